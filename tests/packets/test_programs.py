@@ -8,7 +8,7 @@ from capsift import progress
 from capsift.cache import IndexFolder
 from capsift.errors import InvalidParameter
 from capsift.model import Options
-from capsift.packets import fields, programs
+from capsift.packets import fields, programs, shard
 from capsift.packets.dissection import dissection
 from tests.support.files import EXAMPLES, SESSION_HAR
 
@@ -47,6 +47,17 @@ def test_fields_are_probed_and_a_wrong_one_gets_the_nearest(capsift):
         fields.check_fields(capsift.settings, ["ip.scr"])
     with pytest.raises(InvalidParameter, match=r"Did you mean tcp\.port\?"):
         fields.check_filter(capsift.settings, "tcp.prot == 1")
+
+
+def test_our_own_options_are_probed(capsift):
+    good = ["-otcp.calculate_timestamps:FALSE", "--disable-protocol=json"]
+    obsolete, unknown = "-oldap.max_pdu:1", "-otcp.no_such_preference:TRUE"
+    assert fields.accepted(capsift.settings, [obsolete, good[0], unknown, good[1]]) == good
+
+
+def test_an_option_of_ours_that_wireshark_dropped_does_not_keep_a_capture_shut(capsift, monkeypatch):
+    monkeypatch.setattr(shard, "QUICK", (*shard.QUICK, "-oip.dropped:FALSE", "--disable-protocol=dropped"))
+    assert capsift.open_capture(GRPC)["packets"] == 31
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def build(settings: Settings, sources: Sequence[Path], dissection: Dissection, c
     with tempfile.TemporaryDirectory(dir=draft) as spill, closing(Database(Path(spill))) as db:
         tables.join(db, pieces, openings, draft)
         save_sessions(settings, db, keylogs, draft)
-        summary = _summary(db, files, len(pieces), sharding.rules(layouts, dissection))
+        summary = _summary(db, files, len(pieces), sharding.rules(settings, layouts, dissection))
     (draft / "summary.json").write_bytes(msgspec.json.encode(summary))
 
 

@@ -103,4 +103,7 @@ QUICK = (
     *(f"-o{name}.summary_in_tree:FALSE" for name in ("ip", "tcp", "udp")),
     *(f"-o{name}:FALSE" for name in ("http.decompress_body", "tcp.calculate_timestamps", "ip.use_geoip")),
 )
-"""Switches off what no column needs. The dissectors of bodies alone would double the time."""
+"""Switches off what no column needs. The dissectors of bodies alone would double the time.
+
+Some of these exist only in some versions of Wireshark; `fields.accepted` leaves out the others.
+"""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from capsift import cache, paths
-from capsift.errors import InvalidParameter, suggestion
+from capsift.errors import ExecutionError, InvalidParameter, suggestion
 from capsift.settings import Settings
 
 from . import programs
@@ -68,6 +68,42 @@ def supported(settings: Settings, names: Sequence[str]) -> list[str]:
 
     unknown = set(_remembered(settings, tuple(names), ask).split())
     return [name for name in dict.fromkeys(names) if name not in unknown]
+
+
+def accepted(settings: Settings, options: Sequence[str]) -> list[str]:
+    """Those of our own options, each a single argument, that this tshark takes.
+
+    A preference that is unknown or obsolete aborts a whole run, and so does switching off an unknown protocol.
+    """
+
+    def ask() -> str:
+        remaining = list(options)
+        # tshark names only the first option that it refuses.
+        while True:
+            finished = _dry_run(settings, remaining)
+            if not finished.status:
+                return "\n".join(remaining)
+            refused = _refused_option(finished.stderr)
+            if refused not in remaining:
+                raise ExecutionError(
+                    f"tshark fails even on an empty capture: {finished.stderr[:1000] or 'no message'}. "
+                    "Check that Wireshark is installed correctly."
+                )
+            remaining.remove(refused)
+
+    if not options:
+        return []
+    return _remembered(settings, ("options", *options), ask).splitlines()
+
+
+def _refused_option(stderr: str) -> str | None:
+    preference = re.search(r'-o flag "([^"]+)"', stderr)
+    if preference:
+        return f"-o{preference[1]}"
+    protocol = re.search(r"No such protocol ([\w.-]+)", stderr)
+    if protocol:
+        return f"--disable-protocol={protocol[1]}"
+    return None
 
 
 def selected(names: Iterable[str]) -> list[str]:

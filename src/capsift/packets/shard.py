@@ -68,13 +68,14 @@ def _dissect(shard: Shard, packets: Path, details: Path) -> _Printed | None:
         [name for name in names if name in known and name.partition(".")[0] not in shard.unlikely]
         for names in (DETAIL_FIELDS, PACKET_FIELDS)
     )
-    output = [*fields.AS_FIELDS, *fields.selected(detail_fields + packet_fields)]
+    arguments = ["-r", str(shard.file), *fields.accepted(shard.settings, QUICK), *shard.arguments]
+    arguments += [*fields.AS_FIELDS, *fields.selected(detail_fields + packet_fields)]
     numbers: Iterator[int] = iter(array("I", shard.numbers.read_bytes())) if shard.numbers else count(1)
     width, done = len(detail_fields), 0
     no_details = b"\t" * width
     seen: set[bytes] = set()
     with (
-        programs.started(shard.settings, "tshark", ["-r", shard.file, *QUICK, *shard.arguments, *output]) as tshark,
+        programs.started(shard.settings, "tshark", arguments) as tshark,
         packets.open("wb", buffering=MB) as packet_rows,
         details.open("wb", buffering=MB) as detail_rows,
     ):

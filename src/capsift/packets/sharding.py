@@ -22,6 +22,7 @@ import msgspec
 
 from capsift.settings import MB, Settings
 
+from . import fields
 from .columns import unlikely_layers
 from .database import Database, parquet
 from .dissection import Dissection
@@ -51,11 +52,12 @@ def read_dissected(folder: Path) -> Dissected:
     return msgspec.json.decode((folder / "dissected.json").read_bytes(), type=Dissected)
 
 
-def rules(layouts: Sequence[Layout], dissection: Dissection) -> tuple[str, ...]:
+def rules(settings: Settings, layouts: Sequence[Layout], dissection: Dissection) -> tuple[str, ...]:
     """The tshark arguments that the traffic itself calls for."""
     has_keys = dissection.keylog or dissection.keys_span_hosts or any(layout.embedded_keylog for layout in layouts)
     has_long_body = any(each.facts.has_long_flow if has_keys else each.facts.has_long_http_flow for each in layouts)
-    return (*_http2_rules(layouts), *([LOOSE_BODIES] if has_long_body else []))
+    preferences = [LOOSE_BODIES] if has_long_body else []
+    return (*_http2_rules(layouts), *fields.accepted(settings, preferences))
 
 
 def _http2_rules(layouts: Sequence[Layout]) -> tuple[str, ...]:
@@ -106,7 +108,7 @@ def dissect_file(task: FileTask, workers: Workers, draft: Path) -> None:
 
 def _cut(task: FileTask, count: int, folder: Path) -> list[Shard]:
     layout, before = task.layout, task.before
-    arguments = (*rules(task.layouts, task.dissection), *task.dissection.arguments)
+    arguments = (*rules(task.settings, task.layouts, task.dissection), *task.dissection.arguments)
     # A worker on another machine needs no more of the settings than this, and gets none of the operator's secrets.
     settings = Settings(db_path=task.settings.db_path, tshark_path=task.settings.tshark_path)
     shard_of = _assignment(task, count)

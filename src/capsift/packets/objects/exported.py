@@ -14,6 +14,7 @@ from ..streams.reading import with_context
 from .transfer import Transfer
 
 _EXPORTERS = {"smb": ("smb", "smb2"), "tftp": ("tftp",), "dicom": ("dicom",)}
+_PREFERENCES = ("-otcp.reassemble_out_of_order:TRUE", "-odicom.export_minsize:512")
 _NAMES = ("smb2.filename", "smb.file", "tftp.source_file", "tftp.destination_file")
 _DICOM_FRAME = re.compile(r"(\d{6,})-\d+-")
 _SIZES = ("smb2.eof", "smb.end_of_file")
@@ -51,7 +52,7 @@ def _export(index: PacketIndex, frames: list[int], folders: dict[str, Path]) -> 
     """The exporters tell nothing but a name, so the same run notes where each name occurs, and with what size."""
     names, sizes = (fields.supported(index.settings, group) for group in (_NAMES, _SIZES))
     arguments = [f"--export-objects={source},{folder}" for source, folder in folders.items()]
-    arguments += ["-otcp.reassemble_out_of_order:TRUE", "-odicom.export_minsize:512", *fields.AS_FIELDS]
+    arguments += [*fields.accepted(index.settings, _PREFERENCES), *fields.AS_FIELDS]
     mentions: dict[str, _Mention] = {}
     with with_context(index, frames) as excerpt:
         columns = fields.selected(["frame.number", *names, *sizes])

@@ -8,6 +8,8 @@ from binascii import unhexlify
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from capsift.settings import Settings
+
 from .. import fields
 from .connections import TLS, WIRE, Endpoint, Transport
 from .flows import ACK, FIN, RST, SYN, Segment
@@ -59,17 +61,15 @@ _FIELDS = (
 ).split()
 
 
-def arguments(inside_tls: Iterable[str], decrypting: bool) -> list[str]:
+def arguments(settings: Settings, inside_tls: Iterable[str], decrypting: bool) -> list[str]:
     """They follow the capture's own. `inside_tls` are further protocols that the capture has there."""
     switched_off = sorted({*_CARRIED_BY_TLS, *inside_tls} - {"tls", "tcp", "ip", "ipv6", "eth"})
     # Without TLS to decrypt, `data.data` would only print each payload again, and any dissector that takes a download
     # for its own protocol would reassemble it in quadratic time. A field of TLS keeps that column empty.
     names = [name if decrypting or name != "data.data" else "tls.segment.error" for name in _FIELDS]
-    return [
-        *(argument for name in switched_off for argument in ("--disable-protocol", name)),
-        *("-o", "tcp.reassemble_out_of_order:TRUE", "-o", f"tcp.desegment_tcp_streams:{str(decrypting).upper()}"),
-        *("-T", "fields", *fields.selected(names)),
-    ]
+    options = [f"--disable-protocol={name}" for name in switched_off]
+    options += ["-otcp.reassemble_out_of_order:TRUE", f"-otcp.desegment_tcp_streams:{str(decrypting).upper()}"]
+    return [*fields.accepted(settings, options), "-T", "fields", *fields.selected(names)]
 
 
 def _last(repeats: bytes) -> bytes:

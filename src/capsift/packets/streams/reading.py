@@ -83,7 +83,8 @@ def record(index: PacketIndex, wanted: Iterator[list[Wanted]], db: sqlite3.Conne
     for batch in filter(None, wanted):
         by_frame, recorder = {each.frame: each for each in batch}, payloads.Recorder(writer)
         decrypting = not decryptable.isdisjoint((each.transport, each.stream) for each in batch)
-        arguments = [*index.arguments, *payloads.arguments(_inside_tls(index) if decrypting else (), decrypting)]
+        inside_tls = _inside_tls(index) if decrypting else ()
+        arguments = [*index.arguments, *payloads.arguments(index.settings, inside_tls, decrypting)]
         with with_context(index, list(by_frame)) as excerpt:
             for done, line in enumerate(programs.lines(index.settings, ["-r", excerpt.file, *arguments])):
                 printed = payloads.Printed._make(line.split(b"\t"))
