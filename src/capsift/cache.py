@@ -4,22 +4,32 @@ A part is tied to the identity of the files it was built from, and its own files
 each use, so a changed source or a damaged cache is built again. Several processes may share the cache.
 """
 
+import errno
 import hashlib
 import json
 import shutil
+import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from capsift import __version__, progress
+import msgspec
+
+from capsift import __version__, freshness, progress
 from capsift.errors import ExecutionError
-from capsift.paths import private_dir
+from capsift.paths import private_dir, retry_while_in_use
 
 # Raise it whenever a change to a reader, to masking or to a table would make an old index wrong.
-INDEX_VERSION = 4
+INDEX_VERSION = 5
 _MANIFEST = "manifest.json"
 _ATTEMPTS = 3
+KEEPS_CHANGING = "The capture keeps changing while it is read. Wait until it is saved, or open a copy."
+
+
+class DamagedIndex(ExecutionError):
+    """A file of an index could not be read."""
 
 
 def fingerprint(*parts: object) -> str:
@@ -27,7 +37,7 @@ def fingerprint(*parts: object) -> str:
 
 
 def identity(files: Sequence[Path]) -> list[tuple[int, ...]]:
-    return [(s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in (file.stat() for file in files)]
+    return [freshness.file_identity(file) for file in files]
 
 
 def remove(path: Path) -> None:
@@ -51,6 +61,27 @@ def locked(lock_file: Path) -> Iterator[None]:
         lock.release()
 
 
+def is_damage(error: Exception) -> bool:
+    """Whether the error means that a cache file does not hold what was written to it."""
+    if isinstance(error, DamagedIndex | msgspec.DecodeError):
+        return True
+    if not isinstance(error, sqlite3.DatabaseError):
+        return False
+    name = getattr(error, "sqlite_errorname", "")
+    is_malformed = name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+    return is_malformed or str(error).startswith(("Could not decode", "unsupported file format"))
+
+
+def is_locked(lock_file: Path) -> bool:
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(lock_file, mode=0o600, timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
 class IndexFolder:
     """The cache of one capture."""
 
@@ -62,40 +93,64 @@ class IndexFolder:
 
         `variant` is whatever else decides the result, such as settings. One variant of a name is kept at a time.
         """
+        for source in sources:
+            freshness.watch_file(source)
         for _ in range(_ATTEMPTS):
             before = identity(sources)
             target = self.path / name / fingerprint(__version__, INDEX_VERSION, before, variant)
-            if _is_whole(target):
+            if is_whole(target):
                 return target
             with locked(private_dir(self.path) / f"{name}.lock"):
-                if _is_whole(target):
+                if is_whole(target):
                     return target
                 self.drop(name)
                 draft = Path(tempfile.mkdtemp(dir=private_dir(target.parent)))
                 try:
                     build(draft)
                     if identity(sources) == before:
-                        (draft / _MANIFEST).write_text(json.dumps(_listing(draft)), encoding="utf-8")
-                        draft.rename(target)
+                        seal(draft)
+                        retry_while_in_use(partial(_move_into_place, draft, target))
                         return target
                 finally:
                     remove(draft)
-        raise ExecutionError("The capture keeps changing while it is read. Wait until it is saved, or open a copy.")
+        raise ExecutionError(KEEPS_CHANGING)
 
     def finished(self, name: str, file: str) -> list[Path]:
         """That file of the part if it is built, whether or not it is up to date."""
-        return [found for found in self.path.glob(f"{name}/*/{file}") if _is_whole(found.parent)]
+        return [found for found in self.path.glob(f"{name}/*/{file}") if is_whole(found.parent)]
 
     def drop(self, name: str) -> None:
         remove(self.path / name)
 
+    def drop_all(self, but: str) -> None:
+        """Drop every part except the one named. The capture's name and options stay."""
+        for part in self.path.glob("*/"):
+            if part.name != but:
+                remove(part)
+
+
+def _move_into_place(draft: Path, target: Path) -> None:
+    remove(target)  # on Windows, a damaged part outlasts `drop` while another process reads it
+    if target.exists():
+        raise PermissionError(errno.EACCES, "The index is in use", str(target))
+    draft.rename(target)
+
+
+def seal(folder: Path) -> None:
+    """Record the folder's files as they are now, for `is_whole`."""
+    (folder / _MANIFEST).write_text(json.dumps(_listing(folder)), encoding="utf-8")
+
 
 def _listing(folder: Path) -> dict[str, list[int]]:
-    files = (file for file in folder.rglob("*") if file.name != _MANIFEST and file.is_file())
-    return {file.relative_to(folder).as_posix(): [(s := file.stat()).st_size, s.st_mtime_ns] for file in files}
+    listing = {}
+    for file in folder.rglob("*"):
+        if file.name != _MANIFEST and file.is_file():
+            status = file.stat()
+            listing[file.relative_to(folder).as_posix()] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    return listing
 
 
-def _is_whole(folder: Path) -> bool:
+def is_whole(folder: Path) -> bool:
     try:
         return bool(json.loads((folder / _MANIFEST).read_bytes()) == _listing(folder))
     except (OSError, ValueError):

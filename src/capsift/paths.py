@@ -1,16 +1,24 @@
 """The only door to the user's files, and the places where capsift keeps its own."""
 
+import errno
 import os
+import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import platformdirs
 
+from capsift import freshness
 from capsift.errors import FileExists, FileNotFound, InvalidParameter, PermissionDenied
 from capsift.settings import IN_MEMORY, Settings
+
+T = TypeVar("T")
+_IN_USE_WAIT_S = 5
 
 
 def allowed(settings: Settings, path: str | Path) -> Path:
@@ -30,6 +38,8 @@ def allowed(settings: Settings, path: str | Path) -> Path:
 
 def readable(settings: Settings, path: str | Path) -> Path:
     resolved = allowed(settings, path)
+    # By the path as given, since a link may come to point at another file.
+    freshness.watch_file(Path(path).expanduser().absolute())
     if resolved.is_dir():
         raise InvalidParameter(f"{path} is a folder. Name a file in it; list_captures(directory) shows the captures.")
     if not resolved.exists():
@@ -61,18 +71,37 @@ def writable(settings: Settings, path: str | Path, overwrite: bool = False) -> P
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """Yield a private file beside `target` that takes its place only if the block succeeds."""
+    """Yield a private file beside `target` that takes its place only if the block succeeds.
+
+    For capsift's own files and for settings. What a user asked to be written goes through `outputs`.
+    """
     handle, name = tempfile.mkstemp(dir=target.parent, prefix=".capsift-", suffix=".part")
     os.close(handle)
     draft = Path(name)
     try:
         yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
+        sync(draft)
         draft.chmod(0o600)
-        draft.replace(target)
+        retry_while_in_use(lambda: draft.replace(target))
     finally:
         draft.unlink(missing_ok=True)
+
+
+def sync(file: Path) -> None:
+    with file.open("rb+") as written:
+        os.fsync(written.fileno())
+
+
+def retry_while_in_use(operation: Callable[[], T]) -> T:
+    """Windows refuses to replace or remove a file that another process reads, and to read one being replaced."""
+    deadline = time.monotonic() + _IN_USE_WAIT_S
+    while True:
+        try:
+            return operation()
+        except PermissionError:
+            if sys.platform != "win32" or time.monotonic() > deadline:
+                raise
+        time.sleep(0.005)
 
 
 def private_dir(path: Path) -> Path:
@@ -82,15 +111,46 @@ def private_dir(path: Path) -> Path:
 
 def cache_dir(settings: Settings) -> Path:
     """What can be rebuilt: indexes and downloads. It holds raw secrets."""
-    root = _chosen_root(settings.db_path)
-    return private_dir(root / "cache" if root else platformdirs.user_cache_path("capsift", appauthor=False))
+    return _own_dir(_cache_path(settings))
 
 
 def data_dir(settings: Settings) -> Path:
     """What cannot be rebuilt: cases, the live session, the key behind masked ids."""
+    return _own_dir(_data_path(settings))
+
+
+def is_own(settings: Settings, path: Path) -> bool:
+    """Whether the path lies in the cache or among the stored user data."""
+    return path.is_relative_to(_cache_path(settings)) or path.is_relative_to(_data_path(settings))
+
+
+def store_not_writable(path: Path, error: OSError) -> PermissionDenied:
+    return PermissionDenied(
+        f"capsift cannot keep its files in {path}: {error.strerror}. "
+        f"Name a writable folder with --db-path (CAPSIFT_DB_PATH), or use --db-path {IN_MEMORY} to keep nothing."
+    )
+
+
+def _own_dir(path: Path) -> Path:
+    try:
+        return private_dir(path)
+    except OSError as error:
+        if error.errno == errno.ENOSPC:
+            raise
+        raise store_not_writable(path, error) from None
+
+
+def _cache_path(settings: Settings) -> Path:
     root = _chosen_root(settings.db_path)
+    if root:
+        return root / "cache"
+    return platformdirs.user_cache_path("capsift", appauthor=False)
+
+
+def _data_path(settings: Settings) -> Path:
+    root = _chosen_root(settings.db_path) or platformdirs.user_data_path("capsift", appauthor=False)
     # On Windows the cache lies inside the data folder, so user data gets a folder of its own.
-    return private_dir((root or platformdirs.user_data_path("capsift", appauthor=False)) / "data")
+    return root / "data"
 
 
 def _chosen_root(db_path: str) -> Path | None:

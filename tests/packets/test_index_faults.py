@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from capsift import progress
+from capsift import cache, progress
 from capsift.packets import building, programs, sharding
 from tests.support.client import COMMAND, command, data_of, mcp_client
 from tests.support.files import EXAMPLES
@@ -70,8 +70,8 @@ def test_a_damaged_cache_file(capsift, is_noticeable):
         before = table.stat()
         table.write_bytes(b"damaged" if is_noticeable else bytes(before.st_size))
         os.utime(table, ns=(before.st_atime_ns, before.st_mtime_ns))
-    if not is_noticeable:
-        assert "has been dropped" in capsift.error("get_session_stats", GRPC)
+        if not is_noticeable:
+            cache.seal(table.parent)
     assert counted(capsift, GRPC) == 31
 
 

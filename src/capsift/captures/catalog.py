@@ -22,6 +22,8 @@ class Entry(msgspec.Struct):
     options: Options = Options()
     names: list[str] = []
     opened: float = 0
+    chosen_names: list[str] = []
+    """Those of `names` that the user gave. The others were made from the file's name."""
 
     @property
     def key(self) -> str:
@@ -51,13 +53,16 @@ class Catalog:
     def _read_all(self) -> Iterator[Entry]:
         for file in self._root.glob(f"*/{_ENTRY}"):
             with suppress(OSError, msgspec.DecodeError):
-                yield msgspec.json.decode(file.read_bytes(), type=Entry)
+                yield msgspec.json.decode(paths.retry_while_in_use(file.read_bytes), type=Entry)
 
     def register(self, entry: Entry, name: str = "") -> None:
         """Record the entry as opened now. A name that is given moves to it; otherwise it gets a free one."""
         with cache.locked(self._root / "catalog.lock"):
             known = self.entries()
-            entry.names = next((other.names for other in known if other.key == entry.key), [])
+            earlier = next((other for other in known if other.key == entry.key), Entry(entry.source))
+            entry.names, entry.chosen_names = earlier.names, earlier.chosen_names
+            if name and name not in entry.chosen_names:
+                entry.chosen_names.append(name)
             others = [other for other in known if other.key != entry.key]
             name = name or _free_name(
                 entry, {n for other in others if other.source != entry.source for n in other.names}
@@ -65,6 +70,8 @@ class Catalog:
             for other in others:
                 if name in other.names:
                     other.names.remove(name)
+                    if name in other.chosen_names:
+                        other.chosen_names.remove(name)
                     self._write(other)
             entry.names, entry.opened = [*(n for n in entry.names if n != name), name], time.time()
             self._write(entry)
@@ -106,9 +113,18 @@ class Catalog:
 
 
 def _free_name(entry: Entry, taken: set[str]) -> str:
-    if entry.names:
-        return entry.names[-1]
+    for name in reversed(entry.names):
+        if name in entry.chosen_names or not _is_another_file(name, entry):
+            return name
     # Without its extension, a name cannot be mistaken for a file of another folder.
     stem = Path(entry.source.partition("?")[0]).name.partition(".")[0].strip("*")[:40] or "capture"
-    candidates = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(taken) + 3))
-    return next(name for name in candidates if name not in taken and name != "live")
+    name, number = stem, 1
+    while name in taken or name == "live" or _is_another_file(name, entry):
+        number += 1
+        name = f"{stem}-{number}"
+    return name
+
+
+def _is_another_file(name: str, entry: Entry) -> bool:
+    """Whether the name, read as a path, leads somewhere else than to the entry's source."""
+    return os.path.exists(name) and os.path.realpath(name) != entry.source  # noqa: PTH110

@@ -3,15 +3,23 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
+from typing import TypeVar
 
 from capsift import cache, paths
 from capsift.settings import Settings
 
 from .catalog import UNUSED_FOR_S
 
+T = TypeVar("T")
 _KEY_BYTES = 32
+_SCHEMA = """
+PRAGMA synchronous = OFF;
+PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS handles (id, owner, value, shown, PRIMARY KEY (id, owner));
+CREATE INDEX IF NOT EXISTS by_age ON handles (shown);
+"""
 
 
 def masking_key(settings: Settings) -> bytes:
@@ -31,43 +39,34 @@ class Handles:
 
     def remember(self, values: dict[str, str], owner: str) -> None:
         now = time.time()
-        with self._open() as db:
+        rows = [(handle, owner, value, now) for handle, value in values.items()]
+
+        def store(db: sqlite3.Connection) -> None:
             db.execute("DELETE FROM handles WHERE shown < ?", (now - UNUSED_FOR_S,))
-            rows = ((handle, owner, value, now) for handle, value in values.items())
             db.executemany("INSERT OR REPLACE INTO handles VALUES (?, ?, ?, ?)", rows)
 
+        self._transact(store)
+
     def value(self, handle: str) -> str | None:
-        with self._open() as db:
-            row = db.execute("SELECT value FROM handles WHERE id = ?", (handle,)).fetchone()
+        row = self._transact(lambda db: db.execute("SELECT value FROM handles WHERE id = ?", (handle,)).fetchone())
         return str(row[0]) if row else None
 
     def forget(self, owner: str | None = None) -> None:
         """Those of one capture, or all."""
-        with self._open() as db:
-            db.execute("DELETE FROM handles WHERE ? IS NULL OR owner = ?", (owner, owner))
+        self._transact(lambda db: db.execute("DELETE FROM handles WHERE ? IS NULL OR owner = ?", (owner, owner)))
 
-    @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
+    def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run `work` in a transaction. Damage may show at any statement; the file is then started afresh."""
         try:
-            db = self._connect()
+            return self._attempt(work)
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+            if not cache.is_damage(error):
                 raise
-            self._file.unlink()
-            db = self._connect()
-        with closing(db), db:
-            yield db
+        paths.retry_while_in_use(lambda: self._file.unlink(missing_ok=True))
+        return self._attempt(work)
 
-    def _connect(self) -> sqlite3.Connection:
+    def _attempt(self, work: Callable[[sqlite3.Connection], T]) -> T:
         self._file.touch(0o600)
-        db = sqlite3.connect(self._file, timeout=30)
-        try:
-            db.executescript(
-                "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;"
-                "CREATE TABLE IF NOT EXISTS handles (id, owner, value, shown, PRIMARY KEY (id, owner));"
-                "CREATE INDEX IF NOT EXISTS by_age ON handles (shown)"
-            )
-        except sqlite3.DatabaseError:
-            db.close()
-            raise
-        return db
+        with closing(sqlite3.connect(self._file, timeout=30)) as db, db:
+            db.executescript(_SCHEMA)
+            return work(db)

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from capsift import cache, paths
+from capsift import freshness as freshness_of_inputs
 from capsift.errors import CapsiftError, ExecutionError, NetworkError
 from capsift.model import Options
 from capsift.proxies.backends import BACKENDS, proxy_for
@@ -31,6 +32,7 @@ class LiveCapture(Capture):
         with ExitStack() as stack:
             is_open_already = stack.enter_context(live_session.exclusive(settings))
             self._session = stack.enter_context(live_session.opened(settings))
+            freshness_of_inputs.watch("the live session", lambda: live_session.current_id(settings))
             folder = _index_folder(settings)
             super().__init__(Entry(LIVE, _kept_options(folder, options)), folder, settings)
             self._notes = [] if is_open_already else self._refresh(freshness)

@@ -20,15 +20,9 @@ def updated_store(session: LiveSession, folder: Path, settings: Settings, schema
     variant = [getattr(settings, name) for name in STORE_SETTINGS]
     schema_files = cache.identity(schema.files) if schema else []
     file = folder / f"{cache.fingerprint(__version__, cache.INDEX_VERSION, session.id, variant, schema_files)}.db"
-    if file.exists():
-        try:
-            _catch_up(file, session, settings, schema)
-            return file
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-                raise
-    cache.remove(folder)
-    paths.private_dir(folder)
+    if not file.exists() or not cache.is_whole(folder):
+        cache.remove(folder)
+        paths.private_dir(folder)
     _catch_up(file, session, settings, schema)
     return file
 
@@ -54,3 +48,4 @@ def _catch_up(file: Path, session: LiveSession, settings: Settings, schema: Sche
         db.commit()
     # The secrets and the word index are cached by this file's times, and a file system's own clock is coarse.
     os.utime(file, ns=(time.time_ns(),) * 2)
+    cache.seal(file.parent)

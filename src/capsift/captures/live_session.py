@@ -62,6 +62,16 @@ def exclusive(settings: Settings) -> Iterator[bool]:
             _held.files.discard(file)
 
 
+def current_id(settings: Settings) -> str | None:
+    """The stored session's id, which changes when the session is cleared. None if there is no session."""
+    address = f"{session_file(settings).as_uri()}?mode=ro"
+    try:
+        with closing(sqlite3.connect(address, uri=True)) as db:
+            return LiveSession(db, settings).id
+    except sqlite3.Error:
+        return None
+
+
 def delete(settings: Settings) -> None:
     file = session_file(settings)
     for part in (file.with_name(f"{file.name}-journal"), file):

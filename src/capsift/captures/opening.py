@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from capsift import paths
-from capsift.errors import FileNotFound, InvalidParameter, PermissionDenied, UnsupportedFormat, suggestion
+from capsift import cache, freshness, outputs, paths
+from capsift.errors import CapsiftError, FileNotFound, InvalidParameter, PermissionDenied, UnsupportedFormat, suggestion
 from capsift.formats import files
 from capsift.masking.finder import KnownSecrets
 from capsift.model import Options
@@ -17,7 +17,7 @@ from .catalog import Catalog, Entry
 from .live import LIVE, open_live
 from .packet_capture import open_packets, packet_files
 
-_DOWNLOAD = "download"
+DOWNLOAD = "download"
 
 
 def open_source(settings: Settings, source: str, name: str, options: Options) -> Capture:
@@ -29,13 +29,12 @@ def open_source(settings: Settings, source: str, name: str, options: Options) ->
     catalog = Catalog(settings)
     entry = Entry(source, options)
     if entry.is_download:
-        catalog.folder(entry).drop(_DOWNLOAD)
+        catalog.folder(entry).drop(DOWNLOAD)
     else:
         entry.source = str(paths.allowed(settings, source))
     is_new = not catalog.folder(entry).path.exists()
     try:
-        capture = _capture(entry, catalog, settings)
-        capture.prepare()
+        capture = _prepared(entry, catalog, settings)
     except Exception:
         if is_new:
             catalog.remove(entry)
@@ -45,10 +44,26 @@ def open_source(settings: Settings, source: str, name: str, options: Options) ->
     return capture
 
 
+def _prepared(entry: Entry, catalog: Catalog, settings: Settings) -> Capture:
+    """The capture with its first index built. One that turns out to be damaged is built again."""
+    capture = _capture(entry, catalog, settings)
+    try:
+        capture.prepare()
+    except Exception as error:
+        capture.close()
+        if not cache.is_damage(error):
+            raise
+        capture.folder.drop_all(but=DOWNLOAD)
+        capture = _capture(entry, catalog, settings)
+        capture.prepare()
+    return capture
+
+
 def open_capture(settings: Settings, reference: str) -> Capture:
     """A name from open_capture, or a source, which is opened at first use."""
     if reference == LIVE:
         return open_live(settings)
+    outputs.remove_abandoned(settings)
     catalog = Catalog(settings)
     if not (entry := find(settings, reference)):
         if Entry(reference).is_download:
@@ -59,10 +74,19 @@ def open_capture(settings: Settings, reference: str) -> Capture:
                 f"{reference} is neither a file nor the name of an open capture.{suggestion(reference, names)} "
                 "Give the capture's path; list_captures shows what is open."
             )
-        return open_source(settings, reference, "", Options())
-    catalog.touch(entry)
-    catalog.evict(by_size=False)
-    return _capture(entry, catalog, settings)
+        capture = open_source(settings, reference, "", Options())
+    else:
+        catalog.touch(entry)
+        catalog.evict(by_size=False)
+        capture = _capture(entry, catalog, settings)
+    # The name may be given to another file, or the file be opened again with other keys.
+    freshness.watch(f"the capture {reference}", lambda: _key_of(settings, reference))
+    return capture
+
+
+def _key_of(settings: Settings, reference: str) -> str | None:
+    entry = find(settings, reference)
+    return entry.key if entry else None
 
 
 def visible_entries(settings: Settings) -> list[Entry]:
@@ -83,22 +107,36 @@ def indexed_secrets(settings: Settings) -> Iterator[KnownSecrets]:
 
 
 def find(settings: Settings, reference: str) -> Entry | None:
+    """The open capture that a name or path stands for. A file that exists wins over a name that capsift chose."""
     if not reference.strip():
         raise InvalidParameter("No capture was named. Give a path, or a name from open_capture.")
     entries = Catalog(settings).entries()
-    if named := next((entry for entry in entries if reference in entry.names or reference == entry.source), None):
-        return named
+    for entry in entries:
+        if reference == entry.source or reference in entry.chosen_names:
+            return entry
+        if reference in entry.names and not _names_a_source(settings, reference):
+            return entry
     source = reference if Entry(reference).is_download else str(paths.allowed(settings, reference))
     return next((entry for entry in entries if entry.source == source), None)
+
+
+def _names_a_source(settings: Settings, reference: str) -> bool:
+    """Whether the reference is the path of a file, or of a folder of packet captures, that may be read."""
+    try:
+        path = paths.allowed(settings, reference)
+        return path.is_file() or bool(packet_files(settings, str(path)))
+    except (OSError, CapsiftError):
+        return False
 
 
 def _capture(entry: Entry, catalog: Catalog, settings: Settings) -> Capture:
     folder = catalog.folder(entry)
     if entry.is_download:
         path = (
-            folder.part(_DOWNLOAD, [], lambda draft: download(entry.source, draft / "download", settings)) / "download"
+            folder.part(DOWNLOAD, [], lambda draft: download(entry.source, draft / "download", settings)) / "download"
         )
     elif rotated := packet_files(settings, entry.source):
+        freshness.watch(f"the files of {entry.source}", lambda: packet_files(settings, entry.source))
         return open_packets(entry, rotated, folder, settings)
     else:
         path = paths.readable(settings, entry.source)

@@ -53,12 +53,19 @@ def with_all_commands() -> click.Group:
     return capsift
 
 
+def _interrupt_on_signals() -> None:
+    """Leave by an exception, so that children are ended and scratch files removed."""
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        number = getattr(signal, name, None)
+        if number is not None and signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, signal.default_int_handler)
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8")  # a pipe on Windows would otherwise get the locale's code page
-    # Leave by an exception, so that children are ended and scratch files removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _interrupt_on_signals()
     try:
         with_all_commands()(prog_name="capsift")
     except CapsiftError as error:

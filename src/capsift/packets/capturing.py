@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from capsift import paths
 from capsift.errors import CapsiftError, ExecutionError, InvalidParameter, PermissionDenied, suggestion
+from capsift.outputs import drafting, publish
 from capsift.settings import Settings
 
 from . import programs
-from .outputs import drafting, publish
 
 LONGEST_S = 3600
 _INTERFACE = re.compile(r"^(\d+)\. (\S+)(?: \((.*)\))?$", re.MULTILINE)
@@ -56,9 +56,9 @@ def record(
     arguments += ["-c", str(bounds.packets)] if bounds.packets else []
     arguments += ["-f", capture_filter] if capture_filter else []
     arguments += ["-P"] if target.suffix.lower() == ".pcap" else []
-    with drafting(target) as draft:
+    with drafting(settings, target) as draft:
         said = _dumpcap(settings, [*arguments, "-w", draft]).stderr
-        files = publish(settings, draft, target, overwrite)
+        files = publish(settings, draft, target, overwrite, irreplaceable=True)
     captured, dropped = (re.findall(pattern, said) for pattern in (r"Packets captured: (\d+)", r"': \d+/(\d+)"))
     return Recording(files, int(captured[-1]) if captured else 0, sum(map(int, dropped)))
 

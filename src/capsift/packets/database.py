@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from capsift import progress
+from capsift.cache import DamagedIndex
 from capsift.errors import DISK_FULL, ExecutionError
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 MEMORY_LIMIT = "400MB"
 
 
-class Damaged(ExecutionError):
+class Damaged(DamagedIndex):
     """A table could not be read or written."""
 
 

@@ -1,6 +1,8 @@
 """Makes new captures from others. Inputs are only read, and an output appears whole or not at all."""
 
+import gzip
 import re
+import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,11 +12,11 @@ from capsift import paths
 from capsift.decoding.text import to_text
 from capsift.errors import InvalidParameter, NotFound, UnsupportedFormat
 from capsift.formats.reading import timestamp
+from capsift.outputs import drafting, publish
 from capsift.settings import Settings
 
 from . import programs
 from .index import PacketIndex
-from .outputs import drafting, publish
 from .records import Records
 
 _RANGE = re.compile(r"(\d{1,15})(?:-(\d{1,15})?)?")
@@ -22,6 +24,7 @@ _MOST_FILES = 10_000
 _DUPLICATE_WINDOW = 5
 _LINK_TYPES = {"ethernet": 1, "ip": 101, "wifi": 105, "sll": 113}
 _CARRIER = re.compile(r"(tcp|udp):(\d{1,5}),(\d{1,5})")
+_COMPRESSED = (".gz", ".lz4", ".zst")
 
 Write = Callable[[Path], object]
 
@@ -35,18 +38,29 @@ class Editor:
     def __init__(self, settings: Settings, output: str, overwrite: bool, inputs: Sequence[Path]) -> None:
         self._settings, self._overwrite, self._inputs = settings, overwrite, inputs
         self._output = output
+        self._compresses = Path(output).suffix.lower() == ".gz"
+        self._plain_name = Path(output).stem if self._compresses else Path(output).name
+        if self._plain_name.lower().endswith(_COMPRESSED):
+            raise InvalidParameter("gzip is the only compression offered. End the output in .pcapng.gz or .pcap.gz.")
 
     def _write(self, write: Write, *, as_named: bool = True) -> list[Written]:
         target = paths.writable(self._settings, self._output, self._overwrite or not as_named)
-        with drafting(target) as draft:
-            write(draft)
+        with drafting(self._settings, target) as draft:
+            # Some versions of Wireshark compress by the name's ending and some do not, so none is shown that ending.
+            write(draft.with_name(draft.stem) if self._compresses else draft)
+            counts = {}
+            for made in list(draft.parent.iterdir()):
+                packets = _count(made)
+                name = _compress(made, draft.suffix).name if self._compresses else made.name
+                counts[name] = packets
             for file in (target.parent / made.name for made in draft.parent.iterdir()):
                 if file.exists() and any(map(file.samefile, self._inputs)):
                     raise InvalidParameter(f"{file} is an input, and inputs are never changed. Choose another output.")
-            return [Written(file, _count(file)) for file in publish(self._settings, draft, target, self._overwrite)]
+            published = publish(self._settings, draft, target, self._overwrite)
+            return [Written(file, counts[name]) for file, name in zip(published, sorted(counts), strict=True)]
 
     def _format(self, nanoseconds: bool = False) -> list[str]:
-        is_pcap = Path(self._output).suffix.lower() in (".pcap", ".cap")
+        is_pcap = Path(self._plain_name).suffix.lower() in (".pcap", ".cap")
         return ["-F", "pcapng" if not is_pcap else "nsecpcap" if nanoseconds else "pcap"]
 
     def _run(self, program: programs.Program, arguments: programs.Arguments) -> None:
@@ -58,6 +72,7 @@ class Editor:
     def _editcap(
         self, index: PacketIndex, file: Path, options: Sequence[str], *, as_named: bool = True
     ) -> list[Written]:
+        _check_editable(index)
         options = [*self._format(_has_nanoseconds(index)), *options]
         return self._write(lambda draft: self._run("editcap", [*options, file, draft]), as_named=as_named)
 
@@ -89,6 +104,8 @@ class Editor:
         return self._kept(index, [frame for (frame,) in found], "No packet lies in that time.")
 
     def merge(self, indexes: Sequence[PacketIndex]) -> list[Written]:
+        for index in indexes:
+            _check_editable(index)
         options = self._format(any(map(_has_nanoseconds, indexes)))
         return self._write(lambda draft: self._run("mergecap", [*options, "-w", draft, *(i.whole() for i in indexes)]))
 
@@ -114,20 +131,41 @@ class Editor:
         return self._editcap(index, index.whole(), window)
 
     def import_dump(self, dump: Path, encapsulation: str, time_format: str) -> list[Written]:
-        options = [*self._format(), *_encapsulation(encapsulation), *(["-t", time_format] if time_format else [])]
+        options = [*_encapsulation(encapsulation), *(["-t", time_format] if time_format else [])]
 
         def write(draft: Path) -> None:
+            # Before Wireshark 4.0, text2pcap cannot be told a format. editcap converts whichever it writes.
+            imported = draft.with_name(f"{draft.name}.imported")
             with tempfile.TemporaryFile() as text:
                 text.write(_with_offsets(to_text(dump.read_bytes())).encode())
                 text.seek(0)
-                finished = programs.run(self._settings, "text2pcap", ["-q", "-a", *options, "-", draft], text)
-            if finished.status or not _count(draft):
+                finished = programs.run(self._settings, "text2pcap", ["-q", "-a", *options, "-", imported], text)
+            if finished.status or not _count(imported):
                 raise UnsupportedFormat(
                     f"{dump.name} holds no hex dump. Give lines such as `0000  45 00 00 3c`, where offset 0 begins a "
                     "packet, or each packet as one line of hex digits."
                 )
+            self._run("editcap", [*self._format(), imported, draft])
+            imported.unlink()
 
         return self._write(write)
+
+
+def _check_editable(index: PacketIndex) -> None:
+    if index.is_foreign:
+        raise UnsupportedFormat(
+            f"Wireshark cannot write the packets of {index.sources[0].name} as pcap or pcapng, so the capture can be "
+            "read but not edited."
+        )
+
+
+def _compress(file: Path, suffix: str) -> Path:
+    """Replace the file by a gzip file, whose name has this suffix added."""
+    packed = file.with_name(file.name + suffix)
+    with file.open("rb") as plain, gzip.open(packed, "wb", compresslevel=6) as stream:
+        shutil.copyfileobj(plain, stream)
+    file.unlink()
+    return packed
 
 
 def _count(file: Path) -> int:

@@ -14,7 +14,7 @@ import msgspec
 
 from capsift import paths, progress
 from capsift.cache import IndexFolder, fingerprint
-from capsift.errors import ExecutionError, NotFound
+from capsift.errors import NotFound
 from capsift.model import Options
 from capsift.settings import Settings
 
@@ -105,12 +105,12 @@ class PacketIndex:
         except Damaged:
             raise self.dropped() from None
 
-    def dropped(self) -> ExecutionError:
+    def dropped(self) -> Damaged:
         """Drop tables that could not be read, and give the error that says so."""
         self.close()
         for part in ("packets", *map(building.rows_part, self.sources)):
             self.cache.drop(part)
-        return ExecutionError(
+        return Damaged(
             "The packet index could not be read or written, and has been dropped. Check the disk, then call again."
         )
 
@@ -127,10 +127,16 @@ class PacketIndex:
 
     @contextmanager
     def excerpt(self, frames: Iterable[int]) -> Iterator[Excerpt]:
-        """These frames in a file that lasts for the block. Only they are read, however large the capture."""
+        """These frames in a file that lasts for the block. Only they are read, however large the capture.
+
+        A foreign capture cannot be cut, and is given whole.
+        """
         wanted = array("Q", sorted(set(frames)))
         for frame in (*wanted[:1], *wanted[-1:]):
             self.check_frame(frame)
+        if self.is_foreign:
+            yield Excerpt(self.whole(), range(1, self.summary.packets + 1))
+            return
         with tempfile.TemporaryDirectory(dir=paths.private_dir(self.cache.path), prefix="excerpt-") as name:
             pieces = []
             for number, file in enumerate(self.summary.files):
@@ -141,6 +147,17 @@ class PacketIndex:
             if len(pieces) > 1:
                 append(self.settings, pieces, Path(name, "all"))
             yield Excerpt(Path(name, "all") if len(pieces) > 1 else pieces[0], wanted)
+
+    @property
+    def is_foreign(self) -> bool:
+        """It is in a format that tshark reads, but whose packets pcapng cannot hold."""
+        return len(self.sources) == 1 and self._layout(self.summary.files[0]).facts.is_foreign
+
+    def as_records(self) -> Path:
+        """The capture as one file from which `Records` reads the bytes of each frame."""
+        if self.is_foreign:
+            return self._layout(self.summary.files[0]).plain
+        return self.whole()
 
     def whole(self) -> Path:
         """The capture as one file, for a pass over all of it. A set is joined at first need, and kept."""

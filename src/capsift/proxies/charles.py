@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from capsift import cache, paths, progress
+from capsift import cache, outputs, paths, progress
 from capsift.errors import CapsiftError, ExecutionError, InvalidParameter, NetworkError
 from capsift.settings import Settings
 
@@ -114,10 +114,12 @@ class Charles(Proxy):
             paths.writable(self.settings, target, delivery.overwrite or is_same)
             if delivery.save_to_config and target == charles_config.locate(self.settings, delivery.config_path):
                 raise InvalidParameter("path is Charles' config itself. Name another file for the rules.")
+            with outputs.writing(self.settings, target, delivery.overwrite or is_same) as draft:
+                draft.write_bytes(content)
         else:
             target = paths.data_dir(self.settings) / "charles-rules.xml"
-        with paths.replacing(target) as draft:
-            draft.write_bytes(content)
+            with paths.replacing(target) as draft:
+                draft.write_bytes(content)
         return target
 
     def export(self, format: str, target: Path) -> list[str]:

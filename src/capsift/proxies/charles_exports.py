@@ -43,7 +43,7 @@ def export(web: WebInterface, settings: Settings, format: str, target: Path) -> 
         if download.fault or not download.size:
             raise NetworkError(f"Charles' export failed: {download.fault or 'it is empty'}. Nothing was written.")
         whole.seek(0)
-        with paths.replacing(target) as draft, draft.open("r+b") as cleaned:
+        with target.open("w+b") as cleaned:
             notes = _clean(format, whole, cleaned, lambda host: is_own_host(host, settings))
             if format in ("chls", "chlz", "trace") and not zipfile.is_zipfile(whole) and web.credentials:
                 _blot(cleaned, web.credentials.encode())

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from capsift import cache, paths
+from capsift import cache, outputs, paths
 from capsift.errors import FileNotFound, InvalidParameter, NetworkError, NotFound, UnsupportedFormat
 from capsift.formats import mitmproxy
 from capsift.formats.reading import Reading
@@ -167,7 +167,7 @@ class Embedded(Proxy):
             book.rules = _merged(book.rules, rules, known if "all" in delivery.remove else set(delivery.remove))
             book.tools = [tool for tool in TOOLS if tool in book.tools or tool in rules.tools]
             if target:
-                with paths.replacing(target) as draft:
+                with outputs.writing(self.settings, target, delivery.overwrite) as draft:
                     draft.write_bytes(settings_export(rules))
         is_running = self._process.running() is not None
         advice = [] if is_running else ["The rules apply once set_recording(true) has started the proxy."]

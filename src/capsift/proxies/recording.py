@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from capsift import paths
+from capsift import outputs
 from capsift.settings import Settings
 
 from . import mitmdump
@@ -33,7 +33,7 @@ class Recording:
 
 
 @contextmanager
-def recording_to(target: Path, settings: Settings) -> Iterator[Recording]:
+def recording_to(target: Path, settings: Settings, overwrite: bool) -> Iterator[Recording]:
     """Leaves a mitmproxy flow file at `target`, however the block ends."""
     with tempfile.TemporaryDirectory(prefix="record-", dir=mitmdump.home(settings)) as folder:
         process = mitmdump.Mitmdump(settings, Path(folder))
@@ -46,7 +46,10 @@ def recording_to(target: Path, settings: Settings) -> Iterator[Recording]:
             latest = {file.name.split(".")[1]: file for file in process.spooled()}
             recording.count = len(latest)
             if latest:
-                with paths.replacing(target) as draft, draft.open("wb") as flows:
+                with (
+                    outputs.writing(settings, target, overwrite, irreplaceable=True) as draft,
+                    draft.open("wb") as flows,
+                ):
                     for file in latest.values():
                         with file.open("rb") as flow:
                             shutil.copyfileobj(flow, flows)

@@ -1,4 +1,7 @@
-"""Calls run in threads. One that outlasts the client's patience is parked, and the same call picks it up."""
+"""Calls run in threads. One that outlasts the client's patience is parked, and the same call picks it up.
+
+A parked result is given only if what it was read from is unchanged. Otherwise the call is made again.
+"""
 
 import asyncio
 import json
@@ -8,6 +11,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
+from capsift.cache import KEEPS_CHANGING
+from capsift.errors import ExecutionError
+from capsift.freshness import InputLog
 from capsift.progress import Cancelled, Job
 from capsift.settings import Settings
 from capsift.tools.kit.definition import Tool
@@ -16,19 +22,23 @@ from capsift.tools.kit.running import Outcome, failure, run, success
 _REPORT_EVERY_S = 0.5
 _PARKED_FOR_S = 900
 _GRACE_S = 3
+_MOST_RESTARTS = 3
 
 
 class _Work:
-    def __init__(self, tool: Tool, arguments: Mapping[str, Any], settings: Settings) -> None:
+    def __init__(self, tool: Tool, arguments: Mapping[str, Any], settings: Settings, restarts: int = 0) -> None:
         self.job = Job()
         self.result: Future[Outcome] = Future()
+        self.inputs = InputLog()
         self.parked_at = 0.0
+        self.restarts = restarts
+        """How often this call was started again because an input had changed."""
         self.thread = threading.Thread(target=self._run, args=(tool, arguments, settings), daemon=True)
         self.thread.start()
 
     def _run(self, tool: Tool, arguments: Mapping[str, Any], settings: Settings) -> None:
         try:
-            with self.job.active():
+            with self.job.active(), self.inputs.active():
                 self.result.set_result(run(tool, arguments, settings))
         except Cancelled:
             self.result.set_result(failure("Cancelled", "The call was cancelled."))
@@ -46,24 +56,35 @@ class Jobs:
         key = json.dumps([tool.name, arguments], sort_keys=True)
         self._forget_old()
         work = self._parked.pop(key, None) or _Work(tool, arguments, self._settings)
-        self._running.add(work)
-        finished = asyncio.wrap_future(work.result)
         deadline = time.monotonic() + self._settings.working_after_s
-        try:
-            while not finished.done() and (left := deadline - time.monotonic()) > 0:
-                await asyncio.wait([finished], timeout=min(left, _REPORT_EVERY_S))
-                if not finished.done():
-                    await report(work.job)
-        except BaseException:
-            work.job.cancel()
-            raise
-        if finished.done():
-            return finished.result()
+        while await self._wait(work, deadline, report):
+            outcome = work.result.result()
+            if not work.parked_at or not await asyncio.to_thread(work.inputs.changed):
+                return outcome
+            if not tool.read_only:
+                return _marked_stale(outcome)
+            if work.restarts >= _MOST_RESTARTS:
+                return failure(ExecutionError.__name__, KEEPS_CHANGING)
+            work = _Work(tool, arguments, self._settings, work.restarts + 1)
         work.parked_at, self._parked[key] = time.monotonic(), work
         advice = "Repeat the same call to get the result."
         return success(
             {"state": "working", "progress": round(work.job.fraction, 2), "stage": work.job.stage, "next": advice}
         )
+
+    async def _wait(self, work: _Work, deadline: float, report: Callable[[Job], Awaitable[None]]) -> bool:
+        """Whether the work ended before the deadline. If the waiter is cancelled, so is the work."""
+        self._running.add(work)
+        finished = asyncio.wrap_future(work.result)
+        try:
+            while not work.result.done() and time.monotonic() < deadline:
+                await asyncio.wait([finished], timeout=min(deadline - time.monotonic(), _REPORT_EVERY_S))
+                if not work.result.done():
+                    await report(work.job)
+        except BaseException:
+            work.job.cancel()
+            raise
+        return work.result.done()
 
     def _forget_old(self) -> None:
         self._running = {work for work in self._running if not work.result.done()}
@@ -72,7 +93,18 @@ class Jobs:
 
     def stop(self) -> None:
         """End all work, and with it the child processes."""
-        for work in self._running:
+        running = list(self._running)
+        for work in running:
             work.job.cancel()
-        for work in self._running:
+        for work in running:
             work.thread.join(_GRACE_S)
+
+
+def _marked_stale(outcome: Outcome) -> Outcome:
+    """A call that wrote or sent something is not made twice. Its reply says that it is about the earlier content."""
+    note = "An input changed after this call had read it, so this is about its earlier content. Call again if need be."
+    if not outcome.succeeded:
+        error = outcome.envelope["error"]
+        return failure(error["error_type"], f"{error['message']} {note}")
+    data = outcome.envelope["data"]
+    return success({**data, "coverage": [note, *data.get("coverage", [])]}, outcome.images)

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from capsift import paths
+from capsift import outputs, paths
 from capsift.cases import locating, updating
 from capsift.cases.indicators import indicators_of
 from capsift.cases.investigation import Investigation
@@ -217,7 +217,7 @@ def generate_report(
     reply = {"format": Verbatim(chosen), "capture_state": Verbatim(state), **counts}
     if not target:
         return {**reply, **_window(text, offset)}
-    with paths.replacing(target) as draft:
+    with outputs.writing(call.settings, target, overwrite) as draft:
         size = draft.write_bytes(text.encode())
     return {"path": target, "bytes": size, **reply}
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from capsift import paths
+from capsift import outputs, paths
 from capsift.errors import InvalidParameter
 from capsift.exports import mermaid
 from capsift.exports.script.curl import curl_command
@@ -88,7 +88,7 @@ def generate_script(
         **present(to_send_elsewhere=chain and "set HOSTS=*=http://127.0.0.1:8080, or HOST=URL pairs with commas"),
     }
     if target:
-        with paths.replacing(target) as draft:
+        with outputs.writing(call.settings, target, overwrite) as draft:
             draft.write_bytes(script.text.encode())
         return {"path": target, **reply}
     if len(to_json(script.text)) > MAX_REPLY_CHARS - 4000:

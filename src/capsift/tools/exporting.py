@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, get_args
 
-from capsift import paths
+from capsift import outputs, paths
 from capsift.captures import queries
 from capsift.captures.capture import Capture
 from capsift.captures.live import LIVE, open_live
@@ -54,7 +54,8 @@ def export_session(
             raise InvalidParameter(
                 f"Only Charles writes {chosen}: of capture=live, whole and unsanitised. Use har or chlsj."
             )
-        call.coverage += proxy_for(call.settings).export(chosen, target)
+        with outputs.writing(call.settings, target, overwrite) as draft:
+            call.coverage += proxy_for(call.settings).export(chosen, draft)
         return {"path": target, "format": chosen}
     opened = call.use(open_live(call.settings, freshness="now")) if capture == LIVE else call.open(capture)
     if str(target) == opened.entry.source:
@@ -62,7 +63,8 @@ def export_session(
     indexes = queries.matching_indexes(opened.store, wanted)
     if not indexes and opened.store.count:
         raise InvalidParameter("No request matches the filters, so nothing was written. Try them with list_requests.")
-    details = _write(call, opened, indexes, chosen, target, sanitize)
+    with outputs.writing(call.settings, target, overwrite) as draft:
+        details = _write(call, opened, indexes, chosen, draft, sanitize)
     return {"path": target, "format": chosen, "requests": len(indexes), "bytes": target.stat().st_size, **details}
 
 
@@ -71,11 +73,11 @@ def _format_of(target: Path, default: str) -> str:
     return by_name or ("openapi" if "openapi" in target.name.lower() else default)
 
 
-def _write(call: Call, capture: Capture, indexes: list[int], chosen: str, target: Path, sanitize: bool) -> Reply:
+def _write(call: Call, capture: Capture, indexes: list[int], chosen: str, draft: Path, sanitize: bool) -> Reply:
     exchanges: Iterable[Exchange] = capture.store.exchanges(indexes)
     # Excel reads a CSV as UTF-8 only if it starts with a byte-order mark.
     encoding = "utf-8-sig" if chosen == "csv" else "utf-8"
-    with paths.replacing(target) as draft, draft.open("w", encoding=encoding, newline="") as file:
+    with draft.open("w", encoding=encoding, newline="") as file:
         if chosen == "openapi":
             if not (count := write_openapi(exchanges, file, call.masker)):
                 raise InvalidParameter("None of these requests is an API call, so there is nothing to describe.")

@@ -35,7 +35,7 @@ def record(output: str | None, overwrite: bool, command: tuple[str, ...]) -> Non
         raise FileNotFound(f"There is no program {command[0]}. Check its name, or give its path.")
     if tools := read_rule_book(settings).tools:
         click.echo(f"The embedded proxy's rules apply: {', '.join(tools)}.", err=True)
-    with recording_to(target, settings) as recording:
+    with recording_to(target, settings, overwrite) as recording:
         status = _run([program, *command[1:]], {**os.environ, **recording.environment})
     if recording.count:
         click.echo(f"Recorded {counted(recording.count, '[request|requests]')} in {target}", err=True)

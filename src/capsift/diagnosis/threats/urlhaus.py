@@ -1,5 +1,6 @@
 """abuse.ch's URLhaus: the malware URLs of the last 30 days. Only the key is sent, and nothing from a capture."""
 
+import hashlib
 import logging
 import os
 import time
@@ -28,6 +29,9 @@ def recent(settings: Settings) -> tuple[ThreatList, str]:
     if not settings.urlhaus_key:
         raise ConfigurationError("URLhaus needs a key. Get a free one at auth.abuse.ch and set CAPSIFT_URLHAUS_KEY.")
     copy = paths.cache_dir(settings) / "urlhaus.csv"
+    checksum = copy.with_suffix(".sha256")
+    if copy.exists() and (not checksum.exists() or checksum.read_bytes() != _digest(copy)):
+        copy.unlink()
     if copy.exists() and 0 <= time.time() - copy.stat().st_mtime < FRESH_S:
         return lists.read(settings, copy, NAME), ""
     try:
@@ -36,12 +40,17 @@ def recent(settings: Settings) -> tuple[ThreatList, str]:
             fetched = lists.read(settings, draft, f"{NAME}'s answer")
             if not fetched.entries:
                 raise NetworkError("URLhaus sent an empty list. Try again later.")
+            checksum.write_bytes(_digest(draft))
     except CapsiftError as error:
         if not copy.exists():
             raise
         return lists.read(settings, copy, NAME), f"URLhaus was not fetched again: {error}"
     fetched.name = NAME
     return fetched, ""
+
+
+def _digest(file: Path) -> bytes:
+    return hashlib.sha256(file.read_bytes()).digest()
 
 
 def _holds_no_key(record: logging.LogRecord) -> bool:

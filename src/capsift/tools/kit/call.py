@@ -75,6 +75,14 @@ class Call:
         if handed_out := self._masker.handed_out:
             Handles(self.settings).remember(handed_out, self.captures[0].entry.key if self.captures else "")
 
+    def drop_indexes(self) -> None:
+        """Close the call's captures and drop their indexes, so that the next call builds them again."""
+        captures = self.captures
+        self.close()
+        for capture in captures:
+            capture.folder.drop_all(but=opening.DOWNLOAD)
+
     def close(self) -> None:
-        for capture in self.captures:
+        captures, self.captures = self.captures, []
+        for capture in captures:
             capture.close()

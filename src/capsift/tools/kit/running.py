@@ -4,9 +4,10 @@ import errno
 import logging
 import traceback
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from capsift import errors
+from capsift import cache, errors, paths
 from capsift.settings import Settings
 
 from .call import MAX_REPLY_CHARS, Call
@@ -40,7 +41,7 @@ def failure(error_type: str, message: str) -> Outcome:
     return Outcome({"success": False, "error": {"error_type": error_type, "message": message[:4000]}})
 
 
-def run(tool: Tool, arguments: Mapping[str, Any], settings: Settings) -> Outcome:
+def run(tool: Tool, arguments: Mapping[str, Any], settings: Settings, *, may_repeat: bool = True) -> Outcome:
     call = Call(settings)
     try:
         bound = tool.bind(arguments)
@@ -56,6 +57,12 @@ def run(tool: Tool, arguments: Mapping[str, Any], settings: Settings) -> Outcome
         outcome = success(finish(reply, call.masker, call.room), tuple(call.images))
         call.remember_handles()
     except Exception as error:
+        if cache.is_damage(error) and call.captures:
+            call.drop_indexes()
+            # A call that changes something may have done so already.
+            if may_repeat and tool.read_only:
+                return run(tool, arguments, settings, may_repeat=False)
+            error = errors.ExecutionError("The capture's index was damaged, and has been dropped. Call again.")
         outcome = _failed(error, call)
     finally:
         call.close()
@@ -70,14 +77,14 @@ def _coverage(call: Call) -> list[str]:
 
 
 def _failed(error: Exception, call: Call) -> Outcome:
-    if not (known := _explained(error)):
+    if not (known := _explained(error, call.settings)):
         # The exception's own text may quote traffic, so the log gets only where it arose.
         log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
         return failure("InternalError", f"capsift failed with {type(error).__name__}. Please report it with the log.")
     return failure(type(known).__name__, call.masked_error(str(known)))
 
 
-def _explained(error: Exception) -> errors.CapsiftError | None:
+def _explained(error: Exception, settings: Settings) -> errors.CapsiftError | None:
     if isinstance(error, errors.CapsiftError):
         return error
     if isinstance(error, MemoryError):
@@ -86,6 +93,10 @@ def _explained(error: Exception) -> errors.CapsiftError | None:
         )
     if getattr(error, "errno", None) == errno.ENOSPC or getattr(error, "sqlite_errorname", "") == "SQLITE_FULL":
         return errors.ExecutionError(errors.DISK_FULL)
+    if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        file = Path(str(error.filename))
+        if paths.is_own(settings, file):
+            return paths.store_not_writable(file.parent, error)
     if isinstance(error, PermissionError):
         return errors.PermissionDenied(f"The system denies access to {error.filename}. Check its permissions.")
     if isinstance(error, OSError):
@@ -94,4 +105,6 @@ def _explained(error: Exception) -> errors.CapsiftError | None:
         ("SQLITE_IOERR", "SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_CANTOPEN")
     ):
         return errors.ExecutionError(f"The store failed ({error}). Check the disk; reset_store starts afresh.")
+    if getattr(error, "sqlite_errorname", "").startswith("SQLITE_READONLY"):
+        return errors.PermissionDenied("capsift's store is read-only. Name a writable folder with --db-path.")
     return None

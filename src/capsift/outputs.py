@@ -1,0 +1,152 @@
+"""Writes files into the user's folders: private, whole, and never over another file without `overwrite`.
+
+A file is drafted in capsift's own cache and moved into place when it is complete, so a process that is killed leaves
+nothing in the user's folder. Only a target on another file system needs a hidden copy beside it. That copy is noted
+with the draft, and the next call removes both.
+"""
+
+import errno
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from capsift import cache, paths
+from capsift.errors import FileExists
+from capsift.settings import Settings
+
+_STAGING_NOTE = "staged-in"
+
+
+@contextmanager
+def writing(settings: Settings, target: Path, overwrite: bool, *, irreplaceable: bool = False) -> Iterator[Path]:
+    """Yield a draft that becomes `target` if the block succeeds."""
+    with drafting(settings, target) as draft:
+        draft.touch(0o600)
+        yield draft
+        publish(settings, draft, target, overwrite, irreplaceable=irreplaceable)
+
+
+@contextmanager
+def drafting(settings: Settings, target: Path) -> Iterator[Path]:
+    """Yield the target's name in an empty private folder. A program may derive several file names from it."""
+    remove_abandoned(settings)
+    workspace = paths.private_dir(_drafts_folder(settings)) / secrets.token_hex(8)
+    try:
+        with cache.locked(_lock_file(workspace)):
+            yield paths.private_dir(workspace / "files") / target.name
+    finally:
+        _remove_workspace(workspace)
+
+
+def publish(
+    settings: Settings, draft: Path, target: Path, overwrite: bool, *, irreplaceable: bool = False
+) -> list[Path]:
+    """Move every file in the draft's folder to the target's folder, and return their new paths.
+
+    Raises FileExists, and moves none, if a name is taken. An `irreplaceable` file, such as a recording, is then saved
+    under another name, which the error gives.
+    """
+    drafts = sorted(draft.parent.iterdir())
+    try:
+        places = [paths.writable(settings, target.parent / file.name, overwrite) for file in drafts]
+        _move_all(drafts, places, overwrite)
+    except FileExists:
+        if not irreplaceable:
+            raise
+        saved = [_move_to_free_name(file, target.parent) for file in drafts if file.exists()]
+        raise FileExists(
+            f"Another file appeared at {target} meanwhile, and was left as it is. "
+            f"The recording is in {', '.join(map(str, saved))}."
+        ) from None
+    return places
+
+
+def remove_abandoned(settings: Settings) -> None:
+    """Remove the drafts of processes that were killed."""
+    for workspace in list(_drafts_folder(settings).glob("*/")):
+        if not cache.is_locked(_lock_file(workspace)):
+            _remove_workspace(workspace)
+
+
+def _drafts_folder(settings: Settings) -> Path:
+    return paths.cache_dir(settings) / "drafts"
+
+
+def _lock_file(workspace: Path) -> Path:
+    """Held for as long as the workspace is in use."""
+    return workspace.with_suffix(".lock")
+
+
+def _staged_copy(workspace: Path, folder: Path) -> Path:
+    return folder / f".capsift-{workspace.name}.part"
+
+
+def _remove_workspace(workspace: Path) -> None:
+    with suppress(OSError, ValueError):
+        folder = Path(os.fsdecode((workspace / _STAGING_NOTE).read_bytes()))
+        _staged_copy(workspace, folder).unlink()
+    cache.remove(workspace)
+    with suppress(OSError):
+        _lock_file(workspace).unlink()
+
+
+def _move_all(drafts: list[Path], places: list[Path], overwrite: bool) -> None:
+    moved = []
+    try:
+        for draft, place in zip(drafts, places, strict=True):
+            _move(draft, place, overwrite)
+            moved.append((draft, place))
+    except FileExists:
+        for draft, place in moved:
+            shutil.move(place, draft)
+        raise
+
+
+def _move_to_free_name(draft: Path, folder: Path) -> Path:
+    for number in count(2):
+        place = folder / f"{draft.stem}-{number}{draft.suffix}"
+        with suppress(FileExists):
+            _move(draft, place, overwrite=False)
+            break
+    return place
+
+
+def _move(draft: Path, place: Path, overwrite: bool) -> None:
+    try:
+        _rename(draft, place, overwrite)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        workspace = draft.parent.parent
+        (workspace / _STAGING_NOTE).write_bytes(os.fsencode(place.parent))
+        staged = _staged_copy(workspace, place.parent)
+        staged.touch(0o600, exist_ok=False)
+        try:
+            shutil.copyfile(draft, staged)
+            _rename(staged, place, overwrite)
+        finally:
+            staged.unlink(missing_ok=True)
+
+
+def _rename(draft: Path, place: Path, overwrite: bool) -> None:
+    paths.sync(draft)
+    with suppress(PermissionError):  # FAT and some network shares keep no modes
+        draft.chmod(0o600)
+    if not overwrite:
+        # A rename replaces whatever is there. Creating the name first fails instead, on every file system.
+        try:
+            place.touch(0o600, exist_ok=False)
+        except FileExistsError:
+            raise FileExists(f"{place} exists. Choose another name, or pass overwrite=true.") from None
+    try:
+        paths.retry_while_in_use(lambda: draft.replace(place))
+    except BaseException as error:
+        if not overwrite and draft.exists():
+            place.unlink(missing_ok=True)
+        if isinstance(error, OSError):
+            error.filename = str(place)  # the message should name the user's file, not the draft
+        raise
