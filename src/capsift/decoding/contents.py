@@ -1,6 +1,5 @@
 """Picks the decoder for a body."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any, Self
@@ -10,6 +9,7 @@ from .documents import EventStream, Html, Text, Xml
 from .field import Content, Decoded, Field, located
 from .forms import Form, Multipart
 from .json_content import Json, JsonLines
+from .json_numbers import write_json
 from .protobuf import Grpc, Protobuf
 from .text import to_bytes
 
@@ -52,7 +52,7 @@ def decode(content: Content) -> Decoded:
 
 
 def as_text(shown: Any) -> str:
-    return shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False, separators=(",", ":"))
+    return shown if isinstance(shown, str) else write_json(shown)
 
 
 def _is_framed(mime: str) -> bool:

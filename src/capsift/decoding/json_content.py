@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from .field import Content, Decoded, Field, JsonPath, Step
+from .json_numbers import Number, parse_integer
 from .text import well_formed
 
 MAX_DEPTH = 200
 _LABELS = ("name", "Name", "key", "Key", "type")
 _GUARD = re.compile(r"\s*(?:\)\]\}'?,?|while\s*\(1\);|for\s*\(;;\);)?\s*")
 _JSONP = re.compile(r"\s*(?:/\*\*/)?\s*[\w$.]{1,80}\(\s*(?=[\[{])")
-_decoder = json.JSONDecoder(strict=False, parse_constant=str)
+_decoder = json.JSONDecoder(strict=False, parse_constant=str, parse_float=Number, parse_int=parse_integer)
 
 
 def parse_json(text: str) -> Any:
-    """Raises ValueError, also for nesting past the limit."""
+    """Numbers come as `int` or `Number`, never as `float`. Raises ValueError, also for nesting past the limit."""
     try:
         value = _decoder.decode(text)
     except RecursionError:

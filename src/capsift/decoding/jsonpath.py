@@ -8,13 +8,17 @@ import re2
 
 from capsift.errors import InvalidParameter
 
+from .json_content import parse_json
+from .json_numbers import exact_value, is_number
+
 MAX_MATCHES = 100_000
 _MAX_DESCENTS = 3
 
 
 @cache
 def _environment() -> Any:
-    from jsonpath import JSONPathEnvironment
+    from jsonpath import JSONPathEnvironment, JSONPathSyntaxError, Parser
+    from jsonpath.filter import FloatLiteral
     from jsonpath.function_extensions import ExpressionType, FilterFunction
 
     class LinearRegex(FilterFunction):
@@ -32,7 +36,27 @@ def _environment() -> Any:
             both_text = isinstance(text, str) and isinstance(pattern, str)
             return both_text and bool(getattr(re2.compile(pattern, options), self._how)(text))
 
-    environment = JSONPathEnvironment(strict=True)
+    class ExactParser(Parser):
+        """The library reads every number in a filter as a float, which rounds long ids and amounts."""
+
+        def parse_float_literal(self, stream: Any) -> Any:
+            token = stream.next()
+            try:
+                return FloatLiteral(value=parse_json(token.value))
+            except ValueError:
+                raise JSONPathSyntaxError("invalid number", token=token) from None
+
+        parse_integer_literal = parse_float_literal
+
+    class ExactEnvironment(JSONPathEnvironment):
+        parser_class = ExactParser
+
+        def compare(self, left: object, operator: str, right: object) -> bool:
+            if is_number(left) and is_number(right):
+                left, right = exact_value(left), exact_value(right)
+            return super().compare(left, operator, right)
+
+    environment = ExactEnvironment(strict=True)
     environment.function_extensions.update(match=LinearRegex("fullmatch"), search=LinearRegex("search"))
     return environment
 

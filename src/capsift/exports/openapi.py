@@ -13,6 +13,7 @@ from capsift.decoding.cookies import sent_cookies
 from capsift.decoding.encoded import Jwt
 from capsift.decoding.field import Content
 from capsift.decoding.forms import form_pairs
+from capsift.decoding.json_numbers import Number
 from capsift.masking.masker import Masker
 from capsift.masking.names import suspicion_of
 from capsift.model import Exchange, Message
@@ -112,6 +113,8 @@ class Description:
 
     def _without_ids(self, node: Any) -> Any:
         """A key that is an id or a secret is data, not a property."""
+        if isinstance(node, Number):
+            return 0 if node.is_integer else 0.5  # the schema builder looks only at the type
         if isinstance(node, dict):
             is_data = {key for key in node if path_template(f"/{key}") == "/{id}" or self._masker.would_hide(key)}
             return {key: self._without_ids(item) for key, item in node.items() if key not in is_data}

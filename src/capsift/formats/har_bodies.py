@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from capsift.decoding.compression import unpack
 from capsift.decoding.encoded import from_base64
 from capsift.decoding.forms import boundary_of
+from capsift.decoding.json_numbers import write_json
 from capsift.decoding.text import printable, to_bytes
 from capsift.model import Body, BodyState, Message
 
@@ -20,6 +21,7 @@ _BINARY_TYPE = re.compile(
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _STILL_ENCODED = re.compile(r"(?:[\w.~*+!'()-]|%[0-9A-Fa-f]{2})*", re.ASCII)
 _BOUNDARY = "rebuilt-from-params"
+_SPACED = (", ", ": ")
 
 
 def response_body(content: Content, message: Message, bodiless: bool, reading: Reading) -> Body:
@@ -63,7 +65,7 @@ def _exported(content: Content, reading: Reading) -> Body:
 def _stored(content: Content, message: Message, size: float | None, reading: Reading) -> Body | None:
     stored, coding = content.text, message.header("content-encoding")
     if isinstance(stored, dict | list):
-        stored = json.dumps(stored, ensure_ascii=False)
+        stored = write_json(stored, _SPACED)
     declared = size or (None if coding else number(message.header("content-length")))
     if stored and isinstance(stored, str):
         found = _from_text(stored, content, message, declared)
@@ -131,7 +133,7 @@ def _rebuilt(params: list[dict[str, Any]], message: Message) -> Body:
     elif pairs[0][0].startswith(("{", "[")):
         rebuilt = "&".join(f"{name}={text(value)}" if value else name for name, value in pairs)  # JSON split as a form
     elif "json" in message.mime:
-        rebuilt = json.dumps(dict(pairs), ensure_ascii=False)
+        rebuilt = write_json(dict(pairs), _SPACED)
     else:
         rebuilt = _form([(name, text(value)) for name, value in pairs])
     return Body(to_bytes(rebuilt), state, "utf-8", "rebuilt from the exporter's params")

@@ -14,18 +14,20 @@ from typing import Any
 
 import msgspec
 
+from capsift.decoding.json_numbers import Number, parse_integer
+
 from .reading import Reading
 
 _CHUNK = 1 << 18
 _SPACE = re.compile(r"[ \t\r\n]*")
 _OPENING = re.compile(r'\{\s*"[^"]{1,80}"')
 _STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+(")?|[\[{]+|[\]}]+', re.DOTALL)
-_decoder = json.JSONDecoder(strict=False)
+_decoder = json.JSONDecoder(strict=False, parse_float=Number, parse_int=parse_integer)
 
 
 @cache
 def _list_decoder(kind: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(list[kind])
+    return msgspec.json.Decoder(list[kind], float_hook=Number)
 
 
 class Broken(ValueError):

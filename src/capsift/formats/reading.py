@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from capsift.decoding.json_numbers import Number
 from capsift.decoding.text import well_formed
 from capsift.model import Exchange, Headers, Url
 from capsift.settings import Settings
@@ -44,7 +45,7 @@ def unreadable_entry(why: str) -> Exchange:
 def text(value: Any) -> str:
     if isinstance(value, str):
         return value if value.isascii() else well_formed(value)
-    return str(value) if isinstance(value, int | float) else ""
+    return str(value) if isinstance(value, int | float | Number) else ""
 
 
 def number(value: Any) -> float | None:

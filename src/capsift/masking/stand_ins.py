@@ -18,6 +18,7 @@ from capsift.decoding.text import printable
 from .finder import Finder, Hit, blanked
 
 _HEX = re.compile(rb"[0-9a-f-]+|[0-9A-F-]+")
+_WITH_EXPONENT = re.compile(rb"-?[0-9]+(?:\.[0-9]+)?[eE][+-]?[0-9]+")
 _REPLACEABLE = re.compile(rb"[A-Za-z0-9\x80-\xff]")
 # Hits are in order, so one that holds another is among the last few.
 _RECENT_HITS = 20
@@ -115,11 +116,14 @@ class StandIns:
             return b"x" * len(secret)
         chance = random.Random(hmac.digest(self._key, substance, "sha256"))
         letters = 6 if _HEX.fullmatch(secret) else 26
+        is_number = _WITH_EXPONENT.fullmatch(secret)
 
         def other(match: re.Match[bytes]) -> bytes:
             old = match[0]
             if old.isdigit():
                 alphabet = string.digits[1:]  # a number must not come to start with 0
+            elif is_number:
+                return old  # with another letter for its exponent, the JSON around it would not parse
             elif old.isupper():
                 alphabet = string.ascii_uppercase[:letters]
             else:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from capsift.decoding.field import Content
 from capsift.decoding.forms import unquote
 from capsift.decoding.json_content import Json
+from capsift.decoding.json_numbers import write_json
 from capsift.decoding.text import to_bytes
 from capsift.errors import InvalidParameter
 from capsift.model import Body, BodyState, Exchange, Headers, Message, Url
@@ -53,7 +54,7 @@ def changed_request(captured: Exchange, overrides: Overrides) -> Exchange:
 
 
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+    return value if isinstance(value, str) else write_json(value, (", ", ": "))
 
 
 def _query(query: str, changes: dict[str, Any]) -> str:
@@ -105,9 +106,7 @@ def _body(captured: Message, overrides: Overrides) -> Body:
         raise InvalidParameter("json_overrides needs a JSON body. For any other, give body_text.")
     for path, value in overrides.json.items():
         _assign(document.value, path, value)
-    return Body(
-        to_bytes(json.dumps(document.value, ensure_ascii=False, separators=(",", ":"))), BodyState.WHOLE, "utf-8"
-    )
+    return Body(to_bytes(write_json(document.value)), BodyState.WHOLE, "utf-8")
 
 
 def _keys_of(path: str) -> list[str]:

@@ -10,6 +10,7 @@ from capsift.captures.classify import path_template
 from capsift.captures.store import ExchangeStore
 from capsift.decoding.field import Content, JsonPath, dotted
 from capsift.decoding.json_content import Json
+from capsift.decoding.json_numbers import is_number
 from capsift.diagnosis.findings import MOST_EVIDENCE, Finding, Severity, Verdict
 from capsift.diagnosis.rows import Row, grouped, requests_as_evidence, rows_of
 from capsift.wording import counted, quoted
@@ -155,7 +156,7 @@ def _shape(store: ExchangeStore, rows: list[Row]) -> dict[JsonPath, set[str]]:
         path, node = stack.pop()
         types = shape.setdefault(path, set())
         if node is not None:
-            types.add("int" if isinstance(node, float) else type(node).__name__)  # JSON has one kind of number
+            types.add("int" if is_number(node) else type(node).__name__)  # JSON has one kind of number
         if isinstance(node, dict):
             stack += [
                 ((*path, "{id}" if path_template(f"/{key}") == "/{id}" else key), item) for key, item in node.items()

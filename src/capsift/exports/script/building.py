@@ -95,7 +95,7 @@ class Builder:
         content = Content.of(request)
         root, decoded = body_field(content), decode(content)
         if type(decoded) is Json and content.text.lstrip().startswith(("{", "[")):
-            return f"json.dumps({self._tree(decoded.value, root, ())})"
+            return f"json_text({self._tree(decoded.value, root, ())})"
         if decoded.kind == "form":
             return self._pairs(list(children(root)), content.text.rstrip("\r\n"))
         if self._within(root) and not content.is_text:
@@ -131,7 +131,7 @@ class Builder:
             case "base64":
                 return f"to_base64({self._text(inner[0])})"
             case "json" if field.value.lstrip().startswith(("{", "[")):
-                return f"json.dumps({self._tree(parse_json(field.value), field, ())})"
+                return f"json_text({self._tree(parse_json(field.value), field, ())})"
             case "form":
                 return self._pairs(inner, field.value)
         return self._template(field.value, field)
@@ -173,8 +173,10 @@ class Builder:
             return self._text(leaf)
         expression = self._value(leaf)
         if expression == repr(leaf.value):
-            return f"json.loads({leaf.value!r})" if "inf" in leaf.value else leaf.value
-        return expression if expression in self._variables.numbers else f"json.loads({expression})"
+            survives_as_literal = isinstance(node, int) or repr(float(node)) == leaf.value
+            if survives_as_literal:
+                return leaf.value
+        return expression if expression in self._variables.numbers else f"Number({expression})"
 
     def _template(self, text: str | bytes, holder: Field) -> str:
         """For formats that are not rebuilt: the text, cut where it spells an input."""

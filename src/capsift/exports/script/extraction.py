@@ -91,7 +91,7 @@ def _simple(source: str, step: Step, position: int) -> str:
         "header": f"reply.headers[{key!r}]",
         "set-cookie": f"cookie(reply, {key!r})",
         "json": f"json_in({source}){subscripts}",
-        "jwt": f"json.loads(from_base64({source}.split('.')[1])){subscripts}",
+        "jwt": f"json_in(from_base64({source}.split('.')[1]).decode()){subscripts}",
         **dict.fromkeys(("query", "fragment", "form"), f"parameter({source}, {key!r})"),
         "path": f"unquote(urlsplit({source}).path.split('/')[{key!r}])",
         "scheme": f"{source}.split(None, 1)[1]",

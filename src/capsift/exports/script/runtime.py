@@ -42,7 +42,9 @@ def send(method: str, url: str, expect: int, headers: Any = None, body: str | by
         (target.hostname, target.port or (443 if target.scheme == "https" else 80)), 30
     )
     if target.scheme == "https":
-        connection.sock = ssl.create_default_context().wrap_socket(connection.sock, server_hostname=named.hostname)
+        context = ssl.create_default_context()
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13's default rejects many private authorities
+        connection.sock = context.wrap_socket(connection.sock, server_hostname=named.hostname)
     headers = {"host": named.netloc, **HEADERS, **(headers or {})}
     if cookies := "; ".join(filter(None, (request.get_header("Cookie"), headers.get("cookie")))):
         headers["cookie"] = cookies
@@ -59,6 +61,11 @@ def send(method: str, url: str, expect: int, headers: Any = None, body: str | by
     if expect and response.status != expect:
         sys.exit(f"The capture had status {expect} here. The response starts: {data[:300]!r}")
     return Reply(response.headers, data, data.decode(response.headers.get_content_charset("utf-8"), "replace"))
+
+
+def print_utf8(text: str) -> None:
+    """Unlike print, this depends on no code page and leaves line ends as they are."""
+    sys.stdout.buffer.write(text.encode("utf-8", "replace") + b"\n")
 
 
 def given(name: str) -> str:
@@ -79,9 +86,22 @@ def parameter(text: str, name: str) -> str:
     return dict(parse_qsl(re.sub("[?#]", "&", text)))[name]
 
 
+class Number(str):
+    """A JSON number as it is written. A float would round it."""
+
+
 def json_in(text: str) -> Any:
     """Past any guard or callback before it."""
-    return json.JSONDecoder().raw_decode(re.sub(r'^(?:\)\]\}.)?[^\[{"]*(?=[\[{"])', "", text))[0]
+    decoder = json.JSONDecoder(parse_float=Number, parse_int=Number)
+    return decoder.raw_decode(re.sub(r'^(?:\)\]\}.)?[^\[{"]*(?=[\[{"])', "", text))[0]
+
+
+def json_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)}: {json_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(json_text, value)) + "]"
+    return str(value) if isinstance(value, Number) else json.dumps(value)
 
 
 def from_base64(text: str) -> bytes:

@@ -1,6 +1,5 @@
 """The one point that every reply passes: it is masked, then fitted to its room, then written as JSON."""
 
-import json
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from capsift.decoding.json_numbers import Number, is_number, write_json
 from capsift.masking.masker import Masker, Verbatim
 from capsift.model import Exchange
 from capsift.wording import visible
@@ -60,7 +60,7 @@ def present(**fields: Any) -> Reply:
 
 
 def to_json(value: Any) -> str:
-    return visible(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+    return visible(write_json(value))
 
 
 def masked(value: Any, masker: Masker, longest: int = MAX_REPLY_CHARS, *, captured: bool = False) -> Any:
@@ -73,6 +73,8 @@ def masked(value: Any, masker: Masker, longest: int = MAX_REPLY_CHARS, *, captur
         return Verbatim(f"{masker.excerpt(value, 0, longest)}… ({len(value)} characters)")
     if isinstance(value, Document):
         return masked(value.value, masker, longest, captured=True)
+    if is_number(value):
+        return _masked_number(value, masker, captured)
     if isinstance(value, msgspec.Struct):
         value = present(**msgspec.structs.asdict(value))
     if isinstance(value, dict):
@@ -83,11 +85,16 @@ def masked(value: Any, masker: Masker, longest: int = MAX_REPLY_CHARS, *, captur
         }
     if isinstance(value, list | tuple):
         return [masked(item, masker, longest, captured=captured) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    if captured and type(value) in (int, float) and (text := masker.text(str(value))) != str(value):
-        return Verbatim(text)
     return value
+
+
+def _masked_number(number: float | Number, masker: Masker, captured: bool) -> float | Number | str:
+    """The number itself, or text if it is a secret or JSON cannot hold it."""
+    if isinstance(number, float) and not math.isfinite(number):
+        return str(number)
+    if captured and masker.text(str(number)) != str(number):
+        return Verbatim(masker.text(str(number)))
+    return number
 
 
 def request_line(exchange: Exchange, masker: Masker, longest: int = 120) -> str:
@@ -130,6 +137,8 @@ def _within_limit(data: Reply) -> Reply:
 
 
 def _clipped(value: Any, most: int) -> Any:
+    if isinstance(value, Number) and len(value.text) > most * 4 + 80:
+        value = value.text
     if isinstance(value, str):
         return value if len(value) <= most * 4 + 80 else value[: most * 4 + 80] + "…"
     if isinstance(value, list):
