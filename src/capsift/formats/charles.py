@@ -15,6 +15,7 @@ from capsift.model import SIDES, Body, BodyState, Exchange, Message, Timings, We
 from .reading import (
     Reading,
     build_url,
+    guarded,
     header_list,
     http_version,
     mapping,
@@ -161,5 +162,5 @@ def read_archive(archive: zipfile.ZipFile, reading: Reading) -> Iterator[Exchang
         for side in SIDES:
             if isinstance(mapping(row).get(side), dict) and not row[side].get("bodyFile"):
                 row[side]["bodyFile"] = members.get(f"{name[:-10]}-{side[:3]}")
-        if exchange := read_transaction(row, reading):
+        if exchange := guarded(read_transaction, row, reading):
             yield exchange

@@ -10,14 +10,15 @@ from capsift import progress
 from capsift.model import SIDES, Exchange, WebSocketMessage
 
 from .charles import read_transaction
-from .reading import Reading
+from .reading import Reading, guarded
 
+_SESSION = "com.xk72.charles.model.Session"
 _TRANSACTION = "com.xk72.charles.model.Transaction"
 _STATES = {80: "COMPLETE", 90: "EXCEPTION", 100: "BLOCKED"}
 
 
 def parse(stream: BufferedReader) -> tuple[list[dict[str, Any]], bool]:
-    """The fields of each transaction, oldest first, and whether the whole stream could be read."""
+    """The fields of each transaction, oldest first, and whether the whole session could be read."""
     from javaobj.v2.api import ObjectTransformer
     from javaobj.v2.beans import JavaInstance
     from javaobj.v2.core import JavaStreamParser
@@ -25,6 +26,7 @@ def parse(stream: BufferedReader) -> tuple[list[dict[str, Any]], bool]:
 
     source = BytesIO(stream.read())  # the parser steps back, and its objects refer to earlier ones
     transactions: list[Any] = []
+    classes: set[str] = set()
 
     class Transaction(JavaInstance):
         # The parser sets this on whatever a transformer makes, and would then not read the fields.
@@ -32,6 +34,7 @@ def parse(stream: BufferedReader) -> tuple[list[dict[str, Any]], bool]:
 
     class Collector(ObjectTransformer):
         def create_instance(self, class_desc: Any) -> Any:
+            classes.add(class_desc.name)
             if class_desc.name != _TRANSACTION:
                 return None
             progress.checkpoint()
@@ -49,17 +52,25 @@ def parse(stream: BufferedReader) -> tuple[list[dict[str, Any]], bool]:
     except Exception:  # javaobj fails on a damaged stream in whatever way the damage suggests
         whole = False
     rows = [fields for fields in map(_fields, transactions) if fields]
+    # Without a transaction, any other class means another program's stream, or a version that is not understood.
+    is_empty_session = {name for name in classes if not name.startswith("java.")} == {_SESSION}
+    if not rows and not is_empty_session:
+        whole = False
     return sorted(rows, key=lambda row: _millis(row.get("startTime")) or 0), whole
 
 
 def exchanges(transactions: list[dict[str, Any]], reading: Reading) -> Iterator[Exchange]:
     reading.format, reading.producer = "chls", "Charles"
     for fields in transactions:
-        if exchange := read_transaction(_as_json(fields), reading):
-            exchange.messages = [
-                _websocket_message(_fields(m)) for m in fields.get("messages") or ()
-            ] or exchange.messages
+        if exchange := guarded(_exchange, fields, reading):
             yield exchange
+
+
+def _exchange(fields: dict[str, Any], reading: Reading) -> Exchange | None:
+    exchange = read_transaction(_as_json(fields), reading)
+    if exchange and fields.get("messages"):
+        exchange.messages = [_websocket_message(_fields(message)) for message in fields["messages"]]
+    return exchange
 
 
 def _fields(instance: Any) -> dict[str, Any]:
@@ -73,7 +84,8 @@ def _annotations(instance: Any) -> list[Any]:
 
 def _millis(date: Any) -> int | None:
     blocks = _annotations(date)
-    return int.from_bytes(blocks[0].data) if blocks else None
+    data = getattr(blocks[0], "data", None) if blocks else None
+    return int.from_bytes(data) if isinstance(data, bytes) else None
 
 
 def _bytes(array: Any) -> bytes:

@@ -19,7 +19,7 @@ from capsift.settings import MB
 
 from . import charles, charles_java, charles_program, charles_xml, har, mitmproxy
 from .json_stream import Broken, JsonStream
-from .reading import Reading
+from .reading import Reading, guarded
 
 Kind = Literal["json", "zip", "chls", "chlsx", "mitmproxy", "packets", "unknown"]
 
@@ -162,12 +162,12 @@ def _read_list(document: JsonStream, reading: Reading) -> Iterator[Exchange]:
         reading.format, reading.producer, read_row = "chlsj", "Charles", charles.read_transaction
     else:
         raise UnsupportedFormat(f"This is a JSON list, but not of requests. {SUPPORTED}")
-    yield from filter(None, (read_row(row, reading) for row in chain(seen, rows)))
+    yield from filter(None, (guarded(read_row, row, reading) for row in chain(seen, rows)))
 
 
 def _read_java(stream: io.BufferedReader, path: Path, reading: Reading) -> Iterator[Exchange]:
     transactions, whole = charles_java.parse(stream)
-    if not whole or not transactions:
+    if not whole:
         with tempfile.TemporaryDirectory() as folder:
             if converted := charles_program.convert(path, Path(folder), reading.settings):
                 yield from read(converted, reading)

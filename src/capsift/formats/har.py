@@ -17,6 +17,7 @@ from .har_schema import Content, Entry, Phases, Request, Response, fitted
 from .json_stream import JsonStream
 from .reading import (
     Reading,
+    guarded,
     http_version,
     mapping,
     number,
@@ -43,7 +44,7 @@ def read_log(document: JsonStream, reading: Reading) -> Iterator[Exchange]:
             yield from read_log(document, reading)
         elif key == "entries" and document.peek() == "[":
             reading.format = "har"
-            yield from filter(None, (read_entry(entry, reading) for entry in document.items(Entry)))
+            yield from filter(None, (guarded(read_entry, entry, reading) for entry in document.items(Entry)))
         elif key == "creator":
             creator = mapping(document.value())
             reading.producer = f"{text(creator.get('name'))} {text(creator.get('version'))}".strip()[:100]

@@ -21,6 +21,7 @@ from .reading import Reading
 _CHUNK = 1 << 18
 _SPACE = re.compile(r"[ \t\r\n]*")
 _OPENING = re.compile(r'\{\s*"[^"]{1,80}"')
+_AFTER_ITEM = re.compile(r'\s*(?:,\s*\{\s*"|\]|\Z)')
 _STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+(")?|[\[{]+|[\]}]+', re.DOTALL)
 _decoder = json.JSONDecoder(strict=False, parse_float=Number, parse_int=parse_integer)
 
@@ -67,7 +68,7 @@ class JsonStream:
     def items(self, kind: Any = Any) -> Iterator[Any]:
         """The items of the list that starts here: as `kind` where they fit it, and otherwise as plain data."""
         for _ in self._members("[", "]"):
-            yield from self._many_objects(kind) or [self.value()]
+            yield from self._many_objects(kind) or [self.value(is_item=True)]
 
     def _many_objects(self, kind: Any) -> list[Any]:
         """All the whole objects in the buffer at once, by a decoder that is three times as fast but strict.
@@ -87,7 +88,7 @@ class JsonStream:
         self._at = end if objects else self._at
         return objects
 
-    def value(self) -> Any:
+    def value(self, *, is_item: bool = False) -> Any:
         self.peek()
         while True:
             try:
@@ -95,9 +96,9 @@ class JsonStream:
             except json.JSONDecodeError as error:
                 ran_out = error.pos > len(self._buffer) - 16 or error.msg.startswith("Unterminated string")
                 if not ran_out or not self._fill():
-                    return self._pass_over()
+                    return self._pass_over(is_item)
             except (RecursionError, ValueError):
-                return self._pass_over()
+                return self._pass_over(is_item)
             else:
                 if end < len(self._buffer) or not self._fill():  # a number may go on in the next chunk
                     self._at = end
@@ -116,20 +117,43 @@ class JsonStream:
             raise Broken("its JSON is damaged" if found else "it breaks off")
         self._at += 1
 
-    def _pass_over(self) -> Malformed:
-        """Find the end of a malformed object or array by its brackets."""
+    def _pass_over(self, is_item: bool) -> Malformed:
+        """Find the end of a malformed object or array by its brackets.
+
+        A stray quote or a lost bracket misleads that, so an item ends at the latest where another one opens as it did.
+        """
         if self.peek() not in ("{", "["):
             raise Broken("its JSON is damaged" if self.peek() not in ("", '"') else "it breaks off")
+        opening = _OPENING.match(self._buffer, self._at) if is_item else None
+        sibling = re.compile(r",\s*" + re.escape(opening[0])) if opening else None
         while True:
-            depth = 0
-            for token in _STRUCTURE.finditer(self._buffer, self._at):
-                first, size = self._buffer[token.start()], token.end() - token.start()
-                if first in "]}" and size >= depth:
-                    self._at = token.start() + depth
-                    return Malformed()
-                depth += size if first in "[{" else -size if first in "]}" else 0
+            following = sibling.search(self._buffer, self._at) if sibling else None
+            end = self._closing_bracket(following.start() if following else len(self._buffer))
+            if end and (not sibling or _AFTER_ITEM.match(self._buffer, end)):
+                break
+            if following:
+                self._reading.note("Damaged JSON was skipped up to the next entry that could be recognised.")
+                end = following.start()
+                break
             if not self._fill():
-                raise Broken("it breaks off")
+                if not end:
+                    raise Broken("it breaks off")
+                break
+        self._at = end
+        return Malformed()
+
+    def _closing_bracket(self, limit: int) -> int | None:
+        """The position after the bracket that closes the one here, if that is before `limit`."""
+        depth = 0
+        for token in _STRUCTURE.finditer(self._buffer, self._at, limit):
+            first, size = self._buffer[token.start()], token.end() - token.start()
+            if first in "[{":
+                depth += size
+            elif first in "]}":
+                if size >= depth:
+                    return token.start() + depth
+                depth -= size
+        return None
 
     def _fill(self) -> bool:
         held = len(self._buffer) - self._at

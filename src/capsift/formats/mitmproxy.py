@@ -1,15 +1,36 @@
 """mitmproxy flow files. Only the fields that every format version has are read, so a new version still opens."""
 
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from capsift.decoding.compression import unpack
 from capsift.decoding.text import to_text
 from capsift.model import Body, BodyState, Exchange, Headers, Message, Timings, WebSocketMessage
 
-from .reading import Reading, build_url, http_version, mapping, number, status_code, timestamp
+from .reading import (
+    WRONG_SHAPE,
+    Reading,
+    build_url,
+    http_version,
+    mapping,
+    number,
+    status_code,
+    timestamp,
+    unreadable_entry,
+)
 
 _MAX_DEPTH = 32
+_CHUNK = 1 << 20
+
+
+class _LostPlace(Exception):
+    """The file breaks off, or the start of the next flow cannot be found."""
+
+
+class _Unreadable(NamedTuple):
+    """Stands for a flow that cannot be parsed but whose end is known."""
+
+    why: str
 
 
 def read(stream: IO[bytes], reading: Reading) -> Iterator[Exchange]:
@@ -17,24 +38,53 @@ def read(stream: IO[bytes], reading: Reading) -> Iterator[Exchange]:
     count = others = 0
     try:
         for flow in _flows(stream, reading.settings.max_body_bytes * 2):
-            if "request" in flow:
+            if isinstance(flow, _Unreadable):
                 count += 1
-                yield read_flow(flow, reading)
+                yield unreadable_entry(flow.why)
+            elif _is_http(flow):
+                count += 1
+                yield _exchange(flow, reading)
             else:
                 others += 1
-    except (ValueError, TypeError, IndexError):
+    except _LostPlace:
         reading.note(f"The file is damaged or breaks off after {count} flows; the rest could not be read.")
     if others:
         reading.note(f"{others} flows are not HTTP (TCP, UDP, DNS, or WebSocket before mitmproxy 7) and were left out.")
 
 
-def _flows(stream: IO[bytes], limit: int) -> Iterator[dict[str, Any]]:
+def _flows(stream: IO[bytes], limit: int) -> Iterator[dict[str, Any] | _Unreadable]:
+    """Each flow starts with its length, so damage inside one does not hide the next."""
     while digits := stream.read(1):
         while len(digits) < 12 and (digit := stream.read(1)).isdigit():
             digits += digit
-        if int(digits) > limit:
-            raise ValueError("too large")
-        yield mapping(_parse(memoryview(stream.read(int(digits))), stream.read(1), 0))
+        if not digits.isdigit():
+            raise _LostPlace
+        size = int(digits) + 1  # the last byte gives the type
+        if size > limit:
+            _skip(stream, size)
+            yield _Unreadable("the flow is far past the body limit (max_body_mb)")
+        else:
+            yield _parse_flow(_read_exactly(stream, size))
+
+
+def _read_exactly(stream: IO[bytes], size: int) -> bytes:
+    data = stream.read(size)
+    if len(data) < size:
+        raise _LostPlace
+    return data
+
+
+def _skip(stream: IO[bytes], size: int) -> None:
+    for start in range(0, size, _CHUNK):
+        _read_exactly(stream, min(_CHUNK, size - start))
+
+
+def _parse_flow(record: bytes) -> dict[str, Any] | _Unreadable:
+    try:
+        flow = _parse(memoryview(record)[:-1], record[-1:], 0)
+    except ValueError:
+        flow = None
+    return flow if isinstance(flow, dict) else _Unreadable("the flow is damaged")
 
 
 def _parse(payload: memoryview, kind: bytes, depth: int) -> Any:
@@ -60,14 +110,34 @@ def _text(value: Any) -> str:
     return to_text(value) if isinstance(value, bytes) and value else ""
 
 
-def read_flow(flow: dict[str, Any], reading: Reading) -> Exchange:
+def _is_http(flow: dict[str, Any]) -> bool:
+    """A DNS flow has a request too."""
+    return "request" in flow and flow.get("type") != b"dns"
+
+
+def _exchange(flow: dict[str, Any], reading: Reading) -> Exchange:
+    try:
+        return _read_flow(flow, reading)
+    except WRONG_SHAPE:
+        sent = mapping(flow["request"])
+        method = _text(sent.get("method")).upper()
+        return Exchange(method, _url(sent, ""), oddity="the flow is malformed; only its request line was read")
+
+
+def _url(sent: dict[str, Any], authority: str) -> str:
+    scheme, target = _text(sent.get("scheme")) or "https", _text(sent.get("path"))
+    if authority:
+        return f"{scheme}://{authority}{target}"
+    return build_url(scheme, _text(sent.get("host")), number(sent.get("port")), target)
+
+
+def _read_flow(flow: dict[str, Any], reading: Reading) -> Exchange:
     sent, received = mapping(flow["request"]), mapping(flow.get("response"))
     request, response = _message(sent, reading), _message(received, reading)
-    method, scheme, target = _text(sent.get("method")).upper(), _text(sent.get("scheme")), _text(sent.get("path"))
-    url = build_url(scheme or "https", _text(sent.get("host")), number(sent.get("port")), target)
+    method = _text(sent.get("method")).upper()
     # In transparent mode the flow's host is an address, and the name is in the request.
-    if authority := request.header("host") or (_text(sent.get("authority")) if method != "CONNECT" else ""):
-        url = f"{scheme or 'https'}://{authority}{target}"
+    authority = request.header("host") or (_text(sent.get("authority")) if method != "CONNECT" else "")
+    url = _url(sent, authority)
     start, sent_at, answered, end = (
         timestamp(side.get(f"timestamp_{edge}")) for side in (sent, received) for edge in ("start", "end")
     )

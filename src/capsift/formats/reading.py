@@ -12,6 +12,8 @@ from capsift.model import Exchange, Headers, Url
 from capsift.settings import Settings
 
 _LATEST_TIME = 2.5e11
+WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+"""What reading an entry raises when one of its fields is not of the expected type or size."""
 
 
 @dataclass
@@ -40,6 +42,14 @@ class Reading:
 def unreadable_entry(why: str) -> Exchange:
     """Stands in for an entry, so that those after it keep their indexes."""
     return Exchange("", "", oddity=why)
+
+
+def guarded(read_entry: Callable[[Any, Reading], Exchange | None], entry: Any, reading: Reading) -> Exchange | None:
+    """What `read_entry` returns, or a stand-in if the entry is malformed, so that it costs no other entry."""
+    try:
+        return read_entry(entry, reading)
+    except WRONG_SHAPE:
+        return unreadable_entry("the entry is malformed")
 
 
 def text(value: Any) -> str:
