@@ -17,7 +17,7 @@ from capsift.masking.shapes import KNOWN_FORMAT, UUID
 from capsift.model import Exchange
 
 from . import digests, tracing
-from .inputs import EMBEDDED_TOKEN, input_roots, is_distinctive, names_agree
+from .inputs import EMBEDDED_TOKEN, FRESH_NAME, input_roots, is_distinctive, names_agree
 from .target import MIN_LENGTH
 from .timeline import moment
 from .tracing import Occurrence, Trace
@@ -28,9 +28,6 @@ _RECENT_RESPONSES = 30
 # A time stamp's unit, by its number of digits.
 _CLOCK_UNITS = {10: ("seconds", 1), 13: ("milliseconds", 1000)}
 _CLOCK_SKEW_S = 120
-_FRESH_NAME = re.compile(
-    r"(?i)idempot|request.?id|correlation|trace|nonce|transaction|message.?id|event.?id|^uuid$|^state$|verifier"
-)
 _ACCOUNT_NAME = re.compile(r"(?i)user(?:.?name)?\]?$|e.?mail|login|account|phone")
 
 Kind = Literal["response", "user", "generated", "digest", "unknown", "constant"]
@@ -244,7 +241,7 @@ def _recipe(wanted: Field, exchange: Exchange) -> str:
         unit, per_second = _CLOCK_UNITS.get(len(value), ("", 0))
         is_now = unit and exchange.started and abs(int(value) / per_second - exchange.started) < _CLOCK_SKEW_S
         return unit if is_now else ""
-    if not _FRESH_NAME.search(wanted.name):
+    if not FRESH_NAME.search(wanted.name):
         return ""
     if UUID.fullmatch(value):
         return "uuid"

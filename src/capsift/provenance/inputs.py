@@ -17,11 +17,20 @@ _AUTOMATIC_HEADER = re.compile(
 _IDENTIFIER = re.compile(r"(?i)(?:id|ids|slug|key|code|sku|cursor|ref|handle|number|version|next|etag|nonce)$")
 _CODE = re.compile(r"(?=.{6})(?:(?=.*\d)(?=.*[A-Za-z])[\w-]+|[A-Z]+(?:-[A-Z]+)+)")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
+_OUTSIDE_THE_BODY = ("path", "query", "fragment", "url", "header", "cookie", "trailer")
+# What a client makes anew for each request.
+FRESH_NAME = re.compile(
+    r"(?i)idempot|request.?id|correlation|trace|nonce|transaction|message.?id|event.?id|^uuid$|^state$|verifier"
+)
 EMBEDDED_TOKEN = re.compile(r"[A-Za-z0-9][\w+/.-]{6,}[A-Za-z0-9]={0,2}", re.ASCII)
 
 
 def is_automatic(header: str) -> bool:
     return bool(_AUTOMATIC_HEADER.fullmatch(header.lower()))
+
+
+def is_in_body(field: Field) -> bool:
+    return not field.steps or field.steps[0].kind not in _OUTSIDE_THE_BODY
 
 
 def input_roots(exchange: Exchange) -> Iterator[Field]:

@@ -3,10 +3,12 @@
 One scan for literal anchors finds the few heads and bodies that may hold a value; only those are walked.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
@@ -19,6 +21,7 @@ from capsift.decoding.field import Content, Field, Step, located
 from capsift.decoding.walk import body_field, children, header_fields, url_fields
 from capsift.model import Exchange, Side
 
+from . import streams
 from .target import Sighting, Target
 from .timeline import Moment, moment
 
@@ -49,9 +52,11 @@ class Trace:
     value: str
     occurrences: list[Occurrence] = field(default_factory=list)
     """In time order."""
-    kind: Literal["server", "client", "unknown"] = "unknown"
+    kind: streams.Maker = "unknown"
     could_be_in: list[int] = field(default_factory=list)
     """Earlier responses that were not captured, where the value may have come from."""
+    open_stream: int | None = None
+    """A streamed response that holds the value and was still arriving at its first use, so that `kind` is inferred."""
 
     @property
     def origin(self) -> Occurrence | None:
@@ -61,16 +66,10 @@ class Trace:
     def uses(self) -> list[Occurrence]:
         return [seen for seen in self.occurrences if seen.side == "request"]
 
-    def responses(self) -> tuple[list[Occurrence], list[Occurrence]]:
-        """Those that issued the value, and those that only repeat it after the client had sent it."""
-        first_use = next((seen.moment for seen in self.uses if not seen.is_digest), None)
-        issued: list[Occurrence] = []
-        echoed: list[Occurrence] = []
-        for seen in self.occurrences:
-            if seen.side == "response":
-                is_echo = seen.is_digest or (first_use is not None and seen.moment > first_use)
-                (echoed if is_echo else issued).append(seen)
-        return issued, echoed
+    @property
+    def first_use(self) -> Occurrence | None:
+        """Responses before it issued the value; those after it only repeat it."""
+        return next((seen for seen in self.uses if not seen.is_digest), None)
 
 
 def trace(store: ExchangeStore, values: Sequence[str]) -> list[Trace]:
@@ -203,13 +202,38 @@ def _through(encoding: str, seen: Sighting, source: bytes) -> Sighting:
 
 
 def _judged(store: ExchangeStore, found: Trace) -> Trace:
+    maker = _settle_open_streams(store, found)
     if not (origin := found.origin):
         return found
     if origin.side == "request":
         found.could_be_in = _unseen_responses(store, origin)
-    if not found.could_be_in and not _order_is_unknown(store, found, origin):
+    if maker != "unknown" and not found.could_be_in and not _order_is_unknown(store, found, origin):
         found.kind = "server" if origin.side == "response" else "client"
     return found
+
+
+def _settle_open_streams(store: ExchangeStore, found: Trace) -> streams.Maker | None:
+    """If only streams that were still arriving had the value before its first use, return who likely made it.
+
+    Where that is the client, the streams' occurrences are moved to just after that use.
+    """
+    use = found.first_use
+    if not use:
+        return None
+    earlier = [seen for seen in found.occurrences if seen.moment < use.moment and not seen.is_digest]
+    head = cache(store.head)
+    is_open = (streams.is_still_arriving(head(seen.exchange), seen.field, use.moment.time) for seen in earlier)
+    if not earlier or not all(is_open):
+        return None
+    found.open_stream = earlier[0].exchange
+    maker = streams.likely_maker(earlier[0].field, use.field, head(use.exchange))
+    if maker == "client":
+        just_after = math.nextafter(use.moment.time, math.inf)
+        for position, seen in enumerate(found.occurrences):
+            if seen.moment < use.moment and not seen.is_digest:
+                found.occurrences[position] = seen._replace(moment=seen.moment._replace(time=just_after))
+        found.occurrences.sort(key=lambda seen: seen.moment)
+    return maker
 
 
 def _unseen_responses(store: ExchangeStore, origin: Occurrence) -> list[int]:

@@ -1,6 +1,6 @@
 """Where values, cookies and tokens come from."""
 
-from collections.abc import Iterable
+from functools import partial
 from itertools import groupby
 
 from capsift.captures.capture import STRIPPED, Capture
@@ -9,20 +9,25 @@ from capsift.decoding.encoded import Jwt
 from capsift.errors import InvalidParameter, NotFound
 from capsift.masking.masker import Masker
 from capsift.model import iso_time
-from capsift.provenance import tokens, tracing
+from capsift.provenance import places, tokens, tracing
 from capsift.provenance.cookies import Cookie, cookie_lives
+from capsift.provenance.places import Place, Role
 from capsift.provenance.target import MIN_LENGTH
-from capsift.provenance.tracing import Occurrence, Trace
+from capsift.provenance.tracing import Trace
 
 from .kit.call import Call
 from .kit.definition import Reply, tool
-from .kit.replies import LONGEST_CELL, Document, Page, masked, page, present, request_line
+from .kit.replies import LONGEST_CELL, Document, Page, masked, page, present, request_line, to_json
 
 _LONGEST_VALUE = 100_000
 _LONGEST_LINE = 250
 _OTHER_VALUES = 8
 _LISTED = 12
 _TOKENS_A_PAGE = 30
+_OPEN_STREAM = (
+    "Response {} was still streaming when the value was first sent, and its events have no times. "
+    "The order is inferred from how the value is used."
+)
 
 
 @tool("provenance")
@@ -44,22 +49,21 @@ def trace_value(
     opened = _open(call, capture)
     values = _values_to_trace(call, opened, value, header, index)
     found, *others = tracing.trace(opened.store, values[: _OTHER_VALUES + 1])
-    timeline = list(dict.fromkeys(seen.exchange for seen in found.occurrences))
-    shown = _fitting(found, timeline[offset:][:limit], call.room - 1500 - 400 * len(others))
-    issued, echoed = found.responses()
+    items = places.items(found, partial(_size, masker=call.masker))
+    shown = _fitting(items[offset:][:limit], call.room - 1500 - 400 * len(others), call.masker)
     end = offset + len(shown)
     return {
         "value": masked(found.value, call.masker, LONGEST_CELL),
         "origin": _origin(opened, found, call.masker),
-        "set_by": _places(issued, shown),
-        "used_in": _places(found.uses, shown),
-        "echoed_in": _places(echoed, shown),
-        "timeline": shown,
-        "total": len(timeline),
-        "next_offset": end if end < len(timeline) else None,
+        "set_by": _places(shown, "set_by", call.masker),
+        "used_in": _places(shown, "used_in", call.masker),
+        "echoed_in": _places(shown, "echoed_in", call.masker),
+        "timeline": list(dict.fromkeys(item[0].exchange for item in shown)),
+        "total": len(items),
+        "next_offset": end if end < len(items) else None,
         **present(
             jwt=_jwt(found.value),
-            note=not timeline and "It appears nowhere as a whole value. search_traffic also finds parts of values.",
+            note=not items and "It appears nowhere as a whole value. search_traffic also finds parts of values.",
             other_values=[
                 {"value": masked(other.value, call.masker, 200), **_brief(opened, other, call.masker)}
                 for other in others
@@ -94,28 +98,44 @@ def _values_to_trace(call: Call, capture: Capture, value: str, header: str, inde
     return usable
 
 
-def _fitting(found: Trace, indexes: list[int], room: int) -> list[int]:
-    """The first of these indexes whose places fit in the room, and at least one."""
-    by_index: dict[int, list[Occurrence]] = {index: [] for index in indexes[: max(room, 1)]}
-    for seen in found.occurrences:
-        by_index.get(seen.exchange, []).append(seen)
-    named: set[str] = set()
-    for count, (index, occurrences) in enumerate(by_index.items()):
-        places = {seen.field.where for seen in occurrences}
-        room -= (len(str(index)) + 1) * (len(places) + 1) + sum(len(where) + 50 for where in places - named)
-        named |= places
+def _size(place: Place, masker: Masker) -> int:
+    """The characters that a place takes in a reply, apart from its indexes."""
+    return len(to_json(_place(place, masker))) + 1
+
+
+def _fitting(items: list[list[Place]], room: int, masker: Masker) -> list[list[Place]]:
+    """The first of these items that fit in the room, and at least one."""
+    named = set()
+    for count, item in enumerate(items):
+        room -= (len(str(item[0].exchange)) + 1) * (len(item) + 1)
+        for place in item:
+            if _row_of(place) not in named:
+                named.add(_row_of(place))
+                room -= _size(place, masker)
         if room < 0 and count:
-            return indexes[:count]
-    return list(by_index)
+            return items[:count]
+    return items
 
 
-def _places(occurrences: Iterable[Occurrence], shown: list[int]) -> list[Reply]:
-    wanted = set(shown)
-    places: dict[tuple[str, tuple[str, ...]], dict[int, None]] = {}
-    for seen in occurrences:
-        if seen.exchange in wanted:
-            places.setdefault((seen.field.where, seen.via), {})[seen.exchange] = None
-    return [{"where": where, "via": via, "indexes": list(indexes)} for (where, via), indexes in places.items()]
+def _row_of(place: Place) -> tuple[object, ...]:
+    """Places of several exchanges that agree in this share a row."""
+    return place.role, place.where, place.via, place.numbers
+
+
+def _place(place: Place, masker: Masker) -> Reply:
+    row = {"where": masked(place.where, masker, LONGEST_CELL), "via": place.via, "indexes": []}
+    if place.numbers:
+        row.update(count=place.uses, numbers=masked(place.numbers, masker))
+    return row
+
+
+def _places(items: list[list[Place]], role: Role, masker: Masker) -> list[Reply]:
+    rows: dict[tuple[object, ...], Reply] = {}
+    for place in sorted(place for item in items for place in item if place.role == role):
+        if _row_of(place) not in rows:
+            rows[_row_of(place)] = _place(place, masker)
+        rows[_row_of(place)]["indexes"].append(place.exchange)
+    return list(rows.values())
 
 
 def _origin(capture: Capture, found: Trace, masker: Masker) -> Reply | None:
@@ -132,6 +152,7 @@ def _origin(capture: Capture, found: Trace, masker: Masker) -> Reply | None:
             via=list(origin.via),
             request=request_line(exchange, masker, _LONGEST_LINE),
             uncaptured_earlier_responses=found.could_be_in[-_LISTED:],
+            note=found.open_stream is not None and _OPEN_STREAM.format(found.open_stream),
         ),
     }
 
@@ -143,11 +164,11 @@ def _jwt(value: str) -> Reply | None:
 
 def _brief(capture: Capture, found: Trace, masker: Masker) -> Reply:
     indexes = list(dict.fromkeys(seen.exchange for seen in found.uses))
-    places = list(dict.fromkeys(seen.field.where for seen in found.uses))
+    used_as = list(dict.fromkeys(seen.field.where for seen in found.uses))
     return {
         "origin": _origin(capture, found, masker),
         "uses": len(indexes),
-        **present(used_as=places[:5], used_in=indexes[:_LISTED]),
+        **present(used_as=used_as[:5], used_in=indexes[:_LISTED]),
     }
 
 

@@ -14,12 +14,11 @@ from capsift.decoding.text import well_formed
 from capsift.decoding.walk import body_field, children, header_fields, url_fields
 from capsift.model import Url
 from capsift.provenance.dependencies import Input, Link
-from capsift.provenance.inputs import is_automatic
+from capsift.provenance.inputs import is_automatic, is_in_body
 
 from .variables import Variables, joined
 
 _KEPT_HEADERS = ("accept", "content-type", "origin", "referer", "user-agent")
-_OUTSIDE_THE_BODY = ("path", "query", "fragment", "url", "header", "cookie", "trailer")
 _SAFE_IN_PATH = "%!$&'()*+,;=:@~"
 _SAFE_IN_QUERY = _SAFE_IN_PATH + "/?[]"
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -110,7 +109,7 @@ class Builder:
     def _within(self, field: Field) -> list[Input]:
         """The inputs at this field or inside it."""
         if not field.steps:
-            return [given for given in self._inputs if _is_in_body(given.field)]
+            return [given for given in self._inputs if is_in_body(given.field)]
         inside = (given for given in self._inputs if given.field.steps[: len(field.steps)] == field.steps)
         return [given for given in inside if given.field.steps != field.steps or given.field.value == field.value]
 
@@ -203,10 +202,6 @@ def _is_sent_as_captured(header: str) -> bool:
     lower = header.lower()
     is_wanted = lower in _KEPT_HEADERS or not is_automatic(lower)
     return is_wanted and lower != "cookie" and bool(_HEADER_NAME.fullmatch(header))
-
-
-def _is_in_body(field: Field) -> bool:
-    return not field.steps or field.steps[0].kind not in _OUTSIDE_THE_BODY
 
 
 def _split_at(data: bytes, spellings: Collection[bytes]) -> list[bytes]:

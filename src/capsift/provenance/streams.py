@@ -1,0 +1,49 @@
+"""Who had a value first, when a client sent it while a streamed response that holds it was still arriving.
+
+A capture has no times for the events of a stream, so the order must be inferred from how the value is used.
+"""
+
+import re
+from typing import Literal
+
+from capsift.decoding.field import Field
+from capsift.masking.names import words_of
+from capsift.model import Exchange
+
+from .inputs import FRESH_NAME, is_in_body
+
+Maker = Literal["server", "client", "unknown"]
+
+# Server-sent events, JSON lines and gRPC messages.
+_EVENT_STEPS = ("sse", "line", "frame")
+_ROUNDING_S = 0.002
+_ISSUED_NAME = re.compile(r"(?i)session|connection|socket|token|ticket|challenge|cursor|csrf|last-event-id|\bsid\b")
+# In the path or the field of a request that answers an event.
+_ANSWER_WORDS = frozenset("ack acknowledge confirm accept answer result complete read seen parent".split())
+
+
+def is_still_arriving(stream: Exchange, place: Field, time: float) -> bool:
+    """Whether this place of the response is in an event, and the response had not ended at that time."""
+    if not place.steps:
+        is_in_event = stream.response.mime == "text/event-stream"
+    else:
+        is_in_event = place.steps[0].kind in _EVENT_STEPS
+    if not is_in_event or stream.started is None:
+        return False
+    if stream.in_flight:
+        return True
+    return time < stream.started + (stream.duration_ms or 0) / 1000 - _ROUNDING_S
+
+
+def likely_maker(in_event: Field, sent_as: Field, request: Exchange) -> Maker:
+    """`in_event` is the value's first place in the stream; `sent_as` is its place in the first request with it."""
+    if _ISSUED_NAME.search(in_event.name) or _ISSUED_NAME.search(sent_as.name):
+        return "server"
+    last_segment = request.target.path.rpartition("/")[2]
+    if _ANSWER_WORDS.intersection(words_of(f"{last_segment} {sent_as.name}")) and not FRESH_NAME.search(sent_as.name):
+        return "server"
+    if is_in_body(sent_as) or FRESH_NAME.search(sent_as.name):
+        return "client"  # it submitted the value, and the stream reports that
+    is_greeting = bool(in_event.steps) and in_event.steps[0].key == 0
+    is_fetched = request.method == "GET" and sent_as.kind == "path"
+    return "server" if is_greeting or is_fetched else "unknown"
