@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from capsift.model import Message, Url
 
+from .domains import is_loopback
+
 _LAST_DATE = 253402300799.0
 
 
@@ -15,6 +17,27 @@ def sent_cookies(header: str) -> Iterator[tuple[str, str]]:
         name, has_name, value = pair.partition("=")
         if pair.strip():
             yield (name.strip(), value.strip()) if has_name else ("", name.strip())
+
+
+class Scope(NamedTuple):
+    """Where a browser sends a cookie."""
+
+    domain: str
+    path: str
+    host_only: bool = False
+    secure: bool = False
+
+    def includes(self, url: Url) -> bool:
+        """Whether the URL's host and path match, whatever its scheme."""
+        if self.host_only and url.host != self.domain:
+            return False
+        return domain_matches(url.host, self.domain) and path_matches(url.path, self.path)
+
+    def allows_sending_to(self, url: Url) -> bool:
+        """Browsers send a Secure cookie over plain HTTP to loopback only."""
+        if self.secure and not url.secure and not is_loopback(url.host):
+            return False
+        return self.includes(url)
 
 
 class SetCookie(NamedTuple):
@@ -40,6 +63,14 @@ class SetCookie(NamedTuple):
     def path(self, url: Url) -> str:
         path = self.attributes.get("path", "")
         return path if path.startswith("/") else url.path.rpartition("/")[0] or "/"
+
+    def scope(self, url: Url) -> Scope:
+        """`url` is that of the request whose response set the cookie."""
+        return Scope(self.domain(url), self.path(url), self.host_only, "secure" in self.attributes)
+
+    def may_be_set_by(self, url: Url) -> bool:
+        """False if its Domain does not cover the host that sent it, in which case a browser ignores it."""
+        return domain_matches(url.host, self.domain(url))
 
     def expiry(self, now: float) -> float | None:
         """When the cookie ends; None if it lasts for the session."""

@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 
 from capsift.captures.store import ExchangeStore
 from capsift.decoding.cookies import (
+    Scope,
     SetCookie,
     domain_matches,
     http_date,
-    path_matches,
     request_cookies,
     response_cookies,
 )
-from capsift.model import Exchange, Url
+from capsift.model import Exchange
 
 from .timeline import in_time_order
 
@@ -50,10 +50,11 @@ class Cookie:
             return "set"
         return "refresh" if value == self.value else "rotate"
 
-    def is_for(self, url: Url) -> bool:
-        is_host_only = self.setting.host_only if self.setting else False
-        on_domain = url.host == self.domain if is_host_only else domain_matches(url.host, self.domain)
-        return on_domain and path_matches(url.path, self.path)
+    @property
+    def scope(self) -> Scope:
+        if not self.setting:
+            return Scope(self.domain, self.path)
+        return Scope(self.domain, self.path, self.setting.host_only, "secure" in self.setting.attributes)
 
 
 class Jar:
@@ -69,7 +70,7 @@ class Jar:
             # A capture without times can still be judged by the server's clock.
             today = now or http_date(exchange.response.header("date")) or 1e9
             expiry = setting.expiry(today)
-            if not domain_matches(url.host, cookie.domain):
+            if not setting.may_be_set_by(url):
                 cookie.events.append(Event("reject", exchange.index, now, setting.value, url.host))
             elif expiry is not None and expiry <= today:
                 cookie.events.append(Event("delete", exchange.index, now))
@@ -82,7 +83,7 @@ class Jar:
     def send(self, exchange: Exchange, now: float) -> None:
         url = exchange.target
         for name, value in request_cookies(exchange.request):
-            fitting = [cookie for cookie in self._by_name[name] if cookie.is_for(url)]
+            fitting = [cookie for cookie in self._by_name[name] if cookie.scope.includes(url)]
             holding = [cookie for cookie in fitting or self._by_name[name] if value in cookie.values]
             cookie = next(iter(holding or fitting), None) or self._cookie(name, url.host, "/")
             self.age(cookie, now)
@@ -120,3 +121,18 @@ def cookie_lives(store: ExchangeStore) -> list[Cookie]:
     for cookie in jar.cookies:
         jar.age(cookie, now)
     return jar.cookies
+
+
+def scopes_of_sent_cookies(store: ExchangeStore, exchange: Exchange) -> dict[tuple[str, str], Scope]:
+    """The scope of each cookie in this request, by name and value. One whose Set-Cookie is missing is left out."""
+    sent = request_cookies(exchange.request)
+    if not sent:
+        return {}
+    scopes = {}
+    for cookie in cookie_lives(store):
+        if not cookie.setting or not cookie.scope.allows_sending_to(exchange.target):
+            continue
+        for name, value in sent:
+            if name == cookie.name and value in cookie.values and exchange.index in cookie.sent_in:
+                scopes[name, value] = cookie.scope
+    return scopes

@@ -36,15 +36,29 @@ def _meanings(address: Address) -> list[Address]:
     return [address, *filter(None, (address.sixtofour, *(address.teredo or ())))]
 
 
-def checked_addresses(host: str, port: int, *, public_only: bool) -> list[str]:
-    """What the host resolves to, if all of it is allowed. Connect to these: a second look-up may answer otherwise."""
+def checked_addresses(host: str, port: int, *, public_only: bool, by_proxy: bool = False) -> list[str]:
+    """The host's addresses, without link-local ones. Connect to these: a second look-up may answer otherwise.
+
+    Raises PermissionDenied if none is left, or if one is refused for another reason. A proxy chooses the address
+    itself, so with `by_proxy` a link-local one cannot be skipped and refuses the host too.
+    """
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError, OverflowError):
         raise NetworkError(f"The name {host} does not resolve. Check the network, or the VPN that it needs.") from None
     addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+    allowed = []
     for address in addresses:
-        if kind := refusal(address, public_only=public_only):
-            advice = " Save the capture to a file and open that." if kind != "link-local" else ""
-            raise PermissionDenied(f"{host} is at a {kind} address, which capsift will not contact here.{advice}")
-    return addresses
+        kind = refusal(address, public_only=public_only)
+        if not kind:
+            allowed.append(address)
+        elif kind != "link-local":
+            raise PermissionDenied(
+                f"{host} is at a {kind} address, which capsift will not contact here. "
+                "Save the capture to a file and open that."
+            )
+    if not allowed:
+        raise PermissionDenied(f"{host} is at a link-local address, which capsift will not contact here.")
+    if by_proxy and allowed != addresses:
+        raise PermissionDenied(f"{host} has a link-local address, which the proxy might use. Replay without use_proxy.")
+    return allowed

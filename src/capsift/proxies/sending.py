@@ -1,12 +1,14 @@
 """Sends one HTTP request exactly as given: to a checked address, with nothing added and nothing followed."""
 
 import ssl
+import string
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from capsift import __version__, progress
 from capsift.errors import ConfigurationError, InvalidParameter, NetworkError
@@ -14,6 +16,7 @@ from capsift.model import Headers, Url
 from capsift.settings import Settings
 
 from . import addresses
+from .trailers import TrailerReader
 
 if TYPE_CHECKING:
     import httpx2
@@ -29,11 +32,18 @@ class Sender:
     def get(self, url: Url) -> AbstractContextManager["httpx2.Response"]:
         """A request of our own, for a file as it is stored."""
         headers = [("Host", url.address), ("User-Agent", f"capsift/{__version__}"), ("Accept-Encoding", "identity")]
-        return self.response("GET", url, headers, b"")
+        return self.response("GET", normalized(url), headers, b"")
 
     @contextmanager
     def response(
-        self, method: str, url: Url, headers: Headers, body: bytes, *, http2: bool = False
+        self,
+        method: str,
+        url: Url,
+        headers: Headers,
+        body: bytes,
+        *,
+        http2: bool = False,
+        trailer_reader: TrailerReader | None = None,
     ) -> Iterator["httpx2.Response"]:
         """The response with its body unread. `headers` must hold Host."""
         import httpx2
@@ -41,7 +51,9 @@ class Sender:
         seconds = self.settings.timeout_ms / 1000
         # Without TLS there is no negotiation, so HTTP/2 is either spoken from the start or not at all.
         only_http2 = http2 and not url.secure and not self.proxy_url
-        extensions = {"timeout": httpx2.Timeout(seconds).as_dict(), "sni_hostname": url.host}
+        extensions: dict[str, Any] = {"timeout": httpx2.Timeout(seconds).as_dict(), "sni_hostname": url.host}
+        if trailer_reader:
+            extensions["trace"] = trailer_reader.trace
         wire_headers = [(name.encode(), value.encode()) for name, value in headers]
 
         def addressed_to(host: str) -> httpx2.Request:
@@ -50,6 +62,8 @@ class Sender:
             return httpx2.Request(method, target, headers=wire_headers, content=body, extensions=extensions)
 
         try:
+            # httpx would collapse `/a/../`. Only what a request line cannot hold is escaped: spaces and non-ASCII.
+            extensions["target"] = quote(url.target, safe=string.punctuation).encode()
             client = httpx2.Client(
                 verify=self._trust(), http1=not only_http2, http2=http2, proxy=self.proxy_url, trust_env=False
             )
@@ -64,11 +78,7 @@ class Sender:
                 "The request is not valid HTTP: check its URL and headers for control characters."
             ) from None
         except httpx2.HTTPError as error:
-            advice = (
-                "To trust a private authority, set --upstream-ca."
-                if "certificate" in str(error).lower()
-                else "Is it running?"
-            )
+            advice = self._advice(error)
             raise NetworkError(f"The request to {url.address} failed: {str(error)[:200]}. {advice}") from None
 
     def chunks(self, response: "httpx2.Response", url: Url, deadline: float) -> Iterator[bytes]:
@@ -78,6 +88,15 @@ class Sender:
             if time.monotonic() > deadline:
                 raise self._too_slow(url)
             yield chunk
+
+    def _advice(self, error: Exception) -> str:
+        if "certificate" not in str(error).lower():
+            return "Is it running?"
+        if self.settings.upstream_ca:
+            return (
+                "Check that the certificate is current, names this host and comes from an authority in --upstream-ca."
+            )
+        return "To trust a private authority, set --upstream-ca."
 
     def _too_slow(self, url: Url) -> NetworkError:
         return NetworkError(
@@ -89,7 +108,7 @@ class Sender:
             return addresses.checked_addresses(url.host, url.port, public_only=self.public_only)
         # The proxy needs the name for its rules, and may map one that does not resolve here.
         try:
-            addresses.checked_addresses(url.host, url.port, public_only=self.public_only)
+            addresses.checked_addresses(url.host, url.port, public_only=self.public_only, by_proxy=True)
         except NetworkError:
             if self.public_only:
                 raise
@@ -100,12 +119,26 @@ class Sender:
 
         extra = [str(file) for file in (self.settings.upstream_ca, self.proxy_ca) if file]
         context = ssl.create_default_context() if extra else httpx2.create_ssl_context()
+        # Python 3.13 turns this on. It rejects many private authorities that browsers and curl accept.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         for file in extra:
             try:
                 context.load_verify_locations(Path(file).expanduser())
             except OSError:
                 raise ConfigurationError(f"{file} holds no certificate in PEM form. Check --upstream-ca.") from None
         return context
+
+
+def normalized(url: Url) -> Url:
+    """The URL as a browser requests a link to it: with `.` and `..` resolved. An invalid one is left as it is."""
+    import httpx2
+
+    try:
+        target = httpx2.URL(f"http://host{url.target}").raw_path.decode()
+    except (httpx2.InvalidURL, UnicodeError):
+        return url
+    path, _, query = target.partition("?")
+    return url._replace(path=path, query=query)
 
 
 def _first_to_connect(client: "httpx2.Client", requests: list["httpx2.Request"]) -> "httpx2.Response":

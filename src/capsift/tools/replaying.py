@@ -5,6 +5,7 @@ from typing import Any
 
 from capsift.captures.capture import Capture
 from capsift.captures.classify import SAFE_METHODS
+from capsift.decoding import rpc
 from capsift.decoding.field import Content
 from capsift.decoding.walk import roots
 from capsift.diagnosis.comparing.fields import differences
@@ -13,6 +14,7 @@ from capsift.masking.collecting import secret_fields
 from capsift.masking.masker import HANDLE
 from capsift.model import SIDES, Exchange, Url
 from capsift.provenance import tokens
+from capsift.provenance.cookies import scopes_of_sent_cookies
 from capsift.proxies.backends import proxy_for
 from capsift.proxies.replay import replay
 from capsift.proxies.replay_overrides import Overrides, changed_request
@@ -24,6 +26,8 @@ from .kit.definition import Reply, tool
 from .kit.replies import Document, masked, present
 
 _SHOWN_DIFFERENCES = 12
+_SHOWN_ERRORS = 5
+_OUTSIDE_THE_BODY = ("status", "header:", "set-cookie:", "trailer:")
 
 
 @tool("live", destroys=True, sends=True)
@@ -41,8 +45,8 @@ def replay_request(
     follow_redirects: bool = False,
     max_body_bytes: int | None = None,
 ) -> Reply:
-    """Send a captured request again, to its own host only, and compare the response. Overrides map names to values
-    or masked ids; null removes.
+    """Send a captured request again, to its own host only, and compare the response. Each override is a JSON object
+    of names and values or masked ids; null removes.
 
     allow_mutating: Needed beyond GET, HEAD, OPTIONS
     json_overrides: Keys like items[0].id
@@ -72,7 +76,8 @@ def replay_request(
     sender = Sender(call.settings, public_only=opened.entry.is_download)
     if use_proxy:
         sender.proxy_url, sender.proxy_ca = proxy_for(call.settings).route()
-    hops = replay(request, sender, follow_redirects)
+    cookie_scopes = scopes_of_sent_cookies(opened.store, captured) if follow_redirects else {}
+    hops = replay(request, sender, follow_redirects, cookie_scopes)
     for hop in hops:
         call.masker.know(f.value for side in SIDES for f in secret_fields(roots(hop, side), side, call.settings))
     if follow_redirects and hops[-1].response.header("location") and (hops[-1].status or 0) // 100 == 3:
@@ -97,26 +102,37 @@ def _with_secrets(value: Any, call: Call, capture: Capture, url: Url) -> Any:
     return call.value(value)
 
 
+def _grpc_status(exchange: Exchange) -> str:
+    """The code of a failed gRPC call, whose HTTP status is 200 all the same. Otherwise 0, the code of success."""
+    for error in rpc.errors(exchange):
+        if error.startswith("grpc-status "):
+            return error.split(" ")[1]
+    return "0"
+
+
 def _reply(call: Call, captured: Exchange, hops: list[Exchange], room: int) -> Reply:
     last, old_body = hops[-1], captured.response.body
     found, _ = differences(captured, hops[0], ["response"])
     if not old_body.complete:
-        found = [
-            difference for difference in found if difference.where.startswith(("status", "header:", "set-cookie:"))
-        ]
+        found = [difference for difference in found if difference.where.startswith(_OUTSIDE_THE_BODY)]
+    trailers = {}
+    if last.response.trailers:
+        trailers["trailers"] = masked(Document(last.response.trailers[:60]), call.masker, 300)
     return {
         "url": last.url,
         "status": last.status,
+        **present(rpc_errors=masked(rpc.errors(last)[:_SHOWN_ERRORS], call.masker, 300)),
         "http_version": last.http_version,
         "duration_ms": round(sum(hop.duration_ms or 0 for hop in hops), 1),
         **present(redirects=[{"status": hop.status, "location": hop.response.header("location")} for hop in hops[:-1]]),
         "response": {
             "headers": masked(Document(last.response.headers[:60]), call.masker, 300),
             "body": body_view(call, last.response, Content.of(last.response), room),
+            **trailers,
         },
         "compared": {
             "captured_status": captured.status,
-            "same_status": hops[0].status == captured.status,
+            "same_status": hops[0].status == captured.status and _grpc_status(hops[0]) == _grpc_status(captured),
             "same_body": hops[0].response.body.data == old_body.data if old_body.complete else None,
             "differences": [
                 masked({"where": where, "captured": before, "now": after}, call.masker, 120)
