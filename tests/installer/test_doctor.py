@@ -2,7 +2,9 @@ import json
 import os
 import shutil
 import socket
+import tempfile
 
+import psutil
 import pytest
 
 from capsift.installer.changes import Installer
@@ -10,8 +12,10 @@ from capsift.installer.clients import Machine, named
 from capsift.installer.doctor import check_clients
 from capsift.settings import Settings
 from capsift.tools import offered
+from tests.support.proxies import mitmdump
 
 posix = pytest.mark.skipif(os.name != "posix", reason="stand-ins are shell scripts")
+needs_tshark = pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
 
 
 @pytest.fixture
@@ -41,7 +45,7 @@ def script(file, body):
     file.chmod(0o700)
 
 
-@pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
+@needs_tshark
 def test_a_fresh_entry_is_launched_with_its_flags(cli, doctor, cursor):
     cli("install", "--client", "cursor", "--toolsets", "provenance")
     status, checks = doctor()
@@ -75,9 +79,73 @@ def test_the_embedded_proxy_needs_mitmdump_which_install_then_names(cli, doctor,
     status, checks = doctor("--proxy", "mitmproxy")
     assert status == 1 and "install mitmproxy" in checks["proxy"]["fix"]
     script(home / "mitmdump", "exit 0")
-    assert doctor("--proxy", "mitmproxy")[1]["proxy"]["status"] == "ok"
     cli("install", "--client", "cursor", "--proxy", "mitmproxy")
     assert json.loads(cursor.read_text())["mcpServers"]["capsift"]["args"][-1] == str(home / "mitmdump")
+
+
+@needs_tshark
+def test_the_trials_leave_nothing_behind(doctor, home, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    status, checks = doctor("--allowed-dirs", home, "--read-only")
+    assert status == 0
+    assert {checks[name]["status"] for name in ("tshark", "capinfos", "editcap", "mergecap", "text2pcap")} == {"ok"}
+    assert [file for file in (home / "store").rglob("*") if file.is_file()] == []
+    assert list(tmp_path.iterdir()) == []
+
+
+@posix
+@needs_tshark
+@pytest.mark.parametrize(
+    ("program", "otherwise", "cause"),
+    [
+        ("tshark", "echo 'libwiretap is missing' >&2; exit 127", "libwiretap is missing"),
+        ("tshark", "exit 0", "fails on a test capture"),
+        ("tshark", "echo nonsense", "fails on a test capture"),
+        ("capinfos", "exit 0", "did not name the file's type"),
+        ("editcap", "echo 'Permission denied' >&2; exit 2", "Permission denied"),
+        ("mergecap", "exit 0", "did not write the packet"),
+        ("text2pcap", "exit 0", "did not write the packet"),
+    ],
+)
+def test_a_program_that_only_knows_its_version_fails(doctor, home, program, otherwise, cause):
+    script(home / program, f"""case "$*" in *--version) echo '(Wireshark) 4.4.0';; *) {otherwise};; esac""")
+    status, checks = doctor(f"--{program}-path", home / program)
+    assert status == 1
+    assert [name for name, check in checks.items() if check["status"] == "failed"] == [program]
+    assert cause in checks[program]["detail"]
+
+
+@posix
+def test_a_mitmdump_that_only_knows_its_version_fails(doctor, no_wireshark, home):
+    script(home / "mitmdump", "case $1 in --version) echo 'Mitmproxy: 12.0.0';; *) echo 'No module h2'; exit 1;; esac")
+    for flags, name, expected in [
+        (["--proxy", "mitmproxy"], "proxy", (1, "failed")),
+        (["--mitmdump-path", home / "mitmdump"], "mitmdump", (1, "failed")),
+        ([], "mitmdump", (0, "warning")),
+    ]:
+        status, checks = doctor(*flags)
+        assert (status, checks[name]["status"]) == expected
+        assert "No module h2" in checks[name]["detail"]
+
+
+def test_the_proxy_is_tried_without_disturbing_the_one_that_runs(doctor, no_wireshark, capsift):
+    def proxy_check():
+        before = set(psutil.Process().children())
+        status, checks = doctor("--proxy", "mitmproxy", "--mitmdump-path", mitmdump())
+        assert (status, checks["proxy"]["status"]) == (0, "ok")
+        assert not psutil.wait_procs(set(psutil.Process().children()) - before, timeout=30)[1]
+        return checks["proxy"]["detail"]
+
+    assert "starts and stops" in proxy_check()
+    live = capsift.with_settings(proxy="mitmproxy", proxy_port=0, mitmdump_path=mitmdump())
+    live.set_recording(True)
+    try:
+        live.set_recording(False)
+        running = live.proxy_status()
+        assert running["address"] in proxy_check()
+        assert live.proxy_status() == running
+    finally:
+        live.quit_proxy(confirm=True)
 
 
 def test_a_store_that_cannot_be_written_fails(doctor, no_wireshark, home):

@@ -10,19 +10,20 @@ from typing import Literal, get_args
 import msgspec
 
 from capsift import paths
-from capsift.errors import CapsiftError, DependencyMissing
+from capsift.errors import CapsiftError, ConfigurationError, DependencyMissing
 from capsift.packets import programs
 from capsift.proxies import mitmdump
 from capsift.proxies.backends import proxy_for
 from capsift.settings import MB, Settings
 from capsift.wording import counted
 
-from . import entries
+from . import entries, trials
 from .changes import Installer
 from .client_file import ClientFile
 from .clients import Client
 
 _OLDEST_WIRESHARK = (3, 6)
+_REINSTALL_MITMPROXY = "Install a current one with `uv tool install mitmproxy`, or name another with --mitmdump-path."
 _LITTLE_SPACE_MB = 1024
 _CAPTURE_RIGHTS = {
     "linux": "Run `sudo dpkg-reconfigure wireshark-common` (Debian, Ubuntu) and `sudo usermod -aG wireshark $USER`, "
@@ -41,14 +42,27 @@ class Check(msgspec.Struct, omit_defaults=True):
 
 
 def check_machine(settings: Settings) -> Iterator[Check]:
-    found = {program: _program(settings, program) for program in get_args(programs.Program)}
-    yield from found.values()
-    if found["dumpcap"].status == "ok":
-        yield _capture_rights(settings)
+    try:
+        with trials.scratch_settings(settings) as scratch:
+            yield from _programs(settings, scratch)
+    except OSError as error:
+        detail = f"They could not all be tried in a temporary folder: {error}."
+        yield Check("programs", "failed", detail, "Correct that, or name a writable folder in TMPDIR.")
+    yield _store(settings)
+
+
+def _programs(settings: Settings, scratch: Settings) -> Iterator[Check]:
+    wireshark = _wireshark(scratch)
+    yield from wireshark.values()
+    if wireshark["dumpcap"].status == "ok":
+        yield _capture_rights(scratch)
     else:
         yield Check("capture rights", "warning", "Not checked: that takes dumpcap.", "See dumpcap above.")
-    yield _proxy(settings)
-    yield _store(settings)
+    if settings.proxy == "mitmproxy":
+        yield _embedded_proxy(settings, scratch)
+    else:
+        yield _proxy_status(settings)
+        yield from _mitmdump_beside_charles(scratch)
 
 
 def _from_error(name: str, status: Literal["warning", "failed"], message: object) -> Check:
@@ -57,8 +71,12 @@ def _from_error(name: str, status: Literal["warning", "failed"], message: object
     return Check(name, status, f"{cause}." if fix else cause, fix)
 
 
-def _program(settings: Settings, program: programs.Program) -> Check:
-    reinstall = f"Install Wireshark 3.6 or later, or name another with --{program}-path."
+def _reinstall_wireshark(program: programs.Program) -> str:
+    return f"Install Wireshark 3.6 or later, or name another with --{program}-path."
+
+
+def _version(settings: Settings, program: programs.Program) -> Check:
+    reinstall = _reinstall_wireshark(program)
     try:
         path = programs.locate(settings, program)
         finished = programs.run(settings, program, ["--version"])
@@ -75,6 +93,29 @@ def _program(settings: Settings, program: programs.Program) -> Check:
     return Check(program, "ok", detail)
 
 
+def _wireshark(scratch: Settings) -> dict[str, Check]:
+    """The check of each program, by its name. dumpcap is put to work by the check of capture rights."""
+    checks = {program: _version(scratch, program) for program in get_args(programs.Program)}
+    for program in ("capinfos", "editcap", "mergecap", "text2pcap", "tshark"):
+        check = checks[program]
+        if check.status != "ok":
+            continue
+        if program == "tshark" and checks["capinfos"].status != "ok":
+            detail = f"{check.detail} was not tried: opening a capture takes capinfos too."
+            checks[program] = Check(program, "warning", detail, "See capinfos below.")
+            continue
+        try:
+            trials.use_program(scratch, program)
+        except Exception as error:  # a broken program's output can trip any of our readers
+            detail = f"{check.detail} fails on a test capture: {_one_line(error)}"
+            checks[program] = Check(program, "failed", detail, _reinstall_wireshark(program))
+    return checks
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split()) or type(error).__name__
+
+
 def _capture_rights(settings: Settings) -> Check:
     """Anyone may list the interfaces. Asking for one's link types opens it, and captures nothing."""
     finished = programs.run(settings, "dumpcap", ["-D"])
@@ -89,9 +130,41 @@ def _capture_rights(settings: Settings) -> Check:
     return Check("capture rights", "warning", f"Files can be read, but no packets captured. {cause}", fix)
 
 
-def _proxy(settings: Settings) -> Check:
+def _mitmdump(scratch: Settings, name: str) -> Check:
     try:
-        program = mitmdump.find(settings) if settings.proxy == "mitmproxy" else None
+        program = mitmdump.find(scratch)
+    except DependencyMissing as error:
+        return _from_error(name, "failed", error)
+    try:
+        trials.start_and_stop_the_proxy(scratch)
+    except ConfigurationError as error:
+        return Check(name, "failed", str(error), "Correct that setting.")
+    except (CapsiftError, OSError) as error:
+        return Check(name, "failed", f"{program} cannot run the proxy: {_one_line(error)}", _REINSTALL_MITMPROXY)
+    return Check(name, "ok", f"{program} starts and stops.")
+
+
+def _embedded_proxy(settings: Settings, scratch: Settings) -> Check:
+    trial = _mitmdump(scratch, "proxy")
+    if trial.status != "ok":
+        return trial
+    status = _proxy_status(settings)
+    if status.status == "warning":  # it is not running, and starts when it is needed
+        return Check("proxy", "ok", f"{trial.detail} {status.detail} {status.fix}".strip())
+    return status
+
+
+def _mitmdump_beside_charles(scratch: Settings) -> Iterator[Check]:
+    """Only `record` needs it then, so nothing is said if there is none."""
+    if scratch.mitmdump_path or shutil.which("mitmdump"):
+        check = _mitmdump(scratch, "mitmdump")
+        if check.status == "failed" and not scratch.mitmdump_path:
+            check.status = "warning"  # it merely lies on PATH, and may not be meant for capsift
+        yield check
+
+
+def _proxy_status(settings: Settings) -> Check:
+    try:
         status = proxy_for(settings).status()
     except CapsiftError as error:
         return _from_error("proxy", "failed", error)
@@ -99,8 +172,6 @@ def _proxy(settings: Settings) -> Check:
         return Check("proxy", "failed", f"Not checked: {error}.", "See the store below.")
     if status.reachable:
         return Check("proxy", "ok", f"{status.proxy} at {status.address}")
-    if program:
-        return Check("proxy", "ok", f"{program} is there. {status.problem}")
     return _from_error("proxy", "warning", status.problem)
 
 
@@ -115,6 +186,8 @@ def _store(settings: Settings) -> Check:
                 detail = f"{folder} holds raw secrets, and other users have access to it."
                 return Check("store", "failed", detail, f"Set its mode to 700, {elsewhere}")
         free_mb = shutil.disk_usage(indexes).free // MB
+    except CapsiftError as error:
+        return _from_error("store", "failed", error)
     except OSError as error:
         return Check("store", "failed", f"It cannot be written: {error}.", f"Correct that, {elsewhere}")
     detail = f"indexes in {indexes}, cases in {data}, {free_mb:,} MB free"

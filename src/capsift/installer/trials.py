@@ -1,0 +1,96 @@
+"""Puts each external program to work on something tiny. A program can print its version and still be unusable.
+
+A trial that fails raises an error that gives the cause.
+"""
+
+import struct
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+
+from capsift import paths
+from capsift.captures.opening import open_source
+from capsift.errors import ExecutionError
+from capsift.model import Options
+from capsift.packets import programs
+from capsift.proxies import mitmdump
+from capsift.settings import Settings
+
+_REQUEST = b"GET / HTTP/1.1\r\nHost: doctor.test\r\n\r\n"
+_REQUEST_URL = "http://doctor.test/"
+
+
+@contextmanager
+def scratch_settings(settings: Settings) -> Iterator[Settings]:
+    """The user's programs with a temporary store, so that trials touch neither their indexes nor their proxy."""
+    with tempfile.TemporaryDirectory(prefix="capsift-doctor-", ignore_cleanup_errors=True) as folder:
+        yield msgspec.structs.replace(settings, db_path=folder, allowed_dirs=(), scheduler="")
+
+
+def _packet() -> bytes:
+    """An Ethernet frame with one HTTP request, between addresses that are reserved for documentation."""
+    tcp = struct.pack("!HHIIBBHHH", 50000, 80, 1, 1, 0x50, 0x18, 65535, 0, 0) + _REQUEST
+    addresses = bytes([192, 0, 2, 1, 192, 0, 2, 2])
+    ip = struct.pack("!BBHHHBBH", 0x45, 0, 20 + len(tcp), 1, 0, 64, 6, 0) + addresses
+    ethernet = bytes.fromhex("020000000002 020000000001 0800")
+    return ethernet + ip + tcp
+
+
+def _write_capture(scratch: Settings) -> Path:
+    packet = _packet()
+    file_header = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
+    record_header = struct.pack("<4I", 1_700_000_000, 0, len(packet), len(packet))
+    capture = paths.data_dir(scratch) / "trial.pcap"
+    capture.write_bytes(file_header + record_header + packet)
+    return capture
+
+
+def use_program(scratch: Settings, program: programs.Program) -> None:
+    """For any Wireshark program but dumpcap."""
+    if program == "tshark":
+        _index_a_capture(scratch)
+    elif program == "capinfos":
+        _describe_a_capture(scratch)
+    else:
+        _rewrite_a_capture(scratch, program)
+
+
+def _index_a_capture(scratch: Settings) -> None:
+    """Open a capture as any tool would, and read its request back."""
+    with closing(open_source(scratch, str(_write_capture(scratch)), "", Options())) as capture:
+        urls = [exchange.url for exchange in capture.store.heads()]
+    if urls != [_REQUEST_URL]:
+        raise ExecutionError("It did not find the HTTP request that the capture holds.")
+
+
+def _describe_a_capture(scratch: Settings) -> None:
+    report = programs.run(scratch, "capinfos", ["-M", "-t", _write_capture(scratch)]).checked()
+    if b"File type" not in report.stdout:
+        raise ExecutionError("It did not name the file's type.")
+
+
+def _rewrite_a_capture(scratch: Settings, program: programs.Program) -> None:
+    capture = _write_capture(scratch)
+    hex_dump = capture.with_suffix(".txt")
+    hex_dump.write_text(f"000000 {_packet().hex(' ')}\n", encoding="ascii")
+    output = capture.with_name(f"{program}.pcapng")
+    arguments: dict[str, programs.Arguments] = {
+        "editcap": ["-F", "pcapng", capture, output],
+        "mergecap": ["-a", "-F", "pcapng", "-w", output, capture, capture],
+        "text2pcap": [hex_dump, output],
+    }
+    programs.run(scratch, program, arguments[program]).checked()
+    if not output.exists() or _REQUEST not in output.read_bytes():
+        raise ExecutionError("It did not write the packet that it was given.")
+
+
+def start_and_stop_the_proxy(scratch: Settings) -> None:
+    """On a free loopback port, whatever address the user has chosen."""
+    process = mitmdump.Mitmdump(scratch, mitmdump.home(scratch) / "trial")
+    try:
+        process.start("127.0.0.1", 0, scratch.proxy_auth)
+    finally:
+        process.stop()
