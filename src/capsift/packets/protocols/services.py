@@ -1,44 +1,32 @@
 """Mail, file transfer, Windows networks and telephony. No query here selects a password."""
 
+from functools import partial
+
+from . import dialogues
 from .protocol import Protocol
 
 _SMTP = Protocol(
     ("smtp",),
     shows_payload=True,
-    setup="""
-        CREATE TABLE commands AS SELECT upper(unnest("smtp.req.command")) AS verb FROM seen;
-        -- Commands that share a packet do not line up with their parameters, since some have none.
-        CREATE TABLE envelopes AS
-        WITH sent AS (
-            SELECT frame, stream, src, dst, generate_subscripts("smtp.req.parameter", 1) AS nth,
-                unnest("smtp.req.parameter") AS argument
-            FROM seen WHERE "smtp.req.parameter" NOT NULL
-        )
-        SELECT *, argument ILIKE 'FROM:%' AS is_sender, regexp_extract(argument, ': *<?([^> ]*)', 1) AS address,
-            count(*) FILTER (is_sender) OVER (PARTITION BY stream ORDER BY frame, nth) AS mail
-        FROM sent WHERE argument ILIKE 'FROM:%' OR argument ILIKE 'TO:%';
-        CREATE TABLE replies AS SELECT frame, stream, src, unnest(nums("smtp.response.code")) AS code FROM seen;
-        CREATE TABLE bodies AS SELECT frame, stream, "imf.subject"[1] AS subject FROM seen WHERE protocol = 'smtp'
-            AND has_layer(protocols, 'imf')""",
+    load=partial(dialogues.load, "smtp"),
     facts="""
         SELECT count(*) FILTER (verb = 'MAIL') AS mails, count(*) FILTER (verb = 'AUTH') AS logins,
-            count(*) FILTER (verb LIKE 'STAR%') AS starttls FROM commands""",
+            count(*) FILTER (verb = 'STARTTLS') AS starttls FROM commands""",
     views={
-        "mails": """
-            WITH mails AS (
-                SELECT stream, min(src) AS client, min(dst) AS server, min(address) FILTER (is_sender) AS sender,
-                    list(address ORDER BY frame, nth) FILTER (NOT is_sender) AS recipients, min(frame) AS frame
-                FROM envelopes WHERE mail > 0 GROUP BY stream, mail
-            ), sent AS (
-                SELECT m.frame, subject, r.code FROM bodies b
-                ASOF JOIN mails m ON m.stream = b.stream AND m.frame <= b.frame
-                ASOF LEFT JOIN replies r ON r.stream = b.stream AND r.frame > b.frame
+        "mails": f"""
+            WITH numbered AS (
+                SELECT *, regexp_extract(argument, ': *<?([^> ]*)', 1) AS address,
+                    count(*) FILTER (verb = 'MAIL') OVER (PARTITION BY connection ORDER BY turn) AS mail
+                FROM commands
             )
-            SELECT client, server, sender, recipients, subject, code AS reply, stream, frame
-            FROM mails LEFT JOIN sent USING (frame) ORDER BY frame""",
+            SELECT client, server, min(address) FILTER (verb = 'MAIL') AS sender,
+                list(address ORDER BY turn) FILTER (verb = 'RCPT') AS recipients,
+                min(argument) FILTER (verb = '{dialogues.END_OF_MAIL}') AS subject,
+                min(code) FILTER (verb = '{dialogues.END_OF_MAIL}') AS reply, stream, min(frame) AS frame
+            FROM numbered WHERE mail > 0 GROUP BY connection, mail, client, server, stream ORDER BY frame, mail""",
         "errors": """
-            SELECT src AS server, code, code AS "meaning@smtp.response.code", count(*) AS count, min(frame) AS frame
-            FROM replies WHERE code >= 400 GROUP BY 1, 2 ORDER BY count DESC, frame""",
+            SELECT server, code, code AS "meaning@smtp.response.code", count(*) AS count, min(frame) AS frame
+            FROM replies WHERE code >= 400 GROUP BY 1, 2 ORDER BY count DESC, frame, code""",
     },
 )
 
@@ -46,32 +34,21 @@ _FTP_TRANSFERS = "'RETR', 'STOR', 'STOU', 'APPE'"
 _FTP = Protocol(
     ("ftp", "ftp-data"),
     shows_payload=True,
-    setup="""
-        CREATE TABLE commands AS
-        WITH lines AS (
-            SELECT frame, stream, src, dst, upper("ftp.request.command"[1]) AS verb,
-                if(verb IN ('PASS', 'ACCT', 'ADAT'), NULL, "ftp.request.arg"[1]) AS argument,
-                nums("ftp.response.code")[-1] AS code,
-                count(verb) OVER (PARTITION BY stream ORDER BY frame) AS turn
-            FROM seen WHERE coalesce("ftp.request.command", "ftp.response.code") NOT NULL
-        )
-        SELECT stream, min(frame) AS frame, arg_min(src, frame) AS client, arg_min(dst, frame) AS server,
-            min(verb) AS verb, min(argument) AS argument, arg_max(code, frame) AS code
-        FROM lines WHERE turn > 0 GROUP BY stream, turn""",
+    load=partial(dialogues.load, "ftp"),
     views={
         "sessions": f"""
-            SELECT client, server, arg_max(argument, frame) FILTER (verb = 'USER') AS user,
+            SELECT client, server, arg_max(argument, turn) FILTER (verb = 'USER') AS user,
                 CASE WHEN bool_or(verb IN ('USER', 'PASS') AND code = 230) THEN 'succeeded'
                     WHEN bool_or(verb IN ('USER', 'PASS') AND code >= 400) THEN 'failed' END AS login,
                 count(*) FILTER (verb IN ({_FTP_TRANSFERS})) AS transfers,
                 coalesce(bool_or(verb = 'AUTH' AND code = 234), false) AS tls, stream, min(frame) AS frame
-            FROM commands GROUP BY client, server, stream ORDER BY frame""",
+            FROM commands GROUP BY connection, client, server, stream ORDER BY frame""",
         "files": f"""
             SELECT verb AS command, argument AS path, code AS reply, client, server, frame FROM commands
-            WHERE verb IN ({_FTP_TRANSFERS}, 'DELE', 'RNFR', 'RNTO', 'MKD', 'RMD') ORDER BY frame""",
+            WHERE verb IN ({_FTP_TRANSFERS}, 'DELE', 'RNFR', 'RNTO', 'MKD', 'RMD') ORDER BY frame, turn""",
         "errors": """
             SELECT verb AS command, code, code AS "meaning@ftp.response.code", count(*) AS count, min(frame) AS frame
-            FROM commands WHERE code >= 400 GROUP BY 1, 2 ORDER BY count DESC, frame""",
+            FROM commands WHERE code >= 400 GROUP BY 1, 2 ORDER BY count DESC, frame, min(turn)""",
     },
 )
 
@@ -175,22 +152,35 @@ _SIP = Protocol(
     shows_payload=True,
     setup="""
         CREATE TABLE sip AS
-        SELECT frame, time, "sip.Call-ID"[1] AS call, "sip.Method"[1] AS method, "sip.CSeq.method"[1] AS about,
-            num("sip.Status-Code") AS status, "sip.from.addr"[1] AS caller, "sip.to.addr"[1] AS callee
-        FROM seen WHERE call NOT NULL""",
+        -- Over TCP a packet may hold several messages. Each has a Call-ID and a CSeq, but a method or else a status.
+        WITH messages AS (
+            SELECT frame, time, nth, "sip.Call-ID"[nth] AS call,
+                "sip.CSeq.method"[nth] AS about, "sip.from.addr"[nth] AS caller, "sip.to.addr"[nth] AS callee,
+                "sip.CSeq.method" AS abouts, coalesce("sip.Method", []) AS methods, nums("sip.Status-Code") AS statuses
+            FROM (SELECT *, generate_subscripts("sip.Call-ID", 1) AS nth FROM seen WHERE "sip.Call-ID" NOT NULL)
+        ), sorted AS (
+            SELECT *, statuses IS NULL OR len(list_filter(abouts[:nth], lambda name: name = about))
+                <= len(list_filter(methods, lambda name: name = about)) AND list_contains(methods, about) AS is_request
+            FROM messages
+        )
+        SELECT frame, time, row_number() OVER (ORDER BY frame, nth) AS turn, call, about, caller, callee,
+            if(is_request, about, NULL) AS method,
+            if(is_request, NULL, statuses[count(*) FILTER (NOT is_request) OVER (PARTITION BY frame ORDER BY nth)])
+                AS status
+        FROM sorted""",
     views={
         "calls": """
             WITH calls AS (
-                SELECT arg_min(caller, frame) AS caller, arg_min(callee, frame) AS callee, min(time) AS began,
+                SELECT arg_min(caller, turn) AS caller, arg_min(callee, turn) AS callee, min(time) AS began,
                     min(time) FILTER (about = 'INVITE' AND status // 100 = 2) AS answered,
                     min(time) FILTER (method = 'BYE') AS ended, bool_or(method = 'CANCEL') AS cancelled,
-                    arg_max(status, frame) FILTER (about = 'INVITE') AS status, min(frame) AS frame
+                    arg_max(status, turn) FILTER (about = 'INVITE') AS status, min(frame) AS frame, min(turn) AS turn
                 FROM sip GROUP BY call HAVING bool_or(about = 'INVITE')
             )
             SELECT caller, callee, CASE WHEN answered NOT NULL THEN if(ended NOT NULL, 'completed', 'in progress')
                     WHEN cancelled THEN 'cancelled' WHEN status >= 300 THEN 'rejected' ELSE 'unanswered' END AS outcome,
                 status, ms(answered - began) AS setup_ms, round(ended - answered, 3) AS talk_s, frame
-            FROM calls ORDER BY frame""",
+            FROM calls ORDER BY turn""",
         "media": _MEDIA,
         "methods": """
             SELECT about AS method, count(method) AS requests, each(status) AS statuses FROM sip

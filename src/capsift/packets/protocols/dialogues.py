@@ -1,0 +1,231 @@
+"""FTP's and SMTP's commands and replies, read from the connections' bytes.
+
+tshark's fields cannot serve: they hold only the first FTP line of a packet, and older versions lose the SMTP commands
+that follow a mail in its last packet.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from capsift import progress
+from capsift.decoding.text import to_text, well_formed
+
+from ..streams.connections import TLS, WIRE, Connection
+from ..streams.flows import Flow, Piece
+from .protocol import Traffic
+
+Layer = Literal["ftp", "smtp"]
+
+END_OF_MAIL = "."
+"""The verb of a mail's content, or of its last chunk. Its argument is the subject."""
+
+# FTP's ABOR may come after Telnet's interrupt bytes.
+_COMMAND = re.compile(rb"(?i)[\xf0-\xff]*([a-z]{3,4}|STARTTLS)(?: +(.*))?")
+_REPLY = re.compile(rb"([1-6]\d\d)([ -]|$)")
+_CHUNK = re.compile(rb"(?i)(\d{1,12})( +LAST)? *")
+_TLS_RECORD = re.compile(rb"[\x14-\x17]\x03[\x00-\x04]")
+_LAST_LINE = b"\r\n.\r\n"
+_LONGEST_LINE = 4096
+_LONGEST_MAIL_HEAD = 1 << 16
+# No other verb's argument is kept, so no password reaches a table.
+_SHOWN_ARGUMENTS = frozenset("USER RETR STOR STOU APPE DELE RNFR RNTO MKD RMD MAIL RCPT".split())
+# The answers to NOOP and STAT, which a client may send while a transfer runs.
+_STATUS_CODES = (200, 211, 212, 213)
+
+_FIRST_FRAMES = """
+SELECT min(frame) FROM packets WHERE has_layer(protocols, ?) AND quoted_src IS NULL
+GROUP BY stream, src, src_port, dst, dst_port ORDER BY 1
+"""
+_PLACE_COLUMNS = {"connection": "BIGINT", "stream": "INTEGER", "client": "VARCHAR", "server": "VARCHAR"}
+_COMMAND_COLUMNS = {"turn": "BIGINT", "frame": "BIGINT", "verb": "VARCHAR", "argument": "VARCHAR", "code": "INTEGER"}
+_REPLY_COLUMNS = {"frame": "BIGINT", "code": "INTEGER"}
+
+
+class _Line(NamedTuple):
+    text: bytes
+    start: int
+    end: int
+    """Where the next line starts."""
+
+
+class _Reply(NamedTuple):
+    frame: int
+    code: int
+    lost_until: int | None
+    """If server bytes were lost since the reply before, the sequence offset at which the last loss ends."""
+
+
+@dataclass
+class _Command:
+    piece: Piece
+    """The packet in which it starts."""
+    verb: str | None
+    """None for a line that is no command, such as a step of AUTH. The server answers it all the same."""
+    argument: str | None = None
+    code: int | None = None
+
+
+def _line_at(flow: Flow, start: int) -> _Line | None:
+    """The line, which ends early where bytes were lost. None at the end of the flow, or where TLS begins."""
+    if start >= len(flow) or _TLS_RECORD.match(flow.data, start):
+        return None
+    end = flow.unbroken_until(start)
+    line_feed = flow.data.find(b"\n", start, end)
+    if line_feed >= 0:
+        end = line_feed + 1
+    text = flow.data[start : min(end, start + _LONGEST_LINE)]
+    return _Line(text.rstrip(b"\r\n"), start, end)
+
+
+def _replies(server: Flow) -> Iterator[_Reply]:
+    """A reply of several lines counts once, at its first."""
+    position = 0
+    open_code = None
+    lost_until = None
+    while line := _line_at(server, position):
+        position = line.end
+        if server.lost_within(line.start, line.start):
+            open_code, lost_until = None, server.offset_of(line.start)
+        match = _REPLY.match(line.text)
+        if not match:
+            continue
+        code, continues = int(match[1]), match[2] == b"-"
+        if open_code is None:
+            yield _Reply(server.piece_at(line.start).frame, code, lost_until)
+            open_code, lost_until = code, None
+        if code == open_code and not continues:
+            open_code = None
+
+
+def _subject(head: bytes) -> str | None:
+    from email import parser, policy
+
+    with suppress(Exception):  # the parser raises all sorts of things on malformed headers
+        subject = parser.BytesHeaderParser(policy=policy.default).parsebytes(head)["subject"]
+        if subject:
+            return well_formed(str(subject))
+    return None
+
+
+class _Dialogue:
+    """Pairs commands with replies. A client may send several commands ahead, and the server answers in order."""
+
+    def __init__(self, layer: Layer, client: Flow, server: Flow) -> None:
+        self.commands: list[_Command] = []
+        self.replies = list(_replies(server))
+        self._layer, self._client = layer, client
+        self._unread = deque(self.replies)
+        self._waiting: deque[_Command] = deque()
+        self._chunked_head = b""
+        self._read()
+
+    def _read(self) -> None:
+        position = 0
+        while line := _line_at(self._client, position):
+            progress.checkpoint()
+            piece = self._client.piece_at(position)
+            while self._unread and self._unread[0].frame < piece.frame:
+                self._answer(self._unread.popleft())
+            if self._expects_mail():
+                command, position = self._mail(piece, position)
+            else:
+                command, position = self._command(piece, line)
+            self.commands.append(command)
+            self._waiting.append(command)
+        while self._unread:
+            self._answer(self._unread.popleft())
+
+    def _expects_mail(self) -> bool:
+        if self._layer != "smtp" or not self.commands:
+            return False
+        last = self.commands[-1]
+        return last.verb == "DATA" and last.code in (None, 354)
+
+    def _mail(self, piece: Piece, start: int) -> tuple[_Command, int]:
+        """The content that follows DATA, and where it ends."""
+        last_line = self._client.data.find(_LAST_LINE, start - 2)
+        end = len(self._client) if last_line < 0 else last_line + len(_LAST_LINE)
+        head = self._client.read([(start, end)], _LONGEST_MAIL_HEAD)
+        return _Command(piece, END_OF_MAIL, _subject(head)), end
+
+    def _command(self, piece: Piece, line: _Line) -> tuple[_Command, int]:
+        """The command on this line, and where the next one starts."""
+        match = _COMMAND.fullmatch(line.text)
+        if not match:
+            return _Command(piece, None), line.end
+        command, argument = _Command(piece, match[1].decode().upper()), match[2] or b""
+        if command.verb in _SHOWN_ARGUMENTS and argument:
+            command.argument = to_text(argument)
+        if command.verb == "MAIL":
+            self._chunked_head = b""
+        chunk = _CHUNK.fullmatch(argument)
+        if command.verb != "BDAT" or not chunk:
+            return command, line.end
+        end, _ = self._client.advance(line.end, int(chunk[1]))
+        self._chunked_head += self._client.read([(line.end, end)], _LONGEST_MAIL_HEAD - len(self._chunked_head))
+        if chunk[2]:
+            command.verb, command.argument = END_OF_MAIL, _subject(self._chunked_head)
+        return command, end
+
+    def _answer(self, reply: _Reply) -> None:
+        if reply.lost_until is not None:
+            self._give_up_before(reply.lost_until)
+        if not self._waiting:
+            if reply.code >= 400 and self._layer == "ftp":  # such as a time-out, which answers no command
+                self.commands.append(_Command(Piece(0, 0, reply.frame, 0, None), None, code=reply.code))
+            return
+        is_greeting = reply is self.replies[0] and reply.code == 220
+        if is_greeting and self._waiting[0].verb != "STARTTLS":
+            return
+        is_transferring = self._waiting[0].code is not None
+        place = 0
+        if is_transferring and reply.code in _STATUS_CODES and len(self._waiting) > 1:
+            place = 1
+        self._waiting[place].code = reply.code
+        if reply.code >= 200:  # a lower code announces a further reply
+            del self._waiting[place]
+
+    def _give_up_before(self, offset: int) -> None:
+        """Commands that were sent before the client had the server's bytes up to here may have lost their replies."""
+        while self._waiting and (self._waiting[0].piece.ack or 0) < offset:
+            self._waiting.popleft()
+
+
+def _connections(traffic: Traffic, layer: Layer) -> Iterator[Connection]:
+    """Those in which Wireshark saw the protocol."""
+    seen = set()
+    for (frame,) in traffic.content.index.rows(_FIRST_FRAMES, [layer]):
+        for connection in traffic.content.payloads.carrying(frame):
+            if connection.label not in seen:
+                seen.add(connection.label)
+                yield connection
+
+
+def _client_of(connection: Connection) -> int:
+    """Without a handshake, the connection's client is a guess. An end that opens with a reply is the server."""
+    if _REPLY.match(connection.flow(WIRE, connection.client).data[:4]):
+        return 1 - connection.client
+    return connection.client
+
+
+def load(layer: Layer, traffic: Traffic) -> None:
+    """Make the tables `commands` and `replies`. `turn` gives the order of commands, even within a packet."""
+    commands: list[tuple[Any, ...]] = []
+    replies: list[tuple[Any, ...]] = []
+    for number, connection in enumerate(_connections(traffic, layer)):
+        client = _client_of(connection)
+        stream = connection.number if connection.transport == "tcp" else None
+        place = number, stream, connection.ends[client].address, connection.ends[1 - client].address
+        for lane in (WIRE, TLS):
+            dialogue = _Dialogue(layer, connection.flow(lane, client), connection.flow(lane, 1 - client))
+            for command in dialogue.commands:
+                turn = len(commands)
+                commands.append((*place, turn, command.piece.frame, command.verb, command.argument, command.code))
+            replies += [(*place, reply.frame, reply.code) for reply in dialogue.replies]
+    db = traffic.content.index.db
+    db.put("commands", _PLACE_COLUMNS | _COMMAND_COLUMNS, commands)
+    db.put("replies", _PLACE_COLUMNS | _REPLY_COLUMNS, replies)
