@@ -68,6 +68,20 @@ LEFT JOIN streams s ON s.piece = p.file_index AND s.transport = p.transport AND 
 WHERE p.frame > 0
 """
 
+# Without a handshake, the shards went by ports and by who spoke first. An HTTP request or a Client Hello is surer.
+_CORRECT_CLIENTS = """
+UPDATE streams SET client = server, client_port = server_port, server = client, server_port = client_port
+WHERE (transport, number) IN (
+    WITH requests AS (
+        SELECT frame, "http.request.method" NOT NULL AS is_http, list_contains("tls.handshake.type", '1') AS is_hello
+        FROM details WHERE is_http OR is_hello
+    )
+    SELECT transport, stream FROM dissected LEFT JOIN requests USING (frame)
+    WHERE stream NOT NULL AND (tcp_flags & 2 = 2 OR is_hello OR (is_http AND transport = 'tcp'))
+    GROUP BY transport, stream HAVING count(*) FILTER (tcp_flags & 2 = 2) = 0 AND NOT arg_min(from_client, frame)
+)
+"""
+
 _PACKETS = "SELECT * EXCLUDE (depth, nested, expert_messages, expert_severities) FROM dissected ORDER BY frame"
 
 _DETAILS = """
@@ -212,8 +226,9 @@ def join(db: Database, pieces: Sequence[Piece], openings: Sequence[tuple[int, st
     db.put("dns_types", {"kind": "INTEGER", "type_name": "VARCHAR"}, DNS_TYPES.items())
     db.rows(_STREAMS.format(**sources, number="stream" if len(pieces) == 1 else "number"))
     db.rows(_ROWS.format(**sources))
-    save(db, folder, "packets", _PACKETS)
     save(db, folder, "details", _DETAILS.format(**sources))
+    db.rows(_CORRECT_CLIENTS)
+    save(db, folder, "packets", _PACKETS)
     save(db, folder, "experts", _EXPERTS.format(**sources))
     save(db, folder, "connections", _CONNECTIONS)
     save(db, folder, "dns", _DNS)

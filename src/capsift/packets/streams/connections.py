@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from .flows import ACK, Flow, Piece, Segment
+from .flows import Flow, Piece, Segment
 
 Transport = Literal["tcp", "udp", "quic", "pdu"]
 """`pdu` is a conversation in a file of exported PDUs, which has no transport layer."""
 
 WIRE, TLS = -2, -1
 """The lanes of the bytes as captured and as decrypted. A QUIC stream's lane is its id."""
-_SERVER_PORTS_END = (1024, 32768)
 
 
 class Endpoint(NamedTuple):
@@ -24,6 +23,9 @@ class Endpoint(NamedTuple):
 
 class Connection:
     """A *sender* is 0 or 1, a place in `ends`. Flows are put together when they are first asked for."""
+
+    client = 0
+    """The sender that is the client. The `connections` table decides who that is, and `ends` is recorded to match."""
 
     def __init__(
         self,
@@ -62,18 +64,6 @@ class Connection:
                 if wire.closing and flow and flow.pieces[-1].frame != wire.closing.frame:
                     found.setdefault(wire.closing.frame, []).append((flow, flow.pieces[-1]))
         return found
-
-    @property
-    def client(self) -> int:
-        """Who sent the SYN or, where that was not captured, from the higher port. Of UDP, as `connections` has it."""
-        if self.transport == "udp":
-            return int(any(self.ends[0].port < edge <= self.ends[1].port for edge in _SERVER_PORTS_END))
-        if self.transport != "tcp":
-            return 0
-        for sender, flow in enumerate(self.both(WIRE)):
-            if flow.opening:
-                return 1 - sender if flow.opening.flags & ACK else sender
-        return int(self.ends[1].port > self.ends[0].port)
 
     @property
     def label(self) -> str:

@@ -5,7 +5,7 @@ reassembly is used only for TLS, where nothing after a lost segment can be decry
 """
 
 from binascii import unhexlify
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from capsift.settings import Settings
@@ -88,8 +88,9 @@ def _flags(repeats: bytes) -> list[bool]:
 class Recorder:
     """Sorts lines into connections."""
 
-    def __init__(self, writer: SegmentWriter) -> None:
-        self._writer = writer
+    def __init__(self, writer: SegmentWriter, clients: Mapping[tuple[Transport, int], Endpoint]) -> None:
+        """`clients` is by transport and stream. Where it has none, the end that speaks first is the client."""
+        self._writer, self._clients = writer, clients
         self._conversations: dict[frozenset[Endpoint], int] = {}
 
     def take(self, line: Printed, frame: int, transport: Transport, number: int) -> None:
@@ -112,7 +113,9 @@ class Recorder:
         self, line: Printed, transport: Transport, number: int, frame: int, source: bytes, destination: bytes
     ) -> tuple[Recorded, int]:
         ends = _ends(line, source, destination)
-        connection = self._writer.connection(transport, number, frame, ends)
+        is_to_client = self._clients.get((transport, number)) == ends[1]
+        client_first = (ends[1], ends[0]) if is_to_client else ends
+        connection = self._writer.connection(transport, number, frame, client_first)
         # A QUIC client may change its address, so the sender is told by the other end.
         return connection, int(ends[1] != connection.ends[1] and ends[0] != connection.ends[0])
 

@@ -14,7 +14,7 @@ from .. import programs, stacks
 from ..index import Excerpt, PacketIndex
 from ..sessions import KEYS_FAILED
 from . import payloads
-from .connections import Transport
+from .connections import Endpoint, Transport
 from .store import SegmentStore, SegmentWriter
 
 # tshark's memory grows with what it has read, so each run gets only so much, in whole connections.
@@ -81,7 +81,7 @@ def everything(index: PacketIndex) -> Iterator[list[Wanted]]:
 def record(index: PacketIndex, wanted: Iterator[list[Wanted]], db: sqlite3.Connection) -> None:
     writer, decryptable = SegmentWriter(db), set(index.rows(_DECRYPTABLE))
     for batch in filter(None, wanted):
-        by_frame, recorder = {each.frame: each for each in batch}, payloads.Recorder(writer)
+        by_frame, recorder = {each.frame: each for each in batch}, payloads.Recorder(writer, _clients(index, batch))
         decrypting = not decryptable.isdisjoint((each.transport, each.stream) for each in batch)
         inside_tls = _inside_tls(index) if decrypting else ()
         arguments = [*index.arguments, *payloads.arguments(index.settings, inside_tls, decrypting)]
@@ -94,6 +94,13 @@ def record(index: PacketIndex, wanted: Iterator[list[Wanted]], db: sqlite3.Conne
                     progress.report("reading connections", done / len(excerpt.frames))
         writer.end_connections()
     writer.finish()
+
+
+def _clients(index: PacketIndex, batch: list[Wanted]) -> dict[tuple[Transport, int], Endpoint]:
+    streams = [each.stream for each in batch]
+    query = "SELECT transport, stream, client, client_port FROM connections WHERE stream BETWEEN ? AND ?"
+    rows = index.rows(query, [min(streams), max(streams)])
+    return {(transport, stream): Endpoint(address, port) for transport, stream, address, port in rows}
 
 
 def in_memory(index: PacketIndex, wanted: Iterator[list[Wanted]]) -> SegmentStore:

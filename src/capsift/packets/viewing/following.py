@@ -163,7 +163,7 @@ def _http_rows(
                     found = pattern and pattern.search(text[start : start + 2 * _TEXT_ROW].encode(errors="replace"))
                     own = text[start : start + _TEXT_ROW].encode(errors="replace")
                     if not pattern or (found and found.start() < len(own)):
-                        sender = "client" if side == "request" else "server"
+                        sender = _name(connection, turn.client if side == "request" else 1 - turn.client)
                         rows.append(
                             Row(frame, sender, turn.stream_id, len(own), partial(_excerpt, masker, text, start))
                         )
