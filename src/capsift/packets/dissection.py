@@ -1,25 +1,19 @@
 """Turns a capture's options into tshark arguments that can neither run code nor reach past the allowed folders."""
 
 import csv
-import gzip
 import re
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from w3lib.encoding import read_bom
-
 from capsift import paths
 from capsift.cache import IndexFolder
-from capsift.errors import InvalidParameter, LimitExceeded, PermissionDenied, UnsupportedFormat, suggestion
+from capsift.errors import InvalidParameter, PermissionDenied, suggestion
 from capsift.model import Options
-from capsift.settings import MB, Settings
+from capsift.settings import Settings
 
-from . import fields
+from . import fields, keylogs
 
 _DECODE_AS = re.compile(r"[\w.-]+(==[\w:.,-]+)?,[\w.-]+", re.ASCII)
-_KEY_LINE = re.compile(r"^[ \t]*((?:[A-Z][A-Z0-9_]+ |RSA Session-ID:)[0-9a-fA-F]{16,} [\w:-]{32,})", re.MULTILINE)
-_LARGEST_KEYLOG = 256 * MB
 
 # Modules that run programs, load scripts or look names up, and those that say nothing about dissection.
 _CLOSED_MODULES = frozenset({"snort", "mate", "lua", "extcap", "nameres", "gui", "capture", "console", "transum"})
@@ -60,15 +54,19 @@ def dissection(settings: Settings, options: Options, folder: IndexFolder) -> Dis
         arguments += ["-o", "wlan.enable_decryption:TRUE", "-o", _wpa_key(key)]
     for given in options.preferences:
         preference, file = _preference(settings, given)
-        if preference.startswith("tls.keylog_file:"):
+        name = preference.partition(":")[0]
+        if name == "tls.keylog_file":
             keylog_name = keylog_name or str(file)
+        elif file and name in keylogs.OTHER_KINDS:
+            arguments += ["-o", f"{name}:{keylogs.clean_copy(file, keylogs.OTHER_KINDS[name], folder)}"]
+            files.append(file)
         else:
             arguments += ["-o", preference]
             files += [file] if file else []
     if not keylog_name:
         return Dissection(tuple(arguments), tuple(files))
     source = paths.readable(settings, keylog_name)
-    keylog = folder.part("keylog", [source], lambda draft: _write_keys(source, draft / "keys.log")) / "keys.log"
+    keylog = keylogs.clean_copy(source, keylogs.TLS, folder)
     return Dissection((*arguments, "-o", f"tls.keylog_file:{keylog}"), (*files, source), keylog)
 
 
@@ -125,24 +123,3 @@ def _table_row(settings: Settings, value: str) -> tuple[str, Path | None]:
     file = paths.readable(settings, name)
     cells = ("".join(f"\\x{byte:02x}" for byte in cell.encode()) for cell in (str(file), password))
     return 'uat:rsa_keys:"{}","{}"'.format(*cells), file
-
-
-def _write_keys(source: Path, target: Path) -> None:
-    """tshark decrypts nothing, and says nothing, when a key log is packed or starts with a byte-order mark."""
-    try:
-        with source.open("rb") as file:
-            data = (gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file).read(_LARGEST_KEYLOG + 1)
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise UnsupportedFormat(f"The key log {source.name} is a damaged gzip file. Copy it again.") from None
-    if len(data) > _LARGEST_KEYLOG:
-        raise LimitExceeded(
-            f"The key log {source.name} is over {_LARGEST_KEYLOG // MB} MB. Keep only its recent lines."
-        )
-    encoding, mark = read_bom(data)
-    keys = _KEY_LINE.findall(data[len(mark or b"") :].decode(encoding or "ascii", "replace"))
-    if not keys:
-        raise UnsupportedFormat(
-            f"{source.name} holds no TLS secrets. A key log is the file that a client writes where SSLKEYLOGFILE "
-            "points, with lines such as CLIENT_RANDOM."
-        )
-    target.write_bytes("".join(f"{line}\n" for line in keys).encode())
