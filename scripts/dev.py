@@ -2,11 +2,16 @@
 
 python scripts/dev.py run ARGS...   capsift itself
 python scripts/dev.py test [ARGS]   the tests; installs tshark and mitmdump where they are missing
+python scripts/dev.py test --wireshark 4.6 [ARGS]
+                                    the same with Wireshark 4.4 or 4.6, which is unpacked into .tools (on Debian)
 python scripts/dev.py bench [ARGS]  the benchmarks, beside the peers
 python scripts/dev.py docs          rewrites the generated pages
 python scripts/dev.py lint          ruff, mypy and import-linter
+python scripts/dev.py portability [ARGS]
+                                    the checks of scripts/portability.py
 """
 
+import argparse
 import hashlib
 import os
 import shutil
@@ -30,8 +35,10 @@ WIRESHARK_INSTALLERS = {
 
 
 def run(*command, **options):
-    if status := subprocess.run([str(word) for word in command], check=False, **options).returncode:
-        sys.exit(status)
+    finished = subprocess.run([str(word) for word in command], check=False, **options)
+    if finished.returncode:
+        sys.exit(finished.returncode)
+    return finished
 
 
 def install(environment, python, *requirements):
@@ -69,8 +76,23 @@ def python_for_mitmproxy():
     return next(works, sys.executable)
 
 
+def test(arguments):
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--wireshark")
+    own, for_pytest = parser.parse_known_args(arguments)
+    environment = dict(os.environ)
+    if own.wireshark:
+        fetch = [sys.executable, ROOT / "scripts" / "wireshark.py", own.wireshark]
+        folder = run(*fetch, stdout=subprocess.PIPE, text=True).stdout.strip()
+        environment["PATH"] = os.pathsep.join([folder, environment["PATH"]])
+    else:
+        install_tshark()
+    install(MITMPROXY, python_for_mitmproxy(), "mitmproxy")
+    run(ENVIRONMENT / BIN / "pytest", "-q", "-n", "auto", "--require-tshark", *for_pytest, cwd=ROOT, env=environment)
+
+
 def main(task="", *arguments):
-    if task not in ("run", "test", "bench", "docs", "lint") or sys.version_info < (3, 11):
+    if task not in ("run", "test", "bench", "docs", "lint", "portability") or sys.version_info < (3, 11):
         sys.exit(__doc__)
     install(ENVIRONMENT, sys.executable, "-e", ROOT if task == "run" else f"{ROOT}[dev]")
     tools = ENVIRONMENT / BIN
@@ -79,9 +101,9 @@ def main(task="", *arguments):
     if task == "run":
         run(tools / "capsift", *arguments)
     elif task == "test":
-        install_tshark()
-        install(MITMPROXY, python_for_mitmproxy(), "mitmproxy")
-        run(tools / "pytest", "-q", "-n", "auto", *arguments, cwd=ROOT)
+        test(arguments)
+    elif task == "portability":
+        run(tools / "python", ROOT / "scripts" / "portability.py", *arguments, cwd=ROOT)
     elif task == "bench":
         install_tshark()
         for name, requirement in PEERS.items():

@@ -1,14 +1,63 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from capsift.errors import DependencyMissing
+from capsift.packets import programs
+from capsift.settings import Settings
 from tests.support.client import Capsift
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+NO_TSHARK = "needs Wireshark's tshark, which is not installed"
+HAS_TSHARK = pytest.StashKey[bool]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-tshark", action="store_true", help="stop where tshark is missing, instead of skipping")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "tshark: runs Wireshark's programs; CI runs it with two versions of them")
+    config.stash[HAS_TSHARK] = put_wireshark_on_path()
+    if config.getoption("--require-tshark") and not config.stash[HAS_TSHARK]:
+        raise pytest.UsageError("tshark was not found, and --require-tshark forbids skipping the tests that need it.")
+
+
+def put_wireshark_on_path():
+    """Return whether it is installed. Some tests start its programs by name, and its installers leave PATH alone."""
+    try:
+        tshark = programs.locate(Settings(), "tshark")
+    except DependencyMissing:
+        return False
+    if not shutil.which("tshark"):
+        os.environ["PATH"] += os.pathsep + str(tshark.parent)
+    return True
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.stash[HAS_TSHARK]:
+        return
+    for item in items:
+        if item.get_closest_marker("tshark"):
+            item.add_marker(pytest.mark.skip(reason=NO_TSHARK))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A test without the marker is skipped too, if it failed because capsift said that tshark is missing."""
+    report = yield
+    if item.config.stash[HAS_TSHARK] or not (report.failed and call.excinfo):
+        return report
+    if "Packet captures need Wireshark" in str(call.excinfo.value):
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), item.location[1] or 0, f"Skipped: {NO_TSHARK}")
+    return report
 
 
 @pytest.fixture(autouse=True)
