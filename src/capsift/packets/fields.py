@@ -1,9 +1,10 @@
 """What the installed tshark knows. It is asked, not judged by its version, and its answers are kept on disk."""
 
+import functools
 import re
 import struct
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from capsift import cache, paths
@@ -18,6 +19,13 @@ _FIELD_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
 JOINT = "\x1f"
 """tshark joins a field's repeats with this. Its usual comma occurs in names."""
 AS_FIELDS = ("-T", "fields", "-E", f"aggregator={JOINT}")
+_NEWER_ESCAPE = re.compile(rb"\\[\\av]")
+_ESCAPED = {rb"\\": b"\\", rb"\a": b"\a", rb"\v": b"\v"}
+# One Ethernet frame with a TFTP request for the file a\b.
+_BACKSLASH_FRAME = (
+    bytes.fromhex("020000000002 020000000001 0800 4500 0028 0000 0000 4011 0000 0a000001 0a000002 c350 0045 0014 0000")
+    + b"\0\1a\\b\0octet\0"
+)
 
 _answers: dict[str, str] = {}
 
@@ -49,11 +57,45 @@ def report(settings: Settings, name: str) -> str:
     return _remembered(settings, name, ask)
 
 
-def _dry_run(settings: Settings, arguments: programs.Arguments) -> programs.Finished:
-    with tempfile.TemporaryFile() as empty:
-        empty.write(_EMPTY_CAPTURE)
-        empty.seek(0)
-        return programs.run(settings, "tshark", ["-r", "-", *arguments], empty)
+def _dry_run(settings: Settings, arguments: programs.Arguments, frame: bytes = b"") -> programs.Finished:
+    """Run tshark on a capture that holds this one frame, or none."""
+    with tempfile.TemporaryFile() as capture:
+        capture.write(_EMPTY_CAPTURE)
+        if frame:
+            capture.write(struct.pack("<4I", 0, 0, len(frame), len(frame)) + frame)
+        capture.seek(0)
+        return programs.run(settings, "tshark", ["-r", "-", *arguments], capture)
+
+
+def unescaper(settings: Settings) -> Callable[[bytes], bytes]:
+    """A function that makes a line of `-T fields` output the same in every version.
+
+    All versions print a tab or a line end as an escape. Newer ones also double each backslash, and escape two more
+    control characters; the function undoes that.
+    """
+
+    def ask() -> str:
+        printed = _dry_run(settings, ["-T", "fields", "-e", "tftp.source_file"], _BACKSLASH_FRAME).checked()
+        return printed.stdout.decode(errors="replace")
+
+    def unescape(line: bytes) -> bytes:
+        # Few lines have a backslash, so the question is seldom asked.
+        if b"\\" not in line or not doubles_backslashes():
+            return line
+        return _NEWER_ESCAPE.sub(lambda escape: _ESCAPED[escape[0]], line)
+
+    @functools.cache
+    def doubles_backslashes() -> bool:
+        return "\\\\" in _remembered(settings, "backslash", ask)
+
+    return unescape
+
+
+def lines(settings: Settings, arguments: programs.Arguments) -> Iterator[bytes]:
+    """The lines of a run with `-T fields` whose values may be text. See `unescaper`."""
+    unescape = unescaper(settings)
+    for line in programs.lines(settings, arguments):
+        yield unescape(line)
 
 
 def supported(settings: Settings, names: Sequence[str]) -> list[str]:
@@ -131,8 +173,8 @@ def value_names(settings: Settings, field: str) -> dict[int, str]:
 
     def ask() -> str:
         wanted = {name.encode() for name in DETAIL_FIELDS}
-        lines = programs.lines(settings, ["-G", "values"])
-        return b"\n".join(line for line in lines if line[2:].partition(b"\t")[0] in wanted).decode(errors="replace")
+        rows = programs.lines(settings, ["-G", "values"])
+        return b"\n".join(line for line in rows if line[2:].partition(b"\t")[0] in wanted).decode(errors="replace")
 
     # A line names a value (V) or a range (R). Only a range of one is a name.
     pattern = f"^[VR]\t{re.escape(field)}\t(\\w+)\t(?:\\1\t)?([^\t\n]*)$"

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import shutil
 import zlib
 from array import array
 from collections import Counter
@@ -15,7 +16,7 @@ import msgspec
 
 from capsift import progress
 from capsift.cache import IndexFolder, fingerprint
-from capsift.errors import CapsiftError, LimitExceeded, UnsupportedFormat
+from capsift.errors import LimitExceeded, UnsupportedFormat
 from capsift.formats.files import SUPPORTED
 from capsift.settings import MB, Settings
 
@@ -25,7 +26,8 @@ from .routing import Router
 
 # Wireshark also opens pictures, documents, media and logs, each as a "capture" of its own kind.
 _NOT_TRAFFIC = re.compile(r"mime|json|mp2t|mp4|mpeg|rfc7468|ruby_marshal|logcat.*|tnef|ber|systemd_journal")
-VERSION = 3
+_NOT_WRITABLE = re.compile(r"can't be|doesn't support|differs from the network type")
+VERSION = 4
 """Raise it whenever a layout, a table or what is read from the payloads changes."""
 _MAX_RATIO = 200
 _LONG_FLOW_FRAMES, _USUAL_FRAME = 5000, 1600
@@ -41,6 +43,8 @@ class FileFacts(msgspec.Struct):
     frames: int = 0
     breaks_off: bool = False
     irregular: bool = False
+    is_foreign: bool = False
+    """pcapng cannot hold its packets, so it is neither converted nor cut."""
     context: list[tuple[int, int]] = []
     calls: set[int] = set()
     media: set[int] = set()
@@ -57,8 +61,10 @@ class Layout:
     def __init__(self, source: Path, folder: Path) -> None:
         self.source, self._folder = source, folder
         self.facts = msgspec.msgpack.decode((folder / "facts").read_bytes(), type=FileFacts)
-        self.file = copy if (copy := folder / "plain").exists() else source
-        """As plain pcap or pcapng."""
+        self.plain = copy if (copy := folder / "plain").exists() else source
+        """As plain pcap or pcapng. That of a foreign file has the frames' bytes, but not their link types."""
+        self.file = folder / "foreign" if self.facts.is_foreign else self.plain
+        """What tshark reads."""
         self.embedded_keylog = keys if (keys := folder / "keys.log").exists() else None
 
     def _numbers(self, name: str, code: str) -> "array[int]":
@@ -88,7 +94,7 @@ class Layout:
     def _deal(self, targets: Sequence[Path], dealt: Iterable[tuple[int, int]]) -> None:
         spans, context = self._spans, self.facts.context[::-1]
         with ExitStack() as stack:
-            source = stack.enter_context(self.file.open("rb", buffering=1 << 16))
+            source = stack.enter_context(self.plain.open("rb", buffering=1 << 16))
             writers = [stack.enter_context(target.open("wb", buffering=1 << 18)).write for target in targets]
 
             def write_context() -> None:
@@ -153,6 +159,7 @@ def _survey(settings: Settings, source: Path, draft: Path) -> None:
     if not records.context:
         raise UnsupportedFormat(f"{source.name} breaks off within its header. Save or copy the capture again.")
     facts.frames, facts.context, facts.irregular = len(buckets), records.context, records.irregular
+    facts.irregular |= facts.is_foreign
     facts.calls, facts.media, facts.openings = router.calls, router.media, router.openings
     facts.ports, facts.has_other_links = router.ports, router.has_other_links
     long_flows = _long_flows(flows, spans[1::2])
@@ -201,8 +208,10 @@ def _describe(settings: Settings, file: Path, facts: FileFacts) -> None:
     said = {name: value.strip() for name, _, value in lines}
     facts.format, facts.link_types = said.get("File type", ""), said.get("File encapsulation", "")
     facts.application = said.get("Capture application", "")
+    started = said.get("First packet time") or said.get("Earliest packet time", "")
     with suppress(ValueError):
-        facts.started = float(said.get("First packet time") or said.get("Earliest packet time", ""))
+        # On Windows the decimal sign is the user's, whatever the environment says.
+        facts.started = float(started.replace(",", "."))
 
 
 def _convert(settings: Settings, source: Path, file: Path, facts: FileFacts, target: Path) -> bool:
@@ -211,7 +220,12 @@ def _convert(settings: Settings, source: Path, file: Path, facts: FileFacts, tar
     # Some of Wireshark's readers go by guesswork, and find a packet or none in any bytes.
     if not facts.format or facts.started is None or _NOT_TRAFFIC.fullmatch(facts.format):
         raise refusal
-    try:
-        return programs.run(settings, "editcap", ["-F", "pcapng", file, target]).checked().breaks_off
-    except CapsiftError as error:
-        raise (refusal if "can't be" in str(error) else error) from None
+    finished = programs.run(settings, "editcap", ["-F", "pcapng", file, target])
+    if finished.status and _NOT_WRITABLE.search(finished.stderr):
+        # pcapng has no number for its link type, or it has several and names them only as they occur.
+        facts.is_foreign = True
+        shutil.copyfile(file, target.with_name("foreign"))
+        finished = programs.run(settings, "editcap", ["-F", "pcapng", "-T", "user0", file, target])
+        if finished.status and _NOT_WRITABLE.search(finished.stderr):
+            raise refusal
+    return finished.checked().breaks_off

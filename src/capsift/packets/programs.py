@@ -59,6 +59,11 @@ class Finished(NamedTuple):
         """The capture is cut short or damaged part-way. What came before that was read."""
         return bool(_BREAKS_OFF.search(self.stderr))
 
+    @property
+    def crashed(self) -> bool:
+        """It ended by a signal, a Windows exception or `abort`, and not with a complaint of its own."""
+        return self.status < 0 or self.status > 128 or (sys.platform == "win32" and self.status == 3)
+
     def checked(self) -> "Finished":
         """Raise what a failure amounts to. A capture that breaks off is none."""
         if self.status and not self.breaks_off:
@@ -109,7 +114,14 @@ def _environment(settings: Settings) -> dict[str, str]:
     """The user's preferences could switch analysis off or name look-ups on, and their plugins are code."""
     profile = str(paths.private_dir(paths.cache_dir(settings) / "wireshark" / "profile"))
     homes = dict.fromkeys(("WIRESHARK_CONFIG_DIR", "HOME", "XDG_CONFIG_HOME", "APPDATA"), profile)
-    return {**os.environ, **homes, "TZ": "UTC"}
+    environment = {**os.environ, **homes, "TZ": "UTC"}
+    # Numbers and messages are parsed, so they must not be localised. The character set stays: paths depend on it.
+    environment.pop("LANGUAGE", None)
+    for_everything = environment.pop("LC_ALL", "")
+    if for_everything:
+        environment["LC_CTYPE"] = for_everything
+    environment.update(dict.fromkeys(("LC_NUMERIC", "LC_TIME", "LC_MESSAGES", "LC_COLLATE"), "C"))
+    return environment
 
 
 class Running:

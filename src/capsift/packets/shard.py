@@ -18,6 +18,8 @@ from .database import Database, file_literal, literal, parquet
 # A damaged time stamp can lie past any calendar.
 _LAST_DATE = 253402300799
 _LONGEST_LINE, _LONGEST_CELL = MB, 4096
+# Wireshark 4.4's notes on HTTP/3 headers quote a pointer, which differs from run to run.
+_MEMORY_ADDRESS = "bytes (0x)?[0-9A-Fa-f]{6,16} pos"
 
 
 class Shard(NamedTuple):
@@ -74,13 +76,14 @@ def _dissect(shard: Shard, packets: Path, details: Path) -> _Printed | None:
     width, done = len(detail_fields), 0
     no_details = b"\t" * width
     seen: set[bytes] = set()
+    unescape = fields.unescaper(shard.settings)
     with (
         programs.started(shard.settings, "tshark", arguments) as tshark,
         packets.open("wb", buffering=MB) as packet_rows,
         details.open("wb", buffering=MB) as detail_rows,
     ):
         while lines := tshark.stdout.readlines(MB // 4):
-            for line, frame in zip(_tamed(lines), numbers, strict=False):
+            for line, frame in zip(_tamed(list(map(unescape, lines))), numbers, strict=False):
                 if line.startswith(no_details):
                     rest = line[width:]
                 else:
@@ -188,7 +191,8 @@ SELECT frame, least(greatest("frame.time_epoch"::DOUBLE, 0), {_LAST_DATE}) AS ti
     {_outer("src")}, {_outer("dst")},
     number("arp.opcode", 1)::INTEGER AS arp_opcode, nth("arp.src.proto_ipv4", 1) AS arp_sender,
     nth("arp.src.hw_mac", 1) AS arp_sender_mac, nth("arp.dst.proto_ipv4", 1) AS arp_target,
-    depth, encrypted, "_ws.expert.message" AS expert_messages, "_ws.expert.severity" AS expert_severities,
+    depth, encrypted, regexp_replace("_ws.expert.message", '{_MEMORY_ADDRESS}', 'bytes pos', 'g') AS expert_messages,
+    "_ws.expert.severity" AS expert_severities,
     CASE WHEN quotes OR outer_version NOT NULL OR nth_transport > 1
         OR (transport IS DISTINCT FROM 'udp' AND "udp.stream" IS NOT NULL)
         OR (transport IS DISTINCT FROM 'tcp' AND "tcp.stream" IS NOT NULL)

@@ -115,7 +115,7 @@ def _cut(task: FileTask, count: int, folder: Path) -> list[Shard]:
     count = max(shard_of) + 1
     ports = {port for each in task.layouts for port in each.facts.ports}
     unlikely = unlikely_layers(ports, any(each.facts.has_other_links for each in task.layouts))
-    if count == 1 and not before and not task.settings.scheduler:
+    if layout.facts.is_foreign or (count == 1 and not before and not task.settings.scheduler):
         return [Shard(settings, layout.file, arguments, unlikely, layout.facts.frames, None, folder)]
     files = [folder / f"{number}.own" for number in range(count)]
     numbers = [array("I") for _ in files]

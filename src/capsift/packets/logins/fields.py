@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .. import fields, programs
+from .. import fields
 from ..index import PacketIndex
 from ..streams.reading import with_context
 from .login import Login
@@ -47,7 +47,7 @@ def logins(index: PacketIndex) -> Iterator[Login]:
     names = ["frame.number", *fields.supported(index.settings, [n for p in present for n in _LOGINS[p] if n])]
     with with_context(index, [*packets, *(frame for (frame,) in earlier)]) as excerpt:
         arguments = ["-r", str(excerpt.file), *index.arguments, "-T", "fields", "-E", "occurrence=f"]
-        for line in programs.lines(index.settings, [*arguments, *fields.selected(names)]):
+        for line in fields.lines(index.settings, [*arguments, *fields.selected(names)]):
             values = dict(zip(names, line.decode(errors="replace").split("\t"), strict=False))
             frame = excerpt.original(int(values["frame.number"]))
             for protocol in present if frame in packets else ():

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 from capsift import progress
 from capsift.cache import fingerprint
+from capsift.decoding.text import looks_like_text
 from capsift.errors import CapsiftError
 from capsift.masking.masker import Verbatim
+from capsift.settings import Settings
 
-from .. import fields, programs
+from .. import fields
 from ..content import PacketContent
 from ..logins.fields import is_secret_field
 from ..records import Records
@@ -31,7 +33,15 @@ _LONGEST_CELL = 2000
 _INTEGER_TYPE = re.compile(r"FT_(?:U?INT\d+|FRAMENUM)")
 _HEX = re.compile(r"(?:[0-9a-f]{2})++")
 _WITHOUT_SEPARATORS = str.maketrans("", "", ":.- ")
-_SUMMARY_TYPES = {"frame.time_relative": "FT_RELATIVE_TIME", "frame.len": "FT_UINT32"}
+# The first two spare the summary a look at the catalogue. The last is printed in seconds whatever type it is given.
+_FIXED_TYPES = {
+    "frame.time_relative": "FT_RELATIVE_TIME",
+    "frame.len": "FT_UINT32",
+    "frame.time_epoch": "FT_RELATIVE_TIME",
+}
+_TEXT_AS_BYTES = frozenset({"http.file_data"})
+"""Text in Wireshark 4.0, and bytes in later versions."""
+_LINE_ESCAPES = str.maketrans({"\t": "\\t", "\r": "\\r", "\n": "\\n"})
 # Wireshark 4.2 gave the columns new names. Older versions take those too, and print nothing.
 _NEWER_COLUMNS = {"source": "def_src", "destination": "def_dst", "protocol": "protocol", "info": "info"}
 
@@ -49,10 +59,7 @@ class Listing:
         self._content, self._query, settings = content, query, content.index.settings
         own = set(SUMMARY.values())
         fields.check_fields(settings, [name for name in query.names if name not in own])
-        self._types = [
-            _SUMMARY_TYPES.get(name, "") if name in own else fields.field_type(settings, name) or ""
-            for name in query.names
-        ]
+        self._types = [_type_of(settings, name) for name in query.names]
         self._printed = list(dict.fromkeys(["frame.number", *(s for name in query.names for s in _spellings(name))]))
         self._last = content.index.summary.packets
         if through is not None:
@@ -99,6 +106,14 @@ class Listing:
                 yield [self.frames[number], *(_cell(name, kind, text, veil) for name, kind, text in row)]
 
 
+def _type_of(settings: Settings, name: str) -> str:
+    if name in _FIXED_TYPES:
+        return _FIXED_TYPES[name]
+    if name in SUMMARY.values():
+        return ""
+    return fields.field_type(settings, name) or ""
+
+
 def _stretch(through: int) -> int:
     """How many frames to read. It grows in steps, so that neighbouring pages share one run of tshark."""
     frames = _FIRST_STRETCH
@@ -120,7 +135,7 @@ def _known(content: PacketContent, names: list[str]) -> list[str]:
 
 def _lines(content: PacketContent, arguments: list[str], display_filter: str) -> Iterator[bytes]:
     try:
-        yield from programs.lines(content.index.settings, arguments)
+        yield from fields.lines(content.index.settings, arguments)
     except CapsiftError:
         if display_filter:
             fields.check_filter(content.index.settings, display_filter)
@@ -130,7 +145,7 @@ def _lines(content: PacketContent, arguments: list[str], display_filter: str) ->
 def _holders(content: PacketContent, pattern: Any) -> set[int]:
     """The frames in whose bytes, or in whose part of a reassembled or decrypted stream, a match begins."""
     found = set()
-    with content.index.whole().open("rb", buffering=1 << 18) as file:
+    with content.index.as_records().open("rb", buffering=1 << 18) as file:
         for frame, (_, _, _, data) in enumerate(Records(file), 1):
             if pattern.search(data):
                 found.add(frame)
@@ -162,8 +177,14 @@ def _value(name: str, kind: str, text: str, veil: FrameVeil) -> Any:
         return veil.masker.placeholder(text)
     # The protocol `data` is printed as its bytes.
     if kind.endswith(("BYTES", "PROTOCOL")) and _HEX.fullmatch(digits := text.translate(_WITHOUT_SEPARATORS)):
-        shown = veil.data(bytes.fromhex(digits))
-        cut = f"… ({len(shown.data)} bytes)" if len(shown.data) > _LONGEST_CELL // 2 else ""
-        return Verbatim(shown.part(0, _LONGEST_CELL // 2).hex() + cut)
+        data = bytes.fromhex(digits)
+        if name in _TEXT_AS_BYTES and looks_like_text(data):
+            return _text(name, data.decode(errors="replace").translate(_LINE_ESCAPES), veil)
+        cut = f"… ({len(data)} bytes)" if len(data) > _LONGEST_CELL // 2 else ""
+        return Verbatim(veil.data(data).part(0, _LONGEST_CELL // 2).hex() + cut)
+    return _text(name, text, veil)
+
+
+def _text(name: str, text: str, veil: FrameVeil) -> str:
     masked = veil.text(text, name=name)
     return masked if len(masked) <= _LONGEST_CELL else Verbatim(f"{masked[:_LONGEST_CELL]}… ({len(text)} characters)")
