@@ -51,7 +51,7 @@ def list_packets(
     listing = Listing(opened.content, query, (around or offset) + count if takes_all else None)
     if around is not None:
         offset = max(bisect_left(listing.frames, around) - count // 2, 0)
-    rows = listing.rows(offset, count, Veils(opened.content, call.masker))
+    rows = listing.rows(offset, count, Veils(opened.content, call.masker, opened.secrets))
     total = opened.packets.summary.packets if takes_all else len(listing.frames)
     return {"columns": [Verbatim(name) for name in ("frame", *(names or SUMMARY))], "rows": Page(rows, total, offset)}
 
@@ -77,7 +77,7 @@ def get_packet(
         veil = FrameVeil(call.masker, frame, [])
     else:
         opened.shows_payload()
-        veil = Veils(opened.content, call.masker).of(frame)
+        veil = Veils(opened.content, call.masker, opened.secrets).of(frame)
     seen = Packet(dissected.pdml, dissected.dump, veil, dissected.renumber)
     wanted = [name for given in layers or () for name in given.lower().replace(",", " ").split()]
     if wanted and not set(wanted) & set(seen.layers):

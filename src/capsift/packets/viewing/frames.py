@@ -1,24 +1,25 @@
 """Hides the secrets in whatever tshark prints about one frame."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice, takewhile
 from operator import eq
 from typing import NamedTuple
 
-from capsift.decoding.text import looks_like_text
+from capsift.decoding.text import looks_like_text, to_bytes
 from capsift.masking.finder import Span
 from capsift.masking.masker import Masker, Verbatim
 
 from ..content import PacketContent
 from ..streams.flows import Flow, Piece
+from .cuts import Remnants
 from .veil import Veil
 
 _CONTEXT = 4
 _MOST_PLACES = 16
 _FINGERPRINT = re.compile(r"^tls\.handshake\.ja[34]|^frame\.|^_ws\.col\.(?:Source|Destination)")
-_CUT_SHORT = ("…", "...", " [truncated]", " […]")
+_CUT_SHORT = tuple(mark.encode() for mark in ("…", "...", " [truncated]", " […]"))
 _NOT_TEXT = re.compile(r"[\ufffd\x00-\x08\x0e-\x1f]|\\[0-3][0-7]{2}|\\x[0-9a-f]{2}")
 _PRINTABLE = bytes(byte if 32 <= byte < 127 else ord(".") for byte in range(256))
 HIDDEN = "<REDACTED>"
@@ -66,9 +67,10 @@ class Shown(NamedTuple):
 
 
 class FrameVeil:
-    def __init__(self, masker: Masker, frame: int, veils: Sequence[Veil]) -> None:
+    def __init__(self, masker: Masker, frame: int, veils: Sequence[Veil], remnants: Remnants | None = None) -> None:
         """`veils` are those of the connections that the frame belongs to."""
         self.masker = masker
+        self._remnants = remnants
         self._carried: list[tuple[Veil, Flow, Piece]] = [
             (veil, flow, piece) for veil in veils for flow, piece in veil.connection.carried_by(frame)
         ]
@@ -106,18 +108,29 @@ class FrameVeil:
         """Text that tshark made of the frame. It may hold just a part of a secret, which no search would find."""
         if _NOT_TEXT.search(text) and self._ends_hidden_message:
             return Verbatim(HIDDEN)
-        text = self.masker.text(text, by_entropy=not _FINGERPRINT.match(name))
-        for shown in (*self._payloads, *sources):
-            for start, end in shown.runs():
-                text = _without_part(text, shown.data, start, end)
+        by_entropy = not _FINGERPRINT.match(name)
+        runs = [(shown.data, start, end) for shown in (*self._payloads, *sources) for start, end in shown.runs()]
+        # Parts come first: once the masker has hidden the random-looking end of one, the rest would match nothing.
+        encoded = to_bytes(text)
+        parts = [span for data, start, end in runs for span in _long_parts(encoded, data[start:end])]
+        if self._remnants and not self.masker.reveal:
+            parts += self._remnants.spans(encoded)
+        if parts:
+            text = _without_parts(encoded, parts, self.masker.spans(encoded, by_entropy=by_entropy))
+        text = self.masker.text(text, by_entropy=by_entropy)
+        for data, start, end in runs:
+            if end - start < _CONTEXT:
+                text = _without_short_part(text, data, start, end)
         return Verbatim(text)
 
 
 class Veils:
     """Those of one call, since many frames share a connection."""
 
-    def __init__(self, content: PacketContent, masker: Masker) -> None:
+    def __init__(self, content: PacketContent, masker: Masker, secrets: Callable[[], Iterable[str]]) -> None:
+        """`secrets` gives the capture's known secrets."""
         self._content, self._masker = content, masker
+        self._remnants = Remnants(secrets)
         self._known: dict[str, Veil] = {}
 
     def of(self, frame: int) -> FrameVeil:
@@ -125,7 +138,8 @@ class Veils:
         for connection in connections:
             if connection.label not in self._known:
                 self._known[connection.label] = Veil(connection, self._masker)
-        return FrameVeil(self._masker, frame, [self._known[connection.label] for connection in connections])
+        veils = [self._known[connection.label] for connection in connections]
+        return FrameVeil(self._masker, frame, veils, self._remnants)
 
 
 def _places(data: bytes, flow: Flow, piece: Piece) -> Iterator[int]:
@@ -143,17 +157,41 @@ def _escaped(data: bytes) -> str:
     return data.decode(errors="replace").replace("\r", "\\r").replace("\n", "\\n")
 
 
-def _without_part(text: str, data: bytes, start: int, end: int) -> str:
+def _long_parts(text: bytes, secret: bytes) -> Iterator[tuple[int, int]]:
+    """Where the text has these secret bytes, either whole or up to a cut."""
+    if len(secret) < _CONTEXT:
+        return
+    part = secret.decode(errors="replace").encode()
+    at = text.find(part[:_CONTEXT])
+    while at >= 0:
+        stop = at + sum(takewhile(bool, map(eq, part, text[at : at + len(part)])))
+        if stop in (at + len(part), len(text)) or text.startswith(_CUT_SHORT, stop):
+            yield at, stop
+        at = text.find(part[:_CONTEXT], stop)
+
+
+def _without_parts(text: bytes, parts: list[tuple[int, int]], masked: list[Span]) -> str:
+    """Hide the parts, except those that the masker will replace whole by a placeholder."""
+    hidden = bytearray(len(text))
+    for start, end in parts:
+        touching = [span for span in masked if span.start < end and span.end > start]
+        if any(span.start <= start and end <= span.end for span in touching):
+            continue
+        # A secret that lost some bytes here would no longer be found, so it goes too.
+        start = min([start, *(span.start for span in touching)])
+        end = max([end, *(span.end for span in touching)])
+        hidden[start:end] = b"\1" * (end - start)
+    pieces, at = [], 0
+    for start, end in Shown(text, bytes(hidden)).runs():
+        pieces.append(text[at:start].decode(errors="replace"))
+        at = end
+    pieces.append(text[at:].decode(errors="replace"))
+    return HIDDEN.join(pieces)
+
+
+def _without_short_part(text: str, data: bytes, start: int, end: int) -> str:
     """A few letters could be anything, so they count only between what is around them in the packet."""
     part = data[start:end].decode(errors="replace")
-    if len(part) >= _CONTEXT:
-        at = text.find(part[:_CONTEXT])
-        while at >= 0:
-            stop = at + sum(takewhile(bool, map(eq, part, text[at : at + len(part)])))
-            if stop in (at + len(part), len(text)) or text.startswith(_CUT_SHORT, stop):
-                text, stop = text[:at] + HIDDEN + text[stop:], at + len(HIDDEN)
-            at = text.find(part[:_CONTEXT], stop)
-        return text
     before = re.split(rb"[^ -~]", data[max(start - _CONTEXT, 0) : start])[-1].decode().lstrip()
     after = re.split(rb"[^ -~]", data[end : end + _CONTEXT])[0].decode()
     alone = rf"(?:^|(?<=: )){re.escape(_escaped(data[start:end]))}(?=$|\\[rn0]|[\r\n])"
