@@ -1,0 +1,188 @@
+"""Works out which bytes of each SMB file the capture holds.
+
+tshark's exporter fills what it did not see with zeros, and says nothing. So the reads and writes are followed here, in
+its PDML, which unlike a row of fields keeps the messages of one packet apart.
+"""
+
+import html
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+_PROTOCOL = re.compile(rb'\s*<proto name="([^"]*)"')
+_FIELD = re.compile(rb'\s*<field name="([^"]*)"')
+_SHOW = re.compile(rb' show="([^"]*)"')
+_SIZE = re.compile(rb' size="(\d+)"')
+_CUT_OFF = frozenset({b"_ws.short", b"_ws.unreassembled", b"_ws.malformed"})
+
+_PACKET_FIELDS = {b"frame.number": "frame", b"tcp.stream": "stream"}
+# SMB2 and SMB1 fields, under common names.
+_MESSAGE_FIELDS = {
+    b"smb2.cmd": "command",
+    b"smb2.msg_id": "id",
+    b"smb2.flags.response": "is_response",
+    b"smb2.nt_status": "status",
+    b"smb2.fid": "handle",
+    b"smb2.filename": "name",
+    b"smb2.eof": "size",
+    b"smb2.file_offset": "offset",
+    b"smb2.write_length": "written",
+    b"smb.cmd": "command",
+    b"smb.mid": "id",
+    b"smb.flags.response": "is_response",
+    b"smb.nt_status": "status",
+    b"smb.fid": "handle",
+    b"smb.file": "name",
+    b"smb.end_of_file": "size",
+    b"smb.file_size": "size",
+    b"smb.offset": "offset",
+    b"smb.offset_high": "offset_high",
+}
+_DATA_FIELDS = frozenset({b"smb2.read.blob", b"smb2.read_data", b"smb.file_data"})
+_OPEN = {"smb2": (0x05,), "smb": (0x02, 0x03, 0x2D, 0xA2)}
+_CLOSE = {"smb2": 0x06, "smb": 0x04}
+_SAME_AS_BEFORE = "ffffffff-ffff-ffff-ffff-ffffffffffff"
+"""The handle with which a compounded SMB2 request refers to the file of the request before it."""
+
+
+@dataclass
+class OpenFile:
+    name: str = ""
+    frame: int = 0
+    size: int = 0
+    """As last stated; 0 if it never was."""
+    ranges: list[tuple[int, int]] = field(default_factory=list)
+    was_written: bool = False
+    was_closed: bool = False
+
+    def is_whole(self, exported_size: int) -> bool:
+        """Whether the reads or writes cover the file from its start to its end."""
+        covered = 0
+        for start, end in sorted(self.ranges):
+            if start > covered:
+                return False
+            covered = max(covered, end)
+        end_is_known = self.size > 0 or (self.was_written and self.was_closed)
+        return end_is_known and covered >= max(self.size, exported_size)
+
+
+@dataclass
+class _Message:
+    protocol: str
+    frame: int
+    stream: str
+    values: dict[str, str] = field(default_factory=dict)
+    data_size: int = 0
+    is_cut_off: bool = False
+
+    def number(self, name: str) -> int:
+        try:
+            return int(self.values.get(name, "0"), 0)
+        except ValueError:
+            return 0
+
+    @property
+    def is_response(self) -> bool:
+        return self.values.get("is_response") in ("1", "True")
+
+    @property
+    def offset(self) -> int:
+        return self.number("offset") + (self.number("offset_high") << 32)
+
+
+def _messages(pdml: Iterable[bytes]) -> Iterator[_Message]:
+    """PDML has one element to a line. Of a field that repeats within a message, the first counts."""
+    packet: dict[str, str] = {}
+    messages: list[_Message] = []
+    for line in pdml:
+        protocol = _PROTOCOL.match(line)
+        if line.startswith(b"</packet>"):
+            yield from messages
+            packet, messages = {}, []
+        elif protocol and protocol[1] in (b"smb", b"smb2"):
+            messages.append(_Message(protocol[1].decode(), int(packet["frame"]), packet.get("stream", "")))
+        elif protocol and protocol[1] in _CUT_OFF and messages:
+            messages[-1].is_cut_off = True
+        else:
+            _take_field(line, packet, messages)
+
+
+def _take_field(line: bytes, packet: dict[str, str], messages: list[_Message]) -> None:
+    element = _FIELD.match(line)
+    if not element:
+        return
+    name = element[1]
+    if name in _PACKET_FIELDS:
+        packet[_PACKET_FIELDS[name]] = _attribute(_SHOW, line)
+    elif messages and name in _MESSAGE_FIELDS:
+        messages[-1].values.setdefault(_MESSAGE_FIELDS[name], _attribute(_SHOW, line))
+    elif messages and name in _DATA_FIELDS:
+        messages[-1].data_size = int(_attribute(_SIZE, line) or 0)
+
+
+def _attribute(pattern: re.Pattern[bytes], line: bytes) -> str:
+    found = pattern.search(line)
+    return html.unescape(found[1].decode(errors="replace")) if found else ""
+
+
+class _Tracker:
+    def __init__(self) -> None:
+        self.files: list[OpenFile] = []
+        self._by_handle: dict[tuple[str, str], OpenFile] = {}
+        self._requests: dict[tuple[str, str], tuple[_Message, OpenFile]] = {}
+        self._latest: dict[str, OpenFile] = {}
+
+    def take(self, message: _Message) -> None:
+        key = message.stream, message.values.get("id", "")
+        if not message.is_response:
+            file = self._file_of(message)
+            self._requests[key] = message, file
+            self._latest[message.stream] = file
+            self._take_request(message, file)
+        elif key in self._requests and not message.number("status"):
+            self._take_response(message, *self._requests.pop(key))
+
+    def _file_of(self, request: _Message) -> OpenFile:
+        handle = request.values.get("handle", "")
+        if request.number("command") in _OPEN[request.protocol]:
+            return OpenFile(request.values.get("name", ""), request.frame)
+        if handle == _SAME_AS_BEFORE and request.stream in self._latest:
+            return self._latest[request.stream]
+        return self._by_handle.setdefault(self._handle_key(request), OpenFile(frame=request.frame))
+
+    def _handle_key(self, message: _Message) -> tuple[str, str]:
+        # An SMB2 handle is good on every channel of its session; an SMB1 handle on its connection only.
+        scope = message.stream if message.protocol == "smb" else ""
+        return scope, message.values.get("handle", "")
+
+    def _take_request(self, request: _Message, file: OpenFile) -> None:
+        written = request.number("written") or request.data_size
+        if written:
+            file.was_written = True
+            self._add_range(file, request, request.offset, written)
+        file.size = request.number("size") or file.size
+        if request.number("command") == _CLOSE[request.protocol]:
+            file.was_closed = True
+
+    def _take_response(self, response: _Message, request: _Message, file: OpenFile) -> None:
+        if request.number("command") in _OPEN[request.protocol]:
+            self._by_handle[self._handle_key(response)] = file
+            # Wireshark 4.6 shows the name only here.
+            file.name = file.name or response.values.get("name", "")
+        file.size = response.number("size") or file.size
+        if response.data_size:
+            self._add_range(file, response, request.offset, response.data_size)
+
+    def _add_range(self, file: OpenFile, message: _Message, offset: int, size: int) -> None:
+        if not file.ranges:
+            self.files.append(file)
+        end = offset if message.is_cut_off else offset + size
+        file.ranges.append((offset, end))
+
+
+def transferred_files(pdml: Iterable[bytes]) -> list[OpenFile]:
+    """The files that were read or written, in the order of their first data. Frames are those of the PDML."""
+    tracker = _Tracker()
+    for message in _messages(pdml):
+        tracker.take(message)
+    return tracker.files
