@@ -6,6 +6,8 @@ from benchmarks.make_pcap import make_pcap
 from tests.support.files import corpus
 from tests.support.scenes import all_findings, unmatched_evidence
 
+pytestmark = pytest.mark.tshark
+
 
 @pytest.mark.parametrize(("sessions", "seed"), [(300, 2), (1200, 7)])
 def test_planted_events_and_no_look_alike(capsift, tmp_path, sessions, seed):

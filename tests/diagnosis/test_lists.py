@@ -82,6 +82,7 @@ def summaries(data):
     return {finding["evidence"]["numbers"]["indicator"]: finding["severity"] for finding in data}
 
 
+@pytest.mark.tshark
 def test_matches_in_packets(capsift, tmp_path, private_home):
     stage, path = Stage(), tmp_path / "listed.pcap"
     stage.link(port=80).open().get("files.test", "/a.exe?token=sesame", b"MZ")
@@ -113,6 +114,7 @@ def test_matches_in_packets(capsift, tmp_path, private_home):
     assert unmatched_evidence(capsift.settings, path, found) == []
 
 
+@pytest.mark.tshark
 def test_captured_text_stays_text_in_a_filter(capsift, tmp_path):
     stage, name = Stage(), 'a" || ip || "${x}.test'
     stage.look_up(0, name, stage.server)

@@ -10,6 +10,8 @@ import trustme
 from benchmarks.make_pcap import ACK, CLIENT, PSH, RST, SERVER, SYN
 from tests.support.scenes import Stage, about, all_findings, play, unmatched_evidence
 
+pytestmark = pytest.mark.tshark
+
 AUTHORITY = trustme.CA()
 SCENES = {}
 

@@ -359,6 +359,7 @@ def played(request, shared, tmp_path_factory):
     return SimpleNamespace(path=path, casts=casts, findings=all_findings(shared.detect_threats, path))
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize("scene", SCENES, ids=lambda scene: scene.__name__)
 def test_scene(played, scene):
     expected, words, numbers = SCENES[scene]
@@ -370,14 +371,17 @@ def test_scene(played, scene):
         assert {name: finding["evidence"]["numbers"][name] for name in numbers} == pytest.approx(numbers, rel=0.15)
 
 
+@pytest.mark.tshark
 def test_nothing_is_found_beside_the_scenes(played):
     assert len(played.findings) == sum(bool(expected) for expected, *_ in SCENES.values())
 
 
+@pytest.mark.tshark
 def test_filters_show_their_evidence(played, shared):
     assert unmatched_evidence(shared.settings, played.path, played.findings) == []
 
 
+@pytest.mark.tshark
 def test_one_check_runs_alone_and_shows_no_password(played, shared):
     data = shared.detect_threats(played.path, checks="cleartext_login", reveal=True)
     assert data["checked"] == ["cleartext_login"] and data["total"] == 1 and PASSWORD not in str(data)

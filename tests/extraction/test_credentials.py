@@ -133,10 +133,12 @@ def listed(capsift, capture):
     return [tuple(each.get(key, "") for key in ("protocol", "kind", "user", "secret", "outcome")) for each in found]
 
 
+@pytest.mark.tshark
 def test_every_protocol_with_its_outcome(shared, logins):
     assert listed(shared, logins) == EXPECTED
 
 
+@pytest.mark.tshark
 def test_none_shows_unless_revealed(shared, logins):
     replies = [shared.extract_credentials(logins, limit=100), all_pages(shared.list_packets, logins)]
     replies += [all_pages(shared.list_packets, logins, fields="tcp.payload udp.payload")]
@@ -146,6 +148,7 @@ def test_none_shows_unless_revealed(shared, logins):
     assert replies[0]["credentials"][1]["secret"].startswith("<REDACTED len=3 ")
 
 
+@pytest.mark.tshark
 def test_the_quick_finder_agrees_and_builds_no_exchanges(capsift, logins, private_home):
     with closing(opening.open_capture(capsift.settings, str(logins))) as capture:
         found = capture.cleartext_logins()
@@ -186,6 +189,7 @@ def test_how_web_logins_went(capsift, tmp_path):
     ]
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize(
     ("file", "login"),
     [

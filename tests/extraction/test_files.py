@@ -179,15 +179,18 @@ def of(found, source):
     ]
 
 
+@pytest.mark.tshark
 def test_ftp_in_both_modes(found):
     assert of(found, "ftp") == [("pub/noise.bin", NOISE, False), ("holed.bin", b"startend", True)]
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize("protocol", ["smtp", "pop3", "imap"])
 def test_mail_and_its_attachment(found, protocol):
     assert of(found, protocol) == [("Rechnung für März.eml", MAIL, False), ("März.pdf", SAMPLES["pdf"], False)]
 
 
+@pytest.mark.tshark
 def test_tftp_smb_and_dicom(found):
     assert of(found, "tftp") == [("boot.img", NOISE[:700], False)]
     assert of(found, "smb") == [("tools\\setup.exe", SAMPLES["exe"], False)]
@@ -196,11 +199,13 @@ def test_tftp_smb_and_dicom(found):
     assert all(" stream " in each["origin"] and each["frames"] for each in found)
 
 
+@pytest.mark.tshark
 def test_only_whole_files_that_no_protocol_gave_are_carved(found):
     assert of(found, "carved") == [("tcp-8-at-99.zip", SAMPLES["zip"], False)]
     assert all(each["sha256"] == sha256(Path(each["path"]).read_bytes()) for each in found)
 
 
+@pytest.mark.tshark
 def test_a_download_comes_out_whole_despite_loss(shared, tmp_path):
     generator = [sys.executable, ROOT / "benchmarks" / "make_pcap.py", "20", tmp_path / "office.pcap", "3"]
     answers = json.loads(subprocess.run(generator, capture_output=True, check=True).stdout)

@@ -40,6 +40,7 @@ def dissected(monkeypatch):
     return names
 
 
+@pytest.mark.tshark
 def test_a_growing_folder_is_one_capture_and_only_new_files_are_read(capsift, office, dissected, tmp_path):
     ring, expected = office
     (folder := tmp_path / "ring [a=1]").mkdir()
@@ -55,6 +56,7 @@ def test_a_growing_folder_is_one_capture_and_only_new_files_are_read(capsift, of
     assert dissected == ["b"]
 
 
+@pytest.mark.tshark
 def test_a_tls_session_is_decrypted_across_files(capsift, shared, tmp_path):
     wireshark("editcap", "-c", 240, EXAMPLES / "session.pcapng", tmp_path / "part.pcapng")
     whole = opened(shared, EXAMPLES / "session.pcapng")
@@ -66,6 +68,7 @@ def test_a_tls_session_is_decrypted_across_files(capsift, shared, tmp_path):
         assert {excerpt.original(int(number)) for number in printed.split()} == set(index.matching("http2")) & {*frames}
 
 
+@pytest.mark.tshark
 def test_a_connection_is_joined_over_a_file_in_which_it_is_silent(capsift, tmp_path):
     (folder := tmp_path / "ring").mkdir()
     net = Network()
@@ -105,6 +108,7 @@ def cluster(tmp_path):
                 worker.wait()
 
 
+@pytest.mark.tshark
 def test_a_cluster_gives_the_same_tables_also_when_a_worker_is_killed(capsift, office, cluster):
     (ring, expected), (address, workers) = office, cluster
     remote = capsift.with_settings(scheduler=address)
@@ -130,6 +134,7 @@ def test_a_cluster_gives_the_same_tables_also_when_a_worker_is_killed(capsift, o
     assert len(killed) == 1
 
 
+@pytest.mark.tshark
 def test_a_scheduler_that_does_not_answer_is_named(capsift):
     pytest.importorskip("distributed")
     with socket.socket() as silent:

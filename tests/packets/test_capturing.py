@@ -43,6 +43,7 @@ def record(capsift, interface, output, **arguments):
     return reply.get("data") or reply["error"]["message"]
 
 
+@pytest.mark.tshark
 def test_a_count_ends_the_recording(shared, loopback, chatter, tmp_path):
     output = tmp_path / "out.pcapng"
     assert record(shared, loopback, output, packets=3, seconds=60, capture_filter=chatter) == {
@@ -53,6 +54,7 @@ def test_a_count_ends_the_recording(shared, loopback, chatter, tmp_path):
     assert list(tmp_path.iterdir()) == [output]
 
 
+@pytest.mark.tshark
 def test_a_ring_keeps_the_last_files(shared, loopback, chatter, tmp_path):
     made = record(
         shared,
@@ -66,6 +68,7 @@ def test_a_ring_keeps_the_last_files(shared, loopback, chatter, tmp_path):
     assert sorted(made["files"]) == sorted(map(str, tmp_path.iterdir())) and len(made["files"]) == 2
 
 
+@pytest.mark.tshark
 def test_time_ends_a_recording_of_silence(shared, loopback, chatter, tmp_path):
     assert (
         record(shared, loopback, tmp_path / "out.pcap", seconds=1, capture_filter=f"{chatter} and less 1")["packets"]
@@ -73,6 +76,7 @@ def test_time_ends_a_recording_of_silence(shared, loopback, chatter, tmp_path):
     )
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
@@ -86,6 +90,7 @@ def test_bad_input_leaves_no_file(shared, loopback, chatter, tmp_path, arguments
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.tshark
 def test_only_a_listed_interface_is_opened(shared, loopback, tmp_path):
     assert "There is no interface" in record(shared, str(tmp_path / "a-pipe"), tmp_path / "out.pcapng")
 

@@ -41,6 +41,7 @@ def secured(request, shared, tmp_path_factory):
     ]
 
 
+@pytest.mark.tshark
 def test_exchanges_despite_reordering_and_through_a_proxy(shared, secured):
     listed = shared.list_requests(secured, sort="index")
     assert [(row["method"], row["url"], row["status"], row["bytes"]) for row in rows(listed)] == [
@@ -54,6 +55,7 @@ def test_exchanges_despite_reordering_and_through_a_proxy(shared, secured):
     assert any("after lost packets" in note for note in listed["coverage"])
 
 
+@pytest.mark.tshark
 def test_logins_inside_tls_are_found_and_masked(shared, secured):
     found = shared.extract_credentials(secured, reveal=True)["credentials"]
     assert [(each["protocol"], each["secret"], each["encrypted"]) for each in found] == [

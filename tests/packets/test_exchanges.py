@@ -197,6 +197,7 @@ def answers(found):
     return [(exchange.target.path, exchange.status, exchange.response.body.data) for exchange in found]
 
 
+@pytest.mark.tshark
 def test_pipelined_requests_get_their_own_responses(seen):
     assert answers(seen[pipelining]) == [("/a", 200, b"A"), ("/b", 200, b""), ("/c", 304, b""), ("/d", 200, b"DDD")]
     assert seen[pipelining][2].request.body.data == b"sent"
@@ -204,6 +205,7 @@ def test_pipelined_requests_get_their_own_responses(seen):
     assert all(exchange.response.body.complete for exchange in seen[pipelining])
 
 
+@pytest.mark.tshark
 def test_100_continue_is_not_the_answer(seen):
     (exchange,) = seen[interim]
     assert (exchange.status, exchange.reason, exchange.request.body.data) == (201, "Created", b"payload")
@@ -212,6 +214,7 @@ def test_100_continue_is_not_the_answer(seen):
     assert (exchange.timings.send, exchange.timings.wait, exchange.duration_ms) == pytest.approx((20, 10, 30), abs=0.01)
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize(("scene", "lost"), [(lost_responses, (0, 2, 3)), (lost_pipelined_response, (1,))])
 def test_a_lost_response_shifts_no_other(seen, scene, lost):
     expected = [
@@ -221,12 +224,14 @@ def test_a_lost_response_shifts_no_other(seen, scene, lost):
     assert {seen[scene][number].response.body.state for number in lost} == {BodyState.NOT_CAPTURED}
 
 
+@pytest.mark.tshark
 def test_a_response_whose_request_was_lost_is_listed_alone(seen):
     assert answers(seen[lost_request]) == [("/0", 200, b"answer 0"), ("/", 200, b"answer 1"), ("/2", 200, b"answer 2")]
     assert "request's headers were not captured" in seen[lost_request][1].oddity
     assert [(e.method, e.response.body.data) for e in seen[joined_late]] == [("", b"orphan"), ("GET", b"own")]
 
 
+@pytest.mark.tshark
 def test_what_is_left_of_a_message_without_its_start_is_kept(seen):
     _, headless, answered, parted = seen[lost_starts]
     for exchange, answer in ((headless, b"answer 0"), (parted, b"answer 2")):
@@ -236,6 +241,7 @@ def test_what_is_left_of_a_message_without_its_start_is_kept(seen):
     assert NOISE.endswith(answered.response.body.data)
 
 
+@pytest.mark.tshark
 def test_a_hole_marks_its_body_and_spares_the_next(seen):
     holed, tail, following = (exchange.response.body for exchange in seen[hole_in_body])
     assert (holed.state, len(holed.data), holed.note) == (BodyState.CUT, 5000, "1000 bytes of it were not captured")
@@ -244,10 +250,12 @@ def test_a_hole_marks_its_body_and_spares_the_next(seen):
     assert (cut.state, set(cut.data), following.data) == (BodyState.CUT, {ord("a")}, b"answer 1")
 
 
+@pytest.mark.tshark
 def test_late_and_repeated_segments_across_a_wrap_of_the_sequence_number(seen):
     assert answers(seen[late_and_repeated]) == [("/", 200, NOISE)]
 
 
+@pytest.mark.tshark
 def test_how_a_connection_ends(seen):
     assert seen[until_closed][0].response.body.state is BodyState.WHOLE
     assert seen[reset][0].error == "the connection was reset before a response"
@@ -255,10 +263,12 @@ def test_how_a_connection_ends(seen):
     assert [(e.url, e.tunnel) for e in seen[tunnel]] == [("https://secure.test", True)]
 
 
+@pytest.mark.tshark
 def test_http_quoted_in_another_protocol_is_no_exchange(seen):
     assert seen[mail_that_quotes_http] == []
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize("scene", [websocket, websocket_without_deflate])
 def test_websocket_messages(seen, scene):
     (exchange,) = seen[scene]
@@ -270,6 +280,7 @@ def test_websocket_messages(seen, scene):
     ]
 
 
+@pytest.mark.tshark
 def test_websocket_over_http2(seen):
     (exchange,) = seen[websocket_over_http2]
     assert (exchange.url, [message.data for message in exchange.messages]) == (
@@ -278,6 +289,7 @@ def test_websocket_over_http2(seen):
     )
 
 
+@pytest.mark.tshark
 def test_http2_on_a_port_of_another_protocol(seen):
     one, two, refused, pushed = seen[http2]
     assert answers([one, two, pushed]) == [("/one", 404, b"one"), ("/two", 200, b"two"), ("/pushed", 200, b"gift")]
@@ -286,6 +298,7 @@ def test_http2_on_a_port_of_another_protocol(seen):
     assert (refused.error, pushed.comment) == ("the server reset the stream (REFUSED_STREAM)", "pushed by the server")
 
 
+@pytest.mark.tshark
 def test_http2_goes_on_after_loss_and_invents_no_header(seen):
     one, three, five = seen[http2_with_loss]
     assert (one.response.body.state, three.response.body.state) == (BodyState.CUT, BodyState.NOT_CAPTURED)
@@ -293,6 +306,7 @@ def test_http2_goes_on_after_loss_and_invents_no_header(seen):
     assert "not captured" in five.oddity
 
 
+@pytest.mark.tshark
 def test_http2_is_recognised_without_its_preface(seen):
     (exchange,) = seen[http2_joined_late]
     assert (exchange.method, exchange.url, exchange.response.body.data) == (

@@ -9,6 +9,8 @@ from capsift.errors import NotFound
 from tests.support.files import EXAMPLES, corpus
 from tests.support.indexes import frames_of, index_of, opened, select, wireshark
 
+pytestmark = pytest.mark.tshark
+
 SESSION = EXAMPLES / "session.pcapng"
 
 

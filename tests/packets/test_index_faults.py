@@ -17,6 +17,8 @@ from capsift.packets import building, programs, sharding
 from tests.support.client import COMMAND, command, data_of, mcp_client
 from tests.support.files import EXAMPLES
 
+pytestmark = pytest.mark.tshark
+
 PLAIN, GRPC = EXAMPLES / "plain.pcapng", EXAMPLES / "grpc.pcapng"
 PACKETS = {PLAIN: 295, GRPC: 31}
 

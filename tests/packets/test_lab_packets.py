@@ -18,6 +18,8 @@ from tests.support.client import column, command, rows
 from tests.support.files import EXAMPLES, corpus, truth
 from tests.support.wire import all_pages, dumped_bytes
 
+pytestmark = pytest.mark.tshark
+
 TRUTHS = {"session": "truth.json", "plain": "plain.truth.json", "grpc": "grpc.truth.json"}
 OPTIONS = {"session": {"keylog": EXAMPLES / "keys.log"}}
 

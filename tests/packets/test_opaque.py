@@ -11,6 +11,8 @@ from tests.support.indexes import index_of, select, wireshark
 from tests.support.tls import Secured
 from tests.support.wire import Wire, dumped_bytes, request, response
 
+pytestmark = pytest.mark.tshark
+
 PASSWORD = "plum7"
 
 

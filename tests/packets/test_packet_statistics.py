@@ -18,14 +18,20 @@ def office(tmp_path_factory):
     return path, make_pcap(40, path)
 
 
+@pytest.mark.tshark
 def test_the_hierarchy_agrees_with_tshark(shared, office):
     printed = re.findall(r"(\w+) +frames:(\d+) bytes:(\d+)", wireshark("tshark", "-r", office[0], "-qzio,phs"))
     ours = {row["protocol"].rpartition(":")[2]: row for row in rows(shared.get_session_stats(office[0]))}
     assert ours.keys() == {"eth", "ip", "tcp", "udp", "tls", "http", "dns", "ntp", "ftp"}
+    # From Wireshark 4.4 on, the stack of a segment that only begins a TLS record ends at TCP; this report counts it.
+    with_tls = [int(size) for stack, size in tshark_fields(office[0], "frame.protocols", "frame.len") if "tls" in stack]
+    tls = ours.pop("tls")
+    assert (tls["packets"], tls["bytes"]) == (len(with_tls), sum(with_tls))
     for name, row in ours.items():
         assert (name, str(row["packets"]), str(row["bytes"])) in printed
 
 
+@pytest.mark.tshark
 def test_endpoints_and_conversations_agree_with_tshark(shared, office):
     capture, answers = office
     packets = tshark_fields(capture, "ip.src", "ip.dst", "frame.len")
@@ -40,6 +46,7 @@ def test_endpoints_and_conversations_agree_with_tshark(shared, office):
     assert (found["name"], found["sent_bytes"], found["received_bytes"]) == ("files.example", sent, received)
 
 
+@pytest.mark.tshark
 def test_volume_over_time_has_a_series_for_each_filter(shared, office):
     data = shared.get_session_stats(office[0], "time", filter='ntp; ftp.request.arg != "a;b"', interval=640)
     assert data["filters"] == ["ntp", 'ftp.request.arg != "a;b"']
@@ -48,6 +55,7 @@ def test_volume_over_time_has_a_series_for_each_filter(shared, office):
     assert sum(column(data, "packets_2")) == 2
 
 
+@pytest.mark.tshark
 def test_experts_response_times_and_the_sequence(shared, office):
     capture, answers = office
     assert ["warning", "TCP Zero Window segment", "tcp", 5] in [
@@ -62,6 +70,7 @@ def test_experts_response_times_and_the_sequence(shared, office):
     assert (sequence["total"], sequence["next_offset"]) == (10, 4)
 
 
+@pytest.mark.tshark
 def test_the_requests_of_a_packet_capture_stay_reachable(shared, office):
     capture, answers = office
     assert shared.get_session_stats(capture, "status")["requests"] == answers["http_exchanges"]
@@ -69,12 +78,14 @@ def test_the_requests_of_a_packet_capture_stay_reachable(shared, office):
     assert column(endpoints, "endpoint") == ["GET erp.example/query"]
 
 
+@pytest.mark.tshark
 def test_a_capture_without_ip_has_link_endpoints(shared):
     assert column(shared.get_session_stats(corpus("pcap/ble-advertising.pcapng"), "endpoint"), "address") == [
         "48:ca:43:3a:34:05"
     ]
 
 
+@pytest.mark.tshark
 def test_geoip_comes_from_the_operators_file(shared, office, tmp_path):
     writer = pytest.importorskip("mmdb_writer").MMDBWriter()
     record = {"country": {"iso_code": "IS"}, "city": {"names": {"en": "Akureyri"}}, "autonomous_system_number": 64500}
@@ -87,6 +98,7 @@ def test_geoip_comes_from_the_operators_file(shared, office, tmp_path):
     assert "no MaxMind database" in wrong.error("get_session_stats", office[0], "endpoint")
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize("by", ["protocol", "conversation", "time", "response_time", "sequence"])
 def test_a_chart_is_a_png(shared, office, by):
     (png,) = shared.outcome("get_session_stats", str(office[0]), by, chart=True).images
@@ -101,6 +113,7 @@ def test_text_in_a_chart_is_masked_and_stays_text(capsift, monkeypatch, tmp_path
     assert "&lt;b&gt;" in "".join(drawn) and token[:6] not in "".join(drawn)
 
 
+@pytest.mark.tshark
 def test_wrong_arguments_are_errors(shared, office):
     assert "filter is not valid" in shared.error("get_session_stats", office[0], filter="tcp.port ==")
     assert "longer one" in shared.error("get_session_stats", office[0], "time", interval=0.0001)

@@ -23,12 +23,14 @@ def test_without_tshark_packets_say_how_to_install_it_and_har_still_opens(capsif
     assert "tshark_path names" in capsift.with_settings(tshark_path=str(tmp_path / "none")).error("open_capture", GRPC)
 
 
+@pytest.mark.tshark
 def test_the_users_own_profile_changes_nothing(capsift, monkeypatch, tmp_path):
     (tmp_path / "disabled_protos").write_text("tcp\n")
     monkeypatch.setenv("WIRESHARK_CONFIG_DIR", str(tmp_path))
     assert len(list(programs.lines(capsift.settings, ["-r", GRPC, "-Y", "tcp"]))) == 31
 
 
+@pytest.mark.tshark
 def test_cancelling_ends_the_child(capsift):
     job = progress.Job()
     with (
@@ -41,6 +43,7 @@ def test_cancelling_ends_the_child(capsift):
     assert tshark.process.returncode not in (None, 0)
 
 
+@pytest.mark.tshark
 def test_fields_are_probed_and_a_wrong_one_gets_the_nearest(capsift):
     assert fields.supported(capsift.settings, ["ip.src", "ip.none", "ip.src"]) == ["ip.src"]
     with pytest.raises(InvalidParameter, match=r"Did you mean ip\.src\?"):
@@ -49,17 +52,20 @@ def test_fields_are_probed_and_a_wrong_one_gets_the_nearest(capsift):
         fields.check_filter(capsift.settings, "tcp.prot == 1")
 
 
+@pytest.mark.tshark
 def test_our_own_options_are_probed(capsift):
     good = ["-otcp.calculate_timestamps:FALSE", "--disable-protocol=json"]
     obsolete, unknown = "-oldap.max_pdu:1", "-otcp.no_such_preference:TRUE"
     assert fields.accepted(capsift.settings, [obsolete, good[0], unknown, good[1]]) == good
 
 
+@pytest.mark.tshark
 def test_an_option_of_ours_that_wireshark_dropped_does_not_keep_a_capture_shut(capsift, monkeypatch):
     monkeypatch.setattr(shard, "QUICK", (*shard.QUICK, "-oip.dropped:FALSE", "--disable-protocol=dropped"))
     assert capsift.open_capture(GRPC)["packets"] == 31
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize(
     ("options", "refusal"),
     [

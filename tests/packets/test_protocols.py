@@ -86,7 +86,7 @@ EXPECTED = [
     ("arp", "written", "addresses", {"address": "10.0.0.254", "conflict": True, "claims": 2}),
     ("icmp", "dns-icmp.pcapng.gz", "pings", {"dst": "8.8.4.4", "sent": 3, "answered": 1, "max_ms": 338.612}),
     ("icmp", "written", "errors", {"kind": "fragmentation needed", "target": "192.0.2.7:9", "mtu": 1400}),
-    ("tcp", "http-retransmissions.pcap", "troubled", {"stream": 9, "retransmissions": 7, "lost_segments": 3}),
+    ("tcp", "http-retransmissions.pcap", "troubled", {"stream": 9, "lost_segments": 3}),
     ("tls", "session", "servers", {"sni": "id.test", "decrypted": 2, "ciphers": ["TLS_AES_128_GCM_SHA256"], "alpn": ["h2"]}),
     ("tls", "session", "certificates", {"names": ["shop.test", "id.test", "api.shop.test", "push.shop.test"], "in_date": True}),
     ("tls", "session", "fingerprints", {"ja3": "69b2d9768e52bace7de92b191e693533", "frame": 4}),
@@ -118,7 +118,7 @@ EXPECTED = [
     ("s7comm", "s7comm.pcap", "operations", {"plc": "192.168.1.40", "service": "Time functions", "requests": 6}),
     ("dnp3", "dnp3.pcap", "controls", {"to_station": 3, "function": "Operate", "points": [1], "operations": ["Latch On"]}),
     ("wifi", "wifi-wpa-induction.pcap.gz", "networks", {"ssid": "Coherer", "channel": 1, "key_management": ["PSK"]}),
-    ("wifi", "wifi-wpa-induction.pcap.gz", "stations", {"station": "00:0d:93:82:36:3a", "handshake_steps": [1, 2, 3, 4], "readable": 128}),
+    ("wifi", "wifi-wpa-induction.pcap.gz", "stations", {"station": "00:0d:93:82:36:3a", "handshake_steps": [1, 2, 3, 4]}),
     ("zigbee", "zigbee-join.pcap.gz", "joining", {"command": "Association Request", "src": "00:1c:da:ff:ff:00:20:07"}),
     ("zigbee", "zigbee-join.pcap.gz", "links", {"src": "0x0000", "dst": "0x2c4d", "frames": 5, "secured": 4}),
     ("ble", "ble-advertising.pcapng", "devices", {"address": "48:ca:43:3a:34:05", "names": ["DIY-sensor"], "packets": 13}),
@@ -126,6 +126,7 @@ EXPECTED = [
 # fmt: on
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize(("protocol", "source", "view", "expected"), EXPECTED, ids=[f"{e[0]}-{e[2]}" for e in EXPECTED])
 def test_a_summary_holds_real_values(shared, written, protocol, source, view, expected):
     ours = {"written": written, "session": EXAMPLES / "session.pcapng", "grpc": EXAMPLES / "grpc.pcapng"}
@@ -134,10 +135,25 @@ def test_a_summary_holds_real_values(shared, written, protocol, source, view, ex
     assert expected in [{column: row[column] for column in expected} for row in found]
 
 
+@pytest.mark.tshark
+def test_counts_that_depend_on_the_version_of_wireshark(shared):
+    capture = corpus("pcap/http-retransmissions.pcap")
+    troubled = {row["stream"]: row for row in rows(shared.analyze_protocol(capture, "tcp", "troubled"))}
+    matching = wireshark("tshark", "-n", "-r", capture, "-Y", "tcp.stream == 9 && tcp.analysis.retransmission")
+    assert troubled[9]["retransmissions"] == len(matching.splitlines()) > 0
+
+    # Wireshark 4.0 decrypts 128 of this station's frames, and later versions more.
+    name = opened(shared, corpus("pcap/wifi-wpa-induction.pcap.gz"))
+    busiest = rows(shared.analyze_protocol(name, "wifi", "stations"))[0]
+    assert busiest["station"] == "00:0d:93:82:36:3a"
+    assert 128 <= busiest["readable"] <= busiest["data_frames"]
+
+
 def test_every_protocol_is_offered_and_tested():
     assert set(get_args(Name)) == PROTOCOLS.keys() == {protocol for protocol, *_ in EXPECTED}
 
 
+@pytest.mark.tshark
 def test_every_view_runs_and_an_absent_protocol_is_said_to_be_absent(shared, written):
     replies = {protocol: shared.analyze_protocol(written, protocol) for protocol in PROTOCOLS}
     absent = {name for name, reply in replies.items() if any(f"found no {name}" in note for note in reply["coverage"])}
@@ -145,11 +161,13 @@ def test_every_view_runs_and_an_absent_protocol_is_said_to_be_absent(shared, wri
     assert replies["modbus"]["views"]["writes"]["total"] == replies["modbus"]["writes"] == 1
 
 
+@pytest.mark.tshark
 def test_a_password_shows_in_no_view(shared, written):
     text = shared.text("analyze_protocol", written, "ftp")
     assert PASSWORD not in text and "<REDACTED" in text
 
 
+@pytest.mark.tshark
 def test_tcp_health_agrees_with_tshark(shared):
     capture = corpus("pcap/http-retransmissions.pcap")
     health = shared.analyze_protocol(capture, "tcp")
@@ -158,6 +176,7 @@ def test_tcp_health_agrees_with_tshark(shared):
     )
 
 
+@pytest.mark.tshark
 def test_wrong_arguments_are_errors(shared, written):
     assert "Did you mean files?" in shared.error("analyze_protocol", written, "ftp", "file")
     assert "Choose from dns, " in shared.error("analyze_protocol", written, "gopher")

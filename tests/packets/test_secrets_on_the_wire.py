@@ -12,6 +12,8 @@ from wsproto.events import TextMessage
 from tests.support.client import column, rows
 from tests.support.wire import PREFACE, Http2, Wire, all_pages, chunked, dumped_bytes, frame, request, response
 
+pytestmark = pytest.mark.tshark
+
 # Letters that occur nowhere else in the capture, so that even one of them in a reply is a leak.
 PASSWORD = "QZJQZJ"
 TOKEN = "ZQJJQZZQJQ"

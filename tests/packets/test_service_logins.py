@@ -9,6 +9,8 @@ import pytest
 from tests.support.client import column
 from tests.support.wire import Wire
 
+pytestmark = pytest.mark.tshark
+
 SECRET = b"plum7"
 
 

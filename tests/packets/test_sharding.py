@@ -35,6 +35,7 @@ def sharded(capsift, monkeypatch, tmp_path):
     return compare
 
 
+@pytest.mark.tshark
 def test_the_generated_capture_keeps_wiresharks_numbers(capsift, sharded, tmp_path):
     make_pcap(10, capture := tmp_path / "office.pcap")
     assert sharded(capture) == 2
@@ -43,6 +44,7 @@ def test_the_generated_capture_keeps_wiresharks_numbers(capsift, sharded, tmp_pa
     assert ours == [(int(n), int(size), "tcp" if tcp else "udp", int(tcp or udp)) for n, size, tcp, udp in theirs]
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize("name", CAPTURES)
 def test_every_corpus_capture_opens_whole_and_in_shards(shared, sharded, name):
     capture = corpus(name)
@@ -54,6 +56,7 @@ def test_every_corpus_capture_opens_whole_and_in_shards(shared, sharded, name):
         sharded(capture, shared)
 
 
+@pytest.mark.tshark
 def test_tunnels_fragments_and_icmp_errors_are_sharded_with_their_streams(capsift, sharded, tmp_path):
     syn = IP(src="10.1.0.1", dst="10.2.0.1") / TCP(sport=40000, dport=80)
     syn6 = IPv6(src="2001:db8::1", dst="2001:db8::2") / TCP(sport=40001, dport=443)
@@ -81,11 +84,13 @@ def test_tunnels_fragments_and_icmp_errors_are_sharded_with_their_streams(capsif
     ]
 
 
+@pytest.mark.tshark
 def test_a_flow_seen_inside_and_outside_a_tunnel_takes_one_pass(sharded, tmp_path):
     tunnelled = [IP(src="192.0.2.1", dst="192.0.2.2") / GRE() / packet for packet in BACKGROUND]
     assert sharded(write_packets(tmp_path / "both.pcap", BACKGROUND + tunnelled)) == 1
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize(("port", "shards"), [(5060, 2), (15060, 1)])
 def test_a_call_stays_with_its_media_between_other_hosts(capsift, sharded, tmp_path, port, shards):
     sdp = "v=0\r\no=- 1 1 IN IP4 10.5.0.1\r\ns=-\r\nc=IN IP4 10.5.0.1\r\nt=0 0\r\nm=audio 30000 RTP/AVP 0\r\n"
@@ -104,6 +109,7 @@ def test_a_call_stays_with_its_media_between_other_hosts(capsift, sharded, tmp_p
     assert capsift.analyze_protocol(capture, "rtp")["rows"][0][3:6] == ["PCMU", 3, 2]
 
 
+@pytest.mark.tshark
 def test_embedded_secrets_reach_every_shard(capsift, sharded, tmp_path):
     capture = tmp_path / "embedded.pcapng"
     others = write_packets(tmp_path / "others.pcap", BACKGROUND * 80)

@@ -22,6 +22,7 @@ def capture(tmp_path_factory):
     return path
 
 
+@pytest.mark.tshark
 def test_tables_join_and_requests_are_built_only_when_read(capsift, capture, private_home):
     capsift = capsift.with_settings(db_path=str(private_home / "it's [odd]=1"))
     query = """
@@ -33,6 +34,7 @@ def test_tables_join_and_requests_are_built_only_when_read(capsift, capture, pri
     assert capsift.query_sql(capture, query)["rows"] == [["/cart", 200, 0]]
 
 
+@pytest.mark.tshark
 def test_paging_and_types(shared, capture):
     data = shared.query_sql(capture, "SELECT frame, to_timestamp(floor(time)), 1.5 FROM packets;", limit=2, offset=1)
     assert data["rows"] == [[2, "2026-01-05 09:00:00+00", 1.5], [3, "2026-01-05 09:00:01+00", 1.5]]
@@ -41,6 +43,7 @@ def test_paging_and_types(shared, capture):
     assert len(shared.query_sql(capture, "SHOW TABLES")["rows"]) == 5
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize(
     ("secret", "value", "table"),
     [(LABEL, "name", "dns"), (LABEL[::-1], "answers[1]", "dns"), ("open-sesame-12", "url", "requests")],
@@ -59,6 +62,7 @@ def test_a_har_file_has_the_table_requests(capsift, tmp_path):
     assert "Its one table is requests" in capsift.error("query_sql", har, "FROM packets")
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize(
     ("query", "refusal"),
     [
@@ -81,6 +85,7 @@ def test_only_a_select_over_the_tables_runs(shared, capture, tmp_path, query, re
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize(
     ("limit", "value", "query"),
     [

@@ -25,6 +25,7 @@ def capture(tmp_path_factory):
     return wire.write(tmp_path_factory.mktemp("wire") / "views.pcap")
 
 
+@pytest.mark.tshark
 def test_summary_rows_are_tshark_s(shared, capture):
     listed = rows(shared.list_packets(capture, filter="http"))
     assert [(row["frame"], row["time"], row["source"], row["protocol"], row["info"].strip()) for row in listed] == [
@@ -33,6 +34,7 @@ def test_summary_rows_are_tshark_s(shared, capture):
     ]
 
 
+@pytest.mark.tshark
 def test_fields_keep_their_types_and_repeats(shared, capture):
     names = ["tcp.port", "tcp.flags.push", "http.host", "udp.length", "tcp.port", "tcp.flags"]
     listed = shared.list_packets(capture, filter="http.request", fields=names)
@@ -42,6 +44,7 @@ def test_fields_keep_their_types_and_repeats(shared, capture):
     ]
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize(
     ("search", "mode", "frames"),
     [
@@ -55,11 +58,13 @@ def test_a_search_sees_across_segments(shared, capture, search, mode, frames):
     assert column(shared.list_packets(capture, search=search, mode=mode), "frame") == frames
 
 
+@pytest.mark.tshark
 def test_neighbours(shared, capture):
     assert column(shared.list_packets(capture, around=9, limit=3), "frame") == [8, 9, 10]
     assert column(shared.list_packets(capture, around=1), "frame") == list(range(1, 12))
 
 
+@pytest.mark.tshark
 def test_page_two_does_not_run_tshark(shared, capture, monkeypatch):
     first = shared.list_packets(capture, filter="tcp", limit=4)
     monkeypatch.setattr(programs, "started", None)
@@ -67,6 +72,7 @@ def test_page_two_does_not_run_tshark(shared, capture, monkeypatch):
     assert (column(first, "frame"), column(second, "frame"), second["total"]) == ([1, 2, 3, 6], [7, 8, 9, 10], 22)
 
 
+@pytest.mark.tshark
 def test_the_first_pages_of_a_long_capture_read_only_its_start(shared, capture, monkeypatch):
     monkeypatch.setattr(listing, "_FIRST_STRETCH", 4)
     pages = [shared.list_packets(capture, fields="ip.id", limit=3, offset=offset) for offset in (0, 3, 21)]
@@ -77,6 +83,7 @@ def test_the_first_pages_of_a_long_capture_read_only_its_start(shared, capture, 
     ]
 
 
+@pytest.mark.tshark
 def test_a_packet_s_tree_and_bytes(shared, capture):
     shown = shared.get_packet(capture, 9, layers="http", bytes=True)
     assert shown["layers"] == ["frame", "eth", "ip", "tcp", "http"]
@@ -85,6 +92,7 @@ def test_a_packet_s_tree_and_bytes(shared, capture):
     assert not any("tcp.srcport" in line for line in shown["lines"])
 
 
+@pytest.mark.tshark
 def test_an_excerpt_gives_the_tree_of_the_whole_capture(shared, capture, monkeypatch):
     whole = all_pages(shared.get_packet, capture, 12, bytes=True)
     monkeypatch.setattr(packet, "_QUICK_ANYWAY", 0)
@@ -92,6 +100,7 @@ def test_an_excerpt_gives_the_tree_of_the_whole_capture(shared, capture, monkeyp
     assert "  Request in frame: 9  [http.request_in]" in whole
 
 
+@pytest.mark.tshark
 def test_following_a_stream(shared, capture):
     followed = shared.follow_stream(capture, "tcp", 1)
     assert (followed["client"], followed["server"]) == ("10.0.0.1:50003", "192.0.2.1:80")
@@ -111,6 +120,7 @@ def test_following_a_stream(shared, capture):
     )
 
 
+@pytest.mark.tshark
 def test_a_stream_is_what_tshark_follows(shared):
     file = corpus("pcap/http-retransmissions.pcap")
     printed = subprocess.run(
@@ -121,6 +131,7 @@ def test_a_stream_is_what_tshark_follows(shared):
     assert dumped_bytes("\n".join(row[-1] for row in shown if row[1] == "server")) == expected != b""
 
 
+@pytest.mark.tshark
 def test_connections_are_joined_across_rotated_files(shared, tmp_path):
     wire = Wire()
     wire.tcp().client(request("/page")).server(response(PAGE))
@@ -130,6 +141,7 @@ def test_connections_are_joined_across_rotated_files(shared, tmp_path):
     assert "http" in shared.get_packet(tmp_path, 6)["layers"]
 
 
+@pytest.mark.tshark
 def test_a_cut_off_capture_gives_what_it_has_and_says_so(shared, capture, tmp_path):
     data = capture.read_bytes()
     (cut := tmp_path / "cut.pcap").write_bytes(data[: data.index(b"dle in two")])
@@ -139,6 +151,7 @@ def test_a_cut_off_capture_gives_what_it_has_and_says_so(shared, capture, tmp_pa
     assert "1 response body is cut or damaged (index 0)" in replies[2]["coverage"]
 
 
+@pytest.mark.tshark
 def test_wifi_keys_apply_and_stay_hidden(shared):
     capture = shared.open_capture(corpus("pcap/wifi-wpa-induction.pcap.gz"), name="wifi", wpa_keys="Induction:Coherer")[
         "name"
@@ -150,6 +163,7 @@ def test_wifi_keys_apply_and_stay_hidden(shared):
     assert len(key) == 32 and key not in shown and key not in shown.replace(":", "")
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize(
     ("tool", "arguments", "said"),
     [
