@@ -9,6 +9,7 @@ from capsift.cache import IndexFolder
 from capsift.model import Options
 from capsift.packets.dissection import dissection
 from tests.support.client import column
+from tests.support.indexes import wireshark
 from tests.support.tls import Secured
 from tests.support.wire import Wire, request, response
 
@@ -45,6 +46,14 @@ def test_a_tls_key_log_decrypts_everything(capsift, tmp_path, session, saved):
     (tmp_path / "keys").write_bytes(SAVED[saved](keys))
     capsift.open_capture(capture, keylog=tmp_path / "keys")
     check_decrypted(capsift, capture)
+
+
+@pytest.mark.parametrize("saved", ["cr", "powershell"])
+def test_an_embedded_key_log_decrypts_everything(capsift, tmp_path, session, saved):
+    capture, keys = session
+    (tmp_path / "keys").write_bytes(SAVED[saved](keys))
+    wireshark("editcap", "--inject-secrets", f"tls,{tmp_path / 'keys'}", capture, tmp_path / "embedded.pcapng")
+    check_decrypted(capsift, tmp_path / "embedded.pcapng")
 
 
 @pytest.mark.parametrize("saved", SAVED)

@@ -3,6 +3,7 @@
 import gzip
 import re
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,6 +68,13 @@ def key_lines(data: bytes, kind: Kind) -> bytes:
         if key:
             keys.append(f"{key[0]}\n")
     return "".join(keys).encode("ascii")
+
+
+def embedded_keys(blocks: Sequence[bytes]) -> tuple[bytes, bool]:
+    """The key lines in a capture's TLS secrets blocks, and whether tshark can read them all as they are written."""
+    keys = b"".join(key_lines(block, TLS) for block in blocks)
+    written = {line.rstrip() for block in blocks for line in block.split(b"\n")}
+    return keys, written.issuperset(keys.splitlines())
 
 
 def _unpacked(source: Path) -> bytes:

@@ -20,8 +20,8 @@ from capsift.errors import LimitExceeded, UnsupportedFormat
 from capsift.formats.files import SUPPORTED
 from capsift.settings import MB, Settings
 
-from . import programs
-from .records import Records, is_plain
+from . import keylogs, programs
+from .records import Records, copy_with_tls_secrets, is_plain
 from .routing import Router
 
 # Wireshark also opens pictures, documents, media and logs, each as a "capture" of its own kind.
@@ -135,9 +135,9 @@ def append(settings: Settings, files: Sequence[Path], target: Path) -> None:
     programs.run(settings, "mergecap", ["-a", "-F", "pcapng", "-w", target, *files]).checked()
 
 
-def _survey(settings: Settings, source: Path, draft: Path) -> None:
+def _survey(settings: Settings, source: Path, draft: Path, *, breaks_off: bool = False) -> None:
     programs.locate(settings, "tshark")
-    facts, file = FileFacts(), source
+    facts, file = FileFacts(breaks_off=breaks_off), source
     if _head(source).startswith(b"\x1f\x8b"):
         facts.breaks_off = not _unpack(settings, source, file := draft / "plain")
     _describe(settings, file, facts)
@@ -168,7 +168,13 @@ def _survey(settings: Settings, source: Path, draft: Path) -> None:
     for name, numbers in (("spans", spans), ("buckets", buckets), ("flows", flows)):
         (draft / name).write_bytes(numbers)
     if records.tls_secrets:
-        (draft / "keys.log").write_bytes(b"\n".join(records.tls_secrets))
+        keys, are_readable = keylogs.embedded_keys(records.tls_secrets)
+        (draft / "keys.log").write_bytes(keys)
+        if not are_readable:
+            # Clean keys go into a copy. Its frames lie elsewhere, so it is surveyed in turn.
+            copy_with_tls_secrets(file, keys, draft / "with-keys")
+            _survey(settings, (draft / "with-keys").replace(draft / "plain"), draft, breaks_off=facts.breaks_off)
+            return
     (draft / "facts").write_bytes(msgspec.msgpack.encode(facts))
 
 

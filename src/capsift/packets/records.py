@@ -1,7 +1,9 @@
 """Finds where the records of a pcap or pcapng file lie, so that they can be copied. It dissects nothing."""
 
+import shutil
 import struct
 from collections.abc import Iterator
+from pathlib import Path
 from typing import BinaryIO
 
 _PCAP_ORDERS = {
@@ -23,6 +25,21 @@ Record = tuple[int, int, int, bytes]
 def is_plain(head: bytes) -> bool:
     """Whether a file that starts so is one that `Records` reads."""
     return head[:4] in _PCAP_ORDERS or (head[:4] == _SECTION_MAGIC and head[8:12] in _SECTION_ORDERS)
+
+
+def copy_with_tls_secrets(pcapng: Path, keys: bytes, target: Path) -> None:
+    """Copy the file, adding a secrets block with these key lines after its first section header."""
+    with pcapng.open("rb") as source, target.open("wb") as copy:
+        head = source.read(12)
+        order = _SECTION_ORDERS[head[8:]]
+        (header_size,) = struct.unpack_from(f"{order}I", head, 4)
+        header_size += -header_size % 4
+        copy.write(head + source.read(header_size - len(head)))
+        padded = keys + bytes(-len(keys) % 4)
+        block_size = 20 + len(padded)
+        copy.write(struct.pack(f"{order}4I", _SECRETS, block_size, _TLS_SECRETS, len(keys)))
+        copy.write(padded + struct.pack(f"{order}I", block_size))
+        shutil.copyfileobj(source, copy)
 
 
 class Records:
