@@ -8,7 +8,7 @@ def test_follow_stream_and_connections_agree(capsift, tmp_path):
     wire = Wire()
     # The client's ports are 50001 and up. None of these has a whole handshake.
     wire.tcp(60000, handshake=False).client(b"ask").server(b"answer")
-    wire.tcp(40000, handshake=False).server(b"push").client(b"thanks")
+    wire.tcp(41000, handshake=False).server(b"push").client(b"thanks")
     wire.tcp(9000, handshake=False).server(b"push").client(b"thanks")
     wire.tcp(60000, handshake=False).segment(CLIENT, flags=ACK).server(b"push").client(b"thanks")
     wire.tcp(60000, handshake=False).segment(SERVER, flags=SYN | ACK).client(b"ask").server(b"answer")
@@ -27,10 +27,10 @@ def test_follow_stream_and_connections_agree(capsift, tmp_path):
 
 def test_the_end_that_sends_requests_is_the_client(capsift, tmp_path):
     wire = Wire()
-    link = wire.tcp(40000, handshake=False).server(response(b"to an earlier request"))
+    link = wire.tcp(41000, handshake=False).server(response(b"to an earlier request"))
     link.client(request("/next")).server(response(b"next"))
     capture = wire.write(tmp_path / "midway.pcap")
-    assert capsift.query_sql(capture, "SELECT client, server_port FROM connections")["rows"] == [["10.0.0.1", 40000]]
+    assert capsift.query_sql(capture, "SELECT client, server_port FROM connections")["rows"] == [["10.0.0.1", 41000]]
     for protocol in ("tcp", "http"):
         followed = capsift.follow_stream(capture, stream=0, protocol=protocol)
         assert followed["client"] == "10.0.0.1:50001"
