@@ -14,6 +14,7 @@ from capsift.proxies.proxy import Delivery, ListedRule, plain_name
 from .kit.call import Call
 from .kit.definition import Reply, tool
 from .kit.replies import page
+from .kit.rule_schemas import MapLocalInput, MapRemoteInput, RewriteSetInput
 
 
 def _fields(facts: msgspec.Struct) -> Reply:
@@ -71,9 +72,9 @@ def set_tool(call: Call, tool: str, enabled: bool, confirm: bool = False) -> Rep
 def write_interception_rules(
     call: Call,
     path: str = "",
-    map_local: list[dict[str, Any]] | None = None,
-    map_remote: list[dict[str, Any]] | None = None,
-    rewrite_sets: list[dict[str, Any]] | None = None,
+    map_local: list[MapLocalInput] | None = None,
+    map_remote: list[MapRemoteInput] | None = None,
+    rewrite_sets: list[RewriteSetInput] | None = None,
     block_list: list[str] | None = None,
     ignore_hosts: list[str] | None = None,
     remove: list[str] | None = None,
@@ -84,14 +85,14 @@ def write_interception_rules(
     overwrite: bool = False,
 ) -> Reply:
     """Mock, redirect, rewrite or block traffic. mitmproxy applies rules at once; Charles gets XML to import. A location
-    is a URL or {protocol,host,port,path,query}, with * wildcards. Rewrite kinds: request-header, response-header (set
+    is a URL, or part of one, with * wildcards. Rewrite kinds: request-header, response-header (set
     one), add/modify/remove-header, add/modify/remove-query, host, path, url, body, status; match_request or
     match_response picks the side.
 
     path: XML file to write
     map_local: {from:location,local_path}
-    map_remote: {from,to,preserve_host_header}
-    rewrite_sets: {name,locations,rules:[{kind,match_header,match_value,match_value_regex,new_header,new_value}]}
+    map_remote: {from:location,to:location}
+    rewrite_sets: {name,locations,rules:[{kind,match_header,match_value,new_header,new_value}]}
     ignore_hosts: Not recorded
     remove: Rule ids, or all (mitmproxy)
     save_to_charles_config: Needs confirm, and Charles closed

@@ -58,9 +58,16 @@ class Parameter(NamedTuple):
     def help(self) -> str:
         return self.own_help or (_SHARED_HELP | _OBVIOUS).get(self.name, "")
 
+    @property
+    def _is_mapping(self) -> bool:
+        return get_origin(self.type) is dict
+
     def schema(self) -> dict[str, Any]:
         schema = msgspec.json.schema(self.type)
         schema = _inlined(schema, schema.get("$defs", {}))
+        if self._is_mapping:
+            # Some clients reject an object without named properties, so a free mapping is offered as JSON text.
+            schema = {"type": "string"}
         if not self.required and self.default:
             schema["default"] = self.default
         description = self.own_help or _SHARED_HELP.get(self.name)
@@ -71,6 +78,8 @@ class Parameter(NamedTuple):
             value = str(value)
         if get_origin(self.type) is list and not isinstance(value, list):
             value = [value]
+        if self._is_mapping and isinstance(value, str):
+            value = self._parse_mapping(value)
         try:
             value = msgspec.convert(well_formed(value) if isinstance(value, str) else value, self.type, strict=False)
         except msgspec.ValidationError as error:
@@ -82,6 +91,12 @@ class Parameter(NamedTuple):
             least = f" It must be at least {_LEAST[self.name]}." if self.name in _LEAST else ""
             raise InvalidParameter(f"{self.name} is out of range.{least}")
         return value
+
+    def _parse_mapping(self, text: str) -> Any:
+        try:
+            return msgspec.json.decode(well_formed(text).strip() or "{}")
+        except (msgspec.DecodeError, RecursionError):
+            raise InvalidParameter(f'{self.name} must be a JSON object, such as {{"name": "value"}}.') from None
 
 
 def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
@@ -116,6 +131,11 @@ class Tool:
     @property
     def read_only(self) -> bool:
         return not (self.writes or self.destroys)
+
+    @property
+    def destructive(self) -> bool:
+        """Whether some call of it cannot be undone. Replacing a file counts."""
+        return self.destroys or "overwrite" in self.parameters
 
     @cached_property
     def description(self) -> str:
