@@ -115,6 +115,7 @@ def test_install_is_idempotent_and_uninstall_restores_every_byte(home, name, sys
         ("copilot-cli", "COPILOT_HOME", "", "mcp-config.json"),
         ("claude-code", "CLAUDE_CONFIG_DIR", "", ".claude.json"),
         ("cline", "CLINE_MCP_SETTINGS_PATH", "servers.json", "servers.json"),
+        ("lm-studio", "LMSTUDIO_HOME", "", "mcp.json"),
         ("zed", "XDG_CONFIG_HOME", "", "zed/settings.json"),
     ],
 )
@@ -123,6 +124,19 @@ def test_a_variable_moves_the_file(home, name, variable, value, file):
     moved = home / "odd [*] $name"
     (moved / file).parent.mkdir(parents=True)
     assert Machine("linux", home, {variable: str(moved / value)}).file_in_use(named(name)) == moved / file
+
+
+def test_lm_studio_is_found_in_its_older_folder_and_where_its_pointer_leads(home):
+    machine, client = Machine("macos", home, {}), named("lm-studio")
+    make(home / ".lmstudio/mcp.json")
+    older = make(home / ".cache/lm-studio/mcp.json")
+    pointer = make(home / ".lmstudio-home-pointer", "")
+    assert machine.file_in_use(client) == older
+
+    moved = home / "other disk"
+    moved.mkdir()
+    pointer.write_text(f"{moved}\n", encoding="utf-8")
+    assert machine.file_in_use(client) == moved / "mcp.json"
 
 
 def test_the_store_edition_of_claude_desktop_is_preferred(home):

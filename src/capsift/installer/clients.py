@@ -21,6 +21,7 @@ _SYSTEMS: dict[str, System] = {"darwin": "macos", "win32": "windows"}
 class Place(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     file: str
     sign: str = ""
+    pointer: str = ""
     systems: tuple[System, ...] = ("linux", "macos", "windows")
     moves: bool = False
 
@@ -86,11 +87,21 @@ class Machine(NamedTuple):
         found = []
         for place in client.places:
             if self.system in place.systems:
-                for file in self._expand(place.file):
+                for file in self._files_of(place):
                     found.append((file, next(self._expand(place.sign)) if place.sign else file.parent))
                     if place.moves:
                         return found
         return found
+
+    def _files_of(self, place: Place) -> list[Path]:
+        if not place.pointer:
+            return list(self._expand(place.file))
+        pointer = next(self._expand(place.pointer))
+        try:
+            folder = Path(pointer.read_text(encoding="utf-8-sig").strip())
+        except (OSError, ValueError):
+            return []
+        return [folder / place.file] if folder.is_absolute() else []
 
     def _expand(self, template: str) -> Iterator[Path]:
         # The wildcard is split off first, so that none is seen in a variable's value.
