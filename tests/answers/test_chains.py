@@ -37,7 +37,7 @@ def run_script(path, port, **inputs):
     }
     # -S leaves out every installed package: the script must need none.
     return subprocess.run(
-        [sys.executable, "-S", "-X", "utf8", path], env=environment, capture_output=True, encoding="utf-8", check=False
+        [sys.executable, "-S", path], env=environment, capture_output=True, encoding="utf-8", check=False
     )
 
 

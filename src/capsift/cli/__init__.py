@@ -61,12 +61,20 @@ def _interrupt_on_signals() -> None:
             signal.signal(number, signal.default_int_handler)
 
 
-def main() -> None:
+def _write_utf8_unchanged() -> None:
+    """On Windows a redirected stream would get the locale's code page, and CR LF for every LF of a script or CSV."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8")  # a pipe on Windows would otherwise get the locale's code page
+            stream.reconfigure(encoding="utf-8")
+            if not stream.isatty():
+                stream.reconfigure(newline="\n")
+
+
+def main() -> None:
+    _write_utf8_unchanged()
     _interrupt_on_signals()
     try:
-        with_all_commands()(prog_name="capsift")
+        # On Windows, click would otherwise expand $, %, ~ and * in every argument, searched values included.
+        with_all_commands()(prog_name="capsift", windows_expand_args=False)
     except CapsiftError as error:
         sys.exit(f"{type(error).__name__}: {error}")

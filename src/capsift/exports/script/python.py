@@ -44,7 +44,7 @@ def python_script(chain: Chain, masker: Masker) -> Script:
     for link in chain.links:
         steps += ["", f"# Request {link.exchange.index}", *_request(link, variables, shared, caveats)]
         steps += _extractions(link, chain, variables, caveats)
-    lines = [*variables.setup, *steps, "print(reply.text)"]
+    lines = [*variables.setup, *steps, "print_utf8(reply.text)"]
     main = "def main() -> None:\n" + textwrap.indent("\n".join(lines).strip(), "    ")
     usage = _USAGE.format(index=chain.last.exchange.index)
     if variables.environment:
