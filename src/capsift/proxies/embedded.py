@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -54,7 +55,7 @@ def read_rule_book(settings: Settings) -> RuleBook:
     if not file.exists():
         return RuleBook()
     try:
-        content = msgspec.json.decode(file.read_bytes(), type=dict[str, Any])
+        content = msgspec.json.decode(paths.retry_while_in_use(file.read_bytes), type=dict[str, Any])
         if content.get("format") == _FORMAT:
             return msgspec.convert(content, RuleBook)
     except msgspec.DecodeError:
@@ -202,7 +203,7 @@ def _merged(old: Rules, new: Rules, removed: set[str]) -> Rules:
 
 def _rows(files: Iterable[Path], reading: Reading) -> Iterator[Row]:
     for file in files:
-        with suppress(FileNotFoundError), file.open("rb") as flow:
+        with suppress(FileNotFoundError), paths.retry_while_in_use(partial(file.open, "rb")) as flow:
             for exchange in mitmproxy.read(flow, reading):
                 exchange.in_flight = file.suffix == ".open"
                 if exchange.in_flight and exchange.response.body.data:
@@ -215,7 +216,7 @@ def _discard(files: Iterable[Path]) -> int:
     gone = 0
     for file in files:
         try:
-            file.unlink()
+            paths.retry_while_in_use(file.unlink)
         except FileNotFoundError:
             gone += 1
     return gone

@@ -102,7 +102,7 @@ class Mitmdump:
 
     @property
     def control(self) -> Control:
-        return msgspec.json.decode(self._control_file.read_bytes(), type=Control)
+        return msgspec.json.decode(paths.retry_while_in_use(self._control_file.read_bytes), type=Control)
 
     @control.setter
     def control(self, control: Control) -> None:
@@ -183,7 +183,7 @@ class Mitmdump:
 
         if not (running := self.running()):
             return
-        self._running_file.unlink(missing_ok=True)
+        paths.retry_while_in_use(lambda: self._running_file.unlink(missing_ok=True))
         deadline = time.monotonic() + _STOP_S
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(running.pid)

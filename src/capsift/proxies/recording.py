@@ -1,6 +1,8 @@
 """Records one command through a proxy of its own, apart from the live session."""
 
+import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +11,7 @@ from pathlib import Path
 from capsift import outputs
 from capsift.settings import Settings
 
-from . import mitmdump
+from . import mitmdump, schannel
 from .proxy import address_of
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
@@ -40,6 +42,8 @@ def recording_to(target: Path, settings: Settings, overwrite: bool) -> Iterator[
         running = process.start("127.0.0.1", 0, "")
         recording = Recording(address_of(running.host, running.port), mitmdump.ca_certificate(settings))
         try:
+            if sys.platform == "win32":
+                recording.environment |= schannel.trusting(mitmdump.ca_certificate(settings), Path(folder), os.environ)
             yield recording
         finally:
             process.stop()

@@ -24,6 +24,7 @@ _QUERY_RULES = (ADD_QUERY, MODIFY_QUERY, REMOVE_QUERY)
 _SCHEMES = {"ws": "http", "wss": "https"}
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _LONGEST_RULE_S = 5
+_BUILT_IN_TYPES = mimetypes.MimeTypes()
 
 
 def matches(location: Json, request: Any, case_sensitive: bool = True) -> bool:
@@ -124,7 +125,7 @@ class Interception:
             content = file.read_bytes()
         except (OSError, ValueError):
             return False
-        headers = {"Content-Type": mimetypes.guess_type(file.name)[0] or "text/plain"}
+        headers = {"Content-Type": _media_type(file)}
         self._flow.response = http.Response.make(200, content, headers)
         if self._flow.request.method == "HEAD":
             self._flow.response.raw_content = b""
@@ -134,6 +135,13 @@ class Interception:
     def _note(self, text: str) -> None:
         if text not in self._flow.comment:
             self._flow.comment = f"{self._flow.comment}; {text}".removeprefix("; ")
+
+
+def _media_type(file: Path) -> str:
+    """Python's own table comes first, because the Windows registry may call a script text/plain."""
+    built_in, _ = _BUILT_IN_TYPES.guess_type(file.name)
+    of_system, _ = mimetypes.guess_type(file.name)
+    return built_in or of_system or "text/plain"
 
 
 def _is(rule: Json, rule_type: int) -> bool:

@@ -1,0 +1,41 @@
+"""Makes programs that use Windows' own TLS library, Schannel, trust the recording proxy.
+
+They ignore the usual CA variables, and refuse a certificate that has no revocation data, as the proxy's have none.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+_CURL_FOLDER_VARIABLES = ("CURL_HOME", "XDG_CONFIG_HOME", "HOME", "USERPROFILE", "APPDATA")
+_CURL_FILE_NAMES = (".curlrc", "_curlrc")
+
+
+def trusting(ca_certificate: Path, folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables to add to `environment`. curl's settings are written into `folder`."""
+    added = f'\ncacert = "{ca_certificate.as_posix()}"\nssl-no-revoke\n'
+    curl_settings = _users_curl_settings(environment) + added.encode()
+    for name in _CURL_FILE_NAMES:  # older versions know only the second
+        (folder / name).write_bytes(curl_settings)
+
+    given_count = environment.get("GIT_CONFIG_COUNT", "")
+    git_settings = int(given_count) if given_count.isdecimal() else 0
+    return {
+        "CURL_HOME": str(folder),
+        "GIT_CONFIG_COUNT": str(git_settings + 1),
+        f"GIT_CONFIG_KEY_{git_settings}": "http.schannelUseSSLCAInfo",
+        f"GIT_CONFIG_VALUE_{git_settings}": "true",
+        "CARGO_HTTP_CHECK_REVOKE": "false",
+    }
+
+
+def _users_curl_settings(environment: Mapping[str, str]) -> bytes:
+    """curl reads only the first file that it finds, so ours must repeat the user's."""
+    for variable in _CURL_FOLDER_VARIABLES:
+        if not environment.get(variable):
+            continue
+        names = ("curlrc", *_CURL_FILE_NAMES) if variable == "XDG_CONFIG_HOME" else _CURL_FILE_NAMES
+        for name in names:
+            with suppress(OSError):
+                return Path(environment[variable], name).read_bytes()
+    return b""
