@@ -62,7 +62,7 @@ def test_other_key_logs_reach_tshark_clean(capsift, tmp_path, preference, saved)
     (tmp_path / "keys").write_bytes(SAVED[saved](OTHER_LOGS[preference]))
     options = Options(preferences=(f"{preference}:{tmp_path / 'keys'}",))
     _, argument = dissection(capsift.settings, options, IndexFolder(tmp_path / "cache")).arguments
-    assert Path(argument.removeprefix(f"{preference}:")).read_text() == OTHER_LOGS[preference]
+    assert Path(argument.removeprefix(f"{preference}:")).read_bytes() == OTHER_LOGS[preference].encode()
 
 
 @pytest.mark.parametrize(("protocol", "name"), [("tls", "TLS"), ("ssh", "SSH"), ("wg", "WireGuard")])
