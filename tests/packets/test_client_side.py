@@ -1,7 +1,11 @@
 """Every view of a connection names the same end as its client."""
 
+import pytest
+
 from tests.support.client import column, rows
 from tests.support.wire import ACK, CLIENT, SERVER, SYN, Wire, request, response
+
+pytestmark = pytest.mark.tshark
 
 
 def test_follow_stream_and_connections_agree(capsift, tmp_path):

@@ -8,6 +8,8 @@ from tests.support.client import rows
 from tests.support.tls import Secured
 from tests.support.wire import Wire
 
+pytestmark = pytest.mark.tshark
+
 
 def lines(*texts):
     return "".join(f"{text}\r\n" for text in texts).encode()

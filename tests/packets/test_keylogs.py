@@ -40,6 +40,7 @@ def check_decrypted(capsift, capture):
     assert column(capsift.list_requests(capture), "status") == [200, 200]
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize("saved", SAVED)
 def test_a_tls_key_log_decrypts_everything(capsift, tmp_path, session, saved):
     capture, keys = session
@@ -48,6 +49,7 @@ def test_a_tls_key_log_decrypts_everything(capsift, tmp_path, session, saved):
     check_decrypted(capsift, capture)
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize("saved", ["cr", "powershell"])
 def test_an_embedded_key_log_decrypts_everything(capsift, tmp_path, session, saved):
     capture, keys = session
@@ -65,6 +67,7 @@ def test_other_key_logs_reach_tshark_clean(capsift, tmp_path, preference, saved)
     assert Path(argument.removeprefix(f"{preference}:")).read_bytes() == OTHER_LOGS[preference].encode()
 
 
+@pytest.mark.tshark
 @pytest.mark.parametrize(("protocol", "name"), [("tls", "TLS"), ("ssh", "SSH"), ("wg", "WireGuard")])
 def test_a_key_log_without_a_usable_line_is_refused(capsift, tmp_path, session, protocol, name):
     (tmp_path / "keys").write_bytes(b"# SSL/TLS secrets log file\rCLIENT_RANDOM 12\r")
