@@ -91,11 +91,13 @@ def test_overrides_are_applied_and_nothing_is_added(capsift, tmp_path, origin, v
 def test_certificates_are_checked_and_http2_is_negotiated(capsift, tmp_path):
     authority = trustme.CA()
     authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
+    # The server sends its root too. Wine's verifier, unlike that of Windows, accepts a chain that has none.
+    authority.cert_pem.write_to_path(tmp_path / "server.pem", append=True)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     trusting = capsift.with_settings(upstream_ca=str(tmp_path / "ca.pem"))
     with serving(app, tmp_path / "server.pem") as port:
         path = captured(tmp_path, f"https://localhost:{port}/", "h2")
-        assert "certificate" in capsift.error("replay_request", path, 0, confirm=True)
+        assert "To trust a private authority" in capsift.error("replay_request", path, 0, confirm=True)
         assert echoed(trusting.replay_request(path, 0, confirm=True))["version"] == "2"
         assert "certificate" in trusting.error(
             "replay_request", captured(tmp_path, f"https://127.0.0.1:{port}/"), 0, confirm=True

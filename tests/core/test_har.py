@@ -11,7 +11,7 @@ import pytest
 
 from capsift.decoding.compression import zstd
 from tests.support.client import column
-from tests.support.files import entry, har_text, write_har
+from tests.support.files import entry, har_text, symlink, write_har
 
 DOCUMENT = json.dumps({"city": "Zürich 北京", "items": list(range(30))}, ensure_ascii=False).encode()
 TWO = [entry("https://app.test/a", reply={"city": "Zürich"}), entry("https://app.test/b")]
@@ -102,7 +102,8 @@ def test_playwright_zip_and_attached_bodies(capsift, tmp_path):
 def test_an_attached_body_cannot_lie_outside_the_folder(capsift, tmp_path, name):
     (private := tmp_path / "private.txt").write_text("private words")
     (folder := tmp_path / "har").mkdir()
-    (folder / "link.txt").symlink_to(private)
+    if name == "link.txt":
+        symlink(folder / name, private)
     attached = entry()
     attached["response"]["content"] = {"size": 13, "_file": name.replace("ABSOLUTE", str(private))}
     shown = capsift.get_request(write_har(folder, attached), 0)

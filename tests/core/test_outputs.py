@@ -18,16 +18,18 @@ from tests.support.files import SESSION_HAR
 
 # An export that stops half-way and says so.
 STALLED_EXPORT = """
-import sys, time
+import os, signal, time
 from capsift import cli
 from capsift.tools import exporting
 
 def stall(exchanges, file):
     file.write("a raw secret")
     file.flush()
-    print("writing", flush=True)
+    os.write(1, b"writing\\n")  # on Windows NUL counts as a terminal, and the progress bar takes over print
     time.sleep(120)
 
+if hasattr(signal, "SIGHUP"):
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # a test run under nohup inherits that it is ignored
 exporting._WRITERS["har"] = stall
 cli.main()
 """

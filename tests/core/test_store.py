@@ -13,7 +13,7 @@ import pytest
 from capsift import cache
 from capsift.errors import ExecutionError
 from tests.support.client import COMMAND, column, command
-from tests.support.files import SESSION_HAR, entry, write_har
+from tests.support.files import SESSION_HAR, entry, symlink, write_har
 
 
 def stores(capsift):
@@ -114,7 +114,7 @@ def test_listing_a_folder_goes_by_content(capsift, tmp_path):
 def test_allowed_folders_hold_for_links_and_names(capsift, tmp_path):
     (inside := tmp_path / "inside").mkdir()
     outside = write_har(tmp_path, entry())
-    (inside / "link.har").symlink_to(outside)
+    symlink(inside / "link.har", outside)
     capsift.open_capture(outside, name="earlier")
     confined = capsift.with_settings(allowed_dirs=(str(inside),))
     for capture in (outside, inside / "link.har", inside / ".." / outside.name, "earlier"):

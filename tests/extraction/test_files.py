@@ -10,6 +10,7 @@ import sys
 import wave
 import zipfile
 import zlib
+from contextlib import suppress
 from email.message import EmailMessage
 from pathlib import Path
 
@@ -267,7 +268,8 @@ def test_a_name_neither_leaves_the_folder_nor_replaces_a_file(capsift, tmp_path)
     )
     (out := tmp_path / "a" / "out").mkdir(parents=True)
     (out / "taken.txt").write_text("mine")
-    (out / "link.txt").symlink_to(tmp_path / "outside.txt")
+    with suppress(OSError):  # Windows wants a privilege for it
+        (out / "link.txt").symlink_to(tmp_path / "outside.txt")
     paths = [Path(each["path"]) for each in capsift.extract_files(har, directory=out)["files"]]
     assert [(path.parent, path.read_text()) for path in paths] == [(out, f"body {n}") for n in range(len(names))]
     assert ((out / "taken.txt").read_text(), (tmp_path / "outside.txt").exists()) == ("mine", False)

@@ -4,6 +4,7 @@ import base64
 import csv
 import json
 import os
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -32,6 +33,15 @@ def corpus_sources(*folders):
             for row in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE)
             if row["file"].startswith(folders)
         ]
+
+
+def symlink(link, target):
+    """Skips the test where no link can be made: Windows wants a privilege, and Wine only pretends."""
+    with suppress(OSError):
+        link.symlink_to(target)
+    if not link.is_symlink():
+        assert os.name == "nt"
+        pytest.skip("this system makes no symbolic links")
 
 
 def truth(name="truth.json"):
