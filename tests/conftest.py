@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from capsift.errors import DependencyMissing
 from capsift.packets import programs
 from capsift.settings import Settings
-from tests.support.client import Capsift
+from tests.support.client import HOME_VARIABLES, Capsift
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -66,7 +66,7 @@ def private_home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     for name in [name for name in os.environ if name.startswith(("CAPSIFT_", "CHARLES_", "WIRESHARK_MCP_", "XDG_"))]:
         monkeypatch.delenv(name)
-    for name in ("HOME", "USERPROFILE"):
+    for name in HOME_VARIABLES:
         monkeypatch.setenv(name, str(home))
     monkeypatch.setenv("CAPSIFT_DB_PATH", str(home / "store"))
     return home

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -96,7 +97,7 @@ def test_resources_and_prompts(capsift):
 
     texts = asyncio.run(session())
     assert len(texts) == 4 + 9
-    assert json.loads(texts["capabilities"])["programs"]["tshark"] is True
+    assert json.loads(texts["capabilities"])["programs"]["tshark"] is bool(shutil.which("tshark"))
     assert 'open_capture(source="a \\"{b}\\"")' in texts["overview"]
 
 
@@ -168,6 +169,7 @@ def test_tables_show_captured_text_as_text(tmp_path):
     assert "https://a.test/[bold]x\\x1b[2J\\u202e北京" in done.stdout
 
 
+@pytest.mark.tshark
 def test_a_packet_is_printed_as_a_tree():
     printed = command("get-packet", EXAMPLES / "plain.pcapng", 4).stdout.splitlines()
     assert "  Time to Live: 64  [ip.ttl]" in printed

@@ -23,7 +23,7 @@ from capsift.errors import ConfigurationError
 from capsift.server import http
 from capsift.server.access import Endpoint, bearer_token, header_rules, require_confinement
 from capsift.settings import Settings
-from tests.support.client import COMMAND, command, data_of
+from tests.support.client import COMMAND, HOME_VARIABLES, command, data_of
 
 HAR = str(Path(__file__).parent.parent / "examples/session.har")
 OVER_HTTP = ["sse", "streamable-http"]
@@ -42,7 +42,7 @@ class Served(NamedTuple):
 @contextmanager
 def serving(home, *flags):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("CAPSIFT_", "XDG_"))}
-    environment = inherited | dict.fromkeys(("HOME", "USERPROFILE", "CAPSIFT_DB_PATH"), str(home))
+    environment = inherited | dict.fromkeys((*HOME_VARIABLES, "CAPSIFT_DB_PATH"), str(home))
     arguments = [*COMMAND, "serve", "--port", "0", *flags]
     with subprocess.Popen(arguments, env=environment, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -147,6 +147,7 @@ def test_it_listens_on_loopback_under_the_mount_path(servers):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="signals")
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM: terminate() kills at once")
 def test_it_stops_with_a_stream_open_and_never_logs_the_token(private_home):
     with (
         serving(private_home, "--transport", "sse", "--log-level", "debug") as served,

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.cases.intrusion import write_intrusion
-from tests.support.client import Capsift
+from tests.support.client import HOME_VARIABLES, Capsift
 from tests.support.files import entry, write_har
 
 
@@ -30,7 +30,7 @@ def intrusion(tmp_path_factory):
     folder = tmp_path_factory.mktemp("intrusion")
     made, capsift = write_intrusion(folder), Capsift(db_path=str(folder / "store"))
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("HOME", "USERPROFILE", "XDG_CONFIG_HOME"):
+        for name in (*HOME_VARIABLES, "XDG_CONFIG_HOME"):
             patch.setenv(name, str(folder))
         for playbook in ("malware_c2", "initial_access"):
             capsift.investigate(made.path, playbook, "intrusion")

@@ -1,5 +1,6 @@
 """Every client on every system, against paths and entries that are spelt out here a second time."""
 
+import os
 import tomllib
 
 import pytest
@@ -121,7 +122,7 @@ def test_install_is_idempotent_and_uninstall_restores_every_byte(home, name, sys
 )
 def test_a_variable_moves_the_file(home, name, variable, value, file):
     make(usual_file(home, name, "linux"))
-    moved = home / "odd [*] $name"
+    moved = home / ("odd [x] $name" if os.name == "nt" else "odd [*] $name")
     (moved / file).parent.mkdir(parents=True)
     assert Machine("linux", home, {variable: str(moved / value)}).file_in_use(named(name)) == moved / file
 

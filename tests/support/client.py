@@ -11,6 +11,8 @@ from capsift.tools import all_tools
 from capsift.tools.kit.running import run
 
 COMMAND = [sys.executable, "-m", "capsift"]
+# What moves the user's folders. On Windows platformdirs asks the system, unless the last is set.
+HOME_VARIABLES = ("HOME", "USERPROFILE", "WIN_PD_OVERRIDE_LOCAL_APPDATA")
 
 
 class Capsift:

@@ -14,7 +14,7 @@ class Secured:
         client, server = ssl.create_default_context(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         authority.configure_trust(client)
         authority.issue_cert("app.test").configure_cert(server)
-        client.maximum_version, client.keylog_filename = version, keylog
+        client.maximum_version, client.keylog_filename = version, str(keylog)
         self.link, self.pipes = link, [(ssl.MemoryBIO(), ssl.MemoryBIO()) for _ in range(2)]
         self.ends = client.wrap_bio(*self.pipes[0], server_hostname="app.test"), server.wrap_bio(*self.pipes[1], True)
         for sender in (0, 1, 0, 1, 0):
