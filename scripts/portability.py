@@ -84,7 +84,7 @@ def check_lowest(pytest_arguments):
     # The test tools go in first, so that what they require cannot raise a version that is under test.
     run(*install, "--editable", f"{ROOT}[dev]")
     pins = FOLDER / "lowest.txt"
-    lowest = resolve("--python", environment, "--resolution", "lowest-direct", *WHEELS_ONLY)
+    lowest = resolve("--python", environment, "--resolution", "lowest-direct")
     pins.write_text("\n".join(lowest) + "\n", encoding="utf-8")
     run(*install, "--requirements", pins)
 
