@@ -32,7 +32,7 @@ def peer(name):
 def generated(module, count, path):
     """In another process, so that this one stays small. Inputs are kept for the next run."""
     if not (answers := path.with_suffix(".json")).exists():
-        answers.write_bytes(subprocess.check_output([sys.executable, "-m", f"benchmarks.{module}", str(count), path]))
+        answers.write_bytes(subprocess.check_output([sys.executable, "-m", f"lab.{module}", str(count), path]))
     return str(path), json.loads(answers.read_bytes())
 
 

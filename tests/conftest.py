@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from capsift.errors import DependencyMissing
-from capsift.packets import programs
+from capsift.packets.tshark import programs
 from capsift.settings import Settings
 from tests.support.client import HOME_VARIABLES, Capsift
 

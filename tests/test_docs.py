@@ -5,7 +5,7 @@ import re
 import pytest
 
 from capsift import cli, settings
-from capsift.packets import fields
+from capsift.packets.tshark import fields
 from capsift.server.app import INSTRUCTIONS
 from capsift.tools import all_tools
 from scripts import reference

@@ -11,10 +11,10 @@ import pytest
 from mcp import Client
 from starlette.responses import FileResponse
 
-from benchmarks.make_pcap import make_pcap
-from capsift.proxies import addresses
+from capsift.net import addresses
 from capsift.server.app import build
 from capsift.server.jobs import Jobs
+from lab.make_pcap import make_pcap
 from tests.support.charles import stand_in
 from tests.support.client import rows
 from tests.support.files import EXAMPLES, ROOT, SESSION_HAR

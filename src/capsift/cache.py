@@ -17,12 +17,15 @@ from pathlib import Path
 
 import msgspec
 
-from capsift import __version__, freshness, progress
+from capsift import freshness, progress
 from capsift.errors import ExecutionError
 from capsift.paths import private_dir, retry_while_in_use
+from capsift.version import __version__
 
 # Raise it whenever a change to a reader, to masking or to a table would make an old index wrong.
 INDEX_VERSION = 5
+UNUSED_FOR_S = 7 * 24 * 3600
+"""What has gone unused for this long is dropped."""
 _MANIFEST = "manifest.json"
 _ATTEMPTS = 3
 KEEPS_CHANGING = "The capture keeps changing while it is read. Wait until it is saved, or open a copy."

@@ -11,7 +11,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from benchmarks.make_pcap import CLIENT, SERVER, Connection, Network
+from lab.make_pcap import CLIENT, SERVER, Connection, Network
 
 VICTIM, SERVER_ADDRESS, DOMAIN = "10.0.1.7", "203.0.113.9", "update.badhost.example"
 MARKUP = "<img src=x onerror=alert(1)>|`[a](http://x.test)"

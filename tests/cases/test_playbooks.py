@@ -1,10 +1,10 @@
 import pytest
 
-from benchmarks.make_pcap import make_pcap
 from capsift import progress
 from capsift.cases import wireshark_mcp
 from capsift.cases.investigation import Investigation
 from capsift.settings import config_dir
+from lab.make_pcap import make_pcap
 from tests.cases.intrusion import DOMAIN, PATH, SERVER_ADDRESS, URL
 from tests.cases.reading import report_of, steps_of, stored_bytes, whole_report
 from tests.support.files import SESSION_HAR, entry, truth, write_har

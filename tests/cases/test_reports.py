@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
-from benchmarks.make_pcap import make_pcap
 from capsift.cases.reports import markdown
 from capsift.cases.reports.formats import Format
 from capsift.cases.reports.outline import Bullets, Code, Paragraph, Section, Table
+from lab.make_pcap import make_pcap
 from tests.cases.intrusion import DOMAIN, MARKUP, PASSWORD, PATH, PROGRAM, PROGRAM_SHA256, SERVER_ADDRESS, TOKEN, URL
 from tests.cases.reading import report_of, steps_of, whole_report
 from tests.support.client import command

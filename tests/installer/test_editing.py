@@ -12,9 +12,9 @@ from capsift.installer import json_text, toml_text
 from capsift.installer.changes import Installer
 from capsift.installer.client_file import ClientFile
 from capsift.installer.clients import Machine, named
-from capsift.installer.entries import Wish
+from capsift.installer.entries import EntrySpec
 
-WISH = Wish(["/new/capsift"], {}, {})
+WISH = EntrySpec(["/new/capsift"], {}, {})
 CURSOR, CODEX = named("cursor"), named("codex")
 posix = pytest.mark.skipif(os.name != "posix", reason="modes, links and scripts")
 
@@ -84,7 +84,7 @@ def test_uninstall_keeps_what_changed_since_install(installer, cursor):
 def test_an_update_in_between_does_not_spoil_the_way_back(installer, cursor):
     cursor.write_text("{ }")
     installer.install(CURSOR, WISH)
-    assert installer.update(CURSOR, Wish(["/newer/capsift"], {}, {"CAPSIFT_WEB_PASS": "x"}))[0].result == "updated"
+    assert installer.update(CURSOR, EntrySpec(["/newer/capsift"], {}, {"CAPSIFT_WEB_PASS": "x"}))[0].result == "updated"
     installer.uninstall(CURSOR)
     assert cursor.read_text() == "{ }"
 
@@ -95,7 +95,9 @@ def test_update_keeps_what_the_user_added(installer, cursor):
         "args": ["-m", "capsift", "--toolsets=http", "--read-only", "--toolsets", "live", "--web-pass", "old"],
         "env": {"WIRESHARK_MCP_TSHARK_PATH": "/mine"},
         "autoApprove": ["diagnose"]}}}""")
-    wish = Wish(["/new/capsift"], {"--toolsets": ["--toolsets", "cases"]}, {"CAPSIFT_WEB_PASS": "new"}, "/bin/tshark")
+    wish = EntrySpec(
+        ["/new/capsift"], {"--toolsets": ["--toolsets", "cases"]}, {"CAPSIFT_WEB_PASS": "new"}, "/bin/tshark"
+    )
     installer.update(CURSOR, wish)
     assert "// moved" in cursor.read_text()
     assert ClientFile(CURSOR, cursor).entry == {

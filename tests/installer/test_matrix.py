@@ -8,7 +8,7 @@ import pytest
 from capsift.installer import json_text
 from capsift.installer.changes import Installer
 from capsift.installer.clients import Machine, all_clients, named
-from capsift.installer.entries import Wish
+from capsift.installer.entries import EntrySpec
 
 APP = {"linux": ".config", "macos": "Library/Application Support", "windows": "AppData/Roaming"}
 FILES = {
@@ -35,7 +35,7 @@ FILES = {
     "windsurf": dict.fromkeys(APP, ".config/devin/mcp_config.json") | {"windows": "APP/devin/mcp_config.json"},
     "zed": dict.fromkeys(APP, ".config/zed/settings.json") | {"windows": "APP/Zed/settings.json"},
 }
-WISH = Wish([r"C:\Program Files\é\capsift.exe"], {}, {}, "/opt/tshark")
+WISH = EntrySpec([r"C:\Program Files\é\capsift.exe"], {}, {}, "/opt/tshark")
 SPLIT = {"command": WISH.program[0], "args": ["serve"], "env": {"CAPSIFT_TSHARK_PATH": "/opt/tshark"}}
 JOINED = {"type": "local", "command": [*WISH.program, "serve"], "environment": SPLIT["env"], "timeout": 60000}
 ENTRIES = {

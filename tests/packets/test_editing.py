@@ -5,7 +5,7 @@ import shutil
 import pytest
 from scapy.utils import RawPcapReader
 
-from capsift.packets import programs
+from capsift.packets.tshark import programs
 from tests.support.files import EPOCH, corpus
 from tests.support.wire import CLIENT, Wire, request, response
 

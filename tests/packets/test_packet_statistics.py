@@ -5,8 +5,8 @@ import struct
 
 import pytest
 
-from benchmarks.make_pcap import make_pcap
 from capsift.exports import charts
+from lab.make_pcap import make_pcap
 from tests.support.client import column, rows
 from tests.support.files import SESSION_HAR, corpus, entry, write_har
 from tests.support.indexes import tshark_fields, wireshark

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.make_pcap import Connection, Network
-from capsift.packets import sql
+from capsift.packets import sql_sandbox
+from lab.make_pcap import Connection, Network
 from tests.support.files import SESSION_HAR, entry, write_har
 
 LABEL = "q7x2k9v4m1z8w3n6b5j0h2d7f4g9s1a8"
@@ -95,6 +95,6 @@ def test_only_a_select_over_the_tables_runs(shared, capture, tmp_path, query, re
 )
 def test_time_and_memory_are_bounded(shared, capture, monkeypatch, limit, value, query):
     with monkeypatch.context() as patch:
-        patch.setattr(sql, limit, value)
+        patch.setattr(sql_sandbox, limit, value)
         assert shared.error("query_sql", capture, query).startswith("LimitExceeded")
     assert shared.query_sql(capture, "SELECT 1")["rows"] == [[1]]

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from capsift.settings import Settings
 from capsift.tools import all_tools
-from capsift.tools.kit.running import run
+from capsift.tools.framework.runner import run
 
 COMMAND = [sys.executable, "-m", "capsift"]
 # What moves the user's folders. On Windows platformdirs asks the system, unless the last is set.

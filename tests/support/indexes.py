@@ -4,9 +4,9 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
-from capsift.captures import opening
-from capsift.packets import tables
-from capsift.packets.columns import DETAIL_FIELDS
+from capsift.packets.index import tables
+from capsift.packets.index.columns import DETAIL_FIELDS
+from capsift.sources import resolver
 from tests.support.files import CORPUS, EXAMPLES
 
 KEYS = {
@@ -25,7 +25,7 @@ def opened(capsift, source, **options):
 
 
 def index_of(capsift, name):
-    return closing(opening.open_capture(capsift.settings, str(name)).packets)
+    return closing(resolver.open_capture(capsift.settings, str(name)).packets)
 
 
 def select(capsift, name, sql):

@@ -8,8 +8,8 @@ import subprocess
 from contextlib import suppress
 from types import SimpleNamespace
 
-from benchmarks.make_pcap import ACK, CLIENT, RESOLVER, SERVER, SYN, Connection, Network
-from capsift.packets import programs
+from capsift.packets.tshark import programs
+from lab.make_pcap import ACK, CLIENT, RESOLVER, SERVER, SYN, Connection, Network
 
 A, TXT, AAAA = 1, 16, 28
 

@@ -2,19 +2,19 @@
 
 import re
 
-from capsift.diagnosis.findings import MOST_EVIDENCE, Evidence
+from capsift.checks.findings import MOST_EVIDENCE, Evidence
 from capsift.errors import InvalidParameter, NotFound
 
+from .capture_contents import CaptureContents
 from .indicators import is_internal, sighting
 from .model import Indicator
-from .redacting import Redactor
-from .traffic import Traffic
+from .redaction import CaseRedactor
 
 MOST_CITED = 100
 _TECHNIQUE = re.compile(r"T\d{4}(?:\.\d{3})?")
 
 
-def checked_evidence(traffic: Traffic, frames: list[int], indexes: list[int], display_filter: str) -> Evidence:
+def checked_evidence(traffic: CaptureContents, frames: list[int], indexes: list[int], display_filter: str) -> Evidence:
     """A filter must keep the frames that are given with it. Without any, it supplies them."""
     frames, indexes = list(dict.fromkeys(frames)), list(dict.fromkeys(indexes))
     if len(frames) + len(indexes) > MOST_CITED:
@@ -37,7 +37,7 @@ def checked_evidence(traffic: Traffic, frames: list[int], indexes: list[int], di
     return Evidence(indexes, cited, filter=display_filter, numbers={"matching_packets": len(matching)})
 
 
-def checked_indicator(traffic: Traffic, redactor: Redactor, value: str) -> Indicator:
+def checked_indicator(traffic: CaptureContents, redactor: CaseRedactor, value: str) -> Indicator:
     if len(value) > 2000 or not (seen := sighting(traffic, value.strip())):
         raise NotFound(
             f"The capture does not show the indicator {value}. Give an address, a domain, a whole URL, the SHA-256 "
@@ -51,7 +51,7 @@ def checked_indicator(traffic: Traffic, redactor: Redactor, value: str) -> Indic
     return seen
 
 
-def is_shareable(indicator: Indicator, redactor: Redactor) -> bool:
+def is_shareable(indicator: Indicator, redactor: CaseRedactor) -> bool:
     """A random-looking name or hash is what indicators are made of. A random part of a URL may be a token."""
     value = indicator.value
     return redactor.captured(value) == value if indicator.type == "url" else redactor.is_clean(value)

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from capsift.diagnosis.findings import Evidence, Finding
+from capsift.checks.findings import Evidence, Finding
 from capsift.wording import quoted
 
 FINDING_TOOLS = ("diagnose", "detect_threats")

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, TypeVar
 
-from capsift.diagnosis.findings import Finding
-from capsift.diagnosis.rows import grouped
-from capsift.exports.extraction.files import ExtractedFile
+from capsift.checks.findings import Finding
+from capsift.checks.grouping import grouped
+from capsift.extract.files.collection import ExtractedFile
 from capsift.model import Exchange, iso_time
-from capsift.packets.index import PacketIndex
+from capsift.packets.index.packet_index import PacketIndex
 from capsift.wording import quoted, shortened
 
+from .capture_contents import CaptureContents, Link, is_notable
+from .capture_summary import bin_of, bin_sql
 from .harvest import YARA_MATCH
 from .indicators import address
-from .model import Event, Incident, Survey
-from .redacting import Redactor
-from .survey import bin_of, bin_sql
-from .traffic import Link, Traffic, is_notable
+from .model import CaptureSummary, Event, Incident
+from .redaction import CaseRedactor
 
 T = TypeVar("T")
 Record = dict[str, Any]
@@ -40,7 +40,7 @@ class Joined:
 
 
 class Joiner:
-    def __init__(self, traffic: Traffic, survey: Survey, redactor: Redactor) -> None:
+    def __init__(self, traffic: CaptureContents, survey: CaptureSummary, redactor: CaseRedactor) -> None:
         self._traffic, self._survey, self._redactor = traffic, survey, redactor
 
     def join(self, finding: Finding, *, widely: bool) -> Joined:

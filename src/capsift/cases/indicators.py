@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from capsift.diagnosis.findings import Confidence
+from capsift.checks.findings import Confidence
 from capsift.model import Exchange, Url
 
+from .capture_contents import CaptureContents
 from .model import Case, Indicator, IndicatorType
-from .traffic import Traffic
 
 # Not `is_private`, which also takes in the ranges that stand for public addresses in examples and labs.
 _INTERNAL = [
@@ -59,7 +59,7 @@ def is_internal(host: str) -> bool:
     return host.endswith(_INTERNAL_SUFFIXES)
 
 
-def sighting(traffic: Traffic, value: str) -> Indicator | None:
+def sighting(traffic: CaptureContents, value: str) -> Indicator | None:
     """None if the traffic does not show the value. A domain stands for the names under it too."""
     if "/" in value:
         return _requested(traffic, value)
@@ -76,7 +76,7 @@ def sighting(traffic: Traffic, value: str) -> Indicator | None:
     return _in_packets(traffic, "ja4" if _JA4.fullmatch(value) else "ja3", value)
 
 
-def _requested(traffic: Traffic, value: str) -> Indicator | None:
+def _requested(traffic: CaptureContents, value: str) -> Indicator | None:
     """Threat lists give URLs without their scheme. One without a query stands for any query."""
     wanted = Url.parse(value if "://" in value else f"any://{value}")
     found = [
@@ -90,7 +90,7 @@ def _requested(traffic: Traffic, value: str) -> Indicator | None:
     return _in_requests("url", f"{seen.scheme}://{seen.address}{wanted.target}", found)
 
 
-def _in_packets(traffic: Traffic, kind: IndicatorType, value: str) -> Indicator | None:
+def _in_packets(traffic: CaptureContents, kind: IndicatorType, value: str) -> Indicator | None:
     if not traffic.packets:
         return None
     first, last, frame = traffic.packets.rows(_QUERIES[kind], {"value": value})[0]
@@ -104,7 +104,7 @@ def _in_requests(kind: IndicatorType, value: str, exchanges: Iterable[Exchange])
     return Indicator(kind, value, *_span(exchange.started for exchange in found), frame, found[0].index)
 
 
-def _in_files(traffic: Traffic, sha256: str) -> Indicator | None:
+def _in_files(traffic: CaptureContents, sha256: str) -> Indicator | None:
     if not (found := [file for file in traffic.files if file.sha256 == sha256]):
         return None
     first, times = found[0], _span(file.time for file in found)

@@ -6,23 +6,22 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from capsift.captures.capture import Capture
-from capsift.captures.packet_capture import PacketCapture
-from capsift.diagnosis.findings import Finding
+from capsift.checks.findings import Finding
 from capsift.errors import InvalidParameter
-from capsift.masking.masker import Masker
+from capsift.redaction.redactor import Redactor as Masker
+from capsift.sources.source import Source
 
 from . import suspects
+from .capture_contents import CaptureContents
+from .capture_summary import survey_of
 from .evidence import is_shareable
 from .incidents import Joiner
 from .indicators import is_internal, sighting
-from .locating import changed
+from .lookup import changed
 from .model import AnyEntry, Hypothesis, Indicator, Note, Observation, StepResult, Subject
-from .redacting import Redactor
+from .redaction import CaseRedactor
 from .store import CaseFile
 from .subject import has_keys_of, sha256_of, source_of, storable
-from .survey import survey_of
-from .traffic import Traffic
 
 T = TypeVar("T")
 
@@ -30,16 +29,12 @@ T = TypeVar("T")
 class Investigation:
     """Opening one creates the case if need be, and notes where its capture is now."""
 
-    def __init__(self, file: CaseFile, capture: Capture, masker: Masker) -> None:
-        self.file, self.capture, self.traffic = file, capture, Traffic(capture)
+    def __init__(self, file: CaseFile, capture: Source, redactor: Masker) -> None:
+        self.file, self.capture, self.traffic = file, capture, CaptureContents(capture)
         self._sha256 = sha256_of(capture)
         if file.path.exists() and file.subject().sha256 != self._sha256:
             raise changed(file.name)
-        if isinstance(capture, PacketCapture):
-            capture.shows_payload()
-        for secrets in capture.known_secrets():
-            masker.know(secrets)
-        self.redactor = Redactor(masker)
+        self.redactor = CaseRedactor(redactor)
         self.is_new = not file.path.exists() and self._create()
         self.subject = self._current_subject()
 

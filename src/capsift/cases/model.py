@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar
 
 from msgspec import Struct, field
 
-from capsift.diagnosis.findings import SEVERITIES, Confidence, Evidence, Finding, Severity
+from capsift.checks.findings import SEVERITIES, Confidence, Evidence, Finding, Severity
 from capsift.errors import NotFound
 from capsift.model import Options
 
@@ -16,7 +16,7 @@ BINS = 120
 """The capture's time is cut into this many equal parts for charts."""
 
 
-class Survey(Struct):
+class CaptureSummary(Struct):
     """The capture at a glance."""
 
     holds: list[str]
@@ -79,7 +79,7 @@ class Subject(Entry):
     """Without those that may be secret."""
     needs_keys: bool
     """Some options were left out for that reason."""
-    survey: Survey
+    survey: CaptureSummary
 
 
 class Observation(Entry):

@@ -73,7 +73,7 @@ class Playbook(Struct):
 
 
 @dataclass
-class Library:
+class PlaybookCatalog:
     playbooks: dict[str, Playbook] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
     """What is wrong with each file that could not be loaded, by the name that it would have had."""
@@ -89,9 +89,9 @@ class Library:
         return self.playbooks[name]
 
 
-def load_library(check: CallCheck) -> Library:
+def load_library(check: CallCheck) -> PlaybookCatalog:
     """A user's playbook takes the place of a bundled one of its name, even when it is broken."""
-    library = Library()
+    library = PlaybookCatalog()
     for file in _files():
         name = file.name.rpartition(".")[0]
         try:

@@ -2,7 +2,7 @@
 
 import ipaddress
 
-from capsift.diagnosis.findings import Finding
+from capsift.checks.findings import Finding
 
 from .harvest import YARA_MATCH
 from .indicators import address

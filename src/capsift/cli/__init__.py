@@ -9,8 +9,9 @@ from functools import cache
 
 import click
 
-from capsift import __version__, tools
+from capsift import tools
 from capsift.errors import CapsiftError
+from capsift.version import __version__
 
 from . import commands
 from .options import with_settings

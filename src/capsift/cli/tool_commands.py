@@ -10,12 +10,12 @@ from typing import Any, Literal, get_args, get_origin
 import click
 
 from capsift import outputs, paths, tools
-from capsift.diagnosis.findings import SEVERITIES
+from capsift.checks.findings import SEVERITIES
 from capsift.errors import CapsiftError, FileExists, PermissionDenied
 from capsift.progress import Job
-from capsift.proxies.mitmdump import outliving_this_process
-from capsift.tools.kit.definition import Parameter, Tool
-from capsift.tools.kit.running import Outcome, failure, run, success
+from capsift.proxy.mitmproxy.mitmdump import outliving_this_process
+from capsift.tools.framework.definition import Parameter, Tool
+from capsift.tools.framework.runner import Outcome, failure, run, success
 
 from .options import current_settings
 
@@ -118,7 +118,7 @@ def _run(tool: Tool, arguments: dict[str, Any], show_progress: bool) -> Outcome:
 @contextmanager
 def _progress_bar(job: Job, wanted: bool) -> Iterator[None]:
     if wanted:
-        from .rendering import progress_bar
+        from .terminal import progress_bar
 
         with progress_bar(job):
             yield
@@ -142,7 +142,7 @@ def _print(outcome: Outcome, as_json: bool) -> None:
     if as_json:
         click.echo(outcome.text)
     else:
-        from .rendering import render
+        from .terminal import render
 
         render(outcome)
 

@@ -3,23 +3,23 @@
 import re
 from collections.abc import Callable, Iterable
 
-from capsift.masking.masker import PLACEHOLDER, Masker
 from capsift.model import Exchange
 from capsift.provenance.dependencies import Link
+from capsift.redaction.redactor import PLACEHOLDER, Redactor
 
 _LONGEST_LABEL = 120
 
 
-def graph(links: list[Link], title: Callable[[Exchange], str], masker: Masker) -> str:
+def graph(links: list[Link], title: Callable[[Exchange], str], redactor: Redactor) -> str:
     """A node for each request, and an arrow for what one gives another."""
     lines = ["graph TD"]
     for link in links:
         index = link.exchange.index
-        lines.append(f"r{index}[{_label(f'{index} {title(link.exchange)}', masker)}]")
+        lines.append(f"r{index}[{_label(f'{index} {title(link.exchange)}', redactor)}]")
     for link in links:
         for needed in link.needs:
             names = ", ".join(_taken_from(needed, link)) or "login"
-            lines.append(f"r{needed} -->|{_label(names, masker)}| r{link.exchange.index}")
+            lines.append(f"r{needed} -->|{_label(names, redactor)}| r{link.exchange.index}")
     return "\n".join(lines)
 
 
@@ -29,7 +29,7 @@ def _taken_from(producer: int, link: Link) -> Iterable[str]:
     return dict.fromkeys(source.name or "value" for source in taken)
 
 
-def _label(text: str, masker: Masker) -> str:
+def _label(text: str, redactor: Redactor) -> str:
     """Masked, and with Mermaid's escape for whatever could be read as its syntax."""
-    plain = PLACEHOLDER.sub("…", masker.text(text))[:_LONGEST_LABEL]
+    plain = PLACEHOLDER.sub("…", redactor.text(text))[:_LONGEST_LABEL]
     return '"' + re.sub(r"[^\w /.,:…-]", lambda match: f"#{ord(match[0])};", plain) + '"'

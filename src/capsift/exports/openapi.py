@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any, TextIO
 
-from capsift.captures.classify import classify, path_template
-from capsift.decoding.contents import decode
-from capsift.decoding.cookies import sent_cookies
-from capsift.decoding.encoded import Jwt
-from capsift.decoding.field import Content
-from capsift.decoding.forms import form_pairs
-from capsift.decoding.json_numbers import Number
-from capsift.masking.masker import Masker
-from capsift.masking.names import suspicion_of
+from capsift.content.cookies import sent_cookies
+from capsift.content.decoders import decode
+from capsift.content.field import Content
+from capsift.content.forms import form_pairs
+from capsift.content.json_numbers import Number
+from capsift.content.jwt import Jwt
 from capsift.model import Exchange, Message
 from capsift.provenance.inputs import is_automatic
+from capsift.redaction.names import suspicion_of
+from capsift.redaction.redactor import Redactor
+from capsift.store.resources import classify, path_template
 
 _METHODS = ("GET", "PUT", "POST", "DELETE", "HEAD", "PATCH", "TRACE")
 _SAMPLES = 50
@@ -37,8 +37,8 @@ class _Operation:
 
 
 class Description:
-    def __init__(self, masker: Masker) -> None:
-        self._masker = masker
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
         self._paths: dict[str, dict[str, _Operation]] = {}
         self._schemes: dict[str, dict[str, str]] = {}
 
@@ -62,7 +62,7 @@ class Description:
         for (place, name), value in given.items():
             if scheme := self._security_scheme(place, name, value):
                 schemes.append(scheme)
-            elif place != "cookie" and name and not self._masker.would_hide(name):
+            elif place != "cookie" and name and not self._redactor.would_hide(name):
                 operation.parameters.setdefault((place, name), []).append(value)
         operation.security[tuple(sorted(schemes))] = None
         self._add_body(operation.sent, exchange.request)
@@ -73,7 +73,7 @@ class Description:
         segments: list[str] = []
         values: dict[str, str] = {}
         for actual, segment in zip(path.split("/"), path_template(path).split("/"), strict=True):
-            if segment.startswith("{id}") or self._masker.would_hide(segment):
+            if segment.startswith("{id}") or self._redactor.would_hide(segment):
                 follows_word = segments and "{" not in segments[-1]
                 before = re.sub(r"\W", "", segments[-1]).removesuffix("s") if follows_word else ""
                 name = f"{before}Id" if before and f"{before}Id" not in values else f"id{len(values) + 1}"
@@ -94,9 +94,9 @@ class Description:
                     scheme["bearerFormat"] = "JWT"
                 return f"{kind}Auth"
         names_a_key = place != "path" and suspicion_of(name) and name not in ("code", "state")
-        if not names_a_key or self._masker.would_hide(name):
+        if not names_a_key or self._redactor.would_hide(name):
             return ""
-        if name != "authorization" and not self._masker.would_hide(value):
+        if name != "authorization" and not self._redactor.would_hide(value):
             return ""
         key = re.sub(r"[^\w.-]", "_", f"{place}_{name}", flags=re.ASCII)
         self._schemes[key] = {"type": "apiKey", "in": place, "name": name}
@@ -116,7 +116,7 @@ class Description:
         if isinstance(node, Number):
             return 0 if node.is_integer else 0.5  # the schema builder looks only at the type
         if isinstance(node, dict):
-            is_data = {key for key in node if path_template(f"/{key}") == "/{id}" or self._masker.would_hide(key)}
+            is_data = {key for key in node if path_template(f"/{key}") == "/{id}" or self._redactor.would_hide(key)}
             return {key: self._without_ids(item) for key, item in node.items() if key not in is_data}
         return [self._without_ids(item) for item in node[:_SAMPLES]] if isinstance(node, list) else node
 
@@ -171,9 +171,9 @@ def _described(operation: _Operation, own_servers: bool) -> dict[str, Any]:
     return {key: value for key, value in described.items() if value}
 
 
-def write_openapi(exchanges: Iterable[Exchange], file: TextIO, masker: Masker) -> int:
+def write_openapi(exchanges: Iterable[Exchange], file: TextIO, redactor: Redactor) -> int:
     """Gives the number of paths."""
-    description = Description(masker)
+    description = Description(redactor)
     for exchange in exchanges:
         description.add(exchange)
     json.dump(document := description.document(), file, indent=2)

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from capsift.decoding.compression import unpack
-from capsift.decoding.encoded import from_base64
-from capsift.decoding.text import to_bytes, to_text
-from capsift.decoding.websocket import BrokenStream, MessageReader, accepts_deflate
+from capsift.content.compression import unpack
+from capsift.content.jwt import from_base64
+from capsift.content.text import to_bytes, to_text
+from capsift.content.websocket import BrokenStream, MessageReader, accepts_deflate
 from capsift.model import SIDES, Body, BodyState, Exchange, Message, Timings, WebSocketMessage
 
-from .reading import (
-    Reading,
+from .read_context import (
+    ReadContext,
     build_url,
     guarded,
     header_list,
@@ -33,7 +33,7 @@ def is_transaction(item: Any) -> bool:
     return isinstance(item, dict) and "host" in item and ("request" in item or "scheme" in item)
 
 
-def read_transaction(row: Any, reading: Reading, /) -> Exchange | None:
+def read_transaction(row: Any, reading: ReadContext, /) -> Exchange | None:
     """None for a row that is no exchange of the user's: an interim reply, or a call to Charles itself."""
     if not is_transaction(row):
         return unreadable_entry("the entry is malformed, or nested too deeply")
@@ -94,7 +94,7 @@ def _from_latin1(value: str) -> str:
     return to_text(value.encode("latin-1")) if max(value) <= "\xff" else value
 
 
-def _stored(side: dict[str, Any], reading: Reading) -> tuple[bytes, str]:
+def _stored(side: dict[str, Any], reading: ReadContext) -> tuple[bytes, str]:
     """The body's bytes, and their character set where Charles re-encoded them."""
     body = side.get("body")
     if isinstance(body, bytes):
@@ -111,7 +111,7 @@ def _stored(side: dict[str, Any], reading: Reading) -> tuple[bytes, str]:
     return to_bytes(stored), "utf-8"
 
 
-def _body(side: dict[str, Any], message: Message, reading: Reading) -> Body:
+def _body(side: dict[str, Any], message: Message, reading: ReadContext) -> Body:
     data, charset = _stored(side, reading)
     if not data:
         return Body(state=BodyState.NOT_CAPTURED) if number(mapping(side.get("sizes")).get("body")) else Body()
@@ -130,7 +130,7 @@ def _timings(durations: dict[str, Any]) -> Timings | None:
     )
 
 
-def _websocket_messages(exchange: Exchange, row: dict[str, Any], reading: Reading) -> list[WebSocketMessage]:
+def _websocket_messages(exchange: Exchange, row: dict[str, Any], reading: ReadContext) -> list[WebSocketMessage]:
     """The export holds each direction's frames with no times, so the two are dealt out in turn."""
     deflate = accepts_deflate(exchange.response.header("sec-websocket-extensions"))
     directions: list[list[WebSocketMessage]] = []
@@ -151,7 +151,7 @@ def transaction_members(archive: zipfile.ZipFile) -> list[str]:
     return sorted(names, key=lambda name: (len(name), name))
 
 
-def read_archive(archive: zipfile.ZipFile, reading: Reading) -> Iterator[Exchange]:
+def read_archive(archive: zipfile.ZipFile, reading: ReadContext) -> Iterator[Exchange]:
     reading.format, reading.producer = "chlz", "Charles"
     members = {name.rpartition(".")[0].removesuffix("-enc"): name for name in archive.namelist()}
     for name in transaction_members(archive):

@@ -10,7 +10,7 @@ from capsift import progress
 from capsift.model import SIDES, Exchange, WebSocketMessage
 
 from .charles import read_transaction
-from .reading import Reading, guarded
+from .read_context import ReadContext, guarded
 
 _SESSION = "com.xk72.charles.model.Session"
 _TRANSACTION = "com.xk72.charles.model.Transaction"
@@ -59,14 +59,14 @@ def parse(stream: BufferedReader) -> tuple[list[dict[str, Any]], bool]:
     return sorted(rows, key=lambda row: _millis(row.get("startTime")) or 0), whole
 
 
-def exchanges(transactions: list[dict[str, Any]], reading: Reading) -> Iterator[Exchange]:
+def exchanges(transactions: list[dict[str, Any]], reading: ReadContext) -> Iterator[Exchange]:
     reading.format, reading.producer = "chls", "Charles"
     for fields in transactions:
         if exchange := guarded(_exchange, fields, reading):
             yield exchange
 
 
-def _exchange(fields: dict[str, Any], reading: Reading) -> Exchange | None:
+def _exchange(fields: dict[str, Any], reading: ReadContext) -> Exchange | None:
     exchange = read_transaction(_as_json(fields), reading)
     if exchange and fields.get("messages"):
         exchange.messages = [_websocket_message(_fields(message)) for message in fields["messages"]]

@@ -9,7 +9,7 @@ from capsift.errors import UnsupportedFormat
 from capsift.model import SIDES, Exchange
 
 from .charles import read_transaction
-from .reading import Reading, guarded, unreadable_entry
+from .read_context import ReadContext, guarded, unreadable_entry
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -18,7 +18,7 @@ _CLOSERS = {b"<![CDATA[": b"]]>", b"<!--": b"-->"}
 _MARKS = re.compile(rb"<!\[CDATA\[|\]\]>|<!--|-->|<transaction[\s/>]")
 
 
-def read(stream: BufferedReader, reading: Reading) -> Iterator[Exchange]:
+def read(stream: BufferedReader, reading: ReadContext) -> Iterator[Exchange]:
     """XML cannot be parsed past an error, so after one a new parser starts at the next transaction."""
     reading.format, reading.producer = "chlsx", "Charles"
     pieces = _pieces(stream)
@@ -41,7 +41,7 @@ def read(stream: BufferedReader, reading: Reading) -> Iterator[Exchange]:
         reading.note("The XML is damaged at its end, or breaks off. Whatever followed is missing.")
 
 
-def _exchanges(transactions: list["Element"], reading: Reading) -> Iterator[Exchange]:
+def _exchanges(transactions: list["Element"], reading: ReadContext) -> Iterator[Exchange]:
     for transaction in transactions:
         if exchange := guarded(read_transaction, _as_json(transaction), reading):
             yield exchange

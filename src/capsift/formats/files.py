@@ -19,7 +19,7 @@ from capsift.settings import MB
 
 from . import charles, charles_java, charles_program, charles_xml, har, mitmproxy
 from .json_stream import Broken, JsonStream
-from .reading import Reading, guarded
+from .read_context import ReadContext, guarded
 
 Kind = Literal["json", "zip", "chls", "chlsx", "mitmproxy", "packets", "unknown"]
 
@@ -77,7 +77,7 @@ def _kind(head: bytes) -> Kind:
 class _Metered(io.RawIOBase):
     """Holds a stream to the size limit, reports progress, and turns a damaged archive into an early end."""
 
-    def __init__(self, stream: io.BufferedIOBase, file: io.BufferedReader, size: int, reading: Reading) -> None:
+    def __init__(self, stream: io.BufferedIOBase, file: io.BufferedReader, size: int, reading: ReadContext) -> None:
         self._stream, self._file, self._size, self._reading = stream, file, size, reading
         self._given = 0
 
@@ -99,14 +99,14 @@ class _Metered(io.RawIOBase):
         return count
 
 
-def too_large(reading: Reading) -> LimitExceeded:
+def too_large(reading: ReadContext) -> LimitExceeded:
     return LimitExceeded(
         f"The capture unpacks to more than {reading.settings.max_capture_mb} MB (max_capture_mb), or at a rate that "
         "no real traffic has. Export a part of it, or raise the limit."
     )
 
 
-def read(path: Path, reading: Reading) -> Iterator[Exchange]:
+def read(path: Path, reading: ReadContext) -> Iterator[Exchange]:
     """The exchanges of an HTTP capture, in the file's order."""
     size = path.stat().st_size
     if size > reading.settings.max_capture_mb * MB:
@@ -121,7 +121,7 @@ def read(path: Path, reading: Reading) -> Iterator[Exchange]:
         yield from _read_stream(io.BufferedReader(_Metered(stream, file, size, reading), 1 << 16), path, reading)
 
 
-def _read_stream(stream: io.BufferedReader, path: Path, reading: Reading) -> Iterator[Exchange]:
+def _read_stream(stream: io.BufferedReader, path: Path, reading: ReadContext) -> Iterator[Exchange]:
     match _kind(stream.peek(_HEAD)[:_HEAD]):
         case "json":
             return read_json(stream, reading)
@@ -134,7 +134,7 @@ def _read_stream(stream: io.BufferedReader, path: Path, reading: Reading) -> Ite
     raise UnsupportedFormat(f"{path.name} holds no capture that can be read in place. Unpack it first. {SUPPORTED}")
 
 
-def read_json(stream: io.BufferedReader, reading: Reading) -> Iterator[Exchange]:
+def read_json(stream: io.BufferedReader, reading: ReadContext) -> Iterator[Exchange]:
     document = JsonStream(stream, reading)
     count = 0
     try:
@@ -149,7 +149,7 @@ def read_json(stream: io.BufferedReader, reading: Reading) -> Iterator[Exchange]
         reading.note(f"The file could be read for {count} entries only, then {why}. Whatever followed is missing.")
 
 
-def _read_list(document: JsonStream, reading: Reading) -> Iterator[Exchange]:
+def _read_list(document: JsonStream, reading: ReadContext) -> Iterator[Exchange]:
     """A .chlsj, or HAR entries without their log. The first row that looks like either decides."""
     rows, seen = document.items(), []
     for row in rows:
@@ -165,7 +165,7 @@ def _read_list(document: JsonStream, reading: Reading) -> Iterator[Exchange]:
     yield from filter(None, (guarded(read_row, row, reading) for row in chain(seen, rows)))
 
 
-def _read_java(stream: io.BufferedReader, path: Path, reading: Reading) -> Iterator[Exchange]:
+def _read_java(stream: io.BufferedReader, path: Path, reading: ReadContext) -> Iterator[Exchange]:
     transactions, whole = charles_java.parse(stream)
     if not whole:
         with tempfile.TemporaryDirectory() as folder:
@@ -181,7 +181,7 @@ def _read_java(stream: io.BufferedReader, path: Path, reading: Reading) -> Itera
     yield from charles_java.exchanges(transactions, reading)
 
 
-def _read_zip(file: io.BufferedReader, size: int, path: Path, reading: Reading) -> Iterator[Exchange]:
+def _read_zip(file: io.BufferedReader, size: int, path: Path, reading: ReadContext) -> Iterator[Exchange]:
     try:
         archive = zipfile.ZipFile(file)
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
@@ -203,7 +203,7 @@ def _read_zip(file: io.BufferedReader, size: int, path: Path, reading: Reading) 
         raise UnsupportedFormat(f"The archive holds {len(captures)} captures. Unpack it and open one. {SUPPORTED}")
 
 
-def _member(archive: zipfile.ZipFile, name: str, reading: Reading) -> bytes | None:
+def _member(archive: zipfile.ZipFile, name: str, reading: ReadContext) -> bytes | None:
     progress.checkpoint()
     try:
         with archive.open(name) as member:
@@ -213,7 +213,7 @@ def _member(archive: zipfile.ZipFile, name: str, reading: Reading) -> bytes | No
         return None
 
 
-def _file_beside(capture: Path, name: str, reading: Reading) -> bytes | None:
+def _file_beside(capture: Path, name: str, reading: ReadContext) -> bytes | None:
     # Resolving a Windows network path would already contact its host.
     relative = not re.search(r"^[/\\]|[:\0]", name)
     attached = (capture.parent / name).resolve() if relative else None

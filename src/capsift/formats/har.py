@@ -7,16 +7,16 @@ from typing import Any, Literal
 
 from msgspec.structs import astuple
 
-from capsift.decoding.encoded import from_base64
-from capsift.decoding.text import to_bytes
+from capsift.content.jwt import from_base64
+from capsift.content.text import to_bytes
 from capsift.errors import UnsupportedFormat
 from capsift.model import Exchange, Message, Timings, WebSocketMessage
 
 from .har_bodies import request_body, response_body
 from .har_schema import Content, Entry, Phases, Request, Response, fitted
 from .json_stream import JsonStream
-from .reading import (
-    Reading,
+from .read_context import (
+    ReadContext,
     guarded,
     http_version,
     mapping,
@@ -37,7 +37,7 @@ _MESSAGE_KINDS: dict[float | None, Literal["text", "binary", "close"]] = {
 }
 
 
-def read_log(document: JsonStream, reading: Reading) -> Iterator[Exchange]:
+def read_log(document: JsonStream, reading: ReadContext) -> Iterator[Exchange]:
     """The entries of the HAR object that starts here, or of its `log`."""
     for key in document.keys():  # noqa: SIM118
         if key == "log" and document.peek() == "{":
@@ -58,7 +58,7 @@ def is_entry(item: Any) -> bool:
     return "url" in mapping(mapping(item).get("request"))
 
 
-def read_entry(entry: Any, reading: Reading, /) -> Exchange | None:
+def read_entry(entry: Any, reading: ReadContext, /) -> Exchange | None:
     """None for a row that is no exchange of the user's."""
     if isinstance(entry, dict):
         entry = fitted(entry, Entry)

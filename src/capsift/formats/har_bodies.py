@@ -5,15 +5,15 @@ import re
 from typing import Any
 from urllib.parse import urlencode
 
-from capsift.decoding.compression import unpack
-from capsift.decoding.encoded import from_base64
-from capsift.decoding.forms import boundary_of
-from capsift.decoding.json_numbers import write_json
-from capsift.decoding.text import printable, to_bytes
+from capsift.content.compression import unpack
+from capsift.content.forms import boundary_of
+from capsift.content.json_numbers import write_json
+from capsift.content.jwt import from_base64
+from capsift.content.text import printable, to_bytes
 from capsift.model import Body, BodyState, Message
 
 from .har_schema import Content
-from .reading import Reading, number, records, text
+from .read_context import ReadContext, number, records, text
 
 _BINARY_TYPE = re.compile(
     r"(?:image|audio|video|font)/(?!svg)|application/(?:x-)?(?:protobuf|grpc(?!.*(?:text|json))|pdf|zip)"
@@ -24,7 +24,7 @@ _BOUNDARY = "rebuilt-from-params"
 _SPACED = (", ", ": ")
 
 
-def response_body(content: Content, message: Message, bodiless: bool, reading: Reading) -> Body:
+def response_body(content: Content, message: Message, bodiless: bool, reading: ReadContext) -> Body:
     """`bodiless` is true where HTTP allows no body, or the exchange has none to speak of."""
     if content.state:
         return _exported(content, reading)
@@ -39,7 +39,7 @@ def response_body(content: Content, message: Message, bodiless: bool, reading: R
     return Body(state=BodyState.NOT_CAPTURED, note=why)
 
 
-def request_body(posted: Content, message: Message, size: float, reading: Reading) -> Body:
+def request_body(posted: Content, message: Message, size: float, reading: ReadContext) -> Body:
     if posted.state:
         return _exported(posted, reading)
     if (posted.text or posted.file) and (body := _stored(posted, message, None, reading)):
@@ -51,7 +51,7 @@ def request_body(posted: Content, message: Message, size: float, reading: Readin
     return Body(state=BodyState.NOT_CAPTURED) if was_sent else Body()
 
 
-def _exported(content: Content, reading: Reading) -> Body:
+def _exported(content: Content, reading: ReadContext) -> Body:
     """capsift's own exports say what each body is, so nothing needs guessing."""
     stored, is_base64 = text(content.text), "base64" in (content.encoding, content.private_encoding)
     data = from_base64(stored) or b"" if is_base64 else to_bytes(stored)
@@ -62,7 +62,7 @@ def _exported(content: Content, reading: Reading) -> Body:
     return Body(data, state, charset, content.comment or "", content.undecodable is True)
 
 
-def _stored(content: Content, message: Message, size: float | None, reading: Reading) -> Body | None:
+def _stored(content: Content, message: Message, size: float | None, reading: ReadContext) -> Body | None:
     stored, coding = content.text, message.header("content-encoding")
     if isinstance(stored, dict | list):
         stored = write_json(stored, _SPACED)

@@ -14,9 +14,9 @@ from typing import Any
 
 import msgspec
 
-from capsift.decoding.json_numbers import Number, parse_integer
+from capsift.content.json_numbers import Number, parse_integer
 
-from .reading import Reading
+from .read_context import ReadContext
 
 _CHUNK = 1 << 18
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -40,7 +40,7 @@ class Malformed:
 
 
 class JsonStream:
-    def __init__(self, stream: BufferedReader, reading: Reading) -> None:
+    def __init__(self, stream: BufferedReader, reading: ReadContext) -> None:
         self._stream, self._reading = stream, reading
         self._characters = codecs.getincrementaldecoder(json.detect_encoding(stream.peek(4)[:4]))()
         self._longest = reading.settings.max_body_bytes * 3 // 2

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
-from capsift.decoding.compression import unpack
-from capsift.decoding.text import to_text
+from capsift.content.compression import unpack
+from capsift.content.text import to_text
 from capsift.model import Body, BodyState, Exchange, Headers, Message, Timings, WebSocketMessage
 
-from .reading import (
+from .read_context import (
     WRONG_SHAPE,
-    Reading,
+    ReadContext,
     build_url,
     http_version,
     mapping,
@@ -33,7 +33,7 @@ class _Unreadable(NamedTuple):
     why: str
 
 
-def read(stream: IO[bytes], reading: Reading) -> Iterator[Exchange]:
+def read(stream: IO[bytes], reading: ReadContext) -> Iterator[Exchange]:
     reading.format = reading.producer = "mitmproxy"
     count = others = 0
     try:
@@ -115,7 +115,7 @@ def _is_http(flow: dict[str, Any]) -> bool:
     return "request" in flow and flow.get("type") != b"dns"
 
 
-def _exchange(flow: dict[str, Any], reading: Reading) -> Exchange:
+def _exchange(flow: dict[str, Any], reading: ReadContext) -> Exchange:
     try:
         return _read_flow(flow, reading)
     except WRONG_SHAPE:
@@ -131,7 +131,7 @@ def _url(sent: dict[str, Any], authority: str) -> str:
     return build_url(scheme, _text(sent.get("host")), number(sent.get("port")), target)
 
 
-def _read_flow(flow: dict[str, Any], reading: Reading) -> Exchange:
+def _read_flow(flow: dict[str, Any], reading: ReadContext) -> Exchange:
     sent, received = mapping(flow["request"]), mapping(flow.get("response"))
     request, response = _message(sent, reading), _message(received, reading)
     method = _text(sent.get("method")).upper()
@@ -170,7 +170,7 @@ def _headers(pairs: Any) -> Headers:
     return [(_text(name), _text(value)) for name, value in pairs or () if not _text(name).startswith(":")]
 
 
-def _message(side: dict[str, Any], reading: Reading) -> Message:
+def _message(side: dict[str, Any], reading: ReadContext) -> Message:
     message = Message(_headers(side.get("headers")), trailers=_headers(side.get("trailers")))
     message.content_type = message.header("content-type")
     data = side.get("content", side.get("body"))

@@ -6,12 +6,12 @@ import json
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from capsift import __version__
-from capsift.decoding.cookies import request_cookies, response_cookies
-from capsift.decoding.field import Content
-from capsift.decoding.forms import form_pairs
-from capsift.decoding.text import printable
+from capsift.content.cookies import request_cookies, response_cookies
+from capsift.content.field import Content
+from capsift.content.forms import form_pairs
+from capsift.content.text import printable
 from capsift.model import BodyState, Exchange, Message, Side, Timings, WebSocketMessage, iso_time
+from capsift.version import __version__
 
 _OPCODES = {"text": 1, "binary": 2, "close": 8}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")

@@ -13,7 +13,7 @@ from capsift.errors import CapsiftError, FileNotFound
 from . import entries
 from .client_file import ClientFile, own_program
 from .clients import Client, Machine, all_clients, named
-from .entries import Entry, Wish
+from .entries import Entry, EntrySpec
 
 Result = Literal["installed", "updated", "removed", "unchanged", "not installed", "failed"]
 State = Literal["installed", "detected", "not found", "unreadable"]
@@ -56,13 +56,13 @@ class Installer(NamedTuple):
             return Presence(client, state, in_use)
         return Presence(client, "not found", next(iter(self.files(client)), None))
 
-    def install(self, client: Client, wish: Wish) -> list[Change]:
+    def install(self, client: Client, wish: EntrySpec) -> list[Change]:
         try:
             return [self._put(ClientFile(client, self._destination(client)), wish)]
         except CapsiftError as error:
             return [Change(client.id, "failed", detail=str(error))]
 
-    def update(self, client: Client, wish: Wish) -> list[Change]:
+    def update(self, client: Client, wish: EntrySpec) -> list[Change]:
         return list(self._each_entry(client, wish)) or [Change(client.id, "not installed")]
 
     def uninstall(self, client: Client) -> list[Change]:
@@ -85,7 +85,7 @@ class Installer(NamedTuple):
         looked = f" (looked for {', '.join(map(str, files))})" if (files := self.files(client)) else ""
         raise FileNotFound(f"{client.name} was not found{looked}. Start it once, or name its file with --path.")
 
-    def _each_entry(self, client: Client, wish: Wish | None) -> Iterator[Change]:
+    def _each_entry(self, client: Client, wish: EntrySpec | None) -> Iterator[Change]:
         """Older places count too: the client may have moved its file since the entry was written."""
         for path in self.files(client):
             try:
@@ -94,7 +94,7 @@ class Installer(NamedTuple):
             except CapsiftError as error:
                 yield Change(client.id, "failed", detail=str(error))
 
-    def _put(self, file: ClientFile, wish: Wish) -> Change:
+    def _put(self, file: ClientFile, wish: EntrySpec) -> Change:
         entry = entries.fulfilled(file.client, wish, file.entry)
         if entry is None:
             detail = "The entry starts no command, so it was left as it is. Uninstall first to replace it."
@@ -121,7 +121,7 @@ class Installer(NamedTuple):
         return change
 
 
-def cautions(wish: Wish, given: Iterable[str]) -> Iterator[str]:
+def cautions(wish: EntrySpec, given: Iterable[str]) -> Iterator[str]:
     """Why a client may not get the server that this shell gets."""
     if any(part.startswith("archive-v") for part in Path(wish.program[0]).parts):
         yield (

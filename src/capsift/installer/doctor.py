@@ -11,9 +11,9 @@ import msgspec
 
 from capsift import paths
 from capsift.errors import CapsiftError, ConfigurationError, DependencyMissing
-from capsift.packets import programs
-from capsift.proxies import mitmdump
-from capsift.proxies.backends import proxy_for
+from capsift.packets.tshark import programs
+from capsift.proxy.backends import proxy_for
+from capsift.proxy.mitmproxy import mitmdump
 from capsift.settings import MB, Settings
 from capsift.wording import counted
 
@@ -214,7 +214,7 @@ def check_clients(installer: Installer, clients: Iterable[Client], *, required: 
 
 
 def _entries(installer: Installer, client: Client, launched: dict[str, tuple[bool, str]]) -> Iterator[Check]:
-    from .launching import try_out
+    from .launcher import try_out
 
     for path in installer.files(client):
         try:

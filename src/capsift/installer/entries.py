@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from capsift import settings as settings_module
 from capsift.errors import CapsiftError, InvalidParameter
-from capsift.packets import programs
-from capsift.proxies import mitmdump
+from capsift.packets.tshark import programs
+from capsift.proxy.mitmproxy import mitmdump
 from capsift.settings import IN_MEMORY, Settings
 
 from .clients import Client
@@ -31,7 +31,7 @@ class Launch(NamedTuple):
     environment: dict[str, Any]
 
 
-class Wish(NamedTuple):
+class EntrySpec(NamedTuple):
     """What is to be in an entry."""
 
     program: list[str]
@@ -41,7 +41,7 @@ class Wish(NamedTuple):
     tshark: str = ""
 
 
-def wish_for(settings: Settings, given: Mapping[str, Any]) -> Wish:
+def wish_for(settings: Settings, given: Mapping[str, Any]) -> EntrySpec:
     """This installation, with the settings that were given as flags."""
     flags, secrets, tshark = {}, {}, ""
     for name in given:
@@ -59,7 +59,7 @@ def wish_for(settings: Settings, given: Mapping[str, Any]) -> Wish:
             flags["--mitmdump-path"] = ["--mitmdump-path", mitmdump.find(settings)]
     with suppress(CapsiftError):
         tshark = str(programs.locate(settings, "tshark"))
-    return Wish(_own_program(), flags, secrets, tshark)
+    return EntrySpec(_own_program(), flags, secrets, tshark)
 
 
 def _own_program() -> list[str]:
@@ -101,7 +101,7 @@ def _with_launch(client: Client, entry: Entry, launch: Launch) -> Entry:
     return {**entry, **parts}
 
 
-def fulfilled(client: Client, wish: Wish, existing: Entry | None = None) -> Entry | None:
+def fulfilled(client: Client, wish: EntrySpec, existing: Entry | None = None) -> Entry | None:
     """The entry after the wish. What the user added stays. None if the existing one starts no command."""
     launch = Launch([NAME, "serve"], {}) if existing is None else launch_of(client, existing)
     if not launch:

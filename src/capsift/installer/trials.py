@@ -12,12 +12,12 @@ from pathlib import Path
 import msgspec
 
 from capsift import paths
-from capsift.captures.opening import open_source
 from capsift.errors import ExecutionError
 from capsift.model import Options
-from capsift.packets import programs
-from capsift.proxies import mitmdump
+from capsift.packets.tshark import programs
+from capsift.proxy.mitmproxy import mitmdump
 from capsift.settings import Settings
+from capsift.sources.resolver import open_source
 
 _REQUEST = b"GET / HTTP/1.1\r\nHost: doctor.test\r\n\r\n"
 _REQUEST_URL = "http://doctor.test/"

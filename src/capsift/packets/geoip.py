@@ -7,7 +7,7 @@ from typing import Any
 from capsift.errors import ConfigurationError, DependencyMissing
 from capsift.settings import Settings
 
-from .answers import Answer
+from .index.query_runner import QueryPage
 
 _COLUMNS = {
     "country": ("country", "iso_code"),
@@ -17,7 +17,7 @@ _COLUMNS = {
 }
 
 
-def located(settings: Settings, answer: Answer) -> Answer:
+def located(settings: Settings, answer: QueryPage) -> QueryPage:
     """With more columns, about the address in the first one. Country, city and ASN files may be given together."""
     try:
         import maxminddb
@@ -37,7 +37,7 @@ def located(settings: Settings, answer: Answer) -> Answer:
                 with suppress(ValueError, maxminddb.InvalidDatabaseError):  # such as IPv6, in a file for IPv4
                     record.update(found if isinstance(found := reader.get(row[0]), dict) else {})
             rows.append([*row, *(_dig(record, path) for path in _COLUMNS.values())])
-    return Answer([*answer.columns, *_COLUMNS], rows, answer.total)
+    return QueryPage([*answer.columns, *_COLUMNS], rows, answer.total)
 
 
 def _dig(record: Any, path: tuple[str, ...]) -> Any:

@@ -7,8 +7,8 @@ from typing import Any
 from capsift.model import Options, iso_time
 from capsift.wording import counted
 
-from .building import Summary
-from .sessions import NO_KEYS, UNFINISHED
+from .index.builder import IndexSummary
+from .index.tls import NO_KEYS, UNFINISHED
 
 _LINK_LAYERS = frozenset({"eth", "null", "sll", "raw", "loop"})
 _LOGINS = frozenset("ftp telnet pop imap smtp ldap mqtt snmp ntlmssp kerberos rtsp nntp xmpp amqp".split())
@@ -21,7 +21,7 @@ _SUMMARIES = {
 _MOST_PROTOCOLS, _MOST_SUMMARIES = 25, 4
 
 
-def overview(summary: Summary) -> dict[str, Any]:
+def overview(summary: IndexSummary) -> dict[str, Any]:
     files = summary.files
     protocols = [item for item in summary.protocols.items() if item[0] not in _LINK_LAYERS]
     facts = {
@@ -41,7 +41,7 @@ def overview(summary: Summary) -> dict[str, Any]:
     return {name: value for name, value in facts.items() if value not in (None, "", {})}
 
 
-def _sessions(summary: Summary, protocol: str) -> dict[str, Any]:
+def _sessions(summary: IndexSummary, protocol: str) -> dict[str, Any]:
     counts = {reason: count for name, reason, count in summary.sessions if name == protocol}
     if not counts:
         return {}
@@ -49,7 +49,7 @@ def _sessions(summary: Summary, protocol: str) -> dict[str, Any]:
     return {**totals, "not_decrypted": counts} if counts else totals
 
 
-def _next_calls(summary: Summary) -> list[str]:
+def _next_calls(summary: IndexSummary) -> list[str]:
     seen = summary.protocols.keys()
     lacks_keys = any(reason == NO_KEYS for _, reason, _ in summary.sessions)
     summarised = list(dict.fromkeys(_SUMMARIES[layer] for layer in seen if layer in _SUMMARIES))
@@ -66,7 +66,7 @@ def _next_calls(summary: Summary) -> list[str]:
     return [call for call, suits in calls.items() if suits]
 
 
-def coverage(summary: Summary, options: Options) -> list[str]:
+def coverage(summary: IndexSummary, options: Options) -> list[str]:
     notes = [
         f"{Path(file.path).name} is cut short or damaged, and was read up to its packet {file.frames}."
         for file in summary.files

@@ -8,9 +8,9 @@ from typing import Any, Literal
 from capsift.errors import InvalidParameter
 from capsift.model import iso_time
 
-from . import stacks
-from .answers import Answer, Asker
-from .index import PacketIndex
+from .index import stacks
+from .index.packet_index import PacketIndex
+from .index.query_runner import QueryPage, QueryRunner
 
 Layer = Literal["link", "ip", "tcp", "udp", "sctp"]
 
@@ -74,7 +74,7 @@ class Statistics:
     """Of the packets that the display filters keep. Each filter takes a pass of tshark, the first time it is used."""
 
     def __init__(self, index: PacketIndex, filters: str, limit: int, offset: int) -> None:
-        self._index, self._asker, self._page = index, Asker(index), (limit, offset)
+        self._index, self._asker, self._page = index, QueryRunner(index), (limit, offset)
         self._start = index.summary.started or 0.0
         self.filters = [text.strip() for text in _FILTERS.findall(filters) if text.strip()]
         if len(self.filters) > _MOST_FILTERS:
@@ -90,7 +90,7 @@ class Statistics:
         packets, size, first, span_s = self._index.rows(query)[0]
         return {"packets": packets, "bytes": size, "started": iso_time(first), "span_s": span_s}
 
-    def hierarchy(self) -> Answer:
+    def hierarchy(self) -> QueryPage:
         """Each protocol under what carries it, the busiest branch first."""
         packets: Counter[tuple[str, ...]] = Counter()
         sizes: Counter[tuple[str, ...]] = Counter()
@@ -103,12 +103,12 @@ class Statistics:
         paths = sorted(packets, key=lambda path: [(-packets[path[: at + 1]], name) for at, name in enumerate(path)])
         limit, offset = self._page
         rows = [[":".join(path), packets[path], sizes[path], round(100 * sizes[path] / whole, 1)] for path in paths]
-        return Answer(["protocol", "packets", "bytes", "percent_of_bytes"], rows[offset : offset + limit], len(rows))
+        return QueryPage(["protocol", "packets", "bytes", "percent_of_bytes"], rows[offset : offset + limit], len(rows))
 
     def _layer(self, layer: Layer | None) -> Layer:
         return layer or ("ip" if self._index.summary.protocols.keys() & {"ip", "ipv6", "exported_pdu"} else "link")
 
-    def endpoints(self, layer: Layer | None) -> Answer:
+    def endpoints(self, layer: Layer | None) -> QueryPage:
         has_it, source, target = _LAYERS[layer := self._layer(layer)]
         totals = f"""
             WITH pairs AS (
@@ -123,7 +123,7 @@ class Statistics:
         named = f"LEFT JOIN ({_NAMES}) USING (address)" if layer == "ip" else ""
         return self._asker.page(f"FROM ({totals}) {named} ORDER BY bytes DESC, address", *self._page)
 
-    def conversations(self, layer: Layer | None) -> Answer:
+    def conversations(self, layer: Layer | None) -> QueryPage:
         """`a` is the client or, where that is not known, the end that sent first."""
         has_it, source, target = _LAYERS[layer := self._layer(layer)]
         by_stream = layer in ("tcp", "udp")
@@ -146,7 +146,7 @@ class Statistics:
             [self._start],
         )
 
-    def over_time(self, interval_s: float) -> Answer:
+    def over_time(self, interval_s: float) -> QueryPage:
         """Every interval from the capture's start, the empty ones too, with two columns for each filter."""
         count = math.floor(((self._index.summary.ended or 0) - self._start) / interval_s + 1e-6) + 1
         if count > _MOST_BUCKETS:
@@ -168,17 +168,17 @@ class Statistics:
         suffixes = [f"_{number + 1}" for number in range(len(series))] if several else [""]
         return answer._replace(columns=["time", *(name + end for end in suffixes for name in ("packets", "bytes"))])
 
-    def experts(self) -> Answer:
+    def experts(self) -> QueryPage:
         query = """
             SELECT severity, message, mode(protocol ORDER BY frame) AS protocol, count(*) AS count, min(frame) AS frame
             FROM experts JOIN kept USING (frame) GROUP BY 1, 2
             ORDER BY list_position(['error', 'warning', 'note'], severity), count DESC, frame, message"""
         return self._asker.page(query, *self._page)
 
-    def response_times(self) -> Answer:
+    def response_times(self) -> QueryPage:
         return self._asker.page(_RESPONSE_TIMES, *self._page)
 
-    def sequence(self) -> Answer:
+    def sequence(self) -> QueryPage:
         limit, offset = self._page
         answer = self._asker.page(_SEQUENCE.format(limit=limit, offset=offset), limit, 0, {"start": self._start})
         return answer._replace(total=self._index.rows("SELECT count(*) FROM kept")[0][0])

@@ -4,16 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from capsift.captures.store import ExchangeStore
-from capsift.decoding.cookies import (
-    Scope,
-    SetCookie,
-    domain_matches,
-    http_date,
-    request_cookies,
-    response_cookies,
-)
+from capsift.content.cookies import Scope, SetCookie, domain_matches, http_date, request_cookies, response_cookies
 from capsift.model import Exchange
+from capsift.store.reader import ExchangeStore
 
 from .timeline import in_time_order
 

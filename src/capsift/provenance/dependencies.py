@@ -7,20 +7,21 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from capsift.captures.capture import Capture
-from capsift.decoding.compression import MAX_NESTING
-from capsift.decoding.encoded import Jwt
-from capsift.decoding.field import Field, Step
-from capsift.decoding.walk import children, descend, walk
-from capsift.masking.names import Suspicion, is_session_cookie, suspicion_of
-from capsift.masking.shapes import KNOWN_FORMAT, UUID
+from capsift.content.compression import MAX_NESTING
+from capsift.content.field import Field, Step
+from capsift.content.jwt import Jwt
+from capsift.content.walk import children, descend, walk
 from capsift.model import Exchange
+from capsift.redaction.names import Suspicion, is_session_cookie, suspicion_of
+from capsift.redaction.patterns import KNOWN_FORMAT, UUID
+from capsift.sources.source import Source as Capture
+from capsift.store import lookups
 
-from . import digests, tracing
+from . import digests, trace
 from .inputs import EMBEDDED_TOKEN, FRESH_NAME, input_roots, is_distinctive, names_agree
 from .target import MIN_LENGTH
 from .timeline import moment
-from .tracing import Occurrence, Trace
+from .trace import Occurrence, Trace
 
 MAX_CHAIN = 60
 MAX_TRACED = 300
@@ -111,7 +112,7 @@ class Chain:
         fresh.sort(key=lambda value: (value not in self._secrets, not is_distinctive(value)))
         if len(fresh) > MAX_TRACED:
             self.notes.append(f"Request {index} has {len(fresh)} values; the {MAX_TRACED} likeliest were traced.")
-        self._traces.update((found.value, found) for found in tracing.trace(self._store, fresh[:MAX_TRACED]))
+        self._traces.update((found.value, found) for found in trace.trace(self._store, fresh[:MAX_TRACED]))
 
     def _last_login(self, cookie: str, exchange: Exchange) -> list[int]:
         """Many servers keep the cookie of the login page, and only mark its session as logged in."""
@@ -156,7 +157,7 @@ class Chain:
 
     def _hashed_source(self, hashed: Field, exchange: Exchange) -> Source:
         if hashed.value not in self._traces:
-            (self._traces[hashed.value],) = tracing.trace(self._store, [hashed.value])
+            (self._traces[hashed.value],) = trace.trace(self._store, [hashed.value])
         # Hashing to the digest is proof enough, however plain the value.
         if producer := self._producer(hashed, exchange, is_certain=True):
             return Source("response", hashed.value, hashed.name, hashed.value in self._secrets, producer)
@@ -195,8 +196,7 @@ class Chain:
     def _recent_producer(self, wanted: Field, exchange: Exchange) -> Occurrence | None:
         """A number too short to search for can still be the id that a recent response gave."""
         asked = moment(self._store, exchange, "request")
-        query = "SELECT idx FROM exchanges WHERE resource_class = 'api_candidate' AND idx < ? ORDER BY idx DESC LIMIT ?"
-        for (index,) in self._store.rows(query, (exchange.index, _RECENT_RESPONSES)):
+        for index in lookups.api_calls_before(self._store, exchange.index, _RECENT_RESPONSES):
             producer, numbers = self._small_numbers(index)
             answered = moment(self._store, producer, "response")
             if answered < asked and wanted.value not in producer.target.path.split("/"):

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from capsift.captures.store import ExchangeStore
-from capsift.decoding.encoded import from_base64
-from capsift.decoding.field import Field
-from capsift.decoding.walk import walk
+from capsift.content.field import Field
+from capsift.content.jwt import from_base64
+from capsift.content.walk import walk
 from capsift.model import SIDES
+from capsift.store import lookups
+from capsift.store.reader import ExchangeStore
 
 from .target import MIN_LENGTH
 
@@ -45,10 +46,6 @@ def preimage(store: ExchangeStore, value: str, near: int) -> Preimage | None:
 
 
 def _fields_near(store: ExchangeStore, index: int) -> Iterator[Field]:
-    query = (
-        "SELECT idx FROM exchanges WHERE resource_class IN ('api_candidate', 'document', 'unknown') ORDER BY "
-        "abs(idx - ?) LIMIT ?"
-    )
-    for exchange in store.exchanges(idx for (idx,) in store.rows(query, (index, NEIGHBOURS))):
+    for exchange in store.exchanges(lookups.nearest_calls_and_pages(store, index, NEIGHBOURS)):
         for side in SIDES:
             yield from (node.field for node in walk(exchange, side) if MIN_LENGTH <= len(node.field.value) <= 4096)

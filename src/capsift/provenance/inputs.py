@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from capsift.decoding.field import Field
-from capsift.decoding.walk import roots
-from capsift.masking.names import suspicion_of, words_of
-from capsift.masking.shapes import UUID, is_opaque
+from capsift.content.field import Field
+from capsift.content.walk import roots
 from capsift.model import Exchange, Url
+from capsift.redaction.names import suspicion_of, words_of
+from capsift.redaction.patterns import UUID, is_opaque
 
 # What a browser or an HTTP library adds by itself.
 _AUTOMATIC_HEADER = re.compile(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from .tracing import Occurrence, Trace
+from .trace import Occurrence, Trace
 
 Role = Literal["set_by", "used_in", "echoed_in"]
 

@@ -6,9 +6,9 @@ A capture has no times for the events of a stream, so the order must be inferred
 import re
 from typing import Literal
 
-from capsift.decoding.field import Field
-from capsift.masking.names import words_of
+from capsift.content.field import Field
 from capsift.model import Exchange
+from capsift.redaction.names import words_of
 
 from .inputs import FRESH_NAME, is_in_body
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
-from capsift.decoding.spellings import MAX_BASE64_DEPTH, plain_forms, views
+from capsift.codecs.views import MAX_BASE64_DEPTH, plain_forms, views
 
 DIGESTS = ("md5", "sha1", "sha256")
 MIN_LENGTH = 4

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from capsift.captures.store import ExchangeStore
 from capsift.model import SIDES, Exchange, Side
+from capsift.store import lookups
+from capsift.store.reader import ExchangeStore
 
 # Recorders stamp starts and durations by different clocks, so a reply can seem to come just after its first use.
 _CLOCK_SLACK_S = 0.03
@@ -55,5 +56,4 @@ def _start_of_neighbour(store: ExchangeStore, index: int) -> float:
     """An entry without a time keeps its place in the file."""
     if not store.has_times:
         return 0
-    query = "SELECT started FROM exchanges WHERE idx < ? AND started IS NOT NULL ORDER BY idx DESC LIMIT 1"
-    return next((float(started) for (started,) in store.rows(query, (index,))), 0)
+    return lookups.last_start_before(store, index) or 0

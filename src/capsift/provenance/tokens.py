@@ -3,22 +3,22 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from capsift.captures.capture import Capture
-from capsift.decoding.encoded import Jwt
-from capsift.decoding.field import Field
-from capsift.decoding.walk import descend, header_fields, roots
-from capsift.masking.names import Suspicion, suspicion_of
-from capsift.masking.shapes import KNOWN_FORMAT, random_spans
+from capsift.content.field import Field
+from capsift.content.jwt import Jwt
+from capsift.content.walk import descend, header_fields, roots
 from capsift.model import Url
+from capsift.redaction.names import Suspicion, suspicion_of
+from capsift.redaction.patterns import KNOWN_FORMAT, random_spans
 from capsift.settings import Settings
+from capsift.sources.source import Source
 
-from . import tracing
+from . import trace
 from .target import MIN_LENGTH
 
 _OWN_HEADER = re.compile(r"x-(?!.*(?:id|trace|client-data|hash|sha256|md5)$).*")
 
 
-def travelling_secrets(capture: Capture, include_unused: bool) -> tuple[list[str], int]:
+def travelling_secrets(capture: Source, include_unused: bool) -> tuple[list[str], int]:
     """The secrets that a request carries, in order of first use, and how many others there are.
 
     `include_unused` lists those others too: issued and never sent, or random-looking in a query.
@@ -46,7 +46,7 @@ def _is_suspect_place(field: Field, include_queries: bool) -> bool:
     return include_queries and field.kind == "query"
 
 
-def _request_fields(capture: Capture) -> Iterator[Field]:
+def _request_fields(capture: Source) -> Iterator[Field]:
     seen: set[tuple[str, str]] = set()
     for exchange in capture.store.heads():
         exchange.request.headers = [header for header in exchange.request.headers if header not in seen]
@@ -54,7 +54,7 @@ def _request_fields(capture: Capture) -> Iterator[Field]:
         yield from roots(capture.store.with_content(exchange, only="request"), "request")
 
 
-def header_values(capture: Capture, name: str, indexes: Iterable[int] | None) -> list[str]:
+def header_values(capture: Source, name: str, indexes: Iterable[int] | None) -> list[str]:
     """The distinct values of a header, or of `cookie:NAME`, without wrappers such as `Bearer`."""
     name, _, cookie = name.partition(":")
     name = name.lower()
@@ -88,8 +88,8 @@ def kind_of(value: str, fields: Iterable[Field]) -> str:
     return "token"
 
 
-def is_known_to(capture: Capture, secret: str, server: Url) -> bool:
+def is_known_to(capture: Source, secret: str, server: Url) -> bool:
     """Whether the capture shows this host and port receiving or issuing the secret. Its digest does not count."""
-    (found,) = tracing.trace(capture.store, [secret])
+    (found,) = trace.trace(capture.store, [secret])
     seen_at = capture.store.heads({seen.exchange for seen in found.occurrences if not seen.is_digest})
     return any((head.target.host, head.target.port) == (server.host, server.port) for head in seen_at)

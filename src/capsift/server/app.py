@@ -7,12 +7,13 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from capsift import __version__, tools
+from capsift import tools
 from capsift.errors import suggestion
 from capsift.progress import Job
 from capsift.settings import Settings
-from capsift.tools.kit.definition import Tool
-from capsift.tools.kit.running import Outcome, failure
+from capsift.tools.framework.definition import Tool
+from capsift.tools.framework.runner import Outcome, failure
+from capsift.version import __version__
 
 from . import guidance
 from .jobs import Jobs

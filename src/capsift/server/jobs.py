@@ -16,8 +16,8 @@ from capsift.errors import ExecutionError
 from capsift.freshness import InputLog
 from capsift.progress import Cancelled, Job
 from capsift.settings import Settings
-from capsift.tools.kit.definition import Tool
-from capsift.tools.kit.running import Outcome, failure, run, success
+from capsift.tools.framework.definition import Tool
+from capsift.tools.framework.runner import Outcome, failure, run, success
 
 _REPORT_EVERY_S = 0.5
 _PARKED_FOR_S = 900

@@ -7,7 +7,7 @@ from functools import cache
 from capsift.errors import ConfigurationError, suggestion
 from capsift.settings import Settings
 
-from .kit.definition import DEFINED, TOOLSETS, Tool
+from .framework.definition import DEFINED, TOOLSETS, Tool
 
 
 @cache

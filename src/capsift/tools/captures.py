@@ -4,19 +4,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from capsift import paths
-from capsift.captures import live as live_capture
-from capsift.captures import opening
-from capsift.captures.capture import STRIPPED, HttpFile
-from capsift.captures.catalog import Catalog, Entry
-from capsift.captures.handles import Handles
 from capsift.errors import NotFound, PermissionDenied
-from capsift.formats import files, proto
-from capsift.masking.masker import Verbatim
-from capsift.model import Options, iso_time
+from capsift.formats import files
+from capsift.model import iso_time
+from capsift.redaction.handles import Handles
+from capsift.redaction.marks import OwnText
+from capsift.replies.paging import table
+from capsift.sources import resolver
+from capsift.sources.catalog import Catalog, CatalogEntry
+from capsift.sources.live import source as live_capture
+from capsift.sources.source import STRIPPED_HEADERS_NOTE, FileSource
 
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.replies import table
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 
 @tool("captures", sends=True)
@@ -41,24 +41,24 @@ def open_capture(
     preferences: Wireshark name:value
     """
     settings = call.settings
-    root = paths.folder(settings, proto_root) if proto_root else None
-    options = Options(
-        keylog=str(paths.readable(settings, keylog)) if keylog else "",
-        wpa_keys=tuple(wpa_keys or ()),
-        decode_as=tuple(decode_as or ()),
-        preferences=tuple(preferences or ()),
-        proto_file=str(proto.locate(settings, proto_file, root)) if proto_file else "",
-        proto_root=str(root or ""),
+    options = resolver.checked_options(
+        settings,
+        keylog=keylog,
+        wpa_keys=wpa_keys or (),
+        decode_as=decode_as or (),
+        preferences=preferences or (),
+        proto_file=proto_file,
+        proto_root=proto_root,
     )
-    capture = call.use(opening.open_source(settings, source, name, options))
-    if isinstance(capture, HttpFile) and capture.store.looks_stripped():
-        call.coverage.append(STRIPPED)
-    return {"name": Verbatim(capture.entry.name), "source": _shown_source(capture.entry), **capture.overview()}
+    capture = call.workspace.add(resolver.open_source(settings, source, name, options))
+    if isinstance(capture, FileSource) and capture.store.looks_stripped():
+        call.note(STRIPPED_HEADERS_NOTE)
+    return {"name": OwnText(capture.entry.name), "source": _shown_source(capture.entry), **capture.overview()}
 
 
-def _shown_source(entry: Entry) -> str:
+def _shown_source(entry: CatalogEntry) -> str:
     # A download link is often signed, and no capture's secrets cover it.
-    return entry.source.partition("?")[0] if entry.is_download else Verbatim(entry.source)
+    return entry.source.partition("?")[0] if entry.is_download else OwnText(entry.source)
 
 
 @tool("captures", shows_traffic=False)
@@ -68,11 +68,11 @@ def list_captures(call: Call, directory: str = "", limit: int | None = None, off
         found = sorted(_capture_files(call, directory), key=lambda file: -file.stat().st_mtime)
         columns = ("path", "bytes", "modified")
         return table(columns, found, limit, offset, lambda f: (f, f.stat().st_size, iso_time(f.stat().st_mtime)))
-    entries = opening.visible_entries(call.settings)
+    entries = resolver.visible_entries(call.settings)
     if changed := live_capture.last_change(call.settings):
-        entries.insert(0, Entry(live_capture.LIVE, opened=changed))
+        entries.insert(0, CatalogEntry(live_capture.LIVE, opened=changed))
     columns = ("name", "source", "opened")
-    return table(columns, entries, limit, offset, lambda e: (Verbatim(e.name), _shown_source(e), iso_time(e.opened)))
+    return table(columns, entries, limit, offset, lambda e: (OwnText(e.name), _shown_source(e), iso_time(e.opened)))
 
 
 def _capture_files(call: Call, directory: str) -> list[Path]:
@@ -90,14 +90,14 @@ def close_capture(call: Call, capture: str) -> Reply:
     if capture == live_capture.LIVE:
         live_capture.drop_index(call.settings)
         return {"closed": capture, "kept": "The stored live session. clear_session deletes it."}
-    if not (named := opening.find(call.settings, capture)):
+    if not (named := resolver.find(call.settings, capture)):
         raise NotFound(f"{capture} is not open. list_captures shows what is.")
     catalog = Catalog(call.settings)
     for entry in catalog.entries():
         if entry.key == named.key or (entry.source == named.source and (capture not in named.names or not entry.names)):
             catalog.remove(entry)
             Handles(call.settings).forget(entry.key)
-    return {"closed": Verbatim(named.name)}
+    return {"closed": OwnText(named.name)}
 
 
 @tool("captures", destroys=True, shows_traffic=False)

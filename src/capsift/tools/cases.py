@@ -9,26 +9,28 @@ from typing import Any
 from msgspec.structs import replace
 
 from capsift import outputs, paths
-from capsift.cases import locating, updating
+from capsift.cases import lookup, updates
 from capsift.cases.indicators import indicators_of
 from capsift.cases.investigation import Investigation
 from capsift.cases.model import Case, Hypothesis, Observation, Status
-from capsift.cases.playbook import Library, load_library
+from capsift.cases.playbook import PlaybookCatalog, load_library
+from capsift.cases.playbook_runner import PlaybookRunner
 from capsift.cases.reports import formats, records
-from capsift.cases.running import Runner
 from capsift.cases.subject import is_evidence, state_of
-from capsift.diagnosis.findings import Confidence, Severity
+from capsift.checks.findings import Confidence, Severity
 from capsift.errors import InvalidParameter, PermissionDenied, suggestion
-from capsift.masking.masker import Verbatim
 from capsift.model import iso_time
+from capsift.redaction.marks import OwnText, non_empty
+from capsift.replies.context import MAX_REPLY_CHARS
+from capsift.replies.envelope import to_json
+from capsift.replies.paging import page, table
 from capsift.settings import Settings
 from capsift.wording import shortened
 
 from . import all_tools, offered
-from .kit.call import MAX_REPLY_CHARS, Call
-from .kit.definition import Reply, tool
-from .kit.replies import page, present, table, to_json
-from .kit.running import failure, run
+from .framework.call import Call
+from .framework.definition import Reply, tool
+from .framework.runner import failure, run
 
 # Without these arguments, the two tools only read.
 _READING_WITHOUT = {"extract_files": "directory", "detect_threats": "urlhaus"}
@@ -62,8 +64,8 @@ def _run_step(settings: Settings, capture: str, name: str, arguments: Mapping[st
 
 
 def _open(call: Call, case: str, capture: str = "") -> Investigation:
-    file, opened = locating.case_and_capture(call.settings, case, capture)
-    return Investigation(file, call.use(opened), call.masker)
+    file, opened = lookup.case_and_capture(call.settings, case, capture)
+    return Investigation(file, call.workspace.add(opened), call.redactor)
 
 
 def _stored(value: Any) -> Any:
@@ -72,7 +74,7 @@ def _stored(value: Any) -> Any:
         return {key: _stored(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_stored, value))
-    return Verbatim(value) if isinstance(value, str) else value
+    return OwnText(value) if isinstance(value, str) else value
 
 
 @tool("cases", writes=True, shows_traffic=False)
@@ -94,32 +96,34 @@ def investigate(
     if capture or chosen:
         investigation = _open(call, case, capture)
         if chosen:
-            Runner(investigation, partial(_run_step, call.settings, investigation.capture.entry.name)).run(chosen)
+            PlaybookRunner(investigation, partial(_run_step, call.settings, investigation.capture.entry.name)).run(
+                chosen
+            )
         stored, state, is_new = investigation.file.read(), "unchanged", investigation.is_new
-        call.coverage += locating.notes_on_others(call.settings, stored) if is_new else []
+        call.workspace.notes += lookup.notes_on_others(call.settings, stored) if is_new else []
     else:
-        stored, is_new = locating.existing_case(call.settings, case).read(), False
+        stored, is_new = lookup.existing_case(call.settings, case).read(), False
         state = state_of(call.settings, stored.subject)
     if show:
-        return {"case": Verbatim(stored.name), "entry": _stored(records.entry_record(stored, stored.get(show)))}
-    call.coverage += stored.gaps() if stored.latest_runs() else []
+        return {"case": OwnText(stored.name), "entry": _stored(records.entry_record(stored, stored.get(show)))}
+    call.workspace.notes += stored.gaps() if stored.latest_runs() else []
     subject = {"source": stored.subject.source, "sha256": stored.subject.sha256, "state": state}
     head = {"case": stored.name, "resumed": not is_new, "capture": subject}
     findings = page([*stored.findings(), *stored.findings(refuted=True)], None, offset, partial(_finding, stored))
     return {**_stored({**head, **({} if offset else _standing(stored, library, playbook))}), "findings": findings}
 
 
-def _listing(call: Call, library: Library, offset: int) -> Reply:
-    subjects, problems = locating.visible_cases(call.settings)
+def _listing(call: Call, library: PlaybookCatalog, offset: int) -> Reply:
+    subjects, problems = lookup.visible_cases(call.settings)
     rows = [_stored((name, subject.source, subject.sha256[:12])) for name, subject in subjects.items()]
     return {
         "playbooks": _stored({name: each.description for name, each in library.playbooks.items()}),
-        **present(problems=_stored([*library.problems.values(), *problems])),
+        **non_empty(problems=_stored([*library.problems.values(), *problems])),
         **table(("case", "capture", "sha256"), rows, None, offset),
     }
 
 
-def _standing(case: Case, library: Library, playbook: str) -> Reply:
+def _standing(case: Case, library: PlaybookCatalog, playbook: str) -> Reply:
     """Where the case stands. Of its runs, only the one just made or the latest is shown step by step."""
     runs = sorted(case.latest_runs(), key=lambda run: (run.playbook == playbook, run.at))
     ran, kinds = [run.playbook for run in runs], {entry.finding.kind for entry in case.findings()}
@@ -129,7 +133,7 @@ def _standing(case: Case, library: Library, playbook: str) -> Reply:
         for h in case.all(Hypothesis)
     ]
     left_out = ("description", "arguments", "reply", "gaps", "findings")
-    return present(
+    return non_empty(
         updated=iso_time(case.updated),
         conclusion=shortened(case.conclusion, _LONGEST_PREVIEW),
         playbooks_run=ran,
@@ -176,7 +180,7 @@ def update_case(
     indicators: Hostile hosts, URLs, hashes
     """
     investigation = _open(call, case)
-    update = updating.Update(
+    update = updates.Update(
         hypothesis=hypothesis,
         finding=finding,
         note=note,
@@ -187,14 +191,14 @@ def update_case(
         confidence=confidence,
         frames=frames or [],
         indexes=indexes or [],
-        filter=call.value(filter),
+        filter=call.workspace.resolve(filter),
         cites=cites or [],
         indicators=indicators or [],
         mitre=mitre,
     )
-    entry_id = updating.apply(investigation, update)
+    entry_id = updates.apply(investigation, update)
     stored = investigation.file.read()
-    return {"case": Verbatim(stored.name), "entry": _stored(records.entry_record(stored, stored.get(entry_id)))}
+    return {"case": OwnText(stored.name), "entry": _stored(records.entry_record(stored, stored.get(entry_id)))}
 
 
 @tool("cases", writes=True, shows_traffic=False)
@@ -208,13 +212,13 @@ def generate_report(
 ) -> Reply:
     """A case's report, its indicators (csv, stix) or detection rules, in the reply or at path. Holds no secret."""
     target = paths.writable(call.settings, path, overwrite) if path else None
-    stored = locating.existing_case(call.settings, case).read()
+    stored = lookup.existing_case(call.settings, case).read()
     if target and is_evidence(call.settings, stored.subject, target):
         raise InvalidParameter("The path is the case's evidence. Write the report to another file.")
     chosen, state = format or formats.format_of(target), state_of(call.settings, stored.subject)
     text = formats.render(stored, chosen, state)
     counts = {"findings": len(stored.findings()), "indicators": len(indicators_of(stored))}
-    reply = {"format": Verbatim(chosen), "capture_state": Verbatim(state), **counts}
+    reply = {"format": OwnText(chosen), "capture_state": OwnText(state), **counts}
     if not target:
         return {**reply, **_window(text, offset)}
     with outputs.writing(call.settings, target, overwrite) as draft:
@@ -227,4 +231,4 @@ def _window(text: str, offset: int) -> Reply:
     while (excess := len(to_json(text[offset : offset + size])) / room) > 1:
         size = int(size / excess * 0.98)
     end = offset + size
-    return {"report": Verbatim(text[offset:end]), "next_offset": end if end < len(text) else None}
+    return {"report": OwnText(text[offset:end]), "next_offset": end if end < len(text) else None}

@@ -1,15 +1,16 @@
 """Diagnosing one capture and comparing two."""
 
-from capsift.diagnosis import diagnosing
-from capsift.diagnosis.comparing.fields import Difference, differences
-from capsift.diagnosis.comparing.flows import FlowComparison
+from capsift.checks import diagnose as diagnosing
+from capsift.checks.diff.captures import FlowComparison
+from capsift.checks.diff.fields import Difference, differences
 from capsift.errors import InvalidParameter
 from capsift.model import SIDES
+from capsift.redaction.data import redact_data
+from capsift.replies.findings import verdict_reply
+from capsift.replies.paging import table
 
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.findings import verdict_reply
-from .kit.replies import masked, table
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 _LONGEST_VALUE = 300
 
@@ -18,7 +19,7 @@ _LONGEST_VALUE = 300
 def diagnose(call: Call, capture: str, limit: int | None = None, offset: int = 0) -> Reply:
     """Say what failed, why a login broke, what was slow and why, and what was wasted or exposed. Ranked findings
     with evidence, for HTTP and packets."""
-    return verdict_reply(diagnosing.diagnose(call.open(capture)), limit, offset)
+    return verdict_reply(diagnosing.diagnose(call.open_source(capture)), limit, offset)
 
 
 @tool("captures")
@@ -36,8 +37,8 @@ def diff_captures(
 
     other: The later capture; by default the same
     """
-    first = call.open(capture)
-    second = call.open(other) if other else first
+    first = call.open_source(capture)
+    second = call.open_source(other) if other else first
     if index is None and other_index is None and other:
         flows = FlowComparison(first.store, second.store)
         verdict = flows.verdict()
@@ -49,5 +50,5 @@ def diff_captures(
     before, after = first.store.get(index), second.store.get(index if other_index is None else other_index)
     fresh = {*first.secrets(), *second.secrets()} if first.entry.source != second.entry.source else ()
     found, set_aside = differences(before, after, SIDES, fresh)
-    rows = table(Difference._fields, found, limit, offset, lambda row: masked(row, call.masker, _LONGEST_VALUE))
+    rows = table(Difference._fields, found, limit, offset, lambda row: redact_data(row, call.redactor, _LONGEST_VALUE))
     return {"set_aside": set_aside[:40], **rows}

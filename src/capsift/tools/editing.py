@@ -4,15 +4,14 @@ from typing import Literal
 
 from capsift import paths
 from capsift.errors import InvalidParameter
-from capsift.masking.masker import Verbatim
-from capsift.packets import capturing
-from capsift.packets.editing import Editor
+from capsift.packets.editor import CaptureEditor
+from capsift.packets.tshark import dumpcap
+from capsift.redaction.marks import OwnText
+from capsift.replies.paging import table
 from capsift.wording import counted
 
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.packets import open_packet_capture
-from .kit.replies import table
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 Operation = Literal["filter", "frames", "merge", "trim", "split", "shift", "deduplicate", "import"]
 
@@ -60,10 +59,13 @@ def edit_capture(
     _check(operation, {name for name, value in values.items() if value})
     if operation == "import":
         dump = paths.readable(call.settings, capture)
-        written = Editor(call.settings, output, overwrite, [dump]).import_dump(dump, encapsulation, time_format)
+        written = CaptureEditor(call.settings, output, overwrite, [dump]).import_dump(dump, encapsulation, time_format)
     else:
-        indexes = [open_packet_capture(call, name).packets for name in (capture, *(others or ()))]
-        index, editor = indexes[0], Editor(call.settings, output, overwrite, [f for i in indexes for f in i.inputs])
+        indexes = [call.open_source(name).require_packets().index for name in (capture, *(others or ()))]
+        index, editor = (
+            indexes[0],
+            CaptureEditor(call.settings, output, overwrite, [f for i in indexes for f in i.inputs]),
+        )
         written = {
             "filter": lambda: editor.filter(index, filter),
             "frames": lambda: editor.frames(index, frames),
@@ -103,15 +105,13 @@ def capture_packets(
     ring_buffer: e.g. filesize:1000,files:5
     """
     if not (interface or output):
-        interfaces = capturing.interfaces(call.settings)
-        return table(capturing.Interface._fields, interfaces, _MOST_LISTED, 0, lambda i: (i[0], *map(Verbatim, i[1:])))
+        interfaces = dumpcap.interfaces(call.settings)
+        return table(dumpcap.Interface._fields, interfaces, _MOST_LISTED, 0, lambda i: (i[0], *map(OwnText, i[1:])))
     if not (interface and output):
         raise InvalidParameter("Recording needs both interface and output. Give neither to list the interfaces.")
-    bounds = capturing.Bounds(seconds, packets, ring_buffer)
-    recording = capturing.record(call.settings, interface, output, bounds, capture_filter, overwrite)
+    bounds = dumpcap.Bounds(seconds, packets, ring_buffer)
+    recording = dumpcap.record(call.settings, interface, output, bounds, capture_filter, overwrite)
     if recording.dropped:
-        call.coverage.append(
-            counted(recording.dropped, "[packet was|packets were] dropped. Narrow the capture filter.")
-        )
+        call.note(counted(recording.dropped, "[packet was|packets were] dropped. Narrow the capture filter."))
     where = {"files": recording.files[-_MOST_LISTED:]} if ring_buffer else {"path": recording.files[0]}
     return {"packets": recording.packets, **where}

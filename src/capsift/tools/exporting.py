@@ -5,20 +5,20 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from capsift import outputs, paths
-from capsift.captures import queries
-from capsift.captures.capture import Capture
-from capsift.captures.live import LIVE, open_live
-from capsift.captures.queries import RequestFilter
 from capsift.errors import InvalidParameter
 from capsift.exports.openapi import write_openapi
-from capsift.exports.sanitizing import Sanitizer
+from capsift.exports.sanitizer import Sanitizer
 from capsift.formats import writers
 from capsift.model import Exchange
-from capsift.proxies.backends import proxy_for
+from capsift.proxy.backends import proxy_for
+from capsift.redaction.marks import non_empty
+from capsift.sources.live.source import LIVE, open_live
+from capsift.sources.source import Source
+from capsift.store import filters
+from capsift.store.filters import RequestFilter
 
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.replies import present
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 Format = Literal["har", "chlsj", "csv", "openapi", "chlz", "chls", "xml", "trace"]
 
@@ -55,12 +55,14 @@ def export_session(
                 f"Only Charles writes {chosen}: of capture=live, whole and unsanitised. Use har or chlsj."
             )
         with outputs.writing(call.settings, target, overwrite) as draft:
-            call.coverage += proxy_for(call.settings).export(chosen, draft)
+            call.workspace.notes += proxy_for(call.settings).export(chosen, draft)
         return {"path": target, "format": chosen}
-    opened = call.use(open_live(call.settings, freshness="now")) if capture == LIVE else call.open(capture)
+    opened = (
+        call.workspace.add(open_live(call.settings, freshness="now")) if capture == LIVE else call.open_source(capture)
+    )
     if str(target) == opened.entry.source:
         raise InvalidParameter("The path is the capture itself. Export to another file.")
-    indexes = queries.matching_indexes(opened.store, wanted)
+    indexes = filters.matching_indexes(opened.store, wanted)
     if not indexes and opened.store.count:
         raise InvalidParameter("No request matches the filters, so nothing was written. Try them with list_requests.")
     with outputs.writing(call.settings, target, overwrite) as draft:
@@ -73,19 +75,19 @@ def _format_of(target: Path, default: str) -> str:
     return by_name or ("openapi" if "openapi" in target.name.lower() else default)
 
 
-def _write(call: Call, capture: Capture, indexes: list[int], chosen: str, draft: Path, sanitize: bool) -> Reply:
+def _write(call: Call, capture: Source, indexes: list[int], chosen: str, draft: Path, sanitize: bool) -> Reply:
     exchanges: Iterable[Exchange] = capture.store.exchanges(indexes)
     # Excel reads a CSV as UTF-8 only if it starts with a byte-order mark.
     encoding = "utf-8-sig" if chosen == "csv" else "utf-8"
     with draft.open("w", encoding=encoding, newline="") as file:
         if chosen == "openapi":
-            if not (count := write_openapi(exchanges, file, call.masker)):
+            if not (count := write_openapi(exchanges, file, call.redactor)):
                 raise InvalidParameter("None of these requests is an API call, so there is nothing to describe.")
             return {"paths": count}
         if not sanitize:
             _WRITERS[chosen](exchanges, file)
             return {"holds_secrets": bool(capture.secrets())}
-        sanitizer = Sanitizer(call.masker, [*capture.secrets(), *call.settings.own_secrets])
+        sanitizer = Sanitizer(call.redactor, [*capture.secrets(), *call.settings.own_secrets])
         _WRITERS[chosen](map(sanitizer.clean, exchanges), file)
     dropped = [{"index": index, "part": part} for index, part in sanitizer.dropped]
-    return {"dropped": dropped[:_LISTED_DROPS], **present(more_dropped=len(dropped[_LISTED_DROPS:]) or None)}
+    return {"dropped": dropped[:_LISTED_DROPS], **non_empty(more_dropped=len(dropped[_LISTED_DROPS:]) or None)}

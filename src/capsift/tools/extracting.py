@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from capsift.exports.extraction import credentials, files
-from capsift.exports.extraction.saving import Folder
-from capsift.exports.extraction.scanning import Scanner
-from capsift.masking.masker import Masker, Verbatim
+from capsift.extract.credentials import collection
+from capsift.extract.files import collection as files
+from capsift.extract.files.output_folder import OutputFolder
+from capsift.extract.files.yara_scanner import YaraScanner
+from capsift.redaction.marks import OwnText, non_empty
+from capsift.redaction.redactor import Redactor
+from capsift.replies.paging import page
 from capsift.wording import counted
 
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.replies import page, present
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 Source = Literal["http", "smb", "tftp", "ftp", "mail", "dicom", "carved"]
 _MAIL = ("smtp", "pop3", "imap")
@@ -20,20 +22,20 @@ _MAIL = ("smtp", "pop3", "imap")
 @tool("security")
 def extract_credentials(call: Call, capture: str, limit: int | None = None, offset: int = 0) -> Reply:
     """Logins in HTTP, FTP, Telnet, mail, LDAP, MQTT, SNMP, NTLM and Kerberos, and whether each succeeded."""
-    found = credentials.distinct(credentials.credentials(call.open(capture)))
-    masker = call.masker
-    masker.know(credential.first.secret for credential in found)
-    return {"credentials": page(found, limit, offset, lambda credential: _shown_credential(credential, masker))}
+    found = collection.distinct(call.open_source(capture).logins())
+    redactor = call.redactor
+    redactor.know(credential.first.secret for credential in found)
+    return {"credentials": page(found, limit, offset, lambda credential: _shown_credential(credential, redactor))}
 
 
-def _shown_credential(credential: credentials.Credential, masker: Masker) -> Reply:
+def _shown_credential(credential: collection.Credential, redactor: Redactor) -> Reply:
     login = credential.first
-    shown = present(
-        protocol=Verbatim(login.protocol),
-        kind=Verbatim(login.kind),
+    shown = non_empty(
+        protocol=OwnText(login.protocol),
+        kind=OwnText(login.kind),
         user=login.user,
-        secret=masker.placeholder(login.secret) if login.secret else "",
-        outcome=Verbatim(login.outcome),
+        secret=redactor.placeholder(login.secret) if login.secret else "",
+        outcome=OwnText(login.outcome),
         client=login.client,
         server=login.server,
         port=login.port or None,
@@ -69,17 +71,17 @@ def extract_files(
     directory: Save here; replaces nothing
     yara_rules: Own rule file or folder
     """
-    opened = call.open(capture)
-    scanner = Scanner(call.settings, yara_rules) if yara or yara_rules else None
-    folder = Folder(call.settings, directory) if directory else None
+    opened = call.open_source(capture)
+    scanner = YaraScanner(call.settings, yara_rules) if yara or yara_rules else None
+    folder = OutputFolder(call.settings, directory) if directory else None
     found = []
-    for file, data in files.with_content(opened):
+    for file, data in opened.files():
         is_from = source in (None, "mail" if file.source in _MAIL else file.source)
         if is_from and name.lower() in file.name.lower() and mime.lower() in file.mime:
             path = folder.save(_without_secrets(file.name, call), data, file.sha256) if folder else None
             found.append(_Found(file, path, scanner.matches(data) if scanner else []))
     if unscanned := sum(each.matches is None for each in found):
-        call.coverage.append(counted(unscanned, "[file|files] could not be scanned in time."))
+        call.note(counted(unscanned, "[file|files] could not be scanned in time."))
     found.sort(key=lambda each: not each.matches)
     totals: dict[str, Any] = {"directory": folder.path, "saved": len(found)} if folder else {}
     totals |= {"yara_matched": sum(bool(each.matches) for each in found)} if scanner else {}
@@ -88,22 +90,22 @@ def extract_files(
 
 def _without_secrets(name: str, call: Call) -> str:
     """The path is shown as it is, so a token in a file's name must not reach it."""
-    return call.masker.blot(name.encode()).decode(errors="replace")
+    return call.redactor.blot(name.encode()).decode(errors="replace")
 
 
 def _shown_file(found: _Found) -> Reply:
     file = found.file
-    shown = present(
+    shown = non_empty(
         name=file.name,
         type=file.mime,
         claimed_type=file.claimed,
         size=file.size,
-        sha256=Verbatim(file.sha256),
-        source=Verbatim(file.source),
+        sha256=OwnText(file.sha256),
+        source=OwnText(file.source),
         origin=file.origin,
         index=file.index,
         frames=file.frames,
         incomplete=not file.complete,
         path=found.path,
     )
-    return {**shown, "yara": list(map(Verbatim, found.matches))} if found.matches else shown
+    return {**shown, "yara": list(map(OwnText, found.matches))} if found.matches else shown

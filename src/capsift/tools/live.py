@@ -4,17 +4,17 @@ from typing import Any
 
 import msgspec
 
-from capsift.captures import live
 from capsift.errors import InvalidParameter
-from capsift.masking.masker import Verbatim
-from capsift.proxies import rule_input
-from capsift.proxies.backends import proxy_for
-from capsift.proxies.proxy import Delivery, ListedRule, plain_name
+from capsift.proxy import rule_input
+from capsift.proxy.backends import proxy_for
+from capsift.proxy.interface import Delivery, ListedRule, plain_name
+from capsift.redaction.marks import OwnText
+from capsift.replies.paging import page
+from capsift.sources.live import source
 
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.replies import page
-from .kit.rule_schemas import MapLocalInput, MapRemoteInput, RewriteSetInput
+from .framework.call import Call
+from .framework.definition import Reply, tool
+from .framework.rule_schemas import MapLocalInput, MapRemoteInput, RewriteSetInput
 
 
 def _fields(facts: msgspec.Struct) -> Reply:
@@ -23,7 +23,7 @@ def _fields(facts: msgspec.Struct) -> Reply:
 
 
 def _shown_rule(rule: ListedRule) -> Reply:
-    return {"id": Verbatim(rule.id), "tool": rule.tool, "rule": rule.summary}
+    return {"id": OwnText(rule.id), "tool": rule.tool, "rule": rule.summary}
 
 
 @tool("live", shows_traffic=False)
@@ -40,7 +40,7 @@ def set_recording(call: Call, enabled: bool) -> Reply:
     """Start or stop recording; read the traffic with capture="live". Starts the embedded proxy. Stopping keeps what
     was recorded."""
     if not enabled:
-        return {"recording": False, "stored_requests": live.stop_recording(call.settings)}
+        return {"recording": False, "stored_requests": source.stop_recording(call.settings)}
     proxy = proxy_for(call.settings)
     proxy.set_recording(True)
     return {"recording": True, **_fields(proxy.status())}
@@ -104,7 +104,7 @@ def write_interception_rules(
         "block_list": block_list,
         "ignore_hosts": ignore_hosts,
     }
-    rules = rule_input.parse(groups, call.settings, call.value)
+    rules = rule_input.parse(groups, call.settings, call.workspace.resolve)
     if not rules and not remove:
         raise InvalidParameter(f"No rule was given. Give one of {', '.join(groups)}, or remove.")
     if save_to_charles_config:
@@ -119,11 +119,11 @@ def write_interception_rules(
 def clear_session(call: Call, confirm: bool = False) -> Reply:
     """Delete all recorded live traffic, in the proxy and in the store."""
     call.require(confirm, "This deletes the proxy's session and the stored copy; export_session can save it first.")
-    return {"cleared": True, "stored_requests": live.clear_session(call.settings)}
+    return {"cleared": True, "stored_requests": source.clear_session(call.settings)}
 
 
 @tool("live", destroys=True, shows_traffic=False)
 def quit_proxy(call: Call, confirm: bool = False) -> Reply:
     """Shut the proxy down. Its session stays readable as capture="live"."""
     call.require(confirm, "This shuts the proxy down, and clients that use it lose their connection.")
-    return {"quit": True, "stored_requests": live.quit_proxy(call.settings)}
+    return {"quit": True, "stored_requests": source.quit_proxy(call.settings)}

@@ -3,14 +3,14 @@
 from typing import Any, Literal
 
 from capsift.errors import InvalidParameter, suggestion
-from capsift.masking.masker import Verbatim
-from capsift.packets.answers import Answer
+from capsift.packets.index.query_runner import QueryPage
 from capsift.packets.protocols import PROTOCOLS
 from capsift.packets.protocols.protocol import Traffic
+from capsift.redaction.marks import OwnText
+from capsift.replies.paging import page_size, query_table
 
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.packets import answer_table, open_packet_capture, page_size
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 # fmt: off
 Name = Literal[
@@ -30,28 +30,26 @@ def analyze_protocol(
 
     view: One of the reply's views, to page through it
     """
-    opened, wanted = open_packet_capture(call, capture), PROTOCOLS[protocol]
+    opened, wanted = call.open_source(capture), PROTOCOLS[protocol]
     if view and view not in wanted.views:
         raise InvalidParameter(
             f"{protocol} has no view {view[:80]}.{suggestion(view, wanted.views)} It has: {', '.join(wanted.views)}."
         )
-    asker = wanted.prepared(Traffic(opened.content, lambda: opened.store))
+    asker = wanted.prepared(Traffic(opened.require_packets(), lambda: opened.store))
     main = view or next(iter(wanted.views))
     previews = {name: asker.page(sql, _PREVIEW_ROWS) for name, sql in wanted.views.items() if not view and name != main}
     answer = asker.page(wanted.views[main], page_size(limit), offset)
-    packets = wanted.packets(opened.packets)
+    packets = wanted.packets(opened.require_packets().index)
     if not answer.total and not packets:
-        call.coverage.append(
+        call.note(
             f"Wireshark found no {protocol} here. If it runs on an unusual port, open the capture with decode_as."
         )
-    elif wanted.shows_payload:
-        opened.shows_payload()
     return {
         "protocol": protocol,
         **({"packets": packets, "filter": wanted.display_filter} if wanted.layers else {}),
         **(asker.facts(wanted.facts) if wanted.facts else {}),
         "view": main,
-        **answer_table(answer.columns, _rows(answer), answer.total, offset),
+        **query_table(answer.columns, _rows(answer), answer.total, offset),
         "views": {
             name: {"columns": preview.columns, "rows": _rows(preview), "total": preview.total}
             for name, preview in previews.items()
@@ -60,10 +58,10 @@ def analyze_protocol(
     }
 
 
-def _rows(answer: Answer) -> list[list[Any]]:
+def _rows(answer: QueryPage) -> list[list[Any]]:
     def shown(column: str, cell: Any) -> Any:
         if isinstance(cell, list):
             return [shown(column, item) for item in cell]
-        return Verbatim(cell) if cell and column in _HASHES and isinstance(cell, str) else cell
+        return OwnText(cell) if cell and column in _HASHES and isinstance(cell, str) else cell
 
     return [list(map(shown, answer.columns, row)) for row in answer.rows]

@@ -3,21 +3,25 @@
 from functools import partial
 from itertools import groupby
 
-from capsift.captures.capture import STRIPPED, Capture
-from capsift.decoding.cookies import domain_matches
-from capsift.decoding.encoded import Jwt
+from capsift.content.cookies import domain_matches
+from capsift.content.jwt import Jwt
 from capsift.errors import InvalidParameter, NotFound
-from capsift.masking.masker import Masker
 from capsift.model import iso_time
-from capsift.provenance import places, tokens, tracing
+from capsift.provenance import places, tokens, trace
 from capsift.provenance.cookies import Cookie, cookie_lives
 from capsift.provenance.places import Place, Role
 from capsift.provenance.target import MIN_LENGTH
-from capsift.provenance.tracing import Trace
+from capsift.provenance.trace import Trace
+from capsift.redaction.data import redact_data
+from capsift.redaction.marks import Document, non_empty
+from capsift.redaction.redactor import Redactor
+from capsift.replies.envelope import to_json
+from capsift.replies.paging import LONGEST_CELL, Page, page
+from capsift.replies.text import request_line
+from capsift.sources.source import STRIPPED_HEADERS_NOTE, Source
 
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.replies import LONGEST_CELL, Document, Page, masked, page, present, request_line, to_json
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 _LONGEST_VALUE = 100_000
 _LONGEST_LINE = 250
@@ -48,24 +52,24 @@ def trace_value(
     """
     opened = _open(call, capture)
     values = _values_to_trace(call, opened, value, header, index)
-    found, *others = tracing.trace(opened.store, values[: _OTHER_VALUES + 1])
-    items = places.items(found, partial(_size, masker=call.masker))
-    shown = _fitting(items[offset:][:limit], call.room - 1500 - 400 * len(others), call.masker)
+    found, *others = trace.trace(opened.store, values[: _OTHER_VALUES + 1])
+    items = places.items(found, partial(_size, redactor=call.redactor))
+    shown = _fitting(items[offset:][:limit], call.room - 1500 - 400 * len(others), call.redactor)
     end = offset + len(shown)
     return {
-        "value": masked(found.value, call.masker, LONGEST_CELL),
-        "origin": _origin(opened, found, call.masker),
-        "set_by": _places(shown, "set_by", call.masker),
-        "used_in": _places(shown, "used_in", call.masker),
-        "echoed_in": _places(shown, "echoed_in", call.masker),
+        "value": redact_data(found.value, call.redactor, LONGEST_CELL),
+        "origin": _origin(opened, found, call.redactor),
+        "set_by": _places(shown, "set_by", call.redactor),
+        "used_in": _places(shown, "used_in", call.redactor),
+        "echoed_in": _places(shown, "echoed_in", call.redactor),
         "timeline": list(dict.fromkeys(item[0].exchange for item in shown)),
         "total": len(items),
         "next_offset": end if end < len(items) else None,
-        **present(
+        **non_empty(
             jwt=_jwt(found.value),
             note=not items and "It appears nowhere as a whole value. search_traffic also finds parts of values.",
             other_values=[
-                {"value": masked(other.value, call.masker, 200), **_brief(opened, other, call.masker)}
+                {"value": redact_data(other.value, call.redactor, 200), **_brief(opened, other, call.redactor)}
                 for other in others
             ],
             more_values=len(values) > len(others) + 1 and f"{len(values) - len(others) - 1}; choose one with index",
@@ -73,14 +77,14 @@ def trace_value(
     }
 
 
-def _open(call: Call, capture: str) -> Capture:
-    opened = call.open(capture)
+def _open(call: Call, capture: str) -> Source:
+    opened = call.open_source(capture)
     if opened.store.looks_stripped():
-        call.coverage.append(STRIPPED)
+        call.note(STRIPPED_HEADERS_NOTE)
     return opened
 
 
-def _values_to_trace(call: Call, capture: Capture, value: str, header: str, index: int | None) -> list[str]:
+def _values_to_trace(call: Call, capture: Source, value: str, header: str, index: int | None) -> list[str]:
     if bool(value) == bool(header):
         raise InvalidParameter("Give either value or header, such as header=authorization.")
     if header:
@@ -89,7 +93,7 @@ def _values_to_trace(call: Call, capture: Capture, value: str, header: str, inde
             where = "No message" if index is None else f"Neither side of request {index}"
             raise NotFound(f"{where} has the header {header}. token_map lists the secrets that travel.")
     else:
-        values = [call.value(value).removeprefix("Bearer ")]
+        values = [call.workspace.resolve(value).removeprefix("Bearer ")]
     if not (usable := [value for value in values if MIN_LENGTH <= len(value) <= _LONGEST_VALUE]):
         raise InvalidParameter(
             f"A value to trace has at least {MIN_LENGTH} characters, since shorter ones match by chance, and at most "
@@ -98,12 +102,12 @@ def _values_to_trace(call: Call, capture: Capture, value: str, header: str, inde
     return usable
 
 
-def _size(place: Place, masker: Masker) -> int:
+def _size(place: Place, redactor: Redactor) -> int:
     """The characters that a place takes in a reply, apart from its indexes."""
-    return len(to_json(_place(place, masker))) + 1
+    return len(to_json(_place(place, redactor))) + 1
 
 
-def _fitting(items: list[list[Place]], room: int, masker: Masker) -> list[list[Place]]:
+def _fitting(items: list[list[Place]], room: int, redactor: Redactor) -> list[list[Place]]:
     """The first of these items that fit in the room, and at least one."""
     named = set()
     for count, item in enumerate(items):
@@ -111,7 +115,7 @@ def _fitting(items: list[list[Place]], room: int, masker: Masker) -> list[list[P
         for place in item:
             if _row_of(place) not in named:
                 named.add(_row_of(place))
-                room -= _size(place, masker)
+                room -= _size(place, redactor)
         if room < 0 and count:
             return items[:count]
     return items
@@ -122,23 +126,23 @@ def _row_of(place: Place) -> tuple[object, ...]:
     return place.role, place.where, place.via, place.numbers
 
 
-def _place(place: Place, masker: Masker) -> Reply:
-    row = {"where": masked(place.where, masker, LONGEST_CELL), "via": place.via, "indexes": []}
+def _place(place: Place, redactor: Redactor) -> Reply:
+    row = {"where": redact_data(place.where, redactor, LONGEST_CELL), "via": place.via, "indexes": []}
     if place.numbers:
-        row.update(count=place.uses, numbers=masked(place.numbers, masker))
+        row.update(count=place.uses, numbers=redact_data(place.numbers, redactor))
     return row
 
 
-def _places(items: list[list[Place]], role: Role, masker: Masker) -> list[Reply]:
+def _places(items: list[list[Place]], role: Role, redactor: Redactor) -> list[Reply]:
     rows: dict[tuple[object, ...], Reply] = {}
     for place in sorted(place for item in items for place in item if place.role == role):
         if _row_of(place) not in rows:
-            rows[_row_of(place)] = _place(place, masker)
+            rows[_row_of(place)] = _place(place, redactor)
         rows[_row_of(place)]["indexes"].append(place.exchange)
     return list(rows.values())
 
 
-def _origin(capture: Capture, found: Trace, masker: Masker) -> Reply | None:
+def _origin(capture: Source, found: Trace, redactor: Redactor) -> Reply | None:
     if not (origin := found.origin):
         return None
     exchange, field = capture.store.head(origin.exchange), origin.field
@@ -147,10 +151,10 @@ def _origin(capture: Capture, found: Trace, masker: Masker) -> Reply | None:
         "index": origin.exchange,
         "side": origin.side,
         "where": field.where,
-        **present(
+        **non_empty(
             name=field.name not in field.where and field.name,
             via=list(origin.via),
-            request=request_line(exchange, masker, _LONGEST_LINE),
+            request=redact_data(request_line(exchange, _LONGEST_LINE), redactor),
             uncaptured_earlier_responses=found.could_be_in[-_LISTED:],
             note=found.open_stream is not None and _OPEN_STREAM.format(found.open_stream),
         ),
@@ -159,16 +163,16 @@ def _origin(capture: Capture, found: Trace, masker: Masker) -> Reply | None:
 
 def _jwt(value: str) -> Reply | None:
     jwt = Jwt.parse(value)
-    return jwt and present(claims=Document(jwt.claims), expires=iso_time(jwt.expires))
+    return jwt and non_empty(claims=Document(jwt.claims), expires=iso_time(jwt.expires))
 
 
-def _brief(capture: Capture, found: Trace, masker: Masker) -> Reply:
+def _brief(capture: Source, found: Trace, redactor: Redactor) -> Reply:
     indexes = list(dict.fromkeys(seen.exchange for seen in found.uses))
     used_as = list(dict.fromkeys(seen.field.where for seen in found.uses))
     return {
-        "origin": _origin(capture, found, masker),
+        "origin": _origin(capture, found, redactor),
         "uses": len(indexes),
-        **present(used_as=used_as[:5], used_in=indexes[:_LISTED]),
+        **non_empty(used_as=used_as[:5], used_in=indexes[:_LISTED]),
     }
 
 
@@ -190,9 +194,9 @@ def _cookie(cookie: Cookie, most: int) -> Reply:
     for (kind, value), repeats in groupby(cookie.events, lambda event: (event.kind, event.value)):
         first, *rest = repeats
         time = iso_time(first.time) if first.exchange is None else None
-        events.append(present(event=kind, index=first.exchange, value=value, time=time, repeats=len(rest) or None))
+        events.append(non_empty(event=kind, index=first.exchange, value=value, time=time, repeats=len(rest) or None))
     if len(events) > most:
-        events[most // 2 : -most // 2] = [{"event": "omitted", "count": len(events) - most}]
+        events[most // 2 : -most // 2] = [non_empty(event="omitted", count=len(events) - most)]
     attributes = cookie.setting.attributes if cookie.setting else {}
     return {
         "name": cookie.name,
@@ -215,18 +219,18 @@ def token_map(call: Call, capture: str, all_tokens: bool = False, limit: int | N
     """
     opened = _open(call, capture)
     values, unused = tokens.travelling_secrets(opened, all_tokens)
-    traces = tracing.trace(opened.store, values[offset : offset + min(limit or _TOKENS_A_PAGE, 150)])
+    traces = trace.trace(opened.store, values[offset : offset + min(limit or _TOKENS_A_PAGE, 150)])
 
     def show(found: Trace) -> Reply:
         kind = tokens.kind_of(found.value, (seen.field for seen in found.occurrences))
         return {
-            "token": call.masker.placeholder(found.value),
+            "token": call.redactor.placeholder(found.value),
             "kind": kind,
-            **_brief(opened, found, call.masker),
-            **present(jwt=_jwt(found.value)),
+            **_brief(opened, found, call.redactor),
+            **non_empty(jwt=_jwt(found.value)),
         }
 
     return {
         "tokens": Page(map(show, traces), len(values), offset),
-        **present(never_sent=not all_tokens and (unused or None)),
+        **non_empty(never_sent=not all_tokens and (unused or None)),
     }

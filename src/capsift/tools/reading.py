@@ -4,17 +4,21 @@ from typing import Any, Literal
 
 import msgspec
 
-from capsift.decoding import rpc
-from capsift.decoding.cookies import request_cookies, response_cookies
-from capsift.decoding.field import Content
-from capsift.decoding.forms import as_mapping, form_pairs
+from capsift.content import rpc
+from capsift.content.cookies import request_cookies, response_cookies
+from capsift.content.field import Content
+from capsift.content.forms import as_mapping, form_pairs
 from capsift.errors import InvalidParameter
 from capsift.model import SIDES, Exchange, Side, WebSocketMessage, iso_time
+from capsift.redaction.data import redact_data
+from capsift.redaction.marks import Document, non_empty
+from capsift.replies.bodies import ProtoChoice, body_view, content_view
+from capsift.replies.context import MAX_REPLY_CHARS
+from capsift.replies.envelope import to_json
+from capsift.replies.paging import LONGEST_CELL, page
 
-from .kit.bodies import ProtoChoice, body_view, content_view
-from .kit.call import MAX_REPLY_CHARS, Call
-from .kit.definition import Reply, tool
-from .kit.replies import LONGEST_CELL, Document, masked, page, present, to_json
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 Part = Literal[
     "all",
@@ -52,14 +56,14 @@ def get_request(
     json_path: Select within a body, e.g. $.items[0].id
     offset: A body's next_offset
     """
-    opened = call.open(capture)
+    opened = call.open_source(capture)
     exchange = opened.store.get(index)
     types = ProtoChoice(call, opened, proto_file, proto_type, proto_root)
     sides = [side for side in SIDES if part.startswith(side)] or SIDES
     piece = part.rpartition("_")[2] if part not in SIDES else "all"
     heads = {side: _head(exchange, side, piece) for side in sides}
     longest = MAX_REPLY_CHARS // 2 if piece in ("headers", "query", "cookies") else LONGEST_CELL
-    reply: Reply = masked({**_summary(exchange), **heads}, call.masker, longest)
+    reply: Reply = redact_data({**_summary(exchange), **heads}, call.redactor, longest)
     if piece not in ("all", "body") or exchange.tunnel:
         return reply
     if (offset or json_path) and len(sides) > 1 and exchange.response.body.data:
@@ -86,7 +90,7 @@ def _summary(exchange: Exchange) -> Reply:
         "method": exchange.method,
         "url": exchange.url,
         "status": exchange.status,
-        **present(
+        **non_empty(
             http_version=exchange.http_version,
             started=iso_time(exchange.started),
             duration_ms=exchange.duration_ms and round(exchange.duration_ms, 1),
@@ -118,7 +122,7 @@ def _head(exchange: Exchange, side: Side, piece: str) -> Reply:
         query = {}
         settings = response_cookies(message)
         cookies = [{**cookie.attributes, "name": cookie.name, "value": cookie.value} for cookie in settings]
-    pieces = present(headers=message.headers, trailers=message.trailers, query=query, cookies=cookies)
+    pieces = non_empty(headers=message.headers, trailers=message.trailers, query=query, cookies=cookies)
     wanted = ("headers", "trailers") if piece == "headers" else (piece,)
     return {name: Document(value) for name, value in pieces.items() if piece == "all" or name in wanted}
 
@@ -141,7 +145,7 @@ def get_websocket_messages(
 
     body_offset: A long message's next_offset
     """
-    opened = call.open(capture)
+    opened = call.open_source(capture)
     exchange = opened.store.get(index)
     if exchange.status != 101 and not exchange.messages:
         sockets = [str(index) for (index,) in opened.store.rows("SELECT idx FROM exchanges WHERE messages LIMIT 20")]
@@ -150,7 +154,7 @@ def get_websocket_messages(
         )
         raise InvalidParameter(f"Request {index} did not open a WebSocket. {advice}")
     if not exchange.messages:
-        call.coverage.append("The capture has no messages for this WebSocket. Some exporters leave them out.")
+        call.note("The capture has no messages for this WebSocket. Some exporters leave them out.")
     types = ProtoChoice(call, opened, proto_file, proto_type, proto_root)
     room = min(max_body_bytes or LONGEST_CELL, call.room * 3 // 4)
 
@@ -158,7 +162,7 @@ def get_websocket_messages(
         number, message = numbered
         content = Content(message.data)
         content.message_type = types.type_for(exchange, message.side, content) if message.kind == "binary" else None
-        facts = present(number=number, direction=_direction(message), type=message.kind, time=iso_time(message.time))
+        facts = non_empty(number=number, direction=_direction(message), type=message.kind, time=iso_time(message.time))
         return {**facts, "bytes": len(message.data), **content_view(call, content, room, max(body_offset, 0))}
 
     chosen = [pair for pair in enumerate(exchange.messages) if direction in (None, _direction(pair[1]))]

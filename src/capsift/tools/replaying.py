@@ -3,27 +3,28 @@
 from functools import partial
 from typing import Any
 
-from capsift.captures.capture import Capture
-from capsift.captures.classify import SAFE_METHODS
-from capsift.decoding import rpc
-from capsift.decoding.field import Content
-from capsift.decoding.walk import roots
-from capsift.diagnosis.comparing.fields import differences
+from capsift.checks.diff.fields import differences
+from capsift.content import rpc
+from capsift.content.field import Content
+from capsift.content.walk import roots
 from capsift.errors import ConfirmationRequired, InvalidParameter, PermissionDenied
-from capsift.masking.collecting import secret_fields
-from capsift.masking.masker import HANDLE
 from capsift.model import SIDES, Exchange, Url
+from capsift.net.replay import replay
+from capsift.net.replay_overrides import Overrides, changed_request
+from capsift.net.sender import Sender
 from capsift.provenance import tokens
 from capsift.provenance.cookies import scopes_of_sent_cookies
-from capsift.proxies.backends import proxy_for
-from capsift.proxies.replay import replay
-from capsift.proxies.replay_overrides import Overrides, changed_request
-from capsift.proxies.sending import Sender
+from capsift.proxy.backends import proxy_for
+from capsift.redaction.collector import secret_fields
+from capsift.redaction.data import redact_data
+from capsift.redaction.marks import Document, non_empty
+from capsift.redaction.redactor import HANDLE
+from capsift.replies.bodies import body_view
+from capsift.sources.source import Source
+from capsift.store.resources import SAFE_METHODS
 
-from .kit.bodies import body_view
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.replies import Document, masked, present
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 _SHOWN_DIFFERENCES = 12
 _SHOWN_ERRORS = 5
@@ -51,7 +52,7 @@ def replay_request(
     allow_mutating: Needed beyond GET, HEAD, OPTIONS
     json_overrides: Keys like items[0].id
     """
-    opened = call.open(capture)
+    opened = call.open_source(capture)
     captured = opened.store.get(index)
     url = captured.target
     has_address = url.scheme in ("http", "https") and url.host
@@ -72,20 +73,20 @@ def replay_request(
             "This request may change data on the server. Call again with allow_mutating=true too."
         )
     if overrides.names_a_host:
-        call.coverage.append("The Host override was ignored: a replay goes to the captured host.")
+        call.note("The Host override was ignored: a replay goes to the captured host.")
     sender = Sender(call.settings, public_only=opened.entry.is_download)
     if use_proxy:
         sender.proxy_url, sender.proxy_ca = proxy_for(call.settings).route()
     cookie_scopes = scopes_of_sent_cookies(opened.store, captured) if follow_redirects else {}
     hops = replay(request, sender, follow_redirects, cookie_scopes)
     for hop in hops:
-        call.masker.know(f.value for side in SIDES for f in secret_fields(roots(hop, side), side, call.settings))
+        call.redactor.know(f.value for side in SIDES for f in secret_fields(roots(hop, side), side, call.settings))
     if follow_redirects and hops[-1].response.header("location") and (hops[-1].status or 0) // 100 == 3:
-        call.coverage.append("The last redirect leads to another server and was not followed.")
+        call.note("The last redirect leads to another server and was not followed.")
     return _reply(call, captured, hops, min(max_body_bytes or call.room // 2, call.room // 2))
 
 
-def _with_secrets(value: Any, call: Call, capture: Capture, url: Url) -> Any:
+def _with_secrets(value: Any, call: Call, capture: Source, url: Url) -> Any:
     """With masked ids resolved, each only if the capture shows this server receiving or issuing that secret."""
     if isinstance(value, dict):
         return {key: _with_secrets(item, call, capture, url) for key, item in value.items()}
@@ -94,12 +95,12 @@ def _with_secrets(value: Any, call: Call, capture: Capture, url: Url) -> Any:
     if not isinstance(value, str):
         return value
     for handle in HANDLE.finditer(value):
-        if not tokens.is_known_to(capture, call.value(handle[0]), url):
+        if not tokens.is_known_to(capture, call.workspace.resolve(handle[0]), url):
             raise PermissionDenied(
                 f"The capture never shows {url.address} receiving or issuing the secret {handle[1] or handle[2]}, "
                 "so it is not sent there."
             )
-    return call.value(value)
+    return call.workspace.resolve(value)
 
 
 def _grpc_status(exchange: Exchange) -> str:
@@ -117,16 +118,18 @@ def _reply(call: Call, captured: Exchange, hops: list[Exchange], room: int) -> R
         found = [difference for difference in found if difference.where.startswith(_OUTSIDE_THE_BODY)]
     trailers = {}
     if last.response.trailers:
-        trailers["trailers"] = masked(Document(last.response.trailers[:60]), call.masker, 300)
+        trailers["trailers"] = redact_data(Document(last.response.trailers[:60]), call.redactor, 300)
     return {
         "url": last.url,
         "status": last.status,
-        **present(rpc_errors=masked(rpc.errors(last)[:_SHOWN_ERRORS], call.masker, 300)),
+        **non_empty(rpc_errors=redact_data(rpc.errors(last)[:_SHOWN_ERRORS], call.redactor, 300)),
         "http_version": last.http_version,
         "duration_ms": round(sum(hop.duration_ms or 0 for hop in hops), 1),
-        **present(redirects=[{"status": hop.status, "location": hop.response.header("location")} for hop in hops[:-1]]),
+        **non_empty(
+            redirects=[{"status": hop.status, "location": hop.response.header("location")} for hop in hops[:-1]]
+        ),
         "response": {
-            "headers": masked(Document(last.response.headers[:60]), call.masker, 300),
+            "headers": redact_data(Document(last.response.headers[:60]), call.redactor, 300),
             "body": body_view(call, last.response, Content.of(last.response), room),
             **trailers,
         },
@@ -135,9 +138,9 @@ def _reply(call: Call, captured: Exchange, hops: list[Exchange], room: int) -> R
             "same_status": hops[0].status == captured.status and _grpc_status(hops[0]) == _grpc_status(captured),
             "same_body": hops[0].response.body.data == old_body.data if old_body.complete else None,
             "differences": [
-                masked({"where": where, "captured": before, "now": after}, call.masker, 120)
+                redact_data({"where": where, "captured": before, "now": after}, call.redactor, 120)
                 for _, where, before, after in found[:_SHOWN_DIFFERENCES]
             ],
-            **present(more_differences=max(len(found) - _SHOWN_DIFFERENCES, 0) or None),
+            **non_empty(more_differences=max(len(found) - _SHOWN_DIFFERENCES, 0) or None),
         },
     }

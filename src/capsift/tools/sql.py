@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from capsift.captures import sql as capture_sql
-from capsift.masking.masker import Verbatim
+from capsift.redaction.marks import OwnText
+from capsift.replies.paging import page_size, query_table
+from capsift.sources import sql_tables as capture_sql
 
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.packets import answer_table, page_size
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 
 @tool("packets")
@@ -15,15 +15,15 @@ def query_sql(call: Call, capture: str, sql: str, limit: int | None = None, offs
     """Run one read-only DuckDB SELECT over the tables packets, connections, dns, tls and requests (requests on any
     capture). DESCRIBE a table for its columns. Secrets are already masked in them.
     """
-    opened = call.open(capture)
+    opened = call.open_source(capture)
     names = capture_sql.tables_in(opened, sql)
-    masker = call.masker
-    result = capture_sql.ask(opened, names, masker, sql, page_size(limit), offset)
+    redactor = call.redactor
+    result = capture_sql.ask(opened, names, redactor, sql, page_size(limit), offset)
 
     def shown(cell: Any) -> Any:
         # What looked random was masked in the tables. What does so now is a fingerprint, or of the query's own making.
         if isinstance(cell, str):
-            return Verbatim(masker.text(cell, by_entropy=False))
+            return OwnText(redactor.text(cell, by_entropy=False))
         return list(map(shown, cell)) if isinstance(cell, list) else cell
 
-    return answer_table(result.columns, map(shown, result.rows), result.total, offset)
+    return query_table(result.columns, map(shown, result.rows), result.total, offset)

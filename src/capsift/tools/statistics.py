@@ -2,21 +2,22 @@
 
 from typing import Any, Literal, cast, get_args
 
-from capsift.captures import queries, statistics
-from capsift.captures.capture import Capture
-from capsift.captures.packet_capture import PacketCapture
-from capsift.captures.queries import RequestFilter
-from capsift.captures.statistics import Grouping
 from capsift.errors import InvalidParameter
 from capsift.exports import charts
 from capsift.model import Url
 from capsift.packets import geoip
-from capsift.packets.answers import Answer
+from capsift.packets.index.query_runner import QueryPage
 from capsift.packets.statistics import Layer, Statistics
+from capsift.replies.paging import page_size, query_table
+from capsift.sources.pcap import PcapSource
+from capsift.sources.source import Source
+from capsift.store import filters as queries
+from capsift.store import statistics
+from capsift.store.filters import RequestFilter
+from capsift.store.statistics import Grouping
 
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.packets import answer_table, page_size
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 OfPackets = Literal["protocol", "endpoint", "time", "sequence", "conversation", "expert", "response_time"]
 By = Literal[Grouping, OfPackets]
@@ -42,10 +43,10 @@ def get_session_stats(
     interval: Seconds, for by=time
     chart: Add a PNG
     """
-    opened = call.open(capture)
+    opened = call.open_source(capture)
     if interval and interval < 1e-6:
         raise InvalidParameter("interval must be a positive number of seconds, a microsecond at least.")
-    if isinstance(opened, PacketCapture) and layer != "http" and by in (None, *get_args(OfPackets)):
+    if isinstance(opened, PcapSource) and layer != "http" and by in (None, *get_args(OfPackets)):
         by = by or "protocol"
         totals, answer = _of_packets(opened, cast(OfPackets, by), layer, filter, interval, page_size(limit), offset)
         is_by_address = by == "endpoint" and "name" in answer.columns
@@ -59,13 +60,13 @@ def get_session_stats(
         totals, answer = _of_requests(opened, by, RequestFilter.parse(filter), interval, page_size(limit), offset)
     if chart:
         call.images.append(_chart(call, by, answer, totals.get("filters", [])))
-    return {**totals, **answer_table(*answer, offset)}
+    return {**totals, **query_table(*answer, offset)}
 
 
 def _of_packets(
-    capture: PacketCapture, by: OfPackets, layer: Layer | None, filters: str, interval: float, limit: int, offset: int
-) -> tuple[Reply, Answer]:
-    of, summary = Statistics(capture.packets, filters, limit, offset), capture.packets.summary
+    capture: PcapSource, by: OfPackets, layer: Layer | None, filters: str, interval: float, limit: int, offset: int
+) -> tuple[Reply, QueryPage]:
+    of, summary = Statistics(capture.packets.index, filters, limit, offset), capture.packets.index.summary
     totals = of.totals()
     if by == "time":
         totals["interval_s"] = interval or statistics.interval_for((summary.ended or 0) - (summary.started or 0))
@@ -83,8 +84,8 @@ def _of_packets(
 
 
 def _of_requests(
-    capture: Capture, by: By, wanted: RequestFilter, interval: float, limit: int, offset: int
-) -> tuple[Reply, Answer]:
+    capture: Source, by: By, wanted: RequestFilter, interval: float, limit: int, offset: int
+) -> tuple[Reply, QueryPage]:
     store = capture.store
     rows: list[list[Any]]
     if by == "sequence":
@@ -97,19 +98,19 @@ def _of_requests(
             [index, seconds, "client", Url.parse(url).host, f"{method} {Url.parse(url).path} {status or 'no response'}"]
             for index, seconds, method, url, status in shown
         ]
-        return statistics.totals(store, wanted), Answer(columns, rows, len(indexes))
+        return statistics.totals(store, wanted), QueryPage(columns, rows, len(indexes))
     groups = statistics.groups(store, cast(Grouping, by), wanted, interval)
     columns = [by, "requests", "errors", "response_bytes", "p50_ms", "p95_ms", "max_ms", "first_index"]
     rows = [[group.label, *group[1:]] for group in groups[offset : offset + limit]]
-    return statistics.totals(store, wanted), Answer(columns, rows, len(groups))
+    return statistics.totals(store, wanted), QueryPage(columns, rows, len(groups))
 
 
-def _chart(call: Call, by: str, answer: Answer, filters: list[str]) -> bytes:
+def _chart(call: Call, by: str, answer: QueryPage, filters: list[str]) -> bytes:
     """Of the rows of this page."""
     columns, rows = answer.columns, answer.rows
 
     def label(*cells: Any) -> str:
-        return " · ".join(call.masker.text(str(cell)) for cell in cells)
+        return " · ".join(call.redactor.text(str(cell)) for cell in cells)
 
     if by == "sequence":
         arrows = [(f"#{n} at {seconds or 0:.3f} s", label(a), label(b), label(what)) for n, seconds, a, b, what in rows]

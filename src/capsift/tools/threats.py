@@ -1,10 +1,10 @@
 """Looking for hostile activity."""
 
-from capsift.diagnosis import threats
+from capsift.checks import threats
+from capsift.replies.findings import verdict_reply
 
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.findings import verdict_reply
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 
 @tool("security", sends=True)
@@ -22,6 +22,6 @@ def detect_threats(
     lists: Files of bad URLs, hosts, IPs, JA3
     urlhaus: Fetch URLhaus too
     """
-    verdict, notes = threats.detect(call.open(capture), checks or (), lists or (), urlhaus)
-    call.coverage += notes
+    verdict, notes = threats.detect(call.open_source(capture), checks or (), lists or (), urlhaus)
+    call.workspace.notes += notes
     return verdict_reply(verdict, limit, offset)

@@ -2,18 +2,19 @@
 
 import re
 
-from capsift.captures import opening
-from capsift.decoding import transforms
-from capsift.decoding.contents import as_text
-from capsift.decoding.encoded import Jwt
-from capsift.decoding.field import located
-from capsift.masking.collecting import secret_fields
-from capsift.masking.masker import HANDLE, Verbatim
+from capsift.content import transforms
+from capsift.content.decoders import as_text
+from capsift.content.field import located
+from capsift.content.jwt import Jwt
 from capsift.model import iso_time
+from capsift.redaction.collector import secret_fields
+from capsift.redaction.marks import Document, OwnText, non_empty
+from capsift.redaction.redactor import HANDLE
+from capsift.replies.text import text_window
+from capsift.sources import resolver
 
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.replies import Document, present, text_window
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 
 @tool("http")
@@ -26,26 +27,28 @@ def decode_value(
     key: For xor, in hex; left out, one-byte keys are tried
     format: For struct, e.g. >IH
     """
-    text = call.value(value)
-    for secrets in opening.indexed_secrets(call.settings):
-        call.masker.know(secrets)
+    text = call.workspace.resolve(value)
+    for secrets in resolver.indexed_secrets(call.settings):
+        call.redactor.know(secrets)
     # A transform such as XOR would turn a secret into something that no spelling covers.
-    holds_secret = bool(HANDLE.search(value) or call.masker.spans(text.encode(), by_entropy=False))
+    holds_secret = bool(HANDLE.search(value) or call.redactor.spans(text.encode(), by_entropy=False))
     _learn_secrets(call, text)
     names = [name for name in re.split(r"[\s,+]+", encoding.lower()) if name not in ("", "auto")]
     steps, result = transforms.apply(text.removeprefix("Bearer ").removeprefix("Basic ").encode(), names, key, format)
     reply: Reply = {"steps": steps}
     if isinstance(result, Jwt):
-        jwt = present(header=Document(result.header), claims=Document(result.claims), expires=iso_time(result.expires))
+        jwt = non_empty(
+            header=Document(result.header), claims=Document(result.claims), expires=iso_time(result.expires)
+        )
         return {**reply, "kind": "jwt", **jwt}
     kind, shown = transforms.described(result) if isinstance(result, bytes) else (steps[-1], result)
-    if holds_secret and not call.reveal:
-        return {**reply, "kind": kind, "result": call.masker.placeholder(as_text(shown))}
+    if holds_secret and not call.redactor.reveal:
+        return {**reply, "kind": kind, "result": call.redactor.placeholder(as_text(shown))}
     _learn_secrets(call, as_text(shown))
     if not offset and len(as_text(shown)) < call.room // 2:
-        return {**reply, "kind": kind, "result": Verbatim(shown) if kind == "hex" else Document(shown)}
-    return {**reply, "kind": kind, **text_window(as_text(shown), offset, call.room - 500, call.masker)}
+        return {**reply, "kind": kind, "result": OwnText(shown) if kind == "hex" else Document(shown)}
+    return {**reply, "kind": kind, **text_window(as_text(shown), offset, call.room - 500, call.redactor)}
 
 
 def _learn_secrets(call: Call, text: str) -> None:
-    call.masker.know(field.value for field in secret_fields([located("value", "", text)], "request", call.settings))
+    call.redactor.know(field.value for field in secret_fields([located("value", "", text)], "request", call.settings))

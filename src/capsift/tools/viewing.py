@@ -4,17 +4,17 @@ from bisect import bisect_left
 from typing import Literal
 
 from capsift.errors import InvalidParameter, NotFound
-from capsift.masking.masker import Verbatim
-from capsift.packets.viewing import following, opaque, searching
-from capsift.packets.viewing.frames import FrameVeil, Veils
-from capsift.packets.viewing.listing import SUMMARY, Listing, Query
-from capsift.packets.viewing.packet import dissect
-from capsift.packets.viewing.tree import Packet
+from capsift.extract.credentials.connection_logins import secret_ranges
+from capsift.packets.views import opaque, search_pattern, stream_dialogue
+from capsift.packets.views.dissection import dissect
+from capsift.packets.views.frame_redaction import FrameRedaction, FrameRedactions
+from capsift.packets.views.packet_list import SUMMARY, Listing, Query
+from capsift.packets.views.tree import Packet
+from capsift.redaction.marks import OwnText
+from capsift.replies.paging import DEFAULT_LIMIT, Page, page, table
 
-from .kit.call import Call
-from .kit.definition import Reply, tool
-from .kit.packets import open_packet_capture
-from .kit.replies import DEFAULT_LIMIT, Page, page, table
+from .framework.call import Call
+from .framework.definition import Reply, tool
 
 _NEIGHBOURS = 5
 _MOST_LINES = 2000
@@ -27,7 +27,7 @@ def list_packets(
     filter: str = "",
     fields: list[str] | None = None,
     search: str = "",
-    mode: searching.Mode = "string",
+    mode: search_pattern.Mode = "string",
     around: int | None = None,
     limit: int | None = None,
     offset: int = 0,
@@ -38,22 +38,25 @@ def list_packets(
     search: In packet bytes and decrypted streams
     around: A frame and its neighbours
     """
-    opened = open_packet_capture(call, capture)
-    opened.shows_payload()
+    opened = call.open_source(capture)
     names = [name for given in fields or () for name in given.replace(",", " ").split()]
-    query = Query(filter.strip(), names or list(SUMMARY.values()), searching.pattern(call.value(search), mode))
+    query = Query(
+        filter.strip(), names or list(SUMMARY.values()), search_pattern.pattern(call.workspace.resolve(search), mode)
+    )
     count = limit or (DEFAULT_LIMIT if around is None else 2 * _NEIGHBOURS + 1)
     takes_all = not (query.display_filter or search)
     if around is not None:
         if offset:
             raise InvalidParameter("around and offset both say where to start. Give one of them.")
-        opened.packets.check_frame(around)
-    listing = Listing(opened.content, query, (around or offset) + count if takes_all else None)
+        opened.require_packets().index.check_frame(around)
+    listing = Listing(opened.require_packets(), query, (around or offset) + count if takes_all else None)
     if around is not None:
         offset = max(bisect_left(listing.frames, around) - count // 2, 0)
-    rows = listing.rows(offset, count, Veils(opened.content, call.masker, opened.secrets))
-    total = opened.packets.summary.packets if takes_all else len(listing.frames)
-    return {"columns": [Verbatim(name) for name in ("frame", *(names or SUMMARY))], "rows": Page(rows, total, offset)}
+    rows = listing.rows(
+        offset, count, FrameRedactions(opened.require_packets(), call.redactor, opened.secrets, secret_ranges)
+    )
+    total = opened.require_packets().index.summary.packets if takes_all else len(listing.frames)
+    return {"columns": [OwnText(name) for name in ("frame", *(names or SUMMARY))], "rows": Page(rows, total, offset)}
 
 
 @tool("packets")
@@ -71,13 +74,12 @@ def get_packet(
     layers: e.g. tls, http2
     bytes: Add hex dumps
     """
-    opened = open_packet_capture(call, capture)
-    dissected = dissect(opened.packets, frame)
-    if opaque.is_opaque_frame(opened.packets, frame, dissected.sources) and not dissected.has_extras:
-        veil = FrameVeil(call.masker, frame, [])
+    opened = call.open_source(capture)
+    dissected = dissect(opened.require_packets().index, frame)
+    if opaque.is_opaque_frame(opened.require_packets().index, frame, dissected.sources) and not dissected.has_extras:
+        veil = FrameRedaction(call.redactor, frame, [])
     else:
-        opened.shows_payload()
-        veil = Veils(opened.content, call.masker, opened.secrets).of(frame)
+        veil = FrameRedactions(opened.require_packets(), call.redactor, opened.secrets, secret_ranges).of(frame)
     seen = Packet(dissected.pdml, dissected.dump, veil, dissected.renumber)
     wanted = [name for given in layers or () for name in given.lower().replace(",", " ").split()]
     if wanted and not set(wanted) & set(seen.layers):
@@ -85,7 +87,7 @@ def get_packet(
     lines = [*(seen.dump() if bytes else ()), *seen.tree(wanted)]
     return {
         "frame": frame,
-        "layers": list(map(Verbatim, seen.layers)),
+        "layers": list(map(OwnText, seen.layers)),
         "lines": page(lines, limit or _MOST_LINES, offset),
     }
 
@@ -94,7 +96,7 @@ def get_packet(
 def follow_stream(
     call: Call,
     capture: str,
-    protocol: following.Protocol,
+    protocol: stream_dialogue.Protocol,
     stream: int,
     substream: int | None = None,
     format: Literal["text", "hex"] = "text",
@@ -109,21 +111,23 @@ def follow_stream(
     """
     if format == "hex" and protocol.startswith("http"):
         raise InvalidParameter("Decoded HTTP is text. For its bytes, follow the stream as tcp, tls or quic.")
-    opened = open_packet_capture(call, capture)
-    selection = following.Selection(substream, format == "hex", searching.pattern(call.value(search), "string"))
-    is_opaque = following.is_opaque(opened.content, protocol, stream)
-    connection = following.connection_of(opened.content, protocol, stream, alone=is_opaque)
-    if not is_opaque:
-        opened.shows_payload()
-    rows = following.follow(connection, call.masker, protocol, selection, call.settings.max_body_bytes)
+    opened = call.open_source(capture)
+    selection = stream_dialogue.Selection(
+        substream, format == "hex", search_pattern.pattern(call.workspace.resolve(search), "string")
+    )
+    is_opaque = stream_dialogue.is_opaque(opened.require_packets(), protocol, stream)
+    connection = stream_dialogue.connection_of(opened.require_packets(), protocol, stream, alone=is_opaque)
+    rows = stream_dialogue.follow(
+        connection, call.redactor, protocol, selection, call.settings.max_body_bytes, secret_ranges
+    )
     has_substreams = any(row.substream is not None for row in rows)
     columns = ["frame", "sender", *(["substream"] if has_substreams else []), "bytes", "text"]
 
-    def cells(row: following.Row) -> list[object]:
-        return [row.frame, Verbatim(row.sender), *([row.substream] if has_substreams else []), row.size, row.text()]
+    def cells(row: stream_dialogue.Row) -> list[object]:
+        return [row.frame, OwnText(row.sender), *([row.substream] if has_substreams else []), row.size, row.text()]
 
     return {
-        "client": Verbatim(connection.ends[connection.client]),
-        "server": Verbatim(connection.ends[1 - connection.client]),
+        "client": OwnText(connection.ends[connection.client]),
+        "server": OwnText(connection.ends[1 - connection.client]),
         **table(columns, rows, limit, offset, cells),
     }

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from capsift import __version__
 from capsift.cases.indicators import indicators_of
 from capsift.cases.model import ANALYST, BINS, Case, Event, Hypothesis, Note, Observation, StepResult
-from capsift.diagnosis.findings import Evidence
+from capsift.checks.findings import Evidence
+from capsift.version import __version__
 from capsift.wording import counted, shortened
 
 from . import rules
@@ -28,7 +28,7 @@ from .outline import (
     Table,
     Timeline,
 )
-from .wording import clock, duration, moment, size
+from .text_formats import clock, duration, moment, size
 
 _HEADLINES, _LANES, _TICKS = 8, 20, 5
 _MOST_EVENTS, _SHOWN_ROWS, _LONGEST_CELL = 150, 10, 160

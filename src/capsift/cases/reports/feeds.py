@@ -11,7 +11,7 @@ from capsift.cases.model import Case, IndicatorType
 from capsift.formats.writers import spreadsheet_cell
 from capsift.model import iso_time
 
-from .wording import attack_url, printable
+from .text_formats import attack_url, printable
 
 _COLUMNS = "type value role first_seen last_seen frame request severity confidence mitre findings".split()
 _STIX_PATHS: dict[IndicatorType, str] = {

@@ -6,7 +6,7 @@ from typing import Literal
 from capsift.cases.model import Case
 from capsift.errors import NotFound
 
-from . import feeds, markdown, page, records, rules
+from . import feeds, html, markdown, records, rules
 from .contents import Contents
 
 Format = Literal["markdown", "html", "json", "csv", "stix", "suricata", "snort", "sigma", "yara"]
@@ -31,7 +31,7 @@ def render(case: Case, format: Format, state: str) -> str:
     """From the stored case alone, and the same for as long as that is. `state` is that of its capture."""
     if format in ("markdown", "html"):
         report = Contents(case, state).report()
-        return page.render(report) if format == "html" else markdown.render(report)
+        return html.render(report) if format == "html" else markdown.render(report)
     if format == "json":
         return records.as_json(case, state)
     if format in ("csv", "stix"):

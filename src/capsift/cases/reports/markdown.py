@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from .outline import Badge, Block, Bullets, Code, Facts, Line, Listing, Paragraph, Rankings, Section, Table, pieces
-from .wording import printable
+from .text_formats import printable
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from capsift import __version__
 from capsift.cases.indicators import indicators_of
 from capsift.cases.model import Case, Entry, Hypothesis, Observation, Run
 from capsift.model import iso_time
+from capsift.version import __version__
 
 from . import rules
 from .contents import timeline_of

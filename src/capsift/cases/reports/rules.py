@@ -10,7 +10,7 @@ from capsift.cases.model import Case, Indicator
 from capsift.model import Url, iso_time
 
 from .feeds import stable_id
-from .wording import printable
+from .text_formats import printable
 
 _LOCAL_SIDS = range(1_000_000, 2_000_000)
 _SIGMA_LEVELS = {"info": "informational"}

@@ -138,7 +138,7 @@ def _installer(names: Sequence[str], path: Path | None, dry_run: bool = False) -
     return Installer(Machine.current(), path and path.expanduser().absolute(), dry_run)
 
 
-def _wish() -> entries.Wish:
+def _wish() -> entries.EntrySpec:
     settings = current_settings()
     tools.offered(settings)  # a misspelt toolset would otherwise show only when a client starts the entry
     return entries.wish_for(settings, given_flags())

@@ -9,8 +9,8 @@ import click
 from capsift import paths
 from capsift.cli.options import current_settings
 from capsift.errors import FileNotFound, InvalidParameter
-from capsift.proxies.embedded import read_rule_book
-from capsift.proxies.recording import recording_to
+from capsift.proxy.mitmproxy.backend import read_rule_book
+from capsift.proxy.mitmproxy.command_recorder import recording_to
 from capsift.wording import counted
 
 _KILLED_BY_SIGNAL = 128

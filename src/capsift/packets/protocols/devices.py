@@ -4,7 +4,6 @@ from .protocol import Protocol
 
 _MQTT = Protocol(
     ("mqtt",),
-    shows_payload=True,
     # One field lists the topics of all messages in a packet. A PUBLISH has one, so any spare ones belong to the
     # SUBSCRIBE or UNSUBSCRIBE.
     setup="""
@@ -49,7 +48,6 @@ _MQTT = Protocol(
 
 _COAP = Protocol(
     ("coap",),
-    shows_payload=True,
     setup="""
         CREATE TABLE coap AS SELECT frame, time, src, dst, transport, stream, num("coap.code") AS code,
             coalesce("coap.token"[1], '') AS token, coalesce("coap.opt.uri_path_recon"[1], '/') AS path

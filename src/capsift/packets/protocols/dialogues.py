@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from capsift import progress
-from capsift.decoding.text import to_text, well_formed
+from capsift.content.text import to_text, well_formed
+from capsift.packets.reassembly.connections import TLS, WIRE, Connection
+from capsift.packets.reassembly.half_stream import HalfStream, Piece
 
-from ..streams.connections import TLS, WIRE, Connection
-from ..streams.flows import Flow, Piece
 from .protocol import Traffic
 
 Layer = Literal["ftp", "smtp"]
@@ -69,7 +69,7 @@ class _Command:
     code: int | None = None
 
 
-def _line_at(flow: Flow, start: int) -> _Line | None:
+def _line_at(flow: HalfStream, start: int) -> _Line | None:
     """The line, which ends early where bytes were lost. None at the end of the flow, or where TLS begins."""
     if start >= len(flow) or _TLS_RECORD.match(flow.data, start):
         return None
@@ -81,7 +81,7 @@ def _line_at(flow: Flow, start: int) -> _Line | None:
     return _Line(text.rstrip(b"\r\n"), start, end)
 
 
-def _replies(server: Flow) -> Iterator[_Reply]:
+def _replies(server: HalfStream) -> Iterator[_Reply]:
     """A reply of several lines counts once, at its first."""
     position = 0
     open_code = None
@@ -114,7 +114,7 @@ def _subject(head: bytes) -> str | None:
 class _Dialogue:
     """Pairs commands with replies. A client may send several commands ahead, and the server answers in order."""
 
-    def __init__(self, layer: Layer, client: Flow, server: Flow) -> None:
+    def __init__(self, layer: Layer, client: HalfStream, server: HalfStream) -> None:
         self.commands: list[_Command] = []
         self.replies = list(_replies(server))
         self._layer, self._client = layer, client

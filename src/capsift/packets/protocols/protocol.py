@@ -5,10 +5,9 @@ from typing import NamedTuple
 from typing import Protocol as Interface
 
 from capsift.model import Exchange
-
-from ..answers import Asker
-from ..content import PacketContent
-from ..index import PacketIndex
+from capsift.packets.capture import PacketCapture
+from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.index.query_runner import QueryRunner
 
 _SEEN = "CREATE OR REPLACE VIEW seen AS FROM details JOIN packets USING (frame) WHERE quoted_src IS NULL"
 
@@ -19,7 +18,7 @@ class Store(Interface):
 
 
 class Traffic(NamedTuple):
-    content: PacketContent
+    content: PacketCapture
     store: Callable[[], Store]
     """The capture's exchanges, which are built if this is called."""
 
@@ -35,8 +34,6 @@ class Protocol(NamedTuple):
     """Statements that the queries build on."""
     load: Callable[[Traffic], None] | None = None
     """Makes tables of what the index does not hold."""
-    shows_payload: bool = False
-    """It quotes free text, which could hold a secret from elsewhere in the capture."""
 
     @property
     def display_filter(self) -> str:
@@ -46,9 +43,9 @@ class Protocol(NamedTuple):
         query = "SELECT protocols, count(*) FROM packets GROUP BY 1"
         return sum(count for stack, count in index.rows(query) if not set(self.layers).isdisjoint(stack.split(":")))
 
-    def prepared(self, traffic: Traffic) -> Asker:
+    def prepared(self, traffic: Traffic) -> QueryRunner:
         index = traffic.content.index
-        asker = Asker(index)
+        asker = QueryRunner(index)
         if any("seen" in sql for sql in (self.facts, self.setup, *self.views.values())):
             index.rows(_SEEN)
         if self.load:

@@ -7,7 +7,6 @@ from .protocol import Protocol
 
 _SMTP = Protocol(
     ("smtp",),
-    shows_payload=True,
     load=partial(dialogues.load, "smtp"),
     facts="""
         SELECT count(*) FILTER (verb = 'MAIL') AS mails, count(*) FILTER (verb = 'AUTH') AS logins,
@@ -33,7 +32,6 @@ _SMTP = Protocol(
 _FTP_TRANSFERS = "'RETR', 'STOR', 'STOU', 'APPE'"
 _FTP = Protocol(
     ("ftp", "ftp-data"),
-    shows_payload=True,
     load=partial(dialogues.load, "ftp"),
     views={
         "sessions": f"""
@@ -56,7 +54,6 @@ _FTP = Protocol(
 _SMB_FINE = "0, 259, 2147483654, 3221225494"
 _SMB = Protocol(
     ("smb2", "smb"),
-    shows_payload=True,
     setup="""
         CREATE VIEW smb AS SELECT *, if(from_client, src, dst) AS client, if(from_client, dst, src) AS server
         FROM seen WHERE transport = 'tcp' AND (has_layer(protocols, 'smb') OR has_layer(protocols, 'smb2'));
@@ -149,7 +146,6 @@ _MEDIA = f"""
 
 _SIP = Protocol(
     ("sip", "rtp"),
-    shows_payload=True,
     setup="""
         CREATE TABLE sip AS
         -- Over TCP a packet may hold several messages. Each has a Call-ID and a CSeq, but a method or else a status.

@@ -6,15 +6,15 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from capsift.decoding import rpc
-from capsift.decoding.field import Content
-from capsift.decoding.protobuf import Grpc
+from capsift.content import rpc
+from capsift.content.field import Content
+from capsift.content.protobuf import Grpc
 from capsift.model import SIDES, Exchange, Message
+from capsift.packets.http import exchanges
+from capsift.packets.index.database import parquet
+from capsift.packets.index.shard_planner import LOOSE_BODIES
+from capsift.packets.reassembly import batches
 
-from ..database import parquet
-from ..exchanges import building
-from ..sharding import LOOSE_BODIES
-from ..streams import reading
 from .protocol import Protocol, Traffic
 
 # tshark's own view of HTTP/1 is right where nothing was lost or reordered and every request got its response.
@@ -57,7 +57,7 @@ def _seconds(exchange: Exchange) -> float | None:
 def _http_row(exchange: Exchange) -> tuple[Any, ...]:
     agent, version = exchange.request.header("user-agent") or None, exchange.http_version.partition(".")[0]
     names = exchange.method or None, exchange.target.host, agent, version
-    return building.first_frame(exchange), *names, exchange.status, _seconds(exchange)
+    return exchanges.first_frame(exchange), *names, exchange.status, _seconds(exchange)
 
 
 def _load_http(traffic: Traffic) -> None:
@@ -72,8 +72,8 @@ def _load_http(traffic: Traffic) -> None:
         return
 
     def build(draft: Path) -> None:
-        with closing(reading.in_memory(index, reading.batches(index, _DOUBTFUL))) as connections:
-            framed = (building.exchanges(connection, index.settings.max_body_bytes) for connection in connections)
+        with closing(batches.in_memory(index, batches.batches(index, _DOUBTFUL))) as connections:
+            framed = (exchanges.exchanges(connection, index.settings.max_body_bytes) for connection in connections)
             index.db.put("framed", _HTTP_COLUMNS, map(_http_row, chain.from_iterable(framed)))
         index.db.save("FROM framed", draft / "http.parquet")
 
@@ -117,7 +117,7 @@ def _socket_rows(traffic: Traffic) -> Iterator[tuple[Any, ...]]:
                 exchange.response.header("sec-websocket-protocol") or None,
                 "permessage-deflate" in exchange.response.header("sec-websocket-extensions"),
                 next(("client" if m.side == "request" else "server" for m in messages if m.kind == "close"), None),
-                building.first_frame(exchange),
+                exchanges.first_frame(exchange),
             )
 
 
@@ -155,7 +155,7 @@ def _call_rows(traffic: Traffic) -> Iterator[tuple[Any, ...]]:
                 *(len(message.body.data) for message in sides),
                 next(iter(rpc.errors(exchange)), exchange.error or None),
                 _seconds(exchange),
-                building.first_frame(exchange),
+                exchanges.first_frame(exchange),
             )
 
 

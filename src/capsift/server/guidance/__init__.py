@@ -8,10 +8,11 @@ from typing import Any, get_args
 
 from mcp import MCPError, types
 
-from capsift import __version__, tools
+from capsift import tools
 from capsift.errors import CapsiftError
-from capsift.packets import programs
+from capsift.packets.tshark import programs
 from capsift.settings import Settings
+from capsift.version import __version__
 from capsift.wording import quoted
 
 _CAPABILITIES = "capabilities"

@@ -1,0 +1,77 @@
+"""abuse.ch's URLhaus: the malware URLs of the last 30 days. Only the key is sent, and nothing from a capture."""
+
+import hashlib
+import logging
+import os
+import time
+from pathlib import Path
+from urllib.parse import quote
+
+from capsift import paths
+from capsift.errors import CapsiftError, ConfigurationError, LimitExceeded, NetworkError, PermissionDenied
+from capsift.model import Url
+from capsift.net.sender import Sender
+from capsift.settings import Settings
+
+from . import lists
+from .lists import ThreatList
+
+BASE_URL = "https://urlhaus-api.abuse.ch"
+BASE_URL_VARIABLE = "CAPSIFT_URLHAUS_URL"
+FRESH_S = 3600
+NAME = "URLhaus"
+_EXPORTS = "/v2/files/exports/"
+_LONGEST_DOWNLOAD_S = 300
+
+
+def recent(settings: Settings) -> tuple[ThreatList, str]:
+    """The list, and why it is an older copy if it is."""
+    if not settings.urlhaus_key:
+        raise ConfigurationError("URLhaus needs a key. Get a free one at auth.abuse.ch and set CAPSIFT_URLHAUS_KEY.")
+    copy = paths.cache_dir(settings) / "urlhaus.csv"
+    checksum = copy.with_suffix(".sha256")
+    if copy.exists() and (not checksum.exists() or checksum.read_bytes() != _digest(copy)):
+        copy.unlink()
+    if copy.exists() and 0 <= time.time() - copy.stat().st_mtime < FRESH_S:
+        return lists.read(settings, copy, NAME), ""
+    try:
+        with paths.replacing(copy) as draft:
+            _fetch(settings, draft)
+            fetched = lists.read(settings, draft, f"{NAME}'s answer")
+            if not fetched.entries:
+                raise NetworkError("URLhaus sent an empty list. Try again later.")
+            checksum.write_bytes(_digest(draft))
+    except CapsiftError as error:
+        if not copy.exists():
+            raise
+        return lists.read(settings, copy, NAME), f"URLhaus was not fetched again: {error}"
+    fetched.name = NAME
+    return fetched, ""
+
+
+def _digest(file: Path) -> bytes:
+    return hashlib.sha256(file.read_bytes()).digest()
+
+
+def _holds_no_key(record: logging.LogRecord) -> bool:
+    return _EXPORTS not in record.getMessage()
+
+
+def _fetch(settings: Settings, target: Path) -> None:
+    if settings.read_only:
+        raise PermissionDenied("capsift was started with --read-only and fetches nothing. Pass a saved list instead.")
+    base = os.environ.get(BASE_URL_VARIABLE) or BASE_URL
+    url = Url.parse(f"{base.rstrip('/')}{_EXPORTS}{quote(settings.urlhaus_key, safe='')}/recent.csv")
+    if url.scheme not in ("http", "https") or not url.host:
+        raise ConfigurationError(f"{BASE_URL_VARIABLE} must be an http or https URL.")
+    # The key is in the path, which the HTTP client logs. A redirect could carry it elsewhere, so none is followed.
+    logging.getLogger("httpx2").addFilter(_holds_no_key)
+    sender = Sender(settings, public_only=False)
+    with sender.get(url) as response, target.open("wb") as file:
+        if response.status_code != 200:
+            advice = "Check urlhaus_key." if response.status_code in (401, 403, 404) else "Try again later."
+            raise NetworkError(f"URLhaus answered {response.status_code}. {advice}")
+        for chunk in sender.chunks(response, url, time.monotonic() + _LONGEST_DOWNLOAD_S):
+            if file.tell() + len(chunk) > settings.max_body_bytes:
+                raise LimitExceeded(f"URLhaus's list is larger than {settings.max_body_mb} MB (max_body_mb).")
+            file.write(chunk)

@@ -1,0 +1,1 @@
+"""Encodings of values, such as base64 and percent escapes."""

@@ -1,1 +1,0 @@
-"""Credentials and files, out of any capture."""

@@ -1,0 +1,1 @@
+"""Logins and files, taken out of exchanges and packets."""

@@ -1,0 +1,1 @@
+"""The Python API: `Capture` and its typed results. Results are neither masked nor paged."""

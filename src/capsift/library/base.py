@@ -1,0 +1,55 @@
+"""What every group of `Capture` methods stands on."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from capsift.settings import Settings
+from capsift.sources.source import Source
+
+from .failures import explained
+from .workspace import Workspace
+
+
+def _raising_capsift_errors(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def guarded(capture: "CaptureBase", *arguments: Any, **options: Any) -> Any:
+        with explained(capture.settings, [capture.source]):
+            return method(capture, *arguments, **options)
+
+    return guarded
+
+
+class CaptureBase:
+    def __init_subclass__(cls) -> None:
+        """Make every public method raise capsift's errors in place of the system's and SQLite's."""
+        for name, member in list(vars(cls).items()):
+            if inspect.isfunction(member) and not name.startswith("_"):
+                setattr(cls, name, _raising_capsift_errors(member))
+
+    def __init__(self, source: Source, workspace: Workspace) -> None:
+        """The source must have been added to the workspace."""
+        self.source = source
+        self.workspace = workspace
+
+    @property
+    def name(self) -> str:
+        """The name by which the tools and the command line know this capture."""
+        return self.source.entry.name
+
+    @property
+    def settings(self) -> Settings:
+        return self.workspace.settings
+
+    def coverage(self) -> list[str]:
+        """What the answers so far could not look at."""
+        return self.workspace.coverage()
+
+    def redact(self, text: str) -> str:
+        """The text with a placeholder for each of this capture's secrets, and for whatever looks like a secret."""
+        return self.workspace.redactor.text(str(text))
+
+    def _note(self, note: str) -> None:
+        """Add a sentence to `coverage`."""
+        self.workspace.notes.append(note)

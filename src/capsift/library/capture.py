@@ -1,0 +1,94 @@
+"""`Capture`, and the two ways to get one."""
+
+import os
+from collections.abc import Sequence
+from typing import Self
+
+from capsift import settings as settings_module
+from capsift.settings import Settings
+from capsift.sources import resolver
+
+from .checks import CheckMethods
+from .editing import EditMethods
+from .exports import ExportMethods
+from .extraction import ExtractionMethods
+from .failures import explained
+from .packets import PacketMethods
+from .provenance import ProvenanceMethods
+from .replay import ReplayMethods
+from .requests import RequestMethods
+from .statistics import StatisticsMethods
+from .workspace import Workspace
+
+StrPath = str | os.PathLike[str]
+
+
+class Capture(
+    RequestMethods,
+    StatisticsMethods,
+    ProvenanceMethods,
+    CheckMethods,
+    PacketMethods,
+    EditMethods,
+    ExtractionMethods,
+    ExportMethods,
+    ReplayMethods,
+):
+    """An open capture of any kind, for one thread. Each base class holds the methods of one subject."""
+
+    def close(self) -> None:
+        try:
+            self.workspace.remember_handles()
+        finally:
+            self.workspace.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Capture {self.name}>"
+
+
+def open(
+    source: StrPath,
+    *,
+    name: str = "",
+    keylog: StrPath = "",
+    wpa_keys: Sequence[str] = (),
+    decode_as: Sequence[str] = (),
+    preferences: Sequence[str] = (),
+    proto_file: StrPath = "",
+    proto_root: StrPath = "",
+    settings: Settings | None = None,
+) -> Capture:
+    """Open and index a file, a folder or glob of packet captures, an http(s) URL, or `live`.
+
+    The arguments are those of the tool open_capture. Without `settings`, they are read from the environment and
+    config.json. Raises a CapsiftError if the source cannot be read.
+    """
+    workspace = Workspace(settings or settings_module.load())
+    try:
+        with explained(workspace.settings):
+            options = resolver.checked_options(
+                workspace.settings,
+                keylog=os.fspath(keylog),
+                wpa_keys=wpa_keys,
+                decode_as=decode_as,
+                preferences=preferences,
+                proto_file=os.fspath(proto_file),
+                proto_root=os.fspath(proto_root),
+            )
+            opened = resolver.open_source(workspace.settings, os.fspath(source), name, options)
+            return Capture(workspace.add(opened), workspace)
+    except BaseException:
+        workspace.close()
+        raise
+
+
+def open_reference(workspace: Workspace, reference: str) -> Capture:
+    """Open what a tool's `capture` argument names. It keeps the options that it was last opened with."""
+    source = resolver.open_capture(workspace.settings, reference)
+    return Capture(workspace.add(source), workspace)

@@ -1,0 +1,7 @@
+"""A capture's requests in another format."""
+
+from .base import CaptureBase
+
+
+class ExportMethods(CaptureBase):
+    pass

@@ -1,0 +1,7 @@
+"""The logins and files in a capture."""
+
+from .base import CaptureBase
+
+
+class ExtractionMethods(CaptureBase):
+    pass

@@ -1,0 +1,7 @@
+"""Packets and streams as Wireshark shows them."""
+
+from .base import CaptureBase
+
+
+class PacketMethods(CaptureBase):
+    pass

@@ -1,0 +1,7 @@
+"""Listing, reading and searching a capture's HTTP requests."""
+
+from .base import CaptureBase
+
+
+class RequestMethods(CaptureBase):
+    pass

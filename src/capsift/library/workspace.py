@@ -1,0 +1,85 @@
+"""What the captures of one caller share: the settings, the redactor and the notes on coverage."""
+
+import re
+from functools import cached_property
+
+from capsift.errors import NotFound
+from capsift.redaction.handles import Handles, masking_key
+from capsift.redaction.redactor import HANDLE, Redactor
+from capsift.registry import FailureLog
+from capsift.settings import Settings
+from capsift.sources.source import Source
+
+
+class Workspace:
+    """For one thread. A tool call has one, and so has each capture from `capsift.open`. Close it after use."""
+
+    def __init__(self, settings: Settings, *, redact_views: bool = False, reveal: bool = False) -> None:
+        """With `redact_views`, `view_redactor` masks. With `reveal`, no redactor does."""
+        self.settings = settings
+        self.sources: list[Source] = []
+        self.notes: list[str] = []
+        """What an answer could not look at, beside what its sources lack."""
+        self._redact_views = redact_views
+        self._reveal = reveal
+        self._failures = FailureLog()
+        self._failures.start()
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        """Masks the secrets of every source in this workspace."""
+        return Redactor(masking_key(self.settings), self.settings, reveal=self._reveal)
+
+    @cached_property
+    def view_redactor(self) -> Redactor:
+        """For results that cannot be masked afterwards: views of a packet's bytes, and the tables given to SQL."""
+        if self._redact_views:
+            return self.redactor
+        return Redactor(masking_key(self.settings), self.settings, reveal=True)
+
+    def add(self, source: Source) -> Source:
+        """Mask the source's secrets from now on, report its coverage, and close it with the workspace."""
+        self.sources.append(source)
+        self.redactor.know_lazily(source.known_secrets)
+        return source
+
+    def resolve(self, text: str) -> str:
+        """The text with each placeholder or `@id` replaced by its secret. Raises NotFound for an unknown id."""
+        return HANDLE.sub(self._secret_behind, text)
+
+    def _secret_behind(self, match: re.Match[str]) -> str:
+        handle = match[1] or match[2]
+        value = self.redactor.handed_out.get(handle) or Handles(self.settings).value(handle) or self._look_up(handle)
+        self.redactor.know([value])
+        return value
+
+    def _look_up(self, handle: str) -> str:
+        for source in self.sources:
+            for secret in source.secrets():
+                if self.redactor.id_of(secret) == handle:
+                    return secret
+        raise NotFound(f"No masked value has the id {handle}. Repeat the call that showed it, then use it again.")
+
+    def coverage(self) -> list[str]:
+        """What the answers so far could not look at. With several captures, a note starts with its capture's name."""
+        has_several = len({source.entry.key for source in self.sources}) > 1
+        notes = []
+        for source in self.sources:
+            prefix = f"{source.entry.name}: " if has_several else ""
+            notes += [prefix + note for note in source.coverage()]
+        notes += self.notes
+        # A source may have stored a failure's note with its index.
+        notes += [failure for failure in self._failures.notes if not any(note.endswith(failure) for note in notes)]
+        return list(dict.fromkeys(notes))
+
+    def remember_handles(self) -> None:
+        """Store what each placeholder stands for, so that a later call or process can be given its id."""
+        if not self.redactor.handed_out:
+            return
+        owner = self.sources[0].entry.key if self.sources else ""
+        Handles(self.settings).remember(self.redactor.handed_out, owner)
+
+    def close(self) -> None:
+        self._failures.stop()
+        while self.sources:
+            self.sources.pop().close()

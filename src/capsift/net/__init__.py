@@ -1,0 +1,1 @@
+"""Requests that capsift sends itself: replays and downloads."""

@@ -1,0 +1,152 @@
+"""Sends one HTTP request exactly as given: to a checked address, with nothing added and nothing followed."""
+
+import ssl
+import string
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from capsift import progress
+from capsift.errors import ConfigurationError, InvalidParameter, NetworkError
+from capsift.model import Headers, Url
+from capsift.settings import Settings
+from capsift.version import __version__
+
+from . import addresses
+from .trailers import TrailerReader
+
+if TYPE_CHECKING:
+    import httpx2
+
+
+@dataclass
+class Sender:
+    settings: Settings
+    public_only: bool
+    proxy_url: str | None = None
+    proxy_ca: Path | None = None
+
+    def get(self, url: Url) -> AbstractContextManager["httpx2.Response"]:
+        """A request of our own, for a file as it is stored."""
+        headers = [("Host", url.address), ("User-Agent", f"capsift/{__version__}"), ("Accept-Encoding", "identity")]
+        return self.response("GET", normalized(url), headers, b"")
+
+    @contextmanager
+    def response(
+        self,
+        method: str,
+        url: Url,
+        headers: Headers,
+        body: bytes,
+        *,
+        http2: bool = False,
+        trailer_reader: TrailerReader | None = None,
+    ) -> Iterator["httpx2.Response"]:
+        """The response with its body unread. `headers` must hold Host."""
+        import httpx2
+
+        seconds = self.settings.timeout_ms / 1000
+        # Without TLS there is no negotiation, so HTTP/2 is either spoken from the start or not at all.
+        only_http2 = http2 and not url.secure and not self.proxy_url
+        extensions: dict[str, Any] = {"timeout": httpx2.Timeout(seconds).as_dict(), "sni_hostname": url.host}
+        if trailer_reader:
+            extensions["trace"] = trailer_reader.trace
+        wire_headers = [(name.encode(), value.encode()) for name, value in headers]
+
+        def addressed_to(host: str) -> httpx2.Request:
+            placeless = httpx2.URL(f"{'https' if url.secure else 'http'}://host{url.target}")
+            target = placeless.copy_with(host=host, port=url.port)
+            return httpx2.Request(method, target, headers=wire_headers, content=body, extensions=extensions)
+
+        try:
+            # httpx would collapse `/a/../`. Only what a request line cannot hold is escaped: spaces and non-ASCII.
+            extensions["target"] = quote(url.target, safe=string.punctuation).encode()
+            client = httpx2.Client(
+                verify=self._trust(), http1=not only_http2, http2=http2, proxy=self.proxy_url, trust_env=False
+            )
+            with client, progress.on_cancel(client.close):
+                requests = [addressed_to(host) for host in self._destinations(url)]
+                with closing(_first_to_connect(client, requests)) as response:
+                    yield response
+        except httpx2.TimeoutException:
+            raise self._too_slow(url) from None
+        except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
+            raise InvalidParameter(
+                "The request is not valid HTTP: check its URL and headers for control characters."
+            ) from None
+        except httpx2.HTTPError as error:
+            advice = self._advice(error)
+            raise NetworkError(f"The request to {url.address} failed: {str(error)[:200]}. {advice}") from None
+
+    def chunks(self, response: "httpx2.Response", url: Url, deadline: float) -> Iterator[bytes]:
+        """The body as it is on the wire. `deadline` is on the monotonic clock."""
+        for chunk in response.iter_raw():
+            progress.checkpoint()
+            if time.monotonic() > deadline:
+                raise self._too_slow(url)
+            yield chunk
+
+    def _advice(self, error: Exception) -> str:
+        if "certificate" not in str(error).lower():
+            return "Is it running?"
+        if self.settings.upstream_ca:
+            return (
+                "Check that the certificate is current, names this host and comes from an authority in --upstream-ca."
+            )
+        return "To trust a private authority, set --upstream-ca."
+
+    def _too_slow(self, url: Url) -> NetworkError:
+        return NetworkError(
+            f"{url.address} timed out: its response did not end in time (timeout_ms is {self.settings.timeout_ms})."
+        )
+
+    def _destinations(self, url: Url) -> list[str]:
+        if not self.proxy_url:
+            return addresses.checked_addresses(url.host, url.port, public_only=self.public_only)
+        # The proxy needs the name for its rules, and may map one that does not resolve here.
+        try:
+            addresses.checked_addresses(url.host, url.port, public_only=self.public_only, by_proxy=True)
+        except NetworkError:
+            if self.public_only:
+                raise
+        return [url.host]
+
+    def _trust(self) -> ssl.SSLContext:
+        import httpx2
+
+        extra = [str(file) for file in (self.settings.upstream_ca, self.proxy_ca) if file]
+        context = ssl.create_default_context() if extra else httpx2.create_ssl_context()
+        # Python 3.13 turns this on. It rejects many private authorities that browsers and curl accept.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        for file in extra:
+            try:
+                context.load_verify_locations(Path(file).expanduser())
+            except OSError:
+                raise ConfigurationError(f"{file} holds no certificate in PEM form. Check --upstream-ca.") from None
+        return context
+
+
+def normalized(url: Url) -> Url:
+    """The URL as a browser requests a link to it: with `.` and `..` resolved. An invalid one is left as it is."""
+    import httpx2
+
+    try:
+        target = httpx2.URL(f"http://host{url.target}").raw_path.decode()
+    except (httpx2.InvalidURL, UnicodeError):
+        return url
+    path, _, query = target.partition("?")
+    return url._replace(path=path, query=query)
+
+
+def _first_to_connect(client: "httpx2.Client", requests: list["httpx2.Request"]) -> "httpx2.Response":
+    """The same request for each address of a host. Only the last one's failure to connect is an error."""
+    import httpx2
+
+    for request in requests[:-1]:
+        with suppress(httpx2.ConnectError):
+            return client.send(request, stream=True)
+    return client.send(requests[-1], stream=True)

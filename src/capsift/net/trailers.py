@@ -1,0 +1,56 @@
+"""Reads a response's trailers, which httpx discards, from a copy of the bytes on its connection."""
+
+from typing import Any
+
+from capsift.errors import LimitExceeded
+from capsift.model import Headers
+from capsift.packets.http import http1, http2
+from capsift.packets.reassembly.half_stream import HalfStream, Segment
+from capsift.settings import MB
+
+_NEW_STREAM_EVENTS = (".connect_tcp.complete", ".start_tls.complete")
+
+
+class TrailerReader:
+    """For one request on a connection of its own. Pass `trace` as the request's extension of that name."""
+
+    def __init__(self, max_mb: int) -> None:
+        self._max_mb = max_mb
+        self._sent = bytearray()
+        self._received = bytearray()
+
+    def trace(self, event: str, details: dict[str, Any]) -> None:
+        if event.endswith(_NEW_STREAM_EVENTS):
+            self._copy_traffic_of(details["return_value"])
+
+    def _copy_traffic_of(self, stream: Any) -> None:
+        """Only the last stream counts: earlier ones carried a proxy's CONNECT, or now carry ciphertext."""
+        self._sent.clear()
+        self._received.clear()
+        read, write = stream.read, stream.write
+
+        def read_and_copy(max_bytes: int, timeout: float | None = None) -> bytes:
+            data: bytes = read(max_bytes, timeout)
+            self._received += data
+            if len(self._received) > self._max_mb * MB:
+                raise LimitExceeded(f"The server sent more than {self._max_mb} MB, and its response was dropped.")
+            return data
+
+        def write_and_copy(buffer: bytes, timeout: float | None = None) -> None:
+            self._sent += buffer
+            write(buffer, timeout)
+
+        stream.read, stream.write = read_and_copy, write_and_copy
+
+    def trailers(self, http_version: str) -> Headers:
+        """Call this once the response's body has been read to its end."""
+        flows = _as_flow(self._sent), _as_flow(self._received)
+        turns = http2.turns(flows, client=0) if http_version == "HTTP/2" else http1.turns(flows, client=0)
+        for turn in turns:
+            if turn.response:
+                return turn.response.trailers
+        return []
+
+
+def _as_flow(data: bytearray) -> HalfStream:
+    return HalfStream([Segment(frame=0, time=0, offset=0, data=bytes(data))], origin=0)

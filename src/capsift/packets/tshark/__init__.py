@@ -1,0 +1,1 @@
+"""Runs the Wireshark programs, and knows what the installed version supports."""

@@ -1,0 +1,210 @@
+"""What the installed tshark knows. It is asked, not judged by its version, and its answers are kept on disk."""
+
+import functools
+import re
+import struct
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from capsift import cache, paths
+from capsift.errors import ExecutionError, InvalidParameter, suggestion
+from capsift.packets.index.columns import DETAIL_FIELDS
+from capsift.settings import Settings
+
+from . import programs
+
+_EMPTY_CAPTURE = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
+_FIELD_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
+JOINT = "\x1f"
+"""tshark joins a field's repeats with this. Its usual comma occurs in names."""
+AS_FIELDS = ("-T", "fields", "-E", f"aggregator={JOINT}")
+_NEWER_ESCAPE = re.compile(rb"\\[\\av]")
+_ESCAPED = {rb"\\": b"\\", rb"\a": b"\a", rb"\v": b"\v"}
+# One Ethernet frame with a TFTP request for the file a\b.
+_BACKSLASH_FRAME = (
+    bytes.fromhex("020000000002 020000000001 0800 4500 0028 0000 0000 4011 0000 0a000001 0a000002 c350 0045 0014 0000")
+    + b"\0\1a\\b\0octet\0"
+)
+
+_answers: dict[str, str] = {}
+
+
+def tshark_identity(settings: Settings) -> object:
+    """Changes when Wireshark is upgraded."""
+    program = programs.locate(settings, "tshark")
+    return str(program), cache.identity([program])
+
+
+def _remembered(settings: Settings, question: object, ask: Callable[[], str]) -> str:
+    key = cache.fingerprint(tshark_identity(settings), question)
+    if key not in _answers:
+
+        def build(folder: Path) -> None:
+            (folder / "answer").write_bytes(ask().encode())
+
+        folder = cache.IndexFolder(paths.cache_dir(settings) / "wireshark")
+        _answers[key] = (folder.part(cache.fingerprint(question), [], build, key) / "answer").read_bytes().decode()
+    return _answers[key]
+
+
+def report(settings: Settings, name: str) -> str:
+    """The output of `tshark -G name`."""
+
+    def ask() -> str:
+        return programs.run(settings, "tshark", ["-G", name]).checked().stdout.decode(errors="replace")
+
+    return _remembered(settings, name, ask)
+
+
+def _dry_run(settings: Settings, arguments: programs.Arguments, frame: bytes = b"") -> programs.Finished:
+    """Run tshark on a capture that holds this one frame, or none."""
+    with tempfile.TemporaryFile() as capture:
+        capture.write(_EMPTY_CAPTURE)
+        if frame:
+            capture.write(struct.pack("<4I", 0, 0, len(frame), len(frame)) + frame)
+        capture.seek(0)
+        return programs.run(settings, "tshark", ["-r", "-", *arguments], capture)
+
+
+def unescaper(settings: Settings) -> Callable[[bytes], bytes]:
+    """A function that makes a line of `-T fields` output the same in every version.
+
+    All versions print a tab or a line end as an escape. Newer ones also double each backslash, and escape two more
+    control characters; the function undoes that.
+    """
+
+    def ask() -> str:
+        printed = _dry_run(settings, ["-T", "fields", "-e", "tftp.source_file"], _BACKSLASH_FRAME).checked()
+        return printed.stdout.decode(errors="replace")
+
+    def unescape(line: bytes) -> bytes:
+        # Few lines have a backslash, so the question is seldom asked.
+        if b"\\" not in line or not doubles_backslashes():
+            return line
+        return _NEWER_ESCAPE.sub(lambda escape: _ESCAPED[escape[0]], line)
+
+    @functools.cache
+    def doubles_backslashes() -> bool:
+        return "\\\\" in _remembered(settings, "backslash", ask)
+
+    return unescape
+
+
+def lines(settings: Settings, arguments: programs.Arguments) -> Iterator[bytes]:
+    """The lines of a run with `-T fields` whose values may be text. See `unescaper`."""
+    unescape = unescaper(settings)
+    for line in programs.lines(settings, arguments):
+        yield unescape(line)
+
+
+def supported(settings: Settings, names: Sequence[str]) -> list[str]:
+    """Those of our own fields that this tshark has, each once. One unknown field would abort a whole run."""
+
+    def ask() -> str:
+        try:
+            _dry_run(settings, ["-T", "fields", *selected(names)]).checked()
+        except programs.UnknownFields as error:
+            return "\n".join(error.names)
+        return ""
+
+    unknown = set(_remembered(settings, tuple(names), ask).split())
+    return [name for name in dict.fromkeys(names) if name not in unknown]
+
+
+def accepted(settings: Settings, options: Sequence[str]) -> list[str]:
+    """Those of our own options, each a single argument, that this tshark takes.
+
+    A preference that is unknown or obsolete aborts a whole run, and so does switching off an unknown protocol.
+    """
+
+    def ask() -> str:
+        remaining = list(options)
+        # tshark names only the first option that it refuses.
+        while True:
+            finished = _dry_run(settings, remaining)
+            if not finished.status:
+                return "\n".join(remaining)
+            refused = _refused_option(finished.stderr)
+            if refused not in remaining:
+                raise ExecutionError(
+                    f"tshark fails even on an empty capture: {finished.stderr[:1000] or 'no message'}. "
+                    "Check that Wireshark is installed correctly."
+                )
+            remaining.remove(refused)
+
+    if not options:
+        return []
+    return _remembered(settings, ("options", *options), ask).splitlines()
+
+
+def _refused_option(stderr: str) -> str | None:
+    preference = re.search(r'-o flag "([^"]+)"', stderr)
+    if preference:
+        return f"-o{preference[1]}"
+    protocol = re.search(r"No such protocol ([\w.-]+)", stderr)
+    if protocol:
+        return f"--disable-protocol={protocol[1]}"
+    return None
+
+
+def selected(names: Iterable[str]) -> list[str]:
+    return [argument for name in names for argument in ("-e", name)]
+
+
+def _catalogue(settings: Settings) -> str:
+    """A line of name, tab and type for each of some 240,000 fields; searched as text, since a dict takes 40 MB."""
+
+    def ask() -> str:
+        rows = (line.decode(errors="replace").split("\t") for line in programs.lines(settings, ["-G", "fields"]))
+        return "".join(f"\n{row[2]}\t{row[3] if row[0] == 'F' else 'FT_PROTOCOL'}" for row in rows if len(row) > 2)
+
+    return _remembered(settings, "fields", ask)
+
+
+def field_type(settings: Settings, name: str) -> str | None:
+    """Such as FT_UINT16 or FT_BYTES; None for an unknown field."""
+    found = re.search(f"\n{re.escape(name)}\t(\\w+)", _catalogue(settings))
+    return found[1] if found else None
+
+
+def value_names(settings: Settings, field: str) -> dict[int, str]:
+    """Wireshark's names for the numbers of a field of the index, which `-T fields` prints bare."""
+
+    def ask() -> str:
+        wanted = {name.encode() for name in DETAIL_FIELDS}
+        rows = programs.lines(settings, ["-G", "values"])
+        return b"\n".join(line for line in rows if line[2:].partition(b"\t")[0] in wanted).decode(errors="replace")
+
+    # A line names a value (V) or a range (R). Only a range of one is a name.
+    pattern = f"^[VR]\t{re.escape(field)}\t(\\w+)\t(?:\\1\t)?([^\t\n]*)$"
+    found = re.findall(pattern, _remembered(settings, ("values", DETAIL_FIELDS), ask), re.MULTILINE)
+    return {int(number, 0): name for number, name in reversed(found)}
+
+
+def nearest(settings: Settings, name: str) -> str:
+    """A sentence that suggests a field, with its leading space; empty if none is near."""
+    lowered = re.sub(r"^ssl\b", "tls", name.lower())
+    protocol, _, rest = lowered.partition(".")
+    catalogue = _catalogue(settings)
+    kin = re.findall(f"\n({re.escape(protocol)}\\.[^\t]+)", catalogue) if rest else []
+    if not kin:
+        kin = re.findall(f"\n([^\t.\n]+\\.{re.escape(rest)})\t" if rest else "\n([^\t\n]+)\tFT_PROTOCOL", catalogue)
+    return suggestion(lowered, kin)
+
+
+def check_fields(settings: Settings, names: Iterable[str]) -> None:
+    """Refuse a caller's field that tshark lacks."""
+    for name in names:
+        if not _FIELD_NAME.fullmatch(name) or not (name.startswith("_ws.col.") or field_type(settings, name)):
+            raise InvalidParameter(f"Wireshark has no field {name[:200]}.{nearest(settings, name[:200])}")
+
+
+def check_filter(settings: Settings, display_filter: str) -> None:
+    """Refuse a display filter that does not compile. It costs a start of tshark: 0.2 s."""
+    finished = _dry_run(settings, ["-Y", display_filter])
+    if finished.status:
+        reason = finished.stderr.removeprefix("tshark: ").partition("\n")[0].rstrip(".")
+        word = re.search(r'([\w.-]+)"? (?:is n|was unexpected)', reason) or re.search(r"not ([\w.-]+)$", reason)
+        hint = nearest(settings, word[1]) if word and not field_type(settings, word[1]) else ""
+        raise InvalidParameter(f"The display filter is not valid: {reason}.{hint}")

@@ -1,0 +1,13 @@
+"""The proxy that the settings choose."""
+
+from capsift.settings import Settings
+
+from .charles.backend import Charles
+from .interface import Proxy
+from .mitmproxy.backend import EmbeddedProxy
+
+BACKENDS: dict[str, type[Charles | EmbeddedProxy]] = {Charles.name: Charles, EmbeddedProxy.name: EmbeddedProxy}
+
+
+def proxy_for(settings: Settings) -> Proxy:
+    return BACKENDS[settings.proxy](settings)

@@ -1,0 +1,1 @@
+"""Charles Proxy, driven through its Web Interface and its config file."""

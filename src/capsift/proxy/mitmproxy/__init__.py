@@ -1,0 +1,1 @@
+"""The embedded proxy: mitmdump with capsift's addon."""

@@ -1,0 +1,92 @@
+"""Masks structured data by its types, which `marks` describes. Every reply passes through here."""
+
+import math
+import sys
+from collections import Counter
+from enum import Enum
+from functools import cache
+from pathlib import PurePath
+from typing import Any, Literal, get_origin
+
+import msgspec
+
+from capsift.content.json_numbers import Number, is_number
+
+from .marks import Document, OwnText, Record, Redacted, Shortened, non_empty
+from .redactor import Redactor
+
+
+def redact_data(value: Any, redactor: Redactor, longest: int = sys.maxsize) -> Any:
+    """Return the value as JSON data without secrets. A string of more than `longest` characters is cut.
+
+    Raises TypeError for a type that JSON cannot hold, so nothing passes unexamined. Masking the result again changes
+    nothing.
+    """
+    return _redact(value, redactor, longest, is_captured=False)
+
+
+def _redact(value: Any, redactor: Redactor, longest: int, is_captured: bool) -> Any:
+    """`is_captured` says that the value lies inside captured data, where numbers are masked too."""
+    if value is None or isinstance(value, OwnText | bool):
+        return value
+    if isinstance(value, Enum):
+        return OwnText(value.value)
+    if isinstance(value, str):
+        return _redact_text(value, redactor, longest)
+    if is_number(value):
+        return _redact_number(value, redactor, is_captured)
+    if isinstance(value, list | tuple):
+        return [_redact(item, redactor, longest, is_captured) for item in value]
+    if isinstance(value, dict):
+        return _redact_mapping(value, redactor, longest)
+    if isinstance(value, Document):
+        return _redact(value.value, redactor, longest, is_captured=True)
+    if isinstance(value, Shortened):
+        return _redact(value.value, redactor, min(value.longest, longest), is_captured)
+    if isinstance(value, msgspec.Struct):
+        return _redact_mapping(as_record(value), redactor, longest)
+    if isinstance(value, PurePath):  # the user's own path, or one of ours
+        return OwnText(value)
+    raise TypeError(f"A reply cannot hold a {type(value).__name__}.")
+
+
+def _redact_text(text: str, redactor: Redactor, longest: int) -> Redacted:
+    if len(text) <= longest:
+        return Redacted(redactor.text(text))
+    return Redacted(f"{redactor.excerpt(text, 0, longest)}… ({len(text)} characters)")
+
+
+def _redact_number(number: float | Number, redactor: Redactor, is_captured: bool) -> float | Number | str:
+    """The number itself, or text if it is a secret or JSON cannot hold it."""
+    if isinstance(number, float) and not math.isfinite(number):
+        return OwnText(number)
+    if is_captured:
+        masked = redactor.text(str(number))
+        if masked != str(number):
+            return Redacted(masked)
+    return number
+
+
+def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int) -> Record:
+    has_own_keys = isinstance(mapping, Record)
+    has_own_numbers = isinstance(mapping, Record | Counter)
+    safe = Record()
+    for key, item in mapping.items():
+        if not has_own_keys and not isinstance(key, OwnText):
+            key = redactor.name(str(key))
+        safe[key] = _redact(item, redactor, longest, is_captured=not has_own_numbers)
+    return safe
+
+
+def as_record(struct: msgspec.Struct) -> Record:
+    """The struct's non-empty fields. One that is declared as a `Literal` holds capsift's own words."""
+    record = non_empty(**msgspec.structs.asdict(struct))
+    for name in _literal_fields(type(struct)):
+        if isinstance(record.get(name), str):
+            record[name] = OwnText(record[name])
+    return record
+
+
+@cache
+def _literal_fields(struct_type: type[msgspec.Struct]) -> list[str]:
+    return [field.name for field in msgspec.structs.fields(struct_type) if get_origin(field.type) is Literal]

@@ -1,0 +1,55 @@
+"""Types that tell the redactor what a value is. Whatever has none of them is taken for captured data, and masked."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+
+class OwnText(str):
+    """Text that capsift made, such as a column name or a hash. It is never masked, however random it looks."""
+
+    __slots__ = ()
+
+
+class Redacted(OwnText):
+    """Captured text that has been through the redactor."""
+
+    __slots__ = ()
+
+
+class Record(dict[str, Any]):
+    """A mapping whose keys and numbers are capsift's own. Its strings are still masked.
+
+    A plain `dict` is captured data: its keys and numbers are masked too. A `Counter` has captured keys and own counts.
+    """
+
+    __slots__ = ()
+
+
+@dataclass
+class Document:
+    """Captured data of any JSON type, in which a number may be a secret too."""
+
+    value: Any
+
+
+@dataclass
+class Shortened:
+    """A value whose strings are cut to `longest` characters, after masking, so that no cut shows part of a secret."""
+
+    value: Any
+    longest: int
+
+
+def own_texts(texts: Iterable[str]) -> list[OwnText]:
+    return [OwnText(text) for text in texts]
+
+
+def non_empty(**fields: Any) -> Record:
+    """A record of the fields that are not None, False, or an empty string or collection. Zero is kept."""
+    record = Record()
+    for name, value in fields.items():
+        is_empty = isinstance(value, str | list | dict) and not value
+        if value is not None and value is not False and not is_empty:
+            record[name] = value
+    return record

@@ -1,0 +1,136 @@
+"""Registries of components, such as body decoders and checks, and what happens when one of them throws.
+
+A component registers itself when its module is imported. A registry imports every module of its packages at first
+use, so a new component is one new file.
+"""
+
+import importlib
+import logging
+import pkgutil
+import sqlite3
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Generic, TypeVar
+
+from capsift.errors import CapsiftError
+
+T = TypeVar("T")
+LAST = 1000
+"""The order of a component that names none: after those that do."""
+
+log = logging.getLogger("capsift")
+
+
+class Registry(Mapping[str, T], Generic[T]):
+    """Components by name. They are listed by their `order`, lowest first, and then by name."""
+
+    def __init__(self, noun: str, *packages: str) -> None:
+        """`noun` names a component in messages, such as "body decoder"."""
+        self.noun = noun
+        self._packages = packages
+        self._added: dict[str, tuple[float, T]] = {}
+        self._ordered: dict[str, T] | None = None
+
+    def add(self, name: str, component: T, order: float = LAST) -> None:
+        if name in self._added:
+            raise ValueError(f"There is already a {self.noun} named {name}.")
+        self._added[name] = (order, component)
+        self._ordered = None
+
+    def remove(self, name: str) -> None:
+        del self._added[name]
+        self._ordered = None
+
+    def components(self) -> dict[str, T]:
+        """All of them, in order. Treat the dictionary as read-only."""
+        if self._ordered is None:
+            for package in self._packages:
+                for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+                    importlib.import_module(f"{package}.{module.name}")
+            names = sorted(self._added, key=lambda name: (self._added[name][0], name))
+            self._ordered = {name: self._added[name][1] for name in names}
+        return self._ordered
+
+    def __getitem__(self, name: str) -> T:
+        return self.components()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.components())
+
+    def __len__(self) -> int:
+        return len(self.components())
+
+    # A registry is one object, not a value: `Mapping` would compare and refuse to hash it by its content.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    @contextmanager
+    def guarding(self, name: str) -> Iterator[None]:
+        """Run a component in the block. If it has a fault, that is reported and the rest of the block is skipped."""
+        try:
+            yield
+        except Exception as error:
+            self.report_failure(name, error)
+
+    def report_failure(self, name: str, error: Exception) -> None:
+        """Log a component's fault and note it for `coverage`. Raises the error again if it is not such a fault."""
+        if not is_component_fault(error):
+            raise error
+        note = f"The {self.noun} {name} failed with {type(error).__name__}, and was skipped where it failed."
+        if _add_note(note):
+            log_traceback(f"The {self.noun} {name}", error)
+
+
+def is_component_fault(error: Exception) -> bool:
+    """False for the errors that must reach the caller: refusals, a lack of disk or memory, and a failing store."""
+    if isinstance(error, CapsiftError | MemoryError | sqlite3.DatabaseError):
+        return False
+    return not (isinstance(error, OSError) and error.errno is not None)
+
+
+def log_traceback(subject: str, error: Exception) -> None:
+    """Log where an exception arose. Its message is left out, since it may quote captured traffic."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    log.error("%s failed with %s\n%s", subject, type(error).__name__, frames)
+
+
+class FailureLog:
+    """Collects a note for each component that fails in this context, from `start` until `stop`.
+
+    Whatever caches the work of components stores the notes with it, and gives them to `repeat` at each later use.
+    """
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def start(self) -> None:
+        _collecting.set((*_collecting.get(), self))
+
+    def stop(self) -> None:
+        _collecting.set(tuple(other for other in _collecting.get() if other is not self))
+
+    def __enter__(self) -> "FailureLog":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @staticmethod
+    def repeat(notes: list[str]) -> None:
+        for note in notes:
+            _add_note(note)
+
+
+_collecting: ContextVar[tuple[FailureLog, ...]] = ContextVar("failure_logs", default=())
+
+
+def _add_note(note: str) -> bool:
+    """Returns False if every active log has the note already."""
+    logs = _collecting.get()
+    lacking = [each for each in logs if note not in each.notes]
+    for each in lacking:
+        each.notes.append(note)
+    return bool(lacking) or not logs

@@ -1,0 +1,1 @@
+"""Presents the library's results as masked, paged replies."""

@@ -1,0 +1,52 @@
+"""Lists and tables, a page at a time."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from capsift.library.results import LazySequence
+from capsift.redaction.marks import Record, own_texts
+
+T = TypeVar("T")
+
+DEFAULT_LIMIT = 50
+LONGEST_CELL = 2000
+# No reply has room for more.
+_MOST_ROWS = 10_000
+
+
+@dataclass
+class Page:
+    """Items from `offset` on. As many as fit are shown, with `total` and `next_offset` beside them; one to a reply."""
+
+    items: Iterable[Any]
+    total: int
+    offset: int
+
+
+def page_size(limit: int | None) -> int:
+    return min(limit or DEFAULT_LIMIT, _MOST_ROWS)
+
+
+def _unchanged(item: Any) -> Any:
+    return item
+
+
+def page(items: Sequence[T], limit: int | None, offset: int, show: Callable[[T], Any] = _unchanged) -> Page:
+    """`show` turns an item into reply data. It runs only for the items that are reached."""
+    count = limit or DEFAULT_LIMIT
+    if isinstance(items, LazySequence):
+        return Page(map(show, items.window(offset, count)), len(items), offset)
+    return Page(map(show, items[offset : offset + count]), len(items), offset)
+
+
+def table(
+    columns: Sequence[str], items: Sequence[T], limit: int | None, offset: int, row: Callable[[T], Any] = _unchanged
+) -> Record:
+    """`row` turns an item into its cells."""
+    return Record(columns=own_texts(columns), rows=page(items, limit, offset, row))
+
+
+def query_table(columns: Sequence[str], rows: Iterable[Any], total: int, offset: int) -> Record:
+    """A table of which a query gave only the rows from `offset` on."""
+    return Record(columns=own_texts(columns), rows=Page(rows, total, offset))

@@ -1,0 +1,33 @@
+"""Captured text, cut to fit a reply."""
+
+from capsift.model import Exchange
+from capsift.redaction.marks import Record, Shortened
+from capsift.redaction.redactor import Redactor
+
+from .envelope import to_json
+
+_LEAST_ROOM = 100
+
+
+def request_line(exchange: Exchange, longest: int = 120) -> Shortened:
+    """Method, host and path."""
+    url = exchange.target
+    return Shortened(f"{exchange.method} {url.host}{url.path}", longest)
+
+
+def text_window(text: str, offset: int, room: int, redactor: Redactor) -> Record:
+    """As much of the text from `offset` as fits, masked. Offsets count the characters before masking."""
+    size = max(room, 1)
+    while True:
+        end = min(offset + size, len(text))
+        shown = redactor.excerpt(text, offset, end)
+        # Placeholders and JSON escapes make the text longer, by a share that is known only afterwards.
+        excess = len(to_json(shown)) / max(room, _LEAST_ROOM)
+        if excess <= 1 or size == 1:
+            break
+        size = max(int((end - offset) / excess * 0.95), 1)
+    window = Record(text=shown)
+    if offset or end < len(text):
+        window["total_chars"] = len(text)
+        window["next_offset"] = end if end < len(text) else None
+    return window

@@ -1,0 +1,105 @@
+"""Particular questions that tracing, checks and cases put to a store."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from capsift.model import Side
+
+from .reader import ExchangeStore
+from .writer import BODY, Missing
+
+
+class RequestSize(NamedTuple):
+    host: str
+    request_index: int
+    started: float
+    sent_bytes: int
+    """Of the URL and the body."""
+    received_bytes: int
+
+
+def _indexes(store: ExchangeStore, query: str, *parameters: object) -> list[int]:
+    return [index for (index,) in store.rows(query, parameters)]
+
+
+def lacking(store: ExchangeStore, missing: Missing) -> set[int]:
+    """The requests of which the capture lacks any of these parts."""
+    return set(_indexes(store, "SELECT idx FROM exchanges WHERE gaps AND gaps & ?", missing.value))
+
+
+def unreadable_responses(store: ExchangeStore, started_by: float) -> list[int]:
+    """The requests up to this time whose response could have given a value, but was not captured whole."""
+    lost = Missing.RESPONSE_BODY | Missing.RESPONSE_CUT | Missing.UNDECODABLE | Missing.TUNNEL
+    query = (
+        "SELECT idx FROM exchanges WHERE gaps AND gaps & ? AND coalesce(status, 0) NOT BETWEEN 300 AND 399 "
+        "AND resource_class NOT IN ('static_asset', 'font', 'media') AND coalesce(started, 0) <= ? ORDER BY idx"
+    )
+    return _indexes(store, query, lost.value, started_by)
+
+
+def nearest_calls_and_pages(store: ExchangeStore, index: int, count: int) -> list[int]:
+    query = (
+        "SELECT idx FROM exchanges WHERE resource_class IN ('api_candidate', 'document', 'unknown') "
+        "ORDER BY abs(idx - ?) LIMIT ?"
+    )
+    return _indexes(store, query, index, count)
+
+
+def api_calls_before(store: ExchangeStore, index: int, count: int) -> list[int]:
+    """The latest first."""
+    query = "SELECT idx FROM exchanges WHERE resource_class = 'api_candidate' AND idx < ? ORDER BY idx DESC LIMIT ?"
+    return _indexes(store, query, index, count)
+
+
+def next_request_to(store: ExchangeStore, url: str, after: int, within: int) -> int | None:
+    """The first request for this URL among the `within` requests from index `after`."""
+    query = "SELECT min(idx) FROM exchanges WHERE idx > ? AND idx < ? AND url = ?"
+    index: int | None = store.rows(query, (after, after + within, url))[0][0]
+    return index
+
+
+def last_start_before(store: ExchangeStore, index: int) -> float | None:
+    """The start of the nearest earlier request that has a time."""
+    query = "SELECT started FROM exchanges WHERE idx < ? AND started IS NOT NULL ORDER BY idx DESC LIMIT 1"
+    rows = store.rows(query, (index,))
+    return float(rows[0][0]) if rows else None
+
+
+def start_times(store: ExchangeStore) -> list[float]:
+    return [started for (started,) in store.rows("SELECT started FROM exchanges WHERE started IS NOT NULL")]
+
+
+def request_sizes(store: ExchangeStore) -> list[RequestSize]:
+    """Of the requests that have a host and a time, in time order."""
+    query = (
+        "SELECT host, idx, started, length(url) + coalesce(request_bytes, 0), coalesce(response_bytes, 0) "
+        "FROM exchanges WHERE started IS NOT NULL AND host != '' ORDER BY started, idx"
+    )
+    return [RequestSize(*row) for row in store.rows(query)]
+
+
+def body_ids(store: ExchangeStore, side: Side) -> dict[int, int]:
+    """By request index. Equal bodies have the same id."""
+    return dict(store.rows("SELECT idx, body FROM contents WHERE side = ? AND number = ?", (side, BODY)))
+
+
+def small_json_successes(store: ExchangeStore) -> Iterator[tuple[int, bytes]]:
+    """Index and body of each short JSON response with status 200."""
+    return store.db.execute(
+        "SELECT idx, data FROM exchanges JOIN contents USING (idx) JOIN bodies ON id = body WHERE status = 200 "
+        "AND side = 'response' AND number < 0 AND instr(mime, 'json') AND response_bytes < 2000"
+    )
+
+
+def mentioning_passwords(store: ExchangeStore) -> set[int]:
+    """The requests whose body holds `pass` or `pwd`."""
+    query = (
+        "SELECT idx FROM (SELECT idx, CAST(data AS TEXT) AS sent FROM contents JOIN bodies ON id = body "
+        "WHERE side = 'request') WHERE sent LIKE '%pass%' OR sent LIKE '%pwd%'"
+    )
+    return set(_indexes(store, query))
+
+
+def setting_cookies(store: ExchangeStore) -> set[int]:
+    """The requests whose response has a Set-Cookie header."""
+    return set(_indexes(store, "SELECT idx FROM heads WHERE response LIKE '%set-cookie: %'"))

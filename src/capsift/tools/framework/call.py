@@ -1,0 +1,20 @@
+"""One call of a tool."""
+
+from capsift.errors import ConfirmationRequired
+from capsift.library.capture import Capture, open_reference
+from capsift.replies.context import ReplyContext
+from capsift.sources.source import Source
+
+
+class Call(ReplyContext):
+    def open(self, capture: str) -> Capture:
+        """The reply is masked against this capture's secrets, and carries its coverage."""
+        return open_reference(self.workspace, capture)
+
+    def require(self, confirmed: bool, consequence: str) -> None:
+        """Raise ConfirmationRequired, which states the consequence, unless the caller has confirmed it."""
+        if not confirmed:
+            raise ConfirmationRequired(f"{consequence} Call again with confirm=true to go ahead.")
+
+    def open_source(self, capture: str) -> Source:
+        return self.open(capture).source

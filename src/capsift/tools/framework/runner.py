@@ -1,0 +1,109 @@
+"""Runs a tool and turns whatever happens into a reply."""
+
+import logging
+import os
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
+
+from capsift import cache, errors
+from capsift.library.failures import explain, explained
+from capsift.library.workspace import Workspace
+from capsift.redaction.marks import Record
+from capsift.redaction.redactor import Redactor
+from capsift.registry import log_traceback
+from capsift.replies.context import MAX_REPLY_CHARS
+from capsift.replies.envelope import finish, to_json
+from capsift.settings import Settings
+
+from .call import Call
+from .definition import Tool
+
+log = logging.getLogger("capsift")
+
+# A caller who names one of these has asked for more than the default size.
+_SIZE_ARGUMENTS = frozenset({"limit", "max_body_bytes"})
+_LONGEST_MESSAGE = 4000
+
+
+class Outcome(NamedTuple):
+    """A finished reply: `success` with `data`, or with `error`."""
+
+    envelope: dict[str, Any]
+    images: tuple[bytes, ...] = ()
+
+    @property
+    def succeeded(self) -> bool:
+        return bool(self.envelope["success"])
+
+    @property
+    def text(self) -> str:
+        return to_json(self.envelope)
+
+
+def success(data: dict[str, Any], images: tuple[bytes, ...] = ()) -> Outcome:
+    return Outcome({"success": True, "data": data}, images)
+
+
+def failure(error_type: str, message: str) -> Outcome:
+    return Outcome({"success": False, "error": {"error_type": error_type, "message": message[:_LONGEST_MESSAGE]}})
+
+
+def run(tool: Tool, arguments: Mapping[str, Any], settings: Settings) -> Outcome:
+    """Never raises an Exception: a failure is an outcome too."""
+    try:
+        bound = tool.bind(arguments)
+        if bound.get("reveal") and settings.no_reveal:
+            raise errors.PermissionDenied("capsift was started with --no-reveal. Work with the masked ids instead.")
+    except Exception as error:
+        with closing(Workspace(settings)) as workspace:
+            outcome = _failure_of(error, workspace)
+    else:
+        # A call that changes something may have done so before it met the damage.
+        outcome = _attempt(tool, bound, settings, may_repeat=tool.read_only)
+    log.info("%s: %s", tool.name, "done" if outcome.succeeded else outcome.envelope["error"]["error_type"])
+    return outcome
+
+
+def _attempt(tool: Tool, bound: dict[str, Any], settings: Settings, may_repeat: bool) -> Outcome:
+    """Run the tool. If an index turns out to be damaged and `may_repeat`, run it once more on a new index."""
+    arguments = dict(bound)
+    reveal = arguments.pop("reveal", False)
+    with closing(Workspace(settings, redact_views=True, reveal=reveal)) as workspace:
+        try:
+            with explained(settings, workspace.sources):
+                return _answer(tool, arguments, workspace)
+        except cache.DamagedIndex as error:
+            if not may_repeat:
+                return failure(errors.ExecutionError.__name__, str(error))
+        except Exception as error:
+            return _failure_of(error, workspace)
+    return _attempt(tool, bound, settings, may_repeat=False)
+
+
+def _answer(tool: Tool, arguments: dict[str, Any], workspace: Workspace) -> Outcome:
+    call = Call(workspace)
+    if arguments.keys() & _SIZE_ARGUMENTS:
+        call.room = MAX_REPLY_CHARS
+    reply = Record(tool.function(call, **arguments))
+    coverage = workspace.coverage()
+    if coverage or workspace.sources:
+        reply["coverage"] = coverage
+    data = finish(reply, workspace.redactor, call.room)
+    workspace.remember_handles()
+    return success(data, tuple(call.images))
+
+
+def _failure_of(error: Exception, workspace: Workspace) -> Outcome:
+    known = explain(error, workspace.settings)
+    if known is None:
+        log_traceback("A tool", error)
+        return failure("InternalError", f"capsift failed with {type(error).__name__}. Please report it with the log.")
+    return failure(type(known).__name__, _masked_message(str(known), workspace))
+
+
+def _masked_message(message: str, workspace: Workspace) -> str:
+    """Not masked by entropy, which would hide the paths that a message is about."""
+    with suppress(Exception):  # the failure may be that the capture, or our own folder, cannot be read
+        return workspace.redactor.text(message, by_entropy=False)
+    return Redactor(os.urandom(32), workspace.settings).text(message, by_entropy=False)

@@ -1,0 +1,318 @@
+"""Each check of packets on a scene where it must fire, and on look-alikes where nothing may."""
+
+import ssl
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
+import trustme
+
+from lab.make_pcap import ACK, CLIENT, PSH, RST, SERVER, SYN
+from tests.support.scenes import Stage, about, all_findings, play, unmatched_evidence
+
+pytestmark = pytest.mark.tshark
+
+AUTHORITY = trustme.CA()
+SCENES = {}
+
+
+def shows(kinds="", words="", **numbers):
+    """The scene yields exactly these kinds. The first of them has these words and about these numbers."""
+
+    def register(scene):
+        SCENES[scene] = kinds.split(), words, numbers
+        return scene
+
+    return register
+
+
+def certificate(name, until=2100):
+    return AUTHORITY.issue_cert(
+        name, not_before=datetime(2020, 1, 1, tzinfo=UTC), not_after=datetime(until, 1, 1, tzinfo=UTC)
+    )
+
+
+def asking(stage, port=443, **ends):
+    link = stage.link(port=port, **ends).open()
+    link.send(CLIENT, stage.tls_record(300))
+    return link
+
+
+def again(link, side, data, after):
+    link.at += after
+    link.seq[side] -= len(data)
+    link.segment(side, PSH | ACK, data)
+
+
+@shows("slow_server", '"GET erp.test/query" took', wait_s=4, server_s=4, receiver_s=0)
+def slow_http_server_is_reported_once(stage):
+    link = stage.link(port=80).open()
+    link.get("erp.test", "/query", b"done", think=4)
+    link.close()
+
+
+@shows("slow_server", '"db.test" (', wait_s=2.5, idle_s=20)
+def slow_later_answer_under_tls(stage):
+    stage.look_up(0, "db.test", stage.server)
+    link = asking(stage)
+    link.send(SERVER, stage.tls_record(500))
+    link.at += 20
+    link.send(CLIENT, stage.tls_record(300))
+    link.at += 2.5
+    link.send(SERVER, stage.tls_record(40))
+    link.close()
+
+
+@shows("slow_server", wait_s=5)
+def slow_answer_behind_session_tickets(stage):
+    link, tickets = stage.handshake("api.test", certificate("api.test"), ssl.TLSVersion.TLSv1_3)
+    link.send(CLIENT, stage.tls_record(300))
+    link.send(SERVER, tickets)
+    link.at += 5
+    link.send(SERVER, stage.tls_record(2000))
+
+
+@shows()
+def user_thinks_between_requests(stage):
+    link = stage.link(port=80).open()
+    for page in range(3):
+        link.get("docs.test", f"/{page}", b"text")
+        link.at += 15
+    link.close()
+
+
+@shows()
+def server_says_goodbye_to_an_idle_client(stage):
+    link = asking(stage)
+    link.send(SERVER, stage.tls_record(3000))
+    link.send(CLIENT, stage.tls_record(30))
+    link.at += 60
+    link.send(SERVER, stage.tls_record(19))
+    link.close()
+
+
+@shows("packet_loss", "were lost", retransmissions=8, loss_s=2.4, server_s=0)
+def lossy_download(stage):
+    asking(stage).send(SERVER, stage.tls_record(60000) + stage.tls_record(60000), lose_every=10)
+
+
+@shows("packet_loss", retransmissions=2, loss_s=3, server_s=0)
+def lost_request_is_no_slow_server(stage):
+    link, request = stage.link().open(), stage.tls_record(300)
+    link.segment(CLIENT, PSH | ACK, request)
+    again(link, CLIENT, request, 1)
+    again(link, CLIENT, request, 2)
+    link.send(SERVER, stage.tls_record(500))
+
+
+@shows()
+def mirror_port_shows_each_packet_twice(stage):
+    before = len(stage.packets)
+    stage.visit(0, received=30000)
+    stage.packets += [(at + 0.00001, frame) for at, frame in stage.packets[before:]]
+
+
+@shows()
+def reordering(stage):
+    link = asking(stage)
+    link.at += link.rtt
+    for _ in range(6):
+        link.segment(SERVER, ACK, stage.tls_record(1000))
+        link.segment(SERVER, ACK, stage.tls_record(1000))
+        (early, first), (late, second) = stage.packets[-2:]
+        stage.packets[-2:] = (early, second), (late, first)
+        link.segment(CLIENT, ACK)
+
+
+@shows()
+def recorder_misses_packets(stage):
+    link = asking(stage)
+    for number in range(20):
+        link.segment(SERVER, ACK, stage.tls_record(1000), lost=number % 4 == 1)
+    link.segment(CLIENT, ACK)
+
+
+@shows()
+def tcp_keep_alives(stage):
+    link = asking(stage)
+    link.send(SERVER, stage.tls_record(500))
+    for _ in range(8):
+        again(link, CLIENT, b"\0", 45)
+        link.segment(SERVER, ACK)
+
+
+@shows("zero_window", "zero 2 times", stalled_s=4, receiver_s=4, server_s=0)
+def server_stops_reading_an_upload(stage):
+    link = asking(stage)
+    for _ in range(2):
+        link.send(CLIENT, stage.tls_record(5000))
+        for _ in range(2):
+            link.segment(SERVER, ACK, window=0)
+            link.at += 1
+        link.segment(SERVER, ACK)
+    link.send(SERVER, stage.tls_record(200))
+
+
+@shows()
+def window_closes_for_an_instant(stage):
+    link = asking(stage)
+    link.send(SERVER, stage.tls_record(5000))
+    link.segment(CLIENT, ACK, window=0)
+    link.segment(CLIENT, ACK)
+    link.at += 10
+    link.close()
+
+
+@shows("high_latency", rtt_s=1.2)
+def far_server_is_no_slow_server(stage):
+    stage.visit(0, rtt=1.2)
+
+
+@shows("mtu", "black hole", segment_bytes=1405)
+def black_hole(stage):
+    link, data = stage.link().open(), stage.tls_record(1400)
+    link.segment(CLIENT, PSH | ACK, data)
+    for pause in (0.3, 0.6, 1.2, 2.4):
+        again(link, CLIENT, data, pause)
+
+
+@shows("mtu", "reported an MTU of 1300", mtu=1300)
+def too_big(stage):
+    stage.icmp_error(0, (3, 4), (2, 0), mtu=1300)
+
+
+@shows("unreachable", "a filter forbids it")
+def forbidden(stage):
+    stage.icmp_error(0, (3, 13), (1, 1))
+
+
+@shows()
+def traceroute_arrives(stage):
+    stage.icmp_error(0, (3, 3), (1, 4), port=33440)
+
+
+@shows("connection_refused", "port 5432", count=3)
+def closed_port(stage):
+    for at in range(3):
+        stage.probe(at, 5432, RST)
+
+
+@shows("connection_refused", "by 30 clients", count=30)
+def server_refuses_everyone(stage):
+    for number in range(30):
+        stage.probe(number, 443, RST, client=stage.inside(number))
+
+
+@shows("connection_unanswered", count=1)
+def dropped_syns(stage):
+    link = stage.probe(0, 443)
+    for pause in (1, 2, 4):
+        link.at, link.seq[CLIENT] = link.at + pause, link.seq[CLIENT] - 1
+        link.segment(CLIENT, SYN)
+
+
+@shows("connection_reset", "a device in between")
+def reset_by_a_middlebox(stage):
+    link = asking(stage)
+    stage.ttl = 250
+    link.segment(SERVER, RST | ACK)
+    stage.ttl = 64
+
+
+@shows("connection_reset", "gave up")
+def client_gives_up(stage):
+    link = asking(stage)
+    link.at += 30
+    link.segment(CLIENT, RST | ACK)
+
+
+@shows()
+def resets_as_a_way_to_close(stage):
+    for side, idle in ((CLIENT, 0), (SERVER, 60)):
+        link = asking(stage)
+        link.send(SERVER, stage.tls_record(500))
+        link.at += idle
+        link.segment(side, RST | ACK)
+
+
+@shows("dns_failure", "SERVFAIL to 1 look-up")
+def resolver_fails(stage):
+    stage.look_up(0, "broken.test", rcode=2)
+
+
+@shows("dns_failure", "did not answer")
+def resolver_is_silent(stage):
+    stage.look_up(0, "silent.test", rcode=None, tries=3)
+
+
+@shows("dns_failure", '"www.typo.test"')
+def name_does_not_exist(stage):
+    stage.look_up(0, "www.typo.test", rcode=3)
+    stage.look_up(0.1, "www.other.test", stage.server)
+
+
+@shows()
+def search_domains(stage):
+    stage.look_up(0, "www.shop.test.corp.test", rcode=3)
+    stage.look_up(0.01, "www.shop.test", stage.server)
+    stage.look_up(1, "wpad.corp.test", rcode=3)
+
+
+@shows("slow_dns", longest_s=2.5)
+def slow_resolver(stage):
+    stage.look_up(0, "late.test", stage.server, delay=2.5)
+
+
+@shows("bad_certificate", "expired on 2021-01-01")
+def expired_certificate(stage):
+    stage.handshake("old.test", certificate("old.test", until=2021))
+
+
+@shows("bad_certificate", 'is for "*.shop.test"')
+def wildcard_covers_one_label(stage):
+    stage.handshake("a.b.shop.test", certificate("*.shop.test"))
+
+
+@shows()
+def good_certificate(stage):
+    stage.handshake("www.shop.test", certificate("*.shop.test"), authority=AUTHORITY)[0].close()
+
+
+@shows("tls_failure", '"Unknown CA"')
+def client_refuses_the_authority(stage):
+    stage.handshake("new.test", certificate("new.test"), authority=trustme.CA())
+
+
+@pytest.fixture(scope="module", params=[4, 6], ids=["ipv4", "ipv6"])
+def played(request, shared, tmp_path_factory):
+    path = tmp_path_factory.mktemp("scenes") / "network.pcap"
+    casts = play(SCENES, path, request.param)
+    return SimpleNamespace(path=path, casts=casts, findings=all_findings(shared.diagnose, path))
+
+
+@pytest.mark.parametrize("scene", SCENES, ids=lambda scene: scene.__name__)
+def test_scene(played, scene):
+    kinds, words, numbers = SCENES[scene]
+    found = about(played.findings, played.casts[scene.__name__])
+    assert [finding["kind"] for finding in found] == kinds, found
+    for finding in found[:1]:
+        assert words in finding["summary"] and finding["time"] and finding["evidence"]["frames"]
+        assert {name: finding["evidence"]["numbers"][name] for name in numbers} == pytest.approx(numbers, abs=0.1)
+
+
+def test_filters_show_their_evidence(played, shared):
+    assert unmatched_evidence(shared.settings, played.path, played.findings) == []
+
+
+def test_the_recorders_loss_is_told_from_the_networks(played):
+    (gaps,) = (finding for finding in played.findings if finding["kind"] == "capture_gaps")
+    assert gaps["evidence"]["numbers"] == {"gaps": 5}
+
+
+def test_what_encryption_hides_is_not_called_clean(capsift, tmp_path):
+    stage = Stage()
+    stage.visit(0)
+    stage.write(tmp_path / "opaque.pcap")
+    data = capsift.diagnose(tmp_path / "opaque.pcap")
+    assert not data["findings"] and "packet_loss" in data["checked"]
+    assert {each["check"] for each in data["not_checked"]} == {"bad_certificate", "http"}

@@ -1,0 +1,202 @@
+import base64
+import json
+import struct
+from contextlib import closing
+
+import pytest
+
+from capsift.sources import resolver
+from tests.support import lab
+from tests.support.files import SESSION_HAR, corpus, entry, truth, write_har
+from tests.support.wire import CLIENT, SERVER, Wire, all_pages, request, response
+
+FORM = "application/x-www-form-urlencoded"
+
+
+def b64(text):
+    return base64.b64encode(text.encode())
+
+
+def ber(tag, *content):
+    return bytes([tag, len(b"".join(content))]) + b"".join(content)
+
+
+def ldap(number, tag, *content):
+    return ber(0x30, ber(2, bytes([number])), ber(tag, *content))
+
+
+def snmp(community, kind):
+    return ber(
+        0x30, ber(2, b"\1"), ber(4, community), ber(kind, ber(2, b"\1"), ber(2, b"\0"), ber(2, b"\0"), ber(0x30))
+    )
+
+
+def mqtt_strings(*strings):
+    return b"".join(struct.pack("!H", len(string)) + string for string in strings)
+
+
+def ntlm(domain, user):
+    parts, fields, at = [b"L" * 24, b"N" * 24, domain.encode("utf-16-le"), user.encode("utf-16-le"), b"", b""], b"", 64
+    for part in parts:
+        fields, at = fields + struct.pack("<HHI", len(part), len(part), at), at + len(part)
+    return base64.b64encode(b"NTLMSSP\0\3\0\0\0" + fields + struct.pack("<I", 1) + b"".join(parts)).decode()
+
+
+@pytest.fixture(scope="module")
+def logins(tmp_path_factory):
+    wire = Wire()
+    wire.tcp(21).talk(
+        b"220 hi", b"USER ann", b"331 go", b"PASS wrong one", b"530 no", b"USER ann", b"331 go", b"PASS f7p", b"230 in"
+    )
+    wire.tcp(2121).talk(b"220 hi", b"USER anonymous", b"331 go", b"PASS guest@", b"230 in")
+    wire.tcp(2121).talk(b"220 hi", b"user odd", b"331 go", b"pass port-pw")
+    wire.tcp(110).talk(
+        b"+OK hi", b"USER bob\r\nPASS p0p", b"+OK name\r\n-ERR no", b"APOP bob c4c9334bac560ecc", b"+OK in"
+    )
+    wire.tcp(143).talk(b"* OK hi", b'a1 LOGIN cy "im\\"ap"', b"a1 NO", b"a2 LOGIN cy {5}", b"+ go", b"l1t r", b"a2 OK")
+    wire.tcp(143).talk(b"* OK hi", b"a AUTHENTICATE XOAUTH2 " + b64("user=cy\1auth=Bearer t0ken-1\1\1"), b"a OK")
+    smtp = [b"220 hi", b"EHLO me", b"250 AUTH"]
+    wire.tcp(587).talk(
+        *smtp,
+        b"AUTH LOGIN",
+        b"334 VXNl",
+        b64("di"),
+        b"334 UGFz",
+        b64("sm7p"),
+        b"235 in",
+        b"DATA",
+        b"354 go",
+        b"PASS it on",
+    )
+    wire.tcp(25).talk(*smtp, b"AUTH PLAIN", b"334 ", b64("\0di\0pläin"), b"535 no")
+    console = wire.tcp(23).server(b"\xff\xfd\x18").client(b"\xff\xfb\x18")
+    for password, answer in ((b"bad-t3l", b"\r\nLogin incorrect\r\n"), (b"t3l", b"\r\nLast login: today\r\n$ ")):
+        console.server(b"login: ").client(b"eve\r\n", size=1).server(b"Password: ").client(password + b"\r\0", size=1)
+        console.server(answer)
+    directory = wire.tcp(389)
+    for number, (password, code) in enumerate(((b"", 0), (b"n0pe", 49), (b"ld4p", 0)), 1):
+        directory.client(ldap(number, 0x60, ber(2, b"\3"), ber(4, b"cn=fay"), ber(0x80, password)), size=20)
+        directory.server(ldap(number, 0x61, ber(0x0A, bytes([code])), ber(4), ber(4)))
+    connect = (
+        b"\0\4MQTT\5\xc4\0\x3c\5\x11\0\0\0\1"
+        + mqtt_strings(b"id")
+        + b"\0"
+        + mqtt_strings(b"will", b"bye", b"gus", b"mq77")
+    )
+    wire.tcp(1883).client(ber(0x10, connect)).server(b"\x20\3\0\x86\0")
+    wire.udp(161, (CLIENT, snmp(b"guess3d", 0xA0)), *[(CLIENT, snmp(b"c0mm", 0xA0)), (SERVER, snmp(b"c0mm", 0xA2))] * 2)
+    wire.tcp(1080).client(b"\5\1\2").server(b"\5\2").client(b"\1\3hal\5s0cks").server(b"\1\0")
+    wire.tcp(6379).client(b"*2\r\n$4\r\nAUTH\r\n$5\r\nr3dis\r\n").server(b"+OK\r\n")
+    startup = b"\0\3\0\0user\0ivy\0\0"
+    wire.tcp(5432).client(struct.pack("!I", len(startup) + 4) + startup).server(b"R\0\0\0\x08\0\0\0\3").client(
+        b"p\0\0\0\x09pg5q\0"
+    )
+    wire.tcp(8080).client(request("/", headers={"Authorization": "Basic " + b64("jo:b4sic").decode()})).server(
+        response()
+    )
+    wire.tcp().client(request("/in", b"login=kim&pwd=f0rm", headers={"Content-Type": FORM})).server(
+        response(status="401 No")
+    )
+    wire.tcp().client(request("/in", b"no=secret", headers={"Content-Type": FORM})).server(response())
+    return wire.write(tmp_path_factory.mktemp("wire") / "logins.pcap")
+
+
+EXPECTED = [
+    ("ftp", "password", "ann", "wrong one", "failed"),
+    ("ftp", "password", "ann", "f7p", "succeeded"),
+    ("ftp", "anonymous", "anonymous", "", "succeeded"),
+    ("ftp", "password", "odd", "port-pw", "unknown"),
+    ("pop3", "password", "bob", "p0p", "failed"),
+    ("pop3", "apop", "bob", "", "succeeded"),
+    ("imap", "password", "cy", 'im"ap', "failed"),
+    ("imap", "password", "cy", "l1t r", "succeeded"),
+    ("imap", "bearer", "cy", "t0ken-1", "succeeded"),
+    ("smtp", "password", "di", "sm7p", "succeeded"),
+    ("smtp", "password", "di", "pläin", "failed"),
+    ("telnet", "password", "eve", "bad-t3l", "failed"),
+    ("telnet", "password", "eve", "t3l", "succeeded"),
+    ("ldap", "password", "cn=fay", "n0pe", "failed"),
+    ("ldap", "password", "cn=fay", "ld4p", "succeeded"),
+    ("mqtt", "password", "gus", "mq77", "failed"),
+    ("snmp", "community", "", "guess3d", "unknown"),
+    ("snmp", "community", "", "c0mm", "succeeded"),
+    ("socks", "password", "hal", "s0cks", "succeeded"),
+    ("redis", "password", "", "r3dis", "succeeded"),
+    ("pgsql", "password", "", "pg5q", "unknown"),
+    ("http", "basic", "jo", "b4sic", "succeeded"),
+    ("http", "form", "kim", "f0rm", "failed"),
+]
+
+
+def listed(capsift, capture):
+    found = capsift.extract_credentials(capture, reveal=True, limit=100)["credentials"]
+    return [tuple(each.get(key, "") for key in ("protocol", "kind", "user", "secret", "outcome")) for each in found]
+
+
+@pytest.mark.tshark
+def test_every_protocol_with_its_outcome(shared, logins):
+    assert listed(shared, logins) == EXPECTED
+
+
+@pytest.mark.tshark
+def test_none_shows_unless_revealed(shared, logins):
+    replies = [shared.extract_credentials(logins, limit=100), all_pages(shared.list_packets, logins)]
+    replies += [all_pages(shared.list_packets, logins, fields="tcp.payload udp.payload")]
+    replies += [all_pages(shared.follow_stream, logins, "tcp", stream) for stream in range(17)]
+    known = {"values": [{"name": row[3], "value": row[3], "secret": True} for row in EXPECTED if len(row[3]) > 3]}
+    assert lab.leaks(json.dumps(replies, ensure_ascii=False), known) == []
+    assert replies[0]["credentials"][1]["secret"].startswith("<REDACTED len=3 ")
+
+
+@pytest.mark.tshark
+def test_the_quick_finder_agrees_and_builds_no_exchanges(capsift, logins, private_home):
+    with closing(resolver.open_capture(capsift.settings, str(logins))) as capture:
+        found = capture.cleartext_logins()
+    assert [(e.protocol, e.kind, e.user, e.secret, e.outcome) for e in found] == [row for row in EXPECTED if row[3]]
+    assert (found[0].client, found[0].server, found[0].port, found[0].frames) == ("10.0.0.1", "192.0.2.1", 21, [5, 7])
+    assert (found[-2].port, found[-2].stream) == (8080, 14)
+    assert not list(private_home.rglob("payloads.db"))
+
+
+def test_a_har(shared):
+    text = shared.text("extract_credentials", SESSION_HAR)
+    assert lab.leaks(text, truth()) == []
+    assert ("http", "form", "user.dwtgm", "lemon43", "succeeded") in listed(shared, SESSION_HAR)
+    assert ("http", "basic", "user.dwtgm", "lemon43", "succeeded") in listed(shared, SESSION_HAR)
+
+
+def test_how_web_logins_went(capsift, tmp_path):
+    def login(password, **outcome):
+        return entry("https://app.test/login", send={"account": {"userName": "al", "password": password}}, **outcome)
+
+    har = write_har(
+        tmp_path,
+        login("pw-1", reply={"success": False}),
+        login("pw-2", reply='Wrong password <input type="password">', reply_type="text/html"),
+        login("pw-3", status=302, reply_headers={"Location": "/login?error=1"}),
+        login("pw-4", reply="Thanks"),
+        login("pw-5", reply={"token": "abc"}),
+        login("pw-6", status=303, reply_headers={"Location": "/home"}),
+        entry(headers={"Authorization": "NTLM " + ntlm("CORP", "max")}),
+        entry(headers={"Authorization": 'Digest username="ned", response="6629fae4"'}, status=401),
+        entry("https://app.test/pay", send={"cvv": "123"}),
+    )
+    outcomes = ["failed"] * 3 + ["unknown"] + ["succeeded"] * 2
+    assert listed(capsift, har) == [
+        *(("http", "form", "al", f"pw-{number}", outcome) for number, outcome in enumerate(outcomes, 1)),
+        ("http", "ntlm", "CORP\\max", "", "succeeded"),
+        ("http", "digest", "ned", "", "failed"),
+    ]
+
+
+@pytest.mark.tshark
+@pytest.mark.parametrize(
+    ("file", "login"),
+    [
+        ("telnet.pcap", ("telnet", "password", "fake", "user", "succeeded")),
+        ("smb3.pcap", ("smb", "ntlm", "SUSE\\administrator", "", "succeeded")),
+        ("kerberos.pcap.gz", ("kerberos", "kerberos", "des@DENYDC", "", "failed")),
+    ],
+)
+def test_public_captures(shared, file, login):
+    assert listed(shared, corpus(f"pcap/{file}"))[0] == login
