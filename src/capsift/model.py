@@ -142,8 +142,8 @@ class Exchange(Struct, omit_defaults=True):
     messages: list[WebSocketMessage] = []
     error: str = ""
     """Why the exchange failed below HTTP, in the recorder's words."""
-    oddity: str = ""
-    """What was wrong with the entry itself."""
+    parse_error: str = field(default="", name="oddity")
+    """What was wrong with the entry itself. Stored sessions and replies call it `oddity`."""
     comment: str = ""
     in_flight: bool = False
     tunnel: bool = False

@@ -141,7 +141,7 @@ def _websocket_messages(exchange: Exchange, row: dict[str, Any], reading: ReadCo
             for message in MessageReader(side, deflate, reading.settings.max_body_bytes).feed(frames):
                 directions[-1].append(message)
         except BrokenStream as error:
-            exchange.oddity = str(error)
+            exchange.parse_error = str(error)
     return [message for turn in zip_longest(*directions) for message in turn if message]
 
 

@@ -96,7 +96,7 @@ def _add_particulars(exchange: Exchange, entry: Entry) -> None:
     if error := received.error or received.failure or entry.error:
         exchange.error = text(error.get("message") if isinstance(error, dict) else error)
     if not exchange.url or not exchange.method:
-        exchange.oddity = "the entry has no request line"
+        exchange.parse_error = "the entry has no request line"
     if received.redirect_url and received.status // 100 == 3 and not exchange.response.header("location"):
         exchange.response.headers.append(("Location", received.redirect_url))
     exchange.tunnel = exchange.method == "CONNECT" and exchange.status == 200 and not exchange.url.startswith("ws")

@@ -121,7 +121,7 @@ def _exchange(flow: dict[str, Any], reading: ReadContext) -> Exchange:
     except WRONG_SHAPE:
         sent = mapping(flow["request"])
         method = _text(sent.get("method")).upper()
-        return Exchange(method, _url(sent, ""), oddity="the flow is malformed; only its request line was read")
+        return Exchange(method, _url(sent, ""), parse_error="the flow is malformed; only its request line was read")
 
 
 def _url(sent: dict[str, Any], authority: str) -> str:

@@ -41,7 +41,7 @@ class ReadContext:
 
 def unreadable_entry(why: str) -> Exchange:
     """Stands in for an entry, so that those after it keep their indexes."""
-    return Exchange("", "", oddity=why)
+    return Exchange("", "", parse_error=why)
 
 
 def guarded(

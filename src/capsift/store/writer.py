@@ -209,7 +209,7 @@ def _summary(exchange: Exchange) -> tuple[Any, ...]:
 
 def _gaps(exchange: Exchange) -> int:
     sent, received = exchange.request.body, exchange.response.body
-    if sent.complete and received.complete and not (exchange.tunnel or exchange.oddity or exchange.in_flight):
+    if sent.complete and received.complete and not (exchange.tunnel or exchange.parse_error or exchange.in_flight):
         return 0
     holds = {
         Missing.REQUEST_BODY: sent.state is BodyState.NOT_CAPTURED,
@@ -218,7 +218,7 @@ def _gaps(exchange: Exchange) -> int:
         Missing.RESPONSE_CUT: received.state is BodyState.CUT,
         Missing.UNDECODABLE: sent.undecodable or received.undecodable,
         Missing.TUNNEL: exchange.tunnel,
-        Missing.ODD: bool(exchange.oddity),
+        Missing.ODD: bool(exchange.parse_error),
         Missing.IN_FLIGHT: exchange.in_flight,
     }
     return sum(gap for gap, is_there in holds.items() if is_there)

@@ -97,7 +97,7 @@ def _summary(exchange: Exchange) -> Reply:
             timings_ms={phase: round(ms, 1) for phase, ms in phases.items() if ms},
             operation=operation,
             error=exchange.error or "; ".join(rpc.errors(exchange) if operation else ()),
-            oddity=exchange.oddity,
+            oddity=exchange.parse_error,
             comment=exchange.comment,
             in_flight=exchange.in_flight,
             tunnel=exchange.tunnel and _TUNNEL,

@@ -122,7 +122,7 @@ def test_http3_with_a_dynamic_table():
 
 def test_http3_headers_that_rest_on_lost_updates_are_said_to():
     last = list(exchanges(http3_connection(lost_encoder_stream=True), 1 << 20))[-1]
-    assert (last.status, "could not be decoded" in last.oddity) == (200, True)
+    assert (last.status, "could not be decoded" in last.parse_error) == (200, True)
 
 
 def test_the_table_s_updates_are_hidden_where_a_header_is_secret():

@@ -227,7 +227,7 @@ def test_a_lost_response_shifts_no_other(seen, scene, lost):
 @pytest.mark.tshark
 def test_a_response_whose_request_was_lost_is_listed_alone(seen):
     assert answers(seen[lost_request]) == [("/0", 200, b"answer 0"), ("/", 200, b"answer 1"), ("/2", 200, b"answer 2")]
-    assert "request's headers were not captured" in seen[lost_request][1].oddity
+    assert "request's headers were not captured" in seen[lost_request][1].parse_error
     assert [(e.method, e.response.body.data) for e in seen[joined_late]] == [("", b"orphan"), ("GET", b"own")]
 
 
@@ -236,7 +236,7 @@ def test_what_is_left_of_a_message_without_its_start_is_kept(seen):
     _, headless, answered, parted = seen[lost_starts]
     for exchange, answer in ((headless, b"answer 0"), (parted, b"answer 2")):
         assert (exchange.request.header("cookie"), exchange.request.body.data) == ("sid=kept", b"pwd=left")
-        assert (exchange.response.body.data, bool(exchange.oddity)) == (answer, True)
+        assert (exchange.response.body.data, bool(exchange.parse_error)) == (answer, True)
     assert (answered.target.path, answered.status, answered.response.body.state) == ("/1", None, BodyState.CUT)
     assert NOISE.endswith(answered.response.body.data)
 
@@ -272,7 +272,7 @@ def test_http_quoted_in_another_protocol_is_no_exchange(seen):
 @pytest.mark.parametrize("scene", [websocket, websocket_without_deflate])
 def test_websocket_messages(seen, scene):
     (exchange,) = seen[scene]
-    assert (exchange.url, exchange.oddity) == ("ws://app.test/socket", "")
+    assert (exchange.url, exchange.parse_error) == ("ws://app.test/socket", "")
     assert [(message.side, message.kind, message.data) for message in exchange.messages] == [
         *[("request", "text", b"the same words again")] * 2,
         ("response", "binary", b"\0\1\2"),
@@ -303,7 +303,7 @@ def test_http2_goes_on_after_loss_and_invents_no_header(seen):
     one, three, five = seen[http2_with_loss]
     assert (one.response.body.state, three.response.body.state) == (BodyState.CUT, BodyState.NOT_CAPTURED)
     assert (five.response.body.data, five.response.headers) == (b"five", [("x-other", "new")])
-    assert "not captured" in five.oddity
+    assert "not captured" in five.parse_error
 
 
 @pytest.mark.tshark

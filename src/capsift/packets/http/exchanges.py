@@ -34,13 +34,15 @@ def exchange_of(connection: Connection, lane: int, turn: Transaction, limit: int
     exchange.server_address = connection.ends[1 - turn.client].address
     if response:
         exchange.status, exchange.reason = response.status, response.header(":reason")
-    oddities = [f"{side}: {s.oddity}" for side, s in zip(SIDES, (request, response), strict=True) if s and s.oddity]
-    oddities += [] if exchange.method else ["the request's headers were not captured"]
+    parse_errors = [
+        f"{side}: {s.parse_error}" for side, s in zip(SIDES, (request, response), strict=True) if s and s.parse_error
+    ]
+    parse_errors += [] if exchange.method else ["the request's headers were not captured"]
     if turn.is_websocket:
-        oddities += _add_messages(exchange, turn, limit)
+        parse_errors += _add_messages(exchange, turn, limit)
     elif exchange.method == "CONNECT" and (exchange.status or 0) // 100 == 2:
         exchange.tunnel = lane != WIRE or TLS not in connection.lanes
-    exchange.oddity = "; ".join(oddities)
+    exchange.parse_error = "; ".join(parse_errors)
     _add_outcome(exchange, connection, lane, turn)
     _add_times(exchange, request.parts() if request else [], response.parts() if response else [])
     return exchange
@@ -107,8 +109,8 @@ def _has_ended(sent: RawMessage, size: int) -> bool:
     if length == str(size):
         return True
     if sent.finished:
-        return not (sent.oddity and length and size)
-    return not (size or length or sent.oddity)
+        return not (sent.parse_error and length and size)
+    return not (size or length or sent.parse_error)
 
 
 class WebSocketChunk(NamedTuple):

@@ -101,20 +101,20 @@ class _Reader:
         line = self._expected.match(self.flow.data, self.position, self.flow.unbroken_until(self.position))
         return line or self._anywhere.search(self.flow.data, self.position)
 
-    def _salvage(self, sent: RawMessage, end: int, oddity: str) -> None:
+    def _salvage(self, sent: RawMessage, end: int, parse_error: str) -> None:
         """What follows a hole may still hold headers, and so secrets that must be known to be masked."""
         if rest := _REST_OF_HEAD.match(self.flow.data, self.position, min(end, self.position + _LONGEST_HEAD)):
             sent.headers += _fields(rest[1])
             self.position = rest.end()
         sent.content.append((self.position, end))
-        sent.oddity, self.position = oddity, end
+        sent.parse_error, self.position = parse_error, end
 
     def body(self, message: _Message, *, absent: bool = False, open_ended: bool = False, more: bool = False) -> None:
         """`open_ended`: with no stated length it runs to the end. `more`: further responses are due."""
         sent = message.sent
         length = sent.header("content-length").partition(",")[0].strip()
         self._next_offset = self.flow.offset_of(self.position - 1) + 1
-        if sent.oddity:
+        if sent.parse_error:
             pass
         elif absent:
             sent.finished = True

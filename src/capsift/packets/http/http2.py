@@ -135,7 +135,7 @@ class _Side:
             self._blocks.forget()
             position = _next_chain(flow, end) if flow.lost_within(position, len(flow)) else None
             for sent in self._open.values() if position is not None else ():
-                sent.oddity = "packets were lost while it was sent"
+                sent.parse_error = "packets were lost while it was sent"
 
     def _turn(self, stream: int) -> Transaction:
         if stream not in self._found:
@@ -196,4 +196,4 @@ class _Side:
             sent.coded.append(Coded(flow, ranges, None))
             self._blocks.forget()
         if not block.whole or frames[-1].missing or not frames[-1].flags & _END_HEADERS:
-            sent.oddity = "some of its headers rest on packets that were not captured"
+            sent.parse_error = "some of its headers rest on packets that were not captured"

@@ -118,7 +118,7 @@ def _decode(blocks: list[_Block], encoder: HalfStream | None, capacity: int) -> 
             # Which of the table's entries a block uses is not known, so each stands for the whole table.
             sent.coded.append(Coded(encoder, [(1, len(encoder))], text))
         if headers is None:
-            sent.oddity = _UNREAD
+            sent.parse_error = _UNREAD
         elif (sent.content and block.payload[0] > sent.content[0][0]) or (sent.headers and (sent.status or 200) >= 200):
             sent.trailers += headers
         else:

@@ -32,7 +32,7 @@ class RawMessage:
     finished: bool = False
     missing: int = 0
     """Bytes of the body that are known to be lost."""
-    oddity: str = ""
+    parse_error: str = ""
 
     def header(self, name: str) -> str:
         return next((value for key, value in self.headers if key.lower() == name), "")
