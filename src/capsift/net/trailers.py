@@ -45,7 +45,7 @@ class TrailerReader:
     def trailers(self, http_version: str) -> Headers:
         """Call this once the response's body has been read to its end."""
         flows = _as_flow(self._sent), _as_flow(self._received)
-        turns = http2.turns(flows, client=0) if http_version == "HTTP/2" else http1.turns(flows, client=0)
+        turns = http2.transactions(flows, client=0) if http_version == "HTTP/2" else http1.transactions(flows, client=0)
         for turn in turns:
             if turn.response:
                 return turn.response.trailers

@@ -54,7 +54,7 @@ class PacketCapture:
             raise NotFound(f"There is no {transport} stream {number}: {held}.")
         found = None if alone else self.payloads.get(transport, number)
         found = found or self._read_alone(transport, number).get(transport, number)
-        if not found or not any(found.both(WIRE)):
+        if not found or not any(found.half_streams(WIRE)):
             raise NotFound(f"{transport} stream {number} carried no data. list_packets shows its packets.")
         return found
 
@@ -81,11 +81,11 @@ class PacketCapture:
         holed: dict[str, list[int]] = {_UNDECRYPTED_REST: [], _HOLED: []}
         for number, connection in enumerate(self.payloads):
             progress.report("reading exchanges", number / len(self.payloads))
-            is_http, is_decrypted = False, TLS in connection.lanes
+            is_http, is_decrypted = False, TLS in connection.layers
             for exchange in building.exchanges(connection, self.index.settings.max_body_bytes):
                 is_http = True
                 yield exchange
-            if (is_decrypted or is_http) and any(flow.gaps for flow in connection.both(WIRE)):
+            if (is_decrypted or is_http) and any(flow.gaps for flow in connection.half_streams(WIRE)):
                 holed[_UNDECRYPTED_REST if is_decrypted else _HOLED].append(connection.number)
         for phrase, streams in holed.items():
             if streams:

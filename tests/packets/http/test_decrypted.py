@@ -130,6 +130,7 @@ def test_the_table_s_updates_are_hidden_where_a_header_is_secret():
     redactor.know(["s3cret-value"])
     veil = ConnectionRedaction(connection, redactor, lambda _: ())
     hidden = [
-        sum(s.end - s.start for s in veil.spans(f, 0, len(f))) for f in (connection.flow(6, 0), connection.flow(7, 1))
+        sum(s.end - s.start for s in veil.spans(f, 0, len(f)))
+        for f in (connection.half_stream(6, 0), connection.half_stream(7, 1))
     ]
-    assert hidden == [len(connection.flow(6, 0)) - 1, 0]
+    assert hidden == [len(connection.half_stream(6, 0)) - 1, 0]

@@ -58,7 +58,7 @@ def _placed(login: Login, exchange: Exchange, connection: Connection) -> Login:
     return replace(
         login,
         port=server.port,
-        encrypted=TLS in connection.lanes and exchange.method != "CONNECT",
+        encrypted=TLS in connection.layers and exchange.method != "CONNECT",
         transport="tcp",
         stream=connection.number,
     )

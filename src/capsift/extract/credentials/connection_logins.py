@@ -14,9 +14,9 @@ _OVER_TCP = (commands.attempts, binary.mqtt, binary.ldap, binary.kerberos, binar
 
 def attempts(connection: Connection) -> Iterator[tuple[int, int, Attempt]]:
     """Each with its lane and its sender. Either side may be the client, where the handshake was not captured."""
-    for lane in (lane for lane in (WIRE, TLS) if lane in connection.lanes):
+    for lane in (lane for lane in (WIRE, TLS) if lane in connection.layers):
         for sender in (0, 1):
-            client, server = connection.flow(lane, sender), connection.flow(lane, 1 - sender)
+            client, server = connection.half_stream(lane, sender), connection.half_stream(lane, 1 - sender)
             if not client:
                 continue
             is_udp = connection.transport == "udp"
@@ -30,7 +30,7 @@ def attempts(connection: Connection) -> Iterator[tuple[int, int, Attempt]]:
 
 def logins(connection: Connection) -> Iterator[Login]:
     for lane, sender, attempt in attempts(connection):
-        parts = list(connection.flow(lane, sender).parts([attempt.extent]))
+        parts = list(connection.half_stream(lane, sender).parts([attempt.extent]))
         client, server = connection.ends[sender], connection.ends[1 - sender]
         login = Login(attempt.protocol, attempt.kind, attempt.user, attempt.secret, attempt.outcome, client.address)
         login.server, login.port, login.encrypted = server.address, server.port, lane == TLS
@@ -42,4 +42,4 @@ def logins(connection: Connection) -> Iterator[Login]:
 def secret_ranges(connection: Connection) -> Iterator[tuple[HalfStream, list[Range], str]]:
     """For each login, the byte ranges that carry its secret, and that secret."""
     for lane, sender, attempt in attempts(connection):
-        yield connection.flow(lane, sender), sorted(attempt.hidden), attempt.secret
+        yield connection.half_stream(lane, sender), sorted(attempt.hidden), attempt.secret

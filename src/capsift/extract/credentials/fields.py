@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.packets.reassembly.batches import with_context
+from capsift.packets.reassembly.excerpts import with_context
 from capsift.packets.tshark import fields
 
 from .login import Login

@@ -42,10 +42,10 @@ def transfers(
     for (frame, port), (name, is_resumed) in named.items():
         candidates = store.at_port(port, frame)
         if link := next((c for c in candidates if {end.address for end in c.ends} == hosts), None):
-            flow = max(link.both(TLS if TLS in link.lanes else WIRE), key=len)
+            flow = max(link.half_streams(TLS if TLS in link.layers else WIRE), key=len)
             if flow:
                 found = transfer(to_text(name), "ftp", link, flow, [(0, len(flow))])
-                wire = link.both(WIRE)
+                wire = link.half_streams(WIRE)
                 is_whole = any(side.closed for side in wire) and not any(side.gaps for side in wire)
                 found.complete = is_whole and not is_resumed
                 yield found, flow.data[:], link

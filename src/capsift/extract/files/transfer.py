@@ -22,7 +22,7 @@ class Transfer(Struct, omit_defaults=True):
 
 def transfer(name: str, source: str, connection: Connection, flow: HalfStream, ranges: Iterable[Range]) -> Transfer:
     parts = list(flow.parts(ranges))
-    sender = int(any(flow is connection.flow(lane, 1) for lane in connection.lanes))
+    sender = int(any(flow is connection.half_stream(lane, 1) for lane in connection.layers))
     origin = f"{connection.label}, {connection.ends[sender]} to {connection.ends[1 - sender]}"
     frames = [part.frame for part in parts]
     return Transfer(name, source, origin, sorted({min(frames), max(frames)}), min(part.time for part in parts))

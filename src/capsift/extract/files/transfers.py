@@ -25,13 +25,16 @@ def transfers(index: PacketIndex, store: SegmentStore, scratch: Path) -> Iterato
             yield found, data
     yield from tshark_objects.transfers(index, scratch)
     for connection in store:
-        if connection.label not in explained and not next(framers.turns(connection), None):
+        if connection.label not in explained and not next(framers.transactions(connection), None):
             yield from _carved(connection, index.settings.max_body_bytes)
 
 
 def _by_protocol(connection: Connection, store: SegmentStore) -> Iterator[tuple[Transfer, bytes, Connection]]:
-    for lane in (lane for lane in (WIRE, TLS) if lane in connection.lanes and connection.transport == "tcp"):
-        client, server = connection.flow(lane, connection.client), connection.flow(lane, 1 - connection.client)
+    for lane in (lane for lane in (WIRE, TLS) if lane in connection.layers and connection.transport == "tcp"):
+        client, server = (
+            connection.half_stream(lane, connection.client),
+            connection.half_stream(lane, 1 - connection.client),
+        )
         protocol = protocol_of(client, server)
         if protocol == "ftp":
             yield from ftp.transfers(connection, client, server, store)
@@ -42,7 +45,7 @@ def _by_protocol(connection: Connection, store: SegmentStore) -> Iterator[tuple[
 
 
 def _carved(connection: Connection, largest: int) -> Iterator[tuple[Transfer, bytes]]:
-    for flow in (flow for lane in connection.lanes for flow in connection.both(lane)):
+    for flow in (flow for lane in connection.layers for flow in connection.half_streams(lane)):
         start = 0
         while start < len(flow):
             end = flow.unbroken_until(start)

@@ -18,32 +18,32 @@ _WAITED_FOR_CONNECTION_S = 0.005
 
 def exchanges(connection: Connection, limit: int) -> Iterator[Exchange]:
     """`limit` is the size of the largest body."""
-    for number, (lane, turn) in enumerate(framers.turns(connection)):
-        exchange = exchange_of(connection, lane, turn, limit)
+    for number, (layer, transaction) in enumerate(framers.transactions(connection)):
+        exchange = exchange_of(connection, layer, transaction, limit)
         if number == 0:
-            _add_handshakes(exchange, connection, lane, turn.client)
+            _add_handshakes(exchange, connection, layer, transaction.client)
         yield exchange
 
 
-def exchange_of(connection: Connection, lane: int, turn: Transaction, limit: int) -> Exchange:
-    request, response = turn.request, turn.response
-    exchange = Exchange(request.header(":method") if request else "", _url(connection, lane, turn))
-    exchange.request, exchange.response = (_message(sent, turn, limit) for sent in (request, response))
-    exchange.http_version, exchange.comment = turn.version, "pushed by the server" if turn.pushed else ""
-    exchange.client_address = str(connection.ends[turn.client])
-    exchange.server_address = connection.ends[1 - turn.client].address
+def exchange_of(connection: Connection, layer: int, transaction: Transaction, limit: int) -> Exchange:
+    request, response = transaction.request, transaction.response
+    exchange = Exchange(request.header(":method") if request else "", _url(connection, layer, transaction))
+    exchange.request, exchange.response = (_message(sent, transaction, limit) for sent in (request, response))
+    exchange.http_version, exchange.comment = transaction.version, "pushed by the server" if transaction.pushed else ""
+    exchange.client_address = str(connection.ends[transaction.client])
+    exchange.server_address = connection.ends[1 - transaction.client].address
     if response:
         exchange.status, exchange.reason = response.status, response.header(":reason")
     parse_errors = [
         f"{side}: {s.parse_error}" for side, s in zip(SIDES, (request, response), strict=True) if s and s.parse_error
     ]
     parse_errors += [] if exchange.method else ["the request's headers were not captured"]
-    if turn.is_websocket:
-        parse_errors += _add_messages(exchange, turn, limit)
+    if transaction.is_websocket:
+        parse_errors += _add_messages(exchange, transaction, limit)
     elif exchange.method == "CONNECT" and (exchange.status or 0) // 100 == 2:
-        exchange.tunnel = lane != WIRE or TLS not in connection.lanes
+        exchange.tunnel = layer != WIRE or TLS not in connection.layers
     exchange.parse_error = "; ".join(parse_errors)
-    _add_outcome(exchange, connection, lane, turn)
+    _add_outcome(exchange, connection, layer, transaction)
     _add_times(exchange, request.parts() if request else [], response.parts() if response else [])
     return exchange
 
@@ -52,10 +52,10 @@ def first_frame(exchange: Exchange) -> int:
     return (exchange.request_frames or exchange.response_frames)[0]
 
 
-def _url(connection: Connection, lane: int, turn: Transaction) -> str:
-    request = turn.request or RawMessage(turn.sides[0].flow)
-    scheme = "http" if lane == WIRE else "https"
-    scheme = scheme.replace("http", "ws") if turn.is_websocket else scheme
+def _url(connection: Connection, layer: int, transaction: Transaction) -> str:
+    request = transaction.request or RawMessage(transaction.sides[0].flow)
+    scheme = "http" if layer == WIRE else "https"
+    scheme = scheme.replace("http", "ws") if transaction.is_websocket else scheme
     target = request.header(":path") or request.header(":target")
     if target.lower().startswith(("http://", "https://", "ftp://", "ws://")):
         return target
@@ -64,25 +64,29 @@ def _url(connection: Connection, lane: int, turn: Transaction) -> str:
         return f"https://{(target or authority).removesuffix(':443')}"
     target = target if target.startswith("/") else "" if target in ("", "*") else f"/{target}"
     return (
-        f"{scheme}://{authority}{target}" if authority else build_url(scheme, *connection.ends[1 - turn.client], target)
+        f"{scheme}://{authority}{target}"
+        if authority
+        else build_url(scheme, *connection.ends[1 - transaction.client], target)
     )
 
 
-def _plain(headers: Headers, turn: Transaction) -> Headers:
+def _plain(headers: Headers, transaction: Transaction) -> Headers:
     """Without pseudo-headers, and with the crumbs of a cookie header joined, as any other version would send it."""
     kept = [header for header in headers if not header[0].startswith(":")]
     crumbs = [value for name, value in kept if name == "cookie"]
-    if len(crumbs) < 2 or turn.version.startswith("HTTP/1"):
+    if len(crumbs) < 2 or transaction.version.startswith("HTTP/1"):
         return kept
     first = kept.index(("cookie", crumbs[0]))
     return [*kept[:first], ("cookie", "; ".join(crumbs)), *(header for header in kept[first:] if header[0] != "cookie")]
 
 
-def _message(sent: RawMessage | None, turn: Transaction, limit: int) -> Message:
+def _message(sent: RawMessage | None, transaction: Transaction, limit: int) -> Message:
     if not sent:
         return Message()
-    body = Body() if turn.is_websocket else body_of(sent, limit)
-    return Message(_plain(sent.headers, turn), body, sent.header("content-type"), _plain(sent.trailers, turn))
+    body = Body() if transaction.is_websocket else body_of(sent, limit)
+    return Message(
+        _plain(sent.headers, transaction), body, sent.header("content-type"), _plain(sent.trailers, transaction)
+    )
 
 
 def codings_of(sent: RawMessage) -> str:
@@ -121,11 +125,11 @@ class WebSocketChunk(NamedTuple):
     frame: int
 
 
-def websocket_messages(turn: Transaction, side: Side, limit: int) -> Iterator[WebSocketChunk]:
-    sent = turn.request if side == "request" else turn.response
-    if not (sent and sent.content and turn.response):
+def websocket_messages(transaction: Transaction, side: Side, limit: int) -> Iterator[WebSocketChunk]:
+    sent = transaction.request if side == "request" else transaction.response
+    if not (sent and sent.content and transaction.response):
         return
-    is_deflated = accepts_deflate(turn.response.header("sec-websocket-extensions"))
+    is_deflated = accepts_deflate(transaction.response.header("sec-websocket-extensions"))
     flow, reader = sent.flow, MessageReader(side, is_deflated, limit)
     intact = flow.unbroken_until(sent.content[0][0] - 1)
     pending: list[Range] = []
@@ -144,23 +148,23 @@ def websocket_messages(turn: Transaction, side: Side, limit: int) -> Iterator[We
         yield WebSocketChunk(pending, None, frame)
 
 
-def _add_messages(exchange: Exchange, turn: Transaction, limit: int) -> list[str]:
-    said = sorted((s for side in SIDES for s in websocket_messages(turn, side, limit)), key=lambda s: s.frame)
+def _add_messages(exchange: Exchange, transaction: Transaction, limit: int) -> list[str]:
+    said = sorted((s for side in SIDES for s in websocket_messages(transaction, side, limit)), key=lambda s: s.frame)
     exchange.messages = [message for part in said for message in part.messages or ()]
     broke = any(part.messages is None for part in said)
     return ["WebSocket messages after lost, damaged or oversized data could not be read"] if broke else []
 
 
-def _add_outcome(exchange: Exchange, connection: Connection, lane: int, turn: Transaction) -> None:
-    response = turn.response
-    if response and (response.finished or turn.is_websocket):
+def _add_outcome(exchange: Exchange, connection: Connection, layer: int, transaction: Transaction) -> None:
+    response = transaction.response
+    if response and (response.finished or transaction.is_websocket):
         return
-    wire = connection.both(WIRE)
-    from_server = wire[1 - turn.client]
-    exchange.error = turn.error
-    if response or turn.error:
+    wire = connection.half_streams(WIRE)
+    from_server = wire[1 - transaction.client]
+    exchange.error = transaction.error
+    if response or transaction.error:
         return
-    if turn.response_lost or (lane == TLS and from_server.gaps) or not (from_server.opening or from_server):
+    if transaction.response_lost or (layer == TLS and from_server.gaps) or not (from_server.opening or from_server):
         exchange.response.body = Body(state=BodyState.NOT_CAPTURED, note="the response is not in the capture")
     elif any(flow.reset for flow in wire):
         exchange.error = "the connection was reset before a response"
@@ -183,17 +187,17 @@ def _add_times(exchange: Exchange, sent: list[Piece], received: list[Piece]) -> 
         exchange.timings, exchange.duration_ms = Timings(send=send, wait=wait, receive=receive), _ms(start, end)
 
 
-def _add_handshakes(exchange: Exchange, connection: Connection, lane: int, client: int) -> None:
+def _add_handshakes(exchange: Exchange, connection: Connection, layer: int, client: int) -> None:
     """Only a request that waited for its connection is charged with it; browsers also open them ahead of need."""
-    sent, received = connection.flow(WIRE, client), connection.flow(WIRE, 1 - client)
+    sent, received = connection.half_stream(WIRE, client), connection.half_stream(WIRE, 1 - client)
     timings, asked = exchange.timings, exchange.started
     if not (timings and asked and sent.opening and received.opening):
         return
     opened, accepted = sent.opening.time, received.opening.time
     ready = max((part.time for part in received.pieces if part.time <= asked), default=accepted)
     if opened <= accepted <= asked < ready + _WAITED_FOR_CONNECTION_S:
-        timings.connect = _ms(opened, accepted if lane == TLS else asked)
-        timings.tls = _ms(accepted, asked) if lane == TLS else 0
+        timings.connect = _ms(opened, accepted if layer == TLS else asked)
+        timings.tls = _ms(accepted, asked) if layer == TLS else 0
         exchange.started, exchange.duration_ms = opened, round((exchange.duration_ms or 0) + _ms(opened, asked), 3)
 
 

@@ -215,7 +215,7 @@ class _Requests:
         return count
 
 
-def turns(flows: tuple[HalfStream, HalfStream], client: int) -> Iterator[Transaction]:
+def transactions(flows: tuple[HalfStream, HalfStream], client: int) -> Iterator[Transaction]:
     requests, responses = _Requests(flows[client]), _Reader(flows[1 - client], _RESPONSE, _ANY_RESPONSE)
     unsure = not responses.flow.has_start
     while response := _final_head(responses):
@@ -230,11 +230,11 @@ def turns(flows: tuple[HalfStream, HalfStream], client: int) -> Iterator[Transac
         switches = status == 101 or (method == "CONNECT" and status // 100 == 2)
         absent = switches or method == "HEAD" or status in (204, 304)
         responses.body(response, absent=absent, open_ended=True, more=not absent and bool(requests.peek()))
-        turn = _turn(client, request, response)
+        transaction = _turn(client, request, response)
         if switches and not _RESPONSE.match(responses.flow.data, response.end):
-            yield from _after_switch(turn, flows, request.end if request else 0, response.end)
+            yield from _after_switch(transaction, flows, request.end if request else 0, response.end)
             return
-        yield turn
+        yield transaction
     lost = responses.flow.lost_within(responses.position, len(responses.flow)) > 0
     while requests.peek():
         yield _turn(client, requests.take(), None, response_lost=lost)
@@ -252,19 +252,23 @@ def _final_head(responses: _Reader) -> _Message | None:
 
 def _turn(client: int, request: _Message | None, response: _Message | None, response_lost: bool = False) -> Transaction:
     sent, received = request.sent if request else None, response.sent if response else None
-    turn = Transaction("", client, sent, received, response_lost=response_lost)
-    turn.version = next((f"HTTP/{number}" for side in turn.sides if (number := side.header(":version"))), "HTTP/1.1")
-    return turn
+    transaction = Transaction("", client, sent, received, response_lost=response_lost)
+    transaction.version = next(
+        (f"HTTP/{number}" for side in transaction.sides if (number := side.header(":version"))), "HTTP/1.1"
+    )
+    return transaction
 
 
 def _after_switch(
-    turn: Transaction, flows: tuple[HalfStream, HalfStream], request_end: int, response_end: int
+    transaction: Transaction, flows: tuple[HalfStream, HalfStream], request_end: int, response_end: int
 ) -> Iterator[Transaction]:
-    if turn.response and turn.response.header("upgrade").lower().startswith("h2c"):
+    if transaction.response and transaction.response.header("upgrade").lower().startswith("h2c"):
         # The request that asked for the upgrade is answered on stream 1.
-        yield from http2.turns(flows, turn.client, (request_end, response_end), upgraded=turn.request)
+        yield from http2.transactions(
+            flows, transaction.client, (request_end, response_end), upgraded=transaction.request
+        )
         return
-    for sent, end in ((turn.request, request_end), (turn.response, response_end)):
-        if sent and turn.is_websocket:
+    for sent, end in ((transaction.request, request_end), (transaction.response, response_end)):
+        if sent and transaction.is_websocket:
             sent.content = [(end, len(sent.flow))]
-    yield turn
+    yield transaction

@@ -101,15 +101,15 @@ def _payload(flow: HalfStream, frame: _Frame) -> Range:
     return start, max(start, end)
 
 
-def turns(
+def transactions(
     flows: tuple[HalfStream, HalfStream], client: int, starts: Range = (0, 0), upgraded: RawMessage | None = None
 ) -> list[Transaction]:
     found = {1: Transaction("HTTP/2", client, upgraded, stream_id=1)} if upgraded else {}
     _Side(flows[client], found, client, is_client=True).read(starts[0])
     _Side(flows[1 - client], found, client, is_client=False).read(starts[1])
-    for turn in found.values():
-        turn.response_lost = not turn.response and bool(flows[1 - client].gaps)
-    return [turn for turn in found.values() if turn.sides]
+    for transaction in found.values():
+        transaction.response_lost = not transaction.response and bool(flows[1 - client].gaps)
+    return [transaction for transaction in found.values() if transaction.sides]
 
 
 class _Side:
@@ -143,11 +143,11 @@ class _Side:
         return self._found[stream]
 
     def _sent(self, stream: int) -> RawMessage:
-        turn = self._turn(stream)
+        transaction = self._turn(stream)
         if self._is_client:
-            sent = turn.request = turn.request or RawMessage(self._flow)
+            sent = transaction.request = transaction.request or RawMessage(self._flow)
         else:
-            sent = turn.response = turn.response or RawMessage(self._flow)
+            sent = transaction.response = transaction.response or RawMessage(self._flow)
         self._open[stream] = sent
         return sent
 
@@ -182,8 +182,8 @@ class _Side:
         ranges = [_payload(flow, frame) for frame in frames]
         if first.kind == Kind.PUSH_PROMISE:
             (start, end), sent = ranges[0], RawMessage(flow, finished=True)
-            turn = self._turn(int.from_bytes(flow.data[start : start + 4]) & 0x7FFFFFFF)
-            turn.request, turn.pushed, ranges[0] = sent, True, (min(start + 4, end), end)
+            transaction = self._turn(int.from_bytes(flow.data[start : start + 4]) & 0x7FFFFFFF)
+            transaction.request, transaction.pushed, ranges[0] = sent, True, (min(start + 4, end), end)
         else:
             sent = self._sent(first.stream)
             self._note_end(first, sent)

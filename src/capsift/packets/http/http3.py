@@ -53,7 +53,7 @@ def _frames(flow: HalfStream, position: int = 0) -> Iterator[_Frame]:
 
 
 def _one_way(connection: Connection, sender: int, kind: int) -> HalfStream | None:
-    flows = (connection.flow(lane, sender) for lane in connection.lanes if lane >= 0 and lane & 2)
+    flows = (connection.half_stream(layer, sender) for layer in connection.layers if layer >= 0 and layer & 2)
     return next((flow for flow in flows if flow and flow.data[0] == kind and not flow.lost_within(0, 0)), None)
 
 
@@ -71,22 +71,24 @@ def _table_capacity(control: HalfStream | None) -> int:
     return 0
 
 
-def turns(connection: Connection) -> list[Transaction]:
+def transactions(connection: Connection) -> list[Transaction]:
     controls = [_one_way(connection, sender, _CONTROL_STREAM) for sender in (0, 1)]
     if not any(control and control.data[1:2] == bytes([_SETTINGS]) for control in controls):
         return []
-    found = {lane: Transaction("HTTP/3", 0, stream_id=lane) for lane in connection.lanes if lane >= 0 and lane % 4 == 0}
+    found = {
+        layer: Transaction("HTTP/3", 0, stream_id=layer) for layer in connection.layers if layer >= 0 and layer % 4 == 0
+    }
     for sender in (0, 1):
         blocks: list[_Block] = []
-        for lane, turn in found.items():
-            sent = _sent(connection.flow(lane, sender), lane, blocks)
+        for layer, transaction in found.items():
+            sent = _sent(connection.half_stream(layer, sender), layer, blocks)
             if sender:
-                turn.response = sent
+                transaction.response = sent
             else:
-                turn.request = sent
+                transaction.request = sent
         encoder = _one_way(connection, sender, _ENCODER_STREAM)
         _decode(blocks, encoder, _table_capacity(controls[1 - sender]))
-    return [turn for turn in found.values() if turn.sides]
+    return [transaction for transaction in found.values() if transaction.sides]
 
 
 def _sent(flow: HalfStream, stream: int, blocks: list[_Block]) -> RawMessage | None:

@@ -18,7 +18,7 @@ class Coded(NamedTuple):
 
 @dataclass
 class RawMessage:
-    """One side of a turn."""
+    """One side of a transaction."""
 
     flow: HalfStream
     headers: Headers = field(default_factory=list)

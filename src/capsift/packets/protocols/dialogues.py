@@ -207,7 +207,7 @@ def _connections(traffic: Traffic, layer: Layer) -> Iterator[Connection]:
 
 def _client_of(connection: Connection) -> int:
     """Without a handshake, the connection's client is a guess. An end that opens with a reply is the server."""
-    if _REPLY.match(connection.flow(WIRE, connection.client).data[:4]):
+    if _REPLY.match(connection.half_stream(WIRE, connection.client).data[:4]):
         return 1 - connection.client
     return connection.client
 
@@ -221,7 +221,7 @@ def load(layer: Layer, traffic: Traffic) -> None:
         stream = connection.number if connection.transport == "tcp" else None
         place = number, stream, connection.ends[client].address, connection.ends[1 - client].address
         for lane in (WIRE, TLS):
-            dialogue = _Dialogue(layer, connection.flow(lane, client), connection.flow(lane, 1 - client))
+            dialogue = _Dialogue(layer, connection.half_stream(lane, client), connection.half_stream(lane, 1 - client))
             for command in dialogue.commands:
                 turn = len(commands)
                 commands.append((*place, turn, command.piece.frame, command.verb, command.argument, command.code))

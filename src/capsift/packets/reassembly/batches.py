@@ -1,26 +1,25 @@
 """Chooses the connections worth reading, and has tshark read just those."""
 
-import re
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from capsift import progress
 from capsift.packets.index import stacks
-from capsift.packets.index.packet_index import Excerpt, PacketIndex
+from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.tls import KEYS_FAILED
 from capsift.packets.tshark import programs
 from capsift.settings import MB
 
 from . import payloads
 from .connections import Endpoint, Transport
+from .excerpts import protocol_stacks, with_context
 from .segment_store import SegmentStore, SegmentWriter
 
 # tshark's memory grows with what it has read, so each run gets only so much, in whole connections.
 _MOST_PACKETS, _MOST_BYTES = 150_000, 128 * MB
-_STATEFUL_LINKS = re.compile(r"(?!(?:eth|sll|null|raw|loop|ipv?6?)(?::|$))|.*:(?:wg|esp|wlan|ppp|6lowpan):")
 
 _DECRYPTABLE = f"SELECT transport, stream FROM tls WHERE decrypted OR not_decrypted = '{KEYS_FAILED}'"
 READABLE = f"""
@@ -48,7 +47,6 @@ SELECT frame, 'quic', 0 FROM packets SEMI JOIN (FROM tls WHERE protocol = 'quic'
 WHERE EXISTS (FROM tls WHERE protocol = 'quic' AND decrypted)
 """
 _PDUS = "SELECT frame, 'pdu', 0 FROM packets WHERE protocols LIKE 'exported_pdu%' AND stream IS NULL"
-_FRAGMENTS = "SELECT frame FROM packets WHERE ip_version NOT NULL AND transport IS NULL AND frame BETWEEN ? AND ?"
 
 
 class Wanted(NamedTuple):
@@ -115,26 +113,6 @@ def on_disk(index: PacketIndex, file: Path) -> None:
         record(index, everything(index), db)
 
 
-def _stacks(index: PacketIndex) -> list[str]:
-    return [stack for (stack,) in index.rows("SELECT DISTINCT protocols FROM packets WHERE stream NOT NULL")]
-
-
 def _inside_tls(index: PacketIndex) -> set[str]:
-    above = (stacks.layers_of(stack.rpartition(":tls:")[2]) for stack in _stacks(index) if ":tls:" in stack)
+    above = (stacks.layers_of(stack.rpartition(":tls:")[2]) for stack in protocol_stacks(index) if ":tls:" in stack)
     return {layers[0] for layers in above if layers}
-
-
-def needs_whole_capture(index: PacketIndex) -> bool:
-    """Some connections can be read only after other packets, such as a Wi-Fi or WireGuard handshake."""
-    return index.dissection.keys_span_hosts or any(_STATEFUL_LINKS.match(stack) for stack in _stacks(index))
-
-
-@contextmanager
-def with_context(index: PacketIndex, frames: Sequence[int]) -> Iterator[Excerpt]:
-    """These frames, and whichever others tshark needs to make sense of them."""
-    if needs_whole_capture(index):
-        yield Excerpt(index.whole(), range(1, index.summary.packets + 1))
-        return
-    fragments = [frame for (frame,) in index.rows(_FRAGMENTS, [min(frames) - 64, max(frames)])]
-    with index.excerpt([*frames, *fragments]) as excerpt:
-        yield excerpt

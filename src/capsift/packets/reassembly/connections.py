@@ -10,7 +10,7 @@ Transport = Literal["tcp", "udp", "quic", "pdu"]
 """`pdu` is a conversation in a file of exported PDUs, which has no transport layer."""
 
 WIRE, TLS = -2, -1
-"""The lanes of the bytes as captured and as decrypted. A QUIC stream's lane is its id."""
+"""The layers of the bytes as captured and as decrypted. A QUIC stream's layer is its id."""
 
 
 class Endpoint(NamedTuple):
@@ -32,21 +32,21 @@ class Connection:
         transport: Transport,
         number: int,
         ends: tuple[Endpoint, Endpoint],
-        lanes: Sequence[int],
+        layers: Sequence[int],
         segments: Callable[[int, int], Iterable[Segment]],
     ) -> None:
-        self.transport, self.number, self.ends, self.lanes = transport, number, ends, lanes
+        self.transport, self.number, self.ends, self.layers = transport, number, ends, layers
         self._segments = segments
         self._flows: dict[tuple[int, int], HalfStream] = {}
 
-    def flow(self, lane: int, sender: int) -> HalfStream:
-        if (lane, sender) not in self._flows:
-            is_tcp = lane == WIRE and self.transport == "tcp"
-            self._flows[lane, sender] = HalfStream(self._segments(lane, sender), origin=None if is_tcp else 0)
-        return self._flows[lane, sender]
+    def half_stream(self, layer: int, sender: int) -> HalfStream:
+        if (layer, sender) not in self._flows:
+            is_tcp = layer == WIRE and self.transport == "tcp"
+            self._flows[layer, sender] = HalfStream(self._segments(layer, sender), origin=None if is_tcp else 0)
+        return self._flows[layer, sender]
 
-    def both(self, lane: int) -> tuple[HalfStream, HalfStream]:
-        return self.flow(lane, 0), self.flow(lane, 1)
+    def half_streams(self, layer: int) -> tuple[HalfStream, HalfStream]:
+        return self.half_stream(layer, 0), self.half_stream(layer, 1)
 
     def carried_by(self, frame: int) -> list[tuple[HalfStream, Piece]]:
         """A FIN counts as carrying the last piece, since tshark shows there a body that ends with the connection."""
@@ -55,12 +55,12 @@ class Connection:
     @cached_property
     def _by_frame(self) -> dict[int, list[tuple[HalfStream, Piece]]]:
         found: dict[int, list[tuple[HalfStream, Piece]]] = {}
-        for flow in (flow for lane in self.lanes for flow in self.both(lane)):
+        for flow in (flow for layer in self.layers for flow in self.half_streams(layer)):
             for piece in flow.pieces + flow.repeats:
                 if piece.start < piece.end:
                     found.setdefault(piece.frame, []).append((flow, piece))
-        for sender, wire in enumerate(self.both(WIRE)) if self.transport == "tcp" else ():
-            for flow in (self.flow(lane, sender) for lane in self.lanes):
+        for sender, wire in enumerate(self.half_streams(WIRE)) if self.transport == "tcp" else ():
+            for flow in (self.half_stream(layer, sender) for layer in self.layers):
                 if wire.closing and flow and flow.pieces[-1].frame != wire.closing.frame:
                     found.setdefault(wire.closing.frame, []).append((flow, flow.pieces[-1]))
         return found

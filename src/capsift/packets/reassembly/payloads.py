@@ -119,10 +119,10 @@ class Recorder:
         # A QUIC client may change its address, so the sender is told by the other end.
         return connection, int(ends[1] != connection.ends[1] and ends[0] != connection.ends[0])
 
-    def _append(self, connection: Recorded, lane: int, sender: int, frame: int, time: float, data: bytes) -> None:
-        offset = connection.counters.get((lane, sender), 0)
-        connection.counters[lane, sender] = offset + len(data)
-        self._writer.put(connection, lane, sender, Segment(frame, time, offset, data))
+    def _append(self, connection: Recorded, layer: int, sender: int, frame: int, time: float, data: bytes) -> None:
+        offset = connection.counters.get((layer, sender), 0)
+        connection.counters[layer, sender] = offset + len(data)
+        self._writer.put(connection, layer, sender, Segment(frame, time, offset, data))
 
     def _tcp(self, line: Printed, frame: int, time: float, number: int) -> None:
         flags, size = int(_last(line.flags) or b"0", 16), int(_last(line.tcp_length) or 0)

@@ -15,13 +15,13 @@ _SCHEMA = """
 PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
 CREATE TABLE connections (
     id INTEGER PRIMARY KEY, transport TEXT, number INTEGER, first_frame INTEGER,
-    address0 TEXT, port0 INTEGER, address1 TEXT, port1 INTEGER, lanes TEXT);
+    address0 TEXT, port0 INTEGER, address1 TEXT, port1 INTEGER, layers TEXT);
 CREATE TABLE segments (
-    connection INTEGER, lane INTEGER, sender INTEGER,
+    connection INTEGER, layer INTEGER, sender INTEGER,
     frame INTEGER, time REAL, offset INTEGER, data BLOB, flags INTEGER, ack INTEGER, size INTEGER);
 """
 _INDEXES = """
-CREATE INDEX in_order ON segments (connection, lane, sender, offset, frame);
+CREATE INDEX in_order ON segments (connection, layer, sender, offset, frame);
 CREATE INDEX by_frame ON segments (frame, connection);
 CREATE INDEX by_number ON connections (transport, number);
 CREATE INDEX by_port0 ON connections (port0);
@@ -33,13 +33,13 @@ _BATCH = 2000
 class Recorded:
     """A connection while its segments are written."""
 
-    __slots__ = ("counters", "ends", "first_frame", "id", "lanes", "number", "transport")
+    __slots__ = ("counters", "ends", "first_frame", "id", "layers", "number", "transport")
 
     def __init__(self, id: int, transport: Transport, number: int, frame: int, ends: tuple[Endpoint, Endpoint]) -> None:
         self.id, self.transport, self.number, self.first_frame, self.ends = id, transport, number, frame, ends
-        self.lanes: set[int] = set()
+        self.layers: set[int] = set()
         self.counters: dict[tuple[int, int], int] = {}
-        """The latest offset of each lane and sender."""
+        """The latest offset of each layer and sender."""
 
 
 class SegmentWriter:
@@ -56,9 +56,9 @@ class SegmentWriter:
             known = self._open[transport, number] = Recorded(self._count, transport, number, frame, ends)
         return known
 
-    def put(self, connection: Recorded, lane: int, sender: int, segment: Segment) -> None:
-        connection.lanes.add(lane)
-        self._rows.append((connection.id, lane, sender, *segment))
+    def put(self, connection: Recorded, layer: int, sender: int, segment: Segment) -> None:
+        connection.layers.add(layer)
+        self._rows.append((connection.id, layer, sender, *segment))
         if len(self._rows) >= _BATCH:
             self._flush()
 
@@ -69,7 +69,7 @@ class SegmentWriter:
     def end_connections(self) -> None:
         """No more segments will come for the connections so far."""
         rows = (
-            (c.id, c.transport, c.number, c.first_frame, *c.ends[0], *c.ends[1], " ".join(map(str, sorted(c.lanes))))
+            (c.id, c.transport, c.number, c.first_frame, *c.ends[0], *c.ends[1], " ".join(map(str, sorted(c.layers))))
             for c in self._open.values()
         )
         self._db.executemany("INSERT INTO connections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
@@ -112,14 +112,14 @@ class SegmentStore:
 
     def _where(self, condition: str, *values: object) -> Iterator[Connection]:
         rows = self.db.execute(f"SELECT * FROM connections WHERE {condition} ORDER BY first_frame", values)
-        for key, transport, number, _, address0, port0, address1, port1, lanes in rows:
+        for key, transport, number, _, address0, port0, address1, port1, layers in rows:
             progress.checkpoint()
             ends = Endpoint(address0, port0), Endpoint(address1, port1)
-            yield Connection(transport, number, ends, list(map(int, lanes.split())), partial(self._segments, key))
+            yield Connection(transport, number, ends, list(map(int, layers.split())), partial(self._segments, key))
 
-    def _segments(self, connection: int, lane: int, sender: int) -> Iterable[Segment]:
+    def _segments(self, connection: int, layer: int, sender: int) -> Iterable[Segment]:
         query = (
             "SELECT frame, time, offset, data, flags, ack, size FROM segments "
-            "WHERE connection = ? AND lane = ? AND sender = ? ORDER BY offset, frame"
+            "WHERE connection = ? AND layer = ? AND sender = ? ORDER BY offset, frame"
         )
-        return map(Segment._make, self.db.execute(query, (connection, lane, sender)))
+        return map(Segment._make, self.db.execute(query, (connection, layer, sender)))

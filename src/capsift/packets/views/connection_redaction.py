@@ -51,8 +51,8 @@ class ConnectionRedaction:
         self._judged: dict[tuple[HalfStream, int, int], list[Span]] = {}
         if not redactor.reveal:
             self._add_logins(find_logins)
-            for _, turn in framers.turns(connection):
-                self._add_turn(turn)
+            for _, transaction in framers.transactions(connection):
+                self._add_turn(transaction)
 
     def spans(self, flow: HalfStream, start: int, end: int) -> list[Span]:
         """What to hide between these positions, clipped to them, in order and without overlaps."""
@@ -102,15 +102,15 @@ class ConnectionRedaction:
         for half_stream, ranges, secret in find_logins(self.connection):
             self._add_whole(half_stream, ranges, partial(str, secret))
 
-    def _add_turn(self, turn: Transaction) -> None:
-        for sent in turn.sides:
+    def _add_turn(self, transaction: Transaction) -> None:
+        for sent in transaction.sides:
             for flow, ranges, text in sent.coded:
                 self._add_whole(flow, ranges, partial(self._secret_in, text))
-            if sent.content and not turn.is_websocket:
+            if sent.content and not transaction.is_websocket:
                 self._add_body(sent)
             elif sent.content:
-                side: Side = "request" if sent is turn.request else "response"
-                for said in exchanges.websocket_messages(turn, side, _LARGEST_CHECKED * 64):
+                side: Side = "request" if sent is transaction.request else "response"
+                for said in exchanges.websocket_messages(transaction, side, _LARGEST_CHECKED * 64):
                     self._add_message(sent.flow, said.ranges, said.ranges, partial(self._veils, sent.flow, said))
 
     def _secret_in(self, text: bytes | None) -> str | None:

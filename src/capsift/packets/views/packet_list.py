@@ -152,7 +152,7 @@ def _holders(content: PacketCapture, pattern: Any) -> set[int]:
             if not frame & 0x3FFF:
                 progress.report("searching", frame / content.index.summary.packets)
     for connection in content.payloads:
-        for flow in (flow for lane in connection.lanes for flow in connection.both(lane) if flow):
+        for flow in (flow for layer in connection.layers for flow in connection.half_streams(layer) if flow):
             at = 0
             while at < len(flow) and (match := pattern.search(flow.data, at)) and match.start() < len(flow):
                 piece = flow.piece_at(match.start())

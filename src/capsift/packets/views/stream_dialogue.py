@@ -48,7 +48,7 @@ class Row(NamedTuple):
 
 def is_opaque(content: PacketCapture, protocol: Protocol, stream: int) -> bool:
     def wire() -> list[bytes | mmap]:
-        return [flow.data for flow in connection_of(content, protocol, stream, alone=True).both(WIRE)]
+        return [flow.data for flow in connection_of(content, protocol, stream, alone=True).half_streams(WIRE)]
 
     return is_opaque_stream(content.index, _TRANSPORTS.get(protocol, "tcp"), stream, wire)
 
@@ -76,7 +76,7 @@ def follow(
     if not protocol.startswith("http"):
         return _byte_rows(
             ConnectionRedaction(connection, redactor, find_logins),
-            _lanes(connection, protocol, substream),
+            _layers(connection, protocol, substream),
             as_hex,
             pattern,
         )
@@ -86,15 +86,15 @@ def follow(
     return rows
 
 
-def _lanes(connection: Connection, protocol: Protocol, substream: int | None) -> list[int]:
+def _layers(connection: Connection, protocol: Protocol, substream: int | None) -> list[int]:
     if protocol == "quic":
-        if substream is not None and substream not in connection.lanes:
-            held = ", ".join(map(str, connection.lanes[:50])) or "none"
+        if substream is not None and substream not in connection.layers:
+            held = ", ".join(map(str, connection.layers[:50])) or "none"
             raise NotFound(f"QUIC connection {connection.number} has no stream {substream}. It has: {held}.")
-        return [lane for lane in connection.lanes if substream in (None, lane)]
+        return [layer for layer in connection.layers if substream in (None, layer)]
     if substream is not None:
         raise InvalidParameter("substream is for http2, http3 and quic. Leave it out.")
-    if protocol == "tls" and TLS not in connection.lanes:
+    if protocol == "tls" and TLS not in connection.layers:
         raise NotFound(
             f"{connection.label} has no decrypted TLS data. The `tls` table of query_sql says why; give open_capture "
             "a key log, or follow it as tcp."
@@ -106,32 +106,40 @@ def _name(connection: Connection, sender: int) -> str:
     return "client" if sender == connection.client else "server"
 
 
-def _stretches(connection: Connection, lanes: list[int]) -> Iterator[tuple[int, int, int, int]]:
+def _stretches(connection: Connection, layers: list[int]) -> Iterator[tuple[int, int, int, int]]:
     """Lane, sender, start and end of what one side said before the other spoke, or before bytes were lost."""
     said: list[tuple[int, int, int, Piece]] = []
-    for lane in lanes:
-        for sender, flow in enumerate(connection.both(lane)):
+    for layer in layers:
+        for sender, flow in enumerate(connection.half_streams(layer)):
             latest = 0
             for part in flow.parts([(0, len(flow))]):
                 latest = max(latest, part.frame)  # bytes that came early wait for those before them
-                said.append((latest, lane, sender, part))
+                said.append((latest, layer, sender, part))
 
     def speaker(item: tuple[int, int, int, Piece]) -> tuple[int, int, int]:
-        _, lane, sender, part = item
+        _, layer, sender, part = item
         is_datagram = connection.transport == "udp"
-        return lane, sender, part.frame if is_datagram else connection.flow(lane, sender).unbroken_until(part.start)
+        return (
+            layer,
+            sender,
+            part.frame if is_datagram else connection.half_stream(layer, sender).unbroken_until(part.start),
+        )
 
-    for (lane, sender, _), group in groupby(sorted(said, key=lambda item: item[:3]), speaker):
+    for (layer, sender, _), group in groupby(sorted(said, key=lambda item: item[:3]), speaker):
         parts = [item[3] for item in group]
-        yield lane, sender, parts[0].start, parts[-1].end
+        yield layer, sender, parts[0].start, parts[-1].end
 
 
-def _byte_rows(veil: ConnectionRedaction, lanes: list[int], as_hex: bool, pattern: Any) -> list[Row]:
+def _byte_rows(veil: ConnectionRedaction, layers: list[int], as_hex: bool, pattern: Any) -> list[Row]:
     """`pattern` keeps the rows in which a match begins."""
     connection, rows = veil.connection, []
     size = _HEX_ROW if as_hex else _TEXT_ROW
-    for lane, sender, start, end in _stretches(connection, lanes):
-        flow, name, substream = connection.flow(lane, sender), _name(connection, sender), lane if lane >= 0 else None
+    for layer, sender, start, end in _stretches(connection, layers):
+        flow, name, substream = (
+            connection.half_stream(layer, sender),
+            _name(connection, sender),
+            layer if layer >= 0 else None,
+        )
         if (lost := flow.lost_within(start, start)) and not pattern:
             note = partial(OwnText, f"[{lost} bytes were not captured]")
             rows.append(Row(flow.piece_at(start).frame, name, substream, 0, note))
@@ -166,19 +174,21 @@ def _text(veil: ConnectionRedaction, flow: HalfStream, start: int, end: int) -> 
 def _http_rows(
     connection: Connection, redactor: Redactor, limit: int, substream: int | None, pattern: Any
 ) -> list[Row] | None:
-    """Messages with their headers and bodies decoded. None if there is no such turn."""
+    """Messages with their headers and bodies decoded. None if there is no such transaction."""
     rows, has_turns = [], False
-    for lane, turn in framers.turns(connection):
-        if substream in (None, turn.stream_id):
-            has_turns, exchange = True, exchanges.exchange_of(connection, lane, turn, limit)
+    for layer, transaction in framers.transactions(connection):
+        if substream in (None, transaction.stream_id):
+            has_turns, exchange = True, exchanges.exchange_of(connection, layer, transaction, limit)
             for side, frame, text in _messages(exchange):
                 for start in range(0, len(text), _TEXT_ROW):
                     found = pattern and pattern.search(text[start : start + 2 * _TEXT_ROW].encode(errors="replace"))
                     own = text[start : start + _TEXT_ROW].encode(errors="replace")
                     if not pattern or (found and found.start() < len(own)):
-                        sender = _name(connection, turn.client if side == "request" else 1 - turn.client)
+                        sender = _name(connection, transaction.client if side == "request" else 1 - transaction.client)
                         rows.append(
-                            Row(frame, sender, turn.stream_id, len(own), partial(_excerpt, redactor, text, start))
+                            Row(
+                                frame, sender, transaction.stream_id, len(own), partial(_excerpt, redactor, text, start)
+                            )
                         )
     return rows if has_turns else None
 

@@ -1,0 +1,41 @@
+"""Cuts frames out of a capture together with the others that tshark needs to dissect them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from capsift.packets.index.packet_index import Excerpt, PacketIndex
+
+# A protocol stack that starts with an unusual link layer, or that passes through a protocol with a handshake.
+_STATEFUL_STACK = re.compile(r"(?!(?:eth|sll|null|raw|loop|ipv?6?)(?::|$))|.*:(?:wg|esp|wlan|ppp|6lowpan):")
+# Only the last fragment of a datagram has a transport layer in the index.
+_FRAGMENTS = "SELECT frame FROM packets WHERE ip_version NOT NULL AND transport IS NULL AND frame BETWEEN ? AND ?"
+_FRAGMENT_LOOKBACK_FRAMES = 64
+
+
+def protocol_stacks(index: PacketIndex) -> list[str]:
+    """The distinct values of `frame.protocols` among the packets of connections."""
+    return [stack for (stack,) in index.rows("SELECT DISTINCT protocols FROM packets WHERE stream NOT NULL")]
+
+
+def needs_whole_capture(index: PacketIndex) -> bool:
+    """Whether some connections can be read only after other packets, such as a Wi-Fi or WireGuard handshake."""
+    if index.dissection.keys_span_hosts:
+        return True
+    return any(_STATEFUL_STACK.match(stack) for stack in protocol_stacks(index))
+
+
+def whole_capture(index: PacketIndex) -> Excerpt:
+    return Excerpt(index.whole(), range(1, index.summary.packets + 1))
+
+
+@contextmanager
+def with_context(index: PacketIndex, frames: Sequence[int]) -> Iterator[Excerpt]:
+    """An excerpt of these frames, and of whichever others tshark needs to make sense of them."""
+    if needs_whole_capture(index):
+        yield whole_capture(index)
+        return
+    rows = index.rows(_FRAGMENTS, [min(frames) - _FRAGMENT_LOOKBACK_FRAMES, max(frames)])
+    fragments = [frame for (frame,) in rows]
+    with index.excerpt([*frames, *fragments]) as excerpt:
+        yield excerpt
