@@ -1,43 +1,39 @@
-"""The logins of a capture."""
+"""Collects the logins of a capture's exchanges and packets, and groups those that repeat."""
 
-from typing import NamedTuple
+from collections import Counter
+from dataclasses import dataclass
 
 from capsift.packets.capture import PacketCapture
 from capsift.store.reader import ExchangeStore
 
-from . import packet_logins
-from .http_outcomes import attempts
+from . import http_outcomes, packet_logins
 from .login import Login
 
 
-class Credential(NamedTuple):
-    """The logins that have the same server, user, secret and outcome."""
+@dataclass(frozen=True)
+class Credential:
+    """The logins that have the same client, server, user, secret and outcome."""
 
-    first: Login
-    times: int
+    login: Login
+    """The first of them."""
+    count: int
 
 
 def all_logins(store: ExchangeStore, packets: PacketCapture | None) -> list[Login]:
-    """In time order. A token that every request carries is a login each time."""
-    found = [attempt.login for attempt in attempts(store)]
+    """Return the logins in time order. A token that every request carries is a login each time."""
+    logins = [attempt.login for attempt in http_outcomes.attempts(store)]
     if packets:
-        found += packet_logins.logins(packets)
-    return sorted(found, key=lambda login: login.time or 0)
+        logins += packet_logins.logins(packets)
+    return sorted(logins, key=lambda login: login.time or 0)
 
 
 def distinct(logins: list[Login]) -> list[Credential]:
-    found: dict[object, Credential] = {}
+    """Return one credential for each group of equal logins, in the order of the groups' first logins."""
+    first_logins: dict[object, Login] = {}
+    counts: Counter[object] = Counter()
     for login in logins:
-        key = (
-            login.protocol,
-            login.kind,
-            login.client,
-            login.server,
-            login.port,
-            login.user,
-            login.secret,
-            login.outcome,
-        )
-        first, count = found.get(key, (login, 0))
-        found[key] = Credential(first, count + 1)
-    return list(found.values())
+        endpoints = (login.client, login.server, login.port)
+        key = (login.protocol, login.kind, endpoints, login.user, login.secret, login.outcome)
+        first_logins.setdefault(key, login)
+        counts[key] += 1
+    return [Credential(login, counts[key]) for key, login in first_logins.items()]
