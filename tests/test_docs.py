@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from capsift import cli, settings
+from capsift import settings
+from capsift.cli.program import with_all_commands
 from capsift.packets.tshark import fields
 from capsift.server.app import INSTRUCTIONS
 from capsift.tools import all_tools
@@ -42,7 +43,7 @@ def test_calls_name_real_tools_arguments_and_choices(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_name_real_flags_and_links_lead_somewhere(page):
-    commands = cli.with_all_commands().commands
+    commands = with_all_commands().commands
     for name, rest in re.findall(
         r"(?:^|`|\$ )capsift ([a-z][a-z-]+)([^`\n#]*)", "".join(re.findall(r"`+[^`]+`+", text_of(page))), re.MULTILINE
     ):

@@ -1,4 +1,4 @@
-"""The only door to the user's files, and the places where capsift keeps its own."""
+"""Checks every path that a caller gives, and knows the folders where capsift keeps its own files."""
 
 import errno
 import os
@@ -37,6 +37,7 @@ def allowed(settings: Settings, path: str | Path) -> Path:
 
 
 def readable(settings: Settings, path: str | Path) -> Path:
+    """The resolved path of a regular file that may be read. Raises a CapsiftError that says why not."""
     resolved = allowed(settings, path)
     # By the path as given, since a link may come to point at another file.
     freshness.watch_file(Path(path).expanduser().absolute())
@@ -57,6 +58,7 @@ def folder(settings: Settings, path: str | Path) -> Path:
 
 
 def writable(settings: Settings, path: str | Path, overwrite: bool = False) -> Path:
+    """The resolved path of a file that may be written. Raises a CapsiftError that says why not."""
     if settings.read_only:
         raise PermissionDenied("capsift was started with --read-only and writes no files. Leave out the path.")
     resolved = allowed(settings, path)
@@ -160,8 +162,9 @@ def _chosen_root(db_path: str) -> Path | None:
         return Path(_scratch().name)
     path = Path(db_path).expanduser().resolve()
     # charles-mcp's setting names a database file, which is not ours to touch.
-    names_a_file = path.is_file() or (path.suffix and not path.is_dir())
-    return path.with_name(path.name + ".capsift") if names_a_file else path
+    if path.is_file() or (path.suffix and not path.is_dir()):
+        return path.with_name(path.name + ".capsift")
+    return path
 
 
 @cache

@@ -55,18 +55,23 @@ _current: ContextVar[Job | None] = ContextVar("job", default=None)
 
 def checkpoint() -> None:
     """Raise Cancelled if the job was cancelled."""
-    if (job := _current.get()) and job.cancelled:
+    job = _current.get()
+    if job and job.cancelled:
         raise Cancelled
 
 
 def report(stage: str, fraction: float) -> None:
+    """Say how far the job is. Raises Cancelled if it was cancelled."""
     checkpoint()
-    if job := _current.get():
-        job.stage, job.fraction = stage, min(fraction, 1.0)
+    job = _current.get()
+    if job:
+        job.stage = stage
+        job.fraction = min(fraction, 1.0)
 
 
 @contextmanager
 def on_cancel(stop: Callable[[], object]) -> Iterator[None]:
     """Within the block, cancelling calls `stop` from another thread: kill a child, interrupt a query."""
-    with (_current.get() or Job()).stopping(stop):
+    job = _current.get() or Job()
+    with job.stopping(stop):
         yield

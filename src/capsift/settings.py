@@ -98,7 +98,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def own_secrets(self) -> list[str]:
         """The operator's credentials, which no reply may show."""
-        return [secret for secret in (self.web_pass, self.proxy_auth.partition(":")[2], self.urlhaus_key) if secret]
+        proxy_password = self.proxy_auth.partition(":")[2]
+        return [secret for secret in (self.web_pass, proxy_password, self.urlhaus_key) if secret]
 
 
 class Setting(NamedTuple):
@@ -114,6 +115,7 @@ class Setting(NamedTuple):
 
 
 def described() -> Iterator[Setting]:
+    """Each setting, with its description and the environment variables that set it."""
     for field in msgspec.structs.fields(Settings):
         kind, meta = get_args(field.type)
         variables = (f"CAPSIFT_{field.name.upper()}", *meta.extra["aliases"])
@@ -125,14 +127,25 @@ def config_dir() -> Path:
 
 
 def load(flags: Mapping[str, Any] | None = None, config: str = "") -> Settings:
-    values = _read_config(config)
+    """Read the settings. `config` names a file to use instead of config.json. Raises ConfigurationError."""
+    from_file = _read_config(config)
+    values = {}
     for setting in described():
-        from_environment = next((os.environ[name] for name in setting.variables if os.environ.get(name)), None)
-        given = (flags or {}).get(setting.name)
-        value = next((v for v in (given, from_environment, values.get(setting.name)) if v is not None), None)
+        value = (flags or {}).get(setting.name)
+        if value is None:
+            value = _from_environment(setting)
+        if value is None:
+            value = from_file.get(setting.name)
         if value is not None:
             values[setting.name] = _convert(setting, value)
-    return Settings(**{name: value for name, value in values.items() if value is not None})
+    return Settings(**values)
+
+
+def _from_environment(setting: Setting) -> str | None:
+    for variable in setting.variables:
+        if os.environ.get(variable):
+            return os.environ[variable]
+    return None
 
 
 def _convert(setting: Setting, value: Any) -> Any:
@@ -157,6 +170,7 @@ def _read_config(config: str) -> dict[str, Any]:
     # JSON has no comments, so people write them as keys.
     values = {name: value for name, value in values.items() if not name.startswith(("_", "$", "//"))}
     known = Settings.__struct_fields__
-    if unknown := sorted(values.keys() - known):
+    unknown = sorted(values.keys() - known)
+    if unknown:
         raise ConfigurationError(f"{path} names the unknown setting {unknown[0]}.{suggestion(unknown[0], known)}")
     return values

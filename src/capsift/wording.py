@@ -7,16 +7,24 @@ _INVISIBLE = re.compile(
     "[\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u180b-\u180f\u200b-\u200f\u2028-\u202e\u2060-\u206f\u3164\ufe00-\ufe0e"
     "\ufeff\uffa0\ufff9-\ufffb\ud800-\udfff\U000e0000-\U000e0fff]"
 )
+_SINGULAR_OR_PLURAL = re.compile(r"\[(.*?)\|(.*?)\]")
 
 
 def visible(text: str) -> str:
-    """With JSON escapes for the characters that hide text, reorder it or drive a terminal."""
-    return _INVISIBLE.sub(lambda match: json.dumps(match[0])[1:-1].replace("\x7f", "\\u007f"), text)
+    """The text with JSON escapes for the characters that hide text, reorder it or drive a terminal."""
+    return _INVISIBLE.sub(_json_escape, text)
+
+
+def _json_escape(match: re.Match[str]) -> str:
+    if match[0] == "\x7f":  # the one of them that `json` leaves as it is
+        return "\\u007f"
+    return json.dumps(match[0]).strip('"')
 
 
 def counted(count: int, phrase: str) -> str:
     """`counted(2, "[body was|bodies were] lost")` is "2 bodies were lost". The phrase is ours, never captured text."""
-    return f"{count} " + re.sub(r"\[(.*?)\|(.*?)\]", r"\1" if count == 1 else r"\2", phrase)
+    chosen_form = r"\1" if count == 1 else r"\2"
+    return f"{count} {_SINGULAR_OR_PLURAL.sub(chosen_form, phrase)}"
 
 
 def quoted(text: str) -> str:
@@ -29,5 +37,5 @@ def times(count: int) -> str:
 
 
 def shortened(masked_text: str, longest: int) -> str:
-    """Only for text that was masked whole."""
+    """Cut a text that has been masked already. A cut before masking could show part of a secret."""
     return masked_text if len(masked_text) <= longest else masked_text[:longest] + "…"

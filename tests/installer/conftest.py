@@ -2,7 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 from capsift.cli.commands.install import COMMANDS
-from capsift.cli.options import with_settings
+from capsift.cli.setting_flags import with_settings
 
 RELOCATIONS = "CLAUDE_CONFIG_DIR CLINE_MCP_SETTINGS_PATH CODEX_HOME COPILOT_HOME LMSTUDIO_HOME".split()
 

@@ -1,10 +1,9 @@
 """Replies for people. Captured text is printed as text: never as markup, never with its control characters."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
-from rich.console import Console, RenderableType
+from rich.console import Console, JustifyMethod, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -16,9 +15,19 @@ from capsift.tools.framework.runner import Outcome
 from capsift.wording import visible
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")
-_CALL = re.compile(r'(?:^|(?<=, ))([a-z_]+)(?:\(((?:\w+=(?:\w+|"[\w .=-]*")(?:, )?)*)\))?(?=$|, )')
+# A suggested tool call, such as `get_request(index=2)` or `diagnose`, alone or in a list with commas.
+_CALL = re.compile(
+    r"""(?: ^ | (?<=,[ ]) )
+    (?P<tool> [a-z_]+ )
+    (?: \( (?P<arguments> (?: \w+ = (?: \w+ | "[\w .=-]*" ) (?:,[ ])? )* ) \) )?
+    (?= $ | ,[ ] )""",
+    re.VERBOSE,
+)
+_ARGUMENT = re.compile(r'(\w+)=("[^"]*"|\w+)')
 _PIPE_WIDTH = 4000
-_INLINE = 90
+_LONGEST_INLINE_ITEM = 90
+_LONGEST_UNWRAPPED_CELL = 19
+_INDENT = "  "
 
 
 def progress_bar(job: Job) -> Live:
@@ -40,15 +49,32 @@ def render(outcome: Outcome) -> None:
         console.print(Text.assemble((f"{error['error_type']}: ", "bold red"), _plain(error["message"])))
         return
     data = dict(outcome.envelope["data"])
-    for key in ("script", "report"):
-        if isinstance(data.get(key), str):
-            # It alone goes to standard output, so that it can be redirected into a file.
-            print(_plain(data.pop(key)) if console.is_terminal else data.pop(key), end="")
-            console.stderr = True
-    coverage, next_offset = data.pop("coverage", []), data.pop("next_offset", None)
+    _print_document(console, data)
+    coverage = data.pop("coverage", [])
+    next_offset = data.pop("next_offset", None)
     if data.get("findings") == [] and not data.get("total"):
         console.print("No findings.")
-        data = {key: value for key, value in data.items() if key not in ("severities", "total")}
+        data.pop("severities", None)
+        data.pop("total", None)
+    _print_fields(console, data)
+    if next_offset is not None:
+        console.print(f"More follows: repeat with --offset {next_offset}", style="dim")
+    for note in coverage:
+        console.print(f"Note: {_plain(note)}", style="yellow")
+
+
+def _print_document(console: Console, data: dict[str, Any]) -> None:
+    """Take a script or report out of the data. It alone goes to standard output, so that it can be redirected."""
+    for key in ("script", "report"):
+        if isinstance(data.get(key), str):
+            document = data.pop(key)
+            if console.is_terminal:
+                document = _plain(document)
+            print(document, end="")
+            console.stderr = True
+
+
+def _print_fields(console: Console, data: dict[str, Any]) -> None:
     for key, value in data.items():
         if key == "rows" and "columns" in data:
             console.print(_table(data["columns"], value), soft_wrap=False)
@@ -56,67 +82,90 @@ def render(outcome: Outcome) -> None:
             for line in _lines(key, value, ""):
                 line.rstrip()
                 console.print(line)
-    if next_offset is not None:
-        console.print(f"More follows: repeat with --offset {next_offset}", style="dim")
-    for note in coverage:
-        console.print(f"Note: {_plain(note)}", style="yellow")
+
+
+def _is_nested(items: list[Any]) -> bool:
+    return any(isinstance(item, dict | list) for item in items)
 
 
 def _plain(value: Any) -> str:
-    if isinstance(value, list) and all(not isinstance(item, dict | list) for item in value):
-        listed = ", ".join(map(_plain, value))
-        return f"[{listed}]" if value and isinstance(value[0], int) else listed  # or one index reads as a count
+    """The value as text, with control characters escaped."""
     if value is None:
         return "-"
+    if isinstance(value, list) and not _is_nested(value):
+        listed = ", ".join(map(_plain, value))
+        if value and isinstance(value[0], int):
+            return f"[{listed}]"  # without brackets, a single index would read as a count
+        return listed
     text = value.replace("\r\n", "\n") if isinstance(value, str) else to_json(value)
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", visible(text))
 
 
 def _table(columns: list[str], rows: list[Any]) -> Table:
     table = Table(box=None, pad_edge=False)
+    # A clipped reply ends in a row that is only a note.
     rows = [row if isinstance(row, list) else [row] for row in rows]
     for position, name in enumerate(columns):
         cells = [row[position] for row in rows if position < len(row)]
-        is_number = all(cell is None or isinstance(cell, int | float) for cell in cells)
-        is_short = max((len(_plain(cell)) for cell in cells), default=0) < 20
-        table.add_column(
-            Text(_plain(name)), justify="right" if is_number else "left", overflow="fold", no_wrap=is_short
-        )
+        is_numeric = all(cell is None or isinstance(cell, int | float) for cell in cells)
+        is_short = all(len(_plain(cell)) <= _LONGEST_UNWRAPPED_CELL for cell in cells)
+        justify: JustifyMethod = "right" if is_numeric else "left"
+        table.add_column(Text(_plain(name)), justify=justify, overflow="fold", no_wrap=is_short)
     for row in rows:
-        table.add_row(*(Text(_plain(cell).replace("\n", "\\n")) for cell in row))
+        texts = [Text(_plain(cell).replace("\n", "\\n")) for cell in row]
+        table.add_row(*texts)
     return table
 
 
-def _lines(key: str, value: Any, indent: str) -> Iterator[Text]:
-    label = Text.assemble(indent, (f"{_plain(key)}: " if key else "- ", "cyan"))
+def _lines(key: str, value: Any, indent: str) -> list[Text]:
+    """A value as indented lines, much like YAML. An item of a list has no key, and gets a dash."""
+    marker = f"{_plain(key)}: " if key else "- "
+    label = Text.assemble(indent, (marker, "cyan"))
     if isinstance(value, dict) and value:
-        inner = [line for name, item in value.items() if item != [] for line in _lines(name, item, indent + "  ")]
-        if not key and len(to_json(value)) <= _INLINE:
-            yield label + Text("  ").join(line[len(indent) + 2 :] for line in inner)
-        elif key or not inner:
-            yield from (label, *inner)
-        else:  # an item of a list starts on the line of its dash
-            yield from (label + inner[0][len(indent) + 2 :], *inner[1:])
-    elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
-        yield label
-        for item in value:
-            is_header = key in ("headers", "trailers") and isinstance(item, list) and len(item) == 2
-            name, shown = item if is_header else ("", item)
-            yield from _lines(name, shown, indent + "  ")
-    elif key == "lines" and isinstance(value, list):
-        yield from (Text(_plain(line)) for line in value)
-    elif "\n" in (text := _plain(value)):
-        yield from (label, Text(text))
-    else:
-        yield label + Text(_CALL.sub(_as_command, text) if key in ("call", "next") else text)
+        return _mapping_lines(label, value, indent, is_list_item=not key)
+    if isinstance(value, list) and _is_nested(value):
+        return [label, *_item_lines(key, value, indent + _INDENT)]
+    if key == "lines" and isinstance(value, list):
+        return [Text(_plain(line)) for line in value]
+    text = _plain(value)
+    if "\n" in text:
+        return [label, Text(text)]
+    if key in ("call", "next"):
+        text = _CALL.sub(_as_command, text)
+    return [label + Text(text)]
+
+
+def _mapping_lines(label: Text, mapping: dict[str, Any], indent: str, is_list_item: bool) -> list[Text]:
+    inner_indent = indent + _INDENT
+    inner = []
+    for name, item in mapping.items():
+        if item != []:
+            inner += _lines(name, item, inner_indent)
+    if not is_list_item or not inner:
+        return [label, *inner]
+    unindented = [line[len(inner_indent) :] for line in inner]
+    if len(to_json(mapping)) <= _LONGEST_INLINE_ITEM:
+        return [label + Text("  ").join(unindented)]
+    # The item starts on the line of its dash.
+    return [label + unindented[0], *inner[1:]]
+
+
+def _item_lines(key: str, items: list[Any], indent: str) -> list[Text]:
+    lines = []
+    for item in items:
+        if key in ("headers", "trailers") and isinstance(item, list) and len(item) == 2:
+            name, value = item
+            lines += _lines(name, value, indent)
+        else:
+            lines += _lines("", item, indent)
+    return lines
 
 
 def _as_command(call: re.Match[str]) -> str:
-    """`get_request(index=2)` as it is typed here."""
-    flags = re.findall(r'(\w+)=("(?:[^"\\]|\\.)*"|[^,]+)', call[2] or "")
-    return " ".join(
-        [
-            call[1].replace("_", "-"),
-            *(f"--{name.replace('_', '-')} {value}".removesuffix(" true") for name, value in flags),
-        ]
-    )
+    """`get_request(index=2)` as it is typed here: `get-request --index 2`."""
+    words = [call["tool"].replace("_", "-")]
+    for name, value in _ARGUMENT.findall(call["arguments"] or ""):
+        words.append("--" + name.replace("_", "-"))
+        if value != "true":
+            words.append(value)
+    return " ".join(words)

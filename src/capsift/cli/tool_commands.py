@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Literal, get_args, get_origin
 
 import click
@@ -14,12 +15,14 @@ from capsift.checks.findings import SEVERITIES
 from capsift.errors import CapsiftError, FileExists, PermissionDenied
 from capsift.progress import Job
 from capsift.proxy.mitmproxy.mitmdump import outliving_this_process
-from capsift.tools.framework.definition import Parameter, Tool
+from capsift.tools.framework.definition import Tool
+from capsift.tools.framework.parameters import Parameter
 from capsift.tools.framework.runner import Outcome, failure, run, success
 
-from .options import current_settings
+from .setting_flags import current_settings, switch_spelling
 
-EXIT_FAILED, EXIT_FINDINGS = 1, 3
+EXIT_FAILED = 1
+EXIT_FINDINGS = 3
 # Beside the required arguments, these read naturally without their flag.
 _ALSO_POSITIONAL = {
     "trace_value": "value",
@@ -27,75 +30,117 @@ _ALSO_POSITIONAL = {
     "diff_captures": "other",
     "investigate": "capture",
 }
-_GATES = ("diff_captures", "diagnose", "detect_threats")
+_TOOLS_WITH_FAIL_ON = ("diff_captures", "diagnose", "detect_threats")
+_SENTENCE_BREAK = re.compile(r"(?<=[.?]) (?=[A-Z])")
 
 
 def command_for(tool: Tool) -> click.Command:
     """Every argument has a flag. The leading ones may be given without it, in order."""
-    positional = [p for p in tool.parameters.values() if p.required or _ALSO_POSITIONAL.get(tool.name) == p.name]
-    usage = " ".join(p.name.upper() if p.required else f"[{p.name.upper()}]" for p in positional)
-
-    def invoke(
-        words: tuple[str, ...], as_json: bool, fail_on: str | None = None, image: str = "", **flags: Any
-    ) -> None:
-        context = click.get_current_context()
-        from_line = (
-            name for name in flags if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
-        )
-        arguments = {name: _argument(tool.parameters[name], flags[name]) for name in from_line}
-        free = [parameter.name for parameter in positional if parameter.name not in arguments]
-        if len(words) > len(free):
-            raise click.UsageError(f"Too many arguments: this command takes {usage or 'none'}, and flags.")
-        outcome = _run(tool, {**dict(zip(free, words, strict=False)), **arguments}, show_progress=not as_json)
-        if outcome.images:
-            outcome = _with_chart_saved(outcome, image)
-        _print(outcome, as_json)
-        context.exit(_exit_status(outcome, fail_on))
-
-    params: list[click.Parameter] = [click.Argument(["words"], nargs=-1, metavar=usage)]
-    params += map(_option, tool.parameters.values())
+    params: list[click.Parameter] = [click.Argument(["words"], nargs=-1, metavar=_usage(tool))]
+    params += [_option(parameter) for parameter in tool.parameters.values()]
     params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print the reply as JSON"))
     if "chart" in tool.parameters:
-        params.append(
-            click.Option(["--image"], metavar="PATH", default="chart.png", help="Where --chart saves its PNG")
-        )
-    if tool.name in _GATES:
-        gate_help = f"Exit with {EXIT_FINDINGS} if a finding is at least this severe"
-        params.append(click.Option(["--fail-on"], type=click.Choice(SEVERITIES), help=gate_help))
-    summary = re.split(r"(?<=[.?]) (?=[A-Z])", tool.description)[0]
+        image_help = "Where --chart saves its PNG"
+        params.append(click.Option(["--image"], metavar="PATH", default="chart.png", help=image_help))
+    if tool.name in _TOOLS_WITH_FAIL_ON:
+        fail_on_help = f"Exit with {EXIT_FINDINGS} if a finding is at least this severe"
+        params.append(click.Option(["--fail-on"], type=click.Choice(SEVERITIES), help=fail_on_help))
     return click.Command(
-        tool.name.replace("_", "-"), params=params, callback=invoke, help=tool.description, short_help=summary
+        tool.name.replace("_", "-"),
+        params=params,
+        callback=partial(_invoke, tool),
+        help=tool.description,
+        short_help=_SENTENCE_BREAK.split(tool.description)[0],
     )
 
 
+def _invoke(
+    definition: Tool,
+    /,
+    words: tuple[str, ...],
+    as_json: bool,
+    fail_on: str | None = None,
+    image: str = "",
+    **flags: Any,
+) -> None:
+    outcome = _run(definition, _arguments(definition, words, flags), show_progress=not as_json)
+    if outcome.images:
+        outcome = _with_chart_saved(outcome, image)
+    _print(outcome, as_json)
+    click.get_current_context().exit(_exit_status(outcome, fail_on))
+
+
+def _positional(tool: Tool) -> list[Parameter]:
+    extra = _ALSO_POSITIONAL.get(tool.name)
+    return [parameter for parameter in tool.parameters.values() if parameter.required or parameter.name == extra]
+
+
+def _usage(tool: Tool) -> str:
+    words = []
+    for parameter in _positional(tool):
+        word = parameter.name.upper()
+        words.append(word if parameter.required else f"[{word}]")
+    return " ".join(words)
+
+
+def _arguments(tool: Tool, words: tuple[str, ...], flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were given, and the words in place of the positional arguments that have no flag."""
+    context = click.get_current_context()
+    arguments = {}
+    for name, value in flags.items():
+        if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
+            arguments[name] = _flag_value(tool.parameters[name], value)
+    unfilled = [parameter.name for parameter in _positional(tool) if parameter.name not in arguments]
+    if len(words) > len(unfilled):
+        raise click.UsageError(f"Too many arguments: this command takes {_usage(tool) or 'none'}, and flags.")
+    arguments.update(zip(unfilled, words, strict=False))
+    return arguments
+
+
 def _option(parameter: Parameter) -> click.Option:
-    flag, kind = "--" + parameter.name.replace("_", "-"), parameter.type
-    if kind is bool:
-        return click.Option(
-            [f"{flag}/--no-{flag[2:]}" if parameter.default is not False else flag], is_flag=True, help=parameter.help
-        )
-    if get_origin(kind) is Literal:
-        metavar = f"[{'|'.join(map(str, get_args(kind)))}]"
-    elif kind in (int, float):
-        metavar = "N"
-    else:
-        metavar = "JSON" if _is_json(parameter) else "TEXT"
+    flag = "--" + parameter.name.replace("_", "-")
+    if parameter.type is bool:
+        spelling = switch_spelling(flag, is_on_by_default=parameter.default is not False)
+        return click.Option([spelling], is_flag=True, help=parameter.help)
     # The tool checks the values, so that a fault reads the same here as over MCP.
-    return click.Option([flag], multiple=get_origin(kind) is list, metavar=metavar, help=parameter.help)
+    return click.Option([flag], multiple=parameter.is_list, metavar=_metavar(parameter), help=parameter.help)
 
 
-def _is_json(parameter: Parameter) -> bool:
-    item = get_args(parameter.type)[0] if get_origin(parameter.type) is list else parameter.type
-    return item not in (str, int, float, bool) and get_origin(item) is not Literal
+def _metavar(parameter: Parameter) -> str:
+    if parameter.choices:
+        return f"[{'|'.join(parameter.choices)}]"
+    if parameter.type in (int, float):
+        return "N"
+    return "JSON" if _takes_json(parameter) else "TEXT"
 
 
-def _argument(parameter: Parameter, given: Any) -> Any:
-    if not _is_json(parameter):
-        return list(given) if isinstance(given, tuple) else given
+def _takes_json(parameter: Parameter) -> bool:
+    item_type = parameter.type
+    if parameter.is_list:
+        (item_type,) = get_args(parameter.type)
+    return item_type not in (str, int, float, bool) and get_origin(item_type) is not Literal
+
+
+def _flag_value(parameter: Parameter, given: Any) -> Any:
+    """A flag's value as the tool takes it. A flag that may be repeated arrives as a tuple."""
+    if not _takes_json(parameter):
+        return list(given) if parameter.is_list else given
+    if not parameter.is_list:
+        _parse_json(parameter, given)  # a fault is a usage error here; the tool parses it again, keeping its numbers
+        return given
+    items = []
+    for text in given:
+        value = _parse_json(parameter, text)
+        if isinstance(value, list):
+            items += value
+        else:
+            items.append(value)
+    return items
+
+
+def _parse_json(parameter: Parameter, text: str) -> Any:
     try:
-        if not isinstance(given, tuple):
-            return json.loads(given)
-        return [item for value in map(json.loads, given) for item in (value if isinstance(value, list) else [value])]
+        return json.loads(text)
     except ValueError as error:
         raise click.BadParameter(f"not JSON: {error}", param_hint=parameter.name) from None
 
@@ -153,4 +198,7 @@ def _exit_status(outcome: Outcome, fail_on: str | None) -> int:
     if not fail_on:
         return 0
     counts = outcome.envelope["data"].get("severities", {})
-    return EXIT_FINDINGS if any(counts.get(level) for level in SEVERITIES[SEVERITIES.index(fail_on) :]) else 0
+    failing_severities = SEVERITIES[SEVERITIES.index(fail_on) :]
+    if any(counts.get(severity) for severity in failing_severities):
+        return EXIT_FINDINGS
+    return 0

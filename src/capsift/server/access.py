@@ -7,7 +7,6 @@ import os
 import re
 import secrets
 import socket
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,7 +35,9 @@ class Endpoint(NamedTuple):
     @property
     def is_loopback(self) -> bool:
         address = _address(self.host)
-        return address.is_loopback if address else self.host.lower() == "localhost"
+        if address is None:
+            return self.host.lower() == "localhost"
+        return address.is_loopback
 
 
 def require_confinement(endpoint: Endpoint, settings: Settings) -> None:
@@ -50,15 +51,21 @@ def require_confinement(endpoint: Endpoint, settings: Settings) -> None:
 def header_rules(endpoint: Endpoint) -> TransportSecuritySettings:
     """The Host and Origin values to accept. A page that rebinds its own name to this address has neither."""
     address = _address(endpoint.host)
-    bound = _machine_names() if address and address.is_unspecified else [endpoint.host]
-    names = [in_url(name) for name in (*_LOOPBACK_NAMES, *bound, *endpoint.more_hosts)]
-    # Any port, because a tunnel or a container may forward from another one.
-    hosts = [host for name in dict.fromkeys(names) for host in (name, f"{name}:*")]
-    origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
-    return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=[*origins, *endpoint.more_origins])
+    bound_names = [endpoint.host]
+    if address and address.is_unspecified:
+        bound_names = _machine_names()
+    hosts = []
+    for name in dict.fromkeys([*_LOOPBACK_NAMES, *bound_names, *endpoint.more_hosts]):
+        # Any port, because a tunnel or a container may forward from another one.
+        hosts += [in_url(name), f"{in_url(name)}:*"]
+    origins = list(endpoint.more_origins)
+    for host in hosts:
+        origins += [f"http://{host}", f"https://{host}"]
+    return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
 
 
 def in_url(host: str) -> str:
+    """The host as a URL writes it: an IPv6 address in brackets."""
     return f"[{host}]" if isinstance(_address(host), ipaddress.IPv6Address) else host
 
 
@@ -69,22 +76,28 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
         return None
 
 
-def _machine_names() -> Iterable[str]:
+def _machine_names() -> list[str]:
+    """This machine's host name and IP addresses."""
     import psutil
 
-    yield socket.gethostname()
-    for interface in psutil.net_if_addrs().values():
-        yield from (a.address.partition("%")[0] for a in interface if a.family in (socket.AF_INET, socket.AF_INET6))
+    names = [socket.gethostname()]
+    for addresses in psutil.net_if_addrs().values():
+        for address in addresses:
+            if address.family in (socket.AF_INET, socket.AF_INET6):
+                names.append(address.address.partition("%")[0])  # without an IPv6 zone
+    return names
 
 
 def bearer_token() -> tuple[str, str]:
     """The token, and where the operator finds it."""
-    if token := os.environ.get(TOKEN_VARIABLE, "").strip():
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if token:
         source = TOKEN_VARIABLE
     else:
         file = config_dir() / "http-token"
+        source = str(file)
         try:
-            token, source = _kept_token(file), str(file)
+            token = _stored_token(file)
         except OSError as error:
             raise ConfigurationError(f"Cannot keep a token in {file}: {error}. Set {TOKEN_VARIABLE}.") from None
     if not _USABLE_TOKEN.fullmatch(token):
@@ -94,7 +107,7 @@ def bearer_token() -> tuple[str, str]:
     return token, source
 
 
-def _kept_token(file: Path) -> str:
+def _stored_token(file: Path) -> str:
     with cache.locked(paths.private_dir(file.parent) / "http-token.lock"):
         if not file.exists():
             with paths.replacing(file) as draft:
@@ -105,7 +118,7 @@ def _kept_token(file: Path) -> str:
 
 
 class Guard:
-    """Stands before every route, so that no path is served unchecked."""
+    """Checks Host, Origin and the token before every route, so that no path is served unchecked."""
 
     def __init__(self, app: ASGIApp, token: str, rules: TransportSecuritySettings) -> None:
         self._app = app
@@ -113,11 +126,18 @@ class Guard:
         self._headers = TransportSecurityMiddleware(rules)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = None if scope["type"] == "lifespan" else await self._refusal(Request(scope))
-        await (refusal or self._app)(scope, receive, send)
+        refusal = None
+        if scope["type"] != "lifespan":
+            refusal = await self._refusal(Request(scope))
+        if refusal is None:
+            await self._app(scope, receive, send)
+        else:
+            await refusal(scope, receive, send)
 
     async def _refusal(self, request: Request) -> Response | None:
-        if refusal := await self._headers.validate_request(request):
+        """The response that turns the request away, or None if it may pass."""
+        refusal = await self._headers.validate_request(request)
+        if refusal:
             header = "Host" if refusal.status_code == 421 else "Origin"
             _log.warning("Refused the %s %.200r; see --allow-%s", header, request.headers.get(header), header.lower())
             return refusal

@@ -15,7 +15,7 @@ from capsift.tools.framework.definition import Tool
 from capsift.tools.framework.runner import Outcome, failure
 from capsift.version import __version__
 
-from . import guidance
+from .guidance.handlers import handlers
 from .jobs import Jobs
 
 INSTRUCTIONS = """\
@@ -44,7 +44,8 @@ def build(settings: Settings, jobs: Jobs) -> Server[Any]:
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        if not (tool := offered.get(params.name)):
+        tool = offered.get(params.name)
+        if tool is None:
             name = params.name[:80]
             return _result(failure("ToolNotFound", f"This server has no tool {name}.{suggestion(name, offered)}"))
         reports = 0
@@ -63,13 +64,12 @@ def build(settings: Settings, jobs: Jobs) -> Server[Any]:
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
-        **guidance.handlers(settings),
+        **handlers(settings),
     )
 
 
 def _result(outcome: Outcome) -> types.CallToolResult:
     content: list[types.ContentBlock] = [types.TextContent(text=outcome.text)]
-    content += [
-        types.ImageContent(data=base64.b64encode(png).decode(), mime_type="image/png") for png in outcome.images
-    ]
+    for png in outcome.images:
+        content.append(types.ImageContent(data=base64.b64encode(png).decode(), mime_type="image/png"))
     return types.CallToolResult(content=content, is_error=not outcome.succeeded)

@@ -28,7 +28,7 @@ def serve_http(settings: Settings, endpoint: Endpoint, *, sse: bool) -> None:
     token, token_source = bearer_token()
     rules = header_rules(endpoint)
     prefix = f"/{endpoint.mount_path.strip('/')}".rstrip("/")
-    path = f"{prefix}/{'sse' if sse else 'mcp'}"
+    path = f"{prefix}/sse" if sse else f"{prefix}/mcp"
     with running(settings) as server, _listen(endpoint) as listener, suppress(KeyboardInterrupt):
         if sse:
             app = _sse_app(server, path, f"{prefix}/messages/", rules)
@@ -51,8 +51,9 @@ def serve_http(settings: Settings, endpoint: Endpoint, *, sse: bool) -> None:
 def _listen(endpoint: Endpoint) -> socket.socket:
     # What counts as loopback must not depend on a resolver.
     host = "127.0.0.1" if endpoint.host.lower() == "localhost" else endpoint.host
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, endpoint.port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        return socket.create_server((host, endpoint.port), family=family)
     except OSError as error:
         raise ConfigurationError(f"Cannot listen: {error.strerror}. Choose another --host or --port.") from None
 

@@ -66,7 +66,8 @@ class Jobs:
             if work.restarts >= _MOST_RESTARTS:
                 return failure(ExecutionError.__name__, KEEPS_CHANGING)
             work = _Work(tool, arguments, self._settings, work.restarts + 1)
-        work.parked_at, self._parked[key] = time.monotonic(), work
+        work.parked_at = time.monotonic()
+        self._parked[key] = work
         advice = "Repeat the same call to get the result."
         return success(
             {"state": "working", "progress": round(work.job.fraction, 2), "stage": work.job.stage, "next": advice}
@@ -89,7 +90,9 @@ class Jobs:
     def _forget_old(self) -> None:
         self._running = {work for work in self._running if not work.result.done()}
         oldest = time.monotonic() - _PARKED_FOR_S
-        self._parked = {key: w for key, w in self._parked.items() if w.parked_at > oldest or not w.result.done()}
+        for key, work in list(self._parked.items()):
+            if work.result.done() and work.parked_at <= oldest:
+                del self._parked[key]
 
     def stop(self) -> None:
         """End all work, and with it the child processes."""

@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from capsift import tools
-from capsift.cli.options import current_settings, given_flags
+from capsift.cli.setting_flags import current_settings, given_flags
 from capsift.errors import CapsiftError
 from capsift.installer import changes, entries
 from capsift.installer.changes import Change, Installer, State

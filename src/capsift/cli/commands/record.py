@@ -7,7 +7,7 @@ from contextlib import suppress
 import click
 
 from capsift import paths
-from capsift.cli.options import current_settings
+from capsift.cli.setting_flags import current_settings
 from capsift.errors import FileNotFound, InvalidParameter
 from capsift.proxy.mitmproxy.backend import read_rule_book
 from capsift.proxy.mitmproxy.command_recorder import recording_to

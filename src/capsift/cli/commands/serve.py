@@ -1,6 +1,6 @@
 import click
 
-from capsift.cli.options import current_settings, with_settings
+from capsift.cli.setting_flags import current_settings, with_settings
 
 _SHOWN_SETTINGS = ("--allowed-dirs", "--toolsets", "--read-only", "--no-reveal", "--log-level")
 

@@ -14,22 +14,42 @@ C = TypeVar("C", bound=click.Command)
 _FLAGS = "capsift.flags"
 
 
-def _keep(context: click.Context, option: click.Parameter, value: Any) -> None:
-    if context.get_parameter_source(option.name or "") is click.core.ParameterSource.COMMANDLINE:
-        name = (option.name or "").removeprefix("setting_")
-        context.meta.setdefault(_FLAGS, {})[name] = ",".join(value) if isinstance(value, tuple) else value
+def _remember_flag(context: click.Context, option: click.Parameter, value: Any) -> None:
+    """Keep a setting that was given on the command line, in a place that the group and its command share."""
+    option_name = option.name or ""
+    if context.get_parameter_source(option_name) is not click.core.ParameterSource.COMMANDLINE:
+        return
+    if isinstance(value, tuple):
+        value = ",".join(value)
+    flags = context.meta.setdefault(_FLAGS, {})
+    flags[option_name.removeprefix("setting_")] = value
+
+
+def switch_spelling(flag: str, is_on_by_default: bool) -> str:
+    """A boolean flag as click declares it. Only one that is on by default needs a `--no-` form."""
+    if is_on_by_default:
+        return f"{flag}/--no-{flag.removeprefix('--')}"
+    return flag
 
 
 def _option(setting: Setting, hidden: bool) -> click.Option:
-    flag, details = setting.flag, dict[str, Any](multiple=isinstance(setting.default, tuple))
+    flag = setting.flag
+    details: dict[str, Any] = {"multiple": isinstance(setting.default, tuple)}
     if setting.type is bool:
-        flag, details = f"{flag}/--no-{flag[2:]}" if setting.default else flag, {"is_flag": True}
+        flag = switch_spelling(flag, setting.default)
+        details["is_flag"] = True
     elif get_origin(setting.type) is Literal:
         details["type"] = click.Choice(get_args(setting.type))
     elif setting.type in (int, float):
         details["metavar"] = "N"
-    names = [flag, f"setting_{setting.name}"]
-    return click.Option(names, help=setting.description, hidden=hidden, expose_value=False, callback=_keep, **details)
+    return click.Option(
+        [flag, f"setting_{setting.name}"],
+        help=setting.description,
+        hidden=hidden,
+        expose_value=False,
+        callback=_remember_flag,
+        **details,
+    )
 
 
 @cache
@@ -40,10 +60,12 @@ def _flags(hidden: bool) -> list[click.Option]:
 
 def with_settings(command: C) -> C:
     """Let a command take the settings' flags, without repeating them in its help."""
-    taken = {name for parameter in command.params for name in parameter.opts}
-    command.params += [
-        flag for flag in _flags(hidden=not isinstance(command, click.Group)) if flag.opts[0] not in taken
-    ]
+    own_flags = set()
+    for parameter in command.params:
+        own_flags.update(parameter.opts)
+    for flag in _flags(hidden=not isinstance(command, click.Group)):
+        if flag.opts[0] not in own_flags:
+            command.params.append(flag)
     return command
 
 
@@ -54,7 +76,8 @@ def given_flags() -> dict[str, Any]:
 
 def current_settings() -> Settings:
     flags = given_flags()
-    loaded = settings.load(flags, flags.pop("config", ""))
+    config_file = flags.pop("config", "")
+    loaded = settings.load(flags, config_file)
     # Only our own log follows the level: libraries log the URLs and messages that they handle.
     logging.basicConfig(stream=sys.stderr, level=logging.ERROR, format="%(asctime)s %(name)s %(levelname)s %(message)s")
     logging.getLogger("capsift").setLevel(loaded.log_level.upper())

@@ -1,0 +1,81 @@
+"""The `capsift` program: its root command, and how the process is set up."""
+
+import importlib
+import io
+import pkgutil
+import signal
+import sys
+from functools import cache
+
+import click
+
+from capsift import tools
+from capsift.errors import CapsiftError
+from capsift.version import __version__
+
+from . import commands
+from .setting_flags import with_settings
+from .tool_commands import command_for
+
+
+class _CommandsFirst(click.Group):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_commands(ctx, formatter)
+        click.Command.format_options(self, ctx, formatter)
+
+
+@with_settings
+@click.group(
+    cls=_CommandsFirst,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="capsift")
+@click.pass_context
+def capsift(context: click.Context) -> None:
+    """Question HAR files, Charles sessions, packet captures and live traffic.
+
+    Without a command, and with input that is not a terminal, serve MCP on stdio.
+    """
+    if context.invoked_subcommand is None:
+        if sys.stdin.isatty():
+            click.echo(context.get_help())
+        else:
+            context.invoke(capsift.commands["serve"])
+
+
+@cache
+def with_all_commands() -> click.Group:
+    for tool in tools.all_tools().values():
+        capsift.add_command(with_settings(command_for(tool)))
+    for module in pkgutil.iter_modules(commands.__path__):
+        for command in importlib.import_module(f"{commands.__name__}.{module.name}").COMMANDS:
+            capsift.add_command(with_settings(command))
+    return capsift
+
+
+def _interrupt_on_signals() -> None:
+    """Leave by an exception, so that children are ended and scratch files removed."""
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        number = getattr(signal, name, None)
+        if number is not None and signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, signal.default_int_handler)
+
+
+def _write_utf8_unchanged() -> None:
+    """On Windows a redirected stream would get the locale's code page, and CR LF for every LF of a script or CSV."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8")
+            if not stream.isatty():
+                stream.reconfigure(newline="\n")
+
+
+def main() -> None:
+    _write_utf8_unchanged()
+    _interrupt_on_signals()
+    try:
+        # On Windows, click would otherwise expand $, %, ~ and * in every argument, searched values included.
+        with_all_commands()(prog_name="capsift", windows_expand_args=False)
+    except CapsiftError as error:
+        sys.exit(f"{type(error).__name__}: {error}")
