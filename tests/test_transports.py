@@ -146,7 +146,6 @@ def test_it_listens_on_loopback_under_the_mount_path(servers):
     assert servers["sse"].token == servers["streamable-http"].token
 
 
-@pytest.mark.skipif(os.name != "posix", reason="signals")
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM: terminate() kills at once")
 def test_it_stops_with_a_stream_open_and_never_logs_the_token(private_home):
     with (

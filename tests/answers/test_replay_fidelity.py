@@ -232,7 +232,8 @@ def home_made_tls(tmp_path):
     private = key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
-    (tmp_path / "server.pem").write_bytes(private + leaf)
+    # The server sends its root too. Wine's verifier, unlike that of Windows, accepts a chain that has none.
+    (tmp_path / "server.pem").write_bytes(private + leaf + (tmp_path / "ca.pem").read_bytes())
     with serving(app, tmp_path / "server.pem") as port:
         yield port
 
