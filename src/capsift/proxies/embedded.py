@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import quote
 
 import msgspec
@@ -201,9 +200,14 @@ def _merged(old: Rules, new: Rules, removed: set[str]) -> Rules:
     return Rules(**groups)
 
 
+def _open_spooled(file: Path) -> BinaryIO:
+    """The addon may be removing it at this moment."""
+    return paths.retry_while_in_use(lambda: file.open("rb"))
+
+
 def _rows(files: Iterable[Path], reading: Reading) -> Iterator[Row]:
     for file in files:
-        with suppress(FileNotFoundError), paths.retry_while_in_use(partial(file.open, "rb")) as flow:
+        with suppress(FileNotFoundError), _open_spooled(file) as flow:
             for exchange in mitmproxy.read(flow, reading):
                 exchange.in_flight = file.suffix == ".open"
                 if exchange.in_flight and exchange.response.body.data:
