@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capsift.content.compression import unpack, zstd
+from capsift.codecs.compression import zstd
+from capsift.content.content_encoding import unpack
 from capsift.content.decoders import as_text, decode, readable_form
 from capsift.content.field import Content
 from capsift.content.walk import body_field, descend

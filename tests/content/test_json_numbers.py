@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from starlette.requests import Request
 from starlette.responses import Response
 
+from capsift.codecs.encodings.base64 import to_base64url
 from capsift.content.json_content import parse_json
 from capsift.content.json_numbers import write_json
-from capsift.content.jwt import to_base64url
 from tests.support.client import command, mcp_client, rows
 from tests.support.files import entry, har_text, write_har
 from tests.support.servers import serving

@@ -9,7 +9,7 @@ import zlib
 import brotli
 import pytest
 
-from capsift.content.compression import zstd
+from capsift.codecs.compression import zstd
 from tests.support.client import column
 from tests.support.files import entry, har_text, symlink, write_har
 

@@ -12,7 +12,6 @@ import re
 import string
 from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -55,7 +54,7 @@ class View:
     def __init__(self, data: bytes) -> None:
         self.data = data
 
-    def spelling(self, start: int, end: int) -> Spelling:
+    def locate(self, start: int, end: int) -> Spelling:
         """Where the original spells `data[start:end]`. A base64 spelling is the whole run."""
         return Spelling(start, end, ())
 
@@ -74,7 +73,7 @@ class _Derived(View):
         self.recoded = source.recoded
 
     def _through_source(self, start: int, end: int, *via: str) -> Spelling:
-        outer = self.source.spelling(start, end)
+        outer = self.source.locate(start, end)
         return outer._replace(via=(*outer.via, *via))
 
 
@@ -109,7 +108,7 @@ class _Unescaped(_Derived):
             return source_start, source_end
         return source_end + position - end, source_end + position - end + 1
 
-    def spelling(self, start: int, end: int) -> Spelling:
+    def locate(self, start: int, end: int) -> Spelling:
         start, end = self._source_span(start)[0], self._source_span(end - 1)[1]
         kinds = (_ESCAPE_NAMES.get(match[0][0]) for match in _ESCAPE.finditer(self.source.data, start, end))
         return self._through_source(start, end, *dict.fromkeys(filter(None, kinds)))
@@ -141,7 +140,7 @@ class _Base64(_Derived):
         run_start, run_end = self._runs[before - 1] if before else (first, last)
         return (run_start, max(run_end, last)) if run_end > first else (first, last)
 
-    def spelling(self, start: int, end: int) -> Spelling:
+    def locate(self, start: int, end: int) -> Spelling:
         first, last = self._run_around(start, end)
         own = self.source.data[max(first, self.offset + start * 4 // 3) : last]
         unpadded = (end - start) % 3 and not own.endswith(b"=") and b"+" not in own and b"/" not in own
@@ -167,54 +166,9 @@ class _Hex(_Derived):
         self.start, self.stride = start, stride
         self.recoded = True
 
-    def spelling(self, start: int, end: int) -> Spelling:
+    def locate(self, start: int, end: int) -> Spelling:
         return self._through_source(self.start + start * self.stride, self.start + (end - 1) * self.stride + 2, "hex")
 
     def overwrite(self, start: int, new: bytes) -> Iterator[tuple[int, bytes]]:
         for position, byte in enumerate(new, start):
             yield from self.source.overwrite(self.start + position * self.stride, b"%02x" % byte)
-
-
-def unescaped(view: View) -> Iterator[View]:
-    """The view, then again after each round of undoing percent, JSON and HTML escapes."""
-    yield view
-    for _ in range(MAX_ESCAPE_ROUNDS):
-        data = _ESCAPE.sub(_unescape, view.data)
-        if data == view.data:
-            return
-        view = _Unescaped(view, data)
-        yield view
-
-
-def views(data: bytes) -> Iterator[View]:
-    """Every reading of the text, the plainest first."""
-    return _views(View(data), MAX_BASE64_DEPTH)
-
-
-def _views(outer: View, depth: int) -> Iterator[View]:
-    *_, view = rounds = list(unescaped(outer))
-    yield from rounds
-    for run in _HEX_RUN.finditer(view.data):
-        digits = run[0]
-        if run[1]:
-            yield _Hex(view, run.start(), digits, 3)
-        else:
-            for skipped in (0, 1):
-                pairs = digits[skipped:]
-                yield _Hex(view, run.start() + skipped, pairs[: len(pairs) & ~1], 2)
-    if depth and _BASE64_RUN.search(view.data):
-        letters = view.data.translate(_TO_BASE64)
-        for offset in range(4):
-            yield from _views(_Base64(view, letters, offset), depth - 1)
-
-
-def plain_forms(value: str) -> list[bytes]:
-    """What `value` may read as in a view: first itself, then unescaped, and as forms and other systems write it."""
-    forms = [view.data for view in unescaped(View(value.encode()))]
-    forms.append(forms[0].replace(b" ", b"+"))
-    if _CASELESS.fullmatch(value):
-        forms += [forms[0].lower(), forms[0].upper()]
-    for charset in () if value.isascii() else _FORM_CHARSETS:
-        with suppress(UnicodeError):
-            forms.append(value.encode(charset))
-    return list(dict.fromkeys(forms))

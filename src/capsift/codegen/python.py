@@ -6,7 +6,7 @@ import textwrap
 from typing import NamedTuple
 
 from capsift.model import BodyState
-from capsift.provenance.dependencies import Chain, Link, Source
+from capsift.provenance.dependencies import Chain, Link, ValueSource
 from capsift.redaction.redactor import Redactor
 from capsift.wording import quoted
 
@@ -100,12 +100,12 @@ def _extractions(link: Link, chain: Chain, variables: Variables, caveats: list[s
     return lines
 
 
-def _taken_from(producer: Link, chain: Chain) -> list[Source]:
+def _taken_from(producer: Link, chain: Chain) -> list[ValueSource]:
     """What later requests need from this response, apart from the cookies that the jar carries."""
     sources = []
     for given in (given for link in chain.links for given in link.inputs):
         source = given.source.of or given.source
-        if (made := source.producer) and made.exchange == producer.exchange.index:
+        if (made := source.producer) and made.index == producer.exchange.index:
             in_jar = given.field.kind == "cookie" and made.field.where == f"set-cookie:{given.field.name}"
             if not in_jar:
                 sources.append(source)

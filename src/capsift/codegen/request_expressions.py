@@ -7,9 +7,10 @@ from urllib.parse import quote, unquote
 
 from capsift.content.cookies import sent_cookies
 from capsift.content.decoders import decode
+from capsift.content.decoders.json import Json
 from capsift.content.field import Content, Field, JsonPath, Step
 from capsift.content.forms import boundary_of
-from capsift.content.json_content import Json, parse_json
+from capsift.content.json_content import parse_json
 from capsift.content.text import well_formed
 from capsift.content.walk import body_field, children, header_fields, url_fields
 from capsift.model import Url

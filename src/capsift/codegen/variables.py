@@ -5,7 +5,7 @@ import keyword
 import re
 from dataclasses import dataclass, field
 
-from capsift.provenance.dependencies import Source
+from capsift.provenance.dependencies import ValueSource
 from capsift.redaction.redactor import Redactor
 
 from . import runtime
@@ -60,7 +60,7 @@ class Variables:
         self.setup.append(f"{name} = {reading}")
         return name
 
-    def expression(self, source: Source) -> str:
+    def expression(self, source: ValueSource) -> str:
         """For any source but a constant. A response's value must have been given a variable before."""
         if name := self.known(source.value):
             return name

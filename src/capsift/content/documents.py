@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
+from .assignments import assignments
 from .field import Content, Decoded, Field, Step, located
 from .json_content import MAX_DEPTH
 
@@ -13,30 +14,11 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 _HTML_START = re.compile(r"\s*<(?:!doctype html|html|head|body|meta|div|form|script)\b", re.IGNORECASE)
-_ASSIGNMENT = re.compile(
-    r"""(?<![\w$-])([A-Za-z_$][\w$-]{0,60}+)["']?\]?\s{0,8}[:=]\s{0,8}"""
-    r"""(?:"((?:[^"\\\n]|\\.){1,4096}+)"|'((?:[^'\\\n]|\\.){1,4096}+)'|`([^`\n{]{1,4096}+)`)"""
-)
-_ESCAPE = re.compile(r"""\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|([/\\"']))""")
 _VALUE_ATTRIBUTES = {"input": "value", "button": "value", "meta": "content"}
 _UNNAMED_VALUES = ("value", "string", "data", "integer", "int")
 _LAYOUT_ATTRIBUTES = frozenset({"class", "style", "type", "rel", "name", "property", "d"})
 # The HTML parser's time grows with the square of the nesting depth.
 _MAX_UNCLOSED_TAGS = 20_000
-
-
-def assignments(text: str) -> Iterator[Field]:
-    """Quoted values that a script gives a name: `apiKey: '…'`, `token = "…"`."""
-    for match in _ASSIGNMENT.finditer(text):
-        name, value = filter(None, match.groups())
-        yield located("assigned", name, _ESCAPE.sub(_unescaped, value), "json-escape")
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    if escape[3]:
-        return escape[3]
-    code = int(escape[1] or escape[2], 16)
-    return escape[0] if 0xD800 <= code <= 0xDFFF else chr(code)
 
 
 class Text(Decoded):

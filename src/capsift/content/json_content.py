@@ -1,18 +1,15 @@
 """JSON, with the guards and wrappers that servers put around it."""
 
 import json
-import re
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
-from .field import Content, Decoded, Field, JsonPath, Step
+from .field import Field, JsonPath, Step
 from .json_numbers import Number, parse_integer
 from .text import well_formed
 
 MAX_DEPTH = 200
 _LABELS = ("name", "Name", "key", "Key", "type")
-_GUARD = re.compile(r"\s*(?:\)\]\}'?,?|while\s*\(1\);|for\s*\(;;\);)?\s*")
-_JSONP = re.compile(r"\s*(?:/\*\*/)?\s*[\w$.]{1,80}\(\s*(?=[\[{])")
 _decoder = json.JSONDecoder(strict=False, parse_constant=str, parse_float=Number, parse_int=parse_integer)
 
 
@@ -61,52 +58,3 @@ def _name_in(node: dict[str, Any], key: str) -> str:
     """In `{"name": "password", "value": …}` the value is named by its neighbour."""
     labels = (node.get(label) for label in _LABELS) if key in ("value", "Value") else ()
     return next((label for label in labels if isinstance(label, str)), key)
-
-
-class Json(Decoded):
-    kind = "json"
-
-    def __init__(self, content: Content, value: Any) -> None:
-        super().__init__(content)
-        self.value = value
-
-    @classmethod
-    def read(cls, content: Content) -> Self | None:
-        if not content.is_text:
-            return None
-        text = content.text
-        if call := _JSONP.match(text):
-            text = text[call.end() :].rstrip().removesuffix(";").removesuffix(")")
-        elif guard := _GUARD.match(text):
-            text = text[guard.end() :]
-        if not text.startswith(("{", "[")) and "json" not in content.mime:
-            return None
-        try:
-            return cls(content, parse_json(text))
-        except ValueError:
-            return None
-
-    def fields(self) -> Iterator[Field]:
-        return json_fields(self.value)
-
-    def shown(self) -> Any:
-        return self.value
-
-
-class JsonLines(Json):
-    kind = "json-lines"
-
-    @classmethod
-    def read(cls, content: Content) -> Self | None:
-        if not content.is_text or not content.text.startswith("{"):
-            return None
-        try:
-            return cls(content, [parse_json(line) for line in content.text.split("\n") if line.strip()])
-        except ValueError:
-            return None
-
-    def fields(self) -> Iterator[Field]:
-        for number, line in enumerate(self.value):
-            for field in json_fields(line):
-                field.steps = (Step("line", number), *field.steps)
-                yield field

@@ -5,10 +5,10 @@ from typing import Any
 
 from capsift.model import Exchange, Message
 
+from .decoders.grpc import Grpc
+from .decoders.json import Json
 from .field import Content
 from .forms import form_pairs, unquote
-from .json_content import Json
-from .protobuf import Grpc
 from .text import well_formed
 
 _OPERATION = re.compile(r"\s*+(?:(query|mutation|subscription)\b\s*+(\w*+)[^{]*+)?\{\s*+(\w*)")

@@ -2,7 +2,8 @@
 
 from w3lib.encoding import html_to_unicode
 
-_CONTROL = bytes(byte for byte in range(32) if byte not in b"\t\n\v\f\r\x1b")
+from capsift.codecs.printable import CONTROL_BYTES
+
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
@@ -25,16 +26,6 @@ def well_formed(text: str) -> str:
 
 def looks_like_text(data: bytes, content_type: str = "") -> bool:
     start = data[:512]
-    if len(start.translate(None, _CONTROL)) == len(start):
+    if len(start.translate(None, CONTROL_BYTES)) == len(start):
         return True
     return start.startswith(_UTF16_MARKS) or "utf-16" in content_type.lower()
-
-
-def printable(data: bytes) -> str | None:
-    """The text that these bytes spell in UTF-8, unless they are binary."""
-    if len(data.translate(None, _CONTROL)) < len(data):
-        return None
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return None

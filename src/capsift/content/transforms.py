@@ -10,14 +10,17 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
+from capsift.codecs.compression import CODINGS, Corrupt, Incomplete, coding_by_magic, decompress
+from capsift.codecs.encodings.base64 import from_base64
+from capsift.codecs.printable import printable
 from capsift.errors import InvalidParameter, suggestion
 
-from .compression import CODINGS, MAX_NESTING, Corrupt, Incomplete, coding_by_magic, decompress
+from .content_encoding import MAX_NESTING
 from .decoders import decode
 from .field import Content
-from .jwt import Jwt, from_base64
+from .jwt import Jwt
 from .protobuf import guess_message
-from .text import printable, to_bytes, to_text
+from .text import to_bytes, to_text
 
 _MAX_UNPACKED = 16 << 20
 _HEX = re.compile(rb"(?:0x)?(?:[0-9a-fA-F]{2}[\s:]?){2,}")

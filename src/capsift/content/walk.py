@@ -8,16 +8,18 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from capsift.codecs.encodings.base64 import from_base64
+from capsift.codecs.printable import printable
 from capsift.model import Exchange, Headers, Side, Url
 
-from .compression import MAX_NESTING
+from .content_encoding import MAX_NESTING
 from .cookies import SetCookie, sent_cookies
 from .decoders import decode
 from .field import Content, Field, Step, located
 from .forms import looks_like_form, pair_fields, unquote
 from .json_content import json_fields, parse_json
-from .jwt import Jwt, from_base64
-from .text import printable, to_text
+from .jwt import Jwt
+from .text import to_text
 
 _URL = re.compile(r"(?:[a-zA-Z][a-zA-Z0-9+.-]{1,40}:/|/|[\w./-]*+\?[\w.%\[\]-]++=)\S*+")
 _BASE64 = re.compile(r"[\w+/-]{12,}+(?:\r?\n[\w+/]++)*+={0,2}\s*", re.ASCII)

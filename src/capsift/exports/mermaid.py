@@ -25,7 +25,7 @@ def graph(links: list[Link], title: Callable[[Exchange], str], redactor: Redacto
 
 def _taken_from(producer: int, link: Link) -> Iterable[str]:
     sources = (given.source for given in link.inputs)
-    taken = (source for source in sources if source.produced_by and source.produced_by.exchange == producer)
+    taken = (source for source in sources if source.produced_by and source.produced_by.index == producer)
     return dict.fromkeys(source.name or "value" for source in taken)
 
 

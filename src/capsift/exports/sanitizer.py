@@ -2,9 +2,10 @@
 
 from functools import lru_cache
 
-from capsift.content.decoders import Binary, decode, is_media, readable_form
+from capsift.content.decoders import decode, is_media, readable_form
+from capsift.content.decoders.binary import Binary
+from capsift.content.decoders.multipart import Multipart
 from capsift.content.field import Content
-from capsift.content.forms import Multipart
 from capsift.content.text import to_bytes
 from capsift.model import Body, BodyState, Exchange, Headers, Message
 from capsift.redaction.pseudonyms import CannotClean, Pseudonymizer

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from capsift.content.compression import unpack
-from capsift.content.jwt import from_base64
+from capsift.codecs.encodings.base64 import from_base64
+from capsift.content.content_encoding import unpack
 from capsift.content.text import to_bytes, to_text
 from capsift.content.websocket import BrokenStream, MessageReader, accepts_deflate
 from capsift.model import SIDES, Body, BodyState, Exchange, Message, Timings, WebSocketMessage

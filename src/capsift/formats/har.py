@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from msgspec.structs import astuple
 
-from capsift.content.jwt import from_base64
+from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.text import to_bytes
 from capsift.errors import UnsupportedFormat
 from capsift.model import Exchange, Message, Timings, WebSocketMessage

@@ -5,11 +5,12 @@ import re
 from typing import Any
 from urllib.parse import urlencode
 
-from capsift.content.compression import unpack
+from capsift.codecs.encodings.base64 import from_base64
+from capsift.codecs.printable import printable
+from capsift.content.content_encoding import unpack
 from capsift.content.forms import boundary_of
 from capsift.content.json_numbers import write_json
-from capsift.content.jwt import from_base64
-from capsift.content.text import printable, to_bytes
+from capsift.content.text import to_bytes
 from capsift.model import Body, BodyState, Message
 
 from .har_schema import Content

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
-from capsift.content.compression import unpack
+from capsift.content.content_encoding import unpack
 from capsift.content.text import to_text
 from capsift.model import Body, BodyState, Exchange, Headers, Message, Timings, WebSocketMessage
 

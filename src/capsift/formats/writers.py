@@ -6,10 +6,10 @@ import json
 from collections.abc import Iterable
 from typing import Any, TextIO
 
+from capsift.codecs.printable import printable
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.field import Content
 from capsift.content.forms import form_pairs
-from capsift.content.text import printable
 from capsift.model import BodyState, Exchange, Message, Side, Timings, WebSocketMessage, iso_time
 from capsift.version import __version__
 

@@ -3,7 +3,7 @@
 import time
 from urllib.parse import urljoin
 
-from capsift.content.compression import unpack
+from capsift.content.content_encoding import unpack
 from capsift.content.text import to_text
 from capsift.errors import LimitExceeded, NetworkError
 from capsift.formats.read_context import http_version

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from capsift.content.compression import MAX_NESTING
+from capsift.content.content_encoding import MAX_NESTING
 from capsift.content.field import Field, Step
 from capsift.content.jwt import Jwt
 from capsift.content.walk import children, descend, walk
@@ -35,7 +35,7 @@ Kind = Literal["response", "user", "generated", "digest", "unknown", "constant"]
 
 
 @dataclass
-class Source:
+class ValueSource:
     """Where a value comes from. Equal values share one source."""
 
     kind: Kind
@@ -45,7 +45,7 @@ class Source:
     producer: Occurrence | None = None
     recipe: str = ""
     """For `generated`: uuid, random, seconds or milliseconds. For `digest`: such as sha256-base64url."""
-    of: "Source | None" = None
+    of: "ValueSource | None" = None
     """What a digest is taken of."""
 
     @property
@@ -56,7 +56,7 @@ class Source:
 @dataclass
 class Input:
     field: Field
-    source: Source
+    source: ValueSource
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Link:
     @property
     def needs(self) -> list[int]:
         producers = (given.source.produced_by for given in self.inputs)
-        return list(dict.fromkeys([*(producer.exchange for producer in producers if producer), *self.logins]))
+        return list(dict.fromkeys([*(producer.index for producer in producers if producer), *self.logins]))
 
 
 class Chain:
@@ -117,7 +117,7 @@ class Chain:
     def _last_login(self, cookie: str, exchange: Exchange) -> list[int]:
         """Many servers keep the cookie of the login page, and only mark its session as logged in."""
         asked = moment(self._store, exchange, "request")
-        earlier = [seen.exchange for seen in reversed(self._traces[cookie].uses) if seen.moment < asked]
+        earlier = [seen.index for seen in reversed(self._traces[cookie].uses) if seen.moment < asked]
         posts = (head for head in self._store.heads(earlier) if head.method == "POST" and (head.status or 400) < 400)
         logins = (post.index for post in posts if _has_password(input_roots(self._store.with_content(post, "request"))))
         return list(islice(logins, 1))
@@ -136,10 +136,10 @@ class Chain:
             for child in inner:
                 yield from self._inputs(child, exchange, is_login, depth + 1)
 
-    def _source(self, wanted: Field, exchange: Exchange, is_login: bool) -> Source:
+    def _source(self, wanted: Field, exchange: Exchange, is_login: bool) -> ValueSource:
         value = wanted.value
         is_secret = value in self._secrets or bool(KNOWN_FORMAT.fullmatch(value.encode()))
-        source = Source("constant", value, wanted.name, is_secret)
+        source = ValueSource("constant", value, wanted.name, is_secret)
         if is_login and _ACCOUNT_NAME.search(wanted.name) and not is_secret and value:
             source.kind = "user"
         elif producer := self._producer(wanted, exchange, is_secret):
@@ -155,12 +155,12 @@ class Chain:
             source.kind = "unknown" if maybe_issued and not is_typed else "user"
         return source
 
-    def _hashed_source(self, hashed: Field, exchange: Exchange) -> Source:
+    def _hashed_source(self, hashed: Field, exchange: Exchange) -> ValueSource:
         if hashed.value not in self._traces:
             (self._traces[hashed.value],) = trace.trace(self._store, [hashed.value])
         # Hashing to the digest is proof enough, however plain the value.
         if producer := self._producer(hashed, exchange, is_certain=True):
-            return Source("response", hashed.value, hashed.name, hashed.value in self._secrets, producer)
+            return ValueSource("response", hashed.value, hashed.name, hashed.value in self._secrets, producer)
         return self._source(hashed, exchange, is_login=False)
 
     def _producer(self, wanted: Field, exchange: Exchange, is_certain: bool) -> Occurrence | None:
@@ -172,20 +172,20 @@ class Chain:
         if wanted.kind == "cookie" and len(wanted.steps) == 1:
             setters = [seen for seen in earlier if seen.field.steps == (Step("set-cookie", wanted.name),)]
             if setters and (is_certain or suspicion_of(wanted.name)):
-                return next((seen for seen in setters if seen.exchange in self._wanted), setters[0])
+                return next((seen for seen in setters if seen.index in self._wanted), setters[0])
         if not earlier or earlier[0].side == "request":
             return None
-        echoes = {seen.exchange for seen in earlier if seen.side == "request" and seen.moment.turn == 0}
-        offers = [seen for seen in earlier if seen.side == "response" and seen.exchange not in echoes][:50]
+        echoes = {seen.index for seen in earlier if seen.side == "request" and seen.moment.turn == 0}
+        offers = [seen for seen in earlier if seen.side == "response" and seen.index not in echoes][:50]
         offers = [seen for seen in offers if self._is_no_accident(wanted, exchange, seen, is_certain)]
         return min(
-            offers, key=lambda seen: (seen.field.value != wanted.value, seen.exchange not in self._wanted), default=None
+            offers, key=lambda seen: (seen.field.value != wanted.value, seen.index not in self._wanted), default=None
         )
 
     def _is_no_accident(self, wanted: Field, exchange: Exchange, offer: Occurrence, is_certain: bool) -> bool:
         if is_certain:
             return True
-        producer = self._store.head(offer.exchange)
+        producer = self._store.head(offer.index)
         if ("script" in producer.response.mime and offer.field.kind != "json") or producer.response.mime == "text/css":
             return False  # a constant of the app's code
         is_whole_field = offer.field.value == wanted.value

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.field import Field
-from capsift.content.jwt import from_base64
 from capsift.content.walk import walk
 from capsift.model import SIDES
 from capsift.store import lookups

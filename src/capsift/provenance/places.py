@@ -40,7 +40,7 @@ def items(found: Trace, size_of: Callable[[Place], int]) -> list[list[Place]]:
 def _distinct_places(found: Trace) -> Iterable[Place]:
     places: dict[tuple[object, ...], Place] = {}
     for order, (role, seen) in enumerate(_with_roles(found)):
-        identity = (seen.exchange, role, seen.field.where, seen.via)
+        identity = (seen.index, role, seen.field.where, seen.via)
         places.setdefault(identity, Place(order, *identity))
     return places.values()
 

@@ -11,7 +11,8 @@ from urllib.parse import quote
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
-from capsift.codecs.views import MAX_BASE64_DEPTH, plain_forms, views
+from capsift.codecs.search import plain_forms, views
+from capsift.codecs.views import MAX_BASE64_DEPTH
 
 DIGESTS = ("md5", "sha1", "sha256")
 MIN_LENGTH = 4
@@ -77,11 +78,11 @@ class Target:
                 while at >= 0 and not _is_whole(view.data, at, at + len(form)):
                     at = view.data.find(form, at + 1)
                 if at >= 0:
-                    start, end, via = view.spelling(at, at + len(form))
+                    start, end, via = view.locate(at, at + len(form))
                     yield Sighting(via, window[start:end], False)
             for name, digest in self._digests.items() if view.recoded else ():
                 if (at := view.data.find(digest)) >= 0:
-                    start, end, via = view.spelling(at, at + len(digest))
+                    start, end, via = view.locate(at, at + len(digest))
                     yield Sighting((*via[:-1], f"{name}-{via[-1]}"), window[start:end], True)
 
 

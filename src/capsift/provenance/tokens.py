@@ -91,5 +91,5 @@ def kind_of(value: str, fields: Iterable[Field]) -> str:
 def is_known_to(capture: Source, secret: str, server: Url) -> bool:
     """Whether the capture shows this host and port receiving or issuing the secret. Its digest does not count."""
     (found,) = trace.trace(capture.store, [secret])
-    seen_at = capture.store.heads({seen.exchange for seen in found.occurrences if not seen.is_digest})
+    seen_at = capture.store.heads({seen.index for seen in found.occurrences if not seen.is_digest})
     return any((head.target.host, head.target.port) == (server.host, server.port) for head in seen_at)

@@ -6,14 +6,14 @@ One scan for literal anchors finds the few heads and bodies that may hold a valu
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from capsift import progress
-from capsift.content.compression import MAX_NESTING
+from capsift.content.content_encoding import MAX_NESTING
 from capsift.content.decoders import readable_form
 from capsift.content.field import Content, Field, Step, located
 from capsift.content.walk import body_field, children, header_fields, url_fields
@@ -36,7 +36,8 @@ class Find(NamedTuple):
     seen: Sighting
 
 
-class Occurrence(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Occurrence:
     moment: Moment
     side: Side
     field: Field
@@ -44,8 +45,12 @@ class Occurrence(NamedTuple):
     is_digest: bool
 
     @property
-    def exchange(self) -> int:
+    def index(self) -> int:
         return self.moment.exchange
+
+    @property
+    def where(self) -> str:
+        return self.field.where
 
 
 @dataclass
@@ -223,16 +228,16 @@ def _settle_open_streams(store: ExchangeStore, found: Trace) -> streams.Maker | 
         return None
     earlier = [seen for seen in found.occurrences if seen.moment < use.moment and not seen.is_digest]
     head = cache(store.head)
-    is_open = (streams.is_still_arriving(head(seen.exchange), seen.field, use.moment.time) for seen in earlier)
+    is_open = (streams.is_still_arriving(head(seen.index), seen.field, use.moment.time) for seen in earlier)
     if not earlier or not all(is_open):
         return None
-    found.open_stream = earlier[0].exchange
-    maker = streams.likely_maker(earlier[0].field, use.field, head(use.exchange))
+    found.open_stream = earlier[0].index
+    maker = streams.likely_maker(earlier[0].field, use.field, head(use.index))
     if maker == "client":
         just_after = math.nextafter(use.moment.time, math.inf)
         for position, seen in enumerate(found.occurrences):
             if seen.moment < use.moment and not seen.is_digest:
-                found.occurrences[position] = seen._replace(moment=seen.moment._replace(time=just_after))
+                found.occurrences[position] = replace(seen, moment=seen.moment._replace(time=just_after))
         found.occurrences.sort(key=lambda seen: seen.moment)
     return maker
 
@@ -244,6 +249,6 @@ def _unseen_responses(store: ExchangeStore, origin: Occurrence) -> list[int]:
 
 def _order_is_unknown(store: ExchangeStore, found: Trace, origin: Occurrence) -> bool:
     """Both ends of a WebSocket sent the value, and the source has no times to say who was first."""
-    if origin.moment.turn < 2 or store.head(origin.exchange).messages[origin.moment.turn - 2].time is not None:
+    if origin.moment.turn < 2 or store.head(origin.index).messages[origin.moment.turn - 2].time is not None:
         return False
-    return any(seen.exchange == origin.exchange and seen.side != origin.side for seen in found.occurrences)
+    return any(seen.index == origin.index and seen.side != origin.side for seen in found.occurrences)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from capsift.codecs.views import View, unescaped
+from capsift.codecs.search import unescaped
+from capsift.codecs.views import View
+from capsift.content.assignments import assignments
 from capsift.content.decoders import decode
-from capsift.content.documents import assignments
 from capsift.content.field import Content, Field, located
 from capsift.content.forms import unquote
 from capsift.content.walk import body_field, children, descend, header_fields, url_fields

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from capsift.codecs.views import View, plain_forms, unescaped, views
+from capsift.codecs.search import plain_forms, unescaped, views
+from capsift.codecs.views import View
 
 from .names import suspicion_of
 from .patterns import KNOWN_FORMAT, random_spans, reads_as_words
@@ -129,7 +130,7 @@ def blanked(data: bytes, spans: Iterable[Span], filler: bytes = b" ") -> bytes:
 
 
 def _span(hit: Hit) -> Span:
-    start, end, _ = hit.view.spelling(hit.start, hit.end)
+    start, end, _ = hit.view.locate(hit.start, hit.end)
     return Span(start, end, hit.value)
 
 

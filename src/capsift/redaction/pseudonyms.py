@@ -11,9 +11,11 @@ import string
 from collections.abc import Iterable
 from functools import lru_cache
 
-from capsift.codecs.views import View, unescaped
-from capsift.content.jwt import Jwt, from_base64, to_base64url
-from capsift.content.text import printable
+from capsift.codecs.encodings.base64 import from_base64, to_base64url
+from capsift.codecs.printable import printable
+from capsift.codecs.search import unescaped
+from capsift.codecs.views import View
+from capsift.content.jwt import Jwt
 
 from .finder import Hit, SecretFinder, blanked
 
@@ -58,7 +60,7 @@ class Pseudonymizer:
         kept: list[Hit] = []
         plain_until = 0
         for hit in sorted(hits, key=_outer_first):
-            start, end, _ = hit.view.spelling(hit.start, hit.end)
+            start, end, _ = hit.view.locate(hit.start, hit.end)
             is_nested = end <= plain_until or any(_holds(outer, hit) for outer in kept[-_RECENT_HITS:])
             if not is_nested and start < end:
                 kept.append(hit)
@@ -135,7 +137,7 @@ class Pseudonymizer:
 
 def _outer_first(hit: Hit) -> tuple[int, int, bool, int]:
     """By place in the original. Of those that start together: the wider, the plainer, then the longer in its view."""
-    start, end, _ = hit.view.spelling(hit.start, hit.end)
+    start, end, _ = hit.view.locate(hit.start, hit.end)
     return start, -end, hit.view.recoded, hit.start - hit.end
 
 

@@ -65,7 +65,7 @@ def _input(given: Input, redactor: Redactor) -> Reply:
         where=given.field.where,
         value=redact_data(source.value, redactor, 100),
         source="response" if made else (source.of or source).kind,
-        **{"from": made and {"index": made.exchange, "where": made.field.where}},
+        **{"from": made and {"index": made.index, "where": made.field.where}},
         via=via,
         note=_NOTES.get((source.of or source).kind),
     )

@@ -145,10 +145,10 @@ def _places(items: list[list[Place]], role: Role, redactor: Redactor) -> list[Re
 def _origin(capture: Source, found: Trace, redactor: Redactor) -> Reply | None:
     if not (origin := found.origin):
         return None
-    exchange, field = capture.store.head(origin.exchange), origin.field
+    exchange, field = capture.store.head(origin.index), origin.field
     return {
         "kind": found.kind,
-        "index": origin.exchange,
+        "index": origin.index,
         "side": origin.side,
         "where": field.where,
         **non_empty(
@@ -167,7 +167,7 @@ def _jwt(value: str) -> Reply | None:
 
 
 def _brief(capture: Source, found: Trace, redactor: Redactor) -> Reply:
-    indexes = list(dict.fromkeys(seen.exchange for seen in found.uses))
+    indexes = list(dict.fromkeys(seen.index for seen in found.uses))
     used_as = list(dict.fromkeys(seen.field.where for seen in found.uses))
     return {
         "origin": _origin(capture, found, redactor),

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from capsift.content.jwt import to_base64url
+from capsift.codecs.encodings.base64 import to_base64url
 from tests.support import lab
 from tests.support.files import EPOCH, SESSION_HAR, entry, truth, write_har
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from capsift.checks.findings import MOST_EVIDENCE, CheckResults, Finding, Severity
 from capsift.checks.grouping import grouped, requests_as_evidence
+from capsift.content.decoders.json import Json
 from capsift.content.field import Content, JsonPath, dotted
-from capsift.content.json_content import Json
 from capsift.content.json_numbers import is_number
 from capsift.store.reader import ExchangeStore
 from capsift.store.resources import path_template

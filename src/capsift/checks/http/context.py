@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from capsift.checks.findings import Confidence, Finding, Severity
 from capsift.checks.grouping import requests_as_evidence
+from capsift.content.decoders.json import Json
 from capsift.content.field import Content, Field
-from capsift.content.json_content import Json
 from capsift.content.walk import descend, header_fields, roots
 from capsift.extract.credentials.http_outcomes import attempts
 from capsift.model import Exchange, Side

@@ -77,9 +77,9 @@ def secrets_to_third_parties(traffic: HttpContext) -> Iterator[Finding]:
         return
     for found in trace.trace(traffic.store, list(homes)[:_MOST_TRACED]):
         places = [
-            (traffic.by_index[seen.exchange], seen)
+            (traffic.by_index[seen.index], seen)
             for seen in found.occurrences
-            if seen.exchange in traffic.by_index and not seen.is_digest
+            if seen.index in traffic.by_index and not seen.is_digest
         ]
         trusted = homes[found.value] | {site_of(row.host) for row, seen in places[:1] if seen.side == "response"}
         leaks = [(row, seen) for row, seen in places if seen.side == "request" and site_of(row.host) not in trusted]

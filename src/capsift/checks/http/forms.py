@@ -54,14 +54,14 @@ def spoilt_inputs(traffic: HttpContext) -> Iterator[Finding]:
         for given in inputs:
             if not (issued := given.source.producer):
                 continue
-            place, rows = quoted(given.field.where), [row, traffic.by_index.get(issued.exchange, row)]
+            place, rows = quoted(given.field.where), [row, traffic.by_index.get(issued.index, row)]
             if " " in given.field.value and given.field.value.replace(" ", "+") == issued.field.value:
                 summary = f"{row.endpoint} sent {place} without escaping its +, which the server reads as a space."
                 yield finding("unescaped_value", "high", summary, rows, call=call)
-            elif _is_form_token(given) and (replaced := _replaced_since(traffic, issued.exchange, inputs)):
+            elif _is_form_token(given) and (replaced := _replaced_since(traffic, issued.index, inputs)):
                 cookie, replacer = replaced
                 summary = (
-                    f"{row.endpoint} sent the token {place} from response {issued.exchange}, but response "
+                    f"{row.endpoint} sent the token {place} from response {issued.index}, but response "
                     f"{replacer} had since replaced the session cookie {quoted(cookie)} that it belongs to."
                 )
                 yield finding("session_replaced", "high", summary, rows, "likely", call)
@@ -83,5 +83,5 @@ def _replaced_since(traffic: HttpContext, page_index: int, inputs: list[Input]) 
         name, setter = given.field.name, given.source.producer
         is_session = given.field.kind == "cookie" and is_session_cookie(name, given.field.value)
         if is_session and setter and name in then and unquote(then[name]) != given.field.value:
-            return name, setter.exchange
+            return name, setter.index
     return None

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 
 from capsift.checks.findings import Finding
+from capsift.codecs.encodings.base64 import to_base64url
 from capsift.content.forms import form_pairs
-from capsift.content.jwt import Jwt, to_base64url
+from capsift.content.jwt import Jwt
 from capsift.model import Url, iso_time
 from capsift.store.summaries import RequestSummary
 from capsift.wording import counted, quoted

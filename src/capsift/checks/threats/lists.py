@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from capsift import paths, progress
-from capsift.content import compression
+from capsift.codecs import compression
 from capsift.content.text import to_text
 from capsift.errors import LimitExceeded, UnsupportedFormat
 from capsift.model import Url

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import islice
 
-from capsift.content.jwt import from_base64
+from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.text import to_text
 from capsift.packets.reassembly.half_stream import HalfStream, Range
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from capsift.content.jwt import from_base64
+from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.text import to_text
 from capsift.packets.reassembly.half_stream import HalfStream
 

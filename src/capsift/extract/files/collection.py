@@ -9,8 +9,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from capsift.content.decoders.multipart import Multipart
 from capsift.content.field import Content
-from capsift.content.forms import Multipart, unquote
+from capsift.content.forms import unquote
 from capsift.content.text import looks_like_text, well_formed
 from capsift.model import Exchange, Message, Side, mime_of
 from capsift.packets.capture import PacketCapture

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from capsift.content.compression import unpack
+from capsift.content.content_encoding import unpack
 from capsift.content.websocket import BrokenStream, MessageReader, accepts_deflate
 from capsift.formats.read_context import build_url
 from capsift.model import SIDES, Body, BodyState, Exchange, Headers, Message, Side, Timings, WebSocketMessage

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from capsift.content import rpc
+from capsift.content.decoders.grpc import Grpc
 from capsift.content.field import Content
-from capsift.content.protobuf import Grpc
 from capsift.model import SIDES, Exchange, Message
 from capsift.packets.http import exchanges
 from capsift.packets.index.database import parquet

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from capsift.codecs.views import View, plain_forms, views
+from capsift.codecs.search import plain_forms, views
+from capsift.codecs.views import View
 
 # Versions put the mark at the start of a label, after its title, or at the cut.
 _MARKED = re.compile(r"\[truncated\]|\[…\]".encode())
@@ -55,7 +56,7 @@ class Remnants:
             data = view.data[: len(view.data) - dropped]
             size = self._secret_tail(data)
             if size:
-                start, end, _ = view.spelling(len(data) - size, len(data))
+                start, end, _ = view.locate(len(data) - size, len(data))
                 if end >= cut - _PADDING:
                     return start
         return None

@@ -1,20 +1,16 @@
 """Picks the decoder for a body."""
 
-import re
-from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 from urllib.parse import unquote_plus
 
-from .documents import EventStream, Html, Text, Xml
-from .field import Content, Decoded, Field, located
-from .forms import Form, Multipart
-from .json_content import Json, JsonLines
-from .json_numbers import write_json
-from .protobuf import Grpc, Protobuf
-from .text import to_bytes
+from capsift.content.documents import EventStream, Html, Text, Xml
+from capsift.content.field import Content, Decoded
+from capsift.content.forms import Form
+from capsift.content.json_numbers import write_json
+from capsift.content.protobuf import Protobuf
+from capsift.content.text import to_bytes
 
 _MEDIA = ("image/", "audio/", "video/", "font/", "application/font", "application/x-font", "application/wasm")
-_STRINGS = re.compile(rb"[\x20-\x7e]{4,}")
 
 
 def is_media(content: Content) -> bool:
@@ -22,30 +18,25 @@ def is_media(content: Content) -> bool:
     return content.mime.startswith(_MEDIA) and not content.is_text
 
 
-class Binary(Decoded):
-    kind = "binary"
-
-    @classmethod
-    def read(cls, content: Content) -> Self:
-        return cls(content)
-
-    def fields(self) -> Iterator[Field]:
-        if not is_media(self.content):
-            for match in _STRINGS.finditer(self.content.data):
-                yield located("bytes", match.start(), match[0].decode())
-
-    def shown(self) -> Any:
-        import filetype
-
-        return {"binary": filetype.guess_mime(self.content.data) or "unknown format", "bytes": len(self.content.data)}
-
-
-# What a header declares comes before what the bytes suggest.
-_DECODERS: tuple[type[Decoded], ...] = (Grpc, Multipart, EventStream, Json, JsonLines, Protobuf, Form, Html, Xml, Text)
-
-
 def decode(content: Content) -> Decoded:
-    for decoder in _DECODERS:
+    from .binary import Binary
+    from .grpc import Grpc
+    from .json import Json, JsonLines
+    from .multipart import Multipart
+
+    decoders: tuple[type[Decoded], ...] = (
+        Grpc,
+        Multipart,
+        EventStream,
+        Json,
+        JsonLines,
+        Protobuf,
+        Form,
+        Html,
+        Xml,
+        Text,
+    )
+    for decoder in decoders:
         if decoded := decoder.read(content):
             return decoded
     return Binary(content)
@@ -61,6 +52,9 @@ def _is_framed(mime: str) -> bool:
 
 def readable_form(content: Content) -> bytes | None:
     """UTF-8 text to search, where the bytes themselves would hide what a reader sees."""
+    from .binary import Binary
+    from .json import Json
+
     data = content.data
     if not content.is_text or _is_framed(content.mime):
         if isinstance(decoded := decode(content), Binary):

@@ -1,0 +1,1 @@
+"""One codec a file. Each registers itself."""
