@@ -16,7 +16,7 @@ from urllib.parse import quote, unquote
 import brotli
 from starlette.requests import Request
 
-from capsift.content.compression import zstd
+from capsift.codecs.compression import zstd
 from lab.values import DIGESTS
 
 HOSTS = SHOP, IDP, API, PUSH = "shop.test", "id.test", "api.shop.test", "push.shop.test"
