@@ -1,7 +1,188 @@
 """Sending a captured request again."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any
+
+from capsift.checks.diff.fields import Difference, differences
+from capsift.content import rpc
+from capsift.content.walk import roots
+from capsift.errors import ConfirmationRequired, InvalidParameter, PermissionDenied
+from capsift.model import SIDES, Exchange, Url
+from capsift.net.redirect_cookies import KnownScopes
+from capsift.net.replay import replay
+from capsift.net.replay_overrides import Overrides, changed_request
+from capsift.net.sender import Sender
+from capsift.provenance import tokens
+from capsift.provenance.cookies import scopes_of_sent_cookies
+from capsift.proxy.backends import proxy_for
+from capsift.redaction.collector import secret_fields
+from capsift.redaction.redactor import HANDLE
+from capsift.store.resources import SAFE_METHODS
+
 from .base import CaptureBase
+
+_PLACES_OUTSIDE_THE_BODY = ("status", "header:", "set-cookie:", "trailer:")
+_GRPC_OK = "0"
+
+
+@dataclass(frozen=True)
+class ReplayComparison:
+    """The captured response against the first response of the replay."""
+
+    captured_status: int | None
+    same_status: bool
+    """Covers the gRPC status too."""
+    same_body: bool | None
+    """None if the capture lacks part of the body."""
+    differences: list[Difference]
+    """Without the fields that always vary, such as dates."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    hops: list[Exchange]
+    """The request that was sent with its response, then one exchange for each redirect that was followed."""
+    comparison: ReplayComparison
+
+    @property
+    def final(self) -> Exchange:
+        """The last hop."""
+        return self.hops[-1]
+
+    @property
+    def duration_ms(self) -> float:
+        """The time that all hops took together."""
+        return sum(hop.duration_ms or 0 for hop in self.hops)
+
+    @property
+    def rpc_errors(self) -> list[str]:
+        """The failures, such as a gRPC status, that the final response reports apart from its HTTP status."""
+        return rpc.errors(self.final)
 
 
 class ReplayMethods(CaptureBase):
-    pass
+    def replay_request(
+        self,
+        index: int,
+        *,
+        allow_mutating: bool = False,
+        query_overrides: Mapping[str, Any] | None = None,
+        header_overrides: Mapping[str, Any] | None = None,
+        json_overrides: Mapping[str, Any] | None = None,
+        body_text: str | None = None,
+        use_proxy: bool = False,
+        follow_redirects: bool = False,
+    ) -> Replay:
+        """Send a captured request again, with its credentials, and compare the response with the captured one.
+
+        The request goes to the captured host only, and so does any redirect that is followed. An override of None
+        removes its parameter, header or field. The keys of `json_overrides` are written like `items[0].id`.
+
+        Raises ConfirmationRequired for a method other than GET, HEAD or OPTIONS without `allow_mutating`. Raises
+        PermissionDenied with the setting `read_only`, for an address that capsift does not contact, and for a masked
+        id whose secret the capture never shows this server receiving or issuing. Raises InvalidParameter for a request
+        that cannot be sent, and NetworkError if the server does not answer in time.
+        """
+        if self.settings.read_only:
+            raise PermissionDenied("capsift was started with --read-only and sends no requests.")
+        captured = replayable_exchange(self, index)
+        server = captured.target
+        overrides = Overrides(
+            query=self._resolve_for(server, query_overrides or {}),
+            headers=self._resolve_for(server, header_overrides or {}),
+            json=self._resolve_for(server, json_overrides or {}),
+            body=self._resolve_for(server, body_text),
+        )
+        request = changed_request(captured, overrides)
+        if _may_change_data(request) and not allow_mutating:
+            raise ConfirmationRequired(
+                "This request may change data on the server. Call again with allow_mutating=true too."
+            )
+        if overrides.names_a_host:
+            self._note("The Host override was ignored: a replay goes to the captured host.")
+
+        sender = self._replay_sender(use_proxy)
+        cookie_scopes: KnownScopes = {}
+        if follow_redirects:
+            cookie_scopes = scopes_of_sent_cookies(self.source.store, captured)
+        hops = replay(request, sender, follow_redirects, cookie_scopes)
+
+        for hop in hops:
+            self._learn_secrets_of_hop(hop)
+        if follow_redirects and _is_redirect(hops[-1]):
+            self._note("The last redirect leads to another server and was not followed.")
+        return Replay(hops, _compare(captured, hops[0]))
+
+    def _resolve_for(self, server: Url, value: Any) -> Any:
+        """Return the JSON value with its masked ids resolved. Raises PermissionDenied for another server's secret."""
+        if isinstance(value, Mapping):
+            return {key: self._resolve_for(server, item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._resolve_for(server, item) for item in value]
+        if not isinstance(value, str):
+            return value
+        for match in HANDLE.finditer(value):
+            secret = self.workspace.resolve(match[0])
+            if not tokens.is_known_to(self.source, secret, server):
+                masked_id = match[1] or match[2]
+                raise PermissionDenied(
+                    f"The capture never shows {server.address} receiving or issuing the secret {masked_id}, "
+                    "so it is not sent there."
+                )
+        return self.workspace.resolve(value)
+
+    def _replay_sender(self, use_proxy: bool) -> Sender:
+        # A stranger wrote a downloaded capture, so it must not lead to the user's own network.
+        sender = Sender(self.settings, public_only=self.source.entry.is_download)
+        if use_proxy:
+            route = proxy_for(self.settings).route()
+            sender.proxy_url = route.url
+            sender.proxy_ca = route.ca_file
+        return sender
+
+    def _learn_secrets_of_hop(self, hop: Exchange) -> None:
+        for side in SIDES:
+            fields = secret_fields(roots(hop, side), side, self.settings)
+            self.workspace.redactor.know(field.value for field in fields)
+
+
+def replayable_exchange(capture: CaptureBase, index: int) -> Exchange:
+    """Return the captured exchange. Raises InvalidParameter if it is of a kind that cannot be sent again."""
+    exchange = capture.source.store.get(index)
+    url = exchange.target
+    has_address = url.scheme in ("http", "https") and url.host
+    if not has_address or exchange.method in ("", "CONNECT") or exchange.status == HTTPStatus.SWITCHING_PROTOCOLS:
+        raise InvalidParameter(f"Request {index} is a tunnel or a WebSocket, or has no HTTP address. Choose another.")
+    return exchange
+
+
+def _may_change_data(exchange: Exchange) -> bool:
+    methods = [exchange.method, *exchange.request.all_headers("x-http-method-override")]
+    return any(method not in SAFE_METHODS for method in methods)
+
+
+def _is_redirect(exchange: Exchange) -> bool:
+    if exchange.status is None or not exchange.response.header("location"):
+        return False
+    return 300 <= exchange.status < 400
+
+
+def _compare(captured: Exchange, replayed: Exchange) -> ReplayComparison:
+    found, _ = differences(captured, replayed, ["response"])
+    if captured.response.body.complete:
+        same_body = replayed.response.body.data == captured.response.body.data
+    else:
+        same_body = None
+        found = [difference for difference in found if difference.where.startswith(_PLACES_OUTSIDE_THE_BODY)]
+    same_status = replayed.status == captured.status and _grpc_status(replayed) == _grpc_status(captured)
+    return ReplayComparison(captured.status, same_status, same_body, found)
+
+
+def _grpc_status(exchange: Exchange) -> str:
+    """Return the code of a failed gRPC call, whose HTTP status is 200 all the same, or else the code of success."""
+    for error in rpc.errors(exchange):
+        if error.startswith("grpc-status "):
+            return error.split(" ")[1]
+    return _GRPC_OK

@@ -72,7 +72,7 @@ class Delivery(NamedTuple):
     remove: tuple[str, ...] = ()
 
 
-class Delivered(msgspec.Struct):
+class DeliveryReport(msgspec.Struct):
     applied: bool
     """Whether traffic now meets the rules."""
     path: Path | None = None
@@ -80,7 +80,7 @@ class Delivered(msgspec.Struct):
     saved: bool | None = None
     config: Path | None = None
     backup: Path | None = None
-    next: list[str] = []
+    next_steps: list[str] = []
 
 
 class Proxy(ABC):
@@ -121,7 +121,7 @@ class Proxy(ABC):
         """Returns the tool's own name."""
 
     @abstractmethod
-    def write_rules(self, rules: Rules, delivery: Delivery) -> Delivered: ...
+    def write_rules(self, rules: Rules, delivery: Delivery) -> DeliveryReport: ...
 
     @abstractmethod
     def rules(self) -> list[ListedRule] | None:
@@ -147,7 +147,7 @@ def address_of(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def plain_name(name: str) -> str:
+def normalized_name(name: str) -> str:
     """`Map Local`, `map_local` and `map-local` are one name."""
     plain = re.sub(r"[\s_-]", "", name.lower())
     return _OLD_TOOL_NAMES.get(plain, plain)
@@ -155,7 +155,7 @@ def plain_name(name: str) -> str:
 
 def choose(what: str, wanted: str, known: Collection[str]) -> str:
     """The proxy's spelling of a tool or preset."""
-    if found := next((name for name in known if plain_name(name) == plain_name(wanted)), None):
+    if found := next((name for name in known if normalized_name(name) == normalized_name(wanted)), None):
         return found
     raise InvalidParameter(
         f"This proxy has no {what} {wanted[:80]}.{suggestion(wanted, known)} Choose from: {', '.join(known)}."

@@ -16,9 +16,17 @@ class Location(Struct, frozen=True, forbid_unknown_fields=True):
     query: str = ""
 
     def __str__(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host or "*"
-        start = f"{self.protocol}://{host}" if self.protocol else host
-        return start + (f":{self.port}" if self.port else "") + self.path + (f"?{self.query}" if self.query else "")
+        text = self.host or "*"
+        if ":" in self.host:
+            text = f"[{self.host}]"
+        if self.protocol:
+            text = f"{self.protocol}://{text}"
+        if self.port:
+            text += f":{self.port}"
+        text += self.path
+        if self.query:
+            text += f"?{self.query}"
+        return text
 
 
 class MapLocal(Struct, frozen=True, forbid_unknown_fields=True):
@@ -36,7 +44,7 @@ class MapRemote(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class RuleType(IntEnum):
-    """Charles' numbers."""
+    """What a rewrite rule changes, with Charles' numbers."""
 
     ADD_HEADER = 1
     REMOVE_HEADER = 2
@@ -52,11 +60,25 @@ class RuleType(IntEnum):
 
     @property
     def kind(self) -> str:
+        """The name that callers use, such as `add-header`."""
         return self.name.lower().replace("_", "-")
 
     @property
     def is_header(self) -> bool:
-        return self.name.endswith("HEADER")
+        return self in (RuleType.ADD_HEADER, RuleType.REMOVE_HEADER, RuleType.MODIFY_HEADER)
+
+    @property
+    def adds(self) -> bool:
+        return self in (RuleType.ADD_HEADER, RuleType.ADD_QUERY)
+
+    @property
+    def removes(self) -> bool:
+        return self in (RuleType.REMOVE_HEADER, RuleType.REMOVE_QUERY)
+
+    @property
+    def modifies(self) -> bool:
+        """Whether it changes the name or value of a header or query parameter."""
+        return self in (RuleType.MODIFY_HEADER, RuleType.MODIFY_QUERY)
 
 
 class RewriteRule(Struct, frozen=True, forbid_unknown_fields=True):
@@ -89,6 +111,8 @@ class RewriteSet(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Rules(Struct, frozen=True, forbid_unknown_fields=True):
+    """Each field is called a group. The embedded proxy stores them under these names."""
+
     map_local: tuple[MapLocal, ...] = ()
     map_remote: tuple[MapRemote, ...] = ()
     rewrite_sets: tuple[RewriteSet, ...] = ()
@@ -98,7 +122,7 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def tools(self) -> list[str]:
-        """The switches that these rules need."""
+        """The proxy tools that must be on for these rules to apply."""
         return [tool for group, tool in TOOL_OF_GROUP.items() if getattr(self, group)]
 
     def __bool__(self) -> bool:
@@ -115,23 +139,37 @@ TOOL_OF_GROUP = {
 
 
 def subject(rule: Rule) -> str:
-    """What a rule is about. A later rule with the same subject is a new version of it."""
+    """Return the rule's location or name. A later rule with the same subject replaces it."""
     if isinstance(rule, MapLocal | MapRemote):
         return str(rule.source)
-    return rule.name if isinstance(rule, RewriteSet) else str(rule)
+    if isinstance(rule, RewriteSet):
+        return rule.name
+    return str(rule)
 
 
 def summary(rule: Rule) -> str:
-    """Without the values that a rewrite matches and writes, which may be secrets."""
+    """Describe the rule in one line. The values that a rewrite matches and writes are left out: they may be secrets."""
     match rule:
         case MapLocal():
-            text, is_on = f"{rule.source} -> {rule.local_path}", rule.enabled
+            return _marked_if_off(f"{rule.source} -> {rule.local_path}", rule.enabled)
         case MapRemote():
-            text, is_on = f"{rule.source} -> {rule.to}", rule.enabled
+            return _marked_if_off(f"{rule.source} -> {rule.to}", rule.enabled)
         case RewriteSet():
-            steps = (f"{step.rule_type.kind} {step.match_header or step.new_header}".strip() for step in rule.rules)
-            where = ", ".join(map(str, rule.locations)) or "*"
-            text, is_on = f"{rule.name} at {where}: {', '.join(steps)}", rule.active
+            return _marked_if_off(_rewrite_summary(rule), rule.active)
         case _:
-            text, is_on = str(rule), True
-    return text if is_on else f"{text} (off)"
+            return str(rule)
+
+
+def _rewrite_summary(rewrite_set: RewriteSet) -> str:
+    steps = []
+    for rule in rewrite_set.rules:
+        header = rule.match_header or rule.new_header
+        steps.append(f"{rule.rule_type.kind} {header}".strip())
+    locations = ", ".join(str(location) for location in rewrite_set.locations)
+    return f"{rewrite_set.name} at {locations or '*'}: {', '.join(steps)}"
+
+
+def _marked_if_off(text: str, is_on: bool) -> str:
+    if is_on:
+        return text
+    return f"{text} (off)"

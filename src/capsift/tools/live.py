@@ -1,71 +1,49 @@
-"""Driving the proxy."""
+"""Controlling the proxy."""
 
-from typing import Any
-
-import msgspec
-
-from capsift.errors import InvalidParameter
-from capsift.proxy import rule_input
-from capsift.proxy.backends import proxy_for
-from capsift.proxy.interface import Delivery, ListedRule, plain_name
-from capsift.redaction.marks import OwnText
-from capsift.replies.paging import page
-from capsift.sources.live import source
+from capsift.library.live import LiveProxy
+from capsift.proxy.rule_input import RuleGroups
+from capsift.redaction.marks import Record
+from capsift.replies import live as live_replies
 
 from .framework.call import Call
-from .framework.definition import Reply, tool
+from .framework.definition import tool
 from .framework.rule_schemas import MapLocalInput, MapRemoteInput, RewriteSetInput
 
 
-def _fields(facts: msgspec.Struct) -> Reply:
-    """A switch that is off says something, so False stays."""
-    return {name: value for name, value in msgspec.structs.asdict(facts).items() if value not in (None, "", [], {})}
-
-
-def _shown_rule(rule: ListedRule) -> Reply:
-    return {"id": OwnText(rule.id), "tool": rule.tool, "rule": rule.summary}
-
-
 @tool("live", shows_traffic=False)
-def proxy_status(call: Call, offset: int = 0) -> Reply:
+def proxy_status(call: Call, offset: int = 0) -> Record:
     """Is the proxy (Charles, or the embedded mitmproxy) reachable, and if not, why? Gives its address, recording,
     throttling and tool switches; for mitmproxy also its CA certificate and rules."""
-    proxy = proxy_for(call.settings)
-    rules = proxy.rules()
-    return {**_fields(proxy.status()), **({} if rules is None else {"rules": page(rules, None, offset, _shown_rule)})}
+    return live_replies.proxy_status(call, LiveProxy(call.workspace).proxy_status(), offset=offset)
 
 
 @tool("live", writes=True, shows_traffic=False)
-def set_recording(call: Call, enabled: bool) -> Reply:
+def set_recording(call: Call, enabled: bool) -> Record:
     """Start or stop recording; read the traffic with capture="live". Starts the embedded proxy. Stopping keeps what
     was recorded."""
-    if not enabled:
-        return {"recording": False, "stored_requests": source.stop_recording(call.settings)}
-    proxy = proxy_for(call.settings)
-    proxy.set_recording(True)
-    return {"recording": True, **_fields(proxy.status())}
+    return live_replies.set_recording(call, LiveProxy(call.workspace).set_recording(enabled))
 
 
 @tool("live", writes=True, shows_traffic=False)
-def set_throttling(call: Call, enabled: bool, preset: str = "") -> Reply:
+def set_throttling(call: Call, enabled: bool, preset: str = "") -> Record:
     """Slow the proxy's traffic down.
 
     preset: e.g. 3G, 4G, 56 kbps Modem
     """
-    preset = proxy_for(call.settings).set_throttling(enabled, preset)
-    return {"throttling": enabled, **({"preset": preset} if preset else {})}
+    return live_replies.set_throttling(call, LiveProxy(call.workspace).set_throttling(enabled, preset))
 
 
 @tool("live", writes=True, shows_traffic=False)
-def set_tool(call: Call, tool: str, enabled: bool, confirm: bool = False) -> Reply:
+def set_tool(call: Call, tool: str, enabled: bool, confirm: bool = False) -> Record:
     """Switch a proxy tool on or off.
 
     tool: map-local, map-remote, rewrite, block-list, no-caching, block-cookies; more in proxy_status
     confirm: Needed to enable breakpoints
     """
-    if enabled and plain_name(tool) == "breakpoints" and call.settings.proxy == "charles":
+    proxy = LiveProxy(call.workspace)
+    if enabled and proxy.holds_requests(tool):
         call.require(confirm, "Breakpoints hold requests until a person releases them in Charles.")
-    return {"tool": proxy_for(call.settings).set_tool(tool, enabled), "enabled": enabled}
+    return live_replies.set_tool(call, proxy.set_tool(tool, enabled))
 
 
 @tool("live", writes=True, shows_traffic=False)
@@ -83,7 +61,7 @@ def write_interception_rules(
     config_path: str = "",
     confirm: bool = False,
     overwrite: bool = False,
-) -> Reply:
+) -> Record:
     """Mock, redirect, rewrite or block traffic. mitmproxy applies rules at once; Charles gets XML to import. A location
     is a URL, or part of one, with * wildcards. Rewrite kinds: request-header, response-header (set
     one), add/modify/remove-header, add/modify/remove-query, host, path, url, body, status; match_request or
@@ -97,33 +75,38 @@ def write_interception_rules(
     remove: Rule ids, or all (mitmproxy)
     save_to_charles_config: Needs confirm, and Charles closed
     """
-    groups: dict[str, list[Any] | None] = {
-        "map_local": map_local,
-        "map_remote": map_remote,
-        "rewrite_sets": rewrite_sets,
-        "block_list": block_list,
-        "ignore_hosts": ignore_hosts,
-    }
-    rules = rule_input.parse(groups, call.settings, call.workspace.resolve)
-    if not rules and not remove:
-        raise InvalidParameter(f"No rule was given. Give one of {', '.join(groups)}, or remove.")
+    proxy = LiveProxy(call.workspace)
+    groups = RuleGroups(
+        map_local=map_local,
+        map_remote=map_remote,
+        rewrite_sets=rewrite_sets,
+        block_list=block_list,
+        ignore_hosts=ignore_hosts,
+    )
     if save_to_charles_config:
+        proxy.check_rules(groups, remove)  # nobody should be asked to confirm rules that will be refused
         call.require(confirm, "This edits Charles' own config file, after a backup.")
-    proxy = proxy_for(call.settings)
-    delivery = Delivery(path, overwrite, enable_tools, save_to_charles_config, config_path, tuple(remove or ()))
-    reply = _fields(proxy.write_rules(rules, delivery))
-    return reply if (listed := proxy.rules()) is None else {**reply, "rules": list(map(_shown_rule, listed))}
+    result = proxy.write_interception_rules(
+        path,
+        **groups,
+        remove=remove,
+        enable_tools=enable_tools,
+        save_to_charles_config=save_to_charles_config,
+        config_path=config_path,
+        overwrite=overwrite,
+    )
+    return live_replies.write_interception_rules(call, result)
 
 
 @tool("live", destroys=True, shows_traffic=False)
-def clear_session(call: Call, confirm: bool = False) -> Reply:
+def clear_session(call: Call, confirm: bool = False) -> Record:
     """Delete all recorded live traffic, in the proxy and in the store."""
     call.require(confirm, "This deletes the proxy's session and the stored copy; export_session can save it first.")
-    return {"cleared": True, "stored_requests": source.clear_session(call.settings)}
+    return live_replies.clear_session(call, LiveProxy(call.workspace).clear_session())
 
 
 @tool("live", destroys=True, shows_traffic=False)
-def quit_proxy(call: Call, confirm: bool = False) -> Reply:
+def quit_proxy(call: Call, confirm: bool = False) -> Record:
     """Shut the proxy down. Its session stays readable as capture="live"."""
     call.require(confirm, "This shuts the proxy down, and clients that use it lose their connection.")
-    return {"quit": True, "stored_requests": source.quit_proxy(call.settings)}
+    return live_replies.quit_proxy(call, LiveProxy(call.workspace).quit_proxy())

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from capsift import cache, outputs, paths, progress
 from capsift.errors import CapsiftError, ExecutionError, InvalidParameter, NetworkError
-from capsift.proxy.interface import Delivered, Delivery, Freshness, Keep, Proxy, ProxyStatus, Route, choose
+from capsift.proxy.interface import Delivery, DeliveryReport, Freshness, Keep, Proxy, ProxyStatus, Route, choose
 from capsift.proxy.rules import Rules
 from capsift.proxy.settings_xml import settings_export
 from capsift.settings import Settings
@@ -80,29 +80,31 @@ class Charles(Proxy):
     def rules(self) -> None:
         return None
 
-    def write_rules(self, rules: Rules, delivery: Delivery) -> Delivered:
+    def write_rules(self, rules: Rules, delivery: Delivery) -> DeliveryReport:
         if delivery.remove:
             raise InvalidParameter(
                 "Charles' Web Interface cannot list or remove rules. Remove them in its Tools menu, "
                 "or switch the tool off with set_tool."
             )
         config = config_file.locate(self.settings, delivery.config_path) if delivery.save_to_config else None
-        done = Delivered(applied=False, path=self._write_export(rules, delivery), config=config)
+        done = DeliveryReport(applied=False, path=self._write_export(rules, delivery), config=config)
         if config and not self._is_running():
             done.backup, switched_off = config_file.save(self.settings, config, rules, delivery.enable_tools)
             done.saved, done.enabled_tools = True, rules.tools if delivery.enable_tools else []
-            done.next = ["Start Charles: it reads its config then."]
-            done.next += [f"{title} is off: switch it on with set_tool." for title in switched_off]
+            done.next_steps = ["Start Charles: it reads its config then."]
+            done.next_steps += [f"{title} is off: switch it on with set_tool." for title in switched_off]
             return done
-        done.next = [_IMPORT]
+        done.next_steps = [_IMPORT]
         if config:
             done.saved = False
-            done.next += ["Or quit_proxy and call again: Charles is running, and overwrites its config when it exits."]
+            done.next_steps += [
+                "Or quit_proxy and call again: Charles is running, and overwrites its config when it exits."
+            ]
         try:
             for tool in rules.tools if delivery.enable_tools else ():
                 done.enabled_tools.append(self.set_tool(tool, True))
         except CapsiftError as error:
-            done.next.append(f"The tools could not be enabled. {error}")
+            done.next_steps.append(f"The tools could not be enabled. {error}")
         return done
 
     def _write_export(self, rules: Rules, delivery: Delivery) -> Path:

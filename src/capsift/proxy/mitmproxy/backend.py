@@ -15,8 +15,8 @@ from capsift.formats import mitmproxy
 from capsift.formats.read_context import ReadContext
 from capsift.model import BodyState
 from capsift.proxy.interface import (
-    Delivered,
     Delivery,
+    DeliveryReport,
     Freshness,
     Keep,
     ListedRule,
@@ -166,7 +166,7 @@ class EmbeddedProxy(Proxy):
             for rule in rules
         ]
 
-    def write_rules(self, rules: Rules, delivery: Delivery) -> Delivered:
+    def write_rules(self, rules: Rules, delivery: Delivery) -> DeliveryReport:
         if delivery.save_to_config:
             raise InvalidParameter("The embedded proxy keeps its rules itself. Leave out save_to_charles_config.")
         for number, mapping in enumerate(rules.map_local):
@@ -184,7 +184,7 @@ class EmbeddedProxy(Proxy):
                     draft.write_bytes(settings_export(rules))
         is_running = self._process.running() is not None
         advice = [] if is_running else ["The rules apply once set_recording(true) has started the proxy."]
-        return Delivered(is_running, target, rules.tools, next=advice)
+        return DeliveryReport(is_running, target, rules.tools, next_steps=advice)
 
     def export(self, format: str, target: Path) -> list[str]:
         raise UnsupportedFormat(

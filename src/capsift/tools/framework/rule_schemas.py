@@ -1,6 +1,6 @@
 """How interception rules are described to a client.
 
-These types only add to the schema. `proxies.rule_input` checks the values, and accepts more spellings than are
+These types only add to the schema. `capsift.proxy.rule_input` checks the values, and accepts more forms than are
 offered here, such as a location in parts or Charles' own numbers for the kinds.
 """
 

@@ -1,0 +1,162 @@
+"""Controls the proxy behind the capture `live`: Charles, or the embedded mitmproxy."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from capsift.errors import InvalidParameter, PermissionDenied
+from capsift.proxy import rule_input
+from capsift.proxy.backends import proxy_for
+from capsift.proxy.interface import Delivery, DeliveryReport, ListedRule, Proxy, ProxyStatus, normalized_name
+from capsift.proxy.rule_input import RuleGroups
+from capsift.proxy.rules import Rules
+from capsift.sources.live import source as live_source
+
+from .failures import explained
+from .workspace import Workspace
+
+
+@dataclass(frozen=True)
+class ProxyState:
+    status: ProxyStatus
+    rules: list[ListedRule] | None
+    """None for Charles, which does not list its rules."""
+
+
+@dataclass(frozen=True)
+class RecordingChange:
+    recording: bool
+    status: ProxyStatus | None = None
+    """Set when recording was started."""
+    stored_requests: int | None = None
+    """Set when recording was stopped."""
+
+
+@dataclass(frozen=True)
+class ThrottlingChange:
+    throttling: bool
+    preset: str
+    """The preset in force. Empty while throttling is off, or if the proxy does not tell."""
+
+
+@dataclass(frozen=True)
+class ToolChange:
+    tool: str
+    """The proxy's own name for the tool."""
+    enabled: bool
+
+
+@dataclass(frozen=True)
+class RulesChange:
+    delivery: DeliveryReport
+    rules: list[ListedRule] | None
+    """All rules that the proxy now has. None for Charles, which does not list them."""
+
+
+class LiveProxy:
+    """The proxy that the settings choose. Read its traffic with `capsift.open("live")`.
+
+    A method that changes something raises PermissionDenied with the setting `read_only`, and NetworkError if it needs
+    a proxy that is not running. None asks for confirmation.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.settings = workspace.settings
+
+    def proxy_status(self) -> ProxyState:
+        """Return the proxy's switches and rules. If it cannot be reached, `status.problem` says why."""
+        with explained(self.settings):
+            proxy = proxy_for(self.settings)
+            return ProxyState(proxy.status(), proxy.rules())
+
+    def set_recording(self, enabled: bool) -> RecordingChange:
+        """Start or stop recording. Starting also starts the embedded proxy; stopping keeps what was recorded."""
+        with self._changing() as proxy:
+            if not enabled:
+                return RecordingChange(False, stored_requests=live_source.stop_recording(self.settings))
+            proxy.set_recording(True)
+            return RecordingChange(True, status=proxy.status())
+
+    def set_throttling(self, enabled: bool, preset: str = "") -> ThrottlingChange:
+        """Switch throttling on or off. Raises InvalidParameter for a preset that the proxy lacks."""
+        with self._changing() as proxy:
+            return ThrottlingChange(enabled, proxy.set_throttling(enabled, preset))
+
+    def set_tool(self, tool: str, enabled: bool) -> ToolChange:
+        """Switch a proxy tool, such as `map-local`, on or off. Raises InvalidParameter if the proxy lacks it."""
+        with self._changing() as proxy:
+            return ToolChange(proxy.set_tool(tool, enabled), enabled)
+
+    def holds_requests(self, tool: str) -> bool:
+        """Whether this tool, once it is on, holds requests until a person releases them."""
+        return self.settings.proxy == "charles" and normalized_name(tool) == "breakpoints"
+
+    def write_interception_rules(
+        self,
+        path: str | os.PathLike[str] = "",
+        *,
+        map_local: Sequence[Any] | None = None,
+        map_remote: Sequence[Any] | None = None,
+        rewrite_sets: Sequence[Any] | None = None,
+        block_list: Sequence[Any] | None = None,
+        ignore_hosts: Sequence[Any] | None = None,
+        remove: Sequence[str] | None = None,
+        enable_tools: bool = False,
+        save_to_charles_config: bool = False,
+        config_path: str | os.PathLike[str] = "",
+        overwrite: bool = False,
+    ) -> RulesChange:
+        """Add or remove rules, which are written as for the tool. mitmproxy applies them at once.
+
+        For Charles they go to an XML file to import, and with `save_to_charles_config` also into its config. Raises
+        InvalidParameter, naming the field, for a malformed rule.
+        """
+        groups = RuleGroups(
+            map_local=map_local,
+            map_remote=map_remote,
+            rewrite_sets=rewrite_sets,
+            block_list=block_list,
+            ignore_hosts=ignore_hosts,
+        )
+        if isinstance(remove, str):
+            remove = [remove]
+        delivery = Delivery(
+            path=os.fspath(path),
+            overwrite=overwrite,
+            enable_tools=enable_tools,
+            save_to_config=save_to_charles_config,
+            config_path=os.fspath(config_path),
+            remove=tuple(remove or ()),
+        )
+        with self._changing() as proxy:
+            rules = self.check_rules(groups, remove)
+            report = proxy.write_rules(rules, delivery)
+            return RulesChange(report, proxy.rules())
+
+    def check_rules(self, groups: RuleGroups, remove: Sequence[str] | None = None) -> Rules:
+        """Parse rules without writing them. Raises InvalidParameter if one is malformed or there is nothing to do."""
+        with explained(self.settings):
+            rules = rule_input.parse(groups, self.settings, self.workspace.resolve)
+        if not rules and not remove:
+            raise InvalidParameter(f"No rule was given. Give one of {', '.join(groups)}, or remove.")
+        return rules
+
+    def clear_session(self) -> int:
+        """Delete all recorded traffic, in the proxy and in the store. Returns how many requests arrived meanwhile."""
+        with self._changing():
+            return live_source.clear_session(self.settings)
+
+    def quit_proxy(self) -> int:
+        """Save the session, then shut the proxy down. Returns how many requests are stored."""
+        with self._changing():
+            return live_source.quit_proxy(self.settings)
+
+    @contextmanager
+    def _changing(self) -> Iterator[Proxy]:
+        if self.settings.read_only:
+            raise PermissionDenied("capsift was started with --read-only and leaves the proxy as it is.")
+        with explained(self.settings):
+            yield proxy_for(self.settings)

@@ -1,0 +1,56 @@
+"""Checks the JSON objects in which callers write rules.
+
+Throughout, `where` is the place of a value among the arguments, such as `map_local[0].from`. Errors start with it.
+"""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from capsift.errors import InvalidParameter, suggestion
+
+T = TypeVar("T", bound=msgspec.Struct)
+
+_ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_LONGEST_NAME = 80
+_LONGEST_PROBLEM = 200
+
+
+def invalid(where: str, problem: str) -> InvalidParameter:
+    return InvalidParameter(f"{where} {problem}.")
+
+
+def given_fields(item: Any, where: str) -> dict[str, Any]:
+    """Return a copy of the object without its nulls. Raises InvalidParameter if XML could not hold its text."""
+    if not isinstance(item, dict):
+        raise invalid(where, "must be an object")
+    fields = {}
+    for name, value in item.items():
+        if isinstance(value, str) and _ILLEGAL_IN_XML.search(value):
+            raise invalid(f"{where}.{name}", "holds a control character")
+        if value is not None:
+            fields[name] = value
+    return fields
+
+
+def to_struct(fields: dict[str, Any], struct_type: type[T], where: str) -> T:
+    """An integer is accepted for a text field. Raises InvalidParameter for an unknown field or a wrong type."""
+    types = {field.encode_name: field.type for field in msgspec.structs.fields(struct_type)}
+    unknown = fields.keys() - types.keys()
+    if unknown:
+        name = min(unknown)
+        raise InvalidParameter(
+            f"{where} has no field {name[:_LONGEST_NAME]}.{suggestion(name, types)} It takes: {', '.join(types)}."
+        )
+
+    values = dict(fields)
+    for name, value in fields.items():
+        if types[name] is str and type(value) is int:
+            values[name] = str(value)
+    try:
+        return msgspec.convert(values, struct_type, strict=False)
+    except msgspec.ValidationError as error:
+        # The message is like: Expected `bool`, got `str` - at `$.enabled`
+        problem, _, inner_place = str(error).partition(" - at `$")
+        raise invalid(where + inner_place.rstrip("`"), f"is not valid: {problem[:_LONGEST_PROBLEM]}") from None

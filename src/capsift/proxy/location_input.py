@@ -1,0 +1,73 @@
+"""Parses the location of a rule, which a caller gives as a URL or as an object of parts."""
+
+import re
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from .input_fields import given_fields, invalid, to_struct
+from .rules import Location
+
+_HIGHEST_PORT = 65535
+_PARTIAL_URL = re.compile(
+    r"""
+    (?: (?P<protocol> [^:/?]* ) :// )?
+    (?: \[ (?P<ipv6> [^\]]* : [^\]]* ) \]  |  (?P<host> [^:/?]* ) )
+    (?: : (?P<port> [^/?]* ) )?
+    (?P<path> /[^?]* )?
+    (?: \? (?P<query> .* ) )?
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+
+
+class _PartSyntax(NamedTuple):
+    pattern: str
+    description: str
+
+
+# Every part may be empty or hold wildcards.
+_SYNTAX_OF_PART = {
+    "protocol": _PartSyntax(r"(?:https?|wss?|[a-z]*[*?][a-z*?]*)?", "http or https"),
+    # A host has no colon, unless it is an IPv6 address, which has at least two.
+    "host": _PartSyntax(
+        r"(?:[^\s/@:]*|[0-9a-f.]*:[0-9a-f.]*:[0-9a-f:.]*)", "a host name alone, without scheme, port or path"
+    ),
+    "port": _PartSyntax(r"[0-9*?]{0,5}", "a port number"),
+    "path": _PartSyntax(r"(?:[/*]\S*)?", "a path that starts with /, with spaces as %20"),
+    "query": _PartSyntax(r"\S*", "a query string, with spaces as %20"),
+}
+
+
+def parse_location(item: Any, where: str) -> Location:
+    """Any part of the URL or object may be missing, but not all. Raises InvalidParameter."""
+    if isinstance(item, str):
+        item = _split_url(item)
+    if not isinstance(item, dict):
+        raise invalid(where, "is needed: a URL, or an object of protocol, host, port, path and query")
+    location = to_struct(given_fields(item, where), Location, where)
+    location = replace(location, protocol=location.protocol.lower(), host=location.host.lower())
+
+    for part, syntax in _SYNTAX_OF_PART.items():
+        if not re.fullmatch(syntax.pattern, getattr(location, part)):
+            raise invalid(f"{where}.{part}", f"must be {syntax.description}")
+    if location.port.isdecimal() and not 1 <= int(location.port) <= _HIGHEST_PORT:
+        raise invalid(f"{where}.port", f"must be from 1 to {_HIGHEST_PORT}")
+    if location == Location():
+        raise invalid(where, "is empty. Give a host or a path; the host * matches everything")
+    return location
+
+
+def has_wildcard(text: str) -> bool:
+    return "*" in text or "?" in text
+
+
+def _split_url(url: str) -> dict[str, Any] | None:
+    match = _PARTIAL_URL.fullmatch(url.strip())
+    if not match:
+        return None
+    parts = match.groupdict()
+    ipv6_address = parts.pop("ipv6")
+    if ipv6_address:
+        parts["host"] = ipv6_address
+    return parts

@@ -1,0 +1,172 @@
+"""Parses a rewrite set as a caller writes it."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from capsift.redaction.redactor import HANDLE
+from capsift.settings import Settings
+
+from .input_fields import given_fields, invalid, to_struct
+from .location_input import has_wildcard, parse_location
+from .rules import Location, RewriteRule, RewriteSet, RuleType
+
+_TYPE_OF_KIND = {rule_type.kind: rule_type for rule_type in RuleType}
+# These two kinds set a header, whether it was there or not. Charles has no such type of rule.
+_SIDE_OF_HEADER_KIND = {"request-header": "match_request", "response-header": "match_response"}
+_ALL_KINDS = [*_SIDE_OF_HEADER_KIND, *_TYPE_OF_KIND]
+
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]*")
+_STATUS_CODE = re.compile(r"[2-9]\d\d\b")
+# What Java's expressions have and Python's lack: \p{Name}, \Q...\E, \h, \R, \z, and the ?<name> of a named group.
+_JAVA_ONLY_SYNTAX = re.compile(r"\\[pP]\{\w+\}|\\Q.*?\\E|\\[hRz]|(?<=\()\?<\w+>")
+_GROUP_REFERENCE = re.compile(r"(?<!\\)\$(\d)")
+
+
+def parse_rewrite_set(item: Any, where: str, settings: Settings, resolve: Callable[[str], str]) -> RewriteSet:
+    """`resolve` replaces the masked ids in a text by their secrets. Raises InvalidParameter."""
+    fields = given_fields(item, where)
+    given_rules = _as_list(fields.get("rules", []))
+    if not given_rules:
+        raise invalid(f"{where}.rules", "needs at least one rule")
+
+    locations = []
+    for number, given_location in enumerate(_as_list(fields.get("locations", []))):
+        locations.append(parse_location(given_location, f"{where}.locations[{number}]"))
+    if any(_writes_secret(rule) for rule in given_rules) and not _all_name_a_host(locations):
+        raise invalid(f"{where}.locations", "must each name a host, since a rule of the set writes a secret")
+
+    rules = []
+    for number, given_rule in enumerate(given_rules):
+        rules += _parse_rule(given_rule, f"{where}.rules[{number}]", settings, resolve)
+
+    fields["locations"] = locations
+    fields["rules"] = rules
+    rewrite_set = to_struct(fields, RewriteSet, where)
+    if not rewrite_set.name.strip():
+        raise invalid(f"{where}.name", "is empty")
+    return rewrite_set
+
+
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [value]
+
+
+def _writes_secret(given_rule: Any) -> bool:
+    if not isinstance(given_rule, dict):
+        return False
+    return HANDLE.search(str(given_rule.get("new_value"))) is not None
+
+
+def _all_name_a_host(locations: list[Location]) -> bool:
+    """`*.example.com` counts as a host. An empty list does not, since it matches everywhere."""
+    for location in locations:
+        host = location.host.removeprefix("*.")
+        if not host or has_wildcard(host):
+            return False
+    return bool(locations)
+
+
+def _parse_rule(item: Any, where: str, settings: Settings, resolve: Callable[[str], str]) -> list[RewriteRule]:
+    """Return the one or two rules of Charles' model that the given rule stands for."""
+    fields = given_fields(item, where)
+    kind = str(fields.pop("kind", "")).lower().replace("_", "-")
+    has_type_number = "rule_type" in fields
+    has_new_value = "new_value" in fields
+    may_lack_kind = has_type_number and not kind
+    if kind not in _ALL_KINDS and not may_lack_kind:
+        raise invalid(f"{where}.kind", f"must be one of {', '.join(_ALL_KINDS)}; or give rule_type, 1 to 11")
+    if kind in _SIDE_OF_HEADER_KIND:
+        fields.setdefault(_SIDE_OF_HEADER_KIND[kind], True)
+    fields.setdefault("rule_type", _TYPE_OF_KIND.get(kind, RuleType.MODIFY_HEADER))
+
+    rule = to_struct(fields, RewriteRule, where)
+    rule = replace(rule, match_value=resolve(rule.match_value), new_value=resolve(rule.new_value))
+    rule = _with_sides(rule, fields, where)
+    _check_required_fields(rule, has_new_value, where)
+    _check_new_text(rule, where)
+    if rule.match_header_regex:
+        _check_regex(rule.match_header, rule.new_header, "header", where, settings)
+    if rule.match_value_regex:
+        _check_regex(rule.match_value, rule.new_value, "value", where, settings)
+
+    sets_header = kind in _SIDE_OF_HEADER_KIND and has_new_value and not has_type_number
+    is_conditional = rule.match_value or rule.match_header_regex
+    if sets_header and not is_conditional:
+        return _remove_then_add(rule)
+    return [rule]
+
+
+def _remove_then_add(rule: RewriteRule) -> list[RewriteRule]:
+    """Charles can add a header or change one. Setting it, whether it was there or not, takes two rules."""
+    old_name = rule.match_header or rule.new_header
+    new_name = rule.new_header or rule.match_header
+    return [
+        replace(rule, rule_type=RuleType.REMOVE_HEADER, match_header=old_name, new_header="", new_value=""),
+        replace(rule, rule_type=RuleType.ADD_HEADER, match_header="", new_header=new_name),
+    ]
+
+
+def _with_sides(rule: RewriteRule, given: dict[str, Any], where: str) -> RewriteRule:
+    """Only header and body rules have a side. By default a header rule applies to requests, and a body rule to both."""
+    if not rule.rule_type.is_header and rule.rule_type is not RuleType.BODY:
+        return replace(rule, match_request=False, match_response=False)
+    if rule.match_request or rule.match_response:
+        return rule
+
+    # Neither side is switched on, so a side that was given was switched off.
+    on_request = "match_request" not in given
+    on_response = "match_response" not in given
+    if not on_request and not on_response:
+        raise invalid(where, "applies to neither side. Set match_request or match_response")
+    if on_request and rule.rule_type.is_header:
+        on_response = False
+    return replace(rule, match_request=on_request, match_response=on_response)
+
+
+def _check_required_fields(rule: RewriteRule, has_new_value: bool, where: str) -> None:
+    has_match = rule.match_header or rule.match_value
+    if rule.rule_type.adds:
+        if not rule.new_header:
+            raise invalid(f"{where}.new_header", "is needed: the name to add")
+        return
+    if rule.rule_type.removes:
+        if not has_match:
+            raise invalid(f"{where}.match_header", "is needed: the name")
+        return
+    if rule.rule_type.modifies:
+        if rule.new_header:
+            return
+        if not has_match:
+            raise invalid(f"{where}.match_header", "is needed: the name")
+    if not has_new_value:
+        raise invalid(f"{where}.new_value", "is needed. To drop a header, use the kind remove-header")
+
+
+def _check_new_text(rule: RewriteRule, where: str) -> None:
+    """Raise InvalidParameter if the rule would write something that is not valid HTTP."""
+    if rule.rule_type.is_header and not _HEADER_NAME.fullmatch(rule.new_header):
+        raise invalid(f"{where}.new_header", "is no header name")
+    if rule.rule_type is not RuleType.BODY and re.search(r"[\r\n]", rule.new_value):
+        raise invalid(f"{where}.new_value", "must be one line")
+    replaces_whole_status = rule.rule_type is RuleType.STATUS and not rule.match_value
+    if replaces_whole_status and not _STATUS_CODE.match(rule.new_value):
+        raise invalid(f"{where}.new_value", "must be a status, such as 503 Service Unavailable")
+
+
+def _check_regex(pattern: str, replacement: str, part: str, where: str, settings: Settings) -> None:
+    """`part` is `header` or `value`, as in the names of the rule's fields."""
+    if settings.proxy == "charles":
+        # Charles runs Java's expressions, and the embedded proxy Python's.
+        pattern = _JAVA_ONLY_SYNTAX.sub("x", pattern)
+    try:
+        group_count = re.compile(pattern).groups
+    except (re.error, OverflowError, RecursionError) as error:
+        raise invalid(f"{where}.match_{part}", f"is not a valid regex: {error}") from None
+    for number in _GROUP_REFERENCE.findall(replacement):
+        if int(number) > group_count:
+            raise invalid(f"{where}.new_{part}", rf"names a group that match_{part} lacks. Write \$ for a dollar sign")

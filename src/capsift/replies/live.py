@@ -1,0 +1,87 @@
+"""The replies of the tools that control the proxy."""
+
+from typing import Any
+
+from capsift.library.live import ProxyState, RecordingChange, RulesChange, ThrottlingChange, ToolChange
+from capsift.proxy.interface import ListedRule, ProxyStatus
+from capsift.redaction.marks import OwnText, Record, own_texts
+
+from .context import ReplyContext
+from .paging import page
+
+
+def proxy_status(context: ReplyContext, result: ProxyState, *, offset: int = 0) -> Record:
+    reply = _status(result.status)
+    if result.rules is not None:
+        reply["rules"] = page(result.rules, None, offset, _rule)
+    return reply
+
+
+def set_recording(context: ReplyContext, result: RecordingChange) -> Record:
+    reply = Record(recording=result.recording)
+    if result.status is not None:
+        reply.update(_status(result.status))
+    if result.stored_requests is not None:
+        reply["stored_requests"] = result.stored_requests
+    return reply
+
+
+def set_throttling(context: ReplyContext, result: ThrottlingChange) -> Record:
+    return _known(throttling=result.throttling, preset=OwnText(result.preset))
+
+
+def set_tool(context: ReplyContext, result: ToolChange) -> Record:
+    return Record(tool=OwnText(result.tool), enabled=result.enabled)
+
+
+def write_interception_rules(context: ReplyContext, result: RulesChange) -> Record:
+    report = result.delivery
+    reply = _known(
+        applied=report.applied,
+        path=report.path,
+        enabled_tools=own_texts(report.enabled_tools),
+        saved=report.saved,
+        config=report.config,
+        backup=report.backup,
+        next=report.next_steps,
+    )
+    if result.rules is not None:
+        reply["rules"] = [_rule(rule) for rule in result.rules]
+    return reply
+
+
+def clear_session(context: ReplyContext, stored_requests: int) -> Record:
+    return Record(cleared=True, stored_requests=stored_requests)
+
+
+def quit_proxy(context: ReplyContext, stored_requests: int) -> Record:
+    return Record(quit=True, stored_requests=stored_requests)
+
+
+def _status(status: ProxyStatus) -> Record:
+    return _known(
+        proxy=OwnText(status.proxy),
+        reachable=status.reachable,
+        address=OwnText(status.address),
+        recording=status.recording,
+        throttling=status.throttling,
+        preset=OwnText(status.preset),
+        tools=Record(status.tools),
+        ca_certificate=status.ca_certificate,
+        pid=status.pid,
+        lifetime=OwnText(status.lifetime),
+        problem=status.problem,
+    )
+
+
+def _rule(rule: ListedRule) -> Record:
+    return Record(id=OwnText(rule.id), tool=OwnText(rule.tool), rule=rule.summary)
+
+
+def _known(**fields: Any) -> Record:
+    """Return the fields that are not None or empty. Unlike `non_empty`, this keeps a switch that is False."""
+    record = Record()
+    for name, value in fields.items():
+        if value not in (None, "", [], {}):
+            record[name] = value
+    return record

@@ -1,0 +1,65 @@
+"""The reply of replay_request."""
+
+from capsift.content.field import Content
+from capsift.library.replay import Replay, ReplayComparison
+from capsift.model import Headers, Message
+from capsift.redaction.marks import Record, Shortened
+
+from .bodies import body_view
+from .context import ReplyContext
+
+_MOST_DIFFERENCES = 12
+_MOST_ERRORS = 5
+_MOST_HEADERS = 60
+_LONGEST_DIFFERENCE = 120
+_LONGEST_ERROR = 300
+_LONGEST_HEADER = 300
+
+
+def replay_request(context: ReplyContext, result: Replay, *, max_body_bytes: int | None = None) -> Record:
+    body_room = context.room // 2
+    if max_body_bytes:
+        body_room = min(max_body_bytes, body_room)
+
+    final = result.final
+    reply = Record(url=final.url, status=final.status)
+    errors = result.rpc_errors
+    if errors:
+        reply["rpc_errors"] = Shortened(errors[:_MOST_ERRORS], _LONGEST_ERROR)
+    reply["http_version"] = final.http_version
+    reply["duration_ms"] = round(result.duration_ms, 1)
+    redirects = result.hops[:-1]
+    if redirects:
+        reply["redirects"] = [Record(status=hop.status, location=hop.response.header("location")) for hop in redirects]
+    reply["response"] = _response(context, final.response, body_room)
+    reply["compared"] = _comparison(result.comparison)
+    return reply
+
+
+def _response(context: ReplyContext, response: Message, body_room: int) -> Record:
+    body = body_view(context, response, Content.of(response), body_room)
+    shown = Record(headers=_headers(response.headers), body=body)
+    if response.trailers:
+        shown["trailers"] = _headers(response.trailers)
+    return shown
+
+
+def _headers(headers: Headers) -> Shortened:
+    return Shortened(headers[:_MOST_HEADERS], _LONGEST_HEADER)
+
+
+def _comparison(comparison: ReplayComparison) -> Record:
+    differences = [
+        Record(where=difference.where, captured=difference.before, now=difference.after)
+        for difference in comparison.differences[:_MOST_DIFFERENCES]
+    ]
+    shown = Record(
+        captured_status=comparison.captured_status,
+        same_status=comparison.same_status,
+        same_body=comparison.same_body,
+        differences=Shortened(differences, _LONGEST_DIFFERENCE),
+    )
+    left_out = len(comparison.differences) - len(differences)
+    if left_out:
+        shown["more_differences"] = left_out
+    return shown

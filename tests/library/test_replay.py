@@ -1,0 +1,79 @@
+"""Capture.replay_request, against a server on loopback."""
+
+import json
+
+import pytest
+
+import capsift
+from capsift.content.json_numbers import Number
+from capsift.errors import ConfirmationRequired, InvalidParameter, PermissionDenied
+from capsift.settings import Settings
+from tests.support.files import entry, write_har
+from tests.support.origin import TOKEN, site
+
+
+@pytest.fixture
+def server():
+    with site("plain") as running:
+        yield running
+
+
+def echo_of(replay):
+    return json.loads(replay.final.response.body.data)
+
+
+def test_the_result_is_typed_and_unmasked_and_its_secrets_become_known(tmp_path, server):
+    path = write_har(tmp_path, entry(f"{server.url}/login", reply={"access_token": "old-secret-1"}))
+    with capsift.open(path) as capture:
+        replay = capture.replay_request(0)
+        assert TOKEN not in capture.workspace.redactor.text(f"got {TOKEN}", by_entropy=False)
+    assert [hop.status for hop in replay.hops] == [200]
+    assert replay.comparison.same_status is True
+    assert replay.comparison.same_body is False
+    changes = {change.where: (change.before, change.after) for change in replay.comparison.differences}
+    assert changes["json:access_token"] == ("old-secret-1", TOKEN)
+
+
+def test_a_number_is_sent_with_its_own_text(tmp_path, server):
+    path = write_har(tmp_path, entry(server.url, send=b'{"kept": 1.10, "price": 1}'))
+    exact = {"price": Number("10.50"), "more.sizes": [Number("1e400"), Number("0.12345678901234567890123")]}
+    with capsift.open(path) as capture:
+        replay = capture.replay_request(
+            0,
+            allow_mutating=True,
+            json_overrides=exact,
+            query_overrides={"rate": Number("1.50")},
+            header_overrides={"X-Rate": Number("2E3")},
+        )
+    echo = echo_of(replay)
+    assert echo["body"] == '{"kept":1.10,"price":10.50,"more":{"sizes":[1e400,0.12345678901234567890123]}}'
+    assert echo["path"] == "/?rate=1.50"
+    assert echo["headers"]["x-rate"] == "2E3"
+
+
+def test_the_guards_hold_without_the_tool(tmp_path, server):
+    path = write_har(
+        tmp_path,
+        entry(server.url),
+        entry(server.url, method="DELETE"),
+        entry(server.url, status=101),
+        entry("https://bank.test/", reply={"token": "theirs-7d2jP8"}),
+    )
+    with capsift.open(path) as capture:
+        with pytest.raises(ConfirmationRequired, match="allow_mutating"):
+            capture.replay_request(1)
+        with pytest.raises(InvalidParameter, match="WebSocket"):
+            capture.replay_request(2)
+        with pytest.raises(PermissionDenied, match="never shows"):
+            capture.replay_request(0, query_overrides={"a": (capture.redact("theirs-7d2jP8"),)})
+    read_only = Settings(db_path=str(tmp_path / "store"), read_only=True)
+    with capsift.open(path, settings=read_only) as capture, pytest.raises(PermissionDenied, match="read-only"):
+        capture.replay_request(0)
+    assert server.paths == []
+
+
+def test_a_host_override_is_ignored_and_noted(tmp_path, server):
+    with capsift.open(write_har(tmp_path, entry(server.url))) as capture:
+        replay = capture.replay_request(0, header_overrides={"Host": "other.test"})
+        assert any("Host override was ignored" in note for note in capture.coverage())
+    assert f"http://{echo_of(replay)['headers']['host']}" == server.url
