@@ -12,7 +12,7 @@ import msgspec
 
 from capsift.content.json_numbers import Number, is_number
 
-from .marks import Document, OwnText, Record, Redacted, Shortened, non_empty
+from .marks import Document, OwnStr, OwnText, Record, Redacted, Shortened, non_empty
 from .redactor import Redactor
 
 
@@ -79,14 +79,15 @@ def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int) -
 
 
 def as_record(struct: msgspec.Struct) -> Record:
-    """The struct's non-empty fields. One that is declared as a `Literal` holds capsift's own words."""
+    """The struct's non-empty fields. One that is declared as a `Literal` or `OwnStr` holds capsift's own words."""
     record = non_empty(**msgspec.structs.asdict(struct))
-    for name in _literal_fields(type(struct)):
+    for name in _own_text_fields(type(struct)):
         if isinstance(record.get(name), str):
             record[name] = OwnText(record[name])
     return record
 
 
 @cache
-def _literal_fields(struct_type: type[msgspec.Struct]) -> list[str]:
-    return [field.name for field in msgspec.structs.fields(struct_type) if get_origin(field.type) is Literal]
+def _own_text_fields(struct_type: type[msgspec.Struct]) -> list[str]:
+    fields = msgspec.structs.fields(struct_type)
+    return [field.name for field in fields if get_origin(field.type) is Literal or field.type == OwnStr]

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 
 class OwnText(str):
     """Text that capsift made, such as a column name or a hash. It is never masked, however random it looks."""
 
     __slots__ = ()
+
+
+OwnStr = Annotated[str, OwnText]
+"""Declares that a Struct's field holds capsift's own text, though it is stored and read back as a plain `str`."""
 
 
 class Redacted(OwnText):
