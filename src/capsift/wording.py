@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 _INVISIBLE = re.compile(
     "[\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u180b-\u180f\u200b-\u200f\u2028-\u202e\u2060-\u206f\u3164\ufe00-\ufe0e"
@@ -39,3 +40,25 @@ def times(count: int) -> str:
 def shortened(masked_text: str, longest: int) -> str:
     """Cut a text that has been masked already. A cut before masking could show part of a secret."""
     return masked_text if len(masked_text) <= longest else masked_text[:longest] + "…"
+
+
+def size(byte_count: float) -> str:
+    """A number of bytes with its unit, such as "900 bytes", "12 kB" or "1.5 MB"."""
+    if byte_count >= 1e9:
+        return f"{byte_count / 1e9:.1f} GB"
+    if byte_count >= 1e6:
+        return f"{byte_count / 1e6:.1f} MB"
+    if byte_count >= 1e4:
+        return f"{byte_count / 1e3:.0f} kB"
+    return f"{byte_count:.0f} bytes"
+
+
+def listed(items: Sequence[object], total: int | None = None, most: int = 3) -> str:
+    """The first items and a count of the rest, as in "a, b, c and 2 more". `total` counts items that are not given."""
+    shown = items[:most]
+    if total is None:
+        total = len(items)
+    text = ", ".join(str(item) for item in shown)
+    if total > len(shown):
+        text += f" and {total - len(shown)} more"
+    return text

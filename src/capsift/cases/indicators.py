@@ -5,18 +5,13 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from capsift.checks import addresses
 from capsift.checks.findings import Confidence
 from capsift.model import Exchange, Url
 
 from .capture_contents import CaptureContents
 from .model import Case, Indicator, IndicatorType
 
-# Not `is_private`, which also takes in the ranges that stand for public addresses in examples and labs.
-_INTERNAL = [
-    ipaddress.ip_network(network)
-    for network in "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16 "
-    "224.0.0.0/3 ::/127 fc00::/7 fe80::/10 ff00::/8".split()
-]
 _INTERNAL_SUFFIXES = (".local", ".localhost", ".internal", ".lan", ".arpa")
 _DOMAIN = re.compile(r"(?:[a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{1,62}")
 _JA4 = re.compile(r"[tqd]\w{9}_[0-9a-f]{12}_[0-9a-f]{12}")
@@ -55,7 +50,7 @@ def address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 def is_internal(host: str) -> bool:
     """It means nothing outside this network, so it is no indicator."""
     if parsed := address(host):
-        return any(parsed in network for network in _INTERNAL)
+        return addresses.is_internal(parsed)
     return host.endswith(_INTERNAL_SUFFIXES)
 
 

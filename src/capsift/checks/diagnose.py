@@ -1,59 +1,121 @@
-"""Runs the checks that suit a capture, and joins what the packets and the HTTP exchanges say of one delay."""
+"""Runs the checks that suit a capture, and merges what its packets and its HTTP exchanges say about one delay."""
+
+from typing import NamedTuple
 
 from capsift.errors import CapsiftError
-from capsift.sources.pcap import PcapSource
+from capsift.packets.index.packet_index import PacketIndex
+from capsift.redaction.marks import OwnText
 from capsift.sources.source import Source
+from capsift.store.reader import ExchangeStore
 
-from . import http, network
-from .findings import MOST_EVIDENCE, CheckResults, Finding
+from .findings import MOST_EVIDENCE, Finding
+from .grouping import distinct
 from .http.context import HttpContext
 from .network.context import NetworkContext
+from .registry import HTTP_CHECKS, NETWORK_CHECKS, CannotCheck
+from .results import CheckResults, must_reach_caller, run_checks
 
-_HTTP = ("http", "http2", "http3", "grpc", "websocket")
-_HAS_HTTP = f"SELECT 1 FROM connections WHERE protocol IN {_HTTP} UNION ALL SELECT 1 FROM tls WHERE decrypted LIMIT 1"
-_CONNECTION_OF = """
+_HTTP_PROTOCOLS = ("http", "http2", "http3", "grpc", "websocket")
+_HTTP_OR_DECRYPTED = f"""
+SELECT 1 FROM connections WHERE protocol IN {_HTTP_PROTOCOLS} UNION ALL SELECT 1 FROM tls WHERE decrypted LIMIT 1
+"""
+_CONNECTION_OF_FRAME = """
 SELECT transport, stream, client, server FROM packets JOIN connections USING (transport, stream) WHERE frame = ?
 """
-_DELAYS = ("slow_server", "packet_loss", "zero_window", "mtu")
+_NETWORK_DELAYS = ("slow_server", "packet_loss", "zero_window", "mtu")
+_HTTP_DELAYS = ("slow_server", "slow_request")
 
 
-def diagnose(capture: Source) -> CheckResults:
-    verdict = CheckResults()
-    if not isinstance(capture, PcapSource):
-        verdict.run(http.CHECKS, HttpContext(capture))
-        return verdict
-    verdict.run(network.CHECKS, NetworkContext(capture.packets.index))
-    delays = [finding for finding in verdict.findings if finding.kind in _DELAYS]
+class _Connection(NamedTuple):
+    transport: str
+    stream: int
+    client: str
+    server: str
+
+
+def diagnose(source: Source) -> CheckResults:
+    """Run the network checks if the source has packets, and the HTTP checks if it has exchanges."""
+    if source.packets is not None:
+        return _diagnose_packets(source, source.packets.index)
+    results = CheckResults()
+    run_checks(HTTP_CHECKS.values(), HttpContext(source), results)
+    return results
+
+
+def _diagnose_packets(source: Source, index: PacketIndex) -> CheckResults:
+    results = CheckResults()
+    run_checks(NETWORK_CHECKS.values(), NetworkContext(index), results)
+    delays = [finding for finding in results.findings if finding.kind in _NETWORK_DELAYS]
     try:
-        may_have_http = capture.packets.index.summary.protocols.keys() & _HTTP or capture.packets.index.rows(_HAS_HTTP)
-        if not (may_have_http and capture.store.count):
-            verdict.not_checked["http"] = "the capture has no readable HTTP exchange"
-            return verdict
-        traffic = HttpContext(capture)
-    except CapsiftError as error:
-        verdict.not_checked["http"] = str(error)
-        return verdict
-    verdict.run(http.CHECKS, traffic)
-    verdict.findings = [finding for finding in verdict.findings if not _joined(finding, delays, capture)]
-    return verdict
+        traffic = _http_in_packets(source, index)
+    except (CannotCheck, CapsiftError) as error:
+        if must_reach_caller(error):
+            raise
+        results.not_checked[OwnText("http")] = str(error)
+        return results
+    run_checks(HTTP_CHECKS.values(), traffic, results)
+    results.findings = _merge_layers(results.findings, delays, source.store, index)
+    return results
 
 
-def _joined(finding: Finding, delays: list[Finding], capture: PcapSource) -> bool:
-    """Give an HTTP finding its hosts and frames. True if it has become part of the delay that explains it."""
+def _http_in_packets(source: Source, index: PacketIndex) -> HttpContext:
+    """Raises CannotCheck without exchanges. Reassembling them is slow, so the index is asked first."""
+    may_have_http = index.summary.protocols.keys() & _HTTP_PROTOCOLS or index.rows(_HTTP_OR_DECRYPTED)
+    if not may_have_http or not source.store.count:
+        raise CannotCheck("the capture has no readable HTTP exchange")
+    return HttpContext(source)
+
+
+def _merge_layers(
+    findings: list[Finding], delays: list[Finding], store: ExchangeStore, index: PacketIndex
+) -> list[Finding]:
+    """Return the findings without the slow requests that one of `delays` explains. Those become part of the delay."""
+    kept = []
+    for finding in findings:
+        connection = _locate_in_packets(finding, store, index)
+        if connection:
+            delay = _explaining_delay(finding, connection, delays)
+            if delay:
+                _merge_into(delay, finding)
+                continue
+            finding.summary += f" Client {connection.client}, server {connection.server}."
+        kept.append(finding)
+    return kept
+
+
+def _locate_in_packets(finding: Finding, store: ExchangeStore, index: PacketIndex) -> _Connection | None:
+    """Give an HTTP finding the hosts and frames of its first request, and return that request's connection.
+
+    Returns None for any other finding, and for a request that is in no connection.
+    """
     if finding.evidence.frames or not finding.evidence.indexes:
-        return False
-    exchange = capture.store.head(finding.evidence.indexes[0])
-    if not (frames := exchange.request_frames[:1] + exchange.response_frames[:1]):
-        return False
-    for transport, stream, client, server in capture.packets.index.rows(_CONNECTION_OF, frames[:1]):
-        finding.hosts = list(dict.fromkeys([client, server, exchange.target.host]))
-        finding.evidence.frames = frames
-        for delay in delays if transport == "tcp" and finding.kind in ("slow_server", "slow_request") else ():
-            is_same_server = delay.kind == finding.kind and delay.hosts[:2] == [client, server]
-            if is_same_server or stream in delay.evidence.numbers.get("streams", ()):
-                if not delay.evidence.indexes:
-                    delay.summary += f" {finding.summary}"
-                delay.evidence.indexes = [*delay.evidence.indexes, *finding.evidence.indexes][:MOST_EVIDENCE]
-                return True
-        finding.summary += f" Client {client}, server {server}."
-    return False
+        return None
+    exchange = store.head(finding.evidence.indexes[0])
+    frames = exchange.request_frames[:1] + exchange.response_frames[:1]
+    if not frames:
+        return None
+    rows = index.rows(_CONNECTION_OF_FRAME, [frames[0]])
+    if not rows:
+        return None
+    connection = _Connection._make(rows[0])
+    finding.hosts = distinct([connection.client, connection.server, exchange.target.host])
+    finding.evidence.frames = frames
+    return connection
+
+
+def _explaining_delay(finding: Finding, connection: _Connection, delays: list[Finding]) -> Finding | None:
+    if connection.transport != "tcp" or finding.kind not in _HTTP_DELAYS:
+        return None
+    for delay in delays:
+        is_same_server = delay.kind == finding.kind and delay.hosts[:2] == [connection.client, connection.server]
+        if is_same_server or connection.stream in delay.evidence.numbers.get("streams", ()):
+            return delay
+    return None
+
+
+def _merge_into(delay: Finding, slow_request: Finding) -> None:
+    """The delay cites every request that it explains, and its summary describes the first."""
+    if not delay.evidence.indexes:
+        delay.summary += f" {slow_request.summary}"
+    indexes = delay.evidence.indexes + slow_request.evidence.indexes
+    delay.evidence.indexes = indexes[:MOST_EVIDENCE]

@@ -1,10 +1,8 @@
-"""Groups what a check found, and turns a group of requests into evidence."""
+"""Groups and deduplicates what a check found, keeping the order of first appearance."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
-
-from .findings import MOST_EVIDENCE, Evidence
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -17,6 +15,10 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return groups
 
 
-def requests_as_evidence(indexes: Iterable[int], call: str = "", **numbers: object) -> Evidence:
-    listed = list(dict.fromkeys(indexes))
-    return Evidence(listed[:MOST_EVIDENCE], call=call or f"get_request(index={listed[0]})", numbers=numbers)
+def distinct(items: Iterable[K]) -> list[K]:
+    return list(dict.fromkeys(items))
+
+
+def distinct_texts(texts: Iterable[str | None]) -> list[str]:
+    """Return each text once, without None and the empty string."""
+    return distinct(text for text in texts if text)

@@ -2,26 +2,27 @@
 
 from collections import Counter
 
-from msgspec.structs import asdict
-
-from capsift.checks.findings import CheckResults, Finding
+from capsift.checks.findings import Finding
+from capsift.checks.results import CheckResults
 from capsift.model import iso_time
-from capsift.redaction.marks import OwnText, Record, non_empty
+from capsift.redaction.data import as_record
+from capsift.redaction.marks import OwnText, Record
 
 from .paging import page
 
 
 def shown_finding(finding: Finding) -> Record:
-    own_words = {name: OwnText(getattr(finding, name)) for name in ("kind", "severity", "confidence", "mitre")}
-    return non_empty(**{**asdict(finding), **own_words, "time": iso_time(finding.time)})
+    shown = as_record(finding)
+    if finding.time is not None:
+        shown["time"] = OwnText(iso_time(finding.time))
+    return shown
 
 
-def verdict_reply(verdict: CheckResults, limit: int | None, offset: int) -> Record:
+def shown_results(results: CheckResults, limit: int | None, offset: int) -> Record:
+    """A page of the findings, how many there are of each severity, and which checks ran."""
     return Record(
-        {
-            "findings": page(verdict.findings, limit, offset, shown_finding),
-            "severities": dict(Counter(finding.severity for finding in verdict.findings)),
-            "checked": verdict.checked,
-            "not_checked": [{"check": check, "reason": reason} for check, reason in verdict.not_checked.items()],
-        }
+        findings=page(results.findings, limit, offset, shown_finding),
+        severities=Record(Counter(finding.severity for finding in results.findings)),
+        checked=results.checked,
+        not_checked=[Record(check=name, reason=reason) for name, reason in results.not_checked.items()],
     )

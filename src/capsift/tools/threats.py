@@ -1,27 +1,29 @@
 """Looking for hostile activity."""
 
-from capsift.checks import threats
-from capsift.replies.findings import verdict_reply
+from typing import Annotated
+
+from capsift.checks.registry import THREAT_CHECKS
+from capsift.redaction.marks import Record
+from capsift.replies import checks as check_replies
 
 from .framework.call import Call
-from .framework.definition import Reply, tool
+from .framework.definition import tool
 
 
 @tool("security", sends=True)
 def detect_threats(
     call: Call,
     capture: str,
-    checks: list[threats.Check] | None = None,
+    checks: list[Annotated[str, THREAT_CHECKS]] | None = None,
     lists: list[str] | None = None,
     urlhaus: bool = False,
     limit: int | None = None,
     offset: int = 0,
-) -> Reply:
+) -> Record:
     """Find hostile traffic. Ranked findings with evidence and ATT&CK ids.
 
     lists: Files of bad URLs, hosts, IPs, JA3
     urlhaus: Fetch URLhaus too
     """
-    verdict, notes = threats.detect(call.open_source(capture), checks or (), lists or (), urlhaus)
-    call.workspace.notes += notes
-    return verdict_reply(verdict, limit, offset)
+    results = call.open(capture).detect_threats(checks, lists, urlhaus)
+    return check_replies.detect_threats(call, results, limit=limit, offset=offset)

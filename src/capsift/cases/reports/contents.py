@@ -9,7 +9,7 @@ from capsift.cases.indicators import indicators_of
 from capsift.cases.model import ANALYST, BINS, Case, Event, Hypothesis, Note, Observation, StepResult
 from capsift.checks.findings import Evidence
 from capsift.version import __version__
-from capsift.wording import counted, shortened
+from capsift.wording import counted, shortened, size
 
 from . import rules
 from .outline import (
@@ -28,7 +28,7 @@ from .outline import (
     Table,
     Timeline,
 )
-from .text_formats import clock, duration, moment, size
+from .text_formats import clock, duration, moment
 
 _HEADLINES, _LANES, _TICKS = 8, 20, 5
 _MOST_EVENTS, _SHOWN_ROWS, _LONGEST_CELL = 150, 10, 160

@@ -25,12 +25,5 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
-def size(count: float) -> str:
-    for factor, unit in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
-        if count >= factor:
-            return f"{count / factor:.1f} {unit}"
-    return f"{count:g} B"
-
-
 def attack_url(technique: str) -> str:
     return f"https://attack.mitre.org/techniques/{technique.replace('.', '/')}/"

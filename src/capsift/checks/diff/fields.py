@@ -1,70 +1,96 @@
-"""Two exchanges, field by field."""
+"""Compares two exchanges, field by field."""
 
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from capsift.content.decoders import decode
-from capsift.content.field import Field
+from capsift.content.field import Content, Field
 from capsift.content.jwt import Jwt
 from capsift.content.walk import descend, roots
 from capsift.model import Exchange, Side
 
+# Names of times, sizes and per-request ids, whole or as their last part. A lone `_` is jQuery's cache buster.
 _ALWAYS_VARIES = re.compile(
     r"(?i)(?:^|[-_])(?:date|age|expires|etag|last-modified|content-length|traceparent|tracestate|baggage|cf-ray|nonce|"
     r"(?:request|trace|span|correlation|cf)[-_]?id|sentry-trace|idempotency-key|server-timing|(?:response|service)-time|"
     r"runtime|websocket-(?:key|accept)|timestamp|ts|iat|nbf|jti|report-to|ratelimit-re\w+)$|^_$"
 )
-_BOUNDARY = re.compile(r"boundary=\S+")
+_MULTIPART_BOUNDARY = re.compile(r"boundary=\S+")
 
 
 class Difference(NamedTuple):
     side: Side
     where: str
+    """The field's place, such as `header:accept` or `json:user.id`."""
     before: str | None
+    """None if the first exchange lacks the field. The values of a repeated field are on a line each."""
     after: str | None
+
+
+class ExchangeDiff(NamedTuple):
+    differences: list[Difference]
+    set_aside: list[str]
+    """The side and place of each field that differs, but would between any two requests."""
 
 
 def differences(
     before: Exchange, after: Exchange, sides: Iterable[Side], fresh_values: Collection[str] = ()
-) -> tuple[list[Difference], list[str]]:
-    """What differs, and the places that were set aside because they always do.
-
-    `fresh_values` are those that are new in every run, such as the tokens of two separate logins.
-    """
-    found: list[Difference] = []
-    set_aside: list[str] = []
+) -> ExchangeDiff:
+    """Compare these sides. `fresh_values` are new in every run, such as the tokens of two separate logins."""
+    diff = ExchangeDiff([], [])
     for side in sides:
-        old, new = _values(before, side), _values(after, side)
-        for where in {**old, **new}:
-            was, now = (
-                "\n".join(field.value for field in fields[where]) if where in fields else None for fields in (old, new)
-            )
-            if was == now:
+        old_fields = _fields_by_place(before, side)
+        new_fields = _fields_by_place(after, side)
+        for where in old_fields | new_fields:
+            old = _joined_values(old_fields.get(where))
+            new = _joined_values(new_fields.get(where))
+            if old == new:
                 continue
-            in_both = where in old and where in new
-            if in_both and (_ALWAYS_VARIES.search(old[where][0].name) or (was in fresh_values and now in fresh_values)):
-                set_aside.append(f"{side} {where}")
+            is_in_both = old is not None and new is not None
+            are_both_fresh = old in fresh_values and new in fresh_values
+            if is_in_both and (are_both_fresh or _ALWAYS_VARIES.search(old_fields[where][0].name)):
+                diff.set_aside.append(f"{side} {where}")
             else:
-                found.append(Difference(side, where, was, now))
-    return found, set_aside
+                diff.differences.append(Difference(side, where, old, new))
+    return diff
 
 
-def _values(exchange: Exchange, side: Side) -> dict[str, list[Field]]:
-    line = {"method": exchange.method} if side == "request" else {"status": str(exchange.status or "none")}
-    values = defaultdict(list, {name: [Field((), name, value)] for name, value in line.items()})
+def _joined_values(fields: list[Field] | None) -> str | None:
+    if fields is None:
+        return None
+    return "\n".join(field.value for field in fields)
+
+
+def _fields_by_place(exchange: Exchange, side: Side) -> dict[str, list[Field]]:
+    by_place: dict[str, list[Field]] = defaultdict(list)
+    if side == "request":
+        by_place["method"].append(Field((), "method", exchange.method))
+    else:
+        by_place["status"].append(Field((), "status", str(exchange.status or "none")))
     for root in roots(exchange, side):
-        if (content := root.content) and decode(content).kind in ("text", "binary"):
-            whole = (
-                content.text if content.is_text else f"{len(content.data)} bytes, CRC {zlib.crc32(content.data):08x}"
-            )
-            values[root.where].append(Field(root.steps, "", whole))
-            continue
-        for field, _, is_leaf in descend([root]):
-            # A JWT's signature may be all that differs, and that is in none of its claims.
-            if (is_leaf and field.steps) or Jwt.parse(field.value):
-                field.value = _BOUNDARY.sub("boundary=…", field.value) if field.name == "content-type" else field.value
-                values[field.where].append(field)
-    return dict(values)
+        for field in _comparable_fields(root):
+            by_place[field.where].append(field)
+    return dict(by_place)
+
+
+def _comparable_fields(root: Field) -> Iterator[Field]:
+    """Yield the leaves under a root, or the root as one value if it is a body without structure."""
+    if root.content and decode(root.content).kind in ("text", "binary"):
+        yield Field(root.steps, "", _as_one_value(root.content))
+        return
+    for node in descend([root]):
+        field = node.field
+        # A JWT's signature may be all that differs, and that is in none of its claims.
+        if (node.is_leaf and field.steps) or Jwt.parse(field.value):
+            if field.name == "content-type":
+                field.value = _MULTIPART_BOUNDARY.sub("boundary=…", field.value)
+            yield field
+
+
+def _as_one_value(content: Content) -> str:
+    if content.is_text:
+        return content.text
+    return f"{len(content.data)} bytes, CRC {zlib.crc32(content.data):08x}"

@@ -8,6 +8,7 @@ from urllib.parse import urljoin
 
 from capsift.checks.findings import Finding
 from capsift.checks.grouping import grouped
+from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.cookies import domain_matches, path_matches, request_cookies
 from capsift.content.domains import is_loopback, site_of
 from capsift.model import REDIRECTS, Exchange, Message, Url
@@ -26,6 +27,7 @@ _MOST_EXAMINED = 100
 _LOOP_VISITS, _LONG_CHAIN = 3, 10
 
 
+@check(HTTP_CHECKS, "cookie_not_sent", order=40, kinds=["cookie_not_sent"])
 def cookies_not_sent(traffic: HttpContext) -> Iterator[Finding]:
     """Only for requests that were turned away: a cookie that nobody missed is no fault."""
     jar, missed, examined = Jar(), [], 0
@@ -96,6 +98,7 @@ def _is_cross_site(exchange: Exchange) -> bool:
     return bool(origin) and site_of(origin) != site_of(exchange.target.host)
 
 
+@check(HTTP_CHECKS, "cors_preflight", order=70, kinds=["cors_preflight"])
 def failed_preflights(traffic: HttpContext) -> Iterator[Finding]:
     preflights = traffic.heads(row for row in traffic.rows if row.method == "OPTIONS" and row.status)
     faults = [(row, why) for row, head in preflights if (why := _preflight_fault(head))]
@@ -105,6 +108,7 @@ def failed_preflights(traffic: HttpContext) -> Iterator[Finding]:
         )
 
 
+@check(HTTP_CHECKS, "cors_blocked", order=80, kinds=["cors_blocked"])
 def blocked_responses(traffic: HttpContext) -> Iterator[Finding]:
     """The server answered, and the browser kept the answer from the page."""
     blocked = []
@@ -152,6 +156,7 @@ def _preflight_fault(exchange: Exchange) -> str:
     return f"Access-Control-Allow-Headers lacks {quoted(', '.join(sorted(refused)))}" if refused else ""
 
 
+@check(HTTP_CHECKS, "redirect_loop", order=90, kinds=["redirect_loop"])
 def redirect_loops(traffic: HttpContext) -> Iterator[Finding]:
     awaited: dict[str, deque[list[RequestSummary]]] = {}
     chains = []

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import Confidence, Finding, Severity
-from capsift.checks.grouping import requests_as_evidence
 from capsift.content.decoders.json import Json
 from capsift.content.field import Content, Field
 from capsift.content.walk import descend, header_fields, roots

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from capsift.checks.findings import Evidence, Finding, Severity
 from capsift.checks.grouping import grouped
+from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.cookies import response_cookies
 from capsift.content.domains import is_loopback, site_of
 from capsift.content.field import Field
@@ -25,6 +26,7 @@ _KEY_NAME = re.compile(r"(?i)(?:api|access|auth)[_-]?key|sess(?:ion_?)?id")
 _MOST_TRACED = 200
 
 
+@check(HTTP_CHECKS, "secret_in_url", order=170, kinds=["secret_in_url"])
 def secrets_in_urls(traffic: HttpContext) -> Iterator[Finding]:
     logins = {credential.field.value for credential in traffic.credentials}
 
@@ -54,6 +56,7 @@ def secrets_in_urls(traffic: HttpContext) -> Iterator[Finding]:
         )
 
 
+@check(HTTP_CHECKS, "secret_over_http", order=180, kinds=["secret_over_http"])
 def secrets_over_http(traffic: HttpContext) -> Iterator[Finding]:
     plain = (
         (row, field)
@@ -67,6 +70,7 @@ def secrets_over_http(traffic: HttpContext) -> Iterator[Finding]:
         yield finding("secret_over_http", "medium" if only_cookies else "high", summary, [row for row, _ in group])
 
 
+@check(HTTP_CHECKS, "secret_to_third_party", order=190, kinds=["secret_to_third_party"])
 def secrets_to_third_parties(traffic: HttpContext) -> Iterator[Finding]:
     """A site that issued a credential, or takes it as one, is no third party."""
     homes: dict[str, set[str]] = {}
@@ -91,6 +95,7 @@ def secrets_to_third_parties(traffic: HttpContext) -> Iterator[Finding]:
             yield finding("secret_to_third_party", "high", summary, [row for row, _ in group], "likely")
 
 
+@check(HTTP_CHECKS, "cookie_flags", order=200, kinds=["cookie_flags"])
 def weak_cookies(traffic: HttpContext) -> Iterator[Finding]:
     setters = lookups.setting_cookies(traffic.store)
     weak = []
@@ -111,6 +116,7 @@ def weak_cookies(traffic: HttpContext) -> Iterator[Finding]:
         )
 
 
+@check(HTTP_CHECKS, "stripped_capture", order=210, kinds=["stripped_capture"])
 def stripped_capture(traffic: HttpContext) -> Iterator[Finding]:
     if traffic.store.looks_stripped():
         yield Finding("stripped_capture", "info", "possible", STRIPPED_HEADERS_NOTE, Evidence(call="cookie_map()"))

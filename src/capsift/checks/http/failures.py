@@ -6,6 +6,7 @@ from itertools import groupby, islice
 
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import grouped
+from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content import rpc
 from capsift.content.field import Content, Field
 from capsift.content.walk import body_field, descend
@@ -57,6 +58,7 @@ def _real_failures(traffic: HttpContext) -> list[RequestSummary]:
     ]
 
 
+@check(HTTP_CHECKS, "failed_requests", order=110, kinds=["failed_requests"])
 def failed_requests(traffic: HttpContext) -> Iterator[Finding]:
     last_success = {
         row.endpoint: position for position, row in enumerate(traffic.rows) if row.status and not row.failed
@@ -88,6 +90,7 @@ def _severity(first: RequestSummary, recovered: bool) -> Severity:
     return "high" if is_servers and not recovered and first.resource_class != "script" else "medium"
 
 
+@check(HTTP_CHECKS, "failure_cascade", order=100, kinds=["failure_cascade"])
 def cascades(traffic: HttpContext) -> Iterator[Finding]:
     """A run of failures at several endpoints, with no success between them."""
     real = {row.idx for row in _real_failures(traffic)}
@@ -105,6 +108,7 @@ def cascades(traffic: HttpContext) -> Iterator[Finding]:
                 yield finding("failure_cascade", "high", summary, [first, *rest], "likely")
 
 
+@check(HTTP_CHECKS, "rate_limit", order=120, kinds=["rate_limit"])
 def rate_limits(traffic: HttpContext) -> Iterator[Finding]:
     for host, rows in grouped((row for row in traffic.rows if row.status == 429), lambda row: row.host).items():
         first, wait = rows[0], traffic.store.head(rows[0].idx).response.header("retry-after")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from capsift.checks.findings import Finding
+from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.field import Content
 from capsift.content.forms import unquote
@@ -29,6 +30,7 @@ def _page_says(landing: Exchange) -> str:
     return " ".join(said[1].split()) if said else server_message(landing)
 
 
+@check(HTTP_CHECKS, "login_rejected", order=60, kinds=["login_rejected"])
 def rejected_logins(traffic: HttpContext) -> Iterator[Finding]:
     """Those that failed with a 200 or a redirect. The others are among the failed requests."""
     rejected = [login for login in traffic.form_logins if login.outcome == "failed" and not login.row.failed]
@@ -45,6 +47,7 @@ def rejected_logins(traffic: HttpContext) -> Iterator[Finding]:
         )
 
 
+@check(HTTP_CHECKS, "spoilt_inputs", order=50, kinds=["unescaped_value", "session_replaced"])
 def spoilt_inputs(traffic: HttpContext) -> Iterator[Finding]:
     """A refused request whose token was right when it was issued, and no longer when it arrived."""
     logins = [login.row for login in traffic.form_logins if login.outcome == "failed"]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from capsift.checks.findings import Finding
+from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.codecs.encodings.base64 import to_base64url
 from capsift.content.forms import form_pairs
 from capsift.content.jwt import Jwt
@@ -21,6 +22,7 @@ _AUTHORIZE_PARAMETERS = {"response_type", "client_id", "redirect_uri", "code_cha
 _IN_FLIGHT_S = 0.1
 
 
+@check(HTTP_CHECKS, "expired_jwt", order=10, kinds=["expired_jwt"])
 def expired_jwts(traffic: HttpContext) -> Iterator[Finding]:
     for field, rows in traffic.credentials:
         if not (jwt := Jwt.parse(field.value)) or (expires := jwt.expires) is None:
@@ -35,6 +37,7 @@ def expired_jwts(traffic: HttpContext) -> Iterator[Finding]:
             yield finding("expired_jwt", "high" if rejected else "low", summary, rejected or late)
 
 
+@check(HTTP_CHECKS, "stale_token", order=20, kinds=["stale_token"])
 def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
     """The client went on with a token after the same issuer had given it a new one."""
     uses = {credential.field.value: credential.rows for credential in traffic.credentials}
@@ -62,6 +65,7 @@ def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
                 )
 
 
+@check(HTTP_CHECKS, "oauth_mismatch", order=30, kinds=["state_mismatch", "pkce_mismatch"])
 def oauth_mismatches(traffic: HttpContext) -> Iterator[Finding]:
     states: dict[str, RequestSummary] = {}
     challenges: dict[str, RequestSummary] = {}

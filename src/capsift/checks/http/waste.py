@@ -5,8 +5,9 @@ from itertools import pairwise
 
 from msgspec.structs import asdict
 
-from capsift.checks.findings import CannotCheck, Finding
+from capsift.checks.findings import Finding
 from capsift.checks.grouping import grouped
+from capsift.checks.registry import HTTP_CHECKS, CannotCheck, check
 from capsift.store.summaries import RequestSummary
 from capsift.store.writer import Missing
 
@@ -36,6 +37,7 @@ def _is_slow(row: RequestSummary) -> bool:
     return not is_meant_to_last and (row.duration_ms or 0) >= (SLOW_MS if row.matters else VERY_SLOW_MS)
 
 
+@check(HTTP_CHECKS, "slow_requests", order=130, kinds=["slow_server", "slow_request"])
 def slow_requests(traffic: HttpContext) -> Iterator[Finding]:
     _need_times(traffic)
     slow = [row for row in traffic.rows if _is_slow(row)]
@@ -70,6 +72,7 @@ def _identical_calls(traffic: HttpContext) -> Iterator[list[RequestSummary]]:
     )
 
 
+@check(HTTP_CHECKS, "retries", order=140, kinds=["retries"])
 def retries(traffic: HttpContext) -> Iterator[Finding]:
     for burst in (burst for rows in _identical_calls(traffic) for burst in bursts(rows, 30)):
         # Authentication takes rounds of 401, and a device waits for its login with 400.
@@ -95,6 +98,7 @@ def _is_write(row: RequestSummary) -> bool:
     return row.method != "GET" and (row.status == 201 or "json" in row.mime) and not row.operation.startswith("query")
 
 
+@check(HTTP_CHECKS, "duplicates", order=150, kinds=["duplicates"])
 def duplicates(traffic: HttpContext) -> Iterator[Finding]:
     """Polling repeats a call too, but with pauses, or with answers that change."""
     answers = traffic.body_ids("response")
@@ -118,6 +122,7 @@ def duplicates(traffic: HttpContext) -> Iterator[Finding]:
         )
 
 
+@check(HTTP_CHECKS, "n_plus_one", order=160, kinds=["n_plus_one"])
 def n_plus_one(traffic: HttpContext) -> Iterator[Finding]:
     _need_times(traffic)
     fetches = (

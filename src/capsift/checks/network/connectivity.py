@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from capsift.checks.findings import Finding, Severity
-from capsift.wording import counted, times
+from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.wording import counted, listed, times
 
 from . import filters
-from .context import NetworkContext, Record, finding, listed
+from .context import NetworkContext, Record, finding
 
 MANY_HOSTS = 10
 MANY_PORTS = 15
@@ -104,15 +105,18 @@ def _failed_opens(packets: NetworkContext, state: str, outcome: str, shown: str)
         yield _finding(packets, f"connection_{state}", "low" if row.detail else "medium", summary, row, shown)
 
 
+@check(NETWORK_CHECKS, "connection_refused", order=110, kinds=["connection_refused"])
 def refused(packets: NetworkContext) -> Iterator[Finding]:
     return _failed_opens(packets, "refused", "met a reset: nothing listens there, or a firewall rejects it", "tcp")
 
 
+@check(NETWORK_CHECKS, "connection_unanswered", order=120, kinds=["connection_unanswered"])
 def unanswered(packets: NetworkContext) -> Iterator[Finding]:
     outcome = "got no answer: the host is down, or a firewall drops the packets"
     return _failed_opens(packets, "unanswered", outcome, "tcp.flags.syn == 1")
 
 
+@check(NETWORK_CHECKS, "connection_reset", order=130, kinds=["connection_reset"])
 def resets(packets: NetworkContext) -> Iterator[Finding]:
     for row in packets.query(_GROUPED.format(failures=_RESETS)):
         client, server = _ends(packets, row)
@@ -127,6 +131,7 @@ def resets(packets: NetworkContext) -> Iterator[Finding]:
         yield _finding(packets, "connection_reset", severity, summary, row, "tcp.flags.reset == 1")
 
 
+@check(NETWORK_CHECKS, "unreachable", order=100, kinds=["unreachable"])
 def unreachable(packets: NetworkContext) -> Iterator[Finding]:
     for row in packets.query(_GROUPED.format(failures=_UNREACHABLE)):
         client, server = _ends(packets, row)

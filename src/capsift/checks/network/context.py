@@ -1,24 +1,19 @@
 """What the checks of packets share: the index, the names of hosts, and the shape of a finding."""
 
-import ipaddress
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
-from capsift.checks.findings import MOST_EVIDENCE, CannotCheck, Confidence, Evidence, Finding, Severity
+from capsift.checks.addresses import without_port
+from capsift.checks.findings import MOST_EVIDENCE, Confidence, Evidence, Finding, Severity
+from capsift.checks.registry import CannotCheck
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.redaction.marks import OwnText
 from capsift.wording import quoted
 
 Record = SimpleNamespace
 
-# Not `is_private`, which also holds for the ranges that are set aside for documentation.
-_LOCAL = [
-    ipaddress.ip_network(block)
-    for block in "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 169.254.0.0/16 127.0.0.0/8 fc00::/7 fe80::/10 "
-    "::1/128".split()
-]
 _MACROS = rf"""
 CREATE OR REPLACE MACRO earliest(frame) AS min(frame, {MOST_EVIDENCE});
 CREATE OR REPLACE MACRO a_few(item) AS
@@ -90,34 +85,6 @@ class NetworkContext:
         """A row's client and server, for `Finding.hosts`."""
         name = getattr(row, "server_name", None) or self.name_of(row.server, row.client)
         return [row.client, row.server, without_port(name)]
-
-
-def without_port(name: str) -> str:
-    if name.startswith("["):
-        return name[1:].partition("]")[0]
-    return name.partition(":")[0] if name.count(":") == 1 else name
-
-
-def is_outside(server: str, client: str) -> bool:
-    """Whether the server is beyond the client's own network, as far as addresses tell."""
-    try:
-        address, own = ipaddress.ip_address(server), ipaddress.ip_address(client)
-    except ValueError:
-        return False
-    on_link = address.version == own.version == 6 and address.packed[:8] == own.packed[:8]
-    return not (on_link or address.is_multicast or any(address in block for block in _LOCAL))
-
-
-def listed(items: Sequence[object], total: int | None = None, most: int = 3) -> str:
-    more = (len(items) if total is None else total) - len(items[:most])
-    shown = ", ".join(map(str, items[:most]))
-    return f"{shown} and {more} more" if more > 0 else shown
-
-
-def size(count: float) -> str:
-    if count >= 1e6:
-        return f"{count / 1e6:.1f} MB"
-    return f"{count / 1e3:.0f} kB" if count >= 1e4 else f"{count:.0f} bytes"
 
 
 def finding(

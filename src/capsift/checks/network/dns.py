@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from capsift.checks.findings import Finding, Severity
-from capsift.wording import counted, quoted
+from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.wording import counted, listed, quoted
 
 from . import filters
 from .connectivity import MANY_HOSTS
-from .context import NetworkContext, Record, finding, listed
+from .context import NetworkContext, Record, finding
 
 SLOW_S, VERY_SLOW_S = 0.5, 2
 
@@ -49,6 +50,7 @@ def _lookups(packets: NetworkContext, row: Record) -> str:
     return f"{lookups} ({names})" if names else lookups
 
 
+@check(NETWORK_CHECKS, "dns_failure", order=60, kinds=["dns_failure"])
 def failures(packets: NetworkContext) -> Iterator[Finding]:
     for row in packets.query(_GROUPED.format(chosen=_FAILED), ended=packets.ended):
         did = "did not answer" if row.outcome == "unanswered" else f"answered {row.outcome} to"
@@ -67,6 +69,7 @@ def failures(packets: NetworkContext) -> Iterator[Finding]:
         )
 
 
+@check(NETWORK_CHECKS, "slow_dns", order=70, kinds=["slow_dns"])
 def slow(packets: NetworkContext) -> Iterator[Finding]:
     for row in packets.query(_GROUPED.format(chosen=_SLOW)):
         summary = (

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from capsift.checks.findings import Finding
+from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import times
 
 from . import filters
@@ -53,6 +54,7 @@ def need_black_holes(packets: NetworkContext) -> None:
     packets.table("black_holes", _BLACK_HOLES)
 
 
+@check(NETWORK_CHECKS, "mtu", order=10, kinds=["mtu"])
 def mtu_trouble(packets: NetworkContext) -> Iterator[Finding]:
     need_black_holes(packets)
     told = {(row.client, row.server): row for row in packets.query(_TOO_BIG)}

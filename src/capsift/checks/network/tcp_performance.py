@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import counted, times
 
 from . import filters
@@ -80,6 +81,7 @@ FROM holes HAVING holes > 0
 """
 
 
+@check(NETWORK_CHECKS, "slow_server", order=30, kinds=["slow_server"])
 def slow_servers(packets: NetworkContext) -> Iterator[Finding]:
     need_timeline(packets)
     for row in packets.query(_SLOW_SERVERS):
@@ -98,6 +100,7 @@ def slow_servers(packets: NetworkContext) -> Iterator[Finding]:
         yield finding("slow_server", (severity, confidence), summary, row, packets.hosts(row), shown, **numbers)
 
 
+@check(NETWORK_CHECKS, "packet_loss", order=20, kinds=["packet_loss"])
 def packet_loss(packets: NetworkContext) -> Iterator[Finding]:
     need_timeline(packets)
     need_black_holes(packets)
@@ -124,6 +127,7 @@ def packet_loss(packets: NetworkContext) -> Iterator[Finding]:
         yield finding("packet_loss", (severity, confidence), summary, row, packets.hosts(row), shown, **numbers)
 
 
+@check(NETWORK_CHECKS, "zero_window", order=40, kinds=["zero_window"])
 def zero_windows(packets: NetworkContext) -> Iterator[Finding]:
     need_timeline(packets)
     for row in packets.query(_STALLS):
@@ -145,6 +149,7 @@ def zero_windows(packets: NetworkContext) -> Iterator[Finding]:
         )
 
 
+@check(NETWORK_CHECKS, "high_latency", order=50, kinds=["high_latency"])
 def high_latency(packets: NetworkContext) -> Iterator[Finding]:
     for row in packets.query(_FAR):
         client, server = packets.ends(row)
@@ -161,6 +166,7 @@ def high_latency(packets: NetworkContext) -> Iterator[Finding]:
         )
 
 
+@check(NETWORK_CHECKS, "capture_gaps", order=140, kinds=["capture_gaps"])
 def capture_gaps(packets: NetworkContext) -> Iterator[Finding]:
     for row in packets.query(_GAPS):
         summary = (

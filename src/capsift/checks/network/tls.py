@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from capsift.checks.findings import CannotCheck, Finding, Severity
+from capsift.checks.findings import Finding, Severity
+from capsift.checks.registry import NETWORK_CHECKS, CannotCheck, check
 from capsift.model import iso_time
-from capsift.wording import counted, quoted
+from capsift.wording import counted, listed, quoted
 
 from . import filters
-from .context import NetworkContext, Record, finding, listed
+from .context import NetworkContext, Record, finding
 
 _ALERTS = """
 SELECT client, server, sni AS server_name, alert, alert_from_client, bool_or(alert_fatal) AS fatal, count(*) AS count,
@@ -32,6 +33,7 @@ FROM tls WHERE cert_sha256 NOT NULL AND protocol != 'dtls' GROUP BY ALL ORDER BY
 """
 
 
+@check(NETWORK_CHECKS, "tls_failure", order=90, kinds=["tls_failure"])
 def failures(packets: NetworkContext) -> Iterator[Finding]:
     for row in packets.query(_ALERTS):
         sender, receiver = packets.sender_first(row, row.alert_from_client)
@@ -77,6 +79,7 @@ def _faults(row: Record) -> Iterator[tuple[Severity, str]]:
         yield "medium", "is self-signed"
 
 
+@check(NETWORK_CHECKS, "bad_certificate", order=80, kinds=["bad_certificate"])
 def bad_certificates(packets: NetworkContext) -> Iterator[Finding]:
     seen = packets.query(_CERTIFICATES)
     if not seen and packets.query("SELECT 1 AS found FROM tls LIMIT 1"):

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
-from capsift.checks.findings import CannotCheck, Confidence, Finding, Severity
-from capsift.checks.network.context import NetworkContext, finding, listed
-from capsift.wording import times
+from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.network.context import finding
+from capsift.checks.registry import THREAT_CHECKS, CannotCheck, check
+from capsift.wording import listed, times
+
+from .context import ThreatContext
 
 _QUICK_S = 60
 _PUSHY = 3
@@ -46,7 +49,9 @@ FROM suspects JOIN claims USING (vlan, address) GROUP BY vlan, address, macs, su
 """
 
 
-def spoofing(packets: NetworkContext) -> Iterator[Finding]:
+@check(THREAT_CHECKS, "arp_spoofing", order=50, kinds=["arp_spoofing"])
+def spoofing(context: ThreatContext) -> Iterator[Finding]:
+    packets = context.packets
     rows = packets.query(_CONTESTED)
     if not rows and not packets.query("SELECT 1 AS found FROM packets WHERE src_mac NOT NULL LIMIT 1"):
         raise CannotCheck("the capture has no link-layer addresses")

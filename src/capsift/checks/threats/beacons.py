@@ -4,15 +4,20 @@ import re
 from collections.abc import Iterator
 from statistics import median
 
-from capsift.checks.findings import CannotCheck, Confidence, Finding, Severity
-from capsift.checks.grouping import grouped, requests_as_evidence
+from capsift.checks.addresses import is_outside
+from capsift.checks.evidence import requests_as_evidence
+from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.grouping import grouped
+from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import filters
-from capsift.checks.network.context import NetworkContext, Record, finding, is_outside, listed
+from capsift.checks.network.context import NetworkContext, Record, finding
+from capsift.checks.registry import THREAT_CHECKS, CannotCheck, check
 from capsift.content.domains import is_loopback
 from capsift.store import lookups
 from capsift.store.reader import ExchangeStore
-from capsift.wording import quoted
+from capsift.wording import listed, quoted
 
+from .context import ThreatContext
 from .destinations import need_contacts
 from .periodicity import BURST_S, LEAST_EVENTS, LEAST_SPAN_S, Periodicity, rhythm_of
 
@@ -77,7 +82,7 @@ GROUP BY client, transport, server_port, stream HAVING count(*) >= {LEAST_EVENTS
 """
 
 
-def beacons(packets: NetworkContext) -> Iterator[Finding]:
+def in_packets(packets: NetworkContext) -> Iterator[Finding]:
     need_contacts(packets)
     series = [*packets.query(_NEW_CONNECTIONS), *packets.query(_WITHIN_CONNECTIONS)]
     reported: set[tuple[str, str, int]] = set()
@@ -175,3 +180,15 @@ def in_exchanges(store: ExchangeStore) -> Iterator[Finding]:
             severity: Severity = "medium" if rhythm.is_steady and rhythm.span >= _SURE_SPAN_S else "low"
             hosts = list(filter(None, (last.server_address, host)))
             yield Finding("beacon", severity, "possible", summary, evidence, "T1071.001", hosts, times[0])
+
+
+@check(
+    THREAT_CHECKS,
+    "beacon",
+    order=20,
+    kinds=[Kind("beacon", Suspect("beacon destination", SuspectIn.OTHER_HOSTS)), "polling"],
+)
+def beacons(context: ThreatContext) -> Iterator[Finding]:
+    if context.has_packets:
+        return in_packets(context.packets)
+    return in_exchanges(context.source.store)

@@ -5,11 +5,15 @@ from itertools import takewhile
 
 from capsift.checks.findings import Confidence, Finding, Severity
 from capsift.checks.grouping import grouped
+from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import filters
-from capsift.checks.network.context import NetworkContext, Record, finding
+from capsift.checks.network.context import Record, finding
+from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.content.domains import site_of
 from capsift.redaction.patterns import reads_as_words
 from capsift.wording import quoted
+
+from .context import ThreatContext
 
 LEAST_MESSAGES = 10
 _CROWD = 5
@@ -45,7 +49,14 @@ QUALIFY sum(greatest(texts, 1)) OVER (PARTITION BY n.client, ending) >= {LEAST_M
 """
 
 
-def tunnels(packets: NetworkContext) -> Iterator[Finding]:
+@check(
+    THREAT_CHECKS,
+    "dns_tunnel",
+    order=30,
+    kinds=[Kind("dns_tunnel", Suspect("DNS tunnel domain", SuspectIn.OTHER_HOSTS))],
+)
+def tunnels(context: ThreatContext) -> Iterator[Finding]:
+    packets = context.packets
     by_client = grouped(packets.query(_NAMES), lambda row: (row.client, site_of(row.name)))
     for (client, site), names in by_client.items():
         parts = _varying_parts([row.name.removesuffix(site) for row in names])

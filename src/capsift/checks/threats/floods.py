@@ -5,7 +5,11 @@ from typing import NamedTuple
 
 from capsift.checks.findings import Finding
 from capsift.checks.network import filters
-from capsift.checks.network.context import NetworkContext, finding, listed, size
+from capsift.checks.network.context import finding
+from capsift.checks.registry import THREAT_CHECKS, check
+from capsift.wording import listed, size
+
+from .context import ThreatContext
 
 WINDOW_S = 5
 _HEAVY = 1000
@@ -60,7 +64,9 @@ ORDER BY count DESC, time
 """
 
 
-def floods(packets: NetworkContext) -> Iterator[Finding]:
+@check(THREAT_CHECKS, "flood", order=80, kinds=["flood"])
+def floods(context: ThreatContext) -> Iterator[Finding]:
+    packets = context.packets
     for row in packets.query(_FLOODS):
         flood, rate = _KINDS[row.kind], row.count / max(row.seconds, 1)
         is_one_flow = row.kind == "udp" and row.flows < 20

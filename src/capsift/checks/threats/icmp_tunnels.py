@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 
 from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import filters
-from capsift.checks.network.context import NetworkContext, Record, finding, size
+from capsift.checks.network.context import NetworkContext, Record, finding
+from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.packets.tshark import programs
+from capsift.wording import size
+
+from .context import ThreatContext
 
 LEAST_ECHOES = 10
 _USUAL_BYTES = 64
@@ -35,7 +40,14 @@ FROM paired GROUP BY ALL HAVING count(*) >= {LEAST_ECHOES} ORDER BY time
 """
 
 
-def tunnels(packets: NetworkContext) -> Iterator[Finding]:
+@check(
+    THREAT_CHECKS,
+    "icmp_tunnel",
+    order=40,
+    kinds=[Kind("icmp_tunnel", Suspect("ICMP tunnel peer", SuspectIn.OTHER_HOSTS))],
+)
+def tunnels(context: ThreatContext) -> Iterator[Finding]:
+    packets = context.packets
     pairs = packets.query(_ECHOES)
     fillings = _fillings(packets, [frame for row in pairs for side in _samples(row) for frame in side])
     for row in pairs:

@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 from capsift.checks.findings import MOST_EVIDENCE, Confidence, Evidence, Finding, Severity
 from capsift.checks.grouping import grouped
+from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import filters
-from capsift.checks.network.context import listed
+from capsift.checks.registry import THREAT_CHECKS, CannotCheck, check
 from capsift.model import Url
 from capsift.redaction.marks import OwnText
-from capsift.wording import quoted
+from capsift.wording import listed, quoted
 
+from .context import ThreatContext
 from .lists import Entry, ThreatList
-from .sightings import Sighting
+from .sightings import Sighting, in_exchanges, in_packets
 
 _CONTACT = ("connected to", "requested", "got a certificate with")
 
@@ -125,3 +127,18 @@ def _filter(entry: Entry, seen: list[Sighting], frames: list[int]) -> str:
         return filters.among("frame.number", frames)
     named = (f"lower({name}) contains {filters.text(entry.value)}" for name in ("dns.qry.name", "dns.cname"))
     return filters.any_of(*named, *(f"({filters.between(*pair)})" for pair in pairs))
+
+
+@check(
+    THREAT_CHECKS,
+    "threat_list",
+    order=10,
+    kinds=[Kind("threat_list", Suspect("on a threat list", SuspectIn.NUMBERS, key="indicator"))],
+)
+def listed_traffic(context: ThreatContext) -> Iterator[Finding]:
+    if not any(each.entries for each in context.lists):
+        raise CannotCheck("no list has entries: pass lists or urlhaus=true, or set threat_lists")
+    matcher = Matcher(context.lists)
+    if context.has_packets:
+        return matcher.findings(in_packets(context.source, context.packets, matcher.url_hosts))
+    return matcher.findings(in_exchanges(context.source.store))

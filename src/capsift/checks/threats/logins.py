@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from capsift.checks.findings import MOST_EVIDENCE, Evidence, Finding, Severity
 from capsift.checks.grouping import grouped
 from capsift.checks.network import filters
-from capsift.checks.network.context import NetworkContext, listed
+from capsift.checks.network.context import NetworkContext
+from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.content.domains import is_loopback
 from capsift.extract.credentials.login import Login
 from capsift.model import Url
 from capsift.sources.source import Source
-from capsift.wording import quoted, times
+from capsift.wording import listed, quoted, times
+
+from .context import ThreatContext
 
 _SECRETS = {"bearer": "token", "token": "token", "community": "community string"}
 _OUTCOMES = {"succeeded": "; the login succeeded", "failed": "; the login failed", "unknown": ""}
@@ -57,3 +60,11 @@ def _severity(group: list[Login]) -> Severity:
     if group[0].kind == "community":
         return "low" if all(login.secret == "public" for login in group) else "medium"
     return "high"
+
+
+@check(THREAT_CHECKS, "cleartext_login", order=90, kinds=["cleartext_login"])
+def cleartext_logins(context: ThreatContext) -> Iterator[Finding]:
+    if context.has_packets:
+        context.packets.need_ip()
+        return described(context.source.cleartext_logins(), context.packets)
+    return in_exchanges(context.source)

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 
+from capsift.checks.addresses import is_outside
 from capsift.checks.findings import MOST_EVIDENCE, Finding, Severity
+from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import filters
-from capsift.checks.network.context import NetworkContext, finding, is_outside, listed, size
+from capsift.checks.network.context import finding
+from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.content.domains import is_loopback
-from capsift.wording import counted
+from capsift.wording import counted, listed, size
 
+from .context import ThreatContext
 from .destinations import need_contacts
 
 LEAST_UPLOAD, LARGE_UPLOAD, LOPSIDED = 1_000_000, 5_000_000, 5
@@ -53,7 +57,14 @@ GROUP BY ALL ORDER BY time
 """
 
 
-def large_uploads(packets: NetworkContext) -> Iterator[Finding]:
+@check(
+    THREAT_CHECKS,
+    "large_upload",
+    order=100,
+    kinds=[Kind("large_upload", Suspect("upload destination", SuspectIn.OTHER_HOSTS))],
+)
+def large_uploads(context: ThreatContext) -> Iterator[Finding]:
+    packets = context.packets
     need_contacts(packets)
     for row in packets.query(_UPLOADS):
         if is_outside(row.server, row.client):
@@ -77,7 +88,14 @@ def large_uploads(packets: NetworkContext) -> Iterator[Finding]:
             )
 
 
-def odd_ports(packets: NetworkContext) -> Iterator[Finding]:
+@check(
+    THREAT_CHECKS,
+    "odd_port",
+    order=110,
+    kinds=[Kind("odd_port", Suspect("server on an odd port", SuspectIn.OTHER_HOSTS))],
+)
+def odd_ports(context: ThreatContext) -> Iterator[Finding]:
+    packets = context.packets
     need_contacts(packets)
     usual = {protocol: sorted(ports) for protocol, ports in _USUAL_PORTS.items()}
     for row in packets.query(_SPOKEN, owned=list(_OWNERS), **usual):

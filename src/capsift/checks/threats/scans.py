@@ -4,8 +4,13 @@ from collections.abc import Iterator
 
 from capsift.checks.findings import Confidence, Finding, Severity
 from capsift.checks.grouping import grouped
+from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import filters
-from capsift.checks.network.context import NetworkContext, Record, finding, listed
+from capsift.checks.network.context import NetworkContext, Record, finding
+from capsift.checks.registry import THREAT_CHECKS, check
+from capsift.wording import listed
+
+from .context import ThreatContext
 
 LEAST_PORTS, LEAST_HOSTS, LEAST_ARP_TARGETS = 15, 20, 50
 _SURE = 100
@@ -68,7 +73,9 @@ ORDER BY time
 """
 
 
-def port_scans(packets: NetworkContext) -> Iterator[Finding]:
+@check(THREAT_CHECKS, "port_scan", order=60, kinds=[Kind("port_scan", Suspect("port scanner", SuspectIn.FIRST_HOST))])
+def port_scans(context: ThreatContext) -> Iterator[Finding]:
+    packets = context.packets
     packets.table("probes", _PROBES)
     packets.table("scanned", _MANY_PORTS)
     by_scanner = grouped(packets.query("FROM scanned ORDER BY in_vain DESC, time"), lambda r: (r.client, r.transport))
@@ -130,7 +137,11 @@ def _of_hosts(packets: NetworkContext, rows: list[Record]) -> Finding:
     )
 
 
-def host_sweeps(packets: NetworkContext) -> Iterator[Finding]:
+@check(
+    THREAT_CHECKS, "host_sweep", order=70, kinds=[Kind("host_sweep", Suspect("sweeping host", SuspectIn.FIRST_HOST))]
+)
+def host_sweeps(context: ThreatContext) -> Iterator[Finding]:
+    packets = context.packets
     for row in packets.query(_PINGED):
         by_arp = row.transport == "arp"
         echo = "icmp.type == 8" if row.transport == "icmp" else "icmpv6.type == 128"

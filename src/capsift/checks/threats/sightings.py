@@ -3,8 +3,9 @@
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
-from capsift.checks.network.context import NetworkContext, without_port
-from capsift.sources.pcap import PcapSource
+from capsift.checks.addresses import without_port
+from capsift.checks.network.context import NetworkContext
+from capsift.sources.source import Source
 from capsift.store.reader import ExchangeStore
 
 from .lists import Type, canonical_host, url_key
@@ -67,7 +68,7 @@ WHERE protocol IN ('http2', 'grpc', 'http3') OR (decrypted AND protocol != 'http
 """
 
 
-def in_packets(capture: PcapSource, packets: NetworkContext, url_hosts: Container[str]) -> Iterator[Sighting]:
+def in_packets(capture: Source, packets: NetworkContext, url_hosts: Container[str]) -> Iterator[Sighting]:
     """The index has HTTP/1's URLs. Exchanges are built only where HTTP/2 or 3 may have gone to one of `url_hosts`."""
     for row in packets.query(_SEEN):
         sighting = Sighting(**vars(row))

@@ -1,0 +1,78 @@
+"""Pairs each request of one capture with its counterpart in another capture of the same flow."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+from capsift.checks.evidence import requests_as_evidence
+from capsift.checks.findings import MOST_EVIDENCE, Finding, Severity
+from capsift.checks.grouping import grouped
+from capsift.store.reader import ExchangeStore
+from capsift.store.summaries import RequestSummary, summaries_by_time
+
+# An id that reads like a word escapes the path template. It is a path segment such as `cus_Nffr9`, with a capital or a
+# digit after its prefix, or any segment of eight characters or more that holds a digit.
+_WORD_LIKE_ID = re.compile(r"(?<=/)(?:[a-z]+_\w*[A-Z\d]\w*|(?=[^/]*\d)[^/]{8,})(?=/|$)")
+
+
+class Pair(NamedTuple):
+    old: RequestSummary
+    new: RequestSummary
+
+
+class Alignment:
+    """What the diff's checks share: the pairs, and the requests that are in only one capture."""
+
+    def __init__(self, before: ExchangeStore, after: ExchangeStore) -> None:
+        self.before = before
+        self.after = after
+        self.pairs: list[Pair] = []
+        self.gone = summaries_by_time(before)
+        self.new = summaries_by_time(after)
+        share_a_host = bool(_api_hosts(self.gone) & _api_hosts(self.new))
+        # From the strictest key to the loosest. Each pairs what the earlier ones left.
+        self._pair_by(lambda row: (row.host, row.url))
+        self._pair_by(lambda row: (row.host, row.path))
+        self._pair_by(lambda row: (row.host, row.template))
+        self._pair_by(lambda row: (row.host, _WORD_LIKE_ID.sub("{id}", row.template)))
+        if not share_a_host:  # such as staging and production
+            self._pair_by(lambda row: row.template)
+
+    def _pair_by(self, target: Callable[[RequestSummary], Hashable]) -> None:
+        """Among requests with the same method, operation and target, pair the nth old one with the nth new one."""
+
+        def key(row: RequestSummary) -> Hashable:
+            return row.method, row.operation, target(row)
+
+        unpaired_old = {shared: deque(rows) for shared, rows in grouped(self.gone, key).items()}
+        unpaired_new = []
+        for row in self.new:
+            candidates = unpaired_old.get(key(row))
+            if candidates:
+                self.pairs.append(Pair(candidates.popleft(), row))
+            else:
+                unpaired_new.append(row)
+        self.new = unpaired_new
+        self.gone = []
+        for rows in unpaired_old.values():
+            self.gone += rows
+        self.gone.sort(key=lambda row: row.idx)
+
+    def pairs_by_endpoint(self) -> dict[str, list[Pair]]:
+        return grouped(self.pairs, lambda pair: pair.new.endpoint)
+
+
+def _api_hosts(rows: list[RequestSummary]) -> set[str]:
+    return {row.host for row in rows if row.is_api}
+
+
+def pair_finding(kind: str, severity: Severity, summary: str, pairs: list[Pair]) -> Finding:
+    """Return a finding that cites the old requests, and the new ones as `other_indexes`."""
+    first = pairs[0]
+    evidence = requests_as_evidence(
+        [pair.old.idx for pair in pairs],
+        f"diff_captures(index={first.old.idx}, other_index={first.new.idx})",
+        other_indexes=[pair.new.idx for pair in pairs[:MOST_EVIDENCE]],
+    )
+    return Finding(kind, severity, "confirmed", summary, evidence)

@@ -1,0 +1,101 @@
+"""JSON responses whose keys or types differ between two captures."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from capsift.checks.findings import Finding, Severity
+from capsift.checks.registry import DIFF_CHECKS, check
+from capsift.content.decoders.json import Json
+from capsift.content.field import Content, JsonPath, dotted
+from capsift.content.json_numbers import is_number
+from capsift.store.reader import ExchangeStore
+from capsift.store.resources import path_template
+from capsift.wording import quoted
+
+from .alignment import Alignment, Pair, pair_finding
+
+Shape = dict[JsonPath, set[str]]
+"""The types seen at each path. A list's items share index 0, keys that are ids share `{id}`, and null has no type."""
+
+_MOST_SAMPLES = 10
+_MOST_PATHS_SHOWN = 6
+_ANY_ID = "{id}"
+
+
+@check(DIFF_CHECKS, "shape", order=20, kinds=["shape_changed"])
+def changed_shapes(alignment: Alignment) -> Iterator[Finding]:
+    for endpoint, pairs in alignment.pairs_by_endpoint().items():
+        samples = [pair for pair in pairs if _is_comparable(pair)][:_MOST_SAMPLES]
+        old = _shape_of_responses(alignment.before, [pair.old.idx for pair in samples])
+        new = _shape_of_responses(alignment.after, [pair.new.idx for pair in samples])
+        if not old or not new:
+            continue
+        removed = _missing_keys(old, new)
+        retyped = _retyped_paths(old, new)
+        added = _missing_keys(new, old)
+        if removed or retyped or added:
+            severity: Severity = "medium" if removed or retyped else "low"
+            changes = _describe_changes(removed=removed, retyped=retyped, added=added)
+            yield pair_finding("shape_changed", severity, f"The response of {endpoint} changed: {changes}.", samples)
+
+
+def _is_comparable(pair: Pair) -> bool:
+    has_json = "json" in pair.old.mime or "json" in pair.new.mime
+    return has_json and pair.old.outcome == pair.new.outcome
+
+
+def _describe_changes(**paths_by_change: list[JsonPath]) -> str:
+    parts = []
+    for change, paths in paths_by_change.items():
+        if paths:
+            names = ", ".join(quoted(dotted(path)) for path in paths[:_MOST_PATHS_SHOWN])
+            parts.append(f"{change} {names}")
+    return "; ".join(parts)
+
+
+def _shape_of_responses(store: ExchangeStore, indexes: list[int]) -> Shape:
+    stack: list[tuple[JsonPath, Any]] = []
+    for exchange in store.exchanges(indexes):
+        document = Json.read(Content.of(exchange.response))
+        if document:
+            stack.append(((), document.value))
+    shape: Shape = {}
+    while stack:
+        path, value = stack.pop()
+        types = shape.setdefault(path, set())
+        if is_number(value):
+            types.add("number")
+        elif value is not None:
+            types.add(type(value).__name__)
+        if isinstance(value, dict):
+            stack += [((*path, _generalized_key(key)), item) for key, item in value.items()]
+        elif isinstance(value, list):
+            stack += [((*path, 0), item) for item in value]
+    return shape
+
+
+def _generalized_key(key: str) -> str:
+    if path_template(f"/{key}") == f"/{_ANY_ID}":
+        return _ANY_ID
+    return key
+
+
+def _retyped_paths(old: Shape, new: Shape) -> list[JsonPath]:
+    retyped = []
+    for path, old_types in old.items():
+        new_types = new.get(path)
+        if old_types and new_types and old_types.isdisjoint(new_types):
+            retyped.append(path)
+    return retyped
+
+
+def _missing_keys(expected: Shape, actual: Shape) -> list[JsonPath]:
+    """Return the keys that an object of `actual` lacks. An empty list or a null says nothing about its content."""
+    missing = []
+    for path in reversed(expected):  # the stack gave them from last to first
+        if not path or path in actual or path[-1] == _ANY_ID:
+            continue
+        parent_types = actual.get(path[:-1], set())
+        if "dict" in parent_types:
+            missing.append(path)
+    return missing

@@ -1,0 +1,26 @@
+"""What the threat checks share."""
+
+from functools import cached_property
+
+from capsift.checks.network.context import NetworkContext
+from capsift.checks.registry import CannotCheck
+from capsift.sources.source import Source
+
+from .lists import ThreatList
+
+
+class ThreatContext:
+    def __init__(self, source: Source, lists: list[ThreatList]) -> None:
+        self.source = source
+        self.lists = lists
+
+    @property
+    def has_packets(self) -> bool:
+        return self.source.packets is not None
+
+    @cached_property
+    def packets(self) -> NetworkContext:
+        """Raises CannotCheck if the capture has no packets."""
+        if self.source.packets is None:
+            raise CannotCheck("it needs packets, and the capture holds only HTTP requests")
+        return NetworkContext(self.source.packets.index)

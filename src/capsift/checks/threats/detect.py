@@ -1,0 +1,83 @@
+"""Loads the threat lists and runs the chosen threat checks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from capsift.checks.registry import THREAT_CHECKS
+from capsift.checks.results import CheckResults, must_reach_caller, run_checks
+from capsift.errors import CapsiftError, InvalidParameter, suggestion
+from capsift.redaction.marks import OwnText
+from capsift.settings import Settings
+from capsift.sources.source import Source
+
+from . import lists, urlhaus
+from .context import ThreatContext
+from .lists import ThreatList
+
+_LIST_CHECK = "threat_list"
+_WIRESHARK_MCP_LISTS = ".wireshark-mcp/fingerprints/*.json"
+
+
+@dataclass
+class ThreatResults(CheckResults):
+    list_notes: list[str] = field(default_factory=list)
+    """The size and age of each threat list that was used."""
+
+
+def detect(source: Source, checks: Sequence[str], list_files: Sequence[str], use_urlhaus: bool) -> ThreatResults:
+    """Run the named checks, or all if none is named.
+
+    Raises if one of `list_files` cannot be read. Any other list that cannot be read goes under `not_checked`.
+    """
+    settings = source.settings
+    chosen = _chosen_checks(checks, has_lists=bool(list_files) or use_urlhaus)
+    results = ThreatResults()
+    threat_lists = [lists.load(settings, file) for file in list_files]
+    if _LIST_CHECK in chosen:
+        threat_lists += _configured_lists(settings, results)
+    results.list_notes = [threat_list.note for threat_list in threat_lists]
+    if use_urlhaus:
+        threat_lists += _urlhaus_lists(settings, results)
+    source.prepare()
+    run_checks([THREAT_CHECKS[name] for name in chosen], ThreatContext(source, threat_lists), results)
+    return results
+
+
+def _chosen_checks(names: Sequence[str], has_lists: bool) -> list[str]:
+    """Return the checks to run, in the registry's order. Raises InvalidParameter for an unknown name."""
+    for name in names:
+        if name not in THREAT_CHECKS:
+            raise InvalidParameter(f"There is no threat check named {name}.{suggestion(name, THREAT_CHECKS)}")
+    chosen = [name for name in THREAT_CHECKS if name in names or not names]
+    if has_lists and _LIST_CHECK not in chosen:
+        chosen.append(_LIST_CHECK)
+    return chosen
+
+
+def _configured_lists(settings: Settings, results: ThreatResults) -> list[ThreatList]:
+    """Load the lists of the settings and of Wireshark-MCP. One that fails must not stop the other checks."""
+    files = [Path(file) for file in settings.threat_lists]
+    files += sorted(Path.home().glob(_WIRESHARK_MCP_LISTS))
+    loaded = []
+    for file in files:
+        try:
+            loaded.append(lists.load(settings, file))
+        except (CapsiftError, OSError) as error:
+            results.not_checked[f"{_LIST_CHECK} {file.name}"] = str(error)
+    return loaded
+
+
+def _urlhaus_lists(settings: Settings, results: ThreatResults) -> list[ThreatList]:
+    """Return URLhaus's list, or nothing if it can neither be fetched nor be read from the cache."""
+    try:
+        recent, stale_note = urlhaus.recent(settings)
+    except CapsiftError as error:
+        if must_reach_caller(error):
+            raise
+        results.not_checked[OwnText("urlhaus")] = str(error)
+        return []
+    results.list_notes.append(recent.note)
+    if stale_note:
+        results.list_notes.append(stale_note)
+    return [recent]

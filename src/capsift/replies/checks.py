@@ -1,0 +1,40 @@
+"""The replies of diagnose, detect_threats and diff_captures."""
+
+from capsift.checks.diff.captures import CaptureDiff
+from capsift.checks.diff.fields import Difference, ExchangeDiff
+from capsift.checks.results import CheckResults
+from capsift.redaction.marks import OwnText, Record, Shortened
+
+from .context import ReplyContext
+from .findings import shown_results
+from .paging import table
+
+_LONGEST_VALUE = 300
+_MOST_SET_ASIDE = 40
+
+
+def diagnose(context: ReplyContext, results: CheckResults, *, limit: int | None = None, offset: int = 0) -> Record:
+    return shown_results(results, limit, offset)
+
+
+def detect_threats(
+    context: ReplyContext, results: CheckResults, *, limit: int | None = None, offset: int = 0
+) -> Record:
+    return shown_results(results, limit, offset)
+
+
+def diff_captures(
+    context: ReplyContext, diff: CaptureDiff | ExchangeDiff, *, limit: int | None = None, offset: int = 0
+) -> Record:
+    if isinstance(diff, CaptureDiff):
+        reply = Record(same_flow=diff.same_flow, matched=len(diff.matched), new=len(diff.new), gone=len(diff.gone))
+        reply.update(shown_results(diff, limit, offset))
+    else:
+        reply = Record(set_aside=diff.set_aside[:_MOST_SET_ASIDE])
+        reply.update(table(Difference._fields, diff.differences, limit, offset, _difference_row))
+    return reply
+
+
+def _difference_row(difference: Difference) -> Shortened:
+    cells = [OwnText(difference.side), difference.where, difference.before, difference.after]
+    return Shortened(cells, _LONGEST_VALUE)
