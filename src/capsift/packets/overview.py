@@ -1,91 +1,128 @@
-"""What open_capture says of a packet capture, and what no answer about it could look at."""
+"""What open_capture reports of a packet capture."""
 
 from collections import Counter
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable
 
-from capsift.model import Options, iso_time
-from capsift.wording import counted
+import msgspec
+
+from capsift.model import iso_time
+from capsift.redaction.marks import OwnText, own_texts
 
 from .index.builder import IndexSummary
-from .index.tls import NO_KEYS, UNFINISHED
+from .index.tls import NO_KEYS
 
 _LINK_LAYERS = frozenset({"eth", "null", "sll", "raw", "loop"})
-_LOGINS = frozenset("ftp telnet pop imap smtp ldap mqtt snmp ntlmssp kerberos rtsp nntp xmpp amqp".split())
-_FILES = frozenset("http http2 http3 smb smb2 tftp ftp-data imf dicom".split())
+# The layers whose presence makes a tool worth calling.
+_LAYERS_FOR_TOOL = {
+    "list_requests": "http http2 http3 exported_pdu".split(),
+    "diagnose": "tcp dns".split(),
+    "detect_threats": "ip ipv6 arp".split(),
+    "extract_credentials": "ftp telnet pop imap smtp ldap mqtt snmp ntlmssp kerberos rtsp nntp xmpp amqp".split(),
+    "extract_files": "http http2 http3 smb smb2 tftp ftp-data imf dicom".split(),
+}
 # Layers that have a summary, and its name where that differs.
 _SUMMARIES = {
     name: name
     for name in "dns dhcp icmp tls quic websocket grpc smtp ftp kerberos sip mqtt coap modbus s7comm dnp3".split()
 } | {"smb2": "smb", "wg": "wireguard", "wlan": "wifi", "zbee_nwk": "zigbee", "btle": "ble", "btatt": "ble"}
-_MOST_PROTOCOLS, _MOST_SUMMARIES = 25, 4
+_MOST_PROTOCOLS = 25
+_MOST_SUMMARIES = 4
 
 
-def overview(summary: IndexSummary) -> dict[str, Any]:
+class Decryption(msgspec.Struct, frozen=True):
+    """How many sessions of one protocol could be read."""
+
+    sessions: int
+    decrypted: int
+    not_decrypted: Counter[str]
+    """The other sessions, by the reason."""
+
+
+class PacketOverview(msgspec.Struct, frozen=True):
+    """A packet capture at a glance. A reply can hold it as it is."""
+
+    format: str
+    """Wireshark's name for the file type, such as `pcapng`."""
+    producer: str
+    """The program that wrote the first file, if the file names it."""
+    link_type: str
+    files: int | None
+    """How many files a set of rotated files has. None for a single file."""
+    packets: int
+    bytes: int
+    started: str | None
+    """The time of the first packet, in ISO 8601."""
+    span_s: float | None
+    connections: Counter[str]
+    """By transport: `tcp` and `udp`."""
+    protocols: Counter[str]
+    """How many packets hold each of the commonest protocols above the link layer."""
+    tls: Decryption | None
+    quic: Decryption | None
+    dtls: Decryption | None
+    next: list[OwnText]
+    """The calls that suit this capture."""
+
+
+def overview(summary: IndexSummary) -> PacketOverview:
     files = summary.files
     protocols = [item for item in summary.protocols.items() if item[0] not in _LINK_LAYERS]
-    facts = {
-        "format": ", ".join(dict.fromkeys(file.format for file in files)),
-        "producer": files[0].application,
-        "link_type": ", ".join(dict.fromkeys(file.link_types for file in files)),
-        "files": len(files) if len(files) > 1 else None,
-        "packets": summary.packets,
-        "bytes": summary.bytes,
-        "started": iso_time(summary.started),
-        "span_s": round((summary.ended or 0) - summary.started, 3) if summary.started is not None else None,
-        "connections": summary.connections,
-        "protocols": dict(protocols[:_MOST_PROTOCOLS]),
-        **{name: _sessions(summary, name) for name in ("tls", "quic", "dtls")},
-        "next": _next_calls(summary),
-    }
-    return {name: value for name, value in facts.items() if value not in (None, "", {})}
+    span_s = None
+    if summary.started is not None and summary.ended is not None:
+        span_s = round(summary.ended - summary.started, 3)
+    return PacketOverview(
+        format=_distinct(file.format for file in files),
+        producer=files[0].application,
+        link_type=_distinct(file.link_types for file in files),
+        files=len(files) if len(files) > 1 else None,
+        packets=summary.packets,
+        bytes=summary.bytes,
+        started=iso_time(summary.started),
+        span_s=span_s,
+        connections=_counter(summary.connections.items()),
+        protocols=_counter(protocols[:_MOST_PROTOCOLS]),
+        tls=_decryption(summary, "tls"),
+        quic=_decryption(summary, "quic"),
+        dtls=_decryption(summary, "dtls"),
+        next=own_texts(_next_calls(summary)),
+    )
 
 
-def _sessions(summary: IndexSummary, protocol: str) -> dict[str, Any]:
-    counts = {reason: count for name, reason, count in summary.sessions if name == protocol}
-    if not counts:
-        return {}
-    totals = {"sessions": sum(counts.values()), "decrypted": counts.pop(None, 0)}
-    return {**totals, "not_decrypted": counts} if counts else totals
+def _distinct(wireshark_names: Iterable[str]) -> OwnText:
+    return OwnText(", ".join(dict.fromkeys(wireshark_names)))
+
+
+def _counter(counts: Iterable[tuple[str, int]]) -> Counter[str]:
+    """For keys that are Wireshark's words or ours."""
+    return Counter({OwnText(name): count for name, count in counts})
+
+
+def _decryption(summary: IndexSummary, protocol: str) -> Decryption | None:
+    groups = [group for group in summary.sessions if group.protocol == protocol]
+    if not groups:
+        return None
+    not_decrypted: Counter[str] = Counter()
+    for group in groups:
+        if group.not_decrypted:
+            not_decrypted[OwnText(group.not_decrypted)] = group.sessions
+    sessions = sum(group.sessions for group in groups)
+    return Decryption(sessions, sessions - not_decrypted.total(), not_decrypted)
 
 
 def _next_calls(summary: IndexSummary) -> list[str]:
-    seen = summary.protocols.keys()
-    lacks_keys = any(reason == NO_KEYS for _, reason, _ in summary.sessions)
-    summarised = list(dict.fromkeys(_SUMMARIES[layer] for layer in seen if layer in _SUMMARIES))
-    calls = {
-        "open_capture(source, keylog=...)": lacks_keys,
-        "list_requests": seen & {"http", "http2", "http3", "exported_pdu"},
-        "diagnose": seen & {"tcp", "dns"},
-        "detect_threats": seen & {"ip", "ipv6", "arp"},
-        "extract_credentials": seen & _LOGINS,
-        "extract_files": seen & _FILES,
-        **{f"analyze_protocol(protocol={name})": True for name in summarised[:_MOST_SUMMARIES]},
-        "get_session_stats(by=conversation)": summary.packets,
-    }
-    return [call for call, suits in calls.items() if suits]
+    calls = []
+    if any(group.not_decrypted == NO_KEYS for group in summary.sessions):
+        calls.append("open_capture(source, keylog=...)")
+    for tool, layers in _LAYERS_FOR_TOOL.items():
+        if any(layer in summary.protocols for layer in layers):
+            calls.append(tool)
+    for name in _suggested_summaries(summary)[:_MOST_SUMMARIES]:
+        calls.append(f"analyze_protocol(protocol={name})")
+    if summary.packets:
+        calls.append("get_session_stats(by=conversation)")
+    return calls
 
 
-def coverage(summary: IndexSummary, options: Options) -> list[str]:
-    notes = [
-        f"{Path(file.path).name} is cut short or damaged, and was read up to its packet {file.frames}."
-        for file in summary.files
-        if file.breaks_off
-    ]
-    if summary.snapped:
-        notes.append(counted(summary.snapped, "[packet was|packets were] captured only in part (snapshot length)."))
-    reasons: Counter[str | None] = Counter()
-    for _, reason, count in summary.sessions:
-        reasons[reason] += count
-    if options.keylog and not reasons[None]:
-        notes.append("The key log decrypts nothing in this capture.")
-    notes += [
-        f"{counted(count, 'TLS or QUIC [session was|sessions were]')} not decrypted: {reason}."
-        for reason, count in reasons.items()
-        if reason not in (None, UNFINISHED)
-    ]
-    if summary.protected_wifi:
-        reason = "no key fits, or their handshake is missing" if options.wpa_keys else "no wpa_keys were given"
-        frames = counted(summary.protected_wifi, "Wi-Fi data [frame was|frames were]")
-        notes.append(f"{frames} not decrypted: {reason}.")
-    return notes
+def _suggested_summaries(summary: IndexSummary) -> list[str]:
+    """The names of the protocol summaries that have something to show, the commonest protocol first."""
+    return list(dict.fromkeys(_SUMMARIES[layer] for layer in summary.protocols if layer in _SUMMARIES))

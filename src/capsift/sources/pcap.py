@@ -16,7 +16,9 @@ from capsift.formats.read_context import ReadContext
 from capsift.model import Exchange
 from capsift.packets.capture import PacketCapture
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.overview import overview
 from capsift.packets.tshark import programs
+from capsift.redaction.data import as_record
 from capsift.redaction.finder import KnownSecrets
 from capsift.settings import Settings
 
@@ -43,7 +45,7 @@ class PcapSource(Source):
         self.packets.index.summary  # noqa: B018
 
     def overview(self) -> dict[str, Any]:
-        return self.packets.index.overview()
+        return as_record(overview(self.packets.index.summary))
 
     def coverage(self) -> list[str]:
         return [*self.packets.index.coverage(), *(self.store.coverage() if "store" in vars(self) else ())]

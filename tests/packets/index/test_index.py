@@ -5,6 +5,7 @@ import gzip
 import pytest
 
 from capsift.errors import NotFound
+from capsift.packets.overview import Decryption, overview
 from lab.make_pcap import ACK, CLIENT, RST, SERVER, SYN, Connection, Network
 from tests.support.files import EXAMPLES, corpus
 from tests.support.indexes import frames_of, index_of, opened, select, wireshark
@@ -44,7 +45,7 @@ def test_it_says_why_sessions_stayed_closed(capsift, tmp_path):
 )
 def test_embedded_gzipped_and_plain_keys_decrypt(shared, name, kind, sessions):
     with index_of(shared, opened(shared, corpus(f"pcap/{name}"))) as index:
-        assert index.overview()[kind] == {"sessions": sessions, "decrypted": sessions}
+        assert getattr(overview(index.summary), kind) == Decryption(sessions, sessions, {})
 
 
 @pytest.mark.parametrize(

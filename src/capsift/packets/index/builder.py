@@ -9,6 +9,7 @@ from contextlib import closing
 from contextvars import copy_context
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -37,6 +38,14 @@ class SourceFile(msgspec.Struct):
     breaks_off: bool
 
 
+class SessionCount(NamedTuple):
+    protocol: str
+    """`tls`, `dtls` or `quic`."""
+    not_decrypted: str | None
+    """Why these sessions were not decrypted, or None if they were."""
+    sessions: int
+
+
 class IndexSummary(msgspec.Struct):
     """What is asked of an index at every call, and so is kept where no query is needed."""
 
@@ -54,8 +63,7 @@ class IndexSummary(msgspec.Struct):
     protocols: dict[str, int]
     """Packets that hold each protocol, the commonest first."""
     connections: dict[str, int]
-    sessions: list[tuple[str, str | None, int]]
-    """Protocol, why they were not decrypted, and how many."""
+    sessions: list[SessionCount]
 
     @property
     def has_decrypted_quic(self) -> bool:
@@ -150,5 +158,8 @@ def _summary(db: Database, files: list[SourceFile], shards: int, rules: tuple[st
         *(files, shards, rules, packets, size, started, ended, snapped, protected_wifi),
         protocols=dict(protocols.most_common()),
         connections=dict(db.rows("SELECT transport, count(*) FROM connections GROUP BY ALL ORDER BY ALL")),
-        sessions=db.rows("SELECT protocol, not_decrypted, count(*) FROM tls GROUP BY ALL ORDER BY 3 DESC, 1, 2"),
+        sessions=[
+            SessionCount(*row)
+            for row in db.rows("SELECT protocol, not_decrypted, count(*) FROM tls GROUP BY ALL ORDER BY 3 DESC, 1, 2")
+        ],
     )

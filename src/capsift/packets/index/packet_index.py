@@ -1,14 +1,15 @@
 """The packet index: one tshark pass, kept as Parquet and asked with SQL. docs/packets.md describes the tables."""
 
+import inspect
 import re
 import tempfile
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -16,16 +17,17 @@ from capsift import paths, progress
 from capsift.cache import IndexFolder, fingerprint
 from capsift.errors import NotFound
 from capsift.model import Options
-from capsift.packets import overview
 from capsift.packets.tshark import fields, programs
 from capsift.packets.tshark.options import TsharkOptions, dissection
 from capsift.settings import Settings
 
 from . import builder, tables
 from .builder import IndexSummary, SourceFile
+from .coverage import coverage_notes
 from .database import DamagedTable, Database
 from .layout import Layout, append, layout_of
 
+Row = TypeVar("Row")
 Parameters = Sequence[Any] | Mapping[str, Any]
 _TABLE = re.compile(rf"\b({'|'.join(tables.PUBLIC + tables.PRIVATE)})\b")
 
@@ -84,11 +86,8 @@ class PacketIndex:
     def summary(self) -> IndexSummary:
         return msgspec.json.decode((self.folder / "summary.json").read_bytes(), type=IndexSummary)
 
-    def overview(self) -> dict[str, Any]:
-        return overview.overview(self.summary)
-
     def coverage(self) -> list[str]:
-        return overview.coverage(self.summary, self.options)
+        return coverage_notes(self.summary, self.options)
 
     def table_file(self, name: str) -> Path:
         return self.folder / f"{name}.parquet"
@@ -120,6 +119,29 @@ class PacketIndex:
         found = self.rows(sql, parameters)
         columns = self.db.columns
         return [dict(zip(columns, row, strict=True)) for row in found]
+
+    def select(self, row_type: Callable[..., Row], sql: str, parameters: Parameters = ()) -> list[Row]:
+        """The rows as instances of a NamedTuple, Struct or dataclass.
+
+        Each field is filled from the column of its name. Other columns are ignored.
+        """
+        found = self.rows(sql, parameters)
+        field_names = inspect.signature(row_type).parameters
+        positions = {name: position for position, name in enumerate(self.db.columns) if name in field_names}
+        typed_rows = []
+        for row in found:
+            cells = {name: row[position] for name, position in positions.items()}
+            typed_rows.append(row_type(**cells))
+        return typed_rows
+
+    def values(self, sql: str, parameters: Parameters = ()) -> list[Any]:
+        """The first column of each row."""
+        return [row[0] for row in self.rows(sql, parameters)]
+
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        """The first column of the first row, or None if there is no row."""
+        found = self.values(sql, parameters)
+        return found[0] if found else None
 
     def check_frame(self, frame: int) -> None:
         count = self.summary.packets

@@ -1,0 +1,48 @@
+"""What no answer about a packet capture can look at: damaged files, cut packets and traffic that stayed encrypted."""
+
+from collections import Counter
+from pathlib import Path
+
+from capsift.model import Options
+from capsift.wording import counted
+
+from .builder import IndexSummary
+from .tls import UNFINISHED
+
+
+def coverage_notes(summary: IndexSummary, options: Options) -> list[str]:
+    return [*_missing_bytes(summary), *_undecrypted_sessions(summary, options), *_undecrypted_wifi(summary, options)]
+
+
+def _missing_bytes(summary: IndexSummary) -> list[str]:
+    notes = []
+    for file in summary.files:
+        if file.breaks_off:
+            name = Path(file.path).name
+            notes.append(f"{name} is cut short or damaged, and was read up to its packet {file.frames}.")
+    if summary.snapped:
+        notes.append(counted(summary.snapped, "[packet was|packets were] captured only in part (snapshot length)."))
+    return notes
+
+
+def _undecrypted_sessions(summary: IndexSummary, options: Options) -> list[str]:
+    by_reason: Counter[str | None] = Counter()
+    for group in summary.sessions:
+        by_reason[group.not_decrypted] += group.sessions
+    decrypted = by_reason.pop(None, 0)
+    notes = []
+    if options.keylog and not decrypted:
+        notes.append("The key log decrypts nothing in this capture.")
+    for reason, count in by_reason.items():
+        if reason != UNFINISHED:  # such a session carried no data
+            notes.append(f"{counted(count, 'TLS or QUIC [session was|sessions were]')} not decrypted: {reason}.")
+    return notes
+
+
+def _undecrypted_wifi(summary: IndexSummary, options: Options) -> list[str]:
+    if not summary.protected_wifi:
+        return []
+    frames = counted(summary.protected_wifi, "Wi-Fi data [frame was|frames were]")
+    if options.wpa_keys:
+        return [f"{frames} not decrypted: no key fits, or their handshake is missing."]
+    return [f"{frames} not decrypted: no wpa_keys were given."]
