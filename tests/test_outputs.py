@@ -12,8 +12,8 @@ import pytest
 
 from capsift import outputs
 from capsift.errors import FileExists
-from capsift.formats import writers
-from capsift.tools import exporting
+from capsift.formats.writers import WRITERS, Writer
+from capsift.formats.writers.har import write_har
 from tests.support.files import SESSION_HAR
 
 # An export that stops half-way and says so.
@@ -43,10 +43,10 @@ def test_a_file_that_appears_during_an_export_is_kept(capsift, tmp_path, monkeyp
     target = tmp_path / "out.har"
 
     def write_and_be_overtaken(exchanges, file):
-        writers.write_har(exchanges, file)
+        write_har(exchanges, file)
         target.write_text("mine")
 
-    monkeypatch.setitem(exporting._WRITERS, "har", write_and_be_overtaken)
+    monkeypatch.setitem(WRITERS.components(), "har", Writer(write_and_be_overtaken))
     assert capsift.error("export_session", SESSION_HAR, target).startswith("FileExists")
     assert (target.read_text(), list(tmp_path.iterdir()), drafts(capsift)) == ("mine", [target], [])
     assert capsift.export_session(SESSION_HAR, target, overwrite=True)["requests"] == 52

@@ -2,9 +2,11 @@
 
 from collections import Counter
 
+from capsift.redaction.data import as_record
 from capsift.sources.pcap import PcapSource
 from capsift.sources.source import STRIPPED_HEADERS_NOTE, Source
-from capsift.store import lookups, statistics
+from capsift.store import lookups
+from capsift.store.overview import overview as http_overview
 
 from .model import BINS, CaptureSummary
 
@@ -29,7 +31,7 @@ def survey_of(capture: Source) -> CaptureSummary:
 
 
 def _of_packets(capture: PcapSource) -> CaptureSummary:
-    index, overview = capture.packets.index, capture.overview()
+    index, overview = capture.packets.index, as_record(capture.overview())
     names = ("format", "producer", "files", "packets", "bytes")
     facts = {name: overview[name] for name in names if name in overview}
     facts["connections"] = sum(index.summary.connections.values())
@@ -50,11 +52,12 @@ def _of_packets(capture: PcapSource) -> CaptureSummary:
 
 def _of_requests(capture: Source) -> CaptureSummary:
     store = capture.store
-    overview = statistics.overview(store)
-    facts = {name: overview[name] for name in ("format", "producer", "requests", "errors") if overview[name] != ""}
+    overview = http_overview(store)
+    known = {"format": overview.format, "producer": overview.producer, **overview.totals._asdict()}
+    facts = {name: known[name] for name in ("format", "producer", "requests", "errors") if known[name] != ""}
     rankings = {
-        title: list(overview[key].items())[:_RANKED]
-        for title, key in (("Requests by host", "hosts"), ("Requests by status", "statuses"))
+        title: counts.most_common(_RANKED)
+        for title, counts in (("Requests by host", overview.hosts), ("Requests by status", overview.statuses))
     }
     times = lookups.start_times(store)
     coverage = [*capture.coverage(), STRIPPED_HEADERS_NOTE] if store.looks_stripped() else capture.coverage()

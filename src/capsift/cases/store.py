@@ -9,18 +9,19 @@ from pathlib import Path
 
 import msgspec
 
-from capsift import cache, paths
-from capsift.errors import CapsiftError, InvalidParameter, NotFound, PermissionDenied, UnsupportedFormat, suggestion
+from capsift import cache, database, paths
+from capsift.errors import CapsiftError, InvalidParameter, NotFound, PermissionDenied, suggestion
 from capsift.settings import Settings
 
 from .model import ID_LETTERS, AnyEntry, Case, Observation, Subject
 
-FORMAT_VERSION = 1
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
-_SCHEMA = f"""
-CREATE TABLE entries (position INTEGER PRIMARY KEY, id TEXT UNIQUE, identity TEXT UNIQUE, entry TEXT NOT NULL);
-PRAGMA user_version = {FORMAT_VERSION};
-"""
+FORMAT = database.StoreFormat(
+    version=1,
+    schema="""
+    CREATE TABLE entries (position INTEGER PRIMARY KEY, id TEXT UNIQUE, identity TEXT UNIQUE, entry TEXT NOT NULL);
+    """,
+)
 _entries: msgspec.json.Decoder[AnyEntry] = msgspec.json.Decoder(AnyEntry)
 
 
@@ -39,8 +40,9 @@ class CaseFile:
         with cache.locked(self.path.with_name("cases.lock")):
             if self.path.exists():
                 return False
-            with paths.replacing(self.path) as draft, closing(sqlite3.connect(draft)) as db, db:
-                db.executescript("PRAGMA journal_mode = MEMORY;" + _SCHEMA)
+            with paths.replacing(self.path) as draft, closing(database.open_writable(draft)) as db, db:
+                db.execute("PRAGMA journal_mode = MEMORY")
+                FORMAT.create(db)
                 _insert(db, subject)
         return True
 
@@ -79,31 +81,23 @@ class CaseFile:
                 f"There is no case {self.name}.{suggestion(self.name, _names(self._settings))} "
                 "investigate lists the cases, and opens one when given a capture."
             )
-        try:
-            with closing(sqlite3.connect(self.path, timeout=60, isolation_level=None)) as db:
-                db.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")
-                db.execute(f"BEGIN {mode}")
-                self._check_version(db.execute("PRAGMA user_version").fetchone()[0])
-                yield db
-                db.execute("COMMIT")
-        except msgspec.DecodeError:
-            raise self._damaged() from None
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-                raise
-            raise self._damaged() from None
+        damaged = f"The case file {self.path} is damaged. Restore it, or name another case."
+        rules = database.UserDatabase(FORMAT, damaged, self._newer_message)
+        with (
+            rules.reporting_damage(),
+            closing(database.open_writable(self.path, timeout=60, isolation_level=None)) as db,
+        ):
+            db.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")
+            db.execute(f"BEGIN {mode}")
+            rules.upgrade(db)
+            yield db
+            db.execute("COMMIT")
 
-    def _check_version(self, version: int) -> None:
-        if version > FORMAT_VERSION:
-            raise UnsupportedFormat(
-                f"The case {self.name} was saved by a newer capsift (format {version}; this one reads "
-                f"{FORMAT_VERSION}). Upgrade capsift, or name another case."
-            )
-        if not version:
-            raise self._damaged()
-
-    def _damaged(self) -> UnsupportedFormat:
-        return UnsupportedFormat(f"The case file {self.path} is damaged. Restore it, or name another case.")
+    def _newer_message(self, version: int) -> str:
+        return (
+            f"The case {self.name} was saved by a newer capsift (format {version}; this one reads "
+            f"{FORMAT.version}). Upgrade capsift, or name another case."
+        )
 
 
 def _all_entries(db: sqlite3.Connection) -> list[AnyEntry]:

@@ -12,19 +12,8 @@ from capsift.content.text import to_bytes, to_text
 from capsift.content.websocket import BrokenStream, MessageReader, accepts_deflate
 from capsift.model import SIDES, Body, BodyState, Exchange, Message, Timings, WebSocketMessage
 
-from .read_context import (
-    ReadContext,
-    build_url,
-    guarded,
-    header_list,
-    http_version,
-    mapping,
-    number,
-    status_code,
-    text,
-    timestamp,
-    unreadable_entry,
-)
+from .read_context import ReadContext, read_entries, unreadable_entry
+from .values import build_url, header_list, http_version, mapping, number, status_code, text, timestamp
 
 _FINISHED = ("", "COMPLETE", "SUCCESS", "EXCEPTION", "FAILED", "BLOCKED", "UNKNOWN", "RECEIVED_RESPONSE_BODY")
 
@@ -162,5 +151,4 @@ def read_archive(archive: zipfile.ZipFile, reading: ReadContext) -> Iterator[Exc
         for side in SIDES:
             if isinstance(mapping(row).get(side), dict) and not row[side].get("bodyFile"):
                 row[side]["bodyFile"] = members.get(f"{name[:-10]}-{side[:3]}")
-        if exchange := guarded(read_transaction, row, reading):
-            yield exchange
+        yield from read_entries(read_transaction, [row], reading)

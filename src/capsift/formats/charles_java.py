@@ -10,7 +10,7 @@ from capsift import progress
 from capsift.model import SIDES, Exchange, WebSocketMessage
 
 from .charles import read_transaction
-from .read_context import ReadContext, guarded
+from .read_context import ReadContext, read_entries
 
 _SESSION = "com.xk72.charles.model.Session"
 _TRANSACTION = "com.xk72.charles.model.Transaction"
@@ -62,8 +62,7 @@ def parse(stream: BufferedReader) -> tuple[list[dict[str, Any]], bool]:
 def exchanges(transactions: list[dict[str, Any]], reading: ReadContext) -> Iterator[Exchange]:
     reading.format, reading.producer = "chls", "Charles"
     for fields in transactions:
-        if exchange := guarded(_exchange, fields, reading):
-            yield exchange
+        yield from read_entries(_exchange, [fields], reading)
 
 
 def _exchange(fields: dict[str, Any], reading: ReadContext) -> Exchange | None:

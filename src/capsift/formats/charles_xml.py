@@ -9,7 +9,7 @@ from capsift.errors import UnsupportedFormat
 from capsift.model import SIDES, Exchange
 
 from .charles import read_transaction
-from .read_context import ReadContext, guarded, unreadable_entry
+from .read_context import ReadContext, read_entries, unreadable_entry
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -43,8 +43,7 @@ def read(stream: BufferedReader, reading: ReadContext) -> Iterator[Exchange]:
 
 def _exchanges(transactions: list["Element"], reading: ReadContext) -> Iterator[Exchange]:
     for transaction in transactions:
-        if exchange := guarded(read_transaction, _as_json(transaction), reading):
-            yield exchange
+        yield from read_entries(read_transaction, [_as_json(transaction)], reading)
         transaction.clear()
 
 

@@ -19,7 +19,7 @@ from capsift.settings import MB
 
 from . import charles, charles_java, charles_program, charles_xml, har, mitmproxy
 from .json_stream import Broken, JsonStream
-from .read_context import ReadContext, guarded
+from .read_context import ReadContext, read_entries
 
 Kind = Literal["json", "zip", "chls", "chlsx", "mitmproxy", "packets", "unknown"]
 
@@ -162,7 +162,7 @@ def _read_list(document: JsonStream, reading: ReadContext) -> Iterator[Exchange]
         reading.format, reading.producer, read_row = "chlsj", "Charles", charles.read_transaction
     else:
         raise UnsupportedFormat(f"This is a JSON list, but not of requests. {SUPPORTED}")
-    yield from filter(None, (guarded(read_row, row, reading) for row in chain(seen, rows)))
+    yield from read_entries(read_row, chain(seen, rows), reading)
 
 
 def _read_java(stream: io.BufferedReader, path: Path, reading: ReadContext) -> Iterator[Exchange]:

@@ -15,18 +15,8 @@ from capsift.model import Exchange, Message, Timings, WebSocketMessage
 from .har_bodies import request_body, response_body
 from .har_schema import Content, Entry, Phases, Request, Response, fitted
 from .json_stream import JsonStream
-from .read_context import (
-    ReadContext,
-    guarded,
-    http_version,
-    mapping,
-    number,
-    records,
-    text,
-    tidied,
-    timestamp,
-    unreadable_entry,
-)
+from .read_context import ReadContext, read_entries, unreadable_entry
+from .values import http_version, mapping, normalized_headers, number, records, text, timestamp
 
 _NEXT_COOKIE = re.compile(r", (?=[\w.-]+=)")
 _MESSAGE_KINDS: dict[float | None, Literal["text", "binary", "close"]] = {
@@ -44,7 +34,7 @@ def read_log(document: JsonStream, reading: ReadContext) -> Iterator[Exchange]:
             yield from read_log(document, reading)
         elif key == "entries" and document.peek() == "[":
             reading.format = "har"
-            yield from filter(None, (guarded(read_entry, entry, reading) for entry in document.items(Entry)))
+            yield from read_entries(read_entry, document.items(Entry), reading)
         elif key == "creator":
             creator = mapping(document.value())
             reading.producer = f"{text(creator.get('name'))} {text(creator.get('version'))}".strip()[:100]
@@ -110,7 +100,7 @@ def _add_particulars(exchange: Exchange, entry: Entry) -> None:
 
 
 def _message(side: Request | Response, content: Content, cookie_header: str) -> Message:
-    message = Message(tidied([(header.name, header.value) for header in side.headers]))
+    message = Message(normalized_headers([(header.name, header.value) for header in side.headers]))
     message.content_type = message.header("content-type") or (content.mime_type or "").replace("x-unknown", "")
     if side.trailers:
         message.trailers = [(trailer.name, trailer.value) for trailer in side.trailers]

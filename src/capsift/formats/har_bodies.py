@@ -14,7 +14,8 @@ from capsift.content.text import to_bytes
 from capsift.model import Body, BodyState, Message
 
 from .har_schema import Content
-from .read_context import ReadContext, number, records, text
+from .read_context import ReadContext
+from .values import number, records, text
 
 _BINARY_TYPE = re.compile(
     r"(?:image|audio|video|font)/(?!svg)|application/(?:x-)?(?:protobuf|grpc(?!.*(?:text|json))|pdf|zip)"

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from .read_context import header_list, mapping, number, text
+from .values import header_list, mapping, number, text
 
 S = TypeVar("S", bound=Struct)
 UNKNOWN = -1.0

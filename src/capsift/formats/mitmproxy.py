@@ -7,17 +7,8 @@ from capsift.content.content_encoding import unpack
 from capsift.content.text import to_text
 from capsift.model import Body, BodyState, Exchange, Headers, Message, Timings, WebSocketMessage
 
-from .read_context import (
-    WRONG_SHAPE,
-    ReadContext,
-    build_url,
-    http_version,
-    mapping,
-    number,
-    status_code,
-    timestamp,
-    unreadable_entry,
-)
+from .read_context import WRONG_SHAPE, ReadContext, unreadable_entry
+from .values import build_url, http_version, mapping, number, status_code, timestamp
 
 _MAX_DEPTH = 32
 _CHUNK = 1 << 20

@@ -50,6 +50,11 @@ class CaptureBase:
         """The text with a placeholder for each of this capture's secrets, and for whatever looks like a secret."""
         return self.workspace.redactor.text(str(text))
 
+    def _refresh(self, *, force: bool = False) -> None:
+        """Take in what a live source has recorded up to now, and mask its secrets too."""
+        self.workspace.redactor.know_lazily(self.source.known_secrets)
+        self.source.refresh(force=force)
+
     def _note(self, note: str) -> None:
         """Add a sentence to `coverage`."""
         self.workspace.notes.append(note)

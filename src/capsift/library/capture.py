@@ -1,4 +1,4 @@
-"""`Capture`, and the two ways to get one."""
+"""`Capture`, and the ways to get one."""
 
 import os
 from collections.abc import Sequence
@@ -72,20 +72,46 @@ def open(
     workspace = Workspace(settings or settings_module.load())
     try:
         with explained(workspace.settings):
-            options = resolver.checked_options(
-                workspace.settings,
-                keylog=os.fspath(keylog),
+            return open_in(
+                workspace,
+                source,
+                name=name,
+                keylog=keylog,
                 wpa_keys=wpa_keys,
                 decode_as=decode_as,
                 preferences=preferences,
-                proto_file=os.fspath(proto_file),
-                proto_root=os.fspath(proto_root),
+                proto_file=proto_file,
+                proto_root=proto_root,
             )
-            opened = resolver.open_source(workspace.settings, os.fspath(source), name, options)
-            return Capture(workspace.add(opened), workspace)
     except BaseException:
         workspace.close()
         raise
+
+
+def open_in(
+    workspace: Workspace,
+    source: StrPath,
+    *,
+    name: str,
+    keylog: StrPath,
+    wpa_keys: Sequence[str],
+    decode_as: Sequence[str],
+    preferences: Sequence[str],
+    proto_file: StrPath,
+    proto_root: StrPath,
+) -> Capture:
+    """Open and index a source with exactly these options, in a workspace that the caller closes."""
+    options = resolver.checked_options(
+        workspace.settings,
+        keylog=os.fspath(keylog),
+        wpa_keys=wpa_keys,
+        decode_as=decode_as,
+        preferences=preferences,
+        proto_file=os.fspath(proto_file),
+        proto_root=os.fspath(proto_root),
+    )
+    opened = resolver.open_source(workspace.settings, os.fspath(source), name, options)
+    return Capture(workspace.add(opened), workspace)
 
 
 def open_reference(workspace: Workspace, reference: str) -> Capture:

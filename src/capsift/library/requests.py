@@ -1,7 +1,157 @@
 """Listing, reading and searching a capture's HTTP requests."""
 
+from collections.abc import Iterator
+from typing import Literal
+
+from capsift.errors import InvalidParameter
+from capsift.model import Exchange
+from capsift.packets.overview import PacketOverview
+from capsift.store import lookups, statistics
+from capsift.store.filters import Order, RequestFilter, matching_indexes
+from capsift.store.overview import HttpOverview
+from capsift.store.resources import ResourceClass
+from capsift.store.search import Mode, Scope, Search, SearchHit
+from capsift.store.statistics import Group
+
 from .base import CaptureBase
+from .failures import explained
+from .request_results import (
+    ContentReader,
+    Direction,
+    RequestDetails,
+    RequestList,
+    StrPath,
+    WebSocketMessages,
+    websocket_messages,
+)
+from .results import LazySequence
+
+EndpointGrouping = Literal["endpoint", "path", "host", "method"]
+
+_SWITCHING_PROTOCOLS = 101
+_MOST_SUGGESTED_SOCKETS = 20
 
 
 class RequestMethods(CaptureBase):
-    pass
+    def overview(self) -> HttpOverview | PacketOverview:
+        """Return the capture at a glance, as open_capture reports it: of its packets if it has any."""
+        note = self.source.stripped_headers_note()
+        if note:
+            self._note(note)
+        return self.source.overview()
+
+    def exchanges(
+        self,
+        *,
+        host: str = "",
+        method: str = "",
+        status: str | int = "",
+        mime: str = "",
+        resource_class: ResourceClass | None = None,
+        min_priority: int = 0,
+        path_regex: str = "",
+    ) -> Iterator[Exchange]:
+        """Yield each exchange that passes the filters, with its bodies, in index order.
+
+        The filters are those of `list_requests`. Raises InvalidParameter for a bad status or regex.
+        """
+        wanted = RequestFilter(host, method, str(status), mime, resource_class or "", min_priority, path_regex)
+        return self._load_each(matching_indexes(self.source.store, wanted))
+
+    def _load_each(self, indexes: list[int]) -> Iterator[Exchange]:
+        # The store is looked up anew each time, since a refresh of a live source replaces it.
+        for index in indexes:
+            with explained(self.settings, [self.source]):
+                exchange = self.source.store.get(index)
+            yield exchange
+
+    def list_requests(
+        self,
+        *,
+        host: str = "",
+        method: str = "",
+        status: str | int = "",
+        mime: str = "",
+        resource_class: ResourceClass | None = None,
+        min_priority: int = 0,
+        path_regex: str = "",
+        sort: Order = "priority",
+        only_new: bool = False,
+        refresh: bool = False,
+    ) -> RequestList:
+        """Return a row for each request that passes the filters, by default with the API calls first.
+
+        `status` is a code, a class such as `5xx`, `failed` or `none`. On `live`, `refresh` reads the proxy anew, and
+        `only_new` leaves out the rows that an earlier such list was iterated past, unless they have changed since.
+        Raises InvalidParameter for a bad status or regex, and for `only_new` on a file.
+        """
+        if only_new or refresh:
+            self._refresh(force=refresh)
+        unseen = self.source.unseen() if only_new else None
+        wanted = RequestFilter(host, method, str(status), mime, resource_class or "", min_priority, path_regex)
+        indexes = matching_indexes(self.source.store, wanted, sort)
+        if unseen is not None:
+            indexes = [index for index in indexes if index in unseen]
+        return RequestList(self.source, indexes, is_tail=only_new)
+
+    def get_request(
+        self, index: int, *, proto_file: StrPath = "", proto_type: str = "", proto_root: StrPath = ""
+    ) -> RequestDetails:
+        """Return one exchange, with access to its parsed query, cookies and bodies.
+
+        The `proto_*` arguments give names to the fields of protobuf bodies. Raises NotFound if there is no such
+        request, and InvalidParameter if the .proto file does not compile.
+        """
+        exchange = self.source.store.get(index)
+        contents = ContentReader(self.source, self.workspace, proto_file, proto_type, proto_root)
+        return RequestDetails(exchange, contents)
+
+    def get_websocket_messages(
+        self,
+        index: int,
+        *,
+        direction: Direction | None = None,
+        proto_file: StrPath = "",
+        proto_type: str = "",
+        proto_root: StrPath = "",
+    ) -> WebSocketMessages:
+        """Return the messages of the WebSocket that request `index` opened, in order.
+
+        Raises NotFound if there is no such request, and InvalidParameter if it opened no WebSocket.
+        """
+        exchange = self.source.store.get(index)
+        if not exchange.messages:
+            if exchange.status != _SWITCHING_PROTOCOLS:
+                raise InvalidParameter(f"Request {index} did not open a WebSocket. {self._websocket_advice()}")
+            self._note("The capture has no messages for this WebSocket. Some exporters leave them out.")
+        contents = ContentReader(self.source, self.workspace, proto_file, proto_type, proto_root)
+        return websocket_messages(exchange, direction, contents)
+
+    def _websocket_advice(self) -> str:
+        indexes = lookups.with_websocket_messages(self.source.store, _MOST_SUGGESTED_SOCKETS)
+        if not indexes:
+            return "The capture holds no WebSocket messages."
+        return f"Those with messages: {', '.join(map(str, indexes))}."
+
+    def search_traffic(self, query: str, *, mode: Mode = "text", scope: Scope = "all") -> LazySequence[SearchHit]:
+        """Return a hit for each request that matches in its URL, headers, decoded bodies or WebSocket messages.
+
+        `mode` is `text` for a substring in any case, `regex` for RE2, `header` for a header's name, or `words`, which
+        ranks the best hit first. The others keep index order. Raises InvalidParameter for an empty or bad query.
+        """
+        source = self.source
+        search = Search(
+            source.store, source.folder, self.settings.fts_body_max_bytes, self.workspace.resolve(query), mode, scope
+        )
+
+        def fetch(offset: int, count: int) -> Iterator[SearchHit]:
+            return map(search.hit, search.indexes[offset : offset + count])
+
+        return LazySequence(len(search.indexes), fetch)
+
+    def list_endpoints(self, *, group_by: EndpointGrouping = "endpoint", host: str = "") -> list[Group]:
+        """Return the counts, errors and latency of each endpoint, the busiest first.
+
+        An endpoint is a method, a host and a path template, with the GraphQL operation or RPC method if there is one.
+        """
+        return statistics.groups(self.source.store, group_by, RequestFilter(host=host))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from capsift import paths
 from capsift.content.text import to_text
 from capsift.errors import InvalidParameter, NotFound, UnsupportedFormat
-from capsift.formats.read_context import timestamp
+from capsift.formats.values import timestamp
 from capsift.outputs import drafting, publish
 from capsift.settings import Settings
 

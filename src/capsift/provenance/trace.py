@@ -20,7 +20,7 @@ from capsift.content.walk import body_field, children, header_fields, url_fields
 from capsift.model import Exchange, Side
 from capsift.store import lookups
 from capsift.store.reader import ExchangeStore
-from capsift.store.writer import BODY
+from capsift.store.schema import BODY
 
 from . import streams
 from .target import Sighting, Target

@@ -3,15 +3,11 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import closing
-from typing import TypeVar
+from pathlib import Path
 
-from capsift import cache, paths
-from capsift.cache import UNUSED_FOR_S
+from capsift import cache, database, paths
 from capsift.settings import Settings
 
-T = TypeVar("T")
 _KEY_BYTES = 32
 _SCHEMA = """
 PRAGMA synchronous = OFF;
@@ -22,50 +18,52 @@ CREATE INDEX IF NOT EXISTS by_age ON handles (shown);
 
 
 def masking_key(settings: Settings) -> bytes:
-    """The user's key behind the ids. It outlives every index, so ids stay the same."""
+    """The user's key behind the ids, made at first use. It outlives every index, so ids stay the same."""
     file = paths.data_dir(settings) / "masking.key"
-    if not file.exists() or file.stat().st_size != _KEY_BYTES:
+    if not _holds_key(file):
         with cache.locked(file.with_suffix(".lock")):
-            if not file.exists() or file.stat().st_size != _KEY_BYTES:
+            if not _holds_key(file):  # another process may have made it while we waited
                 with paths.replacing(file) as draft:
                     draft.write_bytes(os.urandom(_KEY_BYTES))
     return file.read_bytes()
 
 
+def _holds_key(file: Path) -> bool:
+    return file.exists() and file.stat().st_size == _KEY_BYTES
+
+
 class Handles:
+    """A cache of secrets by id. Each has an owner: the key of the capture that it was shown for."""
+
     def __init__(self, settings: Settings) -> None:
         self._file = paths.cache_dir(settings) / "handles.db"
 
     def remember(self, values: dict[str, str], owner: str) -> None:
+        """Store these secrets by their ids, and drop those that have not been shown for a week."""
         now = time.time()
         rows = [(handle, owner, value, now) for handle, value in values.items()]
 
-        def store(db: sqlite3.Connection) -> None:
-            db.execute("DELETE FROM handles WHERE shown < ?", (now - UNUSED_FOR_S,))
+        def insert(db: sqlite3.Connection) -> None:
+            db.execute("DELETE FROM handles WHERE shown < ?", (now - cache.UNUSED_FOR_S,))
             db.executemany("INSERT OR REPLACE INTO handles VALUES (?, ?, ?, ?)", rows)
 
-        self._transact(store)
+        database.run_on_cache(self._file, _SCHEMA, insert)
 
     def value(self, handle: str) -> str | None:
-        row = self._transact(lambda db: db.execute("SELECT value FROM handles WHERE id = ?", (handle,)).fetchone())
-        return str(row[0]) if row else None
+        """The secret with this id, or None if it is not remembered."""
+
+        def select(db: sqlite3.Connection) -> str | None:
+            row = db.execute("SELECT value FROM handles WHERE id = ?", (handle,)).fetchone()
+            if row is None:
+                return None
+            return str(row[0])
+
+        return database.run_on_cache(self._file, _SCHEMA, select)
 
     def forget(self, owner: str | None = None) -> None:
-        """Those of one capture, or all."""
-        self._transact(lambda db: db.execute("DELETE FROM handles WHERE ? IS NULL OR owner = ?", (owner, owner)))
+        """Drop the secrets of one capture or, without an owner, of all."""
 
-    def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """Run `work` in a transaction. Damage may show at any statement; the file is then started afresh."""
-        try:
-            return self._attempt(work)
-        except sqlite3.DatabaseError as error:
-            if not cache.is_damage(error):
-                raise
-        paths.retry_while_in_use(lambda: self._file.unlink(missing_ok=True))
-        return self._attempt(work)
+        def delete(db: sqlite3.Connection) -> None:
+            db.execute("DELETE FROM handles WHERE ? IS NULL OR owner = ?", (owner, owner))
 
-    def _attempt(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        self._file.touch(0o600)
-        with closing(sqlite3.connect(self._file, timeout=30)) as db, db:
-            db.executescript(_SCHEMA)
-            return work(db)
+        database.run_on_cache(self._file, _SCHEMA, delete)

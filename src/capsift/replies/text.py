@@ -1,12 +1,19 @@
 """Captured text, cut to fit a reply."""
 
-from capsift.model import Exchange
-from capsift.redaction.marks import Record, Shortened
+from capsift.model import Exchange, iso_time
+from capsift.redaction.marks import OwnText, Record, Shortened
 from capsift.redaction.redactor import Redactor
 
 from .envelope import to_json
 
 _LEAST_ROOM = 100
+
+
+def own_time(seconds: float | None) -> OwnText | None:
+    """A time in ISO 8601, or None if it is unknown."""
+    if seconds is None:
+        return None
+    return OwnText(iso_time(seconds))
 
 
 def request_line(exchange: Exchange, longest: int = 120) -> Shortened:

@@ -4,7 +4,6 @@ import glob
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from capsift import paths
 from capsift.cache import IndexFolder
@@ -16,9 +15,8 @@ from capsift.formats.read_context import ReadContext
 from capsift.model import Exchange
 from capsift.packets.capture import PacketCapture
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.packets.overview import overview
+from capsift.packets.overview import PacketOverview, overview
 from capsift.packets.tshark import programs
-from capsift.redaction.data import as_record
 from capsift.redaction.finder import KnownSecrets
 from capsift.settings import Settings
 
@@ -32,6 +30,10 @@ class PcapSource(Source):
     def __init__(self, entry: CatalogEntry, sources: list[Path], folder: IndexFolder, settings: Settings) -> None:
         super().__init__(entry, folder, settings)
         self.packets = PacketCapture(PacketIndex(settings, sources, entry.options, folder))
+        self._files = sources
+
+    def content_files(self) -> list[Path]:
+        return self._files
 
     def _store_file(self) -> Path:
         def read(reading: ReadContext) -> Iterator[Exchange]:
@@ -44,8 +46,8 @@ class PcapSource(Source):
     def prepare(self) -> None:
         self.packets.index.summary  # noqa: B018
 
-    def overview(self) -> dict[str, Any]:
-        return as_record(overview(self.packets.index.summary))
+    def overview(self) -> PacketOverview:
+        return overview(self.packets.index.summary)
 
     def coverage(self) -> list[str]:
         return [*self.packets.index.coverage(), *(self.store.coverage() if "store" in vars(self) else ())]

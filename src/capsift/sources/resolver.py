@@ -1,7 +1,6 @@
-"""From what a caller names to an open capture."""
+"""Turns what a caller names, such as a path, a URL or `live`, into an open source."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from capsift import cache, freshness, outputs, paths
@@ -13,9 +12,10 @@ from capsift.redaction.finder import KnownSecrets
 from capsift.settings import Settings
 
 from .catalog import Catalog, CatalogEntry
+from .file import FileSource
 from .live.source import LIVE, open_live
 from .pcap import open_packets, packet_files
-from .source import DOWNLOAD, RECENT_CAPTURES, FileSource, Source, secrets_in
+from .source import DOWNLOAD, RECENT_CAPTURES, STORE_FILE, STORE_PART, Source, secrets_in
 
 
 def checked_options(
@@ -29,101 +29,122 @@ def checked_options(
     proto_root: str,
 ) -> Options:
     """The options of a capture, with its files checked and their paths made absolute."""
-    root = paths.folder(settings, proto_root) if proto_root else None
+    root = None
+    if proto_root:
+        root = paths.folder(settings, proto_root)
+    if keylog:
+        keylog = str(paths.readable(settings, keylog))
+    if proto_file:
+        proto_file = str(proto.locate(settings, proto_file, root))
     return Options(
-        keylog=str(paths.readable(settings, keylog)) if keylog else "",
+        keylog=keylog,
         wpa_keys=tuple(wpa_keys),
         decode_as=tuple(decode_as),
         preferences=tuple(preferences),
-        proto_file=str(proto.locate(settings, proto_file, root)) if proto_file else "",
+        proto_file=proto_file,
         proto_root=str(root or ""),
     )
 
 
-def open_source(settings: Settings, source: str, name: str, options: Options) -> Source:
-    """Open a source with exactly these options, and index it."""
+def open_source(settings: Settings, location: str, name: str, options: Options) -> Source:
+    """Open a path, a URL or `live` with exactly these options, index it, and enter it in the catalog."""
     if name == LIVE:
         raise InvalidParameter("The name `live` stands for the proxy's session. Choose another.")
-    if source == LIVE:
-        return open_live(settings, options)
+    if location == LIVE:
+        return _prepared(lambda: open_live(settings, options))
     catalog = Catalog(settings)
-    entry = CatalogEntry(source, options)
+    entry = CatalogEntry(location, options)
     if entry.is_download:
         catalog.folder(entry).drop(DOWNLOAD)
     else:
-        entry.source = str(paths.allowed(settings, source))
+        entry.source = str(paths.allowed(settings, location))
     is_new = not catalog.folder(entry).path.exists()
     try:
-        capture = _prepared(entry, catalog, settings)
+        source = _prepared(lambda: _source_for(entry, catalog, settings))
     except Exception:
         if is_new:
             catalog.remove(entry)
         raise
     catalog.register(entry, name)
     catalog.evict(by_size=True)
-    return capture
+    return source
 
 
-def _prepared(entry: CatalogEntry, catalog: Catalog, settings: Settings) -> Source:
-    """The capture with its first index built. One that turns out to be damaged is built again."""
-    capture = _capture(entry, catalog, settings)
+def _prepared(make_source: Callable[[], Source], *, may_rebuild: bool = True) -> Source:
+    """The source with its first index built. If that turns out to be damaged, it is built once more."""
+    source = make_source()
     try:
-        capture.prepare()
-    except Exception as error:
-        capture.close()
-        if not cache.is_damage(error):
+        source.prepare()
+    except BaseException as error:
+        source.close()
+        if not (may_rebuild and isinstance(error, Exception) and cache.is_damage(error)):
             raise
-        capture.folder.drop_all(but=DOWNLOAD)
-        capture = _capture(entry, catalog, settings)
-        capture.prepare()
-    return capture
+        source.drop_indexes()
+        return _prepared(make_source, may_rebuild=False)
+    return source
 
 
 def open_capture(settings: Settings, reference: str) -> Source:
-    """A name from open_capture, or a source, which is opened at first use."""
+    """Open what a name from open_capture stands for, or a path, which is indexed at its first use."""
     if reference == LIVE:
         return open_live(settings)
     outputs.remove_abandoned(settings)
-    catalog = Catalog(settings)
-    if not (entry := find(settings, reference)):
-        if CatalogEntry(reference).is_download:
-            raise InvalidParameter("Only open_capture fetches a URL. Open it first, then use the name that it gives.")
-        if not Path(reference).suffix and "*" not in reference and not paths.allowed(settings, reference).exists():
-            names = [name for entry in catalog.entries() for name in entry.names]
-            raise FileNotFound(
-                f"{reference} is neither a file nor the name of an open capture.{suggestion(reference, names)} "
-                "Give the capture's path; list_captures shows what is open."
-            )
-        capture = open_source(settings, reference, "", Options())
-    else:
+    entry = find(settings, reference)
+    if entry:
+        catalog = Catalog(settings)
         catalog.touch(entry)
         catalog.evict(by_size=False)
-        capture = _capture(entry, catalog, settings)
+        source = _source_for(entry, catalog, settings)
+    else:
+        _check_is_path(settings, reference)
+        source = open_source(settings, reference, "", Options())
     # The name may be given to another file, or the file be opened again with other keys.
     freshness.watch(f"the capture {reference}", lambda: _key_of(settings, reference))
-    return capture
+    return source
+
+
+def _check_is_path(settings: Settings, reference: str) -> None:
+    """Raise for a reference that is not open and is a URL, or looks like a mistyped name."""
+    if CatalogEntry(reference).is_download:
+        raise InvalidParameter("Only open_capture fetches a URL. Open it first, then use the name that it gives.")
+    if Path(reference).suffix or "*" in reference or paths.allowed(settings, reference).exists():
+        return
+    names = []
+    for entry in Catalog(settings).entries():
+        names += entry.names
+    raise FileNotFound(
+        f"{reference} is neither a file nor the name of an open capture.{suggestion(reference, names)} "
+        "Give the capture's path; list_captures shows what is open."
+    )
 
 
 def _key_of(settings: Settings, reference: str) -> str | None:
     entry = find(settings, reference)
-    return entry.key if entry else None
+    if entry is None:
+        return None
+    return entry.key
 
 
 def visible_entries(settings: Settings) -> list[CatalogEntry]:
-    """The open captures, less those that another process opened outside our allowed folders."""
-    entries = []
-    for entry in Catalog(settings).entries():
-        with suppress(PermissionDenied):
-            if entry.is_download or paths.allowed(settings, entry.source):
-                entries.append(entry)
-    return entries
+    """The catalog's captures, less those that another process opened outside our allowed folders."""
+    return [entry for entry in Catalog(settings).entries() if _is_allowed(settings, entry)]
+
+
+def _is_allowed(settings: Settings, entry: CatalogEntry) -> bool:
+    if entry.is_download:
+        return True
+    try:
+        paths.allowed(settings, entry.source)
+    except PermissionDenied:
+        return False
+    return True
 
 
 def indexed_secrets(settings: Settings) -> Iterator[KnownSecrets]:
     """The secrets of the captures that were opened last, for a call that names none. Nothing is indexed for it."""
     catalog = Catalog(settings)
     for entry in catalog.entries()[:RECENT_CAPTURES]:
-        yield from map(secrets_in, catalog.folder(entry).finished("http", "exchanges.db"))
+        yield from map(secrets_in, catalog.folder(entry).finished(STORE_PART, STORE_FILE))
 
 
 def find(settings: Settings, reference: str) -> CatalogEntry | None:
@@ -136,8 +157,13 @@ def find(settings: Settings, reference: str) -> CatalogEntry | None:
             return entry
         if reference in entry.names and not _names_a_source(settings, reference):
             return entry
-    source = reference if CatalogEntry(reference).is_download else str(paths.allowed(settings, reference))
-    return next((entry for entry in entries if entry.source == source), None)
+    location = reference
+    if not CatalogEntry(reference).is_download:
+        location = str(paths.allowed(settings, reference))
+    for entry in entries:
+        if entry.source == location:
+            return entry
+    return None
 
 
 def _names_a_source(settings: Settings, reference: str) -> bool:
@@ -149,19 +175,28 @@ def _names_a_source(settings: Settings, reference: str) -> bool:
         return False
 
 
-def _capture(entry: CatalogEntry, catalog: Catalog, settings: Settings) -> Source:
+def _source_for(entry: CatalogEntry, catalog: Catalog, settings: Settings) -> Source:
+    """The kind of source that the entry's content calls for."""
     folder = catalog.folder(entry)
     if entry.is_download:
-        path = (
-            folder.part(DOWNLOAD, [], lambda draft: download(entry.source, draft / "download", settings)) / "download"
-        )
-    elif rotated := packet_files(settings, entry.source):
-        freshness.watch(f"the files of {entry.source}", lambda: packet_files(settings, entry.source))
-        return open_packets(entry, rotated, folder, settings)
+        path = _downloaded(entry.source, folder, settings)
     else:
+        file_set = packet_files(settings, entry.source)
+        if file_set:
+            freshness.watch(f"the files of {entry.source}", lambda: packet_files(settings, entry.source))
+            return open_packets(entry, file_set, folder, settings)
         path = paths.readable(settings, entry.source)
     if not path.stat().st_size:
         raise UnsupportedFormat(f"{path.name} is empty. Save or export the capture again.")
     if files.kind_of(path) in ("packets", "unknown"):
         return open_packets(entry, [path], folder, settings)
     return FileSource(entry, path, folder, settings)
+
+
+def _downloaded(url: str, folder: cache.IndexFolder, settings: Settings) -> Path:
+    """The file behind the URL, which is fetched unless the cache holds it."""
+
+    def fetch(draft: Path) -> None:
+        download(url, draft / DOWNLOAD, settings)
+
+    return folder.part(DOWNLOAD, [], fetch) / DOWNLOAD

@@ -1,34 +1,36 @@
 """What every kind of source gives: exchanges, logins, files, secrets and perhaps packets."""
 
-import sqlite3
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
 
 from capsift.cache import IndexFolder, identity
-from capsift.errors import LimitExceeded, UnsupportedFormat
+from capsift.errors import InvalidParameter, UnsupportedFormat
 from capsift.extract.credentials import collection as credentials
 from capsift.extract.credentials.login import Login
 from capsift.extract.files import collection as file_collection
 from capsift.extract.files.collection import ExtractedFile
-from capsift.formats import files, proto
+from capsift.formats import proto
 from capsift.formats.read_context import ReadContext
 from capsift.model import Exchange
 from capsift.packets.capture import PacketCapture
+from capsift.packets.overview import PacketOverview
 from capsift.redaction.finder import KnownSecrets
-from capsift.settings import MB, Settings
+from capsift.settings import Settings
+from capsift.store.builder import build_store
+from capsift.store.overview import HttpOverview, overview
 from capsift.store.reader import ExchangeStore
-from capsift.store.statistics import overview
-from capsift.store.writer import StoreFacts, StoreWriter
+from capsift.store.writer import store_variant
 
 from .catalog import CatalogEntry
 
 DOWNLOAD = "download"
 """The part of the cache that holds a capture which was fetched by URL."""
+STORE_PART = "http"
+STORE_FILE = "exchanges.db"
 RECENT_CAPTURES = 8
 STRIPPED_HEADERS_NOTE = (
     "The capture has no Cookie, Set-Cookie or Authorization header. If the exporter stripped them, origins are "
@@ -41,13 +43,21 @@ class Source(ABC):
 
     packets: PacketCapture | None = None
     """None for a source that holds only HTTP exchanges."""
+    has_native_export = False
+    """Whether a proxy stands behind the source, which `export_native` can ask for its own formats."""
 
     def __init__(self, entry: CatalogEntry, folder: IndexFolder, settings: Settings) -> None:
-        self.entry, self.folder, self.settings = entry, folder, settings
+        self.entry = entry
+        self.folder = folder
+        self.settings = settings
 
     @abstractmethod
     def _store_file(self) -> Path:
         """The store of this capture's HTTP exchanges, brought up to date."""
+
+    @abstractmethod
+    def content_files(self) -> list[Path]:
+        """The files that hold the capture. Raises InvalidParameter for a source that keeps changing."""
 
     @cached_property
     def store(self) -> ExchangeStore:
@@ -55,20 +65,59 @@ class Source(ABC):
 
     @cached_property
     def schema(self) -> proto.Schema | None:
+        """The compiled .proto file that the capture was opened with, if any."""
         options = self.entry.options
-        return proto.load(self.settings, options.proto_file, options.proto_root) if options.proto_file else None
+        if not options.proto_file:
+            return None
+        return proto.load(self.settings, options.proto_file, options.proto_root)
 
     def prepare(self) -> None:
         """Build what is built at open, so that a source that cannot be read fails here."""
         self.store  # noqa: B018
 
-    def overview(self) -> dict[str, Any]:
+    def overview(self) -> HttpOverview | PacketOverview:
         """What open_capture reports."""
         return overview(self.store)
 
     def coverage(self) -> list[str]:
         """What the answers so far could not look at."""
         return self.store.coverage()
+
+    def stripped_headers_note(self) -> str | None:
+        """A sentence for `coverage` if an exporter seems to have left out cookies and authorization headers."""
+        return None
+
+    def content_digest(self) -> str:
+        """The SHA-256 of the capture's files, kept with the index. Raises InvalidParameter as `content_files` does."""
+        files = self.content_files()
+
+        def build(folder: Path) -> None:
+            (folder / "sha256").write_text(_sha256_of(files), encoding="ascii")
+
+        return (self.folder.part("sha256", files, build) / "sha256").read_text(encoding="ascii")
+
+    def refresh(self, *, force: bool = False) -> None:  # noqa: B027
+        """Take in what has been recorded up to now. A file has nothing to take in.
+
+        `force` reads even where that makes Charles' session grow. A method of `Capture` calls its own `_refresh`,
+        which also masks the secrets that have arrived.
+        """
+
+    def unseen(self) -> set[int]:
+        """The requests that are new or changed since `mark_seen`. Raises InvalidParameter for a file."""
+        raise InvalidParameter('only_new follows the proxy. Use it with capture="live", or leave it out for a file.')
+
+    def mark_seen(self, index: int) -> None:  # noqa: B027
+        """Leave this request out of `unseen`, in later calls too, until it changes."""
+
+    def export_native(self, format: str, target: Path) -> list[str]:
+        """Have the proxy write its whole session in one of its own formats, and return notes for `coverage`.
+
+        Raises InvalidParameter unless the source `has_native_export`.
+        """
+        raise InvalidParameter(
+            f"Only Charles writes {format}: of capture=live, whole and unsanitised. Use har or chlsj."
+        )
 
     def require_packets(self) -> PacketCapture:
         """Raises UnsupportedFormat if the source holds none."""
@@ -100,6 +149,9 @@ class Source(ABC):
 
     def close(self) -> None:
         """Release the open files. They are opened again if the source is used further."""
+        self._close_store()
+
+    def _close_store(self) -> None:
         if "store" in vars(self):
             self.store.close()
             del self.store
@@ -109,47 +161,19 @@ class Source(ABC):
         self.close()
         self.folder.drop_all(but=DOWNLOAD)
 
-    def _indexed(self, sources: list[Path], read: Callable[[ReadContext], Iterable[Exchange]]) -> Path:
-        """The store file for what `read` yields, built once for these sources."""
-        settings = self.settings
+    def _indexed(self, files: list[Path], read: Callable[[ReadContext], Iterable[Exchange]]) -> Path:
+        """The store file for what `read` yields. It is built again only when these files or the settings change."""
 
         def build(folder: Path) -> None:
-            reading = ReadContext(settings)
-            # A cached statement would keep its batch of bodies in memory.
-            db = sqlite3.connect(folder / "exchanges.db", check_same_thread=False, cached_statements=0)
-            with closing(db), ThreadPoolExecutor(1) as background:
-                db.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
-                writer = StoreWriter(db, settings, self.schema, background)
-                for index, exchange in enumerate(read(reading)):
-                    if index >= settings.max_entries:
-                        raise LimitExceeded(
-                            f"The capture has more than {settings.max_entries} entries (max_entries). "
-                            "Export a part of it, or raise the limit."
-                        )
-                    writer.put(index, exchange)
-                    if writer.bytes_seen > settings.max_capture_mb * MB:
-                        raise files.too_large(reading)
-                writer.finish(StoreFacts(reading.format, reading.producer, reading.notes, reading.missing_files[:20]))
-                db.commit()
+            build_store(folder / STORE_FILE, read, self.settings, self.schema)
 
-        variant = [getattr(settings, name) for name in STORE_SETTINGS]
-        schema_files = self.schema.files if self.schema else []
-        return self.folder.part("http", sources + schema_files, build, variant) / "exchanges.db"
-
-
-# The settings that decide what a store holds.
-STORE_SETTINGS = (
-    "sensitive_headers",
-    "redact_sensitive_headers",
-    "include_control_traffic",
-    "control_host",
-    "max_body_mb",
-    "max_capture_mb",
-    "max_entries",
-)
+        if self.schema:
+            files = files + self.schema.files
+        return self.folder.part(STORE_PART, files, build, store_variant(self.settings)) / STORE_FILE
 
 
 def secrets_in(store_file: Path) -> KnownSecrets:
+    """The store's secrets, ready for masking. Those of the most recent stores are kept in memory."""
     return _known_secrets(store_file, tuple(identity([store_file])))
 
 
@@ -159,15 +183,13 @@ def _known_secrets(store_file: Path, _identity: object) -> KnownSecrets:
         return KnownSecrets(store.secrets())
 
 
-class FileSource(Source):
-    def __init__(self, entry: CatalogEntry, path: Path, folder: IndexFolder, settings: Settings) -> None:
-        super().__init__(entry, folder, settings)
-        self._path = path
-
-    def _store_file(self) -> Path:
-        store_file = self._indexed([self._path], lambda reading: files.read(self._path, reading))
-        with closing(ExchangeStore(store_file)) as store:
-            if not any(Path(attached).is_file() for attached in store.facts.missing_files):
-                return store_file
-        self.folder.drop("http")
-        return self._store_file()
+def _sha256_of(files: list[Path]) -> str:
+    """Of several files, it is the hash of their hashes, one to a line."""
+    digests = []
+    for path in files:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    if len(digests) == 1:
+        return digests[0]
+    listing = "".join(f"{digest}\n" for digest in digests)
+    return hashlib.sha256(listing.encode()).hexdigest()

@@ -7,13 +7,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from capsift import paths, progress
+from capsift import paths
 from capsift.errors import UnsupportedFormat
 from capsift.packets import sql_sandbox
 from capsift.packets.http.exchanges import first_frame
 from capsift.packets.index.database import DamagedTable, Database, parquet
 from capsift.packets.index.tables import PUBLIC
 from capsift.redaction.redactor import Redactor
+from capsift.store.rows import request_rows
 
 from .pcap import PcapSource
 from .source import Source
@@ -34,10 +35,6 @@ _REQUESTS = {
     "duration_ms": "DOUBLE",
     **dict.fromkeys("request_bytes response_bytes messages frame".split(), "BIGINT"),
 }
-_STORED = (
-    "SELECT idx, started, method, url, host, path, template, operation, mime, http_version, resource_class, status, "
-    "failed, duration_ms, request_bytes, response_bytes, messages FROM exchanges ORDER BY idx"
-)
 _TABLE_NAME = re.compile(r'"table_name":"(?:\\")?(\w+)')
 
 
@@ -108,6 +105,7 @@ def _requests(capture: Source, redactor: Redactor) -> Iterator[list[Any]]:
     frames = {}
     if isinstance(capture, PcapSource):
         frames = {head.index: first_frame(head) for head in store.heads()}
-    for row in store.rows(_STORED):
-        progress.checkpoint()
-        yield [*(redactor.text(cell) if isinstance(cell, str) else cell for cell in row), frames.get(row[0])]
+    stored_columns = [name for name in _REQUESTS if name != "frame"]
+    for row in request_rows(store):
+        cells = [getattr(row, name) for name in stored_columns]
+        yield [*(redactor.text(cell) if isinstance(cell, str) else cell for cell in cells), frames.get(row.index)]

@@ -1,6 +1,7 @@
 """Choosing requests by their summary."""
 
 import re
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
@@ -20,23 +21,33 @@ _ORDER: dict[Order, str] = {
     "slowest": "duration_ms DESC, idx",
     "largest": "response_bytes DESC, idx",
 }
+_CONJUNCTIONS = ("and", "&&")
 
 
 def compile_regex(pattern: str, *, literal: bool = False) -> Any:
-    """A caller's pattern, over UTF-8 bytes. RE2 runs in linear time, whatever the pattern. A literal ignores case."""
+    """Compile a caller's pattern for UTF-8 bytes. RE2 runs in linear time, whatever the pattern.
+
+    A `literal` ignores case. Raises InvalidParameter if the pattern is not valid.
+    """
     options = re2.Options()
-    options.log_errors, options.never_capture = False, True
-    options.literal, options.case_sensitive = literal, not literal
+    options.log_errors = False
+    options.never_capture = True
+    options.literal = literal
+    options.case_sensitive = not literal
     try:
         return re2.compile(pattern.encode(), options)
     except re2.error as error:
-        reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
+        reason = error.args[0]
+        if isinstance(reason, bytes):
+            reason = reason.decode(errors="replace")
         raise InvalidParameter(
             f"The regex is not valid: {reason[:200]}. Use RE2 syntax, which has no look-around or back-references."
         ) from None
 
 
 class RequestFilter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The filters of list_requests. A request must pass all that are set."""
+
     host: str = ""
     method: str = ""
     status: str = ""
@@ -47,58 +58,74 @@ class RequestFilter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @classmethod
     def parse(cls, text: str) -> "RequestFilter":
-        """From `name=value` words, such as `host=api.shop.test status=5xx`."""
-        pairs = (word.replace("==", "=", 1).partition("=") for word in text.split() if word not in ("and", "&&"))
+        """Read `name=value` words, such as `host=api.shop.test status=5xx`. Raises InvalidParameter for any other."""
+        values = {}
+        for word in text.split():
+            if word not in _CONJUNCTIONS:
+                name, _, value = word.replace("==", "=", 1).partition("=")
+                values[name] = value.strip("'\"")
         try:
-            return msgspec.convert({name: value.strip("'\"") for name, _, value in pairs}, cls, strict=False)
+            return msgspec.convert(values, cls, strict=False)
         except msgspec.ValidationError:
             names = ", ".join(cls.__struct_fields__)
             raise InvalidParameter(f"For requests, the filter is name=value words, with the names {names}.") from None
 
-    def sql(self, store: ExchangeStore) -> tuple[str, list[Any]]:
-        """A condition on the `exchanges` table, and its parameters."""
-        host = self.host.lower().removeprefix("*.")
-        conditions: list[tuple[Any, str, list[Any]]] = [
-            (host, "(instr(host, ?) OR instr(lower(url), '://' || ? || '/'))", [host, host]),
-            (self.method, "method = ?", [self.method.upper()]),
-            (self.mime, "instr(mime, ?)", [self.mime.lower()]),
-            (self.resource_class, "resource_class = ?", [self.resource_class]),
-            (self.min_priority, "priority >= ?", [self.min_priority]),
-            (self.path_regex, "path_matches(path, url)", []),
-            (self.status != "", *_status_condition(self.status)),
-        ]
-        if self.path_regex:
-            regex = compile_regex(self.path_regex)
 
-            def path_matches(path: str, url: str) -> bool:
-                query = url.partition("?")[2]
-                return bool(regex.search(path.encode()) or (query and regex.search(f"{path}?{query}".encode())))
+class Condition:
+    """A filter as a condition on the `exchanges` table of one store."""
 
-            store.db.create_function("path_matches", 2, path_matches)
-        used = [(sql, parameters) for is_set, sql, parameters in conditions if is_set]
-        return " AND ".join(sql for sql, _ in used) or "1", [value for _, parameters in used for value in parameters]
+    def __init__(self, store: ExchangeStore, wanted: RequestFilter) -> None:
+        self.sql = "1"
+        self.parameters: list[Any] = []
+        host = wanted.host.lower().removeprefix("*.")
+        if host:
+            # The second test is for a host that is given with its port.
+            self._add("(instr(host, ?) OR instr(lower(url), '://' || ? || '/'))", host, host)
+        if wanted.method:
+            self._add("method = ?", wanted.method.upper())
+        if wanted.mime:
+            self._add("instr(mime, ?)", wanted.mime.lower())
+        if wanted.resource_class:
+            self._add("resource_class = ?", wanted.resource_class)
+        if wanted.min_priority:
+            self._add("priority >= ?", wanted.min_priority)
+        if wanted.status != "":
+            self._add_status(wanted.status.strip().lower())
+        if wanted.path_regex:
+            store._db.create_function("path_matches", 2, partial(_path_matches, compile_regex(wanted.path_regex)))
+            self._add("path_matches(path, url)")
+
+    def _add(self, sql: str, *parameters: object) -> None:
+        self.sql += f" AND {sql}"
+        self.parameters += parameters
+
+    def _add_status(self, status: str) -> None:
+        if status in ("", "0", "none"):
+            self._add("status IS NULL")
+        elif status in ("failed", "error", "errors"):
+            self._add("failed")
+        elif re.fullmatch(r"[1-9](?:xx)?", status):
+            self._add("status / 100 = ?", int(status[0]))
+        elif re.fullmatch(r"[0-9]{3}", status):
+            self._add("status = ?", int(status))
+        else:
+            raise InvalidParameter(
+                "status must be a code such as 404, a class such as 4xx, `failed`, or `none` for no reply."
+            )
 
 
-def _status_condition(status: str) -> tuple[str, list[Any]]:
-    wanted = status.strip().lower()
-    if wanted in ("", "0", "none"):
-        return "status IS NULL", []
-    if wanted in ("failed", "error", "errors"):
-        return "failed", []
-    if re.fullmatch(r"[1-9](?:xx)?", wanted):
-        return "status / 100 = ?", [int(wanted[0])]
-    if re.fullmatch(r"[0-9]{3}", wanted):
-        return "status = ?", [int(wanted)]
-    raise InvalidParameter("status must be a code such as 404, a class such as 4xx, `failed`, or `none` for no reply.")
+def _path_matches(regex: Any, path: str, url: str) -> bool:
+    """Whether the regex matches the path, without or with the query."""
+    if regex.search(path.encode()):
+        return True
+    query = url.partition("?")[2]
+    return bool(query and regex.search(f"{path}?{query}".encode()))
 
 
 def matching_indexes(store: ExchangeStore, wanted: RequestFilter, order: Order = "index") -> list[int]:
-    condition, parameters = wanted.sql(store)
-    return [
-        idx
-        for (idx,) in store.rows(f"SELECT idx FROM exchanges WHERE {condition} ORDER BY {_ORDER[order]}", parameters)
-    ]
-
-
-def summary(store: ExchangeStore, index: int, columns: str) -> list[Any]:
-    return list(store.rows(f"SELECT {columns} FROM exchanges WHERE idx = ?", (index,))[0])
+    """The requests that pass the filter. Raises InvalidParameter if its status or regex, or the order, is not valid."""
+    if order not in _ORDER:
+        raise InvalidParameter(f"sort must be one of {', '.join(_ORDER)}.")
+    condition = Condition(store, wanted)
+    query = f"SELECT idx FROM exchanges WHERE {condition.sql} ORDER BY {_ORDER[order]}"
+    return [index for (index,) in store._rows(query, condition.parameters)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from capsift.model import Side
 
 from .reader import ExchangeStore
-from .writer import BODY, Missing
+from .schema import BODY, Missing
 
 
 class RequestSize(NamedTuple):
@@ -14,12 +14,12 @@ class RequestSize(NamedTuple):
     request_index: int
     started: float
     sent_bytes: int
-    """Of the URL and the body."""
+    """The size of the URL and the body."""
     received_bytes: int
 
 
 def _indexes(store: ExchangeStore, query: str, *parameters: object) -> list[int]:
-    return [index for (index,) in store.rows(query, parameters)]
+    return [index for (index,) in store._rows(query, parameters)]
 
 
 def lacking(store: ExchangeStore, missing: Missing) -> set[int]:
@@ -38,6 +38,7 @@ def unreadable_responses(store: ExchangeStore, started_by: float) -> list[int]:
 
 
 def nearest_calls_and_pages(store: ExchangeStore, index: int, count: int) -> list[int]:
+    """The `count` API calls and pages whose indexes are nearest to this one, the nearest first."""
     query = (
         "SELECT idx FROM exchanges WHERE resource_class IN ('api_candidate', 'document', 'unknown') "
         "ORDER BY abs(idx - ?) LIMIT ?"
@@ -46,7 +47,7 @@ def nearest_calls_and_pages(store: ExchangeStore, index: int, count: int) -> lis
 
 
 def api_calls_before(store: ExchangeStore, index: int, count: int) -> list[int]:
-    """The latest first."""
+    """Up to `count` API calls before this request, the latest first."""
     query = "SELECT idx FROM exchanges WHERE resource_class = 'api_candidate' AND idx < ? ORDER BY idx DESC LIMIT ?"
     return _indexes(store, query, index, count)
 
@@ -54,38 +55,38 @@ def api_calls_before(store: ExchangeStore, index: int, count: int) -> list[int]:
 def next_request_to(store: ExchangeStore, url: str, after: int, within: int) -> int | None:
     """The first request for this URL among the `within` requests from index `after`."""
     query = "SELECT min(idx) FROM exchanges WHERE idx > ? AND idx < ? AND url = ?"
-    index: int | None = store.rows(query, (after, after + within, url))[0][0]
+    index: int | None = store._value(query, (after, after + within, url))
     return index
 
 
 def last_start_before(store: ExchangeStore, index: int) -> float | None:
     """The start of the nearest earlier request that has a time."""
     query = "SELECT started FROM exchanges WHERE idx < ? AND started IS NOT NULL ORDER BY idx DESC LIMIT 1"
-    rows = store.rows(query, (index,))
-    return float(rows[0][0]) if rows else None
+    started: float | None = store._value(query, (index,))
+    return started
 
 
 def start_times(store: ExchangeStore) -> list[float]:
-    return [started for (started,) in store.rows("SELECT started FROM exchanges WHERE started IS NOT NULL")]
+    return [started for (started,) in store._rows("SELECT started FROM exchanges WHERE started IS NOT NULL")]
 
 
 def request_sizes(store: ExchangeStore) -> list[RequestSize]:
-    """Of the requests that have a host and a time, in time order."""
+    """The sizes of the requests that have a host and a time, in time order."""
     query = (
         "SELECT host, idx, started, length(url) + coalesce(request_bytes, 0), coalesce(response_bytes, 0) "
         "FROM exchanges WHERE started IS NOT NULL AND host != '' ORDER BY started, idx"
     )
-    return [RequestSize(*row) for row in store.rows(query)]
+    return [RequestSize(*row) for row in store._rows(query)]
 
 
 def body_ids(store: ExchangeStore, side: Side) -> dict[int, int]:
-    """By request index. Equal bodies have the same id."""
-    return dict(store.rows("SELECT idx, body FROM contents WHERE side = ? AND number = ?", (side, BODY)))
+    """The id of each body of this side, by request index. Equal bodies have the same id."""
+    return dict(store._rows("SELECT idx, body FROM contents WHERE side = ? AND number = ?", (side, BODY)))
 
 
 def small_json_successes(store: ExchangeStore) -> Iterator[tuple[int, bytes]]:
     """Index and body of each short JSON response with status 200."""
-    return store.db.execute(
+    return store._db.execute(
         "SELECT idx, data FROM exchanges JOIN contents USING (idx) JOIN bodies ON id = body WHERE status = 200 "
         "AND side = 'response' AND number < 0 AND instr(mime, 'json') AND response_bytes < 2000"
     )
@@ -103,3 +104,13 @@ def mentioning_passwords(store: ExchangeStore) -> set[int]:
 def setting_cookies(store: ExchangeStore) -> set[int]:
     """The requests whose response has a Set-Cookie header."""
     return set(_indexes(store, "SELECT idx FROM heads WHERE response LIKE '%set-cookie: %'"))
+
+
+def with_websocket_messages(store: ExchangeStore, count: int) -> list[int]:
+    """The first `count` requests that opened a WebSocket whose messages were captured."""
+    return _indexes(store, "SELECT idx FROM exchanges WHERE messages LIMIT ?", count)
+
+
+def has_errors(store: ExchangeStore) -> bool:
+    """Whether any request has a failure that its status does not show, such as a reset or a GraphQL error."""
+    return bool(store._value("SELECT 1 FROM exchanges WHERE error != '' LIMIT 1"))

@@ -1,6 +1,6 @@
 """Reads the exchanges of one capture from SQLite."""
 
-import sqlite3
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
-from capsift import progress
+from capsift import database, progress
 from capsift.errors import NotFound
 from capsift.model import Exchange, Side
 from capsift.wording import counted
 
-from .writer import BODY, Missing, StoreFacts
+from .schema import BODY, Missing, StoreFacts
 
 _GAP_NOTES = {
     Missing.RESPONSE_BODY: "response [body was|bodies were] not captured",
@@ -22,111 +22,143 @@ _GAP_NOTES = {
     Missing.REQUEST_CUT: "request [body is|bodies are] cut or damaged",
     Missing.UNDECODABLE: "[body|bodies] could not be decompressed",
     Missing.TUNNEL: "CONNECT [tunnel was|tunnels were] not decrypted; turn on SSL Proxying for the host",
-    Missing.ODD: "[entry is|entries are] malformed",
+    Missing.MALFORMED: "[entry is|entries are] malformed",
     Missing.IN_FLIGHT: "[request was|requests were] still in flight",
 }
-_records = msgspec.msgpack.Decoder(Exchange)
+_MOST_INDEXES_IN_NOTE = 5
+# A line break is put before the headers, so that the first of them starts as the others do.
+_HAS_LOGIN_HEADER = """
+    char(10) || request LIKE '%\ncookie: _%'
+    OR char(10) || request LIKE '%\nauthorization: _%'
+    OR response LIKE '%set-cookie: _%'
+"""
+_record_decoder = msgspec.msgpack.Decoder(Exchange)
 
 
 class ExchangeStore:
-    """For one thread. The tables are described in `writer`."""
+    """For one thread. `schema` describes the tables.
+
+    `_db`, `_rows` and `_value` are for the modules of this package, which hold all SQL on those tables.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.db = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=30)
+        self._db = database.open_read_only(path)
 
     def close(self) -> None:
-        self.db.close()
+        self._db.close()
 
-    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        return self.db.execute(sql, parameters).fetchall()
+    def _rows(self, query: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        return self._db.execute(query, parameters).fetchall()
+
+    def _value(self, query: str, parameters: Sequence[Any] = ()) -> Any:
+        """The first column of the first row, or None if there is no row."""
+        rows = self._rows(query, parameters)
+        if not rows:
+            return None
+        return rows[0][0]
 
     @cached_property
     def count(self) -> int:
-        return int(self.rows("SELECT coalesce(max(idx) + 1, 0) FROM exchanges")[0][0])
+        return int(self._value("SELECT coalesce(max(idx) + 1, 0) FROM exchanges"))
 
     @cached_property
     def has_times(self) -> bool:
-        return bool(self.rows("SELECT 1 FROM exchanges WHERE started IS NOT NULL LIMIT 1"))
+        return bool(self._value("SELECT 1 FROM exchanges WHERE started IS NOT NULL LIMIT 1"))
+
+    @cached_property
+    def first_start(self) -> float | None:
+        """When the earliest request started. None if the capture has no times."""
+        started: float | None = self._value("SELECT min(started) FROM exchanges")
+        return started
 
     @cached_property
     def facts(self) -> StoreFacts:
-        return msgspec.msgpack.decode(self.rows("SELECT value FROM facts WHERE name = 'facts'")[0][0], type=StoreFacts)
+        return msgspec.msgpack.decode(self._value("SELECT value FROM facts WHERE name = 'facts'"), type=StoreFacts)
 
     def secrets(self) -> list[str]:
-        return [value for (value,) in self.rows("SELECT value FROM secrets")]
+        return [value for (value,) in self._rows("SELECT value FROM secrets")]
 
     def head(self, index: int) -> Exchange:
-        """The exchange without the bytes of its bodies and WebSocket messages."""
+        """The exchange without the bytes of its bodies and WebSocket messages. Raises NotFound if there is none."""
         if not 0 <= index < self.count:
             held = f"indexes run from 0 to {self.count - 1}" if self.count else "the capture holds no request"
             raise NotFound(f"There is no request {index}: {held}. list_requests shows them.")
-        return _records.decode(self.rows("SELECT record FROM heads WHERE idx = ?", (index,))[0][0])
+        return _record_decoder.decode(self._value("SELECT record FROM heads WHERE idx = ?", (index,)))
 
     def get(self, index: int) -> Exchange:
+        """The whole exchange. Raises NotFound if there is none."""
         return self.with_content(self.head(index))
 
     def with_content(self, exchange: Exchange, only: Side | None = None) -> Exchange:
+        """Fill in the bodies and WebSocket messages of a head, of both sides or `only` one, and return it."""
         query = (
             "SELECT side, number, data FROM contents JOIN bodies ON id = body "
             "WHERE idx = ? AND side = coalesce(?, side)"
         )
-        for side, number, data in self.rows(query, (exchange.index, only)):
-            (exchange.side(side).body if number == BODY else exchange.messages[number]).data = data
+        for side, number, data in self._rows(query, (exchange.index, only)):
+            if number == BODY:
+                exchange.side(side).body.data = data
+            else:
+                exchange.messages[number].data = data
         return exchange
 
     def heads(self, indexes: Iterable[int] | None = None) -> Iterator[Exchange]:
         """These exchanges or all, without content."""
         if indexes is None:
-            records = self.db.execute("SELECT record FROM heads ORDER BY idx")
-            exchanges = (_records.decode(record) for (record,) in records)
+            for (record,) in self._db.execute("SELECT record FROM heads ORDER BY idx"):
+                progress.checkpoint()
+                yield _record_decoder.decode(record)
         else:
-            exchanges = (self.head(index) for index in indexes)
-        for exchange in exchanges:
-            progress.checkpoint()
-            yield exchange
+            for index in indexes:
+                progress.checkpoint()
+                yield self.head(index)
 
     def exchanges(self, indexes: Iterable[int] | None = None) -> Iterator[Exchange]:
+        """These exchanges or all, whole."""
         return map(self.with_content, self.heads(indexes))
 
     def searchable_bodies(self) -> Iterator[tuple[int, bytes, bytes | None]]:
         """Id, bytes and readable form of each distinct body that is no picture, sound or font."""
-        for row in self.db.execute("SELECT id, data, readable FROM bodies WHERE searchable"):
+        for row in self._db.execute("SELECT id, data, readable FROM bodies WHERE searchable"):
             progress.checkpoint()
             yield row
 
     def holders(self, body_ids: Iterable[int]) -> list[tuple[int, Side, int, int]]:
         """Index, side, message number and body id of each place that has one of these bodies."""
         query = "SELECT idx, side, number, body FROM contents WHERE body IN (SELECT value FROM json_each(?))"
-        return self.rows(query, (msgspec.json.encode(list(body_ids)).decode(),))
+        return self._rows(query, (json.dumps(list(body_ids)),))
 
     def body(self, body_id: int) -> bytes:
-        return bytes(self.rows("SELECT data FROM bodies WHERE id = ?", (body_id,))[0][0])
+        return bytes(self._value("SELECT data FROM bodies WHERE id = ?", (body_id,)))
 
     def head_records(self) -> Iterator[tuple[int, bytes]]:
         """Each exchange's index and encoded head, in which its URL and headers can be scanned without decoding."""
-        return self.db.execute("SELECT idx, record FROM heads")
+        return self._db.execute("SELECT idx, record FROM heads")
 
     def coverage(self) -> list[str]:
-        """What the capture does not show."""
+        """What the capture does not show, and what failed while it was indexed."""
         notes = list(self.facts.notes)
-        found = self.rows("SELECT gaps, idx FROM exchanges WHERE gaps")
-        for gap, note in _GAP_NOTES.items():
-            if indexes := sorted(index for gaps, index in found if gaps & gap.value):
-                more = ", …" if len(indexes) > 5 else ""
-                notes.append(f"{counted(len(indexes), note)} (index {', '.join(map(str, indexes[:5]))}{more})")
-        return notes
+        incomplete = self._rows("SELECT gaps, idx FROM exchanges WHERE gaps")
+        for gap, wording in _GAP_NOTES.items():
+            indexes = sorted(index for gaps, index in incomplete if gaps & gap.value)
+            if indexes:
+                notes.append(f"{counted(len(indexes), wording)} (index {_first_few(indexes)})")
+        return notes + self.facts.failures
 
     def looks_stripped(self) -> bool:
-        """No cookie or authorization header anywhere, although the exporter or the traffic suggests some."""
-
-        def any_head(condition: str) -> bool:
-            return bool(self.rows(f"SELECT 1 FROM heads WHERE {condition} LIMIT 1"))
-
-        lines = "char(10) || request"
-        if any_head(
-            f"{lines} LIKE '%\ncookie: _%' OR {lines} LIKE '%\nauthorization: _%' OR response LIKE '%set-cookie: _%'"
-        ):
+        """Whether there is no cookie or authorization header, although the exporter or the traffic suggests some."""
+        if self._any_head(_HAS_LOGIN_HEADER):
             return False
         # Chrome's "Export HAR" leaves them out unless told otherwise.
-        return self.facts.producer.startswith("WebInspector") or any_head("response LIKE '%vary: cookie%'")
+        return self.facts.producer.startswith("WebInspector") or self._any_head("response LIKE '%vary: cookie%'")
+
+    def _any_head(self, condition: str) -> bool:
+        return bool(self._value(f"SELECT 1 FROM heads WHERE {condition} LIMIT 1"))
+
+
+def _first_few(indexes: list[int]) -> str:
+    listed = ", ".join(map(str, indexes[:_MOST_INDEXES_IN_NOTE]))
+    if len(indexes) > _MOST_INDEXES_IN_NOTE:
+        listed += ", …"
+    return listed

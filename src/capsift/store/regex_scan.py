@@ -14,7 +14,11 @@ from capsift import progress
 K = TypeVar("K")
 _BATCH_BYTES = 1 << 20
 _THREADS = min(os.cpu_count() or 1, 4)
+# `^` outside a character class, `$`, `\A` or `\z`.
 _ANCHOR = re.compile(rb"(?<!\[)\^|\$|\\[Az]")
+# Matches are dense once there are this many, and more than one in so many texts.
+_DENSE_MATCHES = 16
+_DENSE_TEXTS_PER_MATCH = 4
 
 
 class RegexScanner(ThreadPoolExecutor):
@@ -25,7 +29,7 @@ class RegexScanner(ThreadPoolExecutor):
         self._can_join = regex.options.literal or not _ANCHOR.search(regex.pattern)
 
     def matching(self, rows: Iterable[tuple[int, bytes, bytes | None]]) -> list[int]:
-        """The keys of the rows of which either text matches."""
+        """The keys of the rows of which either text matches, each once."""
         keys: list[int] = []
         running: deque[Future[list[int]]] = deque()
         for batch_keys, texts in _batches(rows):
@@ -33,39 +37,60 @@ class RegexScanner(ThreadPoolExecutor):
             running.append(self.submit(matching_keys, self._regex, batch_keys, texts, self._can_join))
             if len(running) > 2 * _THREADS:
                 keys += running.popleft().result()
-        return list(dict.fromkeys([*keys, *(key for future in running for key in future.result())]))
+        for future in running:
+            keys += future.result()
+        return list(dict.fromkeys(keys))
 
 
 def matching_keys(regex: Any, keys: list[K], texts: list[bytes], can_join: bool = True) -> list[K]:
-    """The keys of the texts that match. Joined, the texts take one call for each match, not one for each text."""
-    found: list[K] = []
-    row = 0
+    """The keys of the texts that match."""
+    matching: list[int] = []
+    searched = 0
     if can_join:
-        joined, starts = b"\n".join(texts), [0, *accumulate(len(text) + 1 for text in texts)]
-        # Where matches are dense, or one spans texts, joining gains nothing.
-        while len(found) < 16 + row // 4:
-            if row == len(texts) or not (match := regex.search(joined, starts[row])):
-                return found
-            row = bisect_right(starts, match.start()) - 1
-            if match.end() >= starts[row + 1]:
-                break
-            found.append(keys[row])
-            row += 1
-    return found + [key for key, text in zip(keys[row:], texts[row:], strict=True) if regex.search(text)]
+        matching, searched = _search_joined(regex, texts)
+    for position in range(searched, len(texts)):
+        if regex.search(texts[position]):
+            matching.append(position)
+    return [keys[position] for position in matching]
+
+
+def _search_joined(regex: Any, texts: list[bytes]) -> tuple[list[int], int]:
+    """Search the texts as one, which takes a call for each match and not for each text.
+
+    Returns the positions of those that match, and how many were searched. It stops early where joining gains nothing:
+    when matches are dense, or one spans two texts.
+    """
+    joined = b"\n".join(texts)
+    starts = list(accumulate((len(text) + 1 for text in texts), initial=0))
+    matching: list[int] = []
+    position = 0
+    while position < len(texts) and len(matching) < _DENSE_MATCHES + position // _DENSE_TEXTS_PER_MATCH:
+        match = regex.search(joined, starts[position])
+        if not match:
+            return matching, len(texts)
+        position = bisect_right(starts, match.start()) - 1
+        if match.end() >= starts[position + 1]:
+            break
+        matching.append(position)
+        position += 1
+    return matching, position
 
 
 def _batches(rows: Iterable[tuple[int, bytes, bytes | None]]) -> Iterator[tuple[list[int], list[bytes]]]:
+    """The keys and texts of about a megabyte of rows at a time. A row with a second text has its key twice."""
     keys: list[int] = []
     texts: list[bytes] = []
     size = 0
-    for key, text, other in rows:
+    for key, text, second_text in rows:
         keys.append(key)
         texts.append(text)
         size += len(text)
-        if other:
+        if second_text:
             keys.append(key)
-            texts.append(other)
+            texts.append(second_text)
         if size > _BATCH_BYTES:
             yield keys, texts
-            keys, texts, size = [], [], 0
+            keys = []
+            texts = []
+            size = 0
     yield keys, texts

@@ -30,44 +30,89 @@ _BY_MIME: tuple[tuple[str, ResourceClass], ...] = (
     ("html", "document"),
     ("json|proto|grpc|graphql|event-stream|msgpack|cbor|soap|/xml", "api_candidate"),
 )
-_EXTENSIONS: dict[ResourceClass, str] = {
-    "static_asset": "css png jpg jpeg gif webp avif svg ico bmp map",
-    "font": "woff woff2 ttf otf eot",
-    "media": "mp3 mp4 m4a m4s webm ogg wav mov m3u8",
-    "script": "js mjs wasm",
-    "document": "html htm",
+_EXTENSIONS: dict[ResourceClass, set[str]] = {
+    "static_asset": {"css", "png", "jpg", "jpeg", "gif", "webp", "avif", "svg", "ico", "bmp", "map"},
+    "font": {"woff", "woff2", "ttf", "otf", "eot"},
+    "media": {"mp3", "mp4", "m4a", "m4s", "webm", "ogg", "wav", "mov", "m3u8"},
+    "script": {"js", "mjs", "wasm"},
+    "document": {"html", "htm"},
 }
-_BY_EXTENSION = {extension: kind for kind, extensions in _EXTENSIONS.items() for extension in extensions.split()}
 _API_PATH = re.compile(r"/(?:api|v\d+|graphql|rpc|rest|oauth2?|auth|token|login)(?:/|$)", re.IGNORECASE)
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_SWITCHING_PROTOCOLS = 101
+
+# What each trait adds to the priority of an API call.
+_STRUCTURED_BONUS = 40
+_API_PATH_BONUS = 25
+_FAILURE_BONUS = 20
+_WRITE_BONUS = 15
+
+# Such as `cus_9s6XKzkNRiz8i3`.
 _PREFIXED_ID = re.compile(r"[A-Za-z]{1,10}[_-]([A-Za-z0-9]{6,})")
+# A number, a UUID, eight or more hex digits, or an email address.
 _PLAIN_ID = re.compile(rf"\d+|{UUID.pattern}|(?=.*\d)[0-9a-fA-F]{{8,}}|[^@]+(?:@|%40)[^@]+")
+_LONGEST_EXTENSION = 5
+_LONGEST_FILE_NAME = 60
+_LONGEST_OPAQUE_PATH = 40
 
 
 def classify(exchange: Exchange, url: Url) -> tuple[ResourceClass, int]:
     """The class and the priority, from 0 to 120."""
-    if exchange.method == "CONNECT" or url.authority == "control.charles":
-        return "connect_tunnel" if exchange.method == "CONNECT" else "control", 0
-    mime = exchange.response.mime
-    kind = _class_of_mime(mime) or _BY_EXTENSION.get(url.path.rpartition(".")[2].lower(), "unknown")
+    if exchange.method == "CONNECT":
+        return "connect_tunnel", _PRIORITY["connect_tunnel"]
+    if url.authority == "control.charles":
+        return "control", _PRIORITY["control"]
+    by_mime = _class_of_mime(exchange.response.mime)
+    kind = by_mime or _class_of_extension(url.path.rpartition(".")[2].lower())
     if kind not in ("api_candidate", "unknown", "document"):
         return kind, _PRIORITY[kind]
-    mutates, api_path = exchange.method not in SAFE_METHODS, bool(_API_PATH.search(url.path))
-    if kind != "api_candidate" and not (mutates or api_path or exchange.status == 101):
+
+    is_write = exchange.method not in SAFE_METHODS
+    has_api_path = _API_PATH.search(url.path)
+    is_websocket = exchange.status == _SWITCHING_PROTOCOLS
+    if kind != "api_candidate" and not (is_write or has_api_path or is_websocket):
         return kind, _PRIORITY[kind]
-    structured = _class_of_mime(mime) == "api_candidate" or "json" in exchange.request.mime or exchange.status == 101
-    failed = (exchange.status or 0) >= 400
-    return "api_candidate", _PRIORITY["api_candidate"] + 40 * structured + 25 * api_path + 15 * mutates + 20 * failed
+
+    priority = _PRIORITY["api_candidate"]
+    if by_mime == "api_candidate" or "json" in exchange.request.mime or is_websocket:
+        priority += _STRUCTURED_BONUS
+    if has_api_path:
+        priority += _API_PATH_BONUS
+    if is_write:
+        priority += _WRITE_BONUS
+    if (exchange.status or 0) >= 400:
+        priority += _FAILURE_BONUS
+    return "api_candidate", priority
 
 
 @lru_cache(maxsize=1024)
 def _class_of_mime(mime: str) -> ResourceClass | None:
-    return next((kind for pattern, kind in _BY_MIME if re.search(pattern, mime)), None)
+    for pattern, kind in _BY_MIME:
+        if re.search(pattern, mime):
+            return kind
+    return None
+
+
+def _class_of_extension(extension: str) -> ResourceClass:
+    for kind, extensions in _EXTENSIONS.items():
+        if extension in extensions:
+            return kind
+    return "unknown"
+
+
+def endpoint_name(method: str, host: str, template: str, operation: str) -> str:
+    """Such as `GET shop.test/users/{id}`. The operation follows, unless the path ends with it."""
+    name = f"{method} {host}{template}"
+    if template.endswith(operation):
+        return name
+    return f"{name} {operation}"
 
 
 def path_template(path: str) -> str:
     """`/users/{id}/avatar.png` for `/users/42/avatar.png`."""
-    return "/".join(map(_segment_template, path.split("/"))) if path.startswith("/") else path.partition(",")[0][:40]
+    if not path.startswith("/"):  # such as a `data:` URL, whose content follows a comma
+        return path.partition(",")[0][:_LONGEST_OPAQUE_PATH]
+    return "/".join(map(_segment_template, path.split("/")))
 
 
 @lru_cache(maxsize=4096)
@@ -78,14 +123,18 @@ def _segment_template(segment: str) -> str:
     if _is_id(segment):
         return "{id}"
     stem, dot, extension = segment.rpartition(".")
-    return (
-        f"{{id}}.{extension}" if dot and extension[:1].isalpha() and len(extension) <= 5 and _is_id(stem) else segment
-    )
+    has_extension = dot and extension[:1].isalpha() and len(extension) <= _LONGEST_EXTENSION
+    if has_extension and _is_id(stem):
+        return "{id}." + extension
+    return segment
 
 
 def _is_id(segment: str) -> bool:
     if _PLAIN_ID.fullmatch(segment):
         return True
-    if prefixed := _PREFIXED_ID.fullmatch(segment):
+    prefixed = _PREFIXED_ID.fullmatch(segment)
+    if prefixed:
         return prefixed[1].isdecimal() or is_opaque(prefixed[1])
-    return ("." not in segment or len(segment) > 60) and is_opaque(segment) and not reads_as_words(segment)
+    if "." in segment and len(segment) <= _LONGEST_FILE_NAME:
+        return False
+    return is_opaque(segment) and not reads_as_words(segment)

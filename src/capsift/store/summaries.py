@@ -5,6 +5,7 @@ from typing import NamedTuple
 from capsift.wording import quoted
 
 from .reader import ExchangeStore
+from .resources import endpoint_name
 
 
 class RequestSummary(NamedTuple):
@@ -24,9 +25,8 @@ class RequestSummary(NamedTuple):
 
     @property
     def endpoint(self) -> str:
-        """Quoted, for a sentence."""
-        operation = "" if self.template.endswith(self.operation) else f" {self.operation}"
-        return quoted(f"{self.method} {self.host}{self.template}{operation}")
+        """The endpoint's name, quoted for a sentence."""
+        return quoted(endpoint_name(self.method, self.host, self.template, self.operation))
 
     @property
     def is_api(self) -> bool:
@@ -34,23 +34,25 @@ class RequestSummary(NamedTuple):
 
     @property
     def matters(self) -> bool:
-        """An API call or a page, not what decorates it."""
+        """Whether it is an API call or a page, and not an asset of one."""
         return self.resource_class in ("api_candidate", "document")
 
     @property
     def ended(self) -> float:
-        """A start or a duration that the capture lacks counts as 0."""
+        """When it ended. A start or a duration that the capture lacks counts as 0."""
         return (self.started or 0) + (self.duration_ms or 0) / 1000
 
     @property
     def outcome(self) -> str:
         if not self.status:
             return "no response"
-        return f"{self.status} and an error" if self.failed and self.status < 400 else str(self.status)
+        if self.failed and self.status < 400:
+            return f"{self.status} and an error"
+        return str(self.status)
 
 
 def summaries_by_time(store: ExchangeStore) -> list[RequestSummary]:
-    """In time order where the capture has times."""
+    """The requests that have a host, in time order where the capture has times."""
     columns = ", ".join(RequestSummary._fields)
     query = f"SELECT {columns} FROM exchanges WHERE host != '' ORDER BY started IS NULL, started, idx"
-    return list(map(RequestSummary._make, store.db.execute(query)))
+    return list(map(RequestSummary._make, store._db.execute(query)))

@@ -1,11 +1,11 @@
 """Writes exchanges into a store. Each distinct body is kept, and searched for secrets, once."""
 
+import contextvars
 import hashlib
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future
-from enum import IntFlag
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -24,48 +24,31 @@ from capsift.settings import Settings
 
 from .regex_scan import matching_keys
 from .resources import classify, path_template
+from .schema import BODY, TABLES, Missing, StoreFacts
 
-BODY = -1
-"""In `contents.number`: the HTTP body, where WebSocket messages count from 0."""
+_BATCH_ROWS = 1000
+_BATCH_BYTES = 4 << 20
+_ROWS_PER_STATEMENT = 1500
+_DIGEST_BYTES = 16
+# The settings that decide what a store holds.
+_STORE_SETTINGS = (
+    "sensitive_headers",
+    "redact_sensitive_headers",
+    "include_control_traffic",
+    "control_host",
+    "max_body_mb",
+    "max_capture_mb",
+    "max_entries",
+)
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS exchanges (
-    idx INTEGER PRIMARY KEY, started REAL, method TEXT, url TEXT, host TEXT, path TEXT, template TEXT, operation TEXT,
-    status INTEGER, failed INTEGER, mime TEXT, http_version TEXT, resource_class TEXT, priority INTEGER,
-    duration_ms REAL, request_bytes INTEGER, response_bytes INTEGER, messages INTEGER, gaps INTEGER, error TEXT);
-CREATE INDEX IF NOT EXISTS incomplete ON exchanges (gaps) WHERE gaps;
-CREATE TABLE IF NOT EXISTS heads (idx INTEGER PRIMARY KEY, request TEXT, response TEXT, record BLOB);
-CREATE TABLE IF NOT EXISTS bodies (
-    id INTEGER PRIMARY KEY, digest BLOB, searchable INTEGER, readable BLOB, data BLOB);
-CREATE TABLE IF NOT EXISTS contents (
-    idx INTEGER, side TEXT, number INTEGER, body INTEGER, PRIMARY KEY (idx, side, number)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS secrets (value TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value BLOB);
-"""
-_BATCH_ROWS, _BATCH_BYTES = 1000, 4 << 20
-_ROWS_A_STATEMENT = 1500
-
-Batch = dict[str, list[tuple[Any, ...]]]
+Row = tuple[Any, ...]
+Batch = dict[str, list[Row]]
+"""Rows to insert, by the name of their table."""
 
 
-class Missing(IntFlag):
-    """What the capture lacks of an exchange."""
-
-    REQUEST_BODY = 1
-    RESPONSE_BODY = 2
-    REQUEST_CUT = 4
-    RESPONSE_CUT = 8
-    UNDECODABLE = 16
-    TUNNEL = 32
-    ODD = 64
-    IN_FLIGHT = 128
-
-
-class StoreFacts(msgspec.Struct):
-    format: str = ""
-    producer: str = ""
-    notes: list[str] = []
-    missing_files: list[str] = []
+def store_variant(settings: Settings) -> list[object]:
+    """The values of the settings that decide what a store holds. If they differ, it must be built again."""
+    return [getattr(settings, name) for name in _STORE_SETTINGS]
 
 
 class _NewBody(NamedTuple):
@@ -75,7 +58,7 @@ class _NewBody(NamedTuple):
 
 
 class StoreWriter:
-    """The caller owns the connection and its transaction. Putting an index again replaces that exchange.
+    """The caller owns the connection and its transaction.
 
     With a `background` executor of one thread, one batch is searched for secrets and inserted while the next is made.
     """
@@ -87,103 +70,151 @@ class StoreWriter:
         schema: Schema | None = None,
         background: Executor | None = None,
     ) -> None:
-        self._db, self._schema, self._background = db, schema, background
+        self.bytes_seen = 0
+        """The size of all bodies so far, repeats included."""
+        self._bytes_submitted = 0
+        self._db = db
+        self._schema = schema
+        self._background = background
         self._collector = SecretCollector(settings)
         self._encoder = msgspec.msgpack.Encoder()
-        self._pending: Batch = defaultdict(list)
-        self._unread: list[_NewBody] = []
+        self._batch: Batch = defaultdict(list)
+        self._new_bodies: list[_NewBody] = []
         self._inserting: Future[None] | None = None
-        self.bytes_seen = self._bytes_flushed = 0
-        db.executescript(_SCHEMA)
+        self._may_have_unused_bodies = False
+        db.executescript(TABLES)
         self._body_ids: dict[bytes, int] = dict(db.execute("SELECT digest, id FROM bodies"))
         self._last_body_id = max(self._body_ids.values(), default=0)
 
-    def put(self, index: int, exchange: Exchange) -> None:
-        exchange.index = index
-        self._pending["exchanges"].append(_summary(exchange))
-        record = self._encoder.encode(_without_content(exchange))
-        self._pending["heads"].append((index, head_text(exchange.request), head_text(exchange.response), record))
-        self.add_secrets(self._collector.in_head(exchange))
-        for side, number, content in self._contents(exchange):
-            self._pending["contents"].append((index, side, number, self._body_id(content, side)))
-        if len(self._pending["exchanges"]) >= _BATCH_ROWS or self.bytes_seen - self._bytes_flushed > _BATCH_BYTES:
-            self._flush()
+    def stored_facts(self) -> StoreFacts:
+        """The facts that the store was last finished with. They are empty for a new store."""
+        row = self._db.execute("SELECT value FROM facts WHERE name = 'facts'").fetchone()
+        if row is None:
+            return StoreFacts()
+        return msgspec.msgpack.decode(row[0], type=StoreFacts)
 
-    def add_secrets(self, values: list[str]) -> None:
-        if values:
-            self._pending["secrets"] += [(value,) for value in values]
+    def put(self, index: int, exchange: Exchange) -> None:
+        """Add an exchange at an index that the store does not hold yet."""
+        exchange.index = index
+        self._batch["exchanges"].append(_exchanges_row(exchange))
+        record = self._encoder.encode(_without_content(exchange))
+        self._batch["heads"].append((index, head_text(exchange.request), head_text(exchange.response), record))
+        _add_secrets(self._batch, self._collector.in_head(exchange))
+        for side, number, content in self._contents(exchange):
+            self._batch["contents"].append((index, side, number, self._body_id(content, side)))
+        if len(self._batch["exchanges"]) >= _BATCH_ROWS or self.bytes_seen - self._bytes_submitted > _BATCH_BYTES:
+            self._submit_batch()
+
+    def replace(self, index: int, exchange: Exchange) -> None:
+        """Like `put`, but the index may be taken. Only for a writer without a background thread."""
+        if self._db.execute("DELETE FROM contents WHERE idx = ?", (index,)).rowcount:
+            self._may_have_unused_bodies = True
+        self.put(index, exchange)
+
+    def flush(self) -> None:
+        """Insert all that was put, and wait until that is done."""
+        self._submit_batch()
+        self._wait_for_background()
 
     def finish(self, facts: StoreFacts) -> None:
-        self._pending["facts"].append(("facts", self._encoder.encode(facts)))
-        self._flush()
+        """Complete the store. Call `flush` before gathering the facts, since a decoder may yet fail in it."""
+        self._batch["facts"].append(("facts", self._encoder.encode(facts)))
+        self.flush()
+        if self._may_have_unused_bodies:
+            self._db.execute("DELETE FROM bodies WHERE id NOT IN (SELECT body FROM contents)")
+
+    def _wait_for_background(self) -> None:
         if self._inserting:
             self._inserting.result()
 
-    def _flush(self) -> None:
-        batch, self._pending, self._bytes_flushed = self._pending, defaultdict(list), self.bytes_seen
-        bodies, self._unread = self._unread, []
-        if self._inserting:
-            self._inserting.result()
+    def _submit_batch(self) -> None:
+        batch = self._batch
+        bodies = self._new_bodies
+        self._batch = defaultdict(list)
+        self._new_bodies = []
+        self._bytes_submitted = self.bytes_seen
+        self._wait_for_background()
         if self._background:
-            self._inserting = self._background.submit(self._insert, batch, bodies)
+            # In the caller's context, so that a decoder's failure reaches the caller's FailureLog.
+            self._inserting = self._background.submit(contextvars.copy_context().run, self._insert, batch, bodies)
         else:
             self._insert(batch, bodies)
 
     def _insert(self, batch: Batch, bodies: list[_NewBody]) -> None:
-        with_schema = [body for body in bodies if body.content.message_type]
-        others = [body for body in bodies if not body.content.message_type]
-        texts = [body.readable or body.content.data for body in others]
-        for body in with_schema + matching_keys(MAY_HOLD_SECRET, others, texts):
-            batch["secrets"] += [(value,) for value in self._collector.in_content(*body)]
-        # Many rows to a statement: `executemany` would wait for the interpreter lock after each.
+        for body in _may_hold_secrets(bodies):
+            _add_secrets(batch, self._collector.in_content(body.content, body.readable, body.side))
         for table, rows in batch.items():
-            for start in range(0, len(rows), _ROWS_A_STATEMENT):
-                some = rows[start : start + _ROWS_A_STATEMENT]
-                places = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
-                self._db.execute(f"INSERT OR REPLACE INTO {table} VALUES {places}", list(chain.from_iterable(some)))
+            for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+                self._insert_rows(table, rows[start : start + _ROWS_PER_STATEMENT])
+
+    def _insert_rows(self, table: str, rows: list[Row]) -> None:
+        """In one statement: `executemany` would wait for the interpreter lock after each row."""
+        row_marks = "(" + ",".join("?" * len(rows[0])) + ")"
+        all_marks = ",".join([row_marks] * len(rows))
+        self._db.execute(f"INSERT OR REPLACE INTO {table} VALUES {all_marks}", list(chain.from_iterable(rows)))
 
     def _contents(self, exchange: Exchange) -> Iterator[tuple[Side, int, Content]]:
+        """The side, `contents.number` and content of each body and WebSocket message that is not empty."""
         for side, message in exchange.sides():
             if message.body.data:
                 message_type = self._schema.for_call(exchange.target.path, side) if self._schema else None
                 yield side, BODY, Content.of(message, message_type)
-        for number, frame in enumerate(exchange.messages):
-            if frame.data:
-                yield frame.side, number, Content(frame.data)
+        for number, websocket_message in enumerate(exchange.messages):
+            if websocket_message.data:
+                yield websocket_message.side, number, Content(websocket_message.data)
 
     def _body_id(self, content: Content, side: Side) -> int:
+        """The id of the body with these bytes, which is added if it is new."""
         self.bytes_seen += len(content.data)
-        digest = hashlib.sha256(content.data).digest()[:16]
-        if digest not in self._body_ids:
-            self._last_body_id = self._body_ids[digest] = self._last_body_id + 1
-            searchable = not is_media(content)
-            readable = readable_form(content) if searchable else None
-            if searchable:
-                self._unread.append(_NewBody(content, readable, side))
-            self._pending["bodies"].append((self._last_body_id, digest, int(searchable), readable, content.data))
-        return self._body_ids[digest]
+        digest = hashlib.sha256(content.data).digest()[:_DIGEST_BYTES]
+        if digest in self._body_ids:
+            return self._body_ids[digest]
+        self._last_body_id += 1
+        self._body_ids[digest] = self._last_body_id
+        readable = None
+        is_searchable = not is_media(content)
+        if is_searchable:
+            readable = readable_form(content)
+            self._new_bodies.append(_NewBody(content, readable, side))
+        self._batch["bodies"].append((self._last_body_id, digest, int(is_searchable), readable, content.data))
+        return self._last_body_id
+
+
+def _add_secrets(batch: Batch, secrets: Iterable[str]) -> None:
+    for secret in secrets:
+        batch["secrets"].append((secret,))
+
+
+def _may_hold_secrets(bodies: list[_NewBody]) -> list[_NewBody]:
+    """The bodies that are worth parsing: those with a telling word, and those whose field names are in a schema."""
+    with_schema = [body for body in bodies if body.content.message_type]
+    others = [body for body in bodies if not body.content.message_type]
+    texts = [body.readable or body.content.data for body in others]
+    return with_schema + matching_keys(MAY_HOLD_SECRET, others, texts)
 
 
 def head_text(message: Message) -> str:
+    """The headers and trailers, one `name: value` to a line."""
     return "\n".join(map(": ".join, message.headers + message.trailers))
 
 
 def _without_content(exchange: Exchange) -> Exchange:
-    request, response = exchange.request, exchange.response
     return replace(
         exchange,
-        request=replace(request, body=replace(request.body, data=b"")),
-        response=replace(response, body=replace(response.body, data=b"")),
+        request=replace(exchange.request, body=replace(exchange.request.body, data=b"")),
+        response=replace(exchange.response, body=replace(exchange.response.body, data=b"")),
         messages=[replace(message, data=b"") for message in exchange.messages],
     )
 
 
-def _summary(exchange: Exchange) -> tuple[Any, ...]:
-    url, request, response = exchange.target, exchange.request, exchange.response
-
+def _exchanges_row(exchange: Exchange) -> Row:
+    url = exchange.target
     operation = rpc.operation(exchange)
-    error = exchange.error or well_formed("; ".join(rpc.errors(exchange) if operation else ()))
+    error = exchange.error
+    if operation and not error:
+        error = well_formed("; ".join(rpc.errors(exchange)))
     failed = bool(error) or (exchange.status or 0) >= 400
+    resource_class, priority = classify(exchange, url)
     return (
         exchange.index,
         exchange.started,
@@ -195,12 +226,13 @@ def _summary(exchange: Exchange) -> tuple[Any, ...]:
         operation,
         exchange.status,
         int(failed),
-        response.mime,
+        exchange.response.mime,
         exchange.http_version,
-        *classify(exchange, url),
+        resource_class,
+        priority,
         exchange.duration_ms,
-        len(request.body.data),
-        len(response.body.data),
+        len(exchange.request.body.data),
+        len(exchange.response.body.data),
         len(exchange.messages),
         _gaps(exchange),
         error,
@@ -208,17 +240,19 @@ def _summary(exchange: Exchange) -> tuple[Any, ...]:
 
 
 def _gaps(exchange: Exchange) -> int:
-    sent, received = exchange.request.body, exchange.response.body
+    """The flags of `Missing` that apply to the exchange."""
+    sent = exchange.request.body
+    received = exchange.response.body
     if sent.complete and received.complete and not (exchange.tunnel or exchange.parse_error or exchange.in_flight):
         return 0
-    holds = {
+    conditions = {
         Missing.REQUEST_BODY: sent.state is BodyState.NOT_CAPTURED,
         Missing.RESPONSE_BODY: received.state is BodyState.NOT_CAPTURED,
         Missing.REQUEST_CUT: sent.state is BodyState.CUT,
         Missing.RESPONSE_CUT: received.state is BodyState.CUT,
         Missing.UNDECODABLE: sent.undecodable or received.undecodable,
         Missing.TUNNEL: exchange.tunnel,
-        Missing.ODD: bool(exchange.parse_error),
+        Missing.MALFORMED: bool(exchange.parse_error),
         Missing.IN_FLIGHT: exchange.in_flight,
     }
-    return sum(gap for gap, is_there in holds.items() if is_there)
+    return sum(flag for flag, applies in conditions.items() if applies)

@@ -8,11 +8,11 @@ from capsift import outputs, paths
 from capsift.errors import InvalidParameter
 from capsift.exports.openapi import write_openapi
 from capsift.exports.sanitizer import Sanitizer
-from capsift.formats import writers
+from capsift.formats.writers import WRITERS
 from capsift.model import Exchange
 from capsift.proxy.backends import proxy_for
 from capsift.redaction.marks import non_empty
-from capsift.sources.live.source import LIVE, open_live
+from capsift.sources.live.source import LIVE
 from capsift.sources.source import Source
 from capsift.store import filters
 from capsift.store.filters import RequestFilter
@@ -22,7 +22,6 @@ from .framework.definition import Reply, tool
 
 Format = Literal["har", "chlsj", "csv", "openapi", "chlz", "chls", "xml", "trace"]
 
-_WRITERS = {"har": writers.write_har, "chlsj": writers.write_chlsj, "csv": writers.write_csv}
 _LISTED_DROPS = 100
 
 
@@ -49,7 +48,7 @@ def export_session(
     target = paths.writable(call.settings, path, overwrite)
     chosen = format or _format_of(target, call.settings.default_export_format)
     wanted = RequestFilter(host, method, status, mime, resource_class, min_priority, path_regex)
-    if chosen not in (*_WRITERS, "openapi"):
+    if chosen not in (*WRITERS, "openapi"):
         if capture != LIVE or sanitize or wanted != RequestFilter():
             raise InvalidParameter(
                 f"Only Charles writes {chosen}: of capture=live, whole and unsanitised. Use har or chlsj."
@@ -57,9 +56,8 @@ def export_session(
         with outputs.writing(call.settings, target, overwrite) as draft:
             call.workspace.notes += proxy_for(call.settings).export(chosen, draft)
         return {"path": target, "format": chosen}
-    opened = (
-        call.workspace.add(open_live(call.settings, freshness="now")) if capture == LIVE else call.open_source(capture)
-    )
+    opened = call.open_source(capture)
+    opened.refresh()
     if str(target) == opened.entry.source:
         raise InvalidParameter("The path is the capture itself. Export to another file.")
     indexes = filters.matching_indexes(opened.store, wanted)
@@ -85,9 +83,9 @@ def _write(call: Call, capture: Source, indexes: list[int], chosen: str, draft: 
                 raise InvalidParameter("None of these requests is an API call, so there is nothing to describe.")
             return {"paths": count}
         if not sanitize:
-            _WRITERS[chosen](exchanges, file)
+            WRITERS[chosen].write(exchanges, file)
             return {"holds_secrets": bool(capture.secrets())}
         sanitizer = Sanitizer(call.redactor, [*capture.secrets(), *call.settings.own_secrets])
-        _WRITERS[chosen](map(sanitizer.clean, exchanges), file)
+        WRITERS[chosen].write(map(sanitizer.clean, exchanges), file)
     dropped = [{"index": index, "part": part} for index, part in sanitizer.dropped]
     return {"dropped": dropped[:_LISTED_DROPS], **non_empty(more_dropped=len(dropped[_LISTED_DROPS:]) or None)}

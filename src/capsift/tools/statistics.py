@@ -4,7 +4,6 @@ from typing import Any, Literal, cast, get_args
 
 from capsift.errors import InvalidParameter
 from capsift.exports import charts
-from capsift.model import Url
 from capsift.packets import geoip
 from capsift.packets.index.query_runner import QueryPage
 from capsift.packets.statistics import Layer, Statistics
@@ -14,6 +13,7 @@ from capsift.sources.source import Source
 from capsift.store import filters as queries
 from capsift.store import statistics
 from capsift.store.filters import RequestFilter
+from capsift.store.rows import request_rows
 from capsift.store.statistics import Grouping
 
 from .framework.call import Call
@@ -90,19 +90,17 @@ def _of_requests(
     rows: list[list[Any]]
     if by == "sequence":
         columns, indexes = ["index", "seconds", "from", "to", "what"], queries.matching_indexes(store, wanted, "time")
-        since_start = "round(started - (SELECT min(started) FROM exchanges), 3)"
-        shown = (
-            queries.summary(store, i, f"idx, {since_start}, method, url, status") for i in indexes[offset:][:limit]
-        )
-        rows = [
-            [index, seconds, "client", Url.parse(url).host, f"{method} {Url.parse(url).path} {status or 'no response'}"]
-            for index, seconds, method, url, status in shown
-        ]
-        return statistics.totals(store, wanted), QueryPage(columns, rows, len(indexes))
+        rows = []
+        for row in request_rows(store, indexes[offset:][:limit]):
+            seconds = None if row.started is None else round(row.started - (store.first_start or 0), 3)
+            rows.append(
+                [row.index, seconds, "client", row.host, f"{row.method} {row.path} {row.status or 'no response'}"]
+            )
+        return statistics.totals(store, wanted)._asdict(), QueryPage(columns, rows, len(indexes))
     groups = statistics.groups(store, cast(Grouping, by), wanted, interval)
     columns = [by, "requests", "errors", "response_bytes", "p50_ms", "p95_ms", "max_ms", "first_index"]
     rows = [[group.label, *group[1:]] for group in groups[offset : offset + limit]]
-    return statistics.totals(store, wanted), QueryPage(columns, rows, len(groups))
+    return statistics.totals(store, wanted)._asdict(), QueryPage(columns, rows, len(groups))
 
 
 def _chart(call: Call, by: str, answer: QueryPage, filters: list[str]) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any
 
 from capsift.cases.indicators import Listed, indicators_of
 from capsift.cases.model import Case, IndicatorType
-from capsift.formats.writers import spreadsheet_cell
+from capsift.formats.spreadsheet import spreadsheet_cell
 from capsift.model import iso_time
 
 from .text_formats import attack_url, printable

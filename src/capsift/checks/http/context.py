@@ -15,8 +15,8 @@ from capsift.provenance.target import MIN_LENGTH
 from capsift.redaction.names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.sources.source import Source
 from capsift.store import lookups
+from capsift.store.schema import Missing
 from capsift.store.summaries import RequestSummary, summaries_by_time
-from capsift.store.writer import Missing
 
 REJECTED = (401, 403)
 

@@ -14,8 +14,8 @@ from capsift.provenance import trace
 from capsift.redaction.names import is_session_cookie
 from capsift.sources.source import STRIPPED_HEADERS_NOTE
 from capsift.store import lookups
+from capsift.store.schema import Missing
 from capsift.store.summaries import RequestSummary
-from capsift.store.writer import Missing
 from capsift.wording import counted, quoted
 
 from .context import HttpContext, finding, is_password

@@ -8,8 +8,8 @@ from msgspec.structs import asdict
 from capsift.checks.findings import Finding
 from capsift.checks.grouping import grouped
 from capsift.checks.registry import HTTP_CHECKS, CannotCheck, check
+from capsift.store.schema import Missing
 from capsift.store.summaries import RequestSummary
-from capsift.store.writer import Missing
 
 from .context import HttpContext, bursts, finding
 

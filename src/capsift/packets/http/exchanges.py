@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from capsift.content.content_encoding import unpack
 from capsift.content.websocket import BrokenStream, MessageReader, accepts_deflate
-from capsift.formats.read_context import build_url
+from capsift.formats.values import build_url
 from capsift.model import SIDES, Body, BodyState, Exchange, Headers, Message, Side, Timings, WebSocketMessage
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 from capsift.packets.reassembly.half_stream import Piece, Range

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from capsift import progress
+from capsift import database, progress
 from capsift.packets.index import stacks
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.tls import KEYS_FAILED
@@ -109,7 +109,7 @@ def in_memory(index: PacketIndex, wanted: Iterator[list[Wanted]]) -> SegmentStor
 
 
 def on_disk(index: PacketIndex, file: Path) -> None:
-    with closing(sqlite3.connect(file)) as db:
+    with closing(database.open_draft(file)) as db:
         record(index, everything(index), db)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from capsift import progress
+from capsift import database, progress
 
 from .connections import Connection, Endpoint, Transport
 from .half_stream import Segment
@@ -90,7 +90,7 @@ class SegmentStore:
 
     @classmethod
     def open(cls, path: Path) -> "SegmentStore":
-        return cls(sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable=1", uri=True))
+        return cls(database.open_read_only(path, immutable=True))
 
     def close(self) -> None:
         self.db.close()

@@ -15,7 +15,7 @@ from typing import IO
 from capsift import paths, progress
 from capsift.errors import InvalidParameter, NetworkError
 from capsift.formats.charles import transaction_members
-from capsift.formats.writers import spreadsheet_cell
+from capsift.formats.spreadsheet import spreadsheet_cell
 from capsift.model import Url
 from capsift.proxy.interface import NATIVE_FORMATS
 from capsift.settings import Settings

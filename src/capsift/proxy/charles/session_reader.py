@@ -17,7 +17,8 @@ from capsift import cache, paths
 from capsift.errors import NetworkError
 from capsift.formats.charles import read_transaction
 from capsift.formats.json_stream import Broken, JsonStream
-from capsift.formats.read_context import ReadContext, mapping, number, text
+from capsift.formats.read_context import ReadContext
+from capsift.formats.values import mapping, number, text
 from capsift.proxy.interface import Freshness, Keep, SessionRow
 from capsift.settings import MB, Settings
 

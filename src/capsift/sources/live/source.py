@@ -1,14 +1,14 @@
 """The proxy's session as a capture, and the commands to the proxy that the stored session must survive."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
 from capsift import cache, paths
-from capsift import freshness as freshness_of_inputs
-from capsift.errors import CapsiftError, ExecutionError, NetworkError
+from capsift.errors import CapsiftError, ExecutionError, InvalidParameter, NetworkError
+from capsift.freshness import watch
 from capsift.model import Options
 from capsift.proxy.backends import BACKENDS, proxy_for
 from capsift.proxy.interface import Freshness, Proxy
@@ -22,73 +22,103 @@ from .index import updated_store
 from .session import LiveSession
 
 LIVE = "live"
+_OPTIONS_FILE = "options.json"
 
 
 class LiveSource(Source):
-    """It has the session to itself until it is closed, so that one call sees one state."""
+    """It has the session to itself until it is closed, so that one call sees one state.
 
-    def __init__(self, settings: Settings, options: Options | None, freshness: Freshness) -> None:
-        self._shown: list[int] = []
+    The proxy is read at the first use of the store, and again at each `refresh`.
+    """
+
+    has_native_export = True
+
+    def __init__(self, settings: Settings, options: Options | None) -> None:
+        self._read_notes: list[str] = []
+        self._seen: list[int] = []
         with ExitStack() as stack:
-            is_open_already = stack.enter_context(live_session.exclusive(settings))
+            self._lock = stack.enter_context(live_session.exclusive(settings))
             self._session = stack.enter_context(live_session.opened(settings))
-            freshness_of_inputs.watch("the live session", lambda: live_session.current_id(settings))
+            watch("the live session", lambda: live_session.current_id(settings))
             folder = _index_folder(settings)
-            super().__init__(CatalogEntry(LIVE, _kept_options(folder, options)), folder, settings)
-            self._notes = [] if is_open_already else self._refresh(freshness)
-            self._held = stack.pop_all()
+            if options is not None:
+                _save_options(folder, options)
+            super().__init__(CatalogEntry(LIVE, _saved_options(folder)), folder, settings)
+            self._resources = stack.pop_all()
 
-    def _refresh(self, freshness: Freshness) -> list[str]:
+    def refresh(self, *, force: bool = False) -> None:
+        self._save_seen()  # before the read, which makes a row that has changed unseen again
+        self._close_store()
+        self._read_proxy("forced" if force else "now")
+
+    def _read_proxy(self, freshness: Freshness) -> None:
+        """Add the proxy's rows to the stored session. A failure is raised only if there is nothing to fall back on."""
+        self._lock.has_read_proxy = True
         try:
-            return proxy_for(self.settings).read(self._session.keep, freshness)
+            self._read_notes = proxy_for(self.settings).read(self._session.keep, freshness)
         except CapsiftError as error:
+            self._read_notes = [f"This reply may be stale: it is from the stored session. {error}"]
             if not self._session.count:
                 raise
-            return [f"This reply may be stale: it is from the stored session. {error}"]
 
     def _store_file(self) -> Path:
+        if not self._lock.has_read_proxy:
+            self._read_proxy("recent")
         return updated_store(self._session, self.folder.path / "store", self.settings, self.schema)
 
     def coverage(self) -> list[str]:
-        return [*self._notes, *super().coverage()]
+        if not self._lock.has_read_proxy:
+            return []
+        return self._read_notes + super().coverage()
 
-    def unseen(self, indexes: Iterable[int]) -> list[int]:
-        """Those that no tail has shown since they last changed."""
-        unseen = self._session.unseen()
-        return [index for index in indexes if index in unseen]
+    def content_files(self) -> list[Path]:
+        raise InvalidParameter(
+            "The live session keeps changing, so no case can be tied to it. Save it with export_session, and "
+            "investigate that file."
+        )
 
-    def tail(self, indexes: Iterable[int]) -> Iterator[int]:
-        """An index counts as shown once the next is asked for, so the one that no longer fits a reply does not."""
-        for index in indexes:
-            yield index
-            self._shown.append(index)
+    def export_native(self, format: str, target: Path) -> list[str]:
+        return proxy_for(self.settings).export(format, target)
+
+    def unseen(self) -> set[int]:
+        return self._session.unseen().difference(self._seen)
+
+    def mark_seen(self, index: int) -> None:
+        self._seen.append(index)
+
+    def _save_seen(self) -> None:
+        if self._seen:
+            self._session.mark_seen(self._seen)
+            self._seen.clear()
 
     def close(self) -> None:
-        with self._held:
+        with self._resources:
             super().close()
-            if self._shown:
-                self._session.mark_seen(self._shown)
-                self._shown.clear()
+            self._save_seen()
 
 
-def open_live(settings: Settings, options: Options | None = None, freshness: Freshness = "recent") -> LiveSource:
+def open_live(settings: Settings, options: Options | None = None) -> LiveSource:
     """Options that are given stay for later calls."""
-    return LiveSource(settings, options, freshness)
+    return LiveSource(settings, options)
 
 
 def _index_folder(settings: Settings) -> cache.IndexFolder:
-    catalog, entry = Catalog(settings), CatalogEntry(f"{LIVE}:{settings.proxy}")
+    catalog = Catalog(settings)
+    entry = CatalogEntry(f"{LIVE}:{settings.proxy}")
     catalog.touch(entry)
     return catalog.folder(entry)
 
 
-def _kept_options(folder: cache.IndexFolder, given: Options | None) -> Options:
-    file = paths.private_dir(folder.path) / "options.json"
-    if given is not None:
-        file.write_bytes(msgspec.json.encode(given))
-    with suppress(OSError, msgspec.DecodeError):
+def _save_options(folder: cache.IndexFolder, options: Options) -> None:
+    (paths.private_dir(folder.path) / _OPTIONS_FILE).write_bytes(msgspec.json.encode(options))
+
+
+def _saved_options(folder: cache.IndexFolder) -> Options:
+    file = paths.private_dir(folder.path) / _OPTIONS_FILE
+    try:
         return msgspec.json.decode(file.read_bytes(), type=Options)
-    return Options()
+    except (OSError, msgspec.DecodeError):
+        return Options()
 
 
 def last_change(settings: Settings) -> float | None:
@@ -96,39 +126,41 @@ def last_change(settings: Settings) -> float | None:
     file = live_session.session_file(settings)
     if not file.exists():
         return None
-    with suppress(CapsiftError), _session(settings) as session:
+    with suppress(CapsiftError), _locked_session(settings) as session:
         if not session.count:
             return None
     return file.stat().st_mtime
 
 
 def drop_index(settings: Settings, *, keep_options: bool = False) -> None:
+    """Drop the live session's index and the secrets behind its ids. The stored session stays."""
     with live_session.exclusive(settings):
         folder = _index_folder(settings)
-        options = _kept_options(folder, None)
+        options = _saved_options(folder)
         Handles(settings).forget(CatalogEntry(LIVE, options).key)
         cache.remove(folder.path)
         if keep_options:
-            _kept_options(folder, options)
+            _save_options(folder, options)
 
 
 def drop_sessions(settings: Settings) -> None:
-    """What we hold of every proxy. Charles' own session is untouched."""
-    for each in (msgspec.structs.replace(settings, proxy=name) for name in BACKENDS):
-        with live_session.exclusive(each):
-            proxy_for(each).forget()
-            live_session.delete(each)
-            drop_index(each)
+    """Delete the stored session of every proxy, with its index. Charles' own session is untouched."""
+    for name in BACKENDS:
+        proxy_settings = msgspec.structs.replace(settings, proxy=name)
+        with live_session.exclusive(proxy_settings):
+            proxy_for(proxy_settings).forget()
+            live_session.delete(proxy_settings)
+            drop_index(proxy_settings)
 
 
 @contextmanager
-def _session(settings: Settings) -> Iterator[LiveSession]:
+def _locked_session(settings: Settings) -> Iterator[LiveSession]:
     with live_session.exclusive(settings), live_session.opened(settings) as session:
         yield session
 
 
-def _snapshot(proxy: Proxy, session: LiveSession) -> None:
-    """Before a command after which the proxy gives its session no more."""
+def _save_session(proxy: Proxy, session: LiveSession) -> None:
+    """Store the proxy's session, ahead of a command after which it can no longer be read."""
     try:
         proxy.read(session.keep, "forced")
     except CapsiftError as error:
@@ -141,19 +173,19 @@ def _snapshot(proxy: Proxy, session: LiveSession) -> None:
 
 
 def stop_recording(settings: Settings) -> int:
-    """Returns how many requests are stored."""
+    """Store the session, then stop recording. Returns how many requests are stored."""
     proxy = proxy_for(settings)
-    with _session(settings) as session:
-        _snapshot(proxy, session)
+    with _locked_session(settings) as session:
+        _save_session(proxy, session)
         proxy.set_recording(False)
         return session.count
 
 
 def quit_proxy(settings: Settings) -> int:
-    """Returns how many requests are stored."""
+    """Store the session, then stop the proxy. Returns how many requests are stored."""
     proxy = proxy_for(settings)
-    with _session(settings) as session:
-        _snapshot(proxy, session)
+    with _locked_session(settings) as session:
+        _save_session(proxy, session)
         proxy.quit()
         with suppress(NetworkError):  # the embedded proxy leaves what arrived meanwhile
             proxy.read(session.keep, "now")
@@ -167,7 +199,7 @@ def clear_session(settings: Settings) -> int:
         proxy.clear()
         live_session.delete(settings)
         drop_index(settings, keep_options=True)
-        with _session(settings) as session:
+        with _locked_session(settings) as session:
             with suppress(NetworkError):
                 proxy.read(session.keep, "now")
             return session.count

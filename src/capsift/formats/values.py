@@ -1,0 +1,161 @@
+"""Tolerant conversions of what exporters write. None of them raises: a value of the wrong type counts as absent."""
+
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from capsift.content.json_numbers import Number
+from capsift.content.text import well_formed
+from capsift.model import Headers
+
+_LARGEST_NUMBER = 1e15
+_LATEST_TIME_S = 2.5e11
+# As seconds, a larger time would lie after the year 5000.
+_SMALLEST_TIME_MS = 1e11
+_LONGEST_DATE = 100
+
+
+def text(value: Any) -> str:
+    """A string or a number as text that can be encoded. Anything else gives an empty string."""
+    if isinstance(value, str):
+        if value.isascii():
+            return value
+        return well_formed(value)
+    if isinstance(value, int | float | Number):
+        return str(value)
+    return ""
+
+
+def number(value: Any) -> float | None:
+    """A size or duration, or None if it is unknown. Exporters write strings, and -1 for unknown."""
+    if value is None or value == "":
+        return None
+    try:
+        result = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    if 0 <= result < _LARGEST_NUMBER:
+        return result
+    return None
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    """The value if it is an object, and otherwise an empty one."""
+    if isinstance(value, dict):
+        return value
+    return {}
+
+
+def records(value: Any) -> list[dict[str, Any]]:
+    """The objects in a list."""
+    if not isinstance(value, list):
+        return []
+    return [item for item in value if isinstance(item, dict)]
+
+
+def status_code(value: Any) -> int | None:
+    code = number(value)
+    if code and code < 1000:
+        return int(code)
+    return None
+
+
+def timestamp(value: Any) -> float | None:
+    """Seconds since the epoch, from a date or a number. None if it cannot be read. A time without a zone is UTC."""
+    if _is_date_text(value):
+        seconds = _seconds_of_date(value)
+    else:
+        seconds = number(value)
+        if seconds and seconds > _SMALLEST_TIME_MS:
+            seconds /= 1000
+    if seconds is not None and 0 <= seconds < _LATEST_TIME_S:
+        return seconds
+    return None
+
+
+def _is_date_text(value: Any) -> bool:
+    """Whether the value is a string, and not one that holds a plain number."""
+    return isinstance(value, str) and ("-" in value or not value.replace(".", "", 1).isdecimal())
+
+
+def _seconds_of_date(date: str) -> float | None:
+    moment: datetime | None
+    try:
+        moment = datetime.fromisoformat(date)
+    except ValueError:
+        moment = _free_form_date(date[:_LONGEST_DATE])
+    if moment is None:
+        return None
+    if not moment.tzinfo:
+        moment = moment.replace(tzinfo=UTC)
+    return moment.timestamp()
+
+
+def _free_form_date(date: str) -> datetime | None:
+    """None if the text is not a whole date, or can be read in two ways, as 01/02/2024 can."""
+    from dateutil import parser
+
+    starts_with_year = date[:4].isdecimal()
+    try:
+        month_first = parser.parse(date, default=datetime(2000, 1, 1))
+        day_first = parser.parse(date, default=datetime(2001, 2, 2), dayfirst=not starts_with_year)
+        if month_first == day_first:
+            return month_first
+    except (ValueError, OverflowError):
+        pass
+    return None
+
+
+def header_list(headers: Any) -> Headers:
+    """Headers from a list of objects with a name and a value, or from one object. A value may be a list."""
+    if isinstance(headers, dict):
+        headers = [{"name": name, "value": value} for name, value in headers.items()]
+    pairs = []
+    for header in records(headers):
+        value = header.get("value")
+        if isinstance(value, list):
+            value = "\n".join(map(text, value))
+        pairs.append((text(header.get("name")), text(value)))
+    return normalized_headers(pairs)
+
+
+def normalized_headers(headers: Headers) -> Headers:
+    """Drop pseudo-headers, and split the repeats that some exporters join with newlines."""
+    kept: Headers = []
+    for header in headers:
+        name, value = header
+        if not name or name[0] == ":":
+            continue
+        if "\n" in value:
+            kept += [(name, line.strip()) for line in value.split("\n") if line.strip()]
+        else:
+            kept.append(header)
+    return kept
+
+
+def http_version(value: Any) -> str:
+    """Such as `HTTP/2` for `h2` or `http/2.0`. An empty string for anything that is not a version."""
+    if not isinstance(value, str):
+        return ""
+    return _http_version(value)
+
+
+@lru_cache(maxsize=64)
+def _http_version(written: str) -> str:
+    version = written.lower().removeprefix("http/").removeprefix("h")
+    if version.startswith(("2", "3")):
+        return f"HTTP/{version[0]}"
+    if version in ("0.9", "1.0", "1.1"):
+        return f"HTTP/{version}"
+    return ""
+
+
+def build_url(scheme: str, host: str, port: float | None, target: str) -> str:
+    """Join the parts of a URL, leaving out the scheme's default port."""
+    authority = host
+    if ":" in host and not host.startswith("["):
+        authority = f"[{host}]"
+    default_port = 443 if scheme in ("https", "wss") else 80
+    if port and port != default_port:
+        authority += f":{port:.0f}"
+    return f"{scheme}://{authority}{target}"

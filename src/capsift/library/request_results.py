@@ -1,0 +1,176 @@
+"""What the methods that list and read requests return."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from capsift.content import rpc
+from capsift.content.cookies import SetCookie, request_cookies, response_cookies
+from capsift.content.decoders import decode
+from capsift.content.field import Content
+from capsift.content.forms import form_pairs
+from capsift.content.walk import body_field
+from capsift.errors import InvalidParameter
+from capsift.formats import proto
+from capsift.model import Exchange, Side
+from capsift.redaction.collector import secret_fields
+from capsift.sources.source import Source
+from capsift.store import lookups
+from capsift.store.rows import RequestRow, request_rows
+
+from .results import LazySequence
+from .workspace import Workspace
+
+if TYPE_CHECKING:
+    from google.protobuf.message import Message as ProtobufMessage
+
+StrPath = str | os.PathLike[str]
+Direction = Literal["sent", "received"]
+
+_DIRECTIONS: dict[Side, Direction] = {"request": "sent", "response": "received"}
+
+
+class RequestList(LazySequence[RequestRow]):
+    """The rows of list_requests."""
+
+    def __init__(self, source: Source, indexes: list[int], *, is_tail: bool) -> None:
+        super().__init__(len(indexes), self._rows)
+        self.indexes = indexes
+        """The index of each row's request."""
+        self.is_tail = is_tail
+        """Whether the rows that are read drop out of the next list with `only_new`."""
+        self.capture_has_errors = lookups.has_errors(source.store)
+        """Whether any request of the capture has an `error`."""
+        self._source = source
+
+    def _rows(self, offset: int, count: int) -> Iterator[RequestRow]:
+        for row in request_rows(self._source.store, self.indexes[offset : offset + count]):
+            yield row
+            # A row counts as seen once the next is asked for, so one that no longer fits a reply does not.
+            if self.is_tail:
+                self._source.mark_seen(row.index)
+
+
+class ContentReader:
+    """Gives bodies the protobuf types that the `proto_*` arguments, or the capture's own schema, select."""
+
+    def __init__(self, source: Source, workspace: Workspace, file: StrPath, type_name: str, root: StrPath) -> None:
+        if file:
+            self._schema: proto.Schema | None = proto.load(workspace.settings, os.fspath(file), os.fspath(root))
+        else:
+            self._schema = source.schema
+        if type_name and not self._schema:
+            raise InvalidParameter("proto_type needs proto_file, the .proto file that defines it.")
+        self._workspace = workspace
+        self._type_name = type_name
+        self._was_asked = bool(file or type_name)
+
+    def typed(self, content: Content, exchange: Exchange, side: Side) -> Content:
+        """Set the content's message type, if one applies, and return it."""
+        content.message_type = self._type_for(content, exchange, side)
+        if content.message_type:
+            # Only now do its fields have names to be judged by.
+            fields = secret_fields([body_field(content)], "response", self._workspace.settings)
+            self._workspace.redactor.know(field.value for field in fields)
+        return content
+
+    def _type_for(self, content: Content, exchange: Exchange, side: Side) -> "type[ProtobufMessage] | None":
+        if not self._schema or not _may_be_protobuf(content):
+            return None
+        by_service = self._schema.for_call(exchange.target.path, side)
+        if by_service and not self._type_name:
+            return by_service
+        if self._was_asked:
+            return self._schema.named(self._type_name)
+        return None
+
+
+def _may_be_protobuf(content: Content) -> bool:
+    if not content.data or "json" in content.mime:
+        return False
+    return "proto" in content.mime or "grpc" in content.mime or not content.is_text
+
+
+class RequestDetails:
+    """One exchange, with its parts parsed when they are asked for."""
+
+    def __init__(self, exchange: Exchange, contents: ContentReader) -> None:
+        self.exchange = exchange
+        self._contents = contents
+
+    @cached_property
+    def operation(self) -> str:
+        """The GraphQL operation or RPC method, or an empty string."""
+        return rpc.operation(self.exchange)
+
+    @property
+    def error(self) -> str:
+        """A failure that the status does not show, such as a reset or a GraphQL error, or an empty string."""
+        if self.exchange.error or not self.operation:
+            return self.exchange.error
+        return "; ".join(rpc.errors(self.exchange))
+
+    @property
+    def query(self) -> list[tuple[str, str]]:
+        """The decoded names and values of the query string."""
+        return form_pairs(self.exchange.target.query)
+
+    @property
+    def request_cookies(self) -> list[tuple[str, str]]:
+        return request_cookies(self.exchange.request)
+
+    @property
+    def response_cookies(self) -> list[SetCookie]:
+        return response_cookies(self.exchange.response)
+
+    def content(self, side: Side) -> Content:
+        """The body of the `request` or the `response`. Raises InvalidParameter if `proto_type` names no one type."""
+        return self._contents.typed(Content.of(self.exchange.side(side)), self.exchange, side)
+
+    def decoded(self, side: Side) -> Any:
+        """That body as get_request shows it: data for JSON, forms, protobuf and the like, and otherwise text."""
+        return decode(self.content(side)).shown()
+
+
+@dataclass(frozen=True)
+class NumberedMessage:
+    """One message of a WebSocket."""
+
+    number: int
+    """Its place among the messages of both directions, from 0."""
+    direction: Direction
+    kind: Literal["text", "binary", "close"]
+    time: float | None
+    """Seconds since the epoch."""
+    content: Content
+    """Its bytes are `content.data`."""
+
+    def decoded(self) -> Any:
+        """The message as get_websocket_messages shows it: data where it has a known structure, and otherwise text."""
+        return decode(self.content).shown()
+
+
+@dataclass(frozen=True)
+class WebSocketMessages:
+    url: str
+    messages: LazySequence[NumberedMessage]
+
+
+def websocket_messages(exchange: Exchange, direction: Direction | None, contents: ContentReader) -> WebSocketMessages:
+    """The exchange's messages in one direction or, without one, in both."""
+    numbers = []
+    for number, message in enumerate(exchange.messages):
+        if direction in (None, _DIRECTIONS[message.side]):
+            numbers.append(number)
+
+    def fetch(offset: int, count: int) -> Iterator[NumberedMessage]:
+        for number in numbers[offset : offset + count]:
+            message = exchange.messages[number]
+            content = Content(message.data)
+            if message.kind == "binary":
+                content = contents.typed(content, exchange, message.side)
+            yield NumberedMessage(number, _DIRECTIONS[message.side], message.kind, message.time, content)
+
+    return WebSocketMessages(exchange.url, LazySequence(len(numbers), fetch))

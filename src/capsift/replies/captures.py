@@ -1,0 +1,79 @@
+"""Presents the opening, listing and dropping of captures."""
+
+from collections import Counter
+from typing import Any
+
+from capsift.library.open_captures import CaptureFile
+from capsift.packets.overview import PacketOverview
+from capsift.redaction.data import as_record
+from capsift.redaction.marks import OwnText, Record, own_texts
+from capsift.sources.catalog import CatalogEntry
+from capsift.sources.inventory import ClosedCapture
+from capsift.store.overview import HttpOverview
+
+from .context import ReplyContext
+from .paging import table
+from .text import own_time
+
+_MOST_HOSTS = 8
+_MOST_STATUSES = 12
+
+
+def open_capture(context: ReplyContext, overview: HttpOverview | PacketOverview, entry: CatalogEntry) -> Record:
+    reply = Record(name=OwnText(entry.name), source=_shown_source(entry))
+    if isinstance(overview, HttpOverview):
+        reply.update(_http_overview(overview))
+    else:
+        reply.update(as_record(overview))
+    return reply
+
+
+def _http_overview(overview: HttpOverview) -> Record:
+    reply = Record(format=OwnText(overview.format), producer=overview.producer)
+    reply.update(overview.totals._asdict())
+    reply.update(
+        host_count=len(overview.hosts),
+        hosts=Counter(dict(overview.hosts.most_common(_MOST_HOSTS))),
+        statuses=Record(overview.statuses.most_common(_MOST_STATUSES)),
+        classes=Record(overview.classes.most_common()),
+        next=own_texts(overview.next_calls),
+    )
+    if overview.totals.started:
+        reply["started"] = OwnText(overview.totals.started)
+    return reply
+
+
+def _shown_source(entry: CatalogEntry) -> str:
+    if entry.is_download:
+        # A download link is often signed, and no capture's secrets cover it.
+        return entry.source.partition("?")[0]
+    return OwnText(entry.source)
+
+
+def list_captures(
+    context: ReplyContext, entries: list[CatalogEntry], *, limit: int | None = None, offset: int = 0
+) -> Record:
+    def row(entry: CatalogEntry) -> list[Any]:
+        return [OwnText(entry.name), _shown_source(entry), own_time(entry.opened)]
+
+    return table(("name", "source", "opened"), entries, limit, offset, row)
+
+
+def list_capture_files(
+    context: ReplyContext, files: list[CaptureFile], *, limit: int | None = None, offset: int = 0
+) -> Record:
+    def row(file: CaptureFile) -> list[Any]:
+        return [file.path, file.size, own_time(file.modified)]
+
+    return table(("path", "bytes", "modified"), files, limit, offset, row)
+
+
+def close_capture(context: ReplyContext, closed: ClosedCapture) -> Record:
+    reply = Record(closed=OwnText(closed.name))
+    if closed.kept_session:
+        reply["kept"] = OwnText("The stored live session. clear_session deletes it.")
+    return reply
+
+
+def reset_store(context: ReplyContext, dropped: int) -> Record:
+    return Record(dropped=dropped)

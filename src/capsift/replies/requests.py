@@ -1,0 +1,249 @@
+"""Presents lists of requests, and single requests."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from capsift.content.cookies import SetCookie
+from capsift.content.forms import as_mapping
+from capsift.library.request_results import NumberedMessage, RequestDetails, RequestList, WebSocketMessages
+from capsift.library.requests import EndpointGrouping
+from capsift.model import SIDES, Exchange, Side
+from capsift.redaction.data import redact_data
+from capsift.redaction.marks import Document, OwnText, Record, non_empty
+from capsift.store.rows import RequestRow
+from capsift.store.search import Mode, SearchHit
+from capsift.store.statistics import Group
+
+from .bodies import body_view, content_view
+from .context import MAX_REPLY_CHARS, ReplyContext
+from .envelope import to_json
+from .paging import LONGEST_CELL, page, table
+from .text import own_time
+
+Part = Literal[
+    "all",
+    "request",
+    "response",
+    "headers",
+    "query",
+    "cookies",
+    "request_headers",
+    "response_headers",
+    "request_body",
+    "response_body",
+]
+
+_REQUEST_COLUMNS = ("index", "method", "url", "status", "mime", "bytes", "ms", "resource_class", "priority")
+_SNIPPET_CONTEXT = 60
+_LONGEST_MATCH = 200
+_LONGEST_HEADER = 2000
+_TUNNEL = OwnText("This CONNECT tunnel was not decrypted. Turn on SSL Proxying for its host, then record again.")
+_MOST_LISTED_FRAMES = 20
+_LEAST_BODY_ROOM = 1000
+# Kept free for the facts about each body, and for `coverage`.
+_RESERVED_ROOM = 1200
+
+
+def list_requests(context: ReplyContext, requests: RequestList, *, limit: int | None = None, offset: int = 0) -> Record:
+    columns = list(_REQUEST_COLUMNS)
+    if requests.capture_has_errors:
+        columns.append("error")
+    if requests.is_tail:
+        offset = 0  # what a tail has shown drops out of it, so the rest always starts at 0
+
+    def row(request: RequestRow) -> list[Any]:
+        cells = [
+            request.index,
+            request.method,
+            request.url,
+            request.status,
+            request.mime,
+            request.response_bytes,
+            _whole_ms(request.duration_ms),
+            OwnText(request.resource_class),
+            request.priority,
+        ]
+        if requests.capture_has_errors:
+            cells.append(request.error or None)
+        return cells
+
+    return table(columns, requests, limit, offset, row)
+
+
+def _whole_ms(duration_ms: float | None) -> int | None:
+    """Rounded with halves up, where `round` would take them to the even number."""
+    if duration_ms is None:
+        return None
+    return int(duration_ms + 0.5)
+
+
+def search_traffic(
+    context: ReplyContext, hits: Sequence[SearchHit], *, mode: Mode = "text", limit: int | None = None, offset: int = 0
+) -> Record:
+    def row(hit: SearchHit) -> list[Any]:
+        if mode == "header":
+            start = hit.start
+            end = min(hit.end, hit.start + _LONGEST_HEADER)
+        else:
+            start = max(hit.start - _SNIPPET_CONTEXT, 0)
+            end = min(hit.end, hit.start + _LONGEST_MATCH) + _SNIPPET_CONTEXT
+        snippet = context.redactor.excerpt(hit.text, start, end)
+        request = hit.request
+        return [request.index, request.method, request.url, request.status, OwnText(",".join(hit.scopes)), snippet]
+
+    return table(("index", "method", "url", "status", "where", "snippet"), hits, limit, offset, row)
+
+
+def list_endpoints(
+    context: ReplyContext,
+    groups: list[Group],
+    *,
+    group_by: EndpointGrouping = "endpoint",
+    limit: int | None = None,
+    offset: int = 0,
+) -> Record:
+    def row(group: Group) -> list[Any]:
+        return [group.label, group.requests, group.errors, group.p50_ms, group.p95_ms, group.first_index]
+
+    return table((group_by, "requests", "errors", "p50_ms", "p95_ms", "first_index"), groups, limit, offset, row)
+
+
+def get_request(
+    context: ReplyContext,
+    details: RequestDetails,
+    *,
+    part: Part = "all",
+    json_path: str = "",
+    offset: int = 0,
+    max_body_bytes: int | None = None,
+) -> Record:
+    exchange = details.exchange
+    sides, section = _split_part(part)
+    shows_bodies = section in ("all", "body")
+    unmasked = _summary(details)
+    for side in sides:
+        unmasked[side] = _head(details, side, section)
+    # It is masked now, so that the room that is left for the bodies can be measured.
+    longest = LONGEST_CELL if shows_bodies else MAX_REPLY_CHARS // 2
+    reply: Record = redact_data(unmasked, context.redactor, longest)
+    if not shows_bodies or exchange.tunnel:
+        return reply
+
+    has_response_body = bool(exchange.response.body.data)
+    if (offset or json_path) and "response" in sides and has_response_body:
+        sides = ["response"]
+    room = min(context.room, MAX_REPLY_CHARS * 3 // 4) - len(to_json(reply)) - _RESERVED_ROOM
+    for side in sides:
+        share = room
+        if side != sides[-1] and has_response_body:
+            share = room // 2
+        allowed = min(max(share, _LEAST_BODY_ROOM), max_body_bytes or context.settings.body_max_bytes)
+        body = body_view(context, exchange.side(side), details.content(side), allowed, offset, json_path)
+        room -= len(to_json(body))
+        if body.get("next_offset"):
+            body["more"] = OwnText(f"call again with part={side}_body and this next_offset as offset")
+        reply[side]["body"] = body
+    return reply
+
+
+def _split_part(part: Part) -> tuple[list[Side], str]:
+    """The sides that a part names, and its section of them: `all`, `headers`, `query`, `cookies` or `body`."""
+    for side in SIDES:
+        if part == side:
+            return [side], "all"
+        if part.startswith(side):
+            return [side], part.removeprefix(f"{side}_")
+    return list(SIDES), part
+
+
+def _summary(details: RequestDetails) -> Record:
+    exchange = details.exchange
+    summary = Record(index=exchange.index, method=exchange.method, url=exchange.url, status=exchange.status)
+    summary.update(
+        non_empty(
+            http_version=exchange.http_version,
+            started=own_time(exchange.started),
+            duration_ms=_rounded_ms(exchange.duration_ms),
+            timings_ms=_timings(exchange),
+            operation=details.operation,
+            error=details.error,
+            oddity=exchange.parse_error,
+            comment=exchange.comment,
+            in_flight=exchange.in_flight,
+            tunnel=_TUNNEL if exchange.tunnel else None,
+            server_address=exchange.server_address,
+            request_frames=_frames(exchange.request_frames),
+            response_frames=_frames(exchange.response_frames),
+            websocket_messages=len(exchange.messages) or None,
+        )
+    )
+    return summary
+
+
+def _rounded_ms(duration_ms: float | None) -> float | None:
+    if duration_ms is None:
+        return None
+    return round(duration_ms, 1)
+
+
+def _timings(exchange: Exchange) -> Record:
+    """The phases that took any time."""
+    timings = Record()
+    if exchange.timings:
+        for phase, ms in msgspec.structs.asdict(exchange.timings).items():
+            if ms:
+                timings[phase] = _rounded_ms(ms)
+    return timings
+
+
+def _frames(frames: list[int]) -> list[int] | Record:
+    if len(frames) <= _MOST_LISTED_FRAMES:
+        return frames
+    return Record(first=frames[0], last=frames[-1], count=len(frames))
+
+
+def _head(details: RequestDetails, side: Side, section: str) -> Record:
+    """What this side has of the section, but for its body."""
+    message = details.exchange.side(side)
+    head = Record()
+    if section in ("all", "headers"):
+        head.update(headers=message.headers, trailers=message.trailers)
+    if section in ("all", "query") and side == "request":
+        head["query"] = as_mapping(details.query)
+    if section in ("all", "cookies"):
+        if side == "request":
+            head["cookies"] = as_mapping(details.request_cookies)
+        else:
+            head["cookies"] = [_set_cookie(cookie) for cookie in details.response_cookies]
+    return Record({name: Document(value) for name, value in head.items() if value})
+
+
+def _set_cookie(cookie: SetCookie) -> dict[str, Any]:
+    return {**cookie.attributes, OwnText("name"): cookie.name, OwnText("value"): cookie.value}
+
+
+def get_websocket_messages(
+    context: ReplyContext,
+    websocket: WebSocketMessages,
+    *,
+    body_offset: int = 0,
+    max_body_bytes: int | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> Record:
+    room = min(max_body_bytes or LONGEST_CELL, context.room * 3 // 4)
+
+    def show(message: NumberedMessage) -> Record:
+        shown = non_empty(
+            number=message.number,
+            direction=OwnText(message.direction),
+            type=OwnText(message.kind),
+            time=own_time(message.time),
+            bytes=len(message.content.data),
+        )
+        shown.update(content_view(context, message.content, room, max(body_offset, 0)))
+        return shown
+
+    return Record(url=websocket.url, messages=page(websocket.messages, limit, offset, show))

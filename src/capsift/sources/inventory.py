@@ -1,0 +1,61 @@
+"""Lists and closes the open captures, whatever their kind."""
+
+from dataclasses import dataclass
+
+from capsift.errors import NotFound
+from capsift.redaction.handles import Handles
+from capsift.settings import Settings
+
+from . import resolver
+from .catalog import Catalog, CatalogEntry
+from .live import source as live
+
+
+@dataclass(frozen=True)
+class ClosedCapture:
+    name: str
+    kept_session: bool = False
+    """Whether it was the live session, whose stored requests outlast its index."""
+
+
+def open_entries(settings: Settings) -> list[CatalogEntry]:
+    """`live` if it has a stored session, and then the other open captures that we may read."""
+    entries = resolver.visible_entries(settings)
+    changed = live.last_change(settings)
+    if changed:
+        entries.insert(0, CatalogEntry(live.LIVE, opened=changed))
+    return entries
+
+
+def close(settings: Settings, reference: str) -> ClosedCapture:
+    """Drop a capture's indexes, its names and the secrets behind its ids. Raises NotFound if it is not open.
+
+    A file that was opened with different options has an entry for each. Its path closes them all. A name closes its
+    own entry, and those that no name leads to any more.
+    """
+    if reference == live.LIVE:
+        live.drop_index(settings)
+        return ClosedCapture(live.LIVE, kept_session=True)
+    named = resolver.find(settings, reference)
+    if not named:
+        raise NotFound(f"{reference} is not open. list_captures shows what is.")
+    is_path = reference not in named.names
+    catalog = Catalog(settings)
+    for entry in catalog.entries():
+        if entry.source != named.source:
+            continue
+        if is_path or entry.key == named.key or not entry.names:
+            catalog.remove(entry)
+            Handles(settings).forget(entry.key)
+    return ClosedCapture(named.name)
+
+
+def reset(settings: Settings, *, with_live_sessions: bool) -> int:
+    """Close every capture, and return how many there were."""
+    if with_live_sessions:
+        live.drop_sessions(settings)
+    catalog = Catalog(settings)
+    count = len(catalog.entries())
+    catalog.clear()
+    Handles(settings).forget()
+    return count

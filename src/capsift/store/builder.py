@@ -1,0 +1,43 @@
+"""Builds the store of a capture in one pass."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+from capsift import database
+from capsift.errors import LimitExceeded
+from capsift.formats.proto import Schema
+from capsift.formats.read_context import ReadContext
+from capsift.model import Exchange
+from capsift.registry import FailureLog
+from capsift.settings import MB, Settings
+
+from .schema import StoreFacts
+from .writer import StoreWriter
+
+_MOST_MISSING_FILES = 20
+
+
+def build_store(
+    file: Path, read: Callable[[ReadContext], Iterable[Exchange]], settings: Settings, schema: Schema | None
+) -> None:
+    """Write what `read` yields to a new file. Raises LimitExceeded if the capture is larger than the settings allow."""
+    context = ReadContext(settings)
+    # A cached statement would keep its batch of bodies in memory.
+    db = database.open_draft(file, check_same_thread=False, cached_statements=0)
+    with closing(db), ThreadPoolExecutor(1) as background, FailureLog() as failures:
+        writer = StoreWriter(db, settings, schema, background)
+        for index, exchange in enumerate(read(context)):
+            if index >= settings.max_entries:
+                raise LimitExceeded(
+                    f"The capture has more than {settings.max_entries} entries (max_entries). "
+                    "Export a part of it, or raise the limit."
+                )
+            writer.put(index, exchange)
+            if writer.bytes_seen > settings.max_capture_mb * MB:
+                raise context.too_large()
+        writer.flush()
+        missing_files = context.missing_files[:_MOST_MISSING_FILES]
+        writer.finish(StoreFacts(context.format, context.producer, context.notes, missing_files, failures.notes))
+        db.commit()

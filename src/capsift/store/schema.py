@@ -1,0 +1,59 @@
+"""The tables of an exchange store."""
+
+from enum import IntFlag
+
+import msgspec
+
+TABLES = """
+-- What listing and statistics need of each exchange. `gaps` holds the flags of `Missing`.
+CREATE TABLE IF NOT EXISTS exchanges (
+    idx INTEGER PRIMARY KEY, started REAL, method TEXT, url TEXT, host TEXT, path TEXT, template TEXT, operation TEXT,
+    status INTEGER, failed INTEGER, mime TEXT, http_version TEXT, resource_class TEXT, priority INTEGER,
+    duration_ms REAL, request_bytes INTEGER, response_bytes INTEGER, messages INTEGER, gaps INTEGER, error TEXT);
+CREATE INDEX IF NOT EXISTS incomplete ON exchanges (gaps) WHERE gaps;
+
+-- Each side's headers as lines of text, and the whole exchange but for its content as MessagePack.
+CREATE TABLE IF NOT EXISTS heads (idx INTEGER PRIMARY KEY, request TEXT, response TEXT, record BLOB);
+
+-- Each distinct body or WebSocket message. `readable` is its decoded text, where that differs from `data`.
+CREATE TABLE IF NOT EXISTS bodies (
+    id INTEGER PRIMARY KEY, digest BLOB, searchable INTEGER, readable BLOB, data BLOB);
+
+-- Where each body occurs.
+CREATE TABLE IF NOT EXISTS contents (
+    idx INTEGER, side TEXT, number INTEGER, body INTEGER, PRIMARY KEY (idx, side, number)) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS secrets (value TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- One row, named `facts`, with the `StoreFacts` as MessagePack.
+CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value BLOB);
+"""
+
+BODY = -1
+"""In `contents.number`: the HTTP body, where WebSocket messages count from 0."""
+
+
+class Missing(IntFlag):
+    """What the capture lacks of an exchange."""
+
+    REQUEST_BODY = 1
+    RESPONSE_BODY = 2
+    REQUEST_CUT = 4
+    RESPONSE_CUT = 8
+    UNDECODABLE = 16
+    TUNNEL = 32
+    MALFORMED = 64
+    IN_FLIGHT = 128
+
+
+class StoreFacts(msgspec.Struct):
+    """What is known of the capture as a whole."""
+
+    format: str = ""
+    producer: str = ""
+    notes: list[str] = []
+    """What the reader could not read."""
+    missing_files: list[str] = []
+    """Bodies that should have been in files beside the capture."""
+    failures: list[str] = []
+    """The notes on the components that threw while the store was built."""

@@ -1,0 +1,92 @@
+"""A full-text index of a store, built at the first search for words.
+
+A body's row is its id, from 1 up. Each head has three rows from -1 down: its URL, its request headers and its response
+headers.
+"""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote_plus
+
+from capsift import database, progress
+from capsift.cache import IndexFolder
+from capsift.content.text import to_text
+
+from .reader import ExchangeStore
+
+_FILE = "words.db"
+_PARTS_PER_HEAD = 3
+_INSERT = "INSERT INTO words (rowid, text) VALUES (?, ?)"
+
+
+class WordMatches(NamedTuple):
+    """The BM25 rank of each text that holds a term. Lower is better."""
+
+    heads: dict[tuple[int, int], float]
+    """By the request's index and the part of its head, from 0 to 2."""
+    bodies: dict[int, float]
+    """By the body's id."""
+
+
+class WordIndex:
+    def __init__(self, store: ExchangeStore, folder: IndexFolder, body_limit: int) -> None:
+        """`body_limit` is how many bytes of each body are indexed, or 0 for all."""
+
+        def build(draft: Path) -> None:
+            with closing(database.open_draft(draft / _FILE, page_size=4096)) as db:
+                db.execute("CREATE VIRTUAL TABLE words USING fts5(text, content='')")
+                _index_heads(store, db)
+                _index_bodies(store, db, body_limit)
+                db.commit()
+
+        self._db = database.open_read_only(folder.part("words", [store.path], build, body_limit) / _FILE)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def find(self, term: str) -> WordMatches:
+        """Look up a word or a phrase. One that ends in `*` is a prefix."""
+        matches = WordMatches({}, {})
+        for row, rank in self._db.execute("SELECT rowid, rank FROM words WHERE words MATCH ?", (_quoted(term),)):
+            if row > 0:
+                matches.bodies[row] = rank
+            else:
+                index, part = divmod(-row - 1, _PARTS_PER_HEAD)
+                matches.heads[index, part] = rank
+        return matches
+
+
+def _quoted(term: str) -> str:
+    """The term as an FTS5 phrase, so that nothing in it is read as query syntax."""
+    escaped = term.replace('"', '""').replace("\0", " ")
+    if term.endswith("*"):
+        return f'"{escaped}"*'
+    return f'"{escaped}"'
+
+
+def _head_row(index: int, part: int) -> int:
+    return -(index * _PARTS_PER_HEAD + part + 1)
+
+
+def _index_heads(store: ExchangeStore, db: sqlite3.Connection) -> None:
+    # Backwards, since FTS5 is fast only if the row ids rise.
+    query = "SELECT idx, url, request, response FROM exchanges JOIN heads USING (idx) ORDER BY idx DESC"
+    for index, url, request_headers, response_headers in store._db.execute(query):
+        rows = [
+            (_head_row(index, 2), response_headers),
+            (_head_row(index, 1), request_headers),
+            (_head_row(index, 0), unquote_plus(url)),
+        ]
+        db.executemany(_INSERT, rows)
+
+
+def _index_bodies(store: ExchangeStore, db: sqlite3.Connection, limit: int) -> None:
+    last_id = store._value("SELECT coalesce(max(id), 1) FROM bodies")
+    for body_id, data, readable in store.searchable_bodies():
+        progress.report("indexing words", body_id / last_id)
+        text = readable or data
+        if limit:
+            text = text[:limit]
+        db.execute(_INSERT, (body_id, to_text(text, "text/plain; charset=utf-8")))
