@@ -26,9 +26,10 @@ log = logging.getLogger("capsift")
 class Registry(Mapping[str, T], Generic[T]):
     """Components by name. They are listed by their `order`, lowest first, and then by name."""
 
-    def __init__(self, noun: str, *packages: str) -> None:
-        """`noun` names a component in messages, such as "body decoder"."""
+    def __init__(self, noun: str, *packages: str, consequence: str = "") -> None:
+        """`noun` names a component in messages, such as "body decoder". `consequence` ends the note on a failure."""
         self.noun = noun
+        self._consequence = consequence
         self._packages = packages
         self._added: dict[str, tuple[float, T]] = {}
         self._ordered: dict[str, T] | None = None
@@ -79,6 +80,8 @@ class Registry(Mapping[str, T], Generic[T]):
         if not is_component_fault(error):
             raise error
         note = f"The {self.noun} {name} failed with {type(error).__name__}, and was skipped where it failed."
+        if self._consequence:
+            note += f" {self._consequence}"
         if _add_note(note):
             log_traceback(f"The {self.noun} {name}", error)
 
