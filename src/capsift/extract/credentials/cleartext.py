@@ -12,7 +12,8 @@ from capsift.packets.reassembly import batches as reading
 from capsift.packets.reassembly.batches import Wanted
 from capsift.packets.reassembly.connections import TLS, Connection
 
-from . import connection_logins, fields, http
+from . import connection_logins, exchange_logins, field_logins
+from .extractors import cleartext_layers, cleartext_tcp_ports
 from .login import Login
 
 _HTTP = """
@@ -33,10 +34,9 @@ UNION SELECT transport, stream FROM connections WHERE NOT encrypted AND protocol
 _OPENINGS = """
 WITH likely AS (
     SELECT transport, stream, CASE WHEN protocol = transport THEN 128 ELSE 2048 END AS most FROM connections
-    WHERE protocol IN ('ftp', 'telnet', 'pop', 'imap', 'smtp', 'ldap', 'mqtt', 'snmp', 'irc', 'socks', 'resp',
-            'rtsp', 'nntp', 'xmpp', 'amqp')
+    WHERE list_contains(?, protocol)
         OR (transport = 'tcp' AND NOT encrypted AND client_payload > 0
-            AND (protocol = 'tcp' OR server_port IN (21, 23, 25, 110, 143, 389, 587, 1883)))
+            AND (protocol = 'tcp' OR list_contains(?, server_port)))
 )
 SELECT frame, transport, stream FROM packets JOIN likely USING (transport, stream)
 WHERE NOT encrypted AND (payload_bytes > 0 OR tcp_flags & 7 > 0)
@@ -48,7 +48,7 @@ def _wanted(index: PacketIndex) -> Iterator[list[Wanted]]:
     batches = reading.batches(index, _HTTP)
     # One run of tshark serves both, where there is as little as there mostly is.
     query = f"FROM ({_OPENINGS}) ANTI JOIN ({_HTTP}) USING (transport, stream)"
-    yield [*map(Wanted._make, index.rows(query)), *next(batches, [])]
+    yield [*map(Wanted._make, index.rows(query, [cleartext_layers(), cleartext_tcp_ports()])), *next(batches, [])]
     yield from batches
 
 
@@ -65,11 +65,11 @@ def _placed(login: Login, exchange: Exchange, connection: Connection) -> Login:
 
 
 def logins(index: PacketIndex) -> list[Login]:
-    found = list(fields.logins(index))
+    found = list(field_logins.logins(index))
     with closing(reading.in_memory(index, _wanted(index))) as store:
         for connection in store:
             found += connection_logins.logins(connection)
             for exchange in exchanges.exchanges(connection, index.settings.max_body_bytes):
-                found += (_placed(each, exchange, connection) for each in http.logins(exchange))
+                found += (_placed(each, exchange, connection) for each in exchange_logins.logins(exchange))
     readable = (login for login in found if login.secret and login.kind != "md5" and not login.encrypted)
     return sorted(readable, key=lambda login: login.frames)

@@ -1,45 +1,82 @@
-"""The logins of one connection."""
+"""Runs the stream extractors on one connection."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 from capsift.packets.reassembly.half_stream import HalfStream, Range
 
-from . import binary, commands, services, telnet
+from .dialogue import Dialogue
+from .extractors import LOGIN_EXTRACTORS, StreamExtractor
 from .login import Attempt, Login
 
-_OVER_UDP = (binary.snmp, binary.kerberos)
-_OVER_TCP = (commands.attempts, binary.mqtt, binary.ldap, binary.kerberos, binary.socks, *services.FINDERS)
 
-
-def attempts(connection: Connection) -> Iterator[tuple[int, int, Attempt]]:
-    """Each with its lane and its sender. Either side may be the client, where the handshake was not captured."""
-    for lane in (lane for lane in (WIRE, TLS) if lane in connection.layers):
-        for sender in (0, 1):
-            client, server = connection.half_stream(lane, sender), connection.half_stream(lane, 1 - sender)
-            if not client:
-                continue
-            is_udp = connection.transport == "udp"
-            found = [a for finder in (_OVER_UDP if is_udp else _OVER_TCP) for a in finder(client, server)]
-            if not is_udp and sender == connection.client:
-                found += binary.ntlm_carriers(client, server)
-                if not found and telnet.is_console(server, connection.ends[1 - sender].port):
-                    found += telnet.attempts(client, server)
-            yield from ((lane, sender, attempt) for attempt in found)
+class _Found(NamedTuple):
+    layer: int
+    sender: int
+    attempt: Attempt
 
 
 def logins(connection: Connection) -> Iterator[Login]:
-    for lane, sender, attempt in attempts(connection):
-        parts = list(connection.half_stream(lane, sender).parts([attempt.extent]))
-        client, server = connection.ends[sender], connection.ends[1 - sender]
-        login = Login(attempt.protocol, attempt.kind, attempt.user, attempt.secret, attempt.outcome, client.address)
-        login.server, login.port, login.encrypted = server.address, server.port, lane == TLS
-        login.time, login.frames = min(part.time for part in parts), sorted({part.frame for part in parts})
-        login.transport, login.stream = connection.transport, connection.number
-        yield login
+    for found in _find_attempts(connection):
+        yield _login(connection, found)
 
 
 def secret_ranges(connection: Connection) -> Iterator[tuple[HalfStream, list[Range], str]]:
-    """For each login, the byte ranges that carry its secret, and that secret."""
-    for lane, sender, attempt in attempts(connection):
-        yield connection.half_stream(lane, sender), sorted(attempt.hidden), attempt.secret
+    """For each login, yield its half stream, the byte ranges that carry its secret, and that secret."""
+    for layer, sender, attempt in _find_attempts(connection):
+        yield connection.half_stream(layer, sender), sorted(attempt.secret_ranges), attempt.secret
+
+
+def _find_attempts(connection: Connection) -> Iterator[_Found]:
+    """Each side is tried as the client, since the roles are a guess where the handshake was not captured."""
+    # A conversation of exported PDUs is a stream of bytes, as TCP is.
+    transport = "udp" if connection.transport == "udp" else "tcp"
+    for layer in (WIRE, TLS):
+        if layer not in connection.layers:
+            continue
+        for sender, receiver in ((0, 1), (1, 0)):
+            client = connection.half_stream(layer, sender)
+            if not client:
+                continue
+            dialogue = Dialogue(client, connection.half_stream(layer, receiver), connection.ends[receiver].port)
+            for attempt in _run_extractors(dialogue, transport, is_from_client=sender == connection.client):
+                yield _Found(layer, sender, attempt)
+
+
+def _run_extractors(dialogue: Dialogue, transport: str, is_from_client: bool) -> list[Attempt]:
+    """What an extractor found before it failed is kept, so that those secrets are still masked."""
+    attempts: list[Attempt] = []
+    for name, extractor in LOGIN_EXTRACTORS.components().items():
+        if not isinstance(extractor, StreamExtractor) or transport not in extractor.transports:
+            continue
+        if extractor.only_from_client and not is_from_client:
+            continue
+        if extractor.is_last_resort and attempts:
+            continue
+        try:
+            attempts.extend(extractor.find(dialogue))
+        except Exception as error:
+            LOGIN_EXTRACTORS.report_failure(name, error)
+    return attempts
+
+
+def _login(connection: Connection, found: _Found) -> Login:
+    attempt = found.attempt
+    pieces = list(connection.half_stream(found.layer, found.sender).parts([attempt.extent]))
+    server = connection.ends[1 - found.sender]
+    return Login(
+        attempt.protocol,
+        attempt.kind,
+        attempt.user,
+        attempt.secret,
+        attempt.outcome,
+        client=connection.ends[found.sender].address,
+        server=server.address,
+        port=server.port,
+        encrypted=found.layer == TLS,
+        time=min((piece.time for piece in pieces), default=None),
+        frames=sorted({piece.frame for piece in pieces}),
+        transport=connection.transport,
+        stream=connection.number,
+    )

@@ -1,7 +1,6 @@
 """The HTTP logins of a capture, each judged by the page that it led to."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urljoin
 
@@ -10,10 +9,13 @@ from capsift.model import Exchange
 from capsift.store import lookups
 from capsift.store.reader import ExchangeStore
 
-from . import http
+from . import exchange_logins
 from .login import Login
+from .protocols.http import asks_for_password
 
-_MOST_HOPS = 5
+_MOST_REDIRECTS = 5
+# How many requests after a redirect its target is looked for.
+_REDIRECT_REACH = 50
 
 
 class HttpAttempt(NamedTuple):
@@ -23,34 +25,54 @@ class HttpAttempt(NamedTuple):
 
 
 def attempts(store: ExchangeStore) -> Iterator[HttpAttempt]:
-    for head in store.heads():
-        may_log_in = head.request.body.state != "empty" or "=" in head.url
-        has_body = may_log_in and any(http.logins(store.with_content(head, only="request")))
-        for login in http.logins(store.with_content(head, only="response") if has_body else head):
-            landing = _landing(store, head) if login.kind == "form" else head
-            # With a new cookie the password was taken, and the form is back for another reason.
-            if (
-                login.kind == "form"
-                and http.asks_for_password(landing)
-                and (landing is head or not _sets_new_cookie(head))
-            ):
+    for exchange in store.heads():
+        _load_bodies_of_login(store, exchange)
+        for login in exchange_logins.logins(exchange):
+            if login.kind != "form":
+                yield HttpAttempt(login, exchange)
+                continue
+            landing = _landing(store, exchange)
+            if _was_sent_back_to_form(exchange, landing):
                 login.outcome = "failed"
             yield HttpAttempt(login, landing)
 
 
+def _load_bodies_of_login(store: ExchangeStore, exchange: Exchange) -> None:
+    """Load the request's body if it has any fields, and the response's only if the request turns out to be a login."""
+    if exchange.request.body.state == "empty" and "=" not in exchange.url:
+        return
+    store.with_content(exchange, only="request")
+    if exchange_logins.logins(exchange):
+        store.with_content(exchange, only="response")
+
+
 def _landing(store: ExchangeStore, exchange: Exchange) -> Exchange:
-    for _ in range(_MOST_HOPS):
-        following = None
-        if (exchange.status or 0) // 100 == 3:
-            with suppress(ValueError):
-                target = urljoin(exchange.url, exchange.response.header("location")).partition("#")[0]
-                following = lookups.next_request_to(store, target, exchange.index, within=50)
+    for _ in range(_MOST_REDIRECTS):
+        following = _redirected_request(store, exchange)
         if following is None:
             break
         exchange = store.get(following)
     return exchange
 
 
+def _redirected_request(store: ExchangeStore, exchange: Exchange) -> int | None:
+    """Return the index of the request that followed this exchange's redirect, if there is one."""
+    if not 300 <= (exchange.status or 0) < 400:
+        return None
+    try:
+        target = urljoin(exchange.url, exchange.response.header("location")).partition("#")[0]
+        return lookups.next_request_to(store, target, exchange.index, within=_REDIRECT_REACH)
+    except ValueError:  # the Location is no URL
+        return None
+
+
+def _was_sent_back_to_form(login: Exchange, landing: Exchange) -> bool:
+    if not asks_for_password(landing):
+        return False
+    # A redirect with a new cookie means that the password was taken, and that the form is back for another reason.
+    return landing is login or not _sets_new_cookie(login)
+
+
 def _sets_new_cookie(exchange: Exchange) -> bool:
     sent = set(request_cookies(exchange.request))
-    return any(cookie[:2] not in sent for cookie in response_cookies(exchange.response))
+    return any((cookie.name, cookie.value) not in sent for cookie in response_cookies(exchange.response))

@@ -21,27 +21,30 @@ class Login(Struct, omit_defaults=True):
     server: str = ""
     port: int = 0
     encrypted: bool = False
+    """Whether it was sent inside TLS."""
     time: float | None = None
     frames: list[int] = []
     transport: str = ""
     stream: int | None = None
     url: str = ""
     index: int | None = None
+    """The index of its request, for a login over HTTP."""
 
 
 @dataclass
 class Attempt:
-    """A login as it lies in the client's flow."""
+    """A login as an extractor finds it in the client's half stream. Addresses, frames and the time are added later."""
 
     protocol: str
     kind: str
     extent: Range
+    """The positions of the whole login. They decide its frames and its time."""
     user: str = ""
     secret: str = ""
     outcome: Outcome = "unknown"
-    hidden: list[Range] = field(default_factory=list)
-    """The bytes that spell the secret, or from which it could be worked out."""
+    secret_ranges: list[Range] = field(default_factory=list)
+    """The bytes that the packet views hide: those of the secret, or those from which it could be worked out."""
 
 
-def judged(succeeded: bool | None) -> Outcome:
-    return "unknown" if succeeded is None else "succeeded" if succeeded else "failed"
+def outcome_of(succeeded: bool) -> Outcome:
+    return "succeeded" if succeeded else "failed"

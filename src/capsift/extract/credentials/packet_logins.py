@@ -6,8 +6,10 @@ from pathlib import Path
 import msgspec
 
 from capsift.packets.capture import PacketCapture
+from capsift.registry import FailureLog
 
-from . import cleartext, connection_logins, fields
+from . import cleartext, connection_logins, field_logins
+from .extractors import LOGIN_EXTRACTORS
 from .login import Login
 
 
@@ -16,7 +18,7 @@ def logins(packets: PacketCapture) -> list[Login]:
 
     def find() -> list[Login]:
         found = [login for connection in packets.payloads for login in connection_logins.logins(connection)]
-        return [*found, *fields.logins(packets.index)]
+        return [*found, *field_logins.logins(packets.index)]
 
     return _cached(packets, "logins", find)
 
@@ -28,6 +30,12 @@ def cleartext_logins(packets: PacketCapture) -> list[Login]:
 
 def _cached(packets: PacketCapture, name: str, find: Callable[[], list[Login]]) -> list[Login]:
     def build(draft: Path) -> None:
-        (draft / "logins").write_bytes(msgspec.msgpack.encode(find()))
+        with FailureLog() as failures:
+            found = find()
+        (draft / "logins").write_bytes(msgspec.msgpack.encode((found, failures.notes)))
 
-    return msgspec.msgpack.decode((packets.part(name, build) / "logins").read_bytes(), type=list[Login])
+    # An index that was built before an extractor was added lacks its secrets.
+    file = packets.part(name, build, list(LOGIN_EXTRACTORS)) / "logins"
+    found, failure_notes = msgspec.msgpack.decode(file.read_bytes(), type=tuple[list[Login], list[str]])
+    FailureLog.repeat(failure_notes)
+    return found

@@ -1,1 +1,1 @@
-"""Files that travelled outside HTTP: by FTP, mail, SMB, TFTP and DICOM."""
+"""The files in a capture: HTTP's bodies, those sent by FTP, mail, SMB, TFTP and DICOM, and those carved from bytes."""

@@ -3,27 +3,44 @@
 import hashlib
 import os
 import re
-from itertools import chain, count
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 
 from capsift import paths
 from capsift.errors import InvalidParameter, PermissionDenied
 from capsift.settings import Settings
 
-_RESERVED = re.compile(r"(?i)(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)")
-_LONGEST_NAME = 120
+_SEPARATOR = re.compile(r"[/\\]")
+_UNSAFE_CHARACTERS = re.compile(r"[^\w.+=@, -]+")
+_WINDOWS_DEVICE = re.compile(r"(?i)(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)")
+_LONGEST_STEM_BYTES = 120
+_LONGEST_EXTENSION = 12
+# O_EXCL also refuses a link, so nothing is written through one.
+_CREATE_NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+
+
+def has_extension(name: str) -> bool:
+    return "." in name[-_LONGEST_EXTENSION:]
 
 
 def safe_name(name: str) -> str:
-    """One path part that means nothing special on any system, and is neither hidden nor an option."""
-    last = re.sub(r"[^\w.+=@, -]+", "_", re.split(r"[/\\]", name.rstrip("/\\"))[-1]).strip(". -")
-    stem, dot, extension = last.rpartition(".") if "." in last[-12:] else (last, "", "")
-    short = stem.encode()[:_LONGEST_NAME].decode(errors="ignore") + dot + extension
-    return f"_{short}" if _RESERVED.match(short) else short or "file"
+    """Return one path component that means nothing special on any system, and is neither hidden nor an option."""
+    base_name = _SEPARATOR.split(name.rstrip("/\\"))[-1]
+    stem = _UNSAFE_CHARACTERS.sub("_", base_name).strip(". -")
+    suffix = ""
+    if has_extension(stem):
+        stem, _, extension = stem.rpartition(".")
+        suffix = f".{extension}"
+    safe = stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore") + suffix
+    if _WINDOWS_DEVICE.match(safe):
+        return f"_{safe}"
+    return safe or "file"
 
 
 class OutputFolder:
     def __init__(self, settings: Settings, directory: str) -> None:
+        """Create the folder. Raises PermissionDenied if the settings forbid writing there."""
         if settings.read_only:
             raise PermissionDenied("capsift was started with --read-only and writes no files. Leave out the directory.")
         self.path = paths.allowed(settings, directory)
@@ -31,37 +48,43 @@ class OutputFolder:
             raise InvalidParameter(f"{directory} is a file. Name a folder.")
         paths.private_dir(self.path)
 
-    def save(self, name: str, data: bytes, digest: str) -> Path:
-        """A file that is there stays as it is. If it has this very content, it is the answer."""
-        plain = Path(safe_name(name))
-        numbered = (f"-{digest[:8]}-{number}" for number in count(2))
-        for tag in chain(["", f"-{digest[:8]}"], numbered):
-            target = self.path / f"{plain.stem}{tag}{plain.suffix}"
-            try:
-                # O_EXCL follows no link.
-                handle = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o600)
-            except OSError:
-                if not os.path.lexists(target):
-                    raise
-                if _holds(target, len(data), digest):
-                    break
-            else:
-                _fill(handle, target, data)
+    def save(self, name: str, data: bytes, sha256: str) -> Path:
+        """Return the path that holds the data. No existing file is changed, but one with the same content is reused."""
+        for candidate in _candidate_names(name, sha256):
+            target = self.path / candidate
+            if _create(target, data) or _has_content(target, len(data), sha256):
                 break
         return target
 
 
-def _holds(file: Path, size: int, digest: str) -> bool:
-    if file.is_symlink() or not file.is_file() or file.stat().st_size != size:
-        return False
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest() == digest
+def _candidate_names(name: str, sha256: str) -> Iterator[str]:
+    """Yield names without end: the plain one, then with the start of the hash, then with a number too."""
+    plain = Path(safe_name(name))
+    yield plain.name
+    yield f"{plain.stem}-{sha256[:8]}{plain.suffix}"
+    for number in count(2):
+        yield f"{plain.stem}-{sha256[:8]}-{number}{plain.suffix}"
 
 
-def _fill(handle: int, target: Path, data: bytes) -> None:
+def _create(target: Path, data: bytes) -> bool:
+    """Write a new file. Returns False if the name is taken."""
     try:
-        with os.fdopen(handle, "wb") as file:
+        descriptor = os.open(target, _CREATE_NEW, 0o600)
+    except OSError:
+        if os.path.lexists(target):
+            return False
+        raise
+    try:
+        with os.fdopen(descriptor, "wb") as file:
             file.write(data)
     except BaseException:
         target.unlink()
         raise
+    return True
+
+
+def _has_content(file: Path, size: int, sha256: str) -> bool:
+    if file.is_symlink() or not file.is_file() or file.stat().st_size != size:
+        return False
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest() == sha256

@@ -1,18 +1,24 @@
 """A file as some protocol carried it."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from capsift.packets.reassembly.connections import Connection
 from capsift.packets.reassembly.half_stream import HalfStream, Range
 
+CARVED = "carved"
+"""The source of a file that was recognised by its own structure, and not by a protocol."""
+
 
 class Transfer(Struct, omit_defaults=True):
     name: str
     """As the traffic gave it, so not safe as a path."""
     source: str
+    """The protocol, or `carved`."""
     origin: str
+    """The URL or the connection, for a person to read."""
     frames: list[int] = []
     """The first and the last."""
     time: float | None = None
@@ -20,9 +26,24 @@ class Transfer(Struct, omit_defaults=True):
     claimed_type: str = ""
 
 
-def transfer(name: str, source: str, connection: Connection, flow: HalfStream, ranges: Iterable[Range]) -> Transfer:
-    parts = list(flow.parts(ranges))
-    sender = int(any(flow is connection.half_stream(lane, 1) for lane in connection.layers))
-    origin = f"{connection.label}, {connection.ends[sender]} to {connection.ends[1 - sender]}"
-    frames = [part.frame for part in parts]
-    return Transfer(name, source, origin, sorted({min(frames), max(frames)}), min(part.time for part in parts))
+class TransferredFile(NamedTuple):
+    transfer: Transfer
+    data: bytes
+
+
+def stream_transfer(
+    name: str, source: str, connection: Connection, stream: HalfStream, ranges: Iterable[Range]
+) -> Transfer:
+    """Describe the file that lies in these ranges of one of the connection's half streams."""
+    sender, receiver = connection.ends
+    if any(stream is connection.half_stream(layer, 1) for layer in connection.layers):
+        receiver, sender = connection.ends
+    pieces = list(stream.parts(ranges))
+    frames = [piece.frame for piece in pieces]
+    return Transfer(
+        name,
+        source,
+        origin=f"{connection.label}, {sender} to {receiver}",
+        frames=sorted({min(frames), max(frames)}),
+        time=min(piece.time for piece in pieces),
+    )

@@ -9,13 +9,13 @@ from capsift.content.text import to_text
 from capsift.errors import DependencyMissing, FileNotFound, InvalidParameter
 from capsift.settings import Settings, config_dir
 
-_SECONDS_A_FILE = 20
+_SECONDS_PER_FILE = 20
+_RULE_SUFFIXES = (".yar", ".yara")
 
 
 class YaraScanner:
-    """`rules` is a file or a folder of them. Those in `yara` in the settings folder always apply."""
-
     def __init__(self, settings: Settings, rules: str = "") -> None:
+        """`rules` is a file or a folder of them. The rules in the settings folder's `yara` folder always apply."""
         try:
             import yara_x
         except ImportError:
@@ -24,22 +24,18 @@ class YaraScanner:
         compiler = yara_x.Compiler()
         compiler.enable_includes(False)  # an include could name any file
         compiler.add_source(resources.files(__package__).joinpath("rules.yar").read_text(encoding="utf-8"))
-        for number, file in enumerate([*_rule_files(config_dir() / "yara"), *_named_rules(settings, rules)]):
+        user_files = _rule_files_in(config_dir() / "yara") + _named_rule_files(settings, rules)
+        for number, file in enumerate(user_files):
             compiler.new_namespace(f"user{number}")
             try:
                 compiler.add_source(to_text(file.read_bytes()))
             except yara_x.CompileError as error:
-                # The full message quotes the file, which may be no rule file at all.
-                line = re.search(r"line:(\d+)", str(error))
-                cause = str(error).partition("\n")[0].partition("]: ")[2]
-                raise InvalidParameter(
-                    f"The YARA rules in {file} do not compile{f' at line {line[1]}' if line else ''}: {cause}."
-                ) from None
+                raise InvalidParameter(_compile_error_message(file, str(error))) from None
         self._scanner = yara_x.Scanner(compiler.build())
-        self._scanner.set_timeout(_SECONDS_A_FILE)
+        self._scanner.set_timeout(_SECONDS_PER_FILE)
 
     def matches(self, data: bytes) -> list[str] | None:
-        """The names of the rules that match; None if the scan could not be finished."""
+        """Return the names of the rules that match, or None if the scan could not be finished."""
         import yara_x
 
         try:
@@ -48,15 +44,26 @@ class YaraScanner:
             return None
 
 
-def _rule_files(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.glob("**/*") if file.suffix.lower() in (".yar", ".yara") and file.is_file())
+def _compile_error_message(file: Path, report: str) -> str:
+    """Only the cause and the line are passed on. The compiler's report quotes the file, which may be any file."""
+    first_line = report.partition("\n")[0]
+    cause = first_line.partition("]: ")[2]
+    line = re.search(r"line:(\d+)", report)
+    place = f" at line {line[1]}" if line else ""
+    return f"The YARA rules in {file} do not compile{place}: {cause}."
 
 
-def _named_rules(settings: Settings, rules: str) -> list[Path]:
+def _rule_files_in(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.glob("**/*") if file.suffix.lower() in _RULE_SUFFIXES and file.is_file())
+
+
+def _named_rule_files(settings: Settings, rules: str) -> list[Path]:
     if not rules:
         return []
-    if not (named := paths.allowed(settings, rules)).is_dir():
+    path = paths.allowed(settings, rules)
+    if not path.is_dir():
         return [paths.readable(settings, rules)]
-    if not (files := _rule_files(named)):
-        raise FileNotFound(f"There is no .yar or .yara file in {named}. Name a rule file, or a folder that has some.")
+    files = _rule_files_in(path)
+    if not files:
+        raise FileNotFound(f"There is no .yar or .yara file in {path}. Name a rule file, or a folder that has some.")
     return [paths.readable(settings, file) for file in files]

@@ -39,8 +39,9 @@ _MESSAGE_FIELDS = {
     b"smb.offset_high": "offset_high",
 }
 _DATA_FIELDS = frozenset({b"smb2.read.blob", b"smb2.read_data", b"smb.file_data"})
-_OPEN = {"smb2": (0x05,), "smb": (0x02, 0x03, 0x2D, 0xA2)}
-_CLOSE = {"smb2": 0x06, "smb": 0x04}
+# SMB2 has CREATE. SMB1 has OPEN, CREATE, OPEN_ANDX and NT_CREATE_ANDX.
+_OPEN_COMMANDS = {"smb2": (0x05,), "smb": (0x02, 0x03, 0x2D, 0xA2)}
+_CLOSE_COMMAND = {"smb2": 0x06, "smb": 0x04}
 _SAME_AS_BEFORE = "ffffffff-ffff-ffff-ffff-ffffffffffff"
 """The handle with which a compounded SMB2 request refers to the file of the request before it."""
 
@@ -50,8 +51,9 @@ class OpenFile:
     name: str = ""
     frame: int = 0
     size: int = 0
-    """As last stated; 0 if it never was."""
+    """The size that a message last stated, or 0."""
     ranges: list[tuple[int, int]] = field(default_factory=list)
+    """The offsets of the reads and writes that were captured."""
     was_written: bool = False
     was_closed: bool = False
 
@@ -86,6 +88,14 @@ class _Message:
         return self.values.get("is_response") in ("1", "True")
 
     @property
+    def opens_file(self) -> bool:
+        return self.number("command") in _OPEN_COMMANDS[self.protocol]
+
+    @property
+    def closes_file(self) -> bool:
+        return self.number("command") == _CLOSE_COMMAND[self.protocol]
+
+    @property
     def offset(self) -> int:
         return self.number("offset") + (self.number("offset_high") << 32)
 
@@ -98,16 +108,17 @@ def _messages(pdml: Iterable[bytes]) -> Iterator[_Message]:
         protocol = _PROTOCOL.match(line)
         if line.startswith(b"</packet>"):
             yield from messages
-            packet, messages = {}, []
+            packet = {}
+            messages = []
         elif protocol and protocol[1] in (b"smb", b"smb2"):
             messages.append(_Message(protocol[1].decode(), int(packet["frame"]), packet.get("stream", "")))
         elif protocol and protocol[1] in _CUT_OFF and messages:
             messages[-1].is_cut_off = True
         else:
-            _take_field(line, packet, messages)
+            _read_field(line, packet, messages)
 
 
-def _take_field(line: bytes, packet: dict[str, str], messages: list[_Message]) -> None:
+def _read_field(line: bytes, packet: dict[str, str], messages: list[_Message]) -> None:
     element = _FIELD.match(line)
     if not element:
         return
@@ -126,25 +137,28 @@ def _attribute(pattern: re.Pattern[bytes], line: bytes) -> str:
 
 
 class _Tracker:
+    """Pairs requests with their responses, and credits each read and write to the file of its handle."""
+
     def __init__(self) -> None:
         self.files: list[OpenFile] = []
         self._by_handle: dict[tuple[str, str], OpenFile] = {}
         self._requests: dict[tuple[str, str], tuple[_Message, OpenFile]] = {}
         self._latest: dict[str, OpenFile] = {}
 
-    def take(self, message: _Message) -> None:
+    def add(self, message: _Message) -> None:
         key = message.stream, message.values.get("id", "")
         if not message.is_response:
             file = self._file_of(message)
             self._requests[key] = message, file
             self._latest[message.stream] = file
-            self._take_request(message, file)
+            self._add_request(message, file)
         elif key in self._requests and not message.number("status"):
-            self._take_response(message, *self._requests.pop(key))
+            request, file = self._requests.pop(key)
+            self._add_response(message, request, file)
 
     def _file_of(self, request: _Message) -> OpenFile:
         handle = request.values.get("handle", "")
-        if request.number("command") in _OPEN[request.protocol]:
+        if request.opens_file:
             return OpenFile(request.values.get("name", ""), request.frame)
         if handle == _SAME_AS_BEFORE and request.stream in self._latest:
             return self._latest[request.stream]
@@ -155,17 +169,17 @@ class _Tracker:
         scope = message.stream if message.protocol == "smb" else ""
         return scope, message.values.get("handle", "")
 
-    def _take_request(self, request: _Message, file: OpenFile) -> None:
+    def _add_request(self, request: _Message, file: OpenFile) -> None:
         written = request.number("written") or request.data_size
         if written:
             file.was_written = True
             self._add_range(file, request, request.offset, written)
         file.size = request.number("size") or file.size
-        if request.number("command") == _CLOSE[request.protocol]:
+        if request.closes_file:
             file.was_closed = True
 
-    def _take_response(self, response: _Message, request: _Message, file: OpenFile) -> None:
-        if request.number("command") in _OPEN[request.protocol]:
+    def _add_response(self, response: _Message, request: _Message, file: OpenFile) -> None:
+        if request.opens_file:
             self._by_handle[self._handle_key(response)] = file
             # Wireshark 4.6 shows the name only here.
             file.name = file.name or response.values.get("name", "")
@@ -181,8 +195,8 @@ class _Tracker:
 
 
 def transferred_files(pdml: Iterable[bytes]) -> list[OpenFile]:
-    """The files that were read or written, in the order of their first data. Frames are those of the PDML."""
+    """Return the files that were read or written, in the order of their first data. Frames are the PDML's."""
     tracker = _Tracker()
     for message in _messages(pdml):
-        tracker.take(message)
+        tracker.add(message)
     return tracker.files

@@ -1,0 +1,60 @@
+"""The two directions of a connection, with one of them taken for the client's."""
+
+import re
+from bisect import bisect_right
+
+from capsift.packets.reassembly.half_stream import HalfStream
+
+from . import line_protocols
+from .login import Outcome, outcome_of
+
+OPENING_BYTES = 4096
+"""How far into a connection to look for a login that its protocol puts first."""
+_LONGEST_REPLY = 256
+
+
+class Dialogue:
+    __slots__ = ("_line_protocol", "client", "server", "server_port")
+
+    def __init__(self, client: HalfStream, server: HalfStream, server_port: int) -> None:
+        self.client = client
+        self.server = server
+        self.server_port = server_port
+        self._line_protocol: str | None = None
+
+    @property
+    def line_protocol(self) -> str:
+        """`ftp`, `pop3`, `imap`, `smtp`, `irc`, or empty. These share commands, so they are told apart together."""
+        if self._line_protocol is None:
+            self._line_protocol = line_protocols.recognise(self.client.data[:OPENING_BYTES], self.server.data[:3])
+        return self._line_protocol
+
+    def reply_start(self, end: int) -> int:
+        """Return the position of the first byte that the server sent after the client's bytes up to `end`."""
+        return _position_after(self.client, end, self.server)
+
+    def next_request_start(self, end: int) -> int:
+        """Return the position of the first byte that the client sent after the server's bytes up to `end`."""
+        return _position_after(self.server, end, self.client)
+
+    def outcome_after(self, end: int, reply_pattern: re.Pattern[bytes]) -> Outcome:
+        """Judge the login that ends at `end` by the start of the server's reply. See `outcome_of_reply`."""
+        start = self.reply_start(end)
+        reply = reply_pattern.search(self.server.data[start : start + _LONGEST_REPLY])
+        return outcome_of_reply(reply)
+
+
+def outcome_of_reply(reply: re.Match[bytes] | None) -> Outcome:
+    """The pattern matches both acceptance and refusal, and its group `success` matches acceptance alone."""
+    if reply is None:
+        return "unknown"
+    return outcome_of(bool(reply["success"]))
+
+
+def _position_after(sender: HalfStream, end: int, receiver: HalfStream) -> int:
+    """Return how much the receiver had sent by the frame that carried the sender's last byte before `end`."""
+    last_frame = sender.piece_at(end - 1).frame
+    earlier_pieces = bisect_right(receiver.pieces, last_frame, key=lambda piece: piece.frame)
+    if not earlier_pieces:
+        return 0
+    return receiver.pieces[earlier_pieces - 1].end

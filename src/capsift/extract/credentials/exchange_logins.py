@@ -1,0 +1,19 @@
+"""Runs the exchange extractors on one HTTP exchange."""
+
+from capsift.model import Exchange
+
+from .extractors import LOGIN_EXTRACTORS, ExchangeExtractor
+from .login import Login
+
+
+def logins(exchange: Exchange) -> list[Login]:
+    """A form login is found only if the request's body is loaded. The response's body tells how it went."""
+    found: list[Login] = []
+    for name, extractor in LOGIN_EXTRACTORS.components().items():
+        if not isinstance(extractor, ExchangeExtractor):
+            continue
+        try:
+            found.extend(extractor.find(exchange))
+        except Exception as error:
+            LOGIN_EXTRACTORS.report_failure(name, error)
+    return found

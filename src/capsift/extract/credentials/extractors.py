@@ -1,0 +1,125 @@
+"""The registry of login extractors, and their three kinds.
+
+Registering an extractor is all that a protocol needs. Its logins are then listed by extract_credentials, masked in
+every reply and packet view, reported by the `cleartext_login` check, and suggested when a capture is opened.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from capsift.model import Exchange
+from capsift.registry import LAST, Registry
+
+from .dialogue import Dialogue
+from .login import Attempt, Login
+
+FindAttempts = Callable[[Dialogue], Iterable[Attempt]]
+
+
+@dataclass(frozen=True)
+class StreamExtractor:
+    """Reads logins from the bytes of a connection. `stream_extractor` describes the fields."""
+
+    find: FindAttempts
+    layer: str
+    transports: tuple[str, ...]
+    tcp_ports: tuple[int, ...]
+    has_secret: bool
+    only_from_client: bool
+    is_last_resort: bool
+
+
+def _always_password(_secret: str) -> str:
+    return "password"
+
+
+@dataclass(frozen=True)
+class FieldExtractor:
+    """Takes logins from the fields that tshark dissects, for a protocol that capsift does not parse itself."""
+
+    layer: str
+    """Wireshark's name for the protocol."""
+    user_field: str
+    """Empty if the packet with the password names no user."""
+    password_field: str
+    carrier: str = ""
+    """If given, the protocol is read only where it lies directly inside this layer."""
+    kind_of: Callable[[str], str] = _always_password
+    """Gives the kind of login from its secret."""
+
+
+@dataclass(frozen=True)
+class ExchangeExtractor:
+    """Reads logins from an HTTP exchange. Their secrets are masked by their places, which `redaction` knows."""
+
+    find: Callable[[Exchange], Iterable[Login]]
+
+
+LoginExtractor = StreamExtractor | FieldExtractor | ExchangeExtractor
+
+LOGIN_EXTRACTORS: Registry[LoginExtractor] = Registry(
+    "login extractor",
+    "capsift.extract.credentials.protocols",
+    consequence="The secrets of the logins that it missed are unknown, and may not be masked.",
+)
+
+
+def stream_extractor(
+    name: str,
+    *,
+    order: float = LAST,
+    layer: str = "",
+    transports: tuple[str, ...] = ("tcp",),
+    tcp_ports: tuple[int, ...] = (),
+    has_secret: bool = True,
+    only_from_client: bool = False,
+    is_last_resort: bool = False,
+) -> Callable[[FindAttempts], FindAttempts]:
+    """Register a function that yields the logins of a dialogue.
+
+    It is called for both directions of every connection, on any port, so it must turn other protocols away by their
+    first bytes.
+
+    layer: Wireshark's name for the protocol, if that is not `name`.
+    tcp_ports: Where the cleartext check reads a connection even if Wireshark takes it for another protocol.
+    has_secret: False if the protocol never sends a readable secret. The cleartext check then skips it.
+    only_from_client: Call it only for the direction that starts at the connection's client.
+    is_last_resort: Call it only if the extractors before it found nothing.
+    """
+
+    def register(find: FindAttempts) -> FindAttempts:
+        extractor = StreamExtractor(
+            find, layer or name, transports, tcp_ports, has_secret, only_from_client, is_last_resort
+        )
+        LOGIN_EXTRACTORS.add(name, extractor, order)
+        return find
+
+    return register
+
+
+def login_layers() -> set[str]:
+    """Return Wireshark's names of the protocols, other than HTTP, whose logins can be extracted."""
+    layers = set()
+    for extractor in LOGIN_EXTRACTORS.values():
+        if isinstance(extractor, StreamExtractor | FieldExtractor):
+            layers.add(extractor.layer)
+    return layers
+
+
+def cleartext_layers() -> list[str]:
+    """Return Wireshark's names of the protocols whose connections may hold a readable secret."""
+    return [extractor.layer for extractor in _stream_extractors_with_secrets()]
+
+
+def cleartext_tcp_ports() -> list[int]:
+    """Return the usual ports of those protocols."""
+    ports: list[int] = []
+    for extractor in _stream_extractors_with_secrets():
+        ports += extractor.tcp_ports
+    return ports
+
+
+def _stream_extractors_with_secrets() -> Iterable[StreamExtractor]:
+    for extractor in LOGIN_EXTRACTORS.values():
+        if isinstance(extractor, StreamExtractor) and extractor.has_secret:
+            yield extractor

@@ -1,0 +1,110 @@
+"""Runs the field extractors, all in one run of tshark over the packets of their protocols."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.reassembly.excerpts import with_context
+from capsift.packets.tshark import fields
+
+from .extractors import LOGIN_EXTRACTORS, FieldExtractor
+from .login import Login
+
+# The packets whose layers match a pattern. A login comes early, so the first 16 of a TCP connection are enough.
+_CANDIDATES = """
+SELECT frame, time, src, dst, dst_port, transport, stream, encrypted FROM packets
+WHERE regexp_matches(protocols, ?)
+QUALIFY transport IS DISTINCT FROM 'tcp' OR row_number() OVER (PARTITION BY transport, stream ORDER BY frame) <= 16
+"""
+# The earlier packets of their TCP connections, without which tshark could not dissect them.
+_LEADING_UP = f"""
+SELECT DISTINCT earlier.frame FROM packets earlier JOIN ({_CANDIDATES}) candidate USING (transport, stream)
+WHERE transport = 'tcp' AND earlier.frame < candidate.frame
+"""
+
+
+class _Packet(NamedTuple):
+    frame: int
+    time: float
+    client: str | None
+    server: str | None
+    port: int | None
+    transport: str | None
+    stream: int | None
+    encrypted: bool
+
+
+def logins(index: PacketIndex) -> Iterator[Login]:
+    extractors = _applicable_extractors(index)
+    if not extractors:
+        return
+    for packet, values in _dissected_candidates(index, list(extractors.values())):
+        for name, extractor in extractors.items():
+            if values.get(extractor.password_field):
+                with LOGIN_EXTRACTORS.guarding(name):
+                    yield _login(extractor, packet, values)
+
+
+def _applicable_extractors(index: PacketIndex) -> dict[str, FieldExtractor]:
+    seen = index.summary.protocols
+    applicable = {}
+    for name, extractor in LOGIN_EXTRACTORS.items():
+        if isinstance(extractor, FieldExtractor) and all(layer in seen for layer in _layers(extractor)):
+            applicable[name] = extractor
+    return applicable
+
+
+def _layers(extractor: FieldExtractor) -> list[str]:
+    if extractor.carrier:
+        return [extractor.carrier, extractor.layer]
+    return [extractor.layer]
+
+
+def _dissected_candidates(
+    index: PacketIndex, extractors: list[FieldExtractor]
+) -> Iterator[tuple[_Packet, dict[str, str]]]:
+    """Yield each packet that may hold a login, with the first value of each of the extractors' fields."""
+    layer_paths = [":".join(_layers(extractor)) for extractor in extractors]
+    pattern = f":({'|'.join(layer_paths)})(:|$)"
+    candidates = {row[0]: _Packet._make(row) for row in index.rows(_CANDIDATES, [pattern])}
+    if not candidates:
+        return
+    frames = list(candidates)
+    frames += [row[0] for row in index.rows(_LEADING_UP, [pattern])]
+    names = ["frame.number", *fields.supported(index.settings, _field_names(extractors))]
+
+    with with_context(index, frames) as excerpt:
+        arguments = ["-r", str(excerpt.file), *index.arguments, "-T", "fields", "-E", "occurrence=f"]
+        arguments += fields.selected(names)
+        for line in fields.lines(index.settings, arguments):
+            values = dict(zip(names, line.decode(errors="replace").split("\t"), strict=False))
+            frame = excerpt.original(int(values["frame.number"]))
+            if frame in candidates:
+                yield candidates[frame], values
+
+
+def _field_names(extractors: list[FieldExtractor]) -> list[str]:
+    names = []
+    for extractor in extractors:
+        if extractor.user_field:
+            names.append(extractor.user_field)
+        names.append(extractor.password_field)
+    return names
+
+
+def _login(extractor: FieldExtractor, packet: _Packet, values: dict[str, str]) -> Login:
+    secret = values[extractor.password_field]
+    return Login(
+        extractor.layer,
+        extractor.kind_of(secret),
+        values.get(extractor.user_field, ""),
+        secret,
+        client=packet.client or "",
+        server=packet.server or "",
+        port=packet.port or 0,
+        encrypted=packet.encrypted,
+        time=packet.time,
+        frames=[packet.frame],
+        transport=packet.transport or "",
+        stream=packet.stream,
+    )

@@ -1,0 +1,28 @@
+"""Tells apart the protocols whose clients send commands as lines of text: FTP, POP3, IMAP, SMTP and IRC."""
+
+import re
+
+# A short word and perhaps its arguments, but not the request line of HTTP, RTSP or SIP.
+_FIRST_LINE = re.compile(rb"(?!\S+ \S+ (?:HTTP|RTSP|SIP)/)[\w.*-]{1,32}(?: [^\x00\r\n]*)?\r?\n")
+_TELLING_COMMANDS = {
+    "smtp": re.compile(rb"(?im)^(?:EHLO|HELO|LHLO) "),
+    "imap": re.compile(rb"(?im)^[\w.*-]{1,32} (?:CAPABILITY\r?$|LOGIN \S+.*[ }]|AUTHENTICATE \w)"),
+    "irc": re.compile(rb"(?m)^NICK \S"),
+}
+_FTP_OR_POP3_COMMAND = re.compile(rb"(?im)^(?:USER|PASS|APOP|AUTH) \S")
+
+
+def recognise(client_opening: bytes, server_status: bytes) -> str:
+    """Return the protocol's name, or an empty string. `server_status` is the first three bytes of the server."""
+    if not _FIRST_LINE.match(client_opening):
+        return ""
+    for protocol, command in _TELLING_COMMANDS.items():
+        if command.search(client_opening):
+            return protocol
+    if not _FTP_OR_POP3_COMMAND.search(client_opening):
+        return ""
+    if server_status in (b"+OK", b"-ER"):
+        return "pop3"
+    if server_status.isdigit() or not server_status:
+        return "ftp"
+    return ""

@@ -1,0 +1,61 @@
+"""The commands USER, PASS, APOP and AUTH, which FTP, POP3 and IRC share, and the replies to them."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from capsift.content.text import to_text
+from capsift.packets.reassembly.half_stream import HalfStream
+
+from . import sasl
+from .dialogue import Dialogue, outcome_of_reply
+from .login import Attempt, Outcome
+
+_COMMAND = re.compile(rb"(?im)^(?P<command>USER|PASS|APOP|AUTH) (?P<argument>[^\r\n]*)")
+# A server may send a long banner before the line that decides.
+_LONGEST_REPLY = 1 << 16
+
+
+def command_attempts(protocol: str, client: HalfStream, anonymous_users: Collection[str] = ()) -> Iterator[Attempt]:
+    """Yield the logins without their outcomes. The password of one of the `anonymous_users` is no secret."""
+    user_line = None
+    for line in _COMMAND.finditer(client.data):
+        command = line["command"].upper()
+        if command == b"USER":
+            user_line = line
+        elif command == b"PASS":
+            yield _password_attempt(protocol, user_line, line, anonymous_users)
+        elif command == b"APOP":
+            yield _apop_attempt(protocol, line)
+        else:
+            yield from sasl.line_attempts(protocol, client, line.start(), line.span("argument"))
+
+
+def _password_attempt(
+    protocol: str, user_line: re.Match[bytes] | None, pass_line: re.Match[bytes], anonymous_users: Collection[str]
+) -> Attempt:
+    user = ""
+    extent = pass_line.span()
+    if user_line:
+        user = to_text(user_line["argument"])
+        extent = (user_line.start(), pass_line.end())
+    if user.lower() in anonymous_users:
+        return Attempt(protocol, "anonymous", extent, user)
+    password = to_text(pass_line["argument"])
+    return Attempt(protocol, "password", extent, user, password, secret_ranges=[pass_line.span("argument")])
+
+
+def _apop_attempt(protocol: str, line: re.Match[bytes]) -> Attempt:
+    """The argument is the user and a digest, from which the password can be guessed."""
+    user = line["argument"].partition(b" ")[0]
+    digest_start = min(line.start("argument") + len(user) + 1, line.end())
+    return Attempt(protocol, "apop", line.span(), to_text(user), secret_ranges=[(digest_start, line.end())])
+
+
+def reply_outcome(dialogue: Dialogue, attempt: Attempt, reply_pattern: re.Pattern[bytes], skip: int = 0) -> Outcome:
+    """Judge the attempt by the first reply line after it that the pattern matches, once `skip` of them have passed."""
+    start = dialogue.reply_start(attempt.extent[1])
+    replies = reply_pattern.finditer(dialogue.server.data, start, start + _LONGEST_REPLY)
+    for number, reply in enumerate(replies):
+        if number == skip:
+            return outcome_of_reply(reply)
+    return "unknown"

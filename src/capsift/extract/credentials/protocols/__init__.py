@@ -1,0 +1,1 @@
+"""The login extractors, a file for each protocol. `extractors` describes how one registers itself."""

@@ -1,0 +1,195 @@
+"""HTTP logins, from any source: Authorization headers, forms, and passwords in URLs."""
+
+import re
+from collections.abc import Iterator
+
+from capsift.codecs.encodings.base64 import from_base64
+from capsift.content.field import Content, Field
+from capsift.content.jwt import Jwt
+from capsift.content.text import to_text
+from capsift.content.walk import body_field, descend, url_fields
+from capsift.extract.credentials import ntlm_message
+from capsift.extract.credentials.extractors import LOGIN_EXTRACTORS, ExchangeExtractor
+from capsift.extract.credentials.login import Login, Outcome
+from capsift.model import Exchange
+from capsift.redaction.names import MAY_HOLD_SECRET, Suspicion, suspicion_of
+from capsift.redaction.places import is_secret
+
+_REFUSAL_STATUS = {"authorization": 401, "proxy-authorization": 407}
+_FORM_REFUSAL_STATUSES = (400, 401, 403, 419, 422)
+_SHORTEST_BARE_TOKEN = 8
+_SEARCHED_RESPONSE_BYTES = 1 << 18
+
+# A name whose last word, after a separator or in camel case, is a way to identify the user.
+_USER_FIELD = re.compile(
+    r"(?i)(?:^|[\W_]|(?<=[a-z])(?-i:(?=[A-Z])))"
+    r"(?:user(?:_?(?:name|id|login))?|usr|uname|uid|log(?:in)?(?:_?(?:name|id))?|e?-?mail(?:_?address)?|account(?:_?name)?"
+    r"|identifier|identity|principal|phone|mobile|client_?id)\]?$"
+)
+_NOT_A_LOGIN_FIELD = re.compile(r"(?i)cv[vc]|confirm|repeat|again")
+_DIGEST_USER = re.compile(r'username="([^"]*)"')
+_ERROR_LOCATION = re.compile(r"(?i)error|fail|invalid|denied|incorrect")
+_LOGIN_LOCATION = re.compile(r"(?i)log-?in|sign-?in")
+_REFUSAL = re.compile(
+    rb'(?i)"(?:success|ok|authenticated)"\s*:\s*false|invalid[ _](?:user|password|credential|login|grant)'
+    rb"|incorrect|wrong (?:user|password)|(?:login|authentication) failed"
+)
+_ADMISSION = re.compile(rb'(?i)"(?:success|ok|authenticated)"\s*:\s*true|token"\s*:\s*"')
+_PASSWORD_INPUT = re.compile(rb"""(?i)type=["']?password""")
+# The port after an IPv4 address, a name, or an IPv6 address in brackets.
+_ENDS_WITH_PORT = re.compile(r"(?:^[^:]*|\]):\d+$")
+
+
+def logins(exchange: Exchange) -> Iterator[Login]:
+    for header, refusal_status in _REFUSAL_STATUS.items():
+        for value in exchange.request.all_headers(header):
+            login = _header_login(value.strip())
+            if login:
+                login.outcome = _status_outcome(exchange, refusal_status)
+                yield _with_request_details(login, exchange)
+    login = _field_login(exchange)
+    if login:
+        login.outcome = _form_outcome(exchange)
+        yield _with_request_details(login, exchange)
+
+
+LOGIN_EXTRACTORS.add("http", ExchangeExtractor(logins))
+
+
+def asks_for_password(exchange: Exchange) -> bool:
+    response = exchange.response
+    return exchange.status == 200 and "html" in response.mime and bool(_PASSWORD_INPUT.search(response.body.data))
+
+
+def _header_login(value: str) -> Login | None:
+    scheme, _, credentials = value.partition(" ")
+    scheme = scheme.lower()
+    credentials = credentials.strip()
+    if scheme == "basic":
+        return _basic_login(credentials)
+    if scheme in ("ntlm", "negotiate"):
+        message = ntlm_message.parse(from_base64(credentials) or b"")
+        return Login("http", "ntlm", message.account) if message else None
+    if scheme == "digest":
+        user = _DIGEST_USER.search(credentials)
+        return Login("http", "digest", user[1] if user else "")
+    if scheme == "bearer" and credentials:
+        return Login("http", "bearer", _subject_of(credentials), credentials)
+    if credentials:
+        return Login("http", "token", _subject_of(credentials), credentials)
+    if len(value) >= _SHORTEST_BARE_TOKEN:
+        return Login("http", "token", secret=value)
+    return None
+
+
+def _basic_login(credentials: str) -> Login | None:
+    user, _, password = to_text(from_base64(credentials) or b"").partition(":")
+    if not user and not password:
+        return None
+    return Login("http", "basic", user, password)
+
+
+def _subject_of(token: str) -> str:
+    jwt = Jwt.parse(token)
+    if not jwt or not isinstance(jwt.claims, dict):
+        return ""
+    return str(jwt.claims.get("sub", ""))
+
+
+def _field_login(exchange: Exchange) -> Login | None:
+    """Return the first password in the URL or the body, with the first field that names a user."""
+    fields = _request_fields(exchange)
+    for field in fields:
+        if _is_login_password(field):
+            kind = "basic" if field.kind == "url" else "form"
+            return Login("http", kind, _user_among(fields), field.value)
+    return None
+
+
+def _request_fields(exchange: Exchange) -> list[Field]:
+    """Return the innermost fields that have a value. A body is parsed only if it may hold a secret."""
+    roots: list[Field] = []
+    if "=" in exchange.url or "@" in exchange.url:
+        roots += url_fields(exchange.url)
+    body = exchange.request.body.data
+    if body and (MAY_HOLD_SECRET.search(body) or "grpc" in exchange.request.mime):
+        roots.append(body_field(Content.of(exchange.request)))
+    return [node.field for node in descend(roots) if node.is_leaf and node.field.value]
+
+
+def _is_login_password(field: Field) -> bool:
+    if suspicion_of(field.name) is not Suspicion.PASSWORD or _NOT_A_LOGIN_FIELD.search(field.name):
+        return False
+    return is_secret(field, from_client=True)
+
+
+def _user_among(fields: list[Field]) -> str:
+    for field in fields:
+        if _USER_FIELD.search(field.name):
+            return field.value
+    return ""
+
+
+def _status_outcome(exchange: Exchange, refusal_status: int) -> Outcome:
+    status = exchange.status or 0
+    if status == refusal_status:
+        return "failed"
+    if 200 <= status < 400:
+        return "succeeded"
+    return "unknown"
+
+
+def _form_outcome(exchange: Exchange) -> Outcome:
+    """Most sites answer a wrong password with 200 or a redirect, so the status alone proves no success."""
+    status = exchange.status or 0
+    if status in _FORM_REFUSAL_STATUSES or _ERROR_LOCATION.search(exchange.response.header("location")):
+        return "failed"
+    if 200 <= status < 300:
+        return _body_outcome(exchange)
+    if 300 <= status < 400 and not _redirects_to_login(exchange):
+        return "succeeded"
+    return "unknown"
+
+
+def _body_outcome(exchange: Exchange) -> Outcome:
+    response = exchange.response
+    body = response.body.data[:_SEARCHED_RESPONSE_BYTES]
+    if exchange.status == 200 and _REFUSAL.search(body):
+        # A page may use such words for other reasons, so there they count only beside the login form.
+        is_page = "html" in response.mime
+        if not is_page or _PASSWORD_INPUT.search(body):
+            return "failed"
+    if _ADMISSION.search(body):
+        return "succeeded"
+    if response.header("set-cookie") and not _PASSWORD_INPUT.search(body):
+        return "succeeded"
+    return "unknown"
+
+
+def _redirects_to_login(exchange: Exchange) -> bool:
+    location = exchange.response.header("location").partition("?")[0]
+    path = exchange.target.path
+    if path != "/" and location.endswith(path):
+        return True
+    return bool(_LOGIN_LOCATION.search(location))
+
+
+def _with_request_details(login: Login, exchange: Exchange) -> Login:
+    url = exchange.target
+    login.client = _without_port(exchange.client_address)
+    login.server = exchange.server_address or url.host
+    login.port = url.port
+    # The headers of a CONNECT are for the proxy, and are sent before any TLS.
+    login.encrypted = url.secure and exchange.method != "CONNECT"
+    login.time = exchange.started
+    login.frames = exchange.request_frames
+    login.url = exchange.url
+    if exchange.index >= 0:
+        login.index = exchange.index
+    return login
+
+
+def _without_port(address: str) -> str:
+    if _ENDS_WITH_PORT.search(address):
+        return address.rpartition(":")[0].strip("[]")
+    return address

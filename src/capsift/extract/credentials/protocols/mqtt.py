@@ -1,0 +1,80 @@
+"""MQTT logins: the user name and password in CONNECT."""
+
+import re
+from collections.abc import Iterator
+
+from capsift.content.text import to_text
+from capsift.extract.credentials.dialogue import Dialogue
+from capsift.extract.credentials.extractors import LOGIN_EXTRACTORS, FieldExtractor, stream_extractor
+from capsift.extract.credentials.login import Attempt, Outcome, outcome_of
+from capsift.packets.reassembly.half_stream import HalfStream, Range
+
+_VARINT = re.compile(rb"[\x80-\xff]{0,3}[\x00-\x7f]")
+# The packet's type and length, the protocol's name and version, the flags, and two bytes of keep-alive time.
+_CONNECT = re.compile(
+    rb"\x10" + _VARINT.pattern + rb"(?:\x00\x04MQTT|\x00\x06MQIsdp)(?P<version>.)(?P<flags>.)..", re.DOTALL
+)
+_CONNACK = re.compile(rb"\x20" + _VARINT.pattern + rb".(?P<code>.)", re.DOTALL)
+_HAS_WILL = 0x04
+_HAS_PASSWORD = 0x40
+_HAS_USER = 0x80
+_ABSENT = (0, 0)
+
+# Inside WebSocket the client's bytes are masked, so tshark reads those logins.
+LOGIN_EXTRACTORS.add("mqtt over websocket", FieldExtractor("mqtt", "mqtt.username", "mqtt.passwd", carrier="websocket"))
+
+
+class _ConnectReader:
+    """Reads the fields that follow the fixed part of a CONNECT packet."""
+
+    def __init__(self, client: HalfStream, connect: re.Match[bytes]) -> None:
+        self._data = client.data
+        self._has_properties = connect["version"] == b"\x05"
+        self.position = connect.end()
+
+    def string(self) -> Range:
+        """Step over a string, and return the range of its bytes."""
+        start = self.position + 2
+        end = start + int.from_bytes(self._data[self.position : start])
+        self.position = min(end, len(self._data))
+        return min(start, self.position), self.position
+
+    def skip_properties(self) -> None:
+        length = _VARINT.match(self._data, self.position)
+        if not self._has_properties or not length:
+            return
+        self.position = length.end()
+        for place, byte in enumerate(length[0]):
+            self.position += (byte & 0x7F) << (7 * place)
+
+
+@stream_extractor("mqtt", order=60, tcp_ports=(1883,))
+def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
+    client = dialogue.client
+    connect = _CONNECT.match(client.data)
+    if not connect:
+        return
+    flags = connect["flags"][0]
+    if not flags & (_HAS_USER | _HAS_PASSWORD):
+        return
+
+    reader = _ConnectReader(client, connect)
+    reader.skip_properties()
+    reader.string()  # the client's id
+    if flags & _HAS_WILL:
+        reader.skip_properties()
+        reader.string()  # the will's topic
+        reader.string()  # the will's message
+    user_range = reader.string() if flags & _HAS_USER else _ABSENT
+    password_range = reader.string() if flags & _HAS_PASSWORD else _ABSENT
+
+    user = to_text(client.read([user_range]))
+    password = to_text(client.read([password_range]))
+    yield Attempt("mqtt", "password", (0, reader.position), user, password, _outcome(dialogue.server), [password_range])
+
+
+def _outcome(server: HalfStream) -> Outcome:
+    connack = _CONNACK.match(server.data)
+    if not connack:
+        return "unknown"
+    return outcome_of(connack["code"] == b"\0")

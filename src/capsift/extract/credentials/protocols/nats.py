@@ -1,0 +1,29 @@
+"""NATS logins: the password or token in the JSON of the CONNECT line."""
+
+import re
+from collections.abc import Iterator
+
+from capsift.content.text import to_text
+from capsift.extract.credentials.dialogue import OPENING_BYTES, Dialogue
+from capsift.extract.credentials.extractors import stream_extractor
+from capsift.extract.credentials.login import Attempt
+
+_CONNECT = re.compile(rb"(?i)CONNECT \{[^\r\n]*")
+_STRING_VALUE = rb': ?"((?:[^"\\]|\\.)+)"'
+_USER = re.compile(rb'"user"' + _STRING_VALUE)
+_SECRET = re.compile(rb'"(?:pass|auth_token)"' + _STRING_VALUE)
+_REPLY = re.compile(rb"(?P<success>\+OK|PONG)|-ERR")
+
+
+@stream_extractor("nats", order=170)
+def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
+    connect = _CONNECT.match(dialogue.client.data, 0, OPENING_BYTES)
+    if not connect:
+        return
+    secret = _SECRET.search(connect[0])
+    if not secret:
+        return
+    user_field = _USER.search(connect[0])
+    user = to_text(user_field[1]) if user_field else ""
+    outcome = dialogue.outcome_after(connect.end(), _REPLY)
+    yield Attempt("nats", "password", connect.span(), user, to_text(secret[1]), outcome, [secret.span(1)])

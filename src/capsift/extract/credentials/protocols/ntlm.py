@@ -1,0 +1,48 @@
+"""NTLM logins inside SMB, LDAP and any other binary protocol."""
+
+import re
+from collections.abc import Iterator
+
+from capsift.extract.credentials import ber, ntlm_message
+from capsift.extract.credentials.dialogue import Dialogue
+from capsift.extract.credentials.extractors import stream_extractor
+from capsift.extract.credentials.login import Attempt, Outcome, outcome_of
+from capsift.packets.reassembly.half_stream import HalfStream
+
+from . import ldap
+
+_SMB_STATUS = re.compile(rb"\xfeSMB.{4}(?P<smb2>.{4})|\xffSMB.(?P<smb1>.{4})", re.DOTALL)
+_SMB_HEADER_REACH = 64
+_STATUS_SUCCESS = b"\0\0\0\0"
+
+
+@stream_extractor("ntlm", order=180, layer="ntlmssp", has_secret=False, only_from_client=True)
+def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
+    for message in ntlm_message.find_all(dialogue.client):
+        if not message.account:
+            continue
+        attempt = Attempt("ntlm", "ntlm", message.extent, message.account, secret_ranges=message.proofs)
+        reply_start = dialogue.reply_start(message.extent[1])
+        opening = dialogue.client.data[:8]
+        if b"SMB" in opening:
+            attempt.protocol = "smb"
+            attempt.outcome = _smb_outcome(dialogue.server, reply_start)
+        elif opening[0] == ber.SEQUENCE:
+            attempt.protocol = "ldap"
+            attempt.outcome = _ldap_outcome(dialogue.server, reply_start)
+        yield attempt
+
+
+def _smb_outcome(server: HalfStream, reply_start: int) -> Outcome:
+    header = _SMB_STATUS.search(server.data, reply_start, reply_start + _SMB_HEADER_REACH)
+    if not header:
+        return "unknown"
+    status = header["smb2"] or header["smb1"]
+    return outcome_of(status == _STATUS_SUCCESS)
+
+
+def _ldap_outcome(server: HalfStream, reply_start: int) -> Outcome:
+    for _, response in ldap.operations(server, ldap.BIND_RESPONSE):
+        if response.start > reply_start:
+            return ldap.bind_outcome(response)
+    return "unknown"

@@ -1,0 +1,43 @@
+"""Redis logins: AUTH, alone or as part of HELLO."""
+
+import re
+from collections.abc import Iterator
+
+from capsift.content.text import to_text
+from capsift.extract.credentials import sasl
+from capsift.extract.credentials.dialogue import OPENING_BYTES, Dialogue
+from capsift.extract.credentials.extractors import stream_extractor
+from capsift.extract.credentials.login import Attempt
+
+# A command is an array (*count) of strings, each of which follows a line with its length ($length).
+_AUTH = re.compile(
+    rb"(?i)(?:\*[23]\r\n|\$5\r\nHELLO\r\n\$1\r\n\d\r\n)\$4\r\nAUTH\r\n"
+    rb"(?:\$\d+\r\n(?P<user>[^\r\n]*)\r\n)?\$\d+\r\n(?P<password>[^\r\n]*)\r\n"
+)
+_INLINE_AUTH = re.compile(rb"(?im)^(?:HELLO \d )?AUTH (?:(?P<user>[^\s\"']+) )?(?P<password>[^\r\n]+)")
+_REPLY = re.compile(rb"\A(?:(?P<success>[+%*])|-)")
+
+
+@stream_extractor("redis", order=110, layer="resp")
+def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
+    if dialogue.client.data[:1] == b"*":
+        commands = _AUTH.finditer(dialogue.client.data)
+    elif dialogue.server.data[:1] in (b"+", b"-", b"%"):
+        commands = _inline_commands(dialogue)
+    else:
+        return
+    for command in commands:
+        user = to_text(command["user"] or b"")
+        password = to_text(command["password"])
+        outcome = dialogue.outcome_after(command.end(), _REPLY)
+        yield Attempt("redis", "password", command.span(), user, password, outcome, [command.span("password")])
+
+
+def _inline_commands(dialogue: Dialogue) -> Iterator[re.Match[bytes]]:
+    """Typed by hand, Redis looks like POP3. But a POP3 server greets first, and its AUTH names a SASL mechanism."""
+    if not dialogue.client.has_start or dialogue.reply_start(1) > 0:
+        return
+    for command in _INLINE_AUTH.finditer(dialogue.client.data, 0, OPENING_BYTES):
+        first_argument = to_text(command["user"] or command["password"])
+        if first_argument.upper() not in sasl.MECHANISMS:
+            yield command

@@ -1,0 +1,136 @@
+"""Logins over Telnet, and over any console that asks for a password in the same way."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from capsift.content.text import to_text
+from capsift.extract.credentials.dialogue import Dialogue
+from capsift.extract.credentials.extractors import stream_extractor
+from capsift.extract.credentials.login import Attempt, Outcome
+from capsift.packets.reassembly.half_stream import HalfStream, Piece, Range
+
+_PORT = 23
+# Telnet's commands: a subnegotiation, an option that is offered or refused, or a command of one byte.
+_COMMAND = rb"\xff(?:\xfa.{0,256}?\xff\xf0|[\xfb-\xfe].|[\xec-\xf9])"
+_FIRST_OPTION = re.compile(rb"\xff[\xfb-\xfe][\x00-\x31]")
+# What a terminal does not print: commands, escape sequences and NUL.
+_UNPRINTED = re.compile(_COMMAND + rb"|\x1b\[[\d;?]*[A-Za-z]|\x00", re.DOTALL)
+_INPUT = re.compile(rb"(?P<command>" + _COMMAND + rb")|(?P<enter>\r[\n\x00]?|\n)|[^\xff\r\n]+|\xff", re.DOTALL)
+_ERASE_KEYS = b"\x08\x7f"  # backspace and delete
+_ERASE_LINE_KEY = 0x15  # Ctrl-U
+
+_PROMPT = re.compile(
+    rb"(?i)(?:(?P<user>(?<!last )login|user ?name|user)|pass(?:word|code|phrase)[^:\r\n]{0,60}) ?: *\Z"
+)
+_REFUSED = re.compile(rb"(?i)incorrect|fail|denied|invalid|bad (?:password|secret)|sorry|wrong|(?:login|password): *\Z")
+_ADMITTED = re.compile(rb"(?i)last login|welcome|[$#>%] ?(?:\Z|\S)")
+
+_LONGEST_PROMPT = 128
+_LONGEST_LINE = 2048
+_LONGEST_REPLY = 2048
+_PIECES_TO_RECOGNISE = 64
+
+
+class _Prompt(NamedTuple):
+    asks_for_user: bool
+    """Otherwise it asks for the password."""
+    end: int
+
+
+class _TypedLine(NamedTuple):
+    text: str
+    keystrokes: list[Range]
+    end: int
+
+
+@stream_extractor("telnet", order=2000, tcp_ports=(_PORT,), only_from_client=True, is_last_resort=True)
+def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
+    if not _is_console(dialogue):
+        return
+    user = None
+    for prompt in _prompts(dialogue.server, dialogue.server.pieces):
+        if prompt.asks_for_user:
+            user = _typed_line(dialogue.client, dialogue.next_request_start(prompt.end))
+            continue
+        # A script may type the password before it is asked for, so it is the line after the user's.
+        start = user.end if user else dialogue.next_request_start(prompt.end)
+        password = _typed_line(dialogue.client, start)
+        if password.keystrokes:
+            yield _attempt(dialogue, user, password, prompt)
+            user = None
+
+
+def _attempt(dialogue: Dialogue, user: _TypedLine | None, password: _TypedLine, prompt: _Prompt) -> Attempt:
+    name = ""
+    first_keystroke = password.keystrokes[0]
+    if user and user.keystrokes:
+        name = user.text
+        first_keystroke = user.keystrokes[0]
+    extent = (first_keystroke[0], password.end)
+    outcome = _outcome(dialogue.server, max(dialogue.reply_start(password.end), prompt.end))
+    return Attempt("telnet", "password", extent, name, password.text, outcome, password.keystrokes)
+
+
+def _is_console(dialogue: Dialogue) -> bool:
+    server = dialogue.server
+    if dialogue.server_port == _PORT or _FIRST_OPTION.match(server.data):
+        return True
+    if server.data[:5] == b"HTTP/":
+        return False
+    return any(_prompts(server, server.pieces[:_PIECES_TO_RECOGNISE]))
+
+
+def _printed(server: HalfStream, start: int, end: int) -> bytes:
+    return _UNPRINTED.sub(b"", server.data[max(start, 0) : end])
+
+
+def _prompts(server: HalfStream, pieces: list[Piece]) -> Iterator[_Prompt]:
+    """A prompt is the last thing that the server prints before it waits, so it ends a packet."""
+    for piece in pieces:
+        if not _printed(server, piece.start, piece.end).strip():
+            continue
+        prompt = _PROMPT.search(_printed(server, piece.end - _LONGEST_PROMPT, piece.end))
+        if prompt:
+            yield _Prompt(asks_for_user=bool(prompt["user"]), end=piece.end)
+
+
+def _typed_line(client: HalfStream, start: int) -> _TypedLine:
+    """Read what was typed from `start` until Enter, with the corrections applied."""
+    typed = bytearray()
+    keystrokes = []
+    end = start
+    for token in _INPUT.finditer(client.data, start, start + _LONGEST_LINE):
+        end = token.end()
+        if token["command"]:
+            continue
+        if not token["enter"]:
+            keystrokes.append(token.span())
+            _type_keys(token[0], typed)
+            continue
+        is_rest_of_previous_enter = token.start() == start and client.data[start - 1 : start + 1] == b"\r\n"
+        if not is_rest_of_previous_enter:
+            break
+    return _TypedLine(to_text(bytes(typed)), keystrokes, end)
+
+
+def _type_keys(keys: bytes, line: bytearray) -> None:
+    for key in keys:
+        if key == _ERASE_LINE_KEY:
+            line.clear()
+        elif key in _ERASE_KEYS:
+            del line[-1:]
+        elif key != 0:
+            line.append(key)
+
+
+def _outcome(server: HalfStream, start: int) -> Outcome:
+    """Read the server's reply packet by packet, until it shows a refusal or a shell."""
+    for piece in server.parts([(start, start + _LONGEST_REPLY)]):
+        reply = _printed(server, start, piece.end)
+        # A banner such as "Last login: … 2 failed attempts" is no refusal.
+        if b"last login" not in reply.lower() and _REFUSED.search(reply):
+            return "failed"
+        if _ADMITTED.search(reply):
+            return "succeeded"
+    return "unknown"

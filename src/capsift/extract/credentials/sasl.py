@@ -1,0 +1,80 @@
+"""SASL (RFC 4422), the authentication framework of the mail protocols, LDAP, XMPP and AMQP."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from capsift.codecs.encodings.base64 import from_base64
+from capsift.content.text import to_text
+from capsift.packets.reassembly.half_stream import HalfStream, Range
+
+from . import ntlm_message
+from .login import Attempt
+
+MECHANISMS = {"PLAIN": 1, "LOGIN": 2, "XOAUTH2": 1, "OAUTHBEARER": 1, "CRAM-MD5": 1, "NTLM": 2}
+"""How many responses the client sends in each mechanism. Only the last holds a secret."""
+
+_RESPONSE_LINE = re.compile(rb"\r?\n([A-Za-z0-9+/]+={0,2})(?=\r?\n|\Z)")
+_OAUTH_USER = re.compile(rb"(?:user|a)=([^\x01,]*)")
+_OAUTH_TOKEN = re.compile(rb"Bearer ([^\x01]*)")
+
+
+class SaslLogin(NamedTuple):
+    kind: str
+    user: str
+    secret: str
+
+
+def read_plain(response: bytes) -> SaslLogin:
+    """PLAIN is an identity to act as, the user and the password, with a NUL between them. The first may be missing."""
+    parts = response.split(b"\0", 2)
+    user = parts[-2] if len(parts) > 1 else b""
+    return SaslLogin("password", to_text(user), to_text(parts[-1]))
+
+
+def line_attempts(protocol: str, client: HalfStream, start: int, arguments: Range) -> Iterator[Attempt]:
+    """Yield the login of the AUTH or AUTHENTICATE command at `start`, if its mechanism is known and was answered.
+
+    The `arguments` are the mechanism and perhaps a first response. Further responses follow as lines of base64.
+    """
+    arguments_start, end = arguments
+    name, _, initial_response = client.data[arguments_start:end].partition(b" ")
+    mechanism = name.decode("latin-1").upper()
+    if mechanism not in MECHANISMS:
+        return
+
+    response_ranges = []
+    if initial_response.strip(b"= "):  # a lone "=" stands for an empty response
+        response_ranges.append((end - len(initial_response), end))
+    while len(response_ranges) < MECHANISMS[mechanism]:
+        line = _RESPONSE_LINE.match(client.data, end)
+        if not line:
+            break
+        response_ranges.append(line.span(1))
+        end = line.end()
+    if not response_ranges:
+        return
+
+    responses = [from_base64(client.read([each])) or b"" for each in response_ranges]
+    login = _read_responses(mechanism, responses)
+    secret_ranges = response_ranges[MECHANISMS[mechanism] - 1 :]
+    yield Attempt(protocol, login.kind, (start, end), login.user, login.secret, secret_ranges=secret_ranges)
+
+
+def _read_responses(mechanism: str, responses: list[bytes]) -> SaslLogin:
+    if mechanism == "PLAIN":
+        return read_plain(responses[0])
+    if mechanism == "LOGIN":
+        return SaslLogin("password", to_text(responses[0]), to_text(b"".join(responses[1:])))
+    if mechanism == "NTLM":
+        message = ntlm_message.parse(responses[-1])
+        return SaslLogin("ntlm", message.account if message else "", "")
+    if mechanism == "CRAM-MD5":
+        user, _, _digest = responses[0].rpartition(b" ")
+        return SaslLogin("cram-md5", to_text(user), "")
+    return SaslLogin("bearer", _first_group(_OAUTH_USER, responses[0]), _first_group(_OAUTH_TOKEN, responses[0]))
+
+
+def _first_group(pattern: re.Pattern[bytes], data: bytes) -> str:
+    match = pattern.search(data)
+    return to_text(match[1]) if match else ""

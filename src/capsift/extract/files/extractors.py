@@ -1,0 +1,44 @@
+"""The registry of the extractors that find files in packets, outside HTTP."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from capsift.extract.credentials.dialogue import Dialogue
+from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.reassembly.connections import Connection
+from capsift.packets.reassembly.segment_store import SegmentStore
+from capsift.registry import Registry
+
+from .transfer import TransferredFile
+
+
+@dataclass
+class FileSearch:
+    """One search through a capture's packets."""
+
+    index: PacketIndex
+    connections: SegmentStore
+    scratch: Path
+    """A folder for temporary files."""
+    explained: set[str] = field(default_factory=set)
+    """The labels of the connections that carried a file of a known protocol. These are not carved."""
+
+
+@dataclass(frozen=True)
+class ConnectionExtractor:
+    """Is called for each layer of each TCP connection, so it must turn other protocols away quickly."""
+
+    find: Callable[[FileSearch, Connection, Dialogue], Iterable[TransferredFile]]
+
+
+@dataclass(frozen=True)
+class CaptureExtractor:
+    """Is called once, after the connection extractors."""
+
+    find: Callable[[FileSearch], Iterable[TransferredFile]]
+
+
+FILE_EXTRACTORS: Registry[ConnectionExtractor | CaptureExtractor] = Registry(
+    "file extractor", "capsift.extract.files.protocols"
+)

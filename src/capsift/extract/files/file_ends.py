@@ -1,0 +1,231 @@
+"""Follows the structure of a file from its signature to its end, with one function for each format.
+
+Each takes the data, the signature's position and the position where the file must end at the latest. It returns the
+file's end, or None if the structure does not hold. On damaged data it may raise struct.error, IndexError or zlib.error.
+"""
+
+import mmap
+import re
+import struct
+import zlib
+from typing import NamedTuple
+
+Data = bytes | mmap.mmap
+
+_JPEG_FIRST_MARKER = 0xC0
+_JPEG_START_OF_IMAGE = 0xD8
+_JPEG_END_OF_IMAGE = 0xD9
+_JPEG_START_OF_SCAN = 0xDA
+_JPEG_FILL = 0xFF
+# Any marker but the stuffed bytes and restart markers that occur inside a scan.
+_JPEG_MARKER_AFTER_SCAN = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
+
+_GIF_IMAGE, _GIF_EXTENSION, _GIF_TRAILER = b",!;"
+_GIF_HAS_PALETTE = 0x80
+
+# The end of a revision, or the start of another document.
+_PDF_BOUNDARY = re.compile(rb"startxref\s+(?P<table_offset>\d{1,12})\s+%%EOF(?:\r\n|\r|\n)?|%PDF-\d\.\d")
+_PDF_TABLE = re.compile(rb"\s*(?:xref|\d+ \d+ obj)")
+
+_ZIP_END_RECORD = b"PK\x05\x06"
+_ZIP_END_RECORD_SIZE = 22
+_ZIP_DIRECTORY_ENTRY = b"PK\x01\x02"
+_ZIP64_RECORDS_SIZE = 76
+_ZIP_MOST_END_RECORDS = 64
+
+_GZIP_WINDOW_BITS = zlib.MAX_WBITS | 16
+_GZIP_STEP = 1 << 16
+_GZIP_MOST_INFLATED = 1 << 30
+
+_PE_HEADER_POINTER = 0x3C
+_PE_FURTHEST_HEADER = 4096
+_PE_HEADER_SIZE = 24
+_PE_SECTION_ENTRY_SIZE = 40
+_PE_MOST_SECTIONS = 96
+# Where the optional header locates the code signature, by its magic number: for 32 and for 64 bits.
+_PE_SIGNATURE_ENTRY = {0x10B: 128, 0x20B: 144}
+
+_RIFF_CHUNK_ID = re.compile(rb"[\w ]{4}")
+
+
+class _ElfLayout(NamedTuple):
+    header_size: int
+    header: str
+    """The offsets of the two tables, the header's size, and the entry size and count of each table."""
+    segment: str
+    """A segment's offset and size."""
+
+
+_ELF_32 = _ElfLayout(52, header="28xII4x5H", segment="4xI8xI")
+_ELF_64 = _ElfLayout(64, header="32xQQ4x5H", segment="8xQ16xQ")
+
+
+def png(data: Data, start: int, limit: int) -> int | None:
+    """Each chunk is its length, its type, its content, and a checksum of the type and the content."""
+    position = start + 8
+    while position < limit:
+        length, chunk_type = struct.unpack_from("!I4s", data, position)
+        checksum_start: int = position + 8 + length
+        end = checksum_start + 4
+        if end > limit or zlib.crc32(data[position + 4 : checksum_start]) != int.from_bytes(data[checksum_start:end]):
+            return None
+        if chunk_type == b"IEND":
+            return end
+        position = end
+    return None
+
+
+def jpeg(data: Data, start: int, limit: int) -> int | None:
+    """Each segment is a marker and its length. The image data after a scan's segment has no stated length."""
+    position = start + 2
+    has_scan = False
+    while position < limit and data[position] == 0xFF:
+        marker = data[position + 1]
+        if marker == _JPEG_END_OF_IMAGE and has_scan:
+            return position + 2
+        if marker < _JPEG_FIRST_MARKER or marker in (_JPEG_START_OF_IMAGE, _JPEG_END_OF_IMAGE):
+            return None
+        if marker == _JPEG_FILL:
+            position += 1
+            continue
+        position += 2 + int.from_bytes(data[position + 2 : position + 4])
+        if marker == _JPEG_START_OF_SCAN:
+            has_scan = True
+            next_marker = _JPEG_MARKER_AFTER_SCAN.search(data, position, limit)
+            if not next_marker:
+                return None
+            position = next_marker.start()
+    return None
+
+
+def gif(data: Data, start: int, limit: int) -> int | None:
+    """After the header come images and extensions, each with a chain of blocks that ends with an empty one."""
+    position = start + 13 + _gif_palette_size(flags=data[start + 10])
+    has_image = False
+    while position < limit and data[position] in (_GIF_IMAGE, _GIF_EXTENSION):
+        if data[position] == _GIF_IMAGE:
+            has_image = True
+            position += 11 + _gif_palette_size(flags=data[position + 9])
+        else:
+            position += 2
+        while position < limit and data[position] > 0:
+            position += 1 + data[position]
+        position += 1
+    if has_image and data[position] == _GIF_TRAILER:
+        return position + 1
+    return None
+
+
+def _gif_palette_size(flags: int) -> int:
+    if not flags & _GIF_HAS_PALETTE:
+        return 0
+    colours = 2 << (flags & 0x07)
+    return 3 * colours
+
+
+def pdf(data: Data, start: int, limit: int) -> int | None:
+    """Each revision ends with a pointer to its cross-reference table. The last whose pointer holds ends the file."""
+    end = None
+    for boundary in _PDF_BOUNDARY.finditer(data, start + 8, limit):
+        if not boundary["table_offset"]:
+            break
+        table = start + int(boundary["table_offset"])
+        if table < boundary.start() and _PDF_TABLE.match(data[table : table + 32]):
+            end = boundary.end()
+    return end
+
+
+def zip_archive(data: Data, start: int, limit: int) -> int | None:
+    """A stored member may be an archive itself, so the right end record is the one that points to this directory."""
+    record = start
+    for _ in range(_ZIP_MOST_END_RECORDS):
+        record = data.find(_ZIP_END_RECORD, record + len(_ZIP_END_RECORD), limit)
+        if record < 0:
+            return None
+        directory_size, directory_offset, comment_size = struct.unpack_from("<IIH", data, record + 12)
+        directory = start + directory_offset
+        gap = record - (directory + directory_size)
+        if data[directory : directory + 4] == _ZIP_DIRECTORY_ENTRY and gap in (0, _ZIP64_RECORDS_SIZE):
+            return int(record + _ZIP_END_RECORD_SIZE + comment_size)
+    return None
+
+
+def gzip(data: Data, start: int, limit: int) -> int | None:
+    """The length is not stated, so the stream is inflated to its end."""
+    inflater = zlib.decompressobj(_GZIP_WINDOW_BITS)
+    position = start
+    inflated = 0
+    while position < limit and inflated < _GZIP_MOST_INFLATED:
+        chunk = data[position : min(position + _GZIP_STEP, limit)]
+        position += len(chunk)
+        inflated += len(inflater.decompress(chunk))
+        if inflater.eof:
+            return position - len(inflater.unused_data)
+    return None
+
+
+def seven_zip(data: Data, start: int, _limit: int) -> int | None:
+    """The first 32 bytes locate the archive's header, which is its last part. Both have checksums."""
+    start_checksum, header_offset, header_size, header_checksum = struct.unpack_from("<IQQI", data, start + 8)
+    if zlib.crc32(data[start + 12 : start + 32]) != start_checksum:
+        return None
+    header = start + 32 + header_offset
+    end: int = header + header_size
+    if end > len(data) or zlib.crc32(data[header:end]) != header_checksum:
+        return None
+    return end
+
+
+def windows_program(data: Data, start: int, _limit: int) -> int | None:
+    """A PE file ends with its furthest section, or with its code signature."""
+    (header_offset,) = struct.unpack_from("<I", data, start + _PE_HEADER_POINTER)
+    header = start + header_offset
+    if header_offset > _PE_FURTHEST_HEADER or data[header : header + 4] != b"PE\0\0":
+        return None
+    section_count, optional_header_size, magic = struct.unpack_from("<2xH12xH2xH", data, header + 4)
+    if magic not in _PE_SIGNATURE_ENTRY or not 0 < section_count <= _PE_MOST_SECTIONS:
+        return None
+
+    table = header + _PE_HEADER_SIZE + optional_header_size
+    end: int = table + _PE_SECTION_ENTRY_SIZE * section_count
+    for number in range(section_count):
+        size, offset = struct.unpack_from("<16xII", data, table + _PE_SECTION_ENTRY_SIZE * number)
+        end = max(end, start + offset + size)
+    signature_entry = header + _PE_HEADER_SIZE + _PE_SIGNATURE_ENTRY[magic]
+    if signature_entry + 8 <= table:
+        offset, size = struct.unpack_from("<II", data, signature_entry)
+        end = max(end, start + offset + size)
+    return end
+
+
+def elf(data: Data, start: int, _limit: int) -> int | None:
+    """An ELF file ends with its table of sections, or with its furthest segment."""
+    layout = _ELF_64 if data[start + 4] == 2 else _ELF_32
+    byte_order = "<" if data[start + 5] == 1 else ">"
+    header = struct.unpack_from(byte_order + layout.header, data, start)
+    segment_table, section_table, header_size = header[:3]
+    segment_entry_size, segment_count, section_entry_size, section_count = header[3:]
+    if header_size != layout.header_size or not (segment_count or section_count) or segment_table > len(data):
+        return None
+
+    end: int = start + section_table + section_entry_size * section_count
+    for number in range(segment_count):
+        entry = start + segment_table + number * segment_entry_size
+        offset, size = struct.unpack_from(byte_order + layout.segment, data, entry)
+        end = max(end, start + offset + size)
+    return end
+
+
+def riff(data: Data, start: int, limit: int) -> int | None:
+    """The header states the size, and the chunks must fill exactly that. Each is padded to an even length."""
+    end = start + 8 + int.from_bytes(data[start + 4 : start + 8], "little")
+    position = start + 12
+    if not position < end <= limit:
+        return None
+    while position < end and _RIFF_CHUNK_ID.fullmatch(data[position : position + 4]):
+        size = int.from_bytes(data[position + 4 : position + 8], "little")
+        position += 8 + size + size % 2
+    # The last chunk's padding may be missing.
+    if position in (end, end + 1):
+        return end
+    return None

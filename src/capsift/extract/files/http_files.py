@@ -1,0 +1,114 @@
+"""The files in an HTTP exchange: downloads, uploads, and those carved from bodies and WebSocket messages."""
+
+import email.message
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from capsift.content.decoders.multipart import Multipart
+from capsift.content.field import Content
+from capsift.content.forms import unquote
+from capsift.content.text import looks_like_text, well_formed
+from capsift.model import Exchange, Message, Side
+
+from .carver import Carved, carve
+from .extractors import FILE_EXTRACTORS
+from .transfer import CARVED, Transfer, TransferredFile
+
+_ARGUMENT_TYPES = ("json", "urlencoded", "grpc", "protobuf", "graphql", "text/plain", "text/xml")
+"""In a request, a body whose media type has one of these words holds the arguments of a call, and is no file."""
+_PARTIAL_CONTENT = 206
+
+
+class _BodyFile(NamedTuple):
+    name: str
+    claimed_type: str
+    data: bytes
+
+
+def files(exchange: Exchange, largest: int) -> Iterator[TransferredFile]:
+    """No file of more than `largest` bytes is carved."""
+    for side, message in exchange.sides():
+        with FILE_EXTRACTORS.guarding("http"):
+            for file in _files_in_body(exchange, side, message):
+                yield TransferredFile(_transfer(exchange, side, file.name, "http", file.claimed_type), file.data)
+                yield from _embedded_files(exchange, side, file, largest)
+    yield from _websocket_files(exchange, largest)
+
+
+def _files_in_body(exchange: Exchange, side: Side, message: Message) -> Iterator[_BodyFile]:
+    if not message.body.data:
+        return
+    if side == "request":
+        form = Multipart.read(Content.of(message))
+        if form:
+            yield from _uploads(form)
+            return
+        if exchange.method != "PUT" and any(word in message.mime for word in _ARGUMENT_TYPES):
+            return
+    yield _BodyFile(_file_name(exchange, message), message.content_type, message.body.data)
+
+
+def _uploads(form: Multipart) -> Iterator[_BodyFile]:
+    for part in form.parts:
+        if part.filename is not None and part.content.data:
+            yield _BodyFile(part.filename or part.name, part.content.content_type, part.content.data)
+
+
+def _file_name(exchange: Exchange, message: Message) -> str:
+    disposition = message.header("content-disposition")
+    if disposition:
+        headers = email.message.Message()
+        headers["content-disposition"] = disposition
+        name = headers.get_filename()
+        if name:
+            return well_formed(name)
+    url = exchange.target
+    last_segment = url.path.rpartition("/")[2]
+    if url.authority and last_segment:
+        return unquote(last_segment)
+    return "index"
+
+
+def _embedded_files(exchange: Exchange, side: Side, outer: _BodyFile, largest: int) -> Iterator[TransferredFile]:
+    if looks_like_text(outer.data):
+        return
+    for start, end, extension in _carve_whole(outer.data, largest):
+        if start > 0:  # the one at the start is the body itself
+            name = f"{outer.name}-at-{start}.{extension}"
+            yield TransferredFile(_transfer(exchange, side, name, CARVED), outer.data[start:end])
+
+
+def _websocket_files(exchange: Exchange, largest: int) -> Iterator[TransferredFile]:
+    for number, message in enumerate(exchange.messages):
+        if message.kind != "binary":
+            continue
+        for start, end, extension in _carve_whole(message.data, largest):
+            name = f"message-{number}.{extension}"
+            yield TransferredFile(_transfer(exchange, message.side, name, CARVED), message.data[start:end])
+
+
+def _carve_whole(data: bytes, largest: int) -> Iterator[Carved]:
+    with FILE_EXTRACTORS.guarding(CARVED):
+        yield from carve(data, 0, len(data), largest)
+
+
+def _transfer(exchange: Exchange, side: Side, name: str, source: str, claimed_type: str = "") -> Transfer:
+    if side == "request":
+        origin = f"upload to {exchange.url}"
+        frames = exchange.request_frames
+        complete = exchange.request.body.complete
+    else:
+        origin = exchange.url
+        frames = exchange.response_frames
+        complete = exchange.response.body.complete and not _is_part_of_a_download(exchange)
+    if source == CARVED:
+        complete = True  # only whole files are carved
+    first_and_last = sorted(set(frames[:1] + frames[-1:]))
+    return Transfer(name, source, origin, first_and_last, exchange.started, complete, claimed_type)
+
+
+def _is_part_of_a_download(exchange: Exchange) -> bool:
+    if exchange.status != _PARTIAL_CONTENT:
+        return False
+    size = len(exchange.response.body.data)
+    return exchange.response.header("content-range") != f"bytes 0-{size - 1}/{size}"

@@ -1,0 +1,1 @@
+"""The extractors of files from packets, a file for each protocol."""

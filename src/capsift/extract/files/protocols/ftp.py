@@ -1,0 +1,96 @@
+"""FTP transfers: joins the commands with their data connections, in active and passive mode."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from capsift.content.text import to_text
+from capsift.extract.credentials.dialogue import Dialogue
+from capsift.extract.files.extractors import FILE_EXTRACTORS, ConnectionExtractor, FileSearch
+from capsift.extract.files.transfer import TransferredFile, stream_transfer
+from capsift.packets.reassembly.connections import TLS, WIRE, Connection
+
+# The four ways to name a data connection's port. PORT and the reply to PASV give it as two bytes after the address.
+_ANNOUNCEMENT = re.compile(
+    rb"(?im)^(?:(?:227|PORT) \D*(?:\d+,){4}(?P<high_byte>\d{1,3}),(?P<low_byte>\d{1,3})"
+    rb"|229 .*?\|\|\|(?P<epsv_port>\d{1,5})\|"
+    rb"|EPRT \|\d\|[^|\r\n]*\|(?P<eprt_port>\d{1,5})\|)"
+)
+_COMMAND = re.compile(rb"(?im)^(?:(?:RETR|STOR|STOU|APPE) ?(?P<name>[^\r\n]*)|REST (?P<restart_at>\d+))")
+
+
+class _Announcement(NamedTuple):
+    frame: int
+    port: int
+
+
+class _Request(NamedTuple):
+    name: str
+    is_resumed: bool
+
+
+def files(search: FileSearch, control: Connection, dialogue: Dialogue) -> Iterator[TransferredFile]:
+    if dialogue.line_protocol != "ftp":
+        return
+    for announcement, request in _requests(dialogue).items():
+        connection = _data_connection(search, control, announcement)
+        if connection is None:
+            continue
+        layer = TLS if TLS in connection.layers else WIRE
+        stream = max(connection.half_streams(layer), key=len)
+        if not stream:
+            continue
+        transfer = stream_transfer(request.name, "ftp", connection, stream, [(0, len(stream))])
+        transfer.complete = _was_captured_whole(connection) and not request.is_resumed
+        search.explained.add(connection.label)
+        yield TransferredFile(transfer, stream.data[:])
+
+
+def _requests(dialogue: Dialogue) -> dict[_Announcement, _Request]:
+    """Pair each command that transfers a file with the port that was last announced before it."""
+    announcements = _announcements(dialogue)
+    requests = {}
+    is_resumed = False
+    for command in _COMMAND.finditer(dialogue.client.data):
+        if command["restart_at"]:
+            is_resumed = bool(command["restart_at"].strip(b"0"))
+            continue
+        frame = dialogue.client.piece_at(command.start()).frame
+        earlier = bisect_right(announcements, frame, key=lambda announcement: announcement.frame)
+        if earlier:
+            # A command that was refused leaves its data connection to the next.
+            requests[announcements[earlier - 1]] = _Request(to_text(command["name"]), is_resumed)
+        is_resumed = False
+    return requests
+
+
+def _announcements(dialogue: Dialogue) -> list[_Announcement]:
+    announcements = []
+    for stream in (dialogue.client, dialogue.server):
+        for line in _ANNOUNCEMENT.finditer(stream.data):
+            frame = stream.piece_at(line.start()).frame
+            announcements.append(_Announcement(frame, _port_of(line)))
+    return sorted(announcements)
+
+
+def _port_of(announcement: re.Match[bytes]) -> int:
+    if announcement["high_byte"]:
+        return int(announcement["high_byte"]) * 256 + int(announcement["low_byte"])
+    return int(announcement["epsv_port"] or announcement["eprt_port"])
+
+
+def _data_connection(search: FileSearch, control: Connection, announcement: _Announcement) -> Connection | None:
+    hosts = {end.address for end in control.ends}
+    for connection in search.connections.at_port(announcement.port, announcement.frame):
+        if {end.address for end in connection.ends} == hosts:
+            return connection
+    return None
+
+
+def _was_captured_whole(connection: Connection) -> bool:
+    first, second = connection.half_streams(WIRE)
+    return (first.closed or second.closed) and not first.gaps and not second.gaps
+
+
+FILE_EXTRACTORS.add("ftp", ConnectionExtractor(files), order=10)

@@ -1,0 +1,129 @@
+"""Mails and their attachments, from SMTP, POP3 and IMAP."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from capsift.content.text import well_formed
+from capsift.extract.credentials.dialogue import Dialogue
+from capsift.extract.files.extractors import FILE_EXTRACTORS, ConnectionExtractor, FileSearch
+from capsift.extract.files.transfer import Transfer, TransferredFile, stream_transfer
+from capsift.packets.reassembly.connections import Connection
+from capsift.packets.reassembly.half_stream import HalfStream, Range
+
+_SMTP_COMMAND = re.compile(rb"(?im)^(?:DATA\r\n|BDAT (?P<chunk_size>\d{1,12})(?P<last> LAST)?\r\n)")
+# A reply whose next line is a mail header.
+_POP3_REPLY = re.compile(rb"(?m)^\+OK[^\r\n]*\r\n(?=[!-9;-~]{1,76}:)")
+# The size of a whole mail that is fetched or appended.
+_IMAP_LITERAL = re.compile(
+    rb"(?i)(?:(?:BODY|BINARY)\[\](?:<0>)? |RFC822 | APPEND [^\r\n{]*)~?\{(?P<size>\d{1,12})\+?\}\r\n"
+)
+_LINE_END = b"\r\n"
+_TERMINATOR = b"\r\n.\r\n"
+_STUFFED_DOT = re.compile(rb"(?m)^\.")
+
+
+class _Mail(NamedTuple):
+    stream: HalfStream
+    ranges: list[Range]
+    data: bytes
+    complete: bool
+
+    @property
+    def end(self) -> int:
+        return self.ranges[-1][1]
+
+
+def files(search: FileSearch, connection: Connection, dialogue: Dialogue) -> Iterator[TransferredFile]:
+    for mail in _mails(dialogue):
+        if not mail.data:
+            continue
+        transfer = stream_transfer("mail.eml", dialogue.line_protocol, connection, mail.stream, mail.ranges)
+        transfer.complete = mail.complete
+        transfer.claimed_type = "message/rfc822"
+        search.explained.add(connection.label)
+        yield from _mail_and_attachments(transfer, mail.data)
+
+
+def _mails(dialogue: Dialogue) -> Iterator[_Mail]:
+    if dialogue.line_protocol == "smtp":
+        yield from _smtp_mails(dialogue.client)
+    elif dialogue.line_protocol == "pop3":
+        yield from _pop3_mails(dialogue.server)
+    elif dialogue.line_protocol == "imap":
+        yield from _imap_mails(dialogue.server)
+        yield from _imap_mails(dialogue.client)
+
+
+def _smtp_mails(stream: HalfStream) -> Iterator[_Mail]:
+    position = 0
+    chunks: list[Range] = []
+    lost_bytes = 0
+    while command := _SMTP_COMMAND.search(stream.data, position):
+        if not command["chunk_size"]:
+            mail = _dot_terminated_mail(stream, command.end())
+            position = mail.end
+            yield mail
+            continue
+        position, missing = stream.advance(command.end(), int(command["chunk_size"]))
+        chunks.append((command.end(), position))
+        lost_bytes += missing
+        if command["last"]:
+            yield _Mail(stream, chunks, stream.read(chunks), complete=not lost_bytes)
+            chunks = []
+            lost_bytes = 0
+
+
+def _pop3_mails(stream: HalfStream) -> Iterator[_Mail]:
+    position = 0
+    while reply := _POP3_REPLY.search(stream.data, position):
+        mail = _dot_terminated_mail(stream, reply.end())
+        position = mail.end
+        yield mail
+
+
+def _imap_mails(stream: HalfStream) -> Iterator[_Mail]:
+    position = 0
+    while literal := _IMAP_LITERAL.search(stream.data, position):
+        start = literal.end()
+        position, missing = stream.advance(start, int(literal["size"]))
+        yield _Mail(stream, [(start, position)], stream.data[start:position], complete=not missing)
+
+
+def _dot_terminated_mail(stream: HalfStream, start: int) -> _Mail:
+    """Read up to a line with a single dot. The sender has doubled the dot at the start of every other line."""
+    terminator = stream.data.find(_TERMINATOR, start - len(_LINE_END))
+    if terminator < 0:
+        end = len(stream)
+        complete = False
+    else:
+        end = terminator + len(_LINE_END)
+        complete = not stream.lost_within(start, end)
+    return _Mail(stream, [(start, end)], _STUFFED_DOT.sub(b"", stream.data[start:end]), complete)
+
+
+def _mail_and_attachments(transfer: Transfer, data: bytes) -> list[TransferredFile]:
+    """Also names the mail after its subject."""
+    from email import message_from_bytes, policy
+
+    found = [TransferredFile(transfer, data)]
+    # The parser raises all sorts of things on hostile headers; the mail itself is still given.
+    with suppress(Exception):
+        mail = message_from_bytes(data, policy=policy.default)
+        subject = mail["subject"] or "mail"
+        transfer.name = well_formed(f"{subject}.eml".replace("/", "_"))
+        for part in mail.walk():
+            name = part.get_filename()
+            content = part.get_payload(decode=True)
+            is_attachment = name or part.get_content_maintype() != "text"
+            if is_attachment and isinstance(content, bytes) and content:
+                name = well_formed(name or "attachment")
+                attachment = replace(transfer, name=name, claimed_type=part.get_content_type())
+                found.append(TransferredFile(attachment, content))
+    return found
+
+
+FILE_EXTRACTORS.add("mail", ConnectionExtractor(files), order=20)

@@ -1,0 +1,65 @@
+"""Files read and written over SMB, from tshark's exporter."""
+
+from collections import Counter
+from collections.abc import Container, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from capsift.extract.files.extractors import FILE_EXTRACTORS, CaptureExtractor, FileSearch
+from capsift.extract.files.smb_coverage import OpenFile, transferred_files
+from capsift.extract.files.transfer import TransferredFile
+from capsift.extract.files.tshark_exporter import COPY_NUMBER, Export, ExportedFile, exported_files, name_in_traffic
+
+_SMB_AS_PDML = ["-Y", "smb or smb2", "-T", "pdml", "-J", "frame tcp smb smb2"]
+
+
+class _Copy(NamedTuple):
+    """The exporter writes a copy of a file for each time that it was opened."""
+
+    original_name: str
+    number: int
+    """Counted from 0."""
+
+
+def files(search: FileSearch) -> Iterator[TransferredFile]:
+    return exported_files(search, "smb", ["smb", "smb2"], _read_export)
+
+
+def _read_export(export: Export) -> Iterator[ExportedFile]:
+    openings_by_name: dict[str, list[OpenFile]] = {}
+    for opening in transferred_files(export.run(_SMB_AS_PDML)):
+        openings_by_name.setdefault(opening.name.strip("\\ \0"), []).append(opening)
+
+    copies = {path: _identify_copy(name_in_traffic(path), openings_by_name) for path in export.paths()}
+    copy_counts = Counter(copy.original_name for copy in copies.values())
+    for path, copy in copies.items():
+        openings = openings_by_name.get(copy.original_name, [])
+        # If copies and openings differ in number, this copy could come from any of the openings.
+        if copy_counts[copy.original_name] == len(openings) and copy.number < len(openings):
+            openings = [openings[copy.number]]
+        yield _exported_file(path, openings)
+
+
+def _identify_copy(name: str, opened_names: Container[str]) -> _Copy:
+    numbered = COPY_NUMBER.search(name)
+    if name in opened_names or not numbered:
+        return _Copy(name, 0)
+    return _Copy(COPY_NUMBER.sub("", name), int(numbered[1]))
+
+
+def _exported_file(path: Path, openings: list[OpenFile]) -> ExportedFile:
+    name = name_in_traffic(path)
+    if not openings:
+        # Its opening was not captured, so its size is unknown.
+        return ExportedFile(path, name, frame=None, complete=False)
+    size = path.stat().st_size
+    return ExportedFile(
+        path,
+        name,
+        openings[0].frame,
+        complete=all(opening.is_whole(size) for opening in openings),
+        size_is_stated=all(opening.size for opening in openings),
+    )
+
+
+FILE_EXTRACTORS.add("smb", CaptureExtractor(files), order=30)

@@ -1,0 +1,106 @@
+"""Runs one of tshark's object exporters, which put together the files of SMB, TFTP and DICOM."""
+
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from capsift.packets.index.packet_index import Excerpt, PacketIndex
+from capsift.packets.reassembly.connections import Endpoint
+from capsift.packets.reassembly.excerpts import with_context
+from capsift.packets.tshark import fields, programs
+
+from .extractors import FileSearch
+from .transfer import Transfer, TransferredFile
+
+COPY_NUMBER = re.compile(r"\((\d+)\)(?=\.[^.]*$|$)")
+"""What an exporter puts before the extension of a name that it has used already, such as "(1)"."""
+
+_PREFERENCES = ("-otcp.reassemble_out_of_order:TRUE", "-odicom.export_minsize:512")
+# Every packet of the connections in which some packet's layers match a pattern.
+_FRAMES = """
+SELECT frame FROM packets SEMI JOIN (FROM packets WHERE regexp_matches(protocols, ?)) USING (transport, stream)
+"""
+_PACKET = """
+SELECT time, transport, stream, client, client_port, server, server_port, lost_segments
+FROM packets JOIN connections USING (transport, stream) WHERE frame = ?
+"""
+
+
+class ExportedFile(NamedTuple):
+    """An exporter gives nothing but a name. The rest comes from what the same run of tshark prints."""
+
+    path: Path
+    name: str
+    frame: int | None
+    """Its number in the excerpt."""
+    complete: bool = True
+    size_is_stated: bool = True
+
+
+@dataclass(frozen=True)
+class Export:
+    """One run of an exporter over an excerpt of the capture."""
+
+    index: PacketIndex
+    excerpt: Excerpt
+    protocol: str
+    folder: Path
+
+    def run(self, output_options: list[str]) -> Iterator[bytes]:
+        """Yield the lines that tshark prints. The files are there once the last has been read.
+
+        Wireshark 4.6 crashes while it cleans up after a TFTP export. The files are whole by then, and `-l` has kept the
+        output from being lost in a buffer.
+        """
+        settings = self.index.settings
+        arguments = ["-r", str(self.excerpt.file), *self.index.arguments, *fields.accepted(settings, _PREFERENCES)]
+        arguments += ["-l", f"--export-objects={self.protocol},{self.folder}", *output_options]
+        with programs.started(settings, "tshark", arguments) as tshark:
+            for line in tshark.stdout:
+                yield line.rstrip(b"\r\n")
+            finished = tshark.finish()
+        if not (finished.crashed and self.paths()):
+            finished.checked()
+
+    def paths(self) -> list[Path]:
+        return sorted(self.folder.iterdir())
+
+
+def name_in_traffic(path: Path) -> str:
+    """Undo the exporter's escaping of a file's name."""
+    return unquote(path.name).lstrip("\\")
+
+
+def exported_files(
+    search: FileSearch, protocol: str, layers: list[str], read: Callable[[Export], Iterable[ExportedFile]]
+) -> Iterator[TransferredFile]:
+    """Yield the files of the connections that have one of the layers. `read` runs the export and describes its files.
+
+    Each exporter has a run of its own, so that one that crashes takes no other's files with it.
+    """
+    index = search.index
+    if index.summary.protocols.keys().isdisjoint(layers):
+        return
+    frames = [row[0] for row in index.rows(_FRAMES, [f":({'|'.join(layers)})(:|$)"])]
+    if not frames:
+        return
+    with tempfile.TemporaryDirectory(dir=search.scratch) as folder, with_context(index, frames) as excerpt:
+        export = Export(index, excerpt, protocol, Path(folder))
+        for file in read(export):
+            if 0 < file.path.stat().st_size <= index.settings.max_body_bytes:
+                yield TransferredFile(_transfer(export, file), file.path.read_bytes())
+
+
+def _transfer(export: Export, file: ExportedFile) -> Transfer:
+    if file.frame is None:
+        return Transfer(file.name, export.protocol, f"{export.protocol.upper()} traffic", complete=file.complete)
+    frame = export.excerpt.original(file.frame)
+    time, transport, stream, client, client_port, server, server_port, lost = export.index.rows(_PACKET, [frame])[0]
+    origin = f"{transport} stream {stream}, between {Endpoint(client, client_port)} and {Endpoint(server, server_port)}"
+    # Without a stated size, a last write that was lost would leave no hole.
+    complete = file.complete and (file.size_is_stated or not lost)
+    return Transfer(file.name, export.protocol, origin, [frame], time, complete)
