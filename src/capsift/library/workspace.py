@@ -68,9 +68,12 @@ class Workspace:
             prefix = f"{source.entry.name}: " if has_several else ""
             notes += [prefix + note for note in source.coverage()]
         notes += self.notes
-        # A source may have stored a failure's note with its index.
-        notes += [failure for failure in self._failures.notes if not any(note.endswith(failure) for note in notes)]
+        notes += self.failures_missing_from(notes)
         return list(dict.fromkeys(notes))
+
+    def failures_missing_from(self, notes: list[str]) -> list[str]:
+        """The notes on failed components that are not among these, with or without a capture's name before them."""
+        return [failure for failure in self._failures.notes if not any(note.endswith(failure) for note in notes)]
 
     def remember_handles(self) -> None:
         """Store what each placeholder stands for, so that a later call or process can be given its id."""

@@ -12,14 +12,6 @@ from .index.builder import IndexSummary
 from .index.tls import NO_KEYS
 
 _LINK_LAYERS = frozenset({"eth", "null", "sll", "raw", "loop"})
-# The layers whose presence makes a tool worth calling.
-_LAYERS_FOR_TOOL = {
-    "list_requests": "http http2 http3 exported_pdu".split(),
-    "diagnose": "tcp dns".split(),
-    "detect_threats": "ip ipv6 arp".split(),
-    "extract_credentials": "ftp telnet pop imap smtp ldap mqtt snmp ntlmssp kerberos rtsp nntp xmpp amqp".split(),
-    "extract_files": "http http2 http3 smb smb2 tftp ftp-data imf dicom".split(),
-}
 # Layers that have a summary, and its name where that differs.
 _SUMMARIES = {
     name: name
@@ -64,7 +56,8 @@ class PacketOverview(msgspec.Struct, frozen=True):
     """The calls that suit this capture."""
 
 
-def overview(summary: IndexSummary) -> PacketOverview:
+def overview(summary: IndexSummary, login_layers: Iterable[str]) -> PacketOverview:
+    """`login_layers` are Wireshark's names of the protocols whose logins can be extracted."""
     files = summary.files
     protocols = [item for item in summary.protocols.items() if item[0] not in _LINK_LAYERS]
     span_s = None
@@ -84,7 +77,7 @@ def overview(summary: IndexSummary) -> PacketOverview:
         tls=_decryption(summary, "tls"),
         quic=_decryption(summary, "quic"),
         dtls=_decryption(summary, "dtls"),
-        next=own_texts(_next_calls(summary)),
+        next=own_texts(_next_calls(summary, login_layers)),
     )
 
 
@@ -109,11 +102,19 @@ def _decryption(summary: IndexSummary, protocol: str) -> Decryption | None:
     return Decryption(sessions, sessions - not_decrypted.total(), not_decrypted)
 
 
-def _next_calls(summary: IndexSummary) -> list[str]:
+def _next_calls(summary: IndexSummary, login_layers: Iterable[str]) -> list[str]:
+    # The layers whose presence makes a tool worth calling.
+    layers_for_tool = {
+        "list_requests": "http http2 http3 exported_pdu".split(),
+        "diagnose": "tcp dns".split(),
+        "detect_threats": "ip ipv6 arp".split(),
+        "extract_credentials": login_layers,
+        "extract_files": "http http2 http3 smb smb2 tftp ftp-data imf dicom".split(),
+    }
     calls = []
     if any(group.not_decrypted == NO_KEYS for group in summary.sessions):
         calls.append("open_capture(source, keylog=...)")
-    for tool, layers in _LAYERS_FOR_TOOL.items():
+    for tool, layers in layers_for_tool.items():
         if any(layer in summary.protocols for layer in layers):
             calls.append(tool)
     for name in _suggested_summaries(summary)[:_MOST_SUMMARIES]:

@@ -9,6 +9,7 @@ from capsift import paths
 from capsift.cache import IndexFolder
 from capsift.errors import DependencyMissing, FileNotFound, PermissionDenied, UnsupportedFormat
 from capsift.extract.credentials import packet_logins
+from capsift.extract.credentials.extractors import login_layers
 from capsift.extract.credentials.login import Login
 from capsift.formats import files
 from capsift.formats.read_context import ReadContext
@@ -47,7 +48,7 @@ class PcapSource(Source):
         self.packets.index.summary  # noqa: B018
 
     def overview(self) -> PacketOverview:
-        return overview(self.packets.index.summary)
+        return overview(self.packets.index.summary, login_layers())
 
     def coverage(self) -> list[str]:
         return [*self.packets.index.coverage(), *(self.store.coverage() if "store" in vars(self) else ())]

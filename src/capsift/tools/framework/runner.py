@@ -90,6 +90,10 @@ def _answer(tool: Tool, arguments: dict[str, Any], workspace: Workspace) -> Outc
     if coverage or workspace.sources:
         reply["coverage"] = coverage
     data = finish(reply, workspace.redactor, call.room)
+    # Masking loads the secrets, and a page is computed as it is filled, so components may have failed since.
+    late_failures = workspace.failures_missing_from(coverage)
+    if late_failures:
+        data.setdefault("coverage", []).extend(late_failures)
     workspace.remember_handles()
     return success(data, tuple(call.images))
 
