@@ -1,11 +1,12 @@
-"""What the HTTP checks share."""
+"""What the HTTP checks share: the requests in time order, their credentials, and a way to cite them."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.registry import CannotCheck
 from capsift.content.decoders.json import Json
 from capsift.content.field import Content, Field
 from capsift.content.walk import descend, header_fields, roots
@@ -15,10 +16,11 @@ from capsift.provenance.target import MIN_LENGTH
 from capsift.redaction.names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.sources.source import Source
 from capsift.store import lookups
-from capsift.store.schema import Missing
+from capsift.store.reader import ExchangeStore
 from capsift.store.summaries import RequestSummary, summaries_by_time
 
 REJECTED = (401, 403)
+_SHORTEST_PASSWORD_NAME = 4
 
 
 class Credential(NamedTuple):
@@ -26,6 +28,11 @@ class Credential(NamedTuple):
 
     field: Field
     rows: list[RequestSummary]
+
+
+class SentField(NamedTuple):
+    row: RequestSummary
+    field: Field
 
 
 class FormLogin(NamedTuple):
@@ -37,104 +44,132 @@ class FormLogin(NamedTuple):
 
 
 class HttpContext:
-    def __init__(self, capture: Source) -> None:
-        self.capture, self.store = capture, capture.store
-        self.secrets = set(capture.secrets())
-        refusals = self._refusals()
-        self.rows = [row._replace(failed=True) if row.idx in refusals else row for row in summaries_by_time(self.store)]
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.store = source.store
+        self.secrets = set(source.secrets())
+        self.rows = _requests_by_time(self.store)
         self.by_index = {row.idx: row for row in self.rows}
 
-    def _refusals(self) -> set[int]:
-        """Many APIs answer 200 and put the failure in the body."""
-        suspects = (
-            (index, data)
-            for index, data in lookups.small_json_successes(self.store)
-            if b"false" in data or b'"error"' in data
-        )
-        documents = ((index, Json.read(Content(data))) for index, data in suspects)
-        return {index for index, document in documents if document and _is_refusal(document.value)}
+    def require_times(self) -> None:
+        """Raise CannotCheck if the requests have no times."""
+        if self.rows and not self.store.has_times:
+            raise CannotCheck("the capture has no times")
 
     def heads(self, rows: Iterable[RequestSummary]) -> Iterator[tuple[RequestSummary, Exchange]]:
-        return ((self.by_index[head.index], head) for head in self.store.heads(row.idx for row in rows))
+        """Yield each request with its exchange, which has headers but no bodies."""
+        for head in self.store.heads(row.idx for row in rows):
+            yield self.by_index[head.index], head
 
     def fields(self, row: RequestSummary, side: Side) -> list[Field]:
+        """Return every field of one side, at any depth."""
         exchange = self.store.with_content(self.store.head(row.idx), only=side)
         return [node.field for node in descend(roots(exchange, side))]
 
-    def with_gap(self, gap: Missing) -> set[int]:
-        """The indexes of the requests of which the capture lacks this."""
-        return lookups.lacking(self.store, gap)
-
-    def body_ids(self, side: Side) -> dict[int, int]:
-        """By request index. Equal bodies have the same id."""
-        return lookups.body_ids(self.store, side)
-
     @cached_property
     def form_logins(self) -> list[FormLogin]:
-        return [
-            FormLogin(self.by_index[login.index], landing, login.outcome)
-            for login, landing in attempts(self.store)
-            if login.kind == "form" and login.index in self.by_index
-        ]
+        logins = []
+        for login, landing in attempts(self.store):
+            if login.kind == "form" and login.index in self.by_index:
+                logins.append(FormLogin(self.by_index[login.index], landing, login.outcome))
+        return logins
 
     @cached_property
-    def sent_secrets(self) -> list[tuple[RequestSummary, Field]]:
+    def sent_secrets(self) -> list[SentField]:
         """Each password in a request's body, then each use of a credential."""
-        named = lookups.mentioning_passwords(self.store)
-        posts = (row for row in self.rows if row.method in ("POST", "PUT", "PATCH") and row.idx in named)
-        fields = ((row, field) for row in posts for field in self.fields(row, "request"))
-        passwords = [(row, field) for row, field in fields if field.value in self.secrets and is_password(field)]
-        return passwords + [(row, field) for field, rows in self.credentials for row in rows]
+        sent = list(self._posted_passwords())
+        for credential in self.credentials:
+            sent += [SentField(row, credential.field) for row in credential.rows]
+        return sent
+
+    def _posted_passwords(self) -> Iterator[SentField]:
+        candidates = lookups.mentioning_passwords(self.store)
+        for row in self.rows:
+            if row.method not in ("POST", "PUT", "PATCH") or row.idx not in candidates:
+                continue
+            for field in self.fields(row, "request"):
+                if field.value in self.secrets and is_password(field):
+                    yield SentField(row, field)
 
     @cached_property
     def credentials(self) -> list[Credential]:
-        """Those that stand for a login. A tracker's cookie is masked too, but is none."""
-        by_header: dict[tuple[str, str], list[Field]] = {}
-        found: dict[str, Credential] = {}
+        """The secrets that prove a login. A tracker's cookie is masked too, but is not among them."""
+        fields_by_header: dict[tuple[str, str], list[Field]] = {}  # most headers repeat, so each is parsed once
+        by_value: dict[str, Credential] = {}
         for row, head in self.heads(self.rows):
             for header in head.request.headers:
-                if header not in by_header:
-                    is_candidate = header[0].lower() == "cookie" or suspicion_of(header[0])
-                    fields = (node.field for node in descend(header_fields([header] if is_candidate else [])))
-                    by_header[header] = [
-                        field for field in fields if field.value in self.secrets and _names_a_login(field)
-                    ]
-                for field in by_header[header]:
-                    found.setdefault(field.value, Credential(field, [])).rows.append(row)
-        return list(found.values())
+                if header not in fields_by_header:
+                    fields_by_header[header] = self._credentials_in_header(*header)
+                for field in fields_by_header[header]:
+                    by_value.setdefault(field.value, Credential(field, [])).rows.append(row)
+        return list(by_value.values())
+
+    def _credentials_in_header(self, name: str, value: str) -> list[Field]:
+        if name.lower() != "cookie" and not suspicion_of(name):
+            return []
+        fields = [node.field for node in descend(header_fields([(name, value)]))]
+        return [field for field in fields if field.value in self.secrets and _proves_login(field)]
+
+
+def _requests_by_time(store: ExchangeStore) -> list[RequestSummary]:
+    """Many APIs answer 200 and put the failure in the body. Such a request is marked as failed too."""
+    failed_in_body = set()
+    for index, body in lookups.small_json_successes(store):
+        if _reports_failure(body):
+            failed_in_body.add(index)
+    rows = summaries_by_time(store)
+    for position, row in enumerate(rows):
+        if row.idx in failed_in_body:
+            rows[position] = row._replace(failed=True)
+    return rows
+
+
+def _reports_failure(json_body: bytes) -> bool:
+    if b"false" not in json_body and b'"error"' not in json_body:  # spares parsing most bodies
+        return False
+    document = Json.read(Content(json_body))
+    if not document or not isinstance(document.value, dict):
+        return False
+    answer = document.value
+    if answer.get("success") is False or answer.get("ok") is False:
+        return True
+    return "jsonrpc" in answer and bool(answer.get("error"))
 
 
 def is_password(field: Field) -> bool:
-    return suspicion_of(field.name) is Suspicion.PASSWORD and len(field.value) >= MIN_LENGTH and len(field.name) > 3
-
-
-def _is_refusal(answer: object) -> bool:
-    if not isinstance(answer, dict):
+    if suspicion_of(field.name) is not Suspicion.PASSWORD:
         return False
-    return (
-        answer.get("success") is False or answer.get("ok") is False or bool("jsonrpc" in answer and answer.get("error"))
-    )
+    return len(field.value) >= MIN_LENGTH and len(field.name) >= _SHORTEST_PASSWORD_NAME
 
 
-def _names_a_login(field: Field) -> bool:
-    return is_session_cookie(field.name, field.value) if field.steps[0].kind == "cookie" else not is_csrf(field.name)
+def is_cookie(field: Field) -> bool:
+    """Whether the field is a cookie, or lies inside one."""
+    return field.steps[0].kind == "cookie"
 
 
-def finding(
+def _proves_login(field: Field) -> bool:
+    if is_cookie(field):
+        return is_session_cookie(field.name, field.value)
+    return not is_csrf(field.name)
+
+
+def request_finding(
     kind: str,
     severity: Severity,
     summary: str,
     rows: list[RequestSummary],
+    *,
     confidence: Confidence = "confirmed",
     call: str = "",
-    **numbers: object,
+    **numbers: Any,
 ) -> Finding:
-    evidence = requests_as_evidence((row.idx for row in rows), call, **numbers)
+    """Return a finding that cites these requests and has the time of the first."""
+    evidence = requests_as_evidence([row.idx for row in rows], call, **numbers)
     return Finding(kind, severity, confidence, summary, evidence, time=rows[0].started)
 
 
 def bursts(rows: list[RequestSummary], gap_s: float) -> Iterator[list[RequestSummary]]:
-    """Runs in which each request starts soon after the one before it ended. Rows without a time are in none."""
+    """Yield runs in which each request starts within `gap_s` of the others' end. Rows without a time are in none."""
     burst: list[RequestSummary] = []
     busy_until = 0.0
     for row in rows:
@@ -147,3 +182,8 @@ def bursts(rows: list[RequestSummary], gap_s: float) -> Iterator[list[RequestSum
         busy_until = max(busy_until, row.ended)
     if burst:
         yield burst
+
+
+def start_of(row: RequestSummary) -> float:
+    """Return when the request started, or 0 if the capture does not say."""
+    return row.started or 0

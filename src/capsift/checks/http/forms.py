@@ -1,90 +1,114 @@
-"""Why a form was turned down, also where the status says nothing."""
+"""Why a form was rejected, also where the status says nothing."""
 
-import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from capsift.checks.findings import Finding
+from capsift.checks.findings import Finding, Severity
+from capsift.checks.grouping import distinct
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.cookies import request_cookies, response_cookies
-from capsift.content.field import Content
+from capsift.content.field import Field
 from capsift.content.forms import unquote
 from capsift.model import Exchange
 from capsift.provenance.dependencies import Input, inputs_of
 from capsift.redaction.names import is_csrf, is_session_cookie
+from capsift.store.summaries import RequestSummary
 from capsift.wording import quoted
 
-from .context import HttpContext, finding
-from .failures import server_message
+from .context import FormLogin, HttpContext, request_finding
+from .server_messages import page_message
 
-_COMPLAINT = re.compile(
-    r"""(?i)<\w+[^<>]{0,200}\b(?:class|id|role)=["']?[^"'<>]{0,100}(?:error|alert|invalid|danger)[^<>]{0,200}>"""
-    r"(?:\s*<[^/<>][^<>]{0,200}>){0,3}\s*([^<>\s][^<>]{2,200})<"
-)
-_HEADING = re.compile(r"(?i)<h[1-3][^<>]{0,200}>\s*([^<>\s][^<>]{2,100})<")
 _MOST_EXAMINED = 5
+# Laravel answers 419 to a bad CSRF token, and Rails 422.
+_BAD_INPUT_STATUSES = (400, 401, 403, 419, 422)
 
 
-def _page_says(landing: Exchange) -> str:
-    page = Content.of(landing.response).text if "html" in landing.response.mime else ""
-    said = _COMPLAINT.search(page) or _HEADING.search(page)
-    return " ".join(said[1].split()) if said else server_message(landing)
+class _ReplacedSession(NamedTuple):
+    cookie_name: str
+    replaced_by: int
+    """The index of the response that set the new value."""
 
 
 @check(HTTP_CHECKS, "login_rejected", order=60, kinds=["login_rejected"])
 def rejected_logins(traffic: HttpContext) -> Iterator[Finding]:
-    """Those that failed with a 200 or a redirect. The others are among the failed requests."""
+    """Logins that failed with a 200 or a redirect. The others are among the failed requests."""
     rejected = [login for login in traffic.form_logins if login.outcome == "failed" and not login.row.failed]
+    for login in rejected[:_MOST_EXAMINED]:
+        yield _rejected_login_finding(traffic, login)
+
+
+def _rejected_login_finding(traffic: HttpContext, login: FormLogin) -> Finding:
+    row = login.row
+    summary = f"The login at {row.endpoint} answered {row.outcome} but was not accepted"
+    message = page_message(login.landing)
+    if message:
+        summary += f": response {login.landing.index} says {quoted(message)}"
+    severity: Severity = "high"
+    if _succeeded_later(traffic, row):
+        severity = "low"
+        summary += "; a later one was"
+    cited = [row, traffic.by_index.get(login.landing.index, row)]
+    return request_finding("login_rejected", severity, f"{summary}.", cited, confidence="likely", call=_trace_call(row))
+
+
+def _succeeded_later(traffic: HttpContext, rejected: RequestSummary) -> bool:
     accepted = [login.row for login in traffic.form_logins if login.outcome == "succeeded"]
-    for row, landing, _ in rejected[:_MOST_EXAMINED]:
-        recovered = any(other.host == row.host and other.idx > row.idx for other in accepted)
-        summary = f"The login at {row.endpoint} answered {row.outcome} but was not accepted"
-        if said := _page_says(landing):
-            summary += f": response {landing.index} says {quoted(said)}"
-        summary += "; a later one was." if recovered else "."
-        rows = [row, traffic.by_index.get(landing.index, row)]
-        yield finding(
-            "login_rejected", "low" if recovered else "high", summary, rows, "likely", f"trace_request(index={row.idx})"
-        )
+    return any(row.host == rejected.host and row.idx > rejected.idx for row in accepted)
 
 
 @check(HTTP_CHECKS, "spoilt_inputs", order=50, kinds=["unescaped_value", "session_replaced"])
-def spoilt_inputs(traffic: HttpContext) -> Iterator[Finding]:
-    """A refused request whose token was right when it was issued, and no longer when it arrived."""
-    logins = [login.row for login in traffic.form_logins if login.outcome == "failed"]
-    others = [row for row in traffic.rows if row.matters and row.status in (400, 401, 403, 419, 422)]
-    for row in list(dict.fromkeys([*logins, *others]))[:_MOST_EXAMINED]:
-        inputs, call = inputs_of(traffic.capture, row.idx), f"trace_request(index={row.idx})"
-        for given in inputs:
-            if not (issued := given.source.producer):
-                continue
-            place, rows = quoted(given.field.where), [row, traffic.by_index.get(issued.index, row)]
-            if " " in given.field.value and given.field.value.replace(" ", "+") == issued.field.value:
-                summary = f"{row.endpoint} sent {place} without escaping its +, which the server reads as a space."
-                yield finding("unescaped_value", "high", summary, rows, call=call)
-            elif _is_form_token(given) and (replaced := _replaced_since(traffic, issued.index, inputs)):
-                cookie, replacer = replaced
+def invalidated_inputs(traffic: HttpContext) -> Iterator[Finding]:
+    """A rejected request sent a value that was valid when it was issued, and no longer when it arrived."""
+    rejected = [login.row for login in traffic.form_logins if login.outcome == "failed"]
+    rejected += [row for row in traffic.rows if row.matters and row.status in _BAD_INPUT_STATUSES]
+    for row in distinct(rejected)[:_MOST_EXAMINED]:
+        yield from _invalidated_inputs_of(traffic, row)
+
+
+def _invalidated_inputs_of(traffic: HttpContext, row: RequestSummary) -> Iterator[Finding]:
+    inputs = inputs_of(traffic.source, row.idx)
+    call = _trace_call(row)
+    for sent in inputs:
+        issued = sent.source.producer
+        if not issued:
+            continue
+        place = quoted(sent.field.where)
+        cited = [row, traffic.by_index.get(issued.index, row)]
+        if " " in sent.field.value and sent.field.value.replace(" ", "+") == issued.field.value:
+            summary = f"{row.endpoint} sent {place} without escaping its +, which the server reads as a space."
+            yield request_finding("unescaped_value", "high", summary, cited, call=call)
+        elif _is_form_token(sent.field):
+            session = _session_replaced_since(traffic.store.head(issued.index), inputs)
+            if session:
                 summary = (
                     f"{row.endpoint} sent the token {place} from response {issued.index}, but response "
-                    f"{replacer} had since replaced the session cookie {quoted(cookie)} that it belongs to."
+                    f"{session.replaced_by} had since replaced the session cookie {quoted(session.cookie_name)} that "
+                    "it belongs to."
                 )
-                yield finding("session_replaced", "high", summary, rows, "likely", call)
+                yield request_finding("session_replaced", "high", summary, cited, confidence="likely", call=call)
 
 
-def _is_form_token(given: Input) -> bool:
-    name = given.field.name
-    if given.field.kind == "cookie":
+def _is_form_token(field: Field) -> bool:
+    if field.kind == "cookie":
         return False
+    name = field.name
     return is_csrf(name) or name.lower().endswith("verificationtoken") or name in ("_token", "authenticity_token")
 
 
-def _replaced_since(traffic: HttpContext, page_index: int, inputs: list[Input]) -> tuple[str, int] | None:
-    """The session cookie that is no longer the one that the page had, and the response that replaced it."""
-    page = traffic.store.head(page_index)
-    then = dict(request_cookies(page.request))
-    then |= {cookie.name: cookie.value for cookie in response_cookies(page.response)}
-    for given in inputs:
-        name, setter = given.field.name, given.source.producer
-        is_session = given.field.kind == "cookie" and is_session_cookie(name, given.field.value)
-        if is_session and setter and name in then and unquote(then[name]) != given.field.value:
-            return name, setter.index
+def _session_replaced_since(page: Exchange, inputs: list[Input]) -> _ReplacedSession | None:
+    """Return the session cookie among the inputs whose value is no longer the one that the page was served with."""
+    page_cookies = dict(request_cookies(page.request))
+    for cookie in response_cookies(page.response):
+        page_cookies[cookie.name] = cookie.value
+    for sent in inputs:
+        field = sent.field
+        setter = sent.source.producer
+        if field.kind != "cookie" or not is_session_cookie(field.name, field.value) or not setter:
+            continue
+        if field.name in page_cookies and unquote(page_cookies[field.name]) != field.value:
+            return _ReplacedSession(field.name, setter.index)
     return None
+
+
+def _trace_call(row: RequestSummary) -> str:
+    return f"trace_request(index={row.idx})"

@@ -1,0 +1,40 @@
+"""Session cookies that lack the Secure or the HttpOnly flag."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from capsift.checks.findings import Finding
+from capsift.checks.grouping import distinct
+from capsift.checks.registry import HTTP_CHECKS, check
+from capsift.content.cookies import response_cookies
+from capsift.model import Exchange
+from capsift.redaction.names import is_session_cookie
+from capsift.store import lookups
+from capsift.wording import quoted
+
+from .context import HttpContext, request_finding
+
+_MOST_COOKIES_SHOWN = 5
+
+
+@check(HTTP_CHECKS, "cookie_flags", order=200, kinds=["cookie_flags"])
+def weak_cookies(traffic: HttpContext) -> Iterator[Finding]:
+    setters = lookups.setting_cookies(traffic.store)
+    rows_by_host = defaultdict(list)
+    cookies_by_host = defaultdict(list)
+    for row, head in traffic.heads(row for row in traffic.rows if row.idx in setters):
+        for description in _describe_weak_cookies(head):
+            rows_by_host[row.host].append(row)
+            cookies_by_host[row.host].append(description)
+    for host, rows in rows_by_host.items():
+        cookies = distinct(cookies_by_host[host])[:_MOST_COOKIES_SHOWN]
+        summary = f"{quoted(host)} sets the session cookie {', '.join(cookies)}."
+        yield request_finding("cookie_flags", "low", summary, rows, call="cookie_map()")
+
+
+def _describe_weak_cookies(exchange: Exchange) -> Iterator[str]:
+    expected = ["Secure", "HttpOnly"] if exchange.target.secure else ["HttpOnly"]
+    for cookie in response_cookies(exchange.response):
+        missing = [flag for flag in expected if flag.lower() not in cookie.attributes]
+        if missing and is_session_cookie(cookie.name, cookie.value):
+            yield f"{quoted(cookie.name)} without {' or '.join(missing)}"

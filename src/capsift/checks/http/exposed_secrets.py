@@ -1,0 +1,126 @@
+"""Secrets that were sent in a URL, without TLS, or to a third party."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from capsift.checks.findings import Finding, Severity
+from capsift.checks.grouping import distinct, grouped
+from capsift.checks.registry import HTTP_CHECKS, check
+from capsift.content.domains import is_loopback, site_of
+from capsift.content.walk import url_fields
+from capsift.provenance import trace
+from capsift.wording import counted, quoted
+
+from .context import HttpContext, SentField, is_cookie, is_password, request_finding
+
+# A plain `token`, `key` or `sid` in a URL is mostly a page cursor, a public key or a tracker's id.
+_CREDENTIAL_NAME = re.compile(r"(?i)(?:access|auth|refresh|id|session|api|bearer)[_-]?token|secret|jwt")
+_KEY_NAME = re.compile(r"(?i)(?:api|access|auth)[_-]?key|sess(?:ion_?)?id")
+_JWT_START = "eyJ"
+_MOST_PLACES_SHOWN = 4
+_SHORTEST_TRACED = 8
+_MOST_TRACED = 200
+
+
+@check(HTTP_CHECKS, "secret_in_url", order=170, kinds=["secret_in_url"])
+def secrets_in_urls(traffic: HttpContext) -> Iterator[Finding]:
+    credentials = {credential.field.value for credential in traffic.credentials}
+    rows_by_place = defaultdict(list)
+    severity_by_place: dict[tuple[str, str], Severity] = {}
+    for sent in _url_secrets(traffic):
+        severity = _severity_in_url(sent, credentials)
+        if severity:
+            place = (sent.row.host, sent.field.where)
+            rows_by_place[place].append(sent.row)
+            severity_by_place.setdefault(place, severity)
+    for (host, where), rows in rows_by_place.items():
+        summary = (
+            f"{counted(len(rows), '[request|requests]')} to {quoted(host)} had a secret in the URL "
+            f"({quoted(where)}), where logs and history keep it."
+        )
+        yield request_finding("secret_in_url", severity_by_place[host, where], summary, rows, confidence="likely")
+
+
+def _url_secrets(traffic: HttpContext) -> Iterator[SentField]:
+    """Yield the secrets in queries and user information. A fragment is not sent to the server."""
+    for row in traffic.rows:
+        if "=" not in row.url and "@" not in row.url:
+            continue
+        for field in url_fields(row.url):
+            if field.kind != "fragment" and field.value in traffic.secrets:
+                yield SentField(row, field)
+
+
+def _severity_in_url(sent: SentField, credentials: set[str]) -> Severity | None:
+    """Return None for a secret that is not worth a finding."""
+    field = sent.field
+    if is_password(field):
+        return "high"
+    if field.value in credentials or field.value.startswith(_JWT_START) or _CREDENTIAL_NAME.search(field.name):
+        return "medium"
+    # The keys in the URLs of scripts, pixels and frames are meant to be public.
+    if sent.row.is_api and _KEY_NAME.search(field.name):
+        return "low"
+    return None
+
+
+@check(HTTP_CHECKS, "secret_over_http", order=180, kinds=["secret_over_http"])
+def secrets_over_http(traffic: HttpContext) -> Iterator[Finding]:
+    exposed = [sent for sent in traffic.sent_secrets if _is_readable_on_network(sent)]
+    for host, group in grouped(exposed, lambda sent: sent.row.host).items():
+        places = distinct(quoted(sent.field.where) for sent in group)[:_MOST_PLACES_SHOWN]
+        only_cookies = all(is_cookie(sent.field) for sent in group)
+        severity: Severity = "medium" if only_cookies else "high"
+        summary = f"Secrets went to {quoted(host)} over plain HTTP, in {', '.join(places)}."
+        yield request_finding("secret_over_http", severity, summary, [sent.row for sent in group])
+
+
+def _is_readable_on_network(sent: SentField) -> bool:
+    return sent.row.url.lower().startswith(("http:", "ws:")) and not is_loopback(sent.row.host)
+
+
+@check(HTTP_CHECKS, "secret_to_third_party", order=190, kinds=["secret_to_third_party"])
+def secrets_to_third_parties(traffic: HttpContext) -> Iterator[Finding]:
+    """A third party is a site that neither issued a credential nor takes it as one."""
+    if len({site_of(row.host) for row in traffic.rows}) < 2:
+        return
+    sites_by_secret = _sites_that_take(traffic.sent_secrets)
+    for traced in trace.trace(traffic.store, list(sites_by_secret)[:_MOST_TRACED]):
+        own_sites = sites_by_secret[traced.value]
+        leaks = _sent_to_other_sites(traffic, traced, own_sites)
+        for site, group in grouped(leaks, lambda leak: site_of(leak.row.host)).items():
+            summary = (
+                f"A credential for {quoted(min(own_sites))} was passed to {quoted(site)}, in "
+                f"{quoted(group[0].field.where)}."
+            )
+            rows = [leak.row for leak in group]
+            yield request_finding("secret_to_third_party", "high", summary, rows, confidence="likely")
+
+
+def _sites_that_take(secrets: list[SentField]) -> dict[str, set[str]]:
+    """Return the sites that take each secret as a credential. A password belongs to the first site only."""
+    sites_by_secret: dict[str, set[str]] = {}
+    for row, field in secrets:
+        if len(field.value) < _SHORTEST_TRACED:
+            continue
+        if field.value not in sites_by_secret:
+            sites_by_secret[field.value] = {site_of(row.host)}
+        elif not is_password(field):
+            sites_by_secret[field.value].add(site_of(row.host))
+    return sites_by_secret
+
+
+def _sent_to_other_sites(traffic: HttpContext, traced: trace.Trace, own_sites: set[str]) -> list[SentField]:
+    """Return where the secret was sent to a site that is not among its own and did not issue it."""
+    occurrences = [seen for seen in traced.occurrences if seen.index in traffic.by_index and not seen.is_digest]
+    trusted = set(own_sites)
+    if occurrences and occurrences[0].side == "response":
+        issuer = traffic.by_index[occurrences[0].index]
+        trusted.add(site_of(issuer.host))
+    leaks = []
+    for seen in occurrences:
+        row = traffic.by_index[seen.index]
+        if seen.side == "request" and site_of(row.host) not in trusted:
+            leaks.append(SentField(row, seen.field))
+    return leaks

@@ -1,0 +1,79 @@
+"""OAuth states and PKCE verifiers that fit no earlier authorization request."""
+
+import hashlib
+from collections.abc import Iterator
+
+from capsift.checks.findings import Finding, Severity
+from capsift.checks.registry import HTTP_CHECKS, check
+from capsift.codecs.encodings.base64 import to_base64url
+from capsift.content.forms import form_pairs
+from capsift.model import Url
+from capsift.store.summaries import RequestSummary
+
+from .context import HttpContext, request_finding
+from .tokens import TOKEN_PATH
+
+_AUTHORIZATION_PARAMETERS = {"response_type", "client_id", "redirect_uri", "code_challenge"}
+
+
+@check(HTTP_CHECKS, "oauth_mismatch", order=30, kinds=["state_mismatch", "pkce_mismatch"])
+def oauth_mismatches(traffic: HttpContext) -> Iterator[Finding]:
+    # What the authorization requests have sent so far.
+    states: dict[str, RequestSummary] = {}
+    challenges: dict[str, RequestSummary] = {}
+    callback_paths: set[str] = set()
+    for row in traffic.rows:
+        parameters = _oauth_parameters(traffic, row, callback_paths)
+        if "code_challenge" in parameters:
+            challenges[parameters["code_challenge"]] = row
+        if _is_authorization_request(row, parameters):
+            states[parameters["state"]] = row
+            callback_paths.add(Url.parse(parameters.get("redirect_uri", "")).path)
+        elif states and _is_callback(row, parameters, callback_paths) and parameters["state"] not in states:
+            summary = f"The callback {row.endpoint} carries a state that no authorization request sent."
+            cited = [row, *reversed(states.values())]
+            yield request_finding("state_mismatch", "high", summary, cited, confidence="likely")
+        if challenges and row.method == "POST" and TOKEN_PATH.search(row.path):
+            yield from _pkce_mismatches(traffic, row, challenges)
+
+
+def _oauth_parameters(traffic: HttpContext, row: RequestSummary, callback_paths: set[str]) -> dict[str, str]:
+    """Return the parameters of the query, the fragment and a callback's form, if they may be OAuth's."""
+    parameters: dict[str, str] = {}
+    if "state=" in row.url or "code_" in row.url:
+        url = Url.parse(row.url)
+        parameters.update(form_pairs(f"{url.query}&{url.fragment}"))
+    if row.method == "POST" and row.path in callback_paths:  # response_mode=form_post
+        for field in traffic.fields(row, "request"):
+            if field.kind == "form":
+                parameters[field.name] = field.value
+    return parameters
+
+
+def _is_authorization_request(row: RequestSummary, parameters: dict[str, str]) -> bool:
+    if not parameters.get("state") or "code" in parameters:
+        return False
+    return "authorize" in row.path or not _AUTHORIZATION_PARAMETERS.isdisjoint(parameters)
+
+
+def _is_callback(row: RequestSummary, parameters: dict[str, str], callback_paths: set[str]) -> bool:
+    if not parameters.get("state") or "code" not in parameters:
+        return False
+    # At any other path, a state that is a plain word is an ordinary parameter, as in `state=open`.
+    return row.path in callback_paths or not parameters["state"].isalpha()
+
+
+def _pkce_mismatches(
+    traffic: HttpContext, row: RequestSummary, challenges: dict[str, RequestSummary]
+) -> Iterator[Finding]:
+    for field in traffic.fields(row, "request"):
+        if field.name == "code_verifier" and not any(_verifies(field.value, challenge) for challenge in challenges):
+            severity: Severity = "high" if row.failed else "medium"
+            summary = f"The code_verifier sent to {row.endpoint} ({row.outcome}) matches no earlier code_challenge."
+            yield request_finding("pkce_mismatch", severity, summary, [row, *reversed(challenges.values())])
+
+
+def _verifies(verifier: str, challenge: str) -> bool:
+    """Whether the verifier fits the challenge by either of PKCE's methods, `S256` and `plain`."""
+    hashed = to_base64url(hashlib.sha256(verifier.encode()).digest())
+    return challenge.rstrip("=") in (hashed, verifier)

@@ -1,0 +1,37 @@
+"""Requests that were answered with 429, and whether the client kept to Retry-After."""
+
+from collections.abc import Iterator
+
+from capsift.checks.findings import Finding
+from capsift.checks.grouping import grouped
+from capsift.checks.registry import HTTP_CHECKS, check
+from capsift.store.summaries import RequestSummary
+from capsift.wording import counted, quoted
+
+from .context import HttpContext, request_finding, start_of
+
+# A longer number is a time stamp, not a count of seconds.
+_MOST_PAUSE_DIGITS = 8
+
+
+@check(HTTP_CHECKS, "rate_limit", order=120, kinds=["rate_limit"])
+def rate_limits(traffic: HttpContext) -> Iterator[Finding]:
+    limited = [row for row in traffic.rows if row.status == 429]
+    for host, rows in grouped(limited, lambda row: row.host).items():
+        requests = counted(len(rows), "[request|requests]")
+        summary = f"{quoted(host)} answered 429 to {requests}, first at {rows[0].endpoint}."
+        summary += _describe_pause(traffic, rows[0])
+        yield request_finding("rate_limit", "medium", summary, rows, count=len(rows))
+
+
+def _describe_pause(traffic: HttpContext, limited: RequestSummary) -> str:
+    """Return a sentence with its leading space, or nothing if the response asks for no pause in seconds."""
+    retry_after = traffic.store.head(limited.idx).response.header("retry-after")
+    if not retry_after.isdecimal() or len(retry_after) > _MOST_PAUSE_DIGITS or limited.started is None:
+        return ""
+    pause_s = int(retry_after)
+    during_pause = [row for row in traffic.rows if limited.ended < start_of(row) < limited.ended + pause_s]
+    too_early = [row for row in during_pause if row.endpoint == limited.endpoint]
+    if too_early:
+        return f" It asked for a pause of {pause_s} s, in which the client sent {len(too_early)} more."
+    return f" It asked for a pause of {pause_s} s."

@@ -1,0 +1,99 @@
+"""The same call sent again: after a failure, or several times at once."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from capsift.checks.findings import Finding, Severity
+from capsift.checks.grouping import grouped
+from capsift.checks.registry import HTTP_CHECKS, check
+from capsift.store import lookups
+from capsift.store.schema import Missing
+from capsift.store.summaries import RequestSummary
+
+from .context import HttpContext, bursts, request_finding, start_of
+
+_RETRY_GAP_S = 30
+_DUPLICATE_GAP_S = 0.5
+_BACKOFF_FACTOR = 1.5
+# Authentication takes rounds of 401 or 407, and OAuth's device flow gets 400 while it waits for the user.
+_HANDSHAKE_STATUSES = (400, 401, 407)
+
+
+class _Retry(NamedTuple):
+    failure: RequestSummary
+    attempt: RequestSummary
+
+    @property
+    def delay_s(self) -> float:
+        return start_of(self.attempt) - start_of(self.failure)
+
+
+def _identical_calls(traffic: HttpContext) -> list[list[RequestSummary]]:
+    """Return the groups of calls with the same method, URL and body. A body that was not captured may differ."""
+    traffic.require_times()
+    body_ids = lookups.body_ids(traffic.store, "request")
+    without_body = lookups.lacking(traffic.store, Missing.REQUEST_BODY)
+    calls = [row for row in traffic.rows if row.matters and row.method != "OPTIONS" and row.idx not in without_body]
+    groups = grouped(calls, lambda row: (row.method, row.url, body_ids.get(row.idx)))
+    return [rows for rows in groups.values() if len(rows) > 1]
+
+
+@check(HTTP_CHECKS, "retries", order=140, kinds=["retries"])
+def retried_calls(traffic: HttpContext) -> Iterator[Finding]:
+    for rows in _identical_calls(traffic):
+        for burst in bursts(rows, _RETRY_GAP_S):
+            if _is_handshake(burst):
+                continue
+            retries = [_Retry(earlier, later) for earlier, later in pairwise(burst) if earlier.failed]
+            # One retry is harmless, except of a POST, which may take effect twice.
+            if len(retries) >= 2 or (retries and burst[0].method == "POST"):
+                yield _retries_finding(burst[0].endpoint, retries)
+
+
+def _is_handshake(burst: list[RequestSummary]) -> bool:
+    failures = [row for row in burst if row.failed]
+    return not burst[-1].failed and all(row.status in _HANDSHAKE_STATUSES for row in failures)
+
+
+def _retries_finding(endpoint: str, retries: list[_Retry]) -> Finding:
+    tries = [retries[0].failure] + [retry.attempt for retry in retries]
+    backs_off = len(retries) < 2 or retries[-1].delay_s > _BACKOFF_FACTOR * retries[0].delay_s
+    severity: Severity = "low"
+    summary = f"{endpoint} was tried {len(tries)} times"
+    if not backs_off:
+        severity = "medium"
+        summary += " without backing off"
+    summary += f"; the last answered {tries[-1].outcome}."
+    return request_finding("retries", severity, summary, tries, tries=len(tries))
+
+
+@check(HTTP_CHECKS, "duplicates", order=150, kinds=["duplicates"])
+def duplicate_calls(traffic: HttpContext) -> Iterator[Finding]:
+    for endpoint, endpoint_bursts in grouped(_duplicate_bursts(traffic), lambda burst: burst[0].endpoint).items():
+        longest = max(endpoint_bursts, key=len)
+        severity: Severity = "low" if longest[0].method == "GET" else "medium"
+        summary = f"{endpoint} was sent {len(longest)} times at once with the same URL and body."
+        yield request_finding(
+            "duplicates", severity, summary, longest, confidence="likely", bursts=len(endpoint_bursts)
+        )
+
+
+def _duplicate_bursts(traffic: HttpContext) -> Iterator[list[RequestSummary]]:
+    """Polling repeats a call too, but with pauses, or with responses that change."""
+    response_ids = lookups.body_ids(traffic.store, "response")
+    for rows in _identical_calls(traffic):
+        succeeded = [row for row in rows if row.is_api and row.status in (200, 201, 204) and not row.failed]
+        for burst in bursts(succeeded, _DUPLICATE_GAP_S):
+            responses = {response_ids.get(row.idx) for row in burst}
+            is_double_write = len(burst) >= 2 and _is_write(burst[0])
+            is_needless_repeat = len(burst) >= 3 and len(responses) == 1
+            if is_double_write or is_needless_repeat:
+                yield burst
+
+
+def _is_write(row: RequestSummary) -> bool:
+    is_graphql_query = row.operation.startswith("query")
+    if row.method == "GET" or is_graphql_query:
+        return False
+    return row.status == 201 or "json" in row.mime

@@ -1,0 +1,85 @@
+"""Tokens that were sent after they had expired or been replaced."""
+
+import re
+from collections.abc import Iterator
+
+from capsift.checks.findings import Finding, Severity
+from capsift.checks.registry import HTTP_CHECKS, check
+from capsift.content.field import Field
+from capsift.content.jwt import Jwt
+from capsift.model import iso_time
+from capsift.store.summaries import RequestSummary
+from capsift.wording import counted, quoted
+
+from .context import REJECTED, HttpContext, request_finding, start_of
+
+TOKEN_PATH = re.compile(r"(?i)token|refresh|renew|login|sign-?in|auth|session")
+"""Found in the path of an endpoint that issues tokens."""
+_ACCESS_TOKEN_NAME = re.compile(r"(?i)(?:access|auth|session|bearer)?[_-]?token|jwt")
+# A request that was already on its way cannot know of a refresh.
+_IN_FLIGHT_S = 0.1
+
+
+@check(HTTP_CHECKS, "expired_jwt", order=10, kinds=["expired_jwt"])
+def expired_jwts(traffic: HttpContext) -> Iterator[Finding]:
+    for credential in traffic.credentials:
+        jwt = Jwt.parse(credential.field.value)
+        if not jwt or jwt.expires is None:
+            continue
+        late = [row for row in credential.rows if row.started and row.started > jwt.expires]
+        if late:
+            yield _expired_jwt_finding(late, jwt.expires)
+
+
+def _expired_jwt_finding(late: list[RequestSummary], expires: float) -> Finding:
+    rejected = _rejected(late)
+    cited = rejected or late
+    first = cited[0]
+    severity: Severity = "high" if rejected else "low"
+    summary = (
+        f"{counted(len(late), '[request|requests]')} sent a JWT that had expired at {iso_time(expires)}, "
+        f"{start_of(first) - expires:.0f} s before {first.endpoint} answered {first.outcome}."
+    )
+    return request_finding("expired_jwt", severity, summary, cited)
+
+
+@check(HTTP_CHECKS, "stale_token", order=20, kinds=["stale_token"])
+def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
+    """The client went on using a token after the same issuer had given it a new one."""
+    uses = {credential.field.value: credential.rows for credential in traffic.credentials}
+    latest_by_host_and_name: dict[tuple[str, str], str] = {}
+    for issuer, token in _issued_tokens(traffic):
+        previous = latest_by_host_and_name.get((issuer.host, token.name))
+        latest_by_host_and_name[issuer.host, token.name] = token.value
+        if previous not in uses or previous == token.value or issuer.started is None:
+            continue
+        stale = [row for row in uses[previous] if start_of(row) > issuer.ended]
+        rejected = _rejected(stale)
+        if rejected:
+            yield _stale_token_finding("high", rejected, issuer)
+        # Two tokens for two audiences are both in use, so an accepted old one counts only if the new one is unused.
+        elif token.value not in uses and any(start_of(row) > issuer.ended + _IN_FLIGHT_S for row in stale):
+            yield _stale_token_finding("low", stale, issuer)
+
+
+def _issued_tokens(traffic: HttpContext) -> Iterator[tuple[RequestSummary, Field]]:
+    """Yield each access token in a response, in time order, with the request that fetched it."""
+    for row in traffic.rows:
+        if not row.is_api or row.failed or not TOKEN_PATH.search(row.path):
+            continue
+        for field in traffic.fields(row, "response"):
+            if field.value in traffic.secrets and _ACCESS_TOKEN_NAME.fullmatch(field.name):
+                yield row, field
+
+
+def _stale_token_finding(severity: Severity, stale: list[RequestSummary], issuer: RequestSummary) -> Finding:
+    first = stale[0]
+    summary = (
+        f"{first.endpoint} answered {first.outcome} to an old token, although request {issuer.idx} had "
+        f"already fetched a new one from {quoted(issuer.host)}."
+    )
+    return request_finding("stale_token", severity, summary, [*stale, issuer], confidence="likely")
+
+
+def _rejected(rows: list[RequestSummary]) -> list[RequestSummary]:
+    return [row for row in rows if row.status in REJECTED]
