@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from capsift.proxy.charles import backend
+from capsift.proxy.charles import process
 from tests.support.files import corpus
 
 REAL_CONFIGS = ["config-persisted-2017", "export-full-v3", "export-full-v4", "export-partial-v4"]
@@ -53,7 +53,7 @@ USERS_CONFIG = f"""{PROLOGUE}<configuration>
 @pytest.fixture(autouse=True)
 def no_charles_process(monkeypatch):
     """The developer may have the real one open."""
-    monkeypatch.setattr(backend, "_has_charles_process", lambda: False)
+    monkeypatch.setattr(process, "exists", lambda: False)
 
 
 @pytest.fixture

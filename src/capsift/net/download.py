@@ -1,7 +1,9 @@
 """Fetches a capture by URL."""
 
 import time
+from http import HTTPStatus
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
 from capsift import progress
@@ -9,38 +11,54 @@ from capsift.errors import InvalidParameter, LimitExceeded, NetworkError, Permis
 from capsift.model import Url
 from capsift.settings import MB, Settings
 
-from .sender import Sender
+from .sender import MAX_REDIRECTS, Sender
 
-MAX_REDIRECTS = 10
+if TYPE_CHECKING:
+    import httpx2
+
 _LONGEST_DOWNLOAD_S = 1800
 
 
-def download(address: str, target: Path, settings: Settings) -> None:
-    """Every hop must be a public address."""
+def download(link: str, target: Path, settings: Settings) -> None:
+    """Save the file behind a link, following redirects.
+
+    Raises PermissionDenied if a hop is not at a public address, LimitExceeded above `max_download_mb`, and
+    NetworkError if the server does not give the file.
+    """
     if settings.read_only:
         raise PermissionDenied("capsift was started with --read-only and fetches nothing. Open a local file.")
-    sender, limit = Sender(settings, public_only=True), settings.max_download_mb * MB
-    too_large = LimitExceeded(f"The download is larger than {settings.max_download_mb} MB (max_download_mb).")
+    sender = Sender(settings, public_only=True)
     for _ in range(MAX_REDIRECTS + 1):
-        url = Url.parse(address)
+        url = Url.parse(link)
         if url.scheme not in ("http", "https") or not url.host or "@" in url.authority:
             raise InvalidParameter("A capture is fetched from an http or https URL without a user name.")
         with sender.get(url) as response:
             if response.has_redirect_location:
-                address = urljoin(address, response.headers["location"])
+                link = urljoin(link, response.headers["location"])
                 continue
-            if response.status_code != 200:
+            if response.status_code != HTTPStatus.OK:
                 raise NetworkError(
                     f"{url.address} answered {response.status_code}. Check the link, or download the file yourself."
                 )
-            length = response.headers.get("content-length", "")
-            if (size := int(length) if length.isdecimal() else 0) > limit:
-                raise too_large
-            with target.open("wb") as file:
-                for chunk in sender.chunks(response, url, time.monotonic() + _LONGEST_DOWNLOAD_S):
-                    if file.tell() + len(chunk) > limit:
-                        raise too_large
-                    file.write(chunk)
-                    progress.report("downloading", file.tell() / (size or limit))
+            _save_body(sender, response, url, target)
             return
     raise NetworkError(f"The link redirects more than {MAX_REDIRECTS} times. Download the file yourself.")
+
+
+def _save_body(sender: Sender, response: "httpx2.Response", url: Url, target: Path) -> None:
+    limit_mb = sender.settings.max_download_mb
+    limit = limit_mb * MB
+    too_large = LimitExceeded(f"The download is larger than {limit_mb} MB (max_download_mb).")
+
+    content_length = response.headers.get("content-length", "")
+    announced_size = int(content_length) if content_length.isdecimal() else 0
+    if announced_size > limit:
+        raise too_large
+
+    deadline = time.monotonic() + _LONGEST_DOWNLOAD_S
+    with target.open("wb") as file:
+        for chunk in sender.chunks(response, url, deadline):
+            if file.tell() + len(chunk) > limit:
+                raise too_large
+            file.write(chunk)
+            progress.report("downloading", file.tell() / (announced_size or limit))

@@ -26,9 +26,14 @@ class _Cookie(NamedTuple):
     def pair(self) -> str:
         return f"{self.name}={self.value}" if self.name else self.value
 
+    def is_sent_to(self, url: Url, now: float) -> bool:
+        if self.expiry is not None and self.expiry <= now:
+            return False
+        return self.scope is None or self.scope.allows_sending_to(url)
+
 
 class RedirectCookies:
-    """For hops that stay on the first request's host."""
+    """A cookie jar for hops that stay on the first request's host."""
 
     def __init__(self, first: Exchange, scopes: KnownScopes) -> None:
         self._first_url = first.target
@@ -39,12 +44,12 @@ class RedirectCookies:
     def receive(self, exchange: Exchange) -> None:
         """Apply the response's Set-Cookie headers. One that has already expired deletes its cookie."""
         url = exchange.target
-        for setting in response_cookies(exchange.response):
-            if not setting.may_be_set_by(url):
+        for set_cookie in response_cookies(exchange.response):
+            if not set_cookie.may_be_set_by(url):
                 continue
-            scope = setting.scope(url)
-            self._cookies = [old for old in self._cookies if not self._is_replaced(old, setting.name, scope)]
-            self._cookies.append(_Cookie(setting.name, setting.value, scope, setting.expiry(time.time())))
+            scope = set_cookie.scope(url)
+            self._cookies = [old for old in self._cookies if not self._is_replaced(old, set_cookie.name, scope)]
+            self._cookies.append(_Cookie(set_cookie.name, set_cookie.value, scope, set_cookie.expiry(time.time())))
 
     def _is_replaced(self, old: _Cookie, name: str, scope: Scope) -> bool:
         if old.name != name:
@@ -52,15 +57,11 @@ class RedirectCookies:
         if old.scope is None:
             # It is taken for the same cookie if this scope explains why the first request carried it.
             return scope.includes(self._first_url)
-        return (old.scope.domain, old.scope.path) == (scope.domain, scope.path)
+        return old.scope.domain == scope.domain and old.scope.path == scope.path
 
     def header_for(self, url: Url) -> str:
-        """The value of the Cookie header, with longer paths first. Empty if no cookie applies."""
+        """Return the value of the Cookie header, with longer paths first. Empty if no cookie applies."""
         now = time.time()
-        sent = []
-        for cookie in self._cookies:
-            has_expired = cookie.expiry is not None and cookie.expiry <= now
-            if not has_expired and (cookie.scope is None or cookie.scope.allows_sending_to(url)):
-                sent.append(cookie)
+        sent = [cookie for cookie in self._cookies if cookie.is_sent_to(url, now)]
         sent.sort(key=lambda cookie: len(cookie.path), reverse=True)
         return "; ".join(cookie.pair for cookie in sent)

@@ -1,6 +1,7 @@
-"""Sends a request again and reads the answer, within bounds."""
+"""Sends a request, reads its response within limits of time and size, and follows redirects on the same server."""
 
 import time
+from http import HTTPStatus
 from urllib.parse import urljoin
 
 from capsift.content.content_encoding import unpack
@@ -10,9 +11,9 @@ from capsift.formats.values import http_version
 from capsift.model import REDIRECTS, Body, Exchange, Message, Url
 from capsift.settings import MB
 
-from .download import MAX_REDIRECTS
 from .redirect_cookies import KnownScopes, RedirectCookies
-from .sender import Sender, normalized
+from .replay_overrides import unsent_exchange
+from .sender import MAX_REDIRECTS, Sender, normalized
 from .trailers import TrailerReader
 
 MAX_RESPONSE_MB = 32
@@ -20,24 +21,40 @@ _MAX_WITH_FRAMING_MB = 2 * MAX_RESPONSE_MB
 
 
 def replay(request: Exchange, sender: Sender, follow_redirects: bool, cookie_scopes: KnownScopes) -> list[Exchange]:
-    """The exchanges that took place: one, and one more for each redirect that was followed."""
+    """Return the exchanges that took place: the request, and one more for each redirect that was followed.
+
+    Raises NetworkError if all of them together take longer than `timeout_ms`.
+    """
     deadline = time.monotonic() + sender.settings.timeout_ms / 1000
     cookies = RedirectCookies(request, cookie_scopes)
-    hops = [_answered(request, sender, deadline)]
-    while follow_redirects and (following := _redirected(hops[-1], cookies)):
+    _send(request, sender, deadline)
+    hops = [request]
+    while follow_redirects:
+        last = hops[-1]
+        destination = _redirect_destination(last)
+        if destination is None:
+            break
         if len(hops) > MAX_REDIRECTS:
             raise NetworkError(
                 f"The server redirects more than {MAX_REDIRECTS} times. Replay without follow_redirects."
             )
-        hops.append(_answered(following, sender, deadline))
+        cookies.receive(last)
+        following = _redirected_request(last, destination, cookies.header_for(destination))
+        _send(following, sender, deadline)
+        hops.append(following)
     return hops
 
 
-def _answered(exchange: Exchange, sender: Sender, deadline: float) -> Exchange:
-    url, request, received = exchange.target, exchange.request, bytearray()
-    exchange.started, begun = time.time(), time.monotonic()
+def _send(exchange: Exchange, sender: Sender, deadline: float) -> None:
+    """Send the exchange's request, and fill in its response and times."""
+    url = exchange.target
+    request = exchange.request
     http2 = exchange.http_version in ("HTTP/2", "HTTP/3")
     trailer_reader = TrailerReader(_MAX_WITH_FRAMING_MB)
+    received = bytearray()
+
+    exchange.started = time.time()
+    began = time.monotonic()
     with sender.response(
         exchange.method, url, request.headers, request.body.data, http2=http2, trailer_reader=trailer_reader
     ) as response:
@@ -45,37 +62,63 @@ def _answered(exchange: Exchange, sender: Sender, deadline: float) -> Exchange:
             received += chunk
             if len(received) > MAX_RESPONSE_MB * MB:
                 raise LimitExceeded(f"The response went on past {MAX_RESPONSE_MB} MB, and was dropped.")
-    exchange.duration_ms = (time.monotonic() - begun) * 1000
-    exchange.status, exchange.http_version = response.status_code, http_version(response.http_version)
-    exchange.response = answer = Message([(to_text(name), to_text(value)) for name, value in response.headers.raw])
-    answer.trailers = trailer_reader.trailers(exchange.http_version)
-    answer.content_type = answer.header("content-type")
-    answer.body = unpack(bytes(received), answer.header("content-encoding"), MAX_RESPONSE_MB * MB, maybe_decoded=False)
-    return exchange
+    exchange.duration_ms = (time.monotonic() - began) * 1000
+
+    exchange.status = response.status_code
+    exchange.http_version = http_version(response.http_version)
+    exchange.response = _response_message(response.headers.raw, bytes(received))
+    exchange.response.trailers = trailer_reader.trailers(exchange.http_version)
 
 
-def _redirected(last: Exchange, cookies: RedirectCookies) -> Exchange | None:
-    """The request that a redirect asks for, if it stays on the same server."""
-    if last.status not in REDIRECTS or not (location := last.response.header("location")):
+def _response_message(raw_headers: list[tuple[bytes, bytes]], raw_body: bytes) -> Message:
+    message = Message([(to_text(name), to_text(value)) for name, value in raw_headers])
+    message.content_type = message.header("content-type")
+    message.body = unpack(raw_body, message.header("content-encoding"), MAX_RESPONSE_MB * MB, maybe_decoded=False)
+    return message
+
+
+def _redirect_destination(exchange: Exchange) -> Url | None:
+    """Return where the response redirects to. None if it does not redirect, or does so to another server."""
+    location = exchange.response.header("location")
+    if exchange.status not in REDIRECTS or not location:
         return None
     try:
-        old, new = last.target, normalized(Url.parse(urljoin(last.url, location)))
+        destination = normalized(Url.parse(urljoin(exchange.url, location)))
     except ValueError:
         return None
-    is_upgrade = (old.scheme, old.port, new.scheme, new.port) == ("http", 80, "https", 443)
-    if new.host != old.host or ((new.scheme, new.port) != (old.scheme, old.port) and not is_upgrade):
+    if not _is_same_server(exchange.target, destination):
         return None
-    keeps_method = last.status in (307, 308) or last.method == "HEAD" or (last.status != 303 and last.method != "POST")
-    dropped = ("cookie",) if keeps_method else ("cookie", "content-type", "content-encoding")
-    headers = [(name, value) for name, value in last.request.headers if name.lower() not in dropped]
-    cookies.receive(last)
-    if cookie_header := cookies.header_for(new):
+    return destination
+
+
+def _is_same_server(old: Url, new: Url) -> bool:
+    """An upgrade from HTTP to HTTPS on the default ports counts as the same server."""
+    if new.host != old.host:
+        return False
+    if new.scheme == old.scheme and new.port == old.port:
+        return True
+    return old.scheme == "http" and old.port == 80 and new.scheme == "https" and new.port == 443
+
+
+def _redirected_request(redirect: Exchange, destination: Url, cookie_header: str) -> Exchange:
+    method = redirect.method
+    body = redirect.request.body
+    dropped = {"cookie"}
+    if _turns_into_get(redirect):
+        method = "GET"
+        body = Body()
+        dropped |= {"content-type", "content-encoding"}
+
+    headers = [(name, value) for name, value in redirect.request.headers if name.lower() not in dropped]
+    if cookie_header:
         headers.append(("Cookie", cookie_header))
-    request = Message(headers, last.request.body if keeps_method else Body())
-    request.content_type = request.header("content-type")
-    return Exchange(
-        last.method if keeps_method else "GET",
-        f"{new.scheme}://{new.address}{new.target}",
-        request,
-        http_version=last.http_version,
-    )
+    return unsent_exchange(method, destination, Message(headers, body), redirect.http_version)
+
+
+def _turns_into_get(redirect: Exchange) -> bool:
+    """Whether a browser follows this redirect with a GET that has no body."""
+    if redirect.status in (HTTPStatus.TEMPORARY_REDIRECT, HTTPStatus.PERMANENT_REDIRECT):
+        return False
+    if redirect.status == HTTPStatus.SEE_OTHER:
+        return redirect.method != "HEAD"
+    return redirect.method == "POST"

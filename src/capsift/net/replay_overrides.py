@@ -1,4 +1,4 @@
-"""A captured request with the caller's changes. Its scheme, host, port and path are not among what can change."""
+"""Applies a caller's overrides to a captured request. Its scheme, host, port and path cannot be overridden."""
 
 import json
 import re
@@ -14,12 +14,14 @@ from capsift.content.text import to_bytes
 from capsift.errors import InvalidParameter
 from capsift.model import Body, BodyState, Exchange, Headers, Message, Url
 
-# They describe the captured connection or the captured bytes, not the request.
+# These headers describe the captured connection or the captured bytes, not the request.
 _NOT_REPLAYED = re.compile(
     r"content-length|transfer-encoding|connection|keep-alive|upgrade|expect|http2-settings|proxy-.*"
 )
-_UNDERSTOOD_CODINGS = ("gzip", "deflate", "br", "zstd", "identity")
-_PATH_PART = re.compile(r'\[(\d+)\]|\[("(?:[^"\\]|\\.)*")\]|([^.\[\]]+)')
+_DECODABLE_CODINGS = ("gzip", "deflate", "br", "zstd", "identity")
+_LINE_BREAK_OR_NUL = re.compile(r"[\r\n\0]")
+# One step of a path into JSON: [0], ["a key"], or a name between dots.
+_PATH_STEP = re.compile(r'\[(?P<index>\d+)\]|\[(?P<quoted>"(?:[^"\\]|\\.)*")\]|(?P<name>[^.\[\]]+)')
 
 
 @dataclass
@@ -33,99 +35,157 @@ class Overrides:
 
     @property
     def names_a_host(self) -> bool:
-        return any(map(_is_routing, self.headers))
+        return any(_is_routing(name) for name in self.headers)
 
 
 def _is_routing(header: str) -> bool:
+    """Whether it is Host or a pseudo-header, which could send the request to another site."""
     return header.strip().lower() == "host" or header.startswith(":")
 
 
 def changed_request(captured: Exchange, overrides: Overrides) -> Exchange:
+    """Return the request to send. Raises InvalidParameter if its body is missing or an override does not fit it."""
     url = captured.target
-    url = url._replace(authority=url.address, query=_query(url.query, overrides.query))
-    body = _body(captured.request, overrides)
-    is_still_compressed = body.undecodable
-    headers = _headers(captured.request, url, overrides.headers, keep_coding=is_still_compressed)
-    request = Message(headers, body)
+    url = url._replace(query=_changed_query(url.query, overrides.query))
+    body = _changed_body(captured.request, overrides)
+    headers = _changed_headers(captured.request, url, overrides.headers, is_compressed=body.undecodable)
+    return unsent_exchange(captured.method, url, Message(headers, body), captured.http_version)
+
+
+def unsent_exchange(method: str, url: Url, request: Message, http_version: str) -> Exchange:
+    """Return an exchange without a response. Its URL has neither user information nor a fragment."""
     request.content_type = request.header("content-type")
-    return Exchange(
-        captured.method, f"{url.scheme}://{url.address}{url.target}", request, http_version=captured.http_version
-    )
+    return Exchange(method, f"{url.scheme}://{url.address}{url.target}", request, http_version=http_version)
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else write_json(value, (", ", ": "))
+def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return write_json(value, (", ", ": "))
 
 
-def _query(query: str, changes: dict[str, Any]) -> str:
-    """Pairs that do not change keep their spelling and place, since a signature may cover them."""
-    spelled = {
-        name: None if value is None else f"{quote(name, safe='[]')}={quote(_text(value), safe='')}"
-        for name, value in changes.items()
-    }
+def _changed_query(query: str, changes: dict[str, Any]) -> str:
+    """Pairs that do not change keep their encoding and place, since a signature may cover them.
+
+    A new value takes the place of the first pair of its name, and further pairs of that name are dropped.
+    """
+    new_pairs = {}
+    for name, value in changes.items():
+        if value is not None:
+            new_pairs[name] = f"{quote(name, safe='[]')}={quote(_as_text(value), safe='')}"
+
+    captured_pairs = query.split("&") if query else []
     pairs = []
-    for pair in query.split("&") if query else ():
+    for pair in captured_pairs:
         name = unquote(pair.partition("=")[0].replace("+", " "))
-        pairs.append(spelled.pop(name, None) if name in changes else pair)
-    return "&".join(pair for pair in (*pairs, *spelled.values()) if pair is not None)
+        if name not in changes:
+            pairs.append(pair)
+        elif name in new_pairs:
+            pairs.append(new_pairs.pop(name))
+    pairs.extend(new_pairs.values())
+    return "&".join(pairs)
 
 
-def _headers(captured: Message, url: Url, changes: dict[str, Any], keep_coding: bool) -> Headers:
+def _changed_headers(captured: Message, url: Url, changes: dict[str, Any], is_compressed: bool) -> Headers:
     changes = {name: value for name, value in changes.items() if not _is_routing(name)}
-    changed = {name.lower() for name in changes}
-    left_out = {"host", "cookie", *changed}
-    if not keep_coding:
-        left_out.add("content-encoding")
-    headers = [("Host", captured.header("host") or url.address)]
-    for name, value in captured.headers:
-        if name.lower() not in left_out:
-            headers.append((name, _understood_codings(value) if name.lower() == "accept-encoding" else value))
-    implied = {"Cookie": "; ".join(captured.all_headers("cookie"))}  # HTTP/2 may split it; HTTP/1.1 may not
-    if captured.body.data and not captured.header("content-type"):
-        implied["Content-Type"] = captured.content_type
-    headers += [(name, value) for name, value in implied.items() if value and name.lower() not in changed]
-    headers += [(name, _text(value)) for name, value in changes.items() if value is not None]
-    if any(re.search(r"[\r\n\0]", name + value) for name, value in headers):
+    overridden = {name.lower() for name in changes}
+
+    headers = []
+    for name, value in _captured_headers(captured, url, is_compressed):
+        if name.lower() not in overridden:
+            headers.append((name, value))
+    for name, value in changes.items():
+        if value is not None:
+            headers.append((name, _as_text(value)))
+
+    if any(_LINE_BREAK_OR_NUL.search(name + value) for name, value in headers):
         raise InvalidParameter("A header holds a line break. Remove it, or override that header.")
     return [(name, value.strip()) for name, value in headers if not _NOT_REPLAYED.fullmatch(name.lower())]
 
 
-def _understood_codings(accepted: str) -> str:
-    codings = (coding.strip() for coding in accepted.split(","))
-    return ", ".join(coding for coding in codings if coding.startswith(_UNDERSTOOD_CODINGS)) or "identity"
+def _captured_headers(captured: Message, url: Url, is_compressed: bool) -> Headers:
+    """Return the captured headers, adapted to any HTTP version and to the body as it will be sent."""
+    left_out = {"host", "cookie"}
+    if not is_compressed:
+        left_out.add("content-encoding")
+
+    headers = [("Host", captured.header("host") or url.address)]
+    for name, value in captured.headers:
+        if name.lower() == "accept-encoding":
+            headers.append((name, _decodable_codings(value)))
+        elif name.lower() not in left_out:
+            headers.append((name, value))
+
+    cookies = "; ".join(captured.all_headers("cookie"))  # HTTP/2 may split this header, and HTTP/1.1 may not
+    if cookies:
+        headers.append(("Cookie", cookies))
+    if captured.body.data and captured.content_type and not captured.header("content-type"):
+        headers.append(("Content-Type", captured.content_type))
+    return headers
 
 
-def _body(captured: Message, overrides: Overrides) -> Body:
-    body = captured.body if overrides.body is None else Body(to_bytes(overrides.body), BodyState.WHOLE, "utf-8")
-    if body.state in (BodyState.NOT_CAPTURED, BodyState.CUT):
-        lost = "was not captured" if body.state is BodyState.NOT_CAPTURED else "is cut or damaged in the capture"
-        raise InvalidParameter(f"The request's body {lost}, so it cannot be sent as it was. Give body_text.")
+def _decodable_codings(accept_encoding: str) -> str:
+    codings = [coding.strip() for coding in accept_encoding.split(",")]
+    decodable = [coding for coding in codings if coding.startswith(_DECODABLE_CODINGS)]
+    return ", ".join(decodable) or "identity"
+
+
+def _changed_body(captured: Message, overrides: Overrides) -> Body:
+    body = captured.body
+    if overrides.body is not None:
+        body = _text_body(overrides.body)
+    elif body.state in (BodyState.NOT_CAPTURED, BodyState.CUT):
+        problem = "was not captured" if body.state is BodyState.NOT_CAPTURED else "is cut or damaged in the capture"
+        raise InvalidParameter(f"The request's body {problem}, so it cannot be sent as it was. Give body_text.")
     if not overrides.json:
         return body
-    if not (document := Json.read(Content(body.data, captured.content_type, body.charset))):
+
+    document = Json.read(Content(body.data, captured.content_type, body.charset))
+    if not document:
         raise InvalidParameter("json_overrides needs a JSON body. For any other, give body_text.")
     for path, value in overrides.json.items():
-        _assign(document.value, path, value)
-    return Body(to_bytes(write_json(document.value)), BodyState.WHOLE, "utf-8")
+        try:
+            _assign(document.value, path, value)
+        except (ValueError, IndexError, TypeError, AttributeError):
+            raise InvalidParameter(
+                f"json_overrides: the body has no place for {path}. Write it like items[0].id."
+            ) from None
+    return _text_body(write_json(document.value))
+
+
+def _text_body(text: str) -> Body:
+    return Body(to_bytes(text), BodyState.WHOLE, "utf-8")
 
 
 def _keys_of(path: str) -> list[str]:
-    parts = _PATH_PART.findall(path.removeprefix("json:").removeprefix("$"))
-    return [json.loads(in_quotes) if in_quotes else number or name for number, in_quotes, name in parts]
+    """Split `items[0].id` into its keys. It may start with `json:` or `$`."""
+    keys = []
+    for step in _PATH_STEP.finditer(path.removeprefix("json:").removeprefix("$")):
+        if step["quoted"]:
+            keys.append(json.loads(step["quoted"]))
+        else:
+            keys.append(step["index"] or step["name"])
+    return keys
 
 
-def _assign(node: Any, path: str, value: Any) -> None:
-    """`path` is written as in a place: `items[0].id`. Objects on the way are made if need be."""
-    try:
-        keys = [path] if isinstance(node, dict) and path in node else _keys_of(path)
-        for key in keys[:-1]:
-            node = node[int(key)] if isinstance(node, list) else node.setdefault(key, {})
-        last: Any = int(keys[-1]) if isinstance(node, list) else keys[-1]
-        if value is not None:
-            node[last] = value
-        elif isinstance(node, list) or last in node:
-            del node[last]
-    except (ValueError, IndexError, TypeError, AttributeError):
-        raise InvalidParameter(
-            f"json_overrides: the body has no place for {path}. Write it like items[0].id."
-        ) from None
+def _assign(root: Any, path: str, value: Any) -> None:
+    """Set the value at the path, or remove it for None. Objects on the way are made if they are missing."""
+    is_plain_key = isinstance(root, dict) and path in root  # a key may itself hold dots or brackets
+    keys = [path] if is_plain_key else _keys_of(path)
+    parent = root
+    for key in keys[:-1]:
+        parent = _child(parent, key)
+
+    last_key: Any = keys[-1]
+    if isinstance(parent, list):
+        last_key = int(last_key)
+    if value is not None:
+        parent[last_key] = value
+    elif isinstance(parent, list) or last_key in parent:
+        del parent[last_key]
+
+
+def _child(node: Any, key: str) -> Any:
+    if isinstance(node, list):
+        return node[int(key)]
+    return node.setdefault(key, {})

@@ -22,16 +22,22 @@ from .trailers import TrailerReader
 if TYPE_CHECKING:
     import httpx2
 
+MAX_REDIRECTS = 10
+"""For callers that follow redirects."""
+
+_LONGEST_CAUSE = 200
+
 
 @dataclass
 class Sender:
     settings: Settings
     public_only: bool
+    """Whether loopback and private addresses are refused too. Link-local ones always are."""
     proxy_url: str | None = None
     proxy_ca: Path | None = None
 
     def get(self, url: Url) -> AbstractContextManager["httpx2.Response"]:
-        """A request of our own, for a file as it is stored."""
+        """Request a file, uncompressed and under capsift's own name."""
         headers = [("Host", url.address), ("User-Agent", f"capsift/{__version__}"), ("Accept-Encoding", "identity")]
         return self.response("GET", normalized(url), headers, b"")
 
@@ -46,49 +52,70 @@ class Sender:
         http2: bool = False,
         trailer_reader: TrailerReader | None = None,
     ) -> Iterator["httpx2.Response"]:
-        """The response with its body unread. `headers` must hold Host."""
+        """Send the request, and yield the response with its body unread. `headers` must hold Host.
+
+        Raises NetworkError if the connection fails or times out, also while the body is read in the block.
+        """
         import httpx2
 
-        seconds = self.settings.timeout_ms / 1000
-        # Without TLS there is no negotiation, so HTTP/2 is either spoken from the start or not at all.
-        only_http2 = http2 and not url.secure and not self.proxy_url
-        extensions: dict[str, Any] = {"timeout": httpx2.Timeout(seconds).as_dict(), "sni_hostname": url.host}
-        if trailer_reader:
-            extensions["trace"] = trailer_reader.trace
-        wire_headers = [(name.encode(), value.encode()) for name, value in headers]
-
-        def addressed_to(host: str) -> httpx2.Request:
-            placeless = httpx2.URL(f"{'https' if url.secure else 'http'}://host{url.target}")
-            target = placeless.copy_with(host=host, port=url.port)
-            return httpx2.Request(method, target, headers=wire_headers, content=body, extensions=extensions)
-
-        try:
-            # httpx would collapse `/a/../`. Only what a request line cannot hold is escaped: spaces and non-ASCII.
-            extensions["target"] = quote(url.target, safe=string.punctuation).encode()
-            client = httpx2.Client(
-                verify=self._trust(), http1=not only_http2, http2=http2, proxy=self.proxy_url, trust_env=False
-            )
-            with client, progress.on_cancel(client.close):
-                requests = [addressed_to(host) for host in self._destinations(url)]
+        with self._explaining_failures(url):
+            extensions = self._extensions(url, trailer_reader)
+            wire_headers = [(name.encode(), value.encode()) for name, value in headers]
+            with self._client(url, http2) as client, progress.on_cancel(client.close):
+                requests = []
+                for host in self._destinations(url):
+                    target = _with_host(url, host)
+                    request = httpx2.Request(method, target, headers=wire_headers, content=body, extensions=extensions)
+                    requests.append(request)
                 with closing(_first_to_connect(client, requests)) as response:
                     yield response
+
+    def chunks(self, response: "httpx2.Response", url: Url, deadline: float) -> Iterator[bytes]:
+        """Yield the body without decompressing it. `deadline` is on the monotonic clock."""
+        for chunk in response.iter_raw():
+            progress.checkpoint()
+            if time.monotonic() > deadline:
+                raise self._timeout_error(url)
+            yield chunk
+
+    def _client(self, url: Url, http2: bool) -> "httpx2.Client":
+        import httpx2
+
+        # Without TLS there is no negotiation, so HTTP/2 is either spoken from the start or not at all.
+        only_http2 = http2 and not url.secure and not self.proxy_url
+        return httpx2.Client(
+            verify=self._tls_context(), http1=not only_http2, http2=http2, proxy=self.proxy_url, trust_env=False
+        )
+
+    def _extensions(self, url: Url, trailer_reader: TrailerReader | None) -> dict[str, Any]:
+        """Return the options that httpx hands to its transport."""
+        import httpx2
+
+        extensions: dict[str, Any] = {
+            "timeout": httpx2.Timeout(self.settings.timeout_ms / 1000).as_dict(),
+            "sni_hostname": url.host,
+            # httpx would collapse `/a/../`. Only what a request line cannot hold is escaped: spaces and non-ASCII.
+            "target": quote(url.target, safe=string.punctuation).encode(),
+        }
+        if trailer_reader:
+            extensions["trace"] = trailer_reader.trace
+        return extensions
+
+    @contextmanager
+    def _explaining_failures(self, url: Url) -> Iterator[None]:
+        import httpx2
+
+        try:
+            yield
         except httpx2.TimeoutException:
-            raise self._too_slow(url) from None
+            raise self._timeout_error(url) from None
         except (httpx2.LocalProtocolError, httpx2.InvalidURL, UnicodeError):
             raise InvalidParameter(
                 "The request is not valid HTTP: check its URL and headers for control characters."
             ) from None
         except httpx2.HTTPError as error:
-            advice = self._advice(error)
-            raise NetworkError(f"The request to {url.address} failed: {str(error)[:200]}. {advice}") from None
-
-    def chunks(self, response: "httpx2.Response", url: Url, deadline: float) -> Iterator[bytes]:
-        """The body as it is on the wire. `deadline` is on the monotonic clock."""
-        for chunk in response.iter_raw():
-            progress.checkpoint()
-            if time.monotonic() > deadline:
-                raise self._too_slow(url)
-            yield chunk
+            cause = str(error)[:_LONGEST_CAUSE]
+            raise NetworkError(f"The request to {url.address} failed: {cause}. {self._advice(error)}") from None
 
     def _advice(self, error: Exception) -> str:
         if "certificate" not in str(error).lower():
@@ -99,12 +126,13 @@ class Sender:
             )
         return "To trust a private authority, set --upstream-ca."
 
-    def _too_slow(self, url: Url) -> NetworkError:
+    def _timeout_error(self, url: Url) -> NetworkError:
         return NetworkError(
             f"{url.address} timed out: its response did not end in time (timeout_ms is {self.settings.timeout_ms})."
         )
 
     def _destinations(self, url: Url) -> list[str]:
+        """Return the hosts to connect to, in order. Raises PermissionDenied for a refused address."""
         if not self.proxy_url:
             return addresses.checked_addresses(url.host, url.port, public_only=self.public_only)
         # The proxy needs the name for its rules, and may map one that does not resolve here.
@@ -115,14 +143,14 @@ class Sender:
                 raise
         return [url.host]
 
-    def _trust(self) -> ssl.SSLContext:
+    def _tls_context(self) -> ssl.SSLContext:
         import httpx2
 
-        extra = [str(file) for file in (self.settings.upstream_ca, self.proxy_ca) if file]
-        context = ssl.create_default_context() if extra else httpx2.create_ssl_context()
+        ca_files = [str(file) for file in (self.settings.upstream_ca, self.proxy_ca) if file]
+        context = ssl.create_default_context() if ca_files else httpx2.create_ssl_context()
         # Python 3.13 turns this on. It rejects many private authorities that browsers and curl accept.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        for file in extra:
+        for file in ca_files:
             try:
                 context.load_verify_locations(Path(file).expanduser())
             except OSError:
@@ -131,19 +159,27 @@ class Sender:
 
 
 def normalized(url: Url) -> Url:
-    """The URL as a browser requests a link to it: with `.` and `..` resolved. An invalid one is left as it is."""
+    """Return the URL as a browser would request it, with `.` and `..` resolved. An invalid one is left as it is."""
     import httpx2
 
     try:
-        target = httpx2.URL(f"http://host{url.target}").raw_path.decode()
+        target = httpx2.URL(f"http://placeholder{url.target}").raw_path.decode()
     except (httpx2.InvalidURL, UnicodeError):
         return url
     path, _, query = target.partition("?")
     return url._replace(path=path, query=query)
 
 
+def _with_host(url: Url, host: str) -> "httpx2.URL":
+    """`host` is a name or an IP address, which httpx puts in brackets if it must."""
+    import httpx2
+
+    scheme = "https" if url.secure else "http"
+    return httpx2.URL(f"{scheme}://placeholder{url.target}").copy_with(host=host, port=url.port)
+
+
 def _first_to_connect(client: "httpx2.Client", requests: list["httpx2.Request"]) -> "httpx2.Response":
-    """The same request for each address of a host. Only the last one's failure to connect is an error."""
+    """Try a request for each of a host's addresses in turn. Only the last one's failure to connect is an error."""
     import httpx2
 
     for request in requests[:-1]:

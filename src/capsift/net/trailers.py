@@ -27,7 +27,8 @@ class TrailerReader:
         """Only the last stream counts: earlier ones carried a proxy's CONNECT, or now carry ciphertext."""
         self._sent.clear()
         self._received.clear()
-        read, write = stream.read, stream.write
+        read = stream.read
+        write = stream.write
 
         def read_and_copy(max_bytes: int, timeout: float | None = None) -> bytes:
             data: bytes = read(max_bytes, timeout)
@@ -40,17 +41,18 @@ class TrailerReader:
             self._sent += buffer
             write(buffer, timeout)
 
-        stream.read, stream.write = read_and_copy, write_and_copy
+        stream.read = read_and_copy
+        stream.write = write_and_copy
 
     def trailers(self, http_version: str) -> Headers:
         """Call this once the response's body has been read to its end."""
-        flows = _as_flow(self._sent), _as_flow(self._received)
-        turns = http2.transactions(flows, client=0) if http_version == "HTTP/2" else http1.transactions(flows, client=0)
-        for turn in turns:
-            if turn.response:
-                return turn.response.trailers
+        streams = (_half_stream(self._sent), _half_stream(self._received))
+        framer = http2 if http_version == "HTTP/2" else http1
+        for transaction in framer.transactions(streams, client=0):
+            if transaction.response:
+                return list(transaction.response.trailers)
         return []
 
 
-def _as_flow(data: bytearray) -> HalfStream:
+def _half_stream(data: bytearray) -> HalfStream:
     return HalfStream([Segment(frame=0, time=0, offset=0, data=bytes(data))], origin=0)

@@ -1,1 +1,1 @@
-"""Charles and mitmproxy behind one interface; interception rules; replay."""
+"""Charles and mitmproxy behind one interface, and the interception rules that both take."""

@@ -1,4 +1,4 @@
-"""What capsift asks of a proxy. Charles and the embedded mitmproxy both answer to it."""
+"""The interface that Charles and the embedded mitmproxy both implement."""
 
 import re
 from abc import ABC, abstractmethod
@@ -20,6 +20,7 @@ Freshness = Literal["recent", "now", "forced"]
 """`recent` may reuse the last read. `now` does not. `forced` reads even where that makes Charles' session grow."""
 
 _OLD_TOOL_NAMES = {"blacklist": "blocklist", "whitelist": "allowlist"}
+_LONGEST_NAME = 80
 
 
 class SessionRow(NamedTuple):
@@ -62,29 +63,34 @@ class ProxyStatus(msgspec.Struct):
 
 
 class Delivery(NamedTuple):
-    """Where rules should go besides the running proxy."""
+    """Where rules should go besides the running proxy, and which earlier ones they retire."""
 
     path: str = ""
+    """An XML file to write, which Charles can import."""
     overwrite: bool = False
     enable_tools: bool = False
     save_to_config: bool = False
     config_path: str = ""
     remove: tuple[str, ...] = ()
+    """The ids of rules, or `all`."""
 
 
 class DeliveryReport(msgspec.Struct):
     applied: bool
-    """Whether traffic now meets the rules."""
+    """Whether the proxy applies the rules now."""
     path: Path | None = None
+    """The XML file that was written."""
     enabled_tools: list[str] = []
     saved: bool | None = None
+    """Whether the rules are in Charles' config. None if that was not asked for."""
     config: Path | None = None
     backup: Path | None = None
     next_steps: list[str] = []
+    """What the user must still do for the rules to apply."""
 
 
 class Proxy(ABC):
-    """Each change is read back, and fails if the proxy did not take it."""
+    """A method that changes the proxy reads the state back, and raises if the proxy did not take the change."""
 
     name: ClassVar[str]
 
@@ -97,17 +103,18 @@ class Proxy(ABC):
             return self._status()
         except CapsiftError as error:
             address = address_of(self.settings.proxy_host, self.settings.proxy_port)
-            return ProxyStatus(self.name, False, address, problem=str(error))
+            return ProxyStatus(self.name, reachable=False, address=address, problem=str(error))
 
     @abstractmethod
     def _status(self) -> ProxyStatus: ...
 
     @abstractmethod
-    def route(self) -> Route: ...
+    def route(self) -> Route:
+        """Raises NetworkError if the proxy is not running."""
 
     @abstractmethod
     def read(self, keep: Keep, freshness: Freshness) -> list[str]:
-        """Hand over the session's rows, and return notes for `coverage`. Rows given before a failure are good."""
+        """Give the session's rows to `keep`, and return notes for `coverage`. Rows given before a failure are valid."""
 
     @abstractmethod
     def set_recording(self, enabled: bool) -> None: ...
@@ -125,7 +132,7 @@ class Proxy(ABC):
 
     @abstractmethod
     def rules(self) -> list[ListedRule] | None:
-        """None if the proxy does not tell."""
+        """Returns None if the proxy cannot list its rules."""
 
     @abstractmethod
     def export(self, format: str, target: Path) -> list[str]:
@@ -137,7 +144,7 @@ class Proxy(ABC):
 
     @abstractmethod
     def forget(self) -> None:
-        """Drop what we hold of the session outside the stored one. The proxy is not asked."""
+        """Drop capsift's working files for the session. The stored session stays, and the proxy is not contacted."""
 
     @abstractmethod
     def quit(self) -> None: ...
@@ -148,15 +155,17 @@ def address_of(host: str, port: int) -> str:
 
 
 def normalized_name(name: str) -> str:
-    """`Map Local`, `map_local` and `map-local` are one name."""
+    """Return the same text for `Map Local`, `map_local` and `map-local`."""
     plain = re.sub(r"[\s_-]", "", name.lower())
     return _OLD_TOOL_NAMES.get(plain, plain)
 
 
 def choose(what: str, wanted: str, known: Collection[str]) -> str:
-    """The proxy's spelling of a tool or preset."""
-    if found := next((name for name in known if normalized_name(name) == normalized_name(wanted)), None):
-        return found
+    """Return the proxy's own name for a tool or preset. Raises InvalidParameter if it has no such one."""
+    for name in known:
+        if normalized_name(name) == normalized_name(wanted):
+            return name
     raise InvalidParameter(
-        f"This proxy has no {what} {wanted[:80]}.{suggestion(wanted, known)} Choose from: {', '.join(known)}."
+        f"This proxy has no {what} {wanted[:_LONGEST_NAME]}.{suggestion(wanted, known)} "
+        f"Choose from: {', '.join(known)}."
     )

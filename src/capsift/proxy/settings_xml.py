@@ -1,147 +1,217 @@
-"""Rules as Charles' settings XML, in the element order of the files that Charles writes."""
+"""Writes rules as Charles' settings XML, in the element order of the files that Charles writes."""
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, indent, tostring
 
 import msgspec
 
-from .rules import Location, MapLocal, MapRemote, RewriteRule, RewriteSet, Rules, RuleType
+from .rules import Location, MapLocal, MapRemote, RewriteRule, RewriteSet, Rules
 
-PROLOGUE = "<?xml version='1.0' encoding='UTF-8' ?>\n<?charles serialisation-version='2.0' ?>\n"
+TOOLS_PATH = ("toolConfiguration", "configs")
+"""The tags that lead from the root to the tools' entries."""
+TOOL_SWITCH = "toolEnabled"
+
+_PROLOGUE = "<?xml version='1.0' encoding='UTF-8' ?>\n<?charles serialisation-version='2.0' ?>\n"
+_BLOCK_WITH_403 = 1
 
 
-def element(tag: str, content: str | int | Iterable[Element] = ()) -> Element:
+def leaf(tag: str, value: str | int) -> Element:
+    """Return an element whose text is a string, a number, `true` or `false`."""
     made = Element(tag)
-    if isinstance(content, str):
-        made.text = content
-    elif isinstance(content, int):
-        made.text = str(content).lower() if isinstance(content, bool) else str(int(content))
+    if isinstance(value, bool):
+        made.text = str(value).lower()
     else:
-        made.extend(list(content))
+        made.text = str(value)
     return made
 
 
-def nested(tags: Iterable[str], children: Iterable[Element]) -> list[Element]:
-    inner = list(children)
-    for tag in reversed(list(tags)):
-        inner = [element(tag, inner)]
-    return inner
+def branch(tag: str, children: Iterable[Element]) -> Element:
+    made = Element(tag)
+    made.extend(list(children))
+    return made
 
 
-def _elements(**contents: str | int | Iterable[Element]) -> list[Element]:
-    return [element(tag, content) for tag, content in contents.items()]
+def nested(tags: Sequence[str], children: Iterable[Element]) -> Element:
+    """Return elements with these tags, each inside the one before. The innermost holds the children."""
+    made = branch(tags[-1], children)
+    for tag in reversed(tags[:-1]):
+        made = branch(tag, [made])
+    return made
 
 
-def _fields(struct: Location | RewriteRule, even_blank: str = "") -> list[Element]:
-    """The fields that are not blank, with their names in camel case."""
-    return [
-        element(re.sub("_(.)", lambda letter: letter[1].upper(), name), value)
-        for name, value in msgspec.structs.asdict(struct).items()
-        if value != "" or name == even_blank
-    ]
+def _camel_case(name: str) -> str:
+    first, *others = name.split("_")
+    return first + "".join(word.capitalize() for word in others)
+
+
+def _struct_element(tag: str, struct: Location | RewriteRule, kept_if_blank: str = "") -> Element:
+    """Return an element with a child for each field that is not blank."""
+    made = Element(tag)
+    for name, value in msgspec.structs.asdict(struct).items():
+        if value != "" or name == kept_if_blank:
+            made.append(leaf(_camel_case(name), value))
+    return made
 
 
 def _rewrite_rule(rule: RewriteRule) -> Element:
-    removes = rule.rule_type in (RuleType.REMOVE_HEADER, RuleType.REMOVE_QUERY)
-    return element("rewriteRule", _fields(rule, "" if removes else "new_value"))
+    if rule.rule_type.removes:
+        return _struct_element("rewriteRule", rule)
+    return _struct_element("rewriteRule", rule, kept_if_blank="new_value")
 
 
 def _location_match(location: Location) -> Element:
-    return element("locationMatch", _elements(location=_fields(location), enabled=True))
+    return branch("locationMatch", [_struct_element("location", location), leaf("enabled", True)])
 
 
 def _map_local(rule: MapLocal) -> Element:
-    parts = _elements(
-        sourceLocation=_fields(rule.source),
-        dest=rule.local_path,
-        enabled=rule.enabled,
-        caseSensitive=rule.case_sensitive,
-    )
-    return element("mapLocalMapping", parts)
+    children = [
+        _struct_element("sourceLocation", rule.source),
+        leaf("dest", rule.local_path),
+        leaf("enabled", rule.enabled),
+        leaf("caseSensitive", rule.case_sensitive),
+    ]
+    return branch("mapLocalMapping", children)
 
 
 def _map_remote(rule: MapRemote) -> Element:
-    parts = _elements(
-        sourceLocation=_fields(rule.source),
-        destLocation=_fields(rule.to),
-        preserveHostHeader=rule.preserve_host_header,
-        enabled=rule.enabled,
-    )
-    return element("mapMapping", parts)
+    children = [
+        _struct_element("sourceLocation", rule.source),
+        _struct_element("destLocation", rule.to),
+        leaf("preserveHostHeader", rule.preserve_host_header),
+        leaf("enabled", rule.enabled),
+    ]
+    return branch("mapMapping", children)
 
 
-def _rewrite_set(rule: RewriteSet) -> Element:
-    parts = _elements(
-        active=rule.active,
-        name=rule.name,
-        hosts=nested(["locationPatterns"], map(_location_match, rule.locations)),
-        rules=map(_rewrite_rule, rule.rules),
-    )
-    return element("rewriteSet", parts)
+def _rewrite_set(rewrite_set: RewriteSet) -> Element:
+    children = [
+        leaf("active", rewrite_set.active),
+        leaf("name", rewrite_set.name),
+        nested(["hosts", "locationPatterns"], map(_location_match, rewrite_set.locations)),
+        branch("rules", map(_rewrite_rule, rewrite_set.rules)),
+    ]
+    return branch("rewriteSet", children)
+
+
+def _mapping_layout(container: Element, switch: Element) -> list[Element]:
+    return [switch, container]
+
+
+def _rewrite_layout(container: Element, switch: Element) -> list[Element]:
+    return [switch, leaf("debugging", False), container]
+
+
+def _block_list_layout(container: Element, switch: Element) -> list[Element]:
+    return [container, switch, leaf("useSelectedLocations", False), leaf("action", _BLOCK_WITH_403)]
+
+
+def _recording_layout(container: Element, switch: Element) -> list[Element]:
+    return [container]
 
 
 class Section(NamedTuple):
-    """Where Charles keeps one group of rules."""
+    """Where and how Charles keeps one group of rules."""
 
     title: str
-    """The tool's name in `toolConfiguration`; blank for a section at the top."""
+    """The tool's name in `toolConfiguration`. Blank for a section that is no tool, and stands at the top."""
     tag: str
-    container: tuple[str, ...]
-    item: Callable[[Any], Element]
-    subject: str
-    """The child of an item that says what it is about."""
-    layout: tuple[tuple[str, bool | int | None], ...] = (("toolEnabled", True), ("", None))
-    """The section's children with their values. The blank one is the container."""
+    container_path: tuple[str, ...]
+    """The tags that lead from the section to the element which holds its rules."""
+    rule_element: Callable[[Any], Element]
+    subject_tag: str
+    """The child of a rule's element that holds its location or name."""
+    layout: Callable[[Element, Element], list[Element]]
+    """Given the container and the tool's switch, returns the section's children."""
 
-    def whole(self, items: Iterable[Element], enabled: bool = True) -> Element:
-        children = [
-            nested(self.container, items)[0]
-            if value is None
-            else element(tag, enabled if tag == "toolEnabled" else value)
-            for tag, value in self.layout
-        ]
-        made = element(self.tag, children)
-        return element("entry", [element("string", self.title), made]) if self.title else made
+    @property
+    def is_tool(self) -> bool:
+        return bool(self.title)
+
+    @property
+    def first_match_wins(self) -> bool:
+        """Charles uses only the first mapping that matches, but every rewrite set."""
+        return self.subject_tag == "sourceLocation"
+
+    def element(self, rules: Iterable[Element], enabled: bool = True) -> Element:
+        """Return the whole section. That of a tool is wrapped in an entry with its title."""
+        container = nested(self.container_path, rules)
+        section = branch(self.tag, self.layout(container, leaf(TOOL_SWITCH, enabled)))
+        if not self.is_tool:
+            return section
+        return branch("entry", [leaf("string", self.title), section])
 
 
-TOOLS = ("toolConfiguration", "configs")
-_REPLY_403 = 1
-SECTIONS = {
+_SECTION_OF_GROUP = {
     "ignore_hosts": Section(
-        "", "recordingConfiguration", ("ignoreHosts", "locationPatterns"), _location_match, "location", (("", None),)
+        title="",
+        tag="recordingConfiguration",
+        container_path=("ignoreHosts", "locationPatterns"),
+        rule_element=_location_match,
+        subject_tag="location",
+        layout=_recording_layout,
     ),
-    "map_remote": Section("Map Remote", "map", ("mappings",), _map_remote, "sourceLocation"),
+    "map_remote": Section(
+        title="Map Remote",
+        tag="map",
+        container_path=("mappings",),
+        rule_element=_map_remote,
+        subject_tag="sourceLocation",
+        layout=_mapping_layout,
+    ),
     "rewrite_sets": Section(
-        "Rewrite", "rewrite", ("sets",), _rewrite_set, "name", (("toolEnabled", True), ("debugging", False), ("", None))
+        title="Rewrite",
+        tag="rewrite",
+        container_path=("sets",),
+        rule_element=_rewrite_set,
+        subject_tag="name",
+        layout=_rewrite_layout,
     ),
-    "map_local": Section("Map Local", "mapLocal", ("mappings",), _map_local, "sourceLocation"),
+    "map_local": Section(
+        title="Map Local",
+        tag="mapLocal",
+        container_path=("mappings",),
+        rule_element=_map_local,
+        subject_tag="sourceLocation",
+        layout=_mapping_layout,
+    ),
     "block_list": Section(
-        "Block List",
-        "blacklist",
-        ("locations", "locationPatterns"),
-        _location_match,
-        "location",
-        (("", None), ("toolEnabled", True), ("useSelectedLocations", False), ("action", _REPLY_403)),
+        title="Block List",
+        tag="blacklist",
+        container_path=("locations", "locationPatterns"),
+        rule_element=_location_match,
+        subject_tag="location",
+        layout=_block_list_layout,
     ),
 }
 
 
-def used_sections(rules: Rules) -> list[tuple[Section, list[Element]]]:
-    groups = ((section, getattr(rules, group)) for group, section in SECTIONS.items())
-    return [(section, list(map(section.item, items))) for section, items in groups if items]
+def elements_by_section(rules: Rules) -> dict[Section, list[Element]]:
+    """Return an element for each rule. Sections without rules are left out."""
+    elements = {}
+    for group, section in _SECTION_OF_GROUP.items():
+        group_rules = getattr(rules, group)
+        if group_rules:
+            elements[section] = [section.rule_element(rule) for rule in group_rules]
+    return elements
 
 
-def to_xml(made: Element, level: int = 0) -> str:
-    indent(made, level=level)
-    made.tail = None
-    return tostring(made, "unicode").replace("\r", "&#xd;")  # a parser would turn a bare one into a line feed
+def to_xml(element: Element, level: int = 0) -> str:
+    """Return the element as text, indented for this depth in a document."""
+    indent(element, level=level)
+    element.tail = None
+    return tostring(element, "unicode").replace("\r", "&#xd;")  # a parser would turn a bare one into a line feed
 
 
 def settings_export(rules: Rules) -> bytes:
-    """A file for Tools > Import/Export Settings. It has no section without rules, which could empty the user's."""
-    sections = [(section, section.whole(items)) for section, items in used_sections(rules)]
-    tools = [made for section, made in sections if section.title]
-    top = [made for section, made in sections if not section.title] + (nested(TOOLS, tools) if tools else [])
-    return f"{PROLOGUE}{to_xml(element('charles-export', top))}\n".encode()
+    """Return a file for Tools > Import/Export Settings. It has no empty section, which could empty the user's."""
+    root = Element("charles-export")
+    tool_entries = []
+    for section, elements in elements_by_section(rules).items():
+        if section.is_tool:
+            tool_entries.append(section.element(elements))
+        else:
+            root.append(section.element(elements))
+    if tool_entries:
+        root.append(nested(TOOLS_PATH, tool_entries))
+    return f"{_PROLOGUE}{to_xml(root)}\n".encode()

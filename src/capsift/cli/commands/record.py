@@ -9,8 +9,8 @@ import click
 from capsift import paths
 from capsift.cli.setting_flags import current_settings
 from capsift.errors import FileNotFound, InvalidParameter
-from capsift.proxy.mitmproxy.backend import read_rule_book
 from capsift.proxy.mitmproxy.command_recorder import recording_to
+from capsift.proxy.mitmproxy.rule_book import read_rule_book
 from capsift.wording import counted
 
 _KILLED_BY_SIGNAL = 128

@@ -12,11 +12,15 @@ from capsift.proxy.rules import Rules
 from capsift.proxy.settings_xml import settings_export
 from capsift.settings import Settings
 
-from . import config_file, native_exports
+from . import config_file, native_export, process
 from .session_reader import SessionReader
-from .web_interface import WebInterface
+from .web_interface import RECORDING, THROTTLING, Switch, WebInterface, tool_switch
 
-_IMPORT = "Import the XML now: in Charles, Tools > Import/Export Settings. It may replace those tools' present rules."
+_IMPORT_ADVICE = (
+    "Import the XML now: in Charles, Tools > Import/Export Settings. It may replace those tools' present rules."
+)
+_PORT_POLL_S = 0.05
+_PROCESS_POLL_S = 0.2
 
 
 class Charles(Proxy):
@@ -29,52 +33,65 @@ class Charles(Proxy):
 
     def _status(self) -> ProxyStatus:
         web = self._web
-        recording, throttling = web.is_on("recording", "Recording"), web.is_on("throttling", "Throttling")
-        tools = {tool: web.is_on(f"tools/{tool}", "Enabled") for tool in web.tools()}
-        return ProxyStatus(self.name, True, web.address, recording, throttling, tools=tools)
+        return ProxyStatus(
+            self.name,
+            reachable=True,
+            address=web.address,
+            recording=web.is_on(RECORDING),
+            throttling=web.is_on(THROTTLING),
+            tools={tool: web.is_on(tool_switch(tool)) for tool in web.tools()},
+        )
 
     def route(self) -> Route:
         try:
-            self._web.page("")
+            self._web.check_identity()
         except NetworkError:
             raise
         except CapsiftError:
             pass  # it proxies all the same with its Web Interface off or locked
         self._session.expire()
-        ca_file = None
-        if certificate := self._web.certificate():
-            ca_file = paths.cache_dir(self.settings) / f"charles-{cache.fingerprint(self._web.address)}.pem"
-            with paths.replacing(ca_file) as draft:
-                draft.write_bytes(certificate)
-        return Route(f"http://{self._web.address}", ca_file)
+        return Route(f"http://{self._web.address}", self._fetch_ca_file())
+
+    def _fetch_ca_file(self) -> Path | None:
+        certificate = self._web.certificate()
+        if not certificate:
+            return None
+        ca_file = paths.cache_dir(self.settings) / f"charles-{cache.fingerprint(self._web.address)}.pem"
+        with paths.replacing(ca_file) as draft:
+            draft.write_bytes(certificate)
+        return ca_file
 
     def read(self, keep: Keep, freshness: Freshness) -> list[str]:
         return self._session.read(keep, freshness)
 
     def set_recording(self, enabled: bool) -> None:
         # Starting opens a new, empty session, so a recording that runs is left alone.
-        if self._web.is_on("recording", "Recording") != enabled:
-            self._switch("recording", "start" if enabled else "stop", "Recording", enabled)
+        if self._web.is_on(RECORDING) != enabled:
+            self._set(RECORDING, enabled)
             self._session.start_afresh()
 
     def set_throttling(self, enabled: bool, preset: str) -> str:
+        if not enabled or not preset:
+            self._set(THROTTLING, enabled)
+            return ""
         # Charles reports success for a preset that it does not have.
-        preset = choose("preset", preset, self._web.presets()) if enabled and preset else ""
-        activate = f"activate?preset={quote(preset, safe='')}" if preset else "activate"
-        self._switch("throttling", activate if enabled else "deactivate", "Throttling", enabled)
+        preset = choose("preset", preset, self._web.presets())
+        self._set(THROTTLING, True, query=f"?preset={quote(preset, safe='')}")
         return preset
 
     def set_tool(self, tool: str, enabled: bool) -> str:
         tool = choose("tool", tool, self._web.tools())
-        self._switch(f"tools/{tool}", "enable" if enabled else "disable", "Enabled", enabled)
+        self._set(tool_switch(tool), enabled)
         return tool
 
-    def _switch(self, section: str, action: str, on: str, wanted: bool) -> None:
-        self._web.act(f"{section}/{action}")
-        if self._web.is_on(section, on) != wanted:
+    def _set(self, switch: Switch, enabled: bool, query: str = "") -> None:
+        """Raises ExecutionError if the switch did not change."""
+        command = switch.on_command if enabled else switch.off_command
+        self._web.request(f"{switch.page}/{command}{query}")
+        if self._web.is_on(switch) != enabled:
+            state = "off" if enabled else "on"
             raise ExecutionError(
-                f"Charles accepted the command, but {section} is still {'off' if wanted else 'on'}. "
-                "Look for an open dialog in Charles."
+                f"Charles accepted the command, but {switch.page} is still {state}. Look for an open dialog in Charles."
             )
 
     def rules(self) -> None:
@@ -86,84 +103,90 @@ class Charles(Proxy):
                 "Charles' Web Interface cannot list or remove rules. Remove them in its Tools menu, "
                 "or switch the tool off with set_tool."
             )
-        config = config_file.locate(self.settings, delivery.config_path) if delivery.save_to_config else None
-        done = DeliveryReport(applied=False, path=self._write_export(rules, delivery), config=config)
-        if config and not self._is_running():
-            done.backup, switched_off = config_file.save(self.settings, config, rules, delivery.enable_tools)
-            done.saved, done.enabled_tools = True, rules.tools if delivery.enable_tools else []
-            done.next_steps = ["Start Charles: it reads its config then."]
-            done.next_steps += [f"{title} is off: switch it on with set_tool." for title in switched_off]
-            return done
-        done.next_steps = [_IMPORT]
-        if config:
-            done.saved = False
-            done.next_steps += [
-                "Or quit_proxy and call again: Charles is running, and overwrites its config when it exits."
-            ]
-        try:
-            for tool in rules.tools if delivery.enable_tools else ():
-                done.enabled_tools.append(self.set_tool(tool, True))
-        except CapsiftError as error:
-            done.next_steps.append(f"The tools could not be enabled. {error}")
-        return done
+        report = DeliveryReport(applied=False)
+        if delivery.save_to_config:
+            report.config = config_file.locate(self.settings, delivery.config_path)
+        report.path = self._write_importable_xml(rules, delivery, report.config)
+        if report.config and not self._is_running():
+            self._save_to_config(rules, report.config, delivery.enable_tools, report)
+            return report
 
-    def _write_export(self, rules: Rules, delivery: Delivery) -> Path:
+        report.next_steps.append(_IMPORT_ADVICE)
+        if report.config:
+            report.saved = False
+            report.next_steps.append(
+                "Or quit_proxy and call again: Charles is running, and overwrites its config when it exits."
+            )
+        if delivery.enable_tools:
+            self._enable_tools(rules.tools, report)
+        return report
+
+    def _save_to_config(self, rules: Rules, config: Path, enable_tools: bool, report: DeliveryReport) -> None:
+        saved = config_file.save(self.settings, config, rules, enable_tools)
+        report.saved = True
+        report.backup = saved.backup
+        if enable_tools:
+            report.enabled_tools = rules.tools
+        report.next_steps.append("Start Charles: it reads its config then.")
+        for title in saved.switched_off:
+            report.next_steps.append(f"{title} is off: switch it on with set_tool.")
+
+    def _enable_tools(self, tools: list[str], report: DeliveryReport) -> None:
+        try:
+            for tool in tools:
+                report.enabled_tools.append(self.set_tool(tool, True))
+        except CapsiftError as error:
+            report.next_steps.append(f"The tools could not be enabled. {error}")
+
+    def _write_importable_xml(self, rules: Rules, delivery: Delivery, config: Path | None) -> Path:
+        """Write to the caller's path or, without one, to capsift's own folder. Returns the file."""
         content = settings_export(rules)
-        if delivery.path:
-            target = paths.allowed(self.settings, delivery.path)
-            # The same call may be made again after quit_proxy.
-            is_same = target.is_file() and target.stat().st_size == len(content) and target.read_bytes() == content
-            paths.writable(self.settings, target, delivery.overwrite or is_same)
-            if delivery.save_to_config and target == config_file.locate(self.settings, delivery.config_path):
-                raise InvalidParameter("path is Charles' config itself. Name another file for the rules.")
-            with outputs.writing(self.settings, target, delivery.overwrite or is_same) as draft:
-                draft.write_bytes(content)
-        else:
+        if not delivery.path:
             target = paths.data_dir(self.settings) / "charles-rules.xml"
             with paths.replacing(target) as draft:
                 draft.write_bytes(content)
+            return target
+
+        target = paths.allowed(self.settings, delivery.path)
+        # The same call may be made again after quit_proxy.
+        is_same = target.is_file() and target.stat().st_size == len(content) and target.read_bytes() == content
+        overwrite = delivery.overwrite or is_same
+        paths.writable(self.settings, target, overwrite)
+        if target == config:
+            raise InvalidParameter("path is Charles' config itself. Name another file for the rules.")
+        with outputs.writing(self.settings, target, overwrite) as draft:
+            draft.write_bytes(content)
         return target
 
     def export(self, format: str, target: Path) -> list[str]:
-        return native_exports.export(self._web, self.settings, format, target)
+        return native_export.export(self._web, self.settings, format, target)
 
     def clear(self) -> None:
-        self._web.page("")  # the stored session is deleted next, so make sure that this is Charles
-        self._web.act("session/clear")
+        self._web.check_identity()  # the stored session is deleted next
+        self._web.request("session/clear")
         self._session.start_afresh()
 
     def forget(self) -> None:
         self._session.start_afresh()
 
     def quit(self) -> None:
-        self._web.page("")
+        self._web.check_identity()
         with suppress(NetworkError):  # it may exit before it answers
-            self._web.act("quit")
+            self._web.request("quit")
         self._session.start_afresh()
+        self._wait_for_exit()
+
+    def _wait_for_exit(self) -> None:
         deadline = time.monotonic() + self.settings.timeout_ms / 1000
         while self._web.is_listening():
             if time.monotonic() > deadline:
                 raise ExecutionError("Charles was told to quit and still runs. Look for an open dialog in Charles.")
             progress.checkpoint()
-            time.sleep(0.05)
+            time.sleep(_PORT_POLL_S)
         # It writes its config after it closes its port.
-        while _has_charles_process() and time.monotonic() < deadline:
+        while process.exists() and time.monotonic() < deadline:
             progress.checkpoint()
-            time.sleep(0.2)
+            time.sleep(_PROCESS_POLL_S)
 
     def _is_running(self) -> bool:
-        return self._web.is_listening() or _has_charles_process()
-
-
-def _has_charles_process() -> bool:
-    import psutil
-
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            name = process.name().lower().removesuffix(".exe")
-            words = " ".join(process.cmdline()) if name in ("java", "javaw") else ""
-            if (name == "charles" or "com.xk72.charles" in words or "charles.jar" in words) and (
-                process.status() != psutil.STATUS_ZOMBIE
-            ):
-                return True
-    return False
+        return self._web.is_listening() or process.exists()

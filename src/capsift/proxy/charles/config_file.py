@@ -1,29 +1,24 @@
-"""Merges rules into Charles' own config file, which also holds the user's licence, passwords and rules."""
+"""Finds, backs up and rewrites Charles' own config file, which also holds the user's licence, passwords and rules."""
 
 import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree.ElementTree import Element
 
 from capsift import cache, paths
 from capsift.errors import FileNotFound, UnsupportedFormat
 from capsift.proxy.rules import Rules
-from capsift.proxy.settings_xml import TOOLS, Section, element, nested, used_sections
+from capsift.proxy.settings_xml import elements_by_section
 from capsift.settings import MB, Settings
 
-from .xml_file import XmlFile
+from .config_merge import ConfigMerge
 
 _LARGEST_CONFIG = 32 * MB
-_SUBSTANCE = frozenset(
-    "protocol host port path query dest name ruleType matchHeader matchValue newHeader newValue".split()
-)
 
 
-class Saved(NamedTuple):
+class SavedConfig(NamedTuple):
     backup: Path | None
     """None if the config had the rules already."""
     switched_off: list[str]
@@ -31,137 +26,72 @@ class Saved(NamedTuple):
 
 
 def locate(settings: Settings, given: str) -> Path:
-    places = [Path(chosen)] if (chosen := given or settings.charles_config_path) else _usual_places()
-    path = paths.writable(settings, next((place for place in places if place.exists()), places[0]), overwrite=True)
+    """Return the given file, else the one in the settings, else the system's usual one. Raises FileNotFound."""
+    chosen = given or settings.charles_config_path
+    path = paths.writable(settings, Path(chosen) if chosen else _usual_file(), overwrite=True)
     if not path.exists():
         raise FileNotFound(f"There is no Charles config at {path}. Start and quit Charles once, or give config_path.")
     return path
 
 
-def _usual_places() -> list[Path]:
+def _usual_file() -> Path:
     home = Path.home()
     if sys.platform == "darwin":
-        return [home / "Library/Preferences/com.xk72.charles.config"]
+        return home / "Library/Preferences/com.xk72.charles.config"
     if sys.platform == "win32":
-        roaming = Path(os.environ.get("APPDATA", home / "AppData/Roaming"))
-        local = Path(os.environ.get("LOCALAPPDATA", home / "AppData/Local"))
-        return [roaming / "Charles/charles.config", *local.glob("Packages/XK72.Charles_*/RoamingState/charles.config")]
-    return [home / ".charles.config"]
+        return _file_on_windows(home)
+    return home / ".charles.config"
 
 
-def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> Saved:
-    """Charles must not be running: it would overwrite the file when it exits."""
-    # The config cannot say which rules are ours, and only ours may be replaced. This lists their fingerprints.
-    ledger = paths.data_dir(settings) / "charles-rules.v1.txt"
-    with cache.locked(ledger.with_suffix(".lock")):
-        ours = set(ledger.read_text(encoding="ascii").split()) if ledger.exists() else set()
+def _file_on_windows(home: Path) -> Path:
+    """The edition from the Microsoft Store keeps its config in its package's folder."""
+    roaming = Path(os.environ.get("APPDATA", home / "AppData/Roaming"))
+    local = Path(os.environ.get("LOCALAPPDATA", home / "AppData/Local"))
+    usual = roaming / "Charles/charles.config"
+    of_store_edition = list(local.glob("Packages/XK72.Charles_*/RoamingState/charles.config"))
+    if of_store_edition and not usual.exists():
+        return of_store_edition[0]
+    return usual
+
+
+def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> SavedConfig:
+    """Merge the rules into the config. Charles must not be running: it would overwrite the file when it exits.
+
+    Raises UnsupportedFormat, and writes nothing, if the config cannot be edited safely.
+    """
+    # The config cannot say which rules are ours, and only ours may be replaced. This file lists their fingerprints.
+    own_rules_file = paths.data_dir(settings) / "charles-rules.v1.txt"
+    with cache.locked(own_rules_file.with_suffix(".lock")):
+        own_rules = set()
+        if own_rules_file.exists():
+            own_rules = set(own_rules_file.read_text(encoding="ascii").split())
         with config.open("rb") as file:
             before = file.read(_LARGEST_CONFIG)
+
         try:
-            merge = _Merge(before, ours)
-            for section, items in used_sections(rules):
-                merge.add(section, items, enable)
+            merge = ConfigMerge(before, own_rules)
+            for section, elements in elements_by_section(rules).items():
+                merge.add(section, elements, enable)
         except ValueError as error:
             raise UnsupportedFormat(
                 f"{config} was left as it is: {error}. Import the rules in Charles, or name another config_path."
             ) from None
-        if merge.file.data == before:
-            return Saved(None, merge.switched_off)
+        if merge.data == before:
+            return SavedConfig(None, merge.switched_off)
+
         backup = _back_up(config, before)
         with paths.replacing(config) as draft:
-            draft.write_bytes(merge.file.data)
-        with paths.replacing(ledger) as draft:
-            draft.write_text("\n".join(sorted(ours)), encoding="ascii")
-    return Saved(backup, merge.switched_off)
+            draft.write_bytes(merge.data)
+        with paths.replacing(own_rules_file) as draft:
+            draft.write_text("\n".join(sorted(merge.own_rules)), encoding="ascii")
+    return SavedConfig(backup, merge.switched_off)
 
 
 def _back_up(config: Path, content: bytes) -> Path:
-    handle, name = tempfile.mkstemp(".bak", f"{config.name}.{time.strftime('%Y%m%d-%H%M%S')}.", config.parent)
+    timestamp = time.strftime("%Y%m%d-%H%M%S")
+    handle, name = tempfile.mkstemp(prefix=f"{config.name}.{timestamp}.", suffix=".bak", dir=config.parent)
     with os.fdopen(handle, "wb") as backup:
         backup.write(content)
         backup.flush()
         os.fsync(handle)
     return Path(name)
-
-
-def _substance(item: Element | None) -> str:
-    """A fingerprint without the switches, since Charles 5 leaves out those that have their default."""
-    leaves = () if item is None else item.iter()
-    return cache.fingerprint([(leaf.tag, leaf.text) for leaf in leaves if leaf.tag in _SUBSTANCE and leaf.text])
-
-
-class _Merge:
-    def __init__(self, data: bytes, ours: set[str]) -> None:
-        try:
-            self.file = XmlFile(data)
-        except ValueError as error:
-            raise ValueError(f"it does not parse ({error})") from None
-        if self.file.root.tag not in ("configuration", "charles-export"):
-            raise ValueError("it is neither Charles' config nor an export of its settings")
-        self._ours = ours
-        self.switched_off: list[str] = []
-
-    def add(self, section: Section, items: list[Element], enable: bool) -> None:
-        def find() -> Element | None:
-            # By tag, not by title: the Block List was once the Black List.
-            return self.file.root.find("/".join([*TOOLS, "entry", section.tag]) if section.title else section.tag)
-
-        def holder() -> Element:
-            return _found(find())
-
-        if find() is None:
-            parent = self._reach(lambda: self.file.root, TOOLS if section.title else ())
-            self.file.insert(parent, [section.whole([], enable)])
-        if any("reference" in inner.attrib for inner in holder().iter()):
-            raise ValueError(f"its {section.tag} refers to other elements by position, which an edit could break")
-        # Charles takes the first mapping that matches, and applies rewrite sets in order: so ours win either way.
-        first = section.subject == "sourceLocation"
-        for item in reversed(items) if first else items:
-            self._put(lambda: self._reach(holder, section.container), item, section.subject, first, items)
-        if section.title and holder().findtext("toolEnabled") != "true":
-            if not enable:
-                self.switched_off.append(section.title)
-            elif (switch := holder().find("toolEnabled")) is not None:
-                self.file.replace(switch, element("toolEnabled", True))
-            else:
-                self.file.insert(holder(), [element("toolEnabled", True)], first=True)
-
-    def _reach(self, start: Callable[[], Element], tags: Sequence[str]) -> Element:
-        """The element at this path, made if need be."""
-        at = start()
-        for depth, tag in enumerate(tags):
-            if (inner := at.find(tag)) is None:
-                self.file.insert(at, nested(tags[depth:], []))
-                return self._reach(start, tags)
-            at = inner
-        return at
-
-    def _put(
-        self, container: Callable[[], Element], item: Element, subject: str, first: bool, batch: list[Element]
-    ) -> None:
-        """Take the place of the same rule, or of our earlier rule on this subject. The user's others stay."""
-        about, same = _substance(item.find(subject)), _substance(item)
-        outdated = self._ours - set(map(_substance, batch))
-
-        def rivals() -> list[Element]:
-            return [other for other in container() if _substance(other.find(subject)) == about]
-
-        def first_of(substances: set[str]) -> Element | None:
-            return next((other for other in rivals() if _substance(other) in substances), None)
-
-        if first_of({same}) is None:
-            self._ours.add(same)
-        elif (superseded := first_of(outdated)) is not None:
-            self.file.remove(superseded)
-        if (earlier := first_of(outdated | {same})) is not None:
-            if not first or earlier is rivals()[0]:
-                self.file.replace(earlier, item)
-                return
-            self.file.remove(earlier)
-        self.file.insert(container(), [item], first=first)
-
-
-def _found(found: Element | None) -> Element:
-    if found is None:
-        raise ValueError("its layout is not one that capsift knows")
-    return found

@@ -1,4 +1,4 @@
-"""Reads Charles' session without blowing it up.
+"""Reads Charles' session without making it grow out of bounds.
 
 Charles can only export all of its session, and unless told otherwise it records that export as a row. Each export
 then holds all the earlier ones, and the session more than doubles with every read.
@@ -7,9 +7,8 @@ then holds all the earlier ones, and the session more than doubles with every re
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -24,111 +23,155 @@ from capsift.settings import MB, Settings
 
 from .web_interface import CERTIFICATE_HOST, RecordingStopped, WebInterface
 
-# When this process last read each Charles, and what it had to say then.
-_last_reads: dict[Path, tuple[float, list[str]]] = {}
+
+class _LastRead(NamedTuple):
+    monotonic_time: float
+    notes: list[str]
 
 
-class _Echo(msgspec.Struct):
-    """What Charles has recorded of our own calls."""
+# This process's last read of each Charles, by that Charles' state file.
+_last_reads: dict[Path, _LastRead] = {}
+
+
+class _SelfRecording(msgspec.Struct):
+    """What Charles has recorded of capsift's own calls."""
 
     newest: str = ""
-    """Tells the last such row from the next one."""
+    """Identifies the last such row, so that the next read can tell whether there is a newer one."""
     growing: bool = False
+    """Whether the last read found a row that the read before it did not."""
     size: int = 0
+    """About how many bytes these rows hold."""
 
 
 def is_own_host(host: str, settings: Settings) -> bool:
+    """Whether a request to this host is one of capsift's calls to Charles."""
     return host.lower() in (settings.control_host.lower(), CERTIFICATE_HOST)
 
 
 class SessionReader:
     def __init__(self, web: WebInterface, settings: Settings) -> None:
-        self._web, self._settings = web, settings
-        self._file = paths.cache_dir(settings) / f"charles-{cache.fingerprint(web.address)}.json"
+        self._web = web
+        self._settings = settings
+        self._state_file = paths.cache_dir(settings) / f"charles-{cache.fingerprint(web.address)}.json"
 
     def read(self, keep: Keep, freshness: Freshness) -> list[str]:
-        echo = self._echo()
-        if freshness != "forced" and self._is_over_budget(echo):
+        """As `Proxy.read`."""
+        recorded = self._load_state()
+        is_over_budget = recorded.growing and recorded.size > self._settings.self_recording_max_mb * MB
+        if is_over_budget and freshness != "forced":
             return [
-                f"This reply is stale: Charles holds {echo.size / MB:.0f} MB of capsift's own exports "
-                f"(self_recording_max_mb), so it is read again only with list_requests(refresh=true). {self._fix}"
+                f"This reply is stale: Charles holds {recorded.size / MB:.0f} MB of capsift's own exports "
+                f"(self_recording_max_mb), so it is read again only with list_requests(refresh=true). {self._advice}"
             ]
-        if freshness == "recent" and (last := _last_reads.get(self._file)):
-            age = time.monotonic() - last[0]
-            if age * 1000 < self._settings.cache_ttl_ms:
-                return [*last[1], f"Charles was read {age:.0f} s ago; list_requests(refresh=true) reads it again."]
+
+        last = _last_reads.get(self._state_file)
+        if last and freshness == "recent":
+            age_s = time.monotonic() - last.monotonic_time
+            if age_s * 1000 < self._settings.cache_ttl_ms:
+                return [*last.notes, f"Charles was read {age_s:.0f} s ago; list_requests(refresh=true) reads it again."]
+
         self.expire()
         try:
-            notes = self._export(keep, echo)
+            notes = self._export(keep, recorded)
         except RecordingStopped as stopped:
             return [f"{stopped} These are the requests stored before."]
-        _last_reads[self._file] = time.monotonic(), notes
+        _last_reads[self._state_file] = _LastRead(time.monotonic(), notes)
         return notes
 
     def expire(self) -> None:
-        """The next read must ask Charles."""
-        _last_reads.pop(self._file, None)
+        """Make the next read ask Charles."""
+        _last_reads.pop(self._state_file, None)
 
     def start_afresh(self) -> None:
-        """Charles has a new, empty session."""
+        """Call this when Charles has a new, empty session."""
         self.expire()
-        self._file.unlink(missing_ok=True)
+        self._state_file.unlink(missing_ok=True)
 
     @property
-    def _fix(self) -> str:
+    def _advice(self) -> str:
         host = self._settings.control_host
         return (
             f"To end that, add the host {host} under Proxy > Recording Settings > Exclude, or import what "
             f'write_interception_rules(ignore_hosts=["{host}"]) writes.'
         )
 
-    def _is_over_budget(self, echo: _Echo) -> bool:
-        return echo.growing and echo.size > self._settings.self_recording_max_mb * MB
+    def _load_state(self) -> _SelfRecording:
+        try:
+            return msgspec.json.decode(self._state_file.read_bytes(), type=_SelfRecording)
+        except (OSError, msgspec.DecodeError):
+            return _SelfRecording()
 
-    def _echo(self) -> _Echo:
-        with suppress(OSError, msgspec.DecodeError):
-            return msgspec.json.decode(self._file.read_bytes(), type=_Echo)
-        return _Echo()
+    def _save_state(self, recorded: _SelfRecording) -> None:
+        with paths.replacing(self._state_file) as draft:
+            draft.write_bytes(msgspec.json.encode(recorded))
 
-    def _export(self, keep: Keep, before: _Echo) -> list[str]:
-        reading, echo, fault = ReadContext(self._settings), _Echo(), ""
-        with self._web.export("export-json") as (body, download):
+    def _export(self, keep: Keep, before: _SelfRecording) -> list[str]:
+        """Read the whole session. Returns notes for `coverage`; raises NetworkError if the export breaks off."""
+        context = ReadContext(self._settings)
+        recorded = _SelfRecording()
+        failure = ""
+        with self._web.export("export-json") as download:
             try:
-                keep(self._rows(JsonStream(body, reading).items(), reading, echo))
-            except Broken as why:
-                fault = download.fault or str(why)
-        # A read that broke off has not seen the last row, which is the one that tells.
-        echo.growing = echo.newest not in ("", before.newest) or bool(fault and before.growing)
-        echo.size = echo.size + download.size if echo.growing else 0
-        if echo != before:
-            with paths.replacing(self._file) as draft:
-                draft.write_bytes(msgspec.json.encode(echo))
-        if fault:
-            raise NetworkError(f"Charles' export could not be read to its end: {fault}. Newer requests may be missing.")
-        if echo.growing:
-            reading.note(f"Charles records capsift's own exports, so its session doubles with each read. {self._fix}")
-        return reading.notes
+                transactions = JsonStream(download, context).items()
+                keep(self._rows(transactions, context, recorded))
+            except Broken as error:
+                failure = download.failure or str(error)
 
-    def _rows(self, items: Iterable[Any], reading: ReadContext, echo: _Echo) -> Iterator[SessionRow]:
+        recorded.growing = recorded.newest not in ("", before.newest)
+        if failure and before.growing:
+            recorded.growing = True  # this read did not reach the last row, which is the one that would tell
+        if recorded.growing:
+            recorded.size += download.size  # Charles has recorded this export too
+        else:
+            recorded.size = 0
+        if recorded != before:
+            self._save_state(recorded)
+
+        if failure:
+            raise NetworkError(
+                f"Charles' export could not be read to its end: {failure}. Newer requests may be missing."
+            )
+        if recorded.growing:
+            context.note(
+                f"Charles records capsift's own exports, so its session doubles with each read. {self._advice}"
+            )
+        return context.notes
+
+    def _rows(
+        self, transactions: Iterable[Any], context: ReadContext, recorded: _SelfRecording
+    ) -> Iterator[SessionRow]:
+        """Yield the user's traffic, and account for capsift's own calls in `recorded`."""
         occurrences: Counter[str] = Counter()
         own_rows = 0
-        for item in items:
-            row = mapping(item)
-            if is_own_host(text(row.get("host")), self._settings):
+        for transaction in transactions:
+            fields = mapping(transaction)
+            if is_own_host(text(fields.get("host")), self._settings):
                 own_rows += 1
-                echo.newest = f"{text(mapping(row.get('times')).get('start'))} {own_rows}"
-                echo.size += _response_size(row)
-            elif exchange := read_transaction(item, reading):
-                if exchange.in_flight:
-                    exchange.duration_ms = exchange.timings = None  # they tick, and would make each read a change
-                # Rows have no id.
-                key = f"{exchange.started} {exchange.client_address} {exchange.method} {exchange.url}"
-                occurrences[key] += 1
-                yield SessionRow(f"{occurrences[key]} {key}", exchange)
+                started = text(mapping(fields.get("times")).get("start"))
+                recorded.newest = f"{started} {own_rows}"
+                recorded.size += _response_size(fields)
+                continue
+
+            exchange = read_transaction(transaction, context)
+            if not exchange:
+                continue
+            if exchange.in_flight:
+                # These grow with the clock, and would make the row look changed at every read.
+                exchange.duration_ms = None
+                exchange.timings = None
+            # Rows have no id. Those that are alike in all of this are told apart by their order.
+            key = f"{exchange.started} {exchange.client_address} {exchange.method} {exchange.url}"
+            occurrences[key] += 1
+            yield SessionRow(f"{occurrences[key]} {key}", exchange)
 
 
-def _response_size(row: dict[str, Any]) -> int:
-    response = mapping(row.get("response"))
+def _response_size(transaction: dict[str, Any]) -> int:
+    """Return the length of the body in the export or, if it is not there, the size that Charles states."""
+    response = mapping(transaction.get("response"))
     body = mapping(response.get("body"))
-    held = len(text(body.get("text") or body.get("encoded")))
-    return held or int(number(mapping(response.get("sizes")).get("body")) or 0)
+    exported_body = text(body.get("text") or body.get("encoded"))
+    if exported_body:
+        return len(exported_body)
+    stated_size = number(mapping(response.get("sizes")).get("body"))
+    return int(stated_size or 0)

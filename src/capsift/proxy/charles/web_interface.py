@@ -8,8 +8,9 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPResponse
-from typing import Any
+from typing import Any, NamedTuple
 
 from capsift import progress
 from capsift.errors import CapsiftError, ConfigurationError, ExecutionError, NetworkError, PermissionDenied
@@ -17,105 +18,168 @@ from capsift.proxy.interface import address_of
 from capsift.settings import Settings
 
 CERTIFICATE_HOST = "ssl.charles"
-_LONGEST_PAGE = 1 << 18
+_LONGEST_PAGE = 256 * 1024
+_READ_BUFFER = 64 * 1024
+_SNIFFED_BYTES = 64
+_REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED)
 _STATUS = re.compile(r"Status:\s*([^<]*?)\s*<")
+_HTML_START = re.compile(rb"\s*<(?:html|!doctype html)", re.IGNORECASE)
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
+
+
+class Switch(NamedTuple):
+    """A page with a status, and commands that turn it on and off."""
+
+    page: str
+    on_status: str
+    on_command: str
+    off_command: str
+
+
+RECORDING = Switch("recording", on_status="Recording", on_command="start", off_command="stop")
+THROTTLING = Switch("throttling", on_status="Throttling", on_command="activate", off_command="deactivate")
+
+
+def tool_switch(tool: str) -> Switch:
+    return Switch(f"tools/{tool}", on_status="Enabled", on_command="enable", off_command="disable")
 
 
 class RecordingStopped(CapsiftError):
     """Charles exports nothing while it does not record."""
 
 
-class Download(io.RawIOBase):
-    """A reply's body. If it breaks off it just ends, so that what arrived can be used; `fault` then says why."""
-
-    def __init__(self, response: HTTPResponse, patience_s: float) -> None:
-        self._response, self._patience_s = response, patience_s
+class _RawBody(io.RawIOBase):
+    def __init__(self, response: HTTPResponse, timeout_ms: int) -> None:
+        self._response = response
+        self._seconds_left = timeout_ms / 1000
         self.size = 0
-        self.fault = ""
+        self.failure = ""
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         progress.checkpoint()
-        if self.fault:
+        if self.failure:
             return 0
-        began = time.monotonic()
         try:
-            if self._patience_s < 0:
-                raise TimeoutError
-            data = self._response.read1(len(buffer))
-            if not data and self._response.length:
-                raise ConnectionError
-        except (OSError, HTTPException) as error:
-            self.fault = "it took too long (export_timeout_ms)" if isinstance(error, TimeoutError) else "it broke off"
+            data = self._receive(len(buffer))
+        except TimeoutError:
+            self.failure = "it took too long (export_timeout_ms)"
             return 0
-        self._patience_s -= time.monotonic() - began  # only the wait counts, not what the reader does meanwhile
+        except (OSError, HTTPException):
+            self.failure = "it broke off"
+            return 0
         self.size += len(data)
         buffer[: len(data)] = data
         return len(data)
 
+    def _receive(self, size: int) -> bytes:
+        if self._seconds_left < 0:
+            raise TimeoutError
+        began = time.monotonic()
+        data = self._response.read1(size)
+        self._seconds_left -= time.monotonic() - began  # only the wait counts, not what the reader does meanwhile
+        if not data and self._response.length:
+            raise ConnectionError
+        return data
+
+
+class Download(io.BufferedReader):
+    """A response's body. If the transfer fails it just ends, so that what arrived can be used."""
+
+    def __init__(self, response: HTTPResponse, timeout_ms: int) -> None:
+        self._body = _RawBody(response, timeout_ms)
+        super().__init__(self._body, _READ_BUFFER)
+
+    @property
+    def size(self) -> int:
+        """How many bytes have arrived."""
+        return self._body.size
+
+    @property
+    def failure(self) -> str:
+        """Why it ended early, or an empty string."""
+        return self._body.failure
+
 
 class WebInterface:
+    """Raises NetworkError if Charles does not answer, PermissionDenied if it refuses the password, and
+    ConfigurationError if its Web Interface is disabled.
+    """
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.address = address_of(settings.proxy_host, settings.proxy_port)
-        login = f"{settings.web_user}:{settings.web_pass}"
-        self.credentials = base64.b64encode(login.encode()).decode() if login != ":" else ""
+        self.credentials = ""
+        """The user name and password as Basic authentication sends them, if either is set."""
+        if settings.web_user or settings.web_pass:
+            self.credentials = base64.b64encode(f"{settings.web_user}:{settings.web_pass}".encode()).decode()
 
-    def act(self, path: str) -> str:
-        """Whatever the reply says, only the state read afterwards tells whether the command worked."""
-        with self._control(path, self._settings.timeout_ms) as (body, download):
-            text = _unless_disabled(body.read(_LONGEST_PAGE))
-        if download.fault:
+    def request(self, path: str) -> str:
+        """Return the response's text. It does not tell whether a command worked: read the state afterwards."""
+        with self._download(path, self._settings.timeout_ms) as download:
+            text = _read_page(download)
+        if download.failure:
             raise NetworkError(f"Charles at {self.address} broke off its answer. Check that it still runs.")
         return text
 
-    def page(self, path: str) -> str:
-        text = self.act(path)
-        if "Charles" not in text and not _STATUS.search(text):
-            raise self._not_charles("a page of its own")
-        return text
+    def check_identity(self) -> None:
+        """Raise NetworkError unless it is Charles that answers."""
+        self._page("")
 
-    def is_on(self, section: str, on: str) -> bool:
-        """Statuses are compared whole: `Recording` is the start of `Recording Stopped`."""
-        if not (status := _STATUS.search(self.page(f"{section}/"))):
+    def is_on(self, switch: Switch) -> bool:
+        status = _STATUS.search(self._page(f"{switch.page}/"))
+        if not status:
             raise ExecutionError(
-                f"Charles' page {section}/ shows no status. capsift knows the pages of Charles 4 and 5."
+                f"Charles' page {switch.page}/ shows no status. capsift knows the pages of Charles 4 and 5."
             )
-        return status[1].lower() == on.lower()
+        # Statuses are compared whole, since `Recording` is the start of `Recording Stopped`.
+        return status[1].lower() == switch.on_status.lower()
 
     def presets(self) -> list[str]:
-        return [html.unescape(name) for name in re.findall(r'<option value="([^"]+)"', self.page("throttling/"))]
+        names = re.findall(r'<option value="([^"]+)"', self._page("throttling/"))
+        return [html.unescape(name) for name in names]
 
     def tools(self) -> list[str]:
-        return re.findall(r'href="([a-z-]+)/"', self.page("tools/"))
+        return re.findall(r'href="([a-z-]+)/"', self._page("tools/"))
 
     @contextmanager
-    def export(self, action: str) -> Iterator[tuple[io.BufferedReader, Download]]:
-        with self._control(f"session/{action}", self._settings.export_timeout_ms) as (body, download):
-            if re.match(rb"(?i)\s*<(?:html|!doctype html)", body.peek(64)):
-                if "Charles" not in _unless_disabled(body.read(_LONGEST_PAGE)):
+    def export(self, command: str) -> Iterator[Download]:
+        """Yield the whole session, for a command such as `export-json`. Raises RecordingStopped."""
+        with self._download(f"session/{command}", self._settings.export_timeout_ms) as download:
+            if _HTML_START.match(download.peek(_SNIFFED_BYTES)):
+                if "Charles" not in _read_page(download):
                     raise self._not_charles("a page of its own")
                 raise RecordingStopped(
                     "Charles is not recording, and exports nothing until it does. set_recording(true) starts it."
                 )
-            yield body, download
+            yield download
 
     def certificate(self) -> bytes | None:
-        """Charles' root certificate as PEM, from the address that its own install scripts use."""
-        with suppress(NetworkError), self._get(f"http://{CERTIFICATE_HOST}/", {}, self._settings.timeout_ms) as reply:
-            body = io.BufferedReader(Download(reply, self._settings.timeout_ms / 1000)).read(_LONGEST_PAGE)
-            if found := re.search(rb"(?s)-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", body):
-                return found[0] + b"\n"
-        return None
+        """Return Charles' root certificate as PEM, from the address that its own install scripts use."""
+        timeout_ms = self._settings.timeout_ms
+        try:
+            with self._get(f"http://{CERTIFICATE_HOST}/", {}, timeout_ms) as response:
+                body = Download(response, timeout_ms).read(_LONGEST_PAGE)
+        except NetworkError:
+            return None
+        found = _CERTIFICATE.search(body)
+        return found[0] + b"\n" if found else None
 
     def is_listening(self) -> bool:
-        with suppress(OSError, OverflowError, UnicodeError):
-            address = self._settings.proxy_host, self._settings.proxy_port
+        address = (self._settings.proxy_host, self._settings.proxy_port)
+        try:
             socket.create_connection(address, self._settings.timeout_ms / 1000).close()
-            return True
-        return False
+        except (OSError, OverflowError, UnicodeError):
+            return False
+        return True
+
+    def _page(self, path: str) -> str:
+        text = self.request(path)
+        if "Charles" not in text and not _STATUS.search(text):
+            raise self._not_charles("a page of its own")
+        return text
 
     def _not_charles(self, answer: str) -> NetworkError:
         return NetworkError(
@@ -123,23 +187,49 @@ class WebInterface:
             "Check --proxy-host, --proxy-port and --control-host."
         )
 
+    def _refused(self) -> PermissionDenied:
+        problem = "refused the user name or password" if self.credentials else "asks for a user name and password"
+        return PermissionDenied(
+            f"Charles' Web Interface {problem}. Set --web-user and --web-pass to those under "
+            "Proxy > Web Interface Settings."
+        )
+
     @contextmanager
-    def _control(self, path: str, timeout_ms: int) -> Iterator[tuple[io.BufferedReader, Download]]:
-        headers = {"Authorization": f"Basic {self.credentials}"} if self.credentials else {}
+    def _download(self, path: str, timeout_ms: int) -> Iterator[Download]:
+        headers = {}
+        if self.credentials:
+            headers["Authorization"] = f"Basic {self.credentials}"
         with self._get(f"http://{self._settings.control_host}/{path}", headers, timeout_ms) as response:
-            if response.status in (401, 403, 407):
-                fault = "refused the user name or password" if self.credentials else "asks for a user name and password"
-                raise PermissionDenied(
-                    f"Charles' Web Interface {fault}. Set --web-user and --web-pass to those under "
-                    "Proxy > Web Interface Settings."
-                )
-            if response.status != 200:
+            if response.status in _REFUSALS:
+                raise self._refused()
+            if response.status != HTTPStatus.OK:
                 raise self._not_charles(f"HTTP {response.status}")
-            download = Download(response, timeout_ms / 1000)
-            yield io.BufferedReader(download, 1 << 16), download
+            yield Download(response, timeout_ms)
 
     @contextmanager
     def _get(self, url: str, headers: dict[str, str], timeout_ms: int) -> Iterator[HTTPResponse]:
+        connection = self._connect(timeout_ms)
+        connected_socket = connection.sock
+
+        def hang_up() -> None:
+            with suppress(OSError):
+                connected_socket.shutdown(socket.SHUT_RDWR)
+
+        with closing(connection), progress.on_cancel(hang_up):
+            try:
+                connection.request("GET", url, headers=headers)
+                response = connection.getresponse()
+            except TimeoutError:
+                raise self._no_answer(f"did not answer in {timeout_ms} ms") from None
+            except (OSError, HTTPException):
+                raise self._no_answer("gave no HTTP answer") from None
+            with response:
+                yield response
+
+    def _no_answer(self, problem: str) -> NetworkError:
+        return NetworkError(f"The program at {self.address} {problem}. Check that Charles runs there.")
+
+    def _connect(self, timeout_ms: int) -> HTTPConnection:
         try:
             connection = HTTPConnection(self._settings.proxy_host, self._settings.proxy_port, timeout_ms / 1000)
             connection.connect()
@@ -148,26 +238,11 @@ class WebInterface:
                 f"Charles is not running at {self.address}. Start it, or set --proxy-host and --proxy-port. "
                 "Without Charles, use --proxy mitmproxy."
             ) from None
-        channel = connection.sock
-
-        def hang_up() -> None:
-            with suppress(OSError):
-                channel.shutdown(socket.SHUT_RDWR)
-
-        with closing(connection), progress.on_cancel(hang_up):
-            try:
-                connection.request("GET", url, headers=headers)
-                response = connection.getresponse()
-            except (OSError, HTTPException) as error:
-                fault = (
-                    f"did not answer in {timeout_ms} ms" if isinstance(error, TimeoutError) else "gave no HTTP answer"
-                )
-                raise NetworkError(f"The program at {self.address} {fault}. Check that Charles runs there.") from None
-            with response:
-                yield response
+        return connection
 
 
-def _unless_disabled(page: bytes) -> str:
+def _read_page(download: Download) -> str:
+    page = download.read(_LONGEST_PAGE)
     if b"Web Interface is disabled" in page:
         raise ConfigurationError(
             "Charles runs, but its Web Interface is disabled. Enable it under Proxy > Web Interface Settings."

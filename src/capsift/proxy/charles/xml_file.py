@@ -1,13 +1,14 @@
 """Edits an XML file by splicing its bytes, so that all that is not edited stays exactly as it was."""
 
 import re
-from collections.abc import Iterable
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from capsift.proxy.settings_xml import to_xml
 
+# A tag, in which a quoted attribute value may hold a `>`.
 _TAG = re.compile(rb"""<(?:"[^"]*"|'[^']*'|[^"'>])*>""")
+_INDENT = "  "
 
 
 class XmlFile:
@@ -20,62 +21,86 @@ class XmlFile:
         self._load(data)
 
     def _load(self, data: bytes) -> None:
-        parser, builder = expat.ParserCreate(), TreeBuilder()
-        starts: dict[Element, int] = {}
-        ends: dict[Element, int] = {}
+        parser = expat.ParserCreate()
+        builder = TreeBuilder()
+        start_tag_offsets: dict[Element, int] = {}
+        end_tag_offsets: dict[Element, int] = {}
 
-        def start(tag: str, attributes: dict[str, str]) -> None:
-            starts[builder.start(tag, attributes)] = parser.CurrentByteIndex
+        def on_start_tag(tag: str, attributes: dict[str, str]) -> None:
+            start_tag_offsets[builder.start(tag, attributes)] = parser.CurrentByteIndex
 
-        def end(tag: str) -> None:
-            ends[builder.end(tag)] = parser.CurrentByteIndex
+        def on_end_tag(tag: str) -> None:
+            end_tag_offsets[builder.end(tag)] = parser.CurrentByteIndex
 
-        def refuse(*_: object) -> None:
+        def on_doctype(*_: object) -> None:
             raise ValueError("it has a DOCTYPE")
 
-        parser.StartElementHandler, parser.EndElementHandler = start, end
-        parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, refuse
+        parser.StartElementHandler = on_start_tag
+        parser.EndElementHandler = on_end_tag
+        parser.CharacterDataHandler = builder.data
+        parser.StartDoctypeDeclHandler = on_doctype
         try:
             parser.Parse(data, True)
         except (expat.ExpatError, LookupError) as error:
             raise ValueError(str(error)) from None
-        self.data, self.root, self._starts, self._closers = data, builder.close(), starts, ends
+        self.data = data
+        self.root = builder.close()
+        self._start_tag_offsets = start_tag_offsets
+        self._end_tag_offsets = end_tag_offsets
 
     def replace(self, old: Element, new: Element) -> None:
-        self._splice(self._starts[old], self._end(old), self._text(new, self._level(old)))
+        self._splice(self._start(old), self._end(old), self._text(new, self._depth(old)))
 
     def remove(self, old: Element) -> None:
-        self._splice(len(self.data[: self._starts[old]].rstrip()), self._end(old), "")
+        """Remove the element, and the white space before it."""
+        self._splice(self._start_of_space_before(self._start(old)), self._end(old), "")
 
-    def insert(self, parent: Element, children: Iterable[Element], *, first: bool = False) -> None:
-        level = self._level(parent)
-        added = "".join(self._break(level + 1) + self._text(child, level + 1) for child in children)
-        opened = self._after_tag(self._starts[parent])
-        if self._is_empty_tag(parent):
-            self._splice(len(self.data[: opened - 2].rstrip()), opened, f">{added}{self._break(level)}</{parent.tag}>")
+    def insert(self, parent: Element, child: Element, *, first: bool = False) -> None:
+        """Add the child on a line of its own, as the parent's last child or its first."""
+        depth = self._depth(parent)
+        added = self._line_break(depth + 1) + self._text(child, depth + 1)
+        content_start = self._after_tag(self._start(parent))
+        if self._is_self_closing(parent):
+            slash = self._start_of_space_before(content_start - len("/>"))
+            self._splice(slash, content_start, f">{added}{self._line_break(depth)}</{parent.tag}>")
+        elif first or len(parent) == 0:
+            self._splice(content_start, content_start, added)
         else:
-            at = opened if first or not len(parent) else self._end(parent[-1])
-            self._splice(at, at, added)
+            after_last_child = self._end(parent[-1])
+            self._splice(after_last_child, after_last_child, added)
 
-    def _after_tag(self, start: int) -> int:
-        tag = _TAG.match(self.data, start)
-        return tag.end() if tag else start
+    def _start(self, element: Element) -> int:
+        return self._start_tag_offsets[element]
 
-    def _is_empty_tag(self, found: Element) -> bool:
-        return self.data.endswith(b"/>", 0, self._after_tag(self._starts[found]))
+    def _end(self, element: Element) -> int:
+        if self._is_self_closing(element):
+            return self._after_tag(self._start(element))
+        return self._after_tag(self._end_tag_offsets[element])
 
-    def _end(self, found: Element) -> int:
-        return self._after_tag((self._starts if self._is_empty_tag(found) else self._closers)[found])
+    def _after_tag(self, offset: int) -> int:
+        tag = _TAG.match(self.data, offset)
+        return tag.end() if tag else offset
 
-    def _level(self, found: Element) -> int:
-        start = self._starts[found]
-        return sum(self._starts[other] < start < self._closers[other] for other in self._starts if len(other))
+    def _start_of_space_before(self, offset: int) -> int:
+        return len(self.data[:offset].rstrip())
 
-    def _break(self, level: int) -> str:
-        return self._newline + "  " * level
+    def _is_self_closing(self, element: Element) -> bool:
+        return self.data.endswith(b"/>", 0, self._after_tag(self._start(element)))
 
-    def _text(self, made: Element, level: int) -> str:
-        return to_xml(made, level).replace("\n", self._newline)
+    def _depth(self, element: Element) -> int:
+        """Return how many ancestors the element has."""
+        start = self._start(element)
+        depth = 0
+        for other, other_start in self._start_tag_offsets.items():
+            if len(other) > 0 and other_start < start < self._end_tag_offsets[other]:
+                depth += 1
+        return depth
+
+    def _line_break(self, depth: int) -> str:
+        return self._newline + _INDENT * depth
+
+    def _text(self, element: Element, depth: int) -> str:
+        return to_xml(element, depth).replace("\n", self._newline)
 
     def _splice(self, start: int, end: int, text: str) -> None:
         # As character references, the text is right whatever encoding the file declares.

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from capsift import outputs
 from capsift.proxy.interface import address_of
 from capsift.settings import Settings
 
-from . import mitmdump, schannel
+from . import mitmdump, schannel, spool
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 _CA_VARIABLES = (
@@ -23,37 +23,44 @@ _CA_VARIABLES = (
 
 class Recording:
     def __init__(self, address: str, ca_certificate: Path) -> None:
-        self.environment = {
-            **dict.fromkeys(_PROXY_VARIABLES, f"http://{address}"),
-            **dict.fromkeys(_CA_VARIABLES, str(ca_certificate)),
-            **dict.fromkeys(("NO_PROXY", "no_proxy"), ""),
-            "NODE_USE_ENV_PROXY": "1",
-        }
-        """What sends a program through the proxy and makes it trust the proxy."""
+        self.environment = _proxy_variables(address, ca_certificate)
+        """The variables that send a program through the proxy and make it trust the proxy."""
         self.count = 0
         """How many requests were recorded. Set when the recording ends."""
 
 
+def _proxy_variables(address: str, ca_certificate: Path) -> dict[str, str]:
+    variables = {"NO_PROXY": "", "no_proxy": "", "NODE_USE_ENV_PROXY": "1"}
+    for name in _PROXY_VARIABLES:
+        variables[name] = f"http://{address}"
+    for name in _CA_VARIABLES:
+        variables[name] = str(ca_certificate)
+    return variables
+
+
 @contextmanager
 def recording_to(target: Path, settings: Settings, overwrite: bool) -> Iterator[Recording]:
-    """Leaves a mitmproxy flow file at `target`, however the block ends."""
+    """Run a proxy during the block. However that ends, any traffic is left in a mitmproxy flow file at `target`."""
+    ca_certificate = mitmdump.ca_certificate(settings)
     with tempfile.TemporaryDirectory(prefix="record-", dir=mitmdump.home(settings)) as folder:
         process = mitmdump.Mitmdump(settings, Path(folder))
-        running = process.start("127.0.0.1", 0, "")
-        recording = Recording(address_of(running.host, running.port), mitmdump.ca_certificate(settings))
+        running = process.start("127.0.0.1", port=0, credentials="")
+        recording = Recording(address_of(running.host, running.port), ca_certificate)
         try:
             if sys.platform == "win32":
-                recording.environment |= schannel.trusting(mitmdump.ca_certificate(settings), Path(folder), os.environ)
+                recording.environment |= schannel.trust_variables(ca_certificate, Path(folder), os.environ)
             yield recording
         finally:
             process.stop()
-            latest = {file.name.split(".")[1]: file for file in process.spooled()}
-            recording.count = len(latest)
-            if latest:
-                with (
-                    outputs.writing(settings, target, overwrite, irreplaceable=True) as draft,
-                    draft.open("wb") as flows,
-                ):
-                    for file in latest.values():
-                        with file.open("rb") as flow:
-                            shutil.copyfileobj(flow, flows)
+            newest_states = {spool.exchange_id(file): file for file in process.spooled_files()}
+            recording.count = len(newest_states)
+            if newest_states:
+                with outputs.writing(settings, target, overwrite, irreplaceable=True) as draft:
+                    _concatenate(newest_states.values(), draft)
+
+
+def _concatenate(files: Iterable[Path], target: Path) -> None:
+    with target.open("wb") as output:
+        for file in files:
+            with file.open("rb") as stream:
+                shutil.copyfileobj(stream, output)

@@ -24,25 +24,36 @@ from capsift.content.domains import is_loopback
 from capsift.errors import ConfigurationError, DependencyMissing, ExecutionError
 from capsift.settings import Settings
 
+from . import spool
+from .throttling import Link
+
 IDLE_HOURS = 1
 _ADDON = Path(__file__).with_name("addon") / "capsift_addon.py"
-_START_S = 60
-_STOP_S = 5
+_START_TIMEOUT_S = 60
+_STOP_TIMEOUT_S = 5
+_POLL_S = 0.02
+_QUOTED_LOG_CHARS = 500
+_HIGHEST_PORT = 65535
 _detached: ContextVar[bool] = ContextVar("detached", default=False)
 
 
-class Running(msgspec.Struct):
+class ProcessInfo(msgspec.Struct):
+    """The content of running.json."""
+
     pid: int
     host: str
     port: int
     detached: bool
+    """Whether it goes on after the process that started it has ended."""
 
 
 class Control(msgspec.Struct):
+    """The content of control.json."""
+
     recording: bool = True
     preset: str = ""
-    link: tuple[float, float, float] | None = None
-    """While throttling: kilobits a second down and up, and the round trip in milliseconds."""
+    link: Link | None = None
+    """None while throttling is off."""
 
 
 @contextmanager
@@ -56,7 +67,10 @@ def outliving_this_process() -> Iterator[None]:
 
 
 def find(settings: Settings) -> str:
-    if program := shutil.which(str(Path(settings.mitmdump_path or "mitmdump").expanduser())):
+    """Return the absolute path of mitmdump. Raises DependencyMissing."""
+    name = Path(settings.mitmdump_path or "mitmdump").expanduser()
+    program = shutil.which(str(name))
+    if program:
         return str(Path(program).absolute())
     where = f"at {settings.mitmdump_path}" if settings.mitmdump_path else "on PATH"
     raise DependencyMissing(
@@ -66,7 +80,7 @@ def find(settings: Settings) -> str:
 
 
 def home(settings: Settings) -> Path:
-    """What outlasts a process: the rules, and the authority that clients have been told to trust."""
+    """Return the folder of what outlasts a process: the rules, and the authority that clients have come to trust."""
     return paths.private_dir(paths.data_dir(settings) / "mitmproxy")
 
 
@@ -85,40 +99,68 @@ def write_json(file: Path, value: Any) -> None:
 
 class Mitmdump:
     def __init__(self, settings: Settings, folder: Path) -> None:
-        self._settings, self._folder = settings, paths.private_dir(folder)
+        """`folder` is the one that this process shares with its addon."""
+        self._settings = settings
+        self._folder = paths.private_dir(folder)
         self._spool = paths.private_dir(folder / "spool")
-        self._running_file, self._control_file = folder / "running.json", folder / "control.json"
+        self._running_file = folder / "running.json"
+        self._control_file = folder / "control.json"
+        self._log_file = folder / "mitmdump.log"
 
-    def running(self) -> Running | None:
+    def running(self) -> ProcessInfo | None:
+        """Return None if it does not run. Asking counts as use, and so puts off an idle proxy's end."""
         import psutil
 
         with suppress(OSError, msgspec.DecodeError, psutil.Error):
-            running = msgspec.json.decode(self._running_file.read_bytes(), type=Running)
+            running = msgspec.json.decode(self._running_file.read_bytes(), type=ProcessInfo)
             # The process id may have passed to another program.
             if f"capsift_folder={self._folder}" in psutil.Process(running.pid).cmdline():
-                os.utime(self._running_file)  # someone still looks after it
+                os.utime(self._running_file)
                 return running
         return None
 
-    @property
-    def control(self) -> Control:
+    def read_control(self) -> Control:
         return msgspec.json.decode(paths.retry_while_in_use(self._control_file.read_bytes), type=Control)
 
-    @control.setter
-    def control(self, control: Control) -> None:
+    def write_control(self, control: Control) -> None:
         write_json(self._control_file, control)
 
-    def spooled(self) -> list[Path]:
-        """Flow files named `ORDER.ID.VERSION.open` or `.done`, by the order of their requests."""
-        return sorted(file for file in self._spool.iterdir() if file.suffix in (".open", ".done"))
+    def spooled_files(self) -> list[Path]:
+        return spool.flow_files(self._spool)
 
-    def start(self, host: str, port: int, credentials: str) -> Running:
-        _check_exposure(host, port, credentials)
+    def start(self, host: str, port: int, credentials: str) -> ProcessInfo:
+        """Start it and wait until it listens. Raises ConfigurationError for unsafe settings, or ExecutionError."""
+        _check_listen_settings(host, port, credentials)
         with cache.locked(home(self._settings) / "start.lock"):  # the first start creates the authority
             return self._launch(host, port, credentials)
 
-    def _launch(self, host: str, port: int, credentials: str) -> Running:
-        settings, detached = self._settings, _detached.get()
+    def _launch(self, host: str, port: int, credentials: str) -> ProcessInfo:
+        detached = _detached.get()
+        command = self._command(host, port)
+        self._running_file.unlink(missing_ok=True)
+        self.write_control(Control())
+        with self._log_file.open("wb") as log:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL if detached else subprocess.PIPE,  # the addon stops when the pipe closes
+                stdout=log,
+                stderr=log,
+                cwd=home(self._settings),
+                env=self._environment(credentials, detached),
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        try:
+            running = self._await_start(process, port)
+        except BaseException:
+            process.kill()
+            process.communicate()
+            raise
+        threading.Thread(target=_reap, args=(process,), daemon=True).start()
+        return running
+
+    def _command(self, host: str, port: int) -> list[str]:
+        settings = self._settings
         options = {
             "confdir": home(settings),
             "listen_host": host,
@@ -132,69 +174,59 @@ class Mitmdump:
         if settings.upstream_ca:
             options["ssl_verify_upstream_trusted_ca"] = _upstream_ca(settings)
         command = [find(settings), "--scripts", str(_ADDON)]
-        command += [word for name, value in options.items() for word in ("--set", f"{name}={value}")]
-        # Not among the arguments, which every user of the machine can see.
-        launch = {
-            "credentials": credentials,
-            "rules": str(rules_file(settings)),
-            "idle_s": IDLE_HOURS * 3600 if detached else 0,
-            "longest_body": settings.max_body_bytes,
-        }
-        self._running_file.unlink(missing_ok=True)
-        self.control = Control()
-        with (self._folder / "mitmdump.log").open("wb") as log:
-            process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL if detached else subprocess.PIPE,  # the addon stops when the pipe closes
-                stdout=log,
-                stderr=log,
-                cwd=home(settings),
-                env={**os.environ, "CAPSIFT_LAUNCH": json.dumps(launch)},
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
-        try:
-            running = self._await_start(process, port)
-        except BaseException:
-            process.kill()
-            process.communicate()
-            raise
-        threading.Thread(target=_reap, args=(process,), daemon=True).start()
-        return running
+        for name, value in options.items():
+            command += ["--set", f"{name}={value}"]
+        return command
 
-    def _await_start(self, process: "subprocess.Popen[bytes]", port: int) -> Running:
-        deadline = time.monotonic() + _START_S
-        while not (running := self.running()):
+    def _environment(self, credentials: str, detached: bool) -> dict[str, str]:
+        """The addon's settings are not among the arguments, which every user of the machine can see."""
+        addon_settings = {
+            "credentials": credentials,
+            "rules": str(rules_file(self._settings)),
+            "idle_s": IDLE_HOURS * 3600 if detached else 0,
+            "longest_body": self._settings.max_body_bytes,
+        }
+        return {**os.environ, "CAPSIFT_LAUNCH": json.dumps(addon_settings)}
+
+    def _await_start(self, process: "subprocess.Popen[bytes]", port: int) -> ProcessInfo:
+        deadline = time.monotonic() + _START_TIMEOUT_S
+        while True:
+            running = self.running()
+            if running:
+                return running
             if process.poll() is not None or time.monotonic() > deadline:
-                said = (self._folder / "mitmdump.log").read_text(encoding="utf-8", errors="replace").strip()
-                if "failed to listen" in said:
-                    raise ExecutionError(
-                        f"The embedded proxy cannot listen on port {port}: it is in use, or the address is not this "
-                        "machine's. Choose another --proxy-port; 0 takes any free one."
-                    )
-                raise ExecutionError(f"mitmdump did not start; capsift needs version 11 or later. {said[-500:]}")
+                raise self._start_failure(port)
             progress.checkpoint()
-            time.sleep(0.02)
-        return running
+            time.sleep(_POLL_S)
+
+    def _start_failure(self, port: int) -> ExecutionError:
+        log = self._log_file.read_text(encoding="utf-8", errors="replace").strip()
+        if "failed to listen" in log:
+            return ExecutionError(
+                f"The embedded proxy cannot listen on port {port}: it is in use, or the address is not this "
+                "machine's. Choose another --proxy-port; 0 takes any free one."
+            )
+        return ExecutionError(f"mitmdump did not start; capsift needs version 11 or later. {log[-_QUOTED_LOG_CHARS:]}")
 
     def stop(self) -> None:
-        """The addon first writes what is still in flight."""
+        """Ask the addon to stop, so that it first writes what is in flight. A process that lingers is killed."""
         import psutil
 
-        if not (running := self.running()):
+        running = self.running()
+        if not running:
             return
         paths.retry_while_in_use(lambda: self._running_file.unlink(missing_ok=True))
-        deadline = time.monotonic() + _STOP_S
+        deadline = time.monotonic() + _STOP_TIMEOUT_S
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(running.pid)
             while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 if time.monotonic() > deadline:
                     process.kill()
-                time.sleep(0.02)
+                time.sleep(_POLL_S)
 
 
 def _reap(process: "subprocess.Popen[bytes]") -> None:
-    """Also keeps the pipe open for as long as we live."""
+    """Wait for the process to end. Until then, this reference keeps its stdin pipe from being closed."""
     process.wait()
     if process.stdin:
         process.stdin.close()
@@ -207,12 +239,17 @@ def _upstream_ca(settings: Settings) -> Path:
     return path
 
 
-def _check_exposure(host: str, port: int, credentials: str) -> None:
-    if not 0 <= port < 65536:
-        raise ConfigurationError("proxy_port must be from 1 to 65535, or 0 for any free port.")
+def _is_user_and_password(credentials: str) -> bool:
     user, _, password = credentials.partition(":")
-    # mitmproxy reads `@…` as a file of passwords and `ldap…` as a server.
-    if credentials and (not user or not password or ":" in password or user.startswith(("@", "ldap"))):
+    if user.startswith(("@", "ldap")):  # mitmproxy reads `@…` as a file of passwords and `ldap…` as a server
+        return False
+    return bool(user and password) and ":" not in password
+
+
+def _check_listen_settings(host: str, port: int, credentials: str) -> None:
+    if not 0 <= port <= _HIGHEST_PORT:
+        raise ConfigurationError("proxy_port must be from 1 to 65535, or 0 for any free port.")
+    if credentials and not _is_user_and_password(credentials):
         raise ConfigurationError("proxy_auth must be USER:PASSWORD with one colon. USER may not start with @ or ldap.")
     if not credentials and not is_loopback(host):
         raise ConfigurationError(

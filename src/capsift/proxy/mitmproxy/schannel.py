@@ -11,7 +11,7 @@ _CURL_FOLDER_VARIABLES = ("CURL_HOME", "XDG_CONFIG_HOME", "HOME", "USERPROFILE",
 _CURL_FILE_NAMES = (".curlrc", "_curlrc")
 
 
-def trusting(ca_certificate: Path, folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
+def trust_variables(ca_certificate: Path, folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
     """Return the variables to add to `environment`. curl's settings are written into `folder`."""
     added = f'\ncacert = "{ca_certificate.as_posix()}"\nssl-no-revoke\n'
     curl_settings = _users_curl_settings(environment) + added.encode()
@@ -19,12 +19,12 @@ def trusting(ca_certificate: Path, folder: Path, environment: Mapping[str, str])
         (folder / name).write_bytes(curl_settings)
 
     given_count = environment.get("GIT_CONFIG_COUNT", "")
-    git_settings = int(given_count) if given_count.isdecimal() else 0
+    git_setting_count = int(given_count) if given_count.isdecimal() else 0
     return {
         "CURL_HOME": str(folder),
-        "GIT_CONFIG_COUNT": str(git_settings + 1),
-        f"GIT_CONFIG_KEY_{git_settings}": "http.schannelUseSSLCAInfo",
-        f"GIT_CONFIG_VALUE_{git_settings}": "true",
+        "GIT_CONFIG_COUNT": str(git_setting_count + 1),
+        f"GIT_CONFIG_KEY_{git_setting_count}": "http.schannelUseSSLCAInfo",
+        f"GIT_CONFIG_VALUE_{git_setting_count}": "true",
         "CARGO_HTTP_CHECK_REVOKE": "false",
     }
 

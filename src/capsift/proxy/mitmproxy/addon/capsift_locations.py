@@ -1,0 +1,118 @@
+"""Matches a request against a rule's location, and maps it to a local file or to another server."""
+
+import mimetypes
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+Json = dict[str, Any]
+
+_HTTP_SCHEMES = {"ws": "http", "wss": "https"}
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_WILDCARD = re.compile(r"[*?\[]")
+_BUILT_IN_TYPES = mimetypes.MimeTypes()
+
+
+class LocalFile(NamedTuple):
+    path: Path
+    content: bytes
+    media_type: str
+
+
+def matches(location: Json, request: Any, case_sensitive: bool = True) -> bool:
+    """`case_sensitive` applies to the path."""
+    path, _, query = request.path.partition("?")
+    path_pattern = location["path"]
+    if not case_sensitive:
+        path = path.lower()
+        path_pattern = path_pattern.lower()
+    return (
+        _fits(request.scheme, _scheme_of(location))
+        and _fits(request.pretty_host.lower(), location["host"])
+        and _fits(str(request.port), location["port"])
+        and _fits(path, path_pattern)
+        and _fits(query, location["query"])
+    )
+
+
+def _fits(value: str, pattern: str) -> bool:
+    # The comparison is for text with brackets, which fnmatch takes for a set of characters.
+    return not pattern or value == pattern or fnmatchcase(value, pattern)
+
+
+def _scheme_of(location: Json) -> str:
+    """A WebSocket starts as an HTTP request, and has that scheme in mitmproxy."""
+    protocol: str = location["protocol"]
+    return _HTTP_SCHEMES.get(protocol, protocol)
+
+
+def _path_below(pattern: str, path: str) -> str:
+    """Return the part of the path below the pattern's last fixed folder: `b/c` for `/a/*` and `/a/b/c`."""
+    before_wildcard = _WILDCARD.split(pattern)[0]
+    folder = before_wildcard.rpartition("/")[0]
+    return path[len(folder) :].lstrip("/")
+
+
+def read_local_file(mapping: Json, request_path: str) -> LocalFile | None:
+    """Return None if the file is missing or unreadable, or lies outside the mapped folder."""
+    root = Path(mapping["local_path"])
+    try:
+        file = root
+        if root.is_dir():
+            file = root / unquote(_path_below(mapping["from"]["path"], request_path))
+        if file.is_dir():
+            file = file / "index.html"
+        file = file.resolve()
+        if not file.is_relative_to(root) or not file.is_file():
+            return None
+        content = file.read_bytes()
+    except (OSError, ValueError):
+        return None
+    return LocalFile(file, content, _media_type(file))
+
+
+def _media_type(file: Path) -> str:
+    """Python's own table comes first, because the Windows registry may call a script text/plain."""
+    built_in, _ = _BUILT_IN_TYPES.guess_type(file.name)
+    of_system, _ = mimetypes.guess_type(file.name)
+    return built_in or of_system or "text/plain"
+
+
+def map_remote(mapping: Json, request: Any, original_path: str) -> None:
+    """Send the request to the mapping's target. A part that the target leaves blank stays as it is."""
+    target = mapping["to"]
+    host_header = request.host_header
+    path, _, query = request.path.partition("?")
+    path = _mapped_path(mapping, original_path) or path
+    query = target["query"] or query
+    scheme = _scheme_of(target) or request.scheme
+    port = _mapped_port(target, request, scheme)
+
+    request.scheme = scheme
+    request.host = target["host"] or request.host
+    request.port = port
+    request.path = f"{path}?{query}" if query else path
+    if mapping["preserve_host_header"]:
+        request.host_header = host_header
+
+
+def _mapped_path(mapping: Json, original_path: str) -> str:
+    """A folder that is mapped to a folder keeps the path below it. Returns "" if the target has no path."""
+    source: str = mapping["from"]["path"]
+    target: str = mapping["to"]["path"]
+    source_is_folder = not source or "*" in source
+    target_is_folder = target.endswith(("/", "*"))
+    if source_is_folder and target_is_folder:
+        folder = target.rstrip("*") or "/"
+        return folder + _path_below(source, original_path)
+    return target
+
+
+def _mapped_port(target: Json, request: Any, new_scheme: str) -> int:
+    if target["port"]:
+        return int(target["port"])
+    if request.port == _DEFAULT_PORTS[request.scheme]:
+        return _DEFAULT_PORTS[new_scheme]
+    return int(request.port)

@@ -1,0 +1,56 @@
+"""The folder in which the addon leaves a flow file for each state of an exchange.
+
+A file is named `ORDER.ID.VERSION.open` while its exchange is in flight, and `ORDER.ID.VERSION.done` at the end. The
+addon removes a file once it has written a later state of that exchange.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from capsift import paths
+from capsift.formats import mitmproxy
+from capsift.formats.read_context import ReadContext
+from capsift.model import BodyState
+from capsift.proxy.interface import SessionRow
+
+_IN_FLIGHT = ".open"
+_DONE = ".done"
+
+
+def flow_files(folder: Path) -> list[Path]:
+    """Return the files in the order of their requests, and an exchange's states from oldest to newest."""
+    return sorted(file for file in folder.iterdir() if file.suffix in (_IN_FLIGHT, _DONE))
+
+
+def exchange_id(file: Path) -> str:
+    return file.name.split(".")[1]
+
+
+def read_rows(files: Iterable[Path], context: ReadContext) -> Iterator[SessionRow]:
+    """A file that has been removed meanwhile is skipped."""
+    for file in files:
+        with suppress(FileNotFoundError), _open(file) as stream:
+            for exchange in mitmproxy.read(stream, context):
+                exchange.in_flight = file.suffix == _IN_FLIGHT
+                body = exchange.response.body
+                if exchange.in_flight and body.data:
+                    body.state = BodyState.CUT
+                    body.note = "still arriving"
+                yield SessionRow(exchange_id(file), exchange)
+
+
+def _open(file: Path) -> IO[bytes]:
+    return paths.retry_while_in_use(lambda: file.open("rb"))
+
+
+def discard(files: Iterable[Path]) -> int:
+    """Delete the files. Returns how many were gone already."""
+    gone = 0
+    for file in files:
+        try:
+            paths.retry_while_in_use(file.unlink)
+        except FileNotFoundError:
+            gone += 1
+    return gone
