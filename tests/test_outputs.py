@@ -20,7 +20,7 @@ from tests.support.files import SESSION_HAR
 STALLED_EXPORT = """
 import os, signal, time
 from capsift import cli
-from capsift.tools import exporting
+from capsift.formats.writers import WRITERS, Writer
 
 def stall(exchanges, file):
     file.write("a raw secret")
@@ -30,7 +30,7 @@ def stall(exchanges, file):
 
 if hasattr(signal, "SIGHUP"):
     signal.signal(signal.SIGHUP, signal.SIG_DFL)  # a test run under nohup inherits that it is ignored
-exporting._WRITERS["har"] = stall
+WRITERS.components()["har"] = Writer(stall)
 cli.main()
 """
 

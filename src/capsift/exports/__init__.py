@@ -1,1 +1,1 @@
-"""Scripts, OpenAPI descriptions and captures to hand on."""
+"""What is made from a capture to hand on: OpenAPI descriptions, sanitised captures, charts and diagrams."""

@@ -1,94 +1,125 @@
-"""A capture that can be shared: every secret replaced by a stand-in that still traces."""
+"""Makes a capture fit to share: every secret is replaced by a pseudonym that can still be traced."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 from capsift.content.decoders import decode, is_media, readable_form
 from capsift.content.decoders.binary import Binary
 from capsift.content.decoders.multipart import Multipart
-from capsift.content.field import Content
+from capsift.content.field import Content, Decoded
 from capsift.content.text import to_bytes
 from capsift.model import Body, BodyState, Exchange, Headers, Message
 from capsift.redaction.pseudonyms import CannotClean, Pseudonymizer
 from capsift.redaction.redactor import Redactor
 
 _REMOVED = "removed"
+"""Takes the place of a text that could not be cleaned."""
+_REMEMBERED_TEXTS = 4096
+
+
+@dataclass(frozen=True)
+class DroppedPart:
+    index: int
+    part: str
+    """Such as `response body` or `WebSocket message 3`."""
 
 
 class Sanitizer:
     def __init__(self, redactor: Redactor, secrets: list[str]) -> None:
-        self._stand_ins = Pseudonymizer(redactor.finder, secrets)
-        self._text = lru_cache(maxsize=4096)(self._clean_text)
-        self.dropped: list[tuple[int, str]] = []
-        """Index and part of each body that could not be cleaned."""
+        self._pseudonymizer = Pseudonymizer(redactor.finder, secrets)
+        # Headers repeat a great deal.
+        self._clean_text = lru_cache(maxsize=_REMEMBERED_TEXTS)(self._clean_new_text)
+        self.dropped: list[DroppedPart] = []
+        """The bodies and messages that could not be cleaned."""
 
     def clean(self, exchange: Exchange) -> Exchange:
-        """Changes the exchange in place."""
-        url = exchange.target
-        exchange.url = self._text(exchange.url)
-        if exchange.url == _REMOVED:
-            exchange.url = f"{url.scheme}://{self._text(url.address)}/{_REMOVED}"
-        exchange.error, exchange.comment, exchange.reason = map(
-            self._text, (exchange.error, exchange.comment, exchange.reason)
-        )
+        """Change the exchange in place, and return it."""
+        exchange.url = self._clean_url(exchange)
+        exchange.error = self._clean_text(exchange.error)
+        exchange.comment = self._clean_text(exchange.comment)
+        exchange.reason = self._clean_text(exchange.reason)
         for side, message in exchange.sides():
             try:
-                message.body = self._body(message)
+                message.body = self._clean_body(message)
             except CannotClean:
                 message.body = Body(state=BodyState.NOT_CAPTURED, note="removed, since it could not be cleaned")
-                self.dropped.append((exchange.index, f"{side} body"))
-            message.headers, message.trailers = self._headers(message.headers), self._headers(message.trailers)
-            message.content_type = self._text(message.content_type)
-        for number, frame in enumerate(exchange.messages):
+                self.dropped.append(DroppedPart(exchange.index, f"{side} body"))
+            message.headers = self._clean_headers(message.headers)
+            message.trailers = self._clean_headers(message.trailers)
+            message.content_type = self._clean_text(message.content_type)
+        for number, websocket_message in enumerate(exchange.messages):
             try:
-                frame.data = self._content(Content(frame.data))
+                websocket_message.data = self._clean_content(Content(websocket_message.data))
             except CannotClean:
-                frame.data = b""
-                self.dropped.append((exchange.index, f"WebSocket message {number}"))
+                websocket_message.data = b""
+                self.dropped.append(DroppedPart(exchange.index, f"WebSocket message {number}"))
         return exchange
 
-    def _clean_text(self, text: str) -> str:
+    def _clean_new_text(self, text: str) -> str:
         try:
-            return self._stand_ins.clean(text.encode()).decode(errors="replace")
+            return self._pseudonymizer.clean(text.encode()).decode(errors="replace")
         except CannotClean:
             return _REMOVED
 
-    def _headers(self, headers: Headers) -> Headers:
-        return [(self._text(name), self._text(value)) for name, value in headers]
+    def _clean_url(self, exchange: Exchange) -> str:
+        cleaned = self._clean_text(exchange.url)
+        if cleaned != _REMOVED:
+            return cleaned
+        url = exchange.target
+        return f"{url.scheme}://{self._clean_text(url.address)}/{_REMOVED}"
 
-    def _body(self, message: Message) -> Body:
-        body, content = message.body, Content.of(message)
+    def _clean_headers(self, headers: Headers) -> Headers:
+        return [(self._clean_text(name), self._clean_text(value)) for name, value in headers]
+
+    def _clean_body(self, message: Message) -> Body:
+        body = message.body
         if body.undecodable:
             raise CannotClean
         if not body.data:
             return body
+        content = Content.of(message)
+        # Secrets are searched for in UTF-8, so text in another character set is converted first.
         if content.is_text and not content.mime.startswith(("multipart/", "application/grpc")):
             content = Content(to_bytes(content.text), content.content_type, "utf-8")
-        return Body(self._content(content), body.state, content.charset, body.note)
+        return Body(self._clean_content(content), body.state, content.charset, body.note)
 
-    def _content(self, content: Content) -> bytes:
+    def _clean_content(self, content: Content) -> bytes:
         decoded = decode(content)
-        parts = [part.content for part in decoded.parts] if isinstance(decoded, Multipart) else [content]
-        # Nobody can say what an archive or an unknown format holds.
-        if any(isinstance(decode(part), Binary) and not is_media(part) for part in parts):
+        if _has_unreadable_part(decoded):
             raise CannotClean
         if decoded.kind in ("protobuf", "grpc"):
-            return self._by_field(content)
+            return self._clean_protobuf(decoded)
         try:
-            return self._stand_ins.clean(content.data, by_entropy=not is_media(content))
+            return self._pseudonymizer.clean(content.data, by_entropy=not is_media(content))
         except CannotClean:
-            if decoded.kind != "json" or not (unescaped := readable_form(content)):
+            if decoded.kind != "json":
                 raise
-            return self._stand_ins.clean(unescaped)
+        # A pseudonym may not fit into JSON's escapes, so the same document is tried without them.
+        unescaped = readable_form(content)
+        if not unescaped:
+            raise CannotClean
+        return self._pseudonymizer.clean(unescaped)
 
-    def _by_field(self, content: Content) -> bytes:
+    def _clean_protobuf(self, decoded: Decoded) -> bytes:
         """A random-looking run could take in the tag and length beside it, so each string is cleaned by itself."""
-        data = content.data
-        for field in decode(content).fields():
-            old = field.value.encode()
-            if (new := self._stand_ins.clean(old)) != old:
-                if old not in content.data:  # compressed, in base64, or a number
-                    raise CannotClean
-                data = data.replace(old, new)
-        if self._stand_ins.holds_secret(data):
+        original = decoded.content.data
+        data = original
+        for field in decoded.fields():
+            value = field.value.encode()
+            cleaned = self._pseudonymizer.clean(value)
+            if cleaned == value:
+                continue
+            if value not in original:  # it is compressed, in base64, or a number
+                raise CannotClean
+            data = data.replace(value, cleaned)
+        if self._pseudonymizer.holds_secret(data):
             raise CannotClean
         return data
+
+
+def _has_unreadable_part(decoded: Decoded) -> bool:
+    """An archive or an unknown format may hold secrets that no search can find. Pictures and sound are let through."""
+    parts = [decoded]
+    if isinstance(decoded, Multipart):
+        parts = [decode(part.content) for part in decoded.parts]
+    return any(isinstance(part, Binary) and not is_media(part.content) for part in parts)

@@ -1,7 +1,134 @@
 """A capture's requests in another format."""
 
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from capsift import outputs, paths
+from capsift.errors import InvalidParameter
+from capsift.exports.openapi import write_openapi
+from capsift.exports.sanitizer import DroppedPart, Sanitizer
+from capsift.formats.writers import WRITERS
+from capsift.store.filters import RequestFilter, matching_indexes
+
 from .base import CaptureBase
+
+_OPENAPI = "openapi"
+_CHARLES_FORMATS = ("chlz", "chls", "xml", "trace")
+
+
+@dataclass(frozen=True)
+class Export:
+    """A file that export_session wrote. A field that does not apply to its format is None."""
+
+    path: Path
+    format: str
+    size: int
+    """In bytes."""
+    requests: int | None = None
+    """How many requests matched the filters. None if Charles wrote the file."""
+    api_paths: int | None = None
+    """How many paths an OpenAPI description has."""
+    holds_secrets: bool | None = None
+    """Whether the capture has known secrets, which a file that was not sanitised may then hold."""
+    sanitized: bool = False
+    dropped: list[DroppedPart] = field(default_factory=list)
+    """The bodies and messages that were left out of a sanitised file, since they could not be cleaned."""
 
 
 class ExportMethods(CaptureBase):
-    pass
+    def export_session(
+        self,
+        path: str | os.PathLike[str],
+        format: str | None = None,
+        sanitize: bool = False,
+        overwrite: bool = False,
+        host: str = "",
+        method: str = "",
+        status: str = "",
+        mime: str = "",
+        resource_class: str = "",
+        min_priority: int = 0,
+        path_regex: str = "",
+    ) -> Export:
+        """Write the requests that match the filters of `list_requests` to a file, and return what was written.
+
+        `format` is `har`, `chlsj`, `csv` or `openapi`, or for a live Charles session also `chlz`, `chls`, `xml` or
+        `trace`. By default the file's name decides. With `sanitize`, each secret is replaced by a pseudonym that can
+        still be traced.
+
+        Raises FileExists if the path is taken and `overwrite` is not set, and InvalidParameter if no request matches or
+        this source cannot be written in that format. Nothing is written then.
+        """
+        if format and format not in _format_names():
+            raise InvalidParameter(f"format must be one of {', '.join(_format_names())}.")
+        target = paths.writable(self.settings, os.fspath(path), overwrite)
+        format = format or _format_named_in(target) or self.settings.default_export_format
+        wanted = RequestFilter(host, method, status, mime, resource_class, min_priority, path_regex)
+
+        if format != _OPENAPI and format not in WRITERS:
+            if not self.source.has_native_export or sanitize or wanted != RequestFilter():
+                raise InvalidParameter(
+                    f"Only Charles writes {format}, and only for capture=live without filters or sanitize. "
+                    "Use har or chlsj."
+                )
+            return self._export_by_proxy(target, format, overwrite)
+
+        if str(target) == self.source.entry.source:
+            raise InvalidParameter("The path is the capture itself. Export to another file.")
+        indexes = self._indexes_to_export(wanted)
+        if format == _OPENAPI:
+            return self._export_openapi(indexes, target, overwrite)
+        if sanitize:
+            return self._export_sanitized(indexes, target, format, overwrite)
+        return self._export_unchanged(indexes, target, format, overwrite)
+
+    def _indexes_to_export(self, wanted: RequestFilter) -> list[int]:
+        self._refresh()
+        indexes = matching_indexes(self.source.store, wanted)
+        if not indexes and self.source.store.count:
+            raise InvalidParameter(
+                "No request matches the filters, so nothing was written. Try them with list_requests."
+            )
+        return indexes
+
+    def _export_by_proxy(self, target: Path, format: str, overwrite: bool) -> Export:
+        with outputs.writing(self.settings, target, overwrite) as draft:
+            for note in self.source.export_native(format, draft):
+                self._note(note)
+        return Export(target, format, target.stat().st_size)
+
+    def _export_openapi(self, indexes: list[int], target: Path, overwrite: bool) -> Export:
+        with outputs.writing(self.settings, target, overwrite) as draft:
+            api_paths = write_openapi(self.source.store.exchanges(indexes), draft, self.workspace.redactor)
+            if not api_paths:
+                raise InvalidParameter("None of these requests is an API call, so there is nothing to describe.")
+        return Export(target, _OPENAPI, target.stat().st_size, len(indexes), api_paths=api_paths)
+
+    def _export_sanitized(self, indexes: list[int], target: Path, format: str, overwrite: bool) -> Export:
+        sanitizer = Sanitizer(self.workspace.redactor, [*self.source.secrets(), *self.settings.own_secrets])
+        with outputs.writing(self.settings, target, overwrite) as draft:
+            WRITERS[format].write_file(map(sanitizer.clean, self.source.store.exchanges(indexes)), draft)
+        return Export(target, format, target.stat().st_size, len(indexes), sanitized=True, dropped=sanitizer.dropped)
+
+    def _export_unchanged(self, indexes: list[int], target: Path, format: str, overwrite: bool) -> Export:
+        holds_secrets = bool(self.source.secrets())
+        with outputs.writing(self.settings, target, overwrite) as draft:
+            WRITERS[format].write_file(self.source.store.exchanges(indexes), draft)
+        return Export(target, format, target.stat().st_size, len(indexes), holds_secrets=holds_secrets)
+
+
+def _format_names() -> list[str]:
+    return [*WRITERS, _OPENAPI, *_CHARLES_FORMATS]
+
+
+def _format_named_in(target: Path) -> str | None:
+    """Return the format that is one of the file's extensions, or `openapi` if that is any part of its name."""
+    name = target.name.lower()
+    extensions = name.split(".")[1:]
+    for format in _format_names():
+        if format in extensions:
+            return format
+    if _OPENAPI in name:
+        return _OPENAPI
+    return None

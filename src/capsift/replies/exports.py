@@ -1,0 +1,25 @@
+"""The reply of export_session."""
+
+from capsift.library.exports import Export
+from capsift.redaction.marks import OwnText, Record
+
+from .context import ReplyContext
+
+_LISTED_DROPS = 100
+
+
+def export_session(context: ReplyContext, result: Export) -> Record:
+    reply = Record(path=result.path, format=OwnText(result.format))
+    if result.requests is not None:
+        reply["requests"] = result.requests
+        reply["bytes"] = result.size
+    if result.api_paths is not None:
+        reply["paths"] = result.api_paths
+    if result.holds_secrets is not None:
+        reply["holds_secrets"] = result.holds_secrets
+    if result.sanitized:
+        listed = result.dropped[:_LISTED_DROPS]
+        reply["dropped"] = [Record(index=dropped.index, part=OwnText(dropped.part)) for dropped in listed]
+        if len(result.dropped) > len(listed):
+            reply["more_dropped"] = len(result.dropped) - len(listed)
+    return reply
