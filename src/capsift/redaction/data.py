@@ -6,7 +6,8 @@ from collections import Counter
 from enum import Enum
 from functools import cache
 from pathlib import PurePath
-from typing import Any, Literal, get_origin
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
 
@@ -79,15 +80,34 @@ def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int) -
 
 
 def as_record(struct: msgspec.Struct) -> Record:
-    """The struct's non-empty fields. One that is declared as a `Literal` or `OwnStr` holds capsift's own words."""
+    """The struct's non-empty fields. The text in one of `own_fields` is marked as capsift's own."""
     record = non_empty(**msgspec.structs.asdict(struct))
-    for name in _own_text_fields(type(struct)):
+    for name in own_fields(type(struct)):
         if isinstance(record.get(name), str):
             record[name] = OwnText(record[name])
     return record
 
 
 @cache
-def _own_text_fields(struct_type: type[msgspec.Struct]) -> list[str]:
-    fields = msgspec.structs.fields(struct_type)
-    return [field.name for field in fields if get_origin(field.type) is Literal or field.type == OwnStr]
+def own_fields(struct_type: type[msgspec.Struct]) -> list[str]:
+    """The fields whose declared type has no room for captured text, such as a `Literal` or a `list[OwnStr]`."""
+    return [field.name for field in msgspec.structs.fields(struct_type) if _is_own_type(field.type)]
+
+
+@cache
+def own_key_fields(struct_type: type[msgspec.Struct]) -> list[str]:
+    """The fields that are declared as `dict[OwnStr, ...]`, which is how a stored struct holds a `Record`."""
+    names = []
+    for field in msgspec.structs.fields(struct_type):
+        if get_origin(field.type) is dict and get_args(field.type)[0] == OwnStr:
+            names.append(field.name)
+    return names
+
+
+def _is_own_type(declared: Any) -> bool:
+    origin = get_origin(declared)
+    if origin is Annotated:
+        return OwnText in declared.__metadata__
+    if origin in (list, tuple, Union, UnionType):
+        return all(map(_is_own_type, get_args(declared)))
+    return origin is Literal or declared in (int, bool, NoneType)

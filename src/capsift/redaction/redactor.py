@@ -1,5 +1,6 @@
 """Replaces secrets in text and bytes by placeholders, whose ids can stand for them in later calls."""
 
+import copy
 import hmac
 import re
 from collections.abc import Callable, Iterable
@@ -34,6 +35,13 @@ class Redactor:
         self._finder.known.append(KnownSecrets(settings.own_secrets))
         self._loaders: list[Callable[[], Iterable[KnownSecrets]]] = []
         self._masked: dict[tuple[str, bool], str] = {}
+        self._by_entropy = True
+
+    def without_entropy(self) -> "Redactor":
+        """A redactor that shares this one's secrets and placeholders, and never masks what merely looks random."""
+        other = copy.copy(self)
+        other._by_entropy = False
+        return other
 
     def know(self, secrets: KnownSecrets | Iterable[str]) -> None:
         """Mask these values from now on."""
@@ -73,7 +81,7 @@ class Redactor:
             return []
         # A placeholder from an earlier masking holds nothing, whatever a short password has in common with it.
         rest = _PLACEHOLDER_BYTES.sub(lambda match: b" " * len(match[0]), data)
-        return self.finder.spans(rest, by_entropy=by_entropy)
+        return self.finder.spans(rest, by_entropy=by_entropy and self._by_entropy)
 
     def would_hide(self, text: str) -> bool:
         """Whether any part of the text is masked."""
@@ -83,6 +91,7 @@ class Redactor:
         """The text with a placeholder for each secret. Without `by_entropy`, what merely looks random stays."""
         if isinstance(text, OwnText):
             return text
+        by_entropy = by_entropy and self._by_entropy
         if (text, by_entropy) not in self._masked:
             data = to_bytes(text)
             masked = self._render(data, 0, len(data), by_entropy)
