@@ -89,12 +89,7 @@ class Source(ABC):
 
     def content_digest(self) -> str:
         """The SHA-256 of the capture's files, kept with the index. Raises InvalidParameter as `content_files` does."""
-        files = self.content_files()
-
-        def build(folder: Path) -> None:
-            (folder / "sha256").write_text(_sha256_of(files), encoding="ascii")
-
-        return (self.folder.part("sha256", files, build) / "sha256").read_text(encoding="ascii")
+        return cached_sha256_of(self.content_files(), self.folder)
 
     def refresh(self, *, force: bool = False) -> None:  # noqa: B027
         """Take in what has been recorded up to now. A file has nothing to take in.
@@ -149,9 +144,10 @@ class Source(ABC):
 
     def close(self) -> None:
         """Release the open files. They are opened again if the source is used further."""
-        self._close_store()
+        self.close_store()
 
-    def _close_store(self) -> None:
+    def close_store(self) -> None:
+        """Release the exchange store alone. It is opened again at its next use."""
         if "store" in vars(self):
             self.store.close()
             del self.store
@@ -183,7 +179,16 @@ def _known_secrets(store_file: Path, _identity: object) -> KnownSecrets:
         return KnownSecrets(store.secrets())
 
 
-def _sha256_of(files: list[Path]) -> str:
+def cached_sha256_of(files: list[Path], folder: IndexFolder) -> str:
+    """`sha256_of`, kept in the folder until one of the files changes."""
+
+    def build(draft: Path) -> None:
+        (draft / "sha256").write_text(sha256_of(files), encoding="ascii")
+
+    return (folder.part("sha256", files, build) / "sha256").read_text(encoding="ascii")
+
+
+def sha256_of(files: list[Path]) -> str:
     """Of several files, it is the hash of their hashes, one to a line."""
     digests = []
     for path in files:

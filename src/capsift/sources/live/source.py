@@ -48,7 +48,7 @@ class LiveSource(Source):
 
     def refresh(self, *, force: bool = False) -> None:
         self._save_seen()  # before the read, which makes a row that has changed unseen again
-        self._close_store()
+        self.close_store()
         self._read_proxy("forced" if force else "now")
 
     def _read_proxy(self, freshness: Freshness) -> None:
