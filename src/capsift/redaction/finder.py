@@ -1,4 +1,4 @@
-"""Finds secrets in text: known ones in every spelling, others by shape and entropy."""
+"""Finds secrets in text: known ones in every encoding, and others by their format or entropy."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,17 +12,26 @@ from capsift.codecs.views import View
 from .names import suspicion_of
 from .patterns import KNOWN_FORMAT, random_spans, reads_as_words
 
-_ANCHOR = 24
-_OPENING = 12
+_SUFFIX_LENGTH = 24
+_PREFIX_LENGTH = 12
 _TOKEN = re.compile(rb"[A-Za-z0-9+/_-]+={0,2}")
+_SHORTEST_KNOWN_FORMAT = 16
+
+# From these lengths on, a secret is hidden even inside a longer word.
+_DISTINCTIVE_LENGTH = 6
+_DISTINCTIVE_WORD_OR_NUMBER_LENGTH = 12
+# Ordinary text that is decoded as base64 or hex is noise, in which anything shorter occurs by chance.
+_SHORTEST_IN_RECODED_VIEW = 4
+# A letter or a digit next to a match, or a decimal point that continues a number.
 _JOINED_BEFORE = re.compile(rb"[A-Za-z0-9]\Z|[0-9]\.\Z")
-_AFTER_A_NAME = re.compile(rb"""\\*["']?\s?[:=]""")
-_PLACES = (b"form:", b"json:", b"query:", b"multipart:", b'name="')
 _JOINED_AFTER = re.compile(rb"[A-Za-z0-9]|\.[0-9]")
+# What surrounds a field's name: in captured text, and in the places that replies give.
+_AFTER_A_NAME = re.compile(rb"""\\*["']?\s?[:=]""")
+_BEFORE_A_NAME = (b"form:", b"json:", b"query:", b"multipart:", b'name="')
 
 
 class Hit(NamedTuple):
-    """A secret as one view reads it."""
+    """A secret at these offsets of one view."""
 
     view: View
     start: int
@@ -31,113 +40,160 @@ class Hit(NamedTuple):
 
 
 class Span(NamedTuple):
+    """The range of the original text that holds a secret, perhaps encoded."""
+
     start: int
     end: int
     value: str
 
 
 class KnownSecrets:
-    """Some secrets, ready to be searched for all at once. The automaton holds only their ends, to stay small."""
+    """Some secrets, ready to be searched for all at once.
+
+    To stay small, the automaton holds only their last bytes, and each match is then compared with the whole secrets.
+    It also holds the first bytes of tokens, so that one that was cut short is found too.
+    """
 
     def __init__(self, values: Iterable[str]) -> None:
-        self._by_ending: dict[bytes, dict[int, dict[bytes, str]]] = {}
-        self._by_opening: dict[bytes, bytes] = {}
+        self._by_suffix: dict[bytes, dict[int, dict[bytes, str]]] = {}
+        """For each suffix and each length, the forms that a secret may take, each with its secret."""
+        self._tokens_by_prefix: dict[bytes, bytes] = {}
         self.longest = 0
+        """The length of the longest secret, in bytes."""
         for value in sorted(values):
-            for position, form in enumerate(plain_forms(value) if value else ()):
-                forms = self._by_ending.setdefault(form[-_ANCHOR:], {}).setdefault(len(form), {})
-                if form and (position == 0 or form not in forms):
-                    forms[form] = value
-            token = value.encode()
-            self.longest = max(self.longest, len(token))
-            if len(token) > _OPENING and _TOKEN.fullmatch(token) and not reads_as_words(value[:_OPENING]):
-                self._by_opening[token[:_OPENING]] = token
-        self._anchors = [anchor for anchor in {*self._by_ending, *self._by_opening} if anchor]
+            if value:
+                self._add(value)
+        self._anchors = list(self._by_suffix.keys() | self._tokens_by_prefix.keys())
         self._automaton = BytesAhoCorasick(self._anchors) if self._anchors else None
 
+    def _add(self, value: str) -> None:
+        data = value.encode()
+        self.longest = max(self.longest, len(data))
+        for form in plain_forms(value):
+            if not form:
+                continue
+            secrets_by_form = self._by_suffix.setdefault(form[-_SUFFIX_LENGTH:], {}).setdefault(len(form), {})
+            # Where one secret is another form of a second, it stands for itself.
+            if form == data or form not in secrets_by_form:
+                secrets_by_form[form] = value
+        if len(data) > _PREFIX_LENGTH and _TOKEN.fullmatch(data) and not reads_as_words(value[:_PREFIX_LENGTH]):
+            self._tokens_by_prefix[data[:_PREFIX_LENGTH]] = data
+
     def hits(self, view: View) -> Iterator[Hit]:
-        data = view.data
-        found = self._automaton.find_matches_as_indexes(data, overlapping=True) if self._automaton else []
-        for number, start, end in found:
+        if self._automaton is None:
+            return
+        for number, start, end in self._automaton.find_matches_as_indexes(view.data, overlapping=True):
             anchor = self._anchors[number]
-            for size, forms in self._by_ending.get(anchor, {}).items():
-                if size <= end and (value := forms.get(data[end - size : end])) and _stands_out(view, end - size, end):
-                    yield Hit(view, end - size, end, value)
-            if (whole := self._by_opening.get(anchor)) and not data[start - 1 : start].isalnum():
-                # The start of a token, as a log line or a body that was cut short would have it.
-                stop = start + _shared_length(whole, data[start : start + len(whole)])
-                if stop < start + len(whole) and not data[stop : stop + 1].isalnum():
-                    yield Hit(view, start, stop, data[start:stop].decode())
+            if anchor in self._by_suffix:
+                yield from self._secrets_ending_at(view, end, anchor)
+            if anchor in self._tokens_by_prefix:
+                yield from _cut_off_token(view, start, self._tokens_by_prefix[anchor])
+
+    def _secrets_ending_at(self, view: View, end: int, suffix: bytes) -> Iterator[Hit]:
+        for length, secrets_by_form in self._by_suffix[suffix].items():
+            start = end - length
+            if start < 0:
+                continue
+            value = secrets_by_form.get(view.data[start:end])
+            if value and _counts_as_occurrence(view, start, end):
+                yield Hit(view, start, end, value)
 
 
-def _shared_length(one: bytes, other: bytes) -> int:
-    """Of the start that they have in common."""
-    shorter = min(len(one), len(other))
-    return next((at for at in range(shorter) if one[at] != other[at]), shorter)
+def _cut_off_token(view: View, start: int, token: bytes) -> Iterator[Hit]:
+    """Yield a hit if a word at `start` is the token's beginning, as in a log line or a body that was cut short."""
+    data = view.data
+    if data[start - 1 : start].isalnum():
+        return
+    length = _common_prefix_length(token, data[start : start + len(token)])
+    end = start + length
+    if length < len(token) and not data[end : end + 1].isalnum():
+        yield Hit(view, start, end, data[start:end].decode())
 
 
-def _stands_out(view: View, start: int, end: int) -> bool:
-    """A short secret, a word or a number may be part of something else by chance; it counts only on its own."""
+def _common_prefix_length(token: bytes, text: bytes) -> int:
+    """The text is no longer than the token."""
+    if not token.startswith(text):
+        for position, byte in enumerate(text):
+            if byte != token[position]:
+                return position
+    return len(text)
+
+
+def _counts_as_occurrence(view: View, start: int, end: int) -> bool:
+    """A short secret, a word or a number may be part of something else by chance, so it counts only on its own."""
     data = view.data
     found = data[start:end]
-    if found.isalpha() and suspicion_of(found.decode()) and _is_a_name(data, start, end):
+    if found.isalpha() and suspicion_of(found.decode()) and _is_field_name(data, start, end):
         return False  # hiding the name of the field too would tell that the password is "password"
-    if len(found) >= (12 if found.isalpha() or found.isdigit() else 6):
+    is_word_or_number = found.isalpha() or found.isdigit()
+    distinctive_length = _DISTINCTIVE_WORD_OR_NUMBER_LENGTH if is_word_or_number else _DISTINCTIVE_LENGTH
+    if len(found) >= distinctive_length:
         return True
-    if view.recoded and len(found) < 4:
+    if view.recoded and len(found) < _SHORTEST_IN_RECODED_VIEW:
         return False
-    return not _JOINED_BEFORE.search(data[max(start - 2, 0) : start]) and not _JOINED_AFTER.match(data, end)
+    preceding = data[max(start - 2, 0) : start]
+    return not _JOINED_BEFORE.search(preceding) and not _JOINED_AFTER.match(data, end)
 
 
-def _is_a_name(data: bytes, start: int, end: int) -> bool:
-    return bool(_AFTER_A_NAME.match(data, end) or data.endswith(_PLACES, 0, start))
+def _is_field_name(data: bytes, start: int, end: int) -> bool:
+    return bool(_AFTER_A_NAME.match(data, end)) or data.endswith(_BEFORE_A_NAME, 0, start)
 
 
 class SecretFinder:
     def __init__(self, min_length: int, min_bits: float) -> None:
+        """Text looks random from `min_length` characters with `min_bits` of entropy each."""
         self.known: list[KnownSecrets] = []
-        self._min_length, self._min_bits = min_length, min_bits
+        self._min_length = min_length
+        self._min_bits = min_bits
 
     def named_hits(self, data: bytes) -> Iterator[Hit]:
-        """Known secrets and well-known formats, in any view."""
+        """Yield the known secrets and the keys of well-known formats, in every view of the data."""
         for view in views(data):
             for secrets in self.known:
                 yield from secrets.hits(view)
-            if not view.recoded and len(view.data) >= 16:
+            if not view.recoded and len(view.data) >= _SHORTEST_KNOWN_FORMAT:
                 for match in KNOWN_FORMAT.finditer(view.data):
                     yield Hit(view, match.start(), match.end(), match.group().decode())
 
     def random_hits(self, data: bytes) -> Iterator[Hit]:
-        *_, view = unescaped(View(data))
+        """Yield what looks random once the data's escapes are undone."""
+        view = list(unescaped(View(data)))[-1]
         text = view.data.decode("latin-1")
         for start, end in random_spans(text, self._min_length, self._min_bits):
             yield Hit(view, start, end, text[start:end])
 
     def spans(self, data: bytes, *, by_entropy: bool = True) -> list[Span]:
-        """What to hide, in order and without overlaps."""
-        spans = _merged(map(_span, self.named_hits(data)))
-        if by_entropy and len(data) >= self._min_length:
-            spans = _merged([*spans, *map(_span, self.random_hits(blanked(data, spans)))])
-        return spans
+        """Return the ranges to hide, in order and without overlaps."""
+        spans = _without_overlaps(_original_span(hit) for hit in self.named_hits(data))
+        if not by_entropy or len(data) < self._min_length:
+            return spans
+        random = [_original_span(hit) for hit in self.random_hits(blanked(data, spans))]
+        return _without_overlaps(spans + random)
 
 
 def blanked(data: bytes, spans: Iterable[Span], filler: bytes = b" ") -> bytes:
-    """With the filler for each byte of the spans, so that all else keeps its place."""
-    rest = bytearray(data)
+    """Return the data with the filler for each byte of the spans, so that all else keeps its offset."""
+    result = bytearray(data)
     for start, end, _ in spans:
-        rest[start:end] = filler * (end - start)
-    return bytes(rest)
+        result[start:end] = filler * (end - start)
+    return bytes(result)
 
 
-def _span(hit: Hit) -> Span:
-    start, end, _ = hit.view.locate(hit.start, hit.end)
-    return Span(start, end, hit.value)
+def _original_span(hit: Hit) -> Span:
+    encoded = hit.view.locate(hit.start, hit.end)
+    return Span(encoded.start, encoded.end, hit.value)
 
 
-def _merged(spans: Iterable[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for span in sorted(spans, key=lambda span: (span.start, -span.end, -len(span.value))):
-        covered = merged[-1].end if merged else 0
-        if span.end > covered:
-            merged.append(span._replace(start=max(span.start, covered)))
-    return merged
+def _without_overlaps(spans: Iterable[Span]) -> list[Span]:
+    """Drop each span that lies inside another, and shorten one that starts inside another."""
+    kept = []
+    covered_until = 0
+    for span in sorted(spans, key=_earliest_then_longest):
+        if span.end > covered_until:
+            kept.append(Span(max(span.start, covered_until), span.end, span.value))
+            covered_until = span.end
+    return kept
+
+
+def _earliest_then_longest(span: Span) -> tuple[int, int, int]:
+    return span.start, -span.end, -len(span.value)

@@ -1,4 +1,4 @@
-"""Which names announce a secret."""
+"""Which names of fields, headers and cookies announce a secret."""
 
 import re
 from enum import Enum
@@ -9,53 +9,67 @@ from .patterns import bytes_pattern
 
 class Suspicion(Enum):
     PASSWORD = "password"
-    """Secret however short."""
+    """The value is secret however short it is."""
     TOKEN = "token"
-    """Secret unless short or common."""
+    """The value is secret unless it is short or common."""
     AMBIGUOUS = "key"
-    """Names such as `code` and `key` also label plain data: secret only if the value is opaque."""
+    """Names such as `code` and `key` also label plain data, so the value is secret only if it is opaque."""
 
 
-_WORDS = {
-    Suspicion.PASSWORD: "pass userpass newpass oldpass loginpass psw pswd pw pin otp totp cvv cvc",
-    Suspicion.TOKEN: "token secret authorization authentication apikey appkey credential csrf xsrf jwt bearer sid "
-    "sessionid sessid sessionkey accesskey privatekey secretkey authkey verifier assertion samlresponse",
-    Suspicion.AMBIGUOUS: "key code state auth session signature sig ticket",
-}
-_SUSPICION = {word: suspicion for suspicion, words in _WORDS.items() for word in words.split()}
-# These also count as the end of a name written without breaks, such as `csrfmiddlewaretoken`.
-_ENDINGS = tuple(word for word, kind in _SUSPICION.items() if len(word) > 4 and kind is not Suspicion.AMBIGUOUS)
+_PASSWORD_WORDS = "pass userpass newpass oldpass loginpass psw pswd pw pin otp totp cvv cvc".split()
+_TOKEN_WORDS = (
+    "token secret authorization authentication apikey appkey credential csrf xsrf jwt bearer sid "
+    "sessionid sessid sessionkey accesskey privatekey secretkey authkey verifier assertion samlresponse"
+).split()
+_AMBIGUOUS_WORDS = "key code state auth session signature sig ticket".split()
+_SUSPICION_OF_WORD = (
+    dict.fromkeys(_PASSWORD_WORDS, Suspicion.PASSWORD)
+    | dict.fromkeys(_TOKEN_WORDS, Suspicion.TOKEN)
+    | dict.fromkeys(_AMBIGUOUS_WORDS, Suspicion.AMBIGUOUS)
+)
+# The longer words also count as the end of a name that is written without breaks, such as `csrfmiddlewaretoken`.
+_ENDINGS = [word for word in _PASSWORD_WORDS + _TOKEN_WORDS if len(word) > 4]
 # These count anywhere in a name.
 _PASSWORD = "passw(?:or)?[dt]|pwd|passphrase|passcode|密码|密碼|口令|パスワード|비밀번호|пароль"
+
+# Last words that change nothing, as in `password_confirm`.
 _QUALIFIERS = "confirm confirmation repeat again hash value new old field input text str string plain enc v".split()
-_ASKS_ABOUT = frozenset(
+# First and last words of a name that is only about a password, as in `show_password` and `password_hint`.
+_FIRST_WORDS_OF_METADATA = frozenset(
     "show hide remember save has is use need needs require requires forgot boarding min max".split()
 )
-_TELLS_ABOUT = frozenset(
+_LAST_WORDS_OF_METADATA = frozenset(
     "policy rule rules length hint label title placeholder strength type mode required enabled expired expires expiry "
     "age at date time url link page error errors message msg status level count id name passwordless".split()
 )
-_HARMLESS_KEYS = frozenset(
+# What comes before `key`, `code` or `state` decides what it is.
+_BEFORE_HARMLESS_KEY = frozenset(
     "idempotency public publishable cache surrogate sort partition primary foreign websocket file object row".split()
 )
-_BEFORE_CODE = {
-    **dict.fromkeys("auth oauth authorization device relay access reset".split(), Suspicion.AMBIGUOUS),
-    **dict.fromkeys(
-        "pin pass otp totp sms mfa fa verify verification recovery backup security".split(), Suspicion.PASSWORD
-    ),
-}
-_SESSION_NAME = re.compile(
+_BEFORE_OPAQUE_CODE = frozenset("auth oauth authorization device relay access reset".split())
+_BEFORE_TYPED_CODE = frozenset("pin pass otp totp sms mfa fa verify verification recovery backup security".split())
+_BEFORE_OPAQUE_STATE = frozenset({"auth", "oauth", "relay"})
+
+_LONGEST_NAME = 200
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SESSION_COOKIE_NAME = re.compile(
     r"(?i)sess(?:ion)?(?:[_.-]?(?:id|key|token))?$|(?:^|[_.-])(?:sid|auth|jwt|login)(?:$|[_.-])|token$"
 )
-_NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SHORTEST_SESSION_ID = 6
 
-_NAME = rf"(?:(?:{'|'.join(_SUSPICION)})s?(?:[_-]?(?:id|{'|'.join(_QUALIFIERS)}))*\d*|(?:{_PASSWORD})[\w$-]*)\]?"
+# The end of a suspect name: one of the words, perhaps in the plural, with qualifiers, a number or a closing bracket.
+_NAME = (
+    rf"(?:(?:{'|'.join(_SUSPICION_OF_WORD)})s?(?:[_-]?(?:id|{'|'.join(_QUALIFIERS)}))*\d*|(?:{_PASSWORD})[\w$-]*)\]?"
+)
 _QUOTE = r"""(?:\\*["']|&quot;)"""
-# The name before its value, the name as a label, and what may wrap one.
 _SIGNS = (
+    # The name before its value: "token":, token=, <token> or <token a=, perhaps percent-encoded.
     rf"(?i:{_NAME}(?:{_QUOTE}?\s*[:=]|>|%22|%3[ad]|%5d|\s+\w+=))",
+    # The name as the value of a label: name="token" or "key": "token".
     rf"(?i:(?:name|id|property|key|type){_QUOTE}?\s*(?:[:=]\s*{_QUOTE}[\w\[\]:.$-]*{_NAME}{_QUOTE}|=\w*{_NAME}))",
+    # The name as the first of a pair: ("token", or ["token", or <key>token<.
     rf"(?i:[(\[>]\s*{_QUOTE}?[\w.-]*(?:{_PASSWORD}|token|secret)(?:{_QUOTE}\s*,|<))",
+    # What may wrap a secret: JSON in base64, an authorization scheme, or a URL with a login.
     r"""eyJ|(?i:bearer) |Basic |://[^/\s"]*@""",
 )
 MAY_HOLD_SECRET = bytes_pattern("|".join(_SIGNS))
@@ -63,22 +77,23 @@ MAY_HOLD_SECRET = bytes_pattern("|".join(_SIGNS))
 
 
 def words_of(name: str) -> list[str]:
-    """In lower case, whether the name is in camel case or has separators. Digits are left out."""
-    return [word.lower() for word in _NAME_PARTS.findall(name)]
+    """Return the words in lower case, whether the name is in camel case or has separators. Digits are left out."""
+    return [word.lower() for word in _WORD.findall(name)]
 
 
 @lru_cache(maxsize=8192)
 def suspicion_of(name: str) -> Suspicion | None:
-    """The last word decides: `access_token` is a token, `token_type` is not."""
-    name = name[-200:]
+    """Return what kind of secret the name announces. Its last word decides: `access_token` does, `token_type` not."""
+    name = name[-_LONGEST_NAME:]
     words = words_of(name)
     while len(words) > 1 and words[-1] in _QUALIFIERS:
         words.pop()
-    suspicion = _by_last_word(words)
+    suspicion = _suspicion_of_last_words(words)
     if suspicion is None and re.search(_PASSWORD, name, re.IGNORECASE):
         suspicion = Suspicion.PASSWORD
-    is_only_about_one = len(words) > 1 and (words[0] in _ASKS_ABOUT or words[-1] in _TELLS_ABOUT)
-    return None if suspicion is Suspicion.PASSWORD and is_only_about_one else suspicion
+    if suspicion is Suspicion.PASSWORD and _is_metadata(words):
+        return None
+    return suspicion
 
 
 def is_csrf(name: str) -> bool:
@@ -86,16 +101,44 @@ def is_csrf(name: str) -> bool:
 
 
 def is_session_cookie(name: str, value: str) -> bool:
-    return len(value) >= 6 and not is_csrf(name) and (bool(_SESSION_NAME.search(name)) or value.startswith("eyJ"))
+    if len(value) < _SHORTEST_SESSION_ID or is_csrf(name):
+        return False
+    return bool(_SESSION_COOKIE_NAME.search(name)) or value.startswith("eyJ")
 
 
-def _by_last_word(words: list[str]) -> Suspicion | None:
-    before, last = ["", "", *words][-2:]
-    last = last if last in _SUSPICION else last.removesuffix("s")
-    if (last == "key" and before in _HARMLESS_KEYS) or before == "postman":  # Postman-Token only defeats caches
+def _is_metadata(words: list[str]) -> bool:
+    return len(words) > 1 and (words[0] in _FIRST_WORDS_OF_METADATA or words[-1] in _LAST_WORDS_OF_METADATA)
+
+
+def _suspicion_of_last_words(words: list[str]) -> Suspicion | None:
+    if not words:
         return None
-    if last in ("code", "state") and before:
-        return _BEFORE_CODE.get(before) if last == "code" or before in ("auth", "oauth", "relay") else None
+    last = words[-1]
+    if last not in _SUSPICION_OF_WORD:
+        last = last.removesuffix("s")
+    if len(words) == 1:
+        return _suspicion_of_ending(last) or _SUSPICION_OF_WORD.get(last)
+    return _suspicion_of_pair(words[-2], last)
+
+
+def _suspicion_of_pair(before: str, last: str) -> Suspicion | None:
+    if before == "postman":  # Postman-Token only defeats caches
+        return None
+    if last == "key" and before in _BEFORE_HARMLESS_KEY:
+        return None
+    if last == "code" and before in _BEFORE_TYPED_CODE:
+        return Suspicion.PASSWORD
+    if last == "code" and before not in _BEFORE_OPAQUE_CODE:
+        return None
+    if last == "state" and before not in _BEFORE_OPAQUE_STATE:
+        return None
     if last == "id" and before == "token":
         return Suspicion.AMBIGUOUS
-    return _SUSPICION.get(next((ending for ending in _ENDINGS if (before + last).endswith(ending)), last))
+    return _suspicion_of_ending(before + last) or _SUSPICION_OF_WORD.get(last)
+
+
+def _suspicion_of_ending(text: str) -> Suspicion | None:
+    for ending in _ENDINGS:
+        if text.endswith(ending):
+            return _SUSPICION_OF_WORD[ending]
+    return None

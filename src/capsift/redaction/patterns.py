@@ -12,102 +12,150 @@ from capsift.content.jwt import JWT_PATTERN
 
 
 def bytes_pattern(pattern: str) -> Any:
-    """A linear-time pattern over bytes that need not be UTF-8."""
+    """Compile a linear-time pattern over bytes that need not be UTF-8."""
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     return re2.compile(pattern.encode(), options)
 
 
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_BLANK_UUID = " " * 36
 
 _FORMATS = (
-    JWT_PATTERN + r"(?:\.[\w-]+){0,2}",
+    JWT_PATTERN + r"(?:\.[\w-]+){0,2}",  # signed, or encrypted with two more parts
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=:,]*(?:-----END [A-Z ]*-----)?",
     r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",  # AWS
-    r"\bAIza[\w-]{35}",  # Google
-    r"\bya29\.[\w.-]{20,}",
-    r"\b(?:gh[pousr]_|github_pat_|glpat-|npm_|hf_|shpat_)[\w-]{20,}",
+    r"\bAIza[\w-]{35}",  # Google API keys
+    r"\bya29\.[\w.-]{20,}",  # Google OAuth
+    r"\b(?:gh[pousr]_|github_pat_|glpat-|npm_|hf_|shpat_)[\w-]{20,}",  # GitHub, GitLab, npm, Hugging Face, Shopify
     r"\b[sr]k_(?:live|test)_\w{10,}",  # Stripe
-    r"\bsk-(?:proj|ant)-[\w-]{20,}",
+    r"\bsk-(?:proj|ant)-[\w-]{20,}",  # OpenAI, Anthropic
     r"\bxox[abeprs]-[\w-]{10,}",  # Slack
     r"\bSG\.[\w-]{16,}\.[\w-]{16,}",  # SendGrid
 )
 KNOWN_FORMAT = bytes_pattern("|".join(_FORMATS))
 
-_RUN = re.compile(r"[A-Za-z0-9+/_-]++={0,2}(?![A-Za-z0-9])|[A-Za-z0-9+/_-]++")
+# Characters of either base64 alphabet. An "=" after them is padding, unless a value follows it.
+_TOKEN_RUN = re.compile(r"[A-Za-z0-9+/_-]++={0,2}(?![A-Za-z0-9])|[A-Za-z0-9+/_-]++")
+# A word, an abbreviation in capitals, or a number.
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_UNBROKEN = re.compile(r"[A-Za-z0-9]+")
+_ALPHANUMERIC_RUN = re.compile(r"[A-Za-z0-9]+")
 _DIGITS_AMID_LETTERS = re.compile(r"[A-Za-z]\d{1,3}(?=[A-Za-z])")
 _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
+# Sixteen hex digits, with both a letter and a digit in their run.
 _LONG_HEX = re.compile(r"(?=[0-9]*+[a-f])(?=[a-f]*+[0-9])[0-9a-f]{16}")
+# Words and numbers that are joined by punctuation or in camel case.
 _SEPARATED_WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]++|[A-Z]++|\d++)(?:[\W_]++|$)|[A-Z]?[a-z]{2,}+(?=[A-Z][a-z]{2}))++")
-_UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|^[^aeiouy]{4,}$|q[^ul]")
+_UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{5}|^[^aeiouy]{4,}$|q[^ul]")
+_PATH_SEGMENT = re.compile(r"[^/]+")
+# Such as `v2`, `2024` or `user-settings`.
+_WORDY_SEGMENT = re.compile(r"(?:[a-z]+\d*|\d+)(?:[_-](?:[a-z]+\d*|\d+))*")
+
+_JUDGED_CHARACTERS = 2000
+_LEAST_SHARE_IN_WORDS = 0.62
+# Random letters and digits change their class at every second character, and camelCase at every fifth.
+_MOST_CHANGES_PER_CHARACTER = 0.3
+_SHORTEST_WORD = 3
+_SHORTEST_NUMBER = 4
+_LONGEST_COMPOUND = 19
+_SHORTEST_OPAQUE = 8
+_LONGEST_UNJUDGED_NAME = 11
+_LONGEST_WORDY_SEGMENT = 39
+# Sixteen symbols rarely reach the entropy that is asked of sixty-four.
+_SHARE_OF_ENTROPY_FOR_HEX = 0.8
 
 
 def reads_as_words(text: str) -> bool:
     """True for names, paths and prose: most of it is pronounceable or a number, and case changes only between words."""
-    text = text[:2000]
+    text = text[:_JUDGED_CHARACTERS]
     pieces = _PIECE.findall(text)
-    letters, spoken = sum(map(len, pieces)), sum(len(piece) for piece in pieces if _is_word(piece))
-    # Random letters and digits change class at every second character, camelCase at every fifth.
-    changes = len(pieces) - len(_UNBROKEN.findall(text))
-    is_mixed = changes > 0.3 * letters or len(_DIGITS_AMID_LETTERS.findall(text)) > 2 + letters // 40
-    return spoken >= 0.62 * letters and not is_mixed and not _LONG_HEX.search(text)
+    length = sum(map(len, pieces))
+    length_in_words = sum(len(piece) for piece in pieces if _is_word(piece))
+    if length_in_words < _LEAST_SHARE_IN_WORDS * length:
+        return False
+    class_changes = len(pieces) - len(_ALPHANUMERIC_RUN.findall(text))
+    if class_changes > _MOST_CHANGES_PER_CHARACTER * length:
+        return False
+    tolerated_digit_groups = 2 + length // 40  # as in `i18n` or `oauth2client`
+    if len(_DIGITS_AMID_LETTERS.findall(text)) > tolerated_digit_groups:
+        return False
+    return not _LONG_HEX.search(text)
 
 
 def _is_word(piece: str) -> bool:
     if piece.isdecimal():
-        return len(piece) >= 4
+        return len(piece) >= _SHORTEST_NUMBER
+    if len(piece) < _SHORTEST_WORD:
+        return False
     piece = piece.lower()
-    is_compound = len(piece) < 20 and sum(map(piece.count, "aeiou")) > len(piece) / 4
-    return len(piece) >= 3 and (is_compound or not _UNSPEAKABLE.search(piece))
+    # Many consonants may meet where two words are joined, so a piece with enough vowels is taken for a compound.
+    vowels = sum(map(piece.count, "aeiou"))
+    if len(piece) <= _LONGEST_COMPOUND and vowels > len(piece) / 4:
+        return True
+    return not _UNPRONOUNCEABLE.search(piece)
 
 
 def is_prose(value: str) -> bool:
-    return (" " in value and reads_as_words(value)) or (not value.isascii() and value.replace(" ", "").isalpha())
+    """True for several words, and for letters of any script other than ASCII."""
+    if " " in value and reads_as_words(value):
+        return True
+    return not value.isascii() and value.replace(" ", "").isalpha()
 
 
 def is_opaque(value: str) -> bool:
-    """Made by a machine: neither words nor a small number, however they are joined."""
-    if len(value) < 8 or not value.isascii() or is_prose(value) or value.startswith(("{", "[")):
+    """True for a value that a machine made: neither words nor a small number, however they are joined."""
+    if len(value) < _SHORTEST_OPAQUE or not value.isascii() or is_prose(value) or value.startswith(("{", "[")):
         return False
-    return not (_SEPARATED_WORDS.fullmatch(value) and (len(value) < 12 or reads_as_words(value)))
+    if not _SEPARATED_WORDS.fullmatch(value):
+        return True
+    return len(value) > _LONGEST_UNJUDGED_NAME and not reads_as_words(value)
 
 
 def entropy(text: str) -> float:
-    return -sum(count / len(text) * math.log2(count / len(text)) for count in Counter(text).values())
+    """Return the Shannon entropy, in bits per character."""
+    shares = [count / len(text) for count in Counter(text).values()]
+    return -sum(share * math.log2(share) for share in shares)
 
 
 def random_spans(text: str, min_length: int, min_bits: float) -> Iterator[tuple[int, int]]:
-    """Where the text looks random. UUIDs, and the words of a URL's path, do not."""
+    """Yield the start and end of each stretch that looks random. UUIDs, and the words of a URL's path, do not."""
     if len(text) < min_length:
         return
-    for run in _RUN.finditer(UUID.sub(" " * 36, text)):
+    for run in _TOKEN_RUN.finditer(UUID.sub(_BLANK_UUID, text)):
         if run.end() - run.start() < min_length:
             continue
-        in_path = (
-            "/" in run[0] and "+" not in run[0] and (run[0][0] == "/" or text.endswith((".", ":"), 0, run.start()))
-        )
-        for start, end in _path_parts(run[0]) if in_path else [(0, len(run[0]))]:
-            token = run[0][start:end]
-            if len(token) >= min_length and _looks_random(token, min_bits):
-                yield run.start() + start, run.start() + end
+        stretches = [run.span()]
+        if _is_url_path(run[0], text[run.start() - 1 : run.start()]):
+            stretches = _stretches_between_words(text, run.start(), run.end())
+        for start, end in stretches:
+            if end - start >= min_length and _looks_random(text[start:end], min_bits):
+                yield start, end
 
 
-def _path_parts(path: str) -> Iterator[tuple[int, int]]:
-    """The stretches between a path's word-like segments. Base64 has slashes too, so one may span several."""
-    start = None
-    for segment in re.finditer(r"[^/]+", path + "/end"):
-        is_word = len(segment[0]) < 40 and re.fullmatch(r"(?:[a-z]+\d*|\d+)(?:[_-](?:[a-z]+\d*|\d+))*", segment[0])
-        if is_word and start is not None:
-            yield start, len(path[: segment.start()].rstrip("/"))
-            start = None
-        elif not is_word and start is None:
-            start = segment.start()
+def _is_url_path(run: str, preceding_character: str) -> bool:
+    """A path starts with a slash, or its run starts with the last label or the port of a host."""
+    if "/" not in run or "+" in run:
+        return False
+    return run.startswith("/") or preceding_character in (".", ":")
+
+
+def _stretches_between_words(text: str, path_start: int, path_end: int) -> list[tuple[int, int]]:
+    """Join each row of segments that are no words into one stretch, since base64 has slashes too."""
+    stretches: list[tuple[int, int]] = []
+    continues_stretch = False
+    for segment in _PATH_SEGMENT.finditer(text, path_start, path_end):
+        if len(segment[0]) <= _LONGEST_WORDY_SEGMENT and _WORDY_SEGMENT.fullmatch(segment[0]):
+            continues_stretch = False
+        elif continues_stretch:
+            start, _ = stretches.pop()
+            stretches.append((start, segment.end()))
+        else:
+            stretches.append(segment.span())
+            continues_stretch = True
+    return stretches
 
 
 def _looks_random(token: str, min_bits: float) -> bool:
     if _HEX.fullmatch(token):
-        # Sixteen symbols rarely reach the entropy that is asked of sixty-four.
-        return not token.isdecimal() and entropy(token) >= 0.8 * min_bits
+        return not token.isdecimal() and entropy(token) >= _SHARE_OF_ENTROPY_FOR_HEX * min_bits
     return not reads_as_words(token) and entropy(token) >= min_bits

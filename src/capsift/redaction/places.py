@@ -1,4 +1,4 @@
-"""Whether a value is secret by its place, or too ordinary to be one."""
+"""Decides whether a value is secret by its place, or too ordinary to be one."""
 
 import re
 from collections.abc import Collection
@@ -8,16 +8,27 @@ from capsift.content.field import Field
 from .names import Suspicion, suspicion_of
 from .patterns import UUID, is_opaque, is_prose
 
-_COOKIES = ("cookie", "set-cookie")
-_COMMON = frozenset(
+_COOKIE_KINDS = ("cookie", "set-cookie")
+_SHORTEST_TOKEN = 6
+_SHORTEST_SECRET_COOKIE = 8
+_SHORTEST_PIN = 4
+
+_COMMON_WORDS = frozenset(
     "true false null none undefined deleted delete expired unknown default enabled disabled required optional "
     "accepted declined rejected dismiss dismissed necessary anonymous desktop mobile include same-origin bearer "
     "string redacted [redacted] nocheck english standard".split()
 )
-_SWITCHES = frozenset("0 1 on off yes no y n".split())
-# Under `token` or `password`, these keys hold the thing itself.
-_PARTS_OF_A_SECRET = frozenset("value val id access refresh raw plain new old current confirm first second".split())
-_PLAIN_COOKIE = re.compile(r"(?i)name|user|city|country|region|lang|locale|zone|currency|theme|plan|role|mode|view")
+_SWITCH_VALUES = frozenset("0 1 on off yes no y n".split())
+# Inside an object named `token` or `password`, these keys hold the secret itself.
+_KEYS_INSIDE_A_SECRET = frozenset("value val id access refresh raw plain new old current confirm first second".split())
+_PREFERENCE_COOKIE = re.compile(
+    r"(?i)name|user|city|country|region|lang|locale|zone|currency|theme|plan|role|mode|view"
+)
+# Names that are also those of a page's width, a connector's pin or a status code.
+_ALSO_A_NUMBER_NAME = re.compile(r"(?i)(?:pw|pass|pin|code)$")
+_LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^\s(){}]{5,}")
+_PASSWORD_CAPTION = re.compile(r"(?i)[a-z _-]*passw[a-z]*")
+# What stands where a secret would: a URL without a query or a login, asterisks, or a template's variable.
 _PLACEHOLDER = re.compile(r"\w+://[^?#@]*|[*•x]+|\$?\{.?\w+.?\}")
 _ORDINARY = re.compile(
     _PLACEHOLDER.pattern
@@ -28,58 +39,97 @@ _ORDINARY = re.compile(
 
 
 def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str] = ()) -> bool:
-    value, suspicion = field.value, _suspicion(field)
-    in_cookie = field.kind in _COOKIES or (field.kind == "quoted" and field.steps[0].kind in _COOKIES)
-    if field.steps and field.steps[0].key in sensitive_headers and field.kind in ("header", "scheme"):
-        return bool(value) and value.lower() not in _COMMON
-    if not value or (suspicion is None and not in_cookie):
+    """`sensitive_headers` are the lower-case names of the headers whose values are always secret."""
+    value = field.value
+    if not value:
         return False
-    if field.kind == "assigned":
-        return _is_secret_in_text(value, suspicion, from_client and bool(field.via))
+    kind = field.kind
+    if kind in ("header", "scheme") and field.steps[0].key in sensitive_headers:
+        return value.lower() not in _COMMON_WORDS
+
+    suspicion = _suspicion_of_field(field)
+    is_cookie = kind in _COOKIE_KINDS or (kind == "quoted" and field.steps[0].kind in _COOKIE_KINDS)
+    if suspicion is None and not is_cookie:
+        return False
+    if kind == "assigned":
+        return _is_secret_in_text(value, suspicion, is_deliberate=from_client and bool(field.via))
     if suspicion is Suspicion.PASSWORD:
         return _is_password(field, from_client)
-    if value.lower() in _COMMON:
+    if value.lower() in _COMMON_WORDS:
         return False
-    if suspicion is Suspicion.TOKEN or (in_cookie and suspicion):
-        is_plain = _PLACEHOLDER.fullmatch(value) if from_client and not in_cookie else _is_plain(value)
-        return len(value) >= 6 and not is_plain
-    if in_cookie:
-        is_word = value.isalpha() and _PLAIN_COOKIE.search(field.name)
-        return len(value) >= 8 and not is_word and not _ORDINARY.fullmatch(value)
-    is_record_id = UUID.fullmatch(value) and field.kind == "json" and field.name.lower() == "key"
-    return is_opaque(value) and not is_record_id and not _ORDINARY.fullmatch(value)
+    if is_cookie:
+        return _is_secret_cookie(field, suspicion)
+    if suspicion is Suspicion.TOKEN:
+        return _is_token(value, is_surely_meant=from_client)
+    return _is_opaque_key(field)
 
 
-def _suspicion(field: Field) -> Suspicion | None:
+def _suspicion_of_field(field: Field) -> Suspicion | None:
+    """A key such as `value` is judged by the key of the object that holds it."""
     path = field.steps[-1].key if field.steps else ""
-    if field.name.lower() in _PARTS_OF_A_SECRET and isinstance(path, tuple):
-        parents = [key for key in path if isinstance(key, str)][-2:-1]
-        return next((found for found in map(suspicion_of, parents) if found is not Suspicion.AMBIGUOUS), None)
-    return suspicion_of(field.name)
+    if not isinstance(path, tuple) or field.name.lower() not in _KEYS_INSIDE_A_SECRET:
+        return suspicion_of(field.name)
+    keys = [key for key in path if isinstance(key, str)]
+    if len(keys) < 2:
+        return None
+    suspicion = suspicion_of(keys[-2])
+    if suspicion is Suspicion.AMBIGUOUS:
+        return None
+    return suspicion
 
 
-def _is_plain(value: str) -> bool:
-    return is_prose(value) or bool(_ORDINARY.fullmatch(value) and not value.isdecimal())
+def _is_token(value: str, is_surely_meant: bool) -> bool:
+    """What a client sends as a token is one, even if it reads as words. A response may put a message there."""
+    if len(value) < _SHORTEST_TOKEN:
+        return False
+    if is_surely_meant:
+        return not _PLACEHOLDER.fullmatch(value)
+    if is_prose(value):
+        return False
+    return value.isdecimal() or not _ORDINARY.fullmatch(value)
+
+
+def _is_secret_cookie(field: Field, suspicion: Suspicion | None) -> bool:
+    value = field.value
+    if suspicion:
+        return _is_token(value, is_surely_meant=False)
+    if value.isalpha() and _PREFERENCE_COOKIE.search(field.name):
+        return False
+    return len(value) >= _SHORTEST_SECRET_COOKIE and not _ORDINARY.fullmatch(value)
+
+
+def _is_opaque_key(field: Field) -> bool:
+    is_record_id = field.kind == "json" and field.name.lower() == "key" and UUID.fullmatch(field.value)
+    return not is_record_id and is_opaque(field.value) and not _ORDINARY.fullmatch(field.value)
 
 
 def _is_secret_in_text(value: str, suspicion: Suspicion | None, is_deliberate: bool) -> bool:
-    """Scripts and prose are full of `token: "identifier"` and `password: required`. What a client quotes is meant."""
-    if suspicion is Suspicion.PASSWORD and value.lower() not in _COMMON | _SWITCHES:
-        is_mixed = re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[^\s(){}]{5,}", value)
-        if is_deliberate or is_mixed:
-            return True
+    """Scripts and prose are full of `token: "identifier"` and `password: required`.
+
+    `is_deliberate` says that a client sent the value in quotes, so that it is no part of a sentence.
+    """
+    is_common = value.lower() in _COMMON_WORDS or value.lower() in _SWITCH_VALUES
+    if suspicion is Suspicion.PASSWORD and not is_common and (is_deliberate or _LETTERS_AND_DIGITS.fullmatch(value)):
+        return True
     return is_opaque(value) and not _ORDINARY.fullmatch(value)
 
 
 def _is_password(field: Field, from_client: bool) -> bool:
-    value, is_named_outright = field.value, field.name.lower() in ("password", "passwd", "pwd")
+    value = field.value
     if not value.strip("*•") or value.lower() in ("true", "false", "null", "undefined"):
         return False
-    is_small_number = value.isdecimal() and len(value) < 4 and re.search(r"(?i)(?:pw|pass|pin|code)$", field.name)
-    if not (from_client and is_named_outright) and (value.lower() in _SWITCHES or is_small_number):
-        return False  # a check box, a page width, a connector's pin
-    # In a response, the name is as likely to label a caption or a complaint about the password.
-    is_caption = (
-        is_prose(value) or (value.isalpha() and value.istitle()) or re.fullmatch(r"(?i)[a-z _-]*passw[a-z]*", value)
-    )
-    return from_client or not (is_caption or value in _COMMON)
+    if from_client and field.name.lower() in ("password", "passwd", "pwd"):
+        return True
+    if value.lower() in _SWITCH_VALUES:
+        return False  # a check box
+    if value.isdecimal() and len(value) < _SHORTEST_PIN and _ALSO_A_NUMBER_NAME.search(field.name):
+        return False
+    if from_client:
+        return True
+    return value not in _COMMON_WORDS and not _is_caption(value)
+
+
+def _is_caption(value: str) -> bool:
+    """In a response, a field named like a password is as likely to hold a label, or a complaint about the password."""
+    is_capitalised_word = value.isalpha() and value.istitle()
+    return is_capitalised_word or is_prose(value) or bool(_PASSWORD_CAPTION.fullmatch(value))
