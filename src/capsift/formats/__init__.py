@@ -1,1 +1,1 @@
-"""File readers and writers, one a format, chosen by content."""
+"""Reads and writes files of HTTP exchanges. `readers` and `writers` hold one registered format to a module."""

@@ -16,17 +16,25 @@ _USUAL_PLACES = (
 
 
 def find(settings: Settings) -> str | None:
-    return next(
-        filter(None, map(shutil.which, [settings.charles_bin] if settings.charles_bin else _USUAL_PLACES)), None
-    )
+    """The program's path, or None if it is not installed."""
+    if settings.charles_bin:
+        return shutil.which(settings.charles_bin)
+    for place in _USUAL_PLACES:
+        program = shutil.which(place)
+        if program:
+            return program
+    return None
 
 
 def convert(session: Path, folder: Path, settings: Settings) -> Path | None:
     """The session as a .chlsj in `folder`, or None if Charles is missing or fails."""
-    if not (program := find(settings)):
+    program = find(settings)
+    if not program:
         return None
     # Charles picks formats by suffix, whatever the user's file is called.
-    source, target = Path(shutil.copyfile(session, folder / "session.chls")), folder / "session.chlsj"
+    source = folder / "session.chls"
+    target = folder / "session.chlsj"
+    shutil.copyfile(session, source)
     quiet = subprocess.DEVNULL
     with (
         subprocess.Popen([program, "convert", source, target], stdin=quiet, stdout=quiet, stderr=quiet) as charles,
@@ -36,4 +44,6 @@ def convert(session: Path, folder: Path, settings: Settings) -> Path | None:
             charles.wait(settings.convert_timeout_ms / 1000)
         except subprocess.TimeoutExpired:
             charles.kill()
-    return target if charles.returncode == 0 and target.exists() else None
+    if charles.returncode == 0 and target.exists():
+        return target
+    return None

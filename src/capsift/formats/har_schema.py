@@ -1,5 +1,8 @@
-"""The fields of a HAR entry that we read. An entry that fits is decoded straight into these; one that does not is
-brought to fit, field by field, so that an odd value costs only itself."""
+"""The fields of a HAR entry that we read.
+
+An entry of the right types is decoded straight into these. Any other is `coerced` field by field, so that an odd value
+costs only itself.
+"""
 
 from functools import cache
 from typing import Any, TypeVar
@@ -86,17 +89,25 @@ class Entry(Struct, gc=False):
 _fields_of = cache(msgspec.structs.fields)
 
 
-def fitted(value: Any, kind: type[S]) -> S:
+def coerced(value: Any, kind: type[S]) -> S:
+    """Build the struct from loosely typed data. A field that cannot be converted counts as unknown or empty."""
     given = mapping(value)
-    present = (each for each in _fields_of(kind) if given.get(each.encode_name) is not None)
-    return kind(**{each.name: _fitted_value(given[each.encode_name], each.type) for each in present})
+    arguments = {}
+    for described in _fields_of(kind):
+        field_value = given.get(described.encode_name)
+        if field_value is not None:
+            arguments[described.name] = _coerced_field(field_value, described.type)
+    return kind(**arguments)
 
 
-def _fitted_value(value: Any, kind: Any) -> Any:
+def _coerced_field(value: Any, kind: Any) -> Any:
     if kind is Any:
         return value
     if kind is float:
-        return UNKNOWN if (known := number(value)) is None else known
+        known = number(value)
+        return UNKNOWN if known is None else known
     if kind == list[Header]:
-        return [Header(*header) for header in header_list(value)]
-    return fitted(value, kind) if isinstance(kind, type) and issubclass(kind, Struct) else text(value)
+        return [Header(name, header_value) for name, header_value in header_list(value)]
+    if isinstance(kind, type) and issubclass(kind, Struct):
+        return coerced(value, kind)
+    return text(value)

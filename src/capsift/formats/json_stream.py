@@ -20,9 +20,16 @@ from .read_context import ReadContext
 
 _CHUNK = 1 << 18
 _SPACE = re.compile(r"[ \t\r\n]*")
+# An object's brace and first key.
 _OPENING = re.compile(r'\{\s*"[^"]{1,80}"')
+# What may follow an object in a list: the next object, the list's end, or the end of the buffer.
 _AFTER_ITEM = re.compile(r'\s*(?:,\s*\{\s*"|\]|\Z)')
+# A string, which may be unterminated, or a run of opening or of closing brackets.
 _STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+(")?|[\[{]+|[\]}]+', re.DOTALL)
+# An error this near the end of the buffer may only be a literal or an escape that goes on in the next chunk.
+_LONGEST_TOKEN = 16
+_DAMAGED = "its JSON is damaged"
+_BREAKS_OFF = "it breaks off"
 _decoder = json.JSONDecoder(strict=False, parse_float=Number, parse_int=parse_integer)
 
 
@@ -35,28 +42,42 @@ class Broken(ValueError):
     """The document cannot be followed from here. The message says why and quotes none of it."""
 
 
+class EntryTooLarge(Broken):
+    """One value is larger than may be held in memory."""
+
+
 class Malformed:
     """Stands for a value that does not parse but whose end could be found."""
 
 
 class JsonStream:
-    def __init__(self, stream: BufferedReader, reading: ReadContext) -> None:
-        self._stream, self._reading = stream, reading
-        self._characters = codecs.getincrementaldecoder(json.detect_encoding(stream.peek(4)[:4]))()
-        self._longest = reading.settings.max_body_bytes * 3 // 2
-        self._buffer, self._at = "", 0
-        self._is_guessed = False
+    """Any method raises Broken where the document cannot be followed further."""
+
+    def __init__(self, stream: BufferedReader, context: ReadContext) -> None:
+        self._stream = stream
+        self._context = context
+        encoding = json.detect_encoding(stream.peek(4)[:4])
+        self._text_decoder = codecs.getincrementaldecoder(encoding)()
+        # A body at the limit grows by a third in base64.
+        self._longest_value = context.settings.max_body_bytes * 3 // 2
+        self._buffer = ""
+        self._position = 0
+        self._has_tried_batch = False
+        """Whether `_batch_of_objects` has been tried on this filling of the buffer."""
 
     def peek(self) -> str:
         """The next character that is not white space; empty at the end."""
         while True:
-            self._at = _SPACE.match(self._buffer, self._at).end()  # type: ignore[union-attr]
-            if self._at < len(self._buffer) or not self._fill():
-                return self._buffer[self._at : self._at + 1]
+            self._position = _SPACE.match(self._buffer, self._position).end()  # type: ignore[union-attr]
+            if self._position < len(self._buffer) or not self._fill():
+                return self._buffer[self._position : self._position + 1]
 
     def skip(self, pattern: re.Pattern[str]) -> None:
-        if self.peek() and (match := pattern.match(self._buffer, self._at)):
-            self._at = match.end()
+        """Move past the pattern if it comes next."""
+        self.peek()
+        match = pattern.match(self._buffer, self._position)
+        if match:
+            self._position = match.end()
 
     def keys(self) -> Iterator[str]:
         """The keys of the object that starts here. Read each key's value before asking for the next."""
@@ -68,85 +89,112 @@ class JsonStream:
     def items(self, kind: Any = Any) -> Iterator[Any]:
         """The items of the list that starts here: as `kind` where they fit it, and otherwise as plain data."""
         for _ in self._members("[", "]"):
-            yield from self._many_objects(kind) or [self.value(is_item=True)]
+            batch = self._batch_of_objects(kind)
+            if batch:
+                yield from batch
+            else:
+                yield self.value(is_item=True)
 
-    def _many_objects(self, kind: Any) -> list[Any]:
+    def _batch_of_objects(self, kind: Any) -> list[Any]:
         """All the whole objects in the buffer at once, by a decoder that is three times as fast but strict.
 
-        They are guessed to end where the text that opens this one last appears. A wrong guess does not parse.
+        They are guessed to end where the text that opens this one last appears. A wrong guess does not parse, and
+        gives an empty list.
         """
-        if self._is_guessed and len(self._buffer) - self._at < _CHUNK // 4:
+        if self._has_tried_batch and self._unread < _CHUNK // 4:
             self._fill()
-        if self._is_guessed or self.peek() != "{" or not (opening := _OPENING.match(self._buffer, self._at)):
+        if self._has_tried_batch or self.peek() != "{":
             return []
-        self._is_guessed = True
-        end = self._buffer.rfind(",", self._at, max(self._buffer.rfind(opening[0], self._at), 0))
+        opening = _OPENING.match(self._buffer, self._position)
+        if not opening:
+            return []
+        self._has_tried_batch = True
+        last_opening = self._buffer.rfind(opening[0], self._position)
+        end = self._buffer.rfind(",", self._position, last_opening)
+        if end < 0:
+            return []
         try:
-            objects: list[Any] = _list_decoder(kind).decode(f"[{self._buffer[self._at : end]}]") if end > 0 else []
+            objects: list[Any] = _list_decoder(kind).decode(f"[{self._buffer[self._position : end]}]")
         except (ValueError, RecursionError):
             return []
-        self._at = end if objects else self._at
+        self._position = end
         return objects
 
     def value(self, *, is_item: bool = False) -> Any:
+        """The value that starts here, or Malformed. `is_item` says that it is one of a list of similar objects."""
         self.peek()
         while True:
             try:
-                value, end = _decoder.raw_decode(self._buffer, self._at)
+                value, end = _decoder.raw_decode(self._buffer, self._position)
             except json.JSONDecodeError as error:
-                ran_out = error.pos > len(self._buffer) - 16 or error.msg.startswith("Unterminated string")
-                if not ran_out or not self._fill():
-                    return self._pass_over(is_item)
+                is_near_end = error.pos > len(self._buffer) - _LONGEST_TOKEN
+                needs_more = is_near_end or error.msg.startswith("Unterminated string")
+                if needs_more and self._fill():
+                    continue
+                return self._skip_malformed(is_item)
             except (RecursionError, ValueError):
-                return self._pass_over(is_item)
-            else:
-                if end < len(self._buffer) or not self._fill():  # a number may go on in the next chunk
-                    self._at = end
-                    return value
+                return self._skip_malformed(is_item)
+            if end == len(self._buffer) and self._fill():
+                continue  # a number may go on in the next chunk
+            self._position = end
+            return value
 
     def _members(self, opener: str, closer: str) -> Iterator[None]:
+        """Stop at the start of each member of an object or list, for the caller to read it."""
         self._expect(opener)
         while self.peek() != closer:
             yield
             if self.peek() != closer:
                 self._expect(",")
-        self._at += 1
+        self._position += 1
 
     def _expect(self, character: str) -> None:
-        if (found := self.peek()) != character:
-            raise Broken("its JSON is damaged" if found else "it breaks off")
-        self._at += 1
+        found = self.peek()
+        if not found:
+            raise Broken(_BREAKS_OFF)
+        if found != character:
+            raise Broken(_DAMAGED)
+        self._position += 1
 
-    def _pass_over(self, is_item: bool) -> Malformed:
-        """Find the end of a malformed object or array by its brackets.
+    def _skip_malformed(self, is_item: bool) -> Malformed:
+        """Move past a malformed object or array."""
+        first = self.peek()
+        if first in ("", '"'):
+            raise Broken(_BREAKS_OFF)
+        if first not in ("{", "["):
+            raise Broken(_DAMAGED)
+        next_item = None
+        opening = _OPENING.match(self._buffer, self._position)
+        if is_item and opening:
+            next_item = re.compile(r",\s*" + re.escape(opening[0]))
+        self._position = self._end_of_malformed(next_item)
+        return Malformed()
 
-        A stray quote or a lost bracket misleads that, so an item ends at the latest where another one opens as it did.
+    def _end_of_malformed(self, next_item: re.Pattern[str] | None) -> int:
+        """Find the end by counting brackets.
+
+        A stray quote or a lost bracket misleads that, so an item ends at the latest where `next_item` matches.
         """
-        if self.peek() not in ("{", "["):
-            raise Broken("its JSON is damaged" if self.peek() not in ("", '"') else "it breaks off")
-        opening = _OPENING.match(self._buffer, self._at) if is_item else None
-        sibling = re.compile(r",\s*" + re.escape(opening[0])) if opening else None
         while True:
-            following = sibling.search(self._buffer, self._at) if sibling else None
-            end = self._closing_bracket(following.start() if following else len(self._buffer))
-            if end and (not sibling or _AFTER_ITEM.match(self._buffer, end)):
-                break
+            following = next_item.search(self._buffer, self._position) if next_item else None
+            limit = following.start() if following else len(self._buffer)
+            end = self._closing_bracket(limit)
+            if end and (not next_item or _AFTER_ITEM.match(self._buffer, end)):
+                return end
             if following:
-                self._reading.note("Damaged JSON was skipped up to the next entry that could be recognised.")
-                end = following.start()
-                break
+                self._context.note("Damaged JSON was skipped up to the next entry that could be recognised.")
+                return limit
             if not self._fill():
                 if not end:
-                    raise Broken("it breaks off")
-                break
-        self._at = end
-        return Malformed()
+                    raise Broken(_BREAKS_OFF)
+                return end
 
     def _closing_bracket(self, limit: int) -> int | None:
         """The position after the bracket that closes the one here, if that is before `limit`."""
         depth = 0
-        for token in _STRUCTURE.finditer(self._buffer, self._at, limit):
-            first, size = self._buffer[token.start()], token.end() - token.start()
+        for token in _STRUCTURE.finditer(self._buffer, self._position, limit):
+            first = self._buffer[token.start()]
+            size = token.end() - token.start()
             if first in "[{":
                 depth += size
             elif first in "]}":
@@ -155,22 +203,29 @@ class JsonStream:
                 depth -= size
         return None
 
+    @property
+    def _unread(self) -> int:
+        return len(self._buffer) - self._position
+
     def _fill(self) -> bool:
-        held = len(self._buffer) - self._at
-        if held > self._longest:
-            limit = self._reading.settings.max_body_mb
-            raise Broken(f"one entry is far past the body limit of {limit} MB (max_body_mb)")
+        """Drop what has been read from the buffer, and add a chunk. Returns False at the end of the file."""
+        if self._unread > self._longest_value:
+            limit = self._context.settings.max_body_mb
+            raise EntryTooLarge(f"one entry is far past the body limit of {limit} MB (max_body_mb)")
         # Reading as much as is held keeps the retries of a long value linear.
-        chunk = self._stream.read(max(_CHUNK, min(held, self._longest - held + _CHUNK)))
-        if chunk:
-            self._buffer, self._at = self._buffer[self._at :] + self._decode(chunk), 0
-            self._is_guessed = False
-        return bool(chunk)
+        room = self._longest_value - self._unread + _CHUNK
+        chunk = self._stream.read(max(_CHUNK, min(self._unread, room)))
+        if not chunk:
+            return False
+        self._buffer = self._buffer[self._position :] + self._decode(chunk)
+        self._position = 0
+        self._has_tried_batch = False
+        return True
 
     def _decode(self, chunk: bytes) -> str:
         try:
-            return self._characters.decode(chunk)
+            return self._text_decoder.decode(chunk)
         except UnicodeDecodeError:
-            self._reading.note("The file is not valid UTF-8: some characters read as U+FFFD. Export it again as UTF-8.")
-            self._characters.errors = "replace"
-            return self._characters.decode(chunk)
+            self._context.note("The file is not valid UTF-8: some characters read as U+FFFD. Export it again as UTF-8.")
+            self._text_decoder.errors = "replace"
+            return self._text_decoder.decode(chunk)

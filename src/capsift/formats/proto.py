@@ -15,51 +15,71 @@ from capsift.model import Side
 from capsift.settings import Settings
 
 if TYPE_CHECKING:
-    from google.protobuf.descriptor import Descriptor
+    from google.protobuf.descriptor import Descriptor, MethodDescriptor
     from google.protobuf.message import Message
 
 _IMPORT = re.compile(rb"""\bimport\s*(?:public|weak)?\s*["']([^"'\n]+)["']""")
-_POSITION = re.compile(r"^(.*\.proto:\d+:\d+): |^(.*\.proto): File not found", re.MULTILINE)
+# In protoc's errors: the file, line and column of a fault, or a file that is missing.
+_FAULT = re.compile(r"^(?P<position>.*\.proto:\d+:\d+): |^(?P<missing>.*\.proto): File not found", re.MULTILINE)
+_DESCRIPTORS = ".descriptors"
+_MOST_LISTED_TYPES = 40
+_MOST_LISTED_FILES = 20
 
 
 class Schema:
+    """The message types and services of a .proto file and its imports."""
+
     def __init__(self, descriptor_set: bytes, files: list[Path]) -> None:
         from google.protobuf import descriptor_pb2, descriptor_pool
 
         self.files = files
+        """The .proto file, and then those that it imports."""
+        self._messages: list[Descriptor] = []
+        self._methods: dict[str, MethodDescriptor] = {}
         pool = descriptor_pool.DescriptorPool()
         compiled = descriptor_pb2.FileDescriptorSet.FromString(descriptor_set).file
-        described = [pool.AddSerializedFile(file.SerializeToString()) for file in compiled]
-        self._own = list(described[-1].message_types_by_name.values())
-        self._messages = [message for file in described for message in file.message_types_by_name.values()]
-        for message in self._messages:
+        descriptors = [pool.AddSerializedFile(file.SerializeToString()) for file in compiled]
+        for file in descriptors:
+            self._messages += file.message_types_by_name.values()
+            for service in file.services_by_name.values():
+                for method in service.methods:
+                    self._methods[f"{service.full_name}/{method.name}"] = method
+        for message in self._messages:  # the list grows meanwhile, so this reaches every depth
             self._messages.extend(message.nested_types)
-        self._methods = {
-            f"/{service.full_name}/{method.name}": method
-            for file in described
-            for service in file.services_by_name.values()
-            for method in service.methods
-        }
+        # protoc puts a file after its imports.
+        self._own_messages: list[Descriptor] = list(descriptors[-1].message_types_by_name.values())
 
     def for_call(self, path: str, side: Side) -> "type[Message] | None":
-        """The type that a service in the schema gives this side of a call."""
-        method = self._methods.get("/" + "/".join(path.split("/")[-2:]))
-        return _class_of(method.input_type if side == "request" else method.output_type) if method else None
+        """The type that a service in the schema gives this side of a call to this URL path."""
+        service_and_method = "/".join(path.split("/")[-2:])
+        method = self._methods.get(service_and_method)
+        if method is None:
+            return None
+        if side == "request":
+            return _class_of(method.input_type)
+        return _class_of(method.output_type)
 
     def named(self, name: str) -> "type[Message]":
-        """By full or short name; without a name, the file's only message."""
+        """The type with this full or short name; without a name, the file's only message.
+
+        Raises InvalidParameter unless exactly one fits.
+        """
         name = name.lstrip(".")
-        found = [m for m in self._messages if m.full_name == name] or [
-            m for m in self._messages if m.full_name.endswith(f".{name}")
-        ]
-        found = found if name else self._own
-        if len(found) == 1:
-            return _class_of(found[0])
-        known = [message.full_name for message in found or self._own]
-        problem = "Several messages fit" if found else f"The schema has no message {name}"
-        raise InvalidParameter(
-            f"{problem}.{suggestion(name, known)} Set proto_type to one of: {', '.join(known[:40])}."
-        )
+        fitting = self._fitting(name)
+        if len(fitting) == 1:
+            return _class_of(fitting[0])
+        problem = "Several messages fit" if fitting else f"The schema has no message {name}"
+        known = [message.full_name for message in fitting or self._own_messages]
+        choices = ", ".join(known[:_MOST_LISTED_TYPES])
+        raise InvalidParameter(f"{problem}.{suggestion(name, known)} Set proto_type to one of: {choices}.")
+
+    def _fitting(self, name: str) -> "list[Descriptor]":
+        if not name:
+            return self._own_messages
+        exact = [message for message in self._messages if message.full_name == name]
+        if exact:
+            return exact
+        return [message for message in self._messages if message.full_name.endswith(f".{name}")]
 
 
 def _class_of(descriptor: "Descriptor") -> "type[Message]":
@@ -69,50 +89,94 @@ def _class_of(descriptor: "Descriptor") -> "type[Message]":
 
 
 def locate(settings: Settings, proto_file: str, root: Path | None) -> Path:
-    path = paths.allowed(settings, root / proto_file if root and (root / proto_file).exists() else proto_file)
+    """The file, which may be named relative to the root. Raises a CapsiftError if it is no file that may be read."""
+    if root and (root / proto_file).exists():
+        path = paths.allowed(settings, root / proto_file)
+    else:
+        path = paths.allowed(settings, proto_file)
     if path.is_dir():
-        names = ", ".join(sorted(file.name for file in path.glob("*.proto"))[:20]) or "none"
-        raise InvalidParameter(f"proto_file is a folder. Name one of its .proto files: {names}.")
+        names = sorted(file.name for file in path.glob("*.proto"))
+        listed = ", ".join(names[:_MOST_LISTED_FILES]) or "none"
+        raise InvalidParameter(f"proto_file is a folder. Name one of its .proto files: {listed}.")
     return paths.readable(settings, path)
 
 
 def load(settings: Settings, proto_file: str, proto_root: str = "") -> Schema:
-    """Imports are looked for under `proto_root`, which is the file's own folder unless given."""
+    """Compile the file, unless that was done before. Raises InvalidParameter if it does not compile.
+
+    Imports are looked for under `proto_root`, which is the file's own folder unless given.
+    """
     root = paths.folder(settings, proto_root) if proto_root else None
     file = locate(settings, proto_file, root)
-    roots = (root,) if root and file.is_relative_to(root) else tuple(filter(None, (file.parent, root)))
+    roots = _import_roots(file, root)
     files = [file]
-    for importer in files:
+    for importer in files:  # the list grows meanwhile, so this reaches the imports of imports
         for name in _IMPORT.findall(importer.read_bytes()):
-            candidates = (paths.allowed(settings, folder / name.decode(errors="replace")) for folder in roots)
-            if (imported := next(filter(Path.is_file, candidates), None)) and imported not in files:
+            imported = _find_import(settings, name.decode(errors="replace"), roots)
+            if imported and imported not in files:
                 files.append(imported)
     return _compiled(tuple(files), roots, tuple(identity(files)))
+
+
+def _import_roots(file: Path, root: Path | None) -> tuple[Path, ...]:
+    if root is None:
+        return (file.parent,)
+    if file.is_relative_to(root):
+        return (root,)
+    return (file.parent, root)
+
+
+def _find_import(settings: Settings, name: str, roots: tuple[Path, ...]) -> Path | None:
+    for root in roots:
+        path = paths.allowed(settings, root / name)
+        if path.is_file():
+            return path
+    return None
+
+
+def _import_name(file: Path, roots: tuple[Path, ...]) -> str:
+    """The file's path from the first root that holds it. Empty if none does."""
+    for root in roots:
+        if file.is_relative_to(root):
+            return file.relative_to(root).as_posix()
+    return ""
 
 
 @lru_cache(maxsize=16)
 def _compiled(files: tuple[Path, ...], roots: tuple[Path, ...], _identity: object) -> Schema:
     with tempfile.TemporaryDirectory() as folder:
         # protoc gets copies of the files that were checked, so no import can lead it elsewhere.
-        names = [next((file.relative_to(root) for root in roots if file.is_relative_to(root)), None) for file in files]
-        for file, name in zip(files, names, strict=True):
+        for file in files:
+            name = _import_name(file, roots)
             if name:
-                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-                Path(folder, name).write_bytes(file.read_bytes())
-        command = [sys.executable, "-P", "-m", "grpc_tools.protoc", "-I.", "--include_imports", "-o.descriptors"]
-        done = subprocess.run(
-            [*command, f"./{(names[0] or Path()).as_posix()}"],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
-        if done.returncode:
-            # protoc's own words would quote the file, which may be no schema at all.
-            fault = _POSITION.search(done.stderr)
-            where = f" (at {fault[1]})" if fault and fault[1] else f" ({fault[2]} was not found)" if fault else ""
+                copy = Path(folder, name)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(file.read_bytes())
+        protoc = _run_protoc(folder, _import_name(files[0], roots))
+        if protoc.returncode:
+            where = _fault_location(protoc.stderr)
             raise InvalidParameter(
                 f"{files[0].name} does not compile{where}. Check it, and proto_root for its imports."
             )
-        return Schema(Path(folder, ".descriptors").read_bytes(), list(files))
+        return Schema(Path(folder, _DESCRIPTORS).read_bytes(), list(files))
+
+
+def _run_protoc(folder: str, name: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [sys.executable, "-P", "-m", "grpc_tools.protoc", "-I.", "--include_imports", f"-o{_DESCRIPTORS}", f"./{name}"],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+
+
+def _fault_location(errors: str) -> str:
+    """Where protoc failed, in brackets. Its own words would quote the file, which may be no schema at all."""
+    fault = _FAULT.search(errors)
+    if not fault:
+        return ""
+    if fault["position"]:
+        return f" (at {fault['position']})"
+    return f" ({fault['missing']} was not found)"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from capsift.errors import LimitExceeded
@@ -17,6 +18,8 @@ class ReadContext:
     """A reader yields exchanges, and records here whatever else it learns."""
 
     settings: Settings
+    path: Path = Path()
+    """The file that is read. A reader is given its content, and seldom needs this."""
     format: str = ""
     producer: str = ""
     notes: list[str] = field(default_factory=list)

@@ -8,7 +8,7 @@ from capsift.content.json_numbers import Number
 from capsift.content.text import well_formed
 from capsift.model import Headers
 
-_LARGEST_NUMBER = 1e15
+LARGEST_NUMBER = 1e15
 _LATEST_TIME_S = 2.5e11
 # As seconds, a larger time would lie after the year 5000.
 _SMALLEST_TIME_MS = 1e11
@@ -34,7 +34,7 @@ def number(value: Any) -> float | None:
         result = float(value)
     except (TypeError, ValueError, OverflowError):
         return None
-    if 0 <= result < _LARGEST_NUMBER:
+    if 0 <= result < LARGEST_NUMBER:
         return result
     return None
 
@@ -58,6 +58,11 @@ def status_code(value: Any) -> int | None:
     if code and code < 1000:
         return int(code)
     return None
+
+
+def is_interim(status: int | None) -> bool:
+    """Whether a reply with this status is followed by the real one. After 101, HTTP ends."""
+    return status is not None and 0 < status < 200 and status != 101
 
 
 def timestamp(value: Any) -> float | None:

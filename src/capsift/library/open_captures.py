@@ -7,7 +7,7 @@ from pathlib import Path
 
 from capsift import paths
 from capsift.errors import PermissionDenied
-from capsift.formats import files
+from capsift.formats import detection
 from capsift.sources import inventory
 from capsift.sources.catalog import CatalogEntry
 from capsift.sources.inventory import ClosedCapture
@@ -34,7 +34,7 @@ def list_capture_files(workspace: Workspace, directory: str | os.PathLike[str]) 
     found = []
     for file in paths.folder(workspace.settings, os.fspath(directory)).iterdir():
         with suppress(OSError, PermissionDenied):
-            if paths.allowed(workspace.settings, file).is_file() and files.looks_like_capture(file):
+            if paths.allowed(workspace.settings, file).is_file() and detection.looks_like_capture(file):
                 status = file.stat()
                 found.append(CaptureFile(file, status.st_size, status.st_mtime))
     return sorted(found, key=lambda file: -file.modified)

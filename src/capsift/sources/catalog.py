@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,14 +13,19 @@ from capsift.model import Options
 from capsift.settings import MB, Settings
 
 _ENTRY = "capture.json"
+_LONGEST_STEM = 40
 
 
 class CatalogEntry(msgspec.Struct):
+    """A source with the options that it was opened with."""
+
     source: str
     """An absolute path, a glob, a URL or `live`."""
     options: Options = Options()
     names: list[str] = []
+    """The most recently used last."""
     opened: float = 0
+    """Seconds since the epoch."""
     chosen_names: list[str] = []
     """Those of `names` that the user gave. The others were made from the file's name."""
 
@@ -30,7 +35,9 @@ class CatalogEntry(msgspec.Struct):
 
     @property
     def name(self) -> str:
-        return self.names[-1] if self.names else self.source
+        if self.names:
+            return self.names[-1]
+        return self.source
 
     @property
     def is_download(self) -> bool:
@@ -46,7 +53,7 @@ class Catalog:
         return cache.IndexFolder(self._root / entry.key)
 
     def entries(self) -> list[CatalogEntry]:
-        """The most recently opened first."""
+        """All entries, the most recently opened first."""
         return sorted(self._read_all(), key=lambda entry: -entry.opened)
 
     def _read_all(self) -> Iterator[CatalogEntry]:
@@ -57,22 +64,25 @@ class Catalog:
     def register(self, entry: CatalogEntry, name: str = "") -> None:
         """Record the entry as opened now. A name that is given moves to it; otherwise it gets a free one."""
         with cache.locked(self._root / "catalog.lock"):
-            known = self.entries()
-            earlier = next((other for other in known if other.key == entry.key), CatalogEntry(entry.source))
-            entry.names, entry.chosen_names = earlier.names, earlier.chosen_names
-            if name and name not in entry.chosen_names:
+            others = {other.key: other for other in self.entries()}
+            earlier = others.pop(entry.key, CatalogEntry(entry.source))
+            entry.names = earlier.names
+            entry.chosen_names = earlier.chosen_names
+            if not name:
+                name = _automatic_name(entry, others.values())
+            elif name not in entry.chosen_names:
                 entry.chosen_names.append(name)
-            others = [other for other in known if other.key != entry.key]
-            name = name or _free_name(
-                entry, {n for other in others if other.source != entry.source for n in other.names}
-            )
-            for other in others:
-                if name in other.names:
-                    other.names.remove(name)
-                    if name in other.chosen_names:
-                        other.chosen_names.remove(name)
-                    self._write(other)
-            entry.names, entry.opened = [*(n for n in entry.names if n != name), name], time.time()
+            for other in others.values():
+                self._take_name_from(other, name)
+            entry.names = _without(entry.names, name)
+            entry.names.append(name)
+            entry.opened = time.time()
+            self._write(entry)
+
+    def _take_name_from(self, entry: CatalogEntry, name: str) -> None:
+        if name in entry.names:
+            entry.names = _without(entry.names, name)
+            entry.chosen_names = _without(entry.chosen_names, name)
             self._write(entry)
 
     def _write(self, entry: CatalogEntry) -> None:
@@ -80,6 +90,7 @@ class Catalog:
             draft.write_bytes(msgspec.json.encode(entry))
 
     def touch(self, entry: CatalogEntry) -> None:
+        """Record that the entry was used now, so that it is evicted later."""
         with suppress(OSError):
             os.utime(self.folder(entry).path)
 
@@ -92,17 +103,22 @@ class Catalog:
 
     def evict(self, *, by_size: bool) -> None:
         """Drop the indexes that went unused for a week and, if asked, the least recently used above the caps."""
-        total = 0
+        total_bytes = 0
         for position, folder in enumerate(self._folders()):
             with suppress(OSError):  # another process may be evicting too
-                idle = time.time() - folder.stat().st_mtime
-                total += sum(file.stat().st_size for file in folder.rglob("*")) if by_size else 0
-                over = total > self._settings.store_max_mb * MB or position >= self._settings.store_max_captures
-                if idle > cache.UNUSED_FOR_S or (by_size and over and position):
+                is_unused = time.time() - folder.stat().st_mtime > cache.UNUSED_FOR_S
+                if by_size:
+                    total_bytes += _size_of(folder)
+                if is_unused or (by_size and self._is_over_caps(position, total_bytes)):
                     cache.remove(folder)
 
+    def _is_over_caps(self, position: int, total_bytes: int) -> bool:
+        if position == 0:  # the most recently used stays, however large
+            return False
+        return total_bytes > self._settings.store_max_mb * MB or position >= self._settings.store_max_captures
+
     def _folders(self) -> list[Path]:
-        """The most recently used first."""
+        """All index folders, the most recently used first."""
         used = {}
         for folder in self._root.iterdir():
             with suppress(OSError):
@@ -111,14 +127,29 @@ class Catalog:
         return sorted(used, key=used.__getitem__, reverse=True)
 
 
-def _free_name(entry: CatalogEntry, taken: set[str]) -> str:
+def _size_of(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*"))
+
+
+def _without(names: list[str], name: str) -> list[str]:
+    return [other for other in names if other != name]
+
+
+def _automatic_name(entry: CatalogEntry, others: Iterable[CatalogEntry]) -> str:
+    """The entry's latest name that still leads to it, or else a free one that is made from its file's name."""
     for name in reversed(entry.names):
         if name in entry.chosen_names or not _is_another_file(name, entry):
             return name
+    taken = {"live"}
+    for other in others:
+        if other.source != entry.source:
+            taken.update(other.names)
+    file_name = Path(entry.source.partition("?")[0]).name
     # Without its extension, a name cannot be mistaken for a file of another folder.
-    stem = Path(entry.source.partition("?")[0]).name.partition(".")[0].strip("*")[:40] or "capture"
-    name, number = stem, 1
-    while name in taken or name == "live" or _is_another_file(name, entry):
+    stem = file_name.partition(".")[0].strip("*")[:_LONGEST_STEM] or "capture"
+    name = stem
+    number = 1
+    while name in taken or _is_another_file(name, entry):
         number += 1
         name = f"{stem}-{number}"
     return name

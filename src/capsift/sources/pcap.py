@@ -11,8 +11,9 @@ from capsift.errors import DependencyMissing, FileNotFound, PermissionDenied, Un
 from capsift.extract.credentials import packet_logins
 from capsift.extract.credentials.extractors import login_layers
 from capsift.extract.credentials.login import Login
-from capsift.formats import files
+from capsift.formats import detection
 from capsift.formats.read_context import ReadContext
+from capsift.formats.readers import supported_formats
 from capsift.model import Exchange
 from capsift.packets.capture import PacketCapture
 from capsift.packets.index.packet_index import PacketIndex
@@ -84,7 +85,7 @@ def packet_files(settings: Settings, source: str) -> list[Path]:
     for candidate in candidates:
         with suppress(PermissionDenied):
             file = paths.allowed(settings, candidate)
-            if not candidate.name.startswith(".") and file.is_file() and files.kind_of(file) == "packets":
+            if not candidate.name.startswith(".") and file.is_file() and detection.kind_of(file) == "packets":
                 found.add(file)
     if not found:
         raise FileNotFound(
@@ -97,7 +98,7 @@ def open_packets(entry: CatalogEntry, sources: list[Path], folder: IndexFolder, 
     try:
         programs.locate(settings, "tshark")
     except DependencyMissing:
-        if files.kind_of(sources[0]) == "packets":
+        if detection.kind_of(sources[0]) == "packets":
             raise
-        raise UnsupportedFormat(f"{sources[0].name} is not a capture. {files.SUPPORTED}") from None
+        raise UnsupportedFormat(f"{sources[0].name} is not a capture. {supported_formats()}") from None
     return PcapSource(entry, sources, folder, settings)

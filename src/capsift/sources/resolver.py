@@ -5,7 +5,7 @@ from pathlib import Path
 
 from capsift import cache, freshness, outputs, paths
 from capsift.errors import CapsiftError, FileNotFound, InvalidParameter, PermissionDenied, UnsupportedFormat, suggestion
-from capsift.formats import files, proto
+from capsift.formats import detection, proto
 from capsift.model import Options
 from capsift.net.download import download
 from capsift.redaction.finder import KnownSecrets
@@ -188,7 +188,7 @@ def _source_for(entry: CatalogEntry, catalog: Catalog, settings: Settings) -> So
         path = paths.readable(settings, entry.source)
     if not path.stat().st_size:
         raise UnsupportedFormat(f"{path.name} is empty. Save or export the capture again.")
-    if files.kind_of(path) in ("packets", "unknown"):
+    if detection.kind_of(path) != "http":
         return open_packets(entry, [path], folder, settings)
     return FileSource(entry, path, folder, settings)
 

@@ -17,7 +17,7 @@ import msgspec
 from capsift import progress
 from capsift.cache import IndexFolder, fingerprint
 from capsift.errors import LimitExceeded, UnsupportedFormat
-from capsift.formats.files import SUPPORTED
+from capsift.formats.readers import supported_formats
 from capsift.packets.tshark import keylogs, programs
 from capsift.settings import MB, Settings
 
@@ -222,7 +222,7 @@ def _describe(settings: Settings, file: Path, facts: FileFacts) -> None:
 
 def _convert(settings: Settings, source: Path, file: Path, facts: FileFacts, target: Path) -> bool:
     """Rewrite one of the rarer formats as pcapng. Returns whether it breaks off."""
-    refusal = UnsupportedFormat(f"{source.name} is not a capture. {SUPPORTED}")
+    refusal = UnsupportedFormat(f"{source.name} is not a capture. {supported_formats()}")
     # Some of Wireshark's readers go by guesswork, and find a packet or none in any bytes.
     if not facts.format or facts.started is None or _NOT_TRAFFIC.fullmatch(facts.format):
         raise refusal

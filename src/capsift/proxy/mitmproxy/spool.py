@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO
 
 from capsift import paths
-from capsift.formats import mitmproxy
 from capsift.formats.read_context import ReadContext
+from capsift.formats.readers import mitmproxy
 from capsift.model import BodyState
 from capsift.proxy.interface import SessionRow
 

@@ -1,0 +1,150 @@
+"""What a capture may be packed in or lie beside: gzip, zip and a folder. Each is held to the size limits."""
+
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from capsift import progress
+from capsift.errors import UnsupportedFormat
+from capsift.settings import MB
+
+from .read_context import ReadContext
+from .readers import HEAD_BYTES
+
+UNREADABLE_ZIP = (zipfile.BadZipFile, ValueError, NotImplementedError)
+"""What opening an archive raises if its directory cannot be read."""
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_WINDOW = zlib.MAX_WBITS | 16
+# The second starts an archive without members.
+_ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+_ZIP_ENCRYPTED = 0x1
+_DAMAGED_DATA = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
+_BUFFER_BYTES = 1 << 16
+# Real traffic compresses ten or twenty times; deflate's own ceiling is about a thousand.
+_MAX_RATIO = 200
+# A leading slash or backslash, a drive or scheme, or a null character.
+_NOT_RELATIVE = re.compile(r"^[/\\]|[:\0]")
+
+
+def is_zip(head: bytes) -> bool:
+    return head.startswith(_ZIP_MAGIC)
+
+
+def unpacked_head(path: Path) -> bytes:
+    """The start of the file, or of its content if it is gzipped."""
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    if not head.startswith(_GZIP_MAGIC):
+        return head
+    try:
+        return zlib.decompressobj(_GZIP_WINDOW).decompress(head, HEAD_BYTES)
+    except zlib.error:
+        return head
+
+
+def open_stream(file: io.BufferedReader, context: ReadContext) -> io.BufferedReader:
+    """The file's content from its start, unpacked if it is gzipped."""
+    file.seek(0)
+    if file.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC):
+        return _metered(gzip.GzipFile(fileobj=file), file, context)
+    return _metered(file, file, context)
+
+
+def open_archive(file: io.BufferedReader, context: ReadContext) -> zipfile.ZipFile:
+    """Raises UnsupportedFormat if the archive cannot be read in place, and LimitExceeded if it is too large."""
+    name = context.path.name
+    try:
+        archive = zipfile.ZipFile(file)
+    except UNREADABLE_ZIP:
+        raise UnsupportedFormat(f"{name} is a zip archive that is damaged or cut off. Save it again.") from None
+    members = archive.infolist()
+    if sum(member.file_size for member in members) > context.settings.max_capture_mb * MB:
+        raise context.too_large()
+    for member in members:
+        is_usual = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        if member.flag_bits & _ZIP_ENCRYPTED or not is_usual:
+            raise UnsupportedFormat(f"{name} is encrypted or compressed in an unusual way. Unpack it first.")
+    return archive
+
+
+def open_member(
+    archive: zipfile.ZipFile, name: str, file: io.BufferedReader, context: ReadContext
+) -> io.BufferedReader:
+    """A member as a stream. `file` is the one that the archive was opened from."""
+    return _metered(archive.open(name), file, context)
+
+
+def _metered(stream: Any, file: io.BufferedReader, context: ReadContext) -> io.BufferedReader:
+    return io.BufferedReader(_MeteredStream(stream, file, context), _BUFFER_BYTES)
+
+
+class _MeteredStream(io.RawIOBase):
+    """Holds a stream to the size limit, reports progress, and turns damaged compression into an early end."""
+
+    def __init__(self, stream: io.BufferedIOBase, file: io.BufferedReader, context: ReadContext) -> None:
+        """`stream` unpacks `file`, or is `file` itself."""
+        self._stream = stream
+        self._file = file
+        self._file_size = context.path.stat().st_size
+        self._context = context
+        self._unpacked = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            count = self._stream.readinto1(buffer)
+        except _DAMAGED_DATA:
+            self._context.note("The compressed data is damaged or breaks off.")
+            return 0
+        self._unpacked += count
+        packed = self._file.tell()
+        settings = self._context.settings
+        is_bomb = self._unpacked > settings.max_body_bytes * 2 and self._unpacked > packed * _MAX_RATIO
+        if is_bomb or self._unpacked > settings.max_capture_mb * MB:
+            raise self._context.too_large()
+        progress.report("reading", packed / max(self._file_size, 1))
+        return count
+
+
+def read_member(archive: zipfile.ZipFile, folder: PurePosixPath, context: ReadContext, name: str) -> bytes | None:
+    """A body in that folder of the archive, cut one byte past the body limit. None, with a note, if it is not there."""
+    progress.checkpoint()
+    try:
+        with archive.open(str(folder / name)) as member:
+            return member.read(context.settings.max_body_bytes + 1)
+    except (KeyError, *_DAMAGED_DATA):
+        context.note("Some bodies are missing from the archive, or damaged in it.")
+        return None
+
+
+def read_file_beside(context: ReadContext, name: str) -> bytes | None:
+    """A body in the capture's folder, cut one byte past the body limit. None, with a note, if it is not there."""
+    attached = _path_inside(context.path.parent, name)
+    if attached is None:
+        context.note("Some attached bodies lie outside the capture's folder and were not read.")
+        return None
+    with suppress(OSError):
+        if attached.is_file():
+            with attached.open("rb") as file:
+                return file.read(min(attached.stat().st_size, context.settings.max_body_bytes + 1))
+        context.missing_files.append(str(attached))
+    context.note("Some attached bodies were not found. Keep the HAR together with the files that were saved beside it.")
+    return None
+
+
+def _path_inside(folder: Path, name: str) -> Path | None:
+    """The file with this relative name, or None if the name or a link leads out of the folder."""
+    if _NOT_RELATIVE.search(name):  # resolving a Windows network path would already contact its host
+        return None
+    path = (folder / name).resolve()
+    if path.is_relative_to(folder.resolve()):
+        return path
+    return None

@@ -1,0 +1,100 @@
+"""Tells from a file's content what it holds, and which readers may read it."""
+
+import zipfile
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from . import containers
+from .readers import READERS, ArchiveReader, FileHead, Match, Reader
+
+Kind = Literal["http", "packets", "unknown"]
+
+_PACKET_MAGIC = (
+    b"\xa1\xb2\xc3\xd4",  # pcap, in both byte orders
+    b"\xd4\xc3\xb2\xa1",
+    b"\xa1\xb2\x3c\x4d",  # pcap with nanoseconds
+    b"\x4d\x3c\xb2\xa1",
+    b"\xa1\xb2\xcd\x34",  # modified pcap
+    b"\x34\xcd\xb2\xa1",
+    b"\x0a\x0d\x0d\x0a",  # pcapng
+)
+_RARE_PACKET_SUFFIXES = (".cap", ".snoop", ".erf")
+
+
+class Candidate(NamedTuple):
+    name: str
+    """The reader's name in `READERS`."""
+    match: Match
+
+
+def candidates(sample: FileHead | zipfile.ZipFile) -> list[Candidate]:
+    """The readers that may read a stream with this head, or this archive, the best first."""
+    found = []
+    for name, reader in READERS.items():
+        with READERS.guarding(name):
+            match = _match(reader, sample)
+            if match:
+                found.append(Candidate(name, match))
+    return sorted(found, key=lambda candidate: -candidate.match)
+
+
+def _match(reader: Reader | ArchiveReader, sample: FileHead | zipfile.ZipFile) -> Match:
+    if isinstance(reader, Reader) and isinstance(sample, FileHead):
+        return reader.detect(sample)
+    if isinstance(reader, ArchiveReader) and isinstance(sample, zipfile.ZipFile):
+        return reader.detect(sample)
+    return Match.NO
+
+
+def kind_of(path: Path) -> Kind:
+    """`unknown` may still be one of the rarer packet formats, which only Wireshark can tell."""
+    head = containers.unpacked_head(path)
+    if head.startswith(_PACKET_MAGIC):
+        return "packets"
+    if containers.is_zip(head) or candidates(FileHead(head)):
+        return "http"
+    return "unknown"
+
+
+def looks_like_capture(path: Path) -> bool:
+    """A quick guess, for listing a folder. Unlike `kind_of`, it does not take any JSON or zip file for a capture."""
+    head = containers.unpacked_head(path)
+    if head.startswith(_PACKET_MAGIC):
+        return True
+    if containers.is_zip(head):
+        return _zip_looks_like_capture(path)
+    found = candidates(FileHead(head))
+    if found:
+        return found[0].match == Match.LIKELY
+    return path.suffix.lower() in _RARE_PACKET_SUFFIXES
+
+
+def _zip_looks_like_capture(path: Path) -> bool:
+    name = path.name.lower()
+    if name.endswith(_suffixes_of(ArchiveReader)) or name.removesuffix(".zip").endswith(_suffixes_of(Reader)):
+        return True
+    try:
+        with zipfile.ZipFile(path) as archive:
+            matches = [candidate.match for candidate in candidates(archive)]
+            return Match.LIKELY in matches or bool(captures_in(archive))
+    except containers.UNREADABLE_ZIP:
+        return False
+
+
+def captures_in(archive: zipfile.ZipFile) -> list[str]:
+    """The members that are named like a capture. Hidden files, such as those that macOS adds, do not count."""
+    suffixes = _suffixes_of(Reader)
+    captures = []
+    for member in archive.namelist():
+        file_name = member.rpartition("/")[2].lower()
+        if file_name.endswith(suffixes) and not file_name.startswith("."):
+            captures.append(member)
+    return captures
+
+
+def _suffixes_of(kind: type[Reader | ArchiveReader]) -> tuple[str, ...]:
+    suffixes: list[str] = []
+    for reader in READERS.values():
+        if isinstance(reader, kind):
+            suffixes += reader.suffixes
+    return tuple(suffixes)

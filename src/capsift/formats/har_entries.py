@@ -1,0 +1,179 @@
+"""Converts a HAR entry to an exchange."""
+
+import re
+from email.utils import formatdate
+from typing import Any, Literal
+
+from msgspec.structs import astuple
+
+from capsift.codecs.encodings.base64 import from_base64
+from capsift.content.text import to_bytes
+from capsift.model import Exchange, Headers, Message, Side, Timings, WebSocketMessage
+
+from .har_bodies import request_body, response_body
+from .har_schema import Content, Entry, Phases, Request, Response, coerced
+from .read_context import ReadContext, unreadable_entry
+from .values import (
+    LARGEST_NUMBER,
+    http_version,
+    is_interim,
+    mapping,
+    normalized_headers,
+    number,
+    records,
+    text,
+    timestamp,
+)
+
+# A comma before `name=`, and so not the one in an Expires date.
+_NEXT_COOKIE = re.compile(r", (?=[\w.-]+=)")
+_KINDS_BY_OPCODE: dict[float | None, Literal["text", "binary", "close"]] = {
+    None: "text",
+    1: "text",
+    2: "binary",
+    8: "close",
+}
+_STATUSES_WITHOUT_BODY = (None, 0, 101, 204, 304)
+_METHODS_WITHOUT_RESPONSE_BODY = ("HEAD", "CONNECT")
+
+
+def is_entry(item: Any) -> bool:
+    return "url" in mapping(mapping(item).get("request"))
+
+
+def read_entry(entry: Any, context: ReadContext, /) -> Exchange | None:
+    """The exchange in an entry. None for an interim reply that Charles recorded, and for a call to Charles itself."""
+    if isinstance(entry, dict):
+        entry = coerced(entry, Entry)
+    if not isinstance(entry, Entry):
+        return unreadable_entry("the entry is malformed, or nested too deeply")
+    sent = entry.request
+    received = entry.response
+    status = int(received.status) if 0 < received.status < 1000 else None
+    if (received.charles_status and is_interim(status)) or context.is_own_traffic(sent.url):
+        return None
+    exchange = Exchange(
+        method=sent.method.upper(),
+        url=sent.url,
+        request=_request_head(sent),
+        response=_response_head(received),
+        status=status,
+        reason=received.status_text,
+        http_version=http_version(received.http_version) or http_version(sent.http_version),
+        started=timestamp(entry.started),
+        duration_ms=number(entry.time),
+        timings=_timings(entry.timings),
+        comment=entry.comment,
+        in_flight=entry.in_flight is True,
+        server_address=entry.server_address.strip("[]"),
+    )
+    _add_rare_fields(exchange, entry)
+    is_bodiless = status in _STATUSES_WITHOUT_BODY or exchange.method in _METHODS_WITHOUT_RESPONSE_BODY
+    exchange.request.body = request_body(sent.post_data, exchange.request, sent.body_size, context)
+    exchange.response.body = response_body(received.content, exchange.response, is_bodiless, context)
+    return exchange
+
+
+def _add_rare_fields(exchange: Exchange, entry: Entry) -> None:
+    error = entry.response.error or entry.response.failure or entry.error
+    if isinstance(error, dict):
+        exchange.error = text(error.get("message"))
+    elif error:
+        exchange.error = text(error)
+    if not exchange.url or not exchange.method:
+        exchange.parse_error = "the entry has no request line"
+    exchange.tunnel = exchange.method == "CONNECT" and exchange.status == 200 and not exchange.url.startswith("ws")
+    if entry.messages:
+        exchange.messages = _websocket_messages(records(entry.messages))
+    if isinstance(entry.unknown, list):
+        # Our own exports had to fill in what HAR demands, and say so.
+        for name in ("started", "duration_ms", "timings"):
+            if name in entry.unknown:
+                setattr(exchange, name, None)
+
+
+def _head(side: Request | Response, content: Content) -> Message:
+    message = Message(normalized_headers([(header.name, header.value) for header in side.headers]))
+    message.content_type = message.header("content-type") or (content.mime_type or "").replace("x-unknown", "")
+    if side.trailers:
+        message.trailers = [(trailer.name, trailer.value) for trailer in side.trailers]
+    return message
+
+
+def _request_head(request: Request) -> Message:
+    """The request without its body. Cookies that are listed but in no header get one."""
+    message = _head(request, request.post_data)
+    if request.cookies and not message.all_headers("cookie"):
+        pairs = map(_cookie_pair, records(request.cookies))
+        message.headers.append(("Cookie", "; ".join(pairs)))
+    return message
+
+
+def _response_head(response: Response) -> Message:
+    """The response without its body. Cookies and a redirect that are listed but in no header get one."""
+    message = _head(response, response.content)
+    if ", " in message.header("set-cookie"):
+        message.headers = _with_cookies_split(message.headers)
+    if response.cookies and not message.all_headers("set-cookie"):
+        for cookie in records(response.cookies):
+            message.headers.append(("Set-Cookie", _set_cookie(cookie)))
+    if response.redirect_url and 300 <= response.status < 400 and not message.header("location"):
+        message.headers.append(("Location", response.redirect_url))
+    return message
+
+
+def _with_cookies_split(headers: Headers) -> Headers:
+    """Some exporters join Set-Cookie headers with commas, as other repeats may be."""
+    split: Headers = []
+    for name, value in headers:
+        before_comma = value.partition(", ")[0]
+        if name.lower() == "set-cookie" and ";" in before_comma:
+            split += [(name, cookie) for cookie in _NEXT_COOKIE.split(value)]
+        else:
+            split.append((name, value))
+    return split
+
+
+def _cookie_pair(cookie: dict[str, Any]) -> str:
+    return f"{text(cookie.get('name'))}={text(cookie.get('value'))}"
+
+
+def _set_cookie(cookie: dict[str, Any]) -> str:
+    parts = [_cookie_pair(cookie)]
+    for attribute in ("domain", "path", "sameSite"):
+        if cookie.get(attribute):
+            parts.append(f"{attribute}={text(cookie[attribute])}")
+    for flag in ("secure", "httpOnly"):
+        if cookie.get(flag):
+            parts.append(flag)
+    expires = timestamp(cookie.get("expires"))
+    if expires is not None:
+        parts.append(f"expires={formatdate(expires, usegmt=True)}")
+    return "; ".join(parts)
+
+
+def _timings(phases: Phases) -> Timings | None:
+    if phases.wait < 0:
+        return None
+    # `Phases` has the fields of `Timings`, in the same order. HAR writes -1 for a phase that did not happen.
+    durations = [ms if 0 < ms < LARGEST_NUMBER else 0 for ms in astuple(phases)]
+    timings = Timings(*durations)
+    if timings.connect >= timings.tls:  # HAR counts TLS as part of connecting, though not every producer does
+        timings.connect -= timings.tls
+    return timings
+
+
+def _websocket_messages(frames: list[dict[str, Any]]) -> list[WebSocketMessage]:
+    """Pings and pongs are left out."""
+    messages = []
+    for frame in frames:
+        kind = _KINDS_BY_OPCODE.get(number(frame.get("opcode")))
+        if not kind:
+            continue
+        stored = text(frame.get("data"))
+        data = to_bytes(stored)
+        if kind == "binary":
+            data = from_base64(stored) or data
+        side: Side = "request" if frame.get("type") == "send" else "response"
+        messages.append(WebSocketMessage(side, data, kind, timestamp(frame.get("time"))))
+    return messages

@@ -1,0 +1,73 @@
+"""Rebuilds a request's body from the `params` of a HAR entry that has no `text`."""
+
+import re
+from itertools import chain
+from typing import Any
+from urllib.parse import urlencode
+
+from capsift.content.forms import boundary_of
+from capsift.content.json_numbers import write_json
+from capsift.content.text import to_bytes
+from capsift.model import Body, BodyState, Message
+
+from .values import text
+
+SPACED_SEPARATORS = (", ", ": ")
+# Only characters that a form leaves alone, and percent escapes.
+_STILL_ENCODED = re.compile(r"(?:[\w.~*+!'()-]|%[0-9A-Fa-f]{2})*", re.ASCII)
+_BOUNDARY = "rebuilt-from-params"
+
+
+def rebuilt_body(params: list[dict[str, Any]], message: Message) -> Body:
+    """There must be at least one param. A multipart message whose content type has no boundary is given one."""
+    pairs = [(text(param.get("name")), param.get("value")) for param in params]
+    first_name = pairs[0][0]
+    state = BodyState.WHOLE
+    if message.mime.startswith("multipart/"):
+        rebuilt = _multipart(params, message)
+        if any(param.get("fileName") and not param.get("value") for param in params):
+            state = BodyState.CUT
+    elif first_name.startswith(("{", "[")):
+        rebuilt = _rejoined(pairs)
+    elif "json" in message.mime:
+        rebuilt = write_json(dict(pairs), SPACED_SEPARATORS)
+    else:
+        rebuilt = _form([(name, text(value)) for name, value in pairs])
+    return Body(to_bytes(rebuilt), state, "utf-8", "rebuilt from the exporter's params")
+
+
+def _rejoined(pairs: list[tuple[str, Any]]) -> str:
+    """Put together a JSON body that the exporter split at `&` and `=` as if it were a form."""
+    pieces = []
+    for name, value in pairs:
+        if value:
+            pieces.append(f"{name}={text(value)}")
+        else:
+            pieces.append(name)
+    return "&".join(pieces)
+
+
+def _form(pairs: list[tuple[str, str]]) -> str:
+    # Chrome leaves params percent-encoded and Firefox decodes them. Encoding twice would change the values.
+    parts = list(chain.from_iterable(pairs))
+    has_escapes = any("%" in part for part in parts)
+    if has_escapes and all(map(_STILL_ENCODED.fullmatch, parts)):
+        return "&".join(f"{name}={value}" for name, value in pairs)
+    return urlencode(pairs)
+
+
+def _multipart(params: list[dict[str, Any]], message: Message) -> str:
+    if not boundary_of(message.content_type):
+        message.content_type += f"; boundary={_BOUNDARY}"
+    boundary = boundary_of(message.content_type)
+    lines = []
+    for param in params:
+        disposition = f'Content-Disposition: form-data; name="{text(param.get("name"))}"'
+        if param.get("fileName"):
+            disposition += f'; filename="{text(param["fileName"])}"'
+        lines += [f"--{boundary}", disposition]
+        if param.get("contentType"):
+            lines.append(f"Content-Type: {text(param['contentType'])}")
+        lines += ["", text(param.get("value"))]
+    lines += [f"--{boundary}--", ""]
+    return "\r\n".join(lines)

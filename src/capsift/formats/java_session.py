@@ -1,0 +1,106 @@
+"""Finds Charles' transactions in a Java object stream, which is parsed as data and never run."""
+
+import logging
+from io import BytesIO
+from typing import Any, NamedTuple
+
+from capsift import progress
+
+_SESSION_CLASS = "com.xk72.charles.model.Session"
+_TRANSACTION_CLASS = "com.xk72.charles.model.Transaction"
+
+
+class JavaSession(NamedTuple):
+    transactions: list[dict[str, Any]]
+    """The fields of each transaction, oldest first."""
+    is_whole: bool
+    """Whether the stream was read to its end, and is a session."""
+
+
+def parse(data: bytes) -> JavaSession:
+    """Never raises for damage: what was read before it is kept."""
+    from javaobj.v2.core import JavaStreamParser
+    from javaobj.v2.transformers import DefaultObjectTransformer
+
+    source = BytesIO(data)  # the parser steps back, and its objects refer to earlier ones
+    collector = _new_collector(source)
+    logging.getLogger("javaobj").setLevel(logging.CRITICAL)  # it logs the content that it fails on
+    is_whole = True
+    try:
+        JavaStreamParser(source, [collector, DefaultObjectTransformer()]).run()
+    except Exception:  # javaobj has no exception of its own, and damage can cause any
+        is_whole = False
+    transactions = [fields for fields in map(fields_of, collector.transactions) if fields]
+    # Without a transaction, any other class means another program's stream, or a version that is not understood.
+    own_classes = {name for name in collector.classes if not name.startswith("java.")}
+    if not transactions and own_classes != {_SESSION_CLASS}:
+        is_whole = False
+    transactions.sort(key=lambda fields: millis_of(fields.get("startTime")) or 0)
+    return JavaSession(transactions, is_whole)
+
+
+def _new_collector(source: BytesIO) -> Any:
+    """A transformer for javaobj that gathers the `transactions`, and the names of all `classes`, as they are parsed."""
+    from javaobj.v2.api import ObjectTransformer
+    from javaobj.v2.beans import JavaInstance
+
+    class Transaction(JavaInstance):
+        # The parser sets this on whatever a transformer makes, and would then not read the fields.
+        is_external_instance = property(lambda self: False, lambda self, value: None)
+
+    class Collector(ObjectTransformer):
+        def __init__(self) -> None:
+            self.transactions: list[Transaction] = []
+            self.classes: set[str] = set()
+
+        def create_instance(self, class_desc: Any) -> Any:
+            self.classes.add(class_desc.name)
+            if class_desc.name != _TRANSACTION_CLASS:
+                return None
+            progress.checkpoint()
+            transaction = Transaction()  # type: ignore[no-untyped-call]
+            self.transactions.append(transaction)
+            return transaction
+
+        def load_array(self, reader: Any, type_code: Any, size: int) -> list[bytes] | None:
+            if type_code != ord("B"):
+                return None
+            # As a list of numbers a body would take eight times the memory.
+            return [source.read(size)]
+
+    return Collector()
+
+
+def fields_of(instance: Any) -> dict[str, Any]:
+    """The fields of an object and of its base classes, with strings and boxed numbers unwrapped. Empty for null."""
+    fields = {}
+    for class_fields in getattr(instance, "field_data", {}).values():
+        for field, value in class_fields.items():
+            fields[field.name] = getattr(value, "value", value)
+    return fields
+
+
+def annotations_of(instance: Any) -> list[Any]:
+    """What an object's own `writeObject` methods wrote after its fields."""
+    annotations = []
+    for class_annotations in getattr(instance, "annotations", {}).values():
+        annotations += class_annotations
+    return annotations
+
+
+def millis_of(date: Any) -> int | None:
+    """The milliseconds since the epoch of a `java.util.Date`."""
+    blocks = annotations_of(date)
+    if not blocks:
+        return None
+    data = getattr(blocks[0], "data", None)
+    if not isinstance(data, bytes):
+        return None
+    return int.from_bytes(data)
+
+
+def bytes_of(array: Any) -> bytes:
+    """The content of a `byte[]`. Empty for null."""
+    if array and isinstance(array[0], bytes):
+        return array[0]
+    return b""

@@ -1,0 +1,30 @@
+"""What the readers of JSON formats share: a file that breaks off keeps the entries before the break."""
+
+from collections.abc import Iterable, Iterator
+
+from capsift.errors import LimitExceeded, UnsupportedFormat
+from capsift.model import Exchange
+
+from .json_stream import Broken, EntryTooLarge
+from .read_context import ReadContext
+from .readers import supported_formats
+
+
+def until_broken(exchanges: Iterable[Exchange], context: ReadContext) -> Iterator[Exchange]:
+    """Pass on exchanges that come from a `JsonStream`, and note where it could not be followed further.
+
+    Raises UnsupportedFormat or LimitExceeded if that is before the first exchange.
+    """
+    count = 0
+    try:
+        for exchange in exchanges:
+            count += 1
+            yield exchange
+    except Broken as why:
+        if count:
+            context.note(f"The file could be read for {count} entries only, then {why}. Whatever followed is missing.")
+            return
+        message = f"No entry could be read from the file: {why}. Export it again. {supported_formats()}"
+        if isinstance(why, EntryTooLarge):
+            raise LimitExceeded(message) from None
+        raise UnsupportedFormat(message) from None

@@ -1,0 +1,57 @@
+"""Reads a JSON list of requests: a Charles JSON session (.chlsj), or HAR entries without their log."""
+
+from collections.abc import Iterator
+from io import BufferedReader
+from itertools import chain
+from typing import Any
+
+from capsift.errors import UnsupportedFormat
+from capsift.formats import charles, har_entries
+from capsift.formats.json_files import until_broken
+from capsift.formats.json_stream import JsonStream
+from capsift.formats.read_context import EntryReader, ReadContext, read_entries
+from capsift.model import Exchange
+
+from . import READERS, FileHead, Match, Reader, supported_formats
+
+_MOST_UNRECOGNISED_ROWS = 20
+
+
+def detect(head: FileHead) -> Match:
+    if not head.text.startswith("["):
+        return Match.NO
+    if '"protocolVersion"' in head.text:
+        return Match.LIKELY
+    return Match.POSSIBLE
+
+
+def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
+    return until_broken(_read_list(JsonStream(stream, context), context), context)
+
+
+def _read_list(document: JsonStream, context: ReadContext) -> Iterator[Exchange]:
+    """The first row that looks like a transaction or a HAR entry decides which the list holds."""
+    rows = document.items()
+    first_rows = _up_to_first_request(rows)
+    read_row: EntryReader
+    if first_rows and har_entries.is_entry(first_rows[-1]):
+        context.format = "har"
+        read_row = har_entries.read_entry
+    elif not first_rows or charles.is_transaction(first_rows[-1]):
+        context.producer = "Charles"
+        read_row = charles.read_transaction
+    else:
+        raise UnsupportedFormat(f"This is a JSON list, but not of requests. {supported_formats()}")
+    yield from read_entries(read_row, chain(first_rows, rows), context)
+
+
+def _up_to_first_request(rows: Iterator[Any]) -> list[Any]:
+    taken = []
+    for row in rows:
+        taken.append(row)
+        if har_entries.is_entry(row) or charles.is_transaction(row) or len(taken) > _MOST_UNRECOGNISED_ROWS:
+            break
+    return taken
+
+
+READERS.add("chlsj", Reader(charles.TITLE, detect, read, suffixes=(".chlsj",)), order=20)

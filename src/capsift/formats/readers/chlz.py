@@ -1,0 +1,47 @@
+"""Reads Charles' zipped session (.chlz): `N-meta.json` for each transaction, with `N-req.*` and `N-res.*` beside it."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+from zipfile import ZipFile
+
+from capsift.formats.charles import META_SUFFIX, TITLE, read_transaction, transaction_members
+from capsift.formats.read_context import ReadContext, read_entries
+from capsift.formats.values import mapping
+from capsift.model import Exchange
+
+from . import READERS, ArchiveReader, Match
+
+_BODY_SUFFIXES = {"request": "req", "response": "res"}
+
+
+def detect(archive: ZipFile) -> Match:
+    if transaction_members(archive):
+        return Match.LIKELY
+    if not archive.namelist():  # an empty session
+        return Match.POSSIBLE
+    return Match.NO
+
+
+def read(archive: ZipFile, context: ReadContext) -> Iterator[Exchange]:
+    context.producer = "Charles"
+    return read_entries(read_transaction, _transactions(archive, context), context)
+
+
+def _transactions(archive: ZipFile, context: ReadContext) -> Iterator[Any]:
+    """Each transaction, with the member that holds each side's body as its `bodyFile`. None for a damaged one."""
+    members_by_stem = {name.rpartition(".")[0].removesuffix("-enc"): name for name in archive.namelist()}
+    for name in transaction_members(archive):
+        try:
+            transaction = json.loads(context.attachment(name) or b"")
+        except (ValueError, RecursionError):
+            transaction = None
+        number = name.removesuffix(META_SUFFIX)
+        for side, suffix in _BODY_SUFFIXES.items():
+            fields = mapping(transaction).get(side)
+            if isinstance(fields, dict) and not fields.get("bodyFile"):
+                fields["bodyFile"] = members_by_stem.get(f"{number}-{suffix}")
+        yield transaction
+
+
+READERS.add("chlz", ArchiveReader(TITLE, detect, read, suffixes=(".chlz",)), order=21)

@@ -1,0 +1,237 @@
+"""Reads mitmproxy flow files. Only the fields that every format version has are read, so a new version still opens."""
+
+import re
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+from capsift.content.content_encoding import unpack
+from capsift.formats import tnetstring
+from capsift.formats.read_context import WRONG_SHAPE, ReadContext, unreadable_entry
+from capsift.formats.tnetstring import as_text
+from capsift.formats.values import build_url, http_version, mapping, number, status_code, timestamp
+from capsift.model import Body, BodyState, Exchange, Headers, Message, Timings, WebSocketMessage
+
+from . import READERS, FileHead, Match, Reader
+
+# The length of the first flow, and then that of its first key.
+_FILE_START = re.compile(rb"\d{2,10}:\d{1,3}:")
+_CHUNK = 1 << 20
+_TEXT_OPCODE = 1
+
+
+class _LostPlace(Exception):
+    """The file breaks off, or the start of the next flow cannot be found."""
+
+
+class _UnreadableFlow(NamedTuple):
+    """A flow that cannot be parsed but whose end is known."""
+
+    why: str
+
+
+def detect(head: FileHead) -> Match:
+    if _FILE_START.match(head.data):
+        return Match.LIKELY
+    return Match.NO
+
+
+def read(stream: IO[bytes], context: ReadContext) -> Iterator[Exchange]:
+    context.producer = "mitmproxy"
+    count = 0
+    not_http = 0
+    try:
+        for flow in _flows(stream, context.settings.max_body_bytes * 2):
+            if isinstance(flow, _UnreadableFlow):
+                count += 1
+                yield unreadable_entry(flow.why)
+            elif _is_http(flow):
+                count += 1
+                yield _exchange(flow, context)
+            else:
+                not_http += 1
+    except _LostPlace:
+        context.note(f"The file is damaged or breaks off after {count} flows; the rest could not be read.")
+    if not_http:
+        context.note(
+            f"{not_http} flows are not HTTP (TCP, UDP, DNS, or WebSocket before mitmproxy 7) and were left out."
+        )
+
+
+def _flows(stream: IO[bytes], limit: int) -> Iterator[dict[str, Any] | _UnreadableFlow]:
+    """Each flow starts with its length, so damage inside one does not hide the next."""
+    while True:
+        length = _read_length(stream)
+        if length is None:
+            return
+        size = length + 1  # the last byte gives the type
+        if size > limit:
+            _skip(stream, size)
+            yield _UnreadableFlow("the flow is far past the body limit (max_body_mb)")
+        else:
+            yield _parse_flow(_read_exactly(stream, size))
+
+
+def _read_length(stream: IO[bytes]) -> int | None:
+    """Read a flow's length and the colon after it. None at the end of the file."""
+    digits = stream.read(1)
+    if not digits:
+        return None
+    if not digits.isdigit():
+        raise _LostPlace
+    while len(digits) < tnetstring.MOST_LENGTH_DIGITS:
+        character = stream.read(1)
+        if not character.isdigit():
+            break
+        digits += character
+    return int(digits)
+
+
+def _read_exactly(stream: IO[bytes], size: int) -> bytes:
+    data = stream.read(size)
+    if len(data) < size:
+        raise _LostPlace
+    return data
+
+
+def _skip(stream: IO[bytes], size: int) -> None:
+    for start in range(0, size, _CHUNK):
+        _read_exactly(stream, min(_CHUNK, size - start))
+
+
+def _parse_flow(record: bytes) -> dict[str, Any] | _UnreadableFlow:
+    try:
+        flow = tnetstring.parse(memoryview(record)[:-1], kind=record[-1:])
+    except ValueError:
+        flow = None
+    if not isinstance(flow, dict):
+        return _UnreadableFlow("the flow is damaged")
+    return flow
+
+
+def _is_http(flow: dict[str, Any]) -> bool:
+    # A DNS flow has a request too.
+    return "request" in flow and flow.get("type") != b"dns"
+
+
+def _exchange(flow: dict[str, Any], context: ReadContext) -> Exchange:
+    try:
+        return _read_flow(flow, context)
+    except WRONG_SHAPE:
+        sent = mapping(flow["request"])
+        method = as_text(sent.get("method")).upper()
+        return Exchange(method, _url(sent, ""), parse_error="the flow is malformed; only its request line was read")
+
+
+def _read_flow(flow: dict[str, Any], context: ReadContext) -> Exchange:
+    sent = mapping(flow["request"])
+    received = mapping(flow.get("response"))
+    request = _message(sent, context)
+    method = as_text(sent.get("method")).upper()
+    # In transparent mode the flow's host is an address, and the name is in the request.
+    authority = request.header("host")
+    if not authority and method != "CONNECT":
+        authority = as_text(sent.get("authority"))
+    status = status_code(received.get("status_code") or received.get("code"))
+    error = as_text(mapping(flow.get("error")).get("msg"))
+    exchange = Exchange(
+        method=method,
+        url=_url(sent, authority),
+        request=request,
+        response=_message(received, context),
+        status=status,
+        reason=as_text(received.get("reason") or received.get("msg")),
+        http_version=http_version(as_text(sent.get("http_version"))),
+        messages=_websocket_messages(flow),
+        error=error,
+        comment=as_text(flow.get("comment")),
+        in_flight=not received and not error,
+        tunnel=method == "CONNECT" and status == 200,
+    )
+    _add_times(exchange, sent, received)
+    _add_addresses(exchange, flow)
+    return exchange
+
+
+def _url(sent: dict[str, Any], authority: str) -> str:
+    scheme = as_text(sent.get("scheme")) or "https"
+    target = as_text(sent.get("path"))
+    if authority:
+        return f"{scheme}://{authority}{target}"
+    return build_url(scheme, as_text(sent.get("host")), number(sent.get("port")), target)
+
+
+def _message(side: dict[str, Any], context: ReadContext) -> Message:
+    message = Message(_headers(side.get("headers")), trailers=_headers(side.get("trailers")))
+    message.content_type = message.header("content-type")
+    data = side.get("content", side.get("body"))
+    if isinstance(data, bytes):
+        coding = message.header("content-encoding")
+        message.body = unpack(data, coding, context.settings.max_body_bytes, maybe_decoded=False)
+    elif side:
+        message.body = Body(state=BodyState.NOT_CAPTURED, note="mitmproxy streamed it without keeping it")
+    return message
+
+
+def _headers(pairs: Any) -> Headers:
+    """The headers without the pseudo-headers."""
+    headers = []
+    for raw_name, raw_value in pairs or ():
+        name = as_text(raw_name)
+        if not name.startswith(":"):
+            headers.append((name, as_text(raw_value)))
+    return headers
+
+
+def _add_times(exchange: Exchange, sent: dict[str, Any], received: dict[str, Any]) -> None:
+    request_start = timestamp(sent.get("timestamp_start"))
+    request_end = timestamp(sent.get("timestamp_end"))
+    response_start = timestamp(received.get("timestamp_start"))
+    response_end = timestamp(received.get("timestamp_end"))
+    exchange.started = request_start
+    if request_start and request_end and response_start and response_end:
+        exchange.duration_ms = _ms_between(request_start, response_end)
+        exchange.timings = Timings(
+            send=_ms_between(request_start, request_end),
+            wait=_ms_between(request_end, response_start),
+            receive=_ms_between(response_start, response_end),
+        )
+
+
+def _ms_between(start: float, end: float) -> float:
+    return max(end - start, 0) * 1000
+
+
+def _add_addresses(exchange: Exchange, flow: dict[str, Any]) -> None:
+    client = _peer(flow.get("client_conn"))
+    if client:
+        host, port = client
+        exchange.client_address = f"{host}:{port}"
+    server = _peer(flow.get("server_conn"))
+    if server:
+        exchange.server_address = server[0]
+
+
+def _peer(connection: Any) -> tuple[str, str] | None:
+    """The address and the port at the other end of a connection."""
+    fields = mapping(connection)
+    peer = fields.get("peername") or fields.get("ip_address")
+    if not isinstance(peer, list):
+        return None
+    return as_text(peer[0]), f"{peer[1]:.0f}"
+
+
+def _websocket_messages(flow: dict[str, Any]) -> list[WebSocketMessage]:
+    messages = []
+    for stored in mapping(flow.get("websocket")).get("messages") or ():
+        opcode, is_from_client, data, time = stored[:4]
+        message = WebSocketMessage(
+            side="request" if is_from_client else "response",
+            data=bytes(data or b""),
+            kind="text" if opcode == _TEXT_OPCODE else "binary",
+            time=timestamp(time),
+        )
+        messages.append(message)
+    return messages
+
+
+READERS.add("mitmproxy", Reader("mitmproxy flow files", detect, read), order=30)
