@@ -75,7 +75,7 @@ def test_wireshark_mcp(capsift, origin, tmp_path):
     (tmp_path / "bad-hosts.txt").write_text(answers["beacon"]["server"])
     (tmp_path / "dump.txt").write_text("0000 ff ff ff ff ff ff 02 00 00 00 00 01 08 06\n")
     table = dict(TABLES["Wireshark-MCP"])
-    listed = json.loads(capsift.text("capture_packets")).get("data", {})
+    listed = json.loads(capsift.any_text("capture_packets")).get("data", {})
     loopback = next((row["name"] for row in rows(listed) if "Loopback" in row["description"]), None) if listed else None
     if not loopback or (hasattr(os, "geteuid") and os.geteuid()):  # capturing takes rights
         del table["capture"], table["list_interfaces"]

@@ -31,14 +31,21 @@ class Capsift:
             definition, {**dict(zip(definition.parameters, positional, strict=False)), **arguments}, self.settings
         )
 
-    def text(self, tool, /, *positional, **arguments):
+    def any_text(self, tool, /, *positional, **arguments):
+        """The reply as JSON, whether the call succeeds or fails."""
         positional = [os.fspath(v) if isinstance(v, os.PathLike) else v for v in positional]
         arguments = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in arguments.items()}
         return self.outcome(tool, *positional, **arguments).text
 
+    def text(self, tool, /, *positional, **arguments):
+        """The reply as JSON, of a call that must succeed."""
+        text = self.any_text(tool, *positional, **arguments)
+        assert text.startswith('{"success":true'), text
+        return text
+
     def error(self, tool, /, *positional, **arguments):
         """`ErrorType: message` of a call that must fail."""
-        reply = json.loads(self.text(tool, *positional, **arguments))
+        reply = json.loads(self.any_text(tool, *positional, **arguments))
         assert not reply["success"], reply
         return f"{reply['error']['error_type']}: {reply['error']['message']}"
 
@@ -47,9 +54,7 @@ class Capsift:
             raise AttributeError(tool)
 
         def call(*positional, **arguments):
-            reply = json.loads(self.text(tool, *positional, **arguments))
-            assert reply["success"], reply
-            return reply["data"]
+            return json.loads(self.text(tool, *positional, **arguments))["data"]
 
         return call
 

@@ -12,7 +12,7 @@ from tests.support.client import column, rows
 
 @pytest.fixture
 def loopback(shared):
-    reply = json.loads(shared.text("capture_packets"))
+    reply = json.loads(shared.any_text("capture_packets"))
     names = [row["name"] for row in rows(reply["data"]) if "Loopback" in row["description"]] if reply["success"] else []
     if not names:
         pytest.skip("this user may not capture on loopback")
@@ -37,7 +37,7 @@ def chatter():
 
 
 def record(capsift, interface, output, **arguments):
-    reply = json.loads(capsift.text("capture_packets", interface, output, **arguments))
+    reply = json.loads(capsift.any_text("capture_packets", interface, output, **arguments))
     if not reply["success"] and "may not capture" in reply["error"]["message"]:
         pytest.skip("this user may not capture on loopback")
     return reply.get("data") or reply["error"]["message"]
