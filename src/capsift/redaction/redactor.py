@@ -18,6 +18,7 @@ HANDLE = re.compile(PLACEHOLDER.pattern + r"|(?<![\w.])@([0-9a-f]{12})(?![\w.])"
 
 _PLACEHOLDER_BYTES = re.compile(PLACEHOLDER.pattern.encode())
 _MARGIN = 512
+_STREAM_MARGIN = 2048
 _MOST_BYTES_PER_ENCODED_BYTE = 6
 _LONGEST_WORD = 8192
 _WORD = re.compile(r"[^\s\"'<>]*")
@@ -83,6 +84,17 @@ class Redactor:
         rest = _PLACEHOLDER_BYTES.sub(lambda match: b" " * len(match[0]), data)
         return self.finder.spans(rest, by_entropy=by_entropy and self._by_entropy)
 
+    def spans_near(self, read: Callable[[int, int], bytes], start: int, end: int) -> list[Span]:
+        """The byte ranges to hide in and around `start:end` of data that is too long to search whole.
+
+        `read(first, last)` gives a slice of the data.
+        """
+        if self.reveal:
+            return []
+        first, last = self._surroundings(start, end, _STREAM_MARGIN)
+        found = self.spans(read(first, last))
+        return [Span(span.start + first, span.end + first, span.value) for span in found]
+
     def would_hide(self, text: str) -> bool:
         """Whether any part of the text is masked."""
         return bool(self.spans(to_bytes(text)))
@@ -124,10 +136,10 @@ class Redactor:
         window = data[first:last]
         return blanked(window, self.spans(window), b"*")[start - first : end - first]
 
-    def _surroundings(self, start: int, end: int) -> tuple[int, int]:
+    def _surroundings(self, start: int, end: int, margin: int = _MARGIN) -> tuple[int, int]:
         """The range that holds every secret which overlaps `start:end`, in its longest encoding."""
         longest_secret = max(known.longest for known in self.finder.known)
-        reach = _MARGIN + _MOST_BYTES_PER_ENCODED_BYTE * longest_secret
+        reach = margin + _MOST_BYTES_PER_ENCODED_BYTE * longest_secret
         return max(start - reach, 0), end + reach
 
     def _render(self, data: bytes, start: int, end: int, by_entropy: bool = True) -> str:
