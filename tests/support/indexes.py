@@ -25,7 +25,7 @@ def opened(capsift, source, **options):
 
 
 def index_of(capsift, name):
-    return closing(resolver.open_capture(capsift.settings, str(name)).packets)
+    return closing(resolver.open_capture(capsift.settings, str(name)).packets.index)
 
 
 def select(capsift, name, sql):

@@ -1,9 +1,10 @@
-"""What the packets carry: connections, exchanges, logins and files. Each is read at first need and kept on disk."""
+"""A packet capture: its index, and the connections and exchanges that its packets carry."""
 
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,87 +13,128 @@ from capsift.errors import NotFound
 from capsift.model import Exchange
 from capsift.wording import counted
 
-from .http import exchanges as building
+from .http.exchanges import exchanges, first_frame
 from .index.packet_index import PacketIndex
-from .reassembly import batches
+from .reassembly import recorder, segment_writer
 from .reassembly.connections import TLS, WIRE, Connection, Transport
 from .reassembly.segment_store import SegmentStore
 
-_UNDECRYPTED_REST = "TLS [connection|connections] could not be decrypted after lost packets"
-_HOLED = "HTTP [connection lacks|connections lack] packets, which may have held whole exchanges"
+_PAYLOAD_FILE = "payloads.db"
+_TLS_WITH_LOSS = "TLS [connection|connections] could not be decrypted after lost packets"
+_HTTP_WITH_LOSS = "HTTP [connection lacks|connections lack] packets, which may have held whole exchanges"
+_MOST_LISTED_STREAMS = 5
+
+
+class _Spooled(NamedTuple):
+    """Where an exchange lies in the file in which it waits to be sorted."""
+
+    first_frame: int
+    offset: int
+    size: int
 
 
 class PacketCapture:
-    """For one call in one thread."""
+    """For one call in one thread. Its connections are read at first need, and kept on disk with the index."""
 
     def __init__(self, index: PacketIndex) -> None:
         self.index = index
-        self._stores: list[SegmentStore] = []
-        self._alone: dict[tuple[Transport, int], SegmentStore] = {}
+        self._open_stores: list[SegmentStore] = []
 
     def part(self, name: str, build: Callable[[Path], None], variant: object = None) -> Path:
+        """A cached folder that `build` fills. It is built again when the index would be, or `variant` changes."""
         return self.index.cache.part(name, self.index.inputs, build, (self.index.variant, variant))
 
     @cached_property
     def payload_file(self) -> Path:
-        return self.part("payloads", lambda draft: batches.on_disk(self.index, draft / "payloads.db")) / "payloads.db"
+        def build(draft: Path) -> None:
+            recorder.record_all(self.index, draft / _PAYLOAD_FILE)
+
+        return self.part("payloads", build, segment_writer.VERSION) / _PAYLOAD_FILE
 
     @cached_property
     def payloads(self) -> SegmentStore:
-        """Of every connection that is not ciphertext throughout."""
-        self._stores.append(SegmentStore.open(self.payload_file))
-        return self._stores[-1]
+        """Every connection that may hold an exchange, a login or a file. Ciphertext, DNS and the like are left out."""
+        store = SegmentStore.open(self.payload_file)
+        self._open_stores.append(store)
+        return store
 
-    def connection(self, transport: Transport, number: int, *, alone: bool = False) -> Connection | None:
-        """None for a QUIC connection that was not decrypted. `alone` reads no other connection for it."""
+    def connection(self, transport: Transport, number: int) -> Connection:
+        """Any connection, in `payloads` or not. Raises NotFound if there is no such one, or it carried no data."""
         if transport == "quic":
-            return self.payloads.get(transport, number) if self.index.summary.has_decrypted_quic else None
+            return self._quic_connection(number)
+        self._check_stream(transport, number)
+        connection = self.payloads.get(transport, number) or self._read_one(transport, number)
+        if not connection or not any(connection.half_streams(WIRE)):
+            raise NotFound(f"{transport} stream {number} carried no data. list_packets shows its packets.")
+        return connection
+
+    def _quic_connection(self, number: int) -> Connection:
+        connection = self.payloads.get("quic", number)
+        if not connection:
+            raise NotFound(
+                f"There is no decrypted QUIC connection {number}. They are numbered by quic.connection.number, and "
+                "need a key log (open_capture); protocol=udp shows the datagrams."
+            )
+        return connection
+
+    def _check_stream(self, transport: Transport, number: int) -> None:
         query = "SELECT max(stream), bool_or(stream = ?) FROM connections WHERE transport = ?"
         last, exists = self.index.rows(query, [number, transport])[0]
         if not exists:
             held = "the capture has none" if last is None else f"they run from 0 to {last}"
             raise NotFound(f"There is no {transport} stream {number}: {held}.")
-        found = None if alone else self.payloads.get(transport, number)
-        found = found or self._read_alone(transport, number).get(transport, number)
-        if not found or not any(found.half_streams(WIRE)):
-            raise NotFound(f"{transport} stream {number} carried no data. list_packets shows its packets.")
-        return found
 
-    def _read_alone(self, transport: Transport, number: int) -> SegmentStore:
-        if (transport, number) not in self._alone:
-            chosen = f"SELECT '{transport}' AS transport, {number:d} AS stream"
-            self._stores.append(batches.in_memory(self.index, batches.batches(self.index, chosen)))
-            self._alone[transport, number] = self._stores[-1]
-        return self._alone[transport, number]
+    def _read_one(self, transport: Transport, number: int) -> Connection | None:
+        store = recorder.record_some(self.index, f"SELECT '{transport}' AS transport, {number:d} AS stream")
+        self._open_stores.append(store)
+        return store.get(transport, number)
 
     def exchanges(self, note: Callable[[str], None]) -> Iterator[Exchange]:
-        """In the order of their first frames. Connections overlap, so their exchanges wait in a file to be sorted."""
+        """The HTTP exchanges, in the order of their first frames. `note` is given a sentence for each kind of loss."""
+        # Connections overlap, so their exchanges wait in a file to be sorted.
         with tempfile.TemporaryFile(dir=paths.private_dir(self.index.cache.path)) as spool:
-            places = [
-                (building.first_frame(e), spool.tell(), spool.write(msgspec.msgpack.encode(e)))
-                for e in self._by_connection(note)
-            ]
-            for _, offset, size in sorted(places):
+            places = []
+            for exchange in self._exchanges_by_connection(note):
+                encoded = msgspec.msgpack.encode(exchange)
+                places.append(_Spooled(first_frame(exchange), spool.tell(), len(encoded)))
+                spool.write(encoded)
+            for place in sorted(places):
                 progress.checkpoint()
-                spool.seek(offset)
-                yield msgspec.msgpack.decode(spool.read(size), type=Exchange)
+                spool.seek(place.offset)
+                yield msgspec.msgpack.decode(spool.read(place.size), type=Exchange)
 
-    def _by_connection(self, note: Callable[[str], None]) -> Iterator[Exchange]:
-        holed: dict[str, list[int]] = {_UNDECRYPTED_REST: [], _HOLED: []}
-        for number, connection in enumerate(self.payloads):
-            progress.report("reading exchanges", number / len(self.payloads))
-            is_http, is_decrypted = False, TLS in connection.layers
-            for exchange in building.exchanges(connection, self.index.settings.max_body_bytes):
+    def _exchanges_by_connection(self, note: Callable[[str], None]) -> Iterator[Exchange]:
+        tls_with_loss = []
+        http_with_loss = []
+        for connection in self.payloads.reporting("reading exchanges"):
+            is_http = False
+            for exchange in exchanges(connection, self.index.settings.max_body_bytes):
                 is_http = True
                 yield exchange
-            if (is_decrypted or is_http) and any(flow.gaps for flow in connection.half_streams(WIRE)):
-                holed[_UNDECRYPTED_REST if is_decrypted else _HOLED].append(connection.number)
-        for phrase, streams in holed.items():
-            if streams:
-                more = ", …" if len(streams) > 5 else ""
-                note(f"{counted(len(streams), phrase)} (tcp stream {', '.join(map(str, sorted(streams)[:5]))}{more})")
+            if TLS in connection.layers and _lacks_packets(connection):
+                tls_with_loss.append(connection.number)
+            elif is_http and _lacks_packets(connection):
+                http_with_loss.append(connection.number)
+        if tls_with_loss:
+            note(_loss_note(_TLS_WITH_LOSS, tls_with_loss))
+        if http_with_loss:
+            note(_loss_note(_HTTP_WITH_LOSS, http_with_loss))
 
     def close(self) -> None:
-        for store in self._stores:
-            store.close()
+        """Release the open files. They are opened again if the capture is used further."""
+        while self._open_stores:
+            self._open_stores.pop().close()
+        vars(self).pop("payloads", None)
+        vars(self).pop("payload_file", None)
         self.index.close()
+
+
+def _lacks_packets(connection: Connection) -> bool:
+    return any(stream.gaps for stream in connection.half_streams(WIRE))
+
+
+def _loss_note(phrase: str, streams: list[int]) -> str:
+    listed = ", ".join(map(str, sorted(streams)[:_MOST_LISTED_STREAMS]))
+    if len(streams) > _MOST_LISTED_STREAMS:
+        listed += ", …"
+    return f"{counted(len(streams), phrase)} (tcp stream {listed})"

@@ -1,12 +1,12 @@
-"""Packet captures as captures."""
+"""A source that is a pcap or pcapng file, or a set of them."""
 
 import glob
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from capsift import paths
-from capsift.cache import IndexFolder
+from capsift.cache import IndexFolder, identity
 from capsift.errors import DependencyMissing, FileNotFound, PermissionDenied, UnsupportedFormat
 from capsift.extract.credentials import packet_logins
 from capsift.extract.credentials.extractors import login_layers
@@ -23,25 +23,28 @@ from capsift.redaction.finder import KnownSecrets
 from capsift.settings import Settings
 
 from .catalog import CatalogEntry
-from .source import Source, secrets_in
+from .source import RECENT_CAPTURES, Source
 
 
 class PcapSource(Source):
+    """Its store of exchanges is built only for a question about HTTP. Its secrets are found without that store."""
+
     packets: PacketCapture
 
-    def __init__(self, entry: CatalogEntry, sources: list[Path], folder: IndexFolder, settings: Settings) -> None:
+    def __init__(self, entry: CatalogEntry, files: list[Path], folder: IndexFolder, settings: Settings) -> None:
         super().__init__(entry, folder, settings)
-        self.packets = PacketCapture(PacketIndex(settings, sources, entry.options, folder))
-        self._files = sources
+        self.packets = PacketCapture(PacketIndex(settings, files, entry.options, folder))
+        self._files = files
 
     def content_files(self) -> list[Path]:
         return self._files
 
     def _store_file(self) -> Path:
-        def read(reading: ReadContext) -> Iterator[Exchange]:
-            first = self.packets.index.summary.files[0]
-            reading.format, reading.producer = first.format, first.application
-            return self.packets.exchanges(reading.note)
+        def read(context: ReadContext) -> Iterator[Exchange]:
+            first_file = self.packets.index.summary.files[0]
+            context.format = first_file.format
+            context.producer = first_file.application
+            return self.packets.exchanges(context.note)
 
         return self._indexed([self.packets.payload_file], read)
 
@@ -52,28 +55,43 @@ class PcapSource(Source):
         return overview(self.packets.index.summary, login_layers())
 
     def coverage(self) -> list[str]:
-        return [*self.packets.index.coverage(), *(self.store.coverage() if "store" in vars(self) else ())]
+        """What the exchanges lack is reported only once they have been used."""
+        notes = list(self.packets.index.coverage())
+        if "store" in vars(self):
+            notes += self.store.coverage()
+        return notes
 
     def cleartext_logins(self) -> list[Login]:
         return packet_logins.cleartext_logins(self.packets)
 
     def secrets(self) -> list[str]:
-        return list(dict.fromkeys([*self.store.secrets(), *self._login_secrets()]))
+        return packet_logins.read_secrets(packet_logins.secrets_file(self.packets))
 
     def known_secrets(self) -> list[KnownSecrets]:
-        passphrases = [key.rpartition(":")[0] or key for key in self.entry.options.wpa_keys]
-        return [secrets_in(self._store_file()), KnownSecrets([*self._login_secrets(), *passphrases])]
-
-    def _login_secrets(self) -> list[str]:
-        return [login.secret for login in packet_logins.logins(self.packets) if login.secret]
+        file = packet_logins.secrets_file(self.packets)
+        passphrases = [_without_ssid(key) for key in self.entry.options.wpa_keys]
+        return [_known_secrets(file, tuple(identity([file]))), KnownSecrets(passphrases)]
 
     def close(self) -> None:
         self.packets.close()
         super().close()
 
 
+@lru_cache(maxsize=RECENT_CAPTURES)
+def _known_secrets(secrets_file: Path, _identity: object) -> KnownSecrets:
+    return KnownSecrets(packet_logins.read_secrets(secrets_file))
+
+
+def _without_ssid(wpa_key: str) -> str:
+    passphrase, _, _ = wpa_key.rpartition(":")
+    return passphrase or wpa_key
+
+
 def packet_files(settings: Settings, source: str) -> list[Path]:
-    """The packet captures that a folder or glob names; none for any other source."""
+    """The packet captures that a folder or glob names, sorted. Empty if the source is neither.
+
+    Raises FileNotFound if it is one, and names no packet capture.
+    """
     path = Path(source)
     if path.is_dir():
         candidates = list(paths.folder(settings, path).iterdir())
@@ -83,10 +101,14 @@ def packet_files(settings: Settings, source: str) -> list[Path]:
         return []
     found = set()
     for candidate in candidates:
-        with suppress(PermissionDenied):
+        if candidate.name.startswith("."):
+            continue
+        try:
             file = paths.allowed(settings, candidate)
-            if not candidate.name.startswith(".") and file.is_file() and detection.kind_of(file) == "packets":
+            if file.is_file() and detection.kind_of(file) == "packets":
                 found.add(file)
+        except PermissionDenied:
+            continue
     if not found:
         raise FileNotFound(
             f"{source} holds no pcap or pcapng file. Name one capture; list_captures(directory) shows them."
@@ -95,6 +117,7 @@ def packet_files(settings: Settings, source: str) -> list[Path]:
 
 
 def open_packets(entry: CatalogEntry, sources: list[Path], folder: IndexFolder, settings: Settings) -> Source:
+    """Without tshark, raises DependencyMissing for a pcap or pcapng file, and UnsupportedFormat for any other."""
     try:
         programs.locate(settings, "tshark")
     except DependencyMissing:

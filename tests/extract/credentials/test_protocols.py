@@ -155,7 +155,7 @@ def test_the_quick_finder_agrees_and_builds_no_exchanges(capsift, logins, privat
     assert [(e.protocol, e.kind, e.user, e.secret, e.outcome) for e in found] == [row for row in EXPECTED if row[3]]
     assert (found[0].client, found[0].server, found[0].port, found[0].frames) == ("10.0.0.1", "192.0.2.1", 21, [5, 7])
     assert (found[-2].port, found[-2].stream) == (8080, 14)
-    assert not list(private_home.rglob("payloads.db"))
+    assert not list(private_home.rglob("exchanges.db"))
 
 
 def test_a_har(shared):

@@ -95,7 +95,7 @@ def streams(capsift, capture, protocol):
         else "FROM connections WHERE client_payload > 0"
     )
     with closing(resolver.open_capture(capsift.settings, capture)) as opened:
-        return [stream for (stream,) in opened.packets.rows(f"SELECT stream {query}")]
+        return [stream for (stream,) in opened.packets.index.rows(f"SELECT stream {query}")]
 
 
 @pytest.mark.parametrize(("name", "protocol"), [("session", "tls"), ("plain", "tcp"), ("grpc", "tcp")])

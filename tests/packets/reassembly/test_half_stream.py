@@ -8,7 +8,7 @@ TEXT = bytes(range(200))
 SPANS = st.lists(st.tuples(st.integers(0, 199), st.integers(1, 60)), max_size=12)
 
 
-def flow_of(spans):
+def stream_of(spans):
     """The text's segments, as if sent from sequence number 5000 with a SYN and a FIN."""
     segments = [Segment(frame, 0, 5000 + at, TEXT[at : at + size]) for frame, (at, size) in enumerate(spans, 2)]
     segments += [Segment(1, 0, 5000, b"", SYN), Segment(99, 0, 5200, b"", FIN)]
@@ -17,35 +17,35 @@ def flow_of(spans):
 
 @given(SPANS)
 def test_any_order_overlap_and_loss_gives_each_captured_byte_once(spans):
-    flow = flow_of(spans)
+    stream = stream_of(spans)
     captured = sorted({byte for at, size in spans for byte in TEXT[at : at + size]})
-    assert list(flow.data) == captured
-    assert [flow.offset_of(position) - 5000 for position in range(len(flow))] == captured
-    assert flow.lost_within(0, len(flow)) == 200 - len(captured)
-    carried = {piece.frame: flow.data[piece.start : piece.end] for piece in flow.pieces + flow.repeats}
+    assert list(stream.data) == captured
+    assert [stream.offset_of(position) - 5000 for position in range(len(stream))] == captured
+    assert stream.lost_within(0, len(stream)) == 200 - len(captured)
+    carried = {piece.frame: stream.data[piece.start : piece.end] for piece in stream.pieces + stream.repeats}
     assert carried == {frame: TEXT[at : at + size] for frame, (at, size) in enumerate(spans, 2)}
 
 
 @given(SPANS.filter(bool), st.integers(0, 199), st.integers(0, 250))
 def test_a_length_is_counted_through_lost_bytes(spans, choice, length):
-    flow = flow_of(spans)
-    position = choice % len(flow) + 1
-    first = flow.data[position - 1] + 1
-    expected = [byte for byte in flow.data if first <= byte < first + length]
-    end, missing = flow.advance(position, length)
-    assert (list(flow.data[position:end]), missing) == (expected, length - len(expected))
+    stream = stream_of(spans)
+    position = choice % len(stream) + 1
+    first = stream.data[position - 1] + 1
+    expected = [byte for byte in stream.data if first <= byte < first + length]
+    end, missing = stream.advance(position, length)
+    assert (list(stream.data[position:end]), missing) == (expected, length - len(expected))
 
 
 def test_a_short_snapshot_length_counts_as_loss():
-    flow = HalfStream([Segment(1, 0, 0, b"abc", size=10), Segment(2, 0, 10, b"def", size=5)])
-    assert (flow.data, [gap[:2] for gap in flow.gaps]) == (b"abcdef", [(3, 7), (6, 2)])
+    stream = HalfStream([Segment(1, 0, 0, b"abc", size=10), Segment(2, 0, 10, b"def", size=5)])
+    assert (stream.data, [gap[:2] for gap in stream.gaps]) == (b"abcdef", [(3, 7), (6, 2)])
 
 
-def test_a_long_flow_is_mapped_from_disk(monkeypatch):
+def test_a_long_stream_is_mapped_from_disk(monkeypatch):
     monkeypatch.setattr(half_stream, "_MOST_IN_MEMORY", 50)
-    flow = flow_of([(at, 20) for at in range(0, 200, 20)])
-    assert not isinstance(flow.data, bytes)
-    assert flow.read([(0, 90), (90, 200)]) == TEXT
+    stream = stream_of([(at, 20) for at in range(0, 200, 20)])
+    assert not isinstance(stream.data, bytes)
+    assert stream.read([(0, 90), (90, 200)]) == TEXT
 
 
 def test_positions_within_joined_ranges():

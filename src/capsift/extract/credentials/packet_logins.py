@@ -1,41 +1,94 @@
-"""The logins in a packet capture. They are found at first need, and kept with its index."""
+"""The logins and secrets in a packet capture. One pass over its connections finds both, and they are cached."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
+from capsift.cache import identity
+from capsift.formats import proto
 from capsift.packets.capture import PacketCapture
 from capsift.registry import FailureLog
+from capsift.store.writer import store_variant
 
 from . import cleartext, connection_logins, field_logins
 from .extractors import LOGIN_EXTRACTORS
+from .http_secrets import HttpSecrets
 from .login import Login
+
+_LOGINS = "logins"
+_SECRETS = "secrets"
+_FAILURE_NOTES = "failures"
 
 
 def logins(packets: PacketCapture) -> list[Login]:
-    """Of every protocol but HTTP, inside decrypted TLS too."""
+    """The logins of every protocol but HTTP, inside decrypted TLS too."""
+    return _read_logins(_scanned(packets))
 
-    def find() -> list[Login]:
-        found = [login for connection in packets.payloads for login in connection_logins.logins(connection)]
-        return [*found, *field_logins.logins(packets.index)]
 
-    return _cached(packets, "logins", find)
+def secrets_file(packets: PacketCapture) -> Path:
+    """The file of all the capture's secrets, those of HTTP included. `read_secrets` reads it."""
+    return _scanned(packets) / _SECRETS
+
+
+def read_secrets(file: Path) -> list[str]:
+    return msgspec.msgpack.decode(file.read_bytes(), type=list[str])
 
 
 def cleartext_logins(packets: PacketCapture) -> list[Login]:
-    """Those with a secret that anyone on the path could read, HTTP's too."""
-    return _cached(packets, "cleartext-logins", lambda: cleartext.logins(packets.index))
+    """The logins with a secret that anyone on the path could read, those of HTTP included, in the order of frames."""
 
-
-def _cached(packets: PacketCapture, name: str, find: Callable[[], list[Login]]) -> list[Login]:
     def build(draft: Path) -> None:
         with FailureLog() as failures:
-            found = find()
-        (draft / "logins").write_bytes(msgspec.msgpack.encode((found, failures.notes)))
+            _write(draft / _LOGINS, list(cleartext.http_logins(packets)))
+        _write(draft / _FAILURE_NOTES, failures.notes)
 
-    # An index that was built before an extractor was added lacks its secrets.
-    file = packets.part(name, build, list(LOGIN_EXTRACTORS)) / "logins"
-    found, failure_notes = msgspec.msgpack.decode(file.read_bytes(), type=tuple[list[Login], list[str]])
-    FailureLog.repeat(failure_notes)
-    return found
+    folder = packets.part("cleartext-logins", build, list(LOGIN_EXTRACTORS))
+    _repeat_failures(folder)
+    readable = [login for login in logins(packets) + _read_logins(folder) if _is_readable(login)]
+    return sorted(readable, key=lambda login: login.frames)
+
+
+def _is_readable(login: Login) -> bool:
+    return bool(login.secret) and login.kind != "md5" and not login.encrypted
+
+
+def _scanned(packets: PacketCapture) -> Path:
+    """The cached folder with the results of the pass."""
+    settings = packets.index.settings
+    options = packets.index.options
+    schema = None
+    schema_identity = None
+    if options.proto_file:
+        schema = proto.load(settings, options.proto_file, options.proto_root)
+        schema_identity = identity(schema.files)
+
+    def build(draft: Path) -> None:
+        found: list[Login] = []
+        http_secrets = HttpSecrets(settings, schema)
+        with FailureLog() as failures:
+            for connection in packets.payloads.reporting("looking for secrets"):
+                found += connection_logins.logins(connection)
+                http_secrets.add_connection(connection)
+            found += field_logins.logins(packets.index)
+        login_secrets = {login.secret for login in found if login.secret}
+        _write(draft / _LOGINS, found)
+        _write(draft / _SECRETS, sorted(http_secrets.found | login_secrets))
+        _write(draft / _FAILURE_NOTES, failures.notes)
+
+    # A pass that was made before an extractor was added lacks its secrets.
+    variant = list(LOGIN_EXTRACTORS), store_variant(settings), schema_identity
+    folder = packets.part("logins", build, variant)
+    _repeat_failures(folder)
+    return folder
+
+
+def _write(file: Path, value: object) -> None:
+    file.write_bytes(msgspec.msgpack.encode(value))
+
+
+def _read_logins(folder: Path) -> list[Login]:
+    return msgspec.msgpack.decode((folder / _LOGINS).read_bytes(), type=list[Login])
+
+
+def _repeat_failures(folder: Path) -> None:
+    FailureLog.repeat(msgspec.msgpack.decode((folder / _FAILURE_NOTES).read_bytes(), type=list[str]))

@@ -5,6 +5,7 @@ codes and its static table are used.
 """
 
 from collections import deque
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hpack.exceptions import HPACKDecodingError
@@ -15,73 +16,126 @@ from hpack.table import HeaderTable
 from capsift.content.text import to_text
 from capsift.model import Headers
 
-_STATIC = [(name.decode(), value.decode()) for name, value in HeaderTable.STATIC_TABLE]
-_MOST_ENTRIES = 1 << 15
-_LONGEST_LIST = 1 << 20
 UNKNOWN_NAME = "(unknown)"
+_UNKNOWN_ENTRY = (UNKNOWN_NAME, "")
+_STATIC_TABLE = [(name.decode(), value.decode()) for name, value in HeaderTable.STATIC_TABLE]
+_MOST_ENTRIES = 1 << 15
+_LONGEST_HEADER_LIST = 1 << 20
+_OVERHEAD_PER_HEADER = 32
+
+# The highest set bit of a field's first byte tells its representation. The bits below it start an integer.
+_INDEXED = 0x80
+_LITERAL_WITH_INDEXING = 0x40
+_TABLE_SIZE_UPDATE = 0x20
+_HUFFMAN = 0x80
 
 
-class Block(NamedTuple):
-    headers: Headers
-    coded: list[tuple[int, int, bytes | None]]
-    """Start, end and text of each Huffman-coded value, and of whatever could not be read."""
-    whole: bool
+class EncodedRange(NamedTuple):
+    start: int
+    end: int
+    text: bytes | None
+    """None if it could not be read."""
+
+
+@dataclass
+class Block:
+    headers: Headers = field(default_factory=list)
+    encoded: list[EncodedRange] = field(default_factory=list)
+    """Each Huffman-coded string, and whatever could not be read."""
+    is_complete: bool = True
+
+
+class _Cursor:
+    """Reads the integers and strings of a block. Raises HPACKDecodingError or IndexError where it breaks off."""
+
+    def __init__(self, data: bytes, encoded: list[EncodedRange]) -> None:
+        self.data = memoryview(data)
+        self.position = 0
+        self._encoded = encoded
+
+    def peek(self) -> int:
+        return self.data[self.position]
+
+    def integer(self, prefix_bits: int) -> int:
+        value, size = decode_integer(self.data[self.position :], prefix_bits)
+        self.position += size
+        return int(value)
+
+    def string(self) -> str:
+        is_huffman_coded = self.peek() & _HUFFMAN
+        length = self.integer(prefix_bits=7)
+        start = self.position
+        self.position += length
+        if self.position > len(self.data):
+            raise HPACKDecodingError("the string breaks off")
+        text = bytes(self.data[start : self.position])
+        if is_huffman_coded:
+            text = decode_huffman(text)
+            self._encoded.append(EncodedRange(start, self.position, text))
+        return to_text(text)
 
 
 class BlockReader:
     """For one direction. Entries count from the newest, so those seen are right even if older ones were missed."""
 
     def __init__(self) -> None:
-        self._table: deque[tuple[str, str]] = deque(maxlen=_MOST_ENTRIES)
+        self._dynamic_table: deque[tuple[str, str]] = deque(maxlen=_MOST_ENTRIES)
 
     def forget(self) -> None:
-        """Bytes were lost, which may have added entries."""
-        self._table.clear()
+        """Call this after lost bytes, which may have added entries."""
+        self._dynamic_table.clear()
 
     def read(self, data: bytes) -> Block:
-        block, at, size, whole = Block([], [], True), 0, 0, True
-        try:
-            while at < len(data):
-                header, at = self._field(memoryview(data), at, block)
-                if header:
-                    whole &= header[0] != UNKNOWN_NAME
-                    size += len(header[0]) + len(header[1]) + 32
-                    if header != (UNKNOWN_NAME, "") and size < _LONGEST_LIST:
-                        block.headers.append(header)
-        except (HPACKDecodingError, IndexError):
-            block.coded.append((at, len(data), None))
-            whole = False
-            self.forget()
-        return block._replace(whole=whole and size < _LONGEST_LIST)
+        block = Block()
+        cursor = _Cursor(data, block.encoded)
+        list_size = 0
+        while cursor.position < len(data):
+            field_start = cursor.position
+            try:
+                header = self._read_field(cursor)
+            except (HPACKDecodingError, IndexError):
+                block.encoded.append(EncodedRange(field_start, len(data), None))
+                block.is_complete = False
+                self.forget()
+                break
+            if header is None:
+                continue
+            name, value = header
+            list_size += len(name) + len(value) + _OVERHEAD_PER_HEADER
+            is_too_long = list_size >= _LONGEST_HEADER_LIST
+            if is_too_long or name == UNKNOWN_NAME:
+                block.is_complete = False
+            if not is_too_long and header != _UNKNOWN_ENTRY:
+                block.headers.append(header)
+        return block
 
-    def _field(self, data: memoryview, at: int, block: Block) -> tuple[tuple[str, str] | None, int]:
-        first = data[at]
-        index, used = decode_integer(data[at:], 7 if first & 0x80 else 6 if first & 0x40 else 5 if first & 0x20 else 4)
-        at += used
-        if first & 0x80:
-            return self._entry(index), at
-        if first & 0x60 == 0x20:  # a change of the table's size
-            return None, at
-        name, at = (self._entry(index)[0], at) if index else _string(data, at, block)
-        value, at = _string(data, at, block)
-        if first & 0x40:
-            self._table.appendleft((name, value))
-        return (name, value), at
+    def _read_field(self, cursor: _Cursor) -> tuple[str, str] | None:
+        """The next header. None for a change of the table's size."""
+        first_byte = cursor.peek()
+        if first_byte & _INDEXED:
+            return self._entry(cursor.integer(prefix_bits=7))
+        if first_byte & _LITERAL_WITH_INDEXING:
+            header = self._read_literal(cursor, prefix_bits=6)
+            self._dynamic_table.appendleft(header)
+            return header
+        if first_byte & _TABLE_SIZE_UPDATE:
+            cursor.integer(prefix_bits=5)
+            return None
+        return self._read_literal(cursor, prefix_bits=4)
+
+    def _read_literal(self, cursor: _Cursor, prefix_bits: int) -> tuple[str, str]:
+        name_index = cursor.integer(prefix_bits)
+        if name_index:
+            name, _ = self._entry(name_index)
+        else:
+            name = cursor.string()
+        return name, cursor.string()
 
     def _entry(self, index: int) -> tuple[str, str]:
-        if 0 < index <= len(_STATIC):
-            return _STATIC[index - 1]
-        index -= len(_STATIC) + 1
-        return self._table[index] if 0 <= index < len(self._table) else (UNKNOWN_NAME, "")
-
-
-def _string(data: memoryview, at: int, block: Block) -> tuple[str, int]:
-    length, used = decode_integer(data[at:], 7)
-    start, end = at + used, at + used + length
-    if end > len(data):
-        raise HPACKDecodingError("the string breaks off")
-    text = bytes(data[start:end])
-    if data[at] & 0x80:
-        text = decode_huffman(text)
-        block.coded.append((start, end, text))
-    return to_text(text), end
+        """Indexes count from 1, through the static table and then the dynamic one."""
+        if 0 < index <= len(_STATIC_TABLE):
+            return _STATIC_TABLE[index - 1]
+        position = index - len(_STATIC_TABLE) - 1
+        if 0 <= position < len(self._dynamic_table):
+            return self._dynamic_table[position]
+        return _UNKNOWN_ENTRY

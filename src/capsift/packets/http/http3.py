@@ -1,5 +1,6 @@
 """HTTP/3 (RFC 9114) from decrypted QUIC streams. pylsqpack decodes the headers, which tshark before 4.2 cannot."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,152 +10,210 @@ from capsift.model import Headers
 from capsift.packets.reassembly.connections import Connection
 from capsift.packets.reassembly.half_stream import HalfStream, Range
 
-from .transaction import Coded, RawMessage, Transaction
+from .transaction import EncodedText, RawMessage, Transaction
 
-_DATA, _HEADERS, _SETTINGS = 0, 1, 4
-_CONTROL_STREAM, _ENCODER_STREAM = 0, 2
-_TABLE_CAPACITY = 1
+_DATA_FRAME = 0
+_HEADERS_FRAME = 1
+_SETTINGS_FRAME = 4
+_MAX_TABLE_CAPACITY_SETTING = 1
+
+# The two lowest bits of a QUIC stream's id say who opened it, and whether it is unidirectional.
+_STREAM_ID_KINDS = 4
+_UNIDIRECTIONAL = 0b10
+# A unidirectional stream starts with a byte that gives its type.
+_CONTROL_STREAM = 0
+_ENCODER_STREAM = 2
+_AFTER_STREAM_TYPE = 1
+
 _LARGEST_TABLE = 1 << 24
-_MOST_BLOCKED = 1 << 12
-_UNREAD = "its headers could not be decoded: packets of the connection are missing"
+_MOST_BLOCKED_STREAMS = 1 << 12
 
 
 class _Frame(NamedTuple):
-    kind: int
-    start: int
+    type: int
     payload: Range
     missing: int
 
 
-class _Block(NamedTuple):
-    frame: int
-    stream: int
-    sent: RawMessage
+class _HeaderBlock(NamedTuple):
+    last_packet: int
+    """The number of the captured frame that completed it."""
+    message: RawMessage
     payload: Range
 
 
-def _varint(flow: HalfStream, position: int) -> tuple[int, int]:
-    """Its value and end. IndexError where it is cut off."""
-    size = 1 << (flow.data[position] >> 6)
-    if position + size > flow.unbroken_until(position):
+def transactions(connection: Connection) -> list[Transaction]:
+    """Empty if the connection carries another protocol than HTTP/3."""
+    controls = [_unidirectional_stream(connection, sender, _CONTROL_STREAM) for sender in (0, 1)]
+    if not any(_opens_with_settings(control) for control in controls):
+        return []
+    request_ids = [layer for layer in connection.layers if layer >= 0 and layer % _STREAM_ID_KINDS == 0]
+    requests = _read_side(connection, connection.client, request_ids, peer_control=controls[connection.server])
+    responses = _read_side(connection, connection.server, request_ids, peer_control=controls[connection.client])
+    found = []
+    for stream_id in request_ids:
+        if stream_id in requests or stream_id in responses:
+            found.append(
+                Transaction("HTTP/3", connection.client, requests.get(stream_id), responses.get(stream_id), stream_id)
+            )
+    return found
+
+
+def _unidirectional_stream(connection: Connection, sender: int, stream_type: int) -> HalfStream | None:
+    for stream_id in connection.layers:
+        if stream_id >= 0 and stream_id & _UNIDIRECTIONAL:
+            stream = connection.half_stream(stream_id, sender)
+            if stream.has_first_bytes and stream.starts_with(bytes([stream_type])):
+                return stream
+    return None
+
+
+def _opens_with_settings(control: HalfStream | None) -> bool:
+    return control is not None and control.starts_with(bytes([_SETTINGS_FRAME]), _AFTER_STREAM_TYPE)
+
+
+def _read_varint(stream: HalfStream, position: int) -> tuple[int, int]:
+    """Its value and its end. Raises IndexError if it is cut off. The two highest bits give its size."""
+    size = 1 << (stream.data[position] >> 6)
+    end = position + size
+    if end > stream.unbroken_until(position):
         raise IndexError
-    return int.from_bytes(flow.data[position : position + size]) & ((1 << (8 * size - 2)) - 1), position + size
+    value_mask = (1 << (8 * size - 2)) - 1
+    return int.from_bytes(stream.data[position:end]) & value_mask, end
 
 
-def _frames(flow: HalfStream, position: int = 0) -> Iterator[_Frame]:
+def _frames(stream: HalfStream, position: int = 0) -> Iterator[_Frame]:
+    """Frames, for as long as each one's header was captured where the last one ended."""
     offset = position
     with suppress(IndexError):
-        while flow.offset_of(position) == offset:
-            kind, after = _varint(flow, position)
-            length, after = _varint(flow, after)
-            end, missing = flow.advance(after, length)
-            yield _Frame(kind, position, (after, end), missing)
-            position, offset = end, offset + after - position + length
-
-
-def _one_way(connection: Connection, sender: int, kind: int) -> HalfStream | None:
-    flows = (connection.half_stream(layer, sender) for layer in connection.layers if layer >= 0 and layer & 2)
-    return next((flow for flow in flows if flow and flow.data[0] == kind and not flow.lost_within(0, 0)), None)
+        while stream.offset_of(position) == offset:
+            frame_type, length_start = _read_varint(stream, position)
+            length, payload_start = _read_varint(stream, length_start)
+            end, missing = stream.advance(payload_start, length)
+            yield _Frame(frame_type, (payload_start, end), missing)
+            offset += payload_start - position + length
+            position = end
 
 
 def _table_capacity(control: HalfStream | None) -> int:
     """What this side allows its peer's encoder. Header blocks count modulo a number that comes from it."""
-    settings = next(_frames(control, 1), None) if control else None
-    if control and settings and settings.kind == _SETTINGS:
-        at, end = settings.payload
-        with suppress(IndexError):
-            while at < end:
-                name, at = _varint(control, at)
-                value, at = _varint(control, at)
-                if name == _TABLE_CAPACITY:
-                    return min(value, _LARGEST_TABLE)
+    if not control:
+        return 0
+    settings = next(_frames(control, _AFTER_STREAM_TYPE), None)
+    if not settings or settings.type != _SETTINGS_FRAME:
+        return 0
+    position, end = settings.payload
+    with suppress(IndexError):
+        while position < end:
+            setting, position = _read_varint(control, position)
+            value, position = _read_varint(control, position)
+            if setting == _MAX_TABLE_CAPACITY_SETTING:
+                return min(value, _LARGEST_TABLE)
     return 0
 
 
-def transactions(connection: Connection) -> list[Transaction]:
-    controls = [_one_way(connection, sender, _CONTROL_STREAM) for sender in (0, 1)]
-    if not any(control and control.data[1:2] == bytes([_SETTINGS]) for control in controls):
-        return []
-    found = {
-        layer: Transaction("HTTP/3", 0, stream_id=layer) for layer in connection.layers if layer >= 0 and layer % 4 == 0
-    }
-    for sender in (0, 1):
-        blocks: list[_Block] = []
-        for layer, transaction in found.items():
-            sent = _sent(connection.half_stream(layer, sender), layer, blocks)
-            if sender:
-                transaction.response = sent
-            else:
-                transaction.request = sent
-        encoder = _one_way(connection, sender, _ENCODER_STREAM)
-        _decode(blocks, encoder, _table_capacity(controls[1 - sender]))
-    return [transaction for transaction in found.values() if transaction.sides]
+def _read_side(
+    connection: Connection, sender: int, stream_ids: list[int], peer_control: HalfStream | None
+) -> dict[int, RawMessage]:
+    """The messages that one side sent, by stream id."""
+    messages = {}
+    blocks = []
+    for stream_id in stream_ids:
+        stream = connection.half_stream(stream_id, sender)
+        if stream:
+            messages[stream_id] = RawMessage(stream, extents=[(0, len(stream))])
+            blocks += _read_frames(messages[stream_id])
+
+    encoder = _unidirectional_stream(connection, sender, _ENCODER_STREAM)
+    decoder = _QpackDecoder(encoder, _table_capacity(peer_control))
+    # The table changes with time, so blocks are decoded as they arrived, and then added in the order of their streams.
+    by_arrival = sorted(range(len(blocks)), key=lambda number: blocks[number].last_packet)
+    decoded = {number: decoder.decode(blocks[number]) for number in by_arrival}
+    for number, block in enumerate(blocks):
+        _add_headers(block, decoded[number], encoder)
+    return messages
 
 
-def _sent(flow: HalfStream, stream: int, blocks: list[_Block]) -> RawMessage | None:
-    if not flow:
-        return None
-    sent, end = RawMessage(flow, extents=[(0, len(flow))]), 0
-    for frame in _frames(flow):
-        end = frame.payload[1]
-        if frame.kind == _DATA:
-            sent.content.append(frame.payload)
-            sent.missing += frame.missing
-        elif frame.kind == _HEADERS and not frame.missing:
-            blocks.append(_Block(flow.piece_at(end - 1).frame, stream, sent, frame.payload))
-        elif frame.kind == _HEADERS:
-            sent.coded.append(Coded(flow, [frame.payload], None))
-    sent.finished = flow.closed and end == len(flow) and bool(sent.missing or not flow.gaps)
-    if end < len(flow):
-        sent.coded.append(Coded(flow, [(end, len(flow))], None))
-    return sent
+def _read_frames(message: RawMessage) -> list[_HeaderBlock]:
+    """Fill in the message's content. Returns its header blocks, which are still to be decoded."""
+    stream = message.stream
+    blocks = []
+    end = 0
+    for frame in _frames(stream):
+        _, end = frame.payload
+        if frame.type == _DATA_FRAME:
+            message.content.append(frame.payload)
+            message.missing += frame.missing
+        elif frame.type == _HEADERS_FRAME and frame.missing:
+            message.encoded.append(EncodedText(stream, [frame.payload], None))
+        elif frame.type == _HEADERS_FRAME:
+            blocks.append(_HeaderBlock(stream.piece_at(end - 1).frame, message, frame.payload))
+    if end < len(stream):
+        message.encoded.append(EncodedText(stream, [(end, len(stream))], None))
+    else:
+        lost_whole_frames = bool(stream.gaps) and not message.missing
+        message.finished = stream.closed and not lost_whole_frames
+    return blocks
 
 
-def _decode(blocks: list[_Block], encoder: HalfStream | None, capacity: int) -> None:
-    decoded = _Decoder(encoder, capacity).read(sorted(blocks, key=lambda block: block.frame))
-    for block in blocks:
-        sent, headers = block.sent, decoded.get((block.stream, block.payload))
-        text = None if headers is None else "\n".join(map(": ".join, headers)).encode()
-        sent.coded.append(Coded(sent.flow, [block.payload], text))
-        if encoder:
-            # Which of the table's entries a block uses is not known, so each stands for the whole table.
-            sent.coded.append(Coded(encoder, [(1, len(encoder))], text))
-        if headers is None:
-            sent.parse_error = _UNREAD
-        elif (sent.content and block.payload[0] > sent.content[0][0]) or (sent.headers and (sent.status or 200) >= 200):
-            sent.trailers += headers
-        else:
-            sent.headers = headers
+def _add_headers(block: _HeaderBlock, headers: Headers | None, encoder: HalfStream | None) -> None:
+    message = block.message
+    text = None
+    if headers is not None:
+        text = "\n".join(f"{name}: {value}" for name, value in headers).encode()
+    message.encoded.append(EncodedText(message.stream, [block.payload], text))
+    if encoder:
+        # Which of the table's entries a block uses is not known, so each stands for the whole table.
+        message.encoded.append(EncodedText(encoder, [(_AFTER_STREAM_TYPE, len(encoder))], text))
+
+    follows_body = bool(message.content) and block.payload > message.content[0]
+    if headers is None:
+        message.parse_error = "its headers could not be decoded: packets of the connection are missing"
+    elif follows_body or message.has_final_head:
+        message.trailers += headers
+    else:
+        message.headers = headers
 
 
-class _Decoder:
+class _TableUpdate(NamedTuple):
+    packet: int
+    data: bytes
+
+
+class _QpackDecoder:
     """Feeds the table's updates only as far as each block needs, so that no entry is evicted before its use."""
 
     def __init__(self, encoder: HalfStream | None, capacity: int) -> None:
         import pylsqpack
 
-        self._qpack = pylsqpack.Decoder(capacity, _MOST_BLOCKED)
-        parts = encoder.parts([(1, encoder.unbroken_until(0))]) if encoder else ()
-        self._updates = [(part.frame, encoder.data[part.start : part.end]) for part in parts if encoder][::-1]
+        self._qpack = pylsqpack.Decoder(capacity, _MOST_BLOCKED_STREAMS)
+        self._next_key = 0
+        self._updates: deque[_TableUpdate] = deque()
+        if encoder:
+            for part in encoder.parts([(_AFTER_STREAM_TYPE, encoder.unbroken_until(0))]):
+                self._updates.append(_TableUpdate(part.frame, encoder.data[part.start : part.end]))
 
-    def read(self, blocks: list[_Block]) -> dict[tuple[int, Range], Headers]:
-        decoded = {}
-        for number, block in enumerate(blocks):
-            # pylsqpack's errors are ValueErrors. A stream id is only its key for a block, so each gets its own.
-            with suppress(ValueError):
-                while self._updates and self._updates[-1][0] < block.frame:
-                    self._qpack.feed_encoder(self._updates.pop()[1])
-                pairs = self._block(number * 4, block.sent.flow.read([block.payload]))
-                decoded[block.stream, block.payload] = [(to_text(k), to_text(v)) for k, v in pairs]
-        return decoded
+    def decode(self, block: _HeaderBlock) -> Headers | None:
+        """None if it cannot be decoded."""
+        # To pylsqpack a stream id is only the key of a block, so each block gets its own.
+        key = self._next_key
+        self._next_key += _STREAM_ID_KINDS
+        try:
+            while self._updates and self._updates[0].packet < block.last_packet:
+                self._qpack.feed_encoder(self._updates.popleft().data)
+            pairs = self._feed_block(key, block.message.stream.read([block.payload]))
+        except ValueError:  # all of pylsqpack's errors are
+            return None
+        return [(to_text(name), to_text(value)) for name, value in pairs]
 
-    def _block(self, key: int, data: bytes) -> list[tuple[bytes, bytes]]:
+    def _feed_block(self, key: int, data: bytes) -> list[tuple[bytes, bytes]]:
         import pylsqpack
 
         try:
             return self._qpack.feed_header(key, data)[1]
         except pylsqpack.StreamBlocked:
             while self._updates:
-                if key in self._qpack.feed_encoder(self._updates.pop()[1]):
+                unblocked = self._qpack.feed_encoder(self._updates.popleft().data)
+                if key in unblocked:
                     return self._qpack.resume_header(key)[1]
             raise

@@ -1,26 +1,28 @@
-"""A request and its response as they lie in a connection's flows, whatever the HTTP version."""
+"""A request and its response as they lie in a connection's half streams, whatever the HTTP version."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from capsift.model import Headers
+from capsift.model import Headers, Side
 from capsift.packets.reassembly.half_stream import HalfStream, Piece, Range
 
+SWITCHING_PROTOCOLS = 101
 
-class Coded(NamedTuple):
-    """Bytes that spell some text in a way that no search can read, such as a Huffman code."""
 
-    flow: HalfStream
+class EncodedText(NamedTuple):
+    """Bytes that encode some text in a way that no search can read, such as a Huffman code."""
+
+    stream: HalfStream
     ranges: list[Range]
     text: bytes | None
-    """None where they could not be decoded."""
+    """None if they could not be decoded."""
 
 
-@dataclass
+@dataclass(slots=True)
 class RawMessage:
-    """One side of a transaction."""
+    """A request or a response. Its ranges are positions in `stream`."""
 
-    flow: HalfStream
+    stream: HalfStream
     headers: Headers = field(default_factory=list)
     """The start line is among them as pseudo-headers."""
     trailers: Headers = field(default_factory=list)
@@ -28,32 +30,44 @@ class RawMessage:
     """All its bytes, framing included."""
     content: list[Range] = field(default_factory=list)
     """The body as sent, still compressed; after a WebSocket handshake, the frames."""
-    coded: list[Coded] = field(default_factory=list)
+    encoded: list[EncodedText] = field(default_factory=list)
     finished: bool = False
+    """Its end was seen."""
     missing: int = 0
     """Bytes of the body that are known to be lost."""
     parse_error: str = ""
 
     def header(self, name: str) -> str:
-        return next((value for key, value in self.headers if key.lower() == name), "")
+        """The first value of the header with this lower-case name, or an empty string."""
+        size = len(name)
+        for key, value in self.headers:
+            if len(key) == size and key.lower() == name:
+                return value
+        return ""
 
     @property
     def status(self) -> int | None:
         code = self.header(":status")
-        return int(code) if len(code) == 3 and code.isascii() and code.isdecimal() else None
+        if len(code) == 3 and code.isascii() and code.isdecimal():
+            return int(code)
+        return None
 
-    def add_block(self, headers: Headers) -> None:
-        """The first block that is no interim response is the head; later ones are trailers."""
-        if (self.headers and (self.status or 200) >= 200) or self.content:
-            self.trailers += headers
-        else:
-            self.headers = headers
+    @property
+    def is_interim(self) -> bool:
+        """Whether it is a 1xx response."""
+        status = self.status
+        return status is not None and 0 < status < 200
+
+    @property
+    def has_final_head(self) -> bool:
+        return bool(self.headers) and not self.is_interim
 
     def parts(self) -> list[Piece]:
-        return list(self.flow.parts(self.extents))
+        """Its bytes, divided among the frames that carried them."""
+        return list(self.stream.parts(self.extents))
 
 
-@dataclass
+@dataclass(slots=True)
 class Transaction:
     version: str
     client: int
@@ -63,15 +77,37 @@ class Transaction:
     stream_id: int | None = None
     error: str = ""
     response_lost: bool = False
+    """It has no response, and bytes were lost where that would be."""
     pushed: bool = False
 
     @property
-    def sides(self) -> list[RawMessage]:
-        return [sent for sent in (self.request, self.response) if sent]
+    def server(self) -> int:
+        return 1 - self.client
+
+    def message(self, side: Side) -> RawMessage | None:
+        if side == "request":
+            return self.request
+        return self.response
+
+    def messages(self) -> list[tuple[Side, RawMessage]]:
+        """The request and the response, as far as they were captured."""
+        found: list[tuple[Side, RawMessage]] = []
+        if self.request:
+            found.append(("request", self.request))
+        if self.response:
+            found.append(("response", self.response))
+        return found
 
     @property
     def is_websocket(self) -> bool:
-        if self.response and self.response.status == 101:
+        """Whether the server accepted a WebSocket: by an upgrade, or by an extended CONNECT (RFC 8441)."""
+        if not self.response:
+            return False
+        status = self.response.status
+        if status == SWITCHING_PROTOCOLS:
             return "websocket" in self.response.header("upgrade").lower()
-        is_accepted = bool(self.response and self.response.status == 200)
-        return is_accepted and self.request is not None and self.request.header(":protocol") == "websocket"
+        return status == 200 and self.request is not None and self.request.header(":protocol") == "websocket"
+
+
+def opens_tunnel(method: str, status: int | None) -> bool:
+    return method == "CONNECT" and status is not None and 200 <= status < 300

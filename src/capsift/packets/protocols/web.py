@@ -13,7 +13,7 @@ from capsift.model import SIDES, Exchange, Message
 from capsift.packets.http import exchanges
 from capsift.packets.index.database import parquet
 from capsift.packets.index.shard_planner import LOOSE_BODIES
-from capsift.packets.reassembly import batches
+from capsift.packets.reassembly import recorder
 
 from .protocol import Protocol, Traffic
 
@@ -72,7 +72,7 @@ def _load_http(traffic: Traffic) -> None:
         return
 
     def build(draft: Path) -> None:
-        with closing(batches.in_memory(index, batches.batches(index, _DOUBTFUL))) as connections:
+        with closing(recorder.record_some(index, _DOUBTFUL)) as connections:
             framed = (exchanges.exchanges(connection, index.settings.max_body_bytes) for connection in connections)
             index.db.put("framed", _HTTP_COLUMNS, map(_http_row, chain.from_iterable(framed)))
         index.db.save("FROM framed", draft / "http.parquet")

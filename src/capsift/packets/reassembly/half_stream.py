@@ -1,18 +1,24 @@
 """What one side of a connection sent, in order, with the frames that carried it and the bytes that were lost.
 
-A *position* counts the captured bytes in `Flow.data`. An *offset* is a sequence number, so it counts lost bytes too.
+A *position* counts the captured bytes in `HalfStream.data`. An *offset* is a sequence number, so it counts lost bytes
+too.
 """
 
 import mmap
 import tempfile
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
-FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
+FIN = 0x01
+SYN = 0x02
+RST = 0x04
+ACK = 0x10
 _MOST_IN_MEMORY = 16 << 20
 
 Range = tuple[int, int]
+"""The first position, and the one after the last."""
 
 
 class Segment(NamedTuple):
@@ -23,7 +29,7 @@ class Segment(NamedTuple):
     flags: int = 0
     ack: int | None = None
     size: int = 0
-    """The length on the wire, where the snapshot length kept less."""
+    """The length on the wire, which is more than that of `data` if the snapshot length cut the packet."""
 
 
 class Piece(NamedTuple):
@@ -37,9 +43,16 @@ class Piece(NamedTuple):
 
 
 class Gap(NamedTuple):
+    """Lost bytes, which lay just before the byte at `position`."""
+
     position: int
     size: int
     lost_so_far: int
+    """This gap's bytes and those of all before it."""
+
+
+_GAP_POSITION = attrgetter("position")
+_PIECE_END = attrgetter("end")
 
 
 class HalfStream:
@@ -50,11 +63,71 @@ class HalfStream:
         """Retransmissions that brought nothing new."""
         self.gaps: list[Gap] = []
         self.has_start = origin is not None
+        """Whether the offset of the first byte is known."""
         self.opening: Segment | None = None
+        """The SYN."""
         self.closing: Segment | None = None
+        """The FIN."""
         self.reset = False
-        self._origin, self._size, self._lost = origin, 0, 0
+        self._origin = origin or 0
+        self._has_origin = origin is not None
+        self._size = 0
+        self._lost = 0
         self.data = _joined(self._new_bytes(segments))
+
+    def _new_bytes(self, segments: Iterable[Segment]) -> Iterator[bytes]:
+        """Note each segment, and yield what it adds to the stream."""
+        furthest = None
+        for segment in segments:
+            if segment.flags & (SYN | FIN | RST):
+                self._note_flags(segment)
+            length = max(segment.size, len(segment.data))
+            if segment.flags & RST or not (length or segment.flags & FIN):
+                continue
+            if not self._has_origin:
+                self._origin = segment.offset
+                self._has_origin = True
+            if furthest is None or segment.offset + length > furthest:
+                furthest = segment.offset + length
+            if segment.data:
+                yield self._place(segment)
+        if furthest is not None:
+            self._skip_to(furthest)
+
+    def _note_flags(self, segment: Segment) -> None:
+        if segment.flags & SYN and not self.opening and not self._size:
+            self.opening = segment
+            self.has_start = True
+            self._origin = segment.offset
+            self._has_origin = True
+        if segment.flags & FIN and not self.closing:
+            self.closing = segment
+        if segment.flags & RST:
+            self.reset = True
+
+    def _skip_to(self, offset: int) -> int:
+        """Note a gap if the offset lies beyond the end so far. Returns how far it lies before that end, if it does."""
+        ahead = offset - (self._origin + self._size + self._lost)
+        if ahead <= 0:
+            return -ahead
+        self._lost += ahead
+        self.gaps.append(Gap(self._size, ahead, self._lost))
+        return 0
+
+    def _place(self, segment: Segment) -> bytes:
+        overlap = self._skip_to(segment.offset)
+        start = self._size - overlap
+        end = start + len(segment.data)
+        if start < 0:  # it begins before the first captured byte, as a keep-alive does
+            start = 0
+            end = max(end, 0)
+        piece = Piece(start, end, segment.frame, segment.time, segment.ack)
+        if end > self._size:
+            self.pieces.append(piece)
+            self._size = end
+        else:
+            self.repeats.append(piece)
+        return segment.data[overlap:]
 
     def __len__(self) -> int:
         return self._size
@@ -63,113 +136,102 @@ class HalfStream:
     def closed(self) -> bool:
         return self.closing is not None
 
-    def _new_bytes(self, segments: Iterable[Segment]) -> Iterator[bytes]:
-        furthest = None
-        for segment in segments:
-            self._note_flags(segment)
-            if segment.flags & RST or not (segment.data or segment.size or segment.flags & FIN):
-                continue
-            if self._origin is None:
-                self._origin = segment.offset
-            reach = segment.offset + max(segment.size, len(segment.data))
-            furthest = reach if furthest is None else max(furthest, reach)
-            if segment.data:
-                yield self._place(segment)
-        if furthest is not None:
-            self._lose_until(furthest)
+    @property
+    def has_first_bytes(self) -> bool:
+        """Whether `data` is known to begin with the first byte that was sent."""
+        return self.has_start and not self.lost_within(0, 0)
 
-    def _note_flags(self, segment: Segment) -> None:
-        if segment.flags & SYN and not self.opening and not self._size:
-            self.opening, self._origin, self.has_start = segment, segment.offset, True
-        if segment.flags & FIN and not self.closing:
-            self.closing = segment
-        self.reset |= bool(segment.flags & RST)
-
-    def _lose_until(self, offset: int) -> int:
-        """Returns how far the offset lies before the end of what is known."""
-        ahead = offset - ((self._origin or 0) + self._size + self._lost)
-        if ahead > 0:
-            self._lost += ahead
-            self.gaps.append(Gap(self._size, ahead, self._lost))
-        return max(-ahead, 0)
-
-    def _place(self, segment: Segment) -> bytes:
-        overlap = self._lose_until(segment.offset)
-        start = self._size - overlap
-        piece = Piece(max(start, 0), max(start + len(segment.data), 0), segment.frame, segment.time, segment.ack)
-        (self.pieces if piece.end > self._size else self.repeats).append(piece)
-        self._size = max(self._size, piece.end)
-        return segment.data[overlap:]
+    def starts_with(self, prefix: bytes, position: int = 0) -> bool:
+        return self.data[position : position + len(prefix)] == prefix
 
     def offset_of(self, position: int) -> int:
-        return (self._origin or 0) + position + self._lost_before(bisect_right(self.gaps, position, key=_position))
+        if not self.gaps:
+            return self._origin + position
+        gaps_before = bisect_right(self.gaps, position, key=_GAP_POSITION)
+        return self._origin + position + self._lost_in_first(gaps_before)
 
-    def _lost_before(self, gap_number: int) -> int:
-        return self.gaps[gap_number - 1].lost_so_far if gap_number else 0
+    def _lost_in_first(self, gap_count: int) -> int:
+        if gap_count == 0:
+            return 0
+        return self.gaps[gap_count - 1].lost_so_far
 
     def lost_within(self, start: int, end: int) -> int:
-        """Lost bytes that lay at these positions, both edges included."""
-        first, last = bisect_left(self.gaps, start, key=_position), bisect_right(self.gaps, end, key=_position)
-        return self._lost_before(last) - self._lost_before(first) if last > first else 0
+        """How many lost bytes lay at these positions, both edges included."""
+        if not self.gaps:
+            return 0
+        gaps_before = bisect_left(self.gaps, start, key=_GAP_POSITION)
+        gaps_through = bisect_right(self.gaps, end, key=_GAP_POSITION)
+        return max(self._lost_in_first(gaps_through) - self._lost_in_first(gaps_before), 0)
 
     def unbroken_until(self, position: int) -> int:
-        """Where the first gap after the byte at this position lies, or the end."""
-        following = bisect_right(self.gaps, position, key=_position)
-        return self.gaps[following].position if following < len(self.gaps) else self._size
+        """The position of the first gap after the byte at this position, or else the end."""
+        if not self.gaps or position >= self.gaps[-1].position:
+            return self._size
+        return self.gaps[bisect_right(self.gaps, position, key=_GAP_POSITION)].position
 
     def advance(self, position: int, length: int) -> tuple[int, int]:
         """Where `length` bytes that follow the byte before `position` end, and how many of them were not captured."""
-        start, left = position, length
-        for number in range(bisect_left(self.gaps, position, key=_position), len(self.gaps)):
+        start = position
+        remaining = length
+        for number in range(bisect_left(self.gaps, position, key=_GAP_POSITION), len(self.gaps)):
             gap = self.gaps[number]
-            if gap.position - position >= left:
+            before_gap = gap.position - position
+            if before_gap >= remaining:
                 break
-            left -= min(gap.position - position + gap.size, left)
+            remaining = max(remaining - before_gap - gap.size, 0)
             position = gap.position
-        end = min(position + left, self._size)
+        end = min(position + remaining, self._size)
         return end, length - (end - start)
 
     def piece_at(self, position: int) -> Piece:
-        return self.pieces[min(bisect_right(self.pieces, position, key=_end), len(self.pieces) - 1)]
+        """The piece that first brought the byte at this position. Past the end, it is the last piece."""
+        number = bisect_right(self.pieces, position, key=_PIECE_END)
+        return self.pieces[min(number, len(self.pieces) - 1)]
+
+    def starts_a_piece(self, position: int) -> bool:
+        return self.piece_at(position).start == position
 
     def parts(self, ranges: Iterable[Range]) -> Iterator[Piece]:
         """The ranges, divided among the frames that first brought them."""
         for start, end in ranges:
-            number = bisect_right(self.pieces, start, key=_end)
+            number = bisect_right(self.pieces, start, key=_PIECE_END)
             while start < end and number < len(self.pieces):
-                _, piece_end, frame, time, ack = self.pieces[number]
-                yield Piece(start, min(piece_end, end), frame, time, ack)
-                start, number = piece_end, number + 1
+                piece = self.pieces[number]
+                yield Piece(start, min(piece.end, end), piece.frame, piece.time, piece.ack)
+                start = piece.end
+                number += 1
 
     def read(self, ranges: Iterable[Range], most: int | None = None) -> bytes:
-        chunks, room = [], self._size if most is None else most
+        """The bytes in the ranges, joined, and no more than `most` of them."""
+        room = self._size if most is None else most
+        chunks = []
         for start, end in ranges:
-            chunks.append(self.data[start : min(end, start + room)])
-            room -= len(chunks[-1])
+            chunk = self.data[start : min(end, start + room)]
+            chunks.append(chunk)
+            room -= len(chunk)
         return b"".join(chunks)
 
 
+HalfStreams = tuple[HalfStream, HalfStream]
+"""Both directions of a connection, by sender."""
+
+
 def within(ranges: list[Range], start: int, end: int) -> list[Range]:
-    """The positions of `[start:end]` of the bytes that these ranges make when joined."""
+    """Where `joined[start:end]` lies, if `joined` is the bytes of these ranges put together."""
     found = []
     for first, last in ranges:
-        if start < last - first and end > 0:
+        size = last - first
+        if start < size and end > 0:
             found.append((first + max(start, 0), min(first + end, last)))
-        start, end = start - (last - first), end - (last - first)
+        start -= size
+        end -= size
     return found
-
-
-def _position(gap: Gap) -> int:
-    return gap.position
-
-
-def _end(piece: Piece) -> int:
-    return piece.end
 
 
 def _joined(chunks: Iterator[bytes]) -> bytes | mmap.mmap:
     """A long download is mapped from a nameless file, so that it takes no memory of its own."""
-    held, size = [], 0
+    held = []
+    size = 0
     for chunk in chunks:
         held.append(chunk)
         size += len(chunk)

@@ -1,162 +1,220 @@
-"""Which bytes of a connection are secret.
+"""Locates the bytes of a connection that are secret.
 
-The redactor finds a secret only where its bytes stand together. On the wire they may be parted by segments, chunks or
+The redactor finds a secret only where its bytes stand together. On the wire they may be split by segments, chunks or
 frames, typed one by one, compressed, Huffman-coded or XORed. The framers say where such things lie; each is decoded and
 put to the redactor when some of its bytes are about to be shown. What cannot be decoded is hidden unread.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache, cached_property, partial
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from typing import NamedTuple
 
 from capsift.content.decoders import readable_form
 from capsift.content.field import Content
 from capsift.model import Side
-from capsift.packets.http import exchanges, framers
-from capsift.packets.http.transaction import RawMessage, Transaction
+from capsift.packets.http import framers
+from capsift.packets.http.bodies import body_of, codings_of
+from capsift.packets.http.transaction import EncodedText, RawMessage, Transaction
+from capsift.packets.http.websocket_chunks import WebSocketChunk, websocket_chunks
 from capsift.packets.reassembly.connections import Connection
 from capsift.packets.reassembly.half_stream import HalfStream, Range, within
 from capsift.redaction.finder import Span
 from capsift.redaction.redactor import Redactor
+from capsift.settings import MB
 
-_LARGEST_CHECKED = 4 << 20
-UNREAD = ""
+from .masked_bytes import MaskedBytes
+
+_LARGEST_CHECKED = 4 * MB
+_LARGEST_WEBSOCKET_MESSAGE = 256 * MB
+NO_VALUE = ""
 """The value of a span that is hidden without standing for one secret."""
 
 LoginFinder = Callable[[Connection], Iterable[tuple[HalfStream, list[Range], str]]]
 """Gives, for each login in a connection, the byte ranges that carry its secret, and that secret."""
 
 
-class _Passage(NamedTuple):
+class _Region(NamedTuple):
+    """Bytes of a half stream that a plain search cannot judge."""
+
     start: int
     end: int
     spans: Callable[[int, int], list[Span]]
-    """What to hide of it, at least between two positions."""
+    """Gives what to hide of it, at least between two positions."""
 
 
-def spans_near(redactor: Redactor, read: Callable[[int, int], bytes], start: int, end: int) -> list[Span]:
-    """The redactor's spans for part of some long data, judged with its surroundings in view."""
-    reach = 2048 + 6 * max(known.longest for known in redactor.finder.known)
-    first = max(start - reach, 0)
-    found = redactor.spans(read(first, end + reach))
-    return [Span(span.start + first, span.end + first, span.value) for span in found]
+class _Message(NamedTuple):
+    """An HTTP or WebSocket message whose content is hidden altogether if it holds an encoded secret."""
+
+    extents: list[Range]
+    is_hidden: Callable[[], bool]
 
 
 class ConnectionRedaction:
     def __init__(self, connection: Connection, redactor: Redactor, find_logins: LoginFinder) -> None:
-        self.connection, self.redactor = connection, redactor
-        self._passages: defaultdict[HalfStream, list[_Passage]] = defaultdict(list)
-        self._messages: defaultdict[HalfStream, list[tuple[list[Range], Callable[[], bool]]]] = defaultdict(list)
-        self._judged: dict[tuple[HalfStream, int, int], list[Span]] = {}
-        if not redactor.reveal:
-            self._add_logins(find_logins)
-            for _, transaction in framers.transactions(connection):
-                self._add_turn(transaction)
+        self.connection = connection
+        self.redactor = redactor
+        self._regions: defaultdict[HalfStream, list[_Region]] = defaultdict(list)
+        self._messages: defaultdict[HalfStream, list[_Message]] = defaultdict(list)
+        self._known_spans: dict[tuple[HalfStream, int, int], list[Span]] = {}
+        if redactor.reveal:
+            return
+        for stream, ranges, secret in find_logins(connection):
+            self._add_login(stream, ranges, secret)
+        for _, transaction in framers.transactions(connection):
+            self._add_transaction(transaction)
 
-    def spans(self, flow: HalfStream, start: int, end: int) -> list[Span]:
+    def masked(self, stream: HalfStream, start: int, end: int) -> MaskedBytes:
+        return MaskedBytes.from_spans(stream.data[start:end], self.spans(stream, start, end), start)
+
+    def spans(self, stream: HalfStream, start: int, end: int) -> list[Span]:
         """What to hide between these positions, clipped to them, in order and without overlaps."""
         # A frame's payload is asked for again with each field that holds it.
-        if (flow, start, end) not in self._judged:
-            self._judged[flow, start, end] = self._find_spans(flow, start, end)
-        return self._judged[flow, start, end]
+        if (stream, start, end) not in self._known_spans:
+            self._known_spans[stream, start, end] = self._find_spans(stream, start, end)
+        return self._known_spans[stream, start, end]
 
-    def _find_spans(self, flow: HalfStream, start: int, end: int) -> list[Span]:
-        found = spans_near(self.redactor, lambda first, last: flow.data[first:last], start, end)
-        for passage in self._passages[flow]:
-            if passage.start < end and passage.end > start:
-                found += passage.spans(start, end)
-        merged, covered = [], start
-        for span in sorted(found, key=lambda span: (span.start, -span.end)):
-            if (first := max(span.start, covered)) < (last := min(span.end, end)):
-                merged.append(Span(first, last, span.value))
-                covered = last
-        return merged
+    def _find_spans(self, stream: HalfStream, start: int, end: int) -> list[Span]:
+        found = self.redactor.spans_near(lambda first, last: stream.data[first:last], start, end)
+        for region in self._regions[stream]:
+            if region.start < end and region.end > start:
+                found += region.spans(start, end)
+        return _clipped(found, start, end)
 
-    def hides_a_whole_message(self, flow: HalfStream, start: int, end: int) -> bool:
-        """A body or WebSocket message that has bytes here is hidden altogether."""
-        return any(
-            is_hidden() for ranges, is_hidden in self._messages[flow] if any(a < end and b > start for a, b in ranges)
-        )
+    def hides_a_whole_message(self, stream: HalfStream, start: int, end: int) -> bool:
+        """Whether a body or WebSocket message that has bytes between these positions is hidden altogether."""
+        for message in self._messages[stream]:
+            overlaps = any(first < end and last > start for first, last in message.extents)
+            if overlaps and message.is_hidden():
+                return True
+        return False
 
-    def _add(self, flow: HalfStream, ranges: list[Range], spans: Callable[[int, int], list[Span]]) -> None:
+    def _add_region(self, stream: HalfStream, ranges: list[Range], spans: Callable[[int, int], list[Span]]) -> None:
         if ranges:
-            self._passages[flow].append(_Passage(ranges[0][0], ranges[-1][1], spans))
+            self._regions[stream].append(_Region(ranges[0][0], ranges[-1][1], spans))
 
-    def _add_whole(self, flow: HalfStream, ranges: list[Range], value: Callable[[], str | None]) -> None:
-        """Hidden altogether unless `value` is None."""
+    def _add_all_or_nothing(self, stream: HalfStream, ranges: list[Range], secret: Callable[[], str | None]) -> None:
+        """All the ranges are hidden, unless `secret` returns None."""
 
         def spans(_start: int, _end: int) -> list[Span]:
-            return [] if (found := value()) is None else [Span(start, end, found) for start, end in ranges]
+            value = secret()
+            if value is None:
+                return []
+            return [Span(start, end, value) for start, end in ranges]
 
-        self._add(flow, ranges, spans)
+        self._add_region(stream, ranges, spans)
+
+    def _add_login(self, stream: HalfStream, ranges: list[Range], secret: str) -> None:
+        self._add_all_or_nothing(stream, ranges, lambda: secret)
 
     def _add_message(
-        self, flow: HalfStream, ranges: list[Range], extents: list[Range], test: Callable[[], bool]
+        self, stream: HalfStream, content: list[Range], extents: list[Range], must_hide: Callable[[], bool]
     ) -> None:
-        is_hidden = cache(test)
-        self._add_whole(flow, ranges, lambda: UNREAD if is_hidden() else None)
-        self._messages[flow].append((extents, is_hidden))
+        is_hidden = cache(must_hide)
+        self._add_all_or_nothing(stream, content, lambda: NO_VALUE if is_hidden() else None)
+        self._messages[stream].append(_Message(extents, is_hidden))
 
-    def _add_logins(self, find_logins: LoginFinder) -> None:
-        for half_stream, ranges, secret in find_logins(self.connection):
-            self._add_whole(half_stream, ranges, partial(str, secret))
+    def _add_transaction(self, transaction: Transaction) -> None:
+        for side, message in transaction.messages():
+            for encoded in message.encoded:
+                self._add_all_or_nothing(encoded.stream, encoded.ranges, partial(_secret_in, self.redactor, encoded))
+            if not message.content:
+                continue
+            if transaction.is_websocket:
+                self._add_websocket(transaction, side, message.stream)
+            else:
+                self._add_body(message)
 
-    def _add_turn(self, transaction: Transaction) -> None:
-        for sent in transaction.sides:
-            for flow, ranges, text in sent.coded:
-                self._add_whole(flow, ranges, partial(self._secret_in, text))
-            if sent.content and not transaction.is_websocket:
-                self._add_body(sent)
-            elif sent.content:
-                side: Side = "request" if sent is transaction.request else "response"
-                for said in exchanges.websocket_messages(transaction, side, _LARGEST_CHECKED * 64):
-                    self._add_message(sent.flow, said.ranges, said.ranges, partial(self._veils, sent.flow, said))
+    def _add_websocket(self, transaction: Transaction, side: Side, stream: HalfStream) -> None:
+        for chunk in websocket_chunks(transaction, side, _LARGEST_WEBSOCKET_MESSAGE):
+            must_hide = partial(_must_hide_chunk, self.redactor, stream, chunk)
+            self._add_message(stream, chunk.ranges, chunk.ranges, must_hide)
 
-    def _secret_in(self, text: bytes | None) -> str | None:
-        if text is None:
-            return UNREAD
-        found = self.redactor.spans(text)
-        return None if not found else found[0].value if len(found) == 1 else UNREAD
+    def _add_body(self, message: RawMessage) -> None:
+        must_hide = partial(_must_hide_body, self.redactor, message)
+        self._add_message(message.stream, message.content, message.extents, must_hide)
+        if len(message.content) > 1:
+            self._add_region(message.stream, message.content, partial(_spans_across_chunks, self.redactor, message))
 
-    def _veils(self, flow: HalfStream, said: exchanges.WebSocketChunk) -> bool:
-        if said.messages is None or sum(len(message.data) for message in said.messages) > _LARGEST_CHECKED:
+
+def _clipped(spans: list[Span], start: int, end: int) -> list[Span]:
+    """The parts of the spans between the positions, in order. Of two that overlap, the earlier or longer one wins."""
+    clipped = []
+    covered = start
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        first = max(span.start, covered)
+        last = min(span.end, end)
+        if first < last:
+            clipped.append(Span(first, last, span.value))
+            covered = last
+    return clipped
+
+
+def _secret_in(redactor: Redactor, encoded: EncodedText) -> str | None:
+    """The one secret in the text, None if it has none, and NO_VALUE if it has several or could not be decoded."""
+    if encoded.text is None:
+        return NO_VALUE
+    found = redactor.spans(encoded.text)
+    if not found:
+        return None
+    if len(found) > 1:
+        return NO_VALUE
+    return found[0].value
+
+
+def _must_hide_chunk(redactor: Redactor, stream: HalfStream, chunk: WebSocketChunk) -> bool:
+    """Whether a message may hold a secret, and is compressed, XORed or split on the wire."""
+    if chunk.messages is None:
+        return True
+    if sum(len(message.data) for message in chunk.messages) > _LARGEST_CHECKED:
+        return True
+    start = chunk.ranges[0][0]
+    end = chunk.ranges[-1][1]
+    for message in chunk.messages:
+        if redactor.spans(message.data) and stream.data.find(message.data, start, end) < 0:
             return True
-        holders = [message.data for message in said.messages if self.redactor.spans(message.data)]
-        return any(flow.data.find(data, said.ranges[0][0], said.ranges[-1][1]) < 0 for data in holders)
-
-    def _add_body(self, sent: RawMessage) -> None:
-        body = _Body(sent, self.redactor)
-        self._add_message(sent.flow, sent.content, sent.extents, body.hides_secret)
-        if len(sent.content) > 1:
-            self._add(sent.flow, sent.content, lambda start, end: list(body.spans(start, end)))
+    return False
 
 
-class _Body:
-    def __init__(self, sent: RawMessage, redactor: Redactor) -> None:
-        self._sent, self._redactor = sent, redactor
+def _must_hide_body(redactor: Redactor, message: RawMessage) -> bool:
+    """Whether the body may hold a secret that a search of its bytes on the wire would miss."""
+    claims_compression = bool(codings_of(message))
+    grpc_encoding = message.header("grpc-encoding")
+    if sum(end - start for start, end in message.content) > _LARGEST_CHECKED:
+        return claims_compression or grpc_encoding not in ("", "identity")
 
-    @cached_property
-    def _size(self) -> int:
-        return sum(end - start for start, end in self._sent.content)
+    body = body_of(message, _LARGEST_CHECKED)
+    if body.undecodable:
+        return True
+    is_compressed = claims_compression and body.data != message.stream.read(message.content)
+    if is_compressed and (not body.complete or redactor.spans(body.data)):
+        return True
 
-    def hides_secret(self) -> bool:
-        """It holds a secret that its bytes do not spell, or may."""
-        sent, redactor = self._sent, self._redactor
-        is_packed = bool(exchanges.codings_of(sent))
-        if self._size > _LARGEST_CHECKED:
-            return is_packed or sent.header("grpc-encoding") not in ("", "identity")
-        body = exchanges.body_of(sent, _LARGEST_CHECKED)
-        is_packed = is_packed and body.data != sent.flow.read(sent.content)
-        if body.undecodable or (is_packed and (not body.complete or redactor.spans(body.data))):
-            return True
-        readable = readable_form(Content(body.data, sent.header("content-type"), "", sent.header("grpc-encoding")))
-        held = {span.value for span in redactor.spans(readable, by_entropy=False)} if readable else set()
-        return bool(held and held - {span.value for span in redactor.spans(body.data, by_entropy=False)})
+    readable = readable_form(Content(body.data, message.header("content-type"), "", grpc_encoding))
+    if not readable:
+        return False
+    decoded_secrets = _secrets_in(redactor, readable)
+    return bool(decoded_secrets) and not decoded_secrets <= _secrets_in(redactor, body.data)
 
-    def spans(self, start: int, end: int) -> Iterator[Span]:
-        """Secrets that run from one chunk into the next."""
-        flow, ranges = self._sent.flow, self._sent.content
-        first, last = (sum(max(min(b, at) - a, 0) for a, b in ranges) for at in (start, end))
-        for span in spans_near(self._redactor, lambda a, b: flow.read(within(ranges, a, b)), first, last):
-            yield from (Span(*place, span.value) for place in within(ranges, span.start, span.end))
+
+def _secrets_in(redactor: Redactor, data: bytes) -> set[str]:
+    return {span.value for span in redactor.spans(data, by_entropy=False)}
+
+
+def _spans_across_chunks(redactor: Redactor, message: RawMessage, start: int, end: int) -> list[Span]:
+    """The secrets near these positions when the body's chunks are joined, as spans of the half stream."""
+
+    def read_body(first: int, last: int) -> bytes:
+        return message.stream.read(within(message.content, first, last))
+
+    body_start = _bytes_before(message.content, start)
+    body_end = _bytes_before(message.content, end)
+    spans = []
+    for span in redactor.spans_near(read_body, body_start, body_end):
+        for first, last in within(message.content, span.start, span.end):
+            spans.append(Span(first, last, span.value))
+    return spans
+
+
+def _bytes_before(ranges: list[Range], position: int) -> int:
+    return sum(min(end, position) - start for start, end in ranges if start < position)

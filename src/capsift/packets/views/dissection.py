@@ -1,4 +1,4 @@
-"""Has tshark dissect one frame, after no more of the capture than that frame depends on."""
+"""Has tshark dissect one frame, after reading no more of the capture than that frame depends on."""
 
 import re
 from collections.abc import Iterator
@@ -6,71 +6,111 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from capsift.packets.index.packet_index import Excerpt, PacketIndex
-from capsift.packets.reassembly.excerpts import needs_whole_capture, with_context
+from capsift.packets.reassembly.excerpts import needs_whole_capture, whole_capture, with_context
 from capsift.packets.tshark import fields, programs
 
-from .tree import dumped
-
 _QUICK_ANYWAY = 4000
+"""Up to this frame, reading from the start is as quick as cutting an excerpt."""
+# Protocols whose dissection depends on signalling between other hosts, or on an earlier address.
 _SET_UP_ELSEWHERE = re.compile(r":(?:s?rtp|rtcp|t38|quic)(?::|$)")
+# A numeric field of PDML whose name suggests that it refers to another frame, such as `http.request_in`.
 _MAY_NAME_A_FRAME = re.compile(
     rb'name="([\w.-]*(?:frame|_in|_to|_for|segment|fragment|req|resp?)[\w.-]*)"[^>]* show="\d+"'
 )
-_EXTRAS = re.compile(rb'name="(?:frame\.comment|\w+\.trailer)"')
 _SAME_CONNECTION = "SELECT frame FROM packets WHERE frame <= ? AND transport = 'tcp' AND stream = ?"
 _SAME_HOSTS = "SELECT frame FROM packets WHERE frame <= ? AND list_sort([src, dst]) = list_sort([?::TEXT, ?::TEXT])"
+_DUMP_HEADING = re.compile(r"(.+) \(\d+ bytes?\):")
+_DUMP_LINE = re.compile(r"[0-9a-f]{4,8}  ((?:[0-9a-f]{2} ){1,16})")
+
+Renumbering = dict[str, dict[int, int]]
+"""By field name: the capture's frame or stream number for each number that tshark gave in an excerpt."""
 
 
-class Dissected(NamedTuple):
+class ByteSource(NamedTuple):
+    """The frame's bytes, or bytes that tshark made from it by decrypting, reassembling or unpacking."""
+
+    name: str
+    data: bytearray
+
+
+class Dissection(NamedTuple):
     """What tshark says of a frame, not yet masked."""
 
     pdml: bytes
-    dump: str
-    renumber: dict[str, dict[int, int]]
-
-    @property
-    def has_extras(self) -> bool:
-        """A comment or a trailer, of which the index knows nothing."""
-        return bool(_EXTRAS.search(self.pdml))
-
-    def sources(self) -> list[bytes]:
-        return [bytes(data) for _, data in dumped(self.dump)]
+    sources: list[ByteSource]
+    renumbering: Renumbering
+    """Empty if tshark read the capture itself."""
 
 
-def dissect(index: PacketIndex, frame: int) -> Dissected:
+def dissect(index: PacketIndex, frame: int) -> Dissection:
+    """Raises NotFound if the capture has no such frame."""
     index.check_frame(frame)
-    with _leading_up_to(index, frame) as excerpt:
+    with _excerpt_for(index, frame) as excerpt:
         number = excerpt.local(frame)
         arguments = ["-r", str(excerpt.file), *index.arguments, "-c", str(number), "-Y", f"frame.number == {number}"]
         # PDML lacks the bytes, so two runs are needed. They go side by side.
-        with programs.started(index.settings, "tshark", [*arguments, "-x"]) as dump:
+        with programs.started(index.settings, "tshark", [*arguments, "-x"]) as dumping:
             pdml = programs.run(index.settings, "tshark", [*arguments, "-T", "pdml"]).checked().stdout
-            bytes_shown = dump.finish().checked().stdout.decode(errors="replace")
-    renumber = {} if isinstance(excerpt.frames, range) else _numbers(index, excerpt, frame, pdml)
-    return Dissected(pdml, bytes_shown, renumber)
+            hex_dump = dumping.finish().checked().stdout.decode(errors="replace")
+    is_whole_capture = isinstance(excerpt.frames, range)
+    renumbering = {} if is_whole_capture else _renumbering(index, excerpt, frame, pdml)
+    return Dissection(pdml, _parse_hex_dump(hex_dump), renumbering)
 
 
 @contextmanager
-def _leading_up_to(index: PacketIndex, frame: int) -> Iterator[Excerpt]:
-    if frame > _QUICK_ANYWAY and not needs_whole_capture(index):
-        query = "SELECT protocols, transport, stream, src, dst, ip_version FROM packets WHERE frame = ?"
-        protocols, transport, stream, source, destination, ip_version = index.rows(query, [frame])[0]
-        if protocols.startswith("eth:ethertype:arp") or (ip_version and not _SET_UP_ELSEWHERE.search(protocols)):
-            if transport == "tcp" and "ftp-data" not in protocols:
-                earlier = index.rows(_SAME_CONNECTION, [frame, stream])
-            else:
-                earlier = index.rows(_SAME_HOSTS, [frame, source, destination])
-            # The first frame and the one before give the relative times their values.
-            with with_context(index, [1, frame - 1, frame, *(number for (number,) in earlier)]) as excerpt:
-                yield excerpt
-            return
-    yield Excerpt(index.whole(), range(1, index.summary.packets + 1))
+def _excerpt_for(index: PacketIndex, frame: int) -> Iterator[Excerpt]:
+    related = _related_frames(index, frame)
+    if related is None:
+        yield whole_capture(index)
+        return
+    # The first frame and the one before give the relative times their values.
+    with with_context(index, [1, frame - 1, frame, *related]) as excerpt:
+        yield excerpt
 
 
-def _numbers(index: PacketIndex, excerpt: Excerpt, frame: int, pdml: bytes) -> dict[str, dict[int, int]]:
+def _related_frames(index: PacketIndex, frame: int) -> list[int] | None:
+    """The earlier frames that tshark needs to dissect this one. None if it should read the capture from the start."""
+    if frame <= _QUICK_ANYWAY or needs_whole_capture(index):
+        return None
+    query = "SELECT protocols, transport, stream, src, dst, ip_version FROM packets WHERE frame = ?"
+    protocols, transport, stream, source, destination, ip_version = index.rows(query, [frame])[0]
+    is_arp = protocols.startswith("eth:ethertype:arp")
+    is_self_contained = ip_version and not _SET_UP_ELSEWHERE.search(protocols)
+    if not (is_arp or is_self_contained):
+        return None
+    if transport == "tcp" and "ftp-data" not in protocols:
+        rows = index.rows(_SAME_CONNECTION, [frame, stream])
+    else:
+        rows = index.rows(_SAME_HOSTS, [frame, source, destination])
+    return [number for (number,) in rows]
+
+
+def _renumbering(index: PacketIndex, excerpt: Excerpt, frame: int, pdml: bytes) -> Renumbering:
     frames = dict(enumerate(excerpt.frames, 1))
-    candidates = {name.decode() for name in _MAY_NAME_A_FRAME.findall(pdml) if not name.startswith(b"frame.")}
-    numbers = {name: frames for name in candidates if fields.field_type(index.settings, name) == "FT_FRAMENUM"}
+    renumbering = {"frame.number": frames}
+    for name in {match.decode() for match in _MAY_NAME_A_FRAME.findall(pdml)}:
+        if not name.startswith("frame.") and fields.field_type(index.settings, name) == "FT_FRAMENUM":
+            renumbering[name] = frames
+
     transport, stream = index.rows("SELECT transport, stream FROM packets WHERE frame = ?", [frame])[0]
-    local = re.findall(rb'name="%b\.stream"[^>]* show="(\d+)"' % str(transport).encode(), pdml)
-    return {**numbers, "frame.number": frames, f"{transport}.stream": {int(n): stream for n in local[-1:]}}
+    stream_field = f"{transport}.stream"
+    streams_in_excerpt = re.findall(rb'name="%b"[^>]* show="(\d+)"' % re.escape(stream_field).encode(), pdml)
+    if streams_in_excerpt:
+        innermost = int(streams_in_excerpt[-1])
+        renumbering[stream_field] = {innermost: stream}
+    return renumbering
+
+
+def _parse_hex_dump(hex_dump: str) -> list[ByteSource]:
+    sources: list[ByteSource] = []
+    for line in hex_dump.splitlines():
+        digits = _DUMP_LINE.match(line)
+        if digits:
+            if not sources:  # tshark prints no heading if the frame is the only source
+                sources.append(ByteSource("Frame", bytearray()))
+            sources[-1].data.extend(bytes.fromhex(digits[1]))
+            continue
+        heading = _DUMP_HEADING.fullmatch(line)
+        if heading:
+            sources.append(ByteSource(heading[1], bytearray()))
+    return sources

@@ -1,205 +1,159 @@
 """Hides the secrets in whatever tshark prints about one frame."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice, takewhile
-from operator import eq
+from itertools import islice
 from typing import NamedTuple
 
 from capsift.content.text import looks_like_text, to_bytes
 from capsift.packets.capture import PacketCapture
-from capsift.packets.reassembly.half_stream import HalfStream, Piece
-from capsift.redaction.finder import Span
-from capsift.redaction.marks import OwnText
+from capsift.packets.reassembly.connections import Connection
+from capsift.packets.reassembly.half_stream import HalfStream, Piece, Range
+from capsift.redaction.marks import Redacted
 from capsift.redaction.redactor import Redactor
+from capsift.redaction.remnants import Remnants
 
+from . import partial_secrets
 from .connection_redaction import ConnectionRedaction, LoginFinder
-from .cuts import Remnants
+from .masked_bytes import HIDDEN, SECRET, MaskedBytes
 
-_CONTEXT = 4
-_MOST_PLACES = 16
-_FINGERPRINT = re.compile(r"^tls\.handshake\.ja[34]|^frame\.|^_ws\.col\.(?:Source|Destination)")
-_CUT_SHORT = tuple(mark.encode() for mark in ("…", "...", " [truncated]", " […]"))
-_NOT_TEXT = re.compile(r"[\ufffd\x00-\x08\x0e-\x1f]|\\[0-3][0-7]{2}|\\x[0-9a-f]{2}")
-_PRINTABLE = bytes(byte if 32 <= byte < 127 else ord(".") for byte in range(256))
-HIDDEN = "<REDACTED>"
+_MOST_OCCURRENCES = 16
+# Fields whose values look random and are no secrets: fingerprints, facts about the frame, and addresses.
+_HARMLESS_RANDOM_FIELD = re.compile(r"^tls\.handshake\.ja[34]|^frame\.|^_ws\.col\.(?:Source|Destination)")
+# Control characters and bytes that are not UTF-8, as they are or as tshark escapes them.
+_BINARY_IN_TEXT = re.compile(r"[\ufffd\x00-\x08\x0e-\x1f]|\\[0-3][0-7]{2}|\\x[0-9a-f]{2}")
 
 
-class Shown(NamedTuple):
-    """Bytes, and a flag for each that is set where it is secret."""
+class _Payload(NamedTuple):
+    """The piece of a half stream that a frame carried."""
 
-    data: bytes
-    mask: bytes
+    redaction: ConnectionRedaction
+    stream: HalfStream
+    piece: Piece
 
-    @classmethod
-    def of(cls, data: bytes, spans: Iterable[Span], shift: int = 0) -> "Shown":
-        mask = bytearray(len(data))
-        for start, end, _ in spans:
-            mask[start - shift : end - shift] = b"\1" * (end - start)
-        return cls(data, bytes(mask))
+    def masked(self) -> MaskedBytes:
+        return self.redaction.masked(self.stream, self.piece.start, self.piece.end)
 
-    def part(self, start: int, end: int) -> "Shown":
-        return Shown(self.data[start:end], self.mask[start:end])
-
-    def overlaid(self, at: int, mask: bytes) -> "Shown":
-        end = at + len(mask)
-        both = (int.from_bytes(self.mask[at:end]) | int.from_bytes(mask)).to_bytes(len(mask))
-        return Shown(self.data, self.mask[:at] + both + self.mask[end:])
-
-    @property
-    def has_secret(self) -> bool:
-        return 1 in self.mask
-
-    def runs(self) -> Iterator[tuple[int, int]]:
-        return (run.span() for run in re.finditer(rb"\x01+", self.mask))
-
-    def hex(self, separator: str = "") -> OwnText:
-        return OwnText(separator.join("**" if hidden else f"{byte:02x}" for byte, hidden in zip(*self, strict=True)))
-
-    def ascii(self) -> OwnText:
-        letters = self.data.translate(_PRINTABLE).decode()
-        return OwnText("".join("*" if hidden else letter for letter, hidden in zip(letters, self.mask, strict=True)))
-
-    def dump(self, first_offset: int = 0) -> Iterator[OwnText]:
-        for at in range(0, len(self.data), 16):
-            line = self.part(at, at + 16)
-            yield OwnText(f"{first_offset + at:04x}  {line.hex(' '):47}  {line.ascii()}")
+    def occurrences(self, data: bytes) -> Iterator[MaskedBytes]:
+        """Each place where the half stream has these bytes, at least partly within the piece."""
+        if not data:
+            return
+        search_end = self.piece.end + len(data) - 1
+        start = self.stream.data.find(data, max(self.piece.start - len(data) + 1, 0), search_end)
+        while start >= 0:
+            yield self.redaction.masked(self.stream, start, start + len(data))
+            start = self.stream.data.find(data, start + 1, search_end)
 
 
 class FrameRedaction:
     def __init__(
-        self, redactor: Redactor, frame: int, veils: Sequence[ConnectionRedaction], remnants: Remnants | None = None
+        self, redactor: Redactor, frame: int, connections: Sequence[ConnectionRedaction], remnants: Remnants
     ) -> None:
-        """`veils` are those of the connections that the frame belongs to."""
+        """`connections` are those that the frame belongs to."""
         self.redactor = redactor
         self._remnants = remnants
-        self._carried: list[tuple[ConnectionRedaction, HalfStream, Piece]] = [
-            (veil, flow, piece) for veil in veils for flow, piece in veil.connection.carried_by(frame)
-        ]
+        self._payloads: list[_Payload] = []
+        for redaction in connections:
+            for stream, piece in redaction.connection.carried_by(frame):
+                self._payloads.append(_Payload(redaction, stream, piece))
 
     @cached_property
-    def _payloads(self) -> list[Shown]:
-        return [_shown(veil, flow, piece.start, piece.end) for veil, flow, piece in self._carried]
+    def _masked_payloads(self) -> list[MaskedBytes]:
+        return [payload.masked() for payload in self._payloads]
 
     @cached_property
-    def _ends_hidden_message(self) -> bool:
-        return any(veil.hides_a_whole_message(flow, piece.start, piece.end) for veil, flow, piece in self._carried)
+    def _carries_hidden_message(self) -> bool:
+        for redaction, stream, piece in self._payloads:
+            if redaction.hides_a_whole_message(stream, piece.start, piece.end):
+                return True
+        return False
 
-    def on_its_own(self, data: bytes) -> Shown:
-        """With only what a search of these bytes finds."""
-        return Shown.of(data, self.redactor.spans(data))
+    def without_context(self, data: bytes) -> MaskedBytes:
+        """The bytes, masked only where a search of these bytes alone finds a secret."""
+        return MaskedBytes.from_spans(data, self.redactor.spans(data))
 
-    def data(self, data: bytes, *, is_plain: bool = False, payload_at: int | None = None) -> Shown:
-        """Bytes that tshark shows for the frame: all of it, a field, or something that it reassembled or unpacked.
+    def data(self, data: bytes, *, is_plain: bool = False, payload_start: int | None = None) -> MaskedBytes:
+        """Mask bytes that tshark shows for the frame: all of it, a field, or something reassembled or unpacked.
 
-        `is_plain`: they are known not to be a repacking of a compressed body, which nobody could place.
+        `is_plain` says that they cannot be the still compressed bytes of a body. `payload_start` is where the frame's
+        payload may start in them.
         """
-        shown, is_placed = self.on_its_own(data), is_plain
-        for payload, (veil, flow, piece) in zip(self._payloads, self._carried, strict=True):
-            if places := list(islice(_places(data, flow, piece), _MOST_PLACES)):
-                for at in places:
-                    shown, is_placed = shown.overlaid(0, _shown(veil, flow, at, at + len(data)).mask), True
-            elif (at := data.rfind(payload.data)) >= 0:
-                at = payload_at if payload_at is not None and data.startswith(payload.data, payload_at) else at
-                shown, is_placed = shown.overlaid(at, payload.mask), True
-        if not is_placed and self._ends_hidden_message and not looks_like_text(data):
-            return Shown(data, b"\1" * len(data))
-        return shown
+        masked = self.without_context(data)
+        is_accounted_for = is_plain
+        for payload, masked_payload in zip(self._payloads, self._masked_payloads, strict=True):
+            occurrences = list(islice(payload.occurrences(data), _MOST_OCCURRENCES))
+            if occurrences:  # the data is a part of the stream
+                for occurrence in occurrences:
+                    masked = masked.also_hiding(0, occurrence.mask)
+                is_accounted_for = True
+            elif masked_payload.data in data:
+                start = _find_payload(data, masked_payload.data, payload_start)
+                masked = masked.also_hiding(start, masked_payload.mask)
+                is_accounted_for = True
+        if not is_accounted_for and self._carries_hidden_message and not looks_like_text(data):
+            return MaskedBytes(data, SECRET * len(data))
+        return masked
 
-    def text(self, text: str, sources: Sequence[Shown] = (), name: str = "") -> OwnText:
-        """Text that tshark made of the frame. It may hold just a part of a secret, which no search would find."""
-        if _NOT_TEXT.search(text) and self._ends_hidden_message:
-            return OwnText(HIDDEN)
-        by_entropy = not _FINGERPRINT.match(name)
-        runs = [(shown.data, start, end) for shown in (*self._payloads, *sources) for start, end in shown.runs()]
+    def text(self, text: str, sources: Sequence[MaskedBytes] = (), field: str = "") -> Redacted:
+        """Mask text that tshark made of the frame, or of these further `sources`. `field` is its field's name."""
+        if self.redactor.reveal:
+            return Redacted(text)
+        if _BINARY_IN_TEXT.search(text) and self._carries_hidden_message:
+            return Redacted(HIDDEN)
+        by_entropy = not _HARMLESS_RANDOM_FIELD.match(field)
+        sources = [*self._masked_payloads, *sources]
+
         # Parts come first: once the redactor has hidden the random-looking end of one, the rest would match nothing.
         encoded = to_bytes(text)
-        parts = [span for data, start, end in runs for span in _long_parts(encoded, data[start:end])]
-        if self._remnants and not self.redactor.reveal:
-            parts += self._remnants.spans(encoded)
+        parts = self._long_parts(encoded, sources)
         if parts:
-            text = _without_parts(encoded, parts, self.redactor.spans(encoded, by_entropy=by_entropy))
+            whole_secrets = self.redactor.spans(encoded, by_entropy=by_entropy)
+            text = partial_secrets.hide_parts(encoded, parts, whole_secrets)
         text = self.redactor.text(text, by_entropy=by_entropy)
-        for data, start, end in runs:
-            if end - start < _CONTEXT:
-                text = _without_short_part(text, data, start, end)
-        return OwnText(text)
+        for source in sources:
+            for start, end in source.secret_ranges():
+                if end - start < partial_secrets.SHORTEST_DISTINCT_PART:
+                    text = partial_secrets.hide_short_part(text, source.data, start, end)
+        return Redacted(text)
+
+    def _long_parts(self, text: bytes, sources: Sequence[MaskedBytes]) -> list[Range]:
+        """Where the text has secret bytes of the sources, or what a cut has left of any known secret."""
+        parts: list[Range] = []
+        for source in sources:
+            for start, end in source.secret_ranges():
+                parts += partial_secrets.find_long_part(text, source.data[start:end])
+        for cut in partial_secrets.cut_positions(text):
+            parts += self._remnants.before(text, cut)
+        return parts
 
 
-class FrameRedactions:
-    """Those of one call, since many frames share a connection."""
+def _find_payload(data: bytes, payload: bytes, likely_start: int | None) -> int:
+    """A short payload may also occur in a header or trailer by chance, so the likely start is tried first."""
+    if likely_start is not None and data.startswith(payload, likely_start):
+        return likely_start
+    return data.rfind(payload)
+
+
+class CaptureRedaction:
+    """Gives the redaction of any frame or connection. Many frames share a connection, which is examined once."""
 
     def __init__(
-        self, content: PacketCapture, redactor: Redactor, secrets: Callable[[], Iterable[str]], find_logins: LoginFinder
+        self, packets: PacketCapture, redactor: Redactor, remnants: Remnants, find_logins: LoginFinder
     ) -> None:
-        """`secrets` gives the capture's known secrets."""
-        self._content, self._redactor = content, redactor
+        self._packets = packets
+        self._redactor = redactor
+        self._remnants = remnants
         self._find_logins = find_logins
-        self._remnants = Remnants(secrets)
-        self._known: dict[str, ConnectionRedaction] = {}
+        self._by_label: dict[str, ConnectionRedaction] = {}
 
-    def of(self, frame: int) -> FrameRedaction:
-        connections = [] if self._redactor.reveal else self._content.payloads.carrying(frame)
-        for connection in connections:
-            if connection.label not in self._known:
-                self._known[connection.label] = ConnectionRedaction(connection, self._redactor, self._find_logins)
-        veils = [self._known[connection.label] for connection in connections]
-        return FrameRedaction(self._redactor, frame, veils, self._remnants)
+    def of_connection(self, connection: Connection) -> ConnectionRedaction:
+        if connection.label not in self._by_label:
+            self._by_label[connection.label] = ConnectionRedaction(connection, self._redactor, self._find_logins)
+        return self._by_label[connection.label]
 
-
-def _places(data: bytes, flow: HalfStream, piece: Piece) -> Iterator[int]:
-    """Where the flow has these bytes, at least partly in this piece."""
-    at = max(piece.start - len(data), -1)
-    while data and (at := flow.data.find(data, at + 1, piece.end + len(data) - 1)) >= 0:
-        yield at
-
-
-def _shown(veil: ConnectionRedaction, flow: HalfStream, start: int, end: int) -> Shown:
-    return Shown.of(flow.data[start:end], veil.spans(flow, start, end), start)
-
-
-def _escaped(data: bytes) -> str:
-    return data.decode(errors="replace").replace("\r", "\\r").replace("\n", "\\n")
-
-
-def _long_parts(text: bytes, secret: bytes) -> Iterator[tuple[int, int]]:
-    """Where the text has these secret bytes, either whole or up to a cut."""
-    if len(secret) < _CONTEXT:
-        return
-    part = secret.decode(errors="replace").encode()
-    at = text.find(part[:_CONTEXT])
-    while at >= 0:
-        stop = at + sum(takewhile(bool, map(eq, part, text[at : at + len(part)])))
-        if stop in (at + len(part), len(text)) or text.startswith(_CUT_SHORT, stop):
-            yield at, stop
-        at = text.find(part[:_CONTEXT], stop)
-
-
-def _without_parts(text: bytes, parts: list[tuple[int, int]], masked: list[Span]) -> str:
-    """Hide the parts, except those that the redactor will replace whole by a placeholder."""
-    hidden = bytearray(len(text))
-    for start, end in parts:
-        touching = [span for span in masked if span.start < end and span.end > start]
-        if any(span.start <= start and end <= span.end for span in touching):
-            continue
-        # A secret that lost some bytes here would no longer be found, so it goes too.
-        start = min([start, *(span.start for span in touching)])
-        end = max([end, *(span.end for span in touching)])
-        hidden[start:end] = b"\1" * (end - start)
-    pieces, at = [], 0
-    for start, end in Shown(text, bytes(hidden)).runs():
-        pieces.append(text[at:start].decode(errors="replace"))
-        at = end
-    pieces.append(text[at:].decode(errors="replace"))
-    return HIDDEN.join(pieces)
-
-
-def _without_short_part(text: str, data: bytes, start: int, end: int) -> str:
-    """A few letters could be anything, so they count only between what is around them in the packet."""
-    part = data[start:end].decode(errors="replace")
-    before = re.split(rb"[^ -~]", data[max(start - _CONTEXT, 0) : start])[-1].decode().lstrip()
-    after = re.split(rb"[^ -~]", data[end : end + _CONTEXT])[0].decode()
-    alone = rf"(?:^|(?<=: )){re.escape(_escaped(data[start:end]))}(?=$|\\[rn0]|[\r\n])"
-    placed = rf"(?<={re.escape(before)}){re.escape(part)}(?={re.escape(after)})"
-    return re.sub(f"{alone}|{placed}" if before or after else alone, HIDDEN, text)
+    def of_frame(self, frame: int) -> FrameRedaction:
+        connections = []
+        if not self._redactor.reveal:
+            connections = [self.of_connection(connection) for connection in self._packets.payloads.carrying(frame)]
+        return FrameRedaction(self._redactor, frame, connections, self._remnants)

@@ -1,4 +1,4 @@
-"""A caller's search, as a pattern over bytes."""
+"""Compiles a caller's search to a pattern over bytes."""
 
 import re
 from typing import Any, Literal
@@ -9,26 +9,47 @@ from capsift.errors import InvalidParameter
 from capsift.redaction.patterns import bytes_pattern
 
 Mode = Literal["string", "hex", "regex"]
+Pattern = Any
+"""A compiled RE2 pattern over bytes. It runs in linear time."""
+
+_HEX_SEPARATORS = re.compile(r"0x|\\x|[\s:,-]")
+_HEX_PAIRS = re.compile(r"(?:[0-9a-fA-F]{2})+")
+_FIRST_NON_ASCII = 0x80
 
 
-def pattern(search: str, mode: Mode) -> Any:
-    """None for no search. RE2 runs in linear time; a string ignores the case of ASCII letters."""
+def compile_search(search: str, mode: Mode) -> Pattern | None:
+    """None for an empty search. Raises InvalidParameter for a bad regex or bad hex digits."""
     if not search:
         return None
     if mode == "regex":
-        try:
-            return bytes_pattern(search)
-        except re2.error:
-            raise InvalidParameter(
-                "The regex is not valid. Use RE2 syntax, which has no look-around or back-references."
-            ) from None
+        return _from_regex(search)
     if mode == "string":
-        return bytes_pattern("(?i)" + "".join(_literal(byte) for byte in search.encode()))
-    digits = re.sub(r"0x|\\x|[\s:,-]", "", search)
-    if not re.fullmatch(r"(?:[0-9a-fA-F]{2})+", digits):
+        return _from_string(search)
+    return _from_hex(search)
+
+
+def _from_regex(search: str) -> Pattern:
+    try:
+        return bytes_pattern(search)
+    except re2.error:
+        raise InvalidParameter(
+            "The regex is not valid. Use RE2 syntax, which has no look-around or back-references."
+        ) from None
+
+
+def _from_string(search: str) -> Pattern:
+    """Only ASCII letters match in either case, since RE2 would fold the bytes of UTF-8 as if they were Latin-1."""
+    source = "(?i)"
+    for byte in search.encode():
+        if byte < _FIRST_NON_ASCII:
+            source += f"\\x{byte:02x}"
+        else:
+            source += f"(?-i:\\x{byte:02x})"
+    return bytes_pattern(source)
+
+
+def _from_hex(search: str) -> Pattern:
+    digits = _HEX_SEPARATORS.sub("", search)
+    if not _HEX_PAIRS.fullmatch(digits):
         raise InvalidParameter("A hex search is pairs of digits, such as 89504e47 or 89:50:4e:47.")
     return bytes_pattern("".join(f"\\x{byte:02x}" for byte in bytes.fromhex(digits)))
-
-
-def _literal(byte: int) -> str:
-    return f"\\x{byte:02x}" if byte < 0x80 else f"(?-i:\\x{byte:02x})"

@@ -1,139 +1,180 @@
-"""One frame's dissection and bytes, from tshark's PDML and hex dump."""
+"""Prints one frame's dissection as a tree of labels and as hex dumps."""
 
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from capsift.packets.tshark.secret_fields import is_secret_field
-from capsift.redaction.marks import OwnText
+from capsift.redaction.marks import Redacted
 
-from .frame_redaction import HIDDEN, FrameRedaction, Shown
+from .dissection import Dissection
+from .frame_redaction import FrameRedaction
+from .masked_bytes import HIDDEN, SECRET, MaskedBytes, printable
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
-_SOURCE = re.compile(r"(.+) \(\d+ bytes?\):")
-_DUMP_LINE = re.compile(r"[0-9a-f]{4,8}  ((?:[0-9a-f]{2} ){1,16})")
+# tshark copies control characters into PDML, as they are or as references, and XML allows neither.
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#x[01]?[0-9a-f];")
-_BYTES = re.compile(r"[0-9a-f]{2}(?::[0-9a-f]{2})*")
-_UNPACKED = re.compile(r"(?i)(?:un|de)compressed")
-_LABEL_BYTES = 36
+_HEX = re.compile(r"(?:[0-9a-f]{2})+")
+_HEX_WITH_COLONS = re.compile(r"[0-9a-f]{2}(?::[0-9a-f]{2})*")
+_LONG_HEX_RUN = re.compile(r"[0-9a-f]{16}")
+_UNPACKED_SOURCE = re.compile(r"(?i)(?:un|de)compressed")
+# The numbers in "Frame 7: …" and in "2 Reassembled TCP Segments: #6(1400), #7(92)".
+_FRAME_NUMBER_IN_LABEL = re.compile(r"(?<=^Frame )\d+|(?<=#)\d+")
+_WRAPPER = "fake-field-wrapper"
+"""PDML's name for the layer around data that no dissector claimed."""
+_MOST_BYTES_IN_LABEL = 36
+_LONGEST_SHORT_FIELD = 8
 
 
-class Source(NamedTuple):
-    """The frame, or bytes that tshark made from it by decrypting, reassembling or unpacking."""
-
-    name: str
-    shown: Shown
-
-
-def dumped(dump: str) -> list[tuple[str, bytearray]]:
-    found: list[tuple[str, bytearray]] = []
-    for line in dump.splitlines():
-        if digits := _DUMP_LINE.match(line):
-            found = found or [("Frame", bytearray())]
-            found[-1][1].extend(bytes.fromhex(digits[1]))
-        elif heading := _SOURCE.fullmatch(line):
-            found.append((heading[1], bytearray()))
-    return found
-
-
-def _raw(field: "Element") -> bytes:
-    digits = field.get("unmaskedvalue") or field.get("value") or ""
-    return bytes.fromhex(digits) if re.fullmatch(r"(?:[0-9a-f]{2})+", digits) else b""
-
-
-class Packet:
-    def __init__(self, pdml: bytes, dump: str, veil: FrameRedaction, renumber: dict[str, dict[int, int]]) -> None:
-        """tshark saw an excerpt; `renumber` leads from its frame and stream numbers to those of the capture."""
+class PacketTree:
+    def __init__(self, dissection: Dissection, redaction: FrameRedaction) -> None:
         from defusedxml.ElementTree import fromstring
 
-        document = fromstring(_NOT_XML.sub("\ufffd", pdml.decode(errors="replace")))
-        self._veil, self._renumber = veil, renumber
+        document = fromstring(_NOT_XML.sub("\ufffd", dissection.pdml.decode(errors="replace")))
+        self._dissection = dissection
+        self._redaction = redaction
         self._layers = [layer for layer in document.iterfind("packet/proto") if layer.get("name") != "geninfo"]
-        payloads = [f for f in document.iter("field") if f.get("name") in ("tcp.payload", "udp.payload")]
-        payload_at = int(payloads[-1].get("pos", 0)) if payloads else None
-        self.sources = [
-            Source(
-                name, veil.data(bytes(data), is_plain=not number or bool(_UNPACKED.search(name)), payload_at=payload_at)
-            )
-            for number, (name, data) in enumerate(dumped(dump))
-        ]
-        for field in document.iter("field") if not veil.redactor.reveal else ():
-            if is_secret_field(field.get("name", "")) and len(raw := _raw(field)) > 1:
-                for number, at in self._places(field):
-                    name, shown = self.sources[number]
-                    self.sources[number] = Source(name, shown.overlaid(at, b"\1" * len(raw)))
-        self._with_secrets = [source.shown for source in self.sources if source.shown.has_secret]
+        self._sources = self._mask_sources(document)
+        if not redaction.redactor.reveal:
+            self._hide_secret_fields(document)
+        self._sources_with_secrets = [source for source in self._sources if source.has_secret]
 
     @property
     def layers(self) -> list[str]:
-        return list(dict.fromkeys(name for layer in self._layers if (name := _layer_name(layer))))
+        """The names of the frame's protocols, outermost first and each once."""
+        names = dict.fromkeys(_layer_name(layer) for layer in self._layers)
+        return [name for name in names if name]
 
-    def tree(self, layers: list[str]) -> Iterator[OwnText]:
+    def lines(self, layers: Sequence[str]) -> Iterator[Redacted]:
+        """The labels of these layers, or of all if none is named, indented by depth."""
         for layer in self._layers:
             if not layers or _layer_name(layer) in layers:
-                yield from self._lines(layer, 0)
+                yield from self._lines(layer, depth=0)
 
-    def dump(self) -> Iterator[OwnText]:
-        for name, shown in self.sources:
-            yield self._veil.text(f"{name} ({len(shown.data)} bytes)")
-            yield from shown.dump()
+    def hex_dumps(self) -> Iterator[Redacted]:
+        for source, masked in zip(self._dissection.sources, self._sources, strict=True):
+            yield self._redaction.text(f"{source.name} ({len(source.data)} bytes)")
+            yield from masked.hex_dump()
 
-    def _lines(self, node: "Element", depth: int) -> Iterator[OwnText]:
-        if node.get("hide") == "yes":
-            return
-        is_shown = node.get("name") != "fake-field-wrapper"
-        if is_shown:
-            name = node.get("name", "") if node.tag == "field" and len(node) == 0 else ""
-            yield OwnText("  " * depth + self._label(node) + (f"  [{name}]" if name and name != "text" else ""))
-        for child in node:
-            yield from self._lines(child, depth + is_shown)
+    def _mask_sources(self, document: "Element") -> list[MaskedBytes]:
+        payload_start = None
+        for field in document.iter("field"):
+            if field.get("name") in ("tcp.payload", "udp.payload"):
+                payload_start = int(field.get("pos", 0))  # the last is the innermost
+        masked = []
+        for number, source in enumerate(self._dissection.sources):
+            is_plain = number == 0 or bool(_UNPACKED_SOURCE.search(source.name))
+            masked.append(self._redaction.data(bytes(source.data), is_plain=is_plain, payload_start=payload_start))
+        return masked
+
+    def _hide_secret_fields(self, document: "Element") -> None:
+        """Hide the bytes of the fields that Wireshark names as passwords or keys."""
+        for field in document.iter("field"):
+            if not is_secret_field(field.get("name", "")):
+                continue
+            size = len(_bytes_of(field))
+            if size <= 1:  # a flag or a length, such as MQTT's "Password Flag"
+                continue
+            for number, start in self._places(field):
+                self._sources[number] = self._sources[number].also_hiding(start, SECRET * size)
 
     def _places(self, field: "Element") -> Iterator[tuple[int, int]]:
-        """PDML gives a position, but not in which source."""
-        raw, at = _raw(field), int(field.get("pos", 0))
-        return ((n, at) for n, source in enumerate(self.sources) if raw and source.shown.data.startswith(raw, at))
+        """Each source that has the field's bytes at the field's position, and that position. PDML names no source."""
+        data = _bytes_of(field)
+        start = int(field.get("pos", 0))
+        for number, source in enumerate(self._sources):
+            if data and source.data.startswith(data, start):
+                yield number, start
+
+    def _lines(self, node: "Element", depth: int) -> Iterator[Redacted]:
+        if node.get("hide") == "yes":
+            return
+        name = node.get("name", "")
+        if name != _WRAPPER:
+            line = "  " * depth + self._label(node)
+            if node.tag == "field" and _is_leaf(node) and name not in ("", "text"):
+                line += f"  [{name}]"
+            yield Redacted(line)
+            depth += 1
+        for child in node:
+            yield from self._lines(child, depth)
 
     def _label(self, field: "Element") -> str:
-        veil, name, value = self._veil, field.get("name", ""), field.get("show", "")
-        label = self._renumbered(name, field.get("showname") or value or name, value)
-        title, raw = label.partition(": ")[0] if ": " in label else name or "Text", _raw(field)
-        if veil.redactor.reveal:
+        name = field.get("name", "")
+        value = field.get("show", "")
+        label = self._renumbered(field.get("showname") or value or name, name, value)
+        if self._redaction.redactor.reveal:
             return label
-        title = veil.text(title, self._with_secrets)
-        if is_secret_field(name) and value and len(field) == 0 and not value.isdecimal():
-            return f"{title}: {veil.redactor.placeholder(value)}"
-        shown = Shown(raw, bytes(len(raw)))
-        for number, at in self._places(field):
-            shown = shown.overlaid(0, self.sources[number].shown.mask[at : at + len(raw)])
-        if _BYTES.fullmatch(value) and value.replace(":", "") == raw.hex() and (shown.has_secret or len(raw) > 8):
-            if not shown.has_secret and not re.search(r"[0-9a-f]{16}", label):
-                return veil.text(label, self._with_secrets)
-            # In hex, any bytes look like a secret; the bytes themselves have been judged.
-            return f"{title}: {shown.part(0, _LABEL_BYTES).hex()}{'…' * (len(raw) > _LABEL_BYTES)}"
-        is_spelt_out = veil.on_its_own(raw).mask == shown.mask if shown.has_secret else True
-        if is_spelt_out or len(field) or field.tag == "proto":
-            masked = veil.text(label, self._with_secrets, name)
-            if not shown.has_secret or len(field) or "<REDACTED" in masked or not raw.isascii():
-                return masked
-        return f"{title}: {_with_placeholders(shown)}"
+        if is_secret_field(name) and value and _is_leaf(field) and not value.isdecimal():
+            return self._with_value(label, name, self._redaction.redactor.placeholder(value))
 
-    def _renumbered(self, name: str, label: str, value: str) -> str:
-        if (numbers := self._renumber.get(name)) and value.isdecimal():
-            return re.sub(rf"\b{value}\b", str(numbers.get(int(value), value)), label, count=1)
-        if self._renumber and (name == "frame" or name.endswith((".segments", ".fragments"))):
-            frames = self._renumber["frame.number"]
-            return re.sub(r"(?<=^Frame )\d+|(?<=#)\d+", lambda found: str(frames.get(int(found[0]), found[0])), label)
+        masked = self._masked_bytes_of(field)
+        is_shown_as_hex = _HEX_WITH_COLONS.fullmatch(value) and value.replace(":", "") == masked.data.hex()
+        if is_shown_as_hex and (masked.has_secret or len(masked.data) > _LONGEST_SHORT_FIELD):
+            return self._hex_label(label, name, masked)
+        return self._text_label(field, label, masked)
+
+    def _hex_label(self, label: str, name: str, masked: MaskedBytes) -> str:
+        if not masked.has_secret and not _LONG_HEX_RUN.search(label):
+            return self._redaction.text(label, self._sources_with_secrets)
+        # In hex, any bytes look like a secret. The bytes themselves have been judged, so the digits are not.
+        digits: str = masked.slice(0, _MOST_BYTES_IN_LABEL).hex()
+        if len(masked.data) > _MOST_BYTES_IN_LABEL:
+            digits += "…"
+        return self._with_value(label, name, digits)
+
+    def _text_label(self, field: "Element", label: str, masked: MaskedBytes) -> str:
+        """The label with its secrets masked. Where they cannot be found in it, it is rebuilt from the field's bytes."""
+        name = field.get("name", "")
+        if not masked.has_secret or not _is_leaf(field):
+            return self._redaction.text(label, self._sources_with_secrets, name)
+        if field.tag == "proto" or self._redaction.without_context(masked.data).mask == masked.mask:
+            masked_label = self._redaction.text(label, self._sources_with_secrets, name)
+            if "<REDACTED" in masked_label or not masked.data.isascii():
+                return masked_label
+        return self._with_value(label, name, HIDDEN.join(map(printable, masked.visible_parts())))
+
+    def _with_value(self, label: str, name: str, value: str) -> str:
+        """The label's title, masked, followed by another value."""
+        title, separator, _ = label.partition(": ")
+        if not separator:
+            title = name or "Text"
+        return f"{self._redaction.text(title, self._sources_with_secrets)}: {value}"
+
+    def _masked_bytes_of(self, field: "Element") -> MaskedBytes:
+        data = _bytes_of(field)
+        masked = MaskedBytes(data, bytes(len(data)))
+        for number, start in self._places(field):
+            masked = masked.also_hiding(0, self._sources[number].mask[start : start + len(data)])
+        return masked
+
+    def _renumbered(self, label: str, name: str, value: str) -> str:
+        """The label with the capture's frame and stream numbers in place of the excerpt's."""
+        renumbering = self._dissection.renumbering
+        if name in renumbering and value.isdecimal():
+            original = renumbering[name].get(int(value), value)
+            return re.sub(rf"\b{value}\b", str(original), label, count=1)
+        if renumbering and (name == "frame" or name.endswith((".segments", ".fragments"))):
+            frames = renumbering["frame.number"]
+            return _FRAME_NUMBER_IN_LABEL.sub(lambda number: str(frames.get(int(number[0]), number[0])), label)
         return label
 
 
+def _bytes_of(field: "Element") -> bytes:
+    digits = field.get("unmaskedvalue") or field.get("value") or ""
+    if not _HEX.fullmatch(digits):
+        return b""
+    return bytes.fromhex(digits)
+
+
+def _is_leaf(node: "Element") -> bool:
+    return len(node) == 0
+
+
 def _layer_name(layer: "Element") -> str:
-    return "data" if layer.get("name") == "fake-field-wrapper" else layer.get("name", "")
-
-
-def _with_placeholders(shown: Shown) -> str:
-    text, at = "", 0
-    for start, end in shown.runs():
-        text, at = text + shown.part(at, start).ascii() + HIDDEN, end
-    return text + shown.part(at, len(shown.data)).ascii()
+    name = layer.get("name", "")
+    if name == _WRAPPER:
+        return "data"
+    return name

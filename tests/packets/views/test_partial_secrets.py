@@ -6,7 +6,8 @@ from urllib.parse import quote
 
 import pytest
 
-from capsift.packets.views.cuts import Remnants
+from capsift.packets.views.partial_secrets import cut_positions
+from capsift.redaction.remnants import Remnants
 from tests.support.files import corpus
 from tests.support.indexes import opened
 from tests.support.wire import PREFACE, Http2, Wire, all_pages, frame, request, response
@@ -71,5 +72,6 @@ def test_in_a_browser_s_http3_headers(shared):
 )
 def test_the_head_or_a_piece_of_a_secret_is_found_at_a_cut_only(label, hidden):
     text = label.encode()
-    found = {text[start:end].decode() for start, end in Remnants(lambda: ["open sesame/and/the/rest"]).spans(text)}
+    remnants = Remnants(lambda: ["open sesame/and/the/rest"])
+    found = {text[start:end].decode() for cut in cut_positions(text) for start, end in remnants.before(text, cut)}
     assert max(found, key=len, default=None) == hidden

@@ -182,10 +182,3 @@ def test_a_login_s_password_is_masked_in_the_http_tools_and_its_id_finds_it(shar
     assert url.startswith("http://app.test/notes/<REDACTED len=6")
     found = column(shared.list_packets(scenes[0], search=url.rpartition("/")[2]), "frame")
     assert found == [scenes[1][split_ftp][3], scenes[1][mqtt_then_publish][0], scenes[1][ftp_password_in_http][0]]
-
-
-def test_tools_that_show_no_payload_read_no_connection(capsift, scenes, private_home):
-    capsift.open_capture(scenes[0])
-    assert not list(private_home.rglob("payloads*")) + list(private_home.rglob("exchanges.db"))
-    capsift.list_packets(scenes[0], limit=1)
-    assert list(private_home.rglob("exchanges.db"))

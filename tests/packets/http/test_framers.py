@@ -78,7 +78,7 @@ def h3_frame(kind, payload):
 def http3_connection(lost_encoder_stream=False):
     """Three requests whose headers come to rest on the dynamic table, whose updates arrive last."""
     settings = b"\0\4" + varint(4) + varint(1) + varint(4096)
-    lanes, encoders = {(2, 0): [settings], (3, 1): [settings]}, [pylsqpack.Encoder(), pylsqpack.Encoder()]
+    layers, encoders = {(2, 0): [settings], (3, 1): [settings]}, [pylsqpack.Encoder(), pylsqpack.Encoder()]
     updates = [b"\2" + encoder.apply_settings(4096, 100) for encoder in encoders]
 
     def headers(sender, stream, *pairs):
@@ -93,15 +93,15 @@ def http3_connection(lost_encoder_stream=False):
             (b":path", b"/%d" % stream),
             (b"x-key", b"s3cret-value"),
         )
-        lanes[stream, 0] = [headers(0, stream, *head)]
-        lanes[stream, 1] = [headers(1, stream, (b":status", b"103")) + headers(1, stream, (b":status", b"200"))]
-        lanes[stream, 1] += [h3_frame(0x21, b"grease") + h3_frame(0, b"body"), headers(1, stream, (b"x-end", b"yes"))]
-    lanes |= {(7, 1): [updates[1]]} | ({} if lost_encoder_stream else {(6, 0): [updates[0]]})
+        layers[stream, 0] = [headers(0, stream, *head)]
+        layers[stream, 1] = [headers(1, stream, (b":status", b"103")) + headers(1, stream, (b":status", b"200"))]
+        layers[stream, 1] += [h3_frame(0x21, b"grease") + h3_frame(0, b"body"), headers(1, stream, (b"x-end", b"yes"))]
+    layers |= {(7, 1): [updates[1]]} | ({} if lost_encoder_stream else {(6, 0): [updates[0]]})
 
-    def segments(lane, sender):
+    def segments(layer, sender):
         chunks, first = (
-            lanes.get((lane, sender), []),
-            list(lanes).index((lane, sender)) * 10 if (lane, sender) in lanes else 0,
+            layers.get((layer, sender), []),
+            list(layers).index((layer, sender)) * 10 if (layer, sender) in layers else 0,
         )
         return [
             Segment(first + n, first + n, sum(map(len, chunks[:n])), chunk, FIN * (n == len(chunks) - 1))
@@ -109,7 +109,7 @@ def http3_connection(lost_encoder_stream=False):
         ]
 
     ends = Endpoint("10.0.0.1", 50000), Endpoint("192.0.2.1", 443)
-    return Connection("quic", 0, ends, sorted({lane for lane, _ in lanes}), segments)
+    return Connection("quic", 0, ends, sorted({layer for layer, _ in layers}), segments)
 
 
 def test_http3_with_a_dynamic_table():
@@ -128,9 +128,9 @@ def test_http3_headers_that_rest_on_lost_updates_are_said_to():
 def test_the_table_s_updates_are_hidden_where_a_header_is_secret():
     connection, redactor = http3_connection(), Redactor(b"key", Settings())
     redactor.know(["s3cret-value"])
-    veil = ConnectionRedaction(connection, redactor, lambda _: ())
+    redaction = ConnectionRedaction(connection, redactor, lambda _: ())
     hidden = [
-        sum(s.end - s.start for s in veil.spans(f, 0, len(f)))
+        sum(s.end - s.start for s in redaction.spans(f, 0, len(f)))
         for f in (connection.half_stream(6, 0), connection.half_stream(7, 1))
     ]
     assert hidden == [len(connection.half_stream(6, 0)) - 1, 0]

@@ -1,0 +1,49 @@
+"""Reads and decompresses the body of a message, and says whether it is complete."""
+
+from capsift.content.content_encoding import unpack
+from capsift.model import Body, BodyState
+
+from .transaction import RawMessage
+
+_NOT_COMPRESSION = ("", "chunked", "identity")
+
+
+def codings_of(message: RawMessage) -> str:
+    """The compressions that were applied to the body, joined by commas."""
+    listed = f"{message.header('content-encoding')},{message.header('transfer-encoding')}"
+    names = [name.strip() for name in listed.lower().split(",")]
+    return ",".join([name for name in names if name not in _NOT_COMPRESSION])
+
+
+def body_of(message: RawMessage, max_bytes: int) -> Body:
+    codings = codings_of(message)
+    ranges = message.content
+    if codings and message.missing and ranges:
+        # Nothing after a gap can be decompressed.
+        intact_until = message.stream.unbroken_until(ranges[0][0] - 1)
+        ranges = [(start, min(end, intact_until)) for start, end in ranges if start < intact_until]
+    data = message.stream.read(ranges, max_bytes + 1)
+    body = unpack(data, codings, max_bytes, maybe_decoded=False)
+    if message.missing:
+        _mark_incomplete(body, f"{message.missing} bytes of it were not captured")
+    elif not _is_whole(message, len(data)):
+        _mark_incomplete(body, "its end was not captured")
+    return body
+
+
+def _mark_incomplete(body: Body, note: str) -> None:
+    body.state = BodyState.CUT if body.data else BodyState.NOT_CAPTURED
+    body.note = note
+
+
+def _is_whole(message: RawMessage, size: int) -> bool:
+    """Whether a body of this size is all that was sent."""
+    if message.finished and not message.parse_error:
+        return True
+    stated_length = message.header("content-length")
+    if stated_length == str(size):
+        return True
+    if message.finished:
+        # Its end was seen, but whole frames may have been lost before that.
+        return not stated_length or size == 0
+    return size == 0 and not stated_length and not message.parse_error

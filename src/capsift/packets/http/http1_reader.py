@@ -1,0 +1,238 @@
+"""Reads the HTTP/1 messages (RFC 9112) of one half stream, and finds the next one after lost bytes."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from capsift.content.text import to_text
+from capsift.model import Headers
+from capsift.packets.reassembly.half_stream import HalfStream
+
+from .transaction import RawMessage
+
+_METHODS = rb"GET|HEAD|POST|PUT|DELETE|CONNECT|OPTIONS|TRACE|PATCH|PROPFIND|PROPPATCH|MKCOL|COPY|MOVE|LOCK|REPORT"
+_AFTER_METHOD = rb" +(?P<target>[^\x00\r\n]{1,65536}?) +HTTP/(?P<version>1\.[01]) *\r?\n"
+_STATUS_LINE = rb"HTTP/(?P<version>1\.[01]) +(?P<status>\d{3})(?: +(?P<reason>[^\r\n]{0,1024}))?\r?\n"
+_BLANK_LINES = rb"[\r\n]{0,8}"
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
+# The rest of a line, whole header lines (the group), and the blank line.
+_REST_OF_HEAD = re.compile(rb"[^\x00\n]*+\n((?:[\w-]{1,80}+:[^\x00\n]*+\n)*+)\r\n")
+# The end of the chunk before, the size (the group), and any extensions.
+_CHUNK_SIZE_LINE = re.compile(rb"(?:\r?\n)?([0-9A-Fa-f]{1,15})[ \t]*(?:;[^\r\n]{0,4096})?\r?\n")
+_LONGEST_HEAD = 1 << 20
+_MOST_LENGTH_DIGITS = 18
+_MOST_STRAY_BYTES = 4
+"""So few bytes before a start line are line ends, not the tail of a message."""
+
+
+class StartLine(NamedTuple):
+    """The patterns of a request line or a status line. Their groups become pseudo-headers."""
+
+    expected: re.Pattern[bytes]
+    """For the place where a message is due."""
+    anywhere: re.Pattern[bytes]
+    """For a search."""
+
+
+REQUEST_LINE = StartLine(
+    expected=re.compile(_BLANK_LINES + rb"(?P<method>[A-Za-z][\w.-]{1,31})" + _AFTER_METHOD),
+    # After lost bytes the tail of a body may run into the method, so only a well-known one marks the start.
+    anywhere=re.compile(rb"(?P<method>" + _METHODS + rb")(?= [^ \r\n]{1,8192} HTTP/)" + _AFTER_METHOD),
+)
+STATUS_LINE = StartLine(expected=re.compile(_BLANK_LINES + _STATUS_LINE), anywhere=re.compile(_STATUS_LINE))
+
+
+@dataclass(slots=True)
+class PlacedMessage:
+    """A message and its positions in the half stream."""
+
+    raw: RawMessage
+    start: int
+    end: int
+    follows_loss: bool
+
+    @property
+    def frame(self) -> int:
+        return self.raw.stream.piece_at(self.start).frame
+
+    @property
+    def ack(self) -> int:
+        """How much of the peer's stream had been acknowledged when it began."""
+        return self.raw.stream.piece_at(self.start).ack or 0
+
+
+class MessageReader:
+    """Call `read_head`, then `read_body` or `skip_body`, in turn. Only the caller can tell whether a body follows."""
+
+    def __init__(self, stream: HalfStream, start_line: StartLine) -> None:
+        self.stream = stream
+        self.position = 0
+        self._start_line = start_line
+        self._next_offset = stream.offset_of(0) - stream.lost_within(0, 0)
+        """Where the next message or chunk is due, counting lost bytes too."""
+        # The end of a download that began before the capture is no exchange, unless some of its headers are there.
+        # The end of an upload is one, since it has an answer.
+        self._keeps_first_tail = not stream.has_start and (start_line is REQUEST_LINE or _opens_within_head(stream))
+
+    def read_head(self) -> PlacedMessage | None:
+        """The next message, without its body. None at the end."""
+        if self.position >= len(self.stream):
+            return None
+        line = self._find_start_line()
+        start = self._start_of(line)
+        if start - self.position > _MOST_STRAY_BYTES and self._is_within_a_message():
+            tail = PlacedMessage(RawMessage(self.stream), self.position, start, follows_loss=True)
+            self._salvage(tail.raw, start, "its start was not captured")
+            return tail
+        if not line:
+            return None
+        is_late = self.stream.offset_of(start) > self._next_offset
+        follows_loss = is_late and self.stream.lost_within(self.position, start) > 0
+        raw = self._read_headers(line)
+        return PlacedMessage(raw, start, self.position, follows_loss)
+
+    def _find_start_line(self) -> re.Match[bytes] | None:
+        data = self.stream.data
+        line = self._start_line.expected.match(data, self.position, self.stream.unbroken_until(self.position))
+        return line or self._start_line.anywhere.search(data, self.position)
+
+    def _start_of(self, line: re.Match[bytes] | None) -> int:
+        """Where the line starts, or else the end of the stream."""
+        if line:
+            return line.start()
+        return len(self.stream)
+
+    def _is_within_a_message(self) -> bool:
+        """Whether the bytes at the position belong to a message whose start was not captured."""
+        if self.position == 0 and self._keeps_first_tail:
+            return True
+        return self.stream.offset_of(self.position) > self._next_offset
+
+    def _read_headers(self, line: re.Match[bytes]) -> RawMessage:
+        limit = min(self.stream.unbroken_until(line.start()), line.start() + _LONGEST_HEAD)
+        limit = max(limit, line.end())
+        blank_line = _END_OF_HEAD.search(self.stream.data, line.end() - 1, limit)
+        self.position = blank_line.end() if blank_line else limit
+        headers = [(f":{name}", to_text(value)) for name, value in line.groupdict(b"").items()]
+        headers += _parse_fields(self.stream.data[line.end() : self.position])
+        raw = RawMessage(self.stream, headers)
+        if not blank_line:
+            self._salvage(raw, self._start_of(self._find_start_line()), "part of its headers was not captured")
+        return raw
+
+    def _salvage(self, raw: RawMessage, end: int, parse_error: str) -> None:
+        """Take all up to `end` as the message's rest. It may hold headers, whose secrets must be known to be masked."""
+        rest_of_head = _REST_OF_HEAD.match(self.stream.data, self.position, min(end, self.position + _LONGEST_HEAD))
+        if rest_of_head:
+            raw.headers += _parse_fields(rest_of_head[1])
+            self.position = rest_of_head.end()
+        raw.content.append((self.position, end))
+        raw.parse_error = parse_error
+        self.position = end
+
+    def skip_body(self, message: PlacedMessage) -> None:
+        """End a response that has no body, whatever its headers say."""
+        self._expect_no_gap()
+        message.raw.finished = not message.raw.parse_error
+        self._end(message)
+
+    def read_body(self, message: PlacedMessage, *, more_responses_due: bool = False) -> None:
+        self._expect_no_gap()
+        if not message.raw.parse_error:  # otherwise its rest was salvaged with the head
+            self._read_content(message.raw, more_responses_due)
+        self._end(message)
+
+    def _expect_no_gap(self) -> None:
+        self._next_offset = self.stream.offset_of(self.position - 1) + 1
+
+    def _end(self, message: PlacedMessage) -> None:
+        message.end = self.position
+        message.raw.extents.append((message.start, message.end))
+
+    def _read_content(self, raw: RawMessage, more_responses_due: bool) -> None:
+        if "chunked" in raw.header("transfer-encoding").lower():
+            self._read_chunks(raw)
+            return
+        length = _content_length(raw)
+        if length is not None:
+            self._read_sized(raw, length)
+            raw.finished = True
+        elif self._start_line is STATUS_LINE:
+            self._read_until_closed(raw, more_responses_due)
+        else:
+            raw.finished = True
+
+    def _read_sized(self, raw: RawMessage, length: int) -> None:
+        end, missing = self.stream.advance(self.position, length)
+        raw.content.append((self.position, end))
+        raw.missing += missing
+        self.position = end
+        self._next_offset += length
+
+    def _read_chunks(self, raw: RawMessage) -> None:
+        stream = self.stream
+        while stream.offset_of(self.position) == self._next_offset:
+            size_line = _CHUNK_SIZE_LINE.match(stream.data, self.position, stream.unbroken_until(self.position))
+            if not size_line:
+                break
+            self.position = size_line.end()
+            self._next_offset += len(size_line[0])
+            size = int(size_line[1], 16)
+            if size == 0:
+                self._read_trailers(raw, size_line)
+                return
+            self._read_sized(raw, size)
+        # The framing was lost. The rest of this body must not be taken for a message without a start.
+        following = self._start_line.anywhere.search(stream.data, self.position)
+        self._next_offset = stream.offset_of(self._start_of(following))
+
+    def _read_trailers(self, raw: RawMessage, last_size_line: re.Match[bytes]) -> None:
+        start = last_size_line.end()
+        limit = self.stream.unbroken_until(last_size_line.start())
+        blank_line = _END_OF_HEAD.search(self.stream.data, start - 1, limit)
+        if blank_line:
+            self.position = blank_line.end()
+        raw.trailers = _parse_fields(self.stream.data[start : self.position])
+        raw.finished = True
+        self._next_offset += self.position - start
+
+    def _read_until_closed(self, raw: RawMessage, more_responses_due: bool) -> None:
+        end = len(self.stream)
+        if more_responses_due:  # some servers give no length and keep the connection all the same
+            for line in STATUS_LINE.anywhere.finditer(self.stream.data, self.position):
+                if self.stream.starts_a_piece(line.start()):
+                    end = line.start()
+                    break
+        raw.content.append((self.position, end))
+        raw.missing = self.stream.lost_within(self.position, end)
+        raw.finished = self.stream.closed or end < len(self.stream)
+        self.position = end
+        self._next_offset = self.stream.offset_of(end)
+
+
+def _content_length(raw: RawMessage) -> int | None:
+    digits = raw.header("content-length").partition(",")[0].strip()
+    if digits.isascii() and digits.isdecimal() and len(digits) <= _MOST_LENGTH_DIGITS:
+        return int(digits)
+    return None
+
+
+def _opens_within_head(stream: HalfStream) -> bool:
+    """Whether the stream starts with header lines of a response whose status line was not captured."""
+    rest_of_head = _REST_OF_HEAD.match(stream.data, 0, _LONGEST_HEAD)
+    if not rest_of_head or not rest_of_head[1]:
+        return False
+    return not STATUS_LINE.anywhere.search(stream.data, 0, rest_of_head.end())
+
+
+def _parse_fields(block: bytes) -> Headers:
+    fields: Headers = []
+    for line in to_text(block).split("\n"):
+        if fields and line.startswith((" ", "\t")):  # a folded line continues the last value
+            name, value = fields[-1]
+            fields[-1] = (name, f"{value} {line.strip()}")
+            continue
+        name, colon, value = line.partition(":")
+        if name and colon:
+            fields.append((name.strip(), value.strip(" \t\r")))
+    return fields

@@ -1,0 +1,166 @@
+"""Finds HTTP/2 frames (RFC 9113) in a half stream, also without the preface or after lost bytes."""
+
+import struct
+from collections.abc import Iterator
+from enum import IntEnum
+from itertools import islice
+from typing import NamedTuple
+
+from capsift.packets.reassembly.half_stream import HalfStream, HalfStreams, Range
+
+from .hpack_reader import BlockReader
+
+PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+STREAM_ID_MASK = 0x7FFFFFFF
+
+END_STREAM = 0x01
+END_HEADERS = 0x04
+_ACK = 0x01
+_PADDED = 0x08
+_HAS_PRIORITY = 0x20
+
+# Three bytes of length and one of type, the flags, and the stream id.
+_HEADER = struct.Struct("!IBI")
+_PRIORITY_SIZE = 5
+_LONGEST_PLAUSIBLE_FRAME = 1 << 20
+_PLAUSIBLE_STREAM_IDS = range(1 << 24)
+_FRAMES_TO_CONFIRM = 4
+_MOST_PACKETS_TRIED = 64
+_MOST_FRAMES_TRIED = 64
+
+
+class FrameType(IntEnum):
+    DATA = 0
+    HEADERS = 1
+    PRIORITY = 2
+    RST_STREAM = 3
+    SETTINGS = 4
+    PUSH_PROMISE = 5
+    PING = 6
+    GOAWAY = 7
+    WINDOW_UPDATE = 8
+    CONTINUATION = 9
+
+
+_DEFINED_FLAGS: dict[int, int] = {
+    FrameType.DATA: END_STREAM | _PADDED,
+    FrameType.HEADERS: END_STREAM | END_HEADERS | _PADDED | _HAS_PRIORITY,
+    FrameType.PRIORITY: 0,
+    FrameType.RST_STREAM: 0,
+    FrameType.SETTINGS: _ACK,
+    FrameType.PUSH_PROMISE: END_HEADERS | _PADDED,
+    FrameType.PING: _ACK,
+    FrameType.GOAWAY: 0,
+    FrameType.WINDOW_UPDATE: 0,
+    FrameType.CONTINUATION: END_HEADERS,
+}
+_FIXED_LENGTHS: dict[int, int] = {
+    FrameType.PRIORITY: _PRIORITY_SIZE,
+    FrameType.RST_STREAM: 4,
+    FrameType.PING: 8,
+    FrameType.WINDOW_UPDATE: 4,
+}
+_ABOUT_THE_CONNECTION = (FrameType.SETTINGS, FrameType.PING, FrameType.GOAWAY)
+
+
+class Frame(NamedTuple):
+    type: int
+    flags: int
+    stream_id: int
+    length: int
+    """Of its payload, as its header states it."""
+    start: int
+    end: int
+    missing: int
+    """Bytes of its payload that were not captured."""
+
+    @property
+    def is_plausible(self) -> bool:
+        if self.type not in _DEFINED_FLAGS or self.flags & ~_DEFINED_FLAGS[self.type]:
+            return False
+        if self.length > _LONGEST_PLAUSIBLE_FRAME or self.length != _FIXED_LENGTHS.get(self.type, self.length):
+            return False
+        if self.type in _ABOUT_THE_CONNECTION:
+            return self.stream_id == 0
+        if self.stream_id == 0:
+            return self.type == FrameType.WINDOW_UPDATE
+        return self.stream_id in _PLAUSIBLE_STREAM_IDS
+
+    def payload(self, stream: HalfStream) -> Range:
+        """Where its payload lies, without padding and priority."""
+        start = self.start + _HEADER.size
+        end = self.end
+        if self.flags & _PADDED and self.type != FrameType.CONTINUATION and start < end:
+            if not self.missing:
+                end -= stream.data[start]
+            start += 1
+        if self.type == FrameType.HEADERS and self.flags & _HAS_PRIORITY:
+            start += _PRIORITY_SIZE
+        return start, max(start, end)
+
+
+def frames_from(stream: HalfStream, position: int) -> Iterator[Frame]:
+    """Frames, for as long as each one's header was captured where the last one ended."""
+    offset = stream.offset_of(position)
+    while stream.offset_of(position) == offset and position + _HEADER.size <= stream.unbroken_until(position):
+        length_and_type, flags, stream_id = _HEADER.unpack_from(stream.data, position)
+        length, frame_type = divmod(length_and_type, 256)
+        end, missing = stream.advance(position + _HEADER.size, length)
+        yield Frame(frame_type, flags, stream_id & STREAM_ID_MASK, length, position, end, missing)
+        position = end
+        offset += _HEADER.size + length
+
+
+def _is_frame_start(stream: HalfStream, position: int) -> bool:
+    frames = list(islice(frames_from(stream, position), _FRAMES_TO_CONFIRM))
+    if not frames or frames[0].missing:
+        return False
+    return all(frame.is_plausible for frame in frames)
+
+
+def next_frame_start(stream: HalfStream, position: int, most_packets: int | None = None) -> int | None:
+    """Senders start most packets with a frame, so that is where one is looked for."""
+    for part in islice(stream.parts([(position, len(stream))]), most_packets):
+        if _is_frame_start(stream, part.start):
+            return part.start
+    return None
+
+
+def client_of(streams: HalfStreams, likely: int) -> int | None:
+    """The sender that speaks as an HTTP/2 client, or `likely` if nothing tells. None if this is not HTTP/2."""
+    for sender, stream in enumerate(streams):
+        if stream.starts_with(PREFACE):
+            return sender
+    for sender, stream in enumerate(streams):
+        for names in _first_header_names(stream):
+            if ":method" in names:
+                return sender
+            if ":status" in names:
+                return 1 - sender
+    if _was_joined_late(streams):
+        return likely
+    return None
+
+
+def _first_header_names(stream: HalfStream) -> Iterator[set[str]]:
+    """The names in each of the stream's first header blocks."""
+    most_packets = 1 if stream.has_first_bytes else _MOST_PACKETS_TRIED
+    start = next_frame_start(stream, 0, most_packets)
+    if start is None:
+        return
+    for frame in islice(frames_from(stream, start), _MOST_FRAMES_TRIED):
+        if frame.type == FrameType.HEADERS and frame.is_plausible:
+            block = BlockReader().read(stream.read([frame.payload(stream)]))
+            yield {name for name, _ in block.headers}
+
+
+def _was_joined_late(streams: HalfStreams) -> bool:
+    """Whether the capture began too late for any header, but holds at least two frames and nothing else."""
+    frame_count = 0
+    for stream in streams:
+        if not stream:
+            continue
+        if stream.has_start or not _is_frame_start(stream, 0):
+            return False
+        frame_count += len(list(islice(frames_from(stream, 0), 2)))
+    return frame_count >= 2

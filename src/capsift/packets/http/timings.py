@@ -1,0 +1,55 @@
+"""Gives an exchange the frames and times of the packets that carried it."""
+
+from capsift.model import Exchange, Timings
+from capsift.packets.reassembly.connections import TLS, WIRE, Connection
+
+from .transaction import Transaction
+
+_LONGEST_PAUSE_AFTER_HANDSHAKE_S = 0.005
+
+
+def add_frames_and_times(exchange: Exchange, transaction: Transaction) -> None:
+    sent = transaction.request.parts() if transaction.request else []
+    received = transaction.response.parts() if transaction.response else []
+    exchange.request_frames = sorted({part.frame for part in sent})
+    exchange.response_frames = sorted({part.frame for part in received})
+    started = min(part.time for part in sent or received)
+    exchange.started = started
+    if not sent or not received:
+        return
+    response_times = [max(part.time, started) for part in received]
+    response_started = min(response_times)
+    response_ended = max(response_times)
+    # A response may begin before the request has ended, as in a gRPC stream.
+    request_ended = max(part.time for part in sent if part.time <= response_started)
+    exchange.timings = Timings(
+        send=_milliseconds(started, request_ended),
+        wait=_milliseconds(request_ended, response_started),
+        receive=_milliseconds(response_started, response_ended),
+    )
+    exchange.duration_ms = _milliseconds(started, response_ended)
+
+
+def add_handshake_times(exchange: Exchange, connection: Connection, layer: int, client: int) -> None:
+    """For a connection's first exchange. Browsers also connect ahead of need, so only one that waited is charged."""
+    syn = connection.half_stream(WIRE, client).opening
+    server_stream = connection.half_stream(WIRE, 1 - client)
+    syn_ack = server_stream.opening
+    requested = exchange.started
+    if not (exchange.timings and requested and syn and syn_ack):
+        return
+    handshake_times = [piece.time for piece in server_stream.pieces if piece.time <= requested]
+    ready = max(handshake_times, default=syn_ack.time)
+    if not syn.time <= syn_ack.time <= requested < ready + _LONGEST_PAUSE_AFTER_HANDSHAKE_S:
+        return
+    if layer == TLS:
+        exchange.timings.connect = _milliseconds(syn.time, syn_ack.time)
+        exchange.timings.tls = _milliseconds(syn_ack.time, requested)
+    else:
+        exchange.timings.connect = _milliseconds(syn.time, requested)
+    exchange.started = syn.time
+    exchange.duration_ms = round((exchange.duration_ms or 0) + _milliseconds(syn.time, requested), 3)
+
+
+def _milliseconds(start: float, end: float) -> float:
+    return round((end - start) * 1000, 3)

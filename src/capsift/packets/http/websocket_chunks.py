@@ -1,0 +1,50 @@
+"""Reads the WebSocket messages of a transaction, and keeps the place of each."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from capsift.content.websocket import BrokenStream, MessageReader, accepts_deflate
+from capsift.model import Side, WebSocketMessage
+from capsift.packets.reassembly.half_stream import Range
+
+from .transaction import Transaction
+
+
+class WebSocketChunk(NamedTuple):
+    """Some bytes of a half stream, and the WebSocket messages that ended in them."""
+
+    ranges: list[Range]
+    messages: list[WebSocketMessage] | None
+    """None if the bytes could not be read."""
+    frame: int
+    """The last frame that carried them."""
+
+
+def websocket_chunks(transaction: Transaction, side: Side, max_message_bytes: int) -> Iterator[WebSocketChunk]:
+    """What one side sent. Everything after lost or damaged bytes is one last chunk without messages."""
+    raw = transaction.message(side)
+    if not raw or not raw.content or not transaction.response:
+        return
+    is_deflated = accepts_deflate(transaction.response.header("sec-websocket-extensions"))
+    reader = MessageReader(side, is_deflated, max_message_bytes)
+    intact_until = raw.stream.unbroken_until(raw.content[0][0] - 1)
+    is_readable = True
+    pending: list[Range] = []
+    frame = 0
+    for part in raw.stream.parts(raw.content):
+        pending.append((part.start, part.end))
+        frame = part.frame
+        is_readable = is_readable and part.end <= intact_until
+        if not is_readable:
+            continue
+        messages = []
+        try:
+            for message in reader.feed(raw.stream.data[part.start : part.end], part.time):
+                messages.append(message)  # noqa: PERF402 - those before an error are kept
+        except BrokenStream:
+            is_readable = False
+        if messages:
+            yield WebSocketChunk(pending, messages, frame)
+            pending = []
+    if pending and not is_readable:
+        yield WebSocketChunk(pending, None, frame)

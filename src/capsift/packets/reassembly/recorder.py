@@ -1,0 +1,153 @@
+"""Chooses the connections worth reading, and records their segments in batches, so that memory stays bounded."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from capsift import database, progress
+from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.index.tls import KEYS_FAILED
+from capsift.settings import MB
+
+from .connections import Endpoint, Transport
+from .plain_payloads import INDEXED_COLUMNS, IndexedPacket, PlainReader
+from .segment_store import SegmentStore
+from .segment_writer import ConnectionKey, SegmentWriter
+from .tshark_payloads import TsharkReader
+
+# tshark's memory grows with what it has read, so a batch has only so much, in whole connections.
+_BATCH_PACKETS = 150_000
+_BATCH_BYTES = 128 * MB
+_PLAIN_PACKETS_AT_ONCE = 50_000
+
+# Keys that failed on a session's first records may still open later ones.
+_HAS_KEYS = f"coalesce(decrypted OR not_decrypted = '{KEYS_FAILED}', false)"
+
+# All that may hold an exchange, a login or a file: not ciphertext from its first byte, and not DNS or the like.
+_READABLE = f"""
+SELECT transport, stream FROM connections c LEFT JOIN tls USING (transport, stream)
+LEFT JOIN (
+    SELECT transport, stream, arg_min(encrypted, frame) AS opens_encrypted
+    FROM packets WHERE payload_bytes > 0 GROUP BY ALL
+) USING (transport, stream)
+WHERE client_payload + server_payload > 0 AND tls.protocol IS DISTINCT FROM 'quic' AND CASE transport
+    WHEN 'tcp' THEN {_HAS_KEYS} OR NOT c.encrypted OR NOT opens_encrypted
+    ELSE c.protocol IN ('snmp', 'kerberos', 'udp') END
+"""
+_CHOOSE = f"""
+CREATE OR REPLACE TEMP TABLE chosen AS
+SELECT c.transport, c.stream, c.first_frame, c.packets AS packet_count, c.bytes, c.client, c.client_port, c.server,
+    c.server_port, {_HAS_KEYS} AS has_keys
+FROM connections c LEFT JOIN tls USING (transport, stream) SEMI JOIN ({{query}}) USING (transport, stream)
+"""
+_BATCH = "FROM chosen WHERE has_keys = $has_keys AND first_frame BETWEEN $first_frame AND $last_frame"
+_ENDS = f"SELECT transport, stream, client, client_port, server, server_port {_BATCH}"
+# A bare acknowledgement (no payload, SYN, FIN or RST) adds nothing, unless tshark is to reassemble TLS.
+_PACKETS_OF_BATCH = f"""
+FROM packets SEMI JOIN ({_BATCH}) USING (transport, stream) WHERE (payload_bytes > 0 OR tcp_flags & 7 > 0 OR $has_keys)
+"""
+_QUIC_FRAMES = "SELECT frame FROM packets SEMI JOIN (FROM tls WHERE protocol = 'quic') USING (transport, stream)"
+_PDU_FRAMES = "SELECT frame FROM packets WHERE protocols LIKE 'exported_pdu%' AND stream IS NULL"
+
+
+class _Batch(NamedTuple):
+    """The chosen connections, with or without TLS keys, that begin in a range of frames."""
+
+    has_keys: bool
+    first_frame: int
+    last_frame: int
+
+
+def record_all(index: PacketIndex, file: Path) -> None:
+    """Write a segment store of every connection that may hold an exchange, a login or a file."""
+    with closing(database.open_draft(file)) as db:
+        writer = SegmentWriter(db)
+        _record_chosen(index, writer, _READABLE)
+        if index.summary.has_decrypted_quic:
+            _record_unnumbered(index, writer, "quic", _QUIC_FRAMES)
+        if "exported_pdu" in index.summary.protocols:
+            _record_unnumbered(index, writer, "pdu", _PDU_FRAMES)
+        writer.finish()
+
+
+def record_some(index: PacketIndex, query: str) -> SegmentStore:
+    """A temporary store of some connections. `query` is SQL of our own that gives their transports and streams."""
+    db = sqlite3.connect("")  # it spills to disk once it is large
+    writer = SegmentWriter(db)
+    _record_chosen(index, writer, query)
+    writer.finish()
+    return SegmentStore(db)
+
+
+def _record_chosen(index: PacketIndex, writer: SegmentWriter, query: str) -> None:
+    index.rows(_CHOOSE.format(query=query))
+    for batch in [*_batches(index, has_keys=False), *_batches(index, has_keys=True)]:
+        ends = _ends(index, batch)
+        if batch.has_keys or index.is_foreign:
+            for_tshark = set(ends)
+        else:
+            plain_reader = PlainReader(writer, ends)
+            for packets in _indexed_packets(index, batch):
+                plain_reader.record(index, packets)
+            for_tshark = plain_reader.left_to_tshark
+        if for_tshark:
+            TsharkReader(writer, ends).record(index, _frames(index, batch, for_tshark), decrypting=batch.has_keys)
+        writer.close_connections()
+
+
+def _record_unnumbered(index: PacketIndex, writer: SegmentWriter, transport: Transport, query: str) -> None:
+    """Record connections that the index does not number. One run over all of them gives QUIC Wireshark's numbers."""
+    frames = {frame: (transport, 0) for (frame,) in index.rows(query)}
+    TsharkReader(writer, {}).record(index, frames, decrypting=False)
+    writer.close_connections()
+
+
+def _batches(index: PacketIndex, has_keys: bool) -> Iterator[_Batch]:
+    query = "SELECT first_frame, packet_count, bytes FROM chosen WHERE has_keys = ? ORDER BY first_frame"
+    connections = index.rows(query, [has_keys])
+    batch_start = 0
+    batch_packets = 0
+    batch_bytes = 0
+    for number, (first_frame, packet_count, size) in enumerate(connections, 1):
+        batch_packets += packet_count
+        batch_bytes += size
+        if batch_packets >= _BATCH_PACKETS or batch_bytes >= _BATCH_BYTES or number == len(connections):
+            yield _Batch(has_keys, batch_start, first_frame)
+            batch_start = first_frame + 1
+            batch_packets = 0
+            batch_bytes = 0
+
+
+def _ends(index: PacketIndex, batch: _Batch) -> dict[ConnectionKey, tuple[Endpoint, Endpoint]]:
+    """The client and the server of each connection."""
+    ends = {}
+    for transport, stream, client, client_port, server, server_port in index.rows(_ENDS, batch._asdict()):
+        ends[transport, stream] = Endpoint(client, client_port), Endpoint(server, server_port)
+    return ends
+
+
+def _indexed_packets(index: PacketIndex, batch: _Batch) -> Iterator[list[IndexedPacket]]:
+    """The batch's packets in order, some at a time, since one connection may have millions."""
+    query = f"SELECT {INDEXED_COLUMNS} {_PACKETS_OF_BATCH} AND frame > $after ORDER BY frame LIMIT $most"
+    last_frame = 0
+    while True:
+        progress.report("reading connections", last_frame / index.summary.packets)
+        rows = index.rows(query, {**batch._asdict(), "after": last_frame, "most": _PLAIN_PACKETS_AT_ONCE})
+        if not rows:
+            return
+        packets = list(map(IndexedPacket._make, rows))
+        yield packets
+        if len(packets) < _PLAIN_PACKETS_AT_ONCE:
+            return
+        last_frame = packets[-1].frame
+
+
+def _frames(index: PacketIndex, batch: _Batch, wanted: set[ConnectionKey]) -> dict[int, ConnectionKey]:
+    """The frames of these connections of the batch, each with its connection."""
+    frames = {}
+    for frame, transport, stream in index.rows(f"SELECT frame, transport, stream {_PACKETS_OF_BATCH}", batch._asdict()):
+        if (transport, stream) in wanted:
+            frames[frame] = (transport, stream)
+    return frames

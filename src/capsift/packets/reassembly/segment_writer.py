@@ -1,0 +1,122 @@
+"""Writes the segments of connections to a database, from which `SegmentStore` reads them."""
+
+import sqlite3
+from typing import Any
+
+from .connections import WIRE, Endpoint, Transport
+from .half_stream import ACK, FIN, RST, SYN
+
+VERSION = 2
+"""Raise it whenever the tables change, or what is recorded in them."""
+_SCHEMA = """
+CREATE TABLE connections (
+    id INTEGER PRIMARY KEY, transport TEXT, number INTEGER, first_frame INTEGER,
+    address0 TEXT, port0 INTEGER, address1 TEXT, port1 INTEGER, layers TEXT);
+CREATE TABLE segments (
+    connection INTEGER, layer INTEGER, sender INTEGER,
+    frame INTEGER, time REAL, offset INTEGER, data BLOB, flags INTEGER, ack INTEGER, size INTEGER);
+"""
+_INDEXES = """
+CREATE INDEX in_order ON segments (connection, layer, sender, offset, frame);
+CREATE INDEX by_frame ON segments (frame, connection);
+CREATE INDEX by_number ON connections (transport, number);
+CREATE INDEX by_port0 ON connections (port0);
+CREATE INDEX by_port1 ON connections (port1);
+"""
+_ROWS_PER_INSERT = 2000
+_SEQUENCE_SPACE = 1 << 32
+_HALF_SEQUENCE_SPACE = _SEQUENCE_SPACE // 2
+
+ConnectionKey = tuple[Transport, int]
+"""A connection's transport and number."""
+
+
+class SegmentWriter:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.open: dict[ConnectionKey, OpenConnection] = {}
+        """The connections to which segments may still be added. One that is removed from here is never stored."""
+        self._db = db
+        self._rows: list[tuple[Any, ...]] = []
+        self._last_id = 0
+        db.executescript(_SCHEMA)
+
+    def open_connection(
+        self, key: ConnectionKey, first_frame: int, ends: tuple[Endpoint, Endpoint]
+    ) -> "OpenConnection":
+        """`ends` has the client first."""
+        self._last_id += 1
+        self.open[key] = OpenConnection(self, self._last_id, first_frame, ends)
+        return self.open[key]
+
+    def add_row(self, row: tuple[Any, ...]) -> None:
+        self._rows.append(row)
+        if len(self._rows) >= _ROWS_PER_INSERT:
+            self._insert_rows()
+
+    def _insert_rows(self) -> None:
+        self._db.executemany("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", self._rows)
+        self._rows.clear()
+
+    def close_connections(self) -> None:
+        """Store the open connections. No more segments may come for them."""
+        rows = []
+        for (transport, number), connection in self.open.items():
+            client, server = connection.ends
+            layers = " ".join(map(str, sorted(connection.layers)))
+            rows.append((connection.id, transport, number, connection.first_frame, *client, *server, layers))
+        self._db.executemany("INSERT INTO connections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self.open.clear()
+
+    def finish(self) -> None:
+        self._insert_rows()
+        self.close_connections()
+        self._db.executescript(_INDEXES)
+        self._db.commit()
+
+
+class OpenConnection:
+    """A connection while its segments are written. They must be added in the order of their frames."""
+
+    __slots__ = ("_latest_offsets", "_writer", "ends", "first_frame", "id", "layers")
+
+    def __init__(self, writer: SegmentWriter, id: int, first_frame: int, ends: tuple[Endpoint, Endpoint]) -> None:
+        self.id = id
+        self.first_frame = first_frame
+        self.ends = ends
+        self.layers: set[int] = set()
+        self._writer = writer
+        self._latest_offsets: dict[tuple[int, int], int] = {}
+        """By layer and sender."""
+
+    def add(self, layer: int, sender: int, frame: int, time: float, offset: int, data: bytes, flags: int = 0) -> None:
+        """Add bytes whose offset is known, such as those of a QUIC stream."""
+        self.layers.add(layer)
+        self._writer.add_row((self.id, layer, sender, frame, time, offset, data, flags, None, 0))
+
+    def append(self, layer: int, sender: int, frame: int, time: float, data: bytes) -> None:
+        """Add bytes that follow the sender's last, such as a datagram or decrypted records."""
+        offset = self._latest_offsets.get((layer, sender), 0)
+        self._latest_offsets[layer, sender] = offset + len(data)
+        self.add(layer, sender, frame, time, offset, data)
+
+    def add_tcp(
+        self, sender: int, frame: int, time: float, sequence: int, ack: int, flags: int, size: int, data: bytes
+    ) -> None:
+        """Add a TCP segment, unless it is a bare acknowledgement. `size` is its payload's length on the wire."""
+        if not size and not flags & (SYN | FIN | RST):
+            return
+        offset = self._unwrapped(sender, sequence)
+        self._latest_offsets[WIRE, sender] = offset
+        if flags & SYN:
+            offset += 1  # the SYN itself takes a sequence number
+        if flags & RST:
+            data = b""  # it may give the reason for the reset, and is no part of the stream
+        acknowledged = self._unwrapped(1 - sender, ack) if flags & ACK else None
+        self.layers.add(WIRE)
+        self._writer.add_row((self.id, WIRE, sender, frame, time, offset, data, flags, acknowledged, size))
+
+    def _unwrapped(self, sender: int, sequence: int) -> int:
+        """Sequence numbers wrap at 4 GB. Of the offsets that this one may stand for, the nearest to the last."""
+        latest = self._latest_offsets.get((WIRE, sender), sequence)
+        distance = (sequence - latest + _HALF_SEQUENCE_SPACE) % _SEQUENCE_SPACE - _HALF_SEQUENCE_SPACE
+        return latest + distance

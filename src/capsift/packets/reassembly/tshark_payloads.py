@@ -1,0 +1,231 @@
+"""Takes payloads out of tshark: TLS and QUIC as decrypted, and TCP and UDP that it must unwrap or put together.
+
+tshark has no field for decrypted bytes, but gives them as `data.data` when the protocol inside is switched off. Its own
+reassembly is used only for TLS, where nothing after a lost segment can be decrypted anyway.
+"""
+
+from binascii import unhexlify
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from capsift import progress
+from capsift.packets.index import stacks
+from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.tshark import fields, programs
+
+from .connections import TLS, WIRE, Endpoint
+from .excerpts import protocol_stacks, with_context
+from .half_stream import FIN
+from .segment_writer import ConnectionKey, OpenConnection, SegmentWriter
+
+_CARRIED_BY_TLS = frozenset("http http2 http3 smtp imap pop ftp ftp-data ldap mqtt sip dns".split())
+_NEVER_SWITCHED_OFF = frozenset({"tls", "tcp", "ip", "ipv6", "eth"})
+_LINES_PER_REPORT = 1024
+
+
+class _Line(NamedTuple):
+    """A line of tshark's output, with a value for each of `_FIELDS`. Repeats are joined by commas."""
+
+    frame: bytes
+    time: bytes
+    protocols: bytes
+    ip_source: bytes
+    ip_destination: bytes
+    ipv6_source: bytes
+    ipv6_destination: bytes
+    tcp_source: bytes
+    tcp_destination: bytes
+    sequence: bytes
+    ack: bytes
+    flags: bytes
+    tcp_length: bytes
+    tcp_payload: bytes
+    udp_source: bytes
+    udp_destination: bytes
+    udp_payload: bytes
+    data: bytes
+    quic_connection: bytes
+    stream_ids: bytes
+    stream_is_last: bytes
+    stream_has_offset: bytes
+    stream_offsets: bytes
+    stream_has_length: bytes
+    stream_lengths: bytes
+    stream_data: bytes
+    pdu_source: bytes
+    pdu_destination: bytes
+    pdu: bytes
+
+
+_FIELDS = (
+    "frame.number frame.time_epoch frame.protocols ip.src ip.dst ipv6.src ipv6.dst tcp.srcport tcp.dstport tcp.seq_raw "
+    "tcp.ack_raw tcp.flags tcp.len tcp.payload udp.srcport udp.dstport udp.payload data.data quic.connection.number "
+    "quic.stream.stream_id quic.stream.fin quic.stream.off quic.stream.offset quic.stream.len quic.stream.length "
+    "quic.stream_data exported_pdu.src_port exported_pdu.dst_port exported_pdu.exported_pdu"
+).split()
+
+
+class _QuicStreamFrame(NamedTuple):
+    stream_id: int
+    offset: int
+    is_last: bool
+    data: bytes
+
+
+class TsharkReader:
+    """Records a batch of connections, in one run of tshark."""
+
+    def __init__(self, writer: SegmentWriter, ends: Mapping[ConnectionKey, tuple[Endpoint, Endpoint]]) -> None:
+        """`ends` has each client first. For a connection that it lacks, the end that speaks first is the client."""
+        self._writer = writer
+        self._ends = ends
+        self._pdu_conversations: dict[frozenset[Endpoint], int] = {}
+
+    def record(self, index: PacketIndex, frames: Mapping[int, ConnectionKey], *, decrypting: bool) -> None:
+        """`frames` gives each frame's connection. QUIC connections and exported PDUs get their numbers here."""
+        if not frames:
+            return
+        arguments = [*index.arguments, *_arguments(index, decrypting)]
+        with with_context(index, list(frames)) as excerpt:
+            for done, printed in enumerate(programs.lines(index.settings, ["-r", excerpt.file, *arguments])):
+                line = _Line._make(printed.split(b"\t"))
+                frame = excerpt.original(int(line.frame))
+                if frame in frames:
+                    self._add_line(line, frame, frames[frame])
+                if done % _LINES_PER_REPORT == 0:
+                    progress.report("reading connections", done / len(excerpt.frames))
+
+    def _add_line(self, line: _Line, frame: int, key: ConnectionKey) -> None:
+        transport, _ = key
+        time = float(line.time or 0)
+        if transport == "tcp" and line.sequence:
+            self._add_tcp(line, key, frame, time)
+        elif transport == "udp" and line.udp_payload:
+            connection, sender = self._connection(key, frame, _ends_of(line, line.udp_source, line.udp_destination))
+            connection.append(WIRE, sender, frame, time, _from_hex(_innermost(line.udp_payload)))
+        elif transport == "quic" and line.quic_connection:
+            self._add_quic(line, frame, time)
+        elif transport == "pdu" and line.pdu_source and line.pdu:
+            self._add_pdu(line, frame, time)
+
+    def _connection(
+        self, key: ConnectionKey, frame: int, packet_ends: tuple[Endpoint, Endpoint]
+    ) -> tuple[OpenConnection, int]:
+        """A packet's connection and sender, from its source and destination."""
+        source, destination = packet_ends
+        connection = self._writer.open.get(key)
+        if not connection:
+            is_to_client = key in self._ends and self._ends[key][0] == destination
+            client_first = (destination, source) if is_to_client else (source, destination)
+            connection = self._writer.open_connection(key, frame, client_first)
+        client, server = connection.ends
+        # A QUIC client may change its address, so either end can tell the direction.
+        if source == client or destination == server:
+            return connection, 0
+        return connection, 1
+
+    def _add_tcp(self, line: _Line, key: ConnectionKey, frame: int, time: float) -> None:
+        connection, sender = self._connection(key, frame, _ends_of(line, line.tcp_source, line.tcp_destination))
+        flags = int(_innermost(line.flags) or b"0", 16)
+        size = _number(line.tcp_length)
+        payload = _from_hex(_innermost(line.tcp_payload)) if size else b""
+        connection.add_tcp(sender, frame, time, _number(line.sequence), _number(line.ack), flags, size, payload)
+        _, _, above_tls = line.protocols.partition(b":tls")
+        if line.data and b":data" in above_tls:
+            decrypted = b"".join(_from_hex(record) for record in line.data.split(b","))
+            connection.append(TLS, sender, frame, time, decrypted)
+
+    def _add_quic(self, line: _Line, frame: int, time: float) -> None:
+        ends = _ends_of(line, line.udp_source, line.udp_destination)
+        connection, sender = self._connection(("quic", _number(line.quic_connection)), frame, ends)
+        for stream_frame in _quic_stream_frames(line):
+            flags = FIN if stream_frame.is_last else 0
+            connection.add(stream_frame.stream_id, sender, frame, time, stream_frame.offset, stream_frame.data, flags)
+
+    def _add_pdu(self, line: _Line, frame: int, time: float) -> None:
+        ends = _ends_of(line, line.pdu_source, line.pdu_destination)
+        number = self._pdu_conversations.setdefault(frozenset(ends), len(self._pdu_conversations))
+        connection, sender = self._connection(("pdu", number), frame, ends)
+        connection.append(WIRE, sender, frame, time, _from_hex(line.pdu))
+
+
+def _arguments(index: PacketIndex, decrypting: bool) -> list[str]:
+    """The arguments that follow the capture's own."""
+    names = list(_FIELDS)
+    switched_off = set(_CARRIED_BY_TLS)
+    if decrypting:
+        switched_off |= _protocols_inside_tls(index) - _NEVER_SWITCHED_OFF
+    else:
+        # `data.data` would only print each payload again, and any dissector that takes a download for its own protocol
+        # would reassemble it in quadratic time. A field of TLS keeps that column empty.
+        names[names.index("data.data")] = "tls.segment.error"
+    options = [f"--disable-protocol={name}" for name in sorted(switched_off)]
+    options += ["-otcp.reassemble_out_of_order:TRUE", f"-otcp.desegment_tcp_streams:{str(decrypting).upper()}"]
+    return [*fields.accepted(index.settings, options), "-T", "fields", *fields.selected(names)]
+
+
+def _protocols_inside_tls(index: PacketIndex) -> set[str]:
+    protocols = set()
+    for stack in protocol_stacks(index):
+        _, has_tls, above_tls = stack.rpartition(":tls:")
+        layers = stacks.layers_of(above_tls)
+        if has_tls and layers:
+            protocols.add(layers[0])
+    return protocols
+
+
+def _innermost(repeats: bytes) -> bytes:
+    """The last of a field's values. It has several in a tunnel."""
+    return repeats.rpartition(b",")[2]
+
+
+def _number(repeats: bytes) -> int:
+    return int(_innermost(repeats) or 0)
+
+
+def _from_hex(digits: bytes) -> bytes:
+    if digits == b"<MISSING>":  # how tshark prints a field of no bytes
+        return b""
+    return unhexlify(digits.replace(b":", b""))
+
+
+def _booleans(repeats: bytes) -> list[bool]:
+    return [value in (b"1", b"True") for value in repeats.split(b",")]
+
+
+def _ends_of(line: _Line, source_port: bytes, destination_port: bytes) -> tuple[Endpoint, Endpoint]:
+    """The source and the destination, by the innermost IP header."""
+    ipv6_is_inner = line.protocols.rfind(b":ipv6:") > line.protocols.rfind(b":ip:")
+    if line.ipv6_source and (ipv6_is_inner or not line.ip_source):
+        return _endpoint(line.ipv6_source, source_port), _endpoint(line.ipv6_destination, destination_port)
+    return _endpoint(line.ip_source, source_port), _endpoint(line.ip_destination, destination_port)
+
+
+def _endpoint(addresses: bytes, ports: bytes) -> Endpoint:
+    return Endpoint(_innermost(addresses).decode(), _number(ports))
+
+
+def _quic_stream_frames(line: _Line) -> Iterator[_QuicStreamFrame]:
+    """A frame has an offset and a length only where its flags say so, and in some versions no data if it is empty."""
+    if not line.stream_ids:
+        return
+    stream_ids = line.stream_ids.split(b",")
+    all_data = line.stream_data.split(b",")
+    omits_empty_data = len(all_data) < len(stream_ids)
+    offsets = iter(line.stream_offsets.split(b","))
+    lengths = iter(line.stream_lengths.split(b","))
+    chunks = iter(all_data)
+    for stream_id, is_last, has_offset, has_length in zip(
+        stream_ids,
+        _booleans(line.stream_is_last),
+        _booleans(line.stream_has_offset),
+        _booleans(line.stream_has_length),
+        strict=False,
+    ):
+        offset = _number(next(offsets, b"")) if has_offset else 0
+        is_empty = has_length and next(lengths, b"") == b"0"
+        if is_empty and omits_empty_data:
+            data = b""
+        else:
+            data = _from_hex(next(chunks, b""))
+        yield _QuicStreamFrame(int(stream_id), offset, is_last, data)

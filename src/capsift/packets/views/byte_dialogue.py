@@ -1,0 +1,146 @@
+"""The dialogue of a connection's bytes, as captured or as decrypted."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
+
+from capsift.errors import InvalidParameter, NotFound
+from capsift.packets.reassembly.connections import TLS, WIRE, Connection
+from capsift.packets.reassembly.half_stream import HalfStream, Range
+from capsift.redaction.marks import OwnText, Redacted
+
+from .connection_redaction import NO_VALUE, ConnectionRedaction
+from .dialogue import TEXT_ROW_SIZE, DialogueRow, role_of
+from .masked_bytes import HIDDEN
+from .search_pattern import Pattern
+
+_HEX_ROW_SIZE = 256
+_MOST_LISTED_STREAMS = 50
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]")
+_UTF8_CONTINUATIONS = re.compile(rb"[\x80-\xbf]{0,3}")
+
+
+class _Run(NamedTuple):
+    """Consecutive bytes of one half stream. Runs sort in the order in which they could be read."""
+
+    readable_at: int
+    """The frame with which these bytes and all before them had arrived."""
+    layer: int
+    sender: int
+    start: int
+    end: int
+    block: int
+    """The same for runs that may share a row: no lost bytes or datagram boundary lies between them."""
+
+
+def layers_for(connection: Connection, protocol: str, substream: int | None) -> list[int]:
+    """The layers to show. Raises NotFound if the connection lacks them."""
+    if protocol == "quic":
+        return _quic_streams(connection, substream)
+    if substream is not None:
+        raise InvalidParameter("substream is for http2, http3 and quic. Leave it out.")
+    if protocol != "tls":
+        return [WIRE]
+    if TLS not in connection.layers:
+        raise NotFound(
+            f"{connection.label} has no decrypted TLS data. The `tls` table of query_sql says why; give open_capture "
+            "a key log, or follow it as tcp."
+        )
+    return [TLS]
+
+
+def _quic_streams(connection: Connection, substream: int | None) -> list[int]:
+    if substream is None:
+        return list(connection.layers)
+    if substream not in connection.layers:
+        held = ", ".join(map(str, connection.layers[:_MOST_LISTED_STREAMS])) or "none"
+        raise NotFound(f"QUIC connection {connection.number} has no stream {substream}. It has: {held}.")
+    return [substream]
+
+
+def byte_rows(
+    redaction: ConnectionRedaction, layers: list[int], as_hex: bool, pattern: Pattern | None
+) -> Iterator[DialogueRow]:
+    """With a pattern, only the rows in which a match begins."""
+    connection = redaction.connection
+    render = _as_hex_dump if as_hex else _as_text
+    for run in _joined_runs(connection, layers):
+        stream = connection.half_stream(run.layer, run.sender)
+        sender = role_of(connection, run.sender)
+        substream = None if run.layer in (WIRE, TLS) else run.layer
+        lost = stream.lost_within(run.start, run.start)
+        if lost and not pattern:
+            note = partial(OwnText, f"[{lost} bytes were not captured]")
+            yield DialogueRow(stream.piece_at(run.start).frame, sender, substream, 0, note)
+        for start, end in _row_ranges(stream, run, as_hex):
+            if not pattern or _match_begins_in(pattern, stream, start, end):
+                text = partial(render, redaction, stream, start, end)
+                yield DialogueRow(stream.piece_at(start).frame, sender, substream, end - start, text)
+
+
+def _joined_runs(connection: Connection, layers: list[int]) -> Iterator[_Run]:
+    """What one side sent before the other spoke, before bytes were lost, or in one datagram."""
+    runs: list[_Run] = []
+    for layer in layers:
+        for sender in (0, 1):
+            runs += _runs_by_frame(connection, layer, sender)
+    for _, group in groupby(sorted(runs), key=lambda run: (run.layer, run.sender, run.block)):
+        members = list(group)
+        yield members[0]._replace(end=members[-1].end)
+
+
+def _runs_by_frame(connection: Connection, layer: int, sender: int) -> Iterator[_Run]:
+    stream = connection.half_stream(layer, sender)
+    readable_at = 0
+    for part in stream.parts([(0, len(stream))]):
+        readable_at = max(readable_at, part.frame)  # bytes that came early wait for those before them
+        if connection.transport == "udp":
+            block = part.frame
+        else:
+            block = stream.unbroken_until(part.start)
+        yield _Run(readable_at, layer, sender, part.start, part.end, block)
+
+
+def _row_ranges(stream: HalfStream, run: _Run, as_hex: bool) -> Iterator[Range]:
+    size = _HEX_ROW_SIZE if as_hex else TEXT_ROW_SIZE
+    start = run.start
+    while start < run.end:
+        end = min(start + size, run.end)
+        rest_of_character = _UTF8_CONTINUATIONS.match(stream.data, end, run.end)
+        if rest_of_character and not as_hex:
+            end = rest_of_character.end()
+        yield start, end
+        start = end
+
+
+def _match_begins_in(pattern: Pattern, stream: HalfStream, start: int, end: int) -> bool:
+    match = pattern.search(stream.data[start : end + TEXT_ROW_SIZE])
+    return bool(match) and match.start() < end - start
+
+
+def _as_hex_dump(redaction: ConnectionRedaction, stream: HalfStream, start: int, end: int) -> Redacted:
+    return Redacted("\n".join(redaction.masked(stream, start, end).hex_dump(first_offset=start)))
+
+
+def _as_text(redaction: ConnectionRedaction, stream: HalfStream, start: int, end: int) -> Redacted:
+    parts = []
+    position = start
+    previous_secret = None
+    for span in redaction.spans(stream, start, end):
+        continues_previous = span.start == position and span.value == previous_secret
+        if not continues_previous:
+            parts.append(_readable(stream.data[position : span.start]))
+            if span.value == NO_VALUE:
+                parts.append(HIDDEN)
+            else:
+                parts.append(redaction.redactor.placeholder(span.value))
+        position = span.end
+        previous_secret = span.value
+    parts.append(_readable(stream.data[position:end]))
+    return Redacted("".join(parts))
+
+
+def _readable(data: bytes) -> str:
+    return _UNPRINTABLE.sub(".", data.decode(errors="replace"))

@@ -1,0 +1,153 @@
+"""Has tshark print fields for chosen frames. Its output is kept, so a further page does not run it again."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from capsift import progress
+from capsift.cache import fingerprint
+from capsift.errors import CapsiftError
+from capsift.packets.capture import PacketCapture
+from capsift.packets.tshark import fields
+
+from .cells import Cell, Column
+from .frame_redaction import CaptureRedaction
+from .frame_search import matching_frames
+from .search_pattern import Pattern
+
+_FIRST_STRETCH = 4096
+_STRETCH_GROWTH = 4
+_MOST_FRAMES_IN_FILTER = 1000
+_COLUMN_PREFIX = "_ws.col."
+# Wireshark 4.2 gave the columns new names. Older versions take those too, and print nothing.
+_COLUMN_ALIASES = {
+    "source": ["_ws.col.Source", "_ws.col.def_src"],
+    "destination": ["_ws.col.Destination", "_ws.col.def_dst"],
+    "protocol": ["_ws.col.Protocol", "_ws.col.protocol"],
+    "info": ["_ws.col.Info", "_ws.col.info"],
+}
+
+
+class PacketQuery(NamedTuple):
+    display_filter: str
+    columns: Sequence[Column]
+    pattern: Pattern | None
+
+
+class PacketRow(NamedTuple):
+    frame: int
+    cells: list[Cell]
+    """One for each column. Bytes are hex digits, and text is cut at 2,000 characters."""
+
+
+class FieldListing:
+    """Its folder holds tshark's lines in `rows`, their frames in `frames` and their offsets in `offsets`."""
+
+    def __init__(self, packets: PacketCapture, query: PacketQuery, through: int | None = None) -> None:
+        """`through` is the last frame that will be asked for, which spares reading the rest.
+
+        Raises InvalidParameter for a display filter that does not compile.
+        """
+        self._packets = packets
+        self._query = query
+        self._settings = packets.index.settings
+        self._last_frame = packets.index.summary.packets
+        if through is not None:
+            self._last_frame = min(self._last_frame, _stretch(through))
+        self._printed_fields = self._fields_to_print()
+        search = query.pattern.pattern if query.pattern else None
+        key = fingerprint(query.display_filter, self._printed_fields, search, self._last_frame)
+        self._folder = packets.part(f"listing-{key}", self._build)
+        self.frames = array("Q", (self._folder / "frames").read_bytes())
+        """The frames that have a row, in order."""
+
+    def rows(self, first: int, count: int, redaction: CaptureRedaction) -> Iterator[PacketRow]:
+        """Up to `count` rows, from this position in `frames` on."""
+        offsets = array("Q", (self._folder / "offsets").read_bytes())
+        end = min(first + count, len(self.frames))
+        with (self._folder / "rows").open("rb") as file:
+            for position in range(first, end):
+                file.seek(offsets[position])
+                line = file.read(offsets[position + 1] - offsets[position])
+                yield self._row(self.frames[position], line.decode(errors="replace"), redaction)
+
+    def _row(self, frame: int, line: str, redaction: CaptureRedaction) -> PacketRow:
+        printed = dict(zip(self._printed_fields, line.split("\t"), strict=False))
+        frame_redaction = redaction.of_frame(frame)
+        cells = []
+        for column in self._query.columns:
+            # At most one of a column's names has a value.
+            text = max((printed.get(name, "") for name in _aliases(column.field)), key=len)
+            cells.append(column.cell(text, frame_redaction))
+        return PacketRow(frame, cells)
+
+    def _fields_to_print(self) -> list[str]:
+        """The frame number, then each column under all of its names that this tshark takes."""
+        every_alias = []
+        for aliases in _COLUMN_ALIASES.values():
+            every_alias += aliases
+        refused = set(every_alias) - set(fields.supported(self._settings, every_alias))
+        names = ["frame.number"]
+        for column in self._query.columns:
+            names += _aliases(column.field)
+        return [name for name in dict.fromkeys(names) if name not in refused]
+
+    def _build(self, draft: Path) -> None:
+        matches = None
+        last_frame = self._last_frame
+        if self._query.pattern:
+            matches = matching_frames(self._packets, self._query.pattern)
+            last_frame = min(last_frame, max(matches, default=1))
+        frames = array("Q")
+        offsets = array("Q", [0])
+        with (draft / "rows").open("wb") as rows:
+            for line in self._run_tshark(self._display_filter(matches), last_frame):
+                frame = int(line.partition(b"\t")[0])
+                progress.report("listing", frame / last_frame)
+                if matches is None or frame in matches:
+                    rows.write(line)
+                    frames.append(frame)
+                    offsets.append(offsets[-1] + len(line))
+        (draft / "frames").write_bytes(frames)
+        (draft / "offsets").write_bytes(offsets)
+
+    def _display_filter(self, matches: set[int] | None) -> str:
+        """The caller's filter, narrowed to the frames that a search found if they are few."""
+        given = self._query.display_filter
+        if matches is None or len(matches) > _MOST_FRAMES_IN_FILTER:
+            return given
+        numbers = ",".join(map(str, matches)) or "0"  # a set in a filter cannot be empty
+        among_matches = f"frame.number in {{{numbers}}}"
+        if not given:
+            return among_matches
+        return f"({given}) and {among_matches}"
+
+    def _run_tshark(self, display_filter: str, last_frame: int) -> Iterator[bytes]:
+        index = self._packets.index
+        arguments = ["-r", str(index.whole()), *index.arguments, "-c", str(max(last_frame, 1))]
+        arguments += [*fields.AS_FIELDS, *fields.selected(self._printed_fields)]
+        if display_filter:
+            arguments += ["-Y", display_filter]
+        try:
+            yield from fields.lines(self._settings, arguments)
+        except CapsiftError:
+            # If the caller's filter is the cause, checking it raises a better message.
+            if self._query.display_filter:
+                fields.check_filter(self._settings, self._query.display_filter)
+            raise
+
+
+def _stretch(through: int) -> int:
+    """How many frames to read. It grows in steps, so that neighbouring pages share one run of tshark."""
+    frames = _FIRST_STRETCH
+    while frames < through:
+        frames *= _STRETCH_GROWTH
+    return frames
+
+
+def _aliases(field: str) -> list[str]:
+    """The names that versions of Wireshark have for the field."""
+    if not field.startswith(_COLUMN_PREFIX):
+        return [field]
+    return _COLUMN_ALIASES.get(field.removeprefix(_COLUMN_PREFIX).lower(), [field])

@@ -1,0 +1,89 @@
+"""The dialogue of a connection's HTTP messages, with their headers and bodies decoded."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from capsift.content.decoders import as_text, decode
+from capsift.content.field import Content
+from capsift.errors import NotFound
+from capsift.model import Exchange, Message, Side
+from capsift.packets.http import exchanges, framers
+from capsift.packets.http.transaction import Transaction
+from capsift.packets.reassembly.connections import Connection
+from capsift.redaction.redactor import Redactor
+
+from .dialogue import TEXT_ROW_SIZE, DialogueRow, role_of
+from .search_pattern import Pattern
+
+
+class _MessageText(NamedTuple):
+    side: Side
+    frame: int
+    text: str
+
+
+def http_rows(
+    connection: Connection, redactor: Redactor, substream: int | None, pattern: Pattern | None, max_body_bytes: int
+) -> Iterator[DialogueRow]:
+    """With a pattern, only the rows in which a match begins. Raises NotFound if there is no such HTTP."""
+    has_transactions = False
+    for layer, transaction in framers.transactions(connection):
+        if substream is not None and substream != transaction.stream_id:
+            continue
+        has_transactions = True
+        exchange = exchanges.exchange_of(connection, layer, transaction, max_body_bytes)
+        for message in _message_texts(exchange):
+            yield from _rows(connection, transaction, message, redactor, pattern)
+    if not has_transactions:
+        wanted = "HTTP that could be read" if substream is None else f"HTTP stream {substream}"
+        raise NotFound(f"{connection.label} has no {wanted}. If it is encrypted, give open_capture a key log.")
+
+
+def _rows(
+    connection: Connection, transaction: Transaction, message: _MessageText, redactor: Redactor, pattern: Pattern | None
+) -> Iterator[DialogueRow]:
+    sender = transaction.client if message.side == "request" else transaction.server
+    for start in range(0, len(message.text), TEXT_ROW_SIZE):
+        end = start + TEXT_ROW_SIZE
+        size = len(message.text[start:end].encode(errors="replace"))
+        if pattern:
+            match = pattern.search(message.text[start : end + TEXT_ROW_SIZE].encode(errors="replace"))
+            if not match or match.start() >= size:
+                continue
+        text = partial(redactor.excerpt, message.text, start, end)
+        yield DialogueRow(message.frame, role_of(connection, sender), transaction.stream_id, size, text)
+
+
+def _message_texts(exchange: Exchange) -> Iterator[_MessageText]:
+    """The request, the response and then the WebSocket messages, which are given their handshake's frames."""
+    first_frames: dict[Side, int] = {}
+    if exchange.request_frames:
+        first_frames["request"] = exchange.request_frames[0]
+        request_line = f"{exchange.method} {exchange.url} {exchange.http_version}"
+        yield _MessageText("request", first_frames["request"], _http_text(request_line, exchange.request))
+    if exchange.response_frames:
+        first_frames["response"] = exchange.response_frames[0]
+        status_line = f"{exchange.http_version} {exchange.status or ''} {exchange.reason}"
+        yield _MessageText("response", first_frames["response"], _http_text(status_line, exchange.response))
+    for message in exchange.messages:
+        yield _MessageText(message.side, first_frames.get(message.side, 0), _decoded(Content(message.data)))
+
+
+def _http_text(start_line: str, message: Message) -> str:
+    lines = [start_line.strip()]
+    lines += [f"{name}: {value}" for name, value in message.headers]
+    lines.append("")
+    body = _decoded(Content.of(message))
+    if body:
+        lines.append(body)
+    if not message.body.complete:
+        lines.append(f"[{message.body.note}]")
+    lines += [f"{name}: {value}" for name, value in message.trailers]
+    return "\n".join(lines)
+
+
+def _decoded(content: Content) -> str:
+    if not content.data:
+        return ""
+    return as_text(decode(content).shown())

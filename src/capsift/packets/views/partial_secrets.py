@@ -1,0 +1,89 @@
+"""Locates parts of secrets in text that tshark printed.
+
+A frame may carry only a part of a secret, and Wireshark cuts long labels short. A search for the whole finds neither.
+"""
+
+import re
+from collections.abc import Iterator
+
+from capsift.packets.reassembly.half_stream import Range
+from capsift.redaction.finder import Span
+
+from .masked_bytes import HIDDEN, SECRET, MaskedBytes
+
+SHORTEST_DISTINCT_PART = 4
+"""A shorter part of a secret could be anything, and is recognised only by the bytes around it."""
+
+# Versions put the mark at the start of a label, after its title, or at the cut.
+_MARK_ANYWHERE = re.compile(r"\[truncated\]|\[…\]".encode())
+_MARK_AT_CUT = re.compile(r" ?\[truncated\]| ?\[…\]|…|(?<![. ])\.\.\.(?!\.)".encode())
+_MARKS = tuple(mark.encode() for mark in ("…", "...", " [truncated]", " […]"))
+_SHORTEST_UNMARKED = 200
+"""Labels are cut at 240 bytes and columns at 256 or more, the latter without a mark."""
+_UNPRINTABLE_BYTE = re.compile(rb"[^ -~]")
+_CONTEXT_BYTES = 4
+
+
+def cut_positions(text: bytes) -> list[int]:
+    """Where Wireshark may have cut the text."""
+    positions = [mark.start() for mark in _MARK_AT_CUT.finditer(text) if mark.start() > 0]
+    if len(text) >= _SHORTEST_UNMARKED or _MARK_ANYWHERE.search(text):
+        positions.append(len(text))
+    return positions
+
+
+def find_long_part(text: bytes, secret: bytes) -> Iterator[Range]:
+    """Where the text has these secret bytes, either whole or up to a cut."""
+    if len(secret) < SHORTEST_DISTINCT_PART:
+        return
+    as_printed = secret.decode(errors="replace").encode()
+    head = as_printed[:SHORTEST_DISTINCT_PART]
+    start = text.find(head)
+    while start >= 0:
+        matched = _common_prefix_length(as_printed, text[start : start + len(as_printed)])
+        end = start + matched
+        is_cut = end == len(text) or text.startswith(_MARKS, end)
+        if matched == len(as_printed) or is_cut:
+            yield start, end
+        start = text.find(head, end)
+
+
+def _common_prefix_length(one: bytes, other: bytes) -> int:
+    length = 0
+    for byte, other_byte in zip(one, other, strict=False):
+        if byte != other_byte:
+            break
+        length += 1
+    return length
+
+
+def hide_parts(text: bytes, parts: list[Range], whole_secrets: list[Span]) -> str:
+    """Hide the parts, except those inside `whole_secrets`, for which the redactor will put placeholders."""
+    mask = bytearray(len(text))
+    for start, end in parts:
+        touching = [span for span in whole_secrets if span.start < end and span.end > start]
+        if any(span.start <= start and end <= span.end for span in touching):
+            continue
+        # A secret that lost some bytes here would no longer be found, so it is hidden too.
+        for span in touching:
+            start = min(start, span.start)
+            end = max(end, span.end)
+        mask[start:end] = SECRET * (end - start)
+    visible = MaskedBytes(text, bytes(mask)).visible_parts()
+    return HIDDEN.join(part.decode(errors="replace") for part in visible)
+
+
+def hide_short_part(text: str, data: bytes, start: int, end: int) -> str:
+    """Hide `data[start:end]` where it is a label's whole value, or has the same neighbours as in the packet."""
+    part = data[start:end].decode(errors="replace")
+    as_printed = part.replace("\r", "\\r").replace("\n", "\\n")
+    # It follows a title or starts the text, and only a line end or NUL comes after it.
+    pattern = rf"(?:^|(?<=: )){re.escape(as_printed)}(?=$|\\[rn0]|[\r\n])"
+
+    preceding = data[max(start - _CONTEXT_BYTES, 0) : start]
+    following = data[end : end + _CONTEXT_BYTES]
+    before = _UNPRINTABLE_BYTE.split(preceding)[-1].decode().lstrip()
+    after = _UNPRINTABLE_BYTE.split(following)[0].decode()
+    if before or after:
+        pattern += rf"|(?<={re.escape(before)}){re.escape(part)}(?={re.escape(after)})"
+    return re.sub(pattern, HIDDEN, text)

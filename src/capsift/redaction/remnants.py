@@ -1,0 +1,82 @@
+"""Finds what is left of a secret in text that another program cut short, where no search for the whole would match."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from capsift.codecs.search import plain_forms, views
+from capsift.codecs.views import View
+
+_SHORTEST_HEAD = 4
+_SHORTEST_PIECE = 10
+# A percent escape, a backslash escape or a UTF-8 character that the cut went through.
+_BROKEN_ESCAPE = re.compile(rb"(?:%[0-9A-Fa-f]?|\\(?:u[0-9A-Fa-f]{0,3})?|\xef\xbf\xbd)\Z")
+_MOST_WRONG_BYTES = 3
+"""Base64 that was cut within a group decodes to at most this many wrong bytes."""
+_LONGEST_REMNANT = 8192
+_SEPARATOR = b"\0"
+
+
+class Remnants:
+    def __init__(self, secrets: Callable[[], Iterable[str]]) -> None:
+        """`secrets` is called when the first cut is examined."""
+        self._secrets = secrets
+
+    @cached_property
+    def _all_forms(self) -> bytes:
+        """Every form of every secret, each after a separator."""
+        forms = []
+        for secret in self._secrets():
+            forms += [_SEPARATOR + form for form in plain_forms(secret)]
+        return b"".join(forms)
+
+    def before(self, text: bytes, cut: int) -> list[tuple[int, int]]:
+        """The start and end of each part of a secret, in any encoding, that runs up to the position `cut`."""
+        if not self._all_forms:
+            return []
+        first = max(cut - _LONGEST_REMNANT, 0)
+        preceding = _BROKEN_ESCAPE.sub(b"", text[first:cut])
+        found = []
+        for view in views(preceding):
+            start = self._start_in(view, len(preceding))
+            if start is not None:
+                found.append((first + start, cut))
+        return found
+
+    def _start_in(self, view: View, cut: int) -> int | None:
+        """If the view ends with a part of a secret, where that part starts in the original text."""
+        most_dropped = _MOST_WRONG_BYTES if view.recoded else 0
+        for dropped in range(most_dropped + 1):
+            data = view.data[: len(view.data) - dropped]
+            size = self._remnant_size(data)
+            if not size:
+                continue
+            place = view.locate(len(data) - size, len(data))
+            if place.end >= cut - _MOST_WRONG_BYTES:
+                return place.start
+        return None
+
+    def _remnant_size(self, data: bytes) -> int:
+        """How many of the last bytes are the head of a secret, or a longer piece from within one."""
+        data = data.rpartition(_SEPARATOR)[2]
+        if len(data) < _SHORTEST_HEAD or data[-_SHORTEST_HEAD:] not in self._all_forms:
+            return 0
+        longest = self._longest_tail_in_a_secret(data)
+        if longest >= _SHORTEST_PIECE:
+            return longest
+        for size in range(longest, _SHORTEST_HEAD - 1, -1):
+            if _SEPARATOR + data[-size:] in self._all_forms:
+                return size
+        return 0
+
+    def _longest_tail_in_a_secret(self, data: bytes) -> int:
+        """If a tail occurs in a secret, so does every shorter one, which allows a binary search."""
+        longest = _SHORTEST_HEAD
+        too_long = len(data) + 1
+        while too_long - longest > 1:
+            middle = (longest + too_long) // 2
+            if data[-middle:] in self._all_forms:
+                longest = middle
+            else:
+                too_long = middle
+        return longest
