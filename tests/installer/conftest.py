@@ -1,8 +1,10 @@
 import pytest
 from click.testing import CliRunner
 
-from capsift.cli.commands.install import COMMANDS
+from capsift.cli.commands.installer import COMMANDS
 from capsift.cli.setting_flags import with_settings
+from capsift.installer.changes import Installer
+from capsift.installer.clients import Machine
 
 RELOCATIONS = "CLAUDE_CONFIG_DIR CLINE_MCP_SETTINGS_PATH CODEX_HOME COPILOT_HOME LMSTUDIO_HOME".split()
 
@@ -32,3 +34,8 @@ def cursor(home):
     """Cursor is installed, and has no file yet."""
     (home / ".cursor").mkdir()
     return home / ".cursor/mcp.json"
+
+
+@pytest.fixture
+def installer(home):
+    return Installer(Machine("linux", home, {}))

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from capsift.errors import ConfigurationError, InvalidParameter
-from capsift.installer.clients import Machine, named
-from capsift.installer.entries import SECRET_SETTINGS
+from capsift.installer.clients import Machine, client_named
+from capsift.installer.entry_spec import SECRET_SETTINGS
 from capsift.settings import Settings, described
 from tests.support.client import COMMAND
 
@@ -97,7 +97,7 @@ def test_an_explicit_path_takes_the_named_clients_form(cli, home):
 
 def test_a_double_entry_for_copilot_is_pointed_out(cli):
     for name in ("vscode", "copilot-cli"):
-        Machine.current().files(named(name))[0].parent.mkdir(parents=True)
+        Machine.current().files(client_named(name))[0].parent.mkdir(parents=True)
     assert "also reads" not in cli("install", "--client", "vscode").output
     assert "VS Code also reads" in cli("install", "--client", "copilot-cli").output
 

@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import socket
 import tempfile
 
@@ -8,14 +7,13 @@ import psutil
 import pytest
 
 from capsift.installer.changes import Installer
-from capsift.installer.clients import Machine, named
-from capsift.installer.doctor import check_clients
+from capsift.installer.clients import Machine, client_named
+from capsift.installer.doctor.client_checks import check_clients
 from capsift.settings import Settings
 from capsift.tools import offered
 from tests.support.proxies import mitmdump
 
 posix = pytest.mark.skipif(os.name != "posix", reason="stand-ins are shell scripts")
-needs_tshark = pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
 
 
 @pytest.fixture
@@ -37,7 +35,7 @@ def doctor(cli):
 @pytest.fixture
 def no_wireshark(home, monkeypatch):
     monkeypatch.setenv("PATH", str(home))
-    monkeypatch.setattr("capsift.packets.programs._usual_folders", list)
+    monkeypatch.setattr("capsift.packets.tshark.programs._usual_folders", list)
 
 
 def script(file, body):
@@ -45,7 +43,7 @@ def script(file, body):
     file.chmod(0o700)
 
 
-@needs_tshark
+@pytest.mark.tshark
 def test_a_fresh_entry_is_launched_with_its_flags(cli, doctor, cursor):
     cli("install", "--client", "cursor", "--toolsets", "provenance")
     status, checks = doctor()
@@ -83,7 +81,7 @@ def test_the_embedded_proxy_needs_mitmdump_which_install_then_names(cli, doctor,
     assert json.loads(cursor.read_text())["mcpServers"]["capsift"]["args"][-1] == str(home / "mitmdump")
 
 
-@needs_tshark
+@pytest.mark.tshark
 def test_the_trials_leave_nothing_behind(doctor, home, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     status, checks = doctor("--allowed-dirs", home, "--read-only")
@@ -94,7 +92,7 @@ def test_the_trials_leave_nothing_behind(doctor, home, tmp_path, monkeypatch):
 
 
 @posix
-@needs_tshark
+@pytest.mark.tshark
 @pytest.mark.parametrize(
     ("program", "otherwise", "cause"),
     [
@@ -173,5 +171,5 @@ def test_a_broken_entry_shows_its_cause(cli, cursor, change, status, words):
     settings = json.loads(cursor.read_text())
     change(settings["mcpServers"]["capsift"])
     cursor.write_text(json.dumps(settings))
-    (check,) = check_clients(Installer(Machine.current()), [named("cursor")], required=True)
+    (check,) = check_clients(Installer(Machine.current()), [client_named("cursor")], required=True)
     assert check.status == status and words in check.detail and check.fix

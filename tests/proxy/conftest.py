@@ -1,11 +1,12 @@
 import pytest
 import trustme
 
-from capsift.proxy.mitmproxy import mitmdump as launcher
+from capsift.proxy.mitmproxy import mitmdump
+from tests.support import proxies
 from tests.support.charles import stand_in
 from tests.support.client import Capsift
 from tests.support.origin import site
-from tests.support.proxies import client_of, mitmdump
+from tests.support.proxies import client_of
 
 
 @pytest.fixture(scope="session")
@@ -41,10 +42,14 @@ def on_charles(capsift, charles):
 
 def _embedded(folder, authority):
     capsift = Capsift(
-        db_path=str(folder), proxy="mitmproxy", proxy_port=0, mitmdump_path=mitmdump(), upstream_ca=str(authority.file)
+        db_path=str(folder),
+        proxy="mitmproxy",
+        proxy_port=0,
+        mitmdump_path=proxies.mitmdump(),
+        upstream_ca=str(authority.file),
     )
     yield capsift
-    launcher.Mitmdump(capsift.settings, launcher.home(capsift.settings) / "live").stop()
+    mitmdump.Mitmdump(capsift.settings, mitmdump.home(capsift.settings) / "live").stop()
 
 
 @pytest.fixture

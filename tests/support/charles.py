@@ -27,6 +27,8 @@ TOOLS = (
     "breakpoints no-caching block-cookies map-remote map-local rewrite dns-spoofing block-list allow-list auto-save "
     "client-process"
 ).split()
+PASSWORD = "web-pass-4711"
+BASIC = base64.b64encode(f"admin:{PASSWORD}".encode())
 CERTIFICATE = trustme.CA().cert_pem.bytes()
 _BARE_PAGES = {
     "disabled": "<p>The Web Interface is disabled.</p>",
@@ -39,8 +41,11 @@ _ticks = count()
 
 def page(name, status=""):
     real = CORPUS / "charles" / f"page-{name}.html"
-    bare = f"<html><h1>Charles Web Interface</h1>{_BARE_PAGES.get(name, '<p>Status: </p>')}</html>"
-    return re.sub("Status: [^<]*", f"Status: {status}", real.read_text("utf-8") if real.exists() else bare).encode()
+    if real.exists():
+        text = real.read_text("utf-8")
+    else:
+        text = f"<html><h1>Charles Web Interface</h1>{_BARE_PAGES.get(name, '<p>Status: </p>')}</html>"
+    return re.sub("Status: [^<]*", f"Status: {status}", text).encode()
 
 
 def transaction(url, method="GET", headers=(), body=b"{}"):
@@ -84,28 +89,33 @@ def _body_text(row):
     return row["response"].get("body", {}).get("text", "")
 
 
-def _as_xml(rows):
-    def data(text):
-        return f"<![CDATA[{text.replace(']]>', ']]]]><![CDATA[>')}]]>"
+def _cdata(text):
+    return f"<![CDATA[{text.replace(']]>', ']]]]><![CDATA[>')}]]>"
 
-    items = (
-        f'<transaction status="{row["status"]}" method="{row["method"]}" protocol="{row["scheme"]}" '
-        f'host="{row["host"]}" path="{html.escape(row["path"])}"><request><headers><first-line>'
-        f'{data(_header_text(row))}</first-line></headers></request><response status="200">'
-        f"<body>{data(_body_text(row) if _body_text(row).isascii() else '')}</body></response></transaction>"
-        for row in rows
-    )
-    return f'<?xml version="1.0"?>\n<charles-session>\n{"".join(items)}</charles-session>'.encode()
+
+def _as_xml(rows):
+    transactions = ""
+    for row in rows:
+        body = _body_text(row) if _body_text(row).isascii() else ""
+        transactions += (
+            f'<transaction status="{row["status"]}" method="{row["method"]}" protocol="{row["scheme"]}" '
+            f'host="{row["host"]}" path="{html.escape(row["path"])}">'
+            f"<request><headers><first-line>{_cdata(_header_text(row))}</first-line></headers></request>"
+            f'<response status="200"><body>{_cdata(body)}</body></response></transaction>'
+        )
+    return f'<?xml version="1.0"?>\n<charles-session>\n{transactions}</charles-session>'.encode()
 
 
 def _as_trace(rows):
-    records = (
-        f"Method: {row['method']}\r\nProtocol: {row['scheme']}\r\nHost: {row['host']}\r\nFile: {row['path']}\r\n"
-        f"Request-Header:<<--EOF-{(mark := next(_ticks))}-\r\n{_header_text(row)}\r\n--EOF-{mark}-\r\n"
-        f"Response-Body:<<--EOF-{mark}-\r\n{_body_text(row)}\r\n--EOF-{mark}-\r\n\r\n"
-        for row in rows
-    )
-    return f"HTTP-Trace-Version: 1.0\r\nGenerator: Charles/5\r\n\r\n{''.join(records)}".encode("latin-1")
+    trace = "HTTP-Trace-Version: 1.0\r\nGenerator: Charles/5\r\n\r\n"
+    for row in rows:
+        delimiter = f"--EOF-{next(_ticks)}-"
+        trace += (
+            f"Method: {row['method']}\r\nProtocol: {row['scheme']}\r\nHost: {row['host']}\r\nFile: {row['path']}\r\n"
+            f"Request-Header:<<{delimiter}\r\n{_header_text(row)}\r\n{delimiter}\r\n"
+            f"Response-Body:<<{delimiter}\r\n{_body_text(row)}\r\n{delimiter}\r\n\r\n"
+        )
+    return trace.encode("latin-1")
 
 
 def _as_csv(rows):
@@ -114,7 +124,8 @@ def _as_csv(rows):
 
 
 def _as_archive(rows):
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
         for number, row in enumerate(rows):
             response = {**row["response"], "body": None, "bodyFile": f"{number}-res.json"}
             archive.writestr(f"{number}-meta.json", json.dumps({**row, "response": response}))
@@ -125,10 +136,18 @@ def _as_archive(rows):
 class StandIn(QuietServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.rows, self.asked, self.tools_on = [], [], set()
-        self.recording, self.throttling, self.preset = True, False, ""
-        self.web_interface, self.login, self.records_itself = True, "", False
+        self.rows = []
+        self.asked = []
+        """The paths of the Web Interface that were requested."""
+        self.tools_on = set()
+        self.recording = True
+        self.throttling = False
+        self.preset = ""
+        self.web_interface = True
+        self.login = ""
+        self.records_itself = False
         self.obeys = True
+        """If not, commands are answered as usual and change nothing."""
         self.cut_exports_at = None
         self.exporters = {
             "export-json": self._as_json,
@@ -156,30 +175,53 @@ class StandIn(QuietServer):
         self.server_close()
 
     def control(self, path, query):
-        """The page for a path; None for a 404."""
-        section, _, action = path.strip("/").partition("/")
-        acts = action if self.obeys else ""
-        if section == "recording":
-            if acts == "start":
-                self.rows = []
-            self.recording = {"start": True, "stop": False}.get(acts, self.recording)
-            return page("recording", "Recording" if self.recording else "Recording Stopped")
-        if section == "throttling":
-            self.throttling = {"activate": True, "deactivate": False}.get(acts, self.throttling)
-            self.preset = parse_qs(query).get("preset", [self.preset])[0]
-            return page("throttling-stopped", "Throttling" if self.throttling else "Throttling Stopped")
-        if section == "tools":
-            return self._tool(*action.partition("/")[::2]) if action else page("tools")
-        if section == "session":
-            if acts == "clear":
-                self.rows = []
-            return self.exporters[action](self.rows) if action in self.exporters and self.recording else page("session")
-        return None if section else page("index")
+        """Carry out the path's command, and return its page. None stands for a 404."""
+        section, _, rest = path.strip("/").partition("/")
+        command = rest if self.obeys else ""
+        match section:
+            case "":
+                return page("index")
+            case "recording":
+                return self._recording_page(command)
+            case "throttling":
+                return self._throttling_page(command, query)
+            case "tools":
+                return self._tool_page(rest)
+            case "session":
+                if command == "clear":
+                    self.rows = []
+                if rest in self.exporters and self.recording:
+                    return self.exporters[rest](self.rows)
+                return page("session")
+        return None
 
-    def _tool(self, tool, action):
-        if action and self.obeys:
-            (self.tools_on.add if action == "enable" else self.tools_on.discard)(tool)
-        return page("tool-map-remote", "Enabled" if tool in self.tools_on else "Disabled") if tool in TOOLS else None
+    def _recording_page(self, command):
+        if command == "start":
+            self.rows = []
+            self.recording = True
+        elif command == "stop":
+            self.recording = False
+        return page("recording", "Recording" if self.recording else "Recording Stopped")
+
+    def _throttling_page(self, command, query):
+        if command in ("activate", "deactivate"):
+            self.throttling = command == "activate"
+        parameters = parse_qs(query)
+        if "preset" in parameters:
+            self.preset = parameters["preset"][0]
+        return page("throttling-stopped", "Throttling" if self.throttling else "Throttling Stopped")
+
+    def _tool_page(self, path):
+        tool, _, command = path.partition("/")
+        if not tool:
+            return page("tools")
+        if tool not in TOOLS:
+            return None
+        if self.obeys and command == "enable":
+            self.tools_on.add(tool)
+        elif self.obeys and command:
+            self.tools_on.discard(tool)
+        return page("tool-map-remote", "Enabled" if tool in self.tools_on else "Disabled")
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -189,37 +231,43 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        charles, url = self.server, urlsplit(self.path)
+        charles = self.server
+        url = urlsplit(self.path)
         is_control = url.hostname == "control.charles"
         row = transaction(self.path, self.command, self.headers.items(), None)
         if charles.recording and (charles.records_itself or not is_control):
             charles.rows.append(row)
         if is_control and url.path == "/quit":
-            return threading.Thread(target=charles.stop).start()
+            threading.Thread(target=charles.stop).start()
+            return
         status, headers, body = self._control(url) if is_control else self._forward(url)
         complete(row, body, status, headers)
         self.send_response(status)
         for name, value in {**dict(headers), "Content-Length": len(body)}.items():
             self.send_header(name, value)
         self.end_headers()
-        return self.wfile.write(body[: charles.cut_exports_at if url.path.startswith("/session/") else None])
+        if url.path.startswith("/session/"):
+            body = body[: charles.cut_exports_at]
+        self.wfile.write(body)
 
     def _control(self, url):
         charles = self.server
         charles.asked.append(url.path)
         if not charles.web_interface:
             return 200, [], page("disabled")
-        if (
-            charles.login
-            and self.headers["Authorization"] != f"Basic {base64.b64encode(charles.login.encode()).decode()}"
-        ):
+        expected = f"Basic {base64.b64encode(charles.login.encode()).decode()}"
+        if charles.login and self.headers["Authorization"] != expected:
             return 401, [], b""
         body = charles.control(url.path, url.query)
-        return (404, [], b"") if body is None else (200, [], body)
+        if body is None:
+            return 404, [], b""
+        return 200, [], body
 
     def _forward(self, url):
+        if url.hostname == "ssl.charles":
+            return 200, [], CERTIFICATE
         if url.hostname != "127.0.0.1":
-            return (200, [], CERTIFICATE) if url.hostname == "ssl.charles" else (502, [], b"")
+            return 502, [], b""
         connection = HTTPConnection(url.hostname, url.port)
         connection.request(self.command, url._replace(scheme="", netloc="").geturl(), headers=dict(self.headers))
         with connection.getresponse() as response:

@@ -54,7 +54,8 @@ class Site(BaseHTTPRequestHandler):
         }
         body = json.dumps({"access_token": TOKEN} if self.path == "/login" else echo).encode()
         if self.path == "/gzip":
-            body, headers["Content-Encoding"] = gzip.compress('{"plan": "free", "city": "Zürich"}'.encode()), "gzip"
+            body = gzip.compress('{"plan": "free", "city": "Zürich"}'.encode())
+            headers["Content-Encoding"] = "gzip"
         self.send_response(200)
         for name, value in {**headers, "Content-Length": len(body)}.items():
             self.send_header(name, value)
@@ -92,7 +93,9 @@ def site(name, authority=None):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         authority.issue_cert("127.0.0.1").configure_cert(context)
         server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
-    server.name, server.paths, server.release = name, [], threading.Event()
+    server.name = name
+    server.paths = []
+    server.release = threading.Event()
     server.url = f"{'https' if authority else 'http'}://127.0.0.1:{server.server_port}"
     with serving(server):
         try:

@@ -15,7 +15,10 @@ def mitmdump():
     """The one that `scripts/dev.py test` installs, or that TEST_MITMDUMP names."""
     folders = [ROOT / ".tools" / "mitmproxy" / name for name in ("bin", "Scripts")]
     search = os.pathsep.join(map(str, [*folders, os.environ["PATH"]]))
-    return os.environ.get("TEST_MITMDUMP") or shutil.which("mitmdump", path=search) or pytest.skip("no mitmdump")
+    program = os.environ.get("TEST_MITMDUMP") or shutil.which("mitmdump", path=search)
+    if not program:
+        pytest.skip("no mitmdump")
+    return program
 
 
 def client_of(status, login="", **options):
@@ -23,12 +26,13 @@ def client_of(status, login="", **options):
     trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if "ca_certificate" in status:
         trust.load_verify_locations(status["ca_certificate"])
-    proxy = f"http://{login}{'@' * bool(login)}{status['address']}"
+    user_info = f"{login}@" if login else ""
+    proxy = f"http://{user_info}{status['address']}"
     return httpx2.Client(proxy=proxy, verify=trust, trust_env=False, timeout=60, **options)
 
 
 def eventually(probe):
-    """The first true result."""
+    """Call `probe` until its result is true, and return that. Fails after a minute."""
     deadline = time.monotonic() + 60
     while not (result := probe()):
         assert time.monotonic() < deadline

@@ -17,10 +17,16 @@ def serving(app, certificate=None):
     from hypercorn.asyncio import serve
     from hypercorn.config import Config
 
-    listener, config, stop = socket.create_server(("127.0.0.1", 0)), Config(), threading.Event()
+    listener = socket.create_server(("127.0.0.1", 0))
     port = listener.getsockname()[1]
-    config.bind, config.loglevel, config.graceful_timeout = [f"fd://{listener.detach()}"], "CRITICAL", 0.1
-    config.certfile = config.keyfile = certificate and str(certificate)
+    config = Config()
+    config.bind = [f"fd://{listener.detach()}"]
+    config.loglevel = "CRITICAL"
+    config.graceful_timeout = 0.1
+    if certificate:
+        config.certfile = str(certificate)
+        config.keyfile = str(certificate)
+    stop = threading.Event()
 
     async def without_lifespan(scope, receive, send):
         if scope["type"] != "lifespan":

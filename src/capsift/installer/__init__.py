@@ -1,1 +1,1 @@
-"""MCP client settings, and the doctor."""
+"""Puts capsift into the settings of MCP clients, and checks the installation."""

@@ -1,25 +1,26 @@
-"""Install, update and uninstall, one client's file at a time. A fault in one file does not stop the others."""
+"""Installs, updates and removes the entry, a file at a time. A fault in one file does not stop the others."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
 
-from capsift import settings
 from capsift.errors import CapsiftError, FileNotFound
 
 from . import entries
 from .client_file import ClientFile, own_program
-from .clients import Client, Machine, all_clients, named
-from .entries import Entry, EntrySpec
+from .clients import Client, Machine, all_clients, client_named
+from .entries import Entry
+from .entry_spec import EntrySpec
 
 Result = Literal["installed", "updated", "removed", "unchanged", "not installed", "failed"]
 State = Literal["installed", "detected", "not found", "unreadable"]
 
 
 class Change(msgspec.Struct, omit_defaults=True):
+    """What was done to one file of a client."""
+
     client: str
     result: Result
     path: str = ""
@@ -30,9 +31,18 @@ class Change(msgspec.Struct, omit_defaults=True):
 
 
 class Presence(NamedTuple):
+    """Whether a client is on this machine, and whether it has capsift."""
+
     client: Client
     state: State
     path: Path | None
+
+
+class DoubleEntry(NamedTuple):
+    """A client that would start capsift twice."""
+
+    client: Client
+    advice: str
 
 
 class Installer(NamedTuple):
@@ -42,93 +52,114 @@ class Installer(NamedTuple):
     dry_run: bool = False
 
     def files(self, client: Client) -> list[Path]:
-        return [self.path] if self.path else self.machine.files(client)
+        if self.path:
+            return [self.path]
+        return self.machine.files(client)
+
+    def file_in_use(self, client: Client) -> Path | None:
+        return self.path or self.machine.file_in_use(client)
 
     def presence(self, client: Client) -> Presence:
+        files = self.files(client)
         state: State = "detected"
-        for path in self.files(client):
+        for path in files:
             try:
                 if ClientFile(client, path).entry is not None:
                     return Presence(client, "installed", path)
             except CapsiftError:
                 state = "unreadable"
-        if in_use := self.path or self.machine.file_in_use(client):
+        in_use = self.file_in_use(client)
+        if in_use:
             return Presence(client, state, in_use)
-        return Presence(client, "not found", next(iter(self.files(client)), None))
+        usual_file = files[0] if files else None
+        return Presence(client, "not found", usual_file)
 
-    def install(self, client: Client, wish: EntrySpec) -> list[Change]:
+    def install(self, client: Client, spec: EntrySpec) -> list[Change]:
+        """Add or update the entry in the file that the client uses."""
         try:
-            return [self._put(ClientFile(client, self._destination(client)), wish)]
+            file = ClientFile(client, self._destination(client))
+            return [self._put(file, spec)]
         except CapsiftError as error:
             return [Change(client.id, "failed", detail=str(error))]
 
-    def update(self, client: Client, wish: EntrySpec) -> list[Change]:
-        return list(self._each_entry(client, wish)) or [Change(client.id, "not installed")]
+    def update(self, client: Client, spec: EntrySpec) -> list[Change]:
+        return self._change_each_entry(client, lambda file: self._put(file, spec))
 
     def uninstall(self, client: Client) -> list[Change]:
-        return list(self._each_entry(client, None)) or [Change(client.id, "not installed")]
+        return self._change_each_entry(client, lambda file: self._save(file, None, "removed"))
 
-    def double_entries(self) -> Iterator[tuple[Client, str]]:
-        """Each client that would start capsift twice, with the advice."""
+    def double_entries(self) -> Iterator[DoubleEntry]:
+        if self.path:
+            return
         for client in all_clients():
-            if client.also_reads and not self.path:
-                other = named(client.also_reads)
-                if self.presence(client).state == self.presence(other).state == "installed":
-                    advice = f"If the tools show twice, run `capsift uninstall --client {client.id}`."
-                    yield client, f"{client.name} also reads the file of {other.name}, and both name capsift. {advice}"
+            if not client.also_reads:
+                continue
+            other = client_named(client.also_reads)
+            if self.presence(client).state == "installed" and self.presence(other).state == "installed":
+                advice = (
+                    f"{client.name} also reads the file of {other.name}, and both name capsift. "
+                    f"If the tools show twice, run `capsift uninstall --client {client.id}`."
+                )
+                yield DoubleEntry(client, advice)
 
     def _destination(self, client: Client) -> Path:
+        """Return the file for a new entry. Raises FileNotFound if the client is not installed."""
         if self.path and not self.path.parent.is_dir():
             raise FileNotFound(f"There is no folder at {self.path.parent}. Create it, or check --path.")
-        if destination := self.path or self.machine.file_in_use(client):
+        destination = self.file_in_use(client)
+        if destination:
             return destination
-        looked = f" (looked for {', '.join(map(str, files))})" if (files := self.files(client)) else ""
-        raise FileNotFound(f"{client.name} was not found{looked}. Start it once, or name its file with --path.")
+        problem = f"{client.name} was not found"
+        files = self.files(client)
+        if files:
+            problem += f" (looked for {', '.join(map(str, files))})"
+        raise FileNotFound(f"{problem}. Start it once, or name its file with --path.")
 
-    def _each_entry(self, client: Client, wish: EntrySpec | None) -> Iterator[Change]:
-        """Older places count too: the client may have moved its file since the entry was written."""
+    def _change_each_entry(self, client: Client, change: Callable[[ClientFile], Change]) -> list[Change]:
+        """Older files count too: the client may have moved to another since the entry was written."""
+        changes = []
         for path in self.files(client):
             try:
-                if (file := ClientFile(client, path)).entry is not None:
-                    yield self._put(file, wish) if wish else self._save(file, None, "removed")
+                file = ClientFile(client, path)
+                if file.entry is not None:
+                    changes.append(change(file))
             except CapsiftError as error:
-                yield Change(client.id, "failed", detail=str(error))
+                changes.append(Change(client.id, "failed", detail=str(error)))
+        return changes or [Change(client.id, "not installed")]
 
-    def _put(self, file: ClientFile, wish: EntrySpec) -> Change:
-        entry = entries.fulfilled(file.client, wish, file.entry)
+    def _put(self, file: ClientFile, spec: EntrySpec) -> Change:
+        client = file.client
+        has_secrets = bool(spec.secrets)
+        if file.entry is None:
+            return self._save(file, entries.new_entry(client, spec), "installed", private=has_secrets)
+
+        entry = entries.updated_entry(client, spec, file.entry)
         if entry is None:
+            result: Result = "failed" if spec.flags or spec.secrets else "unchanged"
             detail = "The entry starts no command, so it was left as it is. Uninstall first to replace it."
-            return Change(
-                file.client.id, "failed" if wish.flags or wish.secrets else "unchanged", str(file.path), detail=detail
-            )
+            return Change(client.id, result, str(file.path), detail=detail)
         if entry == file.entry:
-            return Change(file.client.id, "unchanged", str(file.path))
-        return self._save(file, entry, "installed" if file.entry is None else "updated", private=bool(wish.secrets))
+            return Change(client.id, "unchanged", str(file.path))
+        return self._save(file, entry, "updated", private=has_secrets)
 
     def _save(self, file: ClientFile, entry: Entry | None, result: Result, *, private: bool = False) -> Change:
+        """An `entry` of None removes the one that is there."""
         change = Change(file.client.id, result, str(file.path))
-        shown = entry and entries.without_secrets(file.client, entry)
+        safe_entry = None
+        if entry is not None:
+            safe_entry = entries.without_secrets(file.client, entry)
         if self.dry_run:
-            file.text_with(entry)
-            change.entry = shown
+            file.text_with(entry)  # raises if the real run would
+            change.entry = safe_entry
             return change
+
+        program = None
         # The client's program takes the entry as an argument, which is no place for a credential.
-        delegates = shown == entry and not self.path
-        program = own_program(file.client, self.machine.environment.get("PATH", "")) if delegates else None
-        change.backup = str(file.save(entry, private=private, program=program) or "")
+        if safe_entry == entry and not self.path:
+            program = own_program(file.client, self.machine.environment.get("PATH", ""))
+        backup = file.save(entry, private=private, program=program)
+        if backup:
+            change.backup = str(backup)
         if private:
             change.detail = "The file holds a credential, so only you can read it now."
         return change
-
-
-def cautions(wish: EntrySpec, given: Iterable[str]) -> Iterator[str]:
-    """Why a client may not get the server that this shell gets."""
-    if any(part.startswith("archive-v") for part in Path(wish.program[0]).parts):
-        yield (
-            "This capsift runs from uv's cache, which uv may empty. "
-            "Install it with `uv tool install`, then run `capsift update`."
-        )
-    carried = {*given, "tshark_path"}
-    for setting in settings.described():
-        if setting.name not in carried and (variable := next(filter(os.environ.get, setting.variables), None)):
-            yield f"{variable} is set in this shell only. Pass {setting.flag} to put it in the entry."

@@ -9,14 +9,15 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from capsift import paths
 from capsift.errors import ConfigurationError, ExecutionError, PermissionDenied
 
 from . import json_text, toml_text
 from .clients import Client
-from .entries import NAME, Entry
+from .entries import Entry
+from .entry_spec import NAME
 
 
 class _Syntax(Protocol):
@@ -25,12 +26,17 @@ class _Syntax(Protocol):
     def delete(self, text: str, keys: Sequence[str]) -> str: ...
 
 
+class _Content(NamedTuple):
+    other_settings: dict[str, Any]
+    entry: Entry | None
+
+
 _SYNTAXES: dict[str, _Syntax] = {"json": json_text, "toml": toml_text}
 _COMMAND_TIMEOUT_S = 60
 
 
 def snippet(client: Client, entry: Entry) -> str:
-    """A whole settings file that holds only this entry."""
+    """Return a whole settings file that holds only this entry."""
     return _SYNTAXES[client.format].put("", (client.wrapper, NAME), entry)
 
 
@@ -38,31 +44,37 @@ class ClientFile:
     """The file as it was when this object was made. A missing file reads as empty."""
 
     def __init__(self, client: Client, path: Path) -> None:
-        self.client, self.path = client, path
-        self._syntax, self._keys = _SYNTAXES[client.format], (client.wrapper, NAME)
-        # Beside a link rather than its target, which may lie in a repository of dotfiles.
-        self._original = path.with_name(f"{path.name}.before-{NAME}.bak")
-        self._previous = path.with_name(f"{path.name}.{NAME}.bak")
+        """Raises ConfigurationError if the file does not parse."""
+        self.client = client
+        self.path = path
+        self._syntax = _SYNTAXES[client.format]
+        self._keys = (client.wrapper, NAME)
+        # The backups lie beside a link rather than its target, which may be in a repository of dotfiles.
+        self._backup_before_install = path.with_name(f"{path.name}.before-{NAME}.bak")
+        self._latest_backup = path.with_name(f"{path.name}.{NAME}.bak")
         self._bytes = _read(path)
         try:
-            self._text = (self._bytes or b"").decode("utf-8-sig")
-            self._others, self.entry = self._split(self._text)
+            self._text = _decode(self._bytes)
+            content = self._parse(self._text)
         except (ValueError, RecursionError) as error:
             cause = "it is not saved as UTF-8" if isinstance(error, UnicodeError) else error
             raise ConfigurationError(
                 f"{path} does not parse ({cause}) and was left as it is. Mend it, then try again."
             ) from None
+        self._other_settings = content.other_settings
+        self.entry = content.entry
 
     def text_with(self, entry: Entry | None) -> str:
-        """What the file would hold with this entry, or without one."""
+        """Return what the file would hold with this entry, or without one for None.
+
+        Raises ConfigurationError if the edit would change any other setting.
+        """
         with suppress(ValueError):
             if entry is None:
                 text = self._without_entry()
             else:
-                text = self._text
-                for keys, value in _differences(self._keys, self.entry, entry):
-                    text = self._syntax.put(text, keys, value)
-            if self._split(text) == (self._others, entry):
+                text = self._with_entry(entry)
+            if self._parse(text) == _Content(self._other_settings, entry):
                 return text
         raise ConfigurationError(
             f"The entry in {self.path} cannot be changed without touching other settings, so the file was left as it "
@@ -75,59 +87,77 @@ class ClientFile:
         try:
             backup = self._back_up()
             if program:
-                self._ask(program, entry)
-                if (now := ClientFile(self.client, self.path)).entry != entry:
-                    now._write(now.text_with(entry), private)
+                self._save_by_program(program, entry, private)
             else:
                 self._write(text, private)
             if entry is None:
-                self._original.unlink(missing_ok=True)
+                self._backup_before_install.unlink(missing_ok=True)
         except OSError as error:
             raise PermissionDenied(f"Cannot write {self.path}: {error.strerror}. Check its permissions.") from None
         return backup
 
-    def _split(self, text: str) -> tuple[Any, Entry | None]:
-        """Every other setting, and the entry."""
-        data = self._syntax.parse(text)
-        if not isinstance(data, dict) or not isinstance(servers := data.setdefault(self.client.wrapper, {}), dict):
-            raise ValueError(f"it should be an object in which {self.client.wrapper} is an object")
+    def _parse(self, text: str) -> _Content:
+        """Raises ValueError if the text is not valid, or is not of the client's shape."""
+        settings = self._syntax.parse(text)
+        wrapper = self.client.wrapper
+        if not isinstance(settings, dict) or not isinstance(settings.get(wrapper, {}), dict):
+            raise ValueError(f"it should be an object in which {wrapper} is an object")
+        servers = settings.setdefault(wrapper, {})
         if not isinstance(servers.get(NAME, {}), dict):
             raise ValueError(f"its {NAME} entry should be an object")
-        return data, servers.pop(NAME, None)
+        entry = servers.pop(NAME, None)
+        return _Content(settings, entry)
+
+    def _with_entry(self, entry: Entry) -> str:
+        text = self._text
+        for keys, value in _differences(self._keys, self.entry, entry):
+            text = self._syntax.put(text, keys, value)
+        return text
 
     def _without_entry(self) -> str:
-        """Only the original can tell whether the wrapper, or the file itself, was made for the entry."""
+        """Return the text from before the install, if nothing but the entry has changed since.
+
+        Only that backup can tell whether the wrapper, or the file itself, was made for the entry.
+        """
         text = self._syntax.delete(self._text, self._keys)
+        if self.path.is_symlink() and not self._backup_before_install.exists():
+            return text  # the install did not make a link, so the file was not empty before
         with suppress(ValueError):
-            original = (_read(self._original) or b"").decode("utf-8-sig")
-            self._split(original)
-            round_trip = self._syntax.delete(self._syntax.put(original, self._keys, self.entry), self._keys)
-            if round_trip == text and (self._original.exists() or not self.path.is_symlink()):
+            original = _decode(_read(self._backup_before_install))
+            self._parse(original)
+            installed = self._syntax.put(original, self._keys, self.entry)
+            if self._syntax.delete(installed, self._keys) == text:
                 return original
         return text
 
     def _back_up(self) -> Path | None:
+        """Return the backup, or None if there is no file yet. Raises PermissionDenied if the file is read-only."""
         if self._bytes is None:
-            self._original.unlink(missing_ok=True)
+            self._backup_before_install.unlink(missing_ok=True)
             return None
         if not self.path.stat().st_mode & stat.S_IWUSR:
             raise PermissionDenied(f"{self.path} is read-only. Make it writable, or add the entry where it is made.")
-        backup = self._original if self.entry is None else self._previous
+        backup = self._backup_before_install if self.entry is None else self._latest_backup
         with paths.replacing(backup) as draft:
             draft.write_bytes(self._bytes)
         return backup
 
     def _write(self, text: str, private: bool) -> None:
-        if not text and not self._original.exists() and not self.path.is_symlink():
+        """Keep the file's byte order mark, owner and link. Its mode is kept too, unless it is to be `private`."""
+        was_made_by_install = not self._backup_before_install.exists() and not self.path.is_symlink()
+        if not text and was_made_by_install:
             self._require_unchanged()
             self.path.unlink()
             return
+
+        data = text.encode()
+        if self._bytes and self._bytes.startswith(codecs.BOM_UTF8):
+            data = codecs.BOM_UTF8 + data
         target = self.path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         before = None if self._bytes is None else target.stat()
-        mark = codecs.BOM_UTF8 if (self._bytes or b"").startswith(codecs.BOM_UTF8) else b""
         with paths.replacing(target) as draft:
-            draft.write_bytes(mark + text.encode())
+            draft.write_bytes(data)
             if before and hasattr(os, "chown"):
                 with suppress(PermissionError):
                     os.chown(draft, before.st_uid, before.st_gid)
@@ -139,25 +169,38 @@ class ClientFile:
         if _read(self.path) != self._bytes:
             raise ExecutionError(f"{self.path} changed meanwhile. Quit {self.client.name}, then try again.")
 
-    def _ask(self, program: str, entry: Entry | None) -> None:
-        """Whether the program succeeded is judged by the file afterwards."""
-        requests = [] if self.entry is None else [[*self.client.remove_command[1:], NAME]]
-        requests += [] if entry is None else [[*self.client.add_command[1:], NAME, json.dumps(entry)]]
+    def _save_by_program(self, program: str, entry: Entry | None, private: bool) -> None:
+        """Have the client's program make the change. If the file does not show it afterwards, make it here."""
         with suppress(OSError, subprocess.SubprocessError):
-            for arguments in requests:
-                command = [program, *arguments]
-                subprocess.run(
-                    command, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=_COMMAND_TIMEOUT_S
-                )
+            if self.entry is not None:
+                _run([program, *self.client.remove_command[1:], NAME])
+            if entry is not None:
+                _run([program, *self.client.add_command[1:], NAME, json.dumps(entry)])
+        reread = ClientFile(self.client, self.path)
+        if reread.entry != entry:
+            reread._write(reread.text_with(entry), private)
 
 
 def own_program(client: Client, search_path: str) -> str | None:
-    """The client's program for editing its file. A batch file is none: cmd.exe would interpret the entry."""
-    program = shutil.which(client.add_command[0], path=search_path) if client.add_command else None
-    return None if not program or program.lower().endswith((".cmd", ".bat")) else program
+    """Return the client's program for editing its file, if it has one and that is installed."""
+    if not client.add_command:
+        return None
+    program = shutil.which(client.add_command[0], path=search_path)
+    if program and program.lower().endswith((".cmd", ".bat")):
+        return None  # cmd.exe would interpret the entry
+    return program
+
+
+def _run(command: list[str]) -> None:
+    subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=_COMMAND_TIMEOUT_S)
+
+
+def _decode(data: bytes | None) -> str:
+    return (data or b"").decode("utf-8-sig")
 
 
 def _read(path: Path) -> bytes | None:
+    """Return None if there is no such file."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise ConfigurationError(f"{path} is a folder or a device. Name the client's settings file.")
@@ -169,7 +212,10 @@ def _read(path: Path) -> bytes | None:
 
 
 def _differences(keys: Sequence[str], old: Any, new: Any) -> Iterator[tuple[Sequence[str], Any]]:
-    """The smallest values to set, so that comments inside the entry survive. An entry never loses a key."""
+    """Yield the keys and values to set, each as deep as possible, so that comments inside the entry survive.
+
+    Nothing is yielded for a removed key, since an entry never loses one.
+    """
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in new.items():
             yield from _differences((*keys, key), old.get(key), value)

@@ -3,7 +3,7 @@
 import datetime
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -19,6 +19,8 @@ _SYSTEMS: dict[str, System] = {"darwin": "macos", "win32": "windows"}
 
 
 class Place(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Where a client may keep its servers. clients.toml explains the fields."""
+
     file: str
     sign: str = ""
     pointer: str = ""
@@ -51,17 +53,24 @@ def all_clients() -> list[Client]:
     return msgspec.toml.decode(table, type=dict[str, list[Client]])["client"]
 
 
-def named(name: str) -> Client:
-    """The client of this id or name, whatever its case, spaces and hyphens."""
-
-    def bare(text: str) -> str:
-        return "".join(filter(str.isalnum, text.lower()))
-
+def client_named(name: str) -> Client:
+    """Find a client by its id or name, whatever the case, spaces and hyphens. Raises InvalidParameter."""
     for client in all_clients():
-        if bare(name) in map(bare, (client.id, client.name, *client.aliases)):
+        known_names = [client.id, client.name, *client.aliases]
+        if any(_normalized(known) == _normalized(name) for known in known_names):
             return client
     ids = [client.id for client in all_clients()]
     raise InvalidParameter(f"There is no client {name!r}.{suggestion(name, ids)} Choose from {', '.join(ids)}.")
+
+
+def _normalized(name: str) -> str:
+    return "".join(character for character in name.lower() if character.isalnum())
+
+
+class _Candidate(NamedTuple):
+    file: Path
+    sign: Path
+    """What exists once the client has run, even if the file does not."""
 
 
 class Machine(NamedTuple):
@@ -74,53 +83,68 @@ class Machine(NamedTuple):
         return cls(_SYSTEMS.get(sys.platform, "linux"), Path.home(), os.environ)
 
     def files(self, client: Client) -> list[Path]:
-        """Everywhere that the client may keep its servers, newest first."""
-        return [file for file, _ in self._candidates(client)]
+        """Return every file in which the client may keep its servers, newest first."""
+        return [candidate.file for candidate in self._candidates(client)]
 
     def file_in_use(self, client: Client) -> Path | None:
-        """The newest file that exists, or else the one that the client would make. None if it is not installed."""
-        candidates = self._candidates(client)
-        existing = [file for file, _ in candidates if os.path.lexists(file)]
-        return next(iter(existing or [file for file, sign in candidates if os.path.lexists(sign)]), None)
+        """Return the newest file that exists, or else the one that the client would make.
 
-    def _candidates(self, client: Client) -> list[tuple[Path, Path]]:
-        found = []
+        Returns None if the client is not installed.
+        """
+        candidates = self._candidates(client)
+        for candidate in candidates:
+            if os.path.lexists(candidate.file):
+                return candidate.file
+        for candidate in candidates:
+            if os.path.lexists(candidate.sign):
+                return candidate.file
+        return None
+
+    def _candidates(self, client: Client) -> list[_Candidate]:
+        candidates = []
         for place in client.places:
-            if self.system in place.systems:
-                for file in self._files_of(place):
-                    found.append((file, next(self._expand(place.sign)) if place.sign else file.parent))
-                    if place.moves:
-                        return found
-        return found
+            if self.system not in place.systems:
+                continue
+            for file in self._files_of(place):
+                sign = self._expand(place.sign)[0] if place.sign else file.parent
+                candidates.append(_Candidate(file, sign))
+                if place.moves:
+                    return candidates
+        return candidates
 
     def _files_of(self, place: Place) -> list[Path]:
         if not place.pointer:
-            return list(self._expand(place.file))
-        pointer = next(self._expand(place.pointer))
+            return self._expand(place.file)
+        pointer = self._expand(place.pointer)[0]
         try:
             folder = Path(pointer.read_text(encoding="utf-8-sig").strip())
         except (OSError, ValueError):
             return []
-        return [folder / place.file] if folder.is_absolute() else []
+        if not folder.is_absolute():
+            return []
+        return [folder / place.file]
 
-    def _expand(self, template: str) -> Iterator[Path]:
+    def _expand(self, template: str) -> list[Path]:
+        """Fill in the variables, and a `*` at the end of a folder's name. Returns no path if a variable is not set."""
         # The wildcard is split off first, so that none is seen in a variable's value.
         before, wildcard, after = template.partition("*/")
         try:
             path = Path(Template(before).substitute(self._variables())).expanduser()
         except KeyError:
-            return
-        if wildcard:
-            yield from (folder / after for folder in sorted(path.parent.glob(f"{path.name}*")))
-        else:
-            yield path
+            return []
+        if not wildcard:
+            return [path]
+        return [folder / after for folder in sorted(path.parent.glob(f"{path.name}*"))]
 
     def _variables(self) -> dict[str, str | Path]:
-        given = {name: value for name, value in self.environment.items() if value}
-        config = given.get("XDG_CONFIG_HOME", self.home / ".config")
-        app = {
-            "linux": config,
-            "macos": self.home / "Library/Application Support",
-            "windows": given.get("APPDATA", self.home / "AppData/Roaming"),
-        }[self.system]
-        return {"LOCALAPPDATA": self.home / "AppData/Local", **given, "HOME": self.home, "CONFIG": config, "APP": app}
+        variables: dict[str, str | Path] = {name: value for name, value in self.environment.items() if value}
+        variables.setdefault("LOCALAPPDATA", self.home / "AppData/Local")
+        variables["HOME"] = self.home
+        variables["CONFIG"] = variables.get("XDG_CONFIG_HOME", self.home / ".config")
+        if self.system == "macos":
+            variables["APP"] = self.home / "Library/Application Support"
+        elif self.system == "windows":
+            variables["APP"] = variables.get("APPDATA", self.home / "AppData/Roaming")
+        else:
+            variables["APP"] = variables["CONFIG"]
+        return variables

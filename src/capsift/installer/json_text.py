@@ -9,17 +9,36 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+# In both patterns, group 1 is what gets blanked. The other alternatives pass over text in which nothing may be.
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
-_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"{_STRING}|[{{\[]\s*+,|(,)(?=\s*+[}}\]])", re.DOTALL)
+_COMMENT = re.compile(
+    rf"""
+      {_STRING}
+    | ( //[^\r\n]* | /\*.*?\*/ )
+    | /\*.*                          # never closed, which the parser will refuse
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+_TRAILING_COMMA = re.compile(
+    rf"""
+      {_STRING}
+    | [{{\[] \s*+ ,                  # follows no item, which the parser will refuse
+    | (,) (?= \s*+ [}}\]] )
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+_NOT_A_LINE_BREAK = re.compile(r"[^\r\n]")
 _BETWEEN_TOKENS = re.compile(r"[\s,:]*")
 _COMMA = re.compile(r"\s*+,")
 _INDENT = re.compile(r"[ \t]*")
-_REST_IS_BLANK = re.compile(r"[ \t]*\r?\n")
+_END_OF_LINE = re.compile(r"[ \t]*\r?\n")
+_DEFAULT_INDENT = "  "
 _decoder = json.JSONDecoder()
 
 
 class _Member(NamedTuple):
+    """A key and its value, with their offsets in the text."""
+
     key: str
     start: int
     value_start: int
@@ -27,102 +46,184 @@ class _Member(NamedTuple):
 
 
 class _Object(NamedTuple):
-    open: int
-    close: int
+    opening_brace: int
+    closing_brace: int
     members: list[_Member]
 
     def find(self, key: str) -> _Member | None:
         """Of repeated keys the last one counts, as it does for the clients."""
-        return next((member for member in reversed(self.members) if member.key == key), None)
+        for member in reversed(self.members):
+            if member.key == key:
+                return member
+        return None
 
 
 def parse(text: str) -> Any:
-    plain = _blanked(_TRAILING_COMMA, _blanked(_COMMENT, text))
-    return json.loads(plain) if plain.strip() else {}
+    """A text without a value counts as an empty object. Raises ValueError."""
+    plain = _plain_json(text)
+    if not plain.strip():
+        return {}
+    return json.loads(plain)
 
 
 def put(text: str, keys: Sequence[str], value: Any) -> str:
-    """Set the value under these keys, making the objects on the way."""
-    newline = "\r\n" if "\r\n" in text else "\n"
-    if not _blanked(_COMMENT, text).strip():
-        text += f"{newline if text and not text.endswith(newline) else ''}{{}}{newline}"
-    uncommented = _blanked(_COMMENT, text)
-    root, parent, (key, *deeper) = _descend(uncommented, keys)
-    for name in reversed(deeper):
-        value = {name: value}
-    step = (_indent_at(text, root.members[0].start) if root.members else "") or "  "
+    """Set the value under these keys, in the text's own layout. Objects on the way are made if they are missing."""
+    text = _with_root_object(text)
+    document = _Document(text)
+    parent, missing_keys = document.descend(keys)
+    key = missing_keys[0]
+    for inner_key in reversed(missing_keys[1:]):
+        value = {inner_key: value}
     member = parent.find(key)
-    last = parent.members[-1] if parent.members else None
-    neighbour = member or last
-    on_one_line = bool(last) and "\n" not in text[parent.open : parent.close]
-    indent = _indent_at(text, neighbour.start) if neighbour else _indent_at(text, parent.open) + step
-    written = json.dumps(value, indent=None if on_one_line else step, ensure_ascii=False)
-    written = written.replace("\n", newline + indent)
     if member:
-        return text[: member.value_start] + written + text[member.end :]
-
-    added = f"{' ' if on_one_line else newline + indent}{json.dumps(key)}: {written}"
-    head = text[: parent.close].rstrip()
-    tail = text[len(head) :]
-    if not last:
-        closing = "" if _REST_IS_BLANK.match(tail) else newline + _indent_at(text, parent.open)
-        return head + added + closing + tail
-    if _COMMA.match(uncommented, last.end):
-        return f"{head}{added},{tail}"
-    return f"{head[: last.end]},{head[last.end :]}{added}{tail}"
+        return document.with_value_replaced(parent, member, value)
+    return document.with_member_added(parent, key, value)
 
 
 def delete(text: str, keys: Sequence[str]) -> str:
-    """Take out the member under these keys and one comma. Comments around it stay."""
-    uncommented = _blanked(_COMMENT, text)
-    _, parent, (key, *_) = _descend(uncommented, keys)
-    if not (member := parent.find(key)):
+    """Take out the member under these keys, and one comma. Comments around it stay."""
+    document = _Document(text)
+    parent, remaining_keys = document.descend(keys)
+    member = parent.find(remaining_keys[0])
+    if not member:
         return text
-    head, tail = text[: member.start], text[member.end :]
-    if comma := _COMMA.match(uncommented, member.end):
-        tail = text[member.end : comma.end() - 1] + text[comma.end() :]
-    elif member != parent.members[0]:
-        position = uncommented.rindex(",", 0, member.start)
-        head = head[:position] + head[position + 1 :]
-    if len(head.rstrip()) == parent.open + 1 and tail.lstrip().startswith("}"):
-        return head.rstrip() + tail.lstrip()
-    # The line break before the member may be what ends a comment.
-    if _REST_IS_BLANK.match(tail) or "\n" not in head[len(head.rstrip()) :]:
-        return head.rstrip() + tail
-    return head + tail.lstrip(" \t")
+    return document.without_member(parent, member)
+
+
+class _Document:
+    """A text whose value is an object. The methods that edit it return the new text."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._uncommented = _blanked(_COMMENT, text)
+        self._plain = _blanked(_TRAILING_COMMA, self._uncommented)
+        self._newline = _newline_of(text)
+        self._root = self._object_at(self._plain.index("{"))
+
+    def descend(self, keys: Sequence[str]) -> tuple[_Object, Sequence[str]]:
+        """Return the deepest existing object on the way to the last key, and the keys that remain from there."""
+        parent = self._root
+        while len(keys) > 1:
+            member = parent.find(keys[0])
+            if not member:
+                break
+            parent = self._object_at(member.value_start)
+            keys = keys[1:]
+        return parent, keys
+
+    def with_value_replaced(self, parent: _Object, member: _Member, value: Any) -> str:
+        written = self._written(value, parent, self._indent_at(member.start))
+        return self._text[: member.value_start] + written + self._text[member.end :]
+
+    def with_member_added(self, parent: _Object, key: str, value: Any) -> str:
+        parent_indent = self._indent_at(parent.opening_brace)
+        if parent.members:
+            indent = self._indent_at(parent.members[-1].start)
+        else:
+            indent = parent_indent + self._indent_step()
+        space = " " if self._is_on_one_line(parent) else self._newline + indent
+        added = f"{space}{json.dumps(key)}: {self._written(value, parent, indent)}"
+
+        # It goes after everything else in the object, comments included.
+        before = self._text[: parent.closing_brace].rstrip()
+        after = self._text[len(before) :]
+        if not parent.members:
+            if not _END_OF_LINE.match(after):
+                added += self._newline + parent_indent
+            return before + added + after
+        last_end = parent.members[-1].end
+        has_trailing_comma = _COMMA.match(self._uncommented, last_end)
+        if has_trailing_comma:
+            return f"{before}{added},{after}"
+        return f"{before[:last_end]},{before[last_end:]}{added}{after}"
+
+    def without_member(self, parent: _Object, member: _Member) -> str:
+        before = self._text[: member.start]
+        after = self._text[member.end :]
+        if _COMMA.match(self._uncommented, member.end):
+            comma = self._uncommented.index(",", member.end)
+            after = _without_character(after, comma - member.end)
+        elif member != parent.members[0]:
+            comma = self._uncommented.rindex(",", 0, member.start)
+            before = _without_character(before, comma)
+
+        trimmed = before.rstrip()
+        is_now_empty = len(trimmed) == parent.opening_brace + 1 and after.lstrip().startswith("}")
+        if is_now_empty:
+            return trimmed + after.lstrip()
+        started_its_line = "\n" in before[len(trimmed) :]
+        if started_its_line and not _END_OF_LINE.match(after):
+            return before + after.lstrip(" \t")  # the line break stays, since it may be what ends a comment
+        return trimmed + after
+
+    def _written(self, value: Any, parent: _Object, indent: str) -> str:
+        """Return the value as JSON, for a member of `parent` whose line has this indent."""
+        if self._is_on_one_line(parent):
+            return json.dumps(value, ensure_ascii=False)
+        written = json.dumps(value, indent=self._indent_step(), ensure_ascii=False)
+        return written.replace("\n", self._newline + indent)
+
+    def _is_on_one_line(self, json_object: _Object) -> bool:
+        """An empty object is not, since it shows no layout to follow."""
+        content = self._text[json_object.opening_brace : json_object.closing_brace]
+        return bool(json_object.members) and "\n" not in content
+
+    def _indent_step(self) -> str:
+        if not self._root.members:
+            return _DEFAULT_INDENT
+        return self._indent_at(self._root.members[0].start) or _DEFAULT_INDENT
+
+    def _indent_at(self, position: int) -> str:
+        line_start = self._text.rfind("\n", 0, position) + 1
+        return self._text[line_start : _skip(_INDENT, self._text, line_start)]
+
+    def _object_at(self, opening_brace: int) -> _Object:
+        plain = self._plain
+        members = []
+        position = _skip(_BETWEEN_TOKENS, plain, opening_brace + 1)
+        while plain[position] != "}":
+            key, key_end = _decoder.raw_decode(plain, position)
+            value_start = _skip(_BETWEEN_TOKENS, plain, key_end)
+            _, end = _decoder.raw_decode(plain, value_start)
+            members.append(_Member(key, position, value_start, end))
+            position = _skip(_BETWEEN_TOKENS, plain, end)
+        return _Object(opening_brace, position, members)
+
+
+def _with_root_object(text: str) -> str:
+    """Append an empty object to a text that holds nothing but comments."""
+    if _blanked(_COMMENT, text).strip():
+        return text
+    newline = _newline_of(text)
+    if text and not text.endswith(newline):
+        text += newline
+    return text + "{}" + newline
+
+
+def _newline_of(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
+
+
+def _plain_json(text: str) -> str:
+    return _blanked(_TRAILING_COMMA, _blanked(_COMMENT, text))
 
 
 def _blanked(pattern: re.Pattern[str], text: str) -> str:
-    """Spaces for the pattern's first group. Line breaks stay, so that errors name the right line."""
-    return pattern.sub(lambda match: re.sub(r"[^\r\n]", " ", match[1]) if match[1] else match[0], text)
+    """Put spaces in place of the pattern's first group. Line breaks stay, so that errors name the right line."""
+
+    def blank(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0]
+        return _NOT_A_LINE_BREAK.sub(" ", match[1])
+
+    return pattern.sub(blank, text)
 
 
-def _descend(uncommented: str, keys: Sequence[str]) -> tuple[_Object, _Object, Sequence[str]]:
-    """The outermost object, the deepest one on the way to the last key, and the keys that remain."""
-    plain = _blanked(_TRAILING_COMMA, uncommented)
-    root = parent = _object_at(plain, plain.index("{"))
-    while len(keys) > 1 and (member := parent.find(keys[0])):
-        parent, keys = _object_at(plain, member.value_start), keys[1:]
-    return root, parent, keys
-
-
-def _object_at(plain: str, start: int) -> _Object:
-    members = []
-    position = _skip(_BETWEEN_TOKENS, plain, start + 1)
-    while plain[position] != "}":
-        key, after_key = _decoder.raw_decode(plain, position)
-        value_start = _skip(_BETWEEN_TOKENS, plain, after_key)
-        _, end = _decoder.raw_decode(plain, value_start)
-        members.append(_Member(key, position, value_start, end))
-        position = _skip(_BETWEEN_TOKENS, plain, end)
-    return _Object(start, position, members)
+def _without_character(text: str, position: int) -> str:
+    return text[:position] + text[position + 1 :]
 
 
 def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    """Return the position after what the pattern matches there."""
     match = pattern.match(text, position)
     return match.end() if match else position
-
-
-def _indent_at(text: str, position: int) -> str:
-    line = text.rfind("\n", 0, position) + 1
-    return text[line : _skip(_INDENT, text, line)]

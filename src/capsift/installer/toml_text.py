@@ -7,11 +7,11 @@ when it adds one, and drop them when it deletes one, so whole tables are added a
 import re
 import tomllib
 from collections.abc import Callable, Sequence
-from functools import reduce
-from operator import getitem
 from typing import Any
 
-_HEADER = re.compile(r"^(?=[ \t]*\[.*\][ \t]*(?:#.*)?\r?$)", re.MULTILINE)
+# The start of a line that holds a table's header, and perhaps a comment.
+_BEFORE_HEADER = re.compile(r"^(?=[ \t]*\[.*\][ \t]*(?:#.*)?\r?$)", re.MULTILINE)
+_FINAL_EMPTY_LINE = re.compile(r"(?<=\n)\r?\n\Z")
 
 
 def parse(text: str) -> Any:
@@ -20,38 +20,58 @@ def parse(text: str) -> Any:
 
 def put(text: str, keys: Sequence[str], value: Any) -> str:
     """Set the value under these keys. Two keys name a new table."""
-    import tomlkit
-
     if len(keys) == 2:
-        table = tomlkit.dumps({keys[0]: {keys[1]: {name: _inline(item) for name, item in value.items()}}})
-        appended = _with_own_line_ends(text, lambda before: f"{before}\n{table}" if before else table)
-        if _parse_or_none(appended):  # an inline table cannot be added to from outside
+        appended = _with_table_appended(text, keys[0], keys[1], value)
+        if _parse_or_none(appended):  # it does not parse if the parent is an inline table
             return appended
-    return _edited(text, keys[:-1], lambda parent: parent.update({keys[-1]: _inline(value)}))
+    return _edit_table(text, keys[:-1], lambda table: table.update({keys[-1]: _inline(value)}))
 
 
 def delete(text: str, keys: Sequence[str]) -> str:
     """Take out the table under these keys, with the tables inside it."""
     kept = ""
-    for section in _HEADER.split(text):
+    for section in _BEFORE_HEADER.split(text):
         header = section.partition("\n")[0].strip()
-        if header.startswith("[") and _holds(_parse_or_none(header), keys):
-            kept = re.sub(r"(?<=\n)\r?\n\Z", "", kept) + _closing_comments(section)
+        if header.startswith("[") and _defines(header, keys):
+            kept = _FINAL_EMPTY_LINE.sub("", kept) + _closing_comments(section)
         else:
             kept += section
-    if _holds(_parse_or_none(kept), keys):  # written inline or with dotted keys
-        return _edited(text, keys[:-1], lambda parent: parent.pop(keys[-1]))
+    if _defines(kept, keys):  # it is written inline or with dotted keys
+        return _edit_table(text, keys[:-1], lambda table: table.pop(keys[-1]))
     return kept
 
 
+def _with_table_appended(text: str, parent: str, name: str, values: dict[str, Any]) -> str:
+    import tomlkit
+
+    table = tomlkit.dumps({parent: {name: _inline_values(values)}})
+    if not text:
+        return table
+    return _keeping_line_ends(text, lambda before: f"{before}\n{table}")
+
+
 def _closing_comments(section: str) -> str:
+    """Return the comments and empty lines after the section's last setting, which belong to the next table."""
     lines = section.splitlines(keepends=True)
-    last_setting = max(number for number, line in enumerate(lines) if line.strip()[:1] not in ("", "#"))
-    return "".join(lines[last_setting + 1 :])
+    start = len(lines)
+    while _is_comment_or_empty(lines[start - 1]):  # the header ends this at the latest
+        start -= 1
+    return "".join(lines[start:])
 
 
-def _holds(data: Any, keys: Sequence[str]) -> bool:
-    return not keys or (isinstance(data, dict) and keys[0] in data and _holds(data[keys[0]], keys[1:]))
+def _is_comment_or_empty(line: str) -> bool:
+    content = line.strip()
+    return not content or content.startswith("#")
+
+
+def _defines(text: str, keys: Sequence[str]) -> bool:
+    """Whether the text is valid TOML with something under these keys."""
+    value = _parse_or_none(text)
+    for key in keys:
+        if not isinstance(value, dict) or key not in value:
+            return False
+        value = value[key]
+    return True
 
 
 def _parse_or_none(text: str) -> Any:
@@ -62,27 +82,38 @@ def _parse_or_none(text: str) -> Any:
 
 
 def _inline(value: Any) -> Any:
+    """Turn a dictionary into an inline table, which needs no header of its own."""
     import tomlkit
 
     if not isinstance(value, dict):
         return value
     table = tomlkit.inline_table()
-    table.update({name: _inline(item) for name, item in value.items()})
+    table.update(_inline_values(value))
     return table
 
 
-def _edited(text: str, keys: Sequence[str], change: Callable[[Any], object]) -> str:
+def _inline_values(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: _inline(value) for name, value in values.items()}
+
+
+def _edit_table(text: str, keys: Sequence[str], change: Callable[[Any], object]) -> str:
+    """Return the text after `change` has been called with tomlkit's table under these keys."""
     import tomlkit
 
     def edit(before: str) -> str:
-        document: Any = tomlkit.parse(before)
-        change(reduce(getitem, keys, document))
+        document = tomlkit.parse(before)
+        table: Any = document
+        for key in keys:
+            table = table[key]
+        change(table)
         return tomlkit.dumps(document)
 
-    return _with_own_line_ends(text, edit)
+    return _keeping_line_ends(text, edit)
 
 
-def _with_own_line_ends(text: str, edit: Callable[[str], str]) -> str:
-    if text.count("\r\n") == text.count("\n") > 0:
+def _keeping_line_ends(text: str, edit: Callable[[str], str]) -> str:
+    """`edit` writes line feeds. If all of the text's lines end in CRLF, so do those of the result."""
+    uses_crlf = "\r\n" in text and text.count("\r\n") == text.count("\n")
+    if uses_crlf:
         return edit(text.replace("\r\n", "\n")).replace("\n", "\r\n")
     return edit(text)

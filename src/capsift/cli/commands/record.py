@@ -1,3 +1,5 @@
+"""`capsift record`, which saves the traffic of one command."""
+
 import os
 import shutil
 import subprocess
@@ -13,6 +15,8 @@ from capsift.proxy.mitmproxy.command_recorder import recording_to
 from capsift.proxy.mitmproxy.rule_book import read_rule_book
 from capsift.wording import counted
 
+_OTHER_FORMATS = (".har", ".chlsj", ".chlz", ".chls", ".pcap", ".pcapng")
+# Exit statuses as a shell gives them. The signal's number is added to the first.
 _KILLED_BY_SIGNAL = 128
 _INTERRUPTED = 130
 _GRACE_S = 3
@@ -29,12 +33,15 @@ def record(output: str | None, overwrite: bool, command: tuple[str, ...]) -> Non
     """
     settings = current_settings()
     target = paths.writable(settings, output or time.strftime("capture-%Y%m%d-%H%M%S.flows"), overwrite)
-    if target.suffix.lower() in (".har", ".chlsj", ".chlz", ".chls", ".pcap", ".pcapng"):
+    if target.suffix.lower() in _OTHER_FORMATS:
         raise InvalidParameter(f"record writes mitmproxy flows, not {target.suffix}. export-session converts them.")
-    if not (program := shutil.which(command[0])):
+    program = shutil.which(command[0])
+    if not program:
         raise FileNotFound(f"There is no program {command[0]}. Check its name, or give its path.")
-    if tools := read_rule_book(settings).tools:
+    tools = read_rule_book(settings).tools
+    if tools:
         click.echo(f"The embedded proxy's rules apply: {', '.join(tools)}.", err=True)
+
     with recording_to(target, settings, overwrite) as recording:
         status = _run([program, *command[1:]], {**os.environ, **recording.environment})
     if recording.count:
@@ -45,6 +52,7 @@ def record(output: str | None, overwrite: bool, command: tuple[str, ...]) -> Non
 
 
 def _run(command: list[str], environment: dict[str, str]) -> int:
+    """Return the command's exit status. Ctrl-C ends the command."""
     with subprocess.Popen(command, env=environment) as child:
         try:
             status = child.wait()
@@ -54,7 +62,9 @@ def _run(command: list[str], environment: dict[str, str]) -> int:
                 child.wait(_GRACE_S)
             child.kill()
             return _INTERRUPTED
-    return status if status >= 0 else _KILLED_BY_SIGNAL - status
+    if status < 0:
+        return _KILLED_BY_SIGNAL + abs(status)
+    return status
 
 
 COMMANDS = [record]

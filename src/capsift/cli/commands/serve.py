@@ -1,8 +1,11 @@
+"""`capsift serve`, which runs the MCP server."""
+
 import click
 
 from capsift.cli.setting_flags import current_settings, with_settings
 
 _SHOWN_SETTINGS = ("--allowed-dirs", "--toolsets", "--read-only", "--no-reveal", "--log-level")
+_HTTP_OPTIONS = ("host", "port", "mount_path", "allow_host", "allow_origin")
 
 
 @click.command()
@@ -21,7 +24,7 @@ def serve(
     `capsift --help` lists the other settings.
     """
     if transport == "stdio":
-        if any(map(_was_given, ("host", "port", "mount_path", "allow_host", "allow_origin"))):
+        if any(_was_given(option) for option in _HTTP_OPTIONS):
             raise click.UsageError("stdio has no address. Add --transport streamable-http.")
         from capsift.server.transports import serve_stdio
 
@@ -30,9 +33,9 @@ def serve(
         from capsift.server.access import Endpoint
         from capsift.server.http import serve_http
 
-        serve_http(
-            current_settings(), Endpoint(host, port, mount_path, allow_host, allow_origin), sse=transport == "sse"
-        )
+        settings = current_settings()
+        endpoint = Endpoint(host, port, mount_path, allow_host, allow_origin)
+        serve_http(settings, endpoint, sse=transport == "sse")
 
 
 def _was_given(option: str) -> bool:

@@ -7,8 +7,8 @@ import pytest
 
 from capsift.installer import json_text
 from capsift.installer.changes import Installer
-from capsift.installer.clients import Machine, all_clients, named
-from capsift.installer.entries import EntrySpec
+from capsift.installer.clients import Machine, all_clients, client_named
+from capsift.installer.entry_spec import EntrySpec
 
 APP = {"linux": ".config", "macos": "Library/Application Support", "windows": "AppData/Roaming"}
 FILES = {
@@ -35,9 +35,9 @@ FILES = {
     "windsurf": dict.fromkeys(APP, ".config/devin/mcp_config.json") | {"windows": "APP/devin/mcp_config.json"},
     "zed": dict.fromkeys(APP, ".config/zed/settings.json") | {"windows": "APP/Zed/settings.json"},
 }
-WISH = EntrySpec([r"C:\Program Files\é\capsift.exe"], {}, {}, "/opt/tshark")
-SPLIT = {"command": WISH.program[0], "args": ["serve"], "env": {"CAPSIFT_TSHARK_PATH": "/opt/tshark"}}
-JOINED = {"type": "local", "command": [*WISH.program, "serve"], "environment": SPLIT["env"], "timeout": 60000}
+SPEC = EntrySpec([r"C:\Program Files\é\capsift.exe"], {}, {}, "/opt/tshark")
+SPLIT = {"command": SPEC.program[0], "args": ["serve"], "env": {"CAPSIFT_TSHARK_PATH": "/opt/tshark"}}
+JOINED = {"type": "local", "command": [*SPEC.program, "serve"], "environment": SPLIT["env"], "timeout": 60000}
 ENTRIES = {
     "claude-code": ("mcpServers", SPLIT | {"type": "stdio"}),
     "codex": ("mcp_servers", SPLIT | {"startup_timeout_sec": 60}),
@@ -83,8 +83,8 @@ def test_the_matrix_has_these_22_clients():
 @pytest.mark.parametrize("system", APP)
 @pytest.mark.parametrize("name", FILES)
 def test_install_is_idempotent_and_uninstall_restores_every_byte(home, name, system):
-    client, installer = named(name), Installer(Machine(system, home, {}))
-    assert [change.result for change in installer.install(client, WISH)] == ["failed"]
+    client, installer = client_named(name), Installer(Machine(system, home, {}))
+    assert [change.result for change in installer.install(client, SPEC)] == ["failed"]
     assert not list(home.iterdir()), "a folder was made for an absent client"
     if not (file := usual_file(home, name, system)):
         return
@@ -97,13 +97,13 @@ def test_install_is_idempotent_and_uninstall_restores_every_byte(home, name, sys
         before = None if sample is None else sample.replace("WRAPPER", wrapper).encode()
         if before is not None:
             file.write_bytes(before)
-        assert [change.result for change in installer.install(client, WISH)] == ["installed"]
+        assert [change.result for change in installer.install(client, SPEC)] == ["installed"]
         after = file.read_bytes()
         assert parse(after.decode("utf-8-sig"))[wrapper]["capsift"] == entry
         assert after.count(b"mine") == (before or b"").count(b"mine")
         assert after.count(b"\r\n") == (after.count(b"\n") if b"\r\n" in (before or b"") else 0)
 
-        assert [change.result for change in installer.install(client, WISH)] == ["unchanged"]
+        assert [change.result for change in installer.install(client, SPEC)] == ["unchanged"]
         assert file.read_bytes() == after
         assert [change.result for change in installer.uninstall(client)] == ["removed"]
         assert (file.read_bytes() if file.exists() else None) == before
@@ -124,11 +124,11 @@ def test_a_variable_moves_the_file(home, name, variable, value, file):
     make(usual_file(home, name, "linux"))
     moved = home / ("odd [x] $name" if os.name == "nt" else "odd [*] $name")
     (moved / file).parent.mkdir(parents=True)
-    assert Machine("linux", home, {variable: str(moved / value)}).file_in_use(named(name)) == moved / file
+    assert Machine("linux", home, {variable: str(moved / value)}).file_in_use(client_named(name)) == moved / file
 
 
 def test_lm_studio_is_found_in_its_older_folder_and_where_its_pointer_leads(home):
-    machine, client = Machine("macos", home, {}), named("lm-studio")
+    machine, client = Machine("macos", home, {}), client_named("lm-studio")
     make(home / ".lmstudio/mcp.json")
     older = make(home / ".cache/lm-studio/mcp.json")
     pointer = make(home / ".lmstudio-home-pointer", "")
@@ -143,14 +143,14 @@ def test_lm_studio_is_found_in_its_older_folder_and_where_its_pointer_leads(home
 def test_the_store_edition_of_claude_desktop_is_preferred(home):
     make(usual_file(home, "claude-desktop", "windows"))
     store = make(home / "AppData/Local/Packages/Claude_pzs8/LocalCache/Roaming/Claude/claude_desktop_config.json")
-    assert Machine("windows", home, {}).file_in_use(named("Claude")) == store
+    assert Machine("windows", home, {}).file_in_use(client_named("Claude")) == store
 
 
 def test_the_newest_existing_file_gets_the_entry_and_uninstall_clears_all(home):
-    client, installer = named("windsurf"), Installer(Machine("linux", home, {}))
+    client, installer = client_named("windsurf"), Installer(Machine("linux", home, {}))
     old = make(home / ".codeium/windsurf/mcp_config.json")
-    assert installer.install(client, WISH)[0].path == str(old)
+    assert installer.install(client, SPEC)[0].path == str(old)
     new = make(home / ".config/devin/mcp_config.json")
-    assert installer.install(client, WISH)[0].path == str(new)
+    assert installer.install(client, SPEC)[0].path == str(new)
     installer.uninstall(client)
     assert old.read_text() == new.read_text() == "{}"

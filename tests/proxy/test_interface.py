@@ -32,7 +32,7 @@ def test_a_token_is_traced_and_masked(proxy, get):
     get("/me", headers={"Authorization": f"Bearer {get('/login').json()['access_token']}"})
     trace = proxy.trace_value("live", header="authorization")
     assert (trace["origin"]["kind"], trace["origin"]["index"]) == ("server", 0)
-    assert TOKEN not in proxy.text("get_request", "live", 1)
+    assert TOKEN not in str(proxy.get_request("live", 1))
     assert TOKEN in proxy.text("get_request", "live", 1, reveal=True)
 
 

@@ -1,6 +1,6 @@
-"""Puts each external program to work on something tiny. A program can print its version and still be unusable.
+"""Gives each external program a tiny job. A program can print its version and still be unusable.
 
-A trial that fails raises an error that gives the cause.
+A test that fails raises an error that gives the cause.
 """
 
 import struct
@@ -25,15 +25,17 @@ _REQUEST_URL = "http://doctor.test/"
 
 @contextmanager
 def scratch_settings(settings: Settings) -> Iterator[Settings]:
-    """The user's programs with a temporary store, so that trials touch neither their indexes nor their proxy."""
+    """Yield the user's settings with a temporary store, so that their indexes and their proxy stay as they are."""
     with tempfile.TemporaryDirectory(prefix="capsift-doctor-", ignore_cleanup_errors=True) as folder:
         yield msgspec.structs.replace(settings, db_path=folder, allowed_dirs=(), scheduler="")
 
 
 def _packet() -> bytes:
     """An Ethernet frame with one HTTP request, between addresses that are reserved for documentation."""
+    # Ports, sequence and acknowledgment numbers, a header of 20 bytes, PSH and ACK, window, checksum, urgent pointer.
     tcp = struct.pack("!HHIIBBHHH", 50000, 80, 1, 1, 0x50, 0x18, 65535, 0, 0) + _REQUEST
     addresses = bytes([192, 0, 2, 1, 192, 0, 2, 2])
+    # IPv4 with a header of 20 bytes, type of service, length, id, fragment offset, time to live, TCP, checksum.
     ip = struct.pack("!BBHHHBBH", 0x45, 0, 20 + len(tcp), 1, 0, 64, 6, 0) + addresses
     ethernet = bytes.fromhex("020000000002 020000000001 0800")
     return ethernet + ip + tcp
@@ -41,15 +43,17 @@ def _packet() -> bytes:
 
 def _write_capture(scratch: Settings) -> Path:
     packet = _packet()
+    # Magic number, version 2.4, time zone, accuracy, snapshot length, Ethernet.
     file_header = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
+    # Seconds, microseconds, captured length, original length.
     record_header = struct.pack("<4I", 1_700_000_000, 0, len(packet), len(packet))
-    capture = paths.data_dir(scratch) / "trial.pcap"
+    capture = paths.data_dir(scratch) / "smoke-test.pcap"
     capture.write_bytes(file_header + record_header + packet)
     return capture
 
 
 def use_program(scratch: Settings, program: programs.Program) -> None:
-    """For any Wireshark program but dumpcap."""
+    """Give any Wireshark program but dumpcap its job. Raises an error if it fails."""
     if program == "tshark":
         _index_a_capture(scratch)
     elif program == "capinfos":
@@ -60,8 +64,9 @@ def use_program(scratch: Settings, program: programs.Program) -> None:
 
 def _index_a_capture(scratch: Settings) -> None:
     """Open a capture as any tool would, and read its request back."""
-    with closing(open_source(scratch, str(_write_capture(scratch)), "", Options())) as capture:
-        urls = [exchange.url for exchange in capture.store.heads()]
+    capture = _write_capture(scratch)
+    with closing(open_source(scratch, str(capture), "", Options())) as source:
+        urls = [exchange.url for exchange in source.store.heads()]
     if urls != [_REQUEST_URL]:
         raise ExecutionError("It did not find the HTTP request that the capture holds.")
 
@@ -88,9 +93,9 @@ def _rewrite_a_capture(scratch: Settings, program: programs.Program) -> None:
 
 
 def start_and_stop_the_proxy(scratch: Settings) -> None:
-    """On a free loopback port, whatever address the user has chosen."""
-    process = mitmdump.Mitmdump(scratch, mitmdump.home(scratch) / "trial")
+    """Use a free loopback port, whatever address the user has chosen."""
+    process = mitmdump.Mitmdump(scratch, mitmdump.home(scratch) / "smoke-test")
     try:
-        process.start("127.0.0.1", 0, scratch.proxy_auth)
+        process.start("127.0.0.1", port=0, credentials=scratch.proxy_auth)
     finally:
         process.stop()

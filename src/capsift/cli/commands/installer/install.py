@@ -1,0 +1,113 @@
+"""`capsift install`, `update` and `uninstall`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from capsift.cli.setting_flags import given_flags
+from capsift.installer.changes import Change
+from capsift.installer.entry_spec import warnings_about
+
+from .picker import choose_clients
+from .report_format import CLIENT_ID_WIDTH, print_json, status_cell
+from .shared_options import (
+    ALL,
+    client_option,
+    dry_run_option,
+    format_option,
+    installer_for,
+    path_option,
+    spec_from_flags,
+)
+
+_RESULT_WIDTH = 15
+# The results that mean a changed file, with their wording in a dry run.
+_DRY_RUN_WORDING = {"installed": "would install", "updated": "would update", "removed": "would remove"}
+
+
+@click.command()
+@client_option
+@path_option
+@dry_run_option
+@format_option
+def install(names: tuple[str, ...], path: Path | None, dry_run: bool, output: str) -> None:
+    """Add capsift to MCP clients.
+
+    Settings given as flags, such as --allowed-dirs or --read-only, go into the entry.
+    """
+    installer = installer_for(names, path, dry_run)
+    spec = spec_from_flags()
+    changes = []
+    for client in choose_clients(installer, names, ("detected", "installed", "unreadable")):
+        changes += installer.install(client, spec)
+    notes = list(warnings_about(spec, given_flags()))
+    notes += [double.advice for double in installer.double_entries()]
+    _report_and_exit(changes, notes, dry_run, output, needs_a_client=True)
+
+
+@click.command()
+@client_option
+@path_option
+@dry_run_option
+@format_option
+def update(names: tuple[str, ...], path: Path | None, dry_run: bool, output: str) -> None:
+    """Point existing entries at this capsift.
+
+    What you added to an entry stays. Settings given as flags replace those of the same name.
+    """
+    installer = installer_for(names, path, dry_run)
+    spec = spec_from_flags()
+    changes = []
+    for client in choose_clients(installer, names or [ALL], ("installed", "unreadable")):
+        changes += installer.update(client, spec)
+    notes = list(warnings_about(spec, given_flags()))
+    _report_and_exit(changes, notes, dry_run, output)
+
+
+@click.command()
+@client_option
+@path_option
+@dry_run_option
+@format_option
+def uninstall(names: tuple[str, ...], path: Path | None, dry_run: bool, output: str) -> None:
+    """Take capsift out of MCP clients."""
+    installer = installer_for(names, path, dry_run)
+    changes = []
+    for client in choose_clients(installer, names, ("installed", "unreadable")):
+        changes += installer.uninstall(client)
+    _report_and_exit(changes, [], dry_run, output)
+
+
+def _report_and_exit(
+    changes: list[Change], notes: list[str], dry_run: bool, output: str, *, needs_a_client: bool = False
+) -> None:
+    """With `needs_a_client`, having found none is a failure."""
+    succeeded = all(change.result != "failed" for change in changes)
+    if not changes:
+        succeeded = not needs_a_client
+        notes = ["No client was found for this. `capsift clients` shows where capsift looks."]
+    elif not dry_run and any(change.result in _DRY_RUN_WORDING for change in changes):
+        notes.append("Restart the client for the change to take effect.")
+
+    if output == "json":
+        print_json({"success": succeeded, "dry_run": dry_run, "changes": changes, "notes": notes})
+    else:
+        for change in changes:
+            _print_change(change, dry_run)
+        for note in notes:
+            click.echo(note)
+    click.get_current_context().exit(0 if succeeded else 1)
+
+
+def _print_change(change: Change, dry_run: bool) -> None:
+    result: str = change.result
+    if dry_run:
+        result = _DRY_RUN_WORDING.get(result, result)
+    lines = [text for text in (change.path, change.detail) if text]
+    if change.backup:
+        lines.append(f"Backup: {change.backup}")
+    if change.entry:
+        lines.append(json.dumps(change.entry))
+    line_break = "\n" + " " * (CLIENT_ID_WIDTH + _RESULT_WIDTH)
+    click.echo(change.client.ljust(CLIENT_ID_WIDTH) + status_cell(result, _RESULT_WIDTH) + line_break.join(lines))

@@ -1,0 +1,47 @@
+"""Chooses the clients that a command changes, and asks the user where the options do not say."""
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+from capsift.installer.changes import Installer, Presence, State
+from capsift.installer.clients import Client
+
+from .report_format import STATE_WIDTH, status_cell
+from .shared_options import ALL, are_specific, clients_for
+
+
+def choose_clients(installer: Installer, names: Sequence[str], states: Sequence[State]) -> list[Client]:
+    """Return the named clients. `all` gives those in one of `states`, and without a name the user picks among them."""
+    clients = clients_for(names)
+    if are_specific(names):
+        return clients
+    presences = [installer.presence(client) for client in clients]
+    offered = [presence for presence in presences if presence.state in states]
+    if ALL in names or not offered:
+        return [presence.client for presence in offered]
+    return _ask(offered)
+
+
+def _ask(offered: list[Presence]) -> list[Client]:
+    if not sys.stdin.isatty():
+        ids = ", ".join(presence.client.id for presence in offered)
+        raise click.UsageError(f"Name the clients with --client, or pass --client all. Found here: {ids}.")
+
+    by_number = {}
+    for number, presence in enumerate(offered, 1):
+        by_number[str(number)] = presence.client
+        state = status_cell(presence.state, STATE_WIDTH)
+        click.echo(f"{number:>3}  {presence.client.name:<26}{state}{presence.path}", err=True)
+
+    def parse_answer(answer: str) -> list[Client]:
+        if answer.strip() == ALL:
+            return list(by_number.values())
+        numbers = answer.replace(",", " ").split()
+        if any(number not in by_number for number in numbers):
+            raise click.BadParameter(f"Give numbers from 1 to {len(offered)}.")
+        return [by_number[number] for number in dict.fromkeys(numbers)]
+
+    picked: list[Client] = click.prompt("Which? Numbers, or all", value_proc=parse_answer, err=True)
+    return picked

@@ -1,0 +1,1 @@
+"""Checks everything that capsift depends on, and gives a fix for each fault."""

@@ -1,0 +1,80 @@
+"""Checks capsift's entry in each MCP client, by launching it."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from capsift.errors import CapsiftError
+from capsift.installer.changes import Installer
+from capsift.installer.client_file import ClientFile
+from capsift.installer.clients import Client
+from capsift.installer.entries import Entry, Launch, launch_of
+
+from .check_result import CheckResult
+from .entry_launch import LaunchOutcome, try_launch
+
+
+def check_clients(installer: Installer, clients: Iterable[Client], *, required: bool) -> Iterator[CheckResult]:
+    """With `required`, a client without an entry is a failure."""
+    checker = _EntryChecker(installer)
+    with_entry = []
+    for client in clients:
+        results = list(checker.check_files_of(client))
+        if results:
+            with_entry.append(client)
+            yield from results
+        elif required:
+            yield CheckResult(client.name, "failed", "It has no entry.", _install_advice(client))
+    if not with_entry and not required:
+        yield CheckResult("clients", "warning", "No client has an entry.", "Run `capsift install`.")
+    for double in installer.double_entries():
+        if double.client in with_entry:
+            yield CheckResult.from_error(double.client.name, "warning", double.advice)
+
+
+class _EntryChecker:
+    def __init__(self, installer: Installer) -> None:
+        self._installer = installer
+        self._outcomes: dict[str, LaunchOutcome] = {}
+
+    def check_files_of(self, client: Client) -> Iterator[CheckResult]:
+        """Yield a result for each file that has an entry or cannot be read."""
+        for path in self._installer.files(client):
+            try:
+                entry = ClientFile(client, path).entry
+            except CapsiftError as error:
+                yield CheckResult.from_error(client.name, "failed", error)
+                continue
+            if entry is not None:
+                yield self._check_entry(client, path, entry)
+
+    def _check_entry(self, client: Client, path: Path, entry: Entry) -> CheckResult:
+        launch = launch_of(client, entry)
+        if launch is None or "${" in repr(launch):
+            detail = f"The entry in {path} was not launched: it has no command, or one that only the client can expand."
+            return CheckResult(client.name, "warning", detail, "Try it in the client.")
+
+        outcome = self._launch_once(launch)
+        detail = f"The entry in {path} {outcome.description}"
+        if not outcome.works:
+            fix = f"Run `capsift update --client {client.id}`, or uninstall and install to drop the entry's settings."
+            return CheckResult(client.name, "failed", detail, fix)
+        if entry.get("disabled") is True or entry.get("enabled") is False:
+            return CheckResult(client.name, "warning", f"{detail}, but is switched off.", "Switch it on in the client.")
+        file_in_use = self._installer.file_in_use(client)
+        if path != file_in_use:
+            detail = f"{detail}, but the client has a newer file, {file_in_use}."
+            return CheckResult(client.name, "warning", detail, _install_advice(client))
+        # A launch shows that the entry runs, not that the client reads this file.
+        location = "confirmed" if client.confirmed else "unconfirmed"
+        return CheckResult(client.name, "ok", f"{detail} (location {location})")
+
+    def _launch_once(self, launch: Launch) -> LaunchOutcome:
+        """Most clients have the same entry, and a launch takes seconds."""
+        key = repr(launch)
+        if key not in self._outcomes:
+            self._outcomes[key] = try_launch(launch)
+        return self._outcomes[key]
+
+
+def _install_advice(client: Client) -> str:
+    return f"Run `capsift install --client {client.id}`."

@@ -1,0 +1,49 @@
+"""Starts an entry as a client would, with little of this shell's environment."""
+
+import tempfile
+from typing import NamedTuple, TextIO
+
+from capsift.installer.entries import Launch
+from capsift.wording import counted
+
+_TIMEOUT_S = 60
+_LONGEST_LOG_LINE = 500
+
+
+class LaunchOutcome(NamedTuple):
+    works: bool
+    description: str
+    """The end of a sentence about the entry, such as `lists 40 tools`."""
+
+
+def try_launch(launch: Launch) -> LaunchOutcome:
+    """Start the server and ask it for its tools."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
+        try:
+            tool_count = _count_tools(launch, log)
+        except TimeoutError:
+            return LaunchOutcome(False, f"gave no answer in {_TIMEOUT_S} s.")
+        except OSError as error:
+            return LaunchOutcome(False, f"cannot start {launch.command[0]}: {error.strerror}.")
+        except Exception:  # whatever the SDK makes of a server that dies, the cause is in the server's log
+            log.seek(0)
+            last_line = log.read().strip().rpartition("\n")[2]
+            return LaunchOutcome(False, f"ended without serving MCP: {last_line[:_LONGEST_LOG_LINE] or 'no message.'}")
+    return LaunchOutcome(True, f"lists {counted(tool_count, '[tool|tools]')}")
+
+
+def _count_tools(launch: Launch, log: TextIO) -> int:
+    import asyncio
+
+    from mcp import Client
+    from mcp.client.stdio import StdioServerParameters, stdio_client
+
+    environment = {name: str(value) for name, value in launch.environment.items()}
+    server = StdioServerParameters(command=launch.command[0], args=launch.command[1:], env=environment)
+
+    async def ask() -> int:
+        async with asyncio.timeout(_TIMEOUT_S), Client(stdio_client(server, log), mode="legacy") as client:
+            listing = await client.list_tools()
+            return len(listing.tools)
+
+    return asyncio.run(ask())

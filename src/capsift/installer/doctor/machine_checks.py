@@ -1,0 +1,59 @@
+"""Checks this machine: the programs that capsift runs, and its store."""
+
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from capsift import paths
+from capsift.errors import CapsiftError
+from capsift.settings import MB, Settings
+
+from . import smoke_tests
+from .check_result import CheckResult
+from .proxy_checks import check_proxy
+from .wireshark_checks import check_wireshark
+
+_LEAST_FREE_MB = 1024
+
+
+def check_machine(settings: Settings) -> Iterator[CheckResult]:
+    try:
+        with smoke_tests.scratch_settings(settings) as scratch:
+            yield from check_wireshark(scratch)
+            yield from check_proxy(settings, scratch)
+    except OSError as error:
+        detail = f"They could not all be tried in a temporary folder: {error}."
+        yield CheckResult("programs", "failed", detail, "Correct that, or name a writable folder in TMPDIR.")
+    yield _check_store(settings)
+
+
+def _check_store(settings: Settings) -> CheckResult:
+    or_move_it = "or name another folder with --db-path."
+    try:
+        indexes = paths.cache_dir(settings)
+        data = paths.data_dir(settings)
+        for folder in (indexes, data):
+            with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+                probe.write(b"probe")
+            if _is_open_to_others(folder):
+                detail = f"{folder} holds raw secrets, and other users have access to it."
+                return CheckResult("store", "failed", detail, f"Set its mode to 700, {or_move_it}")
+        free_mb = shutil.disk_usage(indexes).free // MB
+    except CapsiftError as error:
+        return CheckResult.from_error("store", "failed", error)
+    except OSError as error:
+        return CheckResult("store", "failed", f"It cannot be written: {error}.", f"Correct that, {or_move_it}")
+
+    detail = f"indexes in {indexes}, cases in {data}, {free_mb:,} MB free"
+    if free_mb < _LEAST_FREE_MB:
+        fix = f"Free some space (`capsift reset-store --confirm`), {or_move_it}"
+        return CheckResult("store", "warning", detail, fix)
+    return CheckResult("store", "ok", detail)
+
+
+def _is_open_to_others(folder: Path) -> bool:
+    """Always False on Windows, whose file modes say nothing about other users."""
+    return sys.platform != "win32" and bool(folder.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO))

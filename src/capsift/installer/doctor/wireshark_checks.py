@@ -1,0 +1,91 @@
+"""Checks Wireshark's programs, and the right to capture packets."""
+
+import re
+import sys
+from collections.abc import Iterator
+from typing import get_args
+
+from capsift.errors import CapsiftError, DependencyMissing
+from capsift.packets.tshark import programs
+from capsift.settings import Settings
+from capsift.wording import counted
+
+from . import smoke_tests
+from .check_result import CheckResult, one_line
+
+_OLDEST_VERSION = (3, 6)
+# As in `TShark (Wireshark) 4.4.0`.
+_VERSION = re.compile(rb"Wireshark\D*(?P<whole>(?P<major>\d+)\.(?P<minor>\d+)[.\d]*\d)")
+# As in `2. lo (Loopback)`.
+_INTERFACE = re.compile(r"^(?P<number>\d+)\. (?P<name>.*)", re.MULTILINE)
+_HOW_TO_GET_CAPTURE_RIGHTS = {
+    "linux": "Run `sudo dpkg-reconfigure wireshark-common` (Debian, Ubuntu) and `sudo usermod -aG wireshark $USER`, "
+    "then log in again.",
+    "darwin": "Install ChmodBPF, which comes with Wireshark (brew install --cask wireshark-chmodbpf), and restart.",
+    "win32": "Install Npcap from npcap.com, without restricting it to administrators.",
+}
+
+
+def check_wireshark(scratch: Settings) -> Iterator[CheckResult]:
+    """`scratch` comes from `smoke_tests.scratch_settings`."""
+    results = {program: _check_version(scratch, program) for program in get_args(programs.Program)}
+    for program in ("capinfos", "editcap", "mergecap", "text2pcap", "tshark"):
+        version = results[program]
+        if version.status != "ok":
+            continue
+        if program == "tshark" and results["capinfos"].status != "ok":
+            detail = f"{version.detail} was not tried: opening a capture takes capinfos too."
+            results[program] = CheckResult(program, "warning", detail, "See capinfos below.")
+            continue
+        try:
+            smoke_tests.use_program(scratch, program)
+        except Exception as error:  # a broken program's output can trip any of our readers
+            detail = f"{version.detail} fails on a test capture: {one_line(error)}"
+            results[program] = CheckResult(program, "failed", detail, _reinstall_advice(program))
+    yield from results.values()
+
+    if results["dumpcap"].status == "ok":
+        yield _check_capture_rights(scratch)
+    else:
+        yield CheckResult("capture rights", "warning", "Not checked: that takes dumpcap.", "See dumpcap above.")
+
+
+def _reinstall_advice(program: programs.Program) -> str:
+    return f"Install Wireshark 3.6 or later, or name another with --{program}-path."
+
+
+def _check_version(settings: Settings, program: programs.Program) -> CheckResult:
+    reinstall = _reinstall_advice(program)
+    try:
+        path = programs.locate(settings, program)
+        finished = programs.run(settings, program, ["--version"])
+    except DependencyMissing as error:
+        return CheckResult.from_error(program, "warning", error)
+    except CapsiftError as error:
+        return CheckResult.from_error(program, "failed", error)
+    except OSError as error:
+        return CheckResult(program, "failed", f"It cannot be run: {error}.", reinstall)
+
+    version = _VERSION.search(finished.stdout)
+    if finished.status != 0 or not version:
+        return CheckResult(program, "failed", f"{path} does not answer as a Wireshark program.", reinstall)
+    detail = f"{version['whole'].decode()} at {path}"
+    if (int(version["major"]), int(version["minor"])) < _OLDEST_VERSION:
+        return CheckResult(program, "failed", f"{detail} is too old.", reinstall)
+    return CheckResult(program, "ok", detail)
+
+
+def _check_capture_rights(settings: Settings) -> CheckResult:
+    """Anyone may list the interfaces. Asking for one's link types opens it, and captures nothing."""
+    finished = programs.run(settings, "dumpcap", ["-D"])
+    interfaces = list(_INTERFACE.finditer(finished.stdout.decode(errors="replace")))
+    if interfaces:
+        loopbacks = [interface for interface in interfaces if "Loopback" in interface["name"]]
+        candidates = loopbacks or interfaces
+        finished = programs.run(settings, "dumpcap", ["-i", candidates[0]["number"], "-L"])
+        if finished.status == 0:
+            return CheckResult("capture rights", "ok", counted(len(interfaces), "[interface|interfaces]"))
+
+    cause = finished.stderr.partition("\n")[0] or "dumpcap finds no interface."
+    fix = _HOW_TO_GET_CAPTURE_RIGHTS.get(sys.platform, _HOW_TO_GET_CAPTURE_RIGHTS["linux"])
+    return CheckResult("capture rights", "warning", f"Files can be read, but no packets captured. {cause}", fix)

@@ -1,0 +1,115 @@
+"""What capsift wants in a client's entry: its own program, and the settings that were given as flags."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from capsift import settings as settings_module
+from capsift.errors import CapsiftError, InvalidParameter
+from capsift.packets.tshark import programs
+from capsift.proxy.mitmproxy import mitmdump
+from capsift.settings import IN_MEMORY, Settings
+
+NAME = "capsift"
+"""The name of the program, and of its entry."""
+SETTINGS = {setting.name: setting for setting in settings_module.described()}
+SECRET_SETTINGS = ("web_pass", "proxy_auth", "urlhaus_key")
+"""These go into the environment, since any user of the machine can read a process's arguments."""
+
+_FILE_SETTINGS = ("config", "allowed_dirs", "db_path", "charles_config_path", "upstream_ca", "geoip_db", "threat_lists")
+
+
+class EntrySpec(NamedTuple):
+    program: list[str]
+    """The command that starts this installation of capsift."""
+    flags: dict[str, list[str]]
+    """For each flag, the words that stand for it on the command line."""
+    secrets: dict[str, str]
+    """Environment variables that hold credentials."""
+    tshark: str = ""
+    """Its path, if it is installed."""
+
+
+def spec_for(settings: Settings, given: Mapping[str, Any]) -> EntrySpec:
+    """`given` holds the settings that were given as flags, by name."""
+    flags = {}
+    secrets = {}
+    for name, given_value in given.items():
+        value = getattr(settings, name, given_value)  # --config is a flag but no setting
+        if name in SECRET_SETTINGS:
+            secrets[variable_of(name)] = value
+        else:
+            flag = "--" + name.replace("_", "-")
+            flags[flag] = _flag_words(name, flag, value)
+    if given.get("proxy") == "mitmproxy":
+        with suppress(CapsiftError):
+            flags["--mitmdump-path"] = ["--mitmdump-path", mitmdump.find(settings)]
+
+    tshark = ""
+    with suppress(CapsiftError):
+        tshark = str(programs.locate(settings, "tshark"))
+    return EntrySpec(_own_program(), flags, secrets, tshark)
+
+
+def variable_of(setting_name: str) -> str:
+    """Return capsift's own environment variable for the setting."""
+    return SETTINGS[setting_name].variables[0]
+
+
+def negated(flag: str) -> str:
+    return "--no-" + flag.removeprefix("--")
+
+
+def _flag_words(name: str, flag: str, value: Any) -> list[str]:
+    if value is True:
+        return [flag]
+    if value is False:
+        return [negated(flag)]
+    items = value if isinstance(value, tuple) else [value]
+    words = []
+    for item in items:
+        words += [flag, _absolute_if_path(name, str(item))]
+    return words
+
+
+def _absolute_if_path(name: str, value: str) -> str:
+    """A client starts capsift in another folder, and a desktop client with hardly any PATH."""
+    is_file = name in _FILE_SETTINGS
+    is_program = not is_file and name.endswith(("_path", "_bin"))
+    if value in ("", IN_MEMORY) or not (is_file or is_program):
+        return value
+    if is_program:
+        value = shutil.which(value) or value
+    path = str(Path(value).expanduser().absolute())
+
+    is_list = name in SETTINGS and isinstance(SETTINGS[name].default, tuple)
+    if is_list and ("," in path or os.pathsep in path):
+        raise InvalidParameter(f"As a flag, {path} would be read as a list. Put {name} in config.json instead.")
+    return path
+
+
+def _own_program() -> list[str]:
+    script = shutil.which(NAME, path=sysconfig.get_path("scripts"))
+    if script:
+        return [str(Path(script).absolute())]
+    # Without -P, Python would import from whichever project the client starts it in.
+    return [sys.executable, "-P", "-m", NAME]
+
+
+def warnings_about(spec: EntrySpec, given: Iterable[str]) -> Iterator[str]:
+    """Yield each reason why a client may not get the same server as this shell. `given` names the flags' settings."""
+    if any(part.startswith("archive-v") for part in Path(spec.program[0]).parts):
+        yield (
+            "This capsift runs from uv's cache, which uv may empty. "
+            "Install it with `uv tool install`, then run `capsift update`."
+        )
+    in_entry = {*given, "tshark_path"}
+    for setting in SETTINGS.values():
+        variables_set = [variable for variable in setting.variables if os.environ.get(variable)]
+        if variables_set and setting.name not in in_entry:
+            yield f"{variables_set[0]} is set in this shell only. Pass {setting.flag} to put it in the entry."

@@ -1,0 +1,37 @@
+"""Changes to a replayed request."""
+
+import json
+
+import pytest
+
+from tests.net.echo_app import captured, echoed
+from tests.support.servers import closed_port
+
+
+@pytest.mark.parametrize(("version", "spoken"), [("HTTP/1.1", "1.1"), ("h2", "2")])
+def test_overrides_are_applied_and_nothing_is_added(capsift, tmp_path, origin, version, spoken):
+    headers = {":method": "POST", "X-Old": "1", "X-Kept": "2", "Content-Length": "30"}
+    path = captured(
+        tmp_path, f"{origin}/e?a=%7e1&b=2&c=3", version, headers=headers, send={"items": [{"id": 1}], "x": 0}
+    )
+    overrides = {
+        "query_overrides": {"b": "x y", "c": None},
+        "header_overrides": {"x-old": None, "X-New": 5},
+        "json_overrides": {"items[0].id": 2, "x": None},
+    }
+    reply = capsift.replay_request(path, 0, confirm=True, allow_mutating=True, **overrides)
+    echo = echoed(reply)
+    assert (echo["version"], echo["query"], json.loads(echo["body"])) == (
+        spoken,
+        "a=%7e1&b=x%20y",
+        {"items": [{"id": 2}]},
+    )
+    assert set(echo["headers"]) == {"host", "x-kept", "x-new", "content-type", "content-length"}
+    assert (reply["compared"]["same_status"], reply["compared"]["same_body"]) == (True, False)
+
+
+def test_the_host_cannot_be_overridden_nor_a_proxy_variable_obeyed(capsift, tmp_path, origin, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{closed_port()}")
+    reply = capsift.replay_request(captured(tmp_path, origin), 0, confirm=True, header_overrides={"Host": "other.test"})
+    assert f"http://{echoed(reply)['headers']['host']}" == origin
+    assert "ignored" in reply["coverage"][0]

@@ -1,0 +1,18 @@
+"""capsift record, with the real mitmdump."""
+
+import sys
+
+from tests.support.client import command, rows
+from tests.support.proxies import mitmdump
+
+
+def test_record_runs_a_command_and_leaves_a_capture(capsift, authority, secure, tmp_path):
+    script = "import sys, urllib.request as web; print(web.urlopen(sys.argv[1]).status); sys.exit(7)"
+    output = tmp_path / "run.flows"
+    options = ["--mitmdump-path", mitmdump(), "--upstream-ca", authority.file, "--output", output]
+    done = command("record", *options, "--", sys.executable, "-c", script, f"{secure.url}/login")
+    assert (done.returncode, done.stdout) == (7, "200\n"), done.stderr
+    assert [(row["url"], row["status"]) for row in rows(capsift.list_requests(output))] == [
+        (f"{secure.url}/login", 200)
+    ]
+    assert "FileExists" in command("record", *options, "--", sys.executable, "-V").stderr

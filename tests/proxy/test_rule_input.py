@@ -1,0 +1,37 @@
+"""Rules as callers write them."""
+
+import pytest
+
+from tests.proxy.sample_rules import rule
+
+
+@pytest.mark.parametrize(
+    ("rules", "named"),
+    [
+        ({}, "No rule"),
+        ({"map_local": [{"local_path": "a"}]}, "map_local[0].from"),
+        ({"map_local": [{"from": "a.test"}]}, "local_path"),
+        ({"map_local": [{"from": "a.test", "localpath": "a"}]}, "Did you mean local_path?"),
+        ({"map_local": [{"from": {}, "local_path": "a"}]}, "map_local[0].from is empty"),
+        ({"map_local": [{"from": "a.test", "local_path": "a", "enabled": "maybe"}]}, "map_local[0].enabled"),
+        ({"map_remote": [{"from": {"host": "https://a.test"}, "to": "b.test"}]}, "map_remote[0].from.host"),
+        ({"map_remote": [{"from": "a.test", "to": "b.test:99999"}]}, "map_remote[0].to.port"),
+        ({"map_remote": [{"from": "a.test", "to": "*.test"}]}, "map_remote[0].to must name one server"),
+        ({"block_list": ["a.test", "ftp://b.test"]}, "block_list[1].protocol"),
+        ({"rewrite_sets": [{"name": "x"}]}, "rewrite_sets[0].rules"),
+        (rule(new_value="x"), "rules[1].kind"),
+        (rule(rule_type=12), "rules[1].rule_type"),
+        (rule(kind="body", match_value="(", match_value_regex=True, new_value=""), "rules[1].match_value"),
+        (rule(kind="body", match_value="a", match_value_regex=True, new_value="$1"), "rules[1].new_value"),
+        (rule(kind="body", match_value="a"), "rules[1].new_value"),
+        (rule(kind="body", new_value="\0"), "rules[1].new_value"),
+        (rule(kind="add-header", new_value="1"), "rules[1].new_header"),
+        (rule(kind="add-header", new_header="A", new_value="1\nB: 2"), "rules[1].new_value"),
+        (rule(kind="remove-header"), "rules[1].match_header"),
+        (rule(kind="status", new_value="broken"), "rules[1].new_value"),
+    ],
+)
+def test_a_malformed_rule_names_its_field(on_charles, tmp_path, rules, named):
+    refusal = on_charles.error("write_interception_rules", tmp_path / "rules.xml", **rules)
+    assert refusal.startswith("InvalidParameter") and named in refusal
+    assert not list(tmp_path.iterdir())
