@@ -199,12 +199,17 @@ def head_text(message: Message) -> str:
 
 
 def _without_content(exchange: Exchange) -> Exchange:
-    return replace(
-        exchange,
-        request=replace(exchange.request, body=replace(exchange.request.body, data=b"")),
-        response=replace(exchange.response, body=replace(exchange.response.body, data=b"")),
-        messages=[replace(message, data=b"") for message in exchange.messages],
-    )
+    """A copy without the bytes of its bodies and WebSocket messages. It shares whatever has none."""
+    head = replace(exchange, request=_without_body(exchange.request), response=_without_body(exchange.response))
+    if exchange.messages:
+        head.messages = [replace(message, data=b"") for message in exchange.messages]
+    return head
+
+
+def _without_body(message: Message) -> Message:
+    if not message.body.data:
+        return message
+    return replace(message, body=replace(message.body, data=b""))
 
 
 def _exchanges_row(exchange: Exchange) -> Row:

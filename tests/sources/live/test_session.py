@@ -124,7 +124,7 @@ def test_a_secret_that_arrives_later_is_masked_in_earlier_rows(on_charles, charl
     charles.add("http://app.test/hint/plum-tart")
     assert "plum-tart" in on_charles.text("list_requests", "live")
     charles.add("http://app.test/login?password=plum-tart")
-    assert "plum-tart" not in on_charles.text("list_requests", "live")
+    assert "plum-tart" not in json.dumps(on_charles.list_requests("live"))
 
 
 def test_a_full_session_says_so(on_charles, charles):

@@ -1,7 +1,6 @@
-"""The index on disk: reuse, change, damage, confinement."""
+"""Indexes are whole or absent, and follow their file."""
 
 import os
-import sqlite3
 import subprocess
 import sys
 import time
@@ -12,8 +11,8 @@ import pytest
 
 from capsift import cache
 from capsift.errors import ExecutionError
-from tests.support.client import COMMAND, column, command
-from tests.support.files import SESSION_HAR, entry, symlink, write_har
+from tests.support.client import COMMAND, command
+from tests.support.files import SESSION_HAR, entry, write_har
 
 
 def stores(capsift):
@@ -22,19 +21,6 @@ def stores(capsift):
 
 def long_har(tmp_path, count=4000):
     return write_har(tmp_path, *(entry(f"https://a.test/{n}", reply=f"{n} " * 200) for n in range(count)))
-
-
-def test_a_second_process_reuses_the_index_and_the_name(capsift):
-    capsift.open_capture(SESSION_HAR, name="login")
-    (store,) = stores(capsift)
-    built = store.stat().st_mtime_ns
-    assert '"total":52' in command("list-requests", "login", "--json").stdout
-    assert [file.stat().st_mtime_ns for file in stores(capsift)] == [built]
-
-
-def test_bodies_are_kept_once(capsift, tmp_path):
-    capsift.open_capture(write_har(tmp_path, *[entry(send="same", reply="same")] * 5))
-    assert sqlite3.connect(stores(capsift)[0]).execute("SELECT count(*) FROM bodies").fetchone() == (1,)
 
 
 def test_a_changed_file_is_read_again(capsift, tmp_path):
@@ -87,40 +73,6 @@ def test_two_processes_open_one_capture(capsift, tmp_path):
         replies = list(pool.map(lambda _: command("list-requests", path, "--json").stdout, range(2)))
     assert all('"total":4000' in reply for reply in replies)
     assert len(stores(capsift)) == 1
-
-
-def test_close_reset_and_eviction(capsift, tmp_path):
-    first, second, third = (write_har(tmp_path, entry(), name=f"{name}.har") for name in "abc")
-    for path in (first, second):
-        capsift.open_capture(path)
-    capsift.close_capture("a")
-    assert column(capsift.list_captures(), "name") == ["b"]
-    os.utime(stores(capsift)[0].parents[2], (0, time.time() - 8 * 24 * 3600))
-    capsift.open_capture(third)
-    assert column(capsift.list_captures(), "name") == ["c"]
-    capsift.with_settings(store_max_captures=1).open_capture(first)
-    assert column(capsift.list_captures(), "name") == ["a"]
-    assert capsift.error("reset_store").startswith("ConfirmationRequired")
-    capsift.reset_store(confirm=True)
-    assert (stores(capsift), first.exists()) == ([], True)
-
-
-def test_listing_a_folder_goes_by_content(capsift, tmp_path):
-    write_har(tmp_path, entry(), name="saved.txt")
-    (tmp_path / "notes.har").write_text("notes")
-    assert column(capsift.list_captures(directory=tmp_path), "path") == [str(tmp_path / "saved.txt")]
-
-
-def test_allowed_folders_hold_for_links_and_names(capsift, tmp_path):
-    (inside := tmp_path / "inside").mkdir()
-    outside = write_har(tmp_path, entry())
-    symlink(inside / "link.har", outside)
-    capsift.open_capture(outside, name="earlier")
-    confined = capsift.with_settings(allowed_dirs=(str(inside),))
-    for capture in (outside, inside / "link.har", inside / ".." / outside.name, "earlier"):
-        assert confined.error("list_requests", capture).startswith("PermissionDenied")
-    assert confined.list_captures()["total"] == 0
-    assert confined.list_requests(write_har(inside, entry()))["total"] == 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX modes")

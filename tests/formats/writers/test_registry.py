@@ -1,0 +1,30 @@
+import pytest
+
+from capsift.formats import files
+from capsift.formats.read_context import ReadContext
+from capsift.formats.writers import WRITERS, Writer
+from capsift.settings import Settings
+from tests.support.files import SESSION_HAR, entry, write_har
+
+
+def essentials(path):
+    exchanges = files.read(path, ReadContext(Settings()))
+    return [(each.method, each.url, each.status, each.request.body.data, each.response.body.data) for each in exchanges]
+
+
+@pytest.mark.parametrize("name", ["har", "chlsj"])
+def test_what_is_written_reads_back(tmp_path, name):
+    WRITERS[name].write_file(files.read(SESSION_HAR, ReadContext(Settings())), tmp_path / "written")
+    assert essentials(tmp_path / "written") == essentials(SESSION_HAR)
+
+
+def test_a_new_writer_is_offered_by_export_session(capsift, tmp_path):
+    def write_urls(exchanges, file):
+        file.writelines(f"{exchange.url}\n" for exchange in exchanges)
+
+    WRITERS.add("urls", Writer(write_urls))
+    try:
+        capsift.export_session(write_har(tmp_path, entry("https://a.test/")), tmp_path / "out.urls")
+    finally:
+        WRITERS.remove("urls")
+    assert (tmp_path / "out.urls").read_text() == "https://a.test/\n"

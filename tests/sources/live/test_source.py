@@ -1,0 +1,47 @@
+"""What only the live source can do, through the library."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import capsift as library
+from capsift.errors import InvalidParameter
+from capsift.sources.live import session as live_session
+
+
+def new_paths(capture):
+    return [row.path for row in capture.list_requests(only_new=True)]
+
+
+def test_an_open_capture_follows_the_proxy_and_masks_what_arrives(on_charles, charles):
+    charles.add("http://app.test/first")
+    with library.open("live", settings=on_charles.settings) as capture:
+        assert new_paths(capture) == ["/first"]
+        assert capture.redact("plum-tart") == "plum-tart"
+        charles.add("http://app.test/login?password=plum-tart")
+        assert new_paths(capture) == ["/login"]
+        assert "plum-tart" not in capture.redact("plum-tart")
+    assert on_charles.list_requests("live", only_new=True)["total"] == 0
+
+
+def test_a_fresh_list_reads_the_proxy_once(on_charles, charles):
+    charles.add("http://app.test/")
+    assert on_charles.list_requests("live", only_new=True)["total"] == 1
+    assert charles.exports == 1
+
+
+def test_it_has_no_digest(on_charles):
+    with library.open("live", settings=on_charles.settings) as capture, pytest.raises(InvalidParameter):
+        capture.source.content_digest()
+
+
+def test_a_damaged_record_is_reported_and_kept(on_charles, charles):
+    charles.add("http://app.test/")
+    on_charles.open_capture("live")
+    on_charles.close_capture("live")
+    file = live_session.session_file(on_charles.settings)
+    with closing(sqlite3.connect(file)) as db, db:
+        db.execute("UPDATE records SET record = x'c1'")
+    assert "reset_store(live=true)" in on_charles.error("list_requests", "live")
+    assert file.exists()

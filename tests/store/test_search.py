@@ -1,0 +1,30 @@
+import pytest
+
+from tests.support.client import column
+from tests.support.files import SESSION_HAR, entry, write_har
+
+
+@pytest.mark.parametrize(
+    ("query", "mode", "scope", "indexes"),
+    [
+        ("RANKING backend", "text", "all", [45]),
+        ("园青川", "text", "url", [19]),
+        ("白湖园园金", "text", "resp_body", [24]),
+        ("unavailable ranking", "words", "all", [45]),
+        ("recommendations ranking", "words", "all", [45]),
+        ('ranking AND "( NEAR', "words", "all", []),
+        (r"sku_\w+", "regex", "req_body", [23]),
+        ("If-Match", "header", "all", [23]),
+        ('"welcome"', "text", "resp_body", [43]),
+    ],
+)
+def test_search(shared, query, mode, scope, indexes):
+    found = shared.search_traffic(SESSION_HAR, query, mode, scope)
+    assert (column(found, "index"), found["total"]) == (indexes, len(indexes))
+    assert all(column(found, "snippet"))
+
+
+def test_a_hostile_regex_ends(capsift, tmp_path):
+    path = write_har(tmp_path, entry(reply={"a": "a" * 50_000 + "!"}))
+    assert capsift.search_traffic(path, "(a+)+b", "regex")["total"] == 0
+    assert capsift.get_request(path, 0, json_path="$[?match(@, '(a+)+b')]")["response"]["body"]["content"] == {}
