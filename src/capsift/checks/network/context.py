@@ -1,37 +1,86 @@
-"""What the checks of packets share: the index, the names of hosts, and the shape of a finding."""
+"""What the checks of packets share: queries of the index, and the names of hosts."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 from capsift.checks.addresses import without_port
-from capsift.checks.findings import MOST_EVIDENCE, Confidence, Evidence, Finding, Severity
+from capsift.checks.findings import MOST_EVIDENCE
+from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import CannotCheck
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.redaction.marks import OwnText
 from capsift.wording import quoted
 
-Record = SimpleNamespace
+Row = TypeVar("Row")
 
+# The bits of the column `tcp_flags`.
+FIN = 0x01
+SYN = 0x02
+RST = 0x04
+ACK = 0x10
+TRACEROUTE_PORTS = "33434 AND 33534"
+"""For SQL's BETWEEN."""
+
+_IP_PROTOCOLS = {"ip", "ipv6", "tcp", "udp", "arp"}
 _MACROS = rf"""
+-- Aggregates: the lowest frame numbers, and the lowest distinct values. Each gives as many as a finding cites.
 CREATE OR REPLACE MACRO earliest(frame) AS min(frame, {MOST_EVIDENCE});
 CREATE OR REPLACE MACRO a_few(item) AS
     coalesce(list_sort(list(DISTINCT item) FILTER (item NOT NULL))[:{MOST_EVIDENCE}], []);
+-- A multicast address, or what looks like a private network's broadcast address.
 CREATE OR REPLACE MACRO is_group(address) AS
     regexp_matches(address, '^(22[4-9]\.|23\d\.|ff[0-9a-f]{{2}}:|(10|169|172|192|255)\..*\.255$)');
+-- A ping and its answer, by their ICMP type.
 CREATE OR REPLACE MACRO is_echo(transport, kind) AS (transport, kind) IN (('icmp', 8), ('icmpv6', 128));
 CREATE OR REPLACE MACRO is_echo_reply(transport, kind) AS (transport, kind) IN (('icmp', 0), ('icmpv6', 129));
 """
-_LOOKED_UP = """
+# The name under which each client last looked each address up, the most recent last.
+_DNS_NAMES = """
 SELECT client, address, arg_max(name, time) FROM (
     SELECT client, unnest(answers) AS address, name, time FROM dns WHERE type IN ('A', 'AAAA')
 ) GROUP BY ALL ORDER BY max(time), client
 """
-_LEASES = """
+# Each network card's latest lease, and the host name that it gave.
+_DHCP_NAMES = """
 SELECT arg_max(nullif("dhcp.ip.your"[1], '0.0.0.0'), frame), arg_min("dhcp.option.hostname"[1], frame)
 FROM details WHERE "dhcp.hw.mac_addr" NOT NULL GROUP BY "dhcp.hw.mac_addr"[1]
 """
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvidenceRow:
+    """The base of the rows that queries give. Each field is filled from the column of its name."""
+
+    frames: list[int]
+    """The packets that show the finding."""
+    time: float
+    """When it began."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairRow(EvidenceRow):
+    """A row about the traffic between two hosts."""
+
+    client: str
+    server: str
+    server_name: str | None = None
+
+
+class _HostNames:
+    """The names of addresses, from DNS answers and DHCP leases."""
+
+    def __init__(self, index: PacketIndex) -> None:
+        self._latest: dict[str, str] = {}
+        self._by_client: dict[tuple[str | None, str], str] = {}
+        if "dhcp" in index.summary.protocols:
+            self._latest = {address: name for address, name in index.rows(_DHCP_NAMES) if name}
+        for client, address, name in index.rows(_DNS_NAMES):
+            self._latest[address] = name
+            self._by_client[client, address] = name
+
+    def get(self, address: str, client: str | None) -> str:
+        return self._by_client.get((client, address)) or self._latest.get(address, "")
 
 
 class NetworkContext:
@@ -41,69 +90,54 @@ class NetworkContext:
         self._tables: set[str] = set()
         index.rows(_MACROS)
 
-    def need_ip(self) -> None:
-        if not {"ip", "ipv6", "tcp", "udp", "arp"} & self.index.summary.protocols.keys():
+    def require_ip(self) -> None:
+        """Raise CannotCheck if the capture has no IP traffic. Every query does so too."""
+        if _IP_PROTOCOLS.isdisjoint(self.index.summary.protocols):
             raise CannotCheck("the capture has no readable IP traffic")
 
-    def query(self, sql: str, **parameters: Any) -> list[Record]:
-        self.need_ip()
-        return [Record(**record) for record in self.index.records(sql, parameters or ())]
+    def select(self, row_type: Callable[..., Row], sql: str, **parameters: Any) -> list[Row]:
+        """Return the query's rows as `row_type`. It may use this module's macros, and a parameter as `$name`."""
+        self.require_ip()
+        return self.index.select(row_type, sql, parameters or ())
 
-    def table(self, name: str, sql: str) -> None:
-        """Keep a result that several queries use."""
+    def has_rows(self, sql: str) -> bool:
+        self.require_ip()
+        return bool(self.index.rows(f"{sql} LIMIT 1"))
+
+    def create_table(self, name: str, sql: str) -> None:
+        """Keep the query's result for later queries, unless that has been done."""
+        self.require_ip()
         if name not in self._tables:
-            self.query(f"CREATE OR REPLACE TABLE {name} AS {sql}")
+            self.index.rows(f"CREATE OR REPLACE TABLE {name} AS {sql}")
             self._tables.add(name)
 
     @cached_property
-    def _names(self) -> dict[tuple[str | None, str], str]:
-        """By who asked and address, since one address may serve many names; under None, the latest of all."""
-        looked_up = self.index.rows(_LOOKED_UP)
-        leases = self.index.rows(_LEASES) if "dhcp" in self.index.summary.protocols else []
-        names: dict[tuple[str | None, str], str] = {(None, address): name for address, name in leases if name}
-        for client, address, name in looked_up:
-            names[client, address] = names[None, address] = name
-        return names
+    def _names(self) -> _HostNames:
+        return _HostNames(self.index)
 
-    def name_of(self, address: str, asker: str | None = None) -> str:
-        return self._names.get((asker, address)) or self._names.get((None, address), "")
+    def name_of(self, address: str, client: str | None = None) -> str:
+        """Return the address's name, or an empty string. Of several, the one that `client` looked up is preferred."""
+        return self._names.get(address, client)
 
-    def host(self, address: str, name: str | None = None, asker: str | None = None) -> str:
-        """For a sentence."""
-        name = without_port(name or self.name_of(address, asker))
-        return f"{quoted(name)} ({address})" if name and name != address else address
+    def describe(self, address: str, name: str | None = None, client: str | None = None) -> str:
+        """Return the host as a summary names it: `"shop.test" (192.0.2.1)`, or the address alone."""
+        name = without_port(name or self.name_of(address, client))
+        if name and name != address:
+            return f"{quoted(name)} ({address})"
+        return address
 
-    def ends(self, row: Record) -> tuple[str, str]:
-        """A row's client and server, for a sentence."""
-        return self.host(row.client), self.host(row.server, getattr(row, "server_name", None), row.client)
+    def describe_ends(self, row: PairRow) -> tuple[str, str]:
+        """Return the client and the server, as a summary names them."""
+        return self.describe(row.client), self.describe(row.server, row.server_name, row.client)
 
-    def sender_first(self, row: Record, from_client: bool) -> tuple[str, str]:
-        client, server = self.ends(row)
-        return (client, server) if from_client else (server, client)
+    def describe_direction(self, row: PairRow, from_client: bool) -> tuple[str, str]:
+        """Return the sender and the receiver, as a summary names them."""
+        client, server = self.describe_ends(row)
+        if from_client:
+            return client, server
+        return server, client
 
-    def hosts(self, row: Record) -> list[str]:
-        """A row's client and server, for `Finding.hosts`."""
-        name = getattr(row, "server_name", None) or self.name_of(row.server, row.client)
-        return [row.client, row.server, without_port(name)]
-
-
-def finding(
-    kind: str,
-    grade: tuple[Severity, Confidence],
-    summary: str,
-    row: Record,
-    hosts: Iterable[str | None],
-    display_filter: str,
-    mitre: str = "",
-    **numbers: Any,
-) -> Finding:
-    """`row` has the `frames` that show it and the `time` at which it began."""
-    frames = sorted(set(row.frames))[:MOST_EVIDENCE]
-    evidence = Evidence(
-        frames=frames,
-        call=f"get_packet(frame={frames[0]})" if frames else "",
-        # Without a string in it, a filter is all our own words and numbers.
-        filter=display_filter if '"' in display_filter else OwnText(display_filter),
-        numbers={name: round(n, 3) if isinstance(n, float) else n for name, n in numbers.items() if n is not None},
-    )
-    return Finding(kind, *grade, summary, evidence, mitre, list(dict.fromkeys(filter(None, hosts))), row.time)
+    def hosts(self, row: PairRow) -> list[str]:
+        """Return the client, the server and the server's name, for `Finding.hosts`."""
+        name = row.server_name or self.name_of(row.server, row.client)
+        return distinct_texts([row.client, row.server, without_port(name)])

@@ -1,92 +1,137 @@
 """DNS look-ups that failed or were slow."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
+from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding, Severity
+from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import counted, listed, quoted
 
 from . import filters
 from .connectivity import MANY_HOSTS
-from .context import NetworkContext, Record, finding
+from .context import NetworkContext, PairRow
 
-SLOW_S, VERY_SLOW_S = 0.5, 2
+SLOW_S = 0.5
+VERY_SLOW_S = 2
+_ANSWER_TIMEOUT_S = 2
+_SEARCH_DOMAINS_S = 2
+_SEVERAL_LOOKUPS = 3
+_MANY_FAILURES = 5
+_MOST_NAMES_AS_HOSTS = 3
 
-_GROUPED = f"""
-WITH asked AS (FROM dns WHERE protocol = 'dns' AND NOT is_group(server)), chosen AS ({{chosen}}), spread AS (
-    SELECT *, count(DISTINCT client) OVER (PARTITION BY server, outcome) > {MANY_HOSTS} AS many FROM chosen
-), totals AS (
-    SELECT server, count(*) AS total FROM asked GROUP BY ALL
-)
-SELECT outcome, if(many, NULL, client) AS client, server, total, count(DISTINCT spread.client) AS clients,
-    count(*) AS count, a_few(name) AS names, count(DISTINCT name) AS name_count, max(rtt) AS longest,
-    median(rtt) AS usual, count(*) FILTER (attempts > 1) AS repeated,
-    earliest(coalesce(response_frame, query_frame)) AS frames, min(time) AS time
-FROM spread JOIN totals USING (server) GROUP BY 1, 2, 3, 4 ORDER BY count DESC, time
-"""
+# These two queries choose from the table `unicast`, which `_select_lookups` defines.
 
 # Missing names are routine for reverse look-ups, for service discovery, and on the way through the search domains.
-_FAILED = r"""
+_FAILED = rf"""
 SELECT *, coalesce(rcode, 'unanswered') AS outcome FROM (
+    -- Each look-up, with the client's next successful one of a name that has the same first label.
     SELECT *, split_part(name, '.', 1) AS label,
         first_value(if(rcode = 'NOERROR', time, NULL) IGNORE NULLS) OVER later AS found_at,
         first_value(if(rcode = 'NOERROR', name, NULL) IGNORE NULLS) OVER later AS found
-    FROM asked WHERE client IN (SELECT client FROM asked WHERE rcode IS DISTINCT FROM 'NOERROR')
+    FROM unicast WHERE client IN (SELECT client FROM unicast WHERE rcode IS DISTINCT FROM 'NOERROR')
     WINDOW later AS (PARTITION BY client, label ORDER BY time ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
 ) WHERE CASE
-    WHEN rcode IS NULL THEN attempts > 1 OR time < $ended - 2
+    WHEN rcode IS NULL THEN attempts > 1 OR time < $ended - {_ANSWER_TIMEOUT_S}
     WHEN rcode = 'NXDOMAIN' THEN type IN ('A', 'AAAA', 'MX') AND contains(name, '.')
         AND NOT regexp_matches(name, '(?i)^(wpad|isatap)\.|\.local$')
-        AND NOT coalesce(found_at - time < 2 AND (starts_with(name, found || '.') OR label != 'www'), false)
+        -- The name was found under another search domain. Two names that share only "www" are unrelated.
+        AND NOT coalesce(
+            found_at - time < {_SEARCH_DOMAINS_S} AND (starts_with(name, found || '.') OR label != 'www'), false)
     ELSE rcode != 'NOERROR' END
 """
-_SLOW = f"SELECT *, 'slow' AS outcome FROM asked WHERE rtt >= {SLOW_S}"
+_SLOW = f"SELECT *, 'slow' AS outcome FROM unicast WHERE rtt >= {SLOW_S}"
 
 
-def _lookups(packets: NetworkContext, row: Record) -> str:
-    client = packets.host(row.client) if row.client else f"{row.clients} clients"
-    names = listed([quoted(name) for name in row.names], row.name_count)
-    lookups = f"{counted(row.count, '[look-up|look-ups]')} by {client}"
-    return f"{lookups} ({names})" if names else lookups
+@dataclass(frozen=True, kw_only=True)
+class _Lookups(PairRow):
+    """Look-ups with one outcome at one resolver. `client` is empty if the row stands for many."""
+
+    outcome: str
+    """A response code, `unanswered` or `slow`."""
+    count: int
+    total: int
+    """How many look-ups the resolver got in all."""
+    clients: int
+    names: list[str]
+    name_count: int
+    longest_s: float
+    median_s: float
+    repeated: int
+    """How many of them were sent more than once."""
+
+
+def _select_lookups(packets: NetworkContext, chosen: str, **parameters: Any) -> list[_Lookups]:
+    """Group a query's look-ups by outcome, resolver and client. Many clients of one resolver are one group."""
+    sql = f"""
+    WITH unicast AS (FROM dns WHERE protocol = 'dns' AND NOT is_group(server)), chosen AS ({chosen}), spread AS (
+        SELECT *, count(DISTINCT client) OVER (PARTITION BY server, outcome) > {MANY_HOSTS} AS many_clients FROM chosen
+    ), totals AS (
+        SELECT server, count(*) AS total FROM unicast GROUP BY ALL
+    )
+    SELECT outcome, if(many_clients, '', coalesce(client, '')) AS client, server, total,
+        count(DISTINCT spread.client) AS clients, count(*) AS count, a_few(name) AS names,
+        count(DISTINCT name) AS name_count, max(rtt) AS longest_s, median(rtt) AS median_s,
+        count(*) FILTER (attempts > 1) AS repeated,
+        earliest(coalesce(response_frame, query_frame)) AS frames, min(time) AS time
+    FROM spread JOIN totals USING (server) GROUP BY 1, 2, 3, 4 ORDER BY count DESC, time
+    """
+    return packets.select(_Lookups, sql, **parameters)
 
 
 @check(NETWORK_CHECKS, "dns_failure", order=60, kinds=["dns_failure"])
-def failures(packets: NetworkContext) -> Iterator[Finding]:
-    for row in packets.query(_GROUPED.format(chosen=_FAILED), ended=packets.ended):
-        did = "did not answer" if row.outcome == "unanswered" else f"answered {row.outcome} to"
-        is_minor = row.outcome == "NXDOMAIN" or (row.outcome == "unanswered" and row.count < 3 and not row.repeated)
-        severity: Severity = "high" if row.count >= max(5, row.total / 2) else "medium"
-        yield finding(
-            "dns_failure",
-            ("low" if is_minor else severity, "confirmed"),
-            f"The resolver {packets.host(row.server)} {did} {_lookups(packets, row)}, of {row.total} that it got.",
-            row,
-            [row.client, row.server, *row.names[:3]],
-            filters.between(row.client, row.server, "dns" if row.outcome == "unanswered" else "dns.flags.rcode > 0"),
-            outcome=row.outcome,
-            count=row.count,
-            lookups=row.total,
+def failed_lookups(packets: NetworkContext) -> Iterator[Finding]:
+    for row in _select_lookups(packets, _FAILED, ended=packets.ended):
+        if row.outcome == "unanswered":
+            reaction = "did not answer"
+            condition = "dns"
+        else:
+            reaction = f"answered {row.outcome} to"
+            condition = "dns.flags.rcode > 0"
+        summary = f"The resolver {packets.describe(row.server)} {reaction} {_describe_lookups(packets, row)}."
+        display_filter = filters.between(row.client, row.server, condition)
+        evidence = frames_as_evidence(
+            row.frames, display_filter, outcome=row.outcome, count=row.count, lookups=row.total
         )
+        severity = _failure_severity(row)
+        yield Finding("dns_failure", severity, "confirmed", summary, evidence, hosts=_hosts(row), time=row.time)
+
+
+def _failure_severity(row: _Lookups) -> Severity:
+    if row.outcome == "NXDOMAIN":
+        return "low"
+    if row.outcome == "unanswered" and row.count < _SEVERAL_LOOKUPS and not row.repeated:
+        return "low"
+    if row.count >= _MANY_FAILURES and row.count >= row.total / 2:
+        return "high"
+    return "medium"
 
 
 @check(NETWORK_CHECKS, "slow_dns", order=70, kinds=["slow_dns"])
-def slow(packets: NetworkContext) -> Iterator[Finding]:
-    for row in packets.query(_GROUPED.format(chosen=_SLOW)):
-        summary = (
-            f"The resolver {packets.host(row.server)} took up to {row.longest:.1f} s over {_lookups(packets, row)}, "
-            f"of {row.total} that it got."
-        )
+def slow_lookups(packets: NetworkContext) -> Iterator[Finding]:
+    for row in _select_lookups(packets, _SLOW):
+        resolver = packets.describe(row.server)
+        summary = f"The resolver {resolver} took up to {row.longest_s:.1f} s over {_describe_lookups(packets, row)}."
         if row.repeated:
             summary += f" {row.repeated} had to be asked again."
-        is_serious = row.longest >= VERY_SLOW_S or row.count >= max(3, row.total / 10)
-        yield finding(
-            "slow_dns",
-            ("medium" if is_serious else "low", "confirmed"),
-            summary,
-            row,
-            [row.client, row.server, *row.names[:3]],
-            filters.between(row.client, row.server, "dns"),
-            count=row.count,
-            median_s=row.usual,
-            longest_s=row.longest,
+        is_frequent = row.count >= _SEVERAL_LOOKUPS and row.count >= row.total / 10
+        severity: Severity = "medium" if is_frequent or row.longest_s >= VERY_SLOW_S else "low"
+        display_filter = filters.between(row.client, row.server, "dns")
+        evidence = frames_as_evidence(
+            row.frames, display_filter, count=row.count, median_s=row.median_s, longest_s=row.longest_s
         )
+        yield Finding("slow_dns", severity, "confirmed", summary, evidence, hosts=_hosts(row), time=row.time)
+
+
+def _describe_lookups(packets: NetworkContext, row: _Lookups) -> str:
+    client = packets.describe(row.client) if row.client else f"{row.clients} clients"
+    text = f"{counted(row.count, '[look-up|look-ups]')} by {client}"
+    if row.names:
+        text += f" ({listed([quoted(name) for name in row.names], row.name_count)})"
+    return f"{text}, of {row.total} that it got"
+
+
+def _hosts(row: _Lookups) -> list[str]:
+    return distinct_texts([row.client, row.server, *row.names[:_MOST_NAMES_AS_HOSTS]])

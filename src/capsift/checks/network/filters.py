@@ -1,24 +1,36 @@
-"""Wireshark display filters that show a finding."""
+"""Builds the Wireshark display filters that show a finding. An empty string stands for no condition."""
 
 import ipaddress
 from collections.abc import Iterable
+from typing import Literal
 
+from capsift.checks.grouping import distinct_texts
 from capsift.content.text import to_bytes
+
+# Wireshark expands `${…}` even between quotes, so the dollar is escaped too.
+_UNESCAPED_BYTES = set(range(0x20, 0x7F)) - set(b'"\\$')
 
 
 def text(value: str) -> str:
-    """A string literal. Wireshark expands `${…}` even between quotes, so the dollar is escaped too."""
-    escaped = (chr(byte) if 32 <= byte < 127 and byte not in b'"\\$' else f"\\x{byte:02x}" for byte in to_bytes(value))
-    return f'"{"".join(escaped)}"'
+    """Return the value as a string literal."""
+    escaped = "".join(_escape(byte) for byte in to_bytes(value))
+    return f'"{escaped}"'
 
 
-def host(address: str | None, role: str = "addr") -> str:
-    """`role` is addr, src or dst. Empty for what is no IP address."""
+def _escape(byte: int) -> str:
+    if byte in _UNESCAPED_BYTES:
+        return chr(byte)
+    return f"\\x{byte:02x}"
+
+
+def host(address: str | None, role: Literal["addr", "src", "dst"] = "addr") -> str:
+    """Match the packets of a host. Anything but an IP address gives no condition."""
     try:
         parsed = ipaddress.ip_address(address or "")
     except ValueError:
         return ""
-    return f"{'ip' if parsed.version == 4 else 'ipv6'}.{role} == {address}"
+    protocol = "ip" if parsed.version == 4 else "ipv6"
+    return f"{protocol}.{role} == {address}"
 
 
 def between(one: str | None, other: str | None, *conditions: str) -> str:
@@ -26,13 +38,17 @@ def between(one: str | None, other: str | None, *conditions: str) -> str:
 
 
 def among(field: str, numbers: Iterable[int]) -> str:
-    return f"{field} in {{{', '.join(f'{number:d}' for number in sorted(set(numbers)))}}}"
+    members = ", ".join(f"{number:d}" for number in sorted(set(numbers)))
+    return f"{field} in {{{members}}}"
 
 
 def all_of(*conditions: str) -> str:
-    return " && ".join(filter(None, conditions))
+    return " && ".join(condition for condition in conditions if condition)
 
 
 def any_of(*conditions: str) -> str:
-    given = list(dict.fromkeys(filter(None, conditions)))
-    return f"({' || '.join(given)})" if len(given) > 1 else "".join(given)
+    given = distinct_texts(conditions)
+    joined = " || ".join(given)
+    if len(given) > 1:
+        return f"({joined})"
+    return joined

@@ -1,96 +1,134 @@
 """Packets that are too large for the path."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from capsift.checks.findings import Finding
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import times
 
 from . import filters
-from .context import NetworkContext, finding
-from .timeline import need_repeats
+from .context import ACK, NetworkContext, PairRow
+from .time_split import create_retransmitted
 
-_LARGE = 1200
+_LARGE_SEGMENT = 1200
+_PERSISTENT_MESSAGES = 3
+_PERSISTENT_S = 1
+_TOO_BIG_FILTER = "((icmp.type == 3 && icmp.code == 4) || icmpv6.type == 2)"
 
-# A large segment is sent again and again, and no large one of that sender ever arrives, or only cut smaller. That the
-# peer was there to acknowledge anything else is what the handshake shows.
+
+def _is_after(later: str, earlier: str) -> str:
+    """Return the SQL that compares two sequence numbers, which wrap around at 32 bits."""
+    return f"({later} - {earlier}) & {2**32 - 1} BETWEEN 1 AND {2**31 - 1}"
+
+
+# A large segment is sent again and again, and no large one from that sender ever arrives, unless it is cut smaller.
+# The handshake shows that the peer can be reached with small packets.
 _BLACK_HOLES = f"""
+-- The first large segment of each connection that was sent again at least twice.
 WITH stuck AS (
     SELECT stream, from_client, seq, max(payload_bytes) AS bytes, count(*) AS tries, earliest(frame) AS frames,
         min(time) AS time, max(frame) AS last_try
-    FROM repeats WHERE payload_bytes >= {_LARGE} AND NOT needless GROUP BY 1, 2, 3 HAVING tries >= 2
+    FROM retransmitted WHERE payload_bytes >= {_LARGE_SEGMENT} AND NOT spurious GROUP BY 1, 2, 3 HAVING tries >= 2
     QUALIFY row_number() OVER (PARTITION BY stream ORDER BY min(frame)) = 1
-), around AS (
+), outcomes AS (
     SELECT stream,
-        bool_or(p.from_client != s.from_client AND tcp_flags & 16 = 16
-            AND (ack - s.seq) & 4294967295 BETWEEN 1 AND 2147483647) AS arrived,
+        bool_or(p.from_client != s.from_client AND tcp_flags & {ACK} > 0 AND {_is_after("ack", "s.seq")}) AS arrived,
         bool_or(p.from_client = s.from_client AND p.seq = s.seq AND frame > last_try
             AND payload_bytes BETWEEN 2 AND bytes - 1) AS shrank,
         bool_or(p.from_client = s.from_client AND payload_bytes >= bytes
-            AND (s.seq - p.seq) & 4294967295 BETWEEN 1 AND 2147483647) AS large_passed
+            AND {_is_after("s.seq", "p.seq")}) AS large_passed_earlier
     FROM stuck s JOIN (FROM packets WHERE transport = 'tcp') p USING (stream) GROUP BY ALL
 )
-FROM stuck JOIN around USING (stream) JOIN (FROM connections WHERE transport = 'tcp') USING (stream)
-WHERE saw_syn AND NOT large_passed AND (shrank OR (NOT arrived AND tries >= 3))
+FROM stuck JOIN outcomes USING (stream) JOIN (FROM connections WHERE transport = 'tcp') USING (stream)
+WHERE saw_syn AND NOT large_passed_earlier AND (shrank OR (NOT arrived AND tries >= 3))
 """
 
-_STUCK_PAIRS = """
+_BLACK_HOLES_BY_PAIR = """
 SELECT client, server, from_client, mode(server_name) AS server_name, min(bytes) AS bytes, sum(tries)::BIGINT AS tries,
     bool_and(shrank) AS shrank, flatten(list(frames)) AS frames, min(time) AS time, a_few(stream) AS streams
 FROM black_holes GROUP BY ALL ORDER BY time
 """
 
+# ICMP's "fragmentation needed" and ICMPv6's "packet too big".
 _TOO_BIG = """
 SELECT quoted_src AS client, quoted_dst AS server, mode(src) AS router, min(icmp_mtu) AS mtu, count(*) AS messages,
-    max(time) - min(time) AS span, earliest(frame) AS frames, min(time) AS time
+    max(time) - min(time) AS span_s, earliest(frame) AS frames, min(time) AS time
 FROM packets WHERE quoted_src NOT NULL
     AND ((transport = 'icmp' AND icmp_type = 3 AND icmp_code = 4) OR (transport = 'icmpv6' AND icmp_type = 2))
 GROUP BY ALL ORDER BY time
 """
 
 
-def need_black_holes(packets: NetworkContext) -> None:
-    need_repeats(packets)
-    packets.table("black_holes", _BLACK_HOLES)
+@dataclass(frozen=True, kw_only=True)
+class _BlackHole(PairRow):
+    from_client: bool
+    bytes: int
+    tries: int
+    shrank: bool
+    """The sender went on with smaller segments."""
+    streams: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _TooBig(PairRow):
+    """`client` sent the packets that were too large, and `server` was to get them."""
+
+    router: str
+    mtu: int | None
+    messages: int
+    span_s: float
+
+
+def create_black_holes(packets: NetworkContext) -> None:
+    create_retransmitted(packets)
+    packets.create_table("black_holes", _BLACK_HOLES)
 
 
 @check(NETWORK_CHECKS, "mtu", order=10, kinds=["mtu"])
-def mtu_trouble(packets: NetworkContext) -> Iterator[Finding]:
-    need_black_holes(packets)
-    told = {(row.client, row.server): row for row in packets.query(_TOO_BIG)}
-    for row in packets.query(_STUCK_PAIRS):
-        sender, receiver = packets.sender_first(row, row.from_client)
-        message = told.pop((row.client, row.server) if row.from_client else (row.server, row.client), None)
-        summary = (
-            f"Segments of {row.bytes} bytes from {sender} did not reach {receiver} in {row.tries} more tries, "
-            f"{'and then smaller ones did' if row.shrank else 'although the handshake did'}. "
-        ) + (
-            f"{message.router} reported an MTU of {message.mtu}, which the sender did not heed."
-            if message
-            else "No ICMP message said why, which points to an MTU black hole. Clamp the MSS, or let ICMP through."
-        )
-        yield finding(
-            "mtu",
-            ("medium" if row.shrank else "high", "confirmed" if message else "likely"),
-            summary,
-            row,
-            packets.hosts(row),
-            filters.between(row.client, row.server, f"tcp.len >= {_LARGE}"),
-            segment_bytes=row.bytes,
-            mtu=message and message.mtu,
-            streams=row.streams,
-        )
-    for row in told.values():
-        sender, receiver = packets.ends(row)
-        keeps_on = row.messages >= 3 and row.span >= 1
-        yield finding(
-            "mtu",
-            ("medium" if keeps_on else "low", "confirmed"),
-            f"Packets from {sender} to {receiver} were too large for the path: {row.router} reported an MTU of "
-            f"{row.mtu or 'unstated size'}, {times(row.messages)}.",
-            row,
-            [*packets.hosts(row), row.router],
-            filters.between(row.client, row.server, "((icmp.type == 3 && icmp.code == 4) || icmpv6.type == 2)"),
-            mtu=row.mtu,
-            messages=row.messages,
-        )
+def mtu_problems(packets: NetworkContext) -> Iterator[Finding]:
+    create_black_holes(packets)
+    reports = {(row.client, row.server): row for row in packets.select(_TooBig, _TOO_BIG)}
+    for row in packets.select(_BlackHole, _BLACK_HOLES_BY_PAIR):
+        direction = (row.client, row.server) if row.from_client else (row.server, row.client)
+        yield _black_hole_finding(packets, row, reports.pop(direction, None))
+    for report in reports.values():
+        yield _too_big_finding(packets, report)
+
+
+def _black_hole_finding(packets: NetworkContext, row: _BlackHole, report: _TooBig | None) -> Finding:
+    sender, receiver = packets.describe_direction(row, row.from_client)
+    summary = f"Segments of {row.bytes} bytes from {sender} did not reach {receiver} in {row.tries} more tries, "
+    if row.shrank:
+        severity: Severity = "medium"
+        summary += "and then smaller ones did. "
+    else:
+        severity = "high"
+        summary += "although the handshake did. "
+    if report:
+        confidence: Confidence = "confirmed"
+        mtu = report.mtu
+        summary += f"{report.router} reported an MTU of {mtu}, which the sender did not heed."
+    else:
+        confidence = "likely"
+        mtu = None
+        summary += "No ICMP message said why, which points to an MTU black hole. Clamp the MSS, or let ICMP through."
+    display_filter = filters.between(row.client, row.server, f"tcp.len >= {_LARGE_SEGMENT}")
+    evidence = frames_as_evidence(row.frames, display_filter, segment_bytes=row.bytes, mtu=mtu, streams=row.streams)
+    return Finding("mtu", severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)
+
+
+def _too_big_finding(packets: NetworkContext, row: _TooBig) -> Finding:
+    sender, receiver = packets.describe_ends(row)
+    summary = (
+        f"Packets from {sender} to {receiver} were too large for the path: {row.router} reported an MTU of "
+        f"{row.mtu or 'unstated size'}, {times(row.messages)}."
+    )
+    persists = row.messages >= _PERSISTENT_MESSAGES and row.span_s >= _PERSISTENT_S
+    severity: Severity = "medium" if persists else "low"
+    display_filter = filters.between(row.client, row.server, _TOO_BIG_FILTER)
+    evidence = frames_as_evidence(row.frames, display_filter, mtu=row.mtu, messages=row.messages)
+    hosts = distinct_texts([*packets.hosts(row), row.router])
+    return Finding("mtu", severity, "confirmed", summary, evidence, hosts=hosts, time=row.time)

@@ -1,176 +1,214 @@
-"""Why connections were slow: the server, loss, a receiver that did not read, or distance."""
+"""Why connections were slow: packet loss, the server, or a receiver that did not read."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import counted, times
 
 from . import filters
-from .context import NetworkContext, finding
-from .mtu import need_black_holes
-from .timeline import SPLIT, need_timeline, split_numbers, split_sentence
+from .context import NetworkContext
+from .mtu import create_black_holes
+from .time_split import SPLIT_COLUMNS, SplitRow, create_time_split
 
-SLOW_S, VERY_SLOW_S = 1, 3
+SLOW_S = 1
+VERY_SLOW_S = 3
 STALL_S = 0.2
-LEAST_REPEATS, LEAST_LOSS, HEAVY_LOSS = 3, 0.01, 0.05
-FAR_S = 0.3
+LEAST_RETRANSMISSIONS = 3
+LEAST_LOSS = 0.01
+HEAVY_RETRANSMISSIONS = 10
+HEAVY_LOSS = 0.05
 _LONG_POLL_S = 10
+_LONG_POLL_WAITS = 3
+_LONG_POLL_LIKENESS = 0.95
+"""The shortest wait, as a share of the longest, from which the waits count as alike."""
 
-_SLOW_SERVERS = f"""
-WITH slow AS (
-    SELECT client, server, stream, asked_frame, frame, time, seconds FROM waits JOIN spent USING (stream)
-    WHERE seconds >= {SLOW_S}
-), answers AS (
-    SELECT client, server, count(*) AS slow_answers, max(seconds) AS longest, min(seconds) AS shortest,
-        min(time) AS time, flatten(arg_max([asked_frame, frame], seconds, 5)) AS frames
-    FROM slow GROUP BY ALL
-), pairs AS (
-    SELECT {SPLIT}, bool_and(encrypted OR protocol = 'tcp') AS opaque
-    FROM spent SEMI JOIN slow USING (stream) GROUP BY ALL
+_RETRANSMISSION_FILTER = filters.any_of(
+    "tcp.analysis.retransmission",
+    "tcp.analysis.fast_retransmission",
+    "tcp.analysis.out_of_order",
+    "tcp.analysis.spurious_retransmission",
 )
-FROM answers JOIN pairs USING (client, server) ORDER BY longest DESC, time
-"""
 
+# One retransmission time-out lasts about a second, and counts even if it is measured as a little less.
 _LOSS = f"""
 WITH lost AS (
-    SELECT client, server, count(*) AS repeated, count(*) FILTER (needless) AS needless,
+    SELECT client, server, count(*) AS resent, count(*) FILTER (spurious) AS spurious,
         count(*) FILTER (from_client) AS by_client, earliest(frame) AS frames, min(time) AS time
-    FROM repeats JOIN spent USING (stream) ANTI JOIN black_holes USING (stream) GROUP BY ALL
+    FROM retransmitted JOIN time_split USING (stream) ANTI JOIN black_holes USING (stream) GROUP BY ALL
 ), pairs AS (
-    SELECT {SPLIT}, sum(loss_s) AS loss_s, sum(segments)::BIGINT AS segments
-    FROM spent SEMI JOIN repeats USING (stream) ANTI JOIN black_holes USING (stream) GROUP BY ALL
+    SELECT {SPLIT_COLUMNS}, sum(loss_s) AS loss_s, sum(segments)::BIGINT AS segments
+    FROM time_split SEMI JOIN retransmitted USING (stream) ANTI JOIN black_holes USING (stream) GROUP BY ALL
 )
-SELECT *, repeated / (segments + repeated) AS share FROM lost JOIN pairs USING (client, server)
-WHERE loss_s >= {SLOW_S} - 0.1 OR (repeated >= {LEAST_REPEATS} AND share >= {LEAST_LOSS}) ORDER BY loss_s DESC, time
+SELECT *, resent / (segments + resent) AS share FROM lost JOIN pairs USING (client, server)
+WHERE loss_s >= {SLOW_S} - 0.1 OR (resent >= {LEAST_RETRANSMISSIONS} AND share >= {LEAST_LOSS})
+ORDER BY loss_s DESC, time
 """
 
+# The evidence is the request and the response of the five longest waits.
+_SLOW_SERVERS = f"""
+WITH slow AS (
+    SELECT client, server, stream, request_frame, frame, time, seconds FROM waits JOIN time_split USING (stream)
+    WHERE seconds >= {SLOW_S}
+), answers AS (
+    SELECT client, server, count(*) AS slow_answers, max(seconds) AS longest_s, min(seconds) AS shortest_s,
+        min(time) AS time, flatten(arg_max([request_frame, frame], seconds, 5)) AS frames
+    FROM slow GROUP BY ALL
+), pairs AS (
+    SELECT {SPLIT_COLUMNS}, bool_and(encrypted OR protocol = 'tcp') AS is_opaque
+    FROM time_split SEMI JOIN slow USING (stream) GROUP BY ALL
+)
+FROM answers JOIN pairs USING (client, server) ORDER BY longest_s DESC, time
+"""
+
+# A stall begins with a zero window from a side whose window was not zero already.
 _STALLS = f"""
-WITH closings AS (
+WITH announcements AS (
     SELECT stream, from_client, frame, time,
         cause IS DISTINCT FROM if(from_client, 'client_full', 'server_full') AS is_new
     FROM steps WHERE is_full
 ), stalls AS (
     SELECT client, server, from_client, count(*) FILTER (is_new) AS stalls, earliest(frame) AS frames, min(time) AS time
-    FROM closings JOIN spent USING (stream) GROUP BY ALL
+    FROM announcements JOIN time_split USING (stream) GROUP BY ALL
 ), pairs AS (
-    SELECT {SPLIT}, from_client, sum(if(from_client, client_full_s, server_full_s)) AS stalled_s
-    FROM spent JOIN (SELECT DISTINCT stream, from_client FROM closings) USING (stream) GROUP BY ALL
+    SELECT {SPLIT_COLUMNS}, from_client, sum(if(from_client, client_full_s, server_full_s)) AS stalled_s
+    FROM time_split JOIN (SELECT DISTINCT stream, from_client FROM announcements) USING (stream) GROUP BY ALL
 )
 FROM stalls JOIN pairs USING (client, server, from_client) WHERE stalled_s >= {STALL_S} ORDER BY stalled_s DESC, time
 """
 
-_FAR = f"""
-SELECT client, server, mode(server_name) AS server_name, median(rtt) AS rtt, count(*) AS handshakes,
-    earliest(first_frame) AS frames, min(started) AS time
-FROM connections WHERE rtt NOT NULL GROUP BY ALL HAVING median(rtt) >= {FAR_S} ORDER BY rtt DESC, time
-"""
 
-# What the receiver acknowledged did arrive. A hole that nothing filled was the recorder's loss, not the network's.
-_GAPS = """
-WITH troubled AS (
-    SELECT stream, frame, time, from_client, lost_segment,
-        retransmission OR fast_retransmission OR out_of_order AS fills
-    FROM packets JOIN connections USING (transport, stream) WHERE transport = 'tcp' AND lost_segments > 0
-), holes AS (
-    SELECT * FROM troubled QUALIFY lost_segment
-        AND frame > coalesce(max(frame) FILTER (fills) OVER (PARTITION BY stream, from_client), 0)
-)
-SELECT count(*) AS holes, count(DISTINCT stream) AS streams, earliest(frame) AS frames, min(time) AS time
-FROM holes HAVING holes > 0
-"""
+@dataclass(frozen=True, kw_only=True)
+class _Loss(SplitRow):
+    resent: int
+    spurious: int
+    """How many of the resent segments had arrived already."""
+    by_client: int
+    """How many of them the client sent."""
+    share: float
+    loss_s: float
 
 
-@check(NETWORK_CHECKS, "slow_server", order=30, kinds=["slow_server"])
-def slow_servers(packets: NetworkContext) -> Iterator[Finding]:
-    need_timeline(packets)
-    for row in packets.query(_SLOW_SERVERS):
-        client, server = packets.ends(row)
-        summary = f"{server} took {row.longest:.1f} s to start answering {client} on port {row.port}"
-        if row.slow_answers > 1:
-            summary += f", the longest of {row.slow_answers} slow answers"
-        summary += f". {split_sentence(row)}"
-        severity: Severity = "medium" if row.longest >= VERY_SLOW_S else "low"
-        confidence: Confidence = "likely" if row.opaque else "confirmed"
-        if row.slow_answers >= 3 and row.shortest >= max(_LONG_POLL_S, 0.95 * row.longest):
-            severity, confidence = "info", "possible"
-            summary += " The waits are all alike, as with long polling or a time-out."
-        shown = filters.between(row.client, row.server, "tcp.len > 0")
-        numbers = {"wait_s": row.longest, "slow_answers": row.slow_answers, **split_numbers(row)}
-        yield finding("slow_server", (severity, confidence), summary, row, packets.hosts(row), shown, **numbers)
+@dataclass(frozen=True, kw_only=True)
+class _SlowServer(SplitRow):
+    slow_answers: int
+    longest_s: float
+    shortest_s: float
+    is_opaque: bool
+    """The traffic is encrypted or of an unknown protocol, so requests are told only by direction and size."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Stall(SplitRow):
+    from_client: bool
+    """It was the client that announced the zero window."""
+    stalls: int
+    stalled_s: float
 
 
 @check(NETWORK_CHECKS, "packet_loss", order=20, kinds=["packet_loss"])
 def packet_loss(packets: NetworkContext) -> Iterator[Finding]:
-    need_timeline(packets)
-    need_black_holes(packets)
-    for row in packets.query(_LOSS):
-        sender, receiver = packets.sender_first(row, row.by_client > row.repeated / 2)
+    create_time_split(packets)
+    create_black_holes(packets)
+    for row in packets.select(_Loss, _LOSS):
+        yield _loss_finding(packets, row)
+
+
+def _loss_finding(packets: NetworkContext, row: _Loss) -> Finding:
+    sender, receiver = packets.describe_direction(row, from_client=row.by_client > row.resent / 2)
+    if row.spurious > row.resent / 2:
+        confidence: Confidence = "possible"
         summary = (
-            f"Packets from {sender} to {receiver} were lost: {counted(row.repeated, '[segment was|segments were]')} "
+            f"{sender} sent {row.resent} segments to {receiver} again ({row.share:.1%}), most of which had "
+            "arrived: their acknowledgements were lost or late."
+        )
+    else:
+        confidence = "confirmed"
+        summary = (
+            f"Packets from {sender} to {receiver} were lost: {counted(row.resent, '[segment was|segments were]')} "
             f"sent again ({row.share:.1%}), which cost {row.loss_s:.1f} s."
         )
-        confidence: Confidence = "confirmed"
-        if row.needless > row.repeated / 2:
-            confidence = "possible"
-            summary = (
-                f"{sender} sent {row.repeated} segments to {receiver} again ({row.share:.1%}), most of which had "
-                "arrived: their acknowledgements were lost or late."
-            )
-        is_heavy = row.share >= HEAVY_LOSS and row.repeated >= 10
-        severity: Severity = "medium" if is_heavy or row.loss_s >= SLOW_S else "low"
-        severity = "high" if is_heavy and row.loss_s >= VERY_SLOW_S else severity
-        signs = (f"tcp.analysis.{sign}" for sign in ("retransmission", "fast_retransmission", "out_of_order"))
-        shown = filters.between(row.client, row.server, filters.any_of(*signs, "tcp.analysis.spurious_retransmission"))
-        numbers = {"retransmissions": row.repeated, "share": row.share, "loss_s": row.loss_s, **split_numbers(row)}
-        summary += f" {split_sentence(row)}"
-        yield finding("packet_loss", (severity, confidence), summary, row, packets.hosts(row), shown, **numbers)
+    summary += f" {row.split_sentence()}"
+    evidence = frames_as_evidence(
+        row.frames,
+        filters.between(row.client, row.server, _RETRANSMISSION_FILTER),
+        retransmissions=row.resent,
+        share=row.share,
+        loss_s=row.loss_s,
+        **row.split_numbers(),
+    )
+    severity = _loss_severity(row)
+    return Finding("packet_loss", severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)
+
+
+def _loss_severity(row: _Loss) -> Severity:
+    is_heavy = row.share >= HEAVY_LOSS and row.resent >= HEAVY_RETRANSMISSIONS
+    if is_heavy and row.loss_s >= VERY_SLOW_S:
+        return "high"
+    if is_heavy or row.loss_s >= SLOW_S:
+        return "medium"
+    return "low"
+
+
+@check(NETWORK_CHECKS, "slow_server", order=30, kinds=["slow_server"])
+def slow_servers(packets: NetworkContext) -> Iterator[Finding]:
+    create_time_split(packets)
+    for row in packets.select(_SlowServer, _SLOW_SERVERS):
+        yield _slow_server_finding(packets, row)
+
+
+def _slow_server_finding(packets: NetworkContext, row: _SlowServer) -> Finding:
+    client, server = packets.describe_ends(row)
+    summary = f"{server} took {row.longest_s:.1f} s to start answering {client} on port {row.port}"
+    if row.slow_answers > 1:
+        summary += f", the longest of {row.slow_answers} slow answers"
+    summary += f". {row.split_sentence()}"
+    severity: Severity = "medium" if row.longest_s >= VERY_SLOW_S else "low"
+    confidence: Confidence = "likely" if row.is_opaque else "confirmed"
+    if _looks_like_long_polling(row):
+        severity = "info"
+        confidence = "possible"
+        summary += " The waits are all alike, as with long polling or a time-out."
+    evidence = frames_as_evidence(
+        row.frames,
+        filters.between(row.client, row.server, "tcp.len > 0"),
+        wait_s=row.longest_s,
+        slow_answers=row.slow_answers,
+        **row.split_numbers(),
+    )
+    return Finding("slow_server", severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)
+
+
+def _looks_like_long_polling(row: _SlowServer) -> bool:
+    are_alike = row.shortest_s >= _LONG_POLL_LIKENESS * row.longest_s
+    return are_alike and row.slow_answers >= _LONG_POLL_WAITS and row.shortest_s >= _LONG_POLL_S
 
 
 @check(NETWORK_CHECKS, "zero_window", order=40, kinds=["zero_window"])
 def zero_windows(packets: NetworkContext) -> Iterator[Finding]:
-    need_timeline(packets)
-    for row in packets.query(_STALLS):
-        sender, receiver = packets.sender_first(row, not row.from_client)  # a zero window comes from the receiver
-        summary = (
-            f"{receiver} did not read fast enough: its receive window was zero {times(row.stalls)} "
-            f"and held {sender} up for {row.stalled_s:.1f} s. {split_sentence(row)}"
-        )
-        yield finding(
-            "zero_window",
-            ("medium" if row.stalled_s >= SLOW_S else "low", "confirmed"),
-            summary,
-            row,
-            [row.client if row.from_client else row.server, *packets.hosts(row)],
-            filters.between(row.client, row.server, "tcp.analysis.zero_window"),
-            stalls=row.stalls,
-            stalled_s=row.stalled_s,
-            **split_numbers(row),
-        )
+    create_time_split(packets)
+    for row in packets.select(_Stall, _STALLS):
+        yield _stall_finding(packets, row)
 
 
-@check(NETWORK_CHECKS, "high_latency", order=50, kinds=["high_latency"])
-def high_latency(packets: NetworkContext) -> Iterator[Finding]:
-    for row in packets.query(_FAR):
-        client, server = packets.ends(row)
-        yield finding(
-            "high_latency",
-            ("medium" if row.rtt >= 2 * FAR_S else "low", "confirmed" if row.handshakes > 2 else "likely"),
-            f"A round trip between {client} and {server} takes {row.rtt * 1000:.0f} ms, by "
-            f"{counted(row.handshakes, 'TCP [handshake|handshakes]')}. Every request pays that to the network.",
-            row,
-            packets.hosts(row),
-            filters.between(row.client, row.server, "tcp.flags.syn == 1"),
-            rtt_s=row.rtt,
-            handshakes=row.handshakes,
-        )
-
-
-@check(NETWORK_CHECKS, "capture_gaps", order=140, kinds=["capture_gaps"])
-def capture_gaps(packets: NetworkContext) -> Iterator[Finding]:
-    for row in packets.query(_GAPS):
-        summary = (
-            f"{counted(row.holes, '[gap|gaps]')} in {counted(row.streams, 'TCP [connection|connections]')} never got "
-            "filled. That is mostly the recorder missing packets, not the network losing them."
-        )
-        yield finding("capture_gaps", ("info", "likely"), summary, row, [], "tcp.analysis.lost_segment", gaps=row.holes)
+def _stall_finding(packets: NetworkContext, row: _Stall) -> Finding:
+    # The data flows against the direction of the zero window.
+    sender, receiver = packets.describe_direction(row, from_client=not row.from_client)
+    summary = (
+        f"{receiver} did not read fast enough: its receive window was zero {times(row.stalls)} "
+        f"and held {sender} up for {row.stalled_s:.1f} s. {row.split_sentence()}"
+    )
+    evidence = frames_as_evidence(
+        row.frames,
+        filters.between(row.client, row.server, "tcp.analysis.zero_window"),
+        stalls=row.stalls,
+        stalled_s=row.stalled_s,
+        **row.split_numbers(),
+    )
+    severity: Severity = "medium" if row.stalled_s >= SLOW_S else "low"
+    receiver_address = row.client if row.from_client else row.server
+    hosts = distinct_texts([receiver_address, *packets.hosts(row)])
+    return Finding("zero_window", severity, "confirmed", summary, evidence, hosts=hosts, time=row.time)

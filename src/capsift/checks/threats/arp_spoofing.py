@@ -1,87 +1,116 @@
 """One IP address claimed by several network cards, in ARP or in IPv6's neighbour discovery."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from capsift.checks.findings import Confidence, Finding, Severity
-from capsift.checks.network.context import finding
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import MOST_EVIDENCE, Finding, Grade
+from capsift.checks.grouping import distinct_texts
+from capsift.checks.network.context import EvidenceRow, NetworkContext
 from capsift.checks.registry import THREAT_CHECKS, CannotCheck, check
 from capsift.wording import listed, times
 
 from .context import ThreatContext
 
-_QUICK_S = 60
-_PUSHY = 3
+_QUICK_CHANGE_S = 60
+_MANY_UNSOLICITED = 3
+_MANY_CLAIMS = 10
 
-# A fail-over or a new lease moves an address once, with an announcement to all. Poisoning tells single hosts again and
-# again what they did not ask, and fights with the owner.
-_CONTESTED = f"""
+# A fail-over or a new lease moves an address once, with an announcement to all. Poisoning sends single hosts replies
+# that they did not ask for, again and again, and competes with the owner.
+_CONTESTED_ADDRESSES = f"""
+-- ARP's requests (1) and replies (2), then IPv6's solicitations (135) and advertisements (136), in one form.
 WITH messages AS (
     SELECT frame, time, coalesce(vlan, 0) AS vlan, arp_sender AS address, arp_sender_mac AS mac,
         if(arp_opcode = 1 AND arp_sender != arp_target, arp_target, NULL) AS wanted,
-        arp_opcode = 2 AND arp_sender != arp_target AND dst_mac IS DISTINCT FROM 'ff:ff:ff:ff:ff:ff' AS is_aimed,
-        arp_opcode = 2 OR arp_sender = arp_target AS is_claim, arp_target AS told
+        arp_opcode = 2 AND arp_sender != arp_target AND dst_mac IS DISTINCT FROM 'ff:ff:ff:ff:ff:ff' AS is_unicast,
+        arp_opcode = 2 OR arp_sender = arp_target AS is_claim, arp_target AS recipient
     FROM packets WHERE arp_opcode IN (1, 2)
     UNION ALL
     SELECT frame, time, coalesce(vlan, 0), "icmpv6.nd.na.target_address"[1], src_mac, "icmpv6.nd.ns.target_address"[1],
         icmp_type = 136 AND NOT is_group(dst), icmp_type = 136, dst
     FROM packets JOIN details USING (frame) WHERE transport = 'icmpv6' AND icmp_type IN (135, 136)
 ), claims AS (
-    SELECT *, mac != lag(mac) OVER in_turn AS changes, first_value(mac) OVER in_turn AS first_mac,
-        time - lag(time) OVER in_turn AS pause
+    SELECT *, mac != lag(mac) OVER in_order AS is_change, time - lag(time) OVER in_order AS pause
     FROM messages WHERE address != '0.0.0.0' AND mac NOT NULL
-    WINDOW in_turn AS (PARTITION BY vlan, address ORDER BY frame)
-), claimants AS (
-    SELECT vlan, address, mac, count(*) FILTER (is_aimed) - coalesce(any_value(questions), 0) AS unasked,
-        count(*) FILTER (is_claim) AS claimed, any_value(addresses) > 1 AS has_another, min(frame) AS first_frame,
-        a_few(if(is_aimed, told, NULL)) AS told
+    WINDOW in_order AS (PARTITION BY vlan, address ORDER BY frame)
+),
+-- Each card that claimed an address, with how many more replies it sent than there were questions.
+claimants AS (
+    SELECT vlan, address, mac, count(*) FILTER (is_unicast) - coalesce(any_value(questions), 0) AS unsolicited,
+        count(*) FILTER (is_claim) AS claim_count, any_value(addresses) > 1 AS has_other_address,
+        min(frame) AS first_frame, a_few(if(is_unicast, recipient, NULL)) AS recipients
     FROM claims
     LEFT JOIN (SELECT vlan, wanted AS address, count(*) AS questions FROM messages GROUP BY ALL) USING (vlan, address)
     JOIN (SELECT mac, count(DISTINCT address) AS addresses FROM claims GROUP BY ALL) USING (mac) GROUP BY ALL
-), suspects AS (
+),
+-- The suspect is the card with unsolicited replies, else one with another address, else the one that came last.
+contested AS (
     SELECT vlan, address, list(mac ORDER BY first_frame) AS macs,
-        arg_max(claimants, (unasked >= {_PUSHY}, has_another, first_frame)) AS suspect
+        arg_max(claimants, (unsolicited >= {_MANY_UNSOLICITED}, has_other_address, first_frame)) AS suspect
     FROM claimants GROUP BY ALL HAVING count(*) > 1
 )
-SELECT address, macs, suspect, count(*) FILTER (changes) AS changes,
-    count(*) FILTER (changes AND pause < {_QUICK_S}) AS quick_changes,
-    earliest(if(claims.changes, frame, NULL)) AS frames, min(time) FILTER (claims.changes) AS time
-FROM suspects JOIN claims USING (vlan, address) GROUP BY vlan, address, macs, suspect ORDER BY time
+SELECT address, macs, suspect.mac AS suspect_mac, suspect.unsolicited, suspect.claim_count, suspect.has_other_address,
+    suspect.recipients, count(*) FILTER (is_change) AS changes,
+    count(*) FILTER (is_change AND pause < {_QUICK_CHANGE_S}) AS quick_changes,
+    earliest(if(is_change, frame, NULL)) AS frames, min(time) FILTER (is_change) AS time
+FROM contested JOIN claims USING (vlan, address) GROUP BY vlan, address, macs, suspect ORDER BY time
 """
 
 
+@dataclass(frozen=True, kw_only=True)
+class _ContestedAddress(EvidenceRow):
+    address: str
+    macs: list[str]
+    changes: int
+    """How often the address passed from one card to another."""
+    quick_changes: int
+    # The rest is about the most suspicious card.
+    suspect_mac: str
+    unsolicited: int
+    """Its replies to single hosts, less the questions for the address. It may be negative."""
+    claim_count: int
+    has_other_address: bool
+    recipients: list[str]
+
+
 @check(THREAT_CHECKS, "arp_spoofing", order=50, kinds=["arp_spoofing"])
-def spoofing(context: ThreatContext) -> Iterator[Finding]:
+def arp_spoofing(context: ThreatContext) -> Iterator[Finding]:
     packets = context.packets
-    rows = packets.query(_CONTESTED)
-    if not rows and not packets.query("SELECT 1 AS found FROM packets WHERE src_mac NOT NULL LIMIT 1"):
+    rows = packets.select(_ContestedAddress, _CONTESTED_ADDRESSES)
+    if not rows and not packets.has_rows("SELECT 1 FROM packets WHERE src_mac NOT NULL"):
         raise CannotCheck("the capture has no link-layer addresses")
     for row in rows:
-        suspect = row.suspect
-        is_pushy, is_fight = suspect["unasked"] >= _PUSHY, row.changes >= 2 and row.quick_changes >= 1
-        if not (
-            is_pushy or is_fight or (suspect["has_another"] and suspect["claimed"] >= 10 and suspect["unasked"] >= 0)
-        ):
-            continue
-        grade: tuple[Severity, Confidence] = ("medium", "possible")
-        summary = (
-            f"{packets.host(row.address)} was claimed by {listed(row.macs)}, and changed hands {times(row.changes)}."
-        )
-        if is_pushy:
-            grade = "high", "likely"
-            summary += f" {suspect['mac']} sent {listed(suspect['told'])} {suspect['unasked']} answers unasked."
-        elif suspect["has_another"]:
-            summary += f" {suspect['mac']} also claims another address."
-        else:
-            summary += " Two hosts that were given the same address look the same."
-        field = "icmpv6.nd.na.target_address" if ":" in row.address else "arp.src.proto_ipv4"
-        yield finding(
-            "arp_spoofing",
-            grade,
-            summary,
-            row,
-            [suspect["mac"], row.address, *suspect["told"]],
-            f"{field} == {row.address}",
-            "T1557" if ":" in row.address else "T1557.002",
-            macs=row.macs[:10],
-            changes=row.changes,
-        )
+        if _is_suspicious(row):
+            yield _spoofing_finding(packets, row)
+
+
+def _is_suspicious(row: _ContestedAddress) -> bool:
+    if row.unsolicited >= _MANY_UNSOLICITED:
+        return True
+    if row.changes >= 2 and row.quick_changes >= 1:
+        return True
+    return row.has_other_address and row.claim_count >= _MANY_CLAIMS and row.unsolicited >= 0
+
+
+def _spoofing_finding(packets: NetworkContext, row: _ContestedAddress) -> Finding:
+    grade = Grade("medium", "possible")
+    summary = (
+        f"{packets.describe(row.address)} was claimed by {listed(row.macs)}, and changed hands {times(row.changes)}."
+    )
+    if row.unsolicited >= _MANY_UNSOLICITED:
+        grade = Grade("high", "likely")
+        summary += f" {row.suspect_mac} sent {row.unsolicited} unsolicited replies to {listed(row.recipients)}."
+    elif row.has_other_address:
+        summary += f" {row.suspect_mac} also claims another address."
+    else:
+        summary += " Two hosts that were given the same address look the same."
+    if ":" in row.address:
+        display_filter = f"icmpv6.nd.na.target_address == {row.address}"
+        mitre = "T1557"
+    else:
+        display_filter = f"arp.src.proto_ipv4 == {row.address}"
+        mitre = "T1557.002"
+    evidence = frames_as_evidence(row.frames, display_filter, macs=row.macs[:MOST_EVIDENCE], changes=row.changes)
+    hosts = distinct_texts([row.suspect_mac, row.address, *row.recipients])
+    return Finding("arp_spoofing", grade.severity, grade.confidence, summary, evidence, mitre, hosts, row.time)

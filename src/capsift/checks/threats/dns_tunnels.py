@@ -1,13 +1,15 @@
 """Data carried in DNS names and answers."""
 
 from collections.abc import Iterator
-from itertools import takewhile
+from dataclasses import dataclass
+from functools import cached_property
 
-from capsift.checks.findings import Confidence, Finding, Severity
-from capsift.checks.grouping import grouped
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Finding, Grade
+from capsift.checks.grouping import distinct_texts, grouped
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import filters
-from capsift.checks.network.context import Record, finding
+from capsift.checks.network.context import NetworkContext
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.content.domains import site_of
 from capsift.redaction.patterns import reads_as_words
@@ -15,106 +17,193 @@ from capsift.wording import quoted
 
 from .context import ThreatContext
 
-LEAST_MESSAGES = 10
-_CROWD = 5
-_SAMPLE = 50
+DNS_TUNNEL = Kind("dns_tunnel", Suspect("DNS tunnel domain", SuspectIn.OTHER_HOSTS))
+
+# Counts of different names under one domain, or of different TXT answers.
+FEW = 10
+MANY = 30
+VERY_MANY = 100
+EXTREMELY_MANY = 300
+# Mean lengths of the part of the names that changes.
+_SHORTEST = 6
+_SHORT = 16
+_MEDIUM = 20
+_LONG = 40
+_VERY_LONG = 70
+
+_MANY_CLIENTS = 5
+_SAMPLE_SIZE = 50
 # Security products look file hashes and addresses up under these.
-_REPUTATION = frozenset(
+_REPUTATION_SERVICES = frozenset(
     "sophosxl.net sophosxl.com mcafee.com e5.sk cymru.com spamhaus.org spamhaus.net surbl.org uribl.com senderbase.org "
     "trendmicro.com barracudabrts.com".split()
 )
+# Names of these forms are many by design.
+_ROUTINE_NAME = (
+    r"(?i)\.(arpa|local)$"  # reverse look-ups and local names
+    r"|^(\d{1,3}\.){4}|^([0-9a-f]\.){32}"  # an IPv4 or IPv6 address in a block list
+    r"|(^|\.)_(tcp|udp|dmarc|domainkey|msdcs)\."  # services and mail policies
+)
 
-# One row for each name that a client asked for. Reversed addresses, services and mail policies are many by design.
+# One row for each name that a client asked for, if it asked for enough names that end in the same two labels.
 _NAMES = rf"""
-WITH asked AS (
+WITH lookups AS (
     SELECT *, lower(name) AS lowered,
-        type IN ('TXT', 'NULL', 'MX', 'CNAME', 'SRV', 'ANY') OR type SIMILAR TO '\d+' AS roomy
-    FROM dns WHERE protocol = 'dns' AND NOT regexp_matches(
-        name, '(?i)\.(arpa|local)$|^(\d{{1,3}}\.){{4}}|^([0-9a-f]\.){{32}}|(^|\.)_(tcp|udp|dmarc|domainkey|msdcs)\.')
-), reached AS (
-    SELECT DISTINCT client, lowered FROM (SELECT client, lowered, unnest(answers) AS address FROM asked) a
+        type IN ('TXT', 'NULL', 'MX', 'CNAME', 'SRV', 'ANY') OR type SIMILAR TO '\d+' AS has_data_type
+    FROM dns WHERE protocol = 'dns' AND NOT regexp_matches(name, '{_ROUTINE_NAME}')
+), connected AS (
+    SELECT DISTINCT client, lowered FROM (SELECT client, lowered, unnest(answers) AS address FROM lookups) a
     SEMI JOIN (FROM connections WHERE server_port != 53) c ON c.client = a.client AND c.server = a.address
 ), names AS (
-    SELECT client, lowered AS name, mode(server) AS resolver, count(*) AS lookups, bool_or(roomy) AS roomy,
-        min(coalesce(query_frame, response_frame)) AS frame, min(time) AS time,
-        count(DISTINCT answers) FILTER (type = 'TXT' AND len(answers) = 1) AS texts,
-        regexp_extract(lowered, '[^.]+\.[^.]+$') AS ending
-    FROM asked GROUP BY client, lowered
+    SELECT client, lowered AS name, mode(server) AS resolver, count(*) AS lookup_count,
+        bool_or(has_data_type) AS has_data_type, min(coalesce(query_frame, response_frame)) AS frame, min(time) AS time,
+        count(DISTINCT answers) FILTER (type = 'TXT' AND len(answers) = 1) AS txt_answers,
+        regexp_extract(lowered, '[^.]+\.[^.]+$') AS suffix
+    FROM lookups GROUP BY client, lowered
 )
-SELECT n.*, r.client NOT NULL AS reached, client_count, c.client NOT NULL AS seen_connecting
-FROM names n LEFT JOIN reached r ON r.client = n.client AND r.lowered = n.name
-JOIN (SELECT ending, count(DISTINCT client) AS client_count FROM names GROUP BY ALL) USING (ending)
+SELECT n.*, r.client NOT NULL AS was_connected_to, suffix_clients, c.client NOT NULL AS client_has_connections
+FROM names n LEFT JOIN connected r ON r.client = n.client AND r.lowered = n.name
+JOIN (SELECT suffix, count(DISTINCT client) AS suffix_clients FROM names GROUP BY ALL) USING (suffix)
 LEFT JOIN (SELECT DISTINCT client FROM connections WHERE server_port != 53) c ON c.client = n.client
-QUALIFY sum(greatest(texts, 1)) OVER (PARTITION BY n.client, ending) >= {LEAST_MESSAGES} ORDER BY frame
+QUALIFY sum(greatest(txt_answers, 1)) OVER (PARTITION BY n.client, suffix) >= {FEW} ORDER BY frame
 """
 
 
-@check(
-    THREAT_CHECKS,
-    "dns_tunnel",
-    order=30,
-    kinds=[Kind("dns_tunnel", Suspect("DNS tunnel domain", SuspectIn.OTHER_HOSTS))],
-)
-def tunnels(context: ThreatContext) -> Iterator[Finding]:
+@dataclass(frozen=True, kw_only=True)
+class _Name:
+    client: str
+    name: str
+    resolver: str
+    frame: int
+    time: float
+    lookup_count: int
+    has_data_type: bool
+    """It was asked for with a record type whose answer has room for data, such as TXT."""
+    txt_answers: int
+    was_connected_to: bool
+    """The client connected to one of its addresses."""
+    suffix: str
+    """Its last two labels."""
+    suffix_clients: int
+    """How many clients asked for any name with that suffix."""
+    client_has_connections: bool
+    """The capture shows any traffic of the client other than DNS."""
+
+
+class _Domain:
+    """The names that one client asked for under one registrable domain."""
+
+    def __init__(self, site: str, names: list[_Name]) -> None:
+        self.site = site
+        self.names = names
+        self.varying_parts = _varying_parts([row.name.removesuffix(site) for row in names])
+        self.characters = sum(len(part) for part in self.varying_parts)
+        self.mean_length = self.characters / len(names)
+        self.txt_answers = sum(row.txt_answers for row in names)
+
+    @cached_property
+    def is_encoded(self) -> bool:
+        """Whether half of the names do not read as words."""
+        step = max(len(self.names) // _SAMPLE_SIZE, 1)
+        sample = self.varying_parts[::step]
+        encoded = [part for part in sample if not reads_as_words(part)]
+        return len(encoded) >= len(sample) / 2
+
+    @property
+    def uses_data_types(self) -> bool:
+        with_data_type = [row for row in self.names if row.has_data_type]
+        return len(with_data_type) >= len(self.names) / 2
+
+    @property
+    def is_connected_to(self) -> bool:
+        connected = [row for row in self.names if row.was_connected_to]
+        return len(connected) >= len(self.names) / 3
+
+    @property
+    def is_popular(self) -> bool:
+        first = self.names[0]
+        return first.suffix == self.site and first.suffix_clients >= _MANY_CLIENTS
+
+
+@check(THREAT_CHECKS, "dns_tunnel", order=30, kinds=[DNS_TUNNEL])
+def dns_tunnels(context: ThreatContext) -> Iterator[Finding]:
     packets = context.packets
-    by_client = grouped(packets.query(_NAMES), lambda row: (row.client, site_of(row.name)))
-    for (client, site), names in by_client.items():
-        parts = _varying_parts([row.name.removesuffix(site) for row in names])
-        length = sum(map(len, parts)) / len(parts)
-        if site in _REPUTATION or not (grade := _grade(names, parts, length, site)):
+    rows = packets.select(_Name, _NAMES)
+    for (client, site), names in grouped(rows, lambda row: (row.client, site_of(row.name))).items():
+        if site in _REPUTATION_SERVICES:
             continue
-        carried, texts = sum(map(len, parts)), sum(row.texts for row in names)
-        summary = (
-            f"{packets.host(client)} made {sum(row.lookups for row in names)} look-ups of {len(names)} names under "
-            f"{quoted(site)}, which carry about {length:.0f} changing characters each"
-        )
-        if texts > 1:
-            summary += f" and got {texts} different TXT answers"
-        summary += "." if any(row.reached for row in names) else ". It connected to none of the answers."
-        yield finding(
-            "dns_tunnel",
-            grade,
-            summary,
-            Record(frames=[row.frame for row in names], time=names[0].time),
-            [client, site],
-            filters.all_of(filters.host(client), f"lower(dns.qry.name) contains {filters.text(site)}"),
-            "T1071.004",
-            domain=site,
-            names=len(names),
-            name_characters=carried,
-            resolver=names[0].resolver,
-        )
+        domain = _Domain(site, names)
+        grade = _grade(domain)
+        if grade:
+            yield _tunnel_finding(packets, client, domain, grade)
 
 
 def _varying_parts(subdomains: list[str]) -> list[str]:
-    """Without the labels at the end that all share, and without dots."""
-    labels = [subdomain.split(".")[::-1] for subdomain in subdomains]
-    shared = len(list(takewhile(lambda same_place: len(set(same_place)) == 1, zip(*labels, strict=False))))
-    return ["".join(reversed(each[shared:])) for each in labels]
+    """Return each subdomain without its dots, and without the labels at its end that all of them share."""
+    label_lists = [subdomain.split(".") for subdomain in subdomains]
+    while all(label_lists) and len({labels[-1] for labels in label_lists}) == 1:
+        for labels in label_lists:
+            labels.pop()
+    return ["".join(labels) for labels in label_lists]
 
 
-def _grade(names: list[Record], parts: list[str], length: float, site: str) -> tuple[Severity, Confidence] | None:
-    count = len(names)
-    roomy = sum(row.roomy for row in names) >= count / 2
-    sample = parts[:: max(count // _SAMPLE, 1)]
-    is_encoded = sum(not reads_as_words(part) for part in sample) >= len(sample) / 2
+def _grade(domain: _Domain) -> Grade | None:
+    """Return None if the names do not look like a tunnel. The strongest signs are tested first."""
+    count = len(domain.names)
+    has_encoded_names = count >= FEW and domain.is_encoded
+    if has_encoded_names and _is_too_long_for_a_cdn(domain):
+        return Grade("high" if count >= MANY else "medium", "likely")
     # A CDN's names are hashed too, but they are there to be connected to, and by everybody.
-    is_used = sum(row.reached for row in names) >= count / 3
-    is_shared = names[0].client_count >= _CROWD and site == names[0].ending
-    if count >= LEAST_MESSAGES and is_encoded and (length >= 70 or (length >= 20 and roomy and not is_used)):
-        return ("high", "likely") if count >= 30 else ("medium", "likely")
-    if is_used or is_shared:
+    if domain.is_connected_to or domain.is_popular:
         return None
-    if sum(row.texts for row in names) >= 30 and (is_encoded or count >= 100 or max(row.texts for row in names) >= 30):
-        return "medium", "possible"
-    if is_encoded and length >= 40 and count >= LEAST_MESSAGES:
-        return ("high", "likely") if count >= 30 else ("medium", "possible")
-    least = _least_short_names(length, roomy, names[0].seen_connecting)
-    return ("medium", "possible") if is_encoded and length >= 6 and count >= least else None
+    if _downloads_through_txt(domain):
+        return Grade("medium", "possible")
+    if has_encoded_names and domain.mean_length >= _LONG:
+        return Grade("high", "likely") if count >= MANY else Grade("medium", "possible")
+    if has_encoded_names and domain.mean_length >= _SHORTEST and count >= _least_short_names(domain):
+        return Grade("medium", "possible")
+    return None
 
 
-def _least_short_names(length: float, roomy: bool, seen_connecting: bool) -> int:
-    """Where only DNS was recorded, that nobody connected says nothing, so it takes more."""
-    if seen_connecting:
-        return 30 if length >= 16 else 100
-    return 100 if roomy else 300
+def _is_too_long_for_a_cdn(domain: _Domain) -> bool:
+    if domain.mean_length >= _VERY_LONG:
+        return True
+    return domain.mean_length >= _MEDIUM and domain.uses_data_types and not domain.is_connected_to
+
+
+def _downloads_through_txt(domain: _Domain) -> bool:
+    if domain.txt_answers < MANY:
+        return False
+    most_for_one_name = max(row.txt_answers for row in domain.names)
+    return domain.is_encoded or len(domain.names) >= VERY_MANY or most_for_one_name >= MANY
+
+
+def _least_short_names(domain: _Domain) -> int:
+    """If only DNS was recorded, it says nothing that nobody connected, so more names are needed."""
+    if domain.names[0].client_has_connections:
+        return MANY if domain.mean_length >= _SHORT else VERY_MANY
+    return VERY_MANY if domain.uses_data_types else EXTREMELY_MANY
+
+
+def _tunnel_finding(packets: NetworkContext, client: str, domain: _Domain, grade: Grade) -> Finding:
+    names = domain.names
+    lookups = sum(row.lookup_count for row in names)
+    summary = (
+        f"{packets.describe(client)} made {lookups} look-ups of {len(names)} names under {quoted(domain.site)}, "
+        f"which carry about {domain.mean_length:.0f} changing characters each"
+    )
+    if domain.txt_answers > 1:
+        summary += f" and got {domain.txt_answers} different TXT answers"
+    summary += "."
+    if not any(row.was_connected_to for row in names):
+        summary += " It connected to none of the answers."
+    evidence = frames_as_evidence(
+        [row.frame for row in names],
+        filters.all_of(filters.host(client), f"lower(dns.qry.name) contains {filters.text(domain.site)}"),
+        domain=domain.site,
+        names=len(names),
+        name_characters=domain.characters,
+        resolver=names[0].resolver,
+    )
+    hosts = distinct_texts([client, domain.site])
+    return Finding("dns_tunnel", grade.severity, grade.confidence, summary, evidence, "T1071.004", hosts, names[0].time)

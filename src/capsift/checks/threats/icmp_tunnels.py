@@ -1,102 +1,130 @@
 """Data carried in pings."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
 
-from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Finding, Grade
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import filters
-from capsift.checks.network.context import NetworkContext, Record, finding
+from capsift.checks.network.context import NetworkContext, PairRow
 from capsift.checks.registry import THREAT_CHECKS, check
+from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.tshark import programs
 from capsift.wording import size
 
 from .context import ThreatContext
 
+ICMP_TUNNEL = Kind("icmp_tunnel", Suspect("ICMP tunnel peer", SuspectIn.OTHER_HOSTS))
+
 LEAST_ECHOES = 10
 _USUAL_BYTES = 64
-_SAMPLE = 40
+_USUAL_SIZES = 3
+_LEAST_MISMATCHES = 3
+_LEAST_PATTERNS = 5
+_SAMPLE_SIZE = 40
 # Ping programs put a time stamp first, and fill the rest with the same pattern every time.
-_STAMP_BYTES, _COMPARED_BYTES = 16, 256
+_STAMP_BYTES = 16
+_LEAST_COMPARED_BYTES = _STAMP_BYTES + 8
+_MOST_COMPARED_BYTES = 256
 
 _ECHOES = f"""
 WITH echoes AS (
-    SELECT frame, time, transport, is_echo(transport, icmp_type) AS asks, if(asks, src, dst) AS client,
-        if(asks, dst, src) AS server, coalesce(payload_bytes, 0) AS bytes,
+    SELECT frame, time, transport, is_echo(transport, icmp_type) AS is_request, if(is_request, src, dst) AS client,
+        if(is_request, dst, src) AS server, coalesce(payload_bytes, 0) AS bytes,
         coalesce("icmp.ident", "icmpv6.echo.identifier")[1] AS ident,
         coalesce("icmp.seq", "icmpv6.echo.sequence_number")[1] AS number
     FROM packets LEFT JOIN details USING (frame)
     WHERE is_echo(transport, icmp_type) OR is_echo_reply(transport, icmp_type)
 ), paired AS (
-    SELECT *, last_value(if(asks, bytes, NULL) IGNORE NULLS)
-        OVER (PARTITION BY client, server, ident, number ORDER BY frame) AS asked_bytes
+    SELECT *, last_value(if(is_request, bytes, NULL) IGNORE NULLS)
+        OVER (PARTITION BY client, server, ident, number ORDER BY frame) AS request_bytes
     FROM echoes
 )
 SELECT client, server, transport, count(*) AS count, sum(bytes)::BIGINT AS bytes, max(bytes) AS largest,
-    count(DISTINCT bytes) AS sizes, count(*) FILTER (abs(bytes - asked_bytes) > {_STAMP_BYTES}) AS unlike,
+    count(DISTINCT bytes) AS sizes, count(*) FILTER (abs(bytes - request_bytes) > {_STAMP_BYTES}) AS mismatches,
     earliest(frame) AS frames, min(time) AS time,
-    arg_min(frame, hash(frame), {_SAMPLE}) FILTER (asks AND bytes >= {_STAMP_BYTES + 8}) AS requests,
-    arg_min(frame, hash(frame), {_SAMPLE}) FILTER (NOT asks AND bytes >= {_STAMP_BYTES + 8}) AS replies
+    -- The frames with the lowest hashes are a sample that is the same in every run.
+    coalesce(arg_min(frame, hash(frame), {_SAMPLE_SIZE})
+        FILTER (is_request AND bytes >= {_LEAST_COMPARED_BYTES}), []) AS sampled_requests,
+    coalesce(arg_min(frame, hash(frame), {_SAMPLE_SIZE})
+        FILTER (NOT is_request AND bytes >= {_LEAST_COMPARED_BYTES}), []) AS sampled_replies
 FROM paired GROUP BY ALL HAVING count(*) >= {LEAST_ECHOES} ORDER BY time
 """
 
 
-@check(
-    THREAT_CHECKS,
-    "icmp_tunnel",
-    order=40,
-    kinds=[Kind("icmp_tunnel", Suspect("ICMP tunnel peer", SuspectIn.OTHER_HOSTS))],
-)
-def tunnels(context: ThreatContext) -> Iterator[Finding]:
+@dataclass(frozen=True, kw_only=True)
+class _Echoes(PairRow):
+    transport: str
+    count: int
+    bytes: int
+    largest: int
+    sizes: int
+    """How many different sizes they have."""
+    mismatches: int
+    """How many replies differ in size from their requests."""
+    sampled_requests: list[int]
+    sampled_replies: list[int]
+
+    @property
+    def has_many_mismatches(self) -> bool:
+        return self.mismatches >= _LEAST_MISMATCHES and self.mismatches >= self.count / 20
+
+
+@check(THREAT_CHECKS, "icmp_tunnel", order=40, kinds=[ICMP_TUNNEL])
+def icmp_tunnels(context: ThreatContext) -> Iterator[Finding]:
     packets = context.packets
-    pairs = packets.query(_ECHOES)
-    fillings = _fillings(packets, [frame for row in pairs for side in _samples(row) for frame in side])
-    for row in pairs:
-        changes = any(_keeps_changing([fillings.get(frame, "") for frame in side]) for side in _samples(row))
-        is_unlike = row.unlike >= max(3, row.count / 20)
-        if not changes and not is_unlike:
-            continue
-        is_odd = is_unlike or row.largest > _USUAL_BYTES or row.sizes > 3
-        grade: tuple[Severity, Confidence] = ("high", "likely") if changes and is_odd else ("medium", "possible")
-        signs = []
-        if changes:
-            signs.append("Their content keeps changing, where a ping repeats one pattern.")
-        if is_unlike:
-            signs.append(f"{row.unlike} replies differ in size from their requests.")
-        client, server = packets.ends(row)
-        yield finding(
-            "icmp_tunnel",
-            grade if is_odd else ("low", "possible"),
-            f"{client} and {server} exchanged {size(row.bytes)} in {row.count} ping packets. {' '.join(signs)}",
-            row,
-            packets.hosts(row),
-            filters.between(row.client, row.server, row.transport),
-            "T1095",
-            count=row.count,
-            bytes=row.bytes,
-            largest=row.largest,
-        )
+    rows = packets.select(_Echoes, _ECHOES)
+    sampled = []
+    for row in rows:
+        sampled += row.sampled_requests + row.sampled_replies
+    fillings = _read_fillings(packets.index, sampled)
+    for row in rows:
+        changes = _keeps_changing(row.sampled_requests, fillings) or _keeps_changing(row.sampled_replies, fillings)
+        if changes or row.has_many_mismatches:
+            yield _tunnel_finding(packets, row, changes)
 
 
-def _samples(row: Record) -> list[list[int]]:
-    return [row.requests or [], row.replies or []]
-
-
-def _fillings(packets: NetworkContext, frames: list[int]) -> dict[int, str]:
-    """What follows the time stamp, in hex. The index holds no payload, so tshark reads just these frames."""
+def _read_fillings(index: PacketIndex, frames: list[int]) -> dict[int, str]:
+    """Return what follows each ping's time stamp, in hex. The index holds no payload, so tshark reads these frames."""
     if not frames:
         return {}
-    index, found = packets.index, {}
+    fillings = {}
     with index.excerpt(frames) as excerpt:
         arguments = ["-r", str(excerpt.file), *index.arguments, "-T", "fields", "-E", "occurrence=l", "-e", "data.data"]
         for number, line in enumerate(programs.lines(index.settings, arguments), 1):
-            found[excerpt.original(number)] = (
-                line.decode().strip().replace(":", "")[2 * _STAMP_BYTES : 2 * _COMPARED_BYTES]
-            )
-    return found
+            hex_digits = line.decode().strip().replace(":", "")
+            fillings[excerpt.original(number)] = hex_digits[2 * _STAMP_BYTES : 2 * _MOST_COMPARED_BYTES]
+    return fillings
 
 
-def _keeps_changing(fillings: list[str]) -> bool:
-    """Pings of several sizes, as in a search for the MTU, are beginnings of one pattern."""
-    ordered = sorted(set(filter(None, fillings)))
-    patterns = sum(not later.startswith(earlier) for earlier, later in zip(ordered, [*ordered[1:], ""], strict=False))
-    return patterns >= max(5, len(fillings) / 3)
+def _keeps_changing(frames: list[int], fillings: dict[int, str]) -> bool:
+    """Whether a third of these pings have a pattern of their own."""
+    ordered = sorted({fillings[frame] for frame in frames if fillings.get(frame)})
+    # Pings of several sizes, as in a search for the MTU, are prefixes of one pattern. Sorting makes them neighbours.
+    prefixes = [earlier for earlier, later in pairwise(ordered) if later.startswith(earlier)]
+    patterns = len(ordered) - len(prefixes)
+    return patterns >= _LEAST_PATTERNS and patterns >= len(frames) / 3
+
+
+def _grade(row: _Echoes, content_changes: bool) -> Grade:
+    has_odd_sizes = row.has_many_mismatches or row.largest > _USUAL_BYTES or row.sizes > _USUAL_SIZES
+    if not has_odd_sizes:
+        return Grade("low", "possible")
+    if content_changes:
+        return Grade("high", "likely")
+    return Grade("medium", "possible")
+
+
+def _tunnel_finding(packets: NetworkContext, row: _Echoes, content_changes: bool) -> Finding:
+    client, server = packets.describe_ends(row)
+    summary = f"{client} and {server} exchanged {size(row.bytes)} in {row.count} ping packets."
+    if content_changes:
+        summary += " Their content keeps changing, where a ping repeats one pattern."
+    if row.has_many_mismatches:
+        summary += f" {row.mismatches} replies differ in size from their requests."
+    display_filter = filters.between(row.client, row.server, row.transport)
+    evidence = frames_as_evidence(row.frames, display_filter, count=row.count, bytes=row.bytes, largest=row.largest)
+    severity, confidence = _grade(row, content_changes)
+    return Finding("icmp_tunnel", severity, confidence, summary, evidence, "T1095", packets.hosts(row), row.time)

@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 from capsift import paths
@@ -24,29 +25,51 @@ _EXPORTS = "/v2/files/exports/"
 _LONGEST_DOWNLOAD_S = 300
 
 
-def recent(settings: Settings) -> tuple[ThreatList, str]:
-    """The list, and why it is an older copy if it is."""
+class RecentList(NamedTuple):
+    threat_list: ThreatList
+    stale_note: str = ""
+    """If this is an old copy, why no new one was fetched."""
+
+
+def recent(settings: Settings) -> RecentList:
+    """Return the list from a fresh copy, else from URLhaus, else from an old copy.
+
+    Raises ConfigurationError without a key, and a CapsiftError if the download fails and there is no copy.
+    """
     if not settings.urlhaus_key:
         raise ConfigurationError("URLhaus needs a key. Get a free one at auth.abuse.ch and set CAPSIFT_URLHAUS_KEY.")
     copy = paths.cache_dir(settings) / "urlhaus.csv"
-    checksum = copy.with_suffix(".sha256")
-    if copy.exists() and (not checksum.exists() or checksum.read_bytes() != _digest(copy)):
+    if copy.exists() and not _is_intact(copy):
         copy.unlink()
     if copy.exists() and 0 <= time.time() - copy.stat().st_mtime < FRESH_S:
-        return lists.read(settings, copy, NAME), ""
+        return RecentList(lists.read(settings, copy, NAME))
     try:
-        with paths.replacing(copy) as draft:
-            _fetch(settings, draft)
-            fetched = lists.read(settings, draft, f"{NAME}'s answer")
-            if not fetched.entries:
-                raise NetworkError("URLhaus sent an empty list. Try again later.")
-            checksum.write_bytes(_digest(draft))
+        return RecentList(_refresh(settings, copy))
     except CapsiftError as error:
         if not copy.exists():
             raise
-        return lists.read(settings, copy, NAME), f"URLhaus was not fetched again: {error}"
+        return RecentList(lists.read(settings, copy, NAME), f"URLhaus was not fetched again: {error}")
+
+
+def _refresh(settings: Settings, copy: Path) -> ThreatList:
+    """Download the list. The copy is replaced only if the answer is a list with entries."""
+    with paths.replacing(copy) as draft:
+        _download(settings, draft)
+        fetched = lists.read(settings, draft, f"{NAME}'s answer")
+        if not fetched.entries:
+            raise NetworkError("URLhaus sent an empty list. Try again later.")
+        _checksum_file(copy).write_bytes(_digest(draft))
     fetched.name = NAME
-    return fetched, ""
+    return fetched
+
+
+def _is_intact(copy: Path) -> bool:
+    checksum = _checksum_file(copy)
+    return checksum.exists() and checksum.read_bytes() == _digest(copy)
+
+
+def _checksum_file(copy: Path) -> Path:
+    return copy.with_suffix(".sha256")
 
 
 def _digest(file: Path) -> bytes:
@@ -57,13 +80,18 @@ def _holds_no_key(record: logging.LogRecord) -> bool:
     return _EXPORTS not in record.getMessage()
 
 
-def _fetch(settings: Settings, target: Path) -> None:
-    if settings.read_only:
-        raise PermissionDenied("capsift was started with --read-only and fetches nothing. Pass a saved list instead.")
+def _export_url(settings: Settings) -> Url:
     base = os.environ.get(BASE_URL_VARIABLE) or BASE_URL
     url = Url.parse(f"{base.rstrip('/')}{_EXPORTS}{quote(settings.urlhaus_key, safe='')}/recent.csv")
     if url.scheme not in ("http", "https") or not url.host:
         raise ConfigurationError(f"{BASE_URL_VARIABLE} must be an http or https URL.")
+    return url
+
+
+def _download(settings: Settings, target: Path) -> None:
+    if settings.read_only:
+        raise PermissionDenied("capsift was started with --read-only and fetches nothing. Pass a saved list instead.")
+    url = _export_url(settings)
     # The key is in the path, which the HTTP client logs. A redirect could carry it elsewhere, so none is followed.
     logging.getLogger("httpx2").addFilter(_holds_no_key)
     sender = Sender(settings, public_only=False)

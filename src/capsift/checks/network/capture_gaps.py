@@ -1,0 +1,42 @@
+"""Packets that the recorder missed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Finding
+from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.wording import counted
+
+from .context import EvidenceRow, NetworkContext
+
+# Had the network lost a segment, it would have been sent again. So a hole that nothing filled is the recorder's loss.
+_GAPS = """
+WITH segments AS (
+    SELECT stream, frame, time, from_client, lost_segment,
+        retransmission OR fast_retransmission OR out_of_order AS fills_hole
+    FROM packets JOIN connections USING (transport, stream) WHERE transport = 'tcp' AND lost_segments > 0
+), holes AS (
+    SELECT * FROM segments QUALIFY lost_segment
+        AND frame > coalesce(max(frame) FILTER (fills_hole) OVER (PARTITION BY stream, from_client), 0)
+)
+SELECT count(*) AS gaps, count(DISTINCT stream) AS streams, earliest(frame) AS frames, min(time) AS time
+FROM holes HAVING gaps > 0
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Gaps(EvidenceRow):
+    gaps: int
+    streams: int
+
+
+@check(NETWORK_CHECKS, "capture_gaps", order=140, kinds=["capture_gaps"])
+def capture_gaps(packets: NetworkContext) -> Iterator[Finding]:
+    for row in packets.select(_Gaps, _GAPS):
+        summary = (
+            f"{counted(row.gaps, '[gap|gaps]')} in {counted(row.streams, 'TCP [connection|connections]')} never got "
+            "filled. That is mostly the recorder missing packets, not the network losing them."
+        )
+        evidence = frames_as_evidence(row.frames, "tcp.analysis.lost_segment", gaps=row.gaps)
+        yield Finding("capture_gaps", "info", "likely", summary, evidence, time=row.time)

@@ -1,0 +1,178 @@
+"""Attributes each pause in a TCP connection to the network, the server, the receiver, or idling.
+
+A turn is a run of data packets in one direction: a request or a response. The tables made here:
+
+- `retransmitted`: the segments that were sent again.
+- `steps`: the packets of the connections that took long or had trouble, each with the pause before it.
+- `lead_times`: the time before each data packet that neither loss nor a full window explains.
+- `waits`: each time that a request waited for the server's response.
+- `time_split`: each of those connections, with its time by cause.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .context import FIN, RST, SYN, NetworkContext, PairRow
+
+# A mirror port shows a packet twice within microseconds, and a reordered packet is late by much less than a round trip.
+# Neither was lost. A SYN counts only if its connection was established in the end.
+_RETRANSMITTED = f"""
+WITH sent AS (
+    SELECT stream, frame, time, from_client, seq, payload_bytes, tcp_flags, keep_alive, spurious_retransmission,
+        retransmission OR fast_retransmission OR spurious_retransmission AS flagged, out_of_order, rtt,
+        time - lag(time) OVER (PARTITION BY stream, from_client, seq, payload_bytes ORDER BY frame) AS since_copy,
+        time - max(if(lost_segment, time, NULL)) OVER (PARTITION BY stream, from_client ORDER BY frame) AS since_hole
+    FROM packets JOIN connections USING (transport, stream)
+    WHERE transport = 'tcp' AND retransmissions + lost_segments > 0
+        AND state NOT IN ('unanswered', 'refused', 'half_open')
+        AND (payload_bytes > 0 OR tcp_flags & {SYN} > 0 OR lost_segment)
+)
+SELECT stream, frame, time, from_client, seq, payload_bytes, spurious_retransmission AS spurious FROM sent
+WHERE (payload_bytes > 1 OR tcp_flags & {SYN} > 0) AND NOT keep_alive AND (flagged OR out_of_order) AND CASE
+    -- The capture has the first copy: this one must be too late for a mirror port's duplicate.
+    WHEN since_copy NOT NULL THEN since_copy > least(0.001, coalesce(rtt, 1) / 2)
+    -- It fills a hole: it must be too late for reordering.
+    ELSE flagged OR since_hole > greatest(0.003, coalesce(rtt, 0) / 2) END
+"""
+
+_STEPS = f"""
+WITH marked AS (
+    SELECT stream, frame, p.time, p.from_client, p.payload_bytes, tcp_flags, rtt,
+        r.frame NOT NULL AS is_retransmitted, coalesce(spurious, false) AS spurious,
+        p.payload_bytes > 0 AND NOT (keep_alive OR retransmission OR spurious_retransmission OR fast_retransmission
+            OR out_of_order) AS is_data,
+        -- The window of a SYN, FIN or RST says nothing about the receiver.
+        if(tcp_flags & {SYN | FIN | RST} = 0, zero_window, NULL) AS is_full
+    FROM packets p JOIN connections USING (transport, stream) LEFT JOIN retransmitted r USING (stream, frame)
+    WHERE transport = 'tcp' AND client_payload + server_payload > 0
+        AND (duration >= 0.5 OR zero_windows > 0 OR stream IN (SELECT stream FROM retransmitted))
+),
+-- Each packet with the state of its connection just before it.
+with_state AS (
+    SELECT *, greatest(time - lag(time) OVER (PARTITION BY stream ORDER BY frame), 0) AS pause,
+        last_value(if(from_client, is_full, NULL) IGNORE NULLS) OVER earlier AS client_full,
+        last_value(if(from_client, NULL, is_full) IGNORE NULLS) OVER earlier AS server_full,
+        last_value(if(is_data, from_client, NULL) IGNORE NULLS) OVER earlier AS client_sent_last,
+        count(*) FILTER (is_data) OVER earlier AS data_before,
+        count(*) FILTER (tcp_flags & {RST} > 0) OVER earlier > 0 AS was_reset
+    FROM marked WINDOW earlier AS (PARTITION BY stream ORDER BY frame ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+)
+SELECT stream, frame, time, from_client, payload_bytes, tcp_flags, is_data, is_full, pause, data_before, rtt,
+    is_data AND from_client = client_sent_last AS continues_turn,
+    CASE WHEN was_reset THEN NULL WHEN client_full THEN 'client_full' WHEN server_full THEN 'server_full'
+        WHEN is_retransmitted AND NOT spurious THEN 'loss' END AS cause,
+    count(*) FILTER (is_data AND from_client IS DISTINCT FROM client_sent_last)
+        OVER (PARTITION BY stream ORDER BY frame) AS turn
+FROM with_state
+"""
+
+# The unexplained time before each data packet, and after the last. Within a turn, a short pause is the transfer itself.
+# Of any other pause, at most one round trip counts as transit.
+_LEAD_TIMES = """
+SELECT stream, data_before, coalesce(sum(pause) FILTER (cause IS NULL), 0) AS silence,
+    coalesce(bool_or(continues_turn), false) AND silence <= greatest(0.25, 2 * any_value(rtt)) AS is_transfer,
+    if(is_transfer, silence, least(silence, coalesce(any_value(rtt), 0))) AS transit
+FROM steps GROUP BY stream, data_before
+"""
+
+_WAITS = f"""
+WITH data_packets AS (
+    SELECT stream, turn, frame, time, from_client, payload_bytes, silence, transit, is_transfer,
+        sum(payload_bytes) OVER (PARTITION BY stream, turn ORDER BY frame) - payload_bytes AS bytes_before
+    FROM steps JOIN lead_times USING (stream, data_before) WHERE is_data
+), turns AS (
+    SELECT stream, turn, sum(payload_bytes) AS turn_bytes, max(frame) AS last_frame FROM data_packets GROUP BY ALL
+), closes AS (
+    SELECT stream, min(time) FILTER (tcp_flags & {FIN | RST} > 0) AS closed_at FROM steps GROUP BY ALL
+)
+SELECT stream, request.last_frame AS request_frame, d.frame, d.time - silence AS time, silence - transit AS seconds
+FROM data_packets d JOIN turns response USING (stream, turn) JOIN closes USING (stream)
+JOIN (SELECT * REPLACE (turn + 1 AS turn) FROM turns) request USING (stream, turn)
+JOIN (FROM connections WHERE transport = 'tcp') c USING (stream)
+WHERE NOT from_client AND NOT is_transfer
+    -- In these protocols the server also sends without a request.
+    AND protocol NOT IN ('websocket', 'ssh', 'telnet', 'mqtt', 'irc', 'xmpp', 'amqp', 'rdp', 'vnc',
+        'x11', 'bgp', 'stun')
+    -- The wait ends with the response's first packet, or with the one after TLS 1.3's session tickets.
+    AND (bytes_before = 0 OR (encrypted AND d.turn = 4 AND bytes_before < 700 AND request.turn_bytes > 150
+        AND stream IN (SELECT stream FROM tls WHERE transport = 'tcp' AND version = 'TLS 1.3')))
+    -- Under TLS, a few bytes from the client are an HTTP/2 acknowledgement and no request.
+    AND NOT (encrypted AND request.turn_bytes < 50)
+    -- A few bytes from the server just before the close are its close_notify or GOAWAY, and no response.
+    AND NOT (encrypted AND response.turn_bytes - bytes_before < 100 AND closed_at < d.time + 1
+        AND (bytes_before > 0 OR request.turn_bytes < 150))
+"""
+
+_TIME_SPLIT = """
+WITH by_cause AS (
+    SELECT stream, coalesce(sum(pause) FILTER (cause = 'loss'), 0) AS loss_s,
+        coalesce(sum(pause) FILTER (cause = 'client_full'), 0) AS client_full_s,
+        coalesce(sum(pause) FILTER (cause = 'server_full'), 0) AS server_full_s,
+        count(*) FILTER (is_data) AS segments
+    FROM steps GROUP BY ALL
+), in_transit AS (
+    SELECT stream, sum(transit) AS transit_s FROM lead_times GROUP BY ALL
+), waited AS (
+    SELECT stream, sum(seconds) AS server_s FROM waits GROUP BY ALL
+)
+SELECT c.*, segments, loss_s, client_full_s, server_full_s, coalesce(server_s, 0) AS server_s,
+    loss_s + transit_s AS network_s, client_full_s + server_full_s AS receiver_s
+FROM by_cause JOIN in_transit USING (stream) JOIN (FROM connections WHERE transport = 'tcp') c USING (stream)
+LEFT JOIN waited USING (stream)
+"""
+
+SPLIT_COLUMNS = """
+    client, server, mode(server_name) AS server_name, mode(server_port) AS port, a_few(stream) AS streams,
+    count(*) AS connection_count, sum(duration) AS total_s, sum(network_s) AS network_s, sum(server_s) AS server_s,
+    sum(receiver_s) AS receiver_s, median(rtt) AS rtt
+"""
+"""Sums rows of `time_split` for each pair of hosts, into the fields of `SplitRow`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitRow(PairRow):
+    """Where the time of some connections between two hosts went."""
+
+    port: int
+    streams: list[int]
+    connection_count: int
+    total_s: float
+    network_s: float
+    server_s: float
+    receiver_s: float
+    rtt: float | None
+
+    def split_numbers(self) -> dict[str, Any]:
+        idle_s = self.total_s - self.network_s - self.server_s - self.receiver_s
+        return {
+            "total_s": self.total_s,
+            "network_s": self.network_s,
+            "server_s": self.server_s,
+            "receiver_s": self.receiver_s,
+            "idle_s": max(idle_s, 0.0),
+            "rtt_s": self.rtt,
+            "port": self.port,
+            "streams": self.streams,
+        }
+
+    def split_sentence(self) -> str:
+        whose = "the connection's"
+        if self.connection_count > 1:
+            whose = f"these {self.connection_count} connections'"
+        return (
+            f"Of {whose} {self.total_s:.1f} s, {self.network_s:.1f} s went to the network, {self.server_s:.1f} s to "
+            f"the server and {self.receiver_s:.1f} s to the receiver."
+        )
+
+
+def create_retransmitted(packets: NetworkContext) -> None:
+    packets.create_table("retransmitted", _RETRANSMITTED)
+
+
+def create_time_split(packets: NetworkContext) -> None:
+    """Create all of this module's tables."""
+    create_retransmitted(packets)
+    packets.create_table("steps", _STEPS)
+    packets.create_table("lead_times", _LEAD_TIMES)
+    packets.create_table("waits", _WAITS)
+    packets.create_table("time_split", _TIME_SPLIT)

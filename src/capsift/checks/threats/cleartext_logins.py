@@ -1,0 +1,100 @@
+"""Logins that anyone on the path could read."""
+
+from collections.abc import Iterator
+
+from capsift.checks.evidence import lowest
+from capsift.checks.findings import MOST_EVIDENCE, Evidence, Finding, Severity
+from capsift.checks.grouping import distinct_texts, grouped
+from capsift.checks.network import filters
+from capsift.checks.registry import THREAT_CHECKS, check
+from capsift.content.domains import is_loopback
+from capsift.extract.credentials.login import Login, Outcome
+from capsift.model import Url
+from capsift.redaction.marks import OwnText
+from capsift.wording import listed, quoted, times
+
+from .context import ThreatContext
+
+_SECRET_NOUNS = {"bearer": "token", "token": "token", "community": "community string"}
+
+
+@check(THREAT_CHECKS, "cleartext_login", order=90, kinds=["cleartext_login"])
+def cleartext_logins(context: ThreatContext) -> Iterator[Finding]:
+    if context.has_packets:
+        context.packets.require_ip()
+    logins = [login for login in context.source.cleartext_logins() if not _is_anonymous_ftp(login)]
+    for group in grouped(logins, lambda login: (login.client, login.server, login.port, login.protocol)).values():
+        yield _login_finding(context, group)
+
+
+def _is_anonymous_ftp(login: Login) -> bool:
+    """Its password is a courtesy, and no secret."""
+    return login.protocol == "ftp" and login.user.lower() in ("anonymous", "ftp")
+
+
+def _login_finding(context: ThreatContext, logins: list[Login]) -> Finding:
+    """`logins` go from one client to one service."""
+    first = logins[0]
+    server_name = Url.parse(first.url).host
+    display_filter = ""
+    if context.has_packets:
+        server_name = server_name or context.packets.name_of(first.server, first.client)
+        display_filter = filters.between(first.client, first.server, f"{first.transport or 'tcp'}.port == {first.port}")
+    outcome = _best_outcome(logins)
+    summary = (
+        f"{first.client or 'The client'} sent the {_describe_secret(logins)} to "
+        f"{_describe_server(first.server, server_name)} in the clear, by {first.protocol.upper()} "
+        f"on port {first.port}, {times(len(logins))}"
+    )
+    if outcome != "unknown":
+        summary += f"; the login {outcome}"
+    frames = []
+    for login in logins:
+        frames += login.frames
+    evidence = Evidence(
+        indexes=[login.index for login in logins if login.index is not None][:MOST_EVIDENCE],
+        frames=lowest(frames),
+        call="extract_credentials()",
+        filter=display_filter,
+        numbers={"protocol": first.protocol, "port": first.port, "count": len(logins), "outcome": OwnText(outcome)},
+    )
+    hosts = distinct_texts([first.client, first.server, server_name])
+    return Finding(
+        "cleartext_login", _severity(logins), "confirmed", f"{summary}.", evidence, "T1040", hosts, first.time
+    )
+
+
+def _best_outcome(logins: list[Login]) -> Outcome:
+    outcomes = {login.outcome for login in logins}
+    if "succeeded" in outcomes:
+        return "succeeded"
+    if "unknown" in outcomes:
+        return "unknown"
+    return "failed"
+
+
+def _describe_secret(logins: list[Login]) -> str:
+    noun = _SECRET_NOUNS.get(logins[0].kind, "password")
+    users = distinct_texts(login.user for login in logins)
+    if users:
+        return f"{noun} of {listed([quoted(user) for user in users])}"
+    return noun
+
+
+def _describe_server(server: str, name: str) -> str:
+    """`server` is an address, or the name itself if the capture has no addresses."""
+    if name == server and not filters.host(server):
+        return quoted(name)
+    if name and name != server:
+        return f"{quoted(name)} ({server})"
+    return server
+
+
+def _severity(logins: list[Login]) -> Severity:
+    if is_loopback(logins[0].server):
+        return "low"
+    if logins[0].kind != "community":
+        return "high"
+    if all(login.secret == "public" for login in logins):
+        return "low"
+    return "medium"

@@ -1,0 +1,93 @@
+"""Finds the series of events in which a beacon could hide: a client's connections, or its messages within one."""
+
+from dataclasses import dataclass
+
+from capsift.checks.network.context import NetworkContext, PairRow
+
+from .contacts import create_contacts
+from .periodicity import BURST_S, LEAST_EVENTS, LEAST_SPAN_S
+
+# These protocols are periodic by design.
+_PERIODIC_PROTOCOLS = (
+    "ntp ptp daytime time dns mdns llmnr nbns nbdgm browser dhcp dhcpv6 ssdp snmp syslog stun classicstun turnchannel "
+    "sip rtp rtcp wg openvpn isakmp udpencap esp l2tp bgp bfd rip hsrp ldp radius cflow sflow modbus mbtcp s7comm dnp3 "
+    "enip bacnet bvlc opcua iec60870_104"
+).split()
+# Wireshark takes anything on port 123 for NTP. Real NTP's requests are small, or else as large as their answers.
+_IS_FAKE_NTP = "protocol = 'ntp' AND client_payload > 72 * client_packets AND client_payload > 1.2 * server_payload"
+_IS_CANDIDATE = f"(NOT list_contains({_PERIODIC_PROTOCOLS}, protocol) OR ({_IS_FAKE_NTP}))"
+
+_SERIES_COLUMNS = """
+    client, transport, server_port AS port, mode(server) AS server, a_few(server) AS servers,
+    count(DISTINCT server) AS server_count, mode(name) AS server_name, mode(protocol) AS protocol,
+    bool_or(encrypted) AS encrypted, max(client_count) AS client_count, bool_or(is_common) AS is_common,
+    avg((state IN ('unanswered', 'refused') AND transport = 'tcp')::INTEGER) AS failed_share,
+    min(event_time) AS time, list(event_time ORDER BY event_time, event_frame) AS times,
+    list(event_frame ORDER BY event_time, event_frame) AS frames, list(sent ORDER BY event_time, event_frame) AS sizes
+"""
+
+_OF_CONNECTIONS = f"""
+WITH events AS (
+    SELECT *, started AS event_time, first_frame AS event_frame, client_payload AS sent FROM contacts
+    WHERE {_IS_CANDIDATE} AND client_packets > 0
+    QUALIFY count(*) OVER (PARTITION BY client, server, server_port) >= {LEAST_EVENTS}
+        OR (name NOT NULL AND count(*) OVER (PARTITION BY client, name, server_port) >= {LEAST_EVENTS})
+)
+-- By name, for a name that moves between addresses.
+SELECT {_SERIES_COLUMNS}, median(server_payload) AS received, NULL::INTEGER AS stream FROM events
+GROUP BY client, transport, server_port, name HAVING count(*) >= {LEAST_EVENTS} AND server_count > 1 AND name NOT NULL
+UNION ALL
+-- By address.
+SELECT {_SERIES_COLUMNS}, median(server_payload), NULL FROM events
+GROUP BY client, transport, server_port, events.server HAVING count(*) >= {LEAST_EVENTS}
+"""
+
+_WITHIN_CONNECTIONS = f"""
+WITH long_lived AS (
+    FROM contacts WHERE {_IS_CANDIDATE} AND duration >= {LEAST_SPAN_S} AND client_packets >= {LEAST_EVENTS}
+), client_data AS (
+    SELECT transport, stream, frame, time, payload_bytes,
+        coalesce(time - lag(time) OVER (PARTITION BY transport, stream ORDER BY frame) > {BURST_S}, true) AS is_first
+    FROM packets SEMI JOIN long_lived USING (transport, stream)
+    WHERE from_client AND payload_bytes > 0 AND NOT (keep_alive OR retransmission OR spurious_retransmission)
+), numbered AS (
+    SELECT *, count(*) FILTER (is_first) OVER (PARTITION BY transport, stream ORDER BY frame) AS burst FROM client_data
+), events AS (
+    SELECT transport, stream, min(time) AS event_time, min(frame) AS event_frame, sum(payload_bytes)::BIGINT AS sent
+    FROM numbered GROUP BY transport, stream, burst
+)
+SELECT {_SERIES_COLUMNS}, any_value(server_payload) / count(*) AS received, stream
+FROM events JOIN long_lived USING (transport, stream)
+GROUP BY client, transport, server_port, stream HAVING count(*) >= {LEAST_EVENTS}
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Series(PairRow):
+    """`times`, `frames` and `sizes` have an item for each event, in time order. `server` is the commonest address."""
+
+    times: list[float]
+    sizes: list[int]
+    """The bytes that the client sent."""
+    received: float
+    """The bytes that it got in a typical event."""
+    transport: str
+    port: int
+    stream: int | None
+    """The connection within which the events lie, or None if each event is a connection."""
+    protocol: str
+    encrypted: bool
+    servers: list[str]
+    server_count: int
+    client_count: int
+    """How many clients use the server."""
+    is_common: bool
+    failed_share: float
+
+
+def event_series(packets: NetworkContext) -> list[Series]:
+    """Return the series with enough events, the longest first. One event may be in several."""
+    create_contacts(packets)
+    found = packets.select(Series, _OF_CONNECTIONS) + packets.select(Series, _WITHIN_CONNECTIONS)
+    found.sort(key=lambda series: (-len(series.times), series.time, series.frames[0]))
+    return found

@@ -1,0 +1,71 @@
+"""Hosts that look for other hosts, by ping or by ARP."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Confidence, Finding
+from capsift.checks.kinds import Kind, Suspect, SuspectIn
+from capsift.checks.network import filters
+from capsift.checks.network.context import EvidenceRow
+from capsift.checks.registry import THREAT_CHECKS, check
+
+from .context import ThreatContext
+
+HOST_SWEEP = Kind("host_sweep", Suspect("sweeping host", SuspectIn.FIRST_HOST))
+
+LEAST_PINGED = 20
+LEAST_ARP_TARGETS = 50
+_MOST_IN_USE = 0.6
+"""If a larger share of the addresses is in use, this is monitoring."""
+_ECHO_FILTERS = {"icmp": "icmp.type == 8", "icmpv6": "icmpv6.type == 128"}
+
+_SWEEPS = f"""
+WITH probed AS (
+    SELECT src AS client, dst AS server, transport, min(frame) AS frame, min(time) AS time FROM packets
+    WHERE is_echo(transport, icmp_type) AND NOT is_group(dst) GROUP BY ALL
+    UNION ALL
+    SELECT arp_sender, arp_target, 'arp', min(frame), min(time) FROM packets
+    WHERE arp_opcode = 1 AND arp_sender NOT IN (arp_target, '0.0.0.0') GROUP BY ALL
+), alive AS (
+    SELECT DISTINCT coalesce(arp_sender, src) AS server, true AS is_alive FROM packets
+    WHERE arp_opcode NOT NULL OR is_echo_reply(transport, icmp_type)
+)
+SELECT client, transport, count(*) AS tried, count(is_alive) AS in_use, min(server) AS example,
+    earliest(frame) AS frames, min(time) AS time, max(time) AS ended
+FROM probed LEFT JOIN alive USING (server) GROUP BY ALL
+HAVING tried >= if(transport = 'arp', {LEAST_ARP_TARGETS}, {LEAST_PINGED}) AND in_use <= {_MOST_IN_USE} * tried
+    -- A router asks for many neighbours in the course of a day. A sweep asks for one at least every two seconds.
+    AND (transport != 'arp' OR quantile_cont(time, 0.75) - quantile_cont(time, 0.25) <= tried)
+ORDER BY time
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Sweep(EvidenceRow):
+    client: str
+    transport: str
+    """`arp`, `icmp` or `icmpv6`."""
+    tried: int
+    in_use: int
+    example: str
+    ended: float
+
+
+@check(THREAT_CHECKS, "host_sweep", order=70, kinds=[HOST_SWEEP])
+def host_sweeps(context: ThreatContext) -> Iterator[Finding]:
+    for row in context.packets.select(_Sweep, _SWEEPS):
+        if row.transport == "arp":
+            verb = "asked by ARP for"
+            confidence: Confidence = "possible"
+            display_filter = f"arp.src.proto_ipv4 == {row.client}"
+        else:
+            verb = "pinged"
+            confidence = "likely"
+            display_filter = filters.all_of(filters.host(row.client, "src"), _ECHO_FILTERS[row.transport])
+        summary = (
+            f"{context.packets.describe(row.client)} {verb} {row.tried} addresses, such as {row.example}, "
+            f"in {row.ended - row.time:.0f} s; {row.in_use} were seen to be in use."
+        )
+        evidence = frames_as_evidence(row.frames, display_filter, targets=row.tried, answering=row.in_use)
+        yield Finding("host_sweep", "medium", confidence, summary, evidence, "T1018", [row.client], row.time)

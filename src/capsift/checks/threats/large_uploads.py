@@ -1,0 +1,68 @@
+"""Clients that send an outside host far more than they get back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.addresses import is_outside
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import MOST_EVIDENCE, Finding, Severity
+from capsift.checks.kinds import Kind, Suspect, SuspectIn
+from capsift.checks.network import filters
+from capsift.checks.network.context import NetworkContext, PairRow
+from capsift.checks.registry import THREAT_CHECKS, check
+from capsift.wording import counted, size
+
+from .contacts import create_contacts
+from .context import ThreatContext
+
+LARGE_UPLOAD = Kind("large_upload", Suspect("upload destination", SuspectIn.OTHER_HOSTS))
+
+LEAST_BYTES = 1_000_000
+MANY_BYTES = 5_000_000
+LEAST_RATIO = 5
+
+_UPLOADS = f"""
+SELECT client, server, mode(name) AS server_name, sum(client_payload)::BIGINT AS sent,
+    sum(server_payload)::BIGINT AS received, arg_max(server_port, client_payload) AS port, count(*) AS count,
+    bool_or(is_common) AS is_common, any_value(client_count) AS client_count,
+    arg_max(first_frame, client_payload, {MOST_EVIDENCE}) AS frames,
+    min(started) AS time, max(started + duration) - min(started) AS seconds
+FROM contacts WHERE protocol NOT IN ('rtp', 'rtcp', 'stun')
+    -- The server opens the data connection of active FTP, so a download looks like its upload.
+    AND client_port != 20
+GROUP BY ALL HAVING sent >= {LEAST_BYTES} AND sent >= {LEAST_RATIO} * received ORDER BY sent DESC
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Upload(PairRow):
+    sent: int
+    received: int
+    port: int
+    count: int
+    seconds: float
+    client_count: int
+    is_common: bool
+
+
+@check(THREAT_CHECKS, "large_upload", order=100, kinds=[LARGE_UPLOAD])
+def large_uploads(context: ThreatContext) -> Iterator[Finding]:
+    create_contacts(context.packets)
+    for row in context.packets.select(_Upload, _UPLOADS):
+        if is_outside(row.server, row.client):
+            yield _upload_finding(context.packets, row)
+
+
+def _upload_finding(packets: NetworkContext, row: _Upload) -> Finding:
+    client, server = packets.describe_ends(row)
+    summary = (
+        f"{client} sent {size(row.sent)} to {server} on port {row.port} in {row.seconds:.0f} s and "
+        f"{counted(row.count, '[connection|connections]')}, and got {size(row.received)} back. "
+        f"{counted(row.client_count, '[client uses|clients use]')} that server."
+    )
+    display_filter = filters.between(row.client, row.server)
+    evidence = frames_as_evidence(
+        row.frames, display_filter, sent_bytes=row.sent, received_bytes=row.received, port=row.port
+    )
+    severity: Severity = "medium" if row.sent >= MANY_BYTES and not row.is_common else "low"
+    return Finding("large_upload", severity, "possible", summary, evidence, "T1048", packets.hosts(row), row.time)

@@ -1,0 +1,104 @@
+"""An entry of a threat list: a URL, host, address, network or TLS fingerprint, in one canonical form."""
+
+import ipaddress
+import re
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from capsift.model import Url
+
+EntryType = Literal["url", "host", "address", "network", "fingerprint"]
+
+# Two labels or more, of which the last is no number.
+_HOST = re.compile(r"(?:[\w-]{1,63}\.)+(?!\d+$)[\w-]{2,63}")
+# Before a host, Adblock's `||` or a wildcard. After it, Adblock's `^`, the root's dot or a port.
+_AROUND_HOST = re.compile(r"^(?:\|\||\*?\.)|(?:\^|\.|:\d+)$")
+# JA3's MD5, a certificate's SHA-256, or JA4.
+_FINGERPRINT = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}|[tqd]\w{9}_[0-9a-f]{12}_[0-9a-f]{12}")
+# IPv4 or IPv6, perhaps in brackets, and then either a prefix length or perhaps a port.
+_ADDRESS = re.compile(
+    r"\[?(?P<address>\d+\.\d+\.\d+\.\d+(?=$|[:/])|[0-9a-f]*:[0-9a-f:.]+)(?:(?P<prefix>/\d+)|\]?(?::\d+)?)"
+)
+_BARE_ADDRESS = re.compile(r"\d+(?:\.\d+){3}|[0-9a-f]*:[0-9a-f:]+")
+_DEFANGED_DOT = re.compile(r"\[\.\]|\(\.\)|\[dot\]")
+_DEFANGED_SCHEME = re.compile(r"(?i)^hxxp")
+
+
+class Entry(NamedTuple):
+    type: EntryType
+    value: str
+    label: str
+    """What the list says about it, such as a malware's name."""
+
+
+def parse_entry(text: str, label: str = "") -> Entry | None:
+    """Return the entry that the text stands for, or None if it is none."""
+    text = _refang(text.strip())
+    word = text.lower()
+    address = _parse_address(word, label)
+    if address:
+        return address
+    digest = word.replace(":", "")
+    if _FINGERPRINT.fullmatch(digest):
+        return Entry("fingerprint", digest, label)
+    host = _AROUND_HOST.sub("", word)
+    if _HOST.fullmatch(host):
+        return Entry("host", canonical_host(host), label)
+    return _parse_url(text, label)
+
+
+def _refang(text: str) -> str:
+    """Undo what reports do to keep a link from being clicked, as in `hxxp://bad[.]example`."""
+    text = _DEFANGED_DOT.sub(".", text)
+    text = text.replace("[:]", ":").replace("[://]", "://")
+    return _DEFANGED_SCHEME.sub("http", text)
+
+
+def _parse_address(word: str, label: str) -> Entry | None:
+    match = _ADDRESS.fullmatch(word)
+    if not match:
+        return None
+    try:
+        if match["prefix"]:
+            network = ipaddress.ip_network(match["address"] + match["prefix"], strict=False)
+            return Entry("network", str(network), label)
+        return Entry("address", str(ipaddress.ip_address(match["address"])), label)
+    except ValueError:
+        return None
+
+
+def _parse_url(text: str, label: str) -> Entry | None:
+    if "/" not in text:
+        return None
+    url = text if "://" in text else f"http://{text}"
+    host = Url.parse(url).host
+    if _HOST.fullmatch(host) or _BARE_ADDRESS.fullmatch(host):
+        return Entry("url", url_key(url), label)
+    return None
+
+
+def url_key(url: str) -> str:
+    """Return the URL in the form in which URLs are compared. It has no scheme, since a list's http may mean https."""
+    parsed = Url.parse(url)
+    authority = canonical_host(parsed.host)
+    if ":" in authority:
+        authority = f"[{authority}]"
+    if parsed.port not in (80, 443):
+        authority += f":{parsed.port}"
+    return authority + parsed.target
+
+
+def host_in(key: str) -> str:
+    """Return the host of a `url_key`."""
+    return Url.parse(f"http://{key}").host
+
+
+def canonical_host(host: str) -> str:
+    """Return the host in lower case and Punycode, without a final dot, or an IPv6 address in its shortest form."""
+    host = host.lower().rstrip(".")
+    with suppress(ValueError):
+        if ":" in host:
+            return str(ipaddress.ip_address(host))
+        if not host.isascii():
+            return host.encode("idna").decode()
+    return host

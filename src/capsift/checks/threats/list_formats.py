@@ -1,0 +1,100 @@
+"""Parses the text of a threat list: an entry a line, a hosts file, CSV or JSON."""
+
+import csv
+import json
+import re
+from collections.abc import Iterator
+
+from capsift.errors import UnsupportedFormat
+
+from .list_entries import Entry, parse_entry
+
+# An object, or a list that starts with a string or an object or is empty. Adblock's `[Adblock Plus]` is no JSON.
+_JSON_START = re.compile(r'\s*(\{|\[\s*["{\]])')
+_COMMENT_STARTS = ("#", ";", "!", "//", '"#', "[Adblock")
+_TRAILING_COMMENT = re.compile(r"\s+[#;]")
+_CELL_SEPARATOR = re.compile(r"[,;\t]")
+# A hosts file blocks a name by giving it one of these addresses.
+_SINKHOLES = ("0.0.0.0", "127.0.0.1", "::", "::1", "0", "255.255.255.255", "fe80::1%lo0", "ff02::1", "ff02::2")
+_JSON_LABEL_KEYS = ("label", "category")
+_URLHAUS_COLUMNS = ("id", "added", "url", "status", "last_online", "threat", "tags", "link", "reporter")
+
+
+def parse_rows(text: str, name: str) -> Iterator[list[Entry]]:
+    """Yield the entries of each line or JSON item. For one that was not understood, the list is empty.
+
+    `name` is the list's file name. Raises UnsupportedFormat for broken JSON.
+    """
+    if _JSON_START.match(text):
+        return _json_rows(text, name)
+    return _text_rows(text, is_csv=".csv" in name.lower())
+
+
+def _json_rows(text: str, name: str) -> Iterator[list[Entry]]:
+    """The items are strings or objects, in a bare list or under `fingerprints`, as Wireshark-MCP keeps them."""
+    try:
+        items = json.loads(text)
+    except (ValueError, RecursionError):
+        raise UnsupportedFormat(f"The list {name} is not valid JSON. Mend it, or give one entry a line.") from None
+    if isinstance(items, dict):
+        items = items.get("fingerprints")
+    if not isinstance(items, list):
+        yield []
+        return
+    for item in items:
+        yield _json_entries(item)
+
+
+def _json_entries(item: object) -> list[Entry]:
+    fields = item if isinstance(item, dict) else {"value": item}
+    label = ", ".join(str(fields[key]) for key in _JSON_LABEL_KEYS if fields.get(key))
+    texts = [value for key, value in fields.items() if key not in _JSON_LABEL_KEYS and isinstance(value, str)]
+    return _entries_among(texts, label)
+
+
+def _entries_among(texts: list[str], label: str = "") -> list[Entry]:
+    parsed = [parse_entry(text, label) for text in texts]
+    return [entry for entry in parsed if entry]
+
+
+def _text_rows(text: str, is_csv: bool) -> Iterator[list[Entry]]:
+    for raw_line in text.splitlines():
+        line = raw_line.strip()
+        if not line or line.startswith(_COMMENT_STARTS):
+            continue
+        words = _TRAILING_COMMENT.split(line)[0].split()
+        if words[0] in _SINKHOLES:
+            blocked = _entries_among([word for word in words[1:] if "localhost" not in word])
+            if blocked:  # a hosts file's own lines, such as localhost's, are no mistakes
+                yield blocked
+        elif is_csv:
+            yield _csv_entries(line)
+        else:
+            # A URL may hold commas, so a line is split into cells only if its first word is no entry.
+            label = line.removeprefix(words[0]).strip(" \t#;")
+            yield _entries_among(words[:1], label) or _csv_entries(line)
+
+
+def _csv_entries(line: str) -> list[Entry]:
+    """Return the first cell that is an entry. In URLhaus's table, a later one links to URLhaus itself."""
+    separator = _CELL_SEPARATOR.search(line)
+    delimiter = separator[0] if separator else ","
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return []
+    for position, cell in enumerate(cells):
+        entry = parse_entry(cell, _csv_label(cells, position))
+        if entry:
+            return [entry]
+    return []
+
+
+def _csv_label(cells: list[str], position: int) -> str:
+    """Return the label for an entry in this cell: the row's last cell, or what URLhaus says of the threat."""
+    if len(cells) == len(_URLHAUS_COLUMNS) and _URLHAUS_COLUMNS[position] == "url":
+        row = dict(zip(_URLHAUS_COLUMNS, cells, strict=True))
+        return ", ".join(row[column] for column in ("threat", "tags", "status") if row[column])
+    if position < len(cells) - 1:
+        return cells[-1]
+    return ""

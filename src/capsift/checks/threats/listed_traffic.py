@@ -1,0 +1,139 @@
+"""Traffic to a URL, host or address, or with a TLS fingerprint, that is on a threat list."""
+
+from collections.abc import Iterator
+
+from capsift.checks.evidence import lowest
+from capsift.checks.findings import Evidence, Finding, Grade
+from capsift.checks.grouping import distinct, distinct_texts
+from capsift.checks.kinds import Kind, Suspect, SuspectIn
+from capsift.checks.network import filters
+from capsift.checks.registry import THREAT_CHECKS, CannotCheck, check
+from capsift.redaction.marks import OwnText
+from capsift.wording import listed, quoted
+
+from .context import ThreatContext
+from .list_entries import Entry, host_in
+from .list_matcher import Listing, ListMatcher
+from .sightings import Sighting, sightings_in_exchanges, sightings_in_packets
+
+THREAT_LIST = Kind("threat_list", Suspect("on a threat list", SuspectIn.NUMBERS, key="indicator"))
+
+_MOST_HOSTS_A_SIDE = 5
+_MOST_PAIRS_IN_FILTER = 3
+
+
+@check(THREAT_CHECKS, "threat_list", order=10, kinds=[THREAT_LIST])
+def listed_traffic(context: ThreatContext) -> Iterator[Finding]:
+    if not any(threat_list.entries for threat_list in context.lists):
+        raise CannotCheck("no list has entries: pass lists or urlhaus=true, or set threat_lists")
+    matcher = ListMatcher(context.lists)
+    if context.has_packets:
+        sightings = sightings_in_packets(context.source, context.packets, matcher.url_hosts)
+    else:
+        sightings = sightings_in_exchanges(context.source.store)
+    for listing, matching in matcher.matches(sightings).items():
+        contacts_first = sorted(matching, key=lambda sighting: sighting.is_contact, reverse=True)
+        yield _listing_finding(listing, contacts_first)
+
+
+def _listing_finding(listing: Listing, sightings: list[Sighting]) -> Finding:
+    """The first sighting decides the wording and the grade."""
+    first = sightings[0]
+    clients = distinct_texts(sighting.client for sighting in sightings if sighting.verb == first.verb)
+    servers = distinct_texts(sighting.server for sighting in sightings)
+    summary = f"{listed(clients) or 'The client'} {first.verb} {_describe_value(listing.entry, first)}"
+    if servers and servers != [first.value]:
+        summary += f" (server {listed(servers)})"
+    summary += f". {_describe_listing(listing)}"
+    hosts = clients[:_MOST_HOSTS_A_SIDE] + servers[:_MOST_HOSTS_A_SIDE] + [_listed_host(listing.entry, first)]
+    times = [sighting.time for sighting in sightings if sighting.time is not None]
+    severity, confidence = _grade(listing, first)
+    evidence = _evidence(listing, sightings)
+    began = min(times, default=None)
+    return Finding("threat_list", severity, confidence, summary, evidence, hosts=distinct_texts(hosts), time=began)
+
+
+def _indicator(entry: Entry) -> str:
+    """Return the entry without a URL's query, which may hold one of the capture's secrets."""
+    return entry.value.partition("?")[0]
+
+
+def _describe_value(entry: Entry, sighting: Sighting) -> str:
+    if entry.type == "fingerprint":
+        return "a listed fingerprint"
+    if entry.type in ("url", "host"):
+        return quoted(_indicator(entry))
+    return quoted(sighting.value)
+
+
+def _describe_listing(listing: Listing) -> str:
+    entry = listing.entry
+    if not listing.is_exact:
+        what = "other URLs of it"
+    elif entry.type == "network":
+        what = entry.value
+    else:
+        what = "it"
+    if entry.label:
+        what += f", as {quoted(entry.label)}"
+    return f"The list {listing.list_name}, {listing.list_age} old, has {what}."
+
+
+def _listed_host(entry: Entry, sighting: Sighting) -> str:
+    """Return the name or address that matched. A fingerprint has none."""
+    if entry.type in ("url", "host"):
+        return host_in(entry.value)
+    if "address" in (sighting.type, entry.type):
+        return sighting.value
+    return ""
+
+
+def _grade(listing: Listing, sighting: Sighting) -> Grade:
+    # A host with a listed URL may be shared by many, though a bare address seldom is.
+    if not listing.is_exact:
+        return Grade("medium" if sighting.type == "address" else "low", "possible")
+    if sighting.type == "url":
+        return Grade("high", "confirmed")
+    if sighting.is_contact:
+        return Grade("high", "likely")
+    # A handshake's fingerprint names a TLS library, which harmless programs share.
+    if sighting.type == "fingerprint":
+        return Grade("medium", "possible")
+    return Grade("medium", "likely")
+
+
+def _evidence(listing: Listing, sightings: list[Sighting]) -> Evidence:
+    entry = listing.entry
+    frames = []
+    indexes = []
+    for sighting in sightings:
+        frames += sighting.frames
+        indexes += sighting.indexes
+    indicator_type = "address" if sightings[0].type == "address" else entry.type
+    indicator = _indicator(entry)
+    if indicator_type != "url":  # it is the list's own text, and a fingerprint would be masked for looking random
+        indicator = OwnText(indicator)
+    numbers = {"type": OwnText(indicator_type), "indicator": indicator, "list": listing.list_name}
+    evidence = Evidence(indexes=lowest(indexes), frames=lowest(frames), numbers=numbers)
+    if evidence.indexes:
+        evidence.call = f"get_request(index={evidence.indexes[0]})"
+    else:
+        evidence.call = f"get_packet(frame={evidence.frames[0]})"
+    if evidence.frames:
+        evidence.filter = _display_filter(entry, sightings, evidence.frames)
+    return evidence
+
+
+def _display_filter(entry: Entry, sightings: list[Sighting], frames: list[int]) -> str:
+    if entry.type in ("address", "network"):
+        if ":" in entry.value:
+            return OwnText(f"ipv6.addr == {entry.value} || dns.aaaa == {entry.value}")
+        return OwnText(f"ip.addr == {entry.value} || dns.a == {entry.value}")
+    pairs = distinct((sighting.client, sighting.server) for sighting in sightings if sighting.server)
+    is_name = entry.type == "host" and sightings[0].type != "address"
+    if not is_name or len(pairs) > _MOST_PAIRS_IN_FILTER:
+        return filters.among("frame.number", frames)
+    name = filters.text(entry.value)
+    conditions = [f"lower(dns.qry.name) contains {name}", f"lower(dns.cname) contains {name}"]
+    conditions += [f"({filters.between(client, server)})" for client, server in pairs]
+    return filters.any_of(*conditions)

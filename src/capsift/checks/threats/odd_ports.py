@@ -1,0 +1,97 @@
+"""SSH, HTTP and TLS on ports that are unusual for them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.addresses import is_outside
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import MOST_EVIDENCE, Finding, Severity
+from capsift.checks.kinds import Kind, Suspect, SuspectIn
+from capsift.checks.network import filters
+from capsift.checks.network.context import NetworkContext, PairRow
+from capsift.checks.registry import THREAT_CHECKS, check
+from capsift.content.domains import is_loopback
+from capsift.wording import counted, listed
+
+from .contacts import create_contacts
+from .context import ThreatContext
+
+ODD_PORT = Kind("odd_port", Suspect("server on an odd port", SuspectIn.OTHER_HOSTS))
+
+_WEB_PORTS = [81, 591, 3000, 3128, 5000, *range(8000, 8100), 8443, 8888, 9000, 9090, 9200, 9443, 50051]
+_SSH_PORTS = [22, 830, 2222, 7999, 29418]
+_HTTP_PORTS = [80, 631, 2869, 5357, 5985, 7680, 8530, 11371]
+_TLS_PORTS = [443, 465, 563, 636, 853, 989, 990, 992, 993, 994, 995, 2083, 2376, 3269, 4443]
+_TLS_PORTS += [5061, 5223, 5228, 5349, 5671, 5986, 6443, 6514, 6697, 8531, 8883, 10250]
+# These protocols switch to TLS midway.
+_STARTTLS_PORTS = [21, 25, 110, 143, 389, 587, 1433, 3306, 3389, 5222, 5432]
+# Firewalls let these through for the sake of the protocol that they belong to.
+_WELL_KNOWN_PORTS = {
+    21: "FTP",
+    22: "SSH",
+    23: "Telnet",
+    25: "SMTP",
+    53: "DNS",
+    80: "HTTP",
+    123: "NTP",
+    443: "HTTPS",
+    445: "SMB",
+}
+
+_ON_UNUSUAL_PORTS = f"""
+SELECT client, server,
+    CASE WHEN protocol IN ('ssh', 'tls') THEN protocol WHEN encrypted THEN 'tls' ELSE 'http' END AS outer_protocol,
+    a_few(server_port) AS ports, mode(name) AS server_name, count(*) AS count, earliest(first_frame) AS frames,
+    min(started) AS time, list_contains({list(_WELL_KNOWN_PORTS)}, server_port) AS is_disguised
+FROM contacts WHERE transport = 'tcp' AND protocol IN ('ssh', 'tls', 'http', 'http2', 'websocket', 'grpc') AND saw_syn
+    AND server_payload > 0
+    AND NOT list_contains(CASE outer_protocol
+        WHEN 'ssh' THEN {_SSH_PORTS}
+        WHEN 'tls' THEN {_TLS_PORTS + _STARTTLS_PORTS + _WEB_PORTS}
+        ELSE {_HTTP_PORTS + _WEB_PORTS} END, server_port)
+    -- A proxy's tunnel begins as HTTP and goes on as TLS.
+    AND stream NOT IN (
+        SELECT stream FROM details JOIN packets USING (frame)
+        WHERE "http.request.method"[1] = 'CONNECT' AND transport = 'tcp')
+GROUP BY ALL ORDER BY time
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _OddPorts(PairRow):
+    outer_protocol: str
+    """`ssh`, `tls` or `http`."""
+    ports: list[int]
+    count: int
+    is_disguised: bool
+    """The ports are well known for another protocol."""
+
+
+@check(THREAT_CHECKS, "odd_port", order=110, kinds=[ODD_PORT])
+def odd_ports(context: ThreatContext) -> Iterator[Finding]:
+    create_contacts(context.packets)
+    for row in context.packets.select(_OddPorts, _ON_UNUSUAL_PORTS):
+        if is_loopback(row.server):
+            continue
+        # Inside a network, services sit on any free port.
+        if row.is_disguised or is_outside(row.server, row.client):
+            yield _odd_port_finding(context.packets, row)
+
+
+def _odd_port_finding(packets: NetworkContext, row: _OddPorts) -> Finding:
+    client, server = packets.describe_ends(row)
+    remark = "which is not usual for it"
+    if row.is_disguised:
+        remark = f"which belongs to {_WELL_KNOWN_PORTS[row.ports[0]]}"
+    summary = (
+        f"{client} spoke {row.outer_protocol.upper()} with {server} on port {listed(row.ports)}, {remark}, in "
+        f"{counted(row.count, '[connection|connections]')}."
+    )
+    display_filter = filters.between(row.client, row.server)
+    if len(row.ports) < MOST_EVIDENCE:  # otherwise the list may be cut, and would hide packets
+        display_filter = filters.all_of(display_filter, filters.among("tcp.port", row.ports))
+    evidence = frames_as_evidence(
+        row.frames, display_filter, protocol=row.outer_protocol, port=row.ports[0], transport="tcp"
+    )
+    severity: Severity = "medium" if row.is_disguised or row.outer_protocol == "ssh" else "low"
+    return Finding("odd_port", severity, "confirmed", summary, evidence, "T1571", packets.hosts(row), row.time)

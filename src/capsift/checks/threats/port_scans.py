@@ -1,0 +1,167 @@
+"""Hosts that probe many ports of one host, or one port of many hosts, and mostly fail."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import MOST_EVIDENCE, Finding, Grade
+from capsift.checks.grouping import distinct_texts, grouped
+from capsift.checks.kinds import Kind, Suspect, SuspectIn
+from capsift.checks.network import filters
+from capsift.checks.network.context import TRACEROUTE_PORTS, NetworkContext, PairRow
+from capsift.checks.registry import THREAT_CHECKS, check
+from capsift.wording import listed
+
+from .context import ThreatContext
+
+PORT_SCAN = Kind("port_scan", Suspect("port scanner", SuspectIn.FIRST_HOST))
+
+LEAST_PORTS = 15
+LEAST_HOSTS = 20
+_CERTAIN_FAILURES = 100
+_MOST_HOSTS_SHOWN = 5
+_MOST_PORTS_SHOWN = 10
+_MOST_PORTS_IN_FILTER = 20
+
+_PROBES = f"""
+SELECT transport, stream, client, server, server_port AS port, first_frame, started, saw_syn,
+    CASE
+        -- Not traceroute, and not UDP with a real load, which is a stream or a flood.
+        WHEN transport = 'udp' THEN state = 'unanswered' AND client_packets BETWEEN 1 AND 4
+            AND client_payload <= 200 * client_packets AND server_port NOT BETWEEN {TRACEROUTE_PORTS}
+        -- A SYN probe fails, or is dropped as soon as it succeeds.
+        WHEN saw_syn THEN state IN ('unanswered', 'refused', 'half_open')
+        -- A FIN, NULL, Xmas or ACK probe has no payload, and gets a reset at most.
+        ELSE client_payload + server_payload = 0 AND client_packets BETWEEN 1 AND 3
+            AND (server_packets = 0 OR state IN ('reset', 'closed')) AND server_packets <= client_packets END AS failed,
+    state IN ('half_open', 'answered') OR (saw_syn AND NOT failed) AS answered
+FROM connections WHERE NOT is_group(server)
+"""
+
+_SHARED_COLUMNS = """
+    earliest(if(failed, first_frame, NULL)) AS frames, min(started) FILTER (failed) AS time,
+    max(started) FILTER (failed) AS ended, avg(saw_syn::INTEGER) < 0.5 AND transport = 'tcp' AS without_syn
+"""
+
+_VERTICAL_SCANS = f"""
+SELECT client, server, transport, count(DISTINCT port) AS tried, count(DISTINCT port) FILTER (failed) AS failures,
+    a_few(if(answered, port, NULL)) AS open_ports, count(DISTINCT port) FILTER (answered) AS answer_count,
+    {_SHARED_COLUMNS}
+FROM probes GROUP BY client, server, transport HAVING failures >= {LEAST_PORTS} AND failures >= tried / 2
+"""
+
+_HORIZONTAL_SCANS = f"""
+SELECT client, port, transport, count(DISTINCT p.server) AS tried, count(DISTINCT p.server) FILTER (failed) AS failures,
+    a_few(if(answered, p.server, NULL)) AS open_hosts, count(DISTINCT p.server) FILTER (answered) AS answer_count,
+    min(p.server) AS server, {_SHARED_COLUMNS}
+FROM probes p ANTI JOIN vertical_scans USING (client, server, transport)
+-- A client whose network is down fails everywhere too, but at addresses that it has looked up.
+ANTI JOIN (SELECT unnest(answers) AS server FROM dns) USING (server)
+GROUP BY client, port, transport HAVING failures >= {LEAST_HOSTS} AND failures >= tried / 2
+    -- Without a SYN, stray packets to servers in many subnets are the ends of connections from before the capture.
+    AND NOT (without_syn AND count(DISTINCT regexp_replace(p.server, '[^.:]*$', '')) > tried / 10)
+ORDER BY time
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Scan(PairRow):
+    """The counts are of ports in a vertical scan, and of hosts in a horizontal one."""
+
+    transport: str
+    tried: int
+    failures: int
+    answer_count: int
+    ended: float
+    without_syn: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class _VerticalScan(_Scan):
+    """Many ports of one host."""
+
+    open_ports: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _HorizontalScan(_Scan):
+    """One port of many hosts. `server` is one of them, as an example."""
+
+    port: int
+    open_hosts: list[str]
+
+
+@check(THREAT_CHECKS, "port_scan", order=60, kinds=[PORT_SCAN])
+def port_scans(context: ThreatContext) -> Iterator[Finding]:
+    packets = context.packets
+    packets.create_table("probes", _PROBES)
+    packets.create_table("vertical_scans", _VERTICAL_SCANS)
+    vertical = packets.select(_VerticalScan, "FROM vertical_scans ORDER BY failures DESC, time")
+    for scans_of_hosts in grouped(vertical, _scanner).values():
+        yield _vertical_finding(packets, scans_of_hosts)
+    horizontal = packets.select(_HorizontalScan, _HORIZONTAL_SCANS)
+    for scans_for_ports in grouped(horizontal, _scanner).values():
+        yield _horizontal_finding(packets, scans_for_ports)
+
+
+def _scanner(scan: _Scan) -> tuple[str, str]:
+    return scan.client, scan.transport
+
+
+def _vertical_finding(packets: NetworkContext, scans: list[_VerticalScan]) -> Finding:
+    first = scans[0]
+    targets = [scan.server for scan in scans]
+    scanner, target = packets.describe_ends(first)
+    open_ports = listed(first.open_ports, first.answer_count, _MOST_PORTS_SHOWN)
+    summary = f"{scanner} tried {first.tried} {first.transport.upper()} ports of {target} {_result(first, open_ports)}"
+    if len(scans) > 1:
+        summary += f" It did the same to {listed(targets[1:], most=_MOST_HOSTS_SHOWN)}."
+    evidence = frames_as_evidence(
+        first.frames,
+        filters.between(first.client, first.server, first.transport),
+        ports=first.tried,
+        targets=len(scans),
+        transport=first.transport,
+    )
+    severity, confidence = _grade(sum(scan.failures for scan in scans))
+    hosts = distinct_texts([first.client, *targets[:MOST_EVIDENCE]])
+    return Finding("port_scan", severity, confidence, summary, evidence, "T1046", hosts, first.time)
+
+
+def _horizontal_finding(packets: NetworkContext, scans: list[_HorizontalScan]) -> Finding:
+    first = scans[0]
+    ports = sorted(scan.port for scan in scans)
+    open_hosts = listed(first.open_hosts, first.answer_count, _MOST_HOSTS_SHOWN)
+    summary = (
+        f"{packets.describe(first.client)} swept {first.tried} hosts, such as {first.server}, for "
+        f"{first.transport.upper()} port {first.port} {_result(first, open_hosts)}"
+    )
+    if len(scans) > 1:
+        summary += f" In all it swept ports {listed(ports, most=_MOST_PORTS_SHOWN)}."
+    to_those_ports = filters.among(f"{first.transport}.port", [first.port, *ports[:_MOST_PORTS_IN_FILTER]])
+    evidence = frames_as_evidence(
+        first.frames,
+        filters.all_of(filters.host(first.client), to_those_ports),
+        targets=first.tried,
+        port=first.port,
+        transport=first.transport,
+    )
+    severity, confidence = _grade(sum(scan.failures for scan in scans))
+    hosts = distinct_texts([first.client, *first.open_hosts])
+    return Finding("port_scan", severity, confidence, summary, evidence, "T1046", hosts, first.time)
+
+
+def _result(scan: _Scan, answered: str) -> str:
+    """Return the end of the summary's first sentence: how long the scan took, and what answered."""
+    text = f"in {scan.ended - scan.time:.0f} s"
+    if scan.without_syn:
+        text += ", without a SYN"
+    if answered:
+        return f"{text}; these answered: {answered}."
+    return f"{text}; none was found open."
+
+
+def _grade(failures: int) -> Grade:
+    if failures >= _CERTAIN_FAILURES:
+        return Grade("high", "confirmed")
+    return Grade("medium", "likely")
