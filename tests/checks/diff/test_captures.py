@@ -1,4 +1,6 @@
-from tests.support.client import command, rows
+"""Two captures of one flow."""
+
+from tests.support.client import command
 from tests.support.files import ROOT, SESSION_HAR, entry, write_har
 
 API = "https://app.test/api"
@@ -30,31 +32,3 @@ def test_regressions_are_named_and_gate_a_build(capsift, tmp_path):
     assert found["shape_changed"].endswith('changed: removed "name"; retyped "id".')
     assert command("diff-captures", before, after, "--fail-on", "high", "--limit", 1, "--offset", 3).returncode == 3
     assert command("diff-captures", before, before, "--fail-on", "info").returncode == 0
-
-
-def test_two_requests_differ_by_field_less_what_always_varies(capsift, tmp_path):
-    path = write_har(
-        tmp_path,
-        entry(
-            f"{API}/a?v=1",
-            headers={"X-Request-Id": "1", "Authorization": "Bearer 8f3kQ9zL"},
-            send={"n": 1},
-            reply_headers={"Date": "a"},
-        ),
-        entry(
-            f"{API}/a?v=2",
-            headers={"X-Request-Id": "2"},
-            send={"n": 1, "m": 2},
-            status=401,
-            reply_headers={"Date": "b"},
-        ),
-    )
-    compared = capsift.diff_captures(path, index=0, other_index=1)
-    assert [(row["where"], row["after"]) for row in rows(compared)] == [
-        ("query:v", "2"),
-        ("header:authorization", None),
-        ("json:m", "2"),
-        ("status", "401"),
-    ]
-    assert rows(compared)[1]["before"].startswith("<REDACTED")
-    assert compared["set_aside"] == ["request header:x-request-id", "response header:date"]

@@ -176,9 +176,9 @@ CASES = {
 
 
 def findings(capsift, tmp_path, entries):
-    verdict = capsift.diagnose(write_har(tmp_path, *entries))
-    assert verdict["not_checked"] == []
-    return {found["kind"]: found for found in verdict["findings"]}
+    reply = capsift.diagnose(write_har(tmp_path, *entries))
+    assert reply["not_checked"] == []
+    return {found["kind"]: found for found in reply["findings"]}
 
 
 @pytest.mark.parametrize("kind", CASES)
@@ -225,8 +225,8 @@ def test_why_a_cookie_was_not_sent(capsift, tmp_path, cookie, url, headers, reas
 
 
 def test_the_lab_is_ranked_and_quotes_the_server(shared):
-    verdict = shared.diagnose(SESSION_HAR)
-    assert [(found["kind"], found["evidence"]["indexes"][0]) for found in verdict["findings"]] == [
+    reply = shared.diagnose(SESSION_HAR)
+    assert [(found["kind"], found["evidence"]["indexes"][0]) for found in reply["findings"]] == [
         ("failed_requests", 45),
         ("failed_requests", 47),
         ("failed_requests", 51),
@@ -234,5 +234,5 @@ def test_the_lab_is_ranked_and_quotes_the_server(shared):
         ("cookie_flags", 0),
         ("cookie_flags", 7),
     ]
-    assert "ranking backend unavailable" in verdict["findings"][0]["summary"]
-    assert lab.leaks(json.dumps(verdict), truth()) == []
+    assert "ranking backend unavailable" in reply["findings"][0]["summary"]
+    assert lab.leaks(json.dumps(reply), truth()) == []

@@ -1,4 +1,7 @@
-"""Each check of packets on a scene where it must fire, and on look-alikes where nothing may."""
+"""Each check of packets on a scene where it must fire, and on look-alikes where nothing may.
+
+The scenes of all checks share one capture, so that tshark runs once and no check fires on another's scene.
+"""
 
 import ssl
 from datetime import UTC, datetime
@@ -286,14 +289,14 @@ def client_refuses_the_authority(stage):
 @pytest.fixture(scope="module", params=[4, 6], ids=["ipv4", "ipv6"])
 def played(request, shared, tmp_path_factory):
     path = tmp_path_factory.mktemp("scenes") / "network.pcap"
-    casts = play(SCENES, path, request.param)
-    return SimpleNamespace(path=path, casts=casts, findings=all_findings(shared.diagnose, path))
+    hosts = play(SCENES, path, request.param)
+    return SimpleNamespace(path=path, hosts=hosts, findings=all_findings(shared.diagnose, path))
 
 
 @pytest.mark.parametrize("scene", SCENES, ids=lambda scene: scene.__name__)
 def test_scene(played, scene):
     kinds, words, numbers = SCENES[scene]
-    found = about(played.findings, played.casts[scene.__name__])
+    found = about(played.findings, played.hosts[scene.__name__])
     assert [finding["kind"] for finding in found] == kinds, found
     for finding in found[:1]:
         assert words in finding["summary"] and finding["time"] and finding["evidence"]["frames"]

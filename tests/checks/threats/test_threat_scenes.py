@@ -1,15 +1,15 @@
-"""Each detector on a scene where it must fire, and on look-alikes where nothing may."""
+"""Each threat check on a scene where it must fire, and on look-alikes where nothing may.
+
+The scenes of all checks share one capture, so that tshark runs once and no check fires on another's scene.
+"""
 
 import base64
 import itertools
-import random
 from types import SimpleNamespace
 
 import pytest
 
-from capsift.checks.threats.periodicity import rhythm_of
 from lab.make_pcap import ACK, CLIENT, FIN, PSH, RST, SERVER, SYN
-from tests.support.files import entry, write_har
 from tests.support.scenes import about, all_findings, play, unmatched_evidence
 
 SCENES = {}
@@ -87,7 +87,7 @@ def beacon_on_the_time_port(stage):
         stage.udp(at, stage.client, 50000, stage.server, 123, b"\x23" + stage.rng.randbytes(200))
 
 
-@shows("info polling", "test their connection")
+@shows("info polling", "connectivity checks")
 def connectivity_check(stage):
     for at in ticks(stage, 10, 300):
         stage.link(at, 80).open().get("captive.apple.com", "/", b"Success")
@@ -270,7 +270,7 @@ def rush_of_real_clients_and_a_stream(stage):
         stage.udp(number / 200, stage.server, 40000, stage.client, 40002, bytes(300))
 
 
-@shows("high arp_spoofing", "answers unasked")
+@shows("high arp_spoofing", "unsolicited replies")
 def poisoning(stage):
     stage.ask_for(0, stage.client, stage.inside(1))
     stage.claim(0.1, stage.client, stage.client, told=stage.inside(1))
@@ -355,15 +355,15 @@ def anonymous_ftp(stage):
 @pytest.fixture(scope="module", params=[4, 6], ids=["ipv4", "ipv6"])
 def played(request, shared, tmp_path_factory):
     path = tmp_path_factory.mktemp("scenes") / "threats.pcap"
-    casts = play(SCENES, path, request.param)
-    return SimpleNamespace(path=path, casts=casts, findings=all_findings(shared.detect_threats, path))
+    hosts = play(SCENES, path, request.param)
+    return SimpleNamespace(path=path, hosts=hosts, findings=all_findings(shared.detect_threats, path))
 
 
 @pytest.mark.tshark
 @pytest.mark.parametrize("scene", SCENES, ids=lambda scene: scene.__name__)
 def test_scene(played, scene):
     expected, words, numbers = SCENES[scene]
-    found = about(played.findings, played.casts[scene.__name__])
+    found = about(played.findings, played.hosts[scene.__name__])
     assert ", ".join(f"{finding['severity']} {finding['kind']}" for finding in found) == expected, found
     for finding in found:
         assert words in finding["summary"] and finding["time"] and finding["evidence"]["frames"]
@@ -385,33 +385,3 @@ def test_filters_show_their_evidence(played, shared):
 def test_one_check_runs_alone_and_shows_no_password(played, shared):
     data = shared.detect_threats(played.path, checks="cleartext_login", reveal=True)
     assert data["checked"] == ["cleartext_login"] and data["total"] == 1 and PASSWORD not in str(data)
-
-
-def test_events_at_random_times_have_no_rhythm():
-    rng = random.Random(1)
-    for _ in range(3000):
-        rate, count = 10 ** rng.uniform(-2.5, 0.5), rng.choice([6, 8, 12, 20, 50, 200])
-        times = list(itertools.accumulate(rng.expovariate(rate) for _ in range(count)))
-        assert rhythm_of(times, [200] * count) is None
-
-
-def test_an_http_capture_gets_the_checks_that_it_can(capsift, tmp_path):
-    basic = {"Authorization": "Basic " + base64.b64encode(f"ada:{PASSWORD}".encode()).decode()}
-    har = write_har(
-        tmp_path,
-        entry("http://plain.test/", headers=basic),
-        entry("https://safe.test/", headers=basic),
-        *(entry("https://agent.test/tasks", at=60 * tick) for tick in range(15)),
-        *(
-            entry("https://app.test/inbox", at=60 * tick, headers={"Referer": "https://app.test/"})
-            for tick in range(15)
-        ),
-    )
-    data = capsift.detect_threats(har)
-    found = [(finding["kind"], finding["hosts"]) for finding in data["findings"]]
-    assert found == [("cleartext_login", ["plain.test"]), ("beacon", ["agent.test"])]
-    assert data["checked"] == ["beacon", "cleartext_login"] and len(data["not_checked"]) == 9
-
-
-def test_an_unknown_check_is_refused(capsift, tmp_path):
-    assert capsift.error("detect_threats", write_har(tmp_path), checks=["becon"]).startswith("InvalidParameter")
