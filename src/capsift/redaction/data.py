@@ -12,8 +12,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import msgspec
 
 from capsift.content.json_numbers import Number, is_number
+from capsift.wording import shortened
 
-from .marks import Document, OwnStr, OwnText, Record, Redacted, Shortened, non_empty
+from .marks import DerivedText, Document, OwnStr, OwnText, Record, Redacted, Shortened, non_empty
 from .redactor import Redactor
 
 
@@ -52,6 +53,8 @@ def _redact(value: Any, redactor: Redactor, longest: int, is_captured: bool) -> 
 
 
 def _redact_text(text: str, redactor: Redactor, longest: int) -> Redacted:
+    if isinstance(text, DerivedText):
+        return Redacted(shortened(redactor.text(str(text), by_entropy=False), longest))
     if len(text) <= longest:
         return Redacted(redactor.text(text))
     return Redacted(f"{redactor.excerpt(text, 0, longest)}… ({len(text)} characters)")

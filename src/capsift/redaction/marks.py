@@ -21,6 +21,15 @@ class Redacted(OwnText):
     __slots__ = ()
 
 
+class DerivedText(str):
+    """Text computed from text that was masked before, such as the result of an SQL query.
+
+    Known secrets are masked in it. What merely looks random stays: it is a fingerprint, or a hash that was asked for.
+    """
+
+    __slots__ = ()
+
+
 class Record(dict[str, Any]):
     """A mapping whose keys and numbers are capsift's own. Its strings are still masked.
 
