@@ -3,100 +3,175 @@
 import math
 from collections.abc import Mapping, Sequence
 from html import escape
+from typing import NamedTuple
 
-_MOST_ROWS, _MOST_LANES = 50, 6
-_WIDTH, _MARGIN, _TOP, _ROW = 960, 24, 64, 26
+MOST_ROWS = 50
+"""Bars and arrows past this many are left out."""
+_MOST_LIFELINES = 6
+
+# Sizes and positions are in pixels.
+_WIDTH = 960
+_MARGIN = 24
+_TOP = 64
+_ROW_HEIGHT = 26
+_CHARACTER_WIDTH = 6.5
+_BARS_LEFT = 380
+_LONGEST_BAR = 490
+_PLOT_LEFT = 80
+_PLOT_RIGHT = _WIDTH - 2 * _MARGIN
+_PLOT_BOTTOM = 380
+_LEGEND_TOP = _PLOT_BOTTOM + 46
+_LEGEND_ROW_HEIGHT = 20
+_LIFELINES_LEFT = 120
+_LIFELINES_WIDTH = _WIDTH - 130
+
 # Okabe and Ito's palette, which stays apart for colour-blind readers.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_INK, _GRID = "#222222", "#dddddd"
+_TEXT_COLOUR = "#222222"
+_GRID_COLOUR = "#dddddd"
 _FONTS = "DejaVu Sans, Segoe UI, Helvetica, Arial, Liberation Sans, Noto Sans, sans-serif"
+_UNITS = {"G": 1e9, "M": 1e6, "k": 1e3}
 
 
-def bars(title: str, values: Sequence[tuple[str, float]]) -> bytes:
-    values, left = values[:_MOST_ROWS], 380
-    most = max((value for _, value in values), default=0) or 1
+class Bar(NamedTuple):
+    label: str
+    value: float
+
+
+class Arrow(NamedTuple):
+    margin_note: str
+    source: str
+    target: str
+    label: str
+
+
+def bars(title: str, values: Sequence[Bar]) -> bytes:
+    shown = values[:MOST_ROWS]
+    largest = max((bar.value for bar in shown), default=0) or 1
     shapes = []
-    for number, (label, value) in enumerate(values):
-        y, length = _TOP + number * _ROW, (_WIDTH - left - 90) * value / most
-        shapes += [
-            _text(left - 8, y + 14, label, anchor="end", longest=50),
-            f'<rect x="{left}" y="{y}" width="{max(length, 1):.1f}" height="{_ROW - 7}" fill="{_COLOURS[0]}"/>',
-            _text(left + length + 6, y + 14, _short(value)),
-        ]
-    return _png(title, _TOP + max(len(values), 1) * _ROW + _MARGIN, shapes)
+    for number, bar in enumerate(shown):
+        y = _TOP + number * _ROW_HEIGHT
+        length = _LONGEST_BAR * bar.value / largest
+        size = f'width="{max(length, 1):.1f}" height="{_ROW_HEIGHT - 7}"'
+        shapes.append(_text(_BARS_LEFT - 8, y + 14, bar.label, anchor="end", longest=50))
+        shapes.append(f'<rect x="{_BARS_LEFT}" y="{y}" {size} fill="{_COLOURS[0]}"/>')
+        shapes.append(_text(_BARS_LEFT + length + 6, y + 14, _abbreviated(bar.value)))
+    return _png(title, _TOP + max(len(shown), 1) * _ROW_HEIGHT + _MARGIN, shapes)
+
+
+class _Axes:
+    """Places times and values in a line chart."""
+
+    def __init__(self, times: Sequence[float], largest_value: float) -> None:
+        self._start = min(times, default=0)
+        self._span = max(times, default=0) - self._start
+        self._value_ticks = _ticks(largest_value)
+
+    def x(self, time: float) -> float:
+        return _PLOT_LEFT + (_PLOT_RIGHT - _PLOT_LEFT) * (time - self._start) / (self._span or 1)
+
+    def y(self, value: float) -> float:
+        return _PLOT_BOTTOM - (_PLOT_BOTTOM - _TOP) * value / self._value_ticks[-1]
+
+    def shapes(self) -> list[str]:
+        """The grid lines and the labels of both axes."""
+        shapes = []
+        for value in self._value_ticks:
+            y = self.y(value)
+            shapes.append(_line(_PLOT_LEFT, y, _PLOT_RIGHT, y, _GRID_COLOUR))
+            shapes.append(_text(_PLOT_LEFT - 8, y + 4, _abbreviated(value), anchor="end"))
+        for tick in _ticks(self._span):
+            if tick <= self._span:
+                time = self._start + tick
+                shapes.append(_text(self.x(time), _PLOT_BOTTOM + 20, f"{time:g} s", anchor="middle"))
+        return shapes
 
 
 def lines(title: str, times: Sequence[float], series: Mapping[str, Sequence[float]]) -> bytes:
-    """`times` are seconds, in order."""
-    left, right, bottom = 80, _WIDTH - 2 * _MARGIN, 380
-    first, last = (times[0], times[-1]) if times else (0, 0)
-    heights = _ticks(max((value for values in series.values() for value in values), default=0))
-
-    def x(time: float) -> float:
-        return left + (right - left) * (time - first) / (last - first or 1)
-
-    def y(value: float) -> float:
-        return bottom - (bottom - _TOP) * value / heights[-1]
-
-    shapes = []
-    for height in heights:
-        shapes += [
-            _line(left, y(height), right, y(height), _GRID),
-            _text(left - 8, y(height) + 4, _short(height), "end"),
-        ]
-    moments = [first + tick for tick in _ticks(last - first) if tick <= last - first]
-    shapes += [_text(x(moment), bottom + 20, f"{moment:g} s", "middle") for moment in moments]
-    for number, ((name, values), colour) in enumerate(zip(series.items(), _COLOURS, strict=False)):
-        points = [f"{x(time):.1f},{y(value):.1f}" for time, value in zip(times, values, strict=True)]
+    """`times` are seconds, in order. Each series has a value for each of them."""
+    peaks = [max(values, default=0) for values in series.values()]
+    axes = _Axes(times, max(peaks, default=0))
+    shapes = axes.shapes()
+    legend_y = _LEGEND_TOP
+    for name, colour in zip(series, _COLOURS, strict=False):
+        points = [f"{axes.x(time):.1f},{axes.y(value):.1f}" for time, value in zip(times, series[name], strict=True)]
+        points = points[:1] + points  # a single point is drawn only if it is a line to itself
         stroke = f'fill="none" stroke="{colour}" stroke-width="2" stroke-linejoin="round" stroke-linecap="round"'
-        legend = bottom + 46 + number * 20
-        shapes += [
-            f'<polyline points="{" ".join(points[:1] + points)}" {stroke}/>',
-            _line(left, legend - 4, left + 24, legend - 4, colour, 3),
-            _text(left + 32, legend, name, longest=110),
-        ]
-    return _png(title, bottom + 46 + len(series) * 20, shapes)
+        shapes.append(f'<polyline points="{" ".join(points)}" {stroke}/>')
+        shapes.append(_line(_PLOT_LEFT, legend_y - 4, _PLOT_LEFT + 24, legend_y - 4, colour, width=3))
+        shapes.append(_text(_PLOT_LEFT + 32, legend_y, name, longest=110))
+        legend_y += _LEGEND_ROW_HEIGHT
+    return _png(title, legend_y, shapes)
 
 
-def sequence(title: str, arrows: Sequence[tuple[str, str, str, str]]) -> bytes:
-    """An arrow is a note for the margin, its two ends and a label. Ends past the first few share the last lane."""
-    arrows = arrows[:_MOST_ROWS]
-    ends = list(dict.fromkeys(end for _, source, target, _ in arrows for end in (source, target)))
-    lanes = ends if len(ends) <= _MOST_LANES else [*ends[: _MOST_LANES - 1], "others"]
-    step = (_WIDTH - 130) / max(len(lanes), 1)
-    places = {end: 120 + step * (min(number, len(lanes) - 1) + 0.5) for number, end in enumerate(ends)}
-    height = _TOP + (len(arrows) + 1) * _ROW + _MARGIN
+def sequence(title: str, arrows: Sequence[Arrow]) -> bytes:
+    """A sequence diagram. Participants past the first few share the last lifeline."""
+    shown = arrows[:MOST_ROWS]
+    participants = _participants(shown)
+    lifelines = participants
+    if len(participants) > _MOST_LIFELINES:
+        lifelines = [*participants[: _MOST_LIFELINES - 1], "others"]
+    spacing = _LIFELINES_WIDTH / max(len(lifelines), 1)
+    height = _TOP + (len(shown) + 1) * _ROW_HEIGHT + _MARGIN
+
+    def x_of(number: int) -> float:
+        return _LIFELINES_LEFT + spacing * (min(number, len(lifelines) - 1) + 0.5)
+
     shapes = []
-    for number, lane in enumerate(lanes):
-        middle = 120 + step * (number + 0.5)
-        shapes += [
-            _text(middle, _TOP, lane, "middle", longest=int(step / 6.5)),
-            _line(middle, _TOP + 8, middle, height - _MARGIN, _GRID, 2),
-        ]
-    for number, (note, source, target, label) in enumerate(arrows, 1):
-        start, end, y = places[source], places[target], _TOP + number * _ROW + 10
-        start -= 24 if start == end else 0
-        colour, back = (_COLOURS[0], end - 8) if start < end else (_COLOURS[1], end + 8)
-        shapes += [
-            _text(_MARGIN, y + 4, note),
-            _line(start, y, end, y, colour, 1.5),
-            f'<polygon points="{end},{y} {back},{y - 4} {back},{y + 4}" fill="{colour}"/>',
-            _text((start + end) / 2, y - 5, label, "middle", longest=48),
-        ]
+    for number, name in enumerate(lifelines):
+        x = x_of(number)
+        shapes.append(_text(x, _TOP, name, anchor="middle", longest=int(spacing / _CHARACTER_WIDTH)))
+        shapes.append(_line(x, _TOP + 8, x, height - _MARGIN, _GRID_COLOUR, width=2))
+    for number, arrow in enumerate(shown, 1):
+        start = x_of(participants.index(arrow.source))
+        end = x_of(participants.index(arrow.target))
+        shapes += _arrow_shapes(arrow, start, end, y=_TOP + number * _ROW_HEIGHT + 10)
     return _png(title, height, shapes)
 
 
-def _ticks(most: float) -> list[float]:
-    """Round numbers from 0 to at least `most`."""
-    rough = (most or 1) / 5
-    power = 10.0 ** math.floor(math.log10(rough))
-    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
-    return [number * step for number in range(math.ceil((most or 1) / step) + 1)]
+def _participants(arrows: Sequence[Arrow]) -> list[str]:
+    """In the order in which they first appear."""
+    names = []
+    for arrow in arrows:
+        names += [arrow.source, arrow.target]
+    return list(dict.fromkeys(names))
 
 
-def _short(value: float) -> str:
-    size, unit = next(((size, unit) for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= size), (1, ""))
-    return f"{round(value / size, 2):g}{unit}"
+def _arrow_shapes(arrow: Arrow, start: float, end: float, y: float) -> list[str]:
+    if start == end:
+        start -= 24
+    if start < end:
+        colour = _COLOURS[0]
+        head_base = end - 8
+    else:
+        colour = _COLOURS[1]
+        head_base = end + 8
+    return [
+        _text(_MARGIN, y + 4, arrow.margin_note),
+        _line(start, y, end, y, colour, width=1.5),
+        f'<polygon points="{end},{y} {head_base},{y - 4} {head_base},{y + 4}" fill="{colour}"/>',
+        _text((start + end) / 2, y - 5, arrow.label, anchor="middle", longest=48),
+    ]
+
+
+def _ticks(largest: float) -> list[float]:
+    """About five round numbers, from 0 to at least `largest`."""
+    largest = largest or 1
+    least_step = largest / 5
+    power = 10.0 ** math.floor(math.log10(least_step))
+    for factor in (1, 2, 5, 10):
+        step = power * factor
+        if step >= least_step:
+            break
+    return [number * step for number in range(math.ceil(largest / step) + 1)]
+
+
+def _abbreviated(value: float) -> str:
+    """Such as `1.5k` for 1500."""
+    for unit, size in _UNITS.items():
+        if value >= size:
+            return f"{round(value / size, 2):g}{unit}"
+    return f"{round(value, 2):g}"
 
 
 def _line(x1: float, y1: float, x2: float, y2: float, colour: str, width: float = 1) -> str:
@@ -104,9 +179,10 @@ def _line(x1: float, y1: float, x2: float, y2: float, colour: str, width: float 
 
 
 def _text(x: float, y: float, text: str, anchor: str = "start", longest: int = 100, size: int = 12) -> str:
-    text = "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text[: longest + 1])
-    text = text if len(text) <= longest else text[: longest - 1] + "…"
-    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" font-size="{size}">{escape(text)}</text>'
+    if len(text) > longest:
+        text = text[: longest - 1] + "…"
+    printable = "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text)
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" font-size="{size}">{escape(printable)}</text>'
 
 
 def _png(title: str, height: int, shapes: list[str]) -> bytes:
@@ -114,6 +190,6 @@ def _png(title: str, height: int, shapes: list[str]) -> bytes:
 
     svg = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" font-family="{_FONTS}" '
-        f'fill="{_INK}">{_text(_MARGIN, 32, title, size=17)}{"".join(shapes)}</svg>'
+        f'fill="{_TEXT_COLOUR}">{_text(_MARGIN, 32, title, size=17)}{"".join(shapes)}</svg>'
     )
     return bytes(resvg_py.svg_to_bytes(svg_string=svg, background="#ffffff"))

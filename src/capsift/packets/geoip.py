@@ -1,14 +1,19 @@
 """Places and networks of addresses, from the operator's own MaxMind files. Nothing is looked up online."""
 
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from capsift.errors import ConfigurationError, DependencyMissing
 from capsift.settings import Settings
 
-from .index.query_runner import QueryPage
+from .index.query_runner import ResultSet
 
+if TYPE_CHECKING:
+    from maxminddb import Reader
+
+# Each added column, and the keys that lead to its value in a MaxMind record.
 _COLUMNS = {
     "country": ("country", "iso_code"),
     "city": ("city", "names", "en"),
@@ -17,8 +22,26 @@ _COLUMNS = {
 }
 
 
-def located(settings: Settings, answer: QueryPage) -> QueryPage:
-    """With more columns, about the address in the first one. Country, city and ASN files may be given together."""
+def with_locations(settings: Settings, endpoints: ResultSet) -> ResultSet:
+    """The rows with more columns, about the address in their first. Country, city and ASN files may be combined.
+
+    Fetching raises DependencyMissing without the `geoip` extra, and ConfigurationError for a file that is unreadable.
+    """
+
+    def fetch(offset: int, limit: int) -> list[list[Any]]:
+        rows = []
+        with _open_readers(settings) as readers:
+            for row in endpoints.fetch(offset, limit):
+                record = _look_up(readers, address=row[0])
+                location = [_value_at(record, keys) for keys in _COLUMNS.values()]
+                rows.append(list(row) + location)
+        return rows
+
+    return ResultSet([*endpoints.columns, *_COLUMNS], endpoints.total, fetch)
+
+
+@contextmanager
+def _open_readers(settings: Settings) -> Iterator[list["Reader"]]:
     try:
         import maxminddb
     except ImportError:
@@ -30,17 +53,27 @@ def located(settings: Settings, answer: QueryPage) -> QueryPage:
                 readers.append(stack.enter_context(maxminddb.open_database(Path(name).expanduser())))
             except (OSError, ValueError, maxminddb.InvalidDatabaseError):
                 raise ConfigurationError(f"The setting geoip_db names {name}, which is no MaxMind database.") from None
-        rows = []
-        for row in answer.rows:
-            record: dict[str, Any] = {}
-            for reader in readers:
-                with suppress(ValueError, maxminddb.InvalidDatabaseError):  # such as IPv6, in a file for IPv4
-                    record.update(found if isinstance(found := reader.get(row[0]), dict) else {})
-            rows.append([*row, *(_dig(record, path) for path in _COLUMNS.values())])
-    return QueryPage([*answer.columns, *_COLUMNS], rows, answer.total)
+        yield readers
 
 
-def _dig(record: Any, path: tuple[str, ...]) -> Any:
-    for key in path:
-        record = record.get(key) if isinstance(record, dict) else None
+def _look_up(readers: list["Reader"], address: str) -> dict[str, Any]:
+    """The records that the files have for the address, merged."""
+    from maxminddb import InvalidDatabaseError
+
+    merged: dict[str, Any] = {}
+    for reader in readers:
+        try:
+            record = reader.get(address)
+        except (ValueError, InvalidDatabaseError):  # such as an IPv6 address, in a file for IPv4
+            continue
+        if isinstance(record, dict):
+            merged.update(record)
+    return merged
+
+
+def _value_at(record: Any, keys: tuple[str, ...]) -> Any:
+    for key in keys:
+        if not isinstance(record, dict):
+            return None
+        record = record.get(key)
     return record

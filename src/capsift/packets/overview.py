@@ -8,15 +8,11 @@ import msgspec
 from capsift.model import iso_time
 from capsift.redaction.marks import OwnText, own_texts
 
-from .index.builder import IndexSummary
+from .index.summary import IndexSummary
 from .index.tls import NO_KEYS
+from .protocols import PROTOCOLS
 
 _LINK_LAYERS = frozenset({"eth", "null", "sll", "raw", "loop"})
-# Layers that have a summary, and its name where that differs.
-_SUMMARIES = {
-    name: name
-    for name in "dns dhcp icmp tls quic websocket grpc smtp ftp kerberos sip mqtt coap modbus s7comm dnp3".split()
-} | {"smb2": "smb", "wg": "wireguard", "wlan": "wifi", "zbee_nwk": "zigbee", "btle": "ble", "btatt": "ble"}
 _MOST_PROTOCOLS = 25
 _MOST_SUMMARIES = 4
 
@@ -60,9 +56,6 @@ def overview(summary: IndexSummary, login_layers: Iterable[str]) -> PacketOvervi
     """`login_layers` are Wireshark's names of the protocols whose logins can be extracted."""
     files = summary.files
     protocols = [item for item in summary.protocols.items() if item[0] not in _LINK_LAYERS]
-    span_s = None
-    if summary.started is not None and summary.ended is not None:
-        span_s = round(summary.ended - summary.started, 3)
     return PacketOverview(
         format=_distinct(file.format for file in files),
         producer=files[0].application,
@@ -71,7 +64,7 @@ def overview(summary: IndexSummary, login_layers: Iterable[str]) -> PacketOvervi
         packets=summary.packets,
         bytes=summary.bytes,
         started=iso_time(summary.started),
-        span_s=span_s,
+        span_s=round(summary.span_s, 3) if summary.packets else None,
         connections=_counter(summary.connections.items()),
         protocols=_counter(protocols[:_MOST_PROTOCOLS]),
         tls=_decryption(summary, "tls"),
@@ -117,8 +110,7 @@ def _next_calls(summary: IndexSummary, login_layers: Iterable[str]) -> list[str]
     for tool, layers in layers_for_tool.items():
         if any(layer in summary.protocols for layer in layers):
             calls.append(tool)
-    for name in _suggested_summaries(summary)[:_MOST_SUMMARIES]:
-        calls.append(f"analyze_protocol(protocol={name})")
+    calls += [f"analyze_protocol(protocol={name})" for name in _suggested_summaries(summary)[:_MOST_SUMMARIES]]
     if summary.packets:
         calls.append("get_session_stats(by=conversation)")
     return calls
@@ -126,4 +118,9 @@ def _next_calls(summary: IndexSummary, login_layers: Iterable[str]) -> list[str]
 
 def _suggested_summaries(summary: IndexSummary) -> list[str]:
     """The names of the protocol summaries that have something to show, the commonest protocol first."""
-    return list(dict.fromkeys(_SUMMARIES[layer] for layer in summary.protocols if layer in _SUMMARIES))
+    names = []
+    for layer in summary.protocols:
+        for name, protocol in PROTOCOLS.items():
+            if protocol.is_suggested_by(layer) and name not in names:
+                names.append(name)
+    return names

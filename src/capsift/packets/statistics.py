@@ -3,46 +3,109 @@
 import math
 import re
 from collections import Counter
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+import msgspec
 
 from capsift.errors import InvalidParameter
 from capsift.model import iso_time
+from capsift.redaction.marks import OwnText
 
 from .index import stacks
 from .index.packet_index import PacketIndex
-from .index.query_runner import QueryPage, QueryRunner
+from .index.query_runner import QueryRunner, ResultSet
 
 Layer = Literal["link", "ip", "tcp", "udp", "sctp"]
 
-_FILTERS = re.compile(r'(?:"(?:\\.|[^"\\])*"|[^;])+')
-_MOST_FILTERS, _MOST_BUCKETS = 6, 1_000_000
-# For each layer: the packets that have it, and how their two ends are named.
-_LAYERS: dict[Layer, tuple[str, str, str]] = {
-    "link": ("src_mac NOT NULL OR dst_mac NOT NULL", "src_mac", "dst_mac"),
-    "ip": ("src IS DISTINCT FROM src_mac", "src", "dst"),
-    **{
-        name: (f"transport = '{name}'", "endpoint(src, src_port)", "endpoint(dst, dst_port)")
-        for name in ("tcp", "udp", "sctp")
-    },
+
+class PacketTotals(NamedTuple):
+    packets: int
+    bytes: int
+    started: str | None
+    """The time of the first packet, in ISO 8601."""
+    span_s: float | None
+
+
+class _LayerSql(NamedTuple):
+    condition: str
+    """True for the packets that have the layer."""
+    source: str
+    destination: str
+
+
+def _transport_sql(transport: str) -> _LayerSql:
+    return _LayerSql(f"transport = '{transport}'", "endpoint(src, src_port)", "endpoint(dst, dst_port)")
+
+
+_LAYERS: dict[Layer, _LayerSql] = {
+    "link": _LayerSql("src_mac NOT NULL OR dst_mac NOT NULL", "src_mac", "dst_mac"),
+    "ip": _LayerSql("src IS DISTINCT FROM src_mac", "src", "dst"),
+    "tcp": _transport_sql("tcp"),
+    "udp": _transport_sql("udp"),
+    "sctp": _transport_sql("sctp"),
 }
+# One display filter: everything up to a semicolon that is not inside a quoted string.
+_ONE_FILTER = re.compile(r'(?:"(?:\\.|[^"\\])*"|[^;])+')
+_MOST_FILTERS = 6
+_MOST_INTERVALS = 1_000_000
+
+_ENDPOINTS = """
+WITH pairs AS (
+    SELECT {layer.source} AS a, {layer.destination} AS b, count(*) AS n, sum(length) AS size
+    FROM kept WHERE {layer.condition} GROUP BY ALL
+), sides AS (
+    SELECT a AS address, b AS peer, true AS sent, n, size FROM pairs
+    UNION ALL SELECT b, a, false, n, size FROM pairs
+)
+SELECT address, sum(n) AS packets, sum(size) AS bytes, sum(if(sent, n, 0)) AS sent_packets,
+    sum(if(sent, size, 0)) AS sent_bytes, sum(if(sent, 0, size)) AS received_bytes, count(DISTINCT peer) AS peers
+FROM sides WHERE address NOT NULL GROUP BY address
+"""
+# The first name that a client used for each address. A DNS answer ranks after every SNI and Host header.
 _NAMES = """
 SELECT address, arg_min(name, rank) AS name FROM (
     SELECT server AS address, server_name AS name, first_frame AS rank FROM connections WHERE server_name NOT NULL
     UNION ALL SELECT unnest(answers), name, response_frame + (1::BIGINT << 40) FROM dns WHERE type IN ('A', 'AAAA')
 ) GROUP BY address
 """
+# Of a conversation's two directions, the one with the lower rank leads: the client's, or else the one seen first.
+_CONVERSATIONS = """
+WITH directions AS (
+    SELECT {stream} AS stream, {layer.source} AS a, {layer.destination} AS b, count(*) AS n, sum(length) AS size,
+        min(frame) AS first, min(time) AS began, max(time) AS ended, {rank} AS rank
+    FROM kept WHERE {layer.condition} GROUP BY 1, 2, 3
+), ranked AS (
+    SELECT *, rank = min(rank) OVER (PARTITION BY stream, least(a, b), greatest(a, b)) AS leads FROM directions
+)
+SELECT arg_min(a, rank) AS a, arg_min(b, rank) AS b, sum(n) AS packets, sum(size) AS bytes,
+    sum(if(leads, size, 0)) AS a_to_b_bytes, sum(if(leads, 0, size)) AS b_to_a_bytes,
+    round(min(began) - $start, 3) AS start_s, round(max(ended) - min(began), 3) AS duration_s,
+    min(first) AS frame, stream
+FROM ranked GROUP BY stream, least(a, b), greatest(a, b)
+"""
+# The small addend keeps a packet that lies exactly on a boundary from being rounded into the interval before.
+_OVER_TIME = """
+SELECT round(bucket * $interval, 6) AS time, {series_columns} FROM range($count) buckets(bucket)
+LEFT JOIN (SELECT *, floor(round(time - $start, 6) / $interval + 1e-9) AS bucket FROM {source})
+USING (bucket) GROUP BY bucket ORDER BY bucket
+"""
+_EXPERTS = """
+SELECT severity, message, mode(protocol ORDER BY frame) AS protocol, count(*) AS count, min(frame) AS frame
+FROM experts JOIN kept USING (frame) GROUP BY 1, 2
+ORDER BY list_position(['error', 'warning', 'note'], severity), count DESC, frame, message
+"""
 # Outside DNS and SMB, a response time is the wait from a client's last bytes to the server's first.
 _RESPONSE_TIMES = """
-WITH turns AS (
-    SELECT transport, stream, frame, from_client, lag(from_client) OVER flow AS asked,
-        time - lag(time) OVER flow AS seconds
+WITH payloads AS (
+    SELECT transport, stream, frame, from_client, lag(from_client) OVER connection AS follows_client,
+        time - lag(time) OVER connection AS seconds
     FROM kept SEMI JOIN (FROM connections WHERE protocol NOT IN ('dns', 'smb2', 'rtp', 'udp', 'quic', 'wg'))
         USING (transport, stream)
     WHERE payload_bytes > 0 AND NOT (retransmission OR keep_alive)
-    WINDOW flow AS (PARTITION BY transport, stream ORDER BY frame)
+    WINDOW connection AS (PARTITION BY transport, stream ORDER BY frame)
 ), waits AS (
     SELECT protocol, coalesce(server_name, endpoint(server, server_port)) AS service, seconds, frame
-    FROM turns JOIN connections USING (transport, stream) WHERE asked AND NOT from_client
+    FROM payloads JOIN connections USING (transport, stream) WHERE follows_client AND NOT from_client
     UNION ALL SELECT protocol, server, rtt, response_frame FROM dns
         WHERE rtt NOT NULL AND response_frame IN (SELECT frame FROM kept)
     UNION ALL SELECT protocol, src, unnest("smb2.time")::DOUBLE, frame FROM details JOIN kept USING (frame)
@@ -51,134 +114,146 @@ SELECT protocol, service, count(*) AS responses, p50(seconds) AS p50_ms, p95(sec
     ms(max(seconds)) AS max_ms, arg_max(frame, seconds) AS slowest_frame
 FROM waits GROUP BY 1, 2 ORDER BY max_ms DESC, slowest_frame
 """
+# `what` joins the protocol, the message, the TCP flags (FIN 1, SYN 2, RST 4, ACK 16) and the payload's size.
+# The top bit of the DNS flags marks a response.
 _SEQUENCE = """
 WITH shown AS (FROM kept ORDER BY frame LIMIT {limit:d} OFFSET {offset:d})
 SELECT frame, round(time - $start, 6) AS seconds, endpoint(src, src_port) AS "from", endpoint(dst, dst_port) AS "to",
-    concat_ws(' ', upper(protocol), CASE
-        WHEN "dns.id" NOT NULL THEN concat(if(num("dns.flags") >= 32768, 'answer ', 'query '), "dns.qry.name"[1])
-        WHEN "http.request.method" NOT NULL THEN concat_ws(' ', "http.request.method"[1], "http.host"[1])
-        WHEN list_contains("tls.handshake.type", '1')
-            THEN concat_ws(' ', 'Client Hello', "tls.handshake.extensions_server_name"[1])
-        WHEN list_contains("tls.handshake.type", '2') THEN 'Server Hello'
-        ELSE coalesce("http.response.code", "sip.Method", "sip.Status-Code", "ftp.response.code",
-            "smtp.response.code")[1] END,
+    concat_ws(' ',
+        upper(protocol),
+        CASE
+            WHEN "dns.id" NOT NULL THEN concat(if(num("dns.flags") >= 32768, 'answer ', 'query '), "dns.qry.name"[1])
+            WHEN "http.request.method" NOT NULL THEN concat_ws(' ', "http.request.method"[1], "http.host"[1])
+            WHEN list_contains("tls.handshake.type", '1')
+                THEN concat_ws(' ', 'Client Hello', "tls.handshake.extensions_server_name"[1])
+            WHEN list_contains("tls.handshake.type", '2') THEN 'Server Hello'
+            ELSE coalesce("http.response.code", "sip.Method", "sip.Status-Code", "ftp.response.code",
+                "smtp.response.code")[1]
+        END,
         CASE WHEN tcp_flags & 7 > 0 OR (transport = 'tcp' AND payload_bytes = 0) THEN concat_ws('+',
             if(tcp_flags & 2 > 0, 'SYN', NULL), if(tcp_flags & 1 > 0, 'FIN', NULL), if(tcp_flags & 4 > 0, 'RST', NULL),
-            if(tcp_flags & 16 > 0, 'ACK', NULL)) END,
-        if(retransmission, 'retransmission', NULL), '(' || nullif(payload_bytes, 0) || ' bytes)') AS what
+            if(tcp_flags & 16 > 0, 'ACK', NULL))
+        END,
+        if(retransmission, 'retransmission', NULL),
+        '(' || nullif(payload_bytes, 0) || ' bytes)'
+    ) AS what
 FROM shown LEFT JOIN details USING (frame) ORDER BY frame
 """
 
 
-class Statistics:
-    """Of the packets that the display filters keep. Each filter takes a pass of tshark, the first time it is used."""
+class PacketStatistics:
+    """Statistics of the packets that any of the display filters keeps. The queries know those packets as `kept`."""
 
-    def __init__(self, index: PacketIndex, filters: str, limit: int, offset: int) -> None:
-        self._index, self._asker, self._page = index, QueryRunner(index), (limit, offset)
-        self._start = index.summary.started or 0.0
-        self.filters = [text.strip() for text in _FILTERS.findall(filters) if text.strip()]
+    def __init__(self, index: PacketIndex, filters: str) -> None:
+        """`filters` are joined by semicolons. Each takes a pass of tshark, the first time that it is used."""
+        self.filters = [text.strip() for text in _ONE_FILTER.findall(filters) if text.strip()]
         if len(self.filters) > _MOST_FILTERS:
             raise InvalidParameter(f"Give at most {_MOST_FILTERS} filters, with ; between them.")
-        index.rows("CREATE TABLE matches (series INTEGER, frame BIGINT)")
-        for number, text in enumerate(self.filters):
-            frames = f"[{','.join(map(str, index.matching(text)))}]"
-            index.rows("INSERT INTO matches SELECT ?, unnest(?::JSON::BIGINT[])", [number, frames])
-        index.rows(f"CREATE VIEW kept AS FROM packets {'SEMI JOIN matches USING (frame)' if self.filters else ''}")
+        self._summary = index.summary
+        self._start = index.summary.started or 0.0
+        self._runner = QueryRunner(index)
+        self._index = self._runner.index
+        self._apply_filters()
 
-    def totals(self) -> dict[str, Any]:
+    def _apply_filters(self) -> None:
+        if not self.filters:
+            self._index.rows("CREATE VIEW kept AS FROM packets")
+            return
+        self._index.rows("CREATE TABLE matches (series INTEGER, frame BIGINT)")
+        for series, display_filter in enumerate(self.filters):
+            frames = msgspec.json.encode(list(self._index.matching(display_filter))).decode()
+            self._index.rows("INSERT INTO matches SELECT ?, unnest(?::JSON::BIGINT[])", [series, frames])
+        self._index.rows("CREATE VIEW kept AS FROM packets SEMI JOIN matches USING (frame)")
+
+    def totals(self) -> PacketTotals:
         query = "SELECT count(*), coalesce(sum(length), 0), min(time), round(max(time) - min(time), 3) FROM kept"
-        packets, size, first, span_s = self._index.rows(query)[0]
-        return {"packets": packets, "bytes": size, "started": iso_time(first), "span_s": span_s}
+        packets, size, started, span_s = self._index.rows(query)[0]
+        return PacketTotals(packets, size, iso_time(started), span_s)
 
-    def hierarchy(self) -> QueryPage:
-        """Each protocol under what carries it, the busiest branch first."""
+    def hierarchy(self) -> ResultSet:
+        """Each protocol under the one that carries it, the busiest branch first."""
         packets: Counter[tuple[str, ...]] = Counter()
         sizes: Counter[tuple[str, ...]] = Counter()
+        total_size = 0
         for stack, count, size in self._index.rows("SELECT protocols, count(*), sum(length) FROM kept GROUP BY 1"):
             layers = tuple(stacks.layers_of(stack))
+            if layers:
+                total_size += size
             for depth in range(1, len(layers) + 1):
                 packets[layers[:depth]] += count
                 sizes[layers[:depth]] += size
-        whole = sum(size for path, size in sizes.items() if len(path) == 1) or 1
-        paths = sorted(packets, key=lambda path: [(-packets[path[: at + 1]], name) for at, name in enumerate(path)])
-        limit, offset = self._page
-        rows = [[":".join(path), packets[path], sizes[path], round(100 * sizes[path] / whole, 1)] for path in paths]
-        return QueryPage(["protocol", "packets", "bytes", "percent_of_bytes"], rows[offset : offset + limit], len(rows))
 
-    def _layer(self, layer: Layer | None) -> Layer:
-        return layer or ("ip" if self._index.summary.protocols.keys() & {"ip", "ipv6", "exported_pdu"} else "link")
+        def place_in_tree(path: tuple[str, ...]) -> list[tuple[int, str]]:
+            return [(-packets[path[:depth]], layer) for depth, layer in enumerate(path, 1)]
 
-    def endpoints(self, layer: Layer | None) -> QueryPage:
-        has_it, source, target = _LAYERS[layer := self._layer(layer)]
-        totals = f"""
-            WITH pairs AS (
-                SELECT {source} AS a, {target} AS b, count(*) AS n, sum(length) AS size
-                FROM kept WHERE {has_it} GROUP BY ALL
-            ), sides AS (SELECT a AS address, b AS peer, true AS sent, n, size FROM pairs
-                UNION ALL SELECT b, a, false, n, size FROM pairs)
-            SELECT address, sum(n) AS packets, sum(size) AS bytes, sum(if(sent, n, 0)) AS sent_packets,
-                sum(if(sent, size, 0)) AS sent_bytes, sum(if(sent, 0, size)) AS received_bytes,
-                count(DISTINCT peer) AS peers
-            FROM sides WHERE address NOT NULL GROUP BY address"""
-        named = f"LEFT JOIN ({_NAMES}) USING (address)" if layer == "ip" else ""
-        return self._asker.page(f"FROM ({totals}) {named} ORDER BY bytes DESC, address", *self._page)
+        rows = []
+        for path in sorted(packets, key=place_in_tree):
+            percent = round(100 * sizes[path] / max(total_size, 1), 1)
+            rows.append([OwnText(":".join(path)), packets[path], sizes[path], percent])
+        return ResultSet.of(["protocol", "packets", "bytes", "percent_of_bytes"], rows)
 
-    def conversations(self, layer: Layer | None) -> QueryPage:
-        """`a` is the client or, where that is not known, the end that sent first."""
-        has_it, source, target = _LAYERS[layer := self._layer(layer)]
-        by_stream = layer in ("tcp", "udp")
-        return self._asker.page(
-            f"""
-            WITH ways AS (
-                SELECT {"stream" if by_stream else "NULL"} AS stream, {source} AS a, {target} AS b, count(*) AS n,
-                    sum(length) AS size, min(frame) AS first, min(time) AS began, max(time) AS ended,
-                    {"if(bool_or(from_client), 0, first)" if by_stream else "first"} AS rank
-                FROM kept WHERE {has_it} GROUP BY 1, 2, 3
-            ), led AS (
-                SELECT *, rank = min(rank) OVER (PARTITION BY stream, least(a, b), greatest(a, b)) AS leads FROM ways
-            )
-            SELECT arg_min(a, rank) AS a, arg_min(b, rank) AS b, sum(n) AS packets, sum(size) AS bytes,
-                sum(if(leads, size, 0)) AS a_to_b_bytes, sum(if(leads, 0, size)) AS b_to_a_bytes,
-                round(min(began) - ?, 3) AS start_s, round(max(ended) - min(began), 3) AS duration_s,
-                min(first) AS frame {", stream" if by_stream else ""}
-            FROM led GROUP BY stream, least(a, b), greatest(a, b) ORDER BY bytes DESC, frame""",
-            *self._page,
-            [self._start],
-        )
+    def default_layer(self) -> Layer:
+        if self._summary.protocols.keys() & {"ip", "ipv6", "exported_pdu"}:
+            return "ip"
+        return "link"
 
-    def over_time(self, interval_s: float) -> QueryPage:
+    def endpoints(self, layer: Layer) -> ResultSet:
+        """Each address of the layer, the busiest first. IP addresses come with their host names."""
+        query = f"FROM ({_ENDPOINTS.format(layer=_LAYERS[layer])})"
+        if layer == "ip":
+            query += f" LEFT JOIN ({_NAMES}) USING (address)"
+        return self._runner.run(f"{query} ORDER BY bytes DESC, address")
+
+    def conversations(self, layer: Layer) -> ResultSet:
+        """Each stream or pair of addresses. `a` is the client or, where that is unknown, the end that sent first."""
+        if layer in ("tcp", "udp"):
+            client_first = "if(bool_or(from_client), 0, first)"
+            query = _CONVERSATIONS.format(layer=_LAYERS[layer], stream="stream", rank=client_first)
+        else:
+            by_address = _CONVERSATIONS.format(layer=_LAYERS[layer], stream="NULL", rank="first")
+            query = f"SELECT * EXCLUDE (stream) FROM ({by_address})"
+        return self._runner.run(f"{query} ORDER BY bytes DESC, frame", {"start": self._start})
+
+    def over_time(self, interval_s: float) -> ResultSet:
         """Every interval from the capture's start, the empty ones too, with two columns for each filter."""
-        count = math.floor(((self._index.summary.ended or 0) - self._start) / interval_s + 1e-6) + 1
-        if count > _MOST_BUCKETS:
-            raise InvalidParameter(f"That interval gives more than {_MOST_BUCKETS} rows. Choose a longer one.")
-        several = len(self.filters) > 1
-        series = [
-            f"count(frame) FILTER (series = {number}), coalesce(sum(length) FILTER (series = {number}), 0)"
-            for number in range(len(self.filters) or 1)
-        ]
-        source = "packets JOIN matches USING (frame)" if self.filters else "(SELECT *, 0 AS series FROM packets)"
-        answer = self._asker.page(
-            f"""
-            SELECT round(bucket * $interval, 6), {", ".join(series)} FROM range($count) buckets(bucket)
-            LEFT JOIN (SELECT *, floor(round(time - $start, 6) / $interval + 1e-9) AS bucket FROM {source})
-            USING (bucket) GROUP BY bucket ORDER BY bucket""",
-            *self._page,
-            {"interval": float(interval_s), "start": self._start, "count": count if self._index.summary.packets else 0},
-        )
-        suffixes = [f"_{number + 1}" for number in range(len(series))] if several else [""]
-        return answer._replace(columns=["time", *(name + end for end in suffixes for name in ("packets", "bytes"))])
+        count = 0
+        if self._summary.packets:
+            count = math.floor(self._summary.span_s / interval_s + 1e-6) + 1
+        if count > _MOST_INTERVALS:
+            raise InvalidParameter(f"That interval gives more than {_MOST_INTERVALS} rows. Choose a longer one.")
+        source = "(SELECT *, 0 AS series FROM packets)"
+        if self.filters:
+            source = "packets JOIN matches USING (frame)"
+        columns = []
+        for series, suffix in enumerate(series_suffixes(self.filters)):
+            columns.append(f"count(frame) FILTER (series = {series}) AS packets{suffix}")
+            columns.append(f"coalesce(sum(length) FILTER (series = {series}), 0) AS bytes{suffix}")
+        query = _OVER_TIME.format(series_columns=", ".join(columns), source=source)
+        return self._runner.run(query, {"interval": float(interval_s), "start": self._start, "count": count})
 
-    def experts(self) -> QueryPage:
-        query = """
-            SELECT severity, message, mode(protocol ORDER BY frame) AS protocol, count(*) AS count, min(frame) AS frame
-            FROM experts JOIN kept USING (frame) GROUP BY 1, 2
-            ORDER BY list_position(['error', 'warning', 'note'], severity), count DESC, frame, message"""
-        return self._asker.page(query, *self._page)
+    def experts(self) -> ResultSet:
+        """Wireshark's errors, warnings and notes, counted."""
+        return self._runner.run(_EXPERTS, own_columns={"severity", "protocol"})
 
-    def response_times(self) -> QueryPage:
-        return self._asker.page(_RESPONSE_TIMES, *self._page)
+    def response_times(self) -> ResultSet:
+        """Percentiles for each service, the slowest first."""
+        return self._runner.run(_RESPONSE_TIMES, own_columns={"protocol"})
 
-    def sequence(self) -> QueryPage:
-        limit, offset = self._page
-        answer = self._asker.page(_SEQUENCE.format(limit=limit, offset=offset), limit, 0, {"start": self._start})
-        return answer._replace(total=self._index.rows("SELECT count(*) FROM kept")[0][0])
+    def sequence(self) -> ResultSet:
+        """A row for each packet. Only the rows that are fetched are described."""
+
+        db = self._index.db
+        self._index.attach("details")
+
+        def fetch(offset: int, limit: int) -> list[tuple[Any, ...]]:
+            return db.rows(_SEQUENCE.format(limit=limit, offset=offset), {"start": self._start})
+
+        total = self._index.value("SELECT count(*) FROM kept")
+        return ResultSet(["frame", "seconds", "from", "to", "what"], total, fetch)
+
+
+def series_suffixes(filters: list[str]) -> list[str]:
+    """What follows `packets` and `bytes` in the column names of each series over time."""
+    if len(filters) <= 1:
+        return [""]
+    return [f"_{number}" for number in range(1, len(filters) + 1)]

@@ -1,4 +1,4 @@
-"""Offers a capture to SQL. Secrets are masked before SQL sees them, so no function of a value can show one."""
+"""Offers a capture's tables to SQL. Their text is masked first, so that no function of a value can show a secret."""
 
 import re
 import tempfile
@@ -12,100 +12,130 @@ from capsift.errors import UnsupportedFormat
 from capsift.packets import sql_sandbox
 from capsift.packets.http.exchanges import first_frame
 from capsift.packets.index.database import DamagedTable, Database, parquet
+from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.tables import PUBLIC
 from capsift.redaction.redactor import Redactor
 from capsift.store.rows import request_rows
 
-from .pcap import PcapSource
 from .source import Source
 
-# The columns that hold text from the traffic, and whether they are lists. `packets` has only numbers and addresses.
-_CAPTURED_TEXT = {
-    "connections": {"server_name": False},
-    "dns": {"name": False, "answers": True},
-    "tls": {"sni": False, "alpn": False, "cert_subject": False, "cert_issuer": False, "cert_names": True},
+_ALL_TABLES = [*PUBLIC, "requests"]
+# The columns that hold text from the traffic. `packets` has only numbers, addresses and Wireshark's words.
+_CAPTURED_COLUMNS = {
+    "connections": ["server_name"],
+    "dns": ["name", "answers"],
+    "tls": ["sni", "alpn", "cert_subject", "cert_issuer", "cert_names"],
 }
-_REQUESTS = {
+_LIST_COLUMNS = ("answers", "cert_names")
+# Each is an attribute of `RequestRow`.
+_REQUEST_COLUMNS = {
     "index": "BIGINT",
     "started": "DOUBLE",
-    **dict.fromkeys("method url host path template operation mime http_version".split(), "VARCHAR"),
+    "method": "VARCHAR",
+    "url": "VARCHAR",
+    "host": "VARCHAR",
+    "path": "VARCHAR",
+    "template": "VARCHAR",
+    "operation": "VARCHAR",
+    "mime": "VARCHAR",
+    "http_version": "VARCHAR",
     "resource_class": "VARCHAR",
     "status": "INTEGER",
     "failed": "BOOLEAN",
     "duration_ms": "DOUBLE",
-    **dict.fromkeys("request_bytes response_bytes messages frame".split(), "BIGINT"),
+    "request_bytes": "BIGINT",
+    "response_bytes": "BIGINT",
+    "messages": "BIGINT",
 }
+# In a query's syntax tree as JSON. A name may be in quotes, which are escaped there.
 _TABLE_NAME = re.compile(r'"table_name":"(?:\\")?(\w+)')
+_READ_BY_SHOW_TABLES = {"tables", "__show_tables_expanded"}
 
 
-def tables_in(capture: Source, query: str) -> list[str]:
-    """Those that a query reads. It readies them, and with that the capture's secrets."""
+def tables_for(source: Source, query: str) -> list[str]:
+    """The tables to give to a query. Raises UnsupportedFormat if it needs packets and the source has none."""
     with closing(Database()) as db:
-        tree = db.rows("SELECT json_serialize_sql(?::VARCHAR)", [query])[0][0]
-    named = set(_TABLE_NAME.findall(tree.lower()))
-    if named & {"tables", "__show_tables_expanded"}:
-        named = {"requests", *PUBLIC}
-    names = [name for name in (*PUBLIC, "requests") if name in named]
-    if not isinstance(capture, PcapSource):
-        if names and "requests" not in names:
-            raise UnsupportedFormat(f"{capture.entry.name} holds no packets. Its one table is requests.")
-        names = ["requests"]
-    if "requests" in names:
-        capture.store  # noqa: B018
-    return names
+        syntax_tree = db.rows("SELECT json_serialize_sql(?::VARCHAR)", [query])[0][0]
+    named = set(_TABLE_NAME.findall(syntax_tree.lower()))
+    if named & _READ_BY_SHOW_TABLES:
+        named.update(_ALL_TABLES)
+    tables = [name for name in _ALL_TABLES if name in named]
+    if source.packets:
+        return tables
+    if tables and "requests" not in tables:
+        raise UnsupportedFormat(f"{source.entry.name} holds no packets. Its one table is requests.")
+    return ["requests"]
 
 
-def ask(
-    capture: Source, names: list[str], redactor: Redactor, query: str, limit: int, offset: int
+def run_query(
+    source: Source, tables: list[str], redactor: Redactor, query: str, window: sql_sandbox.Window
 ) -> sql_sandbox.Result:
-    with tempfile.TemporaryDirectory(dir=paths.private_dir(capture.folder.path), prefix="sql-") as folder:
-        files = {name: Path(folder, f"{name}.parquet") for name in names}
+    """Run the query in the sandbox, on these tables as the redactor masks them."""
+    with tempfile.TemporaryDirectory(dir=paths.private_dir(source.folder.path), prefix="sql-") as folder:
+        files = {}
         with closing(Database()) as db:
-            for name in names:
-                if isinstance(capture, PcapSource) and name != "requests":
-                    try:
-                        files[name] = _masked_table(
-                            db, name, capture.packets.index.table_file(name), redactor, files[name]
-                        )
-                    except DamagedTable:
-                        raise capture.packets.index.dropped() from None
+            for name in tables:
+                copy = Path(folder, f"{name}.parquet")
+                if name == "requests":
+                    db.put("requests", _REQUEST_COLUMNS | {"frame": "BIGINT"}, _masked_requests(source, redactor))
+                    db.save("FROM requests", copy)
+                    files[name] = copy
                 else:
-                    db.put("requests", _REQUESTS, _requests(capture, redactor))
-                    db.save("FROM requests", files[name])
-        return sql_sandbox.run(query, {name: str(file) for name, file in files.items()}, limit, offset)
+                    files[name] = _masked_packet_table(db, source.require_packets().index, name, redactor, copy)
+        return sql_sandbox.run(query, files, window)
 
 
-def _masked_table(db: Database, name: str, source: Path, redactor: Redactor, copy: Path) -> Path:
-    """The table's own file if it holds no secret, and otherwise a copy with placeholders."""
-    db.rows(f"SELECT count(*) FROM {parquet(source)}")  # damage is the index's fault, not the query's
-    if redactor.reveal or not (columns := _CAPTURED_TEXT.get(name)):
-        return source
-    texts = ", ".join(f"coalesce({column}, [])" if is_list else f"[{column}]" for column, is_list in columns.items())
-    distinct = db.rows(f"SELECT DISTINCT unnest(flatten([{texts}])) FROM {parquet(source)}")
-    changed = [(text, safe) for (text,) in distinct if text and (safe := redactor.text(text)) != text]
-    if not changed:
-        return source
-    db.put("changed", {"raw": "VARCHAR", "safe": "VARCHAR"}, changed)
-    replacements = (
-        f"""(SELECT list(coalesce(safe, item) ORDER BY place) FROM unnest({column}) WITH ORDINALITY items(item, place)
-            LEFT JOIN changed ON raw = item)"""
-        if is_list
-        else f"(SELECT safe FROM changed WHERE raw = {column})"
-        for column, is_list in columns.items()
-    )
-    replaced = ", ".join(
-        f"coalesce({new}, {column}) AS {column}" for column, new in zip(columns, replacements, strict=True)
-    )
-    db.save(f"SELECT * REPLACE ({replaced}) FROM {parquet(source)} ORDER BY file_row_number", copy)
+def _masked_requests(source: Source, redactor: Redactor) -> Iterator[list[Any]]:
+    frames = {}
+    if source.packets:
+        frames = {head.index: first_frame(head) for head in source.store.heads()}
+    for request in request_rows(source.store):
+        row = []
+        for column in _REQUEST_COLUMNS:
+            cell = getattr(request, column)
+            if isinstance(cell, str) and column != "resource_class":  # the class is our own word
+                cell = redactor.text(cell)
+            row.append(cell)
+        row.append(frames.get(request.index))
+        yield row
+
+
+def _masked_packet_table(db: Database, index: PacketIndex, name: str, redactor: Redactor, copy: Path) -> Path:
+    """The table's own file if it holds no secret, and otherwise `copy`, which is written with placeholders."""
+    file = index.table_file(name)
+    columns = _CAPTURED_COLUMNS.get(name, [])
+    try:
+        db.rows(f"SELECT count(*) FROM {parquet(file)}")  # so that damage is not taken for the query's fault
+        masked_texts = _masked_texts(db, file, columns, redactor)
+        if not masked_texts:
+            return file
+        db.put("masked_texts", {"raw": "VARCHAR", "masked": "VARCHAR"}, masked_texts.items())
+        replacements = ", ".join(map(_masked_column, columns))
+        db.save(f"SELECT * REPLACE ({replacements}) FROM {parquet(file)} ORDER BY file_row_number", copy)
+    except DamagedTable:
+        raise index.drop_damaged() from None
     return copy
 
 
-def _requests(capture: Source, redactor: Redactor) -> Iterator[list[Any]]:
-    store = capture.store
-    frames = {}
-    if isinstance(capture, PcapSource):
-        frames = {head.index: first_frame(head) for head in store.heads()}
-    stored_columns = [name for name in _REQUESTS if name != "frame"]
-    for row in request_rows(store):
-        cells = [getattr(row, name) for name in stored_columns]
-        yield [*(redactor.text(cell) if isinstance(cell, str) else cell for cell in cells), frames.get(row.index)]
+def _masked_texts(db: Database, file: Path, columns: list[str], redactor: Redactor) -> dict[str, str]:
+    """Each text in these columns that holds a secret, and its masked form."""
+    if redactor.reveal:
+        return {}
+    masked_texts = {}
+    for column in columns:
+        value = f"unnest({column})" if column in _LIST_COLUMNS else column
+        for (text,) in db.rows(f"SELECT DISTINCT {value} FROM {parquet(file)}"):
+            if text and redactor.text(text) != text:
+                masked_texts[text] = redactor.text(text)
+    return masked_texts
+
+
+def _masked_column(column: str) -> str:
+    """SQL for the column, with each text that the table `masked_texts` has replaced."""
+    if column in _LIST_COLUMNS:
+        replacement = f"""
+            SELECT list(coalesce(masked, item) ORDER BY place) FROM unnest({column}) WITH ORDINALITY items(item, place)
+            LEFT JOIN masked_texts ON raw = item"""
+    else:
+        replacement = f"SELECT masked FROM masked_texts WHERE raw = {column}"
+    return f"coalesce(({replacement}), {column}) AS {column}"

@@ -45,7 +45,7 @@ def test_it_says_why_sessions_stayed_closed(capsift, tmp_path):
 )
 def test_embedded_gzipped_and_plain_keys_decrypt(shared, name, kind, sessions):
     with index_of(shared, opened(shared, corpus(f"pcap/{name}"))) as index:
-        assert getattr(overview(index.summary), kind) == Decryption(sessions, sessions, {})
+        assert getattr(overview(index.summary, ()), kind) == Decryption(sessions, sessions, {})
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from scapy.layers.l2 import GRE, Dot1Q, Ether
 from scapy.layers.rtp import RTP
 from scapy.layers.vxlan import VXLAN
 
-from capsift.packets.index import layout, shard_planner
+from capsift.packets.index import layout, scanner, shard_planner
 from lab.make_pcap import make_pcap
 from tests.support.files import EXAMPLES, corpus, corpus_sources
 from tests.support.indexes import all_tables, index_of, opened, select, tshark_fields, wireshark, write_packets
@@ -51,7 +51,7 @@ def test_every_corpus_capture_opens_whole_and_in_shards(shared, sharded, name):
     with index_of(shared, opened(shared, capture)) as index:
         counted = wireshark("capinfos", "-T", "-r", "-c", "-d", capture).split("\t")[1:]
         assert [index.summary.packets, index.summary.bytes] == list(map(int, counted))
-        pairs = set(layout.layout_of(shared.settings, capture.resolve(), index.cache).buckets())
+        pairs = set(scanner.layout_of(shared.settings, capture.resolve(), index.cache).buckets())
     if len(pairs) > 1:  # or there is nothing to cut
         sharded(capture, shared)
 

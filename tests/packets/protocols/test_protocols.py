@@ -1,8 +1,6 @@
 # ruff: noqa: E501
 """Each protocol's summary holds the real values of a capture."""
 
-from typing import get_args
-
 import pytest
 from scapy.contrib import modbus, mqtt
 from scapy.layers.dns import DNS, DNSQR, DNSRR
@@ -10,7 +8,7 @@ from scapy.layers.inet import ICMP, IP, UDP
 from scapy.layers.l2 import ARP, Ether
 
 from capsift.packets.protocols import PROTOCOLS
-from capsift.tools.protocols import Name
+from capsift.tools import all_tools
 from lab.make_pcap import CLIENT, SERVER, Connection, Network
 from tests.support.client import rows
 from tests.support.files import EXAMPLES, SESSION_HAR, corpus
@@ -150,7 +148,8 @@ def test_counts_that_depend_on_the_version_of_wireshark(shared):
 
 
 def test_every_protocol_is_offered_and_tested():
-    assert set(get_args(Name)) == PROTOCOLS.keys() == {protocol for protocol, *_ in EXPECTED}
+    offered = all_tools()["analyze_protocol"].input_schema()["properties"]["protocol"]["enum"]
+    assert offered == list(dict.fromkeys(protocol for protocol, *_ in EXPECTED))
 
 
 @pytest.mark.tshark

@@ -7,7 +7,7 @@ import pytest
 
 from capsift.cache import IndexFolder
 from capsift.model import Options
-from capsift.packets.tshark.options import dissection
+from capsift.packets.tshark.options import build_options
 from tests.support.client import column
 from tests.support.indexes import wireshark
 from tests.support.tls import Secured
@@ -63,7 +63,7 @@ def test_an_embedded_key_log_decrypts_everything(capsift, tmp_path, session, sav
 def test_other_key_logs_reach_tshark_clean(capsift, tmp_path, preference, saved):
     (tmp_path / "keys").write_bytes(SAVED[saved](OTHER_LOGS[preference]))
     options = Options(preferences=(f"{preference}:{tmp_path / 'keys'}",))
-    _, argument = dissection(capsift.settings, options, IndexFolder(tmp_path / "cache")).arguments
+    _, argument = build_options(capsift.settings, options, IndexFolder(tmp_path / "cache")).arguments
     assert Path(argument.removeprefix(f"{preference}:")).read_bytes() == OTHER_LOGS[preference].encode()
 
 

@@ -10,7 +10,7 @@ from capsift.errors import InvalidParameter
 from capsift.model import Options
 from capsift.packets.index import shard
 from capsift.packets.tshark import fields, programs
-from capsift.packets.tshark.options import dissection
+from capsift.packets.tshark.options import build_options
 from tests.support.files import EXAMPLES, SESSION_HAR
 
 GRPC, KEYLOG = EXAMPLES / "grpc.pcapng", EXAMPLES / "keys.log"
@@ -62,7 +62,9 @@ def test_our_own_options_are_probed(capsift):
 
 @pytest.mark.tshark
 def test_an_option_of_ours_that_wireshark_dropped_does_not_keep_a_capture_shut(capsift, monkeypatch):
-    monkeypatch.setattr(shard, "QUICK", (*shard.QUICK, "-oip.dropped:FALSE", "--disable-protocol=dropped"))
+    monkeypatch.setattr(
+        shard, "SPEED_OPTIONS", (*shard.SPEED_OPTIONS, "-oip.dropped:FALSE", "--disable-protocol=dropped")
+    )
     assert capsift.open_capture(GRPC)["packets"] == 31
 
 
@@ -101,5 +103,5 @@ def test_options_that_are_wrong_or_unsafe_are_refused(capsift, options, refusal)
 )
 def test_a_key_log_reads_the_same_however_it_was_saved(capsift, tmp_path, saved):
     (keylog := tmp_path / "keys").write_bytes(saved(KEYLOG.read_bytes()))
-    cleaned = dissection(capsift.settings, Options(keylog=str(keylog)), IndexFolder(tmp_path / "cache")).keylog
+    cleaned = build_options(capsift.settings, Options(keylog=str(keylog)), IndexFolder(tmp_path / "cache")).keylog
     assert cleaned.read_bytes().splitlines() == [line for line in KEYLOG.read_bytes().splitlines() if line[:1] != b"#"]

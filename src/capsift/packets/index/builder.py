@@ -2,14 +2,11 @@
 
 import math
 import tempfile
-from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from contextvars import copy_context
-from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
@@ -19,147 +16,122 @@ from capsift.packets.tshark import fields
 from capsift.packets.tshark.options import TsharkOptions
 from capsift.settings import Settings
 
-from . import shard_planner, stacks, tables
+from . import shard_planner, tables
 from .columns import DETAIL_FIELDS, PACKET_FIELDS
 from .database import Database
 from .executor import Workers, workers
-from .layout import VERSION, Layout, layout_of, layout_part
+from .layout import VERSION, Layout
+from .scanner import layout_of, layout_part
 from .shard_planner import FileTask
+from .summary import SourceFile, summarize
 from .tls import save_sessions
+from .traffic_rules import traffic_rules
+
+SUMMARY_FILE = "summary.json"
 
 
-class SourceFile(msgspec.Struct):
-    path: str
-    frames: int
-    frames_before: int
-    format: str
-    link_types: str
-    application: str
-    breaks_off: bool
-
-
-class SessionCount(NamedTuple):
-    protocol: str
-    """`tls`, `dtls` or `quic`."""
-    not_decrypted: str | None
-    """Why these sessions were not decrypted, or None if they were."""
-    sessions: int
-
-
-class IndexSummary(msgspec.Struct):
-    """What is asked of an index at every call, and so is kept where no query is needed."""
-
-    files: list[SourceFile]
-    """In the order of their frames."""
-    shards: int
-    rules: tuple[str, ...]
-    """tshark arguments that the traffic itself calls for."""
-    packets: int
-    bytes: int
-    started: float | None
-    ended: float | None
-    snapped: int
-    protected_wifi: int
-    protocols: dict[str, int]
-    """Packets that hold each protocol, the commonest first."""
-    connections: dict[str, int]
-    sessions: list[SessionCount]
-
-    @property
-    def has_decrypted_quic(self) -> bool:
-        return any(protocol == "quic" and not reason for protocol, reason, _ in self.sessions)
-
-
-def variant(settings: Settings, dissection: TsharkOptions) -> object:
-    return VERSION, fields.tshark_identity(settings), dissection.arguments, PACKET_FIELDS, DETAIL_FIELDS
-
-
-def build(
-    settings: Settings, sources: Sequence[Path], dissection: TsharkOptions, cache: IndexFolder, draft: Path
-) -> None:
-    layouts = [layout_of(settings, source, cache) for source in sources]
-    layouts.sort(key=lambda layout: math.inf if layout.facts.started is None else layout.facts.started)
-    _drop_files_that_left(sources, cache)
-    with workers(settings) as pool:
-        folders = _dissect_all(settings, layouts, dissection, cache, pool)
-    progress.report("joining", 1)
-    dissected = [shard_planner.read_dissected(folder) for folder in folders]
-    starts = list(accumulate((file.frames for file in dissected[:-1]), initial=0))
-    pieces = [
-        tables.Piece(folder / str(shard), number, starts[number])
-        for number, folder in enumerate(folders)
-        for shard in range(dissected[number].shards)
-    ]
-    files, openings = [], []
-    for layout, file, start in zip(layouts, dissected, starts, strict=True):
-        described = layout.facts.format, layout.facts.link_types, layout.facts.application
-        files.append(SourceFile(str(layout.source), file.frames, start, *described, file.breaks_off))
-        openings += [(start + frame, protocol) for frame, protocol, _ in layout.facts.openings]
-    keylogs = [keylog for keylog in (dissection.keylog, *(each.embedded_keylog for each in layouts)) if keylog]
-    with tempfile.TemporaryDirectory(dir=draft) as spill, closing(Database(Path(spill))) as db:
-        tables.join(db, pieces, openings, draft)
-        save_sessions(settings, db, keylogs, draft)
-        summary = _summary(db, files, len(pieces), shard_planner.rules(settings, layouts, dissection))
-    (draft / "summary.json").write_bytes(msgspec.json.encode(summary))
+def variant(settings: Settings, options: TsharkOptions) -> object:
+    """What the index depends on, beside its files."""
+    return VERSION, fields.tshark_identity(settings), options.arguments, PACKET_FIELDS, DETAIL_FIELDS
 
 
 def rows_part(source: Path) -> str:
+    """The name under which the cache holds the rows of one file."""
     return f"rows-{fingerprint(str(source))}"
 
 
-def _drop_files_that_left(sources: Sequence[Path], cache: IndexFolder) -> None:
+def build(settings: Settings, sources: Sequence[Path], options: TsharkOptions, cache: IndexFolder, draft: Path) -> None:
+    """Write the tables and their summary into `draft`."""
+    layouts = [layout_of(settings, source, cache) for source in sources]
+    layouts.sort(key=_start_time)
+    _drop_parts_of_removed_files(sources, cache)
+    with workers(settings) as pool:
+        folders = _dissect_files(settings, layouts, options, cache, pool)
+    progress.report("joining", 1)
+
+    files: list[SourceFile] = []
+    pieces: list[tables.Piece] = []
+    openings: dict[int, str] = {}
+    frames_before = 0
+    for number, (layout, folder) in enumerate(zip(layouts, folders, strict=True)):
+        dissected = shard_planner.read_dissected(folder)
+        files.append(_source_file(layout, dissected, frames_before))
+        pieces += [tables.Piece(folder / str(shard), number, frames_before) for shard in range(dissected.shards)]
+        for opening in layout.facts.openings:
+            openings[frames_before + opening.frame] = opening.protocol
+        frames_before += dissected.frames
+
+    with tempfile.TemporaryDirectory(dir=draft) as spill, closing(Database(Path(spill))) as db:
+        tables.join(db, pieces, openings, draft)
+        save_sessions(settings, db, _keylogs(options, layouts), draft)
+        summary = summarize(db, files, len(pieces), traffic_rules(settings, layouts, options))
+    (draft / SUMMARY_FILE).write_bytes(msgspec.json.encode(summary))
+
+
+def _start_time(layout: Layout) -> float:
+    """A file without packets goes last."""
+    return math.inf if layout.facts.started is None else layout.facts.started
+
+
+def _source_file(layout: Layout, dissected: shard_planner.DissectedFile, frames_before: int) -> SourceFile:
+    return SourceFile(
+        path=str(layout.source),
+        frames=dissected.frames,
+        frames_before=frames_before,
+        format=layout.facts.format,
+        link_types=layout.facts.link_types,
+        application=layout.facts.application,
+        breaks_off=dissected.breaks_off,
+    )
+
+
+def _keylogs(options: TsharkOptions, layouts: list[Layout]) -> list[Path]:
+    keylogs = [layout.embedded_keylog for layout in layouts if layout.embedded_keylog]
+    if options.keylog:
+        keylogs.append(options.keylog)
+    return keylogs
+
+
+def _drop_parts_of_removed_files(sources: Sequence[Path], cache: IndexFolder) -> None:
     """A ring buffer deletes its oldest file as it goes."""
-    wanted = {name(source) for source in sources for name in (layout_part, rows_part)}
-    for part in (*cache.path.glob("layout-*"), *cache.path.glob("rows-*")):
-        if part.is_dir() and part.name not in wanted:
-            cache.drop(part.name)
+    wanted = set(map(layout_part, sources)) | set(map(rows_part, sources))
+    for pattern in ("layout-*", "rows-*"):
+        for part in list(cache.path.glob(pattern)):
+            if part.is_dir() and part.name not in wanted:
+                cache.drop(part.name)
 
 
-def _dissect_all(
-    settings: Settings, layouts: list[Layout], dissection: TsharkOptions, cache: IndexFolder, pool: Workers
+def _dissect_files(
+    settings: Settings, layouts: list[Layout], options: TsharkOptions, cache: IndexFolder, pool: Workers
 ) -> list[Path]:
-    total = sum(layout.facts.frames for layout in layouts)
-
-    def dissect(layout: Layout, before: Layout | None) -> Path:
-        task = FileTask(settings, layout, before, dissection, shard_planner.shard_count(layout, pool.width), total)
-        sources = [*(each.source for each in task.layouts), *dissection.key_files]
-        was_cached = True
-
-        def build_rows(draft: Path) -> None:
-            nonlocal was_cached
-            was_cached = False
-            shard_planner.dissect_file(task, pool, draft)
-
-        progress.checkpoint()
-        folder = cache.part(rows_part(layout.source), sources, build_rows, variant(settings, dissection))
-        pool.count(layout.facts.frames if was_cached else 0)
-        return folder
-
+    """The folder that holds each file's rows."""
+    total_frames = sum(layout.facts.frames for layout in layouts)
     # These threads only cut files and wait. One more than the workers keeps them all busy.
     threads = ThreadPoolExecutor(pool.width + 1)
     try:
-        pairs = zip(layouts, [None, *layouts[:-1]], strict=True)
-        futures = [threads.submit(copy_context().run, dissect, layout, before) for layout, before in pairs]
+        futures = []
+        previous = None
+        for layout in layouts:
+            shard_count = shard_planner.shard_count(layout, pool.width)
+            task = FileTask(settings, layout, previous, options, shard_count, total_frames)
+            futures.append(threads.submit(copy_context().run, _cached_rows, task, cache, pool))
+            previous = layout
         return [future.result() for future in futures]
     finally:
         threads.shutdown(cancel_futures=True)
 
 
-def _summary(db: Database, files: list[SourceFile], shards: int, rules: tuple[str, ...]) -> IndexSummary:
-    totals = db.rows(
-        "SELECT count(*), coalesce(sum(length), 0), min(time), max(time), count(*) FILTER (captured_length < length), "
-        "count(*) FILTER (protocols LIKE '%wlan:data') FROM packets"
-    )[0]
-    protocols: Counter[str] = Counter()
-    for stack, count in db.rows("SELECT protocols, count(*) FROM packets GROUP BY ALL ORDER BY ALL"):
-        protocols.update(dict.fromkeys(stacks.layers_of(stack), count))
-    packets, size, started, ended, snapped, protected_wifi = totals
-    return IndexSummary(
-        *(files, shards, rules, packets, size, started, ended, snapped, protected_wifi),
-        protocols=dict(protocols.most_common()),
-        connections=dict(db.rows("SELECT transport, count(*) FROM connections GROUP BY ALL ORDER BY ALL")),
-        sessions=[
-            SessionCount(*row)
-            for row in db.rows("SELECT protocol, not_decrypted, count(*) FROM tls GROUP BY ALL ORDER BY 3 DESC, 1, 2")
-        ],
-    )
+def _cached_rows(task: FileTask, cache: IndexFolder, pool: Workers) -> Path:
+    was_cached = True
+
+    def build_rows(draft: Path) -> None:
+        nonlocal was_cached
+        was_cached = False
+        shard_planner.dissect_file(task, pool, draft)
+
+    progress.checkpoint()
+    inputs = [layout.source for layout in task.layouts] + list(task.options.key_files)
+    folder = cache.part(rows_part(task.layout.source), inputs, build_rows, variant(task.settings, task.options))
+    if was_cached:
+        pool.count_done(task.layout.facts.frames)
+    return folder

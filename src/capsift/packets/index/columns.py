@@ -3,7 +3,8 @@
 from collections.abc import Set
 
 
-def _named(prefix: str, names: str) -> list[str]:
+def _fields(prefix: str, names: str) -> list[str]:
+    """`_fields("eth", "src dst")` is `["eth.src", "eth.dst"]`."""
     return [f"{prefix}.{name}" for name in names.split()]
 
 
@@ -13,61 +14,74 @@ TCP_EVENTS = (
 ).split()
 
 PACKET_FIELDS = (
-    *_named("frame", "protocols time_epoch len cap_len"),
-    *_named("eth", "src dst"),
-    *_named("wlan", "sa da ta ra"),
-    *_named("wpan", "src16 dst16 src64 dst64"),
-    *("sll.src.eth", "btle.advertising_address", "vlan.id"),
-    *_named("arp", "opcode src.proto_ipv4 src.hw_mac dst.proto_ipv4"),
-    *_named("ip", "src dst ttl flags.df"),
-    *_named("ipv6", "src dst hlim"),
-    *_named("icmp", "type code mtu"),
-    *_named("icmpv6", "type code mtu"),
-    *_named("tcp", "srcport dstport stream len flags seq_raw ack_raw window_size options.mss_val analysis.ack_rtt"),
-    *_named("tcp.analysis", " ".join(TCP_EVENTS)),
-    *_named("udp", "srcport dstport stream length"),
-    *_named("sctp", "srcport dstport"),
-    *("data.len", "_ws.expert.message", "_ws.expert.severity"),
+    *_fields("frame", "protocols time_epoch len cap_len"),
+    *_fields("eth", "src dst"),
+    *_fields("wlan", "sa da ta ra"),
+    *_fields("wpan", "src16 dst16 src64 dst64"),
+    "sll.src.eth",
+    "btle.advertising_address",
+    "vlan.id",
+    *_fields("arp", "opcode src.proto_ipv4 src.hw_mac dst.proto_ipv4"),
+    *_fields("ip", "src dst ttl flags.df"),
+    *_fields("ipv6", "src dst hlim"),
+    *_fields("icmp", "type code mtu"),
+    *_fields("icmpv6", "type code mtu"),
+    *_fields("tcp", "srcport dstport stream len flags seq_raw ack_raw window_size options.mss_val analysis.ack_rtt"),
+    *_fields("tcp.analysis", " ".join(TCP_EVENTS)),
+    *_fields("udp", "srcport dstport stream length"),
+    *_fields("sctp", "srcport dstport"),
+    "data.len",
+    "_ws.expert.message",
+    "_ws.expert.severity",
 )
 """What the `packets` table is made of."""
 
 DETAIL_FIELDS = (
-    *_named("dns", "id flags qry.name qry.type count.answers resp.type resp.ttl a aaaa cname txt ns"),
-    *_named("dns", "ptr.domain_name mx.mail_exchange srv.target"),
-    *_named("tls.record", "content_type opaque_type"),
-    *_named("tls.handshake", "type version random ciphersuite certificate ja3 ja3s ja4"),
-    *_named("tls.handshake", "extensions_server_name extensions_alpn_str extensions.supported_version"),
-    *_named("tls.alert_message", "level desc"),
-    *_named("quic", "version dcid key_phase cc.error_code"),
-    *_named("http", "request.method host request.uri user_agent response.code time authorization proxy_authorization"),
-    *_named("icmp", "ident seq"),
-    *_named("icmpv6.echo", "identifier sequence_number"),
-    *_named("icmpv6.nd", "ns.target_address na.target_address"),
-    *_named("dhcp", "id hw.mac_addr ip.your option.dhcp option.hostname option.vendor_class_id"),
-    *_named("dhcp.option", "dhcp_server_id ip_address_lease_time router domain_name_server"),
-    *_named("ftp", "request.command request.arg response.code passive.nat active.nat"),
-    *_named("smtp", "req.command req.parameter response.code"),
+    *_fields("dns", "id flags qry.name qry.type count.answers resp.type resp.ttl a aaaa cname txt ns"),
+    *_fields("dns", "ptr.domain_name mx.mail_exchange srv.target"),
+    *_fields("tls.record", "content_type opaque_type"),
+    *_fields("tls.handshake", "type version random ciphersuite certificate ja3 ja3s ja4"),
+    *_fields("tls.handshake", "extensions_server_name extensions_alpn_str extensions.supported_version"),
+    *_fields("tls.alert_message", "level desc"),
+    *_fields("quic", "version dcid key_phase cc.error_code"),
+    *_fields("http", "request.method host request.uri user_agent response.code time authorization proxy_authorization"),
+    *_fields("icmp", "ident seq"),
+    *_fields("icmpv6.echo", "identifier sequence_number"),
+    *_fields("icmpv6.nd", "ns.target_address na.target_address"),
+    *_fields("dhcp", "id hw.mac_addr ip.your option.dhcp option.hostname option.vendor_class_id"),
+    *_fields("dhcp.option", "dhcp_server_id ip_address_lease_time router domain_name_server"),
+    *_fields("ftp", "request.command request.arg response.code passive.nat active.nat"),
+    *_fields("smtp", "req.command req.parameter response.code"),
     "imf.subject",
-    *_named("smb", "cmd nt_status time path file"),
-    *_named("smb2", "cmd nt_status time tree filename dialect flags.response header.transform.flags.encrypted"),
-    *_named("ntlmssp.auth", "username domain"),
-    *_named("kerberos", "msg_type CNameString SNameString realm etype error_code"),
-    *_named("sip", "Method Status-Code CSeq.method Call-ID from.addr to.addr"),
-    *_named("rtp", "ssrc seq timestamp p_type"),
-    *_named("mqtt", "msgtype clientid username ver conack.val connack.reason_code topic qos retain property_id"),
-    *_named("coap", "code token opt.uri_path_recon"),
-    *_named("mbtcp", "trans_id unit_id"),
-    *_named("modbus", "func_code reference_num word_cnt bit_cnt regval_uint16 data exception_code"),
-    *_named("s7comm", "header.rosctr header.errcls param.func param.userdata.funcgroup"),
-    *_named("s7comm.param.item", "area db address.byte"),
-    *_named("dnp3", "src dst al.func al.obj al.index ctl.op"),
-    *("wpan.dst_pan", "wpan.cmd", "zbee_nwk.src", "zbee_nwk.dst", "zbee_nwk.security", "zbee_aps.cluster"),
+    *_fields("smb", "cmd nt_status time path file"),
+    *_fields("smb2", "cmd nt_status time tree filename dialect flags.response header.transform.flags.encrypted"),
+    *_fields("ntlmssp.auth", "username domain"),
+    *_fields("kerberos", "msg_type CNameString SNameString realm etype error_code"),
+    *_fields("sip", "Method Status-Code CSeq.method Call-ID from.addr to.addr"),
+    *_fields("rtp", "ssrc seq timestamp p_type"),
+    *_fields("mqtt", "msgtype clientid username ver conack.val connack.reason_code topic qos retain property_id"),
+    *_fields("coap", "code token opt.uri_path_recon"),
+    *_fields("mbtcp", "trans_id unit_id"),
+    *_fields("modbus", "func_code reference_num word_cnt bit_cnt regval_uint16 data exception_code"),
+    *_fields("s7comm", "header.rosctr header.errcls param.func param.userdata.funcgroup"),
+    *_fields("s7comm.param.item", "area db address.byte"),
+    *_fields("dnp3", "src dst al.func al.obj al.index ctl.op"),
+    "wpan.dst_pan",
+    "wpan.cmd",
+    "zbee_nwk.src",
+    "zbee_nwk.dst",
+    "zbee_nwk.security",
+    "zbee_aps.cluster",
     "zbee_aps.cmd.id",
-    *_named("btle", "advertising_header.pdu_type"),
-    *_named("btcommon.eir_ad.entry", "device_name company_id uuid_16"),
-    *("bthci_evt.bd_addr", "btatt.opcode", "btatt.handle"),
-    *_named("wlan", "fc.type_subtype bssid ssid ds.current_channel rsn.akms.type fixed.capabilities.privacy"),
-    *("wlan.fixed.reason_code", "wlan_radio.signal_dbm", "wlan_rsna_eapol.keydes.msgnr"),
+    *_fields("btle", "advertising_header.pdu_type"),
+    *_fields("btcommon.eir_ad.entry", "device_name company_id uuid_16"),
+    "bthci_evt.bd_addr",
+    "btatt.opcode",
+    "btatt.handle",
+    *_fields("wlan", "fc.type_subtype bssid ssid ds.current_channel rsn.akms.type fixed.capabilities.privacy"),
+    "wlan.fixed.reason_code",
+    "wlan_radio.signal_dbm",
+    "wlan_rsna_eapol.keydes.msgnr",
     "wg.type",
 )
 """The columns of `details`, which has a row for each packet with one of them. They may hold secrets."""
@@ -75,7 +89,8 @@ DETAIL_FIELDS = (
 CALL_PORTS = frozenset({554, 1719, 1720, 2000, 2427, 2727, 2944, 2945, 5060, 5061, 8554})
 """SIP, RTSP, H.323, Skinny, MGCP and Megaco, which announce media that may run between other hosts."""
 
-_RADIO = "wlan wlan_radio wlan_rsna_eapol eapol wpan zbee_nwk zbee_aps btle btcommon bthci_evt btatt"
+_RADIO_LAYERS = "wlan wlan_radio wlan_rsna_eapol eapol wpan zbee_nwk zbee_aps btle btcommon bthci_evt btatt".split()
+# Groups of layers, and the ports at which they are expected.
 _USUAL_PORTS = {
     "dhcp": {67, 68},
     "ftp": {21, 990},
@@ -93,15 +108,30 @@ _USUAL_PORTS = {
 
 def unlikely_layers(ports: Set[int], has_other_links: bool) -> frozenset[str]:
     """The protocols whose fields need not be asked for. Should one turn up after all, the pass starts again."""
-    groups = [layers for layers, usual in _USUAL_PORTS.items() if ports.isdisjoint(usual)]
-    return frozenset(" ".join(groups if has_other_links else [*groups, _RADIO]).split())
+    unlikely: set[str] = set()
+    for layers, usual_ports in _USUAL_PORTS.items():
+        if ports.isdisjoint(usual_ports):
+            unlikely.update(layers.split())
+    if not has_other_links:
+        unlikely.update(_RADIO_LAYERS)
+    return frozenset(unlikely)
 
 
-QUICK = (
-    *(f"--disable-protocol={name}" for name in "json xml data-text-lines media png image-jfif image-gif".split()),
+SPEED_OPTIONS = (
+    "--disable-protocol=json",
+    "--disable-protocol=xml",
+    "--disable-protocol=data-text-lines",
+    "--disable-protocol=media",
+    "--disable-protocol=png",
+    "--disable-protocol=image-jfif",
+    "--disable-protocol=image-gif",
     "--disable-protocol=protobuf",
-    *(f"-o{name}.summary_in_tree:FALSE" for name in ("ip", "tcp", "udp")),
-    *(f"-o{name}:FALSE" for name in ("http.decompress_body", "tcp.calculate_timestamps", "ip.use_geoip")),
+    "-oip.summary_in_tree:FALSE",
+    "-otcp.summary_in_tree:FALSE",
+    "-oudp.summary_in_tree:FALSE",
+    "-ohttp.decompress_body:FALSE",
+    "-otcp.calculate_timestamps:FALSE",
+    "-oip.use_geoip:FALSE",
 )
 """Switches off what no column needs. The dissectors of bodies alone would double the time.
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from capsift.model import Options
 from capsift.wording import counted
 
-from .builder import IndexSummary
+from .summary import IndexSummary
 from .tls import UNFINISHED
 
 

@@ -1,9 +1,10 @@
-"""DuckDB over Parquet files: cancellable, bounded in memory, with its failures put into words."""
+"""DuckDB over Parquet files: cancellable, bounded in memory, and raising capsift's errors."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -14,7 +15,20 @@ from capsift.errors import DISK_FULL, ExecutionError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-MEMORY_LIMIT = "400MB"
+StructType = TypeVar("StructType", bound=msgspec.Struct)
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+NO_EXTENSIONS = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+"""The settings that keep DuckDB from loading code and from reading Python's variables as tables."""
+
+_MEMORY_WITH_SPILL = "400MB"
+_MEMORY_WITHOUT_SPILL = "1GB"
+_GLOB_CHARACTERS = str.maketrans({"*": "[*]", "?": "[?]", "[": "[[]"})
+_SQL_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "VARCHAR"}
 
 
 class DamagedTable(DamagedIndex):
@@ -22,71 +36,97 @@ class DamagedTable(DamagedIndex):
 
 
 def literal(value: str | Path) -> str:
+    """The value as an SQL string."""
     return "'" + str(value).replace("'", "''") + "'"
 
 
 def file_literal(path: Path) -> str:
-    """For DuckDB's readers, which take every name as a glob."""
-    return literal("".join(f"[{char}]" if char in "*?[" else char for char in str(path)))
+    """The path as an SQL string for DuckDB's readers, which take every name as a glob."""
+    return literal(str(path).translate(_GLOB_CHARACTERS))
 
 
 def parquet(*files: Path, by_name: bool = False) -> str:
-    """`by_name` is for files whose columns differ."""
-    # A folder of the user's named `a=b` is no column.
+    """An SQL expression that reads the files as one table. `by_name` is for files whose columns differ."""
     names = ", ".join(map(file_literal, files))
+    # With Hive partitioning, a folder of the user's named `a=b` would become a column.
     return f"read_parquet([{names}], hive_partitioning = false, union_by_name = {by_name})"
 
 
 class Database:
-    """For one thread."""
+    """An in-memory database, for one thread."""
 
     def __init__(self, spill: Path | None = None, threads: int | None = None) -> None:
+        """`spill` is a folder for the work that does not fit in memory."""
         import duckdb
 
-        config: dict[str, Any] = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "memory_limit": MEMORY_LIMIT if spill else "1GB",
-            "temp_directory": str(spill or ""),
-        }
-        self.connection: DuckDBPyConnection = duckdb.connect(config=config | ({"threads": threads} if threads else {}))
+        config: dict[str, Any] = {**NO_EXTENSIONS, "memory_limit": _MEMORY_WITHOUT_SPILL, "temp_directory": ""}
+        if spill:
+            config.update(memory_limit=_MEMORY_WITH_SPILL, temp_directory=str(spill))
+        if threads:
+            config["threads"] = threads
+        self.connection: DuckDBPyConnection = duckdb.connect(config=config)
         self.connection.execute("SET enable_progress_bar = false")
+        self.is_closed = False
 
-    def rows(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[tuple[Any, ...]]:
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
+        """Run the statements, and return the rows of the last. Raises DamagedTable if a file cannot be used."""
         with self._guarded():
             return self.connection.execute(sql, parameters).fetchall()
 
     @property
     def columns(self) -> list[str]:
-        """Of the last query."""
+        """The column names of the last query."""
         return [column[0] for column in self.connection.description]
 
     def save(self, query: str, target: Path) -> None:
+        """Write the query's rows to a Parquet file."""
         self.rows(f"COPY ({query}) TO {literal(target)} (FORMAT parquet, ROW_GROUP_SIZE 65536)")
 
     def put(self, name: str, columns: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> None:
-        """Make a table of Python values. They travel as one JSON text: binding them one by one is far slower."""
-        records = msgspec.json.encode([dict(zip(columns, row, strict=True)) for row in rows]).decode()
+        """Make a table of Python values. `columns` gives each column's SQL type by its name."""
+        self._put_records(name, columns, [dict(zip(columns, row, strict=True)) for row in rows])
+
+    def put_structs(self, name: str, row_type: type[StructType], rows: Iterable[StructType]) -> None:
+        """Make a table with a column for each field of the Struct."""
+        columns = {field.name: _sql_type(field.type) for field in msgspec.structs.fields(row_type)}
+        self._put_records(name, columns, list(rows))
+
+    def _put_records(self, name: str, columns: Mapping[str, str], records: list[Any]) -> None:
+        # The records travel as one JSON text, because binding their values one by one is far slower.
         shape = literal(msgspec.json.encode([columns]).decode())
         query = f"SELECT unnest(record) FROM (SELECT unnest(from_json(?, {shape})) AS record)"
-        self.rows(f"CREATE OR REPLACE TABLE {name} AS {query}", [records])
+        self.rows(f"CREATE OR REPLACE TABLE {name} AS {query}", [msgspec.json.encode(records).decode()])
 
     def close(self) -> None:
         self.connection.close()
+        self.is_closed = True
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         import duckdb
 
+        if self.is_closed:
+            raise ExecutionError("The capture has been closed. Read its results while it is open.")
         try:
             with progress.on_cancel(self.connection.interrupt):
                 yield
         except duckdb.OutOfMemoryException:
             raise ExecutionError("The capture is too large for this question. Split it with edit_capture.") from None
         except duckdb.Error as error:
-            if "No space left" in str(error) or "not enough space" in str(error):
+            message = str(error)
+            if "No space left" in message or "not enough space" in message:
                 raise ExecutionError(DISK_FULL) from None
-            if isinstance(error, duckdb.ProgrammingError | duckdb.DataError) and ".parquet" not in str(error)[:500]:
-                raise
+            names_a_file = ".parquet" in message[:500]
+            if isinstance(error, duckdb.ProgrammingError | duckdb.DataError) and not names_a_file:
+                raise  # a fault in our own SQL
             raise DamagedTable("A file of the packet index could not be read or written. Check the disk.") from error
+
+
+def _sql_type(annotation: Any) -> str:
+    """DuckDB's type for bool, int, float or str, for a list of one of them, or for any of these `| None`."""
+    if get_origin(annotation) is UnionType:
+        (value_type,) = set(get_args(annotation)) - {NoneType}
+        return _sql_type(value_type)
+    if get_origin(annotation) is list:
+        return _sql_type(get_args(annotation)[0]) + "[]"
+    return _SQL_TYPES[annotation]

@@ -5,87 +5,115 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from capsift import progress
 from capsift.errors import ConfigurationError, DependencyMissing, ExecutionError, NetworkError
 from capsift.settings import Settings
 
-from .shard import Indexed, Shard, index_shard
+from .shard import Shard, ShardResult, index_shard
 
 _MOST_CORES = 8
 _POLL_S = 0.2
 
 
 def local_width() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _MOST_CORES)
+    """How many shards this machine indexes at once."""
+    if hasattr(os, "sched_getaffinity"):
+        return min(len(os.sched_getaffinity(0)), _MOST_CORES)
+    return min(os.cpu_count() or 1, _MOST_CORES)
 
 
 # Shared by all calls, so that many captures opened at once take no more memory than one.
-_local = ThreadPoolExecutor(local_width(), thread_name_prefix="shard")
+_local_threads = ThreadPoolExecutor(local_width(), thread_name_prefix="shard")
+
+
+class _SubmittedShard(NamedTuple):
+    shard: Shard
+    job: progress.Job
+    """Reports its progress and cancels it, unless it runs on a cluster."""
+    future: Future[ShardResult]
+
+    def frames_done(self) -> float:
+        if self.future.done():
+            return self.shard.frames
+        return self.job.fraction * self.shard.frames
 
 
 class Workers:
     """Indexes shards and counts the frames that are done. Several threads may use it."""
 
     def __init__(self, executor: Executor, width: int, *, remote: bool) -> None:
-        self._executor, self.width, self._remote = executor, width, remote
-        self.frames_done = 0.0
+        self.width = width
+        """How many shards run at once."""
+        self._executor = executor
+        self._remote = remote
+        self._frames_done = 0.0
         self._lock = threading.Lock()
 
-    def count(self, frames: float) -> None:
+    def count_done(self, frames: float) -> None:
         with self._lock:
-            self.frames_done += frames
+            self._frames_done += frames
 
-    def index(self, shards: Sequence[Shard], total_frames: int) -> list[Indexed]:
-        jobs = [progress.Job() for _ in shards]
-        futures = [self._submit(shard, job) for shard, job in zip(shards, jobs, strict=True)]
+    def index(self, shards: Sequence[Shard], total_frames: int) -> list[ShardResult]:
+        """The result of each shard. The first failure is raised, and ends the others."""
+        submitted = [self._submit(shard) for shard in shards]
+        futures = [each.future for each in submitted]
         counted = 0.0
         try:
             while True:
                 finished, pending = wait(futures, _POLL_S, FIRST_EXCEPTION)
                 for future in finished:
-                    self._result(future)
-                shares = (1 if future in finished else job.fraction for future, job in zip(futures, jobs, strict=True))
-                done = sum(share * shard.size for share, shard in zip(shares, shards, strict=True))
-                self.count(done - counted)
+                    self._raise_failure(future)
+                done = sum(each.frames_done() for each in submitted)
+                self.count_done(done - counted)
                 counted = done
-                progress.report("indexing", self.frames_done / max(total_frames, 1))
+                progress.report("indexing", self._frames_done / max(total_frames, 1))
                 if not pending:
                     return [future.result() for future in futures]
         finally:
-            running = [future for future in futures if not future.cancel()]
-            for job in jobs:
-                job.cancel()
-            wait(running)  # their folder is about to be removed
+            _cancel(submitted)
 
-    def _submit(self, shard: Shard, job: progress.Job) -> Future[Indexed]:
-        return self._executor.submit(index_shard, shard) if self._remote else self._executor.submit(_run, shard, job)
+    def _submit(self, shard: Shard) -> _SubmittedShard:
+        job = progress.Job()
+        if self._remote:
+            return _SubmittedShard(shard, job, self._executor.submit(index_shard, shard))
+        return _SubmittedShard(shard, job, self._executor.submit(_index_as_job, shard, job))
 
-    def _result(self, future: Future[Indexed]) -> None:
+    def _raise_failure(self, future: Future[ShardResult]) -> None:
         error = future.exception()
+        if error is None:
+            return
         if self._remote and isinstance(error, FileNotFoundError):
             raise ConfigurationError(
                 "The cluster's workers cannot see the cache. Set --db-path to a folder that they share with this "
                 "machine, under the same path."
             )
-        if self._remote and error and not type(error).__module__.startswith("capsift"):
+        if self._remote and not type(error).__module__.startswith("capsift"):
             raise ExecutionError(
                 f"The cluster failed ({type(error).__name__}). Check that its workers run this version of capsift."
             )
-        future.result()
+        raise error
 
 
-def _run(shard: Shard, job: progress.Job) -> Indexed:
+def _index_as_job(shard: Shard, job: progress.Job) -> ShardResult:
     with job.active():
         return index_shard(shard)
 
 
+def _cancel(submitted: list[_SubmittedShard]) -> None:
+    """End the shards that are not done, and wait for them, since their folder is about to be removed."""
+    running = [each.future for each in submitted if not each.future.cancel()]
+    for each in submitted:
+        each.job.cancel()
+    wait(running)
+
+
 @contextmanager
 def workers(settings: Settings) -> Iterator[Workers]:
+    """The cluster's workers if a scheduler is set, or else this machine's. Raises NetworkError if none answers."""
     if not settings.scheduler:
-        yield Workers(_local, local_width(), remote=False)
+        yield Workers(_local_threads, local_width(), remote=False)
         return
     try:
         import distributed
@@ -101,4 +129,5 @@ def workers(settings: Settings) -> Iterator[Workers]:
             raise NetworkError(
                 f"No Dask scheduler with a worker answers at {settings.scheduler}. Start one, or leave out --scheduler."
             ) from None
-        yield Workers(client.get_executor(pure=False), sum(client.nthreads().values()) or 1, remote=True)
+        width = max(sum(client.nthreads().values()), 1)
+        yield Workers(client.get_executor(pure=False), width, remote=True)

@@ -1,117 +1,193 @@
 """Reads just enough of a packet to tell which others Wireshark must see together with it.
 
 A packet's `bucket` is a hash of its pair of hosts, and its `flow` a hash of addresses and ports; both are the same in
-either direction. A collision only keeps more packets together. Whatever is not understood is in bucket 0 and flow 0.
+either direction. A collision only keeps more packets together. This runs for every packet, so it makes few calls.
 """
 
 import struct
+from typing import NamedTuple
 
 from .columns import CALL_PORTS
 
 BUCKETS = 1 << 16
-UNKNOWN = (0, 0)
+# Of whatever is not understood.
+UNKNOWN_BUCKET = 0
+UNKNOWN_FLOW = 0
+_UNKNOWN = (UNKNOWN_BUCKET, UNKNOWN_FLOW)
+_LARGEST_16_BIT_PRIME = 65521
+_LARGEST_32_BIT_PRIME = 4294967291
 
-_ICMP, _TCP, _UDP, _ICMPV6 = 1, 6, 17, 58
-_ICMP_ERRORS = {_ICMP: (3, 4, 5, 11, 12), _ICMPV6: (1, 2, 3, 4)}
-_IPV6_OPTIONS = (0, 43, 60)
+
+class Opening(NamedTuple):
+    """A TCP payload that starts like HTTP, HTTP/2, TLS or SSH, away from that protocol's usual port."""
+
+    frame: int
+    protocol: str
+    port: int
+    """The destination port."""
+
+
+class _LinkHeader(NamedTuple):
+    ether_type_offset: int | None
+    size: int
+
+
 _ETHERNET = 1
+_ETHERNET_HEADER_SIZE = 14
+_LINK_HEADERS = {
+    _ETHERNET: _LinkHeader(12, _ETHERNET_HEADER_SIZE),
+    0: _LinkHeader(None, 4),  # BSD loopback
+    108: _LinkHeader(None, 4),  # OpenBSD loopback
+    101: _LinkHeader(None, 0),  # raw IP
+    228: _LinkHeader(None, 0),  # raw IPv4
+    229: _LinkHeader(None, 0),  # raw IPv6
+    113: _LinkHeader(14, 16),  # Linux cooked capture
+    276: _LinkHeader(0, 20),  # and its second version
+}
 _IP_TYPES = (b"\x08\x00", b"\x86\xdd")
 _VLAN_TYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
-# Link type: where the EtherType lies, if there is one, and where the IP header starts.
-_LINKS: dict[int, tuple[int | None, int]] = {
-    _ETHERNET: (12, 14),
-    **dict.fromkeys((0, 108), (None, 4)),  # loopback
-    **dict.fromkeys((101, 228, 229), (None, 0)),  # raw IP
-    113: (14, 16),  # Linux cooked capture
-    276: (0, 20),  # and its second version
-}
-_NEVER_MEDIA = frozenset({53, 123, 443})
-_MOST_PADDING = 6
+
+_ICMP = 1
+_TCP = 6
+_UDP = 17
+_ICMPV6 = 58
+_FRAGMENT = -1
+"""In place of the protocol of an IPv4 fragment, whose ports only the first part has."""
+_FRAGMENT_BITS = 0x3FFF
+_IPV6_HEADER_SIZE = 40
+_IPV6_EXTENSIONS = (0, 43, 60)  # hop-by-hop options, routing, destination options
+_ICMP_HEADER_SIZE = 8
+_ICMP_ERROR_TYPES = {_ICMP: (3, 4, 5, 11, 12), _ICMPV6: (1, 2, 3, 4)}
+_QUIC_PORT = 443
+_NEVER_MEDIA_PORTS = frozenset({53, 123, 443})
+_MOST_ETHERNET_PADDING = 6
+
 _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n"
-_OPENINGS = {
-    **dict.fromkeys((b"GET ", b"POST", b"HEAD", b"PUT ", b"HTTP"), "http"),
-    **{bytes([22, 3, version, length]): "tls" for version in (1, 3) for length in range(9)},
-    b"PRI ": "http2",
-    b"SSH-": "ssh",
-}
+_LONGEST_FIRST_LINE = 2048
 _USUAL_PORT = {"http": 80, "tls": 443, "ssh": 22, "http2": None}
 
-_ipv4 = struct.Struct("!B5xHxB2xII").unpack_from
-_ipv6 = struct.Struct("!6xBx16s16s").unpack_from
-_ports = struct.Struct("!HH").unpack_from
+# Version and header length, flags and fragment offset, protocol, source, destination.
+_unpack_ipv4 = struct.Struct("!B5xHxB2xII").unpack_from
+# Next header, source, destination.
+_unpack_ipv6 = struct.Struct("!6xBx16s16s").unpack_from
+_unpack_ports = struct.Struct("!HH").unpack_from
 
 
-class Router:
+def _protocols_by_first_bytes() -> dict[bytes, str]:
+    protocols = {b"PRI ": "http2", b"SSH-": "ssh"}
+    for start in (b"GET ", b"POST", b"HEAD", b"PUT ", b"HTTP"):
+        protocols[start] = "http"
+    # A handshake record of TLS 1.0 or 1.2, with the first byte of a length up to about 2 KB.
+    for version in (b"\x03\x01", b"\x03\x03"):
+        for length_byte in range(9):
+            protocols[b"\x16" + version + bytes([length_byte])] = "tls"
+    return protocols
+
+
+_PROTOCOL_BY_FIRST_BYTES = _protocols_by_first_bytes()
+
+
+class FlowHasher:
+    """Hashes the frames of one file, and notes on the way what the choice of shards and tshark options needs."""
+
     def __init__(self) -> None:
-        self.calls: set[int] = set()
-        """Buckets with call signalling."""
-        self.media: set[int] = set()
-        """Buckets with UDP that a call could have announced."""
-        self.openings: list[tuple[int, str, int]] = []
-        """Frame, protocol and destination port, where a payload starts like a protocol that is off its usual port."""
+        self.call_buckets: set[int] = set()
+        """The buckets with call signalling."""
+        self.media_buckets: set[int] = set()
+        """The buckets with UDP that a call could have announced."""
+        self.openings: list[Opening] = []
         self.ports: set[int] = set()
         """The lower port of each packet with a payload."""
         self.http_flows: set[int] = set()
         self.has_other_links = False
+        """Whether any frame has a link type that is not understood here, such as Wi-Fi."""
         self._frame = 0
 
-    def route(self, link: int, data: bytes) -> tuple[int, int]:
-        """Bucket and flow. Call it for every frame, in order."""
+    def hash_frame(self, link_type: int, data: bytes) -> tuple[int, int]:
+        """Returns the bucket and the flow. Call it for every frame, in order."""
         self._frame += 1
         try:
-            start = 14 if link == _ETHERNET and data[12:14] in _IP_TYPES else self._ip_start(link, data)
-            return UNKNOWN if start is None else self._ip(data, start, False)
+            if link_type == _ETHERNET and data[12:14] in _IP_TYPES:  # nearly every frame
+                return self._hash_ip(data, _ETHERNET_HEADER_SIZE, False)
+            ip_offset = self._find_ip(link_type, data)
+            if ip_offset is None:
+                return _UNKNOWN
+            return self._hash_ip(data, ip_offset, False)
         except (struct.error, IndexError):
-            return UNKNOWN
+            return _UNKNOWN
 
-    def _ip_start(self, link: int, data: bytes) -> int | None:
-        if link not in _LINKS:
+    def _find_ip(self, link_type: int, data: bytes) -> int | None:
+        """The offset of the IP header, or None if there is none."""
+        if link_type not in _LINK_HEADERS:
             self.has_other_links = True
             return None
-        type_at, start = _LINKS[link]
-        while type_at is not None and data[type_at : type_at + 2] in _VLAN_TYPES:
-            type_at, start = start + 2, start + 4
-        return start if type_at is None or data[type_at : type_at + 2] in _IP_TYPES else None
+        type_offset, offset = _LINK_HEADERS[link_type]
+        if type_offset is None:
+            return offset
+        ether_type = data[type_offset : type_offset + 2]
+        while ether_type in _VLAN_TYPES:
+            # A VLAN tag has four bytes, and ends with the next EtherType.
+            ether_type = data[offset + 2 : offset + 4]
+            offset += 4
+        return offset if ether_type in _IP_TYPES else None
 
-    def _ip(self, data: bytes, at: int, quoted: bool) -> tuple[int, int]:
-        if data[at] >> 4 == 4:
-            first, fragment, protocol, source, target = _ipv4(data, at)
-            at += (first & 15) * 4
-            protocol = -1 if fragment & 0x3FFF else protocol
+    def _hash_ip(self, data: bytes, offset: int, is_quoted: bool) -> tuple[int, int]:
+        """An ICMP error is hashed as the packet that it quotes."""
+        if data[offset] >> 4 == 4:
+            version_and_length, fragment, protocol, source, destination = _unpack_ipv4(data, offset)
+            offset += (version_and_length & 0x0F) * 4
+            if fragment & _FRAGMENT_BITS:
+                protocol = _FRAGMENT
         else:
-            protocol, source, target = _ipv6(data, at)
-            source, target, at = hash(int.from_bytes(source)), hash(int.from_bytes(target)), at + 40
-            while protocol in _IPV6_OPTIONS:
-                protocol, at = data[at], at + 8 + data[at + 1] * 8
-        pair = (source * target + source + target) % 4294967291
-        bucket = pair % 65521 + 1
-        if protocol not in (_TCP, _UDP):
-            is_error = not quoted and protocol in _ICMP_ERRORS and data[at] in _ICMP_ERRORS[protocol]
-            return self._ip(data, at + 8, quoted=True) if is_error else (bucket, pair)
-        sport, dport = _ports(data, at)
-        low, high = (sport, dport) if sport < dport else (dport, sport)
-        flow = (pair + (low << 16) + high) & 0xFFFFFFFF
-        if protocol == _UDP:
-            if low == 443 != high:
-                # A QUIC client may change its address in mid-connection.
-                bucket = (source if sport == 443 else target) % 65521 + 1
-            elif low not in _NEVER_MEDIA:
-                self.media.add(bucket)
-        elif quoted or len(data) <= (at := at + (data[at + 12] >> 4) * 4) + _MOST_PADDING:
-            return bucket, flow
-        elif opening := _OPENINGS.get(data[at : at + 4]):
-            if opening == "http":
-                self.http_flows.add(flow)
-            self._note_opening(opening, data[at : at + 2048], sport, dport)
-        self.ports.add(low)
-        if low in CALL_PORTS or high in CALL_PORTS:
-            self.calls.add(bucket)
+            protocol, source, destination, offset = _read_ipv6(data, offset)
+        hosts = (source * destination + source + destination) % _LARGEST_32_BIT_PRIME
+        bucket = hosts % _LARGEST_16_BIT_PRIME + 1
+        if protocol != _TCP and protocol != _UDP:
+            if not is_quoted and protocol in _ICMP_ERROR_TYPES and data[offset] in _ICMP_ERROR_TYPES[protocol]:
+                return self._hash_ip(data, offset + _ICMP_HEADER_SIZE, is_quoted=True)
+            return bucket, hosts
+
+        source_port, destination_port = _unpack_ports(data, offset)
+        low_port = source_port if source_port < destination_port else destination_port
+        high_port = source_port + destination_port - low_port
+        flow = (hosts + (low_port << 16) + high_port) & 0xFFFFFFFF
+        if protocol == _TCP:
+            if is_quoted:
+                return bucket, flow
+            offset += (data[offset + 12] >> 4) * 4  # past the TCP header
+            if len(data) <= offset + _MOST_ETHERNET_PADDING:
+                return bucket, flow
+            if data[offset : offset + 4] in _PROTOCOL_BY_FIRST_BYTES:
+                self._note_opening(data[offset : offset + _LONGEST_FIRST_LINE], flow, source_port, destination_port)
+        elif low_port == _QUIC_PORT and high_port != _QUIC_PORT:
+            # A QUIC client may change its address in mid-connection, so only the server counts.
+            server = source if source_port == _QUIC_PORT else destination
+            bucket = server % _LARGEST_16_BIT_PRIME + 1
+        elif low_port not in _NEVER_MEDIA_PORTS:
+            self.media_buckets.add(bucket)
+        self.ports.add(low_port)
+        if low_port in CALL_PORTS or high_port in CALL_PORTS:
+            self.call_buckets.add(bucket)
         return bucket, flow
 
-    def _note_opening(self, protocol: str, payload: bytes, sport: int, dport: int) -> None:
-        if _USUAL_PORT[protocol] in (sport, dport):
+    def _note_opening(self, payload: bytes, flow: int, source_port: int, destination_port: int) -> None:
+        protocol = _PROTOCOL_BY_FIRST_BYTES[payload[:4]]
+        if protocol == "http":
+            self.http_flows.add(flow)
+        if _USUAL_PORT[protocol] in (source_port, destination_port):
             return
         if protocol == "http2" and not payload.startswith(_HTTP2_PREFACE):
             return
-        if protocol != "http" or b"HTTP/1." in payload.partition(b"\n")[0]:
-            self.openings.append((self._frame, protocol, dport))
+        if protocol == "http" and b"HTTP/1." not in payload.partition(b"\n")[0]:
+            return
+        self.openings.append(Opening(self._frame, protocol, destination_port))
+
+
+def _read_ipv6(data: bytes, offset: int) -> tuple[int, int, int, int]:
+    """The protocol, hashes of the source and the destination, and the offset past the extension headers."""
+    protocol, source, destination = _unpack_ipv6(data, offset)
+    offset += _IPV6_HEADER_SIZE
+    while protocol in _IPV6_EXTENSIONS:
+        protocol = data[offset]
+        offset += 8 + data[offset + 1] * 8
+    return protocol, hash(int.from_bytes(source)), hash(int.from_bytes(destination)), offset

@@ -1,15 +1,17 @@
-"""The packet index: one tshark pass, kept as Parquet and asked with SQL. docs/packets.md describes the tables."""
+"""The packet index: one tshark pass, kept as Parquet and queried with SQL. docs/packets.md describes the tables."""
 
+import copy
 import inspect
 import re
 import tempfile
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakSet
 
 import msgspec
 
@@ -18,18 +20,19 @@ from capsift.cache import IndexFolder, fingerprint
 from capsift.errors import NotFound
 from capsift.model import Options
 from capsift.packets.tshark import fields, programs
-from capsift.packets.tshark.options import TsharkOptions, dissection
+from capsift.packets.tshark.options import TsharkOptions, build_options
 from capsift.settings import Settings
 
 from . import builder, tables
-from .builder import IndexSummary, SourceFile
 from .coverage import coverage_notes
-from .database import DamagedTable, Database
-from .layout import Layout, append, layout_of
+from .database import DamagedTable, Database, Parameters
+from .layout import Layout, concatenate
+from .scanner import layout_of
+from .summary import IndexSummary, SourceFile
 
 Row = TypeVar("Row")
-Parameters = Sequence[Any] | Mapping[str, Any]
-_TABLE = re.compile(rf"\b({'|'.join(tables.PUBLIC + tables.PRIVATE)})\b")
+
+_TABLE_NAME = re.compile(rf"\b({'|'.join(tables.PUBLIC + tables.PRIVATE)})\b")
 
 
 class Excerpt(NamedTuple):
@@ -40,9 +43,11 @@ class Excerpt(NamedTuple):
     """Frame n of the excerpt is frame `frames[n - 1]` of the capture."""
 
     def original(self, frame: int) -> int:
+        """The capture's number for this frame of the excerpt."""
         return self.frames[frame - 1]
 
     def local(self, frame: int) -> int:
+        """The excerpt's number for this frame of the capture."""
         return bisect_right(self.frames, frame)
 
 
@@ -50,72 +55,88 @@ class PacketIndex:
     """For one call in one thread. The tables are built at first need and kept on disk."""
 
     def __init__(self, settings: Settings, sources: Sequence[Path], options: Options, cache: IndexFolder) -> None:
-        self.settings, self.sources, self.options, self.cache = settings, list(sources), options, cache
-        self._views: set[str] = set()
+        self.settings = settings
+        self.sources = list(sources)
+        self.options = options
+        self.cache = cache
+        self._db: Database | None = None
+        self._attached_tables: set[str] = set()
+        self._open_databases: WeakSet[Database] = WeakSet()
+        """Shared with the copies that `with_own_database` makes."""
 
     @cached_property
-    def dissection(self) -> TsharkOptions:
-        return dissection(self.settings, self.options, self.cache)
+    def tshark_options(self) -> TsharkOptions:
+        return build_options(self.settings, self.options, self.cache)
 
     @property
     def inputs(self) -> list[Path]:
         """Every file that an answer depends on: the `sources` of a cached part."""
-        return [*self.sources, *self.dissection.key_files]
+        return [*self.sources, *self.tshark_options.key_files]
 
     @property
     def variant(self) -> object:
-        """What else it depends on: the `variant` of a cached part."""
-        return builder.variant(self.settings, self.dissection)
+        """What else an answer depends on: the `variant` of a cached part."""
+        return builder.variant(self.settings, self.tshark_options)
 
     @property
     def arguments(self) -> tuple[str, ...]:
         """Keys, decode-as rules and preferences, for every run of tshark on this capture or an excerpt of it."""
-        return (*self.summary.rules, *self.dissection.arguments)
+        return self.summary.rules + self.tshark_options.arguments
 
     @cached_property
     def folder(self) -> Path:
+        """Where the tables lie. Reading this builds them, if they are not cached."""
+
         def build(draft: Path) -> None:
-            builder.build(self.settings, self.sources, self.dissection, self.cache, draft)
+            builder.build(self.settings, self.sources, self.tshark_options, self.cache, draft)
 
         try:
             return self.cache.part("packets", self.inputs, build, self.variant)
         except DamagedTable:
-            raise self.dropped() from None
+            raise self.drop_damaged() from None
 
     @cached_property
     def summary(self) -> IndexSummary:
-        return msgspec.json.decode((self.folder / "summary.json").read_bytes(), type=IndexSummary)
+        return msgspec.json.decode((self.folder / builder.SUMMARY_FILE).read_bytes(), type=IndexSummary)
 
     def coverage(self) -> list[str]:
         return coverage_notes(self.summary, self.options)
 
     def table_file(self, name: str) -> Path:
-        return self.folder / f"{name}.parquet"
+        return tables.table_file(self.folder, name)
 
-    @cached_property
+    @property
     def db(self) -> Database:
-        return Database()
+        if self._db is None or self._db.is_closed:
+            self._db = Database()
+            self._attached_tables = set()
+            self._open_databases.add(self._db)
+        return self._db
+
+    def with_own_database(self) -> "PacketIndex":
+        """The same index, for queries that make tables of their own. It is closed with this one."""
+        other = copy.copy(self)
+        other._db = None
+        return other
+
+    def attach(self, name: str) -> None:
+        """Make a table available in `db`. `rows` does this for the tables that its query names."""
+        db = self.db
+        if name not in self._attached_tables:
+            tables.attach(db, self.folder, name)
+            self._attached_tables.add(name)
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
         """Run SQL of our own over the tables. Captured text and a caller's values go in `parameters`."""
         try:
-            for name in set(_TABLE.findall(sql)) - self._views:
-                tables.offer(self.db, self.folder, name)
-                self._views.add(name)
+            for name in _TABLE_NAME.findall(sql):
+                self.attach(name)
             return self.db.rows(sql, parameters)
         except DamagedTable:
-            raise self.dropped() from None
-
-    def dropped(self) -> DamagedTable:
-        """Drop tables that could not be read, and give the error that says so."""
-        self.close()
-        for part in ("packets", *map(builder.rows_part, self.sources)):
-            self.cache.drop(part)
-        return DamagedTable(
-            "The packet index could not be read or written, and has been dropped. Check the disk, then call again."
-        )
+            raise self.drop_damaged() from None
 
     def records(self, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
+        """The rows as dictionaries by column name."""
         found = self.rows(sql, parameters)
         columns = self.db.columns
         return [dict(zip(columns, row, strict=True)) for row in found]
@@ -143,11 +164,23 @@ class PacketIndex:
         found = self.values(sql, parameters)
         return found[0] if found else None
 
+    def drop_damaged(self) -> DamagedTable:
+        """Drop the tables, which could not be read, and return the error that says so."""
+        self.close()
+        self.cache.drop("packets")
+        for source in self.sources:
+            self.cache.drop(builder.rows_part(source))
+        return DamagedTable(
+            "The packet index could not be read or written, and has been dropped. Check the disk, then call again."
+        )
+
     def check_frame(self, frame: int) -> None:
+        """Raise NotFound unless the capture has this frame."""
         count = self.summary.packets
+        if not count:
+            raise NotFound(f"There is no frame {frame}: the capture holds no packet.")
         if not 1 <= frame <= count:
-            held = f"frames run from 1 to {count}" if count else "the capture holds no packet"
-            raise NotFound(f"There is no frame {frame}: {held}.")
+            raise NotFound(f"There is no frame {frame}: frames run from 1 to {count}.")
 
     @contextmanager
     def excerpt(self, frames: Iterable[int]) -> Iterator[Excerpt]:
@@ -156,25 +189,34 @@ class PacketIndex:
         A foreign capture cannot be cut, and is given whole.
         """
         wanted = array("Q", sorted(set(frames)))
-        for frame in (*wanted[:1], *wanted[-1:]):
-            self.check_frame(frame)
+        if wanted:
+            self.check_frame(wanted[0])
+            self.check_frame(wanted[-1])
         if self.is_foreign:
             yield Excerpt(self.whole(), range(1, self.summary.packets + 1))
             return
-        with tempfile.TemporaryDirectory(dir=paths.private_dir(self.cache.path), prefix="excerpt-") as name:
-            pieces = []
-            for number, file in enumerate(self.summary.files):
-                first, last = (bisect_right(wanted, file.frames_before + count) for count in (0, file.frames))
-                if first < last or not number or self._layout(file).embedded_keylog:
-                    pieces.append(Path(name, str(number)))
-                    self._layout(file).write(pieces[-1], (frame - file.frames_before for frame in wanted[first:last]))
-            if len(pieces) > 1:
-                append(self.settings, pieces, Path(name, "all"))
-            yield Excerpt(Path(name, "all") if len(pieces) > 1 else pieces[0], wanted)
+        with tempfile.TemporaryDirectory(dir=paths.private_dir(self.cache.path), prefix="excerpt-") as folder:
+            yield Excerpt(self._write_frames(wanted, Path(folder)), wanted)
+
+    def _write_frames(self, frames: Sequence[int], folder: Path) -> Path:
+        pieces: list[Path] = []
+        for number, file in enumerate(self.summary.files):
+            layout = self._layout(file)
+            start = bisect_right(frames, file.frames_before)
+            end = bisect_right(frames, file.frames_before + file.frames)
+            # Without a wanted frame, the first file still gives the headers, and any file its secrets.
+            if start < end or number == 0 or layout.embedded_keylog:
+                piece = folder / str(number)
+                layout.write(piece, (frame - file.frames_before for frame in frames[start:end]))
+                pieces.append(piece)
+        if len(pieces) == 1:
+            return pieces[0]
+        concatenate(self.settings, pieces, folder / "all")
+        return folder / "all"
 
     @property
     def is_foreign(self) -> bool:
-        """It is in a format that tshark reads, but whose packets pcapng cannot hold."""
+        """Whether it is in a format that tshark reads, but whose packets pcapng cannot hold."""
         return len(self.sources) == 1 and self._layout(self.summary.files[0]).facts.is_foreign
 
     def as_records(self) -> Path:
@@ -187,31 +229,36 @@ class PacketIndex:
         """The capture as one file, for a pass over all of it. A set is joined at first need, and kept."""
         if len(self.sources) == 1:
             return self._layout(self.summary.files[0]).file
+        return self.cache.part("whole", self.sources, self._join_files) / "whole"
 
-        def build(draft: Path) -> None:
-            files = []
-            for number, file in enumerate(self.summary.files):
-                files.append(self._layout(file).file)
-                if file.breaks_off:  # mergecap would stop there
-                    files[-1] = draft / f"whole.{number}.mended"
-                    self._layout(file).write(files[-1], range(1, file.frames + 1))
-            append(self.settings, files, draft / "whole")
-            for leftover in list(draft.glob("whole.*")):
-                leftover.unlink()
-
-        return self.cache.part("whole", self.sources, build) / "whole"
+    def _join_files(self, draft: Path) -> None:
+        files = []
+        for number, file in enumerate(self.summary.files):
+            layout = self._layout(file)
+            if file.breaks_off:  # mergecap would stop there
+                mended = draft / f"whole.{number}.mended"
+                layout.write(mended, range(1, file.frames + 1))
+                files.append(mended)
+            else:
+                files.append(layout.file)
+        concatenate(self.settings, files, draft / "whole")
+        for leftover in list(draft.glob("whole.*")):
+            leftover.unlink()
 
     def matching(self, display_filter: str) -> Sequence[int]:
-        """The frames that a display filter keeps. It takes a pass of tshark, once for each filter."""
+        """The frames that a display filter keeps. It takes a pass of tshark, once for each filter.
+
+        Raises InvalidParameter if the filter does not compile.
+        """
 
         def build(draft: Path) -> None:
             fields.check_filter(self.settings, display_filter)
-            found = array("Q")
-            arguments = ["-r", str(self.whole()), *self.arguments, "-Y", display_filter, "-T", "fields"]
-            for line in programs.lines(self.settings, [*arguments, "-e", "frame.number"]):
-                found.append(int(line))
-                progress.report("filtering", found[-1] / self.summary.packets)
-            (draft / "frames").write_bytes(found)
+            frames = array("Q")
+            arguments = ["-r", str(self.whole()), *self.arguments, "-Y", display_filter]
+            for line in programs.lines(self.settings, [*arguments, "-T", "fields", "-e", "frame.number"]):
+                frames.append(int(line))
+                progress.report("filtering", frames[-1] / self.summary.packets)
+            (draft / "frames").write_bytes(frames)
 
         folder = self.cache.part(f"filter-{fingerprint(display_filter)}", self.inputs, build, self.variant)
         return array("Q", (folder / "frames").read_bytes())
@@ -220,6 +267,6 @@ class PacketIndex:
         return layout_of(self.settings, Path(file.path), self.cache)
 
     def close(self) -> None:
-        if db := vars(self).pop("db", None):
-            db.close()
-        self._views.clear()
+        """Close the databases. A further query opens a new one."""
+        while self._open_databases:
+            self._open_databases.pop().close()

@@ -1,60 +1,100 @@
-"""Runs the queries behind statistics and protocol summaries, a page at a time."""
+"""Runs the queries behind statistics and protocol summaries, and keeps their rows to be read a page at a time."""
 
+from collections.abc import Callable, Collection, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 from capsift.packets.tshark import fields
+from capsift.redaction.marks import OwnText
 
-from .packet_index import PacketIndex, Parameters
+from .database import Parameters
+from .packet_index import PacketIndex
 
 _MACROS = """
-CREATE OR REPLACE MACRO num(field) AS TRY_CAST(field[1] AS BIGINT);
-CREATE OR REPLACE MACRO nums(field) AS TRY_CAST(field AS BIGINT[]);
-CREATE OR REPLACE MACRO is_set(field) AS TRY_CAST(field[1] AS BOOLEAN);
-CREATE OR REPLACE MACRO ms(seconds) AS round(seconds * 1000, 3);
-CREATE OR REPLACE MACRO p50(seconds) AS ms(quantile_disc(seconds, 0.5));
-CREATE OR REPLACE MACRO p95(seconds) AS ms(quantile_disc(seconds, 0.95));
-CREATE OR REPLACE MACRO sorted_set(items) AS list_sort(list_distinct(items));
-CREATE OR REPLACE MACRO each(value) AS sorted_set(list(DISTINCT value));
-CREATE OR REPLACE MACRO each_of(field) AS sorted_set(flatten(list(DISTINCT field)));
-CREATE OR REPLACE MACRO endpoint(address, port) AS
+-- A column of `details` is a list of texts, one for each time that the field occurs in the packet.
+CREATE MACRO num(field) AS TRY_CAST(field[1] AS BIGINT);
+CREATE MACRO nums(field) AS TRY_CAST(field AS BIGINT[]);
+CREATE MACRO is_set(field) AS TRY_CAST(field[1] AS BOOLEAN);
+-- These take seconds and give milliseconds.
+CREATE MACRO ms(seconds) AS round(seconds * 1000, 3);
+CREATE MACRO p50(seconds) AS ms(quantile_disc(seconds, 0.5));
+CREATE MACRO p95(seconds) AS ms(quantile_disc(seconds, 0.95));
+-- Aggregates: the distinct values of a column, and the distinct items of a column of lists.
+CREATE MACRO sorted_set(items) AS list_sort(list_distinct(items));
+CREATE MACRO each(value) AS sorted_set(list(DISTINCT value));
+CREATE MACRO each_of(field) AS sorted_set(flatten(list(DISTINCT field)));
+-- 192.0.2.1:80 or [2001:db8::1]:80, or the address alone where there is no port.
+CREATE MACRO endpoint(address, port) AS
     if(contains(address, ':') AND port NOT NULL, '[' || address || ']', address) || coalesce(':' || port, '');
-CREATE OR REPLACE MACRO has_layer(stack, layer) AS contains(':' || stack || ':', ':' || layer || ':');
+CREATE MACRO has_layer(stack, layer) AS contains(':' || stack || ':', ':' || layer || ':');
 """
-_LONGEST_LIST = 12
 
 
-class QueryPage(NamedTuple):
+class ResultSet(NamedTuple):
     columns: list[str]
-    rows: list[list[Any]]
-    """Those from the offset that was asked for."""
     total: int
+    """How many rows it has."""
+    fetch: Callable[[int, int], Sequence[Sequence[Any]]]
+    """`fetch(offset, count)` gives up to that many rows."""
+
+    @classmethod
+    def of(cls, columns: list[str], rows: Sequence[Sequence[Any]]) -> "ResultSet":
+        return cls(columns, len(rows), lambda offset, limit: rows[offset : offset + limit])
+
+
+class _Column(NamedTuple):
+    label: str
+    field: str
+    """The Wireshark field whose names replace the column's numbers, if any."""
+    is_own_text: bool
 
 
 class QueryRunner:
-    """A column named `label@field` is shown as `label`, with Wireshark's names for that field's numbers."""
+    """Has a database of its own, so the tables and views that its queries make meet no others."""
 
     def __init__(self, index: PacketIndex) -> None:
-        self.index = index
-        index.rows(_MACROS)
+        self.index = index.with_own_database()
+        self.index.rows(_MACROS)
+        self._result_numbers = count()
 
-    def page(self, sql: str, limit: int, offset: int = 0, parameters: Parameters = ()) -> QueryPage:
-        index = self.index
-        index.rows(f"CREATE OR REPLACE TABLE answer AS {sql}", parameters)
-        total = index.rows("SELECT count(*) FROM answer")[0][0]
-        rows = index.rows(f"FROM answer LIMIT {limit:d} OFFSET {offset:d}")
-        labels, _, named = zip(*(column.partition("@") for column in index.db.columns), strict=True)
-        names = [fields.value_names(index.settings, field) if field and rows else {} for field in named]
-        return QueryPage(list(labels), [list(map(_shown, row, names)) for row in rows], total)
+    def run(self, sql: str, parameters: Parameters = (), own_columns: Collection[str] = ()) -> ResultSet:
+        """Run the query now. The text in `own_columns` is not from the traffic, and is given as `OwnText`.
 
-    def facts(self, sql: str) -> dict[str, Any]:
-        """The one row of a query, without its empty cells."""
-        answer = self.page(sql, 1)
-        cells = zip(answer.columns, answer.rows[0], strict=True)
-        return {label: value for label, value in cells if value not in (None, [])}
+        A column named `label@field` is given as `label`, with Wireshark's names in place of that field's numbers.
+        """
+        table = f"result_{next(self._result_numbers)}"
+        self.index.rows(f"CREATE TABLE {table} AS {sql}", parameters)
+        total = self.index.value(f"SELECT count(*) FROM {table}")
+        db = self.index.db
+        columns = []
+        for name in db.connection.table(table).columns:
+            label, _, field = name.partition("@")
+            columns.append(_Column(label, field, label in own_columns))
+
+        def fetch(offset: int, limit: int) -> list[list[Any]]:
+            rows = [list(row) for row in db.rows(f"FROM {table} LIMIT {limit:d} OFFSET {offset:d}")]
+            for position, column in enumerate(columns):
+                self._convert_column(rows, position, column)
+            return rows
+
+        return ResultSet([column.label for column in columns], total, fetch)
+
+    def _convert_column(self, rows: list[list[Any]], position: int, column: _Column) -> None:
+        if not rows or not (column.field or column.is_own_text):
+            return
+        names = {}
+        if column.field:
+            names = fields.value_names(self.index.settings, column.field)
+        for row in rows:
+            row[position] = _as_own_text(row[position], names)
 
 
-def _shown(value: Any, names: dict[int, str]) -> Any:
-    if isinstance(value, list):
-        more = [f"… {len(value) - _LONGEST_LIST} more"] if len(value) > _LONGEST_LIST else []
-        return [_shown(item, names) for item in value[:_LONGEST_LIST]] + more
-    return names.get(value, value) if isinstance(value, int) else value
+def _as_own_text(cell: Any, names: dict[int, str]) -> Any:
+    """The cell with each text marked as ours, and each number that has a name replaced by it."""
+    if isinstance(cell, list):
+        return [_as_own_text(item, names) for item in cell]
+    if isinstance(cell, str):
+        return OwnText(cell)
+    if cell in names:
+        return OwnText(names[cell])
+    return cell

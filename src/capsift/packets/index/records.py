@@ -4,51 +4,79 @@ import shutil
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
+NO_LINK = -1
+_LARGEST_RECORD = 1 << 27
+
+# The byte order, as `struct` writes it, by the magic number of pcap with microseconds or nanoseconds.
 _PCAP_ORDERS = {
-    bytes.fromhex(magic)[::step]: order for magic in ("a1b2c3d4", "a1b23c4d") for step, order in ((1, ">"), (-1, "<"))
+    bytes.fromhex("a1b2c3d4"): ">",
+    bytes.fromhex("d4c3b2a1"): "<",
+    bytes.fromhex("a1b23c4d"): ">",
+    bytes.fromhex("4d3cb2a1"): "<",
 }
+_PCAP_HEADER_SIZE = 24
+_PCAP_RECORD_HEADER_SIZE = 16
+
 _SECTION_MAGIC = bytes.fromhex("0a0d0d0a")
 _SECTION_ORDERS = {bytes.fromhex("1a2b3c4d"): ">", bytes.fromhex("4d3c2b1a"): "<"}
-_SECTION, _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _PACKET, _SECRETS = 0x0A0D0D0A, 1, 2, 3, 6, 10
+# pcapng's block types.
+_SECTION = 0x0A0D0D0A
+_INTERFACE = 1
+_OLD_PACKET = 2
+_SIMPLE_PACKET = 3
+_PACKET = 6
+_SECRETS = 10
 # Journal entries, system calls and custom blocks, which Wireshark numbers as frames too.
 _OTHER_FRAMES = frozenset({9, 0x204, 0x216, 0x221, 0xBAD, 0x40000BAD})
 _TLS_SECRETS = 0x544C534B
-_LARGEST_RECORD = 1 << 27
-NO_LINK = -1
+# Every block starts with its type and size, and ends with its size again.
+_SMALLEST_BLOCK = 12
+_SMALLEST_HEADER_BLOCK = 20
+_SMALLEST_PACKET_BLOCK = 32
+_PACKET_DATA_START = 28
+# Where the two kinds of packet block have their interface and captured length.
+_PACKET_FIELDS = {_PACKET: "8xI8xI", _OLD_PACKET: "8xH10xI"}
 
 Record = tuple[int, int, int, bytes]
-"""Offset and size in the file, link type, and the captured bytes."""
+"""Offset and size in the file, link type, and the captured bytes. A plain tuple, since every packet makes one."""
 
 
-def is_plain(head: bytes) -> bool:
-    """Whether a file that starts so is one that `Records` reads."""
+class Block(NamedTuple):
+    offset: int
+    size: int
+
+
+def is_pcap_or_pcapng(head: bytes) -> bool:
+    """Whether `Records` reads a file that starts with these 12 bytes."""
     return head[:4] in _PCAP_ORDERS or (head[:4] == _SECTION_MAGIC and head[8:12] in _SECTION_ORDERS)
 
 
 def copy_with_tls_secrets(pcapng: Path, keys: bytes, target: Path) -> None:
     """Copy the file, adding a secrets block with these key lines after its first section header."""
     with pcapng.open("rb") as source, target.open("wb") as copy:
-        head = source.read(12)
+        head = source.read(_SMALLEST_BLOCK)
         order = _SECTION_ORDERS[head[8:]]
         (header_size,) = struct.unpack_from(f"{order}I", head, 4)
         header_size += -header_size % 4
         copy.write(head + source.read(header_size - len(head)))
         padded = keys + bytes(-len(keys) % 4)
-        block_size = 20 + len(padded)
+        block_size = _SMALLEST_HEADER_BLOCK + len(padded)
         copy.write(struct.pack(f"{order}4I", _SECRETS, block_size, _TLS_SECRETS, len(keys)))
         copy.write(padded + struct.pack(f"{order}I", block_size))
         shutil.copyfileobj(source, copy)
 
 
 class Records:
-    """Iterate once for the frames; the attributes are complete after that."""
+    """Iterate once for the frames, which end where the file is damaged. The attributes are complete after that."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self.context: list[tuple[int, int]] = []
-        """Offset and size of what any excerpt needs: headers, interfaces and embedded secrets."""
+        self._link_types: list[int] = []
+        """Of each interface in the current pcapng section."""
+        self.header_blocks: list[Block] = []
+        """What any excerpt needs: file and section headers, interfaces and embedded secrets."""
         self.tls_secrets: list[bytes] = []
         self.irregular = False
         """It holds frames that are no packets, or keys whose effect spans pairs of hosts."""
@@ -56,57 +84,83 @@ class Records:
         """Where the last whole record ends."""
 
     def __iter__(self) -> Iterator[Record]:
-        order = _PCAP_ORDERS.get(self._file.read(4))
+        pcap_order = _PCAP_ORDERS.get(self._file.read(4))
         self._file.seek(0)
-        return self._pcap(order) if order else self._pcapng()
+        if pcap_order:
+            return self._read_pcap(pcap_order)
+        return self._read_pcapng()
 
-    def _pcap(self, order: str) -> Iterator[Record]:
-        read, length_in = self._file.read, struct.Struct(f"{order}8xI4x").unpack
-        if len(header := read(24)) < 24:
+    def _read_pcap(self, order: str) -> Iterator[Record]:
+        read = self._file.read
+        file_header = read(_PCAP_HEADER_SIZE)
+        if len(file_header) < _PCAP_HEADER_SIZE:
             return
-        link = struct.unpack_from(f"{order}I", header, 20)[0] & 0xFFFF
-        self.context.append((0, offset := 24))
-        while len(header := read(16)) == 16:
-            (length,) = length_in(header)
-            if length > _LARGEST_RECORD or len(data := read(length)) < length:
+        self.header_blocks.append(Block(0, _PCAP_HEADER_SIZE))
+        link_type = struct.unpack(f"{order}20xI", file_header)[0] & 0xFFFF  # the upper bits describe the checksum
+        unpack_captured_length = struct.Struct(f"{order}8xI4x").unpack
+        offset = _PCAP_HEADER_SIZE
+        while True:
+            header = read(_PCAP_RECORD_HEADER_SIZE)
+            if len(header) < _PCAP_RECORD_HEADER_SIZE:
                 break
-            yield offset, length + 16, link, data
-            offset += length + 16
+            (length,) = unpack_captured_length(header)
+            if length > _LARGEST_RECORD:
+                break
+            data = read(length)
+            if len(data) < length:
+                break
+            size = _PCAP_RECORD_HEADER_SIZE + length
+            yield offset, size, link_type, data
+            offset += size
         self.end = offset
 
-    def _pcapng(self) -> Iterator[Record]:
-        links: list[int] = []
-        for offset, order, kind, block in self._blocks():
-            if kind in (_PACKET, _OLD_PACKET) and len(block) >= 32:
-                interface, length = struct.unpack_from(order + ("I8xI" if kind == _PACKET else "H10xI"), block, 8)
-                yield offset, len(block), links[interface] if interface < len(links) else NO_LINK, block[28:][:length]
-            elif kind == _SIMPLE_PACKET:
-                yield offset, len(block), links[0] if links else NO_LINK, block[12:-4]
-            elif kind in _OTHER_FRAMES:
+    def _read_pcapng(self) -> Iterator[Record]:
+        link_types = self._link_types
+        for offset, order, block_type, block in self._blocks():
+            size = len(block)
+            if block_type in _PACKET_FIELDS and size >= _SMALLEST_PACKET_BLOCK:
+                interface, length = struct.unpack_from(order + _PACKET_FIELDS[block_type], block)
+                link_type = link_types[interface] if interface < len(link_types) else NO_LINK
+                yield offset, size, link_type, block[_PACKET_DATA_START : _PACKET_DATA_START + length]
+            elif block_type == _SIMPLE_PACKET:
+                link_type = link_types[0] if link_types else NO_LINK
+                yield offset, size, link_type, block[12:-4]
+            elif block_type in _OTHER_FRAMES:
                 self.irregular = True
-                yield offset, len(block), NO_LINK, b""
-            elif kind in (_SECTION, _INTERFACE, _SECRETS) and len(block) >= 20:
-                self.context.append((offset, len(block)))
-                if kind == _SECRETS:
-                    self._note_secrets(order, block)
-                else:
-                    links = [] if kind == _SECTION else [*links, struct.unpack_from(f"{order}H", block, 8)[0]]
+                yield offset, size, NO_LINK, b""
+            elif block_type in (_SECTION, _INTERFACE, _SECRETS) and size >= _SMALLEST_HEADER_BLOCK:
+                self.header_blocks.append(Block(offset, size))
+                self._read_header_block(order, block_type, block)
 
     def _blocks(self) -> Iterator[tuple[int, str, int, bytes]]:
-        read, order = self._file.read, "<"
-        while len(head := read(12)) == 12:
+        """Each whole block's offset, byte order, type and bytes."""
+        read = self._file.read
+        order = "<"
+        while True:
+            head = read(_SMALLEST_BLOCK)
+            if len(head) < _SMALLEST_BLOCK:
+                return
             if head.startswith(_SECTION_MAGIC):
                 order = _SECTION_ORDERS.get(head[8:], order)
-            kind, size = struct.unpack_from(f"{order}II", head)
+            block_type, size = struct.unpack_from(f"{order}II", head)
             size += -size % 4
-            if not 12 <= size <= _LARGEST_RECORD or len(block := head + read(size - 12)) < size:
+            if not _SMALLEST_BLOCK <= size <= _LARGEST_RECORD:
                 return
-            yield self.end, order, kind, block
+            block = head + read(size - _SMALLEST_BLOCK)
+            if len(block) < size:
+                return
+            yield self.end, order, block_type, block
             self.end += size
 
-    def _note_secrets(self, order: str, block: bytes) -> None:
-        kind, length = struct.unpack_from(f"{order}II", block, 8)
-        if kind == _TLS_SECRETS:
-            self.tls_secrets.append(block[16 : 16 + length])
+    def _read_header_block(self, order: str, block_type: int, block: bytes) -> None:
+        if block_type == _SECTION:
+            self._link_types.clear()
+        elif block_type == _INTERFACE:
+            (link_type,) = struct.unpack_from(f"{order}8xH", block)
+            self._link_types.append(link_type)
         else:
-            self.irregular = True
+            secrets_type, length = struct.unpack_from(f"{order}8xII", block)
+            if secrets_type == _TLS_SECRETS:
+                self.tls_secrets.append(block[16 : 16 + length])
+            else:
+                self.irregular = True

@@ -4,8 +4,8 @@ tshark uses one core, and its memory grows with what it has read. What it knows 
 exceptions, only on earlier packets between the same two hosts. The exceptions that can be foreseen are kept together in
 shard 0. Those that show only afterwards send the file through one pass instead.
 
-In a set of rotated files, the packets of the file before whose flows go on are put in front of each shard. tshark then
-knows their handshakes and sequence numbers, and their rows are dropped.
+In a set of rotated files, each shard starts with a warm-up: the packets of the previous file whose flows continue.
+tshark then knows their handshakes and sequence numbers, and their rows are dropped.
 """
 
 import heapq
@@ -13,34 +13,32 @@ import math
 import tempfile
 from array import array
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from capsift.packets.tshark import fields
 from capsift.packets.tshark.options import TsharkOptions
 from capsift.settings import MB, Settings
 
 from .columns import unlikely_layers
-from .database import Database, parquet
+from .database import Database
 from .executor import Workers
-from .flow_hash import BUCKETS
-from .layout import Layout, append
-from .shard import Indexed, Shard
-from .tables import every_detail
+from .flow_hash import BUCKETS, UNKNOWN_BUCKET, UNKNOWN_FLOW
+from .layout import NO_TARGET, Layout, concatenate
+from .shard import WARM_UP_FRAME, Shard, ShardResult
+from .tables import shard_table, with_all_details
+from .traffic_rules import traffic_rules
 
 # The smallest shard pays for tshark's start; the largest keeps it near 350 MB.
-LEAST_FRAMES, MOST_FRAMES, MOST_BYTES = 10_000, 150_000, 128 * MB
-LOOSE_BODIES = "-ohttp.desegment_body:FALSE"
-"""tshark takes quadratic time to put an HTTP/1 body together: minutes for 200 MB."""
-_MOST_RULES = 500
+LEAST_FRAMES = 10_000
+MOST_FRAMES = 150_000
+MOST_BYTES = 128 * MB
 _ANNOUNCES_MEDIA = ".*:(sdp|h245|rtsp|skinny|mgcp|megaco)(:.*)?"
 
 
-class Dissected(msgspec.Struct):
+class DissectedFile(msgspec.Struct):
     """Beside it lie the shards' folders, named 0, 1 and so on."""
 
     shards: int
@@ -48,131 +46,164 @@ class Dissected(msgspec.Struct):
     breaks_off: bool
 
 
-def read_dissected(folder: Path) -> Dissected:
-    return msgspec.json.decode((folder / "dissected.json").read_bytes(), type=Dissected)
-
-
-def rules(settings: Settings, layouts: Sequence[Layout], dissection: TsharkOptions) -> tuple[str, ...]:
-    """The tshark arguments that the traffic itself calls for."""
-    has_keys = dissection.keylog or dissection.keys_span_hosts or any(layout.embedded_keylog for layout in layouts)
-    has_long_body = any(each.facts.has_long_flow if has_keys else each.facts.has_long_http_flow for each in layouts)
-    preferences = [LOOSE_BODIES] if has_long_body else []
-    return (*_http2_rules(layouts), *fields.accepted(settings, preferences))
-
-
-def _http2_rules(layouts: Sequence[Layout]) -> tuple[str, ...]:
-    """tshark finds cleartext HTTP/2 only on a port that it is told of."""
-    seen = {(protocol, port) for layout in layouts for _, protocol, port in layout.facts.openings}
-    ports = sorted(port for protocol, port in seen if protocol == "http2" and port != 443 and ("tls", port) not in seen)
-    # Where HTTP/1 shares the port, its dissector hands over when it meets the preface.
-    shared = {80, *(port for protocol, port in seen if protocol == "http")}
-    return tuple(f"-dtcp.port=={port},{'http' if port in shared else 'http2'}" for port in ports[:_MOST_RULES])
+def read_dissected(folder: Path) -> DissectedFile:
+    return msgspec.json.decode((folder / "dissected.json").read_bytes(), type=DissectedFile)
 
 
 class FileTask(NamedTuple):
     settings: Settings
     layout: Layout
-    before: Layout | None
-    dissection: TsharkOptions
+    previous: Layout | None
+    """The file before it in a set."""
+    options: TsharkOptions
     wanted_shards: int
     total_frames: int
     """Of the whole set, for progress."""
 
     @property
     def layouts(self) -> list[Layout]:
-        return [self.before, self.layout] if self.before else [self.layout]
+        if self.previous:
+            return [self.previous, self.layout]
+        return [self.layout]
+
+    @property
+    def has_calls(self) -> bool:
+        return any(layout.facts.call_buckets for layout in self.layouts)
 
 
 def shard_count(layout: Layout, width: int) -> int:
-    """A multiple of the workers, so that none idles while the last shards run."""
+    """If the file is large enough, a multiple of the workers, so that none idles while the last shards run."""
     frames = layout.facts.frames
     needed = math.ceil(max(frames / MOST_FRAMES, layout.file.stat().st_size / MOST_BYTES))
-    return max(min(math.ceil(needed / width) * width, frames // LEAST_FRAMES), needed, 1)
+    in_full_rounds = math.ceil(needed / width) * width
+    worthwhile = min(in_full_rounds, frames // LEAST_FRAMES)
+    return max(worthwhile, needed, 1)
 
 
 def dissect_file(task: FileTask, workers: Workers, draft: Path) -> None:
-    whole_only = task.dissection.keys_span_hosts or any(layout.facts.irregular for layout in task.layouts)
-    with tempfile.TemporaryDirectory(dir=draft, ignore_cleanup_errors=True) as name:
-        shards = _cut(task, 1 if whole_only else task.wanted_shards, Path(name))
+    """Write the rows of each shard into `draft`, and a `DissectedFile` beside them."""
+    count = task.wanted_shards
+    if task.options.keys_span_hosts or any(layout.facts.irregular for layout in task.layouts):
+        count = 1
+    with tempfile.TemporaryDirectory(dir=draft, ignore_cleanup_errors=True) as scratch:
+        shards = _cut(task, count, Path(scratch))
         results = workers.index(shards, task.total_frames)
-        if len(shards) > 1 and _are_entangled(task, shards, results):
-            workers.count(-sum(shard.size for shard in shards))
-            shards = _cut(task, 1, Path(name))
+        if len(shards) > 1 and _could_differ_from_one_pass(task, shards, results):
+            workers.count_done(-sum(shard.frames for shard in shards))
+            shards = _cut(task, 1, Path(scratch))
             results = workers.index(shards, task.total_frames)
         for number, result in enumerate(results):
             result.folder.rename(draft / str(number))
-    frames = task.layout.facts.frames if shards[0].numbers else results[0].frames
+    was_cut = shards[0].frame_numbers is not None
+    frames = task.layout.facts.frames if was_cut else results[0].frames
     breaks_off = task.layout.facts.breaks_off or any(result.breaks_off for result in results)
-    (draft / "dissected.json").write_bytes(msgspec.json.encode(Dissected(len(results), frames, breaks_off)))
+    (draft / "dissected.json").write_bytes(msgspec.json.encode(DissectedFile(len(results), frames, breaks_off)))
 
 
 def _cut(task: FileTask, count: int, folder: Path) -> list[Shard]:
-    layout, before = task.layout, task.before
-    arguments = (*rules(task.settings, task.layouts, task.dissection), *task.dissection.arguments)
-    # A worker on another machine needs no more of the settings than this, and gets none of the operator's secrets.
-    settings = Settings(db_path=task.settings.db_path, tshark_path=task.settings.tshark_path)
-    shard_of = _assignment(task, count)
-    count = max(shard_of) + 1
-    ports = {port for each in task.layouts for port in each.facts.ports}
-    unlikely = unlikely_layers(ports, any(each.facts.has_other_links for each in task.layouts))
-    if layout.facts.is_foreign or (count == 1 and not before and not task.settings.scheduler):
-        return [Shard(settings, layout.file, arguments, unlikely, layout.facts.frames, None, folder)]
+    """Write at most `count` shards into the folder. Where one would be a mere copy, the file itself is the shard."""
+    layout = task.layout
+    whole_file = _whole_file_shard(task, folder)
+    shard_of_bucket = _assign_buckets(task, count)
+    count = max(shard_of_bucket) + 1
+    # A cluster's workers see only the cache, so they need the copy.
+    if layout.facts.is_foreign or (count == 1 and not task.previous and not task.settings.scheduler):
+        return [whole_file]
+
     files = [folder / f"{number}.own" for number in range(count)]
-    numbers = [array("I") for _ in files]
-    if before:
-        going_on, calls = {0, *layout.flows()}, before.facts.calls
-        routes = zip(before.buckets(), before.flows(), strict=True)
-        warming = array("i", (shard_of[b] if flow in going_on or b in calls else -1 for b, flow in routes))
-        before.deal([file.with_suffix(".before") for file in files], warming)
-        numbers = [array("I", [0]) * warming.count(number) for number in range(count)]
-    target_of = array("i", map(shard_of.__getitem__, layout.buckets()))
-    layout.deal(files, target_of)
-    for frame, number in enumerate(target_of, 1):
-        numbers[number].append(frame)
+    shard_of_frame = array("i", map(shard_of_bucket.__getitem__, layout.buckets()))
+    layout.distribute(files, shard_of_frame)
+    frame_numbers = [array("I") for _ in files]
+    if task.previous:
+        warm_up_sizes = _prepend_warm_up(task, task.previous, shard_of_bucket, files)
+        frame_numbers = [array("I", [WARM_UP_FRAME]) * size for size in warm_up_sizes]
+    for frame, number in enumerate(shard_of_frame, 1):
+        frame_numbers[number].append(frame)
+
     shards = []
-    for file, frames in zip(files, numbers, strict=True):
-        if before:
-            append(task.settings, [file.with_suffix(".before"), file], file.with_suffix(".both"))
-            file.with_suffix(".both").replace(file)
-        file.with_suffix(".numbers").write_bytes(frames)
-        shards.append(Shard(settings, file, arguments, unlikely, len(frames), file.with_suffix(".numbers"), folder))
+    for file, numbers in zip(files, frame_numbers, strict=True):
+        numbers_file = file.with_suffix(".numbers")
+        numbers_file.write_bytes(numbers)
+        shards.append(whole_file._replace(file=file, frames=len(numbers), frame_numbers=numbers_file))
     return shards
 
 
-def _assignment(task: FileTask, count: int) -> list[int]:
-    """The shard of each bucket. The largest buckets are placed first, each in the shard that holds least."""
-    shard_of = [0] * BUCKETS
-    if count == 1:
-        return shard_of
-    sizes = Counter(task.layout.buckets())
-    together = {0}
-    if any(layout.facts.calls for layout in task.layouts):
-        together = together.union(*(layout.facts.calls | layout.facts.media for layout in task.layouts))
-    loads = sorted((0 if number else sum(sizes[bucket] for bucket in together), number) for number in range(count))
-    for bucket, size in sizes.most_common():
-        if bucket not in together:
-            load, shard_of[bucket] = loads[0]
-            heapq.heapreplace(loads, (load + size, shard_of[bucket]))
-    return shard_of
-
-
-def _are_entangled(task: FileTask, shards: list[Shard], results: list[Indexed]) -> bool:
-    """Whether one pass could have said something else."""
-    if any(result.breaks_off or result.frames != shard.size for shard, result in zip(shards, results, strict=True)):
-        return True
-    packets, details, flows = (
-        parquet(*(result.folder / f"{table}.parquet" for result in results), by_name=table == "details")
-        for table in ("packets", "details", "flows")
+def _whole_file_shard(task: FileTask, folder: Path) -> Shard:
+    ports: set[int] = set()
+    for layout in task.layouts:
+        ports |= layout.facts.ports
+    has_other_links = any(layout.facts.has_other_links for layout in task.layouts)
+    return Shard(
+        # A worker on another machine needs no more of the settings, and gets none of the operator's secrets.
+        settings=Settings(db_path=task.settings.db_path, tshark_path=task.settings.tshark_path),
+        file=task.layout.file,
+        arguments=traffic_rules(task.settings, task.layouts, task.options) + task.options.arguments,
+        unlikely_layers=unlikely_layers(ports, has_other_links),
+        frames=task.layout.facts.frames,
+        frame_numbers=None,
+        parent=folder,
     )
-    expected_in = 0 if any(layout.facts.calls for layout in task.layouts) else -1
+
+
+def _prepend_warm_up(task: FileTask, previous: Layout, shard_of_bucket: list[int], files: list[Path]) -> list[int]:
+    """Put the previous file's calls and continuing flows before each shard. Returns how many frames each gained."""
+    continuing = set(task.layout.flows()) | {UNKNOWN_FLOW}
+    call_buckets = previous.facts.call_buckets
+    shard_of_frame = array("i")
+    for bucket, flow in zip(previous.buckets(), previous.flows(), strict=True):
+        if flow in continuing or bucket in call_buckets:
+            shard_of_frame.append(shard_of_bucket[bucket])
+        else:
+            shard_of_frame.append(NO_TARGET)
+    warm_ups = [file.with_suffix(".before") for file in files]
+    previous.distribute(warm_ups, shard_of_frame)
+    for warm_up, file in zip(warm_ups, files, strict=True):
+        joined = file.with_suffix(".both")
+        concatenate(task.settings, [warm_up, file], joined)
+        joined.replace(file)
+    return [shard_of_frame.count(number) for number in range(len(files))]
+
+
+def _assign_buckets(task: FileTask, count: int) -> list[int]:
+    """The shard of each bucket. The largest buckets are placed first, each in the shard that holds least."""
+    shard_of_bucket = [0] * BUCKETS
+    if count == 1:
+        return shard_of_bucket
+    sizes = Counter(task.layout.buckets())
+    in_first_shard = {UNKNOWN_BUCKET}
+    if task.has_calls:
+        for layout in task.layouts:
+            in_first_shard |= layout.facts.call_buckets | layout.facts.media_buckets
+    # A heap of each shard's number of frames and its own number.
+    loads = [(0, shard) for shard in range(1, count)]
+    heapq.heappush(loads, (sum(sizes[bucket] for bucket in in_first_shard), 0))
+    for bucket, size in sizes.most_common():
+        if bucket not in in_first_shard:
+            load, shard = loads[0]
+            shard_of_bucket[bucket] = shard
+            heapq.heapreplace(loads, (load + size, shard))
+    return shard_of_bucket
+
+
+def _could_differ_from_one_pass(task: FileTask, shards: list[Shard], results: list[ShardResult]) -> bool:
+    for shard, result in zip(shards, results, strict=True):
+        if result.breaks_off or result.frames != shard.frames:
+            return True
+    folders = [result.folder for result in results]
+    packets = shard_table(folders, "packets")
+    flows = shard_table(folders, "flows")
+    details = with_all_details(shard_table(folders, "details"))
+    # DuckDB's `file_index` is the shard that a row came from.
+    is_unforeseen = "file_index != 0" if task.has_calls else "true"
     signs = (
         # A flow in two shards, as when it was seen both inside a tunnel and outside.
         f"SELECT 1 FROM {flows} WHERE ends NOT NULL GROUP BY transport, ends HAVING min(file_index) < max(file_index)",
         # A stream number that was given out and never shown.
         f"SELECT 1 FROM {flows} GROUP BY file_index, transport HAVING count(*) <= max(stream)",
-        f"SELECT 1 FROM {packets} WHERE file_index != {expected_in} AND protocols SIMILAR TO '{_ANNOUNCES_MEDIA}'",
+        # A call on an unusual port, whose media may lie in any shard.
+        f"SELECT 1 FROM {packets} WHERE {is_unforeseen} AND protocols SIMILAR TO '{_ANNOUNCES_MEDIA}'",
         # An FTP transfer with a third host.
-        f'SELECT 1 FROM ({every_detail(details)}) WHERE coalesce("ftp.passive.nat", "ftp.active.nat")[1]::BOOLEAN',
+        f'SELECT 1 FROM ({details}) WHERE coalesce("ftp.passive.nat", "ftp.active.nat")[1]::BOOLEAN',
     )
     with closing(Database()) as db:
         return any(db.rows(f"{sign} LIMIT 1") for sign in signs)

@@ -4,21 +4,25 @@ import re
 from itertools import groupby
 from typing import NamedTuple
 
+# Undissected bytes, Wireshark's own notes, body formats and the parts of certificates.
 _NO_PROTOCOL = re.compile(
     r"data|ethertype|_ws\..*|media|mime_multipart|urlencoded-form|x509.*|pk(ix|cs).*|ns_cert_exts|cms|logotypecertextn"
 )
-_VERSIONS = {"ip": 4, "ipv6": 6}
-_TRANSPORTS = ("tcp", "udp", "sctp", "icmp", "icmpv6")
+_IP_VERSIONS = {"ip": 4, "ipv6": 6}
+_ICMP = ("icmp", "icmpv6")
+_TRANSPORTS = ("tcp", "udp", "sctp", *_ICMP)
+# Protocols that only carry another, which is then the one to name.
 _CARRIERS = frozenset({"tls", "dtls", "quic", "nbss", "tpkt", "cotp", "mbtcp", "wg"})
-_OVER_HTTP = frozenset({"http2", "websocket", "grpc", "dns", "tls"})
+_CARRIED_BY_HTTP = frozenset({"http2", "websocket", "grpc", "dns", "tls"})
 _ENCRYPTING = frozenset({"tls", "dtls", "quic", "ssh", "wg"})
 
 
 class Stack(NamedTuple):
-    """Fields repeat in tunnels and in the packet that an ICMP error quotes. The counts pick the frame's own."""
+    """Fields repeat in tunnels and in the packet that an ICMP error quotes. The `nth_` counts pick the frame's own."""
 
     protocols: str
     protocol: str
+    """The topmost protocol."""
     depth: int
     """How many carriers were seen through to reach `protocol`; -1 where it is no more than the transport."""
     ip_version: int | None
@@ -26,49 +30,101 @@ class Stack(NamedTuple):
     transport: str | None
     nth_transport: int
     quotes: bool
+    """Whether it is an ICMP error that quotes an IP packet."""
     encrypted: bool
     outer_version: int | None
     """Of the outermost IP layer, in a tunnel."""
 
 
+STACK_COLUMNS = {
+    "protocols": "VARCHAR",
+    "protocol": "VARCHAR",
+    "depth": "INTEGER",
+    "ip_version": "INTEGER",
+    "nth_ip": "INTEGER",
+    "transport": "VARCHAR",
+    "nth_transport": "INTEGER",
+    "quotes": "BOOLEAN",
+    "encrypted": "BOOLEAN",
+    "outer_version": "INTEGER",
+}
+"""The SQL type of each field of `Stack`."""
+
+
 def layers_of(protocols: str) -> list[str]:
-    """Without repeats in a row, and without the layers that are no protocol."""
-    layers = (layer for layer in protocols.split(":") if layer and not _NO_PROTOCOL.fullmatch(layer))
+    """The stack's layers, without repeats in a row and without those that are no protocol."""
+    layers = [layer for layer in protocols.split(":") if layer and not _NO_PROTOCOL.fullmatch(layer)]
     return [layer for layer, _ in groupby(layers)]
 
 
 def describe(protocols: str) -> Stack:
-    every = protocols.split(":")
-    own = every[: next((at + 1 for at, layer in enumerate(every) if layer in ("icmp", "icmpv6")), None)]
-    networks = [at for at, layer in enumerate(own) if layer in _VERSIONS]
-    network = networks[-1] if networks else -1
-    position = next((at for at in range(network + 1, len(own)) if own[at] in _TRANSPORTS), None)
-    if position is None:
-        transport, protocol, depth = None, (layers_of(protocols) or ["unknown"])[-1], 0
+    own, quoted = _split_after_icmp(protocols.split(":"))
+    ip_versions = [_IP_VERSIONS[layer] for layer in own if layer in _IP_VERSIONS]
+    ip_version = None
+    nth_ip = 0
+    if ip_versions:
+        ip_version = ip_versions[-1]
+        nth_ip = ip_versions.count(ip_version)
+    above_ip = _above_innermost_ip(own)
+    transports = [layer for layer in above_ip if layer in _TRANSPORTS]
+    if transports:
+        transport = transports[0]
+        above_transport = above_ip[above_ip.index(transport) + 1 :]
+        protocol, depth = _application(transport, layers_of(":".join(above_transport)))
     else:
-        transport = own[position]
-        protocol, depth = _application(transport, layers_of(":".join(own[position + 1 :])))
+        transport = None
+        protocol = _topmost(protocols)
+        depth = 0
     return Stack(
-        protocols,
-        protocol,
-        depth,
-        ip_version=_VERSIONS[own[network]] if networks else None,
-        nth_ip=own.count(own[network]) if networks else 0,
+        protocols=protocols,
+        protocol=protocol,
+        depth=depth,
+        ip_version=ip_version,
+        nth_ip=nth_ip,
         transport=transport,
         nth_transport=own.count(transport or ""),
-        quotes=bool(_VERSIONS.keys() & set(every[len(own) :])),
-        encrypted=bool(_ENCRYPTING & set(own[network + 1 :])),
-        outer_version=_VERSIONS[own[networks[0]]] if len(networks) > 1 else None,
+        quotes=any(layer in _IP_VERSIONS for layer in quoted),
+        encrypted=any(layer in _ENCRYPTING for layer in above_ip),
+        outer_version=ip_versions[0] if len(ip_versions) > 1 else None,
     )
 
 
-def _application(transport: str, above: list[str]) -> tuple[str, int]:
-    protocol, depth = transport, -1
-    for layer in above:
-        if layer == "ocsp" and protocol == "tls":  # stapled to a certificate
+def _split_after_icmp(layers: list[str]) -> tuple[list[str], list[str]]:
+    """The frame's own layers, and those of the packet that ICMP quotes."""
+    for position, layer in enumerate(layers):
+        if layer in _ICMP:
+            return layers[: position + 1], layers[position + 1 :]
+    return layers, []
+
+
+def _above_innermost_ip(layers: list[str]) -> list[str]:
+    """All of the layers, if none is IP."""
+    for position in reversed(range(len(layers))):
+        if layers[position] in _IP_VERSIONS:
+            return layers[position + 1 :]
+    return layers
+
+
+def _topmost(protocols: str) -> str:
+    layers = layers_of(protocols)
+    return layers[-1] if layers else "unknown"
+
+
+def _application(transport: str, layers_above: list[str]) -> tuple[str, int]:
+    """The `protocol` and `depth` of a `Stack`."""
+    protocol = transport
+    depth = -1
+    for layer in layers_above:
+        if protocol == "tls" and layer == "ocsp":  # stapled to a certificate
             continue
-        if depth >= 0 and protocol not in _CARRIERS and not (protocol.startswith("http") and layer in _OVER_HTTP):
+        if depth >= 0 and not _carries(protocol, layer):
             break
-        if (protocol, layer) != ("quic", "tls") and layer != protocol:  # QUIC's handshake is TLS
-            protocol, depth = layer, depth + 1
+        is_quic_handshake = protocol == "quic" and layer == "tls"
+        if layer != protocol and not is_quic_handshake:
+            protocol = layer
+            depth += 1
     return protocol, depth
+
+
+def _carries(protocol: str, layer: str) -> bool:
+    return protocol in _CARRIERS or (protocol.startswith("http") and layer in _CARRIED_BY_HTTP)

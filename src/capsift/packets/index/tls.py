@@ -1,15 +1,14 @@
 """The `tls` table: each TLS, DTLS and QUIC session, its certificate, and whether it was decrypted or why not."""
 
 import re
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from capsift.packets.tshark import fields
 from capsift.settings import Settings
 
 from . import tables
+from .certificates import Certificate, parse_certificate
 from .database import Database
 
 NO_HANDSHAKE = "the handshake is not in the capture"
@@ -18,23 +17,16 @@ NO_KEYS = "no key log was given"
 NOT_IN_KEYLOG = "the key log has no matching secret"
 KEYS_FAILED = "the logged secret is wrong, or packets are missing"
 
+# A key log's line that decrypts a session's data. It captures the client random, which names the session.
 _TRAFFIC_SECRET = re.compile(rb"^(?:CLIENT_RANDOM|\w+_TRAFFIC_SECRET_0) ([0-9a-fA-F]{64}) ", re.MULTILINE)
-_CERTIFICATE = {
-    "digest": "VARCHAR",
-    "cert_sha256": "VARCHAR",
-    "cert_subject": "VARCHAR",
-    "cert_issuer": "VARCHAR",
-    "cert_names": "VARCHAR[]",
-    "cert_not_before": "DOUBLE",
-    "cert_not_after": "DOUBLE",
-    "cert_self_signed": "BOOLEAN",
-}
-_NAMED = {
+# Tables of Wireshark's names, and the fields whose numbers they name.
+_NAME_TABLES = {
     "versions": "tls.handshake.version",
     "ciphers": "tls.handshake.ciphersuite",
     "alerts": "tls.alert_message.desc",
 }
 
+# Handshake type 1 is the Client Hello and 2 the Server Hello.
 _HANDSHAKES = """
 CREATE TABLE handshakes AS
 WITH frames AS (
@@ -65,6 +57,7 @@ SELECT transport, stream, min(frame) FILTER (hello) AS hello_frame, bool_or(answ
 FROM frames WHERE stream IS NOT NULL GROUP BY ALL
 """
 
+# Version 772 is TLS 1.3, and alert level 2 is fatal. `logged` holds the client randoms that the key logs name.
 _SESSIONS = f"""
 WITH carriers AS (
     SELECT transport, stream,
@@ -93,47 +86,37 @@ WHERE c.encrypted AND c.protocol != 'ssh' OR hello_frame NOT NULL
 ORDER BY first_frame
 """
 
+_SERVER_CERTIFICATES = """
+SELECT DISTINCT md5("tls.handshake.certificate"[1]), "tls.handshake.certificate"[1]
+FROM details WHERE frame IN (SELECT cert_frame FROM handshakes)
+"""
+
 
 def save_sessions(settings: Settings, db: Database, keylogs: Sequence[Path], folder: Path) -> None:
+    """Write the table. The other tables must be attached to the database."""
     db.rows(_HANDSHAKES)
-    has_names = db.rows("SELECT 1 FROM handshakes WHERE answered OR first_alert NOT NULL LIMIT 1")
-    for table, field in _NAMED.items():
-        names = fields.value_names(settings, field) if has_names else {}
-        db.put(table, {"code": "INTEGER", "name": "VARCHAR"}, names.items())
-    randoms = {found.decode().lower() for keylog in keylogs for found in _TRAFFIC_SECRET.findall(keylog.read_bytes())}
-    db.put("logged", {"random": "VARCHAR"}, ((random,) for random in randoms))
-    leaves = db.rows(
-        'SELECT DISTINCT md5("tls.handshake.certificate"[1]) AS digest, "tls.handshake.certificate"[1] FROM details '
-        "WHERE frame IN (SELECT cert_frame FROM handshakes)"
-    )
-    db.put("certificates", _CERTIFICATE, _certificates(leaves) if leaves else ())
+    _put_name_tables(settings, db)
+    db.put("logged", {"random": "VARCHAR"}, [[random] for random in _logged_randoms(keylogs)])
+    certificates = []
+    for digest, hex_text in db.rows(_SERVER_CERTIFICATES):
+        certificate = parse_certificate(digest, hex_text)
+        if certificate:  # otherwise the session keeps only its cert_frame, for get_packet
+            certificates.append(certificate)
+    db.put_structs("certificates", Certificate, certificates)
     tables.save(db, folder, "tls", _SESSIONS.format(has_keys=bool(keylogs)))
 
 
-def _certificates(leaves: list[tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
-    """tshark prints the names of a whole chain as one flat list, so the server's own certificate is parsed here."""
-    from cryptography import x509
-    from cryptography.hazmat.primitives.hashes import SHA256
+def _put_name_tables(settings: Settings, db: Database) -> None:
+    # Asking tshark for the names is slow the first time.
+    are_needed = db.rows("SELECT 1 FROM handshakes WHERE answered OR first_alert NOT NULL LIMIT 1")
+    for table, field in _NAME_TABLES.items():
+        names = fields.value_names(settings, field) if are_needed else {}
+        db.put(table, {"code": "INTEGER", "name": "VARCHAR"}, names.items())
 
-    def describe(der: bytes) -> tuple[Any, ...]:
-        certificate = x509.load_der_x509_certificate(der)
-        alternatives = (e.value for e in certificate.extensions if isinstance(e.value, x509.SubjectAlternativeName))
-        names = [str(n.value) for found in alternatives for n in found if isinstance(n, x509.DNSName | x509.IPAddress)]
-        common = [str(name.value) for name in certificate.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)]
-        return (
-            certificate.fingerprint(SHA256()).hex(),
-            certificate.subject.rfc4514_string(),
-            certificate.issuer.rfc4514_string(),
-            names or common,
-            certificate.not_valid_before_utc.timestamp(),
-            certificate.not_valid_after_utc.timestamp(),
-            certificate.subject == certificate.issuer,
-        )
 
-    for digest, printed in leaves:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                described = describe(bytes.fromhex(printed.replace(":", "")))
-        except (ValueError, TypeError, x509.InvalidVersion, x509.DuplicateExtension, x509.UnsupportedGeneralNameType):
-            continue  # the session keeps its cert_frame, for get_packet
-        yield digest, *described
+def _logged_randoms(keylogs: Sequence[Path]) -> set[str]:
+    randoms = set()
+    for keylog in keylogs:
+        for random in _TRAFFIC_SECRET.findall(keylog.read_bytes()):
+            randoms.add(random.decode().lower())
+    return randoms

@@ -1,12 +1,5 @@
-"""What a user of each protocol asks of a capture, as queries over the index."""
+"""The summaries that analyze_protocol offers, a protocol to a file. `framework.protocol` says how to write one."""
 
-from . import devices, network, radio, services, web
-from .protocol import Protocol
+from .framework.protocol import PROTOCOLS, Protocol
 
-PROTOCOLS: dict[str, Protocol] = {
-    **network.PROTOCOLS,
-    **web.PROTOCOLS,
-    **services.PROTOCOLS,
-    **devices.PROTOCOLS,
-    **radio.PROTOCOLS,
-}
+__all__ = ["PROTOCOLS", "Protocol"]

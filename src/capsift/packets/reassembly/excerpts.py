@@ -20,7 +20,7 @@ def protocol_stacks(index: PacketIndex) -> list[str]:
 
 def needs_whole_capture(index: PacketIndex) -> bool:
     """Whether some connections can be read only after other packets, such as a Wi-Fi or WireGuard handshake."""
-    if index.dissection.keys_span_hosts:
+    if index.tshark_options.keys_span_hosts:
         return True
     return any(_STATEFUL_STACK.match(stack) for stack in protocol_stacks(index))
 

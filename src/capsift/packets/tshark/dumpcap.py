@@ -1,4 +1,4 @@
-"""Records packets with dumpcap, always within a bound."""
+"""Records packets with dumpcap, always within a limit of time."""
 
 import re
 from pathlib import Path
@@ -12,13 +12,17 @@ from capsift.settings import Settings
 from . import programs
 
 LONGEST_S = 3600
-_INTERFACE = re.compile(r"^(\d+)\. (\S+)(?: \((.*)\))?$", re.MULTILINE)
+# 2. lo (Loopback)
+_INTERFACE_LINE = re.compile(r"^(\d+)\. (\S+)(?: \((.*)\))?$", re.MULTILINE)
+_CAPTURED_COUNT = re.compile(r"Packets captured: (\d+)")
+# Packets received/dropped on interface 'lo': 10/2
+_DROPPED_COUNT = re.compile(r"': \d+/(\d+)")
 _NO_RIGHTS = re.compile(r"(?i)permission|not permitted|access is denied|Npcap|wpcap")
-_RIGHTS = (
+_HOW_TO_GET_RIGHTS = (
     "This user may not capture packets. On Linux, run `sudo dpkg-reconfigure wireshark-common` and join the group "
     "wireshark; on macOS, install ChmodBPF from Wireshark's disk image; on Windows, install Npcap."
 )
-_RING = re.compile(r"(filesize|duration|packets|files):([1-9]\d{0,8})")
+_RING_CONDITION = re.compile(r"(?:filesize|duration|packets|files):[1-9]\d{0,8}")
 
 
 class Interface(NamedTuple):
@@ -27,44 +31,54 @@ class Interface(NamedTuple):
     description: str
 
 
-class Bounds(NamedTuple):
+class RecordingLimits(NamedTuple):
     seconds: float
     packets: int = 0
-    ring: str = ""
-    """As dumpcap has it: `filesize:KB,files:N`."""
+    """0 for no limit."""
+    ring_buffer: str = ""
+    """In dumpcap's form: `filesize:KB,files:N`."""
 
 
 class Recording(NamedTuple):
     files: list[Path]
+    """One file, or those that a ring buffer kept, the oldest first."""
     packets: int
     dropped: int
+    """How many packets the system could not deliver in time."""
 
 
 def interfaces(settings: Settings) -> list[Interface]:
-    finished = _dumpcap(settings, ["-D"])
-    listed = _INTERFACE.findall(finished.stdout.decode(errors="replace").replace("\r", ""))
-    return [Interface(int(number), name, description) for number, name, description in listed]
+    listing = _run_dumpcap(settings, ["-D"]).stdout.decode(errors="replace").replace("\r", "")
+    return [Interface(int(number), name, description) for number, name, description in _INTERFACE_LINE.findall(listing)]
 
 
 def record(
-    settings: Settings, interface: str, output: str, bounds: Bounds, capture_filter: str, overwrite: bool
+    settings: Settings, interface: str, output: str, limits: RecordingLimits, capture_filter: str, overwrite: bool
 ) -> Recording:
-    if not 0 < bounds.seconds <= LONGEST_S or bounds.packets < 0:
+    """Raises PermissionDenied if the user may not capture, and InvalidParameter for an unknown interface."""
+    if not 0 < limits.seconds <= LONGEST_S or limits.packets < 0:
         raise InvalidParameter(f"seconds must be above 0 and at most {LONGEST_S}, and packets must not be negative.")
-    target = paths.writable(settings, output, overwrite or bool(bounds.ring))
-    arguments = ["-q", "-i", _listed(settings, interface), "-a", f"duration:{bounds.seconds}", *_ring(bounds.ring)]
-    arguments += ["-c", str(bounds.packets)] if bounds.packets else []
-    arguments += ["-f", capture_filter] if capture_filter else []
-    arguments += ["-P"] if target.suffix.lower() == ".pcap" else []
+    # A ring buffer's files have names of their own, so the output's name may be taken.
+    target = paths.writable(settings, output, overwrite or bool(limits.ring_buffer))
+    arguments = ["-q", "-i", _interface_name(settings, interface), "-a", f"duration:{limits.seconds}"]
+    if limits.ring_buffer:
+        arguments += _ring_buffer_options(limits.ring_buffer)
+    if limits.packets:
+        arguments += ["-c", str(limits.packets)]
+    if capture_filter:
+        arguments += ["-f", capture_filter]
+    if target.suffix.lower() == ".pcap":
+        arguments.append("-P")
     with drafting(settings, target) as draft:
-        said = _dumpcap(settings, [*arguments, "-w", draft]).stderr
+        stderr = _run_dumpcap(settings, [*arguments, "-w", draft]).stderr
         files = publish(settings, draft, target, overwrite, irreplaceable=True)
-    captured, dropped = (re.findall(pattern, said) for pattern in (r"Packets captured: (\d+)", r"': \d+/(\d+)"))
-    return Recording(files, int(captured[-1]) if captured else 0, sum(map(int, dropped)))
+    captured_counts = _CAPTURED_COUNT.findall(stderr)
+    packets = int(captured_counts[-1]) if captured_counts else 0
+    return Recording(files, packets, dropped=sum(map(int, _DROPPED_COUNT.findall(stderr))))
 
 
-def _listed(settings: Settings, wanted: str) -> str:
-    """dumpcap would also take a pipe, a file or a remote host for an interface."""
+def _interface_name(settings: Settings, wanted: str) -> str:
+    """The name of a listed interface. dumpcap itself would also take a pipe, a file or a remote host."""
     known = interfaces(settings)
     for interface in known:
         if wanted in (interface.name, str(interface.number), interface.description):
@@ -75,33 +89,40 @@ def _listed(settings: Settings, wanted: str) -> str:
     )
 
 
-def _ring(ring: str) -> list[str]:
-    conditions = [_RING.fullmatch(part.strip()) for part in ring.split(",")] if ring else []
-    if ring and (not all(conditions) or {found[1] for found in conditions if found} <= {"files"}):
+def _ring_buffer_options(ring_buffer: str) -> list[str]:
+    conditions = [part.strip() for part in ring_buffer.split(",")]
+    are_well_formed = all(map(_RING_CONDITION.fullmatch, conditions))
+    never_switches = all(condition.startswith("files:") for condition in conditions)
+    if not are_well_formed or never_switches:
         raise InvalidParameter(
             "ring_buffer says when to start a new file (filesize:KB, duration:SECONDS or packets:N) and how many to "
             "keep, such as filesize:10000,files:5."
         )
-    return [argument for found in conditions if found for argument in ("-b", found[0])]
+    options = []
+    for condition in conditions:
+        options += ["-b", condition]
+    return options
 
 
-def _dumpcap(settings: Settings, arguments: programs.Arguments) -> programs.Finished:
+def _run_dumpcap(settings: Settings, arguments: programs.Arguments) -> programs.Finished:
     try:
         finished = programs.run(settings, "dumpcap", arguments)
     except PermissionError:
-        raise PermissionDenied(_RIGHTS) from None
+        raise PermissionDenied(_HOW_TO_GET_RIGHTS) from None
     if finished.status or "Invalid capture filter" in finished.stderr:
-        raise _failure(finished.stderr)
+        raise _error_for(finished.stderr)
     return finished
 
 
-def _failure(said: str) -> CapsiftError:
-    if "Invalid capture filter" in said:
-        reason = re.search(r"valid capture filter \((.*)\)", said)
+def _error_for(stderr: str) -> CapsiftError:
+    if "Invalid capture filter" in stderr:
+        match = re.search(r"valid capture filter \((.*)\)", stderr)
+        reason = f" ({match[1]})" if match else ""
         return InvalidParameter(
-            f"The capture filter is not valid{f' ({reason[1]})' if reason else ''}. "
+            f"The capture filter is not valid{reason}. "
             "It is written as for tcpdump, such as `tcp port 443`, and is no display filter."
         )
-    if _NO_RIGHTS.search(said) and "could not be opened:" not in said:
-        return PermissionDenied(_RIGHTS)
-    return ExecutionError(f"dumpcap failed: {said[-1000:] or 'no message'}")
+    is_about_the_output = "could not be opened:" in stderr
+    if _NO_RIGHTS.search(stderr) and not is_about_the_output:
+        return PermissionDenied(_HOW_TO_GET_RIGHTS)
+    return ExecutionError(f"dumpcap failed: {stderr[-1000:] or 'no message'}")

@@ -14,6 +14,7 @@ from capsift.settings import Settings
 
 from . import programs
 
+# The header of a pcap file for Ethernet.
 _EMPTY_CAPTURE = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
 _FIELD_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
 JOINT = "\x1f"
@@ -26,25 +27,29 @@ _BACKSLASH_FRAME = (
     bytes.fromhex("020000000002 020000000001 0800 4500 0028 0000 0000 4011 0000 0a000001 0a000002 c350 0045 0014 0000")
     + b"\0\1a\\b\0octet\0"
 )
+# How tshark's complaints about a display filter name the word that it does not know.
+_UNKNOWN_WORD_PATTERNS = (r'([\w.-]+)"? (?:is n|was unexpected)', r"not ([\w.-]+)$")
 
 _answers: dict[str, str] = {}
 
 
 def tshark_identity(settings: Settings) -> object:
-    """Changes when Wireshark is upgraded."""
+    """A value that changes when Wireshark is upgraded."""
     program = programs.locate(settings, "tshark")
     return str(program), cache.identity([program])
 
 
-def _remembered(settings: Settings, question: object, ask: Callable[[], str]) -> str:
+def _cached_answer(settings: Settings, question: object, ask: Callable[[], str]) -> str:
+    """What `ask` returns. It is called once for each question and installation of tshark."""
+
+    def build(draft: Path) -> None:
+        (draft / "answer").write_bytes(ask().encode())
+
     key = cache.fingerprint(tshark_identity(settings), question)
     if key not in _answers:
-
-        def build(folder: Path) -> None:
-            (folder / "answer").write_bytes(ask().encode())
-
         folder = cache.IndexFolder(paths.cache_dir(settings) / "wireshark")
-        _answers[key] = (folder.part(cache.fingerprint(question), [], build, key) / "answer").read_bytes().decode()
+        part = folder.part(cache.fingerprint(question), [], build, key)
+        _answers[key] = (part / "answer").read_bytes().decode()
     return _answers[key]
 
 
@@ -54,7 +59,7 @@ def report(settings: Settings, name: str) -> str:
     def ask() -> str:
         return programs.run(settings, "tshark", ["-G", name]).checked().stdout.decode(errors="replace")
 
-    return _remembered(settings, name, ask)
+    return _cached_answer(settings, name, ask)
 
 
 def _dry_run(settings: Settings, arguments: programs.Arguments, frame: bytes = b"") -> programs.Finished:
@@ -86,7 +91,7 @@ def unescaper(settings: Settings) -> Callable[[bytes], bytes]:
 
     @functools.cache
     def doubles_backslashes() -> bool:
-        return "\\\\" in _remembered(settings, "backslash", ask)
+        return "\\\\" in _cached_answer(settings, "backslash", ask)
 
     return unescape
 
@@ -108,7 +113,7 @@ def supported(settings: Settings, names: Sequence[str]) -> list[str]:
             return "\n".join(error.names)
         return ""
 
-    unknown = set(_remembered(settings, tuple(names), ask).split())
+    unknown = set(_cached_answer(settings, tuple(names), ask).split())
     return [name for name in dict.fromkeys(names) if name not in unknown]
 
 
@@ -135,7 +140,7 @@ def accepted(settings: Settings, options: Sequence[str]) -> list[str]:
 
     if not options:
         return []
-    return _remembered(settings, ("options", *options), ask).splitlines()
+    return _cached_answer(settings, ("options", *options), ask).splitlines()
 
 
 def _refused_option(stderr: str) -> str | None:
@@ -149,62 +154,105 @@ def _refused_option(stderr: str) -> str | None:
 
 
 def selected(names: Iterable[str]) -> list[str]:
-    return [argument for name in names for argument in ("-e", name)]
+    """The arguments that make tshark print these fields."""
+    arguments = []
+    for name in names:
+        arguments += ["-e", name]
+    return arguments
 
 
 def _catalogue(settings: Settings) -> str:
     """A line of name, tab and type for each of some 240,000 fields; searched as text, since a dict takes 40 MB."""
 
     def ask() -> str:
-        rows = (line.decode(errors="replace").split("\t") for line in programs.lines(settings, ["-G", "fields"]))
-        return "".join(f"\n{row[2]}\t{row[3] if row[0] == 'F' else 'FT_PROTOCOL'}" for row in rows if len(row) > 2)
+        entries = []
+        for line in programs.lines(settings, ["-G", "fields"]):
+            # A field is F, title, name, type and more; a protocol is P, title and name.
+            cells = line.decode(errors="replace").split("\t")
+            if len(cells) > 2:
+                value_type = cells[3] if cells[0] == "F" else "FT_PROTOCOL"
+                entries.append(f"\n{cells[2]}\t{value_type}")
+        return "".join(entries)
 
-    return _remembered(settings, "fields", ask)
+    return _cached_answer(settings, "fields", ask)
 
 
 def field_type(settings: Settings, name: str) -> str | None:
-    """Such as FT_UINT16 or FT_BYTES; None for an unknown field."""
+    """The field's type, such as FT_UINT16 or FT_BYTES; None for an unknown field."""
     found = re.search(f"\n{re.escape(name)}\t(\\w+)", _catalogue(settings))
     return found[1] if found else None
 
 
 def value_names(settings: Settings, field: str) -> dict[int, str]:
-    """Wireshark's names for the numbers of a field of the index, which `-T fields` prints bare."""
+    """Wireshark's names for the numbers of a field, which `-T fields` prints bare."""
+    # The report is slow and huge, so what the index's fields need is kept from one reading.
+    kept_fields = DETAIL_FIELDS if field in DETAIL_FIELDS else (field,)
 
     def ask() -> str:
-        wanted = {name.encode() for name in DETAIL_FIELDS}
-        rows = programs.lines(settings, ["-G", "values"])
-        return b"\n".join(line for line in rows if line[2:].partition(b"\t")[0] in wanted).decode(errors="replace")
+        wanted = {name.encode() for name in kept_fields}
+        kept_lines = []
+        for line in programs.lines(settings, ["-G", "values"]):
+            field_of_line = line[2:].partition(b"\t")[0]
+            if field_of_line in wanted:
+                kept_lines.append(line)
+        return b"\n".join(kept_lines).decode(errors="replace")
 
-    # A line names a value (V) or a range (R). Only a range of one is a name.
-    pattern = f"^[VR]\t{re.escape(field)}\t(\\w+)\t(?:\\1\t)?([^\t\n]*)$"
-    found = re.findall(pattern, _remembered(settings, ("values", DETAIL_FIELDS), ask), re.MULTILINE)
-    return {int(number, 0): name for number, name in reversed(found)}
+    # A line is V, field, number and name; or R, field, first number, last number and name. A range counts only if
+    # it holds one number.
+    pattern = re.compile(rf"^[VR]\t{re.escape(field)}\t(\w+)\t(?:\1\t)?([^\t\n]*)$", re.MULTILINE)
+    names: dict[int, str] = {}
+    for number, name in pattern.findall(_cached_answer(settings, ("values", kept_fields), ask)):
+        names.setdefault(int(number, 0), name)
+    return names
 
 
 def nearest(settings: Settings, name: str) -> str:
     """A sentence that suggests a field, with its leading space; empty if none is near."""
-    lowered = re.sub(r"^ssl\b", "tls", name.lower())
-    protocol, _, rest = lowered.partition(".")
-    catalogue = _catalogue(settings)
-    kin = re.findall(f"\n({re.escape(protocol)}\\.[^\t]+)", catalogue) if rest else []
-    if not kin:
-        kin = re.findall(f"\n([^\t.\n]+\\.{re.escape(rest)})\t" if rest else "\n([^\t\n]+)\tFT_PROTOCOL", catalogue)
-    return suggestion(lowered, kin)
+    current_name = re.sub(r"^ssl\b", "tls", name.lower())  # Wireshark renamed the protocol
+    return suggestion(current_name, _candidates(_catalogue(settings), current_name))
+
+
+def _candidates(catalogue: str, name: str) -> list[str]:
+    """The names that a mistyped one could have meant."""
+    protocol, _, rest = name.partition(".")
+    if not rest:
+        return re.findall(r"\n([^\t\n]+)\tFT_PROTOCOL", catalogue)
+    of_same_protocol = re.findall(rf"\n({re.escape(protocol)}\.[^\t]+)", catalogue)
+    if of_same_protocol:
+        return of_same_protocol
+    return re.findall(rf"\n([^\t.\n]+\.{re.escape(rest)})\t", catalogue)  # the same field of any protocol
 
 
 def check_fields(settings: Settings, names: Iterable[str]) -> None:
-    """Refuse a caller's field that tshark lacks."""
+    """Raise InvalidParameter for a caller's field that tshark lacks."""
     for name in names:
-        if not _FIELD_NAME.fullmatch(name) or not (name.startswith("_ws.col.") or field_type(settings, name)):
+        if not _is_known_field(settings, name):
             raise InvalidParameter(f"Wireshark has no field {name[:200]}.{nearest(settings, name[:200])}")
 
 
+def _is_known_field(settings: Settings, name: str) -> bool:
+    if not _FIELD_NAME.fullmatch(name):
+        return False
+    is_column = name.startswith("_ws.col.")  # not in the catalogue
+    return is_column or field_type(settings, name) is not None
+
+
 def check_filter(settings: Settings, display_filter: str) -> None:
-    """Refuse a display filter that does not compile. It costs a start of tshark: 0.2 s."""
+    """Raise InvalidParameter for a display filter that does not compile. It costs a start of tshark: 0.2 s."""
     finished = _dry_run(settings, ["-Y", display_filter])
-    if finished.status:
-        reason = finished.stderr.removeprefix("tshark: ").partition("\n")[0].rstrip(".")
-        word = re.search(r'([\w.-]+)"? (?:is n|was unexpected)', reason) or re.search(r"not ([\w.-]+)$", reason)
-        hint = nearest(settings, word[1]) if word and not field_type(settings, word[1]) else ""
-        raise InvalidParameter(f"The display filter is not valid: {reason}.{hint}")
+    if not finished.status:
+        return
+    reason = finished.stderr.removeprefix("tshark: ").partition("\n")[0].rstrip(".")
+    word = _unknown_word(reason)
+    hint = ""
+    if word and not field_type(settings, word):
+        hint = nearest(settings, word)
+    raise InvalidParameter(f"The display filter is not valid: {reason}.{hint}")
+
+
+def _unknown_word(complaint: str) -> str | None:
+    for pattern in _UNKNOWN_WORD_PATTERNS:
+        match = re.search(pattern, complaint)
+        if match:
+            return match[1]
+    return None

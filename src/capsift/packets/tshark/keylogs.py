@@ -18,25 +18,27 @@ _VERSION = 2
 """Raise it when the same file would be rewritten differently."""
 
 
-class Kind(NamedTuple):
+class KeylogKind(NamedTuple):
     name: str
     key_line: re.Pattern[str]
     """Matches the part of a line that tshark needs, once its words are one space apart."""
     description: str
+    """Tells the user what such a file looks like."""
 
 
-TLS = Kind(
+TLS = KeylogKind(
     "TLS",
+    # A label, the client random or session id in hex, and the secret.
     re.compile(r"(?:[A-Z][A-Z0-9_]+ |RSA Session-ID:)[0-9a-fA-F]{16,} [\w:-]{32,}", re.ASCII),
     "A key log is the file that a client writes where SSLKEYLOGFILE points, with lines such as CLIENT_RANDOM.",
 )
 OTHER_KINDS = {
-    "ssh.keylog_file": Kind(
+    "ssh.keylog_file": KeylogKind(
         "SSH",
         re.compile(r"[0-9a-fA-F]{32} (?:[A-Z_]+ )?[0-9a-fA-F]{16,}"),
         "Each line is a cookie in hex, then SHARED_SECRET or PRIVATE_KEY, then that key in hex.",
     ),
-    "wg.keylog_file": Kind(
+    "wg.keylog_file": KeylogKind(
         "WireGuard",
         re.compile(r"[A-Z_]+ ?= ?[A-Za-z0-9+/]{43}="),
         "Its lines are like LOCAL_STATIC_PRIVATE_KEY = KEY, with the key in base64.",
@@ -45,7 +47,7 @@ OTHER_KINDS = {
 """By the preference that names the file."""
 
 
-def clean_copy(source: Path, kind: Kind, folder: IndexFolder) -> Path:
+def clean_copy(source: Path, kind: KeylogKind, folder: IndexFolder) -> Path:
     """A file in the index with the source's key lines. Raises UnsupportedFormat if it has none."""
 
     def build(draft: Path) -> None:
@@ -57,7 +59,7 @@ def clean_copy(source: Path, kind: Kind, folder: IndexFolder) -> Path:
     return folder.part(f"keylog-{kind.name.lower()}", [source], build, _VERSION) / "keys.log"
 
 
-def key_lines(data: bytes, kind: Kind) -> bytes:
+def key_lines(data: bytes, kind: KeylogKind) -> bytes:
     """The lines that hold keys, in ASCII and each ended by a line feed."""
     encoding, _ = read_bom(data)
     text = data.decode(encoding or "utf-8", "replace")
@@ -70,11 +72,17 @@ def key_lines(data: bytes, kind: Kind) -> bytes:
     return "".join(keys).encode("ascii")
 
 
-def embedded_keys(blocks: Sequence[bytes]) -> tuple[bytes, bool]:
-    """The key lines in a capture's TLS secrets blocks, and whether tshark can read them all as they are written."""
-    keys = b"".join(key_lines(block, TLS) for block in blocks)
-    written = {line.rstrip() for block in blocks for line in block.split(b"\n")}
-    return keys, written.issuperset(keys.splitlines())
+class EmbeddedKeys(NamedTuple):
+    lines: bytes
+    readable_by_tshark: bool
+    """Whether tshark can read every key as the capture has it."""
+
+
+def embedded_keys(blocks: Sequence[bytes]) -> EmbeddedKeys:
+    """The key lines in a capture's TLS secrets blocks."""
+    lines = b"".join(key_lines(block, TLS) for block in blocks)
+    as_written = {line.rstrip() for line in b"\n".join(blocks).split(b"\n")}
+    return EmbeddedKeys(lines, as_written.issuperset(lines.splitlines()))
 
 
 def _unpacked(source: Path) -> bytes:

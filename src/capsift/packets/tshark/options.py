@@ -13,18 +13,20 @@ from capsift.settings import Settings
 
 from . import fields, keylogs
 
+# LAYER==VALUES,PROTOCOL, where the values may be left out.
 _DECODE_AS = re.compile(r"[\w.-]+(==[\w:.,-]+)?,[\w.-]+", re.ASCII)
 
 # Modules that run programs, load scripts or look names up, and those that say nothing about dissection.
-_CLOSED_MODULES = frozenset({"snort", "mate", "lua", "extcap", "nameres", "gui", "capture", "console", "transum"})
-_KEY_FILES = frozenset({"tls.keylog_file", "ssh.keylog_file", "wg.keylog_file", "kerberos.file"})
+_FORBIDDEN_MODULES = frozenset({"snort", "mate", "lua", "extcap", "nameres", "gui", "capture", "console", "transum"})
+_KEY_FILE_PREFERENCES = frozenset({"tls.keylog_file", "ssh.keylog_file", "wg.keylog_file", "kerberos.file"})
 _NAMES_A_FILE = re.compile(r"file|path|dir(?!ect)|keys_list|script|debug|_txt")
 # Tables that hold keys and port maps. Others name files or libraries, which Wireshark would load.
-_TABLES = frozenset(
+_ALLOWED_TABLES = frozenset(
     "80211_keys esp_sa ieee802154_keys zigbee_pc_keys ikev1_decryption_table ikev2_decryption_table snmp_users "
     "smb2_seskey_list wg_keys user_dlts custom_http_header_fields mqtt_message_decoding oscore_contexts "
     "btmesh_nw_keys encryption_keys_lorawan rsa_keys".split()
 )
+# In `tshark -G defaultprefs`, the comment just above a preference gives its type, such as "A string".
 _DESCRIBED_PREFERENCE = re.compile(r"^# ([^\r\n]*)\r?\n#?([\w.-]+):", re.MULTILINE)
 
 
@@ -39,35 +41,46 @@ class TsharkOptions(NamedTuple):
     @property
     def keys_span_hosts(self) -> bool:
         """With keys other than a key log's, what one pair of hosts exchanged may open the packets of another."""
-        return len(self.key_files) > bool(self.keylog) or any(
-            argument.startswith(("uat:", "ntlmssp.")) for argument in self.arguments
-        )
+        keylog_count = 1 if self.keylog else 0
+        if len(self.key_files) > keylog_count:
+            return True
+        return any(argument.startswith(("uat:", "ntlmssp.")) for argument in self.arguments)
 
 
-def dissection(settings: Settings, options: Options, folder: IndexFolder) -> TsharkOptions:
+class _Preference(NamedTuple):
+    name: str
+    value: str
+    """As tshark gets it."""
+    file: Path | None = None
+    """The user's file that it names."""
+
+
+def build_options(settings: Settings, options: Options, cache: IndexFolder) -> TsharkOptions:
+    """Raises InvalidParameter for a malformed option, and PermissionDenied for one that is not safe."""
     arguments: list[str] = []
-    files: list[Path] = []
+    key_files: list[Path] = []
     keylog_name = options.keylog
     for rule in options.decode_as:
         arguments += ["-d", _decode_as(rule)]
     for key in options.wpa_keys:
         arguments += ["-o", "wlan.enable_decryption:TRUE", "-o", _wpa_key(key)]
-    for given in options.preferences:
-        preference, file = _preference(settings, given)
-        name = preference.partition(":")[0]
+    for text in options.preferences:
+        name, value, file = _parse_preference(settings, text)
         if name == "tls.keylog_file":
-            keylog_name = keylog_name or str(file)
-        elif file and name in keylogs.OTHER_KINDS:
-            arguments += ["-o", f"{name}:{keylogs.clean_copy(file, keylogs.OTHER_KINDS[name], folder)}"]
-            files.append(file)
-        else:
-            arguments += ["-o", preference]
-            files += [file] if file else []
-    if not keylog_name:
-        return TsharkOptions(tuple(arguments), tuple(files))
-    source = paths.readable(settings, keylog_name)
-    keylog = keylogs.clean_copy(source, keylogs.TLS, folder)
-    return TsharkOptions((*arguments, "-o", f"tls.keylog_file:{keylog}"), (*files, source), keylog)
+            keylog_name = keylog_name or value
+            continue
+        if file:
+            key_files.append(file)
+            if name in keylogs.OTHER_KINDS:
+                value = str(keylogs.clean_copy(file, keylogs.OTHER_KINDS[name], cache))
+        arguments += ["-o", f"{name}:{value}"]
+    keylog = None
+    if keylog_name:
+        source = paths.readable(settings, keylog_name)
+        keylog = keylogs.clean_copy(source, keylogs.TLS, cache)
+        key_files.append(source)
+        arguments += ["-o", f"tls.keylog_file:{keylog}"]
+    return TsharkOptions(tuple(arguments), tuple(key_files), keylog)
 
 
 def _decode_as(rule: str) -> str:
@@ -78,48 +91,70 @@ def _decode_as(rule: str) -> str:
 
 
 def _wpa_key(key: str) -> str:
+    """The preference that adds the key to Wireshark's table."""
     if re.fullmatch(r"[0-9a-fA-F]{64}", key):
         return f'uat:80211_keys:"wpa-psk","{key}"'
-    passphrase, _, ssid = key.rpartition(":") if ":" in key else (key, "", "")
+    passphrase = key
+    ssid = ""
+    if ":" in key:
+        passphrase, _, ssid = key.rpartition(":")
     if not 8 <= len(passphrase.encode()) <= 63 or len(ssid.encode()) > 32:
         raise InvalidParameter(
             "A WPA key is PASSPHRASE:SSID, with a passphrase of 8 to 63 characters, or the 64 hex digits of a PSK."
         )
     # Wireshark percent-decodes both halves, so no quote or colon need reach its parser.
-    halves = ("".join(f"%{byte:02x}" for byte in half.encode()) for half in (passphrase, ssid) if half)
-    return f'uat:80211_keys:"wpa-pwd","{":".join(halves)}"'
+    escaped = _escape_every_byte(passphrase, "%")
+    if ssid:
+        escaped += ":" + _escape_every_byte(ssid, "%")
+    return f'uat:80211_keys:"wpa-pwd","{escaped}"'
 
 
-def _preference(settings: Settings, given: str) -> tuple[str, Path | None]:
-    """The preference as tshark gets it, and the file that it names."""
-    name, colon, value = (part.strip() for part in given.partition(":"))
-    if not colon or not given.isprintable():
+def _escape_every_byte(text: str, prefix: str) -> str:
+    return "".join(f"{prefix}{byte:02x}" for byte in text.encode())
+
+
+def _parse_preference(settings: Settings, text: str) -> _Preference:
+    name, colon, value = text.partition(":")
+    if not colon or not text.isprintable():
         raise InvalidParameter("A preference is name:value on one line, such as tcp.check_checksum:TRUE.")
+    name = name.strip()
+    value = value.strip()
     if name == "uat":
-        return _table_row(settings, value)
-    if name in _KEY_FILES:
+        return _parse_table_row(settings, value)
+    if name in _KEY_FILE_PREFERENCES:
         file = paths.readable(settings, value)
-        return f"{name}:{file}", file
-    kinds = {known: kind for kind, known in _DESCRIBED_PREFERENCE.findall(fields.report(settings, "defaultprefs"))}
-    kind = kinds.get(name, "")
-    may_be_path = kind.startswith("A path") or (kind in ("A string", "") and _NAMES_A_FILE.search(name))
-    if may_be_path or name.partition(".")[0] in _CLOSED_MODULES:
+        return _Preference(name, str(file), file)
+    _check_plain_preference(settings, name)
+    return _Preference(name, value)
+
+
+def _check_plain_preference(settings: Settings, name: str) -> None:
+    """Refuse a preference that Wireshark lacks, or that could name a file or run a program."""
+    described = _DESCRIBED_PREFERENCE.findall(fields.report(settings, "defaultprefs"))
+    types = {known_name: known_type for known_type, known_name in described}
+    value_type = types.get(name, "")
+    may_be_text = value_type in ("A string", "")
+    may_be_path = value_type.startswith("A path") or (may_be_text and _NAMES_A_FILE.search(name))
+    module = name.partition(".")[0]
+    if may_be_path or module in _FORBIDDEN_MODULES:
         raise PermissionDenied(
             f"The preference {name[:80]} could make Wireshark run a program, look names up or open a file of its "
-            f"choice. Leave it out; the files that may be named are {', '.join(sorted(_KEY_FILES))}."
+            f"choice. Leave it out; the files that may be named are {', '.join(sorted(_KEY_FILE_PREFERENCES))}."
         )
-    if not kind:
-        raise InvalidParameter(f"Wireshark has no preference {name[:80]}.{suggestion(name, kinds)}")
-    return f"{name}:{value}", None
+    if not value_type:
+        raise InvalidParameter(f"Wireshark has no preference {name[:80]}.{suggestion(name, types)}")
 
 
-def _table_row(settings: Settings, value: str) -> tuple[str, Path | None]:
+def _parse_table_row(settings: Settings, value: str) -> _Preference:
+    """`value` is TABLE:ROW, for one of Wireshark's user-accessible tables."""
     table, _, row = value.partition(":")
-    if table not in _TABLES:
-        raise PermissionDenied(f"Of Wireshark's tables, only these may be set: {', '.join(sorted(_TABLES))}.")
+    if table not in _ALLOWED_TABLES:
+        raise PermissionDenied(f"Of Wireshark's tables, only these may be set: {', '.join(sorted(_ALLOWED_TABLES))}.")
     if table != "rsa_keys":
-        return f"uat:{table}:{row}", None
-    name, password, *_ = [*next(csv.reader([row]), []), "", ""]
-    file = paths.readable(settings, name)
-    cells = ("".join(f"\\x{byte:02x}" for byte in cell.encode()) for cell in (str(file), password))
-    return 'uat:rsa_keys:"{}","{}"'.format(*cells), file
+        return _Preference("uat", f"{table}:{row}")
+    cells = next(csv.reader([row]), [])
+    cells += ["", ""]  # the file and the password may be missing
+    file = paths.readable(settings, cells[0])
+    escaped_file = _escape_every_byte(str(file), r"\x")
+    escaped_password = _escape_every_byte(cells[1], r"\x")
+    return _Preference("uat", f'rsa_keys:"{escaped_file}","{escaped_password}"', file)

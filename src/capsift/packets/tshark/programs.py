@@ -31,6 +31,7 @@ _INSTALL = {
     "win32": "winget install WiresharkFoundation.Wireshark",
 }
 _INSTALL_ELSEWHERE = "sudo apt install tshark, or sudo dnf install wireshark-cli"
+# The warning about running as root, and GLib's log lines.
 _NOISE = re.compile(r"^(Running as user .*| ?\*\* \(.*)$\n?", re.MULTILINE)
 # Exit statuses differ between versions and mean several things in each, so failures are told apart by their words.
 _BREAKS_OFF = re.compile(r"cut short|damaged or corrupt|cannot be decompressed|Less data was read")
@@ -38,10 +39,11 @@ _NO_CAPTURE = re.compile(r"isn't a capture file|contains record data that")
 _BAD_OPTION = re.compile(r"-o flag|Invalid -[a-z] |[Dd]ecode as|layer type|Unknown protocol|isn't valid for|selector")
 _BAD_FIELDS = re.compile(r"Some fields aren't valid:((?:\s*\n\t.+)+)")
 _STOP_WAIT_S = 3
+_WINDOWS_ABORT_STATUS = 3
 
 
 class UnknownFields(InvalidParameter):
-    """It names the fields, so that a probe can leave them out."""
+    """tshark lacks these fields. Their `names` are kept, so that a probe can leave them out."""
 
     def __init__(self, names: list[str]) -> None:
         super().__init__(f"Wireshark has no field {', '.join(names)}.")
@@ -49,6 +51,8 @@ class UnknownFields(InvalidParameter):
 
 
 class Finished(NamedTuple):
+    """A program that has ended."""
+
     program: Program
     status: int
     stdout: bytes
@@ -56,42 +60,53 @@ class Finished(NamedTuple):
 
     @property
     def breaks_off(self) -> bool:
-        """The capture is cut short or damaged part-way. What came before that was read."""
+        """Whether the capture is cut short or damaged part-way. What came before that was read."""
         return bool(_BREAKS_OFF.search(self.stderr))
 
     @property
     def crashed(self) -> bool:
-        """It ended by a signal, a Windows exception or `abort`, and not with a complaint of its own."""
-        return self.status < 0 or self.status > 128 or (sys.platform == "win32" and self.status == 3)
+        """Whether it ended by a signal, a Windows exception or `abort`, and not with a complaint of its own."""
+        return (
+            self.status < 0 or self.status > 128 or (sys.platform == "win32" and self.status == _WINDOWS_ABORT_STATUS)
+        )
 
     def checked(self) -> "Finished":
-        """Raise what a failure amounts to. A capture that breaks off is none."""
+        """Return itself, or raise a CapsiftError if the program failed. A capture that breaks off is no failure."""
         if self.status and not self.breaks_off:
-            raise _failure(self)
+            raise _error_for(self)
         return self
 
 
-def _failure(finished: Finished) -> CapsiftError:
-    said = finished.stderr.removeprefix(f"{finished.program}: ")
-    if fields := _BAD_FIELDS.search(said):
-        return UnknownFields([name.strip() for name in fields[1].strip().splitlines()])
-    if "no space left" in said.lower():
+def _error_for(finished: Finished) -> CapsiftError:
+    stderr = finished.stderr.removeprefix(f"{finished.program}: ")
+    bad_fields = _BAD_FIELDS.search(stderr)
+    if bad_fields:
+        return UnknownFields([name.strip() for name in bad_fields[1].strip().splitlines()])
+    if "no space left" in stderr.lower():
         return ExecutionError(DISK_FULL)
-    if _NO_CAPTURE.search(said):
+    if _NO_CAPTURE.search(stderr):
         return UnsupportedFormat("Wireshark cannot read the file: it is no packet capture, or of a kind unknown to it.")
-    if _BAD_OPTION.search(said):
-        return InvalidParameter(f"Wireshark refuses a decode_as rule or a preference: {said.splitlines()[0]}")
-    return ExecutionError(f"{finished.program} failed with status {finished.status}: {said[:1000] or 'no message'}")
+    if _BAD_OPTION.search(stderr):
+        return InvalidParameter(f"Wireshark refuses a decode_as rule or a preference: {stderr.splitlines()[0]}")
+    message = stderr[:1000] or "no message"
+    return ExecutionError(f"{finished.program} failed with status {finished.status}: {message}")
 
 
 def locate(settings: Settings, program: Program) -> Path:
-    if chosen := getattr(settings, f"{program}_path"):
-        if not (found := shutil.which(Path(chosen).expanduser())):
-            raise ConfigurationError(f"The setting {program}_path names {chosen}, which is not a program. Correct it.")
+    """The program's file. Raises DependencyMissing, or ConfigurationError if its setting names no program."""
+    configured = getattr(settings, f"{program}_path")
+    if configured:
+        found = shutil.which(Path(configured).expanduser())
+        if not found:
+            raise ConfigurationError(
+                f"The setting {program}_path names {configured}, which is not a program. Correct it."
+            )
         return Path(found).absolute()
-    beside_tshark = [Path(settings.tshark_path).expanduser().parent] if settings.tshark_path else []
-    folders = [*beside_tshark, *os.get_exec_path(), *_usual_folders()]
-    if not (found := shutil.which(program, path=os.pathsep.join(map(str, folders)))):
+    folders = os.get_exec_path() + [str(folder) for folder in _usual_folders()]
+    if settings.tshark_path:  # the other programs of the same installation come first
+        folders.insert(0, str(Path(settings.tshark_path).expanduser().parent))
+    found = shutil.which(program, path=os.pathsep.join(folders))
+    if not found:
         raise DependencyMissing(
             f"Packet captures need Wireshark's {program}, which was not found. Install it "
             f"({_INSTALL.get(sys.platform, _INSTALL_ELSEWHERE)}), or name it with --{program}-path."
@@ -100,27 +115,33 @@ def locate(settings: Settings, program: Program) -> Path:
 
 
 def _usual_folders() -> list[Path]:
+    """Where Wireshark's installers put it. They leave PATH alone."""
     if sys.platform == "win32":
         roots = [os.environ.get(name, "") for name in ("ProgramFiles", "ProgramFiles(x86)")]
         roots.append(str(Path(os.environ.get("LOCALAPPDATA", ""), "Programs")))
         return [Path(root, "Wireshark") for root in roots if Path(root).is_absolute()]
     if sys.platform == "darwin":
-        applications = [root / "Applications/Wireshark.app/Contents/MacOS" for root in (Path("/"), Path.home())]
-        return [*applications, Path("/opt/homebrew/bin"), Path("/usr/local/bin")]
+        application = "Applications/Wireshark.app/Contents/MacOS"
+        return [Path("/", application), Path.home() / application, Path("/opt/homebrew/bin"), Path("/usr/local/bin")]
     return []
 
 
 def _environment(settings: Settings) -> dict[str, str]:
-    """The user's preferences could switch analysis off or name look-ups on, and their plugins are code."""
-    profile = str(paths.private_dir(paths.cache_dir(settings) / "wireshark" / "profile"))
-    homes = dict.fromkeys(("WIRESHARK_CONFIG_DIR", "HOME", "XDG_CONFIG_HOME", "APPDATA"), profile)
-    environment = {**os.environ, **homes, "TZ": "UTC"}
+    """An environment with an empty Wireshark profile.
+
+    The user's preferences could switch analysis off or name look-ups on, and their plugins are code.
+    """
+    profile = paths.private_dir(paths.cache_dir(settings) / "wireshark" / "profile")
+    environment = dict(os.environ, TZ="UTC")
+    for name in ("WIRESHARK_CONFIG_DIR", "HOME", "XDG_CONFIG_HOME", "APPDATA"):
+        environment[name] = str(profile)
     # Numbers and messages are parsed, so they must not be localised. The character set stays: paths depend on it.
     environment.pop("LANGUAGE", None)
-    for_everything = environment.pop("LC_ALL", "")
-    if for_everything:
-        environment["LC_CTYPE"] = for_everything
-    environment.update(dict.fromkeys(("LC_NUMERIC", "LC_TIME", "LC_MESSAGES", "LC_COLLATE"), "C"))
+    overall_locale = environment.pop("LC_ALL", "")
+    if overall_locale:
+        environment["LC_CTYPE"] = overall_locale
+    for name in ("LC_NUMERIC", "LC_TIME", "LC_MESSAGES", "LC_COLLATE"):
+        environment[name] = "C"
     return environment
 
 
@@ -129,7 +150,10 @@ class Running:
 
     def __init__(self, program: Program, process: "subprocess.Popen[bytes]", stderr: IO[bytes]) -> None:
         assert process.stdout is not None
-        self.program, self.process, self.stdout, self._stderr = program, process, process.stdout, stderr
+        self.program = program
+        self.process = process
+        self.stdout = process.stdout
+        self._stderr = stderr
 
     def finish(self) -> Finished:
         """Wait for the end. `stdout` is what was not read yet."""
@@ -137,15 +161,15 @@ class Running:
         status = self.process.wait()
         progress.checkpoint()
         self._stderr.seek(0)
-        said = self._stderr.read().decode(errors="replace").replace("\r\n", "\n")
-        return Finished(self.program, status, rest, _NOISE.sub("", said).strip())
+        stderr = self._stderr.read().decode(errors="replace").replace("\r\n", "\n")
+        return Finished(self.program, status, rest, _NOISE.sub("", stderr).strip())
 
 
 @contextmanager
 def started(
     settings: Settings, program: Program, arguments: Arguments, stdin: IO[bytes] | None = None
 ) -> Iterator[Running]:
-    """The child does not outlive the block, so a reader may stop early."""
+    """Start the program. It does not outlive the block, so a reader may stop early."""
     command = [str(locate(settings, program)), *map(str, arguments)]
     # No name look-ups. A report (-G) must be the first argument, and makes none.
     if program == "tshark" and command[1:2] != ["-G"]:
@@ -175,7 +199,7 @@ def started(
 
 
 def run(settings: Settings, program: Program, arguments: Arguments, stdin: IO[bytes] | None = None) -> Finished:
-    """For short output. Call `.checked()` on the result, unless you judge the failure yourself."""
+    """Run a program whose output is short. Call `.checked()` on the result to raise its failure."""
     with started(settings, program, arguments, stdin) as running:
         return running.finish()
 

@@ -3,8 +3,16 @@
 import re
 
 _SECRET_NAME = re.compile(
-    r"(?i)(?:passw(?:or)?d|passphrase|[._](?:pass|secret|psk|pmk|kck|kek|tk|b?i?gtk|keyvalue|sess(?:ion)?_?key)"
-    r"|^snmp\.community|^ldap\.simple|^zbee.*\.(?:sec|cmd)\.key|^wlan\.ft\.subelem\.\w+\.key)$"
+    r"""(?:
+        passw(?:or)?d | passphrase
+        # The last word of a name. Those from psk to gtk are Wi-Fi's keys.
+        | [._] (?: pass | secret | psk | pmk | kck | kek | tk | b?i?gtk | keyvalue | sess(?:ion)?_?key )
+        | ^snmp\.community
+        | ^ldap\.simple
+        | ^zbee.*\.(?:sec|cmd)\.key
+        | ^wlan\.ft\.subelem\.\w+\.key
+    )$""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 

@@ -1,9 +1,13 @@
-"""Wi-Fi, Zigbee and Bluetooth Low Energy."""
+"""Wi-Fi: networks, stations with their handshakes, probes and disconnections."""
 
-from .protocol import Protocol
+from .framework.protocol import PROTOCOLS, Protocol
 
-_WIFI = Protocol(
-    ("wlan",),
+SUMMARY = Protocol(
+    layers=("wlan",),
+    own_columns={"security"},
+    # `kind` is 16 times the type (management 0, control 1, data 2) plus the subtype: association request 0,
+    # reassociation request 2, probe request 4, probe response 5, beacon 8, disassociation 10, authentication 11 and
+    # deauthentication 12.
     # Wireshark prints an SSID as text up to 3.6, and as hex since.
     setup="""
         CREATE TABLE wifi AS
@@ -43,45 +47,4 @@ _WIFI = Protocol(
             FROM wifi WHERE kind IN (10, 12) GROUP BY 1, 2, 3, 4 ORDER BY count DESC, frame""",
     },
 )
-
-_ZIGBEE = Protocol(
-    ("zbee_nwk", "wpan"),
-    facts="""
-        SELECT each(nullif("wpan.dst_pan"[1], '0xffff')) AS pans,
-            count(*) FILTER (is_set("zbee_nwk.security")) AS secured_frames,
-            count(*) FILTER (NOT is_set("zbee_nwk.security")) AS unsecured_frames FROM seen""",
-    views={
-        "links": """
-            SELECT "zbee_nwk.src"[1] AS src, "zbee_nwk.dst"[1] AS dst, count(*) AS frames,
-                count(*) FILTER (is_set("zbee_nwk.security")) AS secured,
-                each_of(nums("zbee_aps.cluster")) AS "clusters@zbee_aps.cluster",
-                each_of(nums("zbee_aps.cmd.id")) AS "commands@zbee_aps.cmd.id", min(frame) AS frame
-            FROM seen WHERE "zbee_nwk.src" NOT NULL GROUP BY 1, 2 ORDER BY frames DESC, frame""",
-        "joining": """
-            SELECT num("wpan.cmd") AS "command@wpan.cmd", src_mac AS src, dst_mac AS dst, count(*) AS count,
-                min(frame) AS frame
-            FROM seen WHERE "wpan.cmd" NOT NULL GROUP BY 1, 2, 3 ORDER BY frame""",
-    },
-)
-
-_ADVERTS = "ADV_IND ADV_DIRECT_IND ADV_NONCONN_IND SCAN_REQ SCAN_RSP CONNECT_IND ADV_SCAN_IND ADV_EXT_IND".split()
-_BLE = Protocol(
-    ("btle", "btatt", "bthci_evt"),
-    views={
-        "devices": f"""
-            SELECT coalesce(src_mac, "bthci_evt.bd_addr"[1]) AS address,
-                each_of("btcommon.eir_ad.entry.device_name") AS names,
-                each_of(nums("btcommon.eir_ad.entry.company_id")) AS "makers@btcommon.eir_ad.entry.company_id",
-                each_of(nums("btcommon.eir_ad.entry.uuid_16")) AS "services@btcommon.eir_ad.entry.uuid_16",
-                each({_ADVERTS}[num("btle.advertising_header.pdu_type") + 1]) AS adverts, count(*) AS packets,
-                min(frame) AS frame
-            FROM seen WHERE coalesce("btle.advertising_header.pdu_type", "bthci_evt.bd_addr") NOT NULL
-            GROUP BY 1 ORDER BY 6 DESC, frame""",
-        "gatt": """
-            SELECT num("btatt.opcode") AS "operation@btatt.opcode", each_of("btatt.handle") AS handles,
-                count(*) AS count, min(frame) AS frame
-            FROM seen WHERE "btatt.opcode" NOT NULL GROUP BY 1 ORDER BY count DESC, frame""",
-    },
-)
-
-PROTOCOLS = {"wifi": _WIFI, "zigbee": _ZIGBEE, "ble": _BLE}
+PROTOCOLS.add("wifi", SUMMARY, order=240)

@@ -9,16 +9,18 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+import msgspec
 
 from capsift import progress
 from capsift.content.text import to_text, well_formed
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 from capsift.packets.reassembly.half_stream import HalfStream, Piece
 
-from .protocol import Traffic
+from .protocol import SummaryInput
 
-Layer = Literal["ftp", "smtp"]
+LineProtocol = Literal["ftp", "smtp"]
 
 END_OF_MAIL = "."
 """The verb of a mail's content, or of its last chunk. Its argument is the subject."""
@@ -26,6 +28,7 @@ END_OF_MAIL = "."
 # FTP's ABOR may come after Telnet's interrupt bytes.
 _COMMAND = re.compile(rb"(?i)[\xf0-\xff]*([a-z]{3,4}|STARTTLS)(?: +(.*))?")
 _REPLY = re.compile(rb"([1-6]\d\d)([ -]|$)")
+# BDAT's argument: the size of the chunk that follows, and whether it is the mail's last.
 _CHUNK = re.compile(rb"(?i)(\d{1,12})( +LAST)? *")
 _TLS_RECORD = re.compile(rb"[\x14-\x17]\x03[\x00-\x04]")
 _LAST_LINE = b"\r\n.\r\n"
@@ -35,14 +38,33 @@ _LONGEST_MAIL_HEAD = 1 << 16
 _SHOWN_ARGUMENTS = frozenset("USER RETR STOR STOU APPE DELE RNFR RNTO MKD RMD MAIL RCPT".split())
 # The answers to NOOP and STAT, which a client may send while a transfer runs.
 _STATUS_CODES = (200, 211, 212, 213)
+_SERVICE_READY = 220
+_START_MAIL_INPUT = 354
 
 _FIRST_FRAMES = """
 SELECT min(frame) FROM packets WHERE has_layer(protocols, ?) AND quoted_src IS NULL
 GROUP BY stream, src, src_port, dst, dst_port ORDER BY 1
 """
-_PLACE_COLUMNS = {"connection": "BIGINT", "stream": "INTEGER", "client": "VARCHAR", "server": "VARCHAR"}
-_COMMAND_COLUMNS = {"turn": "BIGINT", "frame": "BIGINT", "verb": "VARCHAR", "argument": "VARCHAR", "code": "INTEGER"}
-_REPLY_COLUMNS = {"frame": "BIGINT", "code": "INTEGER"}
+
+
+class _CommandRow(msgspec.Struct):
+    connection: int
+    stream: int | None
+    client: str
+    server: str
+    position: int
+    """Gives the order of commands, even within a packet."""
+    frame: int
+    verb: str | None
+    argument: str | None
+    code: int | None
+    """Of the reply."""
+
+
+class _ReplyRow(msgspec.Struct):
+    server: str
+    frame: int
+    code: int
 
 
 class _Line(NamedTuple):
@@ -69,34 +91,37 @@ class _Command:
     code: int | None = None
 
 
-def _line_at(flow: HalfStream, start: int) -> _Line | None:
-    """The line, which ends early where bytes were lost. None at the end of the flow, or where TLS begins."""
-    if start >= len(flow) or _TLS_RECORD.match(flow.data, start):
+def _line_at(stream: HalfStream, start: int) -> _Line | None:
+    """The line, which ends early where bytes were lost. None at the end of the stream, or where TLS begins."""
+    if start >= len(stream) or _TLS_RECORD.match(stream.data, start):
         return None
-    end = flow.unbroken_until(start)
-    line_feed = flow.data.find(b"\n", start, end)
+    end = stream.unbroken_until(start)
+    line_feed = stream.data.find(b"\n", start, end)
     if line_feed >= 0:
         end = line_feed + 1
-    text = flow.data[start : min(end, start + _LONGEST_LINE)]
+    text = stream.data[start : min(end, start + _LONGEST_LINE)]
     return _Line(text.rstrip(b"\r\n"), start, end)
 
 
 def _replies(server: HalfStream) -> Iterator[_Reply]:
-    """A reply of several lines counts once, at its first."""
+    """The server's replies. One of several lines counts once, at its first."""
     position = 0
     open_code = None
     lost_until = None
     while line := _line_at(server, position):
         position = line.end
         if server.lost_within(line.start, line.start):
-            open_code, lost_until = None, server.offset_of(line.start)
+            open_code = None
+            lost_until = server.offset_of(line.start)
         match = _REPLY.match(line.text)
         if not match:
             continue
-        code, continues = int(match[1]), match[2] == b"-"
+        code = int(match[1])
+        continues = match[2] == b"-"
         if open_code is None:
             yield _Reply(server.piece_at(line.start).frame, code, lost_until)
-            open_code, lost_until = code, None
+            open_code = code
+            lost_until = None
         if code == open_code and not continues:
             open_code = None
 
@@ -111,13 +136,14 @@ def _subject(head: bytes) -> str | None:
     return None
 
 
-class _Dialogue:
+class _Session:
     """Pairs commands with replies. A client may send several commands ahead, and the server answers in order."""
 
-    def __init__(self, layer: Layer, client: HalfStream, server: HalfStream) -> None:
+    def __init__(self, protocol: LineProtocol, client: HalfStream, server: HalfStream) -> None:
         self.commands: list[_Command] = []
         self.replies = list(_replies(server))
-        self._layer, self._client = layer, client
+        self._protocol = protocol
+        self._client = client
         self._unread = deque(self.replies)
         self._waiting: deque[_Command] = deque()
         self._chunked_head = b""
@@ -140,10 +166,10 @@ class _Dialogue:
             self._answer(self._unread.popleft())
 
     def _expects_mail(self) -> bool:
-        if self._layer != "smtp" or not self.commands:
+        if self._protocol != "smtp" or not self.commands:
             return False
         last = self.commands[-1]
-        return last.verb == "DATA" and last.code in (None, 354)
+        return last.verb == "DATA" and last.code in (None, _START_MAIL_INPUT)
 
     def _mail(self, piece: Piece, start: int) -> tuple[_Command, int]:
         """The content that follows DATA, and where it ends."""
@@ -157,7 +183,8 @@ class _Dialogue:
         match = _COMMAND.fullmatch(line.text)
         if not match:
             return _Command(piece, None), line.end
-        command, argument = _Command(piece, match[1].decode().upper()), match[2] or b""
+        command = _Command(piece, verb=match[1].decode().upper())
+        argument = match[2] or b""
         if command.verb in _SHOWN_ARGUMENTS and argument:
             command.argument = to_text(argument)
         if command.verb == "MAIL":
@@ -168,17 +195,18 @@ class _Dialogue:
         end, _ = self._client.advance(line.end, int(chunk[1]))
         self._chunked_head += self._client.read([(line.end, end)], _LONGEST_MAIL_HEAD - len(self._chunked_head))
         if chunk[2]:
-            command.verb, command.argument = END_OF_MAIL, _subject(self._chunked_head)
+            command.verb = END_OF_MAIL
+            command.argument = _subject(self._chunked_head)
         return command, end
 
     def _answer(self, reply: _Reply) -> None:
         if reply.lost_until is not None:
             self._give_up_before(reply.lost_until)
         if not self._waiting:
-            if reply.code >= 400 and self._layer == "ftp":  # such as a time-out, which answers no command
+            if reply.code >= 400 and self._protocol == "ftp":  # such as a time-out, which answers no command
                 self.commands.append(_Command(Piece(0, 0, reply.frame, 0, None), None, code=reply.code))
             return
-        is_greeting = reply is self.replies[0] and reply.code == 220
+        is_greeting = reply is self.replies[0] and reply.code == _SERVICE_READY
         if is_greeting and self._waiting[0].verb != "STARTTLS":
             return
         is_transferring = self._waiting[0].code is not None
@@ -190,42 +218,53 @@ class _Dialogue:
             del self._waiting[place]
 
     def _give_up_before(self, offset: int) -> None:
-        """Commands that were sent before the client had the server's bytes up to here may have lost their replies."""
+        """Stop waiting for replies that may lie in lost bytes, which end at this offset of the server's stream."""
         while self._waiting and (self._waiting[0].piece.ack or 0) < offset:
             self._waiting.popleft()
 
 
-def _connections(traffic: Traffic, layer: Layer) -> Iterator[Connection]:
-    """Those in which Wireshark saw the protocol."""
+def _connections(capture: SummaryInput, protocol: LineProtocol) -> Iterator[Connection]:
+    """The connections in which Wireshark saw the protocol."""
     seen = set()
-    for (frame,) in traffic.content.index.rows(_FIRST_FRAMES, [layer]):
-        for connection in traffic.content.payloads.carrying(frame):
+    for frame in capture.index.values(_FIRST_FRAMES, [protocol]):
+        for connection in capture.packets.payloads.carrying(frame):
             if connection.label not in seen:
                 seen.add(connection.label)
                 yield connection
 
 
 def _client_of(connection: Connection) -> int:
-    """Without a handshake, the connection's client is a guess. An end that opens with a reply is the server."""
+    """Which end is the client. Without a handshake that was a guess; an end that opens with a reply is the server."""
     if _REPLY.match(connection.half_stream(WIRE, connection.client).data[:4]):
         return 1 - connection.client
     return connection.client
 
 
-def load(layer: Layer, traffic: Traffic) -> None:
-    """Make the tables `commands` and `replies`. `turn` gives the order of commands, even within a packet."""
-    commands: list[tuple[Any, ...]] = []
-    replies: list[tuple[Any, ...]] = []
-    for number, connection in enumerate(_connections(traffic, layer)):
-        client = _client_of(connection)
-        stream = connection.number if connection.transport == "tcp" else None
-        place = number, stream, connection.ends[client].address, connection.ends[1 - client].address
-        for lane in (WIRE, TLS):
-            dialogue = _Dialogue(layer, connection.half_stream(lane, client), connection.half_stream(lane, 1 - client))
-            for command in dialogue.commands:
-                turn = len(commands)
-                commands.append((*place, turn, command.piece.frame, command.verb, command.argument, command.code))
-            replies += [(*place, reply.frame, reply.code) for reply in dialogue.replies]
-    db = traffic.content.index.db
-    db.put("commands", _PLACE_COLUMNS | _COMMAND_COLUMNS, commands)
-    db.put("replies", _PLACE_COLUMNS | _REPLY_COLUMNS, replies)
+def load_commands(protocol: LineProtocol, capture: SummaryInput) -> None:
+    """Make the tables `commands` and `replies`, from the cleartext and from decrypted TLS."""
+    commands: list[_CommandRow] = []
+    replies: list[_ReplyRow] = []
+    for number, connection in enumerate(_connections(capture, protocol)):
+        client_end = _client_of(connection)
+        server_end = 1 - client_end
+        server = connection.ends[server_end].address
+        for layer in (WIRE, TLS):
+            session = _Session(
+                protocol, connection.half_stream(layer, client_end), connection.half_stream(layer, server_end)
+            )
+            for command in session.commands:
+                row = _CommandRow(
+                    connection=number,
+                    stream=connection.number if connection.transport == "tcp" else None,
+                    client=connection.ends[client_end].address,
+                    server=server,
+                    position=len(commands),
+                    frame=command.piece.frame,
+                    verb=command.verb,
+                    argument=command.argument,
+                    code=command.code,
+                )
+                commands.append(row)
+            replies += [_ReplyRow(server, reply.frame, reply.code) for reply in session.replies]
+    capture.index.db.put_structs("commands", _CommandRow, commands)
+    capture.index.db.put_structs("replies", _ReplyRow, replies)

@@ -1,0 +1,179 @@
+"""Makes a file's `Layout` in one quick pass, after unpacking or converting the file if need be."""
+
+import gzip
+import re
+import shutil
+import zlib
+from array import array
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from capsift import progress
+from capsift.cache import IndexFolder, fingerprint
+from capsift.errors import LimitExceeded, UnsupportedFormat
+from capsift.formats.readers import supported_formats
+from capsift.packets.tshark import keylogs, programs
+from capsift.settings import MB, Settings
+
+from .flow_hash import FlowHasher
+from .layout import FRAMES_BETWEEN_CHECKPOINTS, VERSION, FileFacts, Layout
+from .records import Records, copy_with_tls_secrets, is_pcap_or_pcapng
+
+# Wireshark also opens pictures, documents, media and logs, each as a "capture" of its own kind.
+_NOT_TRAFFIC = re.compile(r"mime|json|mp2t|mp4|mpeg|rfc7468|ruby_marshal|logcat.*|tnef|ber|systemd_journal")
+_NOT_WRITABLE = re.compile(r"can't be|doesn't support|differs from the network type")
+_GZIP_MAGIC = b"\x1f\x8b"
+_HIGHEST_COMPRESSION_RATIO = 200
+_LONG_FLOW_FRAMES = 5000
+_USUAL_FRAME_BYTES = 1600
+
+
+def layout_part(source: Path) -> str:
+    """The name under which the cache holds the layout of one file."""
+    return f"layout-{fingerprint(str(source))}"
+
+
+def layout_of(settings: Settings, source: Path, cache: IndexFolder) -> Layout:
+    """Raises UnsupportedFormat if the file is no packet capture."""
+    folder = cache.part(layout_part(source), [source], partial(_scan, settings, source), VERSION)
+    return Layout(source, folder)
+
+
+def _scan(settings: Settings, source: Path, draft: Path, *, breaks_off: bool = False) -> None:
+    programs.locate(settings, "tshark")
+    facts = FileFacts(breaks_off=breaks_off)
+    file = source
+    if _head(source).startswith(_GZIP_MAGIC):
+        file = draft / "plain"
+        facts.breaks_off = _unpack(settings, source, file)
+    _describe(settings, file, facts)
+    if not is_pcap_or_pcapng(_head(file)):
+        converted = draft / "converted"
+        _convert(settings, source, file, facts, converted)
+        file = converted.replace(draft / "plain")
+    tls_secrets = _scan_records(file, facts, draft)
+    if not facts.header_blocks:
+        raise UnsupportedFormat(f"{source.name} breaks off within its header. Save or copy the capture again.")
+    if tls_secrets:
+        embedded = keylogs.embedded_keys(tls_secrets)
+        (draft / "keys.log").write_bytes(embedded.lines)
+        if not embedded.readable_by_tshark:
+            # Clean keys go into a copy. Its frames lie elsewhere, so it is scanned in turn.
+            copy_with_tls_secrets(file, embedded.lines, draft / "with-keys")
+            copy = (draft / "with-keys").replace(draft / "plain")
+            _scan(settings, copy, draft, breaks_off=facts.breaks_off)
+            return
+    (draft / "facts").write_bytes(msgspec.msgpack.encode(facts))
+
+
+def _scan_records(file: Path, facts: FileFacts, draft: Path) -> list[bytes]:
+    """Write each frame's place and hashes, and complete the facts. Returns the embedded TLS secrets."""
+    file_size = file.stat().st_size
+    hasher = FlowHasher()
+    offsets = array("Q")
+    sizes = array("I")
+    buckets = array("H")
+    flows = array("I")
+    with file.open("rb", buffering=1 << 18) as stream:
+        records = Records(stream)
+        for count, (offset, size, link_type, data) in enumerate(records):
+            bucket, flow = hasher.hash_frame(link_type, data)
+            offsets.append(offset)
+            sizes.append(size)
+            buckets.append(bucket)
+            flows.append(flow)
+            if not count % FRAMES_BETWEEN_CHECKPOINTS:
+                progress.report("scanning", offset / file_size)
+    (draft / "offsets").write_bytes(offsets)
+    (draft / "sizes").write_bytes(sizes)
+    (draft / "buckets").write_bytes(buckets)
+    (draft / "flows").write_bytes(flows)
+
+    facts.frames = len(offsets)
+    facts.header_blocks = records.header_blocks
+    facts.irregular = records.irregular or facts.is_foreign
+    facts.breaks_off = facts.breaks_off or records.end < file_size
+    facts.call_buckets = hasher.call_buckets
+    facts.media_buckets = hasher.media_buckets
+    facts.openings = hasher.openings
+    facts.ports = hasher.ports
+    facts.has_other_links = hasher.has_other_links
+    long_flows = _long_flows(flows, sizes)
+    facts.has_long_flow = bool(long_flows)
+    facts.has_long_http_flow = bool(long_flows & hasher.http_flows)
+    return records.tls_secrets
+
+
+def _long_flows(flows: Sequence[int], sizes: Sequence[int]) -> set[int]:
+    """The flows that have very many frames, or as many bytes in oversized frames."""
+    oversized_bytes: Counter[int] = Counter()
+    for flow, size in zip(flows, sizes, strict=True):
+        if size > _USUAL_FRAME_BYTES:
+            oversized_bytes[flow] += size
+    by_frames = {flow for flow, count in Counter(flows).items() if count > _LONG_FLOW_FRAMES}
+    by_bytes = {flow for flow, size in oversized_bytes.items() if size > _LONG_FLOW_FRAMES * _USUAL_FRAME_BYTES}
+    return by_frames | by_bytes
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(12)
+
+
+def _unpack(settings: Settings, source: Path, target: Path) -> bool:
+    """Returns whether the archive breaks off. What came before that is kept."""
+    with source.open("rb") as packed, gzip.GzipFile(fileobj=packed) as stream, target.open("wb") as plain:
+        try:
+            while chunk := stream.read1(MB):
+                plain.write(chunk)
+                progress.report("unpacking", packed.tell() / source.stat().st_size)
+                if plain.tell() > max(2 * settings.max_body_bytes, packed.tell() * _HIGHEST_COMPRESSION_RATIO):
+                    raise LimitExceeded(
+                        f"{source.name} unpacks at a rate that no real traffic has. If you trust it, unpack it first."
+                    )
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            return True
+    return False
+
+
+def _describe(settings: Settings, file: Path, facts: FileFacts) -> None:
+    """Add what capinfos reports to the facts."""
+    output = programs.run(settings, "capinfos", ["-M", "-t", "-E", "-a", "-S", "-F", file]).stdout
+    report = {}
+    for line in output.decode(errors="replace").splitlines():
+        name, _, value = line.partition(":")
+        report[name] = value.strip()
+    facts.format = report.get("File type", "")
+    facts.link_types = report.get("File encapsulation", "")
+    facts.application = report.get("Capture application", "")
+    started = report.get("First packet time") or report.get("Earliest packet time", "")
+    with suppress(ValueError):
+        # On Windows the decimal sign is the user's, whatever the environment says.
+        facts.started = float(started.replace(",", "."))
+
+
+def _convert(settings: Settings, source: Path, file: Path, facts: FileFacts, target: Path) -> None:
+    """Rewrite one of the rarer formats as pcapng, and note in the facts if it is foreign or breaks off."""
+    refusal = UnsupportedFormat(f"{source.name} is not a capture. {supported_formats()}")
+    # Some of Wireshark's readers go by guesswork, and find a packet or none in any bytes.
+    if not facts.format or facts.started is None or _NOT_TRAFFIC.fullmatch(facts.format):
+        raise refusal
+    finished = programs.run(settings, "editcap", ["-F", "pcapng", file, target])
+    if _could_not_write(finished):
+        # pcapng has no number for its link type, or it has several and names them only as they occur.
+        facts.is_foreign = True
+        shutil.copyfile(file, target.with_name("foreign"))
+        finished = programs.run(settings, "editcap", ["-F", "pcapng", "-T", "user0", file, target])
+        if _could_not_write(finished):
+            raise refusal
+    if finished.checked().breaks_off:
+        facts.breaks_off = True
+
+
+def _could_not_write(editcap: programs.Finished) -> bool:
+    return editcap.status != 0 and bool(_NOT_WRITABLE.search(editcap.stderr))

@@ -1,0 +1,174 @@
+"""Turns the text that tshark printed for one shard into its tables: `packets`, `details` and `flows`."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from capsift.packets.tshark import fields
+from capsift.settings import MB
+
+from . import stacks
+from .columns import PACKET_FIELDS, TCP_EVENTS
+from .database import Database, file_literal, literal, parquet
+
+# The end of the year 9999. A damaged time stamp can lie past any calendar.
+_LAST_DATE = 253402300799
+# Wireshark 4.4's notes on HTTP/3 headers quote a pointer, which differs from run to run.
+_MEMORY_ADDRESS = "bytes (0x)?[0-9A-Fa-f]{6,16} pos"
+
+_MACROS = f"""
+-- A field that occurs several times in a frame is printed as one text. A negative `n` counts from the last.
+CREATE MACRO every(field) AS string_split(field, '{fields.JOINT}');
+CREATE MACRO nth(field, n) AS CASE WHEN contains(field, '{fields.JOINT}') THEN every(field)[n] ELSE field END;
+CREATE MACRO number(field, n) AS TRY_CAST(nth(field, n) AS BIGINT);
+-- A name for two endpoints that is the same in either direction.
+CREATE MACRO ends(a, a_port, b, b_port) AS
+    least(concat(a, ' ', a_port), concat(b, ' ', b_port)) || ' ' ||
+    greatest(concat(a, ' ', a_port), concat(b, ' ', b_port));
+"""
+
+
+class PrintedRows(NamedTuple):
+    file: Path
+    """Lines of cells between tabs: the frame's number, and then the fields."""
+    fields: list[str]
+
+
+# The functions below return SQL. `end` is `src` or `dst`; `Stack` describes `nth_ip`, `quotes` and their like.
+
+
+def _ip_field(ipv4_field: str, ipv6_field: str) -> str:
+    """A field of the frame's own IP layer. Exported PDUs have addresses without such a layer."""
+    ipv4_value = f'nth("{ipv4_field}", greatest(nth_ip, 1))'
+    return f'CASE ip_version WHEN 6 THEN nth("{ipv6_field}", nth_ip) ELSE {ipv4_value} END'
+
+
+def _transport_field(name: str, *transports: str) -> str:
+    """A number from the frame's own transport layer, if that is one of these."""
+    cases = [f"""WHEN '{transport}' THEN number("{transport}.{name}", nth_transport)""" for transport in transports]
+    return f"CASE transport {' '.join(cases)} END"
+
+
+def _quoted_field(name: str) -> str:
+    """A number from the TCP or UDP header that an ICMP error quotes."""
+    return f'CASE WHEN quotes THEN number(coalesce("tcp.{name}", "udp.{name}"), -1) END'
+
+
+def _address(end: str) -> str:
+    """The IP address, or else the link address."""
+    ip_address = _ip_field(f"ip.{end}", f"ipv6.{end}")
+    return f'coalesce({ip_address}, nth("ipv6.{end}", 1), {end}_mac)'
+
+
+def _quoted_address(end: str) -> str:
+    return f"""CASE WHEN quotes THEN nth(if(transport = 'icmp', "ip.{end}", "ipv6.{end}"), -1) END"""
+
+
+def _tunnel_columns(end: str) -> str:
+    """The outermost address and, for a tunnel over UDP, its port."""
+    address = f'CASE outer_version WHEN 4 THEN nth("ip.{end}", 1) WHEN 6 THEN nth("ipv6.{end}", 1) END'
+    port = f"""CASE WHEN protocols SIMILAR TO '.*:udp:.*ip(v6)?(:.*)?' THEN number("udp.{end}port", 1) END"""
+    return f"{address} AS outer_{end}, if(outer_version IS NULL, NULL, {port})::INTEGER AS outer_{end}_port"
+
+
+_TCP_EVENT_COLUMNS = ", ".join(f'"tcp.analysis.{event}" IS NOT NULL AS {event}' for event in TCP_EVENTS)
+
+# `nested` lists all of a frame's stream numbers, where some are not those of its own transport layer.
+_PACKETS = f"""
+SELECT frame, least(greatest("frame.time_epoch"::DOUBLE, 0), {_LAST_DATE}) AS time,
+    "frame.len"::UINTEGER::BIGINT AS length,
+    "frame.cap_len"::INTEGER AS captured_length, protocol, protocols,
+    nth(coalesce("eth.src", "wlan.sa", "wlan.ta", "sll.src.eth", "wpan.src16", "wpan.src64",
+        "btle.advertising_address"), 1) AS src_mac,
+    nth(coalesce("eth.dst", "wlan.da", "wlan.ra", "wpan.dst16", "wpan.dst64"), 1) AS dst_mac,
+    {_address("src")} AS src, {_address("dst")} AS dst, number("vlan.id", 1)::INTEGER AS vlan, ip_version,
+    TRY_CAST({_ip_field("ip.ttl", "ipv6.hlim")} AS INTEGER) AS ttl,
+    CASE ip_version WHEN 4 THEN TRY_CAST(nth("ip.flags.df", nth_ip) AS BOOLEAN) END AS dont_fragment, transport,
+    {_transport_field("srcport", "tcp", "udp", "sctp")}::INTEGER AS src_port,
+    {_transport_field("dstport", "tcp", "udp", "sctp")}::INTEGER AS dst_port,
+    {_transport_field("stream", "tcp", "udp")}::INTEGER AS stream,
+    CASE transport WHEN 'tcp' THEN number("tcp.len", nth_transport)
+        WHEN 'udp' THEN greatest(number("udp.length", nth_transport) - 8, 0)
+        ELSE number("data.len", -1) END AS payload_bytes,
+    {_transport_field("flags", "tcp")}::INTEGER AS tcp_flags,
+    {_transport_field("seq_raw", "tcp")} AS seq,
+    {_transport_field("ack_raw", "tcp")} AS ack,
+    {_transport_field("window_size", "tcp")} AS window_size,
+    number("tcp.options.mss_val", -1)::INTEGER AS mss,
+    TRY_CAST(nth("tcp.analysis.ack_rtt", -1) AS DOUBLE) AS ack_rtt,
+    {_TCP_EVENT_COLUMNS},
+    {_transport_field("type", "icmp", "icmpv6")}::INTEGER AS icmp_type,
+    {_transport_field("code", "icmp", "icmpv6")}::INTEGER AS icmp_code,
+    {_transport_field("mtu", "icmp", "icmpv6")} AS icmp_mtu,
+    {_quoted_address("src")} AS quoted_src, {_quoted_address("dst")} AS quoted_dst,
+    CASE WHEN quotes AND "tcp.dstport" IS NOT NULL THEN 'tcp'
+        WHEN quotes AND protocols SIMILAR TO '.*:icmp.*:udp.*' THEN 'udp' END AS quoted_transport,
+    {_quoted_field("srcport")}::INTEGER AS quoted_src_port,
+    {_quoted_field("dstport")}::INTEGER AS quoted_dst_port,
+    {_tunnel_columns("src")}, {_tunnel_columns("dst")},
+    number("arp.opcode", 1)::INTEGER AS arp_opcode, nth("arp.src.proto_ipv4", 1) AS arp_sender,
+    nth("arp.src.hw_mac", 1) AS arp_sender_mac, nth("arp.dst.proto_ipv4", 1) AS arp_target,
+    depth, encrypted, regexp_replace("_ws.expert.message", '{_MEMORY_ADDRESS}', 'bytes pos', 'g') AS expert_messages,
+    "_ws.expert.severity" AS expert_severities,
+    CASE WHEN quotes OR outer_version NOT NULL OR nth_transport > 1
+        OR (transport IS DISTINCT FROM 'udp' AND "udp.stream" IS NOT NULL)
+        OR (transport IS DISTINCT FROM 'tcp' AND "tcp.stream" IS NOT NULL)
+    THEN {{tcp: every("tcp.stream"), udp: every("udp.stream")}} END AS nested
+FROM printed JOIN stacks ON protocols = coalesce("frame.protocols", '')
+"""
+
+# One row for each stream number that tshark gave out, be it to a tunnel or to a packet that ICMP quotes.
+# `tcp_flags & 18` is 2 for a SYN and 18 for a SYN-ACK. Frame 0 is a warm-up frame.
+_FLOWS = """
+WITH others AS (
+    SELECT *, 'tcp' AS kind, unnest(nested.tcp)::INTEGER AS number FROM packets WHERE nested IS NOT NULL
+    UNION ALL SELECT *, 'udp', unnest(nested.udp)::INTEGER FROM packets WHERE nested IS NOT NULL
+), other_streams AS (
+    SELECT kind AS transport, number AS stream, min(nullif(frame, 0)) AS first_frame,
+        arg_min(if(kind = quoted_transport, ends(quoted_src, quoted_src_port, quoted_dst, quoted_dst_port),
+            ends(outer_src, outer_src_port, outer_dst, outer_dst_port)), frame) AS ends
+    FROM others WHERE (kind, number) IS DISTINCT FROM (transport, stream) GROUP BY ALL
+), firsts AS (
+    SELECT transport, stream, min(nullif(frame, 0)) AS first_frame,
+        min(nullif(frame, 0)) FILTER (tcp_flags & 18 = 2) AS syn_frame,
+        min(nullif(frame, 0)) FILTER (tcp_flags & 18 = 18) AS syn_ack_frame, min(frame) = 0 AS warmed
+    FROM packets WHERE stream IS NOT NULL GROUP BY ALL
+), own_streams AS (
+    SELECT f.transport, f.stream, first_frame, ends(src, src_port, dst, dst_port) AS ends,
+        syn_frame = first_frame AND NOT warmed AS opens,
+        -- Without a handshake, the server is the end on a well-known port, or on none that systems give to clients.
+        syn_frame IS NULL AND (syn_ack_frame IS NOT NULL
+            OR (src_port < 1024 AND dst_port >= 1024) OR (src_port < 32768 AND dst_port >= 32768)) AS backwards,
+        if(backwards, dst, src) AS client, if(backwards, dst_port, src_port) AS client_port,
+        if(backwards, src, dst) AS server, if(backwards, src_port, dst_port) AS server_port
+    FROM firsts f LEFT JOIN packets ON frame = coalesce(syn_frame, syn_ack_frame, first_frame)
+)
+SELECT transport, stream, least(o.first_frame, f.first_frame) AS first_frame,
+    if(client IS NULL, f.ends, o.ends) AS ends, coalesce(opens, false) AS opens,
+    client, client_port, server, server_port
+FROM own_streams o FULL JOIN other_streams f USING (transport, stream)
+"""
+
+
+def save(db: Database, packets: PrintedRows, details: PrintedRows, protocol_stacks: list[str], folder: Path) -> None:
+    """Write the tables as Parquet files in the folder."""
+    unprinted = [field for field in PACKET_FIELDS if field not in packets.fields]
+    _create_view(db, "printed", packets, null_fields=unprinted)
+    _create_view(db, "printed_details", details, null_fields=[])
+    db.rows(_MACROS)
+    db.put("stacks", stacks.STACK_COLUMNS, map(stacks.describe, protocol_stacks))
+    db.save(_PACKETS, folder / "packets.parquet")
+    db.rows(f"CREATE VIEW packets AS FROM {parquet(folder / 'packets.parquet')}")
+    db.save(_FLOWS, folder / "flows.parquet")
+    lists = ", ".join(f'every("{field}") AS "{field}"' for field in details.fields)
+    db.save(f"SELECT frame, {lists} FROM printed_details WHERE frame > 0", folder / "details.parquet")
+
+
+def _create_view(db: Database, name: str, printed: PrintedRows, null_fields: list[str]) -> None:
+    """The view has a column of text for each printed field, and one of NULLs for each of `null_fields`."""
+    field_types = "".join(f", {literal(field)}: 'VARCHAR'" for field in printed.fields)
+    nulls = "".join(f', NULL::VARCHAR AS "{field}"' for field in null_fields)
+    db.rows(
+        f"CREATE VIEW {name} AS SELECT *{nulls} FROM read_csv({file_literal(printed.file)}, "
+        f"columns = {{frame: 'UINTEGER'{field_types}}}, delim = '\t', quote = '', escape = '', header = false, "
+        f"auto_detect = false, hive_partitioning = false, buffer_size = {4 * MB})"
+    )

@@ -1,0 +1,92 @@
+"""The totals of an index. Every call needs them, so they are stored beside the tables and read without a query."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import msgspec
+
+from . import stacks
+from .database import Database
+
+# A Wi-Fi data frame that Wireshark could not decrypt has a stack that ends in `wlan:data`.
+_TOTALS = """
+SELECT count(*), coalesce(sum(length), 0), min(time), max(time), count(*) FILTER (captured_length < length),
+    count(*) FILTER (protocols LIKE '%wlan:data')
+FROM packets
+"""
+
+
+class SourceFile(msgspec.Struct):
+    path: str
+    frames: int
+    frames_before: int
+    """How many frames the earlier files of the set have."""
+    format: str
+    link_types: str
+    application: str
+    breaks_off: bool
+    """It is cut short or damaged, and was read up to there."""
+
+
+class SessionCount(NamedTuple):
+    protocol: str
+    """`tls`, `dtls` or `quic`."""
+    not_decrypted: str | None
+    """Why these sessions were not decrypted, or None if they were."""
+    sessions: int
+
+
+class IndexSummary(msgspec.Struct):
+    files: list[SourceFile]
+    """In the order of their frames."""
+    shards: int
+    rules: tuple[str, ...]
+    """The tshark arguments that the traffic itself calls for."""
+    packets: int
+    bytes: int
+    started: float | None
+    ended: float | None
+    snapped: int
+    """How many packets were cut at the snapshot length."""
+    protected_wifi: int
+    """How many Wi-Fi data frames stayed encrypted."""
+    protocols: dict[str, int]
+    """How many packets hold each protocol, the commonest first."""
+    connections: dict[str, int]
+    """By transport."""
+    sessions: list[SessionCount]
+
+    @property
+    def span_s(self) -> float:
+        """From the first packet to the last. 0 without packets."""
+        if self.started is None or self.ended is None:
+            return 0.0
+        return self.ended - self.started
+
+    @property
+    def has_decrypted_quic(self) -> bool:
+        return any(group.protocol == "quic" and not group.not_decrypted for group in self.sessions)
+
+
+def summarize(db: Database, files: list[SourceFile], shards: int, rules: tuple[str, ...]) -> IndexSummary:
+    """The summary of the tables that are attached to the database."""
+    packets, size, started, ended, snapped, protected_wifi = db.rows(_TOTALS)[0]
+    protocols: Counter[str] = Counter()
+    for stack, count in db.rows("SELECT protocols, count(*) FROM packets GROUP BY ALL ORDER BY ALL"):
+        protocols.update(dict.fromkeys(stacks.layers_of(stack), count))
+    connections = db.rows("SELECT transport, count(*) FROM connections GROUP BY ALL ORDER BY ALL")
+    sessions = db.rows("SELECT protocol, not_decrypted, count(*) FROM tls GROUP BY ALL ORDER BY 3 DESC, 1, 2")
+    return IndexSummary(
+        files=files,
+        shards=shards,
+        rules=rules,
+        packets=packets,
+        bytes=size,
+        started=started,
+        ended=ended,
+        snapped=snapped,
+        protected_wifi=protected_wifi,
+        protocols=dict(protocols.most_common()),
+        connections=dict(connections),
+        sessions=[SessionCount._make(row) for row in sessions],
+    )

@@ -1,0 +1,43 @@
+"""The tshark arguments that the traffic itself calls for, as a scan of the files shows it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from capsift.packets.tshark import fields
+from capsift.packets.tshark.options import TsharkOptions
+from capsift.settings import Settings
+
+from .layout import Layout
+
+# tshark takes quadratic time to reassemble an HTTP/1 body: minutes for 200 MB.
+_NO_BODY_REASSEMBLY = "-ohttp.desegment_body:FALSE"
+_MOST_PORTS = 500
+
+
+def traffic_rules(settings: Settings, layouts: Sequence[Layout], options: TsharkOptions) -> tuple[str, ...]:
+    rules = _http2_rules(layouts)
+    if _may_hold_long_body(layouts, options):
+        rules += fields.accepted(settings, [_NO_BODY_REASSEMBLY])
+    return tuple(rules)
+
+
+def _may_hold_long_body(layouts: Sequence[Layout], options: TsharkOptions) -> bool:
+    has_embedded_keys = any(layout.embedded_keylog for layout in layouts)
+    if options.keylog or options.keys_span_hosts or has_embedded_keys:
+        # Any flow could turn out to be HTTP once it is decrypted.
+        return any(layout.facts.has_long_flow for layout in layouts)
+    return any(layout.facts.has_long_http_flow for layout in layouts)
+
+
+def _http2_rules(layouts: Sequence[Layout]) -> list[str]:
+    """tshark finds cleartext HTTP/2 only on a port that it is told of."""
+    ports: defaultdict[str, set[int]] = defaultdict(set, http={80}, tls={443})
+    for layout in layouts:
+        for opening in layout.facts.openings:
+            ports[opening.protocol].add(opening.port)
+    rules = []
+    for port in sorted(ports["http2"] - ports["tls"])[:_MOST_PORTS]:
+        # Where HTTP/1 shares the port, its dissector hands over when it meets the preface.
+        dissector = "http" if port in ports["http"] else "http2"
+        rules.append(f"-dtcp.port=={port},{dissector}")
+    return rules

@@ -1,0 +1,1 @@
+"""What the protocol summaries are written with, and what runs them."""

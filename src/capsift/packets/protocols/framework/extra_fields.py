@@ -1,0 +1,36 @@
+"""Fetches the Wireshark fields that a summary needs and the index does not keep."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from capsift import progress
+from capsift.cache import fingerprint
+from capsift.packets.index.database import parquet
+from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.tshark import fields
+
+
+def extra_fields_table(index: PacketIndex, names: tuple[str, ...]) -> str:
+    """SQL for a table like `details` with these fields. One that this tshark lacks is NULL throughout."""
+
+    def build(draft: Path) -> None:
+        columns = {"frame": "BIGINT"} | dict.fromkeys(names, "VARCHAR[]")
+        index.db.put("fetched", columns, _rows(index, names))
+        index.db.save("FROM fetched", draft / "fields.parquet")
+
+    folder = index.cache.part(f"fields-{fingerprint(names)}", index.inputs, build, index.variant)
+    return parquet(folder / "fields.parquet")
+
+
+def _rows(index: PacketIndex, names: tuple[str, ...]) -> Iterator[list[Any]]:
+    """For each frame that has any of the fields: its number, and a list of values or None for each field."""
+    supported = fields.supported(index.settings, names)
+    if not supported:
+        return
+    arguments = ["-r", str(index.whole()), *index.arguments, "-Y", " or ".join(supported), *fields.AS_FIELDS]
+    for line in fields.lines(index.settings, arguments + fields.selected(["frame.number", *supported])):
+        frame, *cells = line.decode(errors="replace").split("\t")
+        progress.report("reading fields", int(frame) / index.summary.packets)
+        values = {name: cell.split(fields.JOINT) for name, cell in zip(supported, cells, strict=True) if cell}
+        yield [int(frame)] + [values.get(name) for name in names]

@@ -1,0 +1,79 @@
+"""gRPC: the calls of each method with their messages, and the calls that failed."""
+
+import msgspec
+
+from capsift.content import rpc
+from capsift.content.decoders.grpc import Grpc
+from capsift.content.field import Content
+from capsift.model import Exchange, Message
+from capsift.packets.http.exchanges import first_frame
+
+from .framework.exchanges import response_seconds
+from .framework.protocol import PROTOCOLS, Protocol, SummaryInput
+
+
+class _Call(msgspec.Struct):
+    index: int
+    method: str
+    host: str
+    sent: int
+    received: int
+    sent_bytes: int
+    received_bytes: int
+    error: str | None
+    seconds: float | None
+    frame: int
+
+
+def _message_count(message: Message) -> int:
+    body = Grpc.read(Content.of(message))
+    return len(body.messages) if body else 0
+
+
+def _error_of(exchange: Exchange) -> str | None:
+    """The call's own error, or else the connection's."""
+    errors = list(rpc.errors(exchange))
+    if errors:
+        return errors[0]
+    return exchange.error or None
+
+
+def _call_of(head: Exchange, with_content: Exchange) -> _Call:
+    return _Call(
+        index=head.index,
+        method=head.target.path.lstrip("/"),
+        host=head.target.host,
+        sent=_message_count(with_content.request),
+        received=_message_count(with_content.response),
+        sent_bytes=len(with_content.request.body.data),
+        received_bytes=len(with_content.response.body.data),
+        error=_error_of(head),
+        seconds=response_seconds(head),
+        frame=first_frame(head),
+    )
+
+
+def _is_grpc(exchange: Exchange) -> bool:
+    return any(message.mime.startswith("application/grpc") for message in (exchange.request, exchange.response))
+
+
+def _load(capture: SummaryInput) -> None:
+    store = capture.store()
+    calls = [_call_of(head, store.with_content(head)) for head in store.heads() if _is_grpc(head)]
+    capture.index.db.put_structs("calls", _Call, calls)
+
+
+SUMMARY = Protocol(
+    layers=("grpc",),
+    load=_load,
+    facts="SELECT count(*) AS calls, count(error) AS failed FROM calls",
+    views={
+        "methods": """
+            SELECT method, host, count(*) AS calls, count(error) AS failed, sum(sent) AS messages_sent,
+                sum(received) AS messages_received, sum(sent_bytes + received_bytes) AS bytes, p50(seconds) AS p50_ms,
+                min(index) AS first_index
+            FROM calls GROUP BY 1, 2 ORDER BY 3 DESC, first_index""",
+        "errors": "SELECT index, method, error, frame FROM calls WHERE error NOT NULL ORDER BY index",
+    },
+)
+PROTOCOLS.add("grpc", SUMMARY, order=120)

@@ -1,0 +1,59 @@
+"""HTTP of every version: requests by host, status, method and user agent. It counts what list_requests shows."""
+
+import msgspec
+
+from capsift.model import Exchange
+from capsift.packets.http.exchanges import first_frame
+
+from .framework.exchanges import response_seconds
+from .framework.protocol import PROTOCOLS, Protocol, SummaryInput
+
+
+class _Request(msgspec.Struct):
+    frame: int
+    method: str | None
+    host: str
+    agent: str | None
+    version: str
+    status: int | None
+    seconds: float | None
+
+
+def _request_of(exchange: Exchange) -> _Request:
+    return _Request(
+        frame=first_frame(exchange),
+        method=exchange.method or None,
+        host=exchange.target.host,
+        agent=exchange.request.header("user-agent") or None,
+        version=exchange.http_version.partition(".")[0],
+        status=exchange.status,
+        seconds=response_seconds(exchange),
+    )
+
+
+def _load(capture: SummaryInput) -> None:
+    capture.index.db.put_structs("http", _Request, map(_request_of, capture.store().heads()))
+
+
+def _requests_by(column: str) -> str:
+    return f"SELECT {column}, count(*) AS requests, min(frame) AS frame FROM http GROUP BY 1 ORDER BY 2 DESC, frame"
+
+
+SUMMARY = Protocol(
+    layers=("http", "http2", "http3"),
+    suggested_by=(),
+    load=_load,
+    facts="""
+        SELECT count(*) AS requests, count(*) - count(status) AS unanswered, count(*) FILTER (status >= 400) AS errors,
+            each(version) AS versions, p50(seconds) AS p50_ms, p95(seconds) AS p95_ms FROM http""",
+    views={
+        "hosts": """
+            SELECT host, count(*) AS requests, count(*) FILTER (status >= 400) AS errors, each(version) AS versions,
+                p50(seconds) AS p50_ms, ms(max(seconds)) AS max_ms, min(frame) AS frame
+            FROM http GROUP BY host ORDER BY requests DESC, frame""",
+        "statuses": _requests_by("status"),
+        "methods": _requests_by("method"),
+        "agents": _requests_by("agent"),
+    },
+)
+PROTOCOLS.add("http", SUMMARY, order=100)

@@ -1,0 +1,50 @@
+"""SIP: each call with its outcome, the media streams, and the methods."""
+
+from .framework.protocol import PROTOCOLS, Protocol
+from .rtp import MEDIA_STREAMS
+
+SUMMARY = Protocol(
+    layers=("sip", "rtp"),
+    own_columns={"outcome", "codec"},
+    setup="""
+        CREATE TABLE sip AS
+        -- Over TCP a packet may hold several messages. Each has a Call-ID and a CSeq, but a method or else a status.
+        WITH messages AS (
+            SELECT frame, time, nth, "sip.Call-ID"[nth] AS call,
+                "sip.CSeq.method"[nth] AS about, "sip.from.addr"[nth] AS caller, "sip.to.addr"[nth] AS callee,
+                "sip.CSeq.method" AS abouts, coalesce("sip.Method", []) AS methods, nums("sip.Status-Code") AS statuses
+            FROM (
+                SELECT *, generate_subscripts("sip.Call-ID", 1) AS nth FROM packet_details WHERE "sip.Call-ID" NOT NULL
+            )
+        ), sorted AS (
+            -- Of a packet's messages about one method, the first are taken for requests, as many as it has.
+            SELECT *, statuses IS NULL OR len(list_filter(abouts[:nth], lambda name: name = about))
+                <= len(list_filter(methods, lambda name: name = about)) AND list_contains(methods, about) AS is_request
+            FROM messages
+        )
+        SELECT frame, time, row_number() OVER (ORDER BY frame, nth) AS position, call, about, caller, callee,
+            if(is_request, about, NULL) AS method,
+            if(is_request, NULL, statuses[count(*) FILTER (NOT is_request) OVER (PARTITION BY frame ORDER BY nth)])
+                AS status
+        FROM sorted""",
+    views={
+        "calls": """
+            WITH calls AS (
+                SELECT arg_min(caller, position) AS caller, arg_min(callee, position) AS callee, min(time) AS began,
+                    min(time) FILTER (about = 'INVITE' AND status // 100 = 2) AS answered,
+                    min(time) FILTER (method = 'BYE') AS ended, bool_or(method = 'CANCEL') AS cancelled,
+                    arg_max(status, position) FILTER (about = 'INVITE') AS status, min(frame) AS frame,
+                    min(position) AS position
+                FROM sip GROUP BY call HAVING bool_or(about = 'INVITE')
+            )
+            SELECT caller, callee, CASE WHEN answered NOT NULL THEN if(ended NOT NULL, 'completed', 'in progress')
+                    WHEN cancelled THEN 'cancelled' WHEN status >= 300 THEN 'rejected' ELSE 'unanswered' END AS outcome,
+                status, ms(answered - began) AS setup_ms, round(ended - answered, 3) AS talk_s, frame
+            FROM calls ORDER BY position""",
+        "media": MEDIA_STREAMS,
+        "methods": """
+            SELECT about AS method, count(method) AS requests, each(status) AS statuses FROM sip
+            GROUP BY about ORDER BY requests DESC, about""",
+    },
+)
+PROTOCOLS.add("sip", SUMMARY, order=170)

@@ -1,0 +1,45 @@
+"""SMB: sessions with their dialect, accounts and shares; files, latency by command, and errors."""
+
+from .framework.protocol import PROTOCOLS, Protocol
+
+# SUCCESS, PENDING, NO_MORE_FILES and MORE_PROCESSING_REQUIRED.
+_NO_ERROR = "0, 259, 2147483654, 3221225494"
+
+SUMMARY = Protocol(
+    layers=("smb2", "smb"),
+    own_columns={"version"},
+    setup="""
+        CREATE VIEW smb AS SELECT *, if(from_client, src, dst) AS client, if(from_client, dst, src) AS server
+        FROM packet_details WHERE transport = 'tcp' AND (has_layer(protocols, 'smb') OR has_layer(protocols, 'smb2'));
+        CREATE TABLE replies AS
+        SELECT frame, server, unnest(nums("smb2.cmd")) AS command2, NULL::BIGINT AS command1,
+            unnest(nums("smb2.nt_status")) AS status, unnest("smb2.time")::DOUBLE AS seconds
+        FROM smb WHERE is_set("smb2.flags.response")
+        UNION ALL SELECT frame, server, NULL, num("smb.cmd"), num("smb.nt_status"), "smb.time"[1]::DOUBLE
+        FROM smb WHERE "smb.time" NOT NULL""",
+    views={
+        "sessions": """
+            SELECT client, server, if(count("smb2.cmd") > 0 OR count("smb.cmd") = 0, 'SMB2/3', 'SMB1') AS version,
+                arg_max(num("smb2.dialect"), frame) FILTER (NOT from_client) AS "dialect@smb2.dialect",
+                each(nullif(concat_ws('\\', "ntlmssp.auth.domain"[1], "ntlmssp.auth.username"[1]), '')) AS accounts,
+                each_of(coalesce("smb2.tree", "smb.path")) AS shares,
+                count("smb2.header.transform.flags.encrypted") AS encrypted_packets, min(frame) AS frame
+            FROM smb GROUP BY client, server ORDER BY frame""",
+        # Read and Write are the commands 8 and 9 of SMB2, and 46 and 47 of SMB1.
+        "files": """
+            SELECT server, coalesce("smb2.tree", "smb.path")[1] AS share,
+                coalesce("smb2.filename", "smb.file")[1] AS file,
+                count(*) FILTER (list_contains("smb2.cmd", '8') OR num("smb.cmd") = 46) AS reads,
+                count(*) FILTER (list_contains("smb2.cmd", '9') OR num("smb.cmd") = 47) AS writes, min(frame) AS frame
+            FROM smb WHERE from_client AND file NOT NULL GROUP BY 1, 2, 3 ORDER BY frame""",
+        "commands": f"""
+            SELECT command2 AS "smb2@smb2.cmd", command1 AS "smb1@smb.cmd", count(*) AS replies,
+                count(*) FILTER (status NOT IN ({_NO_ERROR})) AS errors, p50(seconds) AS p50_ms,
+                ms(max(seconds)) AS max_ms
+            FROM replies GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2""",
+        "errors": f"""
+            SELECT server, status AS "status@smb2.nt_status", count(*) AS count, min(frame) AS frame
+            FROM replies WHERE status NOT IN ({_NO_ERROR}) GROUP BY 1, 2 ORDER BY count DESC, frame""",
+    },
+)
+PROTOCOLS.add("smb", SUMMARY, order=150)

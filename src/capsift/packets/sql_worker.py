@@ -1,0 +1,149 @@
+"""The child process of `sql_sandbox`. It answers each line of JSON on its input, a `Query`, with a `Result`."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+
+from capsift.settings import MB
+
+from .index.database import NO_EXTENSIONS, file_literal, literal, parquet
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+# The exit statuses for a passed limit.
+OUT_OF_TIME = 71
+OUT_OF_MEMORY = 72
+
+_TABLES = "packets, connections, dns, tls and requests"
+_JSON_TYPES = frozenset(
+    "boolean tinyint smallint integer bigint hugeint utinyint usmallint uinteger ubigint float double".split()
+)
+_LONGEST_LIST = 20_000
+_LONGEST_ERROR = 600
+_WATCH_INTERVAL_S = 0.02
+
+
+class Window(NamedTuple):
+    """The part of a query's result to return."""
+
+    offset: int
+    limit: int
+    longest_cell: int
+    """Longer text is cut to this many characters and an ellipsis."""
+
+
+class Query(msgspec.Struct):
+    sql: str
+    tables: dict[str, str]
+    """Each table's file by its name."""
+    window: Window
+    seconds: float
+    megabytes: int
+
+
+class Result(msgspec.Struct):
+    columns: list[str] = []
+    rows: list[list[Any]] = []
+    total: int = 0
+    table_columns: set[str] = set()
+    """The column names of the tables that the query was given."""
+    error: str = ""
+
+
+def _enforce_limits(query: Query, done: threading.Event) -> None:
+    """End this process if the query takes too long or too much memory."""
+    import psutil
+
+    deadline = time.monotonic() + query.seconds
+    process = psutil.Process()
+    while not done.wait(_WATCH_INTERVAL_S):
+        if time.monotonic() > deadline:
+            os._exit(OUT_OF_TIME)
+        if process.memory_info().rss > query.megabytes * MB:
+            os._exit(OUT_OF_MEMORY)
+
+
+def _json_cell(position: int, sql_type: Any, longest: int) -> str:
+    """SQL for the column at this position as something that JSON holds, of a bounded size."""
+    column = f"#{position}"
+    if sql_type.id in _JSON_TYPES:
+        return column
+    if sql_type.id == "decimal":
+        return f"{column}::DOUBLE"
+    if sql_type.id == "list":
+        _, item_type = sql_type.children[0]
+        if item_type.id in _JSON_TYPES or item_type.id == "varchar":
+            return f"{column}[:{_LONGEST_LIST}]"  # a reply's own limit cuts the list sooner, and says so
+    text = f"{column}::VARCHAR"
+    return f"if(length({text}) > {longest}, left({text}, {longest}) || '…', {text})"
+
+
+def _lock_down(db: "DuckDBPyConnection", tables: dict[str, str]) -> None:
+    """Attach the tables, and forbid every other file and any change of settings."""
+    allowed_paths = []
+    for name, file in tables.items():
+        db.execute(f"CREATE VIEW {name} AS FROM {parquet(Path(file))}")
+        allowed_paths += [literal(file), file_literal(Path(file))]
+    db.execute(
+        f"SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET allowed_paths = [{', '.join(allowed_paths)}];"
+        "SET enable_external_access = false; SET lock_configuration = true"
+    )
+
+
+def _select(db: "DuckDBPyConnection", query: Query) -> Result:
+    window = query.window
+    relation = db.sql(query.sql)
+    cells = [_json_cell(position, sql_type, window.longest_cell) for position, sql_type in enumerate(relation.types, 1)]
+    rows = relation.limit(window.limit, window.offset).project(", ".join(cells)).fetchall()
+    may_be_past_the_end = window.offset > 0 and not rows
+    if len(rows) < window.limit and not may_be_past_the_end:
+        total = window.offset + len(rows)
+    else:
+        total = relation.count("*").fetchall()[0][0]
+    table_columns = set()
+    for name in query.tables:
+        table_columns.update(db.view(name).columns)
+    return Result(relation.columns, [list(row) for row in rows], total, table_columns)
+
+
+def _answer(query: Query) -> Result:
+    import duckdb
+
+    config: dict[str, Any] = {**NO_EXTENSIONS, "memory_limit": f"{query.megabytes * 3 // 4}MB", "temp_directory": ""}
+    with closing(duckdb.connect(config=config)) as db:
+        _lock_down(db, query.tables)
+        try:
+            statement_types = [statement.type for statement in db.extract_statements(query.sql)]
+            if statement_types != [duckdb.StatementType.SELECT]:
+                return Result(error="Give one SELECT (or DESCRIBE, or SUMMARIZE). The tables are read-only.")
+            return _select(db, query)
+        except duckdb.OutOfMemoryException:
+            os._exit(OUT_OF_MEMORY)
+        except duckdb.PermissionException:
+            return Result(error="A query can read the capture's tables and nothing else: no file, URL or extension.")
+        except duckdb.Error as error:
+            without_quoted_query = str(error).partition("\nLINE")[0]
+            reason = " ".join(without_quoted_query.split())[:_LONGEST_ERROR]
+            return Result(error=f"{reason} (The tables are {_TABLES}; DESCRIBE one for its columns.)")
+
+
+def _serve() -> None:
+    for line in sys.stdin.buffer:
+        query = msgspec.json.decode(line, type=Query)
+        done = threading.Event()
+        threading.Thread(target=_enforce_limits, args=(query, done), daemon=True).start()
+        answer = msgspec.json.encode(_answer(query))
+        done.set()
+        sys.stdout.buffer.write(answer + b"\n")
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _serve()

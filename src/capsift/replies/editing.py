@@ -1,0 +1,34 @@
+"""The replies of the tools that write packet captures."""
+
+from typing import Any
+
+from capsift.library.editing import EditResult
+from capsift.packets.tshark.dumpcap import Interface, Recording
+from capsift.redaction.marks import OwnText, Record
+
+from .context import ReplyContext
+from .paging import table
+
+_MOST_LISTED = 100
+
+
+def edit_capture(context: ReplyContext, result: EditResult) -> Record:
+    paths = [file.path for file in result.files]
+    if result.operation == "split":
+        return Record(packets=result.packets, file_count=len(paths), files=paths[:_MOST_LISTED])
+    return Record(packets=result.packets, path=paths[0])
+
+
+def capture_packets(context: ReplyContext, recording: Recording, *, ring_buffer: str = "") -> Record:
+    if ring_buffer:
+        return Record(packets=recording.packets, files=recording.files[-_MOST_LISTED:])
+    return Record(packets=recording.packets, path=recording.files[0])
+
+
+def list_interfaces(context: ReplyContext, interfaces: list[Interface]) -> Record:
+    return table(["number", "name", "description"], interfaces, _MOST_LISTED, 0, _interface_row)
+
+
+def _interface_row(interface: Interface) -> list[Any]:
+    # Windows names an interface by a GUID, which would be masked as random text.
+    return [interface.number, OwnText(interface.name), OwnText(interface.description)]

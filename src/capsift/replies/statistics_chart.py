@@ -1,0 +1,71 @@
+"""Chooses and draws the chart for a page of statistics. A picture cannot be masked afterwards, so its labels are."""
+
+from typing import Any
+
+from capsift.exports import charts
+from capsift.library.results import TablePage
+from capsift.library.statistics import SessionStats
+from capsift.packets.statistics import PacketTotals, series_suffixes
+from capsift.redaction.redactor import Redactor
+
+Row = dict[str, Any]
+
+# The groupings in which two columns name a row, and the column that is drawn for each.
+_MEASURE_OF_PAIRS = {"conversation": "bytes", "expert": "count", "response_time": "max_ms"}
+
+
+def draw_chart(stats: SessionStats, page: TablePage, redactor: Redactor) -> bytes:
+    """A PNG of the page's rows: a sequence diagram, lines for packets over time, and otherwise bars."""
+    rows = [dict(zip(page.columns, cells, strict=True)) for cells in page.rows]
+    counts_packets = isinstance(stats.totals, PacketTotals)
+    if stats.by == "sequence":
+        return _sequence(rows, page.columns[0], redactor)
+    if stats.by == "time" and counts_packets:
+        return _bytes_over_time(rows, stats.series, redactor)
+    if stats.by == "time":
+        return _requests_over_time(rows)
+
+    name_columns = page.columns[:1]
+    measure = "bytes" if counts_packets else "requests"
+    if stats.by in _MEASURE_OF_PAIRS:
+        name_columns = page.columns[:2]
+        measure = _MEASURE_OF_PAIRS[stats.by]
+    bars = []
+    for row in rows[: charts.MOST_ROWS]:
+        label = " · ".join(_label(row[column], redactor) for column in name_columns)
+        bars.append(charts.Bar(label, row[measure] or 0))
+    title = f"{measure} by {stats.by}".replace("_", " ").capitalize()
+    return charts.bars(title, bars)
+
+
+def _label(cell: object, redactor: Redactor) -> str:
+    if isinstance(cell, str):
+        return redactor.text(cell)
+    return str(cell)
+
+
+def _sequence(rows: list[Row], number_column: str, redactor: Redactor) -> bytes:
+    arrows = []
+    for row in rows[: charts.MOST_ROWS]:
+        arrow = charts.Arrow(
+            margin_note=f"#{row[number_column]} at {row['seconds'] or 0:.3f} s",
+            source=_label(row["from"], redactor),
+            target=_label(row["to"], redactor),
+            label=_label(row["what"], redactor),
+        )
+        arrows.append(arrow)
+    return charts.sequence("Sequence", arrows)
+
+
+def _bytes_over_time(rows: list[Row], filters: list[str], redactor: Redactor) -> bytes:
+    names = [redactor.text(text) for text in filters] or ["bytes"]
+    series = {}
+    for name, suffix in zip(names, series_suffixes(filters), strict=True):
+        series[name] = [row[f"bytes{suffix}"] for row in rows]
+    return charts.lines("Bytes by time", [row["time"] for row in rows], series)
+
+
+def _requests_over_time(rows: list[Row]) -> bytes:
+    """As bars, since an interval without requests has no row, and a line would bridge it."""
+    bars = [charts.Bar(f"{row['time']:g} s", row["requests"]) for row in rows if row["time"] is not None]
+    return charts.bars("Requests by time", bars)
