@@ -1,23 +1,27 @@
-"""Decompression within a limit, and Content-Encoding as captures really have it."""
+"""Decompression within a limit."""
 
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import brotli
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from .codec import CODECS, Codec
 
-_STEP = 1 << 20
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
+CHUNK_BYTES = 1 << 20
 KEPT_OF_OVERSIZED = 1 << 16
-_MAGIC = {"gzip": b"\x1f\x8b", "zstd": b"\x28\xb5\x2f\xfd"}
+GZIP_MAGIC = b"\x1f\x8b"
+
+_LARGEST_VALUE_MB = 16
 
 
 class Corrupt(ValueError):
-    pass
+    """The data is not valid in the coding."""
 
 
 class Incomplete(ValueError):
@@ -28,79 +32,83 @@ class Incomplete(ValueError):
 
 
 class Truncated(Incomplete):
-    pass
+    """The compressed stream breaks off."""
 
 
 class TooLarge(Incomplete):
-    pass
+    """The data unpacks to more than the limit."""
 
 
-def _inflate(data: bytes, window: int) -> Iterator[bytes]:
-    inflater = zlib.decompressobj(window)
+class CompressionCodec(Codec):
+    """Its name is the one that a Content-Encoding header has for it."""
+
+    is_binary = True
+
+    def chunks(self, compressed: bytes) -> Iterator[bytes]:
+        """Yield the data in chunks of about `CHUNK_BYTES` at most. Raises EOFError if the stream breaks off."""
+        raise NotImplementedError
+
+    def decompress(self, compressed: bytes, limit: int) -> bytes:
+        """Raises Corrupt, Truncated, or TooLarge for more than `limit` bytes."""
+        chunks: list[bytes] = []
+        size = 0
+        try:
+            for chunk in self.chunks(compressed):
+                chunks.append(chunk)
+                size += len(chunk)
+                if size > limit:
+                    raise TooLarge(chunks[0][:KEPT_OF_OVERSIZED])
+        except EOFError:
+            raise Truncated(b"".join(chunks)) from None
+        except (zlib.error, brotli.error, zstd.ZstdError) as error:
+            raise Corrupt(str(error)) from None
+        return b"".join(chunks)
+
+    def decode(self, encoded: bytes) -> bytes:
+        try:
+            return self.decompress(encoded, _LARGEST_VALUE_MB << 20)
+        except Incomplete:
+            raise Corrupt(f"the stream breaks off, or unpacks to more than {_LARGEST_VALUE_MB} MB") from None
+
+    def may_be(self, encoded: bytes) -> bool:
+        return encoded.startswith(self.magic)
+
+
+def is_supported(coding: str) -> bool:
+    return isinstance(CODECS.get(coding), CompressionCodec)
+
+
+def decompress(data: bytes, coding: str, limit: int) -> bytes:
+    """Raises Corrupt, also for an unknown coding; Truncated; or TooLarge for more than `limit` bytes."""
+    codec = CODECS.get(coding)
+    if not isinstance(codec, CompressionCodec):
+        raise Corrupt("not supported")
+    try:
+        return codec.decompress(data, limit)
+    except (Corrupt, Incomplete):
+        raise
+    except Exception as error:
+        CODECS.report_failure(coding, error)
+        raise Corrupt("its codec failed") from None
+
+
+def coding_by_magic(data: bytes) -> str:
+    """Return the coding whose magic number the data starts with, or an empty string."""
+    for codec in CODECS.with_magic:
+        if data.startswith(codec.magic):
+            return codec.name
+    return ""
+
+
+def inflate(data: bytes, window_bits: int) -> Iterator[bytes]:
+    """Yield the chunks of a zlib, gzip or raw deflate stream, as zlib's `window_bits` selects."""
+    inflater = zlib.decompressobj(window_bits)
     while not inflater.eof:
-        chunk = inflater.decompress(data, _STEP)
+        chunk = inflater.decompress(data, CHUNK_BYTES)
         data = inflater.unconsumed_tail
         if not chunk and not inflater.eof:
             raise EOFError
         yield chunk
-        if inflater.eof and inflater.unused_data.startswith(_MAGIC["gzip"]):
-            data, inflater = inflater.unused_data, zlib.decompressobj(window)
-
-
-def _gzip(data: bytes) -> Iterator[bytes]:
-    return _inflate(data, zlib.MAX_WBITS | 16)
-
-
-def _deflate(data: bytes) -> Iterator[bytes]:
-    # Servers send "deflate" both with and without the zlib header.
-    wrapped = len(data) > 1 and data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0
-    return _inflate(data, zlib.MAX_WBITS if wrapped else -zlib.MAX_WBITS)
-
-
-def _brotli(data: bytes) -> Iterator[bytes]:
-    decompressor = brotli.Decompressor()
-    while not decompressor.is_finished():
-        chunk = decompressor.process(data, output_buffer_limit=_STEP)
-        data = b""
-        if not chunk and not decompressor.is_finished():
-            raise EOFError
-        yield chunk
-
-
-def _zstd(data: bytes) -> Iterator[bytes]:
-    decompressor = zstd.ZstdDecompressor()
-    while not decompressor.eof:
-        yield decompressor.decompress(data, _STEP)
-        data = b""
-        if decompressor.eof and decompressor.unused_data:
-            data, decompressor = decompressor.unused_data, zstd.ZstdDecompressor()
-        elif not decompressor.eof and decompressor.needs_input:
-            raise EOFError
-
-
-CODINGS: dict[str, Callable[[bytes], Iterator[bytes]]] = {
-    "gzip": _gzip,
-    "deflate": _deflate,
-    "br": _brotli,
-    "zstd": _zstd,
-}
-
-
-def decompress(data: bytes, coding: str, limit: int) -> bytes:
-    chunks: list[bytes] = []
-    size = 0
-    try:
-        for chunk in CODINGS[coding](data):
-            chunks.append(chunk)
-            size += len(chunk)
-            if size > limit:
-                raise TooLarge(chunks[0][:KEPT_OF_OVERSIZED])
-    except EOFError:
-        raise Truncated(b"".join(chunks)) from None
-    except (zlib.error, brotli.error, zstd.ZstdError) as error:
-        raise Corrupt(str(error)) from None
-    return b"".join(chunks)
-
-
-def coding_by_magic(data: bytes) -> str:
-    return next((coding for coding, magic in _MAGIC.items() if data.startswith(magic)), "")
+        if inflater.eof and inflater.unused_data.startswith(GZIP_MAGIC):  # a further gzip member
+            data = inflater.unused_data
+            inflater = zlib.decompressobj(window_bits)

@@ -1,65 +1,68 @@
-"""Finds values through their encodings."""
+"""Reads text through every registered encoding, to find a value however it is encoded.
 
+Tracing and masking both search these views, so that what one can find the other can hide. Time and memory are linear
+in the text.
+"""
+
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .views import (
-    _BASE64_RUN,
-    _CASELESS,
-    _ESCAPE,
-    _FORM_CHARSETS,
-    _HEX_RUN,
-    _TO_BASE64,
-    MAX_BASE64_DEPTH,
-    MAX_ESCAPE_ROUNDS,
-    View,
-    _Base64,
-    _Hex,
-    _unescape,
-    _Unescaped,
-)
+from .codec import CODECS
+from .escapes import UnescapedView, unescaper_for
+from .views import View
+
+MAX_ESCAPE_ROUNDS = 4
+
+_HEX_ID = re.compile(r"[0-9A-Fa-f-]{32,}")
+# A form is sent in its page's character set, and does not say which that is.
+_FORM_CHARSETS = ("gb18030", "big5", "cp932", "euc_jp", "cp949", "cp1251", "cp1252")
 
 
-def unescaped(view: View) -> Iterator[View]:
-    """The view, then again after each round of undoing percent, JSON and HTML escapes."""
-    yield view
-    for _ in range(MAX_ESCAPE_ROUNDS):
-        data = _ESCAPE.sub(_unescape, view.data)
+def unescaped(view: View) -> list[View]:
+    """Return the view, followed by what it reads as after each round of undoing escapes."""
+    unescaper = unescaper_for(CODECS.escapes)
+    rounds = [view]
+    while len(rounds) <= MAX_ESCAPE_ROUNDS:
+        data = unescaper.pattern.sub(unescaper.unescape, view.data)
         if data == view.data:
-            return
-        view = _Unescaped(view, data)
-        yield view
+            break
+        view = UnescapedView(view, data, unescaper)
+        rounds.append(view)
+    return rounds
 
 
 def views(data: bytes) -> Iterator[View]:
-    """Every reading of the text, the plainest first."""
-    return _views(View(data), MAX_BASE64_DEPTH)
+    """Yield every view of the text, the plainest first."""
+    return _views_of(View(data), 0)
 
 
-def _views(outer: View, depth: int) -> Iterator[View]:
-    *_, view = rounds = list(unescaped(outer))
+def _views_of(outer: View, depth: int) -> Iterator[View]:
+    """`depth` is the number of alphabet encodings that were undone to get `outer`."""
+    rounds = unescaped(outer)
     yield from rounds
-    for run in _HEX_RUN.finditer(view.data):
-        digits = run[0]
-        if run[1]:
-            yield _Hex(view, run.start(), digits, 3)
-        else:
-            for skipped in (0, 1):
-                pairs = digits[skipped:]
-                yield _Hex(view, run.start() + skipped, pairs[: len(pairs) & ~1], 2)
-    if depth and _BASE64_RUN.search(view.data):
-        letters = view.data.translate(_TO_BASE64)
-        for offset in range(4):
-            yield from _views(_Base64(view, letters, offset), depth - 1)
+    for codec in CODECS.searched_alphabets:
+        if depth > codec.max_depth:
+            continue
+        try:
+            for view in codec.views(rounds[-1]):
+                if view.may_hold_encodings():
+                    yield from _views_of(view, depth + 1)
+                else:
+                    yield view
+        except Exception as error:
+            CODECS.report_failure(codec.name, error)
 
 
 def plain_forms(value: str) -> list[bytes]:
-    """What `value` may read as in a view: first itself, then unescaped, and as forms and other systems write it."""
-    forms = [view.data for view in unescaped(View(value.encode()))]
-    forms.append(forms[0].replace(b" ", b"+"))
-    if _CASELESS.fullmatch(value):
-        forms += [forms[0].lower(), forms[0].upper()]
-    for charset in () if value.isascii() else _FORM_CHARSETS:
-        with suppress(UnicodeError):
-            forms.append(value.encode(charset))
+    """Return what a value may read as in a view: itself, then unescaped, and as forms and other systems write it."""
+    data = value.encode()
+    forms = [view.data for view in unescaped(View(data))]
+    forms.append(data.replace(b" ", b"+"))
+    if _HEX_ID.fullmatch(value):
+        forms += [data.lower(), data.upper()]
+    if not value.isascii():
+        for charset in _FORM_CHARSETS:
+            with suppress(UnicodeError):
+                forms.append(value.encode(charset))
     return list(dict.fromkeys(forms))

@@ -5,90 +5,130 @@ import shlex
 from capsift.content.field import Content
 from capsift.content.forms import boundary_of
 from capsift.content.walk import walk
-from capsift.model import BodyState, Exchange
+from capsift.model import BodyState, Exchange, Message
 from capsift.redaction.redactor import Redactor
 
-from .python import Script
-from .variables import snake_case
+from .script import Script, conceals_a_secret, http_scheme, snake_case
 
 _LEFT_TO_CURL = ("host", "content-length", "content-encoding", "accept-encoding", "transfer-encoding", "connection")
-
-
 _LOST_BODY = {
     BodyState.CUT: "The capture damaged the body.",
     BodyState.NOT_CAPTURED: "The body was not captured, and is left out.",
 }
-
-
-class _Words:
-    def __init__(self, exchange: Exchange, redactor: Redactor) -> None:
-        self._redactor = redactor
-        self._labels = {field.value: field.name for field, _, _ in walk(exchange, "request")}
-        self._variables: dict[bytes, str] = {}
-        self._boundary = boundary_of(exchange.request.content_type).strip("-")
-        self.environment: dict[str, str] = {}
-
-    def pieces(self, data: bytes) -> list[bytes | str]:
-        """Captured bytes, and between them references to variables."""
-        pieces: list[bytes | str] = []
-        at = 0
-        for start, end, value in self._redactor.spans(data):
-            if value.strip("-") != self._boundary:
-                pieces += [data[at:start], f'"${{{self._variable(data[start:end], value)}:?}}"']
-                at = end
-        return [*pieces, data[at:]]
-
-    def word(self, text: str) -> str:
-        written = (
-            shlex.quote(piece.decode(errors="replace")) if isinstance(piece, bytes) else piece
-            for piece in self.pieces(text.replace("\0", "").encode())
-            if piece
-        )
-        return "".join(written) or "''"
-
-    def printf(self, data: bytes) -> str:
-        """A command that writes bytes which no argument can hold."""
-        layout, variables = "", []
-        for piece in self.pieces(data):
-            if isinstance(piece, bytes):
-                layout += "".join(f"\\{byte:03o}" for byte in piece)
-            else:
-                layout += "%s"
-                variables.append(piece)
-        return " ".join([f"printf '{layout}'", *variables])
-
-    def _variable(self, spelled: bytes, value: str) -> str:
-        if spelled not in self._variables:
-            label = self._labels.get(value, "")
-            stem = "" if self._redactor.would_hide(label) else snake_case(label)
-            name = f"INPUT_{stem or 'secret'}".upper()
-            if name in self.environment:
-                name += f"_{len(self._variables) + 1}"
-            self._variables[spelled] = name
-            self.environment[name] = "required" if spelled == value.encode() else "required, encoded as in the capture"
-        return self._variables[spelled]
+_CONCEALED_SECRET = "The body holds a secret in a form that cannot be replaced, and is left out."
 
 
 def curl_command(exchange: Exchange, redactor: Redactor) -> Script:
-    words, request, url = _Words(exchange, redactor), exchange.request, exchange.target
-    address = f"{url.scheme.replace('ws', 'http')}://{url.authority}{url.target}"
-    method = "--head" if exchange.method == "HEAD" else f"--request {words.word(exchange.method)}"
-    lines = [f"curl --globoff --compressed --path-as-is {method} --url {words.word(address)}"]
+    quoter = _ShellQuoter(exchange, redactor)
+    request = exchange.request
+    options = [_first_line(exchange, quoter)]
+    options += [f"--header {quoter.word(header)}" for header in _header_arguments(request)]
+
+    caveats = []
+    if request.body.state in _LOST_BODY:
+        caveats.append(_LOST_BODY[request.body.state])
+    pipe = ""
+    body = Content.of(request)
+    if body.data:
+        if conceals_a_secret(body, redactor):
+            caveats.append(_CONCEALED_SECRET)
+        elif _fits_in_an_argument(body):
+            options.append(f"--data-raw {quoter.word(body.text)}")
+        else:
+            pipe = f"{quoter.printf(body.data)} |\n"
+            options.append("--data-binary @-")
+
+    comments = "".join(f"# {caveat}\n" for caveat in caveats)
+    command = " \\\n  ".join(options)
+    return Script(f"{comments}{pipe}{command}\n", "curl", [exchange.index], quoter.environment, caveats)
+
+
+def _first_line(exchange: Exchange, quoter: "_ShellQuoter") -> str:
+    method = "--head"
+    if exchange.method != "HEAD":
+        method = f"--request {quoter.word(exchange.method)}"
+    url = exchange.target
+    address = quoter.word(f"{http_scheme(url)}://{url.authority}{url.target}")
+    return f"curl --globoff --compressed --path-as-is {method} --url {address}"
+
+
+def _header_arguments(request: Message) -> list[str]:
     headers = [(name, value) for name, value in request.headers if name.lower() not in _LEFT_TO_CURL]
     if request.body.data and not request.header("content-type"):
         headers.append(("Content-Type", request.content_type))
-    # To curl, a header that starts with @ names a file to read.
+    arguments = []
     for name, value in headers:
-        if name and not name.startswith("@"):
-            lines.append("--header " + words.word(f"{name}: {value}" if value else f"{name};"))
-    feed = ""
-    if data := request.body.data:
-        content = Content.of(request)
-        if content.is_text and b"\0" not in data and content.text.encode() == data:
-            lines.append(f"--data-raw {words.word(content.text)}")
+        if not name or name.startswith("@"):  # to curl, an argument that starts with @ names a file to read
+            continue
+        if value:
+            arguments.append(f"{name}: {value}")
         else:
-            feed = f"{words.printf(data)} |\n"
-            lines.append("--data-binary @-")
-    caveats = [_LOST_BODY[request.body.state]] if request.body.state in _LOST_BODY else []
-    comments = "".join(f"# {caveat}\n" for caveat in caveats)
-    return Script(comments + feed + " \\\n  ".join(lines) + "\n", words.environment, caveats)
+            arguments.append(f"{name};")  # curl's notation for an empty header
+    return arguments
+
+
+def _fits_in_an_argument(body: Content) -> bool:
+    return body.is_text and b"\0" not in body.data and body.text.encode() == body.data
+
+
+class _ShellQuoter:
+    """Quotes captured data for the shell, with a variable in place of each secret."""
+
+    def __init__(self, exchange: Exchange, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._field_names = {node.field.value: node.field.name for node in walk(exchange, "request")}
+        self._boundary = boundary_of(exchange.request.content_type).strip("-")
+        self._variables: dict[bytes, str] = {}
+        self.environment: dict[str, str] = {}
+
+    def word(self, text: str) -> str:
+        """Return one shell word for the text."""
+        word = ""
+        for piece in self._pieces(text.replace("\0", "").encode()):
+            if isinstance(piece, str):
+                word += piece
+            elif piece:
+                word += shlex.quote(piece.decode(errors="replace"))
+        return word or "''"
+
+    def printf(self, data: bytes) -> str:
+        """Return a command that writes bytes which no argument can hold."""
+        layout = ""
+        arguments = ""
+        for piece in self._pieces(data):
+            if isinstance(piece, str):
+                layout += "%s"
+                arguments += f" {piece}"
+            else:
+                layout += "".join(f"\\{byte:03o}" for byte in piece)
+        return f"printf '{layout}'{arguments}"
+
+    def _pieces(self, data: bytes) -> list[bytes | str]:
+        """Return the data as captured bytes and, between them, strings that refer to variables."""
+        pieces: list[bytes | str] = []
+        position = 0
+        for start, end, secret in self._redactor.spans(data):
+            if secret.strip("-") == self._boundary:  # it looks random, but is no secret
+                continue
+            variable = self._variable(data[start:end], secret)
+            pieces.append(data[position:start])
+            pieces.append('"${' + variable + ':?}"')
+            position = end
+        pieces.append(data[position:])
+        return pieces
+
+    def _variable(self, as_captured: bytes, secret: str) -> str:
+        if as_captured in self._variables:
+            return self._variables[as_captured]
+        label = self._field_names.get(secret, "")
+        if self._redactor.would_hide(label):
+            label = ""
+        name = f"INPUT_{snake_case(label) or 'secret'}".upper()
+        if name in self.environment:
+            name += f"_{len(self._variables) + 1}"
+        self._variables[as_captured] = name
+        if as_captured == secret.encode():
+            self.environment[name] = "required"
+        else:
+            self.environment[name] = "required, encoded as in the capture"
+        return name

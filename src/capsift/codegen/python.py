@@ -1,21 +1,23 @@
 """Writes a chain of requests as a Python program that needs only the standard library."""
 
-import ast
-import inspect
 import textwrap
-from typing import NamedTuple
 
-from capsift.model import BodyState
-from capsift.provenance.dependencies import Chain, Link, ValueSource
+from capsift.content.field import Step
+from capsift.model import BodyState, Exchange
+from capsift.provenance.dependencies import Chain, Link
+from capsift.provenance.value_sources import ValueSource
 from capsift.redaction.redactor import Redactor
 from capsift.wording import quoted
 
-from . import runtime
-from .extractors import CannotDerive, extraction
-from .request_expressions import Builder
+from .extractors import CannotDerive, extractor_for
+from .request_expressions import RequestExpressions
+from .runtime_parts import runtime_parts_for
+from .script import Script
 from .variables import Variables
 
-_WIDTH = 110
+_INDENT = "    "
+_LONGEST_CALL = 109
+_LONGEST_DICT = 89
 _LOST_BODY = {
     BodyState.CUT: "the capture damaged its body",
     BodyState.NOT_CAPTURED: "its body was not captured, and is left out",
@@ -25,117 +27,134 @@ Sends the requests that lead to request {index} of a capture, taking fresh value
 
 To send elsewhere and keep the Host header:  HOSTS=api.example.com=http://127.0.0.1:8080,*=http://127.0.0.1:9090
 To trust another certificate authority:      SSL_CERT_FILE=ca.pem"""
-
-
-class Script(NamedTuple):
-    text: str
-    environment: dict[str, str]
-    caveats: list[str]
-    """What could not be derived, and which bodies the capture damaged."""
+_ENTRY_POINT = 'if __name__ == "__main__":\n    main()\n'
 
 
 def python_script(chain: Chain, redactor: Redactor) -> Script:
-    variables, caveats = Variables(redactor), list(chain.notes)
-    agent = chain.last.exchange.request.header("user-agent")
-    shared = {"accept": repr("*/*")}
-    if agent:
-        shared["user-agent"] = variables.literal(agent)
-    steps = ["HEADERS.update({", *(f"    {name!r}: {value}," for name, value in shared.items()), "})"]
-    for link in chain.links:
-        steps += ["", f"# Request {link.exchange.index}", *_request(link, variables, shared, caveats)]
-        steps += _extractions(link, chain, variables, caveats)
-    lines = [*variables.setup, *steps, "print_utf8(reply.text)"]
-    main = "def main() -> None:\n" + textwrap.indent("\n".join(lines).strip(), "    ")
-    usage = _USAGE.format(index=chain.last.exchange.index)
-    if variables.environment:
-        usage += "\n\nEnvironment:"
-        usage += "".join(f"\n  {name}: {purpose}" for name, purpose in variables.environment.items())
-    imports, helpers = _runtime_for(main)
-    # ascii() keeps a captured line break from ending the comment.
-    header = "\n".join([f'#!/usr/bin/env python3\n"""{usage}\n"""', *(f"# Caveat: {ascii(c)[1:-1]}" for c in caveats)])
-    sections = [f"{header}\n\n{imports}", main, *helpers, 'if __name__ == "__main__":\n    main()\n']
-    return Script("\n\n\n".join(sections), variables.environment, caveats)
+    return _PythonWriter(chain, redactor).script()
 
 
-def _request(link: Link, variables: Variables, shared: dict[str, str], caveats: list[str]) -> list[str]:
-    exchange, builder = link.exchange, Builder(link, variables)
-    headers, body = builder.headers(), builder.body()
-    headers = {name: value for name, value in headers.items() if shared.get(name) != value}
-    # A conditional request may fairly get either answer, and a failure is what the user wants to change.
-    expected = exchange.status if exchange.status and exchange.status < 400 and exchange.status != 304 else 0
-    arguments = [f"{exchange.method!r}, {builder.url()}, {expected}"]
-    if headers:
-        arguments.append(f"headers={_dict_display(headers)}")
-    if body:
-        arguments.append(f"body={body}")
-    if lost := _LOST_BODY.get(exchange.request.body.state):
-        builder.notes.append(lost)
-    if exchange.status == 101:
-        builder.notes.append("it opens a WebSocket, which this program does not speak")
-    caveats += [f"Request {exchange.index}: {note}." for note in dict.fromkeys(builder.notes)]
-    if len(call := f"reply = send({', '.join(arguments)})") < _WIDTH and "\n" not in call:
-        return [call]
-    return ["reply = send(", *(textwrap.indent(f"{argument},", "    ") for argument in arguments), ")"]
+class _PythonWriter:
+    def __init__(self, chain: Chain, redactor: Redactor) -> None:
+        self._chain = chain
+        self._redactor = redactor
+        self._variables = Variables(redactor)
+        self._caveats = list(chain.notes)
+        self._shared_headers = {"accept": repr("*/*")}
+        user_agent = chain.last.exchange.request.header("user-agent")
+        if user_agent:
+            self._shared_headers["user-agent"] = self._variables.literal(user_agent)
+
+    def script(self) -> Script:
+        # Writing `main` is what collects the variables and the caveats, which the header lists.
+        main = self._main()
+        runtime = runtime_parts_for(main)
+        top = self._header() + "\n\n" + "\n".join(runtime.imports)
+        text = "\n\n\n".join([top, main, *runtime.definitions, _ENTRY_POINT])
+        requests = [link.exchange.index for link in self._chain.links]
+        return Script(text, "python", requests, self._variables.environment, self._caveats)
+
+    def _header(self) -> str:
+        usage = _USAGE.format(index=self._chain.last.exchange.index)
+        if self._variables.environment:
+            usage += "\n\nEnvironment:"
+            for name, purpose in self._variables.environment.items():
+                usage += f"\n  {name}: {purpose}"
+        lines = ["#!/usr/bin/env python3", f'"""{usage}', '"""']
+        for caveat in self._caveats:
+            on_one_line = ascii(caveat)[1:-1]  # a captured line break must not end the comment
+            lines.append(f"# Caveat: {on_one_line}")
+        return "\n".join(lines)
+
+    def _main(self) -> str:
+        steps = [f"HEADERS.update({_dict_on_lines(self._shared_headers)})"]
+        for link in self._chain.links:
+            steps += ["", f"# Request {link.exchange.index}", self._send_statement(link)]
+            steps += self._extraction_statements(link)
+        body = "\n".join([*self._variables.setup, *steps, "print_utf8(reply.text)"])
+        return "def main() -> None:\n" + textwrap.indent(body, _INDENT)
+
+    def _send_statement(self, link: Link) -> str:
+        exchange = link.exchange
+        expressions = RequestExpressions(link, self._variables)
+        # Variables are defined in the order in which these three first use them.
+        all_headers = expressions.headers()
+        body = expressions.body()
+        url = expressions.url()
+        self._add_caveats(exchange, expressions.notes)
+
+        arguments = [f"{exchange.method!r}, {url}, {_expected_status(exchange)}"]
+        headers = {name: value for name, value in all_headers.items() if self._shared_headers.get(name) != value}
+        if headers:
+            arguments.append(f"headers={_dict_display(headers)}")
+        if body:
+            arguments.append(f"body={body}")
+
+        on_one_line = f"reply = send({', '.join(arguments)})"
+        if len(on_one_line) <= _LONGEST_CALL and "\n" not in on_one_line:
+            return on_one_line
+        lines = [textwrap.indent(f"{argument},", _INDENT) for argument in arguments]
+        return "\n".join(["reply = send(", *lines, ")"])
+
+    def _add_caveats(self, exchange: Exchange, notes: list[str]) -> None:
+        notes = list(dict.fromkeys(notes))
+        if exchange.request.body.state in _LOST_BODY:
+            notes.append(_LOST_BODY[exchange.request.body.state])
+        if exchange.status == 101:
+            notes.append("it opens a WebSocket, which this program does not speak")
+        self._caveats += [f"Request {exchange.index}: {note}." for note in notes]
+
+    def _extraction_statements(self, link: Link) -> list[str]:
+        """Return the statements that take from this response what later requests need."""
+        index = link.exchange.index
+        statements = []
+        for source in self._sources_in(link):
+            if self._variables.known(source.value) or not source.producer:
+                continue
+            try:
+                extractor = extractor_for(link.exchange, source.producer.field, source.value, self._redactor)
+            except CannotDerive as reason:
+                name = self._variables.from_user(source.value, source.name, f"required; see response {index}")
+                place = quoted(self._redactor.text(source.producer.where))
+                self._caveats.append(f"Could not derive {name} from {place} of response {index}: {reason}.")
+            else:
+                name = self._variables.new(source.value, source.name, is_number=extractor.gives_number)
+                statements.append(f"{name} = {extractor.expression}")
+        return statements
+
+    def _sources_in(self, producing_link: Link) -> list[ValueSource]:
+        """Return the sources in this response, apart from the cookies that the program's jar carries."""
+        sources = []
+        for link in self._chain.links:
+            for request_input in link.inputs:
+                source = request_input.source.root
+                if not source.producer or source.producer.index != producing_link.exchange.index:
+                    continue
+                field = request_input.field
+                is_in_jar = field.kind == "cookie" and source.producer.where == str(Step("set-cookie", field.name))
+                if not is_in_jar:
+                    sources.append(source)
+        return sources
+
+
+def _expected_status(exchange: Exchange) -> int:
+    """Return the status that the program insists on, or 0 for any.
+
+    A conditional request may fairly get either answer, and a failure is what the user wants to change.
+    """
+    if not exchange.status or exchange.status >= 400 or exchange.status == 304:
+        return 0
+    return exchange.status
 
 
 def _dict_display(expressions: dict[str, str]) -> str:
     items = [f"{name!r}: {value}" for name, value in expressions.items()]
-    one_line = "{" + ", ".join(items) + "}"
-    return one_line if len(one_line) < _WIDTH - 20 else "{\n" + "".join(f"    {item},\n" for item in items) + "}"
+    on_one_line = "{" + ", ".join(items) + "}"
+    if len(on_one_line) <= _LONGEST_DICT:
+        return on_one_line
+    return _dict_on_lines(expressions)
 
 
-def _extractions(link: Link, chain: Chain, variables: Variables, caveats: list[str]) -> list[str]:
-    lines = []
-    for source in _taken_from(link, chain):
-        if variables.known(source.value) or not source.producer:
-            continue
-        try:
-            expression, is_number = extraction(link.exchange, source.producer.field, source.value, variables.redactor)
-        except CannotDerive as why:
-            name = variables.from_user(source.value, source.name, f"required; see response {link.exchange.index}")
-            place = quoted(variables.redactor.text(source.producer.field.where))
-            caveats.append(f"Could not derive {name} from {place} of response {link.exchange.index}: {why}.")
-        else:
-            lines.append(f"{variables.new(source.value, source.name, is_number=is_number)} = {expression}")
-    return lines
-
-
-def _taken_from(producer: Link, chain: Chain) -> list[ValueSource]:
-    """What later requests need from this response, apart from the cookies that the jar carries."""
-    sources = []
-    for given in (given for link in chain.links for given in link.inputs):
-        source = given.source.of or given.source
-        if (made := source.producer) and made.index == producer.exchange.index:
-            in_jar = given.field.kind == "cookie" and made.field.where == f"set-cookie:{given.field.name}"
-            if not in_jar:
-                sources.append(source)
-    return sources
-
-
-def _runtime_for(main: str) -> tuple[str, list[str]]:
-    """The imports and the definitions of `runtime` that `main` needs."""
-    source = inspect.getsource(runtime)
-    statements = ast.parse(source).body
-    definitions = {_defined_name(statement): statement for statement in statements}
-    used = list(_names_in(ast.parse(main)))
-    for name in used:  # the list grows by what each definition uses in turn
-        if name in definitions:
-            used += _names_in(definitions[name]) - set(used)
-    imports = []
-    for statement in statements:
-        if isinstance(statement, ast.Import | ast.ImportFrom):
-            statement.names = [alias for alias in statement.names if alias.name.partition(".")[0] in used]
-            if statement.names:
-                imports.append(ast.unparse(statement))
-    helpers = [
-        ast.get_source_segment(source, statement) or "" for name, statement in definitions.items() if name in used
-    ]
-    return "\n".join(imports), helpers
-
-
-def _defined_name(statement: ast.stmt) -> str:
-    return ast.unparse(statement.targets[0]) if isinstance(statement, ast.Assign) else getattr(statement, "name", "")
-
-
-def _names_in(tree: ast.AST) -> set[str]:
-    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+def _dict_on_lines(expressions: dict[str, str]) -> str:
+    lines = [f"{_INDENT}{name!r}: {value}," for name, value in expressions.items()]
+    return "\n".join(["{", *lines, "}"])

@@ -1,28 +1,37 @@
-"""Values that a script assigns to a name."""
+"""Finds the quoted values that a script assigns to a name."""
 
 import re
 from collections.abc import Iterator
 
-from capsift.content.field import Field, located
+from capsift.codecs.encodings.json_escapes import JsonEscapes
+
+from .field import Field, located
 
 _ASSIGNMENT = re.compile(
-    r"""(?<![\w$-])([A-Za-z_$][\w$-]{0,60}+)["']?\]?\s{0,8}[:=]\s{0,8}"""
-    r"""(?:"((?:[^"\\\n]|\\.){1,4096}+)"|'((?:[^'\\\n]|\\.){1,4096}+)'|`([^`\n{]{1,4096}+)`)"""
+    r"""(?<![\w$-]) ([A-Za-z_$][\w$-]{0,60}+)   # the name
+        ["']? \]? \s{0,8} [:=] \s{0,8}          # which may stand in quotes or brackets
+        (?: "((?:[^"\\\n]|\\.){1,4096}+)"
+          | '((?:[^'\\\n]|\\.){1,4096}+)'
+          | `([^`\n{]{1,4096}+)`                # a template literal without substitutions
+        )""",
+    re.VERBOSE,
 )
-
-
-_ESCAPE = re.compile(r"""\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|([/\\"']))""")
+_ESCAPE = re.compile(r"""\\(?:u(?P<unit>[0-9a-fA-F]{4})|x(?P<byte>[0-9a-fA-F]{2})|(?P<character>[/\\"']))""")
+_SURROGATES = range(0xD800, 0xE000)
 
 
 def assignments(text: str) -> Iterator[Field]:
-    """Quoted values that a script gives a name: `apiKey: '…'`, `token = "…"`."""
+    """Yield a field for each of `apiKey: '…'`, `token = "…"` and the like."""
     for match in _ASSIGNMENT.finditer(text):
-        name, value = filter(None, match.groups())
-        yield located("assigned", name, _ESCAPE.sub(_unescaped, value), "json-escape")
+        name, in_double_quotes, in_single_quotes, in_backticks = match.groups()
+        value = in_double_quotes or in_single_quotes or in_backticks
+        yield located("assigned", name, _ESCAPE.sub(_unescape, value), JsonEscapes.name)
 
 
-def _unescaped(escape: re.Match[str]) -> str:
-    if escape[3]:
-        return escape[3]
-    code = int(escape[1] or escape[2], 16)
-    return escape[0] if 0xD800 <= code <= 0xDFFF else chr(code)
+def _unescape(escape: re.Match[str]) -> str:
+    if escape["character"]:
+        return escape["character"]
+    code = int(escape["unit"] or escape["byte"], 16)
+    if code in _SURROGATES:  # half a pair is not valid text
+        return escape[0]
+    return chr(code)

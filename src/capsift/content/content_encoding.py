@@ -1,25 +1,25 @@
-"""Content-Encoding as captures really have it."""
+"""Removes a body's Content-Encoding, allowing for what exporters and servers really do with that header."""
 
 from capsift.codecs.compression import (
-    CODINGS,
     KEPT_OF_OVERSIZED,
     Corrupt,
     TooLarge,
     Truncated,
     coding_by_magic,
     decompress,
+    is_supported,
 )
-from capsift.content.text import looks_like_text
 from capsift.model import Body, BodyState
 
-MAX_NESTING = 8
-
+from .field import MAX_NESTING
+from .text import looks_like_text
 
 _ALIASES = {"x-gzip": "gzip", "brotli": "br", "zlib": "deflate"}
+_NO_CODING = ("", "identity", "none")
 
 
 def unpack(data: bytes, content_encoding: str, limit: int, *, maybe_decoded: bool = True) -> Body:
-    """The body behind a Content-Encoding header. The header is a claim: the bytes decide.
+    """Return the body behind a Content-Encoding header. The header is only a claim: the bytes decide.
 
     Most exporters decode the body and keep the header; `maybe_decoded` is False for bytes as they were on the wire.
     """
@@ -27,27 +27,37 @@ def unpack(data: bytes, content_encoding: str, limit: int, *, maybe_decoded: boo
         return Body()
     if len(data) > limit:
         return _oversized(data[:KEPT_OF_OVERSIZED], limit)
-    names = (name.strip() for name in content_encoding.lower().split(","))
-    claimed = [_ALIASES.get(name, name) for name in names if name not in ("", "identity", "none")]
     removed: list[str] = []
-    for claim in reversed(claimed[-MAX_NESTING:]):
-        coding = coding_by_magic(data) or claim
+    for claimed in reversed(_claimed_codings(content_encoding)):
+        coding = coding_by_magic(data) or claimed
         try:
-            data = _remove(data, coding, limit)
+            data = _decompress(data, coding, limit)
         except TooLarge as error:
             return _oversized(error.data, limit)
         except (Corrupt, Truncated) as error:
-            if body := _salvage(data, coding, error, maybe_decoded):
-                return body
+            is_compressed = coding_by_magic(data) or not (maybe_decoded or looks_like_text(data))
+            if is_compressed:
+                return _damaged(data, coding, error)
         else:
             removed.append(coding)
-    state = BodyState.WHOLE if data else BodyState.EMPTY
-    return Body(data, state, note=f"decoded from {', '.join(removed)}" if removed else "")
+
+    body = Body(data, BodyState.WHOLE if data else BodyState.EMPTY)
+    if removed:
+        body.note = f"decoded from {', '.join(removed)}"
+    return body
 
 
-def _remove(data: bytes, coding: str, limit: int) -> bytes:
-    if coding not in CODINGS:
-        raise Corrupt("not supported")
+def _claimed_codings(content_encoding: str) -> list[str]:
+    """Return the codings in the order in which they were applied."""
+    codings = []
+    for item in content_encoding.lower().split(","):
+        name = item.strip()
+        if name not in _NO_CODING:
+            codings.append(_ALIASES.get(name, name))
+    return codings[-MAX_NESTING:]
+
+
+def _decompress(data: bytes, coding: str, limit: int) -> bytes:
     unpacked = decompress(data, coding, limit)
     # Raw deflate and brotli have no magic number, and a short text can pass for a stream of either.
     if looks_like_text(data) and data.isascii() and len(unpacked) < len(data) / 2:
@@ -55,13 +65,11 @@ def _remove(data: bytes, coding: str, limit: int) -> bytes:
     return unpacked
 
 
-def _salvage(data: bytes, coding: str, error: ValueError, maybe_decoded: bool) -> Body | None:
-    """What to keep of a body that did not decompress; None if it was not compressed after all."""
-    if not coding_by_magic(data) and (looks_like_text(data) or maybe_decoded):
-        return None
+def _damaged(data: bytes, coding: str, error: Corrupt | Truncated) -> Body:
+    """Return what can be kept of a compressed body that did not decompress."""
     if isinstance(error, Truncated) and error.data:
         return Body(error.data, BodyState.CUT, note=f"the {coding} stream breaks off")
-    reason = f"corrupt {coding}" if coding in CODINGS else "unknown content encoding"
+    reason = f"corrupt {coding}" if is_supported(coding) else "unknown content encoding"
     return Body(data, BodyState.WHOLE, note=f"{reason}; the bytes are kept as captured", undecodable=True)
 
 

@@ -9,14 +9,23 @@ from capsift.model import Message, Url
 
 from .domains import is_loopback
 
-_LAST_DATE = 253402300799.0
+_LAST_DATE = 253402300799.0  # the end of the year 9999
+_MAX_AGE = re.compile(r"-?[0-9]{1,18}")
 
 
 def sent_cookies(header: str) -> Iterator[tuple[str, str]]:
+    """Yield each name and value of a Cookie header."""
     for pair in header.split(";"):
-        name, has_name, value = pair.partition("=")
         if pair.strip():
-            yield (name.strip(), value.strip()) if has_name else ("", name.strip())
+            yield _name_and_value(pair)
+
+
+def _name_and_value(pair: str) -> tuple[str, str]:
+    """A pair without `=` is a value with an empty name."""
+    name, has_name, value = pair.partition("=")
+    if not has_name:
+        return "", pair.strip()
+    return name.strip(), value.strip()
 
 
 class Scope(NamedTuple):
@@ -28,7 +37,7 @@ class Scope(NamedTuple):
     secure: bool = False
 
     def includes(self, url: Url) -> bool:
-        """Whether the URL's host and path match, whatever its scheme."""
+        """Return whether the URL's host and path match, whatever its scheme."""
         if self.host_only and url.host != self.domain:
             return False
         return domain_matches(url.host, self.domain) and path_matches(url.path, self.path)
@@ -48,10 +57,14 @@ class SetCookie(NamedTuple):
 
     @classmethod
     def parse(cls, header: str) -> "SetCookie":
-        pair, *rest = header.split(";")
-        name, value = next(sent_cookies(pair), ("", ""))
-        parts = (attribute.partition("=") for attribute in rest if attribute.strip())
-        return cls(name, value, {key.strip().lower(): text.strip() for key, _, text in parts})
+        pair, *attribute_texts = header.split(";")
+        name, value = _name_and_value(pair)
+        attributes = {}
+        for text in attribute_texts:
+            if text.strip():
+                key, _, attribute_value = text.partition("=")
+                attributes[key.strip().lower()] = attribute_value.strip()
+        return cls(name, value, attributes)
 
     @property
     def host_only(self) -> bool:
@@ -61,28 +74,32 @@ class SetCookie(NamedTuple):
         return self.attributes.get("domain", "").lstrip(".").lower() or url.host
 
     def path(self, url: Url) -> str:
+        """Return its Path or, without a valid one, the folder of the URL that set it."""
         path = self.attributes.get("path", "")
-        return path if path.startswith("/") else url.path.rpartition("/")[0] or "/"
+        if path.startswith("/"):
+            return path
+        folder, _, _ = url.path.rpartition("/")
+        return folder or "/"
 
     def scope(self, url: Url) -> Scope:
         """`url` is that of the request whose response set the cookie."""
         return Scope(self.domain(url), self.path(url), self.host_only, "secure" in self.attributes)
 
     def may_be_set_by(self, url: Url) -> bool:
-        """False if its Domain does not cover the host that sent it, in which case a browser ignores it."""
+        """Return False if its Domain does not cover the host that sent it, in which case a browser ignores it."""
         return domain_matches(url.host, self.domain(url))
 
     def expiry(self, now: float) -> float | None:
-        """When the cookie ends; None if it lasts for the session."""
+        """Return when the cookie ends, or None if it lasts for the session."""
         max_age = self.attributes.get("max-age", "")
-        if re.fullmatch(r"-?[0-9]{1,18}", max_age):
+        if _MAX_AGE.fullmatch(max_age):
             return min(now + max(int(max_age), 0), _LAST_DATE)
         return http_date(self.attributes.get("expires", ""))
 
 
 def request_cookies(request: Message) -> list[tuple[str, str]]:
-    """From all its Cookie headers: HTTP/2 may send one for each."""
-    return [pair for header in request.all_headers("cookie") for pair in sent_cookies(header)]
+    """Return the names and values in all of its Cookie headers. HTTP/2 may send a header for each cookie."""
+    return list(sent_cookies(";".join(request.all_headers("cookie"))))
 
 
 def response_cookies(response: Message) -> list[SetCookie]:
@@ -90,12 +107,16 @@ def response_cookies(response: Message) -> list[SetCookie]:
 
 
 def http_date(text: str) -> float | None:
+    """Return the date in seconds since the epoch, or None if it is not valid."""
     try:
         parts = email.utils.parsedate_tz(text)
-        # A date without a zone is GMT here, never local time.
-        return min(max(email.utils.mktime_tz((*parts[:9], parts[9] or 0)), 0), _LAST_DATE) if parts else None
+        if parts is None:
+            return None
+        zone_offset = parts[9] or 0  # a date without a zone is GMT here, never local time
+        seconds = email.utils.mktime_tz((*parts[:9], zone_offset))
     except (ValueError, OverflowError):
         return None
+    return min(max(seconds, 0), _LAST_DATE)
 
 
 def domain_matches(host: str, domain: str) -> bool:

@@ -14,7 +14,7 @@ def _suffixes() -> Any:
 
 @lru_cache(maxsize=65536)
 def site_of(host: str) -> str:
-    """The registrable domain, by the public suffix list. An address, or a name that has none, is its own site."""
+    """Return the registrable domain, by the public suffix list. An address, or a name without one, is its own site."""
     try:
         return str(ipaddress.ip_address(host))
     except ValueError:

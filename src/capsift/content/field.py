@@ -2,10 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from msgspec import Struct
 
@@ -18,40 +17,56 @@ if TYPE_CHECKING:
 
 JsonPath = tuple[str | int, ...]
 
+MAX_NESTING = 8
+"""How many layers of fields, encodings or compression are undone."""
+ENCODED = "encoded"
+"""The kind of a step into an encoded value. Its key is the codec's name."""
+
 # Steps that a program needs to reach a value, but that would only lengthen its place for a reader.
-_UNSPOKEN = frozenset({"scheme", "basic", "quoted", "base64", "assigned", "frame", "attribute", "line", "part"})
+_HIDDEN_STEPS = frozenset({"scheme", "basic", "quoted", ENCODED, "assigned", "frame", "attribute", "line", "part"})
 _PLAIN_KEY = re.compile(r"[^\s.\[\]|\"]+")
 
 
 class Step(NamedTuple):
+    """The way from a field to one inside it, such as the query parameter `code`."""
+
     kind: str
     key: str | int | JsonPath = ""
 
     def __str__(self) -> str:
-        return f"{self.kind}:{dotted(self.key) if isinstance(self.key, tuple) else self.key}"
+        if isinstance(self.key, tuple):
+            return f"{self.kind}:{dotted(self.key)}"
+        return f"{self.kind}:{self.key}"
 
 
 def dotted(path: JsonPath) -> str:
-    parts = (
-        f".{key}" if isinstance(key, str) and _PLAIN_KEY.fullmatch(key) else f"[{json.dumps(key, ensure_ascii=False)}]"
-        for key in path
-    )
-    return "".join(parts).removeprefix(".") or "$"
+    """Return the path written as `items[0].id`, or `$` if it is empty."""
+    text = ""
+    for key in path:
+        if isinstance(key, str) and _PLAIN_KEY.fullmatch(key):
+            text += f".{key}"
+        else:
+            text += f"[{json.dumps(key, ensure_ascii=False)}]"
+    return text.removeprefix(".") or "$"
 
 
 @dataclass
 class Content:
+    """A body, a WebSocket message or a part, with what is known of its type."""
+
     data: bytes
     content_type: str = ""
     charset: str = ""
+    """If set, it overrules the character set of `content_type`."""
     grpc_encoding: str = ""
     message_type: "type[ProtobufMessage] | None" = None
 
     @classmethod
     def of(cls, message: Message, message_type: "type[ProtobufMessage] | None" = None) -> Self:
-        body = message.body
-        grpc_encoding = message.header("grpc-encoding") if "grpc" in message.content_type else ""
-        return cls(body.data, message.content_type, body.charset, grpc_encoding, message_type)
+        grpc_encoding = ""
+        if "grpc" in message.content_type:
+            grpc_encoding = message.header("grpc-encoding")
+        return cls(message.body.data, message.content_type, message.body.charset, grpc_encoding, message_type)
 
     @property
     def mime(self) -> str:
@@ -63,7 +78,9 @@ class Content:
 
     @cached_property
     def text(self) -> str:
-        return to_text(self.data, f"text/plain; charset={self.charset}" if self.charset else self.content_type)
+        if self.charset:
+            return to_text(self.data, f"text/plain; charset={self.charset}")
+        return to_text(self.data, self.content_type)
 
 
 class Field(Struct):
@@ -73,41 +90,26 @@ class Field(Struct):
     """What the message calls it: a header's name, the last key of a JSON path."""
     value: str
     via: str = ""
-    """The encoding that was undone to get it from the field around it."""
+    """The name of the encoding that was undone to get it from the field around it."""
     content: Content | None = None
     """Set instead of `value` for a body, a WebSocket message or a binary part."""
     is_number: bool = False
 
     @property
     def where(self) -> str:
-        return "|".join(str(step) for step in self.steps if step.kind not in _UNSPOKEN) or "body"
+        """The place for a reader, such as `header:location|query:code`."""
+        shown_steps = [str(step) for step in self.steps if step.kind not in _HIDDEN_STEPS]
+        return "|".join(shown_steps) or "body"
 
     @property
     def kind(self) -> str:
-        return self.steps[-1].kind if self.steps else "body"
+        """The kind of the last step."""
+        if not self.steps:
+            return "body"
+        return self.steps[-1].kind
 
 
 def located(kind: str, key: str | int, value: str, via: str = "") -> Field:
-    return Field((Step(kind, key),), key if isinstance(key, str) else "", value, via)
-
-
-class Decoded:
-    """Content that one decoder understood."""
-
-    kind: ClassVar[str]
-
-    def __init__(self, content: Content) -> None:
-        self.content = content
-
-    @classmethod
-    def read(cls, content: Content) -> Self | None:
-        """None if the content is of another kind."""
-        raise NotImplementedError
-
-    def fields(self) -> Iterator[Field]:
-        """The values directly inside, with steps that start here."""
-        return iter(())
-
-    def shown(self) -> Any:
-        """The content for a reader: text, or data that JSON can hold."""
-        return self.content.text
+    """Return a field of one step. A key that is text is also its name."""
+    name = key if isinstance(key, str) else ""
+    return Field((Step(kind, key),), name, value, via)

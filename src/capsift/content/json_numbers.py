@@ -9,7 +9,7 @@ from msgspec import Struct
 
 # Python takes quadratic time to convert a long integer, and can be set to refuse one of more than 640 digits.
 _LONGEST_INT = 640
-# Stands where a number will be written. It is random so that no captured string can pass for it.
+# This marks where a number will be written. It is random so that no captured string can pass for it.
 _MARK = secrets.token_hex(16)
 
 
@@ -44,7 +44,7 @@ def is_number(value: object) -> bool:
 
 
 def exact_value(number: object) -> Decimal:
-    """The value of a number's text. An exponent of more than 18 digits gives zero or infinity."""
+    """Return the value of a number's text. An exponent of more than 18 digits gives zero or infinity."""
     text = str(number)
     try:
         return Decimal(text)
@@ -53,14 +53,14 @@ def exact_value(number: object) -> Decimal:
 
 
 def parse_integer(text: str) -> int | Number:
-    """An `int` wherever that would be written the same way again."""
+    """Return an `int` wherever that would be written the same way again."""
     if text == "-0" or len(text) > _LONGEST_INT:
         return Number(text)
     return int(text)
 
 
 def write_json(value: Any, separators: tuple[str, str] = (",", ":")) -> str:
-    """JSON in which each `Number` has its own text. Characters outside ASCII are not escaped."""
+    """Return JSON in which each `Number` has its own text. Characters outside ASCII are not escaped."""
     numbers: list[str] = []
 
     def mark(number: object) -> str:
@@ -72,5 +72,5 @@ def write_json(value: Any, separators: tuple[str, str] = (",", ":")) -> str:
     marked = json.dumps(value, ensure_ascii=False, separators=separators, default=mark)
     if not numbers:
         return marked
-    start, *following = marked.split(f'"{_MARK}"')
-    return start + "".join(number + text for number, text in zip(numbers, following, strict=True))
+    start, *texts_after_numbers = marked.split(f'"{_MARK}"')
+    return start + "".join(number + text for number, text in zip(numbers, texts_after_numbers, strict=True))

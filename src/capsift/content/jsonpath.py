@@ -13,10 +13,12 @@ from .json_numbers import exact_value, is_number
 
 MAX_MATCHES = 100_000
 _MAX_DESCENTS = 3
+_LONGEST_REASON = 200
 
 
 @cache
 def _environment() -> Any:
+    """Return the library's evaluator, adapted. The library is slow to import, so its subclasses are made here."""
     from jsonpath import JSONPathEnvironment, JSONPathSyntaxError, Parser
     from jsonpath.filter import FloatLiteral
     from jsonpath.function_extensions import ExpressionType, FilterFunction
@@ -27,14 +29,16 @@ def _environment() -> Any:
         arg_types = (ExpressionType.VALUE, ExpressionType.VALUE)
         return_type = ExpressionType.LOGICAL
 
-        def __init__(self, how: str) -> None:
-            self._how = how
+        def __init__(self, method_name: str) -> None:
+            self._method_name = method_name
 
         def __call__(self, text: object, pattern: object) -> bool:
+            if not isinstance(text, str) or not isinstance(pattern, str):
+                return False
             options = re2.Options()
             options.log_errors = False
-            both_text = isinstance(text, str) and isinstance(pattern, str)
-            return both_text and bool(getattr(re2.compile(pattern, options), self._how)(text))
+            find = getattr(re2.compile(pattern, options), self._method_name)
+            return bool(find(text))
 
     class ExactParser(Parser):
         """The library reads every number in a filter as a float, which rounds long ids and amounts."""
@@ -53,7 +57,7 @@ def _environment() -> Any:
 
         def compare(self, left: object, operator: str, right: object) -> bool:
             if is_number(left) and is_number(right):
-                left, right = exact_value(left), exact_value(right)
+                return super().compare(exact_value(left), operator, exact_value(right))
             return super().compare(left, operator, right)
 
     environment = ExactEnvironment(strict=True)
@@ -62,17 +66,20 @@ def _environment() -> Any:
 
 
 def select(document: Any, path: str) -> dict[str, Any]:
-    """The matches by their normalised path. The leading `$.` may be left out."""
+    """Return the matches by their normalised path. The leading `$.` may be left out. Raises InvalidParameter."""
     from jsonpath import JSONPathError
 
     if path.count("..") > _MAX_DESCENTS:
-        raise InvalidParameter(f"json_path may hold `..` at most {_MAX_DESCENTS} times. Name more of the way.")
-    if not path.startswith("$"):
-        path = f"${path}" if path.startswith(("[", ".")) else f"$.{path}"
+        raise InvalidParameter(f"json_path may hold `..` at most {_MAX_DESCENTS} times. Spell out more of the path.")
+    if path.startswith(("[", ".")):
+        path = "$" + path
+    elif not path.startswith("$"):
+        path = "$." + path
+    if not isinstance(document, dict | list):
+        document = [document]  # the library would parse a string, and read from a file
     try:
-        # The library would parse a string, and read from a file.
-        matches = _environment().finditer(path, document if isinstance(document, dict | list) else [document])
+        matches = _environment().finditer(path, document)
         return {match.path: match.obj for match in islice(matches, MAX_MATCHES)}
     except (JSONPathError, re2.error, RecursionError) as error:
-        reason = str(getattr(error, "message", "a regex in it is faulty"))[:200]
+        reason = str(getattr(error, "message", "a regex in it is faulty"))[:_LONGEST_REASON]
         raise InvalidParameter(f"json_path is not valid: {reason}. An example: $.items[0].id") from None

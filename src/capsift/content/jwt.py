@@ -1,4 +1,4 @@
-"""Base64 and JWT."""
+"""JSON Web Tokens."""
 
 import re
 from typing import Any, NamedTuple
@@ -9,12 +9,10 @@ from .json_content import parse_json
 from .json_numbers import is_number
 
 JWT_PATTERN = r"eyJ[\w-]{6,}={0,2}\.[\w-]{2,}={0,2}\.[\w-]*"
+"""Header, claims and signature in base64url. `eyJ` is how `{"` starts there."""
+
 _JWT = re.compile(JWT_PATTERN, re.ASCII)
-
-
-def _jwt_part(encoded: str) -> Any:
-    data = from_base64(encoded) or b""
-    return parse_json(data.decode("utf-8-sig", "surrogatepass"))
+_LATEST_EXPIRY_S = 2.5e11  # near the year 9999
 
 
 class Jwt(NamedTuple):
@@ -23,20 +21,32 @@ class Jwt(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Jwt | None":
-        """The signature is not checked: we have no key."""
+        """Return None if the text is no JWT. The signature is not checked, since a capture does not hold the key."""
         if not _JWT.fullmatch(text):
             return None
+        encoded_header, encoded_claims, _ = text.split(".")
         try:
-            header, claims = map(_jwt_part, text.split(".")[:2])
+            header = _parse_part(encoded_header)
+            claims = _parse_part(encoded_claims)
         except ValueError:
             return None
-        return cls(header, claims) if isinstance(header, dict) and isinstance(claims, dict) else None
+        if isinstance(header, dict) and isinstance(claims, dict):
+            return cls(header, claims)
+        return None
 
     @property
     def expires(self) -> float | None:
+        """The claim `exp` in seconds since the epoch, or None if it is missing or out of range."""
         if not is_number(self.claims.get("exp")):
             return None
         expiry = float(str(self.claims["exp"]))  # by way of text, since a huge int would overflow
-        if not 0 <= expiry < 2.5e14:
-            return None
-        return expiry / 1000 if expiry > 2.5e11 else expiry  # some issuers write milliseconds
+        if expiry > _LATEST_EXPIRY_S:
+            expiry /= 1000  # some issuers write milliseconds
+        if 0 <= expiry <= _LATEST_EXPIRY_S:
+            return expiry
+        return None
+
+
+def _parse_part(encoded: str) -> Any:
+    data = from_base64(encoded) or b""
+    return parse_json(data.decode("utf-8-sig", "surrogatepass"))

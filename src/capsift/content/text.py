@@ -1,19 +1,21 @@
-"""Between bytes and text."""
+"""Converts between bytes and text."""
 
 from w3lib.encoding import html_to_unicode
 
 from capsift.codecs.printable import CONTROL_BYTES
 
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_SAMPLE_BYTES = 512
 
 
 def to_text(data: bytes, content_type: str = "") -> str:
     """Decode as a browser would: by byte-order mark, header, the document's own label, or content."""
-    return html_to_unicode(content_type or None, data)[1]
+    _, text = html_to_unicode(content_type or None, data)
+    return text
 
 
 def to_bytes(text: str) -> bytes:
-    """UTF-8, with U+FFFD for a lone surrogate, which JSON and Java strings can hold."""
+    """Encode as UTF-8, with U+FFFD for a lone surrogate, which JSON and Java strings can hold."""
     try:
         return text.encode()
     except UnicodeEncodeError:
@@ -21,11 +23,15 @@ def to_bytes(text: str) -> bytes:
 
 
 def well_formed(text: str) -> str:
-    return text if text.isascii() else to_bytes(text).decode()
+    """Return the text with U+FFFD for each lone surrogate, so that it can be encoded."""
+    if text.isascii():
+        return text
+    return to_bytes(text).decode()
 
 
 def looks_like_text(data: bytes, content_type: str = "") -> bool:
-    start = data[:512]
-    if len(start.translate(None, CONTROL_BYTES)) == len(start):
+    """Return whether the data starts without control characters, or is marked as UTF-16."""
+    sample = data[:_SAMPLE_BYTES]
+    if len(sample.translate(None, CONTROL_BYTES)) == len(sample):
         return True
-    return start.startswith(_UTF16_MARKS) or "utf-16" in content_type.lower()
+    return sample.startswith(_UTF16_MARKS) or "utf-16" in content_type.lower()

@@ -6,38 +6,81 @@ own text when it has children, so whatever no decoder understands can still be s
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from capsift.codecs.encodings.base64 import from_base64
-from capsift.codecs.printable import printable
+from msgspec import Struct
+
+from capsift.codecs.encodings.basic import BASIC
+from capsift.codecs.encodings.percent import PERCENT
 from capsift.model import Exchange, Headers, Side, Url
 
-from .content_encoding import MAX_NESTING
 from .cookies import SetCookie, sent_cookies
 from .decoders import decode
-from .field import Content, Field, Step, located
+from .encoded_fields import likely_decoding
+from .field import MAX_NESTING, Content, Field, Step, located
 from .forms import looks_like_form, pair_fields, unquote
 from .json_content import json_fields, parse_json
 from .jwt import Jwt
 from .text import to_text
 
+_SHORTEST_WITH_CHILDREN = 4
+# Text without spaces that starts with a scheme, with a slash, or with a relative path and `?name=`.
 _URL = re.compile(r"(?:[a-zA-Z][a-zA-Z0-9+.-]{1,40}:/|/|[\w./-]*+\?[\w.%\[\]-]++=)\S*+")
-_BASE64 = re.compile(r"[\w+/-]{12,}+(?:\r?\n[\w+/]++)*+={0,2}\s*", re.ASCII)
-_CREDENTIALS = re.compile(r"([A-Za-z][\w-]{0,30}) +(\S.*)")
+_AUTHORIZATION = re.compile(r"(?P<scheme>[A-Za-z][\w-]{0,30}) +(?P<credentials>\S.*)")
+_COMMON_SCHEMES = ("Bearer ", "bearer ", "Basic ")
+
+
+class Section(Struct):
+    """A piece of a message that is parsed by itself: the URL, a header, the body, or a WebSocket message."""
+
+    kind: Literal["url", "header", "trailer", "body", "ws"]
+    name: str = ""
+    """A header's name."""
+    text: str = ""
+    """The URL, or a header's value."""
+    content: Content | None = None
+    message_number: int | None = None
+
+    def whole(self) -> Field:
+        """Return the section as one field, without parsing it."""
+        if self.message_number is not None:
+            return Field((Step("ws", self.message_number),), "", "", content=self.content)
+        if self.content:
+            return body_field(self.content)
+        if self.kind == "url":
+            return Field((Step("url", "whole"),), "", self.text)
+        return located(self.kind, self.name.lower(), self.text)
+
+    def roots(self) -> Iterable[Field]:
+        """Return the section's outermost fields."""
+        if self.kind == "url":
+            return url_fields(self.text)
+        if self.content is None:
+            return _fields_of_header(self.kind, self.name, self.text)
+        if self.kind == "body" and not self.content.data:
+            return ()
+        return [self.whole()]
+
+
+def sections(exchange: Exchange, side: Side) -> Iterator[Section]:
+    """Yield all that one side sent, in order. The body is there even if it is empty or has not been loaded."""
+    message = exchange.side(side)
+    if side == "request":
+        yield Section("url", text=exchange.url)
+    for name, value in message.headers:
+        yield Section("header", name, value)
+    yield Section("body", content=Content.of(message))
+    for name, value in message.trailers:
+        yield Section("trailer", name, value)
+    for number, frame in enumerate(exchange.messages):
+        if frame.side == side:
+            yield Section("ws", content=Content(frame.data), message_number=number)
 
 
 def roots(exchange: Exchange, side: Side) -> Iterator[Field]:
-    """Everything that one side sent, in order: URL, headers, body, trailers, WebSocket messages."""
-    message = exchange.side(side)
-    if side == "request":
-        yield from url_fields(exchange.url)
-    yield from header_fields(message.headers)
-    if message.body.data:
-        yield body_field(Content.of(message))
-    yield from header_fields(message.trailers, "trailer")
-    for number, frame in enumerate(exchange.messages):
-        if frame.side == side:
-            yield Field((Step("ws", number),), "", "", content=Content(frame.data))
+    """Yield the outermost fields of all that one side sent."""
+    for section in sections(exchange, side):
+        yield from section.roots()
 
 
 def body_field(content: Content) -> Field:
@@ -49,60 +92,81 @@ def url_fields(text: str) -> Iterator[Field]:
     if url.authority:
         yield located("url", "host", url.host)
     if "@" in url.authority:
-        user, _, password = url.authority.rpartition("@")[0].partition(":")
-        yield located("url", "user", unquote(user), "url")
-        yield located("url", "password", unquote(password), "url")
+        user_info, _, _ = url.authority.rpartition("@")
+        user, _, password = user_info.partition(":")
+        yield located("url", "user", unquote(user), PERCENT.name)
+        yield located("url", "password", unquote(password), PERCENT.name)
     for position, segment in enumerate(url.path.split("/")):
         if segment:
-            yield located("path", position, unquote(segment), "url")
+            yield located("path", position, unquote(segment), PERCENT.name)
     for field in pair_fields("query", url.query):
-        # In `?abc123` the name is all there is.
-        yield field if field.value or f"{field.name}=" in url.query else located("query", "", field.name, "url")
+        if field.value or f"{field.name}=" in url.query:
+            yield field
+        else:  # in `?abc123`, what looks like a name is the value
+            yield located("query", "", field.name, PERCENT.name)
     if "=" in url.fragment:
-        yield from pair_fields("fragment", url.fragment.rpartition("?")[2])
+        _, _, parameters = url.fragment.rpartition("?")
+        yield from pair_fields("fragment", parameters)
     elif url.fragment:
-        yield located("url", "fragment", unquote(url.fragment), "url")
+        yield located("url", "fragment", unquote(url.fragment), PERCENT.name)
 
 
 def header_fields(headers: Headers, kind: str = "header") -> Iterator[Field]:
+    """Yield a field for each cookie, and for each header that holds none."""
     for name, value in headers:
-        name = name.lower()
-        if name == "cookie":
-            yield from (_cookie_field(name, *pair) for pair in sent_cookies(value))
-        elif name == "set-cookie":
-            yield _cookie_field(name, *SetCookie.parse(value)[:2])
-        else:
-            yield located(kind, name, value)
+        yield from _fields_of_header(kind, name, value)
+
+
+def _fields_of_header(kind: str, name: str, value: str) -> list[Field]:
+    name = name.lower()
+    if name == "cookie":
+        return [_cookie_field(name, cookie_name, raw) for cookie_name, raw in sent_cookies(value)]
+    if name == "set-cookie":
+        cookie = SetCookie.parse(value)
+        return [_cookie_field(name, cookie.name, cookie.value)]
+    return [located(kind, name, value)]
 
 
 def _cookie_field(kind: str, name: str, raw: str) -> Field:
-    return located(kind, name, unquote(raw), "url" if "%" in raw else "")
+    if "%" in raw:
+        return located(kind, name, unquote(raw), PERCENT.name)
+    return located(kind, name, raw)
 
 
 def children(field: Field) -> Iterator[Field]:
-    inner = decode(field.content).fields() if field.content else _inside(field)
+    """Yield the fields directly inside this one."""
+    inner: Iterable[Field]
+    if field.content:
+        inner = decode(field.content).fields()
+    elif len(field.value) >= _SHORTEST_WITH_CHILDREN:
+        inner = _fields_in_value(field)
+    else:
+        return
     for child in inner:
         child.steps = field.steps + child.steps
         yield child
 
 
-def _inside(field: Field) -> Iterable[Field]:
+def _fields_in_value(field: Field) -> Iterable[Field]:
     value = field.value
-    if len(value) < 4:
-        return ()
-    if field.name.lower().endswith("authorization") or value.startswith(("Bearer ", "bearer ", "Basic ")):
-        if field.kind != "scheme" and (credentials := _CREDENTIALS.fullmatch(value)):
-            return [Field((Step("scheme", credentials[1]),), "authorization", credentials[2])]
-        if field.kind == "scheme" and str(field.steps[-1].key).lower() == "basic":
+    if field.name.lower().endswith("authorization") or value.startswith(_COMMON_SCHEMES):
+        if field.kind != "scheme":
+            match = _AUTHORIZATION.fullmatch(value)
+            if match:
+                return [Field((Step("scheme", match["scheme"]),), "authorization", match["credentials"])]
+        elif str(field.steps[-1].key).lower() == "basic":
             return _basic_fields(value)
-    if value[-1] == '"' and value.startswith(('"', 'W/"')) and value.count('"') == 2:
+    is_quoted = value.endswith('"') and value.startswith(('"', 'W/"')) and value.count('"') == 2
+    if is_quoted:
         return [Field((Step("quoted"),), field.name, value.split('"')[1])]
-    if jwt := Jwt.parse(value):
+    jwt = Jwt.parse(value)
+    if jwt:
         return json_fields(jwt.claims, "jwt", "jwt-claim")
-    return _structure_in(field)
+    return _fields_in_structure(field)
 
 
-def _structure_in(field: Field) -> Iterable[Field]:
+def _fields_in_structure(field: Field) -> Iterable[Field]:
+    """Return the fields of a value that is a document, an encoded text, a URL or a form."""
     value = field.value
     if value.lstrip().startswith(("{", "[")):
         try:
@@ -111,20 +175,26 @@ def _structure_in(field: Field) -> Iterable[Field]:
             return ()
     if value.startswith("<"):
         return decode(Content(value.encode(), charset="utf-8")).fields()
-    if _BASE64.fullmatch(value) and (text := printable(from_base64(value) or b"")):
-        return [Field((Step("base64"),), "", text, "base64url" if "-" in value or "_" in value else "base64")]
+    decoded = likely_decoding(value)
+    if decoded:
+        return [decoded]
     if field.kind == "path":
-        return pair_fields("matrix", value.partition(";")[2].replace(";", "&"))
+        _, _, parameters = value.partition(";")
+        return pair_fields("matrix", parameters.replace(";", "&"))
     if _URL.fullmatch(value):
         return url_fields(value)
-    return pair_fields("form", value) if "=" in value and looks_like_form(value) else ()
+    if "=" in value and looks_like_form(value):
+        return pair_fields("form", value)
+    return ()
 
 
 def _basic_fields(credentials: str) -> list[Field]:
-    user, has_password, password = to_text(from_base64(credentials) or b"").partition(":")
-    if not has_password:
+    try:
+        login = to_text(BASIC.decode(credentials.encode()))
+    except ValueError:
         return []
-    return [located("basic", "username", user, "basic"), located("basic", "password", password, "basic")]
+    user, _, password = login.partition(":")
+    return [located("basic", "username", user, BASIC.name), located("basic", "password", password, BASIC.name)]
 
 
 class Node(NamedTuple):
@@ -136,15 +206,21 @@ class Node(NamedTuple):
 
 
 def descend(fields: Iterable[Field], around: tuple[Field, ...] = ()) -> Iterator[Node]:
-    """These fields and all inside them, each before its children."""
+    """Yield these fields and all inside them, each before its children."""
     for field in fields:
-        inner = children(field) if len(around) < MAX_NESTING else iter(())
-        first = next(inner, None)
-        yield Node(field, around, first is None)
-        if first is not None:
-            yield from descend([first], (*around, field))
-            yield from descend(inner, (*around, field))
+        if len(around) >= MAX_NESTING:
+            yield Node(field, around, is_leaf=True)
+            continue
+        # Only the first child is made ahead, since a body may have very many.
+        inner = children(field)
+        first_child = next(inner, None)
+        yield Node(field, around, first_child is None)
+        if first_child is not None:
+            around_children = (*around, field)
+            yield from descend([first_child], around_children)
+            yield from descend(inner, around_children)
 
 
 def walk(exchange: Exchange, side: Side) -> Iterator[Node]:
+    """Yield every field that one side sent, at any depth."""
     return descend(roots(exchange, side))

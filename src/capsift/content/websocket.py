@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from capsift.model import Side, WebSocketMessage
 
@@ -10,10 +10,11 @@ if TYPE_CHECKING:
     from wsproto.frame_protocol import Frame
 
 _FLUSH_MARKER = b"\x00\x00\xff\xff"
+_TEXT_AND_BINARY_OPCODES = (1, 2)
 
 
 class BrokenStream(ValueError):
-    pass
+    """The stream is damaged, or inflates past the limit."""
 
 
 def accepts_deflate(response_extensions: str) -> bool:
@@ -42,47 +43,54 @@ class MessageReader:
                 return False
 
             def frame_inbound_header(self, proto: object, opcode: int, rsv: RsvBits, payload_length: int) -> RsvBits:
-                if opcode in (1, 2):
+                if opcode in _TEXT_AND_BINARY_OPCODES:
                     reader._compressed = rsv.rsv1
                 return RsvBits(True, False, False)
 
-        self._side, self._room = side, limit
-        self._frames = FrameDecoder(client=side == "response", extensions=[NoteCompression()] if deflate else [])
+        extensions: list[Extension] = []
+        if deflate:
+            extensions.append(NoteCompression())
+        self._side = side
+        self._room = limit
+        self._frames = FrameDecoder(client=side == "response", extensions=extensions)
         self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
-        self._compressed = self._binary = False
+        self._compressed = False
+        self._kind: Literal["text", "binary"] = "text"
         self._pieces: list[bytes] = []
 
     def feed(self, data: bytes, time: float | None = None) -> Iterator[WebSocketMessage]:
-        """The messages that end in these bytes. After BrokenStream nothing more can be read."""
+        """Yield the messages that end in these bytes. Raises BrokenStream, after which nothing more can be read."""
         from wsproto.frame_protocol import ParseFailed
 
         self._frames.receive_bytes(data)
         try:
-            while frame := self._frames.process_buffer():
-                if message := self._take(frame):
+            for frame in iter(self._frames.process_buffer, None):
+                message = self._add_frame(frame)
+                if message:
                     message.time = time
                     yield message
         except (ParseFailed, zlib.error) as error:
             raise BrokenStream(f"the WebSocket stream is damaged: {error}") from None
 
-    def _take(self, frame: "Frame") -> WebSocketMessage | None:
+    def _add_frame(self, frame: "Frame") -> WebSocketMessage | None:
+        """Return the message that this frame completes, if any."""
         from wsproto.frame_protocol import Opcode
 
         payload = bytes(frame.payload)  # type: ignore[arg-type]
         if frame.opcode is Opcode.CLOSE:
-            code = b"%d " % int.from_bytes(payload[:2]) if payload else b""
-            return WebSocketMessage(self._side, (code + payload[2:]).strip(), "close")
+            return WebSocketMessage(self._side, _close_text(payload), "close")
         if frame.opcode.iscontrol():
             return None
         if frame.opcode is not Opcode.CONTINUATION:
-            self._binary = frame.opcode is Opcode.BINARY
+            self._kind = "binary" if frame.opcode is Opcode.BINARY else "text"
         self._pieces.append(payload)
         if not (frame.frame_finished and frame.message_finished):
             return None
-        data, self._pieces = b"".join(self._pieces), []
-        return WebSocketMessage(
-            self._side, self._inflate(data) if self._compressed else data, "binary" if self._binary else "text"
-        )
+        data = b"".join(self._pieces)
+        self._pieces = []
+        if self._compressed:
+            data = self._inflate(data)
+        return WebSocketMessage(self._side, data, self._kind)
 
     def _inflate(self, data: bytes) -> bytes:
         data = self._inflater.decompress(data + _FLUSH_MARKER, self._room + 1)
@@ -92,3 +100,12 @@ class MessageReader:
         if self._inflater.eof:
             self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
         return data
+
+
+def _close_text(payload: bytes) -> bytes:
+    """Return a close frame's status code in decimal, followed by its reason."""
+    if not payload:
+        return b""
+    code = int.from_bytes(payload[:2])
+    reason = payload[2:]
+    return (b"%d %b" % (code, reason)).strip()

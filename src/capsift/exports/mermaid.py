@@ -1,35 +1,42 @@
 """A chain of requests as a Mermaid graph."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from capsift.model import Exchange
 from capsift.provenance.dependencies import Link
 from capsift.redaction.redactor import PLACEHOLDER, Redactor
 
 _LONGEST_LABEL = 120
+_MAY_BE_SYNTAX = re.compile(r"[^\w /.,:…-]")
 
 
 def graph(links: list[Link], title: Callable[[Exchange], str], redactor: Redactor) -> str:
-    """A node for each request, and an arrow for what one gives another."""
-    lines = ["graph TD"]
+    """Return a graph with a node for each request, and an arrow for what one gives another."""
+    nodes = []
+    arrows = []
     for link in links:
         index = link.exchange.index
-        lines.append(f"r{index}[{_label(f'{index} {title(link.exchange)}', redactor)}]")
-    for link in links:
-        for needed in link.needs:
-            names = ", ".join(_taken_from(needed, link)) or "login"
-            lines.append(f"r{needed} -->|{_label(names, redactor)}| r{link.exchange.index}")
-    return "\n".join(lines)
+        node_label = _label(f"{index} {title(link.exchange)}", redactor)
+        nodes.append(f"r{index}[{node_label}]")
+        for producer in link.needs:
+            names = ", ".join(_names_taken_from(producer, link))
+            arrow_label = _label(names or "login", redactor)
+            arrows.append(f"r{producer} -->|{arrow_label}| r{index}")
+    return "\n".join(["graph TD", *nodes, *arrows])
 
 
-def _taken_from(producer: int, link: Link) -> Iterable[str]:
-    sources = (given.source for given in link.inputs)
-    taken = (source for source in sources if source.produced_by and source.produced_by.index == producer)
-    return dict.fromkeys(source.name or "value" for source in taken)
+def _names_taken_from(producer_index: int, link: Link) -> list[str]:
+    names = []
+    for request_input in link.inputs:
+        producer = request_input.source.root.producer
+        if producer and producer.index == producer_index:
+            names.append(request_input.source.name or "value")
+    return list(dict.fromkeys(names))
 
 
 def _label(text: str, redactor: Redactor) -> str:
-    """Masked, and with Mermaid's escape for whatever could be read as its syntax."""
-    plain = PLACEHOLDER.sub("…", redactor.text(text))[:_LONGEST_LABEL]
-    return '"' + re.sub(r"[^\w /.,:…-]", lambda match: f"#{ord(match[0])};", plain) + '"'
+    """Return the text masked and quoted, with Mermaid's escape for whatever could be read as its syntax."""
+    masked = PLACEHOLDER.sub("…", redactor.text(text))
+    escaped = _MAY_BE_SYNTAX.sub(lambda match: f"#{ord(match[0])};", masked[:_LONGEST_LABEL])
+    return f'"{escaped}"'

@@ -1,7 +1,187 @@
 """Where values, cookies and a request's inputs come from."""
 
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from capsift import outputs, paths
+from capsift.codegen.curl import curl_command
+from capsift.codegen.python import python_script
+from capsift.codegen.script import Script
+from capsift.content.cookies import domain_matches
+from capsift.errors import InvalidParameter, NotFound
+from capsift.provenance import tokens, trace
+from capsift.provenance.cookies import Cookie, cookie_lives
+from capsift.provenance.dependencies import Chain, build_chain
+from capsift.provenance.target import MIN_LENGTH
+from capsift.sources.source import STRIPPED_HEADERS_NOTE
+
 from .base import CaptureBase
+from .results import LazySequence
+from .traced_values import TracedValue, traced_value
+
+OTHER_VALUES_TRACED_AT_ONCE = 8
+"""How many further values of a header are traced in the same scan as its first."""
+TOKENS_TRACED_AT_ONCE = 150
+
+_LONGEST_VALUE = 100_000
+
+
+@dataclass(frozen=True)
+class Token:
+    """A secret that travels in the capture."""
+
+    value: str
+    kind: str
+    """`jwt`, `password`, `cookie`, `token`, or an Authorization scheme in lower case, such as `bearer`."""
+    trace: TracedValue
+    """Its origin and its uses."""
+
+
+@dataclass(frozen=True)
+class TokenMap:
+    """The result of `token_map`."""
+
+    tokens: Sequence[Token]
+    """In order of first use. Each is traced when it is read."""
+    never_sent: int
+    """How many secrets are left out because no request carries them. With `all_tokens`, it is 0."""
 
 
 class ProvenanceMethods(CaptureBase):
-    pass
+    def trace_value(self, value: str = "", header: str = "", index: int | None = None) -> TracedValue:
+        """Return where a value first appeared, and every place that holds it, its encodings or its digests.
+
+        Give `value`, which may be a masked id, or `header`, which is a header's name or `cookie:NAME`. With `index`,
+        the header is taken from that exchange alone. Raises NotFound if no message has the header, and
+        InvalidParameter for a value of fewer than 4 or more than 100,000 characters.
+        """
+        self._note_stripped_headers()
+        values = self._values_to_trace(value, header, index)
+        first, *first_others = self._traced(values[: OTHER_VALUES_TRACED_AT_ONCE + 1])
+        other_values = values[1:]
+
+        def fetch_others(offset: int, count: int) -> list[TracedValue]:
+            end = offset + count
+            if end <= len(first_others):
+                return first_others[offset:end]
+            return self._traced(other_values[offset:end])
+
+        return replace(first, other_values=LazySequence(len(other_values), fetch_others, TOKENS_TRACED_AT_ONCE))
+
+    def cookie_map(self, name: str = "", host: str = "") -> list[Cookie]:
+        """Return each cookie with its events and the requests that carried it, in order of first appearance.
+
+        `name` is a cookie's exact name. `host` is a part of a cookie's domain, or a host that the domain covers.
+        """
+        self._note_stripped_headers()
+        host = host.lower()
+        selected = []
+        for cookie in cookie_lives(self.source.store):
+            is_for_host = host in cookie.domain or domain_matches(host, cookie.domain)
+            if is_for_host and name in ("", cookie.name):
+                selected.append(cookie)
+        return selected
+
+    def token_map(self, all_tokens: bool = False) -> TokenMap:
+        """Return the secrets that requests carry, each with its origin and uses.
+
+        `all_tokens` adds those that were issued and never sent, and random-looking values in queries.
+        """
+        self._note_stripped_headers()
+        secrets = tokens.find_secrets(self.source, include_queries=all_tokens)
+        self.workspace.redactor.know(secrets.by_appearance)
+        if all_tokens:
+            values = secrets.sent + secrets.never_sent
+            left_out = 0
+        else:
+            values = secrets.sent
+            left_out = len(secrets.never_sent)
+        traceable = [value for value in values if len(value) >= MIN_LENGTH]
+
+        def fetch(offset: int, count: int) -> list[Token]:
+            return [_token(traced) for traced in self._traced(traceable[offset : offset + count])]
+
+        return TokenMap(LazySequence(len(traceable), fetch, TOKENS_TRACED_AT_ONCE), left_out)
+
+    def trace_request(self, index: int) -> Chain:
+        """Return the source of each input of a request, and the shortest chain of requests that leads to it.
+
+        Raises NotFound if there is no such request.
+        """
+        chain = build_chain(self.source, index)
+        for note in chain.notes:
+            self._note(note)
+        return chain
+
+    def generate_script(
+        self,
+        index: int,
+        language: Literal["python", "curl"] = "python",
+        path: str | os.PathLike[str] = "",
+        overwrite: bool = False,
+    ) -> Script:
+        """Return a Python program that sends a request and its chain, or a curl command for the one request.
+
+        Unlike other results, a script holds no secret: it reads them from the environment. With `path`, it is also
+        written to that file. Raises NotFound if there is no such request, InvalidParameter if it is a tunnel, and
+        FileExists if the file exists and `overwrite` is not set.
+        """
+        if language not in ("python", "curl"):
+            raise InvalidParameter(f"There is no language {language}. Choose python or curl.")
+        target: Path | None = None
+        if path:
+            target = paths.writable(self.settings, os.fspath(path), overwrite)
+        exchange = self.source.store.get(index)
+        if exchange.method in ("", "CONNECT") or not exchange.target.host:
+            raise InvalidParameter(f"Request {index} is a tunnel or has no HTTP address. Choose another.")
+
+        if language == "python":
+            script = python_script(build_chain(self.source, index), self.workspace.redactor)
+        else:
+            script = curl_command(exchange, self.workspace.redactor)
+        if target:
+            with outputs.writing(self.settings, target, overwrite) as draft:
+                draft.write_bytes(script.text.encode())
+        return replace(script, path=target)
+
+    def _note_stripped_headers(self) -> None:
+        if self.source.store.looks_stripped():
+            self._note(STRIPPED_HEADERS_NOTE)
+
+    def _traced(self, values: Sequence[str]) -> list[TracedValue]:
+        store = self.source.store
+        return [traced_value(store, found) for found in trace.trace(store, values)]
+
+    def _values_to_trace(self, value: str, header: str, index: int | None) -> list[str]:
+        if bool(value) == bool(header):
+            raise InvalidParameter("Give either value or header, such as header=authorization.")
+        if header:
+            values = self._header_values(header, index)
+        else:
+            values = [self.workspace.resolve(value).removeprefix("Bearer ")]
+        usable = [value for value in values if MIN_LENGTH <= len(value) <= _LONGEST_VALUE]
+        if not usable:
+            raise InvalidParameter(
+                f"A value to trace has at least {MIN_LENGTH} characters, since shorter ones match by chance, and at "
+                f"most {_LONGEST_VALUE}. Use search_traffic for this one."
+            )
+        return usable
+
+    def _header_values(self, header: str, index: int | None) -> list[str]:
+        if index is None:
+            values = tokens.header_values(self.source, header)
+            searched = "No message"
+        else:
+            values = tokens.header_values(self.source, header, [index])
+            searched = f"Neither side of request {index}"
+        if not values:
+            raise NotFound(f"{searched} has the header {header}. token_map lists the secrets that travel.")
+        return values
+
+
+def _token(traced: TracedValue) -> Token:
+    fields = [occurrence.field for occurrence in traced.occurrences]
+    return Token(traced.value, tokens.kind_of(traced.value, fields), traced)

@@ -1,30 +1,38 @@
-"""The life of each cookie, by replaying the capture through a cookie jar."""
+"""The life of each cookie, found by replaying the capture through a cookie jar."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from capsift.content.cookies import Scope, SetCookie, domain_matches, http_date, request_cookies, response_cookies
-from capsift.model import Exchange
+from capsift.model import Exchange, Url
 from capsift.store.reader import ExchangeStore
 
 from .timeline import in_time_order
 
 EventKind = Literal["set", "rotate", "refresh", "expire", "delete", "reject", "client"]
 
+# Stands for the present where nothing tells it: later than the dates that delete a cookie, earlier than real expiries.
+_SEPTEMBER_2001 = 1e9
+
 
 class Event(NamedTuple):
+    """Something that happened to a cookie."""
+
     kind: EventKind
     """`client` is a value that no response set: it predates the capture, or a script wrote it."""
     exchange: int | None
+    """The exchange's index. None for `expire`."""
     time: float
     value: str = ""
     host: str = ""
-    """For `reject`: the host that tried."""
+    """For `reject`: the host that tried to set it."""
 
 
 @dataclass
 class Cookie:
+    """A cookie, as its name, domain and path identify it."""
+
     name: str
     domain: str
     path: str
@@ -35,19 +43,35 @@ class Cookie:
     expiry: float | None = None
     events: list[Event] = field(default_factory=list)
     sent_in: list[int] = field(default_factory=list)
+    """The indexes of the requests that carried it."""
     values: set[str] = field(default_factory=set)
+    """Every value that it has had."""
 
     def change_to(self, value: str) -> EventKind:
-        """What a Set-Cookie with this value does to it."""
+        """Return what a Set-Cookie with this value does to it."""
         if self.value is None:
             return "set"
-        return "refresh" if value == self.value else "rotate"
+        if value == self.value:
+            return "refresh"
+        return "rotate"
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """The attributes of its last Set-Cookie, by lower-case name."""
+        if self.setting is None:
+            return {}
+        return self.setting.attributes
 
     @property
     def scope(self) -> Scope:
-        if not self.setting:
+        if self.setting is None:
             return Scope(self.domain, self.path)
-        return Scope(self.domain, self.path, self.setting.host_only, "secure" in self.setting.attributes)
+        return Scope(self.domain, self.path, self.setting.host_only, "secure" in self.attributes)
+
+    @property
+    def has_guessed_scope(self) -> bool:
+        """Whether it has been seen only in requests, which do not tell a cookie's domain and path."""
+        return self.setting is None and bool(self.sent_in) and self.events[-1].kind == "client"
 
 
 class Jar:
@@ -56,55 +80,74 @@ class Jar:
         self._by_name: dict[str, list[Cookie]] = defaultdict(list)
 
     def receive(self, exchange: Exchange, now: float) -> None:
+        """Apply the Set-Cookie headers of a response."""
         url = exchange.target
         for setting in response_cookies(exchange.response):
-            cookie = self._cookie(setting.name, setting.domain(url), setting.path(url))
+            cookie = self._find_or_add(setting.name, setting.domain(url), setting.path(url))
             self.age(cookie, now)
             # A capture without times can still be judged by the server's clock.
-            today = now or http_date(exchange.response.header("date")) or 1e9
-            expiry = setting.expiry(today)
+            present = now or http_date(exchange.response.header("date")) or _SEPTEMBER_2001
+            expiry = setting.expiry(present)
             if not setting.may_be_set_by(url):
                 cookie.events.append(Event("reject", exchange.index, now, setting.value, url.host))
-            elif expiry is not None and expiry <= today:
+            elif expiry is not None and expiry <= present:
                 cookie.events.append(Event("delete", exchange.index, now))
                 cookie.value = None
             else:
                 cookie.events.append(Event(cookie.change_to(setting.value), exchange.index, now, setting.value))
-                cookie.setting, cookie.value, cookie.expiry = setting, setting.value, expiry
+                cookie.setting = setting
+                cookie.value = setting.value
+                cookie.expiry = expiry
                 cookie.values.add(setting.value)
 
     def send(self, exchange: Exchange, now: float) -> None:
+        """Record the cookies that a request carries."""
         url = exchange.target
         for name, value in request_cookies(exchange.request):
-            fitting = [cookie for cookie in self._by_name[name] if cookie.scope.includes(url)]
-            holding = [cookie for cookie in fitting or self._by_name[name] if value in cookie.values]
-            cookie = next(iter(holding or fitting), None) or self._cookie(name, url.host, "/")
+            cookie = self._sent_cookie(name, value, url)
             self.age(cookie, now)
-            if not holding:
+            if value not in cookie.values:
                 cookie.events.append(Event("client", exchange.index, now, value))
                 cookie.value = value
                 cookie.values.add(value)
             cookie.sent_in.append(exchange.index)
 
     def age(self, cookie: Cookie, now: float) -> None:
+        """Expire the cookie if its time has come."""
         if cookie.value is not None and cookie.expiry is not None and cookie.expiry <= now:
             cookie.events.append(Event("expire", None, cookie.expiry))
-            cookie.value = cookie.expiry = None
+            cookie.value = None
+            cookie.expiry = None
 
-    def _cookie(self, name: str, domain: str, path: str) -> Cookie:
-        for cookie in self._by_name[name]:
-            # One that was only seen in requests has no known scope until a response names it.
-            was_guessed = cookie.setting is None and domain_matches(cookie.domain, domain) and bool(cookie.sent_in)
-            if (cookie.domain, cookie.path) == (domain, path) or (was_guessed and cookie.events[-1].kind == "client"):
-                cookie.domain, cookie.path = domain, path
+    def _sent_cookie(self, name: str, value: str, url: Url) -> Cookie:
+        """Return the cookie that a request's pair most likely is: one that has had the value, or else one in scope."""
+        namesakes = self._by_name[name]
+        in_scope = [cookie for cookie in namesakes if cookie.scope.includes(url)]
+        for cookie in in_scope or namesakes:
+            if value in cookie.values:
                 return cookie
-        self.cookies.append(cookie := Cookie(name, domain, path))
+        if in_scope:
+            return in_scope[0]
+        return self._find_or_add(name, url.host, "/")
+
+    def _find_or_add(self, name: str, domain: str, path: str) -> Cookie:
+        for cookie in self._by_name[name]:
+            if cookie.domain == domain and cookie.path == path:
+                return cookie
+            if cookie.has_guessed_scope and domain_matches(cookie.domain, domain):
+                cookie.domain = domain
+                cookie.path = path
+                return cookie
+        cookie = Cookie(name, domain, path)
+        self.cookies.append(cookie)
         self._by_name[name].append(cookie)
         return cookie
 
 
 def cookie_lives(store: ExchangeStore) -> list[Cookie]:
-    jar, now = Jar(), 0.0
+    """Return every cookie of the capture, in order of first appearance."""
+    jar = Jar()
+    now = 0.0
     for when, side, exchange in in_time_order(store):
         now = when.time
         if side == "request":
@@ -117,7 +160,7 @@ def cookie_lives(store: ExchangeStore) -> list[Cookie]:
 
 
 def scopes_of_sent_cookies(store: ExchangeStore, exchange: Exchange) -> dict[tuple[str, str], Scope]:
-    """The scope of each cookie in this request, by name and value. One whose Set-Cookie is missing is left out."""
+    """Return the scope of each cookie in this request, by name and value. One without a Set-Cookie is left out."""
     sent = request_cookies(exchange.request)
     if not sent:
         return {}

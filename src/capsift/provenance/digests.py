@@ -1,4 +1,4 @@
-"""From a digest in a request back to the value that was hashed."""
+"""Finds the value that a digest in a request was made from."""
 
 import hashlib
 import re
@@ -15,37 +15,56 @@ from capsift.store.reader import ExchangeStore
 from .target import MIN_LENGTH
 
 NEIGHBOURS = 200
-_BY_SIZE = {16: "md5", 20: "sha1", 32: "sha256"}
+"""How many of the nearest exchanges are searched."""
+
+_ALGORITHM_BY_SIZE = {16: "md5", 20: "sha1", 32: "sha256"}
+_HEX_IN_ONE_CASE = re.compile(r"(?:[0-9a-f]{2})+|(?:[0-9A-F]{2})+")
+_BASE64_LENGTHS = range(22, 45)
+_LONGEST_PREIMAGE = 4096
 
 
 class Preimage(NamedTuple):
     field: Field
     algorithm: str
     encoding: str
-    """`hex`, `HEX`, `base64` or `base64url`."""
+    """How the digest is written, as a script's `digest` names it: `hex`, `HEX`, `base64` or `base64url`."""
 
 
-def _as_digest(value: str) -> tuple[bytes, str] | None:
-    if len(value) in (32, 40, 64) and re.fullmatch(r"[0-9a-f]+|[0-9A-F]+", value):
-        return bytes.fromhex(value), "hex" if value == value.lower() else "HEX"
-    if 22 <= len(value) <= 44 and len(digest := from_base64(value) or b"") in _BY_SIZE:
-        return digest, "base64" if value.endswith("=") else "base64url"
-    return None
+class _Digest(NamedTuple):
+    data: bytes
+    encoding: str
 
 
 def preimage(store: ExchangeStore, value: str, near: int) -> Preimage | None:
-    """Later requests count too: a PKCE verifier is sent after its challenge."""
-    if not (parsed := _as_digest(value)):
+    """Return the field that hashes to the value, if the value is a digest and an exchange near that index has one.
+
+    Later requests count too: a PKCE verifier is sent after its challenge.
+    """
+    digest = _parse_digest(value)
+    if digest is None:
         return None
-    digest, encoding = parsed
-    algorithm = _BY_SIZE[len(digest)]
+    algorithm = _ALGORITHM_BY_SIZE[len(digest.data)]
     for field in _fields_near(store, near):
-        if hashlib.new(algorithm, field.value.encode(), usedforsecurity=False).digest() == digest:
-            return Preimage(field, algorithm, encoding)
+        if hashlib.new(algorithm, field.value.encode(), usedforsecurity=False).digest() == digest.data:
+            return Preimage(field, algorithm, digest.encoding)
+    return None
+
+
+def _parse_digest(value: str) -> _Digest | None:
+    if len(value) // 2 in _ALGORITHM_BY_SIZE and _HEX_IN_ONE_CASE.fullmatch(value):
+        encoding = "hex" if value == value.lower() else "HEX"
+        return _Digest(bytes.fromhex(value), encoding)
+    if len(value) in _BASE64_LENGTHS:
+        data = from_base64(value)
+        if data and len(data) in _ALGORITHM_BY_SIZE:
+            encoding = "base64" if value.endswith("=") else "base64url"
+            return _Digest(data, encoding)
     return None
 
 
 def _fields_near(store: ExchangeStore, index: int) -> Iterator[Field]:
     for exchange in store.exchanges(lookups.nearest_calls_and_pages(store, index, NEIGHBOURS)):
         for side in SIDES:
-            yield from (node.field for node in walk(exchange, side) if MIN_LENGTH <= len(node.field.value) <= 4096)
+            for node in walk(exchange, side):
+                if MIN_LENGTH <= len(node.field.value) <= _LONGEST_PREIMAGE:
+                    yield node.field

@@ -4,46 +4,52 @@ A capture has no times for the events of a stream, so the order must be inferred
 """
 
 import re
-from typing import Literal
 
 from capsift.content.field import Field
 from capsift.model import Exchange
 from capsift.redaction.names import words_of
 
-from .inputs import FRESH_NAME, is_in_body
-
-Maker = Literal["server", "client", "unknown"]
+from .generated import FRESH_NAME
+from .inputs import is_in_body
+from .occurrences import Maker
+from .timeline import ROUNDING_S
 
 # Server-sent events, JSON lines and gRPC messages.
 _EVENT_STEPS = ("sse", "line", "frame")
-_ROUNDING_S = 0.002
 _ISSUED_NAME = re.compile(r"(?i)session|connection|socket|token|ticket|challenge|cursor|csrf|last-event-id|\bsid\b")
 # In the path or the field of a request that answers an event.
 _ANSWER_WORDS = frozenset("ack acknowledge confirm accept answer result complete read seen parent".split())
 
 
 def is_still_arriving(stream: Exchange, place: Field, time: float) -> bool:
-    """Whether this place of the response is in an event, and the response had not ended at that time."""
-    if not place.steps:
-        is_in_event = stream.response.mime == "text/event-stream"
-    else:
-        is_in_event = place.steps[0].kind in _EVENT_STEPS
-    if not is_in_event or stream.started is None:
+    """Return whether this place of the response is in an event, and the response had not ended at that time."""
+    if stream.started is None or not _is_in_event(stream, place):
         return False
     if stream.in_flight:
         return True
-    return time < stream.started + (stream.duration_ms or 0) / 1000 - _ROUNDING_S
+    ended = stream.started + (stream.duration_ms or 0) / 1000
+    return time < ended - ROUNDING_S
+
+
+def _is_in_event(stream: Exchange, place: Field) -> bool:
+    if place.steps:
+        return place.steps[0].kind in _EVENT_STEPS
+    return stream.response.mime == "text/event-stream"
 
 
 def likely_maker(in_event: Field, sent_as: Field, request: Exchange) -> Maker:
     """`in_event` is the value's first place in the stream; `sent_as` is its place in the first request with it."""
     if _ISSUED_NAME.search(in_event.name) or _ISSUED_NAME.search(sent_as.name):
         return "server"
-    last_segment = request.target.path.rpartition("/")[2]
-    if _ANSWER_WORDS.intersection(words_of(f"{last_segment} {sent_as.name}")) and not FRESH_NAME.search(sent_as.name):
+    if FRESH_NAME.search(sent_as.name):
+        return "client"
+    _, _, last_segment = request.target.path.rpartition("/")
+    if _ANSWER_WORDS.intersection(words_of(f"{last_segment} {sent_as.name}")):
         return "server"
-    if is_in_body(sent_as) or FRESH_NAME.search(sent_as.name):
+    if is_in_body(sent_as):
         return "client"  # it submitted the value, and the stream reports that
-    is_greeting = bool(in_event.steps) and in_event.steps[0].key == 0
+    is_in_first_event = bool(in_event.steps) and in_event.steps[0].key == 0
     is_fetched = request.method == "GET" and sent_as.kind == "path"
-    return "server" if is_greeting or is_fetched else "unknown"
+    if is_in_first_event or is_fetched:
+        return "server"
+    return "unknown"

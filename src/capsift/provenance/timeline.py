@@ -7,49 +7,93 @@ from capsift.model import SIDES, Exchange, Side
 from capsift.store import lookups
 from capsift.store.reader import ExchangeStore
 
+ROUNDING_S = 0.002
+"""How far the rounding of a start and a duration to milliseconds can move their sum."""
+
 # Recorders stamp starts and durations by different clocks, so a reply can seem to come just after its first use.
 _CLOCK_SLACK_S = 0.03
 # A reply that is held back this long may be waiting to echo the next request, so it gets no such benefit.
-_LONG_POLL_S, _ROUNDING_S = 1, 0.002
+_LONG_POLL_S = 1
+_RECENT_MESSAGES = 49
+
+_REQUEST = 0
+_RESPONSE = 1
+_FIRST_MESSAGE = 2
 
 
 class Moment(NamedTuple):
-    """Sorts in time order."""
+    """When a message was sent. Moments sort in time order."""
 
     time: float
     exchange: int
-    turn: int
-    """0 for the request, 1 for the response, then the WebSocket messages."""
+    position: int
+    """Within the exchange: 0 for the request, 1 for the response, then the WebSocket messages."""
+
+    @property
+    def is_request(self) -> bool:
+        return self.position == _REQUEST
+
+    @property
+    def message_number(self) -> int | None:
+        """The number of the WebSocket message, if it is one."""
+        if self.position < _FIRST_MESSAGE:
+            return None
+        return self.position - _FIRST_MESSAGE
 
 
-def moment(store: ExchangeStore, exchange: Exchange, side: Side, message: int | None = None) -> Moment:
-    start = _start_of_neighbour(store, exchange.index) if exchange.started is None else exchange.started
-    if message is None and side == "request":
-        return Moment(start, exchange.index, 0)
-    waited = exchange.first_byte_ms / 1000
-    answered = start + (max(waited - _CLOCK_SLACK_S, 0) if waited < _LONG_POLL_S else waited - _ROUNDING_S)
-    if message is None:
-        return Moment(answered, exchange.index, 1)
-    sent = exchange.messages[message].time
-    time = answered if sent is None else max(answered, sent - _slack_of(exchange, message))
-    return Moment(time, exchange.index, 2 + message)
+def moment(store: ExchangeStore, exchange: Exchange, side: Side, message_number: int | None = None) -> Moment:
+    """Return when the request, the response or one WebSocket message of an exchange was sent."""
+    start = exchange.started
+    if start is None:
+        start = _start_of_neighbour(store, exchange.index)
+    if message_number is None and side == "request":
+        return Moment(start, exchange.index, _REQUEST)
+    answered = start + _response_delay(exchange)
+    if message_number is None:
+        return Moment(answered, exchange.index, _RESPONSE)
+    sent = _message_time(exchange, message_number)
+    if sent is None or sent < answered:
+        sent = answered
+    return Moment(sent, exchange.index, _FIRST_MESSAGE + message_number)
 
 
 def in_time_order(store: ExchangeStore) -> Iterator[tuple[Moment, Side, Exchange]]:
-    """Every request and response head, as they happened."""
-    moments = sorted(moment(store, exchange, side) for exchange in store.heads() for side in SIDES)
-    for when, exchange in zip(moments, store.heads(when.exchange for when in moments), strict=True):
-        yield when, SIDES[when.turn], exchange
+    """Yield every request and response head, as they happened."""
+    moments = []
+    for exchange in store.heads():
+        moments += [moment(store, exchange, side) for side in SIDES]
+    moments.sort()
+    exchanges = store.heads(when.exchange for when in moments)
+    for when, exchange in zip(moments, exchanges, strict=True):
+        yield when, SIDES[when.position], exchange
 
 
-def _slack_of(exchange: Exchange, number: int) -> float:
-    """A received message moves earlier, but never before the message that the client sent last."""
+def _response_delay(exchange: Exchange) -> float:
+    waited = exchange.first_byte_ms / 1000
+    if waited >= _LONG_POLL_S:
+        return waited - ROUNDING_S
+    return max(waited - _CLOCK_SLACK_S, 0)
+
+
+def _message_time(exchange: Exchange, number: int) -> float | None:
+    """A received message counts as a little earlier, but never as before the message that the client sent last."""
     message = exchange.messages[number]
     if message.side == "request" or message.time is None:
-        return 0
-    earlier = (exchange.messages[n] for n in range(number - 1, max(number - 50, -1), -1))
-    asked = next((other.time for other in earlier if other.side == "request"), None)
-    return _CLOCK_SLACK_S if asked is None else max(min(_CLOCK_SLACK_S, message.time - asked), 0)
+        return message.time
+    slack = _CLOCK_SLACK_S
+    last_sent = _time_of_last_client_message(exchange, number)
+    if last_sent is not None:
+        since_last_sent = max(message.time - last_sent, 0)
+        slack = min(slack, since_last_sent)
+    return message.time - slack
+
+
+def _time_of_last_client_message(exchange: Exchange, before: int) -> float | None:
+    recent = exchange.messages[max(before - _RECENT_MESSAGES, 0) : before]
+    for message in reversed(recent):
+        if message.side == "request":
+            return message.time
+    return None
 
 
 def _start_of_neighbour(store: ExchangeStore, index: int) -> float:

@@ -2,80 +2,96 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from capsift.content.field import Field
 from capsift.content.jwt import Jwt
-from capsift.content.walk import descend, header_fields, roots
+from capsift.content.walk import children, descend, header_fields, roots
 from capsift.model import Url
 from capsift.redaction.names import Suspicion, suspicion_of
 from capsift.redaction.patterns import KNOWN_FORMAT, random_spans
 from capsift.settings import Settings
 from capsift.sources.source import Source
+from capsift.store.reader import ExchangeStore
 
 from . import trace
-from .target import MIN_LENGTH
 
-_OWN_HEADER = re.compile(r"x-(?!.*(?:id|trace|client-data|hash|sha256|md5)$).*")
+OWN_KINDS = ("jwt", "password", "cookie", "token")
+"""The results of `kind_of` that are not taken from the capture."""
+
+# An app's own header, unless its name says that it holds an id or a hash.
+_CUSTOM_HEADER = re.compile(r"x-(?!.*(?:id|trace|client-data|hash|sha256|md5)$).*")
+_SHORTEST_KNOWN_FORMAT = 16
 
 
-def travelling_secrets(capture: Source, include_unused: bool) -> tuple[list[str], int]:
-    """The secrets that a request carries, in order of first use, and how many others there are.
+class Secrets(NamedTuple):
+    sent: list[str]
+    """Those that a request carries, in order of first use."""
+    never_sent: list[str]
+    by_appearance: list[str]
+    """Those of `sent` that only their format or their randomness gives away."""
 
-    `include_unused` lists those others too: issued and never sent, or random-looking in a query.
-    """
-    known, settings = set(capture.secrets()), capture.settings
+
+def find_secrets(source: Source, include_queries: bool) -> Secrets:
+    """With `include_queries`, a random-looking value in a query counts as a secret too."""
+    known = set(source.secrets())
     sent: dict[str, None] = {}
-    for field, _, is_leaf in descend(_request_fields(capture)):
+    for field, _, is_leaf in descend(_request_fields(source.store)):
         value = field.value
-        is_suspect = is_leaf and _is_suspect_place(field, include_unused)
-        is_random = is_suspect and _is_all_random(value, settings)
-        if value in known or is_random or (len(value) >= 16 and KNOWN_FORMAT.fullmatch(value.encode())):
+        is_suspect = is_leaf and _is_suspect_place(field, include_queries)
+        if value in known or _has_known_format(value) or (is_suspect and _is_all_random(value, source.settings)):
             sent[value] = None
-    unused = sorted(known - sent.keys())
-    listed = [*sent, *(unused if include_unused else ())]
-    return [value for value in listed if len(value) >= MIN_LENGTH], len(unused)
+    by_appearance = [value for value in sent if value not in known]
+    return Secrets(list(sent), sorted(known - sent.keys()), by_appearance)
 
 
-def _is_all_random(value: str, settings: Settings) -> bool:
-    return (0, len(value)) in random_spans(value, settings.entropy_min_len, settings.entropy_bits_min)
+def _request_fields(store: ExchangeStore) -> Iterator[Field]:
+    """Yield the outermost fields of every request. A header that was seen before is left out."""
+    seen: set[tuple[str, str]] = set()
+    for exchange in store.heads():
+        request = exchange.request
+        request.headers = [header for header in request.headers if header not in seen]
+        seen.update(request.headers)
+        yield from roots(store.with_content(exchange, only="request"), "request")
 
 
 def _is_suspect_place(field: Field, include_queries: bool) -> bool:
     if field.kind == "header":
-        return bool(_OWN_HEADER.fullmatch(field.name))
+        return bool(_CUSTOM_HEADER.fullmatch(field.name))
     return include_queries and field.kind == "query"
 
 
-def _request_fields(capture: Source) -> Iterator[Field]:
-    seen: set[tuple[str, str]] = set()
-    for exchange in capture.store.heads():
-        exchange.request.headers = [header for header in exchange.request.headers if header not in seen]
-        seen.update(exchange.request.headers)
-        yield from roots(capture.store.with_content(exchange, only="request"), "request")
+def _has_known_format(value: str) -> bool:
+    return len(value) >= _SHORTEST_KNOWN_FORMAT and bool(KNOWN_FORMAT.fullmatch(value.encode()))
 
 
-def header_values(capture: Source, name: str, indexes: Iterable[int] | None) -> list[str]:
-    """The distinct values of a header, or of `cookie:NAME`, without wrappers such as `Bearer`."""
-    name, _, cookie = name.partition(":")
-    name = name.lower()
-    headers = dict.fromkeys(
-        (name, value)
-        for exchange in capture.store.heads(indexes)
-        for _, message in exchange.sides()
-        for value in message.all_headers(name)
-    )
-    fields = (field for field in header_fields(list(headers)) if not cookie or field.name == cookie)
-    return list(dict.fromkeys(_unwrapped(field) for field in fields))
+def _is_all_random(value: str, settings: Settings) -> bool:
+    whole_span = (0, len(value))
+    return whole_span in random_spans(value, settings.entropy_min_len, settings.entropy_bits_min)
+
+
+def header_values(source: Source, name: str, indexes: Iterable[int] | None = None) -> list[str]:
+    """Return the distinct values of a header, or of `cookie:NAME`, without wrappers such as `Bearer`."""
+    header_name, _, cookie_name = name.partition(":")
+    header_name = header_name.lower()
+    texts = []
+    for exchange in source.store.heads(indexes):
+        for _, message in exchange.sides():
+            texts += message.all_headers(header_name)
+    fields = header_fields([(header_name, text) for text in dict.fromkeys(texts)])
+    values = [_unwrapped(field) for field in fields if cookie_name in ("", field.name)]
+    return list(dict.fromkeys(values))
 
 
 def _unwrapped(field: Field) -> str:
-    wrapped = (
-        inner for inner, around, _ in descend([field]) if len(around) == 1 and inner.kind in ("scheme", "quoted")
-    )
-    return next(wrapped, field).value
+    for child in children(field):
+        if child.kind in ("scheme", "quoted"):
+            return child.value
+    return field.value
 
 
 def kind_of(value: str, fields: Iterable[Field]) -> str:
+    """Return one of `OWN_KINDS` or an Authorization scheme, by the first of the secret's places that tells."""
     if Jwt.parse(value):
         return "jwt"
     for field in fields:
@@ -88,8 +104,12 @@ def kind_of(value: str, fields: Iterable[Field]) -> str:
     return "token"
 
 
-def is_known_to(capture: Source, secret: str, server: Url) -> bool:
-    """Whether the capture shows this host and port receiving or issuing the secret. Its digest does not count."""
-    (found,) = trace.trace(capture.store, [secret])
-    seen_at = capture.store.heads({seen.index for seen in found.occurrences if not seen.is_digest})
-    return any((head.target.host, head.target.port) == (server.host, server.port) for head in seen_at)
+def is_known_to(source: Source, secret: str, server: Url) -> bool:
+    """Return whether the capture shows this host and port receiving or issuing the secret itself, not its digest."""
+    (found,) = trace.trace(source.store, [secret])
+    indexes = {occurrence.index for occurrence in found.occurrences if not occurrence.is_digest}
+    for exchange in source.store.heads(indexes):
+        url = exchange.target
+        if url.host == server.host and url.port == server.port:
+            return True
+    return False

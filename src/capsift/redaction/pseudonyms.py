@@ -1,6 +1,5 @@
 """Replaces secrets by look-alikes of the same length, in place and inside encodings, so that text keeps its form."""
 
-import base64
 import hashlib
 import hmac
 import json
@@ -10,41 +9,57 @@ import re
 import string
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
+from capsift.codecs.codec import CODECS
 from capsift.codecs.encodings.base64 import from_base64, to_base64url
+from capsift.codecs.encodings.basic import BASIC
 from capsift.codecs.printable import printable
 from capsift.codecs.search import unescaped
-from capsift.codecs.views import View
+from capsift.codecs.views import Edit, View, apply_edits
 from capsift.content.jwt import Jwt
 
 from .finder import Hit, SecretFinder, blanked
 
 _HEX = re.compile(rb"[0-9a-f-]+|[0-9A-F-]+")
-_WITH_EXPONENT = re.compile(rb"-?[0-9]+(?:\.[0-9]+)?[eE][+-]?[0-9]+")
+_NUMBER_WITH_EXPONENT = re.compile(rb"-?[0-9]+(?:\.[0-9]+)?[eE][+-]?[0-9]+")
 _REPLACEABLE = re.compile(rb"[A-Za-z0-9\x80-\xff]")
+_STANDARD_BASE64_SIGN = re.compile(rb"[+/=]")
 # Hits are in order, so one that holds another is among the last few.
 _RECENT_HITS = 20
+_REMEMBERED_PSEUDONYMS = 4096
+_SHORTEST_REAL_PASSWORD = 2
+_SHORTEST_SIGNATURE = 12
+_LONGEST_SHARED_TEXT = 7
+"""A JWT's pseudonym has no longer stretch of text in common with it."""
 
 
 class CannotClean(ValueError):
-    pass
+    """A secret is encoded in a way that cannot be rewritten."""
+
+
+class _Preimage(NamedTuple):
+    secret: bytes
+    digest_number: int
+    """Which item of `_digests(secret)` was made of it."""
 
 
 class Pseudonymizer:
-    """Equal secrets get equal stand-ins. The key is random and thrown away, so nothing leads back."""
+    """Equal secrets get equal pseudonyms. The key is random and thrown away, so nothing leads back."""
 
     def __init__(self, finder: SecretFinder, secrets: Iterable[str]) -> None:
-        self._finder, self._key = finder, os.urandom(32)
+        self._finder = finder
+        self._key = os.urandom(32)
         self._secrets = {secret.encode() for secret in secrets}
-        # The digest of a secret becomes the digest of its stand-in, so that a PKCE pair still matches.
-        self._digests = {
-            digest: (secret, kind) for secret in self._secrets for kind, digest in enumerate(_digests(secret))
-        }
-        self._stand_in = lru_cache(maxsize=4096)(self._make)
+        self._preimages: dict[bytes, _Preimage] = {}
+        for secret in self._secrets:
+            for number, digest in enumerate(_digests(secret)):
+                self._preimages[digest] = _Preimage(secret, number)
+        self._pseudonym = lru_cache(_REMEMBERED_PSEUDONYMS)(self._make_pseudonym)
 
     def clean(self, data: bytes, *, by_entropy: bool = True) -> bytes:
-        """Raises CannotClean if a secret is spelt in a way that cannot be rewritten."""
-        cleaned = self._replaced(data, self._outermost(self._finder.named_hits(data)))
+        """Return the data with a pseudonym for each secret. Raises CannotClean."""
+        cleaned = self._replaced(data, _outermost(self._finder.named_hits(data)))
         if by_entropy:
             rest = blanked(data, self._finder.spans(data, by_entropy=False))
             cleaned = self._replaced(cleaned, self._finder.random_hits(rest))
@@ -55,90 +70,116 @@ class Pseudonymizer:
     def holds_secret(self, data: bytes) -> bool:
         return any(hit.value.encode() in self._secrets for hit in self._finder.named_hits(data))
 
-    def _outermost(self, hits: Iterable[Hit]) -> list[Hit]:
-        """A secret within another is replaced as part of that one. Two within one run of base64 are both kept."""
-        kept: list[Hit] = []
-        plain_until = 0
-        for hit in sorted(hits, key=_outer_first):
-            start, end, _ = hit.view.locate(hit.start, hit.end)
-            is_nested = end <= plain_until or any(_holds(outer, hit) for outer in kept[-_RECENT_HITS:])
-            if not is_nested and start < end:
-                kept.append(hit)
-                if not hit.view.recoded:
-                    plain_until = end
-        return kept
-
     def _replaced(self, data: bytes, hits: Iterable[Hit]) -> bytes:
-        result = bytearray(data)
+        edits: list[Edit] = []
         try:
-            for view, start, end, _ in hits:
-                for position, new in view.overwrite(start, self._stand_in(view.data[start:end])):
-                    result[position : position + len(new)] = new
+            for hit in hits:
+                secret = hit.view.data[hit.start : hit.end]
+                edits += hit.view.overwrite(hit.start, self._pseudonym(secret))
         except ValueError:
             raise CannotClean from None
-        return bytes(result)
+        return apply_edits(data, edits)
 
-    def _make(self, secret: bytes) -> bytes:
-        if secret in self._digests:
-            original, kind = self._digests[secret]
-            return _digests(self._stand_in(original))[kind]
-        inner = [
-            hit
-            for hit in self._finder.named_hits(secret)
-            if hit.view.recoded or hit.end - hit.start < len(hit.view.data)
-        ]
-        inside = printable(from_base64(secret) or b"") or ""
-        is_document = inside.startswith(("{", "<"))
-        if inner and ":" in inside and not is_document:
-            basic = self._basic(inside)
-            if len(basic) == len(secret):
-                return basic
-        if is_document and secret not in self._secrets:
-            cleaned = self.clean(inside.encode())
-            if cleaned != inside.encode():
-                encode = base64.b64encode if re.search(rb"[+/=]", secret) else base64.urlsafe_b64encode
-                return encode(cleaned)[: len(secret)]  # only a wrapper, in which a secret keeps its stand-in
-        *_, plain = unescaped(View(secret))
-        scrambled = bytearray(secret)
-        for position, new in plain.overwrite(0, self._scrambled(plain.data)):
-            scrambled[position : position + len(new)] = new
-        if jwt := Jwt.parse(secret.decode(errors="replace")):
-            return _as_jwt(jwt, secret, bytes(scrambled))
-        return self._replaced(bytes(scrambled), self._outermost(hit for hit in inner if not hit.view.recoded))
+    def _make_pseudonym(self, secret: bytes) -> bytes:
+        preimage = self._preimages.get(secret)
+        if preimage:
+            # The digest of a secret becomes the digest of its pseudonym, so that a PKCE pair still matches.
+            return _digests(self._pseudonym(preimage.secret))[preimage.digest_number]
 
-    def _basic(self, login: str) -> bytes:
-        user, _, password = login.encode().partition(b":")
+        inner_hits = [hit for hit in self._finder.named_hits(secret) if _is_inside(hit)]
+        reencoded = self._from_decoded(secret, holds_secrets=bool(inner_hits))
+        if reencoded:
+            return reencoded
+
+        plain = unescaped(View(secret))[-1]
+        scrambled = apply_edits(secret, plain.overwrite(0, self._scrambled(plain.data)))
+        jwt = Jwt.parse(secret.decode(errors="replace"))
+        if jwt:
+            return _as_jwt(jwt, secret, scrambled)
+        plain_hits = [hit for hit in inner_hits if not hit.view.recoded]
+        return self._replaced(scrambled, _outermost(plain_hits))
+
+    def _from_decoded(self, secret: bytes, holds_secrets: bool) -> bytes | None:
+        """For base64 of a document or of a login, return the same with the pseudonyms of the secrets inside."""
+        decoded = from_base64(secret)
+        if not decoded or not printable(decoded):
+            return None
+        if decoded.startswith((b"{", b"<")):
+            return self._for_document(secret, decoded)
+        if holds_secrets and b":" in decoded:
+            credentials = self._for_basic_login(decoded)
+            if len(credentials) == len(secret):
+                return credentials
+        return None
+
+    def _for_document(self, encoded: bytes, document: bytes) -> bytes | None:
+        if encoded in self._secrets:
+            return None  # it is a secret as a whole, not only a wrapper
+        cleaned = self.clean(document)
+        if cleaned == document:
+            return None
+        codec = CODECS["base64" if _STANDARD_BASE64_SIGN.search(encoded) else "base64url"]
+        return codec.encode(cleaned)[: len(encoded)]
+
+    def _for_basic_login(self, login: bytes) -> bytes:
+        user, _, password = login.partition(b":")
         # With an empty or dummy password, it is the user name that is the key.
-        user = self._stand_in(user) if len(password) < 2 else self.clean(user)
-        return base64.b64encode(user + b":" + (password and self._stand_in(password)))
+        is_user_the_key = len(password) < _SHORTEST_REAL_PASSWORD
+        user = self._pseudonym(user) if is_user_the_key else self.clean(user)
+        if password:
+            password = self._pseudonym(password)
+        return BASIC.encode(user + b":" + password)
 
     def _scrambled(self, secret: bytes) -> bytes:
-        """Every letter and digit becomes another of its class. Punctuation stays, and with it the escaping."""
-        if not (substance := b"".join(_REPLACEABLE.findall(secret))):
+        """Replace every letter and digit by another of its class. Punctuation stays, and with it the escaping."""
+        letters_and_digits = b"".join(_REPLACEABLE.findall(secret))
+        if not letters_and_digits:
             return b"x" * len(secret)
-        chance = random.Random(hmac.digest(self._key, substance, "sha256"))
-        letters = 6 if _HEX.fullmatch(secret) else 26
-        is_number = _WITH_EXPONENT.fullmatch(secret)
+        generator = random.Random(hmac.digest(self._key, letters_and_digits, "sha256"))
+        letters = "abcdef" if _HEX.fullmatch(secret) else string.ascii_lowercase
+        is_number = _NUMBER_WITH_EXPONENT.fullmatch(secret)
 
-        def other(match: re.Match[bytes]) -> bytes:
+        def replacement(match: re.Match[bytes]) -> bytes:
             old = match[0]
             if old.isdigit():
-                alphabet = string.digits[1:]  # a number must not come to start with 0
+                alphabet = "123456789"  # a number must not come to start with 0
             elif is_number:
                 return old  # with another letter for its exponent, the JSON around it would not parse
             elif old.isupper():
-                alphabet = string.ascii_uppercase[:letters]
+                alphabet = letters.upper()
             else:
-                alphabet = string.ascii_lowercase[:letters]
-            return bytes([chance.choice(alphabet.encode().replace(old, b""))])
+                alphabet = letters
+            others = alphabet.encode().replace(old, b"")
+            return bytes([generator.choice(others)])
 
-        return _REPLACEABLE.sub(other, secret)
+        return _REPLACEABLE.sub(replacement, secret)
+
+
+def _is_inside(hit: Hit) -> bool:
+    """Return whether the hit is encoded in the searched text or a part of it, not simply that text."""
+    return hit.view.recoded or hit.end - hit.start < len(hit.view.data)
+
+
+def _outermost(hits: Iterable[Hit]) -> list[Hit]:
+    """Drop each secret within another, which is replaced as part of that one. Two in one run of base64 both stay."""
+    kept: list[Hit] = []
+    plain_until = 0
+    for hit in sorted(hits, key=_outer_first):
+        span = hit.view.locate(hit.start, hit.end)
+        is_nested = span.end <= plain_until or any(_holds(outer, hit) for outer in kept[-_RECENT_HITS:])
+        if is_nested or span.start >= span.end:
+            continue
+        kept.append(hit)
+        if not hit.view.recoded:
+            plain_until = span.end
+    return kept
 
 
 def _outer_first(hit: Hit) -> tuple[int, int, bool, int]:
-    """By place in the original. Of those that start together: the wider, the plainer, then the longer in its view."""
-    start, end, _ = hit.view.locate(hit.start, hit.end)
-    return start, -end, hit.view.recoded, hit.start - hit.end
+    """Sort by place in the original. Of hits that start together, the wider, the plainer and the longer come first."""
+    span = hit.view.locate(hit.start, hit.end)
+    length_in_view = hit.end - hit.start
+    return span.start, -span.end, hit.view.recoded, -length_in_view
 
 
 def _holds(outer: Hit, inner: Hit) -> bool:
@@ -146,17 +187,28 @@ def _holds(outer: Hit, inner: Hit) -> bool:
 
 
 def _digests(data: bytes) -> list[bytes]:
-    hashes = [hashlib.new(name, data, usedforsecurity=False) for name in ("md5", "sha1", "sha256")]
-    return [*(hashed.hexdigest().encode() for hashed in hashes), to_base64url(hashes[-1].digest()).encode()]
+    """Return the digests that clients send, as they write them."""
+    md5 = hashlib.md5(data, usedforsecurity=False)
+    sha1 = hashlib.sha1(data, usedforsecurity=False)
+    sha256 = hashlib.sha256(data)
+    digests = [md5.hexdigest(), sha1.hexdigest(), sha256.hexdigest(), to_base64url(sha256.digest())]
+    return [digest.encode() for digest in digests]
 
 
 def _as_jwt(jwt: Jwt, secret: bytes, scrambled: bytes) -> bytes:
-    """Still a JWT with the same times, so that an expired one shows as expired."""
-    times = {name: value for name in ("exp", "iat") if isinstance(value := jwt.claims.get(name), int)}
-    # The filler shifts the base64, until not even the times are spelt as in the original.
+    """Make the scrambled token a JWT with the same times, so that an expired one shows as expired."""
+    times = {name: jwt.claims[name] for name in ("exp", "iat") if isinstance(jwt.claims.get(name), int)}
+    header = to_base64url(json.dumps({"_": 1, "alg": "none"}).encode())
+    # The filler shifts the base64, until not even the times read as they do in the original.
     for filler in (1, 10, 100):
-        parts = ({"_": 1, "alg": "none"}, {"_": filler, **times})
-        start = "".join(to_base64url(json.dumps(part).encode()) + "." for part in parts).encode()
-        if len(start) + 12 <= len(secret) and not any(start[at : at + 8] in secret for at in range(len(start) - 7)):
-            return start + scrambled[len(start) :].replace(b".", b"x")
+        claims = to_base64url(json.dumps({"_": filler, **times}).encode())
+        start = f"{header}.{claims}.".encode()
+        if len(start) + _SHORTEST_SIGNATURE <= len(secret) and not _shares_text(start, secret):
+            signature = scrambled[len(start) :].replace(b".", b"x")
+            return start + signature
     return scrambled
+
+
+def _shares_text(new: bytes, secret: bytes) -> bool:
+    size = _LONGEST_SHARED_TEXT + 1
+    return any(new[start : start + size] in secret for start in range(len(new) - size + 1))

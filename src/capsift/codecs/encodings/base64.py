@@ -1,23 +1,168 @@
-"""Base64."""
+"""Base64, with or without padding. Its views and anchors serve the URL-safe alphabet too."""
 
 import base64
 import binascii
+import re
+import string
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from operator import itemgetter
 
-_URL_ALPHABET = bytes.maketrans(b"-_", b"+/")
+from capsift.codecs.codec import AlphabetCodec, Expressions, codec
+from capsift.codecs.views import DecodedView, Edit, EncodedSpan, View, apply_edits
+
+_GROUP_BYTES = 3
+_GROUP_LETTERS = 4
+_FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+_TO_URL_SAFE = bytes.maketrans(b"+/", b"-_")
+_LETTERS = (string.ascii_letters + string.digits + "+/-_").encode()
+_OTHER_BYTES = bytes(range(256)).translate(None, _LETTERS)
+_NORMALIZE = bytes.maketrans(b"-_" + _OTHER_BYTES, b"+/" + b"A" * len(_OTHER_BYTES))
+"""Turns any byte into a letter of the standard alphabet. What is not base64 becomes `A`, which is six zero bits."""
+# Twelve letters or more, perhaps further lines of them, and the padding.
+_WHOLE_FIELD = re.compile(rb"[\w+/-]{12,}+(?:\r?\n[\w+/]++)*+={0,2}\s*")
+_URL_SAFE_LETTER = re.compile(rb"[-_]")
+_NOT_IN_BASE64URL = re.compile(rb"[+/=\s]")
 
 
 def from_base64(text: str | bytes) -> bytes | None:
-    """Either alphabet, padded or not, wrapped or not; None if it is not base64."""
+    """Decode either alphabet, padded or not, wrapped in lines or not. Returns None if the text is not base64."""
     try:
         return binascii.a2b_base64(text, strict_mode=True)
     except ValueError:
-        data = text.encode("ascii", "replace") if isinstance(text, str) else text
-    data = data.translate(_URL_ALPHABET, delete=b" \t\r\n").rstrip(b"=")
+        pass
+    if isinstance(text, str):
+        text = text.encode("ascii", "replace")
+    letters = text.translate(_FROM_URL_SAFE, delete=b" \t\r\n").rstrip(b"=")
+    padding = b"=" * (-len(letters) % _GROUP_LETTERS)
     try:
-        return binascii.a2b_base64(data + b"=" * (-len(data) % 4), strict_mode=True)
+        return binascii.a2b_base64(letters + padding, strict_mode=True)
     except ValueError:
         return None
 
 
 def to_base64url(data: bytes) -> str:
+    """Encode in the URL-safe alphabet without padding, as a JWT is."""
     return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def _name_for(letters: bytes, ends_within_a_group: bool) -> str:
+    """Tell the two alphabets apart. Where no letter does, missing padding is the sign of base64url."""
+    if _URL_SAFE_LETTER.search(letters):
+        return "base64url"
+    if ends_within_a_group and not _NOT_IN_BASE64URL.search(letters):
+        return "base64url"
+    return "base64"
+
+
+@codec(order=50)
+class Base64(AlphabetCodec):
+    name = "base64"
+    run = re.compile(rb"[A-Za-z0-9+/_-]{6,}={0,2}")
+    block_size = _GROUP_BYTES
+    is_wrapped_in_lines = True
+
+    def __init__(self, padded: bool = True) -> None:
+        self.padded = padded
+
+    def variants(self) -> list["Base64"]:
+        return [Base64(padded=True), Base64(padded=False)]
+
+    def decode(self, encoded: bytes) -> bytes:
+        data = from_base64(encoded)
+        if data is None:
+            raise ValueError("it has characters outside the alphabet, or a wrong length")
+        return data
+
+    def encode(self, data: bytes) -> bytes:
+        encoded = base64.b64encode(data)
+        return encoded if self.padded else encoded.rstrip(b"=")
+
+    def may_be(self, encoded: bytes) -> bool:
+        return len(encoded) >= _GROUP_LETTERS and b" " not in encoded and self._is_own_alphabet(encoded)
+
+    def is_likely(self, encoded: bytes) -> bool:
+        return bool(_WHOLE_FIELD.fullmatch(encoded)) and self._is_own_alphabet(encoded)
+
+    def _is_own_alphabet(self, encoded: bytes) -> bool:
+        return _name_for(encoded, len(encoded) % _GROUP_LETTERS != 0) == self.name
+
+    def views(self, source: View) -> Iterator[View]:
+        if self.run.search(source.data):
+            letters = source.data.translate(_NORMALIZE)
+            for offset in range(_GROUP_LETTERS):
+                yield _Base64View(source, letters, offset)
+
+    def anchors(self, data: bytes) -> Iterator[bytes]:
+        for offset in range(_GROUP_BYTES):
+            encoded = binascii.b2a_base64(bytes(offset) + data)
+            yield encoded[_letters_touched(offset) : _letters_filled(offset + len(data))]
+
+    def scripts(self) -> dict[str, Expressions]:
+        encode = "to_base64({})"
+        if not self.padded:
+            encode += ".rstrip('=')"
+        return {"python": Expressions(encode, decode="from_base64({}).decode()")}
+
+
+def _letters_filled(byte_count: int) -> int:
+    """Return how many letters take all of their bits from that many bytes."""
+    return byte_count * _GROUP_LETTERS // _GROUP_BYTES
+
+
+def _letters_touched(byte_count: int) -> int:
+    """Return how many letters take any of their bits from that many bytes."""
+    return (byte_count * _GROUP_LETTERS + _GROUP_BYTES - 1) // _GROUP_BYTES
+
+
+class _Base64View(DecodedView):
+    """The whole source decoded at once, from one of the four offsets at which a group of letters can start."""
+
+    def __init__(self, source: View, letters: bytes, offset: int) -> None:
+        """`letters` is the source's data, normalized."""
+        letters = letters[offset:]
+        filler = b"A" * (-len(letters) % _GROUP_LETTERS)
+        super().__init__(source, binascii.a2b_base64(letters + filler))
+        self._offset = offset
+
+    def may_hold_encodings(self) -> bool:
+        return True  # there may be text anywhere amid the noise
+
+    @cached_property
+    def _runs(self) -> list[tuple[int, int]]:
+        return [run.span() for run in Base64.run.finditer(self.source.data)]
+
+    def _run_around(self, start: int, end: int) -> tuple[int, int]:
+        """Return the start and end in the source of the run of base64 that holds `data[start:end]`."""
+        first = self._offset + _letters_filled(start)
+        last = min(self._offset + _letters_touched(end), len(self.source.data))
+        runs_before = bisect_right(self._runs, first, key=itemgetter(0))
+        if runs_before:
+            run_start, run_end = self._runs[runs_before - 1]
+            if run_end > first:
+                return run_start, max(run_end, last)
+        return first, last
+
+    def locate(self, start: int, end: int) -> EncodedSpan:
+        run_start, run_end = self._run_around(start, end)
+        first_letter = max(run_start, self._offset + _letters_filled(start))
+        name = _name_for(self.source.data[first_letter:run_end], (end - start) % _GROUP_BYTES != 0)
+        return self.locate_in_source(run_start, run_end, name)
+
+    def overwrite(self, start: int, new: bytes) -> Iterator[Edit]:
+        end = start + len(new)
+        groups_start = start - start % _GROUP_BYTES
+        groups_end = end + -end % _GROUP_BYTES
+        old_groups = self.data[groups_start:groups_end]
+        old_letters = base64.b64encode(old_groups)
+        new_letters = base64.b64encode(apply_edits(old_groups, [Edit(start - groups_start, new)]))
+
+        run_start, run_end = self._run_around(start, end)
+        if not _NOT_IN_BASE64URL.search(self.source.data, run_start, run_end):
+            new_letters = new_letters.translate(_TO_URL_SAFE)
+
+        first_letter = self._offset + _letters_filled(groups_start)
+        for position, (old_letter, new_letter) in enumerate(zip(old_letters, new_letters, strict=True), first_letter):
+            if _NORMALIZE[new_letter] != old_letter and position < len(self.source.data):
+                yield from self.source.overwrite(position, bytes([new_letter]))

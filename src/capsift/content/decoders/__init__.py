@@ -1,72 +1,163 @@
-"""Picks the decoder for a body."""
+"""The registry of body decoders. Each module of this package holds one.
 
-from typing import Any
+A decoder gives a body's fields and its form for a reader. Display, search, masking, tracing, sanitising and scripts
+need nothing else from it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, ClassVar, Self, TypeVar
 from urllib.parse import unquote_plus
 
-from capsift.content.documents import EventStream, Html, Text, Xml
-from capsift.content.field import Content, Decoded
-from capsift.content.forms import Form
+from capsift.content.field import Content, Field
+from capsift.content.forms import as_mapping
 from capsift.content.json_numbers import write_json
-from capsift.content.protobuf import Protobuf
 from capsift.content.text import to_bytes
+from capsift.registry import Registry
 
-_MEDIA = ("image/", "audio/", "video/", "font/", "application/font", "application/x-font", "application/wasm")
+_MEDIA_TYPES = ("image/", "audio/", "video/", "font/", "application/font", "application/x-font", "application/wasm")
+_FRAMED_TYPES = ("grpc", "proto", "connect+")
+
+
+class Decoder:
+    """An instance is content that this decoder has understood. A subclass implements `read` and `read_fields`."""
+
+    kind: ClassVar[str]
+    """The decoder's name, which replies give as the body's `kind`."""
+    is_literal: ClassVar[bool] = False
+    """Whether the bytes hold each value as it is or in a registered encoding, with no length or checksum beside it.
+
+    If not, a search reads the rendered form, and sanitising and scripts change a value only where that is safe.
+    """
+
+    def __init__(self, content: Content) -> None:
+        self.content = content
+
+    @classmethod
+    def read(cls, content: Content) -> Self | None:
+        """Return None if the content is of another kind. It is called for most bodies, so it must refuse quickly."""
+        raise NotImplementedError
+
+    def read_fields(self) -> Iterable[Field]:
+        """Return the values directly inside, with steps that start at this content."""
+        raise NotImplementedError
+
+    def render(self) -> Any:
+        """Return the content for a reader: text, or data that JSON can hold."""
+        if self.is_literal:
+            return self.content.text
+        return as_mapping([(field.name or field.where, field.value) for field in self.read_fields()])
+
+    def fields(self) -> Iterator[Field]:
+        """Yield what `read_fields` gives. If that fails, the failure is reported and the content is read as it is."""
+        try:
+            yield from self.read_fields()
+        except Exception as error:
+            DECODERS.report_failure(self.kind, error)
+            yield from self._fallback().read_fields()
+
+    def shown(self) -> Any:
+        """Return what `render` gives. If that fails, the failure is reported and the content is shown as it is."""
+        try:
+            return self.render()
+        except Exception as error:
+            DECODERS.report_failure(self.kind, error)
+            return self._fallback().render()
+
+    def _fallback(self) -> "Decoder":
+        kind = "text" if self.content.is_text else "binary"
+        return DECODERS[kind](self.content)
+
+
+DECODERS: Registry[type[Decoder]] = Registry("body decoder", __name__)
+
+DecoderClass = TypeVar("DecoderClass", bound=type[Decoder])
+
+
+def decoder(order: float = 0) -> Callable[[DecoderClass], DecoderClass]:
+    """Register the decorated class. The first decoder by `order` that reads a body gets it.
+
+    Those that go by the Content-Type come before those that guess from the bytes, so the default is to come first.
+    """
+
+    def register(decoder_class: DecoderClass) -> DecoderClass:
+        DECODERS.add(decoder_class.kind, decoder_class, order)
+        return decoder_class
+
+    return register
+
+
+def decode(content: Content) -> Decoder:
+    """Return the content as the first fitting decoder reads it. A decoder that throws is reported and skipped."""
+    for decoder_class in DECODERS.components().values():
+        decoded = _try_reading(decoder_class, content)
+        if decoded is not None:
+            return decoded
+    return DECODERS["binary"](content)
+
+
+def _try_reading(decoder_class: type[Decoder], content: Content) -> Decoder | None:
+    try:
+        return decoder_class.read(content)
+    except Exception as error:
+        DECODERS.report_failure(decoder_class.kind, error)
+        return None
 
 
 def is_media(content: Content) -> bool:
     """Pictures, sound and fonts hold no value that a client would send back."""
-    return content.mime.startswith(_MEDIA) and not content.is_text
-
-
-def decode(content: Content) -> Decoded:
-    from .binary import Binary
-    from .grpc import Grpc
-    from .json import Json, JsonLines
-    from .multipart import Multipart
-
-    decoders: tuple[type[Decoded], ...] = (
-        Grpc,
-        Multipart,
-        EventStream,
-        Json,
-        JsonLines,
-        Protobuf,
-        Form,
-        Html,
-        Xml,
-        Text,
-    )
-    for decoder in decoders:
-        if decoded := decoder.read(content):
-            return decoded
-    return Binary(content)
+    return content.mime.startswith(_MEDIA_TYPES) and not content.is_text
 
 
 def as_text(shown: Any) -> str:
-    return shown if isinstance(shown, str) else write_json(shown)
-
-
-def _is_framed(mime: str) -> bool:
-    return "grpc" in mime or "proto" in mime or "connect+" in mime
+    if isinstance(shown, str):
+        return shown
+    return write_json(shown)
 
 
 def readable_form(content: Content) -> bytes | None:
-    """UTF-8 text to search, where the bytes themselves would hide what a reader sees."""
-    from .binary import Binary
-    from .json import Json
-
-    data = content.data
-    if not content.is_text or _is_framed(content.mime):
-        if isinstance(decoded := decode(content), Binary):
-            return None
-        text = as_text(decoded.shown())
-    elif content.mime.endswith("urlencoded"):
-        text = unquote_plus(content.text)
-    elif b"\\" in data and (b"\\u" in data or b"\\/" in data) and (document := Json.read(content)):
-        text = as_text(document.value)
-    elif content.charset == "utf-8" or (data.isascii() and b"\0" not in data[:4]):
-        return None
+    """Return UTF-8 text to search, if the bytes themselves would hide what a reader sees."""
+    if content.is_text and not _needs_rendering(content):
+        text = _unescaped_text(content)
     else:
-        text = content.text
+        text = _rendered_text(content)
+    if text is None:
+        return None
     readable = to_bytes(text)
-    return None if readable == data else readable
+    if readable == content.data:
+        return None
+    return readable
+
+
+def _needs_rendering(content: Content) -> bool:
+    """Return whether content that looks like text is in a format that is not literal. Literal ones are not parsed."""
+    mime = content.mime
+    for word in _FRAMED_TYPES:
+        if word in mime:
+            return True
+    for decoder_class in DECODERS.components().values():
+        if not decoder_class.is_literal and _try_reading(decoder_class, content) is not None:
+            return True
+    return False
+
+
+def _rendered_text(content: Content) -> str | None:
+    decoded = decode(content)
+    if decoded.kind == "binary":
+        return None
+    return as_text(decoded.shown())
+
+
+def _unescaped_text(content: Content) -> str | None:
+    """Return the text without a form's or JSON's escapes. Returns None for UTF-8 that has none."""
+    data = content.data
+    if content.mime.endswith("urlencoded"):
+        return unquote_plus(content.text)
+    # The search for one byte is much faster than the two that follow it.
+    if b"\\" in data and (b"\\u" in data or b"\\/" in data):
+        document = _try_reading(DECODERS["json"], content)
+        if document is not None:
+            return as_text(document.shown())
+    may_be_utf16 = b"\0" in data[:4]
+    if content.charset == "utf-8" or (data.isascii() and not may_be_utf16):
+        return None
+    return content.text

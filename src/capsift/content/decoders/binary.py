@@ -4,25 +4,30 @@ import re
 from collections.abc import Iterator
 from typing import Any, Self
 
-from capsift.content.decoders import is_media
-from capsift.content.field import Content, Decoded, Field, located
+from capsift.content.field import Content, Field, located
 
-_STRINGS = re.compile(rb"[\x20-\x7e]{4,}")
+from . import Decoder, decoder, is_media
+
+_ASCII_STRING = re.compile(rb"[\x20-\x7e]{4,}")
 
 
-class Binary(Decoded):
+@decoder(order=2000)
+class Binary(Decoder):
     kind = "binary"
+    is_literal = True
 
     @classmethod
     def read(cls, content: Content) -> Self:
         return cls(content)
 
-    def fields(self) -> Iterator[Field]:
-        if not is_media(self.content):
-            for match in _STRINGS.finditer(self.content.data):
-                yield located("bytes", match.start(), match[0].decode())
+    def read_fields(self) -> Iterator[Field]:
+        if is_media(self.content):
+            return
+        for match in _ASCII_STRING.finditer(self.content.data):
+            yield located("bytes", match.start(), match[0].decode())
 
-    def shown(self) -> Any:
+    def render(self) -> dict[str, Any]:
         import filetype
 
-        return {"binary": filetype.guess_mime(self.content.data) or "unknown format", "bytes": len(self.content.data)}
+        data = self.content.data
+        return {"binary": filetype.guess_mime(data) or "unknown format", "bytes": len(data)}

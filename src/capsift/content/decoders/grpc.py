@@ -1,15 +1,24 @@
-"""gRPC framing."""
+"""The framed messages of gRPC, gRPC-Web and Connect."""
 
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
-from capsift.codecs.compression import CODINGS, Corrupt, Incomplete, coding_by_magic, decompress
+from capsift.codecs.compression import Corrupt, Incomplete, coding_by_magic, decompress, is_supported
 from capsift.codecs.encodings.base64 import from_base64
-from capsift.content.field import Content, Decoded, Field, Step
+from capsift.content.field import Content, Field, Step
 from capsift.content.json_content import json_fields, parse_json
-from capsift.content.protobuf import _COMPRESSED, _MAX_UNPACKED, _TRAILERS, _read_message
+from capsift.content.protobuf_messages import read_message
 from capsift.content.text import to_text
+
+from . import Decoder, decoder
+
+_MAX_UNPACKED = 64 << 20
+_HEADER_BYTES = 5
+"""A frame starts with a byte of flags and four bytes of length."""
+_COMPRESSED_FLAG = 0x01
+_TRAILERS_FLAG = 0x80
+_BASE64_PIECE = re.compile(rb"[^=]+=*")
 
 
 class Frame(NamedTuple):
@@ -18,19 +27,25 @@ class Frame(NamedTuple):
 
 
 def grpc_frames(content: Content) -> tuple[list[Frame], int]:
-    """The whole frames, and how many bytes follow them."""
+    """Return the whole frames, and how many bytes follow them."""
     data = content.data
     if "-text" in content.mime and content.is_text:
         # Each piece has its own padding, so one decode of the whole would stop after the first.
-        data = b"".join(from_base64(piece) or b"" for piece in re.findall(rb"[^=]+=*", data))
-    frames, at = [], 0
-    while at + 5 <= len(data) and (end := at + 5 + int.from_bytes(data[at + 1 : at + 5])) <= len(data):
-        frames.append(Frame(data[at], data[at + 5 : end]))
-        at = end
-    return frames, len(data) - at
+        data = b"".join(from_base64(piece) or b"" for piece in _BASE64_PIECE.findall(data))
+    frames = []
+    start = 0
+    while start + _HEADER_BYTES <= len(data):
+        payload_start = start + _HEADER_BYTES
+        end = payload_start + int.from_bytes(data[start + 1 : payload_start])
+        if end > len(data):
+            break
+        frames.append(Frame(flags=data[start], payload=data[payload_start:end]))
+        start = end
+    return frames, len(data) - start
 
 
-class Grpc(Decoded):
+@decoder(order=10)
+class Grpc(Decoder):
     kind = "grpc"
 
     def __init__(self, content: Content) -> None:
@@ -40,12 +55,11 @@ class Grpc(Decoded):
         frames, self.leftover = grpc_frames(content)
         room = _MAX_UNPACKED
         for flags, payload in frames:
-            if flags & _COMPRESSED:
-                payload = self._unpacked(payload, room)
+            if flags & _COMPRESSED_FLAG:
+                payload = self._decompressed(payload, room)
                 room -= len(payload)
-            if flags & _TRAILERS:
-                lines = (line.partition(":") for line in to_text(payload).splitlines())
-                self.trailers.update((name.strip().lower(), value.strip()) for name, _, value in lines if name)
+            if flags & _TRAILERS_FLAG:
+                self._add_trailers(payload)
             else:
                 self.messages.append(self._message(payload))
 
@@ -54,25 +68,41 @@ class Grpc(Decoded):
         if not content.mime.startswith(("application/grpc", "application/connect+")):
             return None
         decoded = cls(content)
-        return decoded if decoded.messages or decoded.trailers else None
+        if decoded.messages or decoded.trailers:
+            return decoded
+        return None
 
-    def _unpacked(self, payload: bytes, room: int) -> bytes:
+    def _decompressed(self, payload: bytes, room: int) -> bytes:
+        """A payload that is damaged, or needs more than `room` bytes, is returned as it is."""
+        if room <= 0:
+            return payload
         coding = coding_by_magic(payload) or self.content.grpc_encoding
+        if not is_supported(coding):
+            coding = "deflate"
         try:
-            return decompress(payload, coding if coding in CODINGS else "deflate", room) if room > 0 else payload
+            return decompress(payload, coding, room)
         except (Corrupt, Incomplete):
             return payload
 
+    def _add_trailers(self, payload: bytes) -> None:
+        for line in to_text(payload).splitlines():
+            name, _, value = line.partition(":")
+            if name:
+                self.trailers[name.strip().lower()] = value.strip()
+
     def _message(self, payload: bytes) -> Any:
         if self.content.mime.endswith("json"):
+            text = to_text(payload)
             try:
-                return parse_json(to_text(payload))
+                return parse_json(text)
             except ValueError:
-                return to_text(payload)
-        message = _read_message(payload, self.content)
-        return {"undecodable_bytes": len(payload)} if message is None else message
+                return text
+        message = read_message(payload, self.content.message_type)
+        if message is None:
+            return {"undecodable_bytes": len(payload)}
+        return message
 
-    def fields(self) -> Iterator[Field]:
+    def read_fields(self) -> Iterator[Field]:
         kind = "grpc-web" if "grpc-web" in self.content.mime else "protobuf"
         for number, message in enumerate(self.messages):
             for field in json_fields(message, kind, via=""):
@@ -81,6 +111,6 @@ class Grpc(Decoded):
         for name, value in self.trailers.items():
             yield Field((Step("trailer", name),), name, value)
 
-    def shown(self) -> Any:
-        shown = {"messages": self.messages, "trailers": self.trailers, "bytes_after_last_message": self.leftover}
-        return {key: value for key, value in shown.items() if value}
+    def render(self) -> dict[str, Any]:
+        parts = {"messages": self.messages, "trailers": self.trailers, "bytes_after_last_message": self.leftover}
+        return {name: part for name, part in parts.items() if part}

@@ -1,20 +1,24 @@
-"""JSON."""
+"""JSON, with the guards and wrappers that servers put around it."""
 
 import re
 from collections.abc import Iterator
 from typing import Any, Self
 
-from capsift.content.field import Content, Decoded, Field, Step
+from capsift.content.field import Content, Field
 from capsift.content.json_content import json_fields, parse_json
 
+from . import Decoder, decoder
+
+# What stops a page from running the body as a script: `)]}',`, `while(1);` or `for(;;);`. It may also be absent.
 _GUARD = re.compile(r"\s*(?:\)\]\}'?,?|while\s*\(1\);|for\s*\(;;\);)?\s*")
-
-
+# A callback's name and its opening parenthesis, before an object or a list.
 _JSONP = re.compile(r"\s*(?:/\*\*/)?\s*[\w$.]{1,80}\(\s*(?=[\[{])")
 
 
-class Json(Decoded):
+@decoder(order=40)
+class Json(Decoder):
     kind = "json"
+    is_literal = True
 
     def __init__(self, content: Content, value: Any) -> None:
         super().__init__(content)
@@ -24,11 +28,7 @@ class Json(Decoded):
     def read(cls, content: Content) -> Self | None:
         if not content.is_text:
             return None
-        text = content.text
-        if call := _JSONP.match(text):
-            text = text[call.end() :].rstrip().removesuffix(";").removesuffix(")")
-        elif guard := _GUARD.match(text):
-            text = text[guard.end() :]
+        text = _unwrapped(content.text)
         if not text.startswith(("{", "[")) and "json" not in content.mime:
             return None
         try:
@@ -36,27 +36,18 @@ class Json(Decoded):
         except ValueError:
             return None
 
-    def fields(self) -> Iterator[Field]:
+    def read_fields(self) -> Iterator[Field]:
         return json_fields(self.value)
 
-    def shown(self) -> Any:
+    def render(self) -> Any:
         return self.value
 
 
-class JsonLines(Json):
-    kind = "json-lines"
-
-    @classmethod
-    def read(cls, content: Content) -> Self | None:
-        if not content.is_text or not content.text.startswith("{"):
-            return None
-        try:
-            return cls(content, [parse_json(line) for line in content.text.split("\n") if line.strip()])
-        except ValueError:
-            return None
-
-    def fields(self) -> Iterator[Field]:
-        for number, line in enumerate(self.value):
-            for field in json_fields(line):
-                field.steps = (Step("line", number), *field.steps)
-                yield field
+def _unwrapped(text: str) -> str:
+    callback = _JSONP.match(text)
+    if callback:
+        return text[callback.end() :].rstrip().removesuffix(";").removesuffix(")")
+    guard = _GUARD.match(text)
+    if guard:
+        return text[guard.end() :]
+    return text

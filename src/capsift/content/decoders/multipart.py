@@ -1,13 +1,18 @@
-"""Multipart bodies."""
+"""Multipart bodies, such as forms with files."""
 
+import email.message
 import re
 from collections.abc import Iterator
 from email.parser import BytesParser
 from typing import Any, NamedTuple, Self
 
-from capsift.content.field import Content, Decoded, Field, Step, located
+from capsift.content.field import Content, Field, Step, located
 from capsift.content.forms import as_mapping
 from capsift.content.text import to_text
+
+from . import Decoder, decoder
+
+_DISPOSITION_PARAMETER = re.compile(r'\b(name|filename)="?([^";]*)')
 
 
 class Part(NamedTuple):
@@ -16,8 +21,10 @@ class Part(NamedTuple):
     content: Content
 
 
-class Multipart(Decoded):
+@decoder(order=20)
+class Multipart(Decoder):
     kind = "multipart"
+    is_literal = True
 
     def __init__(self, content: Content, parts: list[Part]) -> None:
         super().__init__(content)
@@ -27,36 +34,54 @@ class Multipart(Decoded):
     def read(cls, content: Content) -> Self | None:
         if not content.mime.startswith("multipart/"):
             return None
-        head = f"Content-Type: {' '.join(content.content_type.split())}\r\n\r\n".encode()
         try:
-            whole = BytesParser().parsebytes(head + content.data)
-            leaves = [part for part in whole.walk() if not part.is_multipart()] if whole.is_multipart() else []
+            leaves = _leaves(content)
         except RecursionError:
             return None
-        parts = []
-        for number, leaf in enumerate(leaves):
-            # The parser keeps a header's bytes above ASCII as surrogates.
-            headers = {k.lower(): to_text(v.encode("ascii", "surrogateescape")) for k, v in leaf.raw_items()}
-            names = dict(re.findall(r'\b(name|filename)="?([^";]*)', headers.get("content-disposition", "")))
-            data = leaf.get_payload(decode=True)
-            part = Content(data if isinstance(data, bytes) else b"", headers.get("content-type", ""), content.charset)
-            parts.append(Part(names.get("name", str(number)), names.get("filename"), part))
-        return cls(content, parts) if parts else None
+        if not leaves:
+            return None
+        return cls(content, [_part(leaf, number, content.charset) for number, leaf in enumerate(leaves)])
 
-    def fields(self) -> Iterator[Field]:
-        for name, filename, part in self.parts:
-            if filename is None and part.is_text and not part.content_type:
-                yield located("multipart", name, part.text)
+    def read_fields(self) -> Iterator[Field]:
+        for name, filename, content in self.parts:
+            if not content.is_text:
+                yield Field((Step("multipart", name),), name, "", content=content)
+            elif filename is None and not content.content_type:
+                yield located("multipart", name, content.text)
             else:
-                yield Field((Step("multipart", name),), name, part.text if part.is_text else "", content=part)
+                yield Field((Step("multipart", name),), name, content.text, content=content)
 
-    def shown(self) -> Any:
-        return as_mapping([(part.name, _shown_part(part)) for part in self.parts])
+    def render(self) -> dict[str, Any]:
+        return as_mapping([(part.name, _rendered(part)) for part in self.parts])
 
 
-def _shown_part(part: Part) -> Any:
+def _leaves(content: Content) -> list[email.message.Message]:
+    """Return the parts, at any depth, that hold no further parts."""
+    on_one_line = " ".join(content.content_type.split())
+    message = BytesParser().parsebytes(f"Content-Type: {on_one_line}\r\n\r\n".encode() + content.data)
+    if not message.is_multipart():
+        return []
+    return [part for part in message.walk() if not part.is_multipart()]
+
+
+def _part(leaf: email.message.Message, number: int, charset: str) -> Part:
+    headers = {}
+    for name, value in leaf.raw_items():
+        # The parser keeps a header's bytes above ASCII as surrogates.
+        headers[name.lower()] = to_text(value.encode("ascii", "surrogateescape"))
+    parameters = dict(_DISPOSITION_PARAMETER.findall(headers.get("content-disposition", "")))
+    data = leaf.get_payload(decode=True)
+    if not isinstance(data, bytes):
+        data = b""
+    content = Content(data, headers.get("content-type", ""), charset)
+    return Part(parameters.get("name", str(number)), parameters.get("filename"), content)
+
+
+def _rendered(part: Part) -> Any:
     content = part.content
     if part.filename is None and content.is_text:
         return content.text
-    described = {"filename": part.filename, "type": content.content_type, "bytes": len(content.data)}
-    return {**described, "text": content.text} if content.data and content.is_text else described
+    description = {"filename": part.filename, "type": content.content_type, "bytes": len(content.data)}
+    if content.data and content.is_text:
+        description["text"] = content.text
+    return description

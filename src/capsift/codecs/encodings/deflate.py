@@ -1,0 +1,27 @@
+"""Deflate. Servers send it both with and without the zlib header."""
+
+import zlib
+from collections.abc import Iterator
+
+from capsift.codecs.codec import codec
+from capsift.codecs.compression import CompressionCodec, inflate
+
+_WITHOUT_HEADER = -zlib.MAX_WBITS
+
+
+@codec(order=140)
+class Deflate(CompressionCodec):
+    name = "deflate"
+
+    def chunks(self, compressed: bytes) -> Iterator[bytes]:
+        if _has_zlib_header(compressed):
+            return inflate(compressed, zlib.MAX_WBITS)
+        return inflate(compressed, _WITHOUT_HEADER)
+
+    def encode(self, data: bytes) -> bytes:
+        return zlib.compress(data)
+
+
+def _has_zlib_header(data: bytes) -> bool:
+    """By RFC 1950, the first byte's low bits name the method, and the first two bytes are a multiple of 31."""
+    return len(data) > 1 and data[0] & 0x0F == zlib.DEFLATED and int.from_bytes(data[:2]) % 31 == 0

@@ -1,0 +1,86 @@
+"""Hexadecimal digits, in lower or upper case."""
+
+import binascii
+import re
+from collections.abc import Iterator
+
+from capsift.codecs.codec import AlphabetCodec, Expressions, codec
+from capsift.codecs.views import DecodedView, Edit, EncodedSpan, View
+
+_UNBROKEN = rb"[0-9A-Fa-f]{8,}"
+# Four or more pairs with the same separator between them, which is group 1.
+_SEPARATED = rb"(?<![0-9A-Fa-f])[0-9A-Fa-f]{2}([: ])(?:[0-9A-Fa-f]{2}\1){2,}[0-9A-Fa-f]{2}"
+_DIGITS = re.compile(rb"[0-9A-Fa-f]++")
+_ANY_NOTATION = re.compile(rb"(?:0x)?(?:[0-9a-fA-F]{2}[\s:]?){2,}")
+_PREFIX_OR_SEPARATOR = re.compile(rb"0x|\\x|[\s:,]")
+
+
+@codec(order=40)
+class Hex(AlphabetCodec):
+    name = "hex"
+    run = re.compile(_UNBROKEN + b"|" + _SEPARATED)
+    max_depth = 2
+
+    def __init__(self, upper_case: bool = False) -> None:
+        self._upper_case = upper_case
+
+    def variants(self) -> list["Hex"]:
+        return [Hex(), Hex(upper_case=True)]
+
+    def decode(self, encoded: bytes) -> bytes:
+        return bytes.fromhex(_PREFIX_OR_SEPARATOR.sub(b"", encoded).decode())
+
+    def encode(self, data: bytes) -> bytes:
+        digits = binascii.hexlify(data)
+        return digits.upper() if self._upper_case else digits
+
+    def may_be(self, encoded: bytes) -> bool:
+        return bool(_ANY_NOTATION.fullmatch(encoded))
+
+    def is_likely(self, encoded: bytes) -> bool:
+        """Decimal digits alone are a number far more often than they are hex."""
+        return bool(_DIGITS.fullmatch(encoded)) and not encoded.isdigit()
+
+    def views(self, source: View) -> Iterator[View]:
+        for run in self.run.finditer(source.data):
+            digits, separator = run.group(0, 1)
+            if separator:
+                yield _HexView(source, digits.replace(separator, b""), run.start(), stride=3)
+            else:
+                # The text before it may end in a hex digit, so the pairs may start at either of the first two.
+                yield _HexView(source, digits, run.start(), stride=2)
+                yield _HexView(source, digits[1:], run.start() + 1, stride=2)
+
+    def anchors(self, data: bytes) -> Iterator[bytes]:
+        digits = binascii.hexlify(data)
+        yield digits
+        yield digits.upper()
+
+    def scripts(self) -> dict[str, Expressions]:
+        encode = "{}.encode().hex()"
+        if self._upper_case:
+            encode += ".upper()"
+        return {"python": Expressions(encode, decode="bytes.fromhex({}).decode()")}
+
+
+class _HexView(DecodedView):
+    def __init__(self, source: View, digits: bytes, start: int, stride: int) -> None:
+        """`start` is where the digits begin in the source, and `stride` how many characters a byte takes there."""
+        if len(digits) % 2:
+            digits = digits[:-1]
+        super().__init__(source, binascii.unhexlify(digits))
+        self._digits = digits
+        self._start = start
+        self._stride = stride
+
+    def _source_position(self, position: int) -> int:
+        return self._start + position * self._stride
+
+    def locate(self, start: int, end: int) -> EncodedSpan:
+        last_pair = self._source_position(end - 1)
+        return self.locate_in_source(self._source_position(start), last_pair + 2, Hex.name)
+
+    def overwrite(self, start: int, new: bytes) -> Iterator[Edit]:
+        variant = Hex(upper_case=self._digits.isupper())
+        for position, byte in enumerate(new, start):
+            yield from self.source.overwrite(self._source_position(position), variant.encode(bytes([byte])))

@@ -1,0 +1,111 @@
+"""Undoes the escapes of every `EscapeCodec` in one pass, and maps the result back to the escaped text."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from operator import attrgetter
+from typing import NamedTuple
+
+from .codec import CODECS, EscapeCodec
+from .views import DecodedView, Edit, EncodedSpan, View
+
+# A line break between 64 letters of base64 and one more. It is undone like an escape that stands for nothing.
+_LINE_WRAPS = (
+    rb"\r\n(?<=[A-Za-z0-9+/]{64}\r\n)(?=[A-Za-z0-9+/=])",
+    rb"\n(?<=[A-Za-z0-9+/]{64}\n)(?=[A-Za-z0-9+/=])",
+)
+_REMEMBERED_ESCAPES = 4096
+
+
+class Unescaper:
+    def __init__(self, codecs: Sequence[EscapeCodec]) -> None:
+        self._codecs = codecs
+        alternatives = [codec.pattern.pattern for codec in codecs]
+        alternatives += _LINE_WRAPS
+        self.pattern = re.compile(b"|".join(alternatives))
+        self.codec_of = lru_cache(_REMEMBERED_ESCAPES)(self._find_codec)
+
+    def _find_codec(self, escape: bytes) -> EscapeCodec | None:
+        """Returns None for a line wrap."""
+        for codec in self._codecs:
+            if codec.pattern.fullmatch(escape):
+                return codec
+        return None
+
+    def unescape(self, match: re.Match[bytes]) -> bytes:
+        escape = match[0]
+        codec = self.codec_of(escape)
+        if codec is None:
+            return b""
+        try:
+            return codec.unescape(escape)
+        except Exception as error:
+            CODECS.report_failure(codec.name, error)
+            return escape
+
+
+@lru_cache(maxsize=1)
+def unescaper_for(codecs: tuple[EscapeCodec, ...]) -> Unescaper:
+    return Unescaper(codecs)
+
+
+class _Escape(NamedTuple):
+    """The range of an escape's meaning in the view, and of the escape itself in the source."""
+
+    start: int
+    end: int
+    source_start: int
+    source_end: int
+
+
+class UnescapedView(DecodedView):
+    """The source after one round of undoing escapes."""
+
+    def __init__(self, source: View, data: bytes, unescaper: Unescaper) -> None:
+        super().__init__(source, data)
+        self.recoded = source.recoded
+        self._unescaper = unescaper
+
+    @cached_property
+    def _escapes(self) -> list[_Escape]:
+        escapes = []
+        removed_bytes = 0
+        for match in self._unescaper.pattern.finditer(self.source.data):
+            start = match.start() - removed_bytes
+            size = len(self._unescaper.unescape(match))
+            escapes.append(_Escape(start, start + size, match.start(), match.end()))
+            removed_bytes += len(match[0]) - size
+        return escapes
+
+    def _source_range(self, position: int) -> tuple[int, int]:
+        """Return the start and end in the source of the escape, or the plain byte, that gave this byte."""
+        escapes_before = bisect_right(self._escapes, position, key=attrgetter("start"))
+        if not escapes_before:
+            return position, position + 1
+        escape = self._escapes[escapes_before - 1]
+        if position < escape.end:
+            return escape.source_start, escape.source_end
+        source_position = escape.source_end + position - escape.end
+        return source_position, source_position + 1
+
+    def locate(self, start: int, end: int) -> EncodedSpan:
+        source_start, _ = self._source_range(start)
+        _, source_end = self._source_range(end - 1)
+        names = []
+        for escape in self._unescaper.pattern.findall(self.source.data, source_start, source_end):
+            codec = self._unescaper.codec_of(escape)
+            if codec and codec.name not in names:
+                names.append(codec.name)
+        return self.locate_in_source(source_start, source_end, *names)
+
+    def overwrite(self, start: int, new: bytes) -> Iterator[Edit]:
+        for position, byte in enumerate(new, start):
+            if byte == self.data[position]:
+                continue
+            source_start, source_end = self._source_range(position)
+            codec = self._unescaper.codec_of(self.source.data[source_start:source_end])
+            if codec:
+                yield from self.source.overwrite(source_start, codec.escape_byte(byte))
+            else:
+                yield from self.source.overwrite(source_start, bytes([byte]))

@@ -1,0 +1,50 @@
+"""The result of generate_script, and what the writers of all languages share."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from capsift.content.decoders import decode, readable_form
+from capsift.content.field import Content
+from capsift.model import Url
+from capsift.redaction.redactor import Redactor
+
+_LONGEST_NAME = 40
+# A lower-case or capitalised word, or an acronym, with any digits after it.
+_WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])\d*")
+
+
+@dataclass(frozen=True)
+class Script:
+    """A program or a command. It holds no secret."""
+
+    text: str
+    language: str
+    requests: list[int]
+    """The indexes of the requests that it sends, in order."""
+    environment: dict[str, str]
+    """The variables that it reads, each with whether it is required and why."""
+    caveats: list[str]
+    """What could not be derived, and which bodies the capture damaged."""
+    path: Path | None = None
+    """The file that it was written to, if any."""
+
+
+def snake_case(name: str) -> str:
+    """Return a field's name as an identifier, without the `X` of `X-Api-Key`. It may be empty."""
+    words = [word.lower() for word in _WORD.findall(name)]
+    return "_".join(word for word in words if word != "x")[:_LONGEST_NAME]
+
+
+def http_scheme(url: Url) -> str:
+    """Return the URL's scheme, with `http` for `ws` and `https` for `wss`."""
+    return url.scheme.replace("ws", "http")
+
+
+def conceals_a_secret(body: Content, redactor: Redactor) -> bool:
+    """Return whether only the body's decoder reveals one of its secrets. A script must not copy such a body."""
+    if decode(body).is_literal:
+        return False
+    revealed = {span.value for span in redactor.spans(readable_form(body) or b"", by_entropy=False)}
+    replaceable = {span.value for span in redactor.spans(body.data, by_entropy=False)}
+    return any(secret.encode() not in body.data for secret in revealed - replaceable)

@@ -1,0 +1,81 @@
+"""HTML pages: the attributes and text of each element, and what its scripts hold."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Self
+
+from capsift.codecs.encodings.html_entities import HtmlEntities
+from capsift.content.field import Content, Field, Step
+
+from . import Decoder, decoder
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+_HTML_START = re.compile(r"\s*<(?:!doctype html|html|head|body|meta|div|form|script)\b", re.IGNORECASE)
+_NAMING_ATTRIBUTES = ("name", "property", "id")
+_VALUE_ATTRIBUTES = {"input": "value", "button": "value", "meta": "content"}
+"""By tag, the attribute that holds the value which the element's name stands for."""
+_LAYOUT_ATTRIBUTES = frozenset({"class", "style", "type", "rel", "name", "property", "d"})
+# The HTML parser's time grows with the square of the nesting depth.
+_MAX_UNCLOSED_TAGS = 20_000
+
+
+@decoder(order=80)
+class Html(Decoder):
+    kind = "html"
+    is_literal = True
+
+    @classmethod
+    def read(cls, content: Content) -> Self | None:
+        if not content.is_text:
+            return None
+        text = content.text
+        is_labelled = "html" in content.mime and "<" in text
+        if not is_labelled and not _HTML_START.match(text):
+            return None
+        unclosed_tags = text.count("<") - 2 * text.count("</")
+        if unclosed_tags >= _MAX_UNCLOSED_TAGS:
+            return None
+        return cls(content)
+
+    def read_fields(self) -> Iterator[Field]:
+        from selectolax.lexbor import LexborHTMLParser
+
+        root = LexborHTMLParser(self.content.text).root
+        if root is None:
+            return
+        for node in root.traverse():
+            if node.is_element_node:
+                yield from _element_fields(node)
+
+
+def _element_fields(node: "LexborNode") -> Iterator[Field]:
+    tag = node.tag or ""
+    attributes = node.attributes
+    element_name, selector = _name_and_selector(tag, attributes)
+    element = Step("html", selector)
+
+    for attribute, value in attributes.items():
+        if value and attribute not in _LAYOUT_ATTRIBUTES:
+            name = element_name if _VALUE_ATTRIBUTES.get(tag) == attribute else attribute
+            yield Field((element, Step("attribute", attribute)), name, value, HtmlEntities.name)
+
+    text = node.text(deep=False).strip()
+    if not text:
+        return
+    field = Field((element,), "", text, HtmlEntities.name)
+    if tag == "textarea":
+        field.name = element_name
+    elif tag == "script":
+        field.content = Content(text.encode(), attributes.get("type") or "text/javascript", "utf-8")
+    yield field
+
+
+def _name_and_selector(tag: str, attributes: dict[str, str | None]) -> tuple[str, str]:
+    """Return the element's name, if it has one, and its selector, such as `input[name=_csrf]`."""
+    for attribute in _NAMING_ATTRIBUTES:
+        name = attributes.get(attribute)
+        if name:
+            return name, f"{tag}[{attribute}={name}]"
+    return "", tag

@@ -1,0 +1,56 @@
+"""The field inside a field whose whole value is encoded."""
+
+from collections.abc import Iterator
+
+from capsift.codecs.codec import CODECS, SHORTEST_ENCODED_FIELD, Codec
+from capsift.codecs.printable import printable
+
+from .field import ENCODED, MAX_NESTING, Field, Step
+
+
+def likely_decoding(value: str) -> Field | None:
+    """Return the text inside a value that is evidently in base64, hex or the like. Its steps start at the value."""
+    if len(value) < SHORTEST_ENCODED_FIELD:
+        return None
+    encoded = value.encode()
+    for codec in CODECS.alphabets:
+        try:
+            if codec.is_likely(encoded):
+                text = printable(codec.decode(encoded))
+                if text:
+                    return Field((Step(ENCODED, codec.name),), "", text, codec.name)
+        except ValueError:
+            continue
+        except Exception as error:
+            CODECS.report_failure(codec.name, error)
+    return None
+
+
+def decoded_field(field: Field, codec: Codec) -> Field | None:
+    """Return the text that this codec finds inside the field, if any."""
+    text = printable(CODECS.try_decode(codec, field.value.encode()) or b"")
+    if not text or text == field.value:
+        return None
+    return Field((*field.steps, Step(ENCODED, codec.name)), "", text, codec.name)
+
+
+def possible_decodings(field: Field) -> Iterator[Field]:
+    """Yield every text that the field could be an encoding of, each before what that in turn could encode.
+
+    The walk leaves many of them alone, such as a number that is also hex. The caller needs other evidence for one.
+    """
+    codecs: tuple[Codec, ...] = CODECS.alphabets
+    if field.kind == ENCODED:
+        codecs += CODECS.escapes  # outside an alphabet, escapes have been undone by the message's own syntax
+    if len(encodings_around(field)) >= MAX_NESTING:
+        return
+    for codec in codecs:
+        decoded = decoded_field(field, codec)
+        if decoded:
+            yield decoded
+            yield from possible_decodings(decoded)
+
+
+def encodings_around(field: Field) -> list[str]:
+    """Return the names of the codecs on the way to the field, outermost first."""
+    return [str(step.key) for step in field.steps if step.kind == ENCODED]

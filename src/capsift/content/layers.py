@@ -1,0 +1,127 @@
+"""Undoes the layers of encoding around a value, for decode_value: those that the caller names, or those detected."""
+
+from typing import Any, NamedTuple
+
+from capsift.codecs.codec import CODECS, Arguments, Codec
+from capsift.codecs.compression import coding_by_magic
+from capsift.codecs.printable import printable
+from capsift.errors import ExecutionError, InvalidParameter, suggestion
+
+from .decoders import decode
+from .field import MAX_NESTING, Content
+from .jwt import Jwt
+from .protobuf_messages import guess_message
+
+# These are formats, not codecs: they give a structure, so each can only be the last step.
+_JWT = "jwt"
+_PROTOBUF = "protobuf"
+
+
+class Unwrapped(NamedTuple):
+    steps: list[str]
+    kind: str
+    result: Any
+    """Text, data that JSON can hold, or a `Jwt`."""
+
+
+def remove_detected(data: bytes) -> Unwrapped:
+    """Undo encodings for as long as each leads to something readable."""
+    steps: list[str] = []
+    while len(steps) < MAX_NESTING and not _as_jwt(data):
+        layer = _outer_layer(data)
+        if layer is None:
+            break
+        codec, data = layer
+        steps.append(_step_name(codec))
+    jwt = _as_jwt(data)
+    if jwt:
+        return Unwrapped([*steps, _JWT], _JWT, jwt)
+    return _described(steps, data)
+
+
+def _outer_layer(data: bytes) -> tuple[Codec, bytes] | None:
+    """Return the first codec that turns the data into something else that is readable, and what it gives."""
+    is_binary = printable(data) is None
+    if not is_binary and data.lstrip().startswith((b"{", b"[")):
+        return None
+    for codec in CODECS.values():
+        if codec.is_binary == is_binary:
+            decoded = CODECS.try_decode(codec, data)
+            if decoded and decoded != data and _is_meaningful(decoded):
+                return codec, decoded
+    return None
+
+
+def _is_meaningful(data: bytes) -> bool:
+    """Return whether the data is text, a protobuf message, or something compressed."""
+    if printable(data) or coding_by_magic(data) or guess_message(data):
+        return True
+    binary_codecs = [codec for codec in CODECS.values() if codec.is_binary]
+    return any(printable(CODECS.try_decode(codec, data) or b"") for codec in binary_codecs)
+
+
+def remove_named(data: bytes, names: list[str], arguments: Arguments) -> Unwrapped:
+    """Undo these encodings in order. Raises InvalidParameter if one is unknown or does not fit."""
+    codecs = {name: _codec_named(name) for name in names if name not in (_JWT, _PROTOBUF)}
+    first = codecs.get(names[0])
+    if names[0] == _PROTOBUF or (first and first.is_binary):
+        # The caller's value is text, so binary data must have been written in hex or base64.
+        wrapper = "hex" if CODECS["hex"].may_be(data) else "base64"
+        codecs[wrapper] = CODECS[wrapper]
+        names = [wrapper, *names]
+
+    result: Any = data
+    for name in names:
+        try:
+            result = _apply(name, codecs.get(name), result, arguments)
+        except UnicodeError:
+            raise InvalidParameter(f"The value cannot be decoded as {name}: it is not well formed.") from None
+        except ValueError as error:
+            raise InvalidParameter(f"The value cannot be decoded as {name}: {error}.") from None
+    if isinstance(result, bytes):
+        return _described(names, result)
+    return Unwrapped(names, names[-1], result)
+
+
+def _codec_named(name: str) -> Codec:
+    for codec in CODECS.values():
+        if name in (codec.name, codec.short_name):
+            return codec
+    known = [*map(_step_name, CODECS.values()), _JWT, _PROTOBUF]
+    raise InvalidParameter(f"There is no encoding {name}.{suggestion(name, known)} Choose from {', '.join(known)}.")
+
+
+def _apply(name: str, codec: Codec | None, data: Any, arguments: Arguments) -> Any:
+    """Raises ValueError if the step does not fit the data."""
+    if not isinstance(data, bytes):
+        raise ValueError("the step before it gave no bytes")
+    if codec is None:
+        parsed = _as_jwt(data) if name == _JWT else guess_message(data)
+        if parsed is None:
+            raise ValueError("it is not well formed")
+        return parsed
+    try:
+        return codec.decode_with(data, arguments)
+    except ValueError:
+        raise
+    except Exception as error:
+        CODECS.report_failure(codec.name, error)
+        raise ExecutionError(f"The codec {name} failed with {type(error).__name__}. Please report it.") from None
+
+
+def _step_name(codec: Codec) -> str:
+    return codec.short_name or codec.name
+
+
+def _as_jwt(data: bytes) -> Jwt | None:
+    return Jwt.parse(printable(data) or "")
+
+
+def _described(steps: list[str], data: bytes) -> Unwrapped:
+    decoded = decode(Content(data))
+    if decoded.kind in ("json", "protobuf"):
+        return Unwrapped(steps, decoded.kind, decoded.shown())
+    text = printable(data)
+    if text is None:
+        return Unwrapped(steps, "hex", data.hex())
+    return Unwrapped(steps, "text", text)

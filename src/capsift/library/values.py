@@ -1,0 +1,70 @@
+"""Decodes a value by itself, without a capture."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from capsift.codecs.codec import Arguments
+from capsift.content import layers
+from capsift.content.decoders import as_text
+from capsift.content.field import located
+from capsift.content.jwt import Jwt
+from capsift.redaction.collector import secret_fields
+from capsift.redaction.redactor import HANDLE
+from capsift.sources import resolver
+
+from .failures import explained
+from .workspace import Workspace
+
+_NAME_SEPARATOR = re.compile(r"[\s,+]+")
+
+
+@dataclass(frozen=True)
+class DecodedValue:
+    """The result of `decode_value`."""
+
+    steps: list[str]
+    """The encodings that were undone, outermost first."""
+    kind: str
+    """`text`, `json`, `hex` (for binary data), `jwt`, `protobuf`, `struct` or `xor` (for a list of likely keys)."""
+    result: Any
+    """Text, data that JSON can hold, or a `Jwt`."""
+    is_secret: bool
+    """Whether the value held a known secret, so that the whole result is one too."""
+
+
+def decode_value(
+    workspace: Workspace, value: str, encoding: str = "auto", key: str = "", format: str = ""
+) -> DecodedValue:
+    """Return a value, or the secret behind a masked id, with its encodings undone.
+
+    `encoding` lists them with commas; with `auto` they are detected. `key` is for xor, in hex, and `format` is for
+    struct. Raises InvalidParameter if an encoding is unknown or does not fit, and NotFound for an unknown id.
+    """
+    with explained(workspace.settings):
+        text = workspace.resolve(value)
+        for secrets in resolver.indexed_secrets(workspace.settings):
+            workspace.redactor.know(secrets)
+    # A step such as XOR turns a secret into something that the redactor would not recognise.
+    is_secret = bool(HANDLE.search(value) or workspace.redactor.spans(text.encode(), by_entropy=False))
+    _learn_secrets_in(workspace, text)
+
+    names = [name for name in _NAME_SEPARATOR.split(encoding.lower()) if name not in ("", "auto")]
+    encoded = text.removeprefix("Bearer ").removeprefix("Basic ").encode()
+    if names:
+        decoded = layers.remove_named(encoded, names, Arguments(key=key, layout=format))
+    else:
+        decoded = layers.remove_detected(encoded)
+
+    if not isinstance(decoded.result, Jwt):
+        if is_secret:
+            workspace.redactor.know([as_text(decoded.result)])
+        else:
+            _learn_secrets_in(workspace, as_text(decoded.result))
+    return DecodedValue(decoded.steps, decoded.kind, decoded.result, is_secret)
+
+
+def _learn_secrets_in(workspace: Workspace, text: str) -> None:
+    """Tell the redactor of the secrets that the text's own structure names, such as a password in JSON."""
+    fields = secret_fields([located("value", "", text)], "request", workspace.settings)
+    workspace.redactor.know(field.value for field in fields)

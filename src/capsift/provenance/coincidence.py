@@ -1,0 +1,83 @@
+"""Decides whether a value that both a response and a later request hold could be there by chance."""
+
+import re
+
+from capsift.content.field import Field
+from capsift.model import Exchange, Url
+from capsift.redaction.names import suspicion_of, words_of
+from capsift.redaction.patterns import UUID, is_opaque
+
+_FEWEST_SIGNIFICANT_DIGITS = 5
+_FEWEST_NON_ASCII_CHARACTERS = 4
+_FEWEST_DIGITS_WITHIN_A_TEXT = 8
+_SHORTEST_STEM = 3
+_IDENTIFIER_NAME = re.compile(r"(?i)(?:id|ids|slug|key|code|sku|cursor|ref|handle|number|version|next|etag|nonce)$")
+# Six characters or more that mix letters and digits, or that are upper-case words with hyphens: `ab12cd`, `EU-WEST`.
+_CODE = re.compile(r"(?=.{6})(?:(?=.*\d)(?=.*[A-Za-z])[\w-]+|[A-Z]+(?:-[A-Z]+)+)")
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
+_MEANINGLESS_STEMS = frozenset({"api", "json", "query", "form", "data", "header", "path"})
+
+
+def is_distinctive(value: str) -> bool:
+    """Return whether the value is too particular to be a constant, or to turn up twice by chance."""
+    if value.isdecimal():
+        return len(value.rstrip("0")) >= _FEWEST_SIGNIFICANT_DIGITS
+    if not value.isascii():
+        return len(value) >= _FEWEST_NON_ASCII_CHARACTERS
+    if UUID.fullmatch(value) or _EMAIL.fullmatch(value):
+        return True
+    is_url = "://" in value or value.startswith("/")
+    return is_opaque(value) and not is_url and " " not in value
+
+
+def is_beyond_chance(sent: Field, request: Exchange, offered: Field, producer: Exchange) -> bool:
+    """Return whether the request took the field `sent` from the field `offered` of the producer's response."""
+    mime = producer.response.mime
+    is_app_code = mime == "text/css" or ("script" in mime and offered.kind != "json")
+    if is_app_code:
+        return False
+    is_whole_field = offered.value == sent.value
+    if not is_distinctive(sent.value):
+        return is_whole_field and names_agree(sent, request, offered, producer)
+    is_short_number = sent.value.isdecimal() and len(sent.value) < _FEWEST_DIGITS_WITHIN_A_TEXT
+    return is_whole_field or not is_short_number
+
+
+def names_agree(sent: Field, request: Exchange, offered: Field, producer: Exchange) -> bool:
+    """For a plain word or a small number, return whether both sides name it as the same thing's identifier."""
+    name = sent.name.lower()
+    has_same_name = name == offered.name.lower()
+    if name and has_same_name and _CODE.fullmatch(sent.value):
+        return True
+    if sent.kind == "path" and offered.where.startswith("header:location|path:"):
+        location = Url.parse(producer.response.header("location"))
+        return sent.value.isdecimal() and request.target.path.startswith(location.path)
+    if not _IDENTIFIER_NAME.search(offered.name) and not suspicion_of(offered.name):
+        return False
+    if has_same_name and name != "id" and not _is_path_segment(sent):
+        return True
+    offered_subjects = _stems(offered.where) | _stems(producer.target.path)
+    return bool(offered_subjects & _subjects_of(sent, request))
+
+
+def _is_path_segment(field: Field) -> bool:
+    """Return whether it is a segment of the request's own path, not of a URL inside another field."""
+    return field.kind == "path" and len(field.steps) == 1
+
+
+def _subjects_of(sent: Field, request: Exchange) -> set[str]:
+    """Return the words for what the field identifies: `note` for both `/notes/7` and `note_id=7`."""
+    path = request.target.path
+    if _is_path_segment(sent):
+        position = int(str(sent.steps[0].key))
+        return _stems(path.split("/")[position - 1])
+    if sent.name.lower() == "id":
+        return _stems(sent.where) | _stems(path)
+    if _IDENTIFIER_NAME.search(sent.name):
+        return _stems(sent.where)
+    return set()
+
+
+def _stems(text: str) -> set[str]:
+    singular = {word.removesuffix("s") for word in words_of(text)}
+    return {stem for stem in singular if len(stem) >= _SHORTEST_STEM} - _MEANINGLESS_STEMS

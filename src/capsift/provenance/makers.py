@@ -1,0 +1,75 @@
+"""Decides whether the server or the client made a traced value."""
+
+import math
+from functools import cache
+from operator import attrgetter
+
+from msgspec import structs
+
+from capsift.store import lookups
+from capsift.store.reader import ExchangeStore
+
+from . import streams
+from .occurrences import Maker, Occurrence, Trace, first_use
+from .timeline import Moment, moment
+
+
+def decide_maker(store: ExchangeStore, trace: Trace) -> None:
+    """Set the trace's `maker`, `uncaptured_responses` and `open_stream`."""
+    inferred_maker = _infer_from_open_streams(store, trace)
+    origin = trace.origin
+    if origin is None:
+        return
+    if origin.side == "request":
+        trace.uncaptured_responses = _uncaptured_responses_before(store, origin.moment)
+    if inferred_maker == "unknown" or trace.uncaptured_responses or _is_order_unknown(store, trace, origin):
+        trace.maker = "unknown"
+    elif origin.side == "response":
+        trace.maker = "server"
+    else:
+        trace.maker = "client"
+
+
+def _infer_from_open_streams(store: ExchangeStore, trace: Trace) -> Maker | None:
+    """If only streams that were still arriving had the value before its first use, return who likely made it.
+
+    Where that is the client, the streams' occurrences are moved to just after that use.
+    """
+    use = first_use(trace.occurrences)
+    if use is None:
+        return None
+    earlier = trace.before(use.moment)
+    if not earlier:
+        return None
+    head = cache(store.head)
+    for occurrence in earlier:
+        if not streams.is_still_arriving(head(occurrence.index), occurrence.field, use.moment.time):
+            return None
+
+    trace.open_stream = earlier[0].index
+    maker = streams.likely_maker(earlier[0].field, use.field, head(use.index))
+    if maker == "client":
+        _move_after(trace, use.moment)
+    return maker
+
+
+def _move_after(trace: Trace, use: Moment) -> None:
+    just_after = math.nextafter(use.time, math.inf)
+    for position, occurrence in enumerate(trace.occurrences):
+        if occurrence.moment < use and not occurrence.is_digest:
+            later = occurrence.moment._replace(time=just_after)
+            trace.occurrences[position] = structs.replace(occurrence, moment=later)
+    trace.occurrences.sort(key=attrgetter("moment"))
+
+
+def _uncaptured_responses_before(store: ExchangeStore, when: Moment) -> list[int]:
+    exchanges = store.heads(lookups.unreadable_responses(store, when.time))
+    return [exchange.index for exchange in exchanges if moment(store, exchange, "response") < when]
+
+
+def _is_order_unknown(store: ExchangeStore, trace: Trace, origin: Occurrence) -> bool:
+    """Return whether both ends of a WebSocket sent the value, and the source has no times to say who was first."""
+    number = origin.moment.message_number
+    if number is None or store.head(origin.index).messages[number].time is not None:
+        return False
+    return any(other.index == origin.index and other.side != origin.side for other in trace.occurrences)

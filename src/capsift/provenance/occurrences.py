@@ -1,0 +1,74 @@
+"""What tracing finds: the places that hold a value, and who made it."""
+
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import Struct
+
+from capsift.content.field import Field
+from capsift.model import Side
+
+from .timeline import Moment
+
+Maker = Literal["server", "client", "unknown"]
+
+
+class Occurrence(Struct, frozen=True):
+    """One place that holds a value."""
+
+    moment: Moment
+    side: Side
+    field: Field
+    """The innermost field that holds the value."""
+    via: tuple[str, ...]
+    """The encodings around the value, outermost first."""
+    is_digest: bool
+    """Whether the place holds a digest of the value, not the value itself."""
+
+    @property
+    def index(self) -> int:
+        """The exchange's index."""
+        return self.moment.exchange
+
+    @property
+    def where(self) -> str:
+        """The place within the message, such as `header:location|query:code`."""
+        return self.field.where
+
+
+def first_use(occurrences: Iterable[Occurrence]) -> Occurrence | None:
+    """Return the first request with the value itself. Responses before it issued the value; later ones repeat it."""
+    for occurrence in occurrences:
+        if occurrence.side == "request" and not occurrence.is_digest:
+            return occurrence
+    return None
+
+
+@dataclass
+class Trace:
+    value: str
+    occurrences: list[Occurrence]
+    """In time order."""
+    maker: Maker = "unknown"
+    uncaptured_responses: list[int] = dataclasses.field(default_factory=list)
+    """Earlier responses that were not captured, where the value may have come from."""
+    open_stream: int | None = None
+    """A streamed response that holds the value and was still arriving at its first use, so that `maker` is inferred."""
+
+    @property
+    def origin(self) -> Occurrence | None:
+        """The earliest occurrence that is not a digest."""
+        for occurrence in self.occurrences:
+            if not occurrence.is_digest:
+                return occurrence
+        return None
+
+    @property
+    def uses(self) -> list[Occurrence]:
+        return [occurrence for occurrence in self.occurrences if occurrence.side == "request"]
+
+    def before(self, moment: Moment) -> list[Occurrence]:
+        """Return the earlier occurrences of the value itself."""
+        return [each for each in self.occurrences if each.moment < moment and not each.is_digest]

@@ -1,0 +1,81 @@
+"""The replies of trace_request and generate_script."""
+
+from capsift.codegen.script import Script
+from capsift.errors import InvalidParameter
+from capsift.exports import mermaid
+from capsift.model import Exchange
+from capsift.provenance.dependencies import Chain, Link
+from capsift.provenance.value_sources import Input
+from capsift.redaction.data import redact_data
+from capsift.redaction.marks import OwnText, Record, Shortened, non_empty, own_texts
+
+from .context import MAX_REPLY_CHARS, ReplyContext
+from .envelope import to_json
+from .paging import page
+from .text import request_line
+
+_LONGEST_VALUE = 100
+_LONGEST_SCRIPT = MAX_REPLY_CHARS - 4000
+_NOTES_BY_SOURCE = {
+    "user": OwnText("the user supplies this"),
+    "unknown": OwnText("an earlier response that was not captured may have set this"),
+}
+_HOSTS_ADVICE = OwnText("set HOSTS=*=http://127.0.0.1:8080, or HOST=URL pairs with commas")
+
+
+def trace_request(context: ReplyContext, chain: Chain, *, limit: int | None = None, offset: int = 0) -> Record:
+    def title(exchange: Exchange) -> str:
+        return str(redact_data(request_line(exchange), context.redactor))
+
+    return Record(
+        request=request_line(chain.last.exchange),
+        inputs=page(_listed_inputs(chain), limit, offset, _input),
+        chain=[_link(link) for link in chain.links],
+        user_supplies=[Record(index=needed.index, where=needed.input.field.where) for needed in chain.user_supplies],
+        # Its labels are masked as it is written, since Mermaid's escapes would hide a secret from the redactor.
+        mermaid=OwnText(mermaid.graph(chain.links, title, context.redactor)),
+    )
+
+
+def _listed_inputs(chain: Chain) -> list[Input]:
+    """Return the inputs that vary, then the constants. The constant segments of the path are left out."""
+    varying = []
+    constants = []
+    for request_input in chain.inputs:
+        if request_input.source.kind != "constant":
+            varying.append(request_input)
+        elif request_input.field.kind != "path":
+            constants.append(request_input)
+    return varying + constants
+
+
+def _input(request_input: Input) -> Record:
+    source = request_input.source
+    kind = source.root.kind
+    shown = non_empty(where=request_input.field.where, value=Shortened(source.value, _LONGEST_VALUE))
+    shown["source"] = OwnText(kind)
+    producer = source.root.producer
+    if producer:
+        shown["from"] = Record(index=producer.index, where=producer.where)
+    shown.update(non_empty(via=own_texts(request_input.via), note=_NOTES_BY_SOURCE.get(kind)))
+    return shown
+
+
+def _link(link: Link) -> Record:
+    return non_empty(index=link.exchange.index, request=request_line(link.exchange), needs=link.needs)
+
+
+def generate_script(context: ReplyContext, script: Script) -> Record:
+    """Raises InvalidParameter if the script was not written to a file and is too long for a reply."""
+    reply = non_empty(path=script.path)
+    reply["requests"] = script.requests
+    reply["environment"] = Record({name: OwnText(purpose) for name, purpose in script.environment.items()})
+    reply["caveats"] = script.caveats
+    if script.language == "python":
+        reply["to_send_elsewhere"] = _HOSTS_ADVICE
+    if script.path is None:
+        if len(to_json(script.text)) > _LONGEST_SCRIPT:
+            raise InvalidParameter("The script is too long for a reply. Give a path to write it to.")
+        # A script is masked as it is written. A placeholder added now would break its code.
+        reply["script"] = OwnText(script.text)
+    return reply

@@ -1,0 +1,196 @@
+"""The replies of trace_value, cookie_map and token_map."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
+
+from capsift.library.provenance import OTHER_VALUES_TRACED_AT_ONCE, TOKENS_TRACED_AT_ONCE, Token, TokenMap
+from capsift.library.traced_values import Origin, Role, TracedValue
+from capsift.model import iso_time
+from capsift.provenance.cookies import Cookie
+from capsift.provenance.tokens import OWN_KINDS
+from capsift.redaction.data import redact_data
+from capsift.redaction.marks import Document, OwnText, Record, Shortened, non_empty, own_texts
+from capsift.redaction.redactor import Redactor
+
+from .context import ReplyContext
+from .envelope import to_json
+from .paging import LONGEST_CELL, page
+from .text import request_line
+from .traced_places import Place, page_items
+from .values import jwt_claims
+
+_LONGEST_REQUEST_LINE = 250
+_LONGEST_OTHER_VALUE = 200
+_ROOM_FOR_ORIGIN = 1500
+_ROOM_FOR_OTHER_VALUE = 400
+_LISTED = 12
+"""How many indexes or events are listed in a summary."""
+_LISTED_FOR_A_NAMED_COOKIE = 200
+_LISTED_PLACES = 5
+_TOKENS_A_PAGE = 30
+
+_NOT_FOUND_NOTE = OwnText("It appears nowhere as a whole value. search_traffic also finds parts of values.")
+_OPEN_STREAM_NOTE = (
+    "Response {} was still streaming when the value was first sent, and its events have no times. "
+    "The order is inferred from how the value is used."
+)
+
+
+def trace_value(context: ReplyContext, traced: TracedValue, *, limit: int | None = None, offset: int = 0) -> Record:
+    others = traced.other_values[:OTHER_VALUES_TRACED_AT_ONCE]
+    items = page_items(traced, partial(_size, redactor=context.redactor))
+    room = context.room - _ROOM_FOR_ORIGIN - _ROOM_FOR_OTHER_VALUE * len(others)
+    shown = _fitting_items(items[offset:][:limit], room, context.redactor)
+    end = offset + len(shown)
+
+    reply = Record(
+        value=Shortened(traced.value, LONGEST_CELL),
+        origin=_origin(traced.origin),
+        set_by=_rows(shown, "set_by"),
+        used_in=_rows(shown, "used_in"),
+        echoed_in=_rows(shown, "echoed_in"),
+        timeline=list(dict.fromkeys(item[0].exchange for item in shown)),
+        total=len(items),
+        next_offset=end if end < len(items) else None,
+    )
+    if traced.jwt:
+        reply["jwt"] = jwt_claims(traced.jwt)
+    if not items:
+        reply["note"] = _NOT_FOUND_NOTE
+    if others:
+        reply["other_values"] = [_other_value(other) for other in others]
+    left_out = len(traced.other_values) - len(others)
+    if left_out:
+        reply["more_values"] = OwnText(f"{left_out}; choose one with index")
+    return reply
+
+
+def _size(place: Place, redactor: Redactor) -> int:
+    """Return how many characters a place's row takes in a reply, apart from its indexes."""
+    return len(to_json(redact_data(_row(place), redactor))) + 1
+
+
+def _fitting_items(items: list[list[Place]], room: int, redactor: Redactor) -> list[list[Place]]:
+    """Return the first items that fit in the room, and at least one."""
+    counted_rows = set()
+    for count, item in enumerate(items):
+        # The exchange's index and a comma are written once for each place, and once in the timeline.
+        room -= len(f"{item[0].exchange},") * (len(item) + 1)
+        for place in item:
+            if place.row_key not in counted_rows:
+                counted_rows.add(place.row_key)
+                room -= _size(place, redactor)
+        if room < 0 and count:
+            return items[:count]
+    return items
+
+
+def _row(place: Place) -> Record:
+    row = Record(where=Shortened(place.where, LONGEST_CELL), via=own_texts(place.via), indexes=[])
+    if place.numbers:
+        row.update(count=place.uses, numbers=OwnText(place.numbers))
+    return row
+
+
+def _rows(items: list[list[Place]], role: Role) -> list[Record]:
+    places = []
+    for item in items:
+        places += [place for place in item if place.role == role]
+    rows = {}
+    for place in sorted(places):
+        if place.row_key not in rows:
+            rows[place.row_key] = _row(place)
+        rows[place.row_key]["indexes"].append(place.exchange)
+    return list(rows.values())
+
+
+def _origin(origin: Origin | None) -> Record | None:
+    if origin is None:
+        return None
+    shown = Record(kind=OwnText(origin.kind), index=origin.index, side=OwnText(origin.side), where=origin.where)
+    if origin.name not in origin.where:
+        shown["name"] = origin.name
+    if origin.via:
+        shown["via"] = own_texts(origin.via)
+    shown["request"] = request_line(origin.exchange, _LONGEST_REQUEST_LINE)
+    if origin.uncaptured_earlier_responses:
+        shown["uncaptured_earlier_responses"] = origin.uncaptured_earlier_responses[-_LISTED:]
+    if origin.open_stream is not None:
+        shown["note"] = OwnText(_OPEN_STREAM_NOTE.format(origin.open_stream))
+    return shown
+
+
+def _other_value(traced: TracedValue) -> Record:
+    return Record(value=Shortened(traced.value, _LONGEST_OTHER_VALUE), **_summary(traced))
+
+
+def _summary(traced: TracedValue) -> Record:
+    uses = traced.used_in
+    indexes = list(dict.fromkeys(use.index for use in uses))
+    places = list(dict.fromkeys(use.where for use in uses))
+    summary = Record(origin=_origin(traced.origin), uses=len(indexes))
+    summary.update(non_empty(used_as=places[:_LISTED_PLACES], used_in=indexes[:_LISTED]))
+    return summary
+
+
+def cookie_map(
+    context: ReplyContext, cookies: Sequence[Cookie], *, name: str = "", limit: int | None = None, offset: int = 0
+) -> Record:
+    """A cookie that was asked for by `name` shows more of its events and requests."""
+    most_listed = _LISTED_FOR_A_NAMED_COOKIE if name else _LISTED
+    return Record(cookies=page(cookies, limit, offset, partial(_cookie, most_listed=most_listed)))
+
+
+def _cookie(cookie: Cookie, most_listed: int) -> Record:
+    attributes: dict[str, str | bool] = {}
+    for name, value in cookie.attributes.items():
+        if name not in ("domain", "path"):
+            attributes[name] = value or True  # a flag, such as HttpOnly, has no value
+
+    events = _cookie_events(cookie)
+    if len(events) > most_listed:
+        half = most_listed // 2
+        events[half:-half] = [Record(event=OwnText("omitted"), count=len(events) - most_listed)]
+    return Record(
+        name=cookie.name,
+        domain=cookie.domain,
+        path=cookie.path,
+        attributes=Document(attributes),
+        events=events,
+        sent=len(cookie.sent_in),
+        sent_in=cookie.sent_in[:most_listed],
+    )
+
+
+def _cookie_events(cookie: Cookie) -> list[Record]:
+    """Return the events, with one record for each run of equal ones."""
+    records = []
+    for _, run in groupby(cookie.events, lambda event: (event.kind, event.value)):
+        first, *repeats = run
+        record = non_empty(event=OwnText(first.kind), index=first.exchange, value=first.value)
+        if first.exchange is None:
+            record["time"] = iso_time(first.time)
+        if repeats:
+            record["repeats"] = len(repeats)
+        records.append(record)
+    return records
+
+
+def token_map(context: ReplyContext, found: TokenMap, *, limit: int | None = None, offset: int = 0) -> Record:
+    count = min(limit or _TOKENS_A_PAGE, TOKENS_TRACED_AT_ONCE)
+    reply = Record(tokens=page(found.tokens, count, offset, partial(_token, context)))
+    if found.never_sent:
+        reply["never_sent"] = found.never_sent
+    return reply
+
+
+def _token(context: ReplyContext, token: Token) -> Record:
+    # A token is shown as exactly one placeholder, however long it is, so that its id can be given to trace_value.
+    shown = Record(token=context.redactor.placeholder(token.value), kind=token.kind)
+    if token.kind in OWN_KINDS:
+        shown["kind"] = OwnText(token.kind)
+    shown.update(_summary(token.trace))
+    if token.trace.jwt:
+        shown["jwt"] = jwt_claims(token.trace.jwt)
+    return shown

@@ -1,0 +1,150 @@
+"""The places of a traced value, folded and divided into items that a reply can page through."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from capsift.library.traced_values import Role, TracedValue
+
+_MOST_UNFOLDED = 10
+"""Up to this many similar places in one exchange are listed one by one."""
+_RANGES_A_PLACE = 100
+_SHORTEST_RANGE = 3
+_ITEM_CHARS = 4000
+# The number of a WebSocket message, of an event, of a byte, or of a list's item. Splitting a place by this pattern
+# gives its fixed text at the even indexes and these numbers at the odd ones.
+_POSITION = re.compile(r"(?:(?<=\bws:)|(?<=\bsse:)|(?<=\bbytes:)|(?<=\[))(0|[1-9][0-9]{0,11})(?=[\]|]|$)")
+
+
+class Place(NamedTuple):
+    order: int
+    """The rank in time of its first occurrence."""
+    exchange: int
+    role: Role
+    where: str
+    via: tuple[str, ...]
+    uses: int = 1
+    numbers: str = ""
+    """For a folded place, what the `*` in `where` stands for: `0-4, 9, 12-40 by 2`."""
+
+    @property
+    def row_key(self) -> tuple[object, ...]:
+        """Places of several exchanges that have the same key share a row of the reply."""
+        return self.role, self.where, self.via, self.numbers
+
+
+def page_items(traced: TracedValue, size_of: Callable[[Place], int]) -> list[list[Place]]:
+    """Return the places of each exchange, in time order. An exchange with too many for a reply makes several items."""
+    by_exchange: dict[int, list[Place]] = defaultdict(list)
+    for place in _distinct_places(traced):
+        by_exchange[place.exchange].append(place)
+    items: list[list[Place]] = []
+    for places in by_exchange.values():
+        items += _divided(_folded(places), size_of)
+    return items
+
+
+def _distinct_places(traced: TracedValue) -> Iterable[Place]:
+    places: dict[object, Place] = {}
+    for order, (role, occurrence) in enumerate(traced.with_roles()):
+        place = Place(order, occurrence.index, role, occurrence.where, occurrence.via)
+        places.setdefault((place.exchange, place.row_key), place)
+    return places.values()
+
+
+def _folded(places: list[Place]) -> list[Place]:
+    """Fold each large group of similar places. Places are similar if they differ only in their positions."""
+    if len(places) <= _MOST_UNFOLDED:
+        return places
+    groups = defaultdict(list)
+    for place in places:
+        fixed_text = tuple(_POSITION.split(place.where)[::2])
+        groups[place.role, place.via, fixed_text].append(place)
+    folded: list[Place] = []
+    for similar in groups.values():
+        if len(similar) > _MOST_UNFOLDED:
+            folded += _fold_similar(similar)
+        else:
+            folded += similar
+    return sorted(folded)
+
+
+def _fold_similar(places: list[Place]) -> Iterator[Place]:
+    """Only the position that varies most is folded, so that every place can still be told exactly."""
+    split_places = [_POSITION.split(place.where) for place in places]
+    varying = _most_varying_position(split_places)
+    by_pattern: dict[str, dict[int, Place]] = defaultdict(dict)
+    for place, parts in zip(places, split_places, strict=True):
+        number = int(parts[varying])
+        parts[varying] = "*"
+        by_pattern["".join(parts)][number] = place
+    for pattern, by_number in by_pattern.items():
+        if len(by_number) == 1:
+            yield from by_number.values()
+        else:
+            yield from _places_with_ranges(pattern, by_number)
+
+
+def _most_varying_position(split_places: list[list[str]]) -> int:
+    def distinct_numbers(position: int) -> int:
+        return len({parts[position] for parts in split_places})
+
+    return max(range(1, len(split_places[0]), 2), key=distinct_numbers)
+
+
+def _places_with_ranges(pattern: str, by_number: dict[int, Place]) -> Iterator[Place]:
+    all_ranges = list(_ranges(sorted(by_number)))
+    for start in range(0, len(all_ranges), _RANGES_A_PLACE):
+        ranges = all_ranges[start : start + _RANGES_A_PLACE]
+        first_place = by_number[ranges[0].start]
+        numbers = ", ".join(map(_range_text, ranges))
+        yield first_place._replace(where=pattern, uses=sum(map(len, ranges)), numbers=numbers)
+
+
+def _ranges(numbers: list[int]) -> Iterator[range]:
+    """Yield sorted numbers as runs with a constant step. A number that starts no such run is a range by itself."""
+    start = 0
+    while start < len(numbers):
+        length = _run_length(numbers, start)
+        first = numbers[start]
+        if length >= _SHORTEST_RANGE:
+            step = numbers[start + 1] - first
+            yield range(first, numbers[start + length - 1] + 1, step)
+            start += length
+        else:
+            yield range(first, first + 1)
+            start += 1
+
+
+def _run_length(numbers: list[int], start: int) -> int:
+    """Return how many numbers from `start` on follow each other at the same step."""
+    if start + 1 == len(numbers):
+        return 1
+    step = numbers[start + 1] - numbers[start]
+    end = start + 2
+    while end < len(numbers) and numbers[end] - numbers[end - 1] == step:
+        end += 1
+    return end - start
+
+
+def _range_text(numbers: range) -> str:
+    if len(numbers) == 1:
+        return str(numbers[0])
+    if numbers.step == 1:
+        return f"{numbers[0]}-{numbers[-1]}"
+    return f"{numbers[0]}-{numbers[-1]} by {numbers.step}"
+
+
+def _divided(places: list[Place], size_of: Callable[[Place], int]) -> Iterator[list[Place]]:
+    item: list[Place] = []
+    item_size = 0
+    for place in places:
+        size = size_of(place)
+        if item and item_size + size > _ITEM_CHARS:
+            yield item
+            item = []
+            item_size = 0
+        item.append(place)
+        item_size += size
+    yield item

@@ -1,0 +1,36 @@
+"""The reply of decode_value."""
+
+from capsift.content.decoders import as_text
+from capsift.content.jwt import Jwt
+from capsift.library.values import DecodedValue
+from capsift.model import iso_time
+from capsift.redaction.marks import Document, OwnText, Record, non_empty, own_texts
+
+from .context import ReplyContext
+from .text import text_window
+
+_ROOM_FOR_OTHER_FIELDS = 500
+
+
+def decode_value(context: ReplyContext, decoded: DecodedValue, *, offset: int = 0) -> Record:
+    reply = Record(steps=own_texts(decoded.steps), kind=OwnText(decoded.kind))
+    result = decoded.result
+    if isinstance(result, Jwt):
+        reply.update(non_empty(header=Document(result.header), **jwt_claims(result)))
+        return reply
+
+    text = as_text(result)
+    if decoded.is_secret and not context.redactor.reveal:
+        reply["result"] = context.redactor.placeholder(text)
+    elif offset or len(text) >= context.room // 2:
+        reply.update(text_window(text, offset, context.room - _ROOM_FOR_OTHER_FIELDS, context.redactor))
+    elif decoded.kind == "hex":
+        # These are the caller's own bytes, which hold no known secret. In hex, any bytes would look random.
+        reply["result"] = OwnText(text)
+    else:
+        reply["result"] = Document(result)
+    return reply
+
+
+def jwt_claims(jwt: Jwt) -> Record:
+    return non_empty(claims=Document(jwt.claims), expires=iso_time(jwt.expires))
