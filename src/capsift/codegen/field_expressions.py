@@ -161,11 +161,13 @@ class FieldExpressions:
         for request_input in self.inputs_in(holder):
             forms = self._forms_of(request_input, holder)
             if not any(form in data for form in forms):
-                self._notes.append("one of its inputs is encoded in a way that cannot be rebuilt, and is sent as captured")
+                self._notes.append(
+                    "one of its inputs is encoded in a way that cannot be rebuilt, and is sent as captured"
+                )
             replacements.update(forms)
         replacements.pop(b"", None)
 
-        parts = []
+        parts: list[str] = []
         for piece in _split_at(data, replacements):
             is_input = len(parts) % 2 == 1
             if isinstance(text, str):

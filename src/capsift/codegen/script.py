@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from capsift.content.decoders import decode, readable_form
+from capsift.content.decoders import concealed_text
 from capsift.content.field import Content
 from capsift.model import Url
 from capsift.redaction.redactor import Redactor
@@ -43,8 +43,8 @@ def http_scheme(url: Url) -> str:
 
 def conceals_a_secret(body: Content, redactor: Redactor) -> bool:
     """Return whether only the body's decoder reveals one of its secrets. A script must not copy such a body."""
-    if decode(body).is_literal:
+    revealed = {span.value for span in redactor.spans(concealed_text(body), by_entropy=False)}
+    if not revealed:
         return False
-    revealed = {span.value for span in redactor.spans(readable_form(body) or b"", by_entropy=False)}
     replaceable = {span.value for span in redactor.spans(body.data, by_entropy=False)}
     return any(secret.encode() not in body.data for secret in revealed - replaceable)

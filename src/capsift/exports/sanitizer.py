@@ -1,12 +1,12 @@
 """Makes a capture fit to share: every secret is replaced by a pseudonym that can still be traced."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from capsift.content.decoders import decode, is_media, readable_form
+from capsift.content.decoders import Decoder, concealed_text, decode, is_media, readable_form
 from capsift.content.decoders.binary import Binary
 from capsift.content.decoders.multipart import Multipart
-from capsift.content.field import Content, Decoded
+from capsift.content.field import Content
 from capsift.content.text import to_bytes
 from capsift.model import Body, BodyState, Exchange, Headers, Message
 from capsift.redaction.pseudonyms import CannotClean, Pseudonymizer
@@ -87,8 +87,14 @@ class Sanitizer:
         decoded = decode(content)
         if _has_unreadable_part(decoded):
             raise CannotClean
-        if decoded.kind in ("protobuf", "grpc"):
-            return self._clean_protobuf(decoded)
+        cleaned = self._clean_literal(decoded) if decoded.is_literal else self._clean_by_field(decoded)
+        may_conceal_secrets = not decoded.is_literal or isinstance(decoded, Multipart)
+        if may_conceal_secrets and self._pseudonymizer.holds_secret(concealed_text(replace(content, data=cleaned))):
+            raise CannotClean
+        return cleaned
+
+    def _clean_literal(self, decoded: Decoder) -> bytes:
+        content = decoded.content
         try:
             return self._pseudonymizer.clean(content.data, by_entropy=not is_media(content))
         except CannotClean:
@@ -100,7 +106,7 @@ class Sanitizer:
             raise CannotClean
         return self._pseudonymizer.clean(unescaped)
 
-    def _clean_protobuf(self, decoded: Decoded) -> bytes:
+    def _clean_by_field(self, decoded: Decoder) -> bytes:
         """A random-looking run could take in the tag and length beside it, so each string is cleaned by itself."""
         original = decoded.content.data
         data = original
@@ -117,7 +123,7 @@ class Sanitizer:
         return data
 
 
-def _has_unreadable_part(decoded: Decoded) -> bool:
+def _has_unreadable_part(decoded: Decoder) -> bool:
     """An archive or an unknown format may hold secrets that no search can find. Pictures and sound are let through."""
     parts = [decoded]
     if isinstance(decoded, Multipart):

@@ -10,7 +10,7 @@ from capsift.content.field import MAX_NESTING, Content, Field
 from capsift.content.walk import Section, body_field, children, sections
 from capsift.model import SIDES, Exchange, Side
 from capsift.store.reader import ExchangeStore
-from capsift.store.writer import BODY
+from capsift.store.schema import BODY
 
 from .occurrences import Occurrence
 from .target import Match, Target

@@ -1,8 +1,8 @@
 """Decoding a value by itself."""
 
 import capsift.library.values
-from capsift.replies import values
 from capsift.redaction.marks import Record
+from capsift.replies import values
 
 from .framework.call import Call
 from .framework.definition import tool

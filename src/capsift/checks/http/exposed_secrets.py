@@ -10,6 +10,7 @@ from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.domains import is_loopback, site_of
 from capsift.content.walk import url_fields
 from capsift.provenance import trace
+from capsift.provenance.occurrences import Trace
 from capsift.wording import counted, quoted
 
 from .context import HttpContext, SentField, is_cookie, is_password, request_finding
@@ -111,7 +112,7 @@ def _sites_that_take(secrets: list[SentField]) -> dict[str, set[str]]:
     return sites_by_secret
 
 
-def _sent_to_other_sites(traffic: HttpContext, traced: trace.Trace, own_sites: set[str]) -> list[SentField]:
+def _sent_to_other_sites(traffic: HttpContext, traced: Trace, own_sites: set[str]) -> list[SentField]:
     """Return where the secret was sent to a site that is not among its own and did not issue it."""
     occurrences = [seen for seen in traced.occurrences if seen.index in traffic.by_index and not seen.is_digest]
     trusted = set(own_sites)

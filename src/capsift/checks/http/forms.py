@@ -10,7 +10,8 @@ from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.field import Field
 from capsift.content.forms import unquote
 from capsift.model import Exchange
-from capsift.provenance.dependencies import Input, inputs_of
+from capsift.provenance.dependencies import inputs_of
+from capsift.provenance.value_sources import Input
 from capsift.redaction.names import is_csrf, is_session_cookie
 from capsift.store.summaries import RequestSummary
 from capsift.wording import quoted

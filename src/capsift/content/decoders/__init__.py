@@ -128,6 +128,17 @@ def readable_form(content: Content) -> bytes | None:
     return readable
 
 
+def concealed_text(content: Content) -> bytes:
+    """Return the readable form of content that is not literal, or of such parts in it. For the rest it is empty."""
+    decoded = decode(content)
+    if not decoded.is_literal:
+        return readable_form(content) or b""
+    if decoded.kind != "multipart":
+        return b""
+    parts = [field.content for field in decoded.fields() if field.content]
+    return b"\n".join(map(concealed_text, parts))
+
+
 def _needs_rendering(content: Content) -> bool:
     """Return whether content that looks like text is in a format that is not literal. Literal ones are not parsed."""
     mime = content.mime
