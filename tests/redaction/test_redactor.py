@@ -48,6 +48,17 @@ def test_no_cut_shows_part_of_a_secret(secret, start, size):
     assert re.fullmatch(r"\.*(<REDACTED len=\d+ id=\w{12}>)?\.*", shown)
 
 
+@pytest.mark.parametrize("secret", ["PlumTart42x", "CorrectHorseBatteryStapleAndMoreWords", "Zk8Qw3Lp9Xv2Rt7m" * 2])
+def test_a_secret_is_masked_in_lower_case_as_a_host_shows_it(secret):
+    assert re.fullmatch(
+        r"<REDACTED len=\d+ id=\w{12}>\.app\.test", redactor_of(secret).text(f"{secret.lower()}.app.test")
+    )
+
+
+def test_a_short_word_is_masked_only_as_it_was_typed():
+    assert redactor_of("Welcome").text("welcome.app.test") == "welcome.app.test"
+
+
 @given(st.text())
 def test_masking_twice_changes_nothing(text):
     redactor = redactor_of("abc", "12")

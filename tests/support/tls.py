@@ -9,14 +9,14 @@ import trustme
 class Secured:
     """Runs both ends of a TLS session, and puts their records on a link."""
 
-    def __init__(self, link, keylog, version):
+    def __init__(self, link, keylog, version, host="app.test"):
         authority = trustme.CA()
         client, server = ssl.create_default_context(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         authority.configure_trust(client)
-        authority.issue_cert("app.test").configure_cert(server)
+        authority.issue_cert(host, common_name=host).configure_cert(server)
         client.maximum_version, client.keylog_filename = version, str(keylog)
         self.link, self.pipes = link, [(ssl.MemoryBIO(), ssl.MemoryBIO()) for _ in range(2)]
-        self.ends = client.wrap_bio(*self.pipes[0], server_hostname="app.test"), server.wrap_bio(*self.pipes[1], True)
+        self.ends = client.wrap_bio(*self.pipes[0], server_hostname=host), server.wrap_bio(*self.pipes[1], True)
         for sender in (0, 1, 0, 1, 0):
             with suppress(ssl.SSLWantReadError):
                 self.ends[sender].do_handshake()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from http import HTTPMethod
 
 from capsift.content.decoders import Decoder, concealed_text, decode, is_media, readable_form
 from capsift.content.decoders.binary import Binary
@@ -15,6 +16,8 @@ from capsift.redaction.redactor import Redactor
 _REMOVED = "removed"
 """Takes the place of a text that could not be cleaned."""
 _REMEMBERED_TEXTS = 4096
+_STANDARD_METHODS = frozenset(HTTPMethod)
+_TEXT_FIELDS = ("reason", "http_version", "error", "parse_error", "comment", "client_address", "server_address")
 
 
 @dataclass(frozen=True)
@@ -35,15 +38,17 @@ class Sanitizer:
     def clean(self, exchange: Exchange) -> Exchange:
         """Change the exchange in place, and return it."""
         exchange.url = self._clean_url(exchange)
-        exchange.error = self._clean_text(exchange.error)
-        exchange.comment = self._clean_text(exchange.comment)
-        exchange.reason = self._clean_text(exchange.reason)
+        if exchange.method not in _STANDARD_METHODS:
+            exchange.method = self._clean_text(exchange.method)
+        for name in _TEXT_FIELDS:
+            setattr(exchange, name, self._clean_text(getattr(exchange, name)))
         for side, message in exchange.sides():
             try:
                 message.body = self._clean_body(message)
             except CannotClean:
                 message.body = Body(state=BodyState.NOT_CAPTURED, note="removed, since it could not be cleaned")
                 self.dropped.append(DroppedPart(exchange.index, f"{side} body"))
+            message.body.note = self._clean_text(message.body.note)
             message.headers = self._clean_headers(message.headers)
             message.trailers = self._clean_headers(message.trailers)
             message.content_type = self._clean_text(message.content_type)

@@ -14,8 +14,10 @@ from .patterns import KNOWN_FORMAT, random_spans, reads_as_words
 
 _SUFFIX_LENGTH = 24
 _PREFIX_LENGTH = 12
-_TOKEN = re.compile(rb"[A-Za-z0-9+/_-]+={0,2}")
+_TOKEN = re.compile(r"[A-Za-z0-9+/_-]+={0,2}")
 _SHORTEST_KNOWN_FORMAT = 16
+_SURELY_RANDOM_LENGTH = 32
+_LONGEST_HOST_LABEL = 63
 
 # From these lengths on, a secret is hidden even inside a longer word.
 _DISTINCTIVE_LENGTH = 6
@@ -69,15 +71,16 @@ class KnownSecrets:
     def _add(self, value: str) -> None:
         data = value.encode()
         self.longest = max(self.longest, len(data))
-        for form in plain_forms(value):
+        is_random_token = _is_random_token(value)
+        if is_random_token:
+            self._tokens_by_prefix[data[:_PREFIX_LENGTH]] = data
+        for form in plain_forms(value) + _case_variants(data, is_random_token):
             if not form:
                 continue
             secrets_by_form = self._by_suffix.setdefault(form[-_SUFFIX_LENGTH:], {}).setdefault(len(form), {})
             # Where one secret is another form of a second, it stands for itself.
             if form == data or form not in secrets_by_form:
                 secrets_by_form[form] = value
-        if len(data) > _PREFIX_LENGTH and _TOKEN.fullmatch(data) and not reads_as_words(value[:_PREFIX_LENGTH]):
-            self._tokens_by_prefix[data[:_PREFIX_LENGTH]] = data
 
     def hits(self, view: View) -> Iterator[Hit]:
         if self._automaton is None:
@@ -97,6 +100,29 @@ class KnownSecrets:
             value = secrets_by_form.get(view.data[start:end])
             if value and _counts_as_occurrence(view, start, end):
                 yield Hit(view, start, end, value)
+
+
+def _is_random_token(value: str) -> bool:
+    if len(value) <= _PREFIX_LENGTH or not _TOKEN.fullmatch(value):
+        return False
+    return not reads_as_words(value[:_PREFIX_LENGTH])
+
+
+def _case_variants(secret: bytes, is_random_token: bool) -> list[bytes]:
+    """Hosts, header names and media types are shown in lower case, and methods in upper case, whatever was sent."""
+    if not _is_distinctive(secret):
+        return []  # the password "Welcome" must not hide that word everywhere
+    if len(secret) > _LONGEST_HOST_LABEL:
+        return []
+    if is_random_token and len(secret) >= _SURELY_RANDOM_LENGTH:
+        return []  # its entropy hides it in any case
+    return [secret.lower(), secret.upper()]
+
+
+def _is_distinctive(secret: bytes) -> bool:
+    if secret.isalpha() or secret.isdigit():
+        return len(secret) >= _DISTINCTIVE_WORD_OR_NUMBER_LENGTH
+    return len(secret) >= _DISTINCTIVE_LENGTH
 
 
 def _cut_off_token(view: View, start: int, token: bytes) -> Iterator[Hit]:
@@ -125,9 +151,7 @@ def _counts_as_occurrence(view: View, start: int, end: int) -> bool:
     found = data[start:end]
     if found.isalpha() and suspicion_of(found.decode()) and _is_field_name(data, start, end):
         return False  # hiding the name of the field too would tell that the password is "password"
-    is_word_or_number = found.isalpha() or found.isdigit()
-    distinctive_length = _DISTINCTIVE_WORD_OR_NUMBER_LENGTH if is_word_or_number else _DISTINCTIVE_LENGTH
-    if len(found) >= distinctive_length:
+    if _is_distinctive(found):
         return True
     if view.recoded and len(found) < _SHORTEST_IN_RECODED_VIEW:
         return False
