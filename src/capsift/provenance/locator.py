@@ -17,6 +17,7 @@ from .target import Match, Target
 from .timeline import moment
 
 _LONGEST_KEPT_VALUE = 4096
+_REMEMBERED_TEXTS = 20_000
 
 BodyIds = dict[tuple[Side, int | None], int]
 """The ids of an exchange's contents, by side and WebSocket message number. A body has the number None."""
@@ -77,6 +78,8 @@ class Locator:
             if self._target.may_be_in(text):
                 # A value may lie across fields, such as two segments of a path, or outside them all.
                 matches = self._in_fields(section.roots(), text, depth=0) or self._in_text(section.whole(), text)
+            if len(self._by_text) >= _REMEMBERED_TEXTS:
+                self._by_text.clear()
             self._by_text[key] = matches
         return matches
 

@@ -1,0 +1,39 @@
+import gzip
+
+import pytest
+
+from capsift.content.field import Content
+from capsift.content.walk import body_field, descend
+
+
+def fields(data, content_type=""):
+    content = Content(data.encode() if isinstance(data, str) else data, content_type)
+    return {field.where: field.value for field, _, is_leaf in descend([body_field(content)]) if is_leaf}
+
+
+def frame(payload, flags=0):
+    return bytes([flags]) + len(payload).to_bytes(4) + payload
+
+
+@pytest.mark.parametrize(
+    ("data", "content_type", "where", "value"),
+    [
+        (')]}\'\n{"a": [{"b.c": 1}]}', "", 'json:a[0]["b.c"]', "1"),
+        ('cb({"a": "{\\"b\\": \\"x\\"}"});', "text/javascript", "json:a|json:b", "x"),
+        ('{"a": 1}\n{"b": 2}\n', "application/x-ndjson", "json:b", "2"),
+        ("next=https%3A%2F%2Fa.test%2F%3Fq%3Dx", "application/x-www-form-urlencoded", "form:next|query:q", "x"),
+        ('<s:E xmlns:s="u"><B id="7">a &amp; b</B></s:E>', "text/xml", "xml:E/B", "a & b"),
+        ('<script id="d" type="application/json">{"a": "x"}</script>', "text/html", "html:script[id=d]|json:a", "x"),
+        ('data: {"a":\r\ndata: 1}\r\n\r\n', "text/event-stream", "sse:0|json:a", "1"),
+        (
+            '--b\r\nContent-Disposition: form-data; name="名"\r\n\r\n值\r\n--b--',
+            "multipart/form-data; boundary=b",
+            "multipart:名",
+            "值",
+        ),
+        (b"\x0a\x02hi", "application/x-protobuf", "protobuf:1", "hi"),
+        (frame(gzip.compress(b"\x12\x05\x0a\x03abc", mtime=0), 1), "application/grpc", "protobuf:2.1", "abc"),
+    ],
+)
+def test_places(data, content_type, where, value):
+    assert fields(data, content_type)[where] == value

@@ -1,0 +1,53 @@
+import json
+
+from tests.support import lab
+from tests.support.files import SESSION_HAR, entry, truth, write_har
+
+ORDER = 38
+
+
+def sources(traced):
+    return {given["where"]: given.get("from", given["source"]) for given in traced["inputs"]}
+
+
+def test_the_inputs_and_chain_of_the_order(shared):
+    traced = shared.trace_request(SESSION_HAR, ORDER)
+    assert sources(traced) == {
+        "cookie:XSRF-TOKEN": {"index": 0, "where": "set-cookie:XSRF-TOKEN"},
+        "cookie:sid": {"index": 12, "where": "set-cookie:sid"},
+        "header:idempotency-key": "generated",
+        "header:x-quote-id": {"index": 37, "where": "grpc-web:1"},
+        "json:product": {"index": 16, "where": "json:items[0].id"},
+        "json:payment": {"index": 35, "where": "json:data.pay.secret"},
+    }
+    assert [link["index"] for link in traced["chain"]] == [0, 6, 7, 8, 11, 12, 16, 34, 35, 36, 37, 38]
+    assert [given["where"] for given in traced["user_supplies"]] == ["form:username", "form:password"]
+    assert 'r8 -->|"code"| r11' in traced["mermaid"]
+    assert lab.leaks(json.dumps(traced), truth()) == []
+
+
+def test_constants_and_chance_matches_are_no_dependency(capsift, tmp_path):
+    path = write_har(
+        tmp_path,
+        entry("https://a.test/config", reply={"format": "json", "limit": 1000, "count": 7, "mode": "standard"}),
+        entry("https://a.test/app.js", reply='var clientId = "a1B2c3D4e5"', reply_type="text/javascript"),
+        entry("https://a.test/notes", send={}, reply={"id": 7}),
+        entry("https://a.test/notes/7?format=json&limit=1000&page=7&mode=standard&client=a1B2c3D4e5"),
+    )
+    traced = capsift.trace_request(path, 3)
+    assert {where: source for where, source in sources(traced).items() if source != "constant"} == {
+        "path:2": {"index": 2, "where": "json:id"}
+    }
+
+
+def test_a_login_that_keeps_its_cookie_and_a_created_location_are_in_the_chain(capsift, tmp_path):
+    session = {"Cookie": "PHPSESSID=8f3kQ9zLmN2p"}
+    path = write_har(
+        tmp_path,
+        entry("https://a.test/login", reply_headers={"Set-Cookie": session["Cookie"]}),
+        entry("https://a.test/login", headers=session, send={"user": "ann", "password": "lemon43"}, status=302),
+        entry("https://a.test/news", headers=session),
+        entry("https://a.test/jobs", headers=session, send={}, status=201, reply_headers={"Location": "/jobs/42"}),
+        entry("https://a.test/jobs/42", headers=session),
+    )
+    assert [link["index"] for link in capsift.trace_request(path, 4)["chain"]] == [0, 1, 3, 4]
