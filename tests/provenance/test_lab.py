@@ -39,22 +39,28 @@ def test_places_name_their_transforms(shared, name, listed, where, via):
     assert [place["via"] for place in places if place["where"] == where] == [via]
 
 
+def reply_text(capsift, tool, *positional, **arguments):
+    text = capsift.text(tool, *positional, **arguments)
+    assert json.loads(text)["success"], text
+    return text
+
+
 def every_reply(capsift, capture, values):
-    yield capsift.text("open_capture", capture)
+    yield reply_text(capsift, "open_capture", capture)
     for tool in ("list_requests", "list_endpoints", "cookie_map", "token_map", "get_session_stats"):
-        yield capsift.text(tool, capture, limit=500)
+        yield reply_text(capsift, tool, capture, limit=500)
     for index in range(52):
-        yield capsift.text("get_request", capture, index)
+        yield reply_text(capsift, "get_request", capture, index)
     for offset in range(0, 300, 13):
         for index in (0, 7, 11):
-            yield capsift.text("get_request", capture, index, "response_body", offset=offset, max_body_bytes=17)
-    yield capsift.text("get_websocket_messages", capture, 43)
+            yield reply_text(capsift, "get_request", capture, index, "response_body", offset=offset, max_body_bytes=17)
+    yield reply_text(capsift, "get_websocket_messages", capture, 43)
     for value in values:
-        yield capsift.text("trace_value", capture, value["value"])
-        yield capsift.text("decode_value", value["value"])
-        yield capsift.text("search_traffic", capture, value["value"][2:7])
+        yield reply_text(capsift, "trace_value", capture, value["value"])
+        yield reply_text(capsift, "decode_value", value["value"])
+        yield reply_text(capsift, "search_traffic", capture, value["value"][2:7])
     for mode, query in (("regex", "[=:]"), ("words", "token"), ("header", "cookie"), ("header", "authorization")):
-        yield capsift.text("search_traffic", capture, query, mode, limit=100)
+        yield reply_text(capsift, "search_traffic", capture, query, mode, limit=100)
 
 
 @pytest.mark.parametrize(("har", "truth_file"), RECORDINGS)
