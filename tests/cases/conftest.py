@@ -1,6 +1,7 @@
 import pytest
 
 from tests.cases.intrusion import write_intrusion
+from tests.cases.reading import whole_report
 from tests.support.client import HOME_VARIABLES, Capsift
 from tests.support.files import entry, write_har
 
@@ -35,3 +36,8 @@ def intrusion(tmp_path_factory):
         for playbook in ("malware_c2", "initial_access"):
             capsift.investigate(made.path, playbook, "intrusion")
     return capsift, made
+
+
+@pytest.fixture
+def written(intrusion):
+    return lambda format: whole_report(intrusion[0], "intrusion", format)

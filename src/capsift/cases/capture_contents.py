@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from capsift.extract.credentials import packet_logins
 from capsift.extract.credentials.login import Login
@@ -11,50 +11,77 @@ from capsift.model import Exchange
 from capsift.sources.source import Source
 
 T = TypeVar("T")
-Link = tuple[str, int]
-"""A connection's transport and stream."""
 
 _PAGE_TYPES = ("html", "json", "css", "script", "xml", "image/", "font", "text/plain", "grpc", "proto", "event-stream")
 
 
+class ConnectionId(NamedTuple):
+    transport: str
+    stream: int
+
+
+def is_upload(file: ExtractedFile) -> bool:
+    return file.origin.startswith("upload")
+
+
 def is_notable(file: ExtractedFile) -> bool:
-    """Not one of the parts that pages and API replies are made of."""
-    is_upload = file.origin.startswith("upload")
-    is_page_part = any(word in file.mime for word in _PAGE_TYPES) and "officedocument" not in file.mime
-    return file.source != "http" or is_upload or not is_page_part
+    """False for the downloads that web pages and API replies are made of."""
+    if file.source != "http" or is_upload(file) or "officedocument" in file.mime:
+        return True
+    return not any(word in file.mime for word in _PAGE_TYPES)
+
+
+def first_or_none(items: Sequence[T]) -> T | None:
+    if items:
+        return items[0]
+    return None
 
 
 class CaptureContents:
-    def __init__(self, capture: Source) -> None:
-        self.capture = capture
-        self.packets = capture.packets.index if capture.packets else None
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.packet_index = source.packets.index if source.packets else None
 
     @cached_property
     def requests(self) -> list[Exchange]:
-        return list(self.capture.store.heads())
+        """Without their bodies."""
+        return list(self.source.store.heads())
 
     @cached_property
     def files(self) -> list[ExtractedFile]:
-        return [file for file, _ in self.capture.files()]
+        return [file for file, _ in self.source.files()]
 
     @cached_property
-    def requests_on(self) -> dict[Link, list[Exchange]]:
-        return self._by_link(self.requests, lambda exchange: exchange.request_frames or exchange.response_frames)
+    def notable_files(self) -> list[ExtractedFile]:
+        return [file for file in self.files if is_notable(file)]
 
     @cached_property
-    def files_on(self) -> dict[Link, list[ExtractedFile]]:
-        return self._by_link(list(filter(is_notable, self.files)), lambda file: file.frames)
+    def requests_by_connection(self) -> dict[ConnectionId, list[Exchange]]:
+        return self._by_connection(self.requests, lambda exchange: exchange.request_frames or exchange.response_frames)
 
     @cached_property
-    def logins_on(self) -> dict[Link, list[Login]]:
-        logins = packet_logins.logins(self.capture.packets) if self.capture.packets else []
-        return self._by_link(logins, lambda login: login.frames)
+    def notable_files_by_connection(self) -> dict[ConnectionId, list[ExtractedFile]]:
+        return self._by_connection(self.notable_files, lambda file: file.frames)
 
-    def _by_link(self, items: Sequence[T], frames: Callable[[T], list[int]]) -> dict[Link, list[T]]:
-        found: dict[Link, list[T]] = {}
-        if self.packets and (placed := [(n, frames(item)[0]) for n, item in enumerate(items) if frames(item)]):
-            self.packets.db.put("placed", {"number": "BIGINT", "frame": "BIGINT"}, placed)
-            query = "SELECT number, transport, stream FROM placed JOIN packets USING (frame) ORDER BY number"
-            for number, transport, stream in self.packets.rows(query):
-                found.setdefault((transport, stream), []).append(items[number])
-        return found
+    @cached_property
+    def logins_by_connection(self) -> dict[ConnectionId, list[Login]]:
+        """The logins of every protocol but HTTP, whose logins are among the requests."""
+        if not self.source.packets:
+            return {}
+        return self._by_connection(packet_logins.logins(self.source.packets), lambda login: login.frames)
+
+    def _by_connection(self, items: Sequence[T], frames_of: Callable[[T], list[int]]) -> dict[ConnectionId, list[T]]:
+        """Group the items by the connection of their first frame. Those without frames are left out."""
+        first_frames = []
+        for position, item in enumerate(items):
+            frames = frames_of(item)
+            if frames:
+                first_frames.append((position, frames[0]))
+        if not self.packet_index or not first_frames:
+            return {}
+        self.packet_index.db.put("case_items", {"position": "BIGINT", "frame": "BIGINT"}, first_frames)
+        query = "SELECT position, transport, stream FROM case_items JOIN packets USING (frame) ORDER BY position"
+        groups: dict[ConnectionId, list[T]] = {}
+        for position, transport, stream in self.packet_index.rows(query):
+            groups.setdefault(ConnectionId(transport, stream), []).append(items[position])
+        return groups

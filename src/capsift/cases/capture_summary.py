@@ -1,69 +1,108 @@
-"""The capture at a glance, as a report shows it."""
+"""Sums up a capture for its case: its totals, its activity over time, and its largest hosts and protocols."""
 
 from collections import Counter
 
-from capsift.redaction.data import as_record
-from capsift.sources.pcap import PcapSource
-from capsift.sources.source import STRIPPED_HEADERS_NOTE, Source
+from capsift.packets import overview as packet_overview
+from capsift.packets.index.packet_index import PacketIndex
+from capsift.sources.source import Source
 from capsift.store import lookups
-from capsift.store.overview import overview as http_overview
+from capsift.store import overview as http_overview
 
 from .model import BINS, CaptureSummary
 
-_RANKED = 6
+_RANKING_LENGTH = 6
 
 
-def bin_of(survey: CaptureSummary, time: float) -> int:
-    if survey.started is None or survey.ended is None or survey.ended <= survey.started:
+def bin_of(summary: CaptureSummary, time: float) -> int:
+    """The number of the time bin that the time falls into."""
+    if summary.started is None or summary.duration_s <= 0:
         return 0
-    return min(max(int((time - survey.started) / (survey.ended - survey.started) * BINS), 0), BINS - 1)
+    number = int((time - summary.started) / summary.duration_s * BINS)
+    return min(max(number, 0), BINS - 1)
 
 
-def bin_sql(survey: CaptureSummary) -> str:
-    """`bin_of` for a `time` column."""
-    started = survey.started or 0.0
-    span = ((survey.ended or 0.0) - started) or 1.0
-    return f"least(greatest(floor((time - {started!r}::DOUBLE) / {span!r}::DOUBLE * {BINS}), 0), {BINS - 1})::INT"
+def bin_sql(summary: CaptureSummary) -> str:
+    """`bin_of` as an SQL expression on a `time` column."""
+    started = summary.started or 0.0
+    duration_s = summary.duration_s or 1.0
+    number = f"floor((time - {started!r}::DOUBLE) / {duration_s!r}::DOUBLE * {BINS})"
+    return f"least(greatest({number}, 0), {BINS - 1})::INT"
 
 
-def survey_of(capture: Source) -> CaptureSummary:
-    return _of_packets(capture) if isinstance(capture, PcapSource) else _of_requests(capture)
+def summarize(source: Source) -> CaptureSummary:
+    if source.packets:
+        return _summarize_packets(source, source.packets.index)
+    return _summarize_requests(source)
 
 
-def _of_packets(capture: PcapSource) -> CaptureSummary:
-    index, overview = capture.packets.index, as_record(capture.overview())
-    names = ("format", "producer", "files", "packets", "bytes")
-    facts = {name: overview[name] for name in names if name in overview}
-    facts["connections"] = sum(index.summary.connections.values())
-    if requests := capture.store.count:
-        facts["requests"] = requests
-    rankings = {
-        title: index.rows(
-            f"SELECT {key}, sum(length) FROM packets WHERE {key} NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {_RANKED}"
-        )
-        for title, key in (("Bytes by protocol", "protocol"), ("Bytes by sender", "src"))
-    }
-    holds = ["packets", *(["requests"] if requests else []), *index.summary.protocols]
-    survey = CaptureSummary(holds, facts, index.summary.started, index.summary.ended, [], rankings, capture.coverage())
-    sizes = dict(index.rows(f"SELECT {bin_sql(survey)}, sum(length) FROM packets WHERE time NOT NULL GROUP BY 1"))
-    survey.activity = [sizes.get(number, 0) for number in range(BINS)] if sizes else []
-    return survey
-
-
-def _of_requests(capture: Source) -> CaptureSummary:
-    store = capture.store
-    overview = http_overview(store)
-    known = {"format": overview.format, "producer": overview.producer, **overview.totals._asdict()}
-    facts = {name: known[name] for name in ("format", "producer", "requests", "errors") if known[name] != ""}
-    rankings = {
-        title: counts.most_common(_RANKED)
-        for title, counts in (("Requests by host", overview.hosts), ("Requests by status", overview.statuses))
-    }
-    times = lookups.start_times(store)
-    coverage = [*capture.coverage(), STRIPPED_HEADERS_NOTE] if store.looks_stripped() else capture.coverage()
-    survey = CaptureSummary(
-        ["requests"], facts, min(times, default=None), max(times, default=None), [], rankings, coverage
+def _summarize_packets(source: Source, index: PacketIndex) -> CaptureSummary:
+    overview = packet_overview.overview(index.summary, login_layers=())
+    requests = source.store.count
+    holds = ["packets"]
+    if requests:
+        holds.append("requests")
+    facts = _known(
+        format=overview.format,
+        producer=overview.producer,
+        files=overview.files,
+        packets=overview.packets,
+        bytes=overview.bytes,
+        connections=overview.connections.total(),
+        requests=requests or None,
     )
-    counts = Counter(bin_of(survey, time) for time in times)
-    survey.activity = [counts[number] for number in range(BINS)] if times else []
-    return survey
+    summary = CaptureSummary(
+        holds=[*holds, *index.summary.protocols],
+        facts=facts,
+        started=index.summary.started,
+        ended=index.summary.ended,
+        activity=[],
+        rankings={"Bytes by protocol": _most_bytes(index, "protocol"), "Bytes by sender": _most_bytes(index, "src")},
+        coverage=source.coverage(),
+    )
+    bytes_by_bin = index.rows(f"SELECT {bin_sql(summary)}, sum(length) FROM packets WHERE time NOT NULL GROUP BY 1")
+    summary.activity = _activity(dict(bytes_by_bin))
+    return summary
+
+
+def _most_bytes(index: PacketIndex, column: str) -> list[tuple[str, int]]:
+    return index.rows(
+        f"SELECT {column}, sum(length) AS bytes FROM packets WHERE {column} NOT NULL "
+        f"GROUP BY {column} ORDER BY bytes DESC, {column} LIMIT {_RANKING_LENGTH}"
+    )
+
+
+def _summarize_requests(source: Source) -> CaptureSummary:
+    overview = http_overview.overview(source.store)
+    totals = overview.totals
+    times = lookups.start_times(source.store)
+    coverage = list(source.coverage())
+    stripped_note = source.stripped_headers_note()
+    if stripped_note:
+        coverage.append(stripped_note)
+    summary = CaptureSummary(
+        holds=["requests"],
+        facts=_known(
+            format=overview.format, producer=overview.producer, requests=totals.requests, errors=totals.errors
+        ),
+        started=min(times, default=None),
+        ended=max(times, default=None),
+        activity=[],
+        rankings={
+            "Requests by host": overview.hosts.most_common(_RANKING_LENGTH),
+            "Requests by status": overview.statuses.most_common(_RANKING_LENGTH),
+        },
+        coverage=coverage,
+    )
+    summary.activity = _activity(Counter(bin_of(summary, time) for time in times))
+    return summary
+
+
+def _known(**facts: str | int | None) -> dict[str, str | int]:
+    return {name: value for name, value in facts.items() if value is not None and value != ""}
+
+
+def _activity(amount_by_bin: dict[int, int]) -> list[int]:
+    """An amount for every bin, or none at all if the capture has no times."""
+    if not amount_by_bin:
+        return []
+    return [amount_by_bin.get(number, 0) for number in range(BINS)]

@@ -1,105 +1,130 @@
-"""A case together with its capture: the only way by which entries get into it."""
+"""A case together with its capture: the only way by which entries get into a case."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from capsift.checks.findings import Finding
 from capsift.errors import InvalidParameter
-from capsift.redaction.redactor import Redactor as Masker
+from capsift.redaction.redactor import Redactor
 from capsift.sources.source import Source
 
 from . import suspects
 from .capture_contents import CaptureContents
-from .capture_summary import survey_of
-from .evidence import is_shareable
-from .incidents import Joiner
-from .indicators import is_internal, sighting
-from .lookup import changed
+from .capture_summary import summarize
+from .incidents.reconstruction import Reconstruction
+from .indicators import is_internal, is_shareable
 from .model import AnyEntry, Hypothesis, Indicator, Note, Observation, StepResult, Subject
 from .redaction import CaseRedactor
-from .store import CaseFile
-from .subject import has_keys_of, sha256_of, source_of, storable
-
-T = TypeVar("T")
+from .sightings import sighting
+from .store import CaseFile, CaseWriter
+from .subject import has_same_keys, short_hash, storable_options, storable_source
 
 
 class Investigation:
-    """Opening one creates the case if need be, and notes where its capture is now."""
+    """Each method that adds entries masks them, and returns only once they are on the disk."""
 
-    def __init__(self, file: CaseFile, capture: Source, redactor: Masker) -> None:
-        self.file, self.capture, self.traffic = file, capture, CaptureContents(capture)
-        self._sha256 = sha256_of(capture)
-        if file.path.exists() and file.subject().sha256 != self._sha256:
-            raise changed(file.name)
+    def __init__(self, file: CaseFile, source: Source, redactor: Redactor) -> None:
+        """Create the case if need be, and record where its capture is now.
+
+        Raises InvalidParameter if the case is about another capture.
+        """
+        self.file = file
+        self.source = source
+        self.contents = CaptureContents(source)
         self.redactor = CaseRedactor(redactor)
-        self.is_new = not file.path.exists() and self._create()
-        self.subject = self._current_subject()
+        self._sha256 = source.content_digest()
+        self.is_new = False
+        if not file.path.exists():
+            self.is_new = self._create()
+        self.subject = self._up_to_date_subject()
 
     def _create(self) -> bool:
-        if not self.redactor.is_clean(self.file.name) and not self.file.name.endswith(self._sha256[:8]):
+        """Returns False if another process has created the case meanwhile."""
+        is_default_name = self.file.name.endswith(short_hash(self._sha256))
+        if not is_default_name and self.redactor.holds_secret(self.file.name):
             raise InvalidParameter("The case's name holds a secret of the capture. Choose another.")
         return self.file.create(self._new_subject)
 
     @cached_property
     def _new_subject(self) -> Subject:
-        entry = self.capture.entry
-        options = storable(entry.options)
-        subject = Subject(source_of(entry), self._sha256, options, options != entry.options, survey_of(self.capture))
+        entry = self.source.entry
+        options = storable_options(entry.options)
+        subject = Subject(
+            source=storable_source(entry),
+            sha256=self._sha256,
+            options=options,
+            needs_keys=options != entry.options,
+            summary=summarize(self.source),
+        )
         return self.redactor.entry(subject)
 
-    def _current_subject(self) -> Subject:
-        known, entry = self.file.subject(), self.capture.entry
-        if known.sha256 != self._sha256:  # another process took the name meanwhile
-            raise changed(self.file.name)
-        has_other_keys = not has_keys_of(entry, known)
-        if has_other_keys:
-            # They may bring secrets to light that earlier notes hold.
+    def _up_to_date_subject(self) -> Subject:
+        stored = self.file.subject()
+        self._require_same_capture(stored.sha256)
+        entry = self.source.entry
+        if not has_same_keys(entry, stored):
+            # Other keys may bring secrets to light that earlier entries hold.
             self.file.rewrite(self.redactor.entry)
-        if not has_other_keys and known.source == source_of(entry):
-            return known
+        elif stored.source == storable_source(entry):
+            return stored
         self.add(self._new_subject)
         return self._new_subject
 
+    def _require_same_capture(self, sha256: str) -> None:
+        if sha256 != self._sha256:
+            raise InvalidParameter(
+                f"The capture is not the one that case {self.file.name} is about: its SHA-256 differs. Give the "
+                "original, or call investigate(capture) without a case to open a new one."
+            )
+
     def add(self, entry: AnyEntry) -> str:
-        """Returns its id, once it is on the disk."""
-        safe = self._ready(entry)
-        with self.file.adding() as add:
-            return add(safe)
+        """Returns the entry's id."""
+        entry = self.redactor.entry(entry)
+        with self._writing() as writer:
+            return writer.add(entry)
 
     def add_graded(self, entry: Observation | Hypothesis, grading: Note) -> str:
-        """An entry and the first note on it, as one. A note that says nothing is left out."""
-        safe, note = self._ready(entry), self._ready(grading)
-        with self.file.adding() as add:
-            entry_id = add(safe)
-            if grading != Note():
-                add(replace(note, about=entry_id))
+        """Add an entry and the first note on it in one transaction. An empty note is left out."""
+        entry = self.redactor.entry(entry)
+        grading = self.redactor.entry(grading)
+        with self._writing() as writer:
+            entry_id = writer.add(entry)
+            if not grading.is_empty:
+                writer.add(replace(grading, about=entry_id))
         return entry_id
 
     def add_result(self, result: StepResult, observations: list[Observation]) -> list[str]:
-        """A step's result and its findings, as one. Returns the ids of the findings."""
-        safe, safe_result = self._ready((observations, result))
-        with self.file.adding() as add:
-            ids = [add(entry) for entry in safe]
-            add(replace(safe_result, findings=ids))
+        """Add a step's result and its findings in one transaction. Returns the ids of the findings."""
+        result = self.redactor.entry(result)
+        observations = [self.redactor.entry(observation) for observation in observations]
+        with self._writing() as writer:
+            ids = writer.add_findings(observations)
+            writer.add(replace(result, findings=ids))
         return ids
 
-    def _ready(self, value: T) -> T:
-        if sha256_of(self.capture) != self._sha256:
-            raise changed(self.file.name)
-        return self.redactor.entry(value)
+    def _writing(self) -> AbstractContextManager[CaseWriter]:
+        self._require_same_capture(self.source.content_digest())  # The file may have changed during the call.
+        return self.file.writing()
 
-    def observe(self, finding: Finding, origin: str, named: Iterable[Indicator] = ()) -> Observation:
-        """The finding with what the traffic adds to it. `named` are indicators that the analyst gave."""
+    def observe(self, finding: Finding, origin: str, named: Sequence[Indicator] = ()) -> Observation:
+        """The finding with the traffic behind it, ready to be added. `named` are indicators that the analyst gave."""
+        all_traffic = bool(named) or suspects.involves_all_traffic(finding)
+        traffic = Reconstruction(finding, self.contents, self.subject.summary, self.redactor, all_traffic=all_traffic)
+        traffic.run()
         indicators = {indicator.value: indicator for indicator in named}
-        widely = bool(indicators) or suspects.concerns_hosts(finding)
-        joined = Joiner(self.traffic, self.subject.survey, self.redactor).join(finding, widely=widely)
-        for value, role in suspects.of(finding, joined.leads).items():
-            seen = None if is_internal(value) else sighting(self.traffic, value)
-            if seen and is_shareable(seen, self.redactor):
-                indicators.setdefault(seen.value, replace(seen, role=role))
-        incident = replace(joined.incident, indicators=list(indicators.values()))
-        whole = replace(finding, hosts=finding.hosts or joined.hosts, time=finding.time or joined.time)
-        return Observation(whole, origin, incident)
+        for indicator in self._indicators(suspects.suspect_roles(finding, traffic.leads)):
+            indicators.setdefault(indicator.value, indicator)
+        finding = replace(finding, hosts=finding.hosts or traffic.hosts, time=finding.time or traffic.time)
+        return Observation(finding, origin, traffic.incident(indicators.values()))
+
+    def _indicators(self, role_by_value: dict[str, str]) -> Iterator[Indicator]:
+        """The values that the traffic shows, and that are neither internal nor secret."""
+        for value, role in role_by_value.items():
+            if is_internal(value):
+                continue
+            indicator = sighting(self.contents, value)
+            if indicator and is_shareable(indicator, self.redactor):
+                yield replace(indicator, role=role)

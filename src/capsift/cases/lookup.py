@@ -1,35 +1,41 @@
-"""From what a caller names to a case and its capture."""
+"""Finds the case and the capture that a caller names."""
 
 import re
 from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from capsift.errors import FileNotFound, InvalidParameter, PermissionDenied
+from capsift.errors import FileNotFound, PermissionDenied
 from capsift.settings import Settings
 from capsift.sources import resolver
 from capsift.sources.source import Source
 
-from .model import Case, Subject
-from .store import CaseFile, stored_cases
-from .subject import is_visible, reopen, sha256_of, source_of, storable
+from .case import Case
+from .model import Subject
+from .store import CaseFile, StoredCases, stored_cases
+from .subject import SHORT_HASH_LENGTH, is_visible, reopen, short_hash, storable_options, storable_source
+
+_LONGEST_STEM = 24
 
 
-def visible_cases(settings: Settings) -> tuple[dict[str, Subject], list[str]]:
-    subjects, problems = stored_cases(settings)
-    return {name: subject for name, subject in subjects.items() if is_visible(settings, subject)}, problems
+def visible_cases(settings: Settings) -> StoredCases:
+    """The stored cases, less those whose capture is outside the allowed folders."""
+    stored = stored_cases(settings)
+    visible = {name: subject for name, subject in stored.subjects.items() if is_visible(settings, subject)}
+    return StoredCases(visible, stored.problems)
 
 
 def existing_case(settings: Settings, name: str) -> CaseFile:
-    """A case that we named is also found by the name of its capture, if only one fits."""
+    """A case with a default name, such as `office-1a2b3c4d`, is also found as `office` if no other case fits that.
+
+    Raises NotFound, or PermissionDenied if the case's capture is outside the allowed folders.
+    """
     file = CaseFile(settings, name)
     if not file.path.exists():
-        fitting = [
-            other
-            for other in stored_cases(settings)[0]
-            if re.fullmatch(rf"{re.escape(file.name)}-[0-9a-f]{{8}}", other)
-        ]
-        file = CaseFile(settings, fitting[0]) if len(fitting) == 1 else file
+        default_name = re.compile(rf"{re.escape(file.name)}-[0-9a-f]{{{SHORT_HASH_LENGTH}}}")
+        candidates = [other for other in stored_cases(settings).subjects if default_name.fullmatch(other)]
+        if len(candidates) == 1:
+            file = CaseFile(settings, candidates[0])
     if not is_visible(settings, file.subject()):
         raise PermissionDenied(
             f"The capture of case {file.name} is outside the allowed folders. If it has moved into them, call "
@@ -38,25 +44,29 @@ def existing_case(settings: Settings, name: str) -> CaseFile:
     return file
 
 
-def case_and_capture(settings: Settings, name: str, reference: str = "") -> tuple[CaseFile, Source]:
-    """Without a name, the case is the latest on this content. It may be yet to be created."""
-    if not reference:
+def case_and_source(settings: Settings, name: str, capture: str = "") -> tuple[CaseFile, Source]:
+    """The case's file and its open capture. Either `name` or `capture` may be empty.
+
+    Without a name, the case is the latest on this capture's content. With a capture, the file may not exist yet.
+    """
+    if not capture:
         file = existing_case(settings, name)
-        return file, _reopened(settings, file.subject())
-    capture = resolver.open_capture(settings, reference)
+        return file, _reopen(settings, file.subject())
+    source = resolver.open_capture(settings, capture)
     try:
-        file = CaseFile(settings, name or _name_for(settings, capture))
-        subject = file.subject() if file.path.exists() else None
-        if not subject or subject.sha256 != sha256_of(capture) or not _lacks_keys(capture, subject):
-            return file, capture
+        file = CaseFile(settings, name or _default_name(settings, source))
+        needs_reopening = file.path.exists() and _lacks_keys_of_case(source, file.subject())
     except BaseException:
-        capture.close()
+        source.close()
         raise
-    capture.close()
-    return file, _reopened(settings, replace(subject, source=source_of(capture.entry)))
+    if not needs_reopening:
+        return file, source
+    source.close()
+    at_new_place = replace(file.subject(), source=storable_source(source.entry))
+    return file, _reopen(settings, at_new_place)
 
 
-def _reopened(settings: Settings, subject: Subject) -> Source:
+def _reopen(settings: Settings, subject: Subject) -> Source:
     try:
         return reopen(settings, subject)
     except FileNotFound as error:
@@ -66,31 +76,35 @@ def _reopened(settings: Settings, subject: Subject) -> Source:
         ) from None
 
 
-def _lacks_keys(capture: Source, subject: Subject) -> bool:
-    options = capture.entry.options
-    return bool(subject.options.keylog and not options.keylog) or (subject.needs_keys and storable(options) == options)
+def _lacks_keys_of_case(source: Source, subject: Subject) -> bool:
+    """Whether this is the case's capture, but opened without the keys that the case was made with."""
+    if subject.sha256 != source.content_digest():
+        return False
+    options = source.entry.options
+    lacks_keylog = bool(subject.options.keylog) and not options.keylog
+    lacks_secret_options = subject.needs_keys and storable_options(options) == options
+    return lacks_keylog or lacks_secret_options
 
 
-def _name_for(settings: Settings, capture: Source) -> str:
-    sha256 = sha256_of(capture)
-    subjects, _ = stored_cases(settings)
-    stem = re.sub(r"[^a-z0-9]+", "-", PurePath(source_of(capture.entry)).name.partition(".")[0].lower())
-    fresh = f"{stem[:24].strip('-') or 'capture'}-{sha256[:8]}"
-    return next((name for name, subject in subjects.items() if subject.sha256 == sha256), fresh)
+def _default_name(settings: Settings, source: Source) -> str:
+    """The name of the latest case on this content, or else a new one from the file's name and hash."""
+    sha256 = source.content_digest()
+    for name, subject in stored_cases(settings).subjects.items():
+        if subject.sha256 == sha256:
+            return name
+    file_name = PurePath(storable_source(source.entry)).name
+    stem = re.sub(r"[^a-z0-9]+", "-", file_name.partition(".")[0].lower())
+    stem = stem[:_LONGEST_STEM].strip("-") or "capture"
+    return f"{stem}-{short_hash(sha256)}"
 
 
-def changed(name: str) -> InvalidParameter:
-    return InvalidParameter(
-        f"The capture is not the one that case {name} is about: its SHA-256 differs. Give the original, or call "
-        "investigate(capture) without a case to open a new one."
-    )
-
-
-def notes_on_others(settings: Settings, case: Case) -> list[str]:
-    """Why a new case may not be the one that the caller expected to resume."""
-    subjects, problems = stored_cases(settings)
-    return problems + [
-        f"Case {name} is about another content of this file. It is kept, and generate_report still reads it."
-        for name, other in subjects.items()
-        if other.source == case.subject.source and other.sha256 != case.subject.sha256
-    ]
+def notes_on_other_cases(settings: Settings, case: Case) -> list[str]:
+    """Reasons why a new case may not be the one that the caller expected to resume."""
+    stored = stored_cases(settings)
+    notes = list(stored.problems)
+    for name, other in stored.subjects.items():
+        if other.source == case.subject.source and other.sha256 != case.subject.sha256:
+            notes.append(
+                f"Case {name} is about another content of this file. It is kept, and generate_report still reads it."
+            )
+    return notes

@@ -1,17 +1,24 @@
-"""A case is a log of entries. Later entries revise earlier ones; `Case` is what they add up to."""
+"""The entries that a case is made of. They are stored, so their fields must keep their stored names.
 
-from collections.abc import Iterable
-from typing import Any, Literal, TypeVar
+Every field is masked before it is stored, unless its type says that it holds capsift's own words: see `OwnStr`.
+"""
+
+from typing import Annotated, Any, Literal
 
 from msgspec import Struct, field
 
-from capsift.checks.findings import SEVERITIES, Confidence, Evidence, Finding, Severity
-from capsift.errors import NotFound
+from capsift.checks.findings import Confidence, Evidence, Finding, Severity
+from capsift.checks.kinds import Kind
 from capsift.model import Options
+from capsift.redaction.marks import OwnStr, OwnText
 
 Status = Literal["open", "confirmed", "refuted"]
+StepStatus = Literal["done", "failed", "skipped"]
 IndicatorType = Literal["ipv4", "ipv6", "domain", "url", "file_sha256", "certificate_sha256", "ja3", "ja4"]
 ANALYST = "analyst"
+"""The origin of a finding that was entered with update_case."""
+ANALYST_FINDING = "analyst_finding"
+"""The kind of such a finding."""
 BINS = 120
 """The capture's time is cut into this many equal parts for charts."""
 
@@ -19,30 +26,45 @@ BINS = 120
 class CaptureSummary(Struct):
     """The capture at a glance."""
 
-    holds: list[str]
+    holds: list[OwnStr]
     """`packets`, `requests`, and Wireshark's names of its protocols."""
-    facts: dict[str, str | int]
+    facts: dict[OwnStr, str | int]
     started: float | None
     ended: float | None
     activity: list[int]
     """Bytes, or without packets requests, in each bin."""
-    rankings: dict[str, list[tuple[str, int]]]
+    rankings: dict[OwnStr, list[tuple[str, int]]]
+    """By title, the largest hosts, protocols or statuses, each with its amount."""
     coverage: list[str]
 
     @property
     def has_packets(self) -> bool:
         return "packets" in self.holds
 
+    @property
+    def duration_s(self) -> float:
+        if self.started is None or self.ended is None:
+            return 0.0
+        return self.ended - self.started
+
 
 class Event(Struct, omit_defaults=True):
+    """One line of a timeline, such as a look-up or a download."""
+
     time: float | None
-    kind: str
+    kind: OwnStr
     text: str
     frame: int | None = None
     index: int | None = None
 
+    def time_order(self) -> tuple[bool, float, int]:
+        """A sort key. Events without a time come last."""
+        return self.time is None, self.time or 0, self.frame or 0
+
 
 class Indicator(Struct, omit_defaults=True):
+    """An address, name, URL or hash, with where and when the traffic shows it."""
+
     type: IndicatorType
     value: str
     first_seen: float | None
@@ -50,43 +72,54 @@ class Indicator(Struct, omit_defaults=True):
     frame: int | None = None
     index: int | None = None
     size: int | None = None
-    """Of a file."""
-    role: str = ""
+    """For a file, its size in bytes."""
+    role: OwnStr = ""
+
+    @property
+    def is_address(self) -> bool:
+        return self.type in ("ipv4", "ipv6")
 
 
 class Incident(Struct, omit_defaults=True):
-    """What the traffic adds to a finding. It is kept, so that a report needs no capture."""
+    """The traffic behind a finding. It is stored, so that a report needs no capture."""
 
     events: list[Event] = []
     bins: list[int] = []
-    """Those in which its hosts were at it."""
+    """The time bins in which that traffic was active."""
     indicators: list[Indicator] = []
-    connection: tuple[str, int] | None = None
-    """Transport and stream of its first evidence."""
+    connection: tuple[OwnStr, int] | None = None
+    """The transport and stream number of the finding's first packet."""
 
 
 class Entry(Struct, kw_only=True, omit_defaults=True, tag=str.lower):
-    id: str = ""
+    id: OwnStr = ""
     at: float = 0
+    """When it was stored, in seconds since the epoch."""
 
 
 class Subject(Entry):
-    """The capture. A later one means that it was moved, or opened with other keys."""
+    """The case's capture. A later one means that the capture was moved, or opened with other keys."""
 
-    source: str
-    sha256: str
-    options: Options
-    """Without those that may be secret."""
+    source: OwnStr
+    sha256: OwnStr
+    options: Annotated[Options, OwnText]
+    """The capture's options, without those that may be secret."""
     needs_keys: bool
-    """Some options were left out for that reason."""
-    survey: CaptureSummary
+    """Whether any option was left out for that reason."""
+    summary: CaptureSummary = field(name="survey")
 
 
 class Observation(Entry):
+    """A finding, as a case holds it."""
+
     finding: Finding
-    origin: str
+    origin: OwnStr
     """The tool that found it, or `analyst`."""
     incident: Incident = field(default_factory=Incident)
+
+    @property
+    def title(self) -> str:
+        return Kind(self.finding.kind).title
 
 
 class Hypothesis(Entry):
@@ -97,12 +130,18 @@ class Note(Entry):
     """A remark on the case or on one entry, whose grading it may change."""
 
     text: str = ""
-    about: str = ""
+    about: OwnStr = ""
+    """The id of that entry."""
     status: Status | None = None
     severity: Severity | None = None
     confidence: Confidence | None = None
     evidence: Evidence | None = None
-    cites: list[str] = []
+    cites: list[OwnStr] = []
+    """The ids of findings."""
+
+    @property
+    def is_empty(self) -> bool:
+        return self == Note()
 
 
 class Conclusion(Entry):
@@ -110,26 +149,31 @@ class Conclusion(Entry):
 
 
 class Run(Entry):
-    playbook: str
-    planned: list[str]
+    """The start of a playbook's run."""
+
+    playbook: OwnStr
+    planned: list[OwnStr]
+    """The ids of its steps."""
 
 
 class StepResult(Entry):
-    run: str
-    step: str
+    run: OwnStr
+    step: OwnStr
     description: str
-    tool: str
-    status: Literal["done", "failed", "skipped"]
+    tool: OwnStr
+    status: StepStatus
     detail: str = ""
-    arguments: dict[str, Any] = {}
+    """How much the step found, or why it failed or was skipped."""
+    arguments: dict[OwnStr, Any] = {}
     reply: dict[str, Any] = {}
-    findings: list[str] = []
+    """The tool's masked reply, without its findings and coverage."""
+    findings: list[OwnStr] = []
+    """The ids of the findings that the step recorded."""
     gaps: list[str] = []
-    """What it could not examine."""
+    """What the step could not examine."""
 
 
 AnyEntry = Subject | Observation | Hypothesis | Note | Conclusion | Run | StepResult
-E = TypeVar("E", bound=Entry)
 ID_LETTERS: dict[type[Entry], str] = {
     Subject: "K",
     Observation: "F",
@@ -139,80 +183,3 @@ ID_LETTERS: dict[type[Entry], str] = {
     Run: "R",
     StepResult: "S",
 }
-
-
-class Case:
-    def __init__(self, name: str, entries: Iterable[AnyEntry]) -> None:
-        self.name = name
-        self.entries = {entry.id: entry for entry in entries}
-        self._notes: dict[str, list[Note]] = {}
-        for note in self.all(Note):
-            self._notes.setdefault(note.about, []).append(note)
-
-    def all(self, kind: type[E]) -> list[E]:
-        return [entry for entry in self.entries.values() if isinstance(entry, kind)]
-
-    def get(self, entry_id: str) -> AnyEntry:
-        if entry_id.upper() not in self.entries:
-            raise NotFound(f"The case has no entry {entry_id[:40]}. investigate(case) lists them with their ids.")
-        return self.entries[entry_id.upper()]
-
-    @property
-    def subject(self) -> Subject:
-        return self.all(Subject)[-1]
-
-    @property
-    def opened(self) -> float:
-        return self.all(Subject)[0].at
-
-    @property
-    def updated(self) -> float:
-        return max(entry.at for entry in self.entries.values())
-
-    @property
-    def conclusion(self) -> str:
-        return next((entry.text for entry in reversed(self.all(Conclusion))), "")
-
-    def notes(self, about: str = "") -> list[Note]:
-        return self._notes.get(about, [])
-
-    def status(self, entry: Entry) -> Status:
-        return next((note.status for note in reversed(self.notes(entry.id)) if note.status), "open")
-
-    def confidence(self, entry: Observation | Hypothesis) -> Confidence | None:
-        first = entry.finding.confidence if isinstance(entry, Observation) else None
-        return next((note.confidence for note in reversed(self.notes(entry.id)) if note.confidence), first)
-
-    def severity(self, entry: Observation) -> Severity:
-        return next((note.severity for note in reversed(self.notes(entry.id)) if note.severity), entry.finding.severity)
-
-    def findings(self, *, refuted: bool = False) -> list[Observation]:
-        """Those that stand, or those that were ruled out. Worst first."""
-        found = [entry for entry in self.all(Observation) if (self.status(entry) == "refuted") == refuted]
-        return sorted(found, key=lambda entry: -SEVERITIES.index(self.severity(entry)))
-
-    def latest_runs(self) -> list[Run]:
-        """The last of each playbook."""
-        return list({run.playbook: run for run in self.all(Run)}.values())
-
-    def steps(self, run: Run) -> list[StepResult]:
-        return [result for result in self.all(StepResult) if result.run == run.id]
-
-    def unfinished(self, run: Run) -> list[str]:
-        """The steps that an interrupted run did not reach."""
-        reached = {result.step for result in self.steps(run)}
-        return [step for step in run.planned if step not in reached]
-
-    def gaps(self) -> list[str]:
-        """What was not examined."""
-        found = list(self.subject.survey.coverage)
-        for run in self.latest_runs():
-            found += [gap for result in self.steps(run) for gap in result.gaps]
-            if unfinished := self.unfinished(run):
-                found.append(f"The playbook {run.playbook} did not finish. Steps not run: {', '.join(unfinished)}.")
-        ran = [run.playbook for run in self.latest_runs()]
-        if not ran:
-            found.append("No playbook was run, so the case holds only what was entered by hand.")
-        elif "triage" not in ran:
-            found.append(f"Only the checks of {', '.join(ran)} were run. The playbook triage runs them all.")
-        return list(dict.fromkeys(found))

@@ -1,24 +1,22 @@
-"""Playbooks: their format, where they are found, and what makes one valid. docs/cases.md describes the format."""
+"""The format of a playbook, and what makes one valid. docs/cases.md describes it."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache
-from importlib import resources
-from importlib.resources.abc import Traversable
-from pathlib import Path
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from capsift.errors import CapsiftError, ConfigurationError, InvalidParameter, NotFound, suggestion
-from capsift.settings import config_dir
+from capsift.checks.registry import all_kinds
+from capsift.errors import CapsiftError, InvalidParameter, suggestion
 
 from . import wireshark_mcp
+from .model import ANALYST_FINDING
 
 FORMAT_VERSION = 1
 ANY_KIND = "any"
+CONTINUE = "continue"
+STOP = "stop"
 VARIABLES: dict[str, Any] = {
     "$frame": 1,
     "$index": 0,
@@ -29,13 +27,14 @@ VARIABLES: dict[str, Any] = {
     "$peer": "192.0.2.2",
 }
 """What a `for_each` step may take from its finding, each with a value of its type to check the step with."""
-_LARGEST_FILE = 256 * 1024
 _MOST_STEPS = 100
 _NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
-_LISTS = ("needs", "keep", "when", "unless", "for_each")
+_VARIABLE = re.compile(r"\$[a-z]+")
+_KIND_KEYS = ("keep", "when", "unless", "for_each")
+_LIST_KEYS = ("needs", *_KIND_KEYS)
 
-CallCheck = Callable[[str, Mapping[str, Any]], None]
-"""Raises if a step may not call this tool with these arguments."""
+BindArguments = Callable[[str, Mapping[str, Any]], dict[str, Any]]
+"""Given a tool's name and a step's arguments, returns them converted. Raises if a step may not make that call."""
 
 
 class Step(Struct, forbid_unknown_fields=True):
@@ -48,148 +47,128 @@ class Step(Struct, forbid_unknown_fields=True):
     when: list[str] = []
     unless: list[str] = []
     for_each: list[str] = []
-    on_finding: str = "continue"
-
-
-class Trigger(Struct):
-    anomaly_type: str
-
-
-class _Document(Struct, forbid_unknown_fields=True):
-    steps: list[Any]
-    name: str = ""
-    description: str = ""
-    version: int = FORMAT_VERSION
-    triggers: list[str | Trigger] = []
-    report: Any = None
-    """Wireshark-MCP's choice of sections. Our reports have them all."""
+    on_finding: str = CONTINUE
 
 
 class Playbook(Struct):
     name: str
     description: str
     triggers: list[str]
+    """A case that has a finding of one of these kinds suggests the playbook."""
     steps: list[Step]
 
 
-@dataclass
-class PlaybookCatalog:
-    playbooks: dict[str, Playbook] = field(default_factory=dict)
-    problems: dict[str, str] = field(default_factory=dict)
-    """What is wrong with each file that could not be loaded, by the name that it would have had."""
-
-    def get(self, name: str) -> Playbook:
-        if name in self.problems:
-            raise ConfigurationError(self.problems[name])
-        if name not in self.playbooks:
-            raise NotFound(
-                f"There is no playbook {name[:80]}.{suggestion(name, self.playbooks)} Choose from "
-                f"{', '.join(self.playbooks)}, or add one to {config_dir() / 'playbooks'}."
-            )
-        return self.playbooks[name]
+class _WiresharkMcpTrigger(Struct):
+    anomaly_type: str
+    """One of Wireshark-MCP's own words, which need not be a kind of ours."""
 
 
-def load_library(check: CallCheck) -> PlaybookCatalog:
-    """A user's playbook takes the place of a bundled one of its name, even when it is broken."""
-    library = PlaybookCatalog()
-    for file in _files():
-        name = file.name.rpartition(".")[0]
-        try:
-            data = _parsed(file)
-            name = data["name"] if isinstance(data.get("name"), str) and data["name"] else name
-            library.playbooks[name] = _playbook(name, data, check)
-            library.problems.pop(name, None)
-        except CapsiftError as error:
-            library.playbooks.pop(name, None)
-            library.problems[name] = f"The playbook {file} is not valid: {error}"
-    return library
+class _PlaybookFile(Struct, forbid_unknown_fields=True):
+    steps: list[Any]
+    name: str = ""
+    description: str = ""
+    version: int = FORMAT_VERSION
+    triggers: list[str | _WiresharkMcpTrigger] = []
+    report: Any = None
+    """Wireshark-MCP's choice of sections. It is ignored, since our reports have them all."""
 
 
-def _files() -> Iterator[Traversable]:
-    bundled = resources.files("capsift.cases") / "playbooks"
-    for folder in (bundled, Path.home() / ".wireshark-mcp" / "playbooks", config_dir() / "playbooks"):
-        for file in sorted(folder.iterdir(), key=lambda file: file.name) if folder.is_dir() else ():
-            if file.name.lower().endswith((".yaml", ".yml")) and not file.name.startswith(".") and file.is_file():
-                yield file
-
-
-@lru_cache(maxsize=64)
-def _yaml(content: bytes) -> Any:
-    """Parsing the library anew would be most of the time that resuming a case takes. Treat the result as read-only."""
-    from ruamel.yaml import YAML
-
-    return YAML(typ="safe").load(content)
-
-
-def _parsed(file: Traversable) -> dict[str, Any]:
-    from ruamel.yaml.error import YAMLError
-
-    try:
-        with file.open("rb") as opened:
-            content = opened.read(_LARGEST_FILE + 1)
-        if len(content) > _LARGEST_FILE:
-            raise InvalidParameter(f"it is larger than {_LARGEST_FILE // 1024} KB.")
-        data = _yaml(content)
-    except OSError as error:
-        raise InvalidParameter(f"it cannot be read ({error.strerror}).") from None
-    except (YAMLError, RecursionError, ValueError) as error:
-        place = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
-        raise InvalidParameter(f"it is not YAML{place}: {getattr(error, 'problem', None) or 'unreadable'}.") from None
-    if not isinstance(data, dict):
-        raise InvalidParameter("it must be a mapping with name, description and steps.")
-    return data
-
-
-def _playbook(name: str, data: dict[str, Any], check: CallCheck) -> Playbook:
-    if isinstance(version := data.get("version"), int) and version > FORMAT_VERSION:
+def parse_playbook(name: str, data: dict[str, Any], bind: BindArguments) -> Playbook:
+    """Raises InvalidParameter, with a message that goes on from "The playbook is not valid: "."""
+    version = data.get("version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
         raise InvalidParameter(f"its version is {version}, and this capsift reads {FORMAT_VERSION}. Upgrade capsift.")
     try:
-        document = msgspec.convert(_given(data), _Document)
+        file = msgspec.convert(_without_nulls(data), _PlaybookFile)
     except msgspec.ValidationError as error:
         raise InvalidParameter(f"{error}.") from None
     if not _NAME.fullmatch(name):
         raise InvalidParameter("its name must be letters, digits, dashes and underscores.")
-    if not 0 < len(document.steps) <= _MOST_STEPS:
+    if not 0 < len(file.steps) <= _MOST_STEPS:
         raise InvalidParameter(f"it must have between 1 and {_MOST_STEPS} steps.")
-    steps = [_step(number, given, check) for number, given in enumerate(document.steps, 1)]
-    ids = [step.id for step in steps]
-    for number, step in enumerate(steps, 1):
-        if step.id in (*ids[: number - 1], "continue", "stop") or not _NAME.fullmatch(step.id):
-            raise InvalidParameter(f"step {number}: its id must be a word that no other step has.")
-        if step.on_finding not in ("continue", "stop", *ids[number:]):
-            raise InvalidParameter(f"step {number}: on_finding must be continue, stop or the id of a later step.")
-    triggers = [trigger if isinstance(trigger, str) else trigger.anomaly_type for trigger in document.triggers]
-    return Playbook(name, document.description, triggers, steps)
+
+    steps = []
+    for number, step_data in enumerate(file.steps, start=1):
+        try:
+            steps.append(_parse_step(step_data, str(number), bind))
+        except (msgspec.ValidationError, CapsiftError) as error:
+            raise InvalidParameter(f"step {number}: {_as_sentence(str(error))}") from None
+    _check_ids(steps)
+    return Playbook(name, file.description, _trigger_kinds(file.triggers), steps)
 
 
-def _given(mapping: dict[str, Any]) -> dict[str, Any]:
-    """A key with nothing after it counts as absent."""
+def _as_sentence(message: str) -> str:
+    if message.endswith((".", "?")):
+        return message
+    return f"{message}."
+
+
+def _without_nulls(mapping: dict[str, Any]) -> dict[str, Any]:
+    """In YAML, a key with nothing after it is null. It counts as absent."""
     return {key: value for key, value in mapping.items() if value is not None}
 
 
-def _step(number: int, given: Any, check: CallCheck) -> Step:
-    try:
-        if isinstance(given, dict):
-            given = wireshark_mcp.translated(_given(given))
-            given |= {key: [given[key]] for key in _LISTS if isinstance(given.get(key), str)}
-        step = msgspec.convert(given, Step)
-        step.id = step.id or str(number)
-        for value in step.arguments.values():
-            if isinstance(value, str) and re.fullmatch(r"\$[a-z]+", value):
-                _check_variable(step, value)
-        check(step.tool, filled(step.arguments, VARIABLES))
-    except (msgspec.ValidationError, CapsiftError) as error:
-        raise InvalidParameter(f"step {number}: {str(error).rstrip('.')}.") from None
+def _parse_step(data: Any, default_id: str, bind: BindArguments) -> Step:
+    if isinstance(data, dict):
+        data = wireshark_mcp.translate_step(_without_nulls(data))
+        for key in _LIST_KEYS:
+            if isinstance(data.get(key), str):  # A list of one may be written without brackets.
+                data[key] = [data[key]]
+    step = msgspec.convert(data, Step)
+    step.id = step.id or default_id
+    _check_variables(step)
+    known_kinds = [*all_kinds(), ANY_KIND]
+    for key in _KIND_KEYS:
+        for kind in getattr(step, key):
+            _check_kind(key, kind, known_kinds)
+    bind(step.tool, fill_variables(step.arguments, VARIABLES))
     return step
 
 
-def _check_variable(step: Step, variable: str) -> None:
-    if variable not in VARIABLES:
-        raise InvalidParameter(f"there is no variable {variable}. Choose from {', '.join(VARIABLES)}.")
-    if not step.for_each:
-        raise InvalidParameter(f"{variable} comes from a finding, so the step needs for_each.")
+def _check_variables(step: Step) -> None:
+    for value in step.arguments.values():
+        if not isinstance(value, str) or not _VARIABLE.fullmatch(value):
+            continue
+        if value not in VARIABLES:
+            raise InvalidParameter(f"there is no variable {value}. Choose from {', '.join(VARIABLES)}.")
+        if not step.for_each:
+            raise InvalidParameter(f"{value} comes from a finding, so the step needs for_each.")
 
 
-def filled(arguments: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+def _check_kind(key: str, kind: str, known_kinds: Collection[str]) -> None:
+    """A misspelt kind would match no finding, and the capture would pass for clean."""
+    if kind in known_kinds:
+        return
+    advice = suggestion(kind, known_kinds) or f" Choose from {', '.join(sorted(known_kinds))}."
+    raise InvalidParameter(f"{key} names {kind[:80]}, which is not a kind of finding.{advice}")
+
+
+def _check_ids(steps: list[Step]) -> None:
+    ids = [step.id for step in steps]
+    for position, step in enumerate(steps):
+        earlier_ids = ids[:position]
+        later_ids = ids[position + 1 :]
+        if step.id in (*earlier_ids, CONTINUE, STOP) or not _NAME.fullmatch(step.id):
+            raise InvalidParameter(f"step {position + 1}: its id must be a word that no other step has.")
+        if step.on_finding not in (CONTINUE, STOP, *later_ids):
+            raise InvalidParameter(f"step {position + 1}: on_finding must be continue, stop or the id of a later step.")
+
+
+def _trigger_kinds(triggers: list[str | _WiresharkMcpTrigger]) -> list[str]:
+    kinds = []
+    for trigger in triggers:
+        if isinstance(trigger, _WiresharkMcpTrigger):
+            kinds.append(trigger.anomaly_type)
+        else:
+            _check_kind("triggers", trigger, [*all_kinds(), ANALYST_FINDING])
+            kinds.append(trigger)
+    return kinds
+
+
+def fill_variables(arguments: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
     """A variable is a whole argument, never a part of one, so captured text is spliced into no filter or query."""
-    return {name: values[v] if isinstance(v, str) and v in VARIABLES else v for name, v in arguments.items()}
+    filled = dict(arguments)
+    for name, argument in arguments.items():
+        if isinstance(argument, str) and argument in VARIABLES:
+            filled[name] = values[argument]
+    return filled

@@ -1,161 +1,217 @@
 """Runs a playbook. Each step's result is in the case before the next step begins."""
 
 import json
-from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from capsift import progress
+from capsift.checks.findings import Finding
+from capsift.checks.grouping import grouped
 from capsift.wording import counted
 
-from .harvest import FINDING_TOOLS, findings_in, gaps_in
+from .capture_contents import first_or_none
 from .investigation import Investigation
-from .model import Observation, Run, StepResult
-from .playbook import ANY_KIND, Playbook, Step, filled
-
-Reply = dict[str, Any]
-RunTool = Callable[[str, Mapping[str, Any]], Reply]
-"""Calls a tool on the case's capture and gives the masked reply, with its `success` and `data` or `error`."""
+from .model import Observation, Run, StepResult, StepStatus
+from .playbook import ANY_KIND, CONTINUE, Playbook, Step, fill_variables
+from .redaction import has_placeholder
+from .step_calls import CallFailed, CallResult, StepRules, call_tool
 
 MOST_REPEATS = 5
 MOST_FINDINGS = 200
-_ITEM_NAMES = ("rows", "files", "credentials", "cookies", "tokens", "inputs", "lines")
 
 
-class _Failed(Exception):
-    pass
-
-
-class _Skip(NamedTuple):
+class Skip(NamedTuple):
     reason: str
     is_gap: bool
-    """It leaves something unexamined."""
+    """Whether skipping the step leaves something unexamined."""
+
+
+class FollowUp(NamedTuple):
+    """One call of a `for_each` step."""
+
+    finding_id: str
+    arguments: dict[str, Any]
 
 
 class PlaybookRunner:
-    def __init__(self, investigation: Investigation, run_tool: RunTool) -> None:
-        self._investigation, self._run_tool = investigation, run_tool
-        self._replies: dict[str, Reply] = {}
+    """For one run."""
+
+    def __init__(self, investigation: Investigation, rules: StepRules) -> None:
+        self._investigation = investigation
+        self._rules = rules
+        self._run_id = ""
+        self._calls: dict[str, CallResult] = {}
         self._found: dict[str, Observation] = {}
-        self._unchecked: set[str] = set()
-        self._has_failed = False
+        self._not_checked: set[str] = set()
+        self._has_failed_step = False
 
     def run(self, playbook: Playbook) -> None:
-        run = Run(playbook.name, [step.id for step in playbook.steps])
-        self._run_id = self._investigation.add(run)
-        jump: Step | None = None
-        for number, step in enumerate(playbook.steps):
-            progress.report(f"step {step.id}", number / len(playbook.steps))
-            if jump and jump.on_finding != step.id:
-                self._keep(self._result(step, "skipped", f"step {jump.id} had a finding"), is_gap=True)
-            else:
-                jump = step if self._take(step) and step.on_finding != "continue" else None
+        self._run_id = self._investigation.add(Run(playbook.name, [step.id for step in playbook.steps]))
+        # A step whose finding makes the run skip ahead: to the step that it names, or with `stop` to the end.
+        jumping_from: Step | None = None
+        for position, step in enumerate(playbook.steps):
+            progress.report(f"step {step.id}", position / len(playbook.steps))
+            if jumping_from and jumping_from.on_finding != step.id:
+                self._record_skip(step, Skip(f"step {jumping_from.id} had a finding", is_gap=True))
+                continue
+            jumping_from = None
+            found_something = self._run_step(step)
+            if found_something and step.on_finding != CONTINUE:
+                jumping_from = step
 
-    def _take(self, step: Step) -> bool:
-        """True if it found something."""
-        if skip := self._reason_to_skip(step):
-            self._keep(self._result(step, "skipped", skip.reason), is_gap=skip.is_gap)
+    def _run_step(self, step: Step) -> bool:
+        """Returns whether the step found something."""
+        skip = self._reason_to_skip(step)
+        if skip:
+            self._record_skip(step, skip)
             return False
-        if not step.for_each:
-            return self._call(step, step.arguments)
-        calls: dict[str, tuple[dict[str, Any], str]] = {}
-        for entry in self._matching(step.for_each):
-            if None not in (arguments := filled(step.arguments, _variables(entry))).values():
-                calls.setdefault(json.dumps(arguments, default=str), (arguments, entry.id))
-        found = [self._call(step, arguments, about) for arguments, about in list(calls.values())[:MOST_REPEATS]]
-        if not calls:
-            self._keep(self._result(step, "skipped", "its findings lack the values that it needs"))
-        elif left := len(calls) - len(found):
-            reason = counted(left, "further [finding was|findings were] not followed up")
-            self._keep(self._result(step, "skipped", reason), is_gap=True)
-        return any(found)
+        if step.for_each:
+            return self._run_for_each(step)
+        return self._run_call(step, step.arguments)
 
-    def _reason_to_skip(self, step: Step) -> _Skip | None:
-        for kinds in filter(None, (step.when, step.for_each)):
-            if not self._matching(kinds):
-                unchecked = ", ".join(kind for kind in kinds if kind in self._unchecked)
-                doubt = "an earlier step failed" if self._has_failed else unchecked and f"{unchecked} was not checked"
-                reason = f"no finding called for it, but {doubt}" if doubt else "no finding called for it"
-                return _Skip(reason, is_gap=self._has_failed)
-        if found := self._matching(step.unless):
-            return _Skip(f"{found[0].id} ({found[0].finding.kind}) was found", is_gap=False)
-        survey = self._investigation.subject.survey
-        if step.needs and not set(step.needs) & set(survey.holds):
-            # That packets hold no SMB is an answer. That there are no packets leaves the question open.
-            lacking = " or ".join(step.needs) if survey.has_packets else "packets"
-            return _Skip(f"the capture holds no {lacking}", is_gap=not survey.has_packets)
-        return None
+    def _run_for_each(self, step: Step) -> bool:
+        follow_ups = self._follow_ups(step)
+        if not follow_ups:
+            self._record_skip(step, Skip("its findings lack the values that it needs", is_gap=False))
+        found_something = False
+        for follow_up in follow_ups[:MOST_REPEATS]:
+            described = replace(step, description=f"{step.description} ({follow_up.finding_id})")
+            if self._run_call(described, follow_up.arguments):
+                found_something = True
+        if len(follow_ups) > MOST_REPEATS:
+            reason = counted(len(follow_ups) - MOST_REPEATS, "further [finding was|findings were] not followed up")
+            self._record_skip(step, Skip(reason, is_gap=True))
+        return found_something
 
-    def _matching(self, kinds: list[str]) -> list[Observation]:
-        return [entry for entry in self._found.values() if ANY_KIND in kinds or entry.finding.kind in kinds]
+    def _follow_ups(self, step: Step) -> list[FollowUp]:
+        """A call for each finding that has the values which the step needs. Equal calls are listed once."""
+        follow_ups: dict[str, FollowUp] = {}
+        for entry in self._found_of(step.for_each):
+            arguments = fill_variables(step.arguments, _variables_of(entry))
+            if None not in arguments.values():
+                follow_ups.setdefault(_call_key(step.tool, arguments), FollowUp(entry.id, arguments))
+        return list(follow_ups.values())
 
-    def _call(self, step: Step, arguments: dict[str, Any], about: str = "") -> bool:
-        result = self._result(step, "done", arguments=arguments)
-        result.description += f" ({about})" if about else ""
+    def _reason_to_skip(self, step: Step) -> Skip | None:
+        for kinds in (step.when, step.for_each):
+            if kinds and not self._found_of(kinds):
+                return self._skip_without_finding(kinds)
+        excluding = first_or_none(self._found_of(step.unless))
+        if excluding:
+            return Skip(f"{excluding.id} ({excluding.finding.kind}) was found", is_gap=False)
+        summary = self._investigation.subject.summary
+        if not step.needs or set(step.needs) & set(summary.holds):
+            return None
+        # That packets hold no SMB is an answer. That there are no packets leaves the question open.
+        if summary.has_packets:
+            return Skip(f"the capture holds no {' or '.join(step.needs)}", is_gap=False)
+        return Skip("the capture holds no packets", is_gap=True)
+
+    def _skip_without_finding(self, kinds: list[str]) -> Skip:
+        """The reason says so if such a finding may have been missed."""
+        reason = "no finding called for it"
+        if self._has_failed_step:
+            return Skip(f"{reason}, but an earlier step failed", is_gap=True)
+        not_checked = [kind for kind in kinds if kind in self._not_checked]
+        if not_checked:
+            reason += f", but {', '.join(not_checked)} was not checked"
+        return Skip(reason, is_gap=False)
+
+    def _found_of(self, kinds: list[str]) -> list[Observation]:
+        """The findings of these kinds that this run has recorded so far."""
+        return [entry for entry in self._found.values() if _is_of(entry.finding, kinds)]
+
+    def _run_call(self, step: Step, arguments: dict[str, Any]) -> bool:
+        """Make one call and record its result. Returns whether it found something."""
         try:
-            reply = self._reply(step.tool, arguments)
-        except _Failed as failure:
-            result.status, result.detail, self._has_failed = "failed", str(failure), True
-            self._keep(result, is_gap=True)
+            call = self._call_once(step.tool, arguments)
+        except CallFailed as failure:
+            self._record_failure(step, arguments, str(failure))
             return False
-        self._unchecked |= {gap["check"] for gap in reply.get("not_checked", ())}
-        findings = [f for f in findings_in(step.tool, reply) if ANY_KIND in step.keep or f.kind in step.keep]
+        self._not_checked.update(call.not_checked)
+        findings = [finding for finding in call.findings if _is_of(finding, step.keep)]
+        result = self._result(step, "done", _totals(call, len(findings)))
+        result.arguments = arguments
+        result.reply = call.reply
+        result.gaps = _gaps(step, call, len(findings))
+
         observations = [self._investigation.observe(finding, step.tool) for finding in findings[:MOST_FINDINGS]]
-        result.reply = {key: value for key, value in reply.items() if key not in ("findings", "coverage")}
-        result.detail, result.gaps = _outcome(step.tool, reply, len(findings)), gaps_in(step.tool, reply)
-        if more := len(findings[MOST_FINDINGS:]):
-            result.gaps.append(f"Step {step.id} had {more} more findings than a case takes; {step.tool} lists them.")
         ids = self._investigation.add_result(result, observations)
-        self._found |= {new: replace(entry, id=new) for new, entry in zip(ids, observations, strict=True)}
+        for entry_id, observation in zip(ids, observations, strict=True):
+            self._found[entry_id] = replace(observation, id=entry_id)
         return bool(findings)
 
-    def _reply(self, tool: str, arguments: dict[str, Any]) -> Reply:
-        """With all the pages, where findings are taken from them. A call that two steps make is made once."""
-        key = json.dumps([tool, arguments], sort_keys=True, default=str)
-        if key not in self._replies:
-            reply = page = self._page(tool, arguments)
-            while tool in FINDING_TOOLS and page.get("next_offset") is not None:
-                page = self._page(tool, {**arguments, "offset": page["next_offset"], "limit": MOST_FINDINGS})
-                reply = {**page, "findings": reply["findings"] + page["findings"]}
-            self._replies[key] = reply
-        return self._replies[key]
+    def _call_once(self, tool: str, arguments: dict[str, Any]) -> CallResult:
+        """A call that several steps make is made only for the first."""
+        key = _call_key(tool, arguments)
+        if key not in self._calls:
+            self._calls[key] = call_tool(self._investigation.source, self._rules, tool, arguments)
+        return self._calls[key]
 
-    def _page(self, tool: str, arguments: dict[str, Any]) -> Reply:
-        envelope = self._run_tool(tool, arguments)
-        if not envelope["success"]:
-            raise _Failed(f"{envelope['error']['error_type']}: {envelope['error']['message']}")
-        return dict(envelope["data"])
-
-    def _result(self, step: Step, status: Any, detail: str = "", arguments: dict[str, Any] | None = None) -> StepResult:
-        return StepResult(self._run_id, step.id, step.description, step.tool, status, detail, arguments or {})
-
-    def _keep(self, result: StepResult, *, is_gap: bool = False) -> None:
-        if is_gap:
-            what = "failed" if result.status == "failed" else "was skipped"
-            result.gaps = [
-                f"Step {result.step} ({result.description or result.tool}) {what}: {result.detail.rstrip('.')}."
-            ]
+    def _record_failure(self, step: Step, arguments: dict[str, Any], message: str) -> None:
+        self._has_failed_step = True
+        result = self._result(step, "failed", message)
+        result.arguments = arguments
+        result.gaps = [f"{_label(step)} failed: {message.rstrip('.')}."]
         self._investigation.add(result)
 
+    def _record_skip(self, step: Step, skip: Skip) -> None:
+        result = self._result(step, "skipped", skip.reason)
+        if skip.is_gap:
+            result.gaps = [f"{_label(step)} was skipped: {skip.reason}."]
+        self._investigation.add(result)
 
-def _variables(entry: Observation) -> dict[str, Any]:
-    evidence, hosts = entry.finding.evidence, [*entry.finding.hosts, None, None]
+    def _result(self, step: Step, status: StepStatus, detail: str) -> StepResult:
+        return StepResult(self._run_id, step.id, step.description, step.tool, status, detail)
+
+
+def _is_of(finding: Finding, kinds: list[str]) -> bool:
+    return ANY_KIND in kinds or finding.kind in kinds
+
+
+def _call_key(tool: str, arguments: dict[str, Any]) -> str:
+    return json.dumps([tool, arguments], sort_keys=True, default=str)
+
+
+def _label(step: Step) -> str:
+    return f"Step {step.id} ({step.description or step.tool})"
+
+
+def _variables_of(entry: Observation) -> dict[str, Any]:
+    """The value of each of `playbook.VARIABLES`, or None where the finding has none."""
+    evidence = entry.finding.evidence
+    hosts = entry.finding.hosts
     transport, stream = entry.incident.connection or (None, None)
+    has_usable_filter = evidence.filter and not has_placeholder(evidence.filter)
     return {
-        "$frame": next(iter(evidence.frames), None),
-        "$index": next(iter(evidence.indexes), None),
-        "$filter": evidence.filter if evidence.filter and "<REDACTED" not in evidence.filter else None,
+        "$frame": first_or_none(evidence.frames),
+        "$index": first_or_none(evidence.indexes),
+        "$filter": evidence.filter if has_usable_filter else None,
         "$transport": transport,
         "$stream": stream,
-        "$host": hosts[0],
-        "$peer": hosts[1],
+        "$host": first_or_none(hosts),
+        "$peer": first_or_none(hosts[1:]),
     }
 
 
-def _outcome(tool: str, reply: Reply, findings: int) -> str:
-    items = next((name for name in _ITEM_NAMES if name in reply), None)
-    parts = [counted(reply.get("total", 0), f"[{items[:-1]}|{items}]")] if items else []
-    if findings or tool in FINDING_TOOLS:
-        parts.append(counted(findings, "[finding|findings]"))
+def _totals(call: CallResult, finding_count: int) -> str:
+    """Such as "12 files, 1 finding"."""
+    parts = []
+    if call.item_count:
+        parts.append(call.item_count)
+    if finding_count or call.ran_checks:
+        parts.append(counted(finding_count, "[finding|findings]"))
     return ", ".join(parts)
+
+
+def _gaps(step: Step, call: CallResult, finding_count: int) -> list[str]:
+    gaps = []
+    checks_by_reason = grouped(call.not_checked, lambda check: call.not_checked[check].rstrip("."))
+    for reason, checks in checks_by_reason.items():
+        gaps.append(f"{step.tool} could not check {', '.join(checks)}: {reason}.")
+    gaps += call.coverage
+    if finding_count > MOST_FINDINGS:
+        excess = finding_count - MOST_FINDINGS
+        gaps.append(f"Step {step.id} had {excess} more findings than a case takes; {step.tool} lists them.")
+    return gaps

@@ -1,6 +1,7 @@
-"""Keeps secrets out of cases. Every entry passes `Redactor.entry` on its way to the disk."""
+"""Keeps secrets out of cases: entries are masked on their way in, and so need no masking on their way out."""
 
 import re
+import sys
 from collections.abc import Collection
 from typing import Any, TypeVar
 
@@ -8,60 +9,107 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from capsift.content.field import located
+from capsift.content.json_numbers import Number
+from capsift.redaction.data import own_fields, own_key_fields, redact_data
+from capsift.redaction.marks import OwnText, Record
 from capsift.redaction.places import is_secret
-from capsift.redaction.redactor import HANDLE
-from capsift.redaction.redactor import Redactor as Masker
+from capsift.redaction.redactor import HANDLE, PLACEHOLDER, Redactor
 
-T = TypeVar("T")
+S = TypeVar("S", bound=Struct)
 
-# Fields that hold our own words. A password that happens to be one of them must not garble the case.
-_OWN_FIELDS = frozenset(
-    "id about cites run step planned playbook tool origin status severity confidence kind type mitre findings "
-    "source sha256 options connection holds".split()
-)
-_SHA256 = re.compile(r"\b([0-9a-fA-F]{64})\b")
-_NAMED_VALUE = re.compile(
-    r"""([A-Za-z][\w.-]{0,60}+)["']?[ \t]*(?::|=++)[ \t]*(?:(?:Bearer|Basic) )?"""
-    r"""(?=(?:"([^"]+)"|'([^']+)'|([^\s&;,"']+)))"""
+SHA256 = re.compile(r"\b([0-9a-fA-F]{64})\b")
+# Such as `password=x`, `"pwd": "x y"` or `Authorization: Bearer x`. The value is only looked at, not consumed, since
+# it may hold a further label.
+_LABELLED_VALUE = re.compile(
+    r"""
+    (?P<label> [A-Za-z][\w.-]{0,60}+ ) ["']?
+    [ \t]* (?: : | =++ ) [ \t]*
+    (?: (?:Bearer|Basic)[ ] )?
+    (?= "(?P<double_quoted> [^"]+ )" | '(?P<single_quoted> [^']+ )' | (?P<bare> [^\s&;,"']+ ) )
+    """,
+    re.VERBOSE,
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 
 
+def redact_struct(struct: S, redactor: Redactor, longest: int = sys.maxsize) -> S:
+    """A copy of the struct, masked by the rules of `redact_data`. Only the fields that are declared as ours stay."""
+    masked = {}
+    for name, value in asdict(struct).items():
+        if name in own_fields(type(struct)):
+            continue
+        if name in own_key_fields(type(struct)):
+            value = Record(value)
+        masked[name] = _redact_field(value, redactor, longest)
+    return replace(struct, **masked)
+
+
+def _redact_field(value: Any, redactor: Redactor, longest: int) -> Any:
+    """Unlike in `redact_data`, a struct stays a struct."""
+    if isinstance(value, Struct) and not isinstance(value, Number):
+        return redact_struct(value, redactor, longest)
+    if isinstance(value, list):
+        return [_redact_field(item, redactor, longest) for item in value]
+    return redact_data(value, redactor, longest)
+
+
+def already_redacted(stored: Any) -> Any:
+    """Mark data that was read from a case, so that a reply does not mask it again, which would hide its hashes."""
+    if isinstance(stored, str):
+        return OwnText(stored)
+    if isinstance(stored, dict):
+        return Record({key: already_redacted(value) for key, value in stored.items()})
+    if isinstance(stored, list | tuple):
+        return [already_redacted(item) for item in stored]
+    return stored
+
+
 class CaseRedactor:
-    def __init__(self, redactor: Masker) -> None:
+    """Decides how strictly each kind of text is masked before a case stores it."""
+
+    def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
+        self._without_entropy = redactor.without_entropy()
 
-    def entry(self, value: T) -> T:
-        """Without any secret that the capture holds or whose format is known."""
-        return self._clean(value)  # type: ignore[no-any-return]
+    def entry(self, entry: S) -> S:
+        """The entry without the capture's secrets and well-known keys. Hashes and random-looking names stay.
 
-    def _clean(self, value: Any) -> Any:
-        if isinstance(value, str):
-            # A step's reply is masked already, but only against what that call knew.
-            return self._redactor.text(str(value), by_entropy=False)
-        if isinstance(value, Struct):
-            fields = asdict(value).items()
-            return replace(value, **{name: self._clean(item) for name, item in fields if name not in _OWN_FIELDS})
-        if isinstance(value, dict):
-            return {str(key): self._clean(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return type(value)(map(self._clean, value))
-        return value
+        Every entry passes here on its way to the disk, after any stricter masking of its parts.
+        """
+        return redact_struct(entry, self._without_entropy)
 
-    def captured(self, text: str) -> str:
-        """Text from the traffic, also without what looks random."""
+    def holds_secret(self, text: str) -> bool:
+        """Whether `entry` would mask any of the text."""
+        return self._without_entropy.would_hide(text)
+
+    def captured_text(self, text: str) -> str:
+        """Text from the traffic, masked as in a reply."""
         return self._redactor.text(text)
 
-    def is_clean(self, text: str) -> bool:
-        return self._redactor.text(text, by_entropy=False) == text
+    def analyst_text(self, text: str, known_hashes: Collection[str]) -> str:
+        """The analyst's text, also without what looks random or is labelled as a secret. `known_hashes` stay."""
+        self._redactor.know(_labelled_secrets(text))
+        masked = ""
+        for part in SHA256.split(self._without_entropy.text(text)):
+            if part.lower() in known_hashes:
+                masked += part
+            else:
+                masked += self._redactor.text(part)
+        return masked
 
-    def written(self, text: str, hashes: Collection[str]) -> str:
-        """The caller's text, also without what looks random or is labelled a secret. `hashes` are the case's own."""
-        unmasked = HANDLE.sub("*", text)
-        # Judged as a form's field is: a caller who writes `password=` means it.
-        named = (located("form", match[1], match[match.lastindex or 0]) for match in _NAMED_VALUE.finditer(unmasked))
-        self._redactor.know(
-            [*(field.value for field in named if is_secret(field, True)), *_URL_PASSWORD.findall(unmasked)]
-        )
-        parts = _SHA256.split(self._redactor.text(text, by_entropy=False))
-        return "".join(part if part.lower() in hashes else self._redactor.text(part) for part in parts)
+
+def _labelled_secrets(text: str) -> list[str]:
+    """The values that the text itself calls secret, by a label or by their place in a URL."""
+    text = HANDLE.sub("*", text)
+    secrets = _URL_PASSWORD.findall(text)
+    for match in _LABELLED_VALUE.finditer(text):
+        value = match["double_quoted"] or match["single_quoted"] or match["bare"]
+        # It is judged as the field of a submitted form is, since whoever writes `password=` means a password.
+        field = located("form", match["label"], value)
+        if is_secret(field, True):
+            secrets.append(field.value)
+    return secrets
+
+
+def has_placeholder(text: str) -> bool:
+    return PLACEHOLDER.search(text) is not None

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 
@@ -13,19 +14,73 @@ from capsift import cache, database, paths
 from capsift.errors import CapsiftError, InvalidParameter, NotFound, PermissionDenied, suggestion
 from capsift.settings import Settings
 
-from .model import ID_LETTERS, AnyEntry, Case, Observation, Subject
+from . import entry_json, finding_identity
+from .case import Case
+from .model import ID_LETTERS, AnyEntry, Entry, Observation, Subject
 
-_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
+E = TypeVar("E", bound=Entry)
+
 FORMAT = database.StoreFormat(
     version=1,
     schema="""
     CREATE TABLE entries (position INTEGER PRIMARY KEY, id TEXT UNIQUE, identity TEXT UNIQUE, entry TEXT NOT NULL);
     """,
 )
-_entries: msgspec.json.Decoder[AnyEntry] = msgspec.json.Decoder(AnyEntry)
+_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
+_BUSY_TIMEOUT_S = 60
+
+
+class CaseWriter:
+    """Adds entries within one transaction."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def add(self, entry: AnyEntry) -> str:
+        """Returns the entry's id. A finding that is repeated word for word replaces the stored one."""
+        return self._put(entry, known_id=None)
+
+    def add_findings(self, observations: list[Observation]) -> list[str]:
+        """Add all the findings of one step. Each that the case has already, in any wording, keeps its id."""
+        findings = [observation.finding for observation in observations]
+        if not findings:
+            return []
+        known_ids = finding_identity.known_ids(findings, _entries_of_type(self._db, Observation))
+        ids = []
+        for observation in observations:
+            known_id = known_ids.get(finding_identity.fingerprint(observation.finding))
+            ids.append(self._put(observation, known_id))
+        return ids
+
+    def _put(self, entry: AnyEntry, known_id: str | None) -> str:
+        identity = None
+        if isinstance(entry, Observation):
+            identity = finding_identity.fingerprint(entry.finding)
+            known_id = self._id_with(identity) or known_id
+        entry.id = known_id or self._next_id(type(entry))
+        entry.at = time.time()
+        self._db.execute(
+            "INSERT INTO entries (id, identity, entry) VALUES (?, ?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET identity = excluded.identity, entry = excluded.entry",
+            (entry.id, identity, entry_json.encode(entry)),
+        )
+        return entry.id
+
+    def _id_with(self, identity: str) -> str | None:
+        row = self._db.execute("SELECT id FROM entries WHERE identity = ?", [identity]).fetchone()
+        if row is None:
+            return None
+        return str(row[0])
+
+    def _next_id(self, entry_type: type[Entry]) -> str:
+        letter = ID_LETTERS[entry_type]
+        (count,) = self._db.execute("SELECT count(*) FROM entries WHERE id GLOB ?", [f"{letter}*"]).fetchone()
+        return f"{letter}{count + 1}"
 
 
 class CaseFile:
+    """Its methods raise NotFound if the file does not exist, and UnsupportedFormat if it is damaged or too new."""
+
     def __init__(self, settings: Settings, name: str) -> None:
         # Lower case only, so that a name means the same on every file system.
         self.name = name.lower()
@@ -35,15 +90,16 @@ class CaseFile:
         self.path = _folder(settings) / f"case-{self.name}.db"
 
     def create(self, subject: Subject) -> bool:
-        """False if the case exists. The file appears whole or not at all."""
+        """Returns False if the case exists. The file appears whole or not at all."""
         self._check_writable()
         with cache.locked(self.path.with_name("cases.lock")):
             if self.path.exists():
                 return False
-            with paths.replacing(self.path) as draft, closing(database.open_writable(draft)) as db, db:
+            with paths.replacing(self.path) as draft, closing(database.open_writable(draft)) as db:
                 db.execute("PRAGMA journal_mode = MEMORY")
                 FORMAT.create(db)
-                _insert(db, subject)
+                CaseWriter(db).add(subject)
+                db.commit()
         return True
 
     def read(self) -> Case:
@@ -51,45 +107,47 @@ class CaseFile:
             return Case(self.name, _all_entries(db))
 
     def subject(self) -> Subject:
+        """The capture as the case last saw it. This reads far less than `read`."""
         with self._transaction("DEFERRED") as db:
-            query = "SELECT entry FROM entries WHERE id GLOB ? ORDER BY position DESC"
-            (text,) = db.execute(query, [ID_LETTERS[Subject] + "*"]).fetchone()
-            return msgspec.json.decode(text, type=Subject)
+            subjects = _entries_of_type(db, Subject)
+            if not subjects:
+                raise msgspec.DecodeError("The case names no capture.")
+            return subjects[-1]
 
     @contextmanager
-    def adding(self) -> Iterator[Callable[[AnyEntry], str]]:
-        """Yields a function that adds an entry and returns its id. The block's entries are kept all or none."""
+    def writing(self) -> Iterator[CaseWriter]:
+        """The entries that the block adds are kept all or none."""
         self._check_writable()
         with self._transaction("IMMEDIATE") as db:
-            yield lambda entry: _insert(db, entry)
+            yield CaseWriter(db)
 
     def rewrite(self, change: Callable[[AnyEntry], AnyEntry]) -> None:
         """Replace each entry, leaving nothing of its old text in the file."""
         self._check_writable()
         with self._transaction("IMMEDIATE") as db:
-            for entry in map(change, _all_entries(db)):
-                db.execute("UPDATE entries SET entry = ? WHERE id = ?", (_encoded(entry), entry.id))
+            for entry in _all_entries(db):
+                db.execute("UPDATE entries SET entry = ? WHERE id = ?", (entry_json.encode(change(entry)), entry.id))
 
     def _check_writable(self) -> None:
         if self._settings.read_only:
             raise PermissionDenied("capsift was started with --read-only and changes no case.")
 
     @contextmanager
-    def _transaction(self, mode: str) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, mode: Literal["DEFERRED", "IMMEDIATE"]) -> Iterator[sqlite3.Connection]:
         if not self.path.exists():
             raise NotFound(
                 f"There is no case {self.name}.{suggestion(self.name, _names(self._settings))} "
                 "investigate lists the cases, and opens one when given a capture."
             )
-        damaged = f"The case file {self.path} is damaged. Restore it, or name another case."
-        rules = database.UserDatabase(FORMAT, damaged, self._newer_message)
+        damaged_message = f"The case file {self.path} is damaged. Restore it, or name another case."
+        user_database = database.UserDatabase(FORMAT, damaged_message, self._newer_message)
         with (
-            rules.reporting_damage(),
-            closing(database.open_writable(self.path, timeout=60, isolation_level=None)) as db,
+            user_database.reporting_damage(),
+            closing(database.open_writable(self.path, timeout=_BUSY_TIMEOUT_S, isolation_level=None)) as db,
         ):
             db.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")
             db.execute(f"BEGIN {mode}")
-            rules.upgrade(db)
+            user_database.upgrade(db)
             yield db
             db.execute("COMMIT")
 
@@ -101,35 +159,14 @@ class CaseFile:
 
 
 def _all_entries(db: sqlite3.Connection) -> list[AnyEntry]:
-    return [_entries.decode(text) for (text,) in db.execute("SELECT entry FROM entries ORDER BY position")]
+    rows = db.execute("SELECT entry FROM entries ORDER BY position")
+    return [entry_json.decode(text) for (text,) in rows]
 
 
-def _encoded(entry: AnyEntry) -> str:
-    """An entry that could not be read back would take its whole case with it, so that is tried first."""
-    data = msgspec.json.encode(entry)
-    try:
-        _entries.decode(data)
-    except msgspec.DecodeError as error:
-        raise TypeError(f"{type(entry).__name__} does not fit the stored format") from error
-    return data.decode()
-
-
-def _insert(db: sqlite3.Connection, entry: AnyEntry) -> str:
-    """A finding that the case has already keeps its id, and with it what the analyst said of it."""
-    identity = None
-    if isinstance(entry, Observation):
-        finding = entry.finding
-        identity = cache.fingerprint(finding.kind, finding.summary, finding.evidence.frames, finding.evidence.indexes)
-    letter = ID_LETTERS[type(entry)]
-    known = db.execute("SELECT id FROM entries WHERE identity = ?", [identity]).fetchone()
-    (count,) = db.execute("SELECT count(*) FROM entries WHERE id GLOB ?", [f"{letter}*"]).fetchone()
-    entry.id, entry.at = known[0] if known else f"{letter}{count + 1}", time.time()
-    db.execute(
-        "INSERT INTO entries (id, identity, entry) VALUES (?, ?, ?) "
-        "ON CONFLICT (id) DO UPDATE SET entry = excluded.entry",
-        (entry.id, identity, _encoded(entry)),
-    )
-    return entry.id
+def _entries_of_type(db: sqlite3.Connection, entry_type: type[E]) -> list[E]:
+    rows = db.execute("SELECT entry FROM entries WHERE id GLOB ? ORDER BY position", [f"{ID_LETTERS[entry_type]}*"])
+    entries = [entry_json.decode(text) for (text,) in rows]
+    return [entry for entry in entries if isinstance(entry, entry_type)]
 
 
 def _folder(settings: Settings) -> Path:
@@ -137,20 +174,28 @@ def _folder(settings: Settings) -> Path:
 
 
 def _names(settings: Settings) -> list[str]:
-    """The last changed first."""
-    changed = {}
+    """The names of the stored cases, the last changed first."""
+    modified = {}
     for file in _folder(settings).glob("case-*.db"):
-        with suppress(OSError):
-            changed[file.stem.removeprefix("case-")] = file.stat().st_mtime
-    return sorted(filter(_NAME.fullmatch, changed), key=changed.__getitem__, reverse=True)
+        name = file.stem.removeprefix("case-")
+        if _NAME.fullmatch(name):
+            with suppress(OSError):
+                modified[name] = file.stat().st_mtime
+    return sorted(modified, key=lambda name: modified[name], reverse=True)
 
 
-def stored_cases(settings: Settings) -> tuple[dict[str, Subject], list[str]]:
-    """The capture of each case, the last changed first; and what is wrong with the cases that cannot be read."""
-    subjects, problems = {}, []
+class StoredCases(NamedTuple):
+    subjects: dict[str, Subject]
+    """The capture of each case by the case's name, the last changed first."""
+    problems: list[str]
+    """What is wrong with each case that cannot be read."""
+
+
+def stored_cases(settings: Settings) -> StoredCases:
+    stored = StoredCases(subjects={}, problems=[])
     for name in _names(settings):
         try:
-            subjects[name] = CaseFile(settings, name).subject()
+            stored.subjects[name] = CaseFile(settings, name).subject()
         except CapsiftError as error:
-            problems.append(str(error))
-    return subjects, problems
+            stored.problems.append(str(error))
+    return stored

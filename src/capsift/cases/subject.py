@@ -1,6 +1,5 @@
 """Ties a case to the content of its capture, wherever the file lies."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -8,112 +7,115 @@ from typing import Literal
 from msgspec.structs import replace
 
 from capsift import paths
-from capsift.cache import IndexFolder
 from capsift.errors import FileNotFound, InvalidParameter, PermissionDenied
 from capsift.model import Options, Url
 from capsift.settings import Settings
 from capsift.sources import resolver
 from capsift.sources.catalog import Catalog, CatalogEntry
-from capsift.sources.live.source import LIVE
 from capsift.sources.pcap import packet_files
-from capsift.sources.source import Source
+from capsift.sources.source import DOWNLOAD, Source, cached_sha256_of, sha256_of
 
 from .model import Subject
 
-State = Literal["unchanged", "changed", "missing"]
+CaptureState = Literal["unchanged", "changed", "missing"]
+SHORT_HASH_LENGTH = 8
 
 
-def sha256_of(capture: Source) -> str:
-    """Kept with the index, so a file is read again only once it has been touched."""
-    if capture.entry.source == LIVE:
-        raise InvalidParameter(
-            "The live session keeps changing, so no case can be tied to it. Save it with export_session, and "
-            "investigate that file."
-        )
-    return _cached_digest(capture.settings, capture.entry, capture.folder)
+def short_hash(sha256: str) -> str:
+    """The part of a capture's hash that ends the default name of its case."""
+    return sha256[:SHORT_HASH_LENGTH]
 
 
-def _cached_digest(settings: Settings, entry: CatalogEntry, folder: IndexFolder) -> str:
-    files = folder.finished("download", "download") if entry.is_download else _files(settings, entry.source)
-
-    def build(draft: Path) -> None:
-        (draft / "sha256").write_text(_digest(files), encoding="ascii")
-
-    return (folder.part("sha256", files, build) / "sha256").read_text(encoding="ascii")
-
-
-def _files(settings: Settings, source: str) -> list[Path]:
-    return packet_files(settings, source) or [paths.readable(settings, source)]
-
-
-def _digest(files: list[Path]) -> str:
-    """Of a set of files, it is the hash of their hashes, one to a line, in the order of their names."""
-    digests = []
-    for path in files:
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digests[0] if len(files) == 1 else hashlib.sha256("".join(f"{d}\n" for d in digests).encode()).hexdigest()
-
-
-def source_of(entry: CatalogEntry) -> str:
-    """A link's signature and login are left out."""
+def storable_source(entry: CatalogEntry) -> str:
+    """The capture's path, or its URL without the login and query, which may be secret."""
+    if not entry.is_download:
+        return entry.source
     url = Url.parse(entry.source)
-    return f"{url.scheme}://{url.address}{url.path}" if entry.is_download else entry.source
+    return f"{url.scheme}://{url.address}{url.path}"
 
 
-def storable(options: Options) -> Options:
-    """A key log is named by its path. Wi-Fi keys are the secret itself, and so may a preference be."""
+def storable_options(options: Options) -> Options:
+    """The options without Wi-Fi keys and preferences, which may be secret. A key log is only a path, and stays."""
     return replace(options, wpa_keys=(), preferences=())
 
 
-def has_keys_of(entry: CatalogEntry, subject: Subject) -> bool:
-    """As far as the case can tell."""
-    options = storable(entry.options)
-    return (options, options != entry.options) == (subject.options, subject.needs_keys)
+def has_same_keys(entry: CatalogEntry, subject: Subject) -> bool:
+    """Whether the capture is open with the case's options, as far as the stored ones can tell."""
+    options = storable_options(entry.options)
+    has_secret_options = options != entry.options
+    return options == subject.options and has_secret_options == subject.needs_keys
 
 
 def is_visible(settings: Settings, subject: Subject) -> bool:
-    """A case tells what is in its capture, so it is as far out of reach as that is."""
-    with suppress(PermissionDenied):
-        return CatalogEntry(subject.source).is_download or bool(paths.allowed(settings, subject.source))
-    return False
+    """False if the capture is outside the allowed folders, since its case tells what is in it."""
+    if _is_download(subject):
+        return True
+    try:
+        paths.allowed(settings, subject.source)
+    except PermissionDenied:
+        return False
+    return True
 
 
 def is_evidence(settings: Settings, subject: Subject, path: Path) -> bool:
+    """Whether the path is one of the capture's files, or its key log."""
     with suppress(FileNotFound):
-        if not CatalogEntry(subject.source).is_download and path in _files(settings, subject.source):
+        if not _is_download(subject) and path in _local_files(settings, subject.source):
             return True
     return str(path) == subject.options.keylog
 
 
-def state_of(settings: Settings, subject: Subject) -> State:
-    """Whether the capture is still where, and what, it was. Nothing is indexed for it."""
+def state_of(settings: Settings, subject: Subject) -> CaptureState:
+    """Whether the capture is still at its place, with the same content. This needs neither an index nor tshark."""
     try:
-        if entries := _open_entries(settings, subject):
-            digest = _cached_digest(settings, entries[0], Catalog(settings).folder(entries[0]))
-        elif CatalogEntry(subject.source).is_download:
-            return "missing"
-        else:
-            digest = _digest(_files(settings, subject.source))
+        sha256 = _present_sha256(settings, subject)
     except FileNotFound:
         return "missing"
-    return "unchanged" if digest == subject.sha256 else "changed"
+    if sha256 != subject.sha256:
+        return "changed"
+    return "unchanged"
+
+
+def _present_sha256(settings: Settings, subject: Subject) -> str:
+    """Raises FileNotFound. The hash of an open capture is cached with its index."""
+    entries = _open_entries(settings, subject)
+    if entries:
+        folder = Catalog(settings).folder(entries[0])
+        if entries[0].is_download:
+            return cached_sha256_of(folder.finished(DOWNLOAD, "download"), folder)
+        return cached_sha256_of(_local_files(settings, subject.source), folder)
+    if _is_download(subject):
+        raise FileNotFound("The downloaded capture is no longer in the cache.")
+    return sha256_of(_local_files(settings, subject.source))
 
 
 def reopen(settings: Settings, subject: Subject) -> Source:
-    """The case's capture with the case's keys, without which its secrets would not be known."""
+    """Open the case's capture with the case's keys, without which its secrets would not be known.
+
+    Raises InvalidParameter if that takes something that a case does not store.
+    """
     for entry in _open_entries(settings, subject):
-        if has_keys_of(entry, subject):
+        if has_same_keys(entry, subject):
             return resolver.open_capture(settings, entry.name)
-    if subject.needs_keys or CatalogEntry(subject.source).is_download:
+    if subject.needs_keys or _is_download(subject):
         raise InvalidParameter(
             "The case's capture was opened with a link, Wi-Fi keys or preferences, which a case does not store. "
             "Call open_capture with them again, then investigate(capture, case)."
         )
-    for file in filter(None, (subject.options.keylog, subject.options.proto_file)):
-        paths.readable(settings, file)
+    for file in (subject.options.keylog, subject.options.proto_file):
+        if file:
+            paths.readable(settings, file)  # raises if it is gone, or outside the allowed folders
     return resolver.open_source(settings, subject.source, "", subject.options)
 
 
+def _is_download(subject: Subject) -> bool:
+    return CatalogEntry(subject.source).is_download
+
+
+def _local_files(settings: Settings, source: str) -> list[Path]:
+    return packet_files(settings, source) or [paths.readable(settings, source)]
+
+
 def _open_entries(settings: Settings, subject: Subject) -> list[CatalogEntry]:
-    return [entry for entry in resolver.visible_entries(settings) if entry.names and source_of(entry) == subject.source]
+    entries = resolver.visible_entries(settings)
+    return [entry for entry in entries if entry.names and storable_source(entry) == subject.source]

@@ -1,49 +1,51 @@
-"""Which side of a finding is the hostile one. A slow server, or one that takes logins in the clear, is no indicator."""
+"""The hostile side of a finding, as the registration of its kind declares it."""
 
-import ipaddress
+from ipaddress import ip_network
 
 from capsift.checks.findings import Finding
+from capsift.checks.kinds import Suspect, SuspectIn
+from capsift.checks.registry import kind_named
 
-from .harvest import YARA_MATCH
-from .indicators import address
-
-_PEER_ROLES = {
-    "beacon": "beacon destination",
-    "dns_tunnel": "DNS tunnel domain",
-    "icmp_tunnel": "ICMP tunnel peer",
-    "large_upload": "upload destination",
-    "odd_port": "server on an odd port",
-}
-_ACTOR_ROLES = {"port_scan": "port scanner", "host_sweep": "sweeping host"}
-"""A flood is not here: its sources are easily forged."""
-_NAMED_ROLES = {
-    "threat_list": ("indicator", "on a threat list"),
-    YARA_MATCH: ("sha256", "file that matches YARA rules"),
-}
-"""These name the value among their numbers. Its server may host much else, and is not taken with it."""
+from .sightings import parse_address
 
 
-def concerns_hosts(finding: Finding) -> bool:
-    """All that passed between its hosts belongs to the incident."""
-    return _is_hostile(finding) and finding.kind != YARA_MATCH
+def involves_all_traffic(finding: Finding) -> bool:
+    """Whether all that passed between the finding's hosts belongs to its incident."""
+    return _suspect(finding) is not None and not kind_named(finding.kind).is_about_file
 
 
-def _is_hostile(finding: Finding) -> bool:
-    return finding.kind in {*_PEER_ROLES, *_ACTOR_ROLES, *_NAMED_ROLES} and finding.severity in ("medium", "high")
-
-
-def of(finding: Finding, leads: dict[str, str]) -> dict[str, str]:
-    """The values to list as indicators, each with its role. `leads` are what the traffic ties to the peer."""
-    if not _is_hostile(finding):
+def suspect_roles(finding: Finding, leads: dict[str, str]) -> dict[str, str]:
+    """The role of each value that should become an indicator. `leads` is as in `Reconstruction`."""
+    suspect = _suspect(finding)
+    if suspect is None:
         return {}
-    if role := _ACTOR_ROLES.get(finding.kind):
-        return dict.fromkeys(finding.hosts[:1], role)
-    if role := _PEER_ROLES.get(finding.kind):
-        tied = {value: f"{role}, {how}" for value, how in leads.items()}
-        return dict.fromkeys(finding.hosts[1:], role) | tied
-    name, role = _NAMED_ROLES[finding.kind]
-    value = str(finding.evidence.numbers.get(name, ""))
-    if finding.evidence.numbers.get("type") == "address" and "/" in value:
-        network = ipaddress.ip_network(value, strict=False)
-        return {host: role for host in finding.hosts if (parsed := address(host)) and parsed in network}
-    return {value: role}
+    if suspect.place is SuspectIn.FIRST_HOST:
+        return dict.fromkeys(finding.hosts[:1], suspect.role)
+    if suspect.place is SuspectIn.NUMBERS:
+        return dict.fromkeys(_named_values(finding, suspect.key), suspect.role)
+    roles = dict.fromkeys(finding.hosts[1:], suspect.role)
+    for value, relation in leads.items():
+        roles[value] = f"{suspect.role}, {relation}"
+    return roles
+
+
+def _suspect(finding: Finding) -> Suspect | None:
+    """A finding below medium severity is too weak to have one."""
+    if finding.severity not in ("medium", "high"):
+        return None
+    return kind_named(finding.kind).suspect
+
+
+def _named_values(finding: Finding, key: str) -> list[str]:
+    """The value that the finding names. For an address range, its hosts within that range."""
+    numbers = finding.evidence.numbers
+    value = str(numbers.get(key, ""))
+    if numbers.get("type") != "address" or "/" not in value:
+        return [value]
+    network = ip_network(value, strict=False)
+    hosts = []
+    for host in finding.hosts:
+        address = parse_address(host)
+        if address and address in network:
+            hosts.append(host)
+    return hosts

@@ -3,14 +3,17 @@
 from pathlib import Path
 from typing import Literal
 
-from capsift.cases.model import Case
+from capsift.cases.case import Case
+from capsift.cases.subject import CaptureState
 from capsift.errors import NotFound
 
-from . import feeds, html, markdown, records, rules
-from .contents import Contents
+from . import html, indicator_csv, json_report, markdown, stix
+from .rules import RULE_FORMATS
+from .sections import outline_of
 
 Format = Literal["markdown", "html", "json", "csv", "stix", "suricata", "snort", "sigma", "yara"]
 
+# The first that fits counts, so `.stix.json` comes before `.json`.
 _BY_ENDING: dict[tuple[str, ...], Format] = {
     (".html", ".htm"): "html",
     (".stix.json", ".stix"): "stix",
@@ -23,22 +26,31 @@ _BY_ENDING: dict[tuple[str, ...], Format] = {
 
 
 def format_of(path: Path | None) -> Format:
-    name = path.name.lower() if path else ""
-    return next((format for endings, format in _BY_ENDING.items() if name.endswith(endings)), "markdown")
+    """The format that the path's ending stands for, by default Markdown."""
+    if path:
+        for endings, format in _BY_ENDING.items():
+            if path.name.lower().endswith(endings):
+                return format
+    return "markdown"
 
 
-def render(case: Case, format: Format, state: str) -> str:
-    """From the stored case alone, and the same for as long as that is. `state` is that of its capture."""
-    if format in ("markdown", "html"):
-        report = Contents(case, state).report()
-        return html.render(report) if format == "html" else markdown.render(report)
-    if format == "json":
-        return records.as_json(case, state)
-    if format in ("csv", "stix"):
-        return feeds.as_csv(case) if format == "csv" else feeds.as_stix(case)
-    if text := rules.WRITERS[format](case):
-        return text
-    raise NotFound(
-        f"The case has no indicator that a {format} rule could match. Run a playbook such as malware_c2, or add a "
-        "finding with indicators through update_case."
-    )
+def render(case: Case, format: Format, state: CaptureState) -> str:
+    """The text depends only on the stored case and the state. Raises NotFound if there is no rule to write."""
+    match format:
+        case "markdown":
+            return markdown.render(outline_of(case, state))
+        case "html":
+            return html.render(outline_of(case, state))
+        case "json":
+            return json_report.render(case, state)
+        case "csv":
+            return indicator_csv.render(case)
+        case "stix":
+            return stix.render(case)
+    rules = RULE_FORMATS[format].write(case)
+    if not rules:
+        raise NotFound(
+            f"The case has no indicator that a {format} rule could match. Run a playbook such as malware_c2, or add a "
+            "finding with indicators through update_case."
+        )
+    return rules

@@ -3,81 +3,121 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from .outline import Badge, Block, Bullets, Code, Facts, Line, Listing, Paragraph, Rankings, Section, Table, pieces
-from .text_formats import printable
+from .outline import Badge, Block, Bullets, Code, CodeBlock, Facts, Line, Paragraph, Rankings, Section, Table, pieces
+from .values import printable
 
+# An underscore between two letters or digits is no markup.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+# An ampersand matters only where it starts an entity.
 _HTML = re.compile(r"[<>]|&(?=#?\w+;)")
 # Renderers make links of these by themselves, and a report's URLs must not be one click away.
-_LINK_LIKE = re.compile(
-    r"(<REDACTED len=\d+ id=\w+>"
-    r"""|(?<![^\W_])www\.[^\s"]+|(?<![\w.+-])[\w.+-]++(?:://[^\s"]*|@[\w-]+\.[\w.-]+))""",
-    re.IGNORECASE,
+_SHOWN_AS_CODE = re.compile(
+    r"""
+    <REDACTED[ ]len=\d+[ ]id=\w+>
+    | (?<![^\W_]) www\. [^\s"]+
+    | (?<![\w.+-]) [\w.+-]++ (?: ://[^\s"]* | @[\w-]+\.[\w.-]+ )  # a URL or a mail address
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
-_STARTS_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))(.)")
+# What starts a list or underlines a heading. The second group is the character to escape.
+_BLOCK_MARKER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))(.)")
 
 
 def render(report: Section) -> str:
-    return "\n\n".join(_blocks(report, 1)) + "\n"
+    return "\n\n".join(_paragraphs(report, depth=1)) + "\n"
 
 
-def _blocks(block: Block, depth: int) -> Iterator[str]:
+def _paragraphs(block: Block, depth: int) -> Iterator[str]:
+    """The block's text, in parts that blank lines will separate. The timeline's chart has none."""
     match block:
         case Section(title, blocks):
             yield f"{'#' * depth} {_line(title)}"
-            yield from (text for inner in blocks for text in _blocks(inner, depth + 1))
+            for inner in blocks:
+                yield from _paragraphs(inner, depth + 1)
         case Paragraph(text):
-            yield _opening(text)
+            yield _leading_line(text)
         case Bullets(items):
-            yield "\n".join(f"- {_opening(item)}" for item in items)
+            yield "\n".join(f"- {_leading_line(item)}" for item in items)
         case Facts(pairs):
             yield "\n".join(f"- **{_line(name)}:** {_line(value)}" for name, value in pairs)
-        case Table(columns, rows):
-            yield "\n".join([_row(columns), "|" + " --- |" * len(columns), *map(_row, rows)])
-        case Listing(language, text):
-            fence = _fence(text, 3)
+        case Table():
+            yield _table(block)
+        case CodeBlock(language, text):
+            fence = _fence(text, least=3)
             yield f"{fence}{language}\n{text.rstrip()}\n{fence}"
         case Rankings(charts):
-            for title, ranked in charts.items():
-                yield from _blocks(Table((title, "Amount"), [(label, words) for label, _, words in ranked]), depth)
+            for title, bars in charts.items():
+                rows = [(bar.label, bar.amount_text) for bar in bars]
+                yield _table(Table((title, "Amount"), rows))
 
 
-def _opening(line: Line) -> str:
-    """At the start of a line, more characters mean something."""
-    return _STARTS_BLOCK.sub(r"\1\\\2", _line(line).lstrip())
+def _table(table: Table) -> str:
+    lines = [_row(table.columns), "|" + " --- |" * len(table.columns)]
+    lines += map(_row, table.rows)
+    return "\n".join(lines)
 
 
 def _row(cells: Iterable[Line]) -> str:
-    return f"| {' | '.join(_line(cell, in_table=True) for cell in cells)} |"
+    texts = [_line(cell, in_table=True) for cell in cells]
+    return f"| {' | '.join(texts)} |"
+
+
+def _leading_line(line: Line) -> str:
+    """A line at the start of a block, where more characters have a meaning."""
+    return _BLOCK_MARKER.sub(r"\1\\\2", _line(line).lstrip())
 
 
 def _line(line: Line, in_table: bool = False) -> str:
     written = ""
-    for piece in pieces(line):
-        if isinstance(piece, Badge):
-            written += f"**{piece}**"
-            continue
-        parts = ["", printable(piece)] if isinstance(piece, Code) else _LINK_LIKE.split(printable(piece))
-        for position, part in enumerate(parts):
-            is_code = position % 2
-            if is_code and written.endswith("`"):
-                written += " "  # two code spans side by side would read as one with a longer fence
-            written += _code(part, in_table) if is_code else _text(part)
+    for span in _spans(line):
+        if isinstance(span, Badge):
+            written += f"**{span}**"
+        elif isinstance(span, Code):
+            if written.endswith("`"):
+                written += " "  # Two code spans side by side would read as one with a longer fence.
+            written += _code_span(span, in_table)
+        else:
+            written += _escaped(span)
     return written
 
 
-def _text(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", _HTML.sub(lambda match: _ENTITIES[match[0]], text))
+def _spans(line: Line) -> Iterator[str]:
+    """The line's pieces, made printable, with whatever looks like a link split off as `Code`."""
+    for piece in pieces(line):
+        if isinstance(piece, Badge):
+            yield piece
+        elif isinstance(piece, Code):
+            yield Code(printable(piece))
+        else:
+            yield from _split_at_links(printable(piece))
 
 
-def _code(text: str, in_table: bool) -> str:
-    fence, padding = _fence(text, 1), " " if "`" in text or not text else ""
+def _split_at_links(text: str) -> Iterator[str]:
+    position = 0
+    for link in _SHOWN_AS_CODE.finditer(text):
+        yield text[position : link.start()]
+        yield Code(link[0])
+        position = link.end()
+    yield text[position:]
+
+
+def _escaped(text: str) -> str:
+    without_html = _HTML.sub(lambda match: _ENTITIES[match[0]], text)
+    return _MARKUP.sub(r"\\\g<0>", without_html)
+
+
+def _code_span(text: str, in_table: bool) -> str:
     if in_table:
         # Renderers differ on whether a backslash before an escaped bar undoes the escape.
         text = text.replace("\\|", "\\ |").replace("|", "\\|")
-    return f"{fence}{padding}{text}{padding}{fence}"
+    if "`" in text or not text:
+        text = f" {text} "
+    fence = _fence(text, least=1)
+    return fence + text + fence
 
 
 def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+    """More backticks than the text has in a row."""
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    return "`" * max(least, longest_run + 1)

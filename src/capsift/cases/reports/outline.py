@@ -1,6 +1,6 @@
 """What a report is made of, whatever its format. Every string in it is text: only a renderer writes markup."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,12 +49,14 @@ class Table:
 
 
 @dataclass
-class Listing:
+class CodeBlock:
     language: str
     text: str
 
 
-class Lane(NamedTuple):
+class TimelineRow(NamedTuple):
+    """One finding's row in the timeline."""
+
     id: str
     label: str
     severity: str
@@ -63,20 +65,26 @@ class Lane(NamedTuple):
 
 @dataclass
 class Timeline:
-    """The volume of traffic, and under it when each finding was going on."""
+    """The volume of traffic, and under it the times at which each finding's traffic was active."""
 
     volume: list[int]
     peak: str
     ticks: list[str]
     """Labels at even steps from the start to the end."""
-    lanes: list[Lane]
+    rows: list[TimelineRow]
     caption: str
+
+
+class Bar(NamedTuple):
+    label: str
+    amount: int
+    amount_text: str
 
 
 @dataclass
 class Rankings:
-    charts: dict[str, list[tuple[str, int, str]]]
-    """By title: label, amount, and the amount in words."""
+    charts: dict[str, list[Bar]]
+    """Bar charts by their title."""
 
 
 @dataclass
@@ -88,8 +96,29 @@ class Section:
     """Detail that a page shows only on request."""
 
 
-Block = Paragraph | Bullets | Facts | Table | Listing | Timeline | Rankings | Section
+Block = Paragraph | Bullets | Facts | Table | CodeBlock | Timeline | Rankings | Section
 
 
 def pieces(line: Line) -> list[str]:
-    return [line] if isinstance(line, str) else line
+    if isinstance(line, str):
+        return [line]
+    return line
+
+
+def comma_separated(items: Iterable[str]) -> list[str]:
+    """A line of the items. Unlike with `str.join`, each keeps its type."""
+    line: list[str] = []
+    for item in items:
+        if line:
+            line.append(", ")
+        line.append(item)
+    return line
+
+
+def references(ids: Iterable[str]) -> list[str]:
+    return comma_separated(map(Reference, ids))
+
+
+def known_facts(facts: dict[str, Line]) -> list[tuple[str, Line]]:
+    """The pairs whose value is not empty."""
+    return [(name, value) for name, value in facts.items() if value]

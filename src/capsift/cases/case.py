@@ -1,0 +1,137 @@
+"""A case is a log of entries, in which later ones revise earlier ones. `Case` is what they add up to."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar
+
+from capsift.checks.findings import SEVERITIES, Confidence, Severity
+from capsift.checks.grouping import distinct, grouped
+from capsift.errors import NotFound
+
+from .model import AnyEntry, Conclusion, Entry, Event, Hypothesis, Note, Observation, Run, Status, StepResult, Subject
+
+E = TypeVar("E", bound=Entry)
+
+
+class TimelineEvent(NamedTuple):
+    event: Event
+    findings: list[str]
+    """The ids of the findings that it belongs to."""
+
+
+class Case:
+    """A snapshot of a stored case. All of its text has been masked."""
+
+    def __init__(self, name: str, entries: Iterable[AnyEntry]) -> None:
+        self.name = name
+        self.entries = {entry.id: entry for entry in entries}
+        self._notes = grouped(self.all(Note), lambda note: note.about)
+        self.subject = self.all(Subject)[-1]
+        """The capture, as the case last saw it."""
+
+    def all(self, entry_type: type[E]) -> list[E]:
+        """The entries of one type, oldest first."""
+        return [entry for entry in self.entries.values() if isinstance(entry, entry_type)]
+
+    def get(self, entry_id: str) -> AnyEntry:
+        """The entry with this id, in upper or lower case. Raises NotFound."""
+        if entry_id.upper() not in self.entries:
+            raise NotFound(f"The case has no entry {entry_id[:40]}. investigate(case) lists them with their ids.")
+        return self.entries[entry_id.upper()]
+
+    @property
+    def opened(self) -> float:
+        return self.all(Subject)[0].at
+
+    @property
+    def updated(self) -> float:
+        return max(entry.at for entry in self.entries.values())
+
+    @property
+    def conclusion(self) -> str:
+        """The latest conclusion, or empty text."""
+        conclusions = self.all(Conclusion)
+        if not conclusions:
+            return ""
+        return conclusions[-1].text
+
+    def notes(self, about: str = "") -> list[Note]:
+        """The notes on the entry with this id, or by default those on the case as a whole."""
+        return self._notes.get(about, [])
+
+    def status(self, entry: Entry) -> Status:
+        """The status that the latest note gave the entry. Its confidence and severity are revised in the same way."""
+        for note in reversed(self.notes(entry.id)):
+            if note.status:
+                return note.status
+        return "open"
+
+    def confidence(self, entry: Observation | Hypothesis) -> Confidence | None:
+        for note in reversed(self.notes(entry.id)):
+            if note.confidence:
+                return note.confidence
+        if isinstance(entry, Observation):
+            return entry.finding.confidence
+        return None
+
+    def severity(self, entry: Observation) -> Severity:
+        for note in reversed(self.notes(entry.id)):
+            if note.severity:
+                return note.severity
+        return entry.finding.severity
+
+    def findings(self) -> list[Observation]:
+        """The findings that have not been refuted, worst first."""
+        return [entry for entry in self._worst_first() if self.status(entry) != "refuted"]
+
+    def refuted_findings(self) -> list[Observation]:
+        return [entry for entry in self._worst_first() if self.status(entry) == "refuted"]
+
+    def _worst_first(self) -> list[Observation]:
+        return sorted(self.all(Observation), key=lambda entry: SEVERITIES.index(self.severity(entry)), reverse=True)
+
+    def timeline(self) -> list[TimelineEvent]:
+        """The events of `findings` in time order. An event that several findings share is listed once."""
+        merged: dict[object, TimelineEvent] = {}
+        for entry in self.findings():
+            for event in entry.incident.events:
+                key = (event.kind, event.frame, event.index, event.text)
+                if key not in merged:
+                    merged[key] = TimelineEvent(event, findings=[])
+                merged[key].findings.append(entry.id)
+        return sorted(merged.values(), key=lambda item: item.event.time_order())
+
+    def latest_runs(self) -> list[Run]:
+        """The last run of each playbook."""
+        by_playbook = {run.playbook: run for run in self.all(Run)}
+        return list(by_playbook.values())
+
+    def steps(self, run: Run) -> list[StepResult]:
+        return [result for result in self.all(StepResult) if result.run == run.id]
+
+    def latest_steps(self) -> list[StepResult]:
+        """The steps of all `latest_runs`."""
+        results = []
+        for run in self.latest_runs():
+            results += self.steps(run)
+        return results
+
+    def unfinished(self, run: Run) -> list[str]:
+        """The ids of the steps that an interrupted run did not reach."""
+        reached = {result.step for result in self.steps(run)}
+        return [step_id for step_id in run.planned if step_id not in reached]
+
+    def gaps(self) -> list[str]:
+        """Sentences on what was not examined."""
+        gaps = list(self.subject.summary.coverage)
+        for run in self.latest_runs():
+            for result in self.steps(run):
+                gaps += result.gaps
+            unfinished = self.unfinished(run)
+            if unfinished:
+                gaps.append(f"The playbook {run.playbook} did not finish. Steps not run: {', '.join(unfinished)}.")
+        playbooks = [run.playbook for run in self.latest_runs()]
+        if not playbooks:
+            gaps.append("No playbook was run, so the case holds only what was entered by hand.")
+        elif "triage" not in playbooks:
+            gaps.append(f"Only the checks of {', '.join(playbooks)} were run. The playbook triage runs them all.")
+        return distinct(gaps)

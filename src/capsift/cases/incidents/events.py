@@ -1,0 +1,122 @@
+"""The sentence that a timeline shows for each kind of event."""
+
+from collections import Counter
+
+from capsift.cases.capture_contents import first_or_none, is_upload
+from capsift.cases.model import Event
+from capsift.cases.redaction import CaseRedactor
+from capsift.extract.credentials.login import Login
+from capsift.extract.files.collection import ExtractedFile
+from capsift.model import Exchange, iso_time
+from capsift.wording import quoted, shortened
+
+from .rows import ConnectionRow, DnsRow, PacketRow, TlsRow
+
+_MOST_ANSWERS = 3
+_LONGEST_QUOTE = 200
+
+
+class EventWriter:
+    """Captured text is masked, shortened and quoted before it becomes part of a sentence."""
+
+    def __init__(self, redactor: CaseRedactor) -> None:
+        self._redactor = redactor
+
+    def packet(self, packet: PacketRow) -> Event:
+        text = f"{packet.src} sent {packet.dst} {packet.length} bytes of {packet.protocol}."
+        return Event(packet.time, "packet", text, packet.frame)
+
+    def look_up(self, row: DnsRow) -> Event:
+        if row.answers:
+            outcome = ", ".join(map(self._quote, row.answers[:_MOST_ANSWERS]))
+        else:
+            outcome = row.rcode or "no answer"
+        text = f"{row.client} asked {row.server} for {row.type} {self._quote(row.name)}: {outcome}."
+        return Event(row.time, "look-up", text, row.query_frame or row.response_frame)
+
+    def connections(self, connections: list[ConnectionRow], *, is_complete: bool) -> list[Event]:
+        """Sum up connections between two hosts. `is_complete` says that they are all, and not only those cited."""
+        first = connections[0]
+        if len(connections) == 1:
+            count = "a connection"
+        elif is_complete:
+            count = f"{len(connections)} connections"
+        else:
+            count = f"the {len(connections)} cited connections"
+        sent = sum(connection.client_payload or 0 for connection in connections)
+        received = sum(connection.server_payload or 0 for connection in connections)
+        text = (
+            f"{first.client} made {count} to {first.server}, {_ports(connections)} ({_states(connections)}): "
+            f"{sent:,} bytes sent, {received:,} received."
+        )
+        events = [Event(first.started, "connection", text, first.first_frame)]
+        if is_complete and len(connections) > 1:
+            last = connections[-1]
+            text = f"{last.client} made the last of these {count} to {last.server}."
+            events.append(Event(last.started, "connection", text, last.first_frame))
+        return events
+
+    def handshake(self, session: TlsRow) -> Event:
+        text = f"{session.client} began {session.version or 'TLS'} with {session.server}"
+        if session.sni:
+            text += f" for {self._quote(session.sni)}"
+        if session.alert:
+            text += f"; alert: {session.alert}"
+        return Event(session.time, "handshake", f"{text}.", session.frame)
+
+    def certificate(self, session: TlsRow) -> Event:
+        issuer = "self-signed" if session.cert_self_signed else f"issued by {self._quote(session.cert_issuer)}"
+        expiry = iso_time(session.cert_not_after) or "an unknown date"
+        text = (
+            f"{session.server} showed a certificate for {self._quote(session.cert_subject)}, {issuer}, "
+            f"valid until {expiry.partition('T')[0]}, SHA-256 {session.cert_sha256}."
+        )
+        return Event(session.time, "certificate", text, session.cert_frame)
+
+    def request(self, exchange: Exchange, repeats: int) -> Event:
+        request_line = self._quote(f"{exchange.method} {exchange.url}")
+        text = f"{request_line} got {exchange.status or 'no response'}"
+        if repeats:
+            text += f", and so did {repeats} more like it"
+        return Event(exchange.started, "request", f"{text}.", first_or_none(exchange.request_frames), exchange.index)
+
+    def file(self, file: ExtractedFile) -> Event:
+        verb = "uploaded" if is_upload(file) else "transferred"
+        size = f"{file.size:,} bytes"
+        if not file.complete:
+            size += " (incomplete)"
+        text = (
+            f"{self._quote(file.name)} was {verb} over {file.source}: {self._quote(file.mime)}, {size}, "
+            f"SHA-256 {file.sha256}."
+        )
+        return Event(file.time, "file", text, first_or_none(file.frames), file.index)
+
+    def login(self, login: Login) -> Event:
+        text = f"{login.client} tried a login over {login.protocol} at {login.server}"
+        if login.user:
+            text += f" as {self._quote(login.user)}"
+        if login.outcome == "unknown":
+            text += "; its outcome is unknown."
+        else:
+            text += f"; it {login.outcome}."
+        return Event(login.time, "login", text, login.frames[0])
+
+    def _quote(self, captured: str | None) -> str:
+        masked = self._redactor.captured_text(captured or "")
+        return quoted(shortened(masked, _LONGEST_QUOTE))
+
+
+def _ports(connections: list[ConnectionRow]) -> str:
+    """Such as `TCP port 443` or `25 ports`."""
+    ports = {(connection.transport, connection.server_port) for connection in connections}
+    if len(ports) > 1:
+        return f"{len(ports)} ports"
+    return f"{connections[0].transport.upper()} port {connections[0].server_port}"
+
+
+def _states(connections: list[ConnectionRow]) -> str:
+    """Such as `closed` or `3 closed, 1 reset`."""
+    states = Counter(connection.state for connection in connections)
+    if len(states) == 1:
+        return connections[0].state
+    return ", ".join(f"{count} {state}" for state, count in states.items())

@@ -1,0 +1,243 @@
+"""Gathers the events behind one finding, from the packets or requests that it cites."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from capsift.cases.capture_contents import CaptureContents, ConnectionId, is_upload
+from capsift.cases.capture_summary import bin_of, bin_sql
+from capsift.cases.model import CaptureSummary, Event, Incident, Indicator
+from capsift.cases.redaction import CaseRedactor
+from capsift.cases.sightings import parse_address
+from capsift.checks.findings import Finding
+from capsift.checks.grouping import distinct, distinct_texts, grouped
+from capsift.checks.registry import kind_named
+from capsift.extract.files.collection import ExtractedFile
+from capsift.model import Exchange
+from capsift.packets.index.packet_index import PacketIndex
+
+from .events import EventWriter
+from .rows import ConnectionRow, DnsRow, PacketRow, TlsRow
+
+T = TypeVar("T")
+
+_MOST_OF_A_KIND = 3
+_FRAME_IN_JSON_LIST = "frame IN (SELECT unnest(?::JSON::BIGINT[]))"
+
+
+class Reconstruction:
+    """Call `run`, and then read the attributes.
+
+    With packets, it keeps two scratch tables in the index's database: `case_packets` holds the cited packets, and
+    `case_connections` the connections that belong to the incident.
+    """
+
+    def __init__(
+        self,
+        finding: Finding,
+        contents: CaptureContents,
+        summary: CaptureSummary,
+        redactor: CaseRedactor,
+        *,
+        all_traffic: bool,
+    ) -> None:
+        """`all_traffic` takes in all that passed between the hosts, and not only the cited connections."""
+        self._finding = finding
+        self._contents = contents
+        self._summary = summary
+        self._write = EventWriter(redactor)
+        self._all_traffic = all_traffic
+        self._cited_requests = list(contents.source.store.heads(finding.evidence.indexes))
+        self._events: list[Event] = []
+        self._bins: set[int] = set()
+        self._connection: ConnectionId | None = None
+        self.hosts: list[str] = []
+        """The ends of the cited packets, or the hosts of the cited requests."""
+        self.time: float | None = None
+        """The time of the earliest of them."""
+        self.leads: dict[str, str] = {}
+        """Names, URLs and hashes that belong to the server, each with its relation to it, such as "its name"."""
+
+    def run(self) -> None:
+        frames = list(self._finding.evidence.frames)
+        for exchange in self._cited_requests:
+            frames += exchange.request_frames[:1]
+        index = self._contents.packet_index
+        if index and frames:
+            self._from_packets(index, frames)
+            self._use_frame_times(index)
+        else:
+            self._from_requests()
+
+    def incident(self, indicators: Iterable[Indicator]) -> Incident:
+        events = sorted(self._events, key=Event.time_order)
+        return Incident(events, sorted(self._bins), list(indicators), self._connection)
+
+    def _from_requests(self) -> None:
+        self.hosts = distinct(exchange.target.host for exchange in self._cited_requests)
+        self._set_times(exchange.started for exchange in self._cited_requests)
+        self._add_requests(self._cited_requests)
+        # Finding the files reads every body, so it is done only where they matter.
+        if self._all_traffic or kind_named(self._finding.kind).is_about_file:
+            self._add_files(self._of_cited_requests(self._contents.notable_files))
+
+    def _from_packets(self, index: PacketIndex, frames: list[int]) -> None:
+        index.rows(
+            f"CREATE OR REPLACE TABLE case_packets AS FROM packets WHERE {_FRAME_IN_JSON_LIST}", [json.dumps(frames)]
+        )
+        packets = index.select(PacketRow, "FROM case_packets ORDER BY frame")
+        addresses = []
+        for packet in packets:
+            addresses += [packet.src, packet.dst]
+            if self._connection is None and packet.stream is not None:
+                self._connection = ConnectionId(packet.transport, packet.stream)
+        self.hosts = distinct_texts(addresses)
+        self._set_times(packet.time for packet in packets)
+
+        look_ups = index.select(
+            DnsRow, "FROM dns SEMI JOIN case_packets ON frame IN (query_frame, response_frame) ORDER BY time"
+        )
+        if look_ups:
+            self._add_look_ups(index, look_ups)
+        elif self._connection:
+            self._add_connections(index)
+        else:
+            self._events += map(self._write.packet, packets[:_MOST_OF_A_KIND])
+
+    def _set_times(self, cited_times: Iterable[float | None]) -> None:
+        times = [time for time in cited_times if time is not None]
+        self.time = min(times, default=None)
+        self._bins = {bin_of(self._summary, time) for time in times}
+
+    def _add_look_ups(self, index: PacketIndex, cited: list[DnsRow]) -> None:
+        """For a finding about DNS. If it names a domain, the first and last look-up under that show its extent."""
+        shown = cited
+        domains = [host for host in self._finding.hosts if not parse_address(host)]
+        if domains and domains[0]:
+            under_domain = (
+                "FROM dns WHERE client = ? AND ends_with('.' || lower(name), '.' || lower(?)) AND time NOT NULL"
+            )
+            parameters = [cited[0].client, domains[0]]
+            first_and_last = f"{under_domain} QUALIFY time IN (min(time) OVER (), max(time) OVER ())"
+            shown = index.select(DnsRow, first_and_last, parameters) or cited
+            self._bins.update(index.values(f"SELECT DISTINCT {bin_sql(self._summary)} {under_domain}", parameters))
+        self._events += map(self._write.look_up, shown[:_MOST_OF_A_KIND])
+
+    def _add_connections(self, index: PacketIndex) -> None:
+        connections = self._select_connections(index)
+        active_bins = (
+            f"SELECT DISTINCT {bin_sql(self._summary)} FROM packets "
+            "SEMI JOIN case_connections USING (transport, stream) WHERE time NOT NULL"
+        )
+        self._bins = set(index.values(active_bins))
+        by_host_pair = grouped(connections, lambda connection: (connection.client, connection.server))
+        for between_two_hosts in _first_groups(by_host_pair):
+            self._add_server_name(index, _cited_first(between_two_hosts)[0])
+            self._add_host_pair(between_two_hosts)
+        self._add_tls_sessions(index)
+        self._add_payloads(_cited_first(connections))
+
+    def _select_connections(self, index: PacketIndex) -> list[ConnectionRow]:
+        """Fill `case_connections`, and return its rows in the order in which they began."""
+        chosen = "FROM connections SEMI JOIN case_packets USING (transport, stream)"
+        if self._all_traffic:
+            chosen = f"FROM connections SEMI JOIN ({chosen}) USING (client, server)"
+        index.rows(f"CREATE OR REPLACE TABLE case_connections AS {chosen}")
+        return index.select(
+            ConnectionRow,
+            "SELECT *, (transport, stream) IN (SELECT (transport, stream) FROM case_packets) AS is_cited "
+            "FROM case_connections ORDER BY first_frame",
+        )
+
+    def _add_server_name(self, index: PacketIndex, connection: ConnectionRow) -> None:
+        """Add the last look-up from which the client learnt the server's address before it connected."""
+        query = (
+            "FROM dns WHERE client = ? AND list_contains(answers, ?) AND response_frame < ? "
+            "ORDER BY response_frame DESC LIMIT 1"
+        )
+        for look_up in index.select(DnsRow, query, [connection.client, connection.server, connection.first_frame]):
+            self._events.append(self._write.look_up(look_up))
+            self.leads[look_up.name or ""] = "its name"
+        if connection.server_name:
+            self.leads.setdefault(connection.server_name.partition(":")[0], "its name")
+
+    def _add_host_pair(self, connections: list[ConnectionRow]) -> None:
+        """Sum up the connections for each port, or all together if there are many ports, as in a scan."""
+        by_port = grouped(connections, lambda connection: (connection.transport, connection.server_port))
+        groups = list(by_port.values())
+        if len(groups) > _MOST_OF_A_KIND:
+            groups = [connections]
+        for group in groups:
+            self._events += self._write.connections(group, is_complete=self._all_traffic)
+
+    def _add_tls_sessions(self, index: PacketIndex) -> None:
+        first_of_each_name_and_certificate = (
+            "FROM tls SEMI JOIN case_connections USING (transport, stream) "
+            "WHERE coalesce(ja3, sni, cert_sha256) NOT NULL "
+            "QUALIFY row_number() OVER (PARTITION BY sni, cert_sha256 ORDER BY time) = 1 "
+            f"ORDER BY time LIMIT {_MOST_OF_A_KIND}"
+        )
+        for session in index.select(TlsRow, first_of_each_name_and_certificate):
+            self._events.append(self._write.handshake(session))
+            if not session.cert_sha256:
+                continue
+            self._events.append(self._write.certificate(session))
+            if session.cert_self_signed:  # One from an authority may serve other sites too.
+                self.leads[session.cert_sha256] = "its self-signed certificate"
+
+    def _add_payloads(self, connections: list[ConnectionRow]) -> None:
+        """Add the requests, files and logins that the connections carried."""
+        contents = self._contents
+        self._add_requests(self._cited_requests or _carried(connections, contents.requests_by_connection))
+        files = _carried(connections, contents.notable_files_by_connection)
+        if self._cited_requests and not self._all_traffic:
+            # One connection may carry many requests that have nothing to do with the finding.
+            files = self._of_cited_requests(files)
+        self._add_files(files)
+        logins = _carried(connections, contents.logins_by_connection)
+        self._events += map(self._write.login, logins[:_MOST_OF_A_KIND])
+
+    def _of_cited_requests(self, files: list[ExtractedFile]) -> list[ExtractedFile]:
+        indexes = {exchange.index for exchange in self._cited_requests}
+        return [file for file in files if file.index in indexes]
+
+    def _add_requests(self, exchanges: list[Exchange]) -> None:
+        similar = grouped(exchanges, lambda exchange: (exchange.method, _url_without_query(exchange), exchange.status))
+        for group in _first_groups(similar):
+            first = group[0]
+            self._events.append(self._write.request(first, repeats=len(group) - 1))
+            if first.target.path != "/":
+                self.leads[_url_without_query(first)] = "its URL"
+
+    def _add_files(self, files: list[ExtractedFile]) -> None:
+        for copies in _first_groups(grouped(files, lambda file: file.sha256)):
+            file = copies[0]
+            self._events.append(self._write.file(file))
+            if file.complete and not is_upload(file):  # An upload is the victim's own file.
+                self.leads[file.sha256] = "its file"
+
+    def _use_frame_times(self, index: PacketIndex) -> None:
+        """Give each event the time of its frame. A request's own time would put it before its TLS handshake."""
+        frames = json.dumps([event.frame for event in self._events])
+        times = dict(index.rows(f"SELECT frame, time FROM packets WHERE {_FRAME_IN_JSON_LIST}", [frames]))
+        for event in self._events:
+            event.time = times.get(event.frame, event.time)
+
+
+def _first_groups(groups: Mapping[Any, list[T]]) -> list[list[T]]:
+    return list(groups.values())[:_MOST_OF_A_KIND]
+
+
+def _cited_first(connections: list[ConnectionRow]) -> list[ConnectionRow]:
+    return sorted(connections, key=lambda connection: not connection.is_cited)
+
+
+def _carried(connections: list[ConnectionRow], by_connection: dict[ConnectionId, list[T]]) -> list[T]:
+    items = []
+    for connection in connections:
+        items += by_connection.get(connection.id, [])
+    return items
+
+
+def _url_without_query(exchange: Exchange) -> str:
+    return exchange.url.partition("?")[0]

@@ -1,0 +1,64 @@
+"""The columns of the packet index that an incident is made from. docs/packets.md describes the tables."""
+
+from typing import NamedTuple
+
+from capsift.cases.capture_contents import ConnectionId
+
+
+class PacketRow(NamedTuple):
+    frame: int
+    time: float | None
+    src: str | None
+    dst: str | None
+    length: int
+    protocol: str
+    transport: str
+    stream: int | None
+
+
+class DnsRow(NamedTuple):
+    time: float | None
+    client: str
+    server: str
+    type: str
+    name: str | None
+    answers: list[str] | None
+    rcode: str | None
+    query_frame: int | None
+    response_frame: int | None
+
+
+class ConnectionRow(NamedTuple):
+    transport: str
+    stream: int
+    started: float | None
+    first_frame: int
+    client: str
+    server: str
+    server_port: int
+    server_name: str | None
+    state: str
+    client_payload: int | None
+    server_payload: int | None
+    is_cited: bool
+    """Whether the finding cites one of its packets."""
+
+    @property
+    def id(self) -> ConnectionId:
+        return ConnectionId(self.transport, self.stream)
+
+
+class TlsRow(NamedTuple):
+    time: float | None
+    frame: int
+    client: str
+    server: str
+    version: str | None
+    sni: str | None
+    alert: str | None
+    cert_frame: int | None
+    cert_sha256: str | None
+    cert_subject: str | None
+    cert_issuer: str | None
+    cert_self_signed: bool | None
+    cert_not_after: float | None

@@ -1,0 +1,106 @@
+"""What investigate, update_case and generate_report do. `presenters` turns their results into replies."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from capsift import outputs, paths
+from capsift.errors import InvalidParameter
+from capsift.library.workspace import Workspace
+
+from . import lookup, updates
+from .case import Case
+from .investigation import Investigation
+from .model import AnyEntry, Subject
+from .playbook_catalog import PlaybookCatalog, load_catalog
+from .playbook_runner import PlaybookRunner
+from .reports import formats
+from .step_calls import StepRules
+from .subject import CaptureState, is_evidence, state_of
+
+
+@dataclass(frozen=True)
+class CaseListing:
+    catalog: PlaybookCatalog
+    subjects: dict[str, Subject]
+    """The capture of each case by the case's name, the last changed first."""
+    problems: list[str]
+    """What is wrong with each playbook or case that cannot be read."""
+
+
+@dataclass(frozen=True)
+class OpenedCase:
+    case: Case
+    is_new: bool
+    capture_state: CaptureState
+    catalog: PlaybookCatalog
+
+
+@dataclass(frozen=True)
+class UpdatedCase:
+    case: Case
+    entry: AnyEntry
+    """The entry that was added or revised."""
+
+
+@dataclass(frozen=True)
+class Report:
+    case: Case
+    format: formats.Format
+    capture_state: CaptureState
+    text: str
+    path: Path | None
+    """Where the text was written, if anywhere."""
+
+
+def list_cases(workspace: Workspace, rules: StepRules) -> CaseListing:
+    catalog = load_catalog(rules.bind)
+    stored = lookup.visible_cases(workspace.settings)
+    return CaseListing(catalog, stored.subjects, [*catalog.problems.values(), *stored.problems])
+
+
+def investigate(workspace: Workspace, rules: StepRules, capture: str, case: str, playbook: str) -> OpenedCase:
+    """Open or resume a case, and run the playbook if one is named. Either `capture` or `case` may be empty."""
+    settings = workspace.settings
+    catalog = load_catalog(rules.bind)
+    if not capture and not playbook:  # Showing a case does not need its capture.
+        stored = lookup.existing_case(settings, case).read()
+        return OpenedCase(stored, is_new=False, capture_state=state_of(settings, stored.subject), catalog=catalog)
+
+    chosen = catalog.get(playbook) if playbook else None
+    investigation = _open(workspace, case, capture)
+    if chosen:
+        PlaybookRunner(investigation, rules).run(chosen)
+    stored = investigation.file.read()
+    if investigation.is_new:
+        workspace.notes += lookup.notes_on_other_cases(settings, stored)
+    return OpenedCase(stored, is_new=investigation.is_new, capture_state="unchanged", catalog=catalog)
+
+
+def update_case(workspace: Workspace, case: str, update: updates.Update) -> UpdatedCase:
+    investigation = _open(workspace, case)
+    entry_id = updates.apply(investigation, replace(update, filter=workspace.resolve(update.filter)))
+    stored = investigation.file.read()
+    return UpdatedCase(stored, stored.get(entry_id))
+
+
+def generate_report(
+    workspace: Workspace, case: str, format: formats.Format | None, path: str, overwrite: bool
+) -> Report:
+    """Without a format, the path's ending decides. Raises InvalidParameter for the path of the case's own capture."""
+    settings = workspace.settings
+    target = paths.writable(settings, path, overwrite) if path else None
+    stored = lookup.existing_case(settings, case).read()
+    if target and is_evidence(settings, stored.subject, target):
+        raise InvalidParameter("The path is the case's evidence. Write the report to another file.")
+    format = format or formats.format_of(target)
+    state = state_of(settings, stored.subject)
+    text = formats.render(stored, format, state)
+    if target:
+        with outputs.writing(settings, target, overwrite) as draft:
+            draft.write_bytes(text.encode())
+    return Report(stored, format, state, text, target)
+
+
+def _open(workspace: Workspace, case: str, capture: str = "") -> Investigation:
+    file, source = lookup.case_and_source(workspace.settings, case, capture)
+    return Investigation(file, workspace.add(source), workspace.redactor)

@@ -1,0 +1,105 @@
+"""Finds and loads the bundled playbooks and the user's own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from importlib import resources
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Any
+
+from capsift.errors import CapsiftError, ConfigurationError, InvalidParameter, NotFound, suggestion
+from capsift.settings import config_dir
+
+from .playbook import BindArguments, Playbook, parse_playbook
+
+_LARGEST_FILE_KB = 256
+
+
+@dataclass
+class PlaybookCatalog:
+    playbooks: dict[str, Playbook] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)
+    """What is wrong with each file that could not be loaded, by the name that it would have had."""
+
+    def get(self, name: str) -> Playbook:
+        """Raises ConfigurationError if its file is not valid, and NotFound if there is none."""
+        if name in self.problems:
+            raise ConfigurationError(self.problems[name])
+        if name not in self.playbooks:
+            raise NotFound(
+                f"There is no playbook {name[:80]}.{suggestion(name, self.playbooks)} Choose from "
+                f"{', '.join(self.playbooks)}, or add one to {config_dir() / 'playbooks'}."
+            )
+        return self.playbooks[name]
+
+
+def load_catalog(bind: BindArguments) -> PlaybookCatalog:
+    """A user's playbook takes the place of a bundled one of its name, even when it is broken."""
+    catalog = PlaybookCatalog()
+    for file in _playbook_files():
+        name = file.name.rpartition(".")[0]
+        try:
+            data = _read_yaml(file)
+            if isinstance(data.get("name"), str):
+                name = data["name"] or name
+            catalog.playbooks[name] = parse_playbook(name, data, bind)
+            catalog.problems.pop(name, None)
+        except CapsiftError as error:
+            catalog.playbooks.pop(name, None)
+            catalog.problems[name] = f"The playbook {file} is not valid: {error}"
+    return catalog
+
+
+def _playbook_files() -> Iterator[Traversable]:
+    """In rising order of precedence."""
+    bundled = resources.files("capsift.cases") / "playbooks"
+    for folder in (bundled, Path.home() / ".wireshark-mcp" / "playbooks", config_dir() / "playbooks"):
+        if not folder.is_dir():
+            continue
+        for file in sorted(folder.iterdir(), key=lambda file: file.name):
+            is_yaml = file.name.lower().endswith((".yaml", ".yml"))
+            if is_yaml and not file.name.startswith(".") and file.is_file():
+                yield file
+
+
+def _read_yaml(file: Traversable) -> dict[str, Any]:
+    """Raises InvalidParameter unless the file holds a YAML mapping."""
+    from ruamel.yaml.error import YAMLError
+
+    content = _read_bytes(file)
+    try:
+        data = _parse_yaml(content)
+    except (YAMLError, RecursionError, ValueError) as error:
+        raise InvalidParameter(_describe_yaml_error(error)) from None
+    if not isinstance(data, dict):
+        raise InvalidParameter("it must be a mapping with name, description and steps.")
+    return data
+
+
+def _read_bytes(file: Traversable) -> bytes:
+    limit = _LARGEST_FILE_KB * 1024
+    try:
+        with file.open("rb") as opened:
+            content: bytes = opened.read(limit + 1)
+    except OSError as error:
+        raise InvalidParameter(f"it cannot be read ({error.strerror}).") from None
+    if len(content) > limit:
+        raise InvalidParameter(f"it is larger than {_LARGEST_FILE_KB} KB.")
+    return content
+
+
+@lru_cache(maxsize=64)
+def _parse_yaml(content: bytes) -> Any:
+    """Treat the result as read-only. It is cached, since parsing would take most of the time to resume a case."""
+    from ruamel.yaml import YAML
+
+    return YAML(typ="safe").load(content)
+
+
+def _describe_yaml_error(error: Exception) -> str:
+    problem = getattr(error, "problem", None) or "unreadable"
+    mark = getattr(error, "problem_mark", None)
+    if mark:
+        return f"it is not YAML at line {mark.line + 1}: {problem}."
+    return f"it is not YAML: {problem}."

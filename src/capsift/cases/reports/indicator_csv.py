@@ -1,0 +1,32 @@
+"""A case's indicators as CSV."""
+
+import csv
+import io
+from typing import Any
+
+from capsift.cases.case import Case
+from capsift.cases.indicators import indicators_of
+from capsift.cases.records import indicator_record
+from capsift.formats.spreadsheet import spreadsheet_cell
+
+from .values import printable
+
+_COLUMNS = "type value role first_seen last_seen frame request severity confidence mitre findings".split()
+
+
+def render(case: Case) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(_COLUMNS)
+    for graded in indicators_of(case):
+        record = indicator_record(graded)
+        writer.writerow(_cell(record[column]) for column in _COLUMNS)
+    return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list):
+        value = " ".join(value)
+    if isinstance(value, str):
+        value = printable(value)
+    return spreadsheet_cell(value)

@@ -1,0 +1,60 @@
+"""A report as JSON."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from capsift.cases.case import Case
+from capsift.cases.indicators import indicators_of
+from capsift.cases.model import Hypothesis
+from capsift.cases.records import entry_record, indicator_record, run_record, struct_record
+from capsift.cases.subject import CaptureState
+from capsift.content.json_numbers import write_json
+from capsift.model import iso_time
+from capsift.version import __version__
+
+from .rules import RULE_FORMATS
+
+REPORT_VERSION = 1
+_NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]")
+
+
+def render(case: Case, state: CaptureState) -> str:
+    subject = case.subject
+    report = {
+        "version": REPORT_VERSION,
+        "made_with": f"capsift {__version__}",
+        "case": case.name,
+        "opened": iso_time(case.opened),
+        "updated": iso_time(case.updated),
+        "capture": {
+            "source": subject.source,
+            "sha256": subject.sha256,
+            "state": state,
+            **subject.summary.facts,
+            **struct_record(subject.summary, without=("facts", "holds", "activity", "coverage")),
+        },
+        "conclusion": case.conclusion,
+        "not_examined": case.gaps(),
+        "findings": [entry_record(case, entry) for entry in case.findings()],
+        "hypotheses": [entry_record(case, entry) for entry in case.all(Hypothesis)],
+        "ruled_out": [entry_record(case, entry) for entry in case.refuted_findings()],
+        "notes": [entry_record(case, note) for note in case.notes()],
+        "timeline": [{**struct_record(event), "findings": ids} for event, ids in case.timeline()],
+        "indicators": [indicator_record(graded) for graded in indicators_of(case)],
+        "rules": {name: rule_format.write(case) for name, rule_format in RULE_FORMATS.items()},
+        "runs": [run_record(case, run) for run in case.latest_runs()],
+    }
+    return _indented_ascii(report) + "\n"
+
+
+def _indented_ascii(data: dict[str, Any]) -> str:
+    """`json.dumps` would do, but for the captured numbers in a step's reply, which keep their own text."""
+    compact = _NOT_PRINTABLE_ASCII.sub(_json_escape, write_json(data))
+    return msgspec.json.format(compact, indent=1)
+
+
+def _json_escape(character: re.Match[str]) -> str:
+    return json.dumps(character[0]).strip('"')

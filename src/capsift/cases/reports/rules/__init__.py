@@ -1,0 +1,24 @@
+"""Detection rules for a case's indicators. Captured text reaches a rule only as an escaped value to match."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from capsift.cases.case import Case
+
+from . import sigma, signatures, yara
+
+
+class RuleFormat(NamedTuple):
+    title: str
+    language: str
+    """For syntax highlighting in Markdown."""
+    write: Callable[[Case], str]
+    """Returns the rules, or empty text if no indicator of the case suits the format."""
+
+
+RULE_FORMATS = {
+    "suricata": RuleFormat("Suricata", "text", signatures.write_suricata),
+    "snort": RuleFormat("Snort", "text", signatures.write_snort),
+    "sigma": RuleFormat("Sigma", "yaml", sigma.write),
+    "yara": RuleFormat("YARA", "yara", yara.write),
+}

@@ -1,0 +1,84 @@
+"""Sigma rules, for firewall, DNS, proxy, process and Zeek logs."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from capsift.cases.case import Case
+from capsift.cases.indicators import GradedIndicator, indicators_of
+from capsift.cases.model import Indicator
+from capsift.cases.reports.stable_ids import stable_id
+from capsift.cases.reports.values import date
+
+from .shared import advice, title
+
+_LEVELS = {"info": "informational"}
+_WILDCARD_OR_BACKSLASH = re.compile(r"[\\*?]")
+_UNWRAPPED_WIDTH = 4096
+
+
+class Detection(NamedTuple):
+    log_source: dict[str, str]
+    selections: dict[str, dict[str, str]]
+    """By name. The rule matches if any of them does."""
+
+
+def write(case: Case) -> str:
+    from ruamel.yaml import YAML
+
+    rules = []
+    for graded in indicators_of(case):
+        for detection in _detections(graded.indicator):
+            rules.append(_rule(case, graded, detection))
+    if not rules:
+        return ""
+    yaml = YAML()
+    yaml.allow_unicode = False
+    yaml.width = _UNWRAPPED_WIDTH
+    text = io.StringIO()
+    yaml.dump_all(rules, text)
+    return text.getvalue()
+
+
+def _rule(case: Case, graded: GradedIndicator, detection: Detection) -> dict[str, Any]:
+    log_source = detection.log_source
+    log_name = log_source.get("category") or log_source["service"]
+    rule: dict[str, Any] = {
+        "title": f"{title(graded)} in {log_name} logs: {graded.indicator.type}",
+        "id": str(stable_id(case, "sigma", graded.indicator.value, *log_source.values())),
+        "status": "experimental",
+        "description": advice(case),
+        "date": date(case.updated),
+    }
+    if graded.mitre:
+        rule["tags"] = [f"attack.{graded.mitre.lower()}"]
+    selections = {f"selection_{name}": selection for name, selection in detection.selections.items()}
+    rule["logsource"] = log_source
+    rule["detection"] = {**selections, "condition": " or ".join(selections)}
+    rule["falsepositives"] = ["Other use of the same address, name or file"]
+    rule["level"] = _LEVELS.get(graded.severity, graded.severity)
+    return rule
+
+
+def _detections(indicator: Indicator) -> Iterator[Detection]:
+    value = _WILDCARD_OR_BACKSLASH.sub(r"\\\g<0>", indicator.value)
+    if indicator.is_address:
+        yield Detection({"category": "firewall"}, {"to": {"dst_ip": value}, "from": {"src_ip": value}})
+    elif indicator.type == "domain":
+        yield _domain_detection("dns", "query", value)
+        yield _domain_detection("proxy", "cs-host", value)
+    elif indicator.type == "url":
+        yield Detection({"category": "proxy"}, {"url": {"c-uri|startswith": value}})
+    elif indicator.type == "file_sha256":
+        log_source = {"category": "process_creation", "product": "windows"}
+        yield Detection(log_source, {"hash": {"Hashes|contains": f"SHA256={value.upper()}"}})
+    elif indicator.type == "certificate_sha256":
+        yield Detection({"product": "zeek", "service": "x509"}, {"hash": {"fingerprint": value}})
+    else:
+        yield Detection({"product": "zeek", "service": "ssl"}, {"client": {indicator.type: value}})
+
+
+def _domain_detection(category: str, field: str, domain: str) -> Detection:
+    """Matches the domain itself and every name under it."""
+    return Detection({"category": category}, {"name": {field: domain}, "under": {f"{field}|endswith": f".{domain}"}})

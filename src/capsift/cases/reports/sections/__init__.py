@@ -1,0 +1,40 @@
+"""What a report says, in the order in which its reader needs it."""
+
+from capsift.cases.case import Case
+from capsift.cases.reports.outline import Block, Code, Paragraph, Section
+from capsift.cases.reports.values import timestamp_to_the_minute
+from capsift.cases.subject import CaptureState
+from capsift.version import __version__
+
+from . import capture, entries, indicators, method, summary, timeline
+
+
+def outline_of(case: Case, state: CaptureState) -> Section:
+    """The whole report. A section that would be empty is left out."""
+    sections = {
+        "Summary": summary.summary(case, state),
+        "Not examined": summary.not_examined(case),
+        "Timeline": timeline.timeline(case),
+        "Findings": entries.findings(case),
+        "Hypotheses": entries.hypotheses(case),
+        "Ruled out": entries.refuted_findings(case),
+        "Notes": entries.notes(case),
+        "Indicators": indicators.indicators(case),
+        "Suggested rules": indicators.suggested_rules(case),
+        "Capture": capture.capture(case, state),
+        "Method": method.method(case),
+    }
+    blocks: list[Block] = [_byline(case)]
+    for title, section in sections.items():
+        contents = list(section)
+        if contents:
+            blocks.append(Section(title, contents, anchor=title.lower().replace(" ", "-")))
+    return Section(f"Case {case.name}", blocks)
+
+
+def _byline(case: Case) -> Paragraph:
+    text = (
+        f". Last changed {timestamp_to_the_minute(case.updated)}. Times are UTC, and secrets are masked. "
+        f"Made with capsift {__version__}."
+    )
+    return Paragraph([Code(case.subject.source), text])

@@ -1,0 +1,109 @@
+"""The sections that list a case's entries: findings, hypotheses and notes."""
+
+from collections.abc import Iterator
+
+from capsift.cases.case import Case
+from capsift.cases.model import Hypothesis, Note, Observation
+from capsift.cases.reports.outline import (
+    Badge,
+    Block,
+    Bullets,
+    Code,
+    Facts,
+    Line,
+    Paragraph,
+    Reference,
+    Section,
+    Table,
+    comma_separated,
+    known_facts,
+    pieces,
+)
+from capsift.cases.reports.values import as_text, timestamp, timestamp_to_the_minute
+from capsift.checks.findings import Evidence
+
+from .timeline import EVENT_COLUMNS, event_cells
+
+
+def findings(case: Case) -> Iterator[Block]:
+    for entry in case.findings():
+        yield _finding(case, entry)
+
+
+def refuted_findings(case: Case) -> Iterator[Block]:
+    for entry in case.refuted_findings():
+        yield _finding(case, entry)
+
+
+def hypotheses(case: Case) -> Iterator[Block]:
+    for entry in case.all(Hypothesis):
+        title = [f"{entry.id} ", Badge(case.status(entry))]
+        yield Section(title, [Paragraph(entry.text), *notes(case, about=entry.id)], anchor=entry.id)
+
+
+def notes(case: Case, about: str = "") -> Iterator[Block]:
+    """The notes on one entry, or by default those on the case as a whole."""
+    lines = [_note_line(case, note) for note in case.notes(about)]
+    if lines:
+        yield Bullets(lines)
+
+
+def _finding(case: Case, entry: Observation) -> Section:
+    blocks: list[Block] = [Paragraph(entry.finding.summary), _finding_facts(case, entry)]
+    rows = [event_cells(event, case.subject.summary) for event in entry.incident.events]
+    if rows:
+        blocks.append(Table(EVENT_COLUMNS, rows))
+    title = [f"{entry.id} {entry.title} ", Badge(case.severity(entry))]
+    return Section(title, blocks, anchor=entry.id)
+
+
+def _finding_facts(case: Case, entry: Observation) -> Facts:
+    finding = entry.finding
+    source = entry.origin
+    if case.status(entry) != "open":
+        source += f"; {case.status(entry)} on review"
+    facts = known_facts(
+        {
+            "Confidence": case.confidence(entry) or "",
+            "Source": source,
+            "Hosts": comma_separated(map(Code, finding.hosts)),
+            "Began": timestamp(finding.time),
+            "ATT&CK": finding.mitre,
+        }
+    )
+    facts += _evidence_facts(finding.evidence)
+    for note in case.notes(entry.id):
+        facts.append(("Note", _note_line(case, note)))
+    return Facts(facts)
+
+
+def _evidence_facts(evidence: Evidence) -> list[tuple[str, Line]]:
+    measurements = [f"{name.replace('_', ' ')}: {as_text(value)}" for name, value in evidence.numbers.items()]
+    return known_facts(
+        {
+            "Measured": "; ".join(measurements),
+            "Frames": ", ".join(map(str, evidence.frames)),
+            "Requests": ", ".join(map(str, evidence.indexes)),
+            "Wireshark filter": Code(evidence.filter),
+            "capsift call": Code(evidence.call),
+        }
+    )
+
+
+def _note_line(case: Case, note: Note) -> list[str]:
+    line = [f"{timestamp_to_the_minute(note.at)}:"]
+    if note.text:
+        line.append(f" {note.text}")
+    grades = {"Status": note.status, "Severity": note.severity, "Confidence": note.confidence}
+    for name, grade in grades.items():
+        if grade:
+            line.append(f" {name}: {grade}.")
+    if note.evidence:
+        for name, value in _evidence_facts(note.evidence):
+            line += [f" {name}: ", *pieces(value), "."]
+    for cited_id in note.cites:
+        line += [" See ", Reference(cited_id)]
+        if case.status(case.get(cited_id)) == "refuted":
+            line.append(", which was ruled out")
+        line.append(".")
+    return line

@@ -1,0 +1,89 @@
+"""The section "Method": the steps of each playbook, and the start of what they returned."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from capsift.cases.case import Case
+from capsift.cases.model import Run, StepResult
+from capsift.cases.reports.outline import Badge, Block, Code, Line, Paragraph, Section, Table
+from capsift.cases.reports.values import as_text, timestamp_to_the_minute
+from capsift.wording import shortened
+
+_MOST_ROWS = 10
+_LONGEST_CELL = 160
+
+
+def method(case: Case) -> Iterator[Block]:
+    for run in case.latest_runs():
+        blocks: list[Block] = [_steps_table(case, run)]
+        for result in case.steps(run):
+            excerpt = list(_reply_excerpt(result))
+            if excerpt:
+                blocks.append(Section(f"{result.step}: {result.description or result.tool}", excerpt, folded=True))
+        yield Section(f"Playbook {run.playbook}, run {timestamp_to_the_minute(run.at)}", blocks)
+
+
+def _steps_table(case: Case, run: Run) -> Table:
+    rows: list[list[Line]] = []
+    for result in case.steps(run):
+        rows.append([result.step, result.description, Code(_call_text(result)), Badge(result.status), result.detail])
+    for step_id in case.unfinished(run):
+        rows.append([step_id, "", "", Badge("not run"), ""])
+    return Table(("Step", "Purpose", "Call", "Status", "Result"), rows)
+
+
+def _call_text(result: StepResult) -> str:
+    """Such as `get_request(index=3)`, on one line."""
+    arguments = []
+    for name, value in result.arguments.items():
+        if isinstance(value, str):
+            value = " ".join(value.split())
+        arguments.append(f"{name}={json.dumps(value, ensure_ascii=False, default=str)}")
+    return f"{result.tool}({', '.join(arguments)})"
+
+
+def _reply_excerpt(result: StepResult) -> Iterator[Block]:
+    """The checks that a step ran, or the first rows of the list that it returned."""
+    reply = result.reply
+    if result.tool == "follow_stream":
+        return  # Its reply is mostly ciphertext. The case keeps it.
+    if "checked" in reply:
+        if reply["checked"]:
+            yield Paragraph(f"Checked: {as_text(reply['checked'])}.")
+        return
+    columns, rows = _as_table(reply)
+    if not rows:
+        return
+    shown = [_cells(row) for row in rows[:_MOST_ROWS]]
+    yield Table(columns, shown)
+    total = reply.get("total", len(rows))
+    if total != len(shown):
+        yield Paragraph(f"The first {len(shown)} of {total}.")
+
+
+def _as_table(reply: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
+    """The columns and rows of the reply's table, or else of its first list of objects."""
+    if reply.get("rows") and "columns" in reply:
+        return reply["columns"], reply["rows"]
+    items = _first_list_of_objects(reply)
+    columns: list[str] = []
+    for item in items[:_MOST_ROWS]:
+        columns += [name for name in item if name not in columns]
+    rows = []
+    for item in items:
+        rows.append([item.get(name) for name in columns])
+    return columns, rows
+
+
+def _first_list_of_objects(reply: dict[str, Any]) -> list[dict[str, Any]]:
+    for value in reply.values():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            # A reply that was too large ends its lists with a note, which is no object.
+            return [item for item in value if isinstance(item, dict)]
+    return []
+
+
+def _cells(row: list[Any]) -> list[str]:
+    """The values were masked whole, so they may be cut."""
+    return [shortened(as_text(value), _LONGEST_CELL) for value in row]

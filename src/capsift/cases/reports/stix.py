@@ -1,0 +1,120 @@
+"""A case's indicators as a STIX 2.1 bundle."""
+
+import json
+from typing import Any
+
+from capsift.cases.case import Case
+from capsift.cases.indicators import GradedIndicator, indicators_of
+from capsift.cases.model import IndicatorType
+from capsift.model import iso_time
+
+from .stable_ids import stable_id
+from .values import printable
+
+StixObject = dict[str, Any]
+
+_OBJECT_PATHS: dict[IndicatorType, str] = {
+    "ipv4": "ipv4-addr:value",
+    "ipv6": "ipv6-addr:value",
+    "domain": "domain-name:value",
+    "url": "url:value",
+    "file_sha256": "file:hashes.'SHA-256'",
+    "certificate_sha256": "x509-certificate:hashes.'SHA-256'",
+    # STIX has no object for TLS fingerprints.
+    "ja3": "x-tls-client:ja3",
+    "ja4": "x-tls-client:ja4",
+}
+_CONFIDENCE = {"possible": 15, "likely": 50, "confirmed": 85}
+"""The specification's values for low, medium and high."""
+
+
+def render(case: Case) -> str:
+    bundle: StixObject = {"type": "bundle", "id": f"bundle--{stable_id(case, 'bundle', str(case.updated))}"}
+    objects = _objects(case)
+    if objects:
+        bundle["objects"] = [_report(case, objects), *objects]
+    return json.dumps(bundle, indent=2) + "\n"
+
+
+def _objects(case: Case) -> list[StixObject]:
+    """Each indicator with its sighting and its link to an ATT&CK technique, and then the techniques."""
+    objects = []
+    techniques = {}
+    for graded in indicators_of(case):
+        seen = graded.indicator
+        indicator = _indicator(case, graded)
+        sighting = _object(
+            case,
+            "sighting",
+            seen.value,
+            sighting_of_ref=indicator["id"],
+            first_seen=iso_time(seen.first_seen),
+            last_seen=iso_time(seen.last_seen),
+        )
+        objects += [indicator, sighting]
+        if graded.mitre:
+            technique = _attack_pattern(case, graded.mitre)
+            techniques[graded.mitre] = technique
+            relationship = _object(
+                case,
+                "relationship",
+                seen.value,
+                relationship_type="indicates",
+                source_ref=indicator["id"],
+                target_ref=technique["id"],
+            )
+            objects.append(relationship)
+    return objects + list(techniques.values())
+
+
+def _indicator(case: Case, graded: GradedIndicator) -> StixObject:
+    seen = graded.indicator
+    literal = seen.value.replace("\\", "\\\\").replace("'", "\\'")
+    activity = "malicious-activity" if graded.confidence == "confirmed" else "anomalous-activity"
+    return _object(
+        case,
+        "indicator",
+        seen.value,
+        name=printable(seen.value),
+        description=f"Role: {seen.role}. From {', '.join(graded.findings)} of case {case.name}.",
+        indicator_types=[activity],
+        pattern=f"[{_OBJECT_PATHS[seen.type]} = '{literal}']",
+        pattern_type="stix",
+        valid_from=iso_time(seen.first_seen or case.opened),
+        confidence=_CONFIDENCE.get(graded.confidence or ""),
+    )
+
+
+def _attack_pattern(case: Case, technique: str) -> StixObject:
+    reference = {
+        "source_name": "mitre-attack",
+        "external_id": technique,
+        "url": f"https://attack.mitre.org/techniques/{technique.replace('.', '/')}/",
+    }
+    return _object(case, "attack-pattern", technique, name=technique, external_references=[reference])
+
+
+def _report(case: Case, objects: list[StixObject]) -> StixObject:
+    return _object(
+        case,
+        "report",
+        name=f"Case {case.name}",
+        description=case.conclusion,
+        published=iso_time(case.updated),
+        object_refs=[each["id"] for each in objects],
+    )
+
+
+def _object(case: Case, object_type: str, *id_parts: str, **properties: Any) -> StixObject:
+    """An object with the common properties, and with those of `properties` that are not empty."""
+    stix_object = {
+        "type": object_type,
+        "spec_version": "2.1",
+        "id": f"{object_type}--{stable_id(case, object_type, *id_parts)}",
+        "created": iso_time(case.opened),
+        "modified": iso_time(case.updated),
+    }
+    for name, value in properties.items():
+        if value:
+            stix_object[name] = value
+    return stix_object

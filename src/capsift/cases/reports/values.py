@@ -1,0 +1,76 @@
+"""How reports write times, stored values and text that cannot be seen."""
+
+from typing import Any
+
+from capsift.model import iso_time
+from capsift.wording import visible
+
+_DAY_S = 86_400
+_UNITS = (("days", _DAY_S), ("h", 3600), ("min", 60))
+# Smaller numbers are written without separators, since many of them are ports or frame numbers.
+_LEAST_WITH_SEPARATORS = 100_000
+
+
+def printable(text: str) -> str:
+    """The text on one line, with control and invisible characters escaped."""
+    return "".join(map(_escape_control, visible(text)))
+
+
+def _escape_control(character: str) -> str:
+    if character >= " ":
+        return character
+    return character.encode("unicode_escape").decode()
+
+
+def timestamp(time: float | None) -> str:
+    """Such as `2026-03-01 09:30:05.120`, in UTC. Empty for an unknown time."""
+    text = iso_time(time) or ""
+    return text.replace("T", " ").removesuffix("Z")
+
+
+def timestamp_to_the_minute(time: float) -> str:
+    return timestamp(time).rpartition(":")[0]
+
+
+def date(time: float | None) -> str:
+    return timestamp(time).partition(" ")[0]
+
+
+def clock(time: float | None, capture_duration_s: float) -> str:
+    """The time of day. It includes the date if the capture lasts a day or more."""
+    if capture_duration_s >= _DAY_S:
+        return timestamp(time)
+    return timestamp(time).partition(" ")[2]
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit of which there are at least two."""
+    for unit, unit_s in _UNITS:
+        if seconds >= 2 * unit_s:
+            return f"{round(seconds / unit_s, 1):g} {unit}"
+    return f"{seconds:.3g} s"
+
+
+def location(frame: int | None, index: int | None) -> str:
+    """Such as `frame 12, request 3`."""
+    parts = []
+    if frame is not None:
+        parts.append(f"frame {frame}")
+    if index is not None:
+        parts.append(f"request {index}")
+    return ", ".join(parts)
+
+
+def as_text(value: Any) -> str:
+    """Any JSON value, without brackets or quotes."""
+    if value is None:
+        return ""
+    if isinstance(value, list):
+        return ", ".join(map(as_text, value))
+    if isinstance(value, dict):
+        return ", ".join(f"{name}: {as_text(item)}" for name, item in value.items())
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int) and value >= _LEAST_WITH_SEPARATORS:
+        return f"{value:,}"
+    return str(value)

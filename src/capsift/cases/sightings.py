@@ -1,0 +1,137 @@
+"""Finds where and when the traffic shows an address, a domain, a URL or a hash."""
+
+import re
+from ipaddress import ip_address
+
+from capsift.checks.addresses import Address
+from capsift.model import Exchange, Url
+
+from .capture_contents import CaptureContents, first_or_none
+from .model import Indicator, IndicatorType
+
+_SHA256 = re.compile(r"[0-9a-f]{64}")
+_DOMAIN = re.compile(r"(?:[a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{1,62}")
+_JA4 = re.compile(r"[tqd]\w{9}_[0-9a-f]{12}_[0-9a-f]{12}")
+_ANY_SCHEME = "any"
+_HTTPS_PORT = 443
+
+# Each query gives the first time, the last time and the first frame at which `$value` occurs.
+_SELECT_SIGHTING = "SELECT min(time), max(time), min(frame) FROM"
+_QUERIES: dict[IndicatorType, str] = {
+    "ipv4": f"{_SELECT_SIGHTING} packets WHERE $value IN (src, dst)",
+    "ipv6": f"{_SELECT_SIGHTING} packets WHERE $value IN (src, dst)",
+    "domain": f"""{_SELECT_SIGHTING} (
+        SELECT time, coalesce(query_frame, response_frame) AS frame, name FROM dns
+        UNION ALL SELECT started, first_frame, split_part(server_name, ':', 1) FROM connections
+    ) WHERE ends_with('.' || lower(name), '.' || $value)""",
+    "certificate_sha256": "SELECT min(time), max(time), min(cert_frame) FROM tls WHERE cert_sha256 = $value",
+    "ja3": f"{_SELECT_SIGHTING} tls WHERE ja3 = $value",
+    "ja4": f"{_SELECT_SIGHTING} tls WHERE ja4 = $value",
+}
+
+
+def parse_address(text: str) -> Address | None:
+    """None for anything else, and for an address with a zone, since a zone is free text."""
+    if "%" in text:
+        return None
+    try:
+        return ip_address(text)
+    except ValueError:
+        return None
+
+
+def sighting(contents: CaptureContents, value: str) -> Indicator | None:
+    """The value as an indicator, or None if the traffic does not show it. A domain includes the names under it."""
+    if "/" in value:
+        return _url_sighting(contents, value)
+    value = value.lower().rstrip(".")
+    address = parse_address(value)
+    if address:
+        return _address_sighting(contents, address)
+    if _SHA256.fullmatch(value):
+        return _in_packets(contents, "certificate_sha256", value) or _file_sighting(contents, value)
+    if _DOMAIN.fullmatch(value):
+        return _domain_sighting(contents, value)
+    if _JA4.fullmatch(value):
+        return _in_packets(contents, "ja4", value)
+    return _in_packets(contents, "ja3", value)
+
+
+def _address_sighting(contents: CaptureContents, address: Address) -> Indicator | None:
+    def is_served_by_it(exchange: Exchange) -> bool:
+        return address in (parse_address(exchange.server_address), parse_address(exchange.target.host))
+
+    indicator_type: IndicatorType = "ipv4" if address.version == 4 else "ipv6"
+    in_packets = _in_packets(contents, indicator_type, str(address))
+    if in_packets:
+        return in_packets
+    return _in_requests(indicator_type, str(address), list(filter(is_served_by_it, contents.requests)))
+
+
+def _domain_sighting(contents: CaptureContents, domain: str) -> Indicator | None:
+    in_packets = _in_packets(contents, "domain", domain)
+    if in_packets:
+        return in_packets
+    exchanges = [exchange for exchange in contents.requests if f".{exchange.target.host}".endswith(f".{domain}")]
+    return _in_requests("domain", domain, exchanges)
+
+
+def _url_sighting(contents: CaptureContents, value: str) -> Indicator | None:
+    if "://" not in value:  # Threat lists give URLs without their scheme.
+        value = f"{_ANY_SCHEME}://{value}"
+    wanted = Url.parse(value)
+    exchanges = [exchange for exchange in contents.requests if _url_matches(exchange.target, wanted)]
+    if not exchanges:
+        return None
+    first = exchanges[0].target
+    return _in_requests("url", f"{first.scheme}://{first.address}{wanted.target}", exchanges)
+
+
+def _url_matches(url: Url, wanted: Url) -> bool:
+    """A wanted URL without a query matches any query."""
+    if url.host != wanted.host or url.path != wanted.path:
+        return False
+    if wanted.query and url.query != wanted.query:
+        return False
+    if wanted.scheme == _ANY_SCHEME:
+        return url.port in (wanted.port, _HTTPS_PORT)
+    return url.scheme == wanted.scheme and url.port == wanted.port
+
+
+def _file_sighting(contents: CaptureContents, sha256: str) -> Indicator | None:
+    files = [file for file in contents.files if file.sha256 == sha256]
+    if not files:
+        return None
+    times = [file.time for file in files if file.time is not None]
+    return Indicator(
+        "file_sha256",
+        sha256,
+        first_seen=min(times, default=None),
+        last_seen=max(times, default=None),
+        frame=first_or_none(files[0].frames),
+        index=files[0].index,
+        size=files[0].size,
+    )
+
+
+def _in_packets(contents: CaptureContents, indicator_type: IndicatorType, value: str) -> Indicator | None:
+    if not contents.packet_index:
+        return None
+    first_seen, last_seen, frame = contents.packet_index.rows(_QUERIES[indicator_type], {"value": value})[0]
+    if not frame:
+        return None
+    return Indicator(indicator_type, value, first_seen, last_seen, frame)
+
+
+def _in_requests(indicator_type: IndicatorType, value: str, exchanges: list[Exchange]) -> Indicator | None:
+    if not exchanges:
+        return None
+    times = [exchange.started for exchange in exchanges if exchange.started is not None]
+    return Indicator(
+        indicator_type,
+        value,
+        first_seen=min(times, default=None),
+        last_seen=max(times, default=None),
+        frame=first_or_none(exchanges[0].request_frames),
+        index=exchanges[0].index,
+    )

@@ -1,0 +1,48 @@
+"""What a case takes from a library method's result: its findings, and the checks that could not run."""
+
+from capsift.checks.findings import Evidence, Finding
+from capsift.checks.kinds import YARA_MATCH
+from capsift.checks.results import CheckResults
+from capsift.extract.files.collection import ExtractedFile
+from capsift.library.extraction import FoundFiles
+from capsift.redaction.data import redact_data
+from capsift.redaction.marks import OwnText
+from capsift.redaction.redactor import Redactor
+from capsift.replies.paging import LONGEST_CELL
+from capsift.wording import quoted
+
+from .redaction import redact_struct
+
+
+def findings_in(result: object, redactor: Redactor) -> list[Finding]:
+    """The result's findings, masked as a reply would mask them. A file that matches YARA rules is a finding too."""
+    findings = []
+    if isinstance(result, CheckResults):
+        for finding in result.findings:
+            findings.append(redact_struct(finding, redactor, LONGEST_CELL))
+    elif isinstance(result, FoundFiles):
+        for found in result.files:
+            if found.yara_matches:
+                findings.append(_yara_finding(found.file, found.yara_matches, redactor))
+    return findings
+
+
+def _yara_finding(file: ExtractedFile, rule_names: list[str], redactor: Redactor) -> Finding:
+    """Only the captured parts are masked by entropy, which might hide the name of a rule."""
+    name = quoted(redact_data(file.name, redactor, LONGEST_CELL))
+    origin = quoted(redact_data(file.origin, redactor, LONGEST_CELL))
+    summary = (
+        f"The file {name} ({origin}) matches YARA rules: {', '.join(rule_names)}. "
+        "A match says what a file is, not that it is hostile."
+    )
+    evidence = Evidence(frames=file.frames, call="extract_files(yara=true)", numbers={"sha256": OwnText(file.sha256)})
+    if file.index is not None:
+        evidence.indexes = [file.index]
+    return Finding(YARA_MATCH.name, "medium", "possible", summary, evidence)
+
+
+def not_checked_in(result: object, redactor: Redactor) -> dict[str, str]:
+    """The masked reason for each check that could not run, by the check's name."""
+    if not isinstance(result, CheckResults):
+        return {}
+    return {check: redactor.text(reason) for check, reason in result.not_checked.items()}
