@@ -270,3 +270,6 @@ class PacketIndex:
         """Close the databases. A further query opens a new one."""
         while self._open_databases:
             self._open_databases.pop().close()
+        # The index may be dropped before its next use, and must then be built again.
+        for name in ("folder", "summary", "tshark_options"):
+            vars(self).pop(name, None)
