@@ -113,7 +113,8 @@ def _stored_body(content: Content, message: Message, size: float | None, context
         unpacked = unpack(body.data, coding, limit)
         if unpacked.note:  # without a note, it changed nothing
             body = unpacked
-    if declared_size and _is_cut(body, message, declared_size - max(len(body.data), len(stored))):
+    missing_bytes = (declared_size or 0) - max(len(body.data), len(stored))
+    if missing_bytes > _SIZE_TOLERANCE and _is_cut(body, message, missing_bytes):
         body.state = BodyState.CUT
         body.note = f"the exporter kept {len(body.data)} of {declared_size:.0f} bytes"
     return body
@@ -121,7 +122,7 @@ def _stored_body(content: Content, message: Message, size: float | None, context
 
 def _is_cut(body: Body, message: Message, missing_bytes: float) -> bool:
     """Whether a body that is this much shorter than declared has lost its end, and is not marked so yet."""
-    if missing_bytes <= _SIZE_TOLERANCE or not body.complete:
+    if not body.complete:
         return False
     if "utf-16" in message.content_type.lower():  # the text is half the size
         return False

@@ -4,7 +4,7 @@ import contextvars
 import hashlib
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import Executor, Future
 from itertools import chain
 from typing import Any, NamedTuple
@@ -100,8 +100,12 @@ class StoreWriter:
         record = self._encoder.encode(_without_content(exchange))
         self._batch["heads"].append((index, head_text(exchange.request), head_text(exchange.response), record))
         _add_secrets(self._batch, self._collector.in_head(exchange))
-        for side, number, content in self._contents(exchange):
-            self._batch["contents"].append((index, side, number, self._body_id(content, side)))
+        if exchange.request.body.data:
+            self._put_body(exchange, "request", exchange.request)
+        if exchange.response.body.data:
+            self._put_body(exchange, "response", exchange.response)
+        if exchange.messages:
+            self._put_websocket_messages(exchange)
         if len(self._batch["exchanges"]) >= _BATCH_ROWS or self.bytes_seen - self._bytes_submitted > _BATCH_BYTES:
             self._submit_batch()
 
@@ -153,15 +157,16 @@ class StoreWriter:
         all_marks = ",".join([row_marks] * len(rows))
         self._db.execute(f"INSERT OR REPLACE INTO {table} VALUES {all_marks}", list(chain.from_iterable(rows)))
 
-    def _contents(self, exchange: Exchange) -> Iterator[tuple[Side, int, Content]]:
-        """The side, `contents.number` and content of each body and WebSocket message that is not empty."""
-        for side, message in exchange.sides():
-            if message.body.data:
-                message_type = self._schema.for_call(exchange.target.path, side) if self._schema else None
-                yield side, BODY, Content.of(message, message_type)
-        for number, websocket_message in enumerate(exchange.messages):
-            if websocket_message.data:
-                yield websocket_message.side, number, Content(websocket_message.data)
+    def _put_body(self, exchange: Exchange, side: Side, message: Message) -> None:
+        message_type = self._schema.for_call(exchange.target.path, side) if self._schema else None
+        body_id = self._body_id(Content.of(message, message_type), side)
+        self._batch["contents"].append((exchange.index, side, BODY, body_id))
+
+    def _put_websocket_messages(self, exchange: Exchange) -> None:
+        for number, message in enumerate(exchange.messages):
+            if message.data:
+                body_id = self._body_id(Content(message.data), message.side)
+                self._batch["contents"].append((exchange.index, message.side, number, body_id))
 
     def _body_id(self, content: Content, side: Side) -> int:
         """The id of the body with these bytes, which is added if it is new."""
