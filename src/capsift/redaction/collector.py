@@ -88,7 +88,7 @@ def _values_in_text(field: Field, text: str) -> Iterator[Field]:
         is_script = field.content is not None and "script" in field.content.mime
         # A password may hold what looks like an escape, and a quote may be escaped, so both forms are searched.
         yield from _assigned_values(text, is_script)
-        without_escapes = list(unescaped(View(data)))[-1].data.decode(errors="replace")
+        without_escapes = unescaped(View(data))[-1].data.decode(errors="replace")
         if without_escapes != text:
             yield from _assigned_values(without_escapes, is_script)
 

@@ -181,7 +181,7 @@ class SecretFinder:
 
     def random_hits(self, data: bytes) -> Iterator[Hit]:
         """Yield what looks random once the data's escapes are undone."""
-        view = list(unescaped(View(data)))[-1]
+        view = unescaped(View(data))[-1]
         text = view.data.decode("latin-1")
         for start, end in random_spans(text, self._min_length, self._min_bits):
             yield Hit(view, start, end, text[start:end])

@@ -7,7 +7,7 @@ from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 from capsift.packets.reassembly.half_stream import HalfStream, Range
 
 from .dialogue import Dialogue
-from .extractors import LOGIN_EXTRACTORS, StreamExtractor
+from .extractors import LOGIN_EXTRACTORS, LONGEST_PREFIX, StreamExtractor
 from .login import Attempt, Login
 
 
@@ -47,8 +47,11 @@ def _find_attempts(connection: Connection) -> Iterator[_Found]:
 def _run_extractors(dialogue: Dialogue, transport: str, is_from_client: bool) -> list[Attempt]:
     """What an extractor found before it failed is kept, so that those secrets are still masked."""
     attempts: list[Attempt] = []
+    prefix = dialogue.client.data[:LONGEST_PREFIX]
     for name, extractor in LOGIN_EXTRACTORS.components().items():
         if not isinstance(extractor, StreamExtractor) or transport not in extractor.transports:
+            continue
+        if not prefix.startswith(extractor.starts_with):
             continue
         if extractor.only_from_client and not is_from_client:
             continue

@@ -14,6 +14,7 @@ from .dialogue import Dialogue
 from .login import Attempt, Login
 
 FindAttempts = Callable[[Dialogue], Iterable[Attempt]]
+LONGEST_PREFIX = 64
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,7 @@ class StreamExtractor:
     find: FindAttempts
     layer: str
     transports: tuple[str, ...]
-    tcp_ports: tuple[int, ...]
-    has_secret: bool
+    starts_with: tuple[bytes, ...]
     only_from_client: bool
     is_last_resort: bool
 
@@ -70,8 +70,7 @@ def stream_extractor(
     order: float = LAST,
     layer: str = "",
     transports: tuple[str, ...] = ("tcp",),
-    tcp_ports: tuple[int, ...] = (),
-    has_secret: bool = True,
+    starts_with: tuple[bytes, ...] = (b"",),
     only_from_client: bool = False,
     is_last_resort: bool = False,
 ) -> Callable[[FindAttempts], FindAttempts]:
@@ -81,16 +80,13 @@ def stream_extractor(
     first bytes.
 
     layer: Wireshark's name for the protocol, if that is not `name`.
-    tcp_ports: Where the cleartext check reads a connection even if Wireshark takes it for another protocol.
-    has_secret: False if the protocol never sends a readable secret. The cleartext check then skips it.
+    starts_with: Call it only if the client starts with one of these, each of at most `LONGEST_PREFIX` bytes.
     only_from_client: Call it only for the direction that starts at the connection's client.
     is_last_resort: Call it only if the extractors before it found nothing.
     """
 
     def register(find: FindAttempts) -> FindAttempts:
-        extractor = StreamExtractor(
-            find, layer or name, transports, tcp_ports, has_secret, only_from_client, is_last_resort
-        )
+        extractor = StreamExtractor(find, layer or name, transports, starts_with, only_from_client, is_last_resort)
         LOGIN_EXTRACTORS.add(name, extractor, order)
         return find
 
@@ -104,22 +100,3 @@ def login_layers() -> set[str]:
         if isinstance(extractor, StreamExtractor | FieldExtractor):
             layers.add(extractor.layer)
     return layers
-
-
-def cleartext_layers() -> list[str]:
-    """Return Wireshark's names of the protocols whose connections may hold a readable secret."""
-    return [extractor.layer for extractor in _stream_extractors_with_secrets()]
-
-
-def cleartext_tcp_ports() -> list[int]:
-    """Return the usual ports of those protocols."""
-    ports: list[int] = []
-    for extractor in _stream_extractors_with_secrets():
-        ports += extractor.tcp_ports
-    return ports
-
-
-def _stream_extractors_with_secrets() -> Iterable[StreamExtractor]:
-    for extractor in LOGIN_EXTRACTORS.values():
-        if isinstance(extractor, StreamExtractor) and extractor.has_secret:
-            yield extractor

@@ -12,11 +12,9 @@ from capsift.extract.credentials.login import Attempt
 _MECHANISM = re.compile(rb"\x05PLAIN(?:\xa0(?P<length_1_0>.)|\x00\x00(?P<length_0_9>..))", re.DOTALL)
 
 
-@stream_extractor("amqp", order=150)
+@stream_extractor("amqp", order=150, starts_with=(b"AMQP",))
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     sent = dialogue.client.data
-    if sent[:4] != b"AMQP":
-        return
     mechanism = _MECHANISM.search(sent, 0, OPENING_BYTES)
     if not mechanism:
         return

@@ -12,7 +12,7 @@ _REPLY = re.compile(rb"(?m)^(?:(?P<success>230|202)|[45]\d\d)[ -]")
 _ANONYMOUS_USERS = ("anonymous", "ftp")
 
 
-@stream_extractor("ftp", order=10, tcp_ports=(21,))
+@stream_extractor("ftp", order=10)
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     if dialogue.line_protocol != "ftp":
         return

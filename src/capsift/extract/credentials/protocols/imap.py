@@ -25,7 +25,7 @@ class _String(NamedTuple):
     """The position after its closing quote, if it has one."""
 
 
-@stream_extractor("imap", order=30, tcp_ports=(143,))
+@stream_extractor("imap", order=30)
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     if dialogue.line_protocol != "imap":
         return

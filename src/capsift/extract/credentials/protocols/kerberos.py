@@ -25,7 +25,7 @@ _TRY_AGAIN = (25, 52)
 _TCP_LENGTH_SIZE = 4
 
 
-@stream_extractor("kerberos", order=90, transports=("tcp", "udp"), has_secret=False)
+@stream_extractor("kerberos", order=90, transports=("tcp", "udp"))
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     # Over TCP a length comes before each message, and its first byte is zero.
     prefix_size = _TCP_LENGTH_SIZE if dialogue.client.data[:1] == b"\0" else 0

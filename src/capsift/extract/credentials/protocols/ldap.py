@@ -18,7 +18,7 @@ _SUCCESS = b"\x00"
 _SASL_IN_PROGRESS = b"\x0e"
 
 
-@stream_extractor("ldap", order=70, tcp_ports=(389,))
+@stream_extractor("ldap", order=70)
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     responses = None
     for message_id, bind in operations(dialogue.client, _BIND_REQUEST):

@@ -48,7 +48,7 @@ class _ConnectReader:
             self.position += (byte & 0x7F) << (7 * place)
 
 
-@stream_extractor("mqtt", order=60, tcp_ports=(1883,))
+@stream_extractor("mqtt", order=60, starts_with=(b"\x10",))
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     client = dialogue.client
     connect = _CONNECT.match(client.data)

@@ -15,7 +15,7 @@ _SECRET = re.compile(rb'"(?:pass|auth_token)"' + _STRING_VALUE)
 _REPLY = re.compile(rb"(?P<success>\+OK|PONG)|-ERR")
 
 
-@stream_extractor("nats", order=170)
+@stream_extractor("nats", order=170, starts_with=(b"C", b"c"))
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     connect = _CONNECT.match(dialogue.client.data, 0, OPENING_BYTES)
     if not connect:

@@ -16,7 +16,7 @@ _SMB_HEADER_REACH = 64
 _STATUS_SUCCESS = b"\0\0\0\0"
 
 
-@stream_extractor("ntlm", order=180, layer="ntlmssp", has_secret=False, only_from_client=True)
+@stream_extractor("ntlm", order=180, layer="ntlmssp", only_from_client=True)
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     for message in ntlm_message.find_all(dialogue.client):
         if not message.account:

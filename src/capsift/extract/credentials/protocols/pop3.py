@@ -11,7 +11,7 @@ from capsift.extract.credentials.login_commands import command_attempts, reply_o
 _REPLY = re.compile(rb"(?m)^(?:(?P<success>\+OK)|-ERR)")
 
 
-@stream_extractor("pop3", order=20, layer="pop", tcp_ports=(110,))
+@stream_extractor("pop3", order=20, layer="pop")
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     if dialogue.line_protocol != "pop3":
         return

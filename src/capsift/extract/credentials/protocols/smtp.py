@@ -13,7 +13,7 @@ _AUTH = re.compile(rb"(?im)^AUTH (?P<arguments>[^\r\n]*)")
 _REPLY = re.compile(rb"(?m)^(?:(?P<success>235)|[45]\d\d)[ -]")
 
 
-@stream_extractor("smtp", order=40, tcp_ports=(25, 587))
+@stream_extractor("smtp", order=40)
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     if dialogue.line_protocol != "smtp":
         return

@@ -7,15 +7,15 @@ from capsift.extract.credentials.dialogue import Dialogue
 from capsift.extract.credentials.extractors import stream_extractor
 from capsift.extract.credentials.login import Attempt, outcome_of
 
-_SOCKS_VERSION = 5
+_SOCKS_VERSION = b"\x05"
 _PASSWORD_METHOD_CHOSEN = b"\x05\x02"
 _LOGIN_VERSION = 1
 
 
-@stream_extractor("socks", order=100)
+@stream_extractor("socks", order=100, starts_with=(_SOCKS_VERSION,))
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     sent = dialogue.client.data
-    if sent[0] != _SOCKS_VERSION or dialogue.server.data[:2] != _PASSWORD_METHOD_CHOSEN:
+    if dialogue.server.data[:2] != _PASSWORD_METHOD_CHOSEN:
         return
     try:
         # The methods that the client offers, the user name and the password each follow a byte with their length.

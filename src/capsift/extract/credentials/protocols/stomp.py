@@ -14,7 +14,7 @@ _PASSCODE = re.compile(rb"(?m)^passcode:([^\r\n]+)")
 _REPLY = re.compile(rb"(?P<success>CONNECTED)|ERROR")
 
 
-@stream_extractor("stomp", order=160)
+@stream_extractor("stomp", order=160, starts_with=(b"CONNECT", b"STOMP"))
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     connect = _CONNECT.match(dialogue.client.data, 0, OPENING_BYTES)
     if not connect:

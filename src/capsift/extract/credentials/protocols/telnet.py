@@ -44,7 +44,7 @@ class _TypedLine(NamedTuple):
     end: int
 
 
-@stream_extractor("telnet", order=2000, tcp_ports=(_PORT,), only_from_client=True, is_last_resort=True)
+@stream_extractor("telnet", order=2000, only_from_client=True, is_last_resort=True)
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     if not _is_console(dialogue):
         return

@@ -13,10 +13,8 @@ _AUTH = re.compile(rb"""<auth\s[^<>]{0,512}?mechanism=["']PLAIN["'][^<>]{0,512}>
 _REPLY = re.compile(rb"<(?:(?P<success>success)|failure)")
 
 
-@stream_extractor("xmpp", order=140)
+@stream_extractor("xmpp", order=140, starts_with=(b"<",))
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
-    if dialogue.client.data[:1] != b"<":
-        return
     for auth in _AUTH.finditer(dialogue.client.data, 0, OPENING_BYTES):
         login = sasl.read_plain(from_base64(auth["response"]) or b"")
         outcome = dialogue.outcome_after(auth.end(), _REPLY)
