@@ -93,7 +93,7 @@ def _add_rare_fields(exchange: Exchange, entry: Entry) -> None:
 
 
 def _head(side: Request | Response, content: Content) -> Message:
-    message = Message(normalized_headers([(header.name, header.value) for header in side.headers]))
+    message = Message(normalized_headers(map(astuple, side.headers)))
     message.content_type = message.header("content-type") or (content.mime_type or "").replace("x-unknown", "")
     if side.trailers:
         message.trailers = [(trailer.name, trailer.value) for trailer in side.trailers]

@@ -1,5 +1,6 @@
 """Tolerant conversions of what exporters write. None of them raises: a value of the wrong type counts as absent."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -124,7 +125,7 @@ def header_list(headers: Any) -> Headers:
     return normalized_headers(pairs)
 
 
-def normalized_headers(headers: Headers) -> Headers:
+def normalized_headers(headers: Iterable[tuple[str, str]]) -> Headers:
     """Drop pseudo-headers, and split the repeats that some exporters join with newlines."""
     kept: Headers = []
     for header in headers:

@@ -4,7 +4,6 @@ import contextvars
 import hashlib
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable
 from concurrent.futures import Executor, Future
 from itertools import chain
 from typing import Any, NamedTuple
@@ -99,7 +98,8 @@ class StoreWriter:
         self._batch["exchanges"].append(_exchanges_row(exchange))
         record = self._encoder.encode(_without_content(exchange))
         self._batch["heads"].append((index, head_text(exchange.request), head_text(exchange.response), record))
-        _add_secrets(self._batch, self._collector.in_head(exchange))
+        for secret in self._collector.in_head(exchange):
+            self._batch["secrets"].append((secret,))
         if exchange.request.body.data:
             self._put_body(exchange, "request", exchange.request)
         if exchange.response.body.data:
@@ -146,7 +146,8 @@ class StoreWriter:
 
     def _insert(self, batch: Batch, bodies: list[_NewBody]) -> None:
         for body in _may_hold_secrets(bodies):
-            _add_secrets(batch, self._collector.in_content(body.content, body.readable, body.side))
+            for secret in self._collector.in_content(body.content, body.readable, body.side):
+                batch["secrets"].append((secret,))
         for table, rows in batch.items():
             for start in range(0, len(rows), _ROWS_PER_STATEMENT):
                 self._insert_rows(table, rows[start : start + _ROWS_PER_STATEMENT])
@@ -183,11 +184,6 @@ class StoreWriter:
             self._new_bodies.append(_NewBody(content, readable, side))
         self._batch["bodies"].append((self._last_body_id, digest, int(is_searchable), readable, content.data))
         return self._last_body_id
-
-
-def _add_secrets(batch: Batch, secrets: Iterable[str]) -> None:
-    for secret in secrets:
-        batch["secrets"].append((secret,))
 
 
 def _may_hold_secrets(bodies: list[_NewBody]) -> list[_NewBody]:
