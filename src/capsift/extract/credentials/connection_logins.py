@@ -7,7 +7,7 @@ from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 from capsift.packets.reassembly.half_stream import HalfStream, Range
 
 from .dialogue import Dialogue
-from .extractors import LOGIN_EXTRACTORS, LONGEST_PREFIX, StreamExtractor
+from .extractors import LOGIN_EXTRACTORS, LONGEST_PREFIX
 from .login import Attempt, Login
 
 
@@ -48,9 +48,7 @@ def _run_extractors(dialogue: Dialogue, transport: str, is_from_client: bool) ->
     """What an extractor found before it failed is kept, so that those secrets are still masked."""
     attempts: list[Attempt] = []
     prefix = dialogue.client.data[:LONGEST_PREFIX]
-    for name, extractor in LOGIN_EXTRACTORS.components().items():
-        if not isinstance(extractor, StreamExtractor) or transport not in extractor.transports:
-            continue
+    for name, extractor in LOGIN_EXTRACTORS.for_transport(transport).items():
         if not prefix.startswith(extractor.starts_with):
             continue
         if extractor.only_from_client and not is_from_client:

@@ -57,11 +57,33 @@ class ExchangeExtractor:
 
 LoginExtractor = StreamExtractor | FieldExtractor | ExchangeExtractor
 
-LOGIN_EXTRACTORS: Registry[LoginExtractor] = Registry(
-    "login extractor",
-    "capsift.extract.credentials.protocols",
-    consequence="The secrets of the logins that it missed are unknown, and may not be masked.",
-)
+
+class _LoginExtractors(Registry[LoginExtractor]):
+    def __init__(self) -> None:
+        consequence = "The secrets of the logins that it missed are unknown, and may not be masked."
+        super().__init__("login extractor", "capsift.extract.credentials.protocols", consequence=consequence)
+        self._by_transport: dict[str, dict[str, StreamExtractor]] = {}
+
+    def for_transport(self, transport: str) -> dict[str, StreamExtractor]:
+        """Return the stream extractors for `tcp` or `udp`. The answer is kept, since every connection needs it."""
+        if transport not in self._by_transport:
+            chosen = {}
+            for name, extractor in self.items():
+                if isinstance(extractor, StreamExtractor) and transport in extractor.transports:
+                    chosen[name] = extractor
+            self._by_transport[transport] = chosen
+        return self._by_transport[transport]
+
+    def add(self, name: str, component: LoginExtractor, order: float = LAST) -> None:
+        super().add(name, component, order)
+        self._by_transport.clear()
+
+    def remove(self, name: str) -> None:
+        super().remove(name)
+        self._by_transport.clear()
+
+
+LOGIN_EXTRACTORS = _LoginExtractors()
 
 
 def stream_extractor(
