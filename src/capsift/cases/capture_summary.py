@@ -4,6 +4,7 @@ from collections import Counter
 
 from capsift.packets import overview as packet_overview
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.redaction.marks import OwnText
 from capsift.sources.source import Source
 from capsift.store import lookups
 from capsift.store import overview as http_overview
@@ -79,6 +80,7 @@ def _summarize_requests(source: Source) -> CaptureSummary:
     stripped_note = source.stripped_headers_note()
     if stripped_note:
         coverage.append(stripped_note)
+    commonest_statuses = overview.statuses.most_common(_RANKING_LENGTH)
     summary = CaptureSummary(
         holds=["requests"],
         facts=_known(
@@ -89,7 +91,7 @@ def _summarize_requests(source: Source) -> CaptureSummary:
         activity=[],
         rankings={
             "Requests by host": overview.hosts.most_common(_RANKING_LENGTH),
-            "Requests by status": overview.statuses.most_common(_RANKING_LENGTH),
+            "Requests by status": [(OwnText(status), count) for status, count in commonest_statuses],
         },
         coverage=coverage,
     )

@@ -67,12 +67,16 @@ class _PythonWriter:
         return "\n".join(lines)
 
     def _main(self) -> str:
-        steps = [f"HEADERS.update({_dict_on_lines(self._shared_headers)})"]
+        steps = [f"HEADERS.update({_dict_on_lines(self._dict_items(self._shared_headers))})"]
         for link in self._chain.links:
             steps += ["", f"# Request {link.exchange.index}", self._send_statement(link)]
             steps += self._extraction_statements(link)
         body = "\n".join([*self._variables.setup, *steps, "print_utf8(reply.text)"])
         return "def main() -> None:\n" + textwrap.indent(body, _INDENT)
+
+    def _dict_items(self, headers: dict[str, str]) -> list[str]:
+        """A header's name may hold a secret too."""
+        return [f"{self._variables.literal(name)}: {value}" for name, value in headers.items()]
 
     def _send_statement(self, link: Link) -> str:
         exchange = link.exchange
@@ -83,10 +87,11 @@ class _PythonWriter:
         url = expressions.url()
         self._add_caveats(exchange, expressions.notes)
 
-        arguments = [f"{exchange.method!r}, {url}, {_expected_status(exchange)}"]
+        method = self._variables.literal(exchange.method)
+        arguments = [f"{method}, {url}, {_expected_status(exchange)}"]
         headers = {name: value for name, value in all_headers.items() if self._shared_headers.get(name) != value}
         if headers:
-            arguments.append(f"headers={_dict_display(headers)}")
+            arguments.append(f"headers={_dict_display(self._dict_items(headers))}")
         if body:
             arguments.append(f"body={body}")
 
@@ -147,14 +152,13 @@ def _expected_status(exchange: Exchange) -> int:
     return exchange.status
 
 
-def _dict_display(expressions: dict[str, str]) -> str:
-    items = [f"{name!r}: {value}" for name, value in expressions.items()]
+def _dict_display(items: list[str]) -> str:
     on_one_line = "{" + ", ".join(items) + "}"
     if len(on_one_line) <= _LONGEST_DICT:
         return on_one_line
-    return _dict_on_lines(expressions)
+    return _dict_on_lines(items)
 
 
-def _dict_on_lines(expressions: dict[str, str]) -> str:
-    lines = [f"{_INDENT}{name!r}: {value}," for name, value in expressions.items()]
+def _dict_on_lines(items: list[str]) -> str:
+    lines = [f"{_INDENT}{item}," for item in items]
     return "\n".join(["{", *lines, "}"])

@@ -69,7 +69,7 @@ class RequestExpressions:
             if _is_sent_by_the_program(name):
                 expressions[name.lower()] = self._header(name.lower(), value)
         if request.body.data and not request.header("content-type"):
-            expressions["content-type"] = repr(request.content_type)
+            expressions["content-type"] = self._header("content-type", request.content_type)
         cookies = self._cookies_outside_the_jar()
         if cookies:
             expressions["cookie"] = " + '; ' + ".join(cookies)
@@ -80,7 +80,8 @@ class RequestExpressions:
             return self._referer(Url.parse(value))
         if name == "accept" and value.startswith("text/html,"):
             return repr("text/html,*/*;q=0.8")
-        if name == "content-type" and "boundary=" in value:
+        is_multipart = name == "content-type" and "boundary=" in value
+        if is_multipart and not self._variables.redactor.without_entropy().would_hide(value):
             return repr(value)  # a boundary looks random, but is no secret
         if name == "content-type":
             return self._variables.literal(value)

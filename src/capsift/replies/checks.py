@@ -37,4 +37,8 @@ def diff_captures(
 
 def _difference_row(difference: Difference) -> Shortened:
     cells = [OwnText(difference.side), difference.where, difference.before, difference.after]
+    if difference.where == "status":  # status codes are numbers, though the row holds them as text
+        cells = [OwnText(cell) for cell in cells]
+    elif difference.where == "method":
+        cells[1] = OwnText(difference.where)
     return Shortened(cells, _LONGEST_VALUE)
