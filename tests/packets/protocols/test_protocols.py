@@ -10,9 +10,10 @@ from scapy.layers.l2 import ARP, Ether
 from capsift.packets.protocols import PROTOCOLS
 from capsift.tools import all_tools
 from lab.make_pcap import CLIENT, SERVER, Connection, Network
-from tests.support.client import rows
+from tests.support.client import column, rows
 from tests.support.files import EXAMPLES, SESSION_HAR, corpus
 from tests.support.indexes import opened, wireshark
+from tests.support.leaky_capture import leaky_capture
 
 PASSWORD = "hunter2-on-the-wire"
 
@@ -130,7 +131,7 @@ def test_a_summary_holds_real_values(shared, written, protocol, source, view, ex
     ours = {"written": written, "session": EXAMPLES / "session.pcapng", "grpc": EXAMPLES / "grpc.pcapng"}
     name = opened(shared, ours.get(source) or corpus(f"pcap/{source}"))
     found = rows(shared.analyze_protocol(name, protocol, view))
-    assert expected in [{column: row[column] for column in expected} for row in found]
+    assert expected in [{name: row[name] for name in expected} for row in found]
 
 
 @pytest.mark.tshark
@@ -149,7 +150,8 @@ def test_counts_that_depend_on_the_version_of_wireshark(shared):
 
 def test_every_protocol_is_offered_and_tested():
     offered = all_tools()["analyze_protocol"].input_schema()["properties"]["protocol"]["enum"]
-    assert offered == list(dict.fromkeys(protocol for protocol, *_ in EXPECTED))
+    assert offered == sorted(PROTOCOLS)
+    assert list(PROTOCOLS) == list(dict.fromkeys(protocol for protocol, *_ in EXPECTED))
 
 
 @pytest.mark.tshark
@@ -162,7 +164,7 @@ def test_every_view_runs_and_an_absent_protocol_is_said_to_be_absent(shared, wri
 
 @pytest.mark.tshark
 def test_a_password_shows_in_no_view(shared, written):
-    text = shared.text("analyze_protocol", written, "ftp")
+    text = str(shared.analyze_protocol(written, "ftp"))
     assert PASSWORD not in text and "<REDACTED" in text
 
 
@@ -180,3 +182,17 @@ def test_wrong_arguments_are_errors(shared, written):
     assert "Did you mean files?" in shared.error("analyze_protocol", written, "ftp", "file")
     assert "Choose from dns, " in shared.error("analyze_protocol", written, "gopher")
     assert "no packets" in shared.error("analyze_protocol", SESSION_HAR, "dns")
+
+
+@pytest.mark.tshark
+def test_a_password_in_a_dns_name_is_masked(shared, tmp_path_factory):
+    (name,) = column(shared.analyze_protocol(leaky_capture(tmp_path_factory), "dns"), "name")
+    assert name.startswith("<REDACTED") and name.endswith(">.leak.test")
+
+
+@pytest.mark.tshark
+def test_a_password_garbles_none_of_our_words(shared, tmp_path):
+    net = Network()
+    talk(net, 0, 21, None, "220 ready", "USER ann", "331 password", "PASS succeeded", "230 welcome")
+    net.write(capture := tmp_path / "word.pcap")
+    assert column(shared.analyze_protocol(capture, "ftp"), "login") == ["succeeded"]

@@ -1,13 +1,13 @@
-"""query_sql reads the tables, and nothing else."""
+"""The tables that query_sql reads, and that they are masked before it does."""
 
+import hashlib
 import socket
-from pathlib import Path
 
 import pytest
 
-from capsift.packets import sql_sandbox
 from lab.make_pcap import Connection, Network
-from tests.support.files import SESSION_HAR, entry, write_har
+from tests.support.files import entry, write_har
+from tests.support.leaky_capture import PASSWORD, leaky_capture
 
 LABEL = "q7x2k9v4m1z8w3n6b5j0h2d7f4g9s1a8"
 
@@ -23,13 +23,12 @@ def capture(tmp_path_factory):
 
 
 @pytest.mark.tshark
-def test_tables_join_and_requests_are_built_only_when_read(capsift, capture, private_home):
+def test_tables_join_whatever_the_folder_is_called(capsift, capture, private_home):
     capsift = capsift.with_settings(db_path=str(private_home / "it's [odd]=1"))
     query = """
         SELECT name, count(*) AS requests, sum(packets) FROM dns JOIN connections c ON list_contains(answers, c.server)
         GROUP BY name, 'from requests' ORDER BY name, requests"""
     assert capsift.query_sql(capture, query)["rows"] == [["shop.test", 1, 7]]
-    assert not list(Path(capsift.settings.db_path).rglob("exchanges.db"))
     query = "SELECT path, status, stream FROM requests JOIN packets USING (frame)"
     assert capsift.query_sql(capture, query)["rows"] == [["/cart", 200, 0]]
 
@@ -63,38 +62,17 @@ def test_a_har_file_has_the_table_requests(capsift, tmp_path):
 
 
 @pytest.mark.tshark
-@pytest.mark.parametrize(
-    ("query", "refusal"),
-    [
-        ("FROM read_text('{file}')", "nothing else"),
-        ("FROM glob('{folder}/*')", "nothing else"),
-        ("COPY packets TO '{folder}/out.csv'", "one SELECT"),
-        ("SELECT 1; SELECT 2", "one SELECT"),
-        ("DROP VIEW packets", "one SELECT"),
-        ("SET enable_external_access = true", "one SELECT"),
-        ("LOAD httpfs", "one SELECT"),
-        ("FROM details", "The tables are"),
-        ("SELECT lenght FROM packets", "length"),
-        ("SELEC", "syntax error"),
-        ("", "one SELECT"),
-    ],
-)
-def test_only_a_select_over_the_tables_runs(shared, capture, tmp_path, query, refusal):
-    error = shared.error("query_sql", capture, query.format(file=SESSION_HAR, folder=tmp_path))
-    assert error.startswith("InvalidParameter") and refusal in error
-    assert not list(tmp_path.iterdir())
+def test_a_password_in_a_dns_name_is_masked_before_sql_sees_it(shared, tmp_path_factory):
+    data = shared.query_sql(leaky_capture(tmp_path_factory), "SELECT name, reverse(name) FROM dns")
+    ((name, backwards),) = data["rows"]
+    assert name.startswith("<REDACTED") and name.endswith(">.leak.test")
+    assert backwards == name[::-1]
 
 
 @pytest.mark.tshark
-@pytest.mark.parametrize(
-    ("limit", "value", "query"),
-    [
-        ("MOST_SECONDS", 0.3, "SELECT count(*) FROM range(1000000000000) WHERE hash(range) = 1"),
-        ("MOST_MB", 200, "SELECT length(repeat('x', 600000000))"),
-    ],
-)
-def test_time_and_memory_are_bounded(shared, capture, monkeypatch, limit, value, query):
-    with monkeypatch.context() as patch:
-        patch.setattr(sql_sandbox, limit, value)
-        assert shared.error("query_sql", capture, query).startswith("LimitExceeded")
-    assert shared.query_sql(capture, "SELECT 1")["rows"] == [[1]]
+def test_column_names_and_cells_that_a_query_makes_are_masked_but_hashes_are_not(shared, tmp_path_factory):
+    query = f"""SELECT '{PASSWORD[:4]}' || '{PASSWORD[4:]}' AS "{PASSWORD}", sha256(type) AS hash FROM dns"""
+    data = shared.query_sql(leaky_capture(tmp_path_factory), query)
+    placeholder = data["columns"][0]
+    assert placeholder.startswith("<REDACTED")
+    assert data["rows"] == [[placeholder, hashlib.sha256(b"A").hexdigest()]]

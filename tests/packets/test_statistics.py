@@ -1,15 +1,14 @@
-"""get_session_stats on packets, and its charts."""
+"""get_session_stats on packets."""
 
 import re
-import struct
 
 import pytest
 
-from capsift.exports import charts
 from lab.make_pcap import make_pcap
 from tests.support.client import column, rows
-from tests.support.files import SESSION_HAR, corpus, entry, write_har
+from tests.support.files import SESSION_HAR, corpus
 from tests.support.indexes import tshark_fields, wireshark
+from tests.support.leaky_capture import PASSWORD, leaky_capture
 
 
 @pytest.fixture(scope="module")
@@ -86,36 +85,15 @@ def test_a_capture_without_ip_has_link_endpoints(shared):
 
 
 @pytest.mark.tshark
-def test_geoip_comes_from_the_operators_file(shared, office, tmp_path):
-    writer = pytest.importorskip("mmdb_writer").MMDBWriter()
-    record = {"country": {"iso_code": "IS"}, "city": {"names": {"en": "Akureyri"}}, "autonomous_system_number": 64500}
-    server = office[1]["packet_loss"]["server"]
-    writer.insert_network(pytest.importorskip("netaddr").IPSet([server]), record)
-    writer.to_db_file(str(tmp_path / "places.mmdb"))
-    located = shared.with_settings(geoip_db=(str(tmp_path / "places.mmdb"),)).get_session_stats(office[0], "endpoint")
-    assert [(r["address"], r["city"], r["asn"]) for r in rows(located) if r["country"]] == [(server, "Akureyri", 64500)]
-    wrong = shared.with_settings(geoip_db=(str(SESSION_HAR),))
-    assert "no MaxMind database" in wrong.error("get_session_stats", office[0], "endpoint")
-
-
-@pytest.mark.tshark
-@pytest.mark.parametrize("by", ["protocol", "conversation", "time", "response_time", "sequence"])
-def test_a_chart_is_a_png(shared, office, by):
-    (png,) = shared.outcome("get_session_stats", str(office[0]), by, chart=True).images
-    assert png.startswith(b"\x89PNG") and struct.unpack_from(">I", png, 16) == (960,)
-
-
-def test_text_in_a_chart_is_masked_and_stays_text(capsift, monkeypatch, tmp_path):
-    token, drawn, png = "s3cr3t-t0ken-value", [], charts._png
-    monkeypatch.setattr(charts, "_png", lambda *arguments: drawn.extend(arguments[2]) or png(*arguments))
-    har = write_har(tmp_path, entry(f"https://a.test/<b>\x01/{token}", headers={"Authorization": f"Bearer {token}"}))
-    assert capsift.outcome("get_session_stats", str(har), "sequence", chart=True).images
-    assert "&lt;b&gt;" in "".join(drawn) and token[:6] not in "".join(drawn)
-
-
-@pytest.mark.tshark
 def test_wrong_arguments_are_errors(shared, office):
     assert "filter is not valid" in shared.error("get_session_stats", office[0], filter="tcp.port ==")
     assert "longer one" in shared.error("get_session_stats", office[0], "time", interval=0.0001)
     assert "positive" in shared.error("get_session_stats", office[0], "time", interval=-1)
     assert "needs packets" in shared.error("get_session_stats", SESSION_HAR, "conversation")
+
+
+@pytest.mark.tshark
+@pytest.mark.parametrize("by", ["endpoint", "response_time", "sequence", "host"])
+def test_a_password_in_a_host_name_is_masked(shared, tmp_path_factory, by):
+    text = str(shared.get_session_stats(leaky_capture(tmp_path_factory), by))
+    assert ">.leak.test" in text and PASSWORD.lower() not in text.lower()

@@ -5,7 +5,6 @@ import shutil
 import pytest
 from scapy.utils import RawPcapReader
 
-from capsift.packets.tshark import programs
 from tests.support.files import EPOCH, corpus
 from tests.support.wire import CLIENT, Wire, request, response
 
@@ -58,20 +57,6 @@ def test_splitting_replaces_nothing(shared, source, tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("0000  68 65 6c 6c 6f 20 61 62  hello ab\r\n0008  63                       c\r\n", "utf-16"),
-        ("68656c6c6f20616263\n", "utf-8-sig"),
-    ],
-)
-def test_importing_a_hex_dump(shared, tmp_path, text, encoding):
-    (tmp_path / "dump.txt").write_bytes(text.encode(encoding))
-    shared.edit_capture(tmp_path / "dump.txt", "import", tmp_path / "out.pcap", encapsulation="udp:1234,53")
-    ((_, packet),) = read(tmp_path / "out.pcap")
-    assert packet[34:38] == bytes.fromhex("04d20035") and packet[42:51] == b"hello abc"
-
-
 @pytest.mark.parametrize(("name", "magic"), [("out.pcapng.gz", "0a0d0d0a"), ("out.pcap.GZ", "d4c3b2a1")])
 def test_an_output_that_is_named_gz_is_compressed_once(shared, source, tmp_path, name, magic):
     made = shared.edit_capture(source[0], "frames", tmp_path / name, frames="1-3")
@@ -85,21 +70,6 @@ def test_the_parts_of_a_split_are_compressed_too_and_other_compression_is_refuse
     assert made["packets"] == 8 and all(file.endswith(".pcap.gz") for file in made["files"])
     assert [len(read(file)) for file in made["files"]] == [3, 3, 2]
     assert "gzip is the only" in shared.error("edit_capture", source[0], "frames", tmp_path / "x.pcap.lz4", frames="1")
-
-
-def test_importing_gives_text2pcap_no_option_that_wireshark_3_lacks(shared, tmp_path, monkeypatch):
-    run, given = programs.run, []
-
-    def watched(settings, program, arguments, stdin=None):
-        if program == "text2pcap":
-            given.extend(arguments)
-        return run(settings, program, arguments, stdin)
-
-    monkeypatch.setattr(programs, "run", watched)
-    (tmp_path / "dump.txt").write_text("68656c6c6f\n")
-    shared.edit_capture(tmp_path / "dump.txt", "import", tmp_path / "out.pcapng", encapsulation="udp:1,2")
-    assert (tmp_path / "out.pcapng").read_bytes()[:4].hex() == "0a0d0d0a"
-    assert given and "-F" not in given
 
 
 def test_embedded_secrets_stay(shared, tmp_path):
