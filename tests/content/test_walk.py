@@ -31,6 +31,8 @@ def frame(payload, flags=0):
             "multipart:名",
             "值",
         ),
+        ("s=" + b'{"a": "x"}'.hex(), "application/x-www-form-urlencoded", "form:s|json:a", "x"),
+        ("s=" + b"lemon-tree".hex(), "application/x-www-form-urlencoded", "form:s", b"lemon-tree".hex()),
         (b"\x0a\x02hi", "application/x-protobuf", "protobuf:1", "hi"),
         (frame(gzip.compress(b"\x12\x05\x0a\x03abc", mtime=0), 1), "application/grpc", "protobuf:2.1", "abc"),
     ],

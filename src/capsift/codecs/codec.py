@@ -122,8 +122,12 @@ class AlphabetCodec(Codec):
         return bool(self.run.fullmatch(encoded))
 
     def is_likely(self, encoded: bytes) -> bool:
-        """Return whether the walk should decode a field with this value. It keeps the result only if that is text."""
-        return self.may_be(encoded)
+        """Return whether the walk should decode a field with this value. It keeps the result only if that is text.
+
+        By default that is so for a JSON or XML document, whose fields have names. Any other value stays one field
+        under its own name, and a search finds what is inside it.
+        """
+        return self.may_be(encoded) and self.decode(encoded).startswith((b"{", b"[", b"<"))
 
     def views(self, source: View) -> Iterator[View]:
         """Yield what the source reads as, where it may be in this encoding."""

@@ -9,7 +9,7 @@ from .field import ENCODED, MAX_NESTING, Field, Step
 
 
 def likely_decoding(value: str) -> Field | None:
-    """Return the text inside a value that is evidently in base64, hex or the like. Its steps start at the value."""
+    """Return the text inside a value that a codec takes for its own, if any. Its steps start at the value."""
     if len(value) < SHORTEST_ENCODED_FIELD:
         return None
     encoded = value.encode()
@@ -37,7 +37,7 @@ def decoded_field(field: Field, codec: Codec) -> Field | None:
 def possible_decodings(field: Field) -> Iterator[Field]:
     """Yield every text that the field could be an encoding of, each before what that in turn could encode.
 
-    The walk leaves many of them alone, such as a number that is also hex. The caller needs other evidence for one.
+    The walk leaves many of them alone, such as a word in hex. The caller needs other evidence for one.
     """
     codecs: tuple[Codec, ...] = CODECS.alphabets
     if field.kind == ENCODED:

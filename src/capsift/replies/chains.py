@@ -52,7 +52,9 @@ def _listed_inputs(chain: Chain) -> list[Input]:
 def _input(request_input: Input) -> Record:
     source = request_input.source
     kind = source.root.kind
-    shown = non_empty(where=request_input.field.where, value=Shortened(source.value, _LONGEST_VALUE))
+    shown = Record(where=request_input.field.where)
+    if source.value:
+        shown["value"] = Shortened(source.value, _LONGEST_VALUE)
     shown["source"] = OwnText(kind)
     producer = source.root.producer
     if producer:

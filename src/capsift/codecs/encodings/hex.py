@@ -10,7 +10,7 @@ from capsift.codecs.views import DecodedView, Edit, EncodedSpan, View
 _UNBROKEN = rb"[0-9A-Fa-f]{8,}"
 # Four or more pairs with the same separator between them, which is group 1.
 _SEPARATED = rb"(?<![0-9A-Fa-f])[0-9A-Fa-f]{2}([: ])(?:[0-9A-Fa-f]{2}\1){2,}[0-9A-Fa-f]{2}"
-_DIGITS = re.compile(rb"[0-9A-Fa-f]++")
+_DOCUMENT = re.compile(rb"(?:7[bB]|5[bB]|3[cC])[0-9A-Fa-f]++")  # it starts with `{`, `[` or `<`
 _ANY_NOTATION = re.compile(rb"(?:0x)?(?:[0-9a-fA-F]{2}[\s:]?){2,}")
 _PREFIX_OR_SEPARATOR = re.compile(rb"0x|\\x|[\s:,]")
 
@@ -38,8 +38,7 @@ class Hex(AlphabetCodec):
         return bool(_ANY_NOTATION.fullmatch(encoded))
 
     def is_likely(self, encoded: bytes) -> bool:
-        """Decimal digits alone are a number far more often than they are hex."""
-        return bool(_DIGITS.fullmatch(encoded)) and not encoded.isdigit()
+        return bool(_DOCUMENT.fullmatch(encoded))
 
     def views(self, source: View) -> Iterator[View]:
         for run in self.run.finditer(source.data):
