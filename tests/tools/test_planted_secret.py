@@ -16,7 +16,7 @@ from tests.support.planted import FAILED, FORM_POST, LOGIN, OWN_WORDS, PASSWORD,
 from tests.support.proxies import eventually, mitmdump
 from tests.support.wire import dumped_bytes
 
-# These take no capture, and are called once each: the first in the live session, the last beside the packets.
+# These take no capture. The proxy's tools are called in the live session, and the recorder beside the packets.
 PROXY_TOOLS = set(
     "proxy_status set_recording set_throttling set_tool write_interception_rules clear_session quit_proxy".split()
 )
@@ -43,6 +43,10 @@ class Transcript:
         """For a tool that does not apply to the source, or an argument that is wrong."""
         reply = json.loads(self._keep(self.capsift.any_text, tool, positional, arguments))
         assert not reply["success"] and reply["error"]["error_type"] != "InternalError", reply
+
+    def list_interfaces(self):
+        """This records nothing. It is the one call that may fail, since not every user is allowed to run dumpcap."""
+        self._keep(self.capsift.any_text, "capture_packets", (), {})
 
     def write(self, name, tool, /, *positional, **arguments):
         self.call(tool, *positional, path=self.folder / name, **arguments)
@@ -140,7 +144,7 @@ def read_packets(transcript, capture):
     for table in ("dns", "tls", "connections"):
         call("query_sql", capture, f"SELECT * FROM {table}")
     call("edit_capture", capture, "frames", transcript.folder / "cut.pcapng", frames="1-4")
-    call("capture_packets")
+    transcript.list_interfaces()
 
 
 def refuse_packet_tools(transcript, capture):

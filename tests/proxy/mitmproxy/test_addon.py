@@ -52,7 +52,7 @@ def test_an_open_websocket_shows_its_messages(embedded, plain):
             channel.sendall(protocol.send(event))
             protocol.receive_data(channel.recv(4096))
             assert list(protocol.events())
-        eventually(lambda: "PING ME" in embedded.text("get_websocket_messages", "live", 0))
+        eventually(lambda: "PING ME" in embedded.any_text("get_websocket_messages", "live", 0))
     eventually(lambda: not embedded.list_requests("live")["coverage"])
 
 
