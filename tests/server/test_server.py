@@ -13,6 +13,7 @@ from mcp import Client, MCPError
 
 from capsift import progress, settings, tools
 from capsift.errors import ConfigurationError
+from capsift.redaction.marks import Record
 from capsift.server.app import build
 from capsift.server.jobs import Jobs
 from capsift.tools.framework.definition import Tool
@@ -110,7 +111,7 @@ class SlowWork:
             progress.report("reading", 0.4)
             with progress.on_cancel(lambda: (self.stopped.set(), self.release.set())):
                 self.release.wait(60)
-            return {"done": True}
+            return Record(done=True)
 
         self.tool = Tool(slow, "http", False, False, False, False)
 

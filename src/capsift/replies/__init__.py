@@ -1,1 +1,65 @@
-"""Presents the library's results as masked, paged replies."""
+"""Presents the library's results as replies. Each tool has a presenter of its own name, which masks nothing."""
+
+from .captures import close_capture, list_capture_files, list_captures, open_capture, reset_store
+from .chains import generate_script, trace_request
+from .checks import detect_threats, diagnose, diff_captures
+from .editing import capture_packets, edit_capture, list_interfaces
+from .exports import export_session
+from .extraction import extract_credentials, extract_files
+from .live import (
+    clear_session,
+    proxy_status,
+    quit_proxy,
+    set_recording,
+    set_throttling,
+    set_tool,
+    write_interception_rules,
+)
+from .packets import follow_stream, get_packet, list_packets
+from .provenance import cookie_map, token_map, trace_value
+from .replay import replay_request
+from .requests import get_request, get_websocket_messages, list_endpoints, list_requests, search_traffic
+from .statistics import analyze_protocol, get_session_stats, query_sql
+from .values import decode_value
+
+__all__ = [
+    "analyze_protocol",
+    "capture_packets",
+    "clear_session",
+    "close_capture",
+    "cookie_map",
+    "decode_value",
+    "detect_threats",
+    "diagnose",
+    "diff_captures",
+    "edit_capture",
+    "export_session",
+    "extract_credentials",
+    "extract_files",
+    "follow_stream",
+    "generate_script",
+    "get_packet",
+    "get_request",
+    "get_session_stats",
+    "get_websocket_messages",
+    "list_capture_files",
+    "list_captures",
+    "list_endpoints",
+    "list_interfaces",
+    "list_packets",
+    "list_requests",
+    "open_capture",
+    "proxy_status",
+    "query_sql",
+    "quit_proxy",
+    "replay_request",
+    "reset_store",
+    "search_traffic",
+    "set_recording",
+    "set_throttling",
+    "set_tool",
+    "token_map",
+    "trace_request",
+    "trace_value",
+    "write_interception_rules",
+]

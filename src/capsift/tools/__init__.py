@@ -1,4 +1,4 @@
-"""The operations: arguments in, reply out, no analysis. Each module here is loaded, and `@tool` lists its functions."""
+"""The tools, a module for each toolset: arguments in, one call of the library, and a presenter's reply out."""
 
 import importlib
 import pkgutil
@@ -14,19 +14,22 @@ from .framework.definition import DEFINED, TOOLSETS, Tool
 def all_tools() -> dict[str, Tool]:
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
-    ordered = sorted(DEFINED, key=lambda tool: (TOOLSETS.index(tool.toolset), tool.function.__module__))
+    ordered = sorted(DEFINED, key=lambda tool: TOOLSETS.index(tool.toolset))
     return {tool.name: tool for tool in ordered}
 
 
 def offered(settings: Settings) -> dict[str, Tool]:
     """The tools that these settings leave."""
-    if strays := set(settings.toolsets) - set(TOOLSETS):
-        unknown = min(strays)
+    unknown_toolsets = set(settings.toolsets) - set(TOOLSETS)
+    if unknown_toolsets:
+        unknown = min(unknown_toolsets)
         raise ConfigurationError(
             f"There is no toolset {unknown}.{suggestion(unknown, TOOLSETS)} Choose from {', '.join(TOOLSETS)}."
         )
-    return {
-        name: tool
-        for name, tool in all_tools().items()
-        if tool.toolset in (settings.toolsets or TOOLSETS) and (tool.read_only or not settings.read_only)
-    }
+    toolsets = settings.toolsets or TOOLSETS
+    tools = {}
+    for name, tool in all_tools().items():
+        is_forbidden = settings.read_only and not tool.read_only
+        if tool.toolset in toolsets and not is_forbidden:
+            tools[name] = tool
+    return tools

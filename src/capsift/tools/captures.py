@@ -1,12 +1,18 @@
-"""Opening, listing and dropping captures."""
+"""Opening, listing and dropping captures, and the questions that any capture answers as a whole."""
 
+from typing import Literal
+
+from capsift import replies
 from capsift.library import open_captures
 from capsift.library.capture import open_in
+from capsift.library.statistics import By
+from capsift.packets.statistics import Layer
 from capsift.redaction.marks import Record
-from capsift.replies import captures as replies
 
 from .framework.call import Call
 from .framework.definition import tool
+
+Format = Literal["har", "chlsj", "csv", "openapi", "chlz", "chls", "xml", "trace"]
 
 
 @tool("captures", sends=True)
@@ -67,3 +73,79 @@ def reset_store(call: Call, confirm: bool = False, live: bool = False) -> Record
         consequence += " It also deletes the stored live session, which cannot be rebuilt."
     call.require(confirm, consequence)
     return replies.reset_store(call, open_captures.reset_store(call.workspace, live=live))
+
+
+@tool("captures")
+def diagnose(call: Call, capture: str, limit: int | None = None, offset: int = 0) -> Record:
+    """Say what failed, why a login broke, what was slow and why, and what was wasted or exposed. Ranked findings
+    with evidence, for HTTP and packets."""
+    results = call.open(capture).diagnose()
+    return replies.diagnose(call, results, limit=limit, offset=offset)
+
+
+@tool("captures")
+def diff_captures(
+    call: Call,
+    capture: str,
+    other: str = "",
+    index: int | None = None,
+    other_index: int | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> Record:
+    """Compare two captures: what is new, gone, newly failing, slower or changed in shape. With index and
+    other_index, compare two requests field by field.
+
+    other: The later capture; by default the same
+    """
+    diff = call.open(capture).diff_captures(other, index, other_index)
+    return replies.diff_captures(call, diff, limit=limit, offset=offset)
+
+
+@tool("captures", destroys=True, shows_traffic=False)
+def export_session(
+    call: Call,
+    capture: str,
+    path: str,
+    format: Format | None = None,
+    sanitize: bool = False,
+    overwrite: bool = False,
+    host: str = "",
+    method: str = "",
+    status: str = "",
+    mime: str = "",
+    resource_class: str = "",
+    min_priority: int = 0,
+    path_regex: str = "",
+) -> Record:
+    """Write requests to a file, with list_requests' filters. The last four formats come from live Charles only.
+
+    sanitize: Replace secrets, to share the file
+    """
+    export = call.open(capture).export_session(
+        path, format, sanitize, overwrite, host, method, status, mime, resource_class, min_priority, path_regex
+    )
+    return replies.export_session(call, export)
+
+
+@tool("captures")
+def get_session_stats(
+    call: Call,
+    capture: str,
+    by: By | None = None,
+    layer: Literal[Layer, "http"] | None = None,
+    filter: str = "",
+    interval: float = 0,
+    chart: bool = False,
+    limit: int | None = None,
+    offset: int = 0,
+) -> Record:
+    """Totals and percentiles of requests or packets, grouped.
+
+    layer: Of a packet capture; http counts its requests
+    filter: host=x status=5xx; for packets, display filters joined by ;
+    interval: Seconds, for by=time
+    chart: Add a PNG
+    """
+    stats = call.open(capture).get_session_stats(by, layer, filter, interval)
+    return replies.get_session_stats(call, stats, chart=chart, limit=limit, offset=offset)

@@ -1,9 +1,12 @@
-"""Controlling the proxy."""
+"""Driving the proxy, and sending a captured request again."""
 
+from typing import Any
+
+from capsift import replies
 from capsift.library.live import LiveProxy
+from capsift.library.replay import replayable_exchange
 from capsift.proxy.rule_input import RuleGroups
 from capsift.redaction.marks import Record
-from capsift.replies import live as live_replies
 
 from .framework.call import Call
 from .framework.definition import tool
@@ -14,14 +17,14 @@ from .framework.rule_schemas import MapLocalInput, MapRemoteInput, RewriteSetInp
 def proxy_status(call: Call, offset: int = 0) -> Record:
     """Is the proxy (Charles, or the embedded mitmproxy) reachable, and if not, why? Gives its address, recording,
     throttling and tool switches; for mitmproxy also its CA certificate and rules."""
-    return live_replies.proxy_status(call, LiveProxy(call.workspace).proxy_status(), offset=offset)
+    return replies.proxy_status(call, LiveProxy(call.workspace).proxy_status(), offset=offset)
 
 
 @tool("live", writes=True, shows_traffic=False)
 def set_recording(call: Call, enabled: bool) -> Record:
     """Start or stop recording; read the traffic with capture="live". Starts the embedded proxy. Stopping keeps what
     was recorded."""
-    return live_replies.set_recording(call, LiveProxy(call.workspace).set_recording(enabled))
+    return replies.set_recording(call, LiveProxy(call.workspace).set_recording(enabled))
 
 
 @tool("live", writes=True, shows_traffic=False)
@@ -30,7 +33,7 @@ def set_throttling(call: Call, enabled: bool, preset: str = "") -> Record:
 
     preset: e.g. 3G, 4G, 56 kbps Modem
     """
-    return live_replies.set_throttling(call, LiveProxy(call.workspace).set_throttling(enabled, preset))
+    return replies.set_throttling(call, LiveProxy(call.workspace).set_throttling(enabled, preset))
 
 
 @tool("live", writes=True, shows_traffic=False)
@@ -43,7 +46,7 @@ def set_tool(call: Call, tool: str, enabled: bool, confirm: bool = False) -> Rec
     proxy = LiveProxy(call.workspace)
     if enabled and proxy.holds_requests(tool):
         call.require(confirm, "Breakpoints hold requests until a person releases them in Charles.")
-    return live_replies.set_tool(call, proxy.set_tool(tool, enabled))
+    return replies.set_tool(call, proxy.set_tool(tool, enabled))
 
 
 @tool("live", writes=True, shows_traffic=False)
@@ -95,18 +98,55 @@ def write_interception_rules(
         config_path=config_path,
         overwrite=overwrite,
     )
-    return live_replies.write_interception_rules(call, result)
+    return replies.write_interception_rules(call, result)
 
 
 @tool("live", destroys=True, shows_traffic=False)
 def clear_session(call: Call, confirm: bool = False) -> Record:
     """Delete all recorded live traffic, in the proxy and in the store."""
     call.require(confirm, "This deletes the proxy's session and the stored copy; export_session can save it first.")
-    return live_replies.clear_session(call, LiveProxy(call.workspace).clear_session())
+    return replies.clear_session(call, LiveProxy(call.workspace).clear_session())
 
 
 @tool("live", destroys=True, shows_traffic=False)
 def quit_proxy(call: Call, confirm: bool = False) -> Record:
     """Shut the proxy down. Its session stays readable as capture="live"."""
     call.require(confirm, "This shuts the proxy down, and clients that use it lose their connection.")
-    return live_replies.quit_proxy(call, LiveProxy(call.workspace).quit_proxy())
+    return replies.quit_proxy(call, LiveProxy(call.workspace).quit_proxy())
+
+
+@tool("live", destroys=True, sends=True)
+def replay_request(
+    call: Call,
+    capture: str,
+    index: int,
+    confirm: bool = False,
+    allow_mutating: bool = False,
+    query_overrides: dict[str, Any] | None = None,
+    header_overrides: dict[str, Any] | None = None,
+    json_overrides: dict[str, Any] | None = None,
+    body_text: str | None = None,
+    use_proxy: bool = False,
+    follow_redirects: bool = False,
+    max_body_bytes: int | None = None,
+) -> Record:
+    """Send a captured request again, to its own host only, and compare the response. Each override is a JSON object
+    of names and values or masked ids; null removes.
+
+    allow_mutating: Needed beyond GET, HEAD, OPTIONS
+    json_overrides: Keys like items[0].id
+    """
+    opened = call.open(capture)
+    server = replayable_exchange(opened, index).target
+    call.require(confirm, f"This sends request {index}, with its credentials, to the real {server.address}.")
+    result = opened.replay_request(
+        index,
+        allow_mutating=allow_mutating,
+        query_overrides=query_overrides,
+        header_overrides=header_overrides,
+        json_overrides=json_overrides,
+        body_text=body_text,
+        use_proxy=use_proxy,
+        follow_redirects=follow_redirects,
+    )
+    return replies.replay_request(call, result, max_body_bytes=max_body_bytes)

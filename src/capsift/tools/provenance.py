@@ -1,10 +1,38 @@
-"""Where values, cookies and tokens come from."""
+"""Where values, cookies and a request's inputs come from, and scripts that follow them."""
 
+from typing import Literal
+
+from capsift import replies
 from capsift.redaction.marks import Record
-from capsift.replies import provenance
 
 from .framework.call import Call
 from .framework.definition import tool
+
+
+@tool("provenance")
+def trace_request(call: Call, capture: str, index: int, limit: int | None = None, offset: int = 0) -> Record:
+    """Say what a request needs: where each input came from, and the shortest chain of requests that leads to it,
+    also as a Mermaid graph."""
+    chain = call.open(capture).trace_request(index)
+    return replies.trace_request(call, chain, limit=limit, offset=offset)
+
+
+@tool("provenance", writes=True, shows_traffic=False)
+def generate_script(
+    call: Call,
+    capture: str,
+    index: int,
+    language: Literal["python", "curl"] = "python",
+    path: str = "",
+    overwrite: bool = False,
+) -> Record:
+    """Turn a request and its chain into a Python program that fetches fresh values, or the one request into a curl
+    command. It holds no secret and is not run.
+
+    path: Write it here instead of in the reply
+    """
+    script = call.open(capture).generate_script(index, language, path, overwrite)
+    return replies.generate_script(call, script)
 
 
 @tool("provenance")
@@ -24,7 +52,7 @@ def trace_value(
     index: Take the header from this request
     """
     traced = call.open(capture).trace_value(value, header, index)
-    return provenance.trace_value(call, traced, limit=limit, offset=offset)
+    return replies.trace_value(call, traced, limit=limit, offset=offset)
 
 
 @tool("provenance")
@@ -33,7 +61,7 @@ def cookie_map(
 ) -> Record:
     """The life of each cookie: who set, rotated, expired or deleted it, its attributes, and where it was sent."""
     cookies = call.open(capture).cookie_map(name, host)
-    return provenance.cookie_map(call, cookies, name=name, limit=limit, offset=offset)
+    return replies.cookie_map(call, cookies, name=name, limit=limit, offset=offset)
 
 
 @tool("provenance")
@@ -43,4 +71,4 @@ def token_map(call: Call, capture: str, all_tokens: bool = False, limit: int | N
     all_tokens: Also those issued and never sent
     """
     tokens = call.open(capture).token_map(all_tokens)
-    return provenance.token_map(call, tokens, limit=limit, offset=offset)
+    return replies.token_map(call, tokens, limit=limit, offset=offset)

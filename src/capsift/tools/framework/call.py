@@ -3,7 +3,6 @@
 from capsift.errors import ConfirmationRequired
 from capsift.library.capture import Capture, open_reference
 from capsift.replies.context import ReplyContext
-from capsift.sources.source import Source
 
 
 class Call(ReplyContext):
@@ -15,6 +14,3 @@ class Call(ReplyContext):
         """Raise ConfirmationRequired, which states the consequence, unless the caller has confirmed it."""
         if not confirmed:
             raise ConfirmationRequired(f"{consequence} Call again with confirm=true to go ahead.")
-
-    def open_source(self, capture: str) -> Source:
-        return self.open(capture).source

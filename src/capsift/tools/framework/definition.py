@@ -11,20 +11,20 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar, get_args
 
 from capsift.errors import InvalidParameter, suggestion
+from capsift.redaction.marks import Record
 
 from .parameters import Parameter
 
 Toolset = Literal["captures", "http", "provenance", "live", "packets", "security", "cases"]
 TOOLSETS: tuple[Toolset, ...] = get_args(Toolset)
-Reply = dict[str, Any]
-F = TypeVar("F", bound=Callable[..., Reply])
+F = TypeVar("F", bound=Callable[..., Record])
 
 _HELP_LINE = re.compile(r"^(\w+): (.+)$", re.MULTILINE)
 
 
 @dataclass
 class Tool:
-    function: Callable[..., Reply]
+    function: Callable[..., Record]
     toolset: Toolset
     writes: bool
     destroys: bool

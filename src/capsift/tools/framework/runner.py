@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from capsift import cache, errors
 from capsift.library.failures import explain, explained
 from capsift.library.workspace import Workspace
-from capsift.redaction.marks import Record
 from capsift.redaction.redactor import Redactor
 from capsift.registry import log_traceback
 from capsift.replies.context import MAX_REPLY_CHARS
@@ -85,7 +84,7 @@ def _answer(tool: Tool, arguments: dict[str, Any], workspace: Workspace) -> Outc
     call = Call(workspace)
     if arguments.keys() & _SIZE_ARGUMENTS:
         call.room = MAX_REPLY_CHARS
-    reply = Record(tool.function(call, **arguments))
+    reply = tool.function(call, **arguments)
     coverage = workspace.coverage()
     if coverage or workspace.sources:
         reply["coverage"] = coverage

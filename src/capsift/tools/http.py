@@ -1,8 +1,11 @@
-"""Finding requests."""
+"""Listing, searching and reading HTTP requests."""
 
+from capsift import replies
+from capsift.library import values
+from capsift.library.request_results import Direction
 from capsift.library.requests import EndpointGrouping
 from capsift.redaction.marks import Record
-from capsift.replies import requests as replies
+from capsift.replies.requests import Part
 from capsift.store.filters import Order
 from capsift.store.resources import ResourceClass
 from capsift.store.search import Mode, Scope
@@ -79,3 +82,67 @@ def list_endpoints(
     """Map an API: path templates, GraphQL operations and gRPC methods, with counts, errors and latency."""
     groups = call.open(capture).list_endpoints(group_by=group_by, host=host)
     return replies.list_endpoints(call, groups, group_by=group_by, limit=limit, offset=offset)
+
+
+@tool("http")
+def get_request(
+    call: Call,
+    capture: str,
+    index: int,
+    part: Part = "all",
+    json_path: str = "",
+    offset: int = 0,
+    max_body_bytes: int | None = None,
+    proto_file: str = "",
+    proto_type: str = "",
+    proto_root: str = "",
+) -> Record:
+    """Show one request and its response: headers, query, cookies and decoded bodies.
+
+    json_path: Select within a body, e.g. $.items[0].id
+    offset: A body's next_offset
+    """
+    details = call.open(capture).get_request(index, proto_file=proto_file, proto_type=proto_type, proto_root=proto_root)
+    return replies.get_request(
+        call, details, part=part, json_path=json_path, offset=offset, max_body_bytes=max_body_bytes
+    )
+
+
+@tool("http")
+def get_websocket_messages(
+    call: Call,
+    capture: str,
+    index: int,
+    direction: Direction | None = None,
+    body_offset: int = 0,
+    max_body_bytes: int | None = None,
+    proto_file: str = "",
+    proto_type: str = "",
+    proto_root: str = "",
+    limit: int | None = None,
+    offset: int = 0,
+) -> Record:
+    """Show the decoded messages of the WebSocket that request `index` opened.
+
+    body_offset: A long message's next_offset
+    """
+    websocket = call.open(capture).get_websocket_messages(
+        index, direction=direction, proto_file=proto_file, proto_type=proto_type, proto_root=proto_root
+    )
+    return replies.get_websocket_messages(
+        call, websocket, body_offset=body_offset, max_body_bytes=max_body_bytes, limit=limit, offset=offset
+    )
+
+
+@tool("http")
+def decode_value(
+    call: Call, value: str, encoding: str = "auto", key: str = "", format: str = "", offset: int = 0
+) -> Record:
+    """Decode a value or masked id, finding its layers unaided or as named.
+
+    encoding: Comma list of base64, hex, url, html, jwt, gzip, protobuf, rot13, xor, struct…
+    key: For xor, in hex; left out, one-byte keys are tried
+    format: For struct, e.g. >IH
+    """
+    decoded = values.decode_value(call.workspace, value, encoding, key, format)
+    return replies.decode_value(call, decoded, offset=offset)
