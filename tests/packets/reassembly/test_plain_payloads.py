@@ -42,7 +42,7 @@ def compare(capsift, capture, monkeypatch):
         patch.setattr(TsharkReader, "record", spy)
         direct = recorded(index)
         patch.setattr(TsharkReader, "record", record)
-        patch.setattr(plain_payloads, "_LINKS", {})
+        patch.setattr(plain_payloads, "find_ip", lambda *_: None)
         assert direct == recorded(index) != []
     return left_to_tshark
 

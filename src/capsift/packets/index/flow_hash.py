@@ -8,6 +8,7 @@ import struct
 from typing import NamedTuple
 
 from .columns import CALL_PORTS
+from .link_headers import ETHERNET, ETHERNET_HEADER_SIZE, IP_TYPES, LINK_HEADERS, find_ip
 
 BUCKETS = 1 << 16
 # Of whatever is not understood.
@@ -27,26 +28,6 @@ class Opening(NamedTuple):
     """The destination port."""
 
 
-class _LinkHeader(NamedTuple):
-    ether_type_offset: int | None
-    size: int
-
-
-_ETHERNET = 1
-_ETHERNET_HEADER_SIZE = 14
-_LINK_HEADERS = {
-    _ETHERNET: _LinkHeader(12, _ETHERNET_HEADER_SIZE),
-    0: _LinkHeader(None, 4),  # BSD loopback
-    108: _LinkHeader(None, 4),  # OpenBSD loopback
-    101: _LinkHeader(None, 0),  # raw IP
-    228: _LinkHeader(None, 0),  # raw IPv4
-    229: _LinkHeader(None, 0),  # raw IPv6
-    113: _LinkHeader(14, 16),  # Linux cooked capture
-    276: _LinkHeader(0, 20),  # and its second version
-}
-_IP_TYPES = (b"\x08\x00", b"\x86\xdd")
-_VLAN_TYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
-
 _ICMP = 1
 _TCP = 6
 _UDP = 17
@@ -60,7 +41,7 @@ _ICMP_HEADER_SIZE = 8
 _ICMP_ERROR_TYPES = {_ICMP: (3, 4, 5, 11, 12), _ICMPV6: (1, 2, 3, 4)}
 _QUIC_PORT = 443
 _NEVER_MEDIA_PORTS = frozenset({53, 123, 443})
-_MOST_ETHERNET_PADDING = 6
+_MOSTETHERNET_PADDING = 6
 
 _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n"
 _LONGEST_FIRST_LINE = 2048
@@ -107,29 +88,16 @@ class FlowHasher:
         """Returns the bucket and the flow. Call it for every frame, in order."""
         self._frame += 1
         try:
-            if link_type == _ETHERNET and data[12:14] in _IP_TYPES:  # nearly every frame
-                return self._hash_ip(data, _ETHERNET_HEADER_SIZE, False)
-            ip_offset = self._find_ip(link_type, data)
+            if link_type == ETHERNET and data[12:14] in IP_TYPES:  # nearly every frame
+                return self._hash_ip(data, ETHERNET_HEADER_SIZE, False)
+            if link_type not in LINK_HEADERS:
+                self.has_other_links = True
+            ip_offset = find_ip(link_type, data)
             if ip_offset is None:
                 return _UNKNOWN
             return self._hash_ip(data, ip_offset, False)
         except (struct.error, IndexError):
             return _UNKNOWN
-
-    def _find_ip(self, link_type: int, data: bytes) -> int | None:
-        """The offset of the IP header, or None if there is none."""
-        if link_type not in _LINK_HEADERS:
-            self.has_other_links = True
-            return None
-        type_offset, offset = _LINK_HEADERS[link_type]
-        if type_offset is None:
-            return offset
-        ether_type = data[type_offset : type_offset + 2]
-        while ether_type in _VLAN_TYPES:
-            # A VLAN tag has four bytes, and ends with the next EtherType.
-            ether_type = data[offset + 2 : offset + 4]
-            offset += 4
-        return offset if ether_type in _IP_TYPES else None
 
     def _hash_ip(self, data: bytes, offset: int, is_quoted: bool) -> tuple[int, int]:
         """An ICMP error is hashed as the packet that it quotes."""
@@ -155,7 +123,7 @@ class FlowHasher:
             if is_quoted:
                 return bucket, flow
             offset += (data[offset + 12] >> 4) * 4  # past the TCP header
-            if len(data) <= offset + _MOST_ETHERNET_PADDING:
+            if len(data) <= offset + _MOSTETHERNET_PADDING:
                 return bucket, flow
             if data[offset : offset + 4] in _PROTOCOL_BY_FIRST_BYTES:
                 self._note_opening(data[offset : offset + _LONGEST_FIRST_LINE], flow, source_port, destination_port)

@@ -8,6 +8,7 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from capsift.packets.index.link_headers import find_ip
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.records import Records
 
@@ -16,36 +17,18 @@ from .segment_writer import ConnectionKey, SegmentWriter
 
 _READ_BUFFER = 1 << 18
 _IP_PROTOCOLS = {"tcp": 6, "udp": 17}
-_IP_ETHERTYPES = (b"\x08\x00", b"\x86\xdd")
-_VLAN_ETHERTYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
-_VLAN_TAG_SIZE = 4
 _IPV4_FRAGMENT_BITS = 0x3FFF
 """The flag "more fragments", and the fragment's offset."""
 _IPV6_HEADER_SIZE = 40
 _IPV6_OPTION_HEADERS = (0, 43, 60)
 """Hop-by-hop options, routing, and destination options."""
+_FRAGMENT = 44
+"""The protocol number of IPv6's fragment header. Here it stands for a fragment of IPv4 too."""
 _UDP_HEADER_SIZE = 8
 _TCP_DATA_OFFSET = 12
 
 _unpack_ipv4 = struct.Struct("!BxH2xHxB").unpack_from
 _unpack_ipv6 = struct.Struct("!4xHB").unpack_from
-
-
-class _Link(NamedTuple):
-    ethertype_at: int | None
-    header_size: int
-
-
-_LINKS = {
-    0: _Link(None, 4),  # BSD loopback
-    1: _Link(12, 14),  # Ethernet
-    101: _Link(None, 0),  # raw IP
-    108: _Link(None, 4),  # OpenBSD loopback
-    113: _Link(14, 16),  # Linux cooked capture
-    228: _Link(None, 0),  # raw IPv4
-    229: _Link(None, 0),  # raw IPv6
-    276: _Link(0, 20),  # Linux cooked capture, version 2
-}
 
 
 class IndexedPacket(NamedTuple):
@@ -106,10 +89,10 @@ class PlainReader:
 
 def _payload(packet: IndexedPacket, link_type: int, frame: bytes) -> bytes | None:
     """As much of the payload as was captured, without any padding. None if the packet is not a plain one."""
-    if packet.is_tunnelled or link_type not in _LINKS:
+    ip_start = find_ip(link_type, frame)
+    if ip_start is None or packet.is_tunnelled:
         return None
     try:
-        ip_start = _ip_start(_LINKS[link_type], frame)
         protocol, start, end = _ip_payload(frame, ip_start)
         if protocol != _IP_PROTOCOLS[packet.transport]:
             return None
@@ -117,28 +100,11 @@ def _payload(packet: IndexedPacket, link_type: int, frame: bytes) -> bytes | Non
             start += _UDP_HEADER_SIZE
         else:
             start += (frame[start + _TCP_DATA_OFFSET] >> 4) * 4
-    except (_NotPlain, struct.error, IndexError):
+    except (struct.error, IndexError):  # the snapshot length cut the headers
         return None
     if end is not None and end - start != packet.payload_size:
         return None
     return frame[start : start + packet.payload_size]
-
-
-class _NotPlain(Exception):
-    """The frame holds no whole IP packet directly after its link header."""
-
-
-def _ip_start(link: _Link, frame: bytes) -> int:
-    ethertype_at, start = link
-    if ethertype_at is None:
-        return start
-    ethertype = frame[ethertype_at : ethertype_at + 2]
-    while ethertype in _VLAN_ETHERTYPES:
-        start += _VLAN_TAG_SIZE
-        ethertype = frame[start - 2 : start]
-    if ethertype not in _IP_ETHERTYPES:
-        raise _NotPlain
-    return start
 
 
 def _ip_payload(frame: bytes, ip_start: int) -> tuple[int, int, int | None]:
@@ -146,7 +112,7 @@ def _ip_payload(frame: bytes, ip_start: int) -> tuple[int, int, int | None]:
     if frame[ip_start] >> 4 == 4:
         version_and_size, length, fragment, protocol = _unpack_ipv4(frame, ip_start)
         if fragment & _IPV4_FRAGMENT_BITS:
-            raise _NotPlain
+            protocol = _FRAGMENT
         start = ip_start + (version_and_size & 0x0F) * 4
         end = ip_start + length
     else:

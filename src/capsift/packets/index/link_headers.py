@@ -1,0 +1,39 @@
+"""Finds the IP header in a frame of one of the common link types."""
+
+from typing import NamedTuple
+
+
+class _LinkHeader(NamedTuple):
+    ether_type_offset: int | None
+    size: int
+
+
+ETHERNET = 1
+ETHERNET_HEADER_SIZE = 14
+LINK_HEADERS = {
+    ETHERNET: _LinkHeader(12, ETHERNET_HEADER_SIZE),
+    0: _LinkHeader(None, 4),  # BSD loopback
+    108: _LinkHeader(None, 4),  # OpenBSD loopback
+    101: _LinkHeader(None, 0),  # raw IP
+    228: _LinkHeader(None, 0),  # raw IPv4
+    229: _LinkHeader(None, 0),  # raw IPv6
+    113: _LinkHeader(14, 16),  # Linux cooked capture
+    276: _LinkHeader(0, 20),  # and its second version
+}
+IP_TYPES = (b"\x08\x00", b"\x86\xdd")
+_VLAN_TYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
+
+
+def find_ip(link_type: int, data: bytes) -> int | None:
+    """The offset of the IP header. None if there is none, or the link type is not in `LINK_HEADERS`."""
+    if link_type not in LINK_HEADERS:
+        return None
+    type_offset, offset = LINK_HEADERS[link_type]
+    if type_offset is None:
+        return offset
+    ether_type = data[type_offset : type_offset + 2]
+    while ether_type in _VLAN_TYPES:
+        # A VLAN tag has four bytes, and ends with the next EtherType.
+        ether_type = data[offset + 2 : offset + 4]
+        offset += 4
+    return offset if ether_type in IP_TYPES else None
