@@ -1,9 +1,11 @@
-"""Writes the pages that come from the code: the tool reference, the settings table and the tools/list snapshot."""
+"""Writes the pages that come from the code: the tools, the settings, the library's methods and the tools/list snapshot."""
 
+import inspect
 import json
+import re
 from pathlib import Path
 
-from capsift import settings
+from capsift import Capture, settings
 from capsift.server.app import describe
 from capsift.tools import all_tools
 
@@ -45,12 +47,28 @@ def settings_table():
         )
 
 
+def library_reference():
+    for name, method in inspect.getmembers(Capture, inspect.isfunction):
+        if name.startswith("_"):
+            continue
+        signature = inspect.signature(method)
+        arguments = []
+        for parameter in list(signature.parameters.values())[1:]:
+            arguments.append(str(parameter.replace(annotation=parameter.empty)))
+        result = re.sub(r"\w+\.", "", inspect.formatannotation(signature.return_annotation))
+        yield f"\n### {name}\n\n`{name}({', '.join(arguments)}) -> {result}`\n\n{inspect.getdoc(method)}"
+
+
 def listed_tools():
     return [describe(tool).model_dump(mode="json", by_alias=True, exclude_none=True) for tool in all_tools().values()]
 
 
 def pages():
-    for name, lines in (("tools.md", tool_reference()), ("settings.md", settings_table())):
+    for name, lines in (
+        ("tools.md", tool_reference()),
+        ("settings.md", settings_table()),
+        ("library.md", library_reference()),
+    ):
         path = ROOT / "docs" / name
         written_by_hand = path.read_text(encoding="utf-8").partition(GENERATED_FROM_HERE)[0]
         yield path, written_by_hand + GENERATED_FROM_HERE + "\n".join(lines) + "\n"

@@ -1,12 +1,9 @@
 """Makes one step's call: the `Capture` method of the tool's name, and then the presenter of that name."""
 
-import importlib
 import inspect
-import pkgutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -139,15 +136,9 @@ def arguments_for(function: Callable[..., Any], arguments: Mapping[str, Any]) ->
     return {name: value for name, value in arguments.items() if name in parameters}
 
 
-@cache
 def presenter_of(tool: str) -> Callable[..., Record]:
-    """The function that a module of `capsift.replies` defines under the tool's name."""
-    for module_info in pkgutil.iter_modules(replies.__path__):
-        module = importlib.import_module(f"{replies.__name__}.{module_info.name}")
-        function: Any = getattr(module, tool, None)
-        if inspect.isfunction(function) and function.__module__ == module.__name__:
-            return function
-    raise LookupError(f"{tool} has no presenter.")
+    presenter: Callable[..., Record] = getattr(replies, tool)
+    return presenter
 
 
 def _item_count(reply: Record) -> str:

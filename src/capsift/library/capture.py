@@ -37,6 +37,7 @@ class Capture(
     """An open capture of any kind, for one thread. Each base class holds the methods of one subject."""
 
     def close(self) -> None:
+        """Release the capture's files. Its index stays on disk for the next use."""
         try:
             self.workspace.remember_handles()
         finally:
