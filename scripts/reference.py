@@ -1,4 +1,4 @@
-"""Writes the pages that come from the code: the tools, the settings, the library's methods and the tools/list snapshot."""
+"""Writes what comes from the code: the pages on tools, settings and the library, and the tools/list snapshot."""
 
 import inspect
 import json
