@@ -1,6 +1,7 @@
 import pytest
 
-from capsift.redaction.names import MAY_HOLD_SECRET, suspicion_of
+from capsift.redaction.names import suspicion_of
+from capsift.redaction.signs import MAY_HOLD_SECRET
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ from capsift.net.sender import Sender
 from capsift.provenance import tokens
 from capsift.provenance.cookies import scopes_of_sent_cookies
 from capsift.proxy.backends import proxy_for
-from capsift.redaction.collector import secret_fields
 from capsift.redaction.redactor import HANDLE
+from capsift.redaction.secret_fields import secret_fields
 from capsift.store.resources import SAFE_METHODS
 
 from .base import CaptureBase

@@ -15,7 +15,7 @@ from capsift.content.walk import body_field
 from capsift.errors import InvalidParameter
 from capsift.formats import proto
 from capsift.model import Exchange, Side
-from capsift.redaction.collector import secret_fields
+from capsift.redaction.secret_fields import secret_fields
 from capsift.sources.source import Source
 from capsift.store import lookups
 from capsift.store.rows import RequestRow, request_rows

@@ -9,8 +9,8 @@ from capsift.content import layers
 from capsift.content.decoders import as_text
 from capsift.content.field import located
 from capsift.content.jwt import Jwt
-from capsift.redaction.collector import secret_fields
 from capsift.redaction.redactor import HANDLE
+from capsift.redaction.secret_fields import secret_fields
 from capsift.sources import resolver
 
 from .failures import explained

@@ -1,112 +1,19 @@
 """Finds the secrets that are known by their place, while a capture is indexed."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from capsift.codecs.search import unescaped
-from capsift.codecs.views import View
-from capsift.content.assignments import assignments
-from capsift.content.decoders import decode
-from capsift.content.field import Content, Field, located
-from capsift.content.forms import unquote
-from capsift.content.walk import Node, body_field, children, descend, header_fields, url_fields
+from capsift.content.field import Content, Field
+from capsift.content.walk import header_fields, url_fields
 from capsift.model import Exchange, Side
 from capsift.settings import Settings
 
-from .names import MAY_HOLD_SECRET, suspicion_of
-from .places import is_secret
+from .names import suspicion_of
+from .secret import Secret
+from .secret_fields import SUBPROTOCOL_HEADER, secret_fields, secret_fields_in
+from .signs import MAY_HOLD_SECRET
 
 _CREDENTIAL_HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
-# The only header that a browser's WebSocket can set, so tokens travel in it.
-_SUBPROTOCOL_HEADER = "sec-websocket-protocol"
-_LONGEST_SUBPROTOCOL_NAME = 24
 _REMEMBERED_HEADERS = 20_000
-_SHORTEST_ASSIGNMENT = 9
-# Of a larger text, only the surroundings of each sign of a secret are parsed.
-_LARGEST_PARSED_WHOLE = 1 << 16
-_EXCERPT_MARGIN = 200
-_WORD_END = re.compile(rb"""[^!#-&(-~]""")  # a quote, a space, or a byte that is not ASCII text
-# Express writes a session cookie as s:ID.SIGNATURE, and the id alone occurs elsewhere.
-_SIGNED_COOKIE = re.compile(r"s:(?P<session_id>[\w-]{16,})\.[\w+/]{27,}")
-# In a script, what follows `token:` without quotes is code, unless it stands in a URL or a message.
-_LITERAL = re.compile(r"(?=\D*\d)[\w.~+/%!@#*-]+=*")
-# Each alternative has two groups: a name and a value.
-_LOOSE_PAIR = re.compile(
-    r"""(?<![\w$-])(?:
-        # name=value or name: value, where the value is no URL and no scheme
-        ([A-Za-z_][\w-]{1,60}+) (?: = | :[ ]? ) (?!//|(?i:bearer)[ ]) ([^\s"'`&;,<>()=:?\\][^\s"'`&;,<>()?\\]{3,4096}+)
-        # Bearer value
-      | ((?i:bearer)) [ ] ([\w.~+/-]{8,4096}+=*)
-        # the arguments of a call: ("name", "value
-      | (?<=\(["']) ([\w.-]{3,60}+) ["'] , [ ]? ["'] ([^\s"']{8,4096}+)
-    )""",
-    re.VERBOSE,
-)
-
-
-def secret_fields(fields: Iterable[Field], side: Side, settings: Settings) -> Iterator[Field]:
-    """Yield the fields whose values are secrets, among these and all that are nested inside them."""
-    sensitive_headers = {name.lower() for name in settings.sensitive_headers}
-    from_client = side == "request"
-    for node in descend(fields):
-        for field in _candidates(node):
-            if is_secret(field, from_client, sensitive_headers):
-                yield field
-
-
-def _candidates(node: Node) -> list[Field]:
-    """Return the field, and the values in its text that no decoder gives as fields of their own."""
-    field = node.field
-    inner_kind = ""
-    if not node.is_leaf and not field.content:
-        inner_kind = next(children(field)).kind
-
-    candidates = []
-    if inner_kind not in ("scheme", "quoted"):  # `Bearer abc` and `"abc"` only wrap their secret
-        candidates.append(field)
-    text = _unstructured_text(field, inner_kind)
-    if len(text) >= _SHORTEST_ASSIGNMENT:
-        candidates += _values_in_text(field, text)
-    return candidates
-
-
-def _unstructured_text(field: Field, inner_kind: str) -> str:
-    """Return the field's text, or nothing if a decoder finds a structure in it."""
-    content = field.content
-    if content and not field.value:
-        is_plain_text = content.is_text and decode(content).kind == "text"
-        return content.text if is_plain_text else ""
-    if inner_kind in ("", "assigned", "line"):
-        return field.value
-    return ""
-
-
-def _values_in_text(field: Field, text: str) -> Iterator[Field]:
-    """Yield such values as a password in a GraphQL query, or a token in the link of a sentence."""
-    data = text.encode()
-    if MAY_HOLD_SECRET.search(data):
-        is_script = field.content is not None and "script" in field.content.mime
-        # A password may hold what looks like an escape, and a quote may be escaped, so both forms are searched.
-        yield from _assigned_values(text, is_script)
-        without_escapes = unescaped(View(data))[-1].data.decode(errors="replace")
-        if without_escapes != text:
-            yield from _assigned_values(without_escapes, is_script)
-
-    signed_cookie = _SIGNED_COOKIE.fullmatch(text)
-    if signed_cookie:
-        yield located("assigned", "session id", signed_cookie["session_id"])
-    if field.name == _SUBPROTOCOL_HEADER:
-        for item in text.split(","):
-            if len(item) > _LONGEST_SUBPROTOCOL_NAME:
-                yield located("assigned", "token", item.strip())
-
-
-def _assigned_values(text: str, is_script: bool) -> Iterator[Field]:
-    yield from assignments(text)
-    for pair in _LOOSE_PAIR.finditer(text):
-        name, value = [group for group in pair.groups() if group]
-        if not is_script or _LITERAL.fullmatch(value):
-            yield located("assigned", name, unquote(value).rstrip("."))
 
 
 class SecretCollector:
@@ -117,7 +24,7 @@ class SecretCollector:
         self._sensitive_headers = _CREDENTIAL_HEADERS | {name.lower() for name in settings.sensitive_headers}
         self._seen_headers: set[tuple[str, str]] = set()
 
-    def in_head(self, exchange: Exchange) -> list[str]:
+    def in_head(self, exchange: Exchange) -> list[Secret]:
         """Return the secrets in the URL, the headers and the trailers."""
         secrets = []
         if _may_hold_secret(exchange.url):
@@ -134,40 +41,21 @@ class SecretCollector:
                     secrets += self._secrets_among(header_fields([header]), side)
         return secrets
 
-    def in_content(self, content: Content, readable: bytes | None, side: Side) -> list[str]:
+    def in_content(self, content: Content, readable: bytes | None, side: Side) -> list[Secret]:
         """Return the secrets in a body or a WebSocket message. `readable` is its text, if that differs from its bytes.
 
         There can be some only where `MAY_HOLD_SECRET` matches, or where a schema supplies the names.
         """
-        if len(content.data) > _LARGEST_PARSED_WHOLE and decode(content).kind in ("text", "binary"):
-            excerpts = _excerpts(readable or content.data)
-            content = Content(b"\n".join(excerpts), content.mime, "utf-8")
-        return self._secrets_among([body_field(content)], side)
+        fields = secret_fields_in(content, readable, side, self._settings)
+        return [Secret(field.value, field.name) for field in fields]
 
     def _is_worth_parsing(self, name: str, value: str) -> bool:
         if name.lower() in self._sensitive_headers:
             return self._settings.redact_sensitive_headers
-        return suspicion_of(name) is not None or name.lower() == _SUBPROTOCOL_HEADER or _may_hold_secret(value)
+        return suspicion_of(name) is not None or name.lower() == SUBPROTOCOL_HEADER or _may_hold_secret(value)
 
-    def _secrets_among(self, fields: Iterable[Field], side: Side) -> list[str]:
-        return [field.value for field in secret_fields(fields, side, self._settings)]
-
-
-def _excerpts(data: bytes) -> Iterator[bytes]:
-    """Yield what stands around each sign of a secret. Bundles and downloads are large, and have few signs."""
-    start = 0
-    end = 0
-    for sign in MAY_HOLD_SECRET.finditer(data):
-        wanted_start = sign.start() - _EXCERPT_MARGIN
-        wanted_end = sign.end() + _EXCERPT_MARGIN
-        if wanted_start > end:
-            yield data[start:end]
-            start = wanted_start
-        if wanted_end > end:
-            # An excerpt must not end inside a token.
-            word_end = _WORD_END.search(data, wanted_end)
-            end = word_end.end() if word_end else len(data)
-    yield data[start:end]
+    def _secrets_among(self, fields: Iterable[Field], side: Side) -> list[Secret]:
+        return [Secret(field.value, field.name) for field in secret_fields(fields, side, self._settings)]
 
 
 def _may_hold_secret(text: str) -> bool:

@@ -11,6 +11,7 @@ from capsift.codecs.views import View
 
 from .names import suspicion_of
 from .patterns import KNOWN_FORMAT, random_spans, reads_as_words
+from .secret import Secret
 
 _SUFFIX_LENGTH = 24
 _PREFIX_LENGTH = 12
@@ -56,13 +57,19 @@ class KnownSecrets:
     It also holds the first bytes of tokens, so that one that was cut short is found too.
     """
 
-    def __init__(self, values: Iterable[str]) -> None:
+    def __init__(self, secrets: Iterable[str | Secret]) -> None:
+        self.names: dict[str, set[str]] = {}
+        """For each secret, the names under which it travelled."""
+        for secret in secrets:
+            if isinstance(secret, str):
+                secret = Secret(secret)
+            self.names.setdefault(secret.value, set()).add(secret.name)
         self._by_suffix: dict[bytes, dict[int, dict[bytes, str]]] = {}
         """For each suffix and each length, the forms that a secret may take, each with its secret."""
         self._tokens_by_prefix: dict[bytes, bytes] = {}
         self.longest = 0
         """The length of the longest secret, in bytes."""
-        for value in sorted(values):
+        for value in sorted(self.names):
             if value:
                 self._add(value)
         self._anchors = list(self._by_suffix.keys() | self._tokens_by_prefix.keys())

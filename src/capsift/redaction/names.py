@@ -4,8 +4,6 @@ import re
 from enum import Enum
 from functools import lru_cache
 
-from .patterns import bytes_pattern
-
 
 class Suspicion(Enum):
     PASSWORD = "password"
@@ -30,7 +28,7 @@ _SUSPICION_OF_WORD = (
 # The longer words also count as the end of a name that is written without breaks, such as `csrfmiddlewaretoken`.
 _ENDINGS = [word for word in _PASSWORD_WORDS + _TOKEN_WORDS if len(word) > 4]
 # These count anywhere in a name.
-_PASSWORD = "passw(?:or)?[dt]|pwd|passphrase|passcode|密码|密碼|口令|パスワード|비밀번호|пароль"
+PASSWORD_PATTERN = "passw(?:or)?[dt]|pwd|passphrase|passcode|密码|密碼|口令|パスワード|비밀번호|пароль"
 
 # Last words that change nothing, as in `password_confirm`.
 _QUALIFIERS = "confirm confirmation repeat again hash value new old field input text str string plain enc v".split()
@@ -58,22 +56,7 @@ _SESSION_COOKIE_NAME = re.compile(
 _SHORTEST_SESSION_ID = 6
 
 # The end of a suspect name: one of the words, perhaps in the plural, with qualifiers, a number or a closing bracket.
-_NAME = (
-    rf"(?:(?:{'|'.join(_SUSPICION_OF_WORD)})s?(?:[_-]?(?:id|{'|'.join(_QUALIFIERS)}))*\d*|(?:{_PASSWORD})[\w$-]*)\]?"
-)
-_QUOTE = r"""(?:\\*["']|&quot;)"""
-_SIGNS = (
-    # The name before its value: "token":, token=, <token> or <token a=, perhaps percent-encoded.
-    rf"(?i:{_NAME}(?:{_QUOTE}?\s*[:=]|>|%22|%3[ad]|%5d|\s+\w+=))",
-    # The name as the value of a label: name="token" or "key": "token".
-    rf"(?i:(?:name|id|property|key|type){_QUOTE}?\s*(?:[:=]\s*{_QUOTE}[\w\[\]:.$-]*{_NAME}{_QUOTE}|=\w*{_NAME}))",
-    # The name as the first of a pair: ("token", or ["token", or <key>token<.
-    rf"(?i:[(\[>]\s*{_QUOTE}?[\w.-]*(?:{_PASSWORD}|token|secret)(?:{_QUOTE}\s*,|<))",
-    # What may wrap a secret: JSON in base64, an authorization scheme, or a URL with a login.
-    r"""eyJ|(?i:bearer) |Basic |://[^/\s"]*@""",
-)
-MAY_HOLD_SECRET = bytes_pattern("|".join(_SIGNS))
-"""Matches all text in which the walk could find a secret's name. Most bodies fail it, and are never parsed."""
+NAME_PATTERN = rf"(?:(?:{'|'.join(_SUSPICION_OF_WORD)})s?(?:[_-]?(?:id|{'|'.join(_QUALIFIERS)}))*\d*|(?:{PASSWORD_PATTERN})[\w$-]*)\]?"
 
 
 def words_of(name: str) -> list[str]:
@@ -89,7 +72,7 @@ def suspicion_of(name: str) -> Suspicion | None:
     while len(words) > 1 and words[-1] in _QUALIFIERS:
         words.pop()
     suspicion = _suspicion_of_last_words(words)
-    if suspicion is None and re.search(_PASSWORD, name, re.IGNORECASE):
+    if suspicion is None and re.search(PASSWORD_PATTERN, name, re.IGNORECASE):
         suspicion = Suspicion.PASSWORD
     if suspicion is Suspicion.PASSWORD and _is_metadata(words):
         return None

@@ -11,6 +11,7 @@ from capsift.settings import Settings
 from .finder import KnownSecrets, SecretFinder, Span, blanked
 from .marks import OwnText, Redacted
 from .names import suspicion_of
+from .secret import Secret
 
 PLACEHOLDER = re.compile(r"<REDACTED len=\d+ id=([0-9a-f]{12})>")
 HANDLE = re.compile(PLACEHOLDER.pattern + r"|(?<![\w.])@([0-9a-f]{12})(?![\w.])")
@@ -44,7 +45,7 @@ class Redactor:
         other._by_entropy = False
         return other
 
-    def know(self, secrets: KnownSecrets | Iterable[str]) -> None:
+    def know(self, secrets: KnownSecrets | Iterable[str | Secret]) -> None:
         """Mask these values from now on."""
         if not isinstance(secrets, KnownSecrets):
             secrets = KnownSecrets(secrets)

@@ -25,6 +25,7 @@ def open_capture(context: ReplyContext, overview: HttpOverview | PacketOverview,
         reply.update(_http_overview(overview))
     else:
         reply.update(as_record(overview))
+        reply.setdefault("next", [])
     return reply
 
 

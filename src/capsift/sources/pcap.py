@@ -65,7 +65,8 @@ class PcapSource(Source):
         return packet_logins.cleartext_logins(self.packets)
 
     def secrets(self) -> list[str]:
-        return packet_logins.read_secrets(packet_logins.secrets_file(self.packets))
+        secrets = packet_logins.read_secrets(packet_logins.secrets_file(self.packets))
+        return list(dict.fromkeys(secret.value for secret in secrets))
 
     def known_secrets(self) -> list[KnownSecrets]:
         file = packet_logins.secrets_file(self.packets)

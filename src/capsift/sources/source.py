@@ -176,7 +176,7 @@ def secrets_in(store_file: Path) -> KnownSecrets:
 @lru_cache(maxsize=RECENT_CAPTURES)
 def _known_secrets(store_file: Path, _identity: object) -> KnownSecrets:
     with closing(ExchangeStore(store_file)) as store:
-        return KnownSecrets(store.secrets())
+        return KnownSecrets(store.named_secrets())
 
 
 def cached_sha256_of(files: list[Path], folder: IndexFolder) -> str:

@@ -11,6 +11,7 @@ import msgspec
 from capsift import database, progress
 from capsift.errors import NotFound
 from capsift.model import Exchange, Side
+from capsift.redaction.secret import Secret
 from capsift.wording import counted
 
 from .schema import BODY, Missing, StoreFacts
@@ -77,7 +78,10 @@ class ExchangeStore:
         return msgspec.msgpack.decode(self._value("SELECT value FROM facts WHERE name = 'facts'"), type=StoreFacts)
 
     def secrets(self) -> list[str]:
-        return [value for (value,) in self._rows("SELECT value FROM secrets")]
+        return [value for (value,) in self._rows("SELECT DISTINCT value FROM secrets")]
+
+    def named_secrets(self) -> list[Secret]:
+        return [Secret(*row) for row in self._rows("SELECT value, name FROM secrets")]
 
     def head(self, index: int) -> Exchange:
         """The exchange without the bytes of its bodies and WebSocket messages. Raises NotFound if there is none."""

@@ -23,7 +23,8 @@ CREATE TABLE IF NOT EXISTS bodies (
 CREATE TABLE IF NOT EXISTS contents (
     idx INTEGER, side TEXT, number INTEGER, body INTEGER, PRIMARY KEY (idx, side, number)) WITHOUT ROWID;
 
-CREATE TABLE IF NOT EXISTS secrets (value TEXT PRIMARY KEY) WITHOUT ROWID;
+-- Each secret, once for each name under which it travelled.
+CREATE TABLE IF NOT EXISTS secrets (value TEXT, name TEXT, PRIMARY KEY (value, name)) WITHOUT ROWID;
 
 -- One row, named `facts`, with the `StoreFacts` as MessagePack.
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value BLOB);

@@ -13,13 +13,14 @@ from capsift.model import Exchange, Side
 from capsift.packets.http import exchanges, framers
 from capsift.packets.reassembly.connections import Connection
 from capsift.redaction.collector import SecretCollector
-from capsift.redaction.names import MAY_HOLD_SECRET
+from capsift.redaction.secret import Secret
+from capsift.redaction.signs import MAY_HOLD_SECRET
 from capsift.settings import Settings
 
 
 class HttpSecrets:
     def __init__(self, settings: Settings, schema: Schema | None) -> None:
-        self.found: set[str] = set()
+        self.found: set[Secret] = set()
         self._max_body_bytes = settings.max_body_bytes
         self._schema = schema
         self._collector = SecretCollector(settings)

@@ -7,6 +7,7 @@ import msgspec
 from capsift.cache import identity
 from capsift.formats import proto
 from capsift.packets.capture import PacketCapture
+from capsift.redaction.secret import Secret
 from capsift.registry import FailureLog
 from capsift.store.writer import store_variant
 
@@ -30,8 +31,8 @@ def secrets_file(packets: PacketCapture) -> Path:
     return _scanned(packets) / _SECRETS
 
 
-def read_secrets(file: Path) -> list[str]:
-    return msgspec.msgpack.decode(file.read_bytes(), type=list[str])
+def read_secrets(file: Path) -> list[Secret]:
+    return msgspec.msgpack.decode(file.read_bytes(), type=list[Secret])
 
 
 def cleartext_logins(packets: PacketCapture) -> list[Login]:
@@ -70,7 +71,7 @@ def _scanned(packets: PacketCapture) -> Path:
                 found += connection_logins.logins(connection)
                 http_secrets.add_connection(connection)
             found += field_logins.logins(packets.index)
-        login_secrets = {login.secret for login in found if login.secret}
+        login_secrets = {Secret(login.secret) for login in found if login.secret}
         _write(draft / _LOGINS, found)
         _write(draft / _SECRETS, sorted(http_secrets.found | login_secrets))
         _write(draft / _FAILURE_NOTES, failures.notes)
