@@ -10,3 +10,5 @@ class Secret(NamedTuple):
 
     A short or word-like secret is hidden under this name, but not under the names of other data.
     """
+    is_declared: bool = False
+    """The user named this value as a secret. It is hidden wherever it occurs, however short or word-like."""
