@@ -65,7 +65,7 @@ def locked(lock_file: Path) -> Iterator[None]:
 
 
 def is_damage(error: Exception) -> bool:
-    """Whether the error means that a cache file does not hold what was written to it."""
+    """Return whether the error means that a cache file does not hold what was written to it."""
     if isinstance(error, DamagedIndex | msgspec.DecodeError):
         return True
     if not isinstance(error, sqlite3.DatabaseError):
@@ -92,7 +92,7 @@ class IndexFolder:
         self.path = path
 
     def part(self, name: str, sources: Sequence[Path], build: Callable[[Path], None], variant: object = None) -> Path:
-        """The folder that `build` filled for these sources, built now if need be. Treat it as read-only.
+        """Return the folder that `build` filled for these sources, built now if need be. Treat it as read-only.
 
         `variant` is whatever else decides the result, such as settings. One variant of a name is kept at a time.
         """
@@ -119,7 +119,7 @@ class IndexFolder:
         raise ExecutionError(KEEPS_CHANGING)
 
     def finished(self, name: str, file: str) -> list[Path]:
-        """That file of the part if it is built, whether or not it is up to date."""
+        """Return this file's path in each finished build of the part, whether or not that is up to date."""
         return [found for found in self.path.glob(f"{name}/*/{file}") if is_whole(found.parent)]
 
     def drop(self, name: str) -> None:

@@ -24,7 +24,10 @@ _OWNER_ONLY = 0o600
 
 
 def open_read_only(path: Path, *, immutable: bool = False) -> sqlite3.Connection:
-    """`immutable` promises that nothing writes to the file, which spares SQLite its locks."""
+    """Open a database for reading.
+
+    `immutable` promises that nothing writes to the file, which spares SQLite its locks.
+    """
     address = f"{path.as_uri()}?mode=ro"
     if immutable:
         address += "&immutable=1"
@@ -32,7 +35,10 @@ def open_read_only(path: Path, *, immutable: bool = False) -> sqlite3.Connection
 
 
 def open_writable(path: Path, *, timeout: float = _BUSY_TIMEOUT_S, **options: Any) -> sqlite3.Connection:
-    """A file that does not exist is created, for its owner alone. `options` are those of `sqlite3.connect`."""
+    """Open a database for writing.
+
+    A file that does not exist is created, for its owner alone. `options` are those of `sqlite3.connect`.
+    """
     if not path.exists():
         path.touch(_OWNER_ONLY)
     db: sqlite3.Connection = sqlite3.connect(path, timeout=timeout, **options)
@@ -64,7 +70,7 @@ def run_on_cache(path: Path, schema: str, work: Callable[[sqlite3.Connection], T
 
 
 def version_of(db: sqlite3.Connection) -> int:
-    """The number that the file is stamped with. It is 0 for a new file."""
+    """Return the number that the file is stamped with. It is 0 for a new file."""
     (version,) = db.execute("PRAGMA user_version").fetchone()
     return int(version)
 
@@ -81,7 +87,7 @@ class StoreFormat:
     schema: str
     """The statements that set up a new file, each ending in a semicolon."""
     migrations: Mapping[int, Migration] = field(default_factory=dict)
-    """By the version that each converts from."""
+    """The migrations, by the version that each converts from."""
 
     def create(self, db: sqlite3.Connection) -> None:
         """Set up an empty file, in one transaction."""
@@ -95,7 +101,7 @@ class UserDatabase:
     format: StoreFormat
     damaged_message: str
     newer_message: Callable[[int], str]
-    """It is given the file's version."""
+    """Returns the error message for a file that is too new, given the file's version."""
 
     @contextmanager
     def reporting_damage(self) -> Iterator[None]:

@@ -38,7 +38,7 @@ class PermissionDenied(CapsiftError):
 
 
 class UnsupportedFormat(CapsiftError):
-    """The file is at fault: it is no capture, or not the kind that this tool needs."""
+    """The file is at fault: it is not a capture, or not the kind that this tool needs."""
 
 
 class LimitExceeded(CapsiftError):
@@ -62,6 +62,6 @@ class ExecutionError(CapsiftError):
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
-    """A sentence that names the nearest known word, with its leading space; empty if none is near."""
+    """Return a sentence that names the nearest known word, with its leading space; empty if none is near."""
     nearest = get_close_matches(wrong, list(known), n=1)
     return f" Did you mean {nearest[0]}?" if nearest else ""

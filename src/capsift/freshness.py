@@ -30,7 +30,7 @@ class InputLog:
             self._inputs[name] = (probe, _state(probe))
 
     def changed(self) -> bool:
-        """Whether any input is no longer as the call saw it."""
+        """Return whether any input is no longer as the call saw it."""
         return any(_state(probe) != before for probe, before in self._inputs.values())
 
 
@@ -56,6 +56,6 @@ def watch_file(file: Path) -> None:
 
 
 def file_identity(file: Path) -> tuple[int, ...]:
-    """Changes whenever the file is written or replaced, also if its modification time is put back."""
+    """Return a value that changes whenever the file is written or replaced, even if its mtime is restored."""
     status = file.stat()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

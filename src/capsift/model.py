@@ -48,7 +48,7 @@ class Message(Struct, omit_defaults=True):
     trailers: Headers = []
 
     def header(self, name: str) -> str:
-        """The first header of this lower-case name, or an empty string."""
+        """Return the first header of this lower-case name, or an empty string."""
         size = len(name)
         for key, value in self.headers:
             if len(key) == size and key.lower() == name:

@@ -77,7 +77,7 @@ def _drafts_folder(settings: Settings) -> Path:
 
 
 def _lock_file(workspace: Path) -> Path:
-    """Held for as long as the workspace is in use."""
+    """Return the path of the file that is locked for as long as the workspace is in use."""
     return workspace.with_suffix(".lock")
 
 

@@ -22,7 +22,7 @@ _IN_USE_WAIT_S = 5
 
 
 def allowed(settings: Settings, path: str | Path) -> Path:
-    """The path with links resolved, if the allowed folders hold it."""
+    """Return the path with links resolved, if the allowed folders hold it."""
     try:
         resolved = Path(path).expanduser().resolve()
     except (ValueError, RuntimeError):
@@ -37,7 +37,7 @@ def allowed(settings: Settings, path: str | Path) -> Path:
 
 
 def readable(settings: Settings, path: str | Path) -> Path:
-    """The resolved path of a regular file that may be read. Raises a CapsiftError that says why not."""
+    """Return the resolved path of a regular file that may be read. Raises a CapsiftError that says why not."""
     resolved = allowed(settings, path)
     # By the path as given, since a link may come to point at another file.
     freshness.watch_file(Path(path).expanduser().absolute())
@@ -58,7 +58,7 @@ def folder(settings: Settings, path: str | Path) -> Path:
 
 
 def writable(settings: Settings, path: str | Path, overwrite: bool = False) -> Path:
-    """The resolved path of a file that may be written. Raises a CapsiftError that says why not."""
+    """Return the resolved path of a file that may be written. Raises a CapsiftError that says why not."""
     if settings.read_only:
         raise PermissionDenied("capsift was started with --read-only and writes no files. Leave out the path.")
     resolved = allowed(settings, path)
@@ -95,7 +95,10 @@ def sync(file: Path) -> None:
 
 
 def retry_while_in_use(operation: Callable[[], T]) -> T:
-    """Windows refuses to replace or remove a file that another process reads, and to read one being replaced."""
+    """Run the operation, retrying while its file is in use.
+
+    Windows refuses to replace or remove a file that another process reads, and to read one being replaced.
+    """
     deadline = time.monotonic() + _IN_USE_WAIT_S
     while True:
         try:
@@ -112,17 +115,17 @@ def private_dir(path: Path) -> Path:
 
 
 def cache_dir(settings: Settings) -> Path:
-    """What can be rebuilt: indexes and downloads. It holds raw secrets."""
+    """Return the folder for what can be rebuilt: indexes and downloads. It holds raw secrets."""
     return _own_dir(_cache_path(settings))
 
 
 def data_dir(settings: Settings) -> Path:
-    """What cannot be rebuilt: cases, the live session, the key behind masked ids."""
+    """Return the folder for what cannot be rebuilt: cases, the live session, and the key behind masked ids."""
     return _own_dir(_data_path(settings))
 
 
 def is_own(settings: Settings, path: Path) -> bool:
-    """Whether the path lies in the cache or among the stored user data."""
+    """Return whether the path lies in the cache or among the stored user data."""
     return path.is_relative_to(_cache_path(settings)) or path.is_relative_to(_data_path(settings))
 
 
@@ -169,5 +172,5 @@ def _chosen_root(db_path: str) -> Path | None:
 
 @cache
 def _scratch() -> tempfile.TemporaryDirectory[str]:
-    """A folder that is removed when the process exits. tshark and DuckDB need real files."""
+    """Return a folder that is removed when the process exits. tshark and DuckDB need real files."""
     return tempfile.TemporaryDirectory(prefix="capsift-", ignore_cleanup_errors=True)

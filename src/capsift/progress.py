@@ -11,7 +11,7 @@ from contextvars import ContextVar
 
 
 class Cancelled(BaseException):
-    """Not an Exception, so that no handler of bad input can swallow it."""
+    """The job was cancelled. This is not an Exception, so that no handler of bad input can swallow it."""
 
 
 class Job:

@@ -45,7 +45,7 @@ class Registry(Mapping[str, T], Generic[T]):
         self._ordered = None
 
     def components(self) -> dict[str, T]:
-        """All of them, in order. Treat the dictionary as read-only."""
+        """Return all components in order. Treat the dictionary as read-only."""
         if self._ordered is None:
             for package in self._packages:
                 for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
@@ -87,7 +87,10 @@ class Registry(Mapping[str, T], Generic[T]):
 
 
 def is_component_fault(error: Exception) -> bool:
-    """False for the errors that must reach the caller: refusals, a lack of disk or memory, and a failing store."""
+    """Return whether the error is a component's own fault.
+
+    Refusals, a lack of disk or memory, and a failing store are not, and must reach the caller.
+    """
     if isinstance(error, CapsiftError | MemoryError | sqlite3.DatabaseError):
         return False
     return not (isinstance(error, OSError) and error.errno is not None)
@@ -131,7 +134,7 @@ _collecting: ContextVar[tuple[FailureLog, ...]] = ContextVar("failure_logs", def
 
 
 def _add_note(note: str) -> bool:
-    """Returns False if every active log has the note already."""
+    """Add the note to the active logs. Returns False if every active log has the note already."""
     logs = _collecting.get()
     lacking = [each for each in logs if note not in each.notes]
     for each in lacking:

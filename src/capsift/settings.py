@@ -115,7 +115,7 @@ class Setting(NamedTuple):
 
 
 def described() -> Iterator[Setting]:
-    """Each setting, with its description and the environment variables that set it."""
+    """Yield each setting, with its description and the environment variables that set it."""
     for field in msgspec.structs.fields(Settings):
         kind, meta = get_args(field.type)
         variables = (f"CAPSIFT_{field.name.upper()}", *meta.extra["aliases"])

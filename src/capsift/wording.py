@@ -12,7 +12,7 @@ _SINGULAR_OR_PLURAL = re.compile(r"\[(.*?)\|(.*?)\]")
 
 
 def visible(text: str) -> str:
-    """The text with JSON escapes for the characters that hide text, reorder it or drive a terminal."""
+    """Return the text with JSON escapes for the characters that hide text, reorder it or drive a terminal."""
     return _INVISIBLE.sub(_json_escape, text)
 
 
@@ -23,13 +23,19 @@ def _json_escape(match: re.Match[str]) -> str:
 
 
 def counted(count: int, phrase: str) -> str:
-    """`counted(2, "[body was|bodies were] lost")` is "2 bodies were lost". The phrase is ours, never captured text."""
+    """Return the count with its phrase: `counted(2, "[body was|bodies were] lost")` is "2 bodies were lost".
+
+    The phrase is ours, never captured text.
+    """
     chosen_form = r"\1" if count == 1 else r"\2"
     return f"{count} {_SINGULAR_OR_PLURAL.sub(chosen_form, phrase)}"
 
 
 def quoted(text: str) -> str:
-    """Captured text within a sentence of ours. It is not shortened here: a cut before masking could show a secret."""
+    """Quote captured text for a sentence of ours.
+
+    It is not shortened here: a cut before masking could show a secret.
+    """
     return json.dumps(text, ensure_ascii=False)
 
 
@@ -43,7 +49,7 @@ def shortened(masked_text: str, longest: int) -> str:
 
 
 def size(byte_count: float) -> str:
-    """A number of bytes with its unit, such as "900 bytes", "12 kB" or "1.5 MB"."""
+    """Return a number of bytes with its unit, such as "900 bytes", "12 kB" or "1.5 MB"."""
     if byte_count >= 1e9:
         return f"{byte_count / 1e9:.1f} GB"
     if byte_count >= 1e6:
@@ -54,7 +60,10 @@ def size(byte_count: float) -> str:
 
 
 def listed(items: Sequence[object], total: int | None = None, most: int = 3) -> str:
-    """The first items and a count of the rest, as in "a, b, c and 2 more". `total` counts items that are not given."""
+    """Return the first items and a count of the rest, as in "a, b, c and 2 more".
+
+    `total` counts items that are not given.
+    """
     shown = items[:most]
     if total is None:
         total = len(items)

@@ -25,7 +25,7 @@ def is_upload(file: ExtractedFile) -> bool:
 
 
 def is_notable(file: ExtractedFile) -> bool:
-    """False for the downloads that web pages and API replies are made of."""
+    """Return whether the file is worth listing. The downloads that make up web pages and API replies are not."""
     if file.source != "http" or is_upload(file) or "officedocument" in file.mime:
         return True
     return not any(word in file.mime for word in _PAGE_TYPES)
@@ -44,7 +44,7 @@ class CaptureContents:
 
     @cached_property
     def requests(self) -> list[Exchange]:
-        """Without their bodies."""
+        """The capture's exchanges, without their bodies."""
         return list(self.source.store.heads())
 
     @cached_property

@@ -15,7 +15,7 @@ _RANKING_LENGTH = 6
 
 
 def bin_of(summary: CaptureSummary, time: float) -> int:
-    """The number of the time bin that the time falls into."""
+    """Return the number of the time bin that the time falls into."""
     if summary.started is None or summary.duration_s <= 0:
         return 0
     number = int((time - summary.started) / summary.duration_s * BINS)
@@ -23,7 +23,7 @@ def bin_of(summary: CaptureSummary, time: float) -> int:
 
 
 def bin_sql(summary: CaptureSummary) -> str:
-    """`bin_of` as an SQL expression on a `time` column."""
+    """Return `bin_of` as an SQL expression on a `time` column."""
     started = summary.started or 0.0
     duration_s = summary.duration_s or 1.0
     number = f"floor((time - {started!r}::DOUBLE) / {duration_s!r}::DOUBLE * {BINS})"
@@ -104,7 +104,7 @@ def _known(**facts: str | int | None) -> dict[str, str | int]:
 
 
 def _activity(amount_by_bin: dict[int, int]) -> list[int]:
-    """An amount for every bin, or none at all if the capture has no times."""
+    """Return an amount for every bin, or none at all if the capture has no times."""
     if not amount_by_bin:
         return []
     return [amount_by_bin.get(number, 0) for number in range(BINS)]

@@ -29,11 +29,11 @@ class Case:
         """The capture, as the case last saw it."""
 
     def all(self, entry_type: type[E]) -> list[E]:
-        """The entries of one type, oldest first."""
+        """Return the entries of one type, oldest first."""
         return [entry for entry in self.entries.values() if isinstance(entry, entry_type)]
 
     def get(self, entry_id: str) -> AnyEntry:
-        """The entry with this id, in upper or lower case. Raises NotFound."""
+        """Return the entry with this id, in upper or lower case. Raises NotFound."""
         if entry_id.upper() not in self.entries:
             raise NotFound(f"The case has no entry {entry_id[:40]}. investigate(case) lists them with their ids.")
         return self.entries[entry_id.upper()]
@@ -55,11 +55,14 @@ class Case:
         return conclusions[-1].text
 
     def notes(self, about: str = "") -> list[Note]:
-        """The notes on the entry with this id, or by default those on the case as a whole."""
+        """Return the notes on the entry with this id, or by default those on the case as a whole."""
         return self._notes.get(about, [])
 
     def status(self, entry: Entry) -> Status:
-        """The status that the latest note gave the entry. Its confidence and severity are revised in the same way."""
+        """Return the status that the latest note gave the entry.
+
+        Its confidence and severity are revised in the same way.
+        """
         for note in reversed(self.notes(entry.id)):
             if note.status:
                 return note.status
@@ -80,7 +83,7 @@ class Case:
         return entry.finding.severity
 
     def findings(self) -> list[Observation]:
-        """The findings that have not been refuted, worst first."""
+        """Return the findings that have not been refuted, worst first."""
         return [entry for entry in self._worst_first() if self.status(entry) != "refuted"]
 
     def refuted_findings(self) -> list[Observation]:
@@ -90,7 +93,7 @@ class Case:
         return sorted(self.all(Observation), key=lambda entry: SEVERITIES.index(self.severity(entry)), reverse=True)
 
     def timeline(self) -> list[TimelineEvent]:
-        """The events of `findings` in time order. An event that several findings share is listed once."""
+        """Return the events of `findings` in time order. An event that several findings share is listed once."""
         merged: dict[object, TimelineEvent] = {}
         for entry in self.findings():
             for event in entry.incident.events:
@@ -101,7 +104,7 @@ class Case:
         return sorted(merged.values(), key=lambda item: item.event.time_order())
 
     def latest_runs(self) -> list[Run]:
-        """The last run of each playbook."""
+        """Return the last run of each playbook."""
         by_playbook = {run.playbook: run for run in self.all(Run)}
         return list(by_playbook.values())
 
@@ -109,19 +112,19 @@ class Case:
         return [result for result in self.all(StepResult) if result.run == run.id]
 
     def latest_steps(self) -> list[StepResult]:
-        """The steps of all `latest_runs`."""
+        """Return the steps of all `latest_runs`."""
         results = []
         for run in self.latest_runs():
             results += self.steps(run)
         return results
 
     def unfinished(self, run: Run) -> list[str]:
-        """The ids of the steps that an interrupted run did not reach."""
+        """Return the ids of the steps that an interrupted run did not reach."""
         reached = {result.step for result in self.steps(run)}
         return [step_id for step_id in run.planned if step_id not in reached]
 
     def gaps(self) -> list[str]:
-        """Sentences on what was not examined."""
+        """Return sentences that say what was not examined."""
         gaps = list(self.subject.summary.coverage)
         for run in self.latest_runs():
             for result in self.steps(run):

@@ -12,7 +12,10 @@ from .model import AnyEntry
 
 
 def encode(entry: AnyEntry) -> str:
-    """Raises TypeError for an entry that could not be read back, since it would take its whole case with it."""
+    """Return the entry as JSON.
+
+    Raises TypeError if it could not be read back, since that would make its whole case unreadable.
+    """
     text = msgspec.json.encode(_encodable(entry)).decode()
     try:
         decode(text)
@@ -22,7 +25,7 @@ def encode(entry: AnyEntry) -> str:
 
 
 def _encodable(value: Any) -> Any:
-    """The value without the redactor's marks, and with each `Number` as its text."""
+    """Return the value without the redactor's marks, and with each `Number` as its text."""
     if isinstance(value, Number):
         return msgspec.Raw(value.text)
     if isinstance(value, str):
@@ -39,7 +42,7 @@ def _encodable(value: Any) -> Any:
 
 
 def decode(text: str) -> AnyEntry:
-    """Raises msgspec.DecodeError if the text is not an entry."""
+    """Parse a stored entry. Raises msgspec.DecodeError if the text is not an entry."""
     try:
         data = json.loads(text, parse_int=parse_integer, parse_float=_parse_float)
     except (TypeError, ValueError) as error:
@@ -49,7 +52,7 @@ def decode(text: str) -> AnyEntry:
 
 
 def _parse_float(text: str) -> float | Number:
-    """A `float` wherever that would be stored the same way again."""
+    """Return a `float` wherever that would be stored the same way again."""
     value = float(text)
     if msgspec.json.encode(value).decode() == text:
         return value

@@ -20,7 +20,9 @@ _TECHNIQUE = re.compile(r"T\d{4}(?:\.\d{3})?")
 
 
 def checked_evidence(contents: CaptureContents, frames: list[int], indexes: list[int], display_filter: str) -> Evidence:
-    """Raises NotFound for a frame or request that does not exist, or a filter that does not match the frames.
+    """Return the evidence, checked against the capture.
+
+    Raises NotFound for a frame or request that does not exist, or a filter that does not match the frames.
 
     If only a filter is given, its first matches become the frames.
     """
@@ -52,7 +54,10 @@ def checked_evidence(contents: CaptureContents, frames: list[int], indexes: list
 
 
 def checked_indicator(contents: CaptureContents, redactor: CaseRedactor, value: str) -> Indicator:
-    """Raises NotFound if the traffic does not show the value, and InvalidParameter if it is internal or secret."""
+    """Return the value as an indicator.
+
+    Raises NotFound if the traffic does not show the value, and InvalidParameter if it is internal or secret.
+    """
     indicator = None
     if len(value) <= _LONGEST_INDICATOR:
         indicator = sighting(contents, value.strip())
@@ -69,7 +74,10 @@ def checked_indicator(contents: CaptureContents, redactor: CaseRedactor, value: 
 
 
 def checked_technique(mitre: str) -> str:
-    """The id in upper case. Raises InvalidParameter unless it is empty or has the form of an ATT&CK technique."""
+    """Return the id in upper case.
+
+    Raises InvalidParameter unless it is empty or has the form of an ATT&CK technique.
+    """
     if mitre and not _TECHNIQUE.fullmatch(mitre.upper()):
         raise InvalidParameter("mitre is the id of an ATT&CK technique, such as T1071 or T1071.004.")
     return mitre.upper()

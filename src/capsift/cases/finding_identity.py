@@ -12,12 +12,15 @@ _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 def fingerprint(finding: Finding) -> str:
-    """The same only for a finding that is repeated word for word. Case files store it, so it must not change."""
+    """Return a key that is equal only for a finding repeated word for word.
+
+    Case files store it, so it must not change.
+    """
     return cache.fingerprint(finding.kind, finding.summary, finding.evidence.frames, finding.evidence.indexes)
 
 
 def known_ids(findings: Sequence[Finding], stored: Sequence[Observation]) -> dict[str, str]:
-    """The id of the stored entry for each of one step's findings that has one, by the finding's fingerprint.
+    """Return the id of the stored entry for each of one step's findings that has one, by the finding's fingerprint.
 
     The wording of a summary may have changed since it was stored. No entry is matched with two different findings.
     """
@@ -55,7 +58,7 @@ def _is_same_finding(one: Finding, other: Finding) -> bool:
 
 
 def _named_values(finding: Finding) -> set[str]:
-    """The captured text that the summary quotes, and the text among the measurements."""
+    """Return the captured text that the summary quotes, and the text among the measurements."""
     values = set(_QUOTED.findall(finding.summary))
     for value in finding.evidence.numbers.values():
         if isinstance(value, str):

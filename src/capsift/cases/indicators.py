@@ -25,7 +25,7 @@ class GradedIndicator(NamedTuple):
 
 
 def is_internal(host: str) -> bool:
-    """Whether the address or name means nothing outside its own network, and so is no indicator."""
+    """Return whether the address or name is meaningless outside its own network, and so useless as an indicator."""
     address = parse_address(host)
     if address:
         return addresses.is_internal(address)
@@ -33,14 +33,17 @@ def is_internal(host: str) -> bool:
 
 
 def is_shareable(indicator: Indicator, redactor: CaseRedactor) -> bool:
-    """Whether the indicator holds no secret. A name or hash may look random, but in a URL that may be a token."""
+    """Return whether the indicator holds no secret.
+
+    A name or hash may look random, but in a URL that may be a token.
+    """
     if indicator.type == "url":
         return redactor.captured_text(indicator.value) == indicator.value
     return not redactor.holds_secret(indicator.value)
 
 
 def indicators_of(case: Case) -> list[GradedIndicator]:
-    """The indicators of the findings that have not been refuted, each once."""
+    """Return the indicators of the findings that have not been refuted, each once."""
     graded: dict[tuple[str, str], GradedIndicator] = {}
     for entry in case.findings():
         for indicator in entry.incident.indicators:

@@ -24,7 +24,7 @@ from .subject import has_same_keys, short_hash, storable_options, storable_sourc
 
 
 class Investigation:
-    """Each method that adds entries masks them, and returns only once they are on the disk."""
+    """Adds entries to a case. Each method that adds entries masks them, and returns only once they are on the disk."""
 
     def __init__(self, file: CaseFile, source: Source, redactor: Redactor) -> None:
         """Create the case if need be, and record where its capture is now.
@@ -42,7 +42,7 @@ class Investigation:
         self.subject = self._up_to_date_subject()
 
     def _create(self) -> bool:
-        """Returns False if another process has created the case meanwhile."""
+        """Create the case. Returns False if another process has created the case meanwhile."""
         is_default_name = self.file.name.endswith(short_hash(self._sha256))
         if not is_default_name and self.redactor.holds_secret(self.file.name):
             raise InvalidParameter("The case's name holds a secret of the capture. Choose another.")
@@ -81,7 +81,7 @@ class Investigation:
             )
 
     def add(self, entry: AnyEntry) -> str:
-        """Returns the entry's id."""
+        """Add the entry to the case, and return its id."""
         entry = self.redactor.entry(entry)
         with self._writing() as writer:
             return writer.add(entry)
@@ -110,7 +110,10 @@ class Investigation:
         return self.file.writing()
 
     def observe(self, finding: Finding, origin: str, named: Sequence[Indicator] = ()) -> Observation:
-        """The finding with the traffic behind it, ready to be added. `named` are indicators that the analyst gave."""
+        """Return the finding with the traffic behind it, ready to be added.
+
+        `named` are indicators that the analyst gave.
+        """
         all_traffic = bool(named) or suspects.involves_all_traffic(finding)
         traffic = Reconstruction(finding, self.contents, self.subject.summary, self.redactor, all_traffic=all_traffic)
         traffic.run()
@@ -121,7 +124,7 @@ class Investigation:
         return Observation(finding, origin, traffic.incident(indicators.values()))
 
     def _indicators(self, role_by_value: dict[str, str]) -> Iterator[Indicator]:
-        """The values that the traffic shows, and that are neither internal nor secret."""
+        """Yield the values that the traffic shows, and that are neither internal nor secret."""
         for value, role in role_by_value.items():
             if is_internal(value):
                 continue

@@ -19,14 +19,16 @@ _LONGEST_STEM = 24
 
 
 def visible_cases(settings: Settings) -> StoredCases:
-    """The stored cases, less those whose capture is outside the allowed folders."""
+    """Return the stored cases, less those whose capture is outside the allowed folders."""
     stored = stored_cases(settings)
     visible = {name: subject for name, subject in stored.subjects.items() if is_visible(settings, subject)}
     return StoredCases(visible, stored.problems)
 
 
 def existing_case(settings: Settings, name: str) -> CaseFile:
-    """A case with a default name, such as `office-1a2b3c4d`, is also found as `office` if no other case fits that.
+    """Return the file of the case with this name.
+
+    A case with a default name, such as `office-1a2b3c4d`, is also found as `office` if no other case fits that.
 
     Raises NotFound, or PermissionDenied if the case's capture is outside the allowed folders.
     """
@@ -45,7 +47,7 @@ def existing_case(settings: Settings, name: str) -> CaseFile:
 
 
 def case_and_source(settings: Settings, name: str, capture: str = "") -> tuple[CaseFile, Source]:
-    """The case's file and its open capture. Either `name` or `capture` may be empty.
+    """Return the case's file and its open capture. Either `name` or `capture` may be empty.
 
     Without a name, the case is the latest on this capture's content. With a capture, the file may not exist yet.
     """
@@ -77,7 +79,7 @@ def _reopen(settings: Settings, subject: Subject) -> Source:
 
 
 def _lacks_keys_of_case(source: Source, subject: Subject) -> bool:
-    """Whether this is the case's capture, but opened without the keys that the case was made with."""
+    """Return whether this is the case's capture, but opened without the keys that the case was made with."""
     if subject.sha256 != source.content_digest():
         return False
     options = source.entry.options
@@ -87,7 +89,7 @@ def _lacks_keys_of_case(source: Source, subject: Subject) -> bool:
 
 
 def _default_name(settings: Settings, source: Source) -> str:
-    """The name of the latest case on this content, or else a new one from the file's name and hash."""
+    """Return the name of the latest case on this content, or else a new one from the file's name and hash."""
     sha256 = source.content_digest()
     for name, subject in stored_cases(settings).subjects.items():
         if subject.sha256 == sha256:
@@ -99,7 +101,7 @@ def _default_name(settings: Settings, source: Source) -> str:
 
 
 def notes_on_other_cases(settings: Settings, case: Case) -> list[str]:
-    """Reasons why a new case may not be the one that the caller expected to resume."""
+    """Return reasons why a new case may not be the one that the caller expected to resume."""
     stored = stored_cases(settings)
     notes = list(stored.problems)
     for name, other in stored.subjects.items():

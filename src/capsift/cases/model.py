@@ -32,7 +32,7 @@ class CaptureSummary(Struct):
     started: float | None
     ended: float | None
     activity: list[int]
-    """Bytes, or without packets requests, in each bin."""
+    """The bytes in each bin or, for a capture without packets, the requests."""
     rankings: dict[OwnStr, list[tuple[str, int]]]
     """By title, the largest hosts, protocols or statuses, each with its amount."""
     coverage: list[str]
@@ -58,7 +58,7 @@ class Event(Struct, omit_defaults=True):
     index: int | None = None
 
     def time_order(self) -> tuple[bool, float, int]:
-        """A sort key. Events without a time come last."""
+        """Return a sort key that puts events without a time last."""
         return self.time is None, self.time or 0, self.frame or 0
 
 

@@ -86,7 +86,10 @@ def update_case(workspace: Workspace, case: str, update: updates.Update) -> Upda
 def generate_report(
     workspace: Workspace, case: str, format: formats.Format | None, path: str, overwrite: bool
 ) -> Report:
-    """Without a format, the path's ending decides. Raises InvalidParameter for the path of the case's own capture."""
+    """Render the case's report.
+
+    Without a format, the path's ending decides. Raises InvalidParameter for the path of the case's own capture.
+    """
     settings = workspace.settings
     target = paths.writable(settings, path, overwrite) if path else None
     stored = lookup.existing_case(settings, case).read()

@@ -74,7 +74,10 @@ class _PlaybookFile(Struct, forbid_unknown_fields=True):
 
 
 def parse_playbook(name: str, data: dict[str, Any], bind: BindArguments) -> Playbook:
-    """Raises InvalidParameter, with a message that goes on from "The playbook is not valid: "."""
+    """Parse and validate a playbook.
+
+    Raises InvalidParameter, with a message that goes on from "The playbook is not valid: ".
+    """
     version = data.get("version")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InvalidParameter(f"its version is {version}, and this capsift reads {FORMAT_VERSION}. Upgrade capsift.")
@@ -104,7 +107,10 @@ def _as_sentence(message: str) -> str:
 
 
 def _without_nulls(mapping: dict[str, Any]) -> dict[str, Any]:
-    """In YAML, a key with nothing after it is null. It counts as absent."""
+    """Return the mapping without its null values.
+
+    In YAML, a key with nothing after it is null, and counts as absent.
+    """
     return {key: value for key, value in mapping.items() if value is not None}
 
 
@@ -136,7 +142,10 @@ def _check_variables(step: Step) -> None:
 
 
 def _check_kind(key: str, kind: str, known_kinds: Collection[str]) -> None:
-    """A misspelt kind would match no finding, and the capture would pass for clean."""
+    """Raise InvalidParameter for an unknown kind of finding.
+
+    A misspelt kind would match no finding, and the capture would pass for clean.
+    """
     if kind in known_kinds:
         return
     advice = suggestion(kind, known_kinds) or f" Choose from {', '.join(sorted(known_kinds))}."
@@ -166,7 +175,10 @@ def _trigger_kinds(triggers: list[str | _WiresharkMcpTrigger]) -> list[str]:
 
 
 def fill_variables(arguments: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """A variable is a whole argument, never a part of one, so captured text is spliced into no filter or query."""
+    """Return the arguments with their variables filled in.
+
+    A variable is always a whole argument, so captured text is never spliced into a filter or query.
+    """
     filled = dict(arguments)
     for name, argument in arguments.items():
         if isinstance(argument, str) and argument in VARIABLES:

@@ -23,7 +23,10 @@ class PlaybookCatalog:
     """What is wrong with each file that could not be loaded, by the name that it would have had."""
 
     def get(self, name: str) -> Playbook:
-        """Raises ConfigurationError if its file is not valid, and NotFound if there is none."""
+        """Return the playbook with this name.
+
+        Raises ConfigurationError if its file is not valid, and NotFound if there is none.
+        """
         if name in self.problems:
             raise ConfigurationError(self.problems[name])
         if name not in self.playbooks:
@@ -35,7 +38,10 @@ class PlaybookCatalog:
 
 
 def load_catalog(bind: BindArguments) -> PlaybookCatalog:
-    """A user's playbook takes the place of a bundled one of its name, even when it is broken."""
+    """Load the bundled playbooks and the user's.
+
+    A user's playbook takes the place of a bundled one of its name, even when it is broken.
+    """
     catalog = PlaybookCatalog()
     for file in _playbook_files():
         name = file.name.rpartition(".")[0]
@@ -52,7 +58,7 @@ def load_catalog(bind: BindArguments) -> PlaybookCatalog:
 
 
 def _playbook_files() -> Iterator[Traversable]:
-    """In rising order of precedence."""
+    """Yield the playbook files in rising order of precedence."""
     bundled = resources.files("capsift.cases") / "playbooks"
     for folder in (bundled, Path.home() / ".wireshark-mcp" / "playbooks", config_dir() / "playbooks"):
         if not folder.is_dir():
@@ -64,7 +70,7 @@ def _playbook_files() -> Iterator[Traversable]:
 
 
 def _read_yaml(file: Traversable) -> dict[str, Any]:
-    """Raises InvalidParameter unless the file holds a YAML mapping."""
+    """Parse a YAML file. Raises InvalidParameter unless it holds a mapping."""
     from ruamel.yaml.error import YAMLError
 
     content = _read_bytes(file)

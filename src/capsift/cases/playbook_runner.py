@@ -35,7 +35,7 @@ class FollowUp(NamedTuple):
 
 
 class PlaybookRunner:
-    """For one run."""
+    """Runs one playbook, once."""
 
     def __init__(self, investigation: Investigation, rules: StepRules) -> None:
         self._investigation = investigation
@@ -61,7 +61,7 @@ class PlaybookRunner:
                 jumping_from = step
 
     def _run_step(self, step: Step) -> bool:
-        """Returns whether the step found something."""
+        """Run the step, and return whether it found something."""
         skip = self._reason_to_skip(step)
         if skip:
             self._record_skip(step, skip)
@@ -85,7 +85,7 @@ class PlaybookRunner:
         return found_something
 
     def _follow_ups(self, step: Step) -> list[FollowUp]:
-        """A call for each finding that has the values which the step needs. Equal calls are listed once."""
+        """Return a call for each finding that has the values which the step needs. Equal calls are listed once."""
         follow_ups: dict[str, FollowUp] = {}
         for entry in self._found_of(step.for_each):
             arguments = fill_variables(step.arguments, _variables_of(entry))
@@ -109,7 +109,10 @@ class PlaybookRunner:
         return Skip("the capture holds no packets", is_gap=True)
 
     def _skip_without_finding(self, kinds: list[str]) -> Skip:
-        """The reason says so if such a finding may have been missed."""
+        """Return the result of a step that is skipped for lack of a finding.
+
+        Its reason says if one may have been missed.
+        """
         reason = "no finding called for it"
         if self._has_failed_step:
             return Skip(f"{reason}, but an earlier step failed", is_gap=True)
@@ -119,7 +122,7 @@ class PlaybookRunner:
         return Skip(reason, is_gap=False)
 
     def _found_of(self, kinds: list[str]) -> list[Observation]:
-        """The findings of these kinds that this run has recorded so far."""
+        """Return the findings of these kinds that this run has recorded so far."""
         return [entry for entry in self._found.values() if _is_of(entry.finding, kinds)]
 
     def _run_call(self, step: Step, arguments: dict[str, Any]) -> bool:
@@ -143,7 +146,7 @@ class PlaybookRunner:
         return bool(findings)
 
     def _call_once(self, tool: str, arguments: dict[str, Any]) -> CallResult:
-        """A call that several steps make is made only for the first."""
+        """Return the result of the call. If several steps make the same call, it runs only once."""
         key = _call_key(tool, arguments)
         if key not in self._calls:
             self._calls[key] = call_tool(self._investigation.source, self._rules, tool, arguments)
@@ -179,7 +182,7 @@ def _label(step: Step) -> str:
 
 
 def _variables_of(entry: Observation) -> dict[str, Any]:
-    """The value of each of `playbook.VARIABLES`, or None where the finding has none."""
+    """Return the value of each of `playbook.VARIABLES`, or None where the finding has none."""
     evidence = entry.finding.evidence
     hosts = entry.finding.hosts
     transport, stream = entry.incident.connection or (None, None)
@@ -196,7 +199,7 @@ def _variables_of(entry: Observation) -> dict[str, Any]:
 
 
 def _totals(call: CallResult, finding_count: int) -> str:
-    """Such as "12 files, 1 finding"."""
+    """Summarise a step's result, such as "12 files, 1 finding"."""
     parts = []
     if call.item_count:
         parts.append(call.item_count)

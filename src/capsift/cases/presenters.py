@@ -60,7 +60,7 @@ def investigate(
 
 
 def _progress(case: Case, catalog: PlaybookCatalog, playbook: str) -> Record:
-    """Where the case stands. Only the run of `playbook`, or else the latest run, is shown step by step."""
+    """Describe the case's progress. Only the run of `playbook`, or else the latest run, is shown step by step."""
     runs = sorted(case.latest_runs(), key=lambda run: (run.playbook == playbook, run.at))
     shown_run = None
     if runs:
@@ -81,7 +81,7 @@ def _progress(case: Case, catalog: PlaybookCatalog, playbook: str) -> Record:
 
 
 def _next_playbooks(case: Case, catalog: PlaybookCatalog) -> list[str]:
-    """Before the first run, all playbooks. After it, those that the findings call for and that have not run."""
+    """Return the playbooks to suggest: at first all, and later those that the findings call for and have not run."""
     already_run = {run.playbook for run in case.latest_runs()}
     if not already_run:
         return list(catalog.playbooks)
@@ -133,7 +133,7 @@ def generate_report(context: ReplyContext, report: Report, *, offset: int = 0) -
 
 
 def _end_of_page(text: str, offset: int) -> int:
-    """Where to cut the text so that it fits a reply. JSON's escapes make it longer, by a share not known before."""
+    """Return where to cut the text so that it fits a reply, allowing for the escapes that JSON adds."""
     length = _REPORT_ROOM
     while True:
         excess = len(to_json(text[offset : offset + length])) / _REPORT_ROOM

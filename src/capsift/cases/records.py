@@ -16,7 +16,7 @@ _EMPTY: tuple[object, ...] = (None, "", [], {})
 
 
 def struct_record(struct: msgspec.Struct, without: Collection[str] = ()) -> dict[str, Any]:
-    """The struct's non-empty fields under their stored names, with times in ISO 8601."""
+    """Return the struct's non-empty fields under their stored names, with times in ISO 8601."""
     record = {}
     for name, stored_name in zip(struct.__struct_fields__, struct.__struct_encode_fields__, strict=True):
         value = getattr(struct, name)
@@ -35,7 +35,7 @@ def _as_data(value: Any) -> Any:
 
 
 def entry_record(case: Case, entry: Entry) -> dict[str, Any]:
-    """The entry. A finding or hypothesis comes with its notes, and with the grading that they have given it."""
+    """Return the entry. A finding or hypothesis comes with its notes, and with the grading that they have given it."""
     if isinstance(entry, Observation):
         return {
             "id": entry.id,
@@ -63,7 +63,7 @@ def _note_records(case: Case, entry: Entry) -> list[dict[str, Any]]:
 
 
 def run_record(case: Case, run: Run, without: Collection[str] = ()) -> dict[str, Any]:
-    """The run with all of its steps. `without` names fields of a step to leave out."""
+    """Return the run with all of its steps. `without` names fields of a step to leave out."""
     steps = []
     for result in case.steps(run):
         steps.append({"id": result.id, **struct_record(result, without=["run", "at", *without])})

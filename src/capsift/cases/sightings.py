@@ -31,7 +31,7 @@ _QUERIES: dict[IndicatorType, str] = {
 
 
 def parse_address(text: str) -> Address | None:
-    """None for anything else, and for an address with a zone, since a zone is free text."""
+    """Parse an IP address. Returns None for other text, and for an address with a zone, since a zone is free text."""
     if "%" in text:
         return None
     try:
@@ -41,7 +41,10 @@ def parse_address(text: str) -> Address | None:
 
 
 def sighting(contents: CaptureContents, value: str) -> Indicator | None:
-    """The value as an indicator, or None if the traffic does not show it. A domain includes the names under it."""
+    """Return the value as an indicator, or None if the traffic does not show it.
+
+    A domain includes the names under it.
+    """
     if "/" in value:
         return _url_sighting(contents, value)
     value = value.lower().rstrip(".")
@@ -88,7 +91,7 @@ def _url_sighting(contents: CaptureContents, value: str) -> Indicator | None:
 
 
 def _url_matches(url: Url, wanted: Url) -> bool:
-    """A wanted URL without a query matches any query."""
+    """Return whether the URL matches the wanted one. A wanted URL without a query matches any query."""
     if url.host != wanted.host or url.path != wanted.path:
         return False
     if wanted.query and url.query != wanted.query:

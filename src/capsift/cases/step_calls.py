@@ -51,12 +51,12 @@ class StepRules:
 
 @dataclass(frozen=True)
 class CallResult:
-    """All of it is masked."""
+    """The masked result of a step's call."""
 
     reply: Record
     """The tool's reply, without its findings and coverage."""
     item_count: str
-    """Such as "3 cookies". Empty if the reply is not a list."""
+    """The length of the reply in words, such as "3 cookies". Empty if the reply is not a list."""
     ran_checks: bool
     findings: list[Finding]
     not_checked: dict[str, str]
@@ -64,11 +64,14 @@ class CallResult:
 
 
 class CallFailed(Exception):
-    """Its message is masked, and starts with the type of the error."""
+    """A step's call failed. The message is masked, and starts with the type of the error."""
 
 
 def call_tool(source: Source, rules: StepRules, tool: str, arguments: Mapping[str, Any]) -> CallResult:
-    """Raises CallFailed. If an index turns out to be damaged, the call is made once more on a new index."""
+    """Call the tool for a playbook's step.
+
+    Raises CallFailed if it fails. If an index turns out to be damaged, the call is repeated on a new index.
+    """
     try:
         return _attempt(source, rules, tool, arguments)
     except DamagedIndex:
@@ -94,7 +97,7 @@ def _attempt(source: Source, rules: StepRules, tool: str, arguments: Mapping[str
 
 @contextmanager
 def _step_capture(source: Source) -> Iterator[Capture]:
-    """The case's source in a workspace for one step, which is read-only, reveals nothing and has its own notes."""
+    """Yield the case's source in a workspace for one step: read-only, masked, and with its own notes."""
     # A packet capture reports the gaps in its exchanges only while they are in use. That is for this step to decide.
     source.close_store()
     settings = replace(source.settings, read_only=True, no_reveal=True, max_reply_chars=MAX_REPLY_CHARS)
@@ -131,7 +134,7 @@ def _call(capture: Capture, tool: str, arguments: dict[str, Any]) -> CallResult:
 
 
 def arguments_for(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments that the function's signature names."""
+    """Return the arguments that the function's signature names."""
     parameters = inspect.signature(function).parameters
     return {name: value for name, value in arguments.items() if name in parameters}
 

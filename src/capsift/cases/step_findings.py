@@ -15,7 +15,10 @@ from .redaction import redact_struct
 
 
 def findings_in(result: object, redactor: Redactor) -> list[Finding]:
-    """The result's findings, masked as a reply would mask them. A file that matches YARA rules is a finding too."""
+    """Return the result's findings, masked as a reply would mask them.
+
+    A file that matches YARA rules is a finding too.
+    """
     findings = []
     if isinstance(result, CheckResults):
         for finding in result.findings:
@@ -28,7 +31,10 @@ def findings_in(result: object, redactor: Redactor) -> list[Finding]:
 
 
 def _yara_finding(file: ExtractedFile, rule_names: list[str], redactor: Redactor) -> Finding:
-    """Only the captured parts are masked by entropy, which might hide the name of a rule."""
+    """Return the finding for a file that matches YARA rules.
+
+    Only the captured parts are masked by entropy, which might hide the name of a rule.
+    """
     name = quoted(redact_data(file.name, redactor, LONGEST_CELL))
     origin = quoted(redact_data(file.origin, redactor, LONGEST_CELL))
     summary = (
@@ -42,7 +48,7 @@ def _yara_finding(file: ExtractedFile, rule_names: list[str], redactor: Redactor
 
 
 def not_checked_in(result: object, redactor: Redactor) -> dict[str, str]:
-    """The masked reason for each check that could not run, by the check's name."""
+    """Return the masked reason for each check that could not run, by the check's name."""
     if not isinstance(result, CheckResults):
         return {}
     return {check: redactor.text(reason) for check, reason in result.not_checked.items()}

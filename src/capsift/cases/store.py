@@ -37,7 +37,7 @@ class CaseWriter:
         self._db = db
 
     def add(self, entry: AnyEntry) -> str:
-        """Returns the entry's id. A finding that is repeated word for word replaces the stored one."""
+        """Store the entry, and return its id. A finding that is repeated word for word replaces the stored one."""
         return self._put(entry, known_id=None)
 
     def add_findings(self, observations: list[Observation]) -> list[str]:
@@ -79,7 +79,10 @@ class CaseWriter:
 
 
 class CaseFile:
-    """Its methods raise NotFound if the file does not exist, and UnsupportedFormat if it is damaged or too new."""
+    """The database file of one case.
+
+    Its methods raise NotFound if the file does not exist, and UnsupportedFormat if it is damaged or too new.
+    """
 
     def __init__(self, settings: Settings, name: str) -> None:
         # Lower case only, so that a name means the same on every file system.
@@ -90,7 +93,7 @@ class CaseFile:
         self.path = _folder(settings) / f"case-{self.name}.db"
 
     def create(self, subject: Subject) -> bool:
-        """Returns False if the case exists. The file appears whole or not at all."""
+        """Create the case's file atomically. Returns False if it exists."""
         self._check_writable()
         with cache.locked(self.path.with_name("cases.lock")):
             if self.path.exists():
@@ -107,7 +110,7 @@ class CaseFile:
             return Case(self.name, _all_entries(db))
 
     def subject(self) -> Subject:
-        """The capture as the case last saw it. This reads far less than `read`."""
+        """Return the capture as the case last saw it. This reads far less than `read`."""
         with self._transaction("DEFERRED") as db:
             subjects = _entries_of_type(db, Subject)
             if not subjects:
@@ -116,7 +119,7 @@ class CaseFile:
 
     @contextmanager
     def writing(self) -> Iterator[CaseWriter]:
-        """The entries that the block adds are kept all or none."""
+        """Open a transaction: either all the entries that the block adds are stored, or none."""
         self._check_writable()
         with self._transaction("IMMEDIATE") as db:
             yield CaseWriter(db)
@@ -174,7 +177,7 @@ def _folder(settings: Settings) -> Path:
 
 
 def _names(settings: Settings) -> list[str]:
-    """The names of the stored cases, the last changed first."""
+    """Return the names of the stored cases, the last changed first."""
     modified = {}
     for file in _folder(settings).glob("case-*.db"):
         name = file.stem.removeprefix("case-")

@@ -22,12 +22,12 @@ SHORT_HASH_LENGTH = 8
 
 
 def short_hash(sha256: str) -> str:
-    """The part of a capture's hash that ends the default name of its case."""
+    """Return the part of a capture's hash that ends the default name of its case."""
     return sha256[:SHORT_HASH_LENGTH]
 
 
 def storable_source(entry: CatalogEntry) -> str:
-    """The capture's path, or its URL without the login and query, which may be secret."""
+    """Return the capture's path, or its URL without the login and query, which may be secret."""
     if not entry.is_download:
         return entry.source
     url = Url.parse(entry.source)
@@ -35,19 +35,25 @@ def storable_source(entry: CatalogEntry) -> str:
 
 
 def storable_options(options: Options) -> Options:
-    """The options without Wi-Fi keys and preferences, which may be secret. A key log is only a path, and stays."""
+    """Return the options without Wi-Fi keys and preferences, which may be secret.
+
+    A key log is only a path, and stays.
+    """
     return replace(options, wpa_keys=(), preferences=())
 
 
 def has_same_keys(entry: CatalogEntry, subject: Subject) -> bool:
-    """Whether the capture is open with the case's options, as far as the stored ones can tell."""
+    """Return whether the capture is open with the case's options, as far as the stored ones can tell."""
     options = storable_options(entry.options)
     has_secret_options = options != entry.options
     return options == subject.options and has_secret_options == subject.needs_keys
 
 
 def is_visible(settings: Settings, subject: Subject) -> bool:
-    """False if the capture is outside the allowed folders, since its case tells what is in it."""
+    """Return whether the case's capture is in the allowed folders.
+
+    Otherwise the case is hidden, since it reveals the content.
+    """
     if _is_download(subject):
         return True
     try:
@@ -58,7 +64,7 @@ def is_visible(settings: Settings, subject: Subject) -> bool:
 
 
 def is_evidence(settings: Settings, subject: Subject, path: Path) -> bool:
-    """Whether the path is one of the capture's files, or its key log."""
+    """Return whether the path is one of the capture's files, or its key log."""
     with suppress(FileNotFound):
         if not _is_download(subject) and path in _local_files(settings, subject.source):
             return True
@@ -66,7 +72,10 @@ def is_evidence(settings: Settings, subject: Subject, path: Path) -> bool:
 
 
 def state_of(settings: Settings, subject: Subject) -> CaptureState:
-    """Whether the capture is still at its place, with the same content. This needs neither an index nor tshark."""
+    """Return whether the capture is still at its place, with the same content.
+
+    This needs neither an index nor tshark.
+    """
     try:
         sha256 = _present_sha256(settings, subject)
     except FileNotFound:
@@ -77,7 +86,7 @@ def state_of(settings: Settings, subject: Subject) -> CaptureState:
 
 
 def _present_sha256(settings: Settings, subject: Subject) -> str:
-    """Raises FileNotFound. The hash of an open capture is cached with its index."""
+    """Return the capture's current hash, which is cached if the capture is open. Raises FileNotFound if it is gone."""
     entries = _open_entries(settings, subject)
     if entries:
         folder = Catalog(settings).folder(entries[0])

@@ -10,12 +10,12 @@ from .sightings import parse_address
 
 
 def involves_all_traffic(finding: Finding) -> bool:
-    """Whether all that passed between the finding's hosts belongs to its incident."""
+    """Return whether all that passed between the finding's hosts belongs to its incident."""
     return _suspect(finding) is not None and not kind_named(finding.kind).is_about_file
 
 
 def suspect_roles(finding: Finding, leads: dict[str, str]) -> dict[str, str]:
-    """The role of each value that should become an indicator. `leads` is as in `Reconstruction`."""
+    """Return the role of each value that should become an indicator. `leads` is as in `Reconstruction`."""
     suspect = _suspect(finding)
     if suspect is None:
         return {}
@@ -30,14 +30,14 @@ def suspect_roles(finding: Finding, leads: dict[str, str]) -> dict[str, str]:
 
 
 def _suspect(finding: Finding) -> Suspect | None:
-    """A finding below medium severity is too weak to have one."""
+    """Return the suspect that the finding's kind names. A finding below medium severity has none."""
     if finding.severity not in ("medium", "high"):
         return None
     return kind_named(finding.kind).suspect
 
 
 def _named_values(finding: Finding, key: str) -> list[str]:
-    """The value that the finding names. For an address range, its hosts within that range."""
+    """Return the value that the finding names. For an address range, its hosts within that range."""
     numbers = finding.evidence.numbers
     value = str(numbers.get(key, ""))
     if numbers.get("type") != "address" or "/" not in value:

@@ -53,7 +53,10 @@ class Update:
         return "".join(text.strip() for text in texts)  # `action` sees to it that at most one is given
 
     def action(self) -> str:
-        """Which change is asked for. Raises InvalidParameter unless every given argument belongs to that change."""
+        """Return which change is asked for.
+
+        Raises InvalidParameter unless every given argument belongs to that change.
+        """
         given = self._given_arguments()
         actions = [name for name in _ACTIONS if name in given]
         if not actions:
@@ -101,7 +104,10 @@ def apply(investigation: Investigation, update: Update) -> str:
 
 
 def _masked(investigation: Investigation, text: str) -> str:
-    """The text without secrets. A hash stays only if it is that of the capture or of something that it carried."""
+    """Return the text without secrets.
+
+    A hash stays only if it is that of the capture or of something that it carried.
+    """
     known_hashes = set()
     for sha256 in distinct(SHA256.findall(text.lower())):
         if sha256 == investigation.subject.sha256 or sighting(investigation.contents, sha256):
@@ -110,7 +116,7 @@ def _masked(investigation: Investigation, text: str) -> str:
 
 
 def _grading(case: Case, update: Update, evidence: Evidence) -> Note:
-    """A note that holds the update's grades, evidence and citations."""
+    """Return a note that holds the update's grades, evidence and citations."""
     note = Note(status=update.status, severity=update.severity, confidence=update.confidence)
     if evidence.frames or evidence.indexes:
         note.evidence = evidence

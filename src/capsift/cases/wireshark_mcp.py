@@ -25,7 +25,7 @@ def _protocol(name: str) -> dict[str, Any]:
 
 
 def _for_each_finding(tool: str, **arguments: Any) -> dict[str, Any]:
-    """For a tool of theirs that needs a frame or a stream, which their playbooks cannot name."""
+    """Return a step that runs for each finding, since Wireshark-MCP's playbooks cannot name a frame or a stream."""
     return {**_call(tool, **arguments), "for_each": ["any"]}
 
 
@@ -116,7 +116,10 @@ CALLS = {
 
 
 def translate_step(step: dict[str, Any]) -> dict[str, Any]:
-    """The step in our terms. One of ours is returned as it is. Raises InvalidParameter if it has no counterpart."""
+    """Return the step in our terms.
+
+    One of ours is returned as it is. Raises InvalidParameter if it has no counterpart.
+    """
     tool = step.get("tool")
     if not isinstance(tool, str) or not tool.startswith(PREFIX):
         return step

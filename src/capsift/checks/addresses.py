@@ -21,12 +21,12 @@ _IPV6_PREFIX_BYTES = 8
 
 
 def is_internal(address: Address) -> bool:
-    """Whether the address is private, multicast or reserved, and so names no host on the internet."""
+    """Return whether the address is private, multicast or reserved, and so names no host on the internet."""
     return _is_local(address) or any(address in network for network in _RESERVED_NETWORKS)
 
 
 def is_outside(server: str, client: str) -> bool:
-    """Whether the server is beyond the client's own network. False if either is not an IP address."""
+    """Return whether the server is beyond the client's own network. False if either is not an IP address."""
     try:
         server_address = ip_address(server)
         client_address = ip_address(client)

@@ -59,7 +59,10 @@ def _diagnose_packets(source: Source, index: PacketIndex) -> CheckResults:
 
 
 def _http_in_packets(source: Source, index: PacketIndex) -> HttpContext:
-    """Raises CannotCheck without exchanges. Reassembling them is slow, so the index is asked first."""
+    """Return the context for HTTP checks on a packet capture.
+
+    Raises CannotCheck without exchanges. Reassembling them is slow, so the index is asked first.
+    """
     may_have_http = index.summary.protocols.keys() & _HTTP_PROTOCOLS or index.rows(_HTTP_OR_DECRYPTED)
     if not may_have_http or not source.store.count:
         raise CannotCheck("the capture has no readable HTTP exchange")
@@ -114,7 +117,7 @@ def _explaining_delay(finding: Finding, connection: _Connection, delays: list[Fi
 
 
 def _merge_into(delay: Finding, slow_request: Finding) -> None:
-    """The delay cites every request that it explains, and its summary describes the first."""
+    """Make the delay cite the slow request too. Its summary describes only the first request that it explains."""
     if not delay.evidence.indexes:
         delay.summary += f" {slow_request.summary}"
     indexes = delay.evidence.indexes + slow_request.evidence.indexes

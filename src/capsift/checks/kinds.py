@@ -12,7 +12,7 @@ class SuspectIn(Enum):
     OTHER_HOSTS = "other_hosts"
     """The peer of the host that acted, such as a beacon's destination."""
     NUMBERS = "numbers"
-    """One value of `evidence.numbers`. The server behind it may host much else, and is no suspect."""
+    """One value of `evidence.numbers`. The server behind it may host much else, and is not a suspect."""
 
 
 @dataclass(frozen=True)

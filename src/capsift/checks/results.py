@@ -55,7 +55,7 @@ def _findings_of(check: Check[Context], context: Context) -> list[Finding]:
 
 
 def must_reach_caller(error: Exception) -> bool:
-    """Whether the error is a failure of the index or the machine, which no other check would escape."""
+    """Return whether the error is a failure of the index or the machine, which no other check would escape."""
     if cache.is_damage(error):
         return True
     if isinstance(error, CapsiftError):

@@ -63,7 +63,10 @@ def _interrupt_on_signals() -> None:
 
 
 def _write_utf8_unchanged() -> None:
-    """On Windows a redirected stream would get the locale's code page, and CR LF for every LF of a script or CSV."""
+    """Make the standard streams write UTF-8 and leave line ends alone.
+
+    On Windows a redirected stream would get the locale's code page, and CR LF for every LF of a script or CSV.
+    """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8")

@@ -26,7 +26,7 @@ def _remember_flag(context: click.Context, option: click.Parameter, value: Any) 
 
 
 def switch_spelling(flag: str, is_on_by_default: bool) -> str:
-    """A boolean flag as click declares it. Only one that is on by default needs a `--no-` form."""
+    """Return a boolean flag as click declares it. Only one that is on by default needs a `--no-` form."""
     if is_on_by_default:
         return f"{flag}/--no-{flag.removeprefix('--')}"
     return flag
@@ -70,7 +70,7 @@ def with_settings(command: C) -> C:
 
 
 def given_flags() -> dict[str, Any]:
-    """The settings on this command line, by name, with `config` among them."""
+    """Return the settings on this command line, by name, with `config` among them."""
     return dict(click.get_current_context().meta.get(_FLAGS, {}))
 
 

@@ -89,7 +89,7 @@ def _is_nested(items: list[Any]) -> bool:
 
 
 def _plain(value: Any) -> str:
-    """The value as text, with control characters escaped."""
+    """Return the value as text, with control characters escaped."""
     if value is None:
         return "-"
     if isinstance(value, list) and not _is_nested(value):
@@ -118,7 +118,7 @@ def _table(columns: list[str], rows: list[Any]) -> Table:
 
 
 def _lines(key: str, value: Any, indent: str) -> list[Text]:
-    """A value as indented lines, much like YAML. An item of a list has no key, and gets a dash."""
+    """Return a value as indented lines, much like YAML. An item of a list has no key, and gets a dash."""
     marker = f"{_plain(key)}: " if key else "- "
     label = Text.assemble(indent, (marker, "cyan"))
     if isinstance(value, dict) and value:
@@ -162,7 +162,7 @@ def _item_lines(key: str, items: list[Any], indent: str) -> list[Text]:
 
 
 def _as_command(call: re.Match[str]) -> str:
-    """`get_request(index=2)` as it is typed here: `get-request --index 2`."""
+    """Rewrite a tool call in command-line form: `get_request(index=2)` becomes `get-request --index 2`."""
     words = [call["tool"].replace("_", "-")]
     for name, value in _ARGUMENT.findall(call["arguments"] or ""):
         words.append("--" + name.replace("_", "-"))

@@ -35,7 +35,7 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.?]) (?=[A-Z])")
 
 
 def command_for(tool: Tool) -> click.Command:
-    """Every argument has a flag. The leading ones may be given without it, in order."""
+    """Build the command for a tool. Every argument has a flag. The leading ones may be given without it, in order."""
     params: list[click.Parameter] = [click.Argument(["words"], nargs=-1, metavar=_usage(tool))]
     params += [_option(parameter) for parameter in tool.parameters.values()]
     params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print the reply as JSON"))
@@ -84,7 +84,7 @@ def _usage(tool: Tool) -> str:
 
 
 def _arguments(tool: Tool, words: tuple[str, ...], flags: dict[str, Any]) -> dict[str, Any]:
-    """The flags that were given, and the words in place of the positional arguments that have no flag."""
+    """Return the flags that were given, and the words in place of the positional arguments that have no flag."""
     context = click.get_current_context()
     arguments = {}
     for name, value in flags.items():
@@ -122,7 +122,7 @@ def _takes_json(parameter: Parameter) -> bool:
 
 
 def _flag_value(parameter: Parameter, given: Any) -> Any:
-    """A flag's value as the tool takes it. A flag that may be repeated arrives as a tuple."""
+    """Return a flag's value as the tool takes it. A flag that may be repeated arrives as a tuple."""
     if not _takes_json(parameter):
         return list(given) if parameter.is_list else given
     if not parameter.is_list:

@@ -60,7 +60,7 @@ def _longest_run(data: bytes) -> bytes:
 
 
 def _legacy_charset_anchors(form: bytes) -> set[bytes]:
-    """Text in a character set other than UTF-8 occurs in forms, so it is raw or percent-encoded."""
+    """Return anchors for text that is not UTF-8. Such text occurs in forms, so it is raw or percent-encoded."""
     characters = _LEGACY_CHARACTERS.findall(form)[0]
     escaped = PERCENT.encode(characters)
     return {characters, escaped, escaped.lower()}

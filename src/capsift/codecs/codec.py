@@ -47,11 +47,11 @@ class Codec:
     """What binary data in this encoding always starts with, if anything."""
 
     def decode(self, encoded: bytes) -> bytes:
-        """Raises ValueError if the data is not in this encoding."""
+        """Return the decoded data. Raises ValueError if the data is not in this encoding."""
         raise NotImplementedError
 
     def encode(self, data: bytes) -> bytes:
-        """Raises ValueError if the data cannot be encoded."""
+        """Return the encoded data. Raises ValueError if the data cannot be encoded."""
         raise NotImplementedError
 
     def decode_with(self, encoded: bytes, arguments: Arguments) -> Any:
@@ -80,7 +80,10 @@ class Codec:
 
 
 class EscapeCodec(Codec):
-    """Escapes of several kinds are often mixed in one text, so a search undoes those of all codecs together."""
+    """An encoding that escapes single characters.
+
+    Escapes of several kinds are often mixed in one text, so a search undoes those of all codecs together.
+    """
 
     pattern: ClassVar[re.Pattern[bytes]]
     """Matches one escape. It has no flags and no capturing groups, since it is joined with the other codecs'."""

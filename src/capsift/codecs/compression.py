@@ -40,7 +40,7 @@ class TooLarge(Incomplete):
 
 
 class CompressionCodec(Codec):
-    """Its name is the one that a Content-Encoding header has for it."""
+    """A compression, named as in a Content-Encoding header."""
 
     is_binary = True
 
@@ -49,7 +49,7 @@ class CompressionCodec(Codec):
         raise NotImplementedError
 
     def decompress(self, compressed: bytes, limit: int) -> bytes:
-        """Raises Corrupt, Truncated, or TooLarge for more than `limit` bytes."""
+        """Return the decompressed data. Raises Corrupt, Truncated, or TooLarge for more than `limit` bytes."""
         chunks: list[bytes] = []
         size = 0
         try:
@@ -79,7 +79,11 @@ def is_supported(coding: str) -> bool:
 
 
 def decompress(data: bytes, coding: str, limit: int) -> bytes:
-    """Raises Corrupt, also for an unknown coding; Truncated; or TooLarge for more than `limit` bytes."""
+    """Return the decompressed data.
+
+    Raises Corrupt for bad data or an unknown coding, Truncated if it ends early, and TooLarge for more than `limit`
+    bytes.
+    """
     codec = CODECS.get(coding)
     if not isinstance(codec, CompressionCodec):
         raise Corrupt("not supported")

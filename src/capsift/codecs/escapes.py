@@ -27,7 +27,7 @@ class Unescaper:
         self.codec_of = lru_cache(_REMEMBERED_ESCAPES)(self._find_codec)
 
     def _find_codec(self, escape: bytes) -> EscapeCodec | None:
-        """Returns None for a line wrap."""
+        """Return the codec of this escape, or None for a line wrap."""
         for codec in self._codecs:
             if codec.pattern.fullmatch(escape):
                 return codec

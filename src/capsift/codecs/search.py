@@ -38,7 +38,10 @@ def views(data: bytes) -> Iterator[View]:
 
 
 def _views_of(outer: View, depth: int) -> Iterator[View]:
-    """`depth` is the number of alphabet encodings that were undone to get `outer`."""
+    """Yield the decoded views of `outer`.
+
+    `depth` is the number of alphabet encodings that were undone to get `outer`.
+    """
     rounds = unescaped(outer)
     yield from rounds
     for codec in CODECS.searched_alphabets:

@@ -108,7 +108,7 @@ class _ShellQuoter:
         pieces: list[bytes | str] = []
         position = 0
         for start, end, secret in self._redactor.spans(data):
-            if secret.strip("-") == self._boundary:  # it looks random, but is no secret
+            if secret.strip("-") == self._boundary:  # it looks random, but is not a secret
                 continue
             variable = self._variable(data[start:end], secret)
             pieces.append(data[position:start])

@@ -39,7 +39,7 @@ _STEP_EXPRESSIONS = {
 
 
 class CannotDerive(Exception):
-    """Its message says why, as the end of a caveat."""
+    """The program cannot derive a value. The message says why, as the end of a caveat."""
 
 
 class Extractor(NamedTuple):
@@ -155,7 +155,10 @@ def _html_step(source: str, step: Step, later_steps: tuple[Step, ...], nth: int,
 
 
 def _protobuf_step(source: str, step: Step, is_number: bool) -> str:
-    """In the step's path, a field's number is a string. An int after it picks one value of a repeated field."""
+    """Return the expression for a step into a protobuf message.
+
+    In the step's path, a field's number is a string. An int after it picks one value of a repeated field.
+    """
     if source == _BODY_TEXT:
         source = "reply.body"
     path = step.key if isinstance(step.key, tuple) else ()

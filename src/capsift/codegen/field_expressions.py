@@ -201,7 +201,10 @@ def _in_every_variant(codec: Codec, forms: dict[bytes, str]) -> dict[bytes, str]
 
 
 def _survives_urlencode(pair: str) -> bool:
-    """`urlencode` would change a name without a value, and text in a character set other than UTF-8."""
+    """Return whether `urlencode` would reproduce the pair.
+
+    `urlencode` would change a name without a value, and text in a character set other than UTF-8.
+    """
     return "=" in pair and "\N{REPLACEMENT CHARACTER}" not in unquote(pair)
 
 

@@ -75,7 +75,7 @@ class _PythonWriter:
         return "def main() -> None:\n" + textwrap.indent(body, _INDENT)
 
     def _dict_items(self, headers: dict[str, str]) -> list[str]:
-        """A header's name may hold a secret too."""
+        """Return the source code of a dictionary's items. Names are checked for secrets as well as values."""
         return [f"{self._variables.literal(name)}: {value}" for name, value in headers.items()]
 
     def _send_statement(self, link: Link) -> str:

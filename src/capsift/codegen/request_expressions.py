@@ -82,14 +82,14 @@ class RequestExpressions:
             return repr("text/html,*/*;q=0.8")
         is_multipart = name == "content-type" and "boundary=" in value
         if is_multipart and not self._variables.redactor.without_entropy().would_hide(value):
-            return repr(value)  # a boundary looks random, but is no secret
+            return repr(value)  # a boundary looks random, but is not a secret
         if name == "content-type":
             return self._variables.literal(value)
         (field,) = header_fields([(name, value)])
         return self._fields.text(field)
 
     def _referer(self, page: Url) -> str:
-        """The query is left out, and so is a path that holds a secret."""
+        """Return the Referer to send, without its query, and without its path if that holds a secret."""
         path = page.path
         if self._variables.redactor.would_hide(path):
             path = "/"
@@ -122,7 +122,7 @@ class RequestExpressions:
         return joined([self._variables.literal(f"{field.name}="), value])
 
     def body(self) -> str | None:
-        """Returns None if no body is to be sent."""
+        """Return the code for the request's body, or None if no body is to be sent."""
         content = Content.of(self._exchange.request)
         if not content.data:
             return None
@@ -157,7 +157,7 @@ class RequestExpressions:
 
 
 def _is_sent_by_the_program(header: str) -> bool:
-    """Cookies are not, since the jar adds them."""
+    """Return whether the program must set this header itself. Cookies are left to the cookie jar."""
     name = header.lower()
     if name == "cookie" or not _HEADER_NAME.fullmatch(header):
         return False

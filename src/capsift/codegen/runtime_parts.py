@@ -9,7 +9,7 @@ from .codec_expressions import codec_modules
 
 
 class RuntimeParts(NamedTuple):
-    """Source code, a statement an item."""
+    """Parts of the runtime as source code, with one statement in each item."""
 
     imports: list[str]
     definitions: list[str]

@@ -30,7 +30,7 @@ class Variables:
         self.numbers: set[str] = set()
         """The variables that hold a number, not text."""
         self.harmless: set[str] = set()
-        """Random-looking text that is no secret: multipart boundaries."""
+        """Random-looking text that is not a secret: multipart boundaries."""
         self._by_value: dict[str, str] = {}
         self._reserved = {"reply", "main", *keyword.kwlist, *dir(builtins), *dir(runtime)}
         self._reserved.update(module.partition(".")[0] for module in codec_modules())

@@ -21,7 +21,7 @@ def sent_cookies(header: str) -> Iterator[tuple[str, str]]:
 
 
 def _name_and_value(pair: str) -> tuple[str, str]:
-    """A pair without `=` is a value with an empty name."""
+    """Split a cookie pair into its name and value. A pair without `=` is a value with an empty name."""
     name, has_name, value = pair.partition("=")
     if not has_name:
         return "", pair.strip()
@@ -43,7 +43,10 @@ class Scope(NamedTuple):
         return domain_matches(url.host, self.domain) and path_matches(url.path, self.path)
 
     def allows_sending_to(self, url: Url) -> bool:
-        """Browsers send a Secure cookie over plain HTTP to loopback only."""
+        """Return whether a browser would send the cookie to this URL.
+
+        Browsers send a Secure cookie over plain HTTP to loopback only.
+        """
         if self.secure and not url.secure and not is_loopback(url.host):
             return False
         return self.includes(url)
@@ -53,7 +56,7 @@ class SetCookie(NamedTuple):
     name: str
     value: str
     attributes: dict[str, str]
-    """By lower-case name; a flag's value is empty."""
+    """The attributes by lower-case name. A flag's value is empty."""
 
     @classmethod
     def parse(cls, header: str) -> "SetCookie":
@@ -82,7 +85,7 @@ class SetCookie(NamedTuple):
         return folder or "/"
 
     def scope(self, url: Url) -> Scope:
-        """`url` is that of the request whose response set the cookie."""
+        """Return the cookie's scope. `url` is that of the request whose response set the cookie."""
         return Scope(self.domain(url), self.path(url), self.host_only, "secure" in self.attributes)
 
     def may_be_set_by(self, url: Url) -> bool:

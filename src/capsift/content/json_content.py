@@ -18,7 +18,10 @@ _decoder = json.JSONDecoder(strict=False, parse_constant=str, parse_float=Number
 
 
 def parse_json(text: str) -> Any:
-    """Numbers come as `int` or `Number`, never as `float`. Raises ValueError, also for nesting past the limit."""
+    """Parse JSON text.
+
+    Numbers come as `int` or `Number`, never as `float`. Raises ValueError, also for nesting past the limit.
+    """
     try:
         value = _decoder.decode(text)
     except RecursionError:
@@ -63,7 +66,7 @@ def json_fields(value: Any, kind: str = "json", via: str = JsonEscapes.name) -> 
 
 
 def _is_named_pair(items: list[Any], path: JsonPath) -> bool:
-    """In `[["password", …], …]` the first of each pair names the second."""
+    """Return whether the items are a name and its value, like each pair in `[["password", …], …]`."""
     if len(items) != 2 or not path:
         return False
     is_in_a_list = isinstance(path[-1], int)
@@ -71,7 +74,10 @@ def _is_named_pair(items: list[Any], path: JsonPath) -> bool:
 
 
 def _member_name(node: dict[str, Any], key: str) -> str:
-    """In `{"name": "password", "value": …}` the value is named by its neighbour. Any other is named by its key."""
+    """Return the name of an object's member.
+
+    In `{"name": "password", "value": …}` the value is named by its neighbour. Any other is named by its key.
+    """
     if key in _VALUE_KEYS:
         for label_key in _LABEL_KEYS:
             label = node.get(label_key)

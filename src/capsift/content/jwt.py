@@ -21,7 +21,7 @@ class Jwt(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Jwt | None":
-        """Return None if the text is no JWT. The signature is not checked, since a capture does not hold the key."""
+        """Return None if the text is not a JWT. The signature is not checked, since a capture does not hold the key."""
         if not _JWT.fullmatch(text):
             return None
         encoded_header, encoded_claims, _ = text.split(".")

@@ -92,7 +92,7 @@ def _codec_named(name: str) -> Codec:
 
 
 def _apply(name: str, codec: Codec | None, data: Any, arguments: Arguments) -> Any:
-    """Raises ValueError if the step does not fit the data."""
+    """Apply one decoding step. Raises ValueError if the step does not fit the data."""
     if not isinstance(data, bytes):
         raise ValueError("the step before it gave no bytes")
     if codec is None:

@@ -19,7 +19,7 @@ Tree = dict[str, Any]
 
 
 def read_message(data: bytes, message_type: "type[ProtobufMessage] | None") -> Tree | None:
-    """Return the fields by name if the type fits, and otherwise by number. Returns None if the data is no message."""
+    """Return the fields by name if the type fits, or else by number. Returns None if the data is not a message."""
     if not message_type:
         return guess_message(data)
     from google.protobuf import json_format
@@ -33,7 +33,10 @@ def read_message(data: bytes, message_type: "type[ProtobufMessage] | None") -> T
 
 
 def _unsent_enums(message: "ProtobufMessage") -> Tree:
-    """An enum's first value is not sent, although it means as much as any other."""
+    """Return the enum fields that have their default value.
+
+    Protobuf does not send it, but it is as meaningful as any other.
+    """
     defaults = {}
     for field in message.DESCRIPTOR.fields:
         if field.enum_type and not field.has_presence and getattr(message, field.name) == 0:

@@ -18,12 +18,15 @@ class BrokenStream(ValueError):
 
 
 def accepts_deflate(response_extensions: str) -> bool:
-    """The client's offer means nothing until the 101 response accepts it."""
+    """Return whether the 101 response accepts permessage-deflate. The client's offer alone does not enable it."""
     return "permessage-deflate" in response_extensions.lower()
 
 
 class MessageReader:
-    """Feed it one direction's bytes in order. It keeps one inflater, since the window may carry over."""
+    """Decodes the WebSocket messages of one direction.
+
+    Feed it one direction's bytes in order. It keeps one inflater, since the window may carry over.
+    """
 
     def __init__(self, side: Side, deflate: bool, limit: int) -> None:
         from wsproto.extensions import Extension
@@ -32,7 +35,7 @@ class MessageReader:
         reader = self
 
         class NoteCompression(Extension):
-            """wsproto's own extension would inflate without a limit."""
+            """Notes which messages are compressed. wsproto's own extension would inflate them without a limit."""
 
             name = "permessage-deflate"
 

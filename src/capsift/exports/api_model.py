@@ -44,7 +44,7 @@ class Operation:
     """The values of each, from which its type is inferred."""
     request_bodies: BodySchemas = field(default_factory=dict)
     responses: dict[str, BodySchemas] = field(default_factory=dict)
-    """By status, or under `default` if there was none."""
+    """The response bodies by status, or under `default` if there was none."""
     security: list[list[str]] = field(default_factory=list)
     """The combinations of security schemes that its calls used."""
 
@@ -69,7 +69,7 @@ class ApiModel:
         return list(dict.fromkeys(urls))
 
     def add(self, exchange: Exchange) -> None:
-        """An exchange that is no API call is ignored."""
+        """Add an exchange to the model. One that is not an API call is ignored."""
         if not _is_api_call(exchange):
             return
         url = exchange.target
@@ -87,11 +87,11 @@ class ApiModel:
         self._add_body(response_bodies, exchange.response)
 
     def _without_secrets(self, name: str) -> str:
-        """For a host or a media type, which could not hold a placeholder's characters."""
+        """Return a host or media type without its secrets. Neither could hold a placeholder's characters."""
         return PLACEHOLDER.sub("redacted", self._redactor.text(name))
 
     def _templated_path(self, path: str) -> _TemplatedPath:
-        """Each segment that is an id or holds a secret becomes a parameter."""
+        """Return the path as a template. Each segment that is an id or holds a secret becomes a parameter."""
         segments: list[str] = []
         values: dict[str, str] = {}
         for actual, templated in zip(path.split("/"), path_template(path).split("/"), strict=True):
@@ -159,7 +159,7 @@ class ApiModel:
             schemas[media_type].add_object(self._schema_sample(decoded.shown()))
 
     def _schema_sample(self, node: Any) -> Any:
-        """Return the data as the schema builder should see it. A key that is an id or a secret is no property."""
+        """Return the data as the schema builder should see it. A key that is an id or a secret is not a property."""
         if isinstance(node, Number):
             return 0 if node.is_integer else 0.5  # the builder looks only at the type
         if isinstance(node, list):
@@ -197,7 +197,7 @@ def _path_parameter_name(earlier_segments: list[str], earlier_values: dict[str, 
 
 
 def _parameters_of(exchange: Exchange, path_values: dict[str, str]) -> dict[Parameter, str]:
-    """Headers that every client sets by itself are left out."""
+    """Return the request's parameters with their values. Headers that every client sets by itself are left out."""
     parameters = {Parameter("path", name): value for name, value in path_values.items()}
     for name, value in form_pairs(exchange.target.query):
         parameters[Parameter("query", name)] = value

@@ -74,7 +74,7 @@ class _Axes:
         return _PLOT_BOTTOM - (_PLOT_BOTTOM - _TOP) * value / self._value_ticks[-1]
 
     def shapes(self) -> list[str]:
-        """The grid lines and the labels of both axes."""
+        """Return the grid lines and the labels of both axes."""
         shapes = []
         for value in self._value_ticks:
             y = self.y(value)
@@ -88,7 +88,7 @@ class _Axes:
 
 
 def lines(title: str, times: Sequence[float], series: Mapping[str, Sequence[float]]) -> bytes:
-    """`times` are seconds, in order. Each series has a value for each of them."""
+    """Draw a line chart as a PNG. `times` are seconds, in order. Each series has a value for each of them."""
     peaks = [max(values, default=0) for values in series.values()]
     axes = _Axes(times, max(peaks, default=0))
     shapes = axes.shapes()
@@ -105,7 +105,7 @@ def lines(title: str, times: Sequence[float], series: Mapping[str, Sequence[floa
 
 
 def sequence(title: str, arrows: Sequence[Arrow]) -> bytes:
-    """A sequence diagram. Participants past the first few share the last lifeline."""
+    """Return a sequence diagram. Participants past the first few share the last lifeline."""
     shown = arrows[:MOST_ROWS]
     participants = _participants(shown)
     lifelines = participants
@@ -130,7 +130,7 @@ def sequence(title: str, arrows: Sequence[Arrow]) -> bytes:
 
 
 def _participants(arrows: Sequence[Arrow]) -> list[str]:
-    """In the order in which they first appear."""
+    """Return the participants in the order in which they first appear."""
     names = []
     for arrow in arrows:
         names += [arrow.source, arrow.target]
@@ -155,7 +155,7 @@ def _arrow_shapes(arrow: Arrow, start: float, end: float, y: float) -> list[str]
 
 
 def _ticks(largest: float) -> list[float]:
-    """About five round numbers, from 0 to at least `largest`."""
+    """Return about five round numbers, from 0 to at least `largest`."""
     largest = largest or 1
     least_step = largest / 5
     power = 10.0 ** math.floor(math.log10(least_step))
@@ -167,7 +167,7 @@ def _ticks(largest: float) -> list[float]:
 
 
 def _abbreviated(value: float) -> str:
-    """Such as `1.5k` for 1500."""
+    """Abbreviate a number, such as `1.5k` for 1500."""
     for unit, size in _UNITS.items():
         if value >= size:
             return f"{round(value / size, 2):g}{unit}"

@@ -73,7 +73,7 @@ def _parameter(parameter: Parameter, operation: Operation) -> dict[str, Any]:
 
 
 def _security_requirement(schemes: list[str]) -> dict[str, list[str]]:
-    """Each scheme with the scopes that it needs, which traffic does not show."""
+    """Return each scheme with the scopes that it needs, which traffic does not show."""
     return {scheme: [] for scheme in schemes}
 
 

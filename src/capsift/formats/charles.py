@@ -25,7 +25,7 @@ class _StoredBody(NamedTuple):
 
 
 def transaction_members(archive: zipfile.ZipFile) -> list[str]:
-    """The `N-meta.json` members of a .chlz, in the order of their numbers."""
+    """Return the `N-meta.json` members of a .chlz, in the order of their numbers."""
     names = []
     for name in archive.namelist():
         if name.endswith(META_SUFFIX) and name.removesuffix(META_SUFFIX).isdecimal():
@@ -38,7 +38,7 @@ def is_transaction(item: Any) -> bool:
 
 
 def read_transaction(row: Any, context: ReadContext, /) -> Exchange | None:
-    """The exchange in a transaction. None for an interim reply, and for a call to Charles itself."""
+    """Return the exchange in a transaction. None for an interim reply, and for a call to Charles itself."""
     if not is_transaction(row):
         return unreadable_entry("the entry is malformed, or nested too deeply")
     sent = mapping(row.get("request"))
@@ -96,7 +96,7 @@ def _error(row: dict[str, Any]) -> str:
 
 
 def _ip_address(value: Any) -> str:
-    """Java writes an address as `name/address`."""
+    """Return the address from Java's `name/address` form."""
     return text(value).rpartition("/")[2]
 
 
@@ -149,7 +149,7 @@ def _message(side: dict[str, Any]) -> Message:
 
 
 def _header_value(value: str) -> str:
-    """Charles reads a header's bytes as Latin-1, whatever they are in."""
+    """Return a header's value in its real encoding. Charles reads a header's bytes as Latin-1, whatever they are in."""
     if value.isascii() or not _fits_latin1(value):
         return value
     return to_text(value.encode("latin-1"))
@@ -189,7 +189,10 @@ def _body(side: dict[str, Any], message: Message, context: ReadContext) -> Body:
 
 
 def _websocket_messages(exchange: Exchange, row: dict[str, Any], context: ReadContext) -> list[WebSocketMessage]:
-    """The export holds each direction's frames with no times, so the messages of the two are made to alternate."""
+    """Return the WebSocket messages of both directions.
+
+    The export has no times for them, so the two are made to alternate.
+    """
     sent = _messages_from(exchange, "request", row, context)
     received = _messages_from(exchange, "response", row, context)
     messages = []
@@ -199,7 +202,7 @@ def _websocket_messages(exchange: Exchange, row: dict[str, Any], context: ReadCo
 
 
 def _messages_from(exchange: Exchange, side: Side, row: dict[str, Any], context: ReadContext) -> list[WebSocketMessage]:
-    """One direction's messages up to any damage, which is recorded in the exchange."""
+    """Return one direction's messages up to any damage, which is recorded in the exchange."""
     deflate = accepts_deflate(exchange.response.header("sec-websocket-extensions"))
     frames = _stored_body(mapping(row.get(side)), context).data
     messages = []

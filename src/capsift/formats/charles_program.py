@@ -16,7 +16,7 @@ _USUAL_PLACES = (
 
 
 def find(settings: Settings) -> str | None:
-    """The program's path, or None if it is not installed."""
+    """Return the program's path, or None if it is not installed."""
     if settings.charles_bin:
         return shutil.which(settings.charles_bin)
     for place in _USUAL_PLACES:
@@ -27,7 +27,7 @@ def find(settings: Settings) -> str | None:
 
 
 def convert(session: Path, folder: Path, settings: Settings) -> Path | None:
-    """The session as a .chlsj in `folder`, or None if Charles is missing or fails."""
+    """Return the session as a .chlsj in `folder`, or None if Charles is missing or fails."""
     program = find(settings)
     if not program:
         return None

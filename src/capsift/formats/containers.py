@@ -37,7 +37,7 @@ def is_zip(head: bytes) -> bool:
 
 
 def unpacked_head(path: Path) -> bytes:
-    """The start of the file, or of its content if it is gzipped."""
+    """Return the start of the file, or of its content if it is gzipped."""
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     if not head.startswith(_GZIP_MAGIC):
@@ -49,7 +49,7 @@ def unpacked_head(path: Path) -> bytes:
 
 
 def open_stream(file: io.BufferedReader, context: ReadContext) -> io.BufferedReader:
-    """The file's content from its start, unpacked if it is gzipped."""
+    """Return the file's content from its start, unpacked if it is gzipped."""
     file.seek(0)
     if file.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC):
         return _metered(gzip.GzipFile(fileobj=file), file, context)
@@ -57,7 +57,10 @@ def open_stream(file: io.BufferedReader, context: ReadContext) -> io.BufferedRea
 
 
 def open_archive(file: io.BufferedReader, context: ReadContext) -> zipfile.ZipFile:
-    """Raises UnsupportedFormat if the archive cannot be read in place, and LimitExceeded if it is too large."""
+    """Open a zip archive.
+
+    Raises UnsupportedFormat if the archive cannot be read in place, and LimitExceeded if it is too large.
+    """
     name = context.path.name
     try:
         archive = zipfile.ZipFile(file)
@@ -76,7 +79,7 @@ def open_archive(file: io.BufferedReader, context: ReadContext) -> zipfile.ZipFi
 def open_member(
     archive: zipfile.ZipFile, name: str, file: io.BufferedReader, context: ReadContext
 ) -> io.BufferedReader:
-    """A member as a stream. `file` is the one that the archive was opened from."""
+    """Return a member as a stream. `file` is the one that the archive was opened from."""
     return _metered(archive.open(name), file, context)
 
 
@@ -115,7 +118,10 @@ class _MeteredStream(io.RawIOBase):
 
 
 def read_member(archive: zipfile.ZipFile, folder: PurePosixPath, context: ReadContext, name: str) -> bytes | None:
-    """A body in that folder of the archive, cut one byte past the body limit. None, with a note, if it is not there."""
+    """Return a body in that folder of the archive, cut one byte past the body limit.
+
+    None, with a note, if it is not there.
+    """
     progress.checkpoint()
     try:
         with archive.open(str(folder / name)) as member:
@@ -126,7 +132,10 @@ def read_member(archive: zipfile.ZipFile, folder: PurePosixPath, context: ReadCo
 
 
 def read_file_beside(context: ReadContext, name: str) -> bytes | None:
-    """A body in the capture's folder, cut one byte past the body limit. None, with a note, if it is not there."""
+    """Return a body in the capture's folder, cut one byte past the body limit.
+
+    None, with a note, if it is not there.
+    """
     attached = _path_inside(context.path.parent, name)
     if attached is None:
         context.note("Some attached bodies lie outside the capture's folder and were not read.")
@@ -141,7 +150,7 @@ def read_file_beside(context: ReadContext, name: str) -> bytes | None:
 
 
 def _path_inside(folder: Path, name: str) -> Path | None:
-    """The file with this relative name, or None if the name or a link leads out of the folder."""
+    """Return the file with this relative name, or None if the name or a link leads out of the folder."""
     if _NOT_RELATIVE.search(name):  # resolving a Windows network path would already contact its host
         return None
     path = (folder / name).resolve()

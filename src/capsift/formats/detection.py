@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
 
 
 def candidates(sample: FileHead | zipfile.ZipFile) -> list[Candidate]:
-    """The readers that may read a stream with this head, or this archive, the best first."""
+    """Return the readers that may read a stream with this head, or this archive, the best first."""
     found = []
     for name, reader in READERS.items():
         with READERS.guarding(name):
@@ -47,7 +47,10 @@ def _match(reader: Reader | ArchiveReader, sample: FileHead | zipfile.ZipFile) -
 
 
 def kind_of(path: Path) -> Kind:
-    """`unknown` may still be one of the rarer packet formats, which only Wireshark can tell."""
+    """Return what kind of capture the file is.
+
+    `unknown` may still be one of the rarer packet formats, which only Wireshark can tell.
+    """
     head = containers.unpacked_head(path)
     if head.startswith(_PACKET_MAGIC):
         return "packets"
@@ -57,7 +60,10 @@ def kind_of(path: Path) -> Kind:
 
 
 def looks_like_capture(path: Path) -> bool:
-    """A quick guess, for listing a folder. Unlike `kind_of`, it does not take any JSON or zip file for a capture."""
+    """Return a quick guess, for listing a folder.
+
+    Unlike `kind_of`, it does not take any JSON or zip file for a capture.
+    """
     head = containers.unpacked_head(path)
     if head.startswith(_PACKET_MAGIC):
         return True
@@ -82,7 +88,7 @@ def _zip_looks_like_capture(path: Path) -> bool:
 
 
 def captures_in(archive: zipfile.ZipFile) -> list[str]:
-    """The members that are named like a capture. Hidden files, such as those that macOS adds, do not count."""
+    """Return the members that are named like a capture. Hidden files, such as those that macOS adds, do not count."""
     suffixes = _suffixes_of(Reader)
     captures = []
     for member in archive.namelist():

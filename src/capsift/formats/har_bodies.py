@@ -30,7 +30,7 @@ _ENCODED_SIZE_TOLERANCE = 64
 
 
 def response_body(content: Content, message: Message, is_bodiless: bool, context: ReadContext) -> Body:
-    """`is_bodiless` says that HTTP allows no body here, or that there was no response."""
+    """Return the response's body. `is_bodiless` says that HTTP allows no body here, or that there was no response."""
     if content.state:
         return _own_export(content, context)
     size = number(content.size)
@@ -43,7 +43,7 @@ def response_body(content: Content, message: Message, is_bodiless: bool, context
 
 
 def _was_empty(content: Content, message: Message, size: float | None) -> bool:
-    """Whether a response of which no body is stored had none, as opposed to the exporter leaving it out."""
+    """Return whether a response of which no body is stored had none, as opposed to the exporter leaving it out."""
     if size:
         return False
     length = number(message.header("content-length"))
@@ -74,7 +74,7 @@ def request_body(posted: Content, message: Message, body_size: float, context: R
 
 
 def _own_export(content: Content, context: ReadContext) -> Body:
-    """capsift's own exports say what each body is, so nothing needs guessing."""
+    """Return a body from one of capsift's own exports, which state what each body is."""
     stored = text(content.text)
     body = Body(state=BodyState.WHOLE, note=content.comment or "", undecodable=content.undecodable is True)
     if "base64" in (content.encoding, content.private_encoding):
@@ -90,7 +90,7 @@ def _own_export(content: Content, context: ReadContext) -> Body:
 
 
 def _stored_body(content: Content, message: Message, size: float | None, context: ReadContext) -> Body | None:
-    """The body in the entry's text or in its attached file, decompressed. None if there is neither."""
+    """Return the body in the entry's text or in its attached file, decompressed. None if there is neither."""
     coding = message.header("content-encoding")
     declared_size = size
     if not declared_size and not coding:
@@ -121,7 +121,7 @@ def _stored_body(content: Content, message: Message, size: float | None, context
 
 
 def _is_cut(body: Body, message: Message, missing_bytes: float) -> bool:
-    """Whether a body that is this much shorter than declared has lost its end, and is not marked so yet."""
+    """Return whether a body that is this much shorter than declared has lost its end, and is not marked so yet."""
     if not body.complete:
         return False
     if "utf-16" in message.content_type.lower():  # the text is half the size
@@ -131,7 +131,7 @@ def _is_cut(body: Body, message: Message, missing_bytes: float) -> bool:
 
 
 def _from_text(stored: str, content: Content, message: Message, declared_size: float | None) -> Body:
-    """The bytes that the entry's text stands for: hex, base64 with or without its flag, binary as text, or text."""
+    """Decode the entry's text, which may be hex, base64 with or without its flag, binary as text, or text."""
     if content.is_binary:
         data = _from_hex(stored)
         if data:
@@ -162,7 +162,10 @@ def _from_hex(stored: str) -> bytes | None:
 
 
 def _from_flagged_base64(stored: str, message: Message, declared_size: float | None) -> bytes | None:
-    """None if the flag is wrong: the text is no base64, or is plain text that only happens to decode."""
+    """Decode a body that is flagged as base64.
+
+    Returns None if the text is not base64, or is plain text that only happens to decode.
+    """
     if " " in stored:
         return None
     data = from_base64(stored)

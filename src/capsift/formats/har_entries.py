@@ -42,7 +42,10 @@ def is_entry(item: Any) -> bool:
 
 
 def read_entry(entry: Any, context: ReadContext, /) -> Exchange | None:
-    """The exchange in an entry. None for an interim reply that Charles recorded, and for a call to Charles itself."""
+    """Return the exchange in an entry.
+
+    None for an interim reply that Charles recorded, and for a call to Charles itself.
+    """
     if isinstance(entry, dict):
         entry = coerced(entry, Entry)
     if not isinstance(entry, Entry):
@@ -101,7 +104,7 @@ def _head(side: Request | Response, content: Content) -> Message:
 
 
 def _request_head(request: Request) -> Message:
-    """The request without its body. Cookies that are listed but in no header get one."""
+    """Return the request without its body. Cookies that are listed but in no header get one."""
     message = _head(request, request.post_data)
     if request.cookies and not message.all_headers("cookie"):
         pairs = map(_cookie_pair, records(request.cookies))
@@ -110,7 +113,7 @@ def _request_head(request: Request) -> Message:
 
 
 def _response_head(response: Response) -> Message:
-    """The response without its body. Cookies and a redirect that are listed but in no header get one."""
+    """Return the response without its body. Cookies and a redirect that are listed but in no header get one."""
     message = _head(response, response.content)
     if ", " in message.header("set-cookie"):
         message.headers = _with_cookies_split(message.headers)
@@ -123,7 +126,7 @@ def _response_head(response: Response) -> Message:
 
 
 def _with_cookies_split(headers: Headers) -> Headers:
-    """Some exporters join Set-Cookie headers with commas, as other repeats may be."""
+    """Return the headers with each cookie in its own Set-Cookie header. Some exporters join them with commas."""
     split: Headers = []
     for name, value in headers:
         before_comma = value.partition(", ")[0]
@@ -164,7 +167,7 @@ def _timings(phases: Phases) -> Timings | None:
 
 
 def _websocket_messages(frames: list[dict[str, Any]]) -> list[WebSocketMessage]:
-    """Pings and pongs are left out."""
+    """Return the WebSocket messages, without pings and pongs."""
     messages = []
     for frame in frames:
         kind = _KINDS_BY_OPCODE.get(number(frame.get("opcode")))

@@ -19,7 +19,10 @@ _BOUNDARY = "rebuilt-from-params"
 
 
 def rebuilt_body(params: list[dict[str, Any]], message: Message) -> Body:
-    """There must be at least one param. A multipart message whose content type has no boundary is given one."""
+    """Rebuild a body from its HAR params.
+
+    There must be at least one param. A multipart message whose content type has no boundary is given one.
+    """
     pairs = [(text(param.get("name")), param.get("value")) for param in params]
     first_name = pairs[0][0]
     state = BodyState.WHOLE

@@ -18,7 +18,7 @@ class JavaSession(NamedTuple):
 
 
 def parse(data: bytes) -> JavaSession:
-    """Never raises for damage: what was read before it is kept."""
+    """Parse a serialised Java session. Damage does not raise: what was read before it is kept."""
     from javaobj.v2.core import JavaStreamParser
     from javaobj.v2.transformers import DefaultObjectTransformer
 
@@ -40,7 +40,7 @@ def parse(data: bytes) -> JavaSession:
 
 
 def _new_collector(source: BytesIO) -> Any:
-    """A transformer for javaobj that gathers the `transactions`, and the names of all `classes`, as they are parsed."""
+    """Return a javaobj transformer that gathers the `transactions` and the names of all `classes` while parsing."""
     from javaobj.v2.api import ObjectTransformer
     from javaobj.v2.beans import JavaInstance
 
@@ -72,7 +72,10 @@ def _new_collector(source: BytesIO) -> Any:
 
 
 def fields_of(instance: Any) -> dict[str, Any]:
-    """The fields of an object and of its base classes, with strings and boxed numbers unwrapped. Empty for null."""
+    """Return the fields of an object and of its base classes, with strings and boxed numbers unwrapped.
+
+    Empty for null.
+    """
     fields = {}
     for class_fields in getattr(instance, "field_data", {}).values():
         for field, value in class_fields.items():
@@ -81,7 +84,7 @@ def fields_of(instance: Any) -> dict[str, Any]:
 
 
 def annotations_of(instance: Any) -> list[Any]:
-    """What an object's own `writeObject` methods wrote after its fields."""
+    """Return what an object's own `writeObject` methods wrote after its fields."""
     annotations = []
     for class_annotations in getattr(instance, "annotations", {}).values():
         annotations += class_annotations
@@ -89,7 +92,7 @@ def annotations_of(instance: Any) -> list[Any]:
 
 
 def millis_of(date: Any) -> int | None:
-    """The milliseconds since the epoch of a `java.util.Date`."""
+    """Return the milliseconds since the epoch of a `java.util.Date`."""
     blocks = annotations_of(date)
     if not blocks:
         return None
@@ -100,7 +103,7 @@ def millis_of(date: Any) -> int | None:
 
 
 def bytes_of(array: Any) -> bytes:
-    """The content of a `byte[]`. Empty for null."""
+    """Return the content of a `byte[]`. Empty for null."""
     if array and isinstance(array[0], bytes):
         return array[0]
     return b""

@@ -29,7 +29,7 @@ def to_base64(data: bytes) -> str:
 
 
 def body_text(message: Message) -> str | None:
-    """The body as text. None if writing it as UTF-8 would change its bytes or their meaning."""
+    """Return the body as text. None if writing it as UTF-8 would change its bytes or their meaning."""
     if message.body.charset == "utf-8":
         return message.body.data.decode(errors="replace")
     text = printable(message.body.data)

@@ -51,7 +51,10 @@ class Malformed:
 
 
 class JsonStream:
-    """Any method raises Broken where the document cannot be followed further."""
+    """Reads a JSON document one value at a time.
+
+    Any method raises Broken where the document cannot be followed further.
+    """
 
     def __init__(self, stream: BufferedReader, context: ReadContext) -> None:
         self._stream = stream
@@ -66,7 +69,7 @@ class JsonStream:
         """Whether `_batch_of_objects` has been tried on this filling of the buffer."""
 
     def peek(self) -> str:
-        """The next character that is not white space; empty at the end."""
+        """Return the next character that is not white space; empty at the end."""
         while True:
             self._position = _SPACE.match(self._buffer, self._position).end()  # type: ignore[union-attr]
             if self._position < len(self._buffer) or not self._fill():
@@ -80,14 +83,14 @@ class JsonStream:
             self._position = match.end()
 
     def keys(self) -> Iterator[str]:
-        """The keys of the object that starts here. Read each key's value before asking for the next."""
+        """Yield the keys of the object that starts here. Read each key's value before asking for the next."""
         for _ in self._members("{", "}"):
             key = self.value()
             self._expect(":")
             yield str(key)
 
     def items(self, kind: Any = Any) -> Iterator[Any]:
-        """The items of the list that starts here: as `kind` where they fit it, and otherwise as plain data."""
+        """Yield the items of the list that starts here: as `kind` where they fit it, and otherwise as plain data."""
         for _ in self._members("[", "]"):
             batch = self._batch_of_objects(kind)
             if batch:
@@ -96,7 +99,7 @@ class JsonStream:
                 yield self.value(is_item=True)
 
     def _batch_of_objects(self, kind: Any) -> list[Any]:
-        """All the whole objects in the buffer at once, by a decoder that is three times as fast but strict.
+        """Decode all the complete objects in the buffer at once, with a decoder that is three times as fast but strict.
 
         They are guessed to end where the text that opens this one last appears. A wrong guess does not parse, and
         gives an empty list.
@@ -121,7 +124,10 @@ class JsonStream:
         return objects
 
     def value(self, *, is_item: bool = False) -> Any:
-        """The value that starts here, or Malformed. `is_item` says that it is one of a list of similar objects."""
+        """Return the value that starts here, or Malformed.
+
+        `is_item` says that it is one of a list of similar objects.
+        """
         self.peek()
         while True:
             try:
@@ -190,7 +196,7 @@ class JsonStream:
                 return end
 
     def _closing_bracket(self, limit: int) -> int | None:
-        """The position after the bracket that closes the one here, if that is before `limit`."""
+        """Return the position after the bracket that closes the one here, if that is before `limit`."""
         depth = 0
         for token in _STRUCTURE.finditer(self._buffer, self._position, limit):
             first = self._buffer[token.start()]

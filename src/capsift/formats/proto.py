@@ -50,7 +50,7 @@ class Schema:
         self._own_messages: list[Descriptor] = list(descriptors[-1].message_types_by_name.values())
 
     def for_call(self, path: str, side: Side) -> "type[Message] | None":
-        """The type that a service in the schema gives this side of a call to this URL path."""
+        """Return the type that a service in the schema gives this side of a call to this URL path."""
         service_and_method = "/".join(path.split("/")[-2:])
         method = self._methods.get(service_and_method)
         if method is None:
@@ -60,7 +60,7 @@ class Schema:
         return _class_of(method.output_type)
 
     def named(self, name: str) -> "type[Message]":
-        """The type with this full or short name; without a name, the file's only message.
+        """Return the type with this full or short name; without a name, the file's only message.
 
         Raises InvalidParameter unless exactly one fits.
         """
@@ -89,7 +89,10 @@ def _class_of(descriptor: "Descriptor") -> "type[Message]":
 
 
 def locate(settings: Settings, proto_file: str, root: Path | None) -> Path:
-    """The file, which may be named relative to the root. Raises a CapsiftError if it is no file that may be read."""
+    """Return the file, which may be named relative to the root.
+
+    Raises a CapsiftError if it is missing or may not be read.
+    """
     if root and (root / proto_file).exists():
         path = paths.allowed(settings, root / proto_file)
     else:
@@ -135,7 +138,7 @@ def _find_import(settings: Settings, name: str, roots: tuple[Path, ...]) -> Path
 
 
 def _import_name(file: Path, roots: tuple[Path, ...]) -> str:
-    """The file's path from the first root that holds it. Empty if none does."""
+    """Return the file's path from the first root that holds it. Empty if none does."""
     for root in roots:
         if file.is_relative_to(root):
             return file.relative_to(root).as_posix()
@@ -173,7 +176,10 @@ def _run_protoc(folder: str, name: str) -> subprocess.CompletedProcess[str]:
 
 
 def _fault_location(errors: str) -> str:
-    """Where protoc failed, in brackets. Its own words would quote the file, which may be no schema at all."""
+    """Return where protoc failed, in brackets.
+
+    Its own message is withheld, because it quotes the file, which may not be a schema at all.
+    """
     fault = _FAULT.search(errors)
     if not fault:
         return ""

@@ -34,12 +34,15 @@ class ReadContext:
             self.notes.append(text)
 
     def is_own_traffic(self, url: str) -> bool:
-        """Whether to leave out this request as one that controls Charles. Those carry its Web Interface password."""
+        """Return whether to leave out this request as one that controls Charles.
+
+        Those carry its Web Interface password.
+        """
         host = self.settings.control_host
         return host in url and Url.parse(url).host == host and not self.settings.include_control_traffic
 
     def too_large(self) -> LimitExceeded:
-        """The error for a capture that passes the size limit."""
+        """Return the error for a capture that passes the size limit."""
         return LimitExceeded(
             f"The capture unpacks to more than {self.settings.max_capture_mb} MB (max_capture_mb), or at a rate that "
             "no real traffic has. Export a part of it, or raise the limit."
@@ -51,7 +54,7 @@ EntryReader = Callable[[Any, ReadContext], Exchange | None]
 
 
 def unreadable_entry(why: str) -> Exchange:
-    """An exchange to take the place of an entry, so that those after it keep their indexes."""
+    """Return an exchange to take the place of an entry, so that those after it keep their indexes."""
     return Exchange("", "", parse_error=why)
 
 

@@ -9,7 +9,7 @@ _MAX_DEPTH = 32
 
 
 def parse(payload: memoryview, kind: bytes, depth: int = 0) -> Any:
-    """The value of a payload of this type. Raises ValueError if it is malformed.
+    """Return the value of a payload of this type. Raises ValueError if it is malformed.
 
     Numbers come as floats. Strings of both types come as bytes, since old versions made no difference; keys are text.
     """
@@ -43,7 +43,7 @@ def _parse_items(payload: memoryview, depth: int) -> list[Any]:
 
 
 def as_text(value: Any) -> str:
-    """A parsed string as text. Any other value gives an empty string."""
+    """Return a parsed string as text. Any other value gives an empty string."""
     if isinstance(value, bytes) and value:
         return to_text(value)
     return ""

@@ -17,7 +17,7 @@ _LONGEST_DATE = 100
 
 
 def text(value: Any) -> str:
-    """A string or a number as text that can be encoded. Anything else gives an empty string."""
+    """Return a string or a number as text that can be encoded. Anything else gives an empty string."""
     if isinstance(value, str):
         if value.isascii():
             return value
@@ -28,7 +28,7 @@ def text(value: Any) -> str:
 
 
 def number(value: Any) -> float | None:
-    """A size or duration, or None if it is unknown. Exporters write strings, and -1 for unknown."""
+    """Return a size or duration, or None if it is unknown. Exporters write strings, and -1 for unknown."""
     if value is None or value == "":
         return None
     try:
@@ -41,14 +41,14 @@ def number(value: Any) -> float | None:
 
 
 def mapping(value: Any) -> dict[str, Any]:
-    """The value if it is an object, and otherwise an empty one."""
+    """Return the value if it is an object, and otherwise an empty one."""
     if isinstance(value, dict):
         return value
     return {}
 
 
 def records(value: Any) -> list[dict[str, Any]]:
-    """The objects in a list."""
+    """Return the objects in a list."""
     if not isinstance(value, list):
         return []
     return [item for item in value if isinstance(item, dict)]
@@ -62,12 +62,15 @@ def status_code(value: Any) -> int | None:
 
 
 def is_interim(status: int | None) -> bool:
-    """Whether a reply with this status is followed by the real one. After 101, HTTP ends."""
+    """Return whether a reply with this status is followed by the real one. After 101, HTTP ends."""
     return status is not None and 0 < status < 200 and status != 101
 
 
 def timestamp(value: Any) -> float | None:
-    """Seconds since the epoch, from a date or a number. None if it cannot be read. A time without a zone is UTC."""
+    """Return a date or a number as seconds since the epoch, or None if it cannot be read.
+
+    A time without a zone is UTC.
+    """
     if _is_date_text(value):
         seconds = _seconds_of_date(value)
     else:
@@ -80,7 +83,7 @@ def timestamp(value: Any) -> float | None:
 
 
 def _is_date_text(value: Any) -> bool:
-    """Whether the value is a string, and not one that holds a plain number."""
+    """Return whether the value is a string, and not one that holds a plain number."""
     return isinstance(value, str) and ("-" in value or not value.replace(".", "", 1).isdecimal())
 
 
@@ -98,7 +101,7 @@ def _seconds_of_date(date: str) -> float | None:
 
 
 def _free_form_date(date: str) -> datetime | None:
-    """None if the text is not a whole date, or can be read in two ways, as 01/02/2024 can."""
+    """Parse a date in any format. Returns None if it is incomplete or ambiguous, as 01/02/2024 is."""
     from dateutil import parser
 
     starts_with_year = date[:4].isdecimal()
@@ -113,7 +116,7 @@ def _free_form_date(date: str) -> datetime | None:
 
 
 def header_list(headers: Any) -> Headers:
-    """Headers from a list of objects with a name and a value, or from one object. A value may be a list."""
+    """Return headers from a list of objects with a name and a value, or from one object. A value may be a list."""
     if isinstance(headers, dict):
         headers = [{"name": name, "value": value} for name, value in headers.items()]
     pairs = []
@@ -140,7 +143,7 @@ def normalized_headers(headers: Iterable[tuple[str, str]]) -> Headers:
 
 
 def http_version(value: Any) -> str:
-    """Such as `HTTP/2` for `h2` or `http/2.0`. An empty string for anything that is not a version."""
+    """Normalise an HTTP version: `h2` and `http/2.0` give `HTTP/2`. Returns an empty string for anything else."""
     if not isinstance(value, str):
         return ""
     return _http_version(value)

@@ -116,7 +116,10 @@ class Installer(NamedTuple):
         raise FileNotFound(f"{problem}. Start it once, or name its file with --path.")
 
     def _change_each_entry(self, client: Client, change: Callable[[ClientFile], Change]) -> list[Change]:
-        """Older files count too: the client may have moved to another since the entry was written."""
+        """Apply the change to each of the client's entries.
+
+        Older files count too: the client may have moved to another since the entry was written.
+        """
         changes = []
         for path in self.files(client):
             try:
@@ -143,7 +146,7 @@ class Installer(NamedTuple):
         return self._save(file, entry, "updated", private=has_secrets)
 
     def _save(self, file: ClientFile, entry: Entry | None, result: Result, *, private: bool = False) -> Change:
-        """An `entry` of None removes the one that is there."""
+        """Write the entry to the client's file, or remove the existing one if `entry` is None."""
         change = Change(file.client.id, result, str(file.path))
         safe_entry = None
         if entry is not None:

@@ -97,7 +97,7 @@ class ClientFile:
         return backup
 
     def _parse(self, text: str) -> _Content:
-        """Raises ValueError if the text is not valid, or is not of the client's shape."""
+        """Parse the file's text. Raises ValueError if the text is not valid, or is not of the client's shape."""
         settings = self._syntax.parse(text)
         wrapper = self.client.wrapper
         if not isinstance(settings, dict) or not isinstance(settings.get(wrapper, {}), dict):

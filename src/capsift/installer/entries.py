@@ -60,7 +60,10 @@ def new_entry(client: Client, spec: EntrySpec) -> Entry:
 
 
 def updated_entry(client: Client, spec: EntrySpec, existing: Entry) -> Entry | None:
-    """What the user added to the entry stays. Returns None if it starts no command."""
+    """Return the existing entry updated to the spec, keeping what the user added.
+
+    Returns None if it starts no command.
+    """
     launch = launch_of(client, existing)
     if launch is None:
         return None
@@ -108,7 +111,7 @@ def _arguments_of_capsift(command: list[str]) -> list[str] | None:
 
 
 def _has_tshark_to_keep(environment: Mapping[str, Any]) -> bool:
-    """Whether the entry names a tshark that exists, or names one under a variable that only the user sets."""
+    """Return whether the entry names a tshark that exists, or names one under a variable that only the user sets."""
     if _TSHARK_VARIABLE in environment:
         return shutil.which(str(environment[_TSHARK_VARIABLE])) is not None
     return any(variable in environment for variable in SETTINGS["tshark_path"].variables)
@@ -135,7 +138,7 @@ def _with_flag(command: Sequence[str], flag: str, words: Sequence[str]) -> list[
 
 
 def _without_flag(command: Sequence[str], flag: str) -> list[str]:
-    """For a flag that takes a value."""
+    """Return the command without this flag and its value."""
     return _with_flag(command, flag, [])
 
 

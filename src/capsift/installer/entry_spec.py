@@ -36,7 +36,7 @@ class EntrySpec(NamedTuple):
 
 
 def spec_for(settings: Settings, given: Mapping[str, Any]) -> EntrySpec:
-    """`given` holds the settings that were given as flags, by name."""
+    """Return the entry to install. `given` holds the settings that were given as flags, by name."""
     flags = {}
     secrets = {}
     for name, given_value in given.items():
@@ -78,7 +78,10 @@ def _flag_words(name: str, flag: str, value: Any) -> list[str]:
 
 
 def _absolute_if_path(name: str, value: str) -> str:
-    """A client starts capsift in another folder, and a desktop client with hardly any PATH."""
+    """Make the value absolute if it is a path.
+
+    A client starts capsift in another folder, and may give it a minimal PATH.
+    """
     is_file = name in _FILE_SETTINGS
     is_program = not is_file and name.endswith(("_path", "_bin"))
     if value in ("", IN_MEMORY) or not (is_file or is_program):

@@ -51,7 +51,10 @@ class _Object(NamedTuple):
     members: list[_Member]
 
     def find(self, key: str) -> _Member | None:
-        """Of repeated keys the last one counts, as it does for the clients."""
+        """Return the member with this key, or None.
+
+        Of repeated keys the last one counts, as it does for the clients.
+        """
         for member in reversed(self.members):
             if member.key == key:
                 return member
@@ -59,7 +62,7 @@ class _Object(NamedTuple):
 
 
 def parse(text: str) -> Any:
-    """A text without a value counts as an empty object. Raises ValueError."""
+    """Parse the text. One without a value counts as an empty object. Raises ValueError if it is malformed."""
     plain = _plain_json(text)
     if not plain.strip():
         return {}
@@ -164,7 +167,10 @@ class _Document:
         return written.replace("\n", self._newline + indent)
 
     def _is_on_one_line(self, json_object: _Object) -> bool:
-        """An empty object is not, since it shows no layout to follow."""
+        """Return whether the object is written on one line.
+
+        False for an empty object, which shows no layout to follow.
+        """
         content = self._text[json_object.opening_brace : json_object.closing_brace]
         return bool(json_object.members) and "\n" not in content
 

@@ -65,7 +65,7 @@ def _is_comment_or_empty(line: str) -> bool:
 
 
 def _defines(text: str, keys: Sequence[str]) -> bool:
-    """Whether the text is valid TOML with something under these keys."""
+    """Return whether the text is valid TOML with something under these keys."""
     value = _parse_or_none(text)
     for key in keys:
         if not isinstance(value, dict) or key not in value:
@@ -112,7 +112,10 @@ def _edit_table(text: str, keys: Sequence[str], change: Callable[[Any], object])
 
 
 def _keeping_line_ends(text: str, edit: Callable[[str], str]) -> str:
-    """`edit` writes line feeds. If all of the text's lines end in CRLF, so do those of the result."""
+    """Apply `edit` to the text, keeping its line ends.
+
+    `edit` writes line feeds. If all of the text's lines end in CRLF, so do those of the result.
+    """
     uses_crlf = "\r\n" in text and text.count("\r\n") == text.count("\n")
     if uses_crlf:
         return edit(text.replace("\r\n", "\n")).replace("\n", "\r\n")

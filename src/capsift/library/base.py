@@ -43,11 +43,11 @@ class CaptureBase:
         return self.workspace.settings
 
     def coverage(self) -> list[str]:
-        """What the answers so far could not look at."""
+        """Return notes on what the answers so far could not examine."""
         return self.workspace.coverage()
 
     def redact(self, text: str) -> str:
-        """The text with a placeholder for each of this capture's secrets, and for whatever looks like a secret."""
+        """Return the text with placeholders for this capture's secrets, and for whatever looks like a secret."""
         return self.workspace.redactor.text(str(text))
 
     def _refresh(self, *, force: bool = False) -> None:

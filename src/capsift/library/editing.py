@@ -148,7 +148,7 @@ def import_hex_dump(
 
 
 def list_interfaces(workspace: Workspace) -> list[Interface]:
-    """The interfaces that `capture_packets` can record. Raises PermissionDenied if the user may not capture."""
+    """Return the interfaces that `capture_packets` can record. Raises PermissionDenied if the user may not capture."""
     with explained(workspace.settings):
         return dumpcap.interfaces(workspace.settings)
 

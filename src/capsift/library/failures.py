@@ -36,7 +36,7 @@ def explained(settings: Settings, sources: Iterable[Source] = ()) -> Iterator[No
 
 
 def explain(error: Exception, settings: Settings) -> errors.CapsiftError | None:
-    """The error that tells the user the cause and what to do. None for a fault in capsift itself."""
+    """Return the error that tells the user the cause and what to do. None for a fault in capsift itself."""
     if isinstance(error, errors.CapsiftError):
         return error
     if isinstance(error, MemoryError):

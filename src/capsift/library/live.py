@@ -91,7 +91,7 @@ class LiveProxy:
             return ToolChange(proxy.set_tool(tool, enabled), enabled)
 
     def holds_requests(self, tool: str) -> bool:
-        """Whether this tool, once it is on, holds requests until a person releases them."""
+        """Return whether this tool, once it is on, holds requests until a person releases them."""
         return self.settings.proxy == "charles" and normalized_name(tool) == "breakpoints"
 
     def write_interception_rules(

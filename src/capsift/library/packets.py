@@ -46,7 +46,10 @@ class PacketList:
     _index: PacketIndex = field(repr=False, compare=False)
 
     def position_of(self, frame: int) -> int:
-        """Where the frame's row is in `rows`, or else the next frame's. Raises NotFound if there is no such frame."""
+        """Return the position in `rows` of this frame's row, or else of the next frame's.
+
+        Raises NotFound if there is no such frame.
+        """
         self._index.check_frame(frame)
         return bisect_left(self.frames, frame)
 
@@ -66,7 +69,7 @@ class PacketMethods(CaptureBase):
     def list_packets(
         self, filter: str = "", fields: Sequence[str] | None = None, search: str = "", mode: Mode = "string"
     ) -> PacketList:
-        """A row for each packet that the display filter keeps and in which a match for the search begins.
+        """Return a row for each packet that the display filter keeps and in which a match for the search begins.
 
         The rows have these Wireshark fields, or else the columns of Wireshark's packet list. Raises InvalidParameter
         for a bad filter, field or search, and UnsupportedFormat if the capture holds no packets.
@@ -91,7 +94,7 @@ class PacketMethods(CaptureBase):
         return PacketList(names or list(SUMMARY_FIELDS), frames, LazySequence(len(frames), fetch), packets.index)
 
     def get_packet(self, frame: int, layers: Sequence[str] | None = None, bytes: bool = False) -> PacketDetails:
-        """One packet's dissection tree, narrowed to these layers if any are named. `bytes` adds hex dumps.
+        """Return one packet's dissection tree, narrowed to these layers if any are named. `bytes` adds hex dumps.
 
         Raises NotFound if there is no such frame or it has none of the layers, and UnsupportedFormat if the capture
         holds no packets.
@@ -114,7 +117,7 @@ class PacketMethods(CaptureBase):
         format: Literal["text", "hex"] = "text",
         search: str = "",
     ) -> Dialogue:
-        """A connection's reassembled dialogue: as captured (tcp, udp), decrypted (tls, quic) or decoded (http*).
+        """Return a connection's reassembled dialogue: as captured (tcp, udp), decrypted (tls, quic) or decoded (http*).
 
         `stream` is Wireshark's tcp.stream, udp.stream or quic.connection.number, and `substream` an HTTP/2 or QUIC
         stream id. `search` keeps the rows in which a match begins. Raises NotFound if there is no such stream or it
@@ -142,7 +145,10 @@ class PacketMethods(CaptureBase):
 
 
 def _split_names(given: Sequence[str] | None) -> list[str]:
-    """Each item may hold several names, separated by commas or spaces. A lone string counts as one item."""
+    """Return the names in the items.
+
+    Each item may hold several names, separated by commas or spaces. A lone string counts as one item.
+    """
     if not given:
         return []
     if not isinstance(given, str):

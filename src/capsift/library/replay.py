@@ -33,11 +33,11 @@ class ReplayComparison:
 
     captured_status: int | None
     same_status: bool
-    """Covers the gRPC status too."""
+    """Whether the status is the same, including the gRPC status."""
     same_body: bool | None
     """None if the capture lacks part of the body."""
     differences: list[Difference]
-    """Without the fields that always vary, such as dates."""
+    """The differences, without those in fields that always vary, such as dates."""
 
 
 @dataclass(frozen=True)

@@ -126,11 +126,14 @@ class RequestDetails:
         return response_cookies(self.exchange.response)
 
     def content(self, side: Side) -> Content:
-        """The body of the `request` or the `response`. Raises InvalidParameter if `proto_type` names no one type."""
+        """Return the body of the `request` or the `response`.
+
+        Raises InvalidParameter if `proto_type` names no one type.
+        """
         return self._contents.typed(Content.of(self.exchange.side(side)), self.exchange, side)
 
     def decoded(self, side: Side) -> Any:
-        """That body as get_request shows it: data for JSON, forms, protobuf and the like, and otherwise text."""
+        """Return this side's body as get_request shows it: data for JSON, forms, protobuf and the like, else text."""
         return decode(self.content(side)).shown()
 
 
@@ -148,7 +151,7 @@ class NumberedMessage:
     """Its bytes are `content.data`."""
 
     def decoded(self) -> Any:
-        """The message as get_websocket_messages shows it: data where it has a known structure, and otherwise text."""
+        """Return the message as get_websocket_messages shows it: data if it has a known structure, else text."""
         return decode(self.content).shown()
 
 
@@ -159,7 +162,7 @@ class WebSocketMessages:
 
 
 def websocket_messages(exchange: Exchange, direction: Direction | None, contents: ContentReader) -> WebSocketMessages:
-    """The exchange's messages in one direction or, without one, in both."""
+    """Return the exchange's messages in one direction or, without one, in both."""
     numbers = []
     for number, message in enumerate(exchange.messages):
         if direction in (None, _DIRECTIONS[message.side]):

@@ -22,7 +22,7 @@ class LazySequence(Sequence[T]):
         return self._length
 
     def window(self, offset: int, count: int) -> Iterator[T]:
-        """Up to `count` items from `offset` on. A batch is fetched only once its first item is reached."""
+        """Yield up to `count` items from `offset` on. A batch is fetched only once its first item is reached."""
         end = min(offset + count, self._length)
         for start in range(offset, end, self._batch):
             yield from self._fetch(start, min(self._batch, end - start))

@@ -35,7 +35,7 @@ _LONGEST_SQL_CELL = 1_000_000
 class SessionStats:
     by: By
     totals: PacketTotals | RequestTotals
-    """Of all the packets or requests that the filter keeps."""
+    """The totals of all the packets or requests that the filter keeps."""
     table: Table
     """A row for each group. docs/packets.md describes those of packets."""
     interval_s: float | None = None
@@ -73,7 +73,7 @@ class QueryResult(Table):
         return not self._capture.workspace.view_redactor.reveal
 
     def shortened_page(self, offset: int, count: int, longest_cell: int) -> TablePage:
-        """A page in which longer text is cut. A column that a table has too is named by `OwnText`."""
+        """Return a page in which longer text is cut. A column that a table has too is named by `OwnText`."""
         source = self._capture.source
         window = sql_sandbox.Window(offset, count, longest_cell)
         with explained(source.settings, [source]):
@@ -201,7 +201,7 @@ class StatisticsMethods(CaptureBase):
     def query_sql(self, sql: str) -> QueryResult:
         """Return the rows of one read-only DuckDB SELECT over the tables that docs/packets.md describes.
 
-        The query runs when the result is read. That raises InvalidParameter if the query is faulty or is no SELECT,
+        The query runs when the result is read. That raises InvalidParameter if the query is faulty or is not a SELECT,
         and LimitExceeded past 30 s or 1,024 MB. Text is cut at a million characters, and a list at 20,000 items.
         Raises UnsupportedFormat at once if the query needs packets and the capture has none.
         """

@@ -12,7 +12,10 @@ from capsift.sources.source import Source
 
 
 class Workspace:
-    """For one thread. A tool call has one, and so has each capture from `capsift.open`. Close it after use."""
+    """The sources that one tool call, or one capture from `capsift.open`, is using.
+
+    It belongs to one thread. Close it after use.
+    """
 
     def __init__(self, settings: Settings, *, redact_views: bool = False, reveal: bool = False) -> None:
         """With `redact_views`, `view_redactor` masks. With `reveal`, no redactor does."""
@@ -27,12 +30,12 @@ class Workspace:
 
     @cached_property
     def redactor(self) -> Redactor:
-        """Masks the secrets of every source in this workspace."""
+        """The redactor for the secrets of every source in this workspace."""
         return Redactor(masking_key(self.settings), self.settings, reveal=self._reveal)
 
     @cached_property
     def view_redactor(self) -> Redactor:
-        """For results that cannot be masked afterwards: views of a packet's bytes, and the tables given to SQL."""
+        """The redactor for results that cannot be masked afterwards: views of packet bytes, and tables for SQL."""
         if self._redact_views:
             return self.redactor
         return Redactor(masking_key(self.settings), self.settings, reveal=True)
@@ -44,7 +47,7 @@ class Workspace:
         return source
 
     def resolve(self, text: str) -> str:
-        """The text with each placeholder or `@id` replaced by its secret. Raises NotFound for an unknown id."""
+        """Return the text with each placeholder or `@id` replaced by its secret. Raises NotFound for an unknown id."""
         return HANDLE.sub(self._secret_behind, text)
 
     def _secret_behind(self, match: re.Match[str]) -> str:
@@ -61,7 +64,10 @@ class Workspace:
         raise NotFound(f"No masked value has the id {handle}. Repeat the call that showed it, then use it again.")
 
     def coverage(self) -> list[str]:
-        """What the answers so far could not look at. With several captures, a note starts with its capture's name."""
+        """Return notes on what the answers so far could not examine.
+
+        With several captures, a note starts with its capture's name.
+        """
         has_several = len({source.entry.key for source in self.sources}) > 1
         notes = []
         for source in self.sources:
@@ -72,7 +78,7 @@ class Workspace:
         return list(dict.fromkeys(notes))
 
     def failures_missing_from(self, notes: list[str]) -> list[str]:
-        """The notes on failed components that are not among these, with or without a capture's name before them."""
+        """Return the notes on failed components that are not among these, ignoring a leading capture name."""
         return [failure for failure in self._failures.notes if not any(note.endswith(failure) for note in notes)]
 
     def remember_handles(self) -> None:

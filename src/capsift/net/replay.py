@@ -92,7 +92,7 @@ def _redirect_destination(exchange: Exchange) -> Url | None:
 
 
 def _is_same_server(old: Url, new: Url) -> bool:
-    """An upgrade from HTTP to HTTPS on the default ports counts as the same server."""
+    """Return an upgrade from HTTP to HTTPS on the default ports counts as the same server."""
     if new.host != old.host:
         return False
     if new.scheme == old.scheme and new.port == old.port:
@@ -116,7 +116,7 @@ def _redirected_request(redirect: Exchange, destination: Url, cookie_header: str
 
 
 def _turns_into_get(redirect: Exchange) -> bool:
-    """Whether a browser follows this redirect with a GET that has no body."""
+    """Return whether a browser follows this redirect with a GET that has no body."""
     if redirect.status in (HTTPStatus.TEMPORARY_REDIRECT, HTTPStatus.PERMANENT_REDIRECT):
         return False
     if redirect.status == HTTPStatus.SEE_OTHER:

@@ -39,7 +39,7 @@ class Overrides:
 
 
 def _is_routing(header: str) -> bool:
-    """Whether it is Host or a pseudo-header, which could send the request to another site."""
+    """Return whether it is Host or a pseudo-header, which could send the request to another site."""
     return header.strip().lower() == "host" or header.startswith(":")
 
 
@@ -65,7 +65,9 @@ def _as_text(value: Any) -> str:
 
 
 def _changed_query(query: str, changes: dict[str, Any]) -> str:
-    """Pairs that do not change keep their encoding and place, since a signature may cover them.
+    """Return the query with the changes applied.
+
+    Pairs that do not change keep their encoding and place, since a signature may cover them.
 
     A new value takes the place of the first pair of its name, and further pairs of that name are dropped.
     """

@@ -171,7 +171,7 @@ def normalized(url: Url) -> Url:
 
 
 def _with_host(url: Url, host: str) -> "httpx2.URL":
-    """`host` is a name or an IP address, which httpx puts in brackets if it must."""
+    """Return the URL with another host. `host` is a name or an IP address, which httpx puts in brackets if it must."""
     import httpx2
 
     scheme = "https" if url.secure else "http"

@@ -24,7 +24,10 @@ class TrailerReader:
             self._copy_traffic_of(details["return_value"])
 
     def _copy_traffic_of(self, stream: Any) -> None:
-        """Only the last stream counts: earlier ones carried a proxy's CONNECT, or now carry ciphertext."""
+        """Copy the traffic of this stream from now on.
+
+        Only the last stream counts: earlier ones carried a proxy's CONNECT, or now carry ciphertext.
+        """
         self._sent.clear()
         self._received.clear()
         read = stream.read

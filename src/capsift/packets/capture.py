@@ -41,7 +41,10 @@ class PacketCapture:
         self._open_stores: list[SegmentStore] = []
 
     def part(self, name: str, build: Callable[[Path], None], variant: object = None) -> Path:
-        """A cached folder that `build` fills. It is built again when the index would be, or `variant` changes."""
+        """Return a cached folder that `build` fills.
+
+        It is built again when the index would be, or `variant` changes.
+        """
         return self.index.cache.part(name, self.index.inputs, build, (self.index.variant, variant))
 
     @cached_property
@@ -59,7 +62,10 @@ class PacketCapture:
         return store
 
     def connection(self, transport: Transport, number: int) -> Connection:
-        """Any connection, in `payloads` or not. Raises NotFound if there is no such one, or it carried no data."""
+        """Return any connection, whether or not it is in `payloads`.
+
+        Raises NotFound if it does not exist or carried no data.
+        """
         if transport == "quic":
             return self._quic_connection(number)
         self._check_stream(transport, number)
@@ -90,7 +96,10 @@ class PacketCapture:
         return store.get(transport, number)
 
     def exchanges(self, note: Callable[[str], None]) -> Iterator[Exchange]:
-        """The HTTP exchanges, in the order of their first frames. `note` is given a sentence for each kind of loss."""
+        """Yield the HTTP exchanges, in the order of their first frames.
+
+        `note` is given a sentence for each kind of loss.
+        """
         # Connections overlap, so their exchanges wait in a file to be sorted.
         with tempfile.TemporaryFile(dir=paths.private_dir(self.index.cache.path)) as spool:
             places = []

@@ -38,7 +38,7 @@ class CaptureOutput:
         self._is_pcap = uncompressed.suffix.lower() in (".pcap", ".cap")
 
     def format_options(self, *, nanoseconds: bool = False) -> list[str]:
-        """The options that make editcap or mergecap write this output's format."""
+        """Return the options that make editcap or mergecap write this output's format."""
         if not self._is_pcap:
             return ["-F", "pcapng"]
         if nanoseconds:

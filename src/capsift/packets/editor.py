@@ -33,7 +33,7 @@ class CaptureEditor:
         return self._keep(self._index.matching(display_filter), if_none="No packet matches the filter.")
 
     def frames(self, ranges: str) -> list[WrittenFile]:
-        """`ranges` is like `1-10,15,200-`."""
+        """Write the frames in these ranges, such as `1-10,15,200-`."""
         compact = re.sub(r"\s*-\s*", "-", ranges.strip(", "))
         wanted: set[int] = set()
         for part in re.split(r"[,\s]+", compact):
@@ -62,7 +62,10 @@ class CaptureEditor:
         return self._keep(self._index.values(query, [earliest, latest]), if_none="No packet lies in that time.")
 
     def _parse_time(self, text: str) -> float:
-        """Seconds since the epoch. A small number counts from the first packet, as the time column does."""
+        """Return the time in seconds since the epoch.
+
+        A small number counts from the first packet, as the time column does.
+        """
         if _RELATIVE_SECONDS.fullmatch(text):
             return (self._index.summary.started or 0) + float(text)
         moment = timestamp(text)
@@ -142,5 +145,5 @@ def _check_editable(index: PacketIndex) -> None:
 
 
 def _has_nanoseconds(index: PacketIndex) -> bool:
-    """Whether a file's format can hold times finer than microseconds."""
+    """Return whether a file's format can hold times finer than microseconds."""
     return any(file.format not in ("pcap", "modpcap") for file in index.summary.files)

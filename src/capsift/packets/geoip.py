@@ -23,7 +23,7 @@ _COLUMNS = {
 
 
 def with_locations(settings: Settings, endpoints: ResultSet) -> ResultSet:
-    """The rows with more columns, about the address in their first. Country, city and ASN files may be combined.
+    """Return the rows with more columns, about the address in their first. Country, city and ASN files may be combined.
 
     Fetching raises DependencyMissing without the `geoip` extra, and ConfigurationError for a file that is unreadable.
     """
@@ -57,7 +57,7 @@ def _open_readers(settings: Settings) -> Iterator[list["Reader"]]:
 
 
 def _look_up(readers: list["Reader"], address: str) -> dict[str, Any]:
-    """The records that the files have for the address, merged."""
+    """Return the records that the files have for the address, merged."""
     from maxminddb import InvalidDatabaseError
 
     merged: dict[str, Any] = {}

@@ -19,7 +19,7 @@ _ZERO_OFFSET = re.compile(r"\s*0000+ ")
 
 
 def import_hex_dump(dump: Path, output: CaptureOutput, encapsulation: str, time_format: str) -> list[WrittenFile]:
-    """Raises UnsupportedFormat if the file holds no hex dump."""
+    """Convert a hex dump to a capture. Raises UnsupportedFormat if the file holds no hex dump."""
     options = ["-q", "-a", *_encapsulation_options(encapsulation or "ethernet")]
     if time_format:
         options += ["-t", time_format]
@@ -58,7 +58,10 @@ def _encapsulation_options(encapsulation: str) -> list[str]:
 
 
 def _with_offsets(text: str) -> str:
-    """text2pcap reads only spaced bytes after an offset. Wireshark's "Copy as Hex Stream" has neither."""
+    """Return the hex dump in the form that text2pcap reads.
+
+    text2pcap reads only spaced bytes after an offset. Wireshark's "Copy as Hex Stream" has neither.
+    """
     lines = text.splitlines()
     is_only_hex = all(_HEX_BYTES.fullmatch(line.strip()) for line in lines)
     if not is_only_hex or _ZERO_OFFSET.match(text):

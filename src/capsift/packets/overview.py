@@ -42,7 +42,7 @@ class PacketOverview(msgspec.Struct, frozen=True):
     """The time of the first packet, in ISO 8601."""
     span_s: float | None
     connections: Counter[str]
-    """By transport: `tcp` and `udp`."""
+    """The number of connections by transport: `tcp` and `udp`."""
     protocols: Counter[str]
     """How many packets hold each of the commonest protocols above the link layer."""
     tls: Decryption | None
@@ -53,7 +53,10 @@ class PacketOverview(msgspec.Struct, frozen=True):
 
 
 def overview(summary: IndexSummary, login_layers: Iterable[str]) -> PacketOverview:
-    """`login_layers` are Wireshark's names of the protocols whose logins can be extracted."""
+    """Return the overview of a packet capture.
+
+    `login_layers` are Wireshark's names of the protocols whose logins can be extracted.
+    """
     files = summary.files
     protocols = [item for item in summary.protocols.items() if item[0] not in _LINK_LAYERS]
     return PacketOverview(
@@ -79,7 +82,7 @@ def _distinct(wireshark_names: Iterable[str]) -> OwnText:
 
 
 def _counter(counts: Iterable[tuple[str, int]]) -> Counter[str]:
-    """For keys that are Wireshark's words or ours."""
+    """Return the counts as a Counter. The keys must be Wireshark's words or ours, never captured text."""
     return Counter({OwnText(name): count for name, count in counts})
 
 
@@ -117,7 +120,7 @@ def _next_calls(summary: IndexSummary, login_layers: Iterable[str]) -> list[str]
 
 
 def _suggested_summaries(summary: IndexSummary) -> list[str]:
-    """The names of the protocol summaries that have something to show, the commonest protocol first."""
+    """Return the names of the protocol summaries that have something to show, the commonest protocol first."""
     names = []
     for layer in summary.protocols:
         for name, protocol in PROTOCOLS.items():

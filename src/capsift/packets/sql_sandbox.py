@@ -29,7 +29,10 @@ _idle_workers: "list[subprocess.Popen[bytes]]" = []
 
 
 def run(sql: str, tables: Mapping[str, Path], window: Window) -> Result:
-    """Raises InvalidParameter if the query is refused or faulty, and LimitExceeded if it passes a limit."""
+    """Run the query in a sandboxed process.
+
+    Raises InvalidParameter if the query is refused or faulty, and LimitExceeded if it passes a limit.
+    """
     files = {name: str(file) for name, file in tables.items()}
     worker = _take_worker()
     line = _exchange(worker, Query(sql, files, window, MOST_SECONDS, MOST_MB))

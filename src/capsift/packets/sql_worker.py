@@ -71,7 +71,7 @@ def _enforce_limits(query: Query, done: threading.Event) -> None:
 
 
 def _json_cell(position: int, sql_type: Any, longest: int) -> str:
-    """SQL for the column at this position as something that JSON holds, of a bounded size."""
+    """Return SQL for the column at this position as something that JSON holds, of a bounded size."""
     column = f"#{position}"
     if sql_type.id in _JSON_TYPES:
         return column

@@ -171,7 +171,7 @@ class PacketStatistics:
         return PacketTotals(packets, size, iso_time(started), span_s)
 
     def hierarchy(self) -> ResultSet:
-        """Each protocol under the one that carries it, the busiest branch first."""
+        """Return each protocol under the one that carries it, the busiest branch first."""
         packets: Counter[tuple[str, ...]] = Counter()
         sizes: Counter[tuple[str, ...]] = Counter()
         total_size = 0
@@ -198,14 +198,17 @@ class PacketStatistics:
         return "link"
 
     def endpoints(self, layer: Layer) -> ResultSet:
-        """Each address of the layer, the busiest first. IP addresses come with their host names."""
+        """Return each address of the layer, the busiest first. IP addresses come with their host names."""
         query = f"FROM ({_ENDPOINTS.format(layer=_LAYERS[layer])})"
         if layer == "ip":
             query += f" LEFT JOIN ({_NAMES}) USING (address)"
         return self._runner.run(f"{query} ORDER BY bytes DESC, address")
 
     def conversations(self, layer: Layer) -> ResultSet:
-        """Each stream or pair of addresses. `a` is the client or, where that is unknown, the end that sent first."""
+        """Return each stream or pair of addresses.
+
+        `a` is the client or, where that is unknown, the end that sent first.
+        """
         if layer in ("tcp", "udp"):
             client_first = "if(bool_or(from_client), 0, first)"
             query = _CONVERSATIONS.format(layer=_LAYERS[layer], stream="stream", rank=client_first)
@@ -215,7 +218,7 @@ class PacketStatistics:
         return self._runner.run(f"{query} ORDER BY bytes DESC, frame", {"start": self._start})
 
     def over_time(self, interval_s: float) -> ResultSet:
-        """Every interval from the capture's start, the empty ones too, with two columns for each filter."""
+        """Return every interval from the capture's start, the empty ones too, with two columns for each filter."""
         count = 0
         if self._summary.packets:
             count = math.floor(self._summary.span_s / interval_s + 1e-6) + 1
@@ -232,15 +235,15 @@ class PacketStatistics:
         return self._runner.run(query, {"interval": float(interval_s), "start": self._start, "count": count})
 
     def experts(self) -> ResultSet:
-        """Wireshark's errors, warnings and notes, counted."""
+        """Return Wireshark's errors, warnings and notes, counted."""
         return self._runner.run(_EXPERTS, own_columns={"severity", "protocol"})
 
     def response_times(self) -> ResultSet:
-        """Percentiles for each service, the slowest first."""
+        """Return percentiles for each service, the slowest first."""
         return self._runner.run(_RESPONSE_TIMES, own_columns={"protocol"})
 
     def sequence(self) -> ResultSet:
-        """A row for each packet. Only the rows that are fetched are described."""
+        """Return a row for each packet. Only the rows that are fetched are described."""
 
         db = self._index.db
         self._index.attach("details")
@@ -253,7 +256,7 @@ class PacketStatistics:
 
 
 def series_suffixes(filters: list[str]) -> list[str]:
-    """What follows `packets` and `bytes` in the column names of each series over time."""
+    """Return what follows `packets` and `bytes` in the column names of each series over time."""
     if len(filters) <= 1:
         return [""]
     return [f"_{number}" for number in range(1, len(filters) + 1)]

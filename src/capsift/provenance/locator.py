@@ -84,7 +84,7 @@ class Locator:
         return matches
 
     def _in_stored_content(self, content: Content, body_id: int) -> list[_FieldMatch]:
-        """`content` comes from a head, so its data is yet to be loaded."""
+        """Return the matches in a stored body. `content` comes from a head, so its data is yet to be loaded."""
         key = (body_id, content.content_type)
         if key not in self._by_body:
             content.data = self._store.body(body_id)
@@ -110,7 +110,7 @@ class Locator:
         return self._in_text(field, text)
 
     def _in_fields(self, fields: Iterable[Field], outer_text: bytes, depth: int) -> list[_FieldMatch]:
-        """`outer_text` is the text that the fields were parsed from."""
+        """Return the matches in the fields. `outer_text` is the text that the fields were parsed from."""
         matches = []
         for field in fields:
             for inner_field, match in self._in_field(field, depth):

@@ -36,7 +36,7 @@ class ProducerFinder:
         self._preferred = preferred
         self._small_numbers: dict[int, _SmallNumbers] = {}
         self.traces: dict[str, Trace] = {}
-        """By value. `find` knows only of values that have been traced."""
+        """The traces by value. `find` knows only of values that have been traced."""
 
     def trace(self, values: Sequence[str]) -> None:
         """Trace these values, in one scan of the capture."""
@@ -88,7 +88,7 @@ class ProducerFinder:
         return is_beyond_chance(sent, request, offer.field, self._store.head(offer.index))
 
     def _find_small_number(self, sent: Field, request: Exchange) -> Occurrence | None:
-        """A number too short to search for can still be the id that a recent response gave."""
+        """Find a number that is too short to search for among the ids that recent responses gave."""
         sent_at = moment(self._store, request, "request")
         for index in lookups.api_calls_before(self._store, request.index, _RECENT_RESPONSES):
             producer, fields_by_value = self._small_numbers_in(index)

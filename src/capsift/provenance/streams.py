@@ -38,7 +38,10 @@ def _is_in_event(stream: Exchange, place: Field) -> bool:
 
 
 def likely_maker(in_event: Field, sent_as: Field, request: Exchange) -> Maker:
-    """`in_event` is the value's first place in the stream; `sent_as` is its place in the first request with it."""
+    """Return who most likely made the value.
+
+    `in_event` is the value's first place in the stream; `sent_as` is its place in the first request with it.
+    """
     if _ISSUED_NAME.search(in_event.name) or _ISSUED_NAME.search(sent_as.name):
         return "server"
     if FRESH_NAME.search(sent_as.name):

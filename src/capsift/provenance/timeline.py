@@ -76,7 +76,10 @@ def _response_delay(exchange: Exchange) -> float:
 
 
 def _message_time(exchange: Exchange, number: int) -> float | None:
-    """A received message counts as a little earlier, but never as before the message that the client sent last."""
+    """Return the time by which to order a WebSocket message.
+
+    A received message counts as a little earlier, but never as before the message that the client sent last.
+    """
     message = exchange.messages[number]
     if message.side == "request" or message.time is None:
         return message.time
@@ -97,7 +100,7 @@ def _time_of_last_client_message(exchange: Exchange, before: int) -> float | Non
 
 
 def _start_of_neighbour(store: ExchangeStore, index: int) -> float:
-    """An entry without a time keeps its place in the file."""
+    """Return the previous start time for an entry that has none, so that it keeps its place in the file."""
     if not store.has_times:
         return 0
     return lookups.last_start_before(store, index) or 0

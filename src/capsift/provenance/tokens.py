@@ -33,7 +33,7 @@ class Secrets(NamedTuple):
 
 
 def find_secrets(source: Source, include_queries: bool) -> Secrets:
-    """With `include_queries`, a random-looking value in a query counts as a secret too."""
+    """Find the capture's secrets. With `include_queries`, a random-looking value in a query counts as a secret too."""
     known = set(source.secrets())
     sent: dict[str, None] = {}
     for field, _, is_leaf in descend(_request_fields(source.store)):

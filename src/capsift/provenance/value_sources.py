@@ -198,7 +198,10 @@ class InputFinder:
         return ValueSource("constant", value, field.name)
 
     def _kind_of_secret(self, field: Field) -> SourceKind:
-        """A secret that no response gave is the user's, unless a response that was not captured may have given it."""
+        """Return the kind of source for a secret that no response gave.
+
+        It is the user's, unless an uncaptured response may have given it.
+        """
         if suspicion_of(field.name) is Suspicion.PASSWORD:
             return "user"
         trace = self._producers.traces.get(field.value)
@@ -216,7 +219,10 @@ class InputFinder:
 
 
 def _from_response(sent: Field, producer: Occurrence) -> ValueSource:
-    """The value takes the name that the response gives it, unless that is vague and the request has one."""
+    """Return the source of a value that a response gave.
+
+    The value takes the name that the response gives it, unless that is vague and the request has one.
+    """
     name = producer.field.name
     is_vague = name.lower() in _VAGUE_NAMES or name.isdecimal()
     if is_vague and sent.name:

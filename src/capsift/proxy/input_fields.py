@@ -35,7 +35,10 @@ def given_fields(item: Any, where: str) -> dict[str, Any]:
 
 
 def to_struct(fields: dict[str, Any], struct_type: type[T], where: str) -> T:
-    """An integer is accepted for a text field. Raises InvalidParameter for an unknown field or a wrong type."""
+    """Convert the fields to a struct.
+
+    An integer is accepted for a text field. Raises InvalidParameter for an unknown field or a wrong type.
+    """
     types = {field.encode_name: field.type for field in msgspec.structs.fields(struct_type)}
     unknown = fields.keys() - types.keys()
     if unknown:

@@ -98,7 +98,7 @@ class Proxy(ABC):
         self.settings = settings
 
     def status(self) -> ProxyStatus:
-        """Never fails for a proxy that is absent or refuses us: the status says so."""
+        """Return the proxy's status. A proxy that is absent or refuses us does not raise: the status says so."""
         try:
             return self._status()
         except CapsiftError as error:
@@ -110,7 +110,7 @@ class Proxy(ABC):
 
     @abstractmethod
     def route(self) -> Route:
-        """Raises NetworkError if the proxy is not running."""
+        """Return the route through the proxy. Raises NetworkError if the proxy is not running."""
 
     @abstractmethod
     def read(self, keep: Keep, freshness: Freshness) -> list[str]:
@@ -121,18 +121,18 @@ class Proxy(ABC):
 
     @abstractmethod
     def set_throttling(self, enabled: bool, preset: str) -> str:
-        """Returns the preset in force, where that is known."""
+        """Turn throttling on or off, and return the preset in force, where that is known."""
 
     @abstractmethod
     def set_tool(self, tool: str, enabled: bool) -> str:
-        """Returns the tool's own name."""
+        """Turn a tool on or off, and return the proxy's own name for it."""
 
     @abstractmethod
     def write_rules(self, rules: Rules, delivery: Delivery) -> DeliveryReport: ...
 
     @abstractmethod
     def rules(self) -> list[ListedRule] | None:
-        """Returns None if the proxy cannot list its rules."""
+        """Return the proxy's rules, or None if it cannot list them."""
 
     @abstractmethod
     def export(self, format: str, target: Path) -> list[str]:

@@ -40,7 +40,10 @@ _SYNTAX_OF_PART = {
 
 
 def parse_location(item: Any, where: str) -> Location:
-    """Any part of the URL or object may be missing, but not all. Raises InvalidParameter."""
+    """Parse a location from a URL or an object.
+
+    Any part may be missing, but not all. Raises InvalidParameter if it is malformed.
+    """
     if isinstance(item, str):
         item = _split_url(item)
     if not isinstance(item, dict):

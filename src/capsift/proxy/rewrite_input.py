@@ -26,7 +26,7 @@ _GROUP_REFERENCE = re.compile(r"(?<!\\)\$(\d)")
 
 
 def parse_rewrite_set(item: Any, where: str, settings: Settings, resolve: Callable[[str], str]) -> RewriteSet:
-    """`resolve` replaces the masked ids in a text by their secrets. Raises InvalidParameter."""
+    """Parse a rewrite set. `resolve` replaces the masked ids in a text by their secrets. Raises InvalidParameter."""
     fields = given_fields(item, where)
     given_rules = _as_list(fields.get("rules", []))
     if not given_rules:
@@ -63,7 +63,10 @@ def _writes_secret(given_rule: Any) -> bool:
 
 
 def _all_name_a_host(locations: list[Location]) -> bool:
-    """`*.example.com` counts as a host. An empty list does not, since it matches everywhere."""
+    """Return whether every location names a host.
+
+    `*.example.com` counts as a host. An empty list does not, since it matches everywhere.
+    """
     for location in locations:
         host = location.host.removeprefix("*.")
         if not host or has_wildcard(host):
@@ -102,7 +105,10 @@ def _parse_rule(item: Any, where: str, settings: Settings, resolve: Callable[[st
 
 
 def _remove_then_add(rule: RewriteRule) -> list[RewriteRule]:
-    """Charles can add a header or change one. Setting it, whether it was there or not, takes two rules."""
+    """Return two rules that together set a header, whether or not it was there.
+
+    Charles can only add a header or change one.
+    """
     old_name = rule.match_header or rule.new_header
     new_name = rule.new_header or rule.match_header
     return [
@@ -112,7 +118,10 @@ def _remove_then_add(rule: RewriteRule) -> list[RewriteRule]:
 
 
 def _with_sides(rule: RewriteRule, given: dict[str, Any], where: str) -> RewriteRule:
-    """Only header and body rules have a side. By default a header rule applies to requests, and a body rule to both."""
+    """Return the rule with the sides that it applies to.
+
+    Only header and body rules have a side. By default a header rule applies to requests, and a body rule to both.
+    """
     if not rule.rule_type.is_header and rule.rule_type is not RuleType.BODY:
         return replace(rule, match_request=False, match_response=False)
     if rule.match_request or rule.match_response:
@@ -150,7 +159,7 @@ def _check_required_fields(rule: RewriteRule, has_new_value: bool, where: str) -
 def _check_new_text(rule: RewriteRule, where: str) -> None:
     """Raise InvalidParameter if the rule would write something that is not valid HTTP."""
     if rule.rule_type.is_header and not _HEADER_NAME.fullmatch(rule.new_header):
-        raise invalid(f"{where}.new_header", "is no header name")
+        raise invalid(f"{where}.new_header", "is not a header name")
     if rule.rule_type is not RuleType.BODY and re.search(r"[\r\n]", rule.new_value):
         raise invalid(f"{where}.new_value", "must be one line")
     replaces_whole_status = rule.rule_type is RuleType.STATUS and not rule.match_value
@@ -159,7 +168,10 @@ def _check_new_text(rule: RewriteRule, where: str) -> None:
 
 
 def _check_regex(pattern: str, replacement: str, part: str, where: str, settings: Settings) -> None:
-    """`part` is `header` or `value`, as in the names of the rule's fields."""
+    """Raise InvalidParameter if the pattern or its replacement is not valid.
+
+    `part` is `header` or `value`, as in the names of the rule's fields.
+    """
     if settings.proxy == "charles":
         # Charles runs Java's expressions, and the embedded proxy Python's.
         pattern = _JAVA_ONLY_SYNTAX.sub("x", pattern)

@@ -31,7 +31,10 @@ class RuleGroups(TypedDict, total=False):
 
 
 def parse(groups: RuleGroups, settings: Settings, resolve: Callable[[str], str]) -> Rules:
-    """`resolve` replaces the masked ids in a text by their secrets. Raises InvalidParameter for a malformed rule."""
+    """Parse the caller's rules.
+
+    `resolve` replaces the masked ids in a text by their secrets. Raises InvalidParameter for a malformed rule.
+    """
 
     def parse_group(group: str, parse_item: Callable[[Any, str], T]) -> tuple[T, ...]:
         items: Any = groups.get(group) or []

@@ -111,7 +111,7 @@ class RewriteSet(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Rules(Struct, frozen=True, forbid_unknown_fields=True):
-    """Each field is called a group. The embedded proxy stores them under these names."""
+    """The rules of each type. Each field is called a group. The embedded proxy stores them under these names."""
 
     map_local: tuple[MapLocal, ...] = ()
     map_remote: tuple[MapRemote, ...] = ()

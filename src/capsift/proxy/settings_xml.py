@@ -114,7 +114,7 @@ class Section(NamedTuple):
     """Where and how Charles keeps one group of rules."""
 
     title: str
-    """The tool's name in `toolConfiguration`. Blank for a section that is no tool, and stands at the top."""
+    """The tool's name in `toolConfiguration`. Blank for a section that is not a tool, and stands at the top."""
     tag: str
     container_path: tuple[str, ...]
     """The tags that lead from the section to the element which holds its rules."""
@@ -130,7 +130,10 @@ class Section(NamedTuple):
 
     @property
     def first_match_wins(self) -> bool:
-        """Charles uses only the first mapping that matches, but every rewrite set."""
+        """Whether Charles uses only the first rule that matches.
+
+        It does so for mappings, but applies every rewrite set.
+        """
         return self.subject_tag == "sourceLocation"
 
     def element(self, rules: Iterable[Element], enabled: bool = True) -> Element:

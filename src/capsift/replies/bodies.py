@@ -18,7 +18,7 @@ _MASKING_ALLOWANCE = 1.25
 def body_view(
     context: ReplyContext, message: Message, content: Content, room: int, offset: int = 0, json_path: str = ""
 ) -> Record:
-    """The state and size of the message's body, with the `content_view` of it if it has any bytes."""
+    """Return the state and size of the message's body, with the `content_view` of it if it has any bytes."""
     body = message.body
     view = non_empty(state=OwnText(body.state.value), bytes=len(body.data) or None, note=body.note)
     if body.data:
@@ -27,7 +27,7 @@ def body_view(
 
 
 def content_view(context: ReplyContext, content: Content, room: int, offset: int = 0, json_path: str = "") -> Record:
-    """The parsed content under `content` if it fits the room; otherwise a window of its text, with `next_offset`."""
+    """Return the parsed content under `content` if it fits, or else a window of its text with `next_offset`."""
     decoded = decode(content)
     view = Record(kind=OwnText(decoded.kind))
     if decoded.kind in ("grpc", "protobuf") and not content.message_type and "json" not in content.mime:

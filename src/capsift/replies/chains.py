@@ -68,7 +68,10 @@ def _link(link: Link) -> Record:
 
 
 def generate_script(context: ReplyContext, script: Script) -> Record:
-    """Raises InvalidParameter if the script was not written to a file and is too long for a reply."""
+    """Present the script.
+
+    Raises InvalidParameter if the script was not written to a file and is too long for a reply.
+    """
     reply = non_empty(path=script.path)
     reply["requests"] = script.requests
     reply["environment"] = Record({name: OwnText(purpose) for name, purpose in script.environment.items()})

@@ -21,7 +21,10 @@ class ReplyContext:
 
     @property
     def redactor(self) -> Redactor:
-        """Replies are masked on their way out. A presenter needs this only to fit text to its room, or to draw it."""
+        """The redactor, for a presenter that must fit text to its room or draw it.
+
+        Replies are masked on their way out anyway.
+        """
         return self.workspace.redactor
 
     def note(self, note: str) -> None:

@@ -44,7 +44,7 @@ def finish(reply: Record, redactor: Redactor, room: int) -> Record:
 
 
 def _fitting_items(page: Page, redactor: Redactor, room: int) -> list[Any]:
-    """The page's first items, masked: as many as fit, and at least one."""
+    """Return the page's first items, masked: as many as fit, and at least one."""
     items: list[Any] = []
     for item in page.items:
         safe = redact_data(item, redactor, LONGEST_CELL)
@@ -56,7 +56,10 @@ def _fitting_items(page: Page, redactor: Redactor, room: int) -> list[Any]:
 
 
 def _within_limit(data: Record) -> Record:
-    """The last resort, for a reply that one item makes too large: shorten every long list and string alike."""
+    """Shorten every long list and string until the reply fits.
+
+    This is the last resort, for a reply that one item makes too large.
+    """
     clipped = data
     most_items = _FIRST_CLIP
     while most_items and len(to_json(clipped)) > MAX_REPLY_CHARS - _ENVELOPE_CHARS:

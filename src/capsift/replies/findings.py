@@ -19,7 +19,7 @@ def shown_finding(finding: Finding) -> Record:
 
 
 def shown_results(results: CheckResults, limit: int | None, offset: int) -> Record:
-    """A page of the findings, how many there are of each severity, and which checks ran."""
+    """Return a page of the findings, how many there are of each severity, and which checks ran."""
     return Record(
         findings=page(results.findings, limit, offset, shown_finding),
         severities=Record(Counter(finding.severity for finding in results.findings)),

@@ -17,7 +17,7 @@ _DEFAULT_LINES = 2000
 def list_packets(
     context: ReplyContext, result: PacketList, *, around: int | None = None, limit: int | None = None, offset: int = 0
 ) -> Record:
-    """`around` centres the page on a frame."""
+    """Present a page of packets. `around` centres the page on a frame."""
     if around is not None:
         if offset:
             raise InvalidParameter("around and offset both say where to start. Give one of them.")

@@ -33,7 +33,7 @@ def _unchanged(item: Any) -> Any:
 
 
 def page(items: Sequence[T], limit: int | None, offset: int, show: Callable[[T], Any] = _unchanged) -> Page:
-    """`show` turns an item into reply data. It runs only for the items that are reached."""
+    """Return a page of the items. `show` turns an item into reply data. It runs only for the items that are reached."""
     count = limit or DEFAULT_LIMIT
     if isinstance(items, LazySequence):
         return Page(map(show, items.window(offset, count)), len(items), offset)
@@ -43,10 +43,10 @@ def page(items: Sequence[T], limit: int | None, offset: int, show: Callable[[T],
 def table(
     columns: Sequence[str], items: Sequence[T], limit: int | None, offset: int, row: Callable[[T], Any] = _unchanged
 ) -> Record:
-    """`row` turns an item into its cells."""
+    """Return a page of the items as a table. `row` turns an item into its cells."""
     return Record(columns=own_texts(columns), rows=page(items, limit, offset, row))
 
 
 def query_table(columns: Sequence[str], rows: Iterable[Any], total: int, offset: int) -> Record:
-    """A table of which a query gave only the rows from `offset` on."""
+    """Return a table of which a query gave only the rows from `offset` on."""
     return Record(columns=own_texts(columns), rows=Page(rows, total, offset))

@@ -137,7 +137,7 @@ def _summary(traced: TracedValue) -> Record:
 def cookie_map(
     context: ReplyContext, cookies: Sequence[Cookie], *, name: str = "", limit: int | None = None, offset: int = 0
 ) -> Record:
-    """A cookie that was asked for by `name` shows more of its events and requests."""
+    """Present the cookies. A cookie that was asked for by `name` shows more of its events and requests."""
     most_listed = _LISTED_FOR_A_NAMED_COOKIE if name else _LISTED
     return Record(cookies=page(cookies, limit, offset, partial(_cookie, most_listed=most_listed)))
 

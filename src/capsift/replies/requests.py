@@ -73,7 +73,7 @@ def list_requests(context: ReplyContext, requests: RequestList, *, limit: int | 
 
 
 def _whole_ms(duration_ms: float | None) -> int | None:
-    """Rounded with halves up, where `round` would take them to the even number."""
+    """Round to whole milliseconds with halves up, where `round` would take them to the even number."""
     if duration_ms is None:
         return None
     return int(duration_ms + 0.5)
@@ -149,7 +149,7 @@ def get_request(
 
 
 def _split_part(part: Part) -> tuple[list[Side], str]:
-    """The sides that a part names, and its section of them: `all`, `headers`, `query`, `cookies` or `body`."""
+    """Return the sides that a part names, and its section of them: `all`, `headers`, `query`, `cookies` or `body`."""
     for side in SIDES:
         if part == side:
             return [side], "all"
@@ -189,7 +189,7 @@ def _rounded_ms(duration_ms: float | None) -> float | None:
 
 
 def _timings(exchange: Exchange) -> Record:
-    """The phases that took any time."""
+    """Return the phases that took any time."""
     timings = Record()
     if exchange.timings:
         for phase, ms in msgspec.structs.asdict(exchange.timings).items():
@@ -205,7 +205,7 @@ def _frames(frames: list[int]) -> list[int] | Record:
 
 
 def _head(details: RequestDetails, side: Side, section: str) -> Record:
-    """What this side has of the section, but for its body."""
+    """Return this side's part of the section, without its body."""
     message = details.exchange.side(side)
     head = Record()
     if section in ("all", "headers"):

@@ -35,7 +35,7 @@ def get_session_stats(
 def analyze_protocol(
     context: ReplyContext, summary: ProtocolSummary, *, limit: int | None = None, offset: int = 0
 ) -> Record:
-    """A page of the main view, and the first rows of each other view that has any."""
+    """Return a page of the main view, and the first rows of each other view that has any."""
     reply = Record(protocol=OwnText(summary.protocol))
     if summary.packets is not None:
         reply.update(packets=summary.packets, filter=OwnText(summary.display_filter))
@@ -74,7 +74,10 @@ def _with_short_list(cell: Any) -> Any:
 
 
 def query_sql(context: ReplyContext, result: QueryResult, *, limit: int | None = None, offset: int = 0) -> Record:
-    """A query can make a column's name from anything, so the names are masked like the cells."""
+    """Present a query's rows.
+
+    A query can make a column's name from anything, so the names are masked like the cells.
+    """
     page = result.shortened_page(offset, page_size(limit), LONGEST_CELL)
     columns = list(page.columns)
     rows = list(page.rows)

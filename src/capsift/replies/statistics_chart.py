@@ -15,7 +15,7 @@ _MEASURE_OF_PAIRS = {"conversation": "bytes", "expert": "count", "response_time"
 
 
 def draw_chart(stats: SessionStats, page: TablePage, redactor: Redactor) -> bytes:
-    """A PNG of the page's rows: a sequence diagram, lines for packets over time, and otherwise bars."""
+    """Return a PNG of the page's rows: a sequence diagram, lines for packets over time, and otherwise bars."""
     rows = [dict(zip(page.columns, cells, strict=True)) for cells in page.rows]
     counts_packets = isinstance(stats.totals, PacketTotals)
     if stats.by == "sequence":
@@ -66,6 +66,6 @@ def _bytes_over_time(rows: list[Row], filters: list[str], redactor: Redactor) ->
 
 
 def _requests_over_time(rows: list[Row]) -> bytes:
-    """As bars, since an interval without requests has no row, and a line would bridge it."""
+    """Draw requests over time as bars. An interval without requests has no row, and a line would bridge it."""
     bars = [charts.Bar(f"{row['time']:g} s", row["requests"]) for row in rows if row["time"] is not None]
     return charts.bars("Requests by time", bars)

@@ -10,20 +10,20 @@ _LEAST_ROOM = 100
 
 
 def own_time(seconds: float | None) -> OwnText | None:
-    """A time in ISO 8601, or None if it is unknown."""
+    """Return a time in ISO 8601, or None if it is unknown."""
     if seconds is None:
         return None
     return OwnText(iso_time(seconds))
 
 
 def request_line(exchange: Exchange, longest: int = 120) -> Shortened:
-    """Method, host and path."""
+    """Return the request's method, host and path."""
     url = exchange.target
     return Shortened(f"{exchange.method} {url.host}{url.path}", longest)
 
 
 def text_window(text: str, offset: int, room: int, redactor: Redactor) -> Record:
-    """As much of the text from `offset` as fits, masked. Offsets count the characters before masking."""
+    """Return as much of the text from `offset` as fits, masked. Offsets count the characters before masking."""
     size = max(room, 1)
     while True:
         end = min(offset + size, len(text))

@@ -30,7 +30,7 @@ class Place(NamedTuple):
 
     @property
     def row_key(self) -> tuple[object, ...]:
-        """Places of several exchanges that have the same key share a row of the reply."""
+        """The key by which places of several exchanges share a row of the reply."""
         return self.role, self.where, self.via, self.numbers
 
 
@@ -71,7 +71,10 @@ def _folded(places: list[Place]) -> list[Place]:
 
 
 def _fold_similar(places: list[Place]) -> Iterator[Place]:
-    """Only the position that varies most is folded, so that every place can still be told exactly."""
+    """Fold similar places into one.
+
+    Only the position that varies most is folded, so that every place can still be told exactly.
+    """
     split_places = [_POSITION.split(place.where) for place in places]
     varying = _most_varying_position(split_places)
     by_pattern: dict[str, dict[int, Place]] = defaultdict(dict)

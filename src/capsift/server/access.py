@@ -49,7 +49,7 @@ def require_confinement(endpoint: Endpoint, settings: Settings) -> None:
 
 
 def header_rules(endpoint: Endpoint) -> TransportSecuritySettings:
-    """The Host and Origin values to accept. A page that rebinds its own name to this address has neither."""
+    """Return the Host and Origin values to accept. A page that rebinds its own name to this address has neither."""
     address = _address(endpoint.host)
     bound_names = [endpoint.host]
     if address and address.is_unspecified:
@@ -65,7 +65,7 @@ def header_rules(endpoint: Endpoint) -> TransportSecuritySettings:
 
 
 def in_url(host: str) -> str:
-    """The host as a URL writes it: an IPv6 address in brackets."""
+    """Return the host as a URL writes it: an IPv6 address in brackets."""
     return f"[{host}]" if isinstance(_address(host), ipaddress.IPv6Address) else host
 
 
@@ -77,7 +77,7 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 def _machine_names() -> list[str]:
-    """This machine's host name and IP addresses."""
+    """Return this machine's host name and IP addresses."""
     import psutil
 
     names = [socket.gethostname()]
@@ -89,7 +89,7 @@ def _machine_names() -> list[str]:
 
 
 def bearer_token() -> tuple[str, str]:
-    """The token, and where the operator finds it."""
+    """Return the token, and where the operator finds it."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if token:
         source = TOKEN_VARIABLE
@@ -135,7 +135,7 @@ class Guard:
             await refusal(scope, receive, send)
 
     async def _refusal(self, request: Request) -> Response | None:
-        """The response that turns the request away, or None if it may pass."""
+        """Return the response that turns the request away, or None if it may pass."""
         refusal = await self._headers.validate_request(request)
         if refusal:
             header = "Host" if refusal.status_code == 421 else "Origin"

@@ -74,7 +74,7 @@ class Jobs:
         )
 
     async def _wait(self, work: _Work, deadline: float, report: Callable[[Job], Awaitable[None]]) -> bool:
-        """Whether the work ended before the deadline. If the waiter is cancelled, so is the work."""
+        """Return whether the work ended before the deadline. If the waiter is cancelled, so is the work."""
         self._running.add(work)
         finished = asyncio.wrap_future(work.result)
         try:
@@ -104,7 +104,10 @@ class Jobs:
 
 
 def _marked_stale(outcome: Outcome) -> Outcome:
-    """A call that wrote or sent something is not made twice. Its reply says that it is about the earlier content."""
+    """Return the reply with a note that it is about the capture's earlier content.
+
+    This is for a call that wrote or sent something, and so cannot be repeated.
+    """
     note = "An input changed after this call had read it, so this is about its earlier content. Call again if need be."
     if not outcome.succeeded:
         error = outcome.envelope["error"]

@@ -20,7 +20,7 @@ _SIGNAL_CHECK_S = 0.5
 
 @contextmanager
 def running(settings: Settings) -> Iterator[Server[Any]]:
-    """The server. Its unfinished calls end with the block."""
+    """Yield the server. Its unfinished calls are cancelled when the block ends."""
     jobs = Jobs(settings)
     try:
         yield build(settings, jobs)

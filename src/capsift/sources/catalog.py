@@ -53,7 +53,7 @@ class Catalog:
         return cache.IndexFolder(self._root / entry.key)
 
     def entries(self) -> list[CatalogEntry]:
-        """All entries, the most recently opened first."""
+        """Return all entries, the most recently opened first."""
         return sorted(self._read_all(), key=lambda entry: -entry.opened)
 
     def _read_all(self) -> Iterator[CatalogEntry]:
@@ -118,7 +118,7 @@ class Catalog:
         return total_bytes > self._settings.store_max_mb * MB or position >= self._settings.store_max_captures
 
     def _folders(self) -> list[Path]:
-        """All index folders, the most recently used first."""
+        """Return all index folders, the most recently used first."""
         used = {}
         for folder in self._root.iterdir():
             with suppress(OSError):
@@ -136,7 +136,7 @@ def _without(names: list[str], name: str) -> list[str]:
 
 
 def _automatic_name(entry: CatalogEntry, others: Iterable[CatalogEntry]) -> str:
-    """The entry's latest name that still leads to it, or else a free one that is made from its file's name."""
+    """Return the entry's latest name that still leads to it, or else a free one that is made from its file's name."""
     for name in reversed(entry.names):
         if name in entry.chosen_names or not _is_another_file(name, entry):
             return name
@@ -156,5 +156,5 @@ def _automatic_name(entry: CatalogEntry, others: Iterable[CatalogEntry]) -> str:
 
 
 def _is_another_file(name: str, entry: CatalogEntry) -> bool:
-    """Whether the name, read as a path, leads somewhere else than to the entry's source."""
+    """Return whether the name, read as a path, leads somewhere else than to the entry's source."""
     return os.path.exists(name) and os.path.realpath(name) != entry.source  # noqa: PTH110

@@ -35,6 +35,6 @@ class FileSource(Source):
 
 
 def _missing_body_has_appeared(store_file: Path) -> bool:
-    """Whether a body file that was not beside the capture when it was indexed is there now."""
+    """Return whether a body file that was not beside the capture when it was indexed is there now."""
     with closing(ExchangeStore(store_file)) as store:
         return any(Path(name).is_file() for name in store.facts.missing_files)

@@ -19,7 +19,7 @@ class ClosedCapture:
 
 
 def open_entries(settings: Settings) -> list[CatalogEntry]:
-    """`live` if it has a stored session, and then the other open captures that we may read."""
+    """Return `live` if it has a stored session, and then the other open captures that we may read."""
     entries = resolver.visible_entries(settings)
     changed = live.last_change(settings)
     if changed:

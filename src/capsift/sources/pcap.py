@@ -27,7 +27,10 @@ from .source import RECENT_CAPTURES, Source
 
 
 class PcapSource(Source):
-    """Its store of exchanges is built only for a question about HTTP. Its secrets are found without that store."""
+    """A packet capture as a source.
+
+    Its store of exchanges is built only for a question about HTTP. Its secrets are found without that store.
+    """
 
     packets: PacketCapture
 
@@ -55,7 +58,7 @@ class PcapSource(Source):
         return overview(self.packets.index.summary, login_layers())
 
     def coverage(self) -> list[str]:
-        """What the exchanges lack is reported only once they have been used."""
+        """Return the coverage notes. Those on the exchanges are included only once the exchanges have been used."""
         notes = list(self.packets.index.coverage())
         if "store" in vars(self):
             notes += self.store.coverage()
@@ -89,7 +92,7 @@ def _without_ssid(wpa_key: str) -> str:
 
 
 def packet_files(settings: Settings, source: str) -> list[Path]:
-    """The packet captures that a folder or glob names, sorted. Empty if the source is neither.
+    """Return the packet captures that a folder or glob names, sorted. Empty if the source is neither.
 
     Raises FileNotFound if it is one, and names no packet capture.
     """
@@ -118,7 +121,10 @@ def packet_files(settings: Settings, source: str) -> list[Path]:
 
 
 def open_packets(entry: CatalogEntry, sources: list[Path], folder: IndexFolder, settings: Settings) -> Source:
-    """Without tshark, raises DependencyMissing for a pcap or pcapng file, and UnsupportedFormat for any other."""
+    """Open a packet capture.
+
+    Without tshark, raises DependencyMissing for a pcap or pcapng file, and UnsupportedFormat for any other.
+    """
     try:
         programs.locate(settings, "tshark")
     except DependencyMissing:

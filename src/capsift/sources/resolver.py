@@ -28,7 +28,7 @@ def checked_options(
     proto_file: str,
     proto_root: str,
 ) -> Options:
-    """The options of a capture, with its files checked and their paths made absolute."""
+    """Return the options of a capture, with its files checked and their paths made absolute."""
     root = None
     if proto_root:
         root = paths.folder(settings, proto_root)
@@ -71,7 +71,7 @@ def open_source(settings: Settings, location: str, name: str, options: Options) 
 
 
 def _prepared(make_source: Callable[[], Source], *, may_rebuild: bool = True) -> Source:
-    """The source with its first index built. If that turns out to be damaged, it is built once more."""
+    """Return the source with its first index built. If that turns out to be damaged, it is built once more."""
     source = make_source()
     try:
         source.prepare()
@@ -126,7 +126,7 @@ def _key_of(settings: Settings, reference: str) -> str | None:
 
 
 def visible_entries(settings: Settings) -> list[CatalogEntry]:
-    """The catalog's captures, less those that another process opened outside our allowed folders."""
+    """Return the catalog's captures, less those that another process opened outside our allowed folders."""
     return [entry for entry in Catalog(settings).entries() if _is_allowed(settings, entry)]
 
 
@@ -141,14 +141,20 @@ def _is_allowed(settings: Settings, entry: CatalogEntry) -> bool:
 
 
 def indexed_secrets(settings: Settings) -> Iterator[KnownSecrets]:
-    """The secrets of the captures that were opened last, for a call that names none. Nothing is indexed for it."""
+    """Yield the secrets of the captures that were opened last, for a call that names none.
+
+    Nothing is indexed for it.
+    """
     catalog = Catalog(settings)
     for entry in catalog.entries()[:RECENT_CAPTURES]:
         yield from map(secrets_in, catalog.folder(entry).finished(STORE_PART, STORE_FILE))
 
 
 def find(settings: Settings, reference: str) -> CatalogEntry | None:
-    """The open capture that a name or path stands for. A file that exists wins over a name that capsift chose."""
+    """Return the open capture that a name or path stands for.
+
+    A file that exists wins over a name that capsift chose.
+    """
     if not reference.strip():
         raise InvalidParameter("No capture was named. Give a path, or a name from open_capture.")
     entries = Catalog(settings).entries()
@@ -167,7 +173,7 @@ def find(settings: Settings, reference: str) -> CatalogEntry | None:
 
 
 def _names_a_source(settings: Settings, reference: str) -> bool:
-    """Whether the reference is the path of a file, or of a folder of packet captures, that may be read."""
+    """Return whether the reference is the path of a file, or of a folder of packet captures, that may be read."""
     try:
         path = paths.allowed(settings, reference)
         return path.is_file() or bool(packet_files(settings, str(path)))
@@ -176,7 +182,7 @@ def _names_a_source(settings: Settings, reference: str) -> bool:
 
 
 def _source_for(entry: CatalogEntry, catalog: Catalog, settings: Settings) -> Source:
-    """The kind of source that the entry's content calls for."""
+    """Return the kind of source that the entry's content calls for."""
     folder = catalog.folder(entry)
     if entry.is_download:
         path = _downloaded(entry.source, folder, settings)
@@ -194,7 +200,7 @@ def _source_for(entry: CatalogEntry, catalog: Catalog, settings: Settings) -> So
 
 
 def _downloaded(url: str, folder: cache.IndexFolder, settings: Settings) -> Path:
-    """The file behind the URL, which is fetched unless the cache holds it."""
+    """Return the file behind the URL, which is fetched unless the cache holds it."""
 
     def fetch(draft: Path) -> None:
         download(url, draft / DOWNLOAD, settings)

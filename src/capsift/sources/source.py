@@ -39,7 +39,10 @@ STRIPPED_HEADERS_NOTE = (
 
 
 class Source(ABC):
-    """For one call in one thread. Opening is cheap: indexes are built when first needed, and kept on disk."""
+    """An open capture, for one call in one thread.
+
+    Opening is cheap: indexes are built when first needed, and kept on disk.
+    """
 
     packets: PacketCapture | None = None
     """None for a source that holds only HTTP exchanges."""
@@ -53,11 +56,11 @@ class Source(ABC):
 
     @abstractmethod
     def _store_file(self) -> Path:
-        """The store of this capture's HTTP exchanges, brought up to date."""
+        """Return the store of this capture's HTTP exchanges, brought up to date."""
 
     @abstractmethod
     def content_files(self) -> list[Path]:
-        """The files that hold the capture. Raises InvalidParameter for a source that keeps changing."""
+        """Return the files that hold the capture. Raises InvalidParameter for a source that keeps changing."""
 
     @cached_property
     def store(self) -> ExchangeStore:
@@ -76,19 +79,22 @@ class Source(ABC):
         self.store  # noqa: B018
 
     def overview(self) -> HttpOverview | PacketOverview:
-        """What open_capture reports."""
+        """Return what open_capture reports."""
         return overview(self.store)
 
     def coverage(self) -> list[str]:
-        """What the answers so far could not look at."""
+        """Return notes on what the answers so far could not examine."""
         return self.store.coverage()
 
     def stripped_headers_note(self) -> str | None:
-        """A sentence for `coverage` if an exporter seems to have left out cookies and authorization headers."""
+        """Return a sentence for `coverage` if an exporter seems to have left out cookies and authorization headers."""
         return None
 
     def content_digest(self) -> str:
-        """The SHA-256 of the capture's files, kept with the index. Raises InvalidParameter as `content_files` does."""
+        """Return the SHA-256 of the capture's files, kept with the index.
+
+        Raises InvalidParameter as `content_files` does.
+        """
         return cached_sha256_of(self.content_files(), self.folder)
 
     def refresh(self, *, force: bool = False) -> None:  # noqa: B027
@@ -99,7 +105,7 @@ class Source(ABC):
         """
 
     def unseen(self) -> set[int]:
-        """The requests that are new or changed since `mark_seen`. Raises InvalidParameter for a file."""
+        """Return the requests that are new or changed since `mark_seen`. Raises InvalidParameter for a file."""
         raise InvalidParameter('only_new follows the proxy. Use it with capture="live", or leave it out for a file.')
 
     def mark_seen(self, index: int) -> None:  # noqa: B027
@@ -115,7 +121,7 @@ class Source(ABC):
         )
 
     def require_packets(self) -> PacketCapture:
-        """Raises UnsupportedFormat if the source holds none."""
+        """Return the packet capture. Raises UnsupportedFormat if the source has no packets."""
         if self.packets is None:
             raise UnsupportedFormat(
                 f"{self.entry.name} holds HTTP requests and no packets. This tool needs a pcap or pcapng file; "
@@ -124,19 +130,22 @@ class Source(ABC):
         return self.packets
 
     def logins(self) -> list[Login]:
-        """Of every protocol, in time order. A token that every request carries is a login each time."""
+        """Return the logins of every protocol, in time order.
+
+        A token that every request carries is a login each time.
+        """
         return credentials.all_logins(self.store, self.packets)
 
     def cleartext_logins(self) -> list[Login]:
-        """The logins with a secret that anyone on the path could read."""
+        """Return the logins with a secret that anyone on the path could read."""
         return [login for login in self.logins() if login.secret and not login.encrypted]
 
     def files(self) -> Iterator[tuple[ExtractedFile, bytes]]:
-        """Each transferred or carved file with its content, one at a time."""
+        """Return each transferred or carved file with its content, one at a time."""
         return file_collection.all_files(self.store, self.packets, self.settings.max_body_bytes)
 
     def secrets(self) -> list[str]:
-        """The values that are secret by their place."""
+        """Return the values that are secret because of where they occur, such as in a cookie."""
         return self.store.secrets()
 
     def known_secrets(self) -> list[KnownSecrets]:
@@ -158,7 +167,10 @@ class Source(ABC):
         self.folder.drop_all(but=DOWNLOAD)
 
     def _indexed(self, files: list[Path], read: Callable[[ReadContext], Iterable[Exchange]]) -> Path:
-        """The store file for what `read` yields. It is built again only when these files or the settings change."""
+        """Return the store file for what `read` yields.
+
+        It is built again only when these files or the settings change.
+        """
 
         def build(folder: Path) -> None:
             build_store(folder / STORE_FILE, read, self.settings, self.schema)
@@ -169,7 +181,7 @@ class Source(ABC):
 
 
 def secrets_in(store_file: Path) -> KnownSecrets:
-    """The store's secrets, ready for masking. Those of the most recent stores are kept in memory."""
+    """Return the store's secrets, ready for masking. Those of the most recent stores are kept in memory."""
     return _known_secrets(store_file, tuple(identity([store_file])))
 
 
@@ -180,7 +192,7 @@ def _known_secrets(store_file: Path, _identity: object) -> KnownSecrets:
 
 
 def cached_sha256_of(files: list[Path], folder: IndexFolder) -> str:
-    """`sha256_of`, kept in the folder until one of the files changes."""
+    """Return `sha256_of` the files, cached in the folder until one of them changes."""
 
     def build(draft: Path) -> None:
         (draft / "sha256").write_text(sha256_of(files), encoding="ascii")
@@ -189,7 +201,7 @@ def cached_sha256_of(files: list[Path], folder: IndexFolder) -> str:
 
 
 def sha256_of(files: list[Path]) -> str:
-    """Of several files, it is the hash of their hashes, one to a line."""
+    """Return the file's SHA-256. For several files, it is the hash of their hashes, one to a line."""
     digests = []
     for path in files:
         with path.open("rb") as file:

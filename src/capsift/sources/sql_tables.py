@@ -53,7 +53,7 @@ _READ_BY_SHOW_TABLES = {"tables", "__show_tables_expanded"}
 
 
 def tables_for(source: Source, query: str) -> list[str]:
-    """The tables to give to a query. Raises UnsupportedFormat if it needs packets and the source has none."""
+    """Return the tables to give to a query. Raises UnsupportedFormat if it needs packets and the source has none."""
     with closing(Database()) as db:
         syntax_tree = db.rows("SELECT json_serialize_sql(?::VARCHAR)", [query])[0][0]
     named = set(_TABLE_NAME.findall(syntax_tree.lower()))
@@ -101,7 +101,7 @@ def _masked_requests(source: Source, redactor: Redactor) -> Iterator[list[Any]]:
 
 
 def _masked_packet_table(db: Database, index: PacketIndex, name: str, redactor: Redactor, copy: Path) -> Path:
-    """The table's own file if it holds no secret, and otherwise `copy`, which is written with placeholders."""
+    """Return the table's own file if it holds no secret, and otherwise `copy`, which is written with placeholders."""
     file = index.table_file(name)
     columns = _CAPTURED_COLUMNS.get(name, [])
     try:
@@ -118,7 +118,7 @@ def _masked_packet_table(db: Database, index: PacketIndex, name: str, redactor: 
 
 
 def _masked_texts(db: Database, file: Path, columns: list[str], redactor: Redactor) -> dict[str, str]:
-    """Each text in these columns that holds a secret, and its masked form."""
+    """Return each text in these columns that holds a secret, and its masked form."""
     if redactor.reveal:
         return {}
     masked_texts = {}
@@ -131,7 +131,7 @@ def _masked_texts(db: Database, file: Path, columns: list[str], redactor: Redact
 
 
 def _masked_column(column: str) -> str:
-    """SQL for the column, with each text that the table `masked_texts` has replaced."""
+    """Return SQL for the column, with each text that the table `masked_texts` has replaced."""
     if column in _LIST_COLUMNS:
         replacement = f"""
             SELECT list(coalesce(masked, item) ORDER BY place) FROM unnest({column}) WITH ORDINALITY items(item, place)

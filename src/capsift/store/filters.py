@@ -115,7 +115,7 @@ class Condition:
 
 
 def _path_matches(regex: Any, path: str, url: str) -> bool:
-    """Whether the regex matches the path, without or with the query."""
+    """Return whether the regex matches the path, without or with the query."""
     if regex.search(path.encode()):
         return True
     query = url.partition("?")[2]
@@ -123,7 +123,10 @@ def _path_matches(regex: Any, path: str, url: str) -> bool:
 
 
 def matching_indexes(store: ExchangeStore, wanted: RequestFilter, order: Order = "index") -> list[int]:
-    """The requests that pass the filter. Raises InvalidParameter if its status or regex, or the order, is not valid."""
+    """Return the requests that pass the filter.
+
+    Raises InvalidParameter if its status or regex, or the order, is not valid.
+    """
     if order not in _ORDER:
         raise InvalidParameter(f"sort must be one of {', '.join(_ORDER)}.")
     condition = Condition(store, wanted)

@@ -23,12 +23,12 @@ def _indexes(store: ExchangeStore, query: str, *parameters: object) -> list[int]
 
 
 def lacking(store: ExchangeStore, missing: Missing) -> set[int]:
-    """The requests of which the capture lacks any of these parts."""
+    """Return the requests of which the capture lacks any of these parts."""
     return set(_indexes(store, "SELECT idx FROM exchanges WHERE gaps AND gaps & ?", missing.value))
 
 
 def unreadable_responses(store: ExchangeStore, started_by: float) -> list[int]:
-    """The requests up to this time whose response could have given a value, but was not captured whole."""
+    """Return the requests up to this time whose response could have given a value, but was not captured whole."""
     lost = Missing.RESPONSE_BODY | Missing.RESPONSE_CUT | Missing.UNDECODABLE | Missing.TUNNEL
     query = (
         "SELECT idx FROM exchanges WHERE gaps AND gaps & ? AND coalesce(status, 0) NOT BETWEEN 300 AND 399 "
@@ -38,7 +38,7 @@ def unreadable_responses(store: ExchangeStore, started_by: float) -> list[int]:
 
 
 def nearest_calls_and_pages(store: ExchangeStore, index: int, count: int) -> list[int]:
-    """The `count` API calls and pages whose indexes are nearest to this one, the nearest first."""
+    """Return the `count` API calls and pages whose indexes are nearest to this one, the nearest first."""
     query = (
         "SELECT idx FROM exchanges WHERE resource_class IN ('api_candidate', 'document', 'unknown') "
         "ORDER BY abs(idx - ?) LIMIT ?"
@@ -47,20 +47,20 @@ def nearest_calls_and_pages(store: ExchangeStore, index: int, count: int) -> lis
 
 
 def api_calls_before(store: ExchangeStore, index: int, count: int) -> list[int]:
-    """Up to `count` API calls before this request, the latest first."""
+    """Return up to `count` API calls before this request, the latest first."""
     query = "SELECT idx FROM exchanges WHERE resource_class = 'api_candidate' AND idx < ? ORDER BY idx DESC LIMIT ?"
     return _indexes(store, query, index, count)
 
 
 def next_request_to(store: ExchangeStore, url: str, after: int, within: int) -> int | None:
-    """The first request for this URL among the `within` requests from index `after`."""
+    """Return the first request for this URL among the `within` requests from index `after`."""
     query = "SELECT min(idx) FROM exchanges WHERE idx > ? AND idx < ? AND url = ?"
     index: int | None = store._value(query, (after, after + within, url))
     return index
 
 
 def last_start_before(store: ExchangeStore, index: int) -> float | None:
-    """The start of the nearest earlier request that has a time."""
+    """Return the start of the nearest earlier request that has a time."""
     query = "SELECT started FROM exchanges WHERE idx < ? AND started IS NOT NULL ORDER BY idx DESC LIMIT 1"
     started: float | None = store._value(query, (index,))
     return started
@@ -71,7 +71,7 @@ def start_times(store: ExchangeStore) -> list[float]:
 
 
 def request_sizes(store: ExchangeStore) -> list[RequestSize]:
-    """The sizes of the requests that have a host and a time, in time order."""
+    """Return the sizes of the requests that have a host and a time, in time order."""
     query = (
         "SELECT host, idx, started, length(url) + coalesce(request_bytes, 0), coalesce(response_bytes, 0) "
         "FROM exchanges WHERE started IS NOT NULL AND host != '' ORDER BY started, idx"
@@ -80,7 +80,7 @@ def request_sizes(store: ExchangeStore) -> list[RequestSize]:
 
 
 def body_ids(store: ExchangeStore, side: Side) -> dict[int, int]:
-    """The id of each body of this side, by request index. Equal bodies have the same id."""
+    """Return the id of each body of this side, by request index. Equal bodies have the same id."""
     return dict(store._rows("SELECT idx, body FROM contents WHERE side = ? AND number = ?", (side, BODY)))
 
 
@@ -93,7 +93,7 @@ def small_json_successes(store: ExchangeStore) -> Iterator[tuple[int, bytes]]:
 
 
 def mentioning_passwords(store: ExchangeStore) -> set[int]:
-    """The requests whose body holds `pass` or `pwd`."""
+    """Return the requests whose body holds `pass` or `pwd`."""
     query = (
         "SELECT idx FROM (SELECT idx, CAST(data AS TEXT) AS sent FROM contents JOIN bodies ON id = body "
         "WHERE side = 'request') WHERE sent LIKE '%pass%' OR sent LIKE '%pwd%'"
@@ -102,15 +102,15 @@ def mentioning_passwords(store: ExchangeStore) -> set[int]:
 
 
 def setting_cookies(store: ExchangeStore) -> set[int]:
-    """The requests whose response has a Set-Cookie header."""
+    """Return the requests whose response has a Set-Cookie header."""
     return set(_indexes(store, "SELECT idx FROM heads WHERE response LIKE '%set-cookie: %'"))
 
 
 def with_websocket_messages(store: ExchangeStore, count: int) -> list[int]:
-    """The first `count` requests that opened a WebSocket whose messages were captured."""
+    """Return the first `count` requests that opened a WebSocket whose messages were captured."""
     return _indexes(store, "SELECT idx FROM exchanges WHERE messages LIMIT ?", count)
 
 
 def has_errors(store: ExchangeStore) -> bool:
-    """Whether any request has a failure that its status does not show, such as a reset or a GraphQL error."""
+    """Return whether any request has a failure that its status does not show, such as a reset or a GraphQL error."""
     return bool(store._value("SELECT 1 FROM exchanges WHERE error != '' LIMIT 1"))

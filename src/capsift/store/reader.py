@@ -37,7 +37,7 @@ _record_decoder = msgspec.msgpack.Decoder(Exchange)
 
 
 class ExchangeStore:
-    """For one thread. `schema` describes the tables.
+    """Reads the stored exchanges of a capture, from one thread. `schema` describes the tables.
 
     `_db`, `_rows` and `_value` are for the modules of this package, which hold all SQL on those tables.
     """
@@ -53,7 +53,7 @@ class ExchangeStore:
         return self._db.execute(query, parameters).fetchall()
 
     def _value(self, query: str, parameters: Sequence[Any] = ()) -> Any:
-        """The first column of the first row, or None if there is no row."""
+        """Return the first column of the first row, or None if there is no row."""
         rows = self._rows(query, parameters)
         if not rows:
             return None
@@ -84,14 +84,17 @@ class ExchangeStore:
         return [Secret(*row) for row in self._rows("SELECT value, name FROM secrets")]
 
     def head(self, index: int) -> Exchange:
-        """The exchange without the bytes of its bodies and WebSocket messages. Raises NotFound if there is none."""
+        """Return the exchange without the bytes of its bodies and WebSocket messages.
+
+        Raises NotFound if there is none.
+        """
         if not 0 <= index < self.count:
             held = f"indexes run from 0 to {self.count - 1}" if self.count else "the capture holds no request"
             raise NotFound(f"There is no request {index}: {held}. list_requests shows them.")
         return _record_decoder.decode(self._value("SELECT record FROM heads WHERE idx = ?", (index,)))
 
     def get(self, index: int) -> Exchange:
-        """The whole exchange. Raises NotFound if there is none."""
+        """Return the whole exchange. Raises NotFound if there is none."""
         return self.with_content(self.head(index))
 
     def with_content(self, exchange: Exchange, only: Side | None = None) -> Exchange:
@@ -108,7 +111,7 @@ class ExchangeStore:
         return exchange
 
     def heads(self, indexes: Iterable[int] | None = None) -> Iterator[Exchange]:
-        """These exchanges or all, without content."""
+        """Yield the exchanges with these indexes, or all, without their content."""
         if indexes is None:
             for (record,) in self._db.execute("SELECT record FROM heads ORDER BY idx"):
                 progress.checkpoint()
@@ -119,17 +122,17 @@ class ExchangeStore:
                 yield self.head(index)
 
     def exchanges(self, indexes: Iterable[int] | None = None) -> Iterator[Exchange]:
-        """These exchanges or all, whole."""
+        """Yield the exchanges with these indexes, or all, with their content."""
         return map(self.with_content, self.heads(indexes))
 
     def searchable_bodies(self) -> Iterator[tuple[int, bytes, bytes | None]]:
-        """Id, bytes and readable form of each distinct body that is no picture, sound or font."""
+        """Yield the id, bytes and readable form of each distinct body that is not a picture, sound or font."""
         for row in self._db.execute("SELECT id, data, readable FROM bodies WHERE searchable"):
             progress.checkpoint()
             yield row
 
     def holders(self, body_ids: Iterable[int]) -> list[tuple[int, Side, int, int]]:
-        """Index, side, message number and body id of each place that has one of these bodies."""
+        """Return the index, side, message number and body id of each place that has one of these bodies."""
         query = "SELECT idx, side, number, body FROM contents WHERE body IN (SELECT value FROM json_each(?))"
         return self._rows(query, (json.dumps(list(body_ids)),))
 
@@ -137,11 +140,11 @@ class ExchangeStore:
         return bytes(self._value("SELECT data FROM bodies WHERE id = ?", (body_id,)))
 
     def head_records(self) -> Iterator[tuple[int, bytes]]:
-        """Each exchange's index and encoded head, in which its URL and headers can be scanned without decoding."""
+        """Return each exchange's index and encoded head, whose URL and headers can be scanned without decoding."""
         return self._db.execute("SELECT idx, record FROM heads")
 
     def coverage(self) -> list[str]:
-        """What the capture does not show, and what failed while it was indexed."""
+        """Return notes on what the capture does not show, and on what failed while it was indexed."""
         notes = list(self.facts.notes)
         incomplete = self._rows("SELECT gaps, idx FROM exchanges WHERE gaps")
         for gap, wording in _GAP_NOTES.items():
@@ -151,7 +154,7 @@ class ExchangeStore:
         return notes + self.facts.failures
 
     def looks_stripped(self) -> bool:
-        """Whether there is no cookie or authorization header, although the exporter or the traffic suggests some."""
+        """Return whether cookie and authorization headers are absent though the exporter or traffic suggests some."""
         if self._any_head(_HAS_LOGIN_HEADER):
             return False
         # Chrome's "Export HAR" leaves them out unless told otherwise.

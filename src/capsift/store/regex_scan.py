@@ -29,7 +29,7 @@ class RegexScanner(ThreadPoolExecutor):
         self._can_join = regex.options.literal or not _ANCHOR.search(regex.pattern)
 
     def matching(self, rows: Iterable[tuple[int, bytes, bytes | None]]) -> list[int]:
-        """The keys of the rows of which either text matches, each once."""
+        """Return the keys of the rows of which either text matches, each once."""
         keys: list[int] = []
         running: deque[Future[list[int]]] = deque()
         for batch_keys, texts in _batches(rows):
@@ -43,7 +43,7 @@ class RegexScanner(ThreadPoolExecutor):
 
 
 def matching_keys(regex: Any, keys: list[K], texts: list[bytes], can_join: bool = True) -> list[K]:
-    """The keys of the texts that match."""
+    """Return the keys of the texts that match."""
     matching: list[int] = []
     searched = 0
     if can_join:
@@ -77,7 +77,7 @@ def _search_joined(regex: Any, texts: list[bytes]) -> tuple[list[int], int]:
 
 
 def _batches(rows: Iterable[tuple[int, bytes, bytes | None]]) -> Iterator[tuple[list[int], list[bytes]]]:
-    """The keys and texts of about a megabyte of rows at a time. A row with a second text has its key twice."""
+    """Yield the keys and texts of about a megabyte of rows at a time. A row with a second text has its key twice."""
     keys: list[int] = []
     texts: list[bytes] = []
     size = 0

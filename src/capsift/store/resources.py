@@ -57,7 +57,7 @@ _LONGEST_OPAQUE_PATH = 40
 
 
 def classify(exchange: Exchange, url: Url) -> tuple[ResourceClass, int]:
-    """The class and the priority, from 0 to 120."""
+    """Return the class and the priority, from 0 to 120."""
     if exchange.method == "CONNECT":
         return "connect_tunnel", _PRIORITY["connect_tunnel"]
     if url.authority == "control.charles":
@@ -101,7 +101,10 @@ def _class_of_extension(extension: str) -> ResourceClass:
 
 
 def endpoint_name(method: str, host: str, template: str, operation: str) -> str:
-    """Such as `GET shop.test/users/{id}`. The operation follows, unless the path ends with it."""
+    """Return an endpoint's name, such as `GET shop.test/users/{id}`.
+
+    The operation follows, unless the path ends with it.
+    """
     name = f"{method} {host}{template}"
     if template.endswith(operation):
         return name
@@ -109,7 +112,7 @@ def endpoint_name(method: str, host: str, template: str, operation: str) -> str:
 
 
 def path_template(path: str) -> str:
-    """`/users/{id}/avatar.png` for `/users/42/avatar.png`."""
+    """Return the path with its ids replaced: `/users/42/avatar.png` gives `/users/{id}/avatar.png`."""
     if not path.startswith("/"):  # such as a `data:` URL, whose content follows a comma
         return path.partition(",")[0][:_LONGEST_OPAQUE_PATH]
     return "/".join(map(_segment_template, path.split("/")))

@@ -49,13 +49,13 @@ _COLUMNS = ", ".join(RequestRow.__struct_fields__).replace("index", "idx")
 
 
 def request_row(store: ExchangeStore, index: int) -> RequestRow:
-    """The row of a request that the store holds."""
+    """Return the row of a request that the store holds."""
     (row,) = store._rows(f"SELECT {_COLUMNS} FROM exchanges WHERE idx = ?", (index,))
     return RequestRow(*row)
 
 
 def request_rows(store: ExchangeStore, indexes: Iterable[int] | None = None) -> Iterator[RequestRow]:
-    """The rows of these requests, or of all in index order."""
+    """Yield the rows of these requests, or of all in index order."""
     if indexes is None:
         for row in store._db.execute(f"SELECT {_COLUMNS} FROM exchanges ORDER BY idx"):
             progress.checkpoint()

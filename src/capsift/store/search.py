@@ -82,7 +82,7 @@ class Search:
         """The matching requests: the best first in a search for words, and otherwise in index order."""
 
     def _scan(self, regex: Any) -> dict[int, list[_Place]]:
-        """The places that match, by request, in index order."""
+        """Return the places that match, by request, in index order."""
         places: dict[int, list[_Place]] = defaultdict(list)
         with RegexScanner(regex) as scanner:
             for scope in _HEAD_SCOPES:
@@ -95,13 +95,13 @@ class Search:
         return dict(sorted(places.items()))
 
     def _body_places(self, body_ids: list[int]) -> Iterator[tuple[int, _Place]]:
-        """The request and the place of each occurrence of these bodies that is within the scope."""
+        """Yield the request and the place of each occurrence of these bodies that is within the scope."""
         for index, side, _, body_id in self._store.holders(body_ids):
             if _BODY_SCOPES[side] in self._scopes:
                 yield index, _Place(_BODY_SCOPES[side], body_id)
 
     def _ranked(self, words: WordIndex, terms: list[str]) -> dict[int, list[_Place]]:
-        """The places of the requests that have every term somewhere, the best by BM25 first."""
+        """Return the places of the requests that have every term somewhere, the best by BM25 first."""
         places: dict[int, list[_Place]] = defaultdict(list)
         ranks: dict[int, float] = defaultdict(float)
         indexes_by_term = []
@@ -117,7 +117,7 @@ class Search:
         return {index: places[index] for index in best_first}
 
     def _occurrences(self, words: WordIndex, term: str) -> Iterator[tuple[int, _Place, float]]:
-        """The request, place and rank of each occurrence of a term. A lower rank is better."""
+        """Yield the request, place and rank of each occurrence of a term. A lower rank is better."""
         if _UNSPACED.search(term):
             for index, places in self._scan(compile_regex(term, literal=True)).items():
                 for place in places:
@@ -131,7 +131,7 @@ class Search:
             yield index, place, matches.bodies[place.body_id]
 
     def hit(self, index: int) -> SearchHit:
-        """The details of one of `indexes`."""
+        """Return the details of one of `indexes`."""
         request = request_row(self._store, index)
         places = self._places[index]
         scopes = list(dict.fromkeys(place.scope for place in places))
@@ -144,7 +144,7 @@ class Search:
         return SearchHit(request, scopes, "", 0, 0)
 
     def _texts(self, index: int, place: _Place) -> list[bytes]:
-        """The forms in which a place was searched, with the one that is better to show first."""
+        """Return the forms in which a place was searched, with the one that is better to show first."""
         if place.body_id:
             (texts,) = self._store._rows("SELECT readable, data FROM bodies WHERE id = ?", (place.body_id,))
         else:
@@ -173,7 +173,7 @@ def _scopes_to_search(scope: Scope, mode: Mode) -> set[Scope]:
 
 
 def _regex_for(query: str, mode: Mode) -> Any:
-    """What finds a match in a text. In a search for words, that is any one of them."""
+    """Return the regex that finds a match in a text. In a search for words, any one of them matches."""
     if mode == "words":
         return compile_regex("(?i)" + "|".join(_WORD.findall(query)))
     if mode == "header":
@@ -184,7 +184,7 @@ def _regex_for(query: str, mode: Mode) -> Any:
 
 
 def _terms(query: str) -> list[str]:
-    """The quoted phrases and other terms that hold a word. Raises InvalidParameter if there is none."""
+    """Return the quoted phrases and other terms that hold a word. Raises InvalidParameter if there is none."""
     terms = []
     for phrase, bare_term in _PHRASE_OR_TERM.findall(query):
         term = phrase or bare_term

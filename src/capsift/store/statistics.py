@@ -63,7 +63,7 @@ class RequestTotals(NamedTuple):
 
 
 def percentile(ordered: Sequence[float], share: float) -> float | None:
-    """The percentile by nearest rank, so that it is always a value that was measured. None without values."""
+    """Return the percentile by nearest rank, so that it is always a value that was measured. None without values."""
     if not ordered:
         return None
     rank = max(math.ceil(share * len(ordered)), 1)
@@ -71,7 +71,7 @@ def percentile(ordered: Sequence[float], share: float) -> float | None:
 
 
 def interval_for(span_s: float, buckets: int = 40) -> float:
-    """The shortest round interval that divides the span into no more than this many buckets."""
+    """Return the shortest round interval that divides the span into no more than this many buckets."""
     for interval in _ROUND_INTERVALS_S:
         if span_s / interval <= buckets:
             return interval
@@ -79,7 +79,7 @@ def interval_for(span_s: float, buckets: int = 40) -> float:
 
 
 def groups(store: ExchangeStore, by: Grouping, wanted: RequestFilter, interval_s: float = 0) -> list[Group]:
-    """Time buckets in order, keyed by seconds from the first request; other groups with the busiest first."""
+    """Return the groups, the busiest first. Time buckets come in order, keyed by seconds from the first request."""
     condition = Condition(store, wanted)
     key_columns = _time_bucket(store, interval_s) if by == "time" else _KEY_COLUMNS[by]
     query = f"SELECT idx, failed, response_bytes, duration_ms, {key_columns} FROM exchanges WHERE {condition.sql}"
@@ -94,14 +94,14 @@ def groups(store: ExchangeStore, by: Grouping, wanted: RequestFilter, interval_s
 
 
 def _time_bucket(store: ExchangeStore, interval_s: float) -> str:
-    """An expression for the start of a request's time bucket, in seconds from the first request."""
+    """Return an expression for the start of a request's time bucket, in seconds from the first request."""
     ((first, last),) = store._rows("SELECT coalesce(min(started), 0), coalesce(max(started), 0) FROM exchanges")
     interval = float(interval_s or interval_for(last - first))
     return f"round(CAST((started - {first!r}) / {interval!r} AS INTEGER) * {interval!r}, 3)"
 
 
 def _bucket_start(group: Group) -> float:
-    """The requests without a time come last."""
+    """Return the sort key of a time bucket. The requests without a time come last."""
     if group.label is None:
         return math.inf
     return float(group.label)

@@ -52,7 +52,7 @@ class RequestSummary(NamedTuple):
 
 
 def summaries_by_time(store: ExchangeStore) -> list[RequestSummary]:
-    """The requests that have a host, in time order where the capture has times."""
+    """Return the requests that have a host, in time order where the capture has times."""
     columns = ", ".join(RequestSummary._fields)
     query = f"SELECT {columns} FROM exchanges WHERE host != '' ORDER BY started IS NULL, started, idx"
     return list(map(RequestSummary._make, store._db.execute(query)))

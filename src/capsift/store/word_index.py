@@ -25,9 +25,9 @@ class WordMatches(NamedTuple):
     """The BM25 rank of each text that holds a term. Lower is better."""
 
     heads: dict[tuple[int, int], float]
-    """By the request's index and the part of its head, from 0 to 2."""
+    """The ranks by the request's index and the part of its head: 0 URL, 1 request headers, 2 response headers."""
     bodies: dict[int, float]
-    """By the body's id."""
+    """The ranks by the body's id."""
 
 
 class WordIndex:
@@ -59,7 +59,7 @@ class WordIndex:
 
 
 def _quoted(term: str) -> str:
-    """The term as an FTS5 phrase, so that nothing in it is read as query syntax."""
+    """Return the term as an FTS5 phrase, so that nothing in it is read as query syntax."""
     escaped = term.replace('"', '""').replace("\0", " ")
     if term.endswith("*"):
         return f'"{escaped}"*'

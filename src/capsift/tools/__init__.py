@@ -19,7 +19,7 @@ def all_tools() -> dict[str, Tool]:
 
 
 def offered(settings: Settings) -> dict[str, Tool]:
-    """The tools that these settings leave."""
+    """Return the tools that are enabled under these settings."""
     unknown_toolsets = set(settings.toolsets) - set(TOOLSETS)
     if unknown_toolsets:
         unknown = min(unknown_toolsets)

@@ -21,7 +21,7 @@ _READS_ONLY_WITHOUT = {"extract_files": "directory", "detect_threats": "urlhaus"
 
 
 def step_tools() -> dict[str, Tool]:
-    """The tools that a playbook's step may call: those that only read a capture."""
+    """Return the tools that a playbook's step may call: those that only read a capture."""
     readers = {}
     for name, definition in all_tools().items():
         takes_capture = "capture" in definition.parameters and definition.toolset != "cases"
@@ -32,7 +32,7 @@ def step_tools() -> dict[str, Tool]:
 
 
 def _bind_step(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """A step's arguments, checked and converted as the tool defines them. Raises InvalidParameter."""
+    """Return a step's arguments, checked and converted as the tool defines them. Raises InvalidParameter."""
     readers = step_tools()
     if name not in readers:
         raise InvalidParameter(

@@ -17,7 +17,10 @@ _LONGEST_QUOTE = 200
 
 
 class EventWriter:
-    """Captured text is masked, shortened and quoted before it becomes part of a sentence."""
+    """Writes the events of a timeline.
+
+    Captured text is masked, shortened and quoted before it becomes part of a sentence.
+    """
 
     def __init__(self, redactor: CaseRedactor) -> None:
         self._redactor = redactor
@@ -107,7 +110,7 @@ class EventWriter:
 
 
 def _ports(connections: list[ConnectionRow]) -> str:
-    """Such as `TCP port 443` or `25 ports`."""
+    """Describe the connections' ports, such as `TCP port 443` or `25 ports`."""
     ports = {(connection.transport, connection.server_port) for connection in connections}
     if len(ports) > 1:
         return f"{len(ports)} ports"
@@ -115,7 +118,7 @@ def _ports(connections: list[ConnectionRow]) -> str:
 
 
 def _states(connections: list[ConnectionRow]) -> str:
-    """Such as `closed` or `3 closed, 1 reset`."""
+    """Describe the connections' states, such as `closed` or `3 closed, 1 reset`."""
     states = Counter(connection.state for connection in connections)
     if len(states) == 1:
         return connections[0].state

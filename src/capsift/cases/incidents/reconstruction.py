@@ -26,7 +26,7 @@ _FRAME_IN_JSON_LIST = "frame IN (SELECT unnest(?::JSON::BIGINT[]))"
 
 
 class Reconstruction:
-    """Call `run`, and then read the attributes.
+    """Reconstructs the incident behind a finding. Call `run`, and then read the attributes.
 
     With packets, it keeps two scratch tables in the index's database: `case_packets` holds the cited packets, and
     `case_connections` the connections that belong to the incident.
@@ -110,7 +110,10 @@ class Reconstruction:
         self._bins = {bin_of(self._summary, time) for time in times}
 
     def _add_look_ups(self, index: PacketIndex, cited: list[DnsRow]) -> None:
-        """For a finding about DNS. If it names a domain, the first and last look-up under that show its extent."""
+        """Add the events of a finding about DNS.
+
+        If it names a domain, the first and last look-up under it show the extent.
+        """
         shown = cited
         domains = [host for host in self._finding.hosts if not parse_address(host)]
         if domains and domains[0]:

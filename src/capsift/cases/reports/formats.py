@@ -26,7 +26,7 @@ _BY_ENDING: dict[tuple[str, ...], Format] = {
 
 
 def format_of(path: Path | None) -> Format:
-    """The format that the path's ending stands for, by default Markdown."""
+    """Return the format that the path's ending stands for, by default Markdown."""
     if path:
         for endings, format in _BY_ENDING.items():
             if path.name.lower().endswith(endings):
@@ -35,7 +35,10 @@ def format_of(path: Path | None) -> Format:
 
 
 def render(case: Case, format: Format, state: CaptureState) -> str:
-    """The text depends only on the stored case and the state. Raises NotFound if there is no rule to write."""
+    """Return the report in this format.
+
+    The text depends only on the stored case and the state. Raises NotFound if there is no rule to write.
+    """
     match format:
         case "markdown":
             return markdown.render(outline_of(case, state))

@@ -35,7 +35,7 @@ def _template() -> "Template":
 
 
 def _is_a(value: object, class_name: str) -> bool:
-    """Lets a template tell the classes of `outline` apart, as in `block is a "Table"`."""
+    """Return whether the value is of this `outline` class. Templates use it as a test: `block is a "Table"`."""
     return type(value).__name__ == class_name
 
 

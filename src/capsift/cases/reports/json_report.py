@@ -51,7 +51,10 @@ def render(case: Case, state: CaptureState) -> str:
 
 
 def _indented_ascii(data: dict[str, Any]) -> str:
-    """`json.dumps` would do, but for the captured numbers in a step's reply, which keep their own text."""
+    """Return the data as indented ASCII JSON.
+
+    Unlike `json.dumps`, this writes captured numbers exactly as they were captured.
+    """
     compact = _NOT_PRINTABLE_ASCII.sub(_json_escape, write_json(data))
     return msgspec.json.format(compact, indent=1)
 

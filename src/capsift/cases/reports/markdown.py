@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from .outline import Badge, Block, Bullets, Code, CodeBlock, Facts, Line, Paragraph, Rankings, Section, Table, pieces
 from .values import printable
 
-# An underscore between two letters or digits is no markup.
+# An underscore between two letters or digits is not markup.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 # An ampersand matters only where it starts an entity.
@@ -29,7 +29,7 @@ def render(report: Section) -> str:
 
 
 def _paragraphs(block: Block, depth: int) -> Iterator[str]:
-    """The block's text, in parts that blank lines will separate. The timeline's chart has none."""
+    """Yield the block's text, in parts that blank lines will separate. The timeline's chart has none."""
     match block:
         case Section(title, blocks):
             yield f"{'#' * depth} {_line(title)}"
@@ -64,7 +64,7 @@ def _row(cells: Iterable[Line]) -> str:
 
 
 def _leading_line(line: Line) -> str:
-    """A line at the start of a block, where more characters have a meaning."""
+    """Return a line at the start of a block, where more characters have a meaning."""
     return _BLOCK_MARKER.sub(r"\1\\\2", _line(line).lstrip())
 
 
@@ -83,7 +83,7 @@ def _line(line: Line, in_table: bool = False) -> str:
 
 
 def _spans(line: Line) -> Iterator[str]:
-    """The line's pieces, made printable, with whatever looks like a link split off as `Code`."""
+    """Yield the line's pieces, made printable, with whatever looks like a link split off as `Code`."""
     for piece in pieces(line):
         if isinstance(piece, Badge):
             yield piece
@@ -118,6 +118,6 @@ def _code_span(text: str, in_table: bool) -> str:
 
 
 def _fence(text: str, least: int) -> str:
-    """More backticks than the text has in a row."""
+    """Return a run of backticks that is longer than any in the text."""
     longest_run = max(map(len, re.findall("`+", text)), default=0)
     return "`" * max(least, longest_run + 1)

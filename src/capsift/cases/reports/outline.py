@@ -106,7 +106,7 @@ def pieces(line: Line) -> list[str]:
 
 
 def comma_separated(items: Iterable[str]) -> list[str]:
-    """A line of the items. Unlike with `str.join`, each keeps its type."""
+    """Return a line of the items. Unlike with `str.join`, each keeps its type."""
     line: list[str] = []
     for item in items:
         if line:
@@ -120,5 +120,5 @@ def references(ids: Iterable[str]) -> list[str]:
 
 
 def known_facts(facts: dict[str, Line]) -> list[tuple[str, Line]]:
-    """The pairs whose value is not empty."""
+    """Return the pairs whose value is not empty."""
     return [(name, value) for name, value in facts.items() if value]

@@ -6,7 +6,7 @@ from capsift.cases.case import Case
 
 
 def stable_id(case: Case, *parts: str) -> uuid.UUID:
-    """An id that depends only on the case and the parts. It has the form of a UUIDv4, as STIX and Sigma ask."""
+    """Return an id that depends only on the case and the parts. It has the form of a UUIDv4, as STIX and Sigma ask."""
     name = ascii((case.subject.sha256, case.name, *parts))
     derived = uuid.uuid5(uuid.NAMESPACE_URL, name)
     return uuid.UUID(bytes=derived.bytes, version=4)

@@ -37,7 +37,7 @@ def render(case: Case) -> str:
 
 
 def _objects(case: Case) -> list[StixObject]:
-    """Each indicator with its sighting and its link to an ATT&CK technique, and then the techniques."""
+    """Return each indicator with its sighting and its link to an ATT&CK technique, and then the techniques."""
     objects = []
     techniques = {}
     for graded in indicators_of(case):
@@ -106,7 +106,7 @@ def _report(case: Case, objects: list[StixObject]) -> StixObject:
 
 
 def _object(case: Case, object_type: str, *id_parts: str, **properties: Any) -> StixObject:
-    """An object with the common properties, and with those of `properties` that are not empty."""
+    """Return an object with the common properties, and with those of `properties` that are not empty."""
     stix_object = {
         "type": object_type,
         "spec_version": "2.1",

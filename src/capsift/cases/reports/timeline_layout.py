@@ -25,7 +25,10 @@ class Tick(NamedTuple):
 
 
 class TimelineLayout:
-    """Labels are on the left. To their right is the volume of traffic, and under that a row for each finding."""
+    """The positions in the timeline's chart.
+
+    Labels are on the left. To their right is the volume of traffic, and under that a row for each finding.
+    """
 
     width = 1000
     label_width = 190
@@ -46,7 +49,7 @@ class TimelineLayout:
             yield Tick(self.label_width + plot_width * position / (len(labels) - 1), label)
 
     def volume_bars(self) -> Iterator[Rectangle]:
-        """A bar for each bin with any traffic, however little."""
+        """Yield a bar for each bin with any traffic, however little."""
         peak = max(self._timeline.volume)
         for bin_number, amount in enumerate(self._timeline.volume):
             if amount:

@@ -12,7 +12,7 @@ _LEAST_WITH_SEPARATORS = 100_000
 
 
 def printable(text: str) -> str:
-    """The text on one line, with control and invisible characters escaped."""
+    """Return the text on one line, with control and invisible characters escaped."""
     return "".join(map(_escape_control, visible(text)))
 
 
@@ -23,7 +23,7 @@ def _escape_control(character: str) -> str:
 
 
 def timestamp(time: float | None) -> str:
-    """Such as `2026-03-01 09:30:05.120`, in UTC. Empty for an unknown time."""
+    """Format a time in UTC, such as `2026-03-01 09:30:05.120`. Returns an empty string for an unknown time."""
     text = iso_time(time) or ""
     return text.replace("T", " ").removesuffix("Z")
 
@@ -37,14 +37,14 @@ def date(time: float | None) -> str:
 
 
 def clock(time: float | None, capture_duration_s: float) -> str:
-    """The time of day. It includes the date if the capture lasts a day or more."""
+    """Return the time of day. It includes the date if the capture lasts a day or more."""
     if capture_duration_s >= _DAY_S:
         return timestamp(time)
     return timestamp(time).partition(" ")[2]
 
 
 def duration(seconds: float) -> str:
-    """In the largest unit of which there are at least two."""
+    """Format a duration in the largest unit of which there are at least two."""
     for unit, unit_s in _UNITS:
         if seconds >= 2 * unit_s:
             return f"{round(seconds / unit_s, 1):g} {unit}"
@@ -52,7 +52,7 @@ def duration(seconds: float) -> str:
 
 
 def location(frame: int | None, index: int | None) -> str:
-    """Such as `frame 12, request 3`."""
+    """Format a place in the capture, such as `frame 12, request 3`."""
     parts = []
     if frame is not None:
         parts.append(f"frame {frame}")
@@ -62,7 +62,7 @@ def location(frame: int | None, index: int | None) -> str:
 
 
 def as_text(value: Any) -> str:
-    """Any JSON value, without brackets or quotes."""
+    """Format any JSON value without brackets or quotes."""
     if value is None:
         return ""
     if isinstance(value, list):

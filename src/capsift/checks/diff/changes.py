@@ -33,7 +33,10 @@ def changed_statuses(alignment: Alignment) -> Iterator[Finding]:
 
 
 def _comparable_outcome(row: RequestSummary) -> str:
-    """Not Modified counts as OK, since it depends only on the client's cache."""
+    """Return the request's outcome for comparison.
+
+    Not Modified counts as OK, since it depends only on the client's cache.
+    """
     if row.status == 304:
         return "200"
     return row.outcome
@@ -54,7 +57,7 @@ def slower_endpoints(alignment: Alignment) -> Iterator[Finding]:
 
 
 def _is_timed(pair: Pair) -> bool:
-    """A WebSocket's duration is how long it stayed open, which says nothing about speed."""
+    """Return whether the request's duration measures speed. A WebSocket's is only how long it stayed open."""
     return all(row.duration_ms is not None and row.status != 101 for row in pair)
 
 
@@ -68,7 +71,10 @@ def unpaired_requests(alignment: Alignment) -> Iterator[Finding]:
 
 
 def _unpaired_finding(kind: str, capture: str, rows: list[RequestSummary], paired_endpoints: set[str]) -> Finding:
-    """`rows` go to one endpoint. `capture` is "first" or "second"."""
+    """Return the finding for requests that only one capture has.
+
+    `rows` go to one endpoint. `capture` is "first" or "second".
+    """
     first = rows[0]
     severity: Severity = "info"
     if first.endpoint in paired_endpoints:

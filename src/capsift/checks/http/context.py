@@ -112,7 +112,10 @@ class HttpContext:
 
 
 def _requests_by_time(store: ExchangeStore) -> list[RequestSummary]:
-    """Many APIs answer 200 and put the failure in the body. Such a request is marked as failed too."""
+    """Return the requests in time order.
+
+    Many APIs answer 200 and put the failure in the body. Such a request is marked as failed too.
+    """
     failed_in_body = set()
     for index, body in lookups.small_json_successes(store):
         if _reports_failure(body):
@@ -143,7 +146,7 @@ def is_password(field: Field) -> bool:
 
 
 def is_cookie(field: Field) -> bool:
-    """Whether the field is a cookie, or lies inside one."""
+    """Return whether the field is a cookie, or lies inside one."""
     return field.steps[0].kind == "cookie"
 
 

@@ -30,7 +30,10 @@ class _MissingCookie(NamedTuple):
 
 @check(HTTP_CHECKS, "cookie_not_sent", order=40, kinds=["cookie_not_sent"])
 def cookies_not_sent(traffic: HttpContext) -> Iterator[Finding]:
-    """Only requests that were denied count: if the server did not need the cookie, nothing went wrong."""
+    """Report cookies that were set but not sent.
+
+    Only requests that were denied count: if the server did not need the cookie, nothing went wrong.
+    """
     for group in grouped(_missing_cookies(traffic), lambda missing: (missing.cookie.name, missing.reason)).values():
         cookie = group[0].cookie
         rows = [traffic.by_index[missing.request_index] for missing in group]
@@ -59,7 +62,7 @@ def _missing_cookies(traffic: HttpContext) -> list[_MissingCookie]:
 
 
 def _was_denied(exchange: Exchange) -> bool:
-    """Whether a request that relied on cookies was rejected, or redirected to a login page."""
+    """Return whether a request that relied on cookies was rejected, or redirected to a login page."""
     if exchange.request.header("authorization") or exchange.method == "OPTIONS":
         return False
     if exchange.status in REJECTED:

@@ -26,7 +26,7 @@ def failed_preflights(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _why_preflight_failed(exchange: Exchange) -> str:
-    """Return the reason as a clause, or an empty string if the exchange is no preflight or succeeded."""
+    """Return the reason as a clause, or an empty string if the exchange is not a preflight or succeeded."""
     method = exchange.request.header("access-control-request-method")
     origin = exchange.request.header("origin")
     if not method:
@@ -68,7 +68,7 @@ def _header_items(message: Message, name: str) -> set[str]:
 
 @check(HTTP_CHECKS, "cors_blocked", order=80, kinds=["cors_blocked"])
 def blocked_responses(traffic: HttpContext) -> Iterator[Finding]:
-    """The server answered, and the browser kept the answer from the page."""
+    """Report responses that the server sent but the browser withheld from the page."""
     answered = [row for row in traffic.rows if row.is_api and row.status and row.method != "OPTIONS"]
     blocked = defaultdict(list)
     for row, head in traffic.heads(answered):

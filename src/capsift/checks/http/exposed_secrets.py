@@ -83,7 +83,10 @@ def _is_readable_on_network(sent: SentField) -> bool:
 
 @check(HTTP_CHECKS, "secret_to_third_party", order=190, kinds=["secret_to_third_party"])
 def secrets_to_third_parties(traffic: HttpContext) -> Iterator[Finding]:
-    """A third party is a site that neither issued a credential nor takes it as one."""
+    """Report credentials that were sent to a third party.
+
+    A third party is a site that neither issued a credential nor takes it as one.
+    """
     if len({site_of(row.host) for row in traffic.rows}) < 2:
         return
     sites_by_secret = _sites_that_take(traffic.sent_secrets)

@@ -48,7 +48,10 @@ def failed_requests(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _failure_group(row: RequestSummary) -> tuple[str, int]:
-    """Failures are grouped by endpoint and status class, but all of a host's broken assets are one finding."""
+    """Return the key that groups a failure with others.
+
+    Failures are grouped by endpoint and status class, but all of a host's broken assets are one finding.
+    """
     status_class = (row.status or 0) // 100
     if row.resource_class in _ASSET_CLASSES:
         return row.host, status_class
@@ -84,7 +87,7 @@ def _severity(first: RequestSummary, recovered: bool) -> Severity:
 
 @check(HTTP_CHECKS, "failure_cascade", order=100, kinds=["failure_cascade"])
 def cascades(traffic: HttpContext) -> Iterator[Finding]:
-    """After one failure, calls to other endpoints failed too, with no success between them."""
+    """Report failures after which calls to other endpoints failed too, with no success between them."""
     for run in _runs_of_failures(traffic):
         first = run[0]
         follow_ups = [row for row in run[1:] if start_of(row) >= first.ended and row.endpoint != first.endpoint]

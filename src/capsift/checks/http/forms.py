@@ -32,7 +32,7 @@ class _ReplacedSession(NamedTuple):
 
 @check(HTTP_CHECKS, "login_rejected", order=60, kinds=["login_rejected"])
 def rejected_logins(traffic: HttpContext) -> Iterator[Finding]:
-    """Logins that failed with a 200 or a redirect. The others are among the failed requests."""
+    """Report logins that failed with a 200 or a redirect. Other failed logins are reported as failed requests."""
     rejected = [login for login in traffic.form_logins if login.outcome == "failed" and not login.row.failed]
     for login in rejected[:_MOST_EXAMINED]:
         yield _rejected_login_finding(traffic, login)
@@ -59,7 +59,7 @@ def _succeeded_later(traffic: HttpContext, rejected: RequestSummary) -> bool:
 
 @check(HTTP_CHECKS, "spoilt_inputs", order=50, kinds=["unescaped_value", "session_replaced"])
 def invalidated_inputs(traffic: HttpContext) -> Iterator[Finding]:
-    """A rejected request sent a value that was valid when it was issued, and no longer when it arrived."""
+    """Report rejected requests that sent a value which had become invalid since it was issued."""
     rejected = [login.row for login in traffic.form_logins if login.outcome == "failed"]
     rejected += [row for row in traffic.rows if row.matters and row.status in _BAD_INPUT_STATUSES]
     for row in distinct(rejected)[:_MOST_EXAMINED]:

@@ -74,6 +74,6 @@ def _pkce_mismatches(
 
 
 def _verifies(verifier: str, challenge: str) -> bool:
-    """Whether the verifier fits the challenge by either of PKCE's methods, `S256` and `plain`."""
+    """Return whether the verifier fits the challenge by either of PKCE's methods, `S256` and `plain`."""
     hashed = to_base64url(hashlib.sha256(verifier.encode()).digest())
     return challenge.rstrip("=") in (hashed, verifier)

@@ -80,7 +80,7 @@ def duplicate_calls(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _duplicate_bursts(traffic: HttpContext) -> Iterator[list[RequestSummary]]:
-    """Polling repeats a call too, but with pauses, or with responses that change."""
+    """Yield bursts of identical calls. Polling does not count: it has pauses, or responses that change."""
     response_ids = lookups.body_ids(traffic.store, "response")
     for rows in _identical_calls(traffic):
         succeeded = [row for row in rows if row.is_api and row.status in (200, 201, 204) and not row.failed]

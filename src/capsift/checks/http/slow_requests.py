@@ -51,7 +51,7 @@ def _endpoint_or_asset_host(row: RequestSummary) -> str:
 
 
 def _slow_finding(rows: list[RequestSummary], timings: Timings | None) -> Finding:
-    """`rows` start with the slowest, whose `timings` these are."""
+    """Return the finding for slow requests. `rows` start with the slowest, whose `timings` these are."""
     slowest = rows[0]
     ms_by_phase = _ms_by_phase(timings)
     kind = "slow_request"

@@ -45,7 +45,7 @@ def _expired_jwt_finding(late: list[RequestSummary], expires: float) -> Finding:
 
 @check(HTTP_CHECKS, "stale_token", order=20, kinds=["stale_token"])
 def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
-    """The client went on using a token after the same issuer had given it a new one."""
+    """Report tokens that the client kept using after their issuer had replaced them."""
     uses = {credential.field.value: credential.rows for credential in traffic.credentials}
     latest_by_host_and_name: dict[tuple[str, str], str] = {}
     for issuer, token in _issued_tokens(traffic):

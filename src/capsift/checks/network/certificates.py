@@ -25,7 +25,7 @@ FROM tls WHERE cert_sha256 NOT NULL AND protocol != 'dtls' GROUP BY ALL ORDER BY
 
 @dataclass(frozen=True, kw_only=True)
 class _Certificate(PairRow):
-    """`client` is the first that was shown it."""
+    """A certificate that a server presented. `client` is the first that was shown it."""
 
     cert_subject: str | None
     cert_names: list[str]
@@ -70,7 +70,7 @@ def _date(seconds: float) -> str:
 
 
 def _covers(cert_name: str, host: str) -> bool:
-    """Whether a certificate's name is valid for the host. A wildcard stands for exactly one label."""
+    """Return whether a certificate's name is valid for the host. A wildcard stands for exactly one label."""
     cert_name = cert_name.lower().rstrip(".")
     host = host.lower().rstrip(".")
     parent_domain = host.partition(".")[2]

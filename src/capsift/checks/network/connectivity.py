@@ -185,7 +185,10 @@ def _describe_ends(packets: NetworkContext, row: _Failures) -> tuple[str, str]:
 def _failure_finding(
     packets: NetworkContext, row: _Failures, kind: str, severity: Severity, summary: str, condition: str
 ) -> Finding:
-    """`condition` narrows the display filter from all packets between the hosts."""
+    """Return the finding for a row of failures.
+
+    `condition` narrows the display filter from all packets between the hosts.
+    """
     if row.port_count >= MANY_PORTS:
         severity = "low"
         summary += " So many ports suggest a scan; see detect_threats."

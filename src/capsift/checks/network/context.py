@@ -20,7 +20,7 @@ SYN = 0x02
 RST = 0x04
 ACK = 0x10
 TRACEROUTE_PORTS = "33434 AND 33534"
-"""For SQL's BETWEEN."""
+"""The UDP ports that traceroute uses, as the operands of SQL's BETWEEN."""
 
 _IP_PROTOCOLS = {"ip", "ipv6", "tcp", "udp", "arp"}
 _MACROS = rf"""

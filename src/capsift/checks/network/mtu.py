@@ -74,7 +74,10 @@ class _BlackHole(PairRow):
 
 @dataclass(frozen=True, kw_only=True)
 class _TooBig(PairRow):
-    """`client` sent the packets that were too large, and `server` was to get them."""
+    """Packets that exceeded the path's MTU.
+
+    `client` sent the packets that were too large, and `server` was to get them.
+    """
 
     router: str
     mtu: int | None

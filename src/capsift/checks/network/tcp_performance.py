@@ -104,7 +104,7 @@ class _SlowServer(SplitRow):
 @dataclass(frozen=True, kw_only=True)
 class _Stall(SplitRow):
     from_client: bool
-    """It was the client that announced the zero window."""
+    """Whether it was the client that announced the zero window."""
     stalls: int
     stalled_s: float
 

@@ -60,7 +60,7 @@ def _beacons_in_packets(packets: NetworkContext) -> Iterator[Finding]:
 
 
 def _is_keep_alive(series: Series, periodicity: Periodicity) -> bool:
-    """Whether these are a connection's heartbeats: to a push service, tiny, or empty and on an exact timer."""
+    """Return whether these are a connection's heartbeats: to a push service, tiny, or empty and on an exact timer."""
     if series.stream is None:
         return False
     if series.port in _PUSH_PORTS or periodicity.sent <= _TINY_BYTES:
@@ -144,7 +144,7 @@ def _grade(series: Series, periodicity: Periodicity) -> Grade:
 
 
 def _beacons_in_exchanges(store: ExchangeStore) -> Iterator[Finding]:
-    """A series is the requests to one host. A web page's own polling is left out."""
+    """Find beacons among the requests to each host. A web page's own polling is left out."""
     if store.count and not store.has_times:
         raise CannotCheck("the capture has no times")
     for host, requests in grouped(lookups.request_sizes(store), lambda request: request.host).items():
@@ -161,7 +161,10 @@ def _beacons_in_exchanges(store: ExchangeStore) -> Iterator[Finding]:
 
 
 def _requests_finding(requests: list[RequestSize], last: Exchange, periodicity: Periodicity) -> Finding:
-    """One client's requests cannot show how rare a host is, so this is graded lower than a beacon in packets."""
+    """Return the finding for periodic requests.
+
+    One client's requests cannot show how rare a host is, so this is graded lower than a beacon in packets.
+    """
     first = requests[0]
     server = quoted(first.host)
     if last.server_address:

@@ -28,12 +28,12 @@ def cleartext_logins(context: ThreatContext) -> Iterator[Finding]:
 
 
 def _is_anonymous_ftp(login: Login) -> bool:
-    """Its password is a courtesy, and no secret."""
+    """Return whether this is an anonymous FTP login, whose password is not a secret."""
     return login.protocol == "ftp" and login.user.lower() in ("anonymous", "ftp")
 
 
 def _login_finding(context: ThreatContext, logins: list[Login]) -> Finding:
-    """`logins` go from one client to one service."""
+    """Return the finding for the logins from one client to one service."""
     first = logins[0]
     server_name = Url.parse(first.url).host
     display_filter = ""
@@ -82,7 +82,7 @@ def _describe_secret(logins: list[Login]) -> str:
 
 
 def _describe_server(server: str, name: str) -> str:
-    """`server` is an address, or the name itself if the capture has no addresses."""
+    """Name the server for a summary. `server` is an address, or the name itself if the capture has no addresses."""
     if name == server and not filters.host(server):
         return quoted(name)
     if name and name != server:

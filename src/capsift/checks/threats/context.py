@@ -20,7 +20,7 @@ class ThreatContext:
 
     @cached_property
     def packets(self) -> NetworkContext:
-        """Raises CannotCheck if the capture has no packets."""
+        """The context for packet queries. Raises CannotCheck if the capture has no packets."""
         if self.source.packets is None:
             raise CannotCheck("it needs packets, and the capture holds only HTTP requests")
         return NetworkContext(self.source.packets.index)

@@ -78,7 +78,7 @@ class _Name:
     time: float
     lookup_count: int
     has_data_type: bool
-    """It was asked for with a record type whose answer has room for data, such as TXT."""
+    """Whether it was asked for with a record type whose answer has room for data, such as TXT."""
     txt_answers: int
     was_connected_to: bool
     """The client connected to one of its addresses."""
@@ -179,7 +179,10 @@ def _downloads_through_txt(domain: _Domain) -> bool:
 
 
 def _least_short_names(domain: _Domain) -> int:
-    """If only DNS was recorded, it says nothing that nobody connected, so more names are needed."""
+    """Return how many short names make a domain suspect.
+
+    More are needed if only DNS was recorded, since the absence of connections then proves nothing.
+    """
     if domain.names[0].client_has_connections:
         return MANY if domain.mean_length >= _SHORT else VERY_MANY
     return VERY_MANY if domain.uses_data_types else EXTREMELY_MANY

@@ -64,7 +64,10 @@ GROUP BY client, transport, server_port, stream HAVING count(*) >= {LEAST_EVENTS
 
 @dataclass(frozen=True, kw_only=True)
 class Series(PairRow):
-    """`times`, `frames` and `sizes` have an item for each event, in time order. `server` is the commonest address."""
+    """A series of events.
+
+    `times`, `frames` and `sizes` have an item for each event, in time order. `server` is the commonest address.
+    """
 
     times: list[float]
     sizes: list[int]

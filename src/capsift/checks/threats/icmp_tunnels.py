@@ -100,7 +100,7 @@ def _read_fillings(index: PacketIndex, frames: list[int]) -> dict[int, str]:
 
 
 def _keeps_changing(frames: list[int], fillings: dict[int, str]) -> bool:
-    """Whether a third of these pings have a pattern of their own."""
+    """Return whether a third of these pings have a pattern of their own."""
     ordered = sorted({fillings[frame] for frame in frames if fillings.get(frame)})
     # Pings of several sizes, as in a search for the MTU, are prefixes of one pattern. Sorting makes them neighbours.
     prefixes = [earlier for earlier, later in pairwise(ordered) if later.startswith(earlier)]

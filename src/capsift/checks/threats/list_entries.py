@@ -9,7 +9,7 @@ from capsift.model import Url
 
 EntryType = Literal["url", "host", "address", "network", "fingerprint"]
 
-# Two labels or more, of which the last is no number.
+# Two labels or more, of which the last is not a number.
 _HOST = re.compile(r"(?:[\w-]{1,63}\.)+(?!\d+$)[\w-]{2,63}")
 # Before a host, Adblock's `||` or a wildcard. After it, Adblock's `^`, the root's dot or a port.
 _AROUND_HOST = re.compile(r"^(?:\|\||\*?\.)|(?:\^|\.|:\d+)$")

@@ -9,7 +9,7 @@ from capsift.errors import UnsupportedFormat
 
 from .list_entries import Entry, parse_entry
 
-# An object, or a list that starts with a string or an object or is empty. Adblock's `[Adblock Plus]` is no JSON.
+# An object, or a list that starts with a string or an object or is empty. Adblock's `[Adblock Plus]` is not JSON.
 _JSON_START = re.compile(r'\s*(\{|\[\s*["{\]])')
 _COMMENT_STARTS = ("#", ";", "!", "//", '"#', "[Adblock")
 _TRAILING_COMMENT = re.compile(r"\s+[#;]")
@@ -31,7 +31,10 @@ def parse_rows(text: str, name: str) -> Iterator[list[Entry]]:
 
 
 def _json_rows(text: str, name: str) -> Iterator[list[Entry]]:
-    """The items are strings or objects, in a bare list or under `fingerprints`, as Wireshark-MCP keeps them."""
+    """Parse a JSON threat list.
+
+    Its items are strings or objects, in a bare list or under `fingerprints` (Wireshark-MCP's format).
+    """
     try:
         items = json.loads(text)
     except (ValueError, RecursionError):
@@ -65,12 +68,12 @@ def _text_rows(text: str, is_csv: bool) -> Iterator[list[Entry]]:
         words = _TRAILING_COMMENT.split(line)[0].split()
         if words[0] in _SINKHOLES:
             blocked = _entries_among([word for word in words[1:] if "localhost" not in word])
-            if blocked:  # a hosts file's own lines, such as localhost's, are no mistakes
+            if blocked:  # a hosts file's own lines, such as localhost's, are not mistakes
                 yield blocked
         elif is_csv:
             yield _csv_entries(line)
         else:
-            # A URL may hold commas, so a line is split into cells only if its first word is no entry.
+            # A URL may hold commas, so a line is split into cells only if its first word is not an entry.
             label = line.removeprefix(words[0]).strip(" \t#;")
             yield _entries_among(words[:1], label) or _csv_entries(line)
 

@@ -37,7 +37,7 @@ def listed_traffic(context: ThreatContext) -> Iterator[Finding]:
 
 
 def _listing_finding(listing: Listing, sightings: list[Sighting]) -> Finding:
-    """The first sighting decides the wording and the grade."""
+    """Return the finding for sightings of listed values. The first sighting decides the wording and the grade."""
     first = sightings[0]
     clients = distinct_texts(sighting.client for sighting in sightings if sighting.verb == first.verb)
     servers = distinct_texts(sighting.server for sighting in sightings)

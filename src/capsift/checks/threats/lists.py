@@ -56,7 +56,7 @@ def load(settings: Settings, path: str | Path) -> ThreatList:
 
 
 def read(settings: Settings, file: Path, name: str) -> ThreatList:
-    """Raises UnsupportedFormat if the file is no threat list, and LimitExceeded if it is too large."""
+    """Read a threat list. Raises UnsupportedFormat if the file is not one, and LimitExceeded if it is too large."""
     threat_list = ThreatList(name, file.stat().st_mtime)
     text = to_text(_read_unpacked(settings, file, name))
     for number, entries in enumerate(parse_rows(text, name)):

@@ -35,7 +35,7 @@ class Periodicity(NamedTuple):
     starts: list[int]
     """The positions of the events that began a burst."""
     period: float
-    """The mean of the gaps that are no pause and no retry, in seconds."""
+    """The mean of the gaps that are neither a pause nor a retry, in seconds."""
     jitter: float
     """The gaps' median distance from their median, as a share of it."""
     span: float
@@ -97,7 +97,7 @@ def _median_deviation(values: Sequence[float]) -> float:
 
 
 def _period(gaps: list[float]) -> float:
-    """A much shorter gap is a retry, and one of nearly twice the length is a pause. Neither counts."""
+    """Measure the period of the gaps, ignoring retries (much shorter gaps) and pauses (nearly twice as long)."""
     usual_gap = median(gaps)
     ordinary = [gap for gap in gaps if usual_gap / 3 < gap < usual_gap * 1.8]
     if not ordinary:
@@ -117,7 +117,10 @@ def _is_regular(gaps: list[float], is_steady: bool) -> bool:
 
 
 def _allowed_spreads(usual_gap: float, is_steady: bool) -> Sequence[float]:
-    """Continuous traffic is loosely regular too once it is cut into bursts, and so are people."""
+    """Return the spreads at which gaps count as regular.
+
+    Continuous traffic is loosely regular too once it is cut into bursts, and so are people.
+    """
     if usual_gap < 10 * BURST_S:
         return _SPREADS[:3]
     if not is_steady:

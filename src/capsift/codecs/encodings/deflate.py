@@ -23,5 +23,8 @@ class Deflate(CompressionCodec):
 
 
 def _has_zlib_header(data: bytes) -> bool:
-    """By RFC 1950, the first byte's low bits name the method, and the first two bytes are a multiple of 31."""
+    """Return whether the data starts with a zlib header.
+
+    By RFC 1950, the first byte's low bits name the method, and the first two bytes are a multiple of 31.
+    """
     return len(data) > 1 and data[0] & 0x0F == zlib.DEFLATED and int.from_bytes(data[:2]) % 31 == 0

@@ -9,7 +9,7 @@ from capsift.codecs.printable import printable
 
 @codec(order=170)
 class StructLayout(Codec):
-    """It gives a list of values, not bytes, so it can only be the last step of decode_value."""
+    """Unpacks binary fields. It gives a list of values, not bytes, so it can only be the last step of decode_value."""
 
     name = "struct"
     is_binary = True

@@ -104,7 +104,7 @@ def _try_reading(decoder_class: type[Decoder], content: Content) -> Decoder | No
 
 
 def is_media(content: Content) -> bool:
-    """Pictures, sound and fonts hold no value that a client would send back."""
+    """Return whether the content is a picture, a sound or a font. These hold no value that a client would send back."""
     return content.mime.startswith(_MEDIA_TYPES) and not content.is_text
 
 

@@ -73,7 +73,10 @@ class Grpc(Decoder):
         return None
 
     def _decompressed(self, payload: bytes, room: int) -> bytes:
-        """A payload that is damaged, or needs more than `room` bytes, is returned as it is."""
+        """Return the decompressed payload.
+
+        A payload that is damaged, or needs more than `room` bytes, is returned as it is.
+        """
         if room <= 0:
             return payload
         coding = coding_by_magic(payload) or self.content.grpc_encoding

@@ -77,7 +77,10 @@ def _own_fields(located: _Located) -> Iterator[Field]:
 
 
 def _children(parent: _Located) -> list[_Located]:
-    """In a property list or XML-RPC, one element labels the next. The first child inherits its parent's label."""
+    """Return the element's children with their labels.
+
+    In a property list or XML-RPC, one element labels the next. The first child inherits its parent's label.
+    """
     children = []
     label = parent.label
     for child in parent.element:

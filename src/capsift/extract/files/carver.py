@@ -14,7 +14,7 @@ from .file_ends import Data
 
 _MALFORMED = (struct.error, IndexError, zlib.error)
 _MOST_FALSE_LEADS = 1000
-"""For each format that searches ahead. Without this limit, data made of signatures would take quadratic time."""
+"""The limit for each format that searches ahead. Without it, data made of signatures would take quadratic time."""
 
 
 class Carved(NamedTuple):

@@ -22,7 +22,7 @@ _SIGNATURE_BYTES = 8192
 
 class ExtractedFile(Struct):
     name: str
-    """As the traffic gave it, so not safe as a path."""
+    """The name as the traffic gave it, so not safe as a path."""
     mime: str
     """The type that its content shows, or else the type that it was sent as."""
     size: int
@@ -77,7 +77,10 @@ def _describe(transfer: Transfer, data: bytes, index: int | None = None) -> Extr
 
 
 def _media_type(data: bytes, claimed: str, name: str) -> str:
-    """Binary data is known by its signature. Text has none, so its claimed type or its name decides."""
+    """Return the file's media type.
+
+    Binary data is known by its signature. Text has none, so its claimed type or its name decides.
+    """
     import filetype
 
     if not looks_like_text(data) or data.startswith(b"%PDF"):

@@ -27,14 +27,17 @@ class FileSearch:
 
 @dataclass(frozen=True)
 class ConnectionExtractor:
-    """Is called for each layer of each TCP connection, so it must turn other protocols away quickly."""
+    """Extracts files from a connection.
+
+    It is called for each layer of each TCP connection, so it must reject other protocols quickly.
+    """
 
     find: Callable[[FileSearch, Connection, Dialogue], Iterable[TransferredFile]]
 
 
 @dataclass(frozen=True)
 class CaptureExtractor:
-    """Is called once, after the connection extractors."""
+    """Extracts files from the whole capture. It is called once, after the connection extractors."""
 
     find: Callable[[FileSearch], Iterable[TransferredFile]]
 

@@ -61,7 +61,10 @@ _ELF_64 = _ElfLayout(64, header="32xQQ4x5H", segment="8xQ16xQ")
 
 
 def png(data: Data, start: int, limit: int) -> int | None:
-    """Each chunk is its length, its type, its content, and a checksum of the type and the content."""
+    """Return the end of a PNG file.
+
+    Each chunk is its length, its type, its content, and a checksum of the type and the content.
+    """
     position = start + 8
     while position < limit:
         length, chunk_type = struct.unpack_from("!I4s", data, position)
@@ -76,7 +79,10 @@ def png(data: Data, start: int, limit: int) -> int | None:
 
 
 def jpeg(data: Data, start: int, limit: int) -> int | None:
-    """Each segment is a marker and its length. The image data after a scan's segment has no stated length."""
+    """Return the end of a JPEG file.
+
+    Each segment is a marker and its length. The image data after a scan's segment has no stated length.
+    """
     position = start + 2
     has_scan = False
     while position < limit and data[position] == 0xFF:
@@ -99,7 +105,10 @@ def jpeg(data: Data, start: int, limit: int) -> int | None:
 
 
 def gif(data: Data, start: int, limit: int) -> int | None:
-    """After the header come images and extensions, each with a chain of blocks that ends with an empty one."""
+    """Return the end of a GIF file.
+
+    After the header come images and extensions, each with a chain of blocks that ends with an empty one.
+    """
     position = start + 13 + _gif_palette_size(flags=data[start + 10])
     has_image = False
     while position < limit and data[position] in (_GIF_IMAGE, _GIF_EXTENSION):
@@ -124,7 +133,7 @@ def _gif_palette_size(flags: int) -> int:
 
 
 def pdf(data: Data, start: int, limit: int) -> int | None:
-    """Each revision ends with a pointer to its cross-reference table. The last whose pointer holds ends the file."""
+    """Return the end of a PDF file: that of the last revision with a valid pointer to its cross-reference table."""
     end = None
     for boundary in _PDF_BOUNDARY.finditer(data, start + 8, limit):
         if not boundary["table_offset"]:
@@ -136,7 +145,10 @@ def pdf(data: Data, start: int, limit: int) -> int | None:
 
 
 def zip_archive(data: Data, start: int, limit: int) -> int | None:
-    """A stored member may be an archive itself, so the right end record is the one that points to this directory."""
+    """Return the end of a zip archive.
+
+    A stored member may be an archive itself, so the right end record is the one that points to this directory.
+    """
     record = start
     for _ in range(_ZIP_MOST_END_RECORDS):
         record = data.find(_ZIP_END_RECORD, record + len(_ZIP_END_RECORD), limit)
@@ -151,7 +163,7 @@ def zip_archive(data: Data, start: int, limit: int) -> int | None:
 
 
 def gzip(data: Data, start: int, limit: int) -> int | None:
-    """The length is not stated, so the stream is inflated to its end."""
+    """Return the end of a gzip stream. The length is not stated, so the stream is inflated to its end."""
     inflater = zlib.decompressobj(_GZIP_WINDOW_BITS)
     position = start
     inflated = 0
@@ -165,7 +177,10 @@ def gzip(data: Data, start: int, limit: int) -> int | None:
 
 
 def seven_zip(data: Data, start: int, _limit: int) -> int | None:
-    """The first 32 bytes locate the archive's header, which is its last part. Both have checksums."""
+    """Return the end of a 7z archive.
+
+    The first 32 bytes locate the archive's header, which is its last part. Both have checksums.
+    """
     start_checksum, header_offset, header_size, header_checksum = struct.unpack_from("<IQQI", data, start + 8)
     if zlib.crc32(data[start + 12 : start + 32]) != start_checksum:
         return None
@@ -177,7 +192,7 @@ def seven_zip(data: Data, start: int, _limit: int) -> int | None:
 
 
 def windows_program(data: Data, start: int, _limit: int) -> int | None:
-    """A PE file ends with its furthest section, or with its code signature."""
+    """Return the end of a PE file: that of its furthest section, or of its code signature."""
     (header_offset,) = struct.unpack_from("<I", data, start + _PE_HEADER_POINTER)
     header = start + header_offset
     if header_offset > _PE_FURTHEST_HEADER or data[header : header + 4] != b"PE\0\0":
@@ -199,7 +214,7 @@ def windows_program(data: Data, start: int, _limit: int) -> int | None:
 
 
 def elf(data: Data, start: int, _limit: int) -> int | None:
-    """An ELF file ends with its table of sections, or with its furthest segment."""
+    """Return the end of an ELF file: that of its section table, or of its furthest segment."""
     layout = _ELF_64 if data[start + 4] == 2 else _ELF_32
     byte_order = "<" if data[start + 5] == 1 else ">"
     header = struct.unpack_from(byte_order + layout.header, data, start)
@@ -217,7 +232,10 @@ def elf(data: Data, start: int, _limit: int) -> int | None:
 
 
 def riff(data: Data, start: int, limit: int) -> int | None:
-    """The header states the size, and the chunks must fill exactly that. Each is padded to an even length."""
+    """Return the end of a RIFF file.
+
+    The header states the size, and the chunks must fill exactly that. Each is padded to an even length.
+    """
     end = start + 8 + int.from_bytes(data[start + 4 : start + 8], "little")
     position = start + 12
     if not position < end <= limit:

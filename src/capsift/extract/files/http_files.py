@@ -15,7 +15,7 @@ from .extractors import FILE_EXTRACTORS
 from .transfer import CARVED, Transfer, TransferredFile
 
 _ARGUMENT_TYPES = ("json", "urlencoded", "grpc", "protobuf", "graphql", "text/plain", "text/xml")
-"""In a request, a body whose media type has one of these words holds the arguments of a call, and is no file."""
+"""In a request, a body whose media type has one of these words holds the arguments of a call, and is not a file."""
 _PARTIAL_CONTENT = 206
 
 
@@ -26,7 +26,7 @@ class _BodyFile(NamedTuple):
 
 
 def files(exchange: Exchange, largest: int) -> Iterator[TransferredFile]:
-    """No file of more than `largest` bytes is carved."""
+    """Yield the files that the exchange transferred. No file of more than `largest` bytes is carved."""
     for side, message in exchange.sides():
         with FILE_EXTRACTORS.guarding("http"):
             for file in _files_in_body(exchange, side, message):

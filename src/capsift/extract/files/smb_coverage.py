@@ -58,7 +58,7 @@ class OpenFile:
     was_closed: bool = False
 
     def is_whole(self, exported_size: int) -> bool:
-        """Whether the reads or writes cover the file from its start to its end."""
+        """Return whether the reads or writes cover the file from its start to its end."""
         covered = 0
         for start, end in sorted(self.ranges):
             if start > covered:
@@ -101,7 +101,10 @@ class _Message:
 
 
 def _messages(pdml: Iterable[bytes]) -> Iterator[_Message]:
-    """PDML has one element to a line. Of a field that repeats within a message, the first counts."""
+    """Yield the SMB messages in tshark's PDML.
+
+    PDML has one element to a line. Of a field that repeats within a message, the first counts.
+    """
     packet: dict[str, str] = {}
     messages: list[_Message] = []
     for line in pdml:

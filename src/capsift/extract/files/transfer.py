@@ -14,7 +14,7 @@ CARVED = "carved"
 
 class Transfer(Struct, omit_defaults=True):
     name: str
-    """As the traffic gave it, so not safe as a path."""
+    """The name as the traffic gave it, so not safe as a path."""
     source: str
     """The protocol, or `carved`."""
     origin: str

@@ -45,7 +45,10 @@ class YaraScanner:
 
 
 def _compile_error_message(file: Path, report: str) -> str:
-    """Only the cause and the line are passed on. The compiler's report quotes the file, which may be any file."""
+    """Return the cause and the line of a compile error.
+
+    The compiler's full report is withheld, because it quotes the file, which may be any file.
+    """
     first_line = report.partition("\n")[0]
     cause = first_line.partition("]: ")[2]
     line = re.search(r"line:(\d+)", report)

@@ -45,12 +45,12 @@ class Reader:
     """A format that is read as a stream of bytes."""
 
     title: str
-    """As it appears in "capsift reads ...". Formats may share one."""
+    """The format's name in the sentence "capsift reads ...". Formats may share one."""
     detect: Callable[[FileHead], Match]
     read: Callable[[BufferedReader, ReadContext], Iterable[Exchange]]
     """Yields the exchanges in the file's order. Raises UnsupportedFormat if the file is not of the format after all."""
     suffixes: tuple[str, ...] = ()
-    """In lower case. They pick the capture out of a zip archive with other files."""
+    """The file name suffixes, in lower case. They pick the capture out of a zip archive with other files."""
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,17 @@ class ArchiveReader:
     detect: Callable[[ZipFile], Match]
     read: Callable[[ZipFile, ReadContext], Iterable[Exchange]]
     suffixes: tuple[str, ...] = ()
-    """In lower case. An archive with such a name is listed as a capture even if it is damaged."""
+    """The file name suffixes, in lower case.
+
+    An archive with such a name is listed as a capture even if it is damaged.
+    """
 
 
 READERS: Registry[Reader | ArchiveReader] = Registry("reader", __name__)
-"""By the format's name, which open_capture reports unless the reader sets `ReadContext.format` itself."""
+"""The readers by format name, which open_capture reports unless the reader sets `ReadContext.format` itself."""
 
 
 def supported_formats() -> str:
-    """A sentence that lists what capsift reads."""
+    """Return a sentence that lists what capsift reads."""
     titles = dict.fromkeys(reader.title for reader in READERS.values())
     return f"capsift reads {', '.join(titles)} and packet captures."

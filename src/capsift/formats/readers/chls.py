@@ -33,7 +33,10 @@ def detect(head: FileHead) -> Match:
 
 
 def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
-    """A session that cannot be read whole is given to Charles to convert, if that is installed."""
+    """Read a binary Charles session.
+
+    A session that cannot be read whole is given to Charles to convert, if that is installed.
+    """
     transactions, is_whole = java_session.parse(stream.read())
     if not is_whole:
         with tempfile.TemporaryDirectory() as folder:
@@ -59,7 +62,7 @@ def _exchange(fields: dict[str, Any], context: ReadContext) -> Exchange | None:
 
 
 def _as_json(fields: dict[str, Any]) -> dict[str, Any]:
-    """The transaction in the shape of Charles' JSON export."""
+    """Return the transaction in the shape of Charles' JSON export."""
     return {
         "host": "",
         **fields,

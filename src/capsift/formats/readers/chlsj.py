@@ -30,7 +30,10 @@ def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
 
 
 def _read_list(document: JsonStream, context: ReadContext) -> Iterator[Exchange]:
-    """The first row that looks like a transaction or a HAR entry decides which the list holds."""
+    """Yield the list's exchanges.
+
+    The first recognisable row decides whether it holds Charles transactions or HAR entries.
+    """
     rows = document.items()
     first_rows = _up_to_first_request(rows)
     read_row: EntryReader

@@ -27,7 +27,10 @@ def detect(head: FileHead) -> Match:
 
 
 def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
-    """XML cannot be parsed past an error, so after one a new parser starts at the next transaction."""
+    """Read a Charles XML session.
+
+    XML cannot be parsed past an error, so after one a new parser starts at the next transaction.
+    """
     context.producer = "Charles"
     pieces = _pieces(stream)
     prolog = next(pieces)
@@ -60,7 +63,7 @@ def _exchange(transaction: "Element", context: ReadContext) -> Exchange | None:
 
 
 def _pieces(stream: BufferedReader) -> Iterator[bytes]:
-    """The document, cut before each transaction. One in UTF-16 comes as one piece."""
+    """Yield the document, cut before each transaction. One in UTF-16 comes as one piece."""
     piece: list[bytes] = []
     awaited_closer = b""  # of the CDATA section or comment that is open
     for line in stream:
@@ -102,7 +105,7 @@ class _Parser:
         self.failed = False
 
     def feed(self, data: bytes) -> list["Element"]:
-        """The transactions that end in this data, up to any error."""
+        """Return the transactions that end in this data, up to any error."""
         from defusedxml import DefusedXmlException, ElementTree
 
         try:
@@ -127,7 +130,7 @@ class _Parser:
 
 
 def _as_json(transaction: "Element") -> dict[str, Any]:
-    """The transaction in the shape of Charles' JSON export."""
+    """Return the transaction in the shape of Charles' JSON export."""
     attributes = transaction.attrib
     durations = {"total": attributes.get("duration"), "latency": attributes.get("latency")}
     for phase in ("dns", "connect", "ssl", "request", "response"):

@@ -29,7 +29,7 @@ def read(archive: ZipFile, context: ReadContext) -> Iterator[Exchange]:
 
 
 def _transactions(archive: ZipFile, context: ReadContext) -> Iterator[Any]:
-    """Each transaction, with the member that holds each side's body as its `bodyFile`. None for a damaged one."""
+    """Yield each transaction, with the member that holds each side's body as its `bodyFile`. None for a damaged one."""
     members_by_stem = {name.rpartition(".")[0].removesuffix("-enc"): name for name in archive.namelist()}
     for name in transaction_members(archive):
         try:

@@ -58,7 +58,7 @@ def read(stream: IO[bytes], context: ReadContext) -> Iterator[Exchange]:
 
 
 def _flows(stream: IO[bytes], limit: int) -> Iterator[dict[str, Any] | _UnreadableFlow]:
-    """Each flow starts with its length, so damage inside one does not hide the next."""
+    """Yield the file's flows. Each flow starts with its length, so damage inside one does not hide the next."""
     while True:
         length = _read_length(stream)
         if length is None:
@@ -173,7 +173,7 @@ def _message(side: dict[str, Any], context: ReadContext) -> Message:
 
 
 def _headers(pairs: Any) -> Headers:
-    """The headers without the pseudo-headers."""
+    """Return the headers without the pseudo-headers."""
     headers = []
     for raw_name, raw_value in pairs or ():
         name = as_text(raw_name)
@@ -212,7 +212,7 @@ def _add_addresses(exchange: Exchange, flow: dict[str, Any]) -> None:
 
 
 def _peer(connection: Any) -> tuple[str, str] | None:
-    """The address and the port at the other end of a connection."""
+    """Return the address and the port at the other end of a connection."""
     fields = mapping(connection)
     peer = fields.get("peername") or fields.get("ip_address")
     if not isinstance(peer, list):

@@ -21,4 +21,4 @@ class Writer:
 
 
 WRITERS: Registry[Writer] = Registry("writer", __name__)
-"""By the format's name, which is also its file extension."""
+"""The writers by format name, which is also the file extension."""

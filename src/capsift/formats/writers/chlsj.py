@@ -103,7 +103,7 @@ def _message(exchange: Exchange, side: Side, first_line: str) -> dict[str, Any]:
 
 
 def _websocket_frames(exchange: Exchange, side: Side) -> bytes:
-    """This side's WebSocket messages as they were on the wire, which is how Charles keeps them."""
+    """Return this side's WebSocket messages as they were on the wire, which is how Charles keeps them."""
     from wsproto.frame_protocol import FrameProtocol
 
     protocol = FrameProtocol(client=side == "request", extensions=[])

@@ -16,7 +16,7 @@ class CheckResult(msgspec.Struct, omit_defaults=True):
 
     @classmethod
     def from_error(cls, name: str, status: Status, error: Exception | str) -> "CheckResult":
-        """For one of capsift's messages, whose first sentence is the cause and whose rest is the fix."""
+        """Build a result from one of capsift's errors. Its first sentence is the cause, and the rest is the fix."""
         cause, _, fix = str(error).partition(". ")
         if fix:
             cause += "."

@@ -14,7 +14,7 @@ from .entry_launch import LaunchOutcome, try_launch
 
 
 def check_clients(installer: Installer, clients: Iterable[Client], *, required: bool) -> Iterator[CheckResult]:
-    """With `required`, a client without an entry is a failure."""
+    """Check each client's entry. With `required`, a client without an entry is a failure."""
     checker = _EntryChecker(installer)
     with_entry = []
     for client in clients:
@@ -69,7 +69,10 @@ class _EntryChecker:
         return CheckResult(client.name, "ok", f"{detail} (location {location})")
 
     def _launch_once(self, launch: Launch) -> LaunchOutcome:
-        """Most clients have the same entry, and a launch takes seconds."""
+        """Launch the entry, or return the outcome of an earlier identical launch.
+
+        Most clients have the same entry, and a launch takes seconds.
+        """
         key = repr(launch)
         if key not in self._outcomes:
             self._outcomes[key] = try_launch(launch)

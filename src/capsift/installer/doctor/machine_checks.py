@@ -55,5 +55,8 @@ def _check_store(settings: Settings) -> CheckResult:
 
 
 def _is_open_to_others(folder: Path) -> bool:
-    """Always False on Windows, whose file modes say nothing about other users."""
+    """Return whether other users can access the folder.
+
+    Always False on Windows, whose file modes say nothing about other users.
+    """
     return sys.platform != "win32" and bool(folder.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO))

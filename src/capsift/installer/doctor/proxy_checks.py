@@ -15,7 +15,10 @@ _REINSTALL_ADVICE = "Install a current one with `uv tool install mitmproxy`, or 
 
 
 def check_proxy(settings: Settings, scratch: Settings) -> Iterator[CheckResult]:
-    """The status comes from the user's own proxy, while mitmdump is tried with the `scratch` settings."""
+    """Check the proxy.
+
+    The status comes from the user's own proxy, while mitmdump is tried with the `scratch` settings.
+    """
     if settings.proxy == "mitmproxy":
         yield _check_embedded_proxy(settings, scratch)
         return

@@ -31,7 +31,7 @@ def scratch_settings(settings: Settings) -> Iterator[Settings]:
 
 
 def _packet() -> bytes:
-    """An Ethernet frame with one HTTP request, between addresses that are reserved for documentation."""
+    """Return an Ethernet frame with one HTTP request, between addresses that are reserved for documentation."""
     # Ports, sequence and acknowledgment numbers, a header of 20 bytes, PSH and ACK, window, checksum, urgent pointer.
     tcp = struct.pack("!HHIIBBHHH", 50000, 80, 1, 1, 0x50, 0x18, 65535, 0, 0) + _REQUEST
     addresses = bytes([192, 0, 2, 1, 192, 0, 2, 2])

@@ -27,7 +27,7 @@ _HOW_TO_GET_CAPTURE_RIGHTS = {
 
 
 def check_wireshark(scratch: Settings) -> Iterator[CheckResult]:
-    """`scratch` comes from `smoke_tests.scratch_settings`."""
+    """Check the Wireshark installation. `scratch` comes from `smoke_tests.scratch_settings`."""
     results = {program: _check_version(scratch, program) for program in get_args(programs.Program)}
     for program in ("capinfos", "editcap", "mergecap", "text2pcap", "tshark"):
         version = results[program]
@@ -76,7 +76,10 @@ def _check_version(settings: Settings, program: programs.Program) -> CheckResult
 
 
 def _check_capture_rights(settings: Settings) -> CheckResult:
-    """Anyone may list the interfaces. Asking for one's link types opens it, and captures nothing."""
+    """Check whether the user may capture packets.
+
+    Anyone may list the interfaces. Asking for one's link types opens it, and captures nothing.
+    """
     finished = programs.run(settings, "dumpcap", ["-D"])
     interfaces = list(_INTERFACE.finditer(finished.stdout.decode(errors="replace")))
     if interfaces:

@@ -9,7 +9,7 @@ _NOT_COMPRESSION = ("", "chunked", "identity")
 
 
 def codings_of(message: RawMessage) -> str:
-    """The compressions that were applied to the body, joined by commas."""
+    """Return the compressions that were applied to the body, joined by commas."""
     listed = f"{message.header('content-encoding')},{message.header('transfer-encoding')}"
     names = [name.strip() for name in listed.lower().split(",")]
     return ",".join([name for name in names if name not in _NOT_COMPRESSION])
@@ -37,7 +37,7 @@ def _mark_incomplete(body: Body, note: str) -> None:
 
 
 def _is_whole(message: RawMessage, size: int) -> bool:
-    """Whether a body of this size is all that was sent."""
+    """Return whether a body of this size is all that was sent."""
     if message.finished and not message.parse_error:
         return True
     stated_length = message.header("content-length")

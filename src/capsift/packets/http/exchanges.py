@@ -38,7 +38,10 @@ def exchange_of(connection: Connection, layer: int, transaction: Transaction, ma
 
 
 def content_of(connection: Connection, layer: int, transaction: Transaction, max_body_bytes: int) -> Exchange:
-    """An exchange with only what was sent: no addresses, frames, times or outcome. It takes less time to make."""
+    """Return an exchange with only what was sent: no addresses, frames, times or outcome.
+
+    It takes less time to make.
+    """
     request = transaction.request
     response = transaction.response
     is_websocket = transaction.is_websocket
@@ -102,7 +105,7 @@ def _message(raw: RawMessage | None, version: str, is_websocket: bool, max_body_
 
 
 def _ordinary_headers(headers: Headers, version: str) -> Headers:
-    """The headers as HTTP/1 would send them: without pseudo-headers, and with a split cookie header joined."""
+    """Return the headers as HTTP/1 would send them: without pseudo-headers, and with a split cookie header joined."""
     ordinary = [header for header in headers if not header[0].startswith(":")]
     if version.startswith("HTTP/1"):
         return ordinary
@@ -115,7 +118,7 @@ def _ordinary_headers(headers: Headers, version: str) -> Headers:
 
 
 def _add_websocket_messages(exchange: Exchange, transaction: Transaction, max_message_bytes: int) -> list[str]:
-    """Returns the parse errors."""
+    """Add the transaction's WebSocket messages to the exchange, and return the parse errors."""
     chunks: list[WebSocketChunk] = []
     for side in SIDES:
         chunks += websocket_chunks(transaction, side, max_message_bytes)

@@ -9,7 +9,10 @@ from .transaction import Transaction
 
 
 def transactions(connection: Connection) -> Iterator[tuple[int, Transaction]]:
-    """Each transaction with its layer. A CONNECT is on the wire, and what it tunnels is in the decrypted layer."""
+    """Yield each transaction with its layer.
+
+    A CONNECT is on the wire, and what it tunnels is in the decrypted layer.
+    """
     if connection.transport == "udp":
         return
     if connection.transport == "quic":

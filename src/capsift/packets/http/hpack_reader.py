@@ -110,7 +110,7 @@ class BlockReader:
         return block
 
     def _read_field(self, cursor: _Cursor) -> tuple[str, str] | None:
-        """The next header. None for a change of the table's size."""
+        """Return the next header. None for a change of the table's size."""
         first_byte = cursor.peek()
         if first_byte & _INDEXED:
             return self._entry(cursor.integer(prefix_bits=7))
@@ -132,7 +132,10 @@ class BlockReader:
         return name, cursor.string()
 
     def _entry(self, index: int) -> tuple[str, str]:
-        """Indexes count from 1, through the static table and then the dynamic one."""
+        """Return the name and the value at this index.
+
+        Indexes count from 1, through the static table and then the dynamic one.
+        """
         if 0 < index <= len(_STATIC_TABLE):
             return _STATIC_TABLE[index - 1]
         position = index - len(_STATIC_TABLE) - 1

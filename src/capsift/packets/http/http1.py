@@ -15,7 +15,7 @@ _STATUSES_WITHOUT_BODY = (204, 304)
 
 
 def client_of(streams: HalfStreams) -> int | None:
-    """The sender that speaks as an HTTP/1 client. None if this is not HTTP/1."""
+    """Return the sender that speaks as an HTTP/1 client. None if this is not HTTP/1."""
     for sender, stream in enumerate(streams):
         if REQUEST_LINE.expected.match(stream.data):
             return sender
@@ -30,7 +30,7 @@ def client_of(streams: HalfStreams) -> int | None:
 
 
 def _has_later_message(stream: HalfStream, start_line: StartLine) -> bool:
-    """Whether a message begins a packet, or follows a PROXY line."""
+    """Return whether a message begins a packet, or follows a PROXY line."""
     # Mail and file transfers may quote HTTP, so a stream whose first bytes were captured must open with it.
     end = _LONGEST_PREAMBLE if stream.has_first_bytes else len(stream)
     if stream.data.find(b"HTTP/1.", 0, end) < 0:
@@ -66,7 +66,7 @@ class _PendingRequests:
         return self._waiting.popleft()
 
     def take_for(self, response: PlacedMessage) -> PlacedMessage | None:
-        """The request that the response answers. None if that was not captured."""
+        """Return the request that the response answers. None if that was not captured."""
         request = self.peek()
         if not request:
             return None
@@ -76,7 +76,7 @@ class _PendingRequests:
         return self.take()
 
     def count_answered_before(self, response: PlacedMessage) -> int:
-        """How many requests had their responses in the bytes that were lost before this response.
+        """Return how many requests had their responses in the bytes that were lost before this response.
 
         A client that acknowledged more of the server's bytes than at its last request was answered in between.
         """
@@ -127,7 +127,7 @@ def transactions(streams: HalfStreams, client: int) -> Iterator[Transaction]:
 
 
 def _read_final_head(responses: MessageReader) -> PlacedMessage | None:
-    """The next response, passing over interim ones such as 100 Continue."""
+    """Return the next response, passing over interim ones such as 100 Continue."""
     follows_loss = False
     while response := responses.read_head():
         follows_loss = follows_loss or response.follows_loss
@@ -156,7 +156,7 @@ def _transaction(
 def _after_switch(
     streams: HalfStreams, client: int, request: PlacedMessage | None, response: PlacedMessage
 ) -> list[Transaction]:
-    """The rest of a connection that leaves HTTP/1 with this response."""
+    """Return the rest of a connection that leaves HTTP/1 with this response."""
     transaction = _transaction(client, request, response)
     if response.raw.header("upgrade").lower().startswith("h2c"):
         client_start = request.end if request else 0

@@ -70,12 +70,12 @@ class MessageReader:
         self._start_line = start_line
         self._next_offset = stream.offset_of(0) - stream.lost_within(0, 0)
         """Where the next message or chunk is due, counting lost bytes too."""
-        # The end of a download that began before the capture is no exchange, unless some of its headers are there.
+        # The end of a download that began before the capture is not an exchange, unless some of its headers are there.
         # The end of an upload is one, since it has an answer.
         self._keeps_first_tail = not stream.has_start and (start_line is REQUEST_LINE or _opens_within_head(stream))
 
     def read_head(self) -> PlacedMessage | None:
-        """The next message, without its body. None at the end."""
+        """Return the next message, without its body. None at the end."""
         if self.position >= len(self.stream):
             return None
         line = self._find_start_line()
@@ -97,13 +97,13 @@ class MessageReader:
         return line or self._start_line.anywhere.search(data, self.position)
 
     def _start_of(self, line: re.Match[bytes] | None) -> int:
-        """Where the line starts, or else the end of the stream."""
+        """Return the position at which the line starts, or else the end of the stream."""
         if line:
             return line.start()
         return len(self.stream)
 
     def _is_within_a_message(self) -> bool:
-        """Whether the bytes at the position belong to a message whose start was not captured."""
+        """Return whether the bytes at the position belong to a message whose start was not captured."""
         if self.position == 0 and self._keeps_first_tail:
             return True
         return self.stream.offset_of(self.position) > self._next_offset
@@ -218,7 +218,7 @@ def _content_length(raw: RawMessage) -> int | None:
 
 
 def _opens_within_head(stream: HalfStream) -> bool:
-    """Whether the stream starts with header lines of a response whose status line was not captured."""
+    """Return whether the stream starts with header lines of a response whose status line was not captured."""
     rest_of_head = _REST_OF_HEAD.match(stream.data, 0, _LONGEST_HEAD)
     if not rest_of_head or not rest_of_head[1]:
         return False

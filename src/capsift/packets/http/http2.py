@@ -31,7 +31,10 @@ def transactions(
     server_start: int = 0,
     upgrade_request: RawMessage | None = None,
 ) -> list[Transaction]:
-    """After an upgrade from HTTP/1, the frames start at these positions, and stream 1 answers `upgrade_request`."""
+    """Return the HTTP/2 transactions of a connection.
+
+    After an upgrade from HTTP/1, the frames start at these positions, and stream 1 answers `upgrade_request`.
+    """
     by_id = {}
     if upgrade_request:
         by_id[_UPGRADE_STREAM_ID] = Transaction(_VERSION, client, upgrade_request, stream_id=_UPGRADE_STREAM_ID)
@@ -90,7 +93,7 @@ class _SideReader:
         return self._by_id[stream_id]
 
     def _message_of(self, frame: Frame) -> RawMessage:
-        """The message that a DATA or HEADERS frame belongs to. It is marked as finished if the frame ends it."""
+        """Return the message that a DATA or HEADERS frame belongs to. It is marked as finished if the frame ends it."""
         transaction = self._transaction(frame.stream_id)
         if self._is_client:
             message = transaction.request or RawMessage(self._stream)

@@ -68,7 +68,7 @@ class Frame(NamedTuple):
     flags: int
     stream_id: int
     length: int
-    """Of its payload, as its header states it."""
+    """The length of its payload, as its header states it."""
     start: int
     end: int
     missing: int
@@ -87,7 +87,7 @@ class Frame(NamedTuple):
         return self.stream_id in _PLAUSIBLE_STREAM_IDS
 
     def payload(self, stream: HalfStream) -> Range:
-        """Where its payload lies, without padding and priority."""
+        """Return the range of the frame's payload, without padding and priority."""
         start = self.start + _HEADER.size
         end = self.end
         if self.flags & _PADDED and self.type != FrameType.CONTINUATION and start < end:
@@ -100,7 +100,7 @@ class Frame(NamedTuple):
 
 
 def frames_from(stream: HalfStream, position: int) -> Iterator[Frame]:
-    """Frames, for as long as each one's header was captured where the last one ended."""
+    """Yield frames from this position on, until the header of the next one was not captured."""
     offset = stream.offset_of(position)
     while stream.offset_of(position) == offset and position + _HEADER.size <= stream.unbroken_until(position):
         length_and_type, flags, stream_id = _HEADER.unpack_from(stream.data, position)
@@ -119,7 +119,10 @@ def _is_frame_start(stream: HalfStream, position: int) -> bool:
 
 
 def next_frame_start(stream: HalfStream, position: int, most_packets: int | None = None) -> int | None:
-    """Senders start most packets with a frame, so that is where one is looked for."""
+    """Return the position of the next frame, or None.
+
+    It is looked for at the start of packets, where senders put most frames.
+    """
     for part in islice(stream.parts([(position, len(stream))]), most_packets):
         if _is_frame_start(stream, part.start):
             return part.start
@@ -127,7 +130,7 @@ def next_frame_start(stream: HalfStream, position: int, most_packets: int | None
 
 
 def client_of(streams: HalfStreams, likely: int) -> int | None:
-    """The sender that speaks as an HTTP/2 client, or `likely` if nothing tells. None if this is not HTTP/2."""
+    """Return the sender that speaks as an HTTP/2 client, or `likely` if nothing tells. None if this is not HTTP/2."""
     for sender, stream in enumerate(streams):
         if stream.starts_with(PREFACE):
             return sender
@@ -143,7 +146,7 @@ def client_of(streams: HalfStreams, likely: int) -> int | None:
 
 
 def _first_header_names(stream: HalfStream) -> Iterator[set[str]]:
-    """The names in each of the stream's first header blocks."""
+    """Yield the names in each of the stream's first header blocks."""
     most_packets = 1 if stream.has_first_bytes else _MOST_PACKETS_TRIED
     start = next_frame_start(stream, 0, most_packets)
     if start is None:
@@ -155,7 +158,7 @@ def _first_header_names(stream: HalfStream) -> Iterator[set[str]]:
 
 
 def _was_joined_late(streams: HalfStreams) -> bool:
-    """Whether the capture began too late for any header, but holds at least two frames and nothing else."""
+    """Return whether the capture began too late for any header, but holds at least two frames and nothing else."""
     frame_count = 0
     for stream in streams:
         if not stream:

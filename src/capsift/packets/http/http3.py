@@ -43,7 +43,7 @@ class _HeaderBlock(NamedTuple):
 
 
 def transactions(connection: Connection) -> list[Transaction]:
-    """Empty if the connection carries another protocol than HTTP/3."""
+    """Return the connection's HTTP/3 transactions, or an empty list if it carries another protocol."""
     controls = [_unidirectional_stream(connection, sender, _CONTROL_STREAM) for sender in (0, 1)]
     if not any(_opens_with_settings(control) for control in controls):
         return []
@@ -73,7 +73,7 @@ def _opens_with_settings(control: HalfStream | None) -> bool:
 
 
 def _read_varint(stream: HalfStream, position: int) -> tuple[int, int]:
-    """Its value and its end. Raises IndexError if it is cut off. The two highest bits give its size."""
+    """Return the value and the end of a QUIC variable-length integer. Raises IndexError if it is cut off."""
     size = 1 << (stream.data[position] >> 6)
     end = position + size
     if end > stream.unbroken_until(position):
@@ -83,7 +83,7 @@ def _read_varint(stream: HalfStream, position: int) -> tuple[int, int]:
 
 
 def _frames(stream: HalfStream, position: int = 0) -> Iterator[_Frame]:
-    """Frames, for as long as each one's header was captured where the last one ended."""
+    """Yield frames from this position on, until the header of the next one was not captured."""
     offset = position
     with suppress(IndexError):
         while stream.offset_of(position) == offset:
@@ -96,7 +96,10 @@ def _frames(stream: HalfStream, position: int = 0) -> Iterator[_Frame]:
 
 
 def _table_capacity(control: HalfStream | None) -> int:
-    """What this side allows its peer's encoder. Header blocks count modulo a number that comes from it."""
+    """Return the QPACK table capacity that this side allows its peer's encoder.
+
+    Header blocks cannot be decoded without it.
+    """
     if not control:
         return 0
     settings = next(_frames(control, _AFTER_STREAM_TYPE), None)
@@ -115,7 +118,7 @@ def _table_capacity(control: HalfStream | None) -> int:
 def _read_side(
     connection: Connection, sender: int, stream_ids: list[int], peer_control: HalfStream | None
 ) -> dict[int, RawMessage]:
-    """The messages that one side sent, by stream id."""
+    """Return the messages that one side sent, by stream id."""
     messages = {}
     blocks = []
     for stream_id in stream_ids:
@@ -194,7 +197,7 @@ class _QpackDecoder:
                 self._updates.append(_TableUpdate(part.frame, encoder.data[part.start : part.end]))
 
     def decode(self, block: _HeaderBlock) -> Headers | None:
-        """None if it cannot be decoded."""
+        """Return the block's headers, or None if it cannot be decoded."""
         # To pylsqpack a stream id is only the key of a block, so each block gets its own.
         key = self._next_key
         self._next_key += _STREAM_ID_KINDS

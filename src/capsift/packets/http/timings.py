@@ -31,7 +31,10 @@ def add_frames_and_times(exchange: Exchange, transaction: Transaction) -> None:
 
 
 def add_handshake_times(exchange: Exchange, connection: Connection, layer: int, client: int) -> None:
-    """For a connection's first exchange. Browsers also connect ahead of need, so only one that waited is charged."""
+    """Add the handshake times to a connection's first exchange, if it waited for them.
+
+    Browsers also connect in advance.
+    """
     syn = connection.half_stream(WIRE, client).opening
     server_stream = connection.half_stream(WIRE, 1 - client)
     syn_ack = server_stream.opening

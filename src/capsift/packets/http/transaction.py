@@ -32,13 +32,13 @@ class RawMessage:
     """The body as sent, still compressed; after a WebSocket handshake, the frames."""
     encoded: list[EncodedText] = field(default_factory=list)
     finished: bool = False
-    """Its end was seen."""
+    """Whether its end was captured."""
     missing: int = 0
     """Bytes of the body that are known to be lost."""
     parse_error: str = ""
 
     def header(self, name: str) -> str:
-        """The first value of the header with this lower-case name, or an empty string."""
+        """Return the first value of the header with this lower-case name, or an empty string."""
         size = len(name)
         for key, value in self.headers:
             if len(key) == size and key.lower() == name:
@@ -63,7 +63,7 @@ class RawMessage:
         return bool(self.headers) and not self.is_interim
 
     def parts(self) -> list[Piece]:
-        """Its bytes, divided among the frames that carried them."""
+        """Return the message's bytes, divided among the frames that carried them."""
         return list(self.stream.parts(self.extents))
 
 
@@ -77,7 +77,7 @@ class Transaction:
     stream_id: int | None = None
     error: str = ""
     response_lost: bool = False
-    """It has no response, and bytes were lost where that would be."""
+    """Whether it has no response, and bytes were lost where that would be."""
     pushed: bool = False
 
     @property
@@ -90,7 +90,7 @@ class Transaction:
         return self.response
 
     def messages(self) -> list[tuple[Side, RawMessage]]:
-        """The request and the response, as far as they were captured."""
+        """Return the request and the response, as far as they were captured."""
         found: list[tuple[Side, RawMessage]] = []
         if self.request:
             found.append(("request", self.request))

@@ -21,7 +21,10 @@ class WebSocketChunk(NamedTuple):
 
 
 def websocket_chunks(transaction: Transaction, side: Side, max_message_bytes: int) -> Iterator[WebSocketChunk]:
-    """What one side sent. Everything after lost or damaged bytes is one last chunk without messages."""
+    """Yield the chunks that one side sent.
+
+    Everything after lost or damaged bytes is one last chunk without messages.
+    """
     raw = transaction.message(side)
     if not raw or not raw.content or not transaction.response:
         return

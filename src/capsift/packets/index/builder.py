@@ -31,12 +31,12 @@ SUMMARY_FILE = "summary.json"
 
 
 def variant(settings: Settings, options: TsharkOptions) -> object:
-    """What the index depends on, beside its files."""
+    """Return what the index depends on, beside its files."""
     return VERSION, fields.tshark_identity(settings), options.arguments, PACKET_FIELDS, DETAIL_FIELDS
 
 
 def rows_part(source: Path) -> str:
-    """The name under which the cache holds the rows of one file."""
+    """Return the name under which the cache holds the rows of one file."""
     return f"rows-{fingerprint(str(source))}"
 
 
@@ -69,7 +69,7 @@ def build(settings: Settings, sources: Sequence[Path], options: TsharkOptions, c
 
 
 def _start_time(layout: Layout) -> float:
-    """A file without packets goes last."""
+    """Return the sort key of a file: the time of its first packet. A file without packets goes last."""
     return math.inf if layout.facts.started is None else layout.facts.started
 
 
@@ -93,7 +93,10 @@ def _keylogs(options: TsharkOptions, layouts: list[Layout]) -> list[Path]:
 
 
 def _drop_parts_of_removed_files(sources: Sequence[Path], cache: IndexFolder) -> None:
-    """A ring buffer deletes its oldest file as it goes."""
+    """Delete the cached parts of files that are no longer in the set.
+
+    A ring buffer deletes its oldest file as it goes.
+    """
     wanted = set(map(layout_part, sources)) | set(map(rows_part, sources))
     for pattern in ("layout-*", "rows-*"):
         for part in list(cache.path.glob(pattern)):
@@ -104,7 +107,7 @@ def _drop_parts_of_removed_files(sources: Sequence[Path], cache: IndexFolder) ->
 def _dissect_files(
     settings: Settings, layouts: list[Layout], options: TsharkOptions, cache: IndexFolder, pool: Workers
 ) -> list[Path]:
-    """The folder that holds each file's rows."""
+    """Return the folder that holds each file's rows."""
     total_frames = sum(layout.facts.frames for layout in layouts)
     # These threads only cut files and wait. One more than the workers keeps them all busy.
     threads = ThreadPoolExecutor(pool.width + 1)

@@ -24,7 +24,7 @@ class Certificate(msgspec.Struct):
 
 
 def parse_certificate(digest: str, hex_text: str) -> Certificate | None:
-    """`hex_text` is the DER as tshark prints it. Returns None if it is malformed."""
+    """Parse a certificate. `hex_text` is the DER as tshark prints it. Returns None if it is malformed."""
     from cryptography import x509
     from cryptography.hazmat.primitives.hashes import SHA256
 
@@ -46,7 +46,7 @@ def parse_certificate(digest: str, hex_text: str) -> Certificate | None:
 
 
 def _host_names(certificate: "x509.Certificate") -> list[str]:
-    """The alternative names and addresses, or else the common names."""
+    """Return the alternative names and addresses, or else the common names."""
     from cryptography import x509
 
     names = []

@@ -4,7 +4,7 @@ from collections.abc import Set
 
 
 def _fields(prefix: str, names: str) -> list[str]:
-    """`_fields("eth", "src dst")` is `["eth.src", "eth.dst"]`."""
+    """Return the names with their prefix: `_fields("eth", "src dst")` is `["eth.src", "eth.dst"]`."""
     return [f"{prefix}.{name}" for name in names.split()]
 
 
@@ -107,7 +107,7 @@ _USUAL_PORTS = {
 
 
 def unlikely_layers(ports: Set[int], has_other_links: bool) -> frozenset[str]:
-    """The protocols whose fields need not be asked for. Should one turn up after all, the pass starts again."""
+    """Return the protocols whose fields need not be asked for. Should one turn up after all, the pass starts again."""
     unlikely: set[str] = set()
     for layers, usual_ports in _USUAL_PORTS.items():
         if ports.isdisjoint(usual_ports):

@@ -36,17 +36,17 @@ class DamagedTable(DamagedIndex):
 
 
 def literal(value: str | Path) -> str:
-    """The value as an SQL string."""
+    """Return the value as an SQL string."""
     return "'" + str(value).replace("'", "''") + "'"
 
 
 def file_literal(path: Path) -> str:
-    """The path as an SQL string for DuckDB's readers, which take every name as a glob."""
+    """Return the path as an SQL string for DuckDB's readers, which take every name as a glob."""
     return literal(str(path).translate(_GLOB_CHARACTERS))
 
 
 def parquet(*files: Path, by_name: bool = False) -> str:
-    """An SQL expression that reads the files as one table. `by_name` is for files whose columns differ."""
+    """Return an SQL expression that reads the files as one table. `by_name` is for files whose columns differ."""
     names = ", ".join(map(file_literal, files))
     # With Hive partitioning, a folder of the user's named `a=b` would become a column.
     return f"read_parquet([{names}], hive_partitioning = false, union_by_name = {by_name})"
@@ -123,7 +123,7 @@ class Database:
 
 
 def _sql_type(annotation: Any) -> str:
-    """DuckDB's type for bool, int, float or str, for a list of one of them, or for any of these `| None`."""
+    """Return DuckDB's type for bool, int, float or str, for a list of one of them, or for any of these `| None`."""
     if get_origin(annotation) is UnionType:
         (value_type,) = set(get_args(annotation)) - {NoneType}
         return _sql_type(value_type)

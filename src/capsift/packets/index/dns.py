@@ -21,7 +21,10 @@ _ANSWER_FIELDS = {
 
 
 def _answer_list(record_type: int, field: str) -> str:
-    """A field lists the records of every section, so it is cut to as many as the answer section has of its type."""
+    """Return SQL for a field's values in the answer section.
+
+    A field lists the records of every section, so it is cut to as many as the answer section has of its type.
+    """
     count = f"len(list_filter(answer_types, lambda kind: kind = '{record_type}'))"
     return f'coalesce("dns.{field}"[:{count}], [])'
 

@@ -18,7 +18,7 @@ _POLL_S = 0.2
 
 
 def local_width() -> int:
-    """How many shards this machine indexes at once."""
+    """Return how many shards this machine indexes at once."""
     if hasattr(os, "sched_getaffinity"):
         return min(len(os.sched_getaffinity(0)), _MOST_CORES)
     return min(os.cpu_count() or 1, _MOST_CORES)
@@ -56,7 +56,7 @@ class Workers:
             self._frames_done += frames
 
     def index(self, shards: Sequence[Shard], total_frames: int) -> list[ShardResult]:
-        """The result of each shard. The first failure is raised, and ends the others."""
+        """Return the result of each shard. The first failure is raised, and ends the others."""
         submitted = [self._submit(shard) for shard in shards]
         futures = [each.future for each in submitted]
         counted = 0.0
@@ -111,7 +111,10 @@ def _cancel(submitted: list[_SubmittedShard]) -> None:
 
 @contextmanager
 def workers(settings: Settings) -> Iterator[Workers]:
-    """The cluster's workers if a scheduler is set, or else this machine's. Raises NetworkError if none answers."""
+    """Yield the cluster's workers if a scheduler is set, or else this machine's.
+
+    Raises NetworkError if none answers.
+    """
     if not settings.scheduler:
         yield Workers(_local_threads, local_width(), remote=False)
         return

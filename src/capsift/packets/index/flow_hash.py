@@ -85,7 +85,7 @@ class FlowHasher:
         self._frame = 0
 
     def hash_frame(self, link_type: int, data: bytes) -> tuple[int, int]:
-        """Returns the bucket and the flow. Call it for every frame, in order."""
+        """Return the frame's bucket and flow hash. Call it for every frame, in order."""
         self._frame += 1
         try:
             if link_type == ETHERNET and data[12:14] in IP_TYPES:  # nearly every frame
@@ -100,7 +100,7 @@ class FlowHasher:
             return _UNKNOWN
 
     def _hash_ip(self, data: bytes, offset: int, is_quoted: bool) -> tuple[int, int]:
-        """An ICMP error is hashed as the packet that it quotes."""
+        """Hash an IP packet. An ICMP error is hashed as the packet that it quotes."""
         if data[offset] >> 4 == 4:
             version_and_length, fragment, protocol, source, destination = _unpack_ipv4(data, offset)
             offset += (version_and_length & 0x0F) * 4
@@ -152,7 +152,7 @@ class FlowHasher:
 
 
 def _read_ipv6(data: bytes, offset: int) -> tuple[int, int, int, int]:
-    """The protocol, hashes of the source and the destination, and the offset past the extension headers."""
+    """Return the protocol, hashes of the source and the destination, and the offset past the extension headers."""
     protocol, source, destination = _unpack_ipv6(data, offset)
     offset += _IPV6_HEADER_SIZE
     while protocol in _IPV6_EXTENSIONS:

@@ -18,7 +18,7 @@ from .flow_hash import Opening
 from .records import Block
 
 VERSION = 5
-"""Raise it whenever a layout, a table or what is read from the payloads changes."""
+"""The cache format's version. Increase it whenever a layout, a table or what is read from the payloads changes."""
 FRAMES_BETWEEN_CHECKPOINTS = 16_384
 NO_TARGET = -1
 # Open files and the length of a command line are limited.
@@ -33,11 +33,11 @@ class FileFacts(msgspec.Struct):
     started: float | None = None
     frames: int = 0
     breaks_off: bool = False
-    """It is cut short or damaged, and was read up to there."""
+    """Whether the file is truncated or damaged, and was read only up to there."""
     irregular: bool = False
-    """It cannot be cut into shards: some frames are no packets, or its keys affect several pairs of hosts."""
+    """Whether sharding is ruled out: some frames are not packets, or the keys affect several pairs of hosts."""
     is_foreign: bool = False
-    """pcapng cannot hold its packets, so it is neither converted nor cut."""
+    """Whether pcapng cannot hold its packets, so that it is neither converted nor cut."""
     header_blocks: list[Block] = []
     """What any excerpt needs: file and section headers, interfaces and embedded secrets."""
     # `FlowHasher` describes these five.
@@ -58,7 +58,10 @@ class Layout:
         self._folder = folder
         self.facts = msgspec.msgpack.decode((folder / "facts").read_bytes(), type=FileFacts)
         self.plain = self._existing("plain") or source
-        """As uncompressed pcap or pcapng. That of a foreign file has the frames' bytes, but not their link types."""
+        """The file as uncompressed pcap or pcapng.
+
+        That of a foreign file has the frames' bytes, but not their link types.
+        """
         self.file = folder / "foreign" if self.facts.is_foreign else self.plain
         """What tshark reads."""
         self.embedded_keylog = self._existing("keys.log")
@@ -71,11 +74,11 @@ class Layout:
         return array(type_code, (self._folder / name).read_bytes())
 
     def buckets(self) -> "array[int]":
-        """The bucket of each frame."""
+        """Return the bucket of each frame."""
         return self._array("buckets", "H")
 
     def flows(self) -> "array[int]":
-        """The flow hash of each frame."""
+        """Return the flow hash of each frame."""
         return self._array("flows", "I")
 
     @cached_property
@@ -99,7 +102,10 @@ class Layout:
             self._copy_frames(targets[start:end], assignments)
 
     def _copy_frames(self, targets: Sequence[Path], assignments: Iterable[tuple[int, int]]) -> None:
-        """An assignment is a frame and its position in `targets`. Header blocks go to all, in their place."""
+        """Copy frames to their targets.
+
+        An assignment pairs a frame with a position in `targets`. Header blocks go to every target.
+        """
         offsets = self._offsets
         sizes = self._sizes
         pending_headers = list(reversed(self.facts.header_blocks))

@@ -25,7 +25,7 @@ _VLAN_TYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
 
 
 def find_ip(link_type: int, data: bytes) -> int | None:
-    """The offset of the IP header. None if there is none, or the link type is not in `LINK_HEADERS`."""
+    """Return the offset of the IP header. None if there is none, or the link type is not in `LINK_HEADERS`."""
     if link_type not in LINK_HEADERS:
         return None
     type_offset, offset = LINK_HEADERS[link_type]

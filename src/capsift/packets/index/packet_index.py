@@ -43,16 +43,19 @@ class Excerpt(NamedTuple):
     """Frame n of the excerpt is frame `frames[n - 1]` of the capture."""
 
     def original(self, frame: int) -> int:
-        """The capture's number for this frame of the excerpt."""
+        """Return the capture's number for this frame of the excerpt."""
         return self.frames[frame - 1]
 
     def local(self, frame: int) -> int:
-        """The excerpt's number for this frame of the capture."""
+        """Return the excerpt's number for this frame of the capture."""
         return bisect_right(self.frames, frame)
 
 
 class PacketIndex:
-    """For one call in one thread. The tables are built at first need and kept on disk."""
+    """The tables of a packet capture, built at first need and kept on disk.
+
+    An instance belongs to one call in one thread.
+    """
 
     def __init__(self, settings: Settings, sources: Sequence[Path], options: Options, cache: IndexFolder) -> None:
         self.settings = settings
@@ -85,7 +88,7 @@ class PacketIndex:
 
     @cached_property
     def folder(self) -> Path:
-        """Where the tables lie. Reading this builds them, if they are not cached."""
+        """The folder that holds the tables. Reading this builds them, if they are not cached."""
 
         def build(draft: Path) -> None:
             builder.build(self.settings, self.sources, self.tshark_options, self.cache, draft)
@@ -114,7 +117,7 @@ class PacketIndex:
         return self._db
 
     def with_own_database(self) -> "PacketIndex":
-        """The same index, for queries that make tables of their own. It is closed with this one."""
+        """Return the same index, for queries that make tables of their own. It is closed with this one."""
         other = copy.copy(self)
         other._db = None
         return other
@@ -136,13 +139,13 @@ class PacketIndex:
             raise self.drop_damaged() from None
 
     def records(self, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
-        """The rows as dictionaries by column name."""
+        """Return the rows as dictionaries by column name."""
         found = self.rows(sql, parameters)
         columns = self.db.columns
         return [dict(zip(columns, row, strict=True)) for row in found]
 
     def select(self, row_type: Callable[..., Row], sql: str, parameters: Parameters = ()) -> list[Row]:
-        """The rows as instances of a NamedTuple, Struct or dataclass.
+        """Return the rows as instances of a NamedTuple, Struct or dataclass.
 
         Each field is filled from the column of its name. Other columns are ignored.
         """
@@ -156,11 +159,11 @@ class PacketIndex:
         return typed_rows
 
     def values(self, sql: str, parameters: Parameters = ()) -> list[Any]:
-        """The first column of each row."""
+        """Return the first column of each row."""
         return [row[0] for row in self.rows(sql, parameters)]
 
     def value(self, sql: str, parameters: Parameters = ()) -> Any:
-        """The first column of the first row, or None if there is no row."""
+        """Return the first column of the first row, or None if there is no row."""
         found = self.values(sql, parameters)
         return found[0] if found else None
 
@@ -184,7 +187,7 @@ class PacketIndex:
 
     @contextmanager
     def excerpt(self, frames: Iterable[int]) -> Iterator[Excerpt]:
-        """These frames in a file that lasts for the block. Only they are read, however large the capture.
+        """Write these frames to a file that lasts for the block. Only they are read, however large the capture.
 
         A foreign capture cannot be cut, and is given whole.
         """
@@ -220,13 +223,13 @@ class PacketIndex:
         return len(self.sources) == 1 and self._layout(self.summary.files[0]).facts.is_foreign
 
     def as_records(self) -> Path:
-        """The capture as one file from which `Records` reads the bytes of each frame."""
+        """Return the capture as one file from which `Records` reads the bytes of each frame."""
         if self.is_foreign:
             return self._layout(self.summary.files[0]).plain
         return self.whole()
 
     def whole(self) -> Path:
-        """The capture as one file, for a pass over all of it. A set is joined at first need, and kept."""
+        """Return the capture as one file, for a pass over all of it. A set is joined at first need, and kept."""
         if len(self.sources) == 1:
             return self._layout(self.summary.files[0]).file
         return self.cache.part("whole", self.sources, self._join_files) / "whole"
@@ -246,7 +249,7 @@ class PacketIndex:
             leftover.unlink()
 
     def matching(self, display_filter: str) -> Sequence[int]:
-        """The frames that a display filter keeps. It takes a pass of tshark, once for each filter.
+        """Return the frames that a display filter keeps. It takes a pass of tshark, once for each filter.
 
         Raises InvalidParameter if the filter does not compile.
         """

@@ -50,7 +50,7 @@ class _Column(NamedTuple):
 
 
 class QueryRunner:
-    """Has a database of its own, so the tables and views that its queries make meet no others."""
+    """Runs queries in a database of its own, so that the tables and views they create clash with no others."""
 
     def __init__(self, index: PacketIndex) -> None:
         self.index = index.with_own_database()
@@ -90,7 +90,7 @@ class QueryRunner:
 
 
 def _as_own_text(cell: Any, names: dict[int, str]) -> Any:
-    """The cell with each text marked as ours, and each number that has a name replaced by it."""
+    """Return the cell with each text marked as ours, and each number that has a name replaced by it."""
     if isinstance(cell, list):
         return [_as_own_text(item, names) for item in cell]
     if isinstance(cell, str):

@@ -49,7 +49,7 @@ class Block(NamedTuple):
 
 
 def is_pcap_or_pcapng(head: bytes) -> bool:
-    """Whether `Records` reads a file that starts with these 12 bytes."""
+    """Return whether `Records` reads a file that starts with these 12 bytes."""
     return head[:4] in _PCAP_ORDERS or (head[:4] == _SECTION_MAGIC and head[8:12] in _SECTION_ORDERS)
 
 
@@ -69,17 +69,20 @@ def copy_with_tls_secrets(pcapng: Path, keys: bytes, target: Path) -> None:
 
 
 class Records:
-    """Iterate once for the frames, which end where the file is damaged. The attributes are complete after that."""
+    """Reads the frames of a pcap or pcapng file.
+
+    Iterate once for the frames, which end where the file is damaged. The attributes are complete after that.
+    """
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._link_types: list[int] = []
-        """Of each interface in the current pcapng section."""
+        """The link type of each interface in the current pcapng section."""
         self.header_blocks: list[Block] = []
         """What any excerpt needs: file and section headers, interfaces and embedded secrets."""
         self.tls_secrets: list[bytes] = []
         self.irregular = False
-        """It holds frames that are no packets, or keys whose effect spans pairs of hosts."""
+        """Whether the file holds frames that are not packets, or keys that affect several pairs of hosts."""
         self.end = 0
         """Where the last whole record ends."""
 
@@ -133,7 +136,7 @@ class Records:
                 self._read_header_block(order, block_type, block)
 
     def _blocks(self) -> Iterator[tuple[int, str, int, bytes]]:
-        """Each whole block's offset, byte order, type and bytes."""
+        """Yield each whole block's offset, byte order, type and bytes."""
         read = self._file.read
         order = "<"
         while True:

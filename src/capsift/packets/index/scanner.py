@@ -34,12 +34,12 @@ _USUAL_FRAME_BYTES = 1600
 
 
 def layout_part(source: Path) -> str:
-    """The name under which the cache holds the layout of one file."""
+    """Return the name under which the cache holds the layout of one file."""
     return f"layout-{fingerprint(str(source))}"
 
 
 def layout_of(settings: Settings, source: Path, cache: IndexFolder) -> Layout:
-    """Raises UnsupportedFormat if the file is no packet capture."""
+    """Return the file's layout. Raises UnsupportedFormat if it is not a packet capture."""
     folder = cache.part(layout_part(source), [source], partial(_scan, settings, source), VERSION)
     return Layout(source, folder)
 
@@ -110,7 +110,7 @@ def _scan_records(file: Path, facts: FileFacts, draft: Path) -> list[bytes]:
 
 
 def _long_flows(flows: Sequence[int], sizes: Sequence[int]) -> set[int]:
-    """The flows that have very many frames, or as many bytes in oversized frames."""
+    """Return the flows that have very many frames, or as many bytes in oversized frames."""
     oversized_bytes: Counter[int] = Counter()
     for flow, size in zip(flows, sizes, strict=True):
         if size > _USUAL_FRAME_BYTES:
@@ -126,7 +126,7 @@ def _head(path: Path) -> bytes:
 
 
 def _unpack(settings: Settings, source: Path, target: Path) -> bool:
-    """Returns whether the archive breaks off. What came before that is kept."""
+    """Unpack the file, and return whether it is truncated. What came before the break is kept."""
     with source.open("rb") as packed, gzip.GzipFile(fileobj=packed) as stream, target.open("wb") as plain:
         try:
             while chunk := stream.read1(MB):

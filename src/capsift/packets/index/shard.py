@@ -127,7 +127,10 @@ def _frame_numbers(shard: Shard) -> Iterator[int]:
 
 
 def _fit_for_duckdb(batch: list[bytes]) -> Iterable[bytes]:
-    """DuckDB refuses very long lines, and bytes that are not UTF-8. Only a batch's last line can be that long."""
+    """Return the batch in a form that DuckDB accepts.
+
+    DuckDB refuses very long lines, and bytes that are not UTF-8. Only a batch's last line can be that long.
+    """
     if all(map(bytes.isascii, batch)) and len(batch[-1]) <= _LONGEST_LINE:
         return batch
     return map(_short_and_utf8, batch)

@@ -39,7 +39,7 @@ _ANNOUNCES_MEDIA = ".*:(sdp|h245|rtsp|skinny|mgcp|megaco)(:.*)?"
 
 
 class DissectedFile(msgspec.Struct):
-    """Beside it lie the shards' folders, named 0, 1 and so on."""
+    """A file whose shards have been dissected. Their folders lie beside it, named 0, 1 and so on."""
 
     shards: int
     frames: int
@@ -58,7 +58,7 @@ class FileTask(NamedTuple):
     options: TsharkOptions
     wanted_shards: int
     total_frames: int
-    """Of the whole set, for progress."""
+    """The number of frames in the whole set, for reporting progress."""
 
     @property
     def layouts(self) -> list[Layout]:
@@ -72,7 +72,10 @@ class FileTask(NamedTuple):
 
 
 def shard_count(layout: Layout, width: int) -> int:
-    """If the file is large enough, a multiple of the workers, so that none idles while the last shards run."""
+    """Return the number of shards.
+
+    For a large file it is a multiple of the workers, so that none idles while the last shards run.
+    """
     frames = layout.facts.frames
     needed = math.ceil(max(frames / MOST_FRAMES, layout.file.stat().st_size / MOST_BYTES))
     in_full_rounds = math.ceil(needed / width) * width
@@ -165,7 +168,7 @@ def _prepend_warm_up(task: FileTask, previous: Layout, shard_of_bucket: list[int
 
 
 def _assign_buckets(task: FileTask, count: int) -> list[int]:
-    """The shard of each bucket. The largest buckets are placed first, each in the shard that holds least."""
+    """Return the shard of each bucket. The largest buckets are placed first, each in the shard that holds least."""
     shard_of_bucket = [0] * BUCKETS
     if count == 1:
         return shard_of_bucket

@@ -37,24 +37,24 @@ class PrintedRows(NamedTuple):
 
 
 def _ip_field(ipv4_field: str, ipv6_field: str) -> str:
-    """A field of the frame's own IP layer. Exported PDUs have addresses without such a layer."""
+    """Return a field of the frame's own IP layer. Exported PDUs have addresses without such a layer."""
     ipv4_value = f'nth("{ipv4_field}", greatest(nth_ip, 1))'
     return f'CASE ip_version WHEN 6 THEN nth("{ipv6_field}", nth_ip) ELSE {ipv4_value} END'
 
 
 def _transport_field(name: str, *transports: str) -> str:
-    """A number from the frame's own transport layer, if that is one of these."""
+    """Return a number from the frame's own transport layer, if that is one of these."""
     cases = [f"""WHEN '{transport}' THEN number("{transport}.{name}", nth_transport)""" for transport in transports]
     return f"CASE transport {' '.join(cases)} END"
 
 
 def _quoted_field(name: str) -> str:
-    """A number from the TCP or UDP header that an ICMP error quotes."""
+    """Return a number from the TCP or UDP header that an ICMP error quotes."""
     return f'CASE WHEN quotes THEN number(coalesce("tcp.{name}", "udp.{name}"), -1) END'
 
 
 def _address(end: str) -> str:
-    """The IP address, or else the link address."""
+    """Return the IP address, or else the link address."""
     ip_address = _ip_field(f"ip.{end}", f"ipv6.{end}")
     return f'coalesce({ip_address}, nth("ipv6.{end}", 1), {end}_mac)'
 
@@ -64,7 +64,7 @@ def _quoted_address(end: str) -> str:
 
 
 def _tunnel_columns(end: str) -> str:
-    """The outermost address and, for a tunnel over UDP, its port."""
+    """Return the outermost address and, for a tunnel over UDP, its port."""
     address = f'CASE outer_version WHEN 4 THEN nth("ip.{end}", 1) WHEN 6 THEN nth("ipv6.{end}", 1) END'
     port = f"""CASE WHEN protocols SIMILAR TO '.*:udp:.*ip(v6)?(:.*)?' THEN number("udp.{end}port", 1) END"""
     return f"{address} AS outer_{end}, if(outer_version IS NULL, NULL, {port})::INTEGER AS outer_{end}_port"
@@ -164,7 +164,7 @@ def save(db: Database, packets: PrintedRows, details: PrintedRows, protocol_stac
 
 
 def _create_view(db: Database, name: str, printed: PrintedRows, null_fields: list[str]) -> None:
-    """The view has a column of text for each printed field, and one of NULLs for each of `null_fields`."""
+    """Create a view with a text column for each printed field, and a column of NULLs for each of `null_fields`."""
     field_types = "".join(f", {literal(field)}: 'VARCHAR'" for field in printed.fields)
     nulls = "".join(f', NULL::VARCHAR AS "{field}"' for field in null_fields)
     db.rows(

@@ -18,7 +18,10 @@ _ENCRYPTING = frozenset({"tls", "dtls", "quic", "ssh", "wg"})
 
 
 class Stack(NamedTuple):
-    """Fields repeat in tunnels and in the packet that an ICMP error quotes. The `nth_` counts pick the frame's own."""
+    """A frame's protocol stack.
+
+    Fields repeat in tunnels and in the packet that an ICMP error quotes. The `nth_` counts pick the frame's own.
+    """
 
     protocols: str
     protocol: str
@@ -33,7 +36,7 @@ class Stack(NamedTuple):
     """Whether it is an ICMP error that quotes an IP packet."""
     encrypted: bool
     outer_version: int | None
-    """Of the outermost IP layer, in a tunnel."""
+    """The version of the outermost IP layer, in a tunnel."""
 
 
 STACK_COLUMNS = {
@@ -52,7 +55,7 @@ STACK_COLUMNS = {
 
 
 def layers_of(protocols: str) -> list[str]:
-    """The stack's layers, without repeats in a row and without those that are no protocol."""
+    """Return the stack's layers, without repeats in a row and without those that are not protocol."""
     layers = [layer for layer in protocols.split(":") if layer and not _NO_PROTOCOL.fullmatch(layer)]
     return [layer for layer, _ in groupby(layers)]
 
@@ -90,7 +93,7 @@ def describe(protocols: str) -> Stack:
 
 
 def _split_after_icmp(layers: list[str]) -> tuple[list[str], list[str]]:
-    """The frame's own layers, and those of the packet that ICMP quotes."""
+    """Return the frame's own layers, and those of the packet that ICMP quotes."""
     for position, layer in enumerate(layers):
         if layer in _ICMP:
             return layers[: position + 1], layers[position + 1 :]
@@ -98,7 +101,7 @@ def _split_after_icmp(layers: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _above_innermost_ip(layers: list[str]) -> list[str]:
-    """All of the layers, if none is IP."""
+    """Return the layers above the innermost IP layer, or all of them if none is IP."""
     for position in reversed(range(len(layers))):
         if layers[position] in _IP_VERSIONS:
             return layers[position + 1 :]
@@ -111,7 +114,7 @@ def _topmost(protocols: str) -> str:
 
 
 def _application(transport: str, layers_above: list[str]) -> tuple[str, int]:
-    """The `protocol` and `depth` of a `Stack`."""
+    """Return the `protocol` and `depth` of a `Stack`."""
     protocol = transport
     depth = -1
     for layer in layers_above:

@@ -25,7 +25,7 @@ class SourceFile(msgspec.Struct):
     link_types: str
     application: str
     breaks_off: bool
-    """It is cut short or damaged, and was read up to there."""
+    """Whether the file is truncated or damaged, and was read only up to there."""
 
 
 class SessionCount(NamedTuple):
@@ -38,7 +38,7 @@ class SessionCount(NamedTuple):
 
 class IndexSummary(msgspec.Struct):
     files: list[SourceFile]
-    """In the order of their frames."""
+    """The files, in the order of their frames."""
     shards: int
     rules: tuple[str, ...]
     """The tshark arguments that the traffic itself calls for."""
@@ -53,12 +53,12 @@ class IndexSummary(msgspec.Struct):
     protocols: dict[str, int]
     """How many packets hold each protocol, the commonest first."""
     connections: dict[str, int]
-    """By transport."""
+    """The number of connections by transport."""
     sessions: list[SessionCount]
 
     @property
     def span_s(self) -> float:
-        """From the first packet to the last. 0 without packets."""
+        """The seconds from the first packet to the last, or 0 without packets."""
         if self.started is None or self.ended is None:
             return 0.0
         return self.ended - self.started
@@ -69,7 +69,7 @@ class IndexSummary(msgspec.Struct):
 
 
 def summarize(db: Database, files: list[SourceFile], shards: int, rules: tuple[str, ...]) -> IndexSummary:
-    """The summary of the tables that are attached to the database."""
+    """Return the summary of the tables that are attached to the database."""
     packets, size, started, ended, snapped, protected_wifi = db.rows(_TOTALS)[0]
     protocols: Counter[str] = Counter()
     for stack, count in db.rows("SELECT protocols, count(*) FROM packets GROUP BY ALL ORDER BY ALL"):

@@ -11,7 +11,7 @@ from .dns import DNS_TYPES, LOOKUPS
 
 PUBLIC = ("packets", "connections", "dns", "tls")
 PRIVATE = ("details", "experts")
-"""They quote payload, and so are kept from query_sql."""
+"""The tables that query_sql may not read, because they quote payloads."""
 
 
 class Piece(NamedTuple):
@@ -96,13 +96,13 @@ def table_file(folder: Path, name: str) -> Path:
 
 
 def shard_table(folders: Sequence[Path], name: str) -> str:
-    """SQL for this table of several shards as one. Its column `file_index` is the position of a row's folder."""
+    """Return SQL for this table of several shards as one. Its column `file_index` is the position of a row's folder."""
     files = [table_file(folder, name) for folder in folders]
     return parquet(*files, by_name=name == "details")
 
 
 def with_all_details(source: str) -> str:
-    """A query of `source` that has every column of `details`. A file has only the fields that were asked for."""
+    """Return a query of `source` that has every column of `details`. A file has only the fields that were asked for."""
     empty = ", ".join(f'NULL::VARCHAR[] AS "{field}"' for field in DETAIL_FIELDS)
     return f"FROM {source} UNION ALL BY NAME SELECT {empty} WHERE false"
 

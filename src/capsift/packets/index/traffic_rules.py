@@ -30,7 +30,10 @@ def _may_hold_long_body(layouts: Sequence[Layout], options: TsharkOptions) -> bo
 
 
 def _http2_rules(layouts: Sequence[Layout]) -> list[str]:
-    """tshark finds cleartext HTTP/2 only on a port that it is told of."""
+    """Return the decode-as rules for cleartext HTTP/2.
+
+    tshark finds cleartext HTTP/2 only on a port that it is told of.
+    """
     ports: defaultdict[str, set[int]] = defaultdict(set, http={80}, tls={443})
     for layout in layouts:
         for opening in layout.facts.openings:

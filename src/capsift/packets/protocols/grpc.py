@@ -31,7 +31,7 @@ def _message_count(message: Message) -> int:
 
 
 def _error_of(exchange: Exchange) -> str | None:
-    """The call's own error, or else the connection's."""
+    """Return the call's own error, or else the connection's."""
     errors = list(rpc.errors(exchange))
     if errors:
         return errors[0]

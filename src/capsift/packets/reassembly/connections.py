@@ -64,7 +64,10 @@ class Connection:
         return self.half_stream(layer, 0), self.half_stream(layer, 1)
 
     def carried_by(self, frame: int) -> list[tuple[HalfStream, Piece]]:
-        """A FIN counts as carrying the last piece, since tshark shows there a body that ends with the connection."""
+        """Return what this frame carried.
+
+        A FIN counts as carrying the last piece, since tshark shows there a body that ends with the connection.
+        """
         return self._pieces_by_frame.get(frame, [])
 
     @cached_property
@@ -82,6 +85,6 @@ class Connection:
         return by_frame
 
     def _all_half_streams(self) -> Iterator[tuple[int, HalfStream]]:
-        """Those of every layer, each with its sender."""
+        """Yield the half streams of every layer, each with its sender."""
         for layer in self.layers:
             yield from enumerate(self.half_streams(layer))

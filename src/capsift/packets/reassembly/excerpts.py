@@ -14,12 +14,12 @@ _FRAGMENT_LOOKBACK_FRAMES = 64
 
 
 def protocol_stacks(index: PacketIndex) -> list[str]:
-    """The distinct values of `frame.protocols` among the packets of connections."""
+    """Return the distinct values of `frame.protocols` among the packets of connections."""
     return [stack for (stack,) in index.rows("SELECT DISTINCT protocols FROM packets WHERE stream NOT NULL")]
 
 
 def needs_whole_capture(index: PacketIndex) -> bool:
-    """Whether some connections can be read only after other packets, such as a Wi-Fi or WireGuard handshake."""
+    """Return whether some connections can be read only after other packets, such as a Wi-Fi or WireGuard handshake."""
     if index.tshark_options.keys_span_hosts:
         return True
     return any(_STATEFUL_STACK.match(stack) for stack in protocol_stacks(index))
@@ -31,7 +31,7 @@ def whole_capture(index: PacketIndex) -> Excerpt:
 
 @contextmanager
 def with_context(index: PacketIndex, frames: Sequence[int]) -> Iterator[Excerpt]:
-    """An excerpt of these frames, and of whichever others tshark needs to make sense of them."""
+    """Yield an excerpt of these frames, and of whichever others tshark needs to make sense of them."""
     if needs_whole_capture(index):
         yield whole_capture(index)
         return

@@ -156,7 +156,7 @@ class HalfStream:
         return self.gaps[gap_count - 1].lost_so_far
 
     def lost_within(self, start: int, end: int) -> int:
-        """How many lost bytes lay at these positions, both edges included."""
+        """Return how many bytes were lost between these positions, both edges included."""
         if not self.gaps:
             return 0
         gaps_before = bisect_left(self.gaps, start, key=_GAP_POSITION)
@@ -164,13 +164,16 @@ class HalfStream:
         return max(self._lost_in_first(gaps_through) - self._lost_in_first(gaps_before), 0)
 
     def unbroken_until(self, position: int) -> int:
-        """The position of the first gap after the byte at this position, or else the end."""
+        """Return the position of the first gap after the byte at this position, or else the end."""
         if not self.gaps or position >= self.gaps[-1].position:
             return self._size
         return self.gaps[bisect_right(self.gaps, position, key=_GAP_POSITION)].position
 
     def advance(self, position: int, length: int) -> tuple[int, int]:
-        """Where `length` bytes that follow the byte before `position` end, and how many of them were not captured."""
+        """Skip `length` bytes of the original stream from `position`.
+
+        Returns the new position, and how many of the bytes were not captured.
+        """
         start = position
         remaining = length
         for number in range(bisect_left(self.gaps, position, key=_GAP_POSITION), len(self.gaps)):
@@ -184,7 +187,7 @@ class HalfStream:
         return end, length - (end - start)
 
     def piece_at(self, position: int) -> Piece:
-        """The piece that first brought the byte at this position. Past the end, it is the last piece."""
+        """Return the piece that first brought the byte at this position. Past the end, it is the last piece."""
         number = bisect_right(self.pieces, position, key=_PIECE_END)
         return self.pieces[min(number, len(self.pieces) - 1)]
 
@@ -192,7 +195,7 @@ class HalfStream:
         return self.piece_at(position).start == position
 
     def parts(self, ranges: Iterable[Range]) -> Iterator[Piece]:
-        """The ranges, divided among the frames that first brought them."""
+        """Yield the ranges, divided among the frames that first brought them."""
         for start, end in ranges:
             number = bisect_right(self.pieces, start, key=_PIECE_END)
             while start < end and number < len(self.pieces):
@@ -202,7 +205,7 @@ class HalfStream:
                 number += 1
 
     def read(self, ranges: Iterable[Range], most: int | None = None) -> bytes:
-        """The bytes in the ranges, joined, and no more than `most` of them."""
+        """Return the bytes in the ranges, joined, and no more than `most` of them."""
         room = self._size if most is None else most
         chunks = []
         for start, end in ranges:
@@ -217,7 +220,7 @@ HalfStreams = tuple[HalfStream, HalfStream]
 
 
 def within(ranges: list[Range], start: int, end: int) -> list[Range]:
-    """Where `joined[start:end]` lies, if `joined` is the bytes of these ranges put together."""
+    """Return where `joined[start:end]` lies, if `joined` is the bytes of these ranges put together."""
     found = []
     for first, last in ranges:
         size = last - first
@@ -229,7 +232,7 @@ def within(ranges: list[Range], start: int, end: int) -> list[Range]:
 
 
 def _joined(chunks: Iterator[bytes]) -> bytes | mmap.mmap:
-    """A long download is mapped from a nameless file, so that it takes no memory of its own."""
+    """Join the pieces. A long download is mapped from a temporary file, so that it takes no memory of its own."""
     held = []
     size = 0
     for chunk in chunks:

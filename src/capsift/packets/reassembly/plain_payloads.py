@@ -88,7 +88,7 @@ class PlainReader:
 
 
 def _payload(packet: IndexedPacket, link_type: int, frame: bytes) -> bytes | None:
-    """As much of the payload as was captured, without any padding. None if the packet is not a plain one."""
+    """Return as much of the payload as was captured, without padding. Returns None if the packet is not a plain one."""
     ip_start = find_ip(link_type, frame)
     if ip_start is None or packet.is_tunnelled:
         return None
@@ -108,7 +108,10 @@ def _payload(packet: IndexedPacket, link_type: int, frame: bytes) -> bytes | Non
 
 
 def _ip_payload(frame: bytes, ip_start: int) -> tuple[int, int, int | None]:
-    """Its protocol, start and end. The end is None if segmentation offload has left the length at zero."""
+    """Return the protocol, start and end of the IP payload.
+
+    The end is None if segmentation offload has left the length at zero.
+    """
     if frame[ip_start] >> 4 == 4:
         version_and_size, length, fragment, protocol = _unpack_ipv4(frame, ip_start)
         if fragment & _IPV4_FRAGMENT_BITS:

@@ -73,7 +73,10 @@ def record_all(index: PacketIndex, file: Path) -> None:
 
 
 def record_some(index: PacketIndex, query: str) -> SegmentStore:
-    """A temporary store of some connections. `query` is SQL of our own that gives their transports and streams."""
+    """Return a temporary store of some connections.
+
+    `query` is SQL of our own that gives their transports and streams.
+    """
     db = sqlite3.connect("")  # it spills to disk once it is large
     writer = SegmentWriter(db)
     _record_chosen(index, writer, query)
@@ -121,7 +124,7 @@ def _batches(index: PacketIndex, has_keys: bool) -> Iterator[_Batch]:
 
 
 def _ends(index: PacketIndex, batch: _Batch) -> dict[ConnectionKey, tuple[Endpoint, Endpoint]]:
-    """The client and the server of each connection."""
+    """Return the client and the server of each connection."""
     ends = {}
     for transport, stream, client, client_port, server, server_port in index.rows(_ENDS, batch._asdict()):
         ends[transport, stream] = Endpoint(client, client_port), Endpoint(server, server_port)
@@ -129,7 +132,7 @@ def _ends(index: PacketIndex, batch: _Batch) -> dict[ConnectionKey, tuple[Endpoi
 
 
 def _indexed_packets(index: PacketIndex, batch: _Batch) -> Iterator[list[IndexedPacket]]:
-    """The batch's packets in order, some at a time, since one connection may have millions."""
+    """Yield the batch's packets in order, some at a time, since one connection may have millions."""
     query = f"SELECT {INDEXED_COLUMNS} {_PACKETS_OF_BATCH} AND frame > $after ORDER BY frame LIMIT $most"
     last_frame = 0
     while True:
@@ -145,7 +148,7 @@ def _indexed_packets(index: PacketIndex, batch: _Batch) -> Iterator[list[Indexed
 
 
 def _frames(index: PacketIndex, batch: _Batch, wanted: set[ConnectionKey]) -> dict[int, ConnectionKey]:
-    """The frames of these connections of the batch, each with its connection."""
+    """Return the frames of these connections of the batch, each with its connection."""
     frames = {}
     for frame, transport, stream in index.rows(f"SELECT frame, transport, stream {_PACKETS_OF_BATCH}", batch._asdict()):
         if (transport, stream) in wanted:

@@ -17,7 +17,7 @@ WHERE connection = ? AND layer = ? AND sender = ? ORDER BY offset, frame
 
 
 class SegmentStore:
-    """For one thread. Connections come in the order of their first frames."""
+    """The stored payloads of connections, in the order of their first frames. An instance belongs to one thread."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -36,7 +36,7 @@ class SegmentStore:
         return int(self._db.execute("SELECT count(*) FROM connections").fetchone()[0])
 
     def reporting(self, stage: str) -> Iterator[Connection]:
-        """Every connection, with a report of progress under this name."""
+        """Yield every connection, and report progress under this stage's name."""
         total = len(self)
         for done, connection in enumerate(self):
             progress.report(stage, done / total)
@@ -46,11 +46,11 @@ class SegmentStore:
         return next(self._where("transport = ? AND number = ?", transport, number), None)
 
     def carrying(self, frame: int) -> list[Connection]:
-        """The connections of which this frame has a segment."""
+        """Return the connections of which this frame has a segment."""
         return list(self._where("id IN (SELECT connection FROM segments WHERE frame = ?)", frame))
 
     def at_port(self, port: int, after_frame: int) -> Iterator[Connection]:
-        """The TCP connections that have this port at either end, and begin after this frame."""
+        """Return the TCP connections that have this port at either end, and begin after this frame."""
         return self._where("transport = 'tcp' AND ? IN (port0, port1) AND first_frame > ?", port, after_frame)
 
     def _where(self, condition: str, *values: object) -> Iterator[Connection]:

@@ -7,7 +7,7 @@ from .connections import WIRE, Endpoint, Transport
 from .half_stream import ACK, FIN, RST, SYN
 
 VERSION = 2
-"""Raise it whenever the tables change, or what is recorded in them."""
+"""The store format's version. Increase it whenever the tables change, or what is recorded in them."""
 _SCHEMA = """
 CREATE TABLE connections (
     id INTEGER PRIMARY KEY, transport TEXT, number INTEGER, first_frame INTEGER,
@@ -43,7 +43,7 @@ class SegmentWriter:
     def open_connection(
         self, key: ConnectionKey, first_frame: int, ends: tuple[Endpoint, Endpoint]
     ) -> "OpenConnection":
-        """`ends` has the client first."""
+        """Start recording a connection. `ends` has the client first."""
         self._last_id += 1
         self.open[key] = OpenConnection(self, self._last_id, first_frame, ends)
         return self.open[key]
@@ -86,7 +86,7 @@ class OpenConnection:
         self.layers: set[int] = set()
         self._writer = writer
         self._latest_offsets: dict[tuple[int, int], int] = {}
-        """By layer and sender."""
+        """The latest offset by layer and sender."""
 
     def add(self, layer: int, sender: int, frame: int, time: float, offset: int, data: bytes, flags: int = 0) -> None:
         """Add bytes whose offset is known, such as those of a QUIC stream."""
@@ -110,13 +110,16 @@ class OpenConnection:
         if flags & SYN:
             offset += 1  # the SYN itself takes a sequence number
         if flags & RST:
-            data = b""  # it may give the reason for the reset, and is no part of the stream
+            data = b""  # it may give the reason for the reset, and is not part of the stream
         acknowledged = self._unwrapped(1 - sender, ack) if flags & ACK else None
         self.layers.add(WIRE)
         self._writer.add_row((self.id, WIRE, sender, frame, time, offset, data, flags, acknowledged, size))
 
     def _unwrapped(self, sender: int, sequence: int) -> int:
-        """Sequence numbers wrap at 4 GB. Of the offsets that this one may stand for, the nearest to the last."""
+        """Return the stream offset of a sequence number.
+
+        These wrap at 4 GB, so the offset nearest to the last one is chosen.
+        """
         latest = self._latest_offsets.get((WIRE, sender), sequence)
         distance = (sequence - latest + _HALF_SEQUENCE_SPACE) % _SEQUENCE_SPACE - _HALF_SEQUENCE_SPACE
         return latest + distance

@@ -82,7 +82,10 @@ class TsharkReader:
         self._pdu_conversations: dict[frozenset[Endpoint], int] = {}
 
     def record(self, index: PacketIndex, frames: Mapping[int, ConnectionKey], *, decrypting: bool) -> None:
-        """`frames` gives each frame's connection. QUIC connections and exported PDUs get their numbers here."""
+        """Record the payloads of these frames.
+
+        `frames` gives each frame's connection. QUIC connections and exported PDUs get their numbers here.
+        """
         if not frames:
             return
         arguments = [*index.arguments, *_arguments(index, decrypting)]
@@ -111,7 +114,7 @@ class TsharkReader:
     def _connection(
         self, key: ConnectionKey, frame: int, packet_ends: tuple[Endpoint, Endpoint]
     ) -> tuple[OpenConnection, int]:
-        """A packet's connection and sender, from its source and destination."""
+        """Return a packet's connection and sender, from its source and destination."""
         source, destination = packet_ends
         connection = self._writer.open.get(key)
         if not connection:
@@ -150,7 +153,7 @@ class TsharkReader:
 
 
 def _arguments(index: PacketIndex, decrypting: bool) -> list[str]:
-    """The arguments that follow the capture's own."""
+    """Return the arguments that follow the capture's own."""
     names = list(_FIELDS)
     switched_off = set(_CARRIED_BY_TLS)
     if decrypting:
@@ -175,7 +178,7 @@ def _protocols_inside_tls(index: PacketIndex) -> set[str]:
 
 
 def _innermost(repeats: bytes) -> bytes:
-    """The last of a field's values. It has several in a tunnel."""
+    """Return the last of a field's values. It has several in a tunnel."""
     return repeats.rpartition(b",")[2]
 
 
@@ -194,7 +197,7 @@ def _booleans(repeats: bytes) -> list[bool]:
 
 
 def _ends_of(line: _Line, source_port: bytes, destination_port: bytes) -> tuple[Endpoint, Endpoint]:
-    """The source and the destination, by the innermost IP header."""
+    """Return the source and the destination, by the innermost IP header."""
     ipv6_is_inner = line.protocols.rfind(b":ipv6:") > line.protocols.rfind(b":ip:")
     if line.ipv6_source and (ipv6_is_inner or not line.ip_source):
         return _endpoint(line.ipv6_source, source_port), _endpoint(line.ipv6_destination, destination_port)
@@ -206,7 +209,10 @@ def _endpoint(addresses: bytes, ports: bytes) -> Endpoint:
 
 
 def _quic_stream_frames(line: _Line) -> Iterator[_QuicStreamFrame]:
-    """A frame has an offset and a length only where its flags say so, and in some versions no data if it is empty."""
+    """Parse a packet's QUIC STREAM frames.
+
+    A frame has an offset and a length only where its flags say so, and in some versions no data if it is empty.
+    """
     if not line.stream_ids:
         return
     stream_ids = line.stream_ids.split(b",")

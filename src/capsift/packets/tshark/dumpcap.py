@@ -55,7 +55,10 @@ def interfaces(settings: Settings) -> list[Interface]:
 def record(
     settings: Settings, interface: str, output: str, limits: RecordingLimits, capture_filter: str, overwrite: bool
 ) -> Recording:
-    """Raises PermissionDenied if the user may not capture, and InvalidParameter for an unknown interface."""
+    """Capture packets from an interface.
+
+    Raises PermissionDenied if the user may not capture, and InvalidParameter for an unknown interface.
+    """
     if not 0 < limits.seconds <= LONGEST_S or limits.packets < 0:
         raise InvalidParameter(f"seconds must be above 0 and at most {LONGEST_S}, and packets must not be negative.")
     # A ring buffer's files have names of their own, so the output's name may be taken.
@@ -78,7 +81,7 @@ def record(
 
 
 def _interface_name(settings: Settings, wanted: str) -> str:
-    """The name of a listed interface. dumpcap itself would also take a pipe, a file or a remote host."""
+    """Return the name of a listed interface. dumpcap itself would also take a pipe, a file or a remote host."""
     known = interfaces(settings)
     for interface in known:
         if wanted in (interface.name, str(interface.number), interface.description):

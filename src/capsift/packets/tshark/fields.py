@@ -34,13 +34,13 @@ _answers: dict[str, str] = {}
 
 
 def tshark_identity(settings: Settings) -> object:
-    """A value that changes when Wireshark is upgraded."""
+    """Return a value that changes when Wireshark is upgraded."""
     program = programs.locate(settings, "tshark")
     return str(program), cache.identity([program])
 
 
 def _cached_answer(settings: Settings, question: object, ask: Callable[[], str]) -> str:
-    """What `ask` returns. It is called once for each question and installation of tshark."""
+    """Return the result of `ask`, which is called once for each question and installation of tshark."""
 
     def build(draft: Path) -> None:
         (draft / "answer").write_bytes(ask().encode())
@@ -54,7 +54,7 @@ def _cached_answer(settings: Settings, question: object, ask: Callable[[], str])
 
 
 def report(settings: Settings, name: str) -> str:
-    """The output of `tshark -G name`."""
+    """Return the output of `tshark -G name`."""
 
     def ask() -> str:
         return programs.run(settings, "tshark", ["-G", name]).checked().stdout.decode(errors="replace")
@@ -73,7 +73,7 @@ def _dry_run(settings: Settings, arguments: programs.Arguments, frame: bytes = b
 
 
 def unescaper(settings: Settings) -> Callable[[bytes], bytes]:
-    """A function that makes a line of `-T fields` output the same in every version.
+    """Return a function that makes a line of `-T fields` output the same in every version.
 
     All versions print a tab or a line end as an escape. Newer ones also double each backslash, and escape two more
     control characters; the function undoes that.
@@ -97,14 +97,14 @@ def unescaper(settings: Settings) -> Callable[[bytes], bytes]:
 
 
 def lines(settings: Settings, arguments: programs.Arguments) -> Iterator[bytes]:
-    """The lines of a run with `-T fields` whose values may be text. See `unescaper`."""
+    """Yield the lines of a run with `-T fields` whose values may be text. See `unescaper`."""
     unescape = unescaper(settings)
     for line in programs.lines(settings, arguments):
         yield unescape(line)
 
 
 def supported(settings: Settings, names: Sequence[str]) -> list[str]:
-    """Those of our own fields that this tshark has, each once. One unknown field would abort a whole run."""
+    """Return the fields among these that this tshark has, each once. One unknown field would abort a whole run."""
 
     def ask() -> str:
         try:
@@ -118,7 +118,7 @@ def supported(settings: Settings, names: Sequence[str]) -> list[str]:
 
 
 def accepted(settings: Settings, options: Sequence[str]) -> list[str]:
-    """Those of our own options, each a single argument, that this tshark takes.
+    """Return the options among these that this tshark accepts. Each is a single argument of our own.
 
     A preference that is unknown or obsolete aborts a whole run, and so does switching off an unknown protocol.
     """
@@ -154,7 +154,7 @@ def _refused_option(stderr: str) -> str | None:
 
 
 def selected(names: Iterable[str]) -> list[str]:
-    """The arguments that make tshark print these fields."""
+    """Return the arguments that make tshark print these fields."""
     arguments = []
     for name in names:
         arguments += ["-e", name]
@@ -162,7 +162,7 @@ def selected(names: Iterable[str]) -> list[str]:
 
 
 def _catalogue(settings: Settings) -> str:
-    """A line of name, tab and type for each of some 240,000 fields; searched as text, since a dict takes 40 MB."""
+    """Return a line of name, tab and type for each field. As a dict, the 240,000 or so would take 40 MB."""
 
     def ask() -> str:
         entries = []
@@ -178,13 +178,13 @@ def _catalogue(settings: Settings) -> str:
 
 
 def field_type(settings: Settings, name: str) -> str | None:
-    """The field's type, such as FT_UINT16 or FT_BYTES; None for an unknown field."""
+    """Return the field's type, such as FT_UINT16 or FT_BYTES; None for an unknown field."""
     found = re.search(f"\n{re.escape(name)}\t(\\w+)", _catalogue(settings))
     return found[1] if found else None
 
 
 def value_names(settings: Settings, field: str) -> dict[int, str]:
-    """Wireshark's names for the numbers of a field, which `-T fields` prints bare."""
+    """Return Wireshark's names for the numbers of a field, which `-T fields` prints bare."""
     # The report is slow and huge, so what the index's fields need is kept from one reading.
     kept_fields = DETAIL_FIELDS if field in DETAIL_FIELDS else (field,)
 
@@ -207,13 +207,13 @@ def value_names(settings: Settings, field: str) -> dict[int, str]:
 
 
 def nearest(settings: Settings, name: str) -> str:
-    """A sentence that suggests a field, with its leading space; empty if none is near."""
+    """Return a sentence that suggests a field, with its leading space; empty if none is near."""
     current_name = re.sub(r"^ssl\b", "tls", name.lower())  # Wireshark renamed the protocol
     return suggestion(current_name, _candidates(_catalogue(settings), current_name))
 
 
 def _candidates(catalogue: str, name: str) -> list[str]:
-    """The names that a mistyped one could have meant."""
+    """Return the names that a mistyped one could have meant."""
     protocol, _, rest = name.partition(".")
     if not rest:
         return re.findall(r"\n([^\t\n]+)\tFT_PROTOCOL", catalogue)

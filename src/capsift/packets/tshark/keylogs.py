@@ -15,7 +15,7 @@ from capsift.settings import MB
 
 _LARGEST_KEYLOG = 256 * MB
 _VERSION = 2
-"""Raise it when the same file would be rewritten differently."""
+"""The version of the cached copies. Increase it when the same file would be rewritten differently."""
 
 
 class KeylogKind(NamedTuple):
@@ -44,11 +44,11 @@ OTHER_KINDS = {
         "Its lines are like LOCAL_STATIC_PRIVATE_KEY = KEY, with the key in base64.",
     ),
 }
-"""By the preference that names the file."""
+"""The kinds of key log other than TLS, by the preference that names the file."""
 
 
 def clean_copy(source: Path, kind: KeylogKind, folder: IndexFolder) -> Path:
-    """A file in the index with the source's key lines. Raises UnsupportedFormat if it has none."""
+    """Return a file in the index with the source's key lines. Raises UnsupportedFormat if it has none."""
 
     def build(draft: Path) -> None:
         keys = key_lines(_unpacked(source), kind)
@@ -60,7 +60,7 @@ def clean_copy(source: Path, kind: KeylogKind, folder: IndexFolder) -> Path:
 
 
 def key_lines(data: bytes, kind: KeylogKind) -> bytes:
-    """The lines that hold keys, in ASCII and each ended by a line feed."""
+    """Return the lines that hold keys, in ASCII and each ended by a line feed."""
     encoding, _ = read_bom(data)
     text = data.decode(encoding or "utf-8", "replace")
     keys = []
@@ -79,7 +79,7 @@ class EmbeddedKeys(NamedTuple):
 
 
 def embedded_keys(blocks: Sequence[bytes]) -> EmbeddedKeys:
-    """The key lines in a capture's TLS secrets blocks."""
+    """Return the key lines in a capture's TLS secrets blocks."""
     lines = b"".join(key_lines(block, TLS) for block in blocks)
     as_written = {line.rstrip() for line in b"\n".join(blocks).split(b"\n")}
     return EmbeddedKeys(lines, as_written.issuperset(lines.splitlines()))

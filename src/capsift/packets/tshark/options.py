@@ -32,7 +32,7 @@ _DESCRIBED_PREFERENCE = re.compile(r"^# ([^\r\n]*)\r?\n#?([\w.-]+):", re.MULTILI
 
 class TsharkOptions(NamedTuple):
     arguments: tuple[str, ...]
-    """For every run of tshark on the capture."""
+    """The arguments for every run of tshark on the capture."""
     key_files: tuple[Path, ...] = ()
     """The user's files behind the arguments. What is built with them is stale once they change."""
     keylog: Path | None = None
@@ -40,7 +40,7 @@ class TsharkOptions(NamedTuple):
 
     @property
     def keys_span_hosts(self) -> bool:
-        """With keys other than a key log's, what one pair of hosts exchanged may open the packets of another."""
+        """Whether decrypting one pair of hosts may need the packets of another, as with any keys but a key log."""
         keylog_count = 1 if self.keylog else 0
         if len(self.key_files) > keylog_count:
             return True
@@ -50,13 +50,16 @@ class TsharkOptions(NamedTuple):
 class _Preference(NamedTuple):
     name: str
     value: str
-    """As tshark gets it."""
+    """The value as it is passed to tshark."""
     file: Path | None = None
     """The user's file that it names."""
 
 
 def build_options(settings: Settings, options: Options, cache: IndexFolder) -> TsharkOptions:
-    """Raises InvalidParameter for a malformed option, and PermissionDenied for one that is not safe."""
+    """Return the tshark arguments for a capture's options.
+
+    Raises InvalidParameter for a malformed option, and PermissionDenied for one that is not safe.
+    """
     arguments: list[str] = []
     key_files: list[Path] = []
     keylog_name = options.keylog
@@ -91,7 +94,7 @@ def _decode_as(rule: str) -> str:
 
 
 def _wpa_key(key: str) -> str:
-    """The preference that adds the key to Wireshark's table."""
+    """Return the preference that adds the key to Wireshark's table."""
     if re.fullmatch(r"[0-9a-fA-F]{64}", key):
         return f'uat:80211_keys:"wpa-psk","{key}"'
     passphrase = key
@@ -146,7 +149,7 @@ def _check_plain_preference(settings: Settings, name: str) -> None:
 
 
 def _parse_table_row(settings: Settings, value: str) -> _Preference:
-    """`value` is TABLE:ROW, for one of Wireshark's user-accessible tables."""
+    """Parse TABLE:ROW, a row for one of Wireshark's user-accessible tables (UATs)."""
     table, _, row = value.partition(":")
     if table not in _ALLOWED_TABLES:
         raise PermissionDenied(f"Of Wireshark's tables, only these may be set: {', '.join(sorted(_ALLOWED_TABLES))}.")

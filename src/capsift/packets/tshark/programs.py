@@ -71,7 +71,7 @@ class Finished(NamedTuple):
         )
 
     def checked(self) -> "Finished":
-        """Return itself, or raise a CapsiftError if the program failed. A capture that breaks off is no failure."""
+        """Return itself, or raise a CapsiftError if the program failed. A capture that breaks off is not a failure."""
         if self.status and not self.breaks_off:
             raise _error_for(self)
         return self
@@ -93,7 +93,7 @@ def _error_for(finished: Finished) -> CapsiftError:
 
 
 def locate(settings: Settings, program: Program) -> Path:
-    """The program's file. Raises DependencyMissing, or ConfigurationError if its setting names no program."""
+    """Return the program's file. Raises DependencyMissing, or ConfigurationError if its setting names no program."""
     configured = getattr(settings, f"{program}_path")
     if configured:
         found = shutil.which(Path(configured).expanduser())
@@ -115,7 +115,7 @@ def locate(settings: Settings, program: Program) -> Path:
 
 
 def _usual_folders() -> list[Path]:
-    """Where Wireshark's installers put it. They leave PATH alone."""
+    """Return the folders that Wireshark's installers use. They do not add them to PATH."""
     if sys.platform == "win32":
         roots = [os.environ.get(name, "") for name in ("ProgramFiles", "ProgramFiles(x86)")]
         roots.append(str(Path(os.environ.get("LOCALAPPDATA", ""), "Programs")))
@@ -127,7 +127,7 @@ def _usual_folders() -> list[Path]:
 
 
 def _environment(settings: Settings) -> dict[str, str]:
-    """An environment with an empty Wireshark profile.
+    """Return an environment with an empty Wireshark profile.
 
     The user's preferences could switch analysis off or name look-ups on, and their plugins are code.
     """
@@ -205,7 +205,7 @@ def run(settings: Settings, program: Program, arguments: Arguments, stdin: IO[by
 
 
 def lines(settings: Settings, arguments: Arguments) -> Iterator[bytes]:
-    """tshark's output, line by line. A failure is raised at the end; closing the iterator ends tshark."""
+    """Yield tshark's output line by line. A failure is raised at the end; closing the iterator ends tshark."""
     with started(settings, "tshark", arguments) as running:
         for line in running.stdout:
             yield line.rstrip(b"\r\n")

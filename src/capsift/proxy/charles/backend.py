@@ -85,7 +85,7 @@ class Charles(Proxy):
         return tool
 
     def _set(self, switch: Switch, enabled: bool, query: str = "") -> None:
-        """Raises ExecutionError if the switch did not change."""
+        """Turn one of Charles' switches on or off. Raises ExecutionError if the switch did not change."""
         command = switch.on_command if enabled else switch.off_command
         self._web.request(f"{switch.page}/{command}{query}")
         if self._web.is_on(switch) != enabled:

@@ -44,7 +44,10 @@ def _usual_file() -> Path:
 
 
 def _file_on_windows(home: Path) -> Path:
-    """The edition from the Microsoft Store keeps its config in its package's folder."""
+    """Return the path of Charles' config on Windows.
+
+    The edition from the Microsoft Store keeps its config in its package's folder.
+    """
     roaming = Path(os.environ.get("APPDATA", home / "AppData/Roaming"))
     local = Path(os.environ.get("LOCALAPPDATA", home / "AppData/Local"))
     usual = roaming / "Charles/charles.config"

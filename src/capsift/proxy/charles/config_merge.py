@@ -15,7 +15,7 @@ _FINGERPRINTED_TAGS = frozenset(
 
 
 class ConfigMerge:
-    """Raises ValueError, with the reason, for a file that it cannot edit safely.
+    """Merges rules into Charles' config. Raises ValueError, with the reason, for a file that it cannot edit safely.
 
     Every edit invalidates the elements found before it, so they are looked up again each time that they are needed.
     """
@@ -101,7 +101,7 @@ class ConfigMerge:
             self._file.replace(switch, leaf(TOOL_SWITCH, True))
 
     def _put(self, section: Section, rule: Element, replaceable: set[str]) -> None:
-        """The rule takes the place of an identical one, or of a replaceable one with the same subject."""
+        """Add the rule, replacing an identical one or a replaceable one with the same subject."""
         fingerprint = _fingerprint(rule)
         rivals = self._rules_with_same_subject(section, rule)
         if _first_among(rivals, {fingerprint}) is None:

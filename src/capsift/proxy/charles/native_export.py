@@ -79,7 +79,7 @@ def export(web: WebInterface, settings: Settings, format: str, target: Path) -> 
 
 
 def _copy_user_traffic(format: str, original: IO[bytes], cleaned: IO[bytes], is_own: IsOwnHost) -> list[str]:
-    """Returns notes for `coverage`."""
+    """Copy the export without capsift's own requests, and return notes for `coverage`."""
     if format == "csv":
         _copy_table(original, cleaned, is_own)
         return []
@@ -104,7 +104,7 @@ def _copy_user_traffic(format: str, original: IO[bytes], cleaned: IO[bytes], is_
 
 
 def _own_xml_transactions(data: mmap.mmap, is_own: IsOwnHost) -> Iterator[_Span]:
-    """Raises NetworkError if the document lacks its end."""
+    """Yield the spans of capsift's own transactions. Raises NetworkError if the document lacks its end."""
     own_start = None
     for token in _XML_TOKEN.finditer(data):
         start_tag = token["start_tag"]
@@ -145,7 +145,10 @@ def _copy_without(original: IO[bytes], spans: Iterable[_Span], cleaned: IO[bytes
 
 
 def _copy_table(original: IO[bytes], cleaned: IO[bytes], is_own: IsOwnHost) -> None:
-    """The URL is the first column. Latin-1 carries every byte through as it is."""
+    """Copy a CSV export without capsift's own requests.
+
+    The URL is the first column. Latin-1 carries every byte through as it is.
+    """
     source = io.TextIOWrapper(original, "latin-1", newline="")
     target = io.TextIOWrapper(cleaned, "latin-1", newline="")
     writer = csv.writer(target)
@@ -165,7 +168,10 @@ def _safe_cell(cell: str) -> str:
 
 
 def _copy_archive(original: IO[bytes], cleaned: IO[bytes], is_own: IsOwnHost) -> None:
-    """A transaction's members are named like `7-meta.json`. They are renumbered, since Charles may not expect gaps."""
+    """Copy a .chlz without capsift's own requests.
+
+    A transaction's members are named like `7-meta.json`. They are renumbered, since Charles may not expect gaps.
+    """
     try:
         with zipfile.ZipFile(original) as source, zipfile.ZipFile(cleaned, "w", zipfile.ZIP_DEFLATED) as target:
             new_numbers = _renumber_user_transactions(source, is_own)

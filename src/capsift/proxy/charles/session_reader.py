@@ -45,7 +45,7 @@ class _SelfRecording(msgspec.Struct):
 
 
 def is_own_host(host: str, settings: Settings) -> bool:
-    """Whether a request to this host is one of capsift's calls to Charles."""
+    """Return whether a request to this host is one of capsift's calls to Charles."""
     return host.lower() in (settings.control_host.lower(), CERTIFICATE_HOST)
 
 

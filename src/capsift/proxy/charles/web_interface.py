@@ -45,7 +45,7 @@ def tool_switch(tool: str) -> Switch:
 
 
 class RecordingStopped(CapsiftError):
-    """Charles exports nothing while it does not record."""
+    """Charles is not recording, and so exports nothing."""
 
 
 class _RawBody(io.RawIOBase):

@@ -12,7 +12,10 @@ _INDENT = "  "
 
 
 class XmlFile:
-    """Each edit parses the result again, so elements found before it are no longer valid. Bad XML is a ValueError."""
+    """An XML file that is edited in place.
+
+    Each edit parses the result again, so elements found before it are no longer valid. Bad XML is a ValueError.
+    """
 
     def __init__(self, data: bytes) -> None:
         if b"\0" in data:

@@ -41,7 +41,7 @@ class EmbeddedProxy(Proxy):
         self._process = mitmdump.Mitmdump(settings, mitmdump.home(settings) / "live")
 
     def _require_running(self) -> mitmdump.ProcessInfo:
-        """Raises NetworkError if the proxy is not running."""
+        """Return the running proxy's process. Raises NetworkError if the proxy is not running."""
         running = self._process.running()
         if not running:
             raise NetworkError("The embedded proxy is not running. set_recording(true) starts it.")

@@ -58,7 +58,10 @@ class Control(msgspec.Struct):
 
 @contextmanager
 def outliving_this_process() -> Iterator[None]:
-    """A proxy ends with the process that started it. One started in this block, by a single command, goes on."""
+    """Let a proxy that is started in this block keep running after this process ends.
+
+    Normally it ends with the process.
+    """
     token = _detached.set(True)
     try:
         yield
@@ -179,7 +182,10 @@ class Mitmdump:
         return command
 
     def _environment(self, credentials: str, detached: bool) -> dict[str, str]:
-        """The addon's settings are not among the arguments, which every user of the machine can see."""
+        """Return mitmdump's environment.
+
+        It carries the addon's settings, because any user of the machine can see a process's arguments.
+        """
         addon_settings = {
             "credentials": credentials,
             "rules": str(rules_file(self._settings)),

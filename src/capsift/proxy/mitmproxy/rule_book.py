@@ -43,7 +43,7 @@ class RuleBook(msgspec.Struct):
         return listed
 
     def remove(self, ids: Collection[str]) -> None:
-        """The id `all` stands for every rule. Raises NotFound for an unknown id."""
+        """Remove rules by id, or every rule for the id `all`. Raises NotFound for an unknown id."""
         known = {rule.id for rule in self.listed()}
         unknown = set(ids) - known - {"all"}
         if unknown:
@@ -81,7 +81,10 @@ def _rule_id(group: str, rule: Rule) -> str:
 
 
 def read_rule_book(settings: Settings) -> RuleBook:
-    """A missing file is an empty book. Raises UnsupportedFormat if the file is damaged or of a newer format."""
+    """Read the stored rules.
+
+    A missing file is an empty book. Raises UnsupportedFormat if the file is damaged or of a newer format.
+    """
     file = mitmdump.rules_file(settings)
     if not file.exists():
         return RuleBook()

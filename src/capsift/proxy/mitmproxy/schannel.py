@@ -30,7 +30,10 @@ def trust_variables(ca_certificate: Path, folder: Path, environment: Mapping[str
 
 
 def _users_curl_settings(environment: Mapping[str, str]) -> bytes:
-    """curl reads only the first file that it finds, so ours must repeat the user's."""
+    """Return the content of the user's curl config.
+
+    curl reads only the first file that it finds, so ours must repeat the user's.
+    """
     for variable in _CURL_FOLDER_VARIABLES:
         if not environment.get(variable):
             continue

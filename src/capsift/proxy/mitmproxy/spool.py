@@ -29,7 +29,7 @@ def exchange_id(file: Path) -> str:
 
 
 def read_rows(files: Iterable[Path], context: ReadContext) -> Iterator[SessionRow]:
-    """A file that has been removed meanwhile is skipped."""
+    """Read the rows in the spool files. A file that has been removed meanwhile is skipped."""
     for file in files:
         with suppress(FileNotFoundError), _open(file) as stream:
             for exchange in mitmproxy.read(stream, context):

@@ -75,7 +75,7 @@ def _mime(path: str) -> str:
 
 
 def handlers(settings: Settings) -> dict[str, Any]:
-    """The handlers, as keyword arguments for the server's constructor."""
+    """Return the handlers, as keyword arguments for the server's constructor."""
 
     async def list_resources(context: object, params: object) -> types.ListResourcesResult:
         listed = []

@@ -17,7 +17,7 @@ from .session import LiveSession
 
 
 def updated_store(session: LiveSession, folder: Path, settings: Settings, schema: Schema | None) -> Path:
-    """The store file in `folder`, brought up to date. It is untouched if the session has not changed."""
+    """Return the store file in `folder`, brought up to date. It is untouched if the session has not changed."""
     schema_files = schema.files if schema else []
     name = cache.fingerprint(
         __version__, cache.INDEX_VERSION, session.id, store_variant(settings), cache.identity(schema_files)

@@ -51,7 +51,7 @@ _locks = _ThreadLocks()
 
 
 def session_file(settings: Settings) -> Path:
-    """Each proxy has a session of its own."""
+    """Return the path of the stored session. Each proxy has its own."""
     return paths.private_dir(paths.data_dir(settings) / "live") / f"{settings.proxy}.db"
 
 
@@ -71,7 +71,10 @@ def exclusive(settings: Settings) -> Iterator[SessionLock]:
 
 
 def current_id(settings: Settings) -> str | None:
-    """The stored session's id, which changes when the session is cleared. None if there is no readable session."""
+    """Return the stored session's id, which changes when the session is cleared.
+
+    None if there is no readable session.
+    """
     try:
         with closing(database.open_read_only(session_file(settings))) as db:
             return LiveSession(db, settings).id
@@ -182,14 +185,14 @@ class LiveSession:
             )
 
     def changed_since(self, revision: int) -> Iterator[tuple[int, Exchange]]:
-        """The index and the exchange of each row that has changed after this revision, the oldest change first."""
+        """Yield the index and exchange of each row that changed after this revision, the oldest change first."""
         query = "SELECT idx, record FROM rows JOIN records USING (idx) WHERE revision > ? ORDER BY revision"
         with self._reporting_damage():
             for index, record in self._db.execute(query, (revision,)):
                 yield index, _record_decoder.decode(record)
 
     def unseen(self) -> set[int]:
-        """The indexes of the rows that no tail has shown since they last changed."""
+        """Return the indexes of the rows that no tail has shown since they last changed."""
         with self._reporting_damage():
             return {index for (index,) in self._db.execute("SELECT idx FROM unseen")}
 

@@ -26,7 +26,7 @@ _OPTIONS_FILE = "options.json"
 
 
 class LiveSource(Source):
-    """It has the session to itself until it is closed, so that one call sees one state.
+    """The live session as a source. It locks the session until it is closed, so that one call sees one state.
 
     The proxy is read at the first use of the store, and again at each `refresh`.
     """
@@ -98,7 +98,7 @@ class LiveSource(Source):
 
 
 def open_live(settings: Settings, options: Options | None = None) -> LiveSource:
-    """Options that are given stay for later calls."""
+    """Open the live session. Options that are given stay for later calls."""
     return LiveSource(settings, options)
 
 
@@ -122,7 +122,7 @@ def _saved_options(folder: cache.IndexFolder) -> Options:
 
 
 def last_change(settings: Settings) -> float | None:
-    """When the stored session last changed; None if there is none."""
+    """Return when the stored session last changed, or None if there is none."""
     file = live_session.session_file(settings)
     if not file.exists():
         return None

@@ -7,7 +7,10 @@ from capsift.replies.context import ReplyContext
 
 class Call(ReplyContext):
     def open(self, capture: str) -> Capture:
-        """The reply is masked against this capture's secrets, and carries its coverage."""
+        """Open a capture for this call.
+
+        The reply is masked against this capture's secrets, and carries its coverage.
+        """
         return open_reference(self.workspace, capture)
 
     def require(self, confirmed: bool, consequence: str) -> None:

@@ -77,7 +77,7 @@ class Tool:
         return schema
 
     def bind(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments, checked and converted.
+        """Return the arguments, checked and converted.
 
         Raises InvalidParameter, also for an unknown name: a misspelt filter must not pass for no filter.
         """

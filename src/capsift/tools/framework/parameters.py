@@ -37,7 +37,7 @@ _LONGEST_REASON = 300
 class Parameter(NamedTuple):
     name: str
     type: Any
-    """Without `| None`: a null argument counts as one that was not given."""
+    """The type without `| None`: a null argument counts as one that was not given."""
     default: Any
     own_help: str
 
@@ -85,7 +85,7 @@ class Parameter(NamedTuple):
         return schema
 
     def convert(self, value: Any) -> Any:
-        """The value as the tool's function takes it. Raises InvalidParameter if it does not fit."""
+        """Return the value as the tool's function takes it. Raises InvalidParameter if it does not fit."""
         try:
             converted = msgspec.convert(self._reshaped(value), self.type, strict=False)
         except msgspec.ValidationError as error:
@@ -126,7 +126,7 @@ class Parameter(NamedTuple):
 
 
 def _flattened(schema: Any, definitions: dict[str, Any]) -> Any:
-    """The schema without `$ref`, which some clients do not follow, and without nullable unions, which some reject."""
+    """Return the schema without `$ref`, which some clients do not follow, or nullable unions, which some reject."""
     if "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
         return _flattened(definitions[name], definitions)

@@ -49,7 +49,7 @@ def failure(error_type: str, message: str) -> Outcome:
 
 
 def run(tool: Tool, arguments: Mapping[str, Any], settings: Settings) -> Outcome:
-    """Never raises an Exception: a failure is an outcome too."""
+    """Run the tool and return its outcome. A failure is an outcome too, so this never raises an Exception."""
     try:
         bound = tool.bind(arguments)
         if bound.get("reveal") and settings.no_reveal:
@@ -106,7 +106,7 @@ def _failure_of(error: Exception, workspace: Workspace) -> Outcome:
 
 
 def _masked_message(message: str, workspace: Workspace) -> str:
-    """Not masked by entropy, which would hide the paths that a message is about."""
+    """Mask an error message, but not by entropy, which would hide the paths that it is about."""
     with suppress(Exception):  # the failure may be that the capture, or our own folder, cannot be read
         return workspace.redactor.text(message, by_entropy=False)
     return Redactor(os.urandom(32), workspace.settings).text(message, by_entropy=False)

@@ -11,12 +11,12 @@ def advice(case: Case) -> str:
 
 
 def title(graded: GradedIndicator) -> str:
-    """Such as `beacon destination (F1, F4)`."""
+    """Return a rule's title, such as `beacon destination (F1, F4)`."""
     return f"{graded.indicator.role} ({', '.join(graded.findings[:_MOST_FINDINGS_IN_TITLE])})"
 
 
 def dns_wire_name(domain: str) -> bytes:
-    """The name as a DNS message holds it: each label after its length, and then a zero."""
+    """Return the name as a DNS message holds it: each label after its length, and then a zero."""
     encoded = b""
     for label in domain.encode().split(b"."):
         encoded += bytes([len(label)]) + label

@@ -80,5 +80,5 @@ def _detections(indicator: Indicator) -> Iterator[Detection]:
 
 
 def _domain_detection(category: str, field: str, domain: str) -> Detection:
-    """Matches the domain itself and every name under it."""
+    """Return a detection that matches the domain and every name under it."""
     return Detection({"category": category}, {"name": {field: domain}, "under": {f"{field}|endswith": f".{domain}"}})

@@ -33,7 +33,7 @@ def write_suricata(case: Case) -> str:
 
 
 def write_snort(case: Case) -> str:
-    """In the syntax of Snort 2.9, on raw payloads."""
+    """Return rules in the syntax of Snort 2.9, which match raw payloads."""
     return _write(case, _snort_signatures)
 
 
@@ -51,7 +51,7 @@ def _write(case: Case, signatures_for: Callable[[Indicator], Iterator[Signature]
 
 
 def _free_sid(seed: int, used_sids: set[int]) -> int:
-    """The seed comes from the indicator, so that a rule keeps its id and those of two cases rarely collide."""
+    """Return the seed comes from the indicator, so that a rule keeps its id and those of two cases rarely collide."""
     while True:
         sid = _LOCAL_SIDS[seed % len(_LOCAL_SIDS)]
         if sid not in used_sids:
@@ -104,7 +104,7 @@ def _address_signature(address: str) -> Signature:
 
 
 def _content(value: str | bytes) -> str:
-    """A `content` option. Bytes that could end it or change its meaning are written in hex, as in `|3B 22|`."""
+    """Return a `content` option. Bytes that could end it or change its meaning are written in hex, as in `|3B 22|`."""
     if isinstance(value, str):
         value = value.encode()
     escaped = _UNSAFE_IN_CONTENT.sub(_hex_between_bars, value)

@@ -36,7 +36,10 @@ def write(case: Case) -> str:
 
 
 def _matcher(indicator: Indicator) -> Matcher | None:
-    """None for what a file would not hold as text, and for an address, which is too short to mean anything."""
+    """Return how a rule matches the indicator.
+
+    Returns None if a file would not hold it as text, and for an address, which is too short to be distinctive.
+    """
     if indicator.type == "file_sha256":
         return Matcher([], f'filesize == {indicator.size} and hash.sha256(0, filesize) == "{indicator.value}"')
     if indicator.type == "domain":
@@ -69,7 +72,7 @@ def _rule(case: Case, graded: GradedIndicator, matcher: Matcher) -> str:
 
 
 def _string(text: str) -> str:
-    """A string literal of the text's UTF-8 bytes."""
+    """Return a string literal of the text's UTF-8 bytes."""
     escaped = _UNSAFE_IN_STRING.sub(_hex_escape, text.encode())
     return f'"{escaped.decode()}"'
 

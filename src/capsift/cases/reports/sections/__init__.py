@@ -10,7 +10,7 @@ from . import capture, entries, indicators, method, summary, timeline
 
 
 def outline_of(case: Case, state: CaptureState) -> Section:
-    """The whole report. A section that would be empty is left out."""
+    """Return the whole report. A section that would be empty is left out."""
     sections = {
         "Summary": summary.summary(case, state),
         "Not examined": summary.not_examined(case),

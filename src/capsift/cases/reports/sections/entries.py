@@ -42,7 +42,7 @@ def hypotheses(case: Case) -> Iterator[Block]:
 
 
 def notes(case: Case, about: str = "") -> Iterator[Block]:
-    """The notes on one entry, or by default those on the case as a whole."""
+    """Yield the notes on one entry, or by default those on the case as a whole."""
     lines = [_note_line(case, note) for note in case.notes(about)]
     if lines:
         yield Bullets(lines)

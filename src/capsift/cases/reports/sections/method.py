@@ -34,7 +34,7 @@ def _steps_table(case: Case, run: Run) -> Table:
 
 
 def _call_text(result: StepResult) -> str:
-    """Such as `get_request(index=3)`, on one line."""
+    """Return the step's call on one line, such as `get_request(index=3)`."""
     arguments = []
     for name, value in result.arguments.items():
         if isinstance(value, str):
@@ -44,7 +44,7 @@ def _call_text(result: StepResult) -> str:
 
 
 def _reply_excerpt(result: StepResult) -> Iterator[Block]:
-    """The checks that a step ran, or the first rows of the list that it returned."""
+    """Yield the checks that a step ran, or the first rows of the list that it returned."""
     reply = result.reply
     if result.tool == "follow_stream":
         return  # Its reply is mostly ciphertext. The case keeps it.
@@ -63,7 +63,7 @@ def _reply_excerpt(result: StepResult) -> Iterator[Block]:
 
 
 def _as_table(reply: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
-    """The columns and rows of the reply's table, or else of its first list of objects."""
+    """Return the columns and rows of the reply's table, or else of its first list of objects."""
     if reply.get("rows") and "columns" in reply:
         return reply["columns"], reply["rows"]
     items = _first_list_of_objects(reply)
@@ -79,11 +79,11 @@ def _as_table(reply: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
 def _first_list_of_objects(reply: dict[str, Any]) -> list[dict[str, Any]]:
     for value in reply.values():
         if isinstance(value, list) and value and isinstance(value[0], dict):
-            # A reply that was too large ends its lists with a note, which is no object.
+            # A reply that was too large ends its lists with a note, which is not an object.
             return [item for item in value if isinstance(item, dict)]
     return []
 
 
 def _cells(row: list[Any]) -> list[str]:
-    """The values were masked whole, so they may be cut."""
+    """Return a row's cells as text. They may be shortened, because the values were masked before."""
     return [shortened(as_text(value), _LONGEST_CELL) for value in row]

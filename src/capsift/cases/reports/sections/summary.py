@@ -31,7 +31,7 @@ def summary(case: Case, state: CaptureState) -> Iterator[Block]:
 
 
 def _totals(case: Case) -> Iterator[str]:
-    """Sentences on how much was found, reviewed and run."""
+    """Yield sentences that say how much was found, reviewed and run."""
     findings = case.findings()
     indicators = counted(len(indicators_of(case)), "[indicator|indicators]")
     if findings:

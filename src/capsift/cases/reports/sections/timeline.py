@@ -30,7 +30,7 @@ def timeline(case: Case) -> Iterator[Block]:
 
 
 def event_cells(event: Event, summary: CaptureSummary) -> list[Line]:
-    """A cell for each of `EVENT_COLUMNS`."""
+    """Return a cell for each of `EVENT_COLUMNS`."""
     return [clock(event.time, summary.duration_s), event.kind, event.text, location(event.frame, event.index)]
 
 

@@ -82,7 +82,7 @@ def uninstall(names: tuple[str, ...], path: Path | None, dry_run: bool, output: 
 def _report_and_exit(
     changes: list[Change], notes: list[str], dry_run: bool, output: str, *, needs_a_client: bool = False
 ) -> None:
-    """With `needs_a_client`, having found none is a failure."""
+    """Print the changes and exit. With `needs_a_client`, finding no client is a failure."""
     succeeded = all(change.result != "failed" for change in changes)
     if not changes:
         succeeded = not needs_a_client

@@ -26,7 +26,7 @@ format_option = click.option(
 
 
 def are_specific(names: Sequence[str]) -> bool:
-    """Whether --client names particular clients, and is neither missing nor `all`."""
+    """Return whether --client names particular clients, and is neither missing nor `all`."""
     return bool(names) and ALL not in names
 
 

@@ -30,7 +30,10 @@ def _carve_connection(connection: Connection, largest: int) -> Iterator[Transfer
 
 
 def _carve_stream(connection: Connection, stream: HalfStream, largest: int) -> Iterator[TransferredFile]:
-    """The stretches between lost packets are carved one by one, so that no file spans a gap."""
+    """Carve files from a half stream.
+
+    The stretches between lost packets are carved one by one, so that no file spans a gap.
+    """
     stretch_start = 0
     while stretch_start < len(stream):
         stretch_end = stream.unbroken_until(stretch_start)

@@ -106,7 +106,7 @@ def _dot_terminated_mail(stream: HalfStream, start: int) -> _Mail:
 
 
 def _mail_and_attachments(transfer: Transfer, data: bytes) -> list[TransferredFile]:
-    """Also names the mail after its subject."""
+    """Return the mail, named after its subject, and its attachments."""
     from email import message_from_bytes, policy
 
     found = [TransferredFile(transfer, data)]

@@ -58,7 +58,7 @@ class _CommandRow(msgspec.Struct):
     verb: str | None
     argument: str | None
     code: int | None
-    """Of the reply."""
+    """The code of the reply."""
 
 
 class _ReplyRow(msgspec.Struct):
@@ -86,13 +86,13 @@ class _Command:
     piece: Piece
     """The packet in which it starts."""
     verb: str | None
-    """None for a line that is no command, such as a step of AUTH. The server answers it all the same."""
+    """None for a line that is not a command, such as a step of AUTH. The server answers it all the same."""
     argument: str | None = None
     code: int | None = None
 
 
 def _line_at(stream: HalfStream, start: int) -> _Line | None:
-    """The line, which ends early where bytes were lost. None at the end of the stream, or where TLS begins."""
+    """Return the line, which ends early where bytes were lost. None at the end of the stream, or where TLS begins."""
     if start >= len(stream) or _TLS_RECORD.match(stream.data, start):
         return None
     end = stream.unbroken_until(start)
@@ -104,7 +104,7 @@ def _line_at(stream: HalfStream, start: int) -> _Line | None:
 
 
 def _replies(server: HalfStream) -> Iterator[_Reply]:
-    """The server's replies. One of several lines counts once, at its first."""
+    """Yield the server's replies. One of several lines counts once, at its first."""
     position = 0
     open_code = None
     lost_until = None
@@ -172,14 +172,14 @@ class _Session:
         return last.verb == "DATA" and last.code in (None, _START_MAIL_INPUT)
 
     def _mail(self, piece: Piece, start: int) -> tuple[_Command, int]:
-        """The content that follows DATA, and where it ends."""
+        """Return the content that follows DATA, and where it ends."""
         last_line = self._client.data.find(_LAST_LINE, start - 2)
         end = len(self._client) if last_line < 0 else last_line + len(_LAST_LINE)
         head = self._client.read([(start, end)], _LONGEST_MAIL_HEAD)
         return _Command(piece, END_OF_MAIL, _subject(head)), end
 
     def _command(self, piece: Piece, line: _Line) -> tuple[_Command, int]:
-        """The command on this line, and where the next one starts."""
+        """Return the command on this line, and where the next one starts."""
         match = _COMMAND.fullmatch(line.text)
         if not match:
             return _Command(piece, None), line.end
@@ -224,7 +224,7 @@ class _Session:
 
 
 def _connections(capture: SummaryInput, protocol: LineProtocol) -> Iterator[Connection]:
-    """The connections in which Wireshark saw the protocol."""
+    """Yield the connections in which Wireshark saw the protocol."""
     seen = set()
     for frame in capture.index.values(_FIRST_FRAMES, [protocol]):
         for connection in capture.packets.payloads.carrying(frame):
@@ -234,7 +234,10 @@ def _connections(capture: SummaryInput, protocol: LineProtocol) -> Iterator[Conn
 
 
 def _client_of(connection: Connection) -> int:
-    """Which end is the client. Without a handshake that was a guess; an end that opens with a reply is the server."""
+    """Return which end is the client.
+
+    Without a handshake the index could only guess, so an end that opens with a reply counts as the server.
+    """
     if _REPLY.match(connection.half_stream(WIRE, connection.client).data[:4]):
         return 1 - connection.client
     return connection.client

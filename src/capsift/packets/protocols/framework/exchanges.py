@@ -4,7 +4,7 @@ from capsift.model import Exchange
 
 
 def response_seconds(exchange: Exchange) -> float | None:
-    """From the end of the request to the end of the response. None if that is not known."""
+    """Return the seconds from the end of the request to the end of the response, or None if they are unknown."""
     if not exchange.timings:
         return None
     return (exchange.timings.wait + exchange.timings.receive) / 1000

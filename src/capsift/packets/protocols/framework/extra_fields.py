@@ -12,7 +12,7 @@ from capsift.packets.tshark import fields
 
 
 def extra_fields_table(index: PacketIndex, names: tuple[str, ...]) -> str:
-    """SQL for a table like `details` with these fields. One that this tshark lacks is NULL throughout."""
+    """Return SQL for a table like `details` with these fields. One that this tshark lacks is NULL throughout."""
 
     def build(draft: Path) -> None:
         columns = {"frame": "BIGINT"} | dict.fromkeys(names, "VARCHAR[]")
@@ -24,7 +24,7 @@ def extra_fields_table(index: PacketIndex, names: tuple[str, ...]) -> str:
 
 
 def _rows(index: PacketIndex, names: tuple[str, ...]) -> Iterator[list[Any]]:
-    """For each frame that has any of the fields: its number, and a list of values or None for each field."""
+    """Yield a row for each frame that has any of the fields: its number, then each field's values or None."""
     supported = fields.supported(index.settings, names)
     if not supported:
         return

@@ -22,7 +22,7 @@ class SummaryTables(NamedTuple):
 def run_summary(
     name: str, view_names: Sequence[str], packets: PacketCapture, store: Callable[[], ExchangeStore]
 ) -> SummaryTables:
-    """The facts and these views of the protocol that is registered under `name`."""
+    """Return the facts and these views of the protocol that is registered under `name`."""
     protocol = PROTOCOLS[name]
     runner = QueryRunner(packets.index)
     facts = {}
@@ -38,7 +38,7 @@ def run_summary(
 
 
 def count_packets(protocol: Protocol, index: PacketIndex) -> int:
-    """How many packets hold any of the protocol's layers."""
+    """Return how many packets hold any of the protocol's layers."""
     total = 0
     for stack, count in index.rows("SELECT protocols, count(*) FROM packets GROUP BY 1"):
         if set(stack.split(":")).intersection(protocol.layers):
@@ -57,7 +57,10 @@ def _prepare(protocol: Protocol, capture: SummaryInput) -> None:
 
 
 def _create_packet_details(protocol: Protocol, index: PacketIndex) -> None:
-    """The fields of a packet that an ICMP error quotes are not the frame's own, so such frames are left out."""
+    """Create `packet_details`.
+
+    The fields of a packet that an ICMP error quotes are not the frame's own, so such frames are left out.
+    """
     source = "details"
     missing_fields = tuple(field for field in protocol.extra_fields if field not in DETAIL_FIELDS)
     if missing_fields:
@@ -66,6 +69,6 @@ def _create_packet_details(protocol: Protocol, index: PacketIndex) -> None:
 
 
 def _non_empty_cells(result: ResultSet) -> dict[str, Any]:
-    """The cells of the first row by column name."""
+    """Return the cells of the first row by column name."""
     (row,) = result.fetch(0, 1)
     return {name: cell for name, cell in zip(result.columns, row, strict=True) if cell not in (None, [])}

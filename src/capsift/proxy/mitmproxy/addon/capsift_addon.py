@@ -106,7 +106,7 @@ class Capsift:
         ctx.master.shutdown()
 
     def _is_idle(self) -> bool:
-        """Raises OSError once running.json is gone."""
+        """Return whether the proxy is idle. Raises OSError once running.json is gone."""
         last_command = self._running_file.stat().st_mtime
         unused_s = time.time() - max(last_command, self._last_traffic)
         longest_unused_s: float = self._settings["idle_s"] or float("inf")
@@ -190,7 +190,10 @@ class Capsift:
         self._spool.finish(flow)
 
     def tls_failed_client(self, data: Any) -> None:
-        """No request follows, and without a row the user would see nothing of a client that distrusts us."""
+        """Record a failed handshake.
+
+        No request follows, so the user would otherwise see nothing of a client that distrusts us.
+        """
         if not data.context.server.address:
             return
         host, port = data.context.server.address[:2]

@@ -16,12 +16,15 @@ _LONGEST_REWRITE_S = 5
 
 
 def is_ignored(book: Json, request: Any) -> bool:
-    """Whether the request is to be left out of the recording."""
+    """Return whether the request is to be left out of the recording."""
     return _matches_any(book.get("rules", {}).get("ignore_hosts", []), request)
 
 
 class Interception:
-    """Rules are chosen by the request as the client sent it, whatever an earlier rule makes of it."""
+    """Applies the rules to one flow.
+
+    Rules are chosen by the request as the client sent it, whatever an earlier rule makes of it.
+    """
 
     def __init__(self, book: Json, flow: Any) -> None:
         self._flow = flow
@@ -97,7 +100,10 @@ class Interception:
             self._note(f"Rewritten by {rewrite.set_name}")
 
     def _answer_from_local_file(self) -> bool:
-        """As in Charles, the file is read for each request, and without one the request goes on to the server."""
+        """Answer from a mapped local file, and return whether there was one.
+
+        As in Charles, the file is read for each request, and without one the request goes on to the server.
+        """
         for mapping in self._local_mappings:
             file = read_local_file(mapping, self._original_path)
             if file is None:

@@ -22,7 +22,7 @@ class LocalFile(NamedTuple):
 
 
 def matches(location: Json, request: Any, case_sensitive: bool = True) -> bool:
-    """`case_sensitive` applies to the path."""
+    """Return whether the request matches the location. `case_sensitive` applies to the path."""
     path, _, query = request.path.partition("?")
     path_pattern = location["path"]
     if not case_sensitive:
@@ -43,7 +43,7 @@ def _fits(value: str, pattern: str) -> bool:
 
 
 def _scheme_of(location: Json) -> str:
-    """A WebSocket starts as an HTTP request, and has that scheme in mitmproxy."""
+    """Return the request's scheme. A WebSocket starts as an HTTP request, and has that scheme in mitmproxy."""
     protocol: str = location["protocol"]
     return _HTTP_SCHEMES.get(protocol, protocol)
 
@@ -74,7 +74,10 @@ def read_local_file(mapping: Json, request_path: str) -> LocalFile | None:
 
 
 def _media_type(file: Path) -> str:
-    """Python's own table comes first, because the Windows registry may call a script text/plain."""
+    """Guess the file's media type.
+
+    Python's own table comes first, because the Windows registry may call a script text/plain.
+    """
     built_in, _ = _BUILT_IN_TYPES.guess_type(file.name)
     of_system, _ = mimetypes.guess_type(file.name)
     return built_in or of_system or "text/plain"
@@ -99,7 +102,10 @@ def map_remote(mapping: Json, request: Any, original_path: str) -> None:
 
 
 def _mapped_path(mapping: Json, original_path: str) -> str:
-    """A folder that is mapped to a folder keeps the path below it. Returns "" if the target has no path."""
+    """Return the path that the request is mapped to.
+
+    A folder that is mapped to a folder keeps the path below it. Returns "" if the target has no path.
+    """
     source: str = mapping["from"]["path"]
     target: str = mapping["to"]["path"]
     source_is_folder = not source or "*" in source

@@ -39,7 +39,7 @@ class RuleType(IntEnum):
 
 
 class Rewrite:
-    """Each method that is given a message returns whether it changed the message."""
+    """Applies one rewrite rule. Each method that is given a message returns whether it changed the message."""
 
     def __init__(self, set_name: str, rule: dict[str, Any]) -> None:
         self.set_name = set_name
@@ -66,7 +66,10 @@ class Rewrite:
         return self._on_response and self._type == RuleType.BODY
 
     def apply(self, message: Any) -> bool:
-        """Raises ValueError if the result would not be valid, and re.error for a bad pattern."""
+        """Apply the rule, and return whether it changed the message.
+
+        Raises ValueError if the result would not be valid, and re.error for a bad pattern.
+        """
         match self._type:
             case RuleType.ADD_HEADER | RuleType.REMOVE_HEADER | RuleType.MODIFY_HEADER:
                 return self._edit_headers(message)
@@ -91,7 +94,10 @@ class Rewrite:
         return new != old
 
     def _edit_query(self, request: Any) -> bool:
-        """Parameters that stay keep their encoding, on which a signature may depend."""
+        """Edit the query, and return whether it changed.
+
+        Parameters that stay keep their encoding, on which a signature may depend.
+        """
         path, _, query = request.path.partition("?")
         parameters = query.split("&") if query else []
         old = [_decode_parameter(parameter) for parameter in parameters]
@@ -166,7 +172,10 @@ class Rewrite:
         return [self._modified_pair(name, value) for name, value in pairs]
 
     def _with_added_pair(self, pairs: Pairs) -> Pairs:
-        """A rule with something to match adds its pair only if another pair matches."""
+        """Return the pairs with the rule's pair added.
+
+        A rule with something to match adds its pair only if another pair matches.
+        """
         is_conditional = self._rule["match_header"] or self._rule["match_value"]
         if is_conditional and not any(self._matches(name, value) for name, value in pairs):
             return pairs
@@ -214,7 +223,7 @@ class Rewrite:
 
 
 def _compile(text: str, is_regex: bool, *, whole: bool, case_sensitive: bool) -> re.Pattern[str]:
-    """An empty text matches everything."""
+    """Compile a rule's pattern. An empty text matches everything."""
     if not text:
         return _EVERYTHING
     source = text if is_regex else re.escape(text)

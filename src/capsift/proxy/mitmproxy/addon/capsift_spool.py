@@ -27,7 +27,9 @@ class _OpenFlow:
 
 
 class Spool:
-    """Each state of a flow is a new file, so that capsift can take one without losing the next.
+    """Writes flows to files for capsift to read.
+
+    Each state of a flow is a new file, so that capsift can take one without losing the next.
 
     Every method ignores a flow that was not given to `begin`.
     """
