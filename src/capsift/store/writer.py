@@ -99,7 +99,7 @@ class StoreWriter:
         record = self._encoder.encode(_without_content(exchange))
         self._batch["heads"].append((index, head_text(exchange.request), head_text(exchange.response), record))
         for secret in self._collector.in_head(exchange):
-            self._batch["secrets"].append(secret)
+            self._batch["secrets"].append((secret.value, secret.name))
         if exchange.request.body.data:
             self._put_body(exchange, "request", exchange.request)
         if exchange.response.body.data:
@@ -147,7 +147,7 @@ class StoreWriter:
     def _insert(self, batch: Batch, bodies: list[_NewBody]) -> None:
         for body in _may_hold_secrets(bodies):
             for secret in self._collector.in_content(body.content, body.readable, body.side):
-                batch["secrets"].append(secret)
+                batch["secrets"].append((secret.value, secret.name))
         for table, rows in batch.items():
             for start in range(0, len(rows), _ROWS_PER_STATEMENT):
                 self._insert_rows(table, rows[start : start + _ROWS_PER_STATEMENT])
