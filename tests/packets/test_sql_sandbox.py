@@ -34,8 +34,8 @@ def test_only_a_select_over_the_tables_runs(shared, tmp_path_factory, tmp_path, 
 @pytest.mark.parametrize(
     ("limit", "value", "query"),
     [
-        ("MOST_SECONDS", 0.3, "SELECT count(*) FROM range(1000000000000) WHERE hash(range) = 1"),
-        ("MOST_MB", 200, "SELECT length(repeat('x', 600000000))"),
+        ("MAX_SECONDS", 0.3, "SELECT count(*) FROM range(1000000000000) WHERE hash(range) = 1"),
+        ("MAX_MB", 200, "SELECT length(repeat('x', 600000000))"),
     ],
 )
 def test_time_and_memory_are_bounded(shared, tmp_path_factory, monkeypatch, limit, value, query):

@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from capsift.checks.findings import MOST_EVIDENCE, Evidence
+from capsift.checks.findings import MAX_EVIDENCE, Evidence
 from capsift.checks.grouping import distinct
 from capsift.errors import InvalidParameter, NotFound
 
@@ -14,7 +14,7 @@ from .model import Indicator
 from .redaction import CaseRedactor
 from .sightings import sighting
 
-MOST_CITED = 100
+MAX_CITED = 100
 _LONGEST_INDICATOR = 2000
 _TECHNIQUE = re.compile(r"T\d{4}(?:\.\d{3})?")
 
@@ -28,8 +28,8 @@ def checked_evidence(contents: CaptureContents, frames: list[int], indexes: list
     """
     frames = distinct(frames)
     indexes = distinct(indexes)
-    if len(frames) + len(indexes) > MOST_CITED:
-        raise InvalidParameter(f"An entry cites at most {MOST_CITED} frames and requests. Give a filter for more.")
+    if len(frames) + len(indexes) > MAX_CITED:
+        raise InvalidParameter(f"An entry cites at most {MAX_CITED} frames and requests. Give a filter for more.")
     for index in indexes:
         contents.source.store.head(index)  # raises NotFound
     if not frames and not display_filter:
@@ -49,7 +49,7 @@ def checked_evidence(contents: CaptureContents, frames: list[int], indexes: list
     unmatched = set(frames).difference(matching)
     if unmatched:
         raise NotFound(f"The filter does not match frame {min(unmatched)}. Mend one of them, or give only one.")
-    frames = frames or list(matching[:MOST_EVIDENCE])
+    frames = frames or list(matching[:MAX_EVIDENCE])
     return Evidence(indexes, frames, filter=display_filter, numbers={"matching_packets": len(matching)})
 
 

@@ -27,7 +27,7 @@ VARIABLES: dict[str, Any] = {
     "$peer": "192.0.2.2",
 }
 """What a `for_each` step may take from its finding, each with a value of its type to check the step with."""
-_MOST_STEPS = 100
+_MAX_STEPS = 100
 _NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 _VARIABLE = re.compile(r"\$[a-z]+")
 _KIND_KEYS = ("keep", "when", "unless", "for_each")
@@ -87,8 +87,8 @@ def parse_playbook(name: str, data: dict[str, Any], bind: BindArguments) -> Play
         raise InvalidParameter(f"{error}.") from None
     if not _NAME.fullmatch(name):
         raise InvalidParameter("its name must be letters, digits, dashes and underscores.")
-    if not 0 < len(file.steps) <= _MOST_STEPS:
-        raise InvalidParameter(f"it must have between 1 and {_MOST_STEPS} steps.")
+    if not 0 < len(file.steps) <= _MAX_STEPS:
+        raise InvalidParameter(f"it must have between 1 and {_MAX_STEPS} steps.")
 
     steps = []
     for number, step_data in enumerate(file.steps, start=1):

@@ -17,8 +17,8 @@ from .playbook import ANY_KIND, CONTINUE, Playbook, Step, fill_variables
 from .redaction import has_placeholder
 from .step_calls import CallFailed, CallResult, StepRules, call_tool
 
-MOST_REPEATS = 5
-MOST_FINDINGS = 200
+MAX_REPEATS = 5
+MAX_FINDINGS = 200
 
 
 class Skip(NamedTuple):
@@ -75,12 +75,12 @@ class PlaybookRunner:
         if not follow_ups:
             self._record_skip(step, Skip("its findings lack the values that it needs", is_gap=False))
         found_something = False
-        for follow_up in follow_ups[:MOST_REPEATS]:
+        for follow_up in follow_ups[:MAX_REPEATS]:
             described = replace(step, description=f"{step.description} ({follow_up.finding_id})")
             if self._run_call(described, follow_up.arguments):
                 found_something = True
-        if len(follow_ups) > MOST_REPEATS:
-            reason = counted(len(follow_ups) - MOST_REPEATS, "further [finding was|findings were] not followed up")
+        if len(follow_ups) > MAX_REPEATS:
+            reason = counted(len(follow_ups) - MAX_REPEATS, "further [finding was|findings were] not followed up")
             self._record_skip(step, Skip(reason, is_gap=True))
         return found_something
 
@@ -139,7 +139,7 @@ class PlaybookRunner:
         result.reply = call.reply
         result.gaps = _gaps(step, call, len(findings))
 
-        observations = [self._investigation.observe(finding, step.tool) for finding in findings[:MOST_FINDINGS]]
+        observations = [self._investigation.observe(finding, step.tool) for finding in findings[:MAX_FINDINGS]]
         ids = self._investigation.add_result(result, observations)
         for entry_id, observation in zip(ids, observations, strict=True):
             self._found[entry_id] = replace(observation, id=entry_id)
@@ -214,7 +214,7 @@ def _gaps(step: Step, call: CallResult, finding_count: int) -> list[str]:
     for reason, checks in checks_by_reason.items():
         gaps.append(f"{step.tool} could not check {', '.join(checks)}: {reason}.")
     gaps += call.coverage
-    if finding_count > MOST_FINDINGS:
-        excess = finding_count - MOST_FINDINGS
+    if finding_count > MAX_FINDINGS:
+        excess = finding_count - MAX_FINDINGS
         gaps.append(f"Step {step.id} had {excess} more findings than a case takes; {step.tool} lists them.")
     return gaps

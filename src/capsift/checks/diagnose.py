@@ -8,7 +8,7 @@ from capsift.redaction.marks import OwnText
 from capsift.sources.source import Source
 from capsift.store.reader import ExchangeStore
 
-from .findings import MOST_EVIDENCE, Finding
+from .findings import MAX_EVIDENCE, Finding
 from .grouping import distinct
 from .http.context import HttpContext
 from .network.context import NetworkContext
@@ -121,4 +121,4 @@ def _merge_into(delay: Finding, slow_request: Finding) -> None:
     if not delay.evidence.indexes:
         delay.summary += f" {slow_request.summary}"
     indexes = delay.evidence.indexes + slow_request.evidence.indexes
-    delay.evidence.indexes = indexes[:MOST_EVIDENCE]
+    delay.evidence.indexes = indexes[:MAX_EVIDENCE]

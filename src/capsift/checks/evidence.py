@@ -5,13 +5,13 @@ from typing import Any
 
 from capsift.redaction.marks import OwnText
 
-from .findings import MOST_EVIDENCE, Evidence
+from .findings import MAX_EVIDENCE, Evidence
 from .grouping import distinct
 
 
 def requests_as_evidence(indexes: Iterable[int], call: str = "", **numbers: Any) -> Evidence:
     """Cite the first of these requests, of which there must be one. By default, `call` shows the very first."""
-    cited = distinct(indexes)[:MOST_EVIDENCE]
+    cited = distinct(indexes)[:MAX_EVIDENCE]
     return Evidence(indexes=cited, call=call or f"get_request(index={cited[0]})", numbers=_rounded(numbers))
 
 
@@ -29,7 +29,7 @@ def frames_as_evidence(frames: Iterable[int], display_filter: str, **numbers: An
 
 def lowest(positions: Iterable[int]) -> list[int]:
     """Return the lowest distinct frame numbers or request indexes, as many as a finding cites."""
-    return sorted(set(positions))[:MOST_EVIDENCE]
+    return sorted(set(positions))[:MAX_EVIDENCE]
 
 
 def _rounded(numbers: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from capsift.redaction.marks import OwnStr, Record
 Severity = Literal["info", "low", "medium", "high"]
 Confidence = Literal["possible", "likely", "confirmed"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-MOST_EVIDENCE = 10
+MAX_EVIDENCE = 10
 """How many requests or frames a finding cites at most."""
 
 

@@ -17,7 +17,7 @@ from .codec_expressions import NoExpression, codec_modules, decoding_expression
 
 _BODY_TEXT = "reply.text"
 _CONTEXT_SIZES = range(8, 49, 4)
-_MOST_NAMESAKES = 5
+_MAX_NAMESAKES = 5
 # How to take each kind of step: from `source`, by the step's `key` or its JSON path as `subscripts`. Where several
 # values have the key, `nth` picks one.
 _STEP_EXPRESSIONS = {
@@ -66,7 +66,7 @@ def _candidates(producer: Exchange, place: Field, value: str, redactor: Redactor
         field = namesakes[position]
         with suppress(CannotDerive):
             # The program's simpler parsers may count namesakes differently from the walk.
-            for nth in dict.fromkeys([position, *range(_MOST_NAMESAKES)]):
+            for nth in dict.fromkeys([position, *range(_MAX_NAMESAKES)]):
                 yield Extractor(_by_steps(field, nth), field.is_number)
             yield from _by_context(_by_steps(field, position), field.value, value, redactor)
     yield from _by_context(_BODY_TEXT, Content.of(producer.response).text, value, redactor)

@@ -26,8 +26,8 @@ def parse_json(text: str) -> Any:
         value = _decoder.decode(text)
     except RecursionError:
         raise ValueError("nested too deeply") from None
-    most_possible_depth = text.count("[") + text.count("{")
-    if most_possible_depth > MAX_DEPTH and _depth(value) > MAX_DEPTH:
+    max_possible_depth = text.count("[") + text.count("{")
+    if max_possible_depth > MAX_DEPTH and _depth(value) > MAX_DEPTH:
         raise ValueError("nested too deeply")
     return value
 

@@ -22,7 +22,7 @@ BodySchemas = dict[str, Any]
 _METHODS = ("GET", "PUT", "POST", "DELETE", "HEAD", "PATCH", "TRACE")
 _SWITCHING_PROTOCOLS = 101
 # Of the calls of one operation, and of the items of one array.
-_MOST_SAMPLES = 50
+_MAX_SAMPLES = 50
 _ID = "{id}"
 """What `path_template` puts in the place of an id."""
 
@@ -79,7 +79,7 @@ class ApiModel:
         if server not in operation.servers:
             operation.servers.append(server)
         response_bodies = operation.responses.setdefault(_status_key(exchange), {})
-        if operation.samples >= _MOST_SAMPLES and response_bodies:
+        if operation.samples >= _MAX_SAMPLES and response_bodies:
             return
         operation.samples += 1
         self._add_parameters(operation, _parameters_of(exchange, path.values))
@@ -163,7 +163,7 @@ class ApiModel:
         if isinstance(node, Number):
             return 0 if node.is_integer else 0.5  # the builder looks only at the type
         if isinstance(node, list):
-            return [self._schema_sample(item) for item in node[:_MOST_SAMPLES]]
+            return [self._schema_sample(item) for item in node[:_MAX_SAMPLES]]
         if not isinstance(node, dict):
             return node
         sample = {}

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import NamedTuple
 
-MOST_ROWS = 50
+MAX_ROWS = 50
 """Bars and arrows past this many are left out."""
-_MOST_LIFELINES = 6
+_MAX_LIFELINES = 6
 
 # Sizes and positions are in pixels.
 _WIDTH = 960
@@ -46,7 +46,7 @@ class Arrow(NamedTuple):
 
 
 def bars(title: str, values: Sequence[Bar]) -> bytes:
-    shown = values[:MOST_ROWS]
+    shown = values[:MAX_ROWS]
     largest = max((bar.value for bar in shown), default=0) or 1
     shapes = []
     for number, bar in enumerate(shown):
@@ -106,11 +106,11 @@ def lines(title: str, times: Sequence[float], series: Mapping[str, Sequence[floa
 
 def sequence(title: str, arrows: Sequence[Arrow]) -> bytes:
     """Return a sequence diagram. Participants past the first few share the last lifeline."""
-    shown = arrows[:MOST_ROWS]
+    shown = arrows[:MAX_ROWS]
     participants = _participants(shown)
     lifelines = participants
-    if len(participants) > _MOST_LIFELINES:
-        lifelines = [*participants[: _MOST_LIFELINES - 1], "others"]
+    if len(participants) > _MAX_LIFELINES:
+        lifelines = [*participants[: _MAX_LIFELINES - 1], "others"]
     spacing = _LIFELINES_WIDTH / max(len(lifelines), 1)
     height = _TOP + (len(shown) + 1) * _ROW_HEIGHT + _MARGIN
 
@@ -157,11 +157,11 @@ def _arrow_shapes(arrow: Arrow, start: float, end: float, y: float) -> list[str]
 def _ticks(largest: float) -> list[float]:
     """Return about five round numbers, from 0 to at least `largest`."""
     largest = largest or 1
-    least_step = largest / 5
-    power = 10.0 ** math.floor(math.log10(least_step))
+    min_step = largest / 5
+    power = 10.0 ** math.floor(math.log10(min_step))
     for factor in (1, 2, 5, 10):
         step = power * factor
-        if step >= least_step:
+        if step >= min_step:
             break
     return [number * step for number in range(math.ceil(largest / step) + 1)]
 

@@ -22,8 +22,8 @@ _IMPORT = re.compile(rb"""\bimport\s*(?:public|weak)?\s*["']([^"'\n]+)["']""")
 # In protoc's errors: the file, line and column of a fault, or a file that is missing.
 _FAULT = re.compile(r"^(?P<position>.*\.proto:\d+:\d+): |^(?P<missing>.*\.proto): File not found", re.MULTILINE)
 _DESCRIPTORS = ".descriptors"
-_MOST_LISTED_TYPES = 40
-_MOST_LISTED_FILES = 20
+_MAX_LISTED_TYPES = 40
+_MAX_LISTED_FILES = 20
 
 
 class Schema:
@@ -70,7 +70,7 @@ class Schema:
             return _class_of(fitting[0])
         problem = "Several messages fit" if fitting else f"The schema has no message {name}"
         known = [message.full_name for message in fitting or self._own_messages]
-        choices = ", ".join(known[:_MOST_LISTED_TYPES])
+        choices = ", ".join(known[:_MAX_LISTED_TYPES])
         raise InvalidParameter(f"{problem}.{suggestion(name, known)} Set proto_type to one of: {choices}.")
 
     def _fitting(self, name: str) -> "list[Descriptor]":
@@ -99,7 +99,7 @@ def locate(settings: Settings, proto_file: str, root: Path | None) -> Path:
         path = paths.allowed(settings, proto_file)
     if path.is_dir():
         names = sorted(file.name for file in path.glob("*.proto"))
-        listed = ", ".join(names[:_MOST_LISTED_FILES]) or "none"
+        listed = ", ".join(names[:_MAX_LISTED_FILES]) or "none"
         raise InvalidParameter(f"proto_file is a folder. Name one of its .proto files: {listed}.")
     return paths.readable(settings, path)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from capsift.content.text import to_text
 
-MOST_LENGTH_DIGITS = 12
+MAX_LENGTH_DIGITS = 12
 _MAX_DEPTH = 32
 
 
@@ -33,7 +33,7 @@ def parse(payload: memoryview, kind: bytes, depth: int = 0) -> Any:
 def _parse_items(payload: memoryview, depth: int) -> list[Any]:
     items = []
     while payload:
-        colon = bytes(payload[:MOST_LENGTH_DIGITS]).index(b":")
+        colon = bytes(payload[:MAX_LENGTH_DIGITS]).index(b":")
         start = colon + 1
         end = start + abs(int(payload[:colon]))  # a negative length would never advance
         kind = bytes(payload[end : end + 1])

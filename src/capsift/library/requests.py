@@ -29,7 +29,7 @@ from .results import LazySequence
 EndpointGrouping = Literal["endpoint", "path", "host", "method"]
 
 _SWITCHING_PROTOCOLS = 101
-_MOST_SUGGESTED_SOCKETS = 20
+_MAX_SUGGESTED_SOCKETS = 20
 
 
 class RequestMethods(CaptureBase):
@@ -128,7 +128,7 @@ class RequestMethods(CaptureBase):
         return websocket_messages(exchange, direction, contents)
 
     def _websocket_advice(self) -> str:
-        indexes = lookups.with_websocket_messages(self.source.store, _MOST_SUGGESTED_SOCKETS)
+        indexes = lookups.with_websocket_messages(self.source.store, _MAX_SUGGESTED_SOCKETS)
         if not indexes:
             return "The capture holds no WebSocket messages."
         return f"Those with messages: {', '.join(map(str, indexes))}."

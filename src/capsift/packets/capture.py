@@ -22,7 +22,7 @@ from .reassembly.segment_store import SegmentStore
 _PAYLOAD_FILE = "payloads.db"
 _TLS_WITH_LOSS = "TLS [connection|connections] could not be decrypted after lost packets"
 _HTTP_WITH_LOSS = "HTTP [connection lacks|connections lack] packets, which may have held whole exchanges"
-_MOST_LISTED_STREAMS = 5
+_MAX_LISTED_STREAMS = 5
 
 
 class _Spooled(NamedTuple):
@@ -143,7 +143,7 @@ def _lacks_packets(connection: Connection) -> bool:
 
 
 def _loss_note(phrase: str, streams: list[int]) -> str:
-    listed = ", ".join(map(str, sorted(streams)[:_MOST_LISTED_STREAMS]))
-    if len(streams) > _MOST_LISTED_STREAMS:
+    listed = ", ".join(map(str, sorted(streams)[:_MAX_LISTED_STREAMS]))
+    if len(streams) > _MAX_LISTED_STREAMS:
         listed += ", …"
     return f"{counted(len(streams), phrase)} (tcp stream {listed})"

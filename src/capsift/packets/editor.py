@@ -17,7 +17,7 @@ _RELATIVE_SECONDS = re.compile(r"\d{1,8}(\.\d*)?")
 _FAR_FUTURE = 1e18
 _END_OF_PCAP_TIME = 1 << 32
 _MICROSECOND = 1e-6
-_MOST_FILES = 10_000
+_MAX_FILES = 10_000
 _DUPLICATE_WINDOW = 5
 _LARGEST_DUPLICATE_WINDOW = 1_000_000
 
@@ -97,9 +97,9 @@ class CaptureEditor:
             options = ["-i", f"{seconds:f}"]
         else:
             raise InvalidParameter("split needs either packets or seconds, above 0: how much goes in each file.")
-        if file_count > _MOST_FILES:
+        if file_count > _MAX_FILES:
             raise InvalidParameter(
-                f"That would make {file_count:.0f} files; the limit is {_MOST_FILES}. Put more in each."
+                f"That would make {file_count:.0f} files; the limit is {_MAX_FILES}. Put more in each."
             )
         return self._editcap(self._index.whole(), options, is_series=True)
 

@@ -13,8 +13,8 @@ from .index.tls import NO_KEYS
 from .protocols import PROTOCOLS
 
 _LINK_LAYERS = frozenset({"eth", "null", "sll", "raw", "loop"})
-_MOST_PROTOCOLS = 25
-_MOST_SUMMARIES = 4
+_MAX_PROTOCOLS = 25
+_MAX_SUMMARIES = 4
 
 
 class Decryption(msgspec.Struct, frozen=True):
@@ -69,7 +69,7 @@ def overview(summary: IndexSummary, login_layers: Iterable[str]) -> PacketOvervi
         started=iso_time(summary.started),
         span_s=round(summary.span_s, 3) if summary.packets else None,
         connections=_counter(summary.connections.items()),
-        protocols=_counter(protocols[:_MOST_PROTOCOLS]),
+        protocols=_counter(protocols[:_MAX_PROTOCOLS]),
         tls=_decryption(summary, "tls"),
         quic=_decryption(summary, "quic"),
         dtls=_decryption(summary, "dtls"),
@@ -113,7 +113,7 @@ def _next_calls(summary: IndexSummary, login_layers: Iterable[str]) -> list[str]
     for tool, layers in layers_for_tool.items():
         if any(layer in summary.protocols for layer in layers):
             calls.append(tool)
-    calls += [f"analyze_protocol(protocol={name})" for name in _suggested_summaries(summary)[:_MOST_SUMMARIES]]
+    calls += [f"analyze_protocol(protocol={name})" for name in _suggested_summaries(summary)[:_MAX_SUMMARIES]]
     if summary.packets:
         calls.append("get_session_stats(by=conversation)")
     return calls

@@ -22,8 +22,8 @@ from .sql_worker import OUT_OF_MEMORY, OUT_OF_TIME, Query, Result, Window
 
 __all__ = ["Result", "Window", "run"]
 
-MOST_SECONDS = 30.0
-MOST_MB = 1024
+MAX_SECONDS = 30.0
+MAX_MB = 1024
 
 _idle_workers: "list[subprocess.Popen[bytes]]" = []
 
@@ -35,11 +35,11 @@ def run(sql: str, tables: Mapping[str, Path], window: Window) -> Result:
     """
     files = {name: str(file) for name, file in tables.items()}
     worker = _take_worker()
-    line = _exchange(worker, Query(sql, files, window, MOST_SECONDS, MOST_MB))
+    line = _exchange(worker, Query(sql, files, window, MAX_SECONDS, MAX_MB))
     if worker.returncode == OUT_OF_TIME:
-        raise LimitExceeded(f"The query ran for more than {MOST_SECONDS:g} s. Filter before joining, or aggregate.")
+        raise LimitExceeded(f"The query ran for more than {MAX_SECONDS:g} s. Filter before joining, or aggregate.")
     if worker.returncode == OUT_OF_MEMORY:
-        raise LimitExceeded(f"The query needs more than {MOST_MB} MB. Select fewer rows or columns.")
+        raise LimitExceeded(f"The query needs more than {MAX_MB} MB. Select fewer rows or columns.")
     if not line.endswith(b"\n"):
         raise ExecutionError(f"The query ended DuckDB with status {worker.returncode}. Try a simpler one.")
     result = msgspec.json.decode(line, type=Result)

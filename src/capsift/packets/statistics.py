@@ -46,8 +46,8 @@ _LAYERS: dict[Layer, _LayerSql] = {
 }
 # One display filter: everything up to a semicolon that is not inside a quoted string.
 _ONE_FILTER = re.compile(r'(?:"(?:\\.|[^"\\])*"|[^;])+')
-_MOST_FILTERS = 6
-_MOST_INTERVALS = 1_000_000
+_MAX_FILTERS = 6
+_MAX_INTERVALS = 1_000_000
 
 _ENDPOINTS = """
 WITH pairs AS (
@@ -147,8 +147,8 @@ class PacketStatistics:
     def __init__(self, index: PacketIndex, filters: str) -> None:
         """`filters` are joined by semicolons. Each takes a pass of tshark, the first time that it is used."""
         self.filters = [text.strip() for text in _ONE_FILTER.findall(filters) if text.strip()]
-        if len(self.filters) > _MOST_FILTERS:
-            raise InvalidParameter(f"Give at most {_MOST_FILTERS} filters, with ; between them.")
+        if len(self.filters) > _MAX_FILTERS:
+            raise InvalidParameter(f"Give at most {_MAX_FILTERS} filters, with ; between them.")
         self._summary = index.summary
         self._start = index.summary.started or 0.0
         self._runner = QueryRunner(index)
@@ -222,8 +222,8 @@ class PacketStatistics:
         count = 0
         if self._summary.packets:
             count = math.floor(self._summary.span_s / interval_s + 1e-6) + 1
-        if count > _MOST_INTERVALS:
-            raise InvalidParameter(f"That interval gives more than {_MOST_INTERVALS} rows. Choose a longer one.")
+        if count > _MAX_INTERVALS:
+            raise InvalidParameter(f"That interval gives more than {_MAX_INTERVALS} rows. Choose a longer one.")
         source = "(SELECT *, 0 AS series FROM packets)"
         if self.filters:
             source = "packets JOIN matches USING (frame)"

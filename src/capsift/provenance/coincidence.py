@@ -7,9 +7,9 @@ from capsift.model import Exchange, Url
 from capsift.redaction.names import suspicion_of, words_of
 from capsift.redaction.patterns import UUID, is_opaque
 
-_FEWEST_SIGNIFICANT_DIGITS = 5
-_FEWEST_NON_ASCII_CHARACTERS = 4
-_FEWEST_DIGITS_WITHIN_A_TEXT = 8
+_MIN_SIGNIFICANT_DIGITS = 5
+_MIN_NON_ASCII_CHARACTERS = 4
+_MIN_DIGITS_WITHIN_A_TEXT = 8
 _SHORTEST_STEM = 3
 _IDENTIFIER_NAME = re.compile(r"(?i)(?:id|ids|slug|key|code|sku|cursor|ref|handle|number|version|next|etag|nonce)$")
 # Six characters or more that mix letters and digits, or that are upper-case words with hyphens: `ab12cd`, `EU-WEST`.
@@ -21,9 +21,9 @@ _MEANINGLESS_STEMS = frozenset({"api", "json", "query", "form", "data", "header"
 def is_distinctive(value: str) -> bool:
     """Return whether the value is too particular to be a constant, or to turn up twice by chance."""
     if value.isdecimal():
-        return len(value.rstrip("0")) >= _FEWEST_SIGNIFICANT_DIGITS
+        return len(value.rstrip("0")) >= _MIN_SIGNIFICANT_DIGITS
     if not value.isascii():
-        return len(value) >= _FEWEST_NON_ASCII_CHARACTERS
+        return len(value) >= _MIN_NON_ASCII_CHARACTERS
     if UUID.fullmatch(value) or _EMAIL.fullmatch(value):
         return True
     is_url = "://" in value or value.startswith("/")
@@ -39,7 +39,7 @@ def is_beyond_chance(sent: Field, request: Exchange, offered: Field, producer: E
     is_whole_field = offered.value == sent.value
     if not is_distinctive(sent.value):
         return is_whole_field and names_agree(sent, request, offered, producer)
-    is_short_number = sent.value.isdecimal() and len(sent.value) < _FEWEST_DIGITS_WITHIN_A_TEXT
+    is_short_number = sent.value.isdecimal() and len(sent.value) < _MIN_DIGITS_WITHIN_A_TEXT
     return is_whole_field or not is_short_number
 
 

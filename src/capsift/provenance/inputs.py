@@ -18,7 +18,7 @@ _AUTOMATIC_HEADER = re.compile(
 _OUTSIDE_THE_BODY = ("path", "query", "fragment", "url", "header", "cookie", "trailer")
 # Eight characters or more of an id or of base64, which start and end with a letter or a digit.
 _EMBEDDED_TOKEN = re.compile(r"[A-Za-z0-9][\w+/.-]{6,}[A-Za-z0-9]={0,2}", re.ASCII)
-_FEWEST_OTHER_CHARACTERS = 3
+_MIN_OTHER_CHARACTERS = 3
 
 
 def is_automatic(header: str) -> bool:
@@ -50,6 +50,6 @@ def embedded_tokens(field: Field) -> list[str]:
     """Return the distinctive tokens inside a longer text, such as the ids in a GraphQL query."""
     if Jwt.parse(field.value):
         return []
-    longest = len(field.value) - _FEWEST_OTHER_CHARACTERS
+    longest = len(field.value) - _MIN_OTHER_CHARACTERS
     tokens = dict.fromkeys(_EMBEDDED_TOKEN.findall(field.value))
     return [token for token in tokens if len(token) <= longest and is_distinctive(token)]

@@ -19,7 +19,7 @@ from .target import MIN_LENGTH
 from .timeline import moment
 
 _RECENT_RESPONSES = 30
-_MOST_OFFERS = 50
+_MAX_OFFERS = 50
 
 
 class _SmallNumbers(NamedTuple):
@@ -117,4 +117,4 @@ def _offers(occurrences: list[Occurrence]) -> list[Occurrence]:
         return []
     echoing = {each.index for each in occurrences if each.moment.is_request}
     offers = [each for each in occurrences if each.side == "response" and each.index not in echoing]
-    return offers[:_MOST_OFFERS]
+    return offers[:_MAX_OFFERS]

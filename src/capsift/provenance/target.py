@@ -14,7 +14,7 @@ DIGESTS = ("md5", "sha1", "sha256")
 MIN_LENGTH = 4
 """A shorter value matches by chance."""
 
-_MOST_BYTES_PER_ENCODED_BYTE = 16
+_MAX_BYTES_PER_ENCODED_BYTE = 16
 _WINDOW_MARGIN = 256
 # Below this length, a value that `-` or `_` joins to more text is part of another value.
 _LENGTH_BEYOND_CHANCE = 16
@@ -60,7 +60,7 @@ class Target:
 
     def _windows(self, data: bytes) -> Iterator[bytes]:
         """Yield the stretches around the anchors, wide enough that no encoded form reaches an edge."""
-        reach = _MOST_BYTES_PER_ENCODED_BYTE * len(self._forms[0]) + _WINDOW_MARGIN
+        reach = _MAX_BYTES_PER_ENCODED_BYTE * len(self._forms[0]) + _WINDOW_MARGIN
         start = None
         end = 0
         for _, anchor_start, anchor_end in self._automaton.find_matches_as_indexes(data):

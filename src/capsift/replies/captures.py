@@ -15,8 +15,8 @@ from .context import ReplyContext
 from .paging import table
 from .text import own_time
 
-_MOST_HOSTS = 8
-_MOST_STATUSES = 12
+_MAX_HOSTS = 8
+_MAX_STATUSES = 12
 
 
 def open_capture(context: ReplyContext, overview: HttpOverview | PacketOverview, entry: CatalogEntry) -> Record:
@@ -34,8 +34,8 @@ def _http_overview(overview: HttpOverview) -> Record:
     reply.update(overview.totals._asdict())
     reply.update(
         host_count=len(overview.hosts),
-        hosts=Counter(dict(overview.hosts.most_common(_MOST_HOSTS))),
-        statuses=Record(overview.statuses.most_common(_MOST_STATUSES)),
+        hosts=Counter(dict(overview.hosts.most_common(_MAX_HOSTS))),
+        statuses=Record(overview.statuses.most_common(_MAX_STATUSES)),
         classes=Record(overview.classes.most_common()),
         next=own_texts(overview.next_calls),
     )

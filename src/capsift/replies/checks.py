@@ -10,7 +10,7 @@ from .findings import shown_results
 from .paging import table
 
 _LONGEST_VALUE = 300
-_MOST_SET_ASIDE = 40
+_MAX_SET_ASIDE = 40
 
 
 def diagnose(context: ReplyContext, results: CheckResults, *, limit: int | None = None, offset: int = 0) -> Record:
@@ -30,7 +30,7 @@ def diff_captures(
         reply = Record(same_flow=diff.same_flow, matched=len(diff.matched), new=len(diff.new), gone=len(diff.gone))
         reply.update(shown_results(diff, limit, offset))
     else:
-        reply = Record(set_aside=diff.set_aside[:_MOST_SET_ASIDE])
+        reply = Record(set_aside=diff.set_aside[:_MAX_SET_ASIDE])
         reply.update(table(Difference._fields, diff.differences, limit, offset, _difference_row))
     return reply
 

@@ -9,24 +9,24 @@ from capsift.redaction.marks import OwnText, Record
 from .context import ReplyContext
 from .paging import table
 
-_MOST_LISTED = 100
+_MAX_LISTED = 100
 
 
 def edit_capture(context: ReplyContext, result: EditResult) -> Record:
     paths = [file.path for file in result.files]
     if result.operation == "split":
-        return Record(packets=result.packets, file_count=len(paths), files=paths[:_MOST_LISTED])
+        return Record(packets=result.packets, file_count=len(paths), files=paths[:_MAX_LISTED])
     return Record(packets=result.packets, path=paths[0])
 
 
 def capture_packets(context: ReplyContext, recording: Recording, *, ring_buffer: str = "") -> Record:
     if ring_buffer:
-        return Record(packets=recording.packets, files=recording.files[-_MOST_LISTED:])
+        return Record(packets=recording.packets, files=recording.files[-_MAX_LISTED:])
     return Record(packets=recording.packets, path=recording.files[0])
 
 
 def list_interfaces(context: ReplyContext, interfaces: list[Interface]) -> Record:
-    return table(["number", "name", "description"], interfaces, _MOST_LISTED, 0, _interface_row)
+    return table(["number", "name", "description"], interfaces, _MAX_LISTED, 0, _interface_row)
 
 
 def _interface_row(interface: Interface) -> list[Any]:

@@ -61,29 +61,29 @@ def _within_limit(data: Record) -> Record:
     This is the last resort, for a reply that one item makes too large.
     """
     clipped = data
-    most_items = _FIRST_CLIP
-    while most_items and len(to_json(clipped)) > MAX_REPLY_CHARS - _ENVELOPE_CHARS:
-        clipped = Record({key: _clipped(value, most_items) for key, value in data.items()})
+    max_items = _FIRST_CLIP
+    while max_items and len(to_json(clipped)) > MAX_REPLY_CHARS - _ENVELOPE_CHARS:
+        clipped = Record({key: _clipped(value, max_items) for key, value in data.items()})
         clipped["truncated"] = "Too large for one reply. Ask for less: one part, a filter, or a lower limit."
-        most_items //= 2
+        max_items //= 2
     return clipped
 
 
-def _clipped(value: Any, most_items: int) -> Any:
-    longest = most_items * 4 + 80
+def _clipped(value: Any, max_items: int) -> Any:
+    longest = max_items * 4 + 80
     if isinstance(value, Number) and len(value.text) > longest:
         value = value.text
     if isinstance(value, str) and len(value) > longest:
         return value[:longest] + "…"
     if isinstance(value, list):
-        items = [_clipped(item, most_items) for item in value[:most_items]]
-        if len(value) > most_items:
-            items.append(f"… {len(value) - most_items} more")
+        items = [_clipped(item, max_items) for item in value[:max_items]]
+        if len(value) > max_items:
+            items.append(f"… {len(value) - max_items} more")
         return items
     if isinstance(value, dict):
         # A few keys more than items, so that a reply's own fields survive the hardest clip.
-        first_pairs = list(value.items())[: most_items + 8]
-        kept = {_clipped(key, most_items): _clipped(item, most_items) for key, item in first_pairs}
+        first_pairs = list(value.items())[: max_items + 8]
+        kept = {_clipped(key, max_items): _clipped(item, max_items) for key, item in first_pairs}
         if len(kept) < len(value):
             kept["…"] = f"{len(value) - len(kept)} more"
         return kept

@@ -12,7 +12,7 @@ T = TypeVar("T")
 DEFAULT_LIMIT = 50
 LONGEST_CELL = 2000
 # No reply has room for more.
-_MOST_ROWS = 10_000
+_MAX_ROWS = 10_000
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Page:
 
 
 def page_size(limit: int | None) -> int:
-    return min(limit or DEFAULT_LIMIT, _MOST_ROWS)
+    return min(limit or DEFAULT_LIMIT, _MAX_ROWS)
 
 
 def _unchanged(item: Any) -> Any:

@@ -138,20 +138,20 @@ def cookie_map(
     context: ReplyContext, cookies: Sequence[Cookie], *, name: str = "", limit: int | None = None, offset: int = 0
 ) -> Record:
     """Present the cookies. A cookie that was asked for by `name` shows more of its events and requests."""
-    most_listed = _LISTED_FOR_A_NAMED_COOKIE if name else _LISTED
-    return Record(cookies=page(cookies, limit, offset, partial(_cookie, most_listed=most_listed)))
+    max_listed = _LISTED_FOR_A_NAMED_COOKIE if name else _LISTED
+    return Record(cookies=page(cookies, limit, offset, partial(_cookie, max_listed=max_listed)))
 
 
-def _cookie(cookie: Cookie, most_listed: int) -> Record:
+def _cookie(cookie: Cookie, max_listed: int) -> Record:
     attributes: dict[str, str | bool] = {}
     for name, value in cookie.attributes.items():
         if name not in ("domain", "path"):
             attributes[name] = value or True  # a flag, such as HttpOnly, has no value
 
     events = _cookie_events(cookie)
-    if len(events) > most_listed:
-        half = most_listed // 2
-        events[half:-half] = [Record(event=OwnText("omitted"), count=len(events) - most_listed)]
+    if len(events) > max_listed:
+        half = max_listed // 2
+        events[half:-half] = [Record(event=OwnText("omitted"), count=len(events) - max_listed)]
     return Record(
         name=cookie.name,
         domain=cookie.domain,
@@ -159,7 +159,7 @@ def _cookie(cookie: Cookie, most_listed: int) -> Record:
         attributes=Document(attributes),
         events=events,
         sent=len(cookie.sent_in),
-        sent_in=cookie.sent_in[:most_listed],
+        sent_in=cookie.sent_in[:max_listed],
     )
 
 

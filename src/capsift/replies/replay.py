@@ -8,9 +8,9 @@ from capsift.redaction.marks import Record, Shortened
 from .bodies import body_view
 from .context import ReplyContext
 
-_MOST_DIFFERENCES = 12
-_MOST_ERRORS = 5
-_MOST_HEADERS = 60
+_MAX_DIFFERENCES = 12
+_MAX_ERRORS = 5
+_MAX_HEADERS = 60
 _LONGEST_DIFFERENCE = 120
 _LONGEST_ERROR = 300
 _LONGEST_HEADER = 300
@@ -25,7 +25,7 @@ def replay_request(context: ReplyContext, result: Replay, *, max_body_bytes: int
     reply = Record(url=final.url, status=final.status)
     errors = result.rpc_errors
     if errors:
-        reply["rpc_errors"] = Shortened(errors[:_MOST_ERRORS], _LONGEST_ERROR)
+        reply["rpc_errors"] = Shortened(errors[:_MAX_ERRORS], _LONGEST_ERROR)
     reply["http_version"] = final.http_version
     reply["duration_ms"] = round(result.duration_ms, 1)
     redirects = result.hops[:-1]
@@ -45,13 +45,13 @@ def _response(context: ReplyContext, response: Message, body_room: int) -> Recor
 
 
 def _headers(headers: Headers) -> Shortened:
-    return Shortened(headers[:_MOST_HEADERS], _LONGEST_HEADER)
+    return Shortened(headers[:_MAX_HEADERS], _LONGEST_HEADER)
 
 
 def _comparison(comparison: ReplayComparison) -> Record:
     differences = [
         Record(where=difference.where, captured=difference.before, now=difference.after)
-        for difference in comparison.differences[:_MOST_DIFFERENCES]
+        for difference in comparison.differences[:_MAX_DIFFERENCES]
     ]
     shown = Record(
         captured_status=comparison.captured_status,

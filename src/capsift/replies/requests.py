@@ -40,8 +40,8 @@ _SNIPPET_CONTEXT = 60
 _LONGEST_MATCH = 200
 _LONGEST_HEADER = 2000
 _TUNNEL = OwnText("This CONNECT tunnel was not decrypted. Turn on SSL Proxying for its host, then record again.")
-_MOST_LISTED_FRAMES = 20
-_LEAST_BODY_ROOM = 1000
+_MAX_LISTED_FRAMES = 20
+_MIN_BODY_ROOM = 1000
 # Kept free for the facts about each body, and for `coverage`.
 _RESERVED_ROOM = 1200
 
@@ -139,7 +139,7 @@ def get_request(
         share = room
         if side != sides[-1] and has_response_body:
             share = room // 2
-        allowed = min(max(share, _LEAST_BODY_ROOM), max_body_bytes or context.settings.body_max_bytes)
+        allowed = min(max(share, _MIN_BODY_ROOM), max_body_bytes or context.settings.body_max_bytes)
         body = body_view(context, exchange.side(side), details.content(side), allowed, offset, json_path)
         room -= len(to_json(body))
         if body.get("next_offset"):
@@ -199,7 +199,7 @@ def _timings(exchange: Exchange) -> Record:
 
 
 def _frames(frames: list[int]) -> list[int] | Record:
-    if len(frames) <= _MOST_LISTED_FRAMES:
+    if len(frames) <= _MAX_LISTED_FRAMES:
         return frames
     return Record(first=frames[0], last=frames[-1], count=len(frames))
 

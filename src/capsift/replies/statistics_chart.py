@@ -31,7 +31,7 @@ def draw_chart(stats: SessionStats, page: TablePage, redactor: Redactor) -> byte
         name_columns = page.columns[:2]
         measure = _MEASURE_OF_PAIRS[stats.by]
     bars = []
-    for row in rows[: charts.MOST_ROWS]:
+    for row in rows[: charts.MAX_ROWS]:
         label = " · ".join(_label(row[column], redactor) for column in name_columns)
         bars.append(charts.Bar(label, row[measure] or 0))
     title = f"{measure} by {stats.by}".replace("_", " ").capitalize()
@@ -46,7 +46,7 @@ def _label(cell: object, redactor: Redactor) -> str:
 
 def _sequence(rows: list[Row], number_column: str, redactor: Redactor) -> bytes:
     arrows = []
-    for row in rows[: charts.MOST_ROWS]:
+    for row in rows[: charts.MAX_ROWS]:
         arrow = charts.Arrow(
             margin_note=f"#{row[number_column]} at {row['seconds'] or 0:.3f} s",
             source=_label(row["from"], redactor),

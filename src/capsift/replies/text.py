@@ -6,7 +6,7 @@ from capsift.redaction.redactor import Redactor
 
 from .envelope import to_json
 
-_LEAST_ROOM = 100
+_MIN_ROOM = 100
 
 
 def own_time(seconds: float | None) -> OwnText | None:
@@ -29,7 +29,7 @@ def text_window(text: str, offset: int, room: int, redactor: Redactor) -> Record
         end = min(offset + size, len(text))
         shown = redactor.excerpt(text, offset, end)
         # Placeholders and JSON escapes make the text longer, by a share that is known only afterwards.
-        excess = len(to_json(shown)) / max(room, _LEAST_ROOM)
+        excess = len(to_json(shown)) / max(room, _MIN_ROOM)
         if excess <= 1 or size == 1:
             break
         size = max(int((end - offset) / excess * 0.95), 1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from capsift.library.traced_values import Role, TracedValue
 
-_MOST_UNFOLDED = 10
+_MAX_UNFOLDED = 10
 """Up to this many similar places in one exchange are listed one by one."""
 _RANGES_A_PLACE = 100
 _SHORTEST_RANGE = 3
@@ -55,7 +55,7 @@ def _distinct_places(traced: TracedValue) -> Iterable[Place]:
 
 def _folded(places: list[Place]) -> list[Place]:
     """Fold each large group of similar places. Places are similar if they differ only in their positions."""
-    if len(places) <= _MOST_UNFOLDED:
+    if len(places) <= _MAX_UNFOLDED:
         return places
     groups = defaultdict(list)
     for place in places:
@@ -63,7 +63,7 @@ def _folded(places: list[Place]) -> list[Place]:
         groups[place.role, place.via, fixed_text].append(place)
     folded: list[Place] = []
     for similar in groups.values():
-        if len(similar) > _MOST_UNFOLDED:
+        if len(similar) > _MAX_UNFOLDED:
             folded += _fold_similar(similar)
         else:
             folded += similar

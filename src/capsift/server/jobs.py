@@ -22,7 +22,7 @@ from capsift.tools.framework.runner import Outcome, failure, run, success
 _REPORT_EVERY_S = 0.5
 _PARKED_FOR_S = 900
 _GRACE_S = 3
-_MOST_RESTARTS = 3
+_MAX_RESTARTS = 3
 
 
 class _Work:
@@ -63,7 +63,7 @@ class Jobs:
                 return outcome
             if not tool.read_only:
                 return _marked_stale(outcome)
-            if work.restarts >= _MOST_RESTARTS:
+            if work.restarts >= _MAX_RESTARTS:
                 return failure(ExecutionError.__name__, KEEPS_CHANGING)
             work = _Work(tool, arguments, self._settings, work.restarts + 1)
         work.parked_at = time.monotonic()

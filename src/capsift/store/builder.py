@@ -16,7 +16,7 @@ from capsift.settings import MB, Settings
 from .schema import StoreFacts
 from .writer import StoreWriter
 
-_MOST_MISSING_FILES = 20
+_MAX_MISSING_FILES = 20
 
 
 def build_store(
@@ -38,6 +38,6 @@ def build_store(
             if writer.bytes_seen > settings.max_capture_mb * MB:
                 raise context.too_large()
         writer.flush()
-        missing_files = context.missing_files[:_MOST_MISSING_FILES]
+        missing_files = context.missing_files[:_MAX_MISSING_FILES]
         writer.finish(StoreFacts(context.format, context.producer, context.notes, missing_files, failures.notes))
         db.commit()

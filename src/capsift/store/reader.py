@@ -26,7 +26,7 @@ _GAP_NOTES = {
     Missing.MALFORMED: "[entry is|entries are] malformed",
     Missing.IN_FLIGHT: "[request was|requests were] still in flight",
 }
-_MOST_INDEXES_IN_NOTE = 5
+_MAX_INDEXES_IN_NOTE = 5
 # A line break is put before the headers, so that the first of them starts as the others do.
 _HAS_LOGIN_HEADER = """
     char(10) || request LIKE '%\ncookie: _%'
@@ -165,7 +165,7 @@ class ExchangeStore:
 
 
 def _first_few(indexes: list[int]) -> str:
-    listed = ", ".join(map(str, indexes[:_MOST_INDEXES_IN_NOTE]))
-    if len(indexes) > _MOST_INDEXES_IN_NOTE:
+    listed = ", ".join(map(str, indexes[:_MAX_INDEXES_IN_NOTE]))
+    if len(indexes) > _MAX_INDEXES_IN_NOTE:
         listed += ", …"
     return listed

@@ -42,7 +42,7 @@ def test_a_short_snapshot_length_counts_as_loss():
 
 
 def test_a_long_stream_is_mapped_from_disk(monkeypatch):
-    monkeypatch.setattr(half_stream, "_MOST_IN_MEMORY", 50)
+    monkeypatch.setattr(half_stream, "_MAX_BYTES_IN_MEMORY", 50)
     stream = stream_of([(at, 20) for at in range(0, 200, 20)])
     assert not isinstance(stream.data, bytes)
     assert stream.read([(0, 90), (90, 200)]) == TEXT

@@ -12,7 +12,7 @@ from capsift.wording import quoted, shortened
 
 from .rows import ConnectionRow, DnsRow, PacketRow, TlsRow
 
-_MOST_ANSWERS = 3
+_MAX_ANSWERS = 3
 _LONGEST_QUOTE = 200
 
 
@@ -31,7 +31,7 @@ class EventWriter:
 
     def look_up(self, row: DnsRow) -> Event:
         if row.answers:
-            outcome = ", ".join(map(self._quote, row.answers[:_MOST_ANSWERS]))
+            outcome = ", ".join(map(self._quote, row.answers[:_MAX_ANSWERS]))
         else:
             outcome = row.rcode or "no answer"
         text = f"{row.client} asked {row.server} for {row.type} {self._quote(row.name)}: {outcome}."

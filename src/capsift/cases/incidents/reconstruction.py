@@ -21,7 +21,7 @@ from .rows import ConnectionRow, DnsRow, PacketRow, TlsRow
 
 T = TypeVar("T")
 
-_MOST_OF_A_KIND = 3
+_MAX_EVENTS_PER_KIND = 3
 _FRAME_IN_JSON_LIST = "frame IN (SELECT unnest(?::JSON::BIGINT[]))"
 
 
@@ -102,7 +102,7 @@ class Reconstruction:
         elif self._connection:
             self._add_connections(index)
         else:
-            self._events += map(self._write.packet, packets[:_MOST_OF_A_KIND])
+            self._events += map(self._write.packet, packets[:_MAX_EVENTS_PER_KIND])
 
     def _set_times(self, cited_times: Iterable[float | None]) -> None:
         times = [time for time in cited_times if time is not None]
@@ -124,7 +124,7 @@ class Reconstruction:
             first_and_last = f"{under_domain} QUALIFY time IN (min(time) OVER (), max(time) OVER ())"
             shown = index.select(DnsRow, first_and_last, parameters) or cited
             self._bins.update(index.values(f"SELECT DISTINCT {bin_sql(self._summary)} {under_domain}", parameters))
-        self._events += map(self._write.look_up, shown[:_MOST_OF_A_KIND])
+        self._events += map(self._write.look_up, shown[:_MAX_EVENTS_PER_KIND])
 
     def _add_connections(self, index: PacketIndex) -> None:
         connections = self._select_connections(index)
@@ -168,7 +168,7 @@ class Reconstruction:
         """Sum up the connections for each port, or all together if there are many ports, as in a scan."""
         by_port = grouped(connections, lambda connection: (connection.transport, connection.server_port))
         groups = list(by_port.values())
-        if len(groups) > _MOST_OF_A_KIND:
+        if len(groups) > _MAX_EVENTS_PER_KIND:
             groups = [connections]
         for group in groups:
             self._events += self._write.connections(group, is_complete=self._all_traffic)
@@ -178,7 +178,7 @@ class Reconstruction:
             "FROM tls SEMI JOIN case_connections USING (transport, stream) "
             "WHERE coalesce(ja3, sni, cert_sha256) NOT NULL "
             "QUALIFY row_number() OVER (PARTITION BY sni, cert_sha256 ORDER BY time) = 1 "
-            f"ORDER BY time LIMIT {_MOST_OF_A_KIND}"
+            f"ORDER BY time LIMIT {_MAX_EVENTS_PER_KIND}"
         )
         for session in index.select(TlsRow, first_of_each_name_and_certificate):
             self._events.append(self._write.handshake(session))
@@ -198,7 +198,7 @@ class Reconstruction:
             files = self._of_cited_requests(files)
         self._add_files(files)
         logins = _carried(connections, contents.logins_by_connection)
-        self._events += map(self._write.login, logins[:_MOST_OF_A_KIND])
+        self._events += map(self._write.login, logins[:_MAX_EVENTS_PER_KIND])
 
     def _of_cited_requests(self, files: list[ExtractedFile]) -> list[ExtractedFile]:
         indexes = {exchange.index for exchange in self._cited_requests}
@@ -228,7 +228,7 @@ class Reconstruction:
 
 
 def _first_groups(groups: Mapping[Any, list[T]]) -> list[list[T]]:
-    return list(groups.values())[:_MOST_OF_A_KIND]
+    return list(groups.values())[:_MAX_EVENTS_PER_KIND]
 
 
 def _cited_first(connections: list[ConnectionRow]) -> list[ConnectionRow]:

@@ -44,7 +44,7 @@ def _paragraphs(block: Block, depth: int) -> Iterator[str]:
         case Table():
             yield _table(block)
         case CodeBlock(language, text):
-            fence = _fence(text, least=3)
+            fence = _fence(text, min_length=3)
             yield f"{fence}{language}\n{text.rstrip()}\n{fence}"
         case Rankings(charts):
             for title, bars in charts.items():
@@ -113,11 +113,11 @@ def _code_span(text: str, in_table: bool) -> str:
         text = text.replace("\\|", "\\ |").replace("|", "\\|")
     if "`" in text or not text:
         text = f" {text} "
-    fence = _fence(text, least=1)
+    fence = _fence(text, min_length=1)
     return fence + text + fence
 
 
-def _fence(text: str, least: int) -> str:
+def _fence(text: str, min_length: int) -> str:
     """Return a run of backticks that is longer than any in the text."""
     longest_run = max(map(len, re.findall("`+", text)), default=0)
-    return "`" * max(least, longest_run + 1)
+    return "`" * max(min_length, longest_run + 1)

@@ -8,7 +8,7 @@ from capsift.wording import visible
 _DAY_S = 86_400
 _UNITS = (("days", _DAY_S), ("h", 3600), ("min", 60))
 # Smaller numbers are written without separators, since many of them are ports or frame numbers.
-_LEAST_WITH_SEPARATORS = 100_000
+_MIN_WITH_SEPARATORS = 100_000
 
 
 def printable(text: str) -> str:
@@ -71,6 +71,6 @@ def as_text(value: Any) -> str:
         return ", ".join(f"{name}: {as_text(item)}" for name, item in value.items())
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if isinstance(value, int) and value >= _LEAST_WITH_SEPARATORS:
+    if isinstance(value, int) and value >= _MIN_WITH_SEPARATORS:
         return f"{value:,}"
     return str(value)

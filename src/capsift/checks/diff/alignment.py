@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from capsift.checks.evidence import requests_as_evidence
-from capsift.checks.findings import MOST_EVIDENCE, Finding, Severity
+from capsift.checks.findings import MAX_EVIDENCE, Finding, Severity
 from capsift.checks.grouping import grouped
 from capsift.store.reader import ExchangeStore
 from capsift.store.summaries import RequestSummary, summaries_by_time
@@ -73,6 +73,6 @@ def pair_finding(kind: str, severity: Severity, summary: str, pairs: list[Pair])
     evidence = requests_as_evidence(
         [pair.old.idx for pair in pairs],
         f"diff_captures(index={first.old.idx}, other_index={first.new.idx})",
-        other_indexes=[pair.new.idx for pair in pairs[:MOST_EVIDENCE]],
+        other_indexes=[pair.new.idx for pair in pairs[:MAX_EVIDENCE]],
     )
     return Finding(kind, severity, "confirmed", summary, evidence)

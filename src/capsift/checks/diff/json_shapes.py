@@ -17,15 +17,15 @@ from .alignment import Alignment, Pair, pair_finding
 Shape = dict[JsonPath, set[str]]
 """The types seen at each path. A list's items share index 0, keys that are ids share `{id}`, and null has no type."""
 
-_MOST_SAMPLES = 10
-_MOST_PATHS_SHOWN = 6
+_MAX_SAMPLES = 10
+_MAX_PATHS_SHOWN = 6
 _ANY_ID = "{id}"
 
 
 @check(DIFF_CHECKS, "shape", order=20, kinds=["shape_changed"])
 def changed_shapes(alignment: Alignment) -> Iterator[Finding]:
     for endpoint, pairs in alignment.pairs_by_endpoint().items():
-        samples = [pair for pair in pairs if _is_comparable(pair)][:_MOST_SAMPLES]
+        samples = [pair for pair in pairs if _is_comparable(pair)][:_MAX_SAMPLES]
         old = _shape_of_responses(alignment.before, [pair.old.idx for pair in samples])
         new = _shape_of_responses(alignment.after, [pair.new.idx for pair in samples])
         if not old or not new:
@@ -48,7 +48,7 @@ def _describe_changes(**paths_by_change: list[JsonPath]) -> str:
     parts = []
     for change, paths in paths_by_change.items():
         if paths:
-            names = ", ".join(quoted(dotted(path)) for path in paths[:_MOST_PATHS_SHOWN])
+            names = ", ".join(quoted(dotted(path)) for path in paths[:_MAX_PATHS_SHOWN])
             parts.append(f"{change} {names}")
     return "; ".join(parts)
 

@@ -14,7 +14,7 @@ from capsift.wording import quoted
 
 from .context import HttpContext, request_finding
 
-_MOST_COOKIES_SHOWN = 5
+_MAX_COOKIES_SHOWN = 5
 
 
 @check(HTTP_CHECKS, "cookie_flags", order=200, kinds=["cookie_flags"])
@@ -27,7 +27,7 @@ def weak_cookies(traffic: HttpContext) -> Iterator[Finding]:
             rows_by_host[row.host].append(row)
             cookies_by_host[row.host].append(description)
     for host, rows in rows_by_host.items():
-        cookies = distinct(cookies_by_host[host])[:_MOST_COOKIES_SHOWN]
+        cookies = distinct(cookies_by_host[host])[:_MAX_COOKIES_SHOWN]
         summary = f"{quoted(host)} sets the session cookie {', '.join(cookies)}."
         yield request_finding("cookie_flags", "low", summary, rows, call="cookie_map()")
 

@@ -19,7 +19,7 @@ from .context import REJECTED, HttpContext, request_finding
 
 _LOGIN_PAGE = re.compile(r"(?i)log-?in|sign-?in")
 _LEFT_OUT = "the client left it out, as fetch does across origins without credentials"
-_MOST_EXAMINED = 100
+_MAX_EXAMINED = 100
 
 
 class _MissingCookie(NamedTuple):
@@ -53,7 +53,7 @@ def _missing_cookies(traffic: HttpContext) -> list[_MissingCookie]:
     for when, side, exchange in in_time_order(traffic.store):
         if side == "response":
             jar.receive(exchange, when.time)
-        elif examined < _MOST_EXAMINED and exchange.index in traffic.by_index and _was_denied(exchange):
+        elif examined < _MAX_EXAMINED and exchange.index in traffic.by_index and _was_denied(exchange):
             examined += 1
             for cookie in jar.cookies:
                 jar.age(cookie, when.time)

@@ -19,9 +19,9 @@ from .context import HttpContext, SentField, is_cookie, is_password, request_fin
 _CREDENTIAL_NAME = re.compile(r"(?i)(?:access|auth|refresh|id|session|api|bearer)[_-]?token|secret|jwt")
 _KEY_NAME = re.compile(r"(?i)(?:api|access|auth)[_-]?key|sess(?:ion_?)?id")
 _JWT_START = "eyJ"
-_MOST_PLACES_SHOWN = 4
+_MAX_PLACES_SHOWN = 4
 _SHORTEST_TRACED = 8
-_MOST_TRACED = 200
+_MAX_TRACED = 200
 
 
 @check(HTTP_CHECKS, "secret_in_url", order=170, kinds=["secret_in_url"])
@@ -70,7 +70,7 @@ def _severity_in_url(sent: SentField, credentials: set[str]) -> Severity | None:
 def secrets_over_http(traffic: HttpContext) -> Iterator[Finding]:
     exposed = [sent for sent in traffic.sent_secrets if _is_readable_on_network(sent)]
     for host, group in grouped(exposed, lambda sent: sent.row.host).items():
-        places = distinct(quoted(sent.field.where) for sent in group)[:_MOST_PLACES_SHOWN]
+        places = distinct(quoted(sent.field.where) for sent in group)[:_MAX_PLACES_SHOWN]
         only_cookies = all(is_cookie(sent.field) for sent in group)
         severity: Severity = "medium" if only_cookies else "high"
         summary = f"Secrets went to {quoted(host)} over plain HTTP, in {', '.join(places)}."
@@ -90,7 +90,7 @@ def secrets_to_third_parties(traffic: HttpContext) -> Iterator[Finding]:
     if len({site_of(row.host) for row in traffic.rows}) < 2:
         return
     sites_by_secret = _sites_that_take(traffic.sent_secrets)
-    for traced in trace.trace(traffic.store, list(sites_by_secret)[:_MOST_TRACED]):
+    for traced in trace.trace(traffic.store, list(sites_by_secret)[:_MAX_TRACED]):
         own_sites = sites_by_secret[traced.value]
         leaks = _sent_to_other_sites(traffic, traced, own_sites)
         for site, group in grouped(leaks, lambda leak: site_of(leak.row.host)).items():

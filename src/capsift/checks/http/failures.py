@@ -16,9 +16,9 @@ from .server_messages import server_message
 _CANCELLED = re.compile(r"(?i)abort|cancel|blocked_by_client")
 _ASSET_CLASSES = ("static_asset", "font", "media")
 _AUTH_CHALLENGES = (*REJECTED, 407)
-_MOST_OUTCOMES_SHOWN = 6
+_MAX_OUTCOMES_SHOWN = 6
 _CASCADE_GAP_S = 5
-_LEAST_FOLLOW_UP_FAILURES = 2
+_MIN_FOLLOW_UP_FAILURES = 2
 
 
 def _real_failures(traffic: HttpContext) -> list[RequestSummary]:
@@ -63,7 +63,7 @@ def _failure_finding(traffic: HttpContext, rows: list[RequestSummary], recovered
     subject = first.endpoint
     if any(row.endpoint != first.endpoint for row in rows):
         subject = f"Assets of {quoted(first.host)}"
-    outcomes = distinct(row.outcome for row in rows)[:_MOST_OUTCOMES_SHOWN]
+    outcomes = distinct(row.outcome for row in rows)[:_MAX_OUTCOMES_SHOWN]
     summary = f"{subject} failed {times(len(rows))} with {', '.join(outcomes)}"
     message = server_message(traffic.store.get(first.idx))
     if message:
@@ -91,7 +91,7 @@ def cascades(traffic: HttpContext) -> Iterator[Finding]:
     for run in _runs_of_failures(traffic):
         first = run[0]
         follow_ups = [row for row in run[1:] if start_of(row) >= first.ended and row.endpoint != first.endpoint]
-        if len(follow_ups) < _LEAST_FOLLOW_UP_FAILURES:
+        if len(follow_ups) < _MIN_FOLLOW_UP_FAILURES:
             continue
         summary = f"{first.endpoint} failed first, with {first.outcome}"
         message = server_message(traffic.store.get(first.idx))

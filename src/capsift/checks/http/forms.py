@@ -19,7 +19,7 @@ from capsift.wording import quoted
 from .context import FormLogin, HttpContext, request_finding
 from .server_messages import page_message
 
-_MOST_EXAMINED = 5
+_MAX_EXAMINED = 5
 # Laravel answers 419 to a bad CSRF token, and Rails 422.
 _BAD_INPUT_STATUSES = (400, 401, 403, 419, 422)
 
@@ -34,7 +34,7 @@ class _ReplacedSession(NamedTuple):
 def rejected_logins(traffic: HttpContext) -> Iterator[Finding]:
     """Report logins that failed with a 200 or a redirect. Other failed logins are reported as failed requests."""
     rejected = [login for login in traffic.form_logins if login.outcome == "failed" and not login.row.failed]
-    for login in rejected[:_MOST_EXAMINED]:
+    for login in rejected[:_MAX_EXAMINED]:
         yield _rejected_login_finding(traffic, login)
 
 
@@ -62,7 +62,7 @@ def invalidated_inputs(traffic: HttpContext) -> Iterator[Finding]:
     """Report rejected requests that sent a value which had become invalid since it was issued."""
     rejected = [login.row for login in traffic.form_logins if login.outcome == "failed"]
     rejected += [row for row in traffic.rows if row.matters and row.status in _BAD_INPUT_STATUSES]
-    for row in distinct(rejected)[:_MOST_EXAMINED]:
+    for row in distinct(rejected)[:_MAX_EXAMINED]:
         yield from _invalidated_inputs_of(traffic, row)
 
 

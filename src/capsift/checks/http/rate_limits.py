@@ -11,7 +11,7 @@ from capsift.wording import counted, quoted
 from .context import HttpContext, request_finding, start_of
 
 # A longer number is a time stamp, not a count of seconds.
-_MOST_PAUSE_DIGITS = 8
+_MAX_PAUSE_DIGITS = 8
 
 
 @check(HTTP_CHECKS, "rate_limit", order=120, kinds=["rate_limit"])
@@ -27,7 +27,7 @@ def rate_limits(traffic: HttpContext) -> Iterator[Finding]:
 def _describe_pause(traffic: HttpContext, limited: RequestSummary) -> str:
     """Return a sentence with its leading space, or nothing if the response asks for no pause in seconds."""
     retry_after = traffic.store.head(limited.idx).response.header("retry-after")
-    if not retry_after.isdecimal() or len(retry_after) > _MOST_PAUSE_DIGITS or limited.started is None:
+    if not retry_after.isdecimal() or len(retry_after) > _MAX_PAUSE_DIGITS or limited.started is None:
         return ""
     pause_s = int(retry_after)
     during_pause = [row for row in traffic.rows if limited.ended < start_of(row) < limited.ended + pause_s]

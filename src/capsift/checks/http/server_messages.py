@@ -22,8 +22,8 @@ _ERROR_ELEMENT = re.compile(
 )
 _HEADING = re.compile(r"(?i)<h[1-3][^<>]{0,200}>\s*([^<>\s][^<>]{2,100})<")
 _LONGEST_MESSAGE = 300
-_MOST_MESSAGES = 2
-_MOST_FIELDS = 2000
+_MAX_MESSAGES = 2
+_MAX_FIELDS = 2000
 
 
 def server_message(exchange: Exchange) -> str:
@@ -31,7 +31,7 @@ def server_message(exchange: Exchange) -> str:
     if exchange.error:
         return exchange.error
     messages = [text for text in _candidate_messages(exchange) if _is_worth_quoting(text)]
-    return "; ".join(distinct(messages)[:_MOST_MESSAGES])
+    return "; ".join(distinct(messages)[:_MAX_MESSAGES])
 
 
 def page_message(exchange: Exchange) -> str:
@@ -59,7 +59,7 @@ def _is_worth_quoting(text: str) -> bool:
 def _messages_in_body(content: Content) -> list[str]:
     if not content.is_text:
         return []
-    nodes = islice(descend([body_field(content)]), _MOST_FIELDS)
+    nodes = islice(descend([body_field(content)]), _MAX_FIELDS)
     messages = [node.field.value for node in nodes if node.is_leaf and _is_message(node.field)]
     is_plain_text = "<" not in content.text and "{" not in content.text
     if not messages and is_plain_text:

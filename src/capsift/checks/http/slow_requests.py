@@ -12,7 +12,7 @@ from .context import HttpContext, request_finding
 
 SLOW_MS = 1000
 VERY_SLOW_MS = 3000
-_MOST_FINDINGS = 5
+_MAX_FINDINGS = 5
 _PHASE_WORDS = {
     "blocked": "queued in the client",
     "dns": "in the DNS look-up",
@@ -30,7 +30,7 @@ def slow_requests(traffic: HttpContext) -> Iterator[Finding]:
     slow = [row for row in traffic.rows if _is_slow(row)]
     slow.sort(key=_duration_ms, reverse=True)
     groups = list(grouped(slow, _endpoint_or_asset_host).values())
-    for rows in groups[:_MOST_FINDINGS]:
+    for rows in groups[:_MAX_FINDINGS]:
         yield _slow_finding(rows, traffic.store.head(rows[0].idx).timings)
 
 

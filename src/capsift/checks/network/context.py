@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from capsift.checks.addresses import without_port
-from capsift.checks.findings import MOST_EVIDENCE
+from capsift.checks.findings import MAX_EVIDENCE
 from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import CannotCheck
 from capsift.packets.index.packet_index import PacketIndex
@@ -25,9 +25,9 @@ TRACEROUTE_PORTS = "33434 AND 33534"
 _IP_PROTOCOLS = {"ip", "ipv6", "tcp", "udp", "arp"}
 _MACROS = rf"""
 -- Aggregates: the lowest frame numbers, and the lowest distinct values. Each gives as many as a finding cites.
-CREATE OR REPLACE MACRO earliest(frame) AS min(frame, {MOST_EVIDENCE});
+CREATE OR REPLACE MACRO earliest(frame) AS min(frame, {MAX_EVIDENCE});
 CREATE OR REPLACE MACRO a_few(item) AS
-    coalesce(list_sort(list(DISTINCT item) FILTER (item NOT NULL))[:{MOST_EVIDENCE}], []);
+    coalesce(list_sort(list(DISTINCT item) FILTER (item NOT NULL))[:{MAX_EVIDENCE}], []);
 -- A multicast address, or what looks like a private network's broadcast address.
 CREATE OR REPLACE MACRO is_group(address) AS
     regexp_matches(address, '^(22[4-9]\.|23\d\.|ff[0-9a-f]{{2}}:|(10|169|172|192|255)\..*\.255$)');

@@ -20,7 +20,7 @@ _ANSWER_TIMEOUT_S = 2
 _SEARCH_DOMAINS_S = 2
 _SEVERAL_LOOKUPS = 3
 _MANY_FAILURES = 5
-_MOST_NAMES_AS_HOSTS = 3
+_MAX_NAMES_AS_HOSTS = 3
 
 # These two queries choose from the table `unicast`, which `_select_lookups` defines.
 
@@ -134,4 +134,4 @@ def _describe_lookups(packets: NetworkContext, row: _Lookups) -> str:
 
 
 def _hosts(row: _Lookups) -> list[str]:
-    return distinct_texts([row.client, row.server, *row.names[:_MOST_NAMES_AS_HOSTS]])
+    return distinct_texts([row.client, row.server, *row.names[:_MAX_NAMES_AS_HOSTS]])

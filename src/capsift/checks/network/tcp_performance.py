@@ -17,8 +17,8 @@ from .time_split import SPLIT_COLUMNS, SplitRow, create_time_split
 SLOW_S = 1
 VERY_SLOW_S = 3
 STALL_S = 0.2
-LEAST_RETRANSMISSIONS = 3
-LEAST_LOSS = 0.01
+MIN_RETRANSMISSIONS = 3
+MIN_LOSS = 0.01
 HEAVY_RETRANSMISSIONS = 10
 HEAVY_LOSS = 0.05
 _LONG_POLL_S = 10
@@ -44,7 +44,7 @@ WITH lost AS (
     FROM time_split SEMI JOIN retransmitted USING (stream) ANTI JOIN black_holes USING (stream) GROUP BY ALL
 )
 SELECT *, resent / (segments + resent) AS share FROM lost JOIN pairs USING (client, server)
-WHERE loss_s >= {SLOW_S} - 0.1 OR (resent >= {LEAST_RETRANSMISSIONS} AND share >= {LEAST_LOSS})
+WHERE loss_s >= {SLOW_S} - 0.1 OR (resent >= {MIN_RETRANSMISSIONS} AND share >= {MIN_LOSS})
 ORDER BY loss_s DESC, time
 """
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from capsift.checks.evidence import frames_as_evidence
-from capsift.checks.findings import MOST_EVIDENCE, Finding, Grade
+from capsift.checks.findings import MAX_EVIDENCE, Finding, Grade
 from capsift.checks.grouping import distinct_texts
 from capsift.checks.network.context import EvidenceRow, NetworkContext
 from capsift.checks.registry import THREAT_CHECKS, CannotCheck, check
@@ -111,6 +111,6 @@ def _spoofing_finding(packets: NetworkContext, row: _ContestedAddress) -> Findin
     else:
         display_filter = f"arp.src.proto_ipv4 == {row.address}"
         mitre = "T1557.002"
-    evidence = frames_as_evidence(row.frames, display_filter, macs=row.macs[:MOST_EVIDENCE], changes=row.changes)
+    evidence = frames_as_evidence(row.frames, display_filter, macs=row.macs[:MAX_EVIDENCE], changes=row.changes)
     hosts = distinct_texts([row.suspect_mac, row.address, *row.recipients])
     return Finding("arp_spoofing", grade.severity, grade.confidence, summary, evidence, mitre, hosts, row.time)

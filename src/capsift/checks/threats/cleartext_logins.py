@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from capsift.checks.evidence import lowest
-from capsift.checks.findings import MOST_EVIDENCE, Evidence, Finding, Severity
+from capsift.checks.findings import MAX_EVIDENCE, Evidence, Finding, Severity
 from capsift.checks.grouping import distinct_texts, grouped
 from capsift.checks.network import filters
 from capsift.checks.registry import THREAT_CHECKS, check
@@ -52,7 +52,7 @@ def _login_finding(context: ThreatContext, logins: list[Login]) -> Finding:
     for login in logins:
         frames += login.frames
     evidence = Evidence(
-        indexes=[login.index for login in logins if login.index is not None][:MOST_EVIDENCE],
+        indexes=[login.index for login in logins if login.index is not None][:MAX_EVIDENCE],
         frames=lowest(frames),
         call="extract_credentials()",
         filter=display_filter,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from capsift.checks.network.context import NetworkContext, PairRow
 
 from .contacts import create_contacts
-from .periodicity import BURST_S, LEAST_EVENTS, LEAST_SPAN_S
+from .periodicity import BURST_S, MIN_EVENTS, MIN_SPAN_S
 
 # These protocols are periodic by design.
 _PERIODIC_PROTOCOLS = (
@@ -30,21 +30,21 @@ _OF_CONNECTIONS = f"""
 WITH events AS (
     SELECT *, started AS event_time, first_frame AS event_frame, client_payload AS sent FROM contacts
     WHERE {_IS_CANDIDATE} AND client_packets > 0
-    QUALIFY count(*) OVER (PARTITION BY client, server, server_port) >= {LEAST_EVENTS}
-        OR (name NOT NULL AND count(*) OVER (PARTITION BY client, name, server_port) >= {LEAST_EVENTS})
+    QUALIFY count(*) OVER (PARTITION BY client, server, server_port) >= {MIN_EVENTS}
+        OR (name NOT NULL AND count(*) OVER (PARTITION BY client, name, server_port) >= {MIN_EVENTS})
 )
 -- By name, for a name that moves between addresses.
 SELECT {_SERIES_COLUMNS}, median(server_payload) AS received, NULL::INTEGER AS stream FROM events
-GROUP BY client, transport, server_port, name HAVING count(*) >= {LEAST_EVENTS} AND server_count > 1 AND name NOT NULL
+GROUP BY client, transport, server_port, name HAVING count(*) >= {MIN_EVENTS} AND server_count > 1 AND name NOT NULL
 UNION ALL
 -- By address.
 SELECT {_SERIES_COLUMNS}, median(server_payload), NULL FROM events
-GROUP BY client, transport, server_port, events.server HAVING count(*) >= {LEAST_EVENTS}
+GROUP BY client, transport, server_port, events.server HAVING count(*) >= {MIN_EVENTS}
 """
 
 _WITHIN_CONNECTIONS = f"""
 WITH long_lived AS (
-    FROM contacts WHERE {_IS_CANDIDATE} AND duration >= {LEAST_SPAN_S} AND client_packets >= {LEAST_EVENTS}
+    FROM contacts WHERE {_IS_CANDIDATE} AND duration >= {MIN_SPAN_S} AND client_packets >= {MIN_EVENTS}
 ), client_data AS (
     SELECT transport, stream, frame, time, payload_bytes,
         coalesce(time - lag(time) OVER (PARTITION BY transport, stream ORDER BY frame) > {BURST_S}, true) AS is_first
@@ -58,7 +58,7 @@ WITH long_lived AS (
 )
 SELECT {_SERIES_COLUMNS}, any_value(server_payload) / count(*) AS received, stream
 FROM events JOIN long_lived USING (transport, stream)
-GROUP BY client, transport, server_port, stream HAVING count(*) >= {LEAST_EVENTS}
+GROUP BY client, transport, server_port, stream HAVING count(*) >= {MIN_EVENTS}
 """
 
 

@@ -18,7 +18,7 @@ from .context import ThreatContext
 WINDOW_S = 5
 _HEAVY_PACKETS = 1000
 _MANY_FLOWS = 20
-_MOST_SOURCES_SHOWN = 3
+_MAX_SOURCES_SHOWN = 3
 # Chargen, DNS, portmap, NTP, NetBIOS, SNMP, CLDAP, SSDP, WS-Discovery and memcached.
 _REFLECTOR_PORTS = (19, 53, 111, 123, 137, 161, 389, 1900, 3702, 11211)
 _AMPLIFIED_BYTES = 400
@@ -107,7 +107,7 @@ def _flood_finding(packets: NetworkContext, row: _Flood) -> Finding:
     if row.port_count == 1:
         summary += f" on port {row.port}"
     summary += f" in {row.seconds:.1f} s ({size(row.bytes)})"
-    if row.source_count <= _MOST_SOURCES_SHOWN:
+    if row.source_count <= _MAX_SOURCES_SHOWN:
         summary += f", from {listed(row.sources)}."
         hosts = distinct_texts([*row.sources, row.victim])
     else:

@@ -14,9 +14,9 @@ from .context import ThreatContext
 
 HOST_SWEEP = Kind("host_sweep", Suspect("sweeping host", SuspectIn.FIRST_HOST))
 
-LEAST_PINGED = 20
-LEAST_ARP_TARGETS = 50
-_MOST_IN_USE = 0.6
+MIN_PINGED = 20
+MIN_ARP_TARGETS = 50
+_MAX_SHARE_IN_USE = 0.6
 """If a larger share of the addresses is in use, this is monitoring."""
 _ECHO_FILTERS = {"icmp": "icmp.type == 8", "icmpv6": "icmpv6.type == 128"}
 
@@ -34,7 +34,7 @@ WITH probed AS (
 SELECT client, transport, count(*) AS tried, count(is_alive) AS in_use, min(server) AS example,
     earliest(frame) AS frames, min(time) AS time, max(time) AS ended
 FROM probed LEFT JOIN alive USING (server) GROUP BY ALL
-HAVING tried >= if(transport = 'arp', {LEAST_ARP_TARGETS}, {LEAST_PINGED}) AND in_use <= {_MOST_IN_USE} * tried
+HAVING tried >= if(transport = 'arp', {MIN_ARP_TARGETS}, {MIN_PINGED}) AND in_use <= {_MAX_SHARE_IN_USE} * tried
     -- A router asks for many neighbours in the course of a day. A sweep asks for one at least every two seconds.
     AND (transport != 'arp' OR quantile_cont(time, 0.75) - quantile_cont(time, 0.25) <= tried)
 ORDER BY time

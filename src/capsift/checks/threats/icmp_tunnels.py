@@ -18,16 +18,16 @@ from .context import ThreatContext
 
 ICMP_TUNNEL = Kind("icmp_tunnel", Suspect("ICMP tunnel peer", SuspectIn.OTHER_HOSTS))
 
-LEAST_ECHOES = 10
+MIN_ECHOES = 10
 _USUAL_BYTES = 64
 _USUAL_SIZES = 3
-_LEAST_MISMATCHES = 3
-_LEAST_PATTERNS = 5
+_MIN_MISMATCHES = 3
+_MIN_PATTERNS = 5
 _SAMPLE_SIZE = 40
 # Ping programs put a time stamp first, and fill the rest with the same pattern every time.
 _STAMP_BYTES = 16
-_LEAST_COMPARED_BYTES = _STAMP_BYTES + 8
-_MOST_COMPARED_BYTES = 256
+_MIN_COMPARED_BYTES = _STAMP_BYTES + 8
+_MAX_COMPARED_BYTES = 256
 
 _ECHOES = f"""
 WITH echoes AS (
@@ -47,10 +47,10 @@ SELECT client, server, transport, count(*) AS count, sum(bytes)::BIGINT AS bytes
     earliest(frame) AS frames, min(time) AS time,
     -- The frames with the lowest hashes are a sample that is the same in every run.
     coalesce(arg_min(frame, hash(frame), {_SAMPLE_SIZE})
-        FILTER (is_request AND bytes >= {_LEAST_COMPARED_BYTES}), []) AS sampled_requests,
+        FILTER (is_request AND bytes >= {_MIN_COMPARED_BYTES}), []) AS sampled_requests,
     coalesce(arg_min(frame, hash(frame), {_SAMPLE_SIZE})
-        FILTER (NOT is_request AND bytes >= {_LEAST_COMPARED_BYTES}), []) AS sampled_replies
-FROM paired GROUP BY ALL HAVING count(*) >= {LEAST_ECHOES} ORDER BY time
+        FILTER (NOT is_request AND bytes >= {_MIN_COMPARED_BYTES}), []) AS sampled_replies
+FROM paired GROUP BY ALL HAVING count(*) >= {MIN_ECHOES} ORDER BY time
 """
 
 
@@ -69,7 +69,7 @@ class _Echoes(PairRow):
 
     @property
     def has_many_mismatches(self) -> bool:
-        return self.mismatches >= _LEAST_MISMATCHES and self.mismatches >= self.count / 20
+        return self.mismatches >= _MIN_MISMATCHES and self.mismatches >= self.count / 20
 
 
 @check(THREAT_CHECKS, "icmp_tunnel", order=40, kinds=[ICMP_TUNNEL])
@@ -95,7 +95,7 @@ def _read_fillings(index: PacketIndex, frames: list[int]) -> dict[int, str]:
         arguments = ["-r", str(excerpt.file), *index.arguments, "-T", "fields", "-E", "occurrence=l", "-e", "data.data"]
         for number, line in enumerate(programs.lines(index.settings, arguments), 1):
             hex_digits = line.decode().strip().replace(":", "")
-            fillings[excerpt.original(number)] = hex_digits[2 * _STAMP_BYTES : 2 * _MOST_COMPARED_BYTES]
+            fillings[excerpt.original(number)] = hex_digits[2 * _STAMP_BYTES : 2 * _MAX_COMPARED_BYTES]
     return fillings
 
 
@@ -105,7 +105,7 @@ def _keeps_changing(frames: list[int], fillings: dict[int, str]) -> bool:
     # Pings of several sizes, as in a search for the MTU, are prefixes of one pattern. Sorting makes them neighbours.
     prefixes = [earlier for earlier, later in pairwise(ordered) if later.startswith(earlier)]
     patterns = len(ordered) - len(prefixes)
-    return patterns >= _LEAST_PATTERNS and patterns >= len(frames) / 3
+    return patterns >= _MIN_PATTERNS and patterns >= len(frames) / 3
 
 
 def _grade(row: _Echoes, content_changes: bool) -> Grade:

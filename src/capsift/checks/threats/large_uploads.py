@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from capsift.checks.addresses import is_outside
 from capsift.checks.evidence import frames_as_evidence
-from capsift.checks.findings import MOST_EVIDENCE, Finding, Severity
+from capsift.checks.findings import MAX_EVIDENCE, Finding, Severity
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import filters
 from capsift.checks.network.context import NetworkContext, PairRow
@@ -17,20 +17,20 @@ from .context import ThreatContext
 
 LARGE_UPLOAD = Kind("large_upload", Suspect("upload destination", SuspectIn.OTHER_HOSTS))
 
-LEAST_BYTES = 1_000_000
+MIN_BYTES = 1_000_000
 MANY_BYTES = 5_000_000
-LEAST_RATIO = 5
+MIN_RATIO = 5
 
 _UPLOADS = f"""
 SELECT client, server, mode(name) AS server_name, sum(client_payload)::BIGINT AS sent,
     sum(server_payload)::BIGINT AS received, arg_max(server_port, client_payload) AS port, count(*) AS count,
     bool_or(is_common) AS is_common, any_value(client_count) AS client_count,
-    arg_max(first_frame, client_payload, {MOST_EVIDENCE}) AS frames,
+    arg_max(first_frame, client_payload, {MAX_EVIDENCE}) AS frames,
     min(started) AS time, max(started + duration) - min(started) AS seconds
 FROM contacts WHERE protocol NOT IN ('rtp', 'rtcp', 'stun')
     -- The server opens the data connection of active FTP, so a download looks like its upload.
     AND client_port != 20
-GROUP BY ALL HAVING sent >= {LEAST_BYTES} AND sent >= {LEAST_RATIO} * received ORDER BY sent DESC
+GROUP BY ALL HAVING sent >= {MIN_BYTES} AND sent >= {MIN_RATIO} * received ORDER BY sent DESC
 """
 
 

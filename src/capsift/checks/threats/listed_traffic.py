@@ -18,8 +18,8 @@ from .sightings import Sighting, sightings_in_exchanges, sightings_in_packets
 
 THREAT_LIST = Kind("threat_list", Suspect("on a threat list", SuspectIn.NUMBERS, key="indicator"))
 
-_MOST_HOSTS_A_SIDE = 5
-_MOST_PAIRS_IN_FILTER = 3
+_MAX_HOSTS_PER_SIDE = 5
+_MAX_PAIRS_IN_FILTER = 3
 
 
 @check(THREAT_CHECKS, "threat_list", order=10, kinds=[THREAT_LIST])
@@ -45,7 +45,7 @@ def _listing_finding(listing: Listing, sightings: list[Sighting]) -> Finding:
     if servers and servers != [first.value]:
         summary += f" (server {listed(servers)})"
     summary += f". {_describe_listing(listing)}"
-    hosts = clients[:_MOST_HOSTS_A_SIDE] + servers[:_MOST_HOSTS_A_SIDE] + [_listed_host(listing.entry, first)]
+    hosts = clients[:_MAX_HOSTS_PER_SIDE] + servers[:_MAX_HOSTS_PER_SIDE] + [_listed_host(listing.entry, first)]
     times = [sighting.time for sighting in sightings if sighting.time is not None]
     severity, confidence = _grade(listing, first)
     evidence = _evidence(listing, sightings)
@@ -131,7 +131,7 @@ def _display_filter(entry: Entry, sightings: list[Sighting], frames: list[int]) 
         return OwnText(f"ip.addr == {entry.value} || dns.a == {entry.value}")
     pairs = distinct((sighting.client, sighting.server) for sighting in sightings if sighting.server)
     is_name = entry.type == "host" and sightings[0].type != "address"
-    if not is_name or len(pairs) > _MOST_PAIRS_IN_FILTER:
+    if not is_name or len(pairs) > _MAX_PAIRS_IN_FILTER:
         return filters.among("frame.number", frames)
     name = filters.text(entry.value)
     conditions = [f"lower(dns.qry.name) contains {name}", f"lower(dns.cname) contains {name}"]

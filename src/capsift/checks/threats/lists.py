@@ -19,7 +19,7 @@ from .list_formats import parse_rows
 
 _ZIP_MAGIC = b"PK\x03\x04"
 _ROWS_PER_CHECKPOINT = 4096
-_MOST_UNREAD_PER_ENTRY = 10
+_MAX_UNREAD_PER_ENTRY = 10
 
 
 @dataclass
@@ -66,7 +66,7 @@ def read(settings: Settings, file: Path, name: str) -> ThreatList:
             threat_list.entries += entries
         else:
             threat_list.unread += 1
-    if threat_list.unread > _MOST_UNREAD_PER_ENTRY * len(threat_list.entries):
+    if threat_list.unread > _MAX_UNREAD_PER_ENTRY * len(threat_list.entries):
         raise UnsupportedFormat(
             f"{name} is not a threat list. Give one URL, host, address or TLS fingerprint a line, a hosts file, or CSV."
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from capsift.checks.addresses import is_outside
 from capsift.checks.evidence import frames_as_evidence
-from capsift.checks.findings import MOST_EVIDENCE, Finding, Severity
+from capsift.checks.findings import MAX_EVIDENCE, Finding, Severity
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import filters
 from capsift.checks.network.context import NetworkContext, PairRow
@@ -88,7 +88,7 @@ def _odd_port_finding(packets: NetworkContext, row: _OddPorts) -> Finding:
         f"{counted(row.count, '[connection|connections]')}."
     )
     display_filter = filters.between(row.client, row.server)
-    if len(row.ports) < MOST_EVIDENCE:  # otherwise the list may be cut, and would hide packets
+    if len(row.ports) < MAX_EVIDENCE:  # otherwise the list may be cut, and would hide packets
         display_filter = filters.all_of(display_filter, filters.among("tcp.port", row.ports))
     evidence = frames_as_evidence(
         row.frames, display_filter, protocol=row.outer_protocol, port=row.ports[0], transport="tcp"

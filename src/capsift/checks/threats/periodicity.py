@@ -7,8 +7,8 @@ from itertools import pairwise
 from statistics import fmean, median
 from typing import NamedTuple
 
-LEAST_EVENTS = 6
-LEAST_SPAN_S = 30
+MIN_EVENTS = 6
+MIN_SPAN_S = 30
 BURST_S = 0.5
 """An event this close to the one before belongs to the same burst."""
 
@@ -20,15 +20,15 @@ _STEADY_BYTES = 16
 
 
 class _Threshold(NamedTuple):
-    least_on_time: float
+    min_on_time: float
     """The share of the gaps that must lie within one spread."""
-    most_chance: float
+    max_chance: float
     """How likely it may be that events at random times do so."""
 
 
 # Steady sizes are evidence of their own, so less is asked of their timing.
-_WITH_STEADY_SIZES = _Threshold(least_on_time=0.7, most_chance=2e-4)
-_WITH_VARYING_SIZES = _Threshold(least_on_time=0.85, most_chance=1e-6)
+_WITH_STEADY_SIZES = _Threshold(min_on_time=0.7, max_chance=2e-4)
+_WITH_VARYING_SIZES = _Threshold(min_on_time=0.85, max_chance=1e-6)
 
 
 class Periodicity(NamedTuple):
@@ -71,7 +71,7 @@ def periodicity_of(times: Sequence[float], sizes: Sequence[int]) -> Periodicity 
     """Return the period of events at these ascending times, or None if chance could explain their timing."""
     starts = _burst_starts(times)
     span = times[starts[-1]] - times[0]
-    if len(starts) < LEAST_EVENTS or span < LEAST_SPAN_S:
+    if len(starts) < MIN_EVENTS or span < MIN_SPAN_S:
         return None
     gaps = sorted(times[later] - times[earlier] for earlier, later in pairwise(starts))
     burst_sizes = [sum(sizes[start:end]) for start, end in pairwise([*starts, len(times)])]
@@ -109,9 +109,9 @@ def _is_regular(gaps: list[float], is_steady: bool) -> bool:
     threshold = _WITH_STEADY_SIZES if is_steady else _WITH_VARYING_SIZES
     for spread in _allowed_spreads(median(gaps), is_steady):
         on_time = _most_gaps_within(gaps, spread)
-        if on_time < threshold.least_on_time * len(gaps):
+        if on_time < threshold.min_on_time * len(gaps):
             continue
-        if _chance_of(on_time, len(gaps), spread) <= threshold.most_chance:
+        if _chance_of(on_time, len(gaps), spread) <= threshold.max_chance:
             return True
     return False
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from capsift.checks.evidence import frames_as_evidence
-from capsift.checks.findings import MOST_EVIDENCE, Finding, Grade
+from capsift.checks.findings import MAX_EVIDENCE, Finding, Grade
 from capsift.checks.grouping import distinct_texts, grouped
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import filters
@@ -16,12 +16,12 @@ from .context import ThreatContext
 
 PORT_SCAN = Kind("port_scan", Suspect("port scanner", SuspectIn.FIRST_HOST))
 
-LEAST_PORTS = 15
-LEAST_HOSTS = 20
+MIN_PORTS = 15
+MIN_HOSTS = 20
 _CERTAIN_FAILURES = 100
-_MOST_HOSTS_SHOWN = 5
-_MOST_PORTS_SHOWN = 10
-_MOST_PORTS_IN_FILTER = 20
+_MAX_HOSTS_SHOWN = 5
+_MAX_PORTS_SHOWN = 10
+_MAX_PORTS_IN_FILTER = 20
 
 _PROBES = f"""
 SELECT transport, stream, client, server, server_port AS port, first_frame, started, saw_syn,
@@ -47,7 +47,7 @@ _VERTICAL_SCANS = f"""
 SELECT client, server, transport, count(DISTINCT port) AS tried, count(DISTINCT port) FILTER (failed) AS failures,
     a_few(if(answered, port, NULL)) AS open_ports, count(DISTINCT port) FILTER (answered) AS answer_count,
     {_SHARED_COLUMNS}
-FROM probes GROUP BY client, server, transport HAVING failures >= {LEAST_PORTS} AND failures >= tried / 2
+FROM probes GROUP BY client, server, transport HAVING failures >= {MIN_PORTS} AND failures >= tried / 2
 """
 
 _HORIZONTAL_SCANS = f"""
@@ -57,7 +57,7 @@ SELECT client, port, transport, count(DISTINCT p.server) AS tried, count(DISTINC
 FROM probes p ANTI JOIN vertical_scans USING (client, server, transport)
 -- A client whose network is down fails everywhere too, but at addresses that it has looked up.
 ANTI JOIN (SELECT unnest(answers) AS server FROM dns) USING (server)
-GROUP BY client, port, transport HAVING failures >= {LEAST_HOSTS} AND failures >= tried / 2
+GROUP BY client, port, transport HAVING failures >= {MIN_HOSTS} AND failures >= tried / 2
     -- Without a SYN, stray packets to servers in many subnets are the ends of connections from before the capture.
     AND NOT (without_syn AND count(DISTINCT regexp_replace(p.server, '[^.:]*$', '')) > tried / 10)
 ORDER BY time
@@ -112,10 +112,10 @@ def _vertical_finding(packets: NetworkContext, scans: list[_VerticalScan]) -> Fi
     first = scans[0]
     targets = [scan.server for scan in scans]
     scanner, target = packets.describe_ends(first)
-    open_ports = listed(first.open_ports, first.answer_count, _MOST_PORTS_SHOWN)
+    open_ports = listed(first.open_ports, first.answer_count, _MAX_PORTS_SHOWN)
     summary = f"{scanner} tried {first.tried} {first.transport.upper()} ports of {target} {_result(first, open_ports)}"
     if len(scans) > 1:
-        summary += f" It did the same to {listed(targets[1:], most=_MOST_HOSTS_SHOWN)}."
+        summary += f" It did the same to {listed(targets[1:], most=_MAX_HOSTS_SHOWN)}."
     evidence = frames_as_evidence(
         first.frames,
         filters.between(first.client, first.server, first.transport),
@@ -124,21 +124,21 @@ def _vertical_finding(packets: NetworkContext, scans: list[_VerticalScan]) -> Fi
         transport=first.transport,
     )
     severity, confidence = _grade(sum(scan.failures for scan in scans))
-    hosts = distinct_texts([first.client, *targets[:MOST_EVIDENCE]])
+    hosts = distinct_texts([first.client, *targets[:MAX_EVIDENCE]])
     return Finding("port_scan", severity, confidence, summary, evidence, "T1046", hosts, first.time)
 
 
 def _horizontal_finding(packets: NetworkContext, scans: list[_HorizontalScan]) -> Finding:
     first = scans[0]
     ports = sorted(scan.port for scan in scans)
-    open_hosts = listed(first.open_hosts, first.answer_count, _MOST_HOSTS_SHOWN)
+    open_hosts = listed(first.open_hosts, first.answer_count, _MAX_HOSTS_SHOWN)
     summary = (
         f"{packets.describe(first.client)} swept {first.tried} hosts, such as {first.server}, for "
         f"{first.transport.upper()} port {first.port} {_result(first, open_hosts)}"
     )
     if len(scans) > 1:
-        summary += f" In all it swept ports {listed(ports, most=_MOST_PORTS_SHOWN)}."
-    to_those_ports = filters.among(f"{first.transport}.port", [first.port, *ports[:_MOST_PORTS_IN_FILTER]])
+        summary += f" In all it swept ports {listed(ports, most=_MAX_PORTS_SHOWN)}."
+    to_those_ports = filters.among(f"{first.transport}.port", [first.port, *ports[:_MAX_PORTS_IN_FILTER]])
     evidence = frames_as_evidence(
         first.frames,
         filters.all_of(filters.host(first.client), to_those_ports),

@@ -13,7 +13,7 @@ from . import file_ends
 from .file_ends import Data
 
 _MALFORMED = (struct.error, IndexError, zlib.error)
-_MOST_FALSE_LEADS = 1000
+_MAX_FALSE_MATCHES = 1000
 """The limit for each format that searches ahead. Without it, data made of signatures would take quadratic time."""
 
 
@@ -51,7 +51,7 @@ def carve(data: Data, start: int, end: int, largest: int) -> Iterator[Carved]:
     carved_until = start
     false_leads: Counter[str] = Counter()
     for file_start, extension in _leads(data, start, end):
-        if file_start < carved_until or false_leads[extension] > _MOST_FALSE_LEADS:
+        if file_start < carved_until or false_leads[extension] > _MAX_FALSE_MATCHES:
             continue
         progress.checkpoint()
         file_format = _FORMATS[extension]

@@ -14,7 +14,7 @@ from capsift.model import Exchange
 
 from . import READERS, FileHead, Match, Reader, supported_formats
 
-_MOST_UNRECOGNISED_ROWS = 20
+_MAX_UNRECOGNISED_ROWS = 20
 
 
 def detect(head: FileHead) -> Match:
@@ -52,7 +52,7 @@ def _up_to_first_request(rows: Iterator[Any]) -> list[Any]:
     taken = []
     for row in rows:
         taken.append(row)
-        if har_entries.is_entry(row) or charles.is_transaction(row) or len(taken) > _MOST_UNRECOGNISED_ROWS:
+        if har_entries.is_entry(row) or charles.is_transaction(row) or len(taken) > _MAX_UNRECOGNISED_ROWS:
             break
     return taken
 

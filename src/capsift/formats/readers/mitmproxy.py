@@ -78,7 +78,7 @@ def _read_length(stream: IO[bytes]) -> int | None:
         return None
     if not digits.isdigit():
         raise _LostPlace
-    while len(digits) < tnetstring.MOST_LENGTH_DIGITS:
+    while len(digits) < tnetstring.MAX_LENGTH_DIGITS:
         character = stream.read(1)
         if not character.isdigit():
             break

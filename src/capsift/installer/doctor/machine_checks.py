@@ -16,7 +16,7 @@ from .check_result import CheckResult
 from .proxy_checks import check_proxy
 from .wireshark_checks import check_wireshark
 
-_LEAST_FREE_MB = 1024
+_MIN_FREE_MB = 1024
 
 
 def check_machine(settings: Settings) -> Iterator[CheckResult]:
@@ -48,7 +48,7 @@ def _check_store(settings: Settings) -> CheckResult:
         return CheckResult("store", "failed", f"It cannot be written: {error}.", f"Correct that, {or_move_it}")
 
     detail = f"indexes in {indexes}, cases in {data}, {free_mb:,} MB free"
-    if free_mb < _LEAST_FREE_MB:
+    if free_mb < _MIN_FREE_MB:
         fix = f"Free some space (`capsift reset-store --confirm`), {or_move_it}"
         return CheckResult("store", "warning", detail, fix)
     return CheckResult("store", "ok", detail)

@@ -19,7 +19,7 @@ from capsift.model import Headers
 UNKNOWN_NAME = "(unknown)"
 _UNKNOWN_ENTRY = (UNKNOWN_NAME, "")
 _STATIC_TABLE = [(name.decode(), value.decode()) for name, value in HeaderTable.STATIC_TABLE]
-_MOST_ENTRIES = 1 << 15
+_MAX_ENTRIES = 1 << 15
 _LONGEST_HEADER_LIST = 1 << 20
 _OVERHEAD_PER_HEADER = 32
 
@@ -79,7 +79,7 @@ class BlockReader:
     """For one direction. Entries count from the newest, so those seen are right even if older ones were missed."""
 
     def __init__(self) -> None:
-        self._dynamic_table: deque[tuple[str, str]] = deque(maxlen=_MOST_ENTRIES)
+        self._dynamic_table: deque[tuple[str, str]] = deque(maxlen=_MAX_ENTRIES)
 
     def forget(self) -> None:
         """Call this after lost bytes, which may have added entries."""

@@ -20,8 +20,8 @@ _REST_OF_HEAD = re.compile(rb"[^\x00\n]*+\n((?:[\w-]{1,80}+:[^\x00\n]*+\n)*+)\r\
 # The end of the chunk before, the size (the group), and any extensions.
 _CHUNK_SIZE_LINE = re.compile(rb"(?:\r?\n)?([0-9A-Fa-f]{1,15})[ \t]*(?:;[^\r\n]{0,4096})?\r?\n")
 _LONGEST_HEAD = 1 << 20
-_MOST_LENGTH_DIGITS = 18
-_MOST_STRAY_BYTES = 4
+_MAX_LENGTH_DIGITS = 18
+_MAX_STRAY_BYTES = 4
 """So few bytes before a start line are line ends, not the tail of a message."""
 
 
@@ -80,7 +80,7 @@ class MessageReader:
             return None
         line = self._find_start_line()
         start = self._start_of(line)
-        if start - self.position > _MOST_STRAY_BYTES and self._is_within_a_message():
+        if start - self.position > _MAX_STRAY_BYTES and self._is_within_a_message():
             tail = PlacedMessage(RawMessage(self.stream), self.position, start, follows_loss=True)
             self._salvage(tail.raw, start, "its start was not captured")
             return tail
@@ -212,7 +212,7 @@ class MessageReader:
 
 def _content_length(raw: RawMessage) -> int | None:
     digits = raw.header("content-length").partition(",")[0].strip()
-    if digits.isascii() and digits.isdecimal() and len(digits) <= _MOST_LENGTH_DIGITS:
+    if digits.isascii() and digits.isdecimal() and len(digits) <= _MAX_LENGTH_DIGITS:
         return int(digits)
     return None
 

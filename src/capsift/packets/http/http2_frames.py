@@ -25,8 +25,8 @@ _PRIORITY_SIZE = 5
 _LONGEST_PLAUSIBLE_FRAME = 1 << 20
 _PLAUSIBLE_STREAM_IDS = range(1 << 24)
 _FRAMES_TO_CONFIRM = 4
-_MOST_PACKETS_TRIED = 64
-_MOST_FRAMES_TRIED = 64
+_MAX_PACKETS_TRIED = 64
+_MAX_FRAMES_TRIED = 64
 
 
 class FrameType(IntEnum):
@@ -118,12 +118,12 @@ def _is_frame_start(stream: HalfStream, position: int) -> bool:
     return all(frame.is_plausible for frame in frames)
 
 
-def next_frame_start(stream: HalfStream, position: int, most_packets: int | None = None) -> int | None:
+def next_frame_start(stream: HalfStream, position: int, max_packets: int | None = None) -> int | None:
     """Return the position of the next frame, or None.
 
     It is looked for at the start of packets, where senders put most frames.
     """
-    for part in islice(stream.parts([(position, len(stream))]), most_packets):
+    for part in islice(stream.parts([(position, len(stream))]), max_packets):
         if _is_frame_start(stream, part.start):
             return part.start
     return None
@@ -147,11 +147,11 @@ def client_of(streams: HalfStreams, likely: int) -> int | None:
 
 def _first_header_names(stream: HalfStream) -> Iterator[set[str]]:
     """Yield the names in each of the stream's first header blocks."""
-    most_packets = 1 if stream.has_first_bytes else _MOST_PACKETS_TRIED
-    start = next_frame_start(stream, 0, most_packets)
+    max_packets = 1 if stream.has_first_bytes else _MAX_PACKETS_TRIED
+    start = next_frame_start(stream, 0, max_packets)
     if start is None:
         return
-    for frame in islice(frames_from(stream, start), _MOST_FRAMES_TRIED):
+    for frame in islice(frames_from(stream, start), _MAX_FRAMES_TRIED):
         if frame.type == FrameType.HEADERS and frame.is_plausible:
             block = BlockReader().read(stream.read([frame.payload(stream)]))
             yield {name for name, _ in block.headers}

@@ -26,7 +26,7 @@ _ENCODER_STREAM = 2
 _AFTER_STREAM_TYPE = 1
 
 _LARGEST_TABLE = 1 << 24
-_MOST_BLOCKED_STREAMS = 1 << 12
+_MAX_BLOCKED_STREAMS = 1 << 12
 
 
 class _Frame(NamedTuple):
@@ -189,7 +189,7 @@ class _QpackDecoder:
     def __init__(self, encoder: HalfStream | None, capacity: int) -> None:
         import pylsqpack
 
-        self._qpack = pylsqpack.Decoder(capacity, _MOST_BLOCKED_STREAMS)
+        self._qpack = pylsqpack.Decoder(capacity, _MAX_BLOCKED_STREAMS)
         self._next_key = 0
         self._updates: deque[_TableUpdate] = deque()
         if encoder:

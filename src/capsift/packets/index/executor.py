@@ -13,15 +13,15 @@ from capsift.settings import Settings
 
 from .shard import Shard, ShardResult, index_shard
 
-_MOST_CORES = 8
+_MAX_CORES = 8
 _POLL_S = 0.2
 
 
 def local_width() -> int:
     """Return how many shards this machine indexes at once."""
     if hasattr(os, "sched_getaffinity"):
-        return min(len(os.sched_getaffinity(0)), _MOST_CORES)
-    return min(os.cpu_count() or 1, _MOST_CORES)
+        return min(len(os.sched_getaffinity(0)), _MAX_CORES)
+    return min(os.cpu_count() or 1, _MAX_CORES)
 
 
 # Shared by all calls, so that many captures opened at once take no more memory than one.

@@ -22,8 +22,8 @@ VERSION = 5
 FRAMES_BETWEEN_CHECKPOINTS = 16_384
 NO_TARGET = -1
 # Open files and the length of a command line are limited.
-_MOST_OPEN_FILES = 64
-_MOST_FILES_PER_COMMAND = 100
+_MAX_OPEN_FILES = 64
+_MAX_FILES_PER_COMMAND = 100
 
 
 class FileFacts(msgspec.Struct):
@@ -95,8 +95,8 @@ class Layout:
 
     def distribute(self, targets: Sequence[Path], target_of_frame: Sequence[int]) -> None:
         """Write several such captures at once. Each frame has a position in `targets`, or NO_TARGET."""
-        for start in range(0, len(targets), _MOST_OPEN_FILES):
-            end = start + _MOST_OPEN_FILES
+        for start in range(0, len(targets), _MAX_OPEN_FILES):
+            end = start + _MAX_OPEN_FILES
             numbered = enumerate(target_of_frame, 1)
             assignments = ((frame, target - start) for frame, target in numbered if start <= target < end)
             self._copy_frames(targets[start:end], assignments)
@@ -133,11 +133,11 @@ def _copy_block(source: BinaryIO, block: Block, writers: Sequence[Callable[[byte
 
 def concatenate(settings: Settings, files: Sequence[Path], target: Path) -> None:
     """Write one capture of the files' frames, in the files' order. Intermediate files are left beside the target."""
-    if len(files) > _MOST_FILES_PER_COMMAND:
+    if len(files) > _MAX_FILES_PER_COMMAND:
         parts = []
-        for start in range(0, len(files), _MOST_FILES_PER_COMMAND):
+        for start in range(0, len(files), _MAX_FILES_PER_COMMAND):
             part = target.with_name(f"{target.name}.{start}")
-            concatenate(settings, files[start : start + _MOST_FILES_PER_COMMAND], part)
+            concatenate(settings, files[start : start + _MAX_FILES_PER_COMMAND], part)
             parts.append(part)
         files = parts
     programs.run(settings, "mergecap", ["-a", "-F", "pcapng", "-w", target, *files]).checked()

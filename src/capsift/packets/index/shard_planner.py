@@ -32,9 +32,9 @@ from .tables import shard_table, with_all_details
 from .traffic_rules import traffic_rules
 
 # The smallest shard pays for tshark's start; the largest keeps it near 350 MB.
-LEAST_FRAMES = 10_000
-MOST_FRAMES = 150_000
-MOST_BYTES = 128 * MB
+MIN_FRAMES = 10_000
+MAX_FRAMES = 150_000
+MAX_BYTES = 128 * MB
 _ANNOUNCES_MEDIA = ".*:(sdp|h245|rtsp|skinny|mgcp|megaco)(:.*)?"
 
 
@@ -77,9 +77,9 @@ def shard_count(layout: Layout, width: int) -> int:
     For a large file it is a multiple of the workers, so that none idles while the last shards run.
     """
     frames = layout.facts.frames
-    needed = math.ceil(max(frames / MOST_FRAMES, layout.file.stat().st_size / MOST_BYTES))
+    needed = math.ceil(max(frames / MAX_FRAMES, layout.file.stat().st_size / MAX_BYTES))
     in_full_rounds = math.ceil(needed / width) * width
-    worthwhile = min(in_full_rounds, frames // LEAST_FRAMES)
+    worthwhile = min(in_full_rounds, frames // MIN_FRAMES)
     return max(worthwhile, needed, 1)
 
 

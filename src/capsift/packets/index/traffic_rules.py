@@ -11,7 +11,7 @@ from .layout import Layout
 
 # tshark takes quadratic time to reassemble an HTTP/1 body: minutes for 200 MB.
 _NO_BODY_REASSEMBLY = "-ohttp.desegment_body:FALSE"
-_MOST_PORTS = 500
+_MAX_PORTS = 500
 
 
 def traffic_rules(settings: Settings, layouts: Sequence[Layout], options: TsharkOptions) -> tuple[str, ...]:
@@ -39,7 +39,7 @@ def _http2_rules(layouts: Sequence[Layout]) -> list[str]:
         for opening in layout.facts.openings:
             ports[opening.protocol].add(opening.port)
     rules = []
-    for port in sorted(ports["http2"] - ports["tls"])[:_MOST_PORTS]:
+    for port in sorted(ports["http2"] - ports["tls"])[:_MAX_PORTS]:
         # Where HTTP/1 shares the port, its dissector hands over when it meets the preface.
         dissector = "http" if port in ports["http"] else "http2"
         rules.append(f"-dtcp.port=={port},{dissector}")

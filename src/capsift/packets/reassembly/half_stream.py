@@ -15,7 +15,7 @@ FIN = 0x01
 SYN = 0x02
 RST = 0x04
 ACK = 0x10
-_MOST_IN_MEMORY = 16 << 20
+_MAX_BYTES_IN_MEMORY = 16 << 20
 
 Range = tuple[int, int]
 """The first position, and the one after the last."""
@@ -238,7 +238,7 @@ def _joined(chunks: Iterator[bytes]) -> bytes | mmap.mmap:
     for chunk in chunks:
         held.append(chunk)
         size += len(chunk)
-        if size > _MOST_IN_MEMORY:
+        if size > _MAX_BYTES_IN_MEMORY:
             with tempfile.TemporaryFile() as file:
                 file.writelines(held)
                 file.writelines(chunks)

@@ -3,7 +3,7 @@
 from capsift.cases.case import Case
 from capsift.cases.indicators import GradedIndicator
 
-_MOST_FINDINGS_IN_TITLE = 5
+_MAX_FINDINGS_IN_TITLE = 5
 
 
 def advice(case: Case) -> str:
@@ -12,7 +12,7 @@ def advice(case: Case) -> str:
 
 def title(graded: GradedIndicator) -> str:
     """Return a rule's title, such as `beacon destination (F1, F4)`."""
-    return f"{graded.indicator.role} ({', '.join(graded.findings[:_MOST_FINDINGS_IN_TITLE])})"
+    return f"{graded.indicator.role} ({', '.join(graded.findings[:_MAX_FINDINGS_IN_TITLE])})"
 
 
 def dns_wire_name(domain: str) -> bytes:

@@ -10,7 +10,7 @@ from capsift.cases.reports.outline import Badge, Block, Code, Line, Paragraph, S
 from capsift.cases.reports.values import as_text, timestamp_to_the_minute
 from capsift.wording import shortened
 
-_MOST_ROWS = 10
+_MAX_ROWS = 10
 _LONGEST_CELL = 160
 
 
@@ -55,7 +55,7 @@ def _reply_excerpt(result: StepResult) -> Iterator[Block]:
     columns, rows = _as_table(reply)
     if not rows:
         return
-    shown = [_cells(row) for row in rows[:_MOST_ROWS]]
+    shown = [_cells(row) for row in rows[:_MAX_ROWS]]
     yield Table(columns, shown)
     total = reply.get("total", len(rows))
     if total != len(shown):
@@ -68,7 +68,7 @@ def _as_table(reply: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
         return reply["columns"], reply["rows"]
     items = _first_list_of_objects(reply)
     columns: list[str] = []
-    for item in items[:_MOST_ROWS]:
+    for item in items[:_MAX_ROWS]:
         columns += [name for name in item if name not in columns]
     rows = []
     for item in items:

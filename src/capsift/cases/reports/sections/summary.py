@@ -12,7 +12,7 @@ from capsift.wording import counted
 
 from .capture import STATE_SENTENCES
 
-_MOST_HEADLINES = 8
+_MAX_HEADLINES = 8
 
 
 def summary(case: Case, state: CaptureState) -> Iterator[Block]:
@@ -24,10 +24,10 @@ def summary(case: Case, state: CaptureState) -> Iterator[Block]:
         yield Paragraph(STATE_SENTENCES[state])
     findings = case.findings()
     if findings:
-        rows = [_headline(case, entry) for entry in findings[:_MOST_HEADLINES]]
+        rows = [_headline(case, entry) for entry in findings[:_MAX_HEADLINES]]
         yield Table(("Finding", "Severity", "Confidence", "What"), rows)
-    if len(findings) > _MOST_HEADLINES:
-        yield Paragraph(f"{len(findings) - _MOST_HEADLINES} more under Findings.")
+    if len(findings) > _MAX_HEADLINES:
+        yield Paragraph(f"{len(findings) - _MAX_HEADLINES} more under Findings.")
 
 
 def _totals(case: Case) -> Iterator[str]:

@@ -9,8 +9,8 @@ from capsift.cases.reports.values import clock, duration, location
 from capsift.wording import counted, size
 
 EVENT_COLUMNS = ("Time", "Event", "What", "Where")
-_MOST_EVENTS = 150
-_MOST_CHART_ROWS = 20
+_MAX_EVENTS = 150
+_MAX_CHART_ROWS = 20
 _TICKS = 5
 _LONGEST_WITH_MILLISECONDS_S = 20
 
@@ -21,12 +21,12 @@ def timeline(case: Case) -> Iterator[Block]:
         yield _chart(case, summary.started)
     events = case.timeline()
     rows = []
-    for event, finding_ids in events[:_MOST_EVENTS]:
+    for event, finding_ids in events[:_MAX_EVENTS]:
         rows.append([*event_cells(event, summary), references(finding_ids)])
     if rows:
         yield Table((*EVENT_COLUMNS, "Finding"), rows)
-    if len(events) > _MOST_EVENTS:
-        yield Paragraph(f"{len(events) - _MOST_EVENTS} later events are under their findings.")
+    if len(events) > _MAX_EVENTS:
+        yield Paragraph(f"{len(events) - _MAX_EVENTS} later events are under their findings.")
 
 
 def event_cells(event: Event, summary: CaptureSummary) -> list[Line]:
@@ -38,11 +38,11 @@ def _chart(case: Case, started: float) -> Timeline:
     summary = case.subject.summary
     findings = case.findings()
     rows = []
-    for entry in findings[:_MOST_CHART_ROWS]:
+    for entry in findings[:_MAX_CHART_ROWS]:
         rows.append(TimelineRow(entry.id, entry.title, case.severity(entry), entry.incident.bins))
     caption = "A finding's marks show when the connections, look-ups or requests behind it were active."
-    if len(findings) > _MOST_CHART_ROWS:
-        caption += f" The {_MOST_CHART_ROWS} worst are drawn."
+    if len(findings) > _MAX_CHART_ROWS:
+        caption += f" The {_MAX_CHART_ROWS} worst are drawn."
     return Timeline(summary.activity, _peak(summary), _tick_labels(started, summary.duration_s), rows, caption)
 
 
