@@ -92,7 +92,7 @@ class Url(NamedTuple):
 
     @classmethod
     def parse(cls, url: str) -> "Url":
-        """Split without judging: captures hold URLs that `urlsplit` refuses, and must keep their spelling."""
+        """Split without judging: captures hold URLs that `urlsplit` refuses, and must stay as they were written."""
         rest, _, fragment = url.partition("#")
         rest, _, query = rest.partition("?")
         scheme, found, after = rest.partition("://")

@@ -21,7 +21,7 @@ from starlette.requests import Request
 
 from capsift.errors import ConfigurationError
 from capsift.server import http
-from capsift.server.access import Endpoint, bearer_token, header_rules, require_confinement
+from capsift.server.access import ListenAddress, bearer_token, header_rules, require_confinement
 from capsift.settings import Settings
 from tests.support.client import COMMAND, HOME_VARIABLES, command, data_of
 
@@ -180,20 +180,20 @@ def test_the_token_comes_from_the_environment_or_a_private_file(monkeypatch):
 def test_off_loopback_needs_allowed_folders(monkeypatch, host):
     monkeypatch.setattr(http, "_listen", lambda endpoint: pytest.fail("it would have listened"))
     with pytest.raises(ConfigurationError, match="--allowed-dirs"):
-        http.serve_http(Settings(), Endpoint(host), sse=False)
-    require_confinement(Endpoint(host), Settings(allowed_dirs=("captures",)))
+        http.serve_http(Settings(), ListenAddress(host), sse=False)
+    require_confinement(ListenAddress(host), Settings(allowed_dirs=("captures",)))
 
 
 @pytest.mark.parametrize(
     ("endpoint", "headers", "status"),
     [
-        (Endpoint("192.0.2.7"), {"host": "192.0.2.7:8080", "origin": "http://192.0.2.7:8080"}, None),
-        (Endpoint("192.0.2.7"), {"host": "192.0.2.7:8080", "origin": "http://elsewhere.test"}, 403),
-        (Endpoint("2001:db8::7"), {"host": "[2001:db8::7]:8080"}, None),
-        (Endpoint("0.0.0.0"), {"host": f"{socket.gethostname()}:8080"}, None),
-        (Endpoint("0.0.0.0"), {"host": "elsewhere.test:8080"}, 421),
-        (Endpoint("0.0.0.0", more_hosts=("lab.test",)), {"host": "lab.test", "origin": "https://lab.test"}, None),
-        (Endpoint(more_origins=("app://a",)), {"host": "localhost", "origin": "app://a"}, None),
+        (ListenAddress("192.0.2.7"), {"host": "192.0.2.7:8080", "origin": "http://192.0.2.7:8080"}, None),
+        (ListenAddress("192.0.2.7"), {"host": "192.0.2.7:8080", "origin": "http://elsewhere.test"}, 403),
+        (ListenAddress("2001:db8::7"), {"host": "[2001:db8::7]:8080"}, None),
+        (ListenAddress("0.0.0.0"), {"host": f"{socket.gethostname()}:8080"}, None),
+        (ListenAddress("0.0.0.0"), {"host": "elsewhere.test:8080"}, 421),
+        (ListenAddress("0.0.0.0", more_hosts=("lab.test",)), {"host": "lab.test", "origin": "https://lab.test"}, None),
+        (ListenAddress(more_origins=("app://a",)), {"host": "localhost", "origin": "app://a"}, None),
     ],
 )
 def test_host_and_origin_rules_hold_on_any_address(endpoint, headers, status):
@@ -204,7 +204,7 @@ def test_host_and_origin_rules_hold_on_any_address(endpoint, headers, status):
 
 def test_a_busy_port_is_named():
     with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(ConfigurationError, match="another --host or"):
-        http.serve_http(Settings(), Endpoint(port=busy.getsockname()[1]), sse=False)
+        http.serve_http(Settings(), ListenAddress(port=busy.getsockname()[1]), sse=False)
 
 
 def test_a_port_without_an_http_transport_is_refused():

@@ -12,7 +12,7 @@ from .capture_contents import CaptureContents
 from .indicators import is_internal, is_shareable
 from .model import Indicator
 from .redaction import CaseRedactor
-from .sightings import sighting
+from .sightings import sighted_indicator
 
 MAX_CITED = 100
 _LONGEST_INDICATOR = 2000
@@ -60,14 +60,16 @@ def checked_indicator(contents: CaptureContents, redactor: CaseRedactor, value: 
     """
     indicator = None
     if len(value) <= _LONGEST_INDICATOR:
-        indicator = sighting(contents, value.strip())
+        indicator = sighted_indicator(contents, value.strip())
     if not indicator:
         raise NotFound(
             f"The capture does not show the indicator {value}. Give an address, a domain, a whole URL, the SHA-256 "
             "of a file or certificate, or a JA3 or JA4 fingerprint from its traffic."
         )
     if is_internal(indicator.value):
-        raise InvalidParameter(f"{value} is internal, so it is no indicator elsewhere. Name it in the text instead.")
+        raise InvalidParameter(
+            f"{value} is internal, so it is not an indicator elsewhere. Name it in the text instead."
+        )
     if not is_shareable(indicator, redactor):
         raise InvalidParameter("An indicator must hold no secret. Leave out the URL's query, or give its host.")
     return replace(indicator, role="named by the analyst")

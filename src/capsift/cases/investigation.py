@@ -18,7 +18,7 @@ from .incidents.reconstruction import Reconstruction
 from .indicators import is_internal, is_shareable
 from .model import AnyEntry, Hypothesis, Indicator, Note, Observation, StepResult, Subject
 from .redaction import CaseRedactor
-from .sightings import sighting
+from .sightings import sighted_indicator
 from .store import CaseFile, CaseWriter
 from .subject import has_same_keys, short_hash, storable_options, storable_source
 
@@ -128,6 +128,6 @@ class Investigation:
         for value, role in role_by_value.items():
             if is_internal(value):
                 continue
-            indicator = sighting(self.contents, value)
+            indicator = sighted_indicator(self.contents, value)
             if indicator and is_shareable(indicator, self.redactor):
                 yield replace(indicator, role=role)

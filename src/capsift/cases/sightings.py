@@ -40,7 +40,7 @@ def parse_address(text: str) -> Address | None:
         return None
 
 
-def sighting(contents: CaptureContents, value: str) -> Indicator | None:
+def sighted_indicator(contents: CaptureContents, value: str) -> Indicator | None:
     """Return the value as an indicator, or None if the traffic does not show it.
 
     A domain includes the names under it.

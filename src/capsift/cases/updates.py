@@ -13,7 +13,7 @@ from .evidence import checked_evidence, checked_indicator, checked_technique
 from .investigation import Investigation
 from .model import ANALYST, ANALYST_FINDING, Conclusion, Hypothesis, Note, Observation, Status
 from .redaction import SHA256
-from .sightings import sighting
+from .sightings import sighted_indicator
 
 LONGEST_TEXT = 10_000
 _EVIDENCE = ("frames", "indexes", "filter")
@@ -50,7 +50,7 @@ class Update:
     def text(self) -> str:
         """The text of the new entry."""
         texts = [self.hypothesis, self.finding, self.conclusion, self.note]
-        return "".join(text.strip() for text in texts)  # `action` sees to it that at most one is given
+        return "".join(text.strip() for text in texts)  # `action` ensures that at most one is given
 
     def action(self) -> str:
         """Return which change is asked for.
@@ -110,7 +110,7 @@ def _masked(investigation: Investigation, text: str) -> str:
     """
     known_hashes = set()
     for sha256 in distinct(SHA256.findall(text.lower())):
-        if sha256 == investigation.subject.sha256 or sighting(investigation.contents, sha256):
+        if sha256 == investigation.subject.sha256 or sighted_indicator(investigation.contents, sha256):
             known_hashes.add(sha256)
     return investigation.redactor.analyst_text(text.strip(), known_hashes)
 

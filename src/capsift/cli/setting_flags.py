@@ -25,7 +25,7 @@ def _remember_flag(context: click.Context, option: click.Parameter, value: Any) 
     flags[option_name.removeprefix("setting_")] = value
 
 
-def switch_spelling(flag: str, is_on_by_default: bool) -> str:
+def switch_declaration(flag: str, is_on_by_default: bool) -> str:
     """Return a boolean flag as click declares it. Only one that is on by default needs a `--no-` form."""
     if is_on_by_default:
         return f"{flag}/--no-{flag.removeprefix('--')}"
@@ -36,7 +36,7 @@ def _option(setting: Setting, hidden: bool) -> click.Option:
     flag = setting.flag
     details: dict[str, Any] = {"multiple": isinstance(setting.default, tuple)}
     if setting.type is bool:
-        flag = switch_spelling(flag, setting.default)
+        flag = switch_declaration(flag, setting.default)
         details["is_flag"] = True
     elif get_origin(setting.type) is Literal:
         details["type"] = click.Choice(get_args(setting.type))

@@ -19,7 +19,7 @@ from capsift.tools.framework.definition import Tool
 from capsift.tools.framework.parameters import Parameter
 from capsift.tools.framework.runner import Outcome, failure, run, success
 
-from .setting_flags import current_settings, switch_spelling
+from .setting_flags import current_settings, switch_declaration
 
 EXIT_FAILED = 1
 EXIT_FINDINGS = 3
@@ -100,8 +100,8 @@ def _arguments(tool: Tool, words: tuple[str, ...], flags: dict[str, Any]) -> dic
 def _option(parameter: Parameter) -> click.Option:
     flag = "--" + parameter.name.replace("_", "-")
     if parameter.type is bool:
-        spelling = switch_spelling(flag, is_on_by_default=parameter.default is not False)
-        return click.Option([spelling], is_flag=True, help=parameter.help)
+        declaration = switch_declaration(flag, is_on_by_default=parameter.default is not False)
+        return click.Option([declaration], is_flag=True, help=parameter.help)
     # The tool checks the values, so that a fault reads the same here as over MCP.
     return click.Option([flag], multiple=parameter.is_list, metavar=_metavar(parameter), help=parameter.help)
 

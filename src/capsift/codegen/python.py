@@ -114,7 +114,7 @@ class _PythonWriter:
         index = link.exchange.index
         statements = []
         for source in self._sources_in(link):
-            if self._variables.known(source.value) or not source.producer:
+            if self._variables.name_for(source.value) or not source.producer:
                 continue
             try:
                 extractor = extractor_for(link.exchange, source.producer.field, source.value, self._redactor)
@@ -123,7 +123,7 @@ class _PythonWriter:
                 place = quoted(self._redactor.text(source.producer.where))
                 self._caveats.append(f"Could not derive {name} from {place} of response {index}: {reason}.")
             else:
-                name = self._variables.new(source.value, source.name, is_number=extractor.gives_number)
+                name = self._variables.declare(source.value, source.name, is_number=extractor.gives_number)
                 statements.append(f"{name} = {extractor.expression}")
         return statements
 

@@ -35,11 +35,11 @@ class Variables:
         self._reserved = {"reply", "main", *keyword.kwlist, *dir(builtins), *dir(runtime)}
         self._reserved.update(module.partition(".")[0] for module in codec_modules())
 
-    def known(self, value: str) -> str | None:
+    def name_for(self, value: str) -> str | None:
         """Return the variable that stands for this captured value, if there is one."""
         return self._by_value.get(value)
 
-    def new(self, value: str, label: str, *, is_number: bool = False) -> str:
+    def declare(self, value: str, label: str, *, is_number: bool = False) -> str:
         """Return a new variable for the value, named after the label. The caller writes its assignment."""
         if self._is_secret_name(label):
             label = ""
@@ -61,7 +61,7 @@ class Variables:
         """Return a variable that is read from the environment. Without a default, the user must set it."""
         if value in self._by_value:
             return self._by_value[value]
-        name = self.new(value, label)
+        name = self.declare(value, label)
         # The prefix keeps clear of variables that the system sets, such as USERNAME.
         environment_name = f"INPUT_{name.upper()}"
         self.environment[environment_name] = purpose
@@ -91,7 +91,7 @@ class Variables:
         return f"digest({argument}, {algorithm!r}, {encoding!r})"
 
     def _generated(self, source: ValueSource) -> str:
-        name = self.new(source.value, source.name, is_number=source.value.isdecimal())
+        name = self.declare(source.value, source.name, is_number=source.value.isdecimal())
         expression = _RECIPES[source.recipe].format(length=min(len(source.value), _LONGEST_RANDOM))
         self.setup.append(f"{name} = {expression}")
         return name

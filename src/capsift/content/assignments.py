@@ -9,7 +9,7 @@ from .field import Field, located
 
 _ASSIGNMENT = re.compile(
     r"""(?<![\w$-]) ([A-Za-z_$][\w$-]{0,60}+)   # the name
-        ["']? \]? \s{0,8} [:=] \s{0,8}          # which may stand in quotes or brackets
+        ["']? \]? \s{0,8} [:=] \s{0,8}          # which may be in quotes or brackets
         (?: "((?:[^"\\\n]|\\.){1,4096}+)"
           | '((?:[^'\\\n]|\\.){1,4096}+)'
           | `([^`\n{]{1,4096}+)`                # a template literal without substitutions

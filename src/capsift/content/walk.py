@@ -30,7 +30,7 @@ _AUTHORIZATION = re.compile(r"(?P<scheme>[A-Za-z][\w-]{0,30}) +(?P<credentials>\
 _COMMON_SCHEMES = ("Bearer ", "bearer ", "Basic ")
 
 
-class Section(Struct):
+class MessageSection(Struct):
     """A piece of a message that is parsed by itself: the URL, a header, the body, or a WebSocket message."""
 
     kind: Literal["url", "header", "trailer", "body", "ws"]
@@ -62,19 +62,19 @@ class Section(Struct):
         return [self.whole()]
 
 
-def sections(exchange: Exchange, side: Side) -> Iterator[Section]:
+def sections(exchange: Exchange, side: Side) -> Iterator[MessageSection]:
     """Yield all that one side sent, in order. The body is there even if it is empty or has not been loaded."""
     message = exchange.side(side)
     if side == "request":
-        yield Section("url", text=exchange.url)
+        yield MessageSection("url", text=exchange.url)
     for name, value in message.headers:
-        yield Section("header", name, value)
-    yield Section("body", content=Content.of(message))
+        yield MessageSection("header", name, value)
+    yield MessageSection("body", content=Content.of(message))
     for name, value in message.trailers:
-        yield Section("trailer", name, value)
+        yield MessageSection("trailer", name, value)
     for number, frame in enumerate(exchange.messages):
         if frame.side == side:
-            yield Section("ws", content=Content(frame.data), message_number=number)
+            yield MessageSection("ws", content=Content(frame.data), message_number=number)
 
 
 def roots(exchange: Exchange, side: Side) -> Iterator[Field]:

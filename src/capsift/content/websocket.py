@@ -22,7 +22,7 @@ def accepts_deflate(response_extensions: str) -> bool:
     return "permessage-deflate" in response_extensions.lower()
 
 
-class MessageReader:
+class WebSocketReader:
     """Decodes the WebSocket messages of one direction.
 
     Feed it one direction's bytes in order. It keeps one inflater, since the window may carry over.
@@ -54,7 +54,7 @@ class MessageReader:
         if deflate:
             extensions.append(NoteCompression())
         self._side = side
-        self._room = limit
+        self._inflate_budget = limit
         self._frames = FrameDecoder(client=side == "response", extensions=extensions)
         self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
         self._compressed = False
@@ -96,9 +96,9 @@ class MessageReader:
         return WebSocketMessage(self._side, data, self._kind)
 
     def _inflate(self, data: bytes) -> bytes:
-        data = self._inflater.decompress(data + _FLUSH_MARKER, self._room + 1)
-        self._room -= len(data)
-        if self._room < 0:
+        data = self._inflater.decompress(data + _FLUSH_MARKER, self._inflate_budget + 1)
+        self._inflate_budget -= len(data)
+        if self._inflate_budget < 0:
             raise BrokenStream("the WebSocket messages inflate past the body limit (max_body_mb)")
         if self._inflater.eof:
             self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)

@@ -27,7 +27,7 @@ _ID = "{id}"
 """What `path_template` puts in the place of an id."""
 
 
-class Parameter(NamedTuple):
+class ApiParameter(NamedTuple):
     place: str
     """`path`, `query`, `header` or `cookie`."""
     name: str
@@ -40,7 +40,7 @@ class Operation:
     samples: int = 0
     """How many of its calls were looked at."""
     servers: list[str] = field(default_factory=list)
-    parameters: dict[Parameter, list[str]] = field(default_factory=dict)
+    parameters: dict[ApiParameter, list[str]] = field(default_factory=dict)
     """The values of each, from which its type is inferred."""
     request_bodies: BodySchemas = field(default_factory=dict)
     responses: dict[str, BodySchemas] = field(default_factory=dict)
@@ -107,7 +107,7 @@ class ApiModel:
             segments.append("{" + name + "}" + extension)
         return _TemplatedPath("/".join(segments), values)
 
-    def _add_parameters(self, operation: Operation, parameters: dict[Parameter, str]) -> None:
+    def _add_parameters(self, operation: Operation, parameters: dict[ApiParameter, str]) -> None:
         schemes = []
         for parameter, value in parameters.items():
             scheme = self._http_scheme(parameter, value) or self._api_key_scheme(parameter, value)
@@ -119,9 +119,9 @@ class ApiModel:
         if schemes not in operation.security:
             operation.security.append(schemes)
 
-    def _http_scheme(self, parameter: Parameter, value: str) -> str | None:
+    def _http_scheme(self, parameter: ApiParameter, value: str) -> str | None:
         """If the parameter is an Authorization header of a standard kind, record its scheme and return the name."""
-        if parameter != Parameter("header", "authorization"):
+        if parameter != ApiParameter("header", "authorization"):
             return None
         kind, _, token = value.partition(" ")
         kind = kind.lower()
@@ -133,7 +133,7 @@ class ApiModel:
             scheme["bearerFormat"] = "JWT"
         return name
 
-    def _api_key_scheme(self, parameter: Parameter, value: str) -> str | None:
+    def _api_key_scheme(self, parameter: ApiParameter, value: str) -> str | None:
         """If the parameter is a key or a token, record its scheme and return the name."""
         # OAuth's `code` and `state` are secret, but authenticate no call.
         if parameter.place == "path" or parameter.name in ("code", "state") or not suspicion_of(parameter.name):
@@ -196,15 +196,15 @@ def _path_parameter_name(earlier_segments: list[str], earlier_values: dict[str, 
     return f"id{len(earlier_values) + 1}"
 
 
-def _parameters_of(exchange: Exchange, path_values: dict[str, str]) -> dict[Parameter, str]:
+def _parameters_of(exchange: Exchange, path_values: dict[str, str]) -> dict[ApiParameter, str]:
     """Return the request's parameters with their values. Headers that every client sets by itself are left out."""
-    parameters = {Parameter("path", name): value for name, value in path_values.items()}
+    parameters = {ApiParameter("path", name): value for name, value in path_values.items()}
     for name, value in form_pairs(exchange.target.query):
-        parameters[Parameter("query", name)] = value
+        parameters[ApiParameter("query", name)] = value
     for name, value in exchange.request.headers:
         if not is_automatic(name):
-            parameters[Parameter("header", name.lower())] = value
-    cookie_header = parameters.pop(Parameter("header", "cookie"), "")
+            parameters[ApiParameter("header", name.lower())] = value
+    cookie_header = parameters.pop(ApiParameter("header", "cookie"), "")
     for name, value in sent_cookies(cookie_header):
-        parameters[Parameter("cookie", name)] = value
+        parameters[ApiParameter("cookie", name)] = value
     return parameters

@@ -10,7 +10,7 @@ from typing import Any
 from capsift.model import Exchange
 from capsift.redaction.redactor import Redactor
 
-from .api_model import ApiModel, BodySchemas, Operation, Parameter
+from .api_model import ApiModel, ApiParameter, BodySchemas, Operation
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
@@ -60,7 +60,7 @@ def _operation(operation: Operation, names_its_servers: bool) -> dict[str, Any]:
     return described
 
 
-def _parameter(parameter: Parameter, operation: Operation) -> dict[str, Any]:
+def _parameter(parameter: ApiParameter, operation: Operation) -> dict[str, Any]:
     values = operation.parameters[parameter]
     is_in_every_sample = operation.samples > 1 and len(values) == operation.samples
     is_integer = all(_INTEGER.fullmatch(value) for value in values)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.content_encoding import unpack
 from capsift.content.text import to_bytes, to_text
-from capsift.content.websocket import BrokenStream, MessageReader, accepts_deflate
+from capsift.content.websocket import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.model import Body, BodyState, Exchange, Message, Side, Timings, WebSocketMessage
 
 from .read_context import ReadContext, unreadable_entry
@@ -207,7 +207,7 @@ def _messages_from(exchange: Exchange, side: Side, row: dict[str, Any], context:
     frames = _stored_body(mapping(row.get(side)), context).data
     messages = []
     try:
-        for message in MessageReader(side, deflate, context.settings.max_body_bytes).feed(frames):
+        for message in WebSocketReader(side, deflate, context.settings.max_body_bytes).feed(frames):
             messages.append(message)  # noqa: PERF402
     except BrokenStream as error:
         exchange.parse_error = str(error)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from . import containers
-from .readers import READERS, ArchiveReader, FileHead, Match, Reader
+from .readers import READERS, ArchiveReader, FileHead, FormatMatch, Reader
 
 Kind = Literal["http", "packets", "unknown"]
 
@@ -24,7 +24,7 @@ _RARE_PACKET_SUFFIXES = (".cap", ".snoop", ".erf")
 class Candidate(NamedTuple):
     name: str
     """The reader's name in `READERS`."""
-    match: Match
+    match: FormatMatch
 
 
 def candidates(sample: FileHead | zipfile.ZipFile) -> list[Candidate]:
@@ -38,12 +38,12 @@ def candidates(sample: FileHead | zipfile.ZipFile) -> list[Candidate]:
     return sorted(found, key=lambda candidate: -candidate.match)
 
 
-def _match(reader: Reader | ArchiveReader, sample: FileHead | zipfile.ZipFile) -> Match:
+def _match(reader: Reader | ArchiveReader, sample: FileHead | zipfile.ZipFile) -> FormatMatch:
     if isinstance(reader, Reader) and isinstance(sample, FileHead):
         return reader.detect(sample)
     if isinstance(reader, ArchiveReader) and isinstance(sample, zipfile.ZipFile):
         return reader.detect(sample)
-    return Match.NO
+    return FormatMatch.NO
 
 
 def kind_of(path: Path) -> Kind:
@@ -71,7 +71,7 @@ def looks_like_capture(path: Path) -> bool:
         return _zip_looks_like_capture(path)
     found = candidates(FileHead(head))
     if found:
-        return found[0].match == Match.LIKELY
+        return found[0].match == FormatMatch.LIKELY
     return path.suffix.lower() in _RARE_PACKET_SUFFIXES
 
 
@@ -82,7 +82,7 @@ def _zip_looks_like_capture(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             matches = [candidate.match for candidate in candidates(archive)]
-            return Match.LIKELY in matches or bool(captures_in(archive))
+            return FormatMatch.LIKELY in matches or bool(captures_in(archive))
     except containers.UNREADABLE_ZIP:
         return False
 

@@ -18,7 +18,7 @@ System = Literal["linux", "macos", "windows"]
 _SYSTEMS: dict[str, System] = {"darwin": "macos", "win32": "windows"}
 
 
-class Place(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class ConfigLocation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Where a client may keep its servers. clients.toml explains the fields."""
 
     file: str
@@ -33,7 +33,7 @@ class Client(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     id: str
     name: str
-    places: tuple[Place, ...]
+    places: tuple[ConfigLocation, ...]
     source: str
     checked: datetime.date
     confirmed: bool = False
@@ -41,6 +41,7 @@ class Client(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     format: Literal["json", "toml"] = "json"
     wrapper: str = "mcpServers"
     shape: Literal["split", "joined"] = "split"
+    """Whether an entry has the program in `command` and the rest in `args`, or all in one `command` list."""
     extra: dict[str, Any] = {}
     also_reads: str = ""
     add_command: tuple[str, ...] = ()
@@ -112,7 +113,7 @@ class Machine(NamedTuple):
                     return candidates
         return candidates
 
-    def _files_of(self, place: Place) -> list[Path]:
+    def _files_of(self, place: ConfigLocation) -> list[Path]:
         if not place.pointer:
             return self._expand(place.file)
         pointer = self._expand(place.pointer)[0]

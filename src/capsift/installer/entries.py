@@ -22,7 +22,7 @@ class Launch(NamedTuple):
 
 
 def launch_of(client: Client, entry: Entry) -> Launch | None:
-    """Return None for an entry that starts no command, such as one with a URL."""
+    """Return what the entry starts, or None if it starts no command, like an entry with a URL."""
     command = entry.get("command")
     if client.shape == "split":
         arguments = entry.get("args") or []

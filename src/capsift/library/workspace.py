@@ -79,7 +79,11 @@ class Workspace:
 
     def failures_missing_from(self, notes: list[str]) -> list[str]:
         """Return the notes on failed components that are not among these, ignoring a leading capture name."""
-        return [failure for failure in self._failures.notes if not any(note.endswith(failure) for note in notes)]
+        missing = []
+        for failure in self._failures.notes:
+            if not any(note.endswith(failure) for note in notes):
+                missing.append(failure)
+        return missing
 
     def remember_handles(self) -> None:
         """Store what each placeholder stands for, so that a later call or process can be given its id."""

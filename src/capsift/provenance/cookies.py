@@ -16,7 +16,7 @@ EventKind = Literal["set", "rotate", "refresh", "expire", "delete", "reject", "c
 _SEPTEMBER_2001 = 1e9
 
 
-class Event(NamedTuple):
+class CookieEvent(NamedTuple):
     """Something that happened to a cookie."""
 
     kind: EventKind
@@ -41,7 +41,7 @@ class Cookie:
     value: str | None = None
     """None while the browser should not have it."""
     expiry: float | None = None
-    events: list[Event] = field(default_factory=list)
+    events: list[CookieEvent] = field(default_factory=list)
     sent_in: list[int] = field(default_factory=list)
     """The indexes of the requests that carried it."""
     values: set[str] = field(default_factory=set)
@@ -89,12 +89,12 @@ class Jar:
             present = now or http_date(exchange.response.header("date")) or _SEPTEMBER_2001
             expiry = setting.expiry(present)
             if not setting.may_be_set_by(url):
-                cookie.events.append(Event("reject", exchange.index, now, setting.value, url.host))
+                cookie.events.append(CookieEvent("reject", exchange.index, now, setting.value, url.host))
             elif expiry is not None and expiry <= present:
-                cookie.events.append(Event("delete", exchange.index, now))
+                cookie.events.append(CookieEvent("delete", exchange.index, now))
                 cookie.value = None
             else:
-                cookie.events.append(Event(cookie.change_to(setting.value), exchange.index, now, setting.value))
+                cookie.events.append(CookieEvent(cookie.change_to(setting.value), exchange.index, now, setting.value))
                 cookie.setting = setting
                 cookie.value = setting.value
                 cookie.expiry = expiry
@@ -107,7 +107,7 @@ class Jar:
             cookie = self._sent_cookie(name, value, url)
             self.age(cookie, now)
             if value not in cookie.values:
-                cookie.events.append(Event("client", exchange.index, now, value))
+                cookie.events.append(CookieEvent("client", exchange.index, now, value))
                 cookie.value = value
                 cookie.values.add(value)
             cookie.sent_in.append(exchange.index)
@@ -115,7 +115,7 @@ class Jar:
     def age(self, cookie: Cookie, now: float) -> None:
         """Expire the cookie if its time has come."""
         if cookie.value is not None and cookie.expiry is not None and cookie.expiry <= now:
-            cookie.events.append(Event("expire", None, cookie.expiry))
+            cookie.events.append(CookieEvent("expire", None, cookie.expiry))
             cookie.value = None
             cookie.expiry = None
 

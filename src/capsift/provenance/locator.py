@@ -7,7 +7,7 @@ from typing import NamedTuple
 from capsift.codecs.codec import CODECS, EscapeCodec
 from capsift.content.decoders import readable_form
 from capsift.content.field import MAX_NESTING, Content, Field
-from capsift.content.walk import Section, body_field, children, sections
+from capsift.content.walk import MessageSection, body_field, children, sections
 from capsift.model import SIDES, Exchange, Side
 from capsift.store.reader import ExchangeStore
 from capsift.store.schema import BODY
@@ -69,7 +69,7 @@ class Locator:
                     field = Field(section.whole().steps + field.steps, field.name, field.value)
                 yield Occurrence(when, side, field, match.via, match.is_digest)
 
-    def _in_url_or_header(self, section: Section) -> list[_FieldMatch]:
+    def _in_url_or_header(self, section: MessageSection) -> list[_FieldMatch]:
         key = (section.kind, section.name, section.text)
         matches = self._by_text.get(key)
         if matches is None:

@@ -9,7 +9,7 @@ from capsift.content.field import Field
 from capsift.model import Exchange
 from capsift.redaction.names import words_of
 
-from .generated import FRESH_NAME
+from .generated import GENERATED_NAME
 from .inputs import is_in_body
 from .occurrences import Maker
 from .timeline import ROUNDING_S
@@ -44,7 +44,7 @@ def likely_maker(in_event: Field, sent_as: Field, request: Exchange) -> Maker:
     """
     if _ISSUED_NAME.search(in_event.name) or _ISSUED_NAME.search(sent_as.name):
         return "server"
-    if FRESH_NAME.search(sent_as.name):
+    if GENERATED_NAME.search(sent_as.name):
         return "client"
     _, _, last_segment = request.target.path.rpartition("/")
     if _ANSWER_WORDS.intersection(words_of(f"{last_segment} {sent_as.name}")):

@@ -82,7 +82,7 @@ class RuleType(IntEnum):
 
 
 class RewriteRule(Struct, frozen=True, forbid_unknown_fields=True):
-    """The fields stand in the order of Charles' XML. Query rules keep the parameter's name in the header fields."""
+    """The fields are in the order of Charles' XML. Query rules keep the parameter's name in the header fields."""
 
     active: bool = True
     rule_type: RuleType = RuleType.BODY

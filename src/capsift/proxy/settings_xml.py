@@ -110,7 +110,7 @@ def _recording_layout(container: Element, switch: Element) -> list[Element]:
     return [container]
 
 
-class Section(NamedTuple):
+class ToolSection(NamedTuple):
     """Where and how Charles keeps one group of rules."""
 
     title: str
@@ -146,7 +146,7 @@ class Section(NamedTuple):
 
 
 _SECTION_OF_GROUP = {
-    "ignore_hosts": Section(
+    "ignore_hosts": ToolSection(
         title="",
         tag="recordingConfiguration",
         container_path=("ignoreHosts", "locationPatterns"),
@@ -154,7 +154,7 @@ _SECTION_OF_GROUP = {
         subject_tag="location",
         layout=_recording_layout,
     ),
-    "map_remote": Section(
+    "map_remote": ToolSection(
         title="Map Remote",
         tag="map",
         container_path=("mappings",),
@@ -162,7 +162,7 @@ _SECTION_OF_GROUP = {
         subject_tag="sourceLocation",
         layout=_mapping_layout,
     ),
-    "rewrite_sets": Section(
+    "rewrite_sets": ToolSection(
         title="Rewrite",
         tag="rewrite",
         container_path=("sets",),
@@ -170,7 +170,7 @@ _SECTION_OF_GROUP = {
         subject_tag="name",
         layout=_rewrite_layout,
     ),
-    "map_local": Section(
+    "map_local": ToolSection(
         title="Map Local",
         tag="mapLocal",
         container_path=("mappings",),
@@ -178,7 +178,7 @@ _SECTION_OF_GROUP = {
         subject_tag="sourceLocation",
         layout=_mapping_layout,
     ),
-    "block_list": Section(
+    "block_list": ToolSection(
         title="Block List",
         tag="blacklist",
         container_path=("locations", "locationPatterns"),
@@ -189,7 +189,7 @@ _SECTION_OF_GROUP = {
 }
 
 
-def elements_by_section(rules: Rules) -> dict[Section, list[Element]]:
+def elements_by_section(rules: Rules) -> dict[ToolSection, list[Element]]:
     """Return an element for each rule. Sections without rules are left out."""
     elements = {}
     for group, section in _SECTION_OF_GROUP.items():

@@ -25,7 +25,7 @@ _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 _log = logging.getLogger(__name__)
 
 
-class Endpoint(NamedTuple):
+class ListenAddress(NamedTuple):
     host: str = "127.0.0.1"
     port: int = 8080
     mount_path: str = ""
@@ -40,7 +40,7 @@ class Endpoint(NamedTuple):
         return address.is_loopback
 
 
-def require_confinement(endpoint: Endpoint, settings: Settings) -> None:
+def require_confinement(endpoint: ListenAddress, settings: Settings) -> None:
     if not endpoint.is_loopback and not settings.allowed_dirs:
         raise ConfigurationError(
             f"On --host {endpoint.host!r}, other machines could have any of your files read. "
@@ -48,7 +48,7 @@ def require_confinement(endpoint: Endpoint, settings: Settings) -> None:
         )
 
 
-def header_rules(endpoint: Endpoint) -> TransportSecuritySettings:
+def header_rules(endpoint: ListenAddress) -> TransportSecuritySettings:
     """Return the Host and Origin values to accept. A page that rebinds its own name to this address has neither."""
     address = _address(endpoint.host)
     bound_names = [endpoint.host]

@@ -16,14 +16,14 @@ from starlette.types import Receive, Scope, Send
 from capsift.errors import ConfigurationError
 from capsift.settings import Settings
 
-from .access import Endpoint, Guard, bearer_token, header_rules, in_url, require_confinement
+from .access import Guard, ListenAddress, bearer_token, header_rules, in_url, require_confinement
 from .transports import running
 
 # Clients hold event streams open, so a stop cannot wait for them.
 _SHUTDOWN_GRACE_S = 2
 
 
-def serve_http(settings: Settings, endpoint: Endpoint, *, sse: bool) -> None:
+def serve_http(settings: Settings, endpoint: ListenAddress, *, sse: bool) -> None:
     require_confinement(endpoint, settings)
     token, token_source = bearer_token()
     rules = header_rules(endpoint)
@@ -48,7 +48,7 @@ def serve_http(settings: Settings, endpoint: Endpoint, *, sse: bool) -> None:
         uvicorn.Server(config).run([listener])
 
 
-def _listen(endpoint: Endpoint) -> socket.socket:
+def _listen(endpoint: ListenAddress) -> socket.socket:
     # What counts as loopback must not depend on a resolver.
     host = "127.0.0.1" if endpoint.host.lower() == "localhost" else endpoint.host
     family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -17,6 +17,7 @@ from capsift.content.text import to_text
 from .reader import ExchangeStore
 
 _FILE = "words.db"
+_URL, _REQUEST_HEADERS, _RESPONSE_HEADERS = range(3)
 _PARTS_PER_HEAD = 3
 _INSERT = "INSERT INTO words (rowid, text) VALUES (?, ?)"
 
@@ -75,9 +76,9 @@ def _index_heads(store: ExchangeStore, db: sqlite3.Connection) -> None:
     query = "SELECT idx, url, request, response FROM exchanges JOIN heads USING (idx) ORDER BY idx DESC"
     for index, url, request_headers, response_headers in store._db.execute(query):
         rows = [
-            (_head_row(index, 2), response_headers),
-            (_head_row(index, 1), request_headers),
-            (_head_row(index, 0), unquote_plus(url)),
+            (_head_row(index, _RESPONSE_HEADERS), response_headers),
+            (_head_row(index, _REQUEST_HEADERS), request_headers),
+            (_head_row(index, _URL), unquote_plus(url)),
         ]
         db.executemany(_INSERT, rows)
 

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from capsift.formats.readers import READERS, ArchiveReader, Match, Reader
+from capsift.formats.readers import READERS, ArchiveReader, FormatMatch, Reader
 from capsift.model import Exchange
 from tests.support.client import column
 from tests.support.files import entry, write_har
@@ -23,7 +23,7 @@ def register():
 
 
 def detect_url_list(head):
-    return Match.LIKELY if head.text.startswith("#urls") else Match.NO
+    return FormatMatch.LIKELY if head.text.startswith("#urls") else FormatMatch.NO
 
 
 def read_url_list(stream, context):
@@ -57,7 +57,7 @@ def test_a_new_reader_reads_plain_gzipped_and_zipped_files(capsift, tmp_path, re
 
 def test_a_new_reader_may_be_a_kind_of_zip(capsift, tmp_path, register):
     def detect(archive):
-        return Match.LIKELY if "url.txt" in archive.namelist() else Match.NO
+        return FormatMatch.LIKELY if "url.txt" in archive.namelist() else FormatMatch.NO
 
     def read(archive, context):
         yield Exchange("GET", context.attachment("url.txt").decode())
@@ -69,14 +69,14 @@ def test_a_new_reader_may_be_a_kind_of_zip(capsift, tmp_path, register):
 
 def test_a_new_reader_may_be_a_kind_of_json(capsift, tmp_path, register):
     def detect(head):
-        return Match.LIKELY if '"visits"' in head.text else Match.NO
+        return FormatMatch.LIKELY if '"visits"' in head.text else FormatMatch.NO
 
     register(Reader("visits", detect, lambda stream, context: [Exchange("GET", "https://a.test/")]))
     (tmp_path / "saved").write_text('{"visits": []}')
     assert capsift.open_capture(tmp_path / "saved")["format"] == "custom"
 
 
-@pytest.mark.parametrize("detect", [fail, lambda head: Match.LIKELY], ids=["detector", "reader"])
+@pytest.mark.parametrize("detect", [fail, lambda head: FormatMatch.LIKELY], ids=["detector", "reader"])
 def test_the_next_reader_takes_over_from_one_that_throws(capsift, tmp_path, register, caplog, detect):
     register(Reader("nothing", detect, fail), order=0)
     path = write_har(tmp_path, entry())

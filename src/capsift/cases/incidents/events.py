@@ -10,7 +10,7 @@ from capsift.extract.files.collection import ExtractedFile
 from capsift.model import Exchange, iso_time
 from capsift.wording import quoted, shortened
 
-from .rows import ConnectionRow, DnsRow, PacketRow, TlsRow
+from .rows import CitedPacket, ConnectionRow, DnsRow, TlsRow
 
 _MAX_ANSWERS = 3
 _LONGEST_QUOTE = 200
@@ -25,7 +25,7 @@ class EventWriter:
     def __init__(self, redactor: CaseRedactor) -> None:
         self._redactor = redactor
 
-    def packet(self, packet: PacketRow) -> Event:
+    def packet(self, packet: CitedPacket) -> Event:
         text = f"{packet.src} sent {packet.dst} {packet.length} bytes of {packet.protocol}."
         return Event(packet.time, "packet", text, packet.frame)
 

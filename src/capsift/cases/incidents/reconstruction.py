@@ -17,7 +17,7 @@ from capsift.model import Exchange
 from capsift.packets.index.packet_index import PacketIndex
 
 from .events import EventWriter
-from .rows import ConnectionRow, DnsRow, PacketRow, TlsRow
+from .rows import CitedPacket, ConnectionRow, DnsRow, TlsRow
 
 T = TypeVar("T")
 
@@ -85,7 +85,7 @@ class Reconstruction:
         index.rows(
             f"CREATE OR REPLACE TABLE case_packets AS FROM packets WHERE {_FRAME_IN_JSON_LIST}", [json.dumps(frames)]
         )
-        packets = index.select(PacketRow, "FROM case_packets ORDER BY frame")
+        packets = index.select(CitedPacket, "FROM case_packets ORDER BY frame")
         addresses = []
         for packet in packets:
             addresses += [packet.src, packet.dst]

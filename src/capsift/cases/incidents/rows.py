@@ -5,7 +5,7 @@ from typing import NamedTuple
 from capsift.cases.capture_contents import ConnectionId
 
 
-class PacketRow(NamedTuple):
+class CitedPacket(NamedTuple):
     frame: int
     time: float | None
     src: str | None

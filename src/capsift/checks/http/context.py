@@ -23,7 +23,7 @@ REJECTED = (401, 403)
 _SHORTEST_PASSWORD_NAME = 4
 
 
-class Credential(NamedTuple):
+class SentCredential(NamedTuple):
     """A secret in a request's headers or cookies, with the requests that carry it, in time order."""
 
     field: Field
@@ -92,16 +92,16 @@ class HttpContext:
                     yield SentField(row, field)
 
     @cached_property
-    def credentials(self) -> list[Credential]:
+    def credentials(self) -> list[SentCredential]:
         """The secrets that prove a login. A tracker's cookie is masked too, but is not among them."""
         fields_by_header: dict[tuple[str, str], list[Field]] = {}  # most headers repeat, so each is parsed once
-        by_value: dict[str, Credential] = {}
+        by_value: dict[str, SentCredential] = {}
         for row, head in self.heads(self.rows):
             for header in head.request.headers:
                 if header not in fields_by_header:
                     fields_by_header[header] = self._credentials_in_header(*header)
                 for field in fields_by_header[header]:
-                    by_value.setdefault(field.value, Credential(field, [])).rows.append(row)
+                    by_value.setdefault(field.value, SentCredential(field, [])).rows.append(row)
         return list(by_value.values())
 
     def _credentials_in_header(self, name: str, value: str) -> list[Field]:

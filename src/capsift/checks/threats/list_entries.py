@@ -24,14 +24,14 @@ _DEFANGED_DOT = re.compile(r"\[\.\]|\(\.\)|\[dot\]")
 _DEFANGED_SCHEME = re.compile(r"(?i)^hxxp")
 
 
-class Entry(NamedTuple):
+class ListEntry(NamedTuple):
     type: EntryType
     value: str
     label: str
     """What the list says about it, such as a malware's name."""
 
 
-def parse_entry(text: str, label: str = "") -> Entry | None:
+def parse_entry(text: str, label: str = "") -> ListEntry | None:
     """Return the entry that the text stands for, or None if it is none."""
     text = _refang(text.strip())
     word = text.lower()
@@ -40,10 +40,10 @@ def parse_entry(text: str, label: str = "") -> Entry | None:
         return address
     digest = word.replace(":", "")
     if _FINGERPRINT.fullmatch(digest):
-        return Entry("fingerprint", digest, label)
+        return ListEntry("fingerprint", digest, label)
     host = _AROUND_HOST.sub("", word)
     if _HOST.fullmatch(host):
-        return Entry("host", canonical_host(host), label)
+        return ListEntry("host", canonical_host(host), label)
     return _parse_url(text, label)
 
 
@@ -54,26 +54,26 @@ def _refang(text: str) -> str:
     return _DEFANGED_SCHEME.sub("http", text)
 
 
-def _parse_address(word: str, label: str) -> Entry | None:
+def _parse_address(word: str, label: str) -> ListEntry | None:
     match = _ADDRESS.fullmatch(word)
     if not match:
         return None
     try:
         if match["prefix"]:
             network = ipaddress.ip_network(match["address"] + match["prefix"], strict=False)
-            return Entry("network", str(network), label)
-        return Entry("address", str(ipaddress.ip_address(match["address"])), label)
+            return ListEntry("network", str(network), label)
+        return ListEntry("address", str(ipaddress.ip_address(match["address"])), label)
     except ValueError:
         return None
 
 
-def _parse_url(text: str, label: str) -> Entry | None:
+def _parse_url(text: str, label: str) -> ListEntry | None:
     if "/" not in text:
         return None
     url = text if "://" in text else f"http://{text}"
     host = Url.parse(url).host
     if _HOST.fullmatch(host) or _BARE_ADDRESS.fullmatch(host):
-        return Entry("url", url_key(url), label)
+        return ListEntry("url", url_key(url), label)
     return None
 
 

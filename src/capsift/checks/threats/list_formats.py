@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from capsift.errors import UnsupportedFormat
 
-from .list_entries import Entry, parse_entry
+from .list_entries import ListEntry, parse_entry
 
 # An object, or a list that starts with a string or an object or is empty. Adblock's `[Adblock Plus]` is not JSON.
 _JSON_START = re.compile(r'\s*(\{|\[\s*["{\]])')
@@ -20,7 +20,7 @@ _JSON_LABEL_KEYS = ("label", "category")
 _URLHAUS_COLUMNS = ("id", "added", "url", "status", "last_online", "threat", "tags", "link", "reporter")
 
 
-def parse_rows(text: str, name: str) -> Iterator[list[Entry]]:
+def parse_rows(text: str, name: str) -> Iterator[list[ListEntry]]:
     """Yield the entries of each line or JSON item. For one that was not understood, the list is empty.
 
     `name` is the list's file name. Raises UnsupportedFormat for broken JSON.
@@ -30,7 +30,7 @@ def parse_rows(text: str, name: str) -> Iterator[list[Entry]]:
     return _text_rows(text, is_csv=".csv" in name.lower())
 
 
-def _json_rows(text: str, name: str) -> Iterator[list[Entry]]:
+def _json_rows(text: str, name: str) -> Iterator[list[ListEntry]]:
     """Parse a JSON threat list.
 
     Its items are strings or objects, in a bare list or under `fingerprints` (Wireshark-MCP's format).
@@ -48,19 +48,19 @@ def _json_rows(text: str, name: str) -> Iterator[list[Entry]]:
         yield _json_entries(item)
 
 
-def _json_entries(item: object) -> list[Entry]:
+def _json_entries(item: object) -> list[ListEntry]:
     fields = item if isinstance(item, dict) else {"value": item}
     label = ", ".join(str(fields[key]) for key in _JSON_LABEL_KEYS if fields.get(key))
     texts = [value for key, value in fields.items() if key not in _JSON_LABEL_KEYS and isinstance(value, str)]
     return _entries_among(texts, label)
 
 
-def _entries_among(texts: list[str], label: str = "") -> list[Entry]:
+def _entries_among(texts: list[str], label: str = "") -> list[ListEntry]:
     parsed = [parse_entry(text, label) for text in texts]
     return [entry for entry in parsed if entry]
 
 
-def _text_rows(text: str, is_csv: bool) -> Iterator[list[Entry]]:
+def _text_rows(text: str, is_csv: bool) -> Iterator[list[ListEntry]]:
     for raw_line in text.splitlines():
         line = raw_line.strip()
         if not line or line.startswith(_COMMENT_STARTS):
@@ -78,7 +78,7 @@ def _text_rows(text: str, is_csv: bool) -> Iterator[list[Entry]]:
             yield _entries_among(words[:1], label) or _csv_entries(line)
 
 
-def _csv_entries(line: str) -> list[Entry]:
+def _csv_entries(line: str) -> list[ListEntry]:
     """Return the first cell that is an entry. In URLhaus's table, a later one links to URLhaus itself."""
     separator = _CELL_SEPARATOR.search(line)
     delimiter = separator[0] if separator else ","

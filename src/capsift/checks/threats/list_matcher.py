@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .list_entries import Entry, host_in
+from .list_entries import ListEntry, host_in
 from .lists import ThreatList
 from .sightings import Sighting
 
@@ -13,7 +13,7 @@ from .sightings import Sighting
 class Listing(NamedTuple):
     """An entry, with the list that it is on."""
 
-    entry: Entry
+    entry: ListEntry
     list_name: str
     list_age: str
     is_exact: bool = True
@@ -36,7 +36,7 @@ class ListMatcher:
         entry = listing.entry
         self._by_value.setdefault(entry.value, listing)
         if entry.type == "url":
-            host = Entry("host", host_in(entry.value), entry.label)
+            host = ListEntry("host", host_in(entry.value), entry.label)
             self.url_hosts.setdefault(host.value, Listing(host, listing.list_name, listing.list_age, is_exact=False))
         elif entry.type == "network":
             ip_version = 6 if ":" in entry.value else 4

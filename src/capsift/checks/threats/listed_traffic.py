@@ -12,7 +12,7 @@ from capsift.redaction.marks import OwnText
 from capsift.wording import listed, quoted
 
 from .context import ThreatContext
-from .list_entries import Entry, host_in
+from .list_entries import ListEntry, host_in
 from .list_matcher import Listing, ListMatcher
 from .sightings import Sighting, sightings_in_exchanges, sightings_in_packets
 
@@ -53,12 +53,12 @@ def _listing_finding(listing: Listing, sightings: list[Sighting]) -> Finding:
     return Finding("threat_list", severity, confidence, summary, evidence, hosts=distinct_texts(hosts), time=began)
 
 
-def _indicator(entry: Entry) -> str:
+def _indicator(entry: ListEntry) -> str:
     """Return the entry without a URL's query, which may hold one of the capture's secrets."""
     return entry.value.partition("?")[0]
 
 
-def _describe_value(entry: Entry, sighting: Sighting) -> str:
+def _describe_value(entry: ListEntry, sighting: Sighting) -> str:
     if entry.type == "fingerprint":
         return "a listed fingerprint"
     if entry.type in ("url", "host"):
@@ -79,7 +79,7 @@ def _describe_listing(listing: Listing) -> str:
     return f"The list {listing.list_name}, {listing.list_age} old, has {what}."
 
 
-def _listed_host(entry: Entry, sighting: Sighting) -> str:
+def _listed_host(entry: ListEntry, sighting: Sighting) -> str:
     """Return the name or address that matched. A fingerprint has none."""
     if entry.type in ("url", "host"):
         return host_in(entry.value)
@@ -124,7 +124,7 @@ def _evidence(listing: Listing, sightings: list[Sighting]) -> Evidence:
     return evidence
 
 
-def _display_filter(entry: Entry, sightings: list[Sighting], frames: list[int]) -> str:
+def _display_filter(entry: ListEntry, sightings: list[Sighting], frames: list[int]) -> str:
     if entry.type in ("address", "network"):
         if ":" in entry.value:
             return OwnText(f"ipv6.addr == {entry.value} || dns.aaaa == {entry.value}")

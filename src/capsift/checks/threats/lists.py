@@ -14,7 +14,7 @@ from capsift.errors import LimitExceeded, UnsupportedFormat
 from capsift.settings import Settings
 from capsift.wording import counted
 
-from .list_entries import Entry
+from .list_entries import ListEntry
 from .list_formats import parse_rows
 
 _ZIP_MAGIC = b"PK\x03\x04"
@@ -27,7 +27,7 @@ class ThreatList:
     name: str
     saved: float
     """When its file was last changed, in seconds since the epoch."""
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[ListEntry] = field(default_factory=list)
     unread: int = 0
     """How many of its lines were not understood."""
 

@@ -30,11 +30,11 @@ def serve(
 
         serve_stdio(current_settings())
     else:
-        from capsift.server.access import Endpoint
+        from capsift.server.access import ListenAddress
         from capsift.server.http import serve_http
 
         settings = current_settings()
-        endpoint = Endpoint(host, port, mount_path, allow_host, allow_origin)
+        endpoint = ListenAddress(host, port, mount_path, allow_host, allow_origin)
         serve_http(settings, endpoint, sse=transport == "sse")
 
 

@@ -21,12 +21,12 @@ _TRAILERS_FLAG = 0x80
 _BASE64_PIECE = re.compile(rb"[^=]+=*")
 
 
-class Frame(NamedTuple):
+class GrpcFrame(NamedTuple):
     flags: int
     payload: bytes
 
 
-def grpc_frames(content: Content) -> tuple[list[Frame], int]:
+def grpc_frames(content: Content) -> tuple[list[GrpcFrame], int]:
     """Return the whole frames, and how many bytes follow them."""
     data = content.data
     if "-text" in content.mime and content.is_text:
@@ -39,7 +39,7 @@ def grpc_frames(content: Content) -> tuple[list[Frame], int]:
         end = payload_start + int.from_bytes(data[start + 1 : payload_start])
         if end > len(data):
             break
-        frames.append(Frame(flags=data[start], payload=data[payload_start:end]))
+        frames.append(GrpcFrame(flags=data[start], payload=data[payload_start:end]))
         start = end
     return frames, len(data) - start
 

@@ -1,4 +1,4 @@
-"""Finds whole files inside other bytes. A signature is only a lead: a file's structure must hold to its end."""
+"""Finds whole files inside other bytes. A signature alone is not enough: the structure must be valid to its end."""
 
 import re
 import struct
@@ -27,7 +27,7 @@ class _Format(NamedTuple):
     signature: bytes
     find_end: Callable[[Data, int, int], int | None]
     searches_ahead: bool = False
-    """Whether a false lead may cost a search through all the data that follows it."""
+    """Whether a false match may cost a search through all the data that follows it."""
 
 
 _FORMATS = {
@@ -49,9 +49,9 @@ _SIGNATURES = {extension: re.compile(each.signature, re.DOTALL) for extension, e
 def carve(data: Data, start: int, end: int, largest: int) -> Iterator[Carved]:
     """Yield the files of up to `largest` bytes between these positions, but none that lies inside another."""
     carved_until = start
-    false_leads: Counter[str] = Counter()
-    for file_start, extension in _leads(data, start, end):
-        if file_start < carved_until or false_leads[extension] > _MAX_FALSE_MATCHES:
+    false_matches: Counter[str] = Counter()
+    for file_start, extension in _signature_matches(data, start, end):
+        if file_start < carved_until or false_matches[extension] > _MAX_FALSE_MATCHES:
             continue
         progress.checkpoint()
         file_format = _FORMATS[extension]
@@ -60,15 +60,15 @@ def carve(data: Data, start: int, end: int, largest: int) -> Iterator[Carved]:
             carved_until = file_end
             yield Carved(file_start, file_end, extension)
         elif file_format.searches_ahead:
-            false_leads[extension] += 1
+            false_matches[extension] += 1
 
 
-def _leads(data: Data, start: int, end: int) -> list[tuple[int, str]]:
+def _signature_matches(data: Data, start: int, end: int) -> list[tuple[int, str]]:
     """Return the position and the extension of each signature, in order."""
-    leads = []
+    matches = []
     for extension, signature in _SIGNATURES.items():
-        leads += [(match.start(), extension) for match in signature.finditer(data, start, end)]
-    return sorted(leads)
+        matches += [(match.start(), extension) for match in signature.finditer(data, start, end)]
+    return sorted(matches)
 
 
 def _checked_end(file_format: _Format, data: Data, start: int, limit: int) -> int | None:

@@ -31,17 +31,17 @@ _ZIP_END_RECORD = b"PK\x05\x06"
 _ZIP_END_RECORD_SIZE = 22
 _ZIP_DIRECTORY_ENTRY = b"PK\x01\x02"
 _ZIP64_RECORDS_SIZE = 76
-_ZIP_MOST_END_RECORDS = 64
+_ZIP_MAX_END_RECORDS = 64
 
 _GZIP_WINDOW_BITS = zlib.MAX_WBITS | 16
 _GZIP_STEP = 1 << 16
-_GZIP_MOST_INFLATED = 1 << 30
+_GZIP_MAX_INFLATED = 1 << 30
 
 _PE_HEADER_POINTER = 0x3C
 _PE_FURTHEST_HEADER = 4096
 _PE_HEADER_SIZE = 24
 _PE_SECTION_ENTRY_SIZE = 40
-_PE_MOST_SECTIONS = 96
+_PE_MAX_SECTIONS = 96
 # Where the optional header locates the code signature, by its magic number: for 32 and for 64 bits.
 _PE_SIGNATURE_ENTRY = {0x10B: 128, 0x20B: 144}
 
@@ -150,7 +150,7 @@ def zip_archive(data: Data, start: int, limit: int) -> int | None:
     A stored member may be an archive itself, so the right end record is the one that points to this directory.
     """
     record = start
-    for _ in range(_ZIP_MOST_END_RECORDS):
+    for _ in range(_ZIP_MAX_END_RECORDS):
         record = data.find(_ZIP_END_RECORD, record + len(_ZIP_END_RECORD), limit)
         if record < 0:
             return None
@@ -167,7 +167,7 @@ def gzip(data: Data, start: int, limit: int) -> int | None:
     inflater = zlib.decompressobj(_GZIP_WINDOW_BITS)
     position = start
     inflated = 0
-    while position < limit and inflated < _GZIP_MOST_INFLATED:
+    while position < limit and inflated < _GZIP_MAX_INFLATED:
         chunk = data[position : min(position + _GZIP_STEP, limit)]
         position += len(chunk)
         inflated += len(inflater.decompress(chunk))
@@ -198,7 +198,7 @@ def windows_program(data: Data, start: int, _limit: int) -> int | None:
     if header_offset > _PE_FURTHEST_HEADER or data[header : header + 4] != b"PE\0\0":
         return None
     section_count, optional_header_size, magic = struct.unpack_from("<2xH12xH2xH", data, header + 4)
-    if magic not in _PE_SIGNATURE_ENTRY or not 0 < section_count <= _PE_MOST_SECTIONS:
+    if magic not in _PE_SIGNATURE_ENTRY or not 0 < section_count <= _PE_MAX_SECTIONS:
         return None
 
     table = header + _PE_HEADER_SIZE + optional_header_size

@@ -42,7 +42,7 @@ class ExportedFile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Export:
+class ExporterRun:
     """One run of an exporter over an excerpt of the capture."""
 
     index: PacketIndex
@@ -76,7 +76,7 @@ def name_in_traffic(path: Path) -> str:
 
 
 def exported_files(
-    search: FileSearch, protocol: str, layers: list[str], read: Callable[[Export], Iterable[ExportedFile]]
+    search: FileSearch, protocol: str, layers: list[str], read: Callable[[ExporterRun], Iterable[ExportedFile]]
 ) -> Iterator[TransferredFile]:
     """Yield the files of the connections that have one of the layers. `read` runs the export and describes its files.
 
@@ -89,13 +89,13 @@ def exported_files(
     if not frames:
         return
     with tempfile.TemporaryDirectory(dir=search.scratch) as folder, with_context(index, frames) as excerpt:
-        export = Export(index, excerpt, protocol, Path(folder))
+        export = ExporterRun(index, excerpt, protocol, Path(folder))
         for file in read(export):
             if 0 < file.path.stat().st_size <= index.settings.max_body_bytes:
                 yield TransferredFile(_transfer(export, file), file.path.read_bytes())
 
 
-def _transfer(export: Export, file: ExportedFile) -> Transfer:
+def _transfer(export: ExporterRun, file: ExportedFile) -> Transfer:
     if file.frame is None:
         return Transfer(file.name, export.protocol, f"{export.protocol.upper()} traffic", complete=file.complete)
     frame = export.excerpt.original(file.frame)

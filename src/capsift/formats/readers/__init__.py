@@ -19,7 +19,7 @@ from capsift.registry import Registry
 HEAD_BYTES = 4096
 
 
-class Match(IntEnum):
+class FormatMatch(IntEnum):
     """How well a file fits a format. The reader with the best match reads it; among equals, the first in order."""
 
     NO = 0
@@ -46,7 +46,7 @@ class Reader:
 
     title: str
     """The format's name in the sentence "capsift reads ...". Formats may share one."""
-    detect: Callable[[FileHead], Match]
+    detect: Callable[[FileHead], FormatMatch]
     read: Callable[[BufferedReader, ReadContext], Iterable[Exchange]]
     """Yields the exchanges in the file's order. Raises UnsupportedFormat if the file is not of the format after all."""
     suffixes: tuple[str, ...] = ()
@@ -58,7 +58,7 @@ class ArchiveReader:
     """A format that is a zip archive. `ReadContext.attachment` reads a member within the size limit."""
 
     title: str
-    detect: Callable[[ZipFile], Match]
+    detect: Callable[[ZipFile], FormatMatch]
     read: Callable[[ZipFile, ReadContext], Iterable[Exchange]]
     suffixes: tuple[str, ...] = ()
     """The file name suffixes, in lower case.

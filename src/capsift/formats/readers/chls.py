@@ -14,7 +14,7 @@ from capsift.formats.java_session import annotations_of, bytes_of, fields_of, mi
 from capsift.formats.read_context import ReadContext, read_entries
 from capsift.model import Exchange, Side, WebSocketMessage
 
-from . import READERS, FileHead, Match, Reader
+from . import READERS, FileHead, FormatMatch, Reader
 
 _JAVA_STREAM_MAGIC = b"\xac\xed\x00\x05"
 _STATES = {80: "COMPLETE", 90: "EXCEPTION", 100: "BLOCKED"}
@@ -26,10 +26,10 @@ _PHASE_TIMES = {
 }
 
 
-def detect(head: FileHead) -> Match:
+def detect(head: FileHead) -> FormatMatch:
     if head.data.startswith(_JAVA_STREAM_MAGIC):
-        return Match.LIKELY
-    return Match.NO
+        return FormatMatch.LIKELY
+    return FormatMatch.NO
 
 
 def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:

@@ -12,17 +12,17 @@ from capsift.formats.json_stream import JsonStream
 from capsift.formats.read_context import EntryReader, ReadContext, read_entries
 from capsift.model import Exchange
 
-from . import READERS, FileHead, Match, Reader, supported_formats
+from . import READERS, FileHead, FormatMatch, Reader, supported_formats
 
 _MAX_UNRECOGNISED_ROWS = 20
 
 
-def detect(head: FileHead) -> Match:
+def detect(head: FileHead) -> FormatMatch:
     if not head.text.startswith("["):
-        return Match.NO
+        return FormatMatch.NO
     if '"protocolVersion"' in head.text:
-        return Match.LIKELY
-    return Match.POSSIBLE
+        return FormatMatch.LIKELY
+    return FormatMatch.POSSIBLE
 
 
 def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:

@@ -10,7 +10,7 @@ from capsift.formats.charles import TITLE, read_transaction
 from capsift.formats.read_context import ReadContext, read_entries, unreadable_entry
 from capsift.model import Exchange
 
-from . import READERS, FileHead, Match, Reader
+from . import READERS, FileHead, FormatMatch, Reader
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -20,10 +20,10 @@ _CLOSERS = {b"<![CDATA[": b"]]>", b"<!--": b"-->"}
 _MARKS = re.compile(rb"<!\[CDATA\[|\]\]>|<!--|-->|<transaction[\s/>]")
 
 
-def detect(head: FileHead) -> Match:
+def detect(head: FileHead) -> FormatMatch:
     if head.text.startswith("<") and "charles-session" in head.text:
-        return Match.LIKELY
-    return Match.NO
+        return FormatMatch.LIKELY
+    return FormatMatch.NO
 
 
 def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:

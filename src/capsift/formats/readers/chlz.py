@@ -10,17 +10,17 @@ from capsift.formats.read_context import ReadContext, read_entries
 from capsift.formats.values import mapping
 from capsift.model import Exchange
 
-from . import READERS, ArchiveReader, Match
+from . import READERS, ArchiveReader, FormatMatch
 
 _BODY_SUFFIXES = {"request": "req", "response": "res"}
 
 
-def detect(archive: ZipFile) -> Match:
+def detect(archive: ZipFile) -> FormatMatch:
     if transaction_members(archive):
-        return Match.LIKELY
+        return FormatMatch.LIKELY
     if not archive.namelist():  # an empty session
-        return Match.POSSIBLE
-    return Match.NO
+        return FormatMatch.POSSIBLE
+    return FormatMatch.NO
 
 
 def read(archive: ZipFile, context: ReadContext) -> Iterator[Exchange]:

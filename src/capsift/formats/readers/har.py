@@ -13,19 +13,19 @@ from capsift.formats.read_context import ReadContext, read_entries
 from capsift.formats.values import mapping, text
 from capsift.model import Exchange
 
-from . import READERS, FileHead, Match, Reader
+from . import READERS, FileHead, FormatMatch, Reader
 
 _JSONP_CALL = re.compile(r"[\w$.]{1,80}\(")
 _JSONP_HAR = re.compile(_JSONP_CALL.pattern + r'\s*\{\s*"log"')
 _LONGEST_PRODUCER = 100
 
 
-def detect(head: FileHead) -> Match:
+def detect(head: FileHead) -> FormatMatch:
     if not head.text.startswith("{") and not _JSONP_HAR.match(head.text):
-        return Match.NO
+        return FormatMatch.NO
     if '"log"' in head.text or '"entries"' in head.text:
-        return Match.LIKELY
-    return Match.POSSIBLE
+        return FormatMatch.LIKELY
+    return FormatMatch.POSSIBLE
 
 
 def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:

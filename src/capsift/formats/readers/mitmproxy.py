@@ -11,7 +11,7 @@ from capsift.formats.tnetstring import as_text
 from capsift.formats.values import build_url, http_version, mapping, number, status_code, timestamp
 from capsift.model import Body, BodyState, Exchange, Headers, Message, Timings, WebSocketMessage
 
-from . import READERS, FileHead, Match, Reader
+from . import READERS, FileHead, FormatMatch, Reader
 
 # The length of the first flow, and then that of its first key.
 _FILE_START = re.compile(rb"\d{2,10}:\d{1,3}:")
@@ -29,10 +29,10 @@ class _UnreadableFlow(NamedTuple):
     why: str
 
 
-def detect(head: FileHead) -> Match:
+def detect(head: FileHead) -> FormatMatch:
     if _FILE_START.match(head.data):
-        return Match.LIKELY
-    return Match.NO
+        return FormatMatch.LIKELY
+    return FormatMatch.NO
 
 
 def read(stream: IO[bytes], context: ReadContext) -> Iterator[Exchange]:

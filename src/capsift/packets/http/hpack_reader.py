@@ -38,7 +38,7 @@ class EncodedRange(NamedTuple):
 
 
 @dataclass
-class Block:
+class DecodedBlock:
     headers: Headers = field(default_factory=list)
     encoded: list[EncodedRange] = field(default_factory=list)
     """Each Huffman-coded string, and whatever could not be read."""
@@ -85,8 +85,8 @@ class BlockReader:
         """Call this after lost bytes, which may have added entries."""
         self._dynamic_table.clear()
 
-    def read(self, data: bytes) -> Block:
-        block = Block()
+    def read(self, data: bytes) -> DecodedBlock:
+        block = DecodedBlock()
         cursor = _Cursor(data, block.encoded)
         list_size = 0
         while cursor.position < len(data):

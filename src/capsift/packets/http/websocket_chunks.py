@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from capsift.content.websocket import BrokenStream, MessageReader, accepts_deflate
+from capsift.content.websocket import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.model import Side, WebSocketMessage
 from capsift.packets.reassembly.half_stream import Range
 
@@ -29,7 +29,7 @@ def websocket_chunks(transaction: Transaction, side: Side, max_message_bytes: in
     if not raw or not raw.content or not transaction.response:
         return
     is_deflated = accepts_deflate(transaction.response.header("sec-websocket-extensions"))
-    reader = MessageReader(side, is_deflated, max_message_bytes)
+    reader = WebSocketReader(side, is_deflated, max_message_bytes)
     intact_until = raw.stream.unbroken_until(raw.content[0][0] - 1)
     is_readable = True
     pending: list[Range] = []

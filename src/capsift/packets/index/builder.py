@@ -50,13 +50,13 @@ def build(settings: Settings, sources: Sequence[Path], options: TsharkOptions, c
     progress.report("joining", 1)
 
     files: list[SourceFile] = []
-    pieces: list[tables.Piece] = []
+    pieces: list[tables.ShardRows] = []
     openings: dict[int, str] = {}
     frames_before = 0
     for number, (layout, folder) in enumerate(zip(layouts, folders, strict=True)):
         dissected = shard_planner.read_dissected(folder)
         files.append(_source_file(layout, dissected, frames_before))
-        pieces += [tables.Piece(folder / str(shard), number, frames_before) for shard in range(dissected.shards)]
+        pieces += [tables.ShardRows(folder / str(shard), number, frames_before) for shard in range(dissected.shards)]
         for opening in layout.facts.openings:
             openings[frames_before + opening.frame] = opening.protocol
         frames_before += dissected.frames

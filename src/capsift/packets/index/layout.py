@@ -15,7 +15,7 @@ from capsift.packets.tshark import programs
 from capsift.settings import Settings
 
 from .flow_hash import Opening
-from .records import Block
+from .records import PcapngBlock
 
 VERSION = 5
 """The cache format's version. Increase it whenever a layout, a table or what is read from the payloads changes."""
@@ -38,7 +38,7 @@ class FileFacts(msgspec.Struct):
     """Whether sharding is ruled out: some frames are not packets, or the keys affect several pairs of hosts."""
     is_foreign: bool = False
     """Whether pcapng cannot hold its packets, so that it is neither converted nor cut."""
-    header_blocks: list[Block] = []
+    header_blocks: list[PcapngBlock] = []
     """What any excerpt needs: file and section headers, interfaces and embedded secrets."""
     # `FlowHasher` describes these five.
     call_buckets: set[int] = set()
@@ -124,7 +124,7 @@ class Layout:
                 _copy_block(source, pending_headers.pop(), writers)
 
 
-def _copy_block(source: BinaryIO, block: Block, writers: Sequence[Callable[[bytes], int]]) -> None:
+def _copy_block(source: BinaryIO, block: PcapngBlock, writers: Sequence[Callable[[bytes], int]]) -> None:
     source.seek(block.offset)
     data = source.read(block.size)
     for write in writers:

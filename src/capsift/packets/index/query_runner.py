@@ -21,6 +21,7 @@ CREATE MACRO p50(seconds) AS ms(quantile_disc(seconds, 0.5));
 CREATE MACRO p95(seconds) AS ms(quantile_disc(seconds, 0.95));
 -- Aggregates: the distinct values of a column, and the distinct items of a column of lists.
 CREATE MACRO sorted_set(items) AS list_sort(list_distinct(items));
+-- Aggregates: the sorted distinct values of a column, and those of a column of lists.
 CREATE MACRO each(value) AS sorted_set(list(DISTINCT value));
 CREATE MACRO each_of(field) AS sorted_set(flatten(list(DISTINCT field)));
 -- 192.0.2.1:80 or [2001:db8::1]:80, or the address alone where there is no port.

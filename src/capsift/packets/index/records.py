@@ -43,7 +43,7 @@ Record = tuple[int, int, int, bytes]
 """Offset and size in the file, link type, and the captured bytes. A plain tuple, since every packet makes one."""
 
 
-class Block(NamedTuple):
+class PcapngBlock(NamedTuple):
     offset: int
     size: int
 
@@ -78,7 +78,7 @@ class Records:
         self._file = file
         self._link_types: list[int] = []
         """The link type of each interface in the current pcapng section."""
-        self.header_blocks: list[Block] = []
+        self.header_blocks: list[PcapngBlock] = []
         """What any excerpt needs: file and section headers, interfaces and embedded secrets."""
         self.tls_secrets: list[bytes] = []
         self.irregular = False
@@ -98,7 +98,7 @@ class Records:
         file_header = read(_PCAP_HEADER_SIZE)
         if len(file_header) < _PCAP_HEADER_SIZE:
             return
-        self.header_blocks.append(Block(0, _PCAP_HEADER_SIZE))
+        self.header_blocks.append(PcapngBlock(0, _PCAP_HEADER_SIZE))
         link_type = struct.unpack(f"{order}20xI", file_header)[0] & 0xFFFF  # the upper bits describe the checksum
         unpack_captured_length = struct.Struct(f"{order}8xI4x").unpack
         offset = _PCAP_HEADER_SIZE
@@ -132,7 +132,7 @@ class Records:
                 self.irregular = True
                 yield offset, size, NO_LINK, b""
             elif block_type in (_SECTION, _INTERFACE, _SECRETS) and size >= _SMALLEST_HEADER_BLOCK:
-                self.header_blocks.append(Block(offset, size))
+                self.header_blocks.append(PcapngBlock(offset, size))
                 self._read_header_block(order, block_type, block)
 
     def _blocks(self) -> Iterator[tuple[int, str, int, bytes]]:

@@ -75,7 +75,7 @@ def summarize(db: Database, files: list[SourceFile], shards: int, rules: tuple[s
     for stack, count in db.rows("SELECT protocols, count(*) FROM packets GROUP BY ALL ORDER BY ALL"):
         protocols.update(dict.fromkeys(stacks.layers_of(stack), count))
     connections = db.rows("SELECT transport, count(*) FROM connections GROUP BY ALL ORDER BY ALL")
-    sessions = db.rows("SELECT protocol, not_decrypted, count(*) FROM tls GROUP BY ALL ORDER BY 3 DESC, 1, 2")
+    sessions = db.rows("SELECT protocol, not_decrypted, count(*) FROM tls GROUP BY ALL ORDER BY count(*) DESC, 1, 2")
     return IndexSummary(
         files=files,
         shards=shards,

@@ -14,7 +14,7 @@ PRIVATE = ("details", "experts")
 """The tables that query_sql may not read, because they quote payloads."""
 
 
-class Piece(NamedTuple):
+class ShardRows(NamedTuple):
     """One shard's rows."""
 
     folder: Path
@@ -120,7 +120,7 @@ def save(db: Database, folder: Path, name: str, query: str) -> None:
     attach(db, folder, name)
 
 
-def join(db: Database, pieces: Sequence[Piece], openings: Mapping[int, str], folder: Path) -> None:
+def join(db: Database, pieces: Sequence[ShardRows], openings: Mapping[int, str], folder: Path) -> None:
     """Write every table but `tls`. `openings` gives, by frame, the protocol that a payload's first bytes suggest."""
     folders = [piece.folder for piece in pieces]
     packets = shard_table(folders, "packets")

@@ -18,7 +18,7 @@ SUMMARY = Protocol(
                 each({_ADVERTS}[num("btle.advertising_header.pdu_type") + 1]) AS adverts, count(*) AS packets,
                 min(frame) AS frame
             FROM packet_details WHERE coalesce("btle.advertising_header.pdu_type", "bthci_evt.bd_addr") NOT NULL
-            GROUP BY 1 ORDER BY 6 DESC, frame""",
+            GROUP BY 1 ORDER BY count(*) DESC, frame""",
         "gatt": """
             SELECT num("btatt.opcode") AS "operation@btatt.opcode", each_of("btatt.handle") AS handles,
                 count(*) AS count, min(frame) AS frame

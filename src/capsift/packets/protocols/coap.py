@@ -20,7 +20,7 @@ SUMMARY = Protocol(
             SELECT dst AS server, code AS "method@coap.code", path, count(*) AS requests,
                 each(reply) AS "replies@coap.code", count(*) FILTER (reply >= 128) AS errors,
                 count(*) - count(reply) AS unanswered, p50(seconds) AS p50_ms, min(frame) AS frame
-            FROM requests LEFT JOIN replies USING (frame) GROUP BY 1, 2, 3 ORDER BY 4 DESC, frame""",
+            FROM requests LEFT JOIN replies USING (frame) GROUP BY 1, 2, 3 ORDER BY count(*) DESC, frame""",
     },
 )
 PROTOCOLS.add("coap", SUMMARY, order=200)

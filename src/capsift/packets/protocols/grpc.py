@@ -72,7 +72,7 @@ SUMMARY = Protocol(
             SELECT method, host, count(*) AS calls, count(error) AS failed, sum(sent) AS messages_sent,
                 sum(received) AS messages_received, sum(sent_bytes + received_bytes) AS bytes, p50(seconds) AS p50_ms,
                 min(index) AS first_index
-            FROM calls GROUP BY 1, 2 ORDER BY 3 DESC, first_index""",
+            FROM calls GROUP BY 1, 2 ORDER BY count(*) DESC, first_index""",
         "errors": "SELECT index, method, error, frame FROM calls WHERE error NOT NULL ORDER BY index",
     },
 )

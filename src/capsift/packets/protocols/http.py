@@ -36,7 +36,9 @@ def _load(capture: SummaryInput) -> None:
 
 
 def _requests_by(column: str) -> str:
-    return f"SELECT {column}, count(*) AS requests, min(frame) AS frame FROM http GROUP BY 1 ORDER BY 2 DESC, frame"
+    return (
+        f"SELECT {column}, count(*) AS requests, min(frame) AS frame FROM http GROUP BY 1 ORDER BY count(*) DESC, frame"
+    )
 
 
 SUMMARY = Protocol(

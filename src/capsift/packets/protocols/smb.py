@@ -36,7 +36,7 @@ SUMMARY = Protocol(
             SELECT command2 AS "smb2@smb2.cmd", command1 AS "smb1@smb.cmd", count(*) AS replies,
                 count(*) FILTER (status NOT IN ({_NO_ERROR})) AS errors, p50(seconds) AS p50_ms,
                 ms(max(seconds)) AS max_ms
-            FROM replies GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2""",
+            FROM replies GROUP BY 1, 2 ORDER BY count(*) DESC, 1, 2""",
         "errors": f"""
             SELECT server, status AS "status@smb2.nt_status", count(*) AS count, min(frame) AS frame
             FROM replies WHERE status NOT IN ({_NO_ERROR}) GROUP BY 1, 2 ORDER BY count DESC, frame""",

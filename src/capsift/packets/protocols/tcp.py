@@ -24,11 +24,11 @@ SUMMARY = Protocol(
             ORDER BY retransmissions + lost_segments + zero_windows DESC, stream""",
         "states": """
             SELECT state, count(*) AS connections FROM connections WHERE transport = 'tcp'
-            GROUP BY state ORDER BY 2 DESC, state""",
+            GROUP BY state ORDER BY count(*) DESC, state""",
         "failed": """
             SELECT client, server, state, count(*) AS connections, each(server_port) AS ports, min(first_frame) AS frame
             FROM connections WHERE transport = 'tcp' AND state IN ('unanswered', 'refused', 'half_open')
-            GROUP BY 1, 2, 3 ORDER BY 4 DESC, frame""",
+            GROUP BY 1, 2, 3 ORDER BY count(*) DESC, frame""",
     },
 )
 PROTOCOLS.add("tcp", SUMMARY, order=60)

@@ -53,7 +53,7 @@ def _cached_answer(settings: Settings, question: object, ask: Callable[[], str])
     return _answers[key]
 
 
-def report(settings: Settings, name: str) -> str:
+def glossary(settings: Settings, name: str) -> str:
     """Return the output of `tshark -G name`."""
 
     def ask() -> str:

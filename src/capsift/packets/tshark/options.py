@@ -19,7 +19,7 @@ _DECODE_AS = re.compile(r"[\w.-]+(==[\w:.,-]+)?,[\w.-]+", re.ASCII)
 # Modules that run programs, load scripts or look names up, and those that say nothing about dissection.
 _FORBIDDEN_MODULES = frozenset({"snort", "mate", "lua", "extcap", "nameres", "gui", "capture", "console", "transum"})
 _KEY_FILE_PREFERENCES = frozenset({"tls.keylog_file", "ssh.keylog_file", "wg.keylog_file", "kerberos.file"})
-_NAMES_A_FILE = re.compile(r"file|path|dir(?!ect)|keys_list|script|debug|_txt")
+_FILE_PREFERENCE_NAME = re.compile(r"file|path|dir(?!ect)|keys_list|script|debug|_txt")
 # Tables that hold keys and port maps. Others name files or libraries, which Wireshark would load.
 _ALLOWED_TABLES = frozenset(
     "80211_keys esp_sa ieee802154_keys zigbee_pc_keys ikev1_decryption_table ikev2_decryption_table snmp_users "
@@ -133,11 +133,11 @@ def _parse_preference(settings: Settings, text: str) -> _Preference:
 
 def _check_plain_preference(settings: Settings, name: str) -> None:
     """Refuse a preference that Wireshark lacks, or that could name a file or run a program."""
-    described = _DESCRIBED_PREFERENCE.findall(fields.report(settings, "defaultprefs"))
+    described = _DESCRIBED_PREFERENCE.findall(fields.glossary(settings, "defaultprefs"))
     types = {known_name: known_type for known_type, known_name in described}
     value_type = types.get(name, "")
     may_be_text = value_type in ("A string", "")
-    may_be_path = value_type.startswith("A path") or (may_be_text and _NAMES_A_FILE.search(name))
+    may_be_path = value_type.startswith("A path") or (may_be_text and _FILE_PREFERENCE_NAME.search(name))
     module = name.partition(".")[0]
     if may_be_path or module in _FORBIDDEN_MODULES:
         raise PermissionDenied(

@@ -85,7 +85,9 @@ def _error_for(finished: Finished) -> CapsiftError:
     if "no space left" in stderr.lower():
         return ExecutionError(DISK_FULL)
     if _NO_CAPTURE.search(stderr):
-        return UnsupportedFormat("Wireshark cannot read the file: it is no packet capture, or of a kind unknown to it.")
+        return UnsupportedFormat(
+            "Wireshark cannot read the file: it is not a packet capture, or is of an unknown kind."
+        )
     if _BAD_OPTION.search(stderr):
         return InvalidParameter(f"Wireshark refuses a decode_as rule or a preference: {stderr.splitlines()[0]}")
     message = stderr[:1000] or "no message"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from capsift import cache
-from capsift.proxy.settings_xml import TOOL_SWITCH, TOOLS_PATH, Section, leaf, nested
+from capsift.proxy.settings_xml import TOOL_SWITCH, TOOLS_PATH, ToolSection, leaf, nested
 
 from .xml_file import XmlFile
 
@@ -36,7 +36,7 @@ class ConfigMerge:
     def data(self) -> bytes:
         return self._file.data
 
-    def add(self, section: Section, rules: list[Element], enable: bool) -> None:
+    def add(self, section: ToolSection, rules: list[Element], enable: bool) -> None:
         """Put the rules where they win over the others. With `enable`, switch their tool on."""
         if self._find_section(section) is None:
             self._create_section(section, enable)
@@ -55,26 +55,26 @@ class ConfigMerge:
             else:
                 self.switched_off.append(section.title)
 
-    def _find_section(self, section: Section) -> Element | None:
+    def _find_section(self, section: ToolSection) -> Element | None:
         if not section.is_tool:
             return self._file.root.find(section.tag)
         # By tag, not by title: the Block List was once the Black List.
         return self._file.root.find("/".join([*TOOLS_PATH, "entry", section.tag]))
 
-    def _section(self, section: Section) -> Element:
+    def _section(self, section: ToolSection) -> Element:
         found = self._find_section(section)
         if found is None:
             raise ValueError("its layout is not one that capsift knows")
         return found
 
-    def _create_section(self, section: Section, enable: bool) -> None:
+    def _create_section(self, section: ToolSection, enable: bool) -> None:
         parent_path = TOOLS_PATH if section.is_tool else ()
         parent = None
         while parent is None:
             parent = self._find_or_create(self._file.root, parent_path)
         self._file.insert(parent, section.element([], enable))
 
-    def _container(self, section: Section) -> Element:
+    def _container(self, section: ToolSection) -> Element:
         """Return the element that holds the section's rules. It is created if it is missing."""
         container = None
         while container is None:
@@ -92,7 +92,7 @@ class ConfigMerge:
             current = child
         return current
 
-    def _switch_on(self, section: Section) -> None:
+    def _switch_on(self, section: ToolSection) -> None:
         parent = self._section(section)
         switch = parent.find(TOOL_SWITCH)
         if switch is None:
@@ -100,7 +100,7 @@ class ConfigMerge:
         else:
             self._file.replace(switch, leaf(TOOL_SWITCH, True))
 
-    def _put(self, section: Section, rule: Element, replaceable: set[str]) -> None:
+    def _put(self, section: ToolSection, rule: Element, replaceable: set[str]) -> None:
         """Add the rule, replacing an identical one or a replaceable one with the same subject."""
         fingerprint = _fingerprint(rule)
         rivals = self._rules_with_same_subject(section, rule)
@@ -122,7 +122,7 @@ class ConfigMerge:
             self._file.remove(earlier)
         self._file.insert(self._container(section), rule, first=section.first_match_wins)
 
-    def _rules_with_same_subject(self, section: Section, rule: Element) -> list[Element]:
+    def _rules_with_same_subject(self, section: ToolSection, rule: Element) -> list[Element]:
         subject = _fingerprint(rule.find(section.subject_tag))
         return [other for other in self._container(section) if _fingerprint(other.find(section.subject_tag)) == subject]
 

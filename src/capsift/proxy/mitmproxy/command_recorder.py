@@ -21,7 +21,7 @@ _CA_VARIABLES = (
 ).split()
 
 
-class Recording:
+class CommandRecording:
     def __init__(self, address: str, ca_certificate: Path) -> None:
         self.environment = _proxy_variables(address, ca_certificate)
         """The variables that send a program through the proxy and make it trust the proxy."""
@@ -39,13 +39,13 @@ def _proxy_variables(address: str, ca_certificate: Path) -> dict[str, str]:
 
 
 @contextmanager
-def recording_to(target: Path, settings: Settings, overwrite: bool) -> Iterator[Recording]:
+def recording_to(target: Path, settings: Settings, overwrite: bool) -> Iterator[CommandRecording]:
     """Run a proxy during the block. However that ends, any traffic is left in a mitmproxy flow file at `target`."""
     ca_certificate = mitmdump.ca_certificate(settings)
     with tempfile.TemporaryDirectory(prefix="record-", dir=mitmdump.home(settings)) as folder:
         process = mitmdump.Mitmdump(settings, Path(folder))
         running = process.start("127.0.0.1", port=0, credentials="")
-        recording = Recording(address_of(running.host, running.port), ca_certificate)
+        recording = CommandRecording(address_of(running.host, running.port), ca_certificate)
         try:
             if sys.platform == "win32":
                 recording.environment |= schannel.trust_variables(ca_certificate, Path(folder), os.environ)

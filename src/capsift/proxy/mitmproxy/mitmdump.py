@@ -25,7 +25,7 @@ from capsift.errors import ConfigurationError, DependencyMissing, ExecutionError
 from capsift.settings import Settings
 
 from . import spool
-from .throttling import Link
+from .throttling import NetworkProfile
 
 IDLE_HOURS = 1
 _ADDON = Path(__file__).with_name("addon") / "capsift_addon.py"
@@ -52,7 +52,7 @@ class Control(msgspec.Struct):
 
     recording: bool = True
     preset: str = ""
-    link: Link | None = None
+    link: NetworkProfile | None = None
     """None while throttling is off."""
 
 
@@ -241,7 +241,7 @@ def _reap(process: "subprocess.Popen[bytes]") -> None:
 def _upstream_ca(settings: Settings) -> Path:
     path = Path(settings.upstream_ca).expanduser().resolve()
     if not path.is_file():
-        raise ConfigurationError(f"upstream_ca names {path}, which is no file. Name a PEM file, or leave it out.")
+        raise ConfigurationError(f"upstream_ca names {path}, which is not a file. Name a PEM file, or leave it out.")
     return path
 
 

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from capsift.extract.files.extractors import FILE_EXTRACTORS, CaptureExtractor, FileSearch
 from capsift.extract.files.transfer import TransferredFile
-from capsift.extract.files.tshark_exporter import Export, ExportedFile, exported_files
+from capsift.extract.files.tshark_exporter import ExportedFile, ExporterRun, exported_files
 
 # The exporter starts each name with the frame's number and a counter.
 _NAME_PREFIX = re.compile(r"(?P<frame>\d{6,})-\d+-")
@@ -16,7 +16,7 @@ def files(search: FileSearch) -> Iterator[TransferredFile]:
     return exported_files(search, "dicom", ["dicom"], _read_export)
 
 
-def _read_export(export: Export) -> Iterator[ExportedFile]:
+def _read_export(export: ExporterRun) -> Iterator[ExportedFile]:
     list(export.run(["-q"]))
     for path in export.paths():
         prefix = _NAME_PREFIX.match(path.name)

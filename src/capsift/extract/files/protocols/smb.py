@@ -8,7 +8,13 @@ from typing import NamedTuple
 from capsift.extract.files.extractors import FILE_EXTRACTORS, CaptureExtractor, FileSearch
 from capsift.extract.files.smb_coverage import OpenFile, transferred_files
 from capsift.extract.files.transfer import TransferredFile
-from capsift.extract.files.tshark_exporter import COPY_NUMBER, Export, ExportedFile, exported_files, name_in_traffic
+from capsift.extract.files.tshark_exporter import (
+    COPY_NUMBER,
+    ExportedFile,
+    ExporterRun,
+    exported_files,
+    name_in_traffic,
+)
 
 _SMB_AS_PDML = ["-Y", "smb or smb2", "-T", "pdml", "-J", "frame tcp smb smb2"]
 
@@ -25,7 +31,7 @@ def files(search: FileSearch) -> Iterator[TransferredFile]:
     return exported_files(search, "smb", ["smb", "smb2"], _read_export)
 
 
-def _read_export(export: Export) -> Iterator[ExportedFile]:
+def _read_export(export: ExporterRun) -> Iterator[ExportedFile]:
     openings_by_name: dict[str, list[OpenFile]] = {}
     for opening in transferred_files(export.run(_SMB_AS_PDML)):
         openings_by_name.setdefault(opening.name.strip("\\ \0"), []).append(opening)

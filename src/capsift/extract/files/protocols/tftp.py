@@ -5,7 +5,13 @@ from collections.abc import Iterator
 
 from capsift.extract.files.extractors import FILE_EXTRACTORS, CaptureExtractor, FileSearch
 from capsift.extract.files.transfer import TransferredFile
-from capsift.extract.files.tshark_exporter import COPY_NUMBER, Export, ExportedFile, exported_files, name_in_traffic
+from capsift.extract.files.tshark_exporter import (
+    COPY_NUMBER,
+    ExportedFile,
+    ExporterRun,
+    exported_files,
+    name_in_traffic,
+)
 from capsift.packets.tshark import fields
 
 _NAME_FIELDS = ("tftp.source_file", "tftp.destination_file")
@@ -15,7 +21,7 @@ def files(search: FileSearch) -> Iterator[TransferredFile]:
     return exported_files(search, "tftp", ["tftp"], _read_export)
 
 
-def _read_export(export: Export) -> Iterator[ExportedFile]:
+def _read_export(export: ExporterRun) -> Iterator[ExportedFile]:
     first_frames = _run_for_first_frames(export)
     for path in export.paths():
         name = name_in_traffic(path)
@@ -24,7 +30,7 @@ def _read_export(export: Export) -> Iterator[ExportedFile]:
         yield ExportedFile(path, name, frame)
 
 
-def _run_for_first_frames(export: Export) -> dict[str, int]:
+def _run_for_first_frames(export: ExporterRun) -> dict[str, int]:
     """Run the export, and return the first frame that names each file."""
     settings = export.index.settings
     columns = fields.selected(["frame.number", *fields.supported(settings, _NAME_FIELDS)])
