@@ -14,8 +14,12 @@ import msgspec
 from capsift.content.json_numbers import Number, is_number
 from capsift.wording import shortened
 
-from .marks import DerivedText, Document, OwnStr, OwnText, Record, Redacted, Shortened, non_empty
+from .marks import DerivedText, Document, Named, OwnStr, OwnText, Record, Redacted, Shortened, non_empty
+from .names import Suspicion, suspicion_of
 from .redactor import Redactor
+
+# A record's other keys, such as `value` or `before`, do not tell what the capture called the text under them.
+_TELLING_OWN_KEYS = frozenset({"user", "users", "name", "host", "domain", "method", "path", "operation"})
 
 
 def redact_data(value: Any, redactor: Redactor, longest: int = sys.maxsize) -> Any:
@@ -27,58 +31,87 @@ def redact_data(value: Any, redactor: Redactor, longest: int = sys.maxsize) -> A
     return _redact(value, redactor, longest, is_captured=False)
 
 
-def _redact(value: Any, redactor: Redactor, longest: int, is_captured: bool) -> Any:
-    """`is_captured` says that the value lies inside captured data, where numbers are masked too."""
+def _redact(value: Any, redactor: Redactor, longest: int, is_captured: bool, name: str = "") -> Any:
+    """`is_captured` says that the value lies inside captured data, where numbers are masked too.
+
+    `name` is that of the field which holds the value.
+    """
     if value is None or isinstance(value, OwnText | bool):
         return value
     if isinstance(value, Enum):
         return OwnText(value.value)
     if isinstance(value, str):
-        return _redact_text(value, redactor, longest)
+        return _redact_text(value, redactor, longest, name)
     if is_number(value):
-        return _redact_number(value, redactor, is_captured)
+        return _redact_number(value, redactor, is_captured, name)
     if isinstance(value, list | tuple):
-        return [_redact(item, redactor, longest, is_captured) for item in value]
+        return _redact_sequence(value, redactor, longest, is_captured, name)
     if isinstance(value, dict):
-        return _redact_mapping(value, redactor, longest)
+        return _redact_mapping(value, redactor, longest, name)
     if isinstance(value, Document):
-        return _redact(value.value, redactor, longest, is_captured=True)
+        return _redact(value.value, redactor, longest, is_captured=True, name=name)
+    if isinstance(value, Named):
+        return _redact(value.value, redactor, longest, is_captured, value.name)
     if isinstance(value, Shortened):
-        return _redact(value.value, redactor, min(value.longest, longest), is_captured)
+        return _redact(value.value, redactor, min(value.longest, longest), is_captured, name)
     if isinstance(value, msgspec.Struct):
-        return _redact_mapping(as_record(value), redactor, longest)
+        return _redact_mapping(as_record(value), redactor, longest, name)
     if isinstance(value, PurePath):  # the user's own path, or one of ours
         return OwnText(value)
     raise TypeError(f"A reply cannot hold a {type(value).__name__}.")
 
 
-def _redact_text(text: str, redactor: Redactor, longest: int) -> Redacted:
+def _redact_text(text: str, redactor: Redactor, longest: int, name: str) -> Redacted:
     if isinstance(text, DerivedText):
-        return Redacted(shortened(redactor.text(str(text), by_entropy=False), longest))
+        return Redacted(shortened(redactor.text(str(text), by_entropy=False, name=name), longest))
     if len(text) <= longest:
-        return Redacted(redactor.text(text))
-    return Redacted(f"{redactor.excerpt(text, 0, longest)}… ({len(text)} characters)")
+        return Redacted(redactor.text(text, name=name))
+    return Redacted(f"{redactor.excerpt(text, 0, longest, name=name)}… ({len(text)} characters)")
 
 
-def _redact_number(number: float | Number, redactor: Redactor, is_captured: bool) -> float | Number | str:
+def _redact_number(number: float | Number, redactor: Redactor, is_captured: bool, name: str) -> float | Number | str:
     """The number itself, or text if it is a secret or JSON cannot hold it."""
     if isinstance(number, float) and not math.isfinite(number):
         return OwnText(number)
     if is_captured:
-        masked = redactor.text(str(number))
+        masked = redactor.text(str(number), name=name)
         if masked != str(number):
             return Redacted(masked)
     return number
 
 
-def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int) -> Record:
+def _redact_sequence(
+    items: list[Any] | tuple[Any, ...], redactor: Redactor, longest: int, is_captured: bool, name: str
+) -> list[Any]:
+    """Items have the name of their list, but for the second of a pair whose first names it."""
+    if len(items) != 2 or not isinstance(items[0], str):
+        return [_redact(item, redactor, longest, is_captured, name) for item in items]
+    first, second = items
+    first_name = second_name = name
+    if type(items) is tuple:  # a header or a cookie
+        first_name, second_name = "name", first
+    elif suspicion_of(first):
+        second_name = first
+    return [
+        _redact(first, redactor, longest, is_captured, first_name),
+        _redact(second, redactor, longest, is_captured, second_name),
+    ]
+
+
+def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int, name: str) -> Record:
     has_own_keys = isinstance(mapping, Record)
     has_own_numbers = isinstance(mapping, Record | Counter)
     safe = Record()
+    is_inside_password = suspicion_of(name) is Suspicion.PASSWORD
     for key, item in mapping.items():
+        item_name = str(key)
+        if is_inside_password:
+            item_name = name
+        elif has_own_keys and key not in _TELLING_OWN_KEYS:
+            item_name = ""
         if not has_own_keys and not isinstance(key, OwnText):
             key = redactor.name(str(key))
-        safe[key] = _redact(item, redactor, longest, is_captured=not has_own_numbers)
+        safe[key] = _redact(item, redactor, longest, is_captured=not has_own_numbers, name=item_name)
     return safe
 
 

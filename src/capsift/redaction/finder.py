@@ -177,8 +177,11 @@ class SecretFinder:
         self._min_length = min_length
         self._min_bits = min_bits
 
-    def named_hits(self, data: bytes) -> Iterator[Hit]:
-        """Yield the known secrets and the keys of well-known formats, in every view of the data."""
+    def named_hits(self, data: bytes, *, name: str = "") -> Iterator[Hit]:
+        """Yield the known secrets and the keys of well-known formats, in every view of the data.
+
+        `name` is that of the field whose value the data is, if it has one.
+        """
         for view in views(data):
             for secrets in self.known:
                 yield from secrets.hits(view)
@@ -193,9 +196,9 @@ class SecretFinder:
         for start, end in random_spans(text, self._min_length, self._min_bits):
             yield Hit(view, start, end, text[start:end])
 
-    def spans(self, data: bytes, *, by_entropy: bool = True) -> list[Span]:
+    def spans(self, data: bytes, *, by_entropy: bool = True, name: str = "") -> list[Span]:
         """Return the ranges to hide, in order and without overlaps."""
-        spans = _without_overlaps(_original_span(hit) for hit in self.named_hits(data))
+        spans = _without_overlaps(_original_span(hit) for hit in self.named_hits(data, name=name))
         if not by_entropy or len(data) < self._min_length:
             return spans
         random = [_original_span(hit) for hit in self.random_hits(blanked(data, spans))]

@@ -47,6 +47,14 @@ class Document:
 
 
 @dataclass
+class Named:
+    """A captured value that is shown apart from the name of its field, and is masked as it would be beside it."""
+
+    value: Any
+    name: str
+
+
+@dataclass
 class Shortened:
     """A value whose strings are cut to `longest` characters, after masking, so that no cut shows part of a secret."""
 

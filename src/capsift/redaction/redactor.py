@@ -36,7 +36,7 @@ class Redactor:
         self._finder = SecretFinder(settings.entropy_min_len, settings.entropy_bits_min)
         self._finder.known.append(KnownSecrets(settings.own_secrets))
         self._loaders: list[Callable[[], Iterable[KnownSecrets]]] = []
-        self._masked: dict[tuple[str, bool], str] = {}
+        self._masked: dict[tuple[str, bool, str], str] = {}
         self._by_entropy = True
 
     def without_entropy(self) -> "Redactor":
@@ -77,13 +77,13 @@ class Redactor:
         self.handed_out[handle] = value
         return Redacted(f"<REDACTED len={len(value)} id={handle}>")
 
-    def spans(self, data: bytes, *, by_entropy: bool = True) -> list[Span]:
-        """The byte ranges to hide, in order and without overlaps."""
+    def spans(self, data: bytes, *, by_entropy: bool = True, name: str = "") -> list[Span]:
+        """The byte ranges to hide, in order and without overlaps. `name` is that of the field which holds the data."""
         if self.reveal:
             return []
         # A placeholder from an earlier masking holds nothing, whatever a short password has in common with it.
         rest = _PLACEHOLDER_BYTES.sub(lambda match: b" " * len(match[0]), data)
-        return self.finder.spans(rest, by_entropy=by_entropy and self._by_entropy)
+        return self.finder.spans(rest, by_entropy=by_entropy and self._by_entropy, name=name)
 
     def spans_near(self, read: Callable[[int, int], bytes], start: int, end: int) -> list[Span]:
         """The byte ranges to hide in and around `start:end` of data that is too long to search whole.
@@ -96,20 +96,23 @@ class Redactor:
         found = self.spans(read(first, last))
         return [Span(span.start + first, span.end + first, span.value) for span in found]
 
-    def would_hide(self, text: str) -> bool:
+    def would_hide(self, text: str, *, name: str = "") -> bool:
         """Whether any part of the text is masked."""
-        return bool(self.spans(to_bytes(text)))
+        return bool(self.spans(to_bytes(text), name=name))
 
-    def text(self, text: str, *, by_entropy: bool = True) -> str:
-        """The text with a placeholder for each secret. Without `by_entropy`, what merely looks random stays."""
+    def text(self, text: str, *, by_entropy: bool = True, name: str = "") -> str:
+        """The text with a placeholder for each secret. Without `by_entropy`, what merely looks random stays.
+
+        `name` is that of the field whose value the text is, if it has one.
+        """
         if isinstance(text, OwnText):
             return text
         by_entropy = by_entropy and self._by_entropy
-        if (text, by_entropy) not in self._masked:
+        if (text, by_entropy, name) not in self._masked:
             data = to_bytes(text)
-            masked = self._render(data, 0, len(data), by_entropy)
-            self._masked[text, by_entropy] = masked
-        return self._masked[text, by_entropy]
+            masked = self._render(data, 0, len(data), by_entropy, name)
+            self._masked[text, by_entropy, name] = masked
+        return self._masked[text, by_entropy, name]
 
     def name(self, name: str) -> str:
         """Mask a key or a field's name. One such as `password` stays, even if a secret is the same word."""
@@ -117,7 +120,7 @@ class Redactor:
             return name
         return self.text(name)
 
-    def excerpt(self, text: str, start: int, end: int) -> Redacted:
+    def excerpt(self, text: str, start: int, end: int, *, name: str = "") -> Redacted:
         """`text[start:end]`, masked with its surroundings in view, so that a cut never shows part of a secret."""
         first, last = self._surroundings(start, end)
         # A random-looking word is judged whole, so the surroundings must not end inside one.
@@ -127,7 +130,7 @@ class Redactor:
         before = to_bytes(text[first:start])
         shown = to_bytes(text[start:end])
         after = to_bytes(text[end:last])
-        return Redacted(self._render(before + shown + after, len(before), len(before) + len(shown)))
+        return Redacted(self._render(before + shown + after, len(before), len(before) + len(shown), name=name))
 
     def blot(self, data: bytes, start: int = 0, end: int | None = None) -> bytes:
         """`data[start:end]` with `*` for each byte of a secret, for hex dumps, where offsets must hold."""
@@ -143,10 +146,10 @@ class Redactor:
         reach = margin + _MOST_BYTES_PER_ENCODED_BYTE * longest_secret
         return max(start - reach, 0), end + reach
 
-    def _render(self, data: bytes, start: int, end: int, by_entropy: bool = True) -> str:
+    def _render(self, data: bytes, start: int, end: int, by_entropy: bool = True, name: str = "") -> str:
         parts = []
         position = start
-        for span in self.spans(data, by_entropy=by_entropy):
+        for span in self.spans(data, by_entropy=by_entropy, name=name):
             if span.end <= start or span.start >= end:
                 continue
             parts.append(data[position : span.start].decode(errors="replace"))
