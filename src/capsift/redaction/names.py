@@ -4,6 +4,8 @@ import re
 from enum import Enum
 from functools import lru_cache
 
+from .vocabulary import folded, names_of, pattern_of, words_in_any_script
+
 
 class Suspicion(Enum):
     PASSWORD = "password"
@@ -12,6 +14,10 @@ class Suspicion(Enum):
     """The value is secret unless it is short or common."""
     AMBIGUOUS = "key"
     """Names such as `code` and `key` also label plain data, so the value is secret only if it is opaque."""
+    PHRASE = "phrase"
+    """A recovery phrase or the answer to a security question, which is secret although it is words."""
+    NUMBER = "number"
+    """The number of a card, a bank account or a person."""
 
 
 _PASSWORD_WORDS = "pass userpass newpass oldpass loginpass psw pswd pw pin otp totp cvv cvc".split()
@@ -28,10 +34,33 @@ _SUSPICION_OF_WORD = (
 # The longer words also count as the end of a name that is written without breaks, such as `csrfmiddlewaretoken`.
 _ENDINGS = [word for word in _PASSWORD_WORDS + _TOKEN_WORDS if len(word) > 4]
 # These count anywhere in a name.
-PASSWORD_PATTERN = "passw(?:or)?[dt]|pwd|passphrase|passcode|密码|密碼|口令|パスワード|비밀번호|пароль"
+_PASSWORD_STEM = re.compile("|".join(map(folded, names_of("password_stems"))))
+_FOREIGN_PASSWORD_WORDS = frozenset(map(folded, names_of("password_words")))
+_DOUBTFUL_PASSWORDS = frozenset(map(folded, names_of("doubtful_passwords")))
+_WORD_LISTS = frozenset(names_of("word_lists"))
+_SUSPICION_OF_KIND = {
+    "codes": Suspicion.PASSWORD,
+    "keys": Suspicion.TOKEN,
+    "phrases": Suspicion.PHRASE,
+    "word_lists": Suspicion.PHRASE,
+    "numbers": Suspicion.NUMBER,
+}
+_SUSPICION_OF_LISTED_NAME = {
+    name: suspicion for kind, suspicion in _SUSPICION_OF_KIND.items() for name in names_of(kind)
+}
+_SUSPICION_OF_FOLDED_NAME = {folded(name): suspicion for name, suspicion in _SUSPICION_OF_LISTED_NAME.items()}
+_MAX_WORDS_IN_LISTED_NAME = 4
+PASSWORD_PATTERN = pattern_of(names_of("password_stems") + names_of("password_words"))
 
 # Last words that change nothing, as in `password_confirm`.
 _QUALIFIERS = "confirm confirmation repeat again hash value new old field input text str string plain enc v".split()
+# Words that say which password is meant, or whose, as in `nueva_clave` and `db_password`.
+_WHICH_PASSWORD = frozenset(
+    _QUALIFIERS
+    + "current temp temporary initial default generated my your user admin root account login master app client".split()
+    + "db database mysql postgres pg redis smtp mail ftp ssh ldap proxy wifi wlan wpa vpn keystore txt".split()
+    + "nueva nuevo actual confirmar repetir nova atual nuova noua yeni eski tekrar baru lama nouveau neues".split()
+)
 # First and last words of a name that is only about a password, as in `show_password` and `password_hint`.
 _FIRST_WORDS_OF_METADATA = frozenset(
     "show hide remember save has is use need needs require requires forgot boarding min max".split()
@@ -56,7 +85,13 @@ _SESSION_COOKIE_NAME = re.compile(
 _SHORTEST_SESSION_ID = 6
 
 # The end of a suspect name: one of the words, perhaps in the plural, with qualifiers, a number or a closing bracket.
-NAME_PATTERN = rf"(?:(?:{'|'.join(_SUSPICION_OF_WORD)})s?(?:[_-]?(?:id|{'|'.join(_QUALIFIERS)}))*\d*|(?:{PASSWORD_PATTERN})[\w$-]*)\]?"
+_LAST_WORDS_PATTERN = pattern_of([*_SUSPICION_OF_WORD, *_SUSPICION_OF_LISTED_NAME])
+_OPEN_ENDED_PATTERN = pattern_of(
+    names_of("password_stems") + names_of("password_words") + names_of("doubtful_passwords")
+)
+NAME_PATTERN = (
+    rf"(?:(?:{_LAST_WORDS_PATTERN})s?(?:[_-]?(?:id|{'|'.join(_QUALIFIERS)}))*\d*|(?:{_OPEN_ENDED_PATTERN})[\w$-]*)\]?"
+)
 
 
 def words_of(name: str) -> list[str]:
@@ -68,15 +103,39 @@ def words_of(name: str) -> list[str]:
 def suspicion_of(name: str) -> Suspicion | None:
     """Return what kind of secret the name announces. Its last word decides: `access_token` does, `token_type` not."""
     name = name[-_LONGEST_NAME:]
-    words = words_of(name)
+    words = _folded_words(name)
     while len(words) > 1 and words[-1] in _QUALIFIERS:
         words.pop()
-    suspicion = _suspicion_of_last_words(words)
-    if suspicion is None and re.search(PASSWORD_PATTERN, name, re.IGNORECASE):
+    suspicion = _suspicion_of_listed_name(words) or _suspicion_of_last_words(words)
+    if suspicion is None and (_has_password_word(words) or is_doubtful_password(name)):
         suspicion = Suspicion.PASSWORD
     if suspicion is Suspicion.PASSWORD and _is_metadata(words):
         return None
     return suspicion
+
+
+def is_doubtful_password(name: str) -> bool:
+    """True for a name such as `clave` or `parola`, which means a password and also something ordinary."""
+    return _core_of(name) in _DOUBTFUL_PASSWORDS
+
+
+def is_plain_password(name: str) -> bool:
+    """True for `password` or `dbPassword`, and not for `password_mismatch`, which is more likely a message's key."""
+    core = _core_of(name)
+    return core in _FOREIGN_PASSWORD_WORDS or core == "psk" or bool(_PASSWORD_STEM.fullmatch(core))
+
+
+def is_word_list(name: str) -> bool:
+    """True for `mnemonic` and `seed`, which are secret only as a wallet's list of words."""
+    return any(word.removesuffix("s") in _WORD_LISTS for word in _folded_words(name)[-1:])
+
+
+def speaks_of_secret(text: str) -> bool:
+    """True if the text has a word for a password, in any language, or ends like the name of another secret."""
+    words = _folded_words(text[:_LONGEST_NAME])
+    if _has_password_word(words) or not _DOUBTFUL_PASSWORDS.isdisjoint(words):
+        return True
+    return _suspicion_of_listed_name(words) is not None
 
 
 def is_csrf(name: str) -> bool:
@@ -87,6 +146,36 @@ def is_session_cookie(name: str, value: str) -> bool:
     if len(value) < _SHORTEST_SESSION_ID or is_csrf(name):
         return False
     return bool(_SESSION_COOKIE_NAME.search(name)) or value.startswith("eyJ")
+
+
+def _folded_words(name: str) -> list[str]:
+    return words_of(name) if name.isascii() else words_in_any_script(name)
+
+
+def _core_of(name: str) -> str:
+    """The folded name without the words that say which password it is. Of `user[clave]`, only the last part counts."""
+    last_part = name[-_LONGEST_NAME:].rpartition("[")[2]
+    return "".join(word for word in _folded_words(last_part) if word not in _WHICH_PASSWORD)
+
+
+def _endings(words: list[str]) -> list[str]:
+    """The last word, the last two joined, and so on, with the longest first."""
+    last_words = words[-_MAX_WORDS_IN_LISTED_NAME:]
+    return ["".join(last_words[start:]) for start in range(len(last_words))]
+
+
+def _has_password_word(words: list[str]) -> bool:
+    if _PASSWORD_STEM.search("".join(words)):
+        return True
+    return any(not _FOREIGN_PASSWORD_WORDS.isdisjoint(_endings(words[: last + 1])) for last in range(len(words)))
+
+
+def _suspicion_of_listed_name(words: list[str]) -> Suspicion | None:
+    for ending in _endings(words):
+        suspicion = _SUSPICION_OF_FOLDED_NAME.get(ending) or _SUSPICION_OF_FOLDED_NAME.get(ending.removesuffix("s"))
+        if suspicion:
+            return suspicion
+    return None
 
 
 def _is_metadata(words: list[str]) -> bool:

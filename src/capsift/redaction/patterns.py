@@ -10,11 +10,15 @@ import re2
 
 from capsift.content.jwt import JWT_PATTERN
 
+# A limit, not an allocation. RE2 falls back to a far slower search when its states outgrow it.
+_PATTERN_MEMORY = 64 << 20
+
 
 def bytes_pattern(pattern: str) -> Any:
     """Compile a linear-time pattern over bytes that need not be UTF-8."""
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
+    options.max_mem = _PATTERN_MEMORY
     return re2.compile(pattern.encode(), options)
 
 

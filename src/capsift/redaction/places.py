@@ -5,13 +5,16 @@ from collections.abc import Collection
 
 from capsift.content.field import Field
 
-from .names import Suspicion, suspicion_of
+from .captions import is_caption, is_worded
+from .names import Suspicion, is_doubtful_password, is_plain_password, is_word_list, suspicion_of, words_of
 from .patterns import UUID, is_opaque, is_prose
 
 _COOKIE_KINDS = ("cookie", "set-cookie")
 _SHORTEST_TOKEN = 6
 _SHORTEST_SECRET_COOKIE = 8
 _SHORTEST_PIN = 4
+_MIN_WORD_IN_TEXT = 8
+_MIN_DIGITS_IN_NUMBER = 6
 
 _COMMON_WORDS = frozenset(
     "true false null none undefined deleted delete expired unknown default enabled disabled required optional "
@@ -27,7 +30,12 @@ _PREFERENCE_COOKIE = re.compile(
 # Names that are also those of a page's width, a connector's pin or a status code.
 _ALSO_A_NUMBER_NAME = re.compile(r"(?i)(?:pw|pass|pin|code)$")
 _LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^\s(){}]{5,}")
-_PASSWORD_CAPTION = re.compile(r"(?i)[a-z _-]*passw[a-z]*")
+_TYPED_CODE = re.compile(r"\d{4,10}")
+_TYPED_IN_A_FORM = ("form", "multipart")
+_WORD_LIST = re.compile(r"[^\W\dA-Z]+(?:[\s,]+[^\W\dA-Z]+){5,}")
+_IDENTITY_NUMBER = re.compile(r"[A-Za-z\d][A-Za-z\d ./+-]{5,41}")
+# Words, a number, or a key such as `color_fondo` or `menu.inicio`.
+_WORDS_OR_NUMBER = re.compile(r"[^\W\d]+(?:[ .'-][^\W\d]+)*|[A-Z]{0,4}-?[\d.-]+")
 # What stands where a secret would: a URL without a query or a login, asterisks, or a template's variable.
 _PLACEHOLDER = re.compile(r"\w+://[^?#@]*|[*•x]+|\$?\{.?\w+.?\}")
 _ORDINARY = re.compile(
@@ -51,8 +59,14 @@ def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str
     is_cookie = kind in _COOKIE_KINDS or (kind == "quoted" and field.steps[0].kind in _COOKIE_KINDS)
     if suspicion is None and not is_cookie:
         return False
+    if suspicion is Suspicion.NUMBER and not is_cookie:
+        return _is_identity_number(value)
+    if suspicion is Suspicion.PHRASE and not is_cookie:
+        return _is_phrase(field, from_client)
+    if is_doubtful_password(field.name) and kind not in _TYPED_IN_A_FORM and _WORDS_OR_NUMBER.fullmatch(value):
+        return False
     if kind == "assigned":
-        return _is_secret_in_text(value, suspicion, is_deliberate=from_client and bool(field.via))
+        return _is_secret_in_text(field, suspicion, is_deliberate=from_client and bool(field.via))
     if suspicion is Suspicion.PASSWORD:
         return _is_password(field, from_client)
     if value.lower() in _COMMON_WORDS:
@@ -61,7 +75,7 @@ def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str
         return _is_secret_cookie(field, suspicion)
     if suspicion is Suspicion.TOKEN:
         return _is_token(value, is_surely_meant=from_client)
-    return _is_opaque_key(field)
+    return _is_opaque_key(field) or _is_typed_code(field)
 
 
 def _suspicion_of_field(field: Field) -> Suspicion | None:
@@ -103,15 +117,51 @@ def _is_opaque_key(field: Field) -> bool:
     return not is_record_id and is_opaque(field.value) and not _ORDINARY.fullmatch(field.value)
 
 
-def _is_secret_in_text(value: str, suspicion: Suspicion | None, is_deliberate: bool) -> bool:
+def _is_typed_code(field: Field) -> bool:
+    """`auth_code` and `reset_code` are often opaque, but may be a few digits from a message. `code` alone is not."""
+    words = words_of(field.name)
+    return len(words) > 1 and words[-1] == "code" and bool(_TYPED_CODE.fullmatch(field.value))
+
+
+def _is_identity_number(value: str) -> bool:
+    digits = [character for character in value if character.isdecimal()]
+    is_blank_form = len(set(digits)) == 1  # such as 000-00-0000
+    return len(digits) >= _MIN_DIGITS_IN_NUMBER and not is_blank_form and bool(_IDENTITY_NUMBER.fullmatch(value))
+
+
+def _is_phrase(field: Field, from_client: bool) -> bool:
+    value = field.value
+    if is_word_list(field.name):
+        return bool(_WORD_LIST.fullmatch(value))
+    if value.lower() in _COMMON_WORDS or value.lower() in _SWITCH_VALUES or _PLACEHOLDER.fullmatch(value):
+        return False
+    if _WORD_LIST.fullmatch(value) and value.isascii():
+        return True
+    if field.kind == "assigned" and not field.via and len(value) < _MIN_WORD_IN_TEXT:
+        return False
+    return from_client or not is_caption(field)
+
+
+def _is_secret_in_text(field: Field, suspicion: Suspicion | None, is_deliberate: bool) -> bool:
     """Scripts and prose are full of `token: "identifier"` and `password: required`.
 
     `is_deliberate` says that a client sent the value in quotes, so that it is no part of a sentence.
     """
+    value = field.value
     is_common = value.lower() in _COMMON_WORDS or value.lower() in _SWITCH_VALUES
     if suspicion is Suspicion.PASSWORD and not is_common and (is_deliberate or _LETTERS_AND_DIGITS.fullmatch(value)):
         return True
+    if is_plain_password(field.name) and not is_common and _is_password_of_letters(field):
+        return True
     return is_opaque(value) and not _ORDINARY.fullmatch(value)
+
+
+def _is_password_of_letters(field: Field) -> bool:
+    """A short word after `password:` is more likely part of a sentence, or the name of a type."""
+    value = field.value
+    if len(value) < _MIN_WORD_IN_TEXT or not value.replace(" ", "").isalpha():
+        return False
+    return not is_caption(field)
 
 
 def _is_password(field: Field, from_client: bool) -> bool:
@@ -126,10 +176,7 @@ def _is_password(field: Field, from_client: bool) -> bool:
         return False
     if from_client:
         return True
-    return value not in _COMMON_WORDS and not _is_caption(value)
-
-
-def _is_caption(value: str) -> bool:
-    """In a response, a field named like a password is as likely to hold a label, or a complaint about the password."""
-    is_capitalised_word = value.isalpha() and value.istitle()
-    return is_capitalised_word or is_prose(value) or bool(_PASSWORD_CAPTION.fullmatch(value))
+    if value.lower() in _COMMON_WORDS or is_caption(field):
+        return False
+    # Under a name such as `password_mismatch` or `pin`, words in a response are a text for the user.
+    return is_plain_password(field.name) or not is_worded(value)

@@ -1,0 +1,58 @@
+"""Tells a secret that is made of words from the label, hint or complaint that a response puts under the same name."""
+
+import re
+
+from capsift.content.field import Field
+
+from .names import speaks_of_secret, words_of
+from .patterns import is_prose
+
+# Words in the keys of the objects that hold texts for the user, or descriptions of fields.
+_HOLDERS_OF_TEXT = frozenset(
+    "error message label placeholder hint title translation locale i18n lang string text validation violation "
+    "rule schema type column description help".split()
+)
+# Words of an instruction or a complaint, in the languages that servers most often answer in.
+_INSTRUCTION_WORDS = frozenset(
+    "required invalid incorrect wrong must should cannot blank empty missing short weak strong least minimum maximum "
+    "characters match enter please confirm repeat field forgot change changed reset expired hidden masked filtered "
+    "optional unchanged leave choose set valid "
+    "obligatorio requerido caracteres incorrecta obrigatorio obligatoire requis doit erforderlich muss zeichen falsch "
+    "obbligatorio caratteri verplicht".split()
+)
+_PASSWORD_CHARACTER = re.compile(r"[0-9@#$%^&*+=~]")
+_MIN_WORDED_PASSWORD = 5
+_SENTENCE_END = (".", ":", "?", "…", "。")
+
+
+def is_worded(value: str) -> bool:
+    """True for what could be written for a reader: a capitalised word, several words, or letters of another script."""
+    is_capitalised_word = value.isalpha() and value.istitle()
+    return is_capitalised_word or is_prose(value)
+
+
+def is_caption(field: Field) -> bool:
+    """True if the value names a secret, as `Contraseña` does, or is a message about one."""
+    value = field.value
+    if speaks_of_secret(value) and not _PASSWORD_CHARACTER.search(value):
+        return True
+    if not is_worded(value):
+        return False
+    if len(value) < _MIN_WORDED_PASSWORD or _is_among_texts(field) or value.endswith(_SENTENCE_END):
+        return True
+    if " " in value and speaks_of_secret(value):
+        return True
+    return not value.isascii() or not _INSTRUCTION_WORDS.isdisjoint(words_of(value))
+
+
+def _is_among_texts(field: Field) -> bool:
+    """A list under the name of a password is a list of complaints."""
+    path = field.steps[-1].key if field.steps else ""
+    if not isinstance(path, tuple) or not path:
+        return False
+    if isinstance(path[-1], int):
+        return field.name.lower() == "password"
+    for key in path[:-1]:
+        if any(word.removesuffix("s") in _HOLDERS_OF_TEXT for word in words_of(str(key))):
+            return True
+    return False

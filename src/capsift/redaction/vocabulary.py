@@ -1,0 +1,75 @@
+"""Reads the names in `names.toml`, and knows the ways in which a name may be written."""
+
+import json
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterable
+from importlib.resources import files
+from urllib.parse import quote
+
+_TABLE = tomllib.loads(files(__package__).joinpath("names.toml").read_text(encoding="utf-8"))
+# Accents, and the joiners that some scripts put inside a word.
+_MARKS = re.compile("[\u0300-\u036f\u200c\u200d]")
+_LETTERS_WITHOUT_DECOMPOSITION = str.maketrans("łŁıøØđĐðÐ", "lLioOdDdD")
+_BETWEEN_WORDS = re.compile(r"[\x00-@\[-`{-\xbf\u2010-\u206f\u3000-\u3003\uff01-\uff20]+")
+_SEPARATOR_PATTERN = "[ _.+'-]?"
+
+
+def names_of(kind: str) -> list[str]:
+    """Return the names of one kind, in all languages."""
+    names = []
+    for names_in_language in _TABLE[kind].values():
+        names += names_in_language
+    return names
+
+
+def without_accents(text: str) -> str:
+    if text.isascii():
+        return text
+    bare = _MARKS.sub("", unicodedata.normalize("NFD", text))
+    return unicodedata.normalize("NFC", bare).translate(_LETTERS_WITHOUT_DECOMPOSITION)
+
+
+def folded(text: str) -> str:
+    """Return the letters alone, in lower case and without accents, so that all spellings of a name are equal."""
+    return _BETWEEN_WORDS.sub("", without_accents(text).casefold())
+
+
+def words_in_any_script(name: str) -> list[str]:
+    """Return the folded words of a name that has separators or is in camel case."""
+    characters = []
+    previous = ""
+    for character in without_accents(name):
+        starts_word = previous.islower() and character.isupper()
+        if starts_word or previous.isascii() != character.isascii():
+            characters.append(" ")
+        characters.append(character)
+        previous = character
+    return [word.casefold() for word in _BETWEEN_WORDS.split("".join(characters)) if word]
+
+
+def pattern_of(names: Iterable[str]) -> str:
+    """Return alternatives that match each spelling of the names, in text or in UTF-8, if ASCII's case is ignored.
+
+    They are sorted, since RE2 merges the common beginnings of neighbours.
+    """
+    alternatives = set()
+    for name in names:
+        for spelling in _spellings(name):
+            alternatives.add(spelling.replace("\\", r"\\").replace(" ", _SEPARATOR_PATTERN))
+    return "|".join(sorted(alternatives))
+
+
+def _spellings(name: str) -> set[str]:
+    """With and without accents, in each usual case, and as a form or JSON escapes it."""
+    if name.isascii():
+        return {name}
+    first_word, space, rest = name.partition(" ")
+    usual_cases = {name, name.capitalize(), name.title(), first_word + space + rest.title()}
+    spellings = set()
+    for cased in usual_cases | {name.upper()}:
+        spellings |= {cased, without_accents(cased)}
+    for cased in usual_cases:
+        spellings |= {quote(cased, safe=" "), json.dumps(cased).strip('"')}
+    return {spelling.encode().lower().decode() for spelling in spellings}  # bytes change the case of ASCII alone

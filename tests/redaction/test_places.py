@@ -1,0 +1,61 @@
+import pytest
+
+from capsift.content.field import Field, Step, located
+from capsift.redaction.places import is_secret
+
+
+def json_field(path, value):
+    keys = tuple(path.split("."))
+    return Field((Step("json", keys),), keys[-1], value)
+
+
+@pytest.mark.parametrize("from_client", [True, False])
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("senha_atual", "Sakemen100!"),
+        ("новыйПароль", "Sakemen100!"),
+        ("nueva_clave", "Sakemen100!"),
+        ("password", "Sunflowers"),
+        ("wifi.passphrase", "my dog likes green apples"),
+        ("twoFactorCode", "936133"),
+        ("authCode", "181723"),
+        ("security_answer", "Fluffington"),
+        ("mnemonic", "abandon ability able about above absent"),
+        ("SECRET_KEY_BASE", "xhLxQE76eVSshDvT47aQ"),
+        ("ssn", "536-90-4399"),
+        ("número_de_tarjeta", "1234 5678 9012 3456"),
+    ],
+)
+def test_a_value_under_a_telling_name_is_secret(path, value, from_client):
+    assert is_secret(json_field(path, value), from_client)
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("password", "Contraseña"),
+        ("password", "Mot de passe"),
+        ("password", "Hasło"),
+        ("password", "is too short"),
+        ("password", "Este campo no puede quedar en blanco."),
+        ("errors.password", "has been taken"),
+        ("password_mismatch", "They differ"),
+        ("pin", "Anheften"),
+        ("clave", "color_fondo"),
+        ("parola", "casa"),
+        ("mnemonic", "F"),
+        ("seed", "1234567"),
+        ("code", "408131"),
+        ("security_answer", "Security answer"),
+        ("card_number", "Card number"),
+        ("ssn", "000-00-0000"),
+    ],
+)
+def test_a_caption_or_another_sense_is_not(path, value):
+    assert not is_secret(json_field(path, value), from_client=False)
+
+
+def test_a_doubtful_name_is_a_password_in_a_form_and_a_word_in_a_query():
+    assert is_secret(located("form", "parola", "girasole"), from_client=True)
+    assert not is_secret(located("query", "parola", "girasole"), from_client=True)
