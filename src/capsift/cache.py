@@ -92,7 +92,7 @@ class IndexFolder:
         self.path = path
 
     def part(self, name: str, sources: Sequence[Path], build: Callable[[Path], None], variant: object = None) -> Path:
-        """Return the folder that `build` filled for these sources, built now if need be. Treat it as read-only.
+        """Return the folder that `build` filled for these sources, built now if necessary. Treat it as read-only.
 
         `variant` is whatever else decides the result, such as settings. One variant of a name is kept at a time.
         """

@@ -27,7 +27,7 @@ class Body(Struct, omit_defaults=True):
     data: bytes = b""
     state: BodyState = BodyState.EMPTY
     charset: str = ""
-    """Set where the exporter re-encoded the text, so that the Content-Type header no longer tells."""
+    """Set where the exporter re-encoded the text, so that the Content-Type header no longer applies."""
     note: str = ""
     """What was done to get `data`, or why part of it is missing."""
     undecodable: bool = False
@@ -92,14 +92,14 @@ class Url(NamedTuple):
 
     @classmethod
     def parse(cls, url: str) -> "Url":
-        """Split without judging: captures hold URLs that `urlsplit` refuses, and must stay as they were written."""
+        """Split without validating: captures hold URLs that `urlsplit` refuses, and must stay as they were written."""
         rest, _, fragment = url.partition("#")
         rest, _, query = rest.partition("?")
         scheme, found, after = rest.partition("://")
         if not found or not scheme.isalnum():
             return cls("", "", rest, query, fragment)
-        authority, slash, path = after.partition("/")
-        return cls(scheme.lower(), authority, slash + path or "/", query, fragment)
+        authority, _, path = after.partition("/")
+        return cls(scheme.lower(), authority, f"/{path}", query, fragment)
 
     @property
     def address(self) -> str:
@@ -168,8 +168,9 @@ class Exchange(Struct, omit_defaults=True):
 
     @property
     def first_byte_ms(self) -> float:
-        """How long after the start the response began, as near as the source tells."""
-        if phases := self.timings:
+        """How long after the start the response began, as precisely as the source records it."""
+        phases = self.timings
+        if phases:
             return phases.blocked + phases.dns + phases.connect + phases.tls + phases.send + phases.wait
         return self.duration_ms or 0
 
@@ -188,7 +189,9 @@ class Options(Struct, frozen=True, omit_defaults=True):
 @lru_cache(maxsize=512)
 def _host_in(authority: str) -> str:
     address = authority.rpartition("@")[2].lower()
-    return address[1:].partition("]")[0] if address.startswith("[") else address.partition(":")[0]
+    if address.startswith("["):  # an IPv6 address
+        return address[1:].partition("]")[0]
+    return address.partition(":")[0]
 
 
 @lru_cache(maxsize=512)

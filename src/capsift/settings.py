@@ -164,7 +164,7 @@ def _read_config(config: str) -> dict[str, Any]:
     try:
         values = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
-        raise ConfigurationError(f"Cannot read the settings in {path}: {error}. Mend or remove the file.") from None
+        raise ConfigurationError(f"Cannot read the settings in {path}: {error}. Fix or remove the file.") from None
     if not isinstance(values, dict):
         raise ConfigurationError(f"{path} must hold one JSON object of settings.")
     # JSON has no comments, so people write them as keys.

@@ -48,7 +48,7 @@ def checked_evidence(contents: CaptureContents, frames: list[int], indexes: list
         raise NotFound("The filter matches no packet of the capture. Try it with list_packets.")
     unmatched = set(frames).difference(matching)
     if unmatched:
-        raise NotFound(f"The filter does not match frame {min(unmatched)}. Mend one of them, or give only one.")
+        raise NotFound(f"The filter does not match frame {min(unmatched)}. Correct one of them, or give only one.")
     frames = frames or list(matching[:MAX_EVIDENCE])
     return Evidence(indexes, frames, filter=display_filter, numbers={"matching_packets": len(matching)})
 

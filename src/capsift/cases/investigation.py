@@ -27,7 +27,7 @@ class Investigation:
     """Adds entries to a case. Each method that adds entries masks them, and returns only once they are on the disk."""
 
     def __init__(self, file: CaseFile, source: Source, redactor: Redactor) -> None:
-        """Create the case if need be, and record where its capture is now.
+        """Create the case if necessary, and record where its capture is now.
 
         Raises InvalidParameter if the case is about another capture.
         """

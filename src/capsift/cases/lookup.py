@@ -19,7 +19,7 @@ _LONGEST_STEM = 24
 
 
 def visible_cases(settings: Settings) -> StoredCases:
-    """Return the stored cases, less those whose capture is outside the allowed folders."""
+    """Return the stored cases, except those whose capture is outside the allowed folders."""
     stored = stored_cases(settings)
     visible = {name: subject for name, subject in stored.subjects.items() if is_visible(settings, subject)}
     return StoredCases(visible, stored.problems)
@@ -84,7 +84,8 @@ def _lacks_keys_of_case(source: Source, subject: Subject) -> bool:
         return False
     options = source.entry.options
     lacks_keylog = bool(subject.options.keylog) and not options.keylog
-    lacks_secret_options = subject.needs_keys and storable_options(options) == options
+    has_secret_options = storable_options(options) != options
+    lacks_secret_options = subject.needs_keys and not has_secret_options
     return lacks_keylog or lacks_secret_options
 
 

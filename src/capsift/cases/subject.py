@@ -1,4 +1,4 @@
-"""Ties a case to the content of its capture, wherever the file lies."""
+"""Ties a case to the content of its capture, wherever the file is."""
 
 from contextlib import suppress
 from pathlib import Path

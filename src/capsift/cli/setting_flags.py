@@ -1,4 +1,4 @@
-"""Settings as flags. They may stand before the command or after it."""
+"""Settings as flags. They may come before the command or after it."""
 
 import logging
 import sys

@@ -1,4 +1,4 @@
-"""What a capture may be packed in or lie beside: gzip, zip and a folder. Each is held to the size limits."""
+"""Reads a capture from gzip or zip, and attached bodies from its folder, all within the size limits."""
 
 import gzip
 import io

@@ -44,7 +44,7 @@ class Schema:
             for service in file.services_by_name.values():
                 for method in service.methods:
                     self._methods[f"{service.full_name}/{method.name}"] = method
-        for message in self._messages:  # the list grows meanwhile, so this reaches every depth
+        for message in self._messages:  # the list grows during the loop, so this reaches every depth
             self._messages.extend(message.nested_types)
         # protoc puts a file after its imports.
         self._own_messages: list[Descriptor] = list(descriptors[-1].message_types_by_name.values())
@@ -113,7 +113,7 @@ def load(settings: Settings, proto_file: str, proto_root: str = "") -> Schema:
     file = locate(settings, proto_file, root)
     roots = _import_roots(file, root)
     files = [file]
-    for importer in files:  # the list grows meanwhile, so this reaches the imports of imports
+    for importer in files:  # the list grows during the loop, so this reaches the imports of imports
         for name in _IMPORT.findall(importer.read_bytes()):
             imported = _find_import(settings, name.decode(errors="replace"), roots)
             if imported and imported not in files:

@@ -25,7 +25,7 @@ class ReadContext:
     notes: list[str] = field(default_factory=list)
     """What could not be read, for `coverage`."""
     attachment: Callable[[str], bytes | None] = lambda name: None
-    """Reads a body that lies beside the capture or in its archive."""
+    """Reads a body that is stored beside the capture or in its archive."""
     missing_files: list[str] = field(default_factory=list)
     """The attachments that were not found."""
 
@@ -34,10 +34,7 @@ class ReadContext:
             self.notes.append(text)
 
     def is_own_traffic(self, url: str) -> bool:
-        """Return whether to leave out this request as one that controls Charles.
-
-        Those carry its Web Interface password.
-        """
+        """Return whether to leave the request out because it controls Charles, and so carries its password."""
         host = self.settings.control_host
         return host in url and Url.parse(url).host == host and not self.settings.include_control_traffic
 
@@ -59,7 +56,7 @@ def unreadable_entry(why: str) -> Exchange:
 
 
 def read_entries(read_entry: EntryReader, entries: Iterable[Any], context: ReadContext) -> Iterator[Exchange]:
-    """Convert each entry. One that is malformed becomes an `unreadable_entry`, and costs no other entry."""
+    """Convert each entry. One that is malformed becomes an `unreadable_entry`, and the rest are still read."""
     for entry in entries:
         try:
             exchange = read_entry(entry, context)

@@ -49,7 +49,7 @@ class ClientFile:
         self.path = path
         self._syntax = _SYNTAXES[client.format]
         self._keys = (client.wrapper, NAME)
-        # The backups lie beside a link rather than its target, which may be in a repository of dotfiles.
+        # The backups are kept beside a link rather than its target, which may be in a repository of dotfiles.
         self._backup_before_install = path.with_name(f"{path.name}.before-{NAME}.bak")
         self._latest_backup = path.with_name(f"{path.name}.{NAME}.bak")
         self._bytes = _read(path)
@@ -59,7 +59,7 @@ class ClientFile:
         except (ValueError, RecursionError) as error:
             cause = "it is not saved as UTF-8" if isinstance(error, UnicodeError) else error
             raise ConfigurationError(
-                f"{path} does not parse ({cause}) and was left as it is. Mend it, then try again."
+                f"{path} does not parse ({cause}) and was left as it is. Fix it, then try again."
             ) from None
         self._other_settings = content.other_settings
         self.entry = content.entry

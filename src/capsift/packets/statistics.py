@@ -157,13 +157,13 @@ class PacketStatistics:
 
     def _apply_filters(self) -> None:
         if not self.filters:
-            self._index.rows("CREATE VIEW kept AS FROM packets")
+            self._index.execute("CREATE VIEW kept AS FROM packets")
             return
-        self._index.rows("CREATE TABLE matches (series INTEGER, frame BIGINT)")
+        self._index.execute("CREATE TABLE matches (series INTEGER, frame BIGINT)")
         for series, display_filter in enumerate(self.filters):
             frames = msgspec.json.encode(list(self._index.matching(display_filter))).decode()
-            self._index.rows("INSERT INTO matches SELECT ?, unnest(?::JSON::BIGINT[])", [series, frames])
-        self._index.rows("CREATE VIEW kept AS FROM packets SEMI JOIN matches USING (frame)")
+            self._index.execute("INSERT INTO matches SELECT ?, unnest(?::JSON::BIGINT[])", [series, frames])
+        self._index.execute("CREATE VIEW kept AS FROM packets SEMI JOIN matches USING (frame)")
 
     def totals(self) -> PacketTotals:
         query = "SELECT count(*), coalesce(sum(length), 0), min(time), round(max(time) - min(time), 3) FROM kept"

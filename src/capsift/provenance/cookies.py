@@ -12,7 +12,7 @@ from .timeline import in_time_order
 
 EventKind = Literal["set", "rotate", "refresh", "expire", "delete", "reject", "client"]
 
-# Stands for the present where nothing tells it: later than the dates that delete a cookie, earlier than real expiries.
+# Used as the present if the capture has no time: later than the dates that delete a cookie, earlier than real expiries.
 _SEPTEMBER_2001 = 1e9
 
 

@@ -114,7 +114,7 @@ class ToolSection(NamedTuple):
     """Where and how Charles keeps one group of rules."""
 
     title: str
-    """The tool's name in `toolConfiguration`. Blank for a section that is not a tool, and stands at the top."""
+    """The tool's name in `toolConfiguration`. Blank for a section that is not a tool, and is at the top level."""
     tag: str
     container_path: tuple[str, ...]
     """The tags that lead from the section to the element which holds its rules."""

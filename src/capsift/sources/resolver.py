@@ -126,7 +126,7 @@ def _key_of(settings: Settings, reference: str) -> str | None:
 
 
 def visible_entries(settings: Settings) -> list[CatalogEntry]:
-    """Return the catalog's captures, less those that another process opened outside our allowed folders."""
+    """Return the catalog's captures, except those that another process opened outside our allowed folders."""
     return [entry for entry in Catalog(settings).entries() if _is_allowed(settings, entry)]
 
 

@@ -82,7 +82,7 @@ class Reconstruction:
             self._add_files(self._of_cited_requests(self._contents.notable_files))
 
     def _from_packets(self, index: PacketIndex, frames: list[int]) -> None:
-        index.rows(
+        index.execute(
             f"CREATE OR REPLACE TABLE case_packets AS FROM packets WHERE {_FRAME_IN_JSON_LIST}", [json.dumps(frames)]
         )
         packets = index.select(CitedPacket, "FROM case_packets ORDER BY frame")
@@ -145,7 +145,7 @@ class Reconstruction:
         chosen = "FROM connections SEMI JOIN case_packets USING (transport, stream)"
         if self._all_traffic:
             chosen = f"FROM connections SEMI JOIN ({chosen}) USING (client, server)"
-        index.rows(f"CREATE OR REPLACE TABLE case_connections AS {chosen}")
+        index.execute(f"CREATE OR REPLACE TABLE case_connections AS {chosen}")
         return index.select(
             ConnectionRow,
             "SELECT *, (transport, stream) IN (SELECT (transport, stream) FROM case_packets) AS is_cited "

@@ -111,7 +111,7 @@ def _select_failures(packets: NetworkContext, failures: str, own_column: str, **
     SELECT reason, if(many_clients, '', coalesce(client, '')) AS client,
         if(many_servers AND NOT many_clients, '', coalesce(server, '')) AS server,
         count(DISTINCT spread.client) AS clients, count(DISTINCT spread.server) AS servers, count(*) AS count,
-        count(DISTINCT port) AS port_count, a_few(port) AS ports, mode(server_name) AS server_name,
+        count(DISTINCT port) AS port_count, lowest_distinct(port) AS ports, mode(server_name) AS server_name,
         mode({own_column}) AS {own_column}, earliest(frame) AS frames, min(time) AS time
     FROM spread GROUP BY 1, 2, 3 ORDER BY count DESC, time
     """

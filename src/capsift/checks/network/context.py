@@ -26,10 +26,10 @@ _IP_PROTOCOLS = {"ip", "ipv6", "tcp", "udp", "arp"}
 _MACROS = rf"""
 -- Aggregates: the lowest frame numbers, and the lowest distinct values. Each gives as many as a finding cites.
 CREATE OR REPLACE MACRO earliest(frame) AS min(frame, {MAX_EVIDENCE});
-CREATE OR REPLACE MACRO a_few(item) AS
+CREATE OR REPLACE MACRO lowest_distinct(item) AS
     coalesce(list_sort(list(DISTINCT item) FILTER (item NOT NULL))[:{MAX_EVIDENCE}], []);
 -- A multicast address, or what looks like a private network's broadcast address.
-CREATE OR REPLACE MACRO is_group(address) AS
+CREATE OR REPLACE MACRO is_multicast_or_broadcast(address) AS
     regexp_matches(address, '^(22[4-9]\.|23\d\.|ff[0-9a-f]{{2}}:|(10|169|172|192|255)\..*\.255$)');
 -- A ping and its answer, by their ICMP type.
 CREATE OR REPLACE MACRO is_echo(transport, kind) AS (transport, kind) IN (('icmp', 8), ('icmpv6', 128));
@@ -88,7 +88,7 @@ class NetworkContext:
         self.index = index
         self.ended = index.summary.ended or 0.0
         self._tables: set[str] = set()
-        index.rows(_MACROS)
+        index.execute(_MACROS)
 
     def require_ip(self) -> None:
         """Raise CannotCheck if the capture has no IP traffic. Every query does so too."""
@@ -108,7 +108,7 @@ class NetworkContext:
         """Keep the query's result for later queries, unless that has been done."""
         self.require_ip()
         if name not in self._tables:
-            self.index.rows(f"CREATE OR REPLACE TABLE {name} AS {sql}")
+            self.index.execute(f"CREATE OR REPLACE TABLE {name} AS {sql}")
             self._tables.add(name)
 
     @cached_property

@@ -66,13 +66,14 @@ class _Lookups(PairRow):
 def _select_lookups(packets: NetworkContext, chosen: str, **parameters: Any) -> list[_Lookups]:
     """Group a query's look-ups by outcome, resolver and client. Many clients of one resolver are one group."""
     sql = f"""
-    WITH unicast AS (FROM dns WHERE protocol = 'dns' AND NOT is_group(server)), chosen AS ({chosen}), spread AS (
+    WITH unicast AS (FROM dns WHERE protocol = 'dns' AND NOT is_multicast_or_broadcast(server)),
+    chosen AS ({chosen}), spread AS (
         SELECT *, count(DISTINCT client) OVER (PARTITION BY server, outcome) > {MANY_HOSTS} AS many_clients FROM chosen
     ), totals AS (
         SELECT server, count(*) AS total FROM unicast GROUP BY ALL
     )
     SELECT outcome, if(many_clients, '', coalesce(client, '')) AS client, server, total,
-        count(DISTINCT spread.client) AS clients, count(*) AS count, a_few(name) AS names,
+        count(DISTINCT spread.client) AS clients, count(*) AS count, lowest_distinct(name) AS names,
         count(DISTINCT name) AS name_count, max(rtt) AS longest_s, median(rtt) AS median_s,
         count(*) FILTER (attempts > 1) AS repeated,
         earliest(coalesce(response_frame, query_frame)) AS frames, min(time) AS time

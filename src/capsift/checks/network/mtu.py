@@ -48,7 +48,7 @@ WHERE saw_syn AND NOT large_passed_earlier AND (shrank OR (NOT arrived AND tries
 
 _BLACK_HOLES_BY_PAIR = """
 SELECT client, server, from_client, mode(server_name) AS server_name, min(bytes) AS bytes, sum(tries)::BIGINT AS tries,
-    bool_and(shrank) AS shrank, flatten(list(frames)) AS frames, min(time) AS time, a_few(stream) AS streams
+    bool_and(shrank) AS shrank, flatten(list(frames)) AS frames, min(time) AS time, lowest_distinct(stream) AS streams
 FROM black_holes GROUP BY ALL ORDER BY time
 """
 

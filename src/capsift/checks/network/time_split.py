@@ -122,7 +122,7 @@ LEFT JOIN waited USING (stream)
 """
 
 SPLIT_COLUMNS = """
-    client, server, mode(server_name) AS server_name, mode(server_port) AS port, a_few(stream) AS streams,
+    client, server, mode(server_name) AS server_name, mode(server_port) AS port, lowest_distinct(stream) AS streams,
     count(*) AS connection_count, sum(duration) AS total_s, sum(network_s) AS network_s, sum(server_s) AS server_s,
     sum(receiver_s) AS receiver_s, median(rtt) AS rtt
 """

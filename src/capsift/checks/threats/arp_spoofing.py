@@ -28,7 +28,7 @@ WITH messages AS (
     FROM packets WHERE arp_opcode IN (1, 2)
     UNION ALL
     SELECT frame, time, coalesce(vlan, 0), "icmpv6.nd.na.target_address"[1], src_mac, "icmpv6.nd.ns.target_address"[1],
-        icmp_type = 136 AND NOT is_group(dst), icmp_type = 136, dst
+        icmp_type = 136 AND NOT is_multicast_or_broadcast(dst), icmp_type = 136, dst
     FROM packets JOIN details USING (frame) WHERE transport = 'icmpv6' AND icmp_type IN (135, 136)
 ), claims AS (
     SELECT *, mac != lag(mac) OVER in_order AS is_change, time - lag(time) OVER in_order AS pause
@@ -39,7 +39,7 @@ WITH messages AS (
 claimants AS (
     SELECT vlan, address, mac, count(*) FILTER (is_unicast) - coalesce(any_value(questions), 0) AS unsolicited,
         count(*) FILTER (is_claim) AS claim_count, any_value(addresses) > 1 AS has_other_address,
-        min(frame) AS first_frame, a_few(if(is_unicast, recipient, NULL)) AS recipients
+        min(frame) AS first_frame, lowest_distinct(if(is_unicast, recipient, NULL)) AS recipients
     FROM claims
     LEFT JOIN (SELECT vlan, wanted AS address, count(*) AS questions FROM messages GROUP BY ALL) USING (vlan, address)
     JOIN (SELECT mac, count(DISTINCT address) AS addresses FROM claims GROUP BY ALL) USING (mac) GROUP BY ALL
@@ -68,7 +68,7 @@ class _ContestedAddress(EvidenceRow):
     # The rest is about the most suspicious card.
     suspect_mac: str
     unsolicited: int
-    """Its replies to single hosts, less the questions for the address. It may be negative."""
+    """Its replies to single hosts, minus the requests for the address. It may be negative."""
     claim_count: int
     has_other_address: bool
     recipients: list[str]

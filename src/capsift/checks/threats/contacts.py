@@ -10,7 +10,7 @@ WITH resolved AS (
 ), named AS (
     SELECT c.*, coalesce(lower(server_name), r.name) AS name
     FROM connections c ASOF LEFT JOIN resolved r ON r.client = c.client AND r.server = c.server AND r.time <= c.started
-    WHERE NOT is_group(c.server)
+    WHERE NOT is_multicast_or_broadcast(c.server)
 ), usage AS (
     SELECT server, count(DISTINCT client) AS client_count FROM named GROUP BY ALL
 )

@@ -18,7 +18,7 @@ _IS_FAKE_NTP = "protocol = 'ntp' AND client_payload > 72 * client_packets AND cl
 _IS_CANDIDATE = f"(NOT list_contains({_PERIODIC_PROTOCOLS}, protocol) OR ({_IS_FAKE_NTP}))"
 
 _SERIES_COLUMNS = """
-    client, transport, server_port AS port, mode(server) AS server, a_few(server) AS servers,
+    client, transport, server_port AS port, mode(server) AS server, lowest_distinct(server) AS servers,
     count(DISTINCT server) AS server_count, mode(name) AS server_name, mode(protocol) AS protocol,
     bool_or(encrypted) AS encrypted, max(client_count) AS client_count, bool_or(is_common) AS is_common,
     avg((state IN ('unanswered', 'refused') AND transport = 'tcp')::INTEGER) AS failed_share,

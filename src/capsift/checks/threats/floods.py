@@ -58,13 +58,13 @@ WITH failed AS (
 -- The windows in which a host got more packets a second than the limit for their type.
 -- A few flows at a moderate rate are media streams, so their limit is higher.
 windows AS (
-    SELECT type, dst, floor(time / {WINDOW_S}) AS slot, count(*) AS in_window FROM suspects WHERE NOT is_group(dst)
-    GROUP BY ALL
+    SELECT type, dst, floor(time / {WINDOW_S}) AS slot, count(*) AS in_window FROM suspects
+    WHERE NOT is_multicast_or_broadcast(dst) GROUP BY ALL
     HAVING in_window >= {WINDOW_S} * CASE type WHEN 'reflection' THEN 10 WHEN 'syn' THEN 20 WHEN 'icmp' THEN 50
         ELSE if(count(DISTINCT stream) >= {_MANY_FLOWS}, 50, 500) END
 )
 SELECT type, dst AS victim, count(*) AS count, sum(length)::BIGINT AS bytes, count(DISTINCT src) AS source_count,
-    a_few(src) AS sources, count(DISTINCT dst_port) AS port_count, mode(dst_port) AS port,
+    lowest_distinct(src) AS sources, count(DISTINCT dst_port) AS port_count, mode(dst_port) AS port,
     count(DISTINCT stream) AS flows, earliest(frame) AS frames, min(time) AS time, max(time) - min(time) AS seconds
 FROM (SELECT *, floor(time / {WINDOW_S}) AS slot FROM suspects) JOIN windows USING (type, dst, slot) GROUP BY ALL
 HAVING count >= if(type = 'reflection', 100, 200)

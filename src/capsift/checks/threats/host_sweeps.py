@@ -23,7 +23,7 @@ _ECHO_FILTERS = {"icmp": "icmp.type == 8", "icmpv6": "icmpv6.type == 128"}
 _SWEEPS = f"""
 WITH probed AS (
     SELECT src AS client, dst AS server, transport, min(frame) AS frame, min(time) AS time FROM packets
-    WHERE is_echo(transport, icmp_type) AND NOT is_group(dst) GROUP BY ALL
+    WHERE is_echo(transport, icmp_type) AND NOT is_multicast_or_broadcast(dst) GROUP BY ALL
     UNION ALL
     SELECT arp_sender, arp_target, 'arp', min(frame), min(time) FROM packets
     WHERE arp_opcode = 1 AND arp_sender NOT IN (arp_target, '0.0.0.0') GROUP BY ALL

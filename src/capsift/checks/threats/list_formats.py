@@ -38,7 +38,7 @@ def _json_rows(text: str, name: str) -> Iterator[list[ListEntry]]:
     try:
         items = json.loads(text)
     except (ValueError, RecursionError):
-        raise UnsupportedFormat(f"The list {name} is not valid JSON. Mend it, or give one entry a line.") from None
+        raise UnsupportedFormat(f"The list {name} is not valid JSON. Fix it, or give one entry a line.") from None
     if isinstance(items, dict):
         items = items.get("fingerprints")
     if not isinstance(items, list):

@@ -41,8 +41,9 @@ _WELL_KNOWN_PORTS = {
 _ON_UNUSUAL_PORTS = f"""
 SELECT client, server,
     CASE WHEN protocol IN ('ssh', 'tls') THEN protocol WHEN encrypted THEN 'tls' ELSE 'http' END AS outer_protocol,
-    a_few(server_port) AS ports, mode(name) AS server_name, count(*) AS count, earliest(first_frame) AS frames,
-    min(started) AS time, list_contains({list(_WELL_KNOWN_PORTS)}, server_port) AS is_disguised
+    lowest_distinct(server_port) AS ports, mode(name) AS server_name, count(*) AS count,
+    earliest(first_frame) AS frames, min(started) AS time,
+    list_contains({list(_WELL_KNOWN_PORTS)}, server_port) AS is_disguised
 FROM contacts WHERE transport = 'tcp' AND protocol IN ('ssh', 'tls', 'http', 'http2', 'websocket', 'grpc') AND saw_syn
     AND server_payload > 0
     AND NOT list_contains(CASE outer_protocol

@@ -26,7 +26,7 @@ _MAX_PORTS_IN_FILTER = 20
 _PROBES = f"""
 SELECT transport, stream, client, server, server_port AS port, first_frame, started, saw_syn,
     CASE
-        -- Not traceroute, and not UDP with a real load, which is a stream or a flood.
+        -- Not traceroute, and not UDP with a real payload, which is a stream or a flood.
         WHEN transport = 'udp' THEN state = 'unanswered' AND client_packets BETWEEN 1 AND 4
             AND client_payload <= 200 * client_packets AND server_port NOT BETWEEN {TRACEROUTE_PORTS}
         -- A SYN probe fails, or is dropped as soon as it succeeds.
@@ -35,7 +35,7 @@ SELECT transport, stream, client, server, server_port AS port, first_frame, star
         ELSE client_payload + server_payload = 0 AND client_packets BETWEEN 1 AND 3
             AND (server_packets = 0 OR state IN ('reset', 'closed')) AND server_packets <= client_packets END AS failed,
     state IN ('half_open', 'answered') OR (saw_syn AND NOT failed) AS answered
-FROM connections WHERE NOT is_group(server)
+FROM connections WHERE NOT is_multicast_or_broadcast(server)
 """
 
 _SHARED_COLUMNS = """
@@ -45,15 +45,15 @@ _SHARED_COLUMNS = """
 
 _VERTICAL_SCANS = f"""
 SELECT client, server, transport, count(DISTINCT port) AS tried, count(DISTINCT port) FILTER (failed) AS failures,
-    a_few(if(answered, port, NULL)) AS open_ports, count(DISTINCT port) FILTER (answered) AS answer_count,
+    lowest_distinct(if(answered, port, NULL)) AS open_ports, count(DISTINCT port) FILTER (answered) AS answer_count,
     {_SHARED_COLUMNS}
 FROM probes GROUP BY client, server, transport HAVING failures >= {MIN_PORTS} AND failures >= tried / 2
 """
 
 _HORIZONTAL_SCANS = f"""
 SELECT client, port, transport, count(DISTINCT p.server) AS tried, count(DISTINCT p.server) FILTER (failed) AS failures,
-    a_few(if(answered, p.server, NULL)) AS open_hosts, count(DISTINCT p.server) FILTER (answered) AS answer_count,
-    min(p.server) AS server, {_SHARED_COLUMNS}
+    lowest_distinct(if(answered, p.server, NULL)) AS open_hosts,
+    count(DISTINCT p.server) FILTER (answered) AS answer_count, min(p.server) AS server, {_SHARED_COLUMNS}
 FROM probes p ANTI JOIN vertical_scans USING (client, server, transport)
 -- A client whose network is down fails everywhere too, but at addresses that it has looked up.
 ANTI JOIN (SELECT unnest(answers) AS server FROM dns) USING (server)
@@ -97,14 +97,14 @@ def port_scans(context: ThreatContext) -> Iterator[Finding]:
     packets.create_table("probes", _PROBES)
     packets.create_table("vertical_scans", _VERTICAL_SCANS)
     vertical = packets.select(_VerticalScan, "FROM vertical_scans ORDER BY failures DESC, time")
-    for scans_of_hosts in grouped(vertical, _scanner).values():
+    for scans_of_hosts in grouped(vertical, _client_and_transport).values():
         yield _vertical_finding(packets, scans_of_hosts)
     horizontal = packets.select(_HorizontalScan, _HORIZONTAL_SCANS)
-    for scans_for_ports in grouped(horizontal, _scanner).values():
+    for scans_for_ports in grouped(horizontal, _client_and_transport).values():
         yield _horizontal_finding(packets, scans_for_ports)
 
 
-def _scanner(scan: _Scan) -> tuple[str, str]:
+def _client_and_transport(scan: _Scan) -> tuple[str, str]:
     return scan.client, scan.transport
 
 
@@ -113,7 +113,7 @@ def _vertical_finding(packets: NetworkContext, scans: list[_VerticalScan]) -> Fi
     targets = [scan.server for scan in scans]
     scanner, target = packets.describe_ends(first)
     open_ports = listed(first.open_ports, first.answer_count, _MAX_PORTS_SHOWN)
-    summary = f"{scanner} tried {first.tried} {first.transport.upper()} ports of {target} {_result(first, open_ports)}"
+    summary = f"{scanner} tried {first.tried} {first.transport.upper()} ports of {target} {_outcome(first, open_ports)}"
     if len(scans) > 1:
         summary += f" It did the same to {listed(targets[1:], most=_MAX_HOSTS_SHOWN)}."
     evidence = frames_as_evidence(
@@ -134,7 +134,7 @@ def _horizontal_finding(packets: NetworkContext, scans: list[_HorizontalScan]) -
     open_hosts = listed(first.open_hosts, first.answer_count, _MAX_HOSTS_SHOWN)
     summary = (
         f"{packets.describe(first.client)} swept {first.tried} hosts, such as {first.server}, for "
-        f"{first.transport.upper()} port {first.port} {_result(first, open_hosts)}"
+        f"{first.transport.upper()} port {first.port} {_outcome(first, open_hosts)}"
     )
     if len(scans) > 1:
         summary += f" In all it swept ports {listed(ports, most=_MAX_PORTS_SHOWN)}."
@@ -151,7 +151,7 @@ def _horizontal_finding(packets: NetworkContext, scans: list[_HorizontalScan]) -
     return Finding("port_scan", severity, confidence, summary, evidence, "T1046", hosts, first.time)
 
 
-def _result(scan: _Scan, answered: str) -> str:
+def _outcome(scan: _Scan, answered: str) -> str:
     """Return the end of the summary's first sentence: how long the scan took, and what answered."""
     text = f"in {scan.ended - scan.time:.0f} s"
     if scan.without_syn:

@@ -15,20 +15,17 @@ _REINSTALL_ADVICE = "Install a current one with `uv tool install mitmproxy`, or 
 
 
 def check_proxy(settings: Settings, scratch: Settings) -> Iterator[CheckResult]:
-    """Check the proxy.
-
-    The status comes from the user's own proxy, while mitmdump is tried with the `scratch` settings.
-    """
+    """Check the status of the user's own proxy, and try mitmdump with the `scratch` settings."""
     if settings.proxy == "mitmproxy":
         yield _check_embedded_proxy(settings, scratch)
         return
     yield _check_status(settings)
 
-    # Beside Charles, only `record` needs mitmdump, so a missing one is not reported.
+    # With Charles as the proxy, only `record` needs mitmdump, so a missing one is not reported.
     if scratch.mitmdump_path or shutil.which("mitmdump"):
         result = _check_mitmdump(scratch, "mitmdump")
         if result.status == "failed" and not scratch.mitmdump_path:
-            result.status = "warning"  # it merely lies on PATH, and may not be meant for capsift
+            result.status = "warning"  # it was only found on PATH, and may not be meant for capsift
         yield result
 
 

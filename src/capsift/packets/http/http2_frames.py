@@ -60,7 +60,7 @@ _FIXED_LENGTHS: dict[int, int] = {
     FrameType.PING: 8,
     FrameType.WINDOW_UPDATE: 4,
 }
-_ABOUT_THE_CONNECTION = (FrameType.SETTINGS, FrameType.PING, FrameType.GOAWAY)
+_CONNECTION_FRAME_TYPES = (FrameType.SETTINGS, FrameType.PING, FrameType.GOAWAY)
 
 
 class Frame(NamedTuple):
@@ -78,9 +78,11 @@ class Frame(NamedTuple):
     def is_plausible(self) -> bool:
         if self.type not in _DEFINED_FLAGS or self.flags & ~_DEFINED_FLAGS[self.type]:
             return False
-        if self.length > _LONGEST_PLAUSIBLE_FRAME or self.length != _FIXED_LENGTHS.get(self.type, self.length):
+        if self.length > _LONGEST_PLAUSIBLE_FRAME:
             return False
-        if self.type in _ABOUT_THE_CONNECTION:
+        if self.type in _FIXED_LENGTHS and self.length != _FIXED_LENGTHS[self.type]:
+            return False
+        if self.type in _CONNECTION_FRAME_TYPES:
             return self.stream_id == 0
         if self.stream_id == 0:
             return self.type == FrameType.WINDOW_UPDATE
@@ -130,7 +132,7 @@ def next_frame_start(stream: HalfStream, position: int, max_packets: int | None 
 
 
 def client_of(streams: HalfStreams, likely: int) -> int | None:
-    """Return the sender that speaks as an HTTP/2 client, or `likely` if nothing tells. None if this is not HTTP/2."""
+    """Return the sender that is the HTTP/2 client, or `likely` if that is unclear. None if this is not HTTP/2."""
     for sender, stream in enumerate(streams):
         if stream.starts_with(PREFACE):
             return sender

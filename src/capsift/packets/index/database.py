@@ -73,6 +73,10 @@ class Database:
         with self._guarded():
             return self.connection.execute(sql, parameters).fetchall()
 
+    def execute(self, sql: str, parameters: Parameters = ()) -> None:
+        """Run statements for their effect. Raises as `rows` does."""
+        self.rows(sql, parameters)
+
     @property
     def columns(self) -> list[str]:
         """The column names of the last query."""
@@ -80,7 +84,7 @@ class Database:
 
     def save(self, query: str, target: Path) -> None:
         """Write the query's rows to a Parquet file."""
-        self.rows(f"COPY ({query}) TO {literal(target)} (FORMAT parquet, ROW_GROUP_SIZE 65536)")
+        self.execute(f"COPY ({query}) TO {literal(target)} (FORMAT parquet, ROW_GROUP_SIZE 65536)")
 
     def put(self, name: str, columns: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> None:
         """Make a table of Python values. `columns` gives each column's SQL type by its name."""
@@ -95,7 +99,7 @@ class Database:
         # The records travel as one JSON text, because binding their values one by one is far slower.
         shape = literal(msgspec.json.encode([columns]).decode())
         query = f"SELECT unnest(record) FROM (SELECT unnest(from_json(?, {shape})) AS record)"
-        self.rows(f"CREATE OR REPLACE TABLE {name} AS {query}", [msgspec.json.encode(records).decode()])
+        self.execute(f"CREATE OR REPLACE TABLE {name} AS {query}", [msgspec.json.encode(records).decode()])
 
     def close(self) -> None:
         self.connection.close()

@@ -1,4 +1,4 @@
-"""Where each frame of a capture file lies and which flow it belongs to. Shards and excerpts are copied by that."""
+"""The offset and the flow of each frame of a capture file, from which shards and excerpts are copied."""
 
 from array import array
 from collections.abc import Callable, Iterable, Sequence

@@ -138,6 +138,10 @@ class PacketIndex:
         except DamagedTable:
             raise self.drop_damaged() from None
 
+    def execute(self, sql: str, parameters: Parameters = ()) -> None:
+        """Run statements of our own for their effect, such as creating a table."""
+        self.rows(sql, parameters)
+
     def records(self, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
         """Return the rows as dictionaries by column name."""
         found = self.rows(sql, parameters)

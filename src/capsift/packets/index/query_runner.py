@@ -55,7 +55,7 @@ class QueryRunner:
 
     def __init__(self, index: PacketIndex) -> None:
         self.index = index.with_own_database()
-        self.index.rows(_MACROS)
+        self.index.execute(_MACROS)
         self._result_numbers = count()
 
     def run(self, sql: str, parameters: Parameters = (), own_columns: Collection[str] = ()) -> ResultSet:
@@ -64,7 +64,7 @@ class QueryRunner:
         A column named `label@field` is given as `label`, with Wireshark's names in place of that field's numbers.
         """
         table = f"result_{next(self._result_numbers)}"
-        self.index.rows(f"CREATE TABLE {table} AS {sql}", parameters)
+        self.index.execute(f"CREATE TABLE {table} AS {sql}", parameters)
         total = self.index.value(f"SELECT count(*) FROM {table}")
         db = self.index.db
         columns = []

@@ -1,4 +1,4 @@
-"""Makes a file's `Layout` in one quick pass, after unpacking or converting the file if need be."""
+"""Makes a file's `Layout` in one quick pass, after unpacking or converting the file if necessary."""
 
 import gzip
 import re
@@ -51,7 +51,7 @@ def _scan(settings: Settings, source: Path, draft: Path, *, breaks_off: bool = F
     if _head(source).startswith(_GZIP_MAGIC):
         file = draft / "plain"
         facts.breaks_off = _unpack(settings, source, file)
-    _describe(settings, file, facts)
+    _add_capinfos_facts(settings, file, facts)
     if not is_pcap_or_pcapng(_head(file)):
         converted = draft / "converted"
         _convert(settings, source, file, facts, converted)
@@ -63,7 +63,7 @@ def _scan(settings: Settings, source: Path, draft: Path, *, breaks_off: bool = F
         embedded = keylogs.embedded_keys(tls_secrets)
         (draft / "keys.log").write_bytes(embedded.lines)
         if not embedded.readable_by_tshark:
-            # Clean keys go into a copy. Its frames lie elsewhere, so it is scanned in turn.
+            # Clean keys go into a copy. Its frames are at other offsets, so it is scanned in turn.
             copy_with_tls_secrets(file, embedded.lines, draft / "with-keys")
             copy = (draft / "with-keys").replace(draft / "plain")
             _scan(settings, copy, draft, breaks_off=facts.breaks_off)
@@ -141,7 +141,7 @@ def _unpack(settings: Settings, source: Path, target: Path) -> bool:
     return False
 
 
-def _describe(settings: Settings, file: Path, facts: FileFacts) -> None:
+def _add_capinfos_facts(settings: Settings, file: Path, facts: FileFacts) -> None:
     """Add what capinfos reports to the facts."""
     output = programs.run(settings, "capinfos", ["-M", "-t", "-E", "-a", "-S", "-F", file]).stdout
     report = {}

@@ -39,7 +39,7 @@ _ANNOUNCES_MEDIA = ".*:(sdp|h245|rtsp|skinny|mgcp|megaco)(:.*)?"
 
 
 class DissectedFile(msgspec.Struct):
-    """A file whose shards have been dissected. Their folders lie beside it, named 0, 1 and so on."""
+    """A file whose shards have been dissected. Their folders are stored beside it, named 0, 1 and so on."""
 
     shards: int
     frames: int

@@ -154,10 +154,10 @@ def save(db: Database, packets: PrintedRows, details: PrintedRows, protocol_stac
     unprinted = [field for field in PACKET_FIELDS if field not in packets.fields]
     _create_view(db, "printed", packets, null_fields=unprinted)
     _create_view(db, "printed_details", details, null_fields=[])
-    db.rows(_MACROS)
+    db.execute(_MACROS)
     db.put("stacks", stacks.STACK_COLUMNS, map(stacks.describe, protocol_stacks))
     db.save(_PACKETS, folder / "packets.parquet")
-    db.rows(f"CREATE VIEW packets AS FROM {parquet(folder / 'packets.parquet')}")
+    db.execute(f"CREATE VIEW packets AS FROM {parquet(folder / 'packets.parquet')}")
     db.save(_FLOWS, folder / "flows.parquet")
     lists = ", ".join(f'every("{field}") AS "{field}"' for field in details.fields)
     db.save(f"SELECT frame, {lists} FROM printed_details WHERE frame > 0", folder / "details.parquet")
@@ -167,7 +167,7 @@ def _create_view(db: Database, name: str, printed: PrintedRows, null_fields: lis
     """Create a view with a text column for each printed field, and a column of NULLs for each of `null_fields`."""
     field_types = "".join(f", {literal(field)}: 'VARCHAR'" for field in printed.fields)
     nulls = "".join(f', NULL::VARCHAR AS "{field}"' for field in null_fields)
-    db.rows(
+    db.execute(
         f"CREATE VIEW {name} AS SELECT *{nulls} FROM read_csv({file_literal(printed.file)}, "
         f"columns = {{frame: 'UINTEGER'{field_types}}}, delim = '\t', quote = '', escape = '', header = false, "
         f"auto_detect = false, hive_partitioning = false, buffer_size = {4 * MB})"

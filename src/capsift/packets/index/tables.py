@@ -111,7 +111,7 @@ def attach(db: Database, folder: Path, name: str) -> None:
     """Make a table's file available to queries, under the table's name."""
     source = parquet(table_file(folder, name))
     query = with_all_details(source) if name == "details" else f"FROM {source}"
-    db.rows(f"CREATE VIEW {name} AS {query}")
+    db.execute(f"CREATE VIEW {name} AS {query}")
 
 
 def save(db: Database, folder: Path, name: str, query: str) -> None:
@@ -130,10 +130,10 @@ def join(db: Database, pieces: Sequence[ShardRows], openings: Mapping[int, str],
     db.put("dns_types", {"kind": "INTEGER", "type_name": "VARCHAR"}, DNS_TYPES.items())
     # After a single pass, tshark's own stream numbers are right.
     stream_number = "stream" if len(pieces) == 1 else "number"
-    db.rows(_STREAMS.format(flows=shard_table(folders, "flows"), number=stream_number))
-    db.rows(_DISSECTED.format(packets=packets))
+    db.execute(_STREAMS.format(flows=shard_table(folders, "flows"), number=stream_number))
+    db.execute(_DISSECTED.format(packets=packets))
     save(db, folder, "details", _DETAILS.format(details=shard_table(folders, "details")))
-    db.rows(_CORRECT_CLIENTS)
+    db.execute(_CORRECT_CLIENTS)
     save(db, folder, "packets", _PACKETS)
     save(db, folder, "experts", _EXPERTS.format(packets=packets))
     save(db, folder, "connections", CONNECTIONS)

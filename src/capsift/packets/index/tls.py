@@ -31,20 +31,21 @@ _HANDSHAKES = """
 CREATE TABLE handshakes AS
 WITH frames AS (
     SELECT frame, transport, stream, from_client, d.* EXCLUDE (frame),
-        list_contains("tls.handshake.type", '1') AS hello, list_contains("tls.handshake.type", '2') AS answer
+        list_contains("tls.handshake.type", '1') AS client_hello,
+        list_contains("tls.handshake.type", '2') AS server_hello
     FROM details d JOIN packets USING (frame)
     WHERE "tls.handshake.type" NOT NULL OR "tls.alert_message.desc" NOT NULL OR "quic.key_phase" NOT NULL
         OR "tls.record.opaque_type" NOT NULL
 )
-SELECT transport, stream, min(frame) FILTER (hello) AS hello_frame, bool_or(answer) AS answered,
+SELECT transport, stream, min(frame) FILTER (client_hello) AS hello_frame, bool_or(server_hello) AS answered,
     arg_min("tls.handshake.extensions_server_name"[1], frame) AS sni,
-    arg_min(replace("tls.handshake.random"[1], ':', ''), frame) FILTER (hello) AS random,
+    arg_min(replace("tls.handshake.random"[1], ':', ''), frame) FILTER (client_hello) AS random,
     arg_min("tls.handshake.ja3"[1], frame) AS ja3, arg_max("tls.handshake.ja3s"[1], frame) AS ja3s,
     arg_min("tls.handshake.ja4"[1], frame) AS ja4,
-    arg_min("tls.handshake.extensions_alpn_str"[1], frame) FILTER (NOT hello) AS alpn,
+    arg_min("tls.handshake.extensions_alpn_str"[1], frame) FILTER (NOT client_hello) AS alpn,
     TRY_CAST(arg_max(coalesce("tls.handshake.extensions.supported_version", "tls.handshake.version")[1], frame)
-        FILTER (answer) AS INTEGER) AS version_code,
-    TRY_CAST(arg_max("tls.handshake.ciphersuite"[1], frame) FILTER (answer) AS INTEGER) AS cipher_code,
+        FILTER (server_hello) AS INTEGER) AS version_code,
+    TRY_CAST(arg_max("tls.handshake.ciphersuite"[1], frame) FILTER (server_hello) AS INTEGER) AS cipher_code,
     min(frame) FILTER (NOT from_client AND "tls.handshake.certificate" NOT NULL) AS cert_frame,
     arg_min(md5("tls.handshake.certificate"[1]), frame) FILTER (NOT from_client) AS digest,
     -- Alert 0 is the orderly end of a session.
@@ -94,7 +95,7 @@ FROM details WHERE frame IN (SELECT cert_frame FROM handshakes)
 
 def save_sessions(settings: Settings, db: Database, keylogs: Sequence[Path], folder: Path) -> None:
     """Write the table. The other tables must be attached to the database."""
-    db.rows(_HANDSHAKES)
+    db.execute(_HANDSHAKES)
     _put_name_tables(settings, db)
     db.put("logged", {"random": "VARCHAR"}, [[random] for random in _logged_randoms(keylogs)])
     certificates = []

@@ -85,7 +85,7 @@ def record_some(index: PacketIndex, query: str) -> SegmentStore:
 
 
 def _record_chosen(index: PacketIndex, writer: SegmentWriter, query: str) -> None:
-    index.rows(_CHOOSE.format(query=query))
+    index.execute(_CHOOSE.format(query=query))
     for batch in [*_batches(index, has_keys=False), *_batches(index, has_keys=True)]:
         ends = _ends(index, batch)
         if batch.has_keys or index.is_foreign:

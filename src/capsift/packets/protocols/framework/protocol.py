@@ -27,7 +27,7 @@ class SummaryInput:
     """Its `db` belongs to this one summary."""
     packets: PacketCapture
     store: Callable[[], ExchangeStore]
-    """Gives the capture's exchanges, and builds them if need be."""
+    """Gives the capture's exchanges, and builds them if necessary."""
 
 
 @dataclass(frozen=True, kw_only=True)

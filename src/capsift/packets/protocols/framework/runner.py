@@ -53,7 +53,7 @@ def _prepare(protocol: Protocol, capture: SummaryInput) -> None:
     if protocol.load:
         protocol.load(capture)
     if protocol.setup:
-        capture.index.rows(protocol.setup)
+        capture.index.execute(protocol.setup)
 
 
 def _create_packet_details(protocol: Protocol, index: PacketIndex) -> None:
@@ -65,7 +65,7 @@ def _create_packet_details(protocol: Protocol, index: PacketIndex) -> None:
     missing_fields = tuple(field for field in protocol.extra_fields if field not in DETAIL_FIELDS)
     if missing_fields:
         source += f" FULL JOIN {extra_fields_table(index, missing_fields)} USING (frame)"
-    index.rows(f"CREATE VIEW packet_details AS FROM {source} JOIN packets USING (frame) WHERE quoted_src IS NULL")
+    index.execute(f"CREATE VIEW packet_details AS FROM {source} JOIN packets USING (frame) WHERE quoted_src IS NULL")
 
 
 def _non_empty_cells(result: ResultSet) -> dict[str, Any]:
