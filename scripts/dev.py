@@ -5,6 +5,8 @@ python scripts/dev.py test [ARGS]   the tests; installs tshark and mitmdump wher
 python scripts/dev.py test --wireshark 4.6 [ARGS]
                                     the same with Wireshark 4.4 or 4.6, which is unpacked into .tools (on Debian)
 python scripts/dev.py bench [ARGS]  the benchmarks, beside the peers
+python scripts/dev.py bench masking [NAMES]
+                                    secrets shown and ordinary values hidden; needs no peers
 python scripts/dev.py docs          rewrites the generated pages
 python scripts/dev.py lint          ruff, mypy and import-linter
 python scripts/dev.py portability [ARGS]
@@ -104,6 +106,8 @@ def main(task="", *arguments):
         test(arguments)
     elif task == "portability":
         run(tools / "python", ROOT / "scripts" / "portability.py", *arguments, cwd=ROOT)
+    elif task == "bench" and arguments[:1] == ("masking",):
+        run(tools / "python", "-m", "benchmarks.masking", *arguments[1:], cwd=ROOT)
     elif task == "bench":
         install_tshark()
         for name, requirement in PEERS.items():
