@@ -59,3 +59,10 @@ def test_a_caption_or_another_sense_is_not(path, value):
 def test_a_doubtful_name_is_a_password_in_a_form_and_a_word_in_a_query():
     assert is_secret(located("form", "parola", "girasole"), from_client=True)
     assert not is_secret(located("query", "parola", "girasole"), from_client=True)
+
+
+@pytest.mark.parametrize(("kind", "name"), [("cookie", "next"), ("query", "state")])
+def test_a_return_path_is_no_secret_but_base64_with_a_slash_is(kind, name):
+    for path in ("/projects/42/Settings?tab=members", "%2Fwiki%2FMain_Page", "https://a.test/orders?page=2"):
+        assert not is_secret(located(kind, name, path), from_client=True)
+    assert is_secret(located(kind, name, "/wVjdRzjy1SA7O3KtxEiww"), from_client=True)

@@ -2,8 +2,10 @@
 
 import math
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Iterator
+from importlib.resources import files
 from typing import Any
 
 import re2
@@ -25,19 +27,21 @@ def bytes_pattern(pattern: str) -> Any:
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _BLANK_UUID = " " * 36
 
-_FORMATS = (
+KEY_FORMATS = tomllib.loads(files(__package__).joinpath("key_formats.toml").read_text(encoding="utf-8"))
+_STANDARD_FORMATS = (
     JWT_PATTERN + r"(?:\.[\w-]+){0,2}",  # signed, or encrypted with two more parts
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=:,]*(?:-----END [A-Z ]*-----)?",
-    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",  # AWS
-    r"\bAIza[\w-]{35}",  # Google API keys
-    r"\bya29\.[\w.-]{20,}",  # Google OAuth
-    r"\b(?:gh[pousr]_|github_pat_|glpat-|npm_|hf_|shpat_)[\w-]{20,}",  # GitHub, GitLab, npm, Hugging Face, Shopify
-    r"\b[sr]k_(?:live|test)_\w{10,}",  # Stripe
-    r"\bsk-(?:proj|ant)-[\w-]{20,}",  # OpenAI, Anthropic
-    r"\bxox[abeprs]-[\w-]{10,}",  # Slack
-    r"\bSG\.[\w-]{16,}\.[\w-]{16,}",  # SendGrid
 )
-KNOWN_FORMAT = bytes_pattern("|".join(_FORMATS))
+
+
+def _pattern_of_format(key_format: dict[str, str]) -> str:
+    """Where a key is known by what precedes it, a group marks the key itself."""
+    if "after" in key_format:
+        return f"{key_format['after']}({key_format['pattern']})"
+    return key_format["pattern"]
+
+
+KNOWN_FORMAT = bytes_pattern("|".join([*_STANDARD_FORMATS, *map(_pattern_of_format, KEY_FORMATS.values())]))
 
 # Characters of either base64 alphabet. An "=" after them is padding, unless a value follows it.
 _TOKEN_RUN = re.compile(r"[A-Za-z0-9+/_-]++={0,2}(?![A-Za-z0-9])|[A-Za-z0-9+/_-]++")
@@ -54,6 +58,8 @@ _UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{5}|^[^aeiouy]{4,}$|q[^ul]")
 _PATH_SEGMENT = re.compile(r"[^/]+")
 # Such as `v2`, `2024` or `user-settings`.
 _WORDY_SEGMENT = re.compile(r"(?:[a-z]+\d*|\d+)(?:[_-](?:[a-z]+\d*|\d+))*")
+# Such as `verifyCode` or `GetUser`.
+_CAMEL_CASE_SEGMENT = re.compile(r"[A-Za-z][a-z]{2,}(?:[A-Z][a-z]{2,}|By|To|Id)+")
 
 _JUDGED_CHARACTERS = 2000
 _LEAST_SHARE_IN_WORDS = 0.62
@@ -67,6 +73,12 @@ _LONGEST_UNJUDGED_NAME = 11
 _LONGEST_WORDY_SEGMENT = 39
 # Sixteen symbols rarely reach the entropy that is asked of sixty-four.
 _SHARE_OF_ENTROPY_FOR_HEX = 0.8
+
+
+def known_format_spans(data: bytes) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each key of a known format. Of a webhook's URL, that is only its secret part."""
+    for match in KNOWN_FORMAT.finditer(data):
+        yield match.span(match.lastindex or 0)
 
 
 def reads_as_words(text: str) -> bool:
@@ -148,7 +160,7 @@ def _stretches_between_words(text: str, path_start: int, path_end: int) -> list[
     stretches: list[tuple[int, int]] = []
     continues_stretch = False
     for segment in _PATH_SEGMENT.finditer(text, path_start, path_end):
-        if len(segment[0]) <= _LONGEST_WORDY_SEGMENT and _WORDY_SEGMENT.fullmatch(segment[0]):
+        if _is_wordy_segment(segment[0]):
             continues_stretch = False
         elif continues_stretch:
             start, _ = stretches.pop()
@@ -157,6 +169,14 @@ def _stretches_between_words(text: str, path_start: int, path_end: int) -> list[
             stretches.append(segment.span())
             continues_stretch = True
     return stretches
+
+
+def _is_wordy_segment(segment: str) -> bool:
+    if len(segment) > _LONGEST_WORDY_SEGMENT:
+        return False
+    if _CAMEL_CASE_SEGMENT.fullmatch(segment):
+        return reads_as_words(segment)
+    return bool(_WORDY_SEGMENT.fullmatch(segment))
 
 
 def _looks_random(token: str, min_bits: float) -> bool:

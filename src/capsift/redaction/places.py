@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Collection
+from urllib.parse import unquote
 
 from capsift.content.field import Field
 
 from .captions import is_caption, is_worded
 from .names import Suspicion, is_doubtful_password, is_plain_password, is_word_list, suspicion_of, words_of
-from .patterns import UUID, is_opaque, is_prose
+from .patterns import UUID, is_opaque, is_prose, reads_as_words
 
 _COOKIE_KINDS = ("cookie", "set-cookie")
 _SHORTEST_TOKEN = 6
@@ -30,6 +31,10 @@ _PREFERENCE_COOKIE = re.compile(
 # Names that are also those of a page's width, a connector's pin or a status code.
 _ALSO_A_NUMBER_NAME = re.compile(r"(?i)(?:pw|pass|pin|code)$")
 _LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^\s(){}]{5,}")
+_RETURN_PATH = re.compile(r"(?:https?://[\w.:-]+)?(/[\w/.~:?&=#,%-]*)")
+_PART_OF_PATH = re.compile(r"[^/?&=#]+")
+# Such as `content-font-size1`, or the shortcut `Ctrl Shift ,`.
+_KEY_OF_A_SETTING = re.compile(r"[a-z]+(?:[_.-][a-z]+)+\d{0,2}|\w+(?: \S+)+")
 _TYPED_CODE = re.compile(r"\d{4,10}")
 _TYPED_IN_A_FORM = ("form", "multipart")
 _WORD_LIST = re.compile(r"[^\W\dA-Z]+(?:[\s,]+[^\W\dA-Z]+){5,}")
@@ -71,10 +76,15 @@ def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str
         return _is_password(field, from_client)
     if value.lower() in _COMMON_WORDS:
         return False
+    if suspicion is not Suspicion.TOKEN and _is_return_path(value):
+        return False
     if is_cookie:
         return _is_secret_cookie(field, suspicion)
     if suspicion is Suspicion.TOKEN:
-        return _is_token(value, is_surely_meant=from_client)
+        is_own_caption = not from_client and words_of(value) == words_of(field.name) and is_worded(value)
+        return not is_own_caption and _is_token(value, is_surely_meant=from_client)
+    if not from_client and _KEY_OF_A_SETTING.fullmatch(value) and reads_as_words(value):
+        return False
     return _is_opaque_key(field) or _is_typed_code(field)
 
 
@@ -117,6 +127,15 @@ def _is_opaque_key(field: Field) -> bool:
     return not is_record_id and is_opaque(field.value) and not _ORDINARY.fullmatch(field.value)
 
 
+def _is_return_path(value: str) -> bool:
+    """True for the page to which a login leads back. Base64 may start with a slash too, but is not made of words."""
+    path = _RETURN_PATH.fullmatch(unquote(unquote(value)))
+    if not path:
+        return False
+    parts = _PART_OF_PATH.findall(UUID.sub("", path[1]))
+    return not any(map(is_opaque, parts)) and (path[1].islower() or reads_as_words(path[1]))
+
+
 def _is_typed_code(field: Field) -> bool:
     """`auth_code` and `reset_code` are often opaque, but may be a few digits from a message. `code` alone is not."""
     words = words_of(field.name)
@@ -153,7 +172,7 @@ def _is_secret_in_text(field: Field, suspicion: Suspicion | None, is_deliberate:
         return True
     if is_plain_password(field.name) and not is_common and _is_password_of_letters(field):
         return True
-    return is_opaque(value) and not _ORDINARY.fullmatch(value)
+    return is_opaque(value) and not _ORDINARY.fullmatch(value) and not _is_return_path(value)
 
 
 def _is_password_of_letters(field: Field) -> bool:

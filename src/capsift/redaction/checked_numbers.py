@@ -1,0 +1,171 @@
+"""Finds card numbers, IBANs and national ids by their form and their check digits.
+
+One number in ten passes a check digit by chance, so a bare number needs more than that.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+
+from .names import Suspicion, suspicion_of, words_of
+from .neighbours import MAX_LABEL_DISTANCE, label_before
+
+# Every number that is sought has one of these: seven digits with at most one character between them, the start of an
+# IBAN, or the middle of an Italian tax code.
+_SIGN = re.compile(rb"\d(?:[ .+A-Z-]?\d){6}|[A-Z]\d\d(?: ?[A-Z]{4}|[A-Z]\d\d[A-Z])")
+# No part of a word, a fraction or a longer number.
+_ALONE = r"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][.-])(?:{})(?![A-Za-z0-9_]|[.-][0-9])"
+
+_CARD = re.compile(_ALONE.format(r"[2-6]\d{3}(?:\d{9,15}|([ -])\d{4}\1\d{4}\1\d{4}(?:-\d{3})?|([ -])\d{6}\2\d{4,5})"))
+# Issuers' prefixes with their usual lengths: Visa, Mastercard, American Express, Discover, JCB, UnionPay, Mir, Diners.
+_USUAL_CARD = re.compile(
+    r"(?=\d{16}$)(?:4|5[1-5]|222[1-9]|22[3-9]|2[3-6]|27[01]|2720|6011|64[4-9]|65|352[89]|35[3-8]|62|220[0-4])"
+    r"|(?=\d{15}$)3[47]|(?=\d{14}$)3(?:0[0-5]|[68])"
+)
+_CARD_WORD = re.compile(r"(?i:card(?!inal)|\b(?:visa|amex|pan|cc)\b|tarjeta|cart[aeã]|karte|kaart)")
+_OTHER_NUMBER_WORDS = frozenset(
+    "id uid guid sid order invoice tracking shipment transaction txn ref reference serial sku ean gtin imei barcode "
+    "time timestamp ts date at ns nanos micros created updated seq sequence offset cursor snowflake version size "
+    "count total amount hash seed nonce random rnd rand ord cb correlator trace span ticket".split()
+)
+
+_IBAN_START = re.compile(r"(?<![A-Za-z0-9])[A-Z]{2}\d\d(?= ?[A-Z0-9]{4})")
+_COUNTRIES_BY_IBAN_LENGTH = {
+    15: "NO",
+    16: "BE",
+    18: "DK FI FK FO GL NL SD",
+    19: "MK SI",
+    20: "AT BA EE KZ LT LU MN XK",
+    21: "CH HR LI LV",
+    22: "BG BH CR DE GB GE IE ME RS VA",
+    23: "AE GI IL IQ OM SO TL",
+    24: "AD CZ ES MD PK RO SA SE SK TN VG",
+    25: "LY PT ST",
+    26: "IS TR",
+    27: "BI DJ FR GR IT MC MR SM",
+    28: "AL AZ BY CY DO GT HU LB NI PL SV",
+    29: "BR EG PS QA UA",
+    30: "JO KW MU YE",
+    31: "MT SC",
+    32: "LC",
+    33: "RU",
+}
+_IBAN_LENGTH = {
+    country: length for length, countries in _COUNTRIES_BY_IBAN_LENGTH.items() for country in countries.split()
+}
+
+_US_SSN = re.compile(_ALONE.format(r"\d{3}([ -])\d\d\1\d{4}"))
+_US_SSN_WORD = re.compile(r"(?i)ssn|social.?sec")
+
+
+def checked_number_spans(data: bytes, field_name: str = "") -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each such number. `field_name` is that of the field which holds the data."""
+    if not _SIGN.search(data):
+        return
+    text = data.decode("latin-1")
+    for match in _CARD.finditer(text):
+        if _is_card(match, field_name):
+            yield match.span()
+    yield from _iban_spans(text)
+    for match in _US_SSN.finditer(text):
+        if _US_SSN_WORD.search(_words_near(match, field_name)):
+            yield match.span()
+    for form, is_valid in _NATIONAL_IDS:
+        for match in form.finditer(text):
+            if is_valid(match[0]):
+                yield match.span()
+
+
+def passes_luhn(digits: str) -> bool:
+    total = 0
+    for position, digit in enumerate(reversed(digits)):
+        value = int(digit) * (1 + position % 2)
+        total += value // 10 + value % 10
+    return total % 10 == 0
+
+
+def _is_card(match: re.Match[str], field_name: str) -> bool:
+    digits = re.sub("[ -]", "", match[0])
+    if not passes_luhn(digits):
+        return False
+    label = label_before(match.string, match.start(), field_name)
+    if _names_another_number(label):
+        return False
+    if _CARD_WORD.search(_words_near(match, field_name)):
+        return True
+    is_path_segment = match.string.endswith("/", 0, match.start())
+    return bool(_USUAL_CARD.match(digits)) and not is_path_segment
+
+
+def _names_another_number(label: str) -> bool:
+    """True for `id`, `order_number` or `created_at`."""
+    if suspicion_of(label) is Suspicion.NUMBER:
+        return False
+    words = [word.removesuffix("s") if word.endswith("ids") else word for word in words_of(label)]
+    if _CARD_WORD.search(label):
+        words = words[-1:]
+    return not _OTHER_NUMBER_WORDS.isdisjoint(words)
+
+
+def _words_near(match: re.Match[str], field_name: str) -> str:
+    start = max(match.start() - MAX_LABEL_DISTANCE // 2, 0)
+    return f"{field_name} {match.string[start : match.start()]}"
+
+
+def _iban_spans(text: str) -> Iterator[tuple[int, int]]:
+    for start in _IBAN_START.finditer(text):
+        length = _IBAN_LENGTH.get(start[0][:2])
+        if length is None:
+            continue
+        is_grouped = text[start.end()] == " "
+        spaces = (length - 1) // 4 if is_grouped else 0
+        end = start.start() + length + spaces
+        iban = text[start.start() : end].replace(" ", "")
+        if len(iban) == length and not text[end : end + 1].isalnum() and _passes_mod_97(iban):
+            yield start.start(), end
+
+
+def _passes_mod_97(iban: str) -> bool:
+    if not iban.isascii() or not iban.isalnum():
+        return False
+    rotated = iban[4:] + iban[:4]
+    return int("".join(str(int(character, 36)) for character in rotated)) % 97 == 1
+
+
+def _is_brazilian_cpf(number: str) -> bool:
+    digits = [int(character) for character in number if character.isdecimal()]
+    for count in (9, 10):
+        total = sum(digit * (count + 1 - position) for position, digit in enumerate(digits[:count]))
+        if total * 10 % 11 % 10 != digits[count]:
+            return False
+    return len(set(digits)) > 1
+
+
+def _is_chinese_resident_id(number: str) -> bool:
+    total = sum(int(digit) * 2 ** (17 - position) for position, digit in enumerate(number[:17]))
+    return "10X98765432"[total % 11] == number[17].upper()
+
+
+def _is_finnish_identity_code(code: str) -> bool:
+    return "0123456789ABCDEFHJKLMNPRSTUVWXY"[int(code[:6] + code[7:10]) % 31] == code[10]
+
+
+def _is_spanish_dni(number: str) -> bool:
+    digits = number[:8].translate(str.maketrans("XYZ", "012"))  # a foreigner's number starts with a letter
+    return "TRWAGMYFPDXBNJZSQVHLCKE"[int(digits) % 23] == number[8]
+
+
+def _is_italian_tax_code(code: str) -> bool:
+    """Its order of letters and digits is telling enough, if the ninth character is a month."""
+    return code[8] in "ABCDEHLMPRST"
+
+
+_MONTH = "(?:0[1-9]|1[0-2])"
+_DAY = "(?:0[1-9]|[12][0-9]|3[01])"
+# Only forms that ordinary numbers do not have. An id that is just a few digits is known by its label.
+_NATIONAL_IDS: list[tuple[re.Pattern[str], Callable[[str], bool]]] = [
+    (re.compile(_ALONE.format(r"\d{3}\.\d{3}\.\d{3}-\d\d")), _is_brazilian_cpf),
+    (re.compile(_ALONE.format(rf"[1-6][1-7]\d{{4}}(?:19\d|20[0-2])\d{_MONTH}{_DAY}\d{{3}}[\dXx]")), _is_chinese_resident_id),
+    (re.compile(_ALONE.format(rf"{_DAY}{_MONTH}\d\d[-A]\d{{3}}[0-9A-Y]")), _is_finnish_identity_code),
+    (re.compile(_ALONE.format(r"[0-9XYZ]\d{7}[A-Z]")), _is_spanish_dni),
+    (re.compile(_ALONE.format(r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]")), _is_italian_tax_code),
+]

@@ -1,0 +1,129 @@
+"""Tells what only looks random, such as an ETag or the hash in a script's name, by its name or its place.
+
+This never applies to a known secret, nor to a key of a known format.
+"""
+
+import re
+
+from .names import suspicion_of, words_of
+from .neighbours import MAX_LABEL_DISTANCE, label_before
+from .patterns import is_opaque
+
+# Headers whose whole value describes the server, the route or the content.
+_PUBLIC_HEADERS = frozenset(
+    "etag if-match if-none-match if-range content-type content-digest repr-digest via server-timing traceparent "
+    "tracestate b3 report-to reporting-endpoints content-security-policy content-security-policy-report-only "
+    "sec-websocket-key sec-websocket-accept next-action x-amz-cf-id x-amz-id-2 x-amzn-trace-id x-azure-ref "
+    "x-msedge-ref x-cloud-trace-context x-fb-debug x-guploader-uploadid x-goog-hash x-served-by x-vercel-id".split()
+)
+# The end of a name, with its words joined by spaces. `hash` and `id` alone also name keys, so they need a word more.
+_HARMLESS_NAME = re.compile(
+    r"""(?:^|[ ])(?:
+        e[ ]?tag | sha | md | checksum | integrity | commit | oid | rev | revision | boundary | cursor | kid
+      | class | class[ ]?name | traceparent | sentry[ ]trace | (?<!request[ ])digest
+      | (?:content|file|commit|git|tree|blob|build|chunk|asset|image|sha|md|query|block|tx|transaction)[ ]?hash
+      | (?:request|req|trace|span|correlation|activity|event|build|commit|version|deployment|node|app|application
+          |client|action)[ ]?(?:id|uuid)
+    )s?$""",
+    re.VERBOSE,
+)
+_VERSION_NAMES = frozenset({"v", "ver", "version"})
+_HEX = re.compile(r"[0-9a-f]+")
+# MongoDB's object ids and ULIDs, which both start with the time.
+_RECORD_ID = re.compile(r"[4-7][0-9a-f]{23}|01[0-9A-HJKMNP-TV-Z]{24}")
+# Subresource integrity, and the id of a server action in a form.
+_SELF_DESCRIBING = re.compile(r"sha(?:256|384|512)-[\w+/-]{43,86}=*|ACTION_ID_[0-9a-f]+")
+_BOUNDARY = re.compile(r"-{2,}\w*Boundary[\w-]+|-{6,}[A-Za-z0-9]+(?:--)?")
+_PART_HEADER = re.compile(r"(?i)\r?\ncontent-")
+
+_CODE_OR_FONT = re.compile(r"(?:\.[\w-]{1,20}){0,3}\.(?:[cm]?js|css|map|wasm|woff2?|ttf|otf|eot)(?![\w-])")
+_IMAGE = re.compile(r"\.(?:png|jpe?g|gif|svg|webp|avif|ico)(?![\w-])")
+_ASSET_FOLDER = re.compile(r"(?:^|/)(?:static|assets|dist|build|img|icons)/[\w./-]*$")
+_BEFORE_HASH_IN_PATH = re.compile(r"(?:/(?:commits?|blobs?|tree|compare|avatars?)/|\.js\.)$")
+_BEFORE_ID_IN_PATH = re.compile(r"/(?:apps?|applications?|_next/static|_next/data)/$")
+_COLLECTION_IN_PATH = re.compile(r"/([a-z_-]+s)/$")
+_COLLECTIONS_OF_SECRETS = re.compile(r"invit|share|link|hook|reset|confirm|verif|download")
+
+_COOKIE_HEADERS = ("cookie", "set-cookie")
+_BEFORE_COOKIE_NAME = re.compile(r"(?:^|; ?|\n|(?i:cookie): ?)[\w.]*$")
+_REST_OF_COOKIE_NAME = re.compile(r"[\w.%@-]*=(?!=)")
+# A cookie that is named after its site's hash, such as wordpress_logged_in_HASH.
+_WORDS_AND_HASH = re.compile(r"[A-Za-z_-]{2,}[0-9a-f]{32}")
+_OPEN_CLASS_ATTRIBUTE = re.compile(r"""\bclass(?:Name)?=\\?["'][\w :-]*$""")
+
+
+def is_harmless(text: str, start: int, end: int, field_name: str = "") -> bool:
+    """Judge the random-looking `text[start:end]`. `field_name` is that of the field whose value the text is."""
+    if field_name.lower() in _PUBLIC_HEADERS:
+        return True
+    token = text[start:end]
+    before = text[max(start - MAX_LABEL_DISTANCE, 0) : start]
+    after = text[end : end + MAX_LABEL_DISTANCE]
+    if _is_cookie_name(before, token, after, field_name):
+        return True
+    label = label_before(text, start, "")
+    if not label and not before.strip("\"' W/"):
+        label = field_name
+    if suspicion_of(label):
+        return False
+    return (
+        _has_harmless_label(token, label)
+        or _is_asset_name(before, token, after)
+        or _is_id_in_path(before, token)
+        or _is_boundary(token, after)
+        or bool(_SELF_DESCRIBING.fullmatch(token) or _OPEN_CLASS_ATTRIBUTE.search(before))
+    )
+
+
+def _has_harmless_label(token: str, label: str) -> bool:
+    words = words_of(label)
+    if label.lower() in _PUBLIC_HEADERS:
+        return True
+    if not words or any(map(suspicion_of, words)):  # the hash of a token may be as good as the token
+        return False
+    if label.lower() in _VERSION_NAMES:
+        return bool(_HEX.fullmatch(token))
+    if words[-1] in ("id", "ids") and _RECORD_ID.fullmatch(token):
+        return True
+    return bool(_HARMLESS_NAME.search(" ".join(words)))
+
+
+def _is_asset_name(before: str, token: str, after: str) -> bool:
+    """A picture's random name may be all that keeps it private, so it must lie among the site's own files."""
+    folders = token.split("/")[:-1]
+    if "+" in token or any(map(is_opaque, folders)):
+        return False
+    if _CODE_OR_FONT.match(after):
+        return True
+    return bool(_IMAGE.match(after) and _ASSET_FOLDER.search(before + token))
+
+
+def _is_id_in_path(before: str, token: str) -> bool:
+    if "/" in token:
+        return False
+    if _BEFORE_ID_IN_PATH.search(before):
+        return True
+    if _BEFORE_HASH_IN_PATH.search(before):
+        return bool(_HEX.fullmatch(token))
+    collection = _COLLECTION_IN_PATH.search(before)
+    if not collection or suspicion_of(collection[1]) or _COLLECTIONS_OF_SECRETS.search(collection[1]):
+        return False
+    return bool(_RECORD_ID.fullmatch(token))
+
+
+def _is_boundary(token: str, after: str) -> bool:
+    if not token.startswith("--"):
+        return False
+    return bool(_BOUNDARY.fullmatch(token) or _PART_HEADER.match(after)) or token.endswith("--")
+
+
+def _is_cookie_name(before: str, token: str, after: str, field_name: str) -> bool:
+    if before.endswith("cookie:"):  # a place in a reply
+        return True
+    if field_name == "name":
+        return bool(_WORDS_AND_HASH.fullmatch(token))
+    if field_name.lower() not in _COOKIE_HEADERS and "cookie:" not in before.lower():
+        return False
+    # Where the cookie's value was blanked, the equals sign passes for the name's padding.
+    padding = token[len(token.rstrip("=")) :]
+    return bool(_BEFORE_COOKIE_NAME.search(before) and _REST_OF_COOKIE_NAME.match(padding + after))

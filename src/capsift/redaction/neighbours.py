@@ -1,0 +1,15 @@
+"""Finds the name that stands beside a part of a text."""
+
+import re
+
+MAX_LABEL_DISTANCE = 80
+
+# Read backwards from a value: quotes and spaces, the W/ of a weak ETag, a colon or an equals sign, and the name.
+_LABEL_REVERSED = re.compile(r"""[\\"' \[]*+(?:/W[\\"' ]*+)?[:=][\\"' ]*+([\w.-]++)""")
+
+
+def label_before(text: str, start: int, field_name: str) -> str:
+    """Return the name in `name=`, or `"name": "`, right before `start`. Without one, return the field's name."""
+    preceding = text[max(start - MAX_LABEL_DISTANCE, 0) : start]
+    label = _LABEL_REVERSED.match(preceding[::-1])
+    return label[1][::-1] if label else field_name
