@@ -9,8 +9,10 @@ from ahocorasick_rs import BytesAhoCorasick
 from capsift.codecs.search import plain_forms, unescaped, views
 from capsift.codecs.views import View
 
+from .checked_numbers import checked_number_spans
+from .harmless import is_harmless
 from .names import suspicion_of
-from .patterns import KNOWN_FORMAT, random_spans, reads_as_words
+from .patterns import known_format_spans, random_spans, reads_as_words
 from .secret import Secret
 
 _SUFFIX_LENGTH = 24
@@ -185,24 +187,32 @@ class SecretFinder:
         for view in views(data):
             for secrets in self.known:
                 yield from secrets.hits(view)
-            if not view.recoded and len(view.data) >= _SHORTEST_KNOWN_FORMAT:
-                for match in KNOWN_FORMAT.finditer(view.data):
-                    yield Hit(view, match.start(), match.end(), match.group().decode())
+            if not view.recoded:
+                yield from _hits_by_format(view, name)
 
-    def random_hits(self, data: bytes) -> Iterator[Hit]:
-        """Yield what looks random once the data's escapes are undone."""
+    def random_hits(self, data: bytes, *, name: str = "") -> Iterator[Hit]:
+        """Yield what looks random once the data's escapes are undone, unless its name or place explains it."""
         view = unescaped(View(data))[-1]
         text = view.data.decode("latin-1")
         for start, end in random_spans(text, self._min_length, self._min_bits):
-            yield Hit(view, start, end, text[start:end])
+            if not is_harmless(text, start, end, name):
+                yield Hit(view, start, end, text[start:end])
 
     def spans(self, data: bytes, *, by_entropy: bool = True, name: str = "") -> list[Span]:
         """Return the ranges to hide, in order and without overlaps."""
         spans = _without_overlaps(_original_span(hit) for hit in self.named_hits(data, name=name))
         if not by_entropy or len(data) < self._min_length:
             return spans
-        random = [_original_span(hit) for hit in self.random_hits(blanked(data, spans))]
+        random = [_original_span(hit) for hit in self.random_hits(blanked(data, spans), name=name)]
         return _without_overlaps(spans + random)
+
+
+def _hits_by_format(view: View, name: str) -> Iterator[Hit]:
+    spans = list(checked_number_spans(view.data, name))
+    if len(view.data) >= _SHORTEST_KNOWN_FORMAT:
+        spans += known_format_spans(view.data)
+    for start, end in spans:
+        yield Hit(view, start, end, view.data[start:end].decode())
 
 
 def blanked(data: bytes, spans: Iterable[Span], filler: bytes = b" ") -> bytes:
