@@ -32,7 +32,9 @@ def test_a_key_is_known_by_its_format(service):
     assert hidden(f"use {before}{key} here", by_entropy=False) == [key]
 
 
-@pytest.mark.parametrize("text", ["sk-learn-pipeline-for-beginners", "npm_config_registry_mirror_url", "/services/Tax/"])
+@pytest.mark.parametrize(
+    "text", ["sk-learn-pipeline-for-beginners", "npm_config_registry_mirror_url", "/services/Tax/"]
+)
 def test_a_name_with_the_prefix_of_a_key_is_none(text):
     assert hidden(text) == []
 

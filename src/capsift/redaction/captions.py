@@ -16,7 +16,8 @@ _HOLDERS_OF_TEXT = frozenset(
 _INSTRUCTION_WORDS = frozenset(
     "required invalid incorrect wrong must should cannot blank empty missing short weak strong least minimum maximum "
     "characters match enter please confirm repeat field forgot change changed reset expired hidden masked filtered "
-    "optional unchanged leave choose set valid "
+    "optional unchanged leave choose set valid confirmation current again retype "
+    "confirmar confirmer conferma wiederholen "
     "obligatorio requerido caracteres incorrecta obrigatorio obligatoire requis doit erforderlich muss zeichen falsch "
     "obbligatorio caratteri verplicht".split()
 )

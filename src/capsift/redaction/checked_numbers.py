@@ -164,7 +164,10 @@ _DAY = "(?:0[1-9]|[12][0-9]|3[01])"
 # Only forms that ordinary numbers do not have. An id that is just a few digits is known by its label.
 _NATIONAL_IDS: list[tuple[re.Pattern[str], Callable[[str], bool]]] = [
     (re.compile(_ALONE.format(r"\d{3}\.\d{3}\.\d{3}-\d\d")), _is_brazilian_cpf),
-    (re.compile(_ALONE.format(rf"[1-6][1-7]\d{{4}}(?:19\d|20[0-2])\d{_MONTH}{_DAY}\d{{3}}[\dXx]")), _is_chinese_resident_id),
+    (
+        re.compile(_ALONE.format(rf"[1-6][1-7]\d{{4}}(?:19\d|20[0-2])\d{_MONTH}{_DAY}\d{{3}}[\dXx]")),
+        _is_chinese_resident_id,
+    ),
     (re.compile(_ALONE.format(rf"{_DAY}{_MONTH}\d\d[-A]\d{{3}}[0-9A-Y]")), _is_finnish_identity_code),
     (re.compile(_ALONE.format(r"[0-9XYZ]\d{7}[A-Z]")), _is_spanish_dni),
     (re.compile(_ALONE.format(r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]")), _is_italian_tax_code),

@@ -34,7 +34,7 @@ _LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^\s(){}]{5,}")
 _RETURN_PATH = re.compile(r"(?:https?://[\w.:-]+)?(/[\w/.~:?&=#,%-]*)")
 _PART_OF_PATH = re.compile(r"[^/?&=#]+")
 # Such as `content-font-size1`, or the shortcut `Ctrl Shift ,`.
-_KEY_OF_A_SETTING = re.compile(r"[a-z]+(?:[_.-][a-z]+)+\d{0,2}|\w+(?: \S+)+")
+_KEY_OF_A_SETTING = re.compile(r"[a-z]{2,12}(?:[_.-][a-z]{2,12})+\d|(?:Ctrl|Alt|Shift|Accel|Cmd)[ +].+")
 _TYPED_CODE = re.compile(r"\d{4,10}")
 _TYPED_IN_A_FORM = ("form", "multipart")
 _WORD_LIST = re.compile(r"[^\W\dA-Z]+(?:[\s,]+[^\W\dA-Z]+){5,}")
@@ -80,10 +80,15 @@ def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str
         return False
     if is_cookie:
         return _is_secret_cookie(field, suspicion)
+    return _is_token_or_key(field, suspicion, from_client)
+
+
+def _is_token_or_key(field: Field, suspicion: Suspicion | None, from_client: bool) -> bool:
+    value = field.value
     if suspicion is Suspicion.TOKEN:
         is_own_caption = not from_client and words_of(value) == words_of(field.name) and is_worded(value)
         return not is_own_caption and _is_token(value, is_surely_meant=from_client)
-    if not from_client and _KEY_OF_A_SETTING.fullmatch(value) and reads_as_words(value):
+    if not from_client and _KEY_OF_A_SETTING.fullmatch(value):
         return False
     return _is_opaque_key(field) or _is_typed_code(field)
 
