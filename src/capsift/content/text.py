@@ -1,11 +1,23 @@
 """Converts between bytes and text."""
 
+import re
+
+import msgspec
 from w3lib.encoding import html_to_unicode
 
 from capsift.codecs.printable import CONTROL_BYTES
 
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _SAMPLE_BYTES = 512
+# Text protocols divide their records with ASCII's four separators, and STOMP ends a frame with NUL.
+_SEPARATORS = re.compile(rb"[\x1c-\x1f]|\x00(?=\n*(?:\Z|[A-Z]{3,}\r?\n))")
+# In a binary format such a byte is a length, which follows the first tag.
+_SEPARATED_START = re.compile(rb"\x1e?[ -~]{2}|[0-9]\x1e")
+# The first byte of a map or an array in MessagePack or CBOR.
+_PACKED_START = re.compile(rb"[\x80-\xbf\xd9\xdc-\xdf]")
+_PACKED_TYPE = re.compile(r"msgpack|messagepack|cbor", re.IGNORECASE)
+_CBOR_MAP = re.compile(rb"[\xa1-\xb7](?P<key_header>[\x62-\x77])(?P<key>\w+)")
+_CBOR_EMPTY_STRING = 0x60
 
 
 def to_text(data: bytes, content_type: str = "") -> str:
@@ -30,8 +42,29 @@ def well_formed(text: str) -> str:
 
 
 def looks_like_text(data: bytes, content_type: str = "") -> bool:
-    """Return whether the data starts without control characters, or is marked as UTF-16."""
+    """Return whether the data starts without control characters other than separators, or is marked as UTF-16."""
     sample = data[:_SAMPLE_BYTES]
-    if len(sample.translate(None, CONTROL_BYTES)) == len(sample):
+    if _has_no_controls(sample):
+        return not (_PACKED_START.match(sample) and _is_packed(data, content_type))
+    if _SEPARATED_START.match(sample) and _has_no_controls(_SEPARATORS.sub(b"", sample)):
         return True
     return sample.startswith(_UTF16_MARKS) or "utf-16" in content_type.lower()
+
+
+def _has_no_controls(sample: bytes) -> bool:
+    return len(sample.translate(None, CONTROL_BYTES)) == len(sample)
+
+
+def _is_packed(data: bytes, content_type: str) -> bool:
+    """MessagePack and CBOR that hold only strings have no control byte, and so resemble text in a legacy charset."""
+    if _PACKED_TYPE.search(content_type):
+        return True
+    if "charset" in content_type.lower():
+        return False
+    cbor = _CBOR_MAP.match(data)
+    if cbor and len(cbor["key"]) >= cbor["key_header"][0] - _CBOR_EMPTY_STRING:
+        return True
+    try:
+        return bool(msgspec.msgpack.decode(data))
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return False
