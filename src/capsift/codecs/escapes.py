@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from .codec import CODECS, EscapeCodec
-from .views import DecodedView, Edit, EncodedSpan, View
+from .views import DecodedView, Edit, EncodedSpan, Splice, View
 
 # A line break between 64 letters of base64 and one more. It is undone like an escape that stands for nothing.
 _LINE_WRAPS = (
@@ -16,6 +16,8 @@ _LINE_WRAPS = (
     rb"\n(?<=[A-Za-z0-9+/]{64}\n)(?=[A-Za-z0-9+/=])",
 )
 _REMEMBERED_ESCAPES = 4096
+_SIGN = re.compile(rb"[^A-Za-z0-9]")
+_RESERVED_IN_BASE64 = (b"+", b"/", b"=")
 
 
 class Unescaper:
@@ -109,3 +111,24 @@ class UnescapedView(DecodedView):
                 yield from self.source.overwrite(source_start, codec.escape_byte(byte))
             else:
                 yield from self.source.overwrite(source_start, bytes([byte]))
+
+    def splices_in_source(self, splices: list[Splice]) -> list[Splice]:
+        return [self._splice_in_source(splice) for splice in splices]
+
+    def _splice_in_source(self, splice: Splice) -> Splice:
+        """Escape each sign as the replaced text did. Letters and digits are written plainly."""
+        source_start, _ = self._source_range(splice.start)
+        _, source_end = self._source_range(splice.end - 1)
+        spellings: dict[bytes, bytes] = {}
+        for match in self._unescaper.pattern.finditer(self.source.data, source_start, source_end):
+            spellings[self._unescaper.unescape(match)] = match[0]
+        is_percent_encoded = any(escape.startswith(b"%") for escape in spellings.values())
+
+        def spelling(sign: re.Match[bytes]) -> bytes:
+            if sign[0] in spellings:
+                return spellings[sign[0]]
+            if is_percent_encoded and sign[0] in _RESERVED_IN_BASE64:
+                return b"%%%02X" % ord(sign[0])
+            return sign[0]
+
+        return Splice(source_start, source_end, _SIGN.sub(spelling, splice.data))

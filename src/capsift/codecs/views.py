@@ -1,6 +1,7 @@
 """A view is text as it reads with some encodings undone. Each of its offsets leads back to the original text."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -23,6 +24,27 @@ class Edit(NamedTuple):
 
     position: int
     data: bytes
+
+
+class Splice(NamedTuple):
+    """Bytes of any length that take the place of a range."""
+
+    start: int
+    end: int
+    data: bytes
+
+
+def apply_splices(original: bytes, splices: Iterable[Splice]) -> bytes:
+    """Raises ValueError if two of the splices overlap."""
+    pieces = []
+    position = 0
+    for start, end, data in sorted(set(splices)):
+        if start < position:
+            raise ValueError("two replacements overlap")
+        pieces += [original[position:start], data]
+        position = end
+    pieces.append(original[position:])
+    return b"".join(pieces)
 
 
 def apply_edits(original: bytes, edits: Iterable[Edit]) -> bytes:
@@ -72,6 +94,10 @@ class DecodedView(View):
         outer = self.source.locate(start, end)
         return EncodedSpan(outer.start, outer.end, outer.via + via)
 
+    def splices_in_source(self, splices: list[Splice]) -> list[Splice]:
+        """Return the splices that make these changes from the source. Raises ValueError if there are none."""
+        raise ValueError("this encoding cannot change its length")
+
 
 class RunView(DecodedView):
     """One run of encoded text, decoded as a whole. It suits any codec."""
@@ -93,3 +119,27 @@ class RunView(DecodedView):
         for position, (old_byte, new_byte) in enumerate(zip(old_run, new_run, strict=True), self._start):
             if new_byte != old_byte:
                 yield from self.source.overwrite(position, bytes([new_byte]))
+
+    def splices_in_source(self, splices: list[Splice]) -> list[Splice]:
+        variant = self._codec.variant_of(self.source.data[self._start : self._end]) or self._codec
+        return [Splice(self._start, self._end, variant.encode(apply_splices(self.data, splices)))]
+
+
+def spliced(original: bytes, changes: Iterable[tuple[View, Splice]]) -> bytes:
+    """Return the original with these changes to its views. Raises ValueError if they cannot be made together."""
+    pending: dict[View, list[Splice]] = {}
+    for view, splice in changes:
+        pending.setdefault(view, []).append(splice)
+    # The deepest views come first, so that a run which holds several changes is encoded once.
+    for depth in range(max(map(_depth_of, pending), default=0), 0, -1):
+        for view in list(pending):
+            if isinstance(view, DecodedView) and _depth_of(view) == depth:
+                in_source = view.splices_in_source(pending.pop(view))
+                pending.setdefault(view.source, []).extend(in_source)
+    return apply_splices(original, chain.from_iterable(pending.values()))
+
+
+def _depth_of(view: View) -> int:
+    if isinstance(view, DecodedView):
+        return _depth_of(view.source) + 1
+    return 0

@@ -10,7 +10,8 @@ from functools import cached_property
 from operator import itemgetter
 
 from capsift.codecs.codec import AlphabetCodec, Expressions, codec
-from capsift.codecs.views import DecodedView, Edit, EncodedSpan, View, apply_edits
+from capsift.codecs.printable import printable
+from capsift.codecs.views import DecodedView, Edit, EncodedSpan, Splice, View, apply_edits, apply_splices
 
 _GROUP_BYTES = 3
 _GROUP_LETTERS = 4
@@ -166,3 +167,27 @@ class _Base64View(DecodedView):
         for position, (old_letter, new_letter) in enumerate(zip(old_letters, new_letters, strict=True), first_letter):
             if _NORMALIZE[new_letter] != old_letter and position < len(self.source.data):
                 yield from self.source.overwrite(position, bytes([new_letter]))
+
+    def splices_in_source(self, splices: list[Splice]) -> list[Splice]:
+        by_run: dict[int, list[Splice]] = {}
+        for splice in sorted(splices):
+            _, run_end = self._run_around(splice.start, splice.end)
+            by_run.setdefault(run_end, []).append(splice)
+        return [self._encoded_anew(run_end, in_run) for run_end, in_run in by_run.items()]
+
+    def _encoded_anew(self, run_end: int, splices: list[Splice]) -> Splice:
+        """A change of length shifts every letter after it, so the run is encoded again from the first change on."""
+        groups_start = splices[0].start - splices[0].start % _GROUP_BYTES
+        first_letter = self._offset + _letters_filled(groups_start)
+        old_letters = self.source.data[first_letter:run_end]
+        old = from_base64(old_letters)
+        if old is None or printable(old[splices[0].start - groups_start :]) is None:
+            raise ValueError("the run is not text to its end")
+
+        shifted = [Splice(start - groups_start, end - groups_start, data) for start, end, data in splices]
+        new_letters = base64.b64encode(apply_splices(old, shifted))
+        if _name_for(old_letters, len(old_letters) % _GROUP_LETTERS != 0) == "base64url":
+            new_letters = new_letters.translate(_TO_URL_SAFE)
+            if not old_letters.endswith(b"="):
+                new_letters = new_letters.rstrip(b"=")
+        return Splice(first_letter, run_end, new_letters)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from capsift.codecs.codec import AlphabetCodec, Expressions, codec
-from capsift.codecs.views import DecodedView, Edit, EncodedSpan, View
+from capsift.codecs.views import DecodedView, Edit, EncodedSpan, Splice, View
 
 _UNBROKEN = rb"[0-9A-Fa-f]{8,}"
 # Four or more pairs with the same separator between them, which is group 1.
@@ -83,3 +83,12 @@ class _HexView(DecodedView):
         variant = Hex(upper_case=self._digits.isupper())
         for position, byte in enumerate(new, start):
             yield from self.source.overwrite(self._source_position(position), variant.encode(bytes([byte])))
+
+    def splices_in_source(self, splices: list[Splice]) -> list[Splice]:
+        variant = Hex(upper_case=self._digits.isupper())
+        separator = self.source.data[self._start + 2 : self._start + self._stride]
+        in_source = []
+        for start, end, data in splices:
+            digits = separator.join(variant.encode(bytes([byte])) for byte in data)
+            in_source.append(Splice(self._source_position(start), self._source_position(end - 1) + 2, digits))
+        return in_source
