@@ -141,7 +141,7 @@ def test_a_secret_that_is_a_number(capsift, tmp_path, secret):
     capsift.export_session(path, path=clean, format="har", sanitize=True)
     assert secret[:6] not in clean.read_text()
     exported = data(capsift.text("get_request", clean, 0, reveal=True))["request"]["body"]["content"]
-    assert (len(exported["password"]), exported["n"]) == (len(secret), "10.50")
+    assert (len(exported["password"]), exported["n"]) == (15, "10.50")
 
 
 def test_decoded_values_and_claims(capsift):

@@ -1,5 +1,12 @@
 import base64
 import gzip
+import hashlib
+import json
+import re
+from urllib.parse import parse_qs, quote, urlencode
+
+import msgspec
+import pytest
 
 from capsift.content.walk import walk
 from capsift.formats import files
@@ -24,7 +31,10 @@ def all_text(path):
 
 def test_the_sanitised_lab_holds_no_secret_and_still_traces(shared, tmp_path):
     clean = tmp_path / "clean.har"
-    assert shared.export_session(SESSION_HAR, clean, sanitize=True)["dropped"] == []
+    # The browser wrote this gRPC request as text, and lost bytes of it.
+    assert shared.export_session(SESSION_HAR, clean, sanitize=True)["dropped"] == [
+        {"index": 37, "part": "request body"}
+    ]
     assert lab.leaks(all_text(clean), truth()) == []
 
     def journeys(capture):
@@ -35,7 +45,10 @@ def test_the_sanitised_lab_holds_no_secret_and_still_traces(shared, tmp_path):
 
     assert journeys(clean) == journeys(SESSION_HAR)
     assert (11, "json:access_token", [12, 13, 14, 47]) in journeys(clean)
-    assert shared.diagnose(clean)["findings"] == shared.diagnose(SESSION_HAR)["findings"]
+    # Two sites take the same password. It is too short for that check, and its stand-in is not.
+    findings = [found for found in shared.diagnose(clean)["findings"] if found["evidence"].get("indexes") != [28]]
+    originals = shared.diagnose(SESSION_HAR)["findings"]
+    assert findings == [found for found in originals if found["evidence"].get("indexes") != [28]]
     assert column(shared.search_traffic(clean, "user.dwtgm"), "index") == [8]
 
 
@@ -62,3 +75,171 @@ def test_secrets_are_replaced_inside_encodings_and_opaque_bodies_are_dropped(cap
         "query:blob",
         "html:p",
     ]
+
+
+FORM = "application/x-www-form-urlencoded"
+PASSWORD = "P@$$ w0rd!#"
+TOKEN = "Zq81LmT4vX0c"
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(32))
+
+
+def b64(data):
+    return base64.b64encode(data if isinstance(data, bytes) else data.encode()).decode()
+
+
+def multipart(*parts):
+    """Return the details of an entry that posts these parts, each a name, further headers and a payload."""
+    body = b""
+    for name, headers, payload in parts:
+        body += f'--b\r\nContent-Disposition: form-data; name="{name}"\r\n{headers}\r\n'.encode() + payload + b"\r\n"
+    return {"send": body + b"--b--\r\n", "send_type": "multipart/form-data; boundary=b"}
+
+
+def sanitised(capsift, tmp_path, *entries, **options):
+    """Return the reply, and the exchanges of the written file."""
+    clean = tmp_path / "clean.har"
+    reply = capsift.export_session(write_har(tmp_path, *entries), clean, sanitize=True, **options)
+    return reply, read(clean)
+
+
+def test_a_password_gets_one_stand_in_of_fixed_form_in_every_container(capsift, tmp_path):
+    form = urlencode({"password": PASSWORD, "next": "/home"})
+    wrapped = b64(json.dumps({"password": PASSWORD, "n": 1}))
+    reply, clean = sanitised(
+        capsift,
+        tmp_path,
+        entry(send=form, send_type=FORM, headers={"Content-Length": str(len(form)), "Content-MD5": "abcd"}),
+        entry(send={"password": PASSWORD, "pin": 4821, "new_password": "correct horse battery staple"}),
+        entry(send=f"<login><password>{PASSWORD}</password></login>", send_type="text/xml"),
+        entry(headers={"Authorization": f"Basic {b64(f'ann:{PASSWORD}')}", "X-Password": PASSWORD}),
+        entry(**multipart(("password", "", PASSWORD.encode()), ("photo", "Content-Type: image/png\r\n", PNG))),
+        entry(f"https://app.test/?data={quote(wrapped, safe='')}&hex={PASSWORD.encode().hex()}"),
+        entry(**multipart(("note", "Content-Transfer-Encoding: base64\r\n", b64(PASSWORD).encode()))),
+    )
+    assert reply["dropped"] == []
+    assert reply["replaced"]["passwords"] == 3
+    assert "cannot recognise" in reply["not_recognised"]
+    bodies = [exchange.request.body.data for exchange in clean]
+    document = json.loads(bodies[1])
+    stand_in = document["password"]
+    assert isinstance(document["pin"], int)
+    assert all(re.fullmatch(r"9\d{14}", str(value)) for value in document.values())
+    assert len(set(map(str, document.values()))) == 3
+
+    assert bodies[0].decode() == f"password={stand_in}&next=%2Fhome"
+    assert clean[0].request.header("content-length") == str(len(bodies[0]))
+    assert clean[0].request.header("content-md5") == ""
+    assert bodies[2].decode() == f"<login><password>{stand_in}</password></login>"
+    assert clean[3].request.header("authorization") == f"Basic {b64(f'ann:{stand_in}')}"
+    assert clean[3].request.header("x-password") == stand_in
+    parts = multipart(("password", "", stand_in.encode()), ("photo", "Content-Type: image/png\r\n", PNG))
+    assert bodies[4] == parts["send"]
+    query = parse_qs(clean[5].target.query)
+    assert json.loads(base64.urlsafe_b64decode(query["data"][0] + "==")) == {"password": stand_in, "n": 1}
+    assert bytes.fromhex(query["hex"][0]).decode() == stand_in
+    assert b64(stand_in).encode() in bodies[6]
+
+
+def test_a_digest_keeps_nothing_that_would_confirm_a_guess(capsift, tmp_path):
+    md5 = hashlib.md5(PASSWORD.encode()).hexdigest()
+    response = "a1" * 16  # too regular to look random
+    _, clean = sanitised(
+        capsift,
+        tmp_path,
+        entry(send={"password": PASSWORD, "a": md5.upper(), "b": b64(hashlib.sha1(PASSWORD.encode()).digest())}),
+        entry(headers={"Authorization": f'Digest username="ann", response="{response}"'}),
+        entry(reply_headers={"X-Info": f'rspauth="{response}"'}),
+    )
+    document = json.loads(clean[0].request.body.data)
+    stand_in = document["password"].encode()
+    assert document["a"] == hashlib.md5(stand_in).hexdigest().upper()
+    assert document["b"] == b64(hashlib.sha1(stand_in).digest())
+    for header in (clean[1].request.header("authorization"), clean[2].response.header("x-info")):
+        (digest,) = re.findall("[0-9a-f]{32}", header)
+        assert not re.fullmatch(r"([a-f]\d)+", digest)
+
+
+def test_addresses_and_phone_numbers_get_stand_ins_and_look_alikes_stay(capsift, tmp_path):
+    address = "ann.lee+shop@gmail.com"
+    look_alikes = {
+        "files": "logo@2x.png clip@2x.mov pkg@1.2.3 lib@4.0.1-rc.md ssh://git@github.com/a",
+        "times": "2026-01-05T10:00:00+01:00 1e+1000000000 a+4915112345678 +37.774929512",
+        "id": 4915112345678,
+        "phone_id": "4915112345678",
+        "hotel": "123456789",
+        "phone_verified_at": "2026-01-05 10",
+    }
+    entries = (
+        entry(reply={"to": address, "again": address.upper(), "text": "Call +49 151 1234-5678.", "mobile": 5551234567}),
+        entry(send=urlencode({"note": f"write to {address}", "phone": "+49 151 12345678"}), send_type=FORM),
+        entry(f"https://app.test/u/{quote(address)}?u={b64(address)}", headers={"From": address}),
+        entry(reply=f'<a href="tel:030-123456">{address.replace("@", "&#64;")}</a>', reply_type="text/html"),
+        entry(**multipart(("user[phone]", "", b"030 123456"))),
+        entry(reply=look_alikes),
+    )
+    reply, clean = sanitised(capsift, tmp_path, *entries)
+    person = "person1@example.com"
+    assert json.loads(clean[0].response.body.data) == {
+        "to": person,
+        "again": person,
+        "text": "Call +12015550100.",
+        "mobile": 12015550101,
+    }
+    assert parse_qs(clean[1].request.body.data.decode()) == {"note": [f"write to {person}"], "phone": ["+12015550100"]}
+    assert clean[2].url == f"https://app.test/u/{quote(person)}?u={b64(person)}"
+    assert clean[2].request.header("from") == person
+    assert clean[3].response.body.data == b'<a href="tel:12015550102">person1&#64;example.com</a>'
+    assert b"\r\n12015550102\r\n" in clean[4].request.body.data
+    assert json.loads(clean[5].response.body.data) == look_alikes
+    assert reply["replaced"] == {"email_addresses": 1, "phone_numbers": 3}
+
+    _, kept = sanitised(capsift, tmp_path, *entries, keep_personal=True, overwrite=True)
+    assert json.loads(kept[0].response.body.data)["to"] == address
+    assert b"030 123456" in kept[4].request.body.data
+
+
+def test_what_is_not_understood_is_dropped_and_text_stays(capsift, tmp_path):
+    packed = msgspec.msgpack.encode({"type": "hello", "token": TOKEN})
+    zipped = gzip.compress(TOKEN.encode())
+    cut = {"Content-Encoding": "gzip"}
+    unreadable = [
+        entry(reply=packed, reply_type="application/msgpack"),
+        entry(reply=packed, reply_type="application/octet-stream"),
+        entry(reply=packed.decode("latin-1"), reply_type="text/plain"),
+        entry(reply=b"\xa1\x65token\x6c" + TOKEN.encode(), reply_type="application/octet-stream"),
+        entry(reply=zipped, reply_type="application/json"),
+        entry(reply=zipped, reply_type="image/png"),
+        entry(reply=b"log line\n" * 100 + zipped, reply_type="text/plain"),
+        entry(reply=gzip.compress(b"some text " * 50)[:-9], reply_type="text/plain", reply_headers=cut),
+        entry(**multipart(("a", "", b"text"), ("b", "Content-Type: application/x-thing\r\n", packed))),
+    ]
+    texts = {
+        "text/plain; charset=shift_jis": "うみはひろいな",
+        "text/plain; charset=cp1251": "Привет, мир",
+        "text/plain; charset=utf-8": '42["a",1]\x1e42["b",2]',
+    }
+    readable = [entry(reply=text.encode(kind.split("=")[1]), reply_type=kind) for kind, text in texts.items()]
+    reply, clean = sanitised(capsift, tmp_path, *unreadable, *readable, entry(reply={"blob": b64(zipped), "n": 1}))
+    assert [dropped["index"] for dropped in reply["dropped"]] == list(range(len(unreadable)))
+    assert [exchange.response.body.data.decode() for exchange in clean[len(unreadable) : -1]] == list(texts.values())
+    assert not json.loads(clean[-1].response.body.data)["blob"].startswith("H4sI")
+    assert TOKEN not in all_text(tmp_path / "clean.har")
+
+    shown = capsift.get_request(write_har(tmp_path, unreadable[0]), 0)["response"]["body"]
+    assert shown["kind"] == "binary"
+    assert TOKEN not in str(shown)
+
+
+def test_a_plain_export_tells_of_a_secret_that_is_known_only_by_its_look(capsift, tmp_path):
+    for text, expected in (("x9Kq2LmZ7pR4vT8bN3cW6yH1dF5g", True), ("write to ann@gmail.com", False)):
+        path = write_har(tmp_path, entry(reply={"note": text}))
+        assert capsift.export_session(path, tmp_path / "plain.har", overwrite=True)["holds_secrets"] is expected
+
+
+@pytest.mark.parametrize("format", ["chlsj", "csv", "openapi"])
+def test_every_format_is_sanitised(capsift, tmp_path, format):
+    url = f"https://app.test/api/ann@gmail.com?password={quote(PASSWORD)}"
+    path = write_har(tmp_path, entry(url, reply={"bob@gmail.com": 1}))
+    reply = capsift.export_session(path, tmp_path / "clean", format=format, sanitize=True)
+    assert reply["replaced"] == {"passwords": 1, "email_addresses": 2}
+    assert not re.search("w0rd|gmail", (tmp_path / "clean").read_text("utf-8"))

@@ -21,6 +21,11 @@ def site_of(host: str) -> str:
         return str(_suffixes().privatesuffix(host) or host.lower())
 
 
+def has_public_suffix(host: str) -> bool:
+    """Return whether the name ends in a top-level domain that exists."""
+    return _suffixes().publicsuffix(host, accept_unknown=False) is not None
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

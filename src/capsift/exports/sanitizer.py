@@ -1,39 +1,71 @@
-"""Makes a capture fit to share: every secret is replaced by a pseudonym that can still be traced."""
+"""Makes a capture fit to share: secrets and personal data are replaced by stand-ins that can still be traced."""
 
+import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from http import HTTPMethod
 
 from capsift.content.decoders import Decoder, concealed_text, decode, is_media, readable_form
-from capsift.content.decoders.binary import Binary
-from capsift.content.decoders.multipart import Multipart
-from capsift.content.field import Content
+from capsift.content.field import MAX_NESTING, Content
 from capsift.content.text import to_bytes
 from capsift.model import Body, BodyState, Exchange, Headers, Message
+from capsift.redaction.finder import SecretFinder
 from capsift.redaction.pseudonyms import CannotClean, Pseudonymizer
-from capsift.redaction.redactor import Redactor
+
+from .multipart import boundary_of, rewrite_parts
+from .understood import is_understood
 
 _REMOVED = "removed"
 """Takes the place of a text that could not be cleaned."""
 _REMEMBERED_TEXTS = 4096
+_MAX_REMEMBERED_BYTES = 64 << 20
 _STANDARD_METHODS = frozenset(HTTPMethod)
 _TEXT_FIELDS = ("reason", "http_version", "error", "parse_error", "comment", "client_address", "server_address")
+# With the rest of a body in view, its digest would confirm a guess of the password that was in it.
+_BODY_DIGEST_HEADERS = frozenset(
+    "content-md5 digest content-digest repr-digest x-amz-content-sha256 x-content-sha256 x-goog-hash".split()
+)
 
 
 @dataclass(frozen=True)
 class DroppedPart:
     index: int
     part: str
-    """Such as `response body` or `WebSocket message 3`."""
+    """Such as `response body`, `URL` or `WebSocket message 3`."""
 
 
 class Sanitizer:
-    def __init__(self, redactor: Redactor, secrets: list[str]) -> None:
-        self._pseudonymizer = Pseudonymizer(redactor.finder, secrets)
-        # Headers repeat a great deal.
-        self._clean_text = lru_cache(maxsize=_REMEMBERED_TEXTS)(self._clean_new_text)
-        self.dropped: list[DroppedPart] = []
-        """The bodies and messages that could not be cleaned."""
+    def __init__(self, finder: SecretFinder, *, keep_personal: bool = False) -> None:
+        self._pseudonymizer = Pseudonymizer(finder, keep_personal=keep_personal)
+        # Headers and bodies repeat a great deal. Bodies are remembered by their fingerprints.
+        self._clean_text = lru_cache(_REMEMBERED_TEXTS)(self._clean_new_text)
+        self.secrets_in_text = lru_cache(_REMEMBERED_TEXTS)(self._secrets_in_new_text)
+        self._unchanged: set[bytes] = set()
+        self._changed: dict[bytes, bytes] = {}
+        self._remembered_bytes = 0
+        self._free_of_secrets: set[bytes] = set()
+        self._dropped: dict[DroppedPart, None] = {}
+
+    @property
+    def dropped(self) -> list[DroppedPart]:
+        """The parts that were left out."""
+        return sorted(self._dropped, key=lambda dropped: dropped.index)
+
+    def drop(self, index: int, part: str) -> None:
+        """List this part as dropped. A body or a message is left out whenever its exchange is cleaned again."""
+        self._dropped[DroppedPart(index, part)] = None
+
+    def replaced(self) -> dict[str, int]:
+        """Return how many distinct values of each kind got a stand-in."""
+        return {kind.value: len(values) for kind, values in self._pseudonymizer.replaced.items() if values}
+
+    def finds_secret(self, exchange: Exchange) -> bool:
+        """Return whether a secret has been met, in this exchange or in one that was cleaned before it."""
+        if any(self.parts_with_secrets(exchange)):
+            return True
+        self.clean(exchange)
+        return bool(self.replaced())
 
     def clean(self, exchange: Exchange) -> Exchange:
         """Change the exchange in place, and return it."""
@@ -43,65 +75,156 @@ class Sanitizer:
         for name in _TEXT_FIELDS:
             setattr(exchange, name, self._clean_text(getattr(exchange, name)))
         for side, message in exchange.sides():
-            try:
-                message.body = self._clean_body(message)
-            except CannotClean:
-                message.body = Body(state=BodyState.NOT_CAPTURED, note="removed, since it could not be cleaned")
-                self.dropped.append(DroppedPart(exchange.index, f"{side} body"))
-            message.body.note = self._clean_text(message.body.note)
-            message.headers = self._clean_headers(message.headers)
-            message.trailers = self._clean_headers(message.trailers)
-            message.content_type = self._clean_text(message.content_type)
+            self._clean_message(message, exchange.index, side)
         for number, websocket_message in enumerate(exchange.messages):
+            part = f"WebSocket message {number}"
             try:
+                self._refuse_if_dropped(exchange.index, part)
                 websocket_message.data = self._clean_content(Content(websocket_message.data))
             except CannotClean:
                 websocket_message.data = b""
-                self.dropped.append(DroppedPart(exchange.index, f"WebSocket message {number}"))
+                self.drop(exchange.index, part)
         return exchange
 
-    def _clean_new_text(self, text: str) -> str:
+    def parts_with_secrets(self, exchange: Exchange) -> Iterator[str]:
+        """Yield the name of each part that holds a known secret."""
+        if self.secrets_in_text(exchange.url):
+            yield "URL"
+        details = [getattr(exchange, name) for name in _TEXT_FIELDS]
+        if exchange.method not in _STANDARD_METHODS:
+            details.append(exchange.method)
+        if any(map(self.secrets_in_text, details)):
+            yield "method, status or comment"
+        for side, message in exchange.sides():
+            headers = message.headers + message.trailers
+            if any(self.secrets_in_text(name) or self.secrets_in_text(value, name) for name, value in headers):
+                yield f"{side} headers"
+            if self._holds_secret(_searchable(message)):
+                yield f"{side} body"
+        for number, websocket_message in enumerate(exchange.messages):
+            if self._holds_secret(Content(websocket_message.data)):
+                yield f"WebSocket message {number}"
+
+    def _refuse_if_dropped(self, index: int, part: str) -> None:
+        if DroppedPart(index, part) in self._dropped:
+            raise CannotClean
+
+    def _secrets_in_new_text(self, text: str, name: str = "") -> list[str]:
+        if text == _REMOVED:
+            return []
+        return self._pseudonymizer.known_secrets_in(to_bytes(text), name)
+
+    def _clean_new_text(self, text: str, name: str = "") -> str:
         try:
-            return self._pseudonymizer.clean(text.encode()).decode(errors="replace")
+            cleaned = self._pseudonymizer.clean(to_bytes(text), name).decode(errors="replace")
         except CannotClean:
             return _REMOVED
+        if cleaned != text and self.secrets_in_text(cleaned, name):
+            return _REMOVED
+        return cleaned
 
     def _clean_url(self, exchange: Exchange) -> str:
         cleaned = self._clean_text(exchange.url)
         if cleaned != _REMOVED:
             return cleaned
+        self.drop(exchange.index, "URL")
         url = exchange.target
         return f"{url.scheme}://{self._clean_text(url.address)}/{_REMOVED}"
 
-    def _clean_headers(self, headers: Headers) -> Headers:
-        return [(self._clean_text(name), self._clean_text(value)) for name, value in headers]
+    def _clean_message(self, message: Message, index: int, side: str) -> None:
+        original = _searchable(message)
+        try:
+            self._refuse_if_dropped(index, f"{side} body")
+            message.body = self._clean_body(message.body, original)
+        except CannotClean:
+            message.body = Body(state=BodyState.NOT_CAPTURED, note="removed, since it could not be cleaned")
+            self.drop(index, f"{side} body")
+        message.body.note = self._clean_text(message.body.note)
+        message.content_type = self._clean_text(message.content_type)
 
-    def _clean_body(self, message: Message) -> Body:
-        body = message.body
+        headers = self._clean_headers(message.headers, index, f"{side} header")
+        if message.body.data != original.data:
+            headers = _headers_for_new_body(headers, message.body, len(original.data))
+        message.headers = headers
+        message.trailers = self._clean_headers(message.trailers, index, f"{side} trailer")
+
+    def _clean_headers(self, headers: Headers, index: int, label: str) -> Headers:
+        cleaned = []
+        for number, (name, value) in enumerate(headers):
+            new_value = self._clean_text(value, name)
+            if new_value == _REMOVED and value != _REMOVED:
+                self.drop(index, f"{label} {number}")
+            cleaned.append((self._clean_text(name), new_value))
+        return cleaned
+
+    def _clean_body(self, body: Body, content: Content) -> Body:
         if body.undecodable:
             raise CannotClean
         if not body.data:
             return body
-        content = Content.of(message)
-        # Secrets are searched for in UTF-8, so text in another character set is converted first.
-        if content.is_text and not content.mime.startswith(("multipart/", "application/grpc")):
-            content = Content(to_bytes(content.text), content.content_type, "utf-8")
+        # A cut may fall within a secret, or between it and the label that would tell of it.
+        if body.state is BodyState.CUT and not is_media(content):
+            raise CannotClean
+        if content.data != body.data and not is_understood(decode(Content(body.data, content.content_type))):
+            raise CannotClean
         return Body(self._clean_content(content), body.state, content.charset, body.note)
 
     def _clean_content(self, content: Content) -> bytes:
-        decoded = decode(content)
-        if _has_unreadable_part(decoded):
+        fingerprint = _fingerprint(content)
+        if fingerprint in self._unchanged:
+            return content.data
+        if fingerprint in self._changed:
+            return self._changed[fingerprint]
+
+        cleaned = self._clean_part(content, "", depth=0)
+        if self._holds_secret(replace(content, data=cleaned, content_type=self._clean_text(content.content_type))):
             raise CannotClean
-        cleaned = self._clean_literal(decoded) if decoded.is_literal else self._clean_by_field(decoded)
-        may_conceal_secrets = not decoded.is_literal or isinstance(decoded, Multipart)
-        if may_conceal_secrets and self._pseudonymizer.holds_secret(concealed_text(replace(content, data=cleaned))):
-            raise CannotClean
+        if cleaned == content.data:
+            self._unchanged.add(fingerprint)
+        elif self._remembered_bytes + len(cleaned) <= _MAX_REMEMBERED_BYTES:
+            self._changed[fingerprint] = cleaned
+            self._remembered_bytes += len(cleaned)
         return cleaned
 
-    def _clean_literal(self, decoded: Decoder) -> bytes:
+    def _holds_secret(self, content: Content) -> bool:
+        if not content.data:
+            return False
+        fingerprint = _fingerprint(content)
+        if fingerprint in self._free_of_secrets:
+            return False
+        for text in (content.data, concealed_text(content)):
+            if self._pseudonymizer.known_secrets_in(text):
+                return True
+        self._free_of_secrets.add(fingerprint)
+        return False
+
+    def _clean_part(self, content: Content, name: str, depth: int) -> bytes:
+        if not content.data:
+            return b""
+        decoded = decode(content)
+        if decoded.kind == "multipart":
+            return self._clean_multipart(content, depth)
+        if not is_understood(decoded):
+            raise CannotClean
+        if not decoded.is_literal:
+            return self._clean_by_field(decoded)
+        if depth and content.is_text and b"\0" in content.data:
+            # A part in UTF-16 cannot be rewritten, since its headers name that character set.
+            text = to_bytes(content.text)
+            if text != content.data and self._pseudonymizer.clean(text, name) != text:
+                raise CannotClean
+        return self._clean_literal(decoded, name)
+
+    def _clean_multipart(self, content: Content, depth: int) -> bytes:
+        if depth >= MAX_NESTING:
+            raise CannotClean
+        new_boundary = boundary_of(self._clean_text(content.content_type))
+        return rewrite_parts(content, new_boundary, lambda part, name: self._clean_part(part, name, depth + 1))
+
+    def _clean_literal(self, decoded: Decoder, name: str) -> bytes:
         content = decoded.content
         try:
-            return self._pseudonymizer.clean(content.data, by_entropy=not is_media(content))
+            return self._pseudonymizer.clean(content.data, name, is_media=is_media(content))
         except CannotClean:
             if decoded.kind != "json":
                 raise
@@ -109,7 +232,7 @@ class Sanitizer:
         unescaped = readable_form(content)
         if not unescaped:
             raise CannotClean
-        return self._pseudonymizer.clean(unescaped)
+        return self._pseudonymizer.clean(unescaped, name)
 
     def _clean_by_field(self, decoded: Decoder) -> bytes:
         """A random-looking run could take in the tag and length beside it, so each string is cleaned by itself."""
@@ -117,20 +240,35 @@ class Sanitizer:
         data = original
         for field in decoded.fields():
             value = field.value.encode()
-            cleaned = self._pseudonymizer.clean(value)
+            cleaned = self._pseudonymizer.clean(value, field.name, is_resizable=False)
             if cleaned == value:
                 continue
             if value not in original:  # it is compressed, in base64, or a number
                 raise CannotClean
             data = data.replace(value, cleaned)
-        if self._pseudonymizer.holds_secret(data):
-            raise CannotClean
         return data
 
 
-def _has_unreadable_part(decoded: Decoder) -> bool:
-    """An archive or an unknown format may hold secrets that no search can find. Pictures and sound are let through."""
-    parts = [decoded]
-    if isinstance(decoded, Multipart):
-        parts = [decode(part.content) for part in decoded.parts]
-    return any(isinstance(part, Binary) and not is_media(part.content) for part in parts)
+def _searchable(message: Message) -> Content:
+    """Secrets are searched for in UTF-8, so text in another character set is converted."""
+    content = Content.of(message)
+    if content.data and content.is_text and not content.mime.startswith(("multipart/", "application/grpc")):
+        return Content(to_bytes(content.text), content.content_type, "utf-8")
+    return content
+
+
+def _fingerprint(content: Content) -> bytes:
+    description = to_bytes(f"{content.content_type}\n{content.charset}\n{content.grpc_encoding}")
+    return hashlib.sha256(content.data).digest() + description
+
+
+def _headers_for_new_body(headers: Headers, body: Body, old_length: int) -> Headers:
+    """Return the headers without what they told of the old body: its length and its digest."""
+    kept = []
+    for name, value in headers:
+        if name.lower() in _BODY_DIGEST_HEADERS:
+            continue
+        if name.lower() == "content-length" and len(body.data) != old_length:
+            value = str(len(body.data))
+        kept.append((name, value))
+    return kept

@@ -1,6 +1,7 @@
 """A capture's requests in another format."""
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from capsift import outputs, paths
 from capsift.errors import InvalidParameter
 from capsift.exports.openapi import write_openapi
 from capsift.exports.sanitizer import DroppedPart, Sanitizer
+from capsift.exports.verification import check_description, write_checked
 from capsift.formats.writers import WRITERS
+from capsift.model import Exchange
 from capsift.store.filters import RequestFilter, matching_indexes
 
 from .base import CaptureBase
@@ -30,10 +33,12 @@ class Export:
     api_paths: int | None = None
     """How many paths an OpenAPI description has."""
     holds_secrets: bool | None = None
-    """Whether the capture has known secrets, which a file that was not sanitised may then hold."""
+    """Whether the capture has known secrets, or sanitising would replace one. None for a sanitised file."""
     sanitized: bool = False
     dropped: list[DroppedPart] = field(default_factory=list)
-    """The bodies and messages that were left out of a sanitised file, since they could not be cleaned."""
+    """The parts that were left out of a sanitised file, since they were not understood or could not be cleaned."""
+    replaced: dict[str, int] = field(default_factory=dict)
+    """How many distinct values got a stand-in, by kind, such as `passwords`, `tokens` or `email_addresses`."""
 
 
 class ExportMethods(CaptureBase):
@@ -50,15 +55,17 @@ class ExportMethods(CaptureBase):
         resource_class: str = "",
         min_priority: int = 0,
         path_regex: str = "",
+        keep_personal: bool = False,
     ) -> Export:
         """Write the requests that match the filters of `list_requests` to a file, and return what was written.
 
         `format` is `har`, `chlsj`, `csv` or `openapi`, or for a live Charles session also `chlz`, `chls`, `xml` or
         `trace`. By default the file's name decides. With `sanitize`, each secret is replaced by a pseudonym that can
-        still be traced.
+        still be traced. So is each e-mail address and phone number, unless `keep_personal` is set.
 
         Raises FileExists if the path is taken and `overwrite` is not set, and InvalidParameter if no request matches or
-        this source cannot be written in that format. Nothing is written then.
+        this source cannot be written in that format. Raises ExecutionError if a secret cannot be removed from a
+        sanitised file. Nothing is written then.
         """
         if format and format not in _format_names():
             raise InvalidParameter(f"format must be one of {', '.join(_format_names())}.")
@@ -77,10 +84,10 @@ class ExportMethods(CaptureBase):
         if str(target) == self.source.entry.source:
             raise InvalidParameter("The path is the capture itself. Export to another file.")
         indexes = self._indexes_to_export(wanted)
+        if sanitize:
+            return self._export_sanitized(indexes, target, format, overwrite, keep_personal)
         if format == _OPENAPI:
             return self._export_openapi(indexes, target, overwrite)
-        if sanitize:
-            return self._export_sanitized(indexes, target, format, overwrite)
         return self._export_unchanged(indexes, target, format, overwrite)
 
     def _indexes_to_export(self, wanted: RequestFilter) -> list[int]:
@@ -100,19 +107,50 @@ class ExportMethods(CaptureBase):
 
     def _export_openapi(self, indexes: list[int], target: Path, overwrite: bool) -> Export:
         with outputs.writing(self.settings, target, overwrite) as draft:
-            api_paths = write_openapi(self.source.store.exchanges(indexes), draft, self.workspace.redactor)
-            if not api_paths:
-                raise InvalidParameter("None of these requests is an API call, so there is nothing to describe.")
+            api_paths = self._describe_api(self.source.store.exchanges(indexes), draft)
         return Export(target, _OPENAPI, target.stat().st_size, len(indexes), api_paths=api_paths)
 
-    def _export_sanitized(self, indexes: list[int], target: Path, format: str, overwrite: bool) -> Export:
-        sanitizer = Sanitizer(self.workspace.redactor, [*self.source.secrets(), *self.settings.own_secrets])
+    def _describe_api(self, exchanges: Iterable[Exchange], draft: Path) -> int:
+        api_paths = write_openapi(exchanges, draft, self.workspace.redactor)
+        if not api_paths:
+            raise InvalidParameter("None of these requests is an API call, so there is nothing to describe.")
+        return api_paths
+
+    def _export_sanitized(
+        self, indexes: list[int], target: Path, format: str, overwrite: bool, keep_personal: bool
+    ) -> Export:
+        sanitizer = Sanitizer(self.workspace.redactor.finder, keep_personal=keep_personal)
+
+        def cleaned_exchanges() -> Iterator[Exchange]:
+            return map(sanitizer.clean, self.source.store.exchanges(indexes))
+
+        api_paths = None
         with outputs.writing(self.settings, target, overwrite) as draft:
-            WRITERS[format].write_file(map(sanitizer.clean, self.source.store.exchanges(indexes)), draft)
-        return Export(target, format, target.stat().st_size, len(indexes), sanitized=True, dropped=sanitizer.dropped)
+            if format == _OPENAPI:
+                api_paths = self._describe_api(cleaned_exchanges(), draft)
+                check_description(draft, sanitizer)
+            else:
+                write_checked(cleaned_exchanges, indexes, draft, format, sanitizer, self.settings)
+        return Export(
+            target,
+            format,
+            target.stat().st_size,
+            len(indexes),
+            api_paths=api_paths,
+            sanitized=True,
+            dropped=sanitizer.dropped,
+            replaced=sanitizer.replaced(),
+        )
+
+    def _holds_secrets(self, indexes: list[int]) -> bool:
+        """A secret that is known only by its format or its entropy is not in the index, so it is searched for."""
+        if self.source.secrets():
+            return True
+        sanitizer = Sanitizer(self.workspace.redactor.finder, keep_personal=True)
+        return any(map(sanitizer.finds_secret, self.source.store.exchanges(indexes)))
 
     def _export_unchanged(self, indexes: list[int], target: Path, format: str, overwrite: bool) -> Export:
-        holds_secrets = bool(self.source.secrets())
+        holds_secrets = self._holds_secrets(indexes)
         with outputs.writing(self.settings, target, overwrite) as draft:
             WRITERS[format].write_file(self.source.store.exchanges(indexes), draft)
         return Export(target, format, target.stat().st_size, len(indexes), holds_secrets=holds_secrets)

@@ -1,13 +1,11 @@
-"""Replaces secrets by look-alikes of the same length, in place and inside encodings, so that text keeps its form."""
+"""Puts stand-ins in the place of secrets and personal data, also inside encodings, so that text keeps its structure."""
 
+import base64
+import copy
 import hashlib
-import hmac
-import json
-import os
-import random
 import re
-import string
 from collections.abc import Iterable
+from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,26 +14,38 @@ from capsift.codecs.encodings.base64 import from_base64, to_base64url
 from capsift.codecs.encodings.basic import BASIC
 from capsift.codecs.printable import printable
 from capsift.codecs.search import unescaped
-from capsift.codecs.views import Edit, View, apply_edits
+from capsift.codecs.views import Edit, Splice, View, apply_edits, spliced
 from capsift.content.jwt import Jwt
 
-from .finder import Hit, SecretFinder, blanked
+from .finder import Hit, KnownSecrets, SecretFinder, Span, blanked
+from .opaque_values import opaque_hits
+from .personal import digits_of, personal_hits
+from .stand_ins import StandIns, as_jwt, is_machine_made, is_named_as_password
 
-_HEX = re.compile(rb"[0-9a-f-]+|[0-9A-F-]+")
-_NUMBER_WITH_EXPONENT = re.compile(rb"-?[0-9]+(?:\.[0-9]+)?[eE][+-]?[0-9]+")
-_REPLACEABLE = re.compile(rb"[A-Za-z0-9\x80-\xff]")
 _STANDARD_BASE64_SIGN = re.compile(rb"[+/=]")
+_DIGEST_ALGORITHMS = ("md5", "sha1", "sha256", "sha512")
 # Hits are in order, so one that holds another is among the last few.
 _RECENT_HITS = 20
 _REMEMBERED_PSEUDONYMS = 4096
-_SHORTEST_REAL_PASSWORD = 2
-_SHORTEST_SIGNATURE = 12
-_LONGEST_SHARED_TEXT = 7
-"""A JWT's pseudonym has no longer stretch of text in common with it."""
+_MIN_REAL_PASSWORD = 2
 
 
 class CannotClean(ValueError):
-    """A secret is encoded in a way that cannot be rewritten."""
+    """Content is not understood, or a secret in it is encoded in a way that cannot be rewritten."""
+
+
+class Kind(StrEnum):
+    """What a replaced value was."""
+
+    PASSWORD = "passwords"
+    """Also PINs and one-time codes."""
+    TOKEN = "tokens"
+    """Whatever a machine made: keys, session ids, random-looking text and binary data in base64."""
+    OTHER_SECRET = "other_secrets"
+    """Such as a card number, or what was typed into a field of unknown meaning."""
+    DIGEST = "digests"
+    EMAIL_ADDRESS = "email_addresses"
+    PHONE_NUMBER = "phone_numbers"
 
 
 class _Preimage(NamedTuple):
@@ -44,115 +54,235 @@ class _Preimage(NamedTuple):
     """Which item of `_digests(secret)` was made of it."""
 
 
+class _Replacement(NamedTuple):
+    hit: Hit
+    new: bytes
+    keeps_form: bool
+    """Whether it is written over the old value, character by character."""
+
+
 class Pseudonymizer:
-    """Equal secrets get equal pseudonyms. The key is random and thrown away, so nothing leads back."""
+    def __init__(self, finder: SecretFinder, *, keep_personal: bool = False) -> None:
+        self._keep_personal = keep_personal
+        self._stand_ins = StandIns()
+        self._names: dict[str, set[str]] = {}
+        for known in finder.known:
+            for secret, names in known.names.items():
+                self._names.setdefault(secret, set()).update(names)
 
-    def __init__(self, finder: SecretFinder, secrets: Iterable[str]) -> None:
-        self._finder = finder
-        self._key = os.urandom(32)
-        self._secrets = {secret.encode() for secret in secrets}
         self._preimages: dict[bytes, _Preimage] = {}
-        for secret in self._secrets:
-            for number, digest in enumerate(_digests(secret)):
-                self._preimages[digest] = _Preimage(secret, number)
+        self._guessable_digests: set[str] = set()
+        for secret in filter(None, self._names):
+            self._add_digests(secret)
+        self._finder = copy.copy(finder)
+        self._finder.known = [*finder.known, KnownSecrets(self._guessable_digests)]
+
         self._pseudonym = lru_cache(_REMEMBERED_PSEUDONYMS)(self._make_pseudonym)
+        self.replaced: dict[Kind, set[int]] = {kind: set() for kind in Kind}
+        """The hashes of the values that got a stand-in."""
 
-    def clean(self, data: bytes, *, by_entropy: bool = True) -> bytes:
-        """Return the data with a pseudonym for each secret. Raises CannotClean."""
-        cleaned = self._replaced(data, _outermost(self._finder.named_hits(data)))
-        if by_entropy:
-            rest = blanked(data, self._finder.spans(data, by_entropy=False))
-            cleaned = self._replaced(cleaned, self._finder.random_hits(rest))
-        if self.holds_secret(cleaned):
-            raise CannotClean
-        return cleaned
+    def _add_digests(self, secret: str) -> None:
+        is_guessable = not is_machine_made(secret, self._names[secret])
+        for number, digest in enumerate(_digests(secret.encode())):
+            self._preimages[digest] = _Preimage(secret.encode(), number)
+            if is_guessable:
+                self._guessable_digests.add(digest.decode())
 
-    def holds_secret(self, data: bytes) -> bool:
-        return any(hit.value.encode() in self._secrets for hit in self._finder.named_hits(data))
+    def clean(self, data: bytes, name: str = "", *, is_media: bool = False, is_resizable: bool = True) -> bytes:
+        """Return the data with its stand-ins. `name` is that of the header or field whose value it is.
 
-    def _replaced(self, data: bytes, hits: Iterable[Hit]) -> bytes:
-        edits: list[Edit] = []
+        Raises CannotClean. The caller checks the result with `known_secrets_in`.
+        """
+        is_resizable = is_resizable and not is_media
+        named = self._named_hits(data, name)
+        unnamed = set() if is_media else self._unnamed_hits(data, named)
+        replacements = [self._for_secret(hit, is_named=hit not in unnamed) for hit in _outermost([*named, *unnamed])]
+        cleaned = self._replaced(data, replacements, is_resizable)
+        if self._keep_personal or is_media:
+            return cleaned
+
+        replacements = []
+        for hit in _outermost(personal_hits(cleaned, name)):
+            if not self._stand_ins.is_personal(_found(hit)):
+                replacements.append(_Replacement(hit, self._for_personal(_found(hit)), keeps_form=False))
+        return self._replaced(cleaned, replacements, is_resizable)
+
+    def known_secrets_in(self, data: bytes, name: str = "") -> list[str]:
+        """Return the known secrets, and the digests of passwords, that the data holds in any encoding."""
+        values = [hit.value for hit in self._named_hits(data, name)]
+        return [value for value in values if value in self._names or value in self._guessable_digests]
+
+    def _named_hits(self, data: bytes, name: str = "") -> list[Hit]:
+        return list(self._finder.named_hits(data, name=name))
+
+    def _unnamed_hits(self, data: bytes, named: list[Hit]) -> set[Hit]:
+        """Return what is opaque or looks random. An opaque value is replaced whole, even if a secret shows inside it."""
+        plain = [hit for hit in named if not hit.view.recoded]
+        opaque = list(opaque_hits(blanked(data, map(_span_of, plain))))
+        random = self._finder.random_hits(blanked(data, map(_span_of, named + opaque)))
+        return {*opaque, *random}
+
+    def _for_secret(self, hit: Hit, *, is_named: bool = True) -> _Replacement:
+        found = _found(hit)
+        kind = self._kind_of(hit.value)
+        if kind is Kind.OTHER_SECRET and not is_named:
+            kind = Kind.TOKEN
+        if kind is Kind.TOKEN:
+            new = self._pseudonym(found, kind)
+            return _Replacement(hit, new, keeps_form=len(new) == len(found))
+        # The value, not its spelling here, so that `a+b` in a form and `a b` in JSON stay equal.
+        new = self._pseudonym(hit.value.encode(), kind)
+        return _Replacement(hit, new, keeps_form=False)
+
+    def _kind_of(self, value: str) -> Kind:
+        names = self._names.get(value, set())
+        if value.encode() in self._preimages:
+            return Kind.DIGEST
+        if is_named_as_password(names):
+            return Kind.PASSWORD
+        if is_machine_made(value, names):
+            return Kind.TOKEN
+        return Kind.OTHER_SECRET
+
+    def _for_personal(self, value: bytes) -> bytes:
+        if b"@" in value:
+            self.replaced[Kind.EMAIL_ADDRESS].add(hash(value.lower()))
+            return self._stand_ins.address(value)
+        self.replaced[Kind.PHONE_NUMBER].add(hash(digits_of(value)))
+        return self._stand_ins.phone(value)
+
+    def _replaced(self, data: bytes, replacements: list[_Replacement], is_resizable: bool) -> bytes:
+        """Where a length cannot change, as in base64 of binary data, the stand-in is as long as the value."""
+        if not replacements:
+            return data
+        if is_resizable:
+            try:
+                return _resized(data, replacements)
+            except ValueError:
+                if not any(replacement.hit.view.recoded for replacement in replacements):
+                    raise CannotClean from None
+        fitted = []
+        for hit, new, keeps_form in replacements:
+            if hit.view.recoded or not is_resizable:
+                length = hit.end - hit.start
+                if len(new) != length:
+                    new = self._stand_ins.of_length(new, length)
+                keeps_form = True
+            fitted.append(_Replacement(hit, new, keeps_form))
         try:
-            for hit in hits:
-                secret = hit.view.data[hit.start : hit.end]
-                edits += hit.view.overwrite(hit.start, self._pseudonym(secret))
+            return _resized(data, fitted)
         except ValueError:
             raise CannotClean from None
-        return apply_edits(data, edits)
 
-    def _make_pseudonym(self, secret: bytes) -> bytes:
-        preimage = self._preimages.get(secret)
-        if preimage:
+    def _make_pseudonym(self, secret: bytes, kind: Kind) -> bytes:
+        if kind in (Kind.TOKEN, Kind.OTHER_SECRET):
+            reencoded = self._from_decoded(secret)
+            if reencoded:
+                return reencoded
+        self.replaced[kind].add(hash(secret))
+        if kind is Kind.DIGEST:
             # The digest of a secret becomes the digest of its pseudonym, so that a PKCE pair still matches.
-            return _digests(self._pseudonym(preimage.secret))[preimage.digest_number]
+            preimage = self._preimages[secret]
+            return _digests(self._pseudonym_of_whole(preimage.secret))[preimage.digest_number]
+        if kind is Kind.TOKEN:
+            return self._for_token(secret)
+        return self._stand_ins.typed(secret)
 
-        inner_hits = [hit for hit in self._finder.named_hits(secret) if _is_inside(hit)]
-        reencoded = self._from_decoded(secret, holds_secrets=bool(inner_hits))
-        if reencoded:
-            return reencoded
+    def _pseudonym_of_whole(self, secret: bytes) -> bytes:
+        return self._pseudonym(secret, self._kind_of(secret.decode()))
 
+    def _for_token(self, secret: bytes) -> bytes:
+        """A secret within the token, such as the id in a signed cookie, gets its own pseudonym there."""
         plain = unescaped(View(secret))[-1]
-        scrambled = apply_edits(secret, plain.overwrite(0, self._scrambled(plain.data)))
+        try:
+            scrambled = apply_edits(secret, plain.overwrite(0, self._stand_ins.token(plain.data)))
+        except ValueError:
+            raise CannotClean from None
         jwt = Jwt.parse(secret.decode(errors="replace"))
         if jwt:
-            return _as_jwt(jwt, secret, scrambled)
-        plain_hits = [hit for hit in inner_hits if not hit.view.recoded]
-        return self._replaced(scrambled, _outermost(plain_hits))
+            return as_jwt(jwt, secret, scrambled)
+        inner_hits = [hit for hit in self._named_hits(secret) if _is_inside(hit) and not hit.view.recoded]
+        return self._replaced(scrambled, [self._for_secret(hit) for hit in _outermost(inner_hits)], is_resizable=True)
 
-    def _from_decoded(self, secret: bytes, holds_secrets: bool) -> bytes | None:
-        """For base64 of a document or of a login, return the same with the pseudonyms of the secrets inside."""
+    def _from_decoded(self, secret: bytes) -> bytes | None:
+        """For base64 of a document, a login or an address, return the same with the stand-ins of what is inside."""
         decoded = from_base64(secret)
         if not decoded or not printable(decoded):
             return None
-        if decoded.startswith((b"{", b"<")):
+        if decoded.startswith((b"{", b"<")) or _is_personal(decoded):
             return self._for_document(secret, decoded)
-        if holds_secrets and b":" in decoded:
-            credentials = self._for_basic_login(decoded)
-            if len(credentials) == len(secret):
-                return credentials
+        if b":" in decoded and self._is_login(decoded):
+            return self._for_basic_login(decoded)
         return None
 
+    def _is_login(self, decoded: bytes) -> bool:
+        user, _, password = decoded.decode().partition(":")
+        return password in self._names or user in self._names
+
     def _for_document(self, encoded: bytes, document: bytes) -> bytes | None:
-        if encoded in self._secrets:
+        if encoded.decode() in self._names:
             return None  # it is a secret as a whole, not only a wrapper
         cleaned = self.clean(document)
-        if cleaned == document:
-            return None
-        codec = CODECS["base64" if _STANDARD_BASE64_SIGN.search(encoded) else "base64url"]
-        return codec.encode(cleaned)[: len(encoded)]
+        holds_only_personal = not _is_personal(document) and not self._has_secret_hits(document)
+        if cleaned == document or holds_only_personal:
+            return None  # the rest is unknown, and is scrambled like any other random-looking text
+        if _STANDARD_BASE64_SIGN.search(encoded):
+            return CODECS["base64"].encode(cleaned)
+        return to_base64url(cleaned).encode()
+
+    def _has_secret_hits(self, data: bytes) -> bool:
+        return bool(self._named_hits(data) or self._unnamed_hits(data, []))
 
     def _for_basic_login(self, login: bytes) -> bytes:
         user, _, password = login.partition(b":")
         # With an empty or dummy password, it is the user name that is the key.
-        is_user_the_key = len(password) < _SHORTEST_REAL_PASSWORD
-        user = self._pseudonym(user) if is_user_the_key else self.clean(user)
-        if password:
-            password = self._pseudonym(password)
+        if len(password) < _MIN_REAL_PASSWORD or user == password:
+            user = self._pseudonym_of_whole(user)
+        else:
+            user = self.clean(user)
+        if password.decode() in self._names:
+            password = self._pseudonym_of_whole(password)
+        elif password:
+            password = self._pseudonym(password, Kind.PASSWORD)
         return BASIC.encode(user + b":" + password)
 
-    def _scrambled(self, secret: bytes) -> bytes:
-        """Replace every letter and digit by another of its class. Punctuation stays, and with it the escaping."""
-        letters_and_digits = b"".join(_REPLACEABLE.findall(secret))
-        if not letters_and_digits:
-            return b"x" * len(secret)
-        generator = random.Random(hmac.digest(self._key, letters_and_digits, "sha256"))
-        letters = "abcdef" if _HEX.fullmatch(secret) else string.ascii_lowercase
-        is_number = _NUMBER_WITH_EXPONENT.fullmatch(secret)
 
-        def replacement(match: re.Match[bytes]) -> bytes:
-            old = match[0]
-            if old.isdigit():
-                alphabet = "123456789"  # a number must not come to start with 0
-            elif is_number:
-                return old  # with another letter for its exponent, the JSON around it would not parse
-            elif old.isupper():
-                alphabet = letters.upper()
-            else:
-                alphabet = letters
-            others = alphabet.encode().replace(old, b"")
-            return bytes([generator.choice(others)])
+def _resized(data: bytes, replacements: list[_Replacement]) -> bytes:
+    """Return the data with the replacements made. Raises ValueError if an encoding does not allow that."""
+    # A run of base64 is encoded anew for a change of length, which would undo any other edit within it.
+    resizes_a_run = any(hit.view.recoded and not keeps_form for hit, _, keeps_form in replacements)
+    edits: list[Edit] = []
+    splices: list[tuple[View, Splice]] = []
+    for hit, new, keeps_form in replacements:
+        if keeps_form and not (resizes_a_run and hit.view.recoded):
+            edits += hit.view.overwrite(hit.start, new)
+        else:
+            splices.append((hit.view, Splice(hit.start, hit.end, new)))
+    return spliced(apply_edits(data, edits), splices)
 
-        return _REPLACEABLE.sub(replacement, secret)
+
+def _found(hit: Hit) -> bytes:
+    return hit.view.data[hit.start : hit.end]
+
+
+def _span_of(hit: Hit) -> Span:
+    encoded = hit.view.locate(hit.start, hit.end)
+    return Span(encoded.start, encoded.end, hit.value)
+
+
+def _is_personal(data: bytes) -> bool:
+    """Return whether all of the data is one address or phone number."""
+    return any(_found(hit) == data for hit in personal_hits(data))
+
+
+def _digests(data: bytes) -> list[bytes]:
+    """Return the digests that clients send, as they write them."""
+    spellings = []
+    for algorithm in _DIGEST_ALGORITHMS:
+        digest = hashlib.new(algorithm, data, usedforsecurity=False).digest()
+        in_hex = digest.hex().encode()
+        spellings += [in_hex, in_hex.upper(), base64.b64encode(digest), to_base64url(digest).encode()]
+    return spellings
 
 
 def _is_inside(hit: Hit) -> bool:
@@ -184,31 +314,3 @@ def _outer_first(hit: Hit) -> tuple[int, int, bool, int]:
 
 def _holds(outer: Hit, inner: Hit) -> bool:
     return outer.view is inner.view and outer.start <= inner.start and inner.end <= outer.end
-
-
-def _digests(data: bytes) -> list[bytes]:
-    """Return the digests that clients send, as they write them."""
-    md5 = hashlib.md5(data, usedforsecurity=False)
-    sha1 = hashlib.sha1(data, usedforsecurity=False)
-    sha256 = hashlib.sha256(data)
-    digests = [md5.hexdigest(), sha1.hexdigest(), sha256.hexdigest(), to_base64url(sha256.digest())]
-    return [digest.encode() for digest in digests]
-
-
-def _as_jwt(jwt: Jwt, secret: bytes, scrambled: bytes) -> bytes:
-    """Make the scrambled token a JWT with the same times, so that an expired one shows as expired."""
-    times = {name: jwt.claims[name] for name in ("exp", "iat") if isinstance(jwt.claims.get(name), int)}
-    header = to_base64url(json.dumps({"_": 1, "alg": "none"}).encode())
-    # The filler shifts the base64, until not even the times read as they do in the original.
-    for filler in (1, 10, 100):
-        claims = to_base64url(json.dumps({"_": filler, **times}).encode())
-        start = f"{header}.{claims}.".encode()
-        if len(start) + _SHORTEST_SIGNATURE <= len(secret) and not _shares_text(start, secret):
-            signature = scrambled[len(start) :].replace(b".", b"x")
-            return start + signature
-    return scrambled
-
-
-def _shares_text(new: bytes, secret: bytes) -> bool:
-    size = _LONGEST_SHARED_TEXT + 1
-    return any(new[start : start + size] in secret for start in range(len(new) - size + 1))

@@ -6,6 +6,10 @@ from capsift.redaction.marks import OwnText, Record
 from .context import ReplyContext
 
 _LISTED_DROPS = 100
+_NOT_RECOGNISED = (
+    "capsift cannot recognise a secret that has no label, known format or random look, nor people's names, "
+    "postal addresses or what pictures show, so read the file before you share it."
+)
 
 
 def export_session(context: ReplyContext, result: Export) -> Record:
@@ -22,4 +26,6 @@ def export_session(context: ReplyContext, result: Export) -> Record:
         reply["dropped"] = [Record(index=dropped.index, part=OwnText(dropped.part)) for dropped in listed]
         if len(result.dropped) > len(listed):
             reply["more_dropped"] = len(result.dropped) - len(listed)
+        reply["replaced"] = Record(**result.replaced)
+        reply["not_recognised"] = OwnText(_NOT_RECOGNISED)
     return reply

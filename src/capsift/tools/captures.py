@@ -117,14 +117,15 @@ def export_session(
     resource_class: str = "",
     min_priority: int = 0,
     path_regex: str = "",
+    keep_personal: bool = False,
 ) -> Record:
     """Write requests to a file, with list_requests' filters. The last four formats come from live Charles only.
 
     sanitize: Replace secrets, to share the file
+    keep_personal: With sanitize, keep e-mail addresses and phone numbers
     """
-    export = call.open(capture).export_session(
-        path, format, sanitize, overwrite, host, method, status, mime, resource_class, min_priority, path_regex
-    )
+    filters = (host, method, status, mime, resource_class, min_priority, path_regex)
+    export = call.open(capture).export_session(path, format, sanitize, overwrite, *filters, keep_personal)
     return replies.export_session(call, export)
 
 

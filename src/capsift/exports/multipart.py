@@ -1,0 +1,84 @@
+"""Rewrites a multipart body part by part, and leaves its framing as it was sent."""
+
+import base64
+import quopri
+import re
+from collections.abc import Callable
+from email.message import Message
+from email.parser import BytesHeaderParser
+
+from capsift.codecs.encodings.base64 import from_base64
+from capsift.content.field import Content
+from capsift.redaction.pseudonyms import CannotClean
+
+# A part's headers up to the empty line, and what follows it.
+_PART = re.compile(rb"(?P<head>(?:[^\r\n]+\r?\n)*+\r?\n)(?P<payload>.*)", re.DOTALL)
+_CONTENT_LENGTH = re.compile(rb"(?im)^(content-length:[ \t]*)[0-9]+")
+_PLAIN_ENCODINGS = ("", "7bit", "8bit", "binary")
+
+Rewrite = Callable[[Content, str], bytes]
+"""Takes content and the name of its field, and returns its new bytes."""
+
+
+def boundary_of(content_type: str) -> bytes:
+    message = Message()
+    message["content-type"] = " ".join(content_type.split())
+    return message.get_boundary("").encode()
+
+
+def rewrite_parts(content: Content, new_boundary: bytes, rewrite: Rewrite) -> bytes:
+    """Return the body with all between its boundaries rewritten. Raises CannotClean if its framing is broken."""
+    boundary = boundary_of(content.content_type)
+    if not boundary or not new_boundary:
+        raise CannotClean
+    delimiter = re.compile(rb"((?:\A|\r?\n)--%s(?:--)?[ \t]*(?:\r?\n|\Z))" % re.escape(boundary))
+    preamble, *pieces = delimiter.split(content.data)
+
+    rewritten = [rewrite(Content(preamble), "")]
+    for line, part in zip(pieces[::2], pieces[1::2], strict=True):
+        rewritten.append(line.replace(b"--" + boundary, b"--" + new_boundary, 1))
+        if line.rstrip().endswith(boundary + b"--") or not part:
+            rewritten.append(rewrite(Content(part), ""))
+        else:
+            rewritten.append(_rewritten_part(part, content.charset, rewrite))
+    return b"".join(rewritten)
+
+
+def _rewritten_part(part: bytes, charset: str, rewrite: Rewrite) -> bytes:
+    match = _PART.fullmatch(part)
+    if not match:
+        return rewrite(Content(part, "text/plain"), "")  # headers alone
+    headers = BytesHeaderParser().parsebytes(match["head"])
+    name = str(headers.get_param("name", "", "content-disposition"))
+    encoding = str(headers.get("content-transfer-encoding", "")).strip().lower()
+    content_type = str(headers.get("content-type", ""))
+    if not content_type and headers.get_filename() is None:
+        content_type = "text/plain"
+
+    payload = match["payload"]
+    data = _decoded(payload, encoding)
+    new_data = rewrite(Content(data, content_type, charset), name)
+    head = rewrite(Content(match["head"], "text/plain"), "")
+    if new_data == data:
+        return head + payload
+    payload = _encoded(new_data, encoding)
+    return _CONTENT_LENGTH.sub(rb"\g<1>%d" % len(payload), head) + payload
+
+
+def _decoded(payload: bytes, encoding: str) -> bytes:
+    if encoding in _PLAIN_ENCODINGS:
+        return payload
+    if encoding == "quoted-printable":
+        return quopri.decodestring(payload)
+    data = from_base64(payload)
+    if encoding != "base64" or data is None:
+        raise CannotClean
+    return data
+
+
+def _encoded(data: bytes, encoding: str) -> bytes:
+    if encoding == "quoted-printable":
+        return quopri.encodestring(data)
+    if encoding == "base64":
+        return base64.encodebytes(data).rstrip().replace(b"\n", b"\r\n")
+    return data

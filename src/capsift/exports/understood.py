@@ -1,0 +1,59 @@
+"""Decides whether content is understood well enough for a search to find the secrets in it."""
+
+import re
+
+from capsift.codecs.compression import coding_by_magic
+from capsift.content.decoders import Decoder, is_media
+from capsift.content.decoders.grpc import Grpc
+from capsift.content.field import Content
+
+# Control characters, other than white space, the escape and the separators of text protocols.
+_BINARY_CHARACTER = re.compile(r"[\x02-\x08\x0e-\x1a\x80-\x9f]")
+_MAX_BINARY_SHARE = 0.01
+_TEXT_TYPE = re.compile(r"text/|charset|json|xml|script|urlencoded", re.IGNORECASE)
+_MEDIA_FORMATS = ("image/", "audio/", "video/", "font/", "application/font", "application/wasm")
+
+
+def is_understood(decoded: Decoder) -> bool:
+    """An archive or an unknown format may hold secrets that no search can find. Pictures and sound are let through."""
+    content = decoded.content
+    if isinstance(decoded, Grpc):
+        has_unread_message = any(isinstance(item, dict) and "undecodable_bytes" in item for item in decoded.messages)
+        return not decoded.leftover and not has_unread_message
+    if not decoded.is_literal:
+        return True
+    if decoded.kind == "binary":
+        return is_media(content) and not _is_another_format(content.data)
+    return _is_text_throughout(content)
+
+
+def _is_another_format(data: bytes) -> bool:
+    """Return whether what is sent as a picture is really something else, such as an archive."""
+    import filetype
+
+    mime = filetype.guess_mime(data)
+    if mime:
+        return not mime.startswith(_MEDIA_FORMATS)
+    return bool(coding_by_magic(data))
+
+
+def _is_text_throughout(content: Content) -> bool:
+    """Only its start made the content count as text. A recorder may also have written binary data as text."""
+    text = content.text
+    binary_characters = len(_BINARY_CHARACTER.findall(text))
+    if binary_characters > _MAX_BINARY_SHARE * len(text):
+        return False
+    is_wholly_decoded = "\ufffd" not in text and (text.isascii() or _is_utf8(content.data))
+    if is_wholly_decoded:
+        return True
+    if binary_characters and not _is_utf8(content.data):
+        return False
+    return bool(_TEXT_TYPE.search(content.content_type)) or content.data.startswith((b"\xff\xfe", b"\xfe\xff"))
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True

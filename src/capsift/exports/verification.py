@@ -1,0 +1,93 @@
+"""Reads a sanitised file back and searches it for the known secrets, before it is kept."""
+
+import csv
+import io
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from capsift.errors import ExecutionError
+from capsift.formats import files
+from capsift.formats.read_context import ReadContext
+from capsift.formats.writers import WRITERS
+from capsift.model import Exchange
+from capsift.settings import MB, Settings
+
+from .sanitizer import DroppedPart, Sanitizer
+
+
+def write_checked(
+    cleaned_exchanges: Callable[[], Iterable[Exchange]],
+    indexes: list[int],
+    draft: Path,
+    format: str,
+    sanitizer: Sanitizer,
+    settings: Settings,
+) -> None:
+    """Write the exchanges, and once more without any body or message in which a secret is then found.
+
+    Raises ExecutionError if a secret is still there.
+    """
+
+    def write_and_search() -> list[DroppedPart]:
+        WRITERS[format].write_file(cleaned_exchanges(), draft)
+        if format == "csv":
+            return list(_leaks_in_table(draft, indexes, sanitizer))
+        return list(_leaks_in_capture(draft, indexes, sanitizer, settings))
+
+    leaks = write_and_search()
+    if not leaks:
+        return
+    for leak in leaks:
+        sanitizer.drop(leak.index, leak.part)
+    leaks = write_and_search()
+    if leaks:
+        raise _refusal(f"the {leaks[0].part} of request {leaks[0].index}")
+
+
+def check_description(draft: Path, sanitizer: Sanitizer) -> None:
+    """Raises ExecutionError if an OpenAPI description holds a secret, other than a mere word or status code."""
+    for number, line in enumerate(draft.read_text(encoding="utf-8").splitlines(), 1):
+        if any(not secret.isalpha() and not _is_status(secret) for secret in sanitizer.secrets_in_text(line)):
+            raise _refusal(f"line {number} of the description")
+
+
+def _is_status(text: str) -> bool:
+    return text.isdecimal() and len(text) == len("200")
+
+
+def _refusal(place: str) -> ExecutionError:
+    return ExecutionError(
+        f"Nothing was written, since a secret could not be removed from {place}. "
+        "Leave that request out with the filters, and please report it."
+    )
+
+
+def _leaks_in_capture(
+    draft: Path, indexes: list[int], sanitizer: Sanitizer, settings: Settings
+) -> Iterator[DroppedPart]:
+    if not indexes:
+        return
+    # The reader must not skip anything that was written.
+    settings = msgspec.structs.replace(settings, max_capture_mb=sys.maxsize // MB, include_control_traffic=True)
+    remaining = iter(indexes)
+    for exchange, index in zip(files.read(draft, ReadContext(settings)), remaining, strict=False):
+        for part in sanitizer.parts_with_secrets(exchange):
+            yield DroppedPart(index, part)
+    if next(remaining, None) is not None:
+        raise ExecutionError(
+            "Nothing was written, since the file could not be read back whole for its check. Try another format."
+        )
+
+
+def _leaks_in_table(draft: Path, indexes: list[int], sanitizer: Sanitizer) -> Iterator[DroppedPart]:
+    """The other columns hold numbers and times that capsift wrote."""
+    text = draft.read_bytes().decode(WRITERS["csv"].encoding)
+    # The limit is the process's, and a URL may be longer than its default.
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
+    for index, row in zip(indexes, csv.DictReader(io.StringIO(text, newline="")), strict=True):
+        exchange = Exchange(row["method"], row["url"], error=row["error"], comment=row["mime"])
+        for part in sanitizer.parts_with_secrets(exchange):
+            yield DroppedPart(index, part)

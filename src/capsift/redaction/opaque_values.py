@@ -1,0 +1,40 @@
+"""Finds values that may conceal a secret, though they need not look random: digests, and binary data in base64."""
+
+import re
+from collections.abc import Iterator
+
+from capsift.codecs.compression import coding_by_magic
+from capsift.codecs.encodings.base64 import from_base64
+from capsift.codecs.printable import printable
+from capsift.codecs.search import unescaped
+from capsift.codecs.views import View
+
+from .finder import Hit
+from .patterns import bytes_pattern, reads_as_words
+
+# HTTP Digest's proof of the password, and the server's answer to it.
+_DIGEST_RESPONSE = bytes_pattern(r"""\b(?:response|rspauth)="?([0-9a-fA-F]{32,})""")
+# A whole string, element, parameter or data URL.
+_BASE64_VALUE = bytes_pattern(r"""(?:["'>=]|base64,)([A-Za-z0-9+/_-]{16,}={0,2})(?:["'<)&]|$)""")
+_EMBEDDED_TEXT = re.compile(rb"[ -~]{8}|\x00{8}")
+
+
+def opaque_hits(data: bytes) -> Iterator[Hit]:
+    view = unescaped(View(data))[-1]
+    for match in _DIGEST_RESPONSE.finditer(view.data):
+        yield Hit(view, *match.span(1), match.group(1).decode())
+    for match in _BASE64_VALUE.finditer(view.data):
+        if _is_binary_document(match.group(1)):
+            yield Hit(view, *match.span(1), match.group(1).decode())
+
+
+def _is_binary_document(letters: bytes) -> bool:
+    """Any word decodes to some bytes. A document is compressed, or has text or padding amid them."""
+    decoded = from_base64(letters)
+    if not decoded or printable(decoded):
+        return False
+    if coding_by_magic(decoded):
+        return True
+    if not _EMBEDDED_TEXT.search(decoded):
+        return False
+    return letters.endswith(b"=") or b"AAAA" in letters or not reads_as_words(letters.decode())

@@ -1,0 +1,135 @@
+"""Finds e-mail addresses and phone numbers, in every encoding."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, pairwise
+
+from capsift.codecs.escapes import UnescapedView
+from capsift.codecs.search import views
+from capsift.codecs.views import View
+from capsift.content.domains import has_public_suffix
+
+from .finder import Hit
+from .patterns import bytes_pattern
+
+# An ASCII letter or digit, or a Latin, Greek or Cyrillic letter in UTF-8.
+_LETTER = rb"(?:[A-Za-z0-9]|[\xc3-\xd3][\x80-\xbf])"
+_DOMAIN = re.compile(rb"@((?:(?:%s|-){1,63}+\.){1,8}(?:xn--[a-z0-9]++|[A-Za-z]{2,24}+))(?![\w(])" % _LETTER)
+# The local part is matched backwards from the `@`, so this pattern reads from right to left.
+_REVERSED_LOCAL_PART = re.compile(rb"(?:[\w.+-]|[\x80-\xbf][\xc3-\xd3]|(?<=[A-Za-z])'(?=[OoDd]\b))++")
+_MAX_LOCAL_PART = 128
+_PRIVATE_SUFFIXES = frozenset("test example invalid localhost local localdomain internal corp lan home".split())
+# What follows the `@` in `logo@2x.mov` or `package@1.2.3-rc.md`.
+_SCALE_OR_VERSION = re.compile(rb"[0-9.]+x\.[a-z]+\Z|v?[0-9]+\.[0-9]+\.[0-9]")
+# The start of a URL, up to its user name or its password.
+_URL_LOGIN = re.compile(rb"""://(?:[^\s/:@"'<>]*:[^\s/@"'<>]*)?\Z""")
+_MIN_RECODED_ADDRESS = 10
+"""Text that is decoded as base64 is noise, in which a shorter address occurs by chance."""
+
+_INTERNATIONAL = re.compile(rb"\+(?<![\w)\]]\+)[1-9](?:[ .()+-]{0,2}[0-9]){7,14}+(?![\w:]|[.-][0-9])")
+_PHONE_WORDS = "phone|telephone|tel|mobile|cell|cellphone|fax|msisdn|whatsapp|telefon[eo]?|telefoon|celular|handy"
+# The word ends a name, in any style of writing names. `hotel` and `phone_id` are no labels.
+_LABEL = (
+    rf"(?:(?:^|[^A-Za-z])(?i:{_PHONE_WORDS}|(?:home|work|mobile)phone)|[a-z](?:{_PHONE_WORDS.title()})|手机号?|电话|電話番?号?)"
+    r"(?i:s|[ _.-]?(?:numbers?|nummer|num|no|nr))?[0-9]?\]?"
+)
+_QUOTE = r"""["']?"""
+# From the label to the value: a colon or `=`, the end of a tag, or the `value` of an input or of a pair.
+_TO_VALUE = (
+    rf"(?:{_QUOTE}\s*(?:[:=>]|：)\s*(?:\[\s*|//|\{{\s*\"(?:number|value)\"\s*:\s*|(?:</?\w+>\s*){{1,3}})?"
+    rf"""|["'][^<>{{}}]{{0,80}}?\bvalue{_QUOTE}\s*[:=]\s*){_QUOTE}"""
+)
+_NUMBER = r"\+?\(?[0-9](?:[ .()+/-]{0,3}[0-9]){6,}"
+_LABELLED = bytes_pattern(rf"{_LABEL}{_TO_VALUE}({_NUMBER})")
+_LABEL_AT_END = re.compile(rf"{_LABEL}\Z")
+_WHOLE_NUMBER = re.compile(_NUMBER.encode())
+# A date, a decimal fraction, or an IP address.
+_OTHER_NUMBER = re.compile(rb"\+?(?:(?:19|20)\d\d-[01]\d-[0-3]\d(?!\d).*|\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3})")
+_MAX_DIGITS = 15
+_MIN_UNBROKEN_DIGITS = 10
+_NORTH_AMERICAN_DIGITS = 11
+_MIN_LENGTH = 6
+
+
+def personal_hits(data: bytes, name: str = "") -> Iterator[Hit]:
+    """Yield the addresses and numbers. `name` is that of the field or header whose value the data is."""
+    if _WHOLE_NUMBER.fullmatch(data) and _LABEL_AT_END.search(name) and _may_be_phone(data):
+        yield Hit(View(data), 0, len(data), data.decode())
+        return
+    for view in _views_without_escapes(data):
+        if len(view.data) >= _MIN_LENGTH:
+            yield from _addresses(view)
+            yield from _international_numbers(view)
+            yield from _labelled_numbers(view)
+
+
+def digits_of(number: bytes) -> bytes:
+    return re.sub(rb"[^0-9]", b"", number)
+
+
+def _views_without_escapes(data: bytes) -> Iterator[View]:
+    """In a view that still has escapes, the `20` of `%20` would be taken for the start of an address."""
+    for view, following in pairwise(chain(views(data), [View(b"")])):
+        if not (isinstance(following, UnescapedView) and following.source is view):
+            yield view
+
+
+def _addresses(view: View) -> Iterator[Hit]:
+    data = view.data
+    for domain in _DOMAIN.finditer(data):
+        start = _start_of_local_part(view, domain.start())
+        if start == domain.start() or not _is_mail_domain(domain[1]):
+            continue
+        if view.recoded and domain.end() - start < _MIN_RECODED_ADDRESS:
+            continue
+        if not _URL_LOGIN.search(data[max(start - _MAX_LOCAL_PART, 0) : start]):
+            yield Hit(view, start, domain.end(), data[start : domain.end()].decode(errors="replace"))
+
+
+def _start_of_local_part(view: View, at_sign: int) -> int:
+    preceding = view.data[max(at_sign - _MAX_LOCAL_PART, 0) : at_sign]
+    match = _REVERSED_LOCAL_PART.match(preceding[::-1])
+    if not match:
+        return at_sign
+    start = at_sign - len(match[0].rstrip(b".+-"))
+    # Where the `@` is percent-encoded, a `+` that is not stands for a space.
+    if b"+" in match[0] and _is_percent_encoded(view, at_sign):
+        for position in range(at_sign - 1, start, -1):
+            if view.data.startswith(b"+", position) and not _is_percent_encoded(view, position):
+                return position + 1
+    return start
+
+
+def _is_percent_encoded(view: View, position: int) -> bool:
+    return "url" in view.locate(position, position + 1).via
+
+
+def _is_mail_domain(domain: bytes) -> bool:
+    if _SCALE_OR_VERSION.match(domain):
+        return False
+    host = domain.decode(errors="replace").lower()
+    return host.rpartition(".")[2] in _PRIVATE_SUFFIXES or has_public_suffix(host)
+
+
+def _international_numbers(view: View) -> Iterator[Hit]:
+    for match in _INTERNATIONAL.finditer(view.data):
+        number = match[0]
+        digits = digits_of(number)
+        if number[1:] == digits and len(digits) < _MIN_UNBROKEN_DIGITS:
+            continue
+        if digits.startswith(b"1") and len(digits) < _NORTH_AMERICAN_DIGITS:
+            continue
+        if _may_be_phone(number):
+            yield Hit(view, match.start(), match.end(), number.decode())
+
+
+def _labelled_numbers(view: View) -> Iterator[Hit]:
+    for match in _LABELLED.finditer(view.data):
+        start, end = match.span(1)
+        number = view.data[start:end]
+        if _may_be_phone(number) and not view.data[end : end + 1].isalpha():
+            yield Hit(view, start, end, number.decode())
+
+
+def _may_be_phone(number: bytes) -> bool:
+    return len(digits_of(number)) <= _MAX_DIGITS and not _OTHER_NUMBER.fullmatch(number)
