@@ -139,6 +139,18 @@ def spliced(original: bytes, changes: Iterable[tuple[View, Splice]]) -> bytes:
     return apply_splices(original, chain.from_iterable(pending.values()))
 
 
+def can_splice(view: View, splice: Splice) -> bool:
+    """Return whether every encoding around the view allows this change."""
+    splices = [splice]
+    try:
+        while isinstance(view, DecodedView):
+            splices = view.splices_in_source(splices)
+            view = view.source
+    except ValueError:
+        return False
+    return True
+
+
 def _depth_of(view: View) -> int:
     if isinstance(view, DecodedView):
         return _depth_of(view.source) + 1

@@ -18,6 +18,7 @@ _PACKED_START = re.compile(rb"[\x80-\xbf\xd9\xdc-\xdf]")
 _PACKED_TYPE = re.compile(r"msgpack|messagepack|cbor", re.IGNORECASE)
 _CBOR_MAP = re.compile(rb"[\xa1-\xb7](?P<key_header>[\x62-\x77])(?P<key>\w+)")
 _CBOR_EMPTY_STRING = 0x60
+_MIN_PACKED_BYTES = 8
 
 
 def to_text(data: bytes, content_type: str = "") -> str:
@@ -59,12 +60,12 @@ def _is_packed(data: bytes, content_type: str) -> bool:
     """MessagePack and CBOR that hold only strings have no control byte, and so resemble text in a legacy charset."""
     if _PACKED_TYPE.search(content_type):
         return True
-    if "charset" in content_type.lower():
+    if len(data) < _MIN_PACKED_BYTES:
         return False
     cbor = _CBOR_MAP.match(data)
-    if cbor and len(cbor["key"]) >= cbor["key_header"][0] - _CBOR_EMPTY_STRING:
-        return True
+    if cbor and not content_type.lower().startswith("text/"):
+        return len(cbor["key"]) >= cbor["key_header"][0] - _CBOR_EMPTY_STRING
     try:
-        return bool(msgspec.msgpack.decode(data))
+        return isinstance(msgspec.msgpack.decode(data), dict | list)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return False

@@ -22,10 +22,10 @@ _EMBEDDED_TEXT = re.compile(rb"[ -~]{8}|\x00{8}")
 def opaque_hits(data: bytes) -> Iterator[Hit]:
     view = unescaped(View(data))[-1]
     for match in _DIGEST_RESPONSE.finditer(view.data):
-        yield Hit(view, *match.span(1), match.group(1).decode())
+        yield Hit(view, match.start(1), match.end(1), match.group(1).decode())
     for match in _BASE64_VALUE.finditer(view.data):
         if _is_binary_document(match.group(1)):
-            yield Hit(view, *match.span(1), match.group(1).decode())
+            yield Hit(view, match.start(1), match.end(1), match.group(1).decode())
 
 
 def _is_binary_document(letters: bytes) -> bool:

@@ -22,7 +22,9 @@ _PRIVATE_SUFFIXES = frozenset("test example invalid localhost local localdomain 
 # What follows the `@` in `logo@2x.mov` or `package@1.2.3-rc.md`.
 _SCALE_OR_VERSION = re.compile(rb"[0-9.]+x\.[a-z]+\Z|v?[0-9]+\.[0-9]+\.[0-9]")
 # The start of a URL, up to its user name or its password.
-_URL_LOGIN = re.compile(rb"""://(?:[^\s/:@"'<>]*:[^\s/@"'<>]*)?\Z""")
+_URL_LOGIN = re.compile(rb"://(?:[\w.+@-]*:[\w.+-]*)?\Z")
+# What follows an address that is itself the user name in a URL.
+_REST_OF_LOGIN = re.compile(rb"(?::[\w.+-]{0,200})?@")
 _MIN_RECODED_ADDRESS = 10
 """Text that is decoded as base64 is noise, in which a shorter address occurs by chance."""
 
@@ -82,7 +84,8 @@ def _addresses(view: View) -> Iterator[Hit]:
             continue
         if view.recoded and domain.end() - start < _MIN_RECODED_ADDRESS:
             continue
-        if not _URL_LOGIN.search(data[max(start - _MAX_LOCAL_PART, 0) : start]):
+        follows_login = _URL_LOGIN.search(data[max(start - _MAX_LOCAL_PART, 0) : start])
+        if not follows_login or _REST_OF_LOGIN.match(data, domain.end()):
             yield Hit(view, start, domain.end(), data[start : domain.end()].decode(errors="replace"))
 
 

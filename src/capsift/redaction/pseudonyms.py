@@ -14,7 +14,7 @@ from capsift.codecs.encodings.base64 import from_base64, to_base64url
 from capsift.codecs.encodings.basic import BASIC
 from capsift.codecs.printable import printable
 from capsift.codecs.search import unescaped
-from capsift.codecs.views import Edit, Splice, View, apply_edits, spliced
+from capsift.codecs.views import Edit, Splice, View, apply_edits, can_splice, spliced
 from capsift.content.jwt import Jwt
 
 from .finder import Hit, KnownSecrets, SecretFinder, Span, blanked
@@ -83,7 +83,7 @@ class Pseudonymizer:
 
     def _add_digests(self, secret: str) -> None:
         is_guessable = not is_machine_made(secret, self._names[secret])
-        for number, digest in enumerate(_digests(secret.encode())):
+        for number, digest in enumerate(_digests(secret.encode(), in_every_spelling=is_guessable)):
             self._preimages[digest] = _Preimage(secret.encode(), number)
             if is_guessable:
                 self._guessable_digests.add(digest.decode())
@@ -116,7 +116,7 @@ class Pseudonymizer:
         return list(self._finder.named_hits(data, name=name))
 
     def _unnamed_hits(self, data: bytes, named: list[Hit]) -> set[Hit]:
-        """Return what is opaque or looks random. An opaque value is replaced whole, even if a secret shows inside it."""
+        """Return what is opaque or looks random. An opaque value is replaced whole, even with a secret in it."""
         plain = [hit for hit in named if not hit.view.recoded]
         opaque = list(opaque_hits(blanked(data, map(_span_of, plain))))
         random = self._finder.random_hits(blanked(data, map(_span_of, named + opaque)))
@@ -155,20 +155,18 @@ class Pseudonymizer:
         """Where a length cannot change, as in base64 of binary data, the stand-in is as long as the value."""
         if not replacements:
             return data
-        if is_resizable:
-            try:
-                return _resized(data, replacements)
-            except ValueError:
-                if not any(replacement.hit.view.recoded for replacement in replacements):
-                    raise CannotClean from None
         fitted = []
+        resizable_runs: dict[tuple[View, int], bool] = {}
         for hit, new, keeps_form in replacements:
-            if hit.view.recoded or not is_resizable:
-                length = hit.end - hit.start
-                if len(new) != length:
-                    new = self._stand_ins.of_length(new, length)
-                keeps_form = True
-            fitted.append(_Replacement(hit, new, keeps_form))
+            is_fixed = not is_resizable
+            if is_resizable and hit.view.recoded:
+                run = (hit.view, _span_of(hit).start)
+                if run not in resizable_runs:
+                    resizable_runs[run] = can_splice(hit.view, Splice(hit.start, hit.end, new))
+                is_fixed = not resizable_runs[run]
+            if is_fixed and len(new) != hit.end - hit.start:
+                new = self._stand_ins.of_length(new, hit.end - hit.start)
+            fitted.append(_Replacement(hit, new, keeps_form or is_fixed))
         try:
             return _resized(data, fitted)
         except ValueError:
@@ -275,14 +273,15 @@ def _is_personal(data: bytes) -> bool:
     return any(_found(hit) == data for hit in personal_hits(data))
 
 
-def _digests(data: bytes) -> list[bytes]:
-    """Return the digests that clients send, as they write them."""
-    spellings = []
-    for algorithm in _DIGEST_ALGORITHMS:
-        digest = hashlib.new(algorithm, data, usedforsecurity=False).digest()
-        in_hex = digest.hex().encode()
-        spellings += [in_hex, in_hex.upper(), base64.b64encode(digest), to_base64url(digest).encode()]
-    return spellings
+def _digests(data: bytes, *, in_every_spelling: bool = True) -> list[bytes]:
+    """Return the digests that clients send, as they write them. The usual ones come first."""
+    digests = [hashlib.new(name, data, usedforsecurity=False).digest() for name in _DIGEST_ALGORITHMS]
+    pkce_challenge = to_base64url(hashlib.sha256(data).digest())
+    spellings = [pkce_challenge, *(digest.hex() for digest in digests)]
+    if in_every_spelling:
+        for digest in digests:
+            spellings += [digest.hex().upper(), base64.b64encode(digest).decode(), to_base64url(digest)]
+    return [spelling.encode() for spelling in spellings]
 
 
 def _is_inside(hit: Hit) -> bool:
