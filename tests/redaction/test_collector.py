@@ -11,10 +11,10 @@ from tests.support.files import entry, write_har
 def test_place_decides_and_the_value_is_then_masked_everywhere(capsift, tmp_path):
     path = write_har(
         tmp_path,
-        entry("https://a.test/log?note=ab1", reply="said opensesame and tok-9f8e7d and 4821"),
+        entry("https://a.test/log?note=ab1", reply="said open5esame and tok-9f8e7d and 482173"),
         entry(
-            send={"user": "ann", "password": "ab1", "pin": 4821},
-            headers={"Cookie": "lang=en; n=1; on=true; s=opensesame"},
+            send={"user": "ann", "password": "ab1", "pin": 482173},
+            headers={"Cookie": "lang=en; n=1; on=true; s=open5esame"},
         ),
         entry(
             reply={
@@ -47,7 +47,7 @@ def test_signed_urls_and_private_keys_inside_bodies(capsift, tmp_path):
 
 
 def test_header_settings(capsift, tmp_path):
-    path = write_har(tmp_path, entry(headers={"X-Tenant": "acme", "Cookie": "s=opensesame"}))
+    path = write_har(tmp_path, entry(headers={"X-Tenant": "acme", "Cookie": "s=open5esame"}))
 
     def hidden(**settings):
         return [

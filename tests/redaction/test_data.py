@@ -17,6 +17,7 @@ from capsift.redaction.data import redact_data
 from capsift.redaction.finder import KnownSecrets
 from capsift.redaction.marks import Document, OwnStr, OwnText, Record, Shortened, non_empty
 from capsift.redaction.redactor import Redactor
+from capsift.redaction.secret import Secret
 from capsift.settings import Settings
 
 
@@ -27,8 +28,9 @@ def redactor_of(*secrets, reveal=False):
 
 
 def masked(value):
-    """The masked value, with `*` for each placeholder. The secrets are a word and a number."""
-    text = write_json(redact_data(value, redactor_of("server", "4821")))
+    """The masked value, with `*` for each placeholder. The secrets are a word and a number that the user named."""
+    redactor = redactor_of(Secret("server", is_declared=True), Secret("4821", is_declared=True))
+    text = write_json(redact_data(value, redactor))
     return msgspec.json.decode(re.sub(r"<REDACTED len=\d+ id=\w+>", "*", text))
 
 

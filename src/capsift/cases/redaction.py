@@ -14,6 +14,7 @@ from capsift.redaction.data import own_fields, own_key_fields, redact_data
 from capsift.redaction.marks import OwnText, Record
 from capsift.redaction.places import is_secret
 from capsift.redaction.redactor import HANDLE, PLACEHOLDER, Redactor
+from capsift.redaction.secret import Secret
 
 S = TypeVar("S", bound=Struct)
 
@@ -98,16 +99,16 @@ class CaseRedactor:
         return masked
 
 
-def _labelled_secrets(text: str) -> list[str]:
+def _labelled_secrets(text: str) -> list[Secret]:
     """The values that the text itself calls secret, by a label or by their place in a URL."""
     text = HANDLE.sub("*", text)
-    secrets = _URL_PASSWORD.findall(text)
+    secrets = [Secret(password) for password in _URL_PASSWORD.findall(text)]
     for match in _LABELLED_VALUE.finditer(text):
         value = match["double_quoted"] or match["single_quoted"] or match["bare"]
         # It is judged as the field of a submitted form is, since whoever writes `password=` means a password.
         field = located("form", match["label"], value)
         if is_secret(field, True):
-            secrets.append(field.value)
+            secrets.append(Secret(field.value, field.name))
     return secrets
 
 

@@ -2,7 +2,7 @@
 
 import shlex
 
-from capsift.content.field import Content
+from capsift.content.field import Content, name_in
 from capsift.content.forms import boundary_of
 from capsift.content.walk import walk
 from capsift.model import BodyState, Exchange, Message
@@ -76,7 +76,7 @@ class _ShellQuoter:
 
     def __init__(self, exchange: Exchange, redactor: Redactor) -> None:
         self._redactor = redactor
-        self._field_names = {node.field.value: node.field.name for node in walk(exchange, "request")}
+        self._fields = [node.field for node in walk(exchange, "request")]
         self._boundary = boundary_of(exchange.request.content_type).strip("-")
         self._variables: dict[bytes, str] = {}
         self.environment: dict[str, str] = {}
@@ -117,10 +117,17 @@ class _ShellQuoter:
         pieces.append(data[position:])
         return pieces
 
+    def _name_of(self, secret: str) -> str:
+        """Return the name of the last field that holds the secret, and not just the same word."""
+        for field in reversed(self._fields):
+            if field.value == secret and self._redactor.would_hide(secret, name=name_in(field.where)):
+                return field.name
+        return ""
+
     def _variable(self, as_captured: bytes, secret: str) -> str:
         if as_captured in self._variables:
             return self._variables[as_captured]
-        label = self._field_names.get(secret, "")
+        label = self._name_of(secret)
         if self._redactor.would_hide(label):
             label = ""
         name = f"INPUT_{snake_case(label) or 'secret'}".upper()

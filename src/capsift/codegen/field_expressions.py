@@ -10,7 +10,7 @@ from capsift.codecs.codec import CODECS, Codec
 from capsift.codecs.encodings.basic import BASIC
 from capsift.codecs.encodings.percent import PERCENT
 from capsift.content.encoded_fields import decoded_field
-from capsift.content.field import ENCODED, Field, JsonPath, Step
+from capsift.content.field import ENCODED, Field, JsonPath, Step, name_in
 from capsift.content.json_content import parse_json
 from capsift.content.text import well_formed
 from capsift.content.walk import children
@@ -55,7 +55,7 @@ class FieldExpressions:
         """Return an expression that gives the field's value as text or as a number."""
         inputs = self.inputs_in(field)
         if not inputs:
-            return self._variables.literal(field.value)
+            return self._variables.literal(field.value, name_in(field.where))
         steps_inside = inputs[0].field.steps[len(field.steps) :]
         if not steps_inside:
             return self._variables.expression(inputs[0].source)

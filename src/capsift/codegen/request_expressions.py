@@ -114,7 +114,7 @@ class RequestExpressions:
 
     def _cookie(self, field: Field, raw_value: str) -> str:
         if not self._fields.inputs_in(field):
-            value = self._variables.literal(raw_value)
+            value = self._variables.literal(raw_value, field.name)
         elif field.via:
             value = percent_encoded(self._fields.text(field))
         else:

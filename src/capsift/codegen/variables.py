@@ -73,6 +73,8 @@ class Variables:
 
     def expression(self, source: ValueSource) -> str:
         """Return an expression for any source but a constant. A response's value must have its variable already."""
+        if source.kind == "user" and self._is_namesake(source):
+            return self.from_user(f"{source.name}={source.value}", source.name, "required")
         if source.value in self._by_value:
             return self._by_value[source.value]
         if source.hashed:
@@ -84,6 +86,10 @@ class Variables:
         if self.redactor.would_hide(source.value):
             return self.from_user(source.value, source.name, "required")
         return self.from_user(source.value, source.name, "optional; the captured value is the default", source.value)
+
+    def _is_namesake(self, source: ValueSource) -> bool:
+        """Return whether the value only equals a secret, as a user's name may, and so needs a variable of its own."""
+        return self.redactor.would_hide(source.value) and not self.redactor.would_hide(source.value, name=source.name)
 
     def _digest(self, hashed: ValueSource, recipe: str) -> str:
         algorithm, encoding = recipe.split("-")
@@ -105,13 +111,13 @@ class Variables:
     def _is_secret_name(self, name: str) -> bool:
         return self.redactor.name(name) != name
 
-    def literal(self, text: str | bytes) -> str:
+    def literal(self, text: str | bytes, field_name: str = "") -> str:
         """Return an expression for the text, in which whatever would be masked comes from the environment."""
         is_text = isinstance(text, str)
         data = text.encode() if isinstance(text, str) else text
         parts = []
         position = 0
-        for start, end, secret in self.redactor.spans(data):
+        for start, end, secret in self.redactor.spans(data, name=field_name):
             if secret.strip("-") in self.harmless:
                 continue
             as_captured = data[start:end].decode(errors="replace")

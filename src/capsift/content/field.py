@@ -109,6 +109,14 @@ class Field(Struct):
         return self.steps[-1].kind
 
 
+def name_in(where: str) -> str:
+    """Return what a place such as `json:user.role` calls its value. A path's segment is called `path`."""
+    kind, _, key = where.rpartition("|")[2].partition(":")
+    if kind == "path" or not key:
+        return kind
+    return key
+
+
 def located(kind: str, key: str | int, value: str, via: str = "") -> Field:
     """Return a field of one step. A key that is text is also its name."""
     name = key if isinstance(key, str) else ""

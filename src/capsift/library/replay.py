@@ -18,6 +18,7 @@ from capsift.provenance import tokens
 from capsift.provenance.cookies import scopes_of_sent_cookies
 from capsift.proxy.backends import proxy_for
 from capsift.redaction.redactor import HANDLE
+from capsift.redaction.secret import Secret
 from capsift.redaction.secret_fields import secret_fields
 from capsift.store.resources import SAFE_METHODS
 
@@ -145,7 +146,7 @@ class ReplayMethods(CaptureBase):
     def _learn_secrets_of_hop(self, hop: Exchange) -> None:
         for side in SIDES:
             fields = secret_fields(roots(hop, side), side, self.settings)
-            self.workspace.redactor.know(field.value for field in fields)
+            self.workspace.redactor.know(Secret(field.value, field.name) for field in fields)
 
 
 def replayable_exchange(capture: CaptureBase, index: int) -> Exchange:

@@ -15,6 +15,7 @@ from capsift.content.walk import body_field
 from capsift.errors import InvalidParameter
 from capsift.formats import proto
 from capsift.model import Exchange, Side
+from capsift.redaction.secret import Secret
 from capsift.redaction.secret_fields import secret_fields
 from capsift.sources.source import Source
 from capsift.store import lookups
@@ -73,7 +74,7 @@ class ContentReader:
         if content.message_type:
             # Only now do its fields have names to be judged by.
             fields = secret_fields([body_field(content)], "response", self._workspace.settings)
-            self._workspace.redactor.know(field.value for field in fields)
+            self._workspace.redactor.know(Secret(field.value, field.name) for field in fields)
         return content
 
     def _type_for(self, content: Content, exchange: Exchange, side: Side) -> "type[ProtobufMessage] | None":

@@ -10,6 +10,7 @@ from capsift.content.decoders import as_text
 from capsift.content.field import located
 from capsift.content.jwt import Jwt
 from capsift.redaction.redactor import HANDLE
+from capsift.redaction.secret import Secret
 from capsift.redaction.secret_fields import secret_fields
 from capsift.sources import resolver
 
@@ -67,4 +68,4 @@ def decode_value(
 def _learn_secrets_in(workspace: Workspace, text: str) -> None:
     """Tell the redactor of the secrets that the text's own structure names, such as a password in JSON."""
     fields = secret_fields([located("value", "", text)], "request", workspace.settings)
-    workspace.redactor.know(field.value for field in fields)
+    workspace.redactor.know(Secret(field.value, field.name) for field in fields)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from capsift.content.encoded_fields import encodings_around, possible_decodings
-from capsift.content.field import MAX_NESTING, Field, Step
+from capsift.content.field import MAX_NESTING, Field, Step, name_in
 from capsift.content.jwt import Jwt
 from capsift.content.walk import children, descend
 from capsift.model import Exchange
@@ -81,6 +81,7 @@ class InputFinder:
     def __init__(self, source: Source, preferred_producers: Collection[int]) -> None:
         self._store = source.store
         self._secrets = set(source.secrets())
+        self._known_secrets = source.known_secrets()
         self._producers = ProducerFinder(source.store, preferred_producers)
         self.notes: list[str] = []
 
@@ -176,12 +177,21 @@ class InputFinder:
     def _is_secret(self, value: str) -> bool:
         return value in self._secrets or bool(KNOWN_FORMAT.fullmatch(value.encode()))
 
+    def _is_namesake(self, field: Field) -> bool:
+        """Return whether the field is other data that equals a short or word-like secret, as `/admin/` may."""
+        if field.value not in self._secrets:
+            return False
+        name = name_in(field.where) if field.kind == "path" else field.name
+        return not any(known.has(field.value, name) for known in self._known_secrets)
+
     def _source(self, field: Field, request: Exchange, is_login: bool) -> ValueSource:
         value = field.value
-        is_secret = self._is_secret(value)
+        is_secret = self._is_secret(value) and not self._is_namesake(field)
         if is_login and value and not is_secret and _ACCOUNT_NAME.search(field.name):
             return ValueSource("user", value, field.name)
         producer = self._producers.find(field, request, is_certain=is_secret)
+        if producer and is_secret and self._is_namesake(producer.field):
+            producer = self._producers.find(field, request, is_certain=False)
         if producer:
             return _from_response(field, producer)
         if field.kind != "cookie":

@@ -16,10 +16,11 @@ from capsift.wording import shortened
 
 from .marks import DerivedText, Document, Named, OwnStr, OwnText, Record, Redacted, Shortened, non_empty
 from .names import Suspicion, suspicion_of
-from .redactor import Redactor
+from .redactor import KEY, Redactor
 
 # A record's other keys, such as `value` or `before`, do not tell what the capture called the text under them.
 _TELLING_OWN_KEYS = frozenset({"user", "users", "name", "host", "domain", "method", "path", "operation"})
+_LONGEST_NAME = 40
 
 
 def redact_data(value: Any, redactor: Redactor, longest: int = sys.maxsize) -> Any:
@@ -83,19 +84,20 @@ def _redact_number(number: float | Number, redactor: Redactor, is_captured: bool
 def _redact_sequence(
     items: list[Any] | tuple[Any, ...], redactor: Redactor, longest: int, is_captured: bool, name: str
 ) -> list[Any]:
-    """Items have the name of their list, but for the second of a pair whose first names it."""
-    if len(items) != 2 or not isinstance(items[0], str):
-        return [_redact(item, redactor, longest, is_captured, name) for item in items]
-    first, second = items
-    first_name = second_name = name
-    if type(items) is tuple:  # a header or a cookie
-        first_name, second_name = "name", first
-    elif suspicion_of(first):
-        second_name = first
-    return [
-        _redact(first, redactor, longest, is_captured, first_name),
-        _redact(second, redactor, longest, is_captured, second_name),
-    ]
+    """An item has the name of its list, unless the item before it names it: a header's name, or `--password`."""
+    is_pair = type(items) is tuple and len(items) == 2 and isinstance(items[0], str)
+    item_name = KEY if is_pair else name
+    safe = []
+    for item in items:
+        safe.append(_redact(item, redactor, longest, is_captured, item_name))
+        item_name = name
+        if isinstance(item, str) and (is_pair or _announces_secret(item, is_captured)):
+            item_name = item
+    return safe
+
+
+def _announces_secret(item: str, is_captured: bool) -> bool:
+    return is_captured and len(item) <= _LONGEST_NAME and suspicion_of(item) is not None
 
 
 def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int, name: str) -> Record:
@@ -110,9 +112,16 @@ def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int, n
         elif has_own_keys and key not in _TELLING_OWN_KEYS:
             item_name = ""
         if not has_own_keys and not isinstance(key, OwnText):
-            key = redactor.name(str(key))
+            key = _redact_key(key, redactor, is_value=isinstance(mapping, Counter))
         safe[key] = _redact(item, redactor, longest, is_captured=not has_own_numbers, name=item_name)
     return safe
+
+
+def _redact_key(key: Any, redactor: Redactor, is_value: bool) -> str:
+    """The keys of a `Counter` are values that were counted. Any other key is a name."""
+    if is_value and isinstance(key, str) and not suspicion_of(key):
+        return redactor.text(key)
+    return redactor.name(str(key))
 
 
 def as_record(struct: msgspec.Struct) -> Record:

@@ -12,6 +12,7 @@ from capsift.codecs.views import View
 from .checked_numbers import checked_number_spans
 from .harmless import is_harmless
 from .names import suspicion_of
+from .occurrences import Occurrence, WeakSecret, is_weak
 from .patterns import known_format_spans, random_spans, reads_as_words
 from .secret import Secret
 
@@ -62,10 +63,18 @@ class KnownSecrets:
     def __init__(self, secrets: Iterable[str | Secret]) -> None:
         self.names: dict[str, set[str]] = {}
         """For each secret, the names under which it travelled."""
+        declared = set()
         for secret in secrets:
             if isinstance(secret, str):
                 secret = Secret(secret)
             self.names.setdefault(secret.value, set()).add(secret.name)
+            if secret.is_declared:
+                declared.add(secret.value)
+        self._weak: dict[str, WeakSecret] = {}
+        """The secrets that other data may equal by chance, and whose occurrences are therefore judged one by one."""
+        for value, names in self.names.items():
+            if is_weak(value) and value not in declared:
+                self._weak[value] = WeakSecret(names)
         self._by_suffix: dict[bytes, dict[int, dict[bytes, str]]] = {}
         """For each suffix and each length, the forms that a secret may take, each with its secret."""
         self._tokens_by_prefix: dict[bytes, bytes] = {}
@@ -91,23 +100,32 @@ class KnownSecrets:
             if form == data or form not in secrets_by_form:
                 secrets_by_form[form] = value
 
-    def hits(self, view: View) -> Iterator[Hit]:
+    def has(self, value: str, name: str) -> bool:
+        """Return whether this whole value of a field with this name is one of the secrets."""
+        if value in self._weak:
+            return self._weak[value].may_be_under(name)
+        return value in self.names
+
+    def hits(self, view: View, name: str = "") -> Iterator[Hit]:
         if self._automaton is None:
             return
         for number, start, end in self._automaton.find_matches_as_indexes(view.data, overlapping=True):
             anchor = self._anchors[number]
             if anchor in self._by_suffix:
-                yield from self._secrets_ending_at(view, end, anchor)
+                yield from self._secrets_ending_at(view, end, anchor, name)
             if anchor in self._tokens_by_prefix:
                 yield from _cut_off_token(view, start, self._tokens_by_prefix[anchor])
 
-    def _secrets_ending_at(self, view: View, end: int, suffix: bytes) -> Iterator[Hit]:
+    def _secrets_ending_at(self, view: View, end: int, suffix: bytes, name: str) -> Iterator[Hit]:
         for length, secrets_by_form in self._by_suffix[suffix].items():
             start = end - length
             if start < 0:
                 continue
             value = secrets_by_form.get(view.data[start:end])
-            if value and _counts_as_occurrence(view, start, end):
+            if not value or not _counts_as_occurrence(view, start, end):
+                continue
+            weak = self._weak.get(value)
+            if weak is None or weak.is_at(Occurrence.at(view, start, end), name):
                 yield Hit(view, start, end, value)
 
 
@@ -186,7 +204,7 @@ class SecretFinder:
         """
         for view in views(data):
             for secrets in self.known:
-                yield from secrets.hits(view)
+                yield from secrets.hits(view, name)
             if not view.recoded:
                 yield from _hits_by_format(view, name)
 

@@ -17,6 +17,9 @@ PLACEHOLDER = re.compile(r"<REDACTED len=\d+ id=([0-9a-f]{12})>")
 HANDLE = re.compile(PLACEHOLDER.pattern + r"|(?<![\w.])@([0-9a-f]{12})(?![\w.])")
 """A placeholder, or its id after an `@`."""
 
+KEY = "name"
+"""The name under which a key, or the name of a field, is itself masked."""
+
 _PLACEHOLDER_BYTES = re.compile(PLACEHOLDER.pattern.encode())
 _MARGIN = 512
 _STREAM_MARGIN = 2048
@@ -118,7 +121,7 @@ class Redactor:
         """Mask a key or a field's name. One such as `password` stays, even if a secret is the same word."""
         if name.isalpha() and suspicion_of(name):
             return name
-        return self.text(name)
+        return self.text(name, name=KEY)
 
     def excerpt(self, text: str, start: int, end: int, *, name: str = "") -> Redacted:
         """`text[start:end]`, masked with its surroundings in view, so that a cut never shows part of a secret."""

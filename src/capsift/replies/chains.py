@@ -1,13 +1,14 @@
 """The replies of trace_request and generate_script."""
 
 from capsift.codegen.script import Script
+from capsift.content.field import name_in
 from capsift.errors import InvalidParameter
 from capsift.exports import mermaid
 from capsift.model import Exchange
 from capsift.provenance.dependencies import Chain, Link
 from capsift.provenance.value_sources import Input
 from capsift.redaction.data import redact_data
-from capsift.redaction.marks import OwnText, Record, Shortened, non_empty, own_texts
+from capsift.redaction.marks import Named, OwnText, Record, Shortened, non_empty, own_texts
 
 from .context import MAX_REPLY_CHARS, ReplyContext
 from .envelope import to_json
@@ -54,7 +55,8 @@ def _input(request_input: Input) -> Record:
     kind = source.root.kind
     shown = Record(where=request_input.field.where)
     if source.value:
-        shown["value"] = Shortened(source.value, _LONGEST_VALUE)
+        name = name_in(request_input.field.where)
+        shown["value"] = Shortened(Named(source.value, name), _LONGEST_VALUE)
     shown["source"] = OwnText(kind)
     producer = source.root.producer
     if producer:

@@ -3,7 +3,8 @@
 from capsift.checks.diff.captures import CaptureDiff
 from capsift.checks.diff.fields import Difference, ExchangeDiff
 from capsift.checks.results import CheckResults
-from capsift.redaction.marks import OwnText, Record, Shortened
+from capsift.content.field import name_in
+from capsift.redaction.marks import Named, OwnText, Record, Shortened
 
 from .context import ReplyContext
 from .findings import shown_results
@@ -36,9 +37,10 @@ def diff_captures(
 
 
 def _difference_row(difference: Difference) -> Shortened:
-    cells = [OwnText(difference.side), difference.where, difference.before, difference.after]
-    if difference.where == "status":  # status codes are numbers, though the row holds them as text
-        cells = [OwnText(cell) for cell in cells]
-    elif difference.where == "method":
-        cells[1] = OwnText(difference.where)
-    return Shortened(cells, _LONGEST_VALUE)
+    side, where, before, after = difference
+    if where == "status":  # status codes are numbers, though the row holds them as text
+        return Shortened([OwnText(cell) for cell in difference], _LONGEST_VALUE)
+    if where == "method":
+        where = OwnText(where)
+    name = name_in(where)
+    return Shortened([OwnText(side), where, Named(before, name), Named(after, name)], _LONGEST_VALUE)

@@ -10,7 +10,7 @@ from capsift.model import iso_time
 from capsift.provenance.cookies import Cookie
 from capsift.provenance.tokens import OWN_KINDS
 from capsift.redaction.data import redact_data
-from capsift.redaction.marks import Document, OwnText, Record, Shortened, non_empty, own_texts
+from capsift.redaction.marks import Document, Named, OwnText, Record, Shortened, non_empty, own_texts
 from capsift.redaction.redactor import Redactor
 
 from .context import ReplyContext
@@ -168,7 +168,9 @@ def _cookie_events(cookie: Cookie) -> list[Record]:
     records = []
     for _, run in groupby(cookie.events, lambda event: (event.kind, event.value)):
         first, *repeats = run
-        record = non_empty(event=OwnText(first.kind), index=first.exchange, value=first.value)
+        record = non_empty(event=OwnText(first.kind), index=first.exchange)
+        if first.value:
+            record["value"] = Named(first.value, cookie.name)
         if first.exchange is None:
             record["time"] = iso_time(first.time)
         if repeats:

@@ -1,9 +1,9 @@
 """The reply of replay_request."""
 
-from capsift.content.field import Content
+from capsift.content.field import Content, name_in
 from capsift.library.replay import Replay, ReplayComparison
 from capsift.model import Headers, Message
-from capsift.redaction.marks import Record, Shortened
+from capsift.redaction.marks import Named, Record, Shortened
 
 from .bodies import body_view
 from .context import ReplyContext
@@ -49,10 +49,12 @@ def _headers(headers: Headers) -> Shortened:
 
 
 def _comparison(comparison: ReplayComparison) -> Record:
-    differences = [
-        Record(where=difference.where, captured=difference.before, now=difference.after)
-        for difference in comparison.differences[:_MAX_DIFFERENCES]
-    ]
+    differences = []
+    for difference in comparison.differences[:_MAX_DIFFERENCES]:
+        name = name_in(difference.where)
+        before = Named(difference.before, name)
+        after = Named(difference.after, name)
+        differences.append(Record(where=difference.where, captured=before, now=after))
     shown = Record(
         captured_status=comparison.captured_status,
         same_status=comparison.same_status,

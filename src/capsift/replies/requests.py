@@ -11,7 +11,7 @@ from capsift.library.request_results import NumberedMessage, RequestDetails, Req
 from capsift.library.requests import EndpointGrouping
 from capsift.model import SIDES, Exchange, Side
 from capsift.redaction.data import redact_data
-from capsift.redaction.marks import Document, OwnText, Record, non_empty
+from capsift.redaction.marks import Document, Named, OwnText, Record, non_empty
 from capsift.store.rows import RequestRow
 from capsift.store.search import Mode, SearchHit
 from capsift.store.statistics import Group
@@ -221,7 +221,7 @@ def _head(details: RequestDetails, side: Side, section: str) -> Record:
 
 
 def _set_cookie(cookie: SetCookie) -> dict[str, Any]:
-    return {**cookie.attributes, OwnText("name"): cookie.name, OwnText("value"): cookie.value}
+    return {**cookie.attributes, OwnText("name"): cookie.name, OwnText("value"): Named(cookie.value, cookie.name)}
 
 
 def get_websocket_messages(

@@ -11,6 +11,7 @@ from capsift.packets.capture import PacketCapture
 from capsift.packets.reassembly.connections import Connection
 from capsift.packets.reassembly.half_stream import HalfStream, Piece, Range
 from capsift.redaction.marks import Redacted
+from capsift.redaction.occurrences import is_namesake_at
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.remnants import Remnants
 
@@ -123,6 +124,7 @@ class FrameRedaction:
         for source in sources:
             for start, end in source.secret_ranges():
                 parts += partial_secrets.find_long_part(text, source.data[start:end])
+        parts = [(start, end) for start, end in parts if not is_namesake_at(text, start, end)]
         for cut in partial_secrets.cut_positions(text):
             parts += self._remnants.before(text, cut)
         return parts

@@ -1,0 +1,299 @@
+"""Tells the occurrences of a short or word-like secret from the paths, dates and words that equal it by chance.
+
+An occurrence is taken for the secret unless the text around it shows that it is other data.
+"""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from capsift.codecs.search import unescaped
+from capsift.codecs.views import View
+
+from .names import Suspicion, suspicion_of, words_of
+from .patterns import reads_as_words
+
+_LONGEST_WEAK_TEXT = 2
+_LONGEST_WEAK_ABBREVIATION = 3
+_LONGEST_WEAK_NUMBER = 5
+_LONGEST_WEAK_WORD = 11
+# Both are well within the margin that the redactor keeps around a cut, so a cut never changes the verdict.
+_BYTES_BEFORE = 240
+_BYTES_AFTER = 40
+_LONGEST_LABEL = 80
+
+# Last words of a name that tell nothing about its value.
+_VAGUE_WORDS = frozenset(
+    "value val v string str text data content body payload raw plain bytes message msg line input answer reply "
+    "response result arg argument param parameter var variable field item entry element member default new old "
+    "current confirm repeat cred login logon signin connect env cmd command int integer cdata".split()
+)
+# A name that ends in `login` may hold anything, but by itself it is what many forms call the account.
+_ACCOUNT_LABELS = frozenset({"login", "logon"})
+# Elements that only lay their text out, and XML-RPC's integer.
+_VAGUE_TAGS = frozenset("td dd li p div span b i u em strong code pre tt kbd samp font textarea br i4".split())
+# These may announce a secret, but far more often a status.
+_STATUS_WORDS = frozenset({"code", "state"})
+_WORDS_BEFORE_AN_ACCOUNT = frozenset({"user", "username", "account", "for", "as"})
+# The kinds of step in a place such as `json:test`.
+_STEP_KINDS = frozenset("json form query multipart header cookie xml path ws sse bytes protobuf".split())
+
+_QUOTES = "\"'`"
+_NAME = r"[\w$@.\[\]-]+"
+_LAST_NAME = re.compile(rf"(?<![\w$@.\[\]-]){_NAME}\Z")
+_ASSIGNMENT = re.compile(r"(?:=>|:=|!?=+|:)\Z")
+_OPENING_TAG = re.compile(r"<(?:[\w.-]+:)?([A-Za-z][\w.-]*+)([^<>]*+)>\s*+(?:<!\[CDATA\[)?\Z")
+_NAMING_ATTRIBUTE = re.compile(r"""\b(?:name|key|id|class|type)=["']([^"']+)""")
+# A part's name, its further headers, and the empty line before its value.
+_MULTIPART_HEAD = re.compile(r"""\bname="?([^"\r\n;]++)[^\n]*+\n(?:[^\r\n]++\r?\n)*+\r?\n\Z""")
+# The key of a JSON list, and the plain items that come before this one.
+_LIST_HEAD = re.compile(r""""([^"]++)"\s*+:\s*+\[((?:\s*+(?:"[^"]*+"|[\w.-]++)\s*+,)*+)\s*+"?\Z""")
+_POSITIONS = re.compile(r"(?:\[\d*\])+\Z")
+
+# What joins a value to a longer path, host name, address, date, version or identifier.
+_JOINED_BEFORE = re.compile(r"(?:/|\w[._@-]|[/)\]]\.)\Z")
+_JOINED_AFTER = re.compile(r"/(?!>)|[._@-]\w|://")
+# A host before its port: after a scheme, by address, or `localhost`.
+_HOST_AND_COLON = re.compile(r"(?://(?:[^/\s@]*+@)?[\w.-]++|\d\.\d++\.\d++|\]|localhost):\Z")
+_CLOCK = re.compile(r"(?<!\d)\d\d?:\d\d(?!\d)")
+_USER_AND_COLON = re.compile(r"""(?<![\w$@.+-])([\w$@.+-]*+)(?<!["'`]):\Z""")
+# A length or a tag, which a binary format puts before a whole value.
+_FRAMING_BYTE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffd]")
+_AFTER_A_KEY = re.compile(r"""["']?[ ]?(?:=(?!=)|:[^\x00\r\n])""")
+_LOGIN_COMMAND = re.compile(
+    r"""
+    (?: (?: \b(?:AUTH|LOGIN) | (?im: ^(?:\w+[ ])?(?:auth|login) ) ) [ ]+ (?!as[ ]) \S+   # a command and its user
+      | \bAUTH | (?im: ^auth | identified[ ]by ) | [ ]-[pPaw]
+    ) [ ]+ ["']? \Z
+    """,
+    re.VERBOSE,
+)
+# The end of a sentence, a line, a parameter or a member of an object.
+_CLAUSE_END = re.compile(r"""[.!?]\s|[;&{}\r\n]|["'\d],""")
+_TAG = re.compile(r"</?[A-Za-z][^<>]*+>")
+_CLAUSE_WORD = re.compile(r"[\w-]+")
+_CALLED_SOMETHING = re.compile(r"""["']? is \w+ ([\w ]+)""")
+_WORD_BEFORE = re.compile(r"\w[,.!?)]?[ +]\(?\Z")
+_WORD_AFTER = re.compile(r"[,.!?]?[ +]\(?\w")
+_STRUCTURE = re.compile(r"""["'\n\[(<]""")
+
+
+def is_weak(secret: str) -> bool:
+    """Return whether other data may equal the secret by chance: it is very short, a small number or a word."""
+    if len(secret) <= _LONGEST_WEAK_TEXT:
+        return True
+    if secret.isdecimal():
+        return len(secret) <= _LONGEST_WEAK_NUMBER
+    if not secret.isalpha() or len(secret) > _LONGEST_WEAK_WORD:
+        return False
+    if len(secret) <= _LONGEST_WEAK_ABBREVIATION:
+        return True
+    has_ordinary_case = secret.isupper() or secret[1:] == secret[1:].lower()
+    return has_ordinary_case and reads_as_words(secret)
+
+
+class Occurrence(NamedTuple):
+    """A weak secret's text with what surrounds it, free of escapes."""
+
+    before: str
+    text: str
+    after: str
+    is_recoded: bool
+
+    @property
+    def is_in_a_urls_login(self) -> bool:
+        return self.before.endswith(":") and self.after.startswith("@")
+
+    @classmethod
+    def at(cls, view: View, start: int, end: int) -> "Occurrence":
+        before = view.data[max(start - _BYTES_BEFORE, 0) : start]
+        after = view.data[end : end + _BYTES_AFTER]
+        return cls(_readable(before), _readable(view.data[start:end]), _readable(after), view.recoded)
+
+
+def is_namesake_at(text: bytes, start: int, end: int) -> bool:
+    """Return whether this range holds a weak secret only as a part of a path, a host name, a date or the like."""
+    occurrence = Occurrence.at(View(text), start, end)
+    return is_weak(occurrence.text) and not occurrence.is_in_a_urls_login and _is_part_of_a_longer_value(occurrence)
+
+
+def _readable(data: bytes) -> str:
+    return unescaped(View(data))[-1].data.decode(errors="replace")
+
+
+class WeakSecret:
+    """Judges the occurrences of one weak secret."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        """`names` are those of the fields that carried the secret."""
+        self._names = {_plain_name(name) for name in names} - {""}
+
+    def may_be_under(self, name: str) -> bool:
+        """Return whether the whole value of a field with this name is taken for the secret."""
+        return self._is_announced_by(name) or _says_nothing(name)
+
+    def is_at(self, occurrence: Occurrence, name: str = "") -> bool:
+        """Return whether the occurrence is the secret. `name` is that of the field which holds the whole text."""
+        before, _, _, is_recoded = occurrence
+        if occurrence.is_in_a_urls_login:
+            return True
+        label = _label_before(before)
+        if label and self._is_announced_by(label):
+            return True
+        if _is_part_of_a_longer_value(occurrence):
+            return False
+        if _LOGIN_COMMAND.search(before) or _follows_a_user(occurrence):
+            return True
+        if not is_recoded and _FRAMING_BYTE.match(before[-1:]):
+            return True
+        if _is_a_key(occurrence):
+            return False
+        if self._is_called_a_secret(occurrence):
+            return True
+        if label is None and self._is_announced_by(name):
+            return True
+        if _WORD_BEFORE.search(before) or _is_first_word_of_a_sentence(occurrence, label):
+            return False
+        if label is not None:
+            return _says_nothing(label)
+        # The field's name does not describe a value that lies deeper in the text.
+        return is_recoded or bool(_STRUCTURE.search(before)) or _says_nothing(name)
+
+    def _is_announced_by(self, name: str) -> bool:
+        if _plain_name(name) in self._names:
+            return True
+        suspicion = suspicion_of(_POSITIONS.sub("", name))
+        if suspicion is Suspicion.AMBIGUOUS:
+            return name.lower() not in _STATUS_WORDS
+        return suspicion is not None
+
+    def _is_called_a_secret(self, occurrence: Occurrence) -> bool:
+        """As in `the password for bob is admin`, and `4821 is your PIN`."""
+        clause = _CLAUSE_END.split(_TAG.sub(" ", occurrence.before).rstrip())[-1]
+        words = _CLAUSE_WORD.findall(clause)
+        if words and words[-1].lower() in _WORDS_BEFORE_AN_ACCOUNT:
+            return False
+        called = _CALLED_SOMETHING.match(occurrence.after)
+        if called:
+            words += called[1].split()
+        previous = ""
+        for word in words:
+            if self._is_word_for_a_secret(word) or _is_password_name(f"{previous} {word}"):
+                return True
+            previous = word
+        return False
+
+    def _is_word_for_a_secret(self, word: str) -> bool:
+        return word.lower() in self._names or suspicion_of(word) in (Suspicion.PASSWORD, Suspicion.TOKEN)
+
+
+def _is_password_name(name: str) -> bool:
+    return suspicion_of(name) is Suspicion.PASSWORD
+
+
+def _plain_name(name: str) -> str:
+    """Return the last key of a name such as `user[pin]` or `items[0].pin`, in lower case."""
+    name = _POSITIONS.sub("", name).rstrip("]")
+    return re.split(r"[.\[:]", name)[-1].lower()
+
+
+def _says_nothing(name: str) -> bool:
+    name = _POSITIONS.sub("", name)
+    if name.lower() in _ACCOUNT_LABELS:
+        return False
+    words = words_of(name)
+    if not words:
+        return not any(map(str.isalpha, name))  # a position or a field's number
+    return words[-1] in _VAGUE_WORDS or words[-1].removesuffix("s") in _VAGUE_WORDS
+
+
+def _label_before(before: str) -> str | None:
+    """Return the name that the text gives to the value after it. It is empty for an element that only lays it out."""
+    tag = _OPENING_TAG.search(before)
+    if tag:
+        return _label_of_element(tag[1], tag[2])
+    part = _MULTIPART_HEAD.search(before)
+    if part:
+        return part[1]
+    assigned = _assigned_name(before)
+    if assigned is not None:
+        return assigned
+    list_head = _LIST_HEAD.search(before)
+    if list_head:
+        return _label_of_item(list_head[1], list_head[2])
+    return None
+
+
+def _label_of_item(key: str, earlier_items: str) -> str:
+    """An item has the key of its list, unless it follows one such as `--password`."""
+    words = _CLAUSE_WORD.findall(earlier_items)
+    if words and suspicion_of(words[-1]):
+        return str(words[-1])
+    return key
+
+
+def _label_of_element(tag: str, attributes: str) -> str:
+    for name in _NAMING_ATTRIBUTE.findall(attributes):
+        if suspicion_of(name):
+            return str(name)
+    if tag.lower() in _VAGUE_TAGS:
+        return ""
+    return tag
+
+
+def _assigned_name(before: str) -> str | None:
+    """Return the name in `name=`, `name: ` or `"name": "`."""
+    head = before[-_LONGEST_LABEL:].rstrip(_QUOTES).rstrip(" \t")
+    sign = _ASSIGNMENT.search(head)
+    if not sign:
+        return None
+    name = _LAST_NAME.search(head[: sign.start()].rstrip(" \t").rstrip(_QUOTES))
+    if not name:
+        return None
+    return name[0]
+
+
+def _is_part_of_a_longer_value(occurrence: Occurrence) -> bool:
+    """Return whether it lies in a path, a host name and port, a date, a time or a version."""
+    before, text, after, is_recoded = occurrence
+    if is_recoded:
+        # The bits that precede a run of base64 may read as an `@`.
+        before = before.removesuffix("@")
+    if _JOINED_BEFORE.search(before[-2:]) or _JOINED_AFTER.match(after):
+        return True
+    if not text.isdecimal():
+        return False
+    if _HOST_AND_COLON.search(before):
+        return True
+    return len(text) <= 2 and bool(_CLOCK.search(before[-4:] + text + after[:4]))
+
+
+def _follows_a_user(occurrence: Occurrence) -> bool:
+    """As in `bob:admin`."""
+    if not occurrence.before.endswith(":"):
+        return False
+    if occurrence.is_recoded:
+        return not occurrence.before.endswith('":')
+    user = _USER_AND_COLON.search(occurrence.before)
+    if not user or user[1] in _STEP_KINDS:
+        return False
+    # A member of a script's object or of a style reads the same: `{role:admin}`.
+    head = occurrence.before[: user.start()]
+    is_member = "{" in head and head.endswith(("{", ",", ";"))
+    return not is_member
+
+
+def _is_a_key(occurrence: Occurrence) -> bool:
+    # Noise follows a run of base64, and may begin with any sign.
+    if occurrence.is_recoded and not occurrence.after[:2].isprintable():
+        return False
+    return bool(_AFTER_A_KEY.match(occurrence.after))
+
+
+def _is_first_word_of_a_sentence(occurrence: Occurrence, label: str | None) -> bool:
+    if occurrence.is_recoded:
+        return False
+    # Without quotes, whatever follows a label's value may be the next field, as in `value=admin id=3`.
+    if label is not None and occurrence.before.rstrip().endswith(("=", ":")):
+        return False
+    return bool(_WORD_AFTER.match(occurrence.after))
