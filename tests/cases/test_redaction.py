@@ -67,11 +67,11 @@ def test_a_field_is_masked_unless_its_type_says_that_it_is_ours():
         captured: dict[str, Any]
         measured: dict[OwnStr, Any]
         ids: list[OwnStr]
-        state: Literal["tulip"] | None
+        state: Literal["tulip7"] | None
 
     redactor = Redactor(b"key", Settings())
-    redactor.know(["tulip", "481516"])
-    word, number = redactor.placeholder("tulip"), redactor.placeholder("481516")
-    entry = Later("tulip", {"tulip": [481516]}, {"tulip": [481516, "tulip"]}, ["tulip"], "tulip")
-    expected = Later(word, {word: [number]}, {"tulip": [481516, word]}, ["tulip"], "tulip")
+    redactor.know(["tulip7", "481516"])
+    word, number = redactor.placeholder("tulip7"), redactor.placeholder("481516")
+    entry = Later("tulip7", {"tulip7": [481516]}, {"tulip7": [481516, "tulip7"]}, ["tulip7"], "tulip7")
+    expected = Later(word, {word: [number]}, {"tulip7": [481516, word]}, ["tulip7"], "tulip7")
     assert CaseRedactor(redactor).entry(entry) == expected

@@ -31,6 +31,8 @@ _LABELLED_VALUE = re.compile(
     re.VERBOSE,
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+# An analyst may mention a password in any words, so even a word-like one is hidden in their sentences.
+_NAME_OF_A_NOTE = "password"
 
 
 def redact_struct(struct: S, redactor: Redactor, longest: int = sys.maxsize) -> S:
@@ -91,7 +93,7 @@ class CaseRedactor:
         """The analyst's text, also without what looks random or is labelled as a secret. `known_hashes` stay."""
         self._redactor.know(_labelled_secrets(text))
         masked = ""
-        for part in SHA256.split(self._without_entropy.text(text)):
+        for part in SHA256.split(self._without_entropy.text(text, name=_NAME_OF_A_NOTE)):
             if part.lower() in known_hashes:
                 masked += part
             else:
