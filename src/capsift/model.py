@@ -184,6 +184,16 @@ class Options(Struct, frozen=True, omit_defaults=True):
     preferences: tuple[str, ...] = ()
     proto_file: str = ""
     proto_root: str = ""
+    secrets: tuple[str, ...] = ()
+    """Values that the user wants hidden."""
+    secret_fields: tuple[str, ...] = ()
+    """Names of fields whose values the user wants hidden."""
+
+    def __repr__(self) -> str:
+        """Leave out what is to be hidden. The names of index folders are made from this text, so it must not change."""
+        shown = ("keylog", "wpa_keys", "decode_as", "preferences", "proto_file", "proto_root")
+        arguments = ", ".join(f"{name}={getattr(self, name)!r}" for name in shown)
+        return f"Options({arguments})"
 
 
 @lru_cache(maxsize=512)

@@ -38,6 +38,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     working_after_s: Annotated[float, about("Answer `working` when an MCP call takes this long")] = 45
 
     sensitive_headers: Annotated[tuple[str, ...], about("More headers whose values are secret")] = ()
+    sensitive_fields: Annotated[tuple[str, ...], about("More fields whose values are secret, in every capture")] = ()
     redact_sensitive_headers: Annotated[bool, about("Mask authorization, cookie and the headers above")] = True
     entropy_min_len: Annotated[int, about("Shortest text that is masked for looking random")] = 24
     entropy_bits_min: Annotated[float, about("Least entropy of such text, in bits a character")] = 3.5

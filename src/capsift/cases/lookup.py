@@ -86,7 +86,8 @@ def _lacks_keys_of_case(source: Source, subject: Subject) -> bool:
     lacks_keylog = bool(subject.options.keylog) and not options.keylog
     has_secret_options = storable_options(options) != options
     lacks_secret_options = subject.needs_keys and not has_secret_options
-    return lacks_keylog or lacks_secret_options
+    lacks_secret_fields = not set(subject.options.secret_fields) <= set(options.secret_fields)
+    return lacks_keylog or lacks_secret_options or lacks_secret_fields
 
 
 def _default_name(settings: Settings, source: Source) -> str:

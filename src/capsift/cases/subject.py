@@ -35,11 +35,11 @@ def storable_source(entry: CatalogEntry) -> str:
 
 
 def storable_options(options: Options) -> Options:
-    """Return the options without Wi-Fi keys and preferences, which may be secret.
+    """Return the options without `secrets`, and without Wi-Fi keys and preferences, which may be secret.
 
     A key log is only a path, and stays.
     """
-    return replace(options, wpa_keys=(), preferences=())
+    return replace(options, wpa_keys=(), preferences=(), secrets=())
 
 
 def has_same_keys(entry: CatalogEntry, subject: Subject) -> bool:
@@ -108,8 +108,8 @@ def reopen(settings: Settings, subject: Subject) -> Source:
             return resolver.open_capture(settings, entry.name)
     if subject.needs_keys or _is_download(subject):
         raise InvalidParameter(
-            "The case's capture was opened with a link, Wi-Fi keys or preferences, which a case does not store. "
-            "Call open_capture with them again, then investigate(capture, case)."
+            "The case's capture was opened with a link, secrets, Wi-Fi keys or preferences, which a case does not "
+            "store. Call open_capture with them again, then investigate(capture, case)."
         )
     for file in (subject.options.keylog, subject.options.proto_file):
         if file:

@@ -63,6 +63,8 @@ def open(
     preferences: Sequence[str] = (),
     proto_file: StrPath = "",
     proto_root: StrPath = "",
+    secrets: Sequence[str] = (),
+    secret_fields: Sequence[str] = (),
     settings: Settings | None = None,
 ) -> Capture:
     """Open and index a file, a folder or glob of packet captures, an http(s) URL, or `live`.
@@ -83,6 +85,8 @@ def open(
                 preferences=preferences,
                 proto_file=proto_file,
                 proto_root=proto_root,
+                secrets=secrets,
+                secret_fields=secret_fields,
             )
     except BaseException:
         workspace.close()
@@ -100,6 +104,8 @@ def open_in(
     preferences: Sequence[str],
     proto_file: StrPath,
     proto_root: StrPath,
+    secrets: Sequence[str],
+    secret_fields: Sequence[str],
 ) -> Capture:
     """Open and index a source with exactly these options, in a workspace that the caller closes."""
     options = resolver.checked_options(
@@ -110,6 +116,8 @@ def open_in(
         preferences=preferences,
         proto_file=os.fspath(proto_file),
         proto_root=os.fspath(proto_root),
+        secrets=secrets,
+        secret_fields=secret_fields,
     )
     opened = resolver.open_source(workspace.settings, os.fspath(source), name, options)
     return Capture(workspace.add(opened), workspace)

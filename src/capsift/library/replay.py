@@ -7,9 +7,8 @@ from typing import Any
 
 from capsift.checks.diff.fields import Difference, differences
 from capsift.content import rpc
-from capsift.content.walk import roots
 from capsift.errors import ConfirmationRequired, InvalidParameter, PermissionDenied
-from capsift.model import SIDES, Exchange, Url
+from capsift.model import Exchange, Url
 from capsift.net.redirect_cookies import KnownScopes
 from capsift.net.replay import replay
 from capsift.net.replay_overrides import Overrides, changed_request
@@ -17,9 +16,8 @@ from capsift.net.sender import Sender
 from capsift.provenance import tokens
 from capsift.provenance.cookies import scopes_of_sent_cookies
 from capsift.proxy.backends import proxy_for
+from capsift.redaction.collector import SecretCollector
 from capsift.redaction.redactor import HANDLE
-from capsift.redaction.secret import Secret
-from capsift.redaction.secret_fields import secret_fields
 from capsift.store.resources import SAFE_METHODS
 
 from .base import CaptureBase
@@ -110,8 +108,7 @@ class ReplayMethods(CaptureBase):
             cookie_scopes = scopes_of_sent_cookies(self.source.store, captured)
         hops = replay(request, sender, follow_redirects, cookie_scopes)
 
-        for hop in hops:
-            self._learn_secrets_of_hop(hop)
+        self._learn_secrets_of(hops)
         if follow_redirects and _is_redirect(hops[-1]):
             self._note("The last redirect leads to another server and was not followed.")
         return Replay(hops, _compare(captured, hops[0]))
@@ -143,10 +140,11 @@ class ReplayMethods(CaptureBase):
             sender.proxy_ca = route.ca_file
         return sender
 
-    def _learn_secrets_of_hop(self, hop: Exchange) -> None:
-        for side in SIDES:
-            fields = secret_fields(roots(hop, side), side, self.settings)
-            self.workspace.redactor.know(Secret(field.value, field.name) for field in fields)
+    def _learn_secrets_of(self, hops: list[Exchange]) -> None:
+        """The hops are judged as the capture's own exchanges are, and with its forms."""
+        collector = SecretCollector(self.source.settings)
+        collector.resume(self.source.store.forms(), secrets=())
+        self.workspace.redactor.know(collector.in_exchanges(hops))
 
 
 def replayable_exchange(capture: CaptureBase, index: int) -> Exchange:

@@ -76,11 +76,12 @@ class ProducerFinder:
             return None
         sent_at = moment(self._store, request, "request")
         earlier = [use.index for use in self.traces[cookie_value].uses if use.moment < sent_at]
+        evident_logins = {login.request for login in self._store.evident_logins()}
         for exchange in self._store.heads(reversed(earlier)):
             has_succeeded = exchange.status and exchange.status < 400
             if exchange.method == "POST" and has_succeeded:
                 self._store.with_content(exchange, "request")
-                if has_password(input_roots(exchange)):
+                if exchange.index in evident_logins or has_password(input_roots(exchange)):
                     return exchange.index
         return None
 

@@ -10,6 +10,7 @@ from capsift.content.field import MAX_NESTING, Field, Step, name_in
 from capsift.content.jwt import Jwt
 from capsift.content.walk import children, descend
 from capsift.model import Exchange
+from capsift.redaction.evidence.vocabulary import names_account
 from capsift.redaction.names import Suspicion, is_session_cookie, suspicion_of
 from capsift.redaction.patterns import KNOWN_FORMAT
 from capsift.sources.source import Source
@@ -17,7 +18,7 @@ from capsift.sources.source import Source
 from . import digests
 from .coincidence import is_distinctive
 from .generated import recipe_for
-from .inputs import embedded_tokens, has_password, input_roots
+from .inputs import embedded_tokens, has_password, input_roots, is_in_body
 from .occurrences import Occurrence
 from .producers import ProducerFinder
 from .target import MIN_LENGTH
@@ -82,6 +83,9 @@ class InputFinder:
         self._store = source.store
         self._secrets = set(source.secrets())
         self._known_secrets = source.known_secrets()
+        logins = source.store.evident_logins()
+        self._evident_passwords = {(login.request, login.password) for login in logins}
+        self._evident_accounts = {(login.request, login.account) for login in logins}
         self._producers = ProducerFinder(source.store, preferred_producers)
         self.notes: list[str] = []
 
@@ -184,8 +188,21 @@ class InputFinder:
         name = name_in(field.where) if field.kind == "path" else field.name
         return not any(known.has(field.value, name) for known in self._known_secrets)
 
+    def _role_in_evident_login(self, field: Field, request: Exchange) -> str:
+        """Return `password` or `username` if the user typed the field into a login that is known by evidence."""
+        if not field.value or not (is_in_body(field) or field.kind == "query"):
+            return ""
+        key = (request.index, field.value)
+        is_password = key in self._evident_passwords
+        if key in self._evident_accounts and (not is_password or names_account(field.name)):
+            return "username"
+        return "password" if is_password else ""
+
     def _source(self, field: Field, request: Exchange, is_login: bool) -> ValueSource:
         value = field.value
+        role = self._role_in_evident_login(field, request)
+        if role:
+            return ValueSource("user", value, _name_for_user(field, role))
         is_secret = self._is_secret(value) and not self._is_namesake(field)
         if is_login and value and not is_secret and _ACCOUNT_NAME.search(field.name):
             return ValueSource("user", value, field.name)
@@ -226,6 +243,13 @@ class InputFinder:
         if producer:
             return ValueSource("response", hashed.value, hashed.name, producer)
         return self._source(hashed, request, is_login=False)
+
+
+def _name_for_user(field: Field, role: str) -> str:
+    """Return the field's name if it tells the user what to give, and otherwise its role in the login."""
+    if suspicion_of(field.name) is Suspicion.PASSWORD or _ACCOUNT_NAME.search(field.name):
+        return field.name
+    return role
 
 
 def _from_response(sent: Field, producer: Occurrence) -> ValueSource:

@@ -1,28 +1,148 @@
-"""Finds the secrets that are known by their place, while a capture is indexed."""
+"""Finds the secrets of HTTP exchanges while a capture is indexed: by their place, and by the capture's evidence."""
 
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
+from capsift.content.decoders import is_media, readable_form
 from capsift.content.field import Content, Field
-from capsift.content.walk import header_fields, url_fields
+from capsift.content.walk import body_field, header_fields, url_fields
 from capsift.model import Exchange, Side
 from capsift.settings import Settings
 
+from .batch_scan import matching_keys
+from .evidence.forms import FORM_SIGN, FoundForm
+from .evidence.judge import Findings, History, Judge
+from .evidence.named_fields import NamedFields
+from .evidence.submissions import may_submit
 from .names import suspicion_of
+from .patterns import bytes_pattern
 from .secret import Secret
 from .secret_fields import SUBPROTOCOL_HEADER, secret_fields, secret_fields_in
 from .signs import MAY_HOLD_SECRET
 
+_DIGEST_BYTES = 16
 _CREDENTIAL_HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
 _REMEMBERED_HEADERS = 20_000
 
+MessageTypes = Callable[[str, Side], Any]
+"""Gives the protobuf type of one side of the call with this path, if a schema has it."""
+
+
+class Body(NamedTuple):
+    """A body or a WebSocket message of an exchange."""
+
+    side: Side
+    message_number: int | None
+    content: Content
+    digest: bytes
+    is_searchable: bool = False
+    """False for a picture, a sound or a font, and for what the collector has been given before."""
+    readable: bytes | None = None
+    """Its text, if it is searchable and that differs from its bytes."""
+
+
+class Backlog(NamedTuple):
+    """What has been added to a collector, and is still to be searched."""
+
+    bodies: list[tuple[Body, str]]
+    """Each with the URL of its exchange."""
+    requests: list[Exchange]
+
 
 class SecretCollector:
-    """Gives each exchange's secrets. Headers repeat a great deal, so one that was seen before gives nothing."""
+    """Call `in_head` and `add` with each exchange, `search` now and then, and `conclude` at the end.
 
-    def __init__(self, settings: Settings) -> None:
+    One other thread may `search` a backlog while the next is added. Headers and bodies repeat a great deal, so one
+    that was seen before gives nothing.
+    """
+
+    def __init__(self, settings: Settings, message_type_of: MessageTypes | None = None) -> None:
         self._settings = settings
+        self._message_type_of = message_type_of
         self._sensitive_headers = _CREDENTIAL_HEADERS | {name.lower() for name in settings.sensitive_headers}
         self._seen_headers: set[tuple[str, str]] = set()
+        self._seen_bodies: set[tuple[object, ...]] = set()
+        self._backlog = Backlog([], [])
+        self._judge = Judge()
+        self._known: set[str] = set()
+        self._named_fields = None
+        signs = [MAY_HOLD_SECRET.pattern.decode(), FORM_SIGN]
+        if any(map(str.strip, settings.sensitive_fields)):
+            self._named_fields = NamedFields(settings.sensitive_fields)
+            signs.append(self._named_fields.pattern)
+        self._worth_parsing = bytes_pattern("|".join(signs))
+
+    def resume(self, forms: Iterable[FoundForm], secrets: Iterable[str]) -> None:
+        """Continue from what an earlier collector found in the same capture."""
+        self._judge = Judge(forms)
+        self._known.update(secrets)
+
+    @property
+    def forms(self) -> list[FoundForm]:
+        return list(self._judge.forms.found)
+
+    def add(self, exchange: Exchange) -> list[Body]:
+        """Put the exchange's request and its new bodies in the backlog. Returns all its bodies."""
+        bodies = []
+        for side, message in exchange.sides():
+            if message.body.data:
+                message_type = self._message_type_of(exchange.target.path, side) if self._message_type_of else None
+                bodies.append(self._add_body(exchange, side, None, Content.of(message, message_type)))
+        for number, frame in enumerate(exchange.messages):
+            if frame.data:
+                bodies.append(self._add_body(exchange, frame.side, number, Content(frame.data)))
+        if may_submit(exchange):
+            self._backlog.requests.append(exchange)
+        return bodies
+
+    def _add_body(self, exchange: Exchange, side: Side, number: int | None, content: Content) -> Body:
+        digest = hashlib.sha256(content.data).digest()[:_DIGEST_BYTES]
+        # The same bytes mean something else on the other side, or under another type.
+        key = (digest, side, content.mime, content.message_type)
+        if key in self._seen_bodies or is_media(content):
+            return Body(side, number, content, digest)
+        self._seen_bodies.add(key)
+        body = Body(side, number, content, digest, True, readable_form(content))
+        self._backlog.bodies.append((body, exchange.url))
+        return body
+
+    def take_backlog(self) -> Backlog:
+        backlog = self._backlog
+        self._backlog = Backlog([], [])
+        return backlog
+
+    def search(self, backlog: Backlog) -> list[Secret]:
+        """Return the secrets that the bodies hold by their place, and note the evidence for `conclude`."""
+        secrets = []
+        for body, url in self._bodies_worth_parsing(backlog.bodies):
+            secrets += self.in_content(body.content, body.readable, body.side)
+            if body.side == "response":
+                self._judge.add_response(body.readable or body.content.data, url)
+        self._known.update(secret.value for secret in secrets)
+        for exchange in backlog.requests:
+            self._judge.add_request(exchange, self._known)
+        return secrets
+
+    def _bodies_worth_parsing(self, bodies: list[tuple[Body, str]]) -> list[tuple[Body, str]]:
+        """Return those with a telling word, and those whose field names are in a schema."""
+        with_schema = [(body, url) for body, url in bodies if body.content.message_type]
+        others = [(body, url) for body, url in bodies if not body.content.message_type]
+        texts = [body.readable or body.content.data for body, _ in others]
+        return with_schema + matching_keys(self._worth_parsing, others, texts)
+
+    def conclude(self, history: History) -> Findings:
+        """Return what the evidence shows, once every backlog has been searched."""
+        return self._judge.conclude(history, self._known)
+
+    def in_exchanges(self, exchanges: list[Exchange]) -> list[Secret]:
+        """Return all secrets of a few exchanges, such as a replay's."""
+        secrets = []
+        for exchange in exchanges:
+            secrets += self.in_head(exchange)
+            self.add(exchange)
+        secrets += self.search(self.take_backlog())
+        return secrets + self.conclude(lambda: exchanges).secrets
 
     def in_head(self, exchange: Exchange) -> list[Secret]:
         """Return the secrets in the URL, the headers and the trailers."""
@@ -37,17 +157,23 @@ class SecretCollector:
                     continue
                 self._seen_headers.add(header)
                 name, value = header
+                if self._named_fields and self._named_fields.may_be_in(f"{name}: {value}"):
+                    secrets += self._named_fields.secrets_among(header_fields([header]))
                 if self._is_worth_parsing(name, value):
                     secrets += self._secrets_among(header_fields([header]), side)
+        if self._named_fields:
+            secrets += self._named_fields.secrets_among(url_fields(exchange.url))
+        for secret in secrets:
+            self._known.add(secret.value)
         return secrets
 
     def in_content(self, content: Content, readable: bytes | None, side: Side) -> list[Secret]:
-        """Return the secrets in a body or a WebSocket message. `readable` is its text, if that differs from its bytes.
-
-        There can be some only where `MAY_HOLD_SECRET` matches, or where a schema supplies the names.
-        """
+        """Return the secrets in a body or a WebSocket message. `readable` is as in `Body`."""
         fields = secret_fields_in(content, readable, side, self._settings)
-        return [Secret(field.value, field.name) for field in fields]
+        secrets = [Secret(field.value, field.name) for field in fields]
+        if self._named_fields:
+            secrets += self._named_fields.secrets_among([body_field(content)])
+        return secrets
 
     def _is_worth_parsing(self, name: str, value: str) -> bool:
         if name.lower() in self._sensitive_headers:

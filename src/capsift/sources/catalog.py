@@ -31,7 +31,10 @@ class CatalogEntry(msgspec.Struct):
 
     @property
     def key(self) -> str:
-        return cache.fingerprint(self.source, self.options)
+        options = self.options
+        if options.secrets or options.secret_fields:
+            return cache.fingerprint(self.source, options, options.secrets, options.secret_fields)
+        return cache.fingerprint(self.source, options)
 
     @property
     def name(self) -> str:

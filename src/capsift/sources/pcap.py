@@ -23,7 +23,7 @@ from capsift.redaction.finder import KnownSecrets
 from capsift.settings import Settings
 
 from .catalog import CatalogEntry
-from .source import RECENT_CAPTURES, Source
+from .source import RECENT_CAPTURES, Source, declared_secrets
 
 
 class PcapSource(Source):
@@ -36,7 +36,7 @@ class PcapSource(Source):
 
     def __init__(self, entry: CatalogEntry, files: list[Path], folder: IndexFolder, settings: Settings) -> None:
         super().__init__(entry, folder, settings)
-        self.packets = PacketCapture(PacketIndex(settings, files, entry.options, folder))
+        self.packets = PacketCapture(PacketIndex(self.settings, files, entry.options, folder))
         self._files = files
 
     def content_files(self) -> list[Path]:
@@ -69,12 +69,14 @@ class PcapSource(Source):
 
     def secrets(self) -> list[str]:
         secrets = packet_logins.read_secrets(packet_logins.secrets_file(self.packets))
-        return list(dict.fromkeys(secret.value for secret in secrets))
+        values = [secret.value for secret in secrets]
+        return list(dict.fromkeys([*values, *self.entry.options.secrets]))
 
     def known_secrets(self) -> list[KnownSecrets]:
         file = packet_logins.secrets_file(self.packets)
         passphrases = [_without_ssid(key) for key in self.entry.options.wpa_keys]
-        return [_known_secrets(file, tuple(identity([file]))), KnownSecrets(passphrases)]
+        found = _known_secrets(file, tuple(identity([file])))
+        return [found, KnownSecrets(passphrases), declared_secrets(self.entry.options)]
 
     def close(self) -> None:
         self.packets.close()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from capsift import cache, freshness, outputs, paths
+from capsift.content.text import well_formed
 from capsift.errors import CapsiftError, FileNotFound, InvalidParameter, PermissionDenied, UnsupportedFormat, suggestion
 from capsift.formats import detection, proto
 from capsift.model import Options
@@ -15,7 +16,7 @@ from .catalog import Catalog, CatalogEntry
 from .file import FileSource
 from .live.source import LIVE, open_live
 from .pcap import open_packets, packet_files
-from .source import DOWNLOAD, RECENT_CAPTURES, STORE_FILE, STORE_PART, Source, secrets_in
+from .source import DOWNLOAD, RECENT_CAPTURES, STORE_FILE, STORE_PART, Source, declared_secrets, secrets_in
 
 
 def checked_options(
@@ -27,6 +28,8 @@ def checked_options(
     preferences: Sequence[str],
     proto_file: str,
     proto_root: str,
+    secrets: Sequence[str],
+    secret_fields: Sequence[str],
 ) -> Options:
     """Return the options of a capture, with its files checked and their paths made absolute."""
     root = None
@@ -43,7 +46,18 @@ def checked_options(
         preferences=tuple(preferences),
         proto_file=proto_file,
         proto_root=str(root or ""),
+        secrets=_distinct_texts("secrets", secrets),
+        secret_fields=_distinct_texts("secret_fields", secret_fields),
     )
+
+
+def _distinct_texts(argument: str, texts: Sequence[str]) -> tuple[str, ...]:
+    """Return the texts sorted, so that their order makes no other index. An error never quotes one."""
+    if isinstance(texts, str):
+        texts = [texts]
+    if not all(isinstance(text, str) and text.strip() for text in texts):
+        raise InvalidParameter(f"Each item of {argument} must be a text that is not blank.")
+    return tuple(sorted({well_formed(text) for text in texts}))
 
 
 def open_source(settings: Settings, location: str, name: str, options: Options) -> Source:
@@ -147,6 +161,7 @@ def indexed_secrets(settings: Settings) -> Iterator[KnownSecrets]:
     """
     catalog = Catalog(settings)
     for entry in catalog.entries()[:RECENT_CAPTURES]:
+        yield declared_secrets(entry.options)
         yield from map(secrets_in, catalog.folder(entry).finished(STORE_PART, STORE_FILE))
 
 

@@ -7,6 +7,8 @@ from contextlib import closing
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from capsift.cache import IndexFolder, identity
 from capsift.errors import InvalidParameter, UnsupportedFormat
 from capsift.extract.credentials import collection as credentials
@@ -15,10 +17,11 @@ from capsift.extract.files import collection as file_collection
 from capsift.extract.files.collection import ExtractedFile
 from capsift.formats import proto
 from capsift.formats.read_context import ReadContext
-from capsift.model import Exchange
+from capsift.model import Exchange, Options
 from capsift.packets.capture import PacketCapture
 from capsift.packets.overview import PacketOverview
 from capsift.redaction.finder import KnownSecrets
+from capsift.redaction.secret import Secret
 from capsift.settings import Settings
 from capsift.store.builder import build_store
 from capsift.store.overview import HttpOverview, overview
@@ -52,7 +55,8 @@ class Source(ABC):
     def __init__(self, entry: CatalogEntry, folder: IndexFolder, settings: Settings) -> None:
         self.entry = entry
         self.folder = folder
-        self.settings = settings
+        named_fields = settings.sensitive_fields + entry.options.secret_fields
+        self.settings = replace(settings, sensitive_fields=named_fields)
 
     @abstractmethod
     def _store_file(self) -> Path:
@@ -145,11 +149,11 @@ class Source(ABC):
         return file_collection.all_files(self.store, self.packets, self.settings.max_body_bytes)
 
     def secrets(self) -> list[str]:
-        """Return the values that are secret because of where they occur, such as in a cookie."""
-        return self.store.secrets()
+        """Return the values that are secret by their place, such as in a cookie, by evidence or by the user's word."""
+        return list(dict.fromkeys([*self.store.secrets(), *self.entry.options.secrets]))
 
     def known_secrets(self) -> list[KnownSecrets]:
-        return [secrets_in(self.store.path)]
+        return [secrets_in(self.store.path), declared_secrets(self.entry.options)]
 
     def close(self) -> None:
         """Release the open files. They are opened again if the source is used further."""
@@ -178,6 +182,11 @@ class Source(ABC):
         if self.schema:
             files = files + self.schema.files
         return self.folder.part(STORE_PART, files, build, store_variant(self.settings)) / STORE_FILE
+
+
+def declared_secrets(options: Options) -> KnownSecrets:
+    """Return the values that the user named as secrets, ready for masking."""
+    return KnownSecrets(Secret(value, is_declared=True) for value in options.secrets)
 
 
 def secrets_in(store_file: Path) -> KnownSecrets:

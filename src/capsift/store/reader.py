@@ -1,6 +1,7 @@
 """Reads the exchanges of one capture from SQLite."""
 
 import json
+import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,8 @@ import msgspec
 from capsift import database, progress
 from capsift.errors import NotFound
 from capsift.model import Exchange, Side
+from capsift.redaction.evidence.forms import FoundForm
+from capsift.redaction.evidence.judge import EvidentLogin
 from capsift.redaction.secret import Secret
 from capsift.wording import counted
 
@@ -34,6 +37,32 @@ _HAS_LOGIN_HEADER = """
     OR response LIKE '%set-cookie: _%'
 """
 _record_decoder = msgspec.msgpack.Decoder(Exchange)
+
+
+def stored_forms(db: sqlite3.Connection) -> list[FoundForm]:
+    row = db.execute("SELECT value FROM facts WHERE name = 'forms'").fetchone()
+    if row is None:
+        return []
+    return msgspec.msgpack.decode(row[0], type=list[FoundForm])
+
+
+def whole_exchanges(db: sqlite3.Connection) -> Iterator[Exchange]:
+    """Yield every exchange with its content, also from a store that is still being written."""
+    for (record,) in db.execute("SELECT record FROM heads ORDER BY idx"):
+        progress.checkpoint()
+        yield _with_content(db, _record_decoder.decode(record), only=None)
+
+
+def _with_content(db: sqlite3.Connection, exchange: Exchange, only: Side | None) -> Exchange:
+    query = (
+        "SELECT side, number, data FROM contents JOIN bodies ON id = body WHERE idx = ? AND side = coalesce(?, side)"
+    )
+    for side, number, data in db.execute(query, (exchange.index, only)):
+        if number == BODY:
+            exchange.side(side).body.data = data
+        else:
+            exchange.messages[number].data = data
+    return exchange
 
 
 class ExchangeStore:
@@ -83,6 +112,14 @@ class ExchangeStore:
     def named_secrets(self) -> list[Secret]:
         return [Secret(*row) for row in self._rows("SELECT value, name FROM secrets")]
 
+    def evident_logins(self) -> list[EvidentLogin]:
+        """Return the logins whose password is known by evidence, and not by its name."""
+        return [EvidentLogin(*row) for row in self._rows("SELECT idx, account, password FROM logins")]
+
+    def forms(self) -> list[FoundForm]:
+        """Return the captured forms that ask for a secret."""
+        return stored_forms(self._db)
+
     def head(self, index: int) -> Exchange:
         """Return the exchange without the bytes of its bodies and WebSocket messages.
 
@@ -99,16 +136,7 @@ class ExchangeStore:
 
     def with_content(self, exchange: Exchange, only: Side | None = None) -> Exchange:
         """Fill in the bodies and WebSocket messages of a head, of both sides or `only` one, and return it."""
-        query = (
-            "SELECT side, number, data FROM contents JOIN bodies ON id = body "
-            "WHERE idx = ? AND side = coalesce(?, side)"
-        )
-        for side, number, data in self._rows(query, (exchange.index, only)):
-            if number == BODY:
-                exchange.side(side).body.data = data
-            else:
-                exchange.messages[number].data = data
-        return exchange
+        return _with_content(self._db, exchange, only)
 
     def heads(self, indexes: Iterable[int] | None = None) -> Iterator[Exchange]:
         """Yield the exchanges with these indexes, or all, without their content."""

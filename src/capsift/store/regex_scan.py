@@ -2,23 +2,18 @@
 
 import os
 import re
-from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 from capsift import progress
+from capsift.redaction.batch_scan import matching_keys
 
-K = TypeVar("K")
 _BATCH_BYTES = 1 << 20
 _THREADS = min(os.cpu_count() or 1, 4)
 # `^` outside a character class, `$`, `\A` or `\z`.
 _ANCHOR = re.compile(rb"(?<!\[)\^|\$|\\[Az]")
-# Matches are dense once there are this many, and more than one in so many texts.
-_DENSE_MATCHES = 16
-_DENSE_TEXTS_PER_MATCH = 4
 
 
 class RegexScanner(ThreadPoolExecutor):
@@ -40,40 +35,6 @@ class RegexScanner(ThreadPoolExecutor):
         for future in running:
             keys += future.result()
         return list(dict.fromkeys(keys))
-
-
-def matching_keys(regex: Any, keys: list[K], texts: list[bytes], can_join: bool = True) -> list[K]:
-    """Return the keys of the texts that match."""
-    matching: list[int] = []
-    searched = 0
-    if can_join:
-        matching, searched = _search_joined(regex, texts)
-    for position in range(searched, len(texts)):
-        if regex.search(texts[position]):
-            matching.append(position)
-    return [keys[position] for position in matching]
-
-
-def _search_joined(regex: Any, texts: list[bytes]) -> tuple[list[int], int]:
-    """Search the texts as one, which takes a call for each match and not for each text.
-
-    Returns the positions of those that match, and how many were searched. It stops early where joining gains nothing:
-    when matches are dense, or one spans two texts.
-    """
-    joined = b"\n".join(texts)
-    starts = list(accumulate((len(text) + 1 for text in texts), initial=0))
-    matching: list[int] = []
-    position = 0
-    while position < len(texts) and len(matching) < _DENSE_MATCHES + position // _DENSE_TEXTS_PER_MATCH:
-        match = regex.search(joined, starts[position])
-        if not match:
-            return matching, len(texts)
-        position = bisect_right(starts, match.start()) - 1
-        if match.end() >= starts[position + 1]:
-            break
-        matching.append(position)
-        position += 1
-    return matching, position
 
 
 def _batches(rows: Iterable[tuple[int, bytes, bytes | None]]) -> Iterator[tuple[list[int], list[bytes]]]:

@@ -26,7 +26,10 @@ CREATE TABLE IF NOT EXISTS contents (
 -- Each secret, once for each name under which it travelled.
 CREATE TABLE IF NOT EXISTS secrets (value TEXT, name TEXT, PRIMARY KEY (value, name)) WITHOUT ROWID;
 
--- One row, named `facts`, with the `StoreFacts` as MessagePack.
+-- The logins whose password is known by evidence, and not by its name.
+CREATE TABLE IF NOT EXISTS logins (idx INTEGER, account TEXT, password TEXT, PRIMARY KEY (idx, password)) WITHOUT ROWID;
+
+-- As MessagePack: the `StoreFacts` in the row `facts`, and the forms that ask for a secret in the row `forms`.
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value BLOB);
 """
 

@@ -1,37 +1,34 @@
 """Writes exchanges into a store. Each distinct body is kept, and searched for secrets, once."""
 
 import contextvars
-import hashlib
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from capsift.content import rpc
-from capsift.content.decoders import is_media, readable_form
-from capsift.content.field import Content
 from capsift.content.text import well_formed
 from capsift.formats.proto import Schema
-from capsift.model import BodyState, Exchange, Message, Side
-from capsift.redaction.collector import SecretCollector
-from capsift.redaction.signs import MAY_HOLD_SECRET
+from capsift.model import BodyState, Exchange, Message
+from capsift.redaction.collector import Backlog, Body, SecretCollector
 from capsift.settings import Settings
 
-from .regex_scan import matching_keys
+from .reader import stored_forms, whole_exchanges
 from .resources import classify, path_template
 from .schema import BODY, TABLES, Missing, StoreFacts
 
 _BATCH_ROWS = 1000
 _BATCH_BYTES = 4 << 20
 _ROWS_PER_STATEMENT = 1500
-_DIGEST_BYTES = 16
 # The settings that decide what a store holds.
 _STORE_SETTINGS = (
     "sensitive_headers",
+    "sensitive_fields",
     "redact_sensitive_headers",
     "include_control_traffic",
     "control_host",
@@ -48,12 +45,6 @@ Batch = dict[str, list[Row]]
 def store_variant(settings: Settings) -> list[object]:
     """The values of the settings that decide what a store holds. If they differ, it must be built again."""
     return [getattr(settings, name) for name in _STORE_SETTINGS]
-
-
-class _NewBody(NamedTuple):
-    content: Content
-    readable: bytes | None
-    side: Side
 
 
 class StoreWriter:
@@ -73,17 +64,17 @@ class StoreWriter:
         """The size of all bodies so far, repeats included."""
         self._bytes_submitted = 0
         self._db = db
-        self._schema = schema
         self._background = background
-        self._collector = SecretCollector(settings)
+        self._collector = SecretCollector(settings, schema.for_call if schema else None)
         self._encoder = msgspec.msgpack.Encoder()
         self._batch: Batch = defaultdict(list)
-        self._new_bodies: list[_NewBody] = []
         self._inserting: Future[None] | None = None
         self._may_have_unused_bodies = False
         db.executescript(TABLES)
         self._body_ids: dict[bytes, int] = dict(db.execute("SELECT digest, id FROM bodies"))
         self._last_body_id = max(self._body_ids.values(), default=0)
+        stored_secrets = [value for (value,) in db.execute("SELECT value FROM secrets")]
+        self._collector.resume(stored_forms(db), stored_secrets)
 
     def stored_facts(self) -> StoreFacts:
         """The facts that the store was last finished with. They are empty for a new store."""
@@ -100,12 +91,9 @@ class StoreWriter:
         self._batch["heads"].append((index, head_text(exchange.request), head_text(exchange.response), record))
         for secret in self._collector.in_head(exchange):
             self._batch["secrets"].append((secret.value, secret.name))
-        if exchange.request.body.data:
-            self._put_body(exchange, "request", exchange.request)
-        if exchange.response.body.data:
-            self._put_body(exchange, "response", exchange.response)
-        if exchange.messages:
-            self._put_websocket_messages(exchange)
+        for body in self._collector.add(exchange):
+            number = BODY if body.message_number is None else body.message_number
+            self._batch["contents"].append((index, body.side, number, self._body_id(body)))
         if len(self._batch["exchanges"]) >= _BATCH_ROWS or self.bytes_seen - self._bytes_submitted > _BATCH_BYTES:
             self._submit_batch()
 
@@ -116,13 +104,20 @@ class StoreWriter:
         self.put(index, exchange)
 
     def flush(self) -> None:
-        """Insert all that was put, and wait until that is done."""
+        """Insert all that was put, with the secrets that its evidence shows, and wait until that is done."""
         self._submit_batch()
         self._wait_for_background()
+        findings = self._collector.conclude(self._stored_exchanges)
+        secrets: list[Row] = [(secret.value, secret.name) for secret in findings.secrets]
+        self._insert_batch({"secrets": secrets, "logins": list(findings.logins)})
+
+    def _stored_exchanges(self) -> Iterator[Exchange]:
+        return whole_exchanges(self._db)
 
     def finish(self, facts: StoreFacts) -> None:
         """Complete the store. Call `flush` before gathering the facts, since a decoder may yet fail in it."""
         self._batch["facts"].append(("facts", self._encoder.encode(facts)))
+        self._batch["facts"].append(("forms", self._encoder.encode(self._collector.forms)))
         self.flush()
         if self._may_have_unused_bodies:
             self._db.execute("DELETE FROM bodies WHERE id NOT IN (SELECT body FROM contents)")
@@ -133,21 +128,22 @@ class StoreWriter:
 
     def _submit_batch(self) -> None:
         batch = self._batch
-        bodies = self._new_bodies
+        backlog = self._collector.take_backlog()
         self._batch = defaultdict(list)
-        self._new_bodies = []
         self._bytes_submitted = self.bytes_seen
         self._wait_for_background()
         if self._background:
             # In the caller's context, so that a decoder's failure reaches the caller's FailureLog.
-            self._inserting = self._background.submit(contextvars.copy_context().run, self._insert, batch, bodies)
+            self._inserting = self._background.submit(contextvars.copy_context().run, self._insert, batch, backlog)
         else:
-            self._insert(batch, bodies)
+            self._insert(batch, backlog)
 
-    def _insert(self, batch: Batch, bodies: list[_NewBody]) -> None:
-        for body in _may_hold_secrets(bodies):
-            for secret in self._collector.in_content(body.content, body.readable, body.side):
-                batch["secrets"].append((secret.value, secret.name))
+    def _insert(self, batch: Batch, backlog: Backlog) -> None:
+        for secret in self._collector.search(backlog):
+            batch["secrets"].append((secret.value, secret.name))
+        self._insert_batch(batch)
+
+    def _insert_batch(self, batch: Batch) -> None:
         for table, rows in batch.items():
             for start in range(0, len(rows), _ROWS_PER_STATEMENT):
                 self._insert_rows(table, rows[start : start + _ROWS_PER_STATEMENT])
@@ -158,40 +154,16 @@ class StoreWriter:
         all_marks = ",".join([row_marks] * len(rows))
         self._db.execute(f"INSERT OR REPLACE INTO {table} VALUES {all_marks}", list(chain.from_iterable(rows)))
 
-    def _put_body(self, exchange: Exchange, side: Side, message: Message) -> None:
-        message_type = self._schema.for_call(exchange.target.path, side) if self._schema else None
-        body_id = self._body_id(Content.of(message, message_type), side)
-        self._batch["contents"].append((exchange.index, side, BODY, body_id))
-
-    def _put_websocket_messages(self, exchange: Exchange) -> None:
-        for number, message in enumerate(exchange.messages):
-            if message.data:
-                body_id = self._body_id(Content(message.data), message.side)
-                self._batch["contents"].append((exchange.index, message.side, number, body_id))
-
-    def _body_id(self, content: Content, side: Side) -> int:
-        """The id of the body with these bytes, which is added if it is new."""
-        self.bytes_seen += len(content.data)
-        digest = hashlib.sha256(content.data).digest()[:_DIGEST_BYTES]
-        if digest in self._body_ids:
-            return self._body_ids[digest]
+    def _body_id(self, body: Body) -> int:
+        """Return the id of the body with these bytes, which is added if it is new."""
+        data = body.content.data
+        self.bytes_seen += len(data)
+        if body.digest in self._body_ids:
+            return self._body_ids[body.digest]
         self._last_body_id += 1
-        self._body_ids[digest] = self._last_body_id
-        readable = None
-        is_searchable = not is_media(content)
-        if is_searchable:
-            readable = readable_form(content)
-            self._new_bodies.append(_NewBody(content, readable, side))
-        self._batch["bodies"].append((self._last_body_id, digest, int(is_searchable), readable, content.data))
+        self._body_ids[body.digest] = self._last_body_id
+        self._batch["bodies"].append((self._last_body_id, body.digest, int(body.is_searchable), body.readable, data))
         return self._last_body_id
-
-
-def _may_hold_secrets(bodies: list[_NewBody]) -> list[_NewBody]:
-    """The bodies that are worth parsing: those with a telling word, and those whose field names are in a schema."""
-    with_schema = [body for body in bodies if body.content.message_type]
-    others = [body for body in bodies if not body.content.message_type]
-    texts = [body.readable or body.content.data for body in others]
-    return with_schema + matching_keys(MAY_HOLD_SECRET, others, texts)
 
 
 def head_text(message: Message) -> str:

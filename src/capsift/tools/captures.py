@@ -8,6 +8,7 @@ from capsift.library.capture import open_in
 from capsift.library.statistics import By
 from capsift.packets.statistics import Layer
 from capsift.redaction.marks import Record
+from capsift.redaction.secret import Secret
 
 from .framework.call import Call
 from .framework.definition import tool
@@ -26,6 +27,8 @@ def open_capture(
     preferences: list[str] | None = None,
     proto_file: str = "",
     proto_root: str = "",
+    secrets: list[str] | None = None,
+    secret_fields: list[str] | None = None,
 ) -> Record:
     """Start here: open a HAR, Charles session, mitmproxy flows or packet capture. Gives an overview, what is missing
     from it, and the next calls. Keys and options stay with the capture.
@@ -35,7 +38,11 @@ def open_capture(
     wpa_keys: PASSPHRASE:SSID
     decode_as: e.g. tcp.port==8443,tls
     preferences: Wireshark name:value
+    secrets: More values to mask
+    secret_fields: Names of more fields to mask
     """
+    # Known before the source is read, so that an error about it is masked too.
+    call.workspace.redactor.know(Secret(value, is_declared=True) for value in secrets or () if value.strip())
     opened = open_in(
         call.workspace,
         source,
@@ -46,6 +53,8 @@ def open_capture(
         preferences=preferences or (),
         proto_file=proto_file,
         proto_root=proto_root,
+        secrets=secrets or (),
+        secret_fields=secret_fields or (),
     )
     return replies.open_capture(call, opened.overview(), opened.source.entry)
 

@@ -83,12 +83,13 @@ class HttpContext:
         return sent
 
     def _posted_passwords(self) -> Iterator[SentField]:
-        candidates = lookups.mentioning_passwords(self.store)
+        evident = {(login.request, login.password) for login in self.store.evident_logins()}
+        candidates = lookups.mentioning_passwords(self.store) | {index for index, _ in evident}
         for row in self.rows:
             if row.method not in ("POST", "PUT", "PATCH") or row.idx not in candidates:
                 continue
             for field in self.fields(row, "request"):
-                if field.value in self.secrets and is_password(field):
+                if (row.idx, field.value) in evident or (field.value in self.secrets and is_password(field)):
                     yield SentField(row, field)
 
     @cached_property

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from capsift.model import Exchange
 from capsift.packets.capture import PacketCapture
 from capsift.packets.http import exchanges
 from capsift.packets.reassembly.connections import TLS, Connection
+from capsift.redaction.evidence.submissions import submissions_of
 
 from . import exchange_logins
 from .login import Login
+from .protocols.http import form_login
 
 # The TCP streams worth reading: those of HTTP/2, those in which tshark saw a place where a login may be, and those of
 # HTTP/1 in which it could not see everything.
@@ -30,20 +33,34 @@ SELECT stream FROM likely WHERE transport = 'tcp' ORDER BY stream
 """
 
 
-def http_logins(packets: PacketCapture) -> Iterator[Login]:
+def http_logins(packets: PacketCapture, evident_accounts: dict[str, str]) -> Iterator[Login]:
     """The logins of the connections that begin as plain HTTP. Those inside a tunnel are marked as encrypted."""
     for (stream,) in packets.index.rows(_LIKELY_STREAMS):
         connection = packets.payloads.get("tcp", stream)
         if connection:
-            yield from _logins_in(connection, packets.index.settings.max_body_bytes)
+            yield from _logins_in(connection, packets.index.settings.max_body_bytes, evident_accounts)
 
 
-def _logins_in(connection: Connection, max_body_bytes: int) -> Iterator[Login]:
+def _logins_in(connection: Connection, max_body_bytes: int, evident_accounts: dict[str, str]) -> Iterator[Login]:
     for exchange in exchanges.exchanges(connection, max_body_bytes):
         # The connection knows the port and the encryption better than the URL, which may name a host beyond a proxy.
         client, server = connection.ends
         if str(client) != exchange.client_address:
             server = client
         is_encrypted = TLS in connection.layers and exchange.method != "CONNECT"
-        for login in exchange_logins.logins(exchange):
+        for login in _logins_of(exchange, evident_accounts):
             yield replace(login, port=server.port, encrypted=is_encrypted, transport="tcp", stream=connection.number)
+
+
+def _logins_of(exchange: Exchange, evident_accounts: dict[str, str]) -> list[Login]:
+    """`evident_accounts` has the account name for each password that is known by evidence, and not by its name."""
+    logins = exchange_logins.logins(exchange)
+    if not evident_accounts or any(login.kind == "form" for login in logins):
+        return logins
+    for submission in submissions_of(exchange):
+        values = {field.value for field in submission.fields}
+        for password in sorted(values & evident_accounts.keys()):
+            account = evident_accounts[password]
+            if not account or account in values:
+                logins.append(form_login(exchange, account, password))
+    return logins

@@ -6,12 +6,13 @@ from urllib.parse import urljoin
 
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.model import Exchange
+from capsift.redaction.evidence.judge import EvidentLogin
 from capsift.store import lookups
 from capsift.store.reader import ExchangeStore
 
 from . import exchange_logins
 from .login import Login
-from .protocols.http import asks_for_password
+from .protocols.http import asks_for_password, form_login
 
 _MOST_REDIRECTS = 5
 # How many requests after a redirect its target is looked for.
@@ -25,9 +26,11 @@ class HttpAttempt(NamedTuple):
 
 
 def attempts(store: ExchangeStore) -> Iterator[HttpAttempt]:
+    evident: dict[int, list[EvidentLogin]] = {}
+    for each in store.evident_logins():
+        evident.setdefault(each.request, []).append(each)
     for exchange in store.heads():
-        _load_bodies_of_login(store, exchange)
-        for login in exchange_logins.logins(exchange):
+        for login in _logins_of(store, exchange, evident.get(exchange.index, [])):
             if login.kind != "form":
                 yield HttpAttempt(login, exchange)
                 continue
@@ -35,6 +38,16 @@ def attempts(store: ExchangeStore) -> Iterator[HttpAttempt]:
             if _was_sent_back_to_form(exchange, landing):
                 login.outcome = "failed"
             yield HttpAttempt(login, landing)
+
+
+def _logins_of(store: ExchangeStore, exchange: Exchange, evident: list[EvidentLogin]) -> list[Login]:
+    _load_bodies_of_login(store, exchange)
+    logins = exchange_logins.logins(exchange)
+    has_named_password = any(login.kind == "form" for login in logins)
+    if evident and not has_named_password:
+        store.with_content(exchange)
+        logins += [form_login(exchange, each.account, each.password) for each in evident]
+    return logins
 
 
 def _load_bodies_of_login(store: ExchangeStore, exchange: Exchange) -> None:

@@ -4,49 +4,52 @@ Every reply on a packet capture waits for these, so they must not depend on the 
 the same as the store finds.
 """
 
-import hashlib
+from collections.abc import Callable, Iterable, Iterator
 
-from capsift.content.decoders import is_media, readable_form
-from capsift.content.field import Content
 from capsift.formats.proto import Schema
-from capsift.model import Exchange, Side
+from capsift.model import Exchange
 from capsift.packets.http import exchanges, framers
 from capsift.packets.reassembly.connections import Connection
 from capsift.redaction.collector import SecretCollector
 from capsift.redaction.secret import Secret
-from capsift.redaction.signs import MAY_HOLD_SECRET
 from capsift.settings import Settings
+
+_BATCH_EXCHANGES = 200
+_BATCH_BYTES = 1 << 20
 
 
 class HttpSecrets:
     def __init__(self, settings: Settings, schema: Schema | None) -> None:
-        self.found: set[Secret] = set()
+        self.evident_accounts: dict[str, str] = {}
+        """After `finish`: the account name for each password that is known by evidence, and not by its name."""
+        self._found: set[Secret] = set()
         self._max_body_bytes = settings.max_body_bytes
-        self._schema = schema
-        self._collector = SecretCollector(settings)
-        self._walked_digests: set[bytes] = set()
+        self._collector = SecretCollector(settings, schema.for_call if schema else None)
+        self._waiting_exchanges = 0
+        self._waiting_bytes = 0
 
     def add_connection(self, connection: Connection) -> None:
-        for layer, transaction in framers.transactions(connection):
-            self._add_exchange(exchanges.content_of(connection, layer, transaction, self._max_body_bytes))
+        for exchange in self._exchanges_in([connection]):
+            self._found.update(self._collector.in_head(exchange))
+            for body in self._collector.add(exchange):
+                self._waiting_bytes += len(body.content.data)
+            self._waiting_exchanges += 1
+            if self._waiting_exchanges >= _BATCH_EXCHANGES or self._waiting_bytes >= _BATCH_BYTES:
+                self._search_backlog()
 
-    def _add_exchange(self, exchange: Exchange) -> None:
-        self.found.update(self._collector.in_head(exchange))
-        for side, message in exchange.sides():
-            if message.body.data:
-                message_type = self._schema.for_call(exchange.target.path, side) if self._schema else None
-                self._add_content(Content.of(message, message_type), side)
-        for websocket_message in exchange.messages:
-            if websocket_message.data:
-                self._add_content(Content(websocket_message.data), websocket_message.side)
+    def finish(self, read_connections: Callable[[], Iterable[Connection]]) -> set[Secret]:
+        """Return all secrets. The connections are read again only if the evidence calls for it."""
+        self._search_backlog()
+        findings = self._collector.conclude(lambda: self._exchanges_in(read_connections()))
+        self.evident_accounts = {login.password: login.account for login in findings.logins}
+        return self._found.union(findings.secrets)
 
-    def _add_content(self, content: Content, side: Side) -> None:
-        if is_media(content):
-            return
-        readable = readable_form(content)
-        if not content.message_type and not MAY_HOLD_SECRET.search(readable or content.data):
-            return
-        digest = hashlib.sha256(content.data).digest()
-        if digest not in self._walked_digests:
-            self._walked_digests.add(digest)
-            self.found.update(self._collector.in_content(content, readable, side))
+    def _search_backlog(self) -> None:
+        self._found.update(self._collector.search(self._collector.take_backlog()))
+        self._waiting_exchanges = 0
+        self._waiting_bytes = 0
+
+    def _exchanges_in(self, connections: Iterable[Connection]) -> Iterator[Exchange]:
+        for connection in connections:
+            for layer, transaction in framers.transactions(connection):
+                yield exchanges.content_of(connection, layer, transaction, self._max_body_bytes)

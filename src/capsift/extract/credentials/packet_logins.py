@@ -18,6 +18,7 @@ from .login import Login
 
 _LOGINS = "logins"
 _SECRETS = "secrets"
+_EVIDENT_ACCOUNTS = "accounts"
 _FAILURE_NOTES = "failures"
 
 
@@ -39,10 +40,12 @@ def cleartext_logins(packets: PacketCapture) -> list[Login]:
     """The logins with a secret that anyone on the path could read, those of HTTP included, in the order of frames."""
 
     def build(draft: Path) -> None:
+        accounts = msgspec.msgpack.decode(accounts_file.read_bytes(), type=dict[str, str])
         with FailureLog() as failures:
-            _write(draft / _LOGINS, list(cleartext.http_logins(packets)))
+            _write(draft / _LOGINS, list(cleartext.http_logins(packets, accounts)))
         _write(draft / _FAILURE_NOTES, failures.notes)
 
+    accounts_file = _scanned(packets) / _EVIDENT_ACCOUNTS
     folder = packets.part("cleartext-logins", build, list(LOGIN_EXTRACTORS))
     _repeat_failures(folder)
     readable = [login for login in logins(packets) + _read_logins(folder) if _is_readable(login)]
@@ -70,10 +73,12 @@ def _scanned(packets: PacketCapture) -> Path:
             for connection in packets.payloads.reporting("looking for secrets"):
                 found += connection_logins.logins(connection)
                 http_secrets.add_connection(connection)
+            secrets = http_secrets.finish(lambda: packets.payloads.reporting("weighing forms and tokens"))
             found += field_logins.logins(packets.index)
         login_secrets = {Secret(login.secret) for login in found if login.secret}
         _write(draft / _LOGINS, found)
-        _write(draft / _SECRETS, sorted(http_secrets.found | login_secrets))
+        _write(draft / _EVIDENT_ACCOUNTS, http_secrets.evident_accounts)
+        _write(draft / _SECRETS, sorted(secrets | login_secrets))
         _write(draft / _FAILURE_NOTES, failures.notes)
 
     # A pass that was made before an extractor was added lacks its secrets.

@@ -57,6 +57,14 @@ def logins(exchange: Exchange) -> Iterator[Login]:
 LOGIN_EXTRACTORS.add("http", ExchangeExtractor(logins))
 
 
+def form_login(exchange: Exchange, user: str, password: str) -> Login:
+    """Return the login of an exchange whose password is known by other evidence than its name."""
+    login = Login("http", "form", user, password)
+    if not exchange.messages:
+        login.outcome = _form_outcome(exchange)
+    return _with_request_details(login, exchange)
+
+
 def asks_for_password(exchange: Exchange) -> bool:
     response = exchange.response
     return exchange.status == 200 and "html" in response.mime and bool(_PASSWORD_INPUT.search(response.body.data))

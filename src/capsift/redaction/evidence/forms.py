@@ -1,0 +1,157 @@
+"""Reads the forms that ask for a secret, from a page or from HTML inside JSON, XML or a script."""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from urllib.parse import urljoin
+
+from capsift.model import Url
+from capsift.redaction.patterns import bytes_pattern
+
+# The autofill tokens of the HTML standard that stand for a secret.
+_PASSWORD_TOKENS = frozenset({"current-password", "new-password", "one-time-code"})
+_CARD_TOKENS = frozenset({"cc-number", "cc-csc"})
+_QUOTE = r"""(?:\\*["']|\\+u002[27]|&quot;|&#3[49];)?"""
+FORM_SIGN = rf"(?i:type\s*=\s*{_QUOTE}password|(?:current|new)-password|one-time-code|cc-number|cc-csc)"
+"""Matches the bytes of any text that declares a secret field."""
+_DECLARES_SECRET = bytes_pattern(FORM_SIGN)
+
+_TAG_NAME = "/?form|input|button|select|textarea"
+# A tag of a form or of a control. A quoted value may hold an angle bracket, but no such tag, so time is linear.
+_TAG = re.compile(
+    rf"""<({_TAG_NAME})
+        (\s (?: [^<>"']++ | "(?:[^"<]++|<(?!{_TAG_NAME}))*+" | '(?:[^'<]++|<(?!{_TAG_NAME}))*+' )*+ )?
+        >""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_ATTRIBUTE = re.compile(r"""([^\s="'/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++)))?""")
+_STRING_ESCAPE = re.compile(r"""\\++(?:u00([2-7][0-9a-fA-F])|(["'/])|[nrt])?""")
+_PRESET_TYPES = frozenset("hidden submit button image reset checkbox radio".split())
+
+
+class Form(NamedTuple):
+    """The names of a form's controls, by what they are for."""
+
+    passwords: frozenset[str]
+    """Passwords and one-time codes."""
+    cards: frozenset[str]
+    typed: frozenset[str]
+    """The other fields that the user types into."""
+    presets: frozenset[str]
+    """Hidden fields, buttons, switches and lists: the page gives their values."""
+    is_get: bool
+
+    @property
+    def secret_names(self) -> frozenset[str]:
+        return self.passwords | self.cards
+
+
+class FoundForm(NamedTuple):
+    form: Form
+    target: str
+    """Where it is sent, as `target_of` gives it."""
+    is_scripted: bool
+    """It has an action, but a password field without a name. Only a script can send that, under a name of its own."""
+
+
+@dataclass
+class _Draft:
+    attributes: dict[str, str]
+    passwords: set[str] = field(default_factory=set)
+    cards: set[str] = field(default_factory=set)
+    typed: set[str] = field(default_factory=set)
+    presets: set[str] = field(default_factory=set)
+    has_unnamed_password: bool = False
+
+    def add(self, tag: str, attributes: dict[str, str]) -> None:
+        kind = attributes.get("type", "").lower()
+        tokens = set(attributes.get("autocomplete", "").lower().split())
+        if tag in ("button", "select") or kind in _PRESET_TYPES:
+            names = self.presets
+        elif tokens & _CARD_TOKENS:
+            names = self.cards
+        elif kind == "password":
+            names = self.passwords
+            self.has_unnamed_password |= "name" not in attributes
+        elif tokens & _PASSWORD_TOKENS and kind != "email":
+            names = self.passwords
+        else:
+            names = self.typed
+        name = attributes.get("name") or attributes.get("formcontrolname") or attributes.get("id")
+        if name:
+            names.add(name)
+
+    def finished(self, page_url: str) -> FoundForm:
+        is_get = self.attributes.get("method", "get").lower() == "get"
+        names = [frozenset(group) for group in (self.passwords, self.cards, self.typed, self.presets)]
+        passwords, cards, typed, presets = names
+        # A page may repeat its password field as a hidden one, or as text to show what was typed.
+        form = Form(passwords, cards, typed - passwords, presets - passwords, is_get)
+        action = self.attributes.get("action") or self.attributes.get("hx-post", "")
+        try:
+            target = target_of(urljoin(page_url, action))
+        except ValueError:
+            target = target_of(page_url)
+        return FoundForm(form, target, self.has_unnamed_password and bool(action))
+
+
+def target_of(url: str) -> str:
+    """Return the host and the path, without a closing slash or a session id after a semicolon."""
+    parsed = Url.parse(url)
+    path = parsed.path.partition(";")[0].rstrip("/")
+    return f"{parsed.host}{path}"
+
+
+def forms_in(data: bytes, page_url: str) -> Iterator[FoundForm]:
+    """Yield the forms with a secret field. The controls outside any form count as one, which is sent to the page."""
+    if not _DECLARES_SECRET.search(data):
+        return
+    outside = _Draft({})
+    drafts = [outside]
+    drafts_by_id: dict[str, _Draft] = {}
+    current = outside
+    for match in _TAG.finditer(_unescaped(data)):
+        tag = match[1].lower()
+        attributes = _attributes(match[2] or "")
+        if tag == "/form":
+            current = outside
+        elif tag == "form":
+            current = _Draft(attributes)
+            drafts.append(current)
+            if "id" in attributes:
+                drafts_by_id[attributes["id"]] = current
+        else:
+            drafts_by_id.get(attributes.get("form", ""), current).add(tag, attributes)
+    for draft in drafts:
+        if draft.passwords or draft.cards or draft.has_unnamed_password:
+            yield draft.finished(page_url)
+
+
+def _unescaped(data: bytes) -> str:
+    """Undo the escapes of HTML that lies in a string or in the text of an XML element."""
+    text = _STRING_ESCAPE.sub(_escaped_character, data.decode(errors="replace"))
+    if "&lt;input" in text:
+        text = _without_entities(text)
+    return text
+
+
+def _without_entities(text: str) -> str:
+    try:
+        return html.unescape(text)
+    except ValueError:  # a character's number with thousands of digits
+        return text
+
+
+def _escaped_character(escape: re.Match[str]) -> str:
+    if escape[1]:
+        return chr(int(escape[1], 16))
+    return escape[2] or " "
+
+
+def _attributes(text: str) -> dict[str, str]:
+    attributes: dict[str, str] = {}
+    for name, double_quoted, single_quoted, bare in _ATTRIBUTE.findall(text):
+        attributes.setdefault(name.lower(), _without_entities(double_quoted or single_quoted or bare))
+    return attributes

@@ -1,0 +1,199 @@
+"""Tokens that guard a write: opaque values that a response gave and a write sent back, and that name no object."""
+
+import re
+from collections.abc import Container, Iterable, Iterator
+from typing import NamedTuple
+
+from ahocorasick_rs import BytesAhoCorasick
+
+from capsift.content.decoders import is_media
+from capsift.content.field import Content, Field, located
+from capsift.content.forms import form_pairs
+from capsift.content.walk import walk
+from capsift.model import Exchange
+from capsift.redaction.patterns import UUID, reads_as_words
+from capsift.redaction.secret import Secret
+
+from .submissions import Submission
+from .vocabulary import words_in
+
+_TOKEN = re.compile(r"[\w+/=:.|~$-]{8,1024}", re.ASCII)
+_ALPHANUMERIC_RUN = re.compile(r"[A-Za-z0-9]+")
+_MIN_RUN_LENGTH = 6
+_MAX_PARAMETER_DEPTH = 2
+_NO_TOKEN = re.compile(
+    r"""[a-z]+://.* | /[a-z]+/.* | .*\.[a-z]{2,4}    # a URL, a path, a file or a host
+      | [\d.:TZ+|-]+                                 # a number or a date
+      | [a-z]{2,8}[_-][A-Za-z0-9]+ | [A-Z]{2,5}-[A-Z0-9-]+   # an id that starts with its kind: cus_8Fk2, ORD-77A1
+    """,
+    re.VERBOSE,
+)
+_STANDARD_HEADER = re.compile(
+    r"accept.*|content-.*|sec-.*|if-.*|user-agent|host|origin|referer|cookie|.*authorization|digest|next-.*|"
+    r"trace.*|.*-trace|baggage|newrelic|x-client-data|x-forwarded-.*|x-b3-.*|idempotency-key"
+)
+_GUARD_WORDS = ("nonce", "forgery", "formkey", "formhash", "sesskey", "crumb", "sectok", "guard", "authenticity")
+# The last word of a name for an object, its version or a place in a list.
+_OBJECT_WORDS = frozenset(
+    """id ids uuid guid oid gid pk ref reference sku slug number no rev revision version etag sha commit digest checksum
+    md cursor after before next page offset parent name title path file filename folder branch tag color colour
+    product item order cart basket invoice customer user account owner author post comment thread message document doc
+    project task job object record entity node variant category channel room group team org tenant workspace image
+    asset upload client app build release device model type text value q query search""".split()
+)
+
+
+class Candidate(NamedTuple):
+    """An opaque value in a write."""
+
+    name: str
+    sent_at: float | None
+
+
+class GuardTokens:
+    def __init__(self) -> None:
+        self.candidates: dict[str, Candidate] = {}
+
+    def add(self, submission: Submission, known: Container[str]) -> list[Secret]:
+        """Note the write's opaque values, but for `known` secrets. Returns those whose name is evidence enough."""
+        secrets = []
+        for field in _parameters(submission):
+            value = field.value
+            if value in known or not _TOKEN.fullmatch(value):
+                continue
+            if _names_guard(field.name):
+                if not _is_words(value):
+                    secrets.append(Secret(value, field.name))
+            elif _may_be_token(field) and not _names_object(field.name):
+                self._note(value, Candidate(field.name, submission.exchange.started))
+        return secrets
+
+    def _note(self, value: str, candidate: Candidate) -> None:
+        earlier = self.candidates.get(value)
+        if earlier is None or (candidate.sent_at or 0) < (earlier.sent_at or 0):
+            self.candidates[value] = candidate
+
+    def confirmed(self, exchanges: Iterable[Exchange]) -> list[Secret]:
+        """Return the candidates that a response gave as a token. This reads the whole capture once."""
+        values_by_anchor: dict[bytes, list[str]] = {}
+        for value in self.candidates:
+            values_by_anchor.setdefault(_longest_run(value).encode(), []).append(value)
+        anchors = list(values_by_anchor)
+        automaton = BytesAhoCorasick(anchors)
+        verdicts: dict[str, bool] = {}
+        for exchange in exchanges:
+            for value in self._addressing_values(exchange):
+                verdicts[value] = False
+            matches = automaton.find_matches_as_indexes(_response_text(exchange), overlapping=True)
+            values = set()
+            for number in {number for number, _, _ in matches}:
+                values.update(values_by_anchor[anchors[number]])
+            given = {value for value in values if value not in verdicts and self._may_give(exchange, value)}
+            if given:
+                verdicts.update(_verdicts(exchange, given))
+        return [Secret(value, self.candidates[value].name) for value, is_token in verdicts.items() if is_token]
+
+    def _addressing_values(self, exchange: Exchange) -> list[str]:
+        """Return the candidates that say what is meant: those in a path, or in the query of a read."""
+        url = exchange.target
+        values = url.path.split("/")
+        if exchange.method == "GET":
+            values += [value for _, value in form_pairs(url.query)]
+        return [value for value in values if value in self.candidates]
+
+    def _may_give(self, exchange: Exchange, value: str) -> bool:
+        """A response that comes after the write, or to a request that holds the value, only repeats it."""
+        sent_at = self.candidates[value].sent_at
+        if sent_at is not None and exchange.started is not None and exchange.started > sent_at:
+            return False
+        run = _longest_run(value)
+        if run in exchange.url or run.encode() in exchange.request.body.data:
+            return False
+        return not any(header_value == value for _, header_value in exchange.request.headers)
+
+
+def _parameters(submission: Submission) -> Iterator[Field]:
+    """Yield the headers and the outer fields. What lies deeper, or in a list, is the data that is written."""
+    for name, value in submission.exchange.request.headers:
+        if _TOKEN.fullmatch(value) and not _STANDARD_HEADER.fullmatch(name.lower()):
+            yield located("header", name.lower(), value)
+    for field in submission.fields:
+        path = _json_path(field)
+        if len(path) <= _MAX_PARAMETER_DEPTH and not _is_in_list(path):
+            yield field
+
+
+def _json_path(field: Field) -> tuple[str | int, ...]:
+    key = field.steps[-1].key if field.steps else ""
+    return key if isinstance(key, tuple) else ()
+
+
+def _is_in_list(path: tuple[str | int, ...]) -> bool:
+    return any(isinstance(key, int) for key in path)
+
+
+def _names_guard(name: str) -> bool:
+    words = words_in(name)
+    return "".join(words).endswith(_GUARD_WORDS)
+
+
+def _names_object(name: str) -> bool:
+    words = words_in(name)
+    return bool(words) and (words[-1] in _OBJECT_WORDS or words[-1].endswith(("id", "generator")))
+
+
+def _is_words(value: str) -> bool:
+    return not any(map(str.isdigit, value)) and reads_as_words(value)
+
+
+def _may_be_token(field: Field) -> bool:
+    value = field.value
+    if UUID.fullmatch(value):
+        return field.kind == "header"
+    if _NO_TOKEN.fullmatch(value) or len(_longest_run(value)) < _MIN_RUN_LENGTH:
+        return False
+    return not reads_as_words(value)
+
+
+def _longest_run(value: str) -> str:
+    """Return the longest part that no escape of a URL, HTML or JSON would change."""
+    runs: list[str] = _ALPHANUMERIC_RUN.findall(value)
+    return max(runs, key=len, default="")
+
+
+def _response_text(exchange: Exchange) -> bytes:
+    headers = "\n".join(value for _, value in exchange.response.headers).encode()
+    if is_media(Content.of(exchange.response)):
+        return headers
+    return headers + b"\n" + exchange.response.body.data
+
+
+def _verdicts(exchange: Exchange, values: set[str]) -> dict[str, bool]:
+    """Return, for each of the values that the response holds, whether it is given as a token and not as an id."""
+    fields = [node.field for node in walk(exchange, "response")]
+    records = {_json_path(field)[:-1] for field in fields if field.kind == "json" and field.name in ("id", "_id")}
+    verdicts: dict[str, bool] = {}
+    for field in fields:
+        if field.value in values:
+            is_token = not _is_given_as_data(field, records)
+            verdicts[field.value] = verdicts.get(field.value, True) and is_token
+    mime = exchange.response.mime
+    if "html" in mime or "script" in mime:  # a script may hold it where the walk finds no field
+        text = Content.of(exchange.response).text
+        for value in values - verdicts.keys():
+            verdicts[value] = f'"{value}"' in text or f"'{value}'" in text
+    return verdicts
+
+
+def _is_given_as_data(field: Field, records: set[tuple[str | int, ...]]) -> bool:
+    """`records` are the paths of the JSON objects that have an id."""
+    if field.kind == "path" or field.name == "etag":
+        return True
+    if field.kind == "json":
+        path = _json_path(field)
+        return _is_in_list(path) or path[:-1] in records or _names_object(field.name)
+    if field.steps and field.steps[0].kind == "html":
+        is_visible_text = field.kind == "html"
+        is_choice = str(field.steps[0].key).startswith("option")
+        return is_visible_text or is_choice or _names_object(field.name)
+    return _names_object(field.name)

@@ -1,0 +1,118 @@
+"""Weighs the evidence of a whole capture, whatever the order of its entries."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from capsift.content.field import Field
+from capsift.model import Exchange
+from capsift.redaction.secret import Secret
+
+from .forms import Form, FoundForm, forms_in
+from .guards import GuardTokens
+from .known_forms import KnownForms, names_of
+from .logins import Certainty, account_name_in, certainty_of, is_positional, is_second_secret, typed_login
+from .submissions import Submission, submissions_of
+
+History = Callable[[], Iterable[Exchange]]
+"""Reads all exchanges of the capture again, with their content."""
+
+
+class EvidentLogin(NamedTuple):
+    """A login whose password is known by evidence, and not by its name."""
+
+    request: int
+    """The index of the exchange, or -1 if it has none."""
+    account: str
+    password: str
+
+
+class Findings(NamedTuple):
+    secrets: list[Secret]
+    logins: list[EvidentLogin]
+
+
+class Judge:
+    """Is shown the responses and requests in any order. It reads the capture again only if something calls for it."""
+
+    def __init__(self, forms: Iterable[FoundForm] = ()) -> None:
+        self.forms = KnownForms(forms)
+        self._guards = GuardTokens()
+        self._has_new_forms = False
+        self._possible_logins: list[Submission] = []
+        self._secrets: set[Secret] = set()
+        self._logins: set[EvidentLogin] = set()
+
+    def add_response(self, text: bytes, url: str) -> None:
+        for found in forms_in(text, url):
+            self._has_new_forms |= self.forms.add(found)
+
+    def add_request(self, exchange: Exchange, known: set[str]) -> None:
+        """`known` are the values that are secrets already."""
+        for submission in submissions_of(exchange):
+            if submission.is_write and not submission.is_message:
+                self._secrets.update(self._guards.add(submission, known))
+            if self.forms.tell_more_than_names and not self._has_new_forms:
+                self._judge_by_forms(submission)
+            certainty = certainty_of(submission)
+            # A form that comes later may show what the page gave, so the last word waits for `conclude`.
+            if certainty and typed_login(submission, certainty, presets=()):
+                self._possible_logins.append(submission)
+
+    def conclude(self, history: History, known: set[str]) -> Findings:
+        if self._has_new_forms:
+            for exchange in history():
+                for submission in submissions_of(exchange):
+                    self._judge_by_forms(submission)
+        for submission in self._possible_logins:
+            self._judge_as_login(submission, certainty_of(submission))
+        for value in known.union(secret.value for secret in self._secrets):
+            self._guards.candidates.pop(value, None)
+        if self._guards.candidates:
+            self._secrets.update(self._guards.confirmed(history()))
+
+        findings = Findings(sorted(self._secrets), sorted(self._logins))
+        self._has_new_forms = False
+        self._guards.candidates.clear()
+        self._possible_logins.clear()
+        self._secrets.clear()
+        self._logins.clear()
+        return findings
+
+    def _forms_of(self, submission: Submission) -> list[tuple[Form, list[Field]]]:
+        """Return each form that the submission fills in, with the fields that do so."""
+        filled = []
+        for fields in (submission.query_fields, submission.body_fields):
+            filled += [(form, fields) for form in self.forms.submitted_by(submission, fields)]
+        return filled
+
+    def _judge_by_forms(self, submission: Submission) -> None:
+        filled = self._forms_of(submission)
+        for form, fields in filled:
+            declared = [field for field in fields if field.value and names_of(field) & form.secret_names]
+            passwords = [field for field in declared if names_of(field) & form.passwords]
+            self._secrets.update(Secret(field.value, field.name) for field in declared)
+            if passwords:
+                self._add_login(submission, account_name_in(fields, form.typed), passwords[0])
+        if not filled and self.forms.is_scripted_login(submission):
+            self._judge_as_login(submission, Certainty.SURE)
+
+    def _judge_as_login(self, submission: Submission, certainty: Certainty) -> None:
+        forms = [form for form, _ in self._forms_of(submission)]
+        explained: set[str] = set()
+        for form in forms:
+            explained |= form.presets
+        login = typed_login(submission, certainty, explained)
+        if login is None:
+            return
+        if forms:  # the form has said which field is the password, so only a second secret can be left
+            secrets = [field for field in login.secrets if is_second_secret(field) and field.value != login.account]
+        else:
+            secrets = login.secrets
+        for field in secrets:
+            self._secrets.add(Secret(field.value, "" if is_positional(field) else field.name))
+        if not forms and not login.has_named_password:
+            self._add_login(submission, login.account, secrets[0])
+
+    def _add_login(self, submission: Submission, account: str, password: Field) -> None:
+        self._secrets.add(Secret(password.value, "password"))
+        self._logins.add(EvidentLogin(submission.exchange.index, account, password.value))

@@ -1,0 +1,98 @@
+"""Matches what a client sent with the captured forms that ask for a secret."""
+
+from collections.abc import Iterable
+
+from capsift.content.field import Field
+from capsift.redaction.names import Suspicion, suspicion_of
+
+from .forms import Form, FoundForm, target_of
+from .submissions import Submission
+
+# Shorter names, such as `pin`, also label ordinary numbers, so for them the form decides.
+_MIN_SURE_NAME_LENGTH = 6
+_MAX_FORMS_PER_NAME = 200
+
+
+class KnownForms:
+    def __init__(self, found: Iterable[FoundForm] = ()) -> None:
+        self.found: set[FoundForm] = set()
+        self.tell_more_than_names = False
+        """Whether any form declares a secret that its name does not announce."""
+        self._targets: dict[Form, set[str]] = {}
+        self._hosts: dict[Form, set[str]] = {}
+        self._by_secret_name: dict[str, list[Form]] = {}
+        self._scripted_targets: set[str] = set()
+        for each in found:
+            self.add(each)
+
+    def add(self, found: FoundForm) -> bool:
+        """Remember the form. Returns whether it is new, and tells more than the names of its fields do."""
+        if found in self.found:
+            return False
+        self.found.add(found)
+        form = found.form
+        if form not in self._targets:
+            for name in form.secret_names:
+                self._by_secret_name.setdefault(name, []).append(form)
+        self._targets.setdefault(form, set()).add(found.target)
+        self._hosts.setdefault(form, set()).add(found.target.partition("/")[0])
+        if found.is_scripted:
+            self._scripted_targets.add(found.target)
+        is_telling = found.is_scripted or not all(map(_announces_password, form.secret_names))
+        self.tell_more_than_names |= is_telling
+        return is_telling
+
+    def is_scripted_login(self, submission: Submission) -> bool:
+        """Return whether this is a write to the action of a form whose password field has no name."""
+        if not self._scripted_targets or not submission.is_write:
+            return False
+        return target_of(submission.exchange.url) in self._scripted_targets
+
+    def submitted_by(self, submission: Submission, fields: list[Field]) -> list[Form]:
+        """Return the forms of which these fields, the submission's query or its body, are the filled-in copy."""
+        names = {name for field in fields for name in names_of(field)}
+        candidates: set[Form] = set()
+        for name in names & self._by_secret_name.keys():
+            candidates.update(self._by_secret_name[name][-_MAX_FORMS_PER_NAME:])
+        return [form for form in candidates if self._fits(form, submission, fields, names)]
+
+    def _fits(self, form: Form, submission: Submission, fields: list[Field], names: set[str]) -> bool:
+        """A name such as `p` means a password only at the form's target, or beside the form's other fields."""
+        url = submission.exchange.url
+        is_at_target = target_of(url) in self._targets[form]
+        is_at_host = submission.exchange.target.host in self._hosts[form]
+        beside = form.typed & names
+        if fields[0].kind == "query":
+            has_all_typed = beside == form.typed
+            if form.is_get and is_at_target:
+                return has_all_typed
+            return has_all_typed and bool(beside) and is_at_host and _are_all_of(form, fields)
+        if beside:
+            return is_at_target or 2 * len(beside) >= len(form.typed)
+        if len(form.secret_names & names) > 1:
+            return True
+        if form.typed:
+            return is_at_target and _are_all_of(form, fields)
+        return is_at_target or (is_at_host and _are_all_of(form, fields))
+
+
+def names_of(field: Field) -> set[str]:
+    """Return the names that a form may have for the field, which a script may have nested or prefixed."""
+    names = {field.name}
+    number, separator, rest = field.name.partition("_")
+    if separator and number.isdecimal():  # React numbers the fields of a form that is an action's argument
+        names.add(rest)
+    path = field.steps[-1].key if field.steps else ""
+    if isinstance(path, tuple) and len(path) > 1:
+        outer, inner = path[-2:]
+        names.update((f"{outer}[{inner}]", f"{outer}.{inner}"))
+    return names
+
+
+def _are_all_of(form: Form, fields: list[Field]) -> bool:
+    known = form.secret_names | form.typed | form.presets
+    return all(names_of(field) & known for field in fields)
+
+
+def _announces_password(name: str) -> bool:
+    return len(name) >= _MIN_SURE_NAME_LENGTH and suspicion_of(name) is Suspicion.PASSWORD

@@ -1,0 +1,271 @@
+"""Knows a login by its path, its operation or the session that it earns, and finds what the user typed into it."""
+
+import re
+from collections.abc import Collection
+from enum import IntEnum
+from itertools import pairwise
+from typing import NamedTuple
+
+from capsift.content.field import Field
+from capsift.content.forms import unquote
+from capsift.redaction.names import Suspicion, suspicion_of
+from capsift.redaction.patterns import UUID
+from capsift.redaction.places import is_secret
+
+from .sessions import Grant, grant_of
+from .submissions import Submission
+from .vocabulary import names_account, names_ordinary_field, says_login, says_session
+
+_MAX_FIELDS = 60
+_MAX_TYPED_UNLESS_SURE = 4
+_MAX_PASSWORD_LENGTH = 1024
+_MIN_PASSWORD_LENGTH = 3
+_MIN_LIKELY_PASSWORD_LENGTH = 6
+
+_OPERATION_NAMES = frozenset(
+    "method methodname action do op cmd command operation operationname type msg act task fn func function route "
+    "target rpc call mode authaction".split()
+)
+_OPERATION_HEADERS = ("soapaction", "x-amz-target")
+_GRAPHQL_CALL = re.compile(r"\{\s*+(?:\w++\s*+:\s*+)?(\w++)")
+_EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}\.[a-zA-Z]{2,20}")
+_CODE = re.compile(r"\d{4,8}")
+_NOT_TYPED = re.compile(
+    r"""(?i:true|false|null|none|undefined|yes|no|on|off)
+      | \d{1,3} | 1\d{9}(?:\d{3})? | v?\d{1,4}(?:\.\d{1,4}){1,3}    # a small number, a timestamp, a version
+      | [a-z]{2}(?:[_-][A-Z][A-Za-z]{1,3})?                         # a locale
+      | [A-Z][a-z]+/[A-Z][A-Za-z_]+ | \d{4}-\d\d-\d\d[\dT:.+Z -]*   # a time zone, a date
+      | \{.*:.*\} | \[.*\] | ".*" | \d{14,}                         # data; a number too long to type
+      | [a-z]+://\S* | /(?:[a-z][\w./-]*)?(?:[?\#]\S*)?             # a URL, a path
+      | \$(?:undefined|[K@][0-9a-f]{1,3}) | [*•]+                   # a reference between an action's arguments; a mask
+    """,
+    re.VERBOSE,
+)
+# The names of what only holds arguments, in JSON-RPC, XML-RPC and SOAP, perhaps with a number.
+_POSITIONAL_NAME = re.compile(r"(?:params?|args?|arguments|in|value|string|int|i4|item)?\d*")
+_SYMBOL = re.compile(r"[^\w\s./:,@-]")
+
+
+class Certainty(IntEnum):
+    """How much says that a submission is a login."""
+
+    NONE = 0
+    POSSIBLE = 1
+    """A remote call or a renewed session. Its values must look like an account name and a password."""
+    LIKELY = 2
+    SURE = 3
+
+
+class TypedLogin(NamedTuple):
+    account: str
+    secrets: list[Field]
+    """What was typed beside the account name and is not named as a secret. The likeliest password comes first."""
+    has_named_password: bool
+
+
+def certainty_of(submission: Submission) -> Certainty:
+    """A read is judged by its URL alone, and parsed only if that speaks of a login."""
+    exchange = submission.exchange
+    url = exchange.target
+    # The last two segments name the act: /login and /login/check do, /login/oauth/apps/7 does not.
+    act = unquote("/".join(url.path.rstrip("/").split("/")[-2:]))
+    if not submission.is_write:
+        if "&" not in url.query:
+            return Certainty.NONE
+        if says_login(act) or any(map(says_login, _operations_in_query(url.query))):
+            return Certainty.LIKELY
+        return Certainty.POSSIBLE if says_session(act) else Certainty.NONE
+    if len(submission.fields) > _MAX_FIELDS:
+        return Certainty.NONE
+
+    operations = _operations(submission)
+    if any(map(says_login, operations)) or (says_login(act) and not submission.is_message):
+        return Certainty.SURE
+    grant = Grant.NOTHING if submission.is_message else grant_of(exchange)
+    if grant is Grant.FIRST or any(map(says_session, [act, *operations])):
+        return Certainty.LIKELY
+    if grant is Grant.RENEWED or any(map(is_positional, submission.body_fields)):
+        return Certainty.POSSIBLE
+    return Certainty.NONE
+
+
+def _operations_in_query(query: str) -> list[str]:
+    operations = []
+    for pair in query.split("&"):
+        name, _, value = pair.partition("=")
+        if name.lower() in _OPERATION_NAMES:
+            operations.append(unquote(value))
+    return operations
+
+
+def _operations(submission: Submission) -> list[str]:
+    """Return the texts that may name what the submission does."""
+    operations = [submission.exchange.request.header(name).rpartition("/")[2] for name in _OPERATION_HEADERS]
+    for field in submission.fields:
+        if _is_operation(field, submission):
+            operations.append(field.value)
+        elif field.name == "query":
+            operations += _GRAPHQL_CALL.findall(field.value)[:1]
+        elif field.kind == "xml":  # the root element names the call, or in SOAP the first one in the body
+            path = str(field.steps[-1].key)
+            operations.append(path.removeprefix("Envelope/Body/").partition("/")[0])
+        elif field.kind == "json" and isinstance(field.steps[-1].key, tuple) and len(field.steps[-1].key) > 1:
+            operations.append(str(field.steps[-1].key[0]))  # as in {"login": {…}}
+    return operations
+
+
+def _is_operation(field: Field, submission: Submission) -> bool:
+    if field.name.lower() in _OPERATION_NAMES:
+        return True
+    if field.name == "event":  # over HTTP, an event is a report to an analytics service
+        return submission.is_message
+    is_first_of_list = bool(field.steps) and field.steps[-1].key == (0,)
+    return is_first_of_list and field.value.isalpha() and (says_login(field.value) or says_session(field.value))
+
+
+def is_positional(field: Field) -> bool:
+    if field.kind == "json":
+        path = field.steps[-1].key
+        if not isinstance(path, tuple) or not path or not isinstance(path[-1], int):
+            return False
+    return field.kind in ("json", "xml") and bool(_POSITIONAL_NAME.fullmatch(field.name))
+
+
+def typed_login(submission: Submission, certainty: Certainty, presets: Collection[str]) -> TypedLogin | None:
+    """Return what the user typed, or None if the values do not fit a login. `presets` name what the page gave."""
+    fields = [field for field in submission.fields if field.value and field.name not in presets]
+    has_named_password = any(map(_is_named_password, fields))
+    typed = [field for field in fields if _may_be_typed(field, submission)]
+    account = _account_among(typed)
+    if account is None and len(typed) == 1 and certainty is Certainty.SURE:
+        account = _id_among(fields)
+        typed = [account, *typed] if account else typed
+    is_account_sure = account is not None
+    if account is None and not has_named_password:
+        account = _account_by_position(typed)
+    others = _beside(account, typed)
+    is_account_plausible = is_account_sure or (account is not None and account.value[0].isalpha())
+
+    if has_named_password:
+        secrets = [field for field in others if certainty is Certainty.SURE and is_second_secret(field)]
+    elif certainty is Certainty.SURE:
+        secrets = [field for field in others if account or _may_be_lone_secret(field.value)]
+    elif not is_account_plausible or len(typed) > _MAX_TYPED_UNLESS_SURE:
+        secrets = []
+    else:
+        secrets = _secrets_of_unsure_login(others, certainty, is_account_sure)
+    if not secrets:
+        return None
+    secrets.sort(key=lambda field: not _looks_like_password(field.value))
+    return TypedLogin(account.value if account else "", secrets, has_named_password)
+
+
+def _secrets_of_unsure_login(others: list[Field], certainty: Certainty, is_account_sure: bool) -> list[Field]:
+    """The less says that this is a login, the more a value must look like a password."""
+    is_pair = len(others) == 1
+    if certainty is Certainty.LIKELY and is_pair and is_account_sure:
+        return [field for field in others if _may_be_lone_secret(field.value) and " " not in field.value]
+    if is_account_sure:
+        return [field for field in others if _looks_like_password(field.value)]
+    if not others or not _is_strong_password(others[0].value):
+        return []
+    if is_positional(others[0]) or (certainty is Certainty.LIKELY and is_pair):
+        return others[:1]
+    return []
+
+
+def _is_named_password(field: Field) -> bool:
+    return suspicion_of(field.name) is Suspicion.PASSWORD and is_secret(field, from_client=True)
+
+
+def _id_among(fields: list[Field]) -> Field | None:
+    for field in fields:
+        if field.name.lower() == "id":
+            return field
+    return None
+
+
+def _may_be_typed(field: Field, submission: Submission) -> bool:
+    value = field.value
+    if len(value) > _MAX_PASSWORD_LENGTH or "\n" in value or field.name.startswith("$"):
+        return False
+    if names_account(field.name):
+        return True
+    if len(value) < _MIN_PASSWORD_LENGTH or _NOT_TYPED.fullmatch(value) or UUID.fullmatch(value):
+        return False
+    if _is_operation(field, submission) or suspicion_of(field.name) in (Suspicion.PASSWORD, Suspicion.TOKEN):
+        return False
+    is_button = says_login(value) and value.replace(" ", "").isalpha()
+    if is_button:
+        return False
+    return field.name.lower() == "name" or not names_ordinary_field(field.name)
+
+
+def _account_among(typed: list[Field]) -> Field | None:
+    """Return the field that its name or its form of an address shows to be the account name."""
+    for field in typed:
+        if names_account(field.name):
+            return field
+    for field in typed:
+        if _EMAIL.fullmatch(field.value):
+            return field
+    return None
+
+
+def _account_by_position(typed: list[Field]) -> Field | None:
+    """The account name comes just before the password. If no value stands out as that, it comes first."""
+    if len(typed) < 2:
+        return None
+    for field, following in pairwise(typed):
+        if _is_strong_password(following.value) and not _is_strong_password(field.value):
+            return field
+    for field in typed:
+        if not _is_strong_password(field.value):
+            return field
+    return typed[0]
+
+
+def _beside(account: Field | None, typed: list[Field]) -> list[Field]:
+    """Return the fields that may hold a secret. An argument before the account name is a database or a realm."""
+    others = []
+    is_after_account = account is None
+    for field in typed:
+        if field is account:
+            is_after_account = True
+        elif names_account(field.name) or field.name.lower() == "name":
+            continue
+        elif is_after_account or not is_positional(field) or _is_strong_password(field.value):
+            others.append(field)
+    return others
+
+
+def account_name_in(fields: list[Field], typed_names: Collection[str]) -> str:
+    """Return the account name among the fields of a form, of which the user typed those with these names."""
+    filled = [field for field in fields if field.value]
+    typed = [field for field in filled if field.name in typed_names]
+    account = _account_among(typed) or _account_among(filled)
+    if account:
+        return account.value
+    return typed[0].value if typed else ""
+
+
+def is_second_secret(field: Field) -> bool:
+    return bool(_CODE.fullmatch(field.value)) or _is_strong_password(field.value)
+
+
+def _may_be_lone_secret(value: str) -> bool:
+    return bool(_CODE.fullmatch(value)) or len(value) >= _MIN_LIKELY_PASSWORD_LENGTH
+
+
+def _looks_like_password(value: str) -> bool:
+    """True for letters with a digit or a symbol, in one word."""
+    if len(value) < _MIN_LIKELY_PASSWORD_LENGTH or " " in value or _EMAIL.fullmatch(value):
+        return False
+    has_letter = any(map(str.isalpha, value))
+    return has_letter and (any(map(str.isdigit, value)) or bool(_SYMBOL.search(value)))
+
+
+def _is_strong_password(value: str) -> bool:
+    """True for a password that has a symbol or both cases, as an account name or an id seldom does."""
+    has_both_cases = value != value.lower() and value != value.upper()
+    return _looks_like_password(value) and (has_both_cases or bool(_SYMBOL.search(value)))

@@ -1,0 +1,80 @@
+"""The fields that the user names as secret."""
+
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, quote_plus
+
+from capsift.content.decoders import decode
+from capsift.content.field import Field
+from capsift.content.forms import unquote
+from capsift.content.walk import Node, descend
+from capsift.redaction.patterns import bytes_pattern
+from capsift.redaction.secret import Secret
+
+# What follows a name in free text: an equals sign or a colon, and a value that may be in quotes.
+_ASSIGNED_VALUE = r"""\\?["']?[ \t]{0,8}[:=][ \t]{0,8}(?:\\?"([^"\\\n]++)|'([^'\n]++)|([^\s"'&;,<>(){}\[\]]++))"""
+_SEPARATOR = re.compile(r"[\[\].$:]")
+_NO_VALUES = frozenset({"true", "false", "null"})
+
+
+class NamedFields:
+    """A name counts in any case, as a part of a name such as `user[NAME]`, and for all that lies under it."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        given = [name.strip() for name in names if name.strip()]
+        self._names = {name.casefold() for name in given}
+        self.pattern = "(?i:" + "|".join(map(_as_bytes, _spellings(given))) + ")"
+        """Matches the bytes of any text that holds one of the names."""
+        self._sign = bytes_pattern(self.pattern)
+        alternatives = "|".join(map(re.escape, given))
+        self._assignment = re.compile(rf"(?<![\w-])({alternatives}){_ASSIGNED_VALUE}", re.IGNORECASE)
+
+    def may_be_in(self, text: str) -> bool:
+        return bool(self._sign.search(text.encode()))
+
+    def secrets_among(self, fields: Iterable[Field]) -> Iterator[Secret]:
+        for node in descend(fields):
+            field = node.field
+            if field.value and field.value not in _NO_VALUES and self._is_named(node):
+                yield Secret(field.value, field.name)
+            elif node.is_leaf or field.content:
+                yield from self._assigned_in(node)
+
+    def _is_named(self, node: Node) -> bool:
+        field = node.field
+        if field.kind in ("scheme", "quoted"):
+            return any(self._is_name(outer.name) for outer in node.around)
+        if self._is_name(field.name):
+            return True
+        path = field.steps[-1].key if field.steps else ""
+        if isinstance(path, tuple):
+            return any(self._is_name(key) for key in path if isinstance(key, str))
+        return field.kind == "xml" and any(map(self._is_name, str(path).split("/")))
+
+    def _is_name(self, name: str) -> bool:
+        name = name.casefold()
+        return name in self._names or not self._names.isdisjoint(_SEPARATOR.split(name))
+
+    def _assigned_in(self, node: Node) -> Iterator[Secret]:
+        """Yield the values in text that no decoder gives as fields, such as a line of a log."""
+        field = node.field
+        text = field.value
+        if field.content and field.content.is_text and decode(field.content).kind == "text":
+            text = field.content.text
+        for match in self._assignment.finditer(text):
+            name, value = [group for group in match.groups() if group]
+            if value not in _NO_VALUES:
+                yield Secret(unquote(value), name)
+
+
+def _spellings(names: list[str]) -> list[str]:
+    """Return the forms that the names take in a URL or a body. The scan knows the case of ASCII letters only."""
+    spellings: set[str] = set()
+    for name in names:
+        for cased in (name, name.lower(), name.upper(), name.capitalize()):
+            spellings.update((cased, quote(cased), quote_plus(cased)))
+    return sorted(spellings)
+
+
+def _as_bytes(text: str) -> str:
+    return "".join(rf"\x{byte:02x}" for byte in text.encode())

@@ -1,0 +1,94 @@
+"""What a client sent in one go: a request's query and body, or one WebSocket message."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from capsift.content.decoders import is_media
+from capsift.content.field import Content, Field
+from capsift.content.forms import pair_fields
+from capsift.content.walk import body_field, children
+from capsift.model import Exchange
+
+_READ_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "CONNECT", "TRACE"})
+_MAX_DOCUMENT_BYTES = 1 << 18
+_MAX_NESTED_DOCUMENT_BYTES = 1 << 12
+# Socket.IO puts a packet type, a namespace and an id before its JSON. SockJS puts a letter.
+_SOCKET_PREFIX = re.compile(rb"(?:\d{1,12}(?:/[^,]{0,80},\d{0,12})?|a)(?=[\[{])")
+# An argument in a GraphQL document whose value is a string.
+_GRAPHQL_ARGUMENT = re.compile(r'\b(\w{1,60}+)\s{0,8}:\s{0,8}"([^"\\]{1,500}+)"')
+
+
+@dataclass
+class Submission:
+    exchange: Exchange
+    content: Content | None
+    """None for a request that has only a query, or a body too large to be something that a user filled in."""
+    is_message: bool = False
+
+    @property
+    def is_write(self) -> bool:
+        return self.is_message or self.exchange.method not in _READ_METHODS
+
+    @cached_property
+    def query_fields(self) -> list[Field]:
+        if self.is_message:
+            return []
+        return list(pair_fields("query", self.exchange.target.query))
+
+    @cached_property
+    def body_fields(self) -> list[Field]:
+        if self.content is None:
+            return []
+        fields = []
+        for field in children(body_field(self.content)):
+            fields += _unpacked(field)
+        return fields
+
+    @property
+    def fields(self) -> list[Field]:
+        return self.query_fields + self.body_fields
+
+
+def submissions_of(exchange: Exchange) -> Iterator[Submission]:
+    content = None
+    if exchange.request.body.data:
+        content = _filled_in(Content.of(exchange.request))
+    if content or "?" in exchange.url or exchange.method not in _READ_METHODS:
+        yield Submission(exchange, content)
+    for message in exchange.messages:
+        if message.side == "request":
+            content = _filled_in(Content(message.data))
+            if content:
+                yield Submission(exchange, content, is_message=True)
+
+
+def may_submit(exchange: Exchange) -> bool:
+    """A quick test that rules out most reads."""
+    return exchange.method not in _READ_METHODS or "?" in exchange.url or bool(exchange.messages)
+
+
+def _filled_in(content: Content) -> Content | None:
+    """Return the content without any prefix of a socket's protocol, or None if it cannot be a filled-in form."""
+    if not content.data or is_media(content):
+        return None
+    if len(content.data) > _MAX_DOCUMENT_BYTES and not content.mime.startswith("multipart/"):
+        return None
+    prefix = _SOCKET_PREFIX.match(content.data)
+    if prefix:
+        return Content(content.data[prefix.end() :])
+    return content
+
+
+def _unpacked(field: Field) -> list[Field]:
+    """Return the field or, if its value is a small document or a GraphQL call, the fields in that."""
+    value = field.value
+    if len(value) > _MAX_NESTED_DOCUMENT_BYTES:
+        return [field]
+    if field.name == "query" and "{" in value:
+        arguments = _GRAPHQL_ARGUMENT.findall(value)
+        return [field, *(Field(field.steps, name, argument) for name, argument in arguments)]
+    if value.startswith(("{", "[", "<")):
+        return list(children(field)) or [field]
+    return [field]
