@@ -159,6 +159,17 @@ def test_a_digest_keeps_nothing_that_would_confirm_a_guess(capsift, tmp_path):
         assert not re.fullmatch(r"([a-f]\d)+", digest)
 
 
+def test_a_known_secret_in_base64_does_not_shelter_the_rest(capsift, tmp_path):
+    unlabelled = "x9Kq2LmZ7pR4vT8bN3cW6yH1dF5g"
+    etag = hashlib.md5(b"a body").hexdigest()
+    wrapped = b64(json.dumps({"password": PASSWORD, "x": unlabelled, "n": 1}))
+    _, (clean,) = sanitised(capsift, tmp_path, entry(reply={"data": wrapped}, reply_headers={"ETag": f'"{etag}"'}))
+    document = json.loads(base64.urlsafe_b64decode(json.loads(clean.response.body.data)["data"] + "=="))
+    assert (len(document["password"]), len(document["x"]), document["n"]) == (15, len(unlabelled), 1)
+    assert document["x"] != unlabelled
+    assert etag not in clean.response.header("etag")
+
+
 def test_addresses_and_phone_numbers_get_stand_ins_and_look_alikes_stay(capsift, tmp_path):
     address = "ann.lee+shop@gmail.com"
     look_alikes = {

@@ -38,7 +38,7 @@ _LABEL = (
 _QUOTE = r"""["']?"""
 # From the label to the value: a colon or `=`, the end of a tag, or the `value` of an input or of a pair.
 _TO_VALUE = (
-    rf"(?:{_QUOTE}\s*(?:[:=>]|：)\s*(?:\[\s*|//|\{{\s*\"(?:number|value)\"\s*:\s*|(?:</?\w+>\s*){{1,3}})?"
+    rf"(?:{_QUOTE}\s*(?:\.?:|[=>]|：|\. )\s*(?:\[\s*|//|\{{\s*\"(?:number|value)\"\s*:\s*|(?:</?\w+>\s*){{1,3}})?"
     rf"""|["'][^<>{{}}]{{0,80}}?\bvalue{_QUOTE}\s*[:=]\s*){_QUOTE}"""
 )
 _NUMBER = r"\+?\(?[0-9](?:[ .()+/-]{0,3}[0-9]){6,}"

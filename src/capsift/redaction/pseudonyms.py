@@ -24,6 +24,9 @@ from .stand_ins import StandIns, as_jwt, is_machine_made, is_named_as_password
 
 _STANDARD_BASE64_SIGN = re.compile(rb"[+/=]")
 _DIGEST_ALGORITHMS = ("md5", "sha1", "sha256", "sha512")
+_DOCUMENT_STARTS = (b"{", b"<")
+# These are harmless in a reply, but in a file they may be the digest of a body that held a password.
+_VALIDATOR_HEADERS = ("etag", "if-match", "if-none-match", "if-range")
 # Hits are in order, so one that holds another is among the last few.
 _RECENT_HITS = 20
 _REMEMBERED_PSEUDONYMS = 4096
@@ -95,7 +98,7 @@ class Pseudonymizer:
         """
         is_resizable = is_resizable and not is_media
         named = self._named_hits(data, name)
-        unnamed = set() if is_media else self._unnamed_hits(data, named)
+        unnamed = set() if is_media else self._unnamed_hits(data, named, name)
         replacements = [self._for_secret(hit, is_named=hit not in unnamed) for hit in _outermost([*named, *unnamed])]
         cleaned = self._replaced(data, replacements, is_resizable)
         if self._keep_personal or is_media:
@@ -115,11 +118,17 @@ class Pseudonymizer:
     def _named_hits(self, data: bytes, name: str = "") -> list[Hit]:
         return list(self._finder.named_hits(data, name=name))
 
-    def _unnamed_hits(self, data: bytes, named: list[Hit]) -> set[Hit]:
+    def _unnamed_hits(self, data: bytes, named: list[Hit], name: str = "") -> set[Hit]:
         """Return what is opaque or looks random. An opaque value is replaced whole, even with a secret in it."""
         plain = [hit for hit in named if not hit.view.recoded]
-        opaque = list(opaque_hits(blanked(data, map(_span_of, plain))))
-        random = self._finder.random_hits(blanked(data, map(_span_of, named + opaque)))
+        without_plain = blanked(data, map(_span_of, plain))
+        opaque = list(opaque_hits(without_plain))
+        if len(plain) < len(named):
+            # A document in base64 is cleaned as a whole, since it may hold more than the secret that was seen in it.
+            opaque += [hit for hit in self._finder.random_hits(without_plain) if _is_encoded_document(hit.value)]
+        if name.lower() in _VALIDATOR_HEADERS:
+            name = ""
+        random = self._finder.random_hits(blanked(data, map(_span_of, named + opaque)), name=name)
         return {*opaque, *random}
 
     def _for_secret(self, hit: Hit, *, is_named: bool = True) -> _Replacement:
@@ -207,7 +216,7 @@ class Pseudonymizer:
         decoded = from_base64(secret)
         if not decoded or not printable(decoded):
             return None
-        if decoded.startswith((b"{", b"<")) or _is_personal(decoded):
+        if decoded.startswith(_DOCUMENT_STARTS) or _is_personal(decoded):
             return self._for_document(secret, decoded)
         if b":" in decoded and self._is_login(decoded):
             return self._for_basic_login(decoded)
@@ -266,6 +275,11 @@ def _found(hit: Hit) -> bytes:
 def _span_of(hit: Hit) -> Span:
     encoded = hit.view.locate(hit.start, hit.end)
     return Span(encoded.start, encoded.end, hit.value)
+
+
+def _is_encoded_document(text: str) -> bool:
+    decoded = from_base64(text) or b""
+    return decoded.startswith(_DOCUMENT_STARTS) and printable(decoded) is not None
 
 
 def _is_personal(data: bytes) -> bool:
