@@ -21,10 +21,12 @@ from capsift.redaction.vocabulary import names_of, without_accents
         "otp",
     ],
 )
-@pytest.mark.parametrize("template", ['{{"{}": "v"}}', "a=1&{}=v", '<input name="{}" value="v">', "<{}>v", '\\"{}\\":'])
+@pytest.mark.parametrize(
+    "template", ['{{"{}": "§"}}', "a=1&{}=§", '<input name="{}" value="§">', "<{}>§", '\\"{}\\":§']
+)
 def test_the_quick_scan_passes_every_secret_name(name, template):
     assert suspicion_of(name)
-    assert MAY_HOLD_SECRET.search(template.format(name).encode())
+    assert MAY_HOLD_SECRET.search(template.format(name).replace("§", "Zk8Qw3Lp").encode())
 
 
 KINDS = ["password_stems", "password_words", "doubtful_passwords", "codes", "keys", "phrases", "word_lists", "numbers"]

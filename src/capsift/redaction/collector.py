@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
+from urllib.parse import unquote_plus
 
 from capsift.content.decoders import is_media, readable_form
 from capsift.content.field import Content, Field
@@ -186,5 +187,7 @@ class SecretCollector:
 
 def _may_hold_secret(text: str) -> bool:
     """The substring tests are much cheaper than the pattern, and rule out most URLs and header values."""
-    has_sign = "=" in text or "@" in text or "{" in text or "%" in text or "eyJ" in text or "earer " in text
+    if "%" in text:
+        return bool(MAY_HOLD_SECRET.search(f"{text}\n{unquote_plus(text)}".encode()))
+    has_sign = "=" in text or "@" in text or "{" in text or "?" in text or "eyJ" in text or "earer " in text
     return has_sign and bool(MAY_HOLD_SECRET.search(text.encode()))

@@ -85,13 +85,31 @@ _SESSION_COOKIE_NAME = re.compile(
 _SHORTEST_SESSION_ID = 6
 
 # The end of a suspect name: one of the words, perhaps in the plural, with qualifiers, a number or a closing bracket.
-_LAST_WORDS_PATTERN = pattern_of([*_SUSPICION_OF_WORD, *_SUSPICION_OF_LISTED_NAME])
+_NAME_END = rf"s?(?:[_-]?(?:id|{'|'.join(_QUALIFIERS)}))*\d*"
+_TELLING_PAIRS = [
+    *[f"{word} key" for word in "api app session access private secret auth".split()],
+    *[f"{word} code" for word in _BEFORE_TYPED_CODE | _BEFORE_OPAQUE_CODE],
+    *[f"{word} state" for word in _BEFORE_OPAQUE_STATE],
+    *["session id", "sess id", "token id", "saml response"],
+]
+_LAST_WORDS_PATTERN = pattern_of([*_PASSWORD_WORDS, *_TOKEN_WORDS, *_TELLING_PAIRS, *_SUSPICION_OF_LISTED_NAME])
 _OPEN_ENDED_PATTERN = pattern_of(
     names_of("password_stems") + names_of("password_words") + names_of("doubtful_passwords")
 )
-NAME_PATTERN = (
-    rf"(?:(?:{_LAST_WORDS_PATTERN})s?(?:[_-]?(?:id|{'|'.join(_QUALIFIERS)}))*\d*|(?:{_OPEN_ENDED_PATTERN})[\w$-]*)\]?"
+TELLING_PATTERN = rf"(?:(?:{_LAST_WORDS_PATTERN}){_NAME_END}|(?:{_OPEN_ENDED_PATTERN})[\w$-]*)\]?"
+"""The end of a name under which any value may be secret. Case must be ignored."""
+
+_WORDS_ONLY_ALONE = ("code", "state")
+_LAST_AMBIGUOUS_WORDS = [word for word in _AMBIGUOUS_WORDS if word not in _WORDS_ONLY_ALONE]
+_AMBIGUOUS_STARTS = (
+    rf"(?:^|[^\w-]|\\[nrt]|%[0-9A-Fa-f]{{2}})[_\d-]*(?i:{'|'.join(_WORDS_ONLY_ALONE)})",
+    rf"(?:^|[^A-Za-z]|\\[nrt]|%[0-9A-Fa-f]{{2}})(?i:{'|'.join(_LAST_AMBIGUOUS_WORDS)})",
+    *[word.title() for word in _LAST_AMBIGUOUS_WORDS],
+    *[f"[a-z]{word.upper()}" for word in _LAST_AMBIGUOUS_WORDS],
 )
+AMBIGUOUS_PATTERN = rf"(?:{'|'.join(_AMBIGUOUS_STARTS)})(?i:{_NAME_END})\]?"
+"""The end of a name under which only an opaque value is secret, as a word of its own: `code`, but not `barcode`."""
+NAME_PATTERN = rf"(?:{TELLING_PATTERN}|(?:{'|'.join(_AMBIGUOUS_WORDS)}){_NAME_END}\]?)"
 
 
 def words_of(name: str) -> list[str]:

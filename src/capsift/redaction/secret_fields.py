@@ -3,116 +3,146 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from capsift.codecs.search import unescaped
-from capsift.codecs.views import View
-from capsift.content.assignments import assignments
+from msgspec.structs import replace
+
 from capsift.content.decoders import decode
+from capsift.content.encoded_fields import possible_decodings
 from capsift.content.field import Content, Field, located
-from capsift.content.forms import unquote
+from capsift.content.text import to_bytes
 from capsift.content.walk import Node, body_field, children, descend
 from capsift.model import Side
 from capsift.settings import Settings
 
+from .labels import basic, graphql, pairs, urls
+from .labels.label import Label, Standing, Text
+from .labels.texts import labels_in, labels_in_markup, secrets_among
 from .places import is_secret
 from .signs import MAY_HOLD_SECRET
 
 # The only header that a browser's WebSocket can set, so tokens travel in it.
 SUBPROTOCOL_HEADER = "sec-websocket-protocol"
-_LONGEST_SUBPROTOCOL_NAME = 24
-_SHORTEST_ASSIGNMENT = 9
-# Of a larger text, only the surroundings of each sign of a secret are parsed.
-_LARGEST_PARSED_WHOLE = 1 << 16
+_MAX_SUBPROTOCOL_NAME = 24
+_MIN_LABELLED_TEXT = 8
+_MIN_ENCODED_SECRET = 8
+# A larger text is read whole for labels, but walked for nested documents only around each sign of a secret.
+_MAX_WALKED_WHOLE = 1 << 16
 _EXCERPT_MARGIN = 200
 _WORD_END = re.compile(rb"""[^!#-&(-~]""")  # a quote, a space, or a byte that is not ASCII text
 # Express writes a session cookie as s:ID.SIGNATURE, and the id alone occurs elsewhere.
 _SIGNED_COOKIE = re.compile(r"s:(?P<session_id>[\w-]{16,})\.[\w+/]{27,}")
-# In a script, what follows `token:` without quotes is code, unless it stands in a URL or a message.
-_LITERAL = re.compile(r"(?=\D*\d)[\w.~+/%!@#*-]+=*")
-# Each alternative has two groups: a name and a value.
-_LOOSE_PAIR = re.compile(
-    r"""(?<![\w$-])(?:
-        # name=value or name: value, where the value is no URL and no scheme
-        ([A-Za-z_][\w-]{1,60}+) (?: = | :[ ]? ) (?!//|(?i:bearer)[ ]) ([^\s"'`&;,<>()=:?\\][^\s"'`&;,<>()?\\]{3,4096}+)
-        # Bearer value
-      | ((?i:bearer)) [ ] ([\w.~+/-]{8,4096}+=*)
-        # the arguments of a call: ("name", "value
-      | (?<=\(["']) ([\w.-]{3,60}+) ["'] , [ ]? ["'] ([^\s"']{8,4096}+)
-    )""",
-    re.VERBOSE,
-)
+_SCRIPT_TYPES = ("javascript", "ecmascript", "typescript", "jsx", "css")
 
 
 def secret_fields(fields: Iterable[Field], side: Side, settings: Settings) -> Iterator[Field]:
     """Yield the fields whose values are secrets, among these and all that are nested inside them."""
-    sensitive_headers = {name.lower() for name in settings.sensitive_headers}
-    from_client = side == "request"
-    for node in descend(fields):
-        for field in _candidates(node):
-            if is_secret(field, from_client, sensitive_headers):
-                yield field
-
-
-def _candidates(node: Node) -> list[Field]:
-    """Return the field, and the values in its text that no decoder gives as fields of their own."""
-    field = node.field
-    inner_kind = ""
-    if not node.is_leaf and not field.content:
-        inner_kind = next(children(field)).kind
-
-    candidates = []
-    if inner_kind not in ("scheme", "quoted"):  # `Bearer abc` and `"abc"` only wrap their secret
-        candidates.append(field)
-    text = _unstructured_text(field, inner_kind)
-    if len(text) >= _SHORTEST_ASSIGNMENT:
-        candidates += _values_in_text(field, text)
-    return candidates
-
-
-def _unstructured_text(field: Field, inner_kind: str) -> str:
-    """Return the field's text, or nothing if a decoder finds a structure in it."""
-    content = field.content
-    if content and not field.value:
-        is_plain_text = content.is_text and decode(content).kind == "text"
-        return content.text if is_plain_text else ""
-    if inner_kind in ("", "assigned", "line"):
-        return field.value
-    return ""
-
-
-def _values_in_text(field: Field, text: str) -> Iterator[Field]:
-    """Yield such values as a password in a GraphQL query, or a token in the link of a sentence."""
-    data = text.encode()
-    if MAY_HOLD_SECRET.search(data):
-        is_script = field.content is not None and "script" in field.content.mime
-        # A password may hold what looks like an escape, and a quote may be escaped, so both forms are searched.
-        yield from _assigned_values(text, is_script)
-        without_escapes = unescaped(View(data))[-1].data.decode(errors="replace")
-        if without_escapes != text:
-            yield from _assigned_values(without_escapes, is_script)
-
-    signed_cookie = _SIGNED_COOKIE.fullmatch(text)
-    if signed_cookie:
-        yield located("assigned", "session id", signed_cookie["session_id"])
-    if field.name == SUBPROTOCOL_HEADER:
-        for item in text.split(","):
-            if len(item) > _LONGEST_SUBPROTOCOL_NAME:
-                yield located("assigned", "token", item.strip())
-
-
-def _assigned_values(text: str, is_script: bool) -> Iterator[Field]:
-    yield from assignments(text)
-    for pair in _LOOSE_PAIR.finditer(text):
-        name, value = [group for group in pair.groups() if group]
-        if not is_script or _LITERAL.fullmatch(value):
-            yield located("assigned", name, unquote(value).rstrip("."))
+    return _with_decoded_forms(_secret_fields(fields, side, settings))
 
 
 def secret_fields_in(content: Content, readable: bytes | None, side: Side, settings: Settings) -> Iterator[Field]:
     """`secret_fields` for a body or a WebSocket message. `readable` is its text, if that differs from its bytes."""
-    if len(content.data) > _LARGEST_PARSED_WHOLE and decode(content).kind in ("text", "binary"):
-        excerpts = _excerpts(readable or content.data)
-        content = Content(b"\n".join(excerpts), content.mime, "utf-8")
-    return secret_fields([body_field(content)], side, settings)
+    if len(content.data) <= _MAX_WALKED_WHOLE or decode(content).kind not in ("text", "binary"):
+        yield from secret_fields([body_field(content)], side, settings)
+        return
+    data = readable or content.data
+    labels = labels_in(Text(data, _is_script(content)))
+    yield from _with_decoded_forms(secrets_among(labels, from_client=side == "request"))
+    excerpts = Content(b"\n".join(_excerpts(data)), content.mime, "utf-8")
+    if excerpts.is_text:
+        yield from secret_fields(children(body_field(excerpts)), side, settings)
+
+
+def _secret_fields(fields: Iterable[Field], side: Side, settings: Settings) -> Iterator[Field]:
+    sensitive_headers = {name.lower() for name in settings.sensitive_headers}
+    from_client = side == "request"
+    values = []
+    for node in descend(fields):
+        field = node.field
+        inner_kind = _inner_kind(node)
+        # `Bearer abc` and `"abc"` only wrap their secret. An assignment is judged with its surroundings, as a label.
+        is_judged_here = inner_kind not in ("scheme", "quoted") and field.kind != "assigned"
+        if is_judged_here and is_secret(field, from_client, sensitive_headers):
+            yield field
+        yield from secrets_among(_labels(field, inner_kind, from_client), from_client)
+        if field.value and field.steps:
+            values.append(field)
+
+    yield from secrets_among(pairs.read_lists(values), from_client)
+    for name, field in [*pairs.read_fields(values), *graphql.read_fields(values)]:
+        renamed = replace(field, name=name)
+        if is_secret(renamed, from_client):
+            yield renamed
+
+
+def _inner_kind(node: Node) -> str:
+    """Return the kind of the fields inside a value, or nothing if it has none."""
+    if node.is_leaf or node.field.content:
+        return ""
+    return next(children(node.field)).kind
+
+
+def _labels(field: Field, inner_kind: str, from_client: bool) -> Iterator[Label]:
+    """Yield the named values in the field that no decoder gives as fields of their own."""
+    if field.content:
+        yield from _labels_in_content(field.content)
+        return
+    if from_client:
+        yield from basic.read_field(field)
+    if len(field.value) < _MIN_LABELLED_TEXT:
+        return
+    yield from _parts_of_credentials(field)
+    if from_client:
+        yield from graphql.read_defaults(field)
+
+    data = to_bytes(field.value)
+    if inner_kind == "url":
+        yield from urls.read(Text(data))
+    elif inner_kind in ("html", "xml"):
+        yield from labels_in_markup(data)
+    elif inner_kind in ("", "assigned", "line") and MAY_HOLD_SECRET.search(data):
+        yield from labels_in(Text(data))
+
+
+def _labels_in_content(content: Content) -> Iterable[Label]:
+    if not content.is_text:
+        return ()
+    kind = decode(content).kind
+    if kind == "text":
+        return labels_in(Text(to_bytes(content.text), _is_script(content)))
+    if kind in ("html", "xml"):
+        return labels_in_markup(to_bytes(content.text))
+    return ()
+
+
+def _is_script(content: Content) -> bool:
+    return content.mime.endswith(_SCRIPT_TYPES)
+
+
+def _parts_of_credentials(field: Field) -> Iterator[Label]:
+    signed_cookie = _SIGNED_COOKIE.fullmatch(field.value)
+    if signed_cookie:
+        yield Label("session id", signed_cookie["session_id"], Standing.MENTION)
+    if field.name == SUBPROTOCOL_HEADER:
+        for item in field.value.split(","):
+            if len(item) > _MAX_SUBPROTOCOL_NAME:
+                yield Label("token", item.strip(), Standing.MENTION)
+    if field.kind == "url" and field.name == "user" and urls.is_token_as_user(field.value):
+        yield Label("token", field.value, Standing.CREDENTIAL)
+
+
+def _with_decoded_forms(secrets: Iterable[Field]) -> Iterator[Field]:
+    """Yield each secret, and the text of which it is the base64 or hex, since replies show what they can decode."""
+    for secret in secrets:
+        yield secret
+        is_basic_login = secret.kind == "scheme" and str(secret.steps[-1].key).lower() == "basic"
+        if len(secret.value) < _MIN_ENCODED_SECRET or is_basic_login:
+            continue
+        for decoded in possible_decodings(secret):
+            # What is ordinary once it is decoded, such as the return path in `state`, stays readable.
+            kind = "setting" if secret.kind == "assigned" else secret.kind
+            plain = located(kind, secret.name, decoded.value.strip())
+            if secret.kind in ("header", "scheme") or is_secret(plain, from_client=True):
+                yield replace(decoded, name=secret.name, value=plain.value)
+        yield from secrets_among(basic.read_field(secret), from_client=True)
 
 
 def _excerpts(data: bytes) -> Iterator[bytes]:

@@ -57,7 +57,7 @@ def pattern_of(names: Iterable[str]) -> str:
     alternatives = set()
     for name in names:
         for spelling in _spellings(name):
-            alternatives.add(spelling.replace("\\", r"\\").replace(" ", _SEPARATOR_PATTERN))
+            alternatives.add(spelling.replace("\\", r"\\+").replace(" ", _SEPARATOR_PATTERN))
     return "|".join(sorted(alternatives))
 
 

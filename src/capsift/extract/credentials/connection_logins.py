@@ -6,6 +6,7 @@ from typing import NamedTuple
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 from capsift.packets.reassembly.half_stream import HalfStream, Range
 
+from . import stream_secrets
 from .dialogue import Dialogue
 from .extractors import LOGIN_EXTRACTORS, LONGEST_PREFIX
 from .login import Attempt, Login
@@ -23,9 +24,10 @@ def logins(connection: Connection) -> Iterator[Login]:
 
 
 def secret_ranges(connection: Connection) -> Iterator[tuple[HalfStream, list[Range], str]]:
-    """For each login, yield its half stream, the byte ranges that carry its secret, and that secret."""
+    """For each login or password in SQL, yield its half stream, the byte ranges of its secret, and that secret."""
     for layer, sender, attempt in _find_attempts(connection):
         yield connection.half_stream(layer, sender), sorted(attempt.secret_ranges), attempt.secret
+    yield from stream_secrets.secret_ranges(connection)
 
 
 def _find_attempts(connection: Connection) -> Iterator[_Found]:

@@ -11,7 +11,7 @@ from capsift.redaction.secret import Secret
 from capsift.registry import FailureLog
 from capsift.store.writer import store_variant
 
-from . import cleartext, connection_logins, field_logins
+from . import cleartext, connection_logins, field_logins, stream_secrets
 from .extractors import LOGIN_EXTRACTORS
 from .http_secrets import HttpSecrets
 from .login import Login
@@ -68,17 +68,19 @@ def _scanned(packets: PacketCapture) -> Path:
 
     def build(draft: Path) -> None:
         found: list[Login] = []
+        labelled: set[Secret] = set()
         http_secrets = HttpSecrets(settings, schema)
         with FailureLog() as failures:
             for connection in packets.payloads.reporting("looking for secrets"):
                 found += connection_logins.logins(connection)
+                labelled.update(stream_secrets.secrets(connection))
                 http_secrets.add_connection(connection)
             secrets = http_secrets.finish(lambda: packets.payloads.reporting("weighing forms and tokens"))
             found += field_logins.logins(packets.index)
         login_secrets = {Secret(login.secret) for login in found if login.secret}
         _write(draft / _LOGINS, found)
         _write(draft / _EVIDENT_ACCOUNTS, http_secrets.evident_accounts)
-        _write(draft / _SECRETS, sorted(secrets | login_secrets))
+        _write(draft / _SECRETS, sorted(secrets | login_secrets | labelled))
         _write(draft / _FAILURE_NOTES, failures.notes)
 
     # A pass that was made before an extractor was added lacks its secrets.

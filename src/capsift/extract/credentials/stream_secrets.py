@@ -1,0 +1,98 @@
+"""The labelled secrets in TCP streams other than HTTP: SQL or Redis commands that set a password, messages and logs."""
+
+from collections.abc import Iterator
+from mmap import mmap
+from typing import NamedTuple
+
+from capsift.packets.reassembly.connections import TLS, WIRE, Connection
+from capsift.packets.reassembly.half_stream import HalfStream, Range
+from capsift.redaction.labels.label import Text
+from capsift.redaction.labels.texts import labels_in, secrets_among
+from capsift.redaction.names import Suspicion, suspicion_of
+from capsift.redaction.secret import Secret
+from capsift.redaction.signs import MAY_HOLD_SECRET
+
+# How HTTP starts, whose secrets are found by their fields, and TLS and SSH, in which there is nothing to read.
+_OTHER_PROTOCOLS = (
+    *(b"GET /", b"POST /", b"PUT /", b"HEAD /", b"PATCH /", b"DELETE /", b"OPTIONS /", b"PRI * HTTP/2"),
+    *(b"\x16\x03", b"\x17\x03", b"SSH-"),
+)
+_OPENING_BYTES = 16
+# A stream may be very long, so it is read in windows. They overlap by more than a label and its value.
+_WINDOW_BYTES = 1 << 18
+_OVERLAP_BYTES = 1 << 13
+# A TDS packet starts with its type (a batch, a call, a login or what precedes it) and its status.
+_TDS_TYPES = b"\x01\x03\x10\x12"
+_TDS_HEADER_BYTES = 8
+_MAX_TDS_STATUS = 0x1F
+_TDS_ENCODING = "utf-16-le"
+
+
+class _Found(NamedTuple):
+    half_stream: HalfStream
+    secret: Secret
+    encoding: str
+
+
+def secrets(connection: Connection) -> Iterator[Secret]:
+    for found in _find(connection):
+        yield found.secret
+
+
+def secret_ranges(connection: Connection) -> Iterator[tuple[HalfStream, list[Range], str]]:
+    """Yield where each secret is written in UTF-16, in which a search for its value would not find it."""
+    for half_stream, secret, encoding in _find(connection):
+        if encoding == _TDS_ENCODING:
+            yield half_stream, list(_occurrences(secret.value.encode(encoding), half_stream.data)), secret.value
+
+
+def _find(connection: Connection) -> Iterator[_Found]:
+    for layer in (WIRE, TLS):
+        if connection.transport == "udp" or layer not in connection.layers:
+            continue
+        if connection.half_stream(layer, connection.client).data[:_OPENING_BYTES].startswith(_OTHER_PROTOCOLS):
+            continue
+        for sender in (0, 1):
+            half_stream = connection.half_stream(layer, sender)
+            for secret in _secrets_in(half_stream.data):
+                yield _Found(half_stream, secret, "utf-8")
+            for text in _tds_texts(half_stream.data):
+                for secret in _secrets_in(text):
+                    yield _Found(half_stream, secret, _TDS_ENCODING)
+
+
+def _secrets_in(data: bytes | mmap) -> set[Secret]:
+    """Names such as `key` mean too many things in other protocols, and binary data spells a short name by chance."""
+    found = set()
+    for start in range(0, len(data), _WINDOW_BYTES):
+        window = bytes(data[start : start + _WINDOW_BYTES + _OVERLAP_BYTES])
+        if not MAY_HOLD_SECRET.search(window):
+            continue
+        for field in secrets_among(labels_in(Text(window)), from_client=False):
+            if suspicion_of(field.name) is not Suspicion.AMBIGUOUS and "\N{REPLACEMENT CHARACTER}" not in field.value:
+                found.add(Secret(field.value, field.name))
+    return found
+
+
+def _tds_texts(data: bytes | mmap) -> Iterator[bytes]:
+    """Yield a TDS stream's payload in UTF-8, twice: its strings start at both even and odd positions."""
+    payloads = []
+    position = 0
+    while position + _TDS_HEADER_BYTES <= len(data):
+        length = int.from_bytes(data[position + 2 : position + 4])
+        if data[position] not in _TDS_TYPES or data[position + 1] > _MAX_TDS_STATUS or length < _TDS_HEADER_BYTES:
+            break
+        payloads.append(data[position + _TDS_HEADER_BYTES : position + length])
+        position += length
+    if payloads:
+        # The rest follows a packet of another type, or a gap.
+        payload = b"".join(payloads) + data[position:]
+        for start in (0, 1):
+            yield payload[start:].decode(_TDS_ENCODING, "replace").encode()
+
+
+def _occurrences(value: bytes, data: bytes | mmap) -> Iterator[Range]:
+    start = data.find(value)
+    while start >= 0:
+        yield start, start + len(value)
+        start = data.find(value, start + len(value))

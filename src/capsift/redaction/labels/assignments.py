@@ -1,0 +1,220 @@
+"""`name = value` and `name: value`: INI, YAML, TOML, properties, `.env`, connection strings, scripts and logs."""
+
+import re
+from collections.abc import Iterator
+
+from capsift.content.forms import unquote
+from capsift.redaction.names import AMBIGUOUS_PATTERN, Suspicion, is_plain_password, suspicion_of
+
+from .label import (
+    OPAQUE,
+    QUOTE,
+    QUOTED,
+    SPACE,
+    Label,
+    Standing,
+    Text,
+    after_telling_name,
+    as_text,
+    sign_starts,
+    without_quotes,
+)
+
+AFTER_NAME = rf"{QUOTE}?\]?{SPACE}*(?:[:=]|：)"
+SIGNS = (rf"{AMBIGUOUS_PATTERN}{AFTER_NAME}[=>]?{SPACE}*(?:\[{SPACE}*)?{QUOTE}?{OPAQUE}",)
+_ALL_SIGNS = (after_telling_name(AFTER_NAME), *SIGNS)
+
+_LONGEST_NAME = 120
+_MOST_WORDS_IN_NAME = 4
+_SURROUNDINGS = 160
+_LONGEST_BLOCK = 8192
+
+_OPERATOR = re.compile("(?::=|=>|={1,3}|::?|：)(?:[ \t]|\N{NO-BREAK SPACE})*".encode())
+# This is matched against the reversed text before the operator: quotes and brackets, then the name's last word.
+_REVERSED_NAME = re.compile(r"""\s*\]?["'`]?\]?(?P<word>[\w$-]+)(?P<earlier_words>(?:[ .][\w-]+)*)""")
+# What may stand on a line before the name of a setting: indentation, a comment, a list's dash, a command, or a section.
+_LINE_START = re.compile(r"(?:.*\n)?[ \t#;/*>-]*(?:(?i:export|set|setx|env|arg) )?(?:\$env:)?[\w.\[\]/:-]*", re.DOTALL)
+_STRING = re.compile(rb"(?:[bruNE@]|\[\s*)?(?P<string>" + QUOTED + rb")(?P<joined>\s?\+)?")
+_TRIPLE_QUOTED = re.compile(rb"(?P<quotes>\"{3}|'{3})(?P<value>.{1,4096}?)(?P=quotes)", re.DOTALL)
+_CUT_STRING = re.compile(rb"""["'](?P<value>[^"'\n]{1,4096}+)\s*\Z""")
+_BLOCK_SCALAR = re.compile(rb"[|>][+-]?\d?[ \t]*\r?\n(?P<block>(?P<indent>[ \t]+).*(?:\n(?P=indent).*)*)")
+_REST_OF_LINE = re.compile(rb"[^\x00-\x1f]{1,4096}+")
+# A comment, or the next command or setting.
+_COMMENT = re.compile(r" (?:[#;]|//|-->|&&|\\$|[\w.-]++=).*")
+_WORD = re.compile(rb"""[^\x00-\x20"'`&;,<>()?\\=:][^\x00-\x20"'`&;,<>()?\\]{0,4096}+""")
+# In ADO and ODBC a value runs to the semicolon, or stands in braces.
+_CONNECTION_VALUE = re.compile(rb"""\{(?P<braced>(?:[^}\n]|\}\}){1,256}+)\}|(?P<plain>[^;"'`<\x00-\x1f]{1,256}+)""")
+_CONNECTION_KEY = re.compile(
+    rb"(?i)(?<![\w.])(?:server|host|data source|database|dsn|driver|user id|uid|initial catalog)=[^;\n]*;"
+    rb"|(?:Endpoint|AccountName)=[^;\n]*;"
+    rb"|;\s?(?:server|host|data source|database|user id|uid|initial catalog)=|jdbc:"
+)
+_BEFORE_FIELD = (" ", "\t", "\n", ";", '"', "'", "`")
+_SCHEME_AND_CREDENTIALS = re.compile(
+    r"(?P<scheme>(?i:basic|bearer|digest|token|negotiate|ntlm)) (?P<credentials>\S+).*"
+)
+_LIBPQ_KEY = re.compile(rb"\b(?:host|dbname|user)=\S+ ")
+_CODE = re.compile(
+    rb"""\b(?: function\ ?\w*\( | def\ \w+\( | (?:const|let|var)\ \w+\ ?= | (?:this|self)\.\w | return\ )
+       | \)\ ?(?:\{|=>)""",
+    re.VERBOSE,
+)
+_PROPERTY_PATH = re.compile(r"[!+-]*[A-Za-z_$]+\d?(?:\??\.[A-Za-z_$][\w$]*)+[,;]?")
+# A call or an index, or what the next line continues.
+_EXPRESSION = re.compile(r"[\w$.]+[(\[].*[)\]][,;]?|.*[{(\[,]")
+_WORD_WITH_DIGIT = re.compile(r"(?=\D*\d)[\w~+/%@#*-][\w.~+/%!@#*-]+=*")
+# A type of GraphQL, or an anchor, alias or tag of YAML.
+_TYPE = re.compile(r"\[?(?:String|ID|Int|[A-Z][A-Za-z]*(?:Input|Token|Password))[!\]]+|[&*!][a-z_-]+")
+# Outside code and URLs, a separator ends a word only if a space or the next field follows it.
+_WORD_IN_SENTENCE = re.compile(rb"""(?![=:])(?:[^\x00-\x20"'`&;,<>\\]|[&;,](?![\w.-]{0,64}+[=:]|[\s"']|\Z)){1,4096}+""")
+_FIELD_END = re.compile(rb"""[.,]?[ \t]*(?:[\x00-\x1f"'}]|\Z)|[,;]? [\w.-]+[=:]""")
+
+
+def read(text: Text) -> Iterator[Label]:
+    data = text.data
+    for start in sign_starts(_ALL_SIGNS, data):
+        operator = _OPERATOR.search(data, start + 1, start + _LONGEST_NAME)
+        if operator is None:
+            continue
+        before = data[max(operator.start() - _LONGEST_NAME, 0) : operator.start()].decode(errors="ignore")
+        name, before_name = _name_at_end(before)
+        if name:
+            for value, standing in _values(text, operator, before_name):
+                yield Label(name, value, standing)
+
+
+def _name_at_end(text: str) -> tuple[str, str]:
+    """Return the secret's name with which the text ends, and what precedes it. `API key` needs both of its words."""
+    match = _REVERSED_NAME.match(text[::-1])
+    if match is None:
+        return "", ""
+    words = match[0][match.start("word") :][::-1].split(" ")[-_MOST_WORDS_IN_NAME:]
+    endings = [" ".join(words[first:]) for first in range(len(words))]
+    endings.append(match["word"][::-1])
+    names = [ending for ending in reversed(endings) if suspicion_of(ending)]
+    if not suspicion_of(endings[-1]):  # in `password reset sent:`, an earlier word does not name the value
+        names = [name for name in names if not suspicion_of(name.rpartition(" ")[0])]
+    name = max(names, key=_clarity, default="")
+    return name, text[: len(text) - match.start("word") - len(name)]
+
+
+def _clarity(name: str) -> tuple[bool, bool]:
+    return is_plain_password(name), suspicion_of(name) is not Suspicion.AMBIGUOUS
+
+
+def _values(text: Text, operator: re.Match[bytes], before_name: str) -> Iterator[tuple[str, Standing]]:
+    data = text.data
+    start = operator.end()
+    surroundings = data[max(start - _SURROUNDINGS, 0) : start + _SURROUNDINGS]
+    is_code = text.is_script or bool(_CODE.search(surroundings))
+    is_comparison = operator[0].startswith((b"==", b"::"))
+
+    string = _string_at(data, start)
+    if string is not None:
+        is_condition = is_comparison or before_name.endswith(('?"', "?'", '? "', "? '", 'case "', 'case"', "case '"))
+        if is_condition or before_name.endswith("?"):
+            yield string, Standing.MENTION
+        else:
+            yield string, Standing.LITERAL if is_code or before_name.endswith(('"', "'")) else Standing.SETTING
+        return
+    if is_comparison:
+        return
+
+    is_tight = operator[0] == b"="
+    is_parameter = is_tight and before_name.endswith(("?", "&", "&amp;")) and not before_name.endswith("&&")
+    starts_field = before_name.endswith(_BEFORE_FIELD) or not before_name
+    if is_tight and starts_field and _CONNECTION_KEY.search(surroundings):
+        yield from _connection_value(data, start, is_code)
+    elif not is_code and not is_parameter and _LINE_START.fullmatch(before_name):
+        yield from _line_values(data, start)
+    elif is_code and not is_parameter and not (is_tight and _LIBPQ_KEY.search(surroundings)):
+        if starts_field:
+            yield from _word_in_code(data, start)
+    else:
+        yield from _word(data, start, is_tight, _WORD if is_code or is_parameter else _WORD_IN_SENTENCE)
+
+
+def _string_at(data: bytes, start: int) -> str | None:
+    """Return the string that starts here, if one does. It is empty if it is only a part, as in `"token=" + t + "&"`."""
+    long_string = _TRIPLE_QUOTED.match(data, start)
+    if long_string:
+        return as_text(long_string["value"]).strip()
+    string = _STRING.match(data, start)
+    if string:
+        value = without_quotes(string["string"])
+        is_between_strings = value.lstrip().startswith(("+", ",", ")", ";", ".")) and not value[-1].isalnum()
+        return "" if string["joined"] or is_between_strings else value
+    cut_string = _CUT_STRING.match(data, start)
+    return as_text(cut_string["value"]) if cut_string else None
+
+
+def _connection_value(data: bytes, start: int, is_code: bool) -> Iterator[tuple[str, Standing]]:
+    value = _CONNECTION_VALUE.match(data, start)
+    if value is None or (is_code and (b"(" in value[0] or _PROPERTY_PATH.fullmatch(as_text(value[0])))):
+        return
+    if value["braced"]:
+        yield as_text(value["braced"]).replace("}}", "}"), Standing.SETTING
+        return
+    yield as_text(value[0]).strip(), Standing.SETTING
+    if b" " in value[0] and not data.startswith(b";", value.end()):  # a sentence may follow the last value
+        yield from _word(data, start, is_tight=True, pattern=_WORD)
+
+
+def _line_values(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
+    """Yield the value of a setting that has its line to itself."""
+    block = _BLOCK_SCALAR.match(data, start, start + _LONGEST_BLOCK)
+    if block:
+        for line in as_text(block["block"]).splitlines():
+            yield line.strip(), Standing.SETTING
+        return
+    line_rest = _REST_OF_LINE.match(data, start)
+    if line_rest is None:
+        return
+    value = _COMMENT.sub("", as_text(line_rest[0])).strip()
+    credentials = _SCHEME_AND_CREDENTIALS.fullmatch(value)
+    if credentials:
+        if credentials["scheme"].lower() != "basic":  # only its password is secret, and `calls` reads that
+            yield credentials["credentials"], Standing.MENTION
+        return
+    if _is_reference(value) or _TYPE.fullmatch(value) or value.startswith(("{", "[")):
+        yield from _word_in_code(data, start)
+        return
+    yield value.removesuffix(";"), Standing.SETTING
+    first_word = _WORD.match(data, start)
+    if first_word and data.startswith((b" ", b"&", b";", b","), first_word.end()):
+        # More follows that may be no part of it, as in `PGPASSWORD=abc psql`.
+        is_variable = data.endswith(b"=", 0, start) and data[start - 2 : start - 1].isupper()
+        yield as_text(first_word[0]), Standing.SETTING if is_variable else Standing.MENTION
+
+
+def _word_in_code(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
+    """Without quotes, a word in a program is code, unless it stands in a message or a comment and has a digit."""
+    word = _WORD.match(data, start)
+    if word is None or data.startswith(b"(", word.end()):
+        return
+    value = as_text(word[0]).rstrip(".")
+    if _WORD_WITH_DIGIT.fullmatch(value) and not _PROPERTY_PATH.fullmatch(value):
+        yield unquote(value), Standing.MENTION
+
+
+def _word(data: bytes, start: int, is_tight: bool, pattern: re.Pattern[bytes]) -> Iterator[tuple[str, Standing]]:
+    """Yield the word after a name in the middle of a line. It is a value if `=` joins them, or if it ends a field."""
+    word = pattern.match(data, start)
+    if word is None or word[0].startswith(b"//") or data.startswith(b"(", word.end()):
+        return
+    value = unquote(as_text(word[0])).rstrip(".")
+    if _is_reference(value):
+        return
+    for opening, closing in ("{}", "()", "[]"):
+        if opening not in value:
+            value = value.rstrip(closing)
+    if not _TYPE.fullmatch(value):
+        is_value = is_tight or _FIELD_END.match(data, word.end())
+        yield value, Standing.SETTING if is_value else Standing.MENTION
+
+
+def _is_reference(value: str) -> bool:
+    """True for code in a text that is not known to be a program. A password may have dots too."""
+    if _PROPERTY_PATH.fullmatch(value):
+        return value.endswith((",", ";")) or suspicion_of(value) is not None
+    return bool(_EXPRESSION.fullmatch(value))

@@ -1,0 +1,53 @@
+"""`user:password` in base64, which routers and cameras put in a query or a field without any scheme."""
+
+import re
+from collections.abc import Iterator
+
+from capsift.codecs.encodings.base64 import from_base64
+from capsift.content.field import Field
+from capsift.redaction.names import words_of
+
+from .label import Label, Standing
+
+# Four letters of base64 that decode to three printable ASCII characters, and such letters with a colon in each place.
+_LETTER = "[A-Za-z0-9+/]"
+_FIRST = "[I-Za-f]"
+_SECOND = "[C-HS-Xi-nyz0-3]"
+_THIRD = "[ABEFIJMNQRUVYZcdghklopstwx014589]"
+_GROUP = f"(?:{_FIRST}{_SECOND}{_THIRD}{_LETTER})"
+_COLON_GROUP = f"(?:O[i-n]{_THIRD}{_LETTER}|{_FIRST}[DTjz][op]{_LETTER}|{_FIRST}{_SECOND}[AEIMQUYcgkosw048]6)"
+_LAST_LETTERS = f"{_FIRST}(?:[AQgw]|{_SECOND}{_LETTER})"
+_END = "(?:[^A-Za-z0-9]|$)"
+SIGNS = (
+    rf"(?:^|[^A-Za-z0-9])(?:{_GROUP}+{_COLON_GROUP}|{_COLON_GROUP}{_GROUP}){_GROUP}+(?:{_LAST_LETTERS})?{_END}"
+    rf"|(?:^|[^A-Za-z0-9]){_GROUP}+{_COLON_GROUP}{_LAST_LETTERS}{_END}",
+)
+
+_SHORTEST_ENCODED = 10
+_LONGEST_ENCODED = 200
+_ENCODED = re.compile(r"(?:[A-Za-z]+[_ -])?(?P<letters>[A-Za-z0-9+/]{10,})={0,2}")
+_LOGIN = re.compile(rb"(?:[a-z][\w.@-]+|Admin\w*):(?P<password>[!-.0-9;-~][!-9;-~]{3,})")
+# The global ids and cursors of GraphQL are `type:id` in base64.
+_RECORD_ID = re.compile(rb"\d+|[0-9a-f-]{24,}")
+_ACCOUNTS = (b"admin:", b"root:", b"user:")
+_WORDS_OF_IDS = frozenset("id ids cursor after before next page node ref".split())
+
+
+def read_field(field: Field) -> Iterator[Label]:
+    # In `?login_YWJj…=`, the padding makes the value look like a parameter's name.
+    is_name_only = field.kind in ("query", "form") and not field.value.strip("=")
+    text = field.name if is_name_only else field.value
+    if not _SHORTEST_ENCODED <= len(text) <= _LONGEST_ENCODED:
+        return
+    encoded = _ENCODED.fullmatch(text)
+    if encoded is None:
+        return
+    login = _LOGIN.fullmatch(from_base64(encoded["letters"]) or b"")
+    if login is None:
+        return
+    if not is_name_only and not _WORDS_OF_IDS.isdisjoint(words_of(field.name)[-1:]):
+        return
+    is_in_query_or_header = field.kind in ("query", "header")
+    if _RECORD_ID.fullmatch(login["password"]) and not (is_in_query_or_header and login[0].startswith(_ACCOUNTS)):
+        return
+    yield Label("password", login["password"].decode(), Standing.CREDENTIAL)

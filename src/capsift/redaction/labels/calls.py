@@ -1,0 +1,63 @@
+"""A name and its value as neighbouring strings, as in `setItem("token", "…")`, and what follows `Bearer` or `Basic`."""
+
+import re
+from collections.abc import Iterator
+
+from capsift.codecs.encodings.base64 import from_base64
+from capsift.codecs.printable import printable
+from capsift.redaction.names import is_plain_password
+
+from .label import QUOTE, QUOTED, SPACE, Label, Standing, Text, after_telling_name, as_text, sign_starts, without_quotes
+
+AFTER_NAME = rf"{QUOTE}{SPACE}*,"
+SIGNS = ("(?i:bearer) |Basic ",)
+_ALL_SIGNS = (after_telling_name(AFTER_NAME), *SIGNS)
+
+_LONGEST_NAME = 64
+_BEARER = re.compile(rb"(?i:bearer) (?P<token>[\w.~+/-]{8,4096}+=*)")
+_BASIC = re.compile(rb"Basic (?P<login>[A-Za-z0-9+/]{6,512}+)")
+_NEXT_STRING = re.compile(rb"""[^"']{1,64}+(?P<separator>["']\s*,\s*)(?P<string>""" + QUOTED + rb")")
+_FIRST_ARGUMENT = re.compile(rb"""(?P<function>\w*+)\(\s*["'](?P<name>[\w.-]++)\Z""")
+_SETTERS = (b"set", b"put", b"define", b"add", b"append")
+# In a cut or broken document: "name": "password", "value": "…"
+_VALUE_MEMBER = re.compile(
+    rb"""[^"']{1,64}+(?P<separator>["']\s*,\s*)["']?(?i:value)["']?\s*:\s*(?P<string>""" + QUOTED + rb")"
+)
+_LAST_STRING = re.compile(rb"""["'](?P<name>[\w./ -]++)\Z""")
+
+
+def read(text: Text) -> Iterator[Label]:
+    data = text.data
+    for start in sign_starts(_ALL_SIGNS, data):
+        bearer = _BEARER.match(data, start)
+        basic = _BASIC.match(data, start)
+        if basic:
+            login = printable(from_base64(basic["login"]) or b"") or ""
+            yield Label("password", login.partition(":")[2], Standing.CREDENTIAL)
+        elif bearer:
+            yield Label("bearer", as_text(bearer["token"]).rstrip("."), Standing.MENTION)
+        else:
+            yield from _second_argument(data, start)
+            yield from _value_member(data, start)
+
+
+def _second_argument(data: bytes, start: int) -> Iterator[Label]:
+    second = _NEXT_STRING.match(data, start)
+    if second is None:
+        return
+    name_end = second.start("separator")
+    first = _FIRST_ARGUMENT.search(data, max(name_end - _LONGEST_NAME, 0), name_end)
+    if first:
+        name = as_text(first["name"])
+        is_set = first["function"].startswith(_SETTERS) and is_plain_password(name)
+        yield Label(name, without_quotes(second["string"]), Standing.LITERAL if is_set else Standing.MENTION)
+
+
+def _value_member(data: bytes, start: int) -> Iterator[Label]:
+    member = _VALUE_MEMBER.match(data, start)
+    if member is None:
+        return
+    name_end = member.start("separator")
+    label = _LAST_STRING.search(data, max(name_end - _LONGEST_NAME, 0), name_end)
+    if label:
+        yield Label(as_text(label["name"]), without_quotes(member["string"]), Standing.LITERAL)

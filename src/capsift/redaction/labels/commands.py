@@ -1,0 +1,73 @@
+"""The options of a command line, and lines of a name and a value with only a space between them."""
+
+import re
+from collections.abc import Iterator
+
+from .label import QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
+from .urls import is_token_as_user
+
+_OPTION_SIGNS = (r"--[\w-]*(?i:pass\w*|pwd?|psk|pin|otp|token|secret|key|auth) +[^\s-]",)
+_PROGRAM_SIGNS = (
+    r"(?:curl|mysql|mysqldump|mysqladmin|mariadb|sshpass|redis-cli|mongosh|sqlcmd|docker login)(?:\.exe)? +[^\s]",
+    rf"(?:requirepass|masterauth) |machine \S+{SPACE}+login \S+{SPACE}+password ",
+)
+SIGNS = _OPTION_SIGNS + _PROGRAM_SIGNS
+
+_ARGUMENT = rb"(?P<value>" + QUOTED + rb"""|[^\s"'`<-][^\s"'`<]{0,512}+)"""
+_OPTION = re.compile(rb"--(?P<name>[\w-]{1,64}+) +" + _ARGUMENT)
+# A command ends with its line, unless a backslash continues it.
+_COMMAND = re.compile(rb"(?P<program>[a-z-]+)(?:\\\r?\n|[^\n]){0,2048}+")
+_CURL_LOGIN = re.compile(rb"\s(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])" + _ARGUMENT)
+_ATTACHED_P = re.compile(rb"\s-p" + _ARGUMENT)
+_SEPARATE_P = re.compile(rb"\s-p ?" + _ARGUMENT)
+_PASSWORD_OPTION_OF_PROGRAM = {
+    b"mysql": _ATTACHED_P,
+    b"mysqldump": _ATTACHED_P,
+    b"mysqladmin": _ATTACHED_P,
+    b"mariadb": _ATTACHED_P,
+    b"sshpass": _SEPARATE_P,
+    b"mongosh": _SEPARATE_P,
+    b"docker": _SEPARATE_P,
+    b"redis-cli": re.compile(rb"\s-a " + _ARGUMENT),
+    b"sqlcmd": re.compile(rb"\s-P ?" + _ARGUMENT),
+}
+# A line of redis.conf or .netrc.
+_DIRECTIVE = re.compile(
+    rb"(?:requirepass|masterauth|machine \S+\s+login \S+\s+password) +" + _ARGUMENT + rb"[ \t]*(?:[\r\n]|\Z)"
+)
+_METAVARIABLE = re.compile(r"[A-Z_]+|(?i:pass(?:word)?|pwd)")
+_SENTENCE_GOES_ON = frozenset("option flag argument parameter switch with when from instead".split())
+
+
+def read(text: Text) -> Iterator[Label]:
+    data = text.data
+    for start in sign_starts(_OPTION_SIGNS, data):
+        option = _OPTION.match(data, start)
+        if option and as_text(option["value"]).rstrip(".,") not in _SENTENCE_GOES_ON:
+            yield from _unless_metavariable(as_text(option["name"]), without_quotes(option["value"]), Standing.SETTING)
+    for start in sign_starts(_PROGRAM_SIGNS, data):
+        directive = _DIRECTIVE.match(data, start)
+        command = _COMMAND.match(data, start)
+        if directive:
+            yield Label("password", without_quotes(directive["value"]), Standing.SETTING)
+        elif command:
+            yield from _short_options(command["program"], command[0])
+
+
+def _short_options(program: bytes, command: bytes) -> Iterator[Label]:
+    if program == b"curl":
+        for login in _CURL_LOGIN.finditer(command):
+            user, _, password = without_quotes(login["value"]).partition(":")
+            yield from _unless_metavariable("password", password, Standing.CREDENTIAL)
+            if is_token_as_user(user):
+                yield Label("token", user, Standing.CREDENTIAL)
+    elif program in _PASSWORD_OPTION_OF_PROGRAM:
+        option = _PASSWORD_OPTION_OF_PROGRAM[program].search(command)
+        if option:
+            yield from _unless_metavariable("password", without_quotes(option["value"]), Standing.CREDENTIAL)
+
+
+def _unless_metavariable(name: str, value: str, standing: Standing) -> Iterator[Label]:
+    """A usage text writes `--password PASSWORD`."""
+    if not _METAVARIABLE.fullmatch(value.rstrip(".,")):
+        yield Label(name, value, standing)

@@ -1,0 +1,136 @@
+"""Tells a labelled secret from the code, captions, messages and placeholders that stand beside the same names."""
+
+import re
+
+from capsift.content.field import located
+from capsift.redaction.names import Suspicion, is_plain_password, speaks_of_secret, suspicion_of, words_of
+from capsift.redaction.patterns import is_opaque
+from capsift.redaction.places import is_secret
+
+from .label import Label, Standing
+
+_SHORTEST_WORD = 4
+_SHORTEST_WORDY_KEY = 8
+_LONGEST_PHRASE = 200
+_PLACEHOLDER = re.compile(
+    r"""\$\{.*|\$\(.*|\{\{.*|\{%.*|\#\{.*|<%.*|\{[\w.]*\}   # a template's variable, or a shell's substitution
+      | \$[A-Z_]+\d?|\$[a-z_]+|\$\d|%\w+%|%(?:\(\w+\)|\d\$)?[sdvq]|:[a-z_]+|\?   # a variable or a parameter
+      | <[\w\s/-]*>|<REDACTED.*|\[[A-Za-z\s_-]*\]|__\w+__|(?i:your|my)[_-][A-Za-z_-]+
+      | [\W_]{0,3}|[*•●xX.#_-]+""",
+    re.VERBOSE | re.DOTALL,
+)
+# What stands beside a secret's name in code, schemas, documentation and status pages.
+_NOT_A_VALUE = frozenset(
+    "true false null none nil undefined yes off void self this function async await new return string str text int "
+    "integer number boolean bool bytes object array any char varchar required optional nullable hidden masked "
+    "redacted filtered empty blank unset unknown missing invalid incorrect wrong expired changed unchanged updated "
+    "enabled disabled default never always auto prompt ask change reset edit show hide copy forgot save submit "
+    "continue cancel login weak medium strong good fair error failed failure success accepted rejected denied "
+    "mismatch description value type name example bcrypt argon2 plain plaintext encrypted hashed include omit "
+    "same-origin bearer basic input field current confirm create delete remove generate regenerate revoke".split()
+)
+# The words of a message about a field, in the languages in which frameworks most often give one.
+_MESSAGE_WORDS = frozenset(
+    "is are was be been not no must should cannot can't don't doesn't too least please enter your characters character "
+    "required invalid incorrect wrong missing empty blank match expired changed only if will used "
+    "ist muss nicht zu darf est doit pas trop ne debe es demasiado deve não troppo è niet moet".split()
+)
+_WORD_ONLY_CAPTION = re.compile(r"[^\W\d_]+[:：*.!?…]?")
+_IDENTIFIER = re.compile(r"[a-z]+(?:[A-Z][a-z]+)+|[A-Za-z]+(?:[_.][A-Za-z]+)+")
+# A path, a URL, a selector, a route or markup.
+_LOCATOR = re.compile(r"(?:\.{0,2}/|~/|\w+://)\S*|[#.][A-Za-z][A-Za-z_-]*|.*(?:</|/>|\[\w+=).*")
+_LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S+")
+_DIGITS = re.compile(r"\d{4,}")
+# `token` and `credentials` are also a parser's tokens and the options of a request.
+_LAST_WORDS_OF_KEYS = ("secret", "key", "apikey")
+
+
+def is_labelled_secret(label: Label, from_client: bool) -> bool:
+    name, value, standing = label
+    if _PLACEHOLDER.fullmatch(value):
+        return False
+    if standing is Standing.CREDENTIAL:
+        return True
+    suspicion = suspicion_of(name)
+    if suspicion is None:
+        return False
+    looks_made_up = any(map(str.isdecimal, value)) or (is_opaque(value) and not _names_a_secret(value))
+    if looks_made_up and is_secret(located("assigned", name, value), from_client):
+        return True
+    if standing is Standing.MENTION:
+        return False
+    if from_client and is_plain_password(name) and " " not in value:
+        return value.lower() not in _NOT_A_VALUE
+    if not _may_be_chosen_words(label):
+        return False
+    if suspicion is Suspicion.PASSWORD:
+        return _is_wordy_password(label)
+    if suspicion is Suspicion.TOKEN:
+        return _is_wordy_key(label)
+    return suspicion is not Suspicion.AMBIGUOUS and is_secret(located("setting", name, value), from_client)
+
+
+def _may_be_chosen_words(label: Label) -> bool:
+    """False for what a program or its author wrote: a keyword, a reference, a caption or a message."""
+    value = label.value
+    if not _SHORTEST_WORD <= len(value) <= _LONGEST_PHRASE and not value.isdecimal():
+        return False
+    if value.lower().rstrip(".!?:") in _NOT_A_VALUE or _LOCATOR.fullmatch(value):
+        return False
+    if _LETTERS_AND_DIGITS.fullmatch(value):
+        return True
+    if label.standing is Standing.SETTING and value.isascii() and value.isalpha() and value.islower():
+        return not is_plain_password(value)
+    if _names_a_secret(value):
+        return False
+    if " " in value:
+        return not _is_message(value)
+    if label.standing is Standing.LITERAL:
+        is_constant = label.name.isupper() and value.count("-") == 1
+        return not is_constant and not _IDENTIFIER.fullmatch(value) and not _is_foreign_caption(value)
+    return True
+
+
+def _names_a_secret(value: str) -> bool:
+    """True for a caption or a constant, such as `Mot de passe` or `ACCESS_TOKEN`, but not for `supersecret`."""
+    if speaks_of_secret(value):
+        return True
+    return len(words_of(value)) > 1 and " " not in value and "-" not in value and suspicion_of(value) is not None
+
+
+def _is_message(value: str) -> bool:
+    words = value.split()
+    is_sentence = not words[0].islower() and not value.istitle()
+    has_punctuation = value.endswith((".", ":", "?", "…")) or any(mark in value for mark in "{}()=|<>")
+    return is_sentence or has_punctuation or not _MESSAGE_WORDS.isdisjoint(value.lower().split())
+
+
+def _is_foreign_caption(value: str) -> bool:
+    return not value.isascii() and bool(_WORD_ONLY_CAPTION.fullmatch(value))
+
+
+def _is_wordy_password(label: Label) -> bool:
+    """Words count only under the name of the password itself: `password_strength: fair` is about one."""
+    if label.value.isdecimal():
+        is_setting = label.standing is Standing.SETTING and not _is_about_password(label.name)
+        return bool(_DIGITS.fullmatch(label.value)) and (is_setting or is_plain_password(label.name))
+    if is_plain_password(label.name):
+        return True
+    return label.standing is Standing.SETTING and not _is_about_password(label.name)
+
+
+def _is_about_password(name: str) -> bool:
+    """True if the word for the secret is not the last, as in `password_encoder`."""
+    words = words_of(name)
+    return len(words) > 1 and suspicion_of(words[-1]) is None
+
+
+def _is_wordy_key(label: Label) -> bool:
+    if len(label.value) < _SHORTEST_WORDY_KEY:
+        return False
+    is_key = "".join(words_of(label.name)).endswith(_LAST_WORDS_OF_KEYS)
+    if label.standing is Standing.LITERAL:
+        return is_key and not label.value.istitle() and " " not in label.value
+    if " " in label.value:
+        return is_key
+    return is_secret(located("setting", label.name, label.value), from_client=False)

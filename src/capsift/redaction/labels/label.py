@@ -1,0 +1,80 @@
+"""A value with the name that stands beside it, and what the readers of labels share."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cache
+from typing import Any, NamedTuple
+
+from capsift.redaction.names import TELLING_PATTERN
+from capsift.redaction.patterns import bytes_pattern
+
+# The parts of signs. The scan sees a text before its escapes are undone, so they match the escaped forms too.
+QUOTE = r"""(?:\\*["'`]|&quot;|&#0?3[49];|&#x2[27];|&apos;)"""
+SPACE = r"(?:\s|\\+[nrt]|&nbsp;|\xc2\xa0)"
+
+_VISIBLE = "[!#-%'-~]"
+_NO_SMALL_LETTER = "[!#-%'-`{-~]"
+# Eight characters that are not all small letters, or twelve that are.
+_OPAQUE_STARTS = [f"[a-z]{{{letters}}}{_NO_SMALL_LETTER}{_VISIBLE}{{{7 - letters}}}" for letters in range(8)]
+OPAQUE = f"(?:{'|'.join(_OPAQUE_STARTS)}|[a-z]{{8,11}}{_NO_SMALL_LETTER}|[a-z]{{12}})"
+"""The start of every value that `is_opaque` accepts."""
+
+QUOTED = rb""""(?:[^"\\\n]|\\.){0,4096}+"|'(?:[^'\\\n]|\\.|''){0,4096}+'|`[^`\n{]{0,4096}+`"""
+"""A string on one line. A template literal counts only without substitutions."""
+_ESCAPED_CHARACTER = re.compile(r"""\\([\\/"'$`])""")
+
+
+class Standing(Enum):
+    """How surely what stands beside a name is its value."""
+
+    CREDENTIAL = auto()
+    """The syntax allows nothing else there, as in a URL's login or in SQL's `IDENTIFIED BY`."""
+    SETTING = auto()
+    """It is written as a value, as in a configuration file. It could still be a caption or a message."""
+    LITERAL = auto()
+    """It is a string in a program, where names such as `token` have other meanings too."""
+    MENTION = auto()
+    """It only follows the name, as the next word of a sentence does."""
+
+
+class Label(NamedTuple):
+    name: str
+    value: str
+    standing: Standing
+
+
+class Text(NamedTuple):
+    data: bytes
+    """UTF-8, perhaps amid binary data."""
+    is_script: bool = False
+
+
+def after_telling_name(pattern: str) -> str:
+    return f"(?i:{TELLING_PATTERN})(?:{pattern})"
+
+
+@cache
+def _compiled(signs: tuple[str, ...]) -> Any:
+    return bytes_pattern("|".join(signs))
+
+
+def sign_starts(signs: tuple[str, ...], data: bytes) -> Iterator[int]:
+    """Yield where each sign starts. The pattern is compiled at its first use."""
+    for sign in _compiled(signs).finditer(data):
+        yield sign.start()
+
+
+def as_text(data: bytes) -> str:
+    return data.decode(errors="replace")
+
+
+def without_quotes(word: bytes) -> str:
+    """Return the value of a string as shells, SQL and scripts write it. A word without quotes is its own value."""
+    text = as_text(word)
+    if not text.startswith(('"', "'", "`")) or not text.endswith(text[0]):
+        return text
+    inner = text[1:-1]
+    if text.startswith("'"):
+        inner = inner.replace("''", "'")
+    return _ESCAPED_CHARACTER.sub(r"\1", inner)

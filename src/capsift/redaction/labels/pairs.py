@@ -1,0 +1,121 @@
+"""A value that a neighbouring field names, as in `{"field": "password", "val": …}`, a JSON Patch or a list."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+
+from capsift.content.field import Field
+from capsift.redaction.names import AMBIGUOUS_PATTERN, Suspicion, suspicion_of, words_of
+
+from .label import OPAQUE, QUOTE, SPACE, Label, Standing
+
+_NAMING_WORDS = (
+    "name key k n id field label title caption type path pointer property prop attribute attr param parameter "
+    "setting option variable var header column question".split()
+)
+_VALUE_WORDS = frozenset("value values val v data content text answer input string default new current to".split())
+
+# The name ends a string, the value of a form's field, or a part.
+AFTER_NAME = rf":?{QUOTE}|&[\w.%\[\]-]+=|\r?\n--"
+SIGNS = (
+    rf"(?i:name|id|property|key|type){QUOTE}?\s*[:=]\s*(?:{QUOTE}[\w\[\]:.$-]*|\\*|&quot){AMBIGUOUS_PATTERN}{QUOTE}",
+    rf"{AMBIGUOUS_PATTERN}{QUOTE},{SPACE}*{QUOTE}{OPAQUE}[^\s:,]*{SPACE}*\]",
+)
+
+_LONGEST_NAME = 80
+_FORM_KINDS = ("form", "query", "multipart")
+# A name, a JSON pointer or a short caption; not a sentence.
+_NAME = re.compile(r"[\w$./\[\]:-]+(?: [\w-]+){0,2}:?")
+
+
+def read_fields(fields: list[Field]) -> Iterator[tuple[str, Field]]:
+    """Yield each field that a neighbour gives a secret's name, with that name."""
+    records_with_label = {_record_of(field) for field in fields if _secret_name_in(field)}
+    if not records_with_label:
+        return
+    records: dict[object, list[Field]] = {}
+    for field in fields:
+        if _is_naming_key(_key_of(field)) or _is_value_key(_key_of(field)):
+            record = _record_of(field)
+            if record in records_with_label:
+                records.setdefault(record, []).append(field)
+    for members in records.values():
+        yield from _named_values(members)
+
+
+def read_lists(fields: list[Field]) -> Iterator[Label]:
+    """Yield what follows a secret's name in a flat list, such as a command's arguments or raw headers."""
+    for first, second in pairwise(fields):
+        path = first.steps[-1].key
+        is_item = isinstance(path, tuple) and path and isinstance(path[-1], int)
+        if not is_item or len(first.value) > _LONGEST_NAME or not _NAME.fullmatch(first.value):
+            continue
+        if _is_next_item(first, second) and suspicion_of(first.value) not in (None, Suspicion.AMBIGUOUS):
+            is_option = first.value.startswith("--") and not second.value.startswith("-")
+            yield Label(first.value, second.value, Standing.SETTING if is_option else Standing.MENTION)
+
+
+def _is_next_item(first: Field, second: Field) -> bool:
+    first_path = first.steps[-1].key
+    second_path = second.steps[-1].key
+    return isinstance(first_path, tuple) and isinstance(second_path, tuple) and first_path[:-1] == second_path[:-1]
+
+
+def _named_values(members: list[Field]) -> Iterator[tuple[str, Field]]:
+    """An object is one pair. A form or an XML list holds many in a row, and each name then goes with the next value."""
+    is_one_pair = isinstance(members[0].steps[-1].key, tuple)
+    if is_one_pair:
+        name = next(filter(None, map(_secret_name_in, members)))
+        for member in members:
+            if _is_value_key(_key_of(member)):
+                yield name, member
+        return
+    for label, member in pairwise(members):
+        name = _secret_name_in(label)
+        if name and _is_value_key(_key_of(member)):
+            yield name, member
+
+
+def _secret_name_in(field: Field) -> str:
+    if len(field.value) > _LONGEST_NAME or not _is_naming_key(_key_of(field)) or not _NAME.fullmatch(field.value):
+        return ""
+    name = field.value.rpartition("/")[2]
+    return name if suspicion_of(name) not in (None, Suspicion.AMBIGUOUS) else ""
+
+
+def _key_of(field: Field) -> str:
+    """Return the field's own key. Its name may already be one that a neighbour gave."""
+    step = field.steps[-1]
+    if isinstance(step.key, tuple):
+        return next((key for key in reversed(step.key) if isinstance(key, str)), "")
+    if step.kind == "xml":
+        return str(step.key).rpartition("/")[2]
+    return field.name if step.kind in _FORM_KINDS else ""
+
+
+def _record_of(field: Field) -> object:
+    """Return what the fields of one object, element or form have in common."""
+    step = field.steps[-1]
+    if step.kind == "xml":
+        return field.steps[:-1], str(step.key).rpartition("/")[0]
+    if not isinstance(step.key, tuple):
+        return field.steps[:-1], step.kind
+    path = step.key
+    if path and isinstance(path[-1], int):  # "values": […]
+        path = path[:-1]
+    is_wrapped = len(path) > 1 and path[-2] == "value" and _is_value_key(str(path[-1]))  # "value": {"stringValue": …}
+    return field.steps[:-1], path[:-2] if is_wrapped else path[:-1]
+
+
+@lru_cache(maxsize=4096)
+def _is_naming_key(key: str) -> bool:
+    words = words_of(key)
+    return bool(words) and words[-1] in _NAMING_WORDS
+
+
+@lru_cache(maxsize=4096)
+def _is_value_key(key: str) -> bool:
+    words = words_of(key)
+    is_bare = len(words) == 1 and words[0] in _VALUE_WORDS
+    return is_bare or words[-1:] in (["value"], ["val"])

@@ -1,0 +1,60 @@
+"""The Redis commands that carry a password, as they are typed and as the protocol frames them."""
+
+import re
+from collections.abc import Iterator
+
+from .label import QUOTED, SPACE, Label, Standing, Text, sign_starts, without_quotes
+
+_GAP = rf"{SPACE}+(?:\$\d+{SPACE}+)?"
+SIGNS = (
+    rf"(?i:config{_GAP}set|acl{_GAP}setuser|sentinel{_GAP}(?:set|config)){SPACE}",
+    r"(?i:migrate|requirepass|masterauth)\r\n\$",
+)
+
+_MOST_WORDS = 64
+_FRAMED_WORD = re.compile(rb"\r\n\$(?P<length>\d{1,4})\r\n")
+_FIRST_WORD = re.compile(rb"\w+")
+_TYPED_WORD = re.compile(rb"[ \t]+(?P<word>" + QUOTED + rb"""|[^\s"]{1,512}+)""")
+_PASSWORD_SETTINGS = frozenset(
+    "requirepass masterauth primaryauth auth-pass sentinel-pass tls-key-file-pass tls-client-key-file-pass".split()
+)
+
+
+def read(text: Text) -> Iterator[Label]:
+    for start in sign_starts(SIGNS, text.data):
+        for password in _passwords(_words(text.data, start)):
+            yield Label("password", password, Standing.CREDENTIAL)
+
+
+def _words(data: bytes, start: int) -> list[str]:
+    first = _FIRST_WORD.match(data, start)
+    if first is None:
+        return []
+    words = [first[0]]
+    position = first.end()
+    while len(words) < _MOST_WORDS:
+        framed = _FRAMED_WORD.match(data, position)
+        typed = _TYPED_WORD.match(data, position)
+        if framed:
+            position = framed.end() + int(framed["length"])
+            words.append(data[framed.end() : position])
+        elif typed:
+            position = typed.end()
+            words.append(typed["word"])
+        else:
+            break
+    return [without_quotes(word) for word in words]
+
+
+def _passwords(words: list[str]) -> Iterator[str]:
+    keywords = [word.lower() for word in words]
+    for position in range(1, len(words)):
+        previous = keywords[position - 1]
+        if keywords[0] == "acl":
+            if words[position].startswith((">", "<")):  # these add and remove a password
+                yield words[position][1:]
+        elif keywords[0] == "migrate":
+            if previous == "auth" or keywords[position - 2] == "auth2":
+                yield words[position]
+        elif previous in _PASSWORD_SETTINGS:
+            yield words[position]

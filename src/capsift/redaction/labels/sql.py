@@ -1,0 +1,79 @@
+"""The SQL statements that set a password, in the dialects of PostgreSQL, MySQL, SQL Server and Oracle."""
+
+import re
+from collections.abc import Iterator
+
+from .label import QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
+
+_CLAUSE_SIGNS = (
+    rf"(?i:(?:create|alter){SPACE}+(?:user|role|login|group|master{SPACE}+key)|set{SPACE}+password){SPACE}",
+    rf"(?i:identified{SPACE}+(?:by|with|via)){SPACE}",
+    rf"(?i:password|crypt)\({QUOTE}",
+)
+_INSERT_SIGNS = (rf"(?i:insert{SPACE}+into{SPACE}[^()]*\([^()]*(?:pass|pwd|secret|token|key)[^()]*\){SPACE}*values)",)
+SIGNS = _CLAUSE_SIGNS + _INSERT_SIGNS
+
+_STRING = rb"(?:[NE](?='))?(?P<value>" + QUOTED + rb"|\$\$[^$]{1,256}\$\$)"
+# Up to the semicolon or the end of the protocol's message.
+_STATEMENT = re.compile(rb"(?:" + QUOTED + rb"|[^;\x00]){1,1024}+")
+_PASSWORD_CLAUSE = re.compile(
+    rb"""(?ix)(?: password (?: \s+ for \s+ [^\s=]++ )? \s*+ [=(]?
+                | identified \s+ (?: (?:with|via) \s+ \S++ \s+ )? (?:by|as|using)
+                | \s replace \s
+                | \A crypt \(
+              ) \s*+"""
+    + _STRING
+)
+# Oracle takes a password without quotes.
+_BARE_PASSWORD = re.compile(
+    rb"(?is)(?:create|alter)\s+user\s+\S+\s+identified\s+by\s+(?!password|random|values)([\w$#]+)"
+)
+_INSERT = re.compile(rb"(?i)[^()]{1,256}+\((?P<columns>[^()]{1,4096}+)\)\s*values\s*")
+_ROW = re.compile(rb"\s*,?\s*\((?P<cells>(?:" + QUOTED + rb"|\([^()]*+\)|[^()'\"]){1,8192}+)\)")
+_CELL = re.compile(rb"(?:" + QUOTED + rb"|\([^()]*+\)|[^,])++")
+_STRING_CELL = re.compile(rb"\s*(?:\w+\()?" + _STRING)
+
+
+def read(text: Text) -> Iterator[Label]:
+    data = text.data
+    for start in sign_starts(_CLAUSE_SIGNS, data):
+        statement = _STATEMENT.match(data, start)
+        if statement:
+            yield from _passwords(statement[0], text.is_script)
+    for start in sign_starts(_INSERT_SIGNS, data):
+        yield from _inserted_values(data, start)
+
+
+def _passwords(statement: bytes, is_script: bool) -> Iterator[Label]:
+    is_call = statement.lower().startswith((b"password(", b"crypt("))
+    for clause in _PASSWORD_CLAUSE.finditer(statement):
+        value = _value_of(clause["value"])
+        if is_call:  # programs have functions of these names too
+            yield Label("password", value, Standing.MENTION if is_script else Standing.LITERAL)
+            return
+        # Double quotes also end the strings of a program, and enclose a term in a sentence.
+        is_sql_string = clause["value"].startswith((b"'", b"$")) and not value.startswith(('"', " ", "+"))
+        yield Label("password", value, Standing.CREDENTIAL if is_sql_string else Standing.MENTION)
+    bare = _BARE_PASSWORD.match(statement)
+    if bare:
+        yield Label("password", as_text(bare[1]), Standing.CREDENTIAL)
+
+
+def _inserted_values(data: bytes, start: int) -> Iterator[Label]:
+    insert = _INSERT.match(data, start)
+    if insert is None:
+        return
+    columns = [column.strip(' \t\r\n"`[]') for column in as_text(insert["columns"]).split(",")]
+    row = _ROW.match(data, insert.end())
+    while row:
+        for column, cell in zip(columns, _CELL.findall(row["cells"]), strict=False):
+            string = _STRING_CELL.match(cell)
+            if string:
+                yield Label(column, _value_of(string["value"]), Standing.SETTING)
+        row = _ROW.match(data, row.end())
+
+
+def _value_of(string: bytes) -> str:
+    if string.startswith(b"$$"):
+        return as_text(string[2:-2])
+    return without_quotes(string)

@@ -1,0 +1,34 @@
+"""Runs the readers of labels on a text, and keeps what is secret."""
+
+from collections.abc import Iterable, Iterator
+
+from capsift.codecs.search import unescaped
+from capsift.codecs.views import View
+from capsift.content.field import Field, located
+
+from . import assignments, calls, commands, markup, redis, sql, urls
+from .judgement import is_labelled_secret
+from .label import Label, Text
+
+_READERS = (assignments.read, calls.read, commands.read, markup.read, redis.read, sql.read, urls.read)
+
+
+def labels_in(text: Text) -> Iterator[Label]:
+    """A password may hold what looks like an escape, and a quote may be escaped, so both forms are read."""
+    without_escapes = unescaped(View(text.data))[-1].data
+    for data in dict.fromkeys([text.data, without_escapes]):
+        for read in _READERS:
+            yield from read(Text(data, text.is_script))
+
+
+def labels_in_markup(data: bytes) -> Iterator[Label]:
+    """Yield the labels of an HTML or XML document that are not inside one of its fields."""
+    yield from markup.read(Text(data))
+    for comment in markup.comments(data):
+        yield from labels_in(Text(comment))
+
+
+def secrets_among(labels: Iterable[Label], from_client: bool) -> Iterator[Field]:
+    for label in labels:
+        if is_labelled_secret(label, from_client):
+            yield located("assigned", label.name, label.value)

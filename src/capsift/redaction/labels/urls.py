@@ -1,0 +1,48 @@
+"""The login in a URL, wherever the URL stands."""
+
+import re
+from collections.abc import Iterator
+
+from capsift.content.forms import unquote
+from capsift.redaction.patterns import is_opaque
+
+from .label import Label, Standing, Text, as_text, sign_starts
+
+SIGNS = (
+    r""":(?:\\*/){2}[^/\s"]*@""",
+    r"jdbc:oracle:\w+:\w+\\*/|@(?:tcp|unix)\(",
+)
+
+_LONGEST_LOGIN = 256
+_SHORTEST_TOKEN_AS_USER = 16
+# Drivers take a password up to the last `@` before the host, so it may hold one itself.
+_LOGIN = re.compile(rb"""://(?P<user>[^\s/:"'<>?#\\]{0,256}?)(?::(?P<password>[^\s/"<>\\]{0,512}))?@[\w\[$%{/-]""")
+_ORACLE_LOGIN = re.compile(rb"jdbc:oracle:\w+:(?P<user>\w+)/(?P<password>[^\s@]{1,256})@")
+# What precedes `@tcp(host)` in the data source name of Go's MySQL driver.
+_GO_LOGIN = re.compile(rb"""\b(?P<user>\w++):(?P<password>[^\s"'`]++)\Z""")
+# `host:8080?to=ann@example.com` has a port and a query, and no login.
+_PORT_AND_MORE = re.compile(r"\d{1,5}[?#,;'].*")
+_EXAMPLES = frozenset("password passwd pass pwd pw secret token".split())
+
+
+def read(text: Text) -> Iterator[Label]:
+    data = text.data
+    for start in sign_starts(SIGNS, data):
+        if data.startswith(b"@", start):
+            login = _GO_LOGIN.search(data, max(start - _LONGEST_LOGIN, 0), start)
+        else:
+            login = _LOGIN.match(data, start) or _ORACLE_LOGIN.match(data, start)
+        if login:
+            yield from _labels(as_text(login["user"]), as_text(login["password"] or b""))
+
+
+def _labels(user: str, password: str) -> Iterator[Label]:
+    if is_token_as_user(user):
+        yield Label("token", unquote(user), Standing.CREDENTIAL)
+    if password.lower() not in _EXAMPLES and not _PORT_AND_MORE.fullmatch(password):
+        yield Label("password", unquote(password), Standing.CREDENTIAL)
+
+
+def is_token_as_user(user: str) -> bool:
+    """Git hosts and many APIs take a token in place of the user's name."""
+    return len(user) >= _SHORTEST_TOKEN_AS_USER and "@" not in unquote(user) and is_opaque(user)
