@@ -28,6 +28,8 @@ _SENTENCE_END = (".", ":", "?", "…", "。")
 
 def is_worded(value: str) -> bool:
     """True for what could be written for a reader: a capitalised word, several words, or letters of another script."""
+    if value.replace(" ", "").isdecimal():
+        return False
     is_capitalised_word = value.isalpha() and value.istitle()
     return is_capitalised_word or is_prose(value)
 

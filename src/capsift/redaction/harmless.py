@@ -48,7 +48,7 @@ _COOKIE_HEADERS = ("cookie", "set-cookie")
 _BEFORE_COOKIE_NAME = re.compile(r"(?:^|; ?|\n|(?i:cookie): ?)[\w.]*$")
 _REST_OF_COOKIE_NAME = re.compile(r"[\w.%@-]*=(?!=)")
 # A cookie that is named after its site's hash, such as wordpress_logged_in_HASH.
-_WORDS_AND_HASH = re.compile(r"[A-Za-z_-]{2,}[0-9a-f]{32}")
+_WORDS_AND_HASH = re.compile(r"[A-Za-z_-]{2,}[0-9a-f]{32,40}")
 _OPEN_CLASS_ATTRIBUTE = re.compile(r"""\bclass(?:Name)?=\\?["'][\w :-]*$""")
 
 

@@ -7,7 +7,15 @@ from urllib.parse import unquote
 from capsift.content.field import Field
 
 from .captions import is_caption, is_worded
-from .names import Suspicion, is_doubtful_password, is_plain_password, is_word_list, suspicion_of, words_of
+from .names import (
+    Suspicion,
+    is_doubtful_password,
+    is_plain_password,
+    is_word_list,
+    speaks_of_secret,
+    suspicion_of,
+    words_of,
+)
 from .patterns import UUID, is_opaque, is_prose, reads_as_words
 
 _COOKIE_KINDS = ("cookie", "set-cookie")
@@ -25,6 +33,8 @@ _COMMON_WORDS = frozenset(
 _SWITCH_VALUES = frozenset("0 1 on off yes no y n".split())
 # Inside an object named `token` or `password`, these keys hold the secret itself.
 _KEYS_INSIDE_A_SECRET = frozenset("value val id access refresh raw plain new old current confirm first second".split())
+# `card.number` is read as `card_number`.
+_SECOND_HALVES_OF_A_NAME = ("number", "answer", "phrase")
 _PREFERENCE_COOKIE = re.compile(
     r"(?i)name|user|city|country|region|lang|locale|zone|currency|theme|plan|role|mode|view"
 )
@@ -36,6 +46,7 @@ _PART_OF_PATH = re.compile(r"[^/?&=#]+")
 # Such as `content-font-size1`, or the shortcut `Ctrl Shift ,`.
 _KEY_OF_A_SETTING = re.compile(r"[a-z]{2,12}(?:[_.-][a-z]{2,12})+\d|(?:Ctrl|Alt|Shift|Accel|Cmd)[ +].+")
 _TYPED_CODE = re.compile(r"\d{4,10}")
+_CODE_IN_GROUPS = re.compile(r"[a-z0-9]{4,5}(?: [a-z0-9]{4,5})+")
 _TYPED_IN_A_FORM = ("form", "multipart")
 _WORD_LIST = re.compile(r"[^\W\dA-Z]+(?:[\s,]+[^\W\dA-Z]+){5,}")
 _IDENTITY_NUMBER = re.compile(r"[A-Za-z\d][A-Za-z\d ./+-]{5,41}")
@@ -96,13 +107,17 @@ def _is_token_or_key(field: Field, suspicion: Suspicion | None, from_client: boo
 def _suspicion_of_field(field: Field) -> Suspicion | None:
     """A key such as `value` is judged by the key of the object that holds it."""
     path = field.steps[-1].key if field.steps else ""
-    if not isinstance(path, tuple) or field.name.lower() not in _KEYS_INSIDE_A_SECRET:
-        return suspicion_of(field.name)
-    keys = [key for key in path if isinstance(key, str)]
+    keys = [key for key in path if isinstance(key, str)] if isinstance(path, tuple) else []
     if len(keys) < 2:
-        return None
-    suspicion = suspicion_of(keys[-2])
-    if suspicion is Suspicion.AMBIGUOUS:
+        return suspicion_of(field.name)
+    holder = keys[-2]
+    name = field.name.lower()
+    if name in _SECOND_HALVES_OF_A_NAME:
+        return suspicion_of(f"{holder.removesuffix('s')}_{name}")
+    if name not in _KEYS_INSIDE_A_SECRET:
+        return suspicion_of(field.name)
+    suspicion = suspicion_of(holder)
+    if suspicion is Suspicion.AMBIGUOUS or (suspicion is Suspicion.NUMBER and name == "id"):
         return None
     return suspicion
 
@@ -200,6 +215,8 @@ def _is_password(field: Field, from_client: bool) -> bool:
         return False
     if from_client:
         return True
+    if field.name.lower().endswith("codes") and _CODE_IN_GROUPS.fullmatch(value):
+        return not speaks_of_secret(value)
     if value.lower() in _COMMON_WORDS or is_caption(field):
         return False
     # Under a name such as `password_mismatch` or `pin`, words in a response are a text for the user.
