@@ -2,8 +2,12 @@ import re
 
 import pytest
 
+from capsift.redaction.data import redact_data
 from capsift.redaction.finder import KnownSecrets, SecretFinder
+from capsift.redaction.marks import Record
 from capsift.redaction.patterns import KEY_FORMATS
+from capsift.redaction.redactor import PLACEHOLDER, Redactor
+from capsift.settings import Settings
 
 FILLERS = {"": "0a", "U": "0A", "D": "12"}
 HEX = "3f9a1c07b2e4d85f60a7c1be92d4f038"
@@ -130,3 +134,10 @@ def test_a_random_token_with_nothing_in_its_favour_is_hidden(name, template):
 def test_a_known_secret_is_hidden_in_a_harmless_place():
     assert hidden(f'"{TOKEN}"', "etag", known=[TOKEN]) == [TOKEN]
     assert hidden(f"/app.{TOKEN}.js", known=[TOKEN]) == [TOKEN]
+
+
+def test_a_cookies_name_stays_readable_as_a_key_but_another_random_key_does_not():
+    reply = Record(cookies={f"DW{HEX}": "1"}, sessions={f"DW{HEX}": "1"})
+    masked = redact_data(reply, Redactor(b"key", Settings()))
+    assert list(masked["cookies"]) == [f"DW{HEX}"]
+    assert PLACEHOLDER.fullmatch(*masked["sessions"])

@@ -19,7 +19,7 @@ from .names import Suspicion, suspicion_of
 from .redactor import KEY, Redactor
 
 # A record's other keys, such as `value` or `before`, do not tell what the capture called the text under them.
-_TELLING_OWN_KEYS = frozenset({"user", "users", "name", "host", "domain", "method", "path", "operation"})
+_TELLING_OWN_KEYS = frozenset({"user", "users", "name", "host", "domain", "method", "path", "operation", "cookies"})
 _LONGEST_NAME = 40
 
 
@@ -111,7 +111,9 @@ def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int, n
             item_name = name
         elif has_own_keys and key not in _TELLING_OWN_KEYS:
             item_name = ""
-        if not has_own_keys and not isinstance(key, OwnText):
+        if name == "cookies" and item and not has_own_keys:  # sites name their cookies after a hash
+            key = redactor.name(str(key), by_entropy=False)
+        elif not has_own_keys and not isinstance(key, OwnText):
             key = _redact_key(key, redactor, is_value=isinstance(mapping, Counter))
         safe[key] = _redact(item, redactor, longest, is_captured=not has_own_numbers, name=item_name)
     return safe

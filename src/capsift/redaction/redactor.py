@@ -117,11 +117,11 @@ class Redactor:
             self._masked[text, by_entropy, name] = masked
         return self._masked[text, by_entropy, name]
 
-    def name(self, name: str) -> str:
+    def name(self, name: str, *, by_entropy: bool = True) -> str:
         """Mask a key or a field's name. One such as `password` stays, even if a secret is the same word."""
         if name.isalpha() and suspicion_of(name):
             return name
-        return self.text(name, name=KEY)
+        return self.text(name, by_entropy=by_entropy, name=KEY)
 
     def excerpt(self, text: str, start: int, end: int, *, name: str = "") -> Redacted:
         """`text[start:end]`, masked with its surroundings in view, so that a cut never shows part of a secret."""
