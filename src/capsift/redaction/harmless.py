@@ -19,7 +19,7 @@ _PUBLIC_HEADERS = frozenset(
 # The end of a name, with its words joined by spaces. `hash` and `id` alone also name keys, so they need a word more.
 _HARMLESS_NAME = re.compile(
     r"""(?:^|[ ])(?:
-        e[ ]?tag | sha | md | checksum | integrity | commit | oid | rev | revision | boundary | cursor | kid
+        e[ ]?tag | sha | md | checksum | integrity | commit | oid | rev | revision | boundary | kid
       | class | class[ ]?name | traceparent | sentry[ ]trace | (?<!request[ ])digest
       | (?:content|file|commit|git|tree|blob|build|chunk|asset|image|sha|md|query|block|tx|transaction)[ ]?hash
       | (?:request|req|trace|span|correlation|activity|event|build|commit|version|deployment|node|app|application

@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import re2
@@ -27,7 +27,7 @@ def bytes_pattern(pattern: str) -> Any:
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _BLANK_UUID = " " * 36
 
-KEY_FORMATS = tomllib.loads(files(__package__).joinpath("key_formats.toml").read_text(encoding="utf-8"))
+KEY_FORMATS = tomllib.loads(Path(__file__).with_name("key_formats.toml").read_text(encoding="utf-8"))
 _STANDARD_FORMATS = (
     JWT_PATTERN + r"(?:\.[\w-]+){0,2}",  # signed, or encrypted with two more parts
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=:,]*(?:-----END [A-Z ]*-----)?",

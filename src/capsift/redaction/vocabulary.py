@@ -5,10 +5,10 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Iterable
-from importlib.resources import files
+from pathlib import Path
 from urllib.parse import quote
 
-_TABLE = tomllib.loads(files(__package__).joinpath("names.toml").read_text(encoding="utf-8"))
+_TABLE = tomllib.loads(Path(__file__).with_name("names.toml").read_text(encoding="utf-8"))
 # Accents, and the joiners that some scripts put inside a word.
 _MARKS = re.compile("[\u0300-\u036f\u200c\u200d]")
 _LETTERS_WITHOUT_DECOMPOSITION = str.maketrans("łŁıøØđĐðÐ", "lLioOdDdD")
