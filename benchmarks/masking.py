@@ -20,13 +20,13 @@ def print_table(title, unit, rows):
     print()
 
 
-def score_placements(families, scratch):
+def score_placements(families, scratch, every_output):
     rows, misses = [], []
     for name in families:
         (folder := scratch / name).mkdir()
         family = placements.family(name)
         misses += [f"- Flawed: {flaw}" for flaw in on_placements.flaws(family, folder)]
-        score = on_placements.score(family, folder)
+        score = on_placements.score(family, folder, every_output)
         rows.append((name, score.placements, len(score.shown), score.ordinary, len(score.hidden)))
         misses += [f"- Shown: {placement} (in {', '.join(outputs)})" for placement, outputs in score.shown.items()]
         misses += [f"- Hidden: `{value}` in {placement}" for placement, value in score.hidden]
@@ -34,10 +34,10 @@ def score_placements(families, scratch):
     print("\n".join(misses), flush=True)
 
 
-def score_apps(apps, scratch):
+def score_apps(apps, scratch, every_output):
     rows, misses = [], []
     for app in apps:
-        score = on_apps.score(app, scratch / app)
+        score = on_apps.score(app, scratch / app, every_output)
         rows.append((app, len(score.secrets), len(score.shown), len(score.ordinary), len(score.hidden)))
         misses += [f"- Shown: {app}'s {label} (in {', '.join(sorted(where))})" for label, where in score.shown.items()]
         by_place = defaultdict(list)
@@ -52,15 +52,17 @@ def score_apps(apps, scratch):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="placements, apps, a file of lab/placements or an app; by default all")
-    names = set(parser.parse_args().names or ["placements", "apps"])
+    parser.add_argument("--quick", action="store_true", help="read fewer tools, and one recording of each app")
+    options = parser.parse_args()
+    names = set(options.names or ["placements", "apps"])
     families, apps = placements.family_names(), on_apps.app_names()
     if unknown := names - {"placements", "apps", *families, *apps}:
         parser.error(f"{', '.join(sorted(unknown))}: choose from placements, apps, {', '.join(families + apps)}")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if chosen := [family for family in families if names & {family, "placements"}]:
-            score_placements(chosen, Path(scratch))
+            score_placements(chosen, Path(scratch), not options.quick)
         if chosen := [app for app in apps if names & {app, "apps"}]:
-            score_apps(chosen, Path(scratch))
+            score_apps(chosen, Path(scratch), not options.quick)
         elif "apps" in names:
             print(f"\nThe real apps are left out: {on_apps.RECORDED} has no recordings.")
 

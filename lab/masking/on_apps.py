@@ -83,7 +83,7 @@ def _values(url, headers, documents):
 
 def _values_in_reply(reply):
     headers, documents = [], []
-    for side in (reply["request"], reply.get("response", {})):
+    for side in (reply.get("request", {}), reply.get("response", {})):
         headers += side.get("headers", [])
         body = side.get("body", {})
         if body.get("kind") == "json":
@@ -131,6 +131,13 @@ class Score:
     """The kind of place and the name of each ordinary value that is masked somewhere."""
 
 
+def _read(reader, index, entry, **arguments):
+    """The bodies of scripts, styles and images are looked at in the export alone."""
+    if is_asset(entry):
+        return reader.call("get_request", index=index, part="headers", **arguments)
+    return reader.request(index, **arguments)
+
+
 def _outputs(reader, recording, holders):
     """Yield the name and content of each output but `get_request`."""
     yield "open_capture", reader.call("open_capture", source=reader.capture)
@@ -158,19 +165,17 @@ def _outputs(reader, recording, holders):
     yield "export", list(reader.sanitised_export())
 
 
-def score(app, folder):
+def score(app, folder, every_output=True):
+    """Without `every_output`, only `get_request` is read, and only on the first recording."""
     recordings = [Recording(app, name) for name in RECORDINGS]
     secret_forms = _forms_of_all_secrets(recordings)
     result, seen, masked_somewhere = Score(), set(), {}
-    for recording in recordings:
+    for recording in recordings if every_output else recordings[:1]:
         reader = Reader(recording.path, folder / recording.name)
         result.secrets |= set(recording.secrets)
         outputs, holders = [], []
         for index, entry in enumerate(recording.entries):
-            # Of a script, style or image, the first page is read. The export has them whole.
-            last_chars = 0 if is_asset(entry) else None
-            masked = reader.request(index, last_chars)
-            revealed = reader.request(index, last_chars, reveal=True)
+            masked, revealed = _read(reader, index, entry), _read(reader, index, entry, reveal=True)
             outputs.append(("get_request", masked))
             if not is_asset(entry) and recording.shown_in(revealed):
                 holders.append(index)
@@ -178,7 +183,9 @@ def score(app, folder):
             seen |= {text for _, _, text in values}
             lost = Counter(text for _, _, text in values) - Counter(text for _, _, text in _values_in_reply(masked))
             masked_somewhere |= {text: (kind, name) for kind, name, text in values if text in lost}
-        for name, output in [*outputs, *_outputs(reader, recording, holders)]:
+        if every_output:
+            outputs += _outputs(reader, recording, holders)
+        for name, output in outputs:
             for label in recording.shown_in(output):
                 result.shown.setdefault(label, set()).add(f"{name} of {recording.name}")
     for value in seen - {""}:
