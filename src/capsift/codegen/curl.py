@@ -1,6 +1,7 @@
 """One request as a curl command for a POSIX shell. Secrets are read from the environment."""
 
-import shlex
+import re
+from collections.abc import Callable
 
 from capsift.content.field import Content, name_in
 from capsift.content.forms import boundary_of
@@ -8,6 +9,7 @@ from capsift.content.walk import walk
 from capsift.model import BodyState, Exchange, Message
 from capsift.redaction.redactor import Redactor
 
+from .escapes import needs_escape, printf_format, shell_word
 from .script import Script, conceals_a_secret, http_scheme, snake_case
 
 _LEFT_TO_CURL = ("host", "content-length", "content-encoding", "accept-encoding", "transfer-encoding", "connection")
@@ -16,6 +18,8 @@ _LOST_BODY = {
     BodyState.NOT_CAPTURED: "The body was not captured, and is left out.",
 }
 _CONCEALED_SECRET = "The body holds a secret in a form that cannot be replaced, and is left out."
+_REFUSED_IN_URL = re.compile(r"[\x00-\x20\x7f]")
+"""curl takes these only percent-encoded."""
 
 
 def curl_command(exchange: Exchange, redactor: Redactor) -> Script:
@@ -48,7 +52,7 @@ def _first_line(exchange: Exchange, quoter: "_ShellQuoter") -> str:
     if exchange.method != "HEAD":
         method = f"--request {quoter.word(exchange.method)}"
     url = exchange.target
-    address = quoter.word(f"{http_scheme(url)}://{url.authority}{url.target}")
+    address = quoter.url(f"{http_scheme(url)}://{url.authority}{url.target}")
     return f"curl --globoff --compressed --path-as-is {method} --url {address}"
 
 
@@ -68,7 +72,12 @@ def _header_arguments(request: Message) -> list[str]:
 
 
 def _fits_in_an_argument(body: Content) -> bool:
-    return body.is_text and b"\0" not in body.data and body.text.encode() == body.data
+    is_utf8 = body.is_text and body.text.encode() == body.data
+    return is_utf8 and not any(map(needs_escape, set(body.text)))
+
+
+def _url_word(text: str) -> str:
+    return shell_word(_REFUSED_IN_URL.sub(lambda match: f"%{ord(match[0]):02X}", text))
 
 
 class _ShellQuoter:
@@ -83,16 +92,22 @@ class _ShellQuoter:
 
     def word(self, text: str) -> str:
         """Return one shell word for the text."""
+        return self._word(text.replace("\0", ""), shell_word)
+
+    def url(self, text: str) -> str:
+        return self._word(text, _url_word)
+
+    def _word(self, text: str, quote: Callable[[str], str]) -> str:
         word = ""
-        for piece in self._pieces(text.replace("\0", "").encode()):
+        for piece in self._pieces(text.encode()):
             if isinstance(piece, str):
                 word += piece
             elif piece:
-                word += shlex.quote(piece.decode(errors="replace"))
+                word += quote(piece.decode(errors="replace"))
         return word or "''"
 
     def printf(self, data: bytes) -> str:
-        """Return a command that writes bytes which no argument can hold."""
+        """Return a command that writes bytes which no argument can hold, or that need escapes."""
         layout = ""
         arguments = ""
         for piece in self._pieces(data):
@@ -100,7 +115,7 @@ class _ShellQuoter:
                 layout += "%s"
                 arguments += f" {piece}"
             else:
-                layout += "".join(f"\\{byte:03o}" for byte in piece)
+                layout += printf_format(piece)
         return f"printf '{layout}'{arguments}"
 
     def _pieces(self, data: bytes) -> list[bytes | str]:

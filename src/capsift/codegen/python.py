@@ -7,8 +7,9 @@ from capsift.model import BodyState, Exchange
 from capsift.provenance.dependencies import Chain, Link
 from capsift.provenance.value_sources import ValueSource
 from capsift.redaction.redactor import Redactor
-from capsift.wording import quoted
+from capsift.wording import quoted, visible
 
+from .escapes import with_python_escapes
 from .extractors import CannotDerive, extractor_for
 from .request_expressions import RequestExpressions
 from .runtime_parts import runtime_parts_for
@@ -52,7 +53,9 @@ class _PythonWriter:
         top = self._header() + "\n\n" + "\n".join(runtime.imports)
         text = "\n\n\n".join([top, main, *runtime.definitions, _ENTRY_POINT])
         requests = [link.exchange.index for link in self._chain.links]
-        return Script(text, "python", requests, self._variables.environment, self._caveats)
+        caveats = [visible(caveat) for caveat in self._caveats]
+        # Outside the comments, which are ASCII, captured text stands only in string literals.
+        return Script(with_python_escapes(text), "python", requests, self._variables.environment, caveats)
 
     def _header(self) -> str:
         usage = _USAGE.format(index=self._chain.last.exchange.index)
