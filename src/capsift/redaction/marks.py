@@ -22,7 +22,7 @@ class Redacted(OwnText):
 
 
 class DerivedText(str):
-    """Text computed from text that was masked before, such as the result of an SQL query.
+    """Text that is not taken straight from the capture, such as the result of an SQL query or a threat list's entry.
 
     Known secrets are masked in it. What merely looks random stays: it is a fingerprint, or a hash that was asked for.
     """

@@ -63,3 +63,14 @@ def test_a_bad_list(capsift, tmp_path, har):
     data = capsift.with_settings(threat_lists=(str(prose), str(good))).detect_threats(har)
     assert severities(data["findings"]) == {"app.test": "high"}
     assert data["not_checked"][0]["check"] == "threat_list notes.txt" and "1 line was not" in str(data["coverage"])
+
+
+def test_a_listed_host_that_holds_a_secret_is_masked(capsift, tmp_path):
+    login = entry("https://app.test/login", send={"user": "ann", "password": "quince77plum"})
+    har = write_har(tmp_path, login, entry("http://quince77plum.evil.test/"), entry("http://other.test/"))
+    (listed := tmp_path / "bad.txt").write_text("quince77plum.evil.test\nother.test")
+    found = all_findings(capsift.detect_threats, har, checks=["threat_list"], lists=[str(listed)])
+    masked, readable = sorted(severities(found))
+    assert masked.startswith("<REDACTED len=12") and masked.endswith(">.evil.test")
+    assert readable == "other.test"
+    assert "quince77plum" not in str(found)

@@ -8,7 +8,7 @@ from capsift.checks.grouping import distinct, distinct_texts
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import filters
 from capsift.checks.registry import THREAT_CHECKS, CannotCheck, check
-from capsift.redaction.marks import OwnText
+from capsift.redaction.marks import DerivedText, OwnText
 from capsift.wording import listed, quoted
 
 from .context import ThreatContext
@@ -111,8 +111,8 @@ def _evidence(listing: Listing, sightings: list[Sighting]) -> Evidence:
         indexes += sighting.indexes
     indicator_type = "address" if sightings[0].type == "address" else entry.type
     indicator = _indicator(entry)
-    if indicator_type != "url":  # it is the list's own text, and a fingerprint would be masked for looking random
-        indicator = OwnText(indicator)
+    if indicator_type != "url":  # a fingerprint looks random and must stay, while a host may hold a known secret
+        indicator = DerivedText(indicator)
     numbers = {"type": OwnText(indicator_type), "indicator": indicator, "list": listing.list_name}
     evidence = Evidence(indexes=lowest(indexes), frames=lowest(frames), numbers=numbers)
     if evidence.indexes:
