@@ -77,7 +77,7 @@ def _login(connection: Connection, found: _Found) -> Login:
         client=connection.ends[found.sender].address,
         server=server.address,
         port=server.port,
-        encrypted=found.layer == TLS,
+        encrypted=found.layer == TLS and not connection.has_null_cipher,
         time=min((piece.time for piece in pieces), default=None),
         frames=sorted({piece.frame for piece in pieces}),
         transport=connection.transport,

@@ -17,7 +17,7 @@ from capsift.settings import Settings
 from .flow_hash import Opening
 from .records import PcapngBlock
 
-VERSION = 5
+VERSION = 6
 """The cache format's version. Increase it whenever a layout, a table or what is read from the payloads changes."""
 FRAMES_BETWEEN_CHECKPOINTS = 16_384
 NO_TARGET = -1

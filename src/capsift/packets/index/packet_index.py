@@ -6,7 +6,7 @@ import re
 import tempfile
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +27,7 @@ from . import builder, tables
 from .coverage import coverage_notes
 from .database import DamagedTable, Database, Parameters
 from .layout import Layout, concatenate
+from .records import Records
 from .scanner import layout_of
 from .summary import IndexSummary, SourceFile
 
@@ -204,6 +205,15 @@ class PacketIndex:
             return
         with tempfile.TemporaryDirectory(dir=paths.private_dir(self.cache.path), prefix="excerpt-") as folder:
             yield Excerpt(self._write_frames(wanted, Path(folder)), wanted)
+
+    def frame_bytes(self, frames: Collection[int]) -> Iterator[tuple[int, bytes]]:
+        """Each of these frames with its captured bytes, in order."""
+        with self.excerpt(frames) as excerpt:
+            path = self.as_records() if self.is_foreign else excerpt.file
+            with path.open("rb") as file:
+                for frame, (_, _, _, data) in zip(excerpt.frames, Records(file), strict=False):
+                    if frame in frames:
+                        yield frame, data
 
     def _write_frames(self, frames: Sequence[int], folder: Path) -> Path:
         pieces: list[Path] = []

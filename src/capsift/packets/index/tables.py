@@ -79,10 +79,12 @@ SELECT d.* REPLACE ((frame + frames_before)::BIGINT AS frame) FROM {details} d J
 """
 
 # Chat, the lowest severity, only narrates the traffic. A frame number in a message would be the shard's.
+# The right value of a bad checksum may give a secret away.
 # Wireshark keeps the severity above bit 20: 4 is a note, 6 a warning and 8 an error. chr(31) joins a field's repeats.
 _EXPERTS = r"""
 SELECT frame, CASE level WHEN 4 THEN 'note' WHEN 6 THEN 'warning' ELSE 'error' END AS severity,
-    regexp_replace(message, '(?i)\bframe #?\d+', 'another frame', 'g') AS message
+    message.regexp_replace('(?i)\bframe #?\d+', 'another frame', 'g')
+        .regexp_replace('(?i)((?:checksum|fcs|crc).*?)0x[0-9a-f]+(.*0x[0-9a-f]+)?', '\1…') AS message
 FROM (
     SELECT (frame + frames_before)::BIGINT AS frame, unnest(string_split(expert_messages, chr(31))) AS message,
         TRY_CAST(unnest(string_split(expert_severities, chr(31))) AS INTEGER) >> 20 AS level

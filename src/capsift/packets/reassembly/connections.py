@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from .half_stream import HalfStream, HalfStreams, Piece, Segment
+from . import null_cipher
+from .half_stream import HalfStream, HalfStreams, Piece, Range, Segment
 
 Transport = Literal["tcp", "udp", "quic", "pdu"]
 """`pdu` is a conversation in a file of exported PDUs, which has no transport layer."""
@@ -40,12 +41,19 @@ class Connection:
         ends: tuple[Endpoint, Endpoint],
         layers: Sequence[int],
         segments: Callable[[int, int], Iterable[Segment]],
+        null_trailer: int | None = None,
     ) -> None:
-        """`segments(layer, sender)` gives them sorted by offset, then frame."""
+        """`segments(layer, sender)` gives them sorted by offset, then frame.
+
+        `null_trailer` is given for TLS with a NULL cipher, whose layer is then read from the wire.
+        """
         self.transport = transport
         self.number = number
         self.ends = ends
-        self.layers = layers
+        self.has_null_cipher = null_trailer is not None
+        self.layers = [WIRE, TLS] if self.has_null_cipher else layers
+        self._null_trailer = null_trailer
+        self._plaintext_ranges: dict[int, list[Range]] = {}
         self._segments = segments
         self._half_streams: dict[tuple[int, int], HalfStream] = {}
 
@@ -57,8 +65,22 @@ class Connection:
         if (layer, sender) not in self._half_streams:
             # Only TCP starts at a random offset.
             origin = None if layer == WIRE and self.transport == "tcp" else 0
-            self._half_streams[layer, sender] = HalfStream(self._segments(layer, sender), origin=origin)
+            self._half_streams[layer, sender] = HalfStream(self._segments_of(layer, sender), origin=origin)
         return self._half_streams[layer, sender]
+
+    def _segments_of(self, layer: int, sender: int) -> Iterable[Segment]:
+        if layer == TLS and self.has_null_cipher:
+            return null_cipher.plaintext_segments(self.half_stream(WIRE, sender), self.plaintext_ranges(sender))
+        return self._segments(layer, sender)
+
+    def plaintext_ranges(self, sender: int) -> list[Range]:
+        """Where the bytes of the TLS layer lie on the wire. Empty unless the cipher is NULL."""
+        if self._null_trailer is None:
+            return []
+        if sender not in self._plaintext_ranges:
+            wire = self.half_stream(WIRE, sender)
+            self._plaintext_ranges[sender] = null_cipher.plaintext_ranges(wire, self._null_trailer)
+        return self._plaintext_ranges[sender]
 
     def half_streams(self, layer: int) -> HalfStreams:
         return self.half_stream(layer, 0), self.half_stream(layer, 1)

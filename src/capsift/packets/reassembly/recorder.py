@@ -1,7 +1,7 @@
 """Chooses the connections worth reading, and records their segments in batches, so that memory stays bounded."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from capsift.packets.index.tls import KEYS_FAILED
 from capsift.settings import MB
 
 from .connections import Endpoint, Transport
+from .null_sessions import null_cipher_streams
 from .plain_payloads import INDEXED_COLUMNS, IndexedPacket, PlainReader
 from .segment_store import SegmentStore
 from .segment_writer import ConnectionKey, SegmentWriter
@@ -23,7 +24,9 @@ _BATCH_BYTES = 128 * MB
 _PLAIN_PACKETS_AT_ONCE = 50_000
 
 # Keys that failed on a session's first records may still open later ones.
-_HAS_KEYS = f"coalesce(decrypted OR not_decrypted = '{KEYS_FAILED}', false)"
+_MAY_DECRYPT = f"coalesce(decrypted OR not_decrypted = '{KEYS_FAILED}', false)"
+_HAS_NULL_CIPHER = "(transport = 'tcp' AND stream IN (FROM null_ciphers))"
+_HAS_KEYS = f"({_MAY_DECRYPT} AND NOT {_HAS_NULL_CIPHER})"
 
 # All that may hold an exchange, a login or a file: not ciphertext from its first byte, and not DNS or the like.
 _READABLE = f"""
@@ -33,7 +36,7 @@ LEFT JOIN (
     FROM packets WHERE payload_bytes > 0 GROUP BY ALL
 ) USING (transport, stream)
 WHERE client_payload + server_payload > 0 AND tls.protocol IS DISTINCT FROM 'quic' AND CASE transport
-    WHEN 'tcp' THEN {_HAS_KEYS} OR NOT c.encrypted OR NOT opens_encrypted
+    WHEN 'tcp' THEN {_MAY_DECRYPT} OR {_HAS_NULL_CIPHER} OR NOT c.encrypted OR NOT opens_encrypted
     ELSE c.protocol IN ('snmp', 'kerberos', 'udp') END
 """
 _CHOOSE = f"""
@@ -63,8 +66,9 @@ class _Batch(NamedTuple):
 def record_all(index: PacketIndex, file: Path) -> None:
     """Write a segment store of every connection that may hold an exchange, a login or a file."""
     with closing(database.open_draft(file)) as db:
-        writer = SegmentWriter(db)
-        _record_chosen(index, writer, _READABLE)
+        null_trailers = null_cipher_streams(index)
+        writer = SegmentWriter(db, null_trailers)
+        _record_chosen(index, writer, _READABLE, null_trailers)
         if index.summary.has_decrypted_quic:
             _record_unnumbered(index, writer, "quic", _QUIC_FRAMES)
         if "exported_pdu" in index.summary.protocols:
@@ -84,7 +88,8 @@ def record_some(index: PacketIndex, query: str) -> SegmentStore:
     return SegmentStore(db)
 
 
-def _record_chosen(index: PacketIndex, writer: SegmentWriter, query: str) -> None:
+def _record_chosen(index: PacketIndex, writer: SegmentWriter, query: str, null_streams: Iterable[int] = ()) -> None:
+    index.db.put("null_ciphers", {"stream": "INTEGER"}, [[stream] for stream in null_streams])
     index.execute(_CHOOSE.format(query=query))
     for batch in [*_batches(index, has_keys=False), *_batches(index, has_keys=True)]:
         ends = _ends(index, batch)

@@ -55,11 +55,11 @@ class SegmentStore:
 
     def _where(self, condition: str, *values: object) -> Iterator[Connection]:
         rows = self._db.execute(f"SELECT * FROM connections WHERE {condition} ORDER BY first_frame", values)
-        for connection_id, transport, number, _, address0, port0, address1, port1, layer_numbers in rows:
+        for connection_id, transport, number, _, address0, port0, address1, port1, layer_numbers, trailer in rows:
             progress.checkpoint()
             ends = Endpoint(address0, port0), Endpoint(address1, port1)
             layers = [int(layer) for layer in layer_numbers.split()]
-            yield Connection(transport, number, ends, layers, partial(self._segments, connection_id))
+            yield Connection(transport, number, ends, layers, partial(self._segments, connection_id), trailer)
 
     def _segments(self, connection_id: int, layer: int, sender: int) -> Iterable[Segment]:
         return map(Segment._make, self._db.execute(_SEGMENTS, (connection_id, layer, sender)))

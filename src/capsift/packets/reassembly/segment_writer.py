@@ -1,17 +1,18 @@
 """Writes the segments of connections to a database, from which `SegmentStore` reads them."""
 
 import sqlite3
+from collections.abc import Mapping
 from typing import Any
 
 from .connections import WIRE, Endpoint, Transport
 from .half_stream import ACK, FIN, RST, SYN
 
-VERSION = 2
+VERSION = 3
 """The store format's version. Increase it whenever the tables change, or what is recorded in them."""
 _SCHEMA = """
 CREATE TABLE connections (
     id INTEGER PRIMARY KEY, transport TEXT, number INTEGER, first_frame INTEGER,
-    address0 TEXT, port0 INTEGER, address1 TEXT, port1 INTEGER, layers TEXT);
+    address0 TEXT, port0 INTEGER, address1 TEXT, port1 INTEGER, layers TEXT, null_trailer INTEGER);
 CREATE TABLE segments (
     connection INTEGER, layer INTEGER, sender INTEGER,
     frame INTEGER, time REAL, offset INTEGER, data BLOB, flags INTEGER, ack INTEGER, size INTEGER);
@@ -32,7 +33,9 @@ ConnectionKey = tuple[Transport, int]
 
 
 class SegmentWriter:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, null_trailers: Mapping[int, int] | None = None) -> None:
+        """`null_trailers` has the TCP streams with a NULL cipher, each with the size of its records' trailers."""
+        self._null_trailers = null_trailers or {}
         self.open: dict[ConnectionKey, OpenConnection] = {}
         """The connections to which segments may still be added. One that is removed from here is never stored."""
         self._db = db
@@ -63,8 +66,9 @@ class SegmentWriter:
         for (transport, number), connection in self.open.items():
             client, server = connection.ends
             layers = " ".join(map(str, sorted(connection.layers)))
-            rows.append((connection.id, transport, number, connection.first_frame, *client, *server, layers))
-        self._db.executemany("INSERT INTO connections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            trailer = self._null_trailers.get(number) if transport == "tcp" else None
+            rows.append((connection.id, transport, number, connection.first_frame, *client, *server, layers, trailer))
+        self._db.executemany("INSERT INTO connections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self.open.clear()
 
     def finish(self) -> None:

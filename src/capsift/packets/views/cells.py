@@ -10,7 +10,9 @@ from capsift.packets.tshark.secret_fields import is_secret_field
 from capsift.redaction.marks import Redacted
 from capsift.settings import Settings
 
+from .checksums import is_checksum_field
 from .frame_redaction import FrameRedaction
+from .masked_bytes import HIDDEN
 
 Value = bool | int | float | str
 Cell = Value | list[Value] | None
@@ -56,6 +58,8 @@ class Column(NamedTuple):
         return values
 
     def _value(self, text: str, redaction: FrameRedaction) -> Value:
+        if redaction.is_unread(self.field) or (is_checksum_field(self.field) and redaction.has_secret):
+            return Redacted(HIDDEN)
         if self.type == "FT_BOOLEAN":
             return text in ("1", "True")
         if _INTEGER_TYPE.fullmatch(self.type) and text.removeprefix("-").isdecimal():

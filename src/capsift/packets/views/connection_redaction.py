@@ -17,7 +17,7 @@ from capsift.packets.http import framers
 from capsift.packets.http.bodies import body_of, codings_of
 from capsift.packets.http.transaction import EncodedText, RawMessage, Transaction
 from capsift.packets.http.websocket_chunks import WebSocketChunk, websocket_chunks
-from capsift.packets.reassembly.connections import Connection
+from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 from capsift.packets.reassembly.half_stream import HalfStream, Range, within
 from capsift.redaction.finder import Span
 from capsift.redaction.redactor import Redactor
@@ -63,6 +63,8 @@ class ConnectionRedaction:
             self._add_login(stream, ranges, secret)
         for _, transaction in framers.transactions(connection):
             self._add_transaction(transaction)
+        if connection.has_null_cipher:
+            self._add_null_cipher()
 
     def masked(self, stream: HalfStream, start: int, end: int) -> MaskedBytes:
         return MaskedBytes.from_spans(stream.data[start:end], self.spans(stream, start, end), start)
@@ -103,6 +105,13 @@ class ConnectionRedaction:
             return [Span(start, end, value) for start, end in ranges]
 
         self._add_region(stream, ranges, spans)
+
+    def _add_null_cipher(self) -> None:
+        """What is hidden in the plaintext is hidden on the wire too."""
+        for sender, wire in enumerate(self.connection.half_streams(WIRE)):
+            ranges = self.connection.plaintext_ranges(sender)
+            spans_in_plaintext = partial(self.spans, self.connection.half_stream(TLS, sender))
+            self._add_region(wire, ranges, partial(_spans_when_joined, ranges, spans_in_plaintext))
 
     def _add_login(self, stream: HalfStream, ranges: list[Range], secret: str) -> None:
         self._add_all_or_nothing(stream, ranges, lambda: secret)
@@ -207,11 +216,14 @@ def _spans_across_chunks(redactor: Redactor, message: RawMessage, start: int, en
     def read_body(first: int, last: int) -> bytes:
         return message.stream.read(within(message.content, first, last))
 
-    body_start = _bytes_before(message.content, start)
-    body_end = _bytes_before(message.content, end)
+    return _spans_when_joined(message.content, partial(redactor.spans_near, read_body), start, end)
+
+
+def _spans_when_joined(ranges: list[Range], find: Callable[[int, int], list[Span]], start: int, end: int) -> list[Span]:
+    """`find` counts positions in the joined bytes of the ranges. The other positions are the half stream's."""
     spans = []
-    for span in redactor.spans_near(read_body, body_start, body_end):
-        for first, last in within(message.content, span.start, span.end):
+    for span in find(_bytes_before(ranges, start), _bytes_before(ranges, end)):
+        for first, last in within(ranges, span.start, span.end):
             spans.append(Span(first, last, span.value))
     return spans
 

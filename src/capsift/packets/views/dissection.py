@@ -54,7 +54,7 @@ def dissect(index: PacketIndex, frame: int) -> Dissection:
             hex_dump = dumping.finish().checked().stdout.decode(errors="replace")
     is_whole_capture = isinstance(excerpt.frames, range)
     renumbering = {} if is_whole_capture else _renumbering(index, excerpt, frame, pdml)
-    return Dissection(pdml, _parse_hex_dump(hex_dump), renumbering)
+    return Dissection(pdml, parse_hex_dump(hex_dump), renumbering)
 
 
 @contextmanager
@@ -101,7 +101,7 @@ def _renumbering(index: PacketIndex, excerpt: Excerpt, frame: int, pdml: bytes) 
     return renumbering
 
 
-def _parse_hex_dump(hex_dump: str) -> list[ByteSource]:
+def parse_hex_dump(hex_dump: str) -> list[ByteSource]:
     sources: list[ByteSource] = []
     for line in hex_dump.splitlines():
         digits = _DUMP_LINE.match(line)

@@ -12,7 +12,7 @@ from capsift.packets.capture import PacketCapture
 from capsift.packets.tshark import fields
 
 from .cells import Cell, Column
-from .frame_redaction import CaptureRedaction
+from .frame_redaction import CaptureRedaction, FrameRedaction
 from .frame_search import matching_frames
 from .search_pattern import Pattern
 
@@ -67,19 +67,19 @@ class FieldListing:
         offsets = array("Q", (self._folder / "offsets").read_bytes())
         end = min(first + count, len(self.frames))
         with (self._folder / "rows").open("rb") as file:
-            for position in range(first, end):
+            redactions = redaction.of_frames(self.frames[first:end])
+            for position, frame_redaction in zip(range(first, end), redactions, strict=True):
                 file.seek(offsets[position])
                 line = file.read(offsets[position + 1] - offsets[position])
-                yield self._row(self.frames[position], line.decode(errors="replace"), redaction)
+                yield self._row(self.frames[position], line.decode(errors="replace"), frame_redaction)
 
-    def _row(self, frame: int, line: str, redaction: CaptureRedaction) -> PacketRow:
+    def _row(self, frame: int, line: str, redaction: FrameRedaction) -> PacketRow:
         printed = dict(zip(self._printed_fields, line.split("\t"), strict=False))
-        frame_redaction = redaction.of_frame(frame)
         cells = []
         for column in self._query.columns:
             # At most one of a column's names has a value.
             text = max((printed.get(name, "") for name in _aliases(column.field)), key=len)
-            cells.append(column.cell(text, frame_redaction))
+            cells.append(column.cell(text, redaction))
         return PacketRow(frame, cells)
 
     def _fields_to_print(self) -> list[str]:

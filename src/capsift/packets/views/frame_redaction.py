@@ -1,8 +1,8 @@
 """Hides the secrets in whatever tshark prints about one frame."""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,7 +16,10 @@ from capsift.redaction.redactor import Redactor
 from capsift.redaction.remnants import Remnants
 
 from . import partial_secrets
+from .checksums import without_checksums
 from .connection_redaction import ConnectionRedaction, LoginFinder
+from .datagram_redaction import DatagramRedaction, Parts
+from .frame_bytes import FrameBytes
 from .masked_bytes import HIDDEN, SECRET, MaskedBytes
 
 _MOST_OCCURRENCES = 16
@@ -49,9 +52,18 @@ class _Payload(NamedTuple):
 
 class FrameRedaction:
     def __init__(
-        self, redactor: Redactor, frame: int, connections: Sequence[ConnectionRedaction], remnants: Remnants
+        self,
+        redactor: Redactor,
+        frame: int,
+        connections: Sequence[ConnectionRedaction],
+        remnants: Remnants,
+        parts: Sequence[Parts],
+        captured: Callable[[], bytes],
     ) -> None:
-        """`connections` are those that the frame belongs to."""
+        """`connections` are those that the frame belongs to, and `captured` gives its bytes."""
+        self._parts = parts
+        self._masked_parts = [masked for each in parts for masked in each.masked]
+        self._captured = captured
         self.redactor = redactor
         self._remnants = remnants
         self._payloads: list[_Payload] = []
@@ -69,6 +81,22 @@ class FrameRedaction:
             if redaction.hides_a_whole_message(stream, piece.start, piece.end):
                 return True
         return False
+
+    @cached_property
+    def has_secret(self) -> bool:
+        """Whether the frame's checksums may cover one."""
+        if self.redactor.reveal:
+            return False
+        if any(masked.has_secret for masked in self._masked_payloads):
+            return True
+        if any(part.covers_secret for part in self._parts):
+            return True
+        return bool(self.redactor.spans(self._captured()))
+
+    def is_unread(self, name: str) -> bool:
+        """Whether this protocol or field belongs to a quoted payload that is hidden altogether."""
+        protocol = name.partition(".")[0]
+        return any(part.readable_layers and protocol not in part.readable_layers for part in self._parts)
 
     def without_context(self, data: bytes) -> MaskedBytes:
         """The bytes, masked only where a search of these bytes alone finds a secret."""
@@ -92,6 +120,8 @@ class FrameRedaction:
                 start = _find_payload(data, masked_payload.data, payload_start)
                 masked = masked.also_hiding(start, masked_payload.mask)
                 is_accounted_for = True
+        for part in self._masked_parts:
+            masked = _with_mask_of(part, masked)
         if not is_accounted_for and self._carries_hidden_message and not looks_like_text(data):
             return MaskedBytes(data, SECRET * len(data))
         return masked
@@ -103,7 +133,10 @@ class FrameRedaction:
         if _BINARY_IN_TEXT.search(text) and self._carries_hidden_message:
             return Redacted(HIDDEN)
         by_entropy = not _HARMLESS_RANDOM_FIELD.match(field)
-        sources = [*self._masked_payloads, *sources]
+        sources = [*self._masked_payloads, *self._masked_parts, *sources]
+        unchecked = without_checksums(text, field)
+        if unchecked != text and (self.has_secret or any(source.has_secret for source in sources)):
+            text = unchecked
 
         # Parts come first: once the redactor has hidden the random-looking end of one, the rest would match nothing.
         encoded = to_bytes(text)
@@ -127,7 +160,20 @@ class FrameRedaction:
         parts = [(start, end) for start, end in parts if not is_namesake_at(text, start, end)]
         for cut in partial_secrets.cut_positions(text):
             parts += self._remnants.before(text, cut)
+            parts += partial_secrets.find_short_head(text, cut, sources, self._remnants)
         return parts
+
+
+def _with_mask_of(part: MaskedBytes, masked: MaskedBytes) -> MaskedBytes:
+    """Carry over the mask of a fragment or a quote, if either of the two holds the other."""
+    if not part.has_secret:
+        return masked
+    for mask in islice(part.masks_of(masked.data), _MOST_OCCURRENCES):
+        masked = masked.also_hiding(0, mask)
+    start = masked.data.rfind(part.data)
+    if start >= 0:
+        masked = masked.also_hiding(start, part.mask)
+    return masked
 
 
 def _find_payload(data: bytes, payload: bytes, likely_start: int | None) -> int:
@@ -148,14 +194,32 @@ class CaptureRedaction:
         self._remnants = remnants
         self._find_logins = find_logins
         self._by_label: dict[str, ConnectionRedaction] = {}
+        self._frame_bytes = FrameBytes(packets.index)
 
     def of_connection(self, connection: Connection) -> ConnectionRedaction:
         if connection.label not in self._by_label:
             self._by_label[connection.label] = ConnectionRedaction(connection, self._redactor, self._find_logins)
         return self._by_label[connection.label]
 
+    @cached_property
+    def _datagrams(self) -> DatagramRedaction:
+        return DatagramRedaction(self._packets, self._frame_bytes, self._redactor, self._remnants, self.of_connection)
+
     def of_frame(self, frame: int) -> FrameRedaction:
-        connections = []
+        return next(self.of_frames([frame]))
+
+    def of_frames(self, frames: Sequence[int]) -> Iterator[FrameRedaction]:
+        """The frames are looked up together, and each is examined when its turn comes."""
+
+        def captured(frame: int) -> bytes:
+            return self._frame_bytes.captured(frame, along_with=frames)
+
         if not self._redactor.reveal:
-            connections = [self.of_connection(connection) for connection in self._packets.payloads.carrying(frame)]
-        return FrameRedaction(self._redactor, frame, connections, self._remnants)
+            self._datagrams.load(frames)
+        for frame in frames:
+            connections = []
+            parts = []
+            if not self._redactor.reveal:
+                connections = [self.of_connection(connection) for connection in self._packets.payloads.carrying(frame)]
+                parts = list(self._datagrams.parts_of(frame))
+            yield FrameRedaction(self._redactor, frame, connections, self._remnants, parts, partial(captured, frame))

@@ -41,6 +41,13 @@ class MaskedBytes(NamedTuple):
         either = int.from_bytes(self.mask[start:end]) | int.from_bytes(mask)
         return MaskedBytes(self.data, self.mask[:start] + either.to_bytes(len(mask)) + self.mask[end:])
 
+    def masks_of(self, part: bytes) -> Iterator[bytes]:
+        """The mask at each place that has these bytes."""
+        start = self.data.find(part) if part else -1
+        while start >= 0:
+            yield self.mask[start : start + len(part)]
+            start = self.data.find(part, start + 1)
+
     @property
     def has_secret(self) -> bool:
         return SECRET in self.mask

@@ -4,10 +4,11 @@ A frame may carry only a part of a secret, and Wireshark cuts long labels short.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from capsift.packets.reassembly.half_stream import Range
 from capsift.redaction.finder import Span
+from capsift.redaction.remnants import Remnants
 
 from .masked_bytes import HIDDEN, SECRET, MaskedBytes
 
@@ -18,10 +19,15 @@ SHORTEST_DISTINCT_PART = 4
 _MARK_ANYWHERE = re.compile(r"\[truncated\]|\[…\]".encode())
 _MARK_AT_CUT = re.compile(r" ?\[truncated\]| ?\[…\]|…|(?<![. ])\.\.\.(?!\.)".encode())
 _MARKS = tuple(mark.encode() for mark in ("…", "...", " [truncated]", " […]"))
+_BIT_PATTERN = re.compile(rb"[01. ]*")
+"""How the label of a flag starts. Its dots mark no cut."""
+_ENDING_BYTES = 8
 _SHORTEST_UNMARKED = 200
 """Labels are cut at 240 bytes and columns at 256 or more, the latter without a mark."""
 _UNPRINTABLE_BYTE = re.compile(rb"[^ -~]")
 _CONTEXT_BYTES = 4
+# What stands before a value: a sign or a space, as it is or escaped, or nothing.
+_BEFORE_A_VALUE = re.compile(rb"(?:^|[^A-Za-z0-9]|%[0-9A-Fa-f]{2}|\\[nrt0])\Z")
 
 
 def cut_positions(text: bytes) -> list[int]:
@@ -30,6 +36,26 @@ def cut_positions(text: bytes) -> list[int]:
     if len(text) >= _SHORTEST_UNMARKED or _MARK_ANYWHERE.search(text):
         positions.append(len(text))
     return positions
+
+
+def find_short_head(text: bytes, cut: int, sources: Sequence[MaskedBytes], remnants: Remnants) -> Iterator[Range]:
+    """Where a cut has left the first one to three bytes of a secret.
+
+    The packet's bytes tell, if they have the text before the cut. Otherwise any start of a known secret counts.
+    """
+    if _BIT_PATTERN.fullmatch(text, 0, cut):
+        return
+    ending = text[max(cut - _ENDING_BYTES, 0) : cut]
+    masks = [mask for source in sources for mask in source.masks_of(ending)]
+    for mask in masks:
+        size = len(mask) - len(mask.rstrip(SECRET))
+        if 0 < size < SHORTEST_DISTINCT_PART:
+            yield cut - size, cut
+    is_surely_cut = len(text) >= _SHORTEST_UNMARKED or _MARK_ANYWHERE.search(text) or "…".encode() in text
+    if is_surely_cut and not masks:
+        for size in remnants.short_heads(ending):
+            if _BEFORE_A_VALUE.search(ending[:-size]):
+                yield cut - size, cut
 
 
 def find_long_part(text: bytes, secret: bytes) -> Iterator[Range]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from capsift.packets.tshark.secret_fields import is_secret_field
 from capsift.redaction.marks import Redacted
 
+from .checksums import hidden_label, is_checksum_field
 from .dissection import Dissection
 from .frame_redaction import FrameRedaction
 from .masked_bytes import HIDDEN, SECRET, MaskedBytes, printable
@@ -39,7 +40,10 @@ class PacketTree:
         self._sources = self._mask_sources(document)
         if not redaction.redactor.reveal:
             self._hide_secret_fields(document)
+        # A checksum is kept apart from the secrets, whose bytes are also looked for in every label.
         self._sources_with_secrets = [source for source in self._sources if source.has_secret]
+        self._hides_checksums = bool(self._sources_with_secrets) or redaction.has_secret
+        self._dumped_sources = self._without_checksums(document) if self._hides_checksums else self._sources
 
     @property
     def layers(self) -> list[str]:
@@ -54,7 +58,7 @@ class PacketTree:
                 yield from self._lines(layer, depth=0)
 
     def hex_dumps(self) -> Iterator[Redacted]:
-        for source, masked in zip(self._dissection.sources, self._sources, strict=True):
+        for source, masked in zip(self._dissection.sources, self._dumped_sources, strict=True):
             yield self._redaction.text(f"{source.name} ({len(source.data)} bytes)")
             yield from masked.hex_dump()
 
@@ -80,6 +84,14 @@ class PacketTree:
             for number, start in self._places(field):
                 self._sources[number] = self._sources[number].also_hiding(start, SECRET * size)
 
+    def _without_checksums(self, document: "Element") -> list[MaskedBytes]:
+        sources = list(self._sources)
+        for field in document.iter("field"):
+            if is_checksum_field(field.get("name", "")):
+                for number, start in self._places(field):
+                    sources[number] = sources[number].also_hiding(start, SECRET * len(_bytes_of(field)))
+        return sources
+
     def _places(self, field: "Element") -> Iterator[tuple[int, int]]:
         """Each source that has the field's bytes at the field's position, and that position. PDML names no source."""
         data = _bytes_of(field)
@@ -92,6 +104,9 @@ class PacketTree:
         if node.get("hide") == "yes":
             return
         name = node.get("name", "")
+        if node.tag == "proto" and self._redaction.is_unread(_layer_name(node)):
+            yield Redacted(f"{'  ' * depth}{_layer_name(node)}: {HIDDEN}")
+            return
         if name != _WRAPPER:
             line = "  " * depth + self._label(node)
             if node.tag == "field" and _is_leaf(node) and name not in ("", "text"):
@@ -107,6 +122,8 @@ class PacketTree:
         label = self._renumbered(field.get("showname") or value or name, name, value)
         if self._redaction.redactor.reveal:
             return label
+        if self._hides_checksums and is_checksum_field(name):
+            return hidden_label(label, name)
         if is_secret_field(name) and value and _is_leaf(field) and not value.isdecimal():
             return self._with_value(label, name, self._redaction.redactor.placeholder(value))
 
@@ -147,7 +164,7 @@ class PacketTree:
         data = _bytes_of(field)
         masked = MaskedBytes(data, bytes(len(data)))
         for number, start in self._places(field):
-            masked = masked.also_hiding(0, self._sources[number].mask[start : start + len(data)])
+            masked = masked.also_hiding(0, self._dumped_sources[number].mask[start : start + len(data)])
         return masked
 
     def _renumbered(self, label: str, name: str, value: str) -> str:

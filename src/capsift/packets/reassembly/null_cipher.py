@@ -1,0 +1,94 @@
+"""Reads TLS that has a NULL cipher: each record holds its plaintext, followed by a MAC."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from .half_stream import FIN, HalfStream, Range, Segment
+
+UNKNOWN_TRAILER = -1
+"""In place of the number of bytes that follow a record's plaintext, where no handshake names the cipher."""
+# In TLS 1.3, the record's true type stands between the plaintext and the MAC.
+_TLS13_TRAILERS = {"TLS_SHA256_SHA256": 33, "TLS_SHA384_SHA384": 49, "0xc0b4": 33, "0xc0b5": 49}
+_MAC_SIZES = {"NULL": 0, "MD5": 16, "SHA": 20, "SHA256": 32, "SHA384": 48}
+_TRAILERS = sorted({*_MAC_SIZES.values(), *_TLS13_TRAILERS.values()})
+_USUAL_TRAILER = _MAC_SIZES["SHA"]
+_HEADER_SIZE = 5
+_APPLICATION_DATA = 0x17
+_RECORD_HEADER = re.compile(rb"[\x14-\x17]\x03[\x00-\x04][\x00-\x48].", re.DOTALL)
+_TEXT = re.compile(rb"[ -~\t\r\n]*")
+_RECORDS_TO_JUDGE_BY = 64
+
+_READABLE_START = re.compile(
+    rb"""\x17\x03[\x00-\x04][\x00-\x48].  # the header of application data, and then
+    (?: [ -~]{3,80}\r\n | [ -~]{12}       # a line or a stretch of text,
+      | \x10.{1,3}\x00\x04MQTT | \x30.{1,5}\x02\x01.\x60  # or MQTT's CONNECT or LDAP's bind
+    )""",
+    re.DOTALL | re.VERBOSE,
+)
+_TEXT_AS_LETTER = bytes(ord("t") if _TEXT.fullmatch(bytes([byte])) else 0 for byte in range(256))
+_LONG_TEXT = b"t" * 24
+
+
+def shows_plaintext(frame: bytes) -> bool:
+    """Whether a frame with application data is readable. Ciphertext passes in about one of 70,000."""
+    return bool(_READABLE_START.search(frame)) or _LONG_TEXT in frame.translate(_TEXT_AS_LETTER)
+
+
+def trailer_of(cipher: str) -> int | None:
+    """How many bytes follow a record's plaintext under the cipher suite of this name. None if it encrypts."""
+    _, is_null, mac = cipher.partition("_WITH_NULL_")
+    if is_null:
+        return _MAC_SIZES.get(mac, UNKNOWN_TRAILER)
+    return _TLS13_TRAILERS.get(cipher)
+
+
+def plaintext_ranges(stream: HalfStream, trailer: int) -> list[Range]:
+    """Where the application's bytes lie on the wire."""
+    records = list(_application_records(stream))
+    if trailer == UNKNOWN_TRAILER:
+        trailer = _likely_trailer(stream, records[:_RECORDS_TO_JUDGE_BY])
+    ranges = []
+    for start, size in records:
+        end, lost = stream.advance(start, max(size - trailer, 0))
+        has_true_type = trailer in _TLS13_TRAILERS.values() and not lost and end < len(stream)
+        if start < end and (not has_true_type or stream.data[end] == _APPLICATION_DATA):
+            ranges.append((start, end))
+    return ranges
+
+
+def plaintext_segments(stream: HalfStream, ranges: list[Range]) -> Iterator[Segment]:
+    """The bytes in the ranges, as the segments of a half stream that has the wire's gaps."""
+    size = 0
+    for part in stream.parts(ranges):
+        offset = size + stream.lost_within(0, part.start)
+        yield Segment(part.frame, part.time, offset, stream.data[part.start : part.end])
+        size += part.end - part.start
+    if stream.closing:
+        offset = size + stream.lost_within(0, len(stream))
+        yield Segment(stream.closing.frame, stream.closing.time, offset, b"", FIN)
+
+
+def _application_records(stream: HalfStream) -> Iterator[tuple[int, int]]:
+    """Each one's position and size. What comes before TLS, or follows a lost header, is passed over."""
+    header = _RECORD_HEADER.search(stream.data)
+    while header:
+        size = int.from_bytes(header[0][3:_HEADER_SIZE])
+        if header[0][0] == _APPLICATION_DATA:
+            yield header.end(), size
+        end, _ = stream.advance(header.end(), size)
+        header = _RECORD_HEADER.search(stream.data, end)
+
+
+def _likely_trailer(stream: HalfStream, records: list[tuple[int, int]]) -> int:
+    """A record of text shows where its MAC starts, or nearly, since a MAC's first bytes may be printable."""
+    votes: Counter[int] = Counter()
+    for start, size in records:
+        record = stream.data[start : start + size]
+        text = _TEXT.match(record)
+        if not text or not text[0] or len(record) < size:
+            continue
+        fitting = [trailer for trailer in _TRAILERS if size - text.end() <= trailer < size]
+        after_a_line = [trailer for trailer in fitting if record[size - trailer - 1] == ord("\n")]
+        votes.update((after_a_line or fitting)[:1])
+    return max(votes, key=votes.__getitem__, default=_USUAL_TRAILER)

@@ -1,0 +1,36 @@
+"""Finds the TLS connections that have a NULL cipher: by their handshake, or else by their first records."""
+
+from capsift.packets.index.packet_index import PacketIndex
+
+from .null_cipher import UNKNOWN_TRAILER, shows_plaintext, trailer_of
+
+_PACKETS_TO_JUDGE_BY = 3
+"""In each direction."""
+_CIPHERS = "SELECT cipher, list(stream) FROM tls WHERE protocol = 'tls' GROUP BY cipher"
+# Record type 23 is application data.
+_FIRST_FRAMES = f"""
+SELECT frame, stream FROM packets JOIN details USING (frame)
+SEMI JOIN (FROM tls WHERE protocol = 'tls' AND cipher IS NULL) USING (transport, stream)
+WHERE list_contains(coalesce("tls.record.opaque_type", "tls.record.content_type"), '23')
+QUALIFY row_number() OVER (PARTITION BY stream, from_client ORDER BY frame) <= {_PACKETS_TO_JUDGE_BY}
+"""
+
+
+def null_cipher_streams(index: PacketIndex) -> dict[int, int]:
+    """For each such TCP stream, how many bytes follow the plaintext of a record."""
+    trailers: dict[int, int] = {}
+    if not index.summary.sessions:
+        return trailers
+    for cipher, streams in index.rows(_CIPHERS):
+        if cipher is None:
+            trailers.update(dict.fromkeys(_with_readable_records(index), UNKNOWN_TRAILER))
+            continue
+        trailer = trailer_of(cipher)
+        if trailer is not None:
+            trailers.update(dict.fromkeys(streams, trailer))
+    return trailers
+
+
+def _with_readable_records(index: PacketIndex) -> set[int]:
+    stream_of_frame = dict(index.rows(_FIRST_FRAMES))
+    return {stream_of_frame[frame] for frame, data in index.frame_bytes(stream_of_frame) if shows_plaintext(data)}

@@ -1,0 +1,39 @@
+"""Recognises checksums. One that covers a secret gives a typed key away, and confirms a guess at a longer one."""
+
+import re
+
+from .masked_bytes import HIDDEN
+
+_CHECKSUM_FIELD = re.compile(
+    r"""
+    (?!ip\.) .* [._]  # the checksum of IPv4 covers only the header
+    (?: checksum | cksum | chksum | crc | crc_?\d+c? | fcs | fcs_?\d+ | md5_hash )
+    (?: [._] calculated )?
+    # Wireshark takes a frame check sequence that it did not expect for a trailer.
+    | (?: eth | vlan | sll ) \.trailer
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_REMARK_FIELD = re.compile(r"_ws\.|(?!ip\.).*(?:checksum|cksum|chksum|crc|fcs)", re.IGNORECASE)
+_NAMES_A_CHECKSUM = re.compile(r"checksum|check sequence|\bFCS\b|\bCRC", re.IGNORECASE)
+_HEX_NUMBER = re.compile(r"0x[0-9a-fA-F]+")
+
+
+def is_checksum_field(name: str) -> bool:
+    return bool(_CHECKSUM_FIELD.fullmatch(name))
+
+
+def without_checksums(text: str, field: str) -> str:
+    """Hide the numbers in Wireshark's remark on a checksum, such as "Bad checksum [should be 0x1a2b]"."""
+    if _REMARK_FIELD.match(field) and _NAMES_A_CHECKSUM.search(text):
+        return _HEX_NUMBER.sub(HIDDEN, text)
+    return text
+
+
+def hidden_label(label: str, name: str) -> str:
+    """A checksum's label without its value, or the value that it should have. The verdict stays."""
+    title, separator, value = label.partition(": ")
+    if not separator:
+        return f"{name}: {HIDDEN}"
+    _, space, verdict = value.partition(" ")
+    return f"{title}: {HIDDEN}{space}{_HEX_NUMBER.sub(HIDDEN, verdict)}"

@@ -1,0 +1,58 @@
+"""Gives the bytes of frames, and the IP packets in them."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.tshark import programs
+
+from .dissection import parse_hex_dump
+from .ip_packets import Hosts, IpPacket, packets_between
+
+_QUOTES_AND_FRAGMENTS = "icmp || icmpv6 || ip.flags.mf == 1 || ip.frag_offset > 0 || ipv6.fraghdr"
+# Each dump then follows a line that holds only the frame's number.
+_NUMBERED_DUMPS = ("-P", "-x", "-o", 'gui.column.format:"number","%m"')
+
+
+class FrameBytes:
+    def __init__(self, index: PacketIndex) -> None:
+        self._index = index
+        self._captured: dict[int, bytes] = {}
+
+    def load(self, frames: Iterable[int]) -> None:
+        """Read several frames at once, which is far quicker than one by one."""
+        wanted = set(frames) - self._captured.keys()
+        if wanted:
+            self._captured.update(self._index.frame_bytes(wanted))
+
+    def captured(self, frame: int, along_with: Iterable[int] = ()) -> bytes:
+        """If the frame is yet to be read, so are the others."""
+        if frame not in self._captured:
+            self.load([frame, *along_with])
+        return self._captured.get(frame, b"")
+
+    def ip_packets(self, frame: int, hosts: Hosts) -> list[IpPacket]:
+        """The frame's packets between these hosts. Inside Wi-Fi's or a tunnel's encryption, tshark must read them."""
+        packets = packets_between(hosts, self.captured(frame))
+        if packets:
+            return packets
+        for data in self._decrypted.get(frame, []):
+            packets += packets_between(hosts, data)
+        return packets
+
+    @cached_property
+    def _decrypted(self) -> dict[int, list[bytes]]:
+        """What tshark made of each frame with ICMP or a fragment."""
+        index = self._index
+        arguments = ["-r", str(index.whole()), *index.arguments, "-Y", _QUOTES_AND_FRAGMENTS, *_NUMBERED_DUMPS]
+        dumps: dict[int, list[str]] = {}
+        lines: list[str] = []
+        for line in programs.lines(index.settings, arguments):
+            if line.strip().isdigit():
+                lines = dumps[int(line)] = []
+            else:
+                lines.append(line.decode(errors="replace"))
+        decrypted = {}
+        for frame, lines in dumps.items():
+            decrypted[frame] = [bytes(source.data) for source in parse_hex_dump("\n".join(lines))[1:]]
+        return decrypted

@@ -1,0 +1,84 @@
+"""Reads the IP packet between two known hosts out of a frame, whatever link layers and tunnels lie before it."""
+
+import struct
+from ipaddress import ip_address
+from typing import NamedTuple
+
+TCP = 6
+UDP = 17
+
+_IPV4_ADDRESSES_AT = 12
+_IPV6_ADDRESSES_AT = 8
+_IPV6_HEADER_SIZE = 40
+_IPV6_OPTION_HEADERS = (0, 43, 60)
+_IPV6_FRAGMENT_HEADER = 44
+_IPV4_MORE_FRAGMENTS = 0x2000
+_IPV4_OFFSET_BITS = 0x1FFF
+
+
+class Hosts(NamedTuple):
+    source: str
+    destination: str
+
+
+class IpPacket(NamedTuple):
+    protocol: int
+    identification: int
+    offset: int
+    """Of the payload within its datagram."""
+    has_more_fragments: bool
+    payload: bytes
+    """As much of it as the frame holds."""
+    size: int
+    """Of the payload, according to the header."""
+
+    @property
+    def is_fragment(self) -> bool:
+        return self.has_more_fragments or self.offset > 0
+
+    @property
+    def ends_its_datagram(self) -> bool:
+        return not self.has_more_fragments and len(self.payload) == self.size
+
+
+def packets_between(hosts: Hosts, frame: bytes) -> list[IpPacket]:
+    """Outermost first. A header is found by its addresses, which stand side by side."""
+    source = ip_address(hosts.source)
+    addresses = source.packed + ip_address(hosts.destination).packed
+    addresses_at, read = (_IPV4_ADDRESSES_AT, _read_ipv4) if source.version == 4 else (_IPV6_ADDRESSES_AT, _read_ipv6)
+    packets = []
+    position = frame.find(addresses, addresses_at)
+    while position >= 0:
+        start = position - addresses_at
+        if frame[start] >> 4 == source.version:
+            try:
+                packets.append(read(frame[start:]))
+            except (struct.error, IndexError):  # it is cut within its headers
+                break
+        position = frame.find(addresses, position + len(addresses))
+    return packets
+
+
+def _read_ipv4(data: bytes) -> IpPacket:
+    version_and_size, length, identification, fragment, protocol = struct.unpack_from("!BxHHHxB", data)
+    start = (version_and_size & 0x0F) * 4
+    end = length or len(data)  # segmentation offload leaves the length at zero
+    offset = (fragment & _IPV4_OFFSET_BITS) * 8
+    has_more = bool(fragment & _IPV4_MORE_FRAGMENTS)
+    return IpPacket(protocol, identification, offset, has_more, data[start:end], end - start)
+
+
+def _read_ipv6(data: bytes) -> IpPacket:
+    length, protocol = struct.unpack_from("!4xHB", data)
+    start = _IPV6_HEADER_SIZE
+    end = start + length if length else len(data)
+    while protocol in _IPV6_OPTION_HEADERS:
+        protocol = data[start]
+        start += (data[start + 1] + 1) * 8
+    fragment = 0
+    identification = 0
+    if protocol == _IPV6_FRAGMENT_HEADER:
+        protocol, fragment, identification = struct.unpack_from("!BxHI", data, start)
+        start += 8
+    # The last three bits are flags, which leaves the offset in bytes.
+    return IpPacket(protocol, identification, fragment & ~7, bool(fragment & 1), data[start:end], end - start)

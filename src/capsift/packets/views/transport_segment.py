@@ -1,0 +1,51 @@
+"""The start of a TCP segment or UDP datagram, and where its payload lies in a half stream."""
+
+import struct
+from typing import NamedTuple
+
+from capsift.packets.reassembly.connections import Endpoint, Transport
+from capsift.packets.reassembly.half_stream import HalfStream
+
+from .ip_packets import TCP, UDP, Hosts
+
+_SEQUENCE_SPACE = 1 << 32
+_SHORTEST_HEADER = 8
+"""All of UDP's, and as much of TCP's as every ICMP error quotes."""
+_SHORTEST_TCP_HEADER = 20
+_TCP_DATA_OFFSET = 12
+_SNMP_PORTS = frozenset({161, 162})
+
+
+class TransportSegment(NamedTuple):
+    transport: Transport
+    source: Endpoint
+    destination: Endpoint
+    sequence: int
+    header_size: int
+    payload: bytes
+
+    @classmethod
+    def parse(cls, hosts: Hosts, protocol: int, data: bytes) -> "TransportSegment | None":
+        if protocol not in (TCP, UDP) or len(data) < _SHORTEST_HEADER:
+            return None
+        source_port, destination_port, sequence = struct.unpack_from("!HHI", data)
+        source = Endpoint(hosts.source, source_port)
+        destination = Endpoint(hosts.destination, destination_port)
+        if protocol == UDP:
+            return cls("udp", source, destination, 0, _SHORTEST_HEADER, data[_SHORTEST_HEADER:])
+        header_size = _SHORTEST_TCP_HEADER
+        if len(data) > _TCP_DATA_OFFSET:
+            header_size = (data[_TCP_DATA_OFFSET] >> 4) * 4
+        return cls("tcp", source, destination, sequence, header_size, data[header_size:])
+
+    @property
+    def may_hold_login(self) -> bool:
+        return self.transport == "tcp" or not _SNMP_PORTS.isdisjoint((self.source.port, self.destination.port))
+
+    def places_in(self, stream: HalfStream) -> list[int]:
+        """Where the payload may start: at its sequence number, or at each datagram that starts as it does."""
+        if self.transport == "udp":
+            return [piece.start for piece in stream.pieces if stream.starts_with(self.payload, piece.start)]
+        distance = (self.sequence - stream.offset_of(0) + stream.lost_within(0, 0)) % _SEQUENCE_SPACE
+        position, _ = stream.advance(0, distance)
+        return [position] if position < len(stream) else []
