@@ -14,7 +14,7 @@ from capsift import progress
 from capsift.cache import IndexFolder, fingerprint
 from capsift.packets.tshark import fields
 from capsift.packets.tshark.options import TsharkOptions
-from capsift.settings import Settings
+from capsift.settings import MB, Settings
 
 from . import shard_planner, tables
 from .columns import DETAIL_FIELDS, PACKET_FIELDS
@@ -22,12 +22,14 @@ from .database import Database
 from .executor import Workers, workers
 from .layout import VERSION, Layout
 from .scanner import layout_of, layout_part
+from .shard import ask_tshark_ahead
 from .shard_planner import FileTask
 from .summary import SourceFile, summarize
 from .tls import save_sessions
 from .traffic_rules import traffic_rules
 
 SUMMARY_FILE = "summary.json"
+_SLOW_TO_SCAN = 8 * MB
 
 
 def variant(settings: Settings, options: TsharkOptions) -> object:
@@ -42,11 +44,15 @@ def rows_part(source: Path) -> str:
 
 def build(settings: Settings, sources: Sequence[Path], options: TsharkOptions, cache: IndexFolder, draft: Path) -> None:
     """Write the tables and their summary into `draft`."""
-    layouts = [layout_of(settings, source, cache) for source in sources]
-    layouts.sort(key=_start_time)
-    _drop_parts_of_removed_files(sources, cache)
-    with workers(settings) as pool:
-        folders = _dissect_files(settings, layouts, options, cache, pool)
+    with ThreadPoolExecutor(1) as spare_core:
+        # Scanning and cutting use one core. If a question fails here, it fails again where its answer is needed.
+        if sum(source.stat().st_size for source in sources) >= _SLOW_TO_SCAN:
+            spare_core.submit(copy_context().run, ask_tshark_ahead, settings)
+        layouts = [layout_of(settings, source, cache) for source in sources]
+        layouts.sort(key=_start_time)
+        _drop_parts_of_removed_files(sources, cache)
+        with workers(settings) as pool:
+            folders = _dissect_files(settings, layouts, options, cache, pool)
     progress.report("joining", 1)
 
     files: list[SourceFile] = []

@@ -1,7 +1,10 @@
 """DuckDB over Parquet files: cancellable, bounded in memory, and raising capsift's errors."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from contextvars import copy_context
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin
@@ -85,6 +88,17 @@ class Database:
     def save(self, query: str, target: Path) -> None:
         """Write the query's rows to a Parquet file."""
         self.execute(f"COPY ({query}) TO {literal(target)} (FORMAT parquet, ROW_GROUP_SIZE 65536)")
+
+    @contextmanager
+    def meanwhile(self, work: Callable[["Database"], object]) -> Iterator[None]:
+        """Do the work during the block, on a second connection. A query of a small table keeps only one core busy."""
+        other = copy.copy(self)
+        other.connection = self.connection.cursor()
+        other.connection.execute("SET enable_progress_bar = false")
+        with closing(other), ThreadPoolExecutor(1) as thread:
+            done = thread.submit(copy_context().run, work, other)
+            yield
+            done.result()
 
     def put(self, name: str, columns: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> None:
         """Make a table of Python values. `columns` gives each column's SQL type by its name."""

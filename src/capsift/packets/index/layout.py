@@ -112,12 +112,16 @@ class Layout:
         with ExitStack() as stack:
             source = stack.enter_context(self.plain.open("rb", buffering=1 << 16))
             writers = [stack.enter_context(target.open("wb", buffering=1 << 18)).write for target in targets]
+            position = 0
             for frame, target in assignments:
                 offset = offsets[frame - 1]
                 while pending_headers and pending_headers[-1].offset < offset:
                     _copy_block(source, pending_headers.pop(), writers)
-                source.seek(offset)
-                writers[target](source.read(sizes[frame - 1]))
+                if offset != position:  # most frames follow the one before, and seeking costs as much as reading
+                    source.seek(offset)
+                size = sizes[frame - 1]
+                writers[target](source.read(size))
+                position = offset + size
                 if not frame % FRAMES_BETWEEN_CHECKPOINTS:
                     progress.checkpoint()
             while pending_headers:

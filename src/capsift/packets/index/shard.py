@@ -70,6 +70,13 @@ def index_shard(shard: Shard) -> ShardResult:
     return ShardResult(folder, printed.frames, printed.breaks_off)
 
 
+def ask_tshark_ahead(settings: Settings) -> None:
+    """Ask what `_run_tshark` will want to know. The answers are kept, and each first costs a start of tshark."""
+    fields.supported(settings, DETAIL_FIELDS + PACKET_FIELDS)
+    fields.accepted(settings, SPEED_OPTIONS)
+    fields.unescaper(settings)(b"\\")
+
+
 def _run_tshark(shard: Shard, scratch: Path) -> _TsharkPass:
     """Print each frame's details and then its packet fields. Few frames have details, so those get their own file."""
     settings = shard.settings

@@ -1,6 +1,7 @@
 """Joins the shards' rows into the tables of the index, under the frame and stream numbers of the whole capture."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -132,11 +133,12 @@ def join(db: Database, pieces: Sequence[ShardRows], openings: Mapping[int, str],
     db.put("dns_types", {"kind": "INTEGER", "type_name": "VARCHAR"}, DNS_TYPES.items())
     # After a single pass, tshark's own stream numbers are right.
     stream_number = "stream" if len(pieces) == 1 else "number"
-    db.execute(_STREAMS.format(flows=shard_table(folders, "flows"), number=stream_number))
-    db.execute(_DISSECTED.format(packets=packets))
-    save(db, folder, "details", _DETAILS.format(details=shard_table(folders, "details")))
+    details = _DETAILS.format(details=shard_table(folders, "details"))
+    with db.meanwhile(partial(save, folder=folder, name="details", query=details)):
+        db.execute(_STREAMS.format(flows=shard_table(folders, "flows"), number=stream_number))
+        db.execute(_DISSECTED.format(packets=packets))
+        save(db, folder, "experts", _EXPERTS.format(packets=packets))
     db.execute(_CORRECT_CLIENTS)
     save(db, folder, "packets", _PACKETS)
-    save(db, folder, "experts", _EXPERTS.format(packets=packets))
-    save(db, folder, "connections", CONNECTIONS)
-    save(db, folder, "dns", LOOKUPS)
+    with db.meanwhile(partial(save, folder=folder, name="dns", query=LOOKUPS)):
+        save(db, folder, "connections", CONNECTIONS)
