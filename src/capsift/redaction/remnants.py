@@ -31,21 +31,21 @@ class Remnants:
         return b"".join(forms)
 
     def size_at_end(self, data: bytes) -> int:
-        """How many of the last bytes may be a part of a secret, however few, if the data is known to be cut there."""
+        """Return how many of the last bytes may be a part of a secret, however few, given a cut after them."""
         starts = [start for start, _ in self.before(data, len(data))]
         if starts:
             return len(data) - min(starts)
         return max(self.short_heads(data), default=0)
 
     def short_heads(self, data: bytes) -> list[int]:
-        """The sizes, too small for `before`, at which the last bytes are the head of a secret."""
+        """Return the sizes, too small for `before`, at which the last bytes are the head of a secret."""
         sizes = range(1, min(_SHORTEST_HEAD, len(data) + 1))
         return [
             size for size in sizes if _SEPARATOR not in data[-size:] and _SEPARATOR + data[-size:] in self._all_forms
         ]
 
     def size_at_start(self, data: bytes) -> int:
-        """How many of the first bytes may be the end of a secret, if what came before them is missing."""
+        """Return how many of the first bytes may be the end of a secret, if what came before them is missing."""
         data = data[:_LONGEST_REMNANT].partition(_SEPARATOR)[0]
         forms = self._all_forms + _SEPARATOR
         longest = 0

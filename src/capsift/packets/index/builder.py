@@ -29,7 +29,7 @@ from .tls import save_sessions
 from .traffic_rules import traffic_rules
 
 SUMMARY_FILE = "summary.json"
-_SLOW_TO_SCAN = 8 * MB
+_MIN_BYTES_TO_OVERLAP = 8 * MB
 
 
 def variant(settings: Settings, options: TsharkOptions) -> object:
@@ -46,7 +46,7 @@ def build(settings: Settings, sources: Sequence[Path], options: TsharkOptions, c
     """Write the tables and their summary into `draft`."""
     with ThreadPoolExecutor(1) as spare_core:
         # Scanning and cutting use one core. If a question fails here, it fails again where its answer is needed.
-        if sum(source.stat().st_size for source in sources) >= _SLOW_TO_SCAN:
+        if sum(source.stat().st_size for source in sources) >= _MIN_BYTES_TO_OVERLAP:
             spare_core.submit(copy_context().run, ask_tshark_ahead, settings)
         layouts = [layout_of(settings, source, cache) for source in sources]
         layouts.sort(key=_start_time)

@@ -207,7 +207,7 @@ class PacketIndex:
             yield Excerpt(self._write_frames(wanted, Path(folder)), wanted)
 
     def frame_bytes(self, frames: Collection[int]) -> Iterator[tuple[int, bytes]]:
-        """Each of these frames with its captured bytes, in order."""
+        """Return each of these frames with its captured bytes, in order."""
         with self.excerpt(frames) as excerpt:
             path = self.as_records() if self.is_foreign else excerpt.file
             with path.open("rb") as file:

@@ -74,7 +74,7 @@ class Connection:
         return self._segments(layer, sender)
 
     def plaintext_ranges(self, sender: int) -> list[Range]:
-        """Where the bytes of the TLS layer lie on the wire. Empty unless the cipher is NULL."""
+        """Return where the bytes of the TLS layer lie on the wire. Empty unless the cipher is NULL."""
         if self._null_trailer is None:
             return []
         if sender not in self._plaintext_ranges:

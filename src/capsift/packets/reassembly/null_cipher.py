@@ -31,12 +31,12 @@ _LONG_TEXT = b"t" * 24
 
 
 def shows_plaintext(frame: bytes) -> bool:
-    """Whether a frame with application data is readable. Ciphertext passes in about one of 70,000."""
+    """Return whether a frame with application data is readable. Ciphertext passes in about one of 70,000."""
     return bool(_READABLE_START.search(frame)) or _LONG_TEXT in frame.translate(_TEXT_AS_LETTER)
 
 
 def trailer_of(cipher: str) -> int | None:
-    """How many bytes follow a record's plaintext under the cipher suite of this name. None if it encrypts."""
+    """Return how many bytes follow a record's plaintext under the cipher suite of this name. None if it encrypts."""
     _, is_null, mac = cipher.partition("_WITH_NULL_")
     if is_null:
         return _MAC_SIZES.get(mac, UNKNOWN_TRAILER)
@@ -44,7 +44,7 @@ def trailer_of(cipher: str) -> int | None:
 
 
 def plaintext_ranges(stream: HalfStream, trailer: int) -> list[Range]:
-    """Where the application's bytes lie on the wire."""
+    """Return where the application's bytes lie on the wire."""
     records = list(_application_records(stream))
     if trailer == UNKNOWN_TRAILER:
         trailer = _likely_trailer(stream, records[:_RECORDS_TO_JUDGE_BY])
@@ -58,7 +58,7 @@ def plaintext_ranges(stream: HalfStream, trailer: int) -> list[Range]:
 
 
 def plaintext_segments(stream: HalfStream, ranges: list[Range]) -> Iterator[Segment]:
-    """The bytes in the ranges, as the segments of a half stream that has the wire's gaps."""
+    """Return the bytes in the ranges, as the segments of a half stream that has the wire's gaps."""
     size = 0
     for part in stream.parts(ranges):
         offset = size + stream.lost_within(0, part.start)
@@ -70,7 +70,7 @@ def plaintext_segments(stream: HalfStream, ranges: list[Range]) -> Iterator[Segm
 
 
 def _application_records(stream: HalfStream) -> Iterator[tuple[int, int]]:
-    """Each one's position and size. What comes before TLS, or follows a lost header, is passed over."""
+    """Return each one's position and size. What comes before TLS, or follows a lost header, is passed over."""
     header = _RECORD_HEADER.search(stream.data)
     while header:
         size = int.from_bytes(header[0][3:_HEADER_SIZE])

@@ -17,7 +17,7 @@ QUALIFY row_number() OVER (PARTITION BY stream, from_client ORDER BY frame) <= {
 
 
 def null_cipher_streams(index: PacketIndex) -> dict[int, int]:
-    """For each such TCP stream, how many bytes follow the plaintext of a record."""
+    """Return for each such TCP stream, how many bytes follow the plaintext of a record."""
     trailers: dict[int, int] = {}
     if not index.summary.sessions:
         return trailers

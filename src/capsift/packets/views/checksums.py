@@ -31,7 +31,7 @@ def without_checksums(text: str, field: str) -> str:
 
 
 def hidden_label(label: str, name: str) -> str:
-    """A checksum's label without its value, or the value that it should have. The verdict stays."""
+    """Return a checksum's label without its value, or the value that it should have. The verdict stays."""
     title, separator, value = label.partition(": ")
     if not separator:
         return f"{name}: {HIDDEN}"

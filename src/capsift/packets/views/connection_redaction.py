@@ -107,7 +107,7 @@ class ConnectionRedaction:
         self._add_region(stream, ranges, spans)
 
     def _add_null_cipher(self) -> None:
-        """What is hidden in the plaintext is hidden on the wire too."""
+        """Return what is hidden in the plaintext is hidden on the wire too."""
         for sender, wire in enumerate(self.connection.half_streams(WIRE)):
             ranges = self.connection.plaintext_ranges(sender)
             spans_in_plaintext = partial(self.spans, self.connection.half_stream(TLS, sender))

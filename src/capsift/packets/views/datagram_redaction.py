@@ -117,7 +117,7 @@ class DatagramRedaction:
         return Parts([masked], covers_secret, readable_layers)
 
     def _original_has_secret(self, hosts: Hosts, packet: IpPacket) -> bool:
-        """Whether there is one in the datagram of which the packet is only the start."""
+        """Return whether there is one in the datagram of which the packet is only the start."""
         segment = TransportSegment.parse(hosts, packet.protocol, packet.payload)
         if packet.ends_its_datagram or packet.offset or not segment:
             return False
@@ -135,7 +135,7 @@ class DatagramRedaction:
         return None
 
     def _siblings(self, frame: int, hosts: Hosts) -> dict[int, IpPacket]:
-        """The fragments of this frame's datagram, by frame."""
+        """Return the fragments of this frame's datagram, by frame."""
         neighbours = self._packets.index.values(_NEAR, {"frame": frame, **hosts._asdict()})
         self._frame_bytes.load(neighbours)
         own = self._fragment_in(frame, hosts)
@@ -204,7 +204,7 @@ class DatagramRedaction:
         return _Masked(masked)
 
     def _mask_in_connection(self, segment: TransportSegment) -> _Masked | None:
-        """None for traffic in which no secrets are looked for, such as ciphertext and DNS."""
+        """Return None for traffic in which no secrets are looked for, such as ciphertext and DNS."""
         payload = segment.payload
         streams = self._half_streams(segment)
         if streams is None:
@@ -223,7 +223,7 @@ class DatagramRedaction:
         return None
 
     def _half_streams(self, segment: TransportSegment) -> list[tuple[ConnectionRedaction, HalfStream]] | None:
-        """What its sender sent in each connection with these ends. None if there are some, but none was recorded."""
+        """Return what its sender sent in each connection with these ends, or None if those were not recorded."""
         numbers = self._packets.index.values(_STREAMS, [segment.transport, *segment.source, *segment.destination])
         streams = []
         for number in numbers:
@@ -238,7 +238,7 @@ class DatagramRedaction:
 
 
 def _unbroken_runs(fragments: dict[int, IpPacket]) -> list[dict[int, IpPacket]]:
-    """The fragments in order, parted wherever one is missing."""
+    """Return the fragments in order, parted wherever one is missing."""
     runs: list[dict[int, IpPacket]] = []
     end = -1
     for frame, packet in sorted(fragments.items(), key=lambda item: item[1].offset):

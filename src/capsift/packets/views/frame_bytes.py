@@ -32,7 +32,7 @@ class FrameBytes:
         return self._captured.get(frame, b"")
 
     def ip_packets(self, frame: int, hosts: Hosts) -> list[IpPacket]:
-        """The frame's packets between these hosts. Inside Wi-Fi's or a tunnel's encryption, tshark must read them."""
+        """Return the frame's packets between these hosts. tshark reads those in encrypted Wi-Fi or tunnels."""
         packets = packets_between(hosts, self.captured(frame))
         if packets:
             return packets
@@ -42,7 +42,7 @@ class FrameBytes:
 
     @cached_property
     def _decrypted(self) -> dict[int, list[bytes]]:
-        """What tshark made of each frame with ICMP or a fragment."""
+        """Return what tshark made of each frame with ICMP or a fragment."""
         index = self._index
         arguments = ["-r", str(index.whole()), *index.arguments, "-Y", _QUOTES_AND_FRAGMENTS, *_NUMBERED_DUMPS]
         dumps: dict[int, list[str]] = {}

@@ -84,7 +84,7 @@ class FrameRedaction:
 
     @cached_property
     def has_secret(self) -> bool:
-        """Whether the frame's checksums may cover one."""
+        """Return whether the frame's checksums may cover one."""
         if self.redactor.reveal:
             return False
         if any(masked.has_secret for masked in self._masked_payloads):
@@ -94,7 +94,7 @@ class FrameRedaction:
         return bool(self.redactor.spans(self._captured()))
 
     def is_unread(self, name: str) -> bool:
-        """Whether this protocol or field belongs to a quoted payload that is hidden altogether."""
+        """Return whether this protocol or field belongs to a quoted payload that is hidden altogether."""
         protocol = name.partition(".")[0]
         return any(part.readable_layers and protocol not in part.readable_layers for part in self._parts)
 

@@ -42,7 +42,7 @@ class IpPacket(NamedTuple):
 
 
 def packets_between(hosts: Hosts, frame: bytes) -> list[IpPacket]:
-    """Outermost first. A header is found by its addresses, which stand side by side."""
+    """Return the packets, outermost first. A header is found by its addresses, which stand side by side."""
     source = ip_address(hosts.source)
     addresses = source.packed + ip_address(hosts.destination).packed
     addresses_at, read = (_IPV4_ADDRESSES_AT, _read_ipv4) if source.version == 4 else (_IPV6_ADDRESSES_AT, _read_ipv6)

@@ -42,7 +42,7 @@ class MaskedBytes(NamedTuple):
         return MaskedBytes(self.data, self.mask[:start] + either.to_bytes(len(mask)) + self.mask[end:])
 
     def masks_of(self, part: bytes) -> Iterator[bytes]:
-        """The mask at each place that has these bytes."""
+        """Return the mask at each place that has these bytes."""
         start = self.data.find(part) if part else -1
         while start >= 0:
             yield self.mask[start : start + len(part)]

@@ -39,7 +39,7 @@ def cut_positions(text: bytes) -> list[int]:
 
 
 def find_short_head(text: bytes, cut: int, sources: Sequence[MaskedBytes], remnants: Remnants) -> Iterator[Range]:
-    """Where a cut has left the first one to three bytes of a secret.
+    """Return where a cut has left the first one to three bytes of a secret.
 
     The packet's bytes tell, if they have the text before the cut. Otherwise any start of a known secret counts.
     """

@@ -9,9 +9,9 @@ from capsift.packets.reassembly.half_stream import HalfStream
 from .ip_packets import TCP, UDP, Hosts
 
 _SEQUENCE_SPACE = 1 << 32
-_SHORTEST_HEADER = 8
+_MIN_HEADER_SIZE = 8
 """All of UDP's, and as much of TCP's as every ICMP error quotes."""
-_SHORTEST_TCP_HEADER = 20
+_MIN_TCP_HEADER_SIZE = 20
 _TCP_DATA_OFFSET = 12
 _SNMP_PORTS = frozenset({161, 162})
 
@@ -26,14 +26,14 @@ class TransportSegment(NamedTuple):
 
     @classmethod
     def parse(cls, hosts: Hosts, protocol: int, data: bytes) -> "TransportSegment | None":
-        if protocol not in (TCP, UDP) or len(data) < _SHORTEST_HEADER:
+        if protocol not in (TCP, UDP) or len(data) < _MIN_HEADER_SIZE:
             return None
         source_port, destination_port, sequence = struct.unpack_from("!HHI", data)
         source = Endpoint(hosts.source, source_port)
         destination = Endpoint(hosts.destination, destination_port)
         if protocol == UDP:
-            return cls("udp", source, destination, 0, _SHORTEST_HEADER, data[_SHORTEST_HEADER:])
-        header_size = _SHORTEST_TCP_HEADER
+            return cls("udp", source, destination, 0, _MIN_HEADER_SIZE, data[_MIN_HEADER_SIZE:])
+        header_size = _MIN_TCP_HEADER_SIZE
         if len(data) > _TCP_DATA_OFFSET:
             header_size = (data[_TCP_DATA_OFFSET] >> 4) * 4
         return cls("tcp", source, destination, sequence, header_size, data[header_size:])
@@ -43,7 +43,7 @@ class TransportSegment(NamedTuple):
         return self.transport == "tcp" or not _SNMP_PORTS.isdisjoint((self.source.port, self.destination.port))
 
     def places_in(self, stream: HalfStream) -> list[int]:
-        """Where the payload may start: at its sequence number, or at each datagram that starts as it does."""
+        """Return where the payload may start: at its sequence number, or at each datagram that starts as it does."""
         if self.transport == "udp":
             return [piece.start for piece in stream.pieces if stream.starts_with(self.payload, piece.start)]
         distance = (self.sequence - stream.offset_of(0) + stream.lost_within(0, 0)) % _SEQUENCE_SPACE
