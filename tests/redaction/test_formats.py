@@ -141,3 +141,5 @@ def test_a_cookies_name_stays_readable_as_a_key_but_another_random_key_does_not(
     masked = redact_data(reply, Redactor(b"key", Settings()))
     assert list(masked["cookies"]) == [f"DW{HEX}"]
     assert PLACEHOLDER.fullmatch(*masked["sessions"])
+    listed = Record(cookies=[Record(name=f"DW{HEX}")])
+    assert redact_data(listed, Redactor(b"key", Settings())) == listed

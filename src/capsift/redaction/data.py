@@ -115,6 +115,8 @@ def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int, n
             key = redactor.name(str(key), by_entropy=False)
         elif not has_own_keys and not isinstance(key, OwnText):
             key = _redact_key(key, redactor, is_value=isinstance(mapping, Counter))
+        elif name == "cookies" and key == "name" and type(item) is str:
+            item = DerivedText(item)  # only known secrets are masked in it
         safe[key] = _redact(item, redactor, longest, is_captured=not has_own_numbers, name=item_name)
     return safe
 

@@ -47,8 +47,6 @@ _COLLECTIONS_OF_SECRETS = re.compile(r"invit|share|link|hook|reset|confirm|verif
 _COOKIE_HEADERS = ("cookie", "set-cookie")
 _BEFORE_COOKIE_NAME = re.compile(r"(?:^|; ?|\n|(?i:cookie): ?)[\w.]*$")
 _REST_OF_COOKIE_NAME = re.compile(r"[\w.%@-]*=(?!=)")
-# A cookie that is named after its site's hash, such as wordpress_logged_in_HASH.
-_WORDS_AND_HASH = re.compile(r"[A-Za-z_-]{2,}[0-9a-f]{32,40}")
 _OPEN_CLASS_ATTRIBUTE = re.compile(r"""\bclass(?:Name)?=\\?["'][\w :-]*$""")
 
 
@@ -120,8 +118,6 @@ def _is_boundary(token: str, after: str) -> bool:
 def _is_cookie_name(before: str, token: str, after: str, field_name: str) -> bool:
     if before.endswith("cookie:"):  # a place in a reply
         return True
-    if field_name == "name":
-        return bool(_WORDS_AND_HASH.fullmatch(token))
     if field_name.lower() not in _COOKIE_HEADERS and "cookie:" not in before.lower():
         return False
     # Where the cookie's value was blanked, the equals sign passes for the name's padding.
