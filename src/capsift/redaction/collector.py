@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 
+from msgspec import Struct
+
 from capsift.content.decoders import is_media, readable_form
 from capsift.content.field import Content, Field
 from capsift.content.walk import body_field, header_fields, url_fields
-from capsift.model import Exchange, Side
+from capsift.model import Exchange, Message, Side
 from capsift.settings import Settings
 
 from .batch_scan import matching_keys
 from .evidence.forms import FORM_SIGN, FoundForm
 from .evidence.judge import Findings, History, Judge
 from .evidence.named_fields import NamedFields
-from .evidence.submissions import may_submit
 from .names import suspicion_of
 from .patterns import bytes_pattern
 from .secret import Secret
@@ -30,7 +31,7 @@ MessageTypes = Callable[[str, Side], Any]
 """Gives the protobuf type of one side of the call with this path, if a schema has it."""
 
 
-class Body(NamedTuple):
+class Body(Struct):
     """A body or a WebSocket message of an exchange."""
 
     side: Side
@@ -86,21 +87,25 @@ class SecretCollector:
     def add(self, exchange: Exchange) -> list[Body]:
         """Put the exchange's request and its new bodies in the backlog. Returns all its bodies."""
         bodies = []
-        for side, message in exchange.sides():
-            if message.body.data:
-                message_type = self._message_type_of(exchange.target.path, side) if self._message_type_of else None
-                bodies.append(self._add_body(exchange, side, None, Content.of(message, message_type)))
+        if exchange.request.body.data:
+            bodies.append(self._add_http_body(exchange, "request", exchange.request))
+        if exchange.response.body.data:
+            bodies.append(self._add_http_body(exchange, "response", exchange.response))
         for number, frame in enumerate(exchange.messages):
             if frame.data:
                 bodies.append(self._add_body(exchange, frame.side, number, Content(frame.data)))
-        if may_submit(exchange):
+        if self._judge.may_need(exchange):
             self._backlog.requests.append(exchange)
         return bodies
+
+    def _add_http_body(self, exchange: Exchange, side: Side, message: Message) -> Body:
+        message_type = self._message_type_of(exchange.target.path, side) if self._message_type_of else None
+        return self._add_body(exchange, side, None, Content.of(message, message_type))
 
     def _add_body(self, exchange: Exchange, side: Side, number: int | None, content: Content) -> Body:
         digest = hashlib.sha256(content.data).digest()[:_DIGEST_BYTES]
         # The same bytes mean something else on the other side, or under another type.
-        key = (digest, side, content.mime, content.message_type)
+        key = (digest, side, content.content_type, content.message_type)
         if key in self._seen_bodies or is_media(content):
             return Body(side, number, content, digest)
         self._seen_bodies.add(key)

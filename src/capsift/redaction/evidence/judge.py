@@ -10,8 +10,16 @@ from capsift.redaction.secret import Secret
 from .forms import Form, FoundForm, forms_in
 from .guards import GuardTokens
 from .known_forms import KnownForms, names_of
-from .logins import Certainty, account_name_in, certainty_of, is_positional, is_second_secret, typed_login
-from .submissions import Submission, submissions_of
+from .logins import (
+    Certainty,
+    account_name_in,
+    certainty_of,
+    certainty_of_read,
+    is_positional,
+    is_second_secret,
+    typed_login,
+)
+from .submissions import Submission, is_plain_read, submissions_of
 
 History = Callable[[], Iterable[Exchange]]
 """Reads all exchanges of the capture again, with their content."""
@@ -45,6 +53,12 @@ class Judge:
     def add_response(self, text: bytes, url: str) -> None:
         for found in forms_in(text, url):
             self._has_new_forms |= self.forms.add(found)
+
+    def may_need(self, exchange: Exchange) -> bool:
+        """A quick test that spares `add_request` most reads."""
+        if not is_plain_read(exchange):
+            return True
+        return self.forms.tell_more_than_names or bool(certainty_of_read(exchange.url))
 
     def add_request(self, exchange: Exchange, known: set[str]) -> None:
         """`known` are the values that are secrets already."""

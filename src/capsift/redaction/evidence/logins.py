@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from enum import IntEnum
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from typing import NamedTuple
 
 from capsift.content.field import Field
@@ -26,6 +26,7 @@ _OPERATION_NAMES = frozenset(
     "method methodname action do op cmd command operation operationname type msg act task fn func function route "
     "target rpc call mode authaction".split()
 )
+_OPERATION_IN_QUERY = re.compile(rf"[?&](?i:{'|'.join(sorted(_OPERATION_NAMES))})=([^&#]*)")
 _OPERATION_HEADERS = ("soapaction", "x-amz-target")
 _GRAPHQL_CALL = re.compile(r"\{\s*+(?:\w++\s*+:\s*+)?(\w++)")
 _EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}\.[a-zA-Z]{2,20}")
@@ -64,20 +65,13 @@ class TypedLogin(NamedTuple):
 
 
 def certainty_of(submission: Submission) -> Certainty:
-    """A read is judged by its URL alone, and parsed only if that speaks of a login."""
     exchange = submission.exchange
-    url = exchange.target
-    # The last two segments name the act: /login and /login/check do, /login/oauth/apps/7 does not.
-    act = unquote("/".join(url.path.rstrip("/").split("/")[-2:]))
     if not submission.is_write:
-        if "&" not in url.query:
-            return Certainty.NONE
-        if says_login(act) or any(map(says_login, _operations_in_query(url.query))):
-            return Certainty.LIKELY
-        return Certainty.POSSIBLE if says_session(act) else Certainty.NONE
+        return certainty_of_read(exchange.url)
     if len(submission.fields) > _MAX_FIELDS:
         return Certainty.NONE
 
+    act = _act_of(exchange.url)
     operations = _operations(submission)
     if any(map(says_login, operations)) or (says_login(act) and not submission.is_message):
         return Certainty.SURE
@@ -89,13 +83,24 @@ def certainty_of(submission: Submission) -> Certainty:
     return Certainty.NONE
 
 
-def _operations_in_query(query: str) -> list[str]:
-    operations = []
-    for pair in query.split("&"):
-        name, _, value = pair.partition("=")
-        if name.lower() in _OPERATION_NAMES:
-            operations.append(unquote(value))
-    return operations
+def certainty_of_read(url: str) -> Certainty:
+    """A read is judged by its URL alone. A login needs two parameters."""
+    if "&" not in url:
+        return Certainty.NONE
+    act = _act_of(url)
+    if says_login(act):
+        return Certainty.LIKELY
+    for operation in _OPERATION_IN_QUERY.findall(url):
+        if says_login(unquote(operation)):
+            return Certainty.LIKELY
+    return Certainty.POSSIBLE if says_session(act) else Certainty.NONE
+
+
+def _act_of(url: str) -> str:
+    """Return the last two segments of the path, which name the act: /login/check is a login, /login/apps/7 is not."""
+    after_scheme = url.partition("?")[0].rstrip("/").partition("://")[2]
+    segments = after_scheme.split("/")[1:]
+    return unquote("/".join(filterfalse(str.isdecimal, segments[-2:])))
 
 
 def _operations(submission: Submission) -> list[str]:

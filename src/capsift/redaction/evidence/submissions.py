@@ -4,16 +4,21 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from capsift.content.decoders import is_media
+from capsift.content.decoders import decode, is_media
+from capsift.content.decoders.json import Json
 from capsift.content.field import Content, Field
 from capsift.content.forms import pair_fields
-from capsift.content.walk import body_field, children
+from capsift.content.json_content import json_fields
+from capsift.content.walk import children
 from capsift.model import Exchange
 
 _READ_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "CONNECT", "TRACE"})
 _MAX_DOCUMENT_BYTES = 1 << 18
 _MAX_NESTED_DOCUMENT_BYTES = 1 << 12
+_MAX_DEPTH = 8
+_MAX_LIST_ITEMS = 24
 # Socket.IO puts a packet type, a namespace and an id before its JSON. SockJS puts a letter.
 _SOCKET_PREFIX = re.compile(rb"(?:\d{1,12}(?:/[^,]{0,80},\d{0,12})?|a)(?=[\[{])")
 # An argument in a GraphQL document whose value is a string.
@@ -42,7 +47,7 @@ class Submission:
         if self.content is None:
             return []
         fields = []
-        for field in children(body_field(self.content)):
+        for field in _outer_fields(self.content):
             fields += _unpacked(field)
         return fields
 
@@ -64,9 +69,9 @@ def submissions_of(exchange: Exchange) -> Iterator[Submission]:
                 yield Submission(exchange, content, is_message=True)
 
 
-def may_submit(exchange: Exchange) -> bool:
-    """A quick test that rules out most reads."""
-    return exchange.method not in _READ_METHODS or "?" in exchange.url or bool(exchange.messages)
+def is_plain_read(exchange: Exchange) -> bool:
+    """True if the client sent nothing but a URL and headers."""
+    return exchange.method in _READ_METHODS and not exchange.messages
 
 
 def _filled_in(content: Content) -> Content | None:
@@ -79,6 +84,26 @@ def _filled_in(content: Content) -> Content | None:
     if prefix:
         return Content(content.data[prefix.end() :])
     return content
+
+
+def _outer_fields(content: Content) -> Iterator[Field]:
+    decoded = decode(content)
+    if isinstance(decoded, Json):
+        return json_fields(_without_bulk(decoded.value, depth=0))
+    return decoded.fields()
+
+
+def _without_bulk(value: Any, depth: int) -> Any:
+    """Return the JSON value without long lists and deep parts. They are slow to walk, and nobody typed them."""
+    if depth > _MAX_DEPTH:
+        return None
+    if isinstance(value, dict):
+        return {key: _without_bulk(item, depth + 1) for key, item in value.items()}
+    if not isinstance(value, list):
+        return value
+    if len(value) > _MAX_LIST_ITEMS:
+        return None
+    return [_without_bulk(item, depth + 1) for item in value]
 
 
 def _unpacked(field: Field) -> list[Field]:

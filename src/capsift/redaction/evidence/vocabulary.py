@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import filterfalse
 
 _MAX_TEXT_LENGTH = 200
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\x00-\x7f]+")
@@ -52,9 +53,11 @@ _ORDINARY_WORDS = """
 
 def words_in(text: str) -> list[str]:
     """Return the words of a name or path, in lower case and without accents."""
-    decomposed = unicodedata.normalize("NFKD", text[-_MAX_TEXT_LENGTH:].replace("ı", "i"))
-    plain = "".join(character for character in decomposed if not unicodedata.combining(character))
-    return [word.lower() for word in _WORD.findall(plain)]
+    text = text[-_MAX_TEXT_LENGTH:]
+    if not text.isascii():
+        decomposed = unicodedata.normalize("NFKD", text.replace("\N{LATIN SMALL LETTER DOTLESS I}", "i"))
+        text = "".join(filterfalse(unicodedata.combining, decomposed))
+    return [word.lower() for word in _WORD.findall(text)]
 
 
 def _word_set(words: str) -> frozenset[str]:
