@@ -73,6 +73,7 @@ class Pseudonymizer:
             for secret, names in known.names.items():
                 self._names.setdefault(secret, set()).update(names)
 
+        self._longest_known = max(known.longest for known in finder.known)
         self._preimages: dict[bytes, _Preimage] = {}
         self._guessable_digests: set[str] = set()
         for secret in filter(None, self._names):
@@ -208,6 +209,8 @@ class Pseudonymizer:
         jwt = Jwt.parse(secret.decode(errors="replace"))
         if jwt:
             return as_jwt(jwt, secret, scrambled)
+        if len(secret) > self._longest_known:
+            return scrambled  # it only looks random, so no known secret was seen in it
         inner_hits = [hit for hit in self._named_hits(secret) if _is_inside(hit) and not hit.view.recoded]
         return self._replaced(scrambled, [self._for_secret(hit) for hit in _outermost(inner_hits)], is_resizable=True)
 
@@ -230,8 +233,9 @@ class Pseudonymizer:
         if encoded.decode() in self._names:
             return None  # it is a secret as a whole, not only a wrapper
         cleaned = self.clean(document)
-        holds_only_personal = not _is_personal(document) and not self._has_secret_hits(document)
-        if cleaned == document or holds_only_personal:
+        if cleaned == document:
+            return None
+        if not _is_personal(document) and not self._has_secret_hits(document):
             return None  # the rest is unknown, and is scrambled like any other random-looking text
         if _STANDARD_BASE64_SIGN.search(encoded):
             return CODECS["base64"].encode(cleaned)
@@ -262,10 +266,18 @@ def _resized(data: bytes, replacements: list[_Replacement]) -> bytes:
     splices: list[tuple[View, Splice]] = []
     for hit, new, keeps_form in replacements:
         if keeps_form and not (resizes_a_run and hit.view.recoded):
-            edits += hit.view.overwrite(hit.start, new)
+            edits += _written_over(hit, new)
         else:
             splices.append((hit.view, Splice(hit.start, hit.end, new)))
     return spliced(apply_edits(data, edits), splices)
+
+
+def _written_over(hit: Hit, new: bytes) -> Iterable[Edit]:
+    """A view is overwritten byte by byte, which is slow, so a value without escapes is written in one piece."""
+    span = _span_of(hit)
+    if not hit.view.recoded and span.end - span.start == len(new):
+        return [Edit(span.start, new)]
+    return hit.view.overwrite(hit.start, new)
 
 
 def _found(hit: Hit) -> bytes:

@@ -20,7 +20,8 @@ _KEY_BYTES = 32
 _TYPED_STAND_INS = range(9 * 10**14, 10**15)
 
 _HEX = re.compile(rb"[0-9a-f-]+|[0-9A-F-]+")
-_REPLACEABLE = re.compile(rb"[A-Za-z0-9\x80-\xff]")
+_REPLACEABLE = re.compile(rb"[A-Za-z0-9\x80-\xff]+")
+_RUN_OF_ONE_CLASS = re.compile(rb"[0-9]+|[A-Z]+|[a-z\x80-\xff]+")
 _TOKEN_ALPHABET = re.compile(r"[\w.~+/=:|-]+", re.ASCII)
 _LONG_RUN = re.compile(r"[A-Za-z0-9+/_-]{20,}")
 _LONG_HEX = re.compile(rb"(?=[0-9]*+[A-Fa-f])(?<![0-9A-Za-z])[0-9A-Fa-f]{32,}+(?![0-9A-Za-z])")
@@ -105,6 +106,7 @@ class StandIns:
         letters = "abcdef" if _HEX.fullmatch(secret) else string.ascii_lowercase
         has_both_cases = not letters_and_digits.islower() and not letters_and_digits.isupper()
         mixes_classes = has_both_cases and len(letters_and_digits) >= _MIN_DIGEST_LETTERS and not secret.isdigit()
+        runs = _REPLACEABLE if mixes_classes else _RUN_OF_ONE_CLASS
 
         def replacement(match: re.Match[bytes]) -> bytes:
             old = match[0]
@@ -116,9 +118,9 @@ class StandIns:
                 alphabet = letters.upper()
             else:
                 alphabet = letters
-            return generator.choice(alphabet).encode()
+            return bytes(generator.choices(alphabet.encode(), k=len(old)))
 
-        scrambled = bytearray(_REPLACEABLE.sub(replacement, secret))
+        scrambled = bytearray(runs.sub(replacement, secret))
         for run in _LONG_HEX.finditer(secret):
             scrambled[run.start() : run.end()] = self._hex(run[0])
         return bytes(scrambled)
