@@ -20,7 +20,7 @@ from .kit import (
     post,
 )
 
-ROWS = [{"row": number, "remark": "nothing to report for this row of the table"} for number in range(18_000)]
+ROWS = [{"row": number, "remark": "nothing to report for this row of the table. " * 130} for number in range(200)]
 FILLER = "nothing to report on this line of the file\n" * 26_000
 MEMBER = (
     "<struct><member><name>password</name><value><string>§</string></value></member>"
