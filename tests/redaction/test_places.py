@@ -18,6 +18,7 @@ def json_field(path, value):
         ("nueva_clave", "Sakemen100!"),
         ("password", "Sunflowers"),
         ("wifi.passphrase", "my dog likes green apples"),
+        ("codigo_verificacion", "936133"),
         ("twoFactorCode", "936133"),
         ("authCode", "181723"),
         ("security_answer", "Fluffington"),
@@ -65,6 +66,7 @@ def test_a_caption_or_another_sense_is_not(path, value):
 
 def test_a_doubtful_name_is_a_password_in_a_form_and_a_word_in_a_query():
     assert is_secret(located("form", "parola", "girasole"), from_client=True)
+    assert is_secret(json_field("parolă", "girasole"), from_client=True)
     assert not is_secret(located("query", "parola", "girasole"), from_client=True)
 
 

@@ -79,7 +79,7 @@ def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str
         return _is_identity_number(value)
     if suspicion is Suspicion.PHRASE and not is_cookie:
         return _is_phrase(field, from_client)
-    if is_doubtful_password(field.name) and kind not in _TYPED_IN_A_FORM and _WORDS_OR_NUMBER.fullmatch(value):
+    if is_doubtful_password(field.name) and _has_ordinary_sense(field, from_client):
         return False
     if kind == "assigned":
         return _is_secret_in_text(field, suspicion, is_deliberate=from_client and bool(field.via))
@@ -145,6 +145,15 @@ def _is_secret_cookie(field: Field, suspicion: Suspicion | None) -> bool:
 def _is_opaque_key(field: Field) -> bool:
     is_record_id = field.kind == "json" and field.name.lower() == "key" and UUID.fullmatch(field.value)
     return not is_record_id and is_opaque(field.value) and not _ORDINARY.fullmatch(field.value)
+
+
+def _has_ordinary_sense(field: Field, from_client: bool) -> bool:
+    """`clave` and `parola` also name keys and words, but what a user submits under them is taken for a password."""
+    if field.kind in _TYPED_IN_A_FORM:
+        return False
+    if from_client and field.kind == "json" and field.value.isalnum():
+        return False
+    return bool(_WORDS_OR_NUMBER.fullmatch(field.value))
 
 
 def _is_return_path(value: str) -> bool:

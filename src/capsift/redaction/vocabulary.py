@@ -13,15 +13,17 @@ _TABLE = tomllib.loads(Path(__file__).with_name("names.toml").read_text(encoding
 _MARKS = re.compile("[\u0300-\u036f\u200c\u200d]")
 _LETTERS_WITHOUT_DECOMPOSITION = str.maketrans("łŁıøØđĐðÐ", "lLioOdDdD")
 _BETWEEN_WORDS = re.compile(r"[\x00-@\[-`{-\xbf\u2010-\u206f\u3000-\u3003\uff01-\uff20]+")
+_PARTICLE = re.compile(" d[eio] ")
 _SEPARATOR_PATTERN = "[ _.+'-]?"
 
 
 def names_of(kind: str) -> list[str]:
-    """Return the names of one kind, in all languages."""
+    """Return the names of one kind, in all languages. `código de seguridad` is also given without its `de`."""
     names = []
     for names_in_language in _TABLE[kind].values():
         names += names_in_language
-    return names
+    shortened = [_PARTICLE.sub(" ", name) for name in names if _PARTICLE.search(name)]
+    return names + shortened
 
 
 def without_accents(text: str) -> str:
