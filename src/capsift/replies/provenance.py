@@ -10,7 +10,7 @@ from capsift.model import iso_time
 from capsift.provenance.cookies import Cookie
 from capsift.provenance.tokens import OWN_KINDS
 from capsift.redaction.data import redact_data
-from capsift.redaction.marks import Document, Named, OwnText, Record, Shortened, non_empty, own_texts
+from capsift.redaction.marks import DerivedText, Document, Named, OwnText, Record, Shortened, non_empty, own_texts
 from capsift.redaction.redactor import Redactor
 
 from .context import ReplyContext
@@ -153,7 +153,7 @@ def _cookie(cookie: Cookie, max_listed: int) -> Record:
         half = max_listed // 2
         events[half:-half] = [Record(event=OwnText("omitted"), count=len(events) - max_listed)]
     return Record(
-        name=cookie.name,
+        name=DerivedText(cookie.name),  # sites name their cookies after a hash
         domain=cookie.domain,
         path=cookie.path,
         attributes=Document(attributes),
