@@ -20,12 +20,14 @@ class Suspicion(Enum):
     """The number of a card, a bank account or a person."""
 
 
-_PASSWORD_WORDS = "pass userpass newpass oldpass loginpass psw pswd pw pin otp totp cvv cvc".split()
+_PASSWORD_WORDS = (
+    "pass userpass newpass oldpass loginpass psw pswd pw oldpw newpw userpw rootpw bindpw pin otp totp cvv cvc"
+).split()
 _TOKEN_WORDS = (
     "token secret authorization authentication apikey appkey credential csrf xsrf jwt bearer sid "
     "sessionid sessid sessionkey accesskey privatekey secretkey authkey verifier assertion samlresponse"
 ).split()
-_AMBIGUOUS_WORDS = "key code state auth session signature sig ticket".split()
+_AMBIGUOUS_WORDS = "key code state auth session signature sig ticket tan".split()
 _SUSPICION_OF_WORD = (
     dict.fromkeys(_PASSWORD_WORDS, Suspicion.PASSWORD)
     | dict.fromkeys(_TOKEN_WORDS, Suspicion.TOKEN)

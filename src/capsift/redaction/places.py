@@ -166,9 +166,13 @@ def _is_return_path(value: str) -> bool:
 
 
 def _is_typed_code(field: Field) -> bool:
-    """`auth_code` and `reset_code` are often opaque, but may be a few digits from a message. `code` alone is not."""
+    """`auth_code` and `reset_code` are often opaque, but may be a few digits from a message. `code` alone is not.
+
+    A bank's TAN is such a code too.
+    """
     words = words_of(field.name)
-    return len(words) > 1 and words[-1] == "code" and bool(_TYPED_CODE.fullmatch(field.value))
+    names_code = words[-1:] == ["tan"] or (len(words) > 1 and words[-1] == "code")
+    return names_code and bool(_TYPED_CODE.fullmatch(field.value))
 
 
 def _is_identity_number(value: str) -> bool:

@@ -8,13 +8,16 @@ from typing import NamedTuple
 from urllib.parse import urljoin
 
 from capsift.model import Url
+from capsift.redaction.names import is_plain_password
 from capsift.redaction.patterns import bytes_pattern
 
 # The autofill tokens of the HTML standard that stand for a secret.
 _PASSWORD_TOKENS = frozenset({"current-password", "new-password", "one-time-code"})
 _CARD_TOKENS = frozenset({"cc-number", "cc-csc"})
 _QUOTE = r"""(?:\\*["']|\\+u002[27]|&quot;|&#3[49];)?"""
-FORM_SIGN = rf"(?i:type\s*=\s*{_QUOTE}password|(?:current|new)-password|one-time-code|cc-number|cc-csc)"
+FORM_SIGN = (
+    rf"(?i:type\s*=\s*{_QUOTE}password|(?:current|new)-password|one-time-code|cc-number|cc-csc|password:?</label)"
+)
 """Matches the bytes of any text that declares a secret field."""
 _DECLARES_SECRET = bytes_pattern(FORM_SIGN)
 
@@ -28,6 +31,9 @@ _TAG = re.compile(
 )
 _ATTRIBUTE = re.compile(r"""([^\s="'/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++)))?""")
 _STRING_ESCAPE = re.compile(r"""\\++(?:u00([2-7][0-9a-fA-F])|(["'/])|[nrt])?""")
+_LABEL = re.compile(
+    r"""<label\s[^<>]{0,200}?\bfor=["']?([^\s"'<>]++)[^<>]{0,200}+>([^<]{1,40}+)</label""", re.IGNORECASE
+)
 _PRESET_TYPES = frozenset("hidden submit button image reset checkbox radio".split())
 
 
@@ -112,9 +118,13 @@ def forms_in(data: bytes, page_url: str) -> Iterator[FoundForm]:
     drafts = [outside]
     drafts_by_id: dict[str, _Draft] = {}
     current = outside
-    for match in _TAG.finditer(_unescaped(data)):
+    text = _unescaped(data)
+    labelled_as_password = {control for control, caption in _LABEL.findall(text) if is_plain_password(caption)}
+    for match in _TAG.finditer(text):
         tag = match[1].lower()
         attributes = _attributes(match[2] or "")
+        if attributes.get("id") in labelled_as_password and attributes.get("type", "text") == "text":
+            attributes["type"] = "password"
         if tag == "/form":
             current = outside
         elif tag == "form":

@@ -32,7 +32,13 @@ _STANDARD_HEADER = re.compile(
     r"accept.*|content-.*|sec-.*|if-.*|user-agent|host|origin|referer|cookie|.*authorization|digest|next-.*|"
     r"trace.*|.*-trace|baggage|newrelic|x-client-data|x-forwarded-.*|x-b3-.*|idempotency-key"
 )
-_GUARD_WORDS = ("nonce", "forgery", "formkey", "formhash", "sesskey", "crumb", "sectok", "guard", "authenticity")
+_GUARD_WORDS = tuple(
+    "nonce forgery formkey formhash formdigest requestdigest sesskey crumb sectok guard authenticity".split()
+)
+# A link that changes something carries such a token. `nonce` alone is the public one of OpenID Connect.
+_GUARD_IN_QUERY = re.compile(r"[?&](\w{1,40}nonce|form_?key|formhash|sesskey|sectok)=([\w-]{8,128})(?:&|$)")
+# Some forms send their token as the name of a field whose value is 1.
+_TOKEN_AS_NAME = re.compile(r"[0-9a-f]{16,64}")
 # The last word of a name for an object, its version or a place in a list.
 _OBJECT_WORDS = frozenset(
     """id ids uuid guid oid gid pk ref reference sku slug number no rev revision version etag sha commit digest checksum
@@ -59,6 +65,8 @@ class GuardTokens:
         secrets = []
         for field in _parameters(submission):
             value = field.value
+            if value == "1" and _TOKEN_AS_NAME.fullmatch(field.name) and not field.name.isdecimal():
+                self._note(field.name, Candidate("token", submission.exchange.started))
             if value in known or not _TOKEN.fullmatch(value):
                 continue
             if _names_guard(field.name):
@@ -110,6 +118,10 @@ class GuardTokens:
         if run in exchange.url or run.encode() in exchange.request.body.data:
             return False
         return not any(header_value == value for _, header_value in exchange.request.headers)
+
+
+def tokens_in_link(url: str) -> list[Secret]:
+    return [Secret(value, name) for name, value in _GUARD_IN_QUERY.findall(url) if not _is_words(value)]
 
 
 def _parameters(submission: Submission) -> Iterator[Field]:

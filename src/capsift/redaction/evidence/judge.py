@@ -8,7 +8,7 @@ from capsift.model import Exchange
 from capsift.redaction.secret import Secret
 
 from .forms import Form, FoundForm, forms_in
-from .guards import GuardTokens
+from .guards import GuardTokens, tokens_in_link
 from .known_forms import KnownForms, names_of
 from .logins import (
     Certainty,
@@ -62,6 +62,7 @@ class Judge:
 
     def add_request(self, exchange: Exchange, known: set[str]) -> None:
         """`known` are the values that are secrets already."""
+        self._secrets.update(tokens_in_link(exchange.url))
         for submission in submissions_of(exchange):
             if submission.is_write and not submission.is_message:
                 self._secrets.update(self._guards.add(submission, known))

@@ -12,6 +12,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\x00-\x7f]+")
 _LOGIN_WORDS = """
     login logon signin signon authenticate authentication authn dologin userlogin checklogin securitycheck
     checkpassword verifypassword checkcredentials credentials
+    otpverify verifyotp totpverify verifytotp mfaverify verifymfa faverify verifyfa smsverify verifysms
     anmelden anmeldung einloggen connexion seconnecter identification authentification authentifier
     iniciarsesion iniciosesion iniciodesesion ingresar ingreso acceso acceder entrar autenticar autenticacion
     iniciarsessao autenticacao acessar accedi accesso autenticazione inloggen aanmelden loggain inloggning logginn

@@ -105,6 +105,8 @@ def _element(text: Text, tag: re.Match[bytes]) -> Iterator[Label]:
         standing = Standing.MENTION
     elif not name:
         name = as_text(tag["name"])
+    if attributes.get("type", "").lower() == "password":
+        name = "password"
     if "value" in attributes:
         if attributes.get("type") not in ("submit", "button", "checkbox", "radio"):
             yield Label(name, attributes["value"], standing)
