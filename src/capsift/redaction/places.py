@@ -57,6 +57,7 @@ _PLACEHOLDER = re.compile(r"\w+://[^?#@]*|[*•x]+|\$?\{.?\w+.?\}")
 _ORDINARY = re.compile(
     _PLACEHOLDER.pattern
     + r"|/[a-z/_.-]*|\.?(?:[a-z][a-z0-9-]*\.)+[a-z]{2,6}"  # a path, a host
+    + r"|@[a-z-]+/[a-z][a-z0-9.-]*"  # a package in a scope
     + r"|[A-Z][a-z]+/[A-Z][A-Za-z_]+|[a-z]{2}[_-][A-Za-z-]{2,7}"  # a time zone, a locale
     + r"|\d{4}-\d\d-\d\d[\dT:.+Z -]*|[\d.,:|x -]{1,13}"  # a date, a few numbers
 )

@@ -121,6 +121,8 @@ class GuardTokens:
 
 
 def tokens_in_link(url: str) -> list[Secret]:
+    if "=" not in url:
+        return []
     return [Secret(value, name) for name, value in _GUARD_IN_QUERY.findall(url) if not _is_words(value)]
 
 

@@ -56,7 +56,7 @@ class Judge:
 
     def may_need(self, exchange: Exchange) -> bool:
         """A quick test that spares `add_request` most reads."""
-        if not is_plain_read(exchange):
+        if not is_plain_read(exchange) or tokens_in_link(exchange.url):
             return True
         return self.forms.tell_more_than_names or bool(certainty_of_read(exchange.url))
 

@@ -6,11 +6,11 @@ from capsift.codecs.search import unescaped
 from capsift.codecs.views import View
 from capsift.content.field import Field, located
 
-from . import assignments, calls, commands, markup, redis, sql, urls
+from . import assignments, calls, commands, layouts, markup, redis, sql, urls
 from .judgement import is_labelled_secret
 from .label import Label, Text
 
-_READERS = (assignments.read, calls.read, commands.read, markup.read, redis.read, sql.read, urls.read)
+_READERS = (assignments.read, calls.read, commands.read, layouts.read, markup.read, redis.read, sql.read, urls.read)
 
 
 def labels_in(text: Text) -> Iterator[Label]:

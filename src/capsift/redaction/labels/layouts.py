@@ -1,0 +1,54 @@
+"""Values that a layout ties to their name: YAML's name and value, a Dockerfile, a CSV column, a code in a message."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from capsift.redaction.names import is_plain_password
+
+from .label import QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
+
+_YAML_SIGNS = (rf"name: \S*(?i:pass|pwd|secret|token|key)\S*{SPACE}+value: ",)
+_DOCKERFILE_SIGNS = (r"ENV \w*(?:PASS|PWD|SECRET|TOKEN|KEY)\w* ",)
+_MESSAGE_SIGNS = (r"(?:verification|security|login|sign-in|confirmation|one-time) code is:? \d",)
+_COLUMN_SIGNS = (r"""[,;\t]"?[Pp]assword"?[,;\t\r\n]""",)
+SIGNS = _YAML_SIGNS + _DOCKERFILE_SIGNS + _MESSAGE_SIGNS + _COLUMN_SIGNS
+
+_VALUE = rb"(?P<value>" + QUOTED + rb"|[^\r\n]{1,512}+)"
+_PATTERN_AT_SIGNS = {
+    _YAML_SIGNS: re.compile(rb"name: [\"']?(?P<name>[\w.-]{1,80}+)[\"']?\s++value: " + _VALUE),
+    _DOCKERFILE_SIGNS: re.compile(rb"ENV (?P<name>\w{1,80}+) ++" + _VALUE),
+}
+_CODE_IN_MESSAGE = re.compile(rb"[a-z -]{1,24}+:? ?(\d{4,10}+)")
+# The first line of a table: short names, each followed by the same delimiter.
+_HEADER = re.compile(rb"""[\w" .-]{1,40}+([,;\t])(?:[\w" .-]{1,40}+\1?){1,60}+\r?\n""")
+
+
+def read(text: Text) -> Iterator[Label]:
+    data = text.data
+    for signs, pattern in _PATTERN_AT_SIGNS.items():
+        for start in sign_starts(signs, data):
+            pair = pattern.match(data, start)
+            if pair:
+                yield Label(as_text(pair["name"]), without_quotes(pair["value"].rstrip()), Standing.SETTING)
+    for start in sign_starts(_MESSAGE_SIGNS, data):
+        message = _CODE_IN_MESSAGE.match(data, start)
+        if message:
+            yield Label("verification code", as_text(message[1]), Standing.CREDENTIAL)
+    yield from _password_columns(data)
+
+
+def _password_columns(data: bytes) -> Iterator[Label]:
+    header = _HEADER.match(data)
+    if header is None:
+        return
+    rows = csv.reader(as_text(data).splitlines(), delimiter=as_text(header[1]))
+    with suppress(csv.Error):  # a cell of more than the module's limit
+        columns = {number: name for number, name in enumerate(next(rows)) if is_plain_password(name)}
+        if not columns:
+            return
+        for row in rows:
+            for number, name in columns.items():
+                if number < len(row) and row[number]:
+                    yield Label(name, row[number], Standing.SETTING)
