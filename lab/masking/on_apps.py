@@ -28,7 +28,6 @@ OVERVIEWS = ("list_requests", "list_endpoints", "diagnose", "detect_threats", "e
 # Fields whose values are secrets that truth.json does not list, with the reason. Model-labelled.
 UNLISTED_SECRETS = {
     "digest": {"authentication-info": "its rspauth is a hash of the password"},
-    "gradio": {"session_hash": "whoever has it can read the session's results"},
     "oidc": {"id_token": "it proves the login to the client", "state": "it guards the callback against forgery"},
 }
 
