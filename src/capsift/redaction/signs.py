@@ -9,7 +9,6 @@ _AFTER_PERCENT_ENCODED_NAME = "(?i:%22|%3[ad]|%5d)"
 # The names are most of the pattern's size, so they are written once, before all that may follow them.
 _AFTER_NAME = (
     assignments.AFTER_NAME,
-    calls.AFTER_NAME,
     markup.AFTER_NAME,
     pairs.AFTER_NAME,
     _AFTER_PERCENT_ENCODED_NAME,

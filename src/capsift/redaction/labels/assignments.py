@@ -24,10 +24,11 @@ AFTER_NAME = rf"{QUOTE}?\]?{SPACE}*(?:[:=]|：)"
 SIGNS = (rf"{AMBIGUOUS_PATTERN}{AFTER_NAME}[=>]?{SPACE}*(?:\[{SPACE}*)?{QUOTE}?{OPAQUE}",)
 _ALL_SIGNS = (after_telling_name(AFTER_NAME), *SIGNS)
 
-_LONGEST_NAME = 120
-_MOST_WORDS_IN_NAME = 4
+_MAX_NAME = 120
+_MAX_WORDS_IN_NAME = 4
 _SURROUNDINGS = 160
-_LONGEST_BLOCK = 8192
+_MAX_BLOCK = 8192
+_MAX_BLOCK_LINES = 32
 
 _OPERATOR = re.compile("(?::=|=>|={1,3}|::?|：)(?:[ \t]|\N{NO-BREAK SPACE})*".encode())
 # This is matched against the reversed text before the operator: quotes and brackets, then the name's last word.
@@ -72,11 +73,13 @@ _FIELD_END = re.compile(rb"""[.,]?[ \t]*(?:[\x00-\x1f"'}]|\Z)|[,;]? [\w.-]+[=:]"
 
 def read(text: Text) -> Iterator[Label]:
     data = text.data
+    if not _OPERATOR.search(data):
+        return
     for start in sign_starts(_ALL_SIGNS, data):
-        operator = _OPERATOR.search(data, start + 1, start + _LONGEST_NAME)
+        operator = _OPERATOR.search(data, start + 1, start + _MAX_NAME)
         if operator is None:
             continue
-        before = data[max(operator.start() - _LONGEST_NAME, 0) : operator.start()].decode(errors="ignore")
+        before = data[max(operator.start() - _MAX_NAME, 0) : operator.start()].decode(errors="ignore")
         name, before_name = _name_at_end(before)
         if name:
             for value, standing in _values(text, operator, before_name):
@@ -88,7 +91,7 @@ def _name_at_end(text: str) -> tuple[str, str]:
     match = _REVERSED_NAME.match(text[::-1])
     if match is None:
         return "", ""
-    words = match[0][match.start("word") :][::-1].split(" ")[-_MOST_WORDS_IN_NAME:]
+    words = match[0][match.start("word") :][::-1].split(" ")[-_MAX_WORDS_IN_NAME:]
     endings = [" ".join(words[first:]) for first in range(len(words))]
     endings.append(match["word"][::-1])
     names = [ending for ending in reversed(endings) if suspicion_of(ending)]
@@ -162,9 +165,9 @@ def _connection_value(data: bytes, start: int, is_code: bool) -> Iterator[tuple[
 
 def _line_values(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
     """Yield the value of a setting that has its line to itself."""
-    block = _BLOCK_SCALAR.match(data, start, start + _LONGEST_BLOCK)
+    block = _BLOCK_SCALAR.match(data, start, start + _MAX_BLOCK)
     if block:
-        for line in as_text(block["block"]).splitlines():
+        for line in as_text(block["block"]).splitlines()[:_MAX_BLOCK_LINES]:
             yield line.strip(), Standing.SETTING
         return
     line_rest = _REST_OF_LINE.match(data, start)

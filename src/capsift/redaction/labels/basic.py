@@ -23,8 +23,8 @@ SIGNS = (
     rf"|(?:^|[^A-Za-z0-9]){_GROUP}+{_COLON_GROUP}{_LAST_LETTERS}{_END}",
 )
 
-_SHORTEST_ENCODED = 10
-_LONGEST_ENCODED = 200
+_MIN_ENCODED = 10
+_MAX_ENCODED = 200
 _ENCODED = re.compile(r"(?:[A-Za-z]+[_ -])?(?P<letters>[A-Za-z0-9+/]{10,})={0,2}")
 _LOGIN = re.compile(rb"(?:[a-z][\w.@-]+|Admin\w*):(?P<password>[!-.0-9;-~][!-9;-~]{3,})")
 # The global ids and cursors of GraphQL are `type:id` in base64.
@@ -37,7 +37,7 @@ def read_field(field: Field) -> Iterator[Label]:
     # In `?login_YWJj…=`, the padding makes the value look like a parameter's name.
     is_name_only = field.kind in ("query", "form") and not field.value.strip("=")
     text = field.name if is_name_only else field.value
-    if not _SHORTEST_ENCODED <= len(text) <= _LONGEST_ENCODED:
+    if not _MIN_ENCODED <= len(text) <= _MAX_ENCODED:
         return
     encoded = _ENCODED.fullmatch(text)
     if encoded is None:

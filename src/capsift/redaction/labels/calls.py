@@ -7,13 +7,13 @@ from capsift.codecs.encodings.base64 import from_base64
 from capsift.codecs.printable import printable
 from capsift.redaction.names import is_plain_password
 
-from .label import QUOTE, QUOTED, SPACE, Label, Standing, Text, after_telling_name, as_text, sign_starts, without_quotes
+from .label import COMMON_NAME, QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 
-AFTER_NAME = rf"{QUOTE}{SPACE}*,"
-SIGNS = ("(?i:bearer) |Basic ",)
-_ALL_SIGNS = (after_telling_name(AFTER_NAME), *SIGNS)
+_SCHEME_SIGNS = ("(?i:bearer) |Basic ",)
+_NAME_SIGNS = (rf"{COMMON_NAME}{QUOTE}{SPACE}*,{SPACE}*(?:{QUOTE}|(?i:value))",)
+SIGNS = _SCHEME_SIGNS + _NAME_SIGNS
 
-_LONGEST_NAME = 64
+_MAX_NAME = 64
 _BEARER = re.compile(rb"(?i:bearer) (?P<token>[\w.~+/-]{8,4096}+=*)")
 _BASIC = re.compile(rb"Basic (?P<login>[A-Za-z0-9+/]{6,512}+)")
 _NEXT_STRING = re.compile(rb"""[^"']{1,64}+(?P<separator>["']\s*,\s*)(?P<string>""" + QUOTED + rb")")
@@ -28,7 +28,7 @@ _LAST_STRING = re.compile(rb"""["'](?P<name>[\w./ -]++)\Z""")
 
 def read(text: Text) -> Iterator[Label]:
     data = text.data
-    for start in sign_starts(_ALL_SIGNS, data):
+    for start in sign_starts(_SCHEME_SIGNS, data):
         bearer = _BEARER.match(data, start)
         basic = _BASIC.match(data, start)
         if basic:
@@ -36,9 +36,9 @@ def read(text: Text) -> Iterator[Label]:
             yield Label("password", login.partition(":")[2], Standing.CREDENTIAL)
         elif bearer:
             yield Label("bearer", as_text(bearer["token"]).rstrip("."), Standing.MENTION)
-        else:
-            yield from _second_argument(data, start)
-            yield from _value_member(data, start)
+    for start in sign_starts(_NAME_SIGNS, data):
+        yield from _second_argument(data, start)
+        yield from _value_member(data, start)
 
 
 def _second_argument(data: bytes, start: int) -> Iterator[Label]:
@@ -46,7 +46,7 @@ def _second_argument(data: bytes, start: int) -> Iterator[Label]:
     if second is None:
         return
     name_end = second.start("separator")
-    first = _FIRST_ARGUMENT.search(data, max(name_end - _LONGEST_NAME, 0), name_end)
+    first = _FIRST_ARGUMENT.search(data, max(name_end - _MAX_NAME, 0), name_end)
     if first:
         name = as_text(first["name"])
         is_set = first["function"].startswith(_SETTERS) and is_plain_password(name)
@@ -58,6 +58,6 @@ def _value_member(data: bytes, start: int) -> Iterator[Label]:
     if member is None:
         return
     name_end = member.start("separator")
-    label = _LAST_STRING.search(data, max(name_end - _LONGEST_NAME, 0), name_end)
+    label = _LAST_STRING.search(data, max(name_end - _MAX_NAME, 0), name_end)
     if label:
         yield Label(as_text(label["name"]), without_quotes(member["string"]), Standing.LITERAL)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from .label import QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 from .urls import is_token_as_user
@@ -18,6 +19,7 @@ _OPTION = re.compile(rb"--(?P<name>[\w-]{1,64}+) +" + _ARGUMENT)
 # A command ends with its line, unless a backslash continues it.
 _COMMAND = re.compile(rb"(?P<program>[a-z-]+)(?:\\\r?\n|[^\n]){0,2048}+")
 _CURL_LOGIN = re.compile(rb"\s(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])" + _ARGUMENT)
+_MAX_CURL_LOGINS = 2  # the server's and the proxy's
 _ATTACHED_P = re.compile(rb"\s-p" + _ARGUMENT)
 _SEPARATE_P = re.compile(rb"\s-p ?" + _ARGUMENT)
 _PASSWORD_OPTION_OF_PROGRAM = {
@@ -56,7 +58,7 @@ def read(text: Text) -> Iterator[Label]:
 
 def _short_options(program: bytes, command: bytes) -> Iterator[Label]:
     if program == b"curl":
-        for login in _CURL_LOGIN.finditer(command):
+        for login in islice(_CURL_LOGIN.finditer(command), _MAX_CURL_LOGINS):
             user, _, password = without_quotes(login["value"]).partition(":")
             yield from _unless_metavariable("password", password, Standing.CREDENTIAL)
             if is_token_as_user(user):

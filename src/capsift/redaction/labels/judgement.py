@@ -9,9 +9,9 @@ from capsift.redaction.places import is_secret
 
 from .label import Label, Standing
 
-_SHORTEST_WORD = 4
-_SHORTEST_WORDY_KEY = 8
-_LONGEST_PHRASE = 200
+_MIN_WORD = 4
+_MIN_WORDY_KEY = 8
+_MAX_PHRASE = 200
 _PLACEHOLDER = re.compile(
     r"""\$\{.*|\$\(.*|\{\{.*|\{%.*|\#\{.*|<%.*|\{[\w.]*\}   # a template's variable, or a shell's substitution
       | \$[A-Z_]+\d?|\$[a-z_]+|\$\d|%\w+%|%(?:\(\w+\)|\d\$)?[sdvq]|:[a-z_]+|\?   # a variable or a parameter
@@ -73,7 +73,7 @@ def is_labelled_secret(label: Label, from_client: bool) -> bool:
 def _may_be_chosen_words(label: Label) -> bool:
     """False for what a program or its author wrote: a keyword, a reference, a caption or a message."""
     value = label.value
-    if not _SHORTEST_WORD <= len(value) <= _LONGEST_PHRASE and not value.isdecimal():
+    if not _MIN_WORD <= len(value) <= _MAX_PHRASE and not value.isdecimal():
         return False
     if value.lower().rstrip(".!?:") in _NOT_A_VALUE or _LOCATOR.fullmatch(value):
         return False
@@ -126,7 +126,7 @@ def _is_about_password(name: str) -> bool:
 
 
 def _is_wordy_key(label: Label) -> bool:
-    if len(label.value) < _SHORTEST_WORDY_KEY:
+    if len(label.value) < _MIN_WORDY_KEY:
         return False
     is_key = "".join(words_of(label.name)).endswith(_LAST_WORDS_OF_KEYS)
     if label.standing is Standing.LITERAL:

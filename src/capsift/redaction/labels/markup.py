@@ -17,9 +17,9 @@ SIGNS = (rf"{AMBIGUOUS_PATTERN}(?:{_CLOSE}{SPACE}*{OPAQUE}|\s+\w+=)",)
 _CAPTION_SIGNS = (after_telling_name(_CAPTION_END),)
 _TAG_SIGNS = (after_telling_name(_IN_TAG), *SIGNS)
 
-_LONGEST_CAPTION = 60
-_LONGEST_TAG = 512
-_MOST_TAGS_BEFORE_VALUE = 8
+_MAX_CAPTION = 60
+_MAX_TAG = 512
+_MAX_TAGS_BEFORE_VALUE = 8
 _TAG = re.compile(rb"<(?P<closing>/?)(?:[\w.-]++:)?(?P<name>[^\s<>/!?]++)(?P<attributes>[^<>]{0,1024}+)>")
 _TEXT = re.compile(rb"\s*+<!\[CDATA\[(?P<literal>.{0,4096}?)(?:\]\]>|\Z)|[^<]{0,4096}+", re.DOTALL)
 _COMMENT = re.compile(rb"<!--(.*?)(?:-->|\Z)", re.DOTALL)
@@ -38,7 +38,7 @@ def read(text: Text) -> Iterator[Label]:
         return
     yield from _captions(text)
     for start in sign_starts(_TAG_SIGNS, text.data):
-        tag_start = text.data.rfind(b"<", max(start - _LONGEST_TAG, 0), start + 1)
+        tag_start = text.data.rfind(b"<", max(start - _MAX_TAG, 0), start + 1)
         tag = _TAG.match(text.data, tag_start) if tag_start >= 0 else None
         if tag and tag.end() > start and not tag["closing"]:
             yield from _element(text, tag)
@@ -48,10 +48,10 @@ def _captions(text: Text) -> Iterator[Label]:
     """Yield what follows a caption, as in `<dt>Password</dt><dd>…` or `Password: <b>…`."""
     data = text.data
     for start in sign_starts(_CAPTION_SIGNS, data):
-        end = data.find(b"<", start, start + _LONGEST_CAPTION)
+        end = data.find(b"<", start, start + _MAX_CAPTION)
         if end < 0:
             continue
-        caption = as_text(data[max(end - _LONGEST_CAPTION, 0) : end]).rpartition(">")[2]
+        caption = as_text(data[max(end - _MAX_CAPTION, 0) : end]).rpartition(">")[2]
         caption = html.unescape(caption).strip()
         name = caption.rstrip(":：* \N{NO-BREAK SPACE}").rpartition(". ")[2]
         if suspicion_of(name):
@@ -61,7 +61,7 @@ def _captions(text: Text) -> Iterator[Label]:
 def _value_after_caption(text: Text, position: int, name: str, has_colon: bool) -> Iterator[Label]:
     is_caption = has_colon
     is_marked_as_value = False
-    for _ in range(_MOST_TAGS_BEFORE_VALUE):
+    for _ in range(_MAX_TAGS_BEFORE_VALUE):
         tag = _TAG.match(text.data, position)
         if tag is None:
             return

@@ -8,7 +8,7 @@ from itertools import pairwise
 from capsift.content.field import Field
 from capsift.redaction.names import AMBIGUOUS_PATTERN, Suspicion, suspicion_of, words_of
 
-from .label import OPAQUE, QUOTE, SPACE, Label, Standing
+from .label import COMMON_NAME, OPAQUE, QUOTE, SPACE, Label, Standing
 
 _NAMING_WORDS = (
     "name key k n id field label title caption type path pointer property prop attribute attr param parameter "
@@ -16,14 +16,17 @@ _NAMING_WORDS = (
 )
 _VALUE_WORDS = frozenset("value values val v data content text answer input string default new current to".split())
 
-# The name ends a string, the value of a form's field, or a part.
-AFTER_NAME = rf":?{QUOTE}|&[\w.%\[\]-]+=|\r?\n--"
+_NAMING_KEY = rf"(?i:{'|'.join(_NAMING_WORDS)})\d*{QUOTE}?\s*[:=]"
+# The name is the value of a form's field, of a part, or of a member that the value follows.
+AFTER_NAME = rf"{QUOTE}\s*,{SPACE}*{QUOTE}?\w*(?i:val|data|content|text|answer)|&[\w.%\[\]-]+=|\r?\n--"
 SIGNS = (
+    # The name ends a string that is a naming key's value, an item of a list, or an argument.
+    rf"(?:{_NAMING_KEY}|[(\[,]){SPACE}*{QUOTE}(?:[\w$./\[\]: -]*{COMMON_NAME}|(?i:pass|pin|otp|cvv)):?{QUOTE}",
     rf"(?i:name|id|property|key|type){QUOTE}?\s*[:=]\s*(?:{QUOTE}[\w\[\]:.$-]*|\\*|&quot){AMBIGUOUS_PATTERN}{QUOTE}",
     rf"{AMBIGUOUS_PATTERN}{QUOTE},{SPACE}*{QUOTE}{OPAQUE}[^\s:,]*{SPACE}*\]",
 )
 
-_LONGEST_NAME = 80
+_MAX_NAME = 80
 _FORM_KINDS = ("form", "query", "multipart")
 # A name, a JSON pointer or a short caption; not a sentence.
 _NAME = re.compile(r"[\w$./\[\]:-]+(?: [\w-]+){0,2}:?")
@@ -49,7 +52,7 @@ def read_lists(fields: list[Field]) -> Iterator[Label]:
     for first, second in pairwise(fields):
         path = first.steps[-1].key
         is_item = isinstance(path, tuple) and path and isinstance(path[-1], int)
-        if not is_item or len(first.value) > _LONGEST_NAME or not _NAME.fullmatch(first.value):
+        if not is_item or len(first.value) > _MAX_NAME or not _NAME.fullmatch(first.value):
             continue
         if _is_next_item(first, second) and suspicion_of(first.value) not in (None, Suspicion.AMBIGUOUS):
             is_option = first.value.startswith("--") and not second.value.startswith("-")
@@ -78,7 +81,7 @@ def _named_values(members: list[Field]) -> Iterator[tuple[str, Field]]:
 
 
 def _secret_name_in(field: Field) -> str:
-    if len(field.value) > _LONGEST_NAME or not _is_naming_key(_key_of(field)) or not _NAME.fullmatch(field.value):
+    if len(field.value) > _MAX_NAME or not _is_naming_key(_key_of(field)) or not _NAME.fullmatch(field.value):
         return ""
     name = field.value.rpartition("/")[2]
     return name if suspicion_of(name) not in (None, Suspicion.AMBIGUOUS) else ""

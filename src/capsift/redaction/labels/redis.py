@@ -11,7 +11,7 @@ SIGNS = (
     r"(?i:migrate|requirepass|masterauth)\r\n\$",
 )
 
-_MOST_WORDS = 64
+_MAX_WORDS = 64
 _FRAMED_WORD = re.compile(rb"\r\n\$(?P<length>\d{1,4})\r\n")
 _FIRST_WORD = re.compile(rb"\w+")
 _TYPED_WORD = re.compile(rb"[ \t]+(?P<word>" + QUOTED + rb"""|[^\s"]{1,512}+)""")
@@ -32,7 +32,7 @@ def _words(data: bytes, start: int) -> list[str]:
         return []
     words = [first[0]]
     position = first.end()
-    while len(words) < _MOST_WORDS:
+    while len(words) < _MAX_WORDS:
         framed = _FRAMED_WORD.match(data, position)
         typed = _TYPED_WORD.match(data, position)
         if framed:

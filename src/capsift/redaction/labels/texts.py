@@ -11,6 +11,8 @@ from .judgement import is_labelled_secret
 from .label import Label, Text
 
 _READERS = (assignments.read, calls.read, commands.read, layouts.read, markup.read, redis.read, sql.read, urls.read)
+_MAX_OVERLAP = 8
+_MAX_SHORT_VALUE = 200
 
 
 def labels_in(text: Text) -> Iterator[Label]:
@@ -18,7 +20,16 @@ def labels_in(text: Text) -> Iterator[Label]:
     without_escapes = unescaped(View(text.data))[-1].data
     for data in dict.fromkeys([text.data, without_escapes]):
         for read in _READERS:
-            yield from read(Text(data, text.is_script))
+            yield from _within_bounds(read(Text(data, text.is_script)), len(data))
+
+
+def _within_bounds(labels: Iterable[Label], text_length: int) -> Iterator[Label]:
+    """In `password=password=…` each value holds the later ones. Once they outgrow the text, long ones are dropped."""
+    room = _MAX_OVERLAP * text_length
+    for label in labels:
+        room -= len(label.value)
+        if room >= 0 or len(label.value) <= _MAX_SHORT_VALUE:
+            yield label
 
 
 def labels_in_markup(data: bytes) -> Iterator[Label]:

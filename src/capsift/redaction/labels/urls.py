@@ -13,8 +13,8 @@ SIGNS = (
     r"jdbc:oracle:\w+:\w+\\*/|@(?:tcp|unix)\(",
 )
 
-_LONGEST_LOGIN = 256
-_SHORTEST_TOKEN_AS_USER = 16
+_MAX_LOGIN = 256
+_MIN_TOKEN_AS_USER = 16
 # Drivers take a password up to the last `@` before the host, so it may hold one itself.
 _LOGIN = re.compile(rb"""://(?P<user>[^\s/:"'<>?#\\]{0,256}?)(?::(?P<password>[^\s/"<>\\]{0,512}))?@[\w\[$%{/-]""")
 _ORACLE_LOGIN = re.compile(rb"jdbc:oracle:\w+:(?P<user>\w+)/(?P<password>[^\s@]{1,256})@")
@@ -29,7 +29,7 @@ def read(text: Text) -> Iterator[Label]:
     data = text.data
     for start in sign_starts(SIGNS, data):
         if data.startswith(b"@", start):
-            login = _GO_LOGIN.search(data, max(start - _LONGEST_LOGIN, 0), start)
+            login = _GO_LOGIN.search(data, max(start - _MAX_LOGIN, 0), start)
         else:
             login = _LOGIN.match(data, start) or _ORACLE_LOGIN.match(data, start)
         if login:
@@ -45,4 +45,4 @@ def _labels(user: str, password: str) -> Iterator[Label]:
 
 def is_token_as_user(user: str) -> bool:
     """Git hosts and many APIs take a token in place of the user's name."""
-    return len(user) >= _SHORTEST_TOKEN_AS_USER and "@" not in unquote(user) and is_opaque(user)
+    return len(user) >= _MIN_TOKEN_AS_USER and "@" not in unquote(user) and is_opaque(user)
