@@ -128,3 +128,11 @@ def test_a_bundle_gives_up_its_literals_and_keeps_its_code_readable(capsift, tmp
     shown = capsift.get_request(path, 1)["response"]["body"]["content"]
     assert [value.startswith("<REDACTED") for value in shown] == [True, True]
     assert capsift.get_request(path, 0)["response"]["body"]["text"].startswith(code[:200])
+
+
+def test_identifiers_shortcuts_and_challenges_are_not_secrets(capsift, tmp_path):
+    script = 'x=[{key:"_defaultCompareFunction"},{token:"@brackets"},{key:"Mod-Alt-ArrowUp"}]'
+    challenge = 'Bearer realm="Users"'
+    reply = {"help": "Bearer authentication", "challenge": challenge, "script": script}
+    shown = capsift.get_request(write_har(tmp_path, entry(reply=reply)), 0)
+    assert shown["response"]["body"]["content"] == reply

@@ -44,7 +44,9 @@ _LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^\s(){}]{5,}")
 _RETURN_PATH = re.compile(r"(?:https?://[\w.:-]+)?(/[\w/.~:?&=#,%-]*)")
 _PART_OF_PATH = re.compile(r"[^/?&=#]+")
 # Such as `content-font-size1`, or the shortcut `Ctrl Shift ,`.
-_KEY_OF_A_SETTING = re.compile(r"[a-z]{2,12}(?:[_.-][a-z]{2,12})+\d|(?:Ctrl|Alt|Shift|Accel|Cmd)[ +].+")
+_KEY_OF_A_SETTING = re.compile(r"[a-z]{2,12}(?:[_.-][a-z]{2,12})+\d|(?:Ctrl|Alt|Shift|Accel|Cmd|Mod)[ +-].+")
+# What follows a scheme in a challenge, `Bearer realm="Users"`, or in a sentence about `Bearer authentication`.
+_NOT_CREDENTIALS = re.compile(r'(?:realm|error|scope)=.*|(?i:auth|token|scheme)[a-z]*')
 _TYPED_CODE = re.compile(r"\d{4,10}")
 _CODE_IN_GROUPS = re.compile(r"[a-z0-9]{4,5}(?: [a-z0-9]{4,5})+")
 _TYPED_IN_A_FORM = ("form", "multipart")
@@ -71,6 +73,9 @@ def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str
     kind = field.kind
     if kind in ("header", "scheme") and field.steps[0].key in sensitive_headers:
         return value.lower() not in _COMMON_WORDS
+
+    if kind == "scheme" and not from_client and _NOT_CREDENTIALS.fullmatch(value):
+        return False
 
     suspicion = _suspicion_of_field(field)
     is_cookie = kind in _COOKIE_KINDS or (kind == "quoted" and field.steps[0].kind in _COOKIE_KINDS)
@@ -206,7 +211,10 @@ def _is_secret_in_text(field: Field, suspicion: Suspicion | None, is_deliberate:
         return True
     if is_plain_password(field.name) and not is_common and _is_password_of_letters(field):
         return True
-    return is_opaque(value) and not _ORDINARY.fullmatch(value) and not _is_return_path(value)
+    if _KEY_OF_A_SETTING.fullmatch(value) or _ORDINARY.fullmatch(value) or _is_return_path(value):
+        return False
+    # Code marks an identifier with a sign in front, as in `key: "_partition"` and `token: "@brackets"`.
+    return is_opaque(value.lstrip("_@$"))
 
 
 def _is_password_of_letters(field: Field) -> bool:
