@@ -21,7 +21,8 @@ class Suspicion(Enum):
 
 
 _PASSWORD_WORDS = (
-    "pass userpass newpass oldpass loginpass psw pswd pw oldpw newpw userpw rootpw bindpw pin otp totp cvv cvc"
+    "pass userpass newpass oldpass loginpass psw pswd pw oldpw newpw userpw rootpw bindpw pin otp totp cvv cvc "
+    "requirepass"
 ).split()
 _TOKEN_WORDS = (
     "token secret authorization authentication apikey appkey credential csrf xsrf jwt bearer sid "

@@ -22,6 +22,7 @@ _COOKIE_KINDS = ("cookie", "set-cookie")
 _SHORTEST_TOKEN = 6
 _SHORTEST_SECRET_COOKIE = 8
 _SHORTEST_PIN = 4
+_DIGITS_IN_CARD_CODE = 3
 _MIN_WORD_IN_TEXT = 8
 _MIN_DIGITS_IN_NUMBER = 6
 
@@ -38,15 +39,16 @@ _SECOND_HALVES_OF_A_NAME = ("number", "answer", "phrase")
 _PREFERENCE_COOKIE = re.compile(
     r"(?i)name|user|city|country|region|lang|locale|zone|currency|theme|plan|role|mode|view"
 )
-# Names that are also those of a page's width, a connector's pin or a status code.
+# Names that are also those of a page's width, a connector's pin or a status code. A card's code has three digits.
 _ALSO_A_NUMBER_NAME = re.compile(r"(?i)(?:pw|pass|pin|code)$")
+_CARD_CODE_NAME = re.compile(r"(?i)(?:card|security)[_ -]?code$")
 _LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^\s(){}]{5,}")
 _RETURN_PATH = re.compile(r"(?:https?://[\w.:-]+)?(/[\w/.~:?&=#,%-]*)")
 _PART_OF_PATH = re.compile(r"[^/?&=#]+")
 # Such as `content-font-size1`, or the shortcut `Ctrl Shift ,`.
 _KEY_OF_A_SETTING = re.compile(r"[a-z]{2,12}(?:[_.-][a-z]{2,12})+\d|(?:Ctrl|Alt|Shift|Accel|Cmd|Mod)[ +-].+")
 # What follows a scheme in a challenge, `Bearer realm="Users"`, or in a sentence about `Bearer authentication`.
-_NOT_CREDENTIALS = re.compile(r'(?:realm|error|scope)=.*|(?i:auth|token|scheme)[a-z]*')
+_NOT_CREDENTIALS = re.compile(r"(?:realm|error|scope)=.*|(?i:auth|token|scheme)[a-z]*")
 _TYPED_CODE = re.compile(r"\d{4,10}")
 _CODE_IN_GROUPS = re.compile(r"[a-z0-9]{4,5}(?: [a-z0-9]{4,5})+")
 _TYPED_IN_A_FORM = ("form", "multipart")
@@ -234,7 +236,7 @@ def _is_password(field: Field, from_client: bool) -> bool:
     if value.lower() in _SWITCH_VALUES:
         return False  # a check box
     if value.isdecimal() and len(value) < _SHORTEST_PIN and _ALSO_A_NUMBER_NAME.search(field.name):
-        return False
+        return len(value) == _DIGITS_IN_CARD_CODE and bool(_CARD_CODE_NAME.search(field.name))
     if from_client:
         return True
     if field.name.lower().endswith("codes") and _CODE_IN_GROUPS.fullmatch(value):

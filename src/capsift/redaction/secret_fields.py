@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from capsift.content.decoders import decode
+from capsift.content.decoders.json import Json
 from capsift.content.encoded_fields import possible_decodings
 from capsift.content.field import Content, Field, located
 from capsift.content.text import to_bytes
@@ -13,7 +14,7 @@ from capsift.content.walk import Node, body_field, children, descend
 from capsift.model import Side
 from capsift.settings import Settings
 
-from .labels import basic, graphql, pairs, urls
+from .labels import basic, flags, graphql, pairs, urls
 from .labels.label import Label, Standing, Text
 from .labels.texts import labels_in, labels_in_markup, secrets_among
 from .places import is_secret
@@ -105,7 +106,10 @@ def _labels(field: Field, inner_kind: str, from_client: bool) -> Iterator[Label]
 def _labels_in_content(content: Content) -> Iterable[Label]:
     if not content.is_text:
         return ()
-    kind = decode(content).kind
+    decoded = decode(content)
+    if isinstance(decoded, Json):
+        return flags.read_json(content.data, decoded.value)
+    kind = decoded.kind
     if kind == "text":
         return labels_in(Text(to_bytes(content.text), _is_script(content)))
     if kind in ("html", "xml"):

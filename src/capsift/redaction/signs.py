@@ -1,6 +1,6 @@
 """One fast pattern that tells which texts are worth parsing for secrets."""
 
-from .labels import assignments, basic, calls, commands, layouts, markup, pairs, redis, sql, urls
+from .labels import assignments, basic, calls, commands, flags, layouts, markup, pairs, redis, sql, urls
 from .labels.label import after_telling_name
 from .names import AMBIGUOUS_PATTERN
 from .patterns import bytes_pattern
@@ -19,7 +19,7 @@ _SIGNS = [
     "eyJ",  # JSON in base64
     r"""\b(?:tan|TAN)(?:"\s*:\s*"?|=)\d{4}""",  # a bank's one-time code
 ]
-for _reader in (assignments, basic, calls, commands, layouts, markup, pairs, redis, sql, urls):
+for _reader in (assignments, basic, calls, commands, flags, layouts, markup, pairs, redis, sql, urls):
     _SIGNS += _reader.SIGNS
 
 MAY_HOLD_SECRET = bytes_pattern("|".join(_SIGNS))

@@ -108,6 +108,11 @@ PLACEMENTS += [
 ]
 
 LOOK_ALIKES = [
+    (TEXT, "Your password is base64-encoded before it is sent.\nYour new password is required.\n"),
+    (TEXT, 'add_argument("--password", "-p")\noption("--token", "the one from step 2")'),
+    (TEXT, "service password-encryption\nA password 7 characters long is too short.\n"),
+    (HTML, "<table><tr><td>$_ENV['PASSWORD_POLICY']</td><td>strictest</td></tr></table>"),
+    (JSON, '[{"key": "REGION", "value": "eu-west-1", "masked": false}, {"sensitive": true, "content": "A spoiler"}]'),
     (SCRIPT, 'a={password:e.password,token:"identifier",secret:t2.secret1};this.password=credentials;b="token="+e2+"&x"'),
     (SCRIPT, 'a={password:"Kennwort",newPassword:"Mot de passe",PASSWORD:"auth.fields.pw",passwordHint:"Something long"}'),
     (SCRIPT, 'type=show?"password":"textfield";u=`https://${user}:${pass}@${host}`;v="http://"+a+":"+b+"@"+c'),

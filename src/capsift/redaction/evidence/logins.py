@@ -27,6 +27,8 @@ _OPERATION_NAMES = frozenset(
     "target rpc call mode authaction".split()
 )
 _OPERATION_IN_QUERY = re.compile(rf"[?&](?i:{'|'.join(sorted(_OPERATION_NAMES))})=([^&#]*)")
+# Some APIs take the login with every read. The password is then `p`, right after the account name.
+_LOGIN_IN_QUERY = re.compile(r"[?&]u(?:ser|sername)?=[^&]++&p=[^&]{6}")
 _OPERATION_HEADERS = ("soapaction", "x-amz-target")
 _GRAPHQL_CALL = re.compile(r"\{\s*+(?:\w++\s*+:\s*+)?(\w++)")
 _EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}\.[a-zA-Z]{2,20}")
@@ -93,7 +95,9 @@ def certainty_of_read(url: str) -> Certainty:
     for operation in _OPERATION_IN_QUERY.findall(url):
         if says_login(unquote(operation)):
             return Certainty.LIKELY
-    return Certainty.POSSIBLE if says_session(act) else Certainty.NONE
+    if says_session(act) or _LOGIN_IN_QUERY.search(url):
+        return Certainty.POSSIBLE
+    return Certainty.NONE
 
 
 def _act_of(url: str) -> str:

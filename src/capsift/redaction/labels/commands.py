@@ -4,18 +4,22 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from .label import QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
+from .label import QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 from .urls import is_token_as_user
 
-_OPTION_SIGNS = (r"--[\w-]*(?i:pass\w*|pwd?|psk|pin|otp|token|secret|key|auth) +[^\s-]",)
+_BEFORE_ARGUMENT = rf"(?: +|{QUOTE}, ?{QUOTE})"
+_OPTION_SIGNS = (rf"--[\w-]*(?i:pass\w*|pwd?|psk|pin|otp|token|secret|key|auth){_BEFORE_ARGUMENT}[^\s-]",)
 _PROGRAM_SIGNS = (
     r"(?:curl|mysql|mysqldump|mysqladmin|mariadb|sshpass|redis-cli|mongosh|sqlcmd|docker login)(?:\.exe)? +[^\s]",
     rf"(?:requirepass|masterauth) |machine \S+{SPACE}+login \S+{SPACE}+password ",
+    r"(?:password|secret) [07] ",
 )
 SIGNS = _OPTION_SIGNS + _PROGRAM_SIGNS
 
 _ARGUMENT = rb"(?P<value>" + QUOTED + rb"""|[^\s"'`<-][^\s"'`<]{0,512}+)"""
 _OPTION = re.compile(rb"--(?P<name>[\w-]{1,64}+) +" + _ARGUMENT)
+# A command may be written as a list of strings. A string of several words is rather the option's description.
+_OPTION_IN_LIST = re.compile(rb"""--(?P<name>[\w-]{1,64}+)(["']), ?\2(?P<value>[^\s"'\\]{1,512}+)\2""")
 # A command ends with its line, unless a backslash continues it.
 _COMMAND = re.compile(rb"(?P<program>[a-z-]+)(?:\\\r?\n|[^\n]){0,2048}+")
 _CURL_LOGIN = re.compile(rb"\s(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])" + _ARGUMENT)
@@ -33,9 +37,11 @@ _PASSWORD_OPTION_OF_PROGRAM = {
     b"redis-cli": re.compile(rb"\s-a " + _ARGUMENT),
     b"sqlcmd": re.compile(rb"\s-P ?" + _ARGUMENT),
 }
-# A line of redis.conf or .netrc.
+# A line of redis.conf, .netrc or a router's configuration, where type 0 is plain text and type 7 is reversible.
 _DIRECTIVE = re.compile(
-    rb"(?:requirepass|masterauth|machine \S+\s+login \S+\s+password) +" + _ARGUMENT + rb"[ \t]*(?:[\r\n]|\Z)"
+    rb"(?:requirepass|masterauth|machine \S+\s+login \S+\s+password|(?:password|secret) [07]) +"
+    + _ARGUMENT
+    + rb"[ \t]*(?:[\r\n]|\Z)"
 )
 _METAVARIABLE = re.compile(r"[A-Z_]+|(?i:pass(?:word)?|pwd)")
 _SENTENCE_GOES_ON = frozenset("option flag argument parameter switch with when from instead".split())
@@ -44,7 +50,7 @@ _SENTENCE_GOES_ON = frozenset("option flag argument parameter switch with when f
 def read(text: Text) -> Iterator[Label]:
     data = text.data
     for start in sign_starts(_OPTION_SIGNS, data):
-        option = _OPTION.match(data, start)
+        option = _OPTION.match(data, start) or _OPTION_IN_LIST.match(data, start)
         if option and as_text(option["value"]).rstrip(".,") not in _SENTENCE_GOES_ON:
             yield from _unless_metavariable(as_text(option["name"]), without_quotes(option["value"]), Standing.SETTING)
     for start in sign_starts(_PROGRAM_SIGNS, data):

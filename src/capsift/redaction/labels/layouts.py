@@ -1,4 +1,4 @@
-"""Values that a layout ties to their name: YAML's name and value, a Dockerfile, a CSV column, a code in a message."""
+"""Values that a layout ties to their name: YAML's name and value, a Dockerfile, a CSV column, a secret in a message."""
 
 import csv
 import re
@@ -12,8 +12,9 @@ from .label import QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, w
 _YAML_SIGNS = (rf"name: \S*(?i:pass|pwd|secret|token|key)\S*{SPACE}+value: ",)
 _DOCKERFILE_SIGNS = (r"ENV \w*(?:PASS|PWD|SECRET|TOKEN|KEY)\w* ",)
 _MESSAGE_SIGNS = (r"(?:verification|security|login|sign-in|confirmation|one-time) code is:? \d",)
+_SENTENCE_SIGNS = (r"[Yy]our (?:[a-z]+ )?password is:? ",)
 _COLUMN_SIGNS = (r"""[,;\t]"?[Pp]assword"?[,;\t\r\n]""",)
-SIGNS = _YAML_SIGNS + _DOCKERFILE_SIGNS + _MESSAGE_SIGNS + _COLUMN_SIGNS
+SIGNS = _YAML_SIGNS + _DOCKERFILE_SIGNS + _MESSAGE_SIGNS + _SENTENCE_SIGNS + _COLUMN_SIGNS
 
 _VALUE = rb"(?P<value>" + QUOTED + rb"|[^\r\n]{1,512}+)"
 _PATTERN_AT_SIGNS = {
@@ -21,6 +22,8 @@ _PATTERN_AT_SIGNS = {
     _DOCKERFILE_SIGNS: re.compile(rb"ENV (?P<name>\w{1,80}+) ++" + _VALUE),
 }
 _CODE_IN_MESSAGE = re.compile(rb"[a-z -]{1,24}+:? ?(\d{4,10}+)")
+# The password is the last word of its sentence or line.
+_PASSWORD_IN_SENTENCE = re.compile(rb"[A-Za-z ]{1,40}? is:? ([^\s<]{6,64}?)(?:\.\s|\.?(?:[\r\n<]|\Z))")
 # The first line of a table: short names, each followed by the same delimiter.
 _HEADER = re.compile(rb"""[\w" .-]{1,40}+([,;\t])(?:[\w" .-]{1,40}+\1?){1,60}+\r?\n""")
 
@@ -36,6 +39,10 @@ def read(text: Text) -> Iterator[Label]:
         message = _CODE_IN_MESSAGE.match(data, start)
         if message:
             yield Label("verification code", as_text(message[1]), Standing.CREDENTIAL)
+    for start in sign_starts(_SENTENCE_SIGNS, data):
+        sentence = _PASSWORD_IN_SENTENCE.match(data, start)
+        if sentence:
+            yield Label("password", as_text(sentence[1]), Standing.MENTION)
     yield from _password_columns(data)
 
 

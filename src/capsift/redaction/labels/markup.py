@@ -10,7 +10,7 @@ from .label import OPAQUE, QUOTE, SPACE, Label, Standing, Text, after_telling_na
 
 _OPEN = r"(?:<|&lt;)"
 _CLOSE = r"(?:>|&gt;)"
-_CAPTION_END = rf"{SPACE}*(?:(?::|：|\*){SPACE}*)*{_OPEN}"
+_CAPTION_END = rf"(?:{QUOTE}\])?{SPACE}*(?:(?::|：|\*){SPACE}*)*{_OPEN}"
 _IN_TAG = rf"{QUOTE}?\s*/?{_CLOSE}|{QUOTE}?\s+[\w:-]+="
 AFTER_NAME = f"{_CAPTION_END}|{_IN_TAG}"
 SIGNS = (rf"{AMBIGUOUS_PATTERN}(?:{_CLOSE}{SPACE}*{OPAQUE}|\s+\w+=)",)
@@ -24,6 +24,8 @@ _TAG = re.compile(rb"<(?P<closing>/?)(?:[\w.-]++:)?(?P<name>[^\s<>/!?]++)(?P<att
 _TEXT = re.compile(rb"\s*+<!\[CDATA\[(?P<literal>.{0,4096}?)(?:\]\]>|\Z)|[^<]{0,4096}+", re.DOTALL)
 _COMMENT = re.compile(rb"<!--(.*?)(?:-->|\Z)", re.DOTALL)
 _ATTRIBUTE = re.compile(rb"""(?<![\w-])([\w-]++)\s*=\s*(?:"([^"]*+)"|'([^']*+)')""")
+# A debug page writes a variable as `$_ENV['NAME']`.
+_SUBSCRIPT = re.compile(r"""[$\w.]*\[["']([\w.-]+)["']\]""")
 _VALUE_TAGS = frozenset(b"td dd code kbd samp tt pre b strong output textarea value string".split())
 # These end the caption's row, or hold a control or another caption.
 _BOUNDARY_TAGS = frozenset(
@@ -54,6 +56,7 @@ def _captions(text: Text) -> Iterator[Label]:
         caption = as_text(data[max(end - _MAX_CAPTION, 0) : end]).rpartition(">")[2]
         caption = html.unescape(caption).strip()
         name = caption.rstrip(":：* \N{NO-BREAK SPACE}").rpartition(". ")[2]
+        name = _SUBSCRIPT.sub(r"\1", name)
         if suspicion_of(name):
             yield from _value_after_caption(text, end, name, has_colon=caption.endswith((":", "：")))
 

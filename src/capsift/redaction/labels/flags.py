@@ -1,0 +1,38 @@
+"""A value that its JSON document declares secret: by a flag beside it, or by the object that holds it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from capsift.content.text import well_formed
+
+from .label import QUOTE, Label, Standing, sign_starts
+
+_FLAGS = ("masked", "sensitive", "secured", "is_secret", "isSecret")
+_SECURE_OBJECTS = ("secureJsonData", "secureSettings", "secure_settings")
+SIGNS = (rf"(?:{'|'.join(_FLAGS)}){QUOTE}: ?true", rf"(?:{'|'.join(_SECURE_OBJECTS)}){QUOTE}")
+
+_SHORTEST_VALUE = 6
+
+
+def read_json(data: bytes, document: Any) -> Iterator[Label]:
+    """`document` is the parsed `data`. It is read here because a flag, being no string or number, is no field."""
+    if next(sign_starts(SIGNS, data), None) is None:
+        return
+    nodes = [document]
+    while nodes:
+        node = nodes.pop()
+        if isinstance(node, list):
+            nodes += node
+        elif isinstance(node, dict):
+            nodes += node.values()
+            for value in _declared_values(node):
+                if isinstance(value, str) and len(value) >= _SHORTEST_VALUE:
+                    yield Label("secret", well_formed(value), Standing.CREDENTIAL)
+
+
+def _declared_values(members: dict[str, Any]) -> Iterator[Any]:
+    if any(members.get(flag) is True for flag in _FLAGS):
+        yield members.get("value")
+    for name in _SECURE_OBJECTS:
+        if isinstance(members.get(name), dict):
+            yield from members[name].values()
