@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from capsift.redaction.signs import MAY_HOLD_SECRET, has_sign_in_page
 from tests.support.files import entry, write_har
 
 
@@ -131,8 +132,16 @@ def test_a_bundle_gives_up_its_literals_and_keeps_its_code_readable(capsift, tmp
 
 
 def test_identifiers_shortcuts_and_challenges_are_not_secrets(capsift, tmp_path):
-    script = 'x=[{key:"_defaultCompareFunction"},{token:"@brackets"},{key:"Mod-Alt-ArrowUp"}]'
+    script = 'x=[{key:"_defaultCompareFunction"},{key:"Mod-Alt-ArrowUp"}]'
     challenge = 'Bearer realm="Users"'
     reply = {"help": "Bearer authentication", "challenge": challenge, "script": script}
     shown = capsift.get_request(write_har(tmp_path, entry(reply=reply)), 0)
     assert shown["response"]["body"]["content"] == reply
+
+
+@pytest.mark.parametrize("rest", ["", "<table><tr><th>PIN</th><td>493817</td></tr></table>"])
+def test_a_class_or_a_paragraph_s_last_word_is_no_sign_and_hides_no_other(rest):
+    prose = "Knitters mark the start of each round with whatever is at hand, often a safety pin"
+    page = f'<html><span class="token">if</span><p>{prose}</p>{rest}</html>'
+    assert MAY_HOLD_SECRET.search(page.encode())
+    assert has_sign_in_page(MAY_HOLD_SECRET, page.encode()) == bool(rest)

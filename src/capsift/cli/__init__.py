@@ -1,5 +1,11 @@
 """The command line: a thin adapter over `tools`, plus the commands in `commands`."""
 
-from .program import main
+from .startup import importing_without_gc
 
-__all__ = ["main"]
+
+def main() -> None:
+    with importing_without_gc():
+        from . import program
+
+        program.with_all_commands()
+    program.main()

@@ -21,7 +21,7 @@ from .names import suspicion_of
 from .patterns import bytes_pattern
 from .secret import Secret
 from .secret_fields import SUBPROTOCOL_HEADER, secret_fields, secret_fields_in
-from .signs import MAY_HOLD_SECRET
+from .signs import MAY_HOLD_SECRET, has_sign_in_page
 
 _DIGEST_BYTES = 16
 _CREDENTIAL_HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
@@ -135,7 +135,13 @@ class SecretCollector:
         with_schema = [(body, url) for body, url in bodies if body.content.message_type]
         others = [(body, url) for body, url in bodies if not body.content.message_type]
         texts = [body.readable or body.content.data for body, _ in others]
-        return with_schema + matching_keys(self._worth_parsing, others, texts)
+        with_sign = matching_keys(self._worth_parsing, others, texts)
+        return with_schema + [(body, url) for body, url in with_sign if not self._is_false_alarm(body)]
+
+    def _is_false_alarm(self, body: Body) -> bool:
+        if body.content.mime != "text/html" or self._named_fields:
+            return False
+        return not has_sign_in_page(self._worth_parsing, body.readable or body.content.data)
 
     def conclude(self, history: History) -> Findings:
         """Return what the evidence shows, once every backlog has been searched."""

@@ -95,18 +95,30 @@ _TELLING_PAIRS = [
     *[f"{word} state" for word in _BEFORE_OPAQUE_STATE],
     *["session id", "sess id", "token id", "saml response"],
 ]
-_LAST_WORDS_PATTERN = pattern_of([*_PASSWORD_WORDS, *_TOKEN_WORDS, *_TELLING_PAIRS, *_SUSPICION_OF_LISTED_NAME])
-_OPEN_ENDED_PATTERN = pattern_of(
-    names_of("password_stems") + names_of("password_words") + names_of("doubtful_passwords")
-)
-TELLING_PATTERN = rf"(?:(?:{_LAST_WORDS_PATTERN}){_NAME_END}|(?:{_OPEN_ENDED_PATTERN})[\w$-]*)\]?"
+_WORD_START = r"(?:^|[^A-Za-z]|\\[nrt]|%[0-9A-Fa-f]{2})"
+_MAX_SHORT_NAME = 4
+
+
+def _pattern_of_whole_words(names: list[str]) -> str:
+    """Like `pattern_of`, but a short name must start a word: many words end in `pw` or `pin` by chance."""
+    short = sorted({name for name in names if name.isascii() and name.isalpha() and len(name) <= _MAX_SHORT_NAME})
+    in_camel_case = [name.title() for name in short] + [f"[a-z]{name.upper()}" for name in short]
+    others = pattern_of(name for name in names if name not in short)
+    return f"{others}|{_WORD_START}(?:{'|'.join(short)})|(?-i:{'|'.join(in_camel_case)})"
+
+
+_LAST_WORDS = _pattern_of_whole_words([*_PASSWORD_WORDS, *_TOKEN_WORDS, *_TELLING_PAIRS, *_SUSPICION_OF_LISTED_NAME])
+_ANY_WORDS = _pattern_of_whole_words(names_of("password_words") + names_of("doubtful_passwords"))
+_STEMS = pattern_of(names_of("password_stems"))
+_FURTHER_WORDS = r"(?:(?-i:[A-Z_\d$-])[\w$-]*)?"
+TELLING_PATTERN = rf"(?:(?:{_LAST_WORDS}){_NAME_END}|(?:{_ANY_WORDS}){_FURTHER_WORDS}|(?:{_STEMS})[\w$-]*)\]?"
 """The end of a name under which any value may be secret. Case must be ignored."""
 
 _WORDS_ONLY_ALONE = ("code", "state")
 _LAST_AMBIGUOUS_WORDS = [word for word in _AMBIGUOUS_WORDS if word not in _WORDS_ONLY_ALONE]
 _AMBIGUOUS_STARTS = (
     rf"(?:^|[^\w-]|\\[nrt]|%[0-9A-Fa-f]{{2}})[_\d-]*(?i:{'|'.join(_WORDS_ONLY_ALONE)})",
-    rf"(?:^|[^A-Za-z]|\\[nrt]|%[0-9A-Fa-f]{{2}})(?i:{'|'.join(_LAST_AMBIGUOUS_WORDS)})",
+    rf"{_WORD_START}(?i:{'|'.join(_LAST_AMBIGUOUS_WORDS)})",
     *[word.title() for word in _LAST_AMBIGUOUS_WORDS],
     *[f"[a-z]{word.upper()}" for word in _LAST_AMBIGUOUS_WORDS],
 )

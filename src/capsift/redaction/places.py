@@ -70,14 +70,12 @@ _ORDINARY = re.compile(
 def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str] = ()) -> bool:
     """`sensitive_headers` are the lower-case names of the headers whose values are always secret."""
     value = field.value
-    if not value:
-        return False
     kind = field.kind
+    is_challenge = kind == "scheme" and not from_client and _NOT_CREDENTIALS.fullmatch(value)
+    if not value or is_challenge:
+        return False
     if kind in ("header", "scheme") and field.steps[0].key in sensitive_headers:
         return value.lower() not in _COMMON_WORDS
-
-    if kind == "scheme" and not from_client and _NOT_CREDENTIALS.fullmatch(value):
-        return False
 
     suspicion = _suspicion_of_field(field)
     is_cookie = kind in _COOKIE_KINDS or (kind == "quoted" and field.steps[0].kind in _COOKIE_KINDS)

@@ -1,5 +1,8 @@
 """One fast pattern that tells which texts are worth parsing for secrets."""
 
+import re
+from typing import Any
+
 from .labels import assignments, basic, calls, commands, flags, layouts, markup, pairs, redis, sql, urls
 from .labels.label import after_telling_name
 from .names import AMBIGUOUS_PATTERN
@@ -24,3 +27,23 @@ for _reader in (assignments, basic, calls, commands, flags, layouts, markup, pai
 
 MAY_HOLD_SECRET = bytes_pattern("|".join(_SIGNS))
 """Matches all text in which a secret could be found by its name or label. Most bodies fail it, and are never parsed."""
+
+_SHORT_WORD_BEFORE_TAG = re.compile(rb" [a-z]{2,4}<")
+_LAST_ATTRIBUTE_VALUE = re.compile(rb'"?[\w-]+">')
+_IN_CLASS_ATTRIBUTE = re.compile(rb'class="[\w -]*\Z')
+_MAX_CAPTION = 60
+
+
+def has_sign_in_page(signs: Any, page: bytes) -> bool:
+    """Whether the pattern matches an HTML page other than by chance, since a page costs much to parse."""
+    return not all(_is_chance_sign(page, sign.start(), sign.end()) for sign in signs.finditer(page))
+
+
+def _is_chance_sign(page: bytes, start: int, end: int) -> bool:
+    """True for a CSS class such as `token`, and for a short word such as `pin` at the end of a long paragraph."""
+    context_start = max(start - _MAX_CAPTION, 0)
+    if _SHORT_WORD_BEFORE_TAG.fullmatch(page, start, end):
+        return page.startswith(b"/p>", end) and b">" not in page[context_start:start]
+    if _LAST_ATTRIBUTE_VALUE.fullmatch(page, start, end):
+        return bool(_IN_CLASS_ATTRIBUTE.search(page, context_start, start + 1))
+    return False

@@ -3,6 +3,7 @@
 import click
 
 from capsift.cli.setting_flags import current_settings, with_settings
+from capsift.cli.startup import importing_without_gc
 
 _SHOWN_SETTINGS = ("--allowed-dirs", "--toolsets", "--read-only", "--no-reveal", "--log-level")
 _HTTP_OPTIONS = ("host", "port", "mount_path", "allow_host", "allow_origin")
@@ -26,7 +27,8 @@ def serve(
     if transport == "stdio":
         if any(_was_given(option) for option in _HTTP_OPTIONS):
             raise click.UsageError("stdio has no address. Add --transport streamable-http.")
-        from capsift.server.transports import serve_stdio
+        with importing_without_gc():
+            from capsift.server.transports import serve_stdio
 
         serve_stdio(current_settings())
     else:
