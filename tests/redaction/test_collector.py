@@ -145,3 +145,11 @@ def test_a_class_or_a_paragraph_s_last_word_is_no_sign_and_hides_no_other(rest):
     page = f'<html><span class="token">if</span><p>{prose}</p>{rest}</html>'
     assert MAY_HOLD_SECRET.search(page.encode())
     assert has_sign_in_page(MAY_HOLD_SECRET, page.encode()) == bool(rest)
+
+
+@pytest.mark.parametrize("name", ["1_pw2", "contraseña", "user[pin]", "apiKey"])
+def test_any_name_of_a_secret_counts_in_a_multipart_form(capsift, tmp_path, name):
+    body = f'--b\r\nContent-Disposition: form-data; name="{name}"\r\n\r\nplum-Fig7!x\r\n--b--\r\n'
+    sent = entry("https://app.test/settings", send=body, send_type="multipart/form-data; boundary=b")
+    shown = capsift.get_request(write_har(tmp_path, sent), 0)["request"]["body"]["content"]
+    assert shown[name].startswith("<REDACTED")

@@ -9,16 +9,19 @@ from .names import AMBIGUOUS_PATTERN
 from .patterns import bytes_pattern
 
 _AFTER_PERCENT_ENCODED_NAME = "(?i:%22|%3[ad]|%5d)"
+_AFTER_NAME_OF_PART = r'"?\r?\n(?:\r?\n|(?i:content-))'  # in a multipart form's Content-Disposition
 # The names are most of the pattern's size, so they are written once, before all that may follow them.
 _AFTER_NAME = (
     assignments.AFTER_NAME,
     markup.AFTER_NAME,
     pairs.AFTER_NAME,
     _AFTER_PERCENT_ENCODED_NAME,
+    _AFTER_NAME_OF_PART,
 )
 _SIGNS = [
     after_telling_name("|".join(_AFTER_NAME)),
     AMBIGUOUS_PATTERN + _AFTER_PERCENT_ENCODED_NAME,
+    rf'{AMBIGUOUS_PATTERN}"\r?\n\r?\n',
     "eyJ",  # JSON in base64
     r"""\b(?:tan|TAN)(?:"\s*:\s*"?|=)\d{4}""",  # a bank's one-time code
 ]
