@@ -14,7 +14,7 @@ from capsift.model import Exchange, Message, Side
 from capsift.settings import Settings
 
 from .batch_scan import matching_keys
-from .evidence.forms import FORM_SIGN, FoundForm
+from .evidence.forms import FoundForm
 from .evidence.judge import Findings, History, Judge
 from .evidence.named_fields import NamedFields
 from .names import suspicion_of
@@ -50,6 +50,8 @@ class Backlog(NamedTuple):
     bodies: list[tuple[Body, str]]
     """Each with the URL of its exchange."""
     requests: list[Exchange]
+    urls: list[str]
+    headers: list[tuple[tuple[str, str], Side]]
 
 
 class SecretCollector:
@@ -65,15 +67,14 @@ class SecretCollector:
         self._sensitive_headers = _CREDENTIAL_HEADERS | {name.lower() for name in settings.sensitive_headers}
         self._seen_headers: set[tuple[str, str]] = set()
         self._seen_bodies: set[tuple[object, ...]] = set()
-        self._backlog = Backlog([], [])
+        self._backlog = Backlog([], [], [], [])
         self._judge = Judge()
         self._known: set[str] = set()
         self._named_fields = None
-        signs = [MAY_HOLD_SECRET.pattern.decode(), FORM_SIGN]
+        self._worth_parsing = MAY_HOLD_SECRET
         if any(map(str.strip, settings.sensitive_fields)):
             self._named_fields = NamedFields(settings.sensitive_fields)
-            signs.append(self._named_fields.pattern)
-        self._worth_parsing = bytes_pattern("|".join(signs))
+            self._worth_parsing = bytes_pattern(f"{MAY_HOLD_SECRET.pattern.decode()}|{self._named_fields.pattern}")
 
     def resume(self, forms: Iterable[FoundForm], secrets: Iterable[str]) -> None:
         """Continue from what an earlier collector found in the same capture."""
@@ -115,12 +116,17 @@ class SecretCollector:
 
     def take_backlog(self) -> Backlog:
         backlog = self._backlog
-        self._backlog = Backlog([], [])
+        self._backlog = Backlog([], [], [], [])
         return backlog
 
     def search(self, backlog: Backlog) -> list[Secret]:
-        """Return the secrets that the bodies hold by their place, and note the evidence for `conclude`."""
+        """Return the secrets that the backlog holds by their place, and note the evidence for `conclude`."""
         secrets = []
+        for url in matching_keys(self._worth_parsing, backlog.urls, list(map(_scanned_form, backlog.urls))):
+            secrets += self._secrets_among(url_fields(url), "request")
+        values = [_scanned_form(value) for (_, value), _ in backlog.headers]
+        for header, side in matching_keys(self._worth_parsing, backlog.headers, values):
+            secrets += self._secrets_among(header_fields([header]), side)
         for body, url in self._bodies_worth_parsing(backlog.bodies):
             secrets += self.in_content(body.content, body.readable, body.side)
             if body.side == "response":
@@ -157,10 +163,10 @@ class SecretCollector:
         return secrets + self.conclude(lambda: exchanges).secrets
 
     def in_head(self, exchange: Exchange) -> list[Secret]:
-        """Return the secrets in the URL, the headers and the trailers."""
-        secrets = []
-        if _may_hold_secret(exchange.url):
-            secrets += self._secrets_among(url_fields(exchange.url), "request")
+        """Return the secrets in the headers that are named like one. Other headers and the URL go to the backlog."""
+        secrets: list[Secret] = []
+        if _may_name_values(exchange.url):
+            self._backlog.urls.append(exchange.url)
         if len(self._seen_headers) > _REMEMBERED_HEADERS:
             self._seen_headers.clear()
         for side, message in exchange.sides():
@@ -171,8 +177,10 @@ class SecretCollector:
                 name, value = header
                 if self._named_fields and self._named_fields.may_be_in(f"{name}: {value}"):
                     secrets += self._named_fields.secrets_among(header_fields([header]))
-                if self._is_worth_parsing(name, value):
+                if self._has_telling_name(name):
                     secrets += self._secrets_among(header_fields([header]), side)
+                elif _may_name_values(value) and name.lower() not in self._sensitive_headers:
+                    self._backlog.headers.append((header, side))
         if self._named_fields:
             secrets += self._named_fields.secrets_among(url_fields(exchange.url))
         for secret in secrets:
@@ -187,18 +195,22 @@ class SecretCollector:
             secrets += self._named_fields.secrets_among([body_field(content)])
         return secrets
 
-    def _is_worth_parsing(self, name: str, value: str) -> bool:
+    def _has_telling_name(self, name: str) -> bool:
         if name.lower() in self._sensitive_headers:
             return self._settings.redact_sensitive_headers
-        return suspicion_of(name) is not None or name.lower() == SUBPROTOCOL_HEADER or _may_hold_secret(value)
+        return suspicion_of(name) is not None or name.lower() == SUBPROTOCOL_HEADER
 
     def _secrets_among(self, fields: Iterable[Field], side: Side) -> list[Secret]:
         return [Secret(field.value, field.name) for field in secret_fields(fields, side, self._settings)]
 
 
-def _may_hold_secret(text: str) -> bool:
-    """The substring tests are much cheaper than the pattern, and rule out most URLs and header values."""
+def _may_name_values(text: str) -> bool:
+    """These substring tests are much cheaper than the scan, and rule out most URLs and header values."""
+    return "=" in text or "%" in text or "@" in text or "{" in text or "?" in text or "eyJ" in text or "earer " in text
+
+
+def _scanned_form(text: str) -> bytes:
+    """Return a URL or a header's value as it is, and without percent escapes too."""
     if "%" in text:
-        return bool(MAY_HOLD_SECRET.search(f"{text}\n{unquote_plus(text)}".encode()))
-    has_sign = "=" in text or "@" in text or "{" in text or "?" in text or "eyJ" in text or "earer " in text
-    return has_sign and bool(MAY_HOLD_SECRET.search(text.encode()))
+        text += "\n" + unquote_plus(text)
+    return text.encode()

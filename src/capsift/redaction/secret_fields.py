@@ -31,6 +31,7 @@ _EXCERPT_MARGIN = 200
 _WORD_END = re.compile(rb"""[^!#-&(-~]""")  # a quote, a space, or a byte that is not ASCII text
 # Express writes a session cookie as s:ID.SIGNATURE, and the id alone occurs elsewhere.
 _SIGNED_COOKIE = re.compile(r"s:(?P<session_id>[\w-]{16,})\.[\w+/]{27,}")
+_ONE_WORD = re.compile(r"[\w+/.~-]++=*")  # such as a token or an id, which has no room for a label
 _SCRIPT_TYPES = ("javascript", "ecmascript", "typescript", "jsx", "css")
 
 
@@ -94,6 +95,8 @@ def _labels(field: Field, inner_kind: str, from_client: bool) -> Iterator[Label]
     if from_client:
         yield from graphql.read_defaults(field)
 
+    if _ONE_WORD.fullmatch(field.value):
+        return
     data = to_bytes(field.value)
     if inner_kind == "url":
         yield from urls.read(Text(data))

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from .evidence.forms import FORM_SIGN
 from .labels import assignments, basic, calls, commands, flags, layouts, markup, pairs, redis, sql, urls
 from .labels.label import after_telling_name
 from .names import AMBIGUOUS_PATTERN
@@ -22,6 +23,7 @@ _SIGNS = [
     after_telling_name("|".join(_AFTER_NAME)),
     AMBIGUOUS_PATTERN + _AFTER_PERCENT_ENCODED_NAME,
     rf'{AMBIGUOUS_PATTERN}"\r?\n\r?\n',
+    FORM_SIGN,
     "eyJ",  # JSON in base64
     r"""\b(?:tan|TAN)(?:"\s*:\s*"?|=)\d{4}""",  # a bank's one-time code
 ]

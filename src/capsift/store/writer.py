@@ -2,7 +2,7 @@
 
 import contextvars
 import sqlite3
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 from itertools import chain
@@ -24,6 +24,8 @@ from .schema import BODY, TABLES, Missing, StoreFacts
 
 _BATCH_ROWS = 1000
 _BATCH_BYTES = 4 << 20
+# The first batches are slow to search, while the scan builds its states. Reading goes on meanwhile.
+_MAX_PENDING_BATCHES = 6
 _ROWS_PER_STATEMENT = 1500
 # The settings that decide what a store holds.
 _STORE_SETTINGS = (
@@ -68,7 +70,7 @@ class StoreWriter:
         self._collector = SecretCollector(settings, schema.for_call if schema else None)
         self._encoder = msgspec.msgpack.Encoder()
         self._batch: Batch = defaultdict(list)
-        self._inserting: Future[None] | None = None
+        self._inserting: deque[Future[None]] = deque()
         self._may_have_unused_bodies = False
         db.executescript(TABLES)
         self._body_ids: dict[bytes, int] = dict(db.execute("SELECT digest, id FROM bodies"))
@@ -122,19 +124,20 @@ class StoreWriter:
         if self._may_have_unused_bodies:
             self._db.execute("DELETE FROM bodies WHERE id NOT IN (SELECT body FROM contents)")
 
-    def _wait_for_background(self) -> None:
-        if self._inserting:
-            self._inserting.result()
+    def _wait_for_background(self, max_pending: int = 0) -> None:
+        while len(self._inserting) > max_pending:
+            self._inserting.popleft().result()
 
     def _submit_batch(self) -> None:
         batch = self._batch
         backlog = self._collector.take_backlog()
         self._batch = defaultdict(list)
         self._bytes_submitted = self.bytes_seen
-        self._wait_for_background()
+        self._wait_for_background(_MAX_PENDING_BATCHES)
         if self._background:
             # In the caller's context, so that a decoder's failure reaches the caller's FailureLog.
-            self._inserting = self._background.submit(contextvars.copy_context().run, self._insert, batch, backlog)
+            inserting = self._background.submit(contextvars.copy_context().run, self._insert, batch, backlog)
+            self._inserting.append(inserting)
         else:
             self._insert(batch, backlog)
 
