@@ -4,7 +4,10 @@ Every reply on a packet capture waits for these, so they must not depend on the 
 the same as the store finds.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from contextvars import copy_context
 
 from capsift.formats.proto import Schema
 from capsift.model import Exchange
@@ -16,10 +19,14 @@ from capsift.settings import Settings
 
 _BATCH_EXCHANGES = 200
 _BATCH_BYTES = 1 << 20
+_MAX_PENDING_BATCHES = 16
 
 
 class HttpSecrets:
-    def __init__(self, settings: Settings, schema: Schema | None) -> None:
+    def __init__(self, settings: Settings, schema: Schema | None, background: Executor) -> None:
+        """`background` has one thread, which searches a batch while the next is framed."""
+        self._background = background
+        self._searching: deque[Future[list[Secret]]] = deque()
         self.evident_accounts: dict[str, str] = {}
         """After `finish`: the account name for each password that is known by evidence, and not by its name."""
         self._found: set[Secret] = set()
@@ -40,14 +47,21 @@ class HttpSecrets:
     def finish(self, read_connections: Callable[[], Iterable[Connection]]) -> set[Secret]:
         """Return all secrets. The connections are read again only if the evidence calls for it."""
         self._search_backlog()
+        self._collect_results(max_pending=0)
         findings = self._collector.conclude(lambda: self._exchanges_in(read_connections()))
         self.evident_accounts = {login.password: login.account for login in findings.logins}
         return self._found.union(findings.secrets)
 
     def _search_backlog(self) -> None:
-        self._found.update(self._collector.search(self._collector.take_backlog()))
+        self._collect_results(_MAX_PENDING_BATCHES)
+        backlog = self._collector.take_backlog()
+        self._searching.append(self._background.submit(copy_context().run, self._collector.search, backlog))
         self._waiting_exchanges = 0
         self._waiting_bytes = 0
+
+    def _collect_results(self, max_pending: int) -> None:
+        while len(self._searching) > max_pending:
+            self._found.update(self._searching.popleft().result())
 
     def _exchanges_in(self, connections: Iterable[Connection]) -> Iterator[Exchange]:
         for connection in connections:

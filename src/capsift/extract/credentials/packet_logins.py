@@ -1,5 +1,6 @@
 """The logins and secrets in a packet capture. One pass over its connections finds both, and they are cached."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -69,8 +70,8 @@ def _scanned(packets: PacketCapture) -> Path:
     def build(draft: Path) -> None:
         found: list[Login] = []
         labelled: set[Secret] = set()
-        http_secrets = HttpSecrets(settings, schema)
-        with FailureLog() as failures:
+        with FailureLog() as failures, ThreadPoolExecutor(1) as background:
+            http_secrets = HttpSecrets(settings, schema, background)
             for connection in packets.payloads.reporting("looking for secrets"):
                 found += connection_logins.logins(connection)
                 labelled.update(stream_secrets.secrets(connection))

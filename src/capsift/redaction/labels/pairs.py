@@ -22,7 +22,10 @@ AFTER_NAME = rf"{QUOTE}\s*,{SPACE}*{QUOTE}?\w*(?i:val|data|content|text|answer)|
 SIGNS = (
     # The name ends a string that is a naming key's value, an item of a list, or an argument.
     rf"(?:{_NAMING_KEY}|[(\[,]){SPACE}*{QUOTE}(?:[\w$./\[\]: -]*{COMMON_NAME}|(?i:pass|pin|otp|cvv)):?{QUOTE}",
-    rf"(?i:name|id|property|key|type){QUOTE}?\s*[:=]\s*(?:{QUOTE}[\w\[\]:.$-]*|\\*|&quot){AMBIGUOUS_PATTERN}{QUOTE}",
+    # An ambiguous name needs a value: something must follow it in its record, or an opaque value come before it.
+    rf"(?i:name|id|property|key|type){QUOTE}?\s*[:=]\s*(?:{QUOTE}[\w\[\]:.$-]*|\\*|&quot){AMBIGUOUS_PATTERN}{QUOTE}"
+    r"(?:[^}]|$)",
+    rf"""(?i:value){QUOTE}\s*:\s*{QUOTE}{OPAQUE}[^"']*{QUOTE},{SPACE}*{QUOTE}(?i:name|key){QUOTE}""",
     rf"{AMBIGUOUS_PATTERN}{QUOTE},{SPACE}*{QUOTE}{OPAQUE}[^\s:,]*{SPACE}*\]",
 )
 
