@@ -62,9 +62,9 @@ _WORDY_SEGMENT = re.compile(r"(?:[a-z]+\d*|\d+)(?:[_-](?:[a-z]+\d*|\d+))*")
 _CAMEL_CASE_SEGMENT = re.compile(r"[A-Za-z][a-z]{2,}(?:[A-Z][a-z]{2,}|By|To|Id)+")
 
 _JUDGED_CHARACTERS = 2000
-_LEAST_SHARE_IN_WORDS = 0.62
+_MIN_SHARE_IN_WORDS = 0.62
 # Random letters and digits change their class at every second character, and camelCase at every fifth.
-_MOST_CHANGES_PER_CHARACTER = 0.3
+_MAX_CHANGES_PER_CHARACTER = 0.3
 _SHORTEST_WORD = 3
 _SHORTEST_NUMBER = 4
 _LONGEST_COMPOUND = 19
@@ -87,10 +87,10 @@ def reads_as_words(text: str) -> bool:
     pieces = _PIECE.findall(text)
     length = sum(map(len, pieces))
     length_in_words = sum(len(piece) for piece in pieces if _is_word(piece))
-    if length_in_words < _LEAST_SHARE_IN_WORDS * length:
+    if length_in_words < _MIN_SHARE_IN_WORDS * length:
         return False
     class_changes = len(pieces) - len(_ALPHANUMERIC_RUN.findall(text))
-    if class_changes > _MOST_CHANGES_PER_CHARACTER * length:
+    if class_changes > _MAX_CHANGES_PER_CHARACTER * length:
         return False
     tolerated_digit_groups = 2 + length // 40  # as in `i18n` or `oauth2client`
     if len(_DIGITS_AMID_LETTERS.findall(text)) > tolerated_digit_groups:

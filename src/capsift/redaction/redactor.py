@@ -23,7 +23,7 @@ KEY = "name"
 _PLACEHOLDER_BYTES = re.compile(PLACEHOLDER.pattern.encode())
 _MARGIN = 512
 _STREAM_MARGIN = 2048
-_MOST_BYTES_PER_ENCODED_BYTE = 6
+_MAX_BYTES_PER_ENCODED_BYTE = 6
 _LONGEST_WORD = 8192
 _WORD = re.compile(r"[^\s\"'<>]*")
 
@@ -146,7 +146,7 @@ class Redactor:
     def _surroundings(self, start: int, end: int, margin: int = _MARGIN) -> tuple[int, int]:
         """The range that holds every secret which overlaps `start:end`, in its longest encoding."""
         longest_secret = max(known.longest for known in self.finder.known)
-        reach = margin + _MOST_BYTES_PER_ENCODED_BYTE * longest_secret
+        reach = margin + _MAX_BYTES_PER_ENCODED_BYTE * longest_secret
         return max(start - reach, 0), end + reach
 
     def _render(self, data: bytes, start: int, end: int, by_entropy: bool = True, name: str = "") -> str:

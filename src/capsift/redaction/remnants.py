@@ -11,7 +11,7 @@ _SHORTEST_HEAD = 4
 _SHORTEST_PIECE = 10
 # A percent escape, a backslash escape or a UTF-8 character that the cut went through.
 _BROKEN_ESCAPE = re.compile(rb"(?:%[0-9A-Fa-f]?|\\(?:u[0-9A-Fa-f]{0,3})?|\xef\xbf\xbd)\Z")
-_MOST_WRONG_BYTES = 3
+_MAX_WRONG_BYTES = 3
 """Base64 that was cut within a group decodes to at most this many wrong bytes."""
 _LONGEST_REMNANT = 8192
 _SEPARATOR = b"\0"
@@ -71,14 +71,14 @@ class Remnants:
 
     def _start_in(self, view: View, cut: int) -> int | None:
         """If the view ends with a part of a secret, where that part starts in the original text."""
-        most_dropped = _MOST_WRONG_BYTES if view.recoded else 0
+        most_dropped = _MAX_WRONG_BYTES if view.recoded else 0
         for dropped in range(most_dropped + 1):
             data = view.data[: len(view.data) - dropped]
             size = self._remnant_size(data)
             if not size:
                 continue
             place = view.locate(len(data) - size, len(data))
-            if place.end >= cut - _MOST_WRONG_BYTES:
+            if place.end >= cut - _MAX_WRONG_BYTES:
                 return place.start
         return None
 

@@ -14,7 +14,7 @@ MALFORMED = (IndexError, ValueError, KeyError)
 _CONTEXT_TAG = 0xA0
 # With this bit set, the other bits of a length say how many bytes hold the real length.
 _LONG_FORM = 0x80
-_MOST_CHILDREN = 16
+_MAX_CHILDREN = 16
 
 
 class Element(NamedTuple):
@@ -50,7 +50,7 @@ class Element(NamedTuple):
     def children(self) -> list["Element"]:
         children: list[Element] = []
         position = self.content_start
-        while position < self.end and len(children) < _MOST_CHILDREN:
+        while position < self.end and len(children) < _MAX_CHILDREN:
             child = Element.at(self.stream, position)
             children.append(child)
             position = child.end

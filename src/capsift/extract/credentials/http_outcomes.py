@@ -14,7 +14,7 @@ from . import exchange_logins
 from .login import Login
 from .protocols.http import asks_for_password, form_login
 
-_MOST_REDIRECTS = 5
+_MAX_REDIRECTS = 5
 # How many requests after a redirect its target is looked for.
 _REDIRECT_REACH = 50
 
@@ -60,7 +60,7 @@ def _load_bodies_of_login(store: ExchangeStore, exchange: Exchange) -> None:
 
 
 def _landing(store: ExchangeStore, exchange: Exchange) -> Exchange:
-    for _ in range(_MOST_REDIRECTS):
+    for _ in range(_MAX_REDIRECTS):
         following = _redirected_request(store, exchange)
         if following is None:
             break

@@ -17,7 +17,7 @@ from .masked_bytes import HIDDEN
 from .search_pattern import Pattern
 
 _HEX_ROW_SIZE = 256
-_MOST_LISTED_STREAMS = 50
+_MAX_LISTED_STREAMS = 50
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufffd]")
 _UTF8_CONTINUATIONS = re.compile(rb"[\x80-\xbf]{0,3}")
 
@@ -55,7 +55,7 @@ def _quic_streams(connection: Connection, substream: int | None) -> list[int]:
     if substream is None:
         return list(connection.layers)
     if substream not in connection.layers:
-        held = ", ".join(map(str, connection.layers[:_MOST_LISTED_STREAMS])) or "none"
+        held = ", ".join(map(str, connection.layers[:_MAX_LISTED_STREAMS])) or "none"
         raise NotFound(f"QUIC connection {connection.number} has no stream {substream}. It has: {held}.")
     return [substream]
 

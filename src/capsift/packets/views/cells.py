@@ -29,7 +29,7 @@ SUMMARY_FIELDS = {
 """The columns of Wireshark's packet list, and their fields."""
 
 _LONGEST_CELL = 2000
-_MOST_BYTES_IN_CELL = _LONGEST_CELL // 2
+_MAX_BYTES_IN_CELL = _LONGEST_CELL // 2
 _INTEGER_TYPE = re.compile(r"FT_(?:U?INT\d+|FRAMENUM)")
 _HEX = re.compile(r"(?:[0-9a-f]{2})++")
 _WITHOUT_SEPARATORS = str.maketrans("", "", ":.- ")
@@ -77,8 +77,8 @@ class Column(NamedTuple):
     def _bytes(self, data: bytes, redaction: FrameRedaction) -> Redacted:
         if self.field in _TEXT_AS_BYTES and looks_like_text(data):
             return self._text(data.decode(errors="replace").translate(_LINE_ESCAPES), redaction)
-        digits = redaction.data(data).slice(0, _MOST_BYTES_IN_CELL).hex()
-        if len(data) > _MOST_BYTES_IN_CELL:
+        digits = redaction.data(data).slice(0, _MAX_BYTES_IN_CELL).hex()
+        if len(data) > _MAX_BYTES_IN_CELL:
             return Redacted(f"{digits}… ({len(data)} bytes)")
         return digits
 

@@ -18,7 +18,7 @@ from .search_pattern import Pattern
 
 _FIRST_STRETCH = 4096
 _STRETCH_GROWTH = 4
-_MOST_FRAMES_IN_FILTER = 1000
+_MAX_FRAMES_IN_FILTER = 1000
 _COLUMN_PREFIX = "_ws.col."
 # Wireshark 4.2 gave the columns new names. Older versions take those too, and print nothing.
 _COLUMN_ALIASES = {
@@ -115,7 +115,7 @@ class FieldListing:
     def _display_filter(self, matches: set[int] | None) -> str:
         """The caller's filter, narrowed to the frames that a search found if they are few."""
         given = self._query.display_filter
-        if matches is None or len(matches) > _MOST_FRAMES_IN_FILTER:
+        if matches is None or len(matches) > _MAX_FRAMES_IN_FILTER:
             return given
         numbers = ",".join(map(str, matches)) or "0"  # a set in a filter cannot be empty
         among_matches = f"frame.number in {{{numbers}}}"

@@ -22,7 +22,7 @@ from .datagram_redaction import DatagramRedaction, Parts
 from .frame_bytes import FrameBytes
 from .masked_bytes import HIDDEN, SECRET, MaskedBytes
 
-_MOST_OCCURRENCES = 16
+_MAX_OCCURRENCES = 16
 # Fields whose values look random and are no secrets: fingerprints, facts about the frame, and addresses.
 _HARMLESS_RANDOM_FIELD = re.compile(r"^tls\.handshake\.ja[34]|^frame\.|^_ws\.col\.(?:Source|Destination)")
 # Control characters and bytes that are not UTF-8, as they are or as tshark escapes them.
@@ -111,7 +111,7 @@ class FrameRedaction:
         masked = self.without_context(data)
         is_accounted_for = is_plain
         for payload, masked_payload in zip(self._payloads, self._masked_payloads, strict=True):
-            occurrences = list(islice(payload.occurrences(data), _MOST_OCCURRENCES))
+            occurrences = list(islice(payload.occurrences(data), _MAX_OCCURRENCES))
             if occurrences:  # the data is a part of the stream
                 for occurrence in occurrences:
                     masked = masked.also_hiding(0, occurrence.mask)
@@ -168,7 +168,7 @@ def _with_mask_of(part: MaskedBytes, masked: MaskedBytes) -> MaskedBytes:
     """Carry over the mask of a fragment or a quote, if either of the two holds the other."""
     if not part.has_secret:
         return masked
-    for mask in islice(part.masks_of(masked.data), _MOST_OCCURRENCES):
+    for mask in islice(part.masks_of(masked.data), _MAX_OCCURRENCES):
         masked = masked.also_hiding(0, mask)
     start = masked.data.rfind(part.data)
     if start >= 0:

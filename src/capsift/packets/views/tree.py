@@ -25,7 +25,7 @@ _UNPACKED_SOURCE = re.compile(r"(?i)(?:un|de)compressed")
 _FRAME_NUMBER_IN_LABEL = re.compile(r"(?<=^Frame )\d+|(?<=#)\d+")
 _WRAPPER = "fake-field-wrapper"
 """PDML's name for the layer around data that no dissector claimed."""
-_MOST_BYTES_IN_LABEL = 36
+_MAX_BYTES_IN_LABEL = 36
 _LONGEST_SHORT_FIELD = 8
 
 
@@ -137,8 +137,8 @@ class PacketTree:
         if not masked.has_secret and not _LONG_HEX_RUN.search(label):
             return self._redaction.text(label, self._sources_with_secrets)
         # In hex, any bytes look like a secret. The bytes themselves have been judged, so the digits are not.
-        digits: str = masked.slice(0, _MOST_BYTES_IN_LABEL).hex()
-        if len(masked.data) > _MOST_BYTES_IN_LABEL:
+        digits: str = masked.slice(0, _MAX_BYTES_IN_LABEL).hex()
+        if len(masked.data) > _MAX_BYTES_IN_LABEL:
             digits += "…"
         return self._with_value(label, name, digits)
 
