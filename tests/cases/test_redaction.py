@@ -70,7 +70,7 @@ def test_a_field_is_masked_unless_its_type_says_that_it_is_ours():
         state: Literal["tulip7"] | None
 
     redactor = Redactor(b"key", Settings())
-    redactor.know(["tulip7", "481516"])
+    redactor.add_secrets(["tulip7", "481516"])
     word, number = redactor.placeholder("tulip7"), redactor.placeholder("481516")
     entry = Later("tulip7", {"tulip7": [481516]}, {"tulip7": [481516, "tulip7"]}, ["tulip7"], "tulip7")
     expected = Later(word, {word: [number]}, {"tulip7": [481516, word]}, ["tulip7"], "tulip7")

@@ -23,7 +23,7 @@ from capsift.settings import Settings
 
 def redactor_of(*secrets, reveal=False):
     redactor = Redactor(b"key", Settings(), reveal=reveal)
-    redactor.know(secrets)
+    redactor.add_secrets(secrets)
     return redactor
 
 
@@ -126,7 +126,7 @@ def test_nothing_is_given_out_for_as_long_as_the_secrets_cannot_be_loaded():
 
     redactor = redactor_of()
     assert redact_data("lemon43", redactor) == "lemon43"  # and the redactor remembers that answer
-    redactor.know_lazily(load)
+    redactor.add_secrets_lazily(load)
     for value in ("lemon43", {"lemon43": None}, Document(4821)):
         with pytest.raises(ExecutionError):
             redact_data(value, redactor)

@@ -60,7 +60,7 @@ TEXTS = [
 
 def redactor_of(*secrets):
     redactor = Redactor(b"key", Settings())
-    redactor.know(secrets)
+    redactor.add_secrets(secrets)
     return redactor
 
 

@@ -29,7 +29,7 @@ SECRETS = st.text(string.ascii_letters + string.digits + "+/=_-é中", min_size=
 
 def redactor_of(*secrets):
     redactor = Redactor(b"key", Settings())
-    redactor.know(secrets)
+    redactor.add_secrets(secrets)
     return redactor
 
 

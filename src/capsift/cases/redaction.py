@@ -91,7 +91,7 @@ class CaseRedactor:
 
     def analyst_text(self, text: str, known_hashes: Collection[str]) -> str:
         """The analyst's text, also without what looks random or is labelled as a secret. `known_hashes` stay."""
-        self._redactor.know(_labelled_secrets(text))
+        self._redactor.add_secrets(_labelled_secrets(text))
         masked = ""
         for part in SHA256.split(self._without_entropy.text(text, name=_NAME_OF_A_NOTE)):
             if part.lower() in known_hashes:

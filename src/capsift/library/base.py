@@ -52,7 +52,7 @@ class CaptureBase:
 
     def _refresh(self, *, force: bool = False) -> None:
         """Take in what a live source has recorded up to now, and mask its secrets too."""
-        self.workspace.redactor.know_lazily(self.source.known_secrets)
+        self.workspace.redactor.add_secrets_lazily(self.source.known_secrets)
         self.source.refresh(force=force)
 
     def _note(self, note: str) -> None:

@@ -77,7 +77,7 @@ class CheckMethods(CaptureBase):
     def _learn_from(self, source: Source) -> None:
         """Take over the secrets and the coverage of another workspace's source, which may be closed at any time."""
         for secrets in source.known_secrets():
-            self.workspace.redactor.know(secrets)
+            self.workspace.redactor.add_secrets(secrets)
         for note in source.coverage():
             self._note(f"{source.entry.name}: {note}")
 

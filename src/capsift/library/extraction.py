@@ -44,7 +44,7 @@ class ExtractionMethods(CaptureBase):
         Logins that repeat the same client, server, user, secret and outcome are one credential, with their count.
         """
         credentials = distinct(self.source.logins())
-        self.workspace.redactor.know(credential.login.secret for credential in credentials)
+        self.workspace.redactor.add_secrets(credential.login.secret for credential in credentials)
         return credentials
 
     def extract_files(
@@ -89,7 +89,7 @@ class ExtractionMethods(CaptureBase):
         path = None
         if folder:
             # A reply shows paths unmasked, so a token in the file's name must not become part of its path.
-            masked_name = self.workspace.view_redactor.blot(file.name.encode()).decode(errors="replace")
+            masked_name = self.workspace.view_redactor.starred(file.name.encode()).decode(errors="replace")
             path = folder.save(masked_name, data, file.sha256)
         matches = None
         if scanner:

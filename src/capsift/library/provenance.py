@@ -92,7 +92,7 @@ class ProvenanceMethods(CaptureBase):
         """
         self._note_stripped_headers()
         secrets = tokens.find_secrets(self.source, include_queries=all_tokens)
-        self.workspace.redactor.know(secrets.by_appearance)
+        self.workspace.redactor.add_secrets(secrets.by_appearance)
         if all_tokens:
             values = secrets.sent + secrets.never_sent
             left_out = 0

@@ -144,7 +144,7 @@ class ReplayMethods(CaptureBase):
         """The hops are judged as the capture's own exchanges are, and with its forms."""
         collector = SecretCollector(self.source.settings)
         collector.resume(self.source.store.forms(), secrets=())
-        self.workspace.redactor.know(collector.in_exchanges(hops))
+        self.workspace.redactor.add_secrets(collector.in_exchanges(hops))
 
 
 def replayable_exchange(capture: CaptureBase, index: int) -> Exchange:

@@ -74,7 +74,7 @@ class ContentReader:
         if content.message_type:
             # Only now do its fields have names to be judged by.
             fields = secret_fields([body_field(content)], "response", self._workspace.settings)
-            self._workspace.redactor.know(Secret(field.value, field.name) for field in fields)
+            self._workspace.redactor.add_secrets(Secret(field.value, field.name) for field in fields)
         return content
 
     def _type_for(self, content: Content, exchange: Exchange, side: Side) -> "type[ProtobufMessage] | None":

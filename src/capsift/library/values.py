@@ -45,7 +45,7 @@ def decode_value(
     with explained(workspace.settings):
         text = workspace.resolve(value)
         for secrets in resolver.indexed_secrets(workspace.settings):
-            workspace.redactor.know(secrets)
+            workspace.redactor.add_secrets(secrets)
     # A step such as XOR turns a secret into something that the redactor would not recognise.
     is_secret = bool(HANDLE.search(value) or workspace.redactor.spans(text.encode(), by_entropy=False))
     _learn_secrets_in(workspace, text)
@@ -59,7 +59,7 @@ def decode_value(
 
     if not isinstance(decoded.result, Jwt):
         if is_secret:
-            workspace.redactor.know([as_text(decoded.result)])
+            workspace.redactor.add_secrets([as_text(decoded.result)])
         else:
             _learn_secrets_in(workspace, as_text(decoded.result))
     return DecodedValue(decoded.steps, decoded.kind, decoded.result, is_secret)
@@ -68,4 +68,4 @@ def decode_value(
 def _learn_secrets_in(workspace: Workspace, text: str) -> None:
     """Tell the redactor of the secrets that the text's own structure names, such as a password in JSON."""
     fields = secret_fields([located("value", "", text)], "request", workspace.settings)
-    workspace.redactor.know(Secret(field.value, field.name) for field in fields)
+    workspace.redactor.add_secrets(Secret(field.value, field.name) for field in fields)

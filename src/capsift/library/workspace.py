@@ -43,7 +43,7 @@ class Workspace:
     def add(self, source: Source) -> Source:
         """Mask the source's secrets from now on, report its coverage, and close it with the workspace."""
         self.sources.append(source)
-        self.redactor.know_lazily(source.known_secrets)
+        self.redactor.add_secrets_lazily(source.known_secrets)
         return source
 
     def resolve(self, text: str) -> str:
@@ -53,7 +53,7 @@ class Workspace:
     def _secret_behind(self, match: re.Match[str]) -> str:
         handle = match[1] or match[2]
         value = self.redactor.handed_out.get(handle) or Handles(self.settings).value(handle) or self._look_up(handle)
-        self.redactor.know([value])
+        self.redactor.add_secrets([value])
         return value
 
     def _look_up(self, handle: str) -> str:

@@ -48,7 +48,7 @@ class Redactor:
         other._by_entropy = False
         return other
 
-    def know(self, secrets: KnownSecrets | Iterable[str | Secret]) -> None:
+    def add_secrets(self, secrets: KnownSecrets | Iterable[str | Secret]) -> None:
         """Mask these values from now on."""
         if not isinstance(secrets, KnownSecrets):
             secrets = KnownSecrets(secrets)
@@ -56,7 +56,7 @@ class Redactor:
             self._finder.known.append(secrets)
             self._masked.clear()
 
-    def know_lazily(self, load: Callable[[], Iterable[KnownSecrets]]) -> None:
+    def add_secrets_lazily(self, load: Callable[[], Iterable[KnownSecrets]]) -> None:
         """Call `load` before anything more is masked. For as long as it raises, so does masking."""
         if not self.reveal:
             self._loaders.append(load)
@@ -66,7 +66,7 @@ class Redactor:
     def finder(self) -> SecretFinder:
         while self._loaders:
             for secrets in self._loaders[0]():
-                self.know(secrets)
+                self.add_secrets(secrets)
             del self._loaders[0]
         return self._finder
 
@@ -135,7 +135,7 @@ class Redactor:
         after = to_bytes(text[end:last])
         return Redacted(self._render(before + shown + after, len(before), len(before) + len(shown), name=name))
 
-    def blot(self, data: bytes, start: int = 0, end: int | None = None) -> bytes:
+    def starred(self, data: bytes, start: int = 0, end: int | None = None) -> bytes:
         """`data[start:end]` with `*` for each byte of a secret, for hex dumps, where offsets must hold."""
         if end is None or end > len(data):
             end = len(data)

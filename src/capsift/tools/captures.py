@@ -42,7 +42,7 @@ def open_capture(
     secret_fields: Names of more fields to mask
     """
     # Known before the source is read, so that an error about it is masked too.
-    call.workspace.redactor.know(Secret(value, is_declared=True) for value in secrets or () if value.strip())
+    call.workspace.redactor.add_secrets(Secret(value, is_declared=True) for value in secrets or () if value.strip())
     opened = open_in(
         call.workspace,
         source,

@@ -127,7 +127,7 @@ def test_http3_headers_that_rest_on_lost_updates_are_said_to():
 
 def test_the_table_s_updates_are_hidden_where_a_header_is_secret():
     connection, redactor = http3_connection(), Redactor(b"key", Settings())
-    redactor.know(["s3cret-value"])
+    redactor.add_secrets(["s3cret-value"])
     redaction = ConnectionRedaction(connection, redactor, lambda _: ())
     hidden = [
         sum(s.end - s.start for s in redaction.spans(f, 0, len(f)))
