@@ -1,0 +1,1 @@
+"""The functions of which each script gets a copy, if it uses them."""

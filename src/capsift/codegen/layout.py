@@ -1,0 +1,84 @@
+"""Breaks generated code into lines, between the items of its brackets."""
+
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+WIDTH = 120
+
+
+@dataclass(frozen=True)
+class Group:
+    """Items between brackets. If they do not fit on one line, they go on lines of their own, indented."""
+
+    opening: str
+    items: list["Code"]
+    closing: str
+    separator: str = ","
+    is_filled: bool = False
+    """Whether a line takes as many items as fit, and not one."""
+    on_one_line: str = ""
+    """How it is written if it fits, where that is not simply the brackets and the items."""
+
+
+Code: TypeAlias = str | Group
+
+
+def flat(code: Code) -> str:
+    if isinstance(code, str):
+        return code
+    if code.on_one_line:
+        return code.on_one_line
+    items = f"{code.separator} ".join(map(flat, code.items))
+    return f"{code.opening}{items}{code.closing}"
+
+
+def around(before: str, code: Code, after: str = "") -> Code:
+    """Return the code with text before and after it."""
+    if isinstance(code, str):
+        return f"{before}{code}{after}"
+    on_one_line = f"{before}{code.on_one_line}{after}" if code.on_one_line else ""
+    return replace(code, opening=before + code.opening, closing=code.closing + after, on_one_line=on_one_line)
+
+
+def lines_of(code: Code, indent: str = "", step: str = "    ") -> list[str]:
+    """Return the code's lines. `step` is one level of indentation."""
+    whole = indent + flat(code)
+    if isinstance(code, str) or len(whole) <= WIDTH or not code.items:
+        return [whole]
+    inner_indent = indent + step
+    inner = inner_indent + f"{code.separator} ".join(map(flat, code.items))
+    if len(inner) <= WIDTH:
+        return [indent + code.opening, inner, indent + code.closing]
+
+    lines = [indent + code.opening]
+    has_room = False
+    for position, item in enumerate(code.items, 1):
+        # A comma may follow the last item too. An operator may not.
+        is_separated = code.separator == "," or position < len(code.items)
+        separated = around("", item, code.separator if is_separated else "")
+        filled_line = f"{lines[-1]} {flat(separated)}"
+        if has_room and len(filled_line) <= WIDTH:
+            lines[-1] = filled_line
+            continue
+        item_lines = lines_of(separated, inner_indent, step)
+        lines += item_lines
+        has_room = code.is_filled and len(item_lines) == 1
+    return [*lines, indent + code.closing]
+
+
+def chunks_of(text: str | bytes, longest: int = 80) -> list[str | bytes]:
+    """Cut a literal into pieces that fit on a line once they are escaped. A line break ends a piece."""
+    chunks: list[str | bytes] = []
+    start = 0
+    width = 0
+    for position in range(len(text)):
+        character = text[position : position + 1]
+        width += len(repr(character)) - len(repr(character[:0])) + (character in ('"', b'"'))
+        is_good_place = character in (" ", "&", ",") and width >= longest * 3 / 4
+        if width >= longest or is_good_place or character in ("\n", b"\n"):
+            chunks.append(text[start : position + 1])
+            start = position + 1
+            width = 0
+    if start < len(text) or not chunks:
+        chunks.append(text[start:])
+    return chunks

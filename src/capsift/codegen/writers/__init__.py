@@ -1,0 +1,1 @@
+"""A writer for each language. Each prints a plan and decides nothing."""

@@ -1,0 +1,171 @@
+"""A capture as a client lived it: its exchanges in time order, with their redirects and what each of them held."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from contextlib import suppress
+from functools import cached_property
+from urllib.parse import unquote, urljoin
+
+from capsift.content.field import Content
+from capsift.content.walk import Node, walk
+from capsift.model import REDIRECTS, Exchange, Side
+from capsift.store.reader import ExchangeStore
+
+from .timeline import Moment, moment
+
+MAX_RECENT = 150
+"""How many pages and API calls before a request are searched for its forms and its short values."""
+
+_READS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "REPORT", "CONNECT", "TRACE", "")
+_ASSET_TYPE = re.compile(r"^(?:image|audio|video|font)/|script|css|font|wasm")
+_ASSET_PATH = re.compile(r"\.(?:m?js|css|map|png|jpe?g|gif|svg|ico|webp|woff2?|ttf)$")
+_MAX_REQUESTS_BEFORE_REDIRECT = 100
+_MAX_RECENT_SCRIPTS = 300
+
+
+def is_write(exchange: Exchange) -> bool:
+    return exchange.method.upper() not in _READS
+
+
+def has_succeeded(exchange: Exchange) -> bool:
+    return exchange.status is not None and 0 < exchange.status < 400
+
+
+def is_asset(exchange: Exchange) -> bool:
+    """Return whether it fetches a script, a style sheet, a picture or the like."""
+    if exchange.method != "GET":
+        return False
+    return bool(_ASSET_TYPE.search(exchange.response.mime) or _ASSET_PATH.search(exchange.target.path))
+
+
+def resolved(base_url: str, reference: str) -> str:
+    """Return the absolute URL that a link or a Location header stands for, without its fragment."""
+    with suppress(ValueError):
+        reference = urljoin(base_url, reference.strip())
+    return reference.partition("#")[0]
+
+
+def is_same_url(one: str, other: str) -> bool:
+    """Return whether two absolute URLs differ at most in their escapes, their fragments and a closing `?`."""
+    first, second = (unquote(url.partition("#")[0]).removesuffix("?") for url in (one, other))
+    return first == second
+
+
+class History:
+    """The exchanges that it returns have no content, unless a method says so. Each message is parsed at most once."""
+
+    def __init__(self, store: ExchangeStore) -> None:
+        self.store = store
+        self._whole: dict[int, Exchange] = {}
+        self._nodes: dict[tuple[int, Side], list[Node]] = {}
+        self._nodes_by_value: dict[tuple[int, Side], dict[str, list[Node]]] = {}
+
+    @cached_property
+    def exchanges(self) -> list[Exchange]:
+        """All of them, in the order in which they were sent."""
+        return sorted(self.store.heads(), key=self.sent_at)
+
+    def sent_at(self, exchange: Exchange) -> Moment:
+        return moment(self.store, exchange, "request")
+
+    def answered_at(self, exchange: Exchange) -> Moment:
+        return moment(self.store, exchange, "response")
+
+    def position(self, exchange: Exchange) -> int:
+        """Return how many requests were sent before this one."""
+        return bisect_left(self.exchanges, self.sent_at(exchange), key=self.sent_at)
+
+    def before(self, request: Exchange) -> list[Exchange]:
+        """Return the exchanges that were sent before this one, oldest first."""
+        return self.exchanges[: self.position(request)]
+
+    def recent(self, request: Exchange) -> list[Exchange]:
+        """Return the last pages and API calls that had been answered when the request was sent, oldest first."""
+        sent_at = self.sent_at(request)
+        found: list[Exchange] = []
+        for exchange in reversed(self.before(request)):
+            if not is_asset(exchange) and exchange.method != "OPTIONS" and self.answered_at(exchange) < sent_at:
+                found.append(exchange)
+            if len(found) == MAX_RECENT:
+                break
+        return found[::-1]
+
+    def recent_scripts(self, request: Exchange) -> list[Exchange]:
+        """Return the last scripts that were fetched before the request, with their content."""
+        scripts = [each for each in self.before(request) if "script" in each.response.mime]
+        return [self.whole(each.index) for each in scripts[-_MAX_RECENT_SCRIPTS:]]
+
+    def whole(self, index: int) -> Exchange:
+        """Return the exchange with its content. Raises NotFound if there is none."""
+        if index not in self._whole:
+            self._whole[index] = self.store.get(index)
+        return self._whole[index]
+
+    def response_text(self, index: int) -> str:
+        content = Content.of(self.whole(index).response)
+        return content.text if content.is_text else ""
+
+    def nodes(self, index: int, side: Side) -> list[Node]:
+        """Return every field of one side, at any depth. WebSocket messages are left out."""
+        if (index, side) not in self._nodes:
+            nodes = walk(self.whole(index), side)
+            self._nodes[index, side] = [node for node in nodes if not _is_in_websocket_message(node)]
+        return self._nodes[index, side]
+
+    def holding(self, value: str, index: int, side: Side) -> list[Node]:
+        """Return the fields of one side whose whole value is this one."""
+        if (index, side) not in self._nodes_by_value:
+            if not self._may_hold(value, index, side):
+                return []
+            by_value = defaultdict(list)
+            for node in self.nodes(index, side):
+                by_value[node.field.value].append(node)
+            self._nodes_by_value[index, side] = by_value
+        return self._nodes_by_value[index, side].get(value, [])
+
+    def _may_hold(self, value: str, index: int, side: Side) -> bool:
+        """Rule out most responses without parsing them. Escapes leave a value's letters and digits as they are."""
+        longest_word = max(re.findall(r"[A-Za-z0-9]+", value), key=len, default="")
+        response = self.whole(index).response
+        if side == "request" or longest_word.encode() in response.body.data:
+            return True
+        return any(longest_word in text for _, text in response.headers)
+
+    def redirected_to(self, exchange: Exchange) -> Exchange | None:
+        """Return the request with which the client followed this exchange's redirect."""
+        location = exchange.response.header("location")
+        if exchange.status not in REDIRECTS or not location:
+            return None
+        url = resolved(exchange.url, location)
+        start = self.position(exchange) + 1
+        for later in self.exchanges[start : start + _MAX_REQUESTS_BEFORE_REDIRECT]:
+            if later.method in ("GET", exchange.method) and is_same_url(later.url, url):
+                return later
+        return None
+
+    def redirected_from(self, request: Exchange) -> Exchange | None:
+        """Return the exchange whose redirect this request follows."""
+        for earlier in reversed(self.before(request)[-_MAX_REQUESTS_BEFORE_REDIRECT:]):
+            follower = self.redirected_to(earlier)
+            if follower and follower.index == request.index:
+                return earlier
+        return None
+
+    def with_redirects(self, exchange: Exchange) -> list[Exchange]:
+        """Return the exchange and those that its redirects led to. Together they are the answer to its request."""
+        hops = [exchange]
+        while following := self.redirected_to(hops[-1]):
+            hops.append(following)
+        return hops
+
+    def first_hop(self, exchange: Exchange) -> Exchange:
+        """Return the request whose redirects led to this exchange, or the exchange itself."""
+        while earlier := self.redirected_from(exchange):
+            exchange = earlier
+        return exchange
+
+
+def _is_in_websocket_message(node: Node) -> bool:
+    steps = node.field.steps
+    return bool(steps) and steps[0].kind == "ws"
