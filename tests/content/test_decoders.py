@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from capsift.content.decoders import as_text, decode, readable_form
 from capsift.content.field import Content
-from capsift.content.walk import body_field, descend
+from tests.support.content import fields, grpc_frame
 from tests.support.files import EXAMPLES
 
 TYPES = (
@@ -20,15 +20,6 @@ JSON = st.recursive(
     lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
     max_leaves=10,
 )
-
-
-def fields(data, content_type=""):
-    content = Content(data.encode() if isinstance(data, str) else data, content_type)
-    return {field.where: field.value for field, _, is_leaf in descend([body_field(content)]) if is_leaf}
-
-
-def frame(payload, flags=0):
-    return bytes([flags]) + len(payload).to_bytes(4) + payload
 
 
 @given(st.binary() | st.text('<>{}[]":,=&%\\\n-ab1').map(str.encode), st.sampled_from(["", *TYPES]))
@@ -54,7 +45,7 @@ def test_forms_round_trip(form):
 
 
 def test_grpc_web_text_comes_in_padded_pieces():
-    pieces = [frame(b"\x0a\x01a"), frame(b"\x0a\x03bcd"), frame(b"grpc-status: 5\r\n", 0x80)]
+    pieces = [grpc_frame(b"\x0a\x01a"), grpc_frame(b"\x0a\x03bcd"), grpc_frame(b"grpc-status: 5\r\n", 0x80)]
     shown = decode(Content(b"".join(map(base64.b64encode, pieces)), "application/grpc-web-text")).shown()
     assert shown == {"messages": [{"1": "a"}, {"1": "bcd"}], "trailers": {"grpc-status": "5"}}
 

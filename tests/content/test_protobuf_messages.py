@@ -1,10 +1,7 @@
 import pytest
 
+from tests.support.content import grpc_frame
 from tests.support.files import EXAMPLES, entry, write_har
-
-
-def frame(payload, flags=0):
-    return bytes([flags]) + len(payload).to_bytes(4) + payload
 
 
 @pytest.fixture
@@ -12,9 +9,9 @@ def orders(tmp_path):
     order = b"\x0a\x05ord_1\x12\x08hunter22\x1a\x05\x0a\x03CNY"
     rpc = entry(
         "https://shop.test/shop.Orders/Create",
-        send=frame(b"\x0a\x03tea"),
+        send=grpc_frame(b"\x0a\x03tea"),
         send_type="application/grpc",
-        reply=frame(order),
+        reply=grpc_frame(order),
         reply_type="application/grpc",
     )
     return write_har(tmp_path, rpc, entry(reply=order, reply_type="application/x-protobuf"))

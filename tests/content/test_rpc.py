@@ -1,27 +1,8 @@
-import pytest
-
 from tests.support.client import rows
 from tests.support.files import entry, write_har
 
 
-def frame(payload, flags=0):
-    return bytes([flags]) + len(payload).to_bytes(4) + payload
-
-
-@pytest.fixture
-def orders(tmp_path):
-    order = b"\x0a\x05ord_1\x12\x08hunter22\x1a\x05\x0a\x03CNY"
-    rpc = entry(
-        "https://shop.test/shop.Orders/Create",
-        send=frame(b"\x0a\x03tea"),
-        send_type="application/grpc",
-        reply=frame(order),
-        reply_type="application/grpc",
-    )
-    return write_har(tmp_path, rpc, entry(reply=order, reply_type="application/x-protobuf"))
-
-
-def test_endpoints_fold_ids_and_name_operations(capsift, orders, tmp_path):
+def test_endpoints_fold_ids_and_name_operations(capsift, tmp_path):
     failing = entry(
         "https://a.test/graphql", send={"query": "mutation Pay { pay }"}, reply={"errors": [{"message": "no"}]}
     )

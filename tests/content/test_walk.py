@@ -2,17 +2,7 @@ import gzip
 
 import pytest
 
-from capsift.content.field import Content
-from capsift.content.walk import body_field, descend
-
-
-def fields(data, content_type=""):
-    content = Content(data.encode() if isinstance(data, str) else data, content_type)
-    return {field.where: field.value for field, _, is_leaf in descend([body_field(content)]) if is_leaf}
-
-
-def frame(payload, flags=0):
-    return bytes([flags]) + len(payload).to_bytes(4) + payload
+from tests.support.content import fields, grpc_frame
 
 
 @pytest.mark.parametrize(
@@ -34,7 +24,7 @@ def frame(payload, flags=0):
         ("s=" + b'{"a": "x"}'.hex(), "application/x-www-form-urlencoded", "form:s|json:a", "x"),
         ("s=" + b"lemon-tree".hex(), "application/x-www-form-urlencoded", "form:s", b"lemon-tree".hex()),
         (b"\x0a\x02hi", "application/x-protobuf", "protobuf:1", "hi"),
-        (frame(gzip.compress(b"\x12\x05\x0a\x03abc", mtime=0), 1), "application/grpc", "protobuf:2.1", "abc"),
+        (grpc_frame(gzip.compress(b"\x12\x05\x0a\x03abc", mtime=0), 1), "application/grpc", "protobuf:2.1", "abc"),
     ],
 )
 def test_places(data, content_type, where, value):
