@@ -7,6 +7,8 @@ python scripts/dev.py test --wireshark 4.6 [ARGS]
 python scripts/dev.py bench [ARGS]  the benchmarks, beside the peers
 python scripts/dev.py bench masking [NAMES]
                                     secrets shown and ordinary values hidden; needs no peers
+python scripts/dev.py bench apps [NAMES]
+                                    generated scripts, run on real apps that it installs (on Debian)
 python scripts/dev.py docs          rewrites the generated pages
 python scripts/dev.py lint          ruff, mypy and import-linter
 python scripts/dev.py portability [ARGS]
@@ -106,8 +108,8 @@ def main(task="", *arguments):
         test(arguments)
     elif task == "portability":
         run(tools / "python", ROOT / "scripts" / "portability.py", *arguments, cwd=ROOT)
-    elif task == "bench" and arguments[:1] == ("masking",):
-        run(tools / "python", "-m", "benchmarks.masking", *arguments[1:], cwd=ROOT)
+    elif task == "bench" and arguments[:1] in (("masking",), ("apps",)):
+        run(tools / "python", "-m", f"benchmarks.{arguments[0]}", *arguments[1:], cwd=ROOT)
     elif task == "bench":
         install_tshark()
         for name, requirement in PEERS.items():

@@ -1,0 +1,1 @@
+"""The first batch of flows on apps that the script generator had not seen."""

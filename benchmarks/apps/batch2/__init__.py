@@ -1,0 +1,1 @@
+"""The second batch of flows on apps that the script generator had not seen."""

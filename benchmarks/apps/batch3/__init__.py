@@ -1,0 +1,1 @@
+"""The third batch of flows on apps that the script generator had not seen."""

@@ -1,0 +1,1 @@
+"""The flows that the script generator was developed on."""
