@@ -1,4 +1,4 @@
-"""GraphQL and gRPC calls, which have names of their own and report failure with status 200."""
+"""The names of GraphQL and RPC calls, and the failures that GraphQL and gRPC report with status 200."""
 
 import re
 from typing import Any
@@ -11,7 +11,15 @@ from .field import Content
 from .forms import form_pairs, unquote
 from .text import well_formed
 
+SELECTORS = ("operationName", "method", "soapaction", "x-amz-target")
+"""The parameters and headers in which a call gives its name."""
+
 _LONGEST_NAME = 200
+_METHOD_NAME = re.compile(r"[\w$./:-]{1,100}")
+_XML_RPC_METHOD = re.compile(r"<methodCall\b[^<>]*>\s*<methodName>\s*([^<\s]+)")
+_SOAP_BODY_ELEMENT = re.compile(r"<(?:[\w.-]+:)?Body\b[^<>]*>\s*<(?:[\w.-]+:)?([\w.-]+)")
+_SOAP_ACTION_PARAMETER = re.compile(r';\s*action="?([^";]+)')
+_XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
 # The start of a GraphQL document, up to its first field. A query may leave out its type and its name.
 _OPERATION = re.compile(r"\s*+(?:(?P<type>query|mutation|subscription)\b\s*+(?P<name>\w*+)[^{]*+)?\{\s*+(?P<field>\w*)")
 _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
@@ -26,14 +34,14 @@ _GRPC_STATUSES = {str(code): name for code, name in enumerate(_GRPC_NAMES.split(
 def operation(exchange: Exchange) -> str:
     """Return a name such as `mutation Pay` or `shop.Orders/Create`, or an empty string for any other request.
 
+    It knows GraphQL, gRPC, JSON-RPC, XML-RPC, SOAP and AWS's X-Amz-Target.
     The operations of a batch are joined with commas.
     """
     if _is_grpc(exchange):
         return exchange.target.path.lstrip("/")
-    calls = _graphql_calls(exchange)
-    if not calls:
+    names = _graphql_names(exchange) or _rpc_methods(exchange.request)
+    if not names:
         return ""
-    names = filter(None, map(_graphql_name, calls))
     listed = well_formed(", ".join(names))
     if len(listed) <= _LONGEST_NAME:
         return listed
@@ -44,6 +52,50 @@ def operation(exchange: Exchange) -> str:
 
 def _is_grpc(exchange: Exchange) -> bool:
     return exchange.request.content_type.startswith("application/grpc")
+
+
+def _rpc_methods(request: Message) -> list[str]:
+    data = request.body.data
+    if not data:
+        return []
+    if _XML_START.match(data):
+        methods = [_xml_method(request)]
+    elif "x-amz-json" in request.content_type:
+        methods = [request.header("x-amz-target")]
+    elif b'"method"' in data:
+        methods = [call["method"] for call in _json_objects(request) if _is_json_rpc(call)]
+    else:
+        return []
+    return [method for method in dict.fromkeys(methods) if _METHOD_NAME.fullmatch(method)]
+
+
+def _is_json_rpc(call: dict[str, Any]) -> bool:
+    is_version_1 = "params" in call and "id" in call
+    return isinstance(call.get("method"), str) and ("jsonrpc" in call or is_version_1)
+
+
+def _xml_method(request: Message) -> str:
+    """Return the method of an XML-RPC or SOAP call, or an empty string for other XML."""
+    action = _soap_action(request)
+    if action:
+        return re.split(r"[/#:]", action.rstrip("/"))[-1]
+    text = Content.of(request).text
+    match = _XML_RPC_METHOD.search(text)
+    if not match and "Envelope" in text:
+        match = _SOAP_BODY_ELEMENT.search(text)
+    return match[1] if match else ""
+
+
+def _soap_action(request: Message) -> str:
+    """Return the action's URI. SOAP 1.2 has it in the Content-Type, and SOAP 1.1 in a header of its own."""
+    parameter = _SOAP_ACTION_PARAMETER.search(request.content_type)
+    if parameter:
+        return parameter[1]
+    return request.header("soapaction").strip('" ')
+
+
+def _graphql_names(exchange: Exchange) -> list[str]:
+    return list(filter(None, map(_graphql_name, _graphql_calls(exchange))))
 
 
 def _graphql_calls(exchange: Exchange) -> list[dict[str, Any]]:

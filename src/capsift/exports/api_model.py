@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from capsift.content.cookies import sent_cookies
+from capsift.content.call_shapes import top_level_fields
 from capsift.content.decoders import decode
 from capsift.content.field import Content
 from capsift.content.forms import form_pairs
@@ -14,15 +14,19 @@ from capsift.model import Exchange, Message
 from capsift.provenance.inputs import is_automatic
 from capsift.redaction.names import suspicion_of
 from capsift.redaction.redactor import PLACEHOLDER, Redactor
+from capsift.store.operations import Operation, Operations
 from capsift.store.resources import classify, path_template
+
+from .api_auth import AuthEvidence
 
 BodySchemas = dict[str, Any]
 """genson's schema builder for each media type."""
 
 _METHODS = ("GET", "PUT", "POST", "DELETE", "HEAD", "PATCH", "TRACE")
 _SWITCHING_PROTOCOLS = 101
-# Of the calls of one operation, and of the items of one array.
-_MAX_SAMPLES = 50
+_MAX_SAMPLED_CALLS = 50
+_MAX_SAMPLED_ITEMS = 50
+_NO_OPERATION = Operation(name="", selectors=())
 _ID = "{id}"
 """What `path_template` puts in the place of an id."""
 
@@ -34,14 +38,16 @@ class ApiParameter(NamedTuple):
 
 
 @dataclass
-class Operation:
-    """One method on one path."""
+class ApiOperation:
+    """One method on one path or, where these serve several operations, one of them."""
 
     samples: int = 0
     """How many of its calls were looked at."""
     servers: list[str] = field(default_factory=list)
-    parameters: dict[ApiParameter, list[str]] = field(default_factory=dict)
-    """The values of each, from which its type is inferred."""
+    parameters: dict[ApiParameter, list[list[str]]] = field(default_factory=dict)
+    """For each parameter, its values in each call that had it."""
+    selectors: dict[str, str] = field(default_factory=dict)
+    """The fixed value of each parameter, header or body field that selects this operation."""
     request_bodies: BodySchemas = field(default_factory=dict)
     responses: dict[str, BodySchemas] = field(default_factory=dict)
     """The response bodies by status, or under `default` if there was none."""
@@ -55,39 +61,49 @@ class _TemplatedPath(NamedTuple):
 
 
 class ApiModel:
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self, redactor: Redactor, request_operations: Operations) -> None:
         self._redactor = redactor
-        self.paths: dict[str, dict[str, Operation]] = {}
-        """The operations by path and method."""
+        self._request_operations = request_operations
+        self._auth = AuthEvidence(redactor)
+        self.operations: dict[tuple[str, str], dict[str, ApiOperation]] = {}
+        """By path and method, and then by name. The name is empty where the path and method say it all."""
         self.security_schemes: dict[str, dict[str, str]] = {}
 
     def servers(self) -> list[str]:
         urls: list[str] = []
-        for operations in self.paths.values():
+        for operations in self.operations.values():
             for operation in operations.values():
                 urls += operation.servers
         return list(dict.fromkeys(urls))
 
     def add(self, exchange: Exchange) -> None:
-        """Add an exchange to the model. One that is not an API call is ignored."""
-        if not _is_api_call(exchange):
-            return
+        """Add an exchange to the model. One that is not an API call serves only as evidence about authentication."""
+        if _is_api_call(exchange):
+            self._add_call(exchange)
+        self._auth.learn_from_response(exchange)
+
+    def _add_call(self, exchange: Exchange) -> None:
         url = exchange.target
         path = self._templated_path(url.path)
-        operation = self.paths.setdefault(path.template, {}).setdefault(exchange.method.lower(), Operation())
+        called = self._request_operations.get(exchange.index, _NO_OPERATION)
+        if self._redactor.would_hide(called.name):
+            called = _NO_OPERATION
+        operations_by_name = self.operations.setdefault((path.template, exchange.method.lower()), {})
+        operation = operations_by_name.setdefault(called.name, ApiOperation())
         server = f"{url.scheme}://{self._without_secrets(url.address)}"
         if server not in operation.servers:
             operation.servers.append(server)
         response_bodies = operation.responses.setdefault(_status_key(exchange), {})
-        if operation.samples >= _MAX_SAMPLES and response_bodies:
+        if operation.samples >= _MAX_SAMPLED_CALLS and response_bodies:
             return
         operation.samples += 1
-        self._add_parameters(operation, _parameters_of(exchange, path.values))
+        self._add_parameters(operation, exchange, _parameters_of(exchange, path.values))
+        self._add_selectors(operation, exchange, called.selectors)
         self._add_body(operation.request_bodies, exchange.request)
         self._add_body(response_bodies, exchange.response)
 
     def _without_secrets(self, name: str) -> str:
-        """Return a host or media type without its secrets. Neither could hold a placeholder's characters."""
+        """Replace each secret in a host or media type with `redacted`, since the usual placeholder is invalid there."""
         return PLACEHOLDER.sub("redacted", self._redactor.text(name))
 
     def _templated_path(self, path: str) -> _TemplatedPath:
@@ -107,15 +123,31 @@ class ApiModel:
             segments.append("{" + name + "}" + extension)
         return _TemplatedPath("/".join(segments), values)
 
-    def _add_parameters(self, operation: Operation, parameters: dict[ApiParameter, str]) -> None:
-        schemes = []
-        for parameter, value in parameters.items():
-            scheme = self._http_scheme(parameter, value) or self._api_key_scheme(parameter, value)
+    def _add_selectors(self, operation: ApiOperation, exchange: Exchange, names: tuple[str, ...]) -> None:
+        if not names:
+            return
+        fields = top_level_fields(exchange.request) | dict(form_pairs(exchange.target.query))
+        for name in names:
+            value = fields.get(name) or exchange.request.header(name)
+            if value and isinstance(value, str) and not self._redactor.would_hide(value):
+                operation.selectors[name] = value
+
+    def _add_parameters(
+        self, operation: ApiOperation, exchange: Exchange, parameters: dict[ApiParameter, list[str]]
+    ) -> None:
+        """Record each parameter as a security scheme or as an ordinary parameter, and the session cookies too."""
+        schemes = [self._add_api_key(ApiParameter("cookie", name)) for name in self._auth.session_cookies(exchange)]
+        for parameter, values in parameters.items():
+            if self._redactor.would_hide(parameter.name):
+                continue
+            scheme = self._http_scheme(parameter, values[-1])
             if scheme:
                 schemes.append(scheme)
-            elif parameter.place != "cookie" and parameter.name and not self._redactor.would_hide(parameter.name):
-                operation.parameters.setdefault(parameter, []).append(value)
-        schemes.sort()
+            elif self._is_api_key(parameter, values[-1]):
+                schemes.append(self._add_api_key(parameter))
+            else:
+                operation.parameters.setdefault(parameter, []).append(values)
+        schemes = sorted(set(schemes))
         if schemes not in operation.security:
             operation.security.append(schemes)
 
@@ -133,15 +165,16 @@ class ApiModel:
             scheme["bearerFormat"] = "JWT"
         return name
 
-    def _api_key_scheme(self, parameter: ApiParameter, value: str) -> str | None:
-        """If the parameter is a key or a token, record its scheme and return the name."""
+    def _is_api_key(self, parameter: ApiParameter, value: str) -> bool:
         # OAuth's `code` and `state` are secret, but authenticate no call.
         if parameter.place == "path" or parameter.name in ("code", "state") or not suspicion_of(parameter.name):
-            return None
-        if self._redactor.would_hide(parameter.name):
-            return None
-        if parameter.name != "authorization" and not self._redactor.would_hide(value):
-            return None
+            return False
+        if self._auth.is_csrf_token(parameter.name, value):
+            return False
+        return parameter.name == "authorization" or self._redactor.would_hide(value)
+
+    def _add_api_key(self, parameter: ApiParameter) -> str:
+        """Record the parameter as a security scheme, and return the scheme's name."""
         name = re.sub(r"[^\w.-]", "_", f"{parameter.place}_{parameter.name}", flags=re.ASCII)
         self.security_schemes[name] = {"type": "apiKey", "in": parameter.place, "name": parameter.name}
         return name
@@ -163,13 +196,12 @@ class ApiModel:
         if isinstance(node, Number):
             return 0 if node.is_integer else 0.5  # the builder looks only at the type
         if isinstance(node, list):
-            return [self._schema_sample(item) for item in node[:_MAX_SAMPLES]]
+            return [self._schema_sample(item) for item in node[:_MAX_SAMPLED_ITEMS]]
         if not isinstance(node, dict):
             return node
         sample = {}
         for key, item in node.items():
-            is_id = path_template(f"/{key}") == f"/{_ID}"
-            if not is_id and not self._redactor.would_hide(key):
+            if not _is_id(key) and not self._redactor.would_hide(key):
                 sample[key] = self._schema_sample(item)
         return sample
 
@@ -179,6 +211,10 @@ def _is_api_call(exchange: Exchange) -> bool:
     if exchange.method not in _METHODS or exchange.status == _SWITCHING_PROTOCOLS or not url.host:
         return False
     return classify(exchange, url)[0] == "api_candidate"
+
+
+def _is_id(text: str) -> bool:
+    return path_template(f"/{text}") == f"/{_ID}"
 
 
 def _status_key(exchange: Exchange) -> str:
@@ -196,15 +232,14 @@ def _path_parameter_name(earlier_segments: list[str], earlier_values: dict[str, 
     return f"id{len(earlier_values) + 1}"
 
 
-def _parameters_of(exchange: Exchange, path_values: dict[str, str]) -> dict[ApiParameter, str]:
-    """Return the request's parameters with their values. Headers that every client sets by itself are left out."""
-    parameters = {ApiParameter("path", name): value for name, value in path_values.items()}
+def _parameters_of(exchange: Exchange, path_values: dict[str, str]) -> dict[ApiParameter, list[str]]:
+    """Return the values of the request's parameters, without its cookies and the headers that every client sets."""
+    parameters = {ApiParameter("path", name): [value] for name, value in path_values.items()}
     for name, value in form_pairs(exchange.target.query):
-        parameters[ApiParameter("query", name)] = value
+        is_cache_buster = not value and _is_id(name)  # such as `?1767603600`
+        if name and not is_cache_buster:
+            parameters.setdefault(ApiParameter("query", name), []).append(value)
     for name, value in exchange.request.headers:
-        if not is_automatic(name):
-            parameters[ApiParameter("header", name.lower())] = value
-    cookie_header = parameters.pop(ApiParameter("header", "cookie"), "")
-    for name, value in sent_cookies(cookie_header):
-        parameters[ApiParameter("cookie", name)] = value
+        if name and name.lower() != "cookie" and not is_automatic(name):
+            parameters.setdefault(ApiParameter("header", name.lower()), []).append(value)
     return parameters

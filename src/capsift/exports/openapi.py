@@ -1,75 +1,118 @@
-"""Writes an OpenAPI 3.1 description that is inferred from traffic. It holds names and types, never a captured value."""
+"""Writes an OpenAPI 3.1 description that is inferred from traffic. It holds names and types, and no captured data."""
 
 import json
 import re
 from collections.abc import Iterable
 from http import HTTPStatus
+from itertools import chain
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from capsift.model import Exchange
 from capsift.redaction.redactor import Redactor
+from capsift.store.operations import Operations
 
-from .api_model import ApiModel, ApiParameter, BodySchemas, Operation
+from .api_model import ApiModel, ApiOperation, ApiParameter, BodySchemas
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
-def write_openapi(exchanges: Iterable[Exchange], path: Path, redactor: Redactor) -> int:
-    """Return the number of API paths that the description has."""
-    api = ApiModel(redactor)
+def write_openapi(exchanges: Iterable[Exchange], operations: Operations, path: Path, redactor: Redactor) -> int:
+    """Write the description, and return how many paths it has."""
+    api = ApiModel(redactor, operations)
     for exchange in exchanges:
         api.add(exchange)
+    document = _document(api)
     with path.open("w", encoding="utf-8", newline="") as file:
-        json.dump(_document(api), file, indent=2)
-    return len(api.paths)
+        json.dump(document, file, indent=2)
+    return len(document["paths"])
 
 
 def _document(api: ApiModel) -> dict[str, Any]:
     servers = api.servers()
     paths: dict[str, dict[str, Any]] = {}
-    for path in sorted(api.paths):
-        paths[path] = {}
-        for method, operation in api.paths[path].items():
-            paths[path][method] = _operation(operation, names_its_servers=len(servers) > 1)
+    for (path, method), operations in api.operations.items():
+        for name, operation in operations.items():
+            key = _path_with_fragment(path, name) if len(operations) > 1 else path
+            paths.setdefault(key, {})[method] = _operation(name, operation, list_servers=len(servers) > 1)
     return {
         "openapi": "3.1.0",
         "info": {"title": "API inferred from captured traffic", "version": "1"},
         "servers": _servers(servers),
-        "paths": paths,
+        "paths": dict(sorted(paths.items())),
         "components": {"securitySchemes": api.security_schemes},
     }
+
+
+def _path_with_fragment(path: str, operation_name: str) -> str:
+    """Return a path such as `/rpc#user.get`.
+
+    OpenAPI allows one operation for each path and method. A fragment makes the path unique, and clients do not send it.
+    """
+    if not operation_name:
+        return path
+    return f"{path}#{quote(operation_name, safe='/=&:,')}"
 
 
 def _servers(urls: list[str]) -> list[dict[str, str]]:
     return [{"url": url} for url in urls]
 
 
-def _operation(operation: Operation, names_its_servers: bool) -> dict[str, Any]:
+def _operation(name: str, operation: ApiOperation, list_servers: bool) -> dict[str, Any]:
     described: dict[str, Any] = {}
-    if names_its_servers:
+    if name:
+        described["summary"] = name
+    if list_servers:
         described["servers"] = _servers(operation.servers)
     if operation.parameters:
         described["parameters"] = [_parameter(parameter, operation) for parameter in operation.parameters]
     if any(operation.security):
         described["security"] = [_security_requirement(schemes) for schemes in operation.security]
     if operation.request_bodies:
-        described["requestBody"] = {"content": _content(operation.request_bodies)}
+        described["requestBody"] = _request_body(operation)
     described["responses"] = {status: _response(status, bodies) for status, bodies in operation.responses.items()}
     return described
 
 
-def _parameter(parameter: ApiParameter, operation: Operation) -> dict[str, Any]:
-    values = operation.parameters[parameter]
-    is_in_every_sample = operation.samples > 1 and len(values) == operation.samples
-    is_integer = all(_INTEGER.fullmatch(value) for value in values)
+def _parameter(parameter: ApiParameter, operation: ApiOperation) -> dict[str, Any]:
+    samples = operation.parameters[parameter]
+    is_in_every_sample = len(samples) == operation.samples
+    is_selector = parameter.name in operation.selectors
+    is_required = is_in_every_sample and (operation.samples > 1 or is_selector)
     return {
         "name": parameter.name,
         "in": parameter.place,
-        "required": parameter.place == "path" or is_in_every_sample,
-        "schema": {"type": "integer" if is_integer else "string"},
+        "required": parameter.place == "path" or is_required,
+        "schema": _parameter_schema(parameter, operation),
     }
+
+
+def _parameter_schema(parameter: ApiParameter, operation: ApiOperation) -> dict[str, Any]:
+    if parameter.name in operation.selectors:
+        return _constant(operation.selectors[parameter.name])
+    samples = operation.parameters[parameter]
+    is_integer = all(_INTEGER.fullmatch(value) for value in chain.from_iterable(samples))
+    schema = {"type": "integer" if is_integer else "string"}
+    is_repeated = any(len(values) > 1 for values in samples)
+    if parameter.place == "query" and (is_repeated or parameter.name.endswith("[]")):
+        return {"type": "array", "items": schema}
+    return schema
+
+
+def _constant(value: str) -> dict[str, Any]:
+    return {"type": "string", "enum": [value]}
+
+
+def _request_body(operation: ApiOperation) -> dict[str, Any]:
+    content = _content(operation.request_bodies)
+    for media_type in content.values():
+        properties = media_type["schema"].get("properties", {})
+        for name, value in operation.selectors.items():
+            if name in properties:
+                properties[name] = _constant(value)
+    return {"content": content}
 
 
 def _security_requirement(schemes: list[str]) -> dict[str, list[str]]:

@@ -13,6 +13,7 @@ from capsift.exports.verification import check_description, write_checked
 from capsift.formats.writers import WRITERS
 from capsift.model import Exchange
 from capsift.store.filters import RequestFilter, matching_indexes
+from capsift.store.operations import operations_of
 
 from .base import CaptureBase
 
@@ -111,7 +112,7 @@ class ExportMethods(CaptureBase):
         return Export(target, _OPENAPI, target.stat().st_size, len(indexes), api_paths=api_paths)
 
     def _describe_api(self, exchanges: Iterable[Exchange], draft: Path) -> int:
-        api_paths = write_openapi(exchanges, draft, self.workspace.redactor)
+        api_paths = write_openapi(exchanges, operations_of(self.source.store), draft, self.workspace.redactor)
         if not api_paths:
             raise InvalidParameter("None of these requests is an API call, so there is nothing to describe.")
         return api_paths

@@ -152,6 +152,7 @@ class RequestMethods(CaptureBase):
     def list_endpoints(self, *, group_by: EndpointGrouping = "endpoint", host: str = "") -> list[Group]:
         """Return the counts, errors and latency of each endpoint, the busiest first.
 
-        An endpoint is a method, a host and a path template, with the GraphQL operation or RPC method if there is one.
+        An endpoint is a method, a host and a path template, with the operation if the path serves several: a GraphQL
+        operation, an RPC method, or a routing parameter such as `action=edit`.
         """
         return statistics.groups(self.source.store, group_by, RequestFilter(host=host))

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from capsift.model import iso_time
 
 from .filters import Condition, RequestFilter
+from .operations import operations_of
 from .reader import ExchangeStore
 from .resources import endpoint_name
 
@@ -84,8 +85,11 @@ def groups(store: ExchangeStore, by: Grouping, wanted: RequestFilter, interval_s
     key_columns = _time_bucket(store, interval_s) if by == "time" else _KEY_COLUMNS[by]
     query = f"SELECT idx, failed, response_bytes, duration_ms, {key_columns} FROM exchanges WHERE {condition.sql}"
     members: dict[tuple[Any, ...], list[Any]] = defaultdict(list)
+    operations = operations_of(store) if by == "endpoint" else {}
     for row in store._db.execute(query, condition.parameters):
-        key = row[4:]
+        index, key = row[0], row[4:]
+        if index in operations:
+            key = (*key[:-1], operations[index].name)
         members[key].append(row)
     found = [_group(key, rows) for key, rows in members.items()]
     if by == "time":

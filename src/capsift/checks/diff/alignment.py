@@ -8,6 +8,7 @@ from typing import NamedTuple
 from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import MAX_EVIDENCE, Finding, Severity
 from capsift.checks.grouping import grouped
+from capsift.store.operations import Operations, operations_of_each
 from capsift.store.reader import ExchangeStore
 from capsift.store.summaries import RequestSummary, summaries_by_time
 
@@ -28,9 +29,13 @@ class Alignment:
         self.before = before
         self.after = after
         self.pairs: list[Pair] = []
-        self.gone = summaries_by_time(before)
-        self.new = summaries_by_time(after)
-        share_a_host = bool(_api_hosts(self.gone) & _api_hosts(self.new))
+        old_rows = summaries_by_time(before)
+        new_rows = summaries_by_time(after)
+        share_a_host = bool(_api_hosts(old_rows) & _api_hosts(new_rows))
+        old_operations, new_operations = operations_of_each([before, after], ignore_host=not share_a_host)
+        # Every request starts as unpaired, and leaves these lists when its counterpart is found.
+        self.gone = _with_operations(old_rows, old_operations)
+        self.new = _with_operations(new_rows, new_operations)
         # From the strictest key to the loosest. Each pairs what the earlier ones left.
         self._pair_by(lambda row: (row.host, row.url))
         self._pair_by(lambda row: (row.host, row.path))
@@ -61,6 +66,10 @@ class Alignment:
 
     def pairs_by_endpoint(self) -> dict[str, list[Pair]]:
         return grouped(self.pairs, lambda pair: pair.new.endpoint)
+
+
+def _with_operations(rows: list[RequestSummary], operations: Operations) -> list[RequestSummary]:
+    return [row._replace(operation=operations[row.idx].name) if row.idx in operations else row for row in rows]
 
 
 def _api_hosts(rows: list[RequestSummary]) -> set[str]:

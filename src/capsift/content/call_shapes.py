@@ -1,0 +1,127 @@
+"""Compares requests by the names of their fields and their responses' fields, to see whether they do the same thing."""
+
+import re
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+
+from capsift.model import Exchange, Message
+
+from .decoders import decode
+from .field import Content
+from .forms import form_pairs
+
+_MAX_BODY_BYTES = 1_000_000
+_MAX_JSON_DEPTH = 2
+_DIGITS = re.compile(r"\d+")
+_FORM_CONTROL = re.compile(r"<(?:input|select|textarea)\b[^<>]{0,1000}>", re.IGNORECASE)
+_CONTROL_NAME = re.compile(r"""\sname=["']?([^"'\s>]+)""", re.IGNORECASE)
+# An input without a type is a text box too.
+_TEXT_BOX = re.compile(r"""<input\b(?!.*\stype=(?!["']?(?:text|search)\b))""", re.IGNORECASE | re.DOTALL)
+
+
+class Likeness(Enum):
+    SAME = auto()
+    DIFFERENT = auto()
+    UNKNOWN = auto()
+
+
+class Call:
+    """A request's parameters. Its response is loaded only if a comparison needs it."""
+
+    def __init__(
+        self, method: str, query: str, request: Message | None, failed: bool, load: Callable[[], Exchange]
+    ) -> None:
+        self.method = method
+        self.failed = failed
+        self.query = dict(form_pairs(query))
+        self.body = top_level_fields(request) if request else {}
+        self.parameters: dict[str, Any] = self.body | self.query
+        self._load = load
+
+    @cached_property
+    def _response(self) -> Content:
+        return Content.of(self._load().response)
+
+    @cached_property
+    def json_keys(self) -> set[str]:
+        """The outer keys of a JSON response. Empty for any other response, and for one that reports an error."""
+        if "json" not in self._response.mime or len(self._response.data) > _MAX_BODY_BYTES:
+            return set()
+        document = decode(self._response).shown()
+        if isinstance(document, dict) and (document.get("error") or document.get("errors")):
+            return set()
+        return _key_paths(document, _MAX_JSON_DEPTH)
+
+    @cached_property
+    def form_controls(self) -> dict[str, str]:
+        """The tag of each form control in an HTML response, by the control's name."""
+        if "html" not in self._response.mime:
+            return {}
+        controls = {}
+        for tag in _FORM_CONTROL.findall(self._response.text):
+            name = _CONTROL_NAME.search(tag)
+            if name:
+                controls[_without_numbers(name[1])] = tag
+        return controls
+
+    def has_text_box(self, name: str) -> bool:
+        """Return whether the response is a page on which the user can type a value for this parameter."""
+        return bool(_TEXT_BOX.match(self.form_controls.get(name, "")))
+
+
+def likeness(first: Call, second: Call) -> Likeness:
+    """Judge whether two calls of one method and path do the same thing.
+
+    The names in the query are no evidence, since two searches may well use different filters.
+    """
+    if _each_has_its_own(set(map(_without_numbers, first.body)), set(map(_without_numbers, second.body))):
+        return Likeness.DIFFERENT
+    if first.failed or second.failed:
+        return Likeness.UNKNOWN
+    if _each_has_its_own(set(first.form_controls), set(second.form_controls)):
+        return Likeness.DIFFERENT
+    if not first.json_keys or not second.json_keys:
+        return Likeness.UNKNOWN
+    shared_keys = first.json_keys & second.json_keys
+    unshared_keys = first.json_keys ^ second.json_keys
+    if _each_has_its_own(first.json_keys, second.json_keys) and len(unshared_keys) > len(shared_keys):
+        return Likeness.DIFFERENT
+    # Different writes often get the same answer, such as {"ok": true}.
+    return Likeness.SAME if first.method == "GET" else Likeness.UNKNOWN
+
+
+def _each_has_its_own(first: set[str], second: set[str]) -> bool:
+    """Return whether each set has a name that the other lacks. Optional fields alone seldom cause that."""
+    return bool(first - second and second - first)
+
+
+def _without_numbers(name: str) -> str:
+    """Make the names of a table's rows equal, such as `item[1]` and `item[2]`."""
+    return _DIGITS.sub("0", name)
+
+
+def top_level_fields(request: Message) -> dict[str, Any]:
+    """Return the fields of a form or the members of a JSON object."""
+    if len(request.body.data) > _MAX_BODY_BYTES:
+        return {}
+    decoded = decode(Content.of(request))
+    if decoded.kind not in ("json", "form", "multipart"):
+        return {}
+    fields = decoded.shown()
+    return fields if isinstance(fields, dict) else {}
+
+
+def _key_paths(node: Any, depth: int) -> set[str]:
+    """Return the dotted paths of the keys down to this depth. A list's first item stands for the list."""
+    while isinstance(node, list) and node:
+        node = node[0]
+    if not isinstance(node, dict) or depth == 0:
+        return set()
+    paths = set()
+    for key, value in node.items():
+        name = _without_numbers(key)
+        paths.add(name)
+        paths.update(f"{name}.{inner}" for inner in _key_paths(value, depth - 1))
+    return paths

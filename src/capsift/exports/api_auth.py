@@ -1,0 +1,69 @@
+"""Tells the credentials that authenticate an API call from the CSRF tokens and other cookies that travel with them."""
+
+import re
+
+from capsift.content.cookies import request_cookies, response_cookies
+from capsift.content.field import Content
+from capsift.model import Exchange
+from capsift.redaction.names import is_csrf, is_session_cookie
+from capsift.redaction.redactor import Redactor
+from capsift.store.resources import SAFE_METHODS
+
+_ANTI_FORGERY_NAME = re.compile(r"anti-?forgery|verification-?token|authenticity", re.IGNORECASE)
+_HIDDEN_INPUT = re.compile(r"""<input\b(?=[^<>]{0,500}type=["']?hidden)[^<>]{0,500}\svalue=["']?([^"'\s>]+)""")
+
+
+class AuthEvidence:
+    """What the responses so far show about cookies and tokens."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._http_only_cookies: set[str] = set()
+        self._cookies_set_by_writes: set[str] = set()
+        self._hidden_form_values: set[str] = set()
+
+    def learn_from_response(self, exchange: Exchange) -> None:
+        for cookie in response_cookies(exchange.response):
+            if "httponly" in cookie.attributes:
+                self._http_only_cookies.add(cookie.name)
+            if exchange.method not in SAFE_METHODS:
+                self._cookies_set_by_writes.add(cookie.name)
+        if "html" in exchange.response.mime:
+            self._hidden_form_values.update(_HIDDEN_INPUT.findall(Content.of(exchange.response).text))
+
+    def is_csrf_token(self, name: str, value: str) -> bool:
+        """Return whether a header or query parameter is named as a CSRF token, or repeats a form's hidden field."""
+        return _has_csrf_name(name) or (name != "authorization" and value in self._hidden_form_values)
+
+    def session_cookies(self, exchange: Exchange) -> list[str]:
+        """Return the names of the request's cookies that hold its session.
+
+        These are the ones named so, and the HttpOnly ones that a write such as the login has set. If there are none,
+        a cookie that is either HttpOnly or set by a write will do.
+        """
+        certain = []
+        http_only = []
+        set_by_writes = []
+        for name, value in request_cookies(exchange.request):
+            if not self._may_hold_session(name, value, exchange):
+                continue
+            is_http_only = name in self._http_only_cookies
+            is_set_by_write = name in self._cookies_set_by_writes
+            if is_session_cookie(name, value) or (is_http_only and is_set_by_write):
+                certain.append(name)
+            elif is_http_only:
+                http_only.append(name)
+            elif is_set_by_write:
+                set_by_writes.append(name)
+        return certain or http_only or set_by_writes
+
+    def _may_hold_session(self, name: str, value: str, exchange: Exchange) -> bool:
+        # In the double-submit defence against CSRF, a script copies the cookie to a header.
+        is_copied_to_header = any(value == header_value for _, header_value in exchange.request.headers)
+        if _has_csrf_name(name) or is_copied_to_header:
+            return False
+        return self._redactor.would_hide(value, name=name) and not self._redactor.would_hide(name)
+
+
+def _has_csrf_name(name: str) -> bool:
+    return is_csrf(name) or bool(_ANTI_FORGERY_NAME.search(name))

@@ -1,0 +1,100 @@
+"""Which operation each request calls, where its method and path do not say. Endpoints, OpenAPI and diffs all ask here.
+
+A GraphQL operation or RPC method shows in the request itself, and is stored with it. A routing parameter shows only
+when the calls of a path are compared, so that is done on demand.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from capsift import progress
+from capsift.content import rpc
+from capsift.content.call_shapes import Call
+from capsift.model import Url
+
+from .reader import ExchangeStore
+from .resources import path_template
+from .routing import routing_parameters
+
+# Every request to a path where some page or API call has a body, or a query value that starts like a word or a path.
+_POSSIBLY_ROUTED = """
+    SELECT idx, method, url, host, template, failed, request_bytes FROM exchanges
+    WHERE operation = '' AND template IN (
+        SELECT template FROM exchanges
+        WHERE resource_class IN ('api_candidate', 'document', 'unknown')
+        AND (request_bytes OR url GLOB '*=[A-Za-z_/%]*')
+    )
+"""
+
+
+class Operation(NamedTuple):
+    name: str
+    """Such as `mutation Pay`, `user.get` or `route=/users/add`."""
+    selectors: tuple[str, ...]
+    """The parameters and headers that may select it. Each has the same value in all of its calls."""
+
+
+Operations = dict[int, Operation]
+"""By request index. A request that its method and path describe fully is absent."""
+
+
+class _Request(NamedTuple):
+    idx: int
+    call: Call
+    capture_number: int
+
+
+def operations_of(store: ExchangeStore) -> Operations:
+    return operations_of_each([store])[0]
+
+
+def operations_of_each(stores: list[ExchangeStore], *, ignore_host: bool = False) -> list[Operations]:
+    """Return the operations of each capture. The evidence is pooled, so all of them name an operation alike."""
+    operations = [_stored_operations(store) for store in stores]
+    requests_by_path: dict[tuple[str, str], list[_Request]] = defaultdict(list)
+    for number, store in enumerate(stores):
+        for index, host, template, call in _possibly_routed(store):
+            requests_by_path["" if ignore_host else host, template].append(_Request(index, call, number))
+
+    for (_, template), requests in requests_by_path.items():
+        progress.checkpoint()
+        names = routing_parameters(template, [request.call for request in requests])
+        for request in requests:
+            route = {name: request.call.parameters[name] for name in names if request.call.parameters.get(name)}
+            if route:
+                operations[request.capture_number][request.idx] = _routed_operation(route)
+    return operations
+
+
+def _stored_operations(store: ExchangeStore) -> Operations:
+    rows = store._rows("SELECT idx, operation FROM exchanges WHERE operation != ''")
+    return {index: Operation(name, rpc.SELECTORS) for index, name in rows}
+
+
+def _possibly_routed(store: ExchangeStore) -> Iterator[tuple[int, str, str, Call]]:
+    """Yield the index, host, path template and parameters of each request that a parameter may route."""
+    for index, method, url, host, template, failed, request_bytes in store._rows(_POSSIBLY_ROUTED):
+        progress.checkpoint()
+        request = None
+        if request_bytes:
+            request = store.with_content(store.head(index), only="request").request
+        yield (
+            index,
+            host,
+            template,
+            Call(method, Url.parse(url).query, request, bool(failed), partial(store.get, index)),
+        )
+
+
+def _routed_operation(route: dict[str, str]) -> Operation:
+    """Name an operation after its routing parameters. An id in a value, as in `r=post/12/edit`, becomes `{id}`."""
+    pairs = []
+    selectors = []
+    for name, value in route.items():
+        template = path_template(f"/{value}").removeprefix("/")
+        pairs.append(f"{name}={template}")
+        if template == value:
+            selectors.append(name)
+    return Operation("&".join(pairs), tuple(selectors))

@@ -1,0 +1,140 @@
+"""Finds the parameters by which one path serves several operations, as in `index.php?route=/users/add`.
+
+The main evidence is that different values come with different fields or get different kinds of response. A search word,
+a page title or an id changes only the data. Where the capture shows too little, the parameter's name and the look of
+its values decide.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import combinations, islice, product
+from typing import Any
+
+from capsift.content.call_shapes import Call, Likeness, likeness
+from capsift.redaction.names import suspicion_of, words_of
+from capsift.redaction.patterns import is_opaque
+
+_MAX_COMPARED_VALUES = 6
+_MAX_CALLS_PER_VALUE = 3
+_MAX_COMPARISONS = 30
+
+_OPERATION_NAME = re.compile(r"/|/?[A-Za-z_][\w./:-]{0,79}", re.ASCII)
+_LANGUAGE_OR_FLAG = re.compile(r"[a-z]{2}(?:[_-][A-Z][A-Za-z]{1,3})?|(?i:true|false|yes|off|null|undefined)")
+_ROUTE = re.compile(r"/|(?:/|[a-z][\w-]*/)[\w/-]+")
+# A script or a general entry point, whose path says nothing about the operation.
+_FRONT_CONTROLLER = re.compile(
+    r"(?i)(?:^/|\.(?:php|cgi|pl|aspx?|ashx|jsp|do|cfm)|/(?:api|ajax|rpc|cgi-bin/[^/]+)(?:/v\d+)?/?)$"
+)
+_ROUTING_NAMES = frozenset(
+    "act action cmd command controller do fn func function method mod module op operation route task".split()
+)
+# The last word of a name whose value is data, even if the responses differ.
+_DATA_WORDS = frozenset(
+    "id title slug name user username lang language locale format callback sort order file path url uri next "
+    "redirect return returnto to".split()
+)
+_VERBS = frozenset(
+    "add create delete edit fetch get list load login logout remove save set show submit update upload".split()
+)
+
+
+def routing_parameters(path: str, calls: list[Call]) -> list[str]:
+    """Return the names of the query or body parameters that select the operation, given all calls of one path."""
+    values_by_name = _candidates(calls)
+    is_front_controller = bool(_FRONT_CONTROLLER.search(path))
+    found: list[str] = []
+    # Once a parameter is found, only calls that agree on it are compared. Otherwise every parameter that varies along
+    # with it would seem to route too. So the likeliest are tried first.
+    for name in sorted(values_by_name, key=lambda name: (not _has_routing_name(name), len(values_by_name[name]))):
+        if _selects_operation(name, values_by_name[name], calls, found, is_front_controller):
+            found.append(name)
+    return found
+
+
+def _candidates(calls: list[Call]) -> dict[str, set[str]]:
+    """Return the values of each parameter whose values could all be names of operations."""
+    values_by_name: dict[str, set[str]] = defaultdict(set)
+    ruled_out = set()
+    for call in calls:
+        for name, value in call.parameters.items():
+            if name in ruled_out or value == "":
+                continue
+            if _could_name_operation(value):
+                values_by_name[name].add(value)
+            else:
+                ruled_out.add(name)
+    return {
+        name: values for name, values in values_by_name.items() if name not in ruled_out and not _is_data(name, values)
+    }
+
+
+def _could_name_operation(value: Any) -> bool:
+    if not isinstance(value, str) or not _OPERATION_NAME.fullmatch(value):
+        return False
+    return bool(_ROUTE.fullmatch(value)) or not is_opaque(value)
+
+
+def _is_data(name: str, values: set[str]) -> bool:
+    if _has_routing_name(name):
+        return False
+    words = words_of(name)
+    if not words or words[-1] in _DATA_WORDS or suspicion_of(name):
+        return True
+    return all(_LANGUAGE_OR_FLAG.fullmatch(value) for value in values)
+
+
+def _has_routing_name(name: str) -> bool:
+    """Return whether the name is a customary one, such as `action`, `_task`, `rest_route` or `methodName`."""
+    words = [word for word in words_of(name) if word != "name"]
+    return bool(words) and words[-1] in _ROUTING_NAMES
+
+
+def _selects_operation(
+    name: str, values: set[str], calls: list[Call], found: list[str], is_front_controller: bool
+) -> bool:
+    carriers = [call for call in calls if call.parameters.get(name)]
+    is_in_query = any(name in call.query for call in carriers)
+    has_routing_name = _has_routing_name(name)
+    if is_front_controller and has_routing_name:
+        return True
+    are_routes = is_front_controller and is_in_query and all(_ROUTE.fullmatch(value) for value in values)
+    varies = len(values) > 1 or len(carriers) < len(calls)
+    if not varies and not are_routes:
+        return False
+
+    verdicts = Counter(islice(_compare_values(name, carriers, found), _MAX_COMPARISONS))
+    has_hint = has_routing_name or are_routes or _are_commands(values)
+    if has_hint and (is_in_query or is_front_controller):
+        is_routing = verdicts[Likeness.DIFFERENT] >= verdicts[Likeness.SAME]
+    else:
+        is_routing = verdicts[Likeness.DIFFERENT] > verdicts.total() / 2
+    return is_routing and not any(call.has_text_box(name) for call in carriers[:_MAX_CALLS_PER_VALUE])
+
+
+def _are_commands(values: set[str]) -> bool:
+    """Return whether there are several values and most hold a verb, as `getUser` and `order.delete` do."""
+    commands = [value for value in values if not _VERBS.isdisjoint(words_of(value))]
+    return len(commands) > 1 and len(commands) > len(values) / 2
+
+
+def _compare_values(name: str, calls: list[Call], found: list[str]) -> Iterator[Likeness]:
+    """Yield a verdict for each pair of the parameter's values, among calls that agree on the method and on `found`."""
+    groups: dict[tuple[Any, ...], dict[str, list[Call]]] = defaultdict(lambda: defaultdict(list))
+    for call in calls:
+        route_so_far = [call.parameters.get(routing_name) for routing_name in found]
+        groups[call.method, *route_so_far][call.parameters[name]].append(call)
+    for calls_by_value in groups.values():
+        samples = [same_value[:_MAX_CALLS_PER_VALUE] for same_value in calls_by_value.values()]
+        for first, second in combinations(samples[:_MAX_COMPARED_VALUES], 2):
+            yield _compare_samples(first, second)
+
+
+def _compare_samples(first: list[Call], second: list[Call]) -> Likeness:
+    """Two values are different operations only if every call with one differs from every call with the other."""
+    verdicts = {likeness(one, other) for one, other in product(first, second)}
+    if Likeness.SAME in verdicts:
+        return Likeness.SAME
+    if Likeness.UNKNOWN in verdicts:
+        return Likeness.UNKNOWN
+    return Likeness.DIFFERENT
