@@ -14,7 +14,7 @@ _METADATA = {ipaddress.ip_address("fd00:ec2::254"), ipaddress.ip_address("100.10
 
 
 def refusal(address: str, *, public_only: bool) -> str:
-    """Return the kind of address if it is refused, or else an empty string. A link-local one always is."""
+    """Return why the address is refused, such as "loopback", or an empty string. Link-local is always refused."""
     without_zone = address.partition("%")[0]
     for destination in _destinations(ipaddress.ip_address(without_zone)):
         kind = _non_public_kind(destination)
@@ -24,7 +24,7 @@ def refusal(address: str, *, public_only: bool) -> str:
 
 
 def _non_public_kind(address: Address) -> str:
-    """Return an empty string for a public address."""
+    """Return the kind of address, such as "loopback", or an empty string for a public one."""
     if address.is_link_local or address in _METADATA:
         return _LINK_LOCAL
     if address.is_loopback:
@@ -42,7 +42,8 @@ def _destinations(address: Address) -> list[Address]:
     if isinstance(address, ipaddress.IPv4Address):
         return [address]
     if address.ipv4_mapped or address in _NAT64:
-        return [ipaddress.IPv4Address(address.packed[-4:])]
+        embedded_ipv4 = address.packed[-4:]
+        return [ipaddress.IPv4Address(embedded_ipv4)]
     destinations: list[Address] = [address]
     if address.sixtofour:
         destinations.append(address.sixtofour)
@@ -52,7 +53,7 @@ def _destinations(address: Address) -> list[Address]:
 
 
 def checked_addresses(host: str, port: int, *, public_only: bool, by_proxy: bool = False) -> list[str]:
-    """Return the host's addresses, without link-local ones. Connect to these: a second look-up may answer otherwise.
+    """Return the host's addresses, without link-local ones. Connect to these, as a new look-up may differ.
 
     Raises PermissionDenied if none is left, or if one is refused for another reason. A proxy chooses the address
     itself, so with `by_proxy` a link-local one cannot be skipped and refuses the host too.

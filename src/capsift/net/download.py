@@ -16,7 +16,7 @@ from .sender import MAX_REDIRECTS, Sender
 if TYPE_CHECKING:
     import httpx2
 
-_LONGEST_DOWNLOAD_S = 1800
+_DOWNLOAD_TIMEOUT_S = 1800
 
 
 def download(link: str, target: Path, settings: Settings) -> None:
@@ -55,7 +55,7 @@ def _save_body(sender: Sender, response: "httpx2.Response", url: Url, target: Pa
     if announced_size > limit:
         raise too_large
 
-    deadline = time.monotonic() + _LONGEST_DOWNLOAD_S
+    deadline = time.monotonic() + _DOWNLOAD_TIMEOUT_S
     with target.open("wb") as file:
         for chunk in sender.chunks(response, url, deadline):
             if file.tell() + len(chunk) > limit:

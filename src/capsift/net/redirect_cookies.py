@@ -52,10 +52,11 @@ class RedirectCookies:
             self._cookies.append(_Cookie(set_cookie.name, set_cookie.value, scope, set_cookie.expiry(time.time())))
 
     def _is_replaced(self, old: _Cookie, name: str, scope: Scope) -> bool:
+        """Return whether a new cookie with this name and scope replaces the old one."""
         if old.name != name:
             return False
         if old.scope is None:
-            # It is taken for the same cookie if this scope explains why the first request carried it.
+            # The old scope is unknown. It is assumed to be the same if the new one covers the first request.
             return scope.includes(self._first_url)
         return old.scope.domain == scope.domain and old.scope.path == scope.path
 

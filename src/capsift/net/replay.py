@@ -18,6 +18,7 @@ from .trailers import TrailerReader
 
 MAX_RESPONSE_MB = 32
 _MAX_WITH_FRAMING_MB = 2 * MAX_RESPONSE_MB
+"""The limit on all bytes received, which include headers and chunk or frame headers."""
 
 
 def replay(request: Exchange, sender: Sender, follow_redirects: bool, cookie_scopes: KnownScopes) -> list[Exchange]:
@@ -39,9 +40,9 @@ def replay(request: Exchange, sender: Sender, follow_redirects: bool, cookie_sco
                 f"The server redirects more than {MAX_REDIRECTS} times. Replay without follow_redirects."
             )
         cookies.receive(last)
-        following = _redirected_request(last, destination, cookies.header_for(destination))
-        _send(following, sender, deadline)
-        hops.append(following)
+        next_request = _redirected_request(last, destination, cookies.header_for(destination))
+        _send(next_request, sender, deadline)
+        hops.append(next_request)
     return hops
 
 
@@ -92,7 +93,7 @@ def _redirect_destination(exchange: Exchange) -> Url | None:
 
 
 def _is_same_server(old: Url, new: Url) -> bool:
-    """Return an upgrade from HTTP to HTTPS on the default ports counts as the same server."""
+    """Return whether the scheme, host and port are equal, or differ only by an upgrade from HTTP to HTTPS."""
     if new.host != old.host:
         return False
     if new.scheme == old.scheme and new.port == old.port:

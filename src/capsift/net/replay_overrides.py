@@ -26,7 +26,7 @@ _PATH_STEP = re.compile(r'\[(?P<index>\d+)\]|\[(?P<quoted>"(?:[^"\\]|\\.)*")\]|(
 
 @dataclass
 class Overrides:
-    """A value of None removes the parameter, header or field."""
+    """The changes to make to a request. A value of None removes the parameter, header or field."""
 
     query: dict[str, Any] = field(default_factory=dict)
     headers: dict[str, Any] = field(default_factory=dict)
@@ -35,11 +35,11 @@ class Overrides:
 
     @property
     def names_a_host(self) -> bool:
-        return any(_is_routing(name) for name in self.headers)
+        return any(_is_host_or_pseudo_header(name) for name in self.headers)
 
 
-def _is_routing(header: str) -> bool:
-    """Return whether it is Host or a pseudo-header, which could send the request to another site."""
+def _is_host_or_pseudo_header(header: str) -> bool:
+    """These headers cannot be overridden, since they could send the request to another site."""
     return header.strip().lower() == "host" or header.startswith(":")
 
 
@@ -67,9 +67,8 @@ def _as_text(value: Any) -> str:
 def _changed_query(query: str, changes: dict[str, Any]) -> str:
     """Return the query with the changes applied.
 
-    Pairs that do not change keep their encoding and place, since a signature may cover them.
-
-    A new value takes the place of the first pair of its name, and further pairs of that name are dropped.
+    Pairs that do not change keep their encoding and place, since a signature may cover them. A new value takes the
+    place of the first pair of its name, and further pairs of that name are dropped.
     """
     new_pairs = {}
     for name, value in changes.items():
@@ -89,7 +88,7 @@ def _changed_query(query: str, changes: dict[str, Any]) -> str:
 
 
 def _changed_headers(captured: Message, url: Url, changes: dict[str, Any], is_compressed: bool) -> Headers:
-    changes = {name: value for name, value in changes.items() if not _is_routing(name)}
+    changes = {name: value for name, value in changes.items() if not _is_host_or_pseudo_header(name)}
     overridden = {name.lower() for name in changes}
 
     headers = []
@@ -147,7 +146,7 @@ def _changed_body(captured: Message, overrides: Overrides) -> Body:
         raise InvalidParameter("json_overrides needs a JSON body. For any other, give body_text.")
     for path, value in overrides.json.items():
         try:
-            _assign(document.value, path, value)
+            _set_at_path(document.value, path, value)
         except (ValueError, IndexError, TypeError, AttributeError):
             raise InvalidParameter(
                 f"json_overrides: the body has no place for {path}. Write it like items[0].id."
@@ -170,13 +169,13 @@ def _keys_of(path: str) -> list[str]:
     return keys
 
 
-def _assign(root: Any, path: str, value: Any) -> None:
+def _set_at_path(root: Any, path: str, value: Any) -> None:
     """Set the value at the path, or remove it for None. Objects on the way are made if they are missing."""
     is_plain_key = isinstance(root, dict) and path in root  # a key may itself hold dots or brackets
     keys = [path] if is_plain_key else _keys_of(path)
     parent = root
     for key in keys[:-1]:
-        parent = _child(parent, key)
+        parent = _child_or_new_object(parent, key)
 
     last_key: Any = keys[-1]
     if isinstance(parent, list):
@@ -187,7 +186,7 @@ def _assign(root: Any, path: str, value: Any) -> None:
         del parent[last_key]
 
 
-def _child(node: Any, key: str) -> Any:
+def _child_or_new_object(node: Any, key: str) -> Any:
     if isinstance(node, list):
         return node[int(key)]
     return node.setdefault(key, {})

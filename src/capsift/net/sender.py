@@ -1,4 +1,4 @@
-"""Sends one HTTP request exactly as given: to a checked address, with nothing added and nothing followed."""
+"""Sends one HTTP request exactly as given, to a checked address. It adds no header and follows no redirect."""
 
 import ssl
 import string
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     import httpx2
 
 MAX_REDIRECTS = 10
-"""For callers that follow redirects."""
+"""The limit for callers, which follow redirects themselves."""
 
-_LONGEST_CAUSE = 200
+_MAX_CAUSE_CHARS = 200
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Sender:
     proxy_ca: Path | None = None
 
     def get(self, url: Url) -> AbstractContextManager["httpx2.Response"]:
-        """Request a file, uncompressed and under capsift's own name."""
+        """Send a GET with capsift's own User-Agent, asking for an uncompressed body."""
         headers = [("Host", url.address), ("User-Agent", f"capsift/{__version__}"), ("Accept-Encoding", "identity")]
         return self.response("GET", normalized(url), headers, b"")
 
@@ -114,7 +114,7 @@ class Sender:
                 "The request is not valid HTTP: check its URL and headers for control characters."
             ) from None
         except httpx2.HTTPError as error:
-            cause = str(error)[:_LONGEST_CAUSE]
+            cause = str(error)[:_MAX_CAUSE_CHARS]
             raise NetworkError(f"The request to {url.address} failed: {cause}. {self._advice(error)}") from None
 
     def _advice(self, error: Exception) -> str:
@@ -179,7 +179,7 @@ def _with_host(url: Url, host: str) -> "httpx2.URL":
 
 
 def _first_to_connect(client: "httpx2.Client", requests: list["httpx2.Request"]) -> "httpx2.Response":
-    """Try a request for each of a host's addresses in turn. Only the last one's failure to connect is an error."""
+    """Send the first request that can connect. There is one for each of the host's addresses."""
     import httpx2
 
     for request in requests[:-1]:

@@ -12,7 +12,10 @@ _NEW_STREAM_EVENTS = (".connect_tcp.complete", ".start_tls.complete")
 
 
 class TrailerReader:
-    """For one request on a connection of its own. Pass `trace` as the request's extension of that name."""
+    """Reads the trailers of one request, which must have its own connection.
+
+    Give the method `trace` to httpx as the request's `trace` extension.
+    """
 
     def __init__(self, max_mb: int) -> None:
         self._max_mb = max_mb
@@ -48,7 +51,7 @@ class TrailerReader:
         stream.write = write_and_copy
 
     def trailers(self, http_version: str) -> Headers:
-        """Call this once the response's body has been read to its end."""
+        """Return the response's trailers. Its body must have been read to the end."""
         streams = (_half_stream(self._sent), _half_stream(self._received))
         framer = http2 if http_version == "HTTP/2" else http1
         for transaction in framer.transactions(streams, client=0):

@@ -1,4 +1,4 @@
-"""The proxy that the settings choose."""
+"""Creates the proxy backend that the settings name."""
 
 from capsift.settings import Settings
 

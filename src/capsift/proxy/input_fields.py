@@ -13,15 +13,15 @@ from capsift.errors import InvalidParameter, suggestion
 T = TypeVar("T", bound=msgspec.Struct)
 
 _ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_LONGEST_NAME = 80
-_LONGEST_PROBLEM = 200
+_MAX_QUOTED_NAME_CHARS = 80
+_MAX_PROBLEM_CHARS = 200
 
 
 def invalid(where: str, problem: str) -> InvalidParameter:
     return InvalidParameter(f"{where} {problem}.")
 
 
-def given_fields(item: Any, where: str) -> dict[str, Any]:
+def non_null_fields(item: Any, where: str) -> dict[str, Any]:
     """Return a copy of the object without its nulls. Raises InvalidParameter if XML could not hold its text."""
     if not isinstance(item, dict):
         raise invalid(where, "must be an object")
@@ -43,8 +43,9 @@ def to_struct(fields: dict[str, Any], struct_type: type[T], where: str) -> T:
     unknown = fields.keys() - types.keys()
     if unknown:
         name = min(unknown)
+        shown_name = name[:_MAX_QUOTED_NAME_CHARS]
         raise InvalidParameter(
-            f"{where} has no field {name[:_LONGEST_NAME]}.{suggestion(name, types)} It takes: {', '.join(types)}."
+            f"{where} has no field {shown_name}.{suggestion(name, types)} It takes: {', '.join(types)}."
         )
 
     values = dict(fields)
@@ -54,6 +55,6 @@ def to_struct(fields: dict[str, Any], struct_type: type[T], where: str) -> T:
     try:
         return msgspec.convert(values, struct_type, strict=False)
     except msgspec.ValidationError as error:
-        # The message is like: Expected `bool`, got `str` - at `$.enabled`
+        # msgspec's message reads like this: Expected `bool`, got `str` - at `$.enabled`
         problem, _, inner_place = str(error).partition(" - at `$")
-        raise invalid(where + inner_place.rstrip("`"), f"is not valid: {problem[:_LONGEST_PROBLEM]}") from None
+        raise invalid(where + inner_place.rstrip("`"), f"is not valid: {problem[:_MAX_PROBLEM_CHARS]}") from None

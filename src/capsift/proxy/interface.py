@@ -17,10 +17,14 @@ from .rules import Rules
 NATIVE_FORMATS = ("chlz", "chls", "xml", "trace", "csv")
 
 Freshness = Literal["recent", "now", "forced"]
-"""`recent` may reuse the last read. `now` does not. `forced` reads even where that makes Charles' session grow."""
+"""How up to date a read of the session must be.
+
+`recent` may reuse the last read, and `now` may not. `forced` also ignores the limit on how much of capsift's own
+exports Charles may record.
+"""
 
 _OLD_TOOL_NAMES = {"blacklist": "blocklist", "whitelist": "allowlist"}
-_LONGEST_NAME = 80
+_MAX_QUOTED_NAME_CHARS = 80
 
 
 class SessionRow(NamedTuple):
@@ -30,11 +34,11 @@ class SessionRow(NamedTuple):
 
 
 Keep = Callable[[Iterable[SessionRow]], None]
-"""Stores rows for good. Once it returns, the proxy may forget them."""
+"""A function that stores rows permanently. Once it returns, the proxy may forget them."""
 
 
 class Route(NamedTuple):
-    """How a client goes through the proxy."""
+    """What a client needs to use the proxy: its URL, and its CA certificate if that is known."""
 
     url: str
     ca_file: Path | None
@@ -63,7 +67,7 @@ class ProxyStatus(msgspec.Struct):
 
 
 class Delivery(NamedTuple):
-    """Where rules should go besides the running proxy, and which earlier ones they retire."""
+    """The options of `write_rules`: where else to write the rules, and which existing ones to remove."""
 
     path: str = ""
     """An XML file to write, which Charles can import."""
@@ -90,7 +94,7 @@ class DeliveryReport(msgspec.Struct):
 
 
 class Proxy(ABC):
-    """A method that changes the proxy reads the state back, and raises if the proxy did not take the change."""
+    """An intercepting proxy. A method that changes it reads the state back, and raises if the change did not apply."""
 
     name: ClassVar[str]
 
@@ -98,7 +102,7 @@ class Proxy(ABC):
         self.settings = settings
 
     def status(self) -> ProxyStatus:
-        """Return the proxy's status. A proxy that is absent or refuses us does not raise: the status says so."""
+        """Return the proxy's status. If it is absent or refuses us, the status says so and nothing is raised."""
         try:
             return self._status()
         except CapsiftError as error:
@@ -155,17 +159,17 @@ def address_of(host: str, port: int) -> str:
 
 
 def normalized_name(name: str) -> str:
-    """Return the same text for `Map Local`, `map_local` and `map-local`."""
+    """Normalise a name for comparison, so that `Map Local`, `map_local` and `map-local` are equal."""
     plain = re.sub(r"[\s_-]", "", name.lower())
     return _OLD_TOOL_NAMES.get(plain, plain)
 
 
 def choose(what: str, wanted: str, known: Collection[str]) -> str:
-    """Return the proxy's own name for a tool or preset. Raises InvalidParameter if it has no such one."""
+    """Return the known name that `wanted` spells, or raise InvalidParameter. `what` is "tool" or "preset"."""
     for name in known:
         if normalized_name(name) == normalized_name(wanted):
             return name
     raise InvalidParameter(
-        f"This proxy has no {what} {wanted[:_LONGEST_NAME]}.{suggestion(wanted, known)} "
+        f"This proxy has no {what} {wanted[:_MAX_QUOTED_NAME_CHARS]}.{suggestion(wanted, known)} "
         f"Choose from: {', '.join(known)}."
     )

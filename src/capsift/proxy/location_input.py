@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from .input_fields import given_fields, invalid, to_struct
+from .input_fields import invalid, non_null_fields, to_struct
 from .rules import Location
 
 _HIGHEST_PORT = 65535
@@ -48,7 +48,7 @@ def parse_location(item: Any, where: str) -> Location:
         item = _split_url(item)
     if not isinstance(item, dict):
         raise invalid(where, "is needed: a URL, or an object of protocol, host, port, path and query")
-    location = to_struct(given_fields(item, where), Location, where)
+    location = to_struct(non_null_fields(item, where), Location, where)
     location = replace(location, protocol=location.protocol.lower(), host=location.host.lower())
 
     for part, syntax in _SYNTAX_OF_PART.items():

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from capsift.redaction.redactor import HANDLE
 from capsift.settings import Settings
 
-from .input_fields import given_fields, invalid, to_struct
+from .input_fields import invalid, non_null_fields, to_struct
 from .location_input import has_wildcard, parse_location
 from .rules import Location, RewriteRule, RewriteSet, RuleType
 
@@ -27,7 +27,7 @@ _GROUP_REFERENCE = re.compile(r"(?<!\\)\$(\d)")
 
 def parse_rewrite_set(item: Any, where: str, settings: Settings, resolve: Callable[[str], str]) -> RewriteSet:
     """Parse a rewrite set. `resolve` replaces the masked ids in a text by their secrets. Raises InvalidParameter."""
-    fields = given_fields(item, where)
+    fields = non_null_fields(item, where)
     given_rules = _as_list(fields.get("rules", []))
     if not given_rules:
         raise invalid(f"{where}.rules", "needs at least one rule")
@@ -76,12 +76,12 @@ def _all_name_a_host(locations: list[Location]) -> bool:
 
 def _parse_rule(item: Any, where: str, settings: Settings, resolve: Callable[[str], str]) -> list[RewriteRule]:
     """Return the one or two rules of Charles' model that the given rule stands for."""
-    fields = given_fields(item, where)
+    fields = non_null_fields(item, where)
     kind = str(fields.pop("kind", "")).lower().replace("_", "-")
     has_type_number = "rule_type" in fields
     has_new_value = "new_value" in fields
-    may_lack_kind = has_type_number and not kind
-    if kind not in _ALL_KINDS and not may_lack_kind:
+    has_only_type_number = has_type_number and not kind
+    if kind not in _ALL_KINDS and not has_only_type_number:
         raise invalid(f"{where}.kind", f"must be one of {', '.join(_ALL_KINDS)}; or give rule_type, 1 to 11")
     if kind in _SIDE_OF_HEADER_KIND:
         fields.setdefault(_SIDE_OF_HEADER_KIND[kind], True)
@@ -127,7 +127,7 @@ def _with_sides(rule: RewriteRule, given: dict[str, Any], where: str) -> Rewrite
     if rule.match_request or rule.match_response:
         return rule
 
-    # Neither side is switched on, so a side that was given was switched off.
+    # Both flags are false here. One that the caller gave is false on purpose, and one left out gets the default.
     on_request = "match_request" not in given
     on_response = "match_response" not in given
     if not on_request and not on_response:
@@ -173,7 +173,7 @@ def _check_regex(pattern: str, replacement: str, part: str, where: str, settings
     `part` is `header` or `value`, as in the names of the rule's fields.
     """
     if settings.proxy == "charles":
-        # Charles runs Java's expressions, and the embedded proxy Python's.
+        # Charles runs Java's regexes. What only Java knows is replaced by a letter, so that Python can check the rest.
         pattern = _JAVA_ONLY_SYNTAX.sub("x", pattern)
     try:
         group_count = re.compile(pattern).groups

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from capsift import paths
 from capsift.settings import Settings
 
-from .input_fields import given_fields, invalid, to_struct
+from .input_fields import invalid, non_null_fields, to_struct
 from .location_input import has_wildcard, parse_location
 from .rewrite_input import parse_rewrite_set
 from .rules import MapLocal, MapRemote, Rules
@@ -52,7 +52,7 @@ def parse(groups: RuleGroups, settings: Settings, resolve: Callable[[str], str])
 
 
 def _parse_map_local(item: Any, where: str, settings: Settings) -> MapLocal:
-    fields = given_fields(item, where)
+    fields = non_null_fields(item, where)
     fields["from"] = parse_location(fields.get("from"), f"{where}.from")
     if isinstance(fields.get("local_path"), os.PathLike):
         fields["local_path"] = os.fspath(fields["local_path"])
@@ -63,7 +63,7 @@ def _parse_map_local(item: Any, where: str, settings: Settings) -> MapLocal:
 
 
 def _parse_map_remote(item: Any, where: str) -> MapRemote:
-    fields = given_fields(item, where)
+    fields = non_null_fields(item, where)
     fields["from"] = parse_location(fields.get("from"), f"{where}.from")
     target = parse_location(fields.get("to"), f"{where}.to")
     if has_wildcard(target.protocol + target.host + target.port):

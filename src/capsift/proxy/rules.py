@@ -1,4 +1,4 @@
-"""Interception rules: one model for both proxies, with Charles' meaning."""
+"""The interception rules of both proxies. They are modelled on Charles' tools, and behave as those do."""
 
 from enum import IntEnum
 from typing import Literal
@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 
 class Location(Struct, frozen=True, forbid_unknown_fields=True):
-    """A blank part matches anything; `*` and `?` are wildcards."""
+    """A pattern for URLs. A blank part matches anything, and `*` and `?` are wildcards."""
 
     protocol: str = ""
     host: str = ""
@@ -44,7 +44,7 @@ class MapRemote(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class RuleType(IntEnum):
-    """What a rewrite rule changes, with Charles' numbers."""
+    """What a rewrite rule changes. The numbers are those in Charles' XML."""
 
     ADD_HEADER = 1
     REMOVE_HEADER = 2
@@ -82,7 +82,10 @@ class RuleType(IntEnum):
 
 
 class RewriteRule(Struct, frozen=True, forbid_unknown_fields=True):
-    """The fields are in the order of Charles' XML. Query rules keep the parameter's name in the header fields."""
+    """One step of a rewrite set, with its fields in the order of Charles' XML.
+
+    A rule for the query has the parameter's name in `match_header` and `new_header`.
+    """
 
     active: bool = True
     rule_type: RuleType = RuleType.BODY
@@ -106,19 +109,19 @@ class RewriteSet(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     rules: tuple[RewriteRule, ...]
     locations: tuple[Location, ...] = ()
-    """Without any, it applies everywhere."""
+    """The set applies everywhere if this is empty."""
     active: bool = True
 
 
 class Rules(Struct, frozen=True, forbid_unknown_fields=True):
-    """The rules of each type. Each field is called a group. The embedded proxy stores them under these names."""
+    """All rules, in a group for each type. The embedded proxy stores the groups under these field names."""
 
     map_local: tuple[MapLocal, ...] = ()
     map_remote: tuple[MapRemote, ...] = ()
     rewrite_sets: tuple[RewriteSet, ...] = ()
     block_list: tuple[Location, ...] = ()
     ignore_hosts: tuple[Location, ...] = ()
-    """What is left out of the recording."""
+    """The locations that are left out of the recording."""
 
     @property
     def tools(self) -> list[str]:

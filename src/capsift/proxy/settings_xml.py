@@ -18,26 +18,26 @@ _BLOCK_WITH_403 = 1
 
 def leaf(tag: str, value: str | int) -> Element:
     """Return an element whose text is a string, a number, `true` or `false`."""
-    made = Element(tag)
+    element = Element(tag)
     if isinstance(value, bool):
-        made.text = str(value).lower()
+        element.text = str(value).lower()
     else:
-        made.text = str(value)
-    return made
+        element.text = str(value)
+    return element
 
 
 def branch(tag: str, children: Iterable[Element]) -> Element:
-    made = Element(tag)
-    made.extend(list(children))
-    return made
+    element = Element(tag)
+    element.extend(list(children))
+    return element
 
 
 def nested(tags: Sequence[str], children: Iterable[Element]) -> Element:
     """Return elements with these tags, each inside the one before. The innermost holds the children."""
-    made = branch(tags[-1], children)
+    element = branch(tags[-1], children)
     for tag in reversed(tags[:-1]):
-        made = branch(tag, [made])
-    return made
+        element = branch(tag, [element])
+    return element
 
 
 def _camel_case(name: str) -> str:
@@ -46,12 +46,12 @@ def _camel_case(name: str) -> str:
 
 
 def _struct_element(tag: str, struct: Location | RewriteRule, kept_if_blank: str = "") -> Element:
-    """Return an element with a child for each field that is not blank."""
-    made = Element(tag)
+    """Return an element with a child for each field. Blank ones are left out, except the one named `kept_if_blank`."""
+    element = Element(tag)
     for name, value in msgspec.structs.asdict(struct).items():
         if value != "" or name == kept_if_blank:
-            made.append(leaf(_camel_case(name), value))
-    return made
+            element.append(leaf(_camel_case(name), value))
+    return element
 
 
 def _rewrite_rule(rule: RewriteRule) -> Element:

@@ -48,7 +48,7 @@ class Charles(Proxy):
         except NetworkError:
             raise
         except CapsiftError:
-            pass  # it proxies all the same with its Web Interface off or locked
+            pass  # Charles still proxies when its Web Interface is off or locked
         self._session.expire()
         return Route(f"http://{self._web.address}", self._fetch_ca_file())
 
@@ -68,7 +68,7 @@ class Charles(Proxy):
         # Starting opens a new, empty session, so a recording that runs is left alone.
         if self._web.is_on(RECORDING) != enabled:
             self._set(RECORDING, enabled)
-            self._session.start_afresh()
+            self._session.reset()
 
     def set_throttling(self, enabled: bool, preset: str) -> str:
         if not enabled or not preset:
@@ -95,7 +95,7 @@ class Charles(Proxy):
             )
 
     def rules(self) -> None:
-        return None
+        """Charles' Web Interface cannot list rules."""
 
     def write_rules(self, rules: Rules, delivery: Delivery) -> DeliveryReport:
         if delivery.remove:
@@ -148,9 +148,8 @@ class Charles(Proxy):
             return target
 
         target = paths.allowed(self.settings, delivery.path)
-        # The same call may be made again after quit_proxy.
-        is_same = target.is_file() and target.stat().st_size == len(content) and target.read_bytes() == content
-        overwrite = delivery.overwrite or is_same
+        # The caller may repeat this call after quit_proxy, so an identical file is not in the way.
+        overwrite = delivery.overwrite or _has_content(target, content)
         paths.writable(self.settings, target, overwrite)
         if target == config:
             raise InvalidParameter("path is Charles' config itself. Name another file for the rules.")
@@ -162,18 +161,18 @@ class Charles(Proxy):
         return native_export.export(self._web, self.settings, format, target)
 
     def clear(self) -> None:
-        self._web.check_identity()  # the stored session is deleted next
+        self._web.check_identity()  # the caller deletes the stored session next, so this must really be Charles
         self._web.request("session/clear")
-        self._session.start_afresh()
+        self._session.reset()
 
     def forget(self) -> None:
-        self._session.start_afresh()
+        self._session.reset()
 
     def quit(self) -> None:
         self._web.check_identity()
         with suppress(NetworkError):  # it may exit before it answers
             self._web.request("quit")
-        self._session.start_afresh()
+        self._session.reset()
         self._wait_for_exit()
 
     def _wait_for_exit(self) -> None:
@@ -190,3 +189,7 @@ class Charles(Proxy):
 
     def _is_running(self) -> bool:
         return self._web.is_listening() or process.exists()
+
+
+def _has_content(file: Path, content: bytes) -> bool:
+    return file.is_file() and file.stat().st_size == len(content) and file.read_bytes() == content

@@ -15,7 +15,7 @@ from capsift.settings import MB, Settings
 
 from .config_merge import ConfigMerge
 
-_LARGEST_CONFIG = 32 * MB
+_MAX_CONFIG_BYTES = 32 * MB
 
 
 class SavedConfig(NamedTuple):
@@ -51,9 +51,9 @@ def _file_on_windows(home: Path) -> Path:
     roaming = Path(os.environ.get("APPDATA", home / "AppData/Roaming"))
     local = Path(os.environ.get("LOCALAPPDATA", home / "AppData/Local"))
     usual = roaming / "Charles/charles.config"
-    of_store_edition = list(local.glob("Packages/XK72.Charles_*/RoamingState/charles.config"))
-    if of_store_edition and not usual.exists():
-        return of_store_edition[0]
+    store_edition_files = list(local.glob("Packages/XK72.Charles_*/RoamingState/charles.config"))
+    if store_edition_files and not usual.exists():
+        return store_edition_files[0]
     return usual
 
 
@@ -69,7 +69,7 @@ def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> SavedC
         if own_rules_file.exists():
             own_rules = set(own_rules_file.read_text(encoding="ascii").split())
         with config.open("rb") as file:
-            before = file.read(_LARGEST_CONFIG)
+            before = file.read(_MAX_CONFIG_BYTES)
 
         try:
             merge = ConfigMerge(before, own_rules)

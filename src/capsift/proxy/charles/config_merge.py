@@ -1,6 +1,6 @@
 """Merges rules into the XML of Charles' config, and leaves the user's own rules as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from xml.etree.ElementTree import Element
 
 from capsift import cache
@@ -8,7 +8,7 @@ from capsift.proxy.settings_xml import TOOL_SWITCH, TOOLS_PATH, ToolSection, lea
 
 from .xml_file import XmlFile
 
-# The switches are not among these, since Charles 5 leaves out those that have their default.
+# Flags such as `enabled` are left out, since Charles 5 omits those that have their default value.
 _FINGERPRINTED_TAGS = frozenset(
     "protocol host port path query dest name ruleType matchHeader matchValue newHeader newValue".split()
 )
@@ -37,7 +37,7 @@ class ConfigMerge:
         return self._file.data
 
     def add(self, section: ToolSection, rules: list[Element], enable: bool) -> None:
-        """Put the rules where they win over the others. With `enable`, switch their tool on."""
+        """Add the rules so that they take precedence over the existing ones. With `enable`, switch their tool on."""
         if self._find_section(section) is None:
             self._create_section(section, enable)
         if any("reference" in element.attrib for element in self._section(section).iter()):
@@ -47,7 +47,7 @@ class ConfigMerge:
         if section.first_match_wins:
             rules = rules[::-1]  # each is put first, so this keeps their order
         for rule in rules:
-            self._put(section, rule, replaceable)
+            self._add_or_replace(section, rule, replaceable)
 
         if section.is_tool and self._section(section).findtext(TOOL_SWITCH) != "true":
             if enable:
@@ -69,26 +69,21 @@ class ConfigMerge:
 
     def _create_section(self, section: ToolSection, enable: bool) -> None:
         parent_path = TOOLS_PATH if section.is_tool else ()
-        parent = None
-        while parent is None:
-            parent = self._find_or_create(self._file.root, parent_path)
+        parent = self._find_or_create(lambda: self._file.root, parent_path)
         self._file.insert(parent, section.element([], enable))
 
     def _container(self, section: ToolSection) -> Element:
         """Return the element that holds the section's rules. It is created if it is missing."""
-        container = None
-        while container is None:
-            container = self._find_or_create(self._section(section), section.container_path)
-        return container
+        return self._find_or_create(lambda: self._section(section), section.container_path)
 
-    def _find_or_create(self, start: Element, path: Sequence[str]) -> Element | None:
-        """Return the element at the path. If it is missing, create it and return None: `start` is then invalid."""
-        current = start
+    def _find_or_create(self, find_start: Callable[[], Element], path: Sequence[str]) -> Element:
+        """Return the element at this path below the one that `find_start` returns. Missing elements are created."""
+        current = find_start()
         for depth, tag in enumerate(path):
             child = current.find(tag)
             if child is None:
                 self._file.insert(current, nested(path[depth:], []))
-                return None
+                return self._find_or_create(find_start, path)  # the edit has invalidated `current`
             current = child
         return current
 
@@ -100,22 +95,22 @@ class ConfigMerge:
         else:
             self._file.replace(switch, leaf(TOOL_SWITCH, True))
 
-    def _put(self, section: ToolSection, rule: Element, replaceable: set[str]) -> None:
+    def _add_or_replace(self, section: ToolSection, rule: Element, replaceable: set[str]) -> None:
         """Add the rule, replacing an identical one or a replaceable one with the same subject."""
         fingerprint = _fingerprint(rule)
-        rivals = self._rules_with_same_subject(section, rule)
-        if _first_among(rivals, {fingerprint}) is None:
+        same_subject = self._rules_with_same_subject(section, rule)
+        if _first_with_fingerprint(same_subject, {fingerprint}) is None:
             self.own_rules.add(fingerprint)
         else:
-            # The file has this rule already, perhaps from the user, so our earlier version is not needed for its place.
-            superseded = _first_among(rivals, replaceable)
+            # The file has this exact rule already, perhaps from the user. Our earlier version of it can go.
+            superseded = _first_with_fingerprint(same_subject, replaceable)
             if superseded is not None:
                 self._file.remove(superseded)
-                rivals = self._rules_with_same_subject(section, rule)
+                same_subject = self._rules_with_same_subject(section, rule)
 
-        earlier = _first_among(rivals, replaceable | {fingerprint})
+        earlier = _first_with_fingerprint(same_subject, replaceable | {fingerprint})
         if earlier is not None:
-            is_shadowed = section.first_match_wins and earlier is not rivals[0]
+            is_shadowed = section.first_match_wins and earlier is not same_subject[0]
             if not is_shadowed:
                 self._file.replace(earlier, rule)
                 return
@@ -127,7 +122,7 @@ class ConfigMerge:
         return [other for other in self._container(section) if _fingerprint(other.find(section.subject_tag)) == subject]
 
 
-def _first_among(rules: list[Element], fingerprints: set[str]) -> Element | None:
+def _first_with_fingerprint(rules: list[Element], fingerprints: set[str]) -> Element | None:
     for rule in rules:
         if _fingerprint(rule) in fingerprints:
             return rule

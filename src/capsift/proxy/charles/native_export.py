@@ -1,6 +1,6 @@
 """Saves the session in Charles' own formats.
 
-The rows for its Web Interface are left out, since they hold its password and earlier exports.
+capsift's own requests to the Web Interface are left out, since they hold its password and earlier exports.
 """
 
 import csv
@@ -29,7 +29,7 @@ from .web_interface import WebInterface
 
 IsOwnHost = Callable[[str], bool]
 
-# The first alternative of each pattern passes over a body, in which an earlier export may be nested.
+# The first alternative of each pattern skips a body, in which an earlier export may be nested.
 _XML_TOKEN = re.compile(
     rb"""
       <!\[CDATA\[ .*? \]\]>
@@ -81,18 +81,19 @@ def export(web: WebInterface, settings: Settings, format: str, target: Path) -> 
 def _copy_user_traffic(format: str, original: IO[bytes], cleaned: IO[bytes], is_own: IsOwnHost) -> list[str]:
     """Copy the export without capsift's own requests, and return notes for `coverage`."""
     if format == "csv":
-        _copy_table(original, cleaned, is_own)
+        _copy_csv(original, cleaned, is_own)
         return []
     if format in ("xml", "trace"):
         find_own_rows = _own_xml_transactions if format == "xml" else _own_trace_records
         with mmap.mmap(original.fileno(), 0, access=mmap.ACCESS_READ) as data:
             own_rows = list(find_own_rows(data, is_own))
-        _copy_without(original, own_rows, cleaned)
+        _copy_without_spans(original, own_rows, cleaned)
         return []
 
     # Which of its two session formats Charles sends depends on its version, not on what was asked for.
     if original.read(len(_ZIP_MAGIC)) != _ZIP_MAGIC:
-        _copy_without(original, [], cleaned)
+        original.seek(0)
+        shutil.copyfileobj(original, cleaned)
         return [
             "This Charles saves sessions as .chls, from which capsift's own calls cannot be removed. "
             "Their Web Interface password is overwritten."
@@ -134,7 +135,7 @@ def _own_trace_records(data: mmap.mmap, is_own: IsOwnHost) -> Iterator[_Span]:
         yield _Span(record_start, len(data))
 
 
-def _copy_without(original: IO[bytes], spans: Iterable[_Span], cleaned: IO[bytes]) -> None:
+def _copy_without_spans(original: IO[bytes], spans: Iterable[_Span], cleaned: IO[bytes]) -> None:
     original.seek(0)
     for span in spans:
         while chunk := original.read(min(span.start - original.tell(), MB)):
@@ -144,7 +145,7 @@ def _copy_without(original: IO[bytes], spans: Iterable[_Span], cleaned: IO[bytes
     shutil.copyfileobj(original, cleaned)
 
 
-def _copy_table(original: IO[bytes], cleaned: IO[bytes], is_own: IsOwnHost) -> None:
+def _copy_csv(original: IO[bytes], cleaned: IO[bytes], is_own: IsOwnHost) -> None:
     """Copy a CSV export without capsift's own requests.
 
     The URL is the first column. Latin-1 carries every byte through as it is.
@@ -204,7 +205,7 @@ def _write_member(archive: zipfile.ZipFile, number: int, part: str, data: bytes)
 
 
 def _overwrite_credentials(file: IO[bytes], credentials: bytes) -> None:
-    """Put asterisks in their place. The length stays, which a serialized Java stream needs."""
+    """Replace the credentials by as many asterisks, since a serialized Java stream stores each string's length."""
     header_value = b"Basic " + credentials
     masked = b"Basic " + b"*" * len(credentials)
     file.flush()

@@ -29,7 +29,7 @@ class _LastRead(NamedTuple):
     notes: list[str]
 
 
-# This process's last read of each Charles, by that Charles' state file.
+# The last read that this process made of each Charles instance. The key is the instance's state file.
 _last_reads: dict[Path, _LastRead] = {}
 
 
@@ -56,7 +56,7 @@ class SessionReader:
         self._state_file = paths.cache_dir(settings) / f"charles-{cache.fingerprint(web.address)}.json"
 
     def read(self, keep: Keep, freshness: Freshness) -> list[str]:
-        """As `Proxy.read`."""
+        """Give the session's rows to `keep`, and return notes for `coverage`. A read that is skipped has a note."""
         recorded = self._load_state()
         is_over_budget = recorded.growing and recorded.size > self._settings.self_recording_max_mb * MB
         if is_over_budget and freshness != "forced":
@@ -83,8 +83,8 @@ class SessionReader:
         """Make the next read ask Charles."""
         _last_reads.pop(self._state_file, None)
 
-    def start_afresh(self) -> None:
-        """Call this when Charles has a new, empty session."""
+    def reset(self) -> None:
+        """Forget the earlier reads, because Charles has a new, empty session."""
         self.expire()
         self._state_file.unlink(missing_ok=True)
 
@@ -118,7 +118,7 @@ class SessionReader:
             except Broken as error:
                 failure = download.failure or str(error)
 
-        recorded.growing = recorded.newest not in ("", before.newest)
+        recorded.growing = bool(recorded.newest) and recorded.newest != before.newest
         if failure and before.growing:
             recorded.growing = True  # this read did not reach the last row, which is the one that would tell
         if recorded.growing:
@@ -160,7 +160,7 @@ class SessionReader:
                 # These grow with the clock, and would make the row look changed at every read.
                 exchange.duration_ms = None
                 exchange.timings = None
-            # Rows have no id. Those that are alike in all of this are told apart by their order.
+            # Charles gives its rows no id. Rows with the same key are told apart by their order.
             key = f"{exchange.started} {exchange.client_address} {exchange.method} {exchange.url}"
             occurrences[key] += 1
             yield SessionRow(f"{occurrences[key]} {key}", exchange)

@@ -1,4 +1,7 @@
-"""Charles' Web Interface: plain GETs for `control.charles`, sent to the proxy. It reports most failures with a 200."""
+"""A client for Charles' Web Interface, which answers GET requests for the host `control.charles` on the proxy's port.
+
+Charles reports most failures with status 200, so the pages have to be read.
+"""
 
 import base64
 import html
@@ -18,8 +21,8 @@ from capsift.proxy.interface import address_of
 from capsift.settings import Settings
 
 CERTIFICATE_HOST = "ssl.charles"
-_LONGEST_PAGE = 256 * 1024
-_READ_BUFFER = 64 * 1024
+_MAX_PAGE_BYTES = 256 * 1024
+_READ_BUFFER_BYTES = 64 * 1024
 _SNIFFED_BYTES = 64
 _REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED)
 _STATUS = re.compile(r"Status:\s*([^<]*?)\s*<")
@@ -49,6 +52,8 @@ class RecordingStopped(CapsiftError):
 
 
 class _RawBody(io.RawIOBase):
+    """Reads a response within a time limit. A failure is kept in `failure`, and looks like the end of the body."""
+
     def __init__(self, response: HTTPResponse, timeout_ms: int) -> None:
         self._response = response
         self._seconds_left = timeout_ms / 1000
@@ -80,7 +85,7 @@ class _RawBody(io.RawIOBase):
         began = time.monotonic()
         data = self._response.read1(size)
         self._seconds_left -= time.monotonic() - began  # only the wait counts, not what the reader does meanwhile
-        if not data and self._response.length:
+        if not data and self._response.length:  # closed before the announced length was reached
             raise ConnectionError
         return data
 
@@ -90,7 +95,7 @@ class Download(io.BufferedReader):
 
     def __init__(self, response: HTTPResponse, timeout_ms: int) -> None:
         self._body = _RawBody(response, timeout_ms)
-        super().__init__(self._body, _READ_BUFFER)
+        super().__init__(self._body, _READ_BUFFER_BYTES)
 
     @property
     def size(self) -> int:
@@ -104,7 +109,9 @@ class Download(io.BufferedReader):
 
 
 class WebInterface:
-    """Raises NetworkError if Charles does not answer, PermissionDenied if it refuses the password, and
+    """Sends commands to Charles and reads its pages.
+
+    The methods raise NetworkError if Charles does not answer, PermissionDenied if it refuses the password, and
     ConfigurationError if its Web Interface is disabled.
     """
 
@@ -161,7 +168,7 @@ class WebInterface:
         timeout_ms = self._settings.timeout_ms
         try:
             with self._get(f"http://{CERTIFICATE_HOST}/", {}, timeout_ms) as response:
-                body = Download(response, timeout_ms).read(_LONGEST_PAGE)
+                body = Download(response, timeout_ms).read(_MAX_PAGE_BYTES)
         except NetworkError:
             return None
         found = _CERTIFICATE.search(body)
@@ -176,6 +183,7 @@ class WebInterface:
         return True
 
     def _page(self, path: str) -> str:
+        """Return the page's HTML. Raises NetworkError if it does not look like one of Charles'."""
         text = self.request(path)
         if "Charles" not in text and not _STATUS.search(text):
             raise self._not_charles("a page of its own")
@@ -242,7 +250,7 @@ class WebInterface:
 
 
 def _read_page(download: Download) -> str:
-    page = download.read(_LONGEST_PAGE)
+    page = download.read(_MAX_PAGE_BYTES)
     if b"Web Interface is disabled" in page:
         raise ConfigurationError(
             "Charles runs, but its Web Interface is disabled. Enable it under Proxy > Web Interface Settings."

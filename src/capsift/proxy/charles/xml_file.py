@@ -12,9 +12,9 @@ _INDENT = "  "
 
 
 class XmlFile:
-    """An XML file that is edited in place.
+    """The bytes of an XML file, with their parsed tree.
 
-    Each edit parses the result again, so elements found before it are no longer valid. Bad XML is a ValueError.
+    Each edit parses the result again, so elements found before it are no longer valid. Bad XML raises ValueError.
     """
 
     def __init__(self, data: bytes) -> None:
@@ -52,7 +52,7 @@ class XmlFile:
         self._end_tag_offsets = end_tag_offsets
 
     def replace(self, old: Element, new: Element) -> None:
-        self._splice(self._start(old), self._end(old), self._text(new, self._depth(old)))
+        self._splice(self._start(old), self._end(old), self._serialize(new, self._depth(old)))
 
     def remove(self, old: Element) -> None:
         """Remove the element, and the white space before it."""
@@ -61,7 +61,7 @@ class XmlFile:
     def insert(self, parent: Element, child: Element, *, first: bool = False) -> None:
         """Add the child on a line of its own, as the parent's last child or its first."""
         depth = self._depth(parent)
-        added = self._line_break(depth + 1) + self._text(child, depth + 1)
+        added = self._line_break(depth + 1) + self._serialize(child, depth + 1)
         content_start = self._after_tag(self._start(parent))
         if self._is_self_closing(parent):
             slash = self._start_of_space_before(content_start - len("/>"))
@@ -95,14 +95,15 @@ class XmlFile:
         start = self._start(element)
         depth = 0
         for other, other_start in self._start_tag_offsets.items():
-            if len(other) > 0 and other_start < start < self._end_tag_offsets[other]:
+            has_children = len(other) > 0
+            if has_children and other_start < start < self._end_tag_offsets[other]:
                 depth += 1
         return depth
 
     def _line_break(self, depth: int) -> str:
         return self._newline + _INDENT * depth
 
-    def _text(self, element: Element, depth: int) -> str:
+    def _serialize(self, element: Element, depth: int) -> str:
         return to_xml(element, depth).replace("\n", self._newline)
 
     def _splice(self, start: int, end: int, text: str) -> None:

@@ -93,7 +93,7 @@ class EmbeddedProxy(Proxy):
     def set_recording(self, enabled: bool) -> None:
         with cache.locked(self._lock_file):
             if enabled and not self._process.running():
-                read_rule_book(self.settings)  # fails here, and not silently in the addon
+                read_rule_book(self.settings)  # raises for damaged rules, which the addon would silently ignore
                 self._process.start(self.settings.proxy_host, self.settings.proxy_port, self.settings.proxy_auth)
             self._require_running()
             control = self._process.read_control()
@@ -119,7 +119,7 @@ class EmbeddedProxy(Proxy):
 
     @contextmanager
     def _edit_rule_book(self) -> Iterator[RuleBook]:
-        """Yield the book under a lock, and save it unless the block raises."""
+        """Yield the rule book under a lock, and save it unless the block raises."""
         with cache.locked(self._lock_file):
             book = read_rule_book(self.settings)
             yield book

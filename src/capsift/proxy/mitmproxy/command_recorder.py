@@ -1,4 +1,4 @@
-"""Records one command through a proxy of its own, apart from the live session."""
+"""Records one command through a proxy of its own, separate from the live session."""
 
 import os
 import shutil
@@ -40,7 +40,7 @@ def _proxy_variables(address: str, ca_certificate: Path) -> dict[str, str]:
 
 @contextmanager
 def recording_to(target: Path, settings: Settings, overwrite: bool) -> Iterator[CommandRecording]:
-    """Run a proxy during the block. However that ends, any traffic is left in a mitmproxy flow file at `target`."""
+    """Run a proxy during the block. Its traffic is saved to `target` as a flow file, even if the block raises."""
     ca_certificate = mitmdump.ca_certificate(settings)
     with tempfile.TemporaryDirectory(prefix="record-", dir=mitmdump.home(settings)) as folder:
         process = mitmdump.Mitmdump(settings, Path(folder))

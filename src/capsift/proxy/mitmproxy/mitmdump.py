@@ -1,8 +1,10 @@
-"""A mitmdump process with our addon. They talk through the files of one private folder, so there is no control port.
+"""Starts and stops mitmdump with capsift's addon.
 
-control.json   we write: whether to record, and how to throttle
+capsift and the addon talk through the files of one private folder, so there is no control port:
+
+control.json   capsift writes whether to record, and how to throttle
 running.json   the addon writes it once it listens, and stops when it is removed
-spool/         the addon writes a flow file for each state of an exchange; we take them
+spool/         the addon writes a flow file for each state of an exchange, and capsift reads and deletes it
 """
 
 import json
@@ -28,6 +30,7 @@ from . import spool
 from .throttling import NetworkProfile
 
 IDLE_HOURS = 1
+_SECONDS_PER_HOUR = 3600
 _ADDON = Path(__file__).with_name("addon") / "capsift_addon.py"
 _START_TIMEOUT_S = 60
 _STOP_TIMEOUT_S = 5
@@ -83,7 +86,7 @@ def find(settings: Settings) -> str:
 
 
 def home(settings: Settings) -> Path:
-    """Return the folder of what outlasts a process: the rules, and the authority that clients have come to trust."""
+    """Return the folder for the files that are kept between runs: the rules, and the CA that clients trust."""
     return paths.private_dir(paths.data_dir(settings) / "mitmproxy")
 
 
@@ -111,12 +114,12 @@ class Mitmdump:
         self._log_file = folder / "mitmdump.log"
 
     def running(self) -> ProcessInfo | None:
-        """Return None if it does not run. Asking counts as use, and so puts off an idle proxy's end."""
+        """Return the running process, or None. This also restarts the proxy's idle timer."""
         import psutil
 
         with suppress(OSError, msgspec.DecodeError, psutil.Error):
             running = msgspec.json.decode(self._running_file.read_bytes(), type=ProcessInfo)
-            # The process id may have passed to another program.
+            # Another program may have reused the process id.
             if f"capsift_folder={self._folder}" in psutil.Process(running.pid).cmdline():
                 os.utime(self._running_file)
                 return running
@@ -132,9 +135,9 @@ class Mitmdump:
         return spool.flow_files(self._spool)
 
     def start(self, host: str, port: int, credentials: str) -> ProcessInfo:
-        """Start it and wait until it listens. Raises ConfigurationError for unsafe settings, or ExecutionError."""
+        """Start mitmdump and wait until it listens. Raises ConfigurationError or ExecutionError."""
         _check_listen_settings(host, port, credentials)
-        with cache.locked(home(self._settings) / "start.lock"):  # the first start creates the authority
+        with cache.locked(home(self._settings) / "start.lock"):  # the first start creates the CA
             return self._launch(host, port, credentials)
 
     def _launch(self, host: str, port: int, credentials: str) -> ProcessInfo:
@@ -189,7 +192,7 @@ class Mitmdump:
         addon_settings = {
             "credentials": credentials,
             "rules": str(rules_file(self._settings)),
-            "idle_s": IDLE_HOURS * 3600 if detached else 0,
+            "idle_s": IDLE_HOURS * _SECONDS_PER_HOUR if detached else 0,
             "longest_body": self._settings.max_body_bytes,
         }
         return {**os.environ, "CAPSIFT_LAUNCH": json.dumps(addon_settings)}

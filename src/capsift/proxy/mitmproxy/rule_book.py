@@ -14,15 +14,15 @@ from capsift.settings import Settings
 from . import mitmdump
 
 TOOLS = ("no-caching", "block-cookies", "map-remote", "map-local", "rewrite", "block-list")
-_FORMAT = 1
+_FORMAT_VERSION = 1
 _ID_LENGTH = 8
-_LONGEST_QUOTED_ID = 40
+_MAX_QUOTED_ID_CHARS = 40
 
 
 class RuleBook(msgspec.Struct):
-    """The content of rules.json. The addon reads it anew whenever it changes, and it outlasts the proxy."""
+    """The content of rules.json. The addon reads it whenever it changes, and it is kept between runs."""
 
-    format: int = _FORMAT
+    format: int = _FORMAT_VERSION
     tools: list[str] = []
     """The tools that are on, in the order of TOOLS."""
     rules: Rules = Rules()
@@ -47,7 +47,7 @@ class RuleBook(msgspec.Struct):
         known = {rule.id for rule in self.listed()}
         unknown = set(ids) - known - {"all"}
         if unknown:
-            raise NotFound(f"No rule has the id {min(unknown)[:_LONGEST_QUOTED_ID]}. proxy_status lists the rules.")
+            raise NotFound(f"No rule has the id {min(unknown)[:_MAX_QUOTED_ID_CHARS]}. proxy_status lists the rules.")
         if "all" in ids:
             self.rules = Rules()
             return
@@ -55,7 +55,7 @@ class RuleBook(msgspec.Struct):
         self.rules = Rules(**groups)
 
     def add(self, new: Rules) -> None:
-        """Add the rules where they win over older ones, and switch on their tools.
+        """Add the rules so that they take precedence over older ones, and switch on their tools.
 
         A rule replaces an older one with the same subject.
         """
@@ -90,7 +90,7 @@ def read_rule_book(settings: Settings) -> RuleBook:
         return RuleBook()
     try:
         content = msgspec.json.decode(paths.retry_while_in_use(file.read_bytes), type=dict[str, Any])
-        if content.get("format") == _FORMAT:
+        if content.get("format") == _FORMAT_VERSION:
             return msgspec.convert(content, RuleBook)
     except msgspec.DecodeError:
         raise UnsupportedFormat(f"The proxy's rules in {file} are damaged. Remove the file.") from None

@@ -1,6 +1,6 @@
 """Makes programs that use Windows' own TLS library, Schannel, trust the recording proxy.
 
-They ignore the usual CA variables, and refuse a certificate that has no revocation data, as the proxy's have none.
+They ignore the usual CA variables, and refuse the proxy's certificates because these have no revocation data.
 """
 
 from collections.abc import Mapping

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class NetworkProfile(NamedTuple):
-    """The addon reads it as a JSON array, so the order of the fields is fixed."""
+    """The speed of a link. The addon reads it as a JSON array, so the order of the fields is fixed."""
 
     down_kbps: float
     up_kbps: float
@@ -12,7 +12,7 @@ class NetworkProfile(NamedTuple):
 
 
 DEFAULT_PRESET = "3G"
-# Charles' names, with figures of our own.
+# The names are those of Charles' presets. The figures are our own.
 PRESETS = {
     "56 kbps Modem": NetworkProfile(56, 33.6, 250),
     "256 kbps ISDN/DSL": NetworkProfile(256, 64, 80),

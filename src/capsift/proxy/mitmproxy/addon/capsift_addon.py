@@ -28,7 +28,7 @@ _STREAMED_TYPES = ("text/event-stream", "application/grpc", "application/x-ndjso
 
 
 class WatchedFile:
-    """A JSON file that capsift replaces whole. While it cannot be read, its last value holds."""
+    """A JSON file that capsift replaces whole. While it cannot be read, its last value is used."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -54,14 +54,14 @@ class LinkDirection:
         """Wait for as long as the message would take to arrive."""
         size = len(message.raw_content or b"") + len(bytes(message.headers))
         kilobits = size * 8 / 1000
-        latency_s = round_trip_ms / 2 / 1000
+        one_way_s = round_trip_ms / 2 / 1000
         now = time.monotonic()
         self._free_at = max(self._free_at, now) + kilobits / kbps
-        await asyncio.sleep(self._free_at - now + latency_s)
+        await asyncio.sleep(self._free_at - now + one_way_s)
 
 
-class Capsift:
-    """The public methods are mitmproxy's event hooks."""
+class CapsiftAddon:
+    """The addon. Its public methods are mitmproxy's event hooks."""
 
     def __init__(self) -> None:
         self._settings = json.loads(os.environ["CAPSIFT_LAUNCH"])
@@ -88,7 +88,7 @@ class Capsift:
 
     def _write_running_file(self, detached: bool) -> None:
         addresses = ctx.master.addons.get("proxyserver").listen_addrs()
-        host, port = addresses[0][:2]
+        host, port, *_ = addresses[0]
         process_info = {"pid": os.getpid(), "host": host, "port": port, "detached": detached}
         draft = self._running_file.with_suffix(".part")
         draft.write_text(json.dumps(process_info), encoding="utf-8")
@@ -109,8 +109,8 @@ class Capsift:
         """Return whether the proxy is idle. Raises OSError once running.json is gone."""
         last_command = self._running_file.stat().st_mtime
         unused_s = time.time() - max(last_command, self._last_traffic)
-        longest_unused_s: float = self._settings["idle_s"] or float("inf")
-        return unused_s >= longest_unused_s
+        max_unused_s: float = self._settings["idle_s"] or float("inf")
+        return unused_s >= max_unused_s
 
     def done(self) -> None:
         with suppress(OSError, AttributeError):  # the folder is gone, or we never ran
@@ -122,7 +122,7 @@ class Capsift:
         return not is_ignored(self._rule_book.read(), request)
 
     def requestheaders(self, flow: Any) -> None:
-        if flow.response:  # refused for want of the proxy's password
+        if flow.response:  # mitmproxy has refused it, since it lacks the proxy's password
             flow.request.stream = False
             return
         self._last_traffic = time.time()
@@ -131,7 +131,7 @@ class Capsift:
         if self._should_record(flow.request):
             self._spool.begin(flow)
         if flow.request.stream and interception.is_blocked:
-            flow.kill()  # an upload this large is passed on as it comes, before any other rule
+            flow.kill()  # a large upload is streamed to the server before the `request` hook could block it
 
     async def request(self, flow: Any) -> None:
         interception = flow.metadata.get(_INTERCEPTION)
@@ -196,7 +196,7 @@ class Capsift:
         """
         if not data.context.server.address:
             return
-        host, port = data.context.server.address[:2]
+        host, port, *_ = data.context.server.address
         flow = http.HTTPFlow(data.context.client, data.context.server)
         flow.request = _connect_request(host, port)
         flow.error = FlowError(f"TLS with the client failed. {data.conn.error or ''}".strip())
@@ -223,4 +223,4 @@ def _connect_request(host: str, port: int) -> Any:
     )
 
 
-addons = [Capsift()]
+addons = [CapsiftAddon()]

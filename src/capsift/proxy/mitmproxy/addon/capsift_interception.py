@@ -1,4 +1,4 @@
-"""Applies the rule book to a mitmproxy flow. The rules are those of `capsift.proxy.rules`, as JSON."""
+"""Applies the rule rule_book to a mitmproxy flow. The rules are those of `capsift.proxy.rules`, as JSON."""
 
 import re
 import signal
@@ -12,24 +12,24 @@ from mitmproxy import http  # type: ignore[import-not-found]
 
 Json = dict[str, Any]
 
-_LONGEST_REWRITE_S = 5
+_REWRITE_TIMEOUT_S = 5
 
 
-def is_ignored(book: Json, request: Any) -> bool:
+def is_ignored(rule_book: Json, request: Any) -> bool:
     """Return whether the request is to be left out of the recording."""
-    return _matches_any(book.get("rules", {}).get("ignore_hosts", []), request)
+    return _matches_any(rule_book.get("rules", {}).get("ignore_hosts", []), request)
 
 
 class Interception:
     """Applies the rules to one flow.
 
-    Rules are chosen by the request as the client sent it, whatever an earlier rule makes of it.
+    Rules are matched against the request as the client sent it, not as an earlier rule has changed it.
     """
 
-    def __init__(self, book: Json, flow: Any) -> None:
+    def __init__(self, rule_book: Json, flow: Any) -> None:
         self._flow = flow
-        self._tools = book.get("tools", [])
-        self._rules = book.get("rules", {})
+        self._tools = rule_book.get("tools", [])
+        self._rules = rule_book.get("rules", {})
         request = flow.request
         self._original_path = request.path.partition("?")[0]
         self.is_blocked = _matches_any(self._group("block_list", tool="block-list"), request)
@@ -165,7 +165,7 @@ def _time_limit() -> Iterator[None]:
         raise TimeoutError
 
     signal.signal(signal.SIGALRM, give_up)
-    signal.setitimer(signal.ITIMER_REAL, _LONGEST_REWRITE_S)
+    signal.setitimer(signal.ITIMER_REAL, _REWRITE_TIMEOUT_S)
     try:
         yield
     finally:

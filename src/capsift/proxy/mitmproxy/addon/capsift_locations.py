@@ -29,21 +29,21 @@ def matches(location: Json, request: Any, case_sensitive: bool = True) -> bool:
         path = path.lower()
         path_pattern = path_pattern.lower()
     return (
-        _fits(request.scheme, _scheme_of(location))
-        and _fits(request.pretty_host.lower(), location["host"])
-        and _fits(str(request.port), location["port"])
-        and _fits(path, path_pattern)
-        and _fits(query, location["query"])
+        _matches_part(request.scheme, _scheme_of(location))
+        and _matches_part(request.pretty_host.lower(), location["host"])
+        and _matches_part(str(request.port), location["port"])
+        and _matches_part(path, path_pattern)
+        and _matches_part(query, location["query"])
     )
 
 
-def _fits(value: str, pattern: str) -> bool:
-    # The comparison is for text with brackets, which fnmatch takes for a set of characters.
+def _matches_part(value: str, pattern: str) -> bool:
+    # `==` is needed for a pattern with literal brackets, which fnmatch takes for a set of characters.
     return not pattern or value == pattern or fnmatchcase(value, pattern)
 
 
 def _scheme_of(location: Json) -> str:
-    """Return the request's scheme. A WebSocket starts as an HTTP request, and has that scheme in mitmproxy."""
+    """Return the location's scheme, with `ws` and `wss` as `http` and `https`, which is how mitmproxy sees them."""
     protocol: str = location["protocol"]
     return _HTTP_SCHEMES.get(protocol, protocol)
 
@@ -56,7 +56,7 @@ def _path_below(pattern: str, path: str) -> str:
 
 
 def read_local_file(mapping: Json, request_path: str) -> LocalFile | None:
-    """Return None if the file is missing or unreadable, or lies outside the mapped folder."""
+    """Read the file that the path maps to. Returns None if it is unreadable or lies outside the mapped folder."""
     root = Path(mapping["local_path"])
     try:
         file = root
@@ -79,8 +79,8 @@ def _media_type(file: Path) -> str:
     Python's own table comes first, because the Windows registry may call a script text/plain.
     """
     built_in, _ = _BUILT_IN_TYPES.guess_type(file.name)
-    of_system, _ = mimetypes.guess_type(file.name)
-    return built_in or of_system or "text/plain"
+    from_system, _ = mimetypes.guess_type(file.name)
+    return built_in or from_system or "text/plain"
 
 
 def map_remote(mapping: Json, request: Any, original_path: str) -> None:

@@ -1,4 +1,4 @@
-"""Applies one rewrite rule to a mitmproxy request or response, with the meaning that Charles gives it."""
+"""Applies one rewrite rule to a mitmproxy request or response, as Charles would."""
 
 import re
 from enum import IntEnum
@@ -52,7 +52,7 @@ class Rewrite:
     def changes_request(self) -> bool:
         if self._on_request:
             return True
-        # Rules for the URL and for the status name no side.
+        # A rule with neither flag is for the URL, which belongs to the request, or for the status.
         return not self._on_response and self._type != RuleType.STATUS
 
     @property
@@ -197,7 +197,7 @@ class Rewrite:
 
     @cached_property
     def _name_pattern(self) -> re.Pattern[str]:
-        """A name matches in any case, and whole unless it is a regex."""
+        """The pattern for names. It ignores case, and must match the whole name unless it is a regex."""
         is_regex = self._rule["match_header_regex"]
         return _compile(self._rule["match_header"], is_regex, whole=not is_regex, case_sensitive=False)
 
@@ -251,6 +251,8 @@ def _replace(pattern: re.Pattern[str], new: str, text: str, is_template: bool, e
 
 
 def _expand(template: str, match: re.Match[str]) -> str:
+    """Return the template with the match's groups in place of `$1`, `$2` and so on."""
+
     def value_of(mark: re.Match[str]) -> str:
         if mark["escaped"]:
             return mark["escaped"]

@@ -9,7 +9,7 @@ from typing import Any
 
 from mitmproxy import io  # type: ignore[import-not-found]
 
-# A long stream is written whole each time, so the next write waits this many times as long as the last one took.
+# Each write of a flow repeats its whole body. To bound that cost, the pause after a write is its duration times this.
 _PAUSE_FACTOR = 20
 
 
@@ -19,7 +19,7 @@ class _OpenFlow:
     order: int
     version: int = 0
     file: Path | None = None
-    """Holds the last state that was written."""
+    """The file with the last state that was written."""
     streamed_body: bytearray = field(default_factory=bytearray)
     """A copy of the response's body so far, since mitmproxy keeps none of a stream."""
     changed: bool = False
@@ -41,6 +41,7 @@ class Spool:
         self._open_flows: dict[str, _OpenFlow] = {}
 
     def begin(self, flow: Any) -> None:
+        # The clock orders flows across restarts. Adding 1 keeps the numbers rising if it stands still.
         self._last_order = max(self._last_order + 1, time.time_ns())
         self._open_flows[flow.id] = _OpenFlow(flow, self._last_order)
 
