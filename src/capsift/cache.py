@@ -1,7 +1,8 @@
-"""Indexes on disk. A part of an index is whole or absent: it is built aside, then moved into place.
+"""The on-disk cache of indexes, which several processes may share.
 
-A part is tied to the identity of the files it was built from, and its own files are checked against a manifest at
-each use, so a changed source or a damaged cache is built again. Several processes may share the cache.
+A capture's index has named parts, such as its HTTP store and its packet tables. Each is built in a temporary folder and
+then renamed, so a half-built one is never used. A part is built again if its source files change, or if its own files
+no longer match its manifest.
 """
 
 import errno
@@ -25,9 +26,9 @@ from capsift.version import __version__
 # Raise it whenever a change to a reader, to masking or to a table would make an old index wrong.
 INDEX_VERSION = 8
 UNUSED_FOR_S = 7 * 24 * 3600
-"""What has gone unused for this long is dropped."""
+"""An index that has not been used for this long is dropped."""
 _MANIFEST = "manifest.json"
-_ATTEMPTS = 3
+_MAX_BUILD_ATTEMPTS = 3
 KEEPS_CHANGING = "The capture keeps changing while it is read. Wait until it is saved, or open a copy."
 
 
@@ -36,10 +37,12 @@ class DamagedIndex(ExecutionError):
 
 
 def fingerprint(*parts: object) -> str:
+    """Return a short hash of the values, the same in every run."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
 
 def identity(files: Sequence[Path]) -> list[tuple[int, ...]]:
+    """Return a value that changes whenever one of the files does."""
     return [freshness.file_identity(file) for file in files]
 
 
@@ -98,7 +101,7 @@ class IndexFolder:
         """
         for source in sources:
             freshness.watch_file(source)
-        for _ in range(_ATTEMPTS):
+        for _ in range(_MAX_BUILD_ATTEMPTS):
             before = identity(sources)
             target = self.path / name / fingerprint(__version__, INDEX_VERSION, before, variant)
             if is_whole(target):
@@ -133,28 +136,29 @@ class IndexFolder:
 
 
 def _move_into_place(draft: Path, target: Path) -> None:
-    remove(target)  # on Windows, a damaged part outlasts `drop` while another process reads it
+    remove(target)  # on Windows, `drop` cannot remove a damaged part while another process reads it
     if target.exists():
         raise PermissionError(errno.EACCES, "The index is in use", str(target))
     draft.rename(target)
 
 
 def seal(folder: Path) -> None:
-    """Record the folder's files as they are now, for `is_whole`."""
-    (folder / _MANIFEST).write_text(json.dumps(_listing(folder)), encoding="utf-8")
+    """Write the manifest: the size and times of each of the folder's files."""
+    (folder / _MANIFEST).write_text(json.dumps(_file_states(folder)), encoding="utf-8")
 
 
-def _listing(folder: Path) -> dict[str, list[int]]:
-    listing = {}
+def _file_states(folder: Path) -> dict[str, list[int]]:
+    states = {}
     for file in folder.rglob("*"):
         if file.name != _MANIFEST and file.is_file():
             status = file.stat()
-            listing[file.relative_to(folder).as_posix()] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-    return listing
+            states[file.relative_to(folder).as_posix()] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    return states
 
 
 def is_whole(folder: Path) -> bool:
+    """Return whether the folder's files are still as `seal` recorded them."""
     try:
-        return bool(json.loads((folder / _MANIFEST).read_bytes()) == _listing(folder))
+        return bool(json.loads((folder / _MANIFEST).read_bytes()) == _file_states(folder))
     except (OSError, ValueError):
         return False

@@ -1,7 +1,7 @@
 """How every SQLite file is opened, versioned and recovered.
 
-A file is one of two kinds. A cache can be built again, so a damaged or outdated one is started afresh: an index by
-`cache.IndexFolder`, whose folder names carry the version, and any other cache by `run_on_cache`. User data cannot, so
+A file is either a cache or user data. A damaged or outdated cache is simply built again: `cache.IndexFolder` does that
+for indexes, and `run_on_cache` for other caches. User data cannot be rebuilt, so
 `UserDatabase` migrates an older file, refuses a newer one, reports damage, and never deletes anything.
 """
 
@@ -70,7 +70,7 @@ def run_on_cache(path: Path, schema: str, work: Callable[[sqlite3.Connection], T
 
 
 def version_of(db: sqlite3.Connection) -> int:
-    """Return the number that the file is stamped with. It is 0 for a new file."""
+    """Return the file's schema version. It is 0 for a new file."""
     (version,) = db.execute("PRAGMA user_version").fetchone()
     return int(version)
 
@@ -96,7 +96,7 @@ class StoreFormat:
 
 @dataclass(frozen=True)
 class UserDatabase:
-    """The rules for one file of user data, with the messages that tell the user what to do about it."""
+    """Upgrades a file of user data, and reports one that is damaged or too new with the given messages."""
 
     format: StoreFormat
     damaged_message: str

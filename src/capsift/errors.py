@@ -14,11 +14,11 @@ class CapsiftError(Exception):
 
 
 class InvalidParameter(CapsiftError):
-    """The caller's argument is at fault."""
+    """An argument is not valid."""
 
 
 class ConfirmationRequired(CapsiftError):
-    """The call would send, delete or stop something, and did not say that it means to."""
+    """The call would send, delete or stop something, and the caller did not confirm it."""
 
 
 class NotFound(CapsiftError):
@@ -38,7 +38,7 @@ class PermissionDenied(CapsiftError):
 
 
 class UnsupportedFormat(CapsiftError):
-    """The file is at fault: it is not a capture, or not the kind that this tool needs."""
+    """The file is not a capture, or not the kind that this tool needs."""
 
 
 class LimitExceeded(CapsiftError):
@@ -62,6 +62,6 @@ class ExecutionError(CapsiftError):
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
-    """Return a sentence that names the nearest known word, with its leading space; empty if none is near."""
+    """Return " Did you mean X?" for the nearest known word, or an empty string if none is near."""
     nearest = get_close_matches(wrong, list(known), n=1)
     return f" Did you mean {nearest[0]}?" if nearest else ""

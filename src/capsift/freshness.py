@@ -1,4 +1,4 @@
-"""Records what a call has read, so that a result that waited to be collected can be checked for staleness."""
+"""Records which inputs a call has read, so that a result that is fetched later can be checked for staleness."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,6 +19,7 @@ class InputLog:
 
     @contextmanager
     def active(self) -> Iterator[None]:
+        """Make `watch` add to this log within the block."""
         token = _current.set(self)
         try:
             yield
@@ -30,7 +31,7 @@ class InputLog:
             self._inputs[name] = (probe, _state(probe))
 
     def changed(self) -> bool:
-        """Return whether any input is no longer as the call saw it."""
+        """Return whether any input has changed since the call read it."""
         return any(_state(probe) != before for probe, before in self._inputs.values())
 
 

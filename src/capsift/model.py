@@ -1,4 +1,4 @@
-"""The one model of HTTP traffic. Every reader yields it, and nothing above a reader asks where it came from."""
+"""The model of HTTP traffic, into which every capture format and proxy is read."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -12,6 +12,7 @@ Side = Literal["request", "response"]
 SIDES: tuple[Side, Side] = ("request", "response")
 Headers = list[tuple[str, str]]
 REDIRECTS = (301, 302, 303, 307, 308)
+_MAX_PORT_DIGITS = 5
 
 
 class BodyState(StrEnum):
@@ -44,11 +45,11 @@ class Message(Struct, omit_defaults=True):
     headers: Headers = []
     body: Body = field(default_factory=Body)
     content_type: str = ""
-    """The Content-Type header or, without one, the exporter's word for it."""
+    """The Content-Type header or, without one, the type that the capture file states."""
     trailers: Headers = []
 
     def header(self, name: str) -> str:
-        """Return the first header of this lower-case name, or an empty string."""
+        """Return the value of the first header of this name, or an empty string. `name` must be in lower case."""
         size = len(name)
         for key, value in self.headers:
             if len(key) == size and key.lower() == name:
@@ -112,8 +113,9 @@ class Url(NamedTuple):
 
     @property
     def port(self) -> int:
-        port = self.address.rpartition("]")[2].partition(":")[2]
-        if port.isdecimal() and len(port) <= 5:
+        after_ipv6_address = self.address.rpartition("]")[2]
+        port = after_ipv6_address.partition(":")[2]
+        if port.isdecimal() and len(port) <= _MAX_PORT_DIGITS:
             return int(port)
         return 443 if self.secure else 80
 
@@ -123,6 +125,7 @@ class Url(NamedTuple):
 
     @property
     def target(self) -> str:
+        """The path and query, as in a request line."""
         return f"{self.path}?{self.query}" if self.query else self.path
 
 
@@ -153,7 +156,7 @@ class Exchange(Struct, omit_defaults=True):
     request_frames: list[int] = []
     response_frames: list[int] = []
     index: int = -1
-    """The place in the source, from 0. The store sets it."""
+    """Its position in the capture, from 0. The store sets it."""
 
     def side(self, side: Side) -> Message:
         return self.request if side == "request" else self.response
@@ -164,6 +167,7 @@ class Exchange(Struct, omit_defaults=True):
 
     @property
     def target(self) -> Url:
+        """The parsed URL."""
         return Url.parse(self.url)
 
     @property
@@ -176,7 +180,7 @@ class Exchange(Struct, omit_defaults=True):
 
 
 class Options(Struct, frozen=True, omit_defaults=True):
-    """What stays with a capture and applies to every tool. Paths are absolute."""
+    """The options that a capture was opened with, which apply to every later call on it. Paths are absolute."""
 
     keylog: str = ""
     wpa_keys: tuple[str, ...] = ()
@@ -190,7 +194,7 @@ class Options(Struct, frozen=True, omit_defaults=True):
     """Names of fields whose values the user wants hidden."""
 
     def __repr__(self) -> str:
-        """Leave out what is to be hidden. The names of index folders are made from this text, so it must not change."""
+        """Leave out `secrets` and `secret_fields`. Index folders are named after this text, so it must not change."""
         shown = ("keylog", "wpa_keys", "decode_as", "preferences", "proto_file", "proto_root")
         arguments = ", ".join(f"{name}={getattr(self, name)!r}" for name in shown)
         return f"Options({arguments})"

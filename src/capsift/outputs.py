@@ -1,8 +1,8 @@
-"""Writes files into the user's folders: private, whole, and never over another file without `overwrite`.
+"""Writes files into the user's folders atomically, readable by their owner alone. Replacing one needs `overwrite`.
 
 A file is drafted in capsift's own cache and moved into place when it is complete, so a process that is killed leaves
-nothing in the user's folder. Only a target on another file system needs a hidden copy beside it. That copy is noted
-with the draft, and the next call removes both.
+nothing in the user's folder. A target on another file system is first copied to a hidden file beside it. If the process
+is killed then, the next call removes that file along with the abandoned draft.
 """
 
 import errno
@@ -19,6 +19,7 @@ from capsift.errors import FileExists
 from capsift.settings import Settings
 
 _STAGING_NOTE = "staged-in"
+"""A file in the draft's workspace that names the folder which holds the hidden copy."""
 
 
 @contextmanager
@@ -32,7 +33,7 @@ def writing(settings: Settings, target: Path, overwrite: bool, *, irreplaceable:
 
 @contextmanager
 def drafting(settings: Settings, target: Path) -> Iterator[Path]:
-    """Yield the target's name in an empty private folder. A program may derive several file names from it."""
+    """Yield a path with the target's name in an empty private folder. The caller may write other files beside it."""
     remove_abandoned(settings)
     workspace = paths.private_dir(_drafts_folder(settings)) / secrets.token_hex(8)
     try:
@@ -52,8 +53,8 @@ def publish(
     """
     drafts = sorted(draft.parent.iterdir())
     try:
-        places = [paths.writable(settings, target.parent / file.name, overwrite) for file in drafts]
-        _move_all(drafts, places, overwrite)
+        destinations = [paths.writable(settings, target.parent / file.name, overwrite) for file in drafts]
+        _move_all(drafts, destinations, overwrite)
     except FileExists:
         if not irreplaceable:
             raise
@@ -62,7 +63,7 @@ def publish(
             f"Another file appeared at {target} meanwhile, and was left as it is. "
             f"The recording is in {', '.join(map(str, saved))}."
         ) from None
-    return places
+    return destinations
 
 
 def remove_abandoned(settings: Settings) -> None:
@@ -94,59 +95,64 @@ def _remove_workspace(workspace: Path) -> None:
         _lock_file(workspace).unlink()
 
 
-def _move_all(drafts: list[Path], places: list[Path], overwrite: bool) -> None:
+def _move_all(drafts: list[Path], destinations: list[Path], overwrite: bool) -> None:
+    """Move each draft to its destination. If a name is taken, those already moved are moved back."""
     moved = []
     try:
-        for draft, place in zip(drafts, places, strict=True):
-            _move(draft, place, overwrite)
-            moved.append((draft, place))
+        for draft, destination in zip(drafts, destinations, strict=True):
+            _move(draft, destination, overwrite)
+            moved.append((draft, destination))
     except FileExists:
-        for draft, place in moved:
-            shutil.move(place, draft)
+        for draft, destination in moved:
+            shutil.move(destination, draft)
         raise
 
 
 def _move_to_free_name(draft: Path, folder: Path) -> Path:
     for number in count(2):
-        place = folder / f"{draft.stem}-{number}{draft.suffix}"
+        destination = folder / f"{draft.stem}-{number}{draft.suffix}"
         with suppress(FileExists):
-            _move(draft, place, overwrite=False)
+            _move(draft, destination, overwrite=False)
             break
-    return place
+    return destination
 
 
-def _move(draft: Path, place: Path, overwrite: bool) -> None:
+def _move(draft: Path, destination: Path, overwrite: bool) -> None:
     try:
-        _rename(draft, place, overwrite)
+        _rename(draft, destination, overwrite)
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        workspace = draft.parent.parent
-        (workspace / _STAGING_NOTE).write_bytes(os.fsencode(place.parent))
-        staged = _staged_copy(workspace, place.parent)
-        staged.touch(0o600, exist_ok=False)
-        try:
-            shutil.copyfile(draft, staged)
-            _rename(staged, place, overwrite)
-        finally:
-            staged.unlink(missing_ok=True)
+        _copy_to_other_file_system(draft, destination, overwrite)
 
 
-def _rename(draft: Path, place: Path, overwrite: bool) -> None:
+def _copy_to_other_file_system(draft: Path, destination: Path, overwrite: bool) -> None:
+    workspace = draft.parent.parent
+    (workspace / _STAGING_NOTE).write_bytes(os.fsencode(destination.parent))
+    staged = _staged_copy(workspace, destination.parent)
+    staged.touch(0o600, exist_ok=False)
+    try:
+        shutil.copyfile(draft, staged)
+        _rename(staged, destination, overwrite)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def _rename(draft: Path, destination: Path, overwrite: bool) -> None:
     paths.sync(draft)
     with suppress(PermissionError):  # FAT and some network shares keep no modes
         draft.chmod(0o600)
     if not overwrite:
-        # A rename replaces whatever is there. Creating the name first fails instead, on every file system.
+        # A rename would replace an existing file, so the name is first claimed by creating an empty one.
         try:
-            place.touch(0o600, exist_ok=False)
+            destination.touch(0o600, exist_ok=False)
         except FileExistsError:
-            raise FileExists(f"{place} exists. Choose another name, or pass overwrite=true.") from None
+            raise FileExists(f"{destination} exists. Choose another name, or pass overwrite=true.") from None
     try:
-        paths.retry_while_in_use(lambda: draft.replace(place))
+        paths.retry_while_in_use(lambda: draft.replace(destination))
     except BaseException as error:
         if not overwrite and draft.exists():
-            place.unlink(missing_ok=True)
+            destination.unlink(missing_ok=True)
         if isinstance(error, OSError):
-            error.filename = str(place)  # the message should name the user's file, not the draft
+            error.filename = str(destination)  # the message should name the user's file, not the draft
         raise

@@ -19,10 +19,11 @@ from capsift.settings import IN_MEMORY, Settings
 
 T = TypeVar("T")
 _IN_USE_WAIT_S = 5
+_IN_USE_POLL_S = 0.005
 
 
 def allowed(settings: Settings, path: str | Path) -> Path:
-    """Return the path with links resolved, if the allowed folders hold it."""
+    """Return the path with links resolved. Raises PermissionDenied if it is outside the allowed folders."""
     try:
         resolved = Path(path).expanduser().resolve()
     except (ValueError, RuntimeError):
@@ -39,7 +40,7 @@ def allowed(settings: Settings, path: str | Path) -> Path:
 def readable(settings: Settings, path: str | Path) -> Path:
     """Return the resolved path of a regular file that may be read. Raises a CapsiftError that says why not."""
     resolved = allowed(settings, path)
-    # By the path as given, since a link may come to point at another file.
+    # The unresolved path is watched, since a link may come to point at another file.
     freshness.watch_file(Path(path).expanduser().absolute())
     if resolved.is_dir():
         raise InvalidParameter(f"{path} is a folder. Name a file in it; list_captures(directory) shows the captures.")
@@ -51,6 +52,7 @@ def readable(settings: Settings, path: str | Path) -> Path:
 
 
 def folder(settings: Settings, path: str | Path) -> Path:
+    """Return the resolved path of a folder that may be read. Raises a CapsiftError that says why not."""
     resolved = allowed(settings, path)
     if not resolved.is_dir():
         raise FileNotFound(f"There is no folder at {resolved}. Check the path; an absolute one is safest.")
@@ -75,7 +77,7 @@ def writable(settings: Settings, path: str | Path, overwrite: bool = False) -> P
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a private file beside `target` that takes its place only if the block succeeds.
 
-    For capsift's own files and for settings. What a user asked to be written goes through `outputs`.
+    Use it for capsift's own files and for settings. Files that a user asks for are written by `outputs`.
     """
     handle, name = tempfile.mkstemp(dir=target.parent, prefix=".capsift-", suffix=".part")
     os.close(handle)
@@ -90,6 +92,7 @@ def replacing(target: Path) -> Iterator[Path]:
 
 
 def sync(file: Path) -> None:
+    """Flush the file to the disk."""
     with file.open("rb+") as written:
         os.fsync(written.fileno())
 
@@ -106,22 +109,23 @@ def retry_while_in_use(operation: Callable[[], T]) -> T:
         except PermissionError:
             if sys.platform != "win32" or time.monotonic() > deadline:
                 raise
-        time.sleep(0.005)
+        time.sleep(_IN_USE_POLL_S)
 
 
 def private_dir(path: Path) -> Path:
+    """Create the folder for its owner alone, unless it exists, and return it."""
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return path
 
 
 def cache_dir(settings: Settings) -> Path:
     """Return the folder for what can be rebuilt: indexes and downloads. It holds raw secrets."""
-    return _own_dir(_cache_path(settings))
+    return _create_store_dir(_cache_path(settings))
 
 
 def data_dir(settings: Settings) -> Path:
     """Return the folder for what cannot be rebuilt: cases, the live session, and the key behind masked ids."""
-    return _own_dir(_data_path(settings))
+    return _create_store_dir(_data_path(settings))
 
 
 def is_own(settings: Settings, path: Path) -> bool:
@@ -136,7 +140,7 @@ def store_not_writable(path: Path, error: OSError) -> PermissionDenied:
     )
 
 
-def _own_dir(path: Path) -> Path:
+def _create_store_dir(path: Path) -> Path:
     try:
         return private_dir(path)
     except OSError as error:
@@ -159,18 +163,19 @@ def _data_path(settings: Settings) -> Path:
 
 
 def _chosen_root(db_path: str) -> Path | None:
+    """Return the folder that the setting `db_path` stands for, or None if it is not set."""
     if not db_path:
         return None
     if db_path == IN_MEMORY:
-        return Path(_scratch().name)
+        return Path(_temporary_root().name)
     path = Path(db_path).expanduser().resolve()
-    # charles-mcp's setting names a database file, which is not ours to touch.
+    # CHARLES_DB_PATH names charles-mcp's database file. That is left alone, and a folder beside it is used.
     if path.is_file() or (path.suffix and not path.is_dir()):
         return path.with_name(path.name + ".capsift")
     return path
 
 
 @cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
+def _temporary_root() -> tempfile.TemporaryDirectory[str]:
     """Return a folder that is removed when the process exits. tshark and DuckDB need real files."""
     return tempfile.TemporaryDirectory(prefix="capsift-", ignore_cleanup_errors=True)

@@ -1,6 +1,6 @@
-"""How long work reports its progress and learns that nobody waits for it any more.
+"""Progress reports and cancellation for long-running work.
 
-The job travels in a context variable, so code deep in a reader needs no extra argument. A thread that works for
+The current job is kept in a context variable, so code deep in a reader needs no extra argument. A thread that works for
 a job must be started in a copy of the context (`contextvars.copy_context().run`).
 """
 
@@ -31,6 +31,7 @@ class Job:
 
     @contextmanager
     def active(self) -> Iterator[None]:
+        """Make this the current job within the block."""
         token = _current.set(self)
         try:
             yield
@@ -39,6 +40,7 @@ class Job:
 
     @contextmanager
     def stopping(self, stop: Callable[[], object]) -> Iterator[None]:
+        """Have `cancel` call `stop` within the block. Raises Cancelled before and after it, if the job is cancelled."""
         with self._lock:
             self._stoppers.append(stop)
         try:
@@ -61,7 +63,7 @@ def checkpoint() -> None:
 
 
 def report(stage: str, fraction: float) -> None:
-    """Say how far the job is. Raises Cancelled if it was cancelled."""
+    """Record the current job's progress. Raises Cancelled if it was cancelled."""
     checkpoint()
     job = _current.get()
     if job:
@@ -71,7 +73,7 @@ def report(stage: str, fraction: float) -> None:
 
 @contextmanager
 def on_cancel(stop: Callable[[], object]) -> Iterator[None]:
-    """Within the block, cancelling calls `stop` from another thread: kill a child, interrupt a query."""
+    """Within the block, cancelling calls `stop` from another thread, for example to kill a child process."""
     job = _current.get() or Job()
     with job.stopping(stop):
         yield

@@ -18,7 +18,7 @@ from capsift.errors import CapsiftError
 
 T = TypeVar("T")
 LAST = 1000
-"""The order of a component that names none: after those that do."""
+"""The default `order`, which puts a component after those that give their own."""
 
 log = logging.getLogger("capsift")
 
@@ -27,7 +27,7 @@ class Registry(Mapping[str, T], Generic[T]):
     """Components by name. They are listed by their `order`, lowest first, and then by name."""
 
     def __init__(self, noun: str, *packages: str, consequence: str = "") -> None:
-        """`noun` names a component in messages, such as "body decoder". `consequence` ends the note on a failure."""
+        """`noun` names a component in messages, such as "body decoder". `consequence` is added to a failure's note."""
         self.noun = noun
         self._consequence = consequence
         self._packages = packages
@@ -63,20 +63,20 @@ class Registry(Mapping[str, T], Generic[T]):
     def __len__(self) -> int:
         return len(self.components())
 
-    # A registry is one object, not a value: `Mapping` would compare and refuse to hash it by its content.
+    # Registries are compared and hashed by identity. `Mapping` would compare their contents and make them unhashable.
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
     @contextmanager
     def guarding(self, name: str) -> Iterator[None]:
-        """Run a component in the block. If it has a fault, that is reported and the rest of the block is skipped."""
+        """Run a component in the block. If a bug in it raises, that is reported and the caller goes on."""
         try:
             yield
         except Exception as error:
             self.report_failure(name, error)
 
     def report_failure(self, name: str, error: Exception) -> None:
-        """Log a component's fault and note it for `coverage`. Raises the error again if it is not such a fault."""
+        """Log the error and note it for the reply's `coverage`. One that is not the component's fault is re-raised."""
         if not is_component_fault(error):
             raise error
         note = f"The {self.noun} {name} failed with {type(error).__name__}, and was skipped where it failed."
@@ -93,7 +93,8 @@ def is_component_fault(error: Exception) -> bool:
     """
     if isinstance(error, CapsiftError | MemoryError | sqlite3.DatabaseError):
         return False
-    return not (isinstance(error, OSError) and error.errno is not None)
+    is_system_error = isinstance(error, OSError) and error.errno is not None
+    return not is_system_error
 
 
 def log_traceback(subject: str, error: Exception) -> None:
@@ -105,17 +106,17 @@ def log_traceback(subject: str, error: Exception) -> None:
 class FailureLog:
     """Collects a note for each component that fails in this context, from `start` until `stop`.
 
-    Whatever caches the work of components stores the notes with it, and gives them to `repeat` at each later use.
+    Code that caches a component's result stores these notes with it, and passes them to `repeat` at each later use.
     """
 
     def __init__(self) -> None:
         self.notes: list[str] = []
 
     def start(self) -> None:
-        _collecting.set((*_collecting.get(), self))
+        _active_logs.set((*_active_logs.get(), self))
 
     def stop(self) -> None:
-        _collecting.set(tuple(other for other in _collecting.get() if other is not self))
+        _active_logs.set(tuple(other for other in _active_logs.get() if other is not self))
 
     def __enter__(self) -> "FailureLog":
         self.start()
@@ -126,17 +127,20 @@ class FailureLog:
 
     @staticmethod
     def repeat(notes: list[str]) -> None:
+        """Add stored notes to the active logs."""
         for note in notes:
             _add_note(note)
 
 
-_collecting: ContextVar[tuple[FailureLog, ...]] = ContextVar("failure_logs", default=())
+_active_logs: ContextVar[tuple[FailureLog, ...]] = ContextVar("failure_logs", default=())
 
 
 def _add_note(note: str) -> bool:
-    """Add the note to the active logs. Returns False if every active log has the note already."""
-    logs = _collecting.get()
-    lacking = [each for each in logs if note not in each.notes]
-    for each in lacking:
-        each.notes.append(note)
-    return bool(lacking) or not logs
+    """Add the note to the active logs, and return whether it is new. With no active log, every note is new."""
+    logs = _active_logs.get()
+    is_new = not logs
+    for failure_log in logs:
+        if note not in failure_log.notes:
+            failure_log.notes.append(note)
+            is_new = True
+    return is_new

@@ -1,4 +1,4 @@
-"""Every setting, defined once. A flag wins over the environment, and that over config.json."""
+"""Every setting, defined once. A flag overrides the environment, which overrides config.json."""
 
 import json
 import os

@@ -8,6 +8,7 @@ _INVISIBLE = re.compile(
     "[\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u180b-\u180f\u200b-\u200f\u2028-\u202e\u2060-\u206f\u3164\ufe00-\ufe0e"
     "\ufeff\uffa0\ufff9-\ufffb\ud800-\udfff\U000e0000-\U000e0fff]"
 )
+_MAX_ECHOED_CHARS = 80
 _SINGULAR_OR_PLURAL = re.compile(r"\[(.*?)\|(.*?)\]")
 
 
@@ -17,7 +18,7 @@ def visible(text: str) -> str:
 
 
 def _json_escape(match: re.Match[str]) -> str:
-    if match[0] == "\x7f":  # the one of them that `json` leaves as it is
+    if match[0] == "\x7f":  # `json.dumps` does not escape DEL
         return "\\u007f"
     return json.dumps(match[0]).strip('"')
 
@@ -25,18 +26,23 @@ def _json_escape(match: re.Match[str]) -> str:
 def counted(count: int, phrase: str) -> str:
     """Return the count with its phrase: `counted(2, "[body was|bodies were] lost")` is "2 bodies were lost".
 
-    The phrase is ours, never captured text.
+    Never pass captured text as the phrase: its brackets would be taken for a choice.
     """
     chosen_form = r"\1" if count == 1 else r"\2"
     return f"{count} {_SINGULAR_OR_PLURAL.sub(chosen_form, phrase)}"
 
 
 def quoted(text: str) -> str:
-    """Quote captured text for a sentence of ours.
+    """Quote captured text for use in a message.
 
     It is not shortened here: a cut before masking could show a secret.
     """
     return json.dumps(text, ensure_ascii=False)
+
+
+def echoed(argument: str) -> str:
+    """Cut a caller's argument to a length that suits an error message."""
+    return argument[:_MAX_ECHOED_CHARS]
 
 
 def times(count: int) -> str:
@@ -62,7 +68,7 @@ def size(byte_count: float) -> str:
 def listed(items: Sequence[object], total: int | None = None, most: int = 3) -> str:
     """Return the first items and a count of the rest, as in "a, b, c and 2 more".
 
-    `total` counts items that are not given.
+    `total` is the full count, if `items` holds only some of them.
     """
     shown = items[:most]
     if total is None:
