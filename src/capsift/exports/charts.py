@@ -24,8 +24,21 @@ _LEGEND_TOP = _PLOT_BOTTOM + 46
 _LEGEND_ROW_HEIGHT = 20
 _LIFELINES_LEFT = 120
 _LIFELINES_WIDTH = _WIDTH - 130
+_BAR_HEIGHT = 19
+_BAR_LABEL_BASELINE = 14
+_LABEL_GAP = 8
+_VALUE_GAP = 6
+_HALF_TEXT_HEIGHT = 4
+_TIME_LABELS_Y = _PLOT_BOTTOM + 20
+_LEGEND_LINE_LENGTH = 24
+_ARROWHEAD_LENGTH = 8
+_ARROWHEAD_HALF_WIDTH = 4
+_SELF_ARROW_LENGTH = 24
+_FIRST_ARROW_Y = _TOP + _ROW_HEIGHT + 10
+_TITLE_Y = 32
+_MAX_TICKS = 5
 
-# Okabe and Ito's palette, which stays apart for colour-blind readers.
+# Okabe and Ito's palette, whose colours colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _TEXT_COLOUR = "#222222"
 _GRID_COLOUR = "#dddddd"
@@ -46,21 +59,23 @@ class Arrow(NamedTuple):
 
 
 def bars(title: str, values: Sequence[Bar]) -> bytes:
+    """Draw a horizontal bar chart as a PNG."""
     shown = values[:MAX_ROWS]
     largest = max((bar.value for bar in shown), default=0) or 1
     shapes = []
     for number, bar in enumerate(shown):
         y = _TOP + number * _ROW_HEIGHT
         length = _LONGEST_BAR * bar.value / largest
-        size = f'width="{max(length, 1):.1f}" height="{_ROW_HEIGHT - 7}"'
-        shapes.append(_text(_BARS_LEFT - 8, y + 14, bar.label, anchor="end", longest=50))
+        size = f'width="{max(length, 1):.1f}" height="{_BAR_HEIGHT}"'
+        text_y = y + _BAR_LABEL_BASELINE
+        shapes.append(_text(_BARS_LEFT - _LABEL_GAP, text_y, bar.label, anchor="end", max_chars=50))
         shapes.append(f'<rect x="{_BARS_LEFT}" y="{y}" {size} fill="{_COLOURS[0]}"/>')
-        shapes.append(_text(_BARS_LEFT + length + 6, y + 14, _abbreviated(bar.value)))
+        shapes.append(_text(_BARS_LEFT + length + _VALUE_GAP, text_y, _abbreviated(bar.value)))
     return _png(title, _TOP + max(len(shown), 1) * _ROW_HEIGHT + _MARGIN, shapes)
 
 
 class _Axes:
-    """Places times and values in a line chart."""
+    """Converts times and values to pixel positions in a line chart."""
 
     def __init__(self, times: Sequence[float], largest_value: float) -> None:
         self._start = min(times, default=0)
@@ -79,11 +94,11 @@ class _Axes:
         for value in self._value_ticks:
             y = self.y(value)
             shapes.append(_line(_PLOT_LEFT, y, _PLOT_RIGHT, y, _GRID_COLOUR))
-            shapes.append(_text(_PLOT_LEFT - 8, y + 4, _abbreviated(value), anchor="end"))
+            shapes.append(_text(_PLOT_LEFT - _LABEL_GAP, y + _HALF_TEXT_HEIGHT, _abbreviated(value), anchor="end"))
         for tick in _ticks(self._span):
             if tick <= self._span:
                 time = self._start + tick
-                shapes.append(_text(self.x(time), _PLOT_BOTTOM + 20, f"{time:g} s", anchor="middle"))
+                shapes.append(_text(self.x(time), _TIME_LABELS_Y, f"{time:g} s", anchor="middle"))
         return shapes
 
 
@@ -98,14 +113,22 @@ def lines(title: str, times: Sequence[float], series: Mapping[str, Sequence[floa
         points = points[:1] + points  # a single point is drawn only if it is a line to itself
         stroke = f'fill="none" stroke="{colour}" stroke-width="2" stroke-linejoin="round" stroke-linecap="round"'
         shapes.append(f'<polyline points="{" ".join(points)}" {stroke}/>')
-        shapes.append(_line(_PLOT_LEFT, legend_y - 4, _PLOT_LEFT + 24, legend_y - 4, colour, width=3))
-        shapes.append(_text(_PLOT_LEFT + 32, legend_y, name, longest=110))
+        shapes += _legend_entry(name, colour, legend_y)
         legend_y += _LEGEND_ROW_HEIGHT
     return _png(title, legend_y, shapes)
 
 
+def _legend_entry(name: str, colour: str, text_y: float) -> list[str]:
+    line_y = text_y - _HALF_TEXT_HEIGHT
+    line_end = _PLOT_LEFT + _LEGEND_LINE_LENGTH
+    return [
+        _line(_PLOT_LEFT, line_y, line_end, line_y, colour, width=3),
+        _text(line_end + _LABEL_GAP, text_y, name, max_chars=110),
+    ]
+
+
 def sequence(title: str, arrows: Sequence[Arrow]) -> bytes:
-    """Return a sequence diagram. Participants past the first few share the last lifeline."""
+    """Draw a sequence diagram as a PNG. Participants past the first few share the last lifeline."""
     shown = arrows[:MAX_ROWS]
     participants = _participants(shown)
     lifelines = participants
@@ -120,12 +143,12 @@ def sequence(title: str, arrows: Sequence[Arrow]) -> bytes:
     shapes = []
     for number, name in enumerate(lifelines):
         x = x_of(number)
-        shapes.append(_text(x, _TOP, name, anchor="middle", longest=int(spacing / _CHARACTER_WIDTH)))
-        shapes.append(_line(x, _TOP + 8, x, height - _MARGIN, _GRID_COLOUR, width=2))
-    for number, arrow in enumerate(shown, 1):
+        shapes.append(_text(x, _TOP, name, anchor="middle", max_chars=int(spacing / _CHARACTER_WIDTH)))
+        shapes.append(_line(x, _TOP + _LABEL_GAP, x, height - _MARGIN, _GRID_COLOUR, width=2))
+    for number, arrow in enumerate(shown):
         start = x_of(participants.index(arrow.source))
         end = x_of(participants.index(arrow.target))
-        shapes += _arrow_shapes(arrow, start, end, y=_TOP + number * _ROW_HEIGHT + 10)
+        shapes += _arrow_shapes(arrow, start, end, y=_FIRST_ARROW_Y + number * _ROW_HEIGHT)
     return _png(title, height, shapes)
 
 
@@ -139,25 +162,26 @@ def _participants(arrows: Sequence[Arrow]) -> list[str]:
 
 def _arrow_shapes(arrow: Arrow, start: float, end: float, y: float) -> list[str]:
     if start == end:
-        start -= 24
+        start -= _SELF_ARROW_LENGTH
     if start < end:
         colour = _COLOURS[0]
-        head_base = end - 8
+        head_base = end - _ARROWHEAD_LENGTH
     else:
         colour = _COLOURS[1]
-        head_base = end + 8
+        head_base = end + _ARROWHEAD_LENGTH
+    head = f"{end},{y} {head_base},{y - _ARROWHEAD_HALF_WIDTH} {head_base},{y + _ARROWHEAD_HALF_WIDTH}"
     return [
-        _text(_MARGIN, y + 4, arrow.margin_note),
+        _text(_MARGIN, y + _HALF_TEXT_HEIGHT, arrow.margin_note),
         _line(start, y, end, y, colour, width=1.5),
-        f'<polygon points="{end},{y} {head_base},{y - 4} {head_base},{y + 4}" fill="{colour}"/>',
-        _text((start + end) / 2, y - 5, arrow.label, anchor="middle", longest=48),
+        f'<polygon points="{head}" fill="{colour}"/>',
+        _text((start + end) / 2, y - 5, arrow.label, anchor="middle", max_chars=48),
     ]
 
 
 def _ticks(largest: float) -> list[float]:
     """Return about five round numbers, from 0 to at least `largest`."""
     largest = largest or 1
-    min_step = largest / 5
+    min_step = largest / _MAX_TICKS
     power = 10.0 ** math.floor(math.log10(min_step))
     for factor in (1, 2, 5, 10):
         step = power * factor
@@ -178,9 +202,9 @@ def _line(x1: float, y1: float, x2: float, y2: float, colour: str, width: float 
     return f'<path d="M{x1:.1f} {y1:.1f}L{x2:.1f} {y2:.1f}" stroke="{colour}" stroke-width="{width}"/>'
 
 
-def _text(x: float, y: float, text: str, anchor: str = "start", longest: int = 100, size: int = 12) -> str:
-    if len(text) > longest:
-        text = text[: longest - 1] + "…"
+def _text(x: float, y: float, text: str, anchor: str = "start", max_chars: int = 100, size: int = 12) -> str:
+    if len(text) > max_chars:
+        text = text[: max_chars - 1] + "…"
     printable = "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text)
     return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" font-size="{size}">{escape(printable)}</text>'
 
@@ -190,6 +214,6 @@ def _png(title: str, height: int, shapes: list[str]) -> bytes:
 
     svg = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" font-family="{_FONTS}" '
-        f'fill="{_TEXT_COLOUR}">{_text(_MARGIN, 32, title, size=17)}{"".join(shapes)}</svg>'
+        f'fill="{_TEXT_COLOUR}">{_text(_MARGIN, _TITLE_Y, title, size=17)}{"".join(shapes)}</svg>'
     )
     return bytes(resvg_py.svg_to_bytes(svg_string=svg, background="#ffffff"))

@@ -41,9 +41,11 @@ Operations = dict[int, Operation]
 
 
 class _Request(NamedTuple):
-    idx: int
-    call: Call
     capture_number: int
+    idx: int
+    host: str
+    template: str
+    call: Call
 
 
 def operations_of(store: ExchangeStore) -> Operations:
@@ -55,8 +57,9 @@ def operations_of_each(stores: list[ExchangeStore], *, ignore_host: bool = False
     operations = [_stored_operations(store) for store in stores]
     requests_by_path: dict[tuple[str, str], list[_Request]] = defaultdict(list)
     for number, store in enumerate(stores):
-        for index, host, template, call in _possibly_routed(store):
-            requests_by_path["" if ignore_host else host, template].append(_Request(index, call, number))
+        for request in _possibly_routed(store, number):
+            host = "" if ignore_host else request.host
+            requests_by_path[host, request.template].append(request)
 
     for (_, template), requests in requests_by_path.items():
         progress.checkpoint()
@@ -73,19 +76,14 @@ def _stored_operations(store: ExchangeStore) -> Operations:
     return {index: Operation(name, rpc.SELECTORS) for index, name in rows}
 
 
-def _possibly_routed(store: ExchangeStore) -> Iterator[tuple[int, str, str, Call]]:
-    """Yield the index, host, path template and parameters of each request that a parameter may route."""
+def _possibly_routed(store: ExchangeStore, capture_number: int) -> Iterator[_Request]:
     for index, method, url, host, template, failed, request_bytes in store._rows(_POSSIBLY_ROUTED):
         progress.checkpoint()
         request = None
         if request_bytes:
             request = store.with_content(store.head(index), only="request").request
-        yield (
-            index,
-            host,
-            template,
-            Call(method, Url.parse(url).query, request, bool(failed), partial(store.get, index)),
-        )
+        call = Call(method, Url.parse(url).query, request, bool(failed), load=partial(store.get, index))
+        yield _Request(capture_number, index, host, template, call)
 
 
 def _routed_operation(route: dict[str, str]) -> Operation:

@@ -45,8 +45,9 @@ def routing_parameters(path: str, calls: list[Call]) -> list[str]:
     is_front_controller = bool(_FRONT_CONTROLLER.search(path))
     found: list[str] = []
     # Once a parameter is found, only calls that agree on it are compared. Otherwise every parameter that varies along
-    # with it would seem to route too. So the likeliest are tried first.
-    for name in sorted(values_by_name, key=lambda name: (not _has_routing_name(name), len(values_by_name[name]))):
+    # with it would seem to route too. So customary names are tried first, and then those with the fewest values.
+    likeliest_first = sorted(values_by_name, key=lambda name: (not _has_routing_name(name), len(values_by_name[name])))
+    for name in likeliest_first:
         if _selects_operation(name, values_by_name[name], calls, found, is_front_controller):
             found.append(name)
     return found
@@ -93,23 +94,28 @@ def _has_routing_name(name: str) -> bool:
 def _selects_operation(
     name: str, values: set[str], calls: list[Call], found: list[str], is_front_controller: bool
 ) -> bool:
-    carriers = [call for call in calls if call.parameters.get(name)]
-    is_in_query = any(name in call.query for call in carriers)
+    """Return whether the parameter routes. `found` are the routing parameters that are known so far."""
+    calls_with_it = [call for call in calls if call.parameters.get(name)]
+    is_in_query = any(name in call.query for call in calls_with_it)
     has_routing_name = _has_routing_name(name)
     if is_front_controller and has_routing_name:
         return True
     are_routes = is_front_controller and is_in_query and all(_ROUTE.fullmatch(value) for value in values)
-    varies = len(values) > 1 or len(carriers) < len(calls)
+    varies = len(values) > 1 or len(calls_with_it) < len(calls)
     if not varies and not are_routes:
         return False
 
-    verdicts = Counter(islice(_compare_values(name, carriers, found), _MAX_COMPARISONS))
+    verdicts = Counter(islice(_compare_values(name, calls_with_it, found), _MAX_COMPARISONS))
     has_hint = has_routing_name or are_routes or _are_commands(values)
     if has_hint and (is_in_query or is_front_controller):
+        # It looks like a router, so it is one unless the comparisons speak against it.
         is_routing = verdicts[Likeness.DIFFERENT] >= verdicts[Likeness.SAME]
     else:
         is_routing = verdicts[Likeness.DIFFERENT] > verdicts.total() / 2
-    return is_routing and not any(call.has_text_box(name) for call in carriers[:_MAX_CALLS_PER_VALUE])
+    if not is_routing:
+        return False
+    is_typed_by_user = any(call.has_text_box(name) for call in calls_with_it[:_MAX_CALLS_PER_VALUE])
+    return not is_typed_by_user
 
 
 def _are_commands(values: set[str]) -> bool:

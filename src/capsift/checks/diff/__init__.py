@@ -1,1 +1,1 @@
-"""Two captures, or two exchanges, side by side."""
+"""Compares two captures, or two exchanges."""

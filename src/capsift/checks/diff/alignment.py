@@ -12,9 +12,17 @@ from capsift.store.operations import Operations, operations_of_each
 from capsift.store.reader import ExchangeStore
 from capsift.store.summaries import RequestSummary, summaries_by_time
 
-# An id that reads like a word escapes the path template. It is a path segment such as `cus_Nffr9`, with a capital or a
-# digit after its prefix, or any segment of eight characters or more that holds a digit.
-_WORD_LIKE_ID = re.compile(r"(?<=/)(?:[a-z]+_\w*[A-Z\d]\w*|(?=[^/]*\d)[^/]{8,})(?=/|$)")
+# A path segment that is probably an id, but looks too much like a word for `path_template` to replace it.
+_WORD_LIKE_ID = re.compile(
+    r"""
+    (?<=/)
+    (?: [a-z]+_\w*[A-Z\d]\w*     # a prefix, and then a capital or a digit, as in cus_Nffr9
+      | (?=[^/]*\d) [^/]{8,}     # eight characters or more, one of them a digit
+    )
+    (?=/|$)
+    """,
+    re.VERBOSE,
+)
 
 
 class Pair(NamedTuple):
@@ -23,7 +31,7 @@ class Pair(NamedTuple):
 
 
 class Alignment:
-    """What the diff's checks share: the pairs, and the requests that are in only one capture."""
+    """The requests of two captures: `pairs` are in both, `gone` only in the first, and `new` only in the second."""
 
     def __init__(self, before: ExchangeStore, after: ExchangeStore) -> None:
         self.before = before
@@ -50,7 +58,7 @@ class Alignment:
         def key(row: RequestSummary) -> Hashable:
             return row.method, row.operation, target(row)
 
-        unpaired_old = {shared: deque(rows) for shared, rows in grouped(self.gone, key).items()}
+        unpaired_old = {row_key: deque(rows) for row_key, rows in grouped(self.gone, key).items()}
         unpaired_new = []
         for row in self.new:
             candidates = unpaired_old.get(key(row))

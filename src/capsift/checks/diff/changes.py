@@ -1,6 +1,7 @@
 """Requests that answer differently or more slowly in the second capture, or that only one capture has."""
 
 from collections.abc import Iterator
+from http import HTTPStatus
 from statistics import median
 
 from capsift.checks.evidence import requests_as_evidence
@@ -20,7 +21,8 @@ SLOWER_BY_MS = 250
 @check(DIFF_CHECKS, "status", order=10, kinds=["newly_failing", "fixed", "status_changed"])
 def changed_statuses(alignment: Alignment) -> Iterator[Finding]:
     changed = [pair for pair in alignment.pairs if _comparable_outcome(pair.old) != _comparable_outcome(pair.new)]
-    for pairs in grouped(changed, lambda pair: (pair.new.endpoint, pair.old.outcome, pair.new.outcome)).values():
+    by_change = grouped(changed, lambda pair: (pair.new.endpoint, pair.old.outcome, pair.new.outcome))
+    for pairs in by_change.values():
         old, new = pairs[0]
         summary = f"{new.endpoint} answered {old.outcome} and now answers {new.outcome}."
         if new.failed and not old.failed:
@@ -37,7 +39,7 @@ def _comparable_outcome(row: RequestSummary) -> str:
 
     Not Modified counts as OK, since it depends only on the client's cache.
     """
-    if row.status == 304:
+    if row.status == HTTPStatus.NOT_MODIFIED:
         return "200"
     return row.outcome
 
@@ -57,8 +59,8 @@ def slower_endpoints(alignment: Alignment) -> Iterator[Finding]:
 
 
 def _is_timed(pair: Pair) -> bool:
-    """Return whether the request's duration measures speed. A WebSocket's is only how long it stayed open."""
-    return all(row.duration_ms is not None and row.status != 101 for row in pair)
+    """Return whether both requests have a duration that measures speed, which a WebSocket's does not."""
+    return all(row.duration_ms is not None and row.status != HTTPStatus.SWITCHING_PROTOCOLS for row in pair)
 
 
 @check(DIFF_CHECKS, "presence", order=40, kinds=["gone", "new"])

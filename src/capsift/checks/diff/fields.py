@@ -33,13 +33,16 @@ class Difference(NamedTuple):
 class ExchangeDiff(NamedTuple):
     differences: list[Difference]
     set_aside: list[str]
-    """The side and place of each field that differs, but would between any two requests."""
+    """The side and place of each field that differs but is expected to, such as a date or a request id."""
 
 
 def differences(
     before: Exchange, after: Exchange, sides: Iterable[Side], fresh_values: Collection[str] = ()
 ) -> ExchangeDiff:
-    """Compare these sides. `fresh_values` are new in every run, such as the tokens of two separate logins."""
+    """Compare the given sides of two exchanges.
+
+    `fresh_values` are values that are new in every run, such as tokens. A change from one to another is set aside.
+    """
     diff = ExchangeDiff([], [])
     for side in sides:
         old_fields = _fields_by_place(before, side)
@@ -79,7 +82,7 @@ def _fields_by_place(exchange: Exchange, side: Side) -> dict[str, list[Field]]:
 def _comparable_fields(root: Field) -> Iterator[Field]:
     """Yield the leaves under a root, or the root as one value if it is a body without structure."""
     if root.content and decode(root.content).kind in ("text", "binary"):
-        yield Field(root.steps, "", _as_one_value(root.content))
+        yield Field(root.steps, "", _text_or_checksum(root.content))
         return
     for node in descend([root]):
         field = node.field
@@ -90,7 +93,7 @@ def _comparable_fields(root: Field) -> Iterator[Field]:
             yield field
 
 
-def _as_one_value(content: Content) -> str:
+def _text_or_checksum(content: Content) -> str:
     if content.is_text:
         return content.text
     return f"{len(content.data)} bytes, CRC {zlib.crc32(content.data):08x}"

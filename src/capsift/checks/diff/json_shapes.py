@@ -90,9 +90,9 @@ def _retyped_paths(old: Shape, new: Shape) -> list[JsonPath]:
 
 
 def _missing_keys(expected: Shape, actual: Shape) -> list[JsonPath]:
-    """Return the keys that an object of `actual` lacks. An empty list or a null says nothing about its content."""
+    """Return the keys of `expected` that `actual` lacks although it has the object that should hold them."""
     missing = []
-    for path in reversed(expected):  # the stack gave them from last to first
+    for path in reversed(expected):  # a shape lists its paths in reverse document order
         if not path or path in actual or path[-1] == _ANY_ID:
             continue
         parent_types = actual.get(path[:-1], set())
