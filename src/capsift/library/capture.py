@@ -1,4 +1,4 @@
-"""`Capture`, and the ways to get one."""
+"""The class `Capture`, and the functions that open one."""
 
 import os
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""New packet captures: made from others, from a hex dump, or from the network."""
+"""Writes new packet captures: from other captures, from a hex dump, or by recording an interface."""
 
 import os
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.tshark import dumpcap
 from capsift.packets.tshark.dumpcap import Interface, Recording
 from capsift.sources import resolver
-from capsift.wording import counted
+from capsift.wording import counted, echoed
 
 from .base import CaptureBase
 from .failures import explained
@@ -67,7 +67,7 @@ class EditMethods(CaptureBase):
 
         The operations, with the arguments that they take, are `filter` (`filter`), `frames` (`frames`), `merge`
         (`others`), `trim` (`start`, `end`), `split` and `deduplicate` (`packets` or `seconds`), and `shift`
-        (`seconds`). A hex dump cannot be opened as a capture, so `import` is the function `import_hex_dump`.
+        (`seconds`). A hex dump cannot be opened as a capture, so for `import` call the function `import_hex_dump`.
 
         Raises InvalidParameter for an argument that the operation does not take, NotFound if no packet would be
         written, FileExists if the output exists and `overwrite` is false, and UnsupportedFormat without packets.
@@ -115,16 +115,16 @@ class EditMethods(CaptureBase):
 
 
 def check_edit_arguments(operation: Operation, **arguments: object) -> None:
-    """Raise InvalidParameter unless the arguments that are not empty suit the operation."""
+    """Raise InvalidParameter if an argument is missing or does not belong to the operation. Empty means not given."""
     if operation not in _ARGUMENTS_OF:
-        raise InvalidParameter(f"There is no operation {operation[:80]}. Choose from {', '.join(_ARGUMENTS_OF)}.")
-    taken = _ARGUMENTS_OF[operation]
+        raise InvalidParameter(f"There is no operation {echoed(operation)}. Choose from {', '.join(_ARGUMENTS_OF)}.")
+    accepted = _ARGUMENTS_OF[operation]
     given = {name for name, value in arguments.items() if value}
-    unused = sorted(given.difference(taken))
+    unused = sorted(given.difference(accepted))
     if unused:
-        raise InvalidParameter(f"{operation} does not take {' or '.join(unused)}. It takes {' and '.join(taken)}.")
+        raise InvalidParameter(f"{operation} does not take {' or '.join(unused)}. It takes {' and '.join(accepted)}.")
     if not given and operation not in _NEED_NO_ARGUMENT:
-        raise InvalidParameter(f"{operation} needs {' or '.join(taken)}.")
+        raise InvalidParameter(f"{operation} needs {' or '.join(accepted)}.")
 
 
 def import_hex_dump(

@@ -1,4 +1,4 @@
-"""A capture's requests in another format."""
+"""Exports a capture's requests to a file."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -75,7 +75,8 @@ class ExportMethods(CaptureBase):
         wanted = RequestFilter(host, method, status, mime, resource_class, min_priority, path_regex)
 
         if format != _OPENAPI and format not in WRITERS:
-            if not self.source.has_native_export or sanitize or wanted != RequestFilter():
+            is_filtered = wanted != RequestFilter()
+            if not self.source.has_native_export or sanitize or is_filtered:
                 raise InvalidParameter(
                     f"Only Charles writes {format}, and only for capture=live without filters or sanitize. "
                     "Use har or chlsj."
@@ -144,9 +145,10 @@ class ExportMethods(CaptureBase):
         )
 
     def _holds_secrets(self, indexes: list[int]) -> bool:
-        """A secret that is known only by its format or its entropy is not in the index, so it is searched for."""
+        """Return whether the capture has known secrets, or these requests hold something that looks like one."""
         if self.source.secrets():
             return True
+        # The index lacks the secrets that are recognised only by their format or entropy.
         sanitizer = Sanitizer(self.workspace.redactor.finder, keep_personal=True)
         return any(map(sanitizer.finds_secret, self.source.store.exchanges(indexes)))
 

@@ -80,7 +80,7 @@ class ExtractionMethods(CaptureBase):
                 found.append(self._save_and_scan(file, data, folder, scanner))
         if scanner:
             self._note_unscanned(found)
-            found.sort(key=lambda each: not each.yara_matches)
+            found.sort(key=lambda found_file: not found_file.yara_matches)
         return FoundFiles(found, folder.path if folder else None, scanned=scanner is not None)
 
     def _save_and_scan(
@@ -97,7 +97,7 @@ class ExtractionMethods(CaptureBase):
         return FoundFile(file, path, matches)
 
     def _note_unscanned(self, found: list[FoundFile]) -> None:
-        unscanned = [each for each in found if each.yara_matches is None]
+        unscanned = [found_file for found_file in found if found_file.yara_matches is None]
         if unscanned:
             self._note(counted(len(unscanned), "[file|files] could not be scanned in time."))
 

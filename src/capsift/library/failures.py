@@ -17,7 +17,7 @@ _STORE_FAILURES = ("SQLITE_IOERR", "SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_CA
 def explained(settings: Settings, sources: Iterable[Source] = ()) -> Iterator[None]:
     """Raise a CapsiftError for each failure in the block that has a known cause.
 
-    If that is a damaged index, the indexes of `sources` are dropped, so that they are built again at their next use.
+    If the cause is a damaged index, the indexes of `sources` are dropped, to be built again at their next use.
     """
     try:
         yield

@@ -59,7 +59,7 @@ class LiveProxy:
     """The proxy that the settings choose. Read its traffic with `capsift.open("live")`.
 
     A method that changes something raises PermissionDenied with the setting `read_only`, and NetworkError if it needs
-    a proxy that is not running. None asks for confirmation.
+    a proxy that is not running. Unlike the tools, the methods ask for no confirmation.
     """
 
     def __init__(self, workspace: Workspace) -> None:
@@ -74,7 +74,7 @@ class LiveProxy:
 
     def set_recording(self, enabled: bool) -> RecordingChange:
         """Start or stop recording. Starting also starts the embedded proxy; stopping keeps what was recorded."""
-        with self._changing() as proxy:
+        with self._proxy_for_change() as proxy:
             if not enabled:
                 return RecordingChange(False, stored_requests=live_source.stop_recording(self.settings))
             proxy.set_recording(True)
@@ -82,12 +82,12 @@ class LiveProxy:
 
     def set_throttling(self, enabled: bool, preset: str = "") -> ThrottlingChange:
         """Switch throttling on or off. Raises InvalidParameter for a preset that the proxy lacks."""
-        with self._changing() as proxy:
+        with self._proxy_for_change() as proxy:
             return ThrottlingChange(enabled, proxy.set_throttling(enabled, preset))
 
     def set_tool(self, tool: str, enabled: bool) -> ToolChange:
         """Switch a proxy tool, such as `map-local`, on or off. Raises InvalidParameter if the proxy lacks it."""
-        with self._changing() as proxy:
+        with self._proxy_for_change() as proxy:
             return ToolChange(proxy.set_tool(tool, enabled), enabled)
 
     def holds_requests(self, tool: str) -> bool:
@@ -109,7 +109,7 @@ class LiveProxy:
         config_path: str | os.PathLike[str] = "",
         overwrite: bool = False,
     ) -> RulesChange:
-        """Add or remove rules, which are written as for the tool. mitmproxy applies them at once.
+        """Add or remove rules, given as the same JSON values that the tool takes. mitmproxy applies them at once.
 
         For Charles they go to an XML file to import, and with `save_to_charles_config` also into its config. Raises
         InvalidParameter, naming the field, for a malformed rule.
@@ -131,7 +131,7 @@ class LiveProxy:
             config_path=os.fspath(config_path),
             remove=tuple(remove or ()),
         )
-        with self._changing() as proxy:
+        with self._proxy_for_change() as proxy:
             rules = self.check_rules(groups, remove)
             report = proxy.write_rules(rules, delivery)
             return RulesChange(report, proxy.rules())
@@ -146,16 +146,17 @@ class LiveProxy:
 
     def clear_session(self) -> int:
         """Delete all recorded traffic, in the proxy and in the store. Returns how many requests arrived meanwhile."""
-        with self._changing():
+        with self._proxy_for_change():
             return live_source.clear_session(self.settings)
 
     def quit_proxy(self) -> int:
         """Save the session, then shut the proxy down. Returns how many requests are stored."""
-        with self._changing():
+        with self._proxy_for_change():
             return live_source.quit_proxy(self.settings)
 
     @contextmanager
-    def _changing(self) -> Iterator[Proxy]:
+    def _proxy_for_change(self) -> Iterator[Proxy]:
+        """Yield the proxy for a change. Raises PermissionDenied with the setting `read_only`."""
         if self.settings.read_only:
             raise PermissionDenied("capsift was started with --read-only and leaves the proxy as it is.")
         with explained(self.settings):

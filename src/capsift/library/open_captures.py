@@ -37,7 +37,7 @@ def list_capture_files(workspace: Workspace, directory: str | os.PathLike[str]) 
             if paths.allowed(workspace.settings, file).is_file() and detection.looks_like_capture(file):
                 status = file.stat()
                 found.append(CaptureFile(file, status.st_size, status.st_mtime))
-    return sorted(found, key=lambda file: -file.modified)
+    return sorted(found, key=lambda file: file.modified, reverse=True)
 
 
 def close_capture(workspace: Workspace, capture: str | os.PathLike[str]) -> ClosedCapture:

@@ -69,9 +69,9 @@ class PacketMethods(CaptureBase):
     def list_packets(
         self, filter: str = "", fields: Sequence[str] | None = None, search: str = "", mode: Mode = "string"
     ) -> PacketList:
-        """Return a row for each packet that the display filter keeps and in which a match for the search begins.
+        """Return a row for each packet that passes the display filter and, with `search`, in which a match begins.
 
-        The rows have these Wireshark fields, or else the columns of Wireshark's packet list. Raises InvalidParameter
+        The columns are the Wireshark `fields`, or by default those of Wireshark's packet list. Raises InvalidParameter
         for a bad filter, field or search, and UnsupportedFormat if the capture holds no packets.
         """
         pattern = compile_search(self.workspace.resolve(search), mode)
@@ -81,14 +81,15 @@ class PacketMethods(CaptureBase):
         query = PacketQuery(filter.strip(), columns, pattern)
         redaction = self._capture_redaction()
 
-        narrowed = None
+        # Without a filter or search the frames are known, so tshark need only read as far as the rows asked for.
+        filtered_listing = None
         frames: Sequence[int] = range(1, packets.index.summary.packets + 1)
         if query.display_filter or query.pattern:
-            narrowed = FieldListing(packets, query)
-            frames = narrowed.frames
+            filtered_listing = FieldListing(packets, query)
+            frames = filtered_listing.frames
 
         def fetch(offset: int, count: int) -> Iterator[PacketRow]:
-            listing = narrowed or FieldListing(packets, query, through=offset + count)
+            listing = filtered_listing or FieldListing(packets, query, through=offset + count)
             return listing.rows(offset, count, redaction)
 
         return PacketList(names or list(SUMMARY_FIELDS), frames, LazySequence(len(frames), fetch), packets.index)
@@ -145,10 +146,7 @@ class PacketMethods(CaptureBase):
 
 
 def _split_names(given: Sequence[str] | None) -> list[str]:
-    """Return the names in the items.
-
-    Each item may hold several names, separated by commas or spaces. A lone string counts as one item.
-    """
+    """Split a list of names, in which each item may hold several with commas or spaces. A string is accepted too."""
     if not given:
         return []
     if not isinstance(given, str):

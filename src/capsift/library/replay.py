@@ -28,7 +28,7 @@ _GRPC_OK = "0"
 
 @dataclass(frozen=True)
 class ReplayComparison:
-    """The captured response against the first response of the replay."""
+    """How the first response of the replay compares with the captured response."""
 
     captured_status: int | None
     same_status: bool
@@ -132,7 +132,7 @@ class ReplayMethods(CaptureBase):
         return self.workspace.resolve(value)
 
     def _replay_sender(self, use_proxy: bool) -> Sender:
-        # A stranger wrote a downloaded capture, so it must not lead to the user's own network.
+        # A downloaded capture is untrusted, so its requests must not reach the user's own network.
         sender = Sender(self.settings, public_only=self.source.entry.is_download)
         if use_proxy:
             route = proxy_for(self.settings).route()
@@ -141,7 +141,7 @@ class ReplayMethods(CaptureBase):
         return sender
 
     def _learn_secrets_of(self, hops: list[Exchange]) -> None:
-        """The hops are judged as the capture's own exchanges are, and with its forms."""
+        """Find the secrets in the replayed exchanges, so that they are masked like those of the capture."""
         collector = SecretCollector(self.source.settings)
         collector.resume(self.source.store.forms(), secrets=())
         self.workspace.redactor.add_secrets(collector.in_exchanges(hops))
@@ -169,7 +169,7 @@ def _is_redirect(exchange: Exchange) -> bool:
 
 
 def _compare(captured: Exchange, replayed: Exchange) -> ReplayComparison:
-    found, _ = differences(captured, replayed, ["response"])
+    found = differences(captured, replayed, ["response"]).differences
     if captured.response.body.complete:
         same_body = replayed.response.body.data == captured.response.body.data
     else:
@@ -180,7 +180,7 @@ def _compare(captured: Exchange, replayed: Exchange) -> ReplayComparison:
 
 
 def _grpc_status(exchange: Exchange) -> str:
-    """Return the code of a failed gRPC call, whose HTTP status is 200 all the same, or else the code of success."""
+    """Return the gRPC status code. A response that has none counts as OK."""
     for error in rpc.errors(exchange):
         if error.startswith("grpc-status "):
             return error.split(" ")[1]

@@ -34,14 +34,14 @@ _DIRECTIONS: dict[Side, Direction] = {"request": "sent", "response": "received"}
 
 
 class RequestList(LazySequence[RequestRow]):
-    """The rows of list_requests."""
+    """The result of `list_requests`: a lazy list of rows."""
 
     def __init__(self, source: Source, indexes: list[int], *, is_tail: bool) -> None:
         super().__init__(len(indexes), self._rows)
         self.indexes = indexes
         """The index of each row's request."""
         self.is_tail = is_tail
-        """Whether the rows that are read drop out of the next list with `only_new`."""
+        """Whether it was made with `only_new`. The rows that are read are then left out of the next such list."""
         self.capture_has_errors = lookups.has_errors(source.store)
         """Whether any request of the capture has an `error`."""
         self._source = source
@@ -49,13 +49,13 @@ class RequestList(LazySequence[RequestRow]):
     def _rows(self, offset: int, count: int) -> Iterator[RequestRow]:
         for row in request_rows(self._source.store, self.indexes[offset : offset + count]):
             yield row
-            # A row counts as seen once the next is asked for, so one that no longer fits a reply does not.
+            # A row is marked only when the next is asked for. So a row that did not fit the reply stays unseen.
             if self.is_tail:
                 self._source.mark_seen(row.index)
 
 
-class ContentReader:
-    """Gives bodies the protobuf types that the `proto_*` arguments, or the capture's own schema, select."""
+class ProtobufTypes:
+    """Chooses a body's protobuf message type, from the `proto_*` arguments or else the capture's own .proto file."""
 
     def __init__(self, source: Source, workspace: Workspace, file: StrPath, type_name: str, root: StrPath) -> None:
         if file:
@@ -66,13 +66,13 @@ class ContentReader:
             raise InvalidParameter("proto_type needs proto_file, the .proto file that defines it.")
         self._workspace = workspace
         self._type_name = type_name
-        self._was_asked = bool(file or type_name)
+        self._has_arguments = bool(file or type_name)
 
-    def typed(self, content: Content, exchange: Exchange, side: Side) -> Content:
+    def assign_to(self, content: Content, exchange: Exchange, side: Side) -> Content:
         """Set the content's message type, if one applies, and return it."""
         content.message_type = self._type_for(content, exchange, side)
         if content.message_type:
-            # Only now do its fields have names to be judged by.
+            # The type gives the fields names, which may show that some are secrets.
             fields = secret_fields([body_field(content)], "response", self._workspace.settings)
             self._workspace.redactor.add_secrets(Secret(field.value, field.name) for field in fields)
         return content
@@ -83,7 +83,7 @@ class ContentReader:
         by_service = self._schema.for_call(exchange.target.path, side)
         if by_service and not self._type_name:
             return by_service
-        if self._was_asked:
+        if self._has_arguments:
             return self._schema.named(self._type_name)
         return None
 
@@ -97,9 +97,9 @@ def _may_be_protobuf(content: Content) -> bool:
 class RequestDetails:
     """One exchange, with its parts parsed when they are asked for."""
 
-    def __init__(self, exchange: Exchange, contents: ContentReader) -> None:
+    def __init__(self, exchange: Exchange, protobuf_types: ProtobufTypes) -> None:
         self.exchange = exchange
-        self._contents = contents
+        self._protobuf_types = protobuf_types
 
     @cached_property
     def operation(self) -> str:
@@ -131,7 +131,7 @@ class RequestDetails:
 
         Raises InvalidParameter if `proto_type` names no one type.
         """
-        return self._contents.typed(Content.of(self.exchange.side(side)), self.exchange, side)
+        return self._protobuf_types.assign_to(Content.of(self.exchange.side(side)), self.exchange, side)
 
     def decoded(self, side: Side) -> Any:
         """Return this side's body as get_request shows it: data for JSON, forms, protobuf and the like, else text."""
@@ -162,7 +162,9 @@ class WebSocketMessages:
     messages: LazySequence[NumberedMessage]
 
 
-def websocket_messages(exchange: Exchange, direction: Direction | None, contents: ContentReader) -> WebSocketMessages:
+def websocket_messages(
+    exchange: Exchange, direction: Direction | None, protobuf_types: ProtobufTypes
+) -> WebSocketMessages:
     """Return the exchange's messages in one direction or, without one, in both."""
     numbers = []
     for number, message in enumerate(exchange.messages):
@@ -174,7 +176,7 @@ def websocket_messages(exchange: Exchange, direction: Direction | None, contents
             message = exchange.messages[number]
             content = Content(message.data)
             if message.kind == "binary":
-                content = contents.typed(content, exchange, message.side)
+                content = protobuf_types.assign_to(content, exchange, message.side)
             yield NumberedMessage(number, _DIRECTIONS[message.side], message.kind, message.time, content)
 
     return WebSocketMessages(exchange.url, LazySequence(len(numbers), fetch))

@@ -16,8 +16,8 @@ from capsift.store.statistics import Group
 from .base import CaptureBase
 from .failures import explained
 from .request_results import (
-    ContentReader,
     Direction,
+    ProtobufTypes,
     RequestDetails,
     RequestList,
     StrPath,
@@ -34,7 +34,7 @@ _MAX_SUGGESTED_SOCKETS = 20
 
 class RequestMethods(CaptureBase):
     def overview(self) -> HttpOverview | PacketOverview:
-        """Return the capture at a glance, as open_capture reports it: of its packets if it has any."""
+        """Return the capture at a glance, as open_capture reports it. It describes the packets if there are any."""
         note = self.source.stripped_headers_note()
         if note:
             self._note(note)
@@ -82,7 +82,7 @@ class RequestMethods(CaptureBase):
         """Return a row for each request that passes the filters, by default with the API calls first.
 
         `status` is a code, a class such as `5xx`, `failed` or `none`. On `live`, `refresh` reads the proxy anew, and
-        `only_new` leaves out the rows that an earlier such list was iterated past, unless they have changed since.
+        `only_new` leaves out the rows that were read from an earlier `only_new` list, unless they have changed since.
         Raises InvalidParameter for a bad status or regex, and for `only_new` on a file.
         """
         if only_new or refresh:
@@ -103,8 +103,8 @@ class RequestMethods(CaptureBase):
         request, and InvalidParameter if the .proto file does not compile.
         """
         exchange = self.source.store.get(index)
-        contents = ContentReader(self.source, self.workspace, proto_file, proto_type, proto_root)
-        return RequestDetails(exchange, contents)
+        protobuf_types = ProtobufTypes(self.source, self.workspace, proto_file, proto_type, proto_root)
+        return RequestDetails(exchange, protobuf_types)
 
     def get_websocket_messages(
         self,
@@ -124,8 +124,8 @@ class RequestMethods(CaptureBase):
             if exchange.status != _SWITCHING_PROTOCOLS:
                 raise InvalidParameter(f"Request {index} did not open a WebSocket. {self._websocket_advice()}")
             self._note("The capture has no messages for this WebSocket. Some exporters leave them out.")
-        contents = ContentReader(self.source, self.workspace, proto_file, proto_type, proto_root)
-        return websocket_messages(exchange, direction, contents)
+        protobuf_types = ProtobufTypes(self.source, self.workspace, proto_file, proto_type, proto_root)
+        return websocket_messages(exchange, direction, protobuf_types)
 
     def _websocket_advice(self) -> str:
         indexes = lookups.with_websocket_messages(self.source.store, _MAX_SUGGESTED_SOCKETS)

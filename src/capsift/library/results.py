@@ -1,4 +1,4 @@
-"""Results that are complete, but computed only as far as they are read. They need their capture to be open."""
+"""Lazy lists and tables, which fetch their rows as they are read. Their capture must still be open then."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, TypeVar, overload
 
 T = TypeVar("T")
 
-_BATCH = 1000
+_BATCH_SIZE = 1000
 
 
 class LazySequence(Sequence[T]):
     """A read-only list whose items are fetched when they are asked for. A slice is a list."""
 
-    def __init__(self, length: int, fetch: Callable[[int, int], Iterable[T]], batch: int = _BATCH) -> None:
+    def __init__(self, length: int, fetch: Callable[[int, int], Iterable[T]], batch: int = _BATCH_SIZE) -> None:
         """`fetch(offset, count)` gives that many items. Iteration asks for `batch` at a time."""
         self._length = length
         self._fetch = fetch
@@ -37,12 +37,13 @@ class LazySequence(Sequence[T]):
     def __getitem__(self, position: slice) -> list[T]: ...
 
     def __getitem__(self, position: int | slice) -> T | list[T]:
+        # Indexing a range resolves negative positions and open slices, and raises IndexError as a list would.
         positions = range(self._length)[position]
         if isinstance(positions, int):
             return next(self.window(positions, 1))
         if positions.step == 1:
             return list(self.window(positions.start, len(positions)))
-        return [self[each] for each in positions]
+        return [self[number] for number in positions]
 
     def __repr__(self) -> str:
         return f"<LazySequence of {self._length} items>"
@@ -67,7 +68,7 @@ class Table:
 
     @cached_property
     def _first_page(self) -> TablePage:
-        return self._fetch(0, _BATCH)
+        return self._fetch(0, _BATCH_SIZE)
 
     @property
     def columns(self) -> list[str]:
@@ -85,4 +86,4 @@ class Table:
             offset += len(page.rows)
             if offset >= page.total:
                 return
-            page = self._fetch(offset, _BATCH)
+            page = self._fetch(offset, _BATCH_SIZE)

@@ -1,4 +1,4 @@
-"""Totals, groups, protocol summaries and SQL."""
+"""The methods of `Capture` for statistics, protocol summaries and SQL."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ from capsift.store.filters import RequestFilter, matching_indexes
 from capsift.store.reader import ExchangeStore
 from capsift.store.rows import request_rows
 from capsift.store.statistics import Grouping, RequestTotals
+from capsift.wording import echoed
 
 from .base import CaptureBase
 from .failures import explained
@@ -50,7 +51,7 @@ class ProtocolSummary:
     packets: int | None
     """How many packets hold the protocol. None if Wireshark has no layer for it, as for `doh`."""
     display_filter: str
-    """Selects those packets."""
+    """The Wireshark filter that selects those packets."""
     facts: dict[str, int | float | list[str]]
     """The protocol's totals by name."""
     main_view: str
@@ -73,7 +74,10 @@ class QueryResult(Table):
         return not self._capture.workspace.view_redactor.reveal
 
     def shortened_page(self, offset: int, count: int, longest_cell: int) -> TablePage:
-        """Return a page in which longer text is cut. A column that a table has too is named by `OwnText`."""
+        """Return a page whose texts are cut at `longest_cell` characters.
+
+        A column name that comes from capsift's own tables is marked as `OwnText`, so that it is not masked.
+        """
         source = self._capture.source
         window = sql_sandbox.Window(offset, count, longest_cell)
         with explained(source.settings, [source]):
@@ -105,9 +109,10 @@ class StatisticsMethods(CaptureBase):
     ) -> SessionStats:
         """Return the totals of the requests or packets that `filter` keeps, and a table of them grouped `by`.
 
-        A capture with packets counts those, by `protocol` unless told otherwise. Its requests are counted where
-        `layer` is `http`, or where only requests have the grouping, such as `host`, which is their default. `filter`
-        is display filters joined by `;` for packets, and words such as `host=api status=5xx` for requests.
+        If the capture has packets, they are counted, by default by `protocol`. Requests are counted instead if it has
+        none, if `layer` is `http`, or if `by` applies only to requests. Their default grouping is `host`.
+
+        `filter` is display filters joined by `;` for packets, and words such as `host=api status=5xx` for requests.
         `interval` is the seconds in each row of `by="time"`.
 
         Raises InvalidParameter for a filter that is not valid, or a grouping or layer that the capture lacks.
@@ -115,7 +120,8 @@ class StatisticsMethods(CaptureBase):
         if interval and interval < _MICROSECOND:
             raise InvalidParameter("interval must be a positive number of seconds, a microsecond at least.")
         packets = self.source.packets
-        if packets and layer != "http" and (by is None or by in get_args(PacketGrouping)):
+        can_group_packets = by is None or by in get_args(PacketGrouping)
+        if packets and can_group_packets and layer != "http":
             return self._packet_stats(packets.index, cast(PacketGrouping, by or "protocol"), layer, filter, interval)
         by = by or "host"
         if by not in _REQUEST_GROUPINGS:
@@ -169,14 +175,14 @@ class StatisticsMethods(CaptureBase):
         """
         if protocol not in PROTOCOLS:
             raise InvalidParameter(
-                f"There is no summary of {protocol[:80]}.{suggestion(protocol, PROTOCOLS)} "
+                f"There is no summary of {echoed(protocol)}.{suggestion(protocol, PROTOCOLS)} "
                 f"Choose from {', '.join(PROTOCOLS)}."
             )
         definition = PROTOCOLS[protocol]
         view_names = list(definition.views)
         if view and view not in view_names:
             raise InvalidParameter(
-                f"{protocol} has no view {view[:80]}.{suggestion(view, view_names)} It has: {', '.join(view_names)}."
+                f"{protocol} has no view {echoed(view)}.{suggestion(view, view_names)} It has: {', '.join(view_names)}."
             )
         if view:
             view_names = [view]

@@ -57,7 +57,7 @@ def decode_value(
     else:
         decoded = layers.remove_detected(encoded)
 
-    if not isinstance(decoded.result, Jwt):
+    if not isinstance(decoded.result, Jwt):  # a JWT's claims stay readable, even if the token is a secret
         if is_secret:
             workspace.redactor.add_secrets([as_text(decoded.result)])
         else:

@@ -18,11 +18,11 @@ class Workspace:
     """
 
     def __init__(self, settings: Settings, *, redact_views: bool = False, reveal: bool = False) -> None:
-        """With `redact_views`, `view_redactor` masks. With `reveal`, no redactor does."""
+        """`redact_views` makes `view_redactor` mask, which by default it does not. `reveal` turns all masking off."""
         self.settings = settings
         self.sources: list[Source] = []
         self.notes: list[str] = []
-        """What an answer could not look at, beside what its sources lack."""
+        """Notes for `coverage` on what an answer could not examine. The sources have their own notes too."""
         self._redact_views = redact_views
         self._reveal = reveal
         self._failures = FailureLog()
@@ -52,11 +52,15 @@ class Workspace:
 
     def _secret_behind(self, match: re.Match[str]) -> str:
         handle = match[1] or match[2]
-        value = self.redactor.handed_out.get(handle) or Handles(self.settings).value(handle) or self._look_up(handle)
+        value = self.redactor.handed_out.get(handle)  # masked earlier in this workspace
+        if not value:
+            value = Handles(self.settings).value(handle)  # masked by an earlier call or process
+        if not value:
+            value = self._find_in_sources(handle)
         self.redactor.add_secrets([value])
         return value
 
-    def _look_up(self, handle: str) -> str:
+    def _find_in_sources(self, handle: str) -> str:
         for source in self.sources:
             for secret in source.secrets():
                 if self.redactor.id_of(secret) == handle:
@@ -78,7 +82,7 @@ class Workspace:
         return list(dict.fromkeys(notes))
 
     def failures_missing_from(self, notes: list[str]) -> list[str]:
-        """Return the notes on failed components that are not among these, ignoring a leading capture name."""
+        """Return the notes on failed components that `notes` lacks. A capture's name before a note is ignored."""
         missing = []
         for failure in self._failures.notes:
             if not any(note.endswith(failure) for note in notes):

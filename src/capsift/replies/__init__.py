@@ -1,4 +1,7 @@
-"""Presents the library's results as replies. Each tool has a presenter of its own name, which masks nothing."""
+"""Turns the library's results into replies.
+
+Each tool has a function of the same name here, called its presenter. `envelope` masks what a presenter returns.
+"""
 
 from .captures import close_capture, list_capture_files, list_captures, open_capture, reset_store
 from .chains import generate_script, trace_request

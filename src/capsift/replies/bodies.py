@@ -39,7 +39,8 @@ def content_view(context: ReplyContext, content: Content, room: int, offset: int
             return view
         shown = jsonpath.select(shown, json_path)
     text = as_text(shown)
-    if not isinstance(shown, str) and not offset and len(text) <= room:
+    is_structured = not isinstance(shown, str)
+    if is_structured and not offset and len(text) <= room:
         masked = redact_data(Document(shown), context.redactor)
         if len(to_json(masked)) <= room * _MASKING_ALLOWANCE:
             view["content"] = masked

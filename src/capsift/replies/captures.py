@@ -46,7 +46,7 @@ def _http_overview(overview: HttpOverview) -> Record:
 
 def _shown_source(entry: CatalogEntry) -> str:
     if entry.is_download:
-        # A download link is often signed, and no capture's secrets cover it.
+        # A download link's query often holds a signature, which the redactor would not know as a secret.
         return entry.source.partition("?")[0]
     return OwnText(entry.source)
 

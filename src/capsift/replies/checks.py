@@ -38,7 +38,7 @@ def diff_captures(
 
 def _difference_row(difference: Difference) -> Shortened:
     side, where, before, after = difference
-    if where == "status":  # status codes are numbers, though the row holds them as text
+    if where == "status":  # a status code is never a secret, so the row is not masked
         return Shortened([OwnText(cell) for cell in difference], _LONGEST_VALUE)
     if where == "method":
         where = OwnText(where)

@@ -21,9 +21,9 @@ class ReplyContext:
 
     @property
     def redactor(self) -> Redactor:
-        """The redactor, for a presenter that must fit text to its room or draw it.
+        """The redactor, for a presenter that must mask text before it measures or draws it.
 
-        Replies are masked on their way out anyway.
+        Other presenters need not mask anything, since `envelope.finish` masks every reply.
         """
         return self.workspace.redactor
 

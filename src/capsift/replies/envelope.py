@@ -1,4 +1,4 @@
-"""The one point that every reply passes: it is masked, then fitted to its room, then written as JSON."""
+"""The last step of every reply: it is masked, cut to its size limit, and written as JSON."""
 
 from typing import Any
 
@@ -13,7 +13,13 @@ from .paging import LONGEST_CELL, Page
 
 # Room for `success`, `data`, `total` and `next_offset`.
 _ENVELOPE_CHARS = 120
-_FIRST_CLIP = 4096
+# A reply that is too large is clipped to this many items in each list, and then to half as many until it fits.
+_INITIAL_MAX_ITEMS = 4096
+# Strings shrink along with the lists: they may have this many characters for each allowed item, plus a minimum.
+_STRING_CHARS_PER_ITEM = 4
+_MIN_STRING_CHARS = 80
+# Objects keep this many more keys than lists keep items, so that a reply's own fields survive the hardest clip.
+_EXTRA_KEYS = 8
 
 
 def to_json(value: Any) -> str:
@@ -21,7 +27,7 @@ def to_json(value: Any) -> str:
 
 
 def finish(reply: Record, redactor: Redactor, room: int) -> Record:
-    """Mask the reply and fill its page, so that it takes about `room` characters and never more than the limit."""
+    """Mask the reply, and fill its `Page` up to about `room` characters in all. It never exceeds MAX_REPLY_CHARS."""
     if not isinstance(reply, Record):
         raise TypeError("A reply is a Record, since its keys are not masked.")
     data = Record()
@@ -47,11 +53,11 @@ def _fitting_items(page: Page, redactor: Redactor, room: int) -> list[Any]:
     """Return the page's first items, masked: as many as fit, and at least one."""
     items: list[Any] = []
     for item in page.items:
-        safe = redact_data(item, redactor, LONGEST_CELL)
-        room -= len(to_json(safe)) + 1
+        masked = redact_data(item, redactor, LONGEST_CELL)
+        room -= len(to_json(masked)) + len(",")
         if room < 0 and items:
             break
-        items.append(safe)
+        items.append(masked)
     return items
 
 
@@ -61,7 +67,7 @@ def _within_limit(data: Record) -> Record:
     This is the last resort, for a reply that one item makes too large.
     """
     clipped = data
-    max_items = _FIRST_CLIP
+    max_items = _INITIAL_MAX_ITEMS
     while max_items and len(to_json(clipped)) > MAX_REPLY_CHARS - _ENVELOPE_CHARS:
         clipped = Record({key: _clipped(value, max_items) for key, value in data.items()})
         clipped["truncated"] = "Too large for one reply. Ask for less: one part, a filter, or a lower limit."
@@ -70,19 +76,18 @@ def _within_limit(data: Record) -> Record:
 
 
 def _clipped(value: Any, max_items: int) -> Any:
-    longest = max_items * 4 + 80
-    if isinstance(value, Number) and len(value.text) > longest:
+    max_chars = max_items * _STRING_CHARS_PER_ITEM + _MIN_STRING_CHARS
+    if isinstance(value, Number) and len(value.text) > max_chars:
         value = value.text
-    if isinstance(value, str) and len(value) > longest:
-        return value[:longest] + "…"
+    if isinstance(value, str) and len(value) > max_chars:
+        return value[:max_chars] + "…"
     if isinstance(value, list):
         items = [_clipped(item, max_items) for item in value[:max_items]]
         if len(value) > max_items:
             items.append(f"… {len(value) - max_items} more")
         return items
     if isinstance(value, dict):
-        # A few keys more than items, so that a reply's own fields survive the hardest clip.
-        first_pairs = list(value.items())[: max_items + 8]
+        first_pairs = list(value.items())[: max_items + _EXTRA_KEYS]
         kept = {_clipped(key, max_items): _clipped(item, max_items) for key, item in first_pairs}
         if len(kept) < len(value):
             kept["…"] = f"{len(value) - len(kept)} more"

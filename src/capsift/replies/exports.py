@@ -5,7 +5,7 @@ from capsift.redaction.marks import OwnText, Record
 
 from .context import ReplyContext
 
-_LISTED_DROPS = 100
+_MAX_LISTED_DROPS = 100
 _NOT_RECOGNISED = (
     "capsift cannot recognise a secret that has no label, known format or random look, nor people's names, "
     "postal addresses or what pictures show, so read the file before you share it."
@@ -22,7 +22,7 @@ def export_session(context: ReplyContext, result: Export) -> Record:
     if result.holds_secrets is not None:
         reply["holds_secrets"] = result.holds_secrets
     if result.sanitized:
-        listed = result.dropped[:_LISTED_DROPS]
+        listed = result.dropped[:_MAX_LISTED_DROPS]
         reply["dropped"] = [Record(index=dropped.index, part=OwnText(dropped.part)) for dropped in listed]
         if len(result.dropped) > len(listed):
             reply["more_dropped"] = len(result.dropped) - len(listed)

@@ -27,7 +27,7 @@ def set_recording(context: ReplyContext, result: RecordingChange) -> Record:
 
 
 def set_throttling(context: ReplyContext, result: ThrottlingChange) -> Record:
-    return _known(throttling=result.throttling, preset=OwnText(result.preset))
+    return _record_without_blanks(throttling=result.throttling, preset=OwnText(result.preset))
 
 
 def set_tool(context: ReplyContext, result: ToolChange) -> Record:
@@ -36,7 +36,7 @@ def set_tool(context: ReplyContext, result: ToolChange) -> Record:
 
 def write_interception_rules(context: ReplyContext, result: RulesChange) -> Record:
     report = result.delivery
-    reply = _known(
+    reply = _record_without_blanks(
         applied=report.applied,
         path=report.path,
         enabled_tools=own_texts(report.enabled_tools),
@@ -59,7 +59,7 @@ def quit_proxy(context: ReplyContext, stored_requests: int) -> Record:
 
 
 def _status(status: ProxyStatus) -> Record:
-    return _known(
+    return _record_without_blanks(
         proxy=OwnText(status.proxy),
         reachable=status.reachable,
         address=OwnText(status.address),
@@ -78,7 +78,7 @@ def _rule(rule: ListedRule) -> Record:
     return Record(id=OwnText(rule.id), tool=OwnText(rule.tool), rule=rule.summary)
 
 
-def _known(**fields: Any) -> Record:
+def _record_without_blanks(**fields: Any) -> Record:
     """Return the fields that are not None or empty. Unlike `non_empty`, this keeps a switch that is False."""
     record = Record()
     for name, value in fields.items():

@@ -1,4 +1,4 @@
-"""Replies about packets and streams. Their text has been through the view redactor."""
+"""The replies of list_packets, get_packet and follow_stream. The library has masked their text already."""
 
 from typing import Any
 

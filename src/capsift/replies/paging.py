@@ -11,13 +11,16 @@ T = TypeVar("T")
 
 DEFAULT_LIMIT = 50
 LONGEST_CELL = 2000
-# No reply has room for more.
+# No reply has room for more rows than this.
 _MAX_ROWS = 10_000
 
 
 @dataclass
 class Page:
-    """Items from `offset` on. As many as fit are shown, with `total` and `next_offset` beside them; one to a reply."""
+    """The items of a list from `offset` on. A reply may hold one Page.
+
+    `envelope.finish` replaces it by as many items as fit, and adds `total` and `next_offset` to the reply.
+    """
 
     items: Iterable[Any]
     total: int
@@ -48,5 +51,5 @@ def table(
 
 
 def query_table(columns: Sequence[str], rows: Iterable[Any], total: int, offset: int) -> Record:
-    """Return a table of which a query gave only the rows from `offset` on."""
+    """Return a table whose `rows` already start at `offset`, as a query gave them."""
     return Record(columns=own_texts(columns), rows=Page(rows, total, offset))

@@ -36,12 +36,14 @@ Part = Literal[
 ]
 
 _REQUEST_COLUMNS = ("index", "method", "url", "status", "mime", "bytes", "ms", "resource_class", "priority")
-_SNIPPET_CONTEXT = 60
+_SNIPPET_CONTEXT_CHARS = 60
 _LONGEST_MATCH = 200
 _LONGEST_HEADER = 2000
-_TUNNEL = OwnText("This CONNECT tunnel was not decrypted. Turn on SSL Proxying for its host, then record again.")
+_TUNNEL_NOTE = OwnText("This CONNECT tunnel was not decrypted. Turn on SSL Proxying for its host, then record again.")
 _MAX_LISTED_FRAMES = 20
 _MIN_BODY_ROOM = 1000
+_MAX_REQUEST_REPLY_CHARS = MAX_REPLY_CHARS * 3 // 4
+_MAX_SHARE_OF_ONE_MESSAGE = 0.75
 # Kept free for the facts about each body, and for `coverage`.
 _RESERVED_ROOM = 1200
 
@@ -51,7 +53,7 @@ def list_requests(context: ReplyContext, requests: RequestList, *, limit: int | 
     if requests.capture_has_errors:
         columns.append("error")
     if requests.is_tail:
-        offset = 0  # what a tail has shown drops out of it, so the rest always starts at 0
+        offset = 0  # with `only_new`, the rows already shown have left the list
 
     def row(request: RequestRow) -> list[Any]:
         cells = [
@@ -87,8 +89,8 @@ def search_traffic(
             start = hit.start
             end = min(hit.end, hit.start + _LONGEST_HEADER)
         else:
-            start = max(hit.start - _SNIPPET_CONTEXT, 0)
-            end = min(hit.end, hit.start + _LONGEST_MATCH) + _SNIPPET_CONTEXT
+            start = max(hit.start - _SNIPPET_CONTEXT_CHARS, 0)
+            end = min(hit.end, hit.start + _LONGEST_MATCH) + _SNIPPET_CONTEXT_CHARS
         snippet = context.redactor.excerpt(hit.text, start, end)
         request = hit.request
         return [request.index, request.method, request.url, request.status, OwnText(",".join(hit.scopes)), snippet]
@@ -128,24 +130,38 @@ def get_request(
     # It is masked now, so that the room that is left for the bodies can be measured.
     longest = LONGEST_CELL if shows_bodies else MAX_REPLY_CHARS // 2
     reply: Record = redact_data(unmasked, context.redactor, longest)
-    if not shows_bodies or exchange.tunnel:
-        return reply
+    if shows_bodies and not exchange.tunnel:
+        _add_bodies(
+            reply, context, details, sides, json_path, offset, max_body_bytes or context.settings.body_max_bytes
+        )
+    return reply
 
+
+def _add_bodies(
+    reply: Record,
+    context: ReplyContext,
+    details: RequestDetails,
+    sides: list[Side],
+    json_path: str,
+    offset: int,
+    max_body_bytes: int,
+) -> None:
+    """Add the bodies of these sides, which share the room that the reply has left."""
+    exchange = details.exchange
     has_response_body = bool(exchange.response.body.data)
     if (offset or json_path) and "response" in sides and has_response_body:
-        sides = ["response"]
-    room = min(context.room, MAX_REPLY_CHARS * 3 // 4) - len(to_json(reply)) - _RESERVED_ROOM
+        sides = ["response"]  # an offset or a path can apply to only one body
+    room = min(context.room, _MAX_REQUEST_REPLY_CHARS) - len(to_json(reply)) - _RESERVED_ROOM
     for side in sides:
         share = room
-        if side != sides[-1] and has_response_body:
-            share = room // 2
-        allowed = min(max(share, _MIN_BODY_ROOM), max_body_bytes or context.settings.body_max_bytes)
+        if side == "request" and "response" in sides and has_response_body:
+            share = room // 2  # the other half is kept for the response
+        allowed = min(max(share, _MIN_BODY_ROOM), max_body_bytes)
         body = body_view(context, exchange.side(side), details.content(side), allowed, offset, json_path)
         room -= len(to_json(body))
         if body.get("next_offset"):
             body["more"] = OwnText(f"call again with part={side}_body and this next_offset as offset")
         reply[side]["body"] = body
-    return reply
 
 
 def _split_part(part: Part) -> tuple[list[Side], str]:
@@ -172,7 +188,7 @@ def _summary(details: RequestDetails) -> Record:
             oddity=exchange.parse_error,
             comment=exchange.comment,
             in_flight=exchange.in_flight,
-            tunnel=_TUNNEL if exchange.tunnel else None,
+            tunnel=_TUNNEL_NOTE if exchange.tunnel else None,
             server_address=exchange.server_address,
             request_frames=_frames(exchange.request_frames),
             response_frames=_frames(exchange.response_frames),
@@ -233,7 +249,7 @@ def get_websocket_messages(
     limit: int | None = None,
     offset: int = 0,
 ) -> Record:
-    room = min(max_body_bytes or LONGEST_CELL, context.room * 3 // 4)
+    room = min(max_body_bytes or LONGEST_CELL, int(context.room * _MAX_SHARE_OF_ONE_MESSAGE))
 
     def show(message: NumberedMessage) -> Record:
         shown = non_empty(

@@ -12,7 +12,7 @@ from .paging import LONGEST_CELL, Page, page_size, query_table
 from .statistics_chart import draw_chart
 
 _PREVIEW_ROWS = 5
-_LONGEST_LIST = 12
+_MAX_LIST_ITEMS = 12
 
 
 def get_session_stats(
@@ -45,7 +45,7 @@ def analyze_protocol(
     if summary.main_view in summary.views:
         page = summary.views[summary.main_view].page(offset, page_size(limit))
         reply.update(query_table(page.columns, map(_row_with_short_lists, page.rows), page.total, offset))
-    else:  # it failed, as `coverage` says
+    else:  # its query failed, which `coverage` reports
         reply.update(query_table([], [], 0, offset))
     reply["views"] = _previews(summary.views, except_for=summary.main_view)
     return reply
@@ -68,8 +68,8 @@ def _row_with_short_lists(row: Sequence[Any]) -> list[Any]:
 
 
 def _with_short_list(cell: Any) -> Any:
-    if isinstance(cell, list) and len(cell) > _LONGEST_LIST:
-        return [*cell[:_LONGEST_LIST], OwnText(f"… {len(cell) - _LONGEST_LIST} more")]
+    if isinstance(cell, list) and len(cell) > _MAX_LIST_ITEMS:
+        return [*cell[:_MAX_LIST_ITEMS], OwnText(f"… {len(cell) - _MAX_LIST_ITEMS} more")]
     return cell
 
 
@@ -88,6 +88,7 @@ def query_sql(context: ReplyContext, result: QueryResult, *, limit: int | None =
 
 
 def _as_derived(value: Any) -> Any:
+    """Mark each string as `DerivedText`, so that a hash which the query computed is not masked for looking random."""
     if isinstance(value, list):
         return [_as_derived(item) for item in value]
     if isinstance(value, str) and not isinstance(value, OwnText):

@@ -1,4 +1,4 @@
-"""Chooses and draws the chart for a page of statistics. A picture cannot be masked afterwards, so its labels are."""
+"""Chooses and draws the chart for a page of statistics. Labels are masked here, before they become pixels."""
 
 from typing import Any
 
@@ -10,8 +10,8 @@ from capsift.redaction.redactor import Redactor
 
 Row = dict[str, Any]
 
-# The groupings in which two columns name a row, and the column that is drawn for each.
-_MEASURE_OF_PAIRS = {"conversation": "bytes", "expert": "count", "response_time": "max_ms"}
+# In these groupings, the first two columns together label a bar. The value is the column that gives its length.
+_MEASURE_OF_TWO_COLUMN_GROUPING = {"conversation": "bytes", "expert": "count", "response_time": "max_ms"}
 
 
 def draw_chart(stats: SessionStats, page: TablePage, redactor: Redactor) -> bytes:
@@ -27,9 +27,9 @@ def draw_chart(stats: SessionStats, page: TablePage, redactor: Redactor) -> byte
 
     name_columns = page.columns[:1]
     measure = "bytes" if counts_packets else "requests"
-    if stats.by in _MEASURE_OF_PAIRS:
+    if stats.by in _MEASURE_OF_TWO_COLUMN_GROUPING:
         name_columns = page.columns[:2]
-        measure = _MEASURE_OF_PAIRS[stats.by]
+        measure = _MEASURE_OF_TWO_COLUMN_GROUPING[stats.by]
     bars = []
     for row in rows[: charts.MAX_ROWS]:
         label = " · ".join(_label(row[column], redactor) for column in name_columns)

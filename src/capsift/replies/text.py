@@ -1,4 +1,4 @@
-"""Captured text, cut to fit a reply."""
+"""Formats times, request lines and windows of long text for replies."""
 
 from capsift.model import Exchange, iso_time
 from capsift.redaction.marks import OwnText, Record, Shortened
@@ -7,10 +7,11 @@ from capsift.redaction.redactor import Redactor
 from .envelope import to_json
 
 _MIN_ROOM = 100
+_SAFETY_FACTOR = 0.95
 
 
 def own_time(seconds: float | None) -> OwnText | None:
-    """Return a time in ISO 8601, or None if it is unknown."""
+    """Return a time in ISO 8601, marked so that it is not masked. Returns None if it is unknown."""
     if seconds is None:
         return None
     return OwnText(iso_time(seconds))
@@ -28,11 +29,12 @@ def text_window(text: str, offset: int, room: int, redactor: Redactor) -> Record
     while True:
         end = min(offset + size, len(text))
         shown = redactor.excerpt(text, offset, end)
-        # Placeholders and JSON escapes make the text longer, by a share that is known only afterwards.
-        excess = len(to_json(shown)) / max(room, _MIN_ROOM)
-        if excess <= 1 or size == 1:
+        # Placeholders and JSON escapes make the text longer. If it no longer fits, try again with less.
+        fill_ratio = len(to_json(shown)) / max(room, _MIN_ROOM)
+        if fill_ratio <= 1 or size == 1:
             break
-        size = max(int((end - offset) / excess * 0.95), 1)
+        fitting_size = (end - offset) / fill_ratio
+        size = max(int(fitting_size * _SAFETY_FACTOR), 1)
     window = Record(text=shown)
     if offset or end < len(text):
         window["total_chars"] = len(text)

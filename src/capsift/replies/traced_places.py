@@ -1,4 +1,8 @@
-"""The places of a traced value, folded and divided into items that a reply can page through."""
+"""Prepares the places where a traced value occurs for a paged reply.
+
+Many places that differ only in a number, such as `json:items[0].id` to `json:items[40].id`, are folded into one:
+`json:items[*].id` with the numbers `0-40`.
+"""
 
 import re
 from collections import defaultdict
@@ -9,9 +13,9 @@ from capsift.library.traced_values import Role, TracedValue
 
 _MAX_UNFOLDED = 10
 """Up to this many similar places in one exchange are listed one by one."""
-_RANGES_A_PLACE = 100
-_SHORTEST_RANGE = 3
-_ITEM_CHARS = 4000
+_MAX_RANGES_PER_PLACE = 100
+_MIN_RANGE_LENGTH = 3
+_MAX_ITEM_CHARS = 4000
 # The number of a WebSocket message, of an event, of a byte, or of a list's item. Splitting a place by this pattern
 # gives its fixed text at the even indexes and these numbers at the odd ones.
 _POSITION = re.compile(r"(?:(?<=\bws:)|(?<=\bsse:)|(?<=\bbytes:)|(?<=\[))(0|[1-9][0-9]{0,11})(?=[\]|]|$)")
@@ -21,6 +25,7 @@ class Place(NamedTuple):
     order: int
     """The rank in time of its first occurrence."""
     exchange: int
+    """The exchange's index."""
     role: Role
     where: str
     via: tuple[str, ...]
@@ -41,7 +46,7 @@ def page_items(traced: TracedValue, size_of: Callable[[Place], int]) -> list[lis
         by_exchange[place.exchange].append(place)
     items: list[list[Place]] = []
     for places in by_exchange.values():
-        items += _divided(_folded(places), size_of)
+        items += _split_by_size(_folded(places), size_of)
     return items
 
 
@@ -71,9 +76,9 @@ def _folded(places: list[Place]) -> list[Place]:
 
 
 def _fold_similar(places: list[Place]) -> Iterator[Place]:
-    """Fold similar places into one.
+    """Fold similar places together.
 
-    Only the position that varies most is folded, so that every place can still be told exactly.
+    Only the number that varies most becomes `*`, so that each original place can still be read from the result.
     """
     split_places = [_POSITION.split(place.where) for place in places]
     varying = _most_varying_position(split_places)
@@ -90,16 +95,19 @@ def _fold_similar(places: list[Place]) -> Iterator[Place]:
 
 
 def _most_varying_position(split_places: list[list[str]]) -> int:
+    """Return the index, among a split place's parts, of the number that has the most distinct values."""
+
     def distinct_numbers(position: int) -> int:
         return len({parts[position] for parts in split_places})
 
-    return max(range(1, len(split_places[0]), 2), key=distinct_numbers)
+    number_positions = range(1, len(split_places[0]), 2)
+    return max(number_positions, key=distinct_numbers)
 
 
 def _places_with_ranges(pattern: str, by_number: dict[int, Place]) -> Iterator[Place]:
     all_ranges = list(_ranges(sorted(by_number)))
-    for start in range(0, len(all_ranges), _RANGES_A_PLACE):
-        ranges = all_ranges[start : start + _RANGES_A_PLACE]
+    for start in range(0, len(all_ranges), _MAX_RANGES_PER_PLACE):
+        ranges = all_ranges[start : start + _MAX_RANGES_PER_PLACE]
         first_place = by_number[ranges[0].start]
         numbers = ", ".join(map(_range_text, ranges))
         yield first_place._replace(where=pattern, uses=sum(map(len, ranges)), numbers=numbers)
@@ -111,7 +119,7 @@ def _ranges(numbers: list[int]) -> Iterator[range]:
     while start < len(numbers):
         length = _run_length(numbers, start)
         first = numbers[start]
-        if length >= _SHORTEST_RANGE:
+        if length >= _MIN_RANGE_LENGTH:
             step = numbers[start + 1] - first
             yield range(first, numbers[start + length - 1] + 1, step)
             start += length
@@ -139,12 +147,13 @@ def _range_text(numbers: range) -> str:
     return f"{numbers[0]}-{numbers[-1]} by {numbers.step}"
 
 
-def _divided(places: list[Place], size_of: Callable[[Place], int]) -> Iterator[list[Place]]:
+def _split_by_size(places: list[Place], size_of: Callable[[Place], int]) -> Iterator[list[Place]]:
+    """Split the places into page items of at most about `_MAX_ITEM_CHARS` characters."""
     item: list[Place] = []
     item_size = 0
     for place in places:
         size = size_of(place)
-        if item and item_size + size > _ITEM_CHARS:
+        if item and item_size + size > _MAX_ITEM_CHARS:
             yield item
             item = []
             item_size = 0

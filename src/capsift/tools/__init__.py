@@ -1,4 +1,4 @@
-"""The tools, a module for each toolset: arguments in, one call of the library, and a presenter's reply out."""
+"""The MCP tools, with a module for each toolset. A tool calls the library and passes the result to `replies`."""
 
 import importlib
 import pkgutil

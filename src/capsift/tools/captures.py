@@ -41,7 +41,7 @@ def open_capture(
     secrets: More values to mask
     secret_fields: Names of more fields to mask
     """
-    # Known before the source is read, so that an error about it is masked too.
+    # The secrets are registered before the source is read, so that they are masked in an error message too.
     call.workspace.redactor.add_secrets(Secret(value, is_declared=True) for value in secrets or () if value.strip())
     opened = open_in(
         call.workspace,

@@ -11,13 +11,14 @@ from capsift.cases.updates import Update
 from capsift.checks.findings import Confidence, Severity
 from capsift.errors import InvalidParameter, suggestion
 from capsift.redaction.marks import Record
+from capsift.wording import echoed
 
 from . import all_tools, offered
 from .framework.call import Call
 from .framework.definition import Tool, tool
 
 # These tools write or send only when they are given this argument.
-_READS_ONLY_WITHOUT = {"extract_files": "directory", "detect_threats": "urlhaus"}
+_SIDE_EFFECT_ARGUMENT = {"extract_files": "directory", "detect_threats": "urlhaus"}
 
 
 def step_tools() -> dict[str, Tool]:
@@ -26,7 +27,7 @@ def step_tools() -> dict[str, Tool]:
     for name, definition in all_tools().items():
         takes_capture = "capture" in definition.parameters and definition.toolset != "cases"
         only_reads = definition.read_only and not definition.sends
-        if takes_capture and (only_reads or name in _READS_ONLY_WITHOUT):
+        if takes_capture and (only_reads or name in _SIDE_EFFECT_ARGUMENT):
             readers[name] = definition
     return readers
 
@@ -36,13 +37,13 @@ def _bind_step(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     readers = step_tools()
     if name not in readers:
         raise InvalidParameter(
-            f"{name[:80]} is not a tool that only reads a capture.{suggestion(name, readers)} "
+            f"{echoed(name)} is not a tool that only reads a capture.{suggestion(name, readers)} "
             f"A step may call: {', '.join(readers)}."
         )
-    for refused in ("capture", "other", "reveal", _READS_ONLY_WITHOUT.get(name)):
+    for refused in ("capture", "other", "reveal", _SIDE_EFFECT_ARGUMENT.get(name)):
         if refused in arguments:
             raise InvalidParameter(f"a step only reads its case's capture, masked, so it takes no {refused}.")
-    # The tool requires a capture, which is the case's own.
+    # `bind` requires a capture. A placeholder will do, since the step runs on the case's capture.
     bound = readers[name].bind({**arguments, "capture": "-"})
     del bound["capture"]
     return bound

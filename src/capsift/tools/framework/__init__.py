@@ -1,1 +1,1 @@
-"""What every tool is built from: its definition, its call, and the one way out for replies."""
+"""Defines tools from functions, checks their arguments, and runs them."""

@@ -1,4 +1,4 @@
-"""One call of a tool."""
+"""The context that a tool receives as its first argument."""
 
 from capsift.errors import ConfirmationRequired
 from capsift.library.capture import Capture, open_reference

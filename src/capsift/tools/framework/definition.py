@@ -8,10 +8,11 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 from capsift.errors import InvalidParameter, suggestion
 from capsift.redaction.marks import Record
+from capsift.wording import echoed
 
 from .parameters import Parameter
 
@@ -20,6 +21,11 @@ TOOLSETS: tuple[Toolset, ...] = get_args(Toolset)
 F = TypeVar("F", bound=Callable[..., Record])
 
 _HELP_LINE = re.compile(r"^(\w+): (.+)$", re.MULTILINE)
+
+
+class _Docstring(NamedTuple):
+    description: str
+    argument_lines: str
 
 
 @dataclass
@@ -45,18 +51,17 @@ class Tool:
         return self.destroys or "overwrite" in self.parameters
 
     @cached_property
-    def _docstring_parts(self) -> tuple[str, str]:
-        """The description, and the lines about arguments."""
+    def _docstring(self) -> _Docstring:
         description, _, argument_lines = inspect.cleandoc(self.function.__doc__ or "").partition("\n\n")
-        return description, argument_lines
+        return _Docstring(description, argument_lines)
 
     @property
     def description(self) -> str:
-        return " ".join(self._docstring_parts[0].split())
+        return " ".join(self._docstring.description.split())
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
-        helps = dict(_HELP_LINE.findall(self._docstring_parts[1]))
+        helps = dict(_HELP_LINE.findall(self._docstring.argument_lines))
         _call, *declarations = inspect.signature(self.function).parameters.values()
         parameters = {}
         for declaration in declarations:
@@ -86,7 +91,7 @@ class Tool:
         if unknown:
             name = min(unknown)
             raise InvalidParameter(
-                f"{self.name} has no argument {name[:80]}.{suggestion(name, known)} It takes: {', '.join(known)}."
+                f"{self.name} has no argument {echoed(name)}.{suggestion(name, known)} It takes: {', '.join(known)}."
             )
         bound = {}
         for name, value in arguments.items():
@@ -104,10 +109,12 @@ DEFINED: list[Tool] = []
 def tool(
     toolset: Toolset, *, writes: bool = False, destroys: bool = False, sends: bool = False, shows_traffic: bool = True
 ) -> Callable[[F], F]:
-    """Offer a function whose first parameter is the `Call`.
+    """Register the decorated function as a tool. Its first parameter must be the `Call`.
 
-    `writes`: it changes something besides our cache. `destroys`: that may not be undone. `sends`: it may reach other
-    hosts. `shows_traffic`: its reply may hold captured text, so it takes `reveal`.
+    `writes`: it changes something besides capsift's cache.
+    `destroys`: it makes a change that cannot be undone.
+    `sends`: it may contact other hosts.
+    `shows_traffic`: its reply may hold captured text, so it gets the argument `reveal`.
     """
 
     def define(function: F) -> F:

@@ -19,7 +19,7 @@ _SHARED_HELP = {
     "proto_type": "Its message type",
     "proto_root": "Folder of its imports",
 }
-# A model needs no help with these, and tools/list must stay small.
+# Shown on the command line and in the docs, but not sent to MCP clients: a model needs no help with these names.
 _HELP_FOR_PEOPLE = {
     "limit": "Most items to return",
     "offset": "Where to go on: next_offset of the last reply",
@@ -31,7 +31,8 @@ _HELP_FOR_PEOPLE = {
 }
 _MINIMUMS = {"limit": 1, "offset": 0}
 _LARGEST_NUMBER = 1 << 53
-_LONGEST_REASON = 300
+"""JSON numbers are exact only up to here."""
+_MAX_REASON_CHARS = 300
 
 
 class Parameter(NamedTuple):
@@ -40,10 +41,11 @@ class Parameter(NamedTuple):
     """The type without `| None`: a null argument counts as one that was not given."""
     default: Any
     own_help: str
+    """The help from the tool's docstring, or an empty string."""
 
     @classmethod
     def declared(cls, declaration: inspect.Parameter, own_help: str) -> "Parameter":
-        """From a parameter in a tool's signature."""
+        """Create it from a parameter in a tool's signature."""
         annotation = _with_choices(_without_none(declaration.annotation))
         return cls(declaration.name, annotation, declaration.default, own_help)
 
@@ -65,7 +67,7 @@ class Parameter(NamedTuple):
 
     @property
     def choices(self) -> list[str]:
-        """The values that it may have. Empty if it is not limited to some."""
+        """The allowed values of a `Literal` parameter. Empty for any other."""
         if get_origin(self.type) is not Literal:
             return []
         return [str(choice) for choice in get_args(self.type)]
@@ -87,9 +89,9 @@ class Parameter(NamedTuple):
     def convert(self, value: Any) -> Any:
         """Return the value as the tool's function takes it. Raises InvalidParameter if it does not fit."""
         try:
-            converted = msgspec.convert(self._reshaped(value), self.type, strict=False)
+            converted = msgspec.convert(self._coerced(value), self.type, strict=False)
         except msgspec.ValidationError as error:
-            message = f"{self.name} is not valid: {str(error)[:_LONGEST_REASON]}."
+            message = f"{self.name} is not valid: {str(error)[:_MAX_REASON_CHARS]}."
             if self.choices:
                 message += f" Choose from {', '.join(self.choices)}."
             raise InvalidParameter(message) from None
@@ -97,7 +99,7 @@ class Parameter(NamedTuple):
             self._check_range(converted)
         return converted
 
-    def _reshaped(self, value: Any) -> Any:
+    def _coerced(self, value: Any) -> Any:
         """Accept what callers often send: a number for a text, one item for a list, JSON text for a mapping."""
         if isinstance(value, str):
             value = well_formed(value)
@@ -130,9 +132,9 @@ def _flattened(schema: Any, definitions: dict[str, Any]) -> Any:
     if "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
         return _flattened(definitions[name], definitions)
-    options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
-    if len(options) == 1:
-        return _flattened(options[0], definitions)
+    non_null_options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
+    if len(non_null_options) == 1:
+        return _flattened(non_null_options[0], definitions)
     flat: dict[str, Any] = {}
     if schema.get("enum"):
         flat["type"] = "string" if isinstance(schema["enum"][0], str) else "integer"

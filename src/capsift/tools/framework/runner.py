@@ -20,9 +20,10 @@ from .definition import Tool
 
 log = logging.getLogger("capsift")
 
-# A caller who names one of these has asked for more than the default size.
+# A call with one of these arguments may exceed the default reply size.
 _SIZE_ARGUMENTS = frozenset({"limit", "max_body_bytes"})
 _LONGEST_MESSAGE = 4000
+_KEY_BYTES = 32
 
 
 class Outcome(NamedTuple):
@@ -58,7 +59,7 @@ def run(tool: Tool, arguments: Mapping[str, Any], settings: Settings) -> Outcome
         with closing(Workspace(settings)) as workspace:
             outcome = _failure_of(error, workspace)
     else:
-        # A call that changes something may have done so before it met the damage.
+        # Only a read-only tool is repeated after a damaged index: another may already have made its change.
         outcome = _attempt(tool, bound, settings, may_repeat=tool.read_only)
     log.info("%s: %s", tool.name, "done" if outcome.succeeded else outcome.envelope["error"]["error_type"])
     return outcome
@@ -89,7 +90,7 @@ def _answer(tool: Tool, arguments: dict[str, Any], workspace: Workspace) -> Outc
     if coverage or workspace.sources:
         reply["coverage"] = coverage
     data = finish(reply, workspace.redactor, call.room)
-    # Masking loads the secrets, and a page is computed as it is filled, so components may have failed since.
+    # `finish` loads the secrets and computes the page, so more components may have failed during it.
     late_failures = workspace.failures_missing_from(coverage)
     if late_failures:
         data.setdefault("coverage", []).extend(late_failures)
@@ -106,7 +107,8 @@ def _failure_of(error: Exception, workspace: Workspace) -> Outcome:
 
 
 def _masked_message(message: str, workspace: Workspace) -> str:
-    """Mask an error message, but not by entropy, which would hide the paths that it is about."""
+    """Mask the secrets in an error message. Text that merely looks random stays, since it may be a file path."""
     with suppress(Exception):  # the failure may be that the capture, or our own folder, cannot be read
         return workspace.redactor.text(message, by_entropy=False)
-    return Redactor(os.urandom(32), workspace.settings).text(message, by_entropy=False)
+    throwaway_key = os.urandom(_KEY_BYTES)
+    return Redactor(throwaway_key, workspace.settings).text(message, by_entropy=False)
