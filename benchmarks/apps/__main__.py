@@ -44,6 +44,14 @@ def measure(flow, arguments):
         return replay(flow, recording, arguments.language, is_new_app)
 
 
+def describe_crash(error):
+    """The benchmark's last line that ran, and the start of the error's message."""
+    own_folder = str(Path(__file__).parent)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(own_folder)]
+    message = f"{type(error).__name__}: {error}".splitlines()
+    return [f"{frames[-1].filename}:{frames[-1].lineno}: {frames[-1].line}", *message[:12]]
+
+
 def report(flow, arguments):
     """Prints the flow's outcome, and returns whether it passed."""
     started = time.monotonic()
@@ -52,8 +60,8 @@ def report(flow, arguments):
         result = measure(flow, arguments)
     except HarnessError as error:
         outcome, details = "ERROR", str(error).splitlines()
-    except Exception:
-        outcome, details = "ERROR", traceback.format_exc(limit=-6).splitlines()
+    except Exception as error:
+        outcome, details = "ERROR", describe_crash(error)
     else:
         outcome = "RECORDED" if arguments.record_only else "PASS"
         details = [f"caveat: {caveat}" for caveat in result.caveats]

@@ -6,10 +6,12 @@ import time
 from .needs import Apt, Library
 from .system import LOOPBACK, wait_until
 
+CHROMIUM = "chromium-headless-shell"
 PLAYWRIGHT = Library("playwright")
 ARGUMENTS = [
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-gpu",
     f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}, EXCLUDE localhost",
 ]
 STEP_SECONDS = 90
@@ -52,13 +54,12 @@ class Traffic:
 
 
 def record_browser(flow, password, har):
-    if not shutil.which("chromium"):
-        Apt("chromium").install()
+    Apt(CHROMIUM).install()
     PLAYWRIGHT.install()
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=ARGUMENTS)
+        browser = playwright.chromium.launch(executable_path=shutil.which(CHROMIUM), args=ARGUMENTS)
         options = {"locale": "en-US", **flow.browser_options(password)}
         context = browser.new_context(record_har_path=har, record_har_content="embed", **options)
         context.set_default_timeout(STEP_SECONDS * 1000)

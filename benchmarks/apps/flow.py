@@ -50,6 +50,8 @@ class Flow:
     def __init__(self):
         self.folder = APPS_HOME / "run" / self.name
         self.url = f"http://{LOOPBACK}:{self.port}"
+        # While session.har is made. For apps that would give out the same ids again after each reset.
+        self.is_first_recording = False
 
     def set_up(self):
         """Writes the app's settings and first data into the empty `self.folder`. Runs once."""

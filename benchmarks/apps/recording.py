@@ -15,13 +15,16 @@ def record(flow, folder):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "truth.json").unlink(missing_ok=True)
     with running(flow):
-        password = flow.password
+        # Some apps give out new credentials at each start.
+        user, password = flow.user, flow.password
+        flow.is_first_recording = True
         record_action(flow, folder / "session.har")
+        flow.is_first_recording = False
     with running(flow):
         record_action(flow, folder / "second.har")
         if password:
             record_failure(flow, folder / "failed.har")
-    write_truth(flow, password, folder)
+    write_truth(flow, user, password, folder)
 
 
 def record_action(flow, har):

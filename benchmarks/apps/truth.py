@@ -53,12 +53,12 @@ def find_secrets(flow, password, entries):
     return secrets
 
 
-def write_truth(flow, password, folder):
+def write_truth(flow, user, password, folder):
     entries = read_entries(folder / "session.har")
     index = target_index(flow.target, entries)
     request = entries[index]["request"]
     path = urlsplit(request["url"])._replace(scheme="", netloc="").geturl()
-    login = {"username": flow.user, "password": password} if password else {}
+    login = {"username": user, "password": password} if password else {}
     truth = {
         "app": flow.name,
         "version": flow.app,
