@@ -1,4 +1,4 @@
-"""The capture's requests, files and logins, gathered once for all the findings of a call."""
+"""Loads a capture's requests, files and logins lazily, so that all the findings of one tool call can share them."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -12,7 +12,8 @@ from capsift.sources.source import Source
 
 T = TypeVar("T")
 
-_PAGE_TYPES = ("html", "json", "css", "script", "xml", "image/", "font", "text/plain", "grpc", "proto", "event-stream")
+# A download whose MIME type contains one of these is part of a web page or an API reply.
+_ROUTINE_MIME_PARTS = "html json css script xml image/ font text/plain grpc proto event-stream".split()
 
 
 class ConnectionId(NamedTuple):
@@ -26,9 +27,10 @@ def is_upload(file: ExtractedFile) -> bool:
 
 def is_notable(file: ExtractedFile) -> bool:
     """Return whether the file is worth listing. The downloads that make up web pages and API replies are not."""
+    # Office documents are named because their MIME types contain "xml".
     if file.source != "http" or is_upload(file) or "officedocument" in file.mime:
         return True
-    return not any(word in file.mime for word in _PAGE_TYPES)
+    return not any(word in file.mime for word in _ROUTINE_MIME_PARTS)
 
 
 def first_or_none(items: Sequence[T]) -> T | None:
@@ -65,7 +67,7 @@ class CaptureContents:
 
     @cached_property
     def logins_by_connection(self) -> dict[ConnectionId, list[Login]]:
-        """The logins of every protocol but HTTP, whose logins are among the requests."""
+        """The logins found in the packets, except those over HTTP, which show up as requests instead."""
         if not self.source.packets:
             return {}
         return self._by_connection(packet_logins.logins(self.source.packets), lambda login: login.frames)

@@ -1,4 +1,4 @@
-"""Sums up a capture for its case: its totals, its activity over time, and its largest hosts and protocols."""
+"""Builds the summary of a capture that a case stores: totals, activity over time, and the top hosts and protocols."""
 
 from collections import Counter
 
@@ -15,7 +15,7 @@ _RANKING_LENGTH = 6
 
 
 def bin_of(summary: CaptureSummary, time: float) -> int:
-    """Return the number of the time bin that the time falls into."""
+    """Return which of the capture's `BINS` equal time slices contains `time`, counting from 0."""
     if summary.started is None or summary.duration_s <= 0:
         return 0
     number = int((time - summary.started) / summary.duration_s * BINS)
@@ -42,7 +42,7 @@ def _summarize_packets(source: Source, index: PacketIndex) -> CaptureSummary:
     holds = ["packets"]
     if requests:
         holds.append("requests")
-    facts = _known(
+    facts = _without_empty(
         format=overview.format,
         producer=overview.producer,
         files=overview.files,
@@ -57,15 +57,18 @@ def _summarize_packets(source: Source, index: PacketIndex) -> CaptureSummary:
         started=index.summary.started,
         ended=index.summary.ended,
         activity=[],
-        rankings={"Bytes by protocol": _most_bytes(index, "protocol"), "Bytes by sender": _most_bytes(index, "src")},
+        rankings={
+            "Bytes by protocol": _top_by_bytes(index, "protocol"),
+            "Bytes by sender": _top_by_bytes(index, "src"),
+        },
         coverage=source.coverage(),
     )
     bytes_by_bin = index.rows(f"SELECT {bin_sql(summary)}, sum(length) FROM packets WHERE time NOT NULL GROUP BY 1")
-    summary.activity = _activity(dict(bytes_by_bin))
+    summary.activity = _amount_in_each_bin(dict(bytes_by_bin))
     return summary
 
 
-def _most_bytes(index: PacketIndex, column: str) -> list[tuple[str, int]]:
+def _top_by_bytes(index: PacketIndex, column: str) -> list[tuple[str, int]]:
     return index.rows(
         f"SELECT {column}, sum(length) AS bytes FROM packets WHERE {column} NOT NULL "
         f"GROUP BY {column} ORDER BY bytes DESC, {column} LIMIT {_RANKING_LENGTH}"
@@ -83,7 +86,7 @@ def _summarize_requests(source: Source) -> CaptureSummary:
     commonest_statuses = overview.statuses.most_common(_RANKING_LENGTH)
     summary = CaptureSummary(
         holds=["requests"],
-        facts=_known(
+        facts=_without_empty(
             format=overview.format, producer=overview.producer, requests=totals.requests, errors=totals.errors
         ),
         started=min(times, default=None),
@@ -95,16 +98,16 @@ def _summarize_requests(source: Source) -> CaptureSummary:
         },
         coverage=coverage,
     )
-    summary.activity = _activity(Counter(bin_of(summary, time) for time in times))
+    summary.activity = _amount_in_each_bin(Counter(bin_of(summary, time) for time in times))
     return summary
 
 
-def _known(**facts: str | int | None) -> dict[str, str | int]:
+def _without_empty(**facts: str | int | None) -> dict[str, str | int]:
     return {name: value for name, value in facts.items() if value is not None and value != ""}
 
 
-def _activity(amount_by_bin: dict[int, int]) -> list[int]:
-    """Return an amount for every bin, or none at all if the capture has no times."""
+def _amount_in_each_bin(amount_by_bin: dict[int, int]) -> list[int]:
+    """Return a list of `BINS` amounts, with 0 for each idle bin. It is empty if the capture has no timestamps."""
     if not amount_by_bin:
         return []
     return [amount_by_bin.get(number, 0) for number in range(BINS)]

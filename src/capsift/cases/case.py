@@ -1,4 +1,8 @@
-"""A case is a log of entries, in which later ones revise earlier ones. `Case` is what they add up to."""
+"""The current state of an investigation, worked out from its stored log of entries.
+
+Entries are appended. To change the status, severity or confidence of a finding, a later `Note` refers to it. A playbook
+is a saved sequence of tool calls, and each time that it is executed the log gains a `Run`.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
@@ -15,18 +19,18 @@ E = TypeVar("E", bound=Entry)
 class TimelineEvent(NamedTuple):
     event: Event
     findings: list[str]
-    """The ids of the findings that it belongs to."""
+    """The ids of the findings that the event belongs to."""
 
 
 class Case:
-    """A snapshot of a stored case. All of its text has been masked."""
+    """A snapshot of a stored case. Secrets in its text were masked before it was stored."""
 
     def __init__(self, name: str, entries: Iterable[AnyEntry]) -> None:
         self.name = name
         self.entries = {entry.id: entry for entry in entries}
         self._notes = grouped(self.all(Note), lambda note: note.about)
         self.subject = self.all(Subject)[-1]
-        """The capture, as the case last saw it."""
+        """The most recent description of the capture under investigation."""
 
     def all(self, entry_type: type[E]) -> list[E]:
         """Return the entries of one type, oldest first."""
@@ -40,10 +44,12 @@ class Case:
 
     @property
     def opened(self) -> float:
+        """When the case was created, in seconds since the epoch."""
         return self.all(Subject)[0].at
 
     @property
     def updated(self) -> float:
+        """When the case was last changed, in seconds since the epoch."""
         return max(entry.at for entry in self.entries.values())
 
     @property
@@ -59,16 +65,14 @@ class Case:
         return self._notes.get(about, [])
 
     def status(self, entry: Entry) -> Status:
-        """Return the status that the latest note gave the entry.
-
-        Its confidence and severity are revised in the same way.
-        """
+        """Return the status most recently set by a note on the entry, or "open" if no note sets one."""
         for note in reversed(self.notes(entry.id)):
             if note.status:
                 return note.status
         return "open"
 
     def confidence(self, entry: Observation | Hypothesis) -> Confidence | None:
+        """Return the confidence most recently set by a note, or else the finding's own. A hypothesis has none."""
         for note in reversed(self.notes(entry.id)):
             if note.confidence:
                 return note.confidence
@@ -77,6 +81,7 @@ class Case:
         return None
 
     def severity(self, entry: Observation) -> Severity:
+        """Return the severity most recently set by a note, or else the finding's own."""
         for note in reversed(self.notes(entry.id)):
             if note.severity:
                 return note.severity
@@ -93,7 +98,7 @@ class Case:
         return sorted(self.all(Observation), key=lambda entry: SEVERITIES.index(self.severity(entry)), reverse=True)
 
     def timeline(self) -> list[TimelineEvent]:
-        """Return the events of `findings` in time order. An event that several findings share is listed once."""
+        """Return the events behind the unrefuted findings in time order. An event that several share is listed once."""
         merged: dict[object, TimelineEvent] = {}
         for entry in self.findings():
             for event in entry.incident.events:
@@ -112,7 +117,7 @@ class Case:
         return [result for result in self.all(StepResult) if result.run == run.id]
 
     def latest_steps(self) -> list[StepResult]:
-        """Return the steps of all `latest_runs`."""
+        """Return the step results from the last run of each playbook."""
         results = []
         for run in self.latest_runs():
             results += self.steps(run)

@@ -1,4 +1,7 @@
-"""An entry as the JSON text that a case file holds. A captured number keeps its own digits."""
+"""Converts a case's entries to and from the JSON stored in its file.
+
+A number from the capture that a float would alter, such as `1.10`, is held as a `Number`, which keeps its text.
+"""
 
 import json
 from typing import Any
@@ -14,7 +17,7 @@ from .model import AnyEntry
 def encode(entry: AnyEntry) -> str:
     """Return the entry as JSON.
 
-    Raises TypeError if it could not be read back, since that would make its whole case unreadable.
+    Raises TypeError if `decode` would reject that JSON, since one unreadable entry makes its whole case unreadable.
     """
     text = msgspec.json.encode(_encodable(entry)).decode()
     try:
@@ -25,7 +28,7 @@ def encode(entry: AnyEntry) -> str:
 
 
 def _encodable(value: Any) -> Any:
-    """Return the value without the redactor's marks, and with each `Number` as its text."""
+    """Return a copy that msgspec can encode: subclasses of str and dict become plain, and a `Number` raw JSON."""
     if isinstance(value, Number):
         return msgspec.Raw(value.text)
     if isinstance(value, str):
@@ -52,7 +55,7 @@ def decode(text: str) -> AnyEntry:
 
 
 def _parse_float(text: str) -> float | Number:
-    """Return a `float` wherever that would be stored the same way again."""
+    """Return a `float` if encoding it gives back the same text, and otherwise a `Number`, which keeps the text."""
     value = float(text)
     if msgspec.json.encode(value).decode() == text:
         return value

@@ -1,4 +1,4 @@
-"""Checks an analyst's evidence against the capture, and refuses what the capture lacks."""
+"""Validates the evidence that an analyst attaches to a case: what it cites must exist in the capture."""
 
 import re
 
@@ -20,11 +20,10 @@ _TECHNIQUE = re.compile(r"T\d{4}(?:\.\d{3})?")
 
 
 def checked_evidence(contents: CaptureContents, frames: list[int], indexes: list[int], display_filter: str) -> Evidence:
-    """Return the evidence, checked against the capture.
+    """Return `Evidence` that cites these frames, request indexes and display filter.
 
-    Raises NotFound for a frame or request that does not exist, or a filter that does not match the frames.
-
-    If only a filter is given, its first matches become the frames.
+    If a filter is given without frames, its first matches become the frames. Raises NotFound for a frame or request
+    that does not exist, or a filter that does not match the frames.
     """
     frames = distinct(frames)
     indexes = distinct(indexes)
@@ -54,7 +53,7 @@ def checked_evidence(contents: CaptureContents, frames: list[int], indexes: list
 
 
 def checked_indicator(contents: CaptureContents, redactor: CaseRedactor, value: str) -> Indicator:
-    """Return the value as an indicator.
+    """Return the value as an indicator of compromise.
 
     Raises NotFound if the traffic does not show the value, and InvalidParameter if it is internal or secret.
     """
@@ -76,10 +75,7 @@ def checked_indicator(contents: CaptureContents, redactor: CaseRedactor, value: 
 
 
 def checked_technique(mitre: str) -> str:
-    """Return the id in upper case.
-
-    Raises InvalidParameter unless it is empty or has the form of an ATT&CK technique.
-    """
+    """Return a MITRE ATT&CK technique's id in upper case. Raises InvalidParameter if it is given and malformed."""
     if mitre and not _TECHNIQUE.fullmatch(mitre.upper()):
         raise InvalidParameter("mitre is the id of an ATT&CK technique, such as T1071 or T1071.004.")
     return mitre.upper()

@@ -1,4 +1,4 @@
-"""Recognises the findings that a case has already, so that they keep their ids and the analyst's grading."""
+"""Matches new findings with those already in a case, so that a repeated finding keeps its id and its notes."""
 
 import re
 from collections.abc import Sequence
@@ -12,17 +12,18 @@ _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 def fingerprint(finding: Finding) -> str:
-    """Return a key that is equal only for a finding repeated word for word.
+    """Return a hash of the finding's kind, summary and cited frames and requests.
 
-    Case files store it, so it must not change.
+    Case files store this hash, so the way it is computed must not change.
     """
     return cache.fingerprint(finding.kind, finding.summary, finding.evidence.frames, finding.evidence.indexes)
 
 
 def known_ids(findings: Sequence[Finding], stored: Sequence[Observation]) -> dict[str, str]:
-    """Return the id of the stored entry for each of one step's findings that has one, by the finding's fingerprint.
+    """Return the id of the stored entry that each finding repeats, keyed by the finding's fingerprint.
 
-    The wording of a summary may have changed since it was stored. No entry is matched with two different findings.
+    Findings are matched by fingerprint first. The rest are matched by their evidence, because another version of
+    capsift may have worded the summary differently. Each stored entry is matched at most once.
     """
     new = {fingerprint(finding): finding for finding in findings}
     ids = {}
@@ -50,15 +51,15 @@ def _is_same_finding(one: Finding, other: Finding) -> bool:
         return False
     if one.evidence.frames != other.evidence.frames or one.evidence.indexes != other.evidence.indexes:
         return False
-    # One response may set two bad cookies, or match two lists. Such findings differ only in the values that they
-    # name. A new wording may name more of them or fewer, but not others.
+    # Two findings can share their evidence, as when one response sets two bad cookies. They then differ only in the
+    # values that they name. A reworded summary may name more values or fewer, so a subset counts as the same.
     values = _named_values(one)
     other_values = _named_values(other)
     return values <= other_values or other_values <= values
 
 
 def _named_values(finding: Finding) -> set[str]:
-    """Return the captured text that the summary quotes, and the text among the measurements."""
+    """Return the quoted strings in the summary, and the string values among the evidence's measurements."""
     values = set(_QUOTED.findall(finding.summary))
     for value in finding.evidence.numbers.values():
         if isinstance(value, str):

@@ -1,4 +1,4 @@
-"""Which values may be indicators, and the indicators that a case ends up with."""
+"""Decides which addresses, names and hashes can be indicators of compromise, and lists those of a case."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ _INTERNAL_SUFFIXES = (".local", ".localhost", ".internal", ".lan", ".arpa")
 
 
 class GradedIndicator(NamedTuple):
-    """An indicator of a case. Its role and grading are those of the worst finding that it comes from."""
+    """An indicator with the severity, confidence and ATT&CK technique of the worst finding that it comes from."""
 
     indicator: Indicator
     findings: list[str]
@@ -33,9 +33,9 @@ def is_internal(host: str) -> bool:
 
 
 def is_shareable(indicator: Indicator, redactor: CaseRedactor) -> bool:
-    """Return whether the indicator holds no secret.
+    """Return whether the indicator contains no secret.
 
-    A name or hash may look random, but in a URL that may be a token.
+    Random-looking text is normal in a domain or a hash. In a URL it may be a token, so there it counts as a secret.
     """
     if indicator.type == "url":
         return redactor.captured_text(indicator.value) == indicator.value
@@ -47,12 +47,17 @@ def indicators_of(case: Case) -> list[GradedIndicator]:
     graded: dict[tuple[str, str], GradedIndicator] = {}
     for entry in case.findings():
         for indicator in entry.incident.indicators:
-            if has_placeholder(indicator.value):  # Keys that were added later showed it to hold a secret.
+            # A stored indicator gets masked if decryption keys added later reveal that it contains a secret.
+            if has_placeholder(indicator.value):
                 continue
             key = (indicator.type, indicator.value)
             if key not in graded:
                 graded[key] = GradedIndicator(
-                    indicator, [], case.severity(entry), case.confidence(entry), entry.finding.mitre
+                    indicator,
+                    findings=[],
+                    severity=case.severity(entry),
+                    confidence=case.confidence(entry),
+                    mitre=entry.finding.mitre,
                 )
             graded[key].findings.append(entry.id)
     return list(graded.values())

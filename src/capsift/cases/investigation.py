@@ -1,4 +1,4 @@
-"""A case together with its capture: the only way by which entries get into a case."""
+"""Pairs a case with its open capture. Every entry is added through here, so that its secrets are masked first."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -50,6 +50,7 @@ class Investigation:
 
     @cached_property
     def _new_subject(self) -> Subject:
+        """A new `Subject` entry, which records the capture's current location, options and summary."""
         entry = self.source.entry
         options = storable_options(entry.options)
         subject = Subject(
@@ -62,11 +63,12 @@ class Investigation:
         return self.redactor.entry(subject)
 
     def _up_to_date_subject(self) -> Subject:
+        """Return the case's `Subject`, first adding a new one if the capture has moved or has other decryption keys."""
         stored = self.file.subject()
         self._require_same_capture(stored.sha256)
         entry = self.source.entry
         if not has_same_keys(entry, stored):
-            # Other keys may bring secrets to light that earlier entries hold.
+            # New keys may reveal secrets that the stored entries still show, so those are masked again.
             self.file.rewrite(self.redactor.entry)
         elif stored.source == storable_source(entry):
             return stored
@@ -87,7 +89,10 @@ class Investigation:
             return writer.add(entry)
 
     def add_graded(self, entry: Observation | Hypothesis, grading: Note) -> str:
-        """Add an entry and the first note on it in one transaction. An empty note is left out."""
+        """Add an entry with the note that sets its status or confidence, in one transaction. Returns the entry's id.
+
+        The note is left out if it is empty.
+        """
         entry = self.redactor.entry(entry)
         grading = self.redactor.entry(grading)
         with self._writing() as writer:
@@ -109,22 +114,23 @@ class Investigation:
         self._require_same_capture(self.source.content_digest())  # The file may have changed during the call.
         return self.file.writing()
 
-    def observe(self, finding: Finding, origin: str, named: Sequence[Indicator] = ()) -> Observation:
-        """Return the finding with the traffic behind it, ready to be added.
+    def observe(self, finding: Finding, origin: str, analyst_indicators: Sequence[Indicator] = ()) -> Observation:
+        """Return an entry, not yet stored, that holds the finding with its timeline and its indicators of compromise.
 
-        `named` are indicators that the analyst gave.
+        `origin` is the tool that made the finding, or "analyst". `analyst_indicators` are added to those found.
         """
-        all_traffic = bool(named) or suspects.involves_all_traffic(finding)
+        all_traffic = bool(analyst_indicators) or suspects.involves_all_traffic(finding)
         traffic = Reconstruction(finding, self.contents, self.subject.summary, self.redactor, all_traffic=all_traffic)
         traffic.run()
-        indicators = {indicator.value: indicator for indicator in named}
-        for indicator in self._indicators(suspects.suspect_roles(finding, traffic.leads)):
+        indicators = {indicator.value: indicator for indicator in analyst_indicators}
+        role_by_value = suspects.suspect_roles(finding, traffic.leads)
+        for indicator in self._indicators(role_by_value):
             indicators.setdefault(indicator.value, indicator)
         finding = replace(finding, hosts=finding.hosts or traffic.hosts, time=finding.time or traffic.time)
         return Observation(finding, origin, traffic.incident(indicators.values()))
 
     def _indicators(self, role_by_value: dict[str, str]) -> Iterator[Indicator]:
-        """Yield the values that the traffic shows, and that are neither internal nor secret."""
+        """Yield an indicator for each value that occurs in the traffic and is neither internal nor secret."""
         for value, role in role_by_value.items():
             if is_internal(value):
                 continue

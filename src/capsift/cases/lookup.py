@@ -1,4 +1,4 @@
-"""Finds the case and the capture that a caller names."""
+"""Resolves the `case` and `capture` arguments of a tool to a case's file and an open capture."""
 
 import re
 from pathlib import PurePath
@@ -49,7 +49,8 @@ def existing_case(settings: Settings, name: str) -> CaseFile:
 def case_and_source(settings: Settings, name: str, capture: str = "") -> tuple[CaseFile, Source]:
     """Return the case's file and its open capture. Either `name` or `capture` may be empty.
 
-    Without a name, the case is the latest on this capture's content. With a capture, the file may not exist yet.
+    Without a name, the most recent case on a capture with the same SHA-256 is used, or else a new one is named. The
+    file of a new case does not exist yet.
     """
     if not capture:
         file = existing_case(settings, name)
@@ -61,11 +62,12 @@ def case_and_source(settings: Settings, name: str, capture: str = "") -> tuple[C
     except BaseException:
         source.close()
         raise
+    # Unless it is opened with the case's decryption keys, the capture's secrets would not all be known and masked.
     if not needs_reopening:
         return file, source
     source.close()
-    at_new_place = replace(file.subject(), source=storable_source(source.entry))
-    return file, _reopen(settings, at_new_place)
+    relocated = replace(file.subject(), source=storable_source(source.entry))
+    return file, _reopen(settings, relocated)
 
 
 def _reopen(settings: Settings, subject: Subject) -> Source:
@@ -91,7 +93,7 @@ def _lacks_keys_of_case(source: Source, subject: Subject) -> bool:
 
 
 def _default_name(settings: Settings, source: Source) -> str:
-    """Return the name of the latest case on this content, or else a new one from the file's name and hash."""
+    """Return the name of the latest case on a capture with this SHA-256, or a new name such as `office-1a2b3c4d`."""
     sha256 = source.content_digest()
     for name, subject in stored_cases(settings).subjects.items():
         if subject.sha256 == sha256:
@@ -103,7 +105,10 @@ def _default_name(settings: Settings, source: Source) -> str:
 
 
 def notes_on_other_cases(settings: Settings, case: Case) -> list[str]:
-    """Return reasons why a new case may not be the one that the caller expected to resume."""
+    """Return warnings for a caller who got a new case but may have meant to resume one.
+
+    They name the cases that cannot be read, and the cases on an earlier version of the same file.
+    """
     stored = stored_cases(settings)
     notes = list(stored.problems)
     for name, other in stored.subjects.items():

@@ -1,6 +1,7 @@
-"""The entries that a case is made of. They are stored, so their fields must keep their stored names.
+"""The types of entry in a case, which is the stored log of one investigation.
 
-Every field is masked before it is stored, unless its type says that it holds capsift's own words: see `OwnStr`.
+The entries are stored as JSON, so their fields cannot be renamed. Secrets are masked in every field before it is
+stored, except in those typed `OwnStr` or `OwnText`, which hold only text that capsift wrote itself.
 """
 
 from typing import Annotated, Any, Literal
@@ -18,7 +19,7 @@ IndicatorType = Literal["ipv4", "ipv6", "domain", "url", "file_sha256", "certifi
 ANALYST = "analyst"
 """The origin of a finding that was entered with update_case."""
 ANALYST_FINDING = "analyst_finding"
-"""The kind of such a finding."""
+"""The kind of a finding that was entered with update_case."""
 BINS = 120
 """The capture's time is cut into this many equal parts for charts."""
 
@@ -27,15 +28,17 @@ class CaptureSummary(Struct):
     """The capture at a glance."""
 
     holds: list[OwnStr]
-    """`packets`, `requests`, and Wireshark's names of its protocols."""
+    """What the capture contains: "packets", "requests", and Wireshark's name for each protocol in it."""
     facts: dict[OwnStr, str | int]
+    """The file's format and producer, and totals such as the number of packets."""
     started: float | None
     ended: float | None
     activity: list[int]
-    """The bytes in each bin or, for a capture without packets, the requests."""
+    """The number of bytes in each of the `BINS` time slices, or of requests if the capture has no packets."""
     rankings: dict[OwnStr, list[tuple[str, int]]]
-    """By title, the largest hosts, protocols or statuses, each with its amount."""
+    """Top lists by title, such as "Bytes by sender". Each item is a label and its amount."""
     coverage: list[str]
+    """Notes on the parts of the capture that could not be read."""
 
     @property
     def has_packets(self) -> bool:
@@ -49,7 +52,7 @@ class CaptureSummary(Struct):
 
 
 class Event(Struct, omit_defaults=True):
-    """One line of a timeline, such as a look-up or a download."""
+    """One line of a timeline, such as a DNS look-up or a download. `index` is that of its HTTP request."""
 
     time: float | None
     kind: OwnStr
@@ -63,7 +66,7 @@ class Event(Struct, omit_defaults=True):
 
 
 class Indicator(Struct, omit_defaults=True):
-    """An address, name, URL or hash, with where and when the traffic shows it."""
+    """An indicator of compromise: an address, name, URL or hash, with where and when the traffic shows it."""
 
     type: IndicatorType
     value: str
@@ -74,6 +77,7 @@ class Indicator(Struct, omit_defaults=True):
     size: int | None = None
     """For a file, its size in bytes."""
     role: OwnStr = ""
+    """Why it is suspect, such as "port scanner"."""
 
     @property
     def is_address(self) -> bool:
@@ -98,14 +102,14 @@ class Entry(Struct, kw_only=True, omit_defaults=True, tag=str.lower):
 
 
 class Subject(Entry):
-    """The case's capture. A later one means that the capture was moved, or opened with other keys."""
+    """The capture under investigation. A new entry is added when it moves, or is opened with other decryption keys."""
 
     source: OwnStr
     sha256: OwnStr
     options: Annotated[Options, OwnText]
     """The capture's options, without those that may be secret."""
     needs_keys: bool
-    """Whether any option was left out for that reason."""
+    """Whether the capture was opened with secret options, which must be given again to reopen it."""
     summary: CaptureSummary = field(name="survey")
 
 
@@ -127,17 +131,17 @@ class Hypothesis(Entry):
 
 
 class Note(Entry):
-    """A remark on the case or on one entry, whose grading it may change."""
+    """An analyst's remark on the case or on one entry. It can change that entry's status, severity or confidence."""
 
     text: str = ""
     about: OwnStr = ""
-    """The id of that entry."""
+    """The id of the entry that the note is about. Empty if it is about the whole case."""
     status: Status | None = None
     severity: Severity | None = None
     confidence: Confidence | None = None
     evidence: Evidence | None = None
     cites: list[OwnStr] = []
-    """The ids of findings."""
+    """The ids of the findings that support the note."""
 
     @property
     def is_empty(self) -> bool:
@@ -149,7 +153,7 @@ class Conclusion(Entry):
 
 
 class Run(Entry):
-    """The start of a playbook's run."""
+    """Records that a playbook, a saved sequence of tool calls, was started."""
 
     playbook: OwnStr
     planned: list[OwnStr]
@@ -157,6 +161,8 @@ class Run(Entry):
 
 
 class StepResult(Entry):
+    """The outcome of one step of a playbook. `run` is the id of its `Run`, and `step` the step's id in the playbook."""
+
     run: OwnStr
     step: OwnStr
     description: str
@@ -174,6 +180,7 @@ class StepResult(Entry):
 
 
 AnyEntry = Subject | Observation | Hypothesis | Note | Conclusion | Run | StepResult
+# An entry's id is the letter of its type followed by a serial number, such as F3.
 ID_LETTERS: dict[type[Entry], str] = {
     Subject: "K",
     Observation: "F",

@@ -1,4 +1,4 @@
-"""What investigate, update_case and generate_report do. `presenters` turns their results into replies."""
+"""The work behind the tools investigate, update_case and generate_report. `presenters` formats their results."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from .subject import CaptureState, is_evidence, state_of
 class CaseListing:
     catalog: PlaybookCatalog
     subjects: dict[str, Subject]
-    """The capture of each case by the case's name, the last changed first."""
+    """The capture of each case, keyed by the case's name, with the most recently changed case first."""
     problems: list[str]
     """What is wrong with each playbook or case that cannot be read."""
 
@@ -67,7 +67,7 @@ def investigate(workspace: Workspace, rules: StepRules, capture: str, case: str,
         return OpenedCase(stored, is_new=False, capture_state=state_of(settings, stored.subject), catalog=catalog)
 
     chosen = catalog.get(playbook) if playbook else None
-    investigation = _open(workspace, case, capture)
+    investigation = _open_investigation(workspace, case, capture)
     if chosen:
         PlaybookRunner(investigation, rules).run(chosen)
     stored = investigation.file.read()
@@ -77,8 +77,10 @@ def investigate(workspace: Workspace, rules: StepRules, capture: str, case: str,
 
 
 def update_case(workspace: Workspace, case: str, update: updates.Update) -> UpdatedCase:
-    investigation = _open(workspace, case)
-    entry_id = updates.apply(investigation, replace(update, filter=workspace.resolve(update.filter)))
+    investigation = _open_investigation(workspace, case)
+    # The filter may refer to a masked secret by its placeholder.
+    update = replace(update, filter=workspace.resolve(update.filter))
+    entry_id = updates.apply(investigation, update)
     stored = investigation.file.read()
     return UpdatedCase(stored, stored.get(entry_id))
 
@@ -86,9 +88,9 @@ def update_case(workspace: Workspace, case: str, update: updates.Update) -> Upda
 def generate_report(
     workspace: Workspace, case: str, format: formats.Format | None, path: str, overwrite: bool
 ) -> Report:
-    """Render the case's report.
+    """Render the case's report, and write it to `path` if one is given.
 
-    Without a format, the path's ending decides. Raises InvalidParameter for the path of the case's own capture.
+    Without a format, the path's extension decides. Raises InvalidParameter if the path is the case's own capture.
     """
     settings = workspace.settings
     target = paths.writable(settings, path, overwrite) if path else None
@@ -104,6 +106,6 @@ def generate_report(
     return Report(stored, format, state, text, target)
 
 
-def _open(workspace: Workspace, case: str, capture: str = "") -> Investigation:
+def _open_investigation(workspace: Workspace, case: str, capture: str = "") -> Investigation:
     file, source = lookup.case_and_source(workspace.settings, case, capture)
     return Investigation(file, workspace.add(source), workspace.redactor)

@@ -1,4 +1,4 @@
-"""The format of a playbook, and what makes one valid. docs/cases.md describes it."""
+"""Parses and validates a playbook: a saved sequence of tool calls to run on a capture. See docs/cases.md."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -26,7 +26,7 @@ VARIABLES: dict[str, Any] = {
     "$host": "192.0.2.1",
     "$peer": "192.0.2.2",
 }
-"""What a `for_each` step may take from its finding, each with a value of its type to check the step with."""
+"""The variables that a `for_each` step can take from a finding, each with a sample value used for validation."""
 _MAX_STEPS = 100
 _NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 _VARIABLE = re.compile(r"\$[a-z]+")
@@ -34,7 +34,7 @@ _KIND_KEYS = ("keep", "when", "unless", "for_each")
 _LIST_KEYS = ("needs", *_KIND_KEYS)
 
 BindArguments = Callable[[str, Mapping[str, Any]], dict[str, Any]]
-"""Given a tool's name and a step's arguments, returns them converted. Raises if a step may not make that call."""
+"""Takes a tool's name and a step's arguments, and returns them converted. Raises if the call is not allowed."""
 
 
 class Step(Struct, forbid_unknown_fields=True):
@@ -43,24 +43,32 @@ class Step(Struct, forbid_unknown_fields=True):
     description: str = ""
     arguments: dict[str, Any] = {}
     needs: list[str] = []
+    """The step runs only if the capture holds one of these: "packets", "requests" or a protocol."""
     keep: list[str] = msgspec.field(default_factory=lambda: [ANY_KIND])
+    """The kinds of finding to record in the case."""
     when: list[str] = []
+    """The step runs only if an earlier step found one of these kinds."""
     unless: list[str] = []
+    """The step is skipped if an earlier step found one of these kinds."""
     for_each: list[str] = []
+    """The step runs once for each earlier finding of these kinds."""
     on_finding: str = CONTINUE
+    """Where to go on if the step finds something: "continue", "stop" or the id of a later step."""
 
 
 class Playbook(Struct):
     name: str
     description: str
     triggers: list[str]
-    """A case that has a finding of one of these kinds suggests the playbook."""
+    """The playbook is suggested for a case that has a finding of one of these kinds."""
     steps: list[Step]
 
 
 class _WiresharkMcpTrigger(Struct):
+    """A trigger as written in the playbooks of Wireshark-MCP, another tool, whose files are accepted too."""
+
     anomaly_type: str
-    """One of Wireshark-MCP's own words, which need not be a kind of ours."""
+    """Wireshark-MCP's name for a kind of finding. It is not validated, since capsift may have no such kind."""
 
 
 class _PlaybookFile(Struct, forbid_unknown_fields=True):
@@ -70,13 +78,13 @@ class _PlaybookFile(Struct, forbid_unknown_fields=True):
     version: int = FORMAT_VERSION
     triggers: list[str | _WiresharkMcpTrigger] = []
     report: Any = None
-    """Wireshark-MCP's choice of sections. It is ignored, since our reports have them all."""
+    """The report sections that a Wireshark-MCP playbook asks for. Ignored, since capsift's reports have them all."""
 
 
 def parse_playbook(name: str, data: dict[str, Any], bind: BindArguments) -> Playbook:
     """Parse and validate a playbook.
 
-    Raises InvalidParameter, with a message that goes on from "The playbook is not valid: ".
+    Raises InvalidParameter. Its message starts in lower case, as the caller puts "The playbook is not valid: " first.
     """
     version = data.get("version")
     if isinstance(version, int) and version > FORMAT_VERSION:
@@ -127,7 +135,7 @@ def _parse_step(data: Any, default_id: str, bind: BindArguments) -> Step:
     for key in _KIND_KEYS:
         for kind in getattr(step, key):
             _check_kind(key, kind, known_kinds)
-    bind(step.tool, fill_variables(step.arguments, VARIABLES))
+    bind(step.tool, fill_variables(step.arguments, VARIABLES))  # raises if the tool or its arguments are invalid
     return step
 
 
@@ -157,7 +165,8 @@ def _check_ids(steps: list[Step]) -> None:
     for position, step in enumerate(steps):
         earlier_ids = ids[:position]
         later_ids = ids[position + 1 :]
-        if step.id in (*earlier_ids, CONTINUE, STOP) or not _NAME.fullmatch(step.id):
+        is_taken = step.id in earlier_ids or step.id in (CONTINUE, STOP)
+        if is_taken or not _NAME.fullmatch(step.id):
             raise InvalidParameter(f"step {position + 1}: its id must be a word that no other step has.")
         if step.on_finding not in (CONTINUE, STOP, *later_ids):
             raise InvalidParameter(f"step {position + 1}: on_finding must be continue, stop or the id of a later step.")

@@ -1,4 +1,4 @@
-"""Finds and loads the bundled playbooks and the user's own."""
+"""Finds and loads playbooks, the YAML files that each list tool calls to run: the bundled ones and the user's own."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ _LARGEST_FILE_KB = 256
 class PlaybookCatalog:
     playbooks: dict[str, Playbook] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
-    """What is wrong with each file that could not be loaded, by the name that it would have had."""
+    """The error message for each file that could not be loaded, keyed by the playbook's name."""
 
     def get(self, name: str) -> Playbook:
         """Return the playbook with this name.
@@ -38,9 +38,9 @@ class PlaybookCatalog:
 
 
 def load_catalog(bind: BindArguments) -> PlaybookCatalog:
-    """Load the bundled playbooks and the user's.
+    """Load the bundled playbooks and the user's. `bind` validates the tool call of each step.
 
-    A user's playbook takes the place of a bundled one of its name, even when it is broken.
+    A user's playbook replaces a bundled one of the same name, even if the user's is invalid.
     """
     catalog = PlaybookCatalog()
     for file in _playbook_files():
@@ -97,7 +97,7 @@ def _read_bytes(file: Traversable) -> bytes:
 
 @lru_cache(maxsize=64)
 def _parse_yaml(content: bytes) -> Any:
-    """Treat the result as read-only. It is cached, since parsing would take most of the time to resume a case."""
+    """Parse YAML. The result is cached, because parsing is slow, so the caller must not modify it."""
     from ruamel.yaml import YAML
 
     return YAML(typ="safe").load(content)

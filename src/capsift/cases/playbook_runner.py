@@ -1,4 +1,4 @@
-"""Runs a playbook. Each step's result is in the case before the next step begins."""
+"""Runs a playbook, a saved sequence of tool calls, and stores each step's result in the case before the next starts."""
 
 import json
 from typing import Any, NamedTuple
@@ -35,7 +35,7 @@ class FollowUp(NamedTuple):
 
 
 class PlaybookRunner:
-    """Runs one playbook, once."""
+    """Runs one playbook. It keeps the state of that run, so an instance cannot be reused."""
 
     def __init__(self, investigation: Investigation, rules: StepRules) -> None:
         self._investigation = investigation
@@ -48,7 +48,8 @@ class PlaybookRunner:
 
     def run(self, playbook: Playbook) -> None:
         self._run_id = self._investigation.add(Run(playbook.name, [step.id for step in playbook.steps]))
-        # A step whose finding makes the run skip ahead: to the step that it names, or with `stop` to the end.
+        # Set while steps are being skipped because of this step's `on_finding`. That names the step to resume at, or is
+        # "stop", which matches no step and so skips to the end.
         jumping_from: Step | None = None
         for position, step in enumerate(playbook.steps):
             progress.report(f"step {step.id}", position / len(playbook.steps))
@@ -71,6 +72,7 @@ class PlaybookRunner:
         return self._run_call(step, step.arguments)
 
     def _run_for_each(self, step: Step) -> bool:
+        """Run the step once for each earlier finding that it selects. Returns whether any call found something."""
         follow_ups = self._follow_ups(step)
         if not follow_ups:
             self._record_skip(step, Skip("its findings lack the values that it needs", is_gap=False))
@@ -85,9 +87,9 @@ class PlaybookRunner:
         return found_something
 
     def _follow_ups(self, step: Step) -> list[FollowUp]:
-        """Return a call for each finding that has the values which the step needs. Equal calls are listed once."""
+        """Return the distinct calls to make. A finding is skipped if it has no value for a variable of the step."""
         follow_ups: dict[str, FollowUp] = {}
-        for entry in self._found_of(step.for_each):
+        for entry in self._findings_of_kinds(step.for_each):
             arguments = fill_variables(step.arguments, _variables_of(entry))
             if None not in arguments.values():
                 follow_ups.setdefault(_call_key(step.tool, arguments), FollowUp(entry.id, arguments))
@@ -95,23 +97,23 @@ class PlaybookRunner:
 
     def _reason_to_skip(self, step: Step) -> Skip | None:
         for kinds in (step.when, step.for_each):
-            if kinds and not self._found_of(kinds):
+            if kinds and not self._findings_of_kinds(kinds):
                 return self._skip_without_finding(kinds)
-        excluding = first_or_none(self._found_of(step.unless))
+        excluding = first_or_none(self._findings_of_kinds(step.unless))
         if excluding:
             return Skip(f"{excluding.id} ({excluding.finding.kind}) was found", is_gap=False)
         summary = self._investigation.subject.summary
         if not step.needs or set(step.needs) & set(summary.holds):
             return None
-        # That packets hold no SMB is an answer. That there are no packets leaves the question open.
+        # If the packets contain no SMB, an SMB step has nothing to examine. Without packets, nobody can tell.
         if summary.has_packets:
             return Skip(f"the capture holds no {' or '.join(step.needs)}", is_gap=False)
         return Skip("the capture holds no packets", is_gap=True)
 
     def _skip_without_finding(self, kinds: list[str]) -> Skip:
-        """Return the result of a step that is skipped for lack of a finding.
+        """Return the `Skip` for a step that needs a finding of these kinds, when there is none.
 
-        Its reason says if one may have been missed.
+        Its reason mentions a failed step or a check that did not run, since either may have missed such a finding.
         """
         reason = "no finding called for it"
         if self._has_failed_step:
@@ -121,20 +123,20 @@ class PlaybookRunner:
             reason += f", but {', '.join(not_checked)} was not checked"
         return Skip(reason, is_gap=False)
 
-    def _found_of(self, kinds: list[str]) -> list[Observation]:
+    def _findings_of_kinds(self, kinds: list[str]) -> list[Observation]:
         """Return the findings of these kinds that this run has recorded so far."""
-        return [entry for entry in self._found.values() if _is_of(entry.finding, kinds)]
+        return [entry for entry in self._found.values() if _has_kind(entry.finding, kinds)]
 
     def _run_call(self, step: Step, arguments: dict[str, Any]) -> bool:
         """Make one call and record its result. Returns whether it found something."""
         try:
-            call = self._call_once(step.tool, arguments)
+            call = self._cached_call(step.tool, arguments)
         except CallFailed as failure:
             self._record_failure(step, arguments, str(failure))
             return False
         self._not_checked.update(call.not_checked)
-        findings = [finding for finding in call.findings if _is_of(finding, step.keep)]
-        result = self._result(step, "done", _totals(call, len(findings)))
+        findings = [finding for finding in call.findings if _has_kind(finding, step.keep)]
+        result = self._result(step, "done", _describe_counts(call, len(findings)))
         result.arguments = arguments
         result.reply = call.reply
         result.gaps = _gaps(step, call, len(findings))
@@ -145,7 +147,7 @@ class PlaybookRunner:
             self._found[entry_id] = replace(observation, id=entry_id)
         return bool(findings)
 
-    def _call_once(self, tool: str, arguments: dict[str, Any]) -> CallResult:
+    def _cached_call(self, tool: str, arguments: dict[str, Any]) -> CallResult:
         """Return the result of the call. If several steps make the same call, it runs only once."""
         key = _call_key(tool, arguments)
         if key not in self._calls:
@@ -169,7 +171,7 @@ class PlaybookRunner:
         return StepResult(self._run_id, step.id, step.description, step.tool, status, detail)
 
 
-def _is_of(finding: Finding, kinds: list[str]) -> bool:
+def _has_kind(finding: Finding, kinds: list[str]) -> bool:
     return ANY_KIND in kinds or finding.kind in kinds
 
 
@@ -198,7 +200,7 @@ def _variables_of(entry: Observation) -> dict[str, Any]:
     }
 
 
-def _totals(call: CallResult, finding_count: int) -> str:
+def _describe_counts(call: CallResult, finding_count: int) -> str:
     """Summarise a step's result, such as "12 files, 1 finding"."""
     parts = []
     if call.item_count:
@@ -209,6 +211,7 @@ def _totals(call: CallResult, finding_count: int) -> str:
 
 
 def _gaps(step: Step, call: CallResult, finding_count: int) -> list[str]:
+    """Return sentences that say what the step did not examine or did not record."""
     gaps = []
     checks_by_reason = grouped(call.not_checked, lambda check: call.not_checked[check].rstrip("."))
     for reason, checks in checks_by_reason.items():

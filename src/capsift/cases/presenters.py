@@ -1,4 +1,7 @@
-"""The replies of investigate, update_case and generate_report."""
+"""Builds the replies of the tools investigate, update_case and generate_report.
+
+A case's text was masked when it was stored. `already_redacted` marks it, so that the reply does not mask it again.
+"""
 
 from collections import Counter
 from functools import partial
@@ -23,8 +26,10 @@ _LATEST_NOTES = 10
 _LONGEST_PREVIEW = 300
 _SHOWN_HASH_LENGTH = 12
 _STEP_DETAILS = ("description", "arguments", "reply", "gaps", "findings")
-# The rest of a reply's room is for its other fields.
+# How many characters of a report fit in one reply, leaving 1000 for the reply's other fields.
 _REPORT_ROOM = MAX_REPLY_CHARS - 1000
+# A page that is too long is cut a little more than in proportion, so that few attempts are needed.
+_SHRINK_MARGIN = 0.98
 
 
 def list_cases(context: ReplyContext, listing: CaseListing, *, offset: int = 0) -> Record:
@@ -35,7 +40,7 @@ def list_cases(context: ReplyContext, listing: CaseListing, *, offset: int = 0) 
     rows = []
     for name, subject in listing.subjects.items():
         rows.append([name, subject.source, subject.sha256[:_SHOWN_HASH_LENGTH]])
-    cases = table(("case", "capture", "sha256"), rows, None, offset, already_redacted)
+    cases = table(("case", "capture", "sha256"), rows, limit=None, offset=offset, row=already_redacted)
     return Record(**already_redacted(reply), **cases)
 
 
@@ -55,12 +60,14 @@ def investigate(
     )
     if not offset:
         reply.update(_progress(case, opened.catalog, playbook))
-    findings = page(case.findings() + case.refuted_findings(), None, offset, partial(_finding, case))
+    all_findings = case.findings() + case.refuted_findings()
+    findings = page(all_findings, limit=None, offset=offset, show=partial(_finding_record, case))
     return Record(**already_redacted(reply), findings=findings)
 
 
 def _progress(case: Case, catalog: PlaybookCatalog, playbook: str) -> Record:
     """Describe the case's progress. Only the run of `playbook`, or else the latest run, is shown step by step."""
+    # The run to show sorts last.
     runs = sorted(case.latest_runs(), key=lambda run: (run.playbook == playbook, run.at))
     shown_run = None
     if runs:
@@ -81,7 +88,7 @@ def _progress(case: Case, catalog: PlaybookCatalog, playbook: str) -> Record:
 
 
 def _next_playbooks(case: Case, catalog: PlaybookCatalog) -> list[str]:
-    """Return the playbooks to suggest: at first all, and later those that the findings call for and have not run."""
+    """Return the playbooks to suggest: all of them if none has run, or else the unused ones that a finding triggers."""
     already_run = {run.playbook for run in case.latest_runs()}
     if not already_run:
         return list(catalog.playbooks)
@@ -97,7 +104,7 @@ def _preview(text: str) -> str:
     return shortened(text, _LONGEST_PREVIEW)
 
 
-def _finding(case: Case, entry: Observation) -> Any:
+def _finding_record(case: Case, entry: Observation) -> Any:
     record = Record(
         id=entry.id,
         kind=entry.finding.kind,
@@ -136,7 +143,8 @@ def _end_of_page(text: str, offset: int) -> int:
     """Return where to cut the text so that it fits a reply, allowing for the escapes that JSON adds."""
     length = _REPORT_ROOM
     while True:
-        excess = len(to_json(text[offset : offset + length])) / _REPORT_ROOM
-        if excess <= 1:
+        encoded_length = len(to_json(text[offset : offset + length]))
+        if encoded_length <= _REPORT_ROOM:
             return offset + length
-        length = int(length / excess * 0.98)
+        oversize_ratio = encoded_length / _REPORT_ROOM
+        length = int(length / oversize_ratio * _SHRINK_MARGIN)

@@ -1,4 +1,4 @@
-"""A case's entries as plain data, for the JSON report and for replies."""
+"""Converts a case's entries to dictionaries, for the JSON report and for the tools' replies."""
 
 from collections.abc import Collection
 from typing import Any
@@ -35,7 +35,7 @@ def _as_data(value: Any) -> Any:
 
 
 def entry_record(case: Case, entry: Entry) -> dict[str, Any]:
-    """Return the entry. A finding or hypothesis comes with its notes, and with the grading that they have given it."""
+    """Return the entry as a dictionary. A finding or hypothesis includes its notes and reflects their revisions."""
     if isinstance(entry, Observation):
         return {
             "id": entry.id,

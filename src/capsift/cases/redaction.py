@@ -1,4 +1,4 @@
-"""Keeps secrets out of cases: entries are masked on their way in, and so need no masking on their way out."""
+"""Masks secrets in the entries of a case before they are stored, so that reports and replies need not mask them."""
 
 import re
 import sys
@@ -19,8 +19,8 @@ from capsift.redaction.secret import Secret
 S = TypeVar("S", bound=Struct)
 
 SHA256 = re.compile(r"\b([0-9a-fA-F]{64})\b")
-# Such as `password=x`, `"pwd": "x y"` or `Authorization: Bearer x`. The value is only looked at, not consumed, since
-# it may hold a further label.
+# Matches `password=x`, `"pwd": "x y"` or `Authorization: Bearer x`. The value is in a lookahead, because it may itself
+# contain a label, which the next match must be able to find.
 _LABELLED_VALUE = re.compile(
     r"""
     (?P<label> [A-Za-z][\w.-]{0,60}+ ) ["']?
@@ -31,24 +31,28 @@ _LABELLED_VALUE = re.compile(
     re.VERBOSE,
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-# An analyst may mention a password in any words, so even a word-like one is hidden in their sentences.
-_NAME_OF_A_NOTE = "password"
+# The redactor hides a secret that looks like an ordinary word only under a telling field name. An analyst may mention a
+# password anywhere in a sentence, so their text is masked as if it were the value of this field.
+_PASSWORD_FIELD_NAME = "password"
 
 
 def redact_struct(struct: S, redactor: Redactor, longest: int = sys.maxsize) -> S:
-    """A copy of the struct, masked by the rules of `redact_data`. Only the fields that are declared as ours stay."""
+    """Return a copy of the struct with its secrets masked, and strings cut to `longest` characters.
+
+    Fields whose type says that they hold only capsift's own text, such as `OwnStr`, are left as they are.
+    """
     masked = {}
     for name, value in asdict(struct).items():
         if name in own_fields(type(struct)):
             continue
         if name in own_key_fields(type(struct)):
-            value = Record(value)
+            value = Record(value)  # a dict whose values are masked, but not its keys
         masked[name] = _redact_field(value, redactor, longest)
     return replace(struct, **masked)
 
 
 def _redact_field(value: Any, redactor: Redactor, longest: int) -> Any:
-    """Unlike in `redact_data`, a struct stays a struct."""
+    """Mask a value as `redact_data` does, but keep nested structs as structs instead of turning them into dicts."""
     if isinstance(value, Struct) and not isinstance(value, Number):
         return redact_struct(value, redactor, longest)
     if isinstance(value, list):
@@ -75,25 +79,29 @@ class CaseRedactor:
         self._without_entropy = redactor.without_entropy()
 
     def entry(self, entry: S) -> S:
-        """The entry without the capture's secrets and well-known keys. Hashes and random-looking names stay.
+        """Return the entry with the capture's known secrets and well-known kinds of key masked.
 
-        Every entry passes here on its way to the disk, after any stricter masking of its parts.
+        Text that merely looks random, such as a hash, is kept. Every entry passes through here before it is stored.
         """
         return redact_struct(entry, self._without_entropy)
 
     def holds_secret(self, text: str) -> bool:
-        """Whether `entry` would mask any of the text."""
+        """Return whether `entry` would mask any part of the text."""
         return self._without_entropy.would_hide(text)
 
     def captured_text(self, text: str) -> str:
-        """Text from the traffic, masked as in a reply."""
+        """Return text from the traffic with its secrets masked, including anything that looks random."""
         return self._redactor.text(text)
 
     def analyst_text(self, text: str, known_hashes: Collection[str]) -> str:
-        """The analyst's text, also without what looks random or is labelled as a secret. `known_hashes` stay."""
+        """Return an analyst's text with known secrets, labelled secrets and random-looking text masked.
+
+        The SHA-256 hashes in `known_hashes` are kept, although they look random.
+        """
         self._redactor.add_secrets(_labelled_secrets(text))
+        without_known_secrets = self._without_entropy.text(text, name=_PASSWORD_FIELD_NAME)
         masked = ""
-        for part in SHA256.split(self._without_entropy.text(text, name=_NAME_OF_A_NOTE)):
+        for part in SHA256.split(without_known_secrets):  # The pattern has a group, so the hashes are parts too.
             if part.lower() in known_hashes:
                 masked += part
             else:
@@ -102,17 +110,18 @@ class CaseRedactor:
 
 
 def _labelled_secrets(text: str) -> list[Secret]:
-    """The values that the text itself calls secret, by a label or by their place in a URL."""
-    text = HANDLE.sub("*", text)
+    """Return the values that follow a label such as `password=`, and the passwords in URLs."""
+    text = HANDLE.sub("*", text)  # A placeholder for a masked secret is not itself a secret.
     secrets = [Secret(password) for password in _URL_PASSWORD.findall(text)]
     for match in _LABELLED_VALUE.finditer(text):
         value = match["double_quoted"] or match["single_quoted"] or match["bare"]
-        # It is judged as the field of a submitted form is, since whoever writes `password=` means a password.
+        # Apply the rules for a submitted form's fields, which take a name such as `password` at its word.
         field = located("form", match["label"], value)
-        if is_secret(field, True):
+        if is_secret(field, from_client=True):
             secrets.append(Secret(field.value, field.name))
     return secrets
 
 
 def has_placeholder(text: str) -> bool:
+    """Return whether the text contains a `<REDACTED ...>` placeholder for a masked secret."""
     return PLACEHOLDER.search(text) is not None

@@ -41,9 +41,9 @@ def parse_address(text: str) -> Address | None:
 
 
 def sighted_indicator(contents: CaptureContents, value: str) -> Indicator | None:
-    """Return the value as an indicator, or None if the traffic does not show it.
+    """Return an `Indicator` with the value's type and its first and last occurrence, or None if it never occurs.
 
-    A domain includes the names under it.
+    A domain also matches its subdomains.
     """
     if "/" in value:
         return _url_sighting(contents, value)
@@ -52,31 +52,36 @@ def sighted_indicator(contents: CaptureContents, value: str) -> Indicator | None
     if address:
         return _address_sighting(contents, address)
     if _SHA256.fullmatch(value):
-        return _in_packets(contents, "certificate_sha256", value) or _file_sighting(contents, value)
+        return _packet_sighting(contents, "certificate_sha256", value) or _file_sighting(contents, value)
     if _DOMAIN.fullmatch(value):
         return _domain_sighting(contents, value)
     if _JA4.fullmatch(value):
-        return _in_packets(contents, "ja4", value)
-    return _in_packets(contents, "ja3", value)
+        return _packet_sighting(contents, "ja4", value)
+    return _packet_sighting(contents, "ja3", value)
 
 
 def _address_sighting(contents: CaptureContents, address: Address) -> Indicator | None:
-    def is_served_by_it(exchange: Exchange) -> bool:
+    def is_sent_to_address(exchange: Exchange) -> bool:
         return address in (parse_address(exchange.server_address), parse_address(exchange.target.host))
 
     indicator_type: IndicatorType = "ipv4" if address.version == 4 else "ipv6"
-    in_packets = _in_packets(contents, indicator_type, str(address))
+    in_packets = _packet_sighting(contents, indicator_type, str(address))
     if in_packets:
         return in_packets
-    return _in_requests(indicator_type, str(address), list(filter(is_served_by_it, contents.requests)))
+    exchanges = [exchange for exchange in contents.requests if is_sent_to_address(exchange)]
+    return _request_sighting(indicator_type, str(address), exchanges)
 
 
 def _domain_sighting(contents: CaptureContents, domain: str) -> Indicator | None:
-    in_packets = _in_packets(contents, "domain", domain)
+    in_packets = _packet_sighting(contents, "domain", domain)
     if in_packets:
         return in_packets
-    exchanges = [exchange for exchange in contents.requests if f".{exchange.target.host}".endswith(f".{domain}")]
-    return _in_requests("domain", domain, exchanges)
+    exchanges = [exchange for exchange in contents.requests if _is_within(exchange.target.host, domain)]
+    return _request_sighting("domain", domain, exchanges)
+
+
+def _is_within(host: str, domain: str) -> bool:
+    return host == domain or host.endswith(f".{domain}")
 
 
 def _url_sighting(contents: CaptureContents, value: str) -> Indicator | None:
@@ -87,7 +92,7 @@ def _url_sighting(contents: CaptureContents, value: str) -> Indicator | None:
     if not exchanges:
         return None
     first = exchanges[0].target
-    return _in_requests("url", f"{first.scheme}://{first.address}{wanted.target}", exchanges)
+    return _request_sighting("url", f"{first.scheme}://{first.address}{wanted.target}", exchanges)
 
 
 def _url_matches(url: Url, wanted: Url) -> bool:
@@ -97,6 +102,7 @@ def _url_matches(url: Url, wanted: Url) -> bool:
     if wanted.query and url.query != wanted.query:
         return False
     if wanted.scheme == _ANY_SCHEME:
+        # Without a scheme, a URL may stand for either HTTP or HTTPS.
         return url.port in (wanted.port, _HTTPS_PORT)
     return url.scheme == wanted.scheme and url.port == wanted.port
 
@@ -117,7 +123,7 @@ def _file_sighting(contents: CaptureContents, sha256: str) -> Indicator | None:
     )
 
 
-def _in_packets(contents: CaptureContents, indicator_type: IndicatorType, value: str) -> Indicator | None:
+def _packet_sighting(contents: CaptureContents, indicator_type: IndicatorType, value: str) -> Indicator | None:
     if not contents.packet_index:
         return None
     first_seen, last_seen, frame = contents.packet_index.rows(_QUERIES[indicator_type], {"value": value})[0]
@@ -126,7 +132,7 @@ def _in_packets(contents: CaptureContents, indicator_type: IndicatorType, value:
     return Indicator(indicator_type, value, first_seen, last_seen, frame)
 
 
-def _in_requests(indicator_type: IndicatorType, value: str, exchanges: list[Exchange]) -> Indicator | None:
+def _request_sighting(indicator_type: IndicatorType, value: str, exchanges: list[Exchange]) -> Indicator | None:
     if not exchanges:
         return None
     times = [exchange.started for exchange in exchanges if exchange.started is not None]

@@ -1,4 +1,8 @@
-"""Makes one step's call: the `Capture` method of the tool's name, and then the presenter of that name."""
+"""Calls a tool for one step of a playbook.
+
+A tool is a method of `Capture`, which does the work, and a presenter of the same name in `replies`, which formats the
+result as a reply.
+"""
 
 import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -42,11 +46,11 @@ _COUNTED_LISTS = {
 
 @dataclass(frozen=True)
 class StepRules:
-    """What the tools' definitions and the settings allow a step to call."""
+    """Which tools a step may call, and how its arguments are validated."""
 
     bind: BindArguments
     offered: Collection[str]
-    """The names of the tools that the settings leave."""
+    """The names of the tools that the settings enable."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +60,13 @@ class CallResult:
     reply: Record
     """The tool's reply, without its findings and coverage."""
     item_count: str
-    """The length of the reply in words, such as "3 cookies". Empty if the reply is not a list."""
+    """How many items the reply lists, such as "3 cookies". Empty if it has no list."""
     ran_checks: bool
     findings: list[Finding]
     not_checked: dict[str, str]
+    """The reason for each check that could not run, keyed by the check's name."""
     coverage: list[str]
+    """Notes on the parts of the capture that could not be read."""
 
 
 class CallFailed(Exception):
@@ -73,16 +79,17 @@ def call_tool(source: Source, rules: StepRules, tool: str, arguments: Mapping[st
     Raises CallFailed if it fails. If an index turns out to be damaged, the call is repeated on a new index.
     """
     try:
-        return _attempt(source, rules, tool, arguments)
+        return _call_or_fail(source, rules, tool, arguments)
     except DamagedIndex:
-        pass
+        pass  # The damaged index has been discarded, and the next call rebuilds it.
     try:
-        return _attempt(source, rules, tool, arguments)
+        return _call_or_fail(source, rules, tool, arguments)
     except DamagedIndex as error:
         raise CallFailed(f"{ExecutionError.__name__}: {error}") from None
 
 
-def _attempt(source: Source, rules: StepRules, tool: str, arguments: Mapping[str, Any]) -> CallResult:
+def _call_or_fail(source: Source, rules: StepRules, tool: str, arguments: Mapping[str, Any]) -> CallResult:
+    """Call the tool once, turning every error but DamagedIndex into CallFailed."""
     with _step_capture(source) as capture:
         try:
             if tool not in rules.offered:
@@ -92,13 +99,14 @@ def _attempt(source: Source, rules: StepRules, tool: str, arguments: Mapping[str
         except DamagedIndex:
             raise
         except Exception as error:
-            raise CallFailed(_describe(error, capture.workspace)) from None
+            raise CallFailed(_masked_error_message(error, capture.workspace)) from None
 
 
 @contextmanager
 def _step_capture(source: Source) -> Iterator[Capture]:
-    """Yield the case's source in a workspace for one step: read-only, masked, and with its own notes."""
-    # A packet capture reports the gaps in its exchanges only while they are in use. That is for this step to decide.
+    """Yield a `Capture` of the source for one step. It is read-only, masks secrets, and collects its own notes."""
+    # While its store of HTTP exchanges is open, a source adds notes on the exchanges that it could not read. Closing
+    # the store keeps an earlier step's notes out of a step that does not use HTTP.
     source.close_store()
     settings = replace(source.settings, read_only=True, no_reveal=True, max_reply_chars=MAX_REPLY_CHARS)
     workspace = Workspace(settings, redact_views=True)
@@ -113,10 +121,10 @@ def _step_capture(source: Source) -> Iterator[Capture]:
 def _call(capture: Capture, tool: str, arguments: dict[str, Any]) -> CallResult:
     workspace = capture.workspace
     method = getattr(capture, tool)
-    result = method(**arguments_for(method, arguments))
+    result = method(**_accepted_arguments(method, arguments))
     context = ReplyContext(workspace)
     presenter = presenter_of(tool)
-    reply = presenter(context, result, **arguments_for(presenter, arguments))
+    reply = presenter(context, result, **_accepted_arguments(presenter, arguments))
 
     masked_reply = finish(reply, workspace.redactor, context.room)
     if isinstance(result, CheckResults):
@@ -133,8 +141,8 @@ def _call(capture: Capture, tool: str, arguments: dict[str, Any]) -> CallResult:
     )
 
 
-def arguments_for(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the arguments that the function's signature names."""
+def _accepted_arguments(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of the arguments for which the function has a parameter."""
     parameters = inspect.signature(function).parameters
     return {name: value for name, value in arguments.items() if name in parameters}
 
@@ -152,11 +160,11 @@ def _item_count(reply: Record) -> str:
     return ""
 
 
-def _describe(error: Exception, workspace: Workspace) -> str:
+def _masked_error_message(error: Exception, workspace: Workspace) -> str:
     known = explain(error, workspace.settings)
     if known is None:
         log_traceback("A playbook's step", error)
         return f"InternalError: capsift failed with {type(error).__name__}. Please report it with the log."
-    # Masking by entropy would hide the paths that a message is about.
+    # Random-looking text is kept, because masking it would hide the file paths in the message.
     message = workspace.redactor.text(str(known), by_entropy=False)
     return f"{type(known).__name__}: {message[:_LONGEST_MESSAGE]}"

@@ -1,4 +1,4 @@
-"""What a case takes from a library method's result: its findings, and the checks that could not run."""
+"""Extracts what a case records from the result of a playbook's step: findings, and checks that could not run."""
 
 from capsift.checks.findings import Evidence, Finding
 from capsift.checks.kinds import YARA_MATCH
@@ -33,7 +33,7 @@ def findings_in(result: object, redactor: Redactor) -> list[Finding]:
 def _yara_finding(file: ExtractedFile, rule_names: list[str], redactor: Redactor) -> Finding:
     """Return the finding for a file that matches YARA rules.
 
-    Only the captured parts are masked by entropy, which might hide the name of a rule.
+    Only the file's name and origin are masked. Masking the whole summary could hide a random-looking rule name.
     """
     name = quoted(redact_data(file.name, redactor, LONGEST_CELL))
     origin = quoted(redact_data(file.origin, redactor, LONGEST_CELL))

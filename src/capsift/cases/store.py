@@ -1,4 +1,4 @@
-"""Cases on disk: one SQLite file each. An entry is acknowledged only after its transaction is synced."""
+"""Stores each case, the log of one investigation, in its own SQLite file. Writes are synced before they return."""
 
 import re
 import sqlite3
@@ -41,7 +41,7 @@ class CaseWriter:
         return self._put(entry, known_id=None)
 
     def add_findings(self, observations: list[Observation]) -> list[str]:
-        """Add all the findings of one step. Each that the case has already, in any wording, keeps its id."""
+        """Store the findings of one step and return their ids. A finding that is already stored keeps its id."""
         findings = [observation.finding for observation in observations]
         if not findings:
             return []
@@ -53,10 +53,11 @@ class CaseWriter:
         return ids
 
     def _put(self, entry: AnyEntry, known_id: str | None) -> str:
+        """Insert the entry, or overwrite the one with `known_id` or with the same fingerprint. Returns its id."""
         identity = None
         if isinstance(entry, Observation):
             identity = finding_identity.fingerprint(entry.finding)
-            known_id = self._id_with(identity) or known_id
+            known_id = self._id_with_identity(identity) or known_id
         entry.id = known_id or self._next_id(type(entry))
         entry.at = time.time()
         self._db.execute(
@@ -66,7 +67,7 @@ class CaseWriter:
         )
         return entry.id
 
-    def _id_with(self, identity: str) -> str | None:
+    def _id_with_identity(self, identity: str) -> str | None:
         row = self._db.execute("SELECT id FROM entries WHERE identity = ?", [identity]).fetchone()
         if row is None:
             return None
@@ -110,7 +111,7 @@ class CaseFile:
             return Case(self.name, _all_entries(db))
 
     def subject(self) -> Subject:
-        """Return the capture as the case last saw it. This reads far less than `read`."""
+        """Return the latest entry that describes the case's capture, without reading the other entries."""
         with self._transaction("DEFERRED") as db:
             subjects = _entries_of_type(db, Subject)
             if not subjects:
@@ -125,7 +126,7 @@ class CaseFile:
             yield CaseWriter(db)
 
     def rewrite(self, change: Callable[[AnyEntry], AnyEntry]) -> None:
-        """Replace each entry, leaving nothing of its old text in the file."""
+        """Replace each entry with `change(entry)`. SQLite's `secure_delete` erases the old text from the file."""
         self._check_writable()
         with self._transaction("IMMEDIATE") as db:
             for entry in _all_entries(db):
@@ -139,11 +140,11 @@ class CaseFile:
     def _transaction(self, mode: Literal["DEFERRED", "IMMEDIATE"]) -> Iterator[sqlite3.Connection]:
         if not self.path.exists():
             raise NotFound(
-                f"There is no case {self.name}.{suggestion(self.name, _names(self._settings))} "
+                f"There is no case {self.name}.{suggestion(self.name, _case_names(self._settings))} "
                 "investigate lists the cases, and opens one when given a capture."
             )
         damaged_message = f"The case file {self.path} is damaged. Restore it, or name another case."
-        user_database = database.UserDatabase(FORMAT, damaged_message, self._newer_message)
+        user_database = database.UserDatabase(FORMAT, damaged_message, self._newer_format_message)
         with (
             user_database.reporting_damage(),
             closing(database.open_writable(self.path, timeout=_BUSY_TIMEOUT_S, isolation_level=None)) as db,
@@ -154,7 +155,7 @@ class CaseFile:
             yield db
             db.execute("COMMIT")
 
-    def _newer_message(self, version: int) -> str:
+    def _newer_format_message(self, version: int) -> str:
         return (
             f"The case {self.name} was saved by a newer capsift (format {version}; this one reads "
             f"{FORMAT.version}). Upgrade capsift, or name another case."
@@ -176,8 +177,8 @@ def _folder(settings: Settings) -> Path:
     return paths.private_dir(paths.data_dir(settings) / "cases")
 
 
-def _names(settings: Settings) -> list[str]:
-    """Return the names of the stored cases, the last changed first."""
+def _case_names(settings: Settings) -> list[str]:
+    """Return the names of the stored cases, with the most recently changed first."""
     modified = {}
     for file in _folder(settings).glob("case-*.db"):
         name = file.stem.removeprefix("case-")
@@ -189,14 +190,14 @@ def _names(settings: Settings) -> list[str]:
 
 class StoredCases(NamedTuple):
     subjects: dict[str, Subject]
-    """The capture of each case by the case's name, the last changed first."""
+    """The capture of each case, keyed by the case's name, with the most recently changed case first."""
     problems: list[str]
     """What is wrong with each case that cannot be read."""
 
 
 def stored_cases(settings: Settings) -> StoredCases:
     stored = StoredCases(subjects={}, problems=[])
-    for name in _names(settings):
+    for name in _case_names(settings):
         try:
             stored.subjects[name] = CaseFile(settings, name).subject()
         except CapsiftError as error:

@@ -1,4 +1,7 @@
-"""Ties a case to the content of its capture, wherever the file is."""
+"""Records, verifies and reopens a case's subject: the capture that it investigates, identified by its SHA-256.
+
+A `CatalogEntry` describes a capture that is open at present; a `Subject` is what the case has stored about one.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -35,24 +38,24 @@ def storable_source(entry: CatalogEntry) -> str:
 
 
 def storable_options(options: Options) -> Options:
-    """Return the options without `secrets`, and without Wi-Fi keys and preferences, which may be secret.
+    """Return the options without those that may be secret: `secrets`, Wi-Fi keys and Wireshark preferences.
 
-    A key log is only a path, and stays.
+    The TLS key log is kept, since the option is only its path.
     """
     return replace(options, wpa_keys=(), preferences=(), secrets=())
 
 
 def has_same_keys(entry: CatalogEntry, subject: Subject) -> bool:
-    """Return whether the capture is open with the case's options, as far as the stored ones can tell."""
+    """Return whether the capture is open with the case's options. Secret options are compared only by presence."""
     options = storable_options(entry.options)
     has_secret_options = options != entry.options
     return options == subject.options and has_secret_options == subject.needs_keys
 
 
 def is_visible(settings: Settings, subject: Subject) -> bool:
-    """Return whether the case's capture is in the allowed folders.
+    """Return whether the case's capture is a download or lies in the allowed folders.
 
-    Otherwise the case is hidden, since it reveals the content.
+    Other cases are hidden, because a case reveals the content of its capture.
     """
     if _is_download(subject):
         return True
@@ -72,10 +75,7 @@ def is_evidence(settings: Settings, subject: Subject, path: Path) -> bool:
 
 
 def state_of(settings: Settings, subject: Subject) -> CaptureState:
-    """Return whether the capture is still at its place, with the same content.
-
-    This needs neither an index nor tshark.
-    """
+    """Return "unchanged", "changed" or "missing", by comparing the file's present hash with the stored one."""
     try:
         sha256 = _present_sha256(settings, subject)
     except FileNotFound:
@@ -99,9 +99,9 @@ def _present_sha256(settings: Settings, subject: Subject) -> str:
 
 
 def reopen(settings: Settings, subject: Subject) -> Source:
-    """Open the case's capture with the case's keys, without which its secrets would not be known.
+    """Open the case's capture with its stored options, so that the same secrets are found and masked.
 
-    Raises InvalidParameter if that takes something that a case does not store.
+    Raises InvalidParameter if the capture is no longer open and needs a URL or secret options, which are not stored.
     """
     for entry in _open_entries(settings, subject):
         if has_same_keys(entry, subject):
@@ -126,5 +126,6 @@ def _local_files(settings: Settings, source: str) -> list[Path]:
 
 
 def _open_entries(settings: Settings, subject: Subject) -> list[CatalogEntry]:
+    """Return the catalog entries of the open captures that have the subject's path or URL."""
     entries = resolver.visible_entries(settings)
     return [entry for entry in entries if entry.names and storable_source(entry) == subject.source]

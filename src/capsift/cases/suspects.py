@@ -1,4 +1,7 @@
-"""The hostile side of a finding, as the registration of its kind declares it."""
+"""Picks the suspects of a finding: the hosts or values that it shows to be hostile, such as a port scanner.
+
+Each kind of finding declares where its suspect is named. See `checks.kinds.Suspect`.
+"""
 
 from ipaddress import ip_network
 
@@ -10,19 +13,22 @@ from .sightings import parse_address
 
 
 def involves_all_traffic(finding: Finding) -> bool:
-    """Return whether all that passed between the finding's hosts belongs to its incident."""
+    """Return whether the finding's timeline should cover all traffic between its hosts, not only what it cites."""
     return _suspect(finding) is not None and not kind_named(finding.kind).is_about_file
 
 
 def suspect_roles(finding: Finding, leads: dict[str, str]) -> dict[str, str]:
-    """Return the role of each value that should become an indicator. `leads` is as in `Reconstruction`."""
+    """Map each suspect value to its role, such as "beacon destination". These values become indicators.
+
+    `leads` maps the server's names, URLs and hashes to how they relate to it, such as "its name".
+    """
     suspect = _suspect(finding)
     if suspect is None:
         return {}
     if suspect.place is SuspectIn.FIRST_HOST:
         return dict.fromkeys(finding.hosts[:1], suspect.role)
     if suspect.place is SuspectIn.NUMBERS:
-        return dict.fromkeys(_named_values(finding, suspect.key), suspect.role)
+        return dict.fromkeys(_values_in_evidence(finding, suspect.key), suspect.role)
     roles = dict.fromkeys(finding.hosts[1:], suspect.role)
     for value, relation in leads.items():
         roles[value] = f"{suspect.role}, {relation}"
@@ -36,8 +42,8 @@ def _suspect(finding: Finding) -> Suspect | None:
     return kind_named(finding.kind).suspect
 
 
-def _named_values(finding: Finding, key: str) -> list[str]:
-    """Return the value that the finding names. For an address range, its hosts within that range."""
+def _values_in_evidence(finding: Finding, key: str) -> list[str]:
+    """Return the value under `key` in the evidence or, if that is a CIDR range, the finding's hosts within it."""
     numbers = finding.evidence.numbers
     value = str(numbers.get(key, ""))
     if numbers.get("type") != "address" or "/" not in value:

@@ -1,4 +1,4 @@
-"""What an analyst adds to a case."""
+"""Validates and applies an analyst's update to a case: a hypothesis, finding, note, conclusion or revision."""
 
 from dataclasses import dataclass, field
 
@@ -16,13 +16,14 @@ from .redaction import SHA256
 from .sightings import sighted_indicator
 
 LONGEST_TEXT = 10_000
-_EVIDENCE = ("frames", "indexes", "filter")
-# The argument that chooses an action, and the others that may come with it. The first that is given counts.
+_EVIDENCE_ARGUMENTS = ("frames", "indexes", "filter")
+# Each key is an argument that selects an action, and its value lists the other arguments allowed with it. If several
+# keys are given, the earliest in this table selects the action.
 _ACTIONS = {
-    "id": ("note", "status", "severity", "confidence", "cites", *_EVIDENCE),
-    "hypothesis": ("status", "confidence", "cites", *_EVIDENCE),
-    "finding": ("status", "severity", "confidence", "indicators", "mitre", *_EVIDENCE),
-    "note": ("cites", *_EVIDENCE),
+    "id": ("note", "status", "severity", "confidence", "cites", *_EVIDENCE_ARGUMENTS),
+    "hypothesis": ("status", "confidence", "cites", *_EVIDENCE_ARGUMENTS),
+    "finding": ("status", "severity", "confidence", "indicators", "mitre", *_EVIDENCE_ARGUMENTS),
+    "note": ("cites", *_EVIDENCE_ARGUMENTS),
     "conclusion": (),
 }
 
@@ -53,9 +54,10 @@ class Update:
         return "".join(text.strip() for text in texts)  # `action` ensures that at most one is given
 
     def action(self) -> str:
-        """Return which change is asked for.
+        """Return the key of `_ACTIONS` that the arguments select.
 
-        Raises InvalidParameter unless every given argument belongs to that change.
+        Raises InvalidParameter if there is none or an argument does not belong to it, and LimitExceeded for overlong
+        text.
         """
         given = self._given_arguments()
         actions = [name for name in _ACTIONS if name in given]
@@ -87,26 +89,26 @@ def apply(investigation: Investigation, update: Update) -> str:
     evidence = checked_evidence(investigation.contents, update.frames, update.indexes, update.filter)
     text = _masked(investigation, update.text)
     evidence.filter = _masked(investigation, evidence.filter)
-    grading = _grading(case, update, evidence)
+    assessment = _assessment_note(case, update, evidence)
     match action:
         case "conclusion":
             return investigation.add(Conclusion(text))
         case "note":
-            return investigation.add(replace(grading, text=text))
+            return investigation.add(replace(assessment, text=text))
         case "id":
-            return _revise(investigation, case, update.id, replace(grading, text=text))
+            return _revise(investigation, case, update.id, replace(assessment, text=text))
         case "hypothesis":
-            _require_support(grading, earlier_notes=[])
-            return investigation.add_graded(Hypothesis(text), grading)
-        case _:
-            observation = _observation(investigation, update, text, evidence)
+            _require_support(assessment, earlier_notes=[])
+            return investigation.add_graded(Hypothesis(text), assessment)
+        case _:  # "finding"
+            observation = _analyst_finding(investigation, update, text, evidence)
             return investigation.add_graded(observation, Note(status=update.status))
 
 
 def _masked(investigation: Investigation, text: str) -> str:
-    """Return the text without secrets.
+    """Return the text with its secrets masked.
 
-    A hash stays only if it is that of the capture or of something that it carried.
+    A SHA-256 hash is kept only if it is the capture's own, or that of a file or certificate in the traffic.
     """
     known_hashes = set()
     for sha256 in distinct(SHA256.findall(text.lower())):
@@ -115,8 +117,8 @@ def _masked(investigation: Investigation, text: str) -> str:
     return investigation.redactor.analyst_text(text.strip(), known_hashes)
 
 
-def _grading(case: Case, update: Update, evidence: Evidence) -> Note:
-    """Return a note that holds the update's grades, evidence and citations."""
+def _assessment_note(case: Case, update: Update, evidence: Evidence) -> Note:
+    """Return a note, without text, that holds the update's status, severity, confidence, evidence and citations."""
     note = Note(status=update.status, severity=update.severity, confidence=update.confidence)
     if evidence.frames or evidence.indexes:
         note.evidence = evidence
@@ -131,7 +133,7 @@ def _finding_id(case: Case, entry_id: str) -> str:
     return entry.id
 
 
-def _observation(investigation: Investigation, update: Update, text: str, evidence: Evidence) -> Observation:
+def _analyst_finding(investigation: Investigation, update: Update, text: str, evidence: Evidence) -> Observation:
     if not evidence.frames and not evidence.indexes:
         raise InvalidParameter(
             "A finding needs evidence: frames, indexes or a filter. Without any, it is a hypothesis."

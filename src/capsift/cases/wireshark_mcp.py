@@ -1,4 +1,7 @@
-"""Playbooks of Wireshark-MCP name its tools and give no arguments. This maps each of those tools to a call of ours."""
+"""Translates the playbook steps of Wireshark-MCP, another MCP server, into calls of capsift's tools.
+
+Its steps name a tool and give no arguments, so each of its tools maps to one fixed call.
+"""
 
 from typing import Any
 
@@ -112,13 +115,13 @@ CALLS = {
     "kerberos_analysis": _protocol("kerberos"),
     "detect_doh": _protocol("doh"),
 }
-"""The start of a step of ours, by the name of their tool without its prefix."""
+"""The capsift tool and arguments for each Wireshark-MCP tool, keyed by that tool's name without `PREFIX`."""
 
 
 def translate_step(step: dict[str, Any]) -> dict[str, Any]:
-    """Return the step in our terms.
+    """Return the step with its Wireshark-MCP tool replaced by the equivalent capsift call.
 
-    One of ours is returned as it is. Raises InvalidParameter if it has no counterpart.
+    Any other step is returned unchanged. Raises InvalidParameter if the tool has no equivalent.
     """
     tool = step.get("tool")
     if not isinstance(tool, str) or not tool.startswith(PREFIX):

@@ -1,4 +1,4 @@
-"""The sentence that a timeline shows for each kind of event."""
+"""Describes packets, DNS look-ups, connections, requests, files and logins as the events of a finding's timeline."""
 
 from collections import Counter
 
@@ -38,24 +38,27 @@ class EventWriter:
         return Event(row.time, "look-up", text, row.query_frame or row.response_frame)
 
     def connections(self, connections: list[ConnectionRow], *, is_complete: bool) -> list[Event]:
-        """Sum up connections between two hosts. `is_complete` says that they are all, and not only those cited."""
+        """Return an event that sums up connections between two hosts, and perhaps a second for the last of them.
+
+        `is_complete` means that these are all their connections, rather than only those that the finding cites.
+        """
         first = connections[0]
         if len(connections) == 1:
-            count = "a connection"
+            phrase = "a connection"
         elif is_complete:
-            count = f"{len(connections)} connections"
+            phrase = f"{len(connections)} connections"
         else:
-            count = f"the {len(connections)} cited connections"
+            phrase = f"the {len(connections)} cited connections"
         sent = sum(connection.client_payload or 0 for connection in connections)
         received = sum(connection.server_payload or 0 for connection in connections)
         text = (
-            f"{first.client} made {count} to {first.server}, {_ports(connections)} ({_states(connections)}): "
+            f"{first.client} made {phrase} to {first.server}, {_ports(connections)} ({_states(connections)}): "
             f"{sent:,} bytes sent, {received:,} received."
         )
         events = [Event(first.started, "connection", text, first.first_frame)]
         if is_complete and len(connections) > 1:
             last = connections[-1]
-            text = f"{last.client} made the last of these {count} to {last.server}."
+            text = f"{last.client} made the last of these {phrase} to {last.server}."
             events.append(Event(last.started, "connection", text, last.first_frame))
         return events
 
@@ -70,9 +73,10 @@ class EventWriter:
     def certificate(self, session: TlsRow) -> Event:
         issuer = "self-signed" if session.cert_self_signed else f"issued by {self._quote(session.cert_issuer)}"
         expiry = iso_time(session.cert_not_after) or "an unknown date"
+        expiry_date = expiry.partition("T")[0]
         text = (
             f"{session.server} showed a certificate for {self._quote(session.cert_subject)}, {issuer}, "
-            f"valid until {expiry.partition('T')[0]}, SHA-256 {session.cert_sha256}."
+            f"valid until {expiry_date}, SHA-256 {session.cert_sha256}."
         )
         return Event(session.time, "certificate", text, session.cert_frame)
 

@@ -1,4 +1,4 @@
-"""Gathers the events behind one finding, from the packets or requests that it cites."""
+"""Reconstructs the incident behind a finding: a timeline of the traffic around the packets or requests it cites."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -41,20 +41,21 @@ class Reconstruction:
         *,
         all_traffic: bool,
     ) -> None:
-        """`all_traffic` takes in all that passed between the hosts, and not only the cited connections."""
+        """If `all_traffic` is set, every connection between the hosts is included, and not only the cited ones."""
         self._finding = finding
         self._contents = contents
         self._summary = summary
-        self._write = EventWriter(redactor)
+        self._writer = EventWriter(redactor)
         self._all_traffic = all_traffic
         self._cited_requests = list(contents.source.store.heads(finding.evidence.indexes))
         self._events: list[Event] = []
         self._bins: set[int] = set()
+        """The time slices of the report's chart in which the incident's traffic was active."""
         self._connection: ConnectionId | None = None
         self.hosts: list[str] = []
-        """The ends of the cited packets, or the hosts of the cited requests."""
+        """The source and destination addresses of the cited packets, or the hosts of the cited requests."""
         self.time: float | None = None
-        """The time of the earliest of them."""
+        """The time of the earliest cited packet or request."""
         self.leads: dict[str, str] = {}
         """Names, URLs and hashes that belong to the server, each with its relation to it, such as "its name"."""
 
@@ -79,7 +80,7 @@ class Reconstruction:
         self._add_requests(self._cited_requests)
         # Finding the files reads every body, so it is done only where they matter.
         if self._all_traffic or kind_named(self._finding.kind).is_about_file:
-            self._add_files(self._of_cited_requests(self._contents.notable_files))
+            self._add_files(self._files_of_cited_requests(self._contents.notable_files))
 
     def _from_packets(self, index: PacketIndex, frames: list[int]) -> None:
         index.execute(
@@ -102,7 +103,7 @@ class Reconstruction:
         elif self._connection:
             self._add_connections(index)
         else:
-            self._events += map(self._write.packet, packets[:_MAX_EVENTS_PER_KIND])
+            self._events += map(self._writer.packet, packets[:_MAX_EVENTS_PER_KIND])
 
     def _set_times(self, cited_times: Iterable[float | None]) -> None:
         times = [time for time in cited_times if time is not None]
@@ -112,7 +113,8 @@ class Reconstruction:
     def _add_look_ups(self, index: PacketIndex, cited: list[DnsRow]) -> None:
         """Add the events of a finding about DNS.
 
-        If it names a domain, the first and last look-up under it show the extent.
+        If the finding names a domain, the client's first and last look-ups within it are shown instead of the cited
+        ones.
         """
         shown = cited
         domains = [host for host in self._finding.hosts if not parse_address(host)]
@@ -124,7 +126,7 @@ class Reconstruction:
             first_and_last = f"{under_domain} QUALIFY time IN (min(time) OVER (), max(time) OVER ())"
             shown = index.select(DnsRow, first_and_last, parameters) or cited
             self._bins.update(index.values(f"SELECT DISTINCT {bin_sql(self._summary)} {under_domain}", parameters))
-        self._events += map(self._write.look_up, shown[:_MAX_EVENTS_PER_KIND])
+        self._events += map(self._writer.look_up, shown[:_MAX_EVENTS_PER_KIND])
 
     def _add_connections(self, index: PacketIndex) -> None:
         connections = self._select_connections(index)
@@ -136,7 +138,7 @@ class Reconstruction:
         by_host_pair = grouped(connections, lambda connection: (connection.client, connection.server))
         for between_two_hosts in _first_groups(by_host_pair):
             self._add_server_name(index, _cited_first(between_two_hosts)[0])
-            self._add_host_pair(between_two_hosts)
+            self._add_connection_summaries(between_two_hosts)
         self._add_tls_sessions(index)
         self._add_payloads(_cited_first(connections))
 
@@ -159,19 +161,19 @@ class Reconstruction:
             "ORDER BY response_frame DESC LIMIT 1"
         )
         for look_up in index.select(DnsRow, query, [connection.client, connection.server, connection.first_frame]):
-            self._events.append(self._write.look_up(look_up))
+            self._events.append(self._writer.look_up(look_up))
             self.leads[look_up.name or ""] = "its name"
         if connection.server_name:
             self.leads.setdefault(connection.server_name.partition(":")[0], "its name")
 
-    def _add_host_pair(self, connections: list[ConnectionRow]) -> None:
-        """Sum up the connections for each port, or all together if there are many ports, as in a scan."""
+    def _add_connection_summaries(self, connections: list[ConnectionRow]) -> None:
+        """Sum up two hosts' connections port by port, or all together if there are many ports, as in a scan."""
         by_port = grouped(connections, lambda connection: (connection.transport, connection.server_port))
         groups = list(by_port.values())
         if len(groups) > _MAX_EVENTS_PER_KIND:
             groups = [connections]
         for group in groups:
-            self._events += self._write.connections(group, is_complete=self._all_traffic)
+            self._events += self._writer.connections(group, is_complete=self._all_traffic)
 
     def _add_tls_sessions(self, index: PacketIndex) -> None:
         first_of_each_name_and_certificate = (
@@ -181,26 +183,27 @@ class Reconstruction:
             f"ORDER BY time LIMIT {_MAX_EVENTS_PER_KIND}"
         )
         for session in index.select(TlsRow, first_of_each_name_and_certificate):
-            self._events.append(self._write.handshake(session))
+            self._events.append(self._writer.handshake(session))
             if not session.cert_sha256:
                 continue
-            self._events.append(self._write.certificate(session))
-            if session.cert_self_signed:  # One from an authority may serve other sites too.
+            self._events.append(self._writer.certificate(session))
+            if session.cert_self_signed:  # A CA-issued certificate may be shared with innocent sites.
                 self.leads[session.cert_sha256] = "its self-signed certificate"
 
     def _add_payloads(self, connections: list[ConnectionRow]) -> None:
         """Add the requests, files and logins that the connections carried."""
         contents = self._contents
-        self._add_requests(self._cited_requests or _carried(connections, contents.requests_by_connection))
-        files = _carried(connections, contents.notable_files_by_connection)
+        requests = self._cited_requests or _carried_by(connections, contents.requests_by_connection)
+        self._add_requests(requests)
+        files = _carried_by(connections, contents.notable_files_by_connection)
         if self._cited_requests and not self._all_traffic:
             # One connection may carry many requests that have nothing to do with the finding.
-            files = self._of_cited_requests(files)
+            files = self._files_of_cited_requests(files)
         self._add_files(files)
-        logins = _carried(connections, contents.logins_by_connection)
-        self._events += map(self._write.login, logins[:_MAX_EVENTS_PER_KIND])
+        logins = _carried_by(connections, contents.logins_by_connection)
+        self._events += map(self._writer.login, logins[:_MAX_EVENTS_PER_KIND])
 
-    def _of_cited_requests(self, files: list[ExtractedFile]) -> list[ExtractedFile]:
+    def _files_of_cited_requests(self, files: list[ExtractedFile]) -> list[ExtractedFile]:
         indexes = {exchange.index for exchange in self._cited_requests}
         return [file for file in files if file.index in indexes]
 
@@ -208,14 +211,14 @@ class Reconstruction:
         similar = grouped(exchanges, lambda exchange: (exchange.method, _url_without_query(exchange), exchange.status))
         for group in _first_groups(similar):
             first = group[0]
-            self._events.append(self._write.request(first, repeats=len(group) - 1))
+            self._events.append(self._writer.request(first, repeats=len(group) - 1))
             if first.target.path != "/":
                 self.leads[_url_without_query(first)] = "its URL"
 
     def _add_files(self, files: list[ExtractedFile]) -> None:
         for copies in _first_groups(grouped(files, lambda file: file.sha256)):
             file = copies[0]
-            self._events.append(self._write.file(file))
+            self._events.append(self._writer.file(file))
             if file.complete and not is_upload(file):  # An upload is the victim's own file.
                 self.leads[file.sha256] = "its file"
 
@@ -228,6 +231,7 @@ class Reconstruction:
 
 
 def _first_groups(groups: Mapping[Any, list[T]]) -> list[list[T]]:
+    """Return as many of the groups as a timeline shows for one kind of event."""
     return list(groups.values())[:_MAX_EVENTS_PER_KIND]
 
 
@@ -235,7 +239,8 @@ def _cited_first(connections: list[ConnectionRow]) -> list[ConnectionRow]:
     return sorted(connections, key=lambda connection: not connection.is_cited)
 
 
-def _carried(connections: list[ConnectionRow], by_connection: dict[ConnectionId, list[T]]) -> list[T]:
+def _carried_by(connections: list[ConnectionRow], by_connection: dict[ConnectionId, list[T]]) -> list[T]:
+    """Return the requests, files or logins that these connections carried, in the order of the connections."""
     items = []
     for connection in connections:
         items += by_connection.get(connection.id, [])

@@ -1,4 +1,4 @@
-"""The columns of the packet index that an incident is made from. docs/packets.md describes the tables."""
+"""Rows read from the packet index to reconstruct the traffic behind a finding. docs/packets.md lists the tables."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,8 @@ from capsift.cases.capture_contents import ConnectionId
 
 
 class CitedPacket(NamedTuple):
+    """A packet that the finding gives as evidence."""
+
     frame: int
     time: float | None
     src: str | None

@@ -1,1 +1,1 @@
-"""A case as something to hand on: reports to read, indicators to share, rules to deploy."""
+"""Renders a case as a report, a list of indicators of compromise, or detection rules."""

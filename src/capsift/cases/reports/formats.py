@@ -1,4 +1,4 @@
-"""The formats of generate_report."""
+"""Chooses the format of a case's report, and calls its renderer."""
 
 from pathlib import Path
 from typing import Literal
@@ -13,7 +13,7 @@ from .sections import outline_of
 
 Format = Literal["markdown", "html", "json", "csv", "stix", "suricata", "snort", "sigma", "yara"]
 
-# The first that fits counts, so `.stix.json` comes before `.json`.
+# The first match wins, so `.stix.json` must come before `.json`.
 _BY_ENDING: dict[tuple[str, ...], Format] = {
     (".html", ".htm"): "html",
     (".stix.json", ".stix"): "stix",
@@ -37,7 +37,7 @@ def format_of(path: Path | None) -> Format:
 def render(case: Case, format: Format, state: CaptureState) -> str:
     """Return the report in this format.
 
-    The text depends only on the stored case and the state. Raises NotFound if there is no rule to write.
+    Raises NotFound if the format is one of detection rules and none of the case's indicators suits it.
     """
     match format:
         case "markdown":

@@ -1,4 +1,4 @@
-"""A report as one HTML page, from `templates/`. It has no script and loads nothing, and its policy forbids both."""
+"""Renders a report as one self-contained HTML page. Its Content Security Policy forbids scripts and remote content."""
 
 from functools import cache
 from typing import TYPE_CHECKING

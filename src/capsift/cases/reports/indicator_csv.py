@@ -1,4 +1,4 @@
-"""A case's indicators as CSV."""
+"""Renders a case's indicators of compromise as CSV."""
 
 import csv
 import io
@@ -29,4 +29,4 @@ def _cell(value: Any) -> Any:
         value = " ".join(value)
     if isinstance(value, str):
         value = printable(value)
-    return spreadsheet_cell(value)
+    return spreadsheet_cell(value)  # keeps a spreadsheet from running captured text as a formula

@@ -1,4 +1,4 @@
-"""A report as JSON."""
+"""Renders a case's report as JSON."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""A report as GitHub-flavoured Markdown. Captured text makes no tag, link, picture or table cell."""
+"""Renders a report as GitHub-flavoured Markdown, escaping captured text so that it cannot become markup or a link."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,12 +6,18 @@ from collections.abc import Iterable, Iterator
 from .outline import Badge, Block, Bullets, Code, CodeBlock, Facts, Line, Paragraph, Rankings, Section, Table, pieces
 from .values import printable
 
-# An underscore between two letters or digits is not markup.
-_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+# In these patterns, `[^\W_]` is a letter or a digit.
+_MARKUP = re.compile(
+    r"""
+    [\\`*\[\]|~$\#]
+    | (?<![^\W_]) _ | _ (?![^\W_])  # an underscore, unless it is inside a word
+    """,
+    re.VERBOSE,
+)
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 # An ampersand matters only where it starts an entity.
 _HTML = re.compile(r"[<>]|&(?=#?\w+;)")
-# Renderers make links of these by themselves, and a report's URLs must not be one click away.
+# Placeholders for secrets, and text that Markdown would turn into a link. A hostile URL must not be clickable.
 _SHOWN_AS_CODE = re.compile(
     r"""
     <REDACTED[ ]len=\d+[ ]id=\w+>
@@ -20,8 +26,17 @@ _SHOWN_AS_CODE = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-# What starts a list or underlines a heading. The second group is the character to escape.
-_BLOCK_MARKER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))(.)")
+# The start of a line that would begin a list or underline a heading. `marker` is the character to escape.
+_BLOCK_MARKER = re.compile(
+    r"""
+    ^ (?P<number>
+        \d+ (?= [.)] (?:[ ]|$) )  # the number of a list item, as in "1." or "1)"
+        | (?= [-+=] )             # or nothing, before a bullet or an underline
+    )
+    (?P<marker> . )
+    """,
+    re.VERBOSE,
+)
 
 
 def render(report: Section) -> str:
@@ -29,7 +44,7 @@ def render(report: Section) -> str:
 
 
 def _paragraphs(block: Block, depth: int) -> Iterator[str]:
-    """Yield the block's text, in parts that blank lines will separate. The timeline's chart has none."""
+    """Yield the block as Markdown paragraphs. A `Timeline` chart yields nothing, since only HTML can draw it."""
     match block:
         case Section(title, blocks):
             yield f"{'#' * depth} {_line(title)}"
@@ -64,8 +79,8 @@ def _row(cells: Iterable[Line]) -> str:
 
 
 def _leading_line(line: Line) -> str:
-    """Return a line at the start of a block, where more characters have a meaning."""
-    return _BLOCK_MARKER.sub(r"\1\\\2", _line(line).lstrip())
+    """Render the first line of a paragraph or list item, also escaping what would start a list or a heading."""
+    return _BLOCK_MARKER.sub(r"\g<number>\\\g<marker>", _line(line).lstrip())
 
 
 def _line(line: Line, in_table: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""What a report is made of, whatever its format. Every string in it is text: only a renderer writes markup."""
+"""The building blocks of a report, independent of its format. They hold plain text; the renderers add the markup."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ class Code(str):
 
 
 class Badge(str):
-    """One of our own words for a severity or a status."""
+    """A severity or status, shown highlighted. It never holds captured text."""
 
     __slots__ = ()
 
@@ -24,7 +24,7 @@ class Reference(str):
 
 
 Line = str | list[str]
-"""Text, or pieces of it to be joined."""
+"""A string, or a list of pieces to join. A piece may be plain text, `Code`, a `Badge` or a `Reference`."""
 
 
 @dataclass
@@ -39,6 +39,8 @@ class Bullets:
 
 @dataclass
 class Facts:
+    """A list of labelled values."""
+
     pairs: Sequence[tuple[str, Line]]
 
 
@@ -61,6 +63,7 @@ class TimelineRow(NamedTuple):
     label: str
     severity: str
     bins: list[int]
+    """The positions in `Timeline.volume` at which the finding's traffic was active."""
 
 
 @dataclass
@@ -68,6 +71,7 @@ class Timeline:
     """The volume of traffic, and under it the times at which each finding's traffic was active."""
 
     volume: list[int]
+    """The amount of traffic in each of the equal time slices of the capture."""
     peak: str
     ticks: list[str]
     """Labels at even steps from the start to the end."""
@@ -93,7 +97,7 @@ class Section:
     blocks: "list[Block]"
     anchor: str = ""
     folded: bool = False
-    """Detail that a page shows only on request."""
+    """Whether the HTML report shows the section collapsed at first."""
 
 
 Block = Paragraph | Bullets | Facts | Table | CodeBlock | Timeline | Rankings | Section
@@ -106,7 +110,7 @@ def pieces(line: Line) -> list[str]:
 
 
 def comma_separated(items: Iterable[str]) -> list[str]:
-    """Return a line of the items. Unlike with `str.join`, each keeps its type."""
+    """Return the items with ", " between them, as a list, so that a `Code` or `Reference` keeps its type."""
     line: list[str] = []
     for item in items:
         if line:

@@ -1,4 +1,4 @@
-"""Ids that are the same each time that a case is exported, so that importing it again adds nothing."""
+"""Derives ids that are the same in every export of a case, so that importing it again creates no duplicates."""
 
 import uuid
 

@@ -1,4 +1,4 @@
-"""A case's indicators as a STIX 2.1 bundle."""
+"""Renders a case's indicators of compromise as a STIX 2.1 bundle."""
 
 import json
 from typing import Any
@@ -25,7 +25,7 @@ _OBJECT_PATHS: dict[IndicatorType, str] = {
     "ja4": "x-tls-client:ja4",
 }
 _CONFIDENCE = {"possible": 15, "likely": 50, "confirmed": 85}
-"""The specification's values for low, medium and high."""
+"""The values that the STIX specification gives for low, medium and high confidence."""
 
 
 def render(case: Case) -> str:
@@ -106,7 +106,7 @@ def _report(case: Case, objects: list[StixObject]) -> StixObject:
 
 
 def _object(case: Case, object_type: str, *id_parts: str, **properties: Any) -> StixObject:
-    """Return an object with the common properties, and with those of `properties` that are not empty."""
+    """Return a STIX object with the common properties and the non-empty `properties`. `id_parts` determine its id."""
     stix_object = {
         "type": object_type,
         "spec_version": "2.1",

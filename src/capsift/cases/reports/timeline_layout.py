@@ -1,4 +1,4 @@
-"""Where the parts of the timeline's chart lie, in the units of its SVG."""
+"""Computes the coordinates of the parts of the timeline chart in the HTML report, in SVG units."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from .outline import Timeline, TimelineRow
 _ROW_HEIGHT = 22
 _MARK_HEIGHT = 14
 _GAP_UNDER_VOLUME = 12
+_GAP_BETWEEN_BARS = 1
 
 
 class Rectangle(NamedTuple):
@@ -49,7 +50,7 @@ class TimelineLayout:
             yield Tick(self.label_width + plot_width * position / (len(labels) - 1), label)
 
     def volume_bars(self) -> Iterator[Rectangle]:
-        """Yield a bar for each bin with any traffic, however little."""
+        """Yield a bar for each time slice that has traffic, at least one unit high so that it is visible."""
         peak = max(self._timeline.volume)
         for bin_number, amount in enumerate(self._timeline.volume):
             if amount:
@@ -57,8 +58,10 @@ class TimelineLayout:
                 yield self._rectangle(bin_number, self.volume_height - height, height)
 
     def marks(self, row: TimelineRow, top: int) -> list[Rectangle]:
+        """Return a mark for each time slice in which the row's finding was active."""
         return [self._rectangle(bin_number, top, _MARK_HEIGHT) for bin_number in row.bins]
 
     def _rectangle(self, bin_number: int, top: float, height: float) -> Rectangle:
         bin_width = (self.width - self.label_width) / BINS
-        return Rectangle(self.label_width + bin_number * bin_width, top, bin_width - 1, height)
+        left = self.label_width + bin_number * bin_width
+        return Rectangle(left, top, bin_width - _GAP_BETWEEN_BARS, height)

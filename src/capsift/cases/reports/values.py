@@ -1,4 +1,4 @@
-"""How reports write times, stored values and text that cannot be seen."""
+"""Formats times, durations, locations and other values for reports."""
 
 from typing import Any
 

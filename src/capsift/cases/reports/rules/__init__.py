@@ -1,4 +1,4 @@
-"""Detection rules for a case's indicators. Captured text reaches a rule only as an escaped value to match."""
+"""Writes detection rules for a case's indicators of compromise. Captured text is always escaped in them."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from . import sigma, signatures, yara
 class RuleFormat(NamedTuple):
     title: str
     language: str
-    """For syntax highlighting in Markdown."""
+    """The language of the Markdown code block that shows the rules."""
     write: Callable[[Case], str]
     """Returns the rules, or empty text if no indicator of the case suits the format."""
 

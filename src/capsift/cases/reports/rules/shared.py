@@ -1,4 +1,4 @@
-"""What the rules of all formats have in common."""
+"""Text and encodings that the Suricata, Snort, Sigma and YARA writers share."""
 
 from capsift.cases.case import Case
 from capsift.cases.indicators import GradedIndicator
@@ -6,7 +6,7 @@ from capsift.cases.indicators import GradedIndicator
 _MAX_FINDINGS_IN_TITLE = 5
 
 
-def advice(case: Case) -> str:
+def review_notice(case: Case) -> str:
     return f"Suggested by capsift from case {case.name}. Review before use."
 
 
@@ -16,7 +16,7 @@ def title(graded: GradedIndicator) -> str:
 
 
 def dns_wire_name(domain: str) -> bytes:
-    """Return the name as a DNS message holds it: each label after its length, and then a zero."""
+    """Return the domain in DNS wire format: each label preceded by its length, and a zero byte at the end."""
     encoded = b""
     for label in domain.encode().split(b"."):
         encoded += bytes([len(label)]) + label

@@ -11,17 +11,19 @@ from capsift.cases.model import Indicator
 from capsift.cases.reports.stable_ids import stable_id
 from capsift.cases.reports.values import date
 
-from .shared import advice, title
+from .shared import review_notice, title
 
+# The severities for which Sigma has another name.
 _LEVELS = {"info": "informational"}
 _WILDCARD_OR_BACKSLASH = re.compile(r"[\\*?]")
+# Wide enough that the YAML writer never wraps a line.
 _UNWRAPPED_WIDTH = 4096
 
 
 class Detection(NamedTuple):
     log_source: dict[str, str]
     selections: dict[str, dict[str, str]]
-    """By name. The rule matches if any of them does."""
+    """The log fields and values to match, keyed by the selection's name. The rule fires if any selection matches."""
 
 
 def write(case: Case) -> str:
@@ -48,7 +50,7 @@ def _rule(case: Case, graded: GradedIndicator, detection: Detection) -> dict[str
         "title": f"{title(graded)} in {log_name} logs: {graded.indicator.type}",
         "id": str(stable_id(case, "sigma", graded.indicator.value, *log_source.values())),
         "status": "experimental",
-        "description": advice(case),
+        "description": review_notice(case),
         "date": date(case.updated),
     }
     if graded.mitre:
@@ -75,7 +77,7 @@ def _detections(indicator: Indicator) -> Iterator[Detection]:
         yield Detection(log_source, {"hash": {"Hashes|contains": f"SHA256={value.upper()}"}})
     elif indicator.type == "certificate_sha256":
         yield Detection({"product": "zeek", "service": "x509"}, {"hash": {"fingerprint": value}})
-    else:
+    else:  # a JA3 or JA4 fingerprint
         yield Detection({"product": "zeek", "service": "ssl"}, {"client": {indicator.type: value}})
 
 

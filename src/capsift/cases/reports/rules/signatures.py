@@ -1,4 +1,4 @@
-"""Rules for Suricata and Snort, which share their syntax but not their keywords."""
+"""Writes Suricata and Snort rules for a case's indicators. The two share their syntax but not their keywords."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,8 +10,9 @@ from capsift.cases.model import Indicator
 from capsift.cases.reports.stable_ids import stable_id
 from capsift.model import Url
 
-from .shared import advice, dns_wire_name, title
+from .shared import dns_wire_name, review_notice, title
 
+# The range of signature ids that is reserved for locally written rules.
 _LOCAL_SIDS = range(1_000_000, 2_000_000)
 _ANYWHERE = "any any -> any any"
 _TO_SERVER = "flow:established,to_server;"
@@ -42,16 +43,18 @@ def _write(case: Case, signatures_for: Callable[[Indicator], Iterator[Signature]
     used_sids: set[int] = set()
     for graded in indicators_of(case):
         for signature in signatures_for(graded.indicator):
-            sid = _free_sid(stable_id(case, graded.indicator.value, signature.topic).int, used_sids)
+            # With a stable seed, a rule keeps its id between exports, and the rules of two cases rarely collide.
+            seed = stable_id(case, graded.indicator.value, signature.topic).int
+            sid = _free_sid(seed, used_sids)
             used_sids.add(sid)
             rules.append(_rule(case, graded, signature, sid))
     if not rules:
         return ""
-    return f"# {advice(case)}\n" + "".join(rules)
+    return f"# {review_notice(case)}\n" + "".join(rules)
 
 
 def _free_sid(seed: int, used_sids: set[int]) -> int:
-    """Return the seed comes from the indicator, so that a rule keeps its id and those of two cases rarely collide."""
+    """Return the local signature id that the seed selects, or the next one that is not in use."""
     while True:
         sid = _LOCAL_SIDS[seed % len(_LOCAL_SIDS)]
         if sid not in used_sids:

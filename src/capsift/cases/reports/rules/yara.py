@@ -10,12 +10,15 @@ from capsift.cases.reports.stable_ids import stable_id
 from capsift.cases.reports.values import printable
 from capsift.model import Url
 
-from .shared import advice, dns_wire_name, title
+from .shared import dns_wire_name, review_notice, title
 
 _UNSAFE_IN_STRING = re.compile(rb'[^ -~]|["\\]')
+_NAME_SUFFIX_LENGTH = 12
 
 
 class Matcher(NamedTuple):
+    """The `strings` and `condition` sections of a YARA rule."""
+
     strings: list[str]
     condition: str
 
@@ -29,16 +32,17 @@ def write(case: Case) -> str:
             rules.append(_rule(case, graded, matcher))
     if not rules:
         return ""
-    preamble = [f"// {advice(case)}\n"]
+    preamble = [f"// {review_notice(case)}\n"]
     if any(graded.indicator.type == "file_sha256" for graded in indicators):
         preamble.append('import "hash"\n')
     return "\n".join(preamble + rules)
 
 
 def _matcher(indicator: Indicator) -> Matcher | None:
-    """Return how a rule matches the indicator.
+    """Return the strings and condition that find the indicator in a file.
 
-    Returns None if a file would not hold it as text, and for an address, which is too short to be distinctive.
+    Returns None for an IP address, which is too short to be distinctive, and for TLS fingerprints and certificate
+    hashes, which files do not contain.
     """
     if indicator.type == "file_sha256":
         return Matcher([], f'filesize == {indicator.size} and hash.sha256(0, filesize) == "{indicator.value}"')
@@ -57,7 +61,7 @@ def _matcher(indicator: Indicator) -> Matcher | None:
 
 def _rule(case: Case, graded: GradedIndicator, matcher: Matcher) -> str:
     indicator = graded.indicator
-    suffix = stable_id(case, "yara", indicator.value).hex[:12]
+    suffix = stable_id(case, "yara", indicator.value).hex[:_NAME_SUFFIX_LENGTH]
     lines = [
         f"rule capsift_{indicator.type}_{suffix} {{",
         "  meta:",

@@ -1,4 +1,4 @@
-"""What a report says, in the order in which its reader needs it."""
+"""Assembles the sections of a case's report, in order."""
 
 from capsift.cases.case import Case
 from capsift.cases.reports.outline import Block, Code, Paragraph, Section

@@ -36,9 +36,9 @@ def _facts(subject: Subject, state: CaptureState) -> Facts:
 
 
 def _rankings(summary: CaptureSummary) -> Rankings:
-    write_amount = size if summary.has_packets else as_text
+    format_amount = size if summary.has_packets else as_text
     charts = {}
     for title, ranking in summary.rankings.items():
         if ranking:
-            charts[title] = [Bar(label, amount, write_amount(amount)) for label, amount in ranking]
+            charts[title] = [Bar(label, amount, format_amount(amount)) for label, amount in ranking]
     return Rankings(charts)

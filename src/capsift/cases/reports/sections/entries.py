@@ -27,12 +27,12 @@ from .timeline import EVENT_COLUMNS, event_cells
 
 def findings(case: Case) -> Iterator[Block]:
     for entry in case.findings():
-        yield _finding(case, entry)
+        yield _finding_section(case, entry)
 
 
 def refuted_findings(case: Case) -> Iterator[Block]:
     for entry in case.refuted_findings():
-        yield _finding(case, entry)
+        yield _finding_section(case, entry)
 
 
 def hypotheses(case: Case) -> Iterator[Block]:
@@ -48,7 +48,7 @@ def notes(case: Case, about: str = "") -> Iterator[Block]:
         yield Bullets(lines)
 
 
-def _finding(case: Case, entry: Observation) -> Section:
+def _finding_section(case: Case, entry: Observation) -> Section:
     blocks: list[Block] = [Paragraph(entry.finding.summary), _finding_facts(case, entry)]
     rows = [event_cells(event, case.subject.summary) for event in entry.incident.events]
     if rows:

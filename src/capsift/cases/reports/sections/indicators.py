@@ -1,4 +1,4 @@
-"""The sections "Indicators" and "Suggested rules"."""
+"""The report's sections "Indicators" (of compromise) and "Suggested rules" (to detect them)."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""The section "Method": the steps of each playbook, and the start of what they returned."""
+"""The report's "Method" section: the tool calls that each playbook made, and an excerpt of each reply."""
 
 import json
 from collections.abc import Iterator
@@ -85,5 +85,5 @@ def _first_list_of_objects(reply: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _cells(row: list[Any]) -> list[str]:
-    """Return a row's cells as text. They may be shortened, because the values were masked before."""
+    """Return a row's cells as shortened text. Their secrets are already masked, so a cut cannot expose part of one."""
     return [shortened(as_text(value), _LONGEST_CELL) for value in row]

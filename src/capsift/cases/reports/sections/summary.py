@@ -1,4 +1,4 @@
-"""The sections "Summary" and "Not examined"."""
+"""The report's sections "Summary" and "Not examined"."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from capsift.wording import counted
 
 from .capture import STATE_SENTENCES
 
-_MAX_HEADLINES = 8
+_MAX_FINDINGS_SHOWN = 8
 
 
 def summary(case: Case, state: CaptureState) -> Iterator[Block]:
@@ -24,10 +24,10 @@ def summary(case: Case, state: CaptureState) -> Iterator[Block]:
         yield Paragraph(STATE_SENTENCES[state])
     findings = case.findings()
     if findings:
-        rows = [_headline(case, entry) for entry in findings[:_MAX_HEADLINES]]
+        rows = [_finding_row(case, entry) for entry in findings[:_MAX_FINDINGS_SHOWN]]
         yield Table(("Finding", "Severity", "Confidence", "What"), rows)
-    if len(findings) > _MAX_HEADLINES:
-        yield Paragraph(f"{len(findings) - _MAX_HEADLINES} more under Findings.")
+    if len(findings) > _MAX_FINDINGS_SHOWN:
+        yield Paragraph(f"{len(findings) - _MAX_FINDINGS_SHOWN} more under Findings.")
 
 
 def _totals(case: Case) -> Iterator[str]:
@@ -59,7 +59,7 @@ def _review_sentence(case: Case) -> str:
     return f"An analyst entered or confirmed {reviewed} of them."
 
 
-def _headline(case: Case, entry: Observation) -> list[Line]:
+def _finding_row(case: Case, entry: Observation) -> list[Line]:
     return [Reference(entry.id), Badge(case.severity(entry)), case.confidence(entry) or "", entry.finding.summary]
 
 

@@ -12,6 +12,7 @@ EVENT_COLUMNS = ("Time", "Event", "What", "Where")
 _MAX_EVENTS = 150
 _MAX_CHART_ROWS = 20
 _TICKS = 5
+# The chart's time labels show milliseconds only for a capture that lasts at most this long.
 _LONGEST_WITH_MILLISECONDS_S = 20
 
 
@@ -47,6 +48,7 @@ def _chart(case: Case, started: float) -> Timeline:
 
 
 def _peak(summary: CaptureSummary) -> str:
+    """Describe the busiest of the chart's `BINS` time slices, such as "peak 40 requests in 2 s"."""
     busiest = max(summary.activity)
     amount = size(busiest) if summary.has_packets else counted(busiest, "[request|requests]")
     return f"peak {amount} in {duration(summary.duration_s / BINS)}"
@@ -55,7 +57,8 @@ def _peak(summary: CaptureSummary) -> str:
 def _tick_labels(started: float, duration_s: float) -> list[str]:
     labels = []
     for tick in range(_TICKS):
-        label = clock(started + duration_s * tick / (_TICKS - 1), duration_s)
+        elapsed_s = duration_s * tick / (_TICKS - 1)
+        label = clock(started + elapsed_s, duration_s)
         if duration_s > _LONGEST_WITH_MILLISECONDS_S:
             label = label.partition(".")[0]
         labels.append(label)
