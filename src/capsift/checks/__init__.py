@@ -1,1 +1,1 @@
-"""Checks that yield findings."""
+"""Checks that examine a capture for failures, slowness and threats, and report each as a `Finding`."""

@@ -17,12 +17,13 @@ _PRIVATE_NETWORKS = [
     ip_network("::1/128"),
 ]
 _RESERVED_NETWORKS = [ip_network("0.0.0.0/8"), ip_network("240.0.0.0/4"), ip_network("::/128")]
+# The hosts of one IPv6 network share a /64 prefix, even if their addresses are public.
 _IPV6_PREFIX_BYTES = 8
 
 
 def is_internal(address: Address) -> bool:
     """Return whether the address is private, multicast or reserved, and so names no host on the internet."""
-    return _is_local(address) or any(address in network for network in _RESERVED_NETWORKS)
+    return _is_private_or_multicast(address) or any(address in network for network in _RESERVED_NETWORKS)
 
 
 def is_outside(server: str, client: str) -> bool:
@@ -32,10 +33,12 @@ def is_outside(server: str, client: str) -> bool:
         client_address = ip_address(client)
     except ValueError:
         return False
-    return not _is_local(server_address) and not _share_ipv6_prefix(server_address, client_address)
+    if _is_private_or_multicast(server_address):
+        return False
+    return not _share_ipv6_prefix(server_address, client_address)
 
 
-def _is_local(address: Address) -> bool:
+def _is_private_or_multicast(address: Address) -> bool:
     return address.is_multicast or any(address in network for network in _PRIVATE_NETWORKS)
 
 

@@ -1,4 +1,4 @@
-"""Runs the checks that suit a capture, and merges what its packets and its HTTP exchanges say about one delay."""
+"""Runs the network and HTTP checks that suit a capture. A delay that both report becomes a single finding."""
 
 from typing import NamedTuple
 
@@ -22,8 +22,8 @@ SELECT 1 FROM connections WHERE protocol IN {_HTTP_PROTOCOLS} UNION ALL SELECT 1
 _CONNECTION_OF_FRAME = """
 SELECT transport, stream, client, server FROM packets JOIN connections USING (transport, stream) WHERE frame = ?
 """
-_NETWORK_DELAYS = ("slow_server", "packet_loss", "zero_window", "mtu")
-_HTTP_DELAYS = ("slow_server", "slow_request")
+_NETWORK_DELAY_KINDS = ("slow_server", "packet_loss", "zero_window", "mtu")
+_HTTP_DELAY_KINDS = ("slow_server", "slow_request")
 
 
 class _Connection(NamedTuple):
@@ -45,7 +45,7 @@ def diagnose(source: Source) -> CheckResults:
 def _diagnose_packets(source: Source, index: PacketIndex) -> CheckResults:
     results = CheckResults()
     run_checks(NETWORK_CHECKS.values(), NetworkContext(index), results)
-    delays = [finding for finding in results.findings if finding.kind in _NETWORK_DELAYS]
+    delays = [finding for finding in results.findings if finding.kind in _NETWORK_DELAY_KINDS]
     try:
         traffic = _http_in_packets(source, index)
     except (CannotCheck, CapsiftError) as error:
@@ -59,11 +59,12 @@ def _diagnose_packets(source: Source, index: PacketIndex) -> CheckResults:
 
 
 def _http_in_packets(source: Source, index: PacketIndex) -> HttpContext:
-    """Return the context for HTTP checks on a packet capture.
+    """Return the context for HTTP checks on a packet capture. Raises CannotCheck if it has no HTTP exchanges.
 
-    Raises CannotCheck without exchanges. Reassembling them is slow, so the index is asked first.
+    Reassembling the exchanges is slow, so the packet index is first asked whether there can be any.
     """
-    may_have_http = index.summary.protocols.keys() & _HTTP_PROTOCOLS or index.rows(_HTTP_OR_DECRYPTED)
+    has_http_packets = any(protocol in index.summary.protocols for protocol in _HTTP_PROTOCOLS)
+    may_have_http = has_http_packets or index.rows(_HTTP_OR_DECRYPTED)
     if not may_have_http or not source.store.count:
         raise CannotCheck("the capture has no readable HTTP exchange")
     return HttpContext(source)
@@ -72,7 +73,10 @@ def _http_in_packets(source: Source, index: PacketIndex) -> HttpContext:
 def _merge_layers(
     findings: list[Finding], delays: list[Finding], store: ExchangeStore, index: PacketIndex
 ) -> list[Finding]:
-    """Return the findings without the slow requests that one of `delays` explains. Those become part of the delay."""
+    """Merge each slow HTTP request into the network delay that explains it, and return the remaining findings.
+
+    The other HTTP findings gain the addresses and frames of their first request.
+    """
     kept = []
     for finding in findings:
         connection = _locate_in_packets(finding, store, index)
@@ -107,17 +111,19 @@ def _locate_in_packets(finding: Finding, store: ExchangeStore, index: PacketInde
 
 
 def _explaining_delay(finding: Finding, connection: _Connection, delays: list[Finding]) -> Finding | None:
-    if connection.transport != "tcp" or finding.kind not in _HTTP_DELAYS:
+    """Return the network delay that accounts for this slow HTTP request, or None."""
+    if connection.transport != "tcp" or finding.kind not in _HTTP_DELAY_KINDS:
         return None
     for delay in delays:
         is_same_server = delay.kind == finding.kind and delay.hosts[:2] == [connection.client, connection.server]
-        if is_same_server or connection.stream in delay.evidence.numbers.get("streams", ()):
+        is_same_connection = connection.stream in delay.evidence.numbers.get("streams", ())
+        if is_same_server or is_same_connection:
             return delay
     return None
 
 
 def _merge_into(delay: Finding, slow_request: Finding) -> None:
-    """Make the delay cite the slow request too. Its summary describes only the first request that it explains."""
+    """Add the slow request to the delay's evidence. Only the first one merged is also added to its summary."""
     if not delay.evidence.indexes:
         delay.summary += f" {slow_request.summary}"
     indexes = delay.evidence.indexes + slow_request.evidence.indexes

@@ -1,4 +1,7 @@
-"""What a check reports. Cases store these structs, so their fields must keep their names."""
+"""The finding that a check reports, and its evidence. Both are stored on disk, so fields cannot be renamed.
+
+A field typed `OwnStr` holds only text that capsift wrote, and so is not searched for secrets to mask.
+"""
 
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -20,31 +23,31 @@ class Grade(NamedTuple):
 
 class Evidence(Struct):
     indexes: list[int] = []
-    """The requests that show the finding."""
+    """The indexes of the HTTP requests that show the finding."""
     frames: list[int] = []
-    """The packets that show it."""
+    """The numbers of the packets that show it."""
     call: OwnStr = ""
-    """A tool call that shows it, made of our own words and numbers."""
+    """A tool call that shows it, such as `get_request(index=3)`. It must contain no captured text."""
     filter: str = ""
     """A Wireshark display filter that shows it."""
     numbers: dict[str, Any] = {}
-    """Measurements by name. Names and numbers are never masked, so captured text may only be a value here."""
+    """Measurements by name. The keys are not masked, so captured text must only be used as a value."""
 
     def __post_init__(self) -> None:
-        self.numbers = Record(self.numbers)
+        self.numbers = Record(self.numbers)  # marks the keys as needing no masking
 
 
 class Finding(Struct):
     kind: OwnStr
-    """One of `registry.all_kinds()`. A stored case may hold others."""
+    """One of `registry.all_kinds()`, except in a finding entered by an analyst or stored by another version."""
     severity: Severity
     confidence: Confidence
     summary: str
-    """Names the hosts. Captured text in it goes through `wording.quoted`."""
+    """A description that names the hosts involved. Captured text in it must be passed through `wording.quoted`."""
     evidence: Evidence
     mitre: OwnStr = ""
     """An ATT&CK technique id."""
     hosts: list[str] = []
-    """The addresses and names involved, the acting one first."""
+    """The addresses and names involved, starting with the host that acted, such as the client or the scanner."""
     time: float | None = None
     """When it began, in seconds since the epoch."""

@@ -1,4 +1,4 @@
-"""Groups and deduplicates what a check found, keeping the order of first appearance."""
+"""Helpers that group and deduplicate items, keeping the order of first appearance."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable

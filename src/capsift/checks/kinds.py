@@ -1,26 +1,26 @@
-"""What is known about a kind of finding. A check declares its kinds when it registers."""
+"""Describes a kind of finding, such as "port_scan", and where such a finding names the hostile party."""
 
 from dataclasses import dataclass
 from enum import Enum
 
 
 class SuspectIn(Enum):
-    """Where a finding names its hostile side."""
+    """Which field of a finding names the hostile party."""
 
     FIRST_HOST = "first_host"
-    """The host that acted, such as a scanner."""
+    """The first of `Finding.hosts`: the host that acted, such as a scanner."""
     OTHER_HOSTS = "other_hosts"
-    """The peer of the host that acted, such as a beacon's destination."""
+    """The rest of `Finding.hosts`: the peers of the host that acted, such as a beacon's destination."""
     NUMBERS = "numbers"
-    """One value of `evidence.numbers`. The server behind it may host much else, and is not a suspect."""
+    """A value in `Finding.evidence.numbers`, such as a URL. Its server may be shared, so is not suspected too."""
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """The hostile side of a finding, which a case lists as an indicator."""
+    """The hostile party in a finding, which an investigation lists as an indicator of compromise."""
 
     role: str
-    """What the case calls it, such as "port scanner"."""
+    """How a report describes it, such as "port scanner"."""
     place: SuspectIn
     key: str = ""
     """For `SuspectIn.NUMBERS`, its key in `evidence.numbers`."""
@@ -30,7 +30,7 @@ class Suspect:
 class Kind:
     name: str
     suspect: Suspect | None = None
-    """None if no side is hostile, as with a slow server, or if the hostile side is easily forged."""
+    """None if nobody is hostile, as with a slow server, or if the attacker's address is easily forged."""
     is_about_file: bool = False
     """The finding concerns one transferred file, and not the other traffic between its hosts."""
 
@@ -45,4 +45,4 @@ YARA_MATCH = Kind(
     Suspect("file that matches YARA rules", SuspectIn.NUMBERS, key="sha256"),
     is_about_file=True,
 )
-"""No check yields it: a case makes such a finding of each file that extract_files matches."""
+"""No check yields this kind. An investigation records it for each extracted file that matches a YARA rule."""

@@ -43,10 +43,10 @@ DIFF_CHECKS: "Registry[Check[Alignment]]" = Registry("check", "capsift.checks.di
 def check(
     group: Registry[Check[Context]], name: str, *, kinds: Sequence[Kind | str], order: float = LAST
 ) -> Callable[[CheckFunction[Context]], CheckFunction[Context]]:
-    """Register the decorated function, which takes its group's context and yields findings.
+    """Return a decorator that registers a check: a function that takes its group's context and yields findings.
 
-    `kinds` are all that it may yield; one without a suspect can be given by its name. `order` ranks findings of the
-    same severity, so the check of a cause comes before the checks of its symptoms.
+    `kinds` lists every kind of finding that it may yield, as a `Kind` or just a name. Findings of equal severity are
+    sorted by `order`, so the check for a cause should have a lower one than the checks for its symptoms.
     """
     declared = [_as_kind(kind) for kind in kinds]
 
@@ -71,12 +71,12 @@ def all_kinds() -> dict[str, Kind]:
     kinds = {YARA_MATCH.name: YARA_MATCH}
     for registered in checks:
         for kind in registered.kinds:
-            # Several checks may yield one kind. The declaration that names its suspect counts.
+            # If several checks declare the same kind, prefer the declaration that says who the hostile party is.
             if kind.suspect or kind.name not in kinds:
                 kinds[kind.name] = kind
     return kinds
 
 
 def kind_named(name: str) -> Kind:
-    """Return the registered kind, or a plain one for any other name, such as an analyst's or an old case's."""
+    """Return the registered kind with this name, or a default `Kind` if no check declares it."""
     return all_kinds().get(name) or Kind(name)

@@ -1,4 +1,4 @@
-"""Runs checks and collects their results, so that a check that failed is never taken for a clean one."""
+"""Runs checks and collects their findings. A check that fails is listed as not checked, so it cannot pass as clean."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -27,9 +27,9 @@ class CheckResults:
 
 
 def run_checks(checks: Iterable[Check[Context]], context: Context, results: CheckResults) -> None:
-    """Add what the checks find to `results`. One that cannot run, or has a fault, goes under `not_checked`.
+    """Run the checks and add their findings to `results`. One that cannot run or crashes goes under `not_checked`.
 
-    Raises an error that is not the check's own, such as a damaged index or a full disk.
+    An error that is not specific to one check, such as a damaged index or a full disk, is raised instead.
     """
     checks = list(checks)
     for number, check in enumerate(checks):
@@ -55,7 +55,7 @@ def _findings_of(check: Check[Context], context: Context) -> list[Finding]:
 
 
 def must_reach_caller(error: Exception) -> bool:
-    """Return whether the error is a failure of the index or the machine, which no other check would escape."""
+    """Return whether the error comes from the index or the machine, and so would break the other checks too."""
     if cache.is_damage(error):
         return True
     if isinstance(error, CapsiftError):

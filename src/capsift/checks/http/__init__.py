@@ -1,1 +1,1 @@
-"""What failed, what was slow and what was wasted or exposed in a capture's HTTP traffic."""
+"""Checks for failures, slowness, wasted requests and exposed secrets in a capture's HTTP traffic."""

@@ -1,4 +1,8 @@
-"""What the HTTP checks share: the requests in time order, their credentials, and a way to cite them."""
+"""The input of every HTTP check: the requests in time order and their credentials, plus helpers to report them.
+
+A "row" is a `RequestSummary`: the URL, status and timing of one exchange, without its headers or bodies. A `Field` is
+one value found in a message, such as a cookie or a JSON member.
+"""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -20,7 +24,7 @@ from capsift.store.reader import ExchangeStore
 from capsift.store.summaries import RequestSummary, summaries_by_time
 
 REJECTED = (401, 403)
-_SHORTEST_PASSWORD_NAME = 4
+_MIN_PASSWORD_FIELD_NAME_LENGTH = 4
 
 
 class SentCredential(NamedTuple):
@@ -38,7 +42,7 @@ class SentField(NamedTuple):
 class FormLogin(NamedTuple):
     row: RequestSummary
     landing: Exchange
-    """The page that it led to."""
+    """The page that the login led to."""
     outcome: str
     """succeeded, failed or unknown."""
 
@@ -48,6 +52,7 @@ class HttpContext:
         self.source = source
         self.store = source.store
         self.secrets = set(source.secrets())
+        """The values in the capture that were recognised as secrets."""
         self.rows = _requests_by_time(self.store)
         self.by_index = {row.idx: row for row in self.rows}
 
@@ -56,13 +61,13 @@ class HttpContext:
         if self.rows and not self.store.has_times:
             raise CannotCheck("the capture has no times")
 
-    def heads(self, rows: Iterable[RequestSummary]) -> Iterator[tuple[RequestSummary, Exchange]]:
-        """Yield each request with its exchange, which has headers but no bodies."""
+    def with_headers(self, rows: Iterable[RequestSummary]) -> Iterator[tuple[RequestSummary, Exchange]]:
+        """Yield each row with its exchange, loaded with headers but without bodies."""
         for head in self.store.heads(row.idx for row in rows):
             yield self.by_index[head.index], head
 
     def fields(self, row: RequestSummary, side: Side) -> list[Field]:
-        """Return every field of one side, at any depth."""
+        """Return every field of the row's request or response, including nested ones."""
         exchange = self.store.with_content(self.store.head(row.idx), only=side)
         return [node.field for node in descend(roots(exchange, side))]
 
@@ -76,28 +81,30 @@ class HttpContext:
 
     @cached_property
     def sent_secrets(self) -> list[SentField]:
-        """Each password in a request's body, then each use of a credential."""
+        """Every password sent in a request body, followed by every use of a credential in a header or cookie."""
         sent = list(self._posted_passwords())
         for credential in self.credentials:
             sent += [SentField(row, credential.field) for row in credential.rows]
         return sent
 
     def _posted_passwords(self) -> Iterator[SentField]:
-        evident = {(login.request, login.password) for login in self.store.evident_logins()}
-        candidates = lookups.mentioning_passwords(self.store) | {index for index, _ in evident}
+        # These passwords were recognised from their context, such as the form that asked for them, whatever their name.
+        known_passwords = {(login.request, login.password) for login in self.store.evident_logins()}
+        candidates = lookups.mentioning_passwords(self.store) | {index for index, _ in known_passwords}
         for row in self.rows:
             if row.method not in ("POST", "PUT", "PATCH") or row.idx not in candidates:
                 continue
             for field in self.fields(row, "request"):
-                if (row.idx, field.value) in evident or (field.value in self.secrets and is_password(field)):
+                is_named_as_password = field.value in self.secrets and is_password(field)
+                if is_named_as_password or (row.idx, field.value) in known_passwords:
                     yield SentField(row, field)
 
     @cached_property
     def credentials(self) -> list[SentCredential]:
-        """The secrets that prove a login. A tracker's cookie is masked too, but is not among them."""
+        """The secrets in request headers and cookies that authenticate the user. Tracking cookies are left out."""
         fields_by_header: dict[tuple[str, str], list[Field]] = {}  # most headers repeat, so each is parsed once
         by_value: dict[str, SentCredential] = {}
-        for row, head in self.heads(self.rows):
+        for row, head in self.with_headers(self.rows):
             for header in head.request.headers:
                 if header not in fields_by_header:
                     fields_by_header[header] = self._credentials_in_header(*header)
@@ -141,9 +148,10 @@ def _reports_failure(json_body: bytes) -> bool:
 
 
 def is_password(field: Field) -> bool:
+    """Return whether the field has a password's name, and neither name nor value is too short to be sure."""
     if suspicion_of(field.name) is not Suspicion.PASSWORD:
         return False
-    return len(field.value) >= MIN_LENGTH and len(field.name) >= _SHORTEST_PASSWORD_NAME
+    return len(field.value) >= MIN_LENGTH and len(field.name) >= _MIN_PASSWORD_FIELD_NAME_LENGTH
 
 
 def is_cookie(field: Field) -> bool:
@@ -173,7 +181,10 @@ def request_finding(
 
 
 def bursts(rows: list[RequestSummary], gap_s: float) -> Iterator[list[RequestSummary]]:
-    """Yield runs in which each request starts within `gap_s` of the others' end. Rows without a time are in none."""
+    """Split rows in time order into bursts, wherever no request is in flight for more than `gap_s` seconds.
+
+    Rows without a start time are left out.
+    """
     burst: list[RequestSummary] = []
     busy_until = 0.0
     for row in rows:

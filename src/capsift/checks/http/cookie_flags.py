@@ -19,11 +19,12 @@ _MAX_COOKIES_SHOWN = 5
 
 @check(HTTP_CHECKS, "cookie_flags", order=200, kinds=["cookie_flags"])
 def weak_cookies(traffic: HttpContext) -> Iterator[Finding]:
-    setters = lookups.setting_cookies(traffic.store)
+    setter_indexes = lookups.setting_cookies(traffic.store)
+    setters = [row for row in traffic.rows if row.idx in setter_indexes]
     rows_by_host = defaultdict(list)
     cookies_by_host = defaultdict(list)
-    for row, head in traffic.heads(row for row in traffic.rows if row.idx in setters):
-        for description in _describe_weak_cookies(head):
+    for row, exchange in traffic.with_headers(setters):
+        for description in _describe_weak_cookies(exchange):
             rows_by_host[row.host].append(row)
             cookies_by_host[row.host].append(description)
     for host, rows in rows_by_host.items():

@@ -18,8 +18,8 @@ from capsift.wording import quoted
 from .context import REJECTED, HttpContext, request_finding
 
 _LOGIN_PAGE = re.compile(r"(?i)log-?in|sign-?in")
-_LEFT_OUT = "the client left it out, as fetch does across origins without credentials"
-_MAX_EXAMINED = 100
+_OMITTED_BY_CLIENT = "the client left it out, as fetch does across origins without credentials"
+_MAX_DENIED_REQUESTS_EXAMINED = 100
 
 
 class _MissingCookie(NamedTuple):
@@ -34,7 +34,8 @@ def cookies_not_sent(traffic: HttpContext) -> Iterator[Finding]:
 
     Only requests that were denied count: if the server did not need the cookie, nothing went wrong.
     """
-    for group in grouped(_missing_cookies(traffic), lambda missing: (missing.cookie.name, missing.reason)).values():
+    by_name_and_reason = grouped(_missing_cookies(traffic), lambda missing: (missing.cookie.name, missing.reason))
+    for group in by_name_and_reason.values():
         cookie = group[0].cookie
         rows = [traffic.by_index[missing.request_index] for missing in group]
         setters = [event.exchange for event in cookie.events if event.exchange is not None]
@@ -53,10 +54,10 @@ def _missing_cookies(traffic: HttpContext) -> list[_MissingCookie]:
     for when, side, exchange in in_time_order(traffic.store):
         if side == "response":
             jar.receive(exchange, when.time)
-        elif examined < _MAX_EXAMINED and exchange.index in traffic.by_index and _was_denied(exchange):
+        elif examined < _MAX_DENIED_REQUESTS_EXAMINED and exchange.index in traffic.by_index and _was_denied(exchange):
             examined += 1
             for cookie in jar.cookies:
-                jar.age(cookie, when.time)
+                jar.age(cookie, when.time)  # expires the cookie if it is due
             missing += _missing_from(exchange, jar)
     return missing
 
@@ -72,14 +73,16 @@ def _was_denied(exchange: Exchange) -> bool:
 
 
 def _missing_from(exchange: Exchange, jar: Jar) -> Iterator[_MissingCookie]:
+    """Yield the possible session cookies in the jar that the request did not send, each with the reason."""
     sent = dict(request_cookies(exchange.request))
     has_session = any(is_session_cookie(name, value) for name, value in sent.items())
     for cookie in jar.cookies:
         if cookie.name in sent or not _may_hold_session(cookie):
             continue
         reason = _why_not_sent(cookie, exchange)
-        # If a session cookie did arrive, only a cookie of this very host that a rule kept back can be the fault.
-        if has_session and (reason == _LEFT_OUT or cookie.domain != exchange.target.host):
+        # A request that did carry a session cookie is unlikely to have failed for lack of another. That other one is
+        # reported only if it belongs to exactly this host and a browser rule blocked it.
+        if has_session and (reason == _OMITTED_BY_CLIENT or cookie.domain != exchange.target.host):
             continue
         if reason:
             yield _MissingCookie(cookie, reason, exchange.index)
@@ -101,7 +104,7 @@ def _latest_value(cookie: Cookie) -> str:
 
 
 def _why_not_sent(cookie: Cookie, exchange: Exchange) -> str:
-    """Return the reason as a clause, or an empty string if the cookie has nothing to do with this site."""
+    """Return why the cookie was not sent, as a clause, or an empty string if it belongs to another site."""
     url = exchange.target
     last_event = cookie.events[-1]
     if last_event.kind == "reject":
@@ -121,7 +124,7 @@ def _why_not_sent(cookie: Cookie, exchange: Exchange) -> str:
     attributes = cookie.setting.attributes
     if "secure" in attributes and not url.secure and not is_loopback(url.host):
         return "it is Secure and the request is plain HTTP"
-    return _same_site_reason(attributes, exchange) or _LEFT_OUT
+    return _same_site_reason(attributes, exchange) or _OMITTED_BY_CLIENT
 
 
 def _same_site_reason(attributes: dict[str, str], exchange: Exchange) -> str:
@@ -133,6 +136,7 @@ def _same_site_reason(attributes: dict[str, str], exchange: Exchange) -> str:
         return ""
     if same_site == "strict":
         return "the request is cross-site and the cookie is SameSite=Strict"
+    # A Lax cookie is still sent with a top-level navigation.
     if exchange.method == "GET" and exchange.request.header("sec-fetch-mode") == "navigate":
         return ""
     return "the request is cross-site and the cookie is SameSite=Lax"

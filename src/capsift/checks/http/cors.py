@@ -17,8 +17,8 @@ _SAFELISTED_METHODS = ("GET", "HEAD", "POST")
 def failed_preflights(traffic: HttpContext) -> Iterator[Finding]:
     answered = [row for row in traffic.rows if row.method == "OPTIONS" and row.status]
     failures = defaultdict(list)
-    for row, head in traffic.heads(answered):
-        reason = _why_preflight_failed(head)
+    for row, exchange in traffic.with_headers(answered):
+        reason = _why_preflight_failed(exchange)
         if reason:
             failures[row.endpoint, reason].append(row)
     for (endpoint, reason), rows in failures.items():
@@ -44,7 +44,9 @@ def _why_preflight_failed(exchange: Exchange) -> str:
 
 
 def _allows_origin(response: Message, origin: str) -> bool:
-    return response.all_headers("access-control-allow-origin") in (["*"], [origin])
+    allowed = response.all_headers("access-control-allow-origin")
+    # Browsers refuse a response that has this header more than once.
+    return len(allowed) == 1 and allowed[0] in ("*", origin)
 
 
 def _allows_method(response: Message, method: str) -> bool:
@@ -71,9 +73,9 @@ def blocked_responses(traffic: HttpContext) -> Iterator[Finding]:
     """Report responses that the server sent but the browser withheld from the page."""
     answered = [row for row in traffic.rows if row.is_api and row.status and row.method != "OPTIONS"]
     blocked = defaultdict(list)
-    for row, head in traffic.heads(answered):
-        if _is_blocked(head):
-            blocked[row.host, head.request.header("origin")].append(row)
+    for row, exchange in traffic.with_headers(answered):
+        if _is_blocked(exchange):
+            blocked[row.host, exchange.request.header("origin")].append(row)
     for (host, origin), rows in blocked.items():
         summary = (
             f"Responses of {quoted(host)} have no Access-Control-Allow-Origin that lets {quoted(origin)} read them."
@@ -84,7 +86,8 @@ def blocked_responses(traffic: HttpContext) -> Iterator[Finding]:
 def _is_blocked(exchange: Exchange) -> bool:
     origin = exchange.request.header("origin")
     url = exchange.target
-    if exchange.request.header("sec-fetch-mode") != "cors" or origin in ("", f"{url.scheme}://{url.address}"):
+    is_cross_origin = origin and origin != f"{url.scheme}://{url.address}"
+    if not is_cross_origin or exchange.request.header("sec-fetch-mode") != "cors":
         return False
     # The browser judges a 304 by the cached response's headers, which the capture does not show.
     if not exchange.response.headers or exchange.status == 304:

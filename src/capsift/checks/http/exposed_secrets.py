@@ -44,7 +44,7 @@ def secrets_in_urls(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _url_secrets(traffic: HttpContext) -> Iterator[SentField]:
-    """Yield the secrets in queries and user information. A fragment is not sent to the server."""
+    """Yield the secrets in each URL's query and `user:password@` part. Fragments are skipped, as they are not sent."""
     for row in traffic.rows:
         if "=" not in row.url and "@" not in row.url:
             continue
@@ -54,7 +54,7 @@ def _url_secrets(traffic: HttpContext) -> Iterator[SentField]:
 
 
 def _severity_in_url(sent: SentField, credentials: set[str]) -> Severity | None:
-    """Return None for a secret that is not worth a finding."""
+    """Return how serious it is that this secret is in a URL, or None if it is not worth a finding."""
     field = sent.field
     if is_password(field):
         return "high"
@@ -83,14 +83,12 @@ def _is_readable_on_network(sent: SentField) -> bool:
 
 @check(HTTP_CHECKS, "secret_to_third_party", order=190, kinds=["secret_to_third_party"])
 def secrets_to_third_parties(traffic: HttpContext) -> Iterator[Finding]:
-    """Report credentials that were sent to a third party.
-
-    A third party is a site that neither issued a credential nor takes it as one.
-    """
+    """Report credentials that were sent to a site that neither issued them nor uses them for authentication."""
     if len({site_of(row.host) for row in traffic.rows}) < 2:
         return
-    sites_by_secret = _sites_that_take(traffic.sent_secrets)
-    for traced in trace.trace(traffic.store, list(sites_by_secret)[:_MAX_TRACED]):
+    sites_by_secret = _sites_by_credential(traffic.sent_secrets)
+    secrets = list(sites_by_secret)[:_MAX_TRACED]
+    for traced in trace.trace(traffic.store, secrets):  # finds every place where each secret occurs
         own_sites = sites_by_secret[traced.value]
         leaks = _sent_to_other_sites(traffic, traced, own_sites)
         for site, group in grouped(leaks, lambda leak: site_of(leak.row.host)).items():
@@ -102,8 +100,8 @@ def secrets_to_third_parties(traffic: HttpContext) -> Iterator[Finding]:
             yield request_finding("secret_to_third_party", "high", summary, rows, confidence="likely")
 
 
-def _sites_that_take(secrets: list[SentField]) -> dict[str, set[str]]:
-    """Return the sites that take each secret as a credential. A password belongs to the first site only."""
+def _sites_by_credential(secrets: list[SentField]) -> dict[str, set[str]]:
+    """Map each secret to the sites that it was used to authenticate with. For a password, only the first counts."""
     sites_by_secret: dict[str, set[str]] = {}
     for row, field in secrets:
         if len(field.value) < _SHORTEST_TRACED:
@@ -116,7 +114,7 @@ def _sites_that_take(secrets: list[SentField]) -> dict[str, set[str]]:
 
 
 def _sent_to_other_sites(traffic: HttpContext, traced: Trace, own_sites: set[str]) -> list[SentField]:
-    """Return where the secret was sent to a site that is not among its own and did not issue it."""
+    """Return the places where the secret was sent to a site that is not in `own_sites` and did not issue it."""
     occurrences = [seen for seen in traced.occurrences if seen.index in traffic.by_index and not seen.is_digest]
     trusted = set(own_sites)
     if occurrences and occurrences[0].side == "response":

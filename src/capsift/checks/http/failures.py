@@ -25,9 +25,9 @@ def _real_failures(traffic: HttpContext) -> list[RequestSummary]:
     """Return the failed requests, without cancelled ones, the favicon, and 429s, which have their own check."""
     failed = [row for row in traffic.rows if row.failed and row.status != 429]
     real = []
-    for row, head in traffic.heads(failed):
+    for row, exchange in traffic.with_headers(failed):
         has_error_status = (row.status or 0) >= 400
-        was_cancelled = not has_error_status and _CANCELLED.search(head.error)
+        was_cancelled = not has_error_status and _CANCELLED.search(exchange.error)
         if not was_cancelled and not row.path.endswith("/favicon.ico"):
             real.append(row)
     return real
@@ -102,7 +102,7 @@ def cascades(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _runs_of_failures(traffic: HttpContext) -> Iterator[list[RequestSummary]]:
-    """Yield the runs of failed calls and pages that neither a success nor a pause interrupts."""
+    """Yield each run of failed API calls and page loads that is not interrupted by a success or a pause."""
     failed_indexes = {row.idx for row in _real_failures(traffic)}
     calls = [row for row in traffic.rows if row.matters and row.method != "OPTIONS"]
     for has_failed, run in groupby(calls, lambda row: row.idx in failed_indexes):

@@ -1,4 +1,4 @@
-"""One endpoint called for many ids in a burst, where one call for a list would do."""
+"""Finds the N+1 pattern: one endpoint called for many ids in a burst, where a single call for a list would do."""
 
 from collections.abc import Iterator
 
@@ -28,6 +28,7 @@ def n_plus_one(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _fetches_by_id(row: RequestSummary) -> bool:
+    # `template` is the path with its ids replaced, as in /users/{id}.
     return row.is_api and row.method == "GET" and "{id}" in row.template and not row.failed
 
 

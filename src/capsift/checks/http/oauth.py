@@ -1,4 +1,4 @@
-"""OAuth states and PKCE verifiers that fit no earlier authorization request."""
+"""Finds OAuth `state` values and PKCE verifiers that do not match any earlier authorization request."""
 
 import hashlib
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _AUTHORIZATION_PARAMETERS = {"response_type", "client_id", "redirect_uri", "code
 
 @check(HTTP_CHECKS, "oauth_mismatch", order=30, kinds=["state_mismatch", "pkce_mismatch"])
 def oauth_mismatches(traffic: HttpContext) -> Iterator[Finding]:
-    # What the authorization requests have sent so far.
+    # The states, code challenges and redirect paths of the authorization requests seen so far.
     states: dict[str, RequestSummary] = {}
     challenges: dict[str, RequestSummary] = {}
     callback_paths: set[str] = set()
@@ -38,7 +38,7 @@ def oauth_mismatches(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _oauth_parameters(traffic: HttpContext, row: RequestSummary, callback_paths: set[str]) -> dict[str, str]:
-    """Return the parameters of the query, the fragment and a callback's form, if they may be OAuth's."""
+    """Return the parameters of a URL that looks like OAuth, and the form fields of a POST to a callback path."""
     parameters: dict[str, str] = {}
     if "state=" in row.url or "code_" in row.url:
         url = Url.parse(row.url)
@@ -59,7 +59,7 @@ def _is_authorization_request(row: RequestSummary, parameters: dict[str, str]) -
 def _is_callback(row: RequestSummary, parameters: dict[str, str], callback_paths: set[str]) -> bool:
     if not parameters.get("state") or "code" not in parameters:
         return False
-    # At any other path, a state that is a plain word is an ordinary parameter, as in `state=open`.
+    # Outside the known callback paths, a state made only of letters is taken for an ordinary one, like `state=open`.
     return row.path in callback_paths or not parameters["state"].isalpha()
 
 

@@ -25,7 +25,10 @@ def rate_limits(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _describe_pause(traffic: HttpContext, limited: RequestSummary) -> str:
-    """Return a sentence with its leading space, or nothing if the response asks for no pause in seconds."""
+    """Return a sentence, after a space, on the response's Retry-After and whether the client obeyed it.
+
+    It is empty unless Retry-After is a number of seconds and the request has a time.
+    """
     retry_after = traffic.store.head(limited.idx).response.header("retry-after")
     if not retry_after.isdecimal() or len(retry_after) > _MAX_PAUSE_DIGITS or limited.started is None:
         return ""

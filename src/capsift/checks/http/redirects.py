@@ -14,7 +14,7 @@ from .context import HttpContext, request_finding
 
 Chain = list[RequestSummary]
 
-# Two visits are how a site checks that its cookie was taken.
+# Two visits to one URL are normal: a site sets a cookie, then redirects to check that it was accepted.
 _LOOP_VISITS = 3
 _LONG_CHAIN = 10
 
@@ -32,6 +32,7 @@ def _redirect_chains(traffic: HttpContext) -> list[Chain]:
     chains: list[Chain] = []
     chains_by_next_url: dict[str, deque[Chain]] = defaultdict(deque)
     for row in traffic.rows:
+        # This request continues the oldest chain whose last redirect pointed to its URL.
         waiting = chains_by_next_url.get(_without_fragment(row.url))
         chain = waiting.popleft() if waiting else []
         if row.status not in REDIRECTS:

@@ -1,4 +1,4 @@
-"""The same call sent again: after a failure, or several times at once."""
+"""Finds identical requests that were retried after a failure, or sent several times at once."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -15,6 +15,7 @@ from .context import HttpContext, bursts, request_finding, start_of
 
 _RETRY_GAP_S = 30
 _DUPLICATE_GAP_S = 0.5
+# A client counts as backing off if its last delay is more than this many times its first.
 _BACKOFF_FACTOR = 1.5
 # Authentication takes rounds of 401 or 407, and OAuth's device flow gets 400 while it waits for the user.
 _HANDSHAKE_STATUSES = (400, 401, 407)
@@ -30,7 +31,10 @@ class _Retry(NamedTuple):
 
 
 def _identical_calls(traffic: HttpContext) -> list[list[RequestSummary]]:
-    """Return the groups of calls with the same method, URL and body. A body that was not captured may differ."""
+    """Return groups of API calls or page loads with the same method, URL and body.
+
+    A request whose body was not captured is left out, since it cannot be compared.
+    """
     traffic.require_times()
     body_ids = lookups.body_ids(traffic.store, "request")
     without_body = lookups.lacking(traffic.store, Missing.REQUEST_BODY)
@@ -52,6 +56,7 @@ def retried_calls(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _is_handshake(burst: list[RequestSummary]) -> bool:
+    """Return whether the failures are the expected rounds of an authentication that succeeded in the end."""
     failures = [row for row in burst if row.failed]
     return not burst[-1].failed and all(row.status in _HANDSHAKE_STATUSES for row in failures)
 
@@ -80,7 +85,7 @@ def duplicate_calls(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _duplicate_bursts(traffic: HttpContext) -> Iterator[list[RequestSummary]]:
-    """Yield bursts of identical calls. Polling does not count: it has pauses, or responses that change."""
+    """Yield bursts in which the same write was sent twice, or the same call three times with the same response."""
     response_ids = lookups.body_ids(traffic.store, "response")
     for rows in _identical_calls(traffic):
         succeeded = [row for row in rows if row.is_api and row.status in (200, 201, 204) and not row.failed]
@@ -93,6 +98,7 @@ def _duplicate_bursts(traffic: HttpContext) -> Iterator[list[RequestSummary]]:
 
 
 def _is_write(row: RequestSummary) -> bool:
+    """Guess whether the request changed data: it is no GET or GraphQL query, and got a 201 or a JSON response."""
     is_graphql_query = row.operation.startswith("query")
     if row.method == "GET" or is_graphql_query:
         return False

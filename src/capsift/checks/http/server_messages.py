@@ -27,7 +27,10 @@ _MAX_FIELDS = 2000
 
 
 def server_message(exchange: Exchange) -> str:
-    """Return the recorder's error, or else the response's first messages. Empty if there are none."""
+    """Return the error that the capture records for the exchange, or else the first error messages in the response.
+
+    Returns an empty string if there are none.
+    """
     if exchange.error:
         return exchange.error
     messages = [text for text in _candidate_messages(exchange) if _is_worth_quoting(text)]
@@ -57,6 +60,7 @@ def _is_worth_quoting(text: str) -> bool:
 
 
 def _messages_in_body(content: Content) -> list[str]:
+    """Return the values of the body's message-like fields or, if the body is plain text, all of it."""
     if not content.is_text:
         return []
     nodes = islice(descend([body_field(content)]), _MAX_FIELDS)

@@ -1,4 +1,4 @@
-"""The slowest endpoints, and the phase that took their time."""
+"""Finds the slowest endpoints, and the phase, such as DNS or waiting, that took most of their time."""
 
 from collections.abc import Iterator
 
@@ -29,7 +29,7 @@ def slow_requests(traffic: HttpContext) -> Iterator[Finding]:
     traffic.require_times()
     slow = [row for row in traffic.rows if _is_slow(row)]
     slow.sort(key=_duration_ms, reverse=True)
-    groups = list(grouped(slow, _endpoint_or_asset_host).values())
+    groups = list(grouped(slow, _group_key).values())
     for rows in groups[:_MAX_FINDINGS]:
         yield _slow_finding(rows, traffic.store.head(rows[0].idx).timings)
 
@@ -40,18 +40,20 @@ def _duration_ms(row: RequestSummary) -> float:
 
 def _is_slow(row: RequestSummary) -> bool:
     is_long_lived = row.status == 101 or row.method == "CONNECT" or "event-stream" in row.mime
+    # `matters` is true of API calls and pages. Assets, such as images, are allowed more time.
     threshold_ms = SLOW_MS if row.matters else VERY_SLOW_MS
     return not is_long_lived and _duration_ms(row) >= threshold_ms
 
 
-def _endpoint_or_asset_host(row: RequestSummary) -> str:
+def _group_key(row: RequestSummary) -> str:
+    """Group API calls and pages by endpoint, and assets by host."""
     if row.matters:
         return row.endpoint
     return row.host
 
 
 def _slow_finding(rows: list[RequestSummary], timings: Timings | None) -> Finding:
-    """Return the finding for slow requests. `rows` start with the slowest, whose `timings` these are."""
+    """Return the finding for a group of slow requests, given slowest first. `timings` are those of the slowest."""
     slowest = rows[0]
     ms_by_phase = _ms_by_phase(timings)
     kind = "slow_request"

@@ -1,4 +1,4 @@
-"""Credentials and bodies that the exporter left out of the capture."""
+"""Detects that the program which exported the capture left out credentials or response bodies."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,8 @@ def stripped_capture(traffic: HttpContext) -> Iterator[Finding]:
     if traffic.store.looks_stripped():
         yield Finding("stripped_capture", "info", "possible", STRIPPED_HEADERS_NOTE, Evidence(call="cookie_map()"))
     lost_bodies = lookups.lacking(traffic.store, Missing.RESPONSE_BODY)
-    answered = [row for row in traffic.rows if row.matters and row.status == 200]
+    pages_and_api_calls = [row for row in traffic.rows if row.matters]
+    answered = [row for row in pages_and_api_calls if row.status == 200]
     stripped = [row for row in answered if row.idx in lost_bodies]
     if len(stripped) > len(answered) / 2:
         summary = (

@@ -14,9 +14,9 @@ from capsift.wording import counted, quoted
 from .context import REJECTED, HttpContext, request_finding, start_of
 
 TOKEN_PATH = re.compile(r"(?i)token|refresh|renew|login|sign-?in|auth|session")
-"""Found in the path of an endpoint that issues tokens."""
+"""Matches the path of an endpoint that is likely to issue tokens."""
 _ACCESS_TOKEN_NAME = re.compile(r"(?i)(?:access|auth|session|bearer)?[_-]?token|jwt")
-# A request that was already on its way cannot know of a refresh.
+# A request that starts this soon after a refresh was probably prepared before the new token arrived.
 _IN_FLIGHT_S = 0.1
 
 
@@ -45,20 +45,20 @@ def _expired_jwt_finding(late: list[RequestSummary], expires: float) -> Finding:
 
 @check(HTTP_CHECKS, "stale_token", order=20, kinds=["stale_token"])
 def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
-    """Report tokens that the client kept using after their issuer had replaced them."""
-    uses = {credential.field.value: credential.rows for credential in traffic.credentials}
+    """Report tokens that the client kept using after it had fetched a replacement."""
+    requests_by_token = {credential.field.value: credential.rows for credential in traffic.credentials}
     latest_by_host_and_name: dict[tuple[str, str], str] = {}
     for issuer, token in _issued_tokens(traffic):
         previous = latest_by_host_and_name.get((issuer.host, token.name))
         latest_by_host_and_name[issuer.host, token.name] = token.value
-        if previous not in uses or previous == token.value or issuer.started is None:
+        if previous not in requests_by_token or previous == token.value or issuer.started is None:
             continue
-        stale = [row for row in uses[previous] if start_of(row) > issuer.ended]
+        stale = [row for row in requests_by_token[previous] if start_of(row) > issuer.ended]
         rejected = _rejected(stale)
         if rejected:
             yield _stale_token_finding("high", rejected, issuer)
-        # Two tokens for two audiences are both in use, so an accepted old one counts only if the new one is unused.
-        elif token.value not in uses and any(start_of(row) > issuer.ended + _IN_FLIGHT_S for row in stale):
+        # If the old token was accepted and the new one is in use too, they are probably for different audiences.
+        elif token.value not in requests_by_token and any(start_of(row) > issuer.ended + _IN_FLIGHT_S for row in stale):
             yield _stale_token_finding("low", stale, issuer)
 
 

@@ -1,1 +1,1 @@
-"""What failed and what was slow below HTTP. docs/threats.md gives each check's thresholds and limits."""
+"""Checks for failures and slowness in DNS, TCP and TLS. docs/threats.md gives their thresholds and limits."""

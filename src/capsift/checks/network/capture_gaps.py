@@ -1,4 +1,4 @@
-"""Packets that the recorder missed."""
+"""Finds TCP segments that were delivered but are missing from the capture."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ from capsift.wording import counted
 
 from .context import EvidenceRow, NetworkContext
 
-# Had the network lost a segment, it would have been sent again. So a hole that nothing filled is the recorder's loss.
+# A segment lost by the network is retransmitted, so a gap that is never filled was lost by the capture itself. Here a
+# gap counts as unfilled if no retransmitted or out-of-order segment follows it in the same direction.
 _GAPS = """
 WITH segments AS (
     SELECT stream, frame, time, from_client, lost_segment,

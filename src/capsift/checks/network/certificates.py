@@ -17,22 +17,22 @@ from .context import NetworkContext, PairRow
 # DTLS is left out, since WebRTC's certificates are self-signed by design.
 _CERTIFICATES = """
 SELECT server, sni AS server_name, cert_sha256, cert_subject, cert_names, cert_not_before, cert_not_after,
-    cert_self_signed, arg_min(client, time) AS client, count(DISTINCT client) AS clients, min(time) AS time,
-    max(time) AS last_time, earliest(cert_frame) AS frames
+    cert_self_signed, arg_min(client, time) AS client, count(DISTINCT client) AS client_count,
+    min(time) AS time, max(time) AS last_time, earliest(cert_frame) AS frames
 FROM tls WHERE cert_sha256 NOT NULL AND protocol != 'dtls' GROUP BY ALL ORDER BY time
 """
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Certificate(PairRow):
-    """A certificate that a server presented. `client` is the first that was shown it."""
+    """A certificate that a server presented. `client` is the first client that received it."""
 
     cert_subject: str | None
     cert_names: list[str]
     cert_not_before: float
     cert_not_after: float
     cert_self_signed: bool
-    clients: int
+    client_count: int
     last_time: float
 
 
@@ -53,7 +53,7 @@ def bad_certificates(packets: NetworkContext) -> Iterator[Finding]:
 
 
 def _faults(row: _Certificate) -> Iterator[_Fault]:
-    """Yield what was wrong at the time of the capture, the worst first."""
+    """Yield each reason to reject the certificate at the time of the capture, the most severe first."""
     if row.last_time > row.cert_not_after:
         yield _Fault("high", f"expired on {_date(row.cert_not_after)}")
     if row.time < row.cert_not_before:
@@ -79,8 +79,8 @@ def _covers(cert_name: str, host: str) -> bool:
 
 def _certificate_finding(packets: NetworkContext, row: _Certificate, faults: list[_Fault]) -> Finding:
     clients, server = packets.describe_ends(row)
-    if row.clients > 1:
-        clients += f" and {counted(row.clients - 1, '[other|others]')}"
+    if row.client_count > 1:
+        clients += f" and {counted(row.client_count - 1, '[other|others]')}"
     clauses = ", and ".join(fault.clause for fault in faults)
     summary = f"The certificate that {server} showed {clients} {clauses}."
     display_filter = filters.all_of(filters.host(row.server, "src"), "tls.handshake.certificate")

@@ -14,15 +14,17 @@ from . import filters
 from .context import FIN, RST, TRACEROUTE_PORTS, NetworkContext, PairRow
 
 MANY_HOSTS = 10
+"""Failures with more clients or servers than this are reported together, instead of pair by pair."""
 MANY_PORTS = 15
+"""Failures on this many ports look like a scan."""
 _REPEATED_FAILURES = 3
 _TIMEOUT_S = 3
 _TLS_CONTROL_BYTES = 50
-"""A TLS record up to this size is an alert or an acknowledgement, and no data."""
+"""A TLS record up to this size is taken for an alert or an acknowledgement, rather than data."""
 
-# The next three queries each give a row for each failure. `_select_failures` groups them.
+# `_FAILED_OPENS`, `_RESETS` and `_UNREACHABLE` each return one row per failure. `_select_failures` groups the rows.
 
-# A lone SYN in the capture's last second may just have been answered too late for the recording.
+# A single SYN in the capture's last second is ignored, since its answer may have come after the capture ended.
 _FAILED_OPENS = """
 SELECT state AS reason, client, server, server_port AS port, server_name, started AS time,
     if(state = 'refused', last_frame, first_frame) AS frame,
@@ -32,19 +34,24 @@ FROM connections WHERE transport = 'tcp'
 QUALIFY state = $state AND (state = 'refused' OR started < $ended - 1 OR client_packets > 1)
 """
 
-# A reset after a FIN, after idling or from a client that has its answer is only a quick way to close.
+# Some resets are only a quick way to close: one after a FIN, one on an idle connection, or one from a client that
+# already has its answer. Those get no `reason`, and are dropped.
 _RESETS = f"""
 -- The connections in which a RST came before any FIN.
 WITH aborted AS (
     SELECT stream, min(frame) FILTER (tcp_flags & {RST} > 0) AS frame FROM packets
     WHERE transport = 'tcp' AND tcp_flags & {FIN | RST} > 0 GROUP BY ALL
     HAVING min(packets.frame) = min(packets.frame) FILTER (tcp_flags & {RST} > 0)
-), resets AS (
+),
+-- The first RST of each, with the details of its connection.
+resets AS (
     SELECT stream, frame, time, from_client, ttl, client, server, server_port, server_name, saw_syn,
         if(encrypted, {_TLS_CONTROL_BYTES}, 1) AS control_bytes
     FROM aborted JOIN (SELECT frame, time, from_client, ttl FROM packets) USING (frame)
     JOIN (FROM connections WHERE transport = 'tcp' AND state IN ('reset', 'closed')) USING (stream)
-), before_reset AS (
+),
+-- What each connection had carried before that RST.
+before_reset AS (
     SELECT stream, arg_max(p.from_client, p.frame) FILTER (payload_bytes > control_bytes) AS client_sent_last,
         max(p.time) FILTER (payload_bytes > control_bytes) AS last_data_at,
         count(*) FILTER (payload_bytes > 0 AND NOT p.from_client) AS answers,
@@ -66,11 +73,13 @@ _WHEN_THE_SERVER_RESET = {
     "during_response": "during or just after its answer",
 }
 
-# ICMP's and ICMPv6's "destination unreachable", without "fragmentation needed", which the MTU check reports.
-# A late DNS answer finds its port closed, and traceroute provokes the message, so neither counts.
+# "Destination unreachable" (ICMP type 3, ICMPv6 type 1), except "fragmentation needed" (code 4): see the MTU check.
+# The `quoted_` columns describe the packet that caused the error. Errors caused by a late DNS answer or by traceroute
+# are routine, and are left out.
 _UNREACHABLE = f"""
 SELECT quoted_src AS client, quoted_dst AS server, quoted_dst_port AS port, NULL::VARCHAR AS server_name, frame, time,
     src AS reporter,
+    -- The codes for "port unreachable", then those for "administratively prohibited", in ICMP and in ICMPv6.
     CASE WHEN icmp_code = if(transport = 'icmp', 3, 4) THEN 'the port is closed'
         WHEN list_contains(if(transport = 'icmp', [9, 10, 13], [1, 5, 6]), icmp_code) THEN 'a filter forbids it'
         ELSE 'there is no route to it' END AS reason
@@ -81,7 +90,7 @@ FROM packets WHERE quoted_src NOT NULL AND if(transport = 'icmp', icmp_type = 3 
 
 @dataclass(frozen=True, kw_only=True)
 class _Failures(PairRow):
-    """Failures with one reason. `client` or `server` is empty if the row stands for many."""
+    """A group of failures with the same reason. `client` or `server` is empty if the group has many of them."""
 
     reason: str
     count: int
@@ -89,7 +98,7 @@ class _Failures(PairRow):
     servers: int
     ports: list[int]
     port_count: int
-    # Each query gives one of these.
+    # Each of the three queries fills just one of the remaining fields.
     succeeded_later: bool = False
     has_odd_ttl: bool = False
     """The reset's TTL differs from that of its sender's other packets."""
@@ -97,13 +106,16 @@ class _Failures(PairRow):
     """The host that sent the ICMP message."""
 
 
-def _select_failures(packets: NetworkContext, failures: str, own_column: str, **parameters: Any) -> list[_Failures]:
-    """Group a query's failures by reason and pair of hosts. Of `own_column`, a group has the commonest value.
+def _select_failures(
+    packets: NetworkContext, failures_sql: str, extra_column: str, **parameters: Any
+) -> list[_Failures]:
+    """Run `failures_sql` and group its rows by reason, client and server.
 
-    A server that fails many clients is one group, and so is a client that fails at many servers.
+    A server that fails many clients forms one group, and so does a client that fails at many servers. `extra_column` is
+    the column that only this query has; each group gets its most common value.
     """
     sql = f"""
-    WITH failures AS ({failures}), spread AS (
+    WITH failures AS ({failures_sql}), spread AS (
         SELECT *, count(DISTINCT client) OVER (PARTITION BY server, reason) > {MANY_HOSTS} AS many_clients,
             count(DISTINCT server) OVER (PARTITION BY client, reason) > {MANY_HOSTS} AS many_servers
         FROM failures
@@ -112,7 +124,7 @@ def _select_failures(packets: NetworkContext, failures: str, own_column: str, **
         if(many_servers AND NOT many_clients, '', coalesce(server, '')) AS server,
         count(DISTINCT spread.client) AS clients, count(DISTINCT spread.server) AS servers, count(*) AS count,
         count(DISTINCT port) AS port_count, lowest_distinct(port) AS ports, mode(server_name) AS server_name,
-        mode({own_column}) AS {own_column}, earliest(frame) AS frames, min(time) AS time
+        mode({extra_column}) AS {extra_column}, earliest(frame) AS frames, min(time) AS time
     FROM spread GROUP BY 1, 2, 3 ORDER BY count DESC, time
     """
     return packets.select(_Failures, sql, **parameters)
@@ -142,7 +154,10 @@ def unanswered_connections(packets: NetworkContext) -> Iterator[Finding]:
 
 
 def _failed_opens(packets: NetworkContext, kind: str, state: str, outcome: str, condition: str) -> Iterator[Finding]:
-    """Report the TCP connections that ended in this `state`. `outcome` says in words what that means."""
+    """Report the TCP connections whose handshake ended in this `state`.
+
+    `outcome` describes that state for the summary, and `condition` is added to the finding's display filter.
+    """
     for row in _select_failures(packets, _FAILED_OPENS, "succeeded_later", state=state, ended=packets.ended):
         client, server = _describe_ends(packets, row)
         summary = f"{counted(row.count, '[attempt|attempts]')} by {client} to connect to {server} {outcome}."
@@ -164,13 +179,13 @@ def reset_connections(packets: NetworkContext) -> Iterator[Finding]:
             summary = f"{server} reset {connections} of {client} {_WHEN_THE_SERVER_RESET[row.reason]}."
         if row.has_odd_ttl:
             summary += " The reset's TTL is not its sender's usual one, so a device in between may have sent it."
-        may_be_a_close = row.reason == "during_response" and not row.has_odd_ttl and row.count < _REPEATED_FAILURES
-        severity: Severity = "low" if may_be_a_close else "medium"
+        may_be_normal_close = row.reason == "during_response" and not row.has_odd_ttl and row.count < _REPEATED_FAILURES
+        severity: Severity = "low" if may_be_normal_close else "medium"
         yield _failure_finding(packets, row, "connection_reset", severity, summary, "tcp.flags.reset == 1")
 
 
 def _describe_ends(packets: NetworkContext, row: _Failures) -> tuple[str, str]:
-    """Return the clients, and the servers with their ports, as a summary names them."""
+    """Return descriptions of the client and of the server with its ports, for use in a summary."""
     client, server = packets.describe_ends(row)
     if not row.client:
         client = f"{row.clients} clients"
@@ -185,10 +200,7 @@ def _describe_ends(packets: NetworkContext, row: _Failures) -> tuple[str, str]:
 def _failure_finding(
     packets: NetworkContext, row: _Failures, kind: str, severity: Severity, summary: str, condition: str
 ) -> Finding:
-    """Return the finding for a row of failures.
-
-    `condition` narrows the display filter from all packets between the hosts.
-    """
+    """Return the finding for a group of failures. Its display filter is the two hosts and `condition`."""
     if row.port_count >= MANY_PORTS:
         severity = "low"
         summary += " So many ports suggest a scan; see detect_threats."

@@ -1,4 +1,4 @@
-"""What the checks of packets share: queries of the index, and the names of hosts."""
+"""The input of every check on packets: SQL queries on the DuckDB packet index, and names for its addresses."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ TRACEROUTE_PORTS = "33434 AND 33534"
 
 _IP_PROTOCOLS = {"ip", "ipv6", "tcp", "udp", "arp"}
 _MACROS = rf"""
--- Aggregates: the lowest frame numbers, and the lowest distinct values. Each gives as many as a finding cites.
+-- Aggregates that list up to {MAX_EVIDENCE} items: the lowest frame numbers, and the lowest distinct values.
 CREATE OR REPLACE MACRO earliest(frame) AS min(frame, {MAX_EVIDENCE});
 CREATE OR REPLACE MACRO lowest_distinct(item) AS
     coalesce(list_sort(list(DISTINCT item) FILTER (item NOT NULL))[:{MAX_EVIDENCE}], []);
@@ -35,13 +35,13 @@ CREATE OR REPLACE MACRO is_multicast_or_broadcast(address) AS
 CREATE OR REPLACE MACRO is_echo(transport, kind) AS (transport, kind) IN (('icmp', 8), ('icmpv6', 128));
 CREATE OR REPLACE MACRO is_echo_reply(transport, kind) AS (transport, kind) IN (('icmp', 0), ('icmpv6', 129));
 """
-# The name under which each client last looked each address up, the most recent last.
+# For each client and address, the name that most recently resolved to it. The latest look-ups come last.
 _DNS_NAMES = """
 SELECT client, address, arg_max(name, time) FROM (
     SELECT client, unnest(answers) AS address, name, time FROM dns WHERE type IN ('A', 'AAAA')
 ) GROUP BY ALL ORDER BY max(time), client
 """
-# Each network card's latest lease, and the host name that it gave.
+# For each MAC address, the IP address of its latest DHCP lease and the host name that it announced.
 _DHCP_NAMES = """
 SELECT arg_max(nullif("dhcp.ip.your"[1], '0.0.0.0'), frame), arg_min("dhcp.option.hostname"[1], frame)
 FROM details WHERE "dhcp.hw.mac_addr" NOT NULL GROUP BY "dhcp.hw.mac_addr"[1]
@@ -50,7 +50,7 @@ FROM details WHERE "dhcp.hw.mac_addr" NOT NULL GROUP BY "dhcp.hw.mac_addr"[1]
 
 @dataclass(frozen=True, kw_only=True)
 class EvidenceRow:
-    """The base of the rows that queries give. Each field is filled from the column of its name."""
+    """Base class for the result rows of a check's query. Each field is filled from the column of the same name."""
 
     frames: list[int]
     """The packets that show the finding."""
@@ -96,7 +96,7 @@ class NetworkContext:
             raise CannotCheck("the capture has no readable IP traffic")
 
     def select(self, row_type: Callable[..., Row], sql: str, **parameters: Any) -> list[Row]:
-        """Return the query's rows as `row_type`. It may use this module's macros, and a parameter as `$name`."""
+        """Run the query and return its rows as `row_type`. The SQL can use `_MACROS`, and each parameter as `$name`."""
         self.require_ip()
         return self.index.select(row_type, sql, parameters or ())
 
@@ -105,7 +105,7 @@ class NetworkContext:
         return bool(self.index.rows(f"{sql} LIMIT 1"))
 
     def create_table(self, name: str, sql: str) -> None:
-        """Keep the query's result for later queries, unless that has been done."""
+        """Store the query's result as a table for later queries, unless this context has already created it."""
         self.require_ip()
         if name not in self._tables:
             self.index.execute(f"CREATE OR REPLACE TABLE {name} AS {sql}")
@@ -120,18 +120,18 @@ class NetworkContext:
         return self._names.get(address, client)
 
     def describe(self, address: str, name: str | None = None, client: str | None = None) -> str:
-        """Return the host as a summary names it: `"shop.test" (192.0.2.1)`, or the address alone."""
+        """Format a host for a finding's summary, as `"shop.test" (192.0.2.1)` or, without a name, as the address."""
         name = without_port(name or self.name_of(address, client))
         if name and name != address:
             return f"{quoted(name)} ({address})"
         return address
 
     def describe_ends(self, row: PairRow) -> tuple[str, str]:
-        """Return the client and the server, as a summary names them."""
+        """Return the client and the server, each formatted by `describe`."""
         return self.describe(row.client), self.describe(row.server, row.server_name, row.client)
 
     def describe_direction(self, row: PairRow, from_client: bool) -> tuple[str, str]:
-        """Return the sender and the receiver, as a summary names them."""
+        """Return the sender and the receiver, each formatted by `describe`."""
         client, server = self.describe_ends(row)
         if from_client:
             return client, server

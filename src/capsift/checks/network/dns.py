@@ -18,13 +18,16 @@ SLOW_S = 0.5
 VERY_SLOW_S = 2
 _ANSWER_TIMEOUT_S = 2
 _SEARCH_DOMAINS_S = 2
+"""How long a client may take to try a name under each of its search domains."""
+_FREQUENT_ONE_IN = 10
+"""Slow look-ups count as frequent if at least one in this many is slow."""
 _SEVERAL_LOOKUPS = 3
 _MANY_FAILURES = 5
 _MAX_NAMES_AS_HOSTS = 3
 
-# These two queries choose from the table `unicast`, which `_select_lookups` defines.
+# `_FAILED` and `_SLOW` select from `unicast`, the look-ups sent to a resolver. `_select_lookups` defines that table.
 
-# Missing names are routine for reverse look-ups, for service discovery, and on the way through the search domains.
+# NXDOMAIN is routine, and not reported, for reverse look-ups, service discovery and trying out search domains.
 _FAILED = rf"""
 SELECT *, coalesce(rcode, 'unanswered') AS outcome FROM (
     -- Each look-up, with the client's next successful one of a name that has the same first label.
@@ -47,7 +50,7 @@ _SLOW = f"SELECT *, 'slow' AS outcome FROM unicast WHERE rtt >= {SLOW_S}"
 
 @dataclass(frozen=True, kw_only=True)
 class _Lookups(PairRow):
-    """Look-ups with one outcome at one resolver. `client` is empty if the row stands for many."""
+    """A group of look-ups with the same outcome at one resolver. `client` is empty if the group has many clients."""
 
     outcome: str
     """A response code, `unanswered` or `slow`."""
@@ -60,14 +63,14 @@ class _Lookups(PairRow):
     longest_s: float
     median_s: float
     repeated: int
-    """How many of them were sent more than once."""
+    """How many of the group's look-ups were sent more than once."""
 
 
-def _select_lookups(packets: NetworkContext, chosen: str, **parameters: Any) -> list[_Lookups]:
-    """Group a query's look-ups by outcome, resolver and client. Many clients of one resolver are one group."""
+def _select_lookups(packets: NetworkContext, lookups_sql: str, **parameters: Any) -> list[_Lookups]:
+    """Run `lookups_sql` and group its rows by outcome, resolver and client, merging the clients if there are many."""
     sql = f"""
     WITH unicast AS (FROM dns WHERE protocol = 'dns' AND NOT is_multicast_or_broadcast(server)),
-    chosen AS ({chosen}), spread AS (
+    chosen AS ({lookups_sql}), spread AS (
         SELECT *, count(DISTINCT client) OVER (PARTITION BY server, outcome) > {MANY_HOSTS} AS many_clients FROM chosen
     ), totals AS (
         SELECT server, count(*) AS total FROM unicast GROUP BY ALL
@@ -117,7 +120,7 @@ def slow_lookups(packets: NetworkContext) -> Iterator[Finding]:
         summary = f"The resolver {resolver} took up to {row.longest_s:.1f} s over {_describe_lookups(packets, row)}."
         if row.repeated:
             summary += f" {row.repeated} had to be asked again."
-        is_frequent = row.count >= _SEVERAL_LOOKUPS and row.count >= row.total / 10
+        is_frequent = row.count >= _SEVERAL_LOOKUPS and row.count >= row.total / _FREQUENT_ONE_IN
         severity: Severity = "medium" if is_frequent or row.longest_s >= VERY_SLOW_S else "low"
         display_filter = filters.between(row.client, row.server, "dns")
         evidence = frames_as_evidence(

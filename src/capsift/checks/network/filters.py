@@ -24,7 +24,7 @@ def _escape(byte: int) -> str:
 
 
 def host(address: str | None, role: Literal["addr", "src", "dst"] = "addr") -> str:
-    """Match the packets of a host. Anything but an IP address gives no condition."""
+    """Return a condition that matches the host's packets, or an empty string if `address` is not an IP address."""
     try:
         parsed = ipaddress.ip_address(address or "")
     except ValueError:
@@ -34,10 +34,12 @@ def host(address: str | None, role: Literal["addr", "src", "dst"] = "addr") -> s
 
 
 def between(one: str | None, other: str | None, *conditions: str) -> str:
+    """Return a filter for the packets between two hosts that also meet the other conditions."""
     return all_of(host(one), host(other), *conditions)
 
 
 def among(field: str, numbers: Iterable[int]) -> str:
+    """Return a condition such as `tcp.port in {80, 443}`."""
     members = ", ".join(f"{number:d}" for number in sorted(set(numbers)))
     return f"{field} in {{{members}}}"
 

@@ -13,7 +13,7 @@ from .context import NetworkContext, PairRow
 
 HIGH_RTT_S = 0.3
 VERY_HIGH_RTT_S = 0.6
-_ENOUGH_HANDSHAKES = 3
+_HANDSHAKES_TO_CONFIRM = 3
 
 _HIGH_LATENCY = f"""
 SELECT client, server, mode(server_name) AS server_name, median(rtt) AS rtt, count(*) AS handshakes,
@@ -37,7 +37,7 @@ def high_latency(packets: NetworkContext) -> Iterator[Finding]:
             f"{counted(row.handshakes, 'TCP [handshake|handshakes]')}. Every request takes at least that long."
         )
         severity: Severity = "medium" if row.rtt >= VERY_HIGH_RTT_S else "low"
-        confidence: Confidence = "confirmed" if row.handshakes >= _ENOUGH_HANDSHAKES else "likely"
+        confidence: Confidence = "confirmed" if row.handshakes >= _HANDSHAKES_TO_CONFIRM else "likely"
         display_filter = filters.between(row.client, row.server, "tcp.flags.syn == 1")
         evidence = frames_as_evidence(row.frames, display_filter, rtt_s=row.rtt, handshakes=row.handshakes)
         yield Finding("high_latency", severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)

@@ -1,4 +1,4 @@
-"""Packets that are too large for the path."""
+"""Finds packets that were too large for the path's MTU, whether reported by ICMP or silently dropped (a black hole)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,27 +13,31 @@ from . import filters
 from .context import ACK, NetworkContext, PairRow
 from .time_split import create_retransmitted
 
-_LARGE_SEGMENT = 1200
+_LARGE_SEGMENT_BYTES = 1200
+# A single "too big" message is normal path MTU discovery. This many, over this long, show that it is not working.
 _PERSISTENT_MESSAGES = 3
 _PERSISTENT_S = 1
 _TOO_BIG_FILTER = "((icmp.type == 3 && icmp.code == 4) || icmpv6.type == 2)"
 
 
 def _is_after(later: str, earlier: str) -> str:
-    """Return the SQL that compares two sequence numbers, which wrap around at 32 bits."""
+    """Return an SQL condition that one TCP sequence number comes after another, allowing for 32-bit wrap-around."""
     return f"({later} - {earlier}) & {2**32 - 1} BETWEEN 1 AND {2**31 - 1}"
 
 
-# A large segment is sent again and again, and no large one from that sender ever arrives, unless it is cut smaller.
-# The handshake shows that the peer can be reached with small packets.
+# The sign of a black hole: the handshake's small packets get through, but a large segment is retransmitted again and
+# again. Either it is never acknowledged, or the sender goes on to resend its data in smaller segments.
 _BLACK_HOLES = f"""
 -- The first large segment of each connection that was sent again at least twice.
 WITH stuck AS (
     SELECT stream, from_client, seq, max(payload_bytes) AS bytes, count(*) AS tries, earliest(frame) AS frames,
         min(time) AS time, max(frame) AS last_try
-    FROM retransmitted WHERE payload_bytes >= {_LARGE_SEGMENT} AND NOT spurious GROUP BY 1, 2, 3 HAVING tries >= 2
+    FROM retransmitted WHERE payload_bytes >= {_LARGE_SEGMENT_BYTES} AND NOT spurious
+    GROUP BY 1, 2, 3 HAVING tries >= 2
     QUALIFY row_number() OVER (PARTITION BY stream ORDER BY min(frame)) = 1
-), outcomes AS (
+),
+-- Whether that segment was acknowledged, was resent smaller, or followed one at least as large.
+outcomes AS (
     SELECT stream,
         bool_or(p.from_client != s.from_client AND tcp_flags & {ACK} > 0 AND {_is_after("ack", "s.seq")}) AS arrived,
         bool_or(p.from_client = s.from_client AND p.seq = s.seq AND frame > last_try
@@ -52,7 +56,7 @@ SELECT client, server, from_client, mode(server_name) AS server_name, min(bytes)
 FROM black_holes GROUP BY ALL ORDER BY time
 """
 
-# ICMP's "fragmentation needed" and ICMPv6's "packet too big".
+# ICMP's "fragmentation needed" and ICMPv6's "packet too big". The `quoted_` columns describe the oversized packet.
 _TOO_BIG = """
 SELECT quoted_src AS client, quoted_dst AS server, mode(src) AS router, min(icmp_mtu) AS mtu, count(*) AS messages,
     max(time) - min(time) AS span_s, earliest(frame) AS frames, min(time) AS time
@@ -74,10 +78,7 @@ class _BlackHole(PairRow):
 
 @dataclass(frozen=True, kw_only=True)
 class _TooBig(PairRow):
-    """Packets that exceeded the path's MTU.
-
-    `client` sent the packets that were too large, and `server` was to get them.
-    """
+    """ICMP reports that packets from `client` to `server` exceeded the path's MTU."""
 
     router: str
     mtu: int | None
@@ -86,6 +87,7 @@ class _TooBig(PairRow):
 
 
 def create_black_holes(packets: NetworkContext) -> None:
+    """Create the table `black_holes`, with a row for each connection that shows the signs of one."""
     create_retransmitted(packets)
     packets.create_table("black_holes", _BLACK_HOLES)
 
@@ -118,7 +120,7 @@ def _black_hole_finding(packets: NetworkContext, row: _BlackHole, report: _TooBi
         confidence = "likely"
         mtu = None
         summary += "No ICMP message said why, which points to an MTU black hole. Clamp the MSS, or let ICMP through."
-    display_filter = filters.between(row.client, row.server, f"tcp.len >= {_LARGE_SEGMENT}")
+    display_filter = filters.between(row.client, row.server, f"tcp.len >= {_LARGE_SEGMENT_BYTES}")
     evidence = frames_as_evidence(row.frames, display_filter, segment_bytes=row.bytes, mtu=mtu, streams=row.streams)
     return Finding("mtu", severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)
 

@@ -1,4 +1,7 @@
-"""Why connections were slow: packet loss, the server, or a receiver that did not read."""
+"""Finds why TCP connections were slow: packet loss, a slow server, or a receiver that did not read.
+
+The tables `retransmitted`, `steps`, `waits` and `time_split` are described in `time_split`, and `black_holes` in `mtu`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,7 +27,10 @@ HEAVY_LOSS = 0.05
 _LONG_POLL_S = 10
 _LONG_POLL_WAITS = 3
 _LONG_POLL_LIKENESS = 0.95
-"""The shortest wait, as a share of the longest, from which the waits count as alike."""
+"""Waits count as alike if the shortest is at least this fraction of the longest."""
+_RTO_TOLERANCE_S = 0.1
+"""One retransmission time-out lasts about a second, and should count as slow even if measured as a little less."""
+_CITED_WAITS = 5
 
 _RETRANSMISSION_FILTER = filters.any_of(
     "tcp.analysis.retransmission",
@@ -33,7 +39,7 @@ _RETRANSMISSION_FILTER = filters.any_of(
     "tcp.analysis.spurious_retransmission",
 )
 
-# One retransmission time-out lasts about a second, and counts even if it is measured as a little less.
+# Loss between each pair of hosts. Connections stuck in an MTU black hole are left to the MTU check.
 _LOSS = f"""
 WITH lost AS (
     SELECT client, server, count(*) AS resent, count(*) FILTER (spurious) AS spurious,
@@ -44,18 +50,18 @@ WITH lost AS (
     FROM time_split SEMI JOIN retransmitted USING (stream) ANTI JOIN black_holes USING (stream) GROUP BY ALL
 )
 SELECT *, resent / (segments + resent) AS share FROM lost JOIN pairs USING (client, server)
-WHERE loss_s >= {SLOW_S} - 0.1 OR (resent >= {MIN_RETRANSMISSIONS} AND share >= {MIN_LOSS})
+WHERE loss_s >= {SLOW_S} - {_RTO_TOLERANCE_S} OR (resent >= {MIN_RETRANSMISSIONS} AND share >= {MIN_LOSS})
 ORDER BY loss_s DESC, time
 """
 
-# The evidence is the request and the response of the five longest waits.
+# Slow answers between each pair of hosts. `frames` has the request and the response of each of the longest waits.
 _SLOW_SERVERS = f"""
 WITH slow AS (
     SELECT client, server, stream, request_frame, frame, time, seconds FROM waits JOIN time_split USING (stream)
     WHERE seconds >= {SLOW_S}
 ), answers AS (
     SELECT client, server, count(*) AS slow_answers, max(seconds) AS longest_s, min(seconds) AS shortest_s,
-        min(time) AS time, flatten(arg_max([request_frame, frame], seconds, 5)) AS frames
+        min(time) AS time, flatten(arg_max([request_frame, frame], seconds, {_CITED_WAITS})) AS frames
     FROM slow GROUP BY ALL
 ), pairs AS (
     SELECT {SPLIT_COLUMNS}, bool_and(encrypted OR protocol = 'tcp') AS is_opaque
@@ -87,8 +93,9 @@ class _Loss(SplitRow):
     spurious: int
     """How many of the resent segments had arrived already."""
     by_client: int
-    """How many of them the client sent."""
+    """How many of the resent segments came from the client."""
     share: float
+    """The resent segments as a fraction of all data segments."""
     loss_s: float
 
 
@@ -98,7 +105,7 @@ class _SlowServer(SplitRow):
     longest_s: float
     shortest_s: float
     is_opaque: bool
-    """The traffic is encrypted or of an unknown protocol, so requests are told only by direction and size."""
+    """The traffic is encrypted or of an unknown protocol, so requests are recognised only by direction and size."""
 
 
 @dataclass(frozen=True, kw_only=True)

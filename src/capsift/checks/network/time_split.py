@@ -3,10 +3,10 @@
 A turn is a run of data packets in one direction: a request or a response. The tables made here:
 
 - `retransmitted`: the segments that were sent again.
-- `steps`: the packets of the connections that took long or had trouble, each with the pause before it.
-- `lead_times`: the time before each data packet that neither loss nor a full window explains.
-- `waits`: each time that a request waited for the server's response.
-- `time_split`: each of those connections, with its time by cause.
+- `steps`: the packets of each connection that lasted long or had loss or a zero window, with the pause before each.
+- `lead_times`: the time before each data packet that neither loss nor a zero window explains.
+- `waits`: each wait of a request for the server's response.
+- `time_split`: a row for each connection in `steps`, with its seconds divided by cause.
 """
 
 from dataclasses import dataclass
@@ -14,8 +14,23 @@ from typing import Any
 
 from .context import FIN, RST, SYN, NetworkContext, PairRow
 
-# A mirror port shows a packet twice within microseconds, and a reordered packet is late by much less than a round trip.
-# Neither was lost. A SYN counts only if its connection was established in the end.
+_MIRROR_DUPLICATE_S = 0.001
+"""A mirror port can show one packet twice within this time."""
+_REORDERING_S = 0.003
+"""A packet that is late by no more than this, or than half a round trip, was reordered and not lost."""
+_LONG_CONNECTION_S = 0.5
+_TRANSFER_PAUSE_S = 0.25
+"""Within a turn, a pause up to this long, or up to two round trips, is part of the transfer."""
+
+# Under TLS, only their sizes tell control messages from requests and responses.
+_FIRST_TLS13_RESPONSE_TURN = 4  # after the Client Hello, the server's handshake, and the client's Finished and request
+_SESSION_TICKETS_BYTES = 700
+_CLIENT_CONTROL_BYTES = 150  # a Finished message, for example
+_HTTP2_ACK_BYTES = 50
+_CLOSE_NOTIFY_BYTES = 100
+
+# Wireshark's flags also mark a mirror port's duplicates and reordered packets. Neither was lost, so both are left out.
+# A SYN counts only if its connection was established in the end.
 _RETRANSMITTED = f"""
 WITH sent AS (
     SELECT stream, frame, time, from_client, seq, payload_bytes, tcp_flags, keep_alive, spurious_retransmission,
@@ -30,9 +45,9 @@ WITH sent AS (
 SELECT stream, frame, time, from_client, seq, payload_bytes, spurious_retransmission AS spurious FROM sent
 WHERE (payload_bytes > 1 OR tcp_flags & {SYN} > 0) AND NOT keep_alive AND (flagged OR out_of_order) AND CASE
     -- The capture has the first copy: this one must be too late for a mirror port's duplicate.
-    WHEN since_copy NOT NULL THEN since_copy > least(0.001, coalesce(rtt, 1) / 2)
+    WHEN since_copy NOT NULL THEN since_copy > least({_MIRROR_DUPLICATE_S}, coalesce(rtt, 1) / 2)
     -- It fills a hole: it must be too late for reordering.
-    ELSE flagged OR since_hole > greatest(0.003, coalesce(rtt, 0) / 2) END
+    ELSE flagged OR since_hole > greatest({_REORDERING_S}, coalesce(rtt, 0) / 2) END
 """
 
 _STEPS = f"""
@@ -41,11 +56,11 @@ WITH marked AS (
         r.frame NOT NULL AS is_retransmitted, coalesce(spurious, false) AS spurious,
         p.payload_bytes > 0 AND NOT (keep_alive OR retransmission OR spurious_retransmission OR fast_retransmission
             OR out_of_order) AS is_data,
-        -- The window of a SYN, FIN or RST says nothing about the receiver.
+        -- Whether the packet announces a full receive buffer. The window in a SYN, FIN or RST means nothing.
         if(tcp_flags & {SYN | FIN | RST} = 0, zero_window, NULL) AS is_full
     FROM packets p JOIN connections USING (transport, stream) LEFT JOIN retransmitted r USING (stream, frame)
     WHERE transport = 'tcp' AND client_payload + server_payload > 0
-        AND (duration >= 0.5 OR zero_windows > 0 OR stream IN (SELECT stream FROM retransmitted))
+        AND (duration >= {_LONG_CONNECTION_S} OR zero_windows > 0 OR stream IN (SELECT stream FROM retransmitted))
 ),
 -- Each packet with the state of its connection just before it.
 with_state AS (
@@ -66,11 +81,12 @@ SELECT stream, frame, time, from_client, payload_bytes, tcp_flags, is_data, is_f
 FROM with_state
 """
 
-# The unexplained time before each data packet, and after the last. Within a turn, a short pause is the transfer itself.
-# Of any other pause, at most one round trip counts as transit.
-_LEAD_TIMES = """
+# `silence` is the unexplained time before each data packet, and after the last. `transit` is the part of it that is
+# charged to the network: all of a short pause within a turn, and at most one round trip of any other.
+_LEAD_TIMES = f"""
 SELECT stream, data_before, coalesce(sum(pause) FILTER (cause IS NULL), 0) AS silence,
-    coalesce(bool_or(continues_turn), false) AND silence <= greatest(0.25, 2 * any_value(rtt)) AS is_transfer,
+    coalesce(bool_or(continues_turn), false)
+        AND silence <= greatest({_TRANSFER_PAUSE_S}, 2 * any_value(rtt)) AS is_transfer,
     if(is_transfer, silence, least(silence, coalesce(any_value(rtt), 0))) AS transit
 FROM steps GROUP BY stream, data_before
 """
@@ -94,13 +110,14 @@ WHERE NOT from_client AND NOT is_transfer
     AND protocol NOT IN ('websocket', 'ssh', 'telnet', 'mqtt', 'irc', 'xmpp', 'amqp', 'rdp', 'vnc',
         'x11', 'bgp', 'stun')
     -- The wait ends with the response's first packet, or with the one after TLS 1.3's session tickets.
-    AND (bytes_before = 0 OR (encrypted AND d.turn = 4 AND bytes_before < 700 AND request.turn_bytes > 150
+    AND (bytes_before = 0 OR (encrypted AND d.turn = {_FIRST_TLS13_RESPONSE_TURN}
+        AND bytes_before < {_SESSION_TICKETS_BYTES} AND request.turn_bytes > {_CLIENT_CONTROL_BYTES}
         AND stream IN (SELECT stream FROM tls WHERE transport = 'tcp' AND version = 'TLS 1.3')))
-    -- Under TLS, a few bytes from the client are an HTTP/2 acknowledgement and no request.
-    AND NOT (encrypted AND request.turn_bytes < 50)
-    -- A few bytes from the server just before the close are its close_notify or GOAWAY, and no response.
-    AND NOT (encrypted AND response.turn_bytes - bytes_before < 100 AND closed_at < d.time + 1
-        AND (bytes_before > 0 OR request.turn_bytes < 150))
+    -- Under TLS, a few bytes from the client are an HTTP/2 acknowledgement, not a request.
+    AND NOT (encrypted AND request.turn_bytes < {_HTTP2_ACK_BYTES})
+    -- A few bytes from the server just before the close are its close_notify or GOAWAY, not a response.
+    AND NOT (encrypted AND response.turn_bytes - bytes_before < {_CLOSE_NOTIFY_BYTES} AND closed_at < d.time + 1
+        AND (bytes_before > 0 OR request.turn_bytes < {_CLIENT_CONTROL_BYTES}))
 """
 
 _TIME_SPLIT = """
@@ -126,12 +143,12 @@ SPLIT_COLUMNS = """
     count(*) AS connection_count, sum(duration) AS total_s, sum(network_s) AS network_s, sum(server_s) AS server_s,
     sum(receiver_s) AS receiver_s, median(rtt) AS rtt
 """
-"""Sums rows of `time_split` for each pair of hosts, into the fields of `SplitRow`."""
+"""A SELECT list that sums the rows of `time_split` for each pair of hosts into the fields of `SplitRow`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SplitRow(PairRow):
-    """Where the time of some connections between two hosts went."""
+    """The total time of some connections between two hosts, divided among the network, server and receiver."""
 
     port: int
     streams: list[int]

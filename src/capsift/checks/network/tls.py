@@ -20,7 +20,8 @@ SELECT client, server, sni AS server_name, alert, alert_from_client, bool_or(ale
 FROM tls WHERE alert NOT NULL AND lower(alert) != 'user canceled' GROUP BY ALL ORDER BY count DESC, time
 """
 
-# A server that went on to send anything did answer, even if the recorder missed its hello. Resets have their own check.
+# A JA3 fingerprint shows that a Client Hello was sent. It is unanswered only if the server sent no data at all, since
+# the capture may have missed the Server Hello. Reset connections are left to the reset check.
 _UNANSWERED_HELLOS = f"""
 SELECT t.client, t.server, sni AS server_name, count(*) AS count, earliest(frame) AS frames, min(time) AS time
 FROM tls t JOIN connections c USING (transport, stream)

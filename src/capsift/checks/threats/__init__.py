@@ -1,1 +1,1 @@
-"""Signs of hostile activity. docs/threats.md gives each check's thresholds and limits."""
+"""Checks for signs of hostile activity. docs/threats.md gives their thresholds and limits."""

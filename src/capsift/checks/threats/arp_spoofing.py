@@ -1,4 +1,4 @@
-"""One IP address claimed by several network cards, in ARP or in IPv6's neighbour discovery."""
+"""Finds ARP and IPv6 neighbour discovery spoofing: one IP address claimed by several MAC addresses."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,9 +15,11 @@ from .context import ThreatContext
 _QUICK_CHANGE_S = 60
 _MANY_UNSOLICITED = 3
 _MANY_CLAIMS = 10
+_MITRE_ADVERSARY_IN_THE_MIDDLE = "T1557"
+_MITRE_ARP_CACHE_POISONING = "T1557.002"
 
-# A fail-over or a new lease moves an address once, with an announcement to all. Poisoning sends single hosts replies
-# that they did not ask for, again and again, and competes with the owner.
+# A fail-over or a new lease moves an address once, and announces it by broadcast. An attacker keeps sending unsolicited
+# unicast replies, and the address flips between the attacker and its real owner.
 _CONTESTED_ADDRESSES = f"""
 -- ARP's requests (1) and replies (2), then IPv6's solicitations (135) and advertisements (136), in one form.
 WITH messages AS (
@@ -35,7 +37,7 @@ WITH messages AS (
     FROM messages WHERE address != '0.0.0.0' AND mac NOT NULL
     WINDOW in_order AS (PARTITION BY vlan, address ORDER BY frame)
 ),
--- Each card that claimed an address, with how many more replies it sent than there were questions.
+-- Each MAC that claimed an address. `unsolicited` is its unicast replies minus the requests for that address.
 claimants AS (
     SELECT vlan, address, mac, count(*) FILTER (is_unicast) - coalesce(any_value(questions), 0) AS unsolicited,
         count(*) FILTER (is_claim) AS claim_count, any_value(addresses) > 1 AS has_other_address,
@@ -44,7 +46,7 @@ claimants AS (
     LEFT JOIN (SELECT vlan, wanted AS address, count(*) AS questions FROM messages GROUP BY ALL) USING (vlan, address)
     JOIN (SELECT mac, count(DISTINCT address) AS addresses FROM claims GROUP BY ALL) USING (mac) GROUP BY ALL
 ),
--- The suspect is the card with unsolicited replies, else one with another address, else the one that came last.
+-- The suspect is the MAC with unsolicited replies, else one that has a second address, else the last to appear.
 contested AS (
     SELECT vlan, address, list(mac ORDER BY first_frame) AS macs,
         arg_max(claimants, (unsolicited >= {_MANY_UNSOLICITED}, has_other_address, first_frame)) AS suspect
@@ -63,12 +65,12 @@ class _ContestedAddress(EvidenceRow):
     address: str
     macs: list[str]
     changes: int
-    """How often the address passed from one card to another."""
+    """How often the address passed from one MAC to another."""
     quick_changes: int
-    # The rest is about the most suspicious card.
+    # The remaining fields describe the most suspicious MAC.
     suspect_mac: str
     unsolicited: int
-    """Its replies to single hosts, minus the requests for the address. It may be negative."""
+    """Its unicast replies, minus the requests for the address. It may be negative."""
     claim_count: int
     has_other_address: bool
     recipients: list[str]
@@ -107,10 +109,10 @@ def _spoofing_finding(packets: NetworkContext, row: _ContestedAddress) -> Findin
         summary += " Two hosts that were given the same address look the same."
     if ":" in row.address:
         display_filter = f"icmpv6.nd.na.target_address == {row.address}"
-        mitre = "T1557"
+        mitre = _MITRE_ADVERSARY_IN_THE_MIDDLE
     else:
         display_filter = f"arp.src.proto_ipv4 == {row.address}"
-        mitre = "T1557.002"
+        mitre = _MITRE_ARP_CACHE_POISONING
     evidence = frames_as_evidence(row.frames, display_filter, macs=row.macs[:MAX_EVIDENCE], changes=row.changes)
     hosts = distinct_texts([row.suspect_mac, row.address, *row.recipients])
     return Finding("arp_spoofing", grade.severity, grade.confidence, summary, evidence, mitre, hosts, row.time)

@@ -1,4 +1,4 @@
-"""Hosts that contact one destination at regular intervals."""
+"""Finds beacons: hosts that contact one destination at regular intervals, as malware does with its controller."""
 
 import re
 from collections.abc import Iterator
@@ -28,8 +28,15 @@ BEACON = Kind("beacon", Suspect("beacon destination", SuspectIn.OTHER_HOSTS))
 _LASTING_EVENTS = 10
 _LASTING_SPAN_S = 600
 _STREAMING_BYTES = 100_000
+"""A client that receives this much each time is streaming media."""
 _EXACT_TIMER_JITTER = 0.03
 _TINY_BYTES = 8
+# The most bytes that a message without content takes, in framing alone.
+_EMPTY_SSH_BYTES = 100
+_EMPTY_ENCRYPTED_BYTES = 64
+_EMPTY_PLAIN_BYTES = 16
+_MITRE_APPLICATION_LAYER_PROTOCOL = "T1071"
+_MITRE_WEB_PROTOCOLS = "T1071.001"
 # MQTT, XMPP, and Apple's and Google's push services.
 _PUSH_PORTS = (1883, 5222, 5223, 5228, 5229, 5230, 8883)
 _WEB_PROTOCOLS = ("http", "http2", "tls", "quic", "websocket")
@@ -51,7 +58,9 @@ def _beacons_in_packets(packets: NetworkContext) -> Iterator[Finding]:
     reported: set[tuple[str, str, int]] = set()
     for series in event_series(packets):
         services = {(series.client, server, series.port) for server in series.servers}
-        if services & reported or is_loopback(series.server) or series.received >= _STREAMING_BYTES:
+        # The same traffic can form several series, such as one for the server's name and one for its address.
+        is_reported = not services.isdisjoint(reported)
+        if is_reported or is_loopback(series.server) or series.received >= _STREAMING_BYTES:
             continue
         periodicity = periodicity_of(series.times, series.sizes)
         if periodicity and not _is_keep_alive(series, periodicity):
@@ -60,7 +69,10 @@ def _beacons_in_packets(packets: NetworkContext) -> Iterator[Finding]:
 
 
 def _is_keep_alive(series: Series, periodicity: Periodicity) -> bool:
-    """Return whether these are a connection's heartbeats: to a push service, tiny, or empty and on an exact timer."""
+    """Return whether the events are heartbeats within one connection.
+
+    They are if they go to a push service, are tiny, or have no content and follow an exact timer.
+    """
     if series.stream is None:
         return False
     if series.port in _PUSH_PORTS or periodicity.sent <= _TINY_BYTES:
@@ -69,12 +81,11 @@ def _is_keep_alive(series: Series, periodicity: Periodicity) -> bool:
 
 
 def _empty_message_bytes(series: Series) -> int:
-    """Return how large the framing of an empty message can be."""
     if series.protocol == "ssh":
-        return 100
+        return _EMPTY_SSH_BYTES
     if series.encrypted:
-        return 64
-    return 16
+        return _EMPTY_ENCRYPTED_BYTES
+    return _EMPTY_PLAIN_BYTES
 
 
 def _series_finding(packets: NetworkContext, series: Series, periodicity: Periodicity) -> Finding:
@@ -94,7 +105,7 @@ def _series_finding(packets: NetworkContext, series: Series, periodicity: Period
         summary += " No other client uses that server."
     summary += " Malware checks in like this, and so do update and monitoring agents."
     severity, confidence = _grade(series, periodicity)
-    mitre = "T1071.001" if series.protocol in _WEB_PROTOCOLS else "T1071"
+    mitre = _MITRE_WEB_PROTOCOLS if series.protocol in _WEB_PROTOCOLS else _MITRE_APPLICATION_LAYER_PROTOCOL
     return Finding("beacon", severity, confidence, summary, evidence, mitre, hosts, series.time)
 
 
@@ -108,7 +119,7 @@ def _describe_series(packets: NetworkContext, series: Series, periodicity: Perio
 
 def _display_filter(series: Series) -> str:
     conditions = [filters.host(series.client)]
-    if len(series.servers) == series.server_count:  # otherwise the list is cut, and would hide packets
+    if len(series.servers) == series.server_count:  # a filter on a truncated list would hide packets
         to_servers = [filters.host(server) for server in series.servers]
         conditions.append(filters.any_of(*to_servers))
     if series.stream is None:
@@ -132,13 +143,13 @@ def _harmless_explanation(series: Series) -> str:
 def _grade(series: Series, periodicity: Periodicity) -> Grade:
     if not is_outside(series.server, series.client):
         # Inside a network, an exact timer is mostly a health check.
-        if periodicity.is_steady and periodicity.jitter > _EXACT_TIMER_JITTER:
+        if periodicity.has_steady_size and periodicity.jitter > _EXACT_TIMER_JITTER:
             return Grade("medium", "possible")
         return Grade("low", "possible")
     is_lasting = len(periodicity.starts) >= _LASTING_EVENTS and periodicity.span >= _LASTING_SPAN_S
-    if is_lasting and periodicity.is_steady:
+    if is_lasting and periodicity.has_steady_size:
         return Grade("high", "likely")
-    if is_lasting or periodicity.is_steady:
+    if is_lasting or periodicity.has_steady_size:
         return Grade("medium", "possible")
     return Grade("low", "possible")
 
@@ -161,9 +172,9 @@ def _beacons_in_exchanges(store: ExchangeStore) -> Iterator[Finding]:
 
 
 def _requests_finding(requests: list[RequestSize], last: Exchange, periodicity: Periodicity) -> Finding:
-    """Return the finding for periodic requests.
+    """Return the finding for periodic HTTP requests in a capture without packets.
 
-    One client's requests cannot show how rare a host is, so this is graded lower than a beacon in packets.
+    Such a capture shows only one client, and so not whether others use the host too. The severity is therefore lower.
     """
     first = requests[0]
     server = quoted(first.host)
@@ -172,6 +183,6 @@ def _requests_finding(requests: list[RequestSize], last: Exchange, periodicity: 
     summary = f"The client called {server} {periodicity.describe()}, not from a web page."
     indexes = [requests[start].request_index for start in periodicity.starts]
     evidence = requests_as_evidence(indexes, call="", **periodicity.numbers())
-    severity: Severity = "medium" if periodicity.is_steady and periodicity.span >= _LASTING_SPAN_S else "low"
+    severity: Severity = "medium" if periodicity.has_steady_size and periodicity.span >= _LASTING_SPAN_S else "low"
     hosts = distinct_texts([last.server_address, first.host])
-    return Finding("beacon", severity, "possible", summary, evidence, "T1071.001", hosts, first.started)
+    return Finding("beacon", severity, "possible", summary, evidence, _MITRE_WEB_PROTOCOLS, hosts, first.started)

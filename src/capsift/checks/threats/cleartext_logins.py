@@ -16,6 +16,7 @@ from capsift.wording import listed, quoted, times
 from .context import ThreatContext
 
 _SECRET_NOUNS = {"bearer": "token", "token": "token", "community": "community string"}
+_MITRE_NETWORK_SNIFFING = "T1040"
 
 
 @check(THREAT_CHECKS, "cleartext_login", order=90, kinds=["cleartext_login"])
@@ -23,7 +24,8 @@ def cleartext_logins(context: ThreatContext) -> Iterator[Finding]:
     if context.has_packets:
         context.packets.require_ip()
     logins = [login for login in context.source.cleartext_logins() if not _is_anonymous_ftp(login)]
-    for group in grouped(logins, lambda login: (login.client, login.server, login.port, login.protocol)).values():
+    by_client_and_service = grouped(logins, lambda login: (login.client, login.server, login.port, login.protocol))
+    for group in by_client_and_service.values():
         yield _login_finding(context, group)
 
 
@@ -51,8 +53,9 @@ def _login_finding(context: ThreatContext, logins: list[Login]) -> Finding:
     frames = []
     for login in logins:
         frames += login.frames
+    indexes = [login.index for login in logins if login.index is not None]
     evidence = Evidence(
-        indexes=[login.index for login in logins if login.index is not None][:MAX_EVIDENCE],
+        indexes=indexes[:MAX_EVIDENCE],
         frames=lowest(frames),
         call="extract_credentials()",
         filter=display_filter,
@@ -60,7 +63,14 @@ def _login_finding(context: ThreatContext, logins: list[Login]) -> Finding:
     )
     hosts = distinct_texts([first.client, first.server, server_name])
     return Finding(
-        "cleartext_login", _severity(logins), "confirmed", f"{summary}.", evidence, "T1040", hosts, first.time
+        "cleartext_login",
+        _severity(logins),
+        "confirmed",
+        f"{summary}.",
+        evidence,
+        _MITRE_NETWORK_SNIFFING,
+        hosts,
+        first.time,
     )
 
 
@@ -83,7 +93,8 @@ def _describe_secret(logins: list[Login]) -> str:
 
 def _describe_server(server: str, name: str) -> str:
     """Name the server for a summary. `server` is an address, or the name itself if the capture has no addresses."""
-    if name == server and not filters.host(server):
+    is_ip_address = bool(filters.host(server))  # only an IP address gives a filter
+    if name == server and not is_ip_address:
         return quoted(name)
     if name and name != server:
         return f"{quoted(name)} ({server})"
@@ -95,6 +106,7 @@ def _severity(logins: list[Login]) -> Severity:
         return "low"
     if logins[0].kind != "community":
         return "high"
+    # "public" is SNMP's well-known default community string, so nothing is revealed.
     if all(login.secret == "public" for login in logins):
         return "low"
     return "medium"

@@ -1,10 +1,14 @@
-"""Where clients went, by name where the capture tells, and how many of them went there."""
+"""Builds the SQL table `contacts`: each connection, with its server's name and how many clients use that server."""
 
 from capsift.checks.network.context import NetworkContext
 
-# A server that much of the network uses is more likely a service than one machine's secret. It counts as common from
-# half of all clients, but from no fewer than 4, and always from 10.
-_CONTACTS = """
+# A server that many clients use is more likely a legitimate service than an attacker's. It counts as common if half of
+# all clients use it, with that threshold kept between these two numbers.
+_MIN_CLIENTS_FOR_COMMON = 4
+_CLIENTS_ALWAYS_COMMON = 10
+
+# A connection that names no server itself gets the name that its client last resolved to that address.
+_CONTACTS = f"""
 WITH resolved AS (
     SELECT client, unnest(answers) AS server, lower(name) AS name, time FROM dns WHERE type IN ('A', 'AAAA')
 ), named AS (
@@ -14,7 +18,8 @@ WITH resolved AS (
 ), usage AS (
     SELECT server, count(DISTINCT client) AS client_count FROM named GROUP BY ALL
 )
-SELECT *, client_count >= least(10, greatest(4, (SELECT count(DISTINCT client) FROM named) / 2)) AS is_common
+SELECT *, client_count >= least({_CLIENTS_ALWAYS_COMMON},
+    greatest({_MIN_CLIENTS_FOR_COMMON}, (SELECT count(DISTINCT client) FROM named) / 2)) AS is_common
 FROM named JOIN usage USING (server)
 """
 

@@ -1,4 +1,4 @@
-"""What the threat checks share."""
+"""The input of every threat check: the capture, and the threat lists to compare it with."""
 
 from functools import cached_property
 

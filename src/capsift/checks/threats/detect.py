@@ -16,6 +16,7 @@ from .context import ThreatContext
 from .lists import ThreatList
 
 _LIST_CHECK = "threat_list"
+# The lists that a user of Wireshark-MCP, another tool, may have in their home folder are read too.
 _WIRESHARK_MCP_LISTS = ".wireshark-mcp/fingerprints/*.json"
 
 
@@ -39,7 +40,7 @@ def detect(source: Source, checks: Sequence[str], list_files: Sequence[str], use
     results.list_notes = [threat_list.note for threat_list in threat_lists]
     if use_urlhaus:
         threat_lists += _urlhaus_lists(settings, results)
-    source.prepare()
+    source.prepare()  # builds the capture's index
     run_checks([THREAT_CHECKS[name] for name in chosen], ThreatContext(source, threat_lists), results)
     return results
 
@@ -49,14 +50,14 @@ def _chosen_checks(names: Sequence[str], has_lists: bool) -> list[str]:
     for name in names:
         if name not in THREAT_CHECKS:
             raise InvalidParameter(f"There is no threat check named {name}.{suggestion(name, THREAT_CHECKS)}")
-    chosen = [name for name in THREAT_CHECKS if name in names or not names]
+    chosen = [name for name in THREAT_CHECKS if not names or name in names]
     if has_lists and _LIST_CHECK not in chosen:
         chosen.append(_LIST_CHECK)
     return chosen
 
 
 def _configured_lists(settings: Settings, results: ThreatResults) -> list[ThreatList]:
-    """Load the lists of the settings and of Wireshark-MCP. One that fails must not stop the other checks."""
+    """Load the lists named in the settings, and Wireshark-MCP's. One that fails is noted in `results` and skipped."""
     files = [Path(file) for file in settings.threat_lists]
     files += sorted(Path.home().glob(_WIRESHARK_MCP_LISTS))
     loaded = []
@@ -69,7 +70,7 @@ def _configured_lists(settings: Settings, results: ThreatResults) -> list[Threat
 
 
 def _urlhaus_lists(settings: Settings, results: ThreatResults) -> list[ThreatList]:
-    """Return URLhaus's list, or nothing if it can neither be fetched nor be read from the cache."""
+    """Return a list holding the URLhaus threat list, or an empty one if that is neither downloadable nor cached."""
     try:
         recent, stale_note = urlhaus.recent(settings)
     except CapsiftError as error:

@@ -1,4 +1,4 @@
-"""Data carried in DNS names and answers."""
+"""Finds DNS tunnels: data smuggled in the names that a client looks up, or in the answers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,20 +25,21 @@ MANY = 30
 VERY_MANY = 100
 EXTREMELY_MANY = 300
 # Mean lengths of the part of the names that changes.
-_SHORTEST = 6
-_SHORT = 16
-_MEDIUM = 20
-_LONG = 40
-_VERY_LONG = 70
+_MIN_LENGTH = 6
+_SHORT_LENGTH = 16
+_MEDIUM_LENGTH = 20
+_LONG_LENGTH = 40
+_VERY_LONG_LENGTH = 70
 
 _MANY_CLIENTS = 5
 _SAMPLE_SIZE = 50
-# Security products look file hashes and addresses up under these.
+_MITRE_DNS_PROTOCOL = "T1071.004"
+# Security products encode file hashes and addresses in look-ups under these domains, which resembles a tunnel.
 _REPUTATION_SERVICES = frozenset(
     "sophosxl.net sophosxl.com mcafee.com e5.sk cymru.com spamhaus.org spamhaus.net surbl.org uribl.com senderbase.org "
     "trendmicro.com barracudabrts.com".split()
 )
-# Names of these forms are many by design.
+# A client normally looks up many different names of these forms.
 _ROUTINE_NAME = (
     r"(?i)\.(arpa|local)$"  # reverse look-ups and local names
     r"|^(\d{1,3}\.){4}|^([0-9a-f]\.){32}"  # an IPv4 or IPv6 address in a block list
@@ -103,7 +104,7 @@ class _Domain:
 
     @cached_property
     def is_encoded(self) -> bool:
-        """Whether half of the names do not read as words."""
+        """Whether at least half of a sample of the names look like encoded data rather than words."""
         step = max(len(self.names) // _SAMPLE_SIZE, 1)
         sample = self.varying_parts[::step]
         encoded = [part for part in sample if not reads_as_words(part)]
@@ -111,16 +112,19 @@ class _Domain:
 
     @property
     def uses_data_types(self) -> bool:
+        """Whether at least half of the names were asked for with a record type that can carry data, such as TXT."""
         with_data_type = [row for row in self.names if row.has_data_type]
         return len(with_data_type) >= len(self.names) / 2
 
     @property
     def is_connected_to(self) -> bool:
+        """Whether the client went on to connect to at least a third of the names."""
         connected = [row for row in self.names if row.was_connected_to]
         return len(connected) >= len(self.names) / 3
 
     @property
     def is_popular(self) -> bool:
+        """Whether many clients look up names in this domain."""
         first = self.names[0]
         return first.suffix == self.site and first.suffix_clients >= _MANY_CLIENTS
 
@@ -148,27 +152,28 @@ def _varying_parts(subdomains: list[str]) -> list[str]:
 
 
 def _grade(domain: _Domain) -> Grade | None:
-    """Return None if the names do not look like a tunnel. The strongest signs are tested first."""
+    """Return the severity and confidence of a tunnel under this domain, or None if it does not look like one."""
     count = len(domain.names)
     has_encoded_names = count >= FEW and domain.is_encoded
     if has_encoded_names and _is_too_long_for_a_cdn(domain):
         return Grade("high" if count >= MANY else "medium", "likely")
-    # A CDN's names are hashed too, but they are there to be connected to, and by everybody.
+    # A CDN's names look random too, but clients connect to them, and many clients use them.
     if domain.is_connected_to or domain.is_popular:
         return None
     if _downloads_through_txt(domain):
         return Grade("medium", "possible")
-    if has_encoded_names and domain.mean_length >= _LONG:
+    if has_encoded_names and domain.mean_length >= _LONG_LENGTH:
         return Grade("high", "likely") if count >= MANY else Grade("medium", "possible")
-    if has_encoded_names and domain.mean_length >= _SHORTEST and count >= _least_short_names(domain):
+    has_many_short_names = domain.mean_length >= _MIN_LENGTH and count >= _suspicious_count_of_short_names(domain)
+    if has_encoded_names and has_many_short_names:
         return Grade("medium", "possible")
     return None
 
 
 def _is_too_long_for_a_cdn(domain: _Domain) -> bool:
-    if domain.mean_length >= _VERY_LONG:
+    if domain.mean_length >= _VERY_LONG_LENGTH:
         return True
-    return domain.mean_length >= _MEDIUM and domain.uses_data_types and not domain.is_connected_to
+    return domain.mean_length >= _MEDIUM_LENGTH and domain.uses_data_types and not domain.is_connected_to
 
 
 def _downloads_through_txt(domain: _Domain) -> bool:
@@ -178,13 +183,13 @@ def _downloads_through_txt(domain: _Domain) -> bool:
     return domain.is_encoded or len(domain.names) >= VERY_MANY or most_for_one_name >= MANY
 
 
-def _least_short_names(domain: _Domain) -> int:
+def _suspicious_count_of_short_names(domain: _Domain) -> int:
     """Return how many short names make a domain suspect.
 
     More are needed if only DNS was recorded, since the absence of connections then proves nothing.
     """
     if domain.names[0].client_has_connections:
-        return MANY if domain.mean_length >= _SHORT else VERY_MANY
+        return MANY if domain.mean_length >= _SHORT_LENGTH else VERY_MANY
     return VERY_MANY if domain.uses_data_types else EXTREMELY_MANY
 
 
@@ -209,4 +214,5 @@ def _tunnel_finding(packets: NetworkContext, client: str, domain: _Domain, grade
         resolver=names[0].resolver,
     )
     hosts = distinct_texts([client, domain.site])
-    return Finding("dns_tunnel", grade.severity, grade.confidence, summary, evidence, "T1071.004", hosts, names[0].time)
+    severity, confidence = grade
+    return Finding("dns_tunnel", severity, confidence, summary, evidence, _MITRE_DNS_PROTOCOL, hosts, names[0].time)

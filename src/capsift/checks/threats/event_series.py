@@ -1,4 +1,7 @@
-"""Finds the series of events in which a beacon could hide: a client's connections, or its messages within one."""
+"""Collects the series of events that the beacon check tests for regular timing.
+
+A series is either a client's connections to one server, or its bursts of data within one long connection.
+"""
 
 from dataclasses import dataclass
 
@@ -14,9 +17,15 @@ _PERIODIC_PROTOCOLS = (
     "enip bacnet bvlc opcua iec60870_104"
 ).split()
 # Wireshark takes anything on port 123 for NTP. Real NTP's requests are small, or else as large as their answers.
-_IS_FAKE_NTP = "protocol = 'ntp' AND client_payload > 72 * client_packets AND client_payload > 1.2 * server_payload"
+_MAX_NTP_REQUEST_BYTES = 72
+_MAX_NTP_REQUEST_TO_ANSWER_RATIO = 1.2
+_IS_FAKE_NTP = (
+    f"protocol = 'ntp' AND client_payload > {_MAX_NTP_REQUEST_BYTES} * client_packets "
+    f"AND client_payload > {_MAX_NTP_REQUEST_TO_ANSWER_RATIO} * server_payload"
+)
 _IS_CANDIDATE = f"(NOT list_contains({_PERIODIC_PROTOCOLS}, protocol) OR ({_IS_FAKE_NTP}))"
 
+# Aggregates a group of events into the fields of `Series`.
 _SERIES_COLUMNS = """
     client, transport, server_port AS port, mode(server) AS server, lowest_distinct(server) AS servers,
     count(DISTINCT server) AS server_count, mode(name) AS server_name, mode(protocol) AS protocol,
@@ -26,7 +35,8 @@ _SERIES_COLUMNS = """
     list(event_frame ORDER BY event_time, event_frame) AS frames, list(sent ORDER BY event_time, event_frame) AS sizes
 """
 
-_OF_CONNECTIONS = f"""
+# Each event is a connection. The table `contacts` is the connections, with their servers' names.
+_SERIES_OF_CONNECTIONS = f"""
 WITH events AS (
     SELECT *, started AS event_time, first_frame AS event_frame, client_payload AS sent FROM contacts
     WHERE {_IS_CANDIDATE} AND client_packets > 0
@@ -42,7 +52,8 @@ SELECT {_SERIES_COLUMNS}, median(server_payload), NULL FROM events
 GROUP BY client, transport, server_port, events.server HAVING count(*) >= {MIN_EVENTS}
 """
 
-_WITHIN_CONNECTIONS = f"""
+# Each event is a burst of the client's data packets.
+_SERIES_WITHIN_CONNECTIONS = f"""
 WITH long_lived AS (
     FROM contacts WHERE {_IS_CANDIDATE} AND duration >= {MIN_SPAN_S} AND client_packets >= {MIN_EVENTS}
 ), client_data AS (
@@ -71,9 +82,9 @@ class Series(PairRow):
 
     times: list[float]
     sizes: list[int]
-    """The bytes that the client sent."""
+    """The bytes that the client sent in each event."""
     received: float
-    """The bytes that it got in a typical event."""
+    """The bytes that the client received in a typical event."""
     transport: str
     port: int
     stream: int | None
@@ -85,12 +96,14 @@ class Series(PairRow):
     client_count: int
     """How many clients use the server."""
     is_common: bool
+    """Whether so many clients use the server that it is probably a legitimate service."""
     failed_share: float
+    """The fraction of the events that are refused or unanswered TCP connections."""
 
 
 def event_series(packets: NetworkContext) -> list[Series]:
     """Return the series with enough events, the longest first. One event may be in several."""
     create_contacts(packets)
-    found = packets.select(Series, _OF_CONNECTIONS) + packets.select(Series, _WITHIN_CONNECTIONS)
+    found = packets.select(Series, _SERIES_OF_CONNECTIONS) + packets.select(Series, _SERIES_WITHIN_CONNECTIONS)
     found.sort(key=lambda series: (-len(series.times), series.time, series.frames[0]))
     return found

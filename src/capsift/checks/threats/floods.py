@@ -1,4 +1,4 @@
-"""More packets to one host than it can be meant to answer."""
+"""Finds denial-of-service floods of SYNs, stray TCP packets, pings, UDP packets or reflected UDP answers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,6 +23,26 @@ _MAX_SOURCES_SHOWN = 3
 _REFLECTOR_PORTS = (19, 53, 111, 123, 137, 161, 389, 1900, 3702, 11211)
 _AMPLIFIED_BYTES = 400
 
+# The packets per second, averaged over `WINDOW_S`, at which each type of traffic becomes a flood.
+_REFLECTION_RATE = 10
+_SYN_RATE = 20
+_PING_RATE = 50
+_MANY_FLOWS_RATE = 50
+_FEW_FLOWS_RATE = 500  # higher, since a few flows at a moderate rate are usually media streams
+# The fewest packets in all that are reported.
+_MIN_REFLECTED_PACKETS = 100
+_MIN_PACKETS = 200
+
+# A port scan is as fast as a flood, but has few sources, many ports, few packets to each port and little payload.
+_SCAN_MAX_SOURCES = 10
+_SCAN_PORTS = 10
+_SCAN_MAX_PACKETS_PER_PORT = 4
+_SCAN_MAX_PAYLOAD_BYTES = 200
+
+_MITRE_OS_EXHAUSTION_FLOOD = "T1499.001"
+_MITRE_DIRECT_NETWORK_FLOOD = "T1498.001"
+_MITRE_REFLECTION_AMPLIFICATION = "T1498.002"
+
 
 class _FloodType(NamedTuple):
     packets_in_words: str
@@ -31,20 +51,25 @@ class _FloodType(NamedTuple):
 
 
 _TYPES = {
-    "syn": _FloodType("SYNs that never became connections", "tcp.flags.syn == 1 && tcp.flags.ack == 0", "T1499.001"),
-    "tcp": _FloodType("stray TCP packets", "tcp", "T1499.001"),
-    "icmp": _FloodType("pings", "(icmp || icmpv6)", "T1498.001"),
-    "udp": _FloodType("unanswered UDP packets", "udp", "T1498.001"),
-    "reflection": _FloodType("large UDP answers that it had not asked for", "udp", "T1498.002"),
+    "syn": _FloodType(
+        "SYNs that never became connections", "tcp.flags.syn == 1 && tcp.flags.ack == 0", _MITRE_OS_EXHAUSTION_FLOOD
+    ),
+    "tcp": _FloodType("stray TCP packets", "tcp", _MITRE_OS_EXHAUSTION_FLOOD),
+    "icmp": _FloodType("pings", "(icmp || icmpv6)", _MITRE_DIRECT_NETWORK_FLOOD),
+    "udp": _FloodType("unanswered UDP packets", "udp", _MITRE_DIRECT_NETWORK_FLOOD),
+    "reflection": _FloodType("large UDP answers that it had not asked for", "udp", _MITRE_REFLECTION_AMPLIFICATION),
 }
 
 _FLOODS = f"""
+-- The flows that never became a conversation, except protocols that are often one-way.
 WITH failed AS (
     SELECT transport, stream, saw_syn FROM connections
     WHERE (state IN ('unanswered', 'refused', 'half_open')
             AND protocol NOT IN ('rtp', 'rtcp', 'mp2t', 'quic', 'wg', 'esp'))
         OR (transport = 'tcp' AND NOT saw_syn AND packets <= 2 AND client_payload + server_payload = 0)
-), suspects AS (
+),
+-- The packets of those flows, and all pings, each with the type of flood that it could be part of.
+suspects AS (
     SELECT frame, time, src, dst, dst_port, stream, length, payload_bytes,
         CASE WHEN transport = 'tcp' THEN if(saw_syn, 'syn', 'tcp')
             WHEN src_port IN {_REFLECTOR_PORTS} AND payload_bytes >= {_AMPLIFIED_BYTES} THEN 'reflection'
@@ -55,22 +80,23 @@ WITH failed AS (
     SELECT frame, time, src, dst, NULL, NULL, length, payload_bytes, 'icmp'
     FROM packets WHERE is_echo(transport, icmp_type)
 ),
--- The windows in which a host got more packets a second than the limit for their type.
--- A few flows at a moderate rate are media streams, so their limit is higher.
+-- The time windows in which a host received one type of packet at a flood's rate.
 windows AS (
     SELECT type, dst, floor(time / {WINDOW_S}) AS slot, count(*) AS in_window FROM suspects
     WHERE NOT is_multicast_or_broadcast(dst) GROUP BY ALL
-    HAVING in_window >= {WINDOW_S} * CASE type WHEN 'reflection' THEN 10 WHEN 'syn' THEN 20 WHEN 'icmp' THEN 50
-        ELSE if(count(DISTINCT stream) >= {_MANY_FLOWS}, 50, 500) END
+    HAVING in_window >= {WINDOW_S} * CASE type
+        WHEN 'reflection' THEN {_REFLECTION_RATE} WHEN 'syn' THEN {_SYN_RATE} WHEN 'icmp' THEN {_PING_RATE}
+        ELSE if(count(DISTINCT stream) >= {_MANY_FLOWS}, {_MANY_FLOWS_RATE}, {_FEW_FLOWS_RATE}) END
 )
 SELECT type, dst AS victim, count(*) AS count, sum(length)::BIGINT AS bytes, count(DISTINCT src) AS source_count,
     lowest_distinct(src) AS sources, count(DISTINCT dst_port) AS port_count, mode(dst_port) AS port,
     count(DISTINCT stream) AS flows, earliest(frame) AS frames, min(time) AS time, max(time) - min(time) AS seconds
 FROM (SELECT *, floor(time / {WINDOW_S}) AS slot FROM suspects) JOIN windows USING (type, dst, slot) GROUP BY ALL
-HAVING count >= if(type = 'reflection', 100, 200)
-    -- A scan is as fast, but its few sources ask each of many ports once or twice, with next to no payload.
-    AND NOT (type != 'icmp' AND count(DISTINCT (src, dst_port)) >= count / 4 AND source_count <= 10
-        AND port_count > 10 AND avg(payload_bytes) <= 200)
+HAVING count >= if(type = 'reflection', {_MIN_REFLECTED_PACKETS}, {_MIN_PACKETS})
+    -- Leave out port scans.
+    AND NOT (type != 'icmp' AND count(DISTINCT (src, dst_port)) >= count / {_SCAN_MAX_PACKETS_PER_PORT}
+        AND source_count <= {_SCAN_MAX_SOURCES} AND port_count > {_SCAN_PORTS}
+        AND avg(payload_bytes) <= {_SCAN_MAX_PAYLOAD_BYTES})
 ORDER BY count DESC, time
 """
 
@@ -94,7 +120,7 @@ class _Flood(EvidenceRow):
         return self.type == "udp" and self.flows < _MANY_FLOWS
 
 
-# A flood's sources are easily forged, so the kind names no suspect.
+# A flood's source addresses are easily forged, so this kind declares no `Suspect` to list as an indicator.
 @check(THREAT_CHECKS, "flood", order=80, kinds=["flood"])
 def floods(context: ThreatContext) -> Iterator[Finding]:
     for row in context.packets.select(_Flood, _FLOODS):

@@ -17,7 +17,8 @@ HOST_SWEEP = Kind("host_sweep", Suspect("sweeping host", SuspectIn.FIRST_HOST))
 MIN_PINGED = 20
 MIN_ARP_TARGETS = 50
 _MAX_SHARE_IN_USE = 0.6
-"""If a larger share of the addresses is in use, this is monitoring."""
+"""A host whose targets mostly exist is monitoring known machines, rather than searching for them."""
+_MITRE_REMOTE_SYSTEM_DISCOVERY = "T1018"
 _ECHO_FILTERS = {"icmp": "icmp.type == 8", "icmpv6": "icmpv6.type == 128"}
 
 _SWEEPS = f"""
@@ -35,7 +36,8 @@ SELECT client, transport, count(*) AS tried, count(is_alive) AS in_use, min(serv
     earliest(frame) AS frames, min(time) AS time, max(time) AS ended
 FROM probed LEFT JOIN alive USING (server) GROUP BY ALL
 HAVING tried >= if(transport = 'arp', {MIN_ARP_TARGETS}, {MIN_PINGED}) AND in_use <= {_MAX_SHARE_IN_USE} * tried
-    -- A router asks for many neighbours in the course of a day. A sweep asks for one at least every two seconds.
+    -- A router also asks for many neighbours, but slowly. A sweep tries one at least every two seconds, so the
+    -- middle half of its requests spans no more seconds than there are targets.
     AND (transport != 'arp' OR quantile_cont(time, 0.75) - quantile_cont(time, 0.25) <= tried)
 ORDER BY time
 """
@@ -68,4 +70,13 @@ def host_sweeps(context: ThreatContext) -> Iterator[Finding]:
             f"in {row.ended - row.time:.0f} s; {row.in_use} were seen to be in use."
         )
         evidence = frames_as_evidence(row.frames, display_filter, targets=row.tried, answering=row.in_use)
-        yield Finding("host_sweep", "medium", confidence, summary, evidence, "T1018", [row.client], row.time)
+        yield Finding(
+            "host_sweep",
+            "medium",
+            confidence,
+            summary,
+            evidence,
+            _MITRE_REMOTE_SYSTEM_DISCOVERY,
+            [row.client],
+            row.time,
+        )

@@ -1,4 +1,4 @@
-"""Data carried in pings."""
+"""Finds ICMP tunnels: data smuggled in the payloads of pings."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,15 +19,19 @@ from .context import ThreatContext
 ICMP_TUNNEL = Kind("icmp_tunnel", Suspect("ICMP tunnel peer", SuspectIn.OTHER_HOSTS))
 
 MIN_ECHOES = 10
+# Ordinary pings have payloads no larger than this, and of no more than this many different sizes.
 _USUAL_BYTES = 64
 _USUAL_SIZES = 3
+# An ordinary reply is as large as its request. Mismatches count from this many, and from one packet in this many.
 _MIN_MISMATCHES = 3
+_MISMATCH_ONE_IN = 20
 _MIN_PATTERNS = 5
 _SAMPLE_SIZE = 40
 # Ping programs put a time stamp first, and fill the rest with the same pattern every time.
 _STAMP_BYTES = 16
 _MIN_COMPARED_BYTES = _STAMP_BYTES + 8
 _MAX_COMPARED_BYTES = 256
+_MITRE_NON_APPLICATION_LAYER_PROTOCOL = "T1095"
 
 _ECHOES = f"""
 WITH echoes AS (
@@ -61,7 +65,7 @@ class _Echoes(PairRow):
     bytes: int
     largest: int
     sizes: int
-    """How many different sizes they have."""
+    """How many different payload sizes the pings have."""
     mismatches: int
     """How many replies differ in size from their requests."""
     sampled_requests: list[int]
@@ -69,7 +73,7 @@ class _Echoes(PairRow):
 
     @property
     def has_many_mismatches(self) -> bool:
-        return self.mismatches >= _MIN_MISMATCHES and self.mismatches >= self.count / 20
+        return self.mismatches >= _MIN_MISMATCHES and self.mismatches >= self.count / _MISMATCH_ONE_IN
 
 
 @check(THREAT_CHECKS, "icmp_tunnel", order=40, kinds=[ICMP_TUNNEL])
@@ -79,29 +83,33 @@ def icmp_tunnels(context: ThreatContext) -> Iterator[Finding]:
     sampled = []
     for row in rows:
         sampled += row.sampled_requests + row.sampled_replies
-    fillings = _read_fillings(packets.index, sampled)
+    payloads = _read_payloads(packets.index, sampled)
     for row in rows:
-        changes = _keeps_changing(row.sampled_requests, fillings) or _keeps_changing(row.sampled_replies, fillings)
+        changes = _keeps_changing(row.sampled_requests, payloads) or _keeps_changing(row.sampled_replies, payloads)
         if changes or row.has_many_mismatches:
             yield _tunnel_finding(packets, row, changes)
 
 
-def _read_fillings(index: PacketIndex, frames: list[int]) -> dict[int, str]:
-    """Return what follows each ping's time stamp, in hex. The index holds no payload, so tshark reads these frames."""
+def _read_payloads(index: PacketIndex, frames: list[int]) -> dict[int, str]:
+    """Return each ping's payload after its time stamp, in hex, by frame number.
+
+    The index stores no payloads, so tshark reads them from a temporary file that holds just these frames.
+    """
     if not frames:
         return {}
-    fillings = {}
+    payloads = {}
     with index.excerpt(frames) as excerpt:
-        arguments = ["-r", str(excerpt.file), *index.arguments, "-T", "fields", "-E", "occurrence=l", "-e", "data.data"]
+        print_last_data_field = ["-T", "fields", "-E", "occurrence=l", "-e", "data.data"]
+        arguments = ["-r", str(excerpt.file), *index.arguments, *print_last_data_field]
         for number, line in enumerate(programs.lines(index.settings, arguments), 1):
             hex_digits = line.decode().strip().replace(":", "")
-            fillings[excerpt.original(number)] = hex_digits[2 * _STAMP_BYTES : 2 * _MAX_COMPARED_BYTES]
-    return fillings
+            payloads[excerpt.original(number)] = hex_digits[2 * _STAMP_BYTES : 2 * _MAX_COMPARED_BYTES]
+    return payloads
 
 
-def _keeps_changing(frames: list[int], fillings: dict[int, str]) -> bool:
-    """Return whether a third of these pings have a pattern of their own."""
-    ordered = sorted({fillings[frame] for frame in frames if fillings.get(frame)})
+def _keeps_changing(frames: list[int], payloads: dict[int, str]) -> bool:
+    """Return whether these pings carry many different patterns: at least one for every three pings."""
+    ordered = sorted({payloads[frame] for frame in frames if payloads.get(frame)})
     # Pings of several sizes, as in a search for the MTU, are prefixes of one pattern. Sorting makes them neighbours.
     prefixes = [earlier for earlier, later in pairwise(ordered) if later.startswith(earlier)]
     patterns = len(ordered) - len(prefixes)
@@ -127,4 +135,5 @@ def _tunnel_finding(packets: NetworkContext, row: _Echoes, content_changes: bool
     display_filter = filters.between(row.client, row.server, row.transport)
     evidence = frames_as_evidence(row.frames, display_filter, count=row.count, bytes=row.bytes, largest=row.largest)
     severity, confidence = _grade(row, content_changes)
-    return Finding("icmp_tunnel", severity, confidence, summary, evidence, "T1095", packets.hosts(row), row.time)
+    mitre = _MITRE_NON_APPLICATION_LAYER_PROTOCOL
+    return Finding("icmp_tunnel", severity, confidence, summary, evidence, mitre, packets.hosts(row), row.time)

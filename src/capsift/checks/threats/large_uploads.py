@@ -20,6 +20,8 @@ LARGE_UPLOAD = Kind("large_upload", Suspect("upload destination", SuspectIn.OTHE
 MIN_BYTES = 1_000_000
 MANY_BYTES = 5_000_000
 MIN_RATIO = 5
+"""How many times more a client must send than it receives."""
+_MITRE_EXFILTRATION = "T1048"
 
 _UPLOADS = f"""
 SELECT client, server, mode(name) AS server_name, sum(client_payload)::BIGINT AS sent,
@@ -28,7 +30,7 @@ SELECT client, server, mode(name) AS server_name, sum(client_payload)::BIGINT AS
     arg_max(first_frame, client_payload, {MAX_EVIDENCE}) AS frames,
     min(started) AS time, max(started + duration) - min(started) AS seconds
 FROM contacts WHERE protocol NOT IN ('rtp', 'rtcp', 'stun')
-    -- The server opens the data connection of active FTP, so a download looks like its upload.
+    -- In active FTP the server connects from port 20, and so would be taken for a client that uploads.
     AND client_port != 20
 GROUP BY ALL HAVING sent >= {MIN_BYTES} AND sent >= {MIN_RATIO} * received ORDER BY sent DESC
 """
@@ -43,6 +45,7 @@ class _Upload(PairRow):
     seconds: float
     client_count: int
     is_common: bool
+    """Whether so many clients use the server that it is probably a legitimate service."""
 
 
 @check(THREAT_CHECKS, "large_upload", order=100, kinds=[LARGE_UPLOAD])
@@ -65,4 +68,6 @@ def _upload_finding(packets: NetworkContext, row: _Upload) -> Finding:
         row.frames, display_filter, sent_bytes=row.sent, received_bytes=row.received, port=row.port
     )
     severity: Severity = "medium" if row.sent >= MANY_BYTES and not row.is_common else "low"
-    return Finding("large_upload", severity, "possible", summary, evidence, "T1048", packets.hosts(row), row.time)
+    return Finding(
+        "large_upload", severity, "possible", summary, evidence, _MITRE_EXFILTRATION, packets.hosts(row), row.time
+    )

@@ -1,4 +1,4 @@
-"""An entry of a threat list: a URL, host, address, network or TLS fingerprint, in one canonical form."""
+"""Parses one entry of a threat list (a URL, host, address, network or TLS fingerprint) into a canonical form."""
 
 import ipaddress
 import re
@@ -11,13 +11,23 @@ EntryType = Literal["url", "host", "address", "network", "fingerprint"]
 
 # Two labels or more, of which the last is not a number.
 _HOST = re.compile(r"(?:[\w-]{1,63}\.)+(?!\d+$)[\w-]{2,63}")
-# Before a host, Adblock's `||` or a wildcard. After it, Adblock's `^`, the root's dot or a port.
+# Decoration to strip from a host: a leading `||` (Adblock), `*.` or `.`, and a trailing `^` (Adblock), dot or port.
 _AROUND_HOST = re.compile(r"^(?:\|\||\*?\.)|(?:\^|\.|:\d+)$")
 # JA3's MD5, a certificate's SHA-256, or JA4.
 _FINGERPRINT = re.compile(r"[0-9a-f]{32}|[0-9a-f]{64}|[tqd]\w{9}_[0-9a-f]{12}_[0-9a-f]{12}")
-# IPv4 or IPv6, perhaps in brackets, and then either a prefix length or perhaps a port.
 _ADDRESS = re.compile(
-    r"\[?(?P<address>\d+\.\d+\.\d+\.\d+(?=$|[:/])|[0-9a-f]*:[0-9a-f:.]+)(?:(?P<prefix>/\d+)|\]?(?::\d+)?)"
+    r"""
+    \[?
+    (?P<address>
+        \d+\.\d+\.\d+\.\d+ (?= $ | [:/] )  # IPv4
+        | [0-9a-f]* : [0-9a-f:.]+          # IPv6
+    )
+    (?:
+        (?P<prefix> /\d+ )  # a prefix length
+        | \]? (?: :\d+ )?   # or an optional closing bracket and port
+    )
+    """,
+    re.VERBOSE,
 )
 _BARE_ADDRESS = re.compile(r"\d+(?:\.\d+){3}|[0-9a-f]*:[0-9a-f:]+")
 _DEFANGED_DOT = re.compile(r"\[\.\]|\(\.\)|\[dot\]")
@@ -32,7 +42,7 @@ class ListEntry(NamedTuple):
 
 
 def parse_entry(text: str, label: str = "") -> ListEntry | None:
-    """Return the entry that the text stands for, or None if it is none."""
+    """Parse the text as an entry. Returns None if it is not a URL, host, address, network or fingerprint."""
     text = _refang(text.strip())
     word = text.lower()
     address = _parse_address(word, label)
@@ -78,7 +88,7 @@ def _parse_url(text: str, label: str) -> ListEntry | None:
 
 
 def url_key(url: str) -> str:
-    """Return the URL in the form in which URLs are compared. It has no scheme, since a list's http may mean https."""
+    """Return the URL in the form used for comparing. The scheme is dropped, since lists often write http for https."""
     parsed = Url.parse(url)
     authority = canonical_host(parsed.host)
     if ":" in authority:
@@ -94,7 +104,7 @@ def host_in(key: str) -> str:
 
 
 def canonical_host(host: str) -> str:
-    """Return the host in lower case and Punycode, without a final dot, or an IPv6 address in its shortest form."""
+    """Normalise a name to lower-case Punycode without a final dot, or an IPv6 address to its shortest form."""
     host = host.lower().rstrip(".")
     with suppress(ValueError):
         if ":" in host:

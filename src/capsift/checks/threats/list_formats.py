@@ -1,4 +1,4 @@
-"""Parses the text of a threat list: an entry a line, a hosts file, CSV or JSON."""
+"""Parses the text of a threat list, which may be one entry per line, a hosts file, CSV or JSON."""
 
 import csv
 import json
@@ -52,10 +52,11 @@ def _json_entries(item: object) -> list[ListEntry]:
     fields = item if isinstance(item, dict) else {"value": item}
     label = ", ".join(str(fields[key]) for key in _JSON_LABEL_KEYS if fields.get(key))
     texts = [value for key, value in fields.items() if key not in _JSON_LABEL_KEYS and isinstance(value, str)]
-    return _entries_among(texts, label)
+    return _parse_entries(texts, label)
 
 
-def _entries_among(texts: list[str], label: str = "") -> list[ListEntry]:
+def _parse_entries(texts: list[str], label: str = "") -> list[ListEntry]:
+    """Parse each text as an entry, leaving out those that are not one."""
     parsed = [parse_entry(text, label) for text in texts]
     return [entry for entry in parsed if entry]
 
@@ -65,21 +66,25 @@ def _text_rows(text: str, is_csv: bool) -> Iterator[list[ListEntry]]:
         line = raw_line.strip()
         if not line or line.startswith(_COMMENT_STARTS):
             continue
-        words = _TRAILING_COMMENT.split(line)[0].split()
+        without_comment = _TRAILING_COMMENT.split(line)[0]
+        words = without_comment.split()
         if words[0] in _SINKHOLES:
-            blocked = _entries_among([word for word in words[1:] if "localhost" not in word])
-            if blocked:  # a hosts file's own lines, such as localhost's, are not mistakes
+            blocked = _parse_entries([word for word in words[1:] if "localhost" not in word])
+            if blocked:  # Yielding nothing keeps standard lines, such as localhost's, from counting as not understood.
                 yield blocked
         elif is_csv:
             yield _csv_entries(line)
         else:
             # A URL may hold commas, so a line is split into cells only if its first word is not an entry.
             label = line.removeprefix(words[0]).strip(" \t#;")
-            yield _entries_among(words[:1], label) or _csv_entries(line)
+            yield _parse_entries(words[:1], label) or _csv_entries(line)
 
 
 def _csv_entries(line: str) -> list[ListEntry]:
-    """Return the first cell that is an entry. In URLhaus's table, a later one links to URLhaus itself."""
+    """Return a list with the entry in the first cell that holds one, or an empty list.
+
+    Later cells are ignored, because the URLhaus feed has one that links to URLhaus itself.
+    """
     separator = _CELL_SEPARATOR.search(line)
     delimiter = separator[0] if separator else ","
     try:
@@ -94,7 +99,7 @@ def _csv_entries(line: str) -> list[ListEntry]:
 
 
 def _csv_label(cells: list[str], position: int) -> str:
-    """Return the label for an entry in this cell: the row's last cell, or what URLhaus says of the threat."""
+    """Return the label for the entry in `cells[position]`: the threat columns of a URLhaus row, or the last cell."""
     if len(cells) == len(_URLHAUS_COLUMNS) and _URLHAUS_COLUMNS[position] == "url":
         row = dict(zip(_URLHAUS_COLUMNS, cells, strict=True))
         return ", ".join(row[column] for column in ("threat", "tags", "status") if row[column])

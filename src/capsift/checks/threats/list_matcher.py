@@ -1,4 +1,4 @@
-"""Finds the entries of threat lists that match what a capture holds."""
+"""Matches threat lists against sightings: the URLs, hosts, addresses and fingerprints seen in a capture."""
 
 import ipaddress
 from collections import defaultdict
@@ -22,11 +22,12 @@ class Listing(NamedTuple):
 
 class ListMatcher:
     def __init__(self, threat_lists: Iterable[ThreatList]) -> None:
-        """If several lists have an entry, the first counts."""
+        """Index the lists. An entry that is on several is attributed to the first."""
         self.url_hosts: dict[str, Listing] = {}
         """The hosts of the listed URLs."""
         self._by_value: dict[str, Listing] = {}
         self._prefix_lengths: dict[int, set[int]] = {4: set(), 6: set()}
+        """The prefix lengths of the listed networks, by IP version."""
         for threat_list in threat_lists:
             age = threat_list.age
             for entry in threat_list.entries:
@@ -40,10 +41,14 @@ class ListMatcher:
             self.url_hosts.setdefault(host.value, Listing(host, listing.list_name, listing.list_age, is_exact=False))
         elif entry.type == "network":
             ip_version = 6 if ":" in entry.value else 4
-            self._prefix_lengths[ip_version].add(int(entry.value.rpartition("/")[2]))
+            prefix_length = int(entry.value.rpartition("/")[2])
+            self._prefix_lengths[ip_version].add(prefix_length)
 
     def matches(self, sightings: Iterable[Sighting]) -> dict[Listing, list[Sighting]]:
-        """Return the sightings of each listing. A listed URL's host is left out if such a URL itself was requested."""
+        """Return the sightings that match each listing.
+
+        A match on the mere host of a listed URL is dropped if a listed URL on that host was actually requested.
+        """
         found: dict[Listing, list[Sighting]] = defaultdict(list)
         requested_hosts = set()
         for sighting in sightings:
@@ -65,12 +70,12 @@ class ListMatcher:
         return self.url_hosts.get(sighting.value)
 
     def _covering_values(self, sighting: Sighting) -> Iterator[str]:
-        """Yield each value under which a list could have the sighting, the most specific first."""
+        """Yield the list values that would match the sighting, the most specific first."""
         value = sighting.value
         yield value
         if sighting.type == "url":
             yield value.partition("?")[0]
-        elif sighting.type == "host" and not value[-1:].isdigit():
+        elif sighting.type == "host" and not value[-1:].isdigit():  # an IPv4 address has no parent domains
             yield from _parent_domains(value)
         elif sighting.type == "address":
             yield from self._networks_around(value)

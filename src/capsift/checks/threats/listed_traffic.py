@@ -1,4 +1,7 @@
-"""Traffic to a URL, host or address, or with a TLS fingerprint, that is on a threat list."""
+"""Reports traffic whose URL, host, address or TLS fingerprint is on a threat list.
+
+A `Listing` is an entry of a list, and a `Sighting` is an occurrence of a value in the capture.
+"""
 
 from collections.abc import Iterator
 
@@ -53,8 +56,8 @@ def _listing_finding(listing: Listing, sightings: list[Sighting]) -> Finding:
     return Finding("threat_list", severity, confidence, summary, evidence, hosts=distinct_texts(hosts), time=began)
 
 
-def _indicator(entry: ListEntry) -> str:
-    """Return the entry without a URL's query, which may hold one of the capture's secrets."""
+def _value_without_query(entry: ListEntry) -> str:
+    """Return the entry's value without a URL's query, which may hold one of the capture's secrets."""
     return entry.value.partition("?")[0]
 
 
@@ -62,7 +65,7 @@ def _describe_value(entry: ListEntry, sighting: Sighting) -> str:
     if entry.type == "fingerprint":
         return "a listed fingerprint"
     if entry.type in ("url", "host"):
-        return quoted(_indicator(entry))
+        return quoted(_value_without_query(entry))
     return quoted(sighting.value)
 
 
@@ -89,7 +92,7 @@ def _listed_host(entry: ListEntry, sighting: Sighting) -> str:
 
 
 def _grade(listing: Listing, sighting: Sighting) -> Grade:
-    # A host with a listed URL may be shared by many, though a bare address seldom is.
+    # Only another URL on this host is listed. A host name may be shared with innocent sites; a bare address seldom is.
     if not listing.is_exact:
         return Grade("medium" if sighting.type == "address" else "low", "possible")
     if sighting.type == "url":
@@ -110,8 +113,9 @@ def _evidence(listing: Listing, sightings: list[Sighting]) -> Evidence:
         frames += sighting.frames
         indexes += sighting.indexes
     indicator_type = "address" if sightings[0].type == "address" else entry.type
-    indicator = _indicator(entry)
-    if indicator_type != "url":  # a fingerprint looks random and must stay, while a host may hold a known secret
+    indicator = _value_without_query(entry)
+    if indicator_type != "url":
+        # `DerivedText` is masked only for known secrets, so a fingerprint is not hidden for looking random.
         indicator = DerivedText(indicator)
     numbers = {"type": OwnText(indicator_type), "indicator": indicator, "list": listing.list_name}
     evidence = Evidence(indexes=lowest(indexes), frames=lowest(frames), numbers=numbers)
@@ -126,6 +130,7 @@ def _evidence(listing: Listing, sightings: list[Sighting]) -> Evidence:
 
 def _display_filter(entry: ListEntry, sightings: list[Sighting], frames: list[int]) -> str:
     if entry.type in ("address", "network"):
+        # An address cannot hold a secret, so `OwnText` exempts these filters from masking.
         if ":" in entry.value:
             return OwnText(f"ipv6.addr == {entry.value} || dns.aaaa == {entry.value}")
         return OwnText(f"ip.addr == {entry.value} || dns.a == {entry.value}")

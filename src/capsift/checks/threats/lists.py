@@ -19,7 +19,7 @@ from .list_formats import parse_rows
 
 _ZIP_MAGIC = b"PK\x03\x04"
 _ROWS_PER_CHECKPOINT = 4096
-_MAX_UNREAD_PER_ENTRY = 10
+_MAX_UNPARSED_LINES_PER_ENTRY = 10
 
 
 @dataclass
@@ -28,8 +28,7 @@ class ThreatList:
     saved: float
     """When its file was last changed, in seconds since the epoch."""
     entries: list[ListEntry] = field(default_factory=list)
-    unread: int = 0
-    """How many of its lines were not understood."""
+    unparsed_lines: int = 0
 
     @property
     def age(self) -> str:
@@ -42,10 +41,10 @@ class ThreatList:
 
     @property
     def note(self) -> str:
-        """Its size and age, for `coverage`."""
+        """A sentence on the list's size and age, to tell the user what was checked against."""
         note = f"The list {self.name} has {counted(len(self.entries), '[entry|entries]')} and is {self.age} old"
-        if self.unread:
-            note += f"; {counted(self.unread, '[line was|lines were]')} not understood"
+        if self.unparsed_lines:
+            note += f"; {counted(self.unparsed_lines, '[line was|lines were]')} not understood"
         return note
 
 
@@ -61,12 +60,12 @@ def read(settings: Settings, file: Path, name: str) -> ThreatList:
     text = to_text(_read_unpacked(settings, file, name))
     for number, entries in enumerate(parse_rows(text, name)):
         if number % _ROWS_PER_CHECKPOINT == 0:
-            progress.checkpoint()
+            progress.checkpoint()  # raises if the call was cancelled
         if entries:
             threat_list.entries += entries
         else:
-            threat_list.unread += 1
-    if threat_list.unread > _MAX_UNREAD_PER_ENTRY * len(threat_list.entries):
+            threat_list.unparsed_lines += 1
+    if threat_list.unparsed_lines > _MAX_UNPARSED_LINES_PER_ENTRY * len(threat_list.entries):
         raise UnsupportedFormat(
             f"{name} is not a threat list. Give one URL, host, address or TLS fingerprint a line, a hosts file, or CSV."
         )

@@ -25,7 +25,7 @@ _TLS_PORTS = [443, 465, 563, 636, 853, 989, 990, 992, 993, 994, 995, 2083, 2376,
 _TLS_PORTS += [5061, 5223, 5228, 5349, 5671, 5986, 6443, 6514, 6697, 8531, 8883, 10250]
 # These protocols switch to TLS midway.
 _STARTTLS_PORTS = [21, 25, 110, 143, 389, 587, 1433, 3306, 3389, 5222, 5432]
-# Firewalls let these through for the sake of the protocol that they belong to.
+# Firewalls usually leave these ports open, so another protocol on one of them may be evading a firewall.
 _WELL_KNOWN_PORTS = {
     21: "FTP",
     22: "SSH",
@@ -37,6 +37,7 @@ _WELL_KNOWN_PORTS = {
     443: "HTTPS",
     445: "SMB",
 }
+_MITRE_NON_STANDARD_PORT = "T1571"
 
 _ON_UNUSUAL_PORTS = f"""
 SELECT client, server,
@@ -89,10 +90,11 @@ def _odd_port_finding(packets: NetworkContext, row: _OddPorts) -> Finding:
         f"{counted(row.count, '[connection|connections]')}."
     )
     display_filter = filters.between(row.client, row.server)
-    if len(row.ports) < MAX_EVIDENCE:  # otherwise the list may be cut, and would hide packets
+    if len(row.ports) < MAX_EVIDENCE:  # the query returns at most that many, so a full list may lack some ports
         display_filter = filters.all_of(display_filter, filters.among("tcp.port", row.ports))
     evidence = frames_as_evidence(
         row.frames, display_filter, protocol=row.outer_protocol, port=row.ports[0], transport="tcp"
     )
     severity: Severity = "medium" if row.is_disguised or row.outer_protocol == "ssh" else "low"
-    return Finding("odd_port", severity, "confirmed", summary, evidence, "T1571", packets.hosts(row), row.time)
+    hosts = packets.hosts(row)
+    return Finding("odd_port", severity, "confirmed", summary, evidence, _MITRE_NON_STANDARD_PORT, hosts, row.time)

@@ -12,8 +12,14 @@ MIN_SPAN_S = 30
 BURST_S = 0.5
 """An event this close to the one before belongs to the same burst."""
 
-# How much longer the longest gap may be than the shortest: jitter of 2, 10, 20, 35 and 50 per cent either way.
+# A spread is a ratio of the longest gap to the shortest. These allow jitter of about 2, 10, 20, 35 and 50 per cent.
 _SPREADS = (1.04, 1.23, 1.5, 2.1, 3.1)
+_FAST_SPREADS = _SPREADS[:3]
+_VARYING_SIZE_SPREADS = _SPREADS[:4]
+_FAST_GAP_S = 10 * BURST_S
+# A gap under a third of the usual one is a retry. One of nearly twice the usual is a pause or a missed event.
+_RETRY_DIVISOR = 3
+_PAUSE_FACTOR = 1.8
 # Sizes are steady if they typically differ from their median by no more than this share, or this many bytes.
 _STEADY_SHARE = 0.15
 _STEADY_BYTES = 16
@@ -23,10 +29,10 @@ class _Threshold(NamedTuple):
     min_on_time: float
     """The share of the gaps that must lie within one spread."""
     max_chance: float
-    """How likely it may be that events at random times do so."""
+    """The highest acceptable probability that events at random times would look as regular."""
 
 
-# Steady sizes are evidence of their own, so less is asked of their timing.
+# Steady sizes already suggest a program, so the timing may then be less regular.
 _WITH_STEADY_SIZES = _Threshold(min_on_time=0.7, max_chance=2e-4)
 _WITH_VARYING_SIZES = _Threshold(min_on_time=0.85, max_chance=1e-6)
 
@@ -37,23 +43,23 @@ class Periodicity(NamedTuple):
     period: float
     """The mean of the gaps that are neither a pause nor a retry, in seconds."""
     jitter: float
-    """The gaps' median distance from their median, as a share of it."""
+    """The median absolute deviation of the gaps, divided by their median."""
     span: float
     """The seconds from the first burst to the last."""
     sent: float
     """The median size of a burst."""
-    is_steady: bool
+    has_steady_size: bool
     """Whether the bursts are of about one size."""
 
     def describe(self) -> str:
-        """Return the timing as a phrase that follows a verb."""
+        """Return a phrase such as "12 times in 11 min, every 60.0 s with 2% jitter"."""
         text = (
             f"{len(self.starts)} times in {self.span / 60:.0f} min, every {self.period:.1f} s with "
             f"{self.jitter:.0%} jitter"
         )
         if not self.sent:
             return text
-        if self.is_steady:
+        if self.has_steady_size:
             return f"{text}, sending about {self.sent:.0f} bytes each time"
         return f"{text}, in varying sizes"
 
@@ -76,11 +82,11 @@ def periodicity_of(times: Sequence[float], sizes: Sequence[int]) -> Periodicity 
     gaps = sorted(times[later] - times[earlier] for earlier, later in pairwise(starts))
     burst_sizes = [sum(sizes[start:end]) for start, end in pairwise([*starts, len(times)])]
     usual_size = median(burst_sizes)
-    is_steady = _median_deviation(burst_sizes) <= max(_STEADY_SHARE * usual_size, _STEADY_BYTES)
-    if not _is_regular(gaps, is_steady):
+    has_steady_size = _median_deviation(burst_sizes) <= max(_STEADY_SHARE * usual_size, _STEADY_BYTES)
+    if not _is_regular(gaps, has_steady_size):
         return None
     jitter = _median_deviation(gaps) / median(gaps)
-    return Periodicity(starts, _period(gaps), jitter, span, usual_size, is_steady)
+    return Periodicity(starts, _period(gaps), jitter, span, usual_size, has_steady_size)
 
 
 def _burst_starts(times: Sequence[float]) -> list[int]:
@@ -97,17 +103,17 @@ def _median_deviation(values: Sequence[float]) -> float:
 
 
 def _period(gaps: list[float]) -> float:
-    """Measure the period of the gaps, ignoring retries (much shorter gaps) and pauses (nearly twice as long)."""
+    """Return the mean gap, ignoring retries and pauses."""
     usual_gap = median(gaps)
-    ordinary = [gap for gap in gaps if usual_gap / 3 < gap < usual_gap * 1.8]
+    ordinary = [gap for gap in gaps if usual_gap / _RETRY_DIVISOR < gap < usual_gap * _PAUSE_FACTOR]
     if not ordinary:
         return usual_gap
     return fmean(ordinary)
 
 
-def _is_regular(gaps: list[float], is_steady: bool) -> bool:
-    threshold = _WITH_STEADY_SIZES if is_steady else _WITH_VARYING_SIZES
-    for spread in _allowed_spreads(median(gaps), is_steady):
+def _is_regular(gaps: list[float], has_steady_size: bool) -> bool:
+    threshold = _WITH_STEADY_SIZES if has_steady_size else _WITH_VARYING_SIZES
+    for spread in _allowed_spreads(median(gaps), has_steady_size):
         on_time = _most_gaps_within(gaps, spread)
         if on_time < threshold.min_on_time * len(gaps):
             continue
@@ -116,29 +122,38 @@ def _is_regular(gaps: list[float], is_steady: bool) -> bool:
     return False
 
 
-def _allowed_spreads(usual_gap: float, is_steady: bool) -> Sequence[float]:
-    """Return the spreads at which gaps count as regular.
+def _allowed_spreads(usual_gap: float, has_steady_size: bool) -> Sequence[float]:
+    """Return the spreads within which the gaps may count as regular.
 
-    Continuous traffic is loosely regular too once it is cut into bursts, and so are people.
+    Continuous traffic (short gaps) and people (varying sizes) are loosely regular too, so those get less tolerance.
     """
-    if usual_gap < 10 * BURST_S:
-        return _SPREADS[:3]
-    if not is_steady:
-        return _SPREADS[:4]
+    if usual_gap < _FAST_GAP_S:
+        return _FAST_SPREADS
+    if not has_steady_size:
+        return _VARYING_SIZE_SPREADS
     return _SPREADS
 
 
 def _most_gaps_within(gaps: list[float], spread: float) -> int:
-    """Return the most of these ascending gaps that lie between one of the shorter half and `spread` times it."""
+    """Return the largest number of the sorted gaps that fit between some gap and `spread` times that gap.
+
+    Only the shorter half is tried as the lower bound, since the caller needs a majority to fit.
+    """
     shorter_half = gaps[: len(gaps) // 2 + 1]
-    return max(bisect_right(gaps, gap * spread) - position for position, gap in enumerate(shorter_half))
+    most = 0
+    for start, shortest in enumerate(shorter_half):
+        end = bisect_right(gaps, shortest * spread)
+        most = max(most, end - start)
+    return most
 
 
 def _chance_of(on_time: int, count: int, spread: float) -> float:
     """Return an upper bound on the chance that random events put `on_time` of `count` gaps within that spread."""
-    # The most that an exponential distribution of any rate puts between a length and `spread` times it.
+    # Random events have exponentially distributed gaps. Whatever their rate, this is the highest probability that one
+    # gap falls between some length and `spread` times that length.
     expected = (1 - 1 / spread) * spread ** (-1 / (spread - 1))
-    # Any gap may be the shortest of them. For the others, this is Chernoff's bound on the binomial tail.
+    # One gap sets the range, and any of the `count` may be that one. The chance that enough of the others fall in the
+    # range is a binomial tail, for which this is the Chernoff bound with the Kullback-Leibler divergence.
     share = (on_time - 1) / (count - 1)
     divergence = share * math.log(share / expected)
     if share < 1:

@@ -1,4 +1,4 @@
-"""Hosts that probe many ports of one host, or one port of many hosts, and mostly fail."""
+"""Finds port scans: vertical (many ports of one host) and horizontal (one port of many hosts)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,21 +18,28 @@ PORT_SCAN = Kind("port_scan", Suspect("port scanner", SuspectIn.FIRST_HOST))
 
 MIN_PORTS = 15
 MIN_HOSTS = 20
-_CERTAIN_FAILURES = 100
+_FAILURES_TO_CONFIRM = 100
 _MAX_HOSTS_SHOWN = 5
 _MAX_PORTS_SHOWN = 10
 _MAX_PORTS_IN_FILTER = 20
+_MAX_UDP_PROBE_PACKETS = 4
+_MAX_UDP_PROBE_BYTES = 200
+_MAX_STEALTH_PROBE_PACKETS = 3
+_MIN_HOSTS_PER_SUBNET = 10
+_MITRE_NETWORK_SERVICE_DISCOVERY = "T1046"
 
+# Every unicast connection, with whether it looks like a failed probe and whether it found an open port.
 _PROBES = f"""
 SELECT transport, stream, client, server, server_port AS port, first_frame, started, saw_syn,
     CASE
-        -- Not traceroute, and not UDP with a real payload, which is a stream or a flood.
-        WHEN transport = 'udp' THEN state = 'unanswered' AND client_packets BETWEEN 1 AND 4
-            AND client_payload <= 200 * client_packets AND server_port NOT BETWEEN {TRACEROUTE_PORTS}
+        -- A UDP probe is a few small, unanswered packets that are not traceroute's.
+        WHEN transport = 'udp' THEN state = 'unanswered' AND client_packets BETWEEN 1 AND {_MAX_UDP_PROBE_PACKETS}
+            AND client_payload <= {_MAX_UDP_PROBE_BYTES} * client_packets
+            AND server_port NOT BETWEEN {TRACEROUTE_PORTS}
         -- A SYN probe fails, or is dropped as soon as it succeeds.
         WHEN saw_syn THEN state IN ('unanswered', 'refused', 'half_open')
         -- A FIN, NULL, Xmas or ACK probe has no payload, and gets a reset at most.
-        ELSE client_payload + server_payload = 0 AND client_packets BETWEEN 1 AND 3
+        ELSE client_payload + server_payload = 0 AND client_packets BETWEEN 1 AND {_MAX_STEALTH_PROBE_PACKETS}
             AND (server_packets = 0 OR state IN ('reset', 'closed')) AND server_packets <= client_packets END AS failed,
     state IN ('half_open', 'answered') OR (saw_syn AND NOT failed) AS answered
 FROM connections WHERE NOT is_multicast_or_broadcast(server)
@@ -58,8 +65,9 @@ FROM probes p ANTI JOIN vertical_scans USING (client, server, transport)
 -- A client whose network is down fails everywhere too, but at addresses that it has looked up.
 ANTI JOIN (SELECT unnest(answers) AS server FROM dns) USING (server)
 GROUP BY client, port, transport HAVING failures >= {MIN_HOSTS} AND failures >= tried / 2
-    -- Without a SYN, stray packets to servers in many subnets are the ends of connections from before the capture.
-    AND NOT (without_syn AND count(DISTINCT regexp_replace(p.server, '[^.:]*$', '')) > tried / 10)
+    -- Packets without a SYN to servers scattered over many subnets are leftovers of connections older than the capture.
+    -- The subnet is the address without its last part.
+    AND NOT (without_syn AND count(DISTINCT regexp_replace(p.server, '[^.:]*$', '')) > tried / {_MIN_HOSTS_PER_SUBNET})
 ORDER BY time
 """
 
@@ -125,7 +133,9 @@ def _vertical_finding(packets: NetworkContext, scans: list[_VerticalScan]) -> Fi
     )
     severity, confidence = _grade(sum(scan.failures for scan in scans))
     hosts = distinct_texts([first.client, *targets[:MAX_EVIDENCE]])
-    return Finding("port_scan", severity, confidence, summary, evidence, "T1046", hosts, first.time)
+    return Finding(
+        "port_scan", severity, confidence, summary, evidence, _MITRE_NETWORK_SERVICE_DISCOVERY, hosts, first.time
+    )
 
 
 def _horizontal_finding(packets: NetworkContext, scans: list[_HorizontalScan]) -> Finding:
@@ -148,7 +158,9 @@ def _horizontal_finding(packets: NetworkContext, scans: list[_HorizontalScan]) -
     )
     severity, confidence = _grade(sum(scan.failures for scan in scans))
     hosts = distinct_texts([first.client, *first.open_hosts])
-    return Finding("port_scan", severity, confidence, summary, evidence, "T1046", hosts, first.time)
+    return Finding(
+        "port_scan", severity, confidence, summary, evidence, _MITRE_NETWORK_SERVICE_DISCOVERY, hosts, first.time
+    )
 
 
 def _outcome(scan: _Scan, answered: str) -> str:
@@ -162,6 +174,6 @@ def _outcome(scan: _Scan, answered: str) -> str:
 
 
 def _grade(failures: int) -> Grade:
-    if failures >= _CERTAIN_FAILURES:
+    if failures >= _FAILURES_TO_CONFIRM:
         return Grade("high", "confirmed")
     return Grade("medium", "likely")

@@ -1,4 +1,4 @@
-"""The URLs, hosts, addresses and fingerprints that a capture holds, for comparing with threat lists."""
+"""Lists the URLs, hosts, addresses and TLS fingerprints seen in a capture, for comparing with threat lists."""
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
@@ -34,7 +34,8 @@ WITH links AS (
     -- The names in SNI and in Host headers.
     UNION ALL SELECT 'host', server_name, verb, client, server, time, frame FROM links
     UNION ALL SELECT 'host', host, 'connected to', client, server, time, frame FROM requests
-    -- The names that were looked up, each with the client's next connection to its answer, if that gave no name.
+    -- The names that were looked up. Each is joined to the client's next connection to an address in the answer,
+    -- among the connections that carry no server name of their own.
     UNION ALL SELECT 'host', name, if(l.frame IS NULL, 'looked up', l.verb), d.client, coalesce(l.server, ''), d.time,
             unnest([d.frame, l.frame])
         FROM (SELECT *, unnest(if(len(answers) > 0, answers, [NULL])) AS answer FROM lookups) d
@@ -64,11 +65,13 @@ WHERE protocol IN ('http2', 'grpc', 'http3') OR (decrypted AND protocol != 'http
 
 @dataclass
 class Sighting:
+    """An occurrence in the capture of a value that a threat list might contain."""
+
     type: EntryType
     value: str
     """In the same canonical form as a list's entry."""
     verb: str
-    """What the client did, in our words, such as "looked up"."""
+    """What the client did, worded for a finding's summary, such as "looked up"."""
     client: str
     server: str
     time: float | None
@@ -77,7 +80,7 @@ class Sighting:
 
     @property
     def is_contact(self) -> bool:
-        """Whether the client reached what the value names, and did not merely ask for it or hear of it."""
+        """Whether the client actually reached the host or URL, as opposed to only looking it up or trying to."""
         return self.verb in _CONTACT_VERBS
 
 
@@ -86,9 +89,10 @@ class _Server(NamedTuple):
 
 
 def sightings_in_packets(source: Source, packets: NetworkContext, url_hosts: Container[str]) -> Iterator[Sighting]:
-    """Yield what the packets hold. `url_hosts` are the hosts whose URLs matter.
+    """Yield the sightings in a packet capture. `url_hosts` are the hosts of the URLs on the threat lists.
 
-    The index has only HTTP/1's URLs. Exchanges are slow to build, so that is done only if they can add to it.
+    The packet index has only the URLs of HTTP/1. Those of HTTP/2 and HTTP/3 need the exchanges reassembled, which is
+    slow, so that is done only if one of `url_hosts` may have been reached that way.
     """
     for sighting in packets.select(Sighting, _SIGHTINGS):
         if sighting.type == "url":

@@ -1,4 +1,4 @@
-"""abuse.ch's URLhaus: the malware URLs of the last 30 days. Only the key is sent, and nothing from a capture."""
+"""Downloads and caches abuse.ch's URLhaus feed of recent malware URLs. Nothing from a capture is sent to it."""
 
 import hashlib
 import logging
@@ -28,48 +28,53 @@ _LONGEST_DOWNLOAD_S = 300
 class RecentList(NamedTuple):
     threat_list: ThreatList
     stale_note: str = ""
-    """If this is an old copy, why no new one was fetched."""
+    """Why the download failed, if a stale copy had to be used."""
 
 
 def recent(settings: Settings) -> RecentList:
-    """Return the list from a fresh copy, else from URLhaus, else from an old copy.
+    """Return the feed from the cache if that is fresh, or else download it. If that fails, a stale copy is used.
 
-    Raises ConfigurationError without a key, and a CapsiftError if the download fails and there is no copy.
+    Raises ConfigurationError without an API key, and a CapsiftError if the download fails and nothing is cached.
     """
     if not settings.urlhaus_key:
         raise ConfigurationError("URLhaus needs a key. Get a free one at auth.abuse.ch and set CAPSIFT_URLHAUS_KEY.")
-    copy = paths.cache_dir(settings) / "urlhaus.csv"
-    if copy.exists() and not _is_intact(copy):
-        copy.unlink()
-    if copy.exists() and 0 <= time.time() - copy.stat().st_mtime < FRESH_S:
-        return RecentList(lists.read(settings, copy, NAME))
+    cached = paths.cache_dir(settings) / "urlhaus.csv"
+    if cached.exists() and not _is_intact(cached):
+        cached.unlink()
+    if cached.exists() and _is_fresh(cached):
+        return RecentList(lists.read(settings, cached, NAME))
     try:
-        return RecentList(_refresh(settings, copy))
+        return RecentList(_refresh(settings, cached))
     except CapsiftError as error:
-        if not copy.exists():
+        if not cached.exists():
             raise
-        return RecentList(lists.read(settings, copy, NAME), f"URLhaus was not fetched again: {error}")
+        return RecentList(lists.read(settings, cached, NAME), f"URLhaus was not fetched again: {error}")
 
 
-def _refresh(settings: Settings, copy: Path) -> ThreatList:
-    """Download the list. The copy is replaced only if the answer is a list with entries."""
-    with paths.replacing(copy) as draft:
+def _refresh(settings: Settings, cached: Path) -> ThreatList:
+    """Download the feed. The cached copy is replaced only if the download is a list with entries."""
+    with paths.replacing(cached) as draft:
         _download(settings, draft)
         fetched = lists.read(settings, draft, f"{NAME}'s answer")
         if not fetched.entries:
             raise NetworkError("URLhaus sent an empty list. Try again later.")
-        _checksum_file(copy).write_bytes(_digest(draft))
+        _checksum_file(cached).write_bytes(_digest(draft))
     fetched.name = NAME
     return fetched
 
 
-def _is_intact(copy: Path) -> bool:
-    checksum = _checksum_file(copy)
-    return checksum.exists() and checksum.read_bytes() == _digest(copy)
+def _is_fresh(cached: Path) -> bool:
+    age_s = time.time() - cached.stat().st_mtime
+    return 0 <= age_s < FRESH_S
 
 
-def _checksum_file(copy: Path) -> Path:
-    return copy.with_suffix(".sha256")
+def _is_intact(cached: Path) -> bool:
+    checksum = _checksum_file(cached)
+    return checksum.exists() and checksum.read_bytes() == _digest(cached)
+
+
+def _checksum_file(cached: Path) -> Path:
+    return cached.with_suffix(".sha256")
 
 
 def _digest(file: Path) -> bytes:
