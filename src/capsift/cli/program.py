@@ -46,6 +46,7 @@ def capsift(context: click.Context) -> None:
 
 @cache
 def with_all_commands() -> click.Group:
+    """Return the root command, after adding a subcommand for each tool and those of the `commands` package."""
     for tool in tools.all_tools().values():
         capsift.add_command(with_settings(command_for(tool)))
     for module in pkgutil.iter_modules(commands.__path__):
@@ -55,14 +56,14 @@ def with_all_commands() -> click.Group:
 
 
 def _interrupt_on_signals() -> None:
-    """Leave by an exception, so that children are ended and scratch files removed."""
+    """Make termination signals raise KeyboardInterrupt, so that child processes and temporary files are cleaned up."""
     for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
         number = getattr(signal, name, None)
-        if number is not None and signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+        if number is not None and signal.getsignal(number) != signal.SIG_IGN:  # nohup's ignored SIGHUP stays ignored
             signal.signal(number, signal.default_int_handler)
 
 
-def _write_utf8_unchanged() -> None:
+def _use_utf8_output() -> None:
     """Make the standard streams write UTF-8 and leave line ends alone.
 
     On Windows a redirected stream would get the locale's code page, and CR LF for every LF of a script or CSV.
@@ -75,7 +76,7 @@ def _write_utf8_unchanged() -> None:
 
 
 def main() -> None:
-    _write_utf8_unchanged()
+    _use_utf8_output()
     _interrupt_on_signals()
     try:
         # On Windows, click would otherwise expand $, %, ~ and * in every argument, searched values included.

@@ -1,4 +1,4 @@
-"""Settings as flags. They may come before the command or after it."""
+"""Makes each of capsift's settings a command-line flag, which may come before or after the command's name."""
 
 import logging
 import sys
@@ -11,22 +11,22 @@ from capsift import settings
 from capsift.settings import Setting, Settings
 
 C = TypeVar("C", bound=click.Command)
-_FLAGS = "capsift.flags"
+_META_KEY = "capsift.flags"
 
 
 def _remember_flag(context: click.Context, option: click.Parameter, value: Any) -> None:
-    """Keep a setting that was given on the command line, in a place that the group and its command share."""
+    """Store a setting given on the command line in `context.meta`, which a group shares with its subcommand."""
     option_name = option.name or ""
     if context.get_parameter_source(option_name) is not click.core.ParameterSource.COMMANDLINE:
         return
     if isinstance(value, tuple):
         value = ",".join(value)
-    flags = context.meta.setdefault(_FLAGS, {})
+    flags = context.meta.setdefault(_META_KEY, {})
     flags[option_name.removeprefix("setting_")] = value
 
 
 def switch_declaration(flag: str, is_on_by_default: bool) -> str:
-    """Return a boolean flag as click declares it. Only one that is on by default needs a `--no-` form."""
+    """Return click's declaration of a boolean flag, including a `--no-` form if it is on by default."""
     if is_on_by_default:
         return f"{flag}/--no-{flag.removeprefix('--')}"
     return flag
@@ -53,32 +53,34 @@ def _option(setting: Setting, hidden: bool) -> click.Option:
 
 
 @cache
-def _flags(hidden: bool) -> list[click.Option]:
-    config = Setting("config", str, "", "A settings file to use instead of config.json", ())
+def setting_options(hidden: bool) -> list[click.Option]:
+    description = "A settings file to use instead of config.json"
+    config = Setting(name="config", type=str, default="", description=description, variables=())
     return [_option(setting, hidden) for setting in (config, *settings.described())]
 
 
 def with_settings(command: C) -> C:
-    """Let a command take the settings' flags, without repeating them in its help."""
+    """Add the settings' flags to a command. They show in the help of a group, and are hidden in a subcommand's."""
     own_flags = set()
     for parameter in command.params:
         own_flags.update(parameter.opts)
-    for flag in _flags(hidden=not isinstance(command, click.Group)):
+    for flag in setting_options(hidden=not isinstance(command, click.Group)):
         if flag.opts[0] not in own_flags:
             command.params.append(flag)
     return command
 
 
 def given_flags() -> dict[str, Any]:
-    """Return the settings on this command line, by name, with `config` among them."""
-    return dict(click.get_current_context().meta.get(_FLAGS, {}))
+    """Return the settings that were given on the command line, by name. `--config` counts as one."""
+    return dict(click.get_current_context().meta.get(_META_KEY, {}))
 
 
 def current_settings() -> Settings:
+    """Load the settings, with the command line's flags applied, and set up logging to match."""
     flags = given_flags()
     config_file = flags.pop("config", "")
     loaded = settings.load(flags, config_file)
-    # Only our own log follows the level: libraries log the URLs and messages that they handle.
+    # The log level applies only to capsift's logger, because libraries would log URLs and messages, with their secrets.
     logging.basicConfig(stream=sys.stderr, level=logging.ERROR, format="%(asctime)s %(name)s %(levelname)s %(message)s")
     logging.getLogger("capsift").setLevel(loaded.log_level.upper())
     return loaded

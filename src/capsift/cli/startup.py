@@ -1,4 +1,4 @@
-"""Makes the program start faster."""
+"""Speeds up the program's start by pausing the garbage collector during imports."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def importing_without_gc() -> Iterator[None]:
-    """Keep the garbage collector from scanning what the block imports, now and later. None of it becomes garbage."""
+    """Disable garbage collection during the block, and exempt the objects it created from later collections.
+
+    Imported modules live until the process ends, so scanning them is wasted time.
+    """
     gc.disable()
     try:
         yield

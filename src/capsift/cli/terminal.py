@@ -1,4 +1,4 @@
-"""Replies for people. Captured text is printed as text: never as markup, never with its control characters."""
+"""Prints a tool's reply in the terminal. Captured text is never read as markup, and its control codes are escaped."""
 
 import re
 from typing import Any
@@ -24,6 +24,7 @@ _CALL = re.compile(
     re.VERBOSE,
 )
 _ARGUMENT = re.compile(r'(\w+)=("[^"]*"|\w+)')
+# Output that is piped or redirected gets lines this wide, so that nothing is wrapped.
 _PIPE_WIDTH = 4000
 _LONGEST_INLINE_ITEM = 90
 _LONGEST_UNWRAPPED_CELL = 19
@@ -34,7 +35,7 @@ def progress_bar(job: Job) -> Live:
     def draw() -> RenderableType:
         line = Table.grid(padding=(0, 1))
         if job.stage:
-            line.add_row(job.stage, ProgressBar(1, job.fraction, width=40), f"{job.fraction:.0%}")
+            line.add_row(job.stage, ProgressBar(total=1, completed=job.fraction, width=40), f"{job.fraction:.0%}")
         return line
 
     return Live(console=Console(stderr=True), get_renderable=draw, transient=True, refresh_per_second=5)
@@ -50,7 +51,7 @@ def render(outcome: Outcome) -> None:
         return
     data = dict(outcome.envelope["data"])
     _print_document(console, data)
-    coverage = data.pop("coverage", [])
+    coverage = data.pop("coverage", [])  # notes on what the tool could not examine
     next_offset = data.pop("next_offset", None)
     if data.get("findings") == [] and not data.get("total"):
         console.print("No findings.")
@@ -64,7 +65,10 @@ def render(outcome: Outcome) -> None:
 
 
 def _print_document(console: Console, data: dict[str, Any]) -> None:
-    """Take a script or report out of the data. It alone goes to standard output, so that it can be redirected."""
+    """If the reply holds a script or a report, print that and remove it from `data`.
+
+    The console is then switched to standard error, so that redirecting the output saves only the document.
+    """
     for key in ("script", "report"):
         if isinstance(data.get(key), str):
             document = data.pop(key)
@@ -80,7 +84,7 @@ def _print_fields(console: Console, data: dict[str, Any]) -> None:
             console.print(_table(data["columns"], value), soft_wrap=False)
         elif key != "columns" and value != []:
             for line in _lines(key, value, ""):
-                line.rstrip()
+                line.rstrip()  # rich's Text strips in place
                 console.print(line)
 
 
@@ -103,7 +107,7 @@ def _plain(value: Any) -> str:
 
 def _table(columns: list[str], rows: list[Any]) -> Table:
     table = Table(box=None, pad_edge=False)
-    # A clipped reply ends in a row that is only a note.
+    # A reply that was cut short ends with a note in place of a row.
     rows = [row if isinstance(row, list) else [row] for row in rows]
     for position, name in enumerate(columns):
         cells = [row[position] for row in rows if position < len(row)]
@@ -118,7 +122,7 @@ def _table(columns: list[str], rows: list[Any]) -> Table:
 
 
 def _lines(key: str, value: Any, indent: str) -> list[Text]:
-    """Return a value as indented lines, much like YAML. An item of a list has no key, and gets a dash."""
+    """Return `key: value` as indented lines, much like YAML. With an empty key, it is a list item and gets a dash."""
     marker = f"{_plain(key)}: " if key else "- "
     label = Text.assemble(indent, (marker, "cyan"))
     if isinstance(value, dict) and value:
@@ -136,6 +140,7 @@ def _lines(key: str, value: Any, indent: str) -> list[Text]:
 
 
 def _mapping_lines(label: Text, mapping: dict[str, Any], indent: str, is_list_item: bool) -> list[Text]:
+    """Return a mapping as lines under its label. As a list item it starts beside the dash, on one line if short."""
     inner_indent = indent + _INDENT
     inner = []
     for name, item in mapping.items():

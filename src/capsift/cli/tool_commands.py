@@ -1,4 +1,4 @@
-"""A command for each tool."""
+"""Builds a click command from the definition of each MCP tool, and runs the tool when the command is invoked."""
 
 import json
 import re
@@ -23,7 +23,7 @@ from .setting_flags import current_settings, switch_declaration
 
 EXIT_FAILED = 1
 EXIT_FINDINGS = 3
-# Beside the required arguments, these read naturally without their flag.
+# Required arguments can always be given by position. For these tools, so can one optional argument.
 _ALSO_POSITIONAL = {
     "trace_value": "value",
     "list_captures": "directory",
@@ -35,7 +35,7 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.?]) (?=[A-Z])")
 
 
 def command_for(tool: Tool) -> click.Command:
-    """Build the command for a tool. Every argument has a flag. The leading ones may be given without it, in order."""
+    """Build the command for a tool. Every argument has a flag, and the required ones can also be given by position."""
     params: list[click.Parameter] = [click.Argument(["words"], nargs=-1, metavar=_usage(tool))]
     params += [_option(parameter) for parameter in tool.parameters.values()]
     params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print the reply as JSON"))
@@ -84,7 +84,7 @@ def _usage(tool: Tool) -> str:
 
 
 def _arguments(tool: Tool, words: tuple[str, ...], flags: dict[str, Any]) -> dict[str, Any]:
-    """Return the flags that were given, and the words in place of the positional arguments that have no flag."""
+    """Return the tool's arguments: the flags given, and `words` assigned in order to the positional ones left over."""
     context = click.get_current_context()
     arguments = {}
     for name, value in flags.items():
@@ -102,7 +102,7 @@ def _option(parameter: Parameter) -> click.Option:
     if parameter.type is bool:
         declaration = switch_declaration(flag, is_on_by_default=parameter.default is not False)
         return click.Option([declaration], is_flag=True, help=parameter.help)
-    # The tool checks the values, so that a fault reads the same here as over MCP.
+    # Values are left for the tool to validate, so that its error messages are the same here as over MCP.
     return click.Option([flag], multiple=parameter.is_list, metavar=_metavar(parameter), help=parameter.help)
 
 
@@ -122,11 +122,12 @@ def _takes_json(parameter: Parameter) -> bool:
 
 
 def _flag_value(parameter: Parameter, given: Any) -> Any:
-    """Return a flag's value as the tool takes it. A flag that may be repeated arrives as a tuple."""
+    """Convert a flag's value from click's form, in which a repeatable flag is a tuple, to the tool's."""
     if not _takes_json(parameter):
         return list(given) if parameter.is_list else given
     if not parameter.is_list:
-        _parse_json(parameter, given)  # a fault is a usage error here; the tool parses it again, keeping its numbers
+        # This only validates. The tool gets the text, because its own parser keeps the exact digits of numbers.
+        _parse_json(parameter, given)
         return given
     items = []
     for text in given:
@@ -153,11 +154,13 @@ def _run(tool: Tool, arguments: dict[str, Any], show_progress: bool) -> Outcome:
     except CapsiftError as error:
         return failure(type(error).__name__, str(error))
     job = Job()
+    wants_progress_bar = show_progress and sys.stderr.isatty()
     try:
-        with job.active(), outliving_this_process(), _progress_bar(job, show_progress and sys.stderr.isatty()):
+        # A proxy that the tool starts must outlive this command, so that the next command can use it.
+        with job.active(), outliving_this_process(), _progress_bar(job, wants_progress_bar):
             return run(tool, arguments, settings)
     finally:
-        job.cancel()
+        job.cancel()  # ends any child process that is still running, as after Ctrl-C
 
 
 @contextmanager

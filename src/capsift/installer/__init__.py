@@ -1,1 +1,1 @@
-"""Puts capsift into the settings of MCP clients, and checks the installation."""
+"""Adds capsift to the settings of MCP clients, and checks the installation."""

@@ -1,4 +1,7 @@
-"""Installs, updates and removes the entry, a file at a time. A fault in one file does not stop the others."""
+"""Installs, updates and removes capsift's entry in the settings files of MCP clients.
+
+Each file gives a `Change`. A failure is reported in that, rather than raised, so that the other files are still done.
+"""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,7 +12,7 @@ import msgspec
 from capsift.errors import CapsiftError, FileNotFound
 
 from . import entries
-from .client_file import ClientFile, own_program
+from .client_file import ClientFile, client_cli
 from .clients import Client, Machine, all_clients, client_named
 from .entries import Entry
 from .entry_spec import EntrySpec
@@ -39,7 +42,7 @@ class Presence(NamedTuple):
 
 
 class DoubleEntry(NamedTuple):
-    """A client that would start capsift twice."""
+    """A client that would start capsift twice, because it reads another client's settings as well as its own."""
 
     client: Client
     advice: str
@@ -78,12 +81,12 @@ class Installer(NamedTuple):
         """Add or update the entry in the file that the client uses."""
         try:
             file = ClientFile(client, self._destination(client))
-            return [self._put(file, spec)]
+            return [self._add_or_update_entry(file, spec)]
         except CapsiftError as error:
             return [Change(client.id, "failed", detail=str(error))]
 
     def update(self, client: Client, spec: EntrySpec) -> list[Change]:
-        return self._change_each_entry(client, lambda file: self._put(file, spec))
+        return self._change_each_entry(client, lambda file: self._add_or_update_entry(file, spec))
 
     def uninstall(self, client: Client) -> list[Change]:
         return self._change_each_entry(client, lambda file: self._save(file, None, "removed"))
@@ -116,9 +119,9 @@ class Installer(NamedTuple):
         raise FileNotFound(f"{problem}. Start it once, or name its file with --path.")
 
     def _change_each_entry(self, client: Client, change: Callable[[ClientFile], Change]) -> list[Change]:
-        """Apply the change to each of the client's entries.
+        """Apply the change to each of the client's files that has an entry for capsift.
 
-        Older files count too: the client may have moved to another since the entry was written.
+        That includes files at the client's former locations, where an earlier install may have left an entry.
         """
         changes = []
         for path in self.files(client):
@@ -130,7 +133,7 @@ class Installer(NamedTuple):
                 changes.append(Change(client.id, "failed", detail=str(error)))
         return changes or [Change(client.id, "not installed")]
 
-    def _put(self, file: ClientFile, spec: EntrySpec) -> Change:
+    def _add_or_update_entry(self, file: ClientFile, spec: EntrySpec) -> Change:
         client = file.client
         has_secrets = bool(spec.secrets)
         if file.entry is None:
@@ -157,9 +160,10 @@ class Installer(NamedTuple):
             return change
 
         program = None
-        # The client's program takes the entry as an argument, which is no place for a credential.
+        # The client's own CLI is preferred for editing its file, but not for an entry with a credential, which other
+        # users could read in that process's arguments.
         if safe_entry == entry and not self.path:
-            program = own_program(file.client, self.machine.environment.get("PATH", ""))
+            program = client_cli(file.client, self.machine.environment.get("PATH", ""))
         backup = file.save(entry, private=private, program=program)
         if backup:
             change.backup = str(backup)

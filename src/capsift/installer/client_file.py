@@ -1,4 +1,8 @@
-"""One client's settings file. Only capsift's entry changes, and nothing is written that does not read back right."""
+"""Reads and edits capsift's entry in the settings file of an MCP client.
+
+Each edit is parsed again before it is saved, to prove that it changes no other setting. A client's `wrapper` is the key
+under which its file lists the servers, such as "mcpServers".
+"""
 
 import codecs
 import json
@@ -44,12 +48,12 @@ class ClientFile:
     """The file as it was when this object was made. A missing file reads as empty."""
 
     def __init__(self, client: Client, path: Path) -> None:
-        """Raises ConfigurationError if the file does not parse."""
+        """Read and parse the file. Raises ConfigurationError if it does not parse."""
         self.client = client
         self.path = path
         self._syntax = _SYNTAXES[client.format]
         self._keys = (client.wrapper, NAME)
-        # The backups are kept beside a link rather than its target, which may be in a repository of dotfiles.
+        # If the file is a symlink, backups go beside the link, as its target may be in a repository of dotfiles.
         self._backup_before_install = path.with_name(f"{path.name}.before-{NAME}.bak")
         self._latest_backup = path.with_name(f"{path.name}.{NAME}.bak")
         self._bytes = _read(path)
@@ -65,7 +69,7 @@ class ClientFile:
         self.entry = content.entry
 
     def text_with(self, entry: Entry | None) -> str:
-        """Return what the file would hold with this entry, or without one for None.
+        """Return the file's text with capsift's entry set to `entry`, or removed if that is None.
 
         Raises ConfigurationError if the edit would change any other setting.
         """
@@ -82,7 +86,10 @@ class ClientFile:
         )
 
     def save(self, entry: Entry | None, *, private: bool = False, program: str | None = None) -> Path | None:
-        """Write the file with this entry, or have the client's own `program` do so. Returns the backup."""
+        """Back the file up, then set the entry, or remove it if None. Returns the backup's path, if one was made.
+
+        `private` makes the file readable by its owner only. `program` is the client's own CLI, to make the change with.
+        """
         text = self.text_with(entry)
         try:
             backup = self._back_up()
@@ -115,23 +122,27 @@ class ClientFile:
         return text
 
     def _without_entry(self) -> str:
-        """Return the text from before the install, if nothing but the entry has changed since.
+        """Return the text without capsift's entry.
 
-        Only that backup can tell whether the wrapper, or the file itself, was made for the entry.
+        If nothing else has changed since the install, this is the exact text from before it. That also undoes a wrapper
+        key, or a whole file, that was created only for the entry.
         """
         text = self._syntax.delete(self._text, self._keys)
         if self.path.is_symlink() and not self._backup_before_install.exists():
-            return text  # the install did not make a link, so the file was not empty before
+            return text  # No backup normally means that the install created the file, but it never creates a link.
         with suppress(ValueError):
             original = _decode(_read(self._backup_before_install))
-            self._parse(original)
+            self._parse(original)  # raises ValueError if the backup is unusable
             installed = self._syntax.put(original, self._keys, self.entry)
             if self._syntax.delete(installed, self._keys) == text:
                 return original
         return text
 
     def _back_up(self) -> Path | None:
-        """Return the backup, or None if there is no file yet. Raises PermissionDenied if the file is read-only."""
+        """Copy the file and return the copy's path, or None if there is no file yet.
+
+        Raises PermissionDenied if the file is read-only.
+        """
         if self._bytes is None:
             self._backup_before_install.unlink(missing_ok=True)
             return None
@@ -143,7 +154,10 @@ class ClientFile:
         return backup
 
     def _write(self, text: str, private: bool) -> None:
-        """Keep the file's byte order mark, owner and link. Its mode is kept too, unless it is to be `private`."""
+        """Replace the file's content atomically, or delete the file if the install created it and it is now empty.
+
+        Its byte order mark, owner and any symlink are preserved, and so is its mode unless `private` is set.
+        """
         was_made_by_install = not self._backup_before_install.exists() and not self.path.is_symlink()
         if not text and was_made_by_install:
             self._require_unchanged()
@@ -155,22 +169,22 @@ class ClientFile:
             data = codecs.BOM_UTF8 + data
         target = self.path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        before = None if self._bytes is None else target.stat()
+        old_stat = None if self._bytes is None else target.stat()
         with paths.replacing(target) as draft:
             draft.write_bytes(data)
-            if before and hasattr(os, "chown"):
+            if old_stat and hasattr(os, "chown"):
                 with suppress(PermissionError):
-                    os.chown(draft, before.st_uid, before.st_gid)
+                    os.chown(draft, old_stat.st_uid, old_stat.st_gid)
             self._require_unchanged()
-        if before and not private:
-            target.chmod(stat.S_IMODE(before.st_mode))
+        if old_stat and not private:
+            target.chmod(stat.S_IMODE(old_stat.st_mode))
 
     def _require_unchanged(self) -> None:
         if _read(self.path) != self._bytes:
             raise ExecutionError(f"{self.path} changed meanwhile. Quit {self.client.name}, then try again.")
 
     def _save_by_program(self, program: str, entry: Entry | None, private: bool) -> None:
-        """Have the client's program make the change. If the file does not show it afterwards, make it here."""
+        """Have the client's own CLI make the change, and fall back on editing the file if that does not work."""
         with suppress(OSError, subprocess.SubprocessError):
             if self.entry is not None:
                 _run([program, *self.client.remove_command[1:], NAME])
@@ -181,13 +195,13 @@ class ClientFile:
             reread._write(reread.text_with(entry), private)
 
 
-def own_program(client: Client, search_path: str) -> str | None:
-    """Return the client's program for editing its file, if it has one and that is installed."""
+def client_cli(client: Client, search_path: str) -> str | None:
+    """Return the path of the client's own command for adding servers, or None if there is no usable one."""
     if not client.add_command:
         return None
     program = shutil.which(client.add_command[0], path=search_path)
     if program and program.lower().endswith((".cmd", ".bat")):
-        return None  # cmd.exe would interpret the entry
+        return None  # cmd.exe would interpret special characters in the entry's JSON
     return program
 
 
@@ -200,7 +214,7 @@ def _decode(data: bytes | None) -> str:
 
 
 def _read(path: Path) -> bytes | None:
-    """Return None if there is no such file."""
+    """Return the file's bytes, or None if it does not exist."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise ConfigurationError(f"{path} is a folder or a device. Name the client's settings file.")
@@ -212,9 +226,9 @@ def _read(path: Path) -> bytes | None:
 
 
 def _differences(keys: Sequence[str], old: Any, new: Any) -> Iterator[tuple[Sequence[str], Any]]:
-    """Yield the keys and values to set, each as deep as possible, so that comments inside the entry survive.
+    """Yield the path of keys and the new value for each leaf that differs between `old` and `new`.
 
-    Nothing is yielded for a removed key, since an entry never loses one.
+    Setting only those keeps the comments inside the entry. Removed keys are ignored, as an update never removes one.
     """
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in new.items():

@@ -1,4 +1,4 @@
-"""The MCP clients of clients.toml, and where their files are on a machine."""
+"""Loads the table of known MCP clients from clients.toml, and locates their settings files on a machine."""
 
 import datetime
 import os
@@ -19,32 +19,41 @@ _SYSTEMS: dict[str, System] = {"darwin": "macos", "win32": "windows"}
 
 
 class ConfigLocation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Where a client may keep its servers. clients.toml explains the fields."""
+    """A file in which a client may keep its list of MCP servers. The fields are the keys of clients.toml."""
 
     file: str
     sign: str = ""
+    """A path whose existence shows that the client is installed. By default, the file's folder."""
     pointer: str = ""
+    """A file whose content is the path of the folder that holds `file`."""
     systems: tuple[System, ...] = ("linux", "macos", "windows")
     moves: bool = False
+    """Whether this location, if it applies, replaces all those listed after it."""
 
 
 class Client(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A row of clients.toml, which explains the fields."""
+    """An MCP client, as described in clients.toml."""
 
     id: str
     name: str
     places: tuple[ConfigLocation, ...]
     source: str
+    """Where the location of the client's settings is documented."""
     checked: datetime.date
+    """When that source was last checked."""
     confirmed: bool = False
     aliases: tuple[str, ...] = ()
     format: Literal["json", "toml"] = "json"
     wrapper: str = "mcpServers"
+    """The key under which the settings file lists the servers."""
     shape: Literal["split", "joined"] = "split"
     """Whether an entry has the program in `command` and the rest in `args`, or all in one `command` list."""
     extra: dict[str, Any] = {}
+    """Further keys that the client requires in an entry."""
     also_reads: str = ""
+    """The id of another client whose settings file this one reads too."""
     add_command: tuple[str, ...] = ()
+    """The client's own command for adding a server, if it has one."""
     remove_command: tuple[str, ...] = ()
 
 
@@ -71,10 +80,12 @@ def _normalized(name: str) -> str:
 class _Candidate(NamedTuple):
     file: Path
     sign: Path
-    """What exists once the client has run, even if the file does not."""
+    """A path that exists once the client has been run, even if it has not yet created `file`."""
 
 
 class Machine(NamedTuple):
+    """The facts about a machine that determine where its clients keep their settings."""
+
     system: System
     home: Path
     environment: Mapping[str, str]
@@ -84,11 +95,11 @@ class Machine(NamedTuple):
         return cls(_SYSTEMS.get(sys.platform, "linux"), Path.home(), os.environ)
 
     def files(self, client: Client) -> list[Path]:
-        """Return every file in which the client may keep its servers, newest first."""
+        """Return every file in which the client may keep its servers, starting with its most recent location."""
         return [candidate.file for candidate in self._candidates(client)]
 
     def file_in_use(self, client: Client) -> Path | None:
-        """Return the newest file that exists, or else the one that the client would make.
+        """Return the first of `files` that exists, or else the one that the client would create.
 
         Returns None if the client is not installed.
         """
@@ -126,8 +137,11 @@ class Machine(NamedTuple):
         return [folder / place.file]
 
     def _expand(self, template: str) -> list[Path]:
-        """Fill in the variables, and a `*` at the end of a folder's name. Returns no path if a variable is not set."""
-        # The wildcard is split off first, so that none is seen in a variable's value.
+        """Return the paths that a template stands for, expanding `$VARIABLE`, `~`, and `*` at the end of a folder name.
+
+        The list is empty if a variable is not set.
+        """
+        # Split before substituting, so that a `*` in a variable's value is not taken for a wildcard.
         before, wildcard, after = template.partition("*/")
         try:
             path = Path(Template(before).substitute(self._variables())).expanduser()

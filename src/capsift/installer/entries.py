@@ -1,4 +1,7 @@
-"""Reads and updates capsift's entry in a client's settings: the command that starts it, and its environment."""
+"""Reads and updates capsift's entry in an MCP client's settings: the command that starts it, and its environment.
+
+A client's `shape` is "split" if its entries have `command` and `args`, or "joined" if `command` is a single list.
+"""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -15,14 +18,14 @@ _HIDDEN = "<hidden>"
 
 
 class Launch(NamedTuple):
-    """What an entry starts, in the same form for every client."""
+    """The command and environment of an entry, in a form that is the same for every client."""
 
     command: list[str]
     environment: dict[str, Any]
 
 
 def launch_of(client: Client, entry: Entry) -> Launch | None:
-    """Return what the entry starts, or None if it starts no command, like an entry with a URL."""
+    """Return the entry's command and environment, or None if it has no valid command, as with an entry for a URL."""
     command = entry.get("command")
     if client.shape == "split":
         arguments = entry.get("args") or []
@@ -56,7 +59,7 @@ def _with_launch(client: Client, entry: Entry, launch: Launch) -> Entry:
 
 
 def new_entry(client: Client, spec: EntrySpec) -> Entry:
-    return _entry_with(client, {}, _updated_launch(Launch([NAME, "serve"], {}), spec))
+    return _with_launch_and_defaults(client, {}, _updated_launch(Launch([NAME, "serve"], {}), spec))
 
 
 def updated_entry(client: Client, spec: EntrySpec, existing: Entry) -> Entry | None:
@@ -67,11 +70,11 @@ def updated_entry(client: Client, spec: EntrySpec, existing: Entry) -> Entry | N
     launch = launch_of(client, existing)
     if launch is None:
         return None
-    return _entry_with(client, existing, _updated_launch(launch, spec))
+    return _with_launch_and_defaults(client, existing, _updated_launch(launch, spec))
 
 
-def _entry_with(client: Client, existing: Entry, launch: Launch) -> Entry:
-    """Return the entry with this launch, and with the further keys that the client needs."""
+def _with_launch_and_defaults(client: Client, existing: Entry, launch: Launch) -> Entry:
+    """Return a copy of the entry with this launch, adding any missing keys that the client requires."""
     entry = _with_launch(client, existing, launch)
     for key, value in client.extra.items():
         entry.setdefault(key, value)
@@ -81,7 +84,8 @@ def _entry_with(client: Client, existing: Entry, launch: Launch) -> Entry:
 def _updated_launch(launch: Launch, spec: EntrySpec) -> Launch:
     command = launch.command
     environment = dict(launch.environment)
-    # A launcher of the user's choice (uvx, docker, a script) stays, and may not see this machine's tshark.
+    # The program is replaced only if it is capsift itself. A wrapper such as uvx or docker is the user's choice and is
+    # kept. Nor is it given the path of tshark, which it may be unable to reach.
     arguments = _arguments_of_capsift(command)
     if arguments is not None:
         command = spec.program + arguments
@@ -98,8 +102,8 @@ def _updated_launch(launch: Launch, spec: EntrySpec) -> Launch:
 
 
 def _arguments_of_capsift(command: list[str]) -> list[str] | None:
-    """Return the words that capsift gets, or None if the command starts another program."""
-    program = PureWindowsPath(command[0]).stem.lower()  # it splits at both kinds of slash
+    """Return the arguments after `capsift` or `python -m capsift`, or None if the command starts another program."""
+    program = PureWindowsPath(command[0]).stem.lower()  # PureWindowsPath understands both / and \ in paths.
     arguments = command[1:]
     if program == NAME:
         return arguments
@@ -111,14 +115,21 @@ def _arguments_of_capsift(command: list[str]) -> list[str] | None:
 
 
 def _has_tshark_to_keep(environment: Mapping[str, Any]) -> bool:
-    """Return whether the entry names a tshark that exists, or names one under a variable that only the user sets."""
+    """Return whether the entry's choice of tshark should be left alone.
+
+    The variable that capsift writes is kept if its program still exists. An alias of it was set by the user, and is
+    always kept.
+    """
     if _TSHARK_VARIABLE in environment:
         return shutil.which(str(environment[_TSHARK_VARIABLE])) is not None
     return any(variable in environment for variable in SETTINGS["tshark_path"].variables)
 
 
 def _with_flag(command: Sequence[str], flag: str, words: Sequence[str]) -> list[str]:
-    """Remove every use of the flag. `words` go where the first one was, or else at the end."""
+    """Return the command with every use of the flag replaced by one use of `words`.
+
+    They take the place of the first use, or go at the end if there was none.
+    """
     is_switch = len(words) == 1
     kept: list[str] = []
     first_use = None
@@ -143,7 +154,7 @@ def _without_flag(command: Sequence[str], flag: str) -> list[str]:
 
 
 def without_secrets(client: Client, entry: Entry) -> Entry:
-    """Return the entry with its credentials hidden. Any variable but tshark's may hold one."""
+    """Return the entry with secret flags and environment values hidden. Only the path of tshark stays visible."""
     launch = launch_of(client, entry)
     if launch is None:
         return {}

@@ -1,4 +1,4 @@
-"""What capsift wants in a client's entry: its own program, and the settings that were given as flags."""
+"""Works out what capsift's entry in an MCP client's settings should contain: the command, flags and secrets."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ NAME = "capsift"
 """The name of the program, and of its entry."""
 SETTINGS = {setting.name: setting for setting in settings_module.described()}
 SECRET_SETTINGS = ("web_pass", "proxy_auth", "urlhaus_key")
-"""These go into the environment, since any user of the machine can read a process's arguments."""
+"""These are passed as environment variables, because any user of the machine can read a process's arguments."""
 
 _FILE_SETTINGS = ("config", "allowed_dirs", "db_path", "charles_config_path", "upstream_ca", "geoip_db", "threat_lists")
 
@@ -28,11 +28,11 @@ class EntrySpec(NamedTuple):
     program: list[str]
     """The command that starts this installation of capsift."""
     flags: dict[str, list[str]]
-    """For each flag, the words that stand for it on the command line."""
+    """The command-line words for each flag, such as `{"--proxy": ["--proxy", "charles"]}`."""
     secrets: dict[str, str]
     """Environment variables that hold credentials."""
     tshark: str = ""
-    """Its path, if it is installed."""
+    """The path of tshark, or an empty string if it is not installed."""
 
 
 def spec_for(settings: Settings, given: Mapping[str, Any]) -> EntrySpec:
@@ -40,7 +40,7 @@ def spec_for(settings: Settings, given: Mapping[str, Any]) -> EntrySpec:
     flags = {}
     secrets = {}
     for name, given_value in given.items():
-        value = getattr(settings, name, given_value)  # --config is a flag but no setting
+        value = getattr(settings, name, given_value)  # --config is a flag, but not an attribute of Settings
         if name in SECRET_SETTINGS:
             secrets[variable_of(name)] = value
         else:
@@ -53,7 +53,7 @@ def spec_for(settings: Settings, given: Mapping[str, Any]) -> EntrySpec:
     tshark = ""
     with suppress(CapsiftError):
         tshark = str(programs.locate(settings, "tshark"))
-    return EntrySpec(_own_program(), flags, secrets, tshark)
+    return EntrySpec(_capsift_command(), flags, secrets, tshark)
 
 
 def variable_of(setting_name: str) -> str:
@@ -96,7 +96,7 @@ def _absolute_if_path(name: str, value: str) -> str:
     return path
 
 
-def _own_program() -> list[str]:
+def _capsift_command() -> list[str]:
     script = shutil.which(NAME, path=sysconfig.get_path("scripts"))
     if script:
         return [str(Path(script).absolute())]
@@ -105,8 +105,12 @@ def _own_program() -> list[str]:
 
 
 def warnings_about(spec: EntrySpec, given: Iterable[str]) -> Iterator[str]:
-    """Yield each reason why a client may not get the same server as this shell. `given` names the flags' settings."""
-    if any(part.startswith("archive-v") for part in Path(spec.program[0]).parts):
+    """Yield warnings that the server may behave differently in a client than in this shell.
+
+    `given` holds the names of the settings that were given as flags.
+    """
+    runs_from_uv_cache = any(part.startswith("archive-v") for part in Path(spec.program[0]).parts)
+    if runs_from_uv_cache:
         yield (
             "This capsift runs from uv's cache, which uv may empty. "
             "Install it with `uv tool install`, then run `capsift update`."

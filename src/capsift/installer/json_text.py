@@ -1,7 +1,7 @@
 """Edits JSON as text, so that comments, trailing commas and layout outside the edit stay as they are.
 
-Comments and trailing commas are blanked with spaces. What is left is plain JSON with the same offsets, which the
-standard parser validates and measures. Every step is linear: some clients keep megabytes of state in their file.
+To find positions, comments and trailing commas are overwritten with spaces. That leaves plain JSON with the same
+offsets, which the standard parser can read. Every step takes linear time, as some settings files are megabytes long.
 """
 
 import json
@@ -9,20 +9,21 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-# In both patterns, group 1 is what gets blanked. The other alternatives pass over text in which nothing may be.
+# In `_COMMENT` and `_TRAILING_COMMA`, group 1 is the text to overwrite with spaces. The other alternatives consume
+# text that must be left alone, such as a string that contains "//".
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _COMMENT = re.compile(
     rf"""
       {_STRING}
     | ( //[^\r\n]* | /\*.*?\*/ )
-    | /\*.*                          # never closed, which the parser will refuse
+    | /\*.*                          # an unclosed comment, left for the parser to reject
     """,
     re.DOTALL | re.VERBOSE,
 )
 _TRAILING_COMMA = re.compile(
     rf"""
       {_STRING}
-    | [{{\[] \s*+ ,                  # follows no item, which the parser will refuse
+    | [{{\[] \s*+ ,                  # a comma with no item before it, left for the parser to reject
     | (,) (?= \s*+ [}}\]] )
     """,
     re.DOTALL | re.VERBOSE,
@@ -51,10 +52,7 @@ class _Object(NamedTuple):
     members: list[_Member]
 
     def find(self, key: str) -> _Member | None:
-        """Return the member with this key, or None.
-
-        Of repeated keys the last one counts, as it does for the clients.
-        """
+        """Return the member with this key, or None. If the key is repeated the last one wins, as in JSON parsers."""
         for member in reversed(self.members):
             if member.key == key:
                 return member
@@ -62,7 +60,7 @@ class _Object(NamedTuple):
 
 
 def parse(text: str) -> Any:
-    """Parse the text. One without a value counts as an empty object. Raises ValueError if it is malformed."""
+    """Parse JSON with comments and trailing commas. Blank text gives `{}`. Raises ValueError if it is malformed."""
     plain = _plain_json(text)
     if not plain.strip():
         return {}
@@ -70,7 +68,7 @@ def parse(text: str) -> Any:
 
 
 def put(text: str, keys: Sequence[str], value: Any) -> str:
-    """Set the value under these keys, in the text's own layout. Objects on the way are made if they are missing."""
+    """Return the text with the value set at this path of keys, creating any missing objects along the path."""
     text = _with_root_object(text)
     document = _Document(text)
     parent, missing_keys = document.descend(keys)
@@ -84,7 +82,7 @@ def put(text: str, keys: Sequence[str], value: Any) -> str:
 
 
 def delete(text: str, keys: Sequence[str]) -> str:
-    """Take out the member under these keys, and one comma. Comments around it stay."""
+    """Return the text without the member at this path of keys and its comma. Comments around it are kept."""
     document = _Document(text)
     parent, remaining_keys = document.descend(keys)
     member = parent.find(remaining_keys[0])
@@ -94,7 +92,7 @@ def delete(text: str, keys: Sequence[str]) -> str:
 
 
 class _Document:
-    """A text whose value is an object. The methods that edit it return the new text."""
+    """JSON text whose top-level value is an object. The editing methods return new text, and do not modify this."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -115,7 +113,7 @@ class _Document:
         return parent, keys
 
     def with_value_replaced(self, parent: _Object, member: _Member, value: Any) -> str:
-        written = self._written(value, parent, self._indent_at(member.start))
+        written = self._format_value(value, parent, self._indent_at(member.start))
         return self._text[: member.value_start] + written + self._text[member.end :]
 
     def with_member_added(self, parent: _Object, key: str, value: Any) -> str:
@@ -125,9 +123,9 @@ class _Document:
         else:
             indent = parent_indent + self._indent_step()
         space = " " if self._is_on_one_line(parent) else self._newline + indent
-        added = f"{space}{json.dumps(key)}: {self._written(value, parent, indent)}"
+        added = f"{space}{json.dumps(key)}: {self._format_value(value, parent, indent)}"
 
-        # It goes after everything else in the object, comments included.
+        # The new member goes after everything else in the object, comments included.
         before = self._text[: parent.closing_brace].rstrip()
         after = self._text[len(before) :]
         if not parent.members:
@@ -156,10 +154,11 @@ class _Document:
             return trimmed + after.lstrip()
         started_its_line = "\n" in before[len(trimmed) :]
         if started_its_line and not _END_OF_LINE.match(after):
-            return before + after.lstrip(" \t")  # the line break stays, since it may be what ends a comment
+            # Keep the line break before the member, or what follows could become part of a `//` comment above.
+            return before + after.lstrip(" \t")
         return trimmed + after
 
-    def _written(self, value: Any, parent: _Object, indent: str) -> str:
+    def _format_value(self, value: Any, parent: _Object, indent: str) -> str:
         """Return the value as JSON, for a member of `parent` whose line has this indent."""
         if self._is_on_one_line(parent):
             return json.dumps(value, ensure_ascii=False)
@@ -215,7 +214,7 @@ def _plain_json(text: str) -> str:
 
 
 def _blanked(pattern: re.Pattern[str], text: str) -> str:
-    """Put spaces in place of the pattern's first group. Line breaks stay, so that errors name the right line."""
+    """Overwrite group 1 of each match with spaces. Line breaks are kept, so that errors give the right line."""
 
     def blank(match: re.Match[str]) -> str:
         if match[1] is None:

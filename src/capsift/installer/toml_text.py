@@ -1,7 +1,7 @@
-"""Edits TOML and keeps its comments and layout.
+"""Edits TOML text while keeping its comments and layout.
 
-tomlkit counts the comments above a table as the end of the table before it. It would part them from their table
-when it adds one, and drop them when it deletes one, so whole tables are added and deleted as lines of text.
+tomlkit treats the comments above a table as the end of the previous table, so it misplaces or drops them when a table
+is added or deleted. Whole tables are therefore edited as lines of text, and tomlkit does the rest.
 """
 
 import re
@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-# The start of a line that holds a table's header, and perhaps a comment.
+# Matches the empty string at the start of each `[table]` line, for splitting the text into sections.
 _BEFORE_HEADER = re.compile(r"^(?=[ \t]*\[.*\][ \t]*(?:#.*)?\r?$)", re.MULTILINE)
 _FINAL_EMPTY_LINE = re.compile(r"(?<=\n)\r?\n\Z")
 
@@ -19,7 +19,10 @@ def parse(text: str) -> Any:
 
 
 def put(text: str, keys: Sequence[str], value: Any) -> str:
-    """Set the value under these keys. Two keys name a new table."""
+    """Return the text with the value set at this path of keys.
+
+    A path of exactly two keys must name a table that does not exist yet, which is appended.
+    """
     if len(keys) == 2:
         appended = _with_table_appended(text, keys[0], keys[1], value)
         if _parse_or_none(appended):  # it does not parse if the parent is an inline table
@@ -28,7 +31,7 @@ def put(text: str, keys: Sequence[str], value: Any) -> str:
 
 
 def delete(text: str, keys: Sequence[str]) -> str:
-    """Take out the table under these keys, with the tables inside it."""
+    """Return the text without the table at this path of keys, and without its subtables."""
     kept = ""
     for section in _BEFORE_HEADER.split(text):
         header = section.partition("\n")[0].strip()
@@ -36,7 +39,7 @@ def delete(text: str, keys: Sequence[str]) -> str:
             kept = _FINAL_EMPTY_LINE.sub("", kept) + _closing_comments(section)
         else:
             kept += section
-    if _defines(kept, keys):  # it is written inline or with dotted keys
+    if _defines(kept, keys):  # The table has no header: it is written inline or with dotted keys.
         return _edit_table(text, keys[:-1], lambda table: table.pop(keys[-1]))
     return kept
 
@@ -54,7 +57,7 @@ def _closing_comments(section: str) -> str:
     """Return the comments and empty lines after the section's last setting, which belong to the next table."""
     lines = section.splitlines(keepends=True)
     start = len(lines)
-    while _is_comment_or_empty(lines[start - 1]):  # the header ends this at the latest
+    while _is_comment_or_empty(lines[start - 1]):  # stops at the section's header, if not before
         start -= 1
     return "".join(lines[start:])
 
@@ -112,10 +115,7 @@ def _edit_table(text: str, keys: Sequence[str], change: Callable[[Any], object])
 
 
 def _keeping_line_ends(text: str, edit: Callable[[str], str]) -> str:
-    """Apply `edit` to the text, keeping its line ends.
-
-    `edit` writes line feeds. If all of the text's lines end in CRLF, so do those of the result.
-    """
+    """Apply `edit`, which works with LF line ends, and convert back to CRLF if the text used that throughout."""
     uses_crlf = "\r\n" in text and text.count("\r\n") == text.count("\n")
     if uses_crlf:
         return edit(text.replace("\r\n", "\n")).replace("\n", "\r\n")

@@ -1,4 +1,4 @@
-"""Who may talk to the HTTP transports: the bearer of the token, under one of this machine's names."""
+"""Access control for the HTTP transports: a bearer token, and checks of the Host and Origin headers."""
 
 import hmac
 import ipaddress
@@ -7,6 +7,8 @@ import os
 import re
 import secrets
 import socket
+import stat
+from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,13 +36,14 @@ class ListenAddress(NamedTuple):
 
     @property
     def is_loopback(self) -> bool:
-        address = _address(self.host)
+        address = _parse_ip_address(self.host)
         if address is None:
             return self.host.lower() == "localhost"
         return address.is_loopback
 
 
 def require_confinement(endpoint: ListenAddress, settings: Settings) -> None:
+    """Raise ConfigurationError if the server would listen beyond loopback without limiting the folders it can read."""
     if not endpoint.is_loopback and not settings.allowed_dirs:
         raise ConfigurationError(
             f"On --host {endpoint.host!r}, other machines could have any of your files read. "
@@ -49,27 +52,27 @@ def require_confinement(endpoint: ListenAddress, settings: Settings) -> None:
 
 
 def header_rules(endpoint: ListenAddress) -> TransportSecuritySettings:
-    """Return the Host and Origin values to accept. A page that rebinds its own name to this address has neither."""
-    address = _address(endpoint.host)
+    """Return the Host and Origin values to accept. Allowing only this machine's names defeats DNS rebinding."""
+    address = _parse_ip_address(endpoint.host)
     bound_names = [endpoint.host]
     if address and address.is_unspecified:
         bound_names = _machine_names()
     hosts = []
     for name in dict.fromkeys([*_LOOPBACK_NAMES, *bound_names, *endpoint.more_hosts]):
         # Any port, because a tunnel or a container may forward from another one.
-        hosts += [in_url(name), f"{in_url(name)}:*"]
+        hosts += [host_for_url(name), f"{host_for_url(name)}:*"]
     origins = list(endpoint.more_origins)
     for host in hosts:
         origins += [f"http://{host}", f"https://{host}"]
     return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
 
 
-def in_url(host: str) -> str:
+def host_for_url(host: str) -> str:
     """Return the host as a URL writes it: an IPv6 address in brackets."""
-    return f"[{host}]" if isinstance(_address(host), ipaddress.IPv6Address) else host
+    return f"[{host}]" if isinstance(_parse_ip_address(host), ipaddress.IPv6Address) else host
 
 
-def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+def _parse_ip_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
         return ipaddress.ip_address(host)
     except ValueError:
@@ -89,7 +92,7 @@ def _machine_names() -> list[str]:
 
 
 def bearer_token() -> tuple[str, str]:
-    """Return the token, and where the operator finds it."""
+    """Return the token and its source: the name of the environment variable, or the path of the token file."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if token:
         source = TOKEN_VARIABLE
@@ -108,17 +111,18 @@ def bearer_token() -> tuple[str, str]:
 
 
 def _stored_token(file: Path) -> str:
+    """Return the token in the file, first creating the file with a random token if it does not exist."""
     with cache.locked(paths.private_dir(file.parent) / "http-token.lock"):
         if not file.exists():
             with paths.replacing(file) as draft:
                 draft.write_text(secrets.token_urlsafe(32) + "\n", encoding="ascii")
-    if os.name == "posix" and file.stat().st_mode & 0o077:
+    if os.name == "posix" and file.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
         raise ConfigurationError(f"Other users have access to the token in {file}. Remove the file to get a new one.")
     return file.read_text(encoding="utf-8-sig", errors="replace").strip()
 
 
 class Guard:
-    """Checks Host, Origin and the token before every route, so that no path is served unchecked."""
+    """ASGI middleware that checks the Host, Origin and bearer token of every request, whatever its path."""
 
     def __init__(self, app: ASGIApp, token: str, rules: TransportSecuritySettings) -> None:
         self._app = app
@@ -138,7 +142,7 @@ class Guard:
         """Return the response that turns the request away, or None if it may pass."""
         refusal = await self._headers.validate_request(request)
         if refusal:
-            header = "Host" if refusal.status_code == 421 else "Origin"
+            header = "Host" if refusal.status_code == HTTPStatus.MISDIRECTED_REQUEST else "Origin"
             _log.warning("Refused the %s %.200r; see --allow-%s", header, request.headers.get(header), header.lower())
             return refusal
         scheme, _, token = request.headers.get("authorization", "").partition(" ")

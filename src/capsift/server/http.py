@@ -1,4 +1,4 @@
-"""Serving over streamable HTTP, and over the SSE transport that came before it."""
+"""Serves MCP over streamable HTTP, or over the older SSE transport."""
 
 import socket
 import sys
@@ -16,8 +16,8 @@ from starlette.types import Receive, Scope, Send
 from capsift.errors import ConfigurationError
 from capsift.settings import Settings
 
-from .access import Guard, ListenAddress, bearer_token, header_rules, in_url, require_confinement
-from .transports import running
+from .access import Guard, ListenAddress, bearer_token, header_rules, host_for_url, require_confinement
+from .transports import running_server
 
 # Clients hold event streams open, so a stop cannot wait for them.
 _SHUTDOWN_GRACE_S = 2
@@ -29,7 +29,7 @@ def serve_http(settings: Settings, endpoint: ListenAddress, *, sse: bool) -> Non
     rules = header_rules(endpoint)
     prefix = f"/{endpoint.mount_path.strip('/')}".rstrip("/")
     path = f"{prefix}/sse" if sse else f"{prefix}/mcp"
-    with running(settings) as server, _listen(endpoint) as listener, suppress(KeyboardInterrupt):
+    with running_server(settings) as server, _listen(endpoint) as listener, suppress(KeyboardInterrupt):
         if sse:
             app = _sse_app(server, path, f"{prefix}/messages/", rules)
         else:
@@ -41,7 +41,8 @@ def serve_http(settings: Settings, endpoint: ListenAddress, *, sse: bool) -> Non
             access_log=False,
             timeout_graceful_shutdown=_SHUTDOWN_GRACE_S,
         )
-        url = f"http://{in_url(endpoint.host)}:{listener.getsockname()[1]}{path}"
+        bound_port = listener.getsockname()[1]
+        url = f"http://{host_for_url(endpoint.host)}:{bound_port}{path}"
         print(f"Serving MCP at {url} with the bearer token in {token_source}", file=sys.stderr)
         if not endpoint.is_loopback:
             print("The token and the replies travel unencrypted: put a TLS proxy in front.", file=sys.stderr)
@@ -49,7 +50,7 @@ def serve_http(settings: Settings, endpoint: ListenAddress, *, sse: bool) -> Non
 
 
 def _listen(endpoint: ListenAddress) -> socket.socket:
-    # What counts as loopback must not depend on a resolver.
+    # "localhost" was accepted as loopback, so it must not be left to a resolver, which could map it elsewhere.
     host = "127.0.0.1" if endpoint.host.lower() == "localhost" else endpoint.host
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -61,7 +62,8 @@ def _listen(endpoint: ListenAddress) -> socket.socket:
 def _sse_app(server: Server[Any], events_path: str, messages_path: str, rules: TransportSecuritySettings) -> Starlette:
     transport = SseServerTransport(messages_path, rules)
 
-    # Starlette would expect a response from a plain function, and the transport has sent one already.
+    # This is a class so that Starlette treats it as a raw ASGI app. From a function it would expect a response, but the
+    # transport sends its own.
     class Events:
         async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
             async with transport.connect_sse(scope, receive, send) as (incoming, outgoing):

@@ -1,6 +1,8 @@
-"""Calls run in threads. One that outlasts the client's patience is parked, and the same call picks it up.
+"""Runs each tool call in a thread, so that a slow one does not make the MCP client time out.
 
-A parked result is given only if what it was read from is unchanged. Otherwise the call is made again.
+A call that is not done after `working_after_s` is answered with `{"state": "working"}` and parked: it goes on running,
+and the client collects the result by repeating the call. If the files that a parked call read have changed by then, a
+read-only call is run again, and any other is returned with a warning.
 """
 
 import asyncio
@@ -26,11 +28,14 @@ _MAX_RESTARTS = 3
 
 
 class _Work:
+    """One tool call, which starts running in its own thread at once."""
+
     def __init__(self, tool: Tool, arguments: Mapping[str, Any], settings: Settings, restarts: int = 0) -> None:
         self.job = Job()
         self.result: Future[Outcome] = Future()
         self.inputs = InputLog()
         self.parked_at = 0.0
+        """When the call was last parked, by `time.monotonic`, or 0 if it never was."""
         self.restarts = restarts
         """How often this call was started again because an input had changed."""
         self.thread = threading.Thread(target=self._run, args=(tool, arguments, settings), daemon=True)
@@ -53,13 +58,19 @@ class Jobs:
         self._running: set[_Work] = set()
 
     async def call(self, tool: Tool, arguments: Mapping[str, Any], report: Callable[[Job], Awaitable[None]]) -> Outcome:
+        """Run the tool, or resume a parked identical call. Returns its outcome, or a reply that it is still working.
+
+        `report` is called regularly meanwhile, to send the client the job's progress.
+        """
         key = json.dumps([tool.name, arguments], sort_keys=True)
         self._forget_old()
         work = self._parked.pop(key, None) or _Work(tool, arguments, self._settings)
         deadline = time.monotonic() + self._settings.working_after_s
         while await self._wait(work, deadline, report):
             outcome = work.result.result()
-            if not work.parked_at or not await asyncio.to_thread(work.inputs.changed):
+            was_parked = work.parked_at > 0
+            is_stale = was_parked and await asyncio.to_thread(work.inputs.changed)
+            if not is_stale:
                 return outcome
             if not tool.read_only:
                 return _marked_stale(outcome)
@@ -88,6 +99,7 @@ class Jobs:
         return work.result.done()
 
     def _forget_old(self) -> None:
+        """Drop the finished calls, except the parked ones whose client may still come back for the result."""
         self._running = {work for work in self._running if not work.result.done()}
         oldest = time.monotonic() - _PARKED_FOR_S
         for key, work in list(self._parked.items()):
@@ -95,7 +107,7 @@ class Jobs:
                 del self._parked[key]
 
     def stop(self) -> None:
-        """End all work, and with it the child processes."""
+        """Cancel every running call, which also ends its child processes, and wait briefly for the threads."""
         running = list(self._running)
         for work in running:
             work.job.cancel()

@@ -1,4 +1,4 @@
-"""Serving over stdio."""
+"""Starts and stops the MCP server for any transport, and serves it over stdio."""
 
 import asyncio
 import threading
@@ -19,7 +19,7 @@ _SIGNAL_CHECK_S = 0.5
 
 
 @contextmanager
-def running(settings: Settings) -> Iterator[Server[Any]]:
+def running_server(settings: Settings) -> Iterator[Server[Any]]:
     """Yield the server. Its unfinished calls are cancelled when the block ends."""
     jobs = Jobs(settings)
     try:
@@ -41,7 +41,7 @@ def serve_stdio(settings: Settings) -> None:
 
     # A read of stdin cannot be interrupted. With the loop in a daemon thread, a signal need not wait for that read.
     failures: list[BaseException] = []
-    with running(settings) as server, suppress(KeyboardInterrupt):
+    with running_server(settings) as server, suppress(KeyboardInterrupt):
         loop_thread = threading.Thread(target=run_loop, args=(server,), daemon=True)
         loop_thread.start()
         while loop_thread.is_alive():

@@ -1,1 +1,1 @@
-"""Commands that are not tools. Each module lists its own in `COMMANDS`."""
+"""The commands that do not correspond to an MCP tool. Each module lists its commands in `COMMANDS`."""

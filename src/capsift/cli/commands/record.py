@@ -16,7 +16,7 @@ from capsift.proxy.mitmproxy.rule_book import read_rule_book
 from capsift.wording import counted
 
 _OTHER_FORMATS = (".har", ".chlsj", ".chlz", ".chls", ".pcap", ".pcapng")
-# Exit statuses as a shell gives them. The signal's number is added to the first.
+# By the shell's convention, a process killed by a signal has the exit status 128 plus the signal's number.
 _KILLED_BY_SIGNAL = 128
 _INTERRUPTED = 130
 _GRACE_S = 3
@@ -38,9 +38,10 @@ def record(output: str | None, overwrite: bool, command: tuple[str, ...]) -> Non
     program = shutil.which(command[0])
     if not program:
         raise FileNotFound(f"There is no program {command[0]}. Check its name, or give its path.")
-    tools = read_rule_book(settings).tools
-    if tools:
-        click.echo(f"The embedded proxy's rules apply: {', '.join(tools)}.", err=True)
+    # Rules saved earlier, such as rewrites, would alter this command's traffic too.
+    active_rules = read_rule_book(settings).tools
+    if active_rules:
+        click.echo(f"The embedded proxy's rules apply: {', '.join(active_rules)}.", err=True)
 
     with recording_to(target, settings, overwrite) as recording:
         status = _run([program, *command[1:]], {**os.environ, **recording.environment})
@@ -52,7 +53,7 @@ def record(output: str | None, overwrite: bool, command: tuple[str, ...]) -> Non
 
 
 def _run(command: list[str], environment: dict[str, str]) -> int:
-    """Return the command's exit status. Ctrl-C ends the command."""
+    """Run the command and return its exit status. Ctrl-C terminates it, and kills it if it does not exit soon."""
     with subprocess.Popen(command, env=environment) as child:
         try:
             status = child.wait()

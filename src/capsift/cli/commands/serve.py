@@ -2,7 +2,7 @@
 
 import click
 
-from capsift.cli.setting_flags import current_settings, with_settings
+from capsift.cli.setting_flags import current_settings, setting_options
 from capsift.cli.startup import importing_without_gc
 
 _SHOWN_SETTINGS = ("--allowed-dirs", "--toolsets", "--read-only", "--no-reveal", "--log-level")
@@ -44,7 +44,7 @@ def _was_given(option: str) -> bool:
     return click.get_current_context().get_parameter_source(option) is click.core.ParameterSource.COMMANDLINE
 
 
-# A group's help shows the settings' flags; a command's hides them.
-serve.params += [flag for flag in with_settings(click.Group()).params if flag.opts[0] in _SHOWN_SETTINGS]
+# Subcommands hide the flags for settings from their help, but these few matter to anyone who runs a server.
+serve.params += [option for option in setting_options(hidden=False) if option.opts[0] in _SHOWN_SETTINGS]
 
 COMMANDS = [serve]

@@ -1,1 +1,1 @@
-"""Checks everything that capsift depends on, and gives a fix for each fault."""
+"""The checks behind `capsift doctor`, which tests what capsift depends on and suggests a fix for each problem."""

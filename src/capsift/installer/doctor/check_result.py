@@ -1,4 +1,4 @@
-"""One line of the doctor's report."""
+"""The result of one check by `capsift doctor`."""
 
 from typing import Literal
 
@@ -10,13 +10,13 @@ Status = Literal["ok", "warning", "failed"]
 class CheckResult(msgspec.Struct, omit_defaults=True):
     name: str
     status: Status
-    """A warning is about a part that capsift can do without."""
+    """"warning" means that an optional part is missing or broken."""
     detail: str
     fix: str = ""
 
     @classmethod
     def from_error(cls, name: str, status: Status, error: Exception | str) -> "CheckResult":
-        """Build a result from one of capsift's errors. Its first sentence is the cause, and the rest is the fix."""
+        """Build a result from an error message, taking its first sentence as the detail and the rest as the fix."""
         cause, _, fix = str(error).partition(". ")
         if fix:
             cause += "."
@@ -24,4 +24,5 @@ class CheckResult(msgspec.Struct, omit_defaults=True):
 
 
 def one_line(error: Exception) -> str:
+    """Return the error's message on a single line, or the name of its type if it has no message."""
     return " ".join(str(error).split()) or type(error).__name__

@@ -1,4 +1,4 @@
-"""Checks capsift's entry in each MCP client, by launching it."""
+"""Tests capsift's entry in the settings of each MCP client, by launching the command that the entry gives."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -49,7 +49,8 @@ class _EntryChecker:
 
     def _check_entry(self, client: Client, path: Path, entry: Entry) -> CheckResult:
         launch = launch_of(client, entry)
-        if launch is None or "${" in repr(launch):
+        has_client_variable = "${" in repr(launch)  # such as ${workspaceFolder}, in an argument or the environment
+        if launch is None or has_client_variable:
             detail = f"The entry in {path} was not launched: it has no command, or one that only the client can expand."
             return CheckResult(client.name, "warning", detail, "Try it in the client.")
 
@@ -64,7 +65,8 @@ class _EntryChecker:
         if path != file_in_use:
             detail = f"{detail}, but the client has a newer file, {file_in_use}."
             return CheckResult(client.name, "warning", detail, _install_advice(client))
-        # A launch shows that the entry runs, not that the client reads this file.
+        # A launch proves that the entry works, but not that the client reads this file. clients.toml records whether
+        # the file's location has been confirmed.
         location = "confirmed" if client.confirmed else "unconfirmed"
         return CheckResult(client.name, "ok", f"{detail} (location {location})")
 

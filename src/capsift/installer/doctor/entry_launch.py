@@ -1,4 +1,4 @@
-"""Starts an entry as a client would, with little of this shell's environment."""
+"""Launches the capsift server from its entry in an MCP client's settings, with a minimal environment as clients do."""
 
 import tempfile
 from typing import NamedTuple, TextIO
@@ -25,10 +25,11 @@ def try_launch(launch: Launch) -> LaunchOutcome:
             return LaunchOutcome(False, f"gave no answer in {_TIMEOUT_S} s.")
         except OSError as error:
             return LaunchOutcome(False, f"cannot start {launch.command[0]}: {error.strerror}.")
-        except Exception:  # whatever the SDK makes of a server that dies, the cause is in the server's log
+        except Exception:  # The MCP SDK raises various errors when a server dies. The server's log has the cause.
             log.seek(0)
             last_line = log.read().strip().rpartition("\n")[2]
-            return LaunchOutcome(False, f"ended without serving MCP: {last_line[:_LONGEST_LOG_LINE] or 'no message.'}")
+            cause = last_line[:_LONGEST_LOG_LINE] or "no message."
+            return LaunchOutcome(False, f"ended without serving MCP: {cause}")
     return LaunchOutcome(True, f"lists {counted(tool_count, '[tool|tools]')}")
 
 

@@ -1,4 +1,4 @@
-"""Checks this machine: the programs that capsift runs, and its store."""
+"""The checks of `capsift doctor` on this machine: Wireshark, the proxy, and the folders that capsift writes to."""
 
 import shutil
 import stat
@@ -31,7 +31,8 @@ def check_machine(settings: Settings) -> Iterator[CheckResult]:
 
 
 def _check_store(settings: Settings) -> CheckResult:
-    or_move_it = "or name another folder with --db-path."
+    """Check that the folders for indexes and cases are writable and private, and that the disk has free space."""
+    other_folder_advice = "or name another folder with --db-path."
     try:
         indexes = paths.cache_dir(settings)
         data = paths.data_dir(settings)
@@ -40,16 +41,16 @@ def _check_store(settings: Settings) -> CheckResult:
                 probe.write(b"probe")
             if _is_open_to_others(folder):
                 detail = f"{folder} holds raw secrets, and other users have access to it."
-                return CheckResult("store", "failed", detail, f"Set its mode to 700, {or_move_it}")
+                return CheckResult("store", "failed", detail, f"Set its mode to 700, {other_folder_advice}")
         free_mb = shutil.disk_usage(indexes).free // MB
     except CapsiftError as error:
         return CheckResult.from_error("store", "failed", error)
     except OSError as error:
-        return CheckResult("store", "failed", f"It cannot be written: {error}.", f"Correct that, {or_move_it}")
+        return CheckResult("store", "failed", f"It cannot be written: {error}.", f"Correct that, {other_folder_advice}")
 
     detail = f"indexes in {indexes}, cases in {data}, {free_mb:,} MB free"
     if free_mb < _MIN_FREE_MB:
-        fix = f"Free some space (`capsift reset-store --confirm`), {or_move_it}"
+        fix = f"Free some space (`capsift reset-store --confirm`), {other_folder_advice}"
         return CheckResult("store", "warning", detail, fix)
     return CheckResult("store", "ok", detail)
 

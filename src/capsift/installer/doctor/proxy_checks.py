@@ -1,4 +1,4 @@
-"""Checks the proxy that the settings choose, and mitmdump."""
+"""Checks the configured proxy, which is either Charles or the embedded one run by mitmproxy's `mitmdump`."""
 
 import shutil
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _REINSTALL_ADVICE = "Install a current one with `uv tool install mitmproxy`, or 
 
 
 def check_proxy(settings: Settings, scratch: Settings) -> Iterator[CheckResult]:
-    """Check the status of the user's own proxy, and try mitmdump with the `scratch` settings."""
+    """Check the configured proxy's status, and that mitmdump starts. `scratch` are settings with a temporary store."""
     if settings.proxy == "mitmproxy":
         yield _check_embedded_proxy(settings, scratch)
         return
@@ -33,24 +33,26 @@ def _check_embedded_proxy(settings: Settings, scratch: Settings) -> CheckResult:
     program = _check_mitmdump(scratch, "proxy")
     if program.status != "ok":
         return program
-    running = _check_status(settings)
-    if running.status == "warning":  # it is not running, and starts when it is needed
-        return CheckResult("proxy", "ok", f"{program.detail} {running.detail} {running.fix}".strip())
-    return running
+    proxy = _check_status(settings)
+    if proxy.status == "warning":  # It is not running, which is fine, because it is started on demand.
+        return CheckResult("proxy", "ok", f"{program.detail} {proxy.detail} {proxy.fix}".strip())
+    return proxy
 
 
-def _check_mitmdump(scratch: Settings, name: str) -> CheckResult:
+def _check_mitmdump(scratch: Settings, check_name: str) -> CheckResult:
+    """Check that mitmdump is installed and can run a proxy. `check_name` labels the result."""
     try:
         program = mitmdump.find(scratch)
     except DependencyMissing as error:
-        return CheckResult.from_error(name, "failed", error)
+        return CheckResult.from_error(check_name, "failed", error)
     try:
         smoke_tests.start_and_stop_the_proxy(scratch)
     except ConfigurationError as error:
-        return CheckResult(name, "failed", str(error), "Correct that setting.")
+        return CheckResult(check_name, "failed", str(error), "Correct that setting.")
     except (CapsiftError, OSError) as error:
-        return CheckResult(name, "failed", f"{program} cannot run the proxy: {one_line(error)}", _REINSTALL_ADVICE)
-    return CheckResult(name, "ok", f"{program} starts and stops.")
+        detail = f"{program} cannot run the proxy: {one_line(error)}"
+        return CheckResult(check_name, "failed", detail, _REINSTALL_ADVICE)
+    return CheckResult(check_name, "ok", f"{program} starts and stops.")
 
 
 def _check_status(settings: Settings) -> CheckResult:

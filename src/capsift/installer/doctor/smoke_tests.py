@@ -1,4 +1,4 @@
-"""Gives each external program a tiny job. A program can print its version and still be unusable.
+"""Runs each external program on a tiny input, since one that prints its version may still be unusable.
 
 A test that fails raises an error that gives the cause.
 """
@@ -52,8 +52,8 @@ def _write_capture(scratch: Settings) -> Path:
     return capture
 
 
-def use_program(scratch: Settings, program: programs.Program) -> None:
-    """Give any Wireshark program but dumpcap its job. Raises an error if it fails."""
+def try_program(scratch: Settings, program: programs.Program) -> None:
+    """Run a Wireshark program, other than dumpcap, on a one-packet capture. Raises an error if it fails."""
     if program == "tshark":
         _index_a_capture(scratch)
     elif program == "capinfos":
@@ -78,6 +78,7 @@ def _describe_a_capture(scratch: Settings) -> None:
 
 
 def _rewrite_a_capture(scratch: Settings, program: programs.Program) -> None:
+    """Have editcap, mergecap or text2pcap write a capture, and check that it contains the test packet."""
     capture = _write_capture(scratch)
     hex_dump = capture.with_suffix(".txt")
     hex_dump.write_text(f"000000 {_packet().hex(' ')}\n", encoding="ascii")
@@ -93,7 +94,7 @@ def _rewrite_a_capture(scratch: Settings, program: programs.Program) -> None:
 
 
 def start_and_stop_the_proxy(scratch: Settings) -> None:
-    """Use a free loopback port, whatever address the user has chosen."""
+    """Start mitmdump on a free loopback port, whatever address is configured, and stop it again."""
     process = mitmdump.Mitmdump(scratch, mitmdump.home(scratch) / "smoke-test")
     try:
         process.start("127.0.0.1", port=0, credentials=scratch.proxy_auth)

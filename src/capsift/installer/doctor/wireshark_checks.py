@@ -1,4 +1,4 @@
-"""Checks Wireshark's programs, and the right to capture packets."""
+"""Checks that Wireshark's programs are installed and work, and that the user may capture packets."""
 
 import re
 import sys
@@ -27,7 +27,7 @@ _HOW_TO_GET_CAPTURE_RIGHTS = {
 
 
 def check_wireshark(scratch: Settings) -> Iterator[CheckResult]:
-    """Check the Wireshark installation. `scratch` comes from `smoke_tests.scratch_settings`."""
+    """Check each program's version and try it on a test capture. `scratch` are settings with a temporary store."""
     results = {program: _check_version(scratch, program) for program in get_args(programs.Program)}
     for program in ("capinfos", "editcap", "mergecap", "text2pcap", "tshark"):
         version = results[program]
@@ -38,7 +38,7 @@ def check_wireshark(scratch: Settings) -> Iterator[CheckResult]:
             results[program] = CheckResult(program, "warning", detail, "See capinfos below.")
             continue
         try:
-            smoke_tests.use_program(scratch, program)
+            smoke_tests.try_program(scratch, program)
         except Exception as error:  # a broken program's output can trip any of our readers
             detail = f"{version.detail} fails on a test capture: {one_line(error)}"
             results[program] = CheckResult(program, "failed", detail, _reinstall_advice(program))
@@ -78,7 +78,7 @@ def _check_version(settings: Settings, program: programs.Program) -> CheckResult
 def _check_capture_rights(settings: Settings) -> CheckResult:
     """Check whether the user may capture packets.
 
-    Anyone may list the interfaces. Asking for one's link types opens it, and captures nothing.
+    Listing the interfaces (`-D`) needs no rights. Listing one's link types (`-L`) does, yet captures nothing.
     """
     finished = programs.run(settings, "dumpcap", ["-D"])
     interfaces = list(_INTERFACE.finditer(finished.stdout.decode(errors="replace")))

@@ -1,4 +1,4 @@
-"""The server's handlers for resources and prompts."""
+"""The MCP server's handlers for its resources (guides and references) and its prompts."""
 
 import json
 import tomllib
@@ -34,16 +34,16 @@ _SHOWN_SETTINGS = (
 )
 
 
-def _text(name: str) -> str:
+def _read_bundled_file(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
 @cache
 def prompts() -> dict[str, Any]:
-    return tomllib.loads(_text("prompts.toml"))
+    return tomllib.loads(_read_bundled_file("prompts.toml"))
 
 
-def _capabilities(settings: Settings) -> str:
+def _capabilities_json(settings: Settings) -> str:
     def is_found(program: programs.Program) -> bool:
         try:
             return bool(programs.locate(settings, program))
@@ -66,8 +66,8 @@ def _resource_name(path: str) -> str:
 
 def _resource_text(path: str, settings: Settings) -> str:
     if path == _CAPABILITIES:
-        return _capabilities(settings)
-    return _text(f"{_resource_name(path)}.md")
+        return _capabilities_json(settings)
+    return _read_bundled_file(f"{_resource_name(path)}.md")
 
 
 def _mime(path: str) -> str:
@@ -99,7 +99,7 @@ def handlers(settings: Settings) -> dict[str, Any]:
         )
 
     async def list_prompts(context: object, params: object) -> types.ListPromptsResult:
-        return types.ListPromptsResult(prompts=[_described(name, prompt) for name, prompt in prompts().items()])
+        return types.ListPromptsResult(prompts=[_describe_prompt(name, prompt) for name, prompt in prompts().items()])
 
     async def get_prompt(context: object, params: types.GetPromptRequestParams) -> types.GetPromptResult:
         text = filled_prompt(params.name, params.arguments or {})
@@ -114,22 +114,24 @@ def handlers(settings: Settings) -> dict[str, Any]:
     }
 
 
-def _arguments(prompt: dict[str, Any]) -> dict[str, str]:
+def _argument_descriptions(prompt: dict[str, Any]) -> dict[str, str]:
     return {"capture": "A path, a name from open_capture, or live", **prompt.get("arguments", {})}
 
 
-def _described(name: str, prompt: dict[str, Any]) -> types.Prompt:
+def _describe_prompt(name: str, prompt: dict[str, Any]) -> types.Prompt:
     arguments = [
-        types.PromptArgument(name=key, description=about, required=True) for key, about in _arguments(prompt).items()
+        types.PromptArgument(name=key, description=about, required=True)
+        for key, about in _argument_descriptions(prompt).items()
     ]
     return types.Prompt(name=name, description=prompt["description"], arguments=arguments)
 
 
 def filled_prompt(name: str, given: dict[str, str]) -> str:
+    """Return the prompt's text with the arguments quoted and filled in. Raises MCPError if one is missing."""
     prompt = prompts().get(name)
     if prompt is None:
         raise MCPError(types.INVALID_PARAMS, f"There is no such prompt. Choose from {', '.join(prompts())}.")
-    missing = [key for key in _arguments(prompt) if not given.get(key)]
+    missing = [key for key in _argument_descriptions(prompt) if not given.get(key)]
     if missing:
         raise MCPError(types.INVALID_PARAMS, f"The prompt needs {' and '.join(missing)}.")
     return str(prompt["text"]).format_map({key: quoted(value) for key, value in given.items()})

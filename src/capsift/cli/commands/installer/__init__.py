@@ -1,4 +1,4 @@
-"""The commands that put capsift into MCP clients, and check on it."""
+"""The commands that add capsift to the settings of MCP clients, and check the installation."""
 
 from .doctor import doctor
 from .install import install, uninstall, update

@@ -1,4 +1,4 @@
-"""`capsift doctor`."""
+"""The command `capsift doctor`, which checks the installation and prints a fix for each problem."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,7 +14,14 @@ from capsift.installer.doctor.client_checks import check_clients
 from capsift.installer.doctor.machine_checks import check_machine
 
 from .report_format import print_json, status_cell
-from .shared_options import are_specific, client_option, clients_for, format_option, installer_for, path_option
+from .shared_options import (
+    client_option,
+    clients_for,
+    format_option,
+    installer_for,
+    names_specific_clients,
+    path_option,
+)
 
 _STATUS_WIDTH = 9
 
@@ -45,7 +52,7 @@ def _run_checks(installer: Installer, names: Sequence[str]) -> Iterator[CheckRes
         yield CheckResult("settings", "failed", str(error), "Correct that; the machine cannot be checked until then.")
     else:
         yield from check_machine(settings)
-    yield from check_clients(installer, clients, required=are_specific(names))
+    yield from check_clients(installer, clients, required=names_specific_clients(names))
 
 
 def _print_result(result: CheckResult) -> None:

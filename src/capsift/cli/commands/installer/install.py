@@ -1,4 +1,4 @@
-"""`capsift install`, `update` and `uninstall`."""
+"""The commands `install`, `update` and `uninstall`, which edit capsift's entry in the settings of MCP clients."""
 
 import json
 from pathlib import Path
@@ -22,7 +22,7 @@ from .shared_options import (
 )
 
 _RESULT_WIDTH = 15
-# The results that mean a changed file, with their wording in a dry run.
+_RESULTS_THAT_WRITE = ("installed", "updated", "removed")
 _DRY_RUN_WORDING = {"installed": "would install", "updated": "would update", "removed": "would remove"}
 
 
@@ -87,7 +87,7 @@ def _report_and_exit(
     if not changes:
         succeeded = not needs_a_client
         notes = ["No client was found for this. `capsift clients` shows where capsift looks."]
-    elif not dry_run and any(change.result in _DRY_RUN_WORDING for change in changes):
+    elif not dry_run and any(change.result in _RESULTS_THAT_WRITE for change in changes):
         notes.append("Restart the client for the change to take effect.")
 
     if output == "json":
@@ -109,5 +109,6 @@ def _print_change(change: Change, dry_run: bool) -> None:
         lines.append(f"Backup: {change.backup}")
     if change.entry:
         lines.append(json.dumps(change.entry))
-    line_break = "\n" + " " * (CLIENT_ID_WIDTH + _RESULT_WIDTH)
-    click.echo(change.client.ljust(CLIENT_ID_WIDTH) + status_cell(result, _RESULT_WIDTH) + line_break.join(lines))
+    first_columns = change.client.ljust(CLIENT_ID_WIDTH) + status_cell(result, _RESULT_WIDTH)
+    indent = " " * (CLIENT_ID_WIDTH + _RESULT_WIDTH)
+    click.echo(first_columns + f"\n{indent}".join(lines))

@@ -1,4 +1,4 @@
-"""Chooses the clients that a command changes, and asks the user where the options do not say."""
+"""Chooses which MCP clients an installer command acts on, asking the user if `--client` was not given."""
 
 import sys
 from collections.abc import Sequence
@@ -9,13 +9,18 @@ from capsift.installer.changes import Installer, Presence, State
 from capsift.installer.clients import Client
 
 from .report_format import STATE_WIDTH, status_cell
-from .shared_options import ALL, are_specific, clients_for
+from .shared_options import ALL, clients_for, names_specific_clients
+
+_NAME_WIDTH = 26
 
 
 def choose_clients(installer: Installer, names: Sequence[str], states: Sequence[State]) -> list[Client]:
-    """Return the named clients. `all` gives those in one of `states`, and without a name the user picks among them."""
+    """Return the clients that `names`, the values of `--client`, select.
+
+    `all` selects every client whose state is in `states`. Without any name, the user is asked to pick among those.
+    """
     clients = clients_for(names)
-    if are_specific(names):
+    if names_specific_clients(names):
         return clients
     presences = [installer.presence(client) for client in clients]
     offered = [presence for presence in presences if presence.state in states]
@@ -33,7 +38,7 @@ def _ask(offered: list[Presence]) -> list[Client]:
     for number, presence in enumerate(offered, 1):
         by_number[str(number)] = presence.client
         state = status_cell(presence.state, STATE_WIDTH)
-        click.echo(f"{number:>3}  {presence.client.name:<26}{state}{presence.path}", err=True)
+        click.echo(f"{number:>3}  {presence.client.name:<{_NAME_WIDTH}}{state}{presence.path}", err=True)
 
     def parse_answer(answer: str) -> list[Client]:
         if answer.strip() == ALL:

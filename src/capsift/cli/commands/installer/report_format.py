@@ -1,4 +1,4 @@
-"""How the installer's commands print."""
+"""Output helpers shared by the installer's commands: coloured status columns, and JSON."""
 
 from typing import Any
 

@@ -25,7 +25,7 @@ format_option = click.option(
 )
 
 
-def are_specific(names: Sequence[str]) -> bool:
+def names_specific_clients(names: Sequence[str]) -> bool:
     """Return whether --client names particular clients, and is neither missing nor `all`."""
     return bool(names) and ALL not in names
 
@@ -33,7 +33,7 @@ def are_specific(names: Sequence[str]) -> bool:
 def clients_for(names: Sequence[str]) -> list[Client]:
     """Return the named clients, or else every one. Raises InvalidParameter for an unknown name."""
     named = [client_named(name) for name in names if name != ALL]
-    if not are_specific(names):
+    if not names_specific_clients(names):
         return all_clients()
     return [client for client in all_clients() if client in named]
 
@@ -47,6 +47,7 @@ def installer_for(names: Sequence[str], path: Path | None, dry_run: bool = False
 
 
 def spec_from_flags() -> EntrySpec:
+    """Return what capsift's entry in a client's settings should contain, given this command line's flags."""
     settings = current_settings()
-    tools.offered(settings)  # a misspelt toolset would otherwise show only when a client starts the entry
+    tools.offered(settings)  # raises for a misspelt toolset now, rather than when a client starts the server
     return spec_for(settings, given_flags())

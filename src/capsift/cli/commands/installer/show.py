@@ -1,4 +1,4 @@
-"""`capsift clients` and `capsift config`, which print and change nothing."""
+"""The read-only commands `capsift clients`, which lists MCP clients, and `capsift config`, which prints an entry."""
 
 from typing import Any
 
@@ -11,6 +11,8 @@ from capsift.installer.entries import new_entry
 
 from .report_format import CLIENT_ID_WIDTH, STATE_WIDTH, print_json, status_cell
 from .shared_options import client_option, clients_for, format_option, spec_from_flags
+
+_LOCATION_WIDTH = 13
 
 
 @click.command()
@@ -25,8 +27,10 @@ def clients(names: tuple[str, ...], output: str) -> None:
         return
     for presence in presences:
         client_id = presence.client.id.ljust(CLIENT_ID_WIDTH)
+        state = status_cell(presence.state, STATE_WIDTH)
+        # Whether the location of the client's settings file has been verified.
         location = "confirmed" if presence.client.confirmed else "unconfirmed"
-        click.echo(f"{client_id}{status_cell(presence.state, STATE_WIDTH)}{location:<13}{presence.path or '-'}")
+        click.echo(f"{client_id}{state}{location:<{_LOCATION_WIDTH}}{presence.path or '-'}")
 
 
 def _as_json(presence: Presence) -> dict[str, Any]:
