@@ -77,7 +77,16 @@ def test_what_other_data_may_equal_is_weak(secret):
     assert is_weak(secret)
 
 
-@pytest.mark.parametrize("secret", ["482173", "xkcdqz", "admin1", "ab1", "SuperSecret", "correcthorsebattery"])
+@pytest.mark.parametrize("word", ["administrator", "Notifications", "authentication", "infrastructure"])
+def test_a_long_word_is_hidden_as_a_password_but_not_in_a_path(word):
+    text = f"/{word}/index.php?password={word}"
+    assert starred(redactor_of(Secret(word, "password")).text(text)) == f"/{word}/index.php?password=*"
+
+
+@pytest.mark.parametrize(
+    "secret",
+    ["482173", "xkcdqz", "admin1", "ab1", "SuperSecret", "correcthorsebattery", "letmeinplease", "mysecretdestination"],
+)
 def test_any_other_secret_is_hidden_even_in_a_path(secret):
     assert starred(redactor_of(secret).text(f"/api/{secret}/x")) == "/api/*/x"
 

@@ -17,6 +17,11 @@ _LONGEST_WEAK_TEXT = 2
 _LONGEST_WEAK_ABBREVIATION = 3
 _LONGEST_WEAK_NUMBER = 5
 _LONGEST_WEAK_WORD = 11
+# More letters are usually several words, unless they end as long words do: `administrator`, `notifications`.
+_LONG_WORD = re.compile(
+    r"(?=.{,16}$)[a-z]+(?:[st]ion(?:al)?|[ct]or|ment|ity|[ae]n(?:ce|t)|ure|ship|ness|[ai]ble|tive|ical|o[gr]y)s?",
+    re.IGNORECASE,
+)
 # Both are well within the margin that the redactor keeps around a cut, so a cut never changes the verdict.
 _BYTES_BEFORE = 240
 _BYTES_AFTER = 40
@@ -84,7 +89,9 @@ def is_weak(secret: str) -> bool:
         return True
     if secret.isdecimal():
         return len(secret) <= _LONGEST_WEAK_NUMBER
-    if not secret.isalpha() or len(secret) > _LONGEST_WEAK_WORD:
+    if not secret.isalpha():
+        return False
+    if len(secret) > _LONGEST_WEAK_WORD and not _LONG_WORD.fullmatch(secret):
         return False
     if len(secret) <= _LONGEST_WEAK_ABBREVIATION:
         return True
