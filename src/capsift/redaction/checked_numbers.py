@@ -8,10 +8,14 @@ from collections.abc import Callable, Iterator
 
 from .names import Suspicion, suspicion_of, words_of
 from .neighbours import MAX_LABEL_DISTANCE, label_before
+from .patterns import bytes_pattern
 
 # Every number that is sought has one of these: seven digits with at most one character between them, the start of an
 # IBAN, or the middle of an Italian tax code.
-_SIGN = re.compile(rb"\d(?:[ .+A-Z-]?\d){6}|[A-Z]\d\d(?: ?[A-Z]{4}|[A-Z]\d\d[A-Z])")
+_SIGN = bytes_pattern(r"\d(?:[ .+A-Z-]?\d){6}|[A-Z]\d\d(?: ?[A-Z]{4}|[A-Z]\d\d[A-Z])")
+_MIN_NUMBER_LENGTH = 9
+# More than the longest number, which is an IBAN of 41 characters.
+_MARGIN_AROUND_SIGN = 64
 # No part of a word, a fraction or a longer number.
 _ALONE = r"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][.-])(?:{})(?![A-Za-z0-9_]|[.-][0-9])"
 
@@ -59,18 +63,40 @@ _US_SSN_WORD = re.compile(r"(?i)ssn|social.?sec")
 
 def checked_number_spans(data: bytes, field_name: str = "") -> Iterator[tuple[int, int]]:
     """Yield the start and end of each such number. `field_name` is that of the field which holds the data."""
-    if not _SIGN.search(data):
+    if len(data) < _MIN_NUMBER_LENGTH:
+        return
+    ranges = _ranges_around_signs(data)
+    if not ranges:
         return
     text = data.decode("latin-1")
-    for match in _CARD.finditer(text):
+    for start, end in ranges:
+        yield from _spans_between(text, start, end, field_name)
+
+
+def _ranges_around_signs(data: bytes) -> list[tuple[int, int]]:
+    """Return the ranges that may hold a number, in order and without overlaps. The forms are slow to search for."""
+    ranges: list[tuple[int, int]] = []
+    for sign in _SIGN.finditer(data):
+        start = max(sign.start() - _MARGIN_AROUND_SIGN, 0)
+        if ranges and start <= ranges[-1][1]:
+            start, _ = ranges.pop()
+        ranges.append((start, sign.end() + _MARGIN_AROUND_SIGN))
+    return ranges
+
+
+def _spans_between(text: str, start: int, end: int, field_name: str) -> Iterator[tuple[int, int]]:
+    for match in _CARD.finditer(text, start, end):
         if _is_card(match, field_name):
             yield match.span()
-    yield from _iban_spans(text)
-    for match in _US_SSN.finditer(text):
+    for match in _IBAN_START.finditer(text, start, end):
+        iban_end = _end_of_iban(match)
+        if iban_end:
+            yield match.start(), iban_end
+    for match in _US_SSN.finditer(text, start, end):
         if _US_SSN_WORD.search(_words_near(match, field_name)):
             yield match.span()
     for form, is_valid in _NATIONAL_IDS:
-        for match in form.finditer(text):
+        for match in form.finditer(text, start, end):
             if is_valid(match[0]):
                 yield match.span()
 
@@ -111,17 +137,19 @@ def _words_near(match: re.Match[str], field_name: str) -> str:
     return f"{field_name} {match.string[start : match.start()]}"
 
 
-def _iban_spans(text: str) -> Iterator[tuple[int, int]]:
-    for start in _IBAN_START.finditer(text):
-        length = _IBAN_LENGTH.get(start[0][:2])
-        if length is None:
-            continue
-        is_grouped = text[start.end()] == " "
-        spaces = (length - 1) // 4 if is_grouped else 0
-        end = start.start() + length + spaces
-        iban = text[start.start() : end].replace(" ", "")
-        if len(iban) == length and not text[end : end + 1].isalnum() and _passes_mod_97(iban):
-            yield start.start(), end
+def _end_of_iban(beginning: re.Match[str]) -> int | None:
+    """Return where the IBAN that begins with this match ends, or None if it is not a valid one."""
+    text = beginning.string
+    length = _IBAN_LENGTH.get(beginning[0][:2])
+    if length is None:
+        return None
+    is_grouped = text[beginning.end()] == " "
+    spaces = (length - 1) // 4 if is_grouped else 0
+    end = beginning.start() + length + spaces
+    iban = text[beginning.start() : end].replace(" ", "")
+    if len(iban) == length and not text[end : end + 1].isalnum() and _passes_mod_97(iban):
+        return end
+    return None
 
 
 def _passes_mod_97(iban: str) -> bool:

@@ -12,8 +12,8 @@ import re2
 
 from capsift.content.jwt import JWT_PATTERN
 
-# A limit, not an allocation. RE2 falls back to a far slower search when its states outgrow it.
-_PATTERN_MEMORY = 64 << 20
+# A limit, not an allocation. RE2 keeps its states in a third of it, and builds them all again when they outgrow that.
+_PATTERN_MEMORY = 128 << 20
 
 
 def bytes_pattern(pattern: str) -> Any:

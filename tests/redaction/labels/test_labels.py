@@ -116,6 +116,8 @@ LOOK_ALIKES = [
     (SCRIPT, 'a={password:e.password,token:"identifier",secret:t2.secret1};this.password=credentials;b="token="+e2+"&x"'),
     (SCRIPT, 'a={password:"Kennwort",newPassword:"Mot de passe",PASSWORD:"auth.fields.pw",passwordHint:"Something long"}'),
     (SCRIPT, 'type=show?"password":"textfield";u=`https://${user}:${pass}@${host}`;v="http://"+a+":"+b+"@"+c'),
+    (SCRIPT, 'var a={key:"goToBottomHover"};b={token:"string.$S2.delim"};c.code=\'require("ajv/dist/ucs2length").default\''),
+    (SCRIPT, 'var pw="address|article|aside|base|body|center|col|dd|div|h1|h[2-6]";'),
     (TEXT, "function f(options) {\n  password: userInput,\n  password = readLine();\n}"),
     (TEXT, "password: ${DB_PASSWORD}\ntoken: <your token>\npassword_file: /run/secrets/db\npassword_encoder: standard\n"),
     (TEXT, "password: is too short\npassword = ********\nPassword: \nLast login: today\npassword: required\n"),

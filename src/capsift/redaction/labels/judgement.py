@@ -43,6 +43,15 @@ _LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S+")
 _DIGITS = re.compile(r"\d{4,}")
 # `token` and `credentials` are also a parser's tokens and the options of a request.
 _LAST_WORDS_OF_KEYS = ("secret", "key", "apikey")
+_PROGRAM_KEY = re.compile(
+    r"""[a-z]{2,} (?: [AEIOU][a-z]++ | [A-Z] (?=[a-z]*[aeiouy]) [a-z]++ ){2,}+   # camel case, with a vowel in each word
+      | [a-z]+ \( "[^"]+" \) .*                                                 # a call""",
+    re.VERBOSE,
+)
+# A highlighter's kind of token, such as `string.$S2.delim`.
+_GRAMMAR_TOKEN = re.compile(r"[a-z]+\.\$\w{1,2}(?:\.[a-z]+)*")
+# The alternatives of a regular expression. A minifier may name any variable `pw`.
+_ALTERNATIVES = re.compile(r"[a-z][a-z\d]*(?:\|[a-z][a-z\d]*){8}.*")
 
 
 def is_labelled_secret(label: Label, from_client: bool) -> bool:
@@ -53,6 +62,8 @@ def is_labelled_secret(label: Label, from_client: bool) -> bool:
         return True
     suspicion = suspicion_of(name)
     if suspicion is None:
+        return False
+    if standing is Standing.LITERAL and not from_client and _is_part_of_program(value, suspicion):
         return False
     looks_made_up = any(map(str.isdecimal, value)) or (is_opaque(value) and not _names_a_secret(value))
     if looks_made_up and is_secret(located("assigned", name, value), from_client):
@@ -68,6 +79,15 @@ def is_labelled_secret(label: Label, from_client: bool) -> bool:
     if suspicion is Suspicion.TOKEN:
         return _is_wordy_key(label)
     return suspicion is not Suspicion.AMBIGUOUS and is_secret(located("setting", name, value), from_client)
+
+
+def _is_part_of_program(string: str, suspicion: Suspicion) -> bool:
+    """Return whether a string in a script is one of those that look made up, but that a programmer wrote."""
+    if suspicion is Suspicion.AMBIGUOUS:
+        return bool(_PROGRAM_KEY.fullmatch(string))
+    if suspicion is Suspicion.TOKEN:
+        return bool(_GRAMMAR_TOKEN.fullmatch(string))
+    return bool(_ALTERNATIVES.fullmatch(string))
 
 
 def _may_be_chosen_words(label: Label) -> bool:

@@ -40,6 +40,7 @@ def labels_in_markup(data: bytes) -> Iterator[Label]:
 
 
 def secrets_among(labels: Iterable[Label], from_client: bool) -> Iterator[Field]:
-    for label in labels:
+    """Yield a field for each distinct label whose value is a secret."""
+    for label in dict.fromkeys(labels):
         if is_labelled_secret(label, from_client):
             yield located("assigned", label.name, label.value)
