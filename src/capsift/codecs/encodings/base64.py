@@ -102,9 +102,14 @@ class Base64(AlphabetCodec):
 
     def scripts(self) -> dict[str, Expressions]:
         encode = "to_base64({})"
+        in_javascript = "toBase64({})"
         if not self.padded:
             encode += ".rstrip('=')"
-        return {"python": Expressions(encode, decode="from_base64({}).decode()")}
+            in_javascript = f"unpadded({in_javascript})"
+        return {
+            "python": Expressions(encode, decode="from_base64({}).decode()"),
+            "javascript": Expressions(in_javascript, decode="asText(fromBase64({}))"),
+        }
 
 
 def _letters_filled(byte_count: int) -> int:

@@ -24,6 +24,11 @@ class Base64Url(Base64):
 
     def scripts(self) -> dict[str, Expressions]:
         encode = "base64.urlsafe_b64encode({}.encode()).decode()"
+        in_javascript = "toBase64Url({})"
         if not self.padded:
             encode += ".rstrip('=')"
-        return {"python": Expressions(encode, decode="from_base64({}).decode()", imports=("base64",))}
+            in_javascript = f"unpadded({in_javascript})"
+        return {
+            "python": Expressions(encode, decode="from_base64({}).decode()", imports=("base64",)),
+            "javascript": Expressions(in_javascript, decode="asText(fromBase64({}))"),
+        }

@@ -23,7 +23,10 @@ class Basic(Codec):
         return base64.b64encode(data)
 
     def scripts(self) -> dict[str, Expressions]:
-        return {"python": Expressions(encode="to_base64({})", decode="from_base64({}).decode()")}
+        return {
+            "python": Expressions(encode="to_base64({})", decode="from_base64({}).decode()"),
+            "javascript": Expressions(encode="toBase64({})", decode="asText(fromBase64({}))"),
+        }
 
 
 BASIC = Basic()

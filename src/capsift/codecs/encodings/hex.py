@@ -57,9 +57,14 @@ class Hex(AlphabetCodec):
 
     def scripts(self) -> dict[str, Expressions]:
         encode = "{}.encode().hex()"
+        in_javascript = "toHex({})"
         if self._upper_case:
             encode += ".upper()"
-        return {"python": Expressions(encode, decode="bytes.fromhex({}).decode()")}
+            in_javascript += ".toUpperCase()"
+        return {
+            "python": Expressions(encode, decode="bytes.fromhex({}).decode()"),
+            "javascript": Expressions(in_javascript, decode="asText(fromHex({}))"),
+        }
 
 
 class _HexView(DecodedView):

@@ -34,4 +34,7 @@ class HtmlEntities(EscapeCodec):
         return anchors
 
     def scripts(self) -> dict[str, Expressions]:
-        return {"python": Expressions(encode="html.escape({})", decode="unescape_html({})", imports=("html",))}
+        return {
+            "python": Expressions(encode="html.escape({})", decode="unescape_html({})", imports=("html",)),
+            "javascript": Expressions(encode="escapeHtml({})", decode="unescapeHtml({})"),
+        }

@@ -57,9 +57,14 @@ class JsonEscapes(EscapeCodec):
 
     def scripts(self) -> dict[str, Expressions]:
         encode = "json.dumps({})[1:-1]"
+        in_javascript = "asciiJsonEscaped({})"
         if self._escapes_slash:
             encode += r".replace('/', '\\/')"
-        return {"python": Expressions(encode, decode="json.loads('\"' + {} + '\"')", imports=("json",))}
+            in_javascript += r'.replaceAll("/", "\\/")'
+        return {
+            "python": Expressions(encode, decode="json.loads('\"' + {} + '\"')", imports=("json",)),
+            "javascript": Expressions(in_javascript, decode="jsonUnescaped({})"),
+        }
 
 
 def _character_of(escape: re.Match[str]) -> str:

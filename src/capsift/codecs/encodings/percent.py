@@ -28,7 +28,10 @@ class Percent(EscapeCodec):
         return [escaped, escaped.lower()]
 
     def scripts(self) -> dict[str, Expressions]:
-        return {"python": Expressions(encode="escaped({})", decode="unquote({})")}
+        return {
+            "python": Expressions(encode="escaped({})", decode="unquote({})"),
+            "javascript": Expressions(encode='quote({}, "")', decode="unquote({})"),
+        }
 
 
 PERCENT = Percent()
