@@ -1,0 +1,244 @@
+"""One request as a curl command for a POSIX shell. Secrets are read from the environment."""
+
+import base64
+import hashlib
+import re
+import shlex
+from collections.abc import Collection
+
+from capsift.codecs.codec import CODECS
+from capsift.codegen.script import Script, conceals_a_secret, http_scheme
+from capsift.content.field import Content
+from capsift.content.forms import boundary_of
+from capsift.content.walk import walk
+from capsift.model import BodyState, Exchange, Url
+from capsift.provenance.authentication import ComputedAuthentication
+from capsift.redaction.redactor import Redactor
+from capsift.wording import quoted, visible
+
+from .writers.shell import ShellQuoter, is_plain_text
+
+_LEFT_TO_CURL = ("content-length", "transfer-encoding", "proxy-connection", "proxy-authorization")
+_METHODS_WITH_BODY = ("POST", "PUT", "PATCH")
+_LOST_BODY = {
+    BodyState.CUT: "The capture damaged the body.",
+    BodyState.NOT_CAPTURED: "The body was not captured, and is left out.",
+}
+_CONCEALED_SECRET = "The body holds a secret in a form that cannot be replaced, and is left out."
+_UNCOMPRESSED = "The body is sent uncompressed: it holds an input, and a shell has no standard tool for its encoding."
+_UNSORTED_QUERY = "curl signs this query correctly only from version 8.3."
+_COMPRESSIONS = {"gzip": "gzip", "x-gzip": "gzip", "deflate": "deflate", "br": "br", "zstd": "zstd"}
+"""The name of the codec for each content coding."""
+_CHARSET = re.compile(r'(?i)charset="?(\w[\w-]*)')
+_SHA256 = re.compile(r"[0-9a-f]{64}")
+_MAX_ARGUMENT_BYTES = 8000
+"""Windows allows a whole command 32,767 characters."""
+
+
+def curl_command(
+    exchange: Exchange,
+    redactor: Redactor,
+    authentication: ComputedAuthentication | None = None,
+    signatures: Collection[str] = (),
+) -> Script:
+    """Return the command. `signatures` are the recorded values of signatures that capsift cannot compute."""
+    return _CurlWriter(exchange, redactor, authentication, signatures).script()
+
+
+class _CurlWriter:
+    def __init__(
+        self,
+        exchange: Exchange,
+        redactor: Redactor,
+        authentication: ComputedAuthentication | None,
+        signatures: Collection[str],
+    ) -> None:
+        self._exchange = exchange
+        self._request = exchange.request
+        self._redactor = redactor
+        self._authentication = authentication
+        self._signatures = [signature for signature in signatures if signature]
+        self._fields = [node.field for node in walk(exchange, "request")]
+        self._quoter = ShellQuoter(self._fields, redactor, self._signatures)
+        self._quoter.harmless.add(boundary_of(self._request.content_type).strip("-"))
+        self._caveats: list[str] = []
+        self._dropped_headers = set(_LEFT_TO_CURL)
+
+    def script(self) -> Script:
+        authentication = self._authentication_options()
+        first_line = self._first_line()
+        data = self._body()
+        if not self._quoter.holds_a_secret(data):
+            self._quoter.harmless |= _digests(data)
+        pipeline, body_options = self._body_commands(data)
+        header_options = [f"--header {self._quoter.word(header)}" for header in self._headers(data)]
+        self._note_signatures()
+
+        comments = "".join(f"# {caveat}\n" for caveat in self._caveats)
+        curl = " \\\n  ".join([first_line, *authentication, *header_options, *body_options])
+        command = " |\n".join([*pipeline, curl])
+        environment = self._quoter.environment
+        if pipeline and environment:
+            # Within a pipeline, a missing variable would end only its own command, and curl would send the rest.
+            comments += f": {' '.join(self._quoter.required(*each) for each in environment.items())} &&\n"
+        return Script(f"{comments}{command}\n", "curl", [self._exchange.index], environment, self._caveats)
+
+    def _first_line(self) -> str:
+        options = ["curl", "--globoff"]
+        accepted = self._request.header("accept-encoding").lower()
+        if any(coding in accepted for coding in _COMPRESSIONS):
+            options.append("--compressed")  # curl then offers the codings that it can decode
+            self._dropped_headers.add("accept-encoding")
+        options.append("--path-as-is")
+        if self._exchange.method == "HEAD":
+            options.append("--head")
+        else:
+            options.append(f"--request {self._quoter.word(self._exchange.method)}")
+
+        url = self._exchange.target
+        address = f"{http_scheme(url)}://{url.authority}{url.path}"
+        if "?" in self._exchange.url.partition("#")[0]:
+            address += f"?{self._without_signatures(url.query)}"
+        return " ".join([*options, "--url", self._quoter.url(address)])
+
+    def _authentication_options(self) -> list[str]:
+        authentication = self._authentication
+        if authentication is None:
+            return []
+        self._dropped_headers.add("authorization")
+        option = f"--{authentication.scheme}"
+        names = ["INPUT_USERNAME", "INPUT_PASSWORD"]
+        if authentication.scheme == "aws":
+            self._dropped_headers.add("x-amz-date")
+            option = f"--aws-sigv4 {shlex.quote(f'aws:amz:{authentication.region}:{authentication.service}')}"
+            names = ["INPUT_AWS_ACCESS_KEY_ID", "INPUT_AWS_SECRET_ACCESS_KEY"]
+            if not _is_canonical(self._exchange.target.query):
+                self._caveats.append(_UNSORTED_QUERY)
+        return [f"{option} --user {':'.join(map(self._quoter.required, names))}"]
+
+    def _body(self) -> bytes:
+        """Return what can be sent of the body."""
+        if self._request.body.state in _LOST_BODY:
+            self._caveats.append(_LOST_BODY[self._request.body.state])
+        body = Content.of(self._request)
+        if body.data and conceals_a_secret(body, self._redactor):
+            self._caveats.append(_CONCEALED_SECRET)
+            return b""
+        if body.mime == "application/x-www-form-urlencoded" and body.data.isascii():
+            return self._without_signatures(body.data.decode()).encode()
+        return body.data
+
+    def _without_signatures(self, parameters: str) -> str:
+        if not self._signatures:
+            return parameters
+        return "&".join(pair for pair in parameters.split("&") if not self._quoter.omits(f"?{pair}"))
+
+    def _body_commands(self, data: bytes) -> tuple[list[str], list[str]]:
+        """Return the commands whose output curl reads, and curl's options for the body."""
+        if not data:
+            self._dropped_headers.add("content-encoding")
+            return [], []
+        filters = self._charset_filter(data)
+        compressions = self._compressions()
+        if set(compressions) <= {"gzip"}:
+            filters += ["gzip -n"] * len(compressions)
+        elif filters or self._quoter.holds_a_secret(data):
+            self._caveats.append(_UNCOMPRESSED)
+            self._dropped_headers.add("content-encoding")
+        else:
+            for name in compressions:
+                data = CODECS[name].encode(data)
+            return [self._quoter.printf(data, may_hold_secrets=False)], ["--data-binary @-"]
+
+        if not filters and len(data) <= _MAX_ARGUMENT_BYTES and is_plain_text(data):
+            return [], [f"--data-raw {self._quoter.word(data.decode())}"]
+        return [self._quoter.printf(data), *filters], ["--data-binary @-"]
+
+    def _compressions(self) -> list[str]:
+        """Return the codecs that the capture's reader undid, in the order in which they were applied."""
+        if self._request.body.undecodable:
+            return []
+        codings = re.findall(r"[\w-]+", ",".join(self._request.all_headers("content-encoding")).lower())
+        return [_COMPRESSIONS[coding] for coding in codings if coding in _COMPRESSIONS]
+
+    def _charset_filter(self, data: bytes) -> list[str]:
+        """Return the command that restores the declared character set, if the recorder stored the text as UTF-8."""
+        declared = _CHARSET.search(self._request.content_type)
+        if not declared or self._request.body.charset != "utf-8":
+            return []
+        try:
+            is_same = data.decode().encode(declared[1]) == data
+        except (LookupError, UnicodeError):
+            return []
+        return [] if is_same else [f"iconv -f UTF-8 -t {shlex.quote(declared[1].upper())}"]
+
+    def _headers(self, data: bytes) -> list[str]:
+        """Return the arguments of --header. `Name;` is an empty header, and `Name:` removes one of curl's own."""
+        arguments = []
+        for name, value in self._recorded_headers():
+            is_body_hash = name.lower() == "x-amz-content-sha256" and _SHA256.fullmatch(value)
+            if is_body_hash and value not in self._quoter.harmless:  # it is not the hash of what will be sent
+                value = "UNSIGNED-PAYLOAD"
+            # Some recorders join repeated headers with line breaks.
+            for line in re.split(r"[\r\n]+", value.strip("\r\n")):
+                argument = f"{name}: {line}" if line.strip() else f"{name};"
+                if not self._quoter.omits(argument):
+                    arguments.append(argument)
+
+        if data and not self._request.all_headers("content-type"):
+            arguments.append(f"Content-Type: {self._request.content_type}".strip())
+        if len(data) > _MAX_ARGUMENT_BYTES and not self._request.header("expect"):
+            arguments.append("Expect:")
+        if not data and (self._exchange.method in _METHODS_WITH_BODY or self._request.header("content-length")):
+            arguments.append("Content-Length: 0")
+        return arguments
+
+    def _recorded_headers(self) -> list[tuple[str, str]]:
+        """Return the headers that curl must be told, with the cookies in one."""
+        dropped = set(self._dropped_headers)
+        if _is_implied(self._request.header("host"), self._exchange.target):
+            dropped.add("host")
+        if not self._request.header("upgrade"):
+            dropped.add("connection")
+        headers = []
+        for name, value in self._request.headers:
+            # To curl, an argument that starts with @ names a file to read.
+            if not name or name.startswith("@") or name.lower() in dropped:
+                continue
+            if name.lower() == "cookie":
+                value = "; ".join("\n".join(self._request.all_headers("cookie")).split("\n"))
+                dropped.add("cookie")
+            headers.append((name, value))
+        return headers
+
+    def _note_signatures(self) -> None:
+        for signature in self._signatures:
+            names = [field.name for field in self._fields if field.name and signature in field.value]
+            is_omitted = signature in self._quoter.omitted_signatures
+            if not names and not is_omitted:
+                continue
+            place = visible(quoted(self._redactor.name(names[-1]))) if names else "The request"
+            outcome = "left out" if is_omitted else "sent as recorded"
+            self._caveats.append(f"{place} holds a signature that capsift cannot compute. It is {outcome}.")
+
+
+def _is_implied(host_header: str, url: Url) -> bool:
+    """Return whether curl sends this Host header by itself. It leaves out a scheme's default port."""
+    default_port = ":443" if url.secure else ":80"
+    return host_header in ("", url.address.removesuffix(default_port))
+
+
+def _is_canonical(query: str) -> bool:
+    """Return whether the query is written as AWS signs it."""
+    pairs = [pair.partition("=") for pair in query.split("&") if pair]
+    is_escaped = re.fullmatch(r"[\w.~%=&-]*", query, re.ASCII) is not None
+    return is_escaped and pairs == sorted(pairs) and all(sign for _, sign, _ in pairs)
+
+
+def _digests(data: bytes) -> set[str]:
+    spellings = set()
+    for algorithm in ("md5", "sha1", "sha256", "sha512"):
+        digest = hashlib.new(algorithm, data, usedforsecurity=False).digest()
+        in_base64 = base64.b64encode(digest).decode()
+        spellings |= {digest.hex(), in_base64, in_base64.rstrip("=")}
+    return spellings

@@ -1,0 +1,140 @@
+"""Quotes captured data for a POSIX shell, with a variable in place of each secret."""
+
+import re
+from collections.abc import Callable, Collection
+
+from capsift.codegen.escapes import needs_escape, printf_format, shell_word
+from capsift.codegen.script import snake_case
+from capsift.content.field import Field, name_in
+from capsift.redaction.finder import Span
+from capsift.redaction.redactor import Redactor
+
+_REFUSED_IN_URL = re.compile(r"[\x00-\x20\x7f]")
+"""curl takes these only percent-encoded."""
+_BYTES_PER_PRINTF = 2000
+"""Where printf is not built into the shell, the system limits its arguments."""
+
+
+def is_plain_text(data: bytes) -> bool:
+    """Return whether the data is UTF-8 that can stand in a command as it is."""
+    try:
+        return not any(map(needs_escape, set(data.decode())))
+    except UnicodeDecodeError:
+        return False
+
+
+class ShellQuoter:
+    def __init__(self, fields: list[Field], redactor: Redactor, signatures: Collection[str]) -> None:
+        """`fields` give the variables their names. A signature never becomes a variable: if secret, it is left out."""
+        self._fields = fields
+        self._redactor = redactor
+        self._signatures = signatures
+        self._variables: dict[bytes, str] = {}
+        self.environment: dict[str, str] = {}
+        self.harmless: set[str] = set()
+        """Values that look random, but are known not to be secrets."""
+        self.omitted_signatures: set[str] = set()
+
+    def word(self, text: str) -> str:
+        """Return one shell word for the text."""
+        return self._word(text.replace("\0", ""), shell_word)
+
+    def url(self, text: str) -> str:
+        return self._word(text, _url_word)
+
+    def required(self, name: str, purpose: str = "required") -> str:
+        """Return a reference to a variable, which stops the shell if the variable is not set."""
+        self.environment[name] = purpose
+        return '"${' + name + ':?}"'
+
+    def holds_a_secret(self, data: bytes) -> bool:
+        return bool(self._secrets(data))
+
+    def omits(self, text: str) -> bool:
+        """Return whether a header or a parameter must be left out for its signature, and note it if so."""
+        data = text.encode()
+        found = {signature for span in self._secrets(data) for signature in self._signatures_in(span, data)}
+        self.omitted_signatures |= found
+        return bool(found)
+
+    def printf(self, data: bytes, may_hold_secrets: bool = True) -> str:
+        """Return a command that writes data of any kind and size."""
+        is_text = is_plain_text(data)
+        pieces = self._pieces(data) if may_hold_secrets else [data]
+        commands = []
+        for piece in pieces:
+            if isinstance(piece, str):
+                commands.append(f"printf %s {piece}")
+            elif is_text:
+                text = piece.decode(errors="replace")
+                commands += [f"printf %s {shell_word(text[part])}" for part in _parts(len(text))]
+            else:
+                commands += [f"printf '{printf_format(piece[part])}'" for part in _parts(len(piece))]
+        if len(commands) == 1:
+            return commands[0]
+        return "\n  ".join(["{", *(commands or [":"])]) + "\n}"
+
+    def _word(self, text: str, quote: Callable[[str], str]) -> str:
+        word = ""
+        for piece in self._pieces(text.encode()):
+            if isinstance(piece, str):
+                word += piece
+            elif piece:
+                word += quote(piece.decode(errors="replace"))
+        return word or "''"
+
+    def _secrets(self, data: bytes) -> list[Span]:
+        return [span for span in self._redactor.spans(data) if span.value.strip("-") not in self.harmless]
+
+    def _signatures_in(self, span: Span, data: bytes) -> list[str]:
+        """Return the signatures that the span holds or is a part of."""
+        found = []
+        for signature in self._signatures:
+            size = len(signature.encode())
+            nearby = data[max(span.start - size + 1, 0) : span.end + size - 1]
+            if signature in span.value or signature.encode() in nearby:
+                found.append(signature)
+        return found
+
+    def _pieces(self, data: bytes) -> list[bytes | str]:
+        """Return the data as captured bytes and, between them, strings that refer to variables."""
+        pieces: list[bytes | str] = []
+        position = 0
+        for span in self._secrets(data):
+            pieces.append(data[position : span.start])
+            position = span.end
+            signatures = self._signatures_in(span, data)
+            if signatures:
+                self.omitted_signatures.update(signatures)
+            else:
+                pieces.append(self._variable(data[span.start : span.end], span.value))
+        pieces.append(data[position:])
+        return pieces
+
+    def _name_of(self, secret: str) -> str:
+        """Return the name of the last field that holds the secret, and not just the same word."""
+        for field in reversed(self._fields):
+            if field.value == secret and self._redactor.would_hide(secret, name=name_in(field.where)):
+                return field.name
+        return ""
+
+    def _variable(self, as_captured: bytes, secret: str) -> str:
+        if as_captured in self._variables:
+            return self._variables[as_captured]
+        label = self._name_of(secret)
+        if self._redactor.would_hide(label):
+            label = ""
+        name = f"INPUT_{snake_case(label) or 'secret'}".upper()
+        if name in self.environment:
+            name += f"_{len(self.environment) + 1}"
+        purpose = "required" if as_captured == secret.encode() else "required, encoded as in the capture"
+        self._variables[as_captured] = self.required(name, purpose)
+        return self._variables[as_captured]
+
+
+def _parts(length: int) -> list[slice]:
+    return [slice(start, start + _BYTES_PER_PRINTF) for start in range(0, length, _BYTES_PER_PRINTF)]
+
+
+def _url_word(text: str) -> str:
+    return shell_word(_REFUSED_IN_URL.sub(lambda match: f"%{ord(match[0]):02X}", text))
