@@ -1,0 +1,283 @@
+"""Prints a plan's expressions as JavaScript, for both k6 and Postman."""
+
+import base64
+import re
+from collections.abc import Callable, Iterable
+
+from capsift.codegen.escapes import needs_escape
+from capsift.codegen.expressions import (
+    Call,
+    Cookie,
+    Expression,
+    Item,
+    Items,
+    Join,
+    Pairs,
+    Recode,
+    ReplyPart,
+    Spread,
+    Table,
+    Variable,
+)
+from capsift.codegen.layout import Code, Group, around, flat, lines_of
+from capsift.codegen.plan import Expected, Plan, Step
+from capsift.content.json_numbers import Number
+
+from .javascript_helpers import names_in
+
+INDENT = "  "
+
+_OTHER_NAMES = {"int": "integer", "Number": "jsonNumber", "exact_json": "parseJson"}
+"""The functions whose twins are not simply named in camel case."""
+_CONTENT_TYPES = {"form": "application/x-www-form-urlencoded", "json": "application/json"}
+_ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_NOT_IN_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_SHORT = 24
+"""Code of this length is never broken."""
+_LONGEST_KEY = 60
+_LONGEST_CHUNK = 80
+_MAX_EXACT_DIGITS = 15
+
+
+def camel_case(name: str) -> str:
+    return re.sub(r"(?<=[^_])_([a-z])", lambda match: match[1].upper(), name)
+
+
+def twin_of(function: str) -> str:
+    """Return the name in JavaScript of a function that a plan calls."""
+    return _OTHER_NAMES.get(function, camel_case(function))
+
+
+def escaped(character: str, quote: str = "") -> str:
+    """Return a character as it stands between these quotes."""
+    if character in _ESCAPES:
+        return _ESCAPES[character]
+    if character == quote:
+        return f"\\{quote}"
+    if needs_escape(character) or not character.isprintable():
+        return f"\\u{ord(character):04x}" if ord(character) <= 0xFFFF else f"\\u{{{ord(character):x}}}"
+    return character
+
+
+def string(text: str) -> Code:
+    """Return a string literal, which is broken into a sum of literals where it does not fit on a line."""
+    quote = "'" if text.count('"') > text.count("'") else '"'
+    chunks = [""]
+    for character in text:
+        last = chunks[-1]
+        is_good_place = last.endswith((" ", "&", ",")) and len(last) >= _LONGEST_CHUNK * 3 / 4
+        if len(last) >= _LONGEST_CHUNK or is_good_place or last.endswith("\\n"):
+            chunks.append("")
+        chunks[-1] += escaped(character, quote)
+    whole = quote + "".join(chunks) + quote
+    if len(whole) <= _SHORT:
+        return whole
+    return Group("(", [quote + chunk + quote for chunk in chunks], ")", separator=" +", on_one_line=whole)
+
+
+def braces(members: list[Code]) -> Code:
+    if not members:
+        return "{}"
+    return Group("{", members, "}", on_one_line=f"{{ {', '.join(map(flat, members))} }}")
+
+
+def member(key: str, value: Code) -> Code:
+    """Return a member of an object literal."""
+    if key == "__proto__" or len(flat(string(key))) > _LONGEST_KEY:
+        return _computed_member(string(key), value)
+    if not _IDENTIFIER.fullmatch(key):
+        return around(f"{flat(string(key))}: ", value)
+    return key if value == key else around(f"{key}: ", value)
+
+
+def _computed_member(key: Code, value: Code) -> Code:
+    if len(flat(key)) > _LONGEST_KEY:
+        return Group("...Object.fromEntries([[", [key, value], "]])")
+    return around(f"[{flat(key)}]: ", value)
+
+
+def applied(function: str, arguments: list[Code]) -> Code:
+    """Return a call. A last argument in brackets opens on the call's own line, if the others are short."""
+    if arguments and isinstance(arguments[-1], Group) and arguments[-1].opening in ("{", "["):
+        start = "".join(f"{flat(argument)}, " for argument in arguments[:-1])
+        if len(start) <= _LONGEST_KEY:
+            return around(f"{function}({start}", arguments[-1], ")")
+    return Group(f"{function}(", arguments, ")")
+
+
+def statement(code: Code, depth: int = 0) -> list[str]:
+    return lines_of(around("", code, ";"), INDENT * depth, INDENT)
+
+
+def expectation(expected: Expected) -> Code:
+    members = [member("status", str(expected.status))] if expected.status else []
+    for name, text in [("location", expected.location), ("shows", expected.shows), ("lacks", expected.lacks)]:
+        if text:
+            members.append(member(name, string(text)))
+    return braces(members)
+
+
+def headers_of(step: Step, plan: Plan) -> list[tuple[Expression, Expression]]:
+    """Return the step's own headers, with the type that its body implies if nothing names one."""
+    headers = list(step.headers)
+    if step.body is None or step.body.kind == "raw" or has_header([*plan.headers, *headers], "content-type"):
+        return headers
+    multipart = f"multipart/form-data; boundary={step.body.boundary}"
+    return [*headers, ("Content-Type", _CONTENT_TYPES.get(step.body.kind, multipart))]
+
+
+def has_header(headers: Iterable[tuple[Expression, Expression]], name: str) -> bool:
+    return any(isinstance(key, str) and key.lower() == name for key, _ in headers)
+
+
+def outline(expression: Expression) -> str:
+    """Return a URL or a method for a reader, with `{name}` for each hole."""
+    match expression:
+        case str():
+            return "".join(map(escaped, expression))
+        case Join(parts):
+            return "".join(map(outline, parts))
+        case Variable(name) | Cookie(name):
+            return f"{{{outline(name)}}}"
+        case Call(arguments=(first, *_)) | Recode(of=first) if not isinstance(first, str):
+            return outline(first)
+        case Item(key=str(key)):
+            return f"{{{outline(key)}}}"
+    return "{value}"
+
+
+def title(step: Step) -> str:
+    """Return the step's method and path, short enough for a name."""
+    text = f"{outline(step.method)} {outline(step.url).partition('?')[0]}"
+    return text if len(text) <= _LONGEST_KEY else text[: _LONGEST_KEY - 1] + "…"
+
+
+def common_limits(step: Step, tool: str) -> list[str]:
+    """Return what neither k6 nor Postman can do of a step."""
+    found = []
+    for expression in step.expressions():
+        if isinstance(expression, Recode) and "javascript" not in expression.codec.scripts():
+            found.append(f"{tool} cannot {expression.direction} {expression.codec.name}, so the run stops here.")
+    if any(isinstance(value, str) and _NOT_IN_HEADER.search(value) for _, value in step.headers):
+        found.append(f"{tool} refuses a control character in a header, so the run stops here.")
+    return list(dict.fromkeys(found))
+
+
+class Printer:
+    """Prints expressions, and notes the helpers that they call."""
+
+    def __init__(self, variable: Callable[[str], Code]) -> None:
+        """`variable` returns the code that reads one of the plan's variables."""
+        self._variable = variable
+        self.helpers: set[str] = set()
+
+    def call(self, helper: str, *arguments: Code) -> Code:
+        self.helpers.add(helper)
+        return applied(helper, list(arguments))
+
+    def code(self, expression: Expression | Spread) -> Code:
+        match expression:
+            case Variable(name):
+                return self._variable(name)
+            case Call(function, arguments):
+                return self.call(twin_of(function), *map(self.code, arguments))
+            case Join(parts):
+                return self._template(parts)
+            case Item():
+                return self._item(expression)
+            case Spread(of):
+                return around("...", self.code(of))
+            case Table() | Items() | Pairs():
+                return self._collection(expression)
+            case Recode():
+                return self._recoded(expression)
+            case ReplyPart():
+                return self._reply_part(expression)
+            case Cookie(name):
+                return self.call("cookie", string(name))
+        return self._constant(expression)
+
+    def fields(self, fields: Expression) -> Code:
+        """Return a form's fields, as an object where that keeps their order and loses none."""
+        if isinstance(fields, Pairs):
+            names = [name for name, _ in fields.pairs]
+            if all(isinstance(name, str) for name in names) and len(set(names)) == len(names):
+                return self.code(Table(fields.pairs))
+        return self.code(fields)
+
+    def _constant(self, value: str | bytes | int | Number | None) -> Code:
+        if isinstance(value, str):
+            return string(value)
+        if isinstance(value, bytes):
+            try:
+                return self.call("asBytes", string(value.decode()))
+            except UnicodeDecodeError:
+                return self.call("fromBase64", string(base64.b64encode(value).decode()))
+        if value is None:
+            return "null"
+        if isinstance(value, bool):
+            return str(value).lower()
+        text = str(value)
+        is_exact = re.fullmatch(r"0|-?[1-9]\d*(\.\d*[1-9])?", text) and len(text) <= _MAX_EXACT_DIGITS
+        return text if is_exact else self.call("jsonNumber", string(text))
+
+    def _template(self, parts: tuple[Expression, ...]) -> Code:
+        codes = [self.code(part) for part in parts]
+        template = ""
+        for part, code in zip(parts, codes, strict=True):
+            if isinstance(part, str):
+                template += "".join(escaped(character, "`") for character in part).replace("{", "\0")
+            else:
+                template += f"${{{flat(code)}}}"
+        # Done last, since one part may end in the dollar sign and the next start with the brace.
+        template = template.replace("$\0", "\\${").replace("\0", "{")
+        return Group("[", codes, '].join("")', is_filled=True, on_one_line=f"`{template}`")
+
+    def _item(self, item: Item) -> Code:
+        keys = []
+        of: Expression = item
+        while isinstance(of, Item):
+            keys.append(self.code(of.key))
+            of = of.of
+        return self.call("at", self.code(of), *reversed(keys))
+
+    def _collection(self, collection: Table | Items | Pairs) -> Code:
+        if isinstance(collection, Pairs):
+            return Group("[", [self.code(Items(pair)) for pair in collection.pairs], "]")
+        if isinstance(collection, Items):
+            items = [self.code(item) for item in collection.items]
+            return Group("[", items, "]", is_filled=all(isinstance(item, str) for item in items))
+        return self._table(collection)
+
+    def _table(self, table: Table) -> Code:
+        pairs = tuple(each for each in table.members if not isinstance(each, Spread))
+        # An object lists the keys that are numbers first, and a Map keeps their order.
+        has_number = any(isinstance(key, str) and key.isdecimal() for key, _ in pairs)
+        if has_number and len(pairs) == len(table.members) > 1:
+            return around("new Map(", self.code(Pairs(pairs)), ")")
+        members = []
+        for each in table.members:
+            if isinstance(each, Spread):
+                members.append(self.code(each))
+            elif isinstance(each[0], str):
+                members.append(member(each[0], self.code(each[1])))
+            else:
+                members.append(_computed_member(self.code(each[0]), self.code(each[1])))
+        return braces(members)
+
+    def _recoded(self, recode: Recode) -> Code:
+        expressions = recode.codec.scripts().get("javascript")
+        if expressions is None:
+            return self.call("unsupported", string(f"{recode.direction} {recode.codec.name}"))
+        template = expressions.encode if recode.direction == "encode" else expressions.decode
+        self.helpers |= names_in(template)
+        before, _, after = template.partition("{}")
+        return Group(before, [self.code(recode.of)], after, separator="")
+
+    def _reply_part(self, part: ReplyPart) -> Code:
+        if part.kind == "header":
+            return self.call("header", "reply", string(part.name))
+        if part.kind == "location":
+            return self.call("locationOf", "reply")
+        return f"reply.{part.kind}"

@@ -1,0 +1,258 @@
+"""Prints a plan as a load test for k6."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from capsift.codegen.expressions import Expression, ReplyPart, Spread, Table, Variable, joined, subexpressions
+from capsift.codegen.layout import WIDTH, Code, around, flat, lines_of
+from capsift.codegen.plan import Assignment, Authentication, Body, Plan, Step, variables_assigned
+
+from .javascript import (
+    INDENT,
+    Printer,
+    braces,
+    camel_case,
+    common_limits,
+    escaped,
+    expectation,
+    headers_of,
+    member,
+    outline,
+    statement,
+    string,
+    title,
+)
+from .javascript_helpers import helpers_for, helpers_of
+
+_RESERVED = """
+    arguments await break case catch class const continue debugger default delete do else enum escape eval export
+    extends false finally for function if implements import in inputs instanceof interface let login new null options
+    package private protected public reply return session static super switch this throw true try typeof undefined
+    unescape var void while with yield
+    """.split()
+_OPTIONS = """\
+export const options = {
+  vus: 1,
+  iterations: 1,
+  thresholds: { checks: ["rate==1"] },
+};"""
+
+
+def limits(plan: Plan) -> list[str]:
+    """Return a caveat for each part of the plan that k6 cannot do."""
+    caveats = []
+    for step in plan.steps:
+        found = common_limits(step, "k6")
+        if len(_merged(step.headers)) < len(step.headers):
+            found.append("k6 sends a repeated header once, with commas between its values.")
+        caveats += [f"Request {step.index}: {limit}" for limit in found]
+    return caveats
+
+
+def k6_script(plan: Plan) -> str:
+    return _K6Writer(plan).script()
+
+
+class _K6Writer:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._taken = {*_RESERVED, *helpers_of("k6")}
+        self._action = "login" if plan.action_name == "login" else self._free_name(plan.action_name)
+        self._names: dict[str, str] = {}
+        self._printer = Printer(self._name)
+
+    def script(self) -> str:
+        sections = [_OPTIONS, self._settings(), *self._functions()]
+        helpers = helpers_for(self._printer.helpers, "k6")
+        imports = [helper for helper in helpers if helper.startswith("import ")]
+        definitions = [helper for helper in helpers if helper not in imports]
+        return "\n\n".join([self._heading(), "\n".join(imports), *sections, "// Helpers", *definitions]) + "\n"
+
+    def _free_name(self, wanted: str) -> str:
+        name = camel_case(wanted.rstrip("_"))
+        while name in self._taken:
+            name += "Value"
+        self._taken.add(name)
+        return name
+
+    def _name(self, variable: str) -> str:
+        if variable not in self._names:
+            self._names[variable] = self._free_name(variable)
+        return self._names[variable]
+
+    def _heading(self) -> str:
+        plan = self._plan
+        paragraphs = [
+            f"A load test of request {plan.target} and those that it depends on, written by capsift.",
+            "Run it with `k6 run script.js`, and add `--vus 10 --duration 1m` for load.",
+            "",
+            "Environment variables:",
+            *(f"- {name}: {purpose}" for name, purpose in plan.environment.items()),
+            "- HOSTS: optional. `shop.test=http://127.0.0.1:8000` sends a host's requests elsewhere; `*` is any host.",
+        ]
+        if plan.caveats:
+            paragraphs += ["", "Caveats:", *(f"- {caveat}" for caveat in plan.caveats)]
+        lines = []
+        for paragraph in paragraphs:
+            text = "".join(escaped(character) if character != "\\" else character for character in paragraph)
+            lines += textwrap.wrap(text, WIDTH, initial_indent="// ", subsequent_indent="//   ") or ["//"]
+        return "\n".join(lines)
+
+    def _settings(self) -> str:
+        plan = self._plan
+        inputs = []
+        for parameter in plan.parameters:
+            arguments = [string(parameter.environment_name)]
+            if parameter.default is not None:
+                arguments.append(string(parameter.default))
+            inputs.append(member(self._name(parameter.name), self._printer.call("input", *arguments)))
+        constants = {
+            "ORIGIN": string(plan.origin),
+            "HEADERS": self._printer.code(Table(tuple(_merged(plan.headers)))),
+            "SECURE_COOKIES_OVER_HTTP": self._printer.code(plan.has_secure_cookies_over_http),
+        }
+        if inputs:
+            constants["inputs"] = braces(inputs)
+        return "\n".join(line for name in constants for line in statement(around(f"const {name} = ", constants[name])))
+
+    def _functions(self) -> list[str]:
+        plan = self._plan
+        login, action = plan.login, plan.action
+        if self._action == "login":
+            login, action = plan.steps, []
+        handed_on = [name for name in _needed(action) if name in variables_assigned(login)]
+        functions = []
+        calls = []
+        if login:
+            functions.append(self._function("login", login, handed_on))
+            start = "const session = " if handed_on else ""
+            calls.append(f"{start}login({'inputs' if _needed(login) else ''});")
+        if action:
+            functions.append(self._function(self._action, action, []))
+            sources = ["inputs"] if set(_needed(action)) - set(handed_on) else []
+            sources += ["session"] if handed_on else []
+            argument = "{ ...inputs, ...session }" if len(sources) > 1 else "".join(sources)
+            calls.append(f"{self._action}({argument});")
+        self._printer.helpers.add("iteration")
+        body = [f"{INDENT}iteration(() => {{", *(INDENT * 2 + call for call in calls), f"{INDENT}}});"]
+        return [*functions, "\n".join(["export default function () {", *body, "}"])]
+
+    def _function(self, name: str, steps: list[Step], returned: list[str]) -> str:
+        needed = _needed(steps)
+        lines = [f"export function {name}() {{"]
+        if needed:
+            parameters = braces([self._name(variable) for variable in needed])
+            lines = lines_of(around(f"export function {name}(", parameters, ") {"), step=INDENT)
+        scope = _Scope(needed, steps)
+        for step in steps:
+            if step is not steps[0]:
+                lines.append("")
+            lines += [line for code in self._statements(step, scope) for line in statement(code, 1)]
+        if returned:
+            lines += statement(around("return ", braces([self._name(variable) for variable in returned])), 1)
+        return "\n".join([*lines, "}"])
+
+    def _statements(self, step: Step, scope: "_Scope") -> list[Code]:
+        printer = self._printer
+        codes = [self._assignment(assignment, scope) for assignment in step.before]
+        for name, value in step.cookies:
+            codes.append(printer.call("setCookie", string(step.host), string(name), printer.code(value)))
+        codes.append(around(f"{scope.declaration(_REPLY)}reply = ", self._request(step)))
+        name = f"{step.index} {title(step)}"
+        codes.append(printer.call("verify", "reply", flat(string(name)), expectation(step.expected)))
+        return codes + [self._assignment(assignment, scope) for assignment in step.after]
+
+    def _assignment(self, assignment: Assignment, scope: "_Scope") -> Code:
+        start = f"{scope.declaration(assignment.name)}{self._name(assignment.name)} = "
+        return around(start, self._printer.code(assignment.value))
+
+    def _request(self, step: Step) -> Code:
+        printer = self._printer
+        options = []
+        if not isinstance(step.url, str):  # without a name, each URL would have metrics of its own
+            options.append(member("tags", braces([member("name", string(outline(step.url)))])))
+        headers = _merged(headers_of(step, self._plan))
+        if headers:
+            options.append(member("headers", printer.code(Table(tuple(headers)))))
+        if step.body:
+            options.append(member("body", self._body(step.body)))
+        if step.body and step.body.compression:
+            options.append(member("compression", string(step.body.compression)))
+        if step.authentication:
+            options.append(member("authenticate", self._authentication(step.authentication)))
+        reads_bytes = ReplyPart("bytes") in step.expressions()
+        if reads_bytes:
+            options.append(member("responseType", string("binary")))
+
+        arguments = [printer.code(step.method), printer.code(step.url)]
+        request = printer.call("send", *arguments, *([braces(options)] if options else []))
+        return printer.call("withBytes", request) if reads_bytes else request
+
+    def _body(self, body: Body) -> Code:
+        printer = self._printer
+        if body.kind == "form":
+            return printer.call("urlencode", printer.fields(body.value))
+        if body.kind == "multipart":
+            return printer.call("multipart", string(body.boundary), printer.fields(body.value))
+        if body.kind == "json":
+            return printer.call("jsonText", printer.code(body.value))
+        return printer.code(body.value)
+
+    def _authentication(self, authentication: Authentication) -> Code:
+        arguments = [authentication.user, authentication.password]
+        if authentication.scheme == "aws":
+            arguments += [authentication.region, authentication.service]
+        return self._printer.call(f"{authentication.scheme}Auth", *map(self._printer.code, arguments))
+
+
+_REPLY = "<reply>"
+"""The reply's key in a scope. No variable has this name."""
+
+
+class _Scope:
+    """The variables of one function."""
+
+    def __init__(self, parameters: list[str], steps: list[Step]) -> None:
+        self._declared = set(parameters)
+        self._assignments = Counter(variables_assigned(steps) + [_REPLY] * len(steps))
+
+    def declaration(self, name: str) -> str:
+        """Return the keyword with which the next assignment to the variable starts, if any."""
+        if name in self._declared:
+            return ""
+        self._declared.add(name)
+        return "const " if self._assignments[name] == 1 else "let "
+
+
+def _needed(steps: list[Step]) -> list[str]:
+    """Return the variables that the steps read before they assign them."""
+    needed: dict[str, None] = {}
+    assigned = set()
+
+    def read(expressions: Iterable[Expression | Spread]) -> None:
+        for each in expressions:
+            if isinstance(each, Variable) and each.name not in assigned:
+                needed[each.name] = None
+
+    def assign(assignments: list[Assignment]) -> None:
+        for name, value in assignments:
+            read(subexpressions(value))
+            assigned.add(name)
+
+    for step in steps:
+        assign(step.before)
+        read(replace(step, before=[], after=[]).expressions())
+        assign(step.after)
+    return list(needed)
+
+
+def _merged(headers: Sequence[tuple[Expression, Expression]]) -> list[tuple[Expression, Expression]]:
+    """Return the headers with each name once, and in lower case. k6 cannot repeat a header."""
+    merged: dict[Expression, Expression] = {}
+    for name, value in headers:
+        key = name.lower() if isinstance(name, str) else name
+        separator = "; " if key == "cookie" else ", "
+        merged[key] = joined([merged[key], separator, value]) if key in merged else value
+    return list(merged.items())

@@ -1,0 +1,341 @@
+"""Prints a plan as a Postman collection, version 2.1.
+
+A request is a template with `{{variables}}`. Its pre-request script makes the values that are more than a variable, and
+its test checks the reply and takes values from it. Both get their helpers from the collection's own script.
+"""
+
+import json
+import re
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+from capsift.codegen.escapes import needs_escape
+from capsift.codegen.expressions import (
+    Call,
+    Expression,
+    Items,
+    Join,
+    Pairs,
+    Recode,
+    Spread,
+    Table,
+    Variable,
+    call,
+    subexpressions,
+)
+from capsift.codegen.layout import Code, Group, around, flat
+from capsift.codegen.plan import Authentication, Body, Plan, Step, variables_assigned
+from capsift.codegen.script import snake_case
+from capsift.content.json_numbers import Number, write_json
+
+from .javascript import (
+    INDENT,
+    Printer,
+    braces,
+    common_limits,
+    escaped,
+    expectation,
+    has_header,
+    headers_of,
+    statement,
+    string,
+    title,
+)
+from .javascript_helpers import helpers_for
+
+Json = dict[str, Any]
+
+_SCHEMA = "https://schema.getpostman.com/json/collection/v2.1.0/collection.json"
+_BEHAVIOUR = {
+    "followRedirects": False,
+    "disableCookies": True,  # the helpers keep the cookies, by the recorded host
+    "disableUrlEncoding": True,
+    "disableBodyPruning": True,
+    "disabledSystemHeaders": {"content-type": True, "cache-control": True, "postman-token": True},
+}
+_OWN_VARIABLES = ("origin", "helpers")
+_HOSTS = "optional. shop.test=http://127.0.0.1:8000 sends a host's requests elsewhere; * is any host."
+_BEYOND_LATIN_1 = re.compile(r"[^\x00-\xff]")
+_SUFFIXES = {"quote": "encoded", "quote_plus": "encoded", "json_text": "json", "json_escaped": "escaped"}
+"""What a function's result is called after its argument."""
+
+
+def limits(plan: Plan) -> list[str]:
+    """Return a caveat for each part of the plan that Postman cannot do."""
+    caveats = []
+    binary_variables: set[str] = set()
+    for step in plan.steps:
+        found = common_limits(step, "Postman")
+        binary_variables |= {name for name, value in step.before if _is_binary(value, binary_variables)}
+        if step.body and _is_binary(step.body.value, binary_variables):
+            found.append("Postman cannot send a binary body that is not in a file, so the run stops here.")
+        if step.body and any(isinstance(value, str) and _BEYOND_LATIN_1.search(value) for _, value in step.headers):
+            found.append("Postman refuses a header with characters beyond Latin-1, so the run stops here.")
+        if step.body and step.body.compression:
+            found.append("Postman cannot compress a body, so it is sent uncompressed.")
+        caveats += [f"Request {step.index}: {limit}" for limit in found]
+    return caveats
+
+
+def _is_binary(expression: Expression, binary_variables: set[str]) -> bool:
+    for each in subexpressions(expression):
+        if isinstance(each, bytes) and each.decode(errors="ignore").encode() != each:
+            return True
+        if isinstance(each, Variable) and each.name in binary_variables:
+            return True
+    return False
+
+
+def postman_collection(plan: Plan) -> str:
+    steps = [_StepWriter(plan, step) for step in plan.steps]
+    items = [step.item() for step in steps]
+    login_count = len(items) if plan.action_name == "login" else len(plan.login)
+    action_name = plan.action_name.replace("_", " ").capitalize()
+    folders = [{"name": "Login", "item": items[:login_count]}, {"name": action_name, "item": items[login_count:]}]
+    collection = {
+        "info": {"name": action_name, "description": _description(plan), "schema": _SCHEMA},
+        "variable": _variables(plan),
+        "item": [folder for folder in folders if folder["item"]],
+        "event": [_event("prerequest", _helpers_script(plan, {name for step in steps for name in step.helpers}))],
+        "protocolProfileBehavior": _BEHAVIOUR,
+    }
+    text = json.dumps(collection, indent=2, ensure_ascii=False)
+    return re.sub(r"[^\n -~]", _json_character, text) + "\n"
+
+
+def _json_character(match: re.Match[str]) -> str:
+    character = match[0]
+    if character == "\x7f":
+        return "\\u007f"
+    if needs_escape(character) or not character.isprintable():
+        return json.dumps(character).strip('"')
+    return character
+
+
+def _description(plan: Plan) -> str:
+    """Return Markdown. What may hold captured text is indented as code."""
+    variables = {**plan.environment, "HOSTS": _HOSTS}
+    paragraphs = [
+        f"Request {plan.target} and those that it depends on, written by capsift. Run the requests in order, "
+        "or run `newman run collection.json --env-var NAME=value`.",
+        "Variables:",
+        _code_block([f"{name}: {purpose}" for name, purpose in variables.items()]),
+    ]
+    if plan.caveats:
+        paragraphs += ["Caveats:", _code_block(plan.caveats)]
+    return "\n\n".join(paragraphs)
+
+
+def _code_block(lines: list[str]) -> str:
+    return "\n".join("    " + re.sub(r"[^ -~]", lambda match: escaped(match[0]), line) for line in lines)
+
+
+def _variables(plan: Plan) -> list[Json]:
+    variables = [{"key": "origin", "value": plan.origin}]
+    for parameter in plan.parameters:
+        variables.append({"key": parameter.environment_name, "value": parameter.default or ""})
+    return [*variables, {"key": "HOSTS", "value": ""}]
+
+
+def _helpers_script(plan: Plan, used: set[str]) -> list[str]:
+    required = [string(each.environment_name) for each in plan.parameters if each.default is None]
+    settings = [
+        *statement(Group("const REQUIRED = [", required, "]"), 1),
+        f"{INDENT}const SECURE_COOKIES_OVER_HTTP = {json.dumps(plan.has_secure_cookies_over_http)};",
+    ]
+    definitions = textwrap.indent("\n\n".join(helpers_for(used, "postman")), INDENT)
+    return [
+        "// Scripts cannot import one another, so each request's scripts read this function from a variable.",
+        'pm.variables.set("helpers", `(${helpers})()`);',
+        "",
+        "function helpers() {",
+        *settings,
+        "",
+        *definitions.split("\n"),
+        "",
+        *statement(around("return ", _names(used)), 1),
+        "}",
+    ]
+
+
+def _names(names: set[str]) -> Code:
+    return braces([*sorted(names)])
+
+
+def _event(kind: str, lines: list[str]) -> Json:
+    return {"listen": kind, "script": {"type": "text/javascript", "exec": lines}}
+
+
+class _StepWriter:
+    def __init__(self, plan: Plan, step: Step) -> None:
+        self._plan = plan
+        self._step = step
+        self._names = {name: f"{name}_value" for name in _OWN_VARIABLES}
+        self._names |= {parameter.name: parameter.environment_name for parameter in plan.parameters}
+        self._taken = {*self._names, *self._names.values(), *variables_assigned(plan.steps)}
+        self._printer = Printer(self._read)
+        self._preparation: list[Code] = []
+        self._holes: dict[str, str] = {}
+        """The variable that the pre-request script sets to each piece of code."""
+        self._encoder = ""
+        self.helpers: set[str] = set()
+
+    def item(self) -> Json:
+        step = self._step
+        printer = self._printer
+        if step is self._plan.steps[0]:
+            self._preparation.append(printer.call("saveCookies", "[]"))
+        self._preparation += [self._kept(name, value) for name, value in step.before]
+        for name, value in step.cookies:
+            self._preparation.append(printer.call("setCookie", string(step.host), string(name), printer.code(value)))
+        request = self._request()
+        events = [_event("prerequest", self._pre_request_script()), _event("test", self._test_script())]
+        return {"name": f"{step.index} {title(step)}", "request": request, "event": events}
+
+    def _name(self, variable: str) -> str:
+        return self._names.get(variable, variable)
+
+    def _read(self, variable: str) -> Code:
+        return flat(self._printer.call("get", string(self._name(variable))))
+
+    def _kept(self, name: str, value: Expression) -> Code:
+        return self._printer.call("keep", string(self._name(name)), self._printer.code(value))
+
+    def _pre_request_script(self) -> list[str]:
+        encoder = f", {self._encoder}" if self._encoder else ""
+        if not self._preparation:
+            return self._script("prepare", [f"prepare({'() => {}' if encoder else ''}{encoder});"])
+        body = [line for code in self._preparation for line in statement(code, 1)]
+        return self._script("prepare", ["prepare(() => {", *body, f"}}{encoder});"])
+
+    def _test_script(self) -> list[str]:
+        lines = statement(around("const expected = ", expectation(self._step.expected)))
+        body = [line for name, value in self._step.after for line in statement(self._kept(name, value), 1)]
+        if not body:
+            return self._script("verify", [*lines, "verify(expected);"])
+        return self._script("verify", [*lines, "verify(expected, (reply) => {", *body, "});"])
+
+    def _script(self, entry_point: str, lines: list[str]) -> list[str]:
+        """Put the import of its helpers before a script."""
+        used = {entry_point, *self._printer.helpers}
+        self._printer.helpers.clear()
+        self.helpers |= used
+        return [*statement(around("const ", _names(used), ' = eval(pm.variables.get("helpers"))')), *lines]
+
+    def _request(self) -> Json:
+        step = self._step
+        method = step.method
+        if not isinstance(method, str):
+            self._preparation.append(around("pm.request.method = ", self._printer.code(method)))
+            method = "POST"
+        url = self._template(step.url, "url")
+        request: Json = {"method": method, "url": "{{origin}}" + url if url.startswith("/") else url}
+        request["header"] = self._rows(self._headers())
+        if step.body:
+            request["body"] = self._body(step.body)
+        if step.authentication:
+            request["auth"] = self._authentication(step.authentication)
+        return request
+
+    def _headers(self) -> list[tuple[Expression, Expression]]:
+        own = headers_of(self._step, self._plan)
+        common = [(name, value) for name, value in self._plan.headers if not has_header(own, name.lower())]
+        headers = [*common, *own]
+        if self._step.body and self._step.body.compression:
+            return [each for each in headers if not has_header([each], "content-encoding")]
+        return headers
+
+    def _rows(self, pairs: Iterable[tuple[Expression, Expression]]) -> list[Json]:
+        rows = []
+        for name, value in pairs:
+            label = name if isinstance(name, str) else "value"
+            rows.append({"key": self._template(name, "name"), "value": self._template(value, label)})
+        return rows
+
+    def _body(self, body: Body) -> Json:
+        if body.kind == "json":
+            text = self._json_template(body.value, "body")
+            return {"mode": "raw", "raw": text, "options": {"raw": {"language": "json"}}}
+        if body.kind == "raw":
+            return self._raw_body(body.value)
+        if body.kind == "form":
+            if not isinstance(body.value, Pairs):
+                return self._raw_body(call("urlencode", body.value))
+            self._printer.helpers.add("urlencode")
+            self._encoder = "urlencode"
+            return {"mode": "urlencoded", "urlencoded": self._rows(body.value.pairs)}
+
+        # A table can name a file, but cannot hold one.
+        if not isinstance(body.value, Pairs) or any(isinstance(value, Items) for _, value in body.value.pairs):
+            return self._raw_body(call("multipart", body.boundary, body.value))
+        encoded = self._printer.call("bodyText", self._printer.call("multipart", string(body.boundary), "fields"))
+        self._encoder = f"(fields) => {flat(encoded)}"
+        return {"mode": "formdata", "formdata": [{**row, "type": "text"} for row in self._rows(body.value.pairs)]}
+
+    def _raw_body(self, value: Expression) -> Json:
+        if isinstance(value, str | Join):
+            return {"mode": "raw", "raw": self._template(value, "body")}
+        return {"mode": "raw", "raw": self._hole(self._printer.call("bodyText", self._printer.code(value)), "body")}
+
+    def _authentication(self, authentication: Authentication) -> Json:
+        user = self._template(authentication.user, "user")
+        password = self._template(authentication.password, "password")
+        kind: str = authentication.scheme
+        settings = {"username": user, "password": password}
+        if kind == "aws":
+            kind = "awsv4"
+            settings = {"accessKey": user, "secretKey": password}
+            settings |= {"region": authentication.region, "service": authentication.service}
+        return {"type": kind, kind: [{"key": key, "value": value, "type": "string"} for key, value in settings.items()]}
+
+    def _template(self, expression: Expression, label: str) -> str:
+        """Return text with `{{variables}}`. `label` names a new variable if nothing in the expression does."""
+        match expression:
+            case str() if "{{" not in expression:
+                return expression
+            case Variable(name):
+                return f"{{{{{self._name(name)}}}}}"
+            case Join(parts):
+                return "".join(self._template(part, label) for part in parts)
+        return self._hole(self._printer.code(expression), _label_of(expression) or label)
+
+    def _json_template(self, value: Expression | Spread, label: str) -> str:
+        """Return compact JSON with a variable for each part that is not constant."""
+        if isinstance(value, Items) and not any(isinstance(item, Spread) for item in value.items):
+            return "[" + ",".join(self._json_template(item, label) for item in value.items) + "]"
+        if isinstance(value, Table):
+            pairs = [each for each in value.members if not isinstance(each, Spread)]
+            if len(pairs) == len(value.members):
+                return "{" + ",".join(self._json_member(key, item) for key, item in pairs) + "}"
+        if isinstance(value, str | int | Number | None) and "{{" not in write_json(value):
+            return write_json(value)
+        code = self._printer.call("jsonText", self._printer.code(value))
+        return self._hole(code, f"{label}_json")
+
+    def _json_member(self, key: Expression, value: Expression) -> str:
+        label = key if isinstance(key, str) else "value"
+        return f"{self._json_template(key, 'key')}:{self._json_template(value, label)}"
+
+    def _hole(self, code: Code, label: str) -> str:
+        """Return a reference to a variable that the pre-request script sets to the code's value."""
+        if flat(code) not in self._holes:
+            name = stem = snake_case(label) or "value"
+            number = 1
+            while name in self._taken:
+                number += 1
+                name = f"{stem}_{number}"
+            self._taken.add(name)
+            self._holes[flat(code)] = name
+            self._preparation.append(self._printer.call("set", string(name), code))
+        return f"{{{{{self._holes[flat(code)]}}}}}"
+
+
+def _label_of(expression: Expression) -> str:
+    """Return a name for a variable in another form, such as `title_encoded`, or an empty string."""
+    match expression:
+        case Call(function, (Variable(name), *_)):
+            return f"{name}_{_SUFFIXES.get(function, function)}"
+        case Recode(direction, _, Variable(name)):
+            return f"{name}_{direction}d"
+    return ""
