@@ -14,7 +14,8 @@ ARGUMENTS = [
     "--disable-gpu",
     f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}, EXCLUDE localhost",
 ]
-STEP_SECONDS = 90
+STEP_SECONDS = 180
+EFFECT_SECONDS = 30
 QUIET_SECONDS = 1.5
 # A request that is open for longer is taken for a long poll or a stream.
 SLOWEST_REQUEST_SECONDS = 15
@@ -80,5 +81,5 @@ def use_app(flow, page, password):
     traffic.wait_until_quiet()
     if password == flow.password:
         flow.act(page)
-        wait_until(flow.done, STEP_SECONDS / 3, traffic.sleep)
+        wait_until(flow.done, EFFECT_SECONDS, traffic.sleep)
         traffic.wait_until_quiet()

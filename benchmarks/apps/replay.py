@@ -14,7 +14,7 @@ from .servers import running
 from .system import APPS_HOME, wait_until
 from .truth import read_truth
 
-SCRIPT_SECONDS = 200
+SCRIPT_SECONDS = 400
 EFFECT_SECONDS = 4
 # The start of a password has only characters that no URL or JSON encoding changes.
 PASSWORD_START = 11

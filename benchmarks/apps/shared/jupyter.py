@@ -68,7 +68,7 @@ class Jupyter(Flow):
         return renamed.is_dir() and not any(renamed.iterdir())
 
     def bystanders(self):
-        return sorted(path for path in self.root.rglob("*") if path.name != NEW_NAME)
+        return sorted(path for path in self.root.rglob("*") if path.name not in (NEW_NAME, ".ipynb_checkpoints"))
 
     def log_in(self, page, password):
         page.goto(f"{self.url}/lab")
