@@ -1,5 +1,6 @@
-"""Logins in HTTP exchanges and in the bytes of connections, on any port and inside decrypted TLS.
+"""Finds logins in HTTP exchanges and in the bytes of connections, on any port and inside decrypted TLS.
 
-tshark names some of these fields, but only on the usual ports and packet by packet, while masking must know every byte
-of a password that is split, typed or retransmitted. Each file in `protocols` registers the extractor of one protocol.
+Most protocols are parsed here rather than by tshark, which dissects them only on their usual ports and packet by
+packet. Masking must know every byte of a password, even one that is split, typed or retransmitted. Each file in
+`protocols` registers the extractor of one protocol.
 """

@@ -65,7 +65,7 @@ class Element(NamedTuple):
 def messages(stream: HalfStream, tag: int, prefix_size: int = 0) -> Iterator[Element]:
     """Yield the messages with this tag, each of which comes after `prefix_size` bytes of framing.
 
-    Messages follow each other from the start of the stream. Where that chain breaks, it is tried again at each packet.
+    Messages are read back to back. After bytes that are not such a message, reading resumes at the next packet.
     """
     position = 0
     for piece in stream.pieces:

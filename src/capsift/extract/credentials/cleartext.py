@@ -33,34 +33,37 @@ SELECT stream FROM likely WHERE transport = 'tcp' ORDER BY stream
 """
 
 
-def http_logins(packets: PacketCapture, evident_accounts: dict[str, str]) -> Iterator[Login]:
-    """The logins of the connections that begin as plain HTTP. Those inside a tunnel are marked as encrypted."""
+def http_logins(packets: PacketCapture, account_by_password: dict[str, str]) -> Iterator[Login]:
+    """Yield the logins of the connections that begin as plain HTTP. Those inside a tunnel are marked as encrypted.
+
+    `account_by_password` has the passwords that were recognised from their context and not from their field's name.
+    """
     for (stream,) in packets.index.rows(_LIKELY_STREAMS):
         connection = packets.payloads.get("tcp", stream)
         if connection:
-            yield from _logins_in(connection, packets.index.settings.max_body_bytes, evident_accounts)
+            yield from _logins_in(connection, packets.index.settings.max_body_bytes, account_by_password)
 
 
-def _logins_in(connection: Connection, max_body_bytes: int, evident_accounts: dict[str, str]) -> Iterator[Login]:
+def _logins_in(connection: Connection, max_body_bytes: int, account_by_password: dict[str, str]) -> Iterator[Login]:
     for exchange in exchanges.exchanges(connection, max_body_bytes):
         # The connection knows the port and the encryption better than the URL, which may name a host beyond a proxy.
         client, server = connection.ends
         if str(client) != exchange.client_address:
-            server = client
+            server = client  # the connection's roles were guessed the wrong way round
         is_encrypted = TLS in connection.layers and exchange.method != "CONNECT"
-        for login in _logins_of(exchange, evident_accounts):
+        for login in _logins_of(exchange, account_by_password):
             yield replace(login, port=server.port, encrypted=is_encrypted, transport="tcp", stream=connection.number)
 
 
-def _logins_of(exchange: Exchange, evident_accounts: dict[str, str]) -> list[Login]:
-    """`evident_accounts` has the account name for each password that is known by evidence, and not by its name."""
+def _logins_of(exchange: Exchange, account_by_password: dict[str, str]) -> list[Login]:
+    """Return the exchange's logins, including forms that submit one of the passwords in `account_by_password`."""
     logins = exchange_logins.logins(exchange)
-    if not evident_accounts or any(login.kind == "form" for login in logins):
+    if not account_by_password or any(login.kind == "form" for login in logins):
         return logins
     for submission in submissions_of(exchange):
         values = {field.value for field in submission.fields}
-        for password in sorted(values & evident_accounts.keys()):
-            account = evident_accounts[password]
+        for password in sorted(values & account_by_password.keys()):
+            account = account_by_password[password]
             if not account or account in values:
                 logins.append(form_login(exchange, account, password))
     return logins

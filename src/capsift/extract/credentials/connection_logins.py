@@ -1,4 +1,4 @@
-"""Runs the stream extractors on one connection."""
+"""Finds the logins in one connection, by running every registered `StreamExtractor` on its bytes."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -31,7 +31,10 @@ def secret_ranges(connection: Connection) -> Iterator[tuple[HalfStream, list[Ran
 
 
 def _find_attempts(connection: Connection) -> Iterator[_Found]:
-    """Each side is tried as the client, since the roles are a guess where the handshake was not captured."""
+    """Yield the login attempts in the connection, on the wire and inside decrypted TLS.
+
+    Each side is tried as the client, since the roles are only a guess if the handshake was not captured.
+    """
     # A conversation of exported PDUs is a stream of bytes, as TCP is.
     transport = "udp" if connection.transport == "udp" else "tcp"
     for layer in (WIRE, TLS):
@@ -47,7 +50,7 @@ def _find_attempts(connection: Connection) -> Iterator[_Found]:
 
 
 def _run_extractors(dialogue: Dialogue, transport: str, is_from_client: bool) -> list[Attempt]:
-    """What an extractor found before it failed is kept, so that those secrets are still masked."""
+    """Return what the extractors find. If one raises, its results so far are kept, so that those secrets are masked."""
     attempts: list[Attempt] = []
     prefix = dialogue.client.data[:LONGEST_PREFIX]
     for name, extractor in LOGIN_EXTRACTORS.for_transport(transport).items():

@@ -1,4 +1,4 @@
-"""The two directions of a connection, with one of them taken for the client's."""
+"""The two directions of a connection as client and server, with helpers that find the reply to a request."""
 
 import re
 from bisect import bisect_right
@@ -24,7 +24,9 @@ class Dialogue:
 
     @property
     def line_protocol(self) -> str:
-        """`ftp`, `pop3`, `imap`, `smtp`, `irc`, or empty. These share commands, so they are told apart together."""
+        """The text protocol that the client speaks: `ftp`, `pop3`, `imap`, `smtp` or `irc`. Empty if it is none of
+        them.
+        """
         if self._line_protocol is None:
             self._line_protocol = line_protocols.recognise(self.client.data[:OPENING_BYTES], self.server.data[:3])
         return self._line_protocol
@@ -38,14 +40,14 @@ class Dialogue:
         return _position_after(self.server, end, self.client)
 
     def outcome_after(self, end: int, reply_pattern: re.Pattern[bytes]) -> Outcome:
-        """Judge the login that ends at `end` by the start of the server's reply. See `outcome_of_reply`."""
+        """Return the outcome of the login that ends at `end`, from the server's reply. See `outcome_of_reply`."""
         start = self.reply_start(end)
         reply = reply_pattern.search(self.server.data[start : start + _LONGEST_REPLY])
         return outcome_of_reply(reply)
 
 
 def outcome_of_reply(reply: re.Match[bytes] | None) -> Outcome:
-    """The pattern matches both acceptance and refusal, and its group `success` matches acceptance alone."""
+    """Return "unknown" without a match, "succeeded" if the match's group `success` is set, and otherwise "failed"."""
     if reply is None:
         return "unknown"
     return outcome_of(bool(reply["success"]))

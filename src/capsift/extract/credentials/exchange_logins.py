@@ -1,4 +1,4 @@
-"""Runs the exchange extractors on one HTTP exchange."""
+"""Finds the logins in one HTTP exchange, by running every registered `ExchangeExtractor` on it."""
 
 from capsift.model import Exchange
 
@@ -7,7 +7,7 @@ from .login import Login
 
 
 def logins(exchange: Exchange) -> list[Login]:
-    """A form login is found only if the request's body is loaded. The response's body tells how it went."""
+    """Return the exchange's logins. Finding a form login needs the request's body, and its outcome the response's."""
     found: list[Login] = []
     for name, extractor in LOGIN_EXTRACTORS.components().items():
         if not isinstance(extractor, ExchangeExtractor):

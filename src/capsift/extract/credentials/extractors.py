@@ -50,7 +50,7 @@ class FieldExtractor:
 
 @dataclass(frozen=True)
 class ExchangeExtractor:
-    """Reads logins from an HTTP exchange. Their secrets are masked by their places, which `redaction` knows."""
+    """Reads logins from an HTTP exchange. It gives no byte ranges: `redaction` finds the secrets of HTTP itself."""
 
     find: Callable[[Exchange], Iterable[Login]]
 

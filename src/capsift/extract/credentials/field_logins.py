@@ -1,4 +1,4 @@
-"""Runs the field extractors, all in one run of tshark over the packets of their protocols."""
+"""Finds logins in the fields that tshark dissects. All registered `FieldExtractor`s share one run of tshark."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The HTTP logins of a capture, each judged by the page that it led to."""
+"""Finds the HTTP logins of a capture, and corrects the outcome of form logins from the page that they led to."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from .login import Login
 from .protocols.http import asks_for_password, form_login
 
 _MAX_REDIRECTS = 5
-# How many requests after a redirect its target is looked for.
+# A redirect's target is looked for within this many following requests.
 _REDIRECT_REACH = 50
 
 
@@ -26,21 +26,23 @@ class HttpAttempt(NamedTuple):
 
 
 def attempts(store: ExchangeStore) -> Iterator[HttpAttempt]:
+    """Yield every HTTP login with its landing page. A form login that leads back to the form counts as failed."""
     evident: dict[int, list[EvidentLogin]] = {}
-    for each in store.evident_logins():
-        evident.setdefault(each.request, []).append(each)
+    for evident_login in store.evident_logins():
+        evident.setdefault(evident_login.request, []).append(evident_login)
     for exchange in store.heads():
         for login in _logins_of(store, exchange, evident.get(exchange.index, [])):
             if login.kind != "form":
                 yield HttpAttempt(login, exchange)
                 continue
-            landing = _landing(store, exchange)
+            landing = _follow_redirects(store, exchange)
             if _was_sent_back_to_form(exchange, landing):
                 login.outcome = "failed"
             yield HttpAttempt(login, landing)
 
 
 def _logins_of(store: ExchangeStore, exchange: Exchange, evident: list[EvidentLogin]) -> list[Login]:
+    """Return the exchange's logins. The `evident` ones, recognised from context, count if no field names a password."""
     _load_bodies_of_login(store, exchange)
     logins = exchange_logins.logins(exchange)
     has_named_password = any(login.kind == "form" for login in logins)
@@ -59,7 +61,7 @@ def _load_bodies_of_login(store: ExchangeStore, exchange: Exchange) -> None:
         store.with_content(exchange, only="response")
 
 
-def _landing(store: ExchangeStore, exchange: Exchange) -> Exchange:
+def _follow_redirects(store: ExchangeStore, exchange: Exchange) -> Exchange:
     for _ in range(_MAX_REDIRECTS):
         following = _redirected_request(store, exchange)
         if following is None:
@@ -82,7 +84,7 @@ def _redirected_request(store: ExchangeStore, exchange: Exchange) -> int | None:
 def _was_sent_back_to_form(login: Exchange, landing: Exchange) -> bool:
     if not asks_for_password(landing):
         return False
-    # A redirect with a new cookie means that the password was taken, and that the form is back for another reason.
+    # A redirect with a new cookie means that the password was accepted, and the form is back for another reason.
     return landing is login or not _sets_new_cookie(login)
 
 

@@ -1,7 +1,7 @@
-"""Collects the secrets of the HTTP in connections, without keeping the exchanges.
+"""Collects the secrets in the HTTP traffic of connections, without storing the exchanges.
 
-Every reply on a packet capture waits for these, so they must not depend on the store, its cost or its limits. They are
-the same as the store finds.
+No reply about a packet capture can be masked until these are known, so they must not wait for the exchange store or
+depend on its limits. The store finds the same secrets.
 """
 
 from collections import deque
@@ -24,11 +24,11 @@ _MAX_PENDING_BATCHES = 16
 
 class HttpSecrets:
     def __init__(self, settings: Settings, schema: Schema | None, background: Executor) -> None:
-        """`background` has one thread, which searches a batch while the next is framed."""
+        """`background` must have one thread. It searches a batch of bodies while the next batch is being parsed."""
         self._background = background
         self._searching: deque[Future[list[Secret]]] = deque()
-        self.evident_accounts: dict[str, str] = {}
-        """After `finish`: the account name for each password that is known by evidence, and not by its name."""
+        self.account_by_password: dict[str, str] = {}
+        """Set by `finish`: the account of each password that was recognised from its context, not its field's name."""
         self._found: set[Secret] = set()
         self._max_body_bytes = settings.max_body_bytes
         self._collector = SecretCollector(settings, schema.for_call if schema else None)
@@ -45,11 +45,11 @@ class HttpSecrets:
                 self._search_backlog()
 
     def finish(self, read_connections: Callable[[], Iterable[Connection]]) -> set[Secret]:
-        """Return all secrets. The connections are read again only if the evidence calls for it."""
+        """Return all secrets. `read_connections` is called only if the collector needs a second pass."""
         self._search_backlog()
         self._collect_results(max_pending=0)
         findings = self._collector.conclude(lambda: self._exchanges_in(read_connections()))
-        self.evident_accounts = {login.password: login.account for login in findings.logins}
+        self.account_by_password = {login.password: login.account for login in findings.logins}
         return self._found.union(findings.secrets)
 
     def _search_backlog(self) -> None:

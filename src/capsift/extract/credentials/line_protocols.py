@@ -4,7 +4,7 @@ import re
 
 # A short word and perhaps its arguments, but not the request line of HTTP, RTSP or SIP.
 _FIRST_LINE = re.compile(rb"(?!\S+ \S+ (?:HTTP|RTSP|SIP)/)[\w.*-]{1,32}(?: [^\x00\r\n]*)?\r?\n")
-_TELLING_COMMANDS = {
+_DISTINCTIVE_COMMANDS = {
     "smtp": re.compile(rb"(?im)^(?:EHLO|HELO|LHLO) "),
     "imap": re.compile(rb"(?im)^[\w.*-]{1,32} (?:CAPABILITY\r?$|LOGIN \S+.*[ }]|AUTHENTICATE \w)"),
     "irc": re.compile(rb"(?m)^NICK \S"),
@@ -13,10 +13,10 @@ _FTP_OR_POP3_COMMAND = re.compile(rb"(?im)^(?:USER|PASS|APOP|AUTH) \S")
 
 
 def recognise(client_opening: bytes, server_status: bytes) -> str:
-    """Return the protocol's name, or an empty string. `server_status` is the first three bytes of the server."""
+    """Return the protocol's name, or an empty string. `server_status` is the server's first three bytes."""
     if not _FIRST_LINE.match(client_opening):
         return ""
-    for protocol, command in _TELLING_COMMANDS.items():
+    for protocol, command in _DISTINCTIVE_COMMANDS.items():
         if command.search(client_opening):
             return protocol
     if not _FTP_OR_POP3_COMMAND.search(client_opening):

@@ -33,7 +33,7 @@ class Login(Struct, omit_defaults=True):
 
 @dataclass
 class Attempt:
-    """A login as an extractor finds it in the client's half stream. Addresses, frames and the time are added later."""
+    """A login as an extractor finds it in the client's bytes. Adding addresses, frames and a time makes a `Login`."""
 
     protocol: str
     kind: str

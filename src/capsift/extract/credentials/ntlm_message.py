@@ -1,4 +1,4 @@
-"""Parses NTLM's third message (MS-NLMP 2.2.1.3), wherever it travels: SMB, DCE/RPC, LDAP, HTTP or mail."""
+"""Parses NTLM's AUTHENTICATE message (MS-NLMP 2.2.1.3), wherever it travels: SMB, DCE/RPC, LDAP, HTTP or mail."""
 
 import re
 import struct
@@ -65,7 +65,7 @@ def _field_ranges(data: bytes, start: int) -> list[Range]:
 
 
 def _proof_in(nt_response: Range) -> Range:
-    """An NTLMv2 response is its proof and then plain data, such as the server's name."""
+    """Return the secret part of an NT response: all of it in NTLMv1, and only the leading proof in NTLMv2."""
     start, end = nt_response
     if end - start <= _V1_RESPONSE_SIZE:
         return nt_response

@@ -19,18 +19,18 @@ from .login import Login
 
 _LOGINS = "logins"
 _SECRETS = "secrets"
-_EVIDENT_ACCOUNTS = "accounts"
+_ACCOUNT_BY_PASSWORD = "accounts"
 _FAILURE_NOTES = "failures"
 
 
 def logins(packets: PacketCapture) -> list[Login]:
-    """The logins of every protocol but HTTP, inside decrypted TLS too."""
-    return _read_logins(_scanned(packets))
+    """Return the logins of every protocol but HTTP, including those inside decrypted TLS."""
+    return _read_logins(_scan_folder(packets))
 
 
 def secrets_file(packets: PacketCapture) -> Path:
-    """The file of all the capture's secrets, those of HTTP included. `read_secrets` reads it."""
-    return _scanned(packets) / _SECRETS
+    """Return the cached file with all of the capture's secrets, including HTTP's. `read_secrets` reads it."""
+    return _scan_folder(packets) / _SECRETS
 
 
 def read_secrets(file: Path) -> list[Secret]:
@@ -38,7 +38,9 @@ def read_secrets(file: Path) -> list[Secret]:
 
 
 def cleartext_logins(packets: PacketCapture) -> list[Login]:
-    """The logins with a secret that anyone on the path could read, those of HTTP included, in the order of frames."""
+    """Return the logins whose secret anyone on the path could read, including HTTP's, in frame order."""
+
+    accounts_file = _scan_folder(packets) / _ACCOUNT_BY_PASSWORD
 
     def build(draft: Path) -> None:
         accounts = msgspec.msgpack.decode(accounts_file.read_bytes(), type=dict[str, str])
@@ -46,19 +48,18 @@ def cleartext_logins(packets: PacketCapture) -> list[Login]:
             _write(draft / _LOGINS, list(cleartext.http_logins(packets, accounts)))
         _write(draft / _FAILURE_NOTES, failures.notes)
 
-    accounts_file = _scanned(packets) / _EVIDENT_ACCOUNTS
     folder = packets.part("cleartext-logins", build, list(LOGIN_EXTRACTORS))
     _repeat_failures(folder)
-    readable = [login for login in logins(packets) + _read_logins(folder) if _is_readable(login)]
+    readable = [login for login in logins(packets) + _read_logins(folder) if _exposes_secret(login)]
     return sorted(readable, key=lambda login: login.frames)
 
 
-def _is_readable(login: Login) -> bool:
+def _exposes_secret(login: Login) -> bool:
     return bool(login.secret) and login.kind != "md5" and not login.encrypted
 
 
-def _scanned(packets: PacketCapture) -> Path:
-    """The cached folder with the results of the pass."""
+def _scan_folder(packets: PacketCapture) -> Path:
+    """Return the cache folder with the capture's logins and secrets, scanning its connections first if necessary."""
     settings = packets.index.settings
     options = packets.index.options
     schema = None
@@ -80,11 +81,11 @@ def _scanned(packets: PacketCapture) -> Path:
             found += field_logins.logins(packets.index)
         login_secrets = {Secret(login.secret) for login in found if login.secret}
         _write(draft / _LOGINS, found)
-        _write(draft / _EVIDENT_ACCOUNTS, http_secrets.evident_accounts)
+        _write(draft / _ACCOUNT_BY_PASSWORD, http_secrets.account_by_password)
         _write(draft / _SECRETS, sorted(secrets | login_secrets | labelled))
         _write(draft / _FAILURE_NOTES, failures.notes)
 
-    # A pass that was made before an extractor was added lacks its secrets.
+    # The extractors' names are part of the cache key, so adding one causes a new scan.
     variant = list(LOGIN_EXTRACTORS), store_variant(settings), schema_identity
     folder = packets.part("logins", build, variant)
     _repeat_failures(folder)
@@ -100,4 +101,5 @@ def _read_logins(folder: Path) -> list[Login]:
 
 
 def _repeat_failures(folder: Path) -> None:
+    """Report again the extractors that failed when the folder was built, since its results are still incomplete."""
     FailureLog.repeat(msgspec.msgpack.decode((folder / _FAILURE_NOTES).read_bytes(), type=list[str]))

@@ -11,7 +11,7 @@ from capsift.packets.reassembly.half_stream import HalfStream, Range
 from . import ntlm_message
 from .login import Attempt
 
-MECHANISMS = {"PLAIN": 1, "LOGIN": 2, "XOAUTH2": 1, "OAUTHBEARER": 1, "CRAM-MD5": 1, "NTLM": 2}
+RESPONSE_COUNTS = {"PLAIN": 1, "LOGIN": 2, "XOAUTH2": 1, "OAUTHBEARER": 1, "CRAM-MD5": 1, "NTLM": 2}
 """How many responses the client sends in each mechanism. Only the last holds a secret."""
 
 _RESPONSE_LINE = re.compile(rb"\r?\n([A-Za-z0-9+/]+={0,2})(?=\r?\n|\Z)")
@@ -26,7 +26,7 @@ class SaslLogin(NamedTuple):
 
 
 def read_plain(response: bytes) -> SaslLogin:
-    """PLAIN is an identity to act as, the user and the password, with a NUL between them. The first may be missing."""
+    """Parse a PLAIN response: an optional identity to act as, the user and the password, separated by NULs."""
     parts = response.split(b"\0", 2)
     user = parts[-2] if len(parts) > 1 else b""
     return SaslLogin("password", to_text(user), to_text(parts[-1]))
@@ -40,13 +40,13 @@ def line_attempts(protocol: str, client: HalfStream, start: int, arguments: Rang
     arguments_start, end = arguments
     name, _, initial_response = client.data[arguments_start:end].partition(b" ")
     mechanism = name.decode("latin-1").upper()
-    if mechanism not in MECHANISMS:
+    if mechanism not in RESPONSE_COUNTS:
         return
 
     response_ranges = []
     if initial_response.strip(b"= "):  # a lone "=" stands for an empty response
         response_ranges.append((end - len(initial_response), end))
-    while len(response_ranges) < MECHANISMS[mechanism]:
+    while len(response_ranges) < RESPONSE_COUNTS[mechanism]:
         line = _RESPONSE_LINE.match(client.data, end)
         if not line:
             break
@@ -57,7 +57,8 @@ def line_attempts(protocol: str, client: HalfStream, start: int, arguments: Rang
 
     responses = [from_base64(client.read([each])) or b"" for each in response_ranges]
     login = _read_responses(mechanism, responses)
-    secret_ranges = response_ranges[MECHANISMS[mechanism] - 1 :]
+    last_response = RESPONSE_COUNTS[mechanism] - 1
+    secret_ranges = response_ranges[last_response:]  # empty if the client stopped before it
     yield Attempt(protocol, login.kind, (start, end), login.user, login.secret, secret_ranges=secret_ranges)
 
 

@@ -1,4 +1,7 @@
-"""The labelled secrets in TCP streams other than HTTP: SQL or Redis commands that set a password, messages and logs."""
+"""Finds secrets that follow a label, such as `password=`, in TCP streams other than HTTP.
+
+Examples are SQL or Redis commands that set a password, queue messages and logs. TDS is SQL Server's protocol.
+"""
 
 from collections.abc import Iterator
 from mmap import mmap
@@ -12,7 +15,7 @@ from capsift.redaction.names import Suspicion, suspicion_of
 from capsift.redaction.secret import Secret
 from capsift.redaction.signs import MAY_HOLD_SECRET
 
-# How HTTP starts, whose secrets are found by their fields, and TLS and SSH, in which there is nothing to read.
+# The first bytes of the streams that are skipped: HTTP, which is searched elsewhere, and encrypted TLS and SSH.
 _OTHER_PROTOCOLS = (
     *(b"GET /", b"POST /", b"PUT /", b"HEAD /", b"PATCH /", b"DELETE /", b"OPTIONS /", b"PRI * HTTP/2"),
     *(b"\x16\x03", b"\x17\x03", b"SSH-"),
@@ -40,7 +43,7 @@ def secrets(connection: Connection) -> Iterator[Secret]:
 
 
 def secret_ranges(connection: Connection) -> Iterator[tuple[HalfStream, list[Range], str]]:
-    """Yield where each secret is written in UTF-16, in which a search for its value would not find it."""
+    """Yield the byte ranges of the secrets that are sent in UTF-16, which a plain search would miss."""
     for half_stream, secret, encoding in _find(connection):
         if encoding == _TDS_ENCODING:
             yield half_stream, list(_occurrences(secret.value.encode(encoding), half_stream.data)), secret.value
@@ -62,7 +65,11 @@ def _find(connection: Connection) -> Iterator[_Found]:
 
 
 def _secrets_in(data: bytes | mmap) -> set[Secret]:
-    """Names such as `key` mean too many things in other protocols, and binary data spells a short name by chance."""
+    """Return the labelled secrets in the data.
+
+    Ambiguous names such as `key` are ignored, since they mean too many things outside HTTP. So are values that are not
+    valid text, since binary data can spell a short name by chance.
+    """
     found = set()
     for start in range(0, len(data), _WINDOW_BYTES):
         window = bytes(data[start : start + _WINDOW_BYTES + _OVERLAP_BYTES])
@@ -75,12 +82,17 @@ def _secrets_in(data: bytes | mmap) -> set[Secret]:
 
 
 def _tds_texts(data: bytes | mmap) -> Iterator[bytes]:
-    """Yield a TDS stream's payload in UTF-8, twice: its strings start at both even and odd positions."""
+    """Yield a TDS stream's payload converted from UTF-16 to UTF-8, or nothing if the stream is not TDS.
+
+    It is yielded twice, since its strings may start at even or odd positions.
+    """
     payloads = []
     position = 0
     while position + _TDS_HEADER_BYTES <= len(data):
         length = int.from_bytes(data[position + 2 : position + 4])
-        if data[position] not in _TDS_TYPES or data[position + 1] > _MAX_TDS_STATUS or length < _TDS_HEADER_BYTES:
+        packet_type = data[position]
+        status = data[position + 1]
+        if packet_type not in _TDS_TYPES or status > _MAX_TDS_STATUS or length < _TDS_HEADER_BYTES:
             break
         payloads.append(data[position + _TDS_HEADER_BYTES : position + length])
         position += length

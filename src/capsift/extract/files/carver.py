@@ -14,7 +14,7 @@ from .file_ends import Data
 
 _MALFORMED = (struct.error, IndexError, zlib.error)
 _MAX_FALSE_MATCHES = 1000
-"""The limit for each format that searches ahead. Without it, data made of signatures would take quadratic time."""
+"""A format that searches ahead is given up after this many false matches, which could otherwise take quadratic time."""
 
 
 class Carved(NamedTuple):

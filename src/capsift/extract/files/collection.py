@@ -34,7 +34,7 @@ class ExtractedFile(Struct):
     index: int | None = None
     """The index of its request, for a file in HTTP."""
     frames: list[int] = []
-    """The first and the last."""
+    """The first and the last frame that carried it."""
     time: float | None = None
     complete: bool = True
     claimed: str = ""

@@ -15,13 +15,13 @@ from .transfer import TransferredFile
 
 @dataclass
 class FileSearch:
-    """One search through a capture's packets."""
+    """The state that the extractors share while they search one capture."""
 
     index: PacketIndex
     connections: SegmentStore
     scratch: Path
     """A folder for temporary files."""
-    explained: set[str] = field(default_factory=set)
+    handled_connections: set[str] = field(default_factory=set)
     """The labels of the connections that carried a file of a known protocol. These are not carved."""
 
 

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 Data = bytes | mmap.mmap
 
+_PNG_SIGNATURE_SIZE = 8
+
 _JPEG_FIRST_MARKER = 0xC0
 _JPEG_START_OF_IMAGE = 0xD8
 _JPEG_END_OF_IMAGE = 0xD9
@@ -22,6 +24,12 @@ _JPEG_MARKER_AFTER_SCAN = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 
 _GIF_IMAGE, _GIF_EXTENSION, _GIF_TRAILER = b",!;"
 _GIF_HAS_PALETTE = 0x80
+_GIF_PALETTE_SIZE_BITS = 0x07
+_GIF_HEADER_SIZE = 13
+_GIF_HEADER_FLAGS = 10
+_GIF_IMAGE_HEADER_SIZE = 11  # the image descriptor, and the byte with the LZW code size
+_GIF_IMAGE_FLAGS = 9
+_GIF_EXTENSION_HEADER_SIZE = 2
 
 # The end of a revision, or the start of another document.
 _PDF_BOUNDARY = re.compile(rb"startxref\s+(?P<table_offset>\d{1,12})\s+%%EOF(?:\r\n|\r|\n)?|%PDF-\d\.\d")
@@ -37,6 +45,8 @@ _GZIP_WINDOW_BITS = zlib.MAX_WBITS | 16
 _GZIP_STEP = 1 << 16
 _GZIP_MAX_INFLATED = 1 << 30
 
+_7Z_START_HEADER_SIZE = 32
+
 _PE_HEADER_POINTER = 0x3C
 _PE_FURTHEST_HEADER = 4096
 _PE_HEADER_SIZE = 24
@@ -45,6 +55,8 @@ _PE_MAX_SECTIONS = 96
 # Where the optional header locates the code signature, by its magic number: for 32 and for 64 bits.
 _PE_SIGNATURE_ENTRY = {0x10B: 128, 0x20B: 144}
 
+_RIFF_CHUNK_HEADER_SIZE = 8
+_RIFF_HEADER_SIZE = 12
 _RIFF_CHUNK_ID = re.compile(rb"[\w ]{4}")
 
 
@@ -65,12 +77,15 @@ def png(data: Data, start: int, limit: int) -> int | None:
 
     Each chunk is its length, its type, its content, and a checksum of the type and the content.
     """
-    position = start + 8
+    position = start + _PNG_SIGNATURE_SIZE
     while position < limit:
         length, chunk_type = struct.unpack_from("!I4s", data, position)
         checksum_start: int = position + 8 + length
         end = checksum_start + 4
-        if end > limit or zlib.crc32(data[position + 4 : checksum_start]) != int.from_bytes(data[checksum_start:end]):
+        if end > limit:
+            return None
+        type_and_content = data[position + 4 : checksum_start]
+        if zlib.crc32(type_and_content) != int.from_bytes(data[checksum_start:end]):
             return None
         if chunk_type == b"IEND":
             return end
@@ -109,14 +124,14 @@ def gif(data: Data, start: int, limit: int) -> int | None:
 
     After the header come images and extensions, each with a chain of blocks that ends with an empty one.
     """
-    position = start + 13 + _gif_palette_size(flags=data[start + 10])
+    position = start + _GIF_HEADER_SIZE + _gif_palette_size(flags=data[start + _GIF_HEADER_FLAGS])
     has_image = False
     while position < limit and data[position] in (_GIF_IMAGE, _GIF_EXTENSION):
         if data[position] == _GIF_IMAGE:
             has_image = True
-            position += 11 + _gif_palette_size(flags=data[position + 9])
+            position += _GIF_IMAGE_HEADER_SIZE + _gif_palette_size(flags=data[position + _GIF_IMAGE_FLAGS])
         else:
-            position += 2
+            position += _GIF_EXTENSION_HEADER_SIZE
         while position < limit and data[position] > 0:
             position += 1 + data[position]
         position += 1
@@ -128,7 +143,7 @@ def gif(data: Data, start: int, limit: int) -> int | None:
 def _gif_palette_size(flags: int) -> int:
     if not flags & _GIF_HAS_PALETTE:
         return 0
-    colours = 2 << (flags & 0x07)
+    colours = 2 << (flags & _GIF_PALETTE_SIZE_BITS)
     return 3 * colours
 
 
@@ -182,9 +197,9 @@ def seven_zip(data: Data, start: int, _limit: int) -> int | None:
     The first 32 bytes locate the archive's header, which is its last part. Both have checksums.
     """
     start_checksum, header_offset, header_size, header_checksum = struct.unpack_from("<IQQI", data, start + 8)
-    if zlib.crc32(data[start + 12 : start + 32]) != start_checksum:
+    if zlib.crc32(data[start + 12 : start + _7Z_START_HEADER_SIZE]) != start_checksum:
         return None
-    header = start + 32 + header_offset
+    header = start + _7Z_START_HEADER_SIZE + header_offset
     end: int = header + header_size
     if end > len(data) or zlib.crc32(data[header:end]) != header_checksum:
         return None
@@ -215,8 +230,10 @@ def windows_program(data: Data, start: int, _limit: int) -> int | None:
 
 def elf(data: Data, start: int, _limit: int) -> int | None:
     """Return the end of an ELF file: that of its section table, or of its furthest segment."""
-    layout = _ELF_64 if data[start + 4] == 2 else _ELF_32
-    byte_order = "<" if data[start + 5] == 1 else ">"
+    is_64_bit = data[start + 4] == 2
+    is_little_endian = data[start + 5] == 1
+    layout = _ELF_64 if is_64_bit else _ELF_32
+    byte_order = "<" if is_little_endian else ">"
     header = struct.unpack_from(byte_order + layout.header, data, start)
     segment_table, section_table, header_size = header[:3]
     segment_entry_size, segment_count, section_entry_size, section_count = header[3:]
@@ -231,18 +248,22 @@ def elf(data: Data, start: int, _limit: int) -> int | None:
     return end
 
 
+def _riff_chunk_size(data: Data, start: int) -> int:
+    return int.from_bytes(data[start + 4 : start + _RIFF_CHUNK_HEADER_SIZE], "little")
+
+
 def riff(data: Data, start: int, limit: int) -> int | None:
     """Return the end of a RIFF file.
 
     The header states the size, and the chunks must fill exactly that. Each is padded to an even length.
     """
-    end = start + 8 + int.from_bytes(data[start + 4 : start + 8], "little")
-    position = start + 12
+    end = start + _RIFF_CHUNK_HEADER_SIZE + _riff_chunk_size(data, start)
+    position = start + _RIFF_HEADER_SIZE
     if not position < end <= limit:
         return None
     while position < end and _RIFF_CHUNK_ID.fullmatch(data[position : position + 4]):
-        size = int.from_bytes(data[position + 4 : position + 8], "little")
-        position += 8 + size + size % 2
+        size = _riff_chunk_size(data, position)
+        position += _RIFF_CHUNK_HEADER_SIZE + size + size % 2
     # The last chunk's padding may be missing.
     if position in (end, end + 1):
         return end

@@ -70,9 +70,10 @@ def _file_name(exchange: Exchange, message: Message) -> str:
 
 
 def _embedded_files(exchange: Exchange, side: Side, outer: _BodyFile, largest: int) -> Iterator[TransferredFile]:
+    """Yield the files that are carved from inside a binary body: found by their signatures and structure."""
     if looks_like_text(outer.data):
         return
-    for start, end, extension in _carve_whole(outer.data, largest):
+    for start, end, extension in _carve_guarded(outer.data, largest):
         if start > 0:  # the one at the start is the body itself
             name = f"{outer.name}-at-{start}.{extension}"
             yield TransferredFile(_transfer(exchange, side, name, CARVED), outer.data[start:end])
@@ -82,12 +83,12 @@ def _websocket_files(exchange: Exchange, largest: int) -> Iterator[TransferredFi
     for number, message in enumerate(exchange.messages):
         if message.kind != "binary":
             continue
-        for start, end, extension in _carve_whole(message.data, largest):
+        for start, end, extension in _carve_guarded(message.data, largest):
             name = f"message-{number}.{extension}"
             yield TransferredFile(_transfer(exchange, message.side, name, CARVED), message.data[start:end])
 
 
-def _carve_whole(data: bytes, largest: int) -> Iterator[Carved]:
+def _carve_guarded(data: bytes, largest: int) -> Iterator[Carved]:
     with FILE_EXTRACTORS.guarding(CARVED):
         yield from carve(data, 0, len(data), largest)
 

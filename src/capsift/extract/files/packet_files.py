@@ -77,7 +77,7 @@ def _tcp_dialogues(connection: Connection) -> Iterator[Dialogue]:
     if connection.transport != "tcp":
         return
     client = connection.client
-    server = 1 - client
+    server = connection.server
     for layer in (WIRE, TLS):
         if layer in connection.layers:
             streams = connection.half_streams(layer)

@@ -1,7 +1,7 @@
 """Works out which bytes of each SMB file the capture holds.
 
-tshark's exporter fills what it did not see with zeros, and says nothing. So the reads and writes are followed here, in
-its PDML, which unlike a row of fields keeps the messages of one packet apart.
+tshark's exporter silently fills the parts that it did not see with zeros. So the reads and writes are tracked here,
+from tshark's XML output (PDML), which unlike `-T fields` keeps the messages of one packet apart.
 """
 
 import html
@@ -198,7 +198,7 @@ class _Tracker:
 
 
 def transferred_files(pdml: Iterable[bytes]) -> list[OpenFile]:
-    """Return the files that were read or written, in the order of their first data. Frames are the PDML's."""
+    """Return the files that were read or written, in the order of their first data, with the PDML's frame numbers."""
     tracker = _Tracker()
     for message in _messages(pdml):
         tracker.add(message)

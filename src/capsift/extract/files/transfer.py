@@ -1,4 +1,4 @@
-"""A file as some protocol carried it."""
+"""Describes a file that was found in the traffic: its name, and where and when it was sent."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -20,10 +20,11 @@ class Transfer(Struct, omit_defaults=True):
     origin: str
     """The URL or the connection, for a person to read."""
     frames: list[int] = []
-    """The first and the last."""
+    """The first and the last frame that carried it."""
     time: float | None = None
     complete: bool = True
     claimed_type: str = ""
+    """The media type that it was sent as, if any."""
 
 
 class TransferredFile(NamedTuple):
@@ -36,7 +37,8 @@ def stream_transfer(
 ) -> Transfer:
     """Describe the file that lies in these ranges of one of the connection's half streams."""
     sender, receiver = connection.ends
-    if any(stream is connection.half_stream(layer, 1) for layer in connection.layers):
+    is_from_server = any(stream is connection.half_stream(layer, connection.server) for layer in connection.layers)
+    if is_from_server:
         receiver, sender = connection.ends
     pieces = list(stream.parts(ranges))
     frames = [piece.frame for piece in pieces]

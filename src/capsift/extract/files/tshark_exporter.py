@@ -31,12 +31,12 @@ FROM packets JOIN connections USING (transport, stream) WHERE frame = ?
 
 
 class ExportedFile(NamedTuple):
-    """An exporter gives nothing but a name. The rest comes from what the same run of tshark prints."""
+    """A file that an exporter wrote, with what tshark's output from the same run says about it."""
 
     path: Path
     name: str
     frame: int | None
-    """Its number in the excerpt."""
+    """The frame that names the file, as numbered in the excerpt that tshark read. None if it is unknown."""
     complete: bool = True
     size_is_stated: bool = True
 

@@ -35,7 +35,7 @@ _REFUSAL = re.compile(
     rb'(?i)"(?:success|ok|authenticated)"\s*:\s*false|invalid[ _](?:user|password|credential|login|grant)'
     rb"|incorrect|wrong (?:user|password)|(?:login|authentication) failed"
 )
-_ADMISSION = re.compile(rb'(?i)"(?:success|ok|authenticated)"\s*:\s*true|token"\s*:\s*"')
+_ACCEPTANCE = re.compile(rb'(?i)"(?:success|ok|authenticated)"\s*:\s*true|token"\s*:\s*"')
 _PASSWORD_INPUT = re.compile(rb"""(?i)type=["']?password""")
 # The port after an IPv4 address, a name, or an IPv6 address in brackets.
 _ENDS_WITH_PORT = re.compile(r"(?:^[^:]*|\]):\d+$")
@@ -58,7 +58,7 @@ LOGIN_EXTRACTORS.add("http", ExchangeExtractor(logins))
 
 
 def form_login(exchange: Exchange, user: str, password: str) -> Login:
-    """Return the login of an exchange whose password is known by other evidence than its name."""
+    """Return a form login for a password that was recognised from its context and not from its field's name."""
     login = Login("http", "form", user, password)
     if not exchange.messages:
         login.outcome = _form_outcome(exchange)
@@ -149,7 +149,10 @@ def _status_outcome(exchange: Exchange, refusal_status: int) -> Outcome:
 
 
 def _form_outcome(exchange: Exchange) -> Outcome:
-    """Most sites answer a wrong password with 200 or a redirect, so the status alone proves no success."""
+    """Return the outcome of a form login.
+
+    Most sites answer a wrong password with 200 or a redirect, so the body or the redirect's target is checked too.
+    """
     status = exchange.status or 0
     if status in _FORM_REFUSAL_STATUSES or _ERROR_LOCATION.search(exchange.response.header("location")):
         return "failed"
@@ -168,7 +171,7 @@ def _body_outcome(exchange: Exchange) -> Outcome:
         is_page = "html" in response.mime
         if not is_page or _PASSWORD_INPUT.search(body):
             return "failed"
-    if _ADMISSION.search(body):
+    if _ACCEPTANCE.search(body):
         return "succeeded"
     if response.header("set-cookie") and not _PASSWORD_INPUT.search(body):
         return "succeeded"

@@ -20,7 +20,7 @@ _NAME_PARTS = 1
 _ERROR_CODE = 6
 
 _NO_ERROR = 0
-_TRY_AGAIN = (25, 52)
+_RETRY_ERRORS = (25, 52)
 """The errors that ask for pre-authentication, or for TCP. The request that follows is the real attempt."""
 _TCP_LENGTH_SIZE = 4
 
@@ -35,7 +35,7 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
         except ber.MALFORMED:
             continue
         error_code = _error_code(dialogue.server, dialogue.reply_start(request.end) + prefix_size)
-        if error_code in _TRY_AGAIN:
+        if error_code in _RETRY_ERRORS:
             continue
         if error_code is not None:
             attempt.outcome = outcome_of(error_code == _NO_ERROR)

@@ -55,7 +55,7 @@ def bind_outcome(response: ber.Element | None) -> Outcome:
 
 
 def _bind_attempt(bind: ber.Element) -> Attempt | None:
-    """Return None for a bind without a password."""
+    """Return the login in a bind request, or None if it has no password."""
     version, name, authentication = bind.children()[:3]
     if version.content not in _VERSIONS or name.tag != ber.OCTET_STRING:
         return None

@@ -18,9 +18,9 @@ _CONNACK = re.compile(rb"\x20" + _VARINT.pattern + rb".(?P<code>.)", re.DOTALL)
 _HAS_WILL = 0x04
 _HAS_PASSWORD = 0x40
 _HAS_USER = 0x80
-_ABSENT = (0, 0)
+_EMPTY_RANGE = (0, 0)
 
-# Inside WebSocket the client's bytes are masked, so tshark reads those logins.
+# Inside WebSocket the client's bytes are XORed with a key, so tshark reads those logins.
 LOGIN_EXTRACTORS.add("mqtt over websocket", FieldExtractor("mqtt", "mqtt.username", "mqtt.passwd", carrier="websocket"))
 
 
@@ -34,12 +34,13 @@ class _ConnectReader:
 
     def string(self) -> Range:
         """Step over a string, and return the range of its bytes."""
-        start = self.position + 2
+        start = self.position + 2  # after its length
         end = start + int.from_bytes(self._data[self.position : start])
         self.position = min(end, len(self._data))
         return min(start, self.position), self.position
 
     def skip_properties(self) -> None:
+        """Step over a list of properties, which only MQTT 5 has. Its length comes first, in 7 bits to a byte."""
         length = _VARINT.match(self._data, self.position)
         if not self._has_properties or not length:
             return
@@ -65,8 +66,8 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
         reader.skip_properties()
         reader.string()  # the will's topic
         reader.string()  # the will's message
-    user_range = reader.string() if flags & _HAS_USER else _ABSENT
-    password_range = reader.string() if flags & _HAS_PASSWORD else _ABSENT
+    user_range = reader.string() if flags & _HAS_USER else _EMPTY_RANGE
+    password_range = reader.string() if flags & _HAS_PASSWORD else _EMPTY_RANGE
 
     user = to_text(client.read([user_range]))
     password = to_text(client.read([password_range]))

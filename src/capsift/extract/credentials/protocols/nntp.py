@@ -10,6 +10,7 @@ from capsift.extract.credentials.login import Attempt
 
 _GREETINGS = (b"200", b"201")
 _LOGIN = re.compile(rb"(?im)^(?:AUTHINFO USER (?P<user>[^\r\n]*)\r?\n)?AUTHINFO PASS (?P<password>[^\r\n]*)")
+# 281 accepts a login; 481, 482 and 502 refuse it.
 _REPLY = re.compile(rb"(?m)^(?:(?P<success>281)|48[12]|502)")
 
 

@@ -11,6 +11,7 @@ from capsift.packets.reassembly.half_stream import HalfStream
 
 from . import ldap
 
+# The status field in the header of SMB2 or SMB1.
 _SMB_STATUS = re.compile(rb"\xfeSMB.{4}(?P<smb2>.{4})|\xffSMB.(?P<smb1>.{4})", re.DOTALL)
 _SMB_HEADER_REACH = 64
 _STATUS_SUCCESS = b"\0\0\0\0"

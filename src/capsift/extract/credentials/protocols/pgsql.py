@@ -8,7 +8,7 @@ _MD5_RESPONSE = re.compile(r"md5[0-9a-f]{32}")
 
 
 def _kind_of(secret: str) -> str:
-    """The usual answer to the server's challenge is no password, though the password can be guessed from it."""
+    """Return "md5" for a hashed response to the server's challenge, and "password" for anything else."""
     return "md5" if _MD5_RESPONSE.fullmatch(secret) else "password"
 
 

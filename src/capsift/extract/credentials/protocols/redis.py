@@ -15,6 +15,7 @@ _AUTH = re.compile(
     rb"(?:\$\d+\r\n(?P<user>[^\r\n]*)\r\n)?\$\d+\r\n(?P<password>[^\r\n]*)\r\n"
 )
 _INLINE_AUTH = re.compile(rb"(?im)^(?:HELLO \d )?AUTH (?:(?P<user>[^\s\"']+) )?(?P<password>[^\r\n]+)")
+# The first byte gives a reply's type: a status (+), a map (%), an array (*) or an error (-).
 _REPLY = re.compile(rb"\A(?:(?P<success>[+%*])|-)")
 
 
@@ -34,10 +35,14 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
 
 
 def _inline_commands(dialogue: Dialogue) -> Iterator[re.Match[bytes]]:
-    """Typed by hand, Redis looks like POP3. But a POP3 server greets first, and its AUTH names a SASL mechanism."""
-    if not dialogue.client.has_start or dialogue.reply_start(1) > 0:
+    """Yield the AUTH commands that were sent as plain lines of text.
+
+    These look like POP3, which is ruled out because its server greets first and its AUTH names a SASL mechanism.
+    """
+    server_spoke_first = dialogue.reply_start(1) > 0
+    if server_spoke_first or not dialogue.client.has_start:
         return
     for command in _INLINE_AUTH.finditer(dialogue.client.data, 0, OPENING_BYTES):
         first_argument = to_text(command["user"] or command["password"])
-        if first_argument.upper() not in sasl.MECHANISMS:
+        if first_argument.upper() not in sasl.RESPONSE_COUNTS:
             yield command

@@ -10,6 +10,7 @@ from capsift.extract.credentials.login import Attempt
 from capsift.extract.credentials.login_commands import reply_outcome
 
 _AUTH = re.compile(rb"(?im)^AUTH (?P<arguments>[^\r\n]*)")
+# 235 accepts a login.
 _REPLY = re.compile(rb"(?m)^(?:(?P<success>235)|[45]\d\d)[ -]")
 
 

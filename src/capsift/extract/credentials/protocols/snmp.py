@@ -10,7 +10,7 @@ from capsift.extract.credentials.extractors import stream_extractor
 from capsift.extract.credentials.login import Attempt
 from capsift.packets.reassembly.half_stream import HalfStream
 
-_VERSIONS = (b"\x00", b"\x01")
+_VERSIONS = (b"\x00", b"\x01")  # 1 and 2c
 # Get, get-next, set, trap, get-bulk, inform and the trap of version 2: all but responses and reports.
 _REQUESTS_AND_TRAPS = (0xA0, 0xA1, 0xA3, 0xA4, 0xA5, 0xA6, 0xA7)
 
@@ -23,7 +23,7 @@ class _Message(NamedTuple):
 
 @stream_extractor("snmp", order=80, transports=("udp",))
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
-    """Yield one attempt for each community. An agent answers a wrong one with silence, so none is known to fail."""
+    """Yield one attempt for each community. None is marked as failed, since an agent ignores a wrong community."""
     by_community: dict[bytes, Attempt] = {}
     for message in _messages(dialogue.client):
         if message.pdu_type not in _REQUESTS_AND_TRAPS:

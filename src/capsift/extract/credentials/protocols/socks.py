@@ -18,20 +18,23 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     if dialogue.server.data[:2] != _PASSWORD_METHOD_CHOSEN:
         return
     try:
-        # The methods that the client offers, the user name and the password each follow a byte with their length.
-        start = 2 + sent[1]
-        user_end = start + 2 + sent[start + 1]
-        password_end = min(user_end + 1 + sent[user_end], len(sent))
+        # The client sends: version, method count, methods; then login version, length, user, length, password.
+        method_count = sent[1]
+        start = 2 + method_count
+        user_start = start + 2
+        user_end = user_start + sent[start + 1]
+        password_start = user_end + 1
+        password_end = min(password_start + sent[user_end], len(sent))
     except IndexError:
         return
     if sent[start] != _LOGIN_VERSION:
         return
 
-    user = to_text(sent[start + 2 : user_end])
-    password = to_text(sent[user_end + 1 : password_end])
+    user = to_text(sent[user_start:user_end])
+    password = to_text(sent[password_start:password_end])
     attempt = Attempt("socks", "password", (start, password_end), user, password)
-    attempt.secret_ranges = [(user_end + 1, password_end)]
-    status = dialogue.server.data[3:4]
+    attempt.secret_ranges = [(password_start, password_end)]
+    status = dialogue.server.data[3:4]  # after the chosen method and the login version
     if status:
         attempt.outcome = outcome_of(status == b"\0")
     yield attempt

@@ -24,7 +24,7 @@ _PROMPT = re.compile(
     rb"(?i)(?:(?P<user>(?<!last )login|user ?name|user)|pass(?:word|code|phrase)[^:\r\n]{0,60}) ?: *\Z"
 )
 _REFUSED = re.compile(rb"(?i)incorrect|fail|denied|invalid|bad (?:password|secret)|sorry|wrong|(?:login|password): *\Z")
-_ADMITTED = re.compile(rb"(?i)last login|welcome|[$#>%] ?(?:\Z|\S)")
+_ACCEPTED = re.compile(rb"(?i)last login|welcome|[$#>%] ?(?:\Z|\S)")
 
 _LONGEST_PROMPT = 128
 _LONGEST_LINE = 2048
@@ -82,11 +82,12 @@ def _is_console(dialogue: Dialogue) -> bool:
 
 
 def _printed(server: HalfStream, start: int, end: int) -> bytes:
+    """Return what a terminal would display of the server's bytes between these positions."""
     return _UNPRINTED.sub(b"", server.data[max(start, 0) : end])
 
 
 def _prompts(server: HalfStream, pieces: list[Piece]) -> Iterator[_Prompt]:
-    """A prompt is the last thing that the server prints before it waits, so it ends a packet."""
+    """Yield the prompts for a user or a password. Only the ends of packets are checked, since the server then waits."""
     for piece in pieces:
         if not _printed(server, piece.start, piece.end).strip():
             continue
@@ -131,6 +132,6 @@ def _outcome(server: HalfStream, start: int) -> Outcome:
         # A banner such as "Last login: … 2 failed attempts" is no refusal.
         if b"last login" not in reply.lower() and _REFUSED.search(reply):
             return "failed"
-        if _ADMITTED.search(reply):
+        if _ACCEPTED.search(reply):
             return "succeeded"
     return "unknown"

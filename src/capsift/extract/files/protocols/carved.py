@@ -1,4 +1,4 @@
-"""Files carved from the connections that are neither HTTP nor the transfers of another extractor."""
+"""Carves files (finds them by their signatures) from the connections that neither HTTP nor another extractor covers."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from capsift.registry import LAST
 
 def files(search: FileSearch) -> Iterator[TransferredFile]:
     for connection in search.connections:
-        if connection.label in search.explained:
+        if connection.label in search.handled_connections:
             continue
         # A failure costs only this connection's files.
         with FILE_EXTRACTORS.guarding(CARVED):

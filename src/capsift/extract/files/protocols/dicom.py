@@ -17,7 +17,7 @@ def files(search: FileSearch) -> Iterator[TransferredFile]:
 
 
 def _read_export(export: ExporterRun) -> Iterator[ExportedFile]:
-    list(export.run(["-q"]))
+    list(export.run(["-q"]))  # the files are written once all output has been read
     for path in export.paths():
         prefix = _NAME_PREFIX.match(path.name)
         frame = int(prefix["frame"]) if prefix else None

@@ -1,4 +1,4 @@
-"""FTP transfers: joins the commands with their data connections, in active and passive mode."""
+"""FTP transfers: pairs each command with its data connection, in active and passive mode."""
 
 import re
 from bisect import bisect_right
@@ -38,12 +38,12 @@ def files(search: FileSearch, control: Connection, dialogue: Dialogue) -> Iterat
         if connection is None:
             continue
         layer = TLS if TLS in connection.layers else WIRE
-        stream = max(connection.half_streams(layer), key=len)
+        stream = max(connection.half_streams(layer), key=len)  # the direction that carried the file
         if not stream:
             continue
         transfer = stream_transfer(request.name, "ftp", connection, stream, [(0, len(stream))])
         transfer.complete = _was_captured_whole(connection) and not request.is_resumed
-        search.explained.add(connection.label)
+        search.handled_connections.add(connection.label)
         yield TransferredFile(transfer, stream.data[:])
 
 
@@ -57,10 +57,11 @@ def _requests(dialogue: Dialogue) -> dict[_Announcement, _Request]:
             is_resumed = bool(command["restart_at"].strip(b"0"))
             continue
         frame = dialogue.client.piece_at(command.start()).frame
-        earlier = bisect_right(announcements, frame, key=lambda announcement: announcement.frame)
-        if earlier:
-            # A command that was refused leaves its data connection to the next.
-            requests[announcements[earlier - 1]] = _Request(to_text(command["name"]), is_resumed)
+        earlier_count = bisect_right(announcements, frame, key=lambda announcement: announcement.frame)
+        if earlier_count:
+            latest = announcements[earlier_count - 1]
+            # This overwrites a command that was refused, whose data connection the next command reuses.
+            requests[latest] = _Request(to_text(command["name"]), is_resumed)
         is_resumed = False
     return requests
 

@@ -44,7 +44,7 @@ def files(search: FileSearch, connection: Connection, dialogue: Dialogue) -> Ite
         transfer = stream_transfer("mail.eml", dialogue.line_protocol, connection, mail.stream, mail.ranges)
         transfer.complete = mail.complete
         transfer.claimed_type = "message/rfc822"
-        search.explained.add(connection.label)
+        search.handled_connections.add(connection.label)
         yield from _mail_and_attachments(transfer, mail.data)
 
 
@@ -94,7 +94,7 @@ def _imap_mails(stream: HalfStream) -> Iterator[_Mail]:
 
 
 def _dot_terminated_mail(stream: HalfStream, start: int) -> _Mail:
-    """Read up to a line with a single dot. The sender has doubled the dot at the start of every other line."""
+    """Read a mail up to the line that is a single dot, and undo the sender's doubling of dots that start a line."""
     terminator = stream.data.find(_TERMINATOR, start - len(_LINE_END))
     if terminator < 0:
         end = len(stream)

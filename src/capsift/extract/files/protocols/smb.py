@@ -20,11 +20,11 @@ _SMB_AS_PDML = ["-Y", "smb or smb2", "-T", "pdml", "-J", "frame tcp smb smb2"]
 
 
 class _Copy(NamedTuple):
-    """The exporter writes a copy of a file for each time that it was opened."""
+    """One exported copy of a file. The exporter writes another each time that the file was opened."""
 
     original_name: str
     number: int
-    """Counted from 0."""
+    """Which copy it is, counted from 0."""
 
 
 def files(search: FileSearch) -> Iterator[TransferredFile]:
@@ -32,6 +32,7 @@ def files(search: FileSearch) -> Iterator[TransferredFile]:
 
 
 def _read_export(export: ExporterRun) -> Iterator[ExportedFile]:
+    """Run the export, and match each exported file with the SMB opens of that name, to tell whether it is complete."""
     openings_by_name: dict[str, list[OpenFile]] = {}
     for opening in transferred_files(export.run(_SMB_AS_PDML)):
         openings_by_name.setdefault(opening.name.strip("\\ \0"), []).append(opening)
