@@ -20,13 +20,14 @@ from .reassembly.connections import TLS, WIRE, Connection, Transport
 from .reassembly.segment_store import SegmentStore
 
 _PAYLOAD_FILE = "payloads.db"
+# Phrases for `counted`, which picks from [singular|plural].
 _TLS_WITH_LOSS = "TLS [connection|connections] could not be decrypted after lost packets"
 _HTTP_WITH_LOSS = "HTTP [connection lacks|connections lack] packets, which may have held whole exchanges"
 _MAX_LISTED_STREAMS = 5
 
 
 class _Spooled(NamedTuple):
-    """Where an exchange lies in the file in which it waits to be sorted."""
+    """The place of one exchange in the temporary file that holds the exchanges until they are sorted."""
 
     first_frame: int
     offset: int
@@ -34,21 +35,26 @@ class _Spooled(NamedTuple):
 
 
 class PacketCapture:
-    """For one call in one thread. Its connections are read at first need, and kept on disk with the index."""
+    """An open packet capture. Its connections are read when first needed, and cached on disk with the index.
+
+    An instance belongs to one tool call in one thread.
+    """
 
     def __init__(self, index: PacketIndex) -> None:
         self.index = index
         self._open_stores: list[SegmentStore] = []
 
     def part(self, name: str, build: Callable[[Path], None], variant: object = None) -> Path:
-        """Return a cached folder that `build` fills.
+        """Return the cache folder with this name, calling `build` to fill it if necessary.
 
-        It is built again when the index would be, or `variant` changes.
+        It is rebuilt whenever the index is, and when `variant` (anything else that decides its content) changes.
         """
         return self.index.cache.part(name, self.index.inputs, build, (self.index.variant, variant))
 
     @cached_property
     def payload_file(self) -> Path:
+        """The SQLite file behind `payloads`. It is built on first use."""
+
         def build(draft: Path) -> None:
             recorder.record_all(self.index, draft / _PAYLOAD_FILE)
 
@@ -69,7 +75,7 @@ class PacketCapture:
         if transport == "quic":
             return self._quic_connection(number)
         self._check_stream(transport, number)
-        connection = self.payloads.get(transport, number) or self._read_one(transport, number)
+        connection = self.payloads.get(transport, number) or self._record_connection(transport, number)
         if not connection or not any(connection.half_streams(WIRE)):
             raise NotFound(f"{transport} stream {number} carried no data. list_packets shows its packets.")
         return connection
@@ -90,7 +96,8 @@ class PacketCapture:
             held = "the capture has none" if last is None else f"they run from 0 to {last}"
             raise NotFound(f"There is no {transport} stream {number}: {held}.")
 
-    def _read_one(self, transport: Transport, number: int) -> Connection | None:
+    def _record_connection(self, transport: Transport, number: int) -> Connection | None:
+        """Read a connection that `payloads` leaves out from the capture file, into a temporary store."""
         store = recorder.record_some(self.index, f"SELECT '{transport}' AS transport, {number:d} AS stream")
         self._open_stores.append(store)
         return store.get(transport, number)
@@ -133,6 +140,7 @@ class PacketCapture:
         """Release the open files. They are opened again if the capture is used further."""
         while self._open_stores:
             self._open_stores.pop().close()
+        # Reset the cached properties.
         vars(self).pop("payloads", None)
         vars(self).pop("payload_file", None)
         self.index.close()

@@ -1,4 +1,4 @@
-"""The file that an edit writes: its format, its compression, and that it appears whole or not at all."""
+"""Writes the output of an edit to a capture, in the format that its name asks for, and never leaves it half written."""
 
 import gzip
 import re
@@ -53,13 +53,14 @@ class CaptureOutput:
         finished.checked()
 
     def write(self, write_draft: Callable[[Path], None], *, is_series: bool = False) -> list[WrittenFile]:
-        """Call `write_draft` with a path in an empty folder, and publish what it leaves there.
+        """Call `write_draft` with a path in an empty folder, then move the files that it wrote to the output's folder.
 
-        A series is several files whose names are derived from the output's, so that name itself may be taken.
+        `is_series` means that it writes several numbered files. None has the output's own name, so a file with that
+        name may already exist.
         """
         target = paths.writable(self.settings, self._name, self._overwrite or is_series)
         with drafting(self.settings, target) as draft:
-            # Some versions of Wireshark compress by the name's ending and some do not, so none is shown that ending.
+            # Only some versions of Wireshark compress a file named .gz, so they write it plain and we compress it.
             write_draft(self._without_gzip_ending(draft))
             packet_counts = {}
             for file in list(draft.parent.iterdir()):

@@ -15,10 +15,10 @@ _FRAME_RANGE = re.compile(r"(?P<first>\d{1,15})(?P<dash>-(?P<last>\d{1,15})?)?")
 # Too few digits for a time since the epoch.
 _RELATIVE_SECONDS = re.compile(r"\d{1,8}(\.\d*)?")
 _FAR_FUTURE = 1e18
-_END_OF_PCAP_TIME = 1 << 32
+_END_OF_PCAP_TIME = 1 << 32  # pcap counts seconds in 32 bits
 _MICROSECOND = 1e-6
 _MAX_FILES = 10_000
-_DUPLICATE_WINDOW = 5
+_DEFAULT_DUPLICATE_WINDOW = 5
 _LARGEST_DUPLICATE_WINDOW = 1_000_000
 
 
@@ -30,7 +30,7 @@ class CaptureEditor:
         self._output = output
 
     def filter(self, display_filter: str) -> list[WrittenFile]:
-        return self._keep(self._index.matching(display_filter), if_none="No packet matches the filter.")
+        return self._keep(self._index.matching(display_filter), empty_message="No packet matches the filter.")
 
     def frames(self, ranges: str) -> list[WrittenFile]:
         """Write the frames in these ranges, such as `1-10,15,200-`."""
@@ -38,7 +38,7 @@ class CaptureEditor:
         wanted: set[int] = set()
         for part in re.split(r"[,\s]+", compact):
             wanted.update(self._frame_range(part))
-        return self._keep(sorted(wanted), if_none="No frame was named.")
+        return self._keep(sorted(wanted), empty_message="No frame was named.")
 
     def _frame_range(self, text: str) -> range:
         match = _FRAME_RANGE.fullmatch(text)
@@ -59,7 +59,7 @@ class CaptureEditor:
         earliest = self._parse_time(start) if start else -_FAR_FUTURE
         latest = self._parse_time(end) if end else _FAR_FUTURE
         query = "SELECT frame FROM packets WHERE round(time - ?, 6) >= 0 AND round(time - ?, 6) < 0"
-        return self._keep(self._index.values(query, [earliest, latest]), if_none="No packet lies in that time.")
+        return self._keep(self._index.values(query, [earliest, latest]), empty_message="No packet lies in that time.")
 
     def _parse_time(self, text: str) -> float:
         """Return the time in seconds since the epoch.
@@ -88,7 +88,7 @@ class CaptureEditor:
         return self._output.write(write_draft)
 
     def split(self, packets: int, seconds: float) -> list[WrittenFile]:
-        """Write files of so many packets, or of so many seconds."""
+        """Split the capture into files that each hold `packets` packets or span `seconds`. Give one of the two."""
         if packets > 0 and not seconds:
             file_count = self._index.summary.packets / packets
             options = ["-c", str(packets)]
@@ -111,18 +111,18 @@ class CaptureEditor:
         return self._editcap(self._index.whole(), ["-t", f"{seconds:.9f}"])
 
     def deduplicate(self, packets: int, seconds: float) -> list[WrittenFile]:
-        """Drop each packet that repeats one of the so many packets, or seconds, before it."""
+        """Drop each packet that duplicates one of the last `packets` packets, or one from the last `seconds`."""
         if not 0 <= packets <= _LARGEST_DUPLICATE_WINDOW or seconds < 0 or (packets and seconds):
             raise InvalidParameter(
                 f"The window is either packets (up to {_LARGEST_DUPLICATE_WINDOW}) or seconds, and is not negative."
             )
         if seconds:
             return self._editcap(self._index.whole(), ["-w", f"{seconds:.9f}"])
-        return self._editcap(self._index.whole(), ["-D", str(packets or _DUPLICATE_WINDOW)])
+        return self._editcap(self._index.whole(), ["-D", str(packets or _DEFAULT_DUPLICATE_WINDOW)])
 
-    def _keep(self, frames: Sequence[int], if_none: str) -> list[WrittenFile]:
+    def _keep(self, frames: Sequence[int], empty_message: str) -> list[WrittenFile]:
         if not frames:
-            raise NotFound(f"{if_none} Nothing was written.")
+            raise NotFound(f"{empty_message} Nothing was written.")
         with self._index.excerpt(frames) as excerpt:
             return self._editcap(excerpt.file, [])
 
@@ -145,5 +145,5 @@ def _check_editable(index: PacketIndex) -> None:
 
 
 def _has_nanoseconds(index: PacketIndex) -> bool:
-    """Return whether a file's format can hold times finer than microseconds."""
+    """Return whether any of the capture's files has a format that can hold times finer than microseconds."""
     return any(file.format not in ("pcap", "modpcap") for file in index.summary.files)

@@ -23,9 +23,10 @@ _COLUMNS = {
 
 
 def with_locations(settings: Settings, endpoints: ResultSet) -> ResultSet:
-    """Return the rows with more columns, about the address in their first. Country, city and ASN files may be combined.
+    """Return the endpoints with location columns added. The first column of each row must be an IP address.
 
-    Fetching raises DependencyMissing without the `geoip` extra, and ConfigurationError for a file that is unreadable.
+    Fetching rows raises DependencyMissing without the `geoip` extra, and ConfigurationError for an unreadable MaxMind
+    file.
     """
 
     def fetch(offset: int, limit: int) -> list[list[Any]]:

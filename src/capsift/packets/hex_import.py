@@ -15,6 +15,7 @@ _LINK_TYPE_NUMBER = re.compile(r"\d{1,3}")
 _TRANSPORT_AND_PORTS = re.compile(r"(tcp|udp):(\d{1,5},\d{1,5})")
 _TRANSPORT_OPTIONS = {"tcp": "-T", "udp": "-u"}
 _HEX_BYTES = re.compile(r"(?:[0-9A-Fa-f]{2}[: ]?)*")
+# The start of a dump that already has offsets.
 _ZERO_OFFSET = re.compile(r"\s*0000+ ")
 
 
@@ -43,6 +44,7 @@ def import_hex_dump(dump: Path, output: CaptureOutput, encapsulation: str, time_
 
 
 def _encapsulation_options(encapsulation: str) -> list[str]:
+    """Return text2pcap's options for a link type (a name or a number), or for `tcp:` or `udp:` and two ports."""
     if encapsulation in _LINK_TYPES:
         return ["-l", str(_LINK_TYPES[encapsulation])]
     if _LINK_TYPE_NUMBER.fullmatch(encapsulation):

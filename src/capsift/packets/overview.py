@@ -27,7 +27,7 @@ class Decryption(msgspec.Struct, frozen=True):
 
 
 class PacketOverview(msgspec.Struct, frozen=True):
-    """A packet capture at a glance. A reply can hold it as it is."""
+    """The main facts about a packet capture, in the form in which open_capture returns them."""
 
     format: str
     """Wireshark's name for the file type, such as `pcapng`."""
@@ -49,7 +49,7 @@ class PacketOverview(msgspec.Struct, frozen=True):
     quic: Decryption | None
     dtls: Decryption | None
     next: list[OwnText]
-    """The calls that suit this capture."""
+    """The tool calls that are worth making next on this capture."""
 
 
 def overview(summary: IndexSummary, login_layers: Iterable[str]) -> PacketOverview:
@@ -58,11 +58,11 @@ def overview(summary: IndexSummary, login_layers: Iterable[str]) -> PacketOvervi
     `login_layers` are Wireshark's names of the protocols whose logins can be extracted.
     """
     files = summary.files
-    protocols = [item for item in summary.protocols.items() if item[0] not in _LINK_LAYERS]
+    protocols = [(name, count) for name, count in summary.protocols.items() if name not in _LINK_LAYERS]
     return PacketOverview(
-        format=_distinct(file.format for file in files),
+        format=_join_distinct(file.format for file in files),
         producer=files[0].application,
-        link_type=_distinct(file.link_types for file in files),
+        link_type=_join_distinct(file.link_types for file in files),
         files=len(files) if len(files) > 1 else None,
         packets=summary.packets,
         bytes=summary.bytes,
@@ -77,12 +77,12 @@ def overview(summary: IndexSummary, login_layers: Iterable[str]) -> PacketOvervi
     )
 
 
-def _distinct(wireshark_names: Iterable[str]) -> OwnText:
+def _join_distinct(wireshark_names: Iterable[str]) -> OwnText:
     return OwnText(", ".join(dict.fromkeys(wireshark_names)))
 
 
 def _counter(counts: Iterable[tuple[str, int]]) -> Counter[str]:
-    """Return the counts as a Counter. The keys must be Wireshark's words or ours, never captured text."""
+    """Return the counts with their keys marked as `OwnText`, which is never masked. No key may be captured text."""
     return Counter({OwnText(name): count for name, count in counts})
 
 

@@ -24,6 +24,7 @@ __all__ = ["Result", "Window", "run"]
 
 MAX_SECONDS = 30.0
 MAX_MB = 1024
+_EXIT_WAIT_S = 0.05
 
 _idle_workers: "list[subprocess.Popen[bytes]]" = []
 
@@ -35,7 +36,7 @@ def run(sql: str, tables: Mapping[str, Path], window: Window) -> Result:
     """
     files = {name: str(file) for name, file in tables.items()}
     worker = _take_worker()
-    line = _exchange(worker, Query(sql, files, window, MAX_SECONDS, MAX_MB))
+    line = _ask_worker(worker, Query(sql, files, window, MAX_SECONDS, MAX_MB))
     if worker.returncode == OUT_OF_TIME:
         raise LimitExceeded(f"The query ran for more than {MAX_SECONDS:g} s. Filter before joining, or aggregate.")
     if worker.returncode == OUT_OF_MEMORY:
@@ -48,8 +49,11 @@ def run(sql: str, tables: Mapping[str, Path], window: Window) -> Result:
     return result
 
 
-def _exchange(worker: "subprocess.Popen[bytes]", query: Query) -> bytes:
-    """Send the query and return the line that answers it. The line is incomplete if the worker ended."""
+def _ask_worker(worker: "subprocess.Popen[bytes]", query: Query) -> bytes:
+    """Send the query and return the line that answers it. The line is incomplete if the worker died.
+
+    A worker that answered is kept for the next query, unless another is already idle.
+    """
     assert worker.stdin and worker.stdout
     line = b""
     try:
@@ -61,16 +65,17 @@ def _exchange(worker: "subprocess.Popen[bytes]", query: Query) -> bytes:
         if line.endswith(b"\n") and not _idle_workers:
             _idle_workers.append(worker)
         else:
-            _end(worker)
+            _stop_worker(worker)
     return line
 
 
 def _take_worker() -> "subprocess.Popen[bytes]":
+    """Return the idle worker if it is still alive, or else start a new one."""
     with suppress(IndexError):  # there is none, or another thread was quicker
         worker = _idle_workers.pop()
         if worker.poll() is None:
             return worker
-        _end(worker)
+        _stop_worker(worker)
     return subprocess.Popen(
         [sys.executable, "-P", "-m", sql_worker.__name__],
         stdin=subprocess.PIPE,
@@ -80,14 +85,14 @@ def _take_worker() -> "subprocess.Popen[bytes]":
     )
 
 
-def _end(worker: "subprocess.Popen[bytes]") -> None:
+def _stop_worker(worker: "subprocess.Popen[bytes]") -> None:
     with suppress(OSError), worker:
         with suppress(subprocess.TimeoutExpired):
-            worker.wait(0.05)  # one that is ending itself says why in its status
+            worker.wait(_EXIT_WAIT_S)  # let a worker that passed a limit exit with the status that names it
         worker.kill()
 
 
 @atexit.register
-def _end_idle_workers() -> None:
+def _stop_idle_workers() -> None:
     while _idle_workers:
-        _end(_idle_workers.pop())
+        _stop_worker(_idle_workers.pop())

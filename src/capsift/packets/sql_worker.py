@@ -17,7 +17,7 @@ from .index.database import NO_EXTENSIONS, file_literal, literal, parquet
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-# The exit statuses for a passed limit.
+# The exit statuses with which the worker reports that a query exceeded a limit.
 OUT_OF_TIME = 71
 OUT_OF_MEMORY = 72
 
@@ -71,7 +71,7 @@ def _enforce_limits(query: Query, done: threading.Event) -> None:
 
 
 def _json_cell(position: int, sql_type: Any, longest: int) -> str:
-    """Return SQL for the column at this position as something that JSON holds, of a bounded size."""
+    """Return SQL that converts the column at this position to a JSON-compatible value of bounded size."""
     column = f"#{position}"
     if sql_type.id in _JSON_TYPES:
         return column
@@ -103,7 +103,8 @@ def _select(db: "DuckDBPyConnection", query: Query) -> Result:
     cells = [_json_cell(position, sql_type, window.longest_cell) for position, sql_type in enumerate(relation.types, 1)]
     rows = relation.limit(window.limit, window.offset).project(", ".join(cells)).fetchall()
     may_be_past_the_end = window.offset > 0 and not rows
-    if len(rows) < window.limit and not may_be_past_the_end:
+    is_last_page = len(rows) < window.limit and not may_be_past_the_end
+    if is_last_page:  # the total is known without running the query again
         total = window.offset + len(rows)
     else:
         total = relation.count("*").fetchall()[0][0]
@@ -116,7 +117,8 @@ def _select(db: "DuckDBPyConnection", query: Query) -> Result:
 def _answer(query: Query) -> Result:
     import duckdb
 
-    config: dict[str, Any] = {**NO_EXTENSIONS, "memory_limit": f"{query.megabytes * 3 // 4}MB", "temp_directory": ""}
+    duckdb_megabytes = query.megabytes * 3 // 4  # the rest is left to Python
+    config: dict[str, Any] = {**NO_EXTENSIONS, "memory_limit": f"{duckdb_megabytes}MB", "temp_directory": ""}
     with closing(duckdb.connect(config=config)) as db:
         _lock_down(db, query.tables)
         try:

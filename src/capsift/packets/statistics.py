@@ -14,6 +14,7 @@ from capsift.redaction.marks import OwnText
 from .index import stacks
 from .index.packet_index import PacketIndex
 from .index.query_runner import QueryRunner, ResultSet
+from .tcp_flags import ACK, FIN, OPENS_OR_CLOSES, RST, SYN
 
 Layer = Literal["link", "ip", "tcp", "udp", "sctp"]
 
@@ -48,7 +49,10 @@ _LAYERS: dict[Layer, _LayerSql] = {
 _ONE_FILTER = re.compile(r'(?:"(?:\\.|[^"\\])*"|[^;])+')
 _MAX_FILTERS = 6
 _MAX_INTERVALS = 1_000_000
+_ROUNDING_SLACK = 1e-6
 
+# The queries below read the view `kept`, which has the packets that pass the filters. `endpoint`, `p50`, `num` and
+# the like are macros from `query_runner`.
 _ENDPOINTS = """
 WITH pairs AS (
     SELECT {layer.source} AS a, {layer.destination} AS b, count(*) AS n, sum(length) AS size
@@ -61,7 +65,8 @@ SELECT address, sum(n) AS packets, sum(size) AS bytes, sum(if(sent, n, 0)) AS se
     sum(if(sent, size, 0)) AS sent_bytes, sum(if(sent, 0, size)) AS received_bytes, count(DISTINCT peer) AS peers
 FROM sides WHERE address NOT NULL GROUP BY address
 """
-# The first name that a client used for each address. A DNS answer ranks after every SNI and Host header.
+# The first name that a client used for each address. Adding 2^40 to a DNS answer's frame number ranks it after every
+# SNI and Host header.
 _NAMES = """
 SELECT address, arg_min(name, rank) AS name FROM (
     SELECT server AS address, server_name AS name, first_frame AS rank FROM connections WHERE server_name NOT NULL
@@ -83,7 +88,7 @@ SELECT arg_min(a, rank) AS a, arg_min(b, rank) AS b, sum(n) AS packets, sum(size
     min(first) AS frame, stream
 FROM ranked GROUP BY stream, least(a, b), greatest(a, b)
 """
-# The small addend keeps a packet that lies exactly on a boundary from being rounded into the interval before.
+# Adding 1e-9 keeps a packet that lies exactly on a boundary from being rounded into the interval before.
 _OVER_TIME = """
 SELECT round(bucket * $interval, 6) AS time, {series_columns} FROM range($count) buckets(bucket)
 LEFT JOIN (SELECT *, floor(round(time - $start, 6) / $interval + 1e-9) AS bucket FROM {source})
@@ -114,10 +119,10 @@ SELECT protocol, service, count(*) AS responses, p50(seconds) AS p50_ms, p95(sec
     ms(max(seconds)) AS max_ms, arg_max(frame, seconds) AS slowest_frame
 FROM waits GROUP BY 1, 2 ORDER BY max_ms DESC, slowest_frame
 """
-# `what` joins the protocol, the message, the TCP flags (FIN 1, SYN 2, RST 4, ACK 16) and the payload's size.
+# `what` joins the protocol, the message, the TCP flags and the payload's size.
 # The top bit of the DNS flags marks a response.
-_SEQUENCE = """
-WITH shown AS (FROM kept ORDER BY frame LIMIT {limit:d} OFFSET {offset:d})
+_SEQUENCE = f"""
+WITH shown AS (FROM kept ORDER BY frame LIMIT {{limit:d}} OFFSET {{offset:d}})
 SELECT frame, round(time - $start, 6) AS seconds, endpoint(src, src_port) AS "from", endpoint(dst, dst_port) AS "to",
     concat_ws(' ',
         upper(protocol),
@@ -130,9 +135,9 @@ SELECT frame, round(time - $start, 6) AS seconds, endpoint(src, src_port) AS "fr
             ELSE coalesce("http.response.code", "sip.Method", "sip.Status-Code", "ftp.response.code",
                 "smtp.response.code")[1]
         END,
-        CASE WHEN tcp_flags & 7 > 0 OR (transport = 'tcp' AND payload_bytes = 0) THEN concat_ws('+',
-            if(tcp_flags & 2 > 0, 'SYN', NULL), if(tcp_flags & 1 > 0, 'FIN', NULL), if(tcp_flags & 4 > 0, 'RST', NULL),
-            if(tcp_flags & 16 > 0, 'ACK', NULL))
+        CASE WHEN {OPENS_OR_CLOSES} OR (transport = 'tcp' AND payload_bytes = 0) THEN concat_ws('+',
+            if(tcp_flags & {SYN} > 0, 'SYN', NULL), if(tcp_flags & {FIN} > 0, 'FIN', NULL),
+            if(tcp_flags & {RST} > 0, 'RST', NULL), if(tcp_flags & {ACK} > 0, 'ACK', NULL))
         END,
         if(retransmission, 'retransmission', NULL),
         '(' || nullif(payload_bytes, 0) || ' bytes)'
@@ -142,7 +147,7 @@ FROM shown LEFT JOIN details USING (frame) ORDER BY frame
 
 
 class PacketStatistics:
-    """Statistics of the packets that any of the display filters keeps. The queries know those packets as `kept`."""
+    """Statistics of the packets that match any of the display filters, or of all packets if there is no filter."""
 
     def __init__(self, index: PacketIndex, filters: str) -> None:
         """`filters` are joined by semicolons. Each takes a pass of tshark, the first time that it is used."""
@@ -156,6 +161,7 @@ class PacketStatistics:
         self._apply_filters()
 
     def _apply_filters(self) -> None:
+        """Create the view `kept`. With filters, also create `matches`, which lists the frames of each filter."""
         if not self.filters:
             self._index.execute("CREATE VIEW kept AS FROM packets")
             return
@@ -184,6 +190,7 @@ class PacketStatistics:
                 sizes[layers[:depth]] += size
 
         def place_in_tree(path: tuple[str, ...]) -> list[tuple[int, str]]:
+            """Return a sort key that puts a protocol after its carrier, and before siblings with fewer packets."""
             return [(-packets[path[:depth]], layer) for depth, layer in enumerate(path, 1)]
 
         rows = []
@@ -221,7 +228,7 @@ class PacketStatistics:
         """Return every interval from the capture's start, the empty ones too, with two columns for each filter."""
         count = 0
         if self._summary.packets:
-            count = math.floor(self._summary.span_s / interval_s + 1e-6) + 1
+            count = math.floor(self._summary.span_s / interval_s + _ROUNDING_SLACK) + 1
         if count > _MAX_INTERVALS:
             raise InvalidParameter(f"That interval gives more than {_MAX_INTERVALS} rows. Choose a longer one.")
         source = "(SELECT *, 0 AS series FROM packets)"
@@ -244,7 +251,6 @@ class PacketStatistics:
 
     def sequence(self) -> ResultSet:
         """Return a row for each packet. Only the rows that are fetched are described."""
-
         db = self._index.db
         self._index.attach("details")
 

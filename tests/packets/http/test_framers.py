@@ -7,7 +7,8 @@ import pytest
 
 from capsift.packets.http.exchanges import exchanges
 from capsift.packets.reassembly.connections import Connection, Endpoint
-from capsift.packets.reassembly.half_stream import FIN, Segment
+from capsift.packets.reassembly.half_stream import Segment
+from capsift.packets.tcp_flags import FIN
 from capsift.packets.views.connection_redaction import ConnectionRedaction
 from capsift.redaction.redactor import Redactor
 from capsift.settings import Settings

@@ -54,7 +54,7 @@ def test_page_two_does_not_run_tshark(shared, capture, monkeypatch):
 
 @pytest.mark.tshark
 def test_the_first_pages_of_a_long_capture_read_only_its_start(shared, capture, monkeypatch):
-    monkeypatch.setattr(field_listing, "_FIRST_STRETCH", 4)
+    monkeypatch.setattr(field_listing, "_MIN_FRAMES_TO_READ", 4)
     pages = [shared.list_packets(capture, fields="ip.id", limit=3, offset=offset) for offset in (0, 3, 21)]
     assert [(column(page, "frame"), page["total"]) for page in pages] == [
         ([1, 2, 3], 24),

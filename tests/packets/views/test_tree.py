@@ -16,6 +16,6 @@ def test_a_packet_s_tree_and_bytes(shared, capture):
 @pytest.mark.tshark
 def test_an_excerpt_gives_the_tree_of_the_whole_capture(shared, capture, monkeypatch):
     whole = all_pages(shared.get_packet, capture, 12, bytes=True)
-    monkeypatch.setattr(dissection, "_QUICK_ANYWAY", 0)
+    monkeypatch.setattr(dissection, "_MAX_FRAMES_TO_READ_FROM_START", 0)
     assert all_pages(shared.get_packet, capture, 12, bytes=True) == whole
     assert "  Request in frame: 9  [http.request_in]" in whole

@@ -1,5 +1,5 @@
-"""HTTP exchanges from the bytes of connections. The framers do no I/O.
+"""Reads HTTP exchanges from the bytes of connections. A *framer* splits one HTTP version's bytes into messages.
 
-They are written for captures, not for peers: they go on after lost bytes, start in mid-connection, and keep the place
-of everything that they read, which no HTTP library does.
+Unlike an HTTP library, the framers carry on after lost bytes, can start in mid-connection, and record the position of
+everything that they read.
 """

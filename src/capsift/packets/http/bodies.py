@@ -16,11 +16,13 @@ def codings_of(message: RawMessage) -> str:
 
 
 def body_of(message: RawMessage, max_bytes: int) -> Body:
+    """Return the decompressed body, up to `max_bytes`. It is marked as incomplete if part was not captured."""
     codings = codings_of(message)
     ranges = message.content
     if codings and message.missing and ranges:
         # Nothing after a gap can be decompressed.
-        intact_until = message.stream.unbroken_until(ranges[0][0] - 1)
+        body_start, _ = ranges[0]
+        intact_until = message.stream.unbroken_until(body_start - 1)  # from the byte before, to see a gap at the start
         ranges = [(start, min(end, intact_until)) for start, end in ranges if start < intact_until]
     data = message.stream.read(ranges, max_bytes + 1)
     body = unpack(data, codings, max_bytes, maybe_decoded=False)

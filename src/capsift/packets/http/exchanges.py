@@ -1,4 +1,7 @@
-"""Turns transactions into the exchanges that every tool works on."""
+"""Turns transactions (request and response as ranges of a connection's bytes) into the `Exchange` that tools use.
+
+A `layer` is the wire, the decrypted TLS data, or the id of a QUIC stream.
+"""
 
 from collections.abc import Iterator
 
@@ -23,6 +26,7 @@ def exchanges(connection: Connection, max_body_bytes: int) -> Iterator[Exchange]
 
 
 def exchange_of(connection: Connection, layer: int, transaction: Transaction, max_body_bytes: int) -> Exchange:
+    """Return the complete exchange: its content, addresses, frames, times and outcome."""
     exchange = content_of(connection, layer, transaction, max_body_bytes)
     exchange.http_version = transaction.version
     exchange.client_address = str(connection.ends[transaction.client])
@@ -32,16 +36,13 @@ def exchange_of(connection: Connection, layer: int, transaction: Transaction, ma
     if opens_tunnel(exchange.method, exchange.status) and not transaction.is_websocket:
         was_decrypted = layer == WIRE and TLS in connection.layers
         exchange.tunnel = not was_decrypted
-    _add_outcome(exchange, connection, layer, transaction)
+    _explain_missing_response(exchange, connection, layer, transaction)
     timings.add_frames_and_times(exchange, transaction)
     return exchange
 
 
 def content_of(connection: Connection, layer: int, transaction: Transaction, max_body_bytes: int) -> Exchange:
-    """Return an exchange with only what was sent: no addresses, frames, times or outcome.
-
-    It takes less time to make.
-    """
+    """Return an exchange without addresses, frames, times or outcome. This is faster than `exchange_of`."""
     request = transaction.request
     response = transaction.response
     is_websocket = transaction.is_websocket
@@ -106,14 +107,15 @@ def _message(raw: RawMessage | None, version: str, is_websocket: bool, max_body_
 
 def _ordinary_headers(headers: Headers, version: str) -> Headers:
     """Return the headers as HTTP/1 would send them: without pseudo-headers, and with a split cookie header joined."""
-    ordinary = [header for header in headers if not header[0].startswith(":")]
+    ordinary = [(name, value) for name, value in headers if not name.startswith(":")]
     if version.startswith("HTTP/1"):
         return ordinary
     cookies = [value for name, value in ordinary if name == "cookie"]
     if len(cookies) < 2:
         return ordinary
-    joined = [header for header in ordinary if header[0] != "cookie"]
-    joined.insert(ordinary.index(("cookie", cookies[0])), ("cookie", "; ".join(cookies)))
+    first_cookie_at = ordinary.index(("cookie", cookies[0]))
+    joined = [(name, value) for name, value in ordinary if name != "cookie"]
+    joined.insert(first_cookie_at, ("cookie", "; ".join(cookies)))
     return joined
 
 
@@ -129,8 +131,8 @@ def _add_websocket_messages(exchange: Exchange, transaction: Transaction, max_me
     return []
 
 
-def _add_outcome(exchange: Exchange, connection: Connection, layer: int, transaction: Transaction) -> None:
-    """Say why the response is missing or unfinished, if it is."""
+def _explain_missing_response(exchange: Exchange, connection: Connection, layer: int, transaction: Transaction) -> None:
+    """If the response is missing or unfinished, record the reason in the exchange."""
     response = transaction.response
     if response and (response.finished or transaction.is_websocket):
         return

@@ -1,4 +1,4 @@
-"""Finds out which HTTP a connection speaks, and has that version's framer read it."""
+"""Detects a connection's HTTP version, and splits its bytes into transactions with the matching framer."""
 
 from collections.abc import Iterable, Iterator
 
@@ -9,9 +9,9 @@ from .transaction import Transaction
 
 
 def transactions(connection: Connection) -> Iterator[tuple[int, Transaction]]:
-    """Yield each transaction with its layer.
+    """Yield each transaction with the layer that it was found in: WIRE, TLS, or the id of a QUIC stream.
 
-    A CONNECT is on the wire, and what it tunnels is in the decrypted layer.
+    A connection may have both of the first two: a CONNECT on the wire, and the tunnelled requests inside TLS.
     """
     if connection.transport == "udp":
         return
@@ -21,11 +21,11 @@ def transactions(connection: Connection) -> Iterator[tuple[int, Transaction]]:
         return
     for layer in (WIRE, TLS):
         if layer in connection.layers:
-            for transaction in _in_layer(connection, layer):
+            for transaction in _transactions_in_layer(connection, layer):
                 yield layer, transaction
 
 
-def _in_layer(connection: Connection, layer: int) -> Iterable[Transaction]:
+def _transactions_in_layer(connection: Connection, layer: int) -> Iterable[Transaction]:
     streams = connection.half_streams(layer)
     client = http1.client_of(streams)
     if client is not None:

@@ -1,7 +1,7 @@
-"""HPACK (RFC 7541) for a reader that may have missed the start.
+"""Decodes HPACK header blocks (RFC 7541), even where the capture missed the start of the connection.
 
-The `hpack` package's decoder refuses a whole block for one unknown table entry and tells no positions, so only its
-codes and its static table are used.
+The `hpack` package's decoder refuses a whole block for one unknown table entry and reports no positions, so only its
+integer and Huffman decoding and its static table are used.
 """
 
 from collections import deque
@@ -27,6 +27,7 @@ _OVERHEAD_PER_HEADER = 32
 _INDEXED = 0x80
 _LITERAL_WITH_INDEXING = 0x40
 _TABLE_SIZE_UPDATE = 0x20
+# In the first byte of a string.
 _HUFFMAN = 0x80
 
 
@@ -76,13 +77,17 @@ class _Cursor:
 
 
 class BlockReader:
-    """For one direction. Entries count from the newest, so those seen are right even if older ones were missed."""
+    """Decodes the header blocks of one direction of a connection.
+
+    The dynamic table is indexed from its newest entry, so the entries that were captured keep their right indexes even
+    if older ones were missed.
+    """
 
     def __init__(self) -> None:
         self._dynamic_table: deque[tuple[str, str]] = deque(maxlen=_MAX_ENTRIES)
 
     def forget(self) -> None:
-        """Call this after lost bytes, which may have added entries."""
+        """Empty the dynamic table. Call this after lost bytes, which may have added entries and shifted the indexes."""
         self._dynamic_table.clear()
 
     def read(self, data: bytes) -> DecodedBlock:

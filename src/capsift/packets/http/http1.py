@@ -15,7 +15,7 @@ _STATUSES_WITHOUT_BODY = (204, 304)
 
 
 def client_of(streams: HalfStreams) -> int | None:
-    """Return the sender that speaks as an HTTP/1 client. None if this is not HTTP/1."""
+    """Return which of the two streams (0 or 1) is the HTTP/1 client's, or None if this is not HTTP/1."""
     for sender, stream in enumerate(streams):
         if REQUEST_LINE.expected.match(stream.data):
             return sender
@@ -30,7 +30,7 @@ def client_of(streams: HalfStreams) -> int | None:
 
 
 def _has_later_message(stream: HalfStream, start_line: StartLine) -> bool:
-    """Return whether a message begins a packet, or follows a PROXY line."""
+    """Return whether a start line occurs later in the stream: at the start of a packet, or after a PROXY line."""
     # Mail and file transfers may quote HTTP, so a stream whose first bytes were captured must open with it.
     end = _LONGEST_PREAMBLE if stream.has_first_bytes else len(stream)
     if stream.data.find(b"HTTP/1.", 0, end) < 0:
@@ -43,7 +43,10 @@ def _has_later_message(stream: HalfStream, start_line: StartLine) -> bool:
 
 
 class _PendingRequests:
-    """The requests without a response yet. They are read only as far as pairing needs, as the protocol may change."""
+    """The requests that have no response yet.
+
+    They are parsed lazily, because the bytes after an upgrade or a CONNECT may no longer be HTTP/1.
+    """
 
     def __init__(self, stream: HalfStream) -> None:
         self._reader = MessageReader(stream, REQUEST_LINE)
@@ -51,6 +54,7 @@ class _PendingRequests:
         self._is_exhausted = False
 
     def peek(self, number: int = 0) -> PlacedMessage | None:
+        """Return the pending request at this position in the queue without removing it, or None."""
         while len(self._waiting) <= number and not self._is_exhausted:
             request = self._reader.read_head()
             if request:
@@ -90,12 +94,14 @@ class _PendingRequests:
             if not current or not following or following.frame > response.frame:
                 return count
             was_answered = current.ack < following.ack <= response_offset
-            if not was_answered and not (count == 0 and follows_lost_response):
+            must_have_been_answered = count == 0 and follows_lost_response
+            if not was_answered and not must_have_been_answered:
                 return count
             count += 1
 
 
 def transactions(streams: HalfStreams, client: int) -> Iterator[Transaction]:
+    """Yield each request paired with its response. `client` is the index of the client's stream."""
     requests = _PendingRequests(streams[client])
     server_stream = streams[1 - client]
     responses = MessageReader(server_stream, STATUS_LINE)
@@ -156,7 +162,7 @@ def _transaction(
 def _after_switch(
     streams: HalfStreams, client: int, request: PlacedMessage | None, response: PlacedMessage
 ) -> list[Transaction]:
-    """Return the rest of a connection that leaves HTTP/1 with this response."""
+    """Return the transactions from the response that switches protocols onwards: HTTP/2, WebSocket or a tunnel."""
     transaction = _transaction(client, request, response)
     if response.raw.header("upgrade").lower().startswith("h2c"):
         client_start = request.end if request else 0

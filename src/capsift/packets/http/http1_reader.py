@@ -1,4 +1,7 @@
-"""Reads the HTTP/1 messages (RFC 9112) of one half stream, and finds the next one after lost bytes."""
+"""Reads the HTTP/1 messages (RFC 9112) in one direction of a connection, and finds the next one after lost bytes.
+
+A *position* counts captured bytes only, while an *offset* counts lost bytes too. See `HalfStream`.
+"""
 
 import re
 from dataclasses import dataclass
@@ -22,16 +25,16 @@ _CHUNK_SIZE_LINE = re.compile(rb"(?:\r?\n)?([0-9A-Fa-f]{1,15})[ \t]*(?:;[^\r\n]{
 _LONGEST_HEAD = 1 << 20
 _MAX_LENGTH_DIGITS = 18
 _MAX_STRAY_BYTES = 4
-"""So few bytes before a start line are line ends, not the tail of a message."""
+"""Up to this many bytes before a start line are taken for stray line ends, not for the tail of a message."""
 
 
 class StartLine(NamedTuple):
     """The patterns of a request line or a status line. Their groups become pseudo-headers."""
 
     expected: re.Pattern[bytes]
-    """For the place where a message is due."""
+    """Matches at the position where the next message should begin."""
     anywhere: re.Pattern[bytes]
-    """For a search."""
+    """A stricter pattern, for searching ahead when the message boundary has been lost."""
 
 
 REQUEST_LINE = StartLine(
@@ -62,16 +65,19 @@ class PlacedMessage:
 
 
 class MessageReader:
-    """Call `read_head`, then `read_body` or `skip_body`, in turn. Only the caller can tell whether a body follows."""
+    """Reads one message after another.
+
+    For each, call `read_head` and then `read_body` or `skip_body`. Only the caller can tell whether a body follows.
+    """
 
     def __init__(self, stream: HalfStream, start_line: StartLine) -> None:
         self.stream = stream
         self.position = 0
         self._start_line = start_line
-        self._next_offset = stream.offset_of(0) - stream.lost_within(0, 0)
+        self._next_offset = stream.offset_of(0) - stream.lost_at(0)
         """Where the next message or chunk is due, counting lost bytes too."""
-        # The end of a download that began before the capture is not an exchange, unless some of its headers are there.
-        # The end of an upload is one, since it has an answer.
+        # A capture may start in mid-message. The tail of a request is kept, because its response needs a request to
+        # pair with. The tail of a response is kept only if it includes some headers.
         self._keeps_first_tail = not stream.has_start and (start_line is REQUEST_LINE or _opens_within_head(stream))
 
     def read_head(self) -> PlacedMessage | None:
@@ -121,7 +127,10 @@ class MessageReader:
         return raw
 
     def _salvage(self, raw: RawMessage, end: int, parse_error: str) -> None:
-        """Take all up to `end` as the message's rest. It may hold headers, whose secrets must be known to be masked."""
+        """Add everything up to `end` to a damaged message.
+
+        Header lines at the start are still parsed, because the secrets in them must be known in order to be masked.
+        """
         rest_of_head = _REST_OF_HEAD.match(self.stream.data, self.position, min(end, self.position + _LONGEST_HEAD))
         if rest_of_head:
             raw.headers += _parse_fields(rest_of_head[1])
@@ -143,6 +152,7 @@ class MessageReader:
         self._end(message)
 
     def _expect_no_gap(self) -> None:
+        """Expect the next byte to follow directly on the last one that was read."""
         self._next_offset = self.stream.offset_of(self.position - 1) + 1
 
     def _end(self, message: PlacedMessage) -> None:

@@ -60,9 +60,10 @@ class _SideReader:
         self._unfinished: dict[int, RawMessage] = {}
 
     def read(self, start: int) -> None:
+        """Read all frames from this position on, finding the next frame again after each gap."""
         position = self._first_frame_start(start)
         while position is not None:
-            end = self._read_run(position)
+            end = self._read_until_gap(position)
             if not self._stream.lost_within(position, len(self._stream)):
                 return
             position = next_frame_start(self._stream, end)
@@ -73,17 +74,17 @@ class _SideReader:
     def _first_frame_start(self, start: int) -> int | None:
         if self._stream.starts_with(PREFACE, start):
             return start + len(PREFACE)
-        if not self._stream.has_start or self._stream.lost_within(start, start):
+        if not self._stream.has_start or self._stream.lost_at(start):
             return next_frame_start(self._stream, start)
         return start
 
-    def _read_run(self, position: int) -> int:
+    def _read_until_gap(self, position: int) -> int:
         """Read frames until the framing is lost. Returns the position from which to look for more."""
         end = position + 1
         for frame in frames_from(self._stream, position):
             self._add_frame(frame)
             end = frame.end
-        self._end_block()
+        self._finish_header_block()
         self._hpack.forget()
         return end
 
@@ -113,7 +114,7 @@ class _SideReader:
             if frame.stream_id and self._block_frames:
                 self._block_frames.append(frame)
             return
-        self._end_block()
+        self._finish_header_block()
         if frame.stream_id == 0:
             return
         if frame.type in (FrameType.HEADERS, FrameType.PUSH_PROMISE):
@@ -137,7 +138,8 @@ class _SideReader:
         sender = "client" if self._is_client else "server"
         self._transaction(frame.stream_id).error = f"the {sender} reset the stream ({name})"
 
-    def _end_block(self) -> None:
+    def _finish_header_block(self) -> None:
+        """Decode the header block whose frames have been collected, if any, and add it to its message."""
         frames = self._block_frames
         if not frames:
             return
@@ -153,7 +155,7 @@ class _SideReader:
         self._decode_block(message, frames, fragments)
 
     def _promised_request(self, position: int) -> RawMessage:
-        """Start the pushed transaction whose id lies at this position. Its request is sent by the server."""
+        """Create the pushed transaction whose stream id lies at this position, and return its empty request."""
         promised_id = int.from_bytes(self._stream.data[position : position + _PROMISED_ID_SIZE]) & STREAM_ID_MASK
         transaction = self._transaction(promised_id)
         transaction.request = RawMessage(self._stream, finished=True)
@@ -163,7 +165,8 @@ class _SideReader:
     def _decode_block(self, message: RawMessage, frames: list[Frame], fragments: list[Range]) -> None:
         stream = self._stream
         intact_until = stream.unbroken_until(frames[0].start)
-        block = self._hpack.read(stream.read((start, min(end, intact_until)) for start, end in fragments))
+        intact_fragments = [(start, min(end, intact_until)) for start, end in fragments]
+        block = self._hpack.read(stream.read(intact_fragments))
         if message.has_final_head or message.content:
             message.trailers += block.headers
         else:

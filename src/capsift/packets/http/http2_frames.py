@@ -25,6 +25,7 @@ _PRIORITY_SIZE = 5
 _LONGEST_PLAUSIBLE_FRAME = 1 << 20
 _PLAUSIBLE_STREAM_IDS = range(1 << 24)
 _FRAMES_TO_CONFIRM = 4
+_MIN_FRAMES_WITHOUT_HEADERS = 2
 _MAX_PACKETS_TRIED = 64
 _MAX_FRAMES_TRIED = 64
 
@@ -76,6 +77,7 @@ class Frame(NamedTuple):
 
     @property
     def is_plausible(self) -> bool:
+        """Whether the header could be that of a real frame, rather than arbitrary bytes."""
         if self.type not in _DEFINED_FLAGS or self.flags & ~_DEFINED_FLAGS[self.type]:
             return False
         if self.length > _LONGEST_PLAUSIBLE_FRAME:
@@ -123,7 +125,7 @@ def _is_frame_start(stream: HalfStream, position: int) -> bool:
 def next_frame_start(stream: HalfStream, position: int, max_packets: int | None = None) -> int | None:
     """Return the position of the next frame, or None.
 
-    It is looked for at the start of packets, where senders put most frames.
+    Only the starts of packets are tried, since senders put most frames there.
     """
     for part in islice(stream.parts([(position, len(stream))]), max_packets):
         if _is_frame_start(stream, part.start):
@@ -132,7 +134,7 @@ def next_frame_start(stream: HalfStream, position: int, max_packets: int | None 
 
 
 def client_of(streams: HalfStreams, likely: int) -> int | None:
-    """Return the sender that is the HTTP/2 client, or `likely` if that is unclear. None if this is not HTTP/2."""
+    """Return which stream (0 or 1) is the HTTP/2 client's, or `likely` if unclear. None if this is not HTTP/2."""
     for sender, stream in enumerate(streams):
         if stream.starts_with(PREFACE):
             return sender
@@ -160,12 +162,12 @@ def _first_header_names(stream: HalfStream) -> Iterator[set[str]]:
 
 
 def _was_joined_late(streams: HalfStreams) -> bool:
-    """Return whether the capture began too late for any header, but holds at least two frames and nothing else."""
+    """Return whether both directions were captured from mid-connection, and start with plausible HTTP/2 frames."""
     frame_count = 0
     for stream in streams:
         if not stream:
             continue
         if stream.has_start or not _is_frame_start(stream, 0):
             return False
-        frame_count += len(list(islice(frames_from(stream, 0), 2)))
-    return frame_count >= 2
+        frame_count += len(list(islice(frames_from(stream, 0), _MIN_FRAMES_WITHOUT_HEADERS)))
+    return frame_count >= _MIN_FRAMES_WITHOUT_HEADERS

@@ -47,6 +47,7 @@ def transactions(connection: Connection) -> list[Transaction]:
     controls = [_unidirectional_stream(connection, sender, _CONTROL_STREAM) for sender in (0, 1)]
     if not any(_opens_with_settings(control) for control in controls):
         return []
+    # A connection's layers are the ids of its QUIC streams. Requests use the client's bidirectional ones.
     request_ids = [layer for layer in connection.layers if layer >= 0 and layer % _STREAM_ID_KINDS == 0]
     requests = _read_side(connection, connection.client, request_ids, peer_control=controls[connection.server])
     responses = _read_side(connection, connection.server, request_ids, peer_control=controls[connection.client])
@@ -74,7 +75,7 @@ def _opens_with_settings(control: HalfStream | None) -> bool:
 
 def _read_varint(stream: HalfStream, position: int) -> tuple[int, int]:
     """Return the value and the end of a QUIC variable-length integer. Raises IndexError if it is cut off."""
-    size = 1 << (stream.data[position] >> 6)
+    size = 1 << (stream.data[position] >> 6)  # the top two bits choose 1, 2, 4 or 8 bytes
     end = position + size
     if end > stream.unbroken_until(position):
         raise IndexError
@@ -166,7 +167,7 @@ def _add_headers(block: _HeaderBlock, headers: Headers | None, encoder: HalfStre
         text = "\n".join(f"{name}: {value}" for name, value in headers).encode()
     message.encoded.append(EncodedText(message.stream, [block.payload], text))
     if encoder:
-        # Which of the table's entries a block uses is not known, so each stands for the whole table.
+        # Which of the table's entries a block uses is not known, so the whole table counts as holding its text.
         message.encoded.append(EncodedText(encoder, [(_AFTER_STREAM_TYPE, len(encoder))], text))
 
     follows_body = bool(message.content) and block.payload > message.content[0]
@@ -184,7 +185,10 @@ class _TableUpdate(NamedTuple):
 
 
 class _QpackDecoder:
-    """Feeds the table's updates only as far as each block needs, so that no entry is evicted before its use."""
+    """Decodes the header blocks of one direction.
+
+    Updates to the dynamic table are applied only as far as each block needs, so no entry is evicted before its use.
+    """
 
     def __init__(self, encoder: HalfStream | None, capacity: int) -> None:
         import pylsqpack
@@ -205,7 +209,7 @@ class _QpackDecoder:
             while self._updates and self._updates[0].packet < block.last_packet:
                 self._qpack.feed_encoder(self._updates.popleft().data)
             pairs = self._feed_block(key, block.message.stream.read([block.payload]))
-        except ValueError:  # all of pylsqpack's errors are
+        except ValueError:  # the base class of pylsqpack's errors
             return None
         return [(to_text(name), to_text(value)) for name, value in pairs]
 
@@ -213,10 +217,12 @@ class _QpackDecoder:
         import pylsqpack
 
         try:
-            return self._qpack.feed_header(key, data)[1]
+            _, headers = self._qpack.feed_header(key, data)
+            return headers
         except pylsqpack.StreamBlocked:
             while self._updates:
                 unblocked = self._qpack.feed_encoder(self._updates.popleft().data)
                 if key in unblocked:
-                    return self._qpack.resume_header(key)[1]
+                    _, headers = self._qpack.resume_header(key)
+                    return headers
             raise

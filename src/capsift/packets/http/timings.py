@@ -31,9 +31,9 @@ def add_frames_and_times(exchange: Exchange, transaction: Transaction) -> None:
 
 
 def add_handshake_times(exchange: Exchange, connection: Connection, layer: int, client: int) -> None:
-    """Add the handshake times to a connection's first exchange, if it waited for them.
+    """Add the TCP and TLS handshake times to a connection's first exchange, if its request followed at once.
 
-    Browsers also connect in advance.
+    After a pause the connection was opened in advance, as browsers do, and the request did not wait for it.
     """
     syn = connection.half_stream(WIRE, client).opening
     server_stream = connection.half_stream(WIRE, 1 - client)
@@ -43,7 +43,9 @@ def add_handshake_times(exchange: Exchange, connection: Connection, layer: int, 
         return
     handshake_times = [piece.time for piece in server_stream.pieces if piece.time <= requested]
     ready = max(handshake_times, default=syn_ack.time)
-    if not syn.time <= syn_ack.time <= requested < ready + _LONGEST_PAUSE_AFTER_HANDSHAKE_S:
+    is_in_order = syn.time <= syn_ack.time <= requested
+    followed_at_once = requested < ready + _LONGEST_PAUSE_AFTER_HANDSHAKE_S
+    if not (is_in_order and followed_at_once):
         return
     if layer == TLS:
         exchange.timings.connect = _milliseconds(syn.time, syn_ack.time)

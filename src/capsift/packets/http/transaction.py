@@ -1,4 +1,4 @@
-"""A request and its response as they lie in a connection's half streams, whatever the HTTP version."""
+"""A request and its response of any HTTP version, as ranges of the bytes in each direction of a connection."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -24,13 +24,14 @@ class RawMessage:
 
     stream: HalfStream
     headers: Headers = field(default_factory=list)
-    """The start line is among them as pseudo-headers."""
+    """They include the parts of the start line, as pseudo-headers such as `:method` and `:status`."""
     trailers: Headers = field(default_factory=list)
     extents: list[Range] = field(default_factory=list)
     """All its bytes, framing included."""
     content: list[Range] = field(default_factory=list)
     """The body as sent, still compressed; after a WebSocket handshake, the frames."""
     encoded: list[EncodedText] = field(default_factory=list)
+    """Its compressed header data, which the packet views must hide if the text holds a secret."""
     finished: bool = False
     """Whether its end was captured."""
     missing: int = 0
@@ -71,7 +72,7 @@ class RawMessage:
 class Transaction:
     version: str
     client: int
-    """The sender that is the client."""
+    """Which end of the connection is the client: 0 or 1."""
     request: RawMessage | None = None
     response: RawMessage | None = None
     stream_id: int | None = None

@@ -11,7 +11,7 @@ from .transaction import Transaction
 
 
 class WebSocketChunk(NamedTuple):
-    """Some bytes of a half stream, and the WebSocket messages that ended in them."""
+    """A stretch of the bytes that one side sent, and the WebSocket messages that ended in it."""
 
     ranges: list[Range]
     messages: list[WebSocketMessage] | None
@@ -30,7 +30,8 @@ def websocket_chunks(transaction: Transaction, side: Side, max_message_bytes: in
         return
     is_deflated = accepts_deflate(transaction.response.header("sec-websocket-extensions"))
     reader = WebSocketReader(side, is_deflated, max_message_bytes)
-    intact_until = raw.stream.unbroken_until(raw.content[0][0] - 1)
+    content_start, _ = raw.content[0]
+    intact_until = raw.stream.unbroken_until(content_start - 1)  # from the byte before, to see a gap at the start
     is_readable = True
     pending: list[Range] = []
     frame = 0

@@ -1,4 +1,8 @@
-"""Builds the index of a capture. Each file's rows are cached apart, so a new file in a set costs only itself."""
+"""Builds the index of a capture, which may be a set of rotated files.
+
+Each file is cut into shards that tshark dissects in parallel. Its rows are cached separately, so adding a file to a set
+does not dissect the others again.
+"""
 
 import math
 import tempfile
@@ -22,18 +26,18 @@ from .database import Database
 from .executor import Workers, workers
 from .layout import VERSION, Layout
 from .scanner import layout_of, layout_part
-from .shard import ask_tshark_ahead
+from .shard import probe_tshark
 from .shard_planner import FileTask
 from .summary import SourceFile, summarize
 from .tls import save_sessions
 from .traffic_rules import traffic_rules
 
 SUMMARY_FILE = "summary.json"
-_MIN_BYTES_TO_OVERLAP = 8 * MB
+_MIN_BYTES_TO_PROBE_IN_BACKGROUND = 8 * MB
 
 
 def variant(settings: Settings, options: TsharkOptions) -> object:
-    """Return what the index depends on, beside its files."""
+    """Return the cache key for everything but the capture files that decides the index's content."""
     return VERSION, fields.tshark_identity(settings), options.arguments, PACKET_FIELDS, DETAIL_FIELDS
 
 
@@ -45,9 +49,10 @@ def rows_part(source: Path) -> str:
 def build(settings: Settings, sources: Sequence[Path], options: TsharkOptions, cache: IndexFolder, draft: Path) -> None:
     """Write the tables and their summary into `draft`."""
     with ThreadPoolExecutor(1) as spare_core:
-        # Scanning and cutting use one core. If a question fails here, it fails again where its answer is needed.
-        if sum(source.stat().st_size for source in sources) >= _MIN_BYTES_TO_OVERLAP:
-            spare_core.submit(copy_context().run, ask_tshark_ahead, settings)
+        # Scanning and cutting use only one core, so tshark's capabilities are probed meanwhile. An error in the probe
+        # can be ignored: it is raised again when the answer is needed.
+        if sum(source.stat().st_size for source in sources) >= _MIN_BYTES_TO_PROBE_IN_BACKGROUND:
+            spare_core.submit(copy_context().run, probe_tshark, settings)
         layouts = [layout_of(settings, source, cache) for source in sources]
         layouts.sort(key=_start_time)
         _drop_parts_of_removed_files(sources, cache)
@@ -56,21 +61,21 @@ def build(settings: Settings, sources: Sequence[Path], options: TsharkOptions, c
     progress.report("joining", 1)
 
     files: list[SourceFile] = []
-    pieces: list[tables.ShardRows] = []
+    shards: list[tables.ShardRows] = []
     openings: dict[int, str] = {}
     frames_before = 0
     for number, (layout, folder) in enumerate(zip(layouts, folders, strict=True)):
         dissected = shard_planner.read_dissected(folder)
         files.append(_source_file(layout, dissected, frames_before))
-        pieces += [tables.ShardRows(folder / str(shard), number, frames_before) for shard in range(dissected.shards)]
+        shards += [tables.ShardRows(folder / str(shard), number, frames_before) for shard in range(dissected.shards)]
         for opening in layout.facts.openings:
             openings[frames_before + opening.frame] = opening.protocol
         frames_before += dissected.frames
 
     with tempfile.TemporaryDirectory(dir=draft) as spill, closing(Database(Path(spill))) as db:
-        tables.join(db, pieces, openings, draft)
+        tables.join(db, shards, openings, draft)
         save_sessions(settings, db, _keylogs(options, layouts), draft)
-        summary = summarize(db, files, len(pieces), traffic_rules(settings, layouts, options))
+        summary = summarize(db, files, len(shards), traffic_rules(settings, layouts, options))
     (draft / SUMMARY_FILE).write_bytes(msgspec.json.encode(summary))
 
 
@@ -99,10 +104,7 @@ def _keylogs(options: TsharkOptions, layouts: list[Layout]) -> list[Path]:
 
 
 def _drop_parts_of_removed_files(sources: Sequence[Path], cache: IndexFolder) -> None:
-    """Delete the cached parts of files that are no longer in the set.
-
-    A ring buffer deletes its oldest file as it goes.
-    """
+    """Delete what is cached for files that have left the set, such as the oldest file of a ring buffer."""
     wanted = set(map(layout_part, sources)) | set(map(rows_part, sources))
     for pattern in ("layout-*", "rows-*"):
         for part in list(cache.path.glob(pattern)):

@@ -13,7 +13,7 @@ class Certificate(msgspec.Struct):
     """The columns of the `tls` table that describe a certificate."""
 
     digest: str
-    """What joins it to its sessions."""
+    """The MD5 of the certificate as tshark prints it, by which it is joined to its sessions."""
     cert_sha256: str
     cert_subject: str
     cert_issuer: str

@@ -1,4 +1,4 @@
-"""The fields that the one tshark pass prints. Each costs time for every packet, so each must have a reader."""
+"""The fields that tshark prints while indexing. Each costs time for every packet, so add only those that are used."""
 
 from collections.abc import Set
 
@@ -87,7 +87,7 @@ DETAIL_FIELDS = (
 """The columns of `details`, which has a row for each packet with one of them. They may hold secrets."""
 
 CALL_PORTS = frozenset({554, 1719, 1720, 2000, 2427, 2727, 2944, 2945, 5060, 5061, 8554})
-"""SIP, RTSP, H.323, Skinny, MGCP and Megaco, which announce media that may run between other hosts."""
+"""The ports of SIP, RTSP, H.323, Skinny, MGCP and Megaco. These set up media streams, possibly between other hosts."""
 
 _RADIO_LAYERS = "wlan wlan_radio wlan_rsna_eapol eapol wpan zbee_nwk zbee_aps btle btcommon bthci_evt btatt".split()
 # Groups of layers, and the ports at which they are expected.
@@ -107,7 +107,11 @@ _USUAL_PORTS = {
 
 
 def unlikely_layers(ports: Set[int], has_other_links: bool) -> frozenset[str]:
-    """Return the protocols whose fields need not be asked for. Should one turn up after all, the pass starts again."""
+    """Return the protocols that a capture with these ports is unlikely to hold, so that their fields can be skipped.
+
+    `has_other_links` says that it has link types such as Wi-Fi or Bluetooth. If a skipped protocol turns up after all,
+    tshark is run again with every field.
+    """
     unlikely: set[str] = set()
     for layers, usual_ports in _USUAL_PORTS.items():
         if ports.isdisjoint(usual_ports):

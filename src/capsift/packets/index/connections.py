@@ -1,8 +1,12 @@
 """The query that makes the `connections` table: a row for each TCP or UDP stream."""
 
-# TCP's flags are FIN 1, SYN 2, RST 4 and ACK 16. So `& 18` is 2 for a SYN and 18 for a SYN-ACK, and `& 22` is 16 for an
-# ACK that is neither. `tables.join` makes `dissected`, `streams` and `openings`.
-CONNECTIONS = """
+from capsift.packets.tcp_flags import ACK, FIN, IS_ACK, IS_SYN, IS_SYN_ACK, RST
+
+# Beside `packets` and `details`, it reads three working tables that `tables.join` creates:
+# - `dissected`: the packets, with the `depth` to which Wireshark dissected each above its transport;
+# - `streams`: the client and the server of each stream;
+# - `openings`: the protocol that a payload's first bytes suggest, by frame.
+CONNECTIONS = f"""
 WITH totals AS (
     SELECT transport, stream, min(frame) AS first_frame, max(frame) AS last_frame, min(time) AS started,
         max(time) AS ended, count(*) AS packets, sum(length)::BIGINT AS bytes,
@@ -10,16 +14,16 @@ WITH totals AS (
         sum(if(from_client, payload_bytes, 0))::BIGINT AS client_payload,
         sum(if(from_client, 0, payload_bytes))::BIGINT AS server_payload,
         bit_or(if(from_client, tcp_flags, 0)) AS client_flags, bit_or(if(from_client, 0, tcp_flags)) AS server_flags,
-        min(time) FILTER (tcp_flags & 18 = 2) AS syn_at, min(time) FILTER (tcp_flags & 18 = 18) AS syn_ack_at,
-        count(*) FILTER (tcp_flags & 18 = 2) AS syns,
-        min(time) FILTER (from_client AND tcp_flags & 22 = 16) AS ack_at,
+        min(time) FILTER ({IS_SYN}) AS syn_at, min(time) FILTER ({IS_SYN_ACK}) AS syn_ack_at,
+        count(*) FILTER ({IS_SYN}) AS syns,
+        min(time) FILTER (from_client AND {IS_ACK}) AS ack_at,
         min(frame) FILTER (payload_bytes > 0) AS first_payload,
         count(*) FILTER (retransmission OR fast_retransmission OR spurious_retransmission) AS retransmissions,
         count(*) FILTER (lost_segment) AS lost_segments, count(*) FILTER (zero_window) AS zero_windows,
         bool_or(encrypted) AS encrypted
     FROM packets WHERE stream IS NOT NULL GROUP BY ALL
 ), deepest AS (
-    -- The protocol of the first frame that Wireshark dissected as deeply as any.
+    -- The protocol of the most deeply dissected frame. The sort key is the depth, and then the earliest frame.
     SELECT transport, stream, arg_max(protocol, (depth::BIGINT << 40) - frame) AS dissected_as
     FROM dissected WHERE stream IS NOT NULL AND depth >= 0 GROUP BY ALL
 ), named AS (
@@ -31,18 +35,18 @@ WITH totals AS (
     SELECT DISTINCT transport, number AS stream, client, client_port, server, server_port FROM streams
 )
 SELECT transport, stream, client, client_port, server, server_port, server_name,
-    -- On a port that belongs to another protocol, Wireshark believes the port. The first bytes know better.
+    -- Wireshark picks a dissector by port, so the first bytes take priority unless it found something more specific.
     CASE WHEN opening IS NULL OR (opening = 'tls' AND encrypted) THEN coalesce(dissected_as, transport)
         WHEN opening LIKE 'http%' AND dissected_as IN ('http2', 'grpc', 'websocket') THEN dissected_as
         ELSE opening END AS protocol,
     coalesce(opening IN ('tls', 'ssh'), encrypted) AS encrypted,
     CASE WHEN transport = 'udp' THEN if(client_packets < packets AND client_packets > 0, 'answered', 'unanswered')
-        WHEN syns > 0 AND client_packets = packets AND client_flags & 16 = 0 THEN 'unanswered'
-        WHEN syns > 0 AND syn_ack_at IS NULL AND server_flags & 4 = 4 AND first_payload IS NULL THEN 'refused'
+        WHEN syns > 0 AND client_packets = packets AND client_flags & {ACK} = 0 THEN 'unanswered'
+        WHEN syns > 0 AND syn_ack_at IS NULL AND server_flags & {RST} = {RST} AND first_payload IS NULL THEN 'refused'
         WHEN syn_ack_at IS NOT NULL AND syns > 0 AND ack_at IS NULL THEN 'half_open'
-        WHEN client_flags & server_flags & 1 = 1 THEN 'closed'
-        WHEN (client_flags | server_flags) & 4 = 4 THEN 'reset'
-        WHEN (client_flags | server_flags) & 1 = 1 THEN 'closed' ELSE 'open' END AS state,
+        WHEN client_flags & server_flags & {FIN} = {FIN} THEN 'closed'
+        WHEN (client_flags | server_flags) & {RST} = {RST} THEN 'reset'
+        WHEN (client_flags | server_flags) & {FIN} = {FIN} THEN 'closed' ELSE 'open' END AS state,
     syns > 0 AS saw_syn, first_frame, last_frame, started, round(ended - started, 6) AS duration,
     CASE WHEN syns = 1 AND syn_at <= syn_ack_at AND syn_ack_at <= ack_at THEN round(ack_at - syn_at, 6) END AS rtt,
     packets, bytes, client_packets, packets - client_packets AS server_packets, client_payload, server_payload,

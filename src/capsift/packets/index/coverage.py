@@ -1,4 +1,4 @@
-"""What no answer about a packet capture can look at: damaged files, cut packets and traffic that stayed encrypted."""
+"""Notes for the user on what could not be analysed: damaged files, cut packets and traffic that stayed encrypted."""
 
 from collections import Counter
 from pathlib import Path

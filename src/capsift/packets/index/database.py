@@ -30,6 +30,7 @@ NO_EXTENSIONS = {
 
 _MEMORY_WITH_SPILL = "400MB"
 _MEMORY_WITHOUT_SPILL = "1GB"
+_ERROR_HEAD_LENGTH = 500
 _GLOB_CHARACTERS = str.maketrans({"*": "[*]", "?": "[?]", "[": "[[]"})
 _SQL_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "VARCHAR"}
 
@@ -90,8 +91,11 @@ class Database:
         self.execute(f"COPY ({query}) TO {literal(target)} (FORMAT parquet, ROW_GROUP_SIZE 65536)")
 
     @contextmanager
-    def meanwhile(self, work: Callable[["Database"], object]) -> Iterator[None]:
-        """Do the work during the block, on a second connection. A query of a small table keeps only one core busy."""
+    def in_background(self, work: Callable[["Database"], object]) -> Iterator[None]:
+        """Run `work` in another thread on a second connection while the block runs, and wait for it at the end.
+
+        This saves time because a query of a small table keeps only one core busy.
+        """
         other = copy.copy(self)
         other.connection = self.connection.cursor()
         other.connection.execute("SET enable_progress_bar = false")
@@ -121,6 +125,7 @@ class Database:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
+        """Make the block's query cancellable, and turn DuckDB's errors into capsift's."""
         import duckdb
 
         if self.is_closed:
@@ -134,7 +139,7 @@ class Database:
             message = str(error)
             if "No space left" in message or "not enough space" in message:
                 raise ExecutionError(DISK_FULL) from None
-            names_a_file = ".parquet" in message[:500]
+            names_a_file = ".parquet" in message[:_ERROR_HEAD_LENGTH]
             if isinstance(error, duckdb.ProgrammingError | duckdb.DataError) and not names_a_file:
                 raise  # a fault in our own SQL
             raise DamagedTable("A file of the packet index could not be read or written. Check the disk.") from error

@@ -7,6 +7,12 @@ DNS_TYPES = {
     65: "HTTPS", 249: "TKEY", 251: "IXFR", 252: "AXFR", 255: "ANY", 257: "CAA",
 }
 # fmt: on
+_TXT = 16
+# Bits of the header's flags.
+_RESPONSE = 0x8000
+_TRUNCATED = 0x0200
+_RCODE_BITS = 0x000F
+_MAX_MESSAGES_PER_FRAME = 1024
 _RCODES = "NOERROR FORMERR SERVFAIL NXDOMAIN NOTIMP REFUSED YXDOMAIN YXRRSET NXRRSET NOTAUTH NOTZONE".split()
 # The fields that hold answers, by record type, in the order in which they are listed.
 _ANSWER_FIELDS = {
@@ -31,27 +37,26 @@ def _answer_list(record_type: int, field: str) -> str:
 
 _ANSWER_LISTS = ", ".join(_answer_list(record_type, field) for record_type, field in _ANSWER_FIELDS.items())
 
-# Queries are paired here and not by tshark, whose links would hold a shard's frame numbers and end with its file.
-# In the flags, 32768 marks a response, 512 a truncated one, and the lowest four bits are the response code.
-# Record type 16 is TXT. `dns_types` is a table of DNS_TYPES.
+# Queries and responses are paired here, because tshark sees only a part of the capture at a time.
+# `dns_types` is a table of DNS_TYPES.
 LOOKUPS = f"""
 WITH frames AS (
     SELECT frame, "dns.id" AS ids, "dns.flags" AS all_flags, "dns.qry.name" AS names, "dns.qry.type" AS kinds,
         "dns.resp.type"[:TRY_CAST("dns.count.answers"[1] AS INTEGER)] AS answer_types,
-        flatten([{_ANSWER_LISTS}, if(list_contains(answer_types, '16'), coalesce("dns.txt", []), [])]) AS answers,
+        flatten([{_ANSWER_LISTS}, if(list_contains(answer_types, '{_TXT}'), coalesce("dns.txt", []), [])]) AS answers,
         list_min(TRY_CAST("dns.resp.ttl"[:len(answer_types)] AS BIGINT[])) AS ttl
     FROM details WHERE "dns.id" IS NOT NULL
 ), messages AS (
     -- Over TCP a frame may hold several messages. Their records cannot be told apart, so they get no answers.
     SELECT frame, nth, time, protocol, transport, stream, payload_bytes, ids[nth] AS id, names[nth] AS asked,
         TRY_CAST(kinds[nth] AS INTEGER) AS asked_kind, TRY_CAST(all_flags[nth] AS INTEGER) AS flags,
-        flags >= 32768 AS is_response, if(len(ids) = 1, answers, NULL) AS answers, f.ttl,
+        flags >= {_RESPONSE} AS is_response, if(len(ids) = 1, answers, NULL) AS answers, f.ttl,
         if(is_response, dst, src) AS client, if(is_response, dst_port, src_port) AS client_port,
         if(is_response, src, dst) AS server
     FROM (SELECT *, generate_subscripts(ids, 1) AS nth FROM frames) f JOIN packets USING (frame)
     WHERE icmp_type IS NULL AND flags IS NOT NULL
 ), questions AS (
-    -- A refusal need not repeat the question.
+    -- An error response may omit the question, so it takes that of the last message with the same id.
     SELECT *, last_value(asked IGNORE NULLS) OVER same_id AS name,
         last_value(asked_kind IGNORE NULLS) OVER same_id AS kind
     FROM messages WINDOW same_id AS (PARTITION BY client, client_port, server, id ORDER BY frame, nth)
@@ -62,7 +67,7 @@ WITH frames AS (
     ) - is_response::INTEGER AS round FROM questions
 ), lookups AS (
     SELECT client, server, min(name) AS name, kind, min(protocol) AS protocol, min(transport) AS transport,
-        min(stream) AS stream, min(frame * 1024 + nth) AS position, min(time) AS time,
+        min(stream) AS stream, min(frame * {_MAX_MESSAGES_PER_FRAME} + nth) AS position, min(time) AS time,
         count(*) FILTER (NOT is_response) AS attempts, min(frame) FILTER (NOT is_response) AS query_frame,
         min(frame) FILTER (is_response) AS response_frame, min(time) FILTER (is_response) AS answered_at,
         min(flags) FILTER (is_response) AS flags, any_value(answers) FILTER (is_response) AS answers,
@@ -71,8 +76,9 @@ WITH frames AS (
     FROM rounds GROUP BY client, client_port, server, id, lower(name), kind, round
 )
 SELECT query_frame, response_frame, time, client, server, protocol, transport, stream, name,
-    coalesce(type_name, kind::VARCHAR) AS type, coalesce({_RCODES}[(flags & 15) + 1], (flags & 15)::VARCHAR) AS rcode,
-    answers, ttl, flags & 512 > 0 AS truncated, attempts,
+    coalesce(type_name, kind::VARCHAR) AS type,
+    coalesce({_RCODES}[(flags & {_RCODE_BITS}) + 1], (flags & {_RCODE_BITS})::VARCHAR) AS rcode,
+    answers, ttl, flags & {_TRUNCATED} > 0 AS truncated, attempts,
     CASE WHEN attempts > 0 THEN round(answered_at - time, 6) END AS rtt, query_bytes, response_bytes
 FROM lookups LEFT JOIN dns_types USING (kind) ORDER BY position
 """

@@ -1,4 +1,4 @@
-"""Where shards are indexed: on this machine's cores, or on a Dask cluster that shares the cache folder."""
+"""Indexes shards (parts of a capture file) in parallel: on local cores, or on a Dask cluster that shares the cache."""
 
 import os
 import threading
@@ -56,7 +56,7 @@ class Workers:
             self._frames_done += frames
 
     def index(self, shards: Sequence[Shard], total_frames: int) -> list[ShardResult]:
-        """Return the result of each shard. The first failure is raised, and ends the others."""
+        """Index the shards and return their results. The first failure is raised, and cancels the other shards."""
         submitted = [self._submit(shard) for shard in shards]
         futures = [each.future for each in submitted]
         counted = 0.0
@@ -113,7 +113,7 @@ def _cancel(submitted: list[_SubmittedShard]) -> None:
 def workers(settings: Settings) -> Iterator[Workers]:
     """Yield the cluster's workers if a scheduler is set, or else this machine's.
 
-    Raises NetworkError if none answers.
+    Raises NetworkError if the scheduler does not answer or has no worker.
     """
     if not settings.scheduler:
         yield Workers(_local_threads, local_width(), remote=False)

@@ -1,7 +1,8 @@
-"""Reads just enough of a packet to tell which others Wireshark must see together with it.
+"""Hashes each packet's addresses, so that packets which Wireshark must see together go into the same shard.
 
 A packet's `bucket` is a hash of its pair of hosts, and its `flow` a hash of addresses and ports; both are the same in
-either direction. A collision only keeps more packets together. This runs for every packet, so it makes few calls.
+either direction. A collision only keeps more packets together. This runs for every packet, so helper calls are kept to
+a minimum.
 """
 
 import struct
@@ -11,7 +12,7 @@ from .columns import CALL_PORTS
 from .link_headers import ETHERNET, ETHERNET_HEADER_SIZE, IP_TYPES, LINK_HEADERS, find_ip
 
 BUCKETS = 1 << 16
-# Of whatever is not understood.
+# The hashes of a frame whose headers cannot be read.
 UNKNOWN_BUCKET = 0
 UNKNOWN_FLOW = 0
 _UNKNOWN = (UNKNOWN_BUCKET, UNKNOWN_FLOW)
@@ -33,15 +34,16 @@ _TCP = 6
 _UDP = 17
 _ICMPV6 = 58
 _FRAGMENT = -1
-"""In place of the protocol of an IPv4 fragment, whose ports only the first part has."""
-_FRAGMENT_BITS = 0x3FFF
+"""A made-up protocol number for IPv4 fragments. They are hashed without ports, which only the first one has."""
+_FRAGMENT_BITS = 0x3FFF  # "more fragments" and the fragment offset
+_TCP_DATA_OFFSET = 12
 _IPV6_HEADER_SIZE = 40
 _IPV6_EXTENSIONS = (0, 43, 60)  # hop-by-hop options, routing, destination options
 _ICMP_HEADER_SIZE = 8
 _ICMP_ERROR_TYPES = {_ICMP: (3, 4, 5, 11, 12), _ICMPV6: (1, 2, 3, 4)}
 _QUIC_PORT = 443
 _NEVER_MEDIA_PORTS = frozenset({53, 123, 443})
-_MOSTETHERNET_PADDING = 6
+_MAX_ETHERNET_PADDING = 6
 
 _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n"
 _LONGEST_FIRST_LINE = 2048
@@ -69,13 +71,13 @@ _PROTOCOL_BY_FIRST_BYTES = _protocols_by_first_bytes()
 
 
 class FlowHasher:
-    """Hashes the frames of one file, and notes on the way what the choice of shards and tshark options needs."""
+    """Hashes the frames of one file, and collects the facts needed to plan its shards and choose tshark's options."""
 
     def __init__(self) -> None:
         self.call_buckets: set[int] = set()
-        """The buckets with call signalling."""
+        """The buckets with call signalling, such as SIP."""
         self.media_buckets: set[int] = set()
-        """The buckets with UDP that a call could have announced."""
+        """The buckets with UDP traffic that could be the media of a call."""
         self.openings: list[Opening] = []
         self.ports: set[int] = set()
         """The lower port of each packet with a payload."""
@@ -108,8 +110,9 @@ class FlowHasher:
                 protocol = _FRAGMENT
         else:
             protocol, source, destination, offset = _read_ipv6(data, offset)
+        # The formula is symmetric, so both directions get the same hash.
         hosts = (source * destination + source + destination) % _LARGEST_32_BIT_PRIME
-        bucket = hosts % _LARGEST_16_BIT_PRIME + 1
+        bucket = hosts % _LARGEST_16_BIT_PRIME + 1  # never UNKNOWN_BUCKET
         if protocol != _TCP and protocol != _UDP:
             if not is_quoted and protocol in _ICMP_ERROR_TYPES and data[offset] in _ICMP_ERROR_TYPES[protocol]:
                 return self._hash_ip(data, offset + _ICMP_HEADER_SIZE, is_quoted=True)
@@ -122,8 +125,8 @@ class FlowHasher:
         if protocol == _TCP:
             if is_quoted:
                 return bucket, flow
-            offset += (data[offset + 12] >> 4) * 4  # past the TCP header
-            if len(data) <= offset + _MOSTETHERNET_PADDING:
+            offset += (data[offset + _TCP_DATA_OFFSET] >> 4) * 4  # past the TCP header
+            if len(data) <= offset + _MAX_ETHERNET_PADDING:  # no payload to look at
                 return bucket, flow
             if data[offset : offset + 4] in _PROTOCOL_BY_FIRST_BYTES:
                 self._note_opening(data[offset : offset + _LONGEST_FIRST_LINE], flow, source_port, destination_port)

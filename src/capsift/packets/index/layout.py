@@ -1,4 +1,4 @@
-"""The offset and the flow of each frame of a capture file, from which shards and excerpts are copied."""
+"""Records where each frame lies in a capture file and which flow it belongs to, and copies frames into new files."""
 
 from array import array
 from collections.abc import Callable, Iterable, Sequence
@@ -37,16 +37,17 @@ class FileFacts(msgspec.Struct):
     irregular: bool = False
     """Whether sharding is ruled out: some frames are not packets, or the keys affect several pairs of hosts."""
     is_foreign: bool = False
-    """Whether pcapng cannot hold its packets, so that it is neither converted nor cut."""
+    """Whether tshark reads the file but pcapng cannot hold its packets. Such a file is never cut into shards."""
     header_blocks: list[PcapngBlock] = []
     """What any excerpt needs: file and section headers, interfaces and embedded secrets."""
-    # `FlowHasher` describes these five.
+    # The next five are copied from the attributes of `FlowHasher`, which describes them.
     call_buckets: set[int] = set()
     media_buckets: set[int] = set()
     openings: list[Opening] = []
     ports: set[int] = set()
     has_other_links: bool = False
     has_long_flow: bool = False
+    """Whether any flow is large enough to make tshark's reassembly slow."""
     has_long_http_flow: bool = False
 
 
@@ -58,10 +59,7 @@ class Layout:
         self._folder = folder
         self.facts = msgspec.msgpack.decode((folder / "facts").read_bytes(), type=FileFacts)
         self.plain = self._existing("plain") or source
-        """The file as uncompressed pcap or pcapng.
-
-        That of a foreign file has the frames' bytes, but not their link types.
-        """
+        """The file as uncompressed pcap or pcapng. For a foreign file, this copy has a dummy link type."""
         self.file = folder / "foreign" if self.facts.is_foreign else self.plain
         """What tshark reads."""
         self.embedded_keylog = self._existing("keys.log")
@@ -74,7 +72,7 @@ class Layout:
         return array(type_code, (self._folder / name).read_bytes())
 
     def buckets(self) -> "array[int]":
-        """Return the bucket of each frame."""
+        """Return each frame's bucket: the hash of its pair of hosts."""
         return self._array("buckets", "H")
 
     def flows(self) -> "array[int]":
@@ -94,7 +92,11 @@ class Layout:
         self._copy_frames([target], zip(frames, repeat(0)))
 
     def distribute(self, targets: Sequence[Path], target_of_frame: Sequence[int]) -> None:
-        """Write several such captures at once. Each frame has a position in `targets`, or NO_TARGET."""
+        """Split the frames among several new captures.
+
+        `target_of_frame` gives, for each frame in order, the index of its file in `targets`, or NO_TARGET to leave it
+        out.
+        """
         for start in range(0, len(targets), _MAX_OPEN_FILES):
             end = start + _MAX_OPEN_FILES
             numbered = enumerate(target_of_frame, 1)

@@ -1,4 +1,7 @@
-"""The packet index: one tshark pass, kept as Parquet and queried with SQL. docs/packets.md describes the tables."""
+"""The packet index: one tshark pass, kept as Parquet and queried with SQL. docs/packets.md describes the tables.
+
+A capture is one file or a set of rotated files. It is *foreign* if tshark reads it but pcapng cannot hold its packets.
+"""
 
 import copy
 import inspect
@@ -74,12 +77,12 @@ class PacketIndex:
 
     @property
     def inputs(self) -> list[Path]:
-        """Every file that an answer depends on: the `sources` of a cached part."""
+        """The capture's files and key files. Whatever is cached for the capture is stale once one of them changes."""
         return [*self.sources, *self.tshark_options.key_files]
 
     @property
     def variant(self) -> object:
-        """What else an answer depends on: the `variant` of a cached part."""
+        """The cache key for everything else that results depend on, such as tshark's version and options."""
         return builder.variant(self.settings, self.tshark_options)
 
     @property
@@ -118,7 +121,7 @@ class PacketIndex:
         return self._db
 
     def with_own_database(self) -> "PacketIndex":
-        """Return the same index, for queries that make tables of their own. It is closed with this one."""
+        """Return a copy with a separate database, for queries that create tables. Closing this index closes it too."""
         other = copy.copy(self)
         other._db = None
         return other
@@ -207,7 +210,7 @@ class PacketIndex:
             yield Excerpt(self._write_frames(wanted, Path(folder)), wanted)
 
     def frame_bytes(self, frames: Collection[int]) -> Iterator[tuple[int, bytes]]:
-        """Return each of these frames with its captured bytes, in order."""
+        """Yield the number and the captured bytes of each of these frames, in order."""
         with self.excerpt(frames) as excerpt:
             path = self.as_records() if self.is_foreign else excerpt.file
             with path.open("rb") as file:
@@ -221,8 +224,9 @@ class PacketIndex:
             layout = self._layout(file)
             start = bisect_right(frames, file.frames_before)
             end = bisect_right(frames, file.frames_before + file.frames)
-            # Without a wanted frame, the first file still gives the headers, and any file its secrets.
-            if start < end or number == 0 or layout.embedded_keylog:
+            has_wanted_frames = start < end
+            # The first file is always needed for its headers, and any file with embedded keys for those.
+            if has_wanted_frames or number == 0 or layout.embedded_keylog:
                 piece = folder / str(number)
                 layout.write(piece, (frame - file.frames_before for frame in frames[start:end]))
                 pieces.append(piece)
@@ -237,13 +241,13 @@ class PacketIndex:
         return len(self.sources) == 1 and self._layout(self.summary.files[0]).facts.is_foreign
 
     def as_records(self) -> Path:
-        """Return the capture as one file from which `Records` reads the bytes of each frame."""
+        """Return the capture as one pcap or pcapng file, for reading the frames' bytes with `Records`."""
         if self.is_foreign:
             return self._layout(self.summary.files[0]).plain
         return self.whole()
 
     def whole(self) -> Path:
-        """Return the capture as one file, for a pass over all of it. A set is joined at first need, and kept."""
+        """Return the capture as one file for tshark. A set of files is joined on first use, and cached."""
         if len(self.sources) == 1:
             return self._layout(self.summary.files[0]).file
         return self.cache.part("whole", self.sources, self._join_files) / "whole"

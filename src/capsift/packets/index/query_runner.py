@@ -19,7 +19,7 @@ CREATE MACRO is_set(field) AS TRY_CAST(field[1] AS BOOLEAN);
 CREATE MACRO ms(seconds) AS round(seconds * 1000, 3);
 CREATE MACRO p50(seconds) AS ms(quantile_disc(seconds, 0.5));
 CREATE MACRO p95(seconds) AS ms(quantile_disc(seconds, 0.95));
--- Aggregates: the distinct values of a column, and the distinct items of a column of lists.
+-- The distinct items of a list, sorted.
 CREATE MACRO sorted_set(items) AS list_sort(list_distinct(items));
 -- Aggregates: the sorted distinct values of a column, and those of a column of lists.
 CREATE MACRO each(value) AS sorted_set(list(DISTINCT value));
@@ -59,9 +59,10 @@ class QueryRunner:
         self._result_numbers = count()
 
     def run(self, sql: str, parameters: Parameters = (), own_columns: Collection[str] = ()) -> ResultSet:
-        """Run the query now. The text in `own_columns` is not from the traffic, and is given as `OwnText`.
+        """Run the query, and keep its rows for paging.
 
-        A column named `label@field` is given as `label`, with Wireshark's names in place of that field's numbers.
+        The text in `own_columns` is not from the traffic, so it is marked as `OwnText`, which is never masked. A column
+        named `label@field` is returned as `label`, with Wireshark's names in place of that field's numbers.
         """
         table = f"result_{next(self._result_numbers)}"
         self.index.execute(f"CREATE TABLE {table} AS {sql}", parameters)
@@ -81,6 +82,7 @@ class QueryRunner:
         return ResultSet([column.label for column in columns], total, fetch)
 
     def _convert_column(self, rows: list[list[Any]], position: int, column: _Column) -> None:
+        """Replace the column's numbers by their names and mark its text as `OwnText`, in place, if it asks for that."""
         if not rows or not (column.field or column.is_own_text):
             return
         names = {}

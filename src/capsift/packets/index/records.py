@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 NO_LINK = -1
 _LARGEST_RECORD = 1 << 27
 
-# The byte order, as `struct` writes it, by the magic number of pcap with microseconds or nanoseconds.
+# The `struct` byte order for each of pcap's magic numbers: two for microsecond times, and two for nanoseconds.
 _PCAP_ORDERS = {
     bytes.fromhex("a1b2c3d4"): ">",
     bytes.fromhex("d4c3b2a1"): "<",
@@ -35,7 +35,11 @@ _TLS_SECRETS = 0x544C534B
 _SMALLEST_BLOCK = 12
 _SMALLEST_HEADER_BLOCK = 20
 _SMALLEST_PACKET_BLOCK = 32
+# Where the content of each kind of block starts.
 _PACKET_DATA_START = 28
+_SIMPLE_PACKET_DATA_START = 12
+_SECRETS_DATA_START = 16
+_BLOCK_TRAILER_SIZE = 4
 # Where the two kinds of packet block have their interface and captured length.
 _PACKET_FIELDS = {_PACKET: "8xI8xI", _OLD_PACKET: "8xH10xI"}
 
@@ -50,7 +54,9 @@ class PcapngBlock(NamedTuple):
 
 def is_pcap_or_pcapng(head: bytes) -> bool:
     """Return whether `Records` reads a file that starts with these 12 bytes."""
-    return head[:4] in _PCAP_ORDERS or (head[:4] == _SECTION_MAGIC and head[8:12] in _SECTION_ORDERS)
+    is_pcap = head[:4] in _PCAP_ORDERS
+    is_pcapng = head[:4] == _SECTION_MAGIC and head[8:12] in _SECTION_ORDERS
+    return is_pcap or is_pcapng
 
 
 def copy_with_tls_secrets(pcapng: Path, keys: bytes, target: Path) -> None:
@@ -59,7 +65,7 @@ def copy_with_tls_secrets(pcapng: Path, keys: bytes, target: Path) -> None:
         head = source.read(_SMALLEST_BLOCK)
         order = _SECTION_ORDERS[head[8:]]
         (header_size,) = struct.unpack_from(f"{order}I", head, 4)
-        header_size += -header_size % 4
+        header_size += -header_size % 4  # blocks are padded to a multiple of four bytes
         copy.write(head + source.read(header_size - len(head)))
         padded = keys + bytes(-len(keys) % 4)
         block_size = _SMALLEST_HEADER_BLOCK + len(padded)
@@ -71,7 +77,7 @@ def copy_with_tls_secrets(pcapng: Path, keys: bytes, target: Path) -> None:
 class Records:
     """Reads the frames of a pcap or pcapng file.
 
-    Iterate once for the frames, which end where the file is damaged. The attributes are complete after that.
+    Iterate over it once. Iteration stops early at a damaged record, and the attributes are complete only afterwards.
     """
 
     def __init__(self, file: BinaryIO) -> None:
@@ -127,7 +133,7 @@ class Records:
                 yield offset, size, link_type, block[_PACKET_DATA_START : _PACKET_DATA_START + length]
             elif block_type == _SIMPLE_PACKET:
                 link_type = link_types[0] if link_types else NO_LINK
-                yield offset, size, link_type, block[12:-4]
+                yield offset, size, link_type, block[_SIMPLE_PACKET_DATA_START:-_BLOCK_TRAILER_SIZE]
             elif block_type in _OTHER_FRAMES:
                 self.irregular = True
                 yield offset, size, NO_LINK, b""
@@ -146,7 +152,7 @@ class Records:
             if head.startswith(_SECTION_MAGIC):
                 order = _SECTION_ORDERS.get(head[8:], order)
             block_type, size = struct.unpack_from(f"{order}II", head)
-            size += -size % 4
+            size += -size % 4  # blocks are padded to a multiple of four bytes
             if not _SMALLEST_BLOCK <= size <= _LARGEST_RECORD:
                 return
             block = head + read(size - _SMALLEST_BLOCK)
@@ -164,6 +170,6 @@ class Records:
         else:
             secrets_type, length = struct.unpack_from(f"{order}8xII", block)
             if secrets_type == _TLS_SECRETS:
-                self.tls_secrets.append(block[16 : 16 + length])
+                self.tls_secrets.append(block[_SECRETS_DATA_START : _SECRETS_DATA_START + length])
             else:
                 self.irregular = True

@@ -1,4 +1,4 @@
-"""Makes a file's `Layout` in one quick pass, after unpacking or converting the file if necessary."""
+"""Scans a capture file once for its `Layout`: the place and flow of each frame. It is unpacked or converted first."""
 
 import gzip
 import re
@@ -45,6 +45,7 @@ def layout_of(settings: Settings, source: Path, cache: IndexFolder) -> Layout:
 
 
 def _scan(settings: Settings, source: Path, draft: Path, *, breaks_off: bool = False) -> None:
+    """Write the files that `Layout` reads into the folder `draft`."""
     programs.locate(settings, "tshark")
     facts = FileFacts(breaks_off=breaks_off)
     file = source
@@ -63,7 +64,7 @@ def _scan(settings: Settings, source: Path, draft: Path, *, breaks_off: bool = F
         embedded = keylogs.embedded_keys(tls_secrets)
         (draft / "keys.log").write_bytes(embedded.lines)
         if not embedded.readable_by_tshark:
-            # Clean keys go into a copy. Its frames are at other offsets, so it is scanned in turn.
+            # Add the cleaned keys to a copy of the file. That moves the frames, so the copy is scanned afresh.
             copy_with_tls_secrets(file, embedded.lines, draft / "with-keys")
             copy = (draft / "with-keys").replace(draft / "plain")
             _scan(settings, copy, draft, breaks_off=facts.breaks_off)
@@ -110,7 +111,7 @@ def _scan_records(file: Path, facts: FileFacts, draft: Path) -> list[bytes]:
 
 
 def _long_flows(flows: Sequence[int], sizes: Sequence[int]) -> set[int]:
-    """Return the flows that have very many frames, or as many bytes in oversized frames."""
+    """Return the flows that have very many frames, or the same volume in fewer, oversized frames."""
     oversized_bytes: Counter[int] = Counter()
     for flow, size in zip(flows, sizes, strict=True):
         if size > _USUAL_FRAME_BYTES:
@@ -132,7 +133,8 @@ def _unpack(settings: Settings, source: Path, target: Path) -> bool:
             while chunk := stream.read1(MB):
                 plain.write(chunk)
                 progress.report("unpacking", packed.tell() / source.stat().st_size)
-                if plain.tell() > max(2 * settings.max_body_bytes, packed.tell() * _HIGHEST_COMPRESSION_RATIO):
+                size_limit = max(2 * settings.max_body_bytes, packed.tell() * _HIGHEST_COMPRESSION_RATIO)
+                if plain.tell() > size_limit:
                     raise LimitExceeded(
                         f"{source.name} unpacks at a rate that no real traffic has. If you trust it, unpack it first."
                     )
@@ -158,14 +160,15 @@ def _add_capinfos_facts(settings: Settings, file: Path, facts: FileFacts) -> Non
 
 
 def _convert(settings: Settings, source: Path, file: Path, facts: FileFacts, target: Path) -> None:
-    """Rewrite one of the rarer formats as pcapng, and note in the facts if it is foreign or breaks off."""
+    """Convert another capture format to pcapng. Note in `facts` if pcapng cannot hold it, or it is truncated."""
     refusal = UnsupportedFormat(f"{source.name} is not a capture. {supported_formats()}")
-    # Some of Wireshark's readers go by guesswork, and find a packet or none in any bytes.
+    # Some of Wireshark's readers accept almost any bytes, so a file must also have a packet with a time.
     if not facts.format or facts.started is None or _NOT_TRAFFIC.fullmatch(facts.format):
         raise refusal
     finished = programs.run(settings, "editcap", ["-F", "pcapng", file, target])
     if _could_not_write(finished):
-        # pcapng has no number for its link type, or it has several and names them only as they occur.
+        # pcapng has no number for the file's link type, or the file does not declare its link types in advance.
+        # tshark will read the original, and a copy with a dummy link type supplies the frames' bytes.
         facts.is_foreign = True
         shutil.copyfile(file, target.with_name("foreign"))
         finished = programs.run(settings, "editcap", ["-F", "pcapng", "-T", "user0", file, target])

@@ -1,4 +1,4 @@
-"""Indexes one shard: a pure function from a capture file to Parquet, which may run on another machine."""
+"""Indexes one shard, which is a part of a capture file, into Parquet tables. This may run on another machine."""
 
 import tempfile
 from array import array
@@ -18,7 +18,7 @@ from .database import Database
 from .shard_tables import PrintedRows
 
 WARM_UP_FRAME = 0
-"""The number of a frame that belongs to the previous file, and is read only so that tshark knows its flow."""
+"""The frame number given to frames of the previous file, which are read only so that tshark knows their flows."""
 _LONGEST_LINE = MB
 _LONGEST_CELL = 4096
 
@@ -34,7 +34,7 @@ class Shard(NamedTuple):
     frame_numbers: Path | None
     """A file of each frame's number in the capture file that it was cut from. None if it is that file."""
     parent: Path
-    """The result is a new folder in this one, so a task that is run twice does no harm."""
+    """The folder in which a new result folder is created, so that running the task twice does no harm."""
 
 
 class ShardResult(NamedTuple):
@@ -70,15 +70,19 @@ def index_shard(shard: Shard) -> ShardResult:
     return ShardResult(folder, printed.frames, printed.breaks_off)
 
 
-def ask_tshark_ahead(settings: Settings) -> None:
-    """Ask what `_run_tshark` will want to know. The answers are kept, and each first costs a start of tshark."""
+def probe_tshark(settings: Settings) -> None:
+    """Fill the cache with what `_run_tshark` needs to know about the installed tshark. Each probe starts tshark."""
     fields.supported(settings, DETAIL_FIELDS + PACKET_FIELDS)
     fields.accepted(settings, SPEED_OPTIONS)
     fields.unescaper(settings)(b"\\")
 
 
 def _run_tshark(shard: Shard, scratch: Path) -> _TsharkPass:
-    """Print each frame's details and then its packet fields. Few frames have details, so those get their own file."""
+    """Run tshark on the shard, and split each line of its output between two TSV files.
+
+    A line has the detail fields and then the packet fields. The details go to a separate file, since few frames have
+    any. Raises _UnexpectedProtocol if a frame holds one of the shard's unlikely layers.
+    """
     settings = shard.settings
     supported = set(fields.supported(settings, DETAIL_FIELDS + PACKET_FIELDS))
     details = PrintedRows(scratch / "details.tsv", _fields_to_print(shard, DETAIL_FIELDS, supported))
@@ -134,9 +138,9 @@ def _frame_numbers(shard: Shard) -> Iterator[int]:
 
 
 def _fit_for_duckdb(batch: list[bytes]) -> Iterable[bytes]:
-    """Return the batch in a form that DuckDB accepts.
+    """Return the lines in a form that DuckDB accepts: it refuses very long lines, and bytes that are not UTF-8.
 
-    DuckDB refuses very long lines, and bytes that are not UTF-8. Only a batch's last line can be that long.
+    `readlines` stops once it has passed its size hint, so only the last line of a batch can be too long.
     """
     if all(map(bytes.isascii, batch)) and len(batch[-1]) <= _LONGEST_LINE:
         return batch

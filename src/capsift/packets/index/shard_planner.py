@@ -1,8 +1,8 @@
 """Cuts one capture file into shards by pair of hosts, and has them indexed.
 
-tshark uses one core, and its memory grows with what it has read. What it knows of a packet depends, with few
-exceptions, only on earlier packets between the same two hosts. The exceptions that can be foreseen are kept together in
-shard 0. Those that show only afterwards send the file through one pass instead.
+tshark uses one core, and its memory grows with what it has read. Its dissection of a packet nearly always depends only
+on earlier packets between the same two hosts, whose hash is called a *bucket*. Known exceptions, such as calls and
+their media, are kept together in shard 0. If another shows in the results, the file is indexed again uncut.
 
 In a set of rotated files, each shard starts with a warm-up: the packets of the previous file whose flows continue.
 tshark then knows their handshakes and sequence numbers, and their rows are dropped.
@@ -31,7 +31,7 @@ from .shard import WARM_UP_FRAME, Shard, ShardResult
 from .tables import shard_table, with_all_details
 from .traffic_rules import traffic_rules
 
-# The smallest shard pays for tshark's start; the largest keeps it near 350 MB.
+# A smaller shard is not worth the time that tshark takes to start. The upper limits keep its memory near 350 MB.
 MIN_FRAMES = 10_000
 MAX_FRAMES = 150_000
 MAX_BYTES = 128 * MB
@@ -72,9 +72,9 @@ class FileTask(NamedTuple):
 
 
 def shard_count(layout: Layout, width: int) -> int:
-    """Return the number of shards.
+    """Return how many shards to cut the file into, for `width` workers.
 
-    For a large file it is a multiple of the workers, so that none idles while the last shards run.
+    For a large file it is a multiple of `width`, so that no worker idles while the last shards run.
     """
     frames = layout.facts.frames
     needed = math.ceil(max(frames / MAX_FRAMES, layout.file.stat().st_size / MAX_BYTES))
@@ -104,13 +104,14 @@ def dissect_file(task: FileTask, workers: Workers, draft: Path) -> None:
 
 
 def _cut(task: FileTask, count: int, folder: Path) -> list[Shard]:
-    """Write at most `count` shards into the folder. Where one would be a mere copy, the file itself is the shard."""
+    """Write at most `count` shards into the folder. If a single shard will do, the file is used without copying."""
     layout = task.layout
     whole_file = _whole_file_shard(task, folder)
     shard_of_bucket = _assign_buckets(task, count)
     count = max(shard_of_bucket) + 1
-    # A cluster's workers see only the cache, so they need the copy.
-    if layout.facts.is_foreign or (count == 1 and not task.previous and not task.settings.scheduler):
+    # A cluster's workers see only the cache, so they need a copy there even of a whole file.
+    needs_copy = count > 1 or task.previous or task.settings.scheduler
+    if layout.facts.is_foreign or not needs_copy:
         return [whole_file]
 
     files = [folder / f"{number}.own" for number in range(count)]
@@ -189,6 +190,7 @@ def _assign_buckets(task: FileTask, count: int) -> list[int]:
 
 
 def _could_differ_from_one_pass(task: FileTask, shards: list[Shard], results: list[ShardResult]) -> bool:
+    """Return whether the shards' results show any sign that cutting the file changed how tshark dissected it."""
     for shard, result in zip(shards, results, strict=True):
         if result.breaks_off or result.frames != shard.frames:
             return True

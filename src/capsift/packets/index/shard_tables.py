@@ -1,8 +1,9 @@
-"""Turns the text that tshark printed for one shard into its tables: `packets`, `details` and `flows`."""
+"""Turns tshark's output for one shard (a part of a capture file) into the tables `packets`, `details` and `flows`."""
 
 from pathlib import Path
 from typing import NamedTuple
 
+from capsift.packets.tcp_flags import IS_SYN, IS_SYN_ACK
 from capsift.packets.tshark import fields
 from capsift.settings import MB
 
@@ -17,8 +18,9 @@ _MEMORY_ADDRESS = "bytes (0x)?[0-9A-Fa-f]{6,16} pos"
 
 _MACROS = f"""
 -- A field that occurs several times in a frame is printed as one text. A negative `n` counts from the last.
-CREATE MACRO every(field) AS string_split(field, '{fields.JOINT}');
-CREATE MACRO nth(field, n) AS CASE WHEN contains(field, '{fields.JOINT}') THEN every(field)[n] ELSE field END;
+CREATE MACRO every(field) AS string_split(field, '{fields.REPEAT_SEPARATOR}');
+CREATE MACRO nth(field, n) AS
+    CASE WHEN contains(field, '{fields.REPEAT_SEPARATOR}') THEN every(field)[n] ELSE field END;
 CREATE MACRO number(field, n) AS TRY_CAST(nth(field, n) AS BIGINT);
 -- A name for two endpoints that is the same in either direction.
 CREATE MACRO ends(a, a_port, b, b_port) AS
@@ -33,7 +35,8 @@ class PrintedRows(NamedTuple):
     fields: list[str]
 
 
-# The functions below return SQL. `end` is `src` or `dst`; `Stack` describes `nth_ip`, `quotes` and their like.
+# The functions below return SQL expressions. Their argument `end` is `src` or `dst`. The columns `nth_ip`,
+# `nth_transport`, `quotes` and `outer_version` are described in `stacks.Stack`.
 
 
 def _ip_field(ipv4_field: str, ipv6_field: str) -> str:
@@ -116,9 +119,9 @@ SELECT frame, least(greatest("frame.time_epoch"::DOUBLE, 0), {_LAST_DATE}) AS ti
 FROM printed JOIN stacks ON protocols = coalesce("frame.protocols", '')
 """
 
-# One row for each stream number that tshark gave out, be it to a tunnel or to a packet that ICMP quotes.
-# `tcp_flags & 18` is 2 for a SYN and 18 for a SYN-ACK. Frame 0 is a warm-up frame.
-_FLOWS = """
+# One row for each stream number that tshark assigned, including those of tunnels and of packets that ICMP quotes.
+# Frame 0 is a warm-up frame: one of the previous file, which `nullif` leaves out.
+_FLOWS = f"""
 WITH others AS (
     SELECT *, 'tcp' AS kind, unnest(nested.tcp)::INTEGER AS number FROM packets WHERE nested IS NOT NULL
     UNION ALL SELECT *, 'udp', unnest(nested.udp)::INTEGER FROM packets WHERE nested IS NOT NULL
@@ -129,13 +132,14 @@ WITH others AS (
     FROM others WHERE (kind, number) IS DISTINCT FROM (transport, stream) GROUP BY ALL
 ), firsts AS (
     SELECT transport, stream, min(nullif(frame, 0)) AS first_frame,
-        min(nullif(frame, 0)) FILTER (tcp_flags & 18 = 2) AS syn_frame,
-        min(nullif(frame, 0)) FILTER (tcp_flags & 18 = 18) AS syn_ack_frame, min(frame) = 0 AS warmed
+        min(nullif(frame, 0)) FILTER ({IS_SYN}) AS syn_frame,
+        min(nullif(frame, 0)) FILTER ({IS_SYN_ACK}) AS syn_ack_frame, min(frame) = 0 AS warmed
     FROM packets WHERE stream IS NOT NULL GROUP BY ALL
 ), own_streams AS (
     SELECT f.transport, f.stream, first_frame, ends(src, src_port, dst, dst_port) AS ends,
         syn_frame = first_frame AND NOT warmed AS opens,
-        -- Without a handshake, the server is the end on a well-known port, or on none that systems give to clients.
+        -- Without a SYN, the source is the server if it sent a SYN-ACK, or if only its port is well-known (below 1024)
+        -- or outside the ephemeral range (from 32768).
         syn_frame IS NULL AND (syn_ack_frame IS NOT NULL
             OR (src_port < 1024 AND dst_port >= 1024) OR (src_port < 32768 AND dst_port >= 32768)) AS backwards,
         if(backwards, dst, src) AS client, if(backwards, dst_port, src_port) AS client_port,

@@ -1,4 +1,4 @@
-"""What a frame's protocol stack, such as `eth:ethertype:ip:udp:vxlan:eth:ethertype:ip:tcp:tls:http2`, says of it."""
+"""Interprets a frame's protocol stack, such as `eth:ethertype:ip:udp:vxlan:eth:ethertype:ip:tcp:tls:http2`."""
 
 import re
 from itertools import groupby
@@ -27,7 +27,7 @@ class Stack(NamedTuple):
     protocol: str
     """The topmost protocol."""
     depth: int
-    """How many carriers were seen through to reach `protocol`; -1 where it is no more than the transport."""
+    """How many carriers, such as TLS, lie between the transport and `protocol`. -1 if `protocol` is the transport."""
     ip_version: int | None
     nth_ip: int
     transport: str | None
@@ -55,20 +55,20 @@ STACK_COLUMNS = {
 
 
 def layers_of(protocols: str) -> list[str]:
-    """Return the stack's layers, without repeats in a row and without those that are not protocol."""
+    """Return the stack's layers, without consecutive repeats and without those that are not protocols."""
     layers = [layer for layer in protocols.split(":") if layer and not _NO_PROTOCOL.fullmatch(layer)]
     return [layer for layer, _ in groupby(layers)]
 
 
 def describe(protocols: str) -> Stack:
-    own, quoted = _split_after_icmp(protocols.split(":"))
-    ip_versions = [_IP_VERSIONS[layer] for layer in own if layer in _IP_VERSIONS]
+    own_layers, quoted = _split_after_icmp(protocols.split(":"))
+    ip_versions = [_IP_VERSIONS[layer] for layer in own_layers if layer in _IP_VERSIONS]
     ip_version = None
     nth_ip = 0
     if ip_versions:
         ip_version = ip_versions[-1]
         nth_ip = ip_versions.count(ip_version)
-    above_ip = _above_innermost_ip(own)
+    above_ip = _above_innermost_ip(own_layers)
     transports = [layer for layer in above_ip if layer in _TRANSPORTS]
     if transports:
         transport = transports[0]
@@ -85,7 +85,7 @@ def describe(protocols: str) -> Stack:
         ip_version=ip_version,
         nth_ip=nth_ip,
         transport=transport,
-        nth_transport=own.count(transport or ""),
+        nth_transport=own_layers.count(transport or ""),
         quotes=any(layer in _IP_VERSIONS for layer in quoted),
         encrypted=any(layer in _ENCRYPTING for layer in above_ip),
         outer_version=ip_versions[0] if len(ip_versions) > 1 else None,
@@ -114,7 +114,7 @@ def _topmost(protocols: str) -> str:
 
 
 def _application(transport: str, layers_above: list[str]) -> tuple[str, int]:
-    """Return the `protocol` and `depth` of a `Stack`."""
+    """Return the application protocol, looking through carriers such as TLS, and its `Stack.depth`."""
     protocol = transport
     depth = -1
     for layer in layers_above:

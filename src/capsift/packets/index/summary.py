@@ -41,7 +41,7 @@ class IndexSummary(msgspec.Struct):
     """The files, in the order of their frames."""
     shards: int
     rules: tuple[str, ...]
-    """The tshark arguments that the traffic itself calls for."""
+    """The tshark arguments chosen from a scan of the traffic. See `traffic_rules`."""
     packets: int
     bytes: int
     started: float | None

@@ -1,9 +1,14 @@
-"""Joins the shards' rows into the tables of the index, under the frame and stream numbers of the whole capture."""
+"""Joins the rows of the shards (the separately dissected parts of a capture) into the tables of the index.
+
+Frames and streams are renumbered as Wireshark would number them in the whole capture.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+from capsift.packets.tcp_flags import SYN
 
 from .columns import DETAIL_FIELDS
 from .connections import CONNECTIONS
@@ -30,8 +35,8 @@ class ShardRows(NamedTuple):
 _STREAMS = """
 CREATE TABLE streams AS
 WITH flows AS (
-    SELECT f.*, piece, file, (first_frame + frames_before)::HUGEINT << 32 | stream AS position
-    FROM {flows} f JOIN pieces ON piece = f.file_index WHERE first_frame IS NOT NULL
+    SELECT f.*, shard, file, (first_frame + frames_before)::HUGEINT << 32 | stream AS position
+    FROM {flows} f JOIN shards ON shard = f.file_index WHERE first_frame IS NOT NULL
 ), marked AS (
     SELECT *, NOT opens AND lag(file) OVER (PARTITION BY transport, ends ORDER BY position) < file AS continues
     FROM flows
@@ -44,7 +49,7 @@ WITH flows AS (
         arg_min(server, position) AS server, arg_min(server_port, position) AS server_port
     FROM rooted GROUP BY transport, root
 )
-SELECT piece, transport, stream, {number}::INTEGER AS number, sides.* EXCLUDE (transport, root, number)
+SELECT shard, transport, stream, {number}::INTEGER AS number, sides.* EXCLUDE (transport, root, number)
 FROM rooted JOIN sides USING (transport, root)
 """
 
@@ -53,14 +58,15 @@ _DISSECTED = """
 CREATE VIEW dissected AS
 SELECT p.* REPLACE ((frame + frames_before)::BIGINT AS frame, number AS stream),
     (src = client AND src_port = client_port) AS from_client
-FROM {packets} p JOIN pieces ON pieces.piece = p.file_index
-LEFT JOIN streams s ON s.piece = p.file_index AND s.transport = p.transport AND s.stream = p.stream
+FROM {packets} p JOIN shards ON shards.shard = p.file_index
+LEFT JOIN streams s ON s.shard = p.file_index AND s.transport = p.transport AND s.stream = p.stream
 WHERE p.frame > 0
 """
 
-# Without a handshake, the shards went by ports and by who spoke first. An HTTP request or a Client Hello is surer.
-# So the ends are swapped in each stream that has no SYN (flag 2), and whose first request came from its server.
-_CORRECT_CLIENTS = """
+# Without a handshake, the client was guessed from the ports and from who sent first. An HTTP request or a Client Hello
+# is better evidence, so the ends are swapped in each stream that has no SYN and whose first request came from its
+# supposed server.
+_CORRECT_CLIENTS = f"""
 UPDATE streams SET client = server, client_port = server_port, server = client, server_port = client_port
 WHERE (transport, number) IN (
     WITH requests AS (
@@ -68,19 +74,20 @@ WHERE (transport, number) IN (
         FROM details WHERE is_http OR is_hello
     )
     SELECT transport, stream FROM dissected LEFT JOIN requests USING (frame)
-    WHERE stream NOT NULL AND (tcp_flags & 2 = 2 OR is_hello OR (is_http AND transport = 'tcp'))
-    GROUP BY transport, stream HAVING count(*) FILTER (tcp_flags & 2 = 2) = 0 AND NOT arg_min(from_client, frame)
+    WHERE stream NOT NULL AND (tcp_flags & {SYN} = {SYN} OR is_hello OR (is_http AND transport = 'tcp'))
+    GROUP BY transport, stream
+    HAVING count(*) FILTER (tcp_flags & {SYN} = {SYN}) = 0 AND NOT arg_min(from_client, frame)
 )
 """
 
 _PACKETS = "SELECT * EXCLUDE (depth, nested, expert_messages, expert_severities) FROM dissected ORDER BY frame"
 
 _DETAILS = """
-SELECT d.* REPLACE ((frame + frames_before)::BIGINT AS frame) FROM {details} d JOIN pieces ON piece = d.file_index
+SELECT d.* REPLACE ((frame + frames_before)::BIGINT AS frame) FROM {details} d JOIN shards ON shard = d.file_index
 """
 
-# Chat, the lowest severity, only narrates the traffic. A frame number in a message would be the shard's.
-# The right value of a bad checksum may give a secret away.
+# Wireshark's expert messages, without the lowest severity ("chat"). Frame numbers are removed from them, since they
+# count within a shard. So are checksum values, which may give a secret away.
 # Wireshark keeps the severity above bit 20: 4 is a note, 6 a warning and 8 an error. chr(31) joins a field's repeats.
 _EXPERTS = r"""
 SELECT frame, CASE level WHEN 4 THEN 'note' WHEN 6 THEN 'warning' ELSE 'error' END AS severity,
@@ -89,7 +96,7 @@ SELECT frame, CASE level WHEN 4 THEN 'note' WHEN 6 THEN 'warning' ELSE 'error' E
 FROM (
     SELECT (frame + frames_before)::BIGINT AS frame, unnest(string_split(expert_messages, chr(31))) AS message,
         TRY_CAST(unnest(string_split(expert_severities, chr(31))) AS INTEGER) >> 20 AS level
-    FROM {packets} p JOIN pieces ON piece = p.file_index WHERE p.frame > 0 AND expert_messages IS NOT NULL
+    FROM {packets} p JOIN shards ON shard = p.file_index WHERE p.frame > 0 AND expert_messages IS NOT NULL
 ) WHERE level >= 4 ORDER BY ALL
 """
 
@@ -123,22 +130,22 @@ def save(db: Database, folder: Path, name: str, query: str) -> None:
     attach(db, folder, name)
 
 
-def join(db: Database, pieces: Sequence[ShardRows], openings: Mapping[int, str], folder: Path) -> None:
+def join(db: Database, shards: Sequence[ShardRows], openings: Mapping[int, str], folder: Path) -> None:
     """Write every table but `tls`. `openings` gives, by frame, the protocol that a payload's first bytes suggest."""
-    folders = [piece.folder for piece in pieces]
+    folders = [shard.folder for shard in shards]
     packets = shard_table(folders, "packets")
-    piece_rows = [(number, piece.file, piece.frames_before) for number, piece in enumerate(pieces)]
-    db.put("pieces", {"piece": "UBIGINT", "file": "INTEGER", "frames_before": "BIGINT"}, piece_rows)
+    shard_rows = [(number, shard.file, shard.frames_before) for number, shard in enumerate(shards)]
+    db.put("shards", {"shard": "UBIGINT", "file": "INTEGER", "frames_before": "BIGINT"}, shard_rows)
     db.put("openings", {"frame": "BIGINT", "opening": "VARCHAR"}, openings.items())
     db.put("dns_types", {"kind": "INTEGER", "type_name": "VARCHAR"}, DNS_TYPES.items())
     # After a single pass, tshark's own stream numbers are right.
-    stream_number = "stream" if len(pieces) == 1 else "number"
+    stream_number = "stream" if len(shards) == 1 else "number"
     details = _DETAILS.format(details=shard_table(folders, "details"))
-    with db.meanwhile(partial(save, folder=folder, name="details", query=details)):
+    with db.in_background(partial(save, folder=folder, name="details", query=details)):
         db.execute(_STREAMS.format(flows=shard_table(folders, "flows"), number=stream_number))
         db.execute(_DISSECTED.format(packets=packets))
         save(db, folder, "experts", _EXPERTS.format(packets=packets))
     db.execute(_CORRECT_CLIENTS)
     save(db, folder, "packets", _PACKETS)
-    with db.meanwhile(partial(save, folder=folder, name="dns", query=LOOKUPS)):
+    with db.in_background(partial(save, folder=folder, name="dns", query=LOOKUPS)):
         save(db, folder, "connections", CONNECTIONS)

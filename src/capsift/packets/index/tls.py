@@ -26,7 +26,7 @@ _NAME_TABLES = {
     "alerts": "tls.alert_message.desc",
 }
 
-# Handshake type 1 is the Client Hello and 2 the Server Hello.
+# Handshake type 1 is the Client Hello, 2 the Server Hello and 20 Finished. Record type 23 is application data.
 _HANDSHAKES = """
 CREATE TABLE handshakes AS
 WITH frames AS (
@@ -58,7 +58,8 @@ SELECT transport, stream, min(frame) FILTER (client_hello) AS hello_frame, bool_
 FROM frames WHERE stream IS NOT NULL GROUP BY ALL
 """
 
-# Version 772 is TLS 1.3, and alert level 2 is fatal. `logged` holds the client randoms that the key logs name.
+_TLS_1_3 = 0x0304
+# Alert level 2 is fatal. `logged` holds the client randoms that the key logs name.
 _SESSIONS = f"""
 WITH carriers AS (
     SELECT transport, stream,
@@ -73,7 +74,8 @@ SELECT transport, stream, carriers.protocol, coalesce(hello_frame, first_frame) 
     cert_frame, certificates.* EXCLUDE (digest),
     coalesce(alerts.name, first_alert.code) AS alert, first_alert.level = '2' AS alert_fatal,
     first_alert.client AS alert_from_client, first_alert.frame AS alert_frame,
-    coalesce(read_data OR (read_finished AND (version_code != 772 OR logged.random NOT NULL)), false) AS decrypted,
+    coalesce(read_data OR (read_finished AND (version_code != {_TLS_1_3} OR logged.random NOT NULL)), false)
+        AS decrypted,
     CASE WHEN decrypted THEN NULL
         WHEN hello_frame IS NULL THEN '{NO_HANDSHAKE}'
         WHEN NOT answered OR alert_fatal THEN '{UNFINISHED}'

@@ -1,4 +1,4 @@
-"""The tshark arguments that the traffic itself calls for, as a scan of the files shows it."""
+"""Chooses extra tshark arguments from what a scan of the capture files found."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ _MAX_PORTS = 500
 
 
 def traffic_rules(settings: Settings, layouts: Sequence[Layout], options: TsharkOptions) -> tuple[str, ...]:
+    """Return the arguments that decode cleartext HTTP/2, and that avoid reassembling very long HTTP bodies."""
     rules = _http2_rules(layouts)
     if _may_hold_long_body(layouts, options):
         rules += fields.accepted(settings, [_NO_BODY_REASSEMBLY])
@@ -30,10 +31,7 @@ def _may_hold_long_body(layouts: Sequence[Layout], options: TsharkOptions) -> bo
 
 
 def _http2_rules(layouts: Sequence[Layout]) -> list[str]:
-    """Return the decode-as rules for cleartext HTTP/2.
-
-    tshark finds cleartext HTTP/2 only on a port that it is told of.
-    """
+    """Return decode-as rules for the ports with cleartext HTTP/2, which tshark does not detect by itself."""
     ports: defaultdict[str, set[int]] = defaultdict(set, http={80}, tls={443})
     for layout in layouts:
         for opening in layout.facts.openings:

@@ -1,4 +1,4 @@
-"""The summaries that analyze_protocol offers, a protocol to a file. `framework.protocol` says how to write one."""
+"""The summaries that analyze_protocol offers, one file for each protocol. `framework.protocol` explains the format."""
 
 from .framework.protocol import PROTOCOLS, Protocol
 

@@ -2,6 +2,11 @@
 
 from .framework.protocol import PROTOCOLS, Protocol
 
+# A message's code tells its kind. Code 0 is an empty message.
+_IS_REQUEST = "code < 32"
+_IS_REPLY = "code >= 64"
+_FIRST_ERROR_CODE = 128
+
 SUMMARY = Protocol(
     layers=("coap",),
     setup="""
@@ -9,16 +14,16 @@ SUMMARY = Protocol(
             coalesce("coap.token"[1], '') AS token, coalesce("coap.opt.uri_path_recon"[1], '/') AS path
         FROM packet_details WHERE code > 0""",
     views={
-        # Codes below 32 are requests, those from 64 replies, and those from 128 errors. A token pairs them.
-        "resources": """
-            WITH requests AS (FROM coap WHERE code < 32), replies AS (
+        # A reply answers the latest request that has the same token.
+        "resources": f"""
+            WITH requests AS (FROM coap WHERE {_IS_REQUEST}), replies AS (
                 SELECT q.frame, arg_min(r.code, r.frame) AS reply, min(r.time - q.time) AS seconds
-                FROM (FROM coap WHERE code >= 64) r ASOF JOIN requests q
+                FROM (FROM coap WHERE {_IS_REPLY}) r ASOF JOIN requests q
                 ON q.transport = r.transport AND q.stream = r.stream AND q.token = r.token AND q.frame < r.frame
                 GROUP BY 1
             )
             SELECT dst AS server, code AS "method@coap.code", path, count(*) AS requests,
-                each(reply) AS "replies@coap.code", count(*) FILTER (reply >= 128) AS errors,
+                each(reply) AS "replies@coap.code", count(*) FILTER (reply >= {_FIRST_ERROR_CODE}) AS errors,
                 count(*) - count(reply) AS unanswered, p50(seconds) AS p50_ms, min(frame) AS frame
             FROM requests LEFT JOIN replies USING (frame) GROUP BY 1, 2, 3 ORDER BY count(*) DESC, frame""",
     },

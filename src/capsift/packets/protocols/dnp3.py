@@ -2,6 +2,9 @@
 
 from .framework.protocol import PROTOCOLS, Protocol
 
+# Functions 2 to 6 write, select and operate. Functions 13 to 18 restart, initialise, start and stop.
+_IS_CONTROL = "function BETWEEN 2 AND 6 OR function BETWEEN 13 AND 18"
+
 SUMMARY = Protocol(
     layers=("dnp3",),
     setup="""
@@ -15,11 +18,10 @@ SUMMARY = Protocol(
             SELECT src, from_station, dst, to_station, function AS "function@dnp3.al.func", count(*) AS count,
                 each_of(objects) AS "objects@dnp3.al.obj", min(frame) AS frame
             FROM dnp3 GROUP BY 1, 2, 3, 4, 5 ORDER BY count DESC, frame""",
-        # Write, select, operate, restart, and starting or stopping an application.
-        "controls": """
+        "controls": f"""
             SELECT src, to_station, function AS "function@dnp3.al.func", points, operations AS "operations@dnp3.ctl.op",
                 frame
-            FROM dnp3 WHERE function BETWEEN 2 AND 6 OR function BETWEEN 13 AND 18 ORDER BY frame""",
+            FROM dnp3 WHERE {_IS_CONTROL} ORDER BY frame""",
     },
 )
 PROTOCOLS.add("dnp3", SUMMARY, order=230)

@@ -38,18 +38,18 @@ def _error_of(exchange: Exchange) -> str | None:
     return exchange.error or None
 
 
-def _call_of(head: Exchange, with_content: Exchange) -> _Call:
+def _call_of(exchange: Exchange) -> _Call:
     return _Call(
-        index=head.index,
-        method=head.target.path.lstrip("/"),
-        host=head.target.host,
-        sent=_message_count(with_content.request),
-        received=_message_count(with_content.response),
-        sent_bytes=len(with_content.request.body.data),
-        received_bytes=len(with_content.response.body.data),
-        error=_error_of(head),
-        seconds=response_seconds(head),
-        frame=first_frame(head),
+        index=exchange.index,
+        method=exchange.target.path.lstrip("/"),
+        host=exchange.target.host,
+        sent=_message_count(exchange.request),
+        received=_message_count(exchange.response),
+        sent_bytes=len(exchange.request.body.data),
+        received_bytes=len(exchange.response.body.data),
+        error=_error_of(exchange),
+        seconds=response_seconds(exchange),
+        frame=first_frame(exchange),
     )
 
 
@@ -59,7 +59,7 @@ def _is_grpc(exchange: Exchange) -> bool:
 
 def _load(capture: SummaryInput) -> None:
     store = capture.store()
-    calls = [_call_of(head, store.with_content(head)) for head in store.heads() if _is_grpc(head)]
+    calls = [_call_of(store.with_content(head)) for head in store.heads() if _is_grpc(head)]
     capture.index.db.put_structs("calls", _Call, calls)
 
 

@@ -2,9 +2,14 @@
 
 from .framework.protocol import PROTOCOLS, Protocol
 
+# Message types.
+_AS_REQ = 10
+_AS_REP = 11
+_TGS_REQ = 12
+_TGS_REP = 13
+
 SUMMARY = Protocol(
     layers=("kerberos",),
-    # The kinds are AS-REQ 10, AS-REP 11, TGS-REQ 12 and TGS-REP 13.
     setup="""
         CREATE TABLE messages AS
         SELECT frame, src, dst, num("kerberos.msg_type") AS kind, "kerberos.realm"[1] AS realm,
@@ -12,21 +17,23 @@ SUMMARY = Protocol(
             array_to_string("kerberos.SNameString", '/') AS service,
             nums("kerberos.etype") AS ciphers, num("kerberos.error_code") AS error
         FROM packet_details WHERE kind NOT NULL""",
-    facts="""
-        SELECT count(*) FILTER (kind = 10) AS logon_requests, count(*) FILTER (kind = 12) AS service_requests,
-            count(*) FILTER (kind IN (11, 13)) AS tickets_granted, count(error) AS errors, each(realm) AS realms
+    facts=f"""
+        SELECT count(*) FILTER (kind = {_AS_REQ}) AS logon_requests,
+            count(*) FILTER (kind = {_TGS_REQ}) AS service_requests,
+            count(*) FILTER (kind IN ({_AS_REP}, {_TGS_REP})) AS tickets_granted, count(error) AS errors,
+            each(realm) AS realms
         FROM messages""",
     views={
-        # A reply names two ciphers last: the ticket's, then that of its own sealed part.
-        "tickets": """
+        # The last two ciphers in a reply are the ticket's, and then that of the reply's own encrypted part.
+        "tickets": f"""
             SELECT account, realm, service, ciphers[-2] AS "cipher@kerberos.etype", dst AS client, src AS kdc,
                 count(*) AS count, min(frame) AS frame
-            FROM messages WHERE kind IN (11, 13) GROUP BY ALL ORDER BY frame""",
+            FROM messages WHERE kind IN ({_AS_REP}, {_TGS_REP}) GROUP BY ALL ORDER BY frame""",
         # An error that names no account is put down to the client's last request.
-        "errors": """
+        "errors": f"""
             SELECT e.error AS "error@kerberos.error_code", coalesce(e.account, q.account) AS account, e.service,
                 e.dst AS client, count(*) AS count, min(e.frame) AS frame
-            FROM messages e ASOF LEFT JOIN (FROM messages WHERE kind IN (10, 12)) q
+            FROM messages e ASOF LEFT JOIN (FROM messages WHERE kind IN ({_AS_REQ}, {_TGS_REQ})) q
             ON q.src = e.dst AND q.frame < e.frame
             WHERE e.error NOT NULL GROUP BY 1, 2, 3, 4 ORDER BY count DESC, frame""",
     },

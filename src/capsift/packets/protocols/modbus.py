@@ -7,6 +7,7 @@ _WRITE_FUNCTIONS = "5, 6, 15, 16, 21, 22, 23"
 
 SUMMARY = Protocol(
     layers=("modbus",),
+    # A packet may hold several messages. The written values are given only if it holds one.
     setup="""
         CREATE TABLE modbus AS
         SELECT frame, from_client, if(from_client, src, dst) AS master, if(from_client, dst, src) AS device,

@@ -2,36 +2,44 @@
 
 from .framework.protocol import PROTOCOLS, Protocol
 
+# Message types.
+_PUBLISH = 3
+_SUBSCRIBE = 8
+_UNSUBSCRIBE = 10
+
 SUMMARY = Protocol(
     layers=("mqtt",),
-    # One field lists the topics of all messages in a packet. A PUBLISH has one, so any spare ones belong to the
-    # SUBSCRIBE or UNSUBSCRIBE. The kinds are PUBLISH 3, SUBSCRIBE 8 and UNSUBSCRIBE 10. `naming` lists those of a
-    # packet, `plural` is the position of the one with the spare topics, and `owners` has the kind behind each topic.
-    setup="""
+    # A packet may hold several messages, and one field lists the topics of them all. A PUBLISH has exactly one topic,
+    # so any extra topics belong to a SUBSCRIBE or UNSUBSCRIBE, whose place among the messages is `extras_at`.
+    setup=f"""
         CREATE TABLE mqtt AS
         WITH messages AS (
             SELECT frame, stream, src, dst, from_client, COLUMNS('^mqtt\\.'), nums("mqtt.msgtype") AS kinds,
-                list_filter(kinds, lambda kind: kind IN (3, 8, 10)) AS naming
+                list_filter(kinds, lambda kind: kind IN ({_PUBLISH}, {_SUBSCRIBE}, {_UNSUBSCRIBE})) AS with_topics
             FROM packet_details WHERE kinds NOT NULL
-        ), placed AS (
-            SELECT *, coalesce(least(list_position(naming, 8), list_position(naming, 10)), len(naming)) AS plural,
-                greatest(len("mqtt.topic") - len(naming), 0) AS spare
+        ), counted AS (
+            SELECT *, greatest(len("mqtt.topic") - len(with_topics), 0) AS extra_topics,
+                least(list_position(with_topics, {_SUBSCRIBE}), list_position(with_topics, {_UNSUBSCRIBE}))
+                    AS first_subscription,
+                coalesce(first_subscription, len(with_topics)) AS extras_at
             FROM messages
-        ), owned AS (
-            SELECT *, naming[:plural] || repeat([naming[plural]], spare) || naming[plural + 1:] AS owners FROM placed
+        ), matched AS (
+            SELECT *, with_topics[:extras_at] || repeat([with_topics[extras_at]], extra_topics)
+                || with_topics[extras_at + 1:] AS kind_of_topic
+            FROM counted
         )
-        SELECT *, list_filter("mqtt.topic", lambda topic, nth: owners[nth] = 3) AS published_to,
-            list_filter("mqtt.topic", lambda topic, nth: owners[nth] = 8) AS subscribed_to
-        FROM owned""",
+        SELECT *, list_filter("mqtt.topic", lambda topic, nth: kind_of_topic[nth] = {_PUBLISH}) AS published_to,
+            list_filter("mqtt.topic", lambda topic, nth: kind_of_topic[nth] = {_SUBSCRIBE}) AS subscribed_to
+        FROM matched""",
     views={
-        "topics": """
+        "topics": f"""
             SELECT topic, count(*) FILTER (from_client) AS published, count(*) FILTER (NOT from_client) AS delivered,
                 each(if(from_client, src, NULL)) AS publishers, each(qos) AS qos,
                 bool_or(retained) AS retained, min(frame) AS frame
             FROM (
                 SELECT frame, src, from_client, unnest(published_to) AS topic, unnest(nums("mqtt.qos")) AS qos,
                     unnest("mqtt.retain")::BOOLEAN AS retained
-                FROM mqtt WHERE list_contains(kinds, 3)
+                FROM mqtt WHERE list_contains(kinds, {_PUBLISH})
             ) GROUP BY topic ORDER BY count(*) DESC, frame""",
         "clients": """
             SELECT arg_min(if(from_client, src, dst), frame) AS client, min("mqtt.clientid"[1]) AS client_id,

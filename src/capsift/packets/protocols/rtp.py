@@ -4,17 +4,28 @@ from .framework.protocol import PROTOCOLS, Protocol
 
 # RFC 3551's static payload types. All of these audio codecs count 8,000 ticks a second.
 _CODECS = {0: "PCMU", 3: "GSM", 4: "G723", 8: "PCMA", 9: "G722", 13: "CN", 18: "G729"}
-# Loss and jitter as RFC 3550 defines them. Sequence numbers have 16 bits and time stamps 32, and both wrap around, so
-# each difference is brought into the signed range of its size. Jitter moves by a 16th of each packet's drift.
+_TICKS_PER_SECOND = 8000
+
+
+def _step_of(counter: str, bits: int) -> str:
+    """Return SQL for the signed change since the previous packet, of a counter that wraps around at `bits` bits."""
+    size = 1 << bits
+    half = size // 2
+    return f"({counter} - lag({counter}) OVER media + {size + half}) % {size} - {half}"
+
+
+# Loss and jitter as RFC 3550 defines them. `place` is a packet's sequence number without the wrap-around, and `drift`
+# is how much its arrival gap differs from its time stamp's. Jitter moves a 16th of the way towards each drift, and the
+# `list_reduce` keeps its current value (`now`) and its highest (`peak`).
 MEDIA_STREAMS = f"""
     WITH rtp AS (
         SELECT frame, time, endpoint(src, src_port) AS sender, endpoint(dst, dst_port) AS receiver,
             "rtp.ssrc"[1] AS ssrc, num("rtp.seq") AS number, num("rtp.timestamp") AS ticks, num("rtp.p_type") AS kind
         FROM packet_details WHERE "rtp.ssrc" NOT NULL
     ), steps AS (
-        SELECT *, (number - lag(number) OVER media + 98304) % 65536 - 32768 AS step,
+        SELECT *, {_step_of("number", bits=16)} AS step,
             time - lag(time) OVER media AS gap,
-            abs(gap - ((ticks - lag(ticks) OVER media + 6442450944) % 4294967296 - 2147483648) / 8000) AS drift
+            abs(gap - ({_step_of("ticks", bits=32)}) / {_TICKS_PER_SECOND}) AS drift
         FROM rtp WINDOW media AS (PARTITION BY sender, receiver, ssrc ORDER BY frame)
     ), places AS (
         SELECT *, coalesce(sum(step) OVER (PARTITION BY sender, receiver, ssrc ORDER BY frame), 0) AS place FROM steps
@@ -27,8 +38,9 @@ MEDIA_STREAMS = f"""
     )
     SELECT sender, receiver, ssrc, coalesce(MAP {_CODECS}[kind::INTEGER], concat('type ', kind)) AS codec,
         received AS packets, lost, round(100 * lost / (received + lost), 2) AS lost_percent,
-        CASE WHEN kind IN {tuple(_CODECS)} THEN ms(list_reduce(drifts, lambda j, d: {{
-            now: j.now + (d.now - j.now) / 16, peak: greatest(j.peak, j.now + (d.now - j.now) / 16)
+        CASE WHEN kind IN {tuple(_CODECS)} THEN ms(list_reduce(drifts, lambda jitter, packet: {{
+            now: jitter.now + (packet.now - jitter.now) / 16,
+            peak: greatest(jitter.peak, jitter.now + (packet.now - jitter.now) / 16)
         }}).peak) END AS max_jitter_ms, ms(gap) AS max_gap_ms, round(seconds, 3) AS seconds, frame
     FROM flows ORDER BY frame"""
 

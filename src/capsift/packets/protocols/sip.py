@@ -8,25 +8,28 @@ SUMMARY = Protocol(
     own_columns={"outcome", "codec"},
     setup="""
         CREATE TABLE sip AS
-        -- Over TCP a packet may hold several messages. Each has a Call-ID and a CSeq, but a method or else a status.
+        -- Over TCP a packet may hold several messages. Each has a Call-ID and a CSeq, whose method is called `about`
+        -- here. Only requests have a Method and only responses a Status-Code, so those lists must be matched up.
         WITH messages AS (
             SELECT frame, time, nth, "sip.Call-ID"[nth] AS call,
                 "sip.CSeq.method"[nth] AS about, "sip.from.addr"[nth] AS caller, "sip.to.addr"[nth] AS callee,
-                "sip.CSeq.method" AS abouts, coalesce("sip.Method", []) AS methods, nums("sip.Status-Code") AS statuses
+                "sip.CSeq.method" AS cseq_methods, coalesce("sip.Method", []) AS methods,
+                nums("sip.Status-Code") AS statuses
             FROM (
                 SELECT *, generate_subscripts("sip.Call-ID", 1) AS nth FROM packet_details WHERE "sip.Call-ID" NOT NULL
             )
-        ), sorted AS (
-            -- Of a packet's messages about one method, the first are taken for requests, as many as it has.
-            SELECT *, statuses IS NULL OR len(list_filter(abouts[:nth], lambda name: name = about))
-                <= len(list_filter(methods, lambda name: name = about)) AND list_contains(methods, about) AS is_request
+        ), classified AS (
+            -- If a packet has N requests of a method, its first N messages about that method are taken to be those.
+            SELECT *, len(list_filter(cseq_methods[:nth], lambda name: name = about)) AS nth_of_method,
+                len(list_filter(methods, lambda name: name = about)) AS request_count,
+                statuses IS NULL OR (nth_of_method <= request_count AND list_contains(methods, about)) AS is_request
             FROM messages
         )
         SELECT frame, time, row_number() OVER (ORDER BY frame, nth) AS position, call, about, caller, callee,
             if(is_request, about, NULL) AS method,
             if(is_request, NULL, statuses[count(*) FILTER (NOT is_request) OVER (PARTITION BY frame ORDER BY nth)])
                 AS status
-        FROM sorted""",
+        FROM classified""",
     views={
         "calls": """
             WITH calls AS (

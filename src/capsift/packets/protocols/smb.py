@@ -2,8 +2,13 @@
 
 from .framework.protocol import PROTOCOLS, Protocol
 
-# SUCCESS, PENDING, NO_MORE_FILES and MORE_PROCESSING_REQUIRED.
-_NO_ERROR = "0, 259, 2147483654, 3221225494"
+_HARMLESS_STATUSES = {
+    "SUCCESS": 0x00000000,
+    "PENDING": 0x00000103,
+    "NO_MORE_FILES": 0x80000006,
+    "MORE_PROCESSING_REQUIRED": 0xC0000016,
+}
+_NO_ERROR = ", ".join(map(str, _HARMLESS_STATUSES.values()))
 
 SUMMARY = Protocol(
     layers=("smb2", "smb"),
@@ -12,7 +17,7 @@ SUMMARY = Protocol(
         CREATE VIEW smb AS SELECT *, if(from_client, src, dst) AS client, if(from_client, dst, src) AS server
         FROM packet_details WHERE transport = 'tcp' AND (has_layer(protocols, 'smb') OR has_layer(protocols, 'smb2'));
         CREATE TABLE replies AS
-        SELECT frame, server, unnest(nums("smb2.cmd")) AS command2, NULL::BIGINT AS command1,
+        SELECT frame, server, unnest(nums("smb2.cmd")) AS smb2_command, NULL::BIGINT AS smb1_command,
             unnest(nums("smb2.nt_status")) AS status, unnest("smb2.time")::DOUBLE AS seconds
         FROM smb WHERE is_set("smb2.flags.response")
         UNION ALL SELECT frame, server, NULL, num("smb.cmd"), num("smb.nt_status"), "smb.time"[1]::DOUBLE
@@ -33,7 +38,7 @@ SUMMARY = Protocol(
                 count(*) FILTER (list_contains("smb2.cmd", '9') OR num("smb.cmd") = 47) AS writes, min(frame) AS frame
             FROM smb WHERE from_client AND file NOT NULL GROUP BY 1, 2, 3 ORDER BY frame""",
         "commands": f"""
-            SELECT command2 AS "smb2@smb2.cmd", command1 AS "smb1@smb.cmd", count(*) AS replies,
+            SELECT smb2_command AS "smb2@smb2.cmd", smb1_command AS "smb1@smb.cmd", count(*) AS replies,
                 count(*) FILTER (status NOT IN ({_NO_ERROR})) AS errors, p50(seconds) AS p50_ms,
                 ms(max(seconds)) AS max_ms
             FROM replies GROUP BY 1, 2 ORDER BY count(*) DESC, 1, 2""",

@@ -1,20 +1,26 @@
 """TCP: the connections with loss, stalls or resets, and the attempts that failed."""
 
+from capsift.packets.tcp_flags import RST
+
 from .framework.protocol import PROTOCOLS, Protocol
 
 SUMMARY = Protocol(
     layers=("tcp",),
     suggested_by=(),
     own_columns={"state"},
-    # Flag 4 is RST.
-    facts="""
-        SELECT * FROM (SELECT count(*) AS connections, p50(rtt) AS rtt_p50_ms, p95(rtt) AS rtt_p95_ms
-            FROM connections WHERE transport = 'tcp'), (
-        SELECT count(*) FILTER (retransmission OR fast_retransmission OR spurious_retransmission) AS retransmissions,
-            count(*) FILTER (out_of_order) AS out_of_order, count(*) FILTER (lost_segment) AS lost_segments,
-            count(*) FILTER (duplicate_ack) AS duplicate_acks, count(*) FILTER (zero_window) AS zero_windows,
-            count(*) FILTER (window_full) AS window_full, count(*) FILTER (tcp_flags & 4 = 4) AS resets
-        FROM packets)""",
+    facts=f"""
+        WITH connection_totals AS (
+            SELECT count(*) AS connections, p50(rtt) AS rtt_p50_ms, p95(rtt) AS rtt_p95_ms
+            FROM connections WHERE transport = 'tcp'
+        ), packet_totals AS (
+            SELECT
+                count(*) FILTER (retransmission OR fast_retransmission OR spurious_retransmission) AS retransmissions,
+                count(*) FILTER (out_of_order) AS out_of_order, count(*) FILTER (lost_segment) AS lost_segments,
+                count(*) FILTER (duplicate_ack) AS duplicate_acks, count(*) FILTER (zero_window) AS zero_windows,
+                count(*) FILTER (window_full) AS window_full, count(*) FILTER (tcp_flags & {RST} = {RST}) AS resets
+            FROM packets
+        )
+        SELECT * FROM connection_totals, packet_totals""",
     views={
         "troubled": """
             SELECT stream, endpoint(client, client_port) AS client, endpoint(server, server_port) AS server, state,

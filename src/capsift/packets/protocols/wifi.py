@@ -2,12 +2,19 @@
 
 from .framework.protocol import PROTOCOLS, Protocol
 
+# A frame's `kind` is 16 times its type plus its subtype.
+_IS_MANAGEMENT = "kind < 16"
+_IS_CONTROL = "kind // 16 = 1"
+_IS_DATA = "kind // 16 = 2"
+_IS_JOINING = "kind IN (0, 2, 11)"  # association request, reassociation request, authentication
+_IS_DISCONNECTION = "kind IN (10, 12)"  # disassociation, deauthentication
+_PROBE_REQUEST = 4
+_PROBE_RESPONSE = 5
+_BEACON = 8
+
 SUMMARY = Protocol(
     layers=("wlan",),
     own_columns={"security"},
-    # `kind` is 16 times the type (management 0, control 1, data 2) plus the subtype: association request 0,
-    # reassociation request 2, probe request 4, probe response 5, beacon 8, disassociation 10, authentication 11 and
-    # deauthentication 12.
     # Wireshark prints an SSID as text up to 3.6, and as hex since.
     setup="""
         CREATE TABLE wifi AS
@@ -18,33 +25,34 @@ SUMMARY = Protocol(
             num("wlan_radio.signal_dbm") AS signal, num("wlan_rsna_eapol.keydes.msgnr") AS handshake_step,
             if(src_mac = bssid, dst_mac, src_mac) AS station
         FROM details JOIN packets USING (frame) WHERE kind NOT NULL""",
-    facts="""
-        SELECT count(*) FILTER (kind < 16) AS management_frames, count(*) FILTER (kind // 16 = 1) AS control_frames,
-            count(*) FILTER (kind // 16 = 2) AS data_frames, count(*) FILTER (kind IN (10, 12)) AS disconnections
+    facts=f"""
+        SELECT count(*) FILTER ({_IS_MANAGEMENT}) AS management_frames,
+            count(*) FILTER ({_IS_CONTROL}) AS control_frames, count(*) FILTER ({_IS_DATA}) AS data_frames,
+            count(*) FILTER ({_IS_DISCONNECTION}) AS disconnections
         FROM wifi""",
     views={
-        "networks": """
+        "networks": f"""
             SELECT mode(ssid) AS ssid, bssid, mode(channel) AS channel,
                 CASE WHEN count(akms) > 0 THEN 'WPA2/WPA3' WHEN bool_or(private) THEN 'WEP or WPA' ELSE 'open' END
                     AS security,
                 each_of(akms) AS "key_management@wlan.rsn.akms.type", max(signal) AS signal_dbm,
-                count(*) FILTER (kind = 8) AS beacons, min(frame) AS frame
-            FROM wifi WHERE kind IN (5, 8) GROUP BY bssid ORDER BY beacons DESC, frame""",
-        # The lowest bit of an address's first byte marks a group.
-        "stations": """
-            SELECT station, bssid, count(*) FILTER (kind // 16 = 2) AS data_frames,
+                count(*) FILTER (kind = {_BEACON}) AS beacons, min(frame) AS frame
+            FROM wifi WHERE kind IN ({_PROBE_RESPONSE}, {_BEACON}) GROUP BY bssid ORDER BY beacons DESC, frame""",
+        # A multicast address, whose second hex digit is odd, is not a station.
+        "stations": f"""
+            SELECT station, bssid, count(*) FILTER ({_IS_DATA}) AS data_frames,
                 each(handshake_step) AS handshake_steps, count(*) FILTER (protocols LIKE '%:llc%') AS readable,
                 min(frame) AS frame
-            FROM wifi WHERE (kind IN (0, 2, 11) OR kind // 16 = 2) AND station != bssid AND station[2] NOT IN
+            FROM wifi WHERE ({_IS_JOINING} OR {_IS_DATA}) AND station != bssid AND station[2] NOT IN
                 ('1', '3', '5', '7', '9', 'b', 'd', 'f')
             GROUP BY 1, 2 ORDER BY data_frames DESC, frame""",
-        "probes": """
+        "probes": f"""
             SELECT src_mac AS station, each(ssid) AS ssids, count(*) AS probes, min(frame) AS frame
-            FROM wifi WHERE kind = 4 GROUP BY 1 ORDER BY probes DESC, frame""",
-        "disconnections": """
+            FROM wifi WHERE kind = {_PROBE_REQUEST} GROUP BY 1 ORDER BY probes DESC, frame""",
+        "disconnections": f"""
             SELECT kind AS "kind@wlan.fc.type_subtype", src_mac AS sender, dst_mac AS target,
                 reason AS "reason@wlan.fixed.reason_code", count(*) AS count, min(frame) AS frame
-            FROM wifi WHERE kind IN (10, 12) GROUP BY 1, 2, 3, 4 ORDER BY count DESC, frame""",
+            FROM wifi WHERE {_IS_DISCONNECTION} GROUP BY 1, 2, 3, 4 ORDER BY count DESC, frame""",
     },
 )
 PROTOCOLS.add("wifi", SUMMARY, order=240)

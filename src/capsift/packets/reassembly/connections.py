@@ -1,4 +1,4 @@
-"""A connection, with its two half streams at each layer."""
+"""A connection and the bytes sent in each direction (its half streams), as captured and as decrypted."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -28,10 +28,12 @@ class Endpoint(NamedTuple):
 
 
 class Connection:
-    """A *sender* is 0 or 1, a place in `ends`. A half stream is put together when it is first asked for."""
+    """One conversation between two endpoints. Its half streams are reassembled on first use.
+
+    A *sender* is an index into `ends`, where the client comes first. A *layer* is WIRE, TLS or a QUIC stream's id.
+    """
 
     client = 0
-    """The sender that is the client. The `connections` table decides who that is, and `ends` is recorded to match."""
     server = 1
 
     def __init__(
@@ -43,9 +45,10 @@ class Connection:
         segments: Callable[[int, int], Iterable[Segment]],
         null_trailer: int | None = None,
     ) -> None:
-        """`segments(layer, sender)` gives them sorted by offset, then frame.
+        """`segments(layer, sender)` must return that half stream's segments, sorted by offset and then by frame.
 
-        `null_trailer` is given for TLS with a NULL cipher, whose layer is then read from the wire.
+        `null_trailer` is given only for TLS with a NULL cipher, whose plaintext is then read straight from the wire. It
+        is the number of bytes that follow the plaintext in each record.
         """
         self.transport = transport
         self.number = number
@@ -86,9 +89,10 @@ class Connection:
         return self.half_stream(layer, 0), self.half_stream(layer, 1)
 
     def carried_by(self, frame: int) -> list[tuple[HalfStream, Piece]]:
-        """Return what this frame carried.
+        """Return each piece of a half stream that this frame carried.
 
-        A FIN counts as carrying the last piece, since tshark shows there a body that ends with the connection.
+        A FIN counts as carrying the last piece too, because tshark shows a body that ends with the connection in the
+        frame of the FIN.
         """
         return self._pieces_by_frame.get(frame, [])
 

@@ -1,4 +1,4 @@
-"""Cuts frames out of a capture together with the others that tshark needs to dissect them."""
+"""Copies some frames into a small capture file (an excerpt), with the others that tshark needs to dissect them."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -11,10 +11,8 @@ from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
-FIN = 0x01
-SYN = 0x02
-RST = 0x04
-ACK = 0x10
+from capsift.packets.tcp_flags import FIN, RST, SYN
+
 _MAX_BYTES_IN_MEMORY = 16 << 20
 
 Range = tuple[int, int]
@@ -57,7 +55,10 @@ _PIECE_END = attrgetter("end")
 
 class HalfStream:
     def __init__(self, segments: Iterable[Segment] = (), *, origin: int | None = None) -> None:
-        """`segments` come sorted by offset, then frame. `origin` is the first offset, where no SYN would tell it."""
+        """Reassemble the segments, which must be sorted by offset and then by frame.
+
+        `origin` is the offset of the first byte, if that is known without a SYN.
+        """
         self.pieces: list[Piece] = []
         self.repeats: list[Piece] = []
         """Retransmissions that brought nothing new."""
@@ -76,7 +77,7 @@ class HalfStream:
         self.data = _joined(self._new_bytes(segments))
 
     def _new_bytes(self, segments: Iterable[Segment]) -> Iterator[bytes]:
-        """Note each segment, and yield what it adds to the stream."""
+        """Record each segment's flags and place, and yield the bytes that it adds to the stream."""
         furthest = None
         for segment in segments:
             if segment.flags & (SYN | FIN | RST):
@@ -106,7 +107,7 @@ class HalfStream:
             self.reset = True
 
     def _skip_to(self, offset: int) -> int:
-        """Note a gap if the offset lies beyond the end so far. Returns how far it lies before that end, if it does."""
+        """Record a gap if the offset lies past the end of the data so far. Otherwise return the size of the overlap."""
         ahead = offset - (self._origin + self._size + self._lost)
         if ahead <= 0:
             return -ahead
@@ -115,6 +116,7 @@ class HalfStream:
         return 0
 
     def _place(self, segment: Segment) -> bytes:
+        """Record the segment as a piece or a repeat, and return those of its bytes that are new."""
         overlap = self._skip_to(segment.offset)
         start = self._size - overlap
         end = start + len(segment.data)
@@ -139,7 +141,7 @@ class HalfStream:
     @property
     def has_first_bytes(self) -> bool:
         """Whether `data` is known to begin with the first byte that was sent."""
-        return self.has_start and not self.lost_within(0, 0)
+        return self.has_start and not self.lost_at(0)
 
     def starts_with(self, prefix: bytes, position: int = 0) -> bool:
         return self.data[position : position + len(prefix)] == prefix
@@ -162,6 +164,10 @@ class HalfStream:
         gaps_before = bisect_left(self.gaps, start, key=_GAP_POSITION)
         gaps_through = bisect_right(self.gaps, end, key=_GAP_POSITION)
         return max(self._lost_in_first(gaps_through) - self._lost_in_first(gaps_before), 0)
+
+    def lost_at(self, position: int) -> int:
+        """Return how many bytes were lost just before the byte at this position."""
+        return self.lost_within(position, position)
 
     def unbroken_until(self, position: int) -> int:
         """Return the position of the first gap after the byte at this position, or else the end."""
@@ -204,9 +210,9 @@ class HalfStream:
                 start = piece.end
                 number += 1
 
-    def read(self, ranges: Iterable[Range], most: int | None = None) -> bytes:
-        """Return the bytes in the ranges, joined, and no more than `most` of them."""
-        room = self._size if most is None else most
+    def read(self, ranges: Iterable[Range], max_bytes: int | None = None) -> bytes:
+        """Return the bytes in the ranges, joined, and no more than `max_bytes` of them."""
+        room = self._size if max_bytes is None else max_bytes
         chunks = []
         for start, end in ranges:
             chunk = self.data[start : min(end, start + room)]
@@ -220,7 +226,10 @@ HalfStreams = tuple[HalfStream, HalfStream]
 
 
 def within(ranges: list[Range], start: int, end: int) -> list[Range]:
-    """Return where `joined[start:end]` lies, if `joined` is the bytes of these ranges put together."""
+    """Map a slice of the ranges' concatenated bytes back to ranges of the stream.
+
+    For example, `within([(10, 13), (20, 25)], 2, 5)` is `[(12, 13), (20, 22)]`.
+    """
     found = []
     for first, last in ranges:
         size = last - first
@@ -232,7 +241,7 @@ def within(ranges: list[Range], start: int, end: int) -> list[Range]:
 
 
 def _joined(chunks: Iterator[bytes]) -> bytes | mmap.mmap:
-    """Join the pieces. A long download is mapped from a temporary file, so that it takes no memory of its own."""
+    """Join the chunks. A large result is memory-mapped from a temporary file instead of being held in memory."""
     held = []
     size = 0
     for chunk in chunks:

@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from .half_stream import FIN, HalfStream, Range, Segment
+from capsift.packets.tcp_flags import FIN
+
+from .half_stream import HalfStream, Range, Segment
 
 UNKNOWN_TRAILER = -1
-"""In place of the number of bytes that follow a record's plaintext, where no handshake names the cipher."""
-# In TLS 1.3, the record's true type stands between the plaintext and the MAC.
+"""A *trailer* is the size of what follows a record's plaintext. This value means that no handshake names the cipher."""
+# In TLS 1.3, the record's inner content type stands between the plaintext and the MAC.
 _TLS13_TRAILERS = {"TLS_SHA256_SHA256": 33, "TLS_SHA384_SHA384": 49, "0xc0b4": 33, "0xc0b5": 49}
 _MAC_SIZES = {"NULL": 0, "MD5": 16, "SHA": 20, "SHA256": 32, "SHA384": 48}
 _TRAILERS = sorted({*_MAC_SIZES.values(), *_TLS13_TRAILERS.values()})
@@ -26,12 +28,13 @@ _READABLE_START = re.compile(
     )""",
     re.DOTALL | re.VERBOSE,
 )
+# Translating each text byte to "t" and searching for a run of those is faster than a regex.
 _TEXT_AS_LETTER = bytes(ord("t") if _TEXT.fullmatch(bytes([byte])) else 0 for byte in range(256))
 _LONG_TEXT = b"t" * 24
 
 
 def shows_plaintext(frame: bytes) -> bool:
-    """Return whether a frame with application data is readable. Ciphertext passes in about one of 70,000."""
+    """Return whether a frame of TLS application data looks like plaintext. About 1 in 70,000 encrypted ones does."""
     return bool(_READABLE_START.search(frame)) or _LONG_TEXT in frame.translate(_TEXT_AS_LETTER)
 
 
@@ -51,14 +54,15 @@ def plaintext_ranges(stream: HalfStream, trailer: int) -> list[Range]:
     ranges = []
     for start, size in records:
         end, lost = stream.advance(start, max(size - trailer, 0))
-        has_true_type = trailer in _TLS13_TRAILERS.values() and not lost and end < len(stream)
-        if start < end and (not has_true_type or stream.data[end] == _APPLICATION_DATA):
+        has_inner_type = trailer in _TLS13_TRAILERS.values() and not lost and end < len(stream)
+        is_application_data = not has_inner_type or stream.data[end] == _APPLICATION_DATA
+        if start < end and is_application_data:
             ranges.append((start, end))
     return ranges
 
 
 def plaintext_segments(stream: HalfStream, ranges: list[Range]) -> Iterator[Segment]:
-    """Return the bytes in the ranges, as the segments of a half stream that has the wire's gaps."""
+    """Yield the bytes in the ranges as the segments of a new half stream, with gaps where the wire has them."""
     size = 0
     for part in stream.parts(ranges):
         offset = size + stream.lost_within(0, part.start)
@@ -70,7 +74,7 @@ def plaintext_segments(stream: HalfStream, ranges: list[Range]) -> Iterator[Segm
 
 
 def _application_records(stream: HalfStream) -> Iterator[tuple[int, int]]:
-    """Return each one's position and size. What comes before TLS, or follows a lost header, is passed over."""
+    """Yield the position and size of the content of each application data record. Other bytes are skipped."""
     header = _RECORD_HEADER.search(stream.data)
     while header:
         size = int.from_bytes(header[0][3:_HEADER_SIZE])
@@ -81,7 +85,11 @@ def _application_records(stream: HalfStream) -> Iterator[tuple[int, int]]:
 
 
 def _likely_trailer(stream: HalfStream, records: list[tuple[int, int]]) -> int:
-    """A record of text shows where its MAC starts, or nearly, since a MAC's first bytes may be printable."""
+    """Guess the trailer's size from the records that hold text.
+
+    The text ends at the MAC, or a little later if the MAC starts with printable bytes. Each record votes for the
+    smallest trailer that fits, preferring one that follows a line feed.
+    """
     votes: Counter[int] = Counter()
     for start, size in records:
         record = stream.data[start : start + size]
@@ -90,5 +98,7 @@ def _likely_trailer(stream: HalfStream, records: list[tuple[int, int]]) -> int:
             continue
         fitting = [trailer for trailer in _TRAILERS if size - text.end() <= trailer < size]
         after_a_line = [trailer for trailer in fitting if record[size - trailer - 1] == ord("\n")]
-        votes.update((after_a_line or fitting)[:1])
+        candidates = after_a_line or fitting
+        if candidates:
+            votes[candidates[0]] += 1
     return max(votes, key=votes.__getitem__, default=_USUAL_TRAILER)

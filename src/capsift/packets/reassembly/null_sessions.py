@@ -4,20 +4,19 @@ from capsift.packets.index.packet_index import PacketIndex
 
 from .null_cipher import UNKNOWN_TRAILER, shows_plaintext, trailer_of
 
-_PACKETS_TO_JUDGE_BY = 3
-"""In each direction."""
+_PACKETS_PER_DIRECTION = 3
 _CIPHERS = "SELECT cipher, list(stream) FROM tls WHERE protocol = 'tls' GROUP BY cipher"
-# Record type 23 is application data.
+# The first frames with application data (record type 23) of the sessions whose cipher is unknown.
 _FIRST_FRAMES = f"""
 SELECT frame, stream FROM packets JOIN details USING (frame)
 SEMI JOIN (FROM tls WHERE protocol = 'tls' AND cipher IS NULL) USING (transport, stream)
 WHERE list_contains(coalesce("tls.record.opaque_type", "tls.record.content_type"), '23')
-QUALIFY row_number() OVER (PARTITION BY stream, from_client ORDER BY frame) <= {_PACKETS_TO_JUDGE_BY}
+QUALIFY row_number() OVER (PARTITION BY stream, from_client ORDER BY frame) <= {_PACKETS_PER_DIRECTION}
 """
 
 
 def null_cipher_streams(index: PacketIndex) -> dict[int, int]:
-    """Return for each such TCP stream, how many bytes follow the plaintext of a record."""
+    """Return the TCP streams with a NULL cipher, each with the number of bytes that follow a record's plaintext."""
     trailers: dict[int, int] = {}
     if not index.summary.sessions:
         return trailers
@@ -32,5 +31,6 @@ def null_cipher_streams(index: PacketIndex) -> dict[int, int]:
 
 
 def _with_readable_records(index: PacketIndex) -> set[int]:
+    """Return the streams with an unknown cipher whose first records look like plaintext."""
     stream_of_frame = dict(index.rows(_FIRST_FRAMES))
     return {stream_of_frame[frame] for frame, data in index.frame_bytes(stream_of_frame) if shows_plaintext(data)}

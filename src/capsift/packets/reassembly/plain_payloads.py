@@ -1,7 +1,7 @@
 """Takes the payloads of plain TCP and UDP packets straight from the file, at a fraction of tshark's cost.
 
 The index already says which connection each packet belongs to and how long its payload is. Only the payload's place in
-the frame is worked out here. A connection with any packet whose headers do not bear the index out is left to tshark.
+the frame is worked out here. A connection with any packet whose headers disagree with the index is left to tshark.
 """
 
 import struct
@@ -27,7 +27,9 @@ _FRAGMENT = 44
 _UDP_HEADER_SIZE = 8
 _TCP_DATA_OFFSET = 12
 
+# Version and header length, total length, flags and fragment offset, protocol.
 _unpack_ipv4 = struct.Struct("!BxH2xHxB").unpack_from
+# Payload length, next header.
 _unpack_ipv6 = struct.Struct("!4xHB").unpack_from
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from capsift import database, progress
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.tls import KEYS_FAILED
+from capsift.packets.tcp_flags import OPENS_OR_CLOSES
 from capsift.settings import MB
 
 from .connections import Endpoint, Transport
@@ -18,7 +19,7 @@ from .segment_store import SegmentStore
 from .segment_writer import ConnectionKey, SegmentWriter
 from .tshark_payloads import TsharkReader
 
-# tshark's memory grows with what it has read, so a batch has only so much, in whole connections.
+# tshark's memory grows with what it has read, so connections are read in batches of about this size.
 _BATCH_PACKETS = 150_000
 _BATCH_BYTES = 128 * MB
 _PLAIN_PACKETS_AT_ONCE = 50_000
@@ -28,7 +29,8 @@ _MAY_DECRYPT = f"coalesce(decrypted OR not_decrypted = '{KEYS_FAILED}', false)"
 _HAS_NULL_CIPHER = "(transport = 'tcp' AND stream IN (FROM null_ciphers))"
 _HAS_KEYS = f"({_MAY_DECRYPT} AND NOT {_HAS_NULL_CIPHER})"
 
-# All that may hold an exchange, a login or a file: not ciphertext from its first byte, and not DNS or the like.
+# The connections that may hold an exchange, a login or a file. This leaves out TCP that is encrypted from its first
+# byte and cannot be decrypted, and UDP of any known protocol but SNMP and Kerberos.
 _READABLE = f"""
 SELECT transport, stream FROM connections c LEFT JOIN tls USING (transport, stream)
 LEFT JOIN (
@@ -49,7 +51,8 @@ _BATCH = "FROM chosen WHERE has_keys = $has_keys AND first_frame BETWEEN $first_
 _ENDS = f"SELECT transport, stream, client, client_port, server, server_port {_BATCH}"
 # A bare acknowledgement (no payload, SYN, FIN or RST) adds nothing, unless tshark is to reassemble TLS.
 _PACKETS_OF_BATCH = f"""
-FROM packets SEMI JOIN ({_BATCH}) USING (transport, stream) WHERE (payload_bytes > 0 OR tcp_flags & 7 > 0 OR $has_keys)
+FROM packets SEMI JOIN ({_BATCH}) USING (transport, stream)
+WHERE (payload_bytes > 0 OR {OPENS_OR_CLOSES} OR $has_keys)
 """
 _QUIC_FRAMES = "SELECT frame FROM packets SEMI JOIN (FROM tls WHERE protocol = 'quic') USING (transport, stream)"
 _PDU_FRAMES = "SELECT frame FROM packets WHERE protocols LIKE 'exported_pdu%' AND stream IS NULL"
@@ -89,6 +92,7 @@ def record_some(index: PacketIndex, query: str) -> SegmentStore:
 
 
 def _record_chosen(index: PacketIndex, writer: SegmentWriter, query: str, null_streams: Iterable[int] = ()) -> None:
+    """Record the connections that the query selects: straight from the file where possible, or else with tshark."""
     index.db.put("null_ciphers", {"stream": "INTEGER"}, [[stream] for stream in null_streams])
     index.execute(_CHOOSE.format(query=query))
     for batch in [*_batches(index, has_keys=False), *_batches(index, has_keys=True)]:
@@ -106,7 +110,10 @@ def _record_chosen(index: PacketIndex, writer: SegmentWriter, query: str, null_s
 
 
 def _record_unnumbered(index: PacketIndex, writer: SegmentWriter, transport: Transport, query: str) -> None:
-    """Record connections that the index does not number. One run over all of them gives QUIC Wireshark's numbers."""
+    """Record the QUIC connections or exported PDUs in the query's frames. The index has no numbers for these.
+
+    They are read in a single run of tshark, so that QUIC connections get the same numbers as in Wireshark.
+    """
     frames = {frame: (transport, 0) for (frame,) in index.rows(query)}
     TsharkReader(writer, {}).record(index, frames, decrypting=False)
     writer.close_connections()

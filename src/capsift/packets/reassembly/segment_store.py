@@ -10,6 +10,7 @@ from capsift import database, progress
 from .connections import Connection, Endpoint, Transport
 from .half_stream import Segment
 
+_COLUMNS = "id, transport, number, address0, port0, address1, port1, layers, null_trailer"
 _SEGMENTS = """
 SELECT frame, time, offset, data, flags, ack, size FROM segments
 WHERE connection = ? AND layer = ? AND sender = ? ORDER BY offset, frame
@@ -30,7 +31,7 @@ class SegmentStore:
         self._db.close()
 
     def __iter__(self) -> Iterator[Connection]:
-        return self._where("true")
+        return self._connections_where("true")
 
     def __len__(self) -> int:
         return int(self._db.execute("SELECT count(*) FROM connections").fetchone()[0])
@@ -43,19 +44,21 @@ class SegmentStore:
             yield connection
 
     def get(self, transport: Transport, number: int) -> Connection | None:
-        return next(self._where("transport = ? AND number = ?", transport, number), None)
+        return next(self._connections_where("transport = ? AND number = ?", transport, number), None)
 
     def carrying(self, frame: int) -> list[Connection]:
-        """Return the connections of which this frame has a segment."""
-        return list(self._where("id IN (SELECT connection FROM segments WHERE frame = ?)", frame))
+        """Return the connections that have a segment in this frame."""
+        return list(self._connections_where("id IN (SELECT connection FROM segments WHERE frame = ?)", frame))
 
     def at_port(self, port: int, after_frame: int) -> Iterator[Connection]:
         """Return the TCP connections that have this port at either end, and begin after this frame."""
-        return self._where("transport = 'tcp' AND ? IN (port0, port1) AND first_frame > ?", port, after_frame)
+        return self._connections_where(
+            "transport = 'tcp' AND ? IN (port0, port1) AND first_frame > ?", port, after_frame
+        )
 
-    def _where(self, condition: str, *values: object) -> Iterator[Connection]:
-        rows = self._db.execute(f"SELECT * FROM connections WHERE {condition} ORDER BY first_frame", values)
-        for connection_id, transport, number, _, address0, port0, address1, port1, layer_numbers, trailer in rows:
+    def _connections_where(self, condition: str, *values: object) -> Iterator[Connection]:
+        rows = self._db.execute(f"SELECT {_COLUMNS} FROM connections WHERE {condition} ORDER BY first_frame", values)
+        for connection_id, transport, number, address0, port0, address1, port1, layer_numbers, trailer in rows:
             progress.checkpoint()
             ends = Endpoint(address0, port0), Endpoint(address1, port1)
             layers = [int(layer) for layer in layer_numbers.split()]

@@ -4,8 +4,9 @@ import sqlite3
 from collections.abc import Mapping
 from typing import Any
 
+from capsift.packets.tcp_flags import ACK, FIN, RST, SYN
+
 from .connections import WIRE, Endpoint, Transport
-from .half_stream import ACK, FIN, RST, SYN
 
 VERSION = 3
 """The store format's version. Increase it whenever the tables change, or what is recorded in them."""
@@ -34,7 +35,7 @@ ConnectionKey = tuple[Transport, int]
 
 class SegmentWriter:
     def __init__(self, db: sqlite3.Connection, null_trailers: Mapping[int, int] | None = None) -> None:
-        """`null_trailers` has the TCP streams with a NULL cipher, each with the size of its records' trailers."""
+        """`null_trailers` maps each TCP stream with a NULL TLS cipher to the size of the MAC after each plaintext."""
         self._null_trailers = null_trailers or {}
         self.open: dict[ConnectionKey, OpenConnection] = {}
         """The connections to which segments may still be added. One that is removed from here is never stored."""
@@ -122,7 +123,7 @@ class OpenConnection:
     def _unwrapped(self, sender: int, sequence: int) -> int:
         """Return the stream offset of a sequence number.
 
-        These wrap at 4 GB, so the offset nearest to the last one is chosen.
+        Sequence numbers wrap at 4 GB, so of the possible offsets the one nearest to the sender's last is chosen.
         """
         latest = self._latest_offsets.get((WIRE, sender), sequence)
         distance = (sequence - latest + _HALF_SEQUENCE_SPACE) % _SEQUENCE_SPACE - _HALF_SEQUENCE_SPACE

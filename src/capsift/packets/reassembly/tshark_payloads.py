@@ -11,11 +11,11 @@ from typing import NamedTuple
 from capsift import progress
 from capsift.packets.index import stacks
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.tcp_flags import FIN
 from capsift.packets.tshark import fields, programs
 
 from .connections import TLS, WIRE, Endpoint
 from .excerpts import protocol_stacks, with_context
-from .half_stream import FIN
 from .segment_writer import ConnectionKey, OpenConnection, SegmentWriter
 
 _CARRIED_BY_TLS = frozenset("http http2 http3 smtp imap pop ftp ftp-data ldap mqtt sip dns".split())
@@ -76,7 +76,7 @@ class TsharkReader:
     """Records a batch of connections, in one run of tshark."""
 
     def __init__(self, writer: SegmentWriter, ends: Mapping[ConnectionKey, tuple[Endpoint, Endpoint]]) -> None:
-        """`ends` has each client first. For a connection that it lacks, the end that speaks first is the client."""
+        """`ends` gives each connection's client and server. Where it has none, the first sender is the client."""
         self._writer = writer
         self._ends = ends
         self._pdu_conversations: dict[frozenset[Endpoint], int] = {}
@@ -114,7 +114,7 @@ class TsharkReader:
     def _connection(
         self, key: ConnectionKey, frame: int, packet_ends: tuple[Endpoint, Endpoint]
     ) -> tuple[OpenConnection, int]:
-        """Return a packet's connection and sender, from its source and destination."""
+        """Return a packet's connection, opening it if it is new, and its sender: 0 for the client, 1 for the server."""
         source, destination = packet_ends
         connection = self._writer.open.get(key)
         if not connection:
@@ -153,16 +153,17 @@ class TsharkReader:
 
 
 def _arguments(index: PacketIndex, decrypting: bool) -> list[str]:
-    """Return the arguments that follow the capture's own."""
+    """Return the tshark arguments that print `_FIELDS`, with the protocols inside TLS switched off."""
     names = list(_FIELDS)
     switched_off = set(_CARRIED_BY_TLS)
     if decrypting:
         switched_off |= _protocols_inside_tls(index) - _NEVER_SWITCHED_OFF
     else:
-        # `data.data` would only print each payload again, and any dissector that takes a download for its own protocol
-        # would reassemble it in quadratic time. A field of TLS keeps that column empty.
+        # Without decryption, `data.data` would only repeat each payload. A field that is normally empty takes its
+        # place, so that the columns stay the same.
         names[names.index("data.data")] = "tls.segment.error"
     options = [f"--disable-protocol={name}" for name in sorted(switched_off)]
+    # Only decryption needs TCP reassembly, which takes quadratic time if a dissector mistakes a download for its own.
     options += ["-otcp.reassemble_out_of_order:TRUE", f"-otcp.desegment_tcp_streams:{str(decrypting).upper()}"]
     return [*fields.accepted(index.settings, options), "-T", "fields", *fields.selected(names)]
 
@@ -209,9 +210,10 @@ def _endpoint(addresses: bytes, ports: bytes) -> Endpoint:
 
 
 def _quic_stream_frames(line: _Line) -> Iterator[_QuicStreamFrame]:
-    """Parse a packet's QUIC STREAM frames.
+    """Yield a packet's QUIC STREAM frames.
 
-    A frame has an offset and a length only where its flags say so, and in some versions no data if it is empty.
+    tshark prints one list for each field, and the lists differ in length: a frame has an offset or a length only if its
+    flags say so, and some versions leave out empty data.
     """
     if not line.stream_ids:
         return

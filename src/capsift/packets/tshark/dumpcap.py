@@ -12,10 +12,10 @@ from capsift.settings import Settings
 from . import programs
 
 LONGEST_S = 3600
-# 2. lo (Loopback)
+# A line of `dumpcap -D`, such as "2. lo (Loopback)".
 _INTERFACE_LINE = re.compile(r"^(\d+)\. (\S+)(?: \((.*)\))?$", re.MULTILINE)
 _CAPTURED_COUNT = re.compile(r"Packets captured: (\d+)")
-# Packets received/dropped on interface 'lo': 10/2
+# The last number in "Packets received/dropped on interface 'lo': 10/2".
 _DROPPED_COUNT = re.compile(r"': \d+/(\d+)")
 _NO_RIGHTS = re.compile(r"(?i)permission|not permitted|access is denied|Npcap|wpcap")
 _HOW_TO_GET_RIGHTS = (
@@ -81,7 +81,10 @@ def record(
 
 
 def _interface_name(settings: Settings, wanted: str) -> str:
-    """Return the name of a listed interface. dumpcap itself would also take a pipe, a file or a remote host."""
+    """Return the name of the interface with this name, number or description.
+
+    Only listed interfaces are accepted, since dumpcap itself would also take a pipe, a file or a remote host.
+    """
     known = interfaces(settings)
     for interface in known:
         if wanted in (interface.name, str(interface.number), interface.description):

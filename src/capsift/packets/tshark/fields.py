@@ -1,4 +1,4 @@
-"""What the installed tshark knows. It is asked, not judged by its version, and its answers are kept on disk."""
+"""Finds out which fields, options and value names the installed tshark has, by running it. Answers are cached."""
 
 import functools
 import re
@@ -17,9 +17,9 @@ from . import programs
 # The header of a pcap file for Ethernet.
 _EMPTY_CAPTURE = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
 _FIELD_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
-JOINT = "\x1f"
-"""tshark joins a field's repeats with this. Its usual comma occurs in names."""
-AS_FIELDS = ("-T", "fields", "-E", f"aggregator={JOINT}")
+REPEAT_SEPARATOR = "\x1f"
+"""What tshark puts between the values of a field that repeats in a packet. Its default, a comma, occurs in values."""
+AS_FIELDS = ("-T", "fields", "-E", f"aggregator={REPEAT_SEPARATOR}")
 _NEWER_ESCAPE = re.compile(rb"\\[\\av]")
 _ESCAPED = {rb"\\": b"\\", rb"\a": b"\a", rb"\v": b"\v"}
 # One Ethernet frame with a TFTP request for the file a\b.
@@ -84,7 +84,7 @@ def unescaper(settings: Settings) -> Callable[[bytes], bytes]:
         return printed.stdout.decode(errors="replace")
 
     def unescape(line: bytes) -> bytes:
-        # Few lines have a backslash, so the question is seldom asked.
+        # Few lines have a backslash, so tshark seldom has to be probed.
         if b"\\" not in line or not doubles_backslashes():
             return line
         return _NEWER_ESCAPE.sub(lambda escape: _ESCAPED[escape[0]], line)
@@ -162,7 +162,7 @@ def selected(names: Iterable[str]) -> list[str]:
 
 
 def _catalogue(settings: Settings) -> str:
-    """Return a line of name, tab and type for each field. As a dict, the 240,000 or so would take 40 MB."""
+    """Return every field as a line of name, tab and type. It stays text: a dict of 240,000 fields would take 40 MB."""
 
     def ask() -> str:
         entries = []
@@ -185,7 +185,7 @@ def field_type(settings: Settings, name: str) -> str | None:
 
 def value_names(settings: Settings, field: str) -> dict[int, str]:
     """Return Wireshark's names for the numbers of a field, which `-T fields` prints bare."""
-    # The report is slow and huge, so what the index's fields need is kept from one reading.
+    # `tshark -G values` is slow and huge, so the lines for all of the index's fields are cached from a single run.
     kept_fields = DETAIL_FIELDS if field in DETAIL_FIELDS else (field,)
 
     def ask() -> str:
@@ -207,7 +207,7 @@ def value_names(settings: Settings, field: str) -> dict[int, str]:
 
 
 def nearest(settings: Settings, name: str) -> str:
-    """Return a sentence that suggests a field, with its leading space; empty if none is near."""
+    """Return a sentence that suggests a similar field name, with a leading space, or "" if there is none."""
     current_name = re.sub(r"^ssl\b", "tls", name.lower())  # Wireshark renamed the protocol
     return suggestion(current_name, _candidates(_catalogue(settings), current_name))
 

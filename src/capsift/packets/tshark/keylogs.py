@@ -1,4 +1,4 @@
-"""Rewrites a key log as plain lines. tshark skips in silence what is packed, in UTF-16, or has unusual line ends."""
+"""Rewrites a key log as plain lines. tshark silently ignores one that is gzipped, in UTF-16 or has odd line ends."""
 
 import gzip
 import re
@@ -48,7 +48,7 @@ OTHER_KINDS = {
 
 
 def clean_copy(source: Path, kind: KeylogKind, folder: IndexFolder) -> Path:
-    """Return a file in the index with the source's key lines. Raises UnsupportedFormat if it has none."""
+    """Return a cached file that has only the source's key lines. Raises UnsupportedFormat if there are none."""
 
     def build(draft: Path) -> None:
         keys = key_lines(_unpacked(source), kind)

@@ -26,6 +26,8 @@ _ALLOWED_TABLES = frozenset(
     "smb2_seskey_list wg_keys user_dlts custom_http_header_fields mqtt_message_decoding oscore_contexts "
     "btmesh_nw_keys encryption_keys_lorawan rsa_keys".split()
 )
+_PASSPHRASE_LENGTHS = range(8, 64)
+_LONGEST_SSID = 32
 # In `tshark -G defaultprefs`, the comment just above a preference gives its type, such as "A string".
 _DESCRIBED_PREFERENCE = re.compile(r"^# ([^\r\n]*)\r?\n#?([\w.-]+):", re.MULTILINE)
 
@@ -40,7 +42,7 @@ class TsharkOptions(NamedTuple):
 
     @property
     def keys_span_hosts(self) -> bool:
-        """Whether decrypting one pair of hosts may need the packets of another, as with any keys but a key log."""
+        """Whether decrypting one pair of hosts may need another pair's packets. Only a TLS key log never does."""
         keylog_count = 1 if self.keylog else 0
         if len(self.key_files) > keylog_count:
             return True
@@ -101,7 +103,7 @@ def _wpa_key(key: str) -> str:
     ssid = ""
     if ":" in key:
         passphrase, _, ssid = key.rpartition(":")
-    if not 8 <= len(passphrase.encode()) <= 63 or len(ssid.encode()) > 32:
+    if len(passphrase.encode()) not in _PASSPHRASE_LENGTHS or len(ssid.encode()) > _LONGEST_SSID:
         raise InvalidParameter(
             "A WPA key is PASSPHRASE:SSID, with a passphrase of 8 to 63 characters, or the 64 hex digits of a PSK."
         )
@@ -156,8 +158,8 @@ def _parse_table_row(settings: Settings, value: str) -> _Preference:
     if table != "rsa_keys":
         return _Preference("uat", f"{table}:{row}")
     cells = next(csv.reader([row]), [])
-    cells += ["", ""]  # the file and the password may be missing
-    file = paths.readable(settings, cells[0])
+    file_name, password, *_ = [*cells, "", ""]  # either may be missing
+    file = paths.readable(settings, file_name)
     escaped_file = _escape_every_byte(str(file), r"\x")
-    escaped_password = _escape_every_byte(cells[1], r"\x")
+    escaped_password = _escape_every_byte(password, r"\x")
     return _Preference("uat", f'rsa_keys:"{escaped_file}","{escaped_password}"', file)

@@ -39,6 +39,7 @@ _NO_CAPTURE = re.compile(r"isn't a capture file|contains record data that")
 _BAD_OPTION = re.compile(r"-o flag|Invalid -[a-z] |[Dd]ecode as|layer type|Unknown protocol|isn't valid for|selector")
 _BAD_FIELDS = re.compile(r"Some fields aren't valid:((?:\s*\n\t.+)+)")
 _STOP_WAIT_S = 3
+_HIGHEST_ORDINARY_STATUS = 128
 _WINDOWS_ABORT_STATUS = 3
 
 
@@ -66,9 +67,9 @@ class Finished(NamedTuple):
     @property
     def crashed(self) -> bool:
         """Whether it ended by a signal, a Windows exception or `abort`, and not with a complaint of its own."""
-        return (
-            self.status < 0 or self.status > 128 or (sys.platform == "win32" and self.status == _WINDOWS_ABORT_STATUS)
-        )
+        was_killed = self.status < 0 or self.status > _HIGHEST_ORDINARY_STATUS
+        was_aborted = sys.platform == "win32" and self.status == _WINDOWS_ABORT_STATUS
+        return was_killed or was_aborted
 
     def checked(self) -> "Finished":
         """Return itself, or raise a CapsiftError if the program failed. A capture that breaks off is not a failure."""
@@ -158,7 +159,7 @@ class Running:
         self._stderr = stderr
 
     def finish(self) -> Finished:
-        """Wait for the end. `stdout` is what was not read yet."""
+        """Wait for the program to exit. The result's `stdout` is the output that had not been read yet."""
         rest = self.stdout.read()
         status = self.process.wait()
         progress.checkpoint()
@@ -173,7 +174,7 @@ def started(
 ) -> Iterator[Running]:
     """Start the program. It does not outlive the block, so a reader may stop early."""
     command = [str(locate(settings, program)), *map(str, arguments)]
-    # No name look-ups. A report (-G) must be the first argument, and makes none.
+    # -n switches name look-ups off. It is left out for a report (-G), which must be the first argument.
     if program == "tshark" and command[1:2] != ["-G"]:
         command.insert(1, "-n")
     if any("\0" in argument for argument in command):

@@ -1,4 +1,4 @@
-"""The dialogue of a connection's bytes, as captured or as decrypted."""
+"""Shows a connection's bytes, as captured or as decrypted, as rows of what each side sent in turn."""
 
 import re
 from collections.abc import Iterator
@@ -26,17 +26,20 @@ class _Run(NamedTuple):
     """Consecutive bytes of one half stream. Runs sort in the order in which they could be read."""
 
     readable_at: int
-    """The frame with which these bytes and all before them had arrived."""
+    """The frame by which these bytes and all before them had arrived."""
     layer: int
     sender: int
     start: int
     end: int
     block: int
-    """The same for runs that may share a row: no lost bytes or datagram boundary lies between them."""
+    """Runs may be joined only if this is equal. It changes at each gap, and with each UDP datagram."""
 
 
 def layers_for(connection: Connection, protocol: str, substream: int | None) -> list[int]:
-    """The layers to show. Raises NotFound if the connection lacks them."""
+    """Return the layers that `protocol` asks for: the wire, decrypted TLS, or QUIC streams by id.
+
+    Raises NotFound if the connection lacks them.
+    """
     if protocol == "quic":
         return _quic_streams(connection, substream)
     if substream is not None:
@@ -63,14 +66,14 @@ def _quic_streams(connection: Connection, substream: int | None) -> list[int]:
 def byte_rows(
     redaction: ConnectionRedaction, layers: list[int], as_hex: bool, pattern: Pattern | None
 ) -> Iterator[DialogueRow]:
-    """With a pattern, only the rows in which a match begins."""
+    """Yield the layers' bytes as masked rows, in order of arrival. A pattern keeps the rows in which a match begins."""
     connection = redaction.connection
     render = _as_hex_dump if as_hex else _as_text
     for run in _joined_runs(connection, layers):
         stream = connection.half_stream(run.layer, run.sender)
         sender = role_of(connection, run.sender)
         substream = None if run.layer in (WIRE, TLS) else run.layer
-        lost = stream.lost_within(run.start, run.start)
+        lost = stream.lost_at(run.start)
         if lost and not pattern:
             note = partial(OwnText, f"[{lost} bytes were not captured]")
             yield DialogueRow(stream.piece_at(run.start).frame, sender, substream, 0, note)
@@ -81,7 +84,7 @@ def byte_rows(
 
 
 def _joined_runs(connection: Connection, layers: list[int]) -> Iterator[_Run]:
-    """What one side sent before the other spoke, before bytes were lost, or in one datagram."""
+    """Yield the longest possible runs: each ends where the other side sent, bytes were lost, or a datagram ended."""
     runs: list[_Run] = []
     for layer in layers:
         for sender in (0, 1):
@@ -104,6 +107,7 @@ def _runs_by_frame(connection: Connection, layer: int, sender: int) -> Iterator[
 
 
 def _row_ranges(stream: HalfStream, run: _Run, as_hex: bool) -> Iterator[Range]:
+    """Divide a run into rows. A row of text is extended so that it does not end inside a UTF-8 character."""
     size = _HEX_ROW_SIZE if as_hex else TEXT_ROW_SIZE
     start = run.start
     while start < run.end:
@@ -125,6 +129,7 @@ def _as_hex_dump(redaction: ConnectionRedaction, stream: HalfStream, start: int,
 
 
 def _as_text(redaction: ConnectionRedaction, stream: HalfStream, start: int, end: int) -> Redacted:
+    """Return the bytes as text, with a placeholder in place of each secret."""
     parts = []
     position = start
     previous_secret = None

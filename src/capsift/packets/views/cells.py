@@ -34,14 +34,15 @@ _INTEGER_TYPE = re.compile(r"FT_(?:U?INT\d+|FRAMENUM)")
 _HEX = re.compile(r"(?:[0-9a-f]{2})++")
 _WITHOUT_SEPARATORS = str.maketrans("", "", ":.- ")
 _LINE_ESCAPES = str.maketrans({"\t": "\\t", "\r": "\\r", "\n": "\\n"})
-# The first two spare the summary a look at the catalogue. The last is printed in seconds whatever type it is given.
+# Types that are not looked up. The packet list uses the first two, and so avoids loading tshark's list of fields.
+# `frame.time_epoch` is printed in seconds, whatever type Wireshark declares for it.
 _FIXED_TYPES = {
     "frame.time_relative": "FT_RELATIVE_TIME",
     "frame.len": "FT_UINT32",
     "frame.time_epoch": "FT_RELATIVE_TIME",
 }
 _TEXT_AS_BYTES = frozenset({"http.file_data"})
-"""Text in Wireshark 4.0, and bytes in later versions."""
+"""Fields that hold text, but that Wireshark after 4.0 prints as bytes."""
 
 
 class Column(NamedTuple):
@@ -52,13 +53,14 @@ class Column(NamedTuple):
     def cell(self, printed: str, redaction: FrameRedaction) -> Cell:
         if not printed:
             return None
-        values = [self._value(text, redaction) for text in printed.split(fields.JOINT)]
+        values = [self._value(text, redaction) for text in printed.split(fields.REPEAT_SEPARATOR)]
         if len(values) == 1:
             return values[0]
         return values
 
     def _value(self, text: str, redaction: FrameRedaction) -> Value:
-        if redaction.is_unread(self.field) or (is_checksum_field(self.field) and redaction.has_secret):
+        is_checksum_of_secret = is_checksum_field(self.field) and redaction.has_secret
+        if is_checksum_of_secret or redaction.hides_whole_layer(self.field):
             return Redacted(HIDDEN)
         if self.type == "FT_BOOLEAN":
             return text in ("1", "True")
@@ -90,7 +92,7 @@ class Column(NamedTuple):
 
 
 def columns_for(settings: Settings, names: Sequence[str]) -> list[Column]:
-    """Raises InvalidParameter for a field that Wireshark lacks."""
+    """Return a column for each field name. Raises InvalidParameter for a field that Wireshark lacks."""
     fields.check_fields(settings, [name for name in names if name not in SUMMARY_FIELDS.values()])
     return [Column(name, _type_of(settings, name)) for name in names]
 

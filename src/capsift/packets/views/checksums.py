@@ -1,4 +1,7 @@
-"""Recognises checksums. One that covers a secret gives a typed key away, and confirms a guess at a longer one."""
+"""Recognises and hides checksums in tshark's output.
+
+A checksum over a secret reveals a single typed character outright, and can confirm a guess at a longer secret.
+"""
 
 import re
 
@@ -14,6 +17,7 @@ _CHECKSUM_FIELD = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+# The fields in whose text Wireshark may comment on a checksum.
 _REMARK_FIELD = re.compile(r"_ws\.|(?!ip\.).*(?:checksum|cksum|chksum|crc|fcs)", re.IGNORECASE)
 _NAMES_A_CHECKSUM = re.compile(r"checksum|check sequence|\bFCS\b|\bCRC", re.IGNORECASE)
 _HEX_NUMBER = re.compile(r"0x[0-9a-fA-F]+")
@@ -31,7 +35,7 @@ def without_checksums(text: str, field: str) -> str:
 
 
 def hidden_label(label: str, name: str) -> str:
-    """Return a checksum's label without its value, or the value that it should have. The verdict stays."""
+    """Return a checksum's label with its actual and expected values hidden. A verdict like "[correct]" stays."""
     title, separator, value = label.partition(": ")
     if not separator:
         return f"{name}: {HIDDEN}"

@@ -1,8 +1,8 @@
 """Locates the bytes of a connection that are secret.
 
-The redactor finds a secret only where its bytes stand together. On the wire they may be split by segments, chunks or
-frames, typed one by one, compressed, Huffman-coded or XORed. The framers say where such things lie; each is decoded and
-put to the redactor when some of its bytes are about to be shown. What cannot be decoded is hidden unread.
+The redactor finds a secret only where its bytes are contiguous. On the wire they may be split by segments, chunks or
+frames, typed one by one, compressed, Huffman-coded or XORed. The HTTP parsers report where such data lies; it is
+decoded and searched only when some of its bytes are about to be shown. What cannot be decoded is hidden whole.
 """
 
 from collections import defaultdict
@@ -28,19 +28,19 @@ from .masked_bytes import MaskedBytes
 _LARGEST_CHECKED = 4 * MB
 _LARGEST_WEBSOCKET_MESSAGE = 256 * MB
 NO_VALUE = ""
-"""The value of a span that is hidden without standing for one secret."""
+"""The `value` of a span that is hidden but is not exactly one secret, and so gets no placeholder id."""
 
 LoginFinder = Callable[[Connection], Iterable[tuple[HalfStream, list[Range], str]]]
 """Gives, for each login in a connection, the byte ranges that carry its secret, and that secret."""
 
 
 class _Region(NamedTuple):
-    """Bytes of a half stream that a plain search cannot judge."""
+    """Bytes of a half stream in which a plain search could miss a secret."""
 
     start: int
     end: int
     spans: Callable[[int, int], list[Span]]
-    """Gives what to hide of it, at least between two positions."""
+    """`spans(start, end)` returns what to hide between two positions. It may return more."""
 
 
 class _Message(NamedTuple):
@@ -51,6 +51,8 @@ class _Message(NamedTuple):
 
 
 class ConnectionRedaction:
+    """Says which bytes of one connection's half streams must be hidden."""
+
     def __init__(self, connection: Connection, redactor: Redactor, find_logins: LoginFinder) -> None:
         self.connection = connection
         self.redactor = redactor
@@ -70,7 +72,7 @@ class ConnectionRedaction:
         return MaskedBytes.from_spans(stream.data[start:end], self.spans(stream, start, end), start)
 
     def spans(self, stream: HalfStream, start: int, end: int) -> list[Span]:
-        """What to hide between these positions, clipped to them, in order and without overlaps."""
+        """Return the spans to hide between these positions: clipped to them, in order and without overlaps."""
         # A frame's payload is asked for again with each field that holds it.
         if (stream, start, end) not in self._known_spans:
             self._known_spans[stream, start, end] = self._find_spans(stream, start, end)
@@ -84,7 +86,7 @@ class ConnectionRedaction:
         return _clipped(found, start, end)
 
     def hides_a_whole_message(self, stream: HalfStream, start: int, end: int) -> bool:
-        """Whether a body or WebSocket message that has bytes between these positions is hidden altogether."""
+        """Return whether any body or WebSocket message that overlaps these positions is hidden entirely."""
         for message in self._messages[stream]:
             overlaps = any(first < end and last > start for first, last in message.extents)
             if overlaps and message.is_hidden():
@@ -93,10 +95,12 @@ class ConnectionRedaction:
 
     def _add_region(self, stream: HalfStream, ranges: list[Range], spans: Callable[[int, int], list[Span]]) -> None:
         if ranges:
-            self._regions[stream].append(_Region(ranges[0][0], ranges[-1][1], spans))
+            start, _ = ranges[0]
+            _, end = ranges[-1]
+            self._regions[stream].append(_Region(start, end, spans))
 
     def _add_all_or_nothing(self, stream: HalfStream, ranges: list[Range], secret: Callable[[], str | None]) -> None:
-        """All the ranges are hidden, unless `secret` returns None."""
+        """Add a region that is hidden entirely if `secret()` returns a value, and shown if it returns None."""
 
         def spans(_start: int, _end: int) -> list[Span]:
             value = secret()
@@ -107,7 +111,7 @@ class ConnectionRedaction:
         self._add_region(stream, ranges, spans)
 
     def _add_null_cipher(self) -> None:
-        """Return what is hidden in the plaintext is hidden on the wire too."""
+        """For TLS with a NULL cipher, hide on the wire whatever is hidden in the plaintext."""
         for sender, wire in enumerate(self.connection.half_streams(WIRE)):
             ranges = self.connection.plaintext_ranges(sender)
             spans_in_plaintext = partial(self.spans, self.connection.half_stream(TLS, sender))
@@ -147,7 +151,7 @@ class ConnectionRedaction:
 
 
 def _clipped(spans: list[Span], start: int, end: int) -> list[Span]:
-    """The parts of the spans between the positions, in order. Of two that overlap, the earlier or longer one wins."""
+    """Return the parts of the spans between the positions, in order. An overlap goes to the earlier or longer span."""
     clipped = []
     covered = start
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
@@ -160,7 +164,7 @@ def _clipped(spans: list[Span], start: int, end: int) -> list[Span]:
 
 
 def _secret_in(redactor: Redactor, encoded: EncodedText) -> str | None:
-    """The one secret in the text, None if it has none, and NO_VALUE if it has several or could not be decoded."""
+    """Return the text's only secret, None if it has none, or NO_VALUE if it has several or could not be decoded."""
     if encoded.text is None:
         return NO_VALUE
     found = redactor.spans(encoded.text)
@@ -172,7 +176,7 @@ def _secret_in(redactor: Redactor, encoded: EncodedText) -> str | None:
 
 
 def _must_hide_chunk(redactor: Redactor, stream: HalfStream, chunk: WebSocketChunk) -> bool:
-    """Whether a message may hold a secret, and is compressed, XORed or split on the wire."""
+    """Return whether the chunk cannot be checked, or has a secret in a message that is compressed, XORed or split."""
     if chunk.messages is None:
         return True
     if sum(len(message.data) for message in chunk.messages) > _LARGEST_CHECKED:
@@ -186,7 +190,7 @@ def _must_hide_chunk(redactor: Redactor, stream: HalfStream, chunk: WebSocketChu
 
 
 def _must_hide_body(redactor: Redactor, message: RawMessage) -> bool:
-    """Whether the body may hold a secret that a search of its bytes on the wire would miss."""
+    """Return whether the body may hold a secret that a search of its bytes on the wire would miss."""
     claims_compression = bool(codings_of(message))
     grpc_encoding = message.header("grpc-encoding")
     if sum(end - start for start, end in message.content) > _LARGEST_CHECKED:
@@ -211,7 +215,7 @@ def _secrets_in(redactor: Redactor, data: bytes) -> set[str]:
 
 
 def _spans_across_chunks(redactor: Redactor, message: RawMessage, start: int, end: int) -> list[Span]:
-    """The secrets near these positions when the body's chunks are joined, as spans of the half stream."""
+    """Return the secrets near these positions that are found once the body's chunks are joined."""
 
     def read_body(first: int, last: int) -> bytes:
         return message.stream.read(within(message.content, first, last))
@@ -220,7 +224,7 @@ def _spans_across_chunks(redactor: Redactor, message: RawMessage, start: int, en
 
 
 def _spans_when_joined(ranges: list[Range], find: Callable[[int, int], list[Span]], start: int, end: int) -> list[Span]:
-    """`find` counts positions in the joined bytes of the ranges. The other positions are the half stream's."""
+    """Run `find` on the ranges' concatenated bytes, and translate its spans back to positions in the half stream."""
     spans = []
     for span in find(_bytes_before(ranges, start), _bytes_before(ranges, end)):
         for first, last in within(ranges, span.start, span.end):

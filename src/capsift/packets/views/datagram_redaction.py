@@ -1,7 +1,7 @@
-"""Masks the parts of datagrams that belong to no connection: IP fragments, and the packets that ICMP errors quote.
+"""Masks partial datagrams: IP fragments, and the packets that ICMP errors quote.
 
-Such a part may start or end within a secret. So fragments are put together first, and a TCP or UDP payload takes its
-mask from the place that it has in its connection. One that may hold a login and has no such place is hidden unread.
+Such bytes may start or end within a secret. So fragments are reassembled first, and a TCP or UDP payload is masked as
+the same bytes are in its connection. A payload that may hold a login but is not found there is hidden whole.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,23 +15,23 @@ from capsift.redaction.remnants import Remnants
 
 from .connection_redaction import ConnectionRedaction
 from .frame_bytes import FrameBytes
-from .ip_packets import TCP, UDP, Hosts, IpPacket
+from .ip_packets import ICMP, ICMPV6, TCP, UDP, Hosts, IpPacket
 from .masked_bytes import SECRET, MaskedBytes
 from .transport_segment import TransportSegment
 
 _NEIGHBOURS = 256
-"""So many of the hosts' packets on each side of a fragment are searched for the others."""
-_CHECKSUM_AT = {1: 2, TCP: 16, UDP: 6, 58: 2}
-"""By IP protocol. 1 is ICMP and 58 ICMPv6."""
+"""How many of the hosts' packets before and after a fragment are searched for the datagram's other fragments."""
+_CHECKSUM_OFFSETS = {ICMP: 2, TCP: 16, UDP: 6, ICMPV6: 2}
+_CHECKSUM_SIZE = 2
 
 # Only the fragment that completes a datagram has a transport layer, and in a tunnel it has the inner addresses.
 _FRAGMENTING_HOSTS = "SELECT DISTINCT src, dst FROM packets WHERE ip_version NOT NULL AND transport IS NULL"
-_FACTS = """
+_HOSTS_OF_FRAMES = """
 SELECT frame, protocols, src, dst, outer_src, outer_dst, quoted_src, quoted_dst FROM packets
 WHERE ip_version NOT NULL AND frame BETWEEN $first AND $last AND list_contains($frames, frame)
 """
 _SAME_HOSTS = "SELECT frame FROM packets WHERE ($source, $destination) IN ((src, dst), (outer_src, outer_dst))"
-_NEAR = f"""
+_NEIGHBOURING_FRAMES = f"""
 ({_SAME_HOSTS} AND frame <= $frame ORDER BY frame DESC LIMIT {_NEIGHBOURS})
 UNION ALL ({_SAME_HOSTS} AND frame > $frame ORDER BY frame LIMIT {_NEIGHBOURS}) ORDER BY frame
 """
@@ -41,25 +41,26 @@ SELECT stream FROM connections WHERE transport = ?
 """
 
 
-class Parts(NamedTuple):
-    """What a frame holds of datagrams that it does not carry whole."""
+class PartialDatagram(NamedTuple):
+    """A fragment or a quoted packet in one frame, with its masked bytes."""
 
     masked: Sequence[MaskedBytes] = ()
     covers_secret: bool = False
     """Whether the whole datagram has a secret, though perhaps in another fragment."""
     readable_layers: frozenset[str] | None = None
-    """If a quoted payload is hidden unread, the protocols below it."""
+    """If a quoted payload is hidden whole, the protocols below it, which may still be shown."""
 
 
-class _Facts(NamedTuple):
+class _FrameHosts(NamedTuple):
     protocols: str
     own_hosts: list[Hosts]
+    """The frame's inner and outer pairs of hosts, of those that ever sent each other a fragment."""
     quoted_hosts: Hosts | None
 
 
 class _Masked(NamedTuple):
     data: MaskedBytes
-    is_unread: bool = False
+    is_hidden_whole: bool = False
 
 
 class DatagramRedaction:
@@ -77,47 +78,53 @@ class DatagramRedaction:
         self._remnants = remnants
         self._of_connection = of_connection
         self._fragmenting_hosts = set(map(Hosts._make, packets.index.rows(_FRAGMENTING_HOSTS)))
-        self._facts: dict[int, _Facts] = {}
-        self._fragments: dict[tuple[Hosts, int], Parts] = {}
+        self._frame_hosts: dict[int, _FrameHosts] = {}
+        self._fragments: dict[tuple[Hosts, int], PartialDatagram] = {}
         """By hosts and frame."""
 
     def load(self, frames: Sequence[int]) -> None:
-        """Look up the frames that `parts_of` will be asked for."""
+        """Look up the frames that will be passed to `partial_datagrams`."""
         if not frames:
             return
-        rows = self._packets.index.rows(_FACTS, {"first": min(frames), "last": max(frames), "frames": list(frames)})
-        for frame, protocols, *addresses in rows:
-            own, outer, quoted = map(Hosts, addresses[::2], addresses[1::2])
-            own_hosts = [hosts for hosts in (own, outer) if hosts in self._fragmenting_hosts and all(hosts)]
-            self._facts[frame] = _Facts(protocols, own_hosts, quoted if all(quoted) else None)
-        self._frame_bytes.load(frame for frame, facts in self._facts.items() if facts.own_hosts or facts.quoted_hosts)
+        rows = self._packets.index.rows(
+            _HOSTS_OF_FRAMES, {"first": min(frames), "last": max(frames), "frames": list(frames)}
+        )
+        for frame, protocols, src, dst, outer_src, outer_dst, quoted_src, quoted_dst in rows:
+            inner_and_outer = (Hosts(src, dst), Hosts(outer_src, outer_dst))
+            own_hosts = [hosts for hosts in inner_and_outer if hosts in self._fragmenting_hosts and all(hosts)]
+            quoted_hosts = Hosts(quoted_src, quoted_dst) if quoted_src and quoted_dst else None
+            self._frame_hosts[frame] = _FrameHosts(protocols, own_hosts, quoted_hosts)
+        wanted = [frame for frame, found in self._frame_hosts.items() if found.own_hosts or found.quoted_hosts]
+        self._frame_bytes.load(wanted)
 
-    def parts_of(self, frame: int) -> Iterator[Parts]:
-        facts = self._facts.get(frame)
-        if not facts:
+    def partial_datagrams(self, frame: int) -> Iterator[PartialDatagram]:
+        frame_hosts = self._frame_hosts.get(frame)
+        if not frame_hosts:
             return
-        for hosts in facts.own_hosts:
+        for hosts in frame_hosts.own_hosts:
             if (hosts, frame) not in self._fragments and self._fragment_in(frame, hosts):
                 self._mask_fragments(hosts, self._siblings(frame, hosts))
-            yield self._fragments.get((hosts, frame), Parts())
-        if facts.quoted_hosts:
-            for packet in self._frame_bytes.ip_packets(frame, facts.quoted_hosts)[-1:]:
-                yield self._quote(facts.quoted_hosts, packet, facts.protocols)
+            yield self._fragments.get((hosts, frame), PartialDatagram())
+        if frame_hosts.quoted_hosts:
+            packets = self._frame_bytes.ip_packets(frame, frame_hosts.quoted_hosts)
+            if packets:
+                innermost = packets[-1]
+                yield self._mask_quote(frame_hosts.quoted_hosts, innermost, frame_hosts.protocols)
 
-    def _quote(self, hosts: Hosts, packet: IpPacket, protocols: str) -> Parts:
-        masked, is_unread = self._mask_run(
+    def _mask_quote(self, hosts: Hosts, packet: IpPacket, protocols: str) -> PartialDatagram:
+        masked, is_hidden_whole = self._mask_run(
             hosts, packet.protocol, packet.payload, packet.offset, packet.ends_its_datagram
         )
         # The quoted checksum also covers what the quote left out.
         covers_secret = masked.has_secret or self._original_has_secret(hosts, packet)
         readable_layers = None
-        if is_unread:
+        if is_hidden_whole:
             below_payload, _, _ = protocols.rpartition(":tcp" if packet.protocol == TCP else ":udp")
             readable_layers = frozenset({"frame", "_ws", "tcp", "udp", *below_payload.split(":")})
-        return Parts([masked], covers_secret, readable_layers)
+        return PartialDatagram([masked], covers_secret, readable_layers)
 
     def _original_has_secret(self, hosts: Hosts, packet: IpPacket) -> bool:
-        """Return whether there is one in the datagram of which the packet is only the start."""
+        """Return whether the original datagram, of which only the start is quoted, holds a secret."""
         segment = TransportSegment.parse(hosts, packet.protocol, packet.payload)
         if packet.ends_its_datagram or packet.offset or not segment:
             return False
@@ -136,7 +143,7 @@ class DatagramRedaction:
 
     def _siblings(self, frame: int, hosts: Hosts) -> dict[int, IpPacket]:
         """Return the fragments of this frame's datagram, by frame."""
-        neighbours = self._packets.index.values(_NEAR, {"frame": frame, **hosts._asdict()})
+        neighbours = self._packets.index.values(_NEIGHBOURING_FRAMES, {"frame": frame, **hosts._asdict()})
         self._frame_bytes.load(neighbours)
         own = self._fragment_in(frame, hosts)
         siblings: dict[int, IpPacket] = {}
@@ -144,8 +151,8 @@ class DatagramRedaction:
             packet = self._fragment_in(neighbour, hosts)
             if not own or not packet or packet.identification != own.identification:
                 continue
-            if any(other.offset == packet.offset and other != packet for other in siblings.values()):
-                # A later datagram has the same identification.
+            is_id_reused = any(other.offset == packet.offset and other != packet for other in siblings.values())
+            if is_id_reused:  # a later datagram begins here
                 if frame in siblings:
                     break
                 siblings = {}
@@ -153,27 +160,37 @@ class DatagramRedaction:
         return siblings
 
     def _mask_fragments(self, hosts: Hosts, siblings: dict[int, IpPacket]) -> None:
+        """Mask the fragments of one datagram together, and store the result for each of their frames."""
         masked_by_frame = {}
+        covers_secret = False
         for run in _unbroken_runs(siblings):
-            packets = list(run.values())
-            start = packets[0].offset
-            data = b""
-            for packet in packets:
-                data += packet.payload[len(data) - (packet.offset - start) :]
-            masked = self._mask_run(hosts, packets[0].protocol, data, start, packets[-1].ends_its_datagram).data
-            for frame in run:
-                masked = self._with_carried_payloads(masked, frame)
-            if masked.has_secret and start == 0:
-                masked = _without_checksum(masked, packets[0].protocol)
+            masked_run = self._mask_joined(hosts, run)
+            covers_secret = covers_secret or masked_run.has_secret
+            run_offset = min(packet.offset for packet in run.values())
             for frame, packet in run.items():
-                mask = masked.mask[packet.offset - start :][: len(packet.payload)]
-                masked_by_frame[frame] = [MaskedBytes(packet.payload, mask), masked]
-        covers_secret = any(run.has_secret for _, run in masked_by_frame.values())
-        for frame, parts in masked_by_frame.items():
-            self._fragments[hosts, frame] = Parts(parts, covers_secret)
+                start = packet.offset - run_offset
+                mask = masked_run.mask[start : start + len(packet.payload)]
+                masked_by_frame[frame] = [MaskedBytes(packet.payload, mask), masked_run]
+        for frame, masked in masked_by_frame.items():
+            self._fragments[hosts, frame] = PartialDatagram(masked, covers_secret)
+
+    def _mask_joined(self, hosts: Hosts, run: dict[int, IpPacket]) -> MaskedBytes:
+        """Join the payloads of consecutive fragments, and mask them."""
+        packets = list(run.values())
+        first = packets[0]
+        data = b""
+        for packet in packets:
+            overlap = len(data) - (packet.offset - first.offset)
+            data += packet.payload[overlap:]
+        masked = self._mask_run(hosts, first.protocol, data, first.offset, packets[-1].ends_its_datagram).data
+        for frame in run:
+            masked = self._with_carried_payloads(masked, frame)
+        if masked.has_secret and first.offset == 0:
+            masked = _without_checksum(masked, first.protocol)
+        return masked
 
     def _with_carried_payloads(self, masked: MaskedBytes, frame: int) -> MaskedBytes:
-        """A tunnel's datagram holds the payload of a connection between other hosts."""
+        """Also hide the secrets of any connection that the frame carries, as when the datagram is a tunnel's."""
         for connection in self._packets.payloads.carrying(frame):
             for stream, piece in connection.carried_by(frame):
                 payload = self._of_connection(connection).masked(stream, piece.start, piece.end)
@@ -185,7 +202,7 @@ class DatagramRedaction:
     def _mask_run(self, hosts: Hosts, protocol: int, data: bytes, offset: int, is_end: bool) -> _Masked:
         """Mask the bytes at this offset of an IP payload. `is_end` says that none follow them."""
         masked = MaskedBytes.from_spans(data, self._redactor.spans(data))
-        if offset and protocol == TCP:  # without its header, it has no place
+        if offset and protocol == TCP:  # without the TCP header, its place in the connection is unknown
             return _Masked(MaskedBytes(data, SECRET * len(data)))
         segment = None if offset else TransportSegment.parse(hosts, protocol, data)
         if segment and not segment.payload:
@@ -194,8 +211,9 @@ class DatagramRedaction:
             in_connection = self._mask_in_connection(segment)
             if in_connection is not None:
                 return _Masked(
-                    masked.also_hiding(segment.header_size, in_connection.data.mask), in_connection.is_unread
+                    masked.also_hiding(segment.header_size, in_connection.data.mask), in_connection.is_hidden_whole
                 )
+        # Either edge of the data may cut through a secret.
         if offset:
             masked = masked.also_hiding(0, SECRET * self._remnants.size_at_start(data))
         if not is_end:
@@ -204,7 +222,11 @@ class DatagramRedaction:
         return _Masked(masked)
 
     def _mask_in_connection(self, segment: TransportSegment) -> _Masked | None:
-        """Return None for traffic in which no secrets are looked for, such as ciphertext and DNS."""
+        """Mask the payload as it is masked in its connection.
+
+        Returns None if its connection is not recorded, as for ciphertext and DNS, or if it is not found there and
+        cannot hold a login.
+        """
         payload = segment.payload
         streams = self._half_streams(segment)
         if streams is None:
@@ -219,11 +241,14 @@ class DatagramRedaction:
         if is_placed:
             return _Masked(masked)
         if segment.may_hold_login:
-            return _Masked(MaskedBytes(payload, SECRET * len(payload)), is_unread=True)
+            return _Masked(MaskedBytes(payload, SECRET * len(payload)), is_hidden_whole=True)
         return None
 
     def _half_streams(self, segment: TransportSegment) -> list[tuple[ConnectionRedaction, HalfStream]] | None:
-        """Return what its sender sent in each connection with these ends, or None if those were not recorded."""
+        """Return the sender's half stream in each connection between the segment's endpoints.
+
+        Returns None if there are such connections, but the payload of none of them was recorded.
+        """
         numbers = self._packets.index.values(_STREAMS, [segment.transport, *segment.source, *segment.destination])
         streams = []
         for number in numbers:
@@ -238,7 +263,7 @@ class DatagramRedaction:
 
 
 def _unbroken_runs(fragments: dict[int, IpPacket]) -> list[dict[int, IpPacket]]:
-    """Return the fragments in order, parted wherever one is missing."""
+    """Return the fragments in order of offset, split into runs wherever one is missing."""
     runs: list[dict[int, IpPacket]] = []
     end = -1
     for frame, packet in sorted(fragments.items(), key=lambda item: item[1].offset):
@@ -250,7 +275,7 @@ def _unbroken_runs(fragments: dict[int, IpPacket]) -> list[dict[int, IpPacket]]:
 
 
 def _without_checksum(masked: MaskedBytes, protocol: int) -> MaskedBytes:
-    """tshark shows a first fragment's transport header as mere data."""
-    if protocol not in _CHECKSUM_AT or len(masked.data) < _CHECKSUM_AT[protocol] + 2:
+    """Hide the transport checksum in a first fragment. tshark shows it as plain data, so it has no field to hide."""
+    if protocol not in _CHECKSUM_OFFSETS or len(masked.data) < _CHECKSUM_OFFSETS[protocol] + _CHECKSUM_SIZE:
         return masked
-    return masked.also_hiding(_CHECKSUM_AT[protocol], SECRET * 2)
+    return masked.also_hiding(_CHECKSUM_OFFSETS[protocol], SECRET * _CHECKSUM_SIZE)

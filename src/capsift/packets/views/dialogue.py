@@ -19,12 +19,12 @@ class DialogueRow:
     substream: int | None
     """The id of its HTTP/2 or QUIC stream."""
     size: int
-    """In bytes. It is 0 for a row that only says how many bytes were not captured."""
+    """Its size in bytes, or 0 for a row that only reports lost bytes."""
     _render: Callable[[], str] = field(repr=False, compare=False)
 
     @property
     def text(self) -> str:
-        """The bytes as text or as a hex dump. It is made when it is read."""
+        """The bytes as masked text or a hex dump. It is rendered on access, so rows that are not shown cost little."""
         return self._render()
 
 

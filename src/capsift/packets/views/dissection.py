@@ -9,7 +9,7 @@ from capsift.packets.index.packet_index import Excerpt, PacketIndex
 from capsift.packets.reassembly.excerpts import needs_whole_capture, whole_capture, with_context
 from capsift.packets.tshark import fields, programs
 
-_QUICK_ANYWAY = 4000
+_MAX_FRAMES_TO_READ_FROM_START = 4000
 """Up to this frame, reading from the start is as quick as cutting an excerpt."""
 # Protocols whose dissection depends on signalling between other hosts, or on an earlier address.
 _SET_UP_ELSEWHERE = re.compile(r":(?:s?rtp|rtcp|t38|quic)(?::|$)")
@@ -43,12 +43,12 @@ class Dissection(NamedTuple):
 
 
 def dissect(index: PacketIndex, frame: int) -> Dissection:
-    """Raises NotFound if the capture has no such frame."""
+    """Return tshark's full dissection of a frame. Raises NotFound if the capture has no such frame."""
     index.check_frame(frame)
     with _excerpt_for(index, frame) as excerpt:
         number = excerpt.local(frame)
         arguments = ["-r", str(excerpt.file), *index.arguments, "-c", str(number), "-Y", f"frame.number == {number}"]
-        # PDML lacks the bytes, so two runs are needed. They go side by side.
+        # PDML, tshark's XML output, lacks the raw bytes. A second tshark prints those at the same time.
         with programs.started(index.settings, "tshark", [*arguments, "-x"]) as dumping:
             pdml = programs.run(index.settings, "tshark", [*arguments, "-T", "pdml"]).checked().stdout
             hex_dump = dumping.finish().checked().stdout.decode(errors="replace")
@@ -69,8 +69,8 @@ def _excerpt_for(index: PacketIndex, frame: int) -> Iterator[Excerpt]:
 
 
 def _related_frames(index: PacketIndex, frame: int) -> list[int] | None:
-    """The earlier frames that tshark needs to dissect this one. None if it should read the capture from the start."""
-    if frame <= _QUICK_ANYWAY or needs_whole_capture(index):
+    """Return the earlier frames that tshark needs to dissect this one, or None if it should read from the start."""
+    if frame <= _MAX_FRAMES_TO_READ_FROM_START or needs_whole_capture(index):
         return None
     query = "SELECT protocols, transport, stream, src, dst, ip_version FROM packets WHERE frame = ?"
     protocols, transport, stream, source, destination, ip_version = index.rows(query, [frame])[0]
@@ -86,6 +86,7 @@ def _related_frames(index: PacketIndex, frame: int) -> list[int] | None:
 
 
 def _renumbering(index: PacketIndex, excerpt: Excerpt, frame: int, pdml: bytes) -> Renumbering:
+    """Return how to turn the frame and stream numbers in the excerpt's PDML back into the capture's."""
     frames = dict(enumerate(excerpt.frames, 1))
     renumbering = {"frame.number": frames}
     for name in {match.decode() for match in _MAY_NAME_A_FRAME.findall(pdml)}:
@@ -102,6 +103,7 @@ def _renumbering(index: PacketIndex, excerpt: Excerpt, frame: int, pdml: bytes) 
 
 
 def parse_hex_dump(hex_dump: str) -> list[ByteSource]:
+    """Return the byte sources in the output of `tshark -x` for one frame."""
     sources: list[ByteSource] = []
     for line in hex_dump.splitlines():
         digits = _DUMP_LINE.match(line)

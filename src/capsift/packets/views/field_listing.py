@@ -16,8 +16,8 @@ from .frame_redaction import CaptureRedaction, FrameRedaction
 from .frame_search import matching_frames
 from .search_pattern import Pattern
 
-_FIRST_STRETCH = 4096
-_STRETCH_GROWTH = 4
+_MIN_FRAMES_TO_READ = 4096
+_GROWTH_FACTOR = 4
 _MAX_FRAMES_IN_FILTER = 1000
 _COLUMN_PREFIX = "_ws.col."
 # Wireshark 4.2 gave the columns new names. Older versions take those too, and print nothing.
@@ -42,10 +42,13 @@ class PacketRow(NamedTuple):
 
 
 class FieldListing:
-    """Its folder holds tshark's lines in `rows`, their frames in `frames` and their offsets in `offsets`."""
+    """The rows of one packet query, cached on disk.
+
+    The cache folder has three files: tshark's lines (`rows`), and each line's frame (`frames`) and start (`offsets`).
+    """
 
     def __init__(self, packets: PacketCapture, query: PacketQuery, through: int | None = None) -> None:
-        """`through` is the last frame that will be asked for, which spares reading the rest.
+        """`through` is the last frame that will be asked for, so that tshark need not read the whole capture.
 
         Raises InvalidParameter for a display filter that does not compile.
         """
@@ -54,7 +57,7 @@ class FieldListing:
         self._settings = packets.index.settings
         self._last_frame = packets.index.summary.packets
         if through is not None:
-            self._last_frame = min(self._last_frame, _stretch(through))
+            self._last_frame = min(self._last_frame, _frames_to_read(through))
         self._printed_fields = self._fields_to_print()
         search = query.pattern.pattern if query.pattern else None
         key = fingerprint(query.display_filter, self._printed_fields, search, self._last_frame)
@@ -63,7 +66,7 @@ class FieldListing:
         """The frames that have a row, in order."""
 
     def rows(self, first: int, count: int, redaction: CaptureRedaction) -> Iterator[PacketRow]:
-        """Up to `count` rows, from this position in `frames` on."""
+        """Yield up to `count` masked rows, starting at index `first` of `frames`."""
         offsets = array("Q", (self._folder / "offsets").read_bytes())
         end = min(first + count, len(self.frames))
         with (self._folder / "rows").open("rb") as file:
@@ -83,7 +86,7 @@ class FieldListing:
         return PacketRow(frame, cells)
 
     def _fields_to_print(self) -> list[str]:
-        """The frame number, then each column under all of its names that this tshark takes."""
+        """Return the fields to print: the frame number, then each column under every name that this tshark accepts."""
         every_alias = []
         for aliases in _COLUMN_ALIASES.values():
             every_alias += aliases
@@ -113,7 +116,7 @@ class FieldListing:
         (draft / "offsets").write_bytes(offsets)
 
     def _display_filter(self, matches: set[int] | None) -> str:
-        """The caller's filter, narrowed to the frames that a search found if they are few."""
+        """Return the caller's filter, narrowed to the frames that the search matched if those are few."""
         given = self._query.display_filter
         if matches is None or len(matches) > _MAX_FRAMES_IN_FILTER:
             return given
@@ -138,16 +141,16 @@ class FieldListing:
             raise
 
 
-def _stretch(through: int) -> int:
-    """How many frames to read. It grows in steps, so that neighbouring pages share one run of tshark."""
-    frames = _FIRST_STRETCH
+def _frames_to_read(through: int) -> int:
+    """Round `through` up to one of a few sizes, so that neighbouring pages share one run of tshark."""
+    frames = _MIN_FRAMES_TO_READ
     while frames < through:
-        frames *= _STRETCH_GROWTH
+        frames *= _GROWTH_FACTOR
     return frames
 
 
 def _aliases(field: str) -> list[str]:
-    """The names that versions of Wireshark have for the field."""
+    """Return the names that different versions of Wireshark have for the field."""
     if not field.startswith(_COLUMN_PREFIX):
         return [field]
     return _COLUMN_ALIASES.get(field.removeprefix(_COLUMN_PREFIX).lower(), [field])

@@ -26,13 +26,13 @@ class FrameBytes:
             self._captured.update(self._index.frame_bytes(wanted))
 
     def captured(self, frame: int, along_with: Iterable[int] = ()) -> bytes:
-        """If the frame is yet to be read, so are the others."""
+        """Return the frame's captured bytes. If they have to be read, the frames in `along_with` are read too."""
         if frame not in self._captured:
             self.load([frame, *along_with])
         return self._captured.get(frame, b"")
 
     def ip_packets(self, frame: int, hosts: Hosts) -> list[IpPacket]:
-        """Return the frame's packets between these hosts. tshark reads those in encrypted Wi-Fi or tunnels."""
+        """Return the frame's IP packets between these hosts, from its raw bytes or else from its decrypted data."""
         packets = packets_between(hosts, self.captured(frame))
         if packets:
             return packets
@@ -42,17 +42,19 @@ class FrameBytes:
 
     @cached_property
     def _decrypted(self) -> dict[int, list[bytes]]:
-        """Return what tshark made of each frame with ICMP or a fragment."""
+        """By frame, the bytes that tshark decrypted or reassembled, for every frame with ICMP or an IP fragment."""
         index = self._index
         arguments = ["-r", str(index.whole()), *index.arguments, "-Y", _QUOTES_AND_FRAGMENTS, *_NUMBERED_DUMPS]
         dumps: dict[int, list[str]] = {}
         lines: list[str] = []
         for line in programs.lines(index.settings, arguments):
             if line.strip().isdigit():
-                lines = dumps[int(line)] = []
+                lines = []
+                dumps[int(line)] = lines
             else:
                 lines.append(line.decode(errors="replace"))
         decrypted = {}
         for frame, lines in dumps.items():
-            decrypted[frame] = [bytes(source.data) for source in parse_hex_dump("\n".join(lines))[1:]]
+            derived_sources = parse_hex_dump("\n".join(lines))[1:]  # the first is the frame itself
+            decrypted[frame] = [bytes(source.data) for source in derived_sources]
         return decrypted

@@ -18,7 +18,7 @@ from capsift.redaction.remnants import Remnants
 from . import partial_secrets
 from .checksums import without_checksums
 from .connection_redaction import ConnectionRedaction, LoginFinder
-from .datagram_redaction import DatagramRedaction, Parts
+from .datagram_redaction import DatagramRedaction, PartialDatagram
 from .frame_bytes import FrameBytes
 from .masked_bytes import HIDDEN, SECRET, MaskedBytes
 
@@ -40,7 +40,7 @@ class _Payload(NamedTuple):
         return self.redaction.masked(self.stream, self.piece.start, self.piece.end)
 
     def occurrences(self, data: bytes) -> Iterator[MaskedBytes]:
-        """Each place where the half stream has these bytes, at least partly within the piece."""
+        """Yield the masked bytes at each place where the half stream has `data`, at least partly within the piece."""
         if not data:
             return
         search_end = self.piece.end + len(data) - 1
@@ -57,12 +57,16 @@ class FrameRedaction:
         frame: int,
         connections: Sequence[ConnectionRedaction],
         remnants: Remnants,
-        parts: Sequence[Parts],
+        partial_datagrams: Sequence[PartialDatagram],
         captured: Callable[[], bytes],
     ) -> None:
-        """`connections` are those that the frame belongs to, and `captured` gives its bytes."""
-        self._parts = parts
-        self._masked_parts = [masked for each in parts for masked in each.masked]
+        """Combine what is known about the frame's secrets.
+
+        `connections` are those that it belongs to, `partial_datagrams` are its IP fragments and quoted packets, and
+        `captured` returns its bytes. `remnants` finds what is left of a secret in text that was cut short.
+        """
+        self._partial_datagrams = partial_datagrams
+        self._masked_datagrams = [masked for datagram in partial_datagrams for masked in datagram.masked]
         self._captured = captured
         self.redactor = redactor
         self._remnants = remnants
@@ -84,22 +88,25 @@ class FrameRedaction:
 
     @cached_property
     def has_secret(self) -> bool:
-        """Return whether the frame's checksums may cover one."""
+        """Whether the frame, or a datagram that it holds a part of, has a secret. Its checksums must then be hidden."""
         if self.redactor.reveal:
             return False
         if any(masked.has_secret for masked in self._masked_payloads):
             return True
-        if any(part.covers_secret for part in self._parts):
+        if any(datagram.covers_secret for datagram in self._partial_datagrams):
             return True
         return bool(self.redactor.spans(self._captured()))
 
-    def is_unread(self, name: str) -> bool:
+    def hides_whole_layer(self, name: str) -> bool:
         """Return whether this protocol or field belongs to a quoted payload that is hidden altogether."""
         protocol = name.partition(".")[0]
-        return any(part.readable_layers and protocol not in part.readable_layers for part in self._parts)
+        for datagram in self._partial_datagrams:
+            if datagram.readable_layers and protocol not in datagram.readable_layers:
+                return True
+        return False
 
     def without_context(self, data: bytes) -> MaskedBytes:
-        """The bytes, masked only where a search of these bytes alone finds a secret."""
+        """Mask only the secrets that a search of these bytes finds, without regard to their connection."""
         return MaskedBytes.from_spans(data, self.redactor.spans(data))
 
     def data(self, data: bytes, *, is_plain: bool = False, payload_start: int | None = None) -> MaskedBytes:
@@ -120,25 +127,30 @@ class FrameRedaction:
                 start = _find_payload(data, masked_payload.data, payload_start)
                 masked = masked.also_hiding(start, masked_payload.mask)
                 is_accounted_for = True
-        for part in self._masked_parts:
-            masked = _with_mask_of(part, masked)
+        for datagram in self._masked_datagrams:
+            masked = _with_mask_of(datagram, masked)
+        # Binary data of unknown origin may be an intermediate form of a message that is hidden entirely.
         if not is_accounted_for and self._carries_hidden_message and not looks_like_text(data):
             return MaskedBytes(data, SECRET * len(data))
         return masked
 
     def text(self, text: str, sources: Sequence[MaskedBytes] = (), field: str = "") -> Redacted:
-        """Mask text that tshark made of the frame, or of these further `sources`. `field` is its field's name."""
+        """Mask text that tshark printed for the frame.
+
+        `sources` are further bytes that it may quote, such as decrypted data. `field` names the field that it is from.
+        """
         if self.redactor.reveal:
             return Redacted(text)
         if _BINARY_IN_TEXT.search(text) and self._carries_hidden_message:
             return Redacted(HIDDEN)
         by_entropy = not _HARMLESS_RANDOM_FIELD.match(field)
-        sources = [*self._masked_payloads, *self._masked_parts, *sources]
-        unchecked = without_checksums(text, field)
-        if unchecked != text and (self.has_secret or any(source.has_secret for source in sources)):
-            text = unchecked
+        sources = [*self._masked_payloads, *self._masked_datagrams, *sources]
+        checksums_hidden = without_checksums(text, field)
+        if checksums_hidden != text and (self.has_secret or any(source.has_secret for source in sources)):
+            text = checksums_hidden
 
-        # Parts come first: once the redactor has hidden the random-looking end of one, the rest would match nothing.
+        # Partial secrets are hidden first. If the redactor hid the random-looking end of one, its start would no longer
+        # be recognised.
         encoded = to_bytes(text)
         parts = self._long_parts(encoded, sources)
         if parts:
@@ -152,11 +164,12 @@ class FrameRedaction:
         return Redacted(text)
 
     def _long_parts(self, text: bytes, sources: Sequence[MaskedBytes]) -> list[Range]:
-        """Where the text has secret bytes of the sources, or what a cut has left of any known secret."""
+        """Return the ranges of the text that hold the sources' secret bytes, or the start of a secret that was cut."""
         parts: list[Range] = []
         for source in sources:
             for start, end in source.secret_ranges():
                 parts += partial_secrets.find_long_part(text, source.data[start:end])
+        # A secret that is an ordinary word may also occur by chance, as in a path or a host name.
         parts = [(start, end) for start, end in parts if not is_namesake_at(text, start, end)]
         for cut in partial_secrets.cut_positions(text):
             parts += self._remnants.before(text, cut)
@@ -177,7 +190,7 @@ def _with_mask_of(part: MaskedBytes, masked: MaskedBytes) -> MaskedBytes:
 
 
 def _find_payload(data: bytes, payload: bytes, likely_start: int | None) -> int:
-    """A short payload may also occur in a header or trailer by chance, so the likely start is tried first."""
+    """Return where the payload starts in the data. `likely_start` is tried first, since a short one may recur."""
     if likely_start is not None and data.startswith(payload, likely_start):
         return likely_start
     return data.rfind(payload)
@@ -209,7 +222,9 @@ class CaptureRedaction:
         return next(self.of_frames([frame]))
 
     def of_frames(self, frames: Sequence[int]) -> Iterator[FrameRedaction]:
-        """The frames are looked up together, and each is examined when its turn comes."""
+        """Yield the redaction of each frame. Their bytes are read together, but each is searched only when it is
+        reached.
+        """
 
         def captured(frame: int) -> bytes:
             return self._frame_bytes.captured(frame, along_with=frames)
@@ -218,8 +233,9 @@ class CaptureRedaction:
             self._datagrams.load(frames)
         for frame in frames:
             connections = []
-            parts = []
+            partial_datagrams = []
             if not self._redactor.reveal:
                 connections = [self.of_connection(connection) for connection in self._packets.payloads.carrying(frame)]
-                parts = list(self._datagrams.parts_of(frame))
-            yield FrameRedaction(self._redactor, frame, connections, self._remnants, parts, partial(captured, frame))
+                partial_datagrams = list(self._datagrams.partial_datagrams(frame))
+            read_bytes = partial(captured, frame)
+            yield FrameRedaction(self._redactor, frame, connections, self._remnants, partial_datagrams, read_bytes)

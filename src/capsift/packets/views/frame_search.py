@@ -15,7 +15,7 @@ _FRAMES_PER_REPORT = 16_384
 
 
 def matching_frames(packets: PacketCapture, pattern: Pattern) -> set[int]:
-    """The frames in whose bytes, or in whose part of a reassembled or decrypted stream, a match begins."""
+    """Return the frames in which a match begins: in their raw bytes, or in a reassembled or decrypted stream."""
     frames = set(_matches_in_frames(packets.index, pattern))
     for connection in packets.payloads:
         for layer in connection.layers:
@@ -41,4 +41,4 @@ def _matches_in_stream(stream: HalfStream, pattern: Pattern) -> Iterator[int]:
             return
         piece = stream.piece_at(match.start())
         yield piece.frame
-        position = piece.end
+        position = piece.end  # one match in a frame is enough

@@ -1,4 +1,4 @@
-"""The dialogue of a connection's HTTP messages, with their headers and bodies decoded."""
+"""Shows a connection's HTTP messages as rows of text, with their headers and bodies decoded."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -26,7 +26,10 @@ class _MessageText(NamedTuple):
 def http_rows(
     connection: Connection, redactor: Redactor, substream: int | None, pattern: Pattern | None, max_body_bytes: int
 ) -> Iterator[DialogueRow]:
-    """With a pattern, only the rows in which a match begins. Raises NotFound if there is no such HTTP."""
+    """Yield the connection's HTTP messages as masked rows. A pattern keeps the rows in which a match begins.
+
+    Raises NotFound if the connection has no readable HTTP, or no stream with the id `substream`.
+    """
     has_transactions = False
     for layer, transaction in framers.transactions(connection):
         if substream is not None and substream != transaction.stream_id:
@@ -56,7 +59,7 @@ def _rows(
 
 
 def _message_texts(exchange: Exchange) -> Iterator[_MessageText]:
-    """The request, the response and then the WebSocket messages, which are given their handshake's frames."""
+    """Yield the request, the response and then any WebSocket messages, which get the frame numbers of the handshake."""
     first_frames: dict[Side, int] = {}
     if exchange.request_frames:
         first_frames["request"] = exchange.request_frames[0]

@@ -4,14 +4,19 @@ import struct
 from ipaddress import ip_address
 from typing import NamedTuple
 
+ICMP = 1
 TCP = 6
 UDP = 17
+ICMPV6 = 58
 
 _IPV4_ADDRESSES_AT = 12
 _IPV6_ADDRESSES_AT = 8
 _IPV6_HEADER_SIZE = 40
-_IPV6_OPTION_HEADERS = (0, 43, 60)
+_IPV6_OPTION_HEADERS = (0, 43, 60)  # hop-by-hop options, routing, destination options
 _IPV6_FRAGMENT_HEADER = 44
+_IPV6_FRAGMENT_HEADER_SIZE = 8
+_IPV6_MORE_FRAGMENTS = 0x0001
+_IPV6_OFFSET_BITS = 0xFFF8
 _IPV4_MORE_FRAGMENTS = 0x2000
 _IPV4_OFFSET_BITS = 0x1FFF
 
@@ -25,12 +30,12 @@ class IpPacket(NamedTuple):
     protocol: int
     identification: int
     offset: int
-    """Of the payload within its datagram."""
+    """The payload's offset within its datagram."""
     has_more_fragments: bool
     payload: bytes
-    """As much of it as the frame holds."""
+    """As much of the payload as the frame holds."""
     size: int
-    """Of the payload, according to the header."""
+    """The payload's full size, according to the header."""
 
     @property
     def is_fragment(self) -> bool:
@@ -42,10 +47,13 @@ class IpPacket(NamedTuple):
 
 
 def packets_between(hosts: Hosts, frame: bytes) -> list[IpPacket]:
-    """Return the packets, outermost first. A header is found by its addresses, which stand side by side."""
+    """Return the frame's IP packets between the hosts, outermost first. Headers are found by the pair of addresses."""
     source = ip_address(hosts.source)
     addresses = source.packed + ip_address(hosts.destination).packed
-    addresses_at, read = (_IPV4_ADDRESSES_AT, _read_ipv4) if source.version == 4 else (_IPV6_ADDRESSES_AT, _read_ipv6)
+    if source.version == 4:
+        addresses_at, read = _IPV4_ADDRESSES_AT, _read_ipv4
+    else:
+        addresses_at, read = _IPV6_ADDRESSES_AT, _read_ipv6
     packets = []
     position = frame.find(addresses, addresses_at)
     while position >= 0:
@@ -79,6 +87,7 @@ def _read_ipv6(data: bytes) -> IpPacket:
     identification = 0
     if protocol == _IPV6_FRAGMENT_HEADER:
         protocol, fragment, identification = struct.unpack_from("!BxHI", data, start)
-        start += 8
-    # The last three bits are flags, which leaves the offset in bytes.
-    return IpPacket(protocol, identification, fragment & ~7, bool(fragment & 1), data[start:end], end - start)
+        start += _IPV6_FRAGMENT_HEADER_SIZE
+    offset = fragment & _IPV6_OFFSET_BITS  # in these bits, its units of eight read as bytes
+    has_more = bool(fragment & _IPV6_MORE_FRAGMENTS)
+    return IpPacket(protocol, identification, offset, has_more, data[start:end], end - start)

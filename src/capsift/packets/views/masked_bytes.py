@@ -9,7 +9,7 @@ from capsift.redaction.finder import Span
 from capsift.redaction.marks import Redacted
 
 HIDDEN = "<REDACTED>"
-"""Stands for a part of a secret, or for bytes that hold one. Unlike a placeholder, it has no id."""
+"""Replaces a part of a secret, or bytes that hold one. Unlike the placeholder of a whole secret, it has no id."""
 SECRET = b"\1"
 """The mask of one secret byte."""
 
@@ -26,7 +26,7 @@ class MaskedBytes(NamedTuple):
 
     @classmethod
     def from_spans(cls, data: bytes, spans: Iterable[Span], first_position: int = 0) -> "MaskedBytes":
-        """`first_position` is the position of `data[0]`, as the spans count."""
+        """Return the data with the spans masked. `first_position` is the position of `data[0]` in the spans' terms."""
         mask = bytearray(len(data))
         for span in spans:
             mask[span.start - first_position : span.end - first_position] = SECRET * (span.end - span.start)
@@ -36,13 +36,13 @@ class MaskedBytes(NamedTuple):
         return MaskedBytes(self.data[start:end], self.mask[start:end])
 
     def also_hiding(self, start: int, mask: bytes) -> "MaskedBytes":
-        """A copy that also hides what `mask` does, when it is laid over the bytes from `start` on."""
+        """Return a copy that also hides the bytes that `mask` marks, with `mask[0]` applying to `data[start]`."""
         end = start + len(mask)
         either = int.from_bytes(self.mask[start:end]) | int.from_bytes(mask)
         return MaskedBytes(self.data, self.mask[:start] + either.to_bytes(len(mask)) + self.mask[end:])
 
     def masks_of(self, part: bytes) -> Iterator[bytes]:
-        """Return the mask at each place that has these bytes."""
+        """Yield the mask of each occurrence of `part` in the data."""
         start = self.data.find(part) if part else -1
         while start >= 0:
             yield self.mask[start : start + len(part)]
@@ -56,7 +56,7 @@ class MaskedBytes(NamedTuple):
         return [run.span() for run in _SECRET_RUN.finditer(self.mask)]
 
     def visible_parts(self) -> list[bytes]:
-        """The bytes before, between and after the secret ranges. The first and last part may be empty."""
+        """Return the bytes before, between and after the secret ranges. The first and the last part may be empty."""
         parts = []
         position = 0
         for start, end in self.secret_ranges():
@@ -66,14 +66,14 @@ class MaskedBytes(NamedTuple):
         return parts
 
     def hex(self, separator: str = "") -> Redacted:
-        """Hex digits, with `**` for each secret byte."""
+        """Return the data as hex digits, with `**` for each secret byte."""
         pairs = [f"{byte:02x}" for byte in self.data]
         for start, end in self.secret_ranges():
             pairs[start:end] = ["**"] * (end - start)
         return Redacted(separator.join(pairs))
 
     def ascii(self) -> Redacted:
-        """Printable characters, with `*` for each secret byte."""
+        """Return the data as printable characters, with `*` for each secret byte."""
         characters = list(printable(self.data))
         for start, end in self.secret_ranges():
             characters[start:end] = "*" * (end - start)
@@ -86,5 +86,5 @@ class MaskedBytes(NamedTuple):
 
 
 def printable(data: bytes) -> str:
-    """ASCII text with a dot for each byte that cannot be printed."""
+    """Return the data as ASCII text, with a dot for each byte that cannot be printed."""
     return _UNPRINTABLE_BYTE.sub(b".", data).decode()

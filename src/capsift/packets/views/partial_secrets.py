@@ -15,15 +15,16 @@ from .masked_bytes import HIDDEN, SECRET, MaskedBytes
 SHORTEST_DISTINCT_PART = 4
 """A shorter part of a secret could be anything, and is recognised only by the bytes around it."""
 
-# Versions put the mark at the start of a label, after its title, or at the cut.
+# Wireshark marks a label that it cut short. Depending on the version, the mark is at the label's start, after its
+# title, or at the cut.
 _MARK_ANYWHERE = re.compile(r"\[truncated\]|\[…\]".encode())
 _MARK_AT_CUT = re.compile(r" ?\[truncated\]| ?\[…\]|…|(?<![. ])\.\.\.(?!\.)".encode())
 _MARKS = tuple(mark.encode() for mark in ("…", "...", " [truncated]", " […]"))
 _BIT_PATTERN = re.compile(rb"[01. ]*")
-"""How the label of a flag starts. Its dots mark no cut."""
+"""The bit pattern that starts a flag's label, such as "..1. ....". Its dots are not a truncation mark."""
 _ENDING_BYTES = 8
-_SHORTEST_UNMARKED = 200
-"""Labels are cut at 240 bytes and columns at 256 or more, the latter without a mark."""
+_SHORTEST_POSSIBLY_CUT = 200
+"""Text this long may have been cut without a mark: labels are cut at 240 bytes, and columns at 256 or more."""
 _UNPRINTABLE_BYTE = re.compile(rb"[^ -~]")
 _CONTEXT_BYTES = 4
 # What stands before a value: a sign or a space, as it is or escaped, or nothing.
@@ -31,27 +32,28 @@ _BEFORE_A_VALUE = re.compile(rb"(?:^|[^A-Za-z0-9]|%[0-9A-Fa-f]{2}|\\[nrt0])\Z")
 
 
 def cut_positions(text: bytes) -> list[int]:
-    """Where Wireshark may have cut the text."""
+    """Return the positions at which Wireshark may have cut the text."""
     positions = [mark.start() for mark in _MARK_AT_CUT.finditer(text) if mark.start() > 0]
-    if len(text) >= _SHORTEST_UNMARKED or _MARK_ANYWHERE.search(text):
+    if len(text) >= _SHORTEST_POSSIBLY_CUT or _MARK_ANYWHERE.search(text):
         positions.append(len(text))
     return positions
 
 
 def find_short_head(text: bytes, cut: int, sources: Sequence[MaskedBytes], remnants: Remnants) -> Iterator[Range]:
-    """Return where a cut has left the first one to three bytes of a secret.
+    """Yield the ranges just before `cut` that hold only the first one to three bytes of a secret.
 
-    The packet's bytes tell, if they have the text before the cut. Otherwise any start of a known secret counts.
+    If the text before the cut occurs in the packet's bytes (`sources`), their masks decide. Otherwise the start of any
+    known secret counts.
     """
     if _BIT_PATTERN.fullmatch(text, 0, cut):
         return
     ending = text[max(cut - _ENDING_BYTES, 0) : cut]
     masks = [mask for source in sources for mask in source.masks_of(ending)]
     for mask in masks:
-        size = len(mask) - len(mask.rstrip(SECRET))
+        size = len(mask) - len(mask.rstrip(SECRET))  # the number of secret bytes at its end
         if 0 < size < SHORTEST_DISTINCT_PART:
             yield cut - size, cut
-    is_surely_cut = len(text) >= _SHORTEST_UNMARKED or _MARK_ANYWHERE.search(text) or "…".encode() in text
+    is_surely_cut = len(text) >= _SHORTEST_POSSIBLY_CUT or _MARK_ANYWHERE.search(text) or "…".encode() in text
     if is_surely_cut and not masks:
         for size in remnants.short_heads(ending):
             if _BEFORE_A_VALUE.search(ending[:-size]):
@@ -59,7 +61,7 @@ def find_short_head(text: bytes, cut: int, sources: Sequence[MaskedBytes], remna
 
 
 def find_long_part(text: bytes, secret: bytes) -> Iterator[Range]:
-    """Where the text has these secret bytes, either whole or up to a cut."""
+    """Yield the ranges of the text that hold this secret, either whole or up to a cut."""
     if len(secret) < SHORTEST_DISTINCT_PART:
         return
     as_printed = secret.decode(errors="replace").encode()

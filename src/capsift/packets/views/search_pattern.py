@@ -18,7 +18,7 @@ _FIRST_NON_ASCII = 0x80
 
 
 def compile_search(search: str, mode: Mode) -> Pattern | None:
-    """None for an empty search. Raises InvalidParameter for a bad regex or bad hex digits."""
+    """Return the search as a pattern, or None if it is empty. Raises InvalidParameter for a bad regex or bad hex."""
     if not search:
         return None
     if mode == "regex":
@@ -38,7 +38,10 @@ def _from_regex(search: str) -> Pattern:
 
 
 def _from_string(search: str) -> Pattern:
-    """Only ASCII letters match in either case, since RE2 would fold the bytes of UTF-8 as if they were Latin-1."""
+    """Return a pattern for this literal text that ignores the case of ASCII letters.
+
+    Other bytes must match exactly, since RE2 would fold the bytes of UTF-8 as if they were Latin-1.
+    """
     source = "(?i)"
     for byte in search.encode():
         if byte < _FIRST_NON_ASCII:

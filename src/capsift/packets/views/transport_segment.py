@@ -1,4 +1,4 @@
-"""The start of a TCP segment or UDP datagram, and where its payload lies in a half stream."""
+"""Parses a TCP segment or UDP datagram that may be cut short, and locates its payload in its connection's bytes."""
 
 import struct
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from .ip_packets import TCP, UDP, Hosts
 
 _SEQUENCE_SPACE = 1 << 32
 _MIN_HEADER_SIZE = 8
-"""All of UDP's, and as much of TCP's as every ICMP error quotes."""
+"""The size of a UDP header, and of the part of a TCP header that every ICMP error quotes."""
 _MIN_TCP_HEADER_SIZE = 20
 _TCP_DATA_OFFSET = 12
 _SNMP_PORTS = frozenset({161, 162})
@@ -43,9 +43,13 @@ class TransportSegment(NamedTuple):
         return self.transport == "tcp" or not _SNMP_PORTS.isdisjoint((self.source.port, self.destination.port))
 
     def places_in(self, stream: HalfStream) -> list[int]:
-        """Return where the payload may start: at its sequence number, or at each datagram that starts as it does."""
+        """Return the positions in the stream at which the payload may start.
+
+        For TCP the sequence number decides. For UDP it is the start of every datagram that begins with the payload.
+        """
         if self.transport == "udp":
             return [piece.start for piece in stream.pieces if stream.starts_with(self.payload, piece.start)]
-        distance = (self.sequence - stream.offset_of(0) + stream.lost_within(0, 0)) % _SEQUENCE_SPACE
+        first_sequence = stream.offset_of(0) - stream.lost_at(0)
+        distance = (self.sequence - first_sequence) % _SEQUENCE_SPACE
         position, _ = stream.advance(0, distance)
         return [position] if position < len(stream) else []

@@ -1,4 +1,8 @@
-"""Prints one frame's dissection as a tree of labels and as hex dumps."""
+"""Prints one frame's dissection as a tree of labels and as hex dumps, with its secrets masked.
+
+The tree comes from PDML, tshark's XML output. A *source* is a block of bytes that fields point into: the frame itself,
+or data that tshark reassembled, decrypted or decompressed.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -40,7 +44,8 @@ class PacketTree:
         self._sources = self._mask_sources(document)
         if not redaction.redactor.reveal:
             self._hide_secret_fields(document)
-        # A checksum is kept apart from the secrets, whose bytes are also looked for in every label.
+        # Checksums are masked only in `_dumped_sources`. Whatever is masked in `_sources` is also searched for in every
+        # label, where two bytes of a checksum would match by chance.
         self._sources_with_secrets = [source for source in self._sources if source.has_secret]
         self._hides_checksums = bool(self._sources_with_secrets) or redaction.has_secret
         self._dumped_sources = self._without_checksums(document) if self._hides_checksums else self._sources
@@ -52,7 +57,7 @@ class PacketTree:
         return [name for name in names if name]
 
     def lines(self, layers: Sequence[str]) -> Iterator[Redacted]:
-        """The labels of these layers, or of all if none is named, indented by depth."""
+        """Yield the labels of these layers, or of all if none is named, indented by depth."""
         for layer in self._layers:
             if not layers or _layer_name(layer) in layers:
                 yield from self._lines(layer, depth=0)
@@ -93,7 +98,10 @@ class PacketTree:
         return sources
 
     def _places(self, field: "Element") -> Iterator[tuple[int, int]]:
-        """Each source that has the field's bytes at the field's position, and that position. PDML names no source."""
+        """Yield the source number and the position of each place where the field's bytes may lie.
+
+        PDML gives a field's position but not its source, so every source that has those bytes there counts.
+        """
         data = _bytes_of(field)
         start = int(field.get("pos", 0))
         for number, source in enumerate(self._sources):
@@ -104,7 +112,7 @@ class PacketTree:
         if node.get("hide") == "yes":
             return
         name = node.get("name", "")
-        if node.tag == "proto" and self._redaction.is_unread(_layer_name(node)):
+        if node.tag == "proto" and self._redaction.hides_whole_layer(_layer_name(node)):
             yield Redacted(f"{'  ' * depth}{_layer_name(node)}: {HIDDEN}")
             return
         if name != _WRAPPER:
@@ -136,25 +144,29 @@ class PacketTree:
     def _hex_label(self, label: str, name: str, masked: MaskedBytes) -> str:
         if not masked.has_secret and not _LONG_HEX_RUN.search(label):
             return self._redaction.text(label, self._sources_with_secrets)
-        # In hex, any bytes look like a secret. The bytes themselves have been judged, so the digits are not.
+        # Any long run of hex digits looks like a secret to the redactor, so the digits are made from the masked bytes.
         digits: str = masked.slice(0, _MAX_BYTES_IN_LABEL).hex()
         if len(masked.data) > _MAX_BYTES_IN_LABEL:
             digits += "…"
         return self._with_value(label, name, digits)
 
     def _text_label(self, field: "Element", label: str, masked: MaskedBytes) -> str:
-        """The label with its secrets masked. Where they cannot be found in it, it is rebuilt from the field's bytes."""
+        """Return the label with its secrets masked. If they cannot be found in its text, rebuild it from the bytes."""
         name = field.get("name", "")
         if not masked.has_secret or not _is_leaf(field):
             return self._redaction.text(label, self._sources_with_secrets, name)
-        if field.tag == "proto" or self._redaction.without_context(masked.data).mask == masked.mask:
+        if field.tag == "proto" or self._is_found_by_search(masked):
             masked_label = self._redaction.text(label, self._sources_with_secrets, name)
             if "<REDACTED" in masked_label or not masked.data.isascii():
                 return masked_label
         return self._with_value(label, name, HIDDEN.join(map(printable, masked.visible_parts())))
 
+    def _is_found_by_search(self, masked: MaskedBytes) -> bool:
+        """Return whether a search of these bytes alone finds exactly the secrets that their mask marks."""
+        return self._redaction.without_context(masked.data).mask == masked.mask
+
     def _with_value(self, label: str, name: str, value: str) -> str:
-        """The label's title, masked, followed by another value."""
+        """Return the label with its title masked and its value replaced by `value`."""
         title, separator, _ = label.partition(": ")
         if not separator:
             title = name or "Text"
@@ -168,7 +180,7 @@ class PacketTree:
         return masked
 
     def _renumbered(self, label: str, name: str, value: str) -> str:
-        """The label with the capture's frame and stream numbers in place of the excerpt's."""
+        """Return the label with the capture's frame and stream numbers in place of the excerpt's."""
         renumbering = self._dissection.renumbering
         if name in renumbering and value.isdecimal():
             original = renumbering[name].get(int(value), value)

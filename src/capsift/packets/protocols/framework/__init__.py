@@ -1,1 +1,1 @@
-"""What the protocol summaries are written with, and what runs them."""
+"""The definition of a protocol summary, the code that runs one, and the helpers that summaries share."""

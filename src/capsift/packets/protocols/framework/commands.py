@@ -1,6 +1,6 @@
-"""FTP's and SMTP's commands and replies, read from the connections' bytes.
+"""Reads FTP and SMTP commands and replies from the bytes of their connections.
 
-tshark's fields cannot serve: they hold only the first FTP line of a packet, and older versions lose the SMTP commands
+tshark's fields are not enough: they hold only the first FTP line of a packet, and older versions lose the SMTP commands
 that follow a mail in its last packet.
 """
 
@@ -23,7 +23,7 @@ from .protocol import SummaryInput
 LineProtocol = Literal["ftp", "smtp"]
 
 END_OF_MAIL = "."
-"""The verb of a mail's content, or of its last chunk. Its argument is the subject."""
+"""A made-up verb for a mail's content, or for its last chunk. Its argument is the mail's subject."""
 
 # FTP's ABOR may come after Telnet's interrupt bytes.
 _COMMAND = re.compile(rb"(?i)[\xf0-\xff]*([a-z]{3,4}|STARTTLS)(?: +(.*))?")
@@ -40,6 +40,8 @@ _SHOWN_ARGUMENTS = frozenset("USER RETR STOR STOU APPE DELE RNFR RNTO MKD RMD MA
 _STATUS_CODES = (200, 211, 212, 213)
 _SERVICE_READY = 220
 _START_MAIL_INPUT = 354
+_FIRST_FINAL_CODE = 200
+_FIRST_ERROR_CODE = 400
 
 _FIRST_FRAMES = """
 SELECT min(frame) FROM packets WHERE has_layer(protocols, ?) AND quoted_src IS NULL
@@ -104,13 +106,13 @@ def _line_at(stream: HalfStream, start: int) -> _Line | None:
 
 
 def _replies(server: HalfStream) -> Iterator[_Reply]:
-    """Yield the server's replies. One of several lines counts once, at its first."""
+    """Yield the server's replies. A multi-line reply is yielded once, at its first line."""
     position = 0
     open_code = None
     lost_until = None
     while line := _line_at(server, position):
         position = line.end
-        if server.lost_within(line.start, line.start):
+        if server.lost_at(line.start):
             open_code = None
             lost_until = server.offset_of(line.start)
         match = _REPLY.match(line.text)
@@ -155,15 +157,15 @@ class _Session:
             progress.checkpoint()
             piece = self._client.piece_at(position)
             while self._unread and self._unread[0].frame < piece.frame:
-                self._answer(self._unread.popleft())
+                self._match_reply(self._unread.popleft())
             if self._expects_mail():
-                command, position = self._mail(piece, position)
+                command, position = self._read_mail(piece, position)
             else:
-                command, position = self._command(piece, line)
+                command, position = self._read_command(piece, line)
             self.commands.append(command)
             self._waiting.append(command)
         while self._unread:
-            self._answer(self._unread.popleft())
+            self._match_reply(self._unread.popleft())
 
     def _expects_mail(self) -> bool:
         if self._protocol != "smtp" or not self.commands:
@@ -171,14 +173,14 @@ class _Session:
         last = self.commands[-1]
         return last.verb == "DATA" and last.code in (None, _START_MAIL_INPUT)
 
-    def _mail(self, piece: Piece, start: int) -> tuple[_Command, int]:
+    def _read_mail(self, piece: Piece, start: int) -> tuple[_Command, int]:
         """Return the content that follows DATA, and where it ends."""
-        last_line = self._client.data.find(_LAST_LINE, start - 2)
+        last_line = self._client.data.find(_LAST_LINE, start - len(b"\r\n"))  # an empty mail shares DATA's line end
         end = len(self._client) if last_line < 0 else last_line + len(_LAST_LINE)
         head = self._client.read([(start, end)], _LONGEST_MAIL_HEAD)
         return _Command(piece, END_OF_MAIL, _subject(head)), end
 
-    def _command(self, piece: Piece, line: _Line) -> tuple[_Command, int]:
+    def _read_command(self, piece: Piece, line: _Line) -> tuple[_Command, int]:
         """Return the command on this line, and where the next one starts."""
         match = _COMMAND.fullmatch(line.text)
         if not match:
@@ -199,12 +201,16 @@ class _Session:
             command.argument = _subject(self._chunked_head)
         return command, end
 
-    def _answer(self, reply: _Reply) -> None:
+    def _match_reply(self, reply: _Reply) -> None:
+        """Give the reply's code to the waiting command that it answers."""
         if reply.lost_until is not None:
             self._give_up_before(reply.lost_until)
         if not self._waiting:
-            if reply.code >= 400 and self._protocol == "ftp":  # such as a time-out, which answers no command
-                self.commands.append(_Command(Piece(0, 0, reply.frame, 0, None), None, code=reply.code))
+            if (
+                reply.code >= _FIRST_ERROR_CODE and self._protocol == "ftp"
+            ):  # such as a time-out, which answers no command
+                empty_piece = Piece(start=0, end=0, frame=reply.frame, time=0, ack=None)
+                self.commands.append(_Command(empty_piece, verb=None, code=reply.code))
             return
         is_greeting = reply is self.replies[0] and reply.code == _SERVICE_READY
         if is_greeting and self._waiting[0].verb != "STARTTLS":
@@ -212,9 +218,9 @@ class _Session:
         is_transferring = self._waiting[0].code is not None
         place = 0
         if is_transferring and reply.code in _STATUS_CODES and len(self._waiting) > 1:
-            place = 1
+            place = 1  # it answers a command that was sent during the transfer
         self._waiting[place].code = reply.code
-        if reply.code >= 200:  # a lower code announces a further reply
+        if reply.code >= _FIRST_FINAL_CODE:  # a lower code announces a further reply
             del self._waiting[place]
 
     def _give_up_before(self, offset: int) -> None:

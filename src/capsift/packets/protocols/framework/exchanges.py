@@ -1,4 +1,4 @@
-"""What the summaries of HTTP and gRPC both need of an exchange."""
+"""The response time of an exchange, as the HTTP and gRPC summaries report it."""
 
 from capsift.model import Exchange
 

@@ -41,11 +41,13 @@ class Protocol:
     setup: str = ""
     """Statements that the queries build on."""
     load: Callable[[SummaryInput], None] | None = None
-    """Makes tables of what Wireshark's fields do not hold. It runs before `setup`."""
+    """Creates tables for data that Wireshark's fields lack. It runs before `setup`."""
     extra_fields: tuple[str, ...] = ()
     """Wireshark fields that the index does not keep. They cost a pass of tshark, once for each capture."""
     own_columns: Collection[str] = ()
-    """The columns that hold our own words or fingerprints, in every view. They are never masked."""
+    """The columns, in any view, that hold capsift's own words or fingerprints and not captured text. They stay
+    unmasked.
+    """
     suggested_by: tuple[str, ...] | None = None
     """The layers for which open_capture suggests this summary. By default, the first of `layers`."""
 

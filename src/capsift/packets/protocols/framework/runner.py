@@ -57,10 +57,7 @@ def _prepare(protocol: Protocol, capture: SummaryInput) -> None:
 
 
 def _create_packet_details(protocol: Protocol, index: PacketIndex) -> None:
-    """Create `packet_details`.
-
-    The fields of a packet that an ICMP error quotes are not the frame's own, so such frames are left out.
-    """
+    """Create the view `packet_details`. ICMP errors are left out, since their fields are the quoted packet's."""
     source = "details"
     missing_fields = tuple(field for field in protocol.extra_fields if field not in DETAIL_FIELDS)
     if missing_fields:
