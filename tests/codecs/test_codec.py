@@ -11,8 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capsift.codecs.codec import CODECS, AlphabetCodec, EscapeCodec, Expressions, codec
-from capsift.codegen import runtime
-from capsift.codegen.codec_expressions import decoding_expression, encoding_expression
+from capsift.codegen.expressions import Join, Recode, Variable
+from capsift.codegen.helpers import values
+from capsift.codegen.layout import flat
+from capsift.codegen.writers.python_expressions import code_of
 from tests.support.files import entry, write_har
 from tests.support.origin import site
 from tests.support.scripts import run_script
@@ -85,12 +87,13 @@ def test_every_variant_decodes_what_it_encodes(text):
 
 @given(TEXT)
 def test_scripts_encode_and_decode_as_the_codecs_do(text):
-    namespace = {**vars(runtime), "start": "user:", "rest": text}
+    namespace = {**vars(values), "start": "user:", "rest": text}
     for each in CODECS.values():
         for variant in each.variants() if each.scripts() else ():
-            expression = encoding_expression(variant, "start + rest")
-            assert eval(expression, namespace) == variant.encode(f"user:{text}".encode()).decode()
-            assert eval(decoding_expression(variant, expression), namespace) == f"user:{text}"
+            encoding = Recode("encode", variant, Join((Variable("start"), "\\", Variable("rest"))))
+            plain = f"user:\\{text}"
+            assert eval(flat(code_of(encoding)), namespace) == variant.encode(plain.encode()).decode()
+            assert eval(flat(code_of(Recode("decode", variant, encoding))), namespace) == plain
 
 
 def test_a_new_codec_is_traced_and_decoded(capsift, recording):

@@ -74,9 +74,7 @@ def test_scripts_give_caveats_and_hold_no_secret(capsift, recording, mirrored):
     made = capsift.generate_script(recording, 2)
     assert [caveat.split(",")[0] for caveat in made["caveats"]] == [
         "Request 0: its body holds a secret in a form that cannot be replaced",
-        'Could not derive order from "mirrored:order" of response 0: '
-        "neither its place nor the text around it leads to it.",
-        "Request 2: one of its inputs is encoded in a way that cannot be rebuilt",
+        'Request 2: "mirrored:order" is encoded in a way that cannot be rebuilt',
     ]
     assert PASSWORD[::-1] not in made["script"] + capsift.generate_script(recording, 0, "curl")["script"]
 

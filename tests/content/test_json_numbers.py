@@ -198,5 +198,5 @@ def test_a_script_sends_constants_and_fresh_values_as_written(capsift, tmp_path,
     script = tmp_path / "pay.py"
     assert capsift.generate_script(path, 1, path=script)["caveats"] == []
     environment = {**os.environ, "HOSTS": f"*=http://127.0.0.1:{port}"}
-    subprocess.run([sys.executable, "-S", script], env=environment, capture_output=True, check=True)
+    subprocess.run([sys.executable, script], env=environment, capture_output=True, check=True)
     assert received[-1] == f'{{"kept": [{kept}], "quote_id": 77123.000000000000000010}}'

@@ -5,13 +5,14 @@ import ssl
 import sys
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from capsift.codegen import runtime
+from capsift.codegen.helpers import client as script_helpers
 from tests.net.echo_app import app, captured, echoed
 from tests.net.scripted_app import RECEIVED, scripted_app
 from tests.support.files import entry, write_har
@@ -107,8 +108,12 @@ def test_replay_trusts_an_authority_without_key_identifiers(capsift, tmp_path, h
 
 
 def test_a_script_trusts_an_authority_without_key_identifiers(tmp_path, home_made_tls, strict_by_default, monkeypatch):
-    monkeypatch.setattr(runtime, "HOSTS", {"*": f"https://127.0.0.1:{home_made_tls}"})
-    with pytest.raises(ssl.SSLCertVerificationError):
-        runtime.send("GET", "https://app.test/", 200)
+    def get():
+        with httpx.Client(transport=script_helpers.Rerouting(verify=script_helpers.system_trust())) as client:
+            return client.get("https://app.test/")
+
+    monkeypatch.setenv("HOSTS", f"*=https://127.0.0.1:{home_made_tls}")
+    with pytest.raises(httpx.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
+        get()
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    assert runtime.send("GET", "https://app.test/", 200).text == "ok"
+    assert get().text == "ok"

@@ -20,7 +20,7 @@ def test_the_inputs_and_chain_of_the_order(shared):
         "json:product": {"index": 16, "where": "json:items[0].id"},
         "json:payment": {"index": 35, "where": "json:data.pay.secret"},
     }
-    assert [link["index"] for link in traced["chain"]] == [0, 6, 7, 8, 11, 12, 16, 34, 35, 36, 37, 38]
+    assert [link["index"] for link in traced["chain"]] == [0, 6, 7, 8, 9, 11, 12, 16, 34, 35, 36, 37, 38]
     assert [given["where"] for given in traced["user_supplies"]] == ["form:username", "form:password"]
     assert 'r8 -->|"code"| r11' in traced["mermaid"]
     assert lab.leaks(json.dumps(traced), truth()) == []

@@ -119,7 +119,7 @@ def test_switches_captions_and_names_are_no_secrets(capsift, tmp_path):
 def test_a_password_that_is_the_fields_own_name_does_not_give_itself_away(capsift, tmp_path):
     path = write_har(tmp_path, entry(send={"password": "password"}))
     assert capsift.get_request(path, 0)["request"]["body"]["content"]["password"].startswith("<REDACTED")
-    assert "json_text({'password': password})" in capsift.generate_script(path, 0)["script"]
+    assert '{{"password": "{json_escaped(password)}"}}' in capsift.generate_script(path, 0)["script"]
 
 
 def test_a_bundle_gives_up_its_literals_and_keeps_its_code_readable(capsift, tmp_path):

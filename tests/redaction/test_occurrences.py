@@ -185,8 +185,8 @@ def test_a_script_keeps_the_path_and_asks_for_user_and_password(capsift, shop):
     reply = capsift.generate_script(shop, 2)
     assert reply["requests"] == [1, 2]
     assert reply["environment"] == {"INPUT_USER": "required", "INPUT_PASSWORD": "required"}
-    assert "https://shop.test/api/admin/login" in reply["script"]
-    assert "{'user': user, 'password': password, 'role': 'admin'}" in reply["script"]
+    assert '"/api/admin/login"' in reply["script"]
+    assert '{"user": user, "password": password, "role": "admin"}' in reply["script"]
 
     command = capsift.generate_script(shop, 1, "curl")["script"]
     assert "https://shop.test/api/admin/login" in command

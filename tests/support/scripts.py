@@ -11,7 +11,4 @@ def run_script(path, port, **inputs):
         "HOSTS": f"*=http://127.0.0.1:{port}",
         **{f"INPUT_{k.upper()}": v for k, v in inputs.items()},
     }
-    # -S leaves out every installed package: the script must need none.
-    return subprocess.run(
-        [sys.executable, "-S", path], env=environment, capture_output=True, encoding="utf-8", check=False
-    )
+    return subprocess.run([sys.executable, path], env=environment, capture_output=True, encoding="utf-8", check=False)

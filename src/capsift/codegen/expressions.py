@@ -93,6 +93,8 @@ class Cookie:
     """The value that the client's cookie of this name has at present."""
 
     name: str
+    has_namesakes: bool = True
+    """Whether the jar may hold it for several hosts or paths."""
 
 
 Constant: TypeAlias = str | bytes | int | bool | Number | None

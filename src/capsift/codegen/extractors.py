@@ -1,209 +1,300 @@
-"""Python expressions that take a value out of a live response, by its place in the captured one."""
+"""Expressions that take a value out of a live reply. Each is tried on the recorded reply, and on a changed one."""
 
-import importlib
+import re
 from collections.abc import Iterator
 from contextlib import suppress
-from http.client import HTTPMessage
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from capsift.codecs.codec import CODECS, Codec
-from capsift.content.field import ENCODED, Content, Field, Step
-from capsift.content.walk import walk
-from capsift.model import Exchange
-from capsift.redaction.redactor import Redactor
+from capsift.content.field import ENCODED, Field, Step
+from capsift.content.walk import Node
+from capsift.model import Body, Exchange
+from capsift.provenance.coincidence import is_distinctive
+from capsift.provenance.history import History
+from capsift.provenance.mentions import Mention
+from capsift.provenance.value_sources import ValueSource
 
-from . import runtime
-from .codec_expressions import NoExpression, codec_modules, decoding_expression
+from . import page_lookups
+from .anchors import patterns_for
+from .evaluation import Scope, can_be_written, result_of
+from .expressions import REPLY_TEXT, Cookie, Expression, Item, Join, Recode, ReplyPart, call, subexpressions
+from .helpers import values
+from .json_lookups import JsonLookups, Lookup
+from .variables import Variables
 
-_BODY_TEXT = "reply.text"
-_CONTEXT_SIZES = range(8, 49, 4)
-_MAX_NAMESAKES = 5
-# How to take each kind of step: from `source`, by the step's `key` or its JSON path as `subscripts`. Where several
-# values have the key, `nth` picks one.
-_STEP_EXPRESSIONS = {
-    "header": "reply.headers[{key!r}]",
-    "set-cookie": "cookie(reply, {key!r})",
-    "json": "json_in({source}){subscripts}",
-    "jwt": "json_in(from_base64({source}.split('.')[1]).decode()){subscripts}",
-    "query": "parameter({source}, {key!r})",
-    "fragment": "parameter({source}, {key!r})",
-    "form": "parameter({source}, {key!r})",
-    "path": "unquote(urlsplit({source}).path.split('/')[{key!r}])",
-    "scheme": "{source}.split(None, 1)[1]",
-    "quoted": "{source}.split('\"')[1]",
-    "assigned": "assigned({source}, {key!r})[{nth}]",
-    "line": "{source}.strip().splitlines()[{key!r}]",
-    "sse": "events({source})[{key!r}]",
-    "frame": "grpc_messages(reply.body)[{key!r}]",
-}
+_MAX_PLACES = 6
+_PIECE_LENGTH = 6
+_NEEDS_NO_ESCAPES = re.compile(r"[0-9a-fA-F-]+")
+_CALLS_BY_KIND = {"query": "parameter", "fragment": "parameter", "form": "parameter", "path": "segment"}
+_LISTS_BY_KIND = {"sse": "events", "line": "lines"}
 
 
 class CannotDerive(Exception):
-    """The program cannot derive a value. The message says why, as the end of a caveat."""
+    """A script cannot derive a value. The message says why, as the end of a caveat."""
 
 
-class Extractor(NamedTuple):
-    expression: str
-    """An expression over the variable `reply`."""
-    gives_number: bool = False
+class _Reached(NamedTuple):
+    """A field on the way to the value, with the expression that gives it."""
+
+    lookup: Lookup
+    text: str
+    is_html: bool = False
 
 
-def extractor_for(producer: Exchange, place: Field, value: str, redactor: Redactor) -> Extractor:
-    """Return an extractor that gives the value when it is tried on the captured response. Raises CannotDerive."""
-    if place.steps and place.steps[0].kind == "ws":
-        raise CannotDerive("it comes in a WebSocket message")
-    for extractor in _candidates(producer, place, value, redactor):
-        if _gives(extractor.expression, producer, value):
-            return extractor
-    raise CannotDerive("neither its place nor the text around it leads to it")
+class Extractor:
+    """Finds the expression for one value of one response."""
+
+    def __init__(self, history: History, variables: Variables, producer: Exchange, source: ValueSource) -> None:
+        self._history = history
+        self._variables = variables
+        self._producer = producer
+        self._value = source.value.replace("\r\n", "\n")  # a browser submits a page's line breaks as CRLF
+        self._is_new = source.created_by is not None
+        self._scope = Scope(variables.recorded, producer)
+
+    def lookup(self, place: Field) -> Lookup:
+        """Return the sturdiest expression that passes the checks. Raises CannotDerive."""
+        if place.steps and place.steps[0].kind == "ws":
+            raise CannotDerive("it comes in a WebSocket message")
+        by_position = None
+        for candidate in self._candidates(place):
+            if self._is_sound(candidate.expression):
+                if not candidate.is_by_position:
+                    return candidate
+                by_position = by_position or candidate
+        if by_position is None:
+            raise CannotDerive("neither its place nor the text around it leads to it")
+        return by_position
+
+    def lookup_of_field(self, node: Node) -> Lookup | None:
+        """Return an expression for a field that can be reached by its structure alone."""
+        reached = self._walk_towards(node)
+        return reached[-1].lookup if reached and reached[-1].text == node.field.value else None
+
+    def _candidates(self, place: Field) -> Iterator[Lookup]:
+        walks = [(node, self._walk_towards(node)) for node in self._places(place)]
+        for _, reached in walks:
+            if reached and reached[-1].text == self._value:
+                yield reached[-1].lookup
+        for node, reached in walks:
+            for outer in reversed(reached):
+                yield from self._by_anchor(outer, node)
+        body = _Reached(Lookup(REPLY_TEXT), self._history.response_text(self._producer.index))
+        if is_distinctive(self._value) or not walks:
+            yield from self._by_anchor(body, None)
+
+    def _places(self, place: Field) -> list[Node]:
+        """Return the place that was found first. A value that is there by no chance may be taken from any other."""
+        index = self._producer.index
+        whole = self._history.holding(self._value, index, "response")
+        own = [node for node in whole if node.field.steps == place.steps]
+        if not own:  # it is a part of that field, of which a trace keeps only the start
+            nodes = self._history.nodes(index, "response")
+            own = [
+                node for node in nodes if node.field.steps == place.steps and node.field.value.startswith(place.value)
+            ]
+        others = [node for node in whole if node.field.steps != place.steps] if is_distinctive(self._value) else []
+        return (own[:2] + others)[:_MAX_PLACES]
+
+    def _walk_towards(self, node: Node) -> list[_Reached]:
+        """Go from the outside towards the field, for as long as its structure tells the way."""
+        reached: list[_Reached] = []
+        fields = [*node.around, node.field]
+        outer_steps = 0
+        for position, field in enumerate(fields):
+            outer = reached[-1] if reached else None
+            lookup = self._step(outer, field, field.steps[outer_steps:])
+            text = result_of(lookup.expression, self._scope) if lookup else None
+            if lookup is None or text is None or (text != field.value and not field.content):
+                break
+            inner = fields[position + 1].steps[len(field.steps) :] if field is not node.field else ()
+            is_html = bool(inner) and inner[0].kind == "html"
+            is_by_position = lookup.is_by_position or bool(outer and outer.lookup.is_by_position)
+            reached.append(_Reached(Lookup(lookup.expression, is_by_position), str(text), is_html))
+            outer_steps = len(field.steps)
+        return reached
+
+    def _step(self, outer: _Reached | None, field: Field, steps: tuple[Step, ...]) -> Lookup | None:
+        if outer is None:
+            return Lookup(_outermost(field))
+        source = outer.lookup.expression
+        kind, key = steps[0]
+        if kind in ("json", "jwt"):
+            return self._json_step(source, field, steps[0])
+        if kind == "html":
+            return self._html_step(outer, field, steps)
+        if kind in _CALLS_BY_KIND and isinstance(key, str | int):
+            return Lookup(call(_CALLS_BY_KIND[kind], source, key))
+        if kind in _LISTS_BY_KIND and isinstance(key, int) and len(steps) == 1:
+            return Lookup(Item(call(_LISTS_BY_KIND[kind], source), key))
+        if kind == ENCODED and can_be_written(CODECS[str(key)]):
+            return Lookup(Recode("decode", CODECS[str(key)], source))
+        if kind in ("frame", "protobuf", "grpc-web") and source == REPLY_TEXT:
+            return _protobuf_steps(steps, field.is_number)
+        return None
+
+    def _json_step(self, source: Expression, field: Field, step: Step) -> Lookup | None:
+        if step.kind == "jwt":
+            source = Recode("decode", CODECS["base64url"], call("search", source, r"\.([^.]+)"))
+        is_exact_as_it_is = not field.is_number or field.value.isdecimal()
+        for parser in ("parse_json", "exact_json") if is_exact_as_it_is else ("exact_json",):
+            document = result_of(call(parser, source), self._scope)
+            if document is not None and isinstance(step.key, tuple):
+                lookups = JsonLookups(self._variables.typed, self._is_new, self._may_be_written)
+                with suppress(LookupError, TypeError):
+                    expression, is_by_position = lookups.follow(call(parser, source), document, step.key)
+                    return Lookup(Join((expression,)) if field.is_number else expression, is_by_position)
+        return None
+
+    def _html_step(self, page: _Reached, field: Field, steps: tuple[Step, ...]) -> Lookup | None:
+        attribute = str(steps[1].key) if len(steps) > 1 else ""
+        selector = page_lookups.element_selector(steps[0], attribute)
+        if selector is None:
+            return None
+        elements = page_lookups.elements_matching(page.text, selector)
+        texts = {element.attributes.get(attribute) if attribute else element.text().strip() for element in elements}
+        if len(texts) != 1 or (self._is_new and self._rows(page)):
+            return None  # it is one of a list, or will be when there are more such objects
+        arguments = [selector, attribute] if attribute else [selector]
+        return Lookup(call("select", page.lookup.expression, *arguments))
+
+    def _rows(self, page: _Reached) -> list[_Reached]:
+        """Return the parts of a page that show the value's object: by the name that the user gave it, if it is new."""
+        typed = self._variables.typed
+        if not page.is_html or (self._is_new and not typed):
+            return []
+        rows = []
+        for selector, label in page_lookups.rows_around(page.text, self._value, list(typed) if self._is_new else []):
+            expression = call("rows_with", page.lookup.expression, selector, typed[label] if self._is_new else label)
+            rows.append(_Reached(Lookup(expression), values.rows_with(page.text, selector, label)))
+        return rows
+
+    def _by_anchor(self, outer: _Reached, node: Node | None) -> Iterator[Lookup]:
+        """Yield lookups by the text before the value: in a new object's row first, else where all matches agree."""
+        if self._is_new:
+            for row in self._rows(outer):
+                yield from self._searches(row, node, is_narrow=True)
+        yield from self._searches(outer, node, is_narrow=False)
+        if not self._is_new:
+            for row in self._rows(outer):
+                yield from self._searches(row, node, is_narrow=True)
+
+    def _searches(self, outer: _Reached, node: Node | None, is_narrow: bool) -> Iterator[Lookup]:
+        """With `is_narrow`, the text is of the value's object alone, so any match will do."""
+        source = outer.lookup.expression
+        after = "" if node is None or is_distinctive(self._value) else _lead_in(Mention(node, self._producer))
+        for spelling, codec in self._spellings(node):
+            for pattern in patterns_for(outer.text, spelling, self._variables.redactor, after):
+                found = re.findall(pattern, outer.text)
+                if spelling not in found:
+                    continue
+                lookup = self._pick(source, pattern, found, spelling)
+                expression = Recode("decode", codec, lookup.expression) if codec else lookup.expression
+                is_by_position = lookup.is_by_position and not (is_narrow and found[0] == spelling)
+                yield Lookup(expression, is_by_position or outer.lookup.is_by_position)
+
+    def _pick(self, source: Expression, pattern: str, found: list[str], wanted: str) -> Lookup:
+        if self._is_new and all(map(str.isdecimal, found)) and max(found, key=int) == wanted:
+            return Lookup(call("highest", source, pattern))
+        is_ambiguous = len(set(found)) > 1
+        if found[0] == wanted:
+            return Lookup(call("search", source, pattern), is_ambiguous)
+        position = -1 if found[-1] == wanted else found.index(wanted)
+        return Lookup(call("search", source, pattern, position), is_by_position=True)
+
+    def _spellings(self, node: Node | None) -> Iterator[tuple[str, Codec | None]]:
+        """Yield the ways in which a text may have the value, each with the codec that undoes it."""
+        value = self._value
+        # A live value may need the escapes of its place although the recorded one did not.
+        usual_escapes = CODECS.get(node.field.via) if node and not _NEEDS_NO_ESCAPES.fullmatch(value) else None
+        if usual_escapes in CODECS.escapes and usual_escapes and can_be_written(usual_escapes):
+            yield value, usual_escapes
+        yield value, None
+        for codec in CODECS.escapes + CODECS.alphabets:
+            spellings = []
+            with CODECS.guarding(codec.name), suppress(ValueError):
+                spellings = [variant.encode(value.encode()).decode() for variant in codec.variants()]
+            for spelling in dict.fromkeys(spellings):
+                if spelling != value and can_be_written(codec):
+                    yield spelling, codec
+
+    def _may_be_written(self, text: str) -> bool:
+        return not self._variables.redactor.would_hide(text)
+
+    def _is_sound(self, expression: Expression) -> bool:
+        """Return whether it gives the value, holds no secret and no piece of the value, and survives a change."""
+        found = result_of(expression, self._scope)
+        if not isinstance(found, str) or found.replace("\r\n", "\n") != self._value:
+            return False
+        anchors = [each for each in subexpressions(expression) if isinstance(each, str)]
+        if any(self._variables.redactor.name(anchor) != anchor for anchor in anchors):
+            return False
+        if not is_distinctive(self._value):
+            return True
+        has_piece = any(piece in anchor for piece in _particular_pieces(self._value) for anchor in anchors)
+        return not has_piece and self._survives_change(expression)
+
+    def _survives_change(self, expression: Expression) -> bool:
+        """Try it with a longer value in the reply. A reply that spells the value otherwise cannot be changed so."""
+        changed = _changed(self._value)
+        response = self._producer.response
+        is_framed = ReplyPart("bytes") in subexpressions(expression)
+        headers = [(name, text.replace(self._value, changed)) for name, text in response.headers]
+        data = response.body.data.replace(self._value.encode(), changed.encode())
+        if is_framed or (headers == response.headers and data == response.body.data):
+            return True
+        body = Body(data, response.body.state, response.body.charset)
+        exchange = replace(self._producer, response=replace(response, headers=headers, body=body))
+        is_encoded = any(isinstance(each, Recode) for each in subexpressions(expression))
+        allowed = (changed, self._value) if is_encoded else (changed,)
+        return result_of(expression, Scope(self._variables.recorded, exchange)) in allowed
 
 
-def _candidates(producer: Exchange, place: Field, value: str, redactor: Redactor) -> Iterator[Extractor]:
-    """Yield extractors, the sturdiest first: by the place, by context within that place, by context in the body."""
-    namesakes = [node.field for node in walk(producer, "response") if node.field.steps == place.steps]
-    position = _position_among(namesakes, place)
-    if position is not None and place.steps and not redactor.would_hide(repr(place.steps)):
-        field = namesakes[position]
-        with suppress(CannotDerive):
-            # The program's simpler parsers may count namesakes differently from the walk.
-            for nth in dict.fromkeys([position, *range(_MAX_NAMESAKES)]):
-                yield Extractor(_by_steps(field, nth), field.is_number)
-            yield from _by_context(_by_steps(field, position), field.value, value, redactor)
-    yield from _by_context(_BODY_TEXT, Content.of(producer.response).text, value, redactor)
+def _outermost(field: Field) -> Expression:
+    if not field.steps:
+        return REPLY_TEXT
+    kind, name = field.steps[0]
+    if kind != "set-cookie":
+        return ReplyPart("header", str(name))
+    return call("unquote", Cookie(field.name)) if field.via else Cookie(field.name)
 
 
-def _position_among(namesakes: list[Field], place: Field) -> int | None:
-    for position, field in enumerate(namesakes):
-        if field.value.startswith(place.value):  # a trace keeps only the start of a long value
-            return position
-    return None
+def _protobuf_steps(steps: tuple[Step, ...], is_number: bool) -> Lookup | None:
+    """In a step's path, a field's number is a string. An int after it picks one value of a repeated field."""
+    source: Expression = ReplyPart("bytes")
+    for kind, key in steps:
+        if kind == "frame" and isinstance(key, int):
+            source = Item(call("grpc_messages", source), key)
+        path = key if isinstance(key, tuple) else ()
+        for part, following in zip(path, (*path[1:], None), strict=False):
+            if isinstance(part, str) and not part.isdecimal():
+                return None
+            if isinstance(part, str):
+                source = Item(call("protobuf", source, int(part)), following if isinstance(following, int) else 0)
+    return Lookup(Join((source,)) if is_number else call("as_text", source))
 
 
-def _gives(expression: str, producer: Exchange, value: str) -> bool:
-    """Try the expression on the captured response. It is our own code, with captured text in it only as literals."""
-    response = producer.response
-    try:
-        headers = HTTPMessage()
-        for name, text in response.headers:
-            headers[name] = text
-        namespace = dict(vars(runtime))
-        for module in codec_modules():
-            importlib.import_module(module)
-            package, _, _ = module.partition(".")
-            namespace[package] = importlib.import_module(package)
-        namespace["reply"] = runtime.Reply(headers, response.body.data, Content.of(response).text)
-        found = eval(expression, namespace)
-    except Exception:  # whatever the program would fail with
-        return False
-    return str(found).replace("\r", "") == value.replace("\r", "")  # a browser sends a form's line breaks as CRLF
+def _lead_in(place: Mention) -> str:
+    """Return a pattern for what stands before a short value in this place, and tells it from others like it."""
+    field = place.field
+    if field.kind == "path":
+        return re.escape(place.context.removesuffix("/")) + r"\\?/"
+    if field.kind == "query":
+        return re.escape(field.name) + "="
+    name = field.name or str(field.steps[-1].key).rpartition("/")[2]
+    return re.escape(name) + r"[^<]{1,60}?(?<![A-Za-z0-9])"
 
 
-def _by_steps(field: Field, nth: int) -> str:
-    """Return an expression that follows the field's steps. `nth` picks among the values at the last step."""
-    expression = _BODY_TEXT
-    previous_kind = ""
-    for number, step in enumerate(field.steps, 1):
-        later_steps = field.steps[number:]
-        is_last = all(later.kind == "attribute" for later in later_steps)
-        choice = nth if is_last else 0
-        if step.kind == "html":
-            expression = _html_step(expression, step, later_steps, choice, is_last)
-        elif step.kind in ("protobuf", "grpc-web"):
-            expression = _protobuf_step(expression, step, field.is_number)
-        elif step.kind == ENCODED:
-            expression = _decoding_step(expression, step)
-        elif step.kind == "attribute" and previous_kind == "html":
-            pass  # the element's step has read its attribute
-        else:
-            expression = _simple_step(expression, step, choice)
-        previous_kind = step.kind
-    return expression
+def _particular_pieces(value: str) -> list[str]:
+    """Return the stretches of a value that are no word, such as its prefix may be."""
+    pieces = [value[start : start + _PIECE_LENGTH] for start in range(min(len(value), 200) - _PIECE_LENGTH + 1)]
+    return [piece for piece in pieces if any(map(str.isdigit, piece))]
 
 
-def _simple_step(source: str, step: Step, nth: int) -> str:
-    if step.kind not in _STEP_EXPRESSIONS:
-        raise CannotDerive(f"it comes in a {step.kind} field")
-    subscripts = ""
-    if isinstance(step.key, tuple):
-        subscripts = "".join(f"[{part!r}]" for part in step.key)
-    return _STEP_EXPRESSIONS[step.kind].format(source=source, key=step.key, subscripts=subscripts, nth=nth)
-
-
-def _decoding_step(source: str, step: Step) -> str:
-    try:
-        return decoding_expression(CODECS[str(step.key)], source)
-    except NoExpression:
-        raise CannotDerive(f"it comes in {step.key}") from None
-
-
-def _html_step(source: str, step: Step, later_steps: tuple[Step, ...], nth: int, is_last: bool) -> str:
-    attribute = ""
-    if later_steps:
-        if later_steps[0].kind == "assigned":
-            return source  # an assignment is found by its name, in whichever script
-        if later_steps[0].kind == "attribute":
-            attribute = str(later_steps[0].key)
-
-    tag, has_condition, condition = str(step.key).partition("[")
-    if not has_condition and not is_last:
-        raise CannotDerive("its element cannot be told from others like it")
-    arguments = f"{source}, {tag!r}, {attribute!r}"
-    if has_condition:
-        naming_attribute, _, name = condition.removesuffix("]").partition("=")
-        arguments += ", " + repr({naming_attribute: name})
-    return f"in_html({arguments})[{nth}]"
-
-
-def _protobuf_step(source: str, step: Step, is_number: bool) -> str:
-    """Return the expression for a step into a protobuf message.
-
-    In the step's path, a field's number is a string. An int after it picks one value of a repeated field.
-    """
-    if source == _BODY_TEXT:
-        source = "reply.body"
-    path = step.key if isinstance(step.key, tuple) else ()
-    for part, following in zip(path, (*path[1:], None), strict=False):
-        if isinstance(part, int):
-            continue
-        if not part.isdecimal():
-            raise CannotDerive("it comes in a field of bytes")
-        nth = following if isinstance(following, int) else 0
-        source = f"protobuf({source}, {part})[{nth}]"
-    if is_number:
-        return source
-    return f"{source}.decode()"
-
-
-def _by_context(source: str, text: str, value: str, redactor: Redactor) -> Iterator[Extractor]:
-    """Yield extractors that find the value, plain or encoded, by the text around it. `source` gives that text."""
-    for expression in _between_expressions(source, text, value, redactor):
-        yield Extractor(expression)
-    for codec, encoded in _encoded_forms(value):
-        with suppress(NoExpression):
-            for expression in _between_expressions(source, text, encoded, redactor):
-                yield Extractor(decoding_expression(codec, expression))
-
-
-def _encoded_forms(value: str) -> list[tuple[Codec, str]]:
-    forms = []
-    for codec in CODECS.escapes + CODECS.alphabets:
-        with CODECS.guarding(codec.name), suppress(ValueError):
-            forms += [(variant, variant.encode(value.encode()).decode()) for variant in codec.variants()]
-    return forms
-
-
-def _between_expressions(source: str, text: str, wanted: str, redactor: Redactor) -> Iterator[str]:
-    position = text.find(wanted)
-    if position < 0:
-        return
-    end = position + len(wanted)
-    after = text[end : end + 1]
-    if after and after in wanted:
-        return
-    # The shortest context that leads here is the least likely to change.
-    for size in _CONTEXT_SIZES:
-        start = max(position - size, 0)
-        before = text[start:position]
-        holds_no_secret = redactor.excerpt(text, start, position) == before
-        if holds_no_secret and text.find(before) == start:
-            yield f"between({source}, {before!r}, {after!r})"
+def _changed(value: str) -> str:
+    """Return a longer value with other characters of the same kinds."""
+    shifted = value.translate(str.maketrans("0123456789abcdef", "1234567891bcdefa"))
+    letters = "".join(filter(str.isalnum, shifted))
+    return letters[:4] + shifted

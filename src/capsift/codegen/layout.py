@@ -5,6 +5,8 @@ from typing import TypeAlias
 
 WIDTH = 120
 
+_DEEPEST_ALIGNMENT = 40
+
 
 @dataclass(frozen=True)
 class Group:
@@ -40,30 +42,44 @@ def around(before: str, code: Code, after: str = "") -> Code:
     return replace(code, opening=before + code.opening, closing=code.closing + after, on_one_line=on_one_line)
 
 
-def lines_of(code: Code, indent: str = "", step: str = "    ") -> list[str]:
-    """Return the code's lines. `step` is one level of indentation."""
+def lines_of(code: Code, indent: str = "", step: str = "    ", may_align: bool = False) -> list[str]:
+    """Return the code's lines. `step` is one level of indentation.
+
+    With `may_align`, items are aligned with their opening bracket where that saves lines.
+    """
     whole = indent + flat(code)
     if isinstance(code, str) or len(whole) <= WIDTH or not code.items:
         return [whole]
     inner_indent = indent + step
-    inner = inner_indent + f"{code.separator} ".join(map(flat, code.items))
-    if len(inner) <= WIDTH:
-        return [indent + code.opening, inner, indent + code.closing]
-
-    lines = [indent + code.opening]
-    has_room = False
-    for position, item in enumerate(code.items, 1):
+    inner = [inner_indent + f"{code.separator} ".join(map(flat, code.items))]
+    if len(inner[0]) > WIDTH:
         # A comma may follow the last item too. An operator may not.
-        is_separated = code.separator == "," or position < len(code.items)
-        separated = around("", item, code.separator if is_separated else "")
-        filled_line = f"{lines[-1]} {flat(separated)}"
-        if has_room and len(filled_line) <= WIDTH:
-            lines[-1] = filled_line
+        inner = _item_lines(code, "," if code.separator == "," else "", inner_indent, step, may_align)
+    indented = [indent + code.opening, *inner, indent + code.closing]
+
+    column = len(indent + code.opening)
+    is_innermost = all(len(flat(item)) < WIDTH - column for item in code.items)
+    if may_align and is_innermost and column <= _DEEPEST_ALIGNMENT:
+        first, *others = _item_lines(code, code.closing, " " * column, step, may_align=False)
+        aligned = [indent + code.opening + first.lstrip(), *others]
+        if len(aligned) < len(indented) and max(map(len, aligned)) <= WIDTH:
+            return aligned
+    return indented
+
+
+def _item_lines(group: Group, ending: str, indent: str, step: str, may_align: bool) -> list[str]:
+    """`ending` follows the last item."""
+    lines: list[str] = []
+    has_room = False
+    for position, item in enumerate(group.items, 1):
+        separated = around("", item, group.separator if position < len(group.items) else ending)
+        if has_room and len(f"{lines[-1]} {flat(separated)}") <= WIDTH:
+            lines[-1] += f" {flat(separated)}"
             continue
-        item_lines = lines_of(separated, inner_indent, step)
+        item_lines = lines_of(separated, indent, step, may_align)
         lines += item_lines
-        has_room = code.is_filled and len(item_lines) == 1
-    return [*lines, indent + code.closing]
+        has_room = group.is_filled and len(item_lines) == 1
+    return lines
 
 
 def chunks_of(text: str | bytes, longest: int = 80) -> list[str | bytes]:

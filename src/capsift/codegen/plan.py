@@ -20,7 +20,7 @@ class Parameter(NamedTuple):
     @property
     def environment_name(self) -> str:
         # The prefix keeps clear of variables that the system sets, such as USERNAME.
-        return f"INPUT_{self.name.upper()}"
+        return f"INPUT_{self.name.upper().rstrip('_')}"
 
 
 class Assignment(NamedTuple):

@@ -1,7 +1,7 @@
 """The result of generate_script, and what the writers of all languages share."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from capsift.content.decoders import concealed_text
@@ -25,7 +25,9 @@ class Script:
     environment: dict[str, str]
     """The variables that it reads, each with whether it is required and why."""
     caveats: list[str]
-    """What could not be derived, and which bodies the capture damaged."""
+    """What could not be derived or is frozen, what failed a check, and which bodies the capture damaged."""
+    left_out: list[int] = field(default_factory=list)
+    """The indexes of the earlier writes that it does not send."""
     path: Path | None = None
     """The file that it was written to, if any."""
 

@@ -1,141 +1,91 @@
-"""The variables of a generated program, and its literals, which must not hold a secret."""
+"""The variables of a plan, and its literals, which must not hold a secret."""
 
 import builtins
 import keyword
+import re
+from collections.abc import Hashable
+from typing import Any
 
-from capsift.provenance.value_sources import ValueSource
 from capsift.redaction.redactor import Redactor
 
-from . import runtime
-from .codec_expressions import codec_modules
+from .expressions import Expression, Variable, call, joined
+from .plan import Parameter
+from .reserved import reserved_names
 from .script import snake_case
-
-_RECIPES = {
-    "uuid": "str(uuid.uuid4())",
-    "random": "secrets.token_urlsafe(48)[:{length}]",
-    "seconds": "int(time.time())",
-    "milliseconds": "int(time.time() * 1000)",
-}
-_LONGEST_RANDOM = 64
-_EMPTY_LITERALS = ("''", "b''")
 
 
 class Variables:
     def __init__(self, redactor: Redactor) -> None:
         self.redactor = redactor
-        self.environment: dict[str, str] = {}
-        """The environment variables that the user sets, each with its purpose."""
-        self.setup: list[str] = []
-        """The statements that define variables before the first request."""
-        self.numbers: set[str] = set()
-        """The variables that hold a number, not text."""
+        self.parameters: list[Parameter] = []
+        self.recorded: dict[str, Any] = {}
+        """What each variable was in the recording."""
+        self.typed: dict[str, Variable] = {}
+        """The variables for what the user typed, by their recorded text. An object may be found by such a name."""
         self.harmless: set[str] = set()
         """Random-looking text that is not a secret: multipart boundaries."""
-        self._by_value: dict[str, str] = {}
-        self._reserved = {"reply", "main", *keyword.kwlist, *dir(builtins), *dir(runtime)}
-        self._reserved.update(module.partition(".")[0] for module in codec_modules())
+        self._by_key: dict[Hashable, Variable] = {}
 
-    def name_for(self, value: str) -> str | None:
-        """Return the variable that stands for this captured value, if there is one."""
-        return self._by_value.get(value)
+    def get(self, key: Hashable) -> Variable | None:
+        return self._by_key.get(key)
 
-    def declare(self, value: str, label: str, *, is_number: bool = False) -> str:
-        """Return a new variable for the value, named after the label. The caller writes its assignment."""
+    def declare(self, key: Hashable, label: str, recorded: Any) -> Variable:
+        """Return a new variable, named after the label. `key` is what it stands for. The caller assigns it."""
         if self._is_secret_name(label):
             label = ""
-        stem = snake_case(label) or "value"
-        if stem in self._reserved:
+        stem = snake_case(re.sub(r"\d{4,}", "", label)) or "value"
+        if keyword.iskeyword(stem) or hasattr(builtins, stem):
             stem += "_value"
-        taken = set(self._by_value.values())
+        elif stem in reserved_names():
+            stem += "_"  # which the name of its environment variable leaves out
         name = stem
         number = 1
-        while name in taken:
+        while name in self.recorded:
             number += 1
-            name = f"{stem}_{number}"
-        self._by_value[value] = name
-        if is_number:
-            self.numbers.add(name)
-        return name
+            name = f"{stem.rstrip('_')}_{number}"
+        self.recorded[name] = recorded
+        self._by_key[key] = Variable(name)
+        return Variable(name)
 
-    def from_user(self, value: str, label: str, purpose: str, default: str | None = None) -> str:
-        """Return a variable that is read from the environment. Without a default, the user must set it."""
-        if value in self._by_value:
-            return self._by_value[value]
-        name = self.declare(value, label)
-        # The prefix keeps clear of variables that the system sets, such as USERNAME.
-        environment_name = f"INPUT_{name.upper()}"
-        self.environment[environment_name] = purpose
-        if default is None:
-            self.setup.append(f"{name} = given({environment_name!r})")
-        else:
-            self.setup.append(f"{name} = os.environ.get({environment_name!r}, {default!r})")
-        return name
+    def required(self, value: str, label: str, purpose: str = "required", key: Hashable = None) -> Variable:
+        """Return a parameter that the user must set."""
+        return self._parameter(key or value, label, value, Parameter("", None, purpose))
 
-    def expression(self, source: ValueSource) -> str:
-        """Return an expression for any source but a constant. A response's value must have its variable already."""
-        if source.kind == "user" and self._is_namesake(source):
-            return self.from_user(f"{source.name}={source.value}", source.name, "required")
-        if source.value in self._by_value:
-            return self._by_value[source.value]
-        if source.hashed:
-            return self._digest(source.hashed, source.recipe)
-        if source.kind == "generated":
-            return self._generated(source)
-        if source.kind != "user":
-            return self.from_user(source.value, source.name, "required; the capture does not show where it came from")
-        if self.redactor.would_hide(source.value):
-            return self.from_user(source.value, source.name, "required")
-        return self.from_user(source.value, source.name, "optional; the captured value is the default", source.value)
+    def optional(self, value: str, label: str) -> Variable:
+        """Return a parameter whose default is the recorded value."""
+        purpose = "optional; the captured value is the default"
+        return self._parameter(value, label, value, Parameter("", value, purpose))
 
-    def _is_namesake(self, source: ValueSource) -> bool:
-        """Return whether the value only equals a secret, as a user's name may, and so needs a variable of its own."""
-        return self.redactor.would_hide(source.value) and not self.redactor.would_hide(source.value, name=source.name)
+    def _parameter(self, key: Hashable, label: str, recorded: str, parameter: Parameter) -> Variable:
+        variable = self.get(key)
+        if variable is None:
+            variable = self.declare(key, label, recorded)
+            self.parameters.append(parameter._replace(name=variable.name))
+        return variable
 
-    def _digest(self, hashed: ValueSource, recipe: str) -> str:
-        algorithm, encoding = recipe.split("-")
-        argument = self.literal(hashed.value) if hashed.kind == "constant" else self.expression(hashed)
-        return f"digest({argument}, {algorithm!r}, {encoding!r})"
-
-    def _generated(self, source: ValueSource) -> str:
-        name = self.declare(source.value, source.name, is_number=source.value.isdecimal())
-        expression = _RECIPES[source.recipe].format(length=min(len(source.value), _LONGEST_RANDOM))
-        self.setup.append(f"{name} = {expression}")
-        return name
-
-    def key(self, name: str) -> str:
+    def key(self, name: str) -> Expression:
         """Return an expression for a field's name."""
-        if self._is_secret_name(name):
-            return self.literal(name)
-        return repr(name)
+        return self.literal(name) if self._is_secret_name(name) else name
 
     def _is_secret_name(self, name: str) -> bool:
         return self.redactor.name(name) != name
 
-    def literal(self, text: str | bytes, field_name: str = "") -> str:
-        """Return an expression for the text, in which whatever would be masked comes from the environment."""
-        is_text = isinstance(text, str)
+    def literal(self, text: str | bytes, field_name: str = "") -> Expression:
+        """Return an expression for the text, in which whatever would be masked is a parameter."""
         data = text.encode() if isinstance(text, str) else text
-        parts = []
+        parts: list[Expression] = []
         position = 0
         for start, end, secret in self.redactor.spans(data, name=field_name):
-            if secret.strip("-") in self.harmless:
-                continue
-            as_captured = data[start:end].decode(errors="replace")
-            name = self.from_user(as_captured, "secret", "required; a secret within a text")
-            parts.append(_plain_literal(data[position:start], is_text))
-            parts.append(name if is_text else f"{name}.encode()")
-            position = end
-        parts.append(_plain_literal(data[position:], is_text))
-        return joined(parts)
-
-
-def _plain_literal(data: bytes, is_text: bool) -> str:
-    if is_text:
-        return repr(data.decode(errors="replace"))
-    return repr(data)
-
-
-def joined(expressions: list[str]) -> str:
-    """Return the concatenation of the expressions, without empty literals."""
-    non_empty = [expression for expression in expressions if expression not in _EMPTY_LITERALS]
-    return " + ".join(non_empty) or expressions[0]
+            if secret.strip("-") not in self.harmless:
+                as_captured = data[start:end].decode(errors="replace")
+                parts += [
+                    data[position:start],
+                    self.required(as_captured, "secret", "required; a secret within a text"),
+                ]
+                position = end
+        if not parts:
+            return text
+        parts.append(data[position:])
+        if isinstance(text, bytes):
+            return call("as_bytes", *parts)
+        return joined([part.decode(errors="replace") if isinstance(part, bytes) else part for part in parts])

@@ -21,7 +21,7 @@ def graph(links: list[Link], title: Callable[[Exchange], str], redactor: Redacto
         nodes.append(f"r{index}[{node_label}]")
         for producer in link.needs:
             names = ", ".join(_names_taken_from(producer, link))
-            arrow_label = _label(names or "login", redactor)
+            arrow_label = _label(names or link.reasons[producer], redactor)
             arrows.append(f"r{producer} -->|{arrow_label}| r{index}")
     return "\n".join(["graph TD", *nodes, *arrows])
 

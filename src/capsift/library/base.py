@@ -2,10 +2,12 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable
 from typing import Any
 
 from capsift.settings import Settings
+from capsift.sources import resolver
 from capsift.sources.source import Source
 
 from .failures import explained
@@ -58,3 +60,9 @@ class CaptureBase:
     def _note(self, note: str) -> None:
         """Add a sentence to `coverage`."""
         self.workspace.notes.append(note)
+
+    def _source_of(self, other: "CaptureBase | str | os.PathLike[str]") -> Source:
+        """Return the source of another capture, which is opened if it is given by its name or path."""
+        if isinstance(other, CaptureBase):
+            return other.source
+        return self.workspace.add(resolver.open_capture(self.settings, os.fspath(other)))

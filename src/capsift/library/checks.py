@@ -10,7 +10,6 @@ from capsift.checks.results import CheckResults
 from capsift.checks.threats.detect import ThreatResults, detect
 from capsift.errors import InvalidParameter
 from capsift.model import SIDES
-from capsift.sources import resolver
 from capsift.sources.source import Source
 
 from .base import CaptureBase
@@ -68,11 +67,6 @@ class CheckMethods(CaptureBase):
         if later not in self.workspace.sources:
             self._learn_from(later)
         return diff
-
-    def _source_of(self, other: CaptureBase | str | os.PathLike[str]) -> Source:
-        if isinstance(other, CaptureBase):
-            return other.source
-        return self.workspace.add(resolver.open_capture(self.settings, os.fspath(other)))
 
     def _learn_from(self, source: Source) -> None:
         """Take over the secrets and the coverage of another workspace's source, which may be closed at any time."""

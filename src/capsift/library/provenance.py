@@ -4,17 +4,16 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import get_args
 
 from capsift import outputs, paths
-from capsift.codegen.curl import curl_command
-from capsift.codegen.python import python_script
+from capsift.codegen.languages import Language, script_for
 from capsift.codegen.script import Script
 from capsift.content.cookies import domain_matches
 from capsift.errors import InvalidParameter, NotFound
 from capsift.provenance import tokens, trace
 from capsift.provenance.cookies import Cookie, cookie_lives
-from capsift.provenance.dependencies import Chain, build_chain
+from capsift.provenance.dependencies import MAX_CHAIN, Chain, build_chain
 from capsift.provenance.target import MIN_LENGTH
 from capsift.sources.source import STRIPPED_HEADERS_NOTE
 
@@ -106,12 +105,19 @@ class ProvenanceMethods(CaptureBase):
 
         return TokenMap(LazySequence(len(traceable), fetch, TOKENS_TRACED_AT_ONCE), left_out)
 
-    def trace_request(self, index: int) -> Chain:
-        """Return the source of each input of a request, and the shortest chain of requests that leads to it.
+    def trace_request(
+        self,
+        index: int,
+        other: CaptureBase | str | os.PathLike[str] = "",
+        include: Sequence[int] = (),
+        exclude: Sequence[int] = (),
+    ) -> Chain:
+        """Return the source of each input of a request, and the chain of requests that leads to it.
 
-        Raises NotFound if there is no such request.
+        `other` is a second recording of the same flow, which settles what changes. `include` and `exclude` are
+        requests that the chain must and must not have. Raises NotFound if an index is no request's.
         """
-        chain = build_chain(self.source, index)
+        chain = build_chain(self.source, index, self._source_of(other) if other else None, include, exclude)
         for note in chain.notes:
             self._note(note)
         return chain
@@ -119,29 +125,33 @@ class ProvenanceMethods(CaptureBase):
     def generate_script(
         self,
         index: int,
-        language: Literal["python", "curl"] = "python",
+        language: Language = "python",
         path: str | os.PathLike[str] = "",
         overwrite: bool = False,
+        other: CaptureBase | str | os.PathLike[str] = "",
+        include: Sequence[int] = (),
+        exclude: Sequence[int] = (),
     ) -> Script:
-        """Return a Python program that sends a request and its chain, or a curl command for the one request.
+        """Return a script that sends a request and its chain, or a curl command for the one request.
 
         Unlike other results, a script holds no secret: it reads them from the environment. With `path`, it is also
-        written to that file. Raises NotFound if there is no such request, InvalidParameter if it is a tunnel, and
-        FileExists if the file exists and `overwrite` is not set.
+        written to that file. `other`, `include` and `exclude` are those of `trace_request`. Raises NotFound if there
+        is no such request, InvalidParameter if it is a tunnel, and FileExists if the file exists and `overwrite` is
+        not set.
         """
-        if language not in ("python", "curl"):
-            raise InvalidParameter(f"There is no language {language}. Choose python or curl.")
+        if language not in get_args(Language):
+            raise InvalidParameter(f"There is no language {language}. Choose from {', '.join(get_args(Language))}.")
         target: Path | None = None
         if path:
             target = paths.writable(self.settings, os.fspath(path), overwrite)
-        exchange = self.source.store.get(index)
-        if exchange.method in ("", "CONNECT") or not exchange.target.host:
-            raise InvalidParameter(f"Request {index} is a tunnel or has no HTTP address. Choose another.")
+        for exchange in self.source.store.heads([index, *include]):
+            if exchange.method in ("", "CONNECT") or not exchange.target.host:
+                raise InvalidParameter(f"Request {exchange.index} is a tunnel or has no HTTP address. Choose another.")
 
-        if language == "python":
-            script = python_script(build_chain(self.source, index), self.workspace.redactor)
-        else:
-            script = curl_command(exchange, self.workspace.redactor)
+        second = self._source_of(other) if other else None
+        longest = 1 if language == "curl" else MAX_CHAIN
+        chain = build_chain(self.source, index, second, include, exclude, longest)
+        script = script_for(chain, language, self.workspace.redactor)
         if target:
             with outputs.writing(self.settings, target, overwrite) as draft:
                 draft.write_bytes(script.text.encode())

@@ -39,7 +39,10 @@ def computed_authentication(history: History, request: Exchange) -> ComputedAuth
 
 def _omitted_authentication(history: History, request: Exchange) -> ComputedAuthentication | None:
     """Some recorders leave out the header. It was sent if a challenged request succeeded when it was repeated."""
-    earlier = [each for each in history.before(request) if each.target.address == request.target.address]
+    earlier = history.before(request)
+    if not any(each.status == 401 for each in earlier):
+        return None
+    earlier = [each for each in earlier if each.target.address == request.target.address]
     schemes_by_url = {}
     for exchange in [*earlier, request]:
         if exchange.status == 401:

@@ -15,7 +15,10 @@ _IDENTIFIER_NAME = re.compile(r"(?i)(?:id|ids|slug|key|code|sku|cursor|ref|handl
 # Six characters or more that mix letters and digits, or that are upper-case words with hyphens: `ab12cd`, `EU-WEST`.
 _CODE = re.compile(r"(?=.{6})(?:(?=.*\d)(?=.*[A-Za-z])[\w-]+|[A-Z]+(?:-[A-Z]+)+)")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
-_MEANINGLESS_STEMS = frozenset({"api", "json", "query", "form", "data", "header", "path"})
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{16,}={0,2}")
+_MEANINGLESS_STEMS = frozenset(
+    "api json query form data header path multipart xml location index php html input name value result uid".split()
+)
 
 
 def is_distinctive(value: str) -> bool:
@@ -26,8 +29,16 @@ def is_distinctive(value: str) -> bool:
         return len(value) >= _MIN_NON_ASCII_CHARACTERS
     if UUID.fullmatch(value) or _EMAIL.fullmatch(value):
         return True
-    is_url = "://" in value or value.startswith("/")
+    is_url = "://" in value or (value.startswith("/") and not _is_base64(value))
     return is_opaque(value) and not is_url and " " not in value
+
+
+def _is_base64(value: str) -> bool:
+    """A view state may start with a slash, as a path does."""
+    if not _BASE64.fullmatch(value) or len(value) % 4:
+        return False
+    has_word = any(segment.isalpha() and segment.islower() for segment in value.split("/"))
+    return value.endswith("=") or "+" in value or not has_word
 
 
 def is_beyond_chance(sent: Field, request: Exchange, offered: Field, producer: Exchange) -> bool:
@@ -56,7 +67,7 @@ def names_agree(sent: Field, request: Exchange, offered: Field, producer: Exchan
         return False
     if has_same_name and name != "id" and not _is_path_segment(sent):
         return True
-    offered_subjects = _stems(offered.where) | _stems(producer.target.path)
+    offered_subjects = stems(offered.where) | stems(producer.target.path)
     return bool(offered_subjects & _subjects_of(sent, request))
 
 
@@ -70,14 +81,15 @@ def _subjects_of(sent: Field, request: Exchange) -> set[str]:
     path = request.target.path
     if _is_path_segment(sent):
         position = int(str(sent.steps[0].key))
-        return _stems(path.split("/")[position - 1])
+        return stems(path.split("/")[position - 1])
     if sent.name.lower() == "id":
-        return _stems(sent.where) | _stems(path)
+        return stems(sent.where) | stems(path)
     if _IDENTIFIER_NAME.search(sent.name):
-        return _stems(sent.where)
+        return stems(sent.where)
     return set()
 
 
-def _stems(text: str) -> set[str]:
+def stems(text: str) -> set[str]:
+    """Return the text's words in the singular, without those that name no kind of object."""
     singular = {word.removesuffix("s") for word in words_of(text)}
     return {stem for stem in singular if len(stem) >= _SHORTEST_STEM} - _MEANINGLESS_STEMS

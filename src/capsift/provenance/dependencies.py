@@ -1,12 +1,17 @@
 """The chain of requests behind a request."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
+from capsift.errors import InvalidParameter
 from capsift.model import Exchange
 from capsift.sources.source import Source
 
-from .timeline import moment
-from .value_sources import Input, InputFinder
+from .coincidence import stems
+from .history import History, has_succeeded, is_same_url, is_write
+from .input_finder import InputFinder
+from .judge import RequestContext
+from .value_sources import Input
 
 MAX_CHAIN = 60
 
@@ -15,20 +20,20 @@ MAX_CHAIN = 60
 class Link:
     """One request of a chain."""
 
-    exchange: Exchange
+    context: RequestContext
     inputs: list[Input]
-    logins: list[int]
-    """The requests that gave no value, but made a session cookie of this one valid."""
+    reasons: dict[int, str]
+    """The requests that must be sent before this one, each with a word for why, in case it gives no value."""
+    is_login: bool
+
+    @property
+    def exchange(self) -> Exchange:
+        return self.context.request
 
     @property
     def needs(self) -> list[int]:
         """The indexes of the requests that must be sent before this one."""
-        indexes = []
-        for request_input in self.inputs:
-            producer = request_input.source.root.producer
-            if producer:
-                indexes.append(producer.index)
-        return list(dict.fromkeys(indexes + self.logins))
+        return list(self.reasons)
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,10 @@ class Chain:
     last: Link
     """The request that was asked about."""
     notes: list[str]
-    """What was left out because of a limit."""
+    """What was left out because of a limit, or may be missing."""
+    left_out: list[int]
+    """The indexes of the earlier writes that are not in the chain."""
+    history: History
 
     @property
     def inputs(self) -> list[Input]:
@@ -62,31 +70,141 @@ class Chain:
         by_value: dict[str, UserInput] = {}
         for link in self.links:
             for request_input in link.inputs:
-                if request_input.source.kind in ("user", "unknown"):
-                    by_value.setdefault(request_input.source.value, UserInput(link.exchange.index, request_input))
+                source = request_input.source
+                if source.kind in ("user", "unknown") and source.basis != "signature":
+                    by_value.setdefault(source.value, UserInput(link.exchange.index, request_input))
         return list(by_value.values())
 
 
-def build_chain(source: Source, index: int, longest: int = MAX_CHAIN) -> Chain:
-    """Return the chain that leads to a request. Raises NotFound if there is no such request."""
-    store = source.store
-    needed = [index]
-    finder = InputFinder(source, preferred_producers=needed)
-    links: list[Link] = []
-    while len(links) < min(len(needed), longest):
-        exchange = store.get(needed[len(links)])
-        inputs = finder.inputs_of(exchange)
-        link = Link(exchange, inputs, finder.logins_behind(inputs, exchange))
-        links.append(link)
-        needed.extend([earlier for earlier in link.needs if earlier not in needed])
+def build_chain(
+    source: Source,
+    index: int,
+    other: Source | None = None,
+    include: Collection[int] = (),
+    exclude: Collection[int] = (),
+    longest: int = MAX_CHAIN,
+) -> Chain:
+    """Return the chain that leads to a request. `other` is a second recording of the same flow.
 
-    notes = list(finder.notes)
-    if len(needed) > longest:
-        notes.append(f"The chain is cut at {longest} requests; earlier ones are left out.")
-    in_time_order = sorted(links, key=lambda link: moment(store, link.exchange, "request"))
-    return Chain(in_time_order, links[0], notes)
+    Raises NotFound if an index is no request's, and InvalidParameter if a request is both needed and excluded.
+    """
+    for given in (index, *include, *exclude):
+        source.store.head(given)
+    contradicted = sorted({index, *include}.intersection(exclude))
+    if contradicted:
+        raise InvalidParameter(f"Request {contradicted[0]} is asked for and also excluded. Leave it out of one.")
+    return _ChainBuilder(source, index, other, exclude).build(include, longest)
 
 
-def inputs_of(source: Source, index: int) -> list[Input]:
-    """Return the inputs of one request, without following them further."""
-    return build_chain(source, index, longest=1).inputs
+class _ChainBuilder:
+    def __init__(self, source: Source, index: int, other: Source | None, exclude: Collection[int]) -> None:
+        self._needed = [index]
+        self._exclude = exclude
+        self._finder = InputFinder(source, self._needed, other)
+        self._history = self._finder.history
+        self._sessions = self._finder.sessions
+        self._target = self._history.whole(index)
+
+    def build(self, include: Collection[int], longest: int) -> Chain:
+        self._need(include)
+        links: list[Link] = []
+        while len(links) < min(len(self._needed), longest):
+            exchange = self._history.whole(self._needed[len(links)])
+            links.append(self._link(exchange))
+            self._need(links[-1].needs)
+            self._need(self._follower_of(exchange))
+
+        sent = {link.exchange.index for link in links}
+        left_out = [each for each in self._history.before(self._target) if is_write(each) and each.index not in sent]
+        in_time_order = sorted(links, key=lambda link: self._history.sent_at(link.exchange))
+        return Chain(in_time_order, links[0], self._notes(left_out), [each.index for each in left_out], self._history)
+
+    def _need(self, indexes: Collection[int]) -> None:
+        for index in indexes:
+            if index not in self._needed and index not in self._exclude:
+                self._needed.append(index)
+
+    def _follower_of(self, exchange: Exchange) -> list[int]:
+        """A step goes on through its redirects, which may complete a login or show that it failed."""
+        follower = self._history.redirected_to(exchange)
+        if follower and follower.status and self._history.sent_at(follower) < self._history.sent_at(self._target):
+            return [follower.index]
+        return []
+
+    def _link(self, exchange: Exchange) -> Link:
+        context = self._finder.context_of(exchange, self._continued_by(exchange))
+        reasons = dict.fromkeys(self._sessions.logins_behind(exchange), "login")
+        reasons |= dict.fromkeys(self._containers_of(exchange), "creates")
+        if context.continues:
+            reasons[context.continues.index] = "redirect"
+        if context.submission:
+            reasons[context.submission.source_index] = "form"
+        if context.document:
+            reasons[context.document.read.index] = "document"
+        # These are settled before the values are, so that a value is taken from one of them where it can be.
+        self._need(reasons)
+        for index in list(reasons):
+            self._need(self._follower_of(self._history.store.head(index)))
+
+        inputs = self._finder.inputs_of(context, with_validators=exchange.index == self._target.index)
+        for request_input in inputs:
+            for index in request_input.source.needs:
+                reasons.setdefault(index, "cookie" if request_input.source.basis == "cookie" else "changes")
+        reasons = {index: reason for index, reason in reasons.items() if index not in self._exclude}
+        return Link(context, inputs, reasons, self._sessions.is_login(exchange))
+
+    def _continued_by(self, request: Exchange) -> Exchange | None:
+        """Return the exchange whose redirect the request follows, unless a script can do without that."""
+        redirect = self._history.redirected_from(request)
+        if redirect is None or redirect.index in self._exclude:
+            return None
+        if redirect.index in self._needed or request.index == self._target.index:
+            return redirect
+        start = self._history.first_hop(request)
+        if self._sessions.is_failed_login(start):
+            return None
+        if self._sessions.is_ordinary_write(start) and self._was_there_before(request, start):
+            return None
+        return redirect
+
+    def _was_there_before(self, page: Exchange, write: Exchange) -> bool:
+        """Return whether the write only led back to a page that the user had reached without one."""
+        forms_on = self._finder.submissions.control_names
+        for visit in self._history.recent(write):
+            is_same_page = visit.method == "GET" and visit.status == page.status and is_same_url(visit.url, page.url)
+            if is_same_page and not self._sessions.answers_ordinary_write(visit) and forms_on(page) <= forms_on(visit):
+                return True
+        return False
+
+    def _containers_of(self, request: Exchange) -> list[int]:
+        """Return the writes that created, under a name in their URL, what the request's URL lies in."""
+        path = request.target.path.rstrip("/") + "/"
+        found = []
+        for earlier in self._history.recent(request):
+            if earlier.method not in ("PUT", "MKCOL", "MKCALENDAR") or not has_succeeded(earlier):
+                continue
+            created = earlier.target.path.rstrip("/") + "/"
+            is_same_server = earlier.target.address == request.target.address
+            if is_same_server and path.startswith(created) and (path != created or earlier.status == 201):
+                found.append(earlier.index)
+        return found
+
+    def _notes(self, left_out: list[Exchange]) -> list[str]:
+        notes = list(self._finder.notes)
+        if len(self._needed) > MAX_CHAIN:
+            notes.append(f"The chain is cut at {MAX_CHAIN} requests; earlier ones are left out.")
+        if self._finder.second and not self._finder.second.counterpart(self._target):
+            notes.append(f"The second recording has no request like request {self._target.index}.")
+        related = [str(write.index) for write in left_out if self._may_prepare_target(write)]
+        if related:
+            notes.append(
+                f"Request {self._target.index} takes no value from the writes {', '.join(related[-5:])} to a similar "
+                "path, so they are left out. If it rests on them, add them with include."
+            )
+        return notes
+
+    def _may_prepare_target(self, write: Exchange) -> bool:
+        target = self._target.target
+        if not has_succeeded(write) or write.index in self._exclude or write.target.address != target.address:
+            return False
+        return not self._sessions.is_login(write) and bool(stems(write.target.path) & stems(target.path))

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,7 +20,9 @@ NEIGHBOURS = 200
 
 _ALGORITHM_BY_SIZE = {16: "md5", 20: "sha1", 32: "sha256"}
 _HEX_IN_ONE_CASE = re.compile(r"(?:[0-9a-f]{2})+|(?:[0-9A-F]{2})+")
-_BASE64_LENGTHS = range(22, 45)
+_BODY_ALGORITHM_BY_SIZE = {4: "crc32", **_ALGORITHM_BY_SIZE, 64: "sha512"}
+_DIGEST_IN_HEADER = re.compile(r"[\w+/-]{6,128}(?:={1,2}(?![\w+/:]))?")
+_LONGEST_DIGEST = 64
 _LONGEST_PREIMAGE = 4096
 
 
@@ -50,15 +53,37 @@ def preimage(store: ExchangeStore, value: str, near: int) -> Preimage | None:
     return None
 
 
+def body_digest(value: str, body: bytes) -> tuple[str, str] | None:
+    """If a header's value holds a digest of the body, return that digest and its recipe, such as `sha256-base64`."""
+    for text in _DIGEST_IN_HEADER.findall(value):
+        for digest in _readings(text):
+            algorithm = _BODY_ALGORITHM_BY_SIZE.get(len(digest.data))
+            if algorithm and _digest_of(body, algorithm) == digest.data:
+                return text, f"{algorithm}-{digest.encoding}"
+    return None
+
+
+def _digest_of(body: bytes, algorithm: str) -> bytes:
+    if algorithm == "crc32":
+        return zlib.crc32(body).to_bytes(4, "big")
+    return hashlib.new(algorithm, body, usedforsecurity=False).digest()
+
+
+def _readings(text: str) -> Iterator[_Digest]:
+    """Yield the bytes that the text stands for, as hex and as base64."""
+    if _HEX_IN_ONE_CASE.fullmatch(text):
+        yield _Digest(bytes.fromhex(text), "hex" if text == text.lower() else "HEX")
+    data = from_base64(text)
+    if data:
+        yield _Digest(data, "base64" if text.endswith("=") else "base64url")
+
+
 def _parse_digest(value: str) -> _Digest | None:
-    if len(value) // 2 in _ALGORITHM_BY_SIZE and _HEX_IN_ONE_CASE.fullmatch(value):
-        encoding = "hex" if value == value.lower() else "HEX"
-        return _Digest(bytes.fromhex(value), encoding)
-    if len(value) in _BASE64_LENGTHS:
-        data = from_base64(value)
-        if data and len(data) in _ALGORITHM_BY_SIZE:
-            encoding = "base64" if value.endswith("=") else "base64url"
-            return _Digest(data, encoding)
+    if len(value) > _LONGEST_DIGEST:
+        return None
+    for digest in _readings(value):
+        if len(digest.data) in _ALGORITHM_BY_SIZE:
+            return digest
     return None
 
 

@@ -1,48 +1,69 @@
-"""Recognises the values that a client generates for each request, such as nonces and timestamps."""
+"""Recognises the values that a client makes afresh: the time, and random ids and nonces."""
 
 import re
-from typing import Literal
+from contextlib import suppress
+from datetime import UTC, datetime
 
+from capsift.content.cookies import http_date
+from capsift.content.encoded_fields import likely_decoding
 from capsift.content.field import Field
 from capsift.model import Exchange
-from capsift.redaction.patterns import UUID
-
-from .coincidence import is_distinctive
-
-Recipe = Literal["uuid", "random", "seconds", "milliseconds"]
+from capsift.redaction.patterns import UUID, is_opaque, reads_as_words
 
 GENERATED_NAME = re.compile(
     r"(?i)idempot|request.?id|correlation|trace|nonce|transaction|message.?id|event.?id|^uuid$|^state$|verifier"
 )
 """Matches the names of values that a client generates for each request."""
 
-_URL_SAFE = re.compile(r"[\w.~-]+")
+_TOKEN = re.compile(r"[A-Za-z0-9_~-]{8,128}")
+_LETTER_BESIDE_DIGIT = re.compile(r"(?=\d[A-Za-z]|[A-Za-z]\d)")
+_MIN_CHANGES_BETWEEN_LETTERS_AND_DIGITS = 3
 _DIGITS_OF_SECONDS = 10
-_DIGITS_OF_MILLISECONDS = 13
+_MOST_DIGITS_OF_A_TIME = 22
 _CLOCK_SKEW_S = 120
+_LAYOUTS = (
+    "%Y-%m-%dT%H:%M:%S.%LZ",
+    "%Y-%m-%dT%H:%M:%SZ",
+    "%Y-%m-%dT%H:%M:%S.%L+00:00",
+    "%Y-%m-%dT%H:%M:%S+00:00",
+    "%Y-%m-%dT%H:%M:%S",
+    "%Y-%m-%d %H:%M:%S",
+    "%Y%m%dT%H%M%SZ",
+    "%Y%m%d%H%M%S",
+)
 
 
-def recipe_for(field: Field, exchange: Exchange) -> Recipe | None:
-    """Return how a program generates a value of this kind, or None if the client did not generate this one."""
+def clock_recipe(value: str, request: Exchange) -> str:
+    """If the value is the time of its request, return how it is written: `epoch`, `http-date` or a layout."""
+    now = request.started
+    if not now or not _DIGITS_OF_SECONDS <= len(value) <= len("Thu, 31 Dec 2026 09:20:09 GMT"):
+        return ""
+    is_number = value.isdecimal() and len(value) <= _MOST_DIGITS_OF_A_TIME
+    if is_number and abs(int(value[:_DIGITS_OF_SECONDS]) - now) < _CLOCK_SKEW_S:
+        return "epoch"
+    if value.endswith(" GMT") and abs((http_date(value) or 0) - now) < _CLOCK_SKEW_S:
+        return "http-date"
+    if not value[:4].isdecimal():
+        return ""
+    for layout in _LAYOUTS:
+        with suppress(ValueError):
+            time = datetime.strptime(value, layout.replace("%L", "%f")).replace(tzinfo=UTC)
+            if abs(time.timestamp() - now) < _CLOCK_SKEW_S:
+                return layout
+    return ""
+
+
+def random_recipe(field: Field) -> str:
+    """If the value looks as if a program drew it at random, return `uuid` or `random`."""
     value = field.value
-    if value.isdecimal():
-        return _clock_unit(value, exchange.started)
-    if not GENERATED_NAME.search(field.name):
-        return None
     if UUID.fullmatch(value):
         return "uuid"
     # A trace header has a structure that random letters would break.
-    if is_distinctive(value) and _URL_SAFE.fullmatch(value) and "trace" not in field.name:
+    if not _TOKEN.fullmatch(value) or value.isdecimal() or "trace" in field.name or likely_decoding(value):
+        return ""
+    if GENERATED_NAME.search(field.name) and is_opaque(value):
         return "random"
-    return None
-
-
-def _clock_unit(digits: str, request_time: float | None) -> Recipe | None:
-    """Return the unit in which the number is the time of its request, if it is."""
-    if not request_time:
-        return None
-    if len(digits) == _DIGITS_OF_SECONDS and abs(int(digits) - request_time) < _CLOCK_SKEW_S:
-        return "seconds"
-    if len(digits) == _DIGITS_OF_MILLISECONDS and abs(int(digits) / 1000 - request_time) < _CLOCK_SKEW_S:
-        return "milliseconds"
-    return None
+    mixes_letters_and_digits = len(_LETTER_BESIDE_DIGIT.findall(value)) >= _MIN_CHANGES_BETWEEN_LETTERS_AND_DIGITS
+    if is_opaque(value) and (mixes_letters_and_digits or not reads_as_words(value)):
+        return "random"
+    return ""

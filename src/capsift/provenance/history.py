@@ -58,6 +58,8 @@ class History:
     def __init__(self, store: ExchangeStore) -> None:
         self.store = store
         self._whole: dict[int, Exchange] = {}
+        self._recent: dict[int, list[Exchange]] = {}
+        self._redirects: dict[int, Exchange | None] = {}
         self._nodes: dict[tuple[int, Side], list[Node]] = {}
         self._nodes_by_value: dict[tuple[int, Side], dict[str, list[Node]]] = {}
 
@@ -82,6 +84,11 @@ class History:
 
     def recent(self, request: Exchange) -> list[Exchange]:
         """Return the last pages and API calls that had been answered when the request was sent, oldest first."""
+        if request.index not in self._recent:
+            self._recent[request.index] = self._find_recent(request)
+        return self._recent[request.index]
+
+    def _find_recent(self, request: Exchange) -> list[Exchange]:
         sent_at = self.sent_at(request)
         found: list[Exchange] = []
         for exchange in reversed(self.before(request)):
@@ -146,6 +153,11 @@ class History:
 
     def redirected_from(self, request: Exchange) -> Exchange | None:
         """Return the exchange whose redirect this request follows."""
+        if request.index not in self._redirects:
+            self._redirects[request.index] = self._find_redirect_to(request)
+        return self._redirects[request.index]
+
+    def _find_redirect_to(self, request: Exchange) -> Exchange | None:
         for earlier in reversed(self.before(request)[-_MAX_REQUESTS_BEFORE_REDIRECT:]):
             follower = self.redirected_to(earlier)
             if follower and follower.index == request.index:

@@ -19,6 +19,7 @@ _OUTSIDE_THE_BODY = ("path", "query", "fragment", "url", "header", "cookie", "tr
 # Eight characters or more of an id or of base64, which start and end with a letter or a digit.
 _EMBEDDED_TOKEN = re.compile(r"[A-Za-z0-9][\w+/.-]{6,}[A-Za-z0-9]={0,2}", re.ASCII)
 _MIN_OTHER_CHARACTERS = 3
+_NUMBER = re.compile(r"[0-9]+")
 
 
 def is_automatic(header: str) -> bool:
@@ -53,3 +54,10 @@ def embedded_tokens(field: Field) -> list[str]:
     longest = len(field.value) - _MIN_OTHER_CHARACTERS
     tokens = dict.fromkeys(_EMBEDDED_TOKEN.findall(field.value))
     return [token for token in tokens if len(token) <= longest and is_distinctive(token)]
+
+
+def numbers_in(field: Field) -> list[str]:
+    """Return the number in a value such as `7.json`, `7-my-title` or `task_7`, if it has just one."""
+    numbers = _NUMBER.findall(field.value)
+    is_part = len(numbers) == 1 and numbers[0] != field.value and " " not in field.value
+    return numbers if is_part else []

@@ -6,7 +6,7 @@ from capsift.errors import InvalidParameter
 from capsift.exports import mermaid
 from capsift.model import Exchange
 from capsift.provenance.dependencies import Chain, Link
-from capsift.provenance.value_sources import Input
+from capsift.provenance.value_sources import Input, ValueSource
 from capsift.redaction.data import redact_data
 from capsift.redaction.marks import Named, OwnText, Record, Shortened, non_empty, own_texts
 
@@ -16,10 +16,17 @@ from .paging import page
 from .text import request_line
 
 _LONGEST_VALUE = 100
+_MAX_LEFT_OUT = 200
 _LONGEST_SCRIPT = MAX_REPLY_CHARS - 4000
 _NOTES_BY_SOURCE = {
     "user": OwnText("the user supplies this"),
     "unknown": OwnText("an earlier response that was not captured may have set this"),
+}
+_NOTES_BY_BASIS = {
+    "typed": OwnText("the user typed this"),
+    "computed": OwnText("the client computes this from the user's credentials"),
+    "body": OwnText("a digest of the body"),
+    "signature": OwnText("a signature that capsift cannot compute"),
 }
 _HOSTS_ADVICE = OwnText("set HOSTS=*=http://127.0.0.1:8080, or HOST=URL pairs with commas")
 
@@ -33,6 +40,7 @@ def trace_request(context: ReplyContext, chain: Chain, *, limit: int | None = No
         inputs=page(_listed_inputs(chain), limit, offset, _input),
         chain=[_link(link) for link in chain.links],
         user_supplies=[Record(index=needed.index, where=needed.input.field.where) for needed in chain.user_supplies],
+        left_out=chain.left_out[-_MAX_LEFT_OUT:],
         # Its labels are masked as it is written, since Mermaid's escapes would hide a secret from the redactor.
         mermaid=OwnText(mermaid.graph(chain.links, title, context.redactor)),
     )
@@ -61,8 +69,14 @@ def _input(request_input: Input) -> Record:
     producer = source.root.producer
     if producer:
         shown["from"] = Record(index=producer.index, where=producer.where)
-    shown.update(non_empty(via=own_texts(request_input.via), note=_NOTES_BY_SOURCE.get(kind)))
+    shown.update(non_empty(via=own_texts(request_input.via), note=_note_on(source.root)))
     return shown
+
+
+def _note_on(source: ValueSource) -> OwnText | None:
+    if source.doubt:
+        return OwnText(f"this {source.doubt}")
+    return _NOTES_BY_BASIS.get(source.basis) or _NOTES_BY_SOURCE.get(source.kind)
 
 
 def _link(link: Link) -> Record:
@@ -78,7 +92,8 @@ def generate_script(context: ReplyContext, script: Script) -> Record:
     reply["requests"] = script.requests
     reply["environment"] = Record({name: OwnText(purpose) for name, purpose in script.environment.items()})
     reply["caveats"] = script.caveats
-    if script.language == "python":
+    if script.language != "curl":
+        reply["left_out"] = script.left_out[-_MAX_LEFT_OUT:]
         reply["to_send_elsewhere"] = _HOSTS_ADVICE
     if script.path is None:
         if len(to_json(script.text)) > _LONGEST_SCRIPT:

@@ -1,8 +1,7 @@
 """Where values, cookies and a request's inputs come from, and scripts that follow them."""
 
-from typing import Literal
-
 from capsift import replies
+from capsift.codegen.languages import Language
 from capsift.redaction.marks import Record
 
 from .framework.call import Call
@@ -10,10 +9,23 @@ from .framework.definition import tool
 
 
 @tool("provenance")
-def trace_request(call: Call, capture: str, index: int, limit: int | None = None, offset: int = 0) -> Record:
-    """Say what a request needs: where each input came from, and the shortest chain of requests that leads to it,
-    also as a Mermaid graph."""
-    chain = call.open(capture).trace_request(index)
+def trace_request(
+    call: Call,
+    capture: str,
+    index: int,
+    limit: int | None = None,
+    offset: int = 0,
+    other: str = "",
+    include: list[int] | None = None,
+    exclude: list[int] | None = None,
+) -> Record:
+    """Say what a request needs: where each input came from, and the chain of requests that leads to it, also as a
+    Mermaid graph.
+
+    other: A second recording of the flow, to settle what changes
+    include: Requests to add to the chain, as from left_out
+    """
+    chain = call.open(capture).trace_request(index, other, include or (), exclude or ())
     return replies.trace_request(call, chain, limit=limit, offset=offset)
 
 
@@ -22,16 +34,20 @@ def generate_script(
     call: Call,
     capture: str,
     index: int,
-    language: Literal["python", "curl"] = "python",
+    language: Language = "python",
     path: str = "",
     overwrite: bool = False,
+    other: str = "",
+    include: list[int] | None = None,
+    exclude: list[int] | None = None,
 ) -> Record:
-    """Turn a request and its chain into a Python program that fetches fresh values, or the one request into a curl
-    command. It holds no secret and is not run.
+    """Turn a request and its chain into a script that fetches fresh values, or the one request into a curl command.
+    It holds no secret and is not run.
 
     path: Write it here instead of in the reply
+    other: With include and exclude, as in trace_request
     """
-    script = call.open(capture).generate_script(index, language, path, overwrite)
+    script = call.open(capture).generate_script(index, language, path, overwrite, other, include or (), exclude or ())
     return replies.generate_script(call, script)
 
 

@@ -10,7 +10,7 @@ from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.field import Field
 from capsift.content.forms import unquote
 from capsift.model import Exchange
-from capsift.provenance.dependencies import inputs_of
+from capsift.provenance.input_finder import InputFinder
 from capsift.provenance.value_sources import Input
 from capsift.redaction.names import is_csrf, is_session_cookie
 from capsift.store.summaries import RequestSummary
@@ -62,12 +62,15 @@ def invalidated_inputs(traffic: HttpContext) -> Iterator[Finding]:
     """Report rejected requests that sent a value which had become invalid since it was issued."""
     rejected = [login.row for login in traffic.form_logins if login.outcome == "failed"]
     rejected += [row for row in traffic.rows if row.matters and row.status in _BAD_INPUT_STATUSES]
+    if not rejected:
+        return
+    finder = InputFinder(traffic.source, in_chain=())
     for row in distinct(rejected)[:_MAX_EXAMINED]:
-        yield from _invalidated_inputs_of(traffic, row)
+        request = finder.history.whole(row.idx)
+        yield from _invalidated_inputs_of(traffic, row, finder.inputs_of(finder.context_of(request)))
 
 
-def _invalidated_inputs_of(traffic: HttpContext, row: RequestSummary) -> Iterator[Finding]:
-    inputs = inputs_of(traffic.source, row.idx)
+def _invalidated_inputs_of(traffic: HttpContext, row: RequestSummary, inputs: list[Input]) -> Iterator[Finding]:
     call = _trace_call(row)
     for sent in inputs:
         issued = sent.source.producer

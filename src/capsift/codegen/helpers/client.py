@@ -4,7 +4,6 @@ capsift never imports this module. A script gets a copy of the parts that it use
 it is about.
 """
 
-import copy
 import gzip  # noqa: F401
 import hashlib
 import hmac
@@ -23,10 +22,10 @@ import httpx
 class Rerouting(httpx.HTTPTransport):
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         hosts = dict(pair.split("=", 1) for pair in os.environ.get("HOSTS", "").split(",") if pair)
-        url, moved = request.url, copy.copy(request)
+        url, name = request.url, httpx.URL(f"//{request.headers['host']}").host
         to = httpx.URL(hosts.get(url.netloc.decode()) or hosts.get(url.host) or hosts.get("*") or url)
-        moved.url = url.copy_with(scheme=to.scheme, host=to.host, port=to.port)
-        moved.extensions["sni_hostname"] = httpx.URL(f"//{request.headers['host']}").host
+        moved = httpx.Request(request.method, to.copy_with(raw_path=url.raw_path), stream=request.stream)
+        moved.headers, moved.extensions = request.headers, {**request.extensions, "sni_hostname": name}
         return super().handle_request(moved)
 
 
@@ -37,17 +36,14 @@ def system_trust() -> ssl.SSLContext:
     return context
 
 
-def check(reply: httpx.Response, status: int, location: str = "", shows: str = "", lacks: str = "") -> None:
-    """Raise unless the reply is like the recorded one."""
+def check(reply: httpx.Response, status: int, location: str = "", shows: str = "", lacks: str = "") -> httpx.Response:
+    """Return the reply, or raise if it is not like the recorded one."""
     print(reply.status_code, reply.request.method, reply.url.path, file=sys.stderr)
     target = reply.headers.get("location", "").partition("#")[0]
     is_on_course = status in (0, reply.status_code) and fnmatchcase(str(reply.url.join(target)), f"*{location}")
     if not is_on_course or shows not in reply.text or (lacks and lacks in reply.text):
         raise RuntimeError(f"Unlike the recording: {reply.status_code} {target} {reply.text[:300]!r}")
-
-
-def location(reply: httpx.Response) -> str:
-    return str(reply.url.join(reply.headers["location"]))
+    return reply
 
 
 def cookie(client: httpx.Client, name: str) -> str:

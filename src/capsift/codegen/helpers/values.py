@@ -191,6 +191,10 @@ def from_base64(text: str) -> bytes:
     return base64.urlsafe_b64decode(text.replace("+", "-").replace("/", "_") + "==")
 
 
+def escaped(text: str) -> str:
+    return quote(text, safe="")
+
+
 def to_base64(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
 

@@ -1,0 +1,86 @@
+"""Regular expressions that find a value by the text before it. They are valid in Python and in JavaScript."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from capsift.provenance.coincidence import is_distinctive
+from capsift.redaction.redactor import Redactor
+
+_LONGEST_ANCHOR = 80
+_MAX_OCCURRENCES = 8
+_WORD = re.compile(r"[A-Za-z_$][\w$-]*")
+_SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}]")
+_VARYING_OR_FIXED = re.compile(r"(?P<digits>[0-9]+)|(?P<space>\s+)|[^0-9\s]+")
+_WORDS_OF_SYNTAX = frozenset(
+    "value content href src action name type hidden id data cdata var let const amp quot".split()
+)
+
+
+def patterns_for(text: str, wanted: str, redactor: Redactor, after: str = "") -> Iterator[str]:
+    """Yield patterns whose group holds the wanted text in one of its places, those with short anchors first.
+
+    `after` is a pattern for what must come just before that place. Without it, any place will do.
+    """
+    edge = r"(?![A-Za-z0-9])" if wanted[-1:].isalnum() else ""
+    start_edge = r"(?<![A-Za-z0-9])" if wanted[:1].isalnum() and not after else ""
+    places = re.finditer(f"({after}){start_edge}{re.escape(wanted)}{edge}", text)
+    for place in islice(places, _MAX_OCCURRENCES):
+        group = _group_for(wanted, text[place.end() : place.end() + 2], is_segment=after.endswith("/"))
+        if place.end(1) == 0:
+            yield f"^{group}"
+        for anchor in _anchors(text, place.start(), place.end(1), wanted, redactor):
+            yield _generalised(anchor) + group
+
+
+def _anchors(text: str, latest_start: int, end: int, wanted: str, redactor: Redactor) -> Iterator[str]:
+    """Yield ever longer texts that end at the value, start with a word, and hold nothing that may change."""
+    window_start = max(end - _LONGEST_ANCHOR, 0)
+    words = list(_WORD.finditer(text, window_start, end))
+    has_telling_word = False
+    for word in reversed(words):
+        anchor = text[word.start() : end]
+        is_cut = word.start() == window_start and window_start > 0
+        holds_secret = redactor.excerpt(text, word.start(), end) != anchor
+        if is_cut or holds_secret or (is_distinctive(word[0]) and any(map(str.isdigit, word[0]))) or word[0] == wanted:
+            break
+        has_telling_word = has_telling_word or (len(word[0]) > 1 and word[0].lower() not in _WORDS_OF_SYNTAX)
+        if has_telling_word and word.start() <= latest_start:
+            yield anchor
+    # As a last resort: the syntax alone, such as `<li>` or `W/"`.
+    last_word_start = words[-1].start() if words else window_start
+    shortest = text[last_word_start:end]
+    if shortest and redactor.excerpt(text, last_word_start, end) == shortest and not is_distinctive(shortest):
+        yield shortest
+
+
+def _generalised(anchor: str) -> str:
+    """Numbers, such as lengths and counters, and the amount of white space may differ in a live reply."""
+    pattern = ""
+    for run in _VARYING_OR_FIXED.finditer(anchor):
+        if run["digits"]:
+            pattern += r"\d+"
+        elif run["space"]:
+            pattern += r"\s+"
+        else:
+            pattern += _escaped(run[0])
+    return pattern
+
+
+def _group_for(wanted: str, following: str, is_segment: bool) -> str:
+    if wanted.isdecimal() and not following[:1].isalpha():
+        return r"(\d+)"
+    if is_segment and re.fullmatch(r"[\w~%-]+", wanted, re.ASCII):
+        return r"([\w~%-]+)"
+    if not following:
+        return r"([\s\S]+)"
+    if following[0].isspace() and not any(map(str.isspace, wanted)):
+        return r"(\S+)"
+    if following[0] not in wanted:
+        return f"([^{_escaped(following[0])}]+)"
+    return rf"([\s\S]+?){_generalised(following)}"
+
+
+def _escaped(text: str) -> str:
+    """Unlike `re.escape`, this escapes only what must be, and so keeps a pattern readable."""
+    return _SPECIAL.sub(r"\\\g<0>", text)

@@ -1,0 +1,140 @@
+"""The body of a step: a table or JSON data where that gives the recorded bytes, and else the text with holes."""
+
+import re
+from typing import Any
+from urllib.parse import quote_plus
+
+from capsift.content.decoders import Decoder, decode
+from capsift.content.decoders.form import Form
+from capsift.content.decoders.json import Json
+from capsift.content.decoders.multipart import Multipart
+from capsift.content.field import Content, Field
+from capsift.content.forms import boundary_of
+from capsift.content.json_numbers import write_json
+from capsift.content.walk import body_field, children
+from capsift.provenance.dependencies import Link
+
+from .expressions import Expression, Items, Pairs, call, joined
+from .helpers import values
+from .holes import Holes
+from .json_bodies import JsonBodies
+from .plan import Body
+from .script import conceals_a_secret
+from .syntax import spans_of, whole
+from .templates import Templates
+
+
+class BodyPlanner:
+    def __init__(self, link: Link, holes: Holes, templates: Templates, notes: list[str]) -> None:
+        """Caveats about the request are appended to `notes`."""
+        self._link = link
+        self._holes = holes
+        self._variables = holes.variables
+        self._templates = templates
+        self._notes = notes
+        self._content = Content.of(link.exchange.request)
+        self._root = body_field(self._content)
+
+    def body(self) -> Body | None:
+        """Return None if no body is to be sent."""
+        content = self._content
+        if not content.data:
+            return None
+        boundary = boundary_of(content.content_type)
+        self._variables.harmless.add(boundary.strip("-"))
+        decoded = decode(content)
+        if not isinstance(decoded, Json | Form) and conceals_a_secret(content, self._variables.redactor):
+            self._notes.append("its body holds a secret in a form that cannot be replaced, and is left out")
+            return None
+        is_utf8 = content.is_text and content.text.encode() == content.data
+        readable = None
+        if isinstance(decoded, Json):
+            readable = self._json(decoded.value)
+        elif isinstance(decoded, Form) and is_utf8:
+            readable = self._form()
+        elif isinstance(decoded, Multipart):
+            readable = self._multipart(decoded, boundary)
+        if readable:
+            return readable
+        if is_utf8 and decoded.is_literal:
+            return Body("raw", self._templates.value(self._root))
+        return Body("raw", self._patched(decoded))
+
+    def _json(self, document: Any) -> Body | None:
+        bodies = JsonBodies(self._link, self._holes, self._templates, self._notes)
+        changed = bodies.changed_document(document)
+        if changed:
+            return Body("raw", call("json_text", changed))
+        is_compact = write_json(document).encode(errors="replace") == self._content.data
+        if is_compact and isinstance(document, dict | list) and bodies.has_only_plain_numbers():
+            return Body("json", bodies.data(document))
+        return None
+
+    def _form(self) -> Body | None:
+        text = self._content.text
+        fields = list(children(self._root))
+        as_written = []
+        for span in spans_of(fields, text):
+            inputs = self._templates.inputs_in(span.field)
+            # How a value was escaped does not matter if another one is sent in its place.
+            is_replaced = any(each.field.steps == span.field.steps and each.source.basis != "typed" for each in inputs)
+            value = text[span.start : span.end] if is_replaced else quote_plus(span.field.value)
+            as_written.append(f"{quote_plus(span.field.name)}={value}")
+        if "&".join(as_written) != text:
+            return None
+        return Body("form", Pairs(tuple((self._name(field), self._templates.value(field)) for field in fields)))
+
+    def _multipart(self, decoded: Multipart, boundary: str) -> Body | None:
+        recorded: list[tuple[str, Any]] = []
+        for name, file_name, content in decoded.parts:
+            if file_name is None:
+                recorded.append((name, content.text))
+            else:
+                recorded.append((name, (file_name, content.data, content.content_type)))
+        if values.multipart(boundary, recorded) != self._content.data:
+            return None
+        pairs = []
+        for field, (_, file_name, content) in zip(children(self._root), decoded.parts, strict=True):
+            is_utf8 = content.is_text and content.text.encode() == content.data
+            value = self._templates.value(field) if is_utf8 else self._variables.literal(content.data)
+            if file_name is not None:
+                value = Items(
+                    (self._variables.literal(file_name), value, self._variables.literal(content.content_type))
+                )
+            pairs.append((self._name(field), value))
+        return Body("multipart", Pairs(tuple(pairs)), boundary)
+
+    def _name(self, field: Field) -> Expression:
+        submission = self._link.context.submission
+        if submission:
+            return self._holes.field_name(self._link, submission, field.name)
+        return self._variables.key(field.name)
+
+    def _patched(self, decoded: Decoder) -> Expression:
+        """For bytes, or a format that may hold lengths: replace each input where its bytes stand."""
+        data = self._content.data
+        inputs = [each for each in self._templates.inputs_in(self._root) if each.source.basis != "typed"]
+        fields = {each.field.value.encode(): each.field for each in inputs if each.field.value.encode() in data}
+        fields.pop(b"", None)
+        if not fields:
+            return self._variables.literal(data)
+        if not decoded.is_literal:
+            kind = "body" if self._content.is_text else "binary body"
+            self._notes.append(f"its {kind} is patched in place, which holds only while the values keep their length")
+        patterns = [whole(value.decode()).encode() for value in sorted(fields, key=len, reverse=True)]
+        parts: list[Expression] = []
+        for number, stretch in enumerate(re.split(b"(%b)" % b"|".join(patterns), data)):
+            parts.append(self._templates.value(fields[stretch]) if number % 2 else self._variables.literal(stretch))
+        return joined(parts) if len(parts) == 1 else call("as_bytes", *parts)
+
+
+def as_raw(body: Body) -> Expression:
+    """Return an expression for the text or the bytes that the body is sent as."""
+    match body.kind:
+        case "form":
+            return call("urlencode", body.value)
+        case "multipart":
+            return call("multipart", body.boundary, body.value)
+        case "json":
+            return call("json_text", body.value)
+    return body.value

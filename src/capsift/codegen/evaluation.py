@@ -1,0 +1,97 @@
+"""Evaluates a plan's expressions on a recorded exchange, with the functions that a script would use."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from capsift.codecs.codec import CODECS, Codec
+from capsift.content.cookies import request_cookies, response_cookies
+from capsift.content.field import Content
+from capsift.content.json_numbers import Number
+from capsift.model import Exchange
+from capsift.provenance.history import resolved
+
+from .expressions import Call, Cookie, Expression, Item, Items, Join, Pairs, Recode, ReplyPart, Spread, Table, Variable
+from .helpers import values
+
+
+class Scope(NamedTuple):
+    variables: Mapping[str, Any]
+    exchange: Exchange
+    is_answered: bool = True
+    """False while the exchange's request is being made, when the jar holds what that request carried."""
+
+
+def result_of(expression: Expression, scope: Scope) -> Any:
+    """Return the expression's value, or None if a script would fail on it."""
+    try:
+        return evaluate(expression, scope)
+    except Exception:  # whatever the script would fail with
+        return None
+
+
+def evaluate(expression: Expression, scope: Scope) -> Any:
+    match expression:
+        case Variable(name):
+            return scope.variables[name]
+        case Call(function, arguments):
+            implementation = int if function == "int" else getattr(values, function)
+            return implementation(*[evaluate(argument, scope) for argument in arguments])
+        case Join(parts):
+            return "".join(str(evaluate(part, scope)) for part in parts)
+        case Item(of, key):
+            return evaluate(of, scope)[evaluate(key, scope)]
+        case Recode(direction, codec, of):
+            recode = codec.encode if direction == "encode" else codec.decode
+            return recode(evaluate(of, scope).encode()).decode()
+        case ReplyPart() | Cookie():
+            return _part_of_exchange(expression, scope)
+        case Table() | Items() | Pairs():
+            return _collection(expression, scope)
+        case Number():
+            return values.Number(expression.text)
+    return expression
+
+
+def _collection(expression: Table | Items | Pairs, scope: Scope) -> Any:
+    if isinstance(expression, Pairs):
+        return [(evaluate(name, scope), evaluate(value, scope)) for name, value in expression.pairs]
+    if isinstance(expression, Items):
+        items: list[Any] = []
+        for item in expression.items:
+            items += evaluate(item.of, scope) if isinstance(item, Spread) else [evaluate(item, scope)]
+        return items
+    table = {}
+    for member in expression.members:
+        if isinstance(member, Spread):
+            table.update(evaluate(member.of, scope))
+        else:
+            key, value = member
+            table[evaluate(key, scope)] = evaluate(value, scope)
+    return table
+
+
+def _part_of_exchange(part: ReplyPart | Cookie, scope: Scope) -> str | bytes:
+    exchange = scope.exchange
+    response = exchange.response
+    if isinstance(part, Cookie):
+        jar = dict(request_cookies(exchange.request))
+        if scope.is_answered:
+            jar.update((cookie.name, cookie.value) for cookie in response_cookies(response))
+        return jar[part.name]
+    match part.kind:
+        case "text":
+            return Content.of(response).text
+        case "bytes":
+            return response.body.data
+        case "header":
+            return response.all_headers(part.name)[0]
+        case "location":
+            return resolved(exchange.url, response.header("location"))
+    return exchange.url
+
+
+def can_be_written(codec: Codec) -> bool:
+    """Return whether scripts have expressions for the codec."""
+    with CODECS.guarding(codec.name):
+        return "python" in codec.scripts()
+    return False

@@ -1,0 +1,268 @@
+"""Gives each input of a request its expression, and the earlier steps the assignments that it needs."""
+
+import re
+
+from capsift.content.cookies import response_cookies
+from capsift.provenance.dependencies import Chain, Link
+from capsift.provenance.submissions import Submission
+from capsift.provenance.value_sources import Input, ValueSource
+from capsift.wording import quoted
+
+from . import page_lookups
+from .evaluation import Scope, result_of
+from .expressions import REPLY_TEXT, Cookie, Expression, Item, ReplyPart, Variable, call, joined
+from .extractors import CannotDerive, Extractor
+from .helpers import values
+from .plan import Assignment, Step
+from .variables import Variables
+
+BODY = Variable("request_body")
+"""Holds the body of the step's request, if a header is computed from that."""
+
+_CHARACTER_CLASSES = ("0-9a-f", "0-9A-F", "0-9a-z", "0-9A-Z", "0-9A-Za-z")
+_PREFIX = re.compile(r"[a-z]{1,10}[_-](?=.{8})")
+
+
+class Holes:
+    def __init__(self, chain: Chain, variables: Variables, steps: dict[int, Step], caveats: list[str]) -> None:
+        """`steps` are those planned so far, by index. Caveats are appended to `caveats`."""
+        self.history = chain.history
+        self.variables = variables
+        self._steps = steps
+        self._caveats = caveats
+        self._form_lookups: dict[object, tuple[Expression, Expression] | None] = {}
+        self.stand_ins: set[str] = set()
+        """The variables that the rehearsal cannot compute, and takes as they were recorded."""
+
+    def is_sent(self, index: int) -> bool:
+        """Return whether that request is one of the steps so far."""
+        return index in self._steps
+
+    def expression(self, request_input: Input, link: Link) -> Expression:
+        """Return an expression that gives the input's value as text."""
+        source = request_input.source
+        submission = link.context.submission
+        if source.basis == "form" and submission and submission.source_index in self._steps:
+            field = self.form_field(link, submission, request_input.field.name)
+            if field:
+                return call("with_crlf", field) if "\r\n" in source.value else field
+        if source.basis == "typed" and submission:
+            return self._edited_text(link, submission, request_input)
+        return self._of_source(source, link)
+
+    def _of_source(self, source: ValueSource, link: Link) -> Expression:
+        if source.kind == "constant":
+            return self.variables.literal(source.value)
+        if source.kind == "response":
+            value = self._from_response(source)
+            return call("with_crlf", value) if "\r\n" in source.value else value
+        if source.kind == "user" or source.kind == "unknown":
+            return self._from_user(source)
+        if source.hashed or source.basis == "body":
+            algorithm, encoding = source.recipe.split("-")
+            hashed = self._of_source(source.hashed, link) if source.hashed else BODY
+            return call("digest", hashed, algorithm, encoding)
+        return self._generated(source, self._steps[link.exchange.index])
+
+    def _from_user(self, source: ValueSource) -> Expression:
+        variables = self.variables
+        if source.kind == "unknown":
+            return variables.required(
+                source.value, source.name, "required; the capture does not show where it came from"
+            )
+        if not variables.redactor.would_hide(source.value):
+            variable = variables.optional(source.value, source.name)
+            if source.basis == "typed":
+                variables.typed[source.value] = variable
+            return variable
+        # A user's name that only equals the password needs a variable of its own.
+        is_namesake = not variables.redactor.would_hide(source.value, name=source.name)
+        return variables.required(source.value, source.name, key=(source.name, source.value) if is_namesake else None)
+
+    def _generated(self, source: ValueSource, step: Step) -> Variable:
+        is_time = source.recipe not in ("uuid", "random")
+        key = (source.value, step.index if is_time and source.name == "time" else None)
+        variable = self.variables.get(key)
+        if variable is None:
+            label = "now" if is_time and not source.name.strip("_") else source.name
+            variable = self.variables.declare(key, label if label != "time" else "now", source.value)
+            step.before.append(Assignment(variable.name, _fresh_value(source)))
+            self.stand_ins.add(variable.name)
+        return variable
+
+    def _from_response(self, source: ValueSource) -> Expression:
+        assert source.producer
+        place = source.producer.field
+        if source.basis == "cookie" and all(index in self._steps for index in source.needs):
+            sent = dict.fromkeys(self.history.whole(source.producer.index).response.all_headers("set-cookie"))
+            is_escaped = not any(f"={source.value}" in header for header in sent)
+            is_base64 = source.value.endswith("=") or source.value.startswith("eyJ")
+            cookie = Cookie(place.name, self._has_namesakes(place.name))
+            return call("unquote", cookie) if is_escaped or is_base64 else cookie
+
+        index = source.producer.index
+        key = (source.value, index)
+        known = self.variables.get(key) or self.variables.get(source.value)
+        if known:
+            return known
+        where = f"{quoted(self.variables.redactor.text(source.producer.where))} of response {index}"
+        try:
+            if index not in self._steps:
+                raise CannotDerive("that request is not sent")
+            lookup = Extractor(self.history, self.variables, self.history.whole(index), source).lookup(place)
+        except CannotDerive as reason:
+            return self._underived(source, index, f"from {where}: {reason}")
+        variable = self.assign_after(index, key, source.name, lookup.expression, source.value)
+        if lookup.is_by_position:
+            self._caveats.append(f"{variable.name} is taken from {where} by its position, which may change.")
+        return variable
+
+    def _has_namesakes(self, cookie_name: str) -> bool:
+        scopes = set()
+        for index in self._steps:
+            exchange = self.history.whole(index)
+            cookies = [cookie for cookie in response_cookies(exchange.response) if cookie.name == cookie_name]
+            scopes |= {cookie.scope(exchange.target) for cookie in cookies}
+        return len(scopes) > 1
+
+    def _underived(self, source: ValueSource, index: int, explanation: str) -> Variable:
+        if self.variables.redactor.would_hide(source.value) or index in self._steps:
+            variable = self.variables.required(source.value, source.name, f"required; see response {index}")
+        else:
+            variable = self.variables.optional(source.value, source.name)
+        self._caveats.append(f"Could not derive {variable.name} {explanation}.")
+        return variable
+
+    def assign_after(self, index: int, key: object, label: str, value: Expression, recorded: object) -> Variable:
+        """Return a variable that is assigned when the reply to that request has arrived."""
+        variable = self.variables.get(key)
+        if variable is None:
+            variable = self.variables.declare(key, label, recorded)
+            self._steps[index].after.append(Assignment(variable.name, value))
+        return variable
+
+    def _edited_text(self, link: Link, submission: Submission, typed: Input) -> Expression:
+        """If the user added to a text that the form held, only the addition is typed."""
+        control = submission.control_of(typed.field)
+        sent = typed.source.value
+        old = values.with_crlf(control.value) if control and "\r\n" in sent else control.value if control else ""
+        is_document = "\n" in sent and bool(old.strip())
+        if is_document and (sent.startswith(old) or sent.endswith(old)) and submission.source_index in self._steps:
+            field = self.form_field(link, submission, typed.field.name)
+            addition = sent.removeprefix(old) if sent.startswith(old) else sent.removesuffix(old)
+            if field and not self.variables.redactor.would_hide(addition):
+                parts: list[Expression] = [
+                    call("with_crlf", field),
+                    self.variables.optional(addition, typed.source.name),
+                ]
+                return joined(parts if sent.startswith(old) else parts[::-1])
+        return self._from_user(typed.source)
+
+    def form_field(self, link: Link, submission: Submission, name: str) -> Expression | None:
+        """Return what the live form has in this field, or None if a script cannot find the form."""
+        found = self._form_lookup(link, submission)
+        if found is None:
+            return None
+        page, selector = found
+        fields = call("form_fields", page, selector)
+        recorded = result_of(fields, self._scope_of(submission))
+        if not recorded or recorded.get(name) != submission.form.controls[name].value:
+            return None
+        form = self._assign_from_form(submission, "login_form" if link.is_login else "form", fields, recorded)
+        return Item(form, self.field_name(link, submission, name))
+
+    def field_name(self, link: Link, submission: Submission, name: str) -> Expression:
+        """Return the name of a field. Some apps guard a form with a hidden field whose name is the token."""
+        hidden_names = submission.form.hidden_names
+        is_token = name in hidden_names and re.fullmatch(r"_?[0-9a-f]{16,}|(?=.*\d.*\d.*\d)\w{20,}", name)
+        found = self._form_lookup(link, submission) if is_token and submission.source_index in self._steps else None
+        if found is None:
+            return self.variables.key(name)
+        return self._assign_from_form(
+            submission, "field_name", call("hidden_name", *found, hidden_names.index(name)), name
+        )
+
+    def form_action(self, link: Link, submission: Submission) -> Variable | None:
+        """Return the URL to which the live form is sent."""
+        if submission.source_index not in self._steps:
+            return None
+        action: Expression = ReplyPart("url")
+        if submission.form.action:
+            found = self._form_lookup(link, submission)
+            if found is None:
+                return None
+            action = call("urljoin", action, call("select", *found, "action"))
+        return self._assign_from_form(submission, "form_url", action, submission.form.action_url)
+
+    def _assign_from_form(self, submission: Submission, label: str, value: Expression, recorded: object) -> Variable:
+        index = submission.source_index
+        variable = self.assign_after(index, (index, value), label, value, recorded)
+        if submission.refetched_from:
+            self.stand_ins.add(variable.name)
+        return variable
+
+    def _scope_of(self, submission: Submission) -> Scope:
+        return Scope(self.variables.recorded, self.history.whole(submission.page.index))
+
+    def _form_lookup(self, link: Link, submission: Submission) -> tuple[Expression, Expression] | None:
+        """Return expressions for the HTML that has the form, and for the form's selector."""
+        key = ("form", link.exchange.index)
+        if key not in self._form_lookups:
+            page = self._html_of(submission)
+            selector = self._pinned_selector(link, submission) or self._plain_selector(submission)
+            self._form_lookups[key] = (page, selector) if page and selector else None
+        return self._form_lookups[key]
+
+    def _html_of(self, submission: Submission) -> Expression | None:
+        if submission.holder is None:
+            return REPLY_TEXT
+        holder = ValueSource("response", submission.html, "")
+        extractor = Extractor(self.history, self.variables, self.history.whole(submission.page.index), holder)
+        lookup = extractor.lookup_of_field(submission.holder)
+        return lookup.expression if lookup else None
+
+    def _plain_selector(self, submission: Submission) -> str | None:
+        """Return a selector that matches the form alone or, failing that, it and the others of its kind."""
+        selectors = [each for each in page_lookups.form_selectors(submission) if self.variables.key(each) == each]
+        counts = {each: len(page_lookups.elements_matching(submission.html, each)) for each in selectors}
+        return min((each for each in selectors if counts[each]), key=counts.__getitem__, default=None)
+
+    def _pinned_selector(self, link: Link, submission: Submission) -> Expression | None:
+        """In a list with a form for each object, return a selector for the form of the request's object."""
+        if not submission.siblings and not submission.form.is_in_row:
+            return None
+        for request_input in link.inputs:
+            field = request_input.field
+            source = request_input.source
+            is_new = source.created_by is not None and (not source.producer or source.producer.index in self._steps)
+            if source.basis == "form" or not (is_new or source.doubt):
+                continue
+            value = self._of_source(source, link)
+            control = submission.control_of(field)
+            if control and control.role == "hidden":
+                selector: Expression | None = page_lookups.pinned_by_field(field.name, value)
+            else:
+                selector = page_lookups.pinned_by_action(submission.form.action, source.value, value)
+            as_recorded = result_of(selector, self._scope_of(submission))
+            if as_recorded and page_lookups.elements_matching(submission.html, as_recorded):
+                return selector
+        return None
+
+
+def _fresh_value(source: ValueSource) -> Expression:
+    """Return an expression for a new value of the recorded one's form."""
+    value = source.value
+    match source.recipe:
+        case "uuid":
+            return call("new_uuid")
+        case "epoch":
+            return call("epoch", len(value))
+        case "http-date":
+            return call("http_date")
+        case "random":
+            prefix = _PREFIX.match(value)
+            kept = prefix[0] if prefix else ""
+            rest = value.removeprefix(kept)
+            fitting = [letters for letters in _CHARACTER_CLASSES if re.fullmatch(f"[{letters}]+", rest)]
+            return joined([kept, call("random_text", len(rest), (fitting or _CHARACTER_CLASSES[-1:])[0])])
+    return call("utc_time", source.recipe)

@@ -1,0 +1,163 @@
+"""A JSON body as data. Of a document that was read and written back, only the change is in it."""
+
+import re
+from typing import Any
+
+from capsift.content.field import Content, Field, JsonPath
+from capsift.content.json_numbers import Number
+from capsift.content.text import well_formed
+from capsift.content.walk import body_field, children
+from capsift.provenance.dependencies import Link
+from capsift.provenance.documents import Document, json_in
+
+from .expressions import REPLY_TEXT, Expression, Item, Items, Spread, Table, call
+from .holes import Holes
+from .json_lookups import JsonLookups
+from .templates import Templates
+
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,600}")
+_IDENTIFYING_KEYS = ("id", "_id", "uuid", "uid", "key", "name", "slug", "title", "label", "path")
+
+
+class JsonBodies:
+    def __init__(self, link: Link, holes: Holes, templates: Templates, notes: list[str]) -> None:
+        self._link = link
+        self._holes = holes
+        self._variables = holes.variables
+        self._templates = templates
+        self._notes = notes
+        leaves = children(body_field(Content.of(link.exchange.request)))
+        self._leaves: dict[object, Field] = {leaf.steps[0].key: leaf for leaf in leaves}
+        self._fresh_parts: dict[JsonPath, Expression] = {}
+
+    def has_only_plain_numbers(self) -> bool:
+        """Return whether any language writes each number as it was recorded."""
+        for leaf in self._leaves.values():
+            if not leaf.is_number or _PLAIN_INTEGER.fullmatch(leaf.value):
+                continue
+            if self._templates.inputs_in(leaf) or repr(float(leaf.value)) != leaf.value:
+                return False
+        return True
+
+    def data(self, node: Any, path: JsonPath = ()) -> Expression:
+        if path in self._fresh_parts:
+            return self._fresh_parts[path]
+        if isinstance(node, dict):
+            return Table(tuple((self._key(key), self.data(member, (*path, key))) for key, member in node.items()))
+        if isinstance(node, list):
+            return Items(tuple(self.data(item, (*path, position)) for position, item in enumerate(node)))
+        if node is None or isinstance(node, bool):
+            return node
+        value = self._templates.value(self._leaves[path])
+        if isinstance(node, str):
+            return value
+        if isinstance(node, int):
+            return node if value == str(node) else call("int", value)
+        is_plain = isinstance(node, Number) and value == node.text and repr(float(node)) == node.text
+        return node if is_plain else call("Number", value)
+
+    def _key(self, key: str) -> Expression:
+        return self._variables.key(well_formed(key))
+
+    def changed_document(self, body: Any) -> Expression | None:
+        """Return the body as the live document with the recorded change, if it is such a document."""
+        document = self._link.context.document
+        fresh = self._fresh_document(document) if document else None
+        if document is None or fresh is None:
+            return None
+        written = body
+        for key in document.path_in_request:
+            written = written[key]
+        path = document.path_in_request
+        self._fresh_parts[path] = self._changed(written, path, document.as_read, fresh)
+        return self.data(body)
+
+    def _fresh_document(self, document: Document) -> Expression | None:
+        index = document.read.index
+        if not self._holes.is_sent(index):
+            self._notes.append(f"its body is the document of response {index} as it was recorded, and may be stale")
+            return None
+        path = document.path_in_response
+        is_new = any(each.source.created_by is not None for each in self._link.inputs)
+        lookups = JsonLookups(self._variables.typed, is_new, lambda text: self._variables.key(text) == text)
+        whole = json_in(self._holes.history.whole(index).response)
+        lookup = lookups.follow(call("exact_json", REPLY_TEXT), whole, path)
+        if lookup.is_by_position:
+            self._notes.append(f"its document is taken from a list of response {index} by its position")
+        return self._holes.assign_after(index, (index, path), "document", lookup.expression, None)
+
+    def _changed(self, written: Any, path: JsonPath, read: Any, fresh: Expression) -> Expression:
+        """Return an expression for what was written at this path. `fresh` gives what was read there, live."""
+        if _is_same(written, read):
+            return fresh
+        if isinstance(written, dict) and isinstance(read, dict):
+            return self._changed_object(written, path, read, fresh)
+        if isinstance(written, list) and isinstance(read, list):
+            return self._changed_list(written, path, read, fresh)
+        return self.data(written, path)
+
+    def _changed_object(
+        self, written: dict[str, Any], path: JsonPath, read: dict[str, Any], fresh: Expression
+    ) -> Table:
+        keeps_all_keys = read.keys() <= written.keys()
+        members: list[tuple[Expression, Expression] | Spread] = [Spread(fresh)] if keeps_all_keys else []
+        for key, member in written.items():
+            if key not in read:
+                members.append((self._key(key), self.data(member, (*path, key))))
+            elif not keeps_all_keys or not _is_same(member, read[key]):
+                fresh_member = Item(fresh, self._key(key))
+                members.append((self._key(key), self._changed(member, (*path, key), read[key], fresh_member)))
+        return Table(tuple(members))
+
+    def _changed_list(self, written: list[Any], path: JsonPath, read: list[Any], fresh: Expression) -> Expression:
+        """Items are matched by their ids. New ones go before or after all that the live list has."""
+        id_key = _identifying_key(written, read)
+
+        def identity(item: Any) -> Any:
+            return item[id_key] if id_key else item
+
+        old_ids = [identity(item) for item in read]
+        new_ids = [identity(item) for item in written]
+        if not id_key and any(isinstance(item, dict | list) and item not in written for item in read):
+            self._notes.append("a list in its document is sent as recorded, since its items have no ids")
+            return self.data(written, path)
+
+        kept = fresh
+        for old in read:
+            position = new_ids.index(identity(old)) if identity(old) in new_ids else None
+            if position is not None and _is_same(written[position], old):
+                continue
+            live = self._live_item(fresh, old, id_key)
+            if position is None:
+                kept = call("without", kept, live)
+            else:
+                kept = call("replaced", kept, live, self._changed(written[position], (*path, position), old, live))
+
+        added = [position for position, each in enumerate(new_ids) if each not in old_ids]
+        first_old = next((position for position, each in enumerate(new_ids) if each in old_ids), 0)
+        front = [self.data(written[position], (*path, position)) for position in added if position < first_old]
+        back = [self.data(written[position], (*path, position)) for position in added if position >= first_old]
+        return Items((*front, Spread(kept), *back)) if added else kept
+
+    def _live_item(self, fresh: Expression, old: Any, id_key: str) -> Expression:
+        if not id_key:
+            return self._variables.literal(old) if isinstance(old, str) else call("Number", str(old))
+        for key, value in old.items():
+            if isinstance(value, str) and value in self._variables.typed:
+                return Item(call("having", fresh, self._key(key), self._variables.typed[value]), -1)
+        usable = [key for key in _IDENTIFYING_KEYS if isinstance(old.get(key), str | int)]
+        shown = [key for key in usable if not self._variables.redactor.would_hide(str(old[key]))]
+        key = id_key if id_key in shown or not shown else shown[0]
+        return Item(call("having", fresh, key, self._variables.literal(str(old[key]))), 0)
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    return one == other and isinstance(one, bool) == isinstance(other, bool)
+
+
+def _identifying_key(written: list[Any], read: list[Any]) -> str:
+    """Return the key by which every item of both lists has an id, or an empty string."""
+    for key in _IDENTIFYING_KEYS:
+        if all(isinstance(item, dict) and isinstance(item.get(key), str | int) for item in written + read):
+            return key
+    return ""

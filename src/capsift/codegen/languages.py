@@ -1,0 +1,37 @@
+"""The languages of scripts, and the way from a chain to a script in one of them."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from capsift.provenance.dependencies import Chain
+from capsift.redaction.redactor import Redactor
+
+from .curl import curl_command
+from .plan import Plan
+from .planner import make_plan
+from .script import Script
+from .writers.python import python_script
+
+Language = Literal["python", "curl"]
+
+
+class _Writer(NamedTuple):
+    write: Callable[[Plan], str]
+    limits: Callable[[Plan], list[str]] = lambda plan: []
+    """Gives a caveat for each part of a plan that the language cannot do."""
+
+
+_WRITERS = {
+    "python": _Writer(python_script),
+}
+
+
+def script_for(chain: Chain, language: Language, redactor: Redactor) -> Script:
+    """Return a script that sends the chain. For curl, it sends the last request alone."""
+    if language == "curl":
+        return curl_command(chain.last.exchange, redactor)
+    plan = make_plan(chain, redactor)
+    writer = _WRITERS[language]
+    plan.caveats += writer.limits(plan)
+    requests = [step.index for step in plan.steps]
+    return Script(writer.write(plan), language, requests, plan.environment, plan.caveats, plan.left_out)

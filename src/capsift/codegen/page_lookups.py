@@ -1,0 +1,124 @@
+"""CSS selectors that find an element, a row or a form of a recorded page again in a live one."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from capsift.content.field import Step
+from capsift.model import Url
+from capsift.provenance.coincidence import is_distinctive
+from capsift.provenance.submissions import Submission
+
+from .expressions import Expression, joined
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+_PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z_-]*")
+_STATE_CLASS = re.compile(r"(?i)odd|even|first|last|active|selected|current|new|open")
+_ROW_TAGS = ("tr", "li", "article", "option")
+_MAX_ELEMENTS = 8
+
+
+def _quoted(text: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\a ")
+    return f'"{escaped}"'
+
+
+def with_attribute(tag: str, attribute: str, value: str) -> str:
+    is_plain = _PLAIN_WORD.fullmatch(value.lstrip("_"))
+    return f"{tag}[{attribute}={value if is_plain else _quoted(value)}]"
+
+
+def element_selector(element: Step, attribute: str) -> str | None:
+    """Return a selector for the element of a field, if that has a name or an attribute of the app's own."""
+    tag, has_name, condition = str(element.key).partition("[")
+    if not _PLAIN_WORD.fullmatch(tag.rstrip("123456")):
+        return None
+    naming_attribute, _, name = condition.removesuffix("]").partition("=")
+    has_number = naming_attribute == "id" and re.search(r"[-_]\d+$", name)
+    if has_name and not has_number:
+        return with_attribute(tag, naming_attribute, name)
+    if "-" in attribute and _PLAIN_WORD.fullmatch(attribute):
+        return f"{tag}[{attribute}]"
+    return None
+
+
+def elements_matching(html: str, selector: str) -> "list[LexborNode]":
+    from selectolax.lexbor import LexborHTMLParser
+
+    return LexborHTMLParser(html).css(selector)
+
+
+def rows_around(html: str, value: str, labels: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield a selector and a label for each smallest element that has the value in an attribute and shows a label.
+
+    Without labels, an element's own text is its label.
+    """
+    whole_value = re.compile(rf"(?<![A-Za-z0-9]){re.escape(value)}(?![A-Za-z0-9])")
+    holders = []
+    for element in elements_matching(html, "body *"):
+        if any(whole_value.search(text or "") for text in element.attributes.values()):
+            holders.append(element)
+    found = [row for holder in holders for row in _smallest_row(holder, labels)]
+    found.sort(key=lambda row: len(row[0].html or ""))
+    for row, label in found[:_MAX_ELEMENTS]:
+        yield _row_selector(row), label
+
+
+def _smallest_row(element: "LexborNode", labels: list[str]) -> "list[tuple[LexborNode, str]]":
+    row: LexborNode | None = element
+    while row is not None and row.tag != "body":
+        text = row.text()
+        shown = [label for label in labels if label in text] if labels else text.strip().splitlines()[:1]
+        if shown:
+            return [(row, shown[0].strip())]
+        row = row.parent
+    return []
+
+
+def _row_selector(row: "LexborNode") -> str:
+    tag = row.tag or "*"
+    if tag not in _ROW_TAGS:
+        for name in (row.attributes.get("class") or "").split():
+            if _PLAIN_WORD.fullmatch(name) and not _STATE_CLASS.search(name):
+                return f"{tag}.{name}"
+    return tag
+
+
+def form_selectors(submission: Submission) -> Iterator[str]:
+    """Yield selectors for the form, the most telling first. None holds a number or a token, which may change."""
+    form = submission.form
+    if form.attributes is None:
+        yield "html"
+        return
+    identifier = form.attributes.get("id", "")
+    if _PLAIN_WORD.fullmatch(identifier) and not is_distinctive(identifier.replace("_", "-").lower()):
+        yield f"form#{identifier}"
+    if _PLAIN_WORD.fullmatch(form.attributes.get("name", "")):
+        yield with_attribute("form", "name", form.attributes["name"])
+    if re.fullmatch(r"[a-z/_.?=&-]+", form.action):
+        yield f"form[action={_quoted(form.action)}]"
+    last_segment = Url.parse(form.action).path.rstrip("/").rpartition("/")[2]
+    if re.fullmatch(r"[a-z_-]+", last_segment):
+        yield f"form[action*={_quoted('/' + last_segment)}]"
+    typed_first = sorted(form.controls, key=lambda name: form.controls[name].role == "hidden")
+    for name in typed_first:
+        if not any(map(str.isdigit, name)):
+            yield f"form:has({with_attribute('', 'name', name)})"
+    yield "form"
+
+
+def pinned_by_field(name: str, value: Expression) -> Expression:
+    """Return a selector for the form whose hidden field has this value."""
+    return joined([f'form:has({with_attribute("input", "name", name)}[value="', value, '"])'])
+
+
+def pinned_by_action(action: str, recorded: str, value: Expression) -> Expression | None:
+    """Return a selector for the form whose action holds this value, in the place where it held the recorded one."""
+    place = re.search(rf"([A-Za-z_-]*[/=]){re.escape(recorded)}(?:([/?&])|$)", action)
+    if place is None:
+        return None
+    before, after = place.groups()
+    operator = "*=" if after else "$="
+    return joined([f'form[action{operator}"{before}', value, f'{after or ""}"]'])

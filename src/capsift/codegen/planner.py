@@ -1,0 +1,171 @@
+"""Turns a chain of requests into a plan, and checks that against the recording."""
+
+import re
+
+from capsift.content import rpc
+from capsift.content.cookies import request_cookies, response_cookies
+from capsift.content.forms import form_pairs
+from capsift.model import Exchange
+from capsift.provenance.dependencies import Chain, Link
+from capsift.provenance.history import is_write
+from capsift.redaction.names import Suspicion, suspicion_of
+from capsift.redaction.redactor import Redactor
+from capsift.wording import visible
+
+from .expressions import Expression
+from .holes import Holes
+from .plan import Plan, Step, variables_assigned, variables_used
+from .rehearsal import rehearse
+from .reserved import reserved_names
+from .script import http_scheme, snake_case
+from .signs import expected_of
+from .steps import StepPlanner
+from .variables import Variables
+
+_NAMELESS_SEGMENTS = re.compile(r"api|rest|v\d*|index|php|json|html?")
+
+
+def make_plan(chain: Chain, redactor: Redactor) -> Plan:
+    return _Planner(chain, redactor).plan()
+
+
+class _Planner:
+    def __init__(self, chain: Chain, redactor: Redactor) -> None:
+        self._chain = chain
+        self._variables = Variables(redactor)
+        self._caveats = list(chain.notes)
+        self._steps: dict[int, Step] = {}
+        self._holes = Holes(chain, self._variables, self._steps, self._caveats)
+        self._incomplete: set[int] = set()
+        url = chain.last.exchange.target
+        origin = f"{http_scheme(url)}://{url.address}"
+        self._origin = "" if redactor.would_hide(origin) else origin
+
+    def plan(self) -> Plan:
+        chain = self._chain
+        for position, link in enumerate(chain.links):
+            self._plan_step(link, chain.links[:position])
+        # Signs come last, since they must leave out the value of every variable.
+        for link in chain.links:
+            is_target = link is chain.last
+            expected = expected_of(link, chain.history, self._variables, self._ends_login(link), is_target)
+            self._steps[link.exchange.index].expected = expected
+        steps = list(self._steps.values())
+        self._rehearse(steps)
+
+        _drop_repeated_cookies(steps)
+        login_length = self._login_length()
+        used = variables_used(steps)
+        return Plan(
+            origin=self._origin,
+            headers=_take_shared_headers(steps),
+            parameters=[parameter for parameter in self._variables.parameters if parameter.name in used],
+            login=steps[:login_length],
+            action=steps[login_length:],
+            action_name=self._action_name(steps),
+            target=chain.last.exchange.index,
+            caveats=[visible(caveat) for caveat in dict.fromkeys(self._caveats)],
+            left_out=chain.left_out,
+            uses_tls=any(link.exchange.target.secure for link in chain.links),
+            has_secure_cookies_over_http=_sends_secure_cookie_over_http(chain.links),
+        )
+
+    def _plan_step(self, link: Link, earlier: list[Link]) -> None:
+        index = link.exchange.index
+        self._steps[index] = Step(index, "", "")
+        planner = StepPlanner(link, self._steps[index], self._holes, earlier, self._origin)
+        planner.plan(is_target=link is self._chain.last)
+        self._caveats += [f"Request {index}: {note}." for note in planner.notes]
+        if planner.is_incomplete:
+            self._incomplete.add(index)
+
+    def _rehearse(self, steps: list[Step]) -> None:
+        names = self._holes.stand_ins | {parameter.name for parameter in self._variables.parameters}
+        given = {name: self._variables.recorded[name] for name in names}
+        for index, part in rehearse(self._chain, steps, self._origin, given):
+            if index not in self._incomplete:
+                shown = self._variables.redactor.text(part)
+                self._caveats.append(f"Request {index}: run against the recording, its {shown} comes out otherwise.")
+
+    def _ends_login(self, link: Link) -> bool:
+        start = self._chain.history.first_hop(link.exchange).index
+        return any(each.is_login and each.exchange.index == start for each in self._chain.links)
+
+    def _login_length(self) -> int:
+        """Return how many steps it takes to have a session: up to the last that gives a credential."""
+        links = self._chain.links
+        if self._chain.last.is_login:
+            return 0
+        credential_givers: set[int] = set()
+        for link in links:
+            for request_input in link.inputs:
+                source = request_input.source
+                is_authorization = request_input.field.where.endswith("authorization")
+                is_session = source.basis == "cookie" and suspicion_of(source.name) is not Suspicion.PASSWORD
+                if is_authorization or is_session:
+                    credential_givers.update(source.needs)
+        length = 0
+        for position, link in enumerate(links[: links.index(self._chain.last)], 1):
+            continues_login = link.context.continues is not None and position == length + 1 and length > 0
+            gives_credential = link.exchange.index in credential_givers and is_write(link.exchange)
+            if link.is_login or continues_login or gives_credential:
+                length = position
+        return length
+
+    def _action_name(self, steps: list[Step]) -> str:
+        if self._chain.last.is_login:
+            return "login"
+        exchange = self._chain.last.exchange
+        name = snake_case(" ".join([exchange.method.lower(), *self._words_for(exchange)]))
+        taken = reserved_names() | set(variables_assigned(steps)) | set(self._variables.recorded)
+        is_usable = "_" in name and name not in taken and self._variables.key(name) == name
+        return name if is_usable else "send_request"
+
+    def _words_for(self, exchange: Exchange) -> list[str]:
+        """Return the last two words that say what a request does."""
+        routes = [value for _, value in form_pairs(exchange.target.query) if "/" in value]
+        varying = {each.field.value for each in self._chain.last.inputs if each.source.kind != "constant"}
+        segments = "/".join([exchange.target.path, *routes]).split("/") + rpc.operation(exchange).split()[-1:]
+        words = []
+        for segment in segments:
+            word = segment.partition(".")[0]
+            is_word = re.fullmatch(r"[A-Za-z_-]+", word) and not _NAMELESS_SEGMENTS.fullmatch(word)
+            if is_word and segment not in varying and not self._variables.redactor.would_hide(word):
+                words.append(word)
+        plain_values = [value for _, value in form_pairs(exchange.target.query) if value.isalpha() and value.islower()]
+        return words[-2:] or [value for value in plain_values if value not in varying][-1:]
+
+
+def _take_shared_headers(steps: list[Step]) -> list[tuple[str, str]]:
+    """Remove from the steps, and return, the most common constant value of each header that all of them have once."""
+    shared = []
+    for name, _ in list(steps[0].headers):
+        values_by_step = [[value for other, value in step.headers if other == name] for step in steps]
+        if not isinstance(name, str) or name.startswith("content-") or any(len(each) != 1 for each in values_by_step):
+            continue
+        values: list[Expression] = [each[0] for each in values_by_step]
+        commonest = max(values, key=values.count)
+        is_of_client = name in ("user-agent", "accept-language")
+        if isinstance(commonest, str) and (is_of_client or (name == "accept" and len(steps) > 1)):
+            shared.append((name, commonest))
+            for step in steps:
+                step.headers = [header for header in step.headers if header != (name, commonest)]
+    return shared
+
+
+def _drop_repeated_cookies(steps: list[Step]) -> None:
+    """A cookie that has been put into the jar stays there."""
+    in_jar: dict[tuple[str, str], Expression] = {}
+    for step in steps:
+        step.cookies = [(name, value) for name, value in step.cookies if in_jar.get((step.host, name)) != value]
+        in_jar.update({(step.host, name): value for name, value in step.cookies})
+
+
+def _sends_secure_cookie_over_http(links: list[Link]) -> bool:
+    secure_names: set[str] = set()
+    for link in links:
+        sent_names = {name for name, _ in request_cookies(link.exchange.request)}
+        if sent_names & secure_names and not link.exchange.target.secure:
+            return True
+        secure_names |= {each.name for each in response_cookies(link.exchange.response) if "secure" in each.attributes}
+    return False

@@ -1,0 +1,79 @@
+"""Runs a plan against the recording. Given the recorded replies, it must make the recorded requests."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from capsift.content.json_content import parse_json
+from capsift.model import Exchange, Url
+from capsift.provenance.dependencies import Chain
+
+from .bodies import as_raw
+from .evaluation import Scope, result_of
+from .expressions import Expression
+from .helpers import values
+from .plan import Assignment, Step
+from .script import http_scheme
+
+_REWRITTEN_HEADERS = ("accept", "referer")
+"""The plan shortens these on purpose."""
+
+
+def rehearse(chain: Chain, steps: list[Step], origin: str, given: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
+    """Yield the index and the differing part of each request that comes out otherwise than it was recorded.
+
+    `given` holds the recorded values of the parameters, and of what is made afresh.
+    """
+    variables = dict(given)
+
+    def assign(assignments: list[Assignment], scope: Scope) -> None:
+        for name, value in assignments:
+            if name not in given:
+                variables[name] = result_of(value, scope)
+
+    for link, step in zip(chain.links, steps, strict=True):
+        scope = Scope(variables, link.exchange, is_answered=False)
+        assign(step.before, scope)
+        for part in _differing_parts(step, origin, scope, is_document=link.context.document is not None):
+            yield step.index, part
+        assign(step.after, Scope(variables, link.exchange))
+
+
+def _differing_parts(step: Step, origin: str, scope: Scope, is_document: bool) -> Iterator[str]:
+    recorded = scope.exchange
+    url = str(result_of(step.url, scope))
+    if _normal_url(origin + url if url.startswith("/") else url) != _normal_url(recorded.url):
+        yield "URL"
+    for name, value in step.headers:
+        known_name = str(result_of(name, scope))
+        recorded_values = recorded.request.all_headers(known_name) or [recorded.request.content_type]
+        if known_name not in _REWRITTEN_HEADERS and result_of(value, scope) not in recorded_values:
+            yield f"header {known_name}"
+    if step.body and not _is_recorded_body(as_raw(step.body), scope, recorded, is_document):
+        yield "body"
+
+
+def _normal_url(text: str) -> tuple[str, str, bytes]:
+    url = Url.parse(text)
+    return http_scheme(url), url.address, _unescaped(url.target.encode())
+
+
+def _is_recorded_body(body: Expression, scope: Scope, recorded: Exchange, is_document: bool) -> bool:
+    result = result_of(body, scope)
+    if not isinstance(result, str | bytes):
+        return False
+    data = values.as_bytes(result)
+    recorded_data = recorded.request.body.data
+    if data == recorded_data:
+        return True
+    # The value in a hole may be escaped otherwise, and a live document has its own order of keys.
+    if is_document or recorded_data.lstrip().startswith((b"{", b"[")):
+        try:
+            return bool(parse_json(data.decode()) == parse_json(recorded_data.decode()))
+        except ValueError:
+            return False
+    return _unescaped(data) == _unescaped(recorded_data)
+
+
+def _unescaped(data: bytes) -> bytes:
+    return unquote_to_bytes(data.replace(b"+", b" "))

@@ -1,0 +1,40 @@
+"""The names that a variable must not have, in any of the languages."""
+
+import builtins
+import keyword
+from functools import cache
+
+from capsift.codecs.codec import CODECS
+
+from .helpers import values
+
+_OF_SCRIPTS = (
+    "client reply request_body login connect main check cookie base_url system_trust allow_secure_cookies aws_v4 "
+    "os sys gzip ssl hmac httpx fnmatchcase"
+)
+_OF_JAVASCRIPT = (
+    "arguments case catch const debugger default delete do enum export extends false function implements instanceof "
+    "interface let new null package private protected public static switch this throw true typeof undefined var void "
+    "http crypto encoding options fail send group pm"
+)
+
+
+@cache
+def _fixed_names() -> frozenset[str]:
+    return frozenset([*keyword.kwlist, *dir(builtins), *dir(values), *_OF_SCRIPTS.split(), *_OF_JAVASCRIPT.split()])
+
+
+def reserved_names() -> frozenset[str]:
+    return _fixed_names() | {module.partition(".")[0] for module in codec_modules()}
+
+
+def codec_modules() -> list[str]:
+    """Return the modules that the Python expressions of any codec need."""
+    modules: set[str] = set()
+    for codec in CODECS.values():
+        with CODECS.guarding(codec.name):
+            for variant in codec.variants():
+                expressions = variant.scripts().get("python")
+                if expressions:
+                    modules.update(expressions.imports)
+    return sorted(modules)

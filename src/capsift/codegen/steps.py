@@ -1,0 +1,254 @@
+"""Plans one step: the URL, the headers, the cookies and the body of a recorded request, with holes."""
+
+import re
+
+from capsift.content.cookies import domain_matches, response_cookies, sent_cookies
+from capsift.content.walk import header_fields, url_fields
+from capsift.model import BodyState, Url
+from capsift.provenance.dependencies import Link
+from capsift.provenance.history import is_same_url, is_write
+from capsift.provenance.inputs import is_automatic, is_in_body
+from capsift.wording import quoted
+
+from .bodies import BodyPlanner, as_raw
+from .expressions import Expression, ReplyPart, call
+from .holes import BODY, Holes
+from .plan import Assignment, Authentication, Body, Step
+from .script import http_scheme
+from .templates import Piece, Templates
+
+_KEPT_AUTOMATIC_HEADERS = ("accept", "accept-language", "content-type", "origin", "referer", "user-agent")
+_CACHE_VALIDATORS = ("if-none-match", "if-modified-since")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_REFUSED_IN_URL = re.compile(r"[^\x21-\x7e]")
+_LOST_BODY = {
+    BodyState.CUT: "the capture damaged its body",
+    BodyState.NOT_CAPTURED: "its body was not captured, and is left out",
+}
+
+
+class StepPlanner:
+    def __init__(self, link: Link, step: Step, holes: Holes, earlier: list[Link], origin: str) -> None:
+        """`step` is filled in. `earlier` are the links before it, and `origin` is the plan's."""
+        self._link = link
+        self._exchange = link.exchange
+        self._step = step
+        self._holes = holes
+        self._variables = holes.variables
+        self._earlier = earlier
+        self._origin = origin
+        self.notes: list[str] = []
+        """Caveats about the request, each as the end of a sentence."""
+        self.is_incomplete = False
+        """Whether a caveat says already that the step is not the recorded request."""
+        self._templates = Templates(link, holes, self.notes)
+        self._has_live_url = False
+
+    def plan(self, is_target: bool) -> None:
+        step = self._step
+        step.method = self._variables.literal(self._exchange.method)
+        step.host = (
+            "" if self._variables.redactor.would_hide(self._exchange.target.host) else self._exchange.target.host
+        )
+        step.authentication = self._authentication()
+        step.body = self._body()
+        step.headers = self._headers(is_target)
+        step.url = self._url()
+        step.cookies = self._cookies_outside_the_jar()
+        self.is_incomplete = bool(self.notes)
+        self._note_what_is_lost()
+        self._note_what_is_frozen()
+
+    def _authentication(self) -> Authentication | None:
+        computed = self._link.context.authentication
+        if computed is None:
+            return None
+        variables = self._variables
+        key = (computed.scheme, self._exchange.target.address if computed.scheme != "aws" else "")
+        if computed.scheme == "aws":
+            key_id = variables.required(computed.user, "aws_access_key_id", key=(*key, "id"))
+            secret = variables.required("", "aws_secret_access_key", key=(*key, "secret"))
+            return Authentication("aws", key_id, secret, computed.region, computed.service)
+        if computed.user and not variables.redactor.would_hide(computed.user):
+            user = variables.optional(computed.user, "username")
+        else:
+            user = variables.required(computed.user, "username", key=(*key, "user"))
+        return Authentication(computed.scheme, user, variables.required("", "password", key=(*key, "password")))
+
+    def _url(self) -> Expression:
+        live = self._live_url()
+        if live:
+            self._has_live_url = True
+            return live
+        url = self._exchange.target
+        origin = f"{http_scheme(url)}://{url.address}"
+        is_under_origin = origin == self._origin and not url.path.startswith("//")
+        has_bare_question_mark = self._exchange.url.partition("#")[0].endswith("?")
+        text = origin + url.target + ("?" if has_bare_question_mark and not url.query else "")
+        first, *others = self._templates.with_holes(text, list(url_fields(text)))
+        if is_under_origin:
+            first = Piece(first.text.removeprefix(origin))
+        pieces = [piece if piece.fill else Piece(_percent_encoded(piece.text)) for piece in (first, *others)]
+        return self._templates.expression(pieces)
+
+    def _live_url(self) -> Expression | None:
+        """Return the URL as a live redirect or a live form gives it, where that is how the browser came by it."""
+        context = self._link.context
+        if context.continues and self._holes.is_sent(context.continues.index):
+            index = context.continues.index
+            return self._holes.assign_after(index, (index, "location"), "next_url", ReplyPart("location"), None)
+        submission = context.submission
+        if submission is None or not is_write(self._exchange):
+            return None
+        in_url = [
+            each.source for each in self._link.inputs if each.field.steps[:1] and _is_in_url(each.field.steps[0].kind)
+        ]
+        is_from_page = any(source.doubt or (source.kind != "constant" and not source.created_by) for source in in_url)
+        if is_from_page and is_same_url(submission.form.action_url, self._exchange.url):
+            return self._holes.form_action(self._link, submission)
+        return None
+
+    def _body(self) -> Body | None:
+        request = self._exchange.request
+        body = BodyPlanner(self._link, self._holes, self._templates, self.notes).body()
+        if body is None:
+            return None
+        if any(each.source.basis == "body" for each in self._link.inputs):
+            self._step.before.append(Assignment(BODY.name, as_raw(body)))
+            body = Body("raw", BODY)
+        coding = request.header("content-encoding").strip().lower()
+        if coding in ("", "identity") or request.body.undecodable:
+            return body
+        if coding == "gzip" or coding == "deflate":
+            return Body("raw", as_raw(body), compression="gzip" if coding == "gzip" else "deflate")
+        self.notes.append(f"its body was compressed with {quoted(coding)}, and is sent without that")
+        return body
+
+    def _headers(self, is_target: bool) -> list[tuple[Expression, Expression]]:
+        request = self._exchange.request
+        recorded = [(name.lower(), value) for name, value in request.headers if _HEADER_NAME.fullmatch(name)]
+        if request.body.data and request.content_type and not request.header("content-type"):
+            recorded.append(("content-type", request.content_type))
+        computed = [
+            each.field.name for each in self._link.inputs if self._is_left_out(each.source.basis, each.field.value)
+        ]
+        headers: list[tuple[Expression, Expression]] = []
+        for name, value in recorded:
+            is_validator = name in _CACHE_VALIDATORS and self._exchange.method == "GET" and not is_target
+            if self._is_sent_by_the_script(name, value) and name not in computed and not is_validator:
+                headers.append((self._variables.literal(name), self._header(name, value)))
+        return headers
+
+    def _is_left_out(self, basis: str, value: str) -> bool:
+        return basis == "computed" or (basis == "signature" and self._variables.redactor.would_hide(value))
+
+    def _is_sent_by_the_script(self, name: str, value: str) -> bool:
+        """Return whether the script must set this header itself. Cookies are left to the jar."""
+        body = self._step.body
+        match name:
+            case "cookie":
+                return False
+            case "referer":
+                return self._link.context.continues is None
+            case "host":
+                url = self._exchange.target
+                return value.lower() not in (url.address.lower(), url.host, f"{url.host}:{url.port}")
+            case "content-encoding":
+                return body is not None and bool(body.compression or self._exchange.request.body.undecodable)
+            case "content-length":
+                return value == "0" and self._exchange.method not in ("POST", "PUT", "PATCH")
+        return name in _KEPT_AUTOMATIC_HEADERS or not is_automatic(name)
+
+    def _header(self, name: str, value: str) -> Expression:
+        if name == "referer":
+            return self._referer(value)
+        if name == "accept" and value.startswith("text/html,"):
+            return "text/html,*/*;q=0.8"
+        is_multipart = name == "content-type" and "boundary=" in value
+        if is_multipart and not self._variables.redactor.without_entropy().would_hide(value):
+            return value  # a boundary looks random, but is not a secret
+        (field,) = header_fields([(name, value)])
+        return self._templates.value(field)
+
+    def _referer(self, referer: str) -> Expression:
+        """Return the live URL of a form's page if that has holes, and else the recorded one without what is secret."""
+        submission = self._link.context.submission
+        for link in self._earlier:
+            index = link.exchange.index
+            is_page_of_form = submission is not None and submission.source_index == index
+            if is_page_of_form and is_same_url(link.exchange.url, referer) and _has_holes_in_url(link):
+                return self._holes.assign_after(index, (index, "url"), "page_url", ReplyPart("url"), None)
+        page = Url.parse(referer)
+        origin = f"{page.scheme}://{page.address}"
+        shown = [url for url in (referer, origin + page.path) if not self._variables.redactor.would_hide(url)]
+        return shown[0] if shown else self._variables.literal(f"{origin}/")
+
+    def _cookies_outside_the_jar(self) -> list[tuple[str, Expression]]:
+        cookies = []
+        for header in self._exchange.request.all_headers("cookie"):
+            for field, (name, raw) in zip(header_fields([("cookie", header)]), sent_cookies(header), strict=True):
+                inputs = self._templates.inputs_in(field)
+                is_set_by_server = any(
+                    each.source.basis == "cookie" and each.field.steps == field.steps for each in inputs
+                )
+                if (is_set_by_server and self._is_in_the_jar(name)) or self._variables.key(name) != name:
+                    continue
+                if inputs and not is_set_by_server:
+                    value = self._templates.value(field)
+                    cookies.append((name, call("quote", value, "") if field.via else value))
+                elif not self._variables.redactor.would_hide(raw, name=name):
+                    cookies.append((name, raw))
+                elif any(each.source.needs for each in inputs):
+                    cookies.append((name, self._variables.required(raw, name, "required; no step sets this cookie")))
+        return cookies
+
+    def _is_in_the_jar(self, name: str) -> bool:
+        host = self._exchange.target.host
+        for link in self._earlier:
+            for cookie in response_cookies(link.exchange.response):
+                if cookie.name == name and domain_matches(host, cookie.domain(link.exchange.target)):
+                    return True
+        return False
+
+    def _note_what_is_lost(self) -> None:
+        if self._exchange.request.body.state in _LOST_BODY:
+            self.notes.append(_LOST_BODY[self._exchange.request.body.state])
+        if self._exchange.status == 101:
+            self.notes.append("it opens a WebSocket, which this program does not speak")
+
+    def _note_what_is_frozen(self) -> None:
+        redactor = self._variables.redactor
+        for request_input in self._link.inputs:
+            field = request_input.field
+            source = request_input.source
+            outermost_kind = field.steps[0].kind if field.steps else "body"
+            if (self._has_live_url and _is_in_url(outermost_kind)) or outermost_kind == "cookie":
+                continue
+            place = quoted(redactor.text(field.where))
+            if source.basis == "signature":
+                self.is_incomplete = True
+                outcome = "is left out" if redactor.would_hide(source.value) else "is sent as recorded"
+                self.notes.append(f"{place} is a signature that capsift cannot compute, and {outcome}")
+            elif source.doubt and source.kind == "constant":
+                self.notes.append(f"{quoted(redactor.text(source.value))} in {place} {source.doubt}")
+            elif source.doubt:
+                self.notes.append(f"{place} {source.doubt}")
+            elif self._templates.is_unused(request_input) and (self._step.body or not is_in_body(field)):
+                self.notes.append(f"{place} is encoded in a way that cannot be rebuilt, and is sent as captured")
+
+
+def _is_in_url(kind: str) -> bool:
+    return kind in ("path", "query", "fragment", "url")
+
+
+def _has_holes_in_url(link: Link) -> bool:
+    for request_input in link.inputs:
+        steps = request_input.field.steps
+        if steps and _is_in_url(steps[0].kind) and request_input.source.kind != "constant":
+            return True
+    return False
+
+
+def _percent_encoded(text: str) -> str:
+    """Escape what no client sends raw: white space, control characters and all outside ASCII."""
+    return _REFUSED_IN_URL.sub(lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()), text)

@@ -1,0 +1,131 @@
+"""Where the fields of a URL, a form, JSON or another text stand in it, and how a value is escaped there."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from capsift.content.field import Field
+
+Syntax = Literal["path", "form", "json", "xml", "plain"]
+
+_JSON_TOKEN = re.compile(r'"((?:[^"\\]|\\.)*+)"(\s*:)?|-?[0-9][0-9.eE+-]*', re.DOTALL)
+_UNITS = {
+    "path": re.compile(r"%[0-9A-Fa-f]{2}|.", re.DOTALL),
+    "form": re.compile(r"%[0-9A-Fa-f]{2}|.", re.DOTALL),
+    "json": re.compile(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|.", re.DOTALL),
+    "xml": re.compile(r"&#?\w+;|.", re.DOTALL),
+    "plain": re.compile(r".", re.DOTALL),
+}
+
+
+class Span(NamedTuple):
+    """A field, with the range of the text around it in which its value is written."""
+
+    field: Field
+    start: int
+    end: int
+    syntax: Syntax
+
+
+def spans_of(fields: list[Field], text: str) -> list[Span]:
+    """Return the spans of those fields of the text that can be found, in order."""
+    kinds = {field.kind for field in fields}
+    if kinds & {"path", "query", "fragment"}:
+        spans = _url_spans(fields, text)
+    elif kinds == {"form"}:
+        spans = _pair_spans(fields, text.rstrip("\r\n"), 0, "&")
+    elif kinds == {"matrix"}:
+        spans = _pair_spans(fields, text, text.index(";") + 1, ";")
+    elif kinds == {"json"}:
+        spans = _json_spans(fields, text)
+    else:
+        spans = _searched_spans(fields, text)
+    return sorted(spans, key=lambda span: span.start)
+
+
+def _url_spans(fields: list[Field], url: str) -> Iterator[Span]:
+    before_fragment = url.partition("#")[0]
+    before_query = before_fragment.partition("?")[0]
+    origin = re.match(r"(?:\w+://[^/]*)?", before_query)
+    start = origin.end() if origin else 0
+    segments = {field.steps[-1].key: field for field in fields if field.kind == "path"}
+    for position, segment in enumerate(before_query[start:].split("/")):
+        if position in segments:
+            yield Span(segments[position], start, start + len(segment), "path")
+        start += len(segment) + 1
+    query = [field for field in fields if field.kind == "query"]
+    yield from _pair_spans(query, before_fragment, len(before_query) + 1, "&")
+    fragment = [field for field in fields if field.kind == "fragment"]
+    yield from _pair_spans(fragment, url, max(url.rfind("?"), len(before_fragment)) + 1, "&")
+
+
+def _pair_spans(fields: list[Field], text: str, start: int, separator: str) -> Iterator[Span]:
+    pairs = re.compile(f"[^{separator}]+").finditer(text, start)
+    for field, pair in zip(fields, pairs, strict=False):
+        name, equals_sign, _ = pair[0].partition("=")
+        # In `?1700000000`, the whole pair is the value.
+        is_bare_value = not equals_sign and not field.name
+        value_start = pair.start() if is_bare_value else pair.start() + len(name + equals_sign)
+        yield Span(field, value_start, pair.end(), "form")
+
+
+def _json_spans(fields: list[Field], text: str) -> Iterator[Span]:
+    tokens = [token for token in _JSON_TOKEN.finditer(text) if not token[2]]  # those before a colon are keys
+    if len(tokens) == len(fields):
+        for field, token in zip(fields, tokens, strict=True):
+            if token[1] is None:
+                yield Span(field, *token.span(), "plain")
+            else:
+                yield Span(field, *token.span(1), "json")
+
+
+def _searched_spans(fields: list[Field], text: str) -> Iterator[Span]:
+    """Find each value after its name, going forward through the text."""
+    position = 0
+    for field in fields:
+        last_step = str(field.steps[-1].key)
+        name = re.split("[/@]", last_step)[-1] if field.kind == "xml" else field.name
+        lead_in = max(text.find(name, position), position)
+        if field.kind == "multipart":
+            lead_in = text.find("\r\n\r\n", text.find(f'name="{name}"', position))
+        in_xml = field.kind == "xml"
+        found = re.compile(_pattern_for(field.value, in_xml)).search(text, max(lead_in, 0)) if field.value else None
+        if found:
+            is_escaped = in_xml and not text.endswith("CDATA[", 0, found.start())
+            yield Span(field, *found.span(), "xml" if is_escaped else "plain")
+            position = found.end()
+
+
+def _pattern_for(value: str, in_xml: bool) -> str:
+    if not in_xml:
+        return whole(value)
+    escaped = "".join(r"(?:&#?\w+;|[\"'>&<])" if each in "\"'>&<" else re.escape(each) for each in value)
+    return rf"""(?<=[>"'\[\s]){escaped}(?=[<"'\]\s])"""
+
+
+def whole(value: str) -> str:
+    """Return a pattern for the value where it is no part of a longer word or number."""
+    if value.isdecimal():
+        return f"(?<![0-9]){value}(?![0-9])"
+    return re.escape(value)
+
+
+def raw_offsets(raw: str, syntax: Syntax) -> dict[int, int]:
+    """Return, for each offset in the UTF-8 of the unescaped text, the offset in the text as it is written."""
+    offsets = {0: 0}
+    size = 0
+    for unit in _UNITS[syntax].finditer(raw):
+        size += _unescaped_size(unit[0], syntax)
+        offsets[size] = unit.end()
+    return offsets
+
+
+def _unescaped_size(unit: str, syntax: Syntax) -> int:
+    if len(unit) > 1 and syntax == "json":
+        with suppress(ValueError):
+            unit = json.loads(f'"{unit}"')
+    elif len(unit) > 1:
+        return 1
+    return len(unit.encode(errors="replace"))

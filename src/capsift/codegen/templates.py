@@ -1,0 +1,204 @@
+"""Rebuilds a field of a request as its recorded text with holes. All outside the holes keeps its spelling."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from capsift.codecs.codec import CODECS, Codec
+from capsift.codecs.encodings.basic import BASIC
+from capsift.content.encoded_fields import decoded_field
+from capsift.content.field import ENCODED, Field, Step, name_in
+from capsift.content.walk import children
+from capsift.provenance.dependencies import Link
+from capsift.provenance.inputs import is_in_body
+from capsift.provenance.value_sources import Input
+
+from .evaluation import Scope, can_be_written, result_of
+from .expressions import Expression, Recode, call, joined
+from .holes import Holes
+from .syntax import Span, Syntax, raw_offsets, spans_of, whole
+
+Escaper = Callable[[Expression], Expression]
+
+_NEEDS_NO_ESCAPES = re.compile(r"[0-9a-fA-F-]+")
+_MAY_STAY_IN_URL = "!$'()*,/:;=?@[]{}\"|"
+
+
+class Piece(NamedTuple):
+    """A stretch of recorded text: a constant, or a hole."""
+
+    text: str
+    fill: Callable[[], Expression] | None = None
+    """Gives the hole's expression. It is called only for holes that are used, since it declares their variables."""
+    is_typed: bool = False
+    """Whether its default is the recorded value, so that it may just as well stay a constant."""
+    is_from_user: bool = False
+    is_plain: bool = False
+    """Whether it is of a kind that has only letters, digits, `-` and `_`, and so needs no escapes."""
+
+
+class Templates:
+    def __init__(self, link: Link, holes: Holes, notes: list[str]) -> None:
+        """Caveats about the request are appended to `notes`."""
+        self._link = link
+        self._holes = holes
+        self._variables = holes.variables
+        self._notes = notes
+        self._is_signed = any(each.source.basis == "signature" for each in link.inputs)
+        varying = [each for each in link.inputs if self._varies(each)]
+        self._unused = {_place_of(each) for each in varying if each.source.basis != "typed"}
+        self._inside: dict[tuple[Step, ...], list[Input]] = defaultdict(list)
+        for request_input in varying:
+            steps = request_input.field.steps
+            for depth in range(0 if is_in_body(request_input.field) else 1, len(steps) + 1):
+                self._inside[steps[:depth]].append(request_input)
+
+    def _varies(self, request_input: Input) -> bool:
+        source = request_input.source
+        if source.basis == "typed":
+            return not self._is_signed
+        if source.basis == "signature":
+            return self._variables.redactor.would_hide(source.value)
+        return source.kind != "constant" and source.basis not in ("document", "computed")
+
+    def is_unused(self, request_input: Input) -> bool:
+        """Return whether the input varies, and no template has had a hole for it so far."""
+        return _place_of(request_input) in self._unused
+
+    def inputs_in(self, field: Field) -> list[Input]:
+        """Return the inputs, other than constants, that are this field or lie inside it."""
+        inputs = self._inside.get(field.steps, [])
+        return [each for each in inputs if each.field.steps != field.steps or each.field.value == field.value]
+
+    def value(self, field: Field) -> Expression:
+        """Return an expression for the field's value as text."""
+        return self.expression(self.pieces(field), name_in(field.where))
+
+    def expression(self, pieces: list[Piece], name: str = "") -> Expression:
+        parts = []
+        constant = ""
+        for piece in pieces:
+            if piece.fill:
+                parts += [self._variables.literal(constant), piece.fill()]
+                constant = ""
+            else:
+                constant += piece.text
+        return joined([*parts, self._variables.literal(constant, "" if parts else name)])
+
+    def pieces(self, field: Field) -> list[Piece]:
+        text = field.value or (field.content.text if field.content else "")
+        inputs = self.inputs_in(Field(field.steps, field.name, text))
+        if not inputs:
+            return [Piece(text)]
+        steps_inside = inputs[0].field.steps[len(field.steps) :]
+        if not steps_inside:
+            return [self._hole(inputs[0])]
+        kind, key = steps_inside[0]
+        if kind == ENCODED:
+            return self._encoded(field, CODECS[str(key)])
+        if kind == "basic":
+            user, password = children(field)
+            return self._recoded(text, BASIC, [*self.pieces(user), Piece(":"), *self.pieces(password)])
+        if kind == "part":
+            return self._with_parts(text, inputs)
+        return self.with_holes(text, list(children(field)))
+
+    def _hole(self, request_input: Input) -> Piece:
+        source = request_input.source
+
+        def fill() -> Expression:
+            self._unused.discard(_place_of(request_input))
+            return "" if source.basis == "signature" else self._holes.expression(request_input, self._link)
+
+        text = request_input.field.value
+        is_token = source.recipe == "random" or source.recipe.endswith("base64url")
+        is_plain = source.kind != "user" and (is_token or bool(_NEEDS_NO_ESCAPES.fullmatch(text)))
+        return Piece(text, fill, source.basis == "typed", source.kind == "user", is_plain)
+
+    def _encoded(self, field: Field, codec: Codec) -> list[Piece]:
+        inner = decoded_field(field, codec)
+        if inner is None or not can_be_written(codec):
+            return [Piece(field.value)]
+        variant = None
+        with CODECS.guarding(codec.name), suppress(ValueError):
+            variant = codec.variant_of(field.value.encode())
+        if variant is None:
+            self._notes.append(f"one of its inputs is in an unusual form of {codec.name}, and is sent in the usual one")
+        return self._recoded(field.value, variant or codec, self.pieces(inner))
+
+    def _recoded(self, text: str, codec: Codec, inner: list[Piece]) -> list[Piece]:
+        return [Piece(text, lambda: Recode("encode", codec, self.expression(inner)), is_from_user=True)]
+
+    def _with_parts(self, text: str, inputs: list[Input]) -> list[Piece]:
+        by_value = {each.field.value: each for each in inputs}
+        longest_first = sorted(by_value, key=len, reverse=True)
+        stretches = re.split(f"({'|'.join(map(whole, longest_first))})", text)
+        return [self._hole(by_value[each]) if number % 2 else Piece(each) for number, each in enumerate(stretches)]
+
+    def with_holes(self, text: str, fields: list[Field]) -> list[Piece]:
+        """Return the pieces of a text that these fields were parsed from."""
+        pieces = []
+        position = 0
+        for span in spans_of(fields, text):
+            if self.inputs_in(span.field) and span.start >= position:
+                pieces += [Piece(text[position : span.start]), *self.spelled(span, text[span.start : span.end])]
+                position = span.end
+        return [*pieces, Piece(text[position:])]
+
+    def spelled(self, span: Span, raw: str) -> list[Piece]:
+        """Return the pieces of a field as the text around it writes them."""
+        pieces = self.pieces(span.field)
+        if span.syntax == "plain":
+            return pieces
+        if len(pieces) == 1:
+            return [self._escaped(pieces[0], raw, span.syntax)]
+        offsets = raw_offsets(raw, span.syntax)
+        spelled = []
+        start = 0
+        for piece in pieces:
+            end = start + len(piece.text.encode())
+            if start not in offsets or end not in offsets:  # it is not in UTF-8
+                return [Piece(raw)]
+            spelled.append(self._escaped(piece, raw[offsets[start] : offsets[end]], span.syntax))
+            start = end
+        return spelled
+
+    def _escaped(self, piece: Piece, raw: str, syntax: Syntax) -> Piece:
+        fill = piece.fill
+        if fill is None:
+            return Piece(raw)
+        if piece.is_plain:
+            return piece._replace(text=raw)
+        # Which of its signs a secret left unescaped would tell something about it.
+        is_secret = piece.is_from_user and not piece.is_typed
+        escapers = _escapers(syntax, "" if is_secret else raw)
+        scope = Scope({}, self._link.exchange)
+        exact = [escape for escape in escapers if result_of(escape(piece.text), scope) == raw]
+        if piece.is_typed and not exact:
+            return Piece(raw)
+        escape = (exact or escapers)[0]
+        return piece._replace(text=raw, fill=lambda: escape(fill()))
+
+
+def _place_of(request_input: Input) -> tuple[tuple[Step, ...], str]:
+    return request_input.field.steps, request_input.field.value
+
+
+def _escapers(syntax: Syntax, raw: str) -> list[Escaper]:
+    """Return the ways to escape a value, the most usual first. A URL keeps the signs that `raw` has unescaped."""
+    if syntax == "json":
+        in_ascii = [_encoder(variant) for variant in CODECS["json-escape"].variants()]
+        return [lambda value: call("json_escaped", value), *in_ascii]
+    if syntax == "xml":
+        return [_encoder(CODECS["html-entity"])]
+    safe = "".join(sign for sign in _MAY_STAY_IN_URL if sign in raw)
+    escapers: list[Escaper] = [lambda value: call("quote", value, safe)]
+    if syntax == "form":
+        escapers.append(lambda value: call("quote_plus", value, safe))
+    return escapers
+
+
+def _encoder(codec: Codec) -> Escaper:
+    return lambda value: Recode("encode", codec, value)

@@ -1,0 +1,239 @@
+"""Prints a plan as a Python script that uses httpx."""
+
+import textwrap
+from itertools import zip_longest
+
+from capsift.codegen.escapes import with_python_escapes
+from capsift.codegen.expressions import Expression, Items, Pairs, ReplyPart, Variable, call
+from capsift.codegen.layout import WIDTH, Code, Group, around, flat, lines_of
+from capsift.codegen.plan import (
+    Assignment,
+    Authentication,
+    Body,
+    Parameter,
+    Plan,
+    Step,
+    variables_assigned,
+    variables_used,
+)
+
+from .python_expressions import code_of, mapping, quoted
+from .python_helpers import helpers_for
+
+_INDENT = "    "
+_DOCSTRING = (
+    '"""Sends request {} of a capture, after those that it needs. HOSTS=name=URL,*=URL sends them elsewhere."""'
+)
+_METHODS_WITH_BODY = ("POST", "PUT", "PATCH")
+_METHODS_WITHOUT_BODY = ("GET", "HEAD", "OPTIONS", "DELETE")
+_TYPES_THAT_HTTPX_SETS = {"form": "application/x-www-form-urlencoded", "json": "application/json"}
+
+
+def python_script(plan: Plan) -> str:
+    writer = _PythonWriter(plan)
+    own_parts = [writer.login_function(), writer.action_function()]
+    defaults = writer.defaults()
+    entry_point = writer.entry_point()
+    helpers = helpers_for("\n".join([*defaults, *own_parts, entry_point]))
+
+    top = [*_header(plan, helpers.requirements), "", *helpers.imports]
+    if defaults:
+        top += ["", *defaults]
+    text = "\n\n\n".join(["\n".join(top), *own_parts, *helpers.definitions, entry_point])
+    # Outside the comments, which are ASCII, captured text stands only in string literals.
+    return with_python_escapes(text + "\n")
+
+
+def _header(plan: Plan, requirements: list[str]) -> list[str]:
+    lines = ["# /// script", f"# dependencies = [{', '.join(map(quoted, requirements))}]", "# ///"]
+    lines.append(_DOCSTRING.format(plan.target))
+    for caveat in plan.caveats:
+        on_one_line = ascii(caveat)[1:-1]  # a captured line break must not end the comment
+        lines += textwrap.wrap(on_one_line, WIDTH, initial_indent="# Caveat: ", subsequent_indent="#   ")
+    return lines
+
+
+class _PythonWriter:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._login_name = "connect" if plan.action_name == "login" else "login"
+        authentications = {step.authentication for step in plan.steps}
+        self._shared_authentication = authentications.pop() if len(authentications) == 1 else None
+
+        used_in_login = variables_used(plan.login)
+        used_in_action = variables_used(plan.action)
+        if self._shared_authentication:
+            credentials = variables_used([Step(0, "", "", authentication=self._shared_authentication)])
+            used_in_login |= credentials
+            used_in_action -= credentials
+        self._login_parameters = _required_first([each for each in plan.parameters if each.name in used_in_login])
+        self._action_parameters = _required_first([each for each in plan.parameters if each.name in used_in_action])
+        self._session = ["client", *[name for name in variables_assigned(plan.login) if name in used_in_action]]
+        """What the login hands to the action."""
+
+    def defaults(self) -> list[str]:
+        lines = []
+        for parameter in self._plan.parameters:
+            if parameter.default is not None:
+                arguments = [quoted(parameter.environment_name), code_of(parameter.default)]
+                lines += lines_of(Group(f"{parameter.name.upper()} = os.environ.get(", arguments, ")"))
+        return lines
+
+    def login_function(self) -> str:
+        signature = Group(f"def {self._login_name}(", _declarations(self._login_parameters), "):")
+        statements = [*self._client(), *self._statements(self._plan.login), f"return {', '.join(self._session)}"]
+        return _block(signature, statements)
+
+    def action_function(self) -> str:
+        arguments = [*self._session, *_declarations(self._action_parameters)]
+        signature = Group(f"def {self._plan.action_name}(", arguments, "):")
+        return _block(signature, [*self._statements(self._plan.action), "return reply"])
+
+    def entry_point(self) -> str:
+        statements: list[Code] = []
+        for parameter in self._plan.parameters:
+            if parameter.default is None:
+                name = parameter.environment_name
+                getter = f"{parameter.name} = os.environ.get({quoted(name)}) or sys.exit("
+                statements.append(Group(getter, [quoted(f"Set {name} in the environment.")], ")"))
+        session = ", ".join(self._session)
+        statements.append(Group(f"{session} = {self._login_name}(", _required(self._login_parameters), ")"))
+        arguments = [*self._session, *_required(self._action_parameters)]
+        action = Group(f"{self._plan.action_name}(", arguments, ")")
+        # Unlike print, this depends on no code page and leaves line ends as they are.
+        statements.append(around("sys.stdout.buffer.write(", action, '.text.encode() + b"\\n")'))
+        return _block('if __name__ == "__main__":', statements)
+
+    def _client(self) -> list[Code]:
+        plan = self._plan
+        options: list[Code] = [f"base_url={quoted(plan.origin)}"] if plan.origin else []
+        options.append("transport=Rerouting(verify=system_trust())" if plan.uses_tls else "transport=Rerouting()")
+        options.append("timeout=60")
+        if self._shared_authentication:
+            options.append(around("auth=", _authentication(self._shared_authentication)))
+        statements: list[Code] = [Group("client = httpx.Client(", options, ")")]
+        short = [(quoted(name), _header_value(value)) for name, value in plan.headers if name != "user-agent"]
+        if short:
+            statements.append(around("client.headers.update(", mapping([*short]), ")"))
+        for name, value in plan.headers:
+            if name == "user-agent":
+                statements.append(around(f"client.headers[{quoted(name)}] = ", _header_value(value)))
+        return statements
+
+    def _statements(self, steps: list[Step]) -> list[Code]:
+        statements: list[Code] = []
+        next_url = ""
+        for step, following in zip_longest(steps, steps[1:]):
+            statements += map(_assignment, step.before)
+            for name, value in step.cookies:
+                # Python's jar files a host without a dot under `.local`.
+                domain = step.host if "." in step.host or not step.host else f"{step.host}.local"
+                statements.append(Group("client.cookies.set(", [quoted(name), code_of(value), quoted(domain)], ")"))
+            statements += _checked(self._request(step, next_url or code_of(step.url)), step)
+            if self._plan.has_secure_cookies_over_http:
+                statements.append("allow_secure_cookies(client)")
+            # httpx itself has the URL of a redirect that the very next step follows.
+            redirects = [each for each in step.after if following and _is_url_of(each, following)]
+            statements += [_assignment(each) for each in step.after if each not in redirects]
+            next_url = "reply.next_request.url" if redirects else ""
+        return statements
+
+    def _request(self, step: Step, url: Code) -> Code:
+        arguments = [url]
+        has_shortcut = step.method in _METHODS_WITH_BODY or (step.method in _METHODS_WITHOUT_BODY and not step.body)
+        function = str(step.method).lower() if has_shortcut else "request"
+        if not has_shortcut:
+            arguments.insert(0, code_of(step.method))
+
+        body = _body_argument(step.body) if step.body else None
+        headers = step.headers
+        if step.body and body and not flat(body).startswith("content="):
+            headers = [each for each in headers if each != ("content-type", _TYPES_THAT_HTTPX_SETS.get(step.body.kind))]
+        if headers:
+            arguments.append(
+                around("headers=", mapping([(code_of(name), _header_value(value)) for name, value in headers]))
+            )
+        if body:
+            arguments.append(body)
+        if step.authentication and not self._shared_authentication:
+            arguments.append(around("auth=", _authentication(step.authentication)))
+        return Group(f"client.{function}(", arguments, ")", is_filled=True)
+
+
+def _is_url_of(assignment: Assignment, step: Step) -> bool:
+    return assignment.value == ReplyPart("location") and step.url == Variable(assignment.name)
+
+
+def _required_first(parameters: list[Parameter]) -> list[Parameter]:
+    return sorted(parameters, key=lambda parameter: parameter.default is not None)
+
+
+def _declarations(parameters: list[Parameter]) -> list[Code]:
+    return [each.name if each.default is None else f"{each.name}={each.name.upper()}" for each in parameters]
+
+
+def _required(parameters: list[Parameter]) -> list[Code]:
+    return [each.name for each in parameters if each.default is None]
+
+
+def _block(head: Code, statements: list[Code]) -> str:
+    return "\n".join(
+        lines_of(head) + [line for statement in statements for line in lines_of(statement, _INDENT, may_align=True)]
+    )
+
+
+def _assignment(assignment: Assignment) -> Code:
+    return around(f"{assignment.name} = ", code_of(assignment.value))
+
+
+def _checked(request: Code, step: Step) -> list[Code]:
+    """Return the statements that send a request and check its reply: one, if that fits on a line."""
+    expected = step.expected._asdict()
+    signs: list[Code] = [str(expected.pop("status"))]
+    signs += [around(f"{name}=", code_of(text)) for name, text in expected.items() if text]
+    closing = f")  # request {step.index}"
+    in_one = Group("reply = check(", [request, *signs], closing)
+    if len(_INDENT + flat(in_one)) <= WIDTH:
+        return [in_one]
+    return [around("reply = ", request), Group("check(", ["reply", *signs], closing)]
+
+
+def _header_value(value: Expression) -> Code:
+    """httpx takes only ASCII as text."""
+    parts = getattr(value, "parts", [value])
+    is_ascii = all(part.isascii() for part in parts if isinstance(part, str))
+    return code_of(value if is_ascii else call("as_bytes", value))
+
+
+def _authentication(authentication: Authentication) -> Code:
+    credentials = [code_of(authentication.user), code_of(authentication.password)]
+    if authentication.scheme == "aws":
+        return Group("aws_v4(", [*credentials, quoted(authentication.region), quoted(authentication.service)], ")")
+    return Group(f"httpx.{authentication.scheme.title()}Auth(", credentials, ")")
+
+
+def _body_argument(body: Body) -> Code:
+    if body.compression:
+        module = "gzip" if body.compression == "gzip" else "zlib"
+        return Group(f"content={module}.compress(", [code_of(call("as_bytes", body.value))], ")")
+    if body.kind == "json":
+        return around("json=", code_of(body.value))
+    if not isinstance(body.value, Pairs):
+        return around("content=", code_of(body.value))
+    pairs = body.value.pairs
+    if body.kind == "multipart":
+        return _multipart_argument(body, body.value)
+    if len({name for name, _ in pairs}) < len(pairs):
+        return around("content=", code_of(call("urlencode", body.value)))
+    return around("data=", mapping([(code_of(name), code_of(value)) for name, value in pairs]))
+
+
+def _multipart_argument(body: Body, fields: Pairs) -> Code:
+    files = [value for _, value in fields.pairs if isinstance(value, Items)]
+    if any(file.items[0] == "" for file in files):  # httpx would leave out the empty name of a file that was not chosen
+        return around("content=", code_of(call("multipart", body.boundary, fields)))
+    pairs: list[tuple[Code, Code]] = []
+    for name, value in fields.pairs:
+        parts = value.items if isinstance(value, Items) else (None, value)
+        pairs.append((code_of(name), Group("(", [code_of(part) for part in parts], ")")))
+    return around("files=", mapping(pairs))

@@ -1,0 +1,154 @@
+"""Prints a plan's expressions as Python."""
+
+from capsift.codecs.codec import Codec
+from capsift.codegen.expressions import (
+    REPLY_TEXT,
+    Call,
+    Cookie,
+    Expression,
+    Item,
+    Items,
+    Join,
+    Pairs,
+    Recode,
+    ReplyPart,
+    Spread,
+    Table,
+    Variable,
+)
+from capsift.codegen.layout import Code, Group, around, chunks_of, flat
+
+_REPLY_PARTS = {
+    "text": "reply.text",
+    "bytes": "reply.content",
+    "url": "str(reply.url)",
+    "location": 'str(reply.url.join(reply.headers["location"]))',
+}
+_LONGEST_F_STRING = 100
+
+
+def code_of(expression: Expression | Spread) -> Code:
+    match expression:
+        case str() | bytes():
+            return _literal(expression)
+        case Variable(name):
+            return name
+        case Call():
+            return _call(expression)
+        case Join(parts):
+            return _concatenation(parts)
+        case Item(of, key):
+            return around("", code_of(of), f"[{flat(code_of(key))}]")
+        case Recode(direction, codec, of):
+            return recoded(codec, direction, code_of(of))
+        case ReplyPart(kind, name):
+            return _REPLY_PARTS.get(kind) or f"reply.headers[{quoted(name)}]"
+        case Cookie(name, has_namesakes):
+            return f"cookie(client, {quoted(name)})" if has_namesakes else f"client.cookies[{quoted(name)}]"
+        case Table() | Items() | Pairs() | Spread():
+            return _collection(expression)
+    return repr(expression)
+
+
+def quoted(text: str | bytes) -> str:
+    """Return a literal, in double quotes unless the text has some."""
+    literal = repr(text)
+    if literal.endswith('"') or '"' in literal:
+        return literal
+    prefix, _, rest = literal.partition("'")
+    return f'{prefix}"{rest[:-1]}"'
+
+
+def _literal(text: str | bytes) -> Code:
+    chunks: list[Code] = [quoted(chunk) for chunk in chunks_of(text)]
+    if len(chunks) == 1:
+        return chunks[0]
+    return Group("(", chunks, ")", separator="", on_one_line=quoted(text))
+
+
+def _call(expression: Call) -> Code:
+    if expression == Call("parse_json", (REPLY_TEXT,)):
+        return "reply.json()"
+    arguments = [code_of(argument) for argument in expression.arguments]
+    if expression.function in ("search", "highest"):
+        arguments[1] = _raw_literal(expression.arguments[1])
+    if expression.function in ("quote", "quote_plus"):
+        arguments[1] = around("safe=", arguments[1])
+    function = "json.loads" if expression.function == "parse_json" else expression.function
+    return Group(f"{function}(", arguments, ")")
+
+
+def _raw_literal(pattern: Expression) -> Code:
+    """A regular expression reads best without doubled backslashes."""
+    if isinstance(pattern, str) and "\\" in pattern and pattern.isascii() and pattern.isprintable():
+        for quote in "\"'":
+            if quote not in pattern and not pattern.endswith("\\"):
+                return f"r{quote}{pattern}{quote}"
+    return code_of(pattern)
+
+
+def _concatenation(parts: tuple[Expression, ...]) -> Code:
+    if len(parts) == 1:
+        return Group("str(", [code_of(parts[0])], ")")
+    f_string = _f_string(parts)
+    if f_string:
+        return f_string
+    terms: list[Code] = []
+    for part in parts:
+        terms += map(quoted, chunks_of(part)) if isinstance(part, str) else [code_of(part)]
+    return Group("(", terms, ")", separator=" +", is_filled=True, on_one_line=" + ".join(map(flat, terms)))
+
+
+def _f_string(parts: tuple[Expression, ...]) -> str:
+    """Return an f-string that every Python 3 reads, or an empty string if the parts are too long or need escapes."""
+    texts = [part for part in parts if isinstance(part, str)]
+    holes = [flat(code_of(part)) for part in parts if not isinstance(part, str)]
+    outer, inner = ("'", '"') if any('"' in text for text in texts) else ('"', "'")
+    needs_escape = any(outer in text or "\\" in text or not text.isprintable() for text in texts)
+    if needs_escape or any(sign in hole for hole in holes for sign in "'\\{}#:!"):
+        return ""
+    content = ""
+    for part in parts:
+        if isinstance(part, str):
+            content += part.replace("{", "{{").replace("}", "}}")
+        else:
+            content += "{" + holes.pop(0).replace('"', inner) + "}"
+    return f"f{outer}{content}{outer}" if len(content) <= _LONGEST_F_STRING else ""
+
+
+def recoded(codec: Codec, direction: str, argument: Code) -> Code:
+    expressions = codec.scripts()["python"]
+    before, _, after = (expressions.encode if direction == "encode" else expressions.decode).partition("{}")
+    if before.endswith("(") and after.startswith(")"):
+        return Group(before, [argument], after)
+    if " + " in flat(argument):
+        return Group(f"{before}(", [argument], f"){after}", separator="")
+    return around(before, argument, after)
+
+
+def _collection(expression: Table | Items | Pairs | Spread) -> Code:
+    match expression:
+        case Spread(of):
+            return around("*", code_of(of))
+        case Items(items):
+            return Group("[", [code_of(item) for item in items], "]", is_filled=True)
+        case Pairs(pairs):
+            return pair_list([(code_of(name), code_of(value)) for name, value in pairs])
+    members = []
+    for member in expression.members:
+        if isinstance(member, Spread):
+            members.append(around("**", code_of(member.of)))
+        else:
+            members.append(around(f"{flat(code_of(member[0]))}: ", code_of(member[1])))
+    return Group("{", members, "}", is_filled=True)
+
+
+def pair_list(pairs: list[tuple[Code, Code]]) -> Code:
+    return Group("[", [Group("(", [name, value], ")") for name, value in pairs], "]", is_filled=True)
+
+
+def mapping(pairs: list[tuple[Code, Code]]) -> Code:
+    """Return a dict or, if a name repeats, a list of pairs."""
+    if len({flat(name) for name, _ in pairs}) < len(pairs):
+        return pair_list(pairs)
+    return Group("{", [around(f"{flat(name)}: ", value) for name, value in pairs], "}", is_filled=True)

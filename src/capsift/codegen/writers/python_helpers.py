@@ -1,0 +1,84 @@
+"""Picks the helper functions and the imports that a Python script needs."""
+
+import ast
+import sys
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from capsift.codegen.reserved import codec_modules
+
+_MODULES = ("client.py", "values.py")
+_REQUIREMENTS = {"httpx": "httpx>=0.28,<1", "selectolax": "selectolax>=1.0"}
+
+
+class Helpers(NamedTuple):
+    imports: list[str]
+    """Lines of source code, with an empty one before the libraries."""
+    definitions: list[str]
+    requirements: list[str]
+
+
+class _Definition(NamedTuple):
+    source: str
+    names_used: set[str]
+
+
+class _Library(NamedTuple):
+    definitions: dict[str, _Definition]
+    module_by_name: dict[str, str]
+    """For each imported name, the module that it comes from. That of `import json` is empty."""
+
+
+def helpers_for(code: str) -> Helpers:
+    """Return what the code uses, directly or through one another."""
+    library = _library()
+    used: set[str] = set()
+    pending = _free_names(ast.parse(code))
+    while pending:
+        name = pending.pop()
+        used.add(name)
+        if name in library.definitions:
+            pending |= library.definitions[name].names_used - used
+
+    modules = {name: module for name, module in library.module_by_name.items() if name in used}
+    modules |= {module: "" for module in codec_modules() if module.partition(".")[0] in used}
+    packages = {name: (module or name).partition(".")[0] for name, module in modules.items()}
+    standard = {name: module for name, module in modules.items() if packages[name] in sys.stdlib_module_names}
+    others = {name: module for name, module in modules.items() if name not in standard}
+    return Helpers(
+        [*_import_lines(standard), "", *_import_lines(others)],
+        [definition.source for name, definition in library.definitions.items() if name in used],
+        [requirement for package, requirement in _REQUIREMENTS.items() if package in packages.values()],
+    )
+
+
+def _import_lines(module_by_name: dict[str, str]) -> list[str]:
+    lines = [f"import {name}" for name, module in sorted(module_by_name.items()) if not module]
+    for module in sorted(set(module_by_name.values()) - {""}):
+        names = sorted(name for name, other in module_by_name.items() if other == module)
+        lines.append(f"from {module} import {', '.join(names)}")
+    return lines
+
+
+@cache
+def _library() -> _Library:
+    library = _Library({}, {})
+    for file_name in _MODULES:
+        source = files("capsift.codegen.helpers").joinpath(file_name).read_text(encoding="utf-8")
+        for statement in ast.parse(source).body:
+            if isinstance(statement, ast.Import | ast.ImportFrom):
+                module = getattr(statement, "module", "")
+                library.module_by_name.update({alias.name: module for alias in statement.names})
+            elif isinstance(statement, ast.FunctionDef | ast.ClassDef):
+                text = ast.get_source_segment(source, statement) or ""
+                library.definitions[statement.name] = _Definition(text, _free_names(statement))
+    return library
+
+
+def _free_names(tree: ast.AST) -> set[str]:
+    """Return the names that the code reads and does not bind itself."""
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    bound = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    bound |= {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+    return {node.id for node in names} - bound

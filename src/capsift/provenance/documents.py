@@ -1,0 +1,127 @@
+"""Recognises a JSON document that was read, changed and written back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from capsift.content.decoders import decode
+from capsift.content.decoders.json import Json
+from capsift.content.field import Content, Field, JsonPath
+from capsift.content.json_content import json_fields
+from capsift.model import Exchange, Message
+
+from .coincidence import is_distinctive, stems
+from .history import History, has_succeeded, is_write
+
+_MAX_READS = 40
+_MAX_DEPTH = 2
+_MIN_KEPT_VALUES = 2
+_LARGEST_DOCUMENT = 5_000_000
+
+Leaf = tuple[tuple[str, ...], str]
+"""The keys on the way to a value, without positions in lists, and the value."""
+
+
+@dataclass(frozen=True)
+class Document:
+    read: Exchange
+    """The exchange whose response has it."""
+    path_in_response: JsonPath
+    path_in_request: JsonPath
+    as_read: Any
+
+    @cached_property
+    def _leaves(self) -> set[Leaf]:
+        return _leaves(self.as_read)
+
+    def has_kept(self, field: Field) -> bool:
+        """Return whether this field of the request's body is as the document had it."""
+        if len(field.steps) != 1 or not isinstance(field.steps[0].key, tuple):
+            return False
+        path = field.steps[0].key
+        depth = len(self.path_in_request)
+        return path[:depth] == self.path_in_request and (_keys(path[depth:]), field.value) in self._leaves
+
+
+def json_in(message: Message) -> Any:
+    """Return the body's JSON object or list, or None."""
+    decoded = decode(Content.of(message))
+    if isinstance(decoded, Json) and isinstance(decoded.value, dict | list):
+        return decoded.value
+    return None
+
+
+def document_behind(history: History, request: Exchange) -> Document | None:
+    """Return the document of which the request's body keeps the most. Of equal ones, the latest wins."""
+    body = json_in(request.request) if is_write(request) else None
+    if body is None:
+        return None
+    written = [(path, _leaves(part)) for path, part in _parts(body, (), _MAX_DEPTH)]
+    reads = [each for each in history.recent(request) if _may_have_read(each, request)]
+    best = None
+    most_kept = _MIN_KEPT_VALUES - 1
+    for read in reversed(reads[-_MAX_READS:]):
+        response = history.whole(read.index).response
+        if len(response.body.data) > _LARGEST_DOCUMENT:
+            continue
+        for path_in_response, part in _parts(json_in(response), (), _MAX_DEPTH + 1):
+            leaves = _leaves(part)
+            for path_in_request, written_leaves in written:
+                kept = leaves & written_leaves
+                is_mostly_kept = 2 * len(kept) >= min(len(leaves), len(written_leaves))
+                is_whole = 2 * len(kept) >= len(leaves) and not any(isinstance(key, int) for key in path_in_response)
+                if len(kept) > most_kept and is_mostly_kept and _is_same_object(read, request, kept, is_whole):
+                    best = Document(read, path_in_response, path_in_request, part)
+                    most_kept = len(kept)
+    return best
+
+
+def _may_have_read(exchange: Exchange, request: Exchange) -> bool:
+    """The answer to a write may be a document too, unless it only echoes an earlier write of the same one."""
+    if "json" not in exchange.response.mime or not has_succeeded(exchange):
+        return False
+    if exchange.target.address != request.target.address:
+        return False
+    if exchange.target.path == request.target.path:
+        return not is_write(exchange)
+    return bool(stems(exchange.target.path) & stems(request.target.path))
+
+
+def _is_same_object(read: Exchange, request: Exchange, kept: set[Leaf], is_whole: bool) -> bool:
+    """A new object may have the same defaults as an old one. Only the old one keeps its address or its id.
+
+    `is_whole` says that most of a document is kept, and that this is no item of a list.
+    """
+    is_same_path = read.target.path == request.target.path
+    replaces = request.method in ("PUT", "PATCH") and not is_write(read)
+    if (is_same_path and replaces) or (is_whole and (is_same_path or replaces)):
+        return True
+    for keys, value in kept:
+        if is_distinctive(value) or (keys and keys[-1].lower().lstrip("_") == "id"):
+            return True
+    return False
+
+
+def _parts(node: Any, path: JsonPath, depth: int) -> Iterator[tuple[JsonPath, Any]]:
+    """Yield an object or a list, and those inside it down to this depth."""
+    if not isinstance(node, dict | list):
+        return
+    yield path, node
+    if depth:
+        members = node.items() if isinstance(node, dict) else enumerate(node)
+        for key, member in members:
+            yield from _parts(member, (*path, key), depth - 1)
+
+
+def _leaves(node: Any) -> set[Leaf]:
+    leaves = set()
+    for field in json_fields(node):
+        path = field.steps[0].key
+        if isinstance(path, tuple):
+            leaves.add((_keys(path), field.value))
+    return leaves
+
+
+def _keys(path: JsonPath) -> tuple[str, ...]:
+    return tuple(key for key in path if isinstance(key, str))

@@ -1,0 +1,223 @@
+"""Finds the response that gave an id or a name which is too short or too plain to prove that by itself.
+
+`7` is in many responses by chance. So the evidence is where it first appears in its context, such as `/issues/7`.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
+
+from capsift.content.walk import Node
+from capsift.model import SIDES, Exchange, Side
+from capsift.redaction.patterns import reads_as_words
+
+from .coincidence import names_agree
+from .history import History, has_succeeded, is_same_url
+from .inputs import is_in_body
+from .mentions import Mention
+from .sessions import Sessions
+
+_NO_OBJECT = ("", "0", "-1", "true", "false", "null")
+_REFERRING_NAMES = ("parent", "target", "object", "item", "params", "args", "")
+_MIN_DIGITS_WITHOUT_A_NAME = 3
+_MIN_LABEL_LENGTH = 3
+_MAX_RELATED_WRITES = 8
+_LABEL_REACH = 2000
+"""How many characters may lie between an id and the name that the user gave its object."""
+
+
+class Issue(NamedTuple):
+    """The place in a response from which a request took a value."""
+
+    place: Mention
+    created_by: Exchange | None
+    """The write that created the object, if the capture has it."""
+
+
+class IdentifierFinder:
+    def __init__(self, history: History, sessions: Sessions) -> None:
+        self._history = history
+        self._sessions = sessions
+
+    def issued_by_write(self, sent: Mention) -> Issue | None:
+        """Return the place of an id or a name that a write of the capture brought about."""
+        if sent.field.value in _NO_OBJECT:
+            return None
+        recent = self._history.recent(sent.exchange)
+        first_side, first = next(self._same_mentions(sent, recent), (None, None))
+        if first:
+            recent = [*takewhile(lambda exchange: exchange.index != first.exchange.index, recent)]
+            if first_side == "response":
+                recent.append(first.exchange)
+
+        for position in reversed(range(len(recent))):
+            write = self._history.first_hop(recent[position])
+            if self._sessions.is_ordinary_write(write) and has_succeeded(write):
+                for offer in self._mentions(sent.field.value, recent[position], "response"):
+                    if self._is_new_objects_id(offer, write) and self._refers_to(sent, offer, recent[:position]):
+                        return Issue(offer, write)
+
+        if first and first_side == "response" and self._is_particular(first, self._history.first_hop(first.exchange)):
+            creator = self.creator_of(first.field.value, first.exchange)
+            if creator and (sent.may_be_id or sent.is_in_url or sent.names_an_object):
+                return Issue(first, creator)
+        return None
+
+    def offered_by_read(self, sent: Mention) -> Issue | None:
+        """Return the place of an id that an API call or a page's hidden field gave, as for a draft."""
+        if sent.field.value in _NO_OBJECT:
+            return None
+        for exchange in self._history.recent(sent.exchange):
+            requested = self._mentions(sent.field.value, exchange, "request")
+            if any(mention.context == sent.context for mention in requested):
+                return None
+            if self._sessions.answers_ordinary_write(exchange) and not has_succeeded(exchange):
+                continue
+            for offer in self._mentions(sent.field.value, exchange, "response"):
+                is_echo = any(mention.is_in_url or mention.context == offer.context for mention in requested)
+                if not is_echo and _is_data(offer) and self._names_agree(sent, offer):
+                    return Issue(offer, None)
+        return None
+
+    def _names_agree(self, sent: Mention, offer: Mention) -> bool:
+        if offer.field.steps[0].kind == "html":
+            has_same_subject = bool(self._subjects(sent) & self._subjects(offer))
+            return sent.may_be_id and offer.is_named_as_id and has_same_subject
+        return names_agree(sent.field, sent.exchange, offer.field, offer.exchange)
+
+    def creator_of(self, value: str, first_shown_in: Exchange) -> Exchange | None:
+        """Return the write that created the object whose id this response is the first to show."""
+        first_hop = self._history.first_hop(first_shown_in)
+        if self._sessions.is_ordinary_write(first_hop) and has_succeeded(first_hop):
+            return first_hop
+        earlier = self._history.recent(first_hop)
+        writes = [each for each in earlier if self._sessions.is_ordinary_write(each) and has_succeeded(each)]
+        for write in reversed(writes):
+            if self._shows_label_beside(value, first_shown_in, write):
+                return write
+        visits = [each for each in earlier if each.method == "GET" and _is_same_list(each, first_shown_in)]
+        if visits and writes and self._history.sent_at(visits[-1]) < self._history.sent_at(writes[-1]):
+            return writes[-1]
+        return None
+
+    def _shows_label_beside(self, value: str, page: Exchange, write: Exchange) -> bool:
+        text = self._history.response_text(page.index)
+        for label in self.new_texts_in(write):
+            for found in re.finditer(re.escape(label), text):
+                if value in text[max(found.start() - _LABEL_REACH, 0) : found.end() + _LABEL_REACH]:
+                    return True
+        return False
+
+    def new_texts_in(self, write: Exchange) -> list[str]:
+        """Return the texts in a write's body that no earlier response has."""
+        values = [value for value in self._body_values(write) if len(value) >= _MIN_LABEL_LENGTH]
+        earlier = [self._history.response_text(each.index) for each in self._history.recent(write)]
+        return [value for value in values if not value.isdecimal() and not any(value in text for text in earlier)]
+
+    def writes_about(self, sent: Mention, since: Exchange) -> list[int]:
+        """Return the writes, from `since` on, that act on the object which the sent value names."""
+        found = []
+        for exchange in self._history.recent(sent.exchange):
+            is_later = self._history.sent_at(exchange) > self._history.sent_at(since)
+            if is_later and self._sessions.is_ordinary_write(exchange) and has_succeeded(exchange):
+                mentions = self._mentions(sent.field.value, exchange, "request")
+                if any(self._names_same_object(sent, mention) for mention in mentions):
+                    found.append(exchange.index)
+        return [since.index, *found[-_MAX_RELATED_WRITES:]]
+
+    def _names_same_object(self, sent: Mention, other: Mention) -> bool:
+        is_outermost = len(other.field.steps) == 1 and other.field.where.count(".") <= 1
+        if not is_outermost or not (other.is_in_url or other.names_an_object):
+            return False
+        if sent.field.value.isdecimal() and len(sent.field.value) < _MIN_DIGITS_WITHOUT_A_NAME:
+            return other.context == sent.context or bool(self._subjects(sent) & self._subjects(other))
+        return True
+
+    def _mentions(self, value: str, exchange: Exchange, side: Side) -> list[Mention]:
+        whole = self._history.whole(exchange.index)
+        nodes = self._history.holding(value, exchange.index, side)
+        return [Mention(node, whole) for node in nodes if not _is_ambient(node)]
+
+    def _same_mentions(self, sent: Mention, exchanges: list[Exchange]) -> Iterator[tuple[Side, Mention]]:
+        for exchange in exchanges:
+            for side in SIDES:
+                for mention in self._mentions(sent.field.value, exchange, side):
+                    if mention.context == sent.context:
+                        yield side, mention
+
+    def _subjects(self, mention: Mention) -> set[str]:
+        return mention.subjects(self._history.nodes(mention.exchange.index, "request"))
+
+    def _body_values(self, write: Exchange) -> list[str]:
+        nodes = self._history.nodes(write.index, "request")
+        return [node.field.value for node in nodes if node.is_leaf and is_in_body(node.field)]
+
+    def _is_new_objects_id(self, offer: Mention, write: Exchange) -> bool:
+        """Return whether the answer to a write names an object by it, in its data or its Location, and is no echo."""
+        for requested in self._mentions(offer.field.value, write, "request"):
+            is_same_number = requested.is_in_url or requested.context == offer.context or requested.field.name == "id"
+            if is_same_number or not offer.field.value.isdecimal():
+                return False
+        if not _is_data(offer):
+            return False
+        if offer.is_in_url:
+            return self._is_particular(offer, write)
+        is_whole_answer = offer.field.kind in ("json", "line") and not offer.field.name
+        return offer.names_an_object or is_whole_answer
+
+    def _is_particular(self, offer: Mention, write: Exchange) -> bool:
+        """Return whether a part of a link names one object. Words such as `edit` belong to the app's routes."""
+        value = offer.field.value
+        if not offer.is_in_url or any(map(str.isdecimal, value)) or (len(value) > 4 and not reads_as_words(value)):
+            return True
+        if write.status == 201 and offer.url.path.count("/") == offer.field.steps[-1].key:
+            return True
+        return any(_letters(value) == _letters(text) for text in self._body_values(write))  # a slug
+
+    def _refers_to(self, sent: Mention, offer: Mention, earlier: list[Exchange]) -> bool:
+        value = sent.field.value
+        if sent.context == offer.context:
+            return True
+        subjects = self._subjects(offer)
+        if not offer.is_in_url and len(offer.field.where.split(".")) <= 2 and offer.field.steps[0].kind != "html":
+            subjects |= Mention(_unnamed(offer.node), offer.exchange).subjects([])
+        if self._subjects(sent) & subjects:
+            return True
+        known = [each for exchange in earlier for side in SIDES for each in self._mentions(value, exchange, side)]
+        if not value.isdecimal():
+            return not known
+        is_reference = sent.may_be_id or sent.field.name in _REFERRING_NAMES or len(value) >= _MIN_DIGITS_WITHOUT_A_NAME
+        return is_reference and not any(mention.may_be_id for mention in known)
+
+
+def _unnamed(node: Node) -> Node:
+    """Return the node without its name, so that its subject is that of its request."""
+    field = node.field
+    return node._replace(field=type(field)(field.steps, "", field.value))
+
+
+def _is_ambient(node: Node) -> bool:
+    """Return whether it is in a header that only repeats or measures something."""
+    kind, name = node.field.steps[0] if node.field.steps else ("body", "")
+    return kind in ("cookie", "set-cookie") or (kind == "header" and name in ("referer", "content-length", "age"))
+
+
+def _is_data(offer: Mention) -> bool:
+    """Return whether the response gives it as data. A link, or text, is only one of many things that a page shows."""
+    steps = offer.field.steps
+    if not steps:
+        return False
+    if steps[0].kind == "html":
+        return str(steps[0].key).startswith(("input[", "meta[")) and len(steps) == 2
+    return all(step.kind != "html" for step in steps)
+
+
+def _is_same_list(one: Exchange, other: Exchange) -> bool:
+    """Compare without the numbers in a query, which may be the time."""
+    first, second = (re.sub(r"\d{10,}", "", exchange.url) for exchange in (one, other))
+    return is_same_url(first, second)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))

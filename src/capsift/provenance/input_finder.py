@@ -1,0 +1,180 @@
+"""Splits a request into its inputs, and gathers what else the browser did to make it."""
+
+from collections.abc import Collection
+
+from capsift.content.encoded_fields import possible_decodings
+from capsift.content.field import MAX_NESTING, Field, Step
+from capsift.content.jwt import Jwt
+from capsift.content.walk import Node, children, descend
+from capsift.model import Exchange
+from capsift.sources.source import Source
+
+from . import digests
+from .authentication import computed_authentication
+from .documents import document_behind
+from .history import History
+from .inputs import embedded_tokens, input_roots, numbers_in
+from .judge import Judge, RequestContext
+from .second_recording import SecondRecording
+from .sessions import Sessions
+from .signatures import is_signature
+from .submissions import SubmissionFinder
+from .typed_values import LONGEST_TYPED
+from .value_sources import Input, ValueSource
+
+MAX_TRACED = 300
+"""How many values of one request are traced."""
+
+_WRAPPED_KINDS = ("scheme", "quoted", "basic")
+"""A field around one of these, such as `Bearer abc`, only wraps it and has no source of its own."""
+_CACHE_VALIDATORS = ("if-none-match", "if-modified-since")
+_URL_PARTS = ("path", "query", "fragment", "url")
+
+
+class InputFinder:
+    def __init__(self, source: Source, in_chain: Collection[int], other: Source | None = None) -> None:
+        """`in_chain` are the requests that will be sent anyway. The caller may add to it later."""
+        self.history = History(source.store)
+        self.sessions = Sessions(self.history)
+        self.submissions = SubmissionFinder(self.history, self.sessions)
+        self.second = SecondRecording(self.history, History(other.store)) if other else None
+        self._judge = Judge(source, self.history, self.sessions, self.submissions, in_chain, self.second)
+        self.notes: list[str] = []
+
+    def context_of(self, request: Exchange, continues: Exchange | None = None) -> RequestContext:
+        """`continues` is the exchange whose redirect the request follows."""
+        submission = None if continues else self.submissions.find(request)
+        document = None if submission else document_behind(self.history, request)
+        authentication = computed_authentication(self.history, request)
+        return RequestContext(request, continues, submission, document, authentication)
+
+    def inputs_of(self, context: RequestContext, with_validators: bool = True) -> list[Input]:
+        """Without `with_validators`, a read is taken to be sent as if nothing were cached."""
+        request = context.request
+        fields = list(input_roots(request))
+        if not with_validators and request.method == "GET":
+            fields = [field for field in fields if field.name not in _CACHE_VALIDATORS]
+        self._trace_values_in(fields, context)
+        inputs = []
+        for field in fields:
+            inputs += self._inputs_of_root(field, context)
+        return inputs
+
+    def _trace_values_in(self, fields: list[Field], context: RequestContext) -> None:
+        """Trace all that a request holds at once, since that takes only one scan of the capture."""
+        judge = self._judge
+        values = []
+        for field, around, is_leaf in descend(fields):
+            if any(judge.is_settled(outer, context) for outer in (*around, field)):
+                continue
+            values += [each.value for each in (field, *possible_decodings(field)) if judge.is_traceable(each)]
+            if is_leaf:
+                values += embedded_tokens(field)
+        values = judge.producers.untraced(values)
+        values.sort(key=lambda value: not judge.is_secret(value))
+        if len(values) > MAX_TRACED:
+            index = context.request.index
+            self.notes.append(f"Request {index} has {len(values)} values; the {MAX_TRACED} likeliest were traced.")
+        judge.producers.trace(values[:MAX_TRACED])
+
+    def _inputs_of_root(self, field: Field, context: RequestContext) -> list[Input]:
+        request = context.request
+        if field.kind == "header":
+            computed = _computed_header(field, context)
+            if computed:
+                return [computed]
+        if context.continues and field.kind in _URL_PARTS:
+            return [Input(field, self._judge.from_location(field, context.continues))]
+        inputs = self._inputs_in(Node(field, (), is_leaf=False), context)
+        if field.content and all(each.source.kind == "constant" for each in inputs) and _is_note(request):
+            text = Field((), "body", field.content.text)
+            return [Input(text, ValueSource("user", text.value, text.name, basis="typed"))]
+        return inputs
+
+    def _inputs_in(self, node: Node, context: RequestContext) -> list[Input]:
+        """Return the outermost parts of the field that have a source of their own."""
+        field = node.field
+        inner: list[Field] = []
+        if len(node.around) < MAX_NESTING:
+            inner = list(children(field))
+        is_wrapper = bool(inner) and inner[0].kind in _WRAPPED_KINDS and not self._judge.is_settled(field, context)
+        inputs = []
+        if field.content or is_wrapper:
+            for child in inner:
+                inputs += self._inputs_in(Node(child, (*node.around, field), is_leaf=False), context)
+            return inputs or self._embedded_inputs(node, context)
+
+        whole = Input(field, self._judge.source_of(node, context))
+        if whole.source.kind in ("response", "digest") or whole.source.basis == "choice":
+            return [whole]
+        encoded = self._encoded_input(field, context)
+        if encoded:
+            return [encoded]
+        if whole.source.kind != "constant" and whole.source.basis != "typed":
+            return [whole]
+        if inner and not Jwt.parse(field.value):
+            for child in inner:
+                inputs += self._inputs_in(Node(child, (*node.around, field), is_leaf=False), context)
+        else:
+            inputs = self._embedded_inputs(node, context)
+        has_varying_part = any(each.source.kind != "constant" and each.source.basis != "typed" for each in inputs)
+        if whole.source.basis == "typed" and not has_varying_part:
+            return [whole]
+        return inputs or [whole]
+
+    def _encoded_input(self, field: Field, context: RequestContext) -> Input | None:
+        """Return the decoded field, if the field only encodes what a response gave."""
+        in_longer_text = None
+        for decoded in filter(self._judge.is_traceable, possible_decodings(field)):
+            source = self._judge.from_response(Node(decoded, (), is_leaf=True), context.request)
+            if source and source.producer:
+                if source.producer.field.value == decoded.value:
+                    return Input(decoded, source)
+                in_longer_text = in_longer_text or Input(decoded, source)
+        return in_longer_text
+
+    def _embedded_inputs(self, node: Node, context: RequestContext) -> list[Input]:
+        """Return the inputs inside a text without syntax, such as an id in a GraphQL query or the 7 of `7.json`."""
+        field = node.field
+        if field.content:
+            if not field.content.is_text or len(field.content.data) > LONGEST_TYPED:
+                return []
+            field = Field(field.steps, field.name, field.content.text)
+            self._judge.producers.trace(embedded_tokens(field))
+        inputs = []
+        for token in embedded_tokens(field):
+            part = Field((*field.steps, Step("part")), "", token)
+            source = self._judge.source_of(Node(part, (*node.around, field), is_leaf=True), context)
+            if source.kind != "constant":
+                inputs.append(Input(part, source))
+        for number in numbers_in(field) if not inputs else []:
+            as_whole_field = Node(Field(field.steps, field.name, number), node.around, is_leaf=True)
+            source_of_number = self._judge.source_of_number(as_whole_field, context.request)
+            if source_of_number:
+                inputs.append(Input(Field((*field.steps, Step("part")), "", number), source_of_number))
+        return inputs
+
+
+def _computed_header(field: Field, context: RequestContext) -> Input | None:
+    """Return the input for a header that the client computes from the rest of the request."""
+    authentication = context.authentication
+    if authentication:
+        is_signed_date = authentication.scheme == "aws" and field.name == "x-amz-date"
+        if field.name == "authorization" or is_signed_date:
+            return Input(field, ValueSource("generated", field.value, field.name, basis="computed"))
+    if field.name.endswith("authorization") and is_signature(field):
+        return Input(field, ValueSource("unknown", field.value, field.name, basis="signature"))
+    found = digests.body_digest(field.value, context.request.request.body.data)
+    if found is None:
+        return None
+    digest, recipe = found
+    part = field if digest == field.value else Field((*field.steps, Step("part")), "", digest)
+    return Input(part, ValueSource("generated", digest, field.name, recipe=recipe, basis="body"))
+
+
+def _is_note(request: Exchange) -> bool:
+    """Return whether the body is a few plain words, as in a file that the user wrote."""
+    message = request.request
+    data = message.body.data
+    is_plain = message.mime in ("", "text/plain", "text/markdown") and len(data) <= LONGEST_TYPED
+    return is_plain and b" " in data and data[:1].isalnum() and data.isascii() and data.decode().isprintable()

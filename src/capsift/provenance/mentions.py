@@ -1,0 +1,104 @@
+"""What a short value, such as `7`, stands for in its place: the thing that it names, and whether it may be an id."""
+
+import re
+from typing import NamedTuple
+
+from capsift.content.field import Field
+from capsift.content.forms import form_pairs
+from capsift.content.walk import Node
+from capsift.model import Exchange, Url
+from capsift.redaction.names import suspicion_of, words_of
+
+from .coincidence import is_distinctive, stems
+
+_ID_WORDS = frozenset("id ids uid uuid guid oid pk".split())
+_ID_ENDING = re.compile(r"(?<!val)(?<!gr)ids?$")
+_NAME_WORDS = _ID_WORDS | frozenset("name path slug key number no nr handle ref filename index result".split())
+_GENERIC_NAMES = _ID_WORDS | {"", "params", "args", "result", "value", "data-id"}
+_NO_OBJECT = ("", "0", "-1")
+_NUMBERED = re.compile(r"\d+|\d+[-.][^\d.].*|[A-Za-z]+[-_]\d+")
+_ROUTE_WORD = re.compile(r"[A-Za-z/_.-]{1,40}")
+_OPERATION_NAMES = ("method", "action", "operationName")
+
+
+class Mention(NamedTuple):
+    """A field of a request or a response."""
+
+    node: Node
+    exchange: Exchange
+
+    @property
+    def field(self) -> Field:
+        return self.node.field
+
+    @property
+    def url(self) -> Url:
+        """The URL that the field is a part of, or else that of its exchange."""
+        if self.field.kind in ("path", "query") and self.node.around:
+            return Url.parse(self.node.around[-1].value)
+        return self.exchange.target
+
+    @property
+    def is_in_url(self) -> bool:
+        return self.field.kind in ("path", "query")
+
+    @property
+    def context(self) -> str:
+        """Two equal values with the same context name the same thing: `issues/` for `/issues/7`, or `issue_id`."""
+        if self.field.kind == "path":
+            return f"{self._previous_segment()}/"
+        name = self.field.name.lower()
+        if name not in _GENERIC_NAMES:
+            return name
+        words = [value for _, value in form_pairs(self.url.query) if _ROUTE_WORD.fullmatch(value)]
+        return " ".join([self._last_word_of_path(), *sorted(words), name])
+
+    def _previous_segment(self) -> str:
+        position = int(str(self.field.steps[-1].key))
+        segments = self.url.path.split("/")
+        return segments[position - 1] if position else ""
+
+    def _last_word_of_path(self) -> str:
+        words = [segment for segment in self.url.path.split("/") if _ROUTE_WORD.fullmatch(segment)]
+        return words[-1] if words else ""
+
+    def subjects(self, request_nodes: list[Node]) -> set[str]:
+        """Return the words for what it names: `note` for `/notes/7`, `note_id=7` and the `id` that /notes gives."""
+        if self.field.kind == "path":
+            return stems(self._previous_segment())
+        own = stems(self.field.name) if self.field.steps[-1].kind == "attribute" else stems(self.field.where)
+        if self.field.name.lower() not in _GENERIC_NAMES:
+            return own
+        operations = [node.field.value for node in request_nodes if node.field.name in _OPERATION_NAMES]
+        return own | stems(" ".join([self.url.target, *operations]))
+
+    @property
+    def is_named_as_id(self) -> bool:
+        words = words_of(self.field.name)
+        if not words or self._is_number_of_call():
+            return False
+        return words[-1] in _ID_WORDS or bool(_ID_ENDING.search(words[-1]))
+
+    @property
+    def names_an_object(self) -> bool:
+        """Whether its name says that it is an object's id or name."""
+        words = words_of(self.field.name)
+        return self.is_named_as_id or (bool(words) and words[-1] in _NAME_WORDS - _ID_WORDS)
+
+    def _is_number_of_call(self) -> bool:
+        """JSON-RPC numbers its calls in `id`."""
+        if self.field.where != "json:id":
+            return False
+        body = self.exchange.request.body.data
+        return b'"method"' in body and (b'"params"' in body or b'"jsonrpc"' in body)
+
+    @property
+    def may_be_id(self) -> bool:
+        """Whether it may be the id of an object that has another one on another server, or in another run."""
+        value = self.field.value
+        if value in _NO_OBJECT or suspicion_of(self.field.name) or self.field.name.lower() in ("client_id", "clientid"):
+            return False
+        if self.field.kind == "path":
+            is_api_version = self._previous_segment() in ("api", "rest", "v") and len(value) <= len("1.0")
+            return not is_api_version and (bool(_NUMBERED.fullmatch(value)) or is_distinctive(value))
+        return self.is_named_as_id and (bool(_NUMBERED.fullmatch(value)) or is_distinctive(value))

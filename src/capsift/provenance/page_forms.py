@@ -1,0 +1,89 @@
+"""The forms of a page, as a browser's parser sees them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from .history import resolved
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborNode
+
+Role = Literal["hidden", "text", "choice", "button", "file"]
+
+_ROLE_OF_TYPE: dict[str, Role] = {
+    "hidden": "hidden",
+    "checkbox": "choice",
+    "radio": "choice",
+    "submit": "button",
+    "image": "button",
+    "button": "button",
+    "reset": "button",
+    "file": "file",
+}
+_ROLE_OF_TAG: dict[str | None, Role] = {"select": "choice", "button": "button", "textarea": "text"}
+_CONTROLS = "input[name], textarea[name], select[name], button[name]"
+
+
+class Control(NamedTuple):
+    role: Role
+    value: str
+    """What the page has put into it."""
+
+
+@dataclass(frozen=True)
+class PageForm:
+    attributes: dict[str, str] | None
+    """None if this stands for all the controls of the page: a script may send those that are in no form."""
+    action_url: str
+    controls: dict[str, Control]
+    """By name. Of two with one name, the first counts. A hidden field that backs a checkbox counts as a choice."""
+    hidden_names: list[str]
+    is_in_row: bool
+    """Whether it is in a row of a table or an item of a list, where each object has such a form."""
+
+    @property
+    def action(self) -> str:
+        """As the page writes it."""
+        return (self.attributes or {}).get("action", "")
+
+    @property
+    def method(self) -> str:
+        return (self.attributes or {}).get("method", "get").upper()
+
+
+def forms_of(html: str, page_url: str) -> list[PageForm]:
+    """Return the page's forms, and last one that holds all of its controls."""
+    from selectolax.lexbor import LexborHTMLParser
+
+    page = LexborHTMLParser(html)
+    forms = []
+    for element in page.css("form"):
+        attributes = {name: value or "" for name, value in element.attributes.items()}
+        action_url = resolved(page_url, attributes.get("action", ""))
+        forms.append(_form(element, attributes, action_url))
+    if page.root:
+        forms.append(_form(page.root, None, ""))
+    return forms
+
+
+def _form(element: "LexborNode", attributes: dict[str, str] | None, action_url: str) -> PageForm:
+    controls: dict[str, Control] = {}
+    hidden_names = []
+    for node in element.css(_CONTROLS):
+        name = node.attributes["name"] or ""
+        role = _ROLE_OF_TAG.get(node.tag) or _ROLE_OF_TYPE.get((node.attributes.get("type") or "").lower(), "text")
+        value = node.text() if node.tag == "textarea" else node.attributes.get("value") or ""
+        if name not in controls or role == "choice":
+            controls[name] = Control(role, value)
+        if role == "hidden":
+            hidden_names.append(name)
+    return PageForm(attributes, action_url, controls, hidden_names, _is_in_row(element))
+
+
+def _is_in_row(element: "LexborNode") -> bool:
+    ancestor = element.parent
+    while ancestor:
+        if ancestor.tag in ("tr", "li"):
+            return True
+        ancestor = ancestor.parent
+    return False

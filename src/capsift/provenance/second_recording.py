@@ -1,0 +1,70 @@
+"""A second recording of the same flow, which shows what changes from run to run."""
+
+from capsift.content.field import Field
+from capsift.model import Exchange, Side
+
+from .history import History, is_write
+from .inputs import is_in_body
+
+
+class SecondRecording:
+    def __init__(self, first: History, second: History) -> None:
+        self._first = first
+        self._second = second
+        self._counterparts: dict[int, Exchange | None] = {}
+
+    def counterpart(self, exchange: Exchange) -> Exchange | None:
+        """Return the exchange that does the same there. Of several, it has the same rank in time."""
+        if exchange.index not in self._counterparts:
+            namesakes = _most_alike(exchange, self._first, self._first)
+            candidates = _most_alike(exchange, self._first, self._second)
+            rank = [each.index for each in namesakes].index(exchange.index)
+            self._counterparts[exchange.index] = candidates[min(rank, len(candidates) - 1)] if candidates else None
+        return self._counterparts[exchange.index]
+
+    def value_at(self, field: Field, exchange: Exchange, side: Side) -> str | None:
+        """Return what the counterpart has in the field's place, or None if it has no such place."""
+        counterpart = self.counterpart(exchange)
+        if counterpart is None:
+            return None
+        own = [node.field.value for node in self._first.nodes(exchange.index, side) if node.field.steps == field.steps]
+        nodes = self._second.nodes(counterpart.index, side)
+        others = [node.field.value for node in nodes if node.field.steps == field.steps]
+        if field.value not in own or len(own) != len(others):
+            return None
+        return others[own.index(field.value)]
+
+    def changes(self, field: Field, request: Exchange) -> bool | None:
+        """Return whether the counterpart sends another value, or None if it does not send the field."""
+        other = self.value_at(field, request, "request")
+        return None if other is None else other != field.value
+
+    def confirms(self, sent: Field, request: Exchange, offered: Field, producer: Exchange) -> bool | None:
+        """Return whether the request again sends what the response offers, or None if that cannot be seen."""
+        other_sent = self.value_at(sent, request, "request")
+        other_offered = self.value_at(offered, producer, "response")
+        if other_sent is None or other_offered is None:
+            return None
+        return other_sent == other_offered
+
+
+def _most_alike(exchange: Exchange, own_history: History, history: History) -> list[Exchange]:
+    """Return the exchanges with the same method and fields whose paths share the most segments with this one's."""
+    segments = exchange.target.path.split("/")
+    names = _field_names(exchange, own_history)
+    by_likeness: dict[int, list[Exchange]] = {}
+    for other in history.exchanges:
+        other_segments = other.target.path.split("/")
+        if other.method != exchange.method or len(other_segments) != len(segments):
+            continue
+        same_segments = sum(one == another for one, another in zip(segments, other_segments, strict=True))
+        if 2 * same_segments > len(segments) and _field_names(other, history) == names:
+            by_likeness.setdefault(same_segments, []).append(other)
+    return by_likeness[max(by_likeness)] if by_likeness else []
+
+
+def _field_names(exchange: Exchange, history: History) -> set[str]:
+    if not is_write(exchange) and not exchange.target.query:
+        return set()
+    fields = [node.field for node in history.nodes(exchange.index, "request") if len(node.field.steps) == 1]
+    return {field.name for field in fields if is_in_body(field) or field.kind == "query"}

@@ -1,0 +1,188 @@
+"""Which logins, and which responses with a Set-Cookie, a request's session rests on."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cached_property
+from typing import NamedTuple
+
+from capsift.content.cookies import SetCookie, domain_matches, request_cookies, response_cookies
+from capsift.content.field import Field
+from capsift.content.forms import unquote
+from capsift.model import Exchange
+from capsift.redaction.evidence.vocabulary import says_login
+from capsift.redaction.names import Suspicion, is_csrf, is_session_cookie, suspicion_of
+from capsift.store import lookups
+
+from .coincidence import is_distinctive
+from .history import History, has_succeeded, is_write
+from .inputs import is_in_body
+
+_MIN_ROUTINE_CHANGES = 2
+_WRITES_ALWAYS_READ = 200
+
+
+class CookieSetting(NamedTuple):
+    exchange: Exchange
+    cookie: SetCookie
+
+
+class CookieOrigin(NamedTuple):
+    setter: Exchange
+    """The exchange whose response gave the cookie the value that was sent."""
+    needed: int | None
+    """The request that a script must send to get such a cookie. None if it needs none for this."""
+
+
+class Sessions:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._evident_logins = {login.request for login in history.store.evident_logins()}
+
+    @cached_property
+    def _with_password(self) -> dict[int, Exchange]:
+        """The requests that send a password or a one-time code, in time order. Most writes are not even read."""
+        history = self._history
+        likely = self._evident_logins | lookups.mentioning_passwords(history.store)
+        writes = [exchange for exchange in history.exchanges if is_write(exchange)]
+        likely.update(exchange.index for exchange in writes[:_WRITES_ALWAYS_READ])
+        likely.update(exchange.index for exchange in writes if says_login(exchange.target.path))
+        found = {}
+        for exchange in history.exchanges:
+            may_have_one = exchange.index in likely or "pass" in exchange.url or "pwd" in exchange.url
+            if may_have_one and (exchange.index in self._evident_logins or self._password_names(exchange)):
+                found[exchange.index] = exchange
+        return found
+
+    def _password_names(self, exchange: Exchange) -> set[str]:
+        fields = [node.field for node in self._history.nodes(exchange.index, "request")]
+        typed = [field for field in fields if field.value and (is_in_body(field) or field.kind == "query")]
+        return {field.name for field in typed if suspicion_of(field.name) is Suspicion.PASSWORD}
+
+    @cached_property
+    def _logins(self) -> dict[int, Exchange]:
+        """A request that only sets a password, as for a new user, is no login."""
+        logins: dict[int, Exchange] = {}
+        for index, exchange in self._with_password.items():
+            earlier = [login for login in logins.values() if login.target.host == exchange.target.host]
+            if not earlier or self._resumes_login(exchange, earlier[-1]):
+                logins[index] = exchange
+        return logins
+
+    def _resumes_login(self, exchange: Exchange, last_login: Exchange) -> bool:
+        """Return whether it is another attempt or a second factor."""
+        if says_login(exchange.target.path) or self._is_same_form(exchange, last_login):
+            return True
+        landing_page = self._history.with_redirects(last_login)[-1]
+        is_from_landing_page = exchange.request.header("referer") == landing_page.url
+        return is_from_landing_page and not self._password_names(exchange) & self._password_names(last_login)
+
+    def _is_same_form(self, one: Exchange, other: Exchange) -> bool:
+        return one.target.path == other.target.path and self._field_names(one) == self._field_names(other)
+
+    def _field_names(self, exchange: Exchange) -> set[str]:
+        nodes = self._history.nodes(exchange.index, "request")
+        return {node.field.name for node in nodes if len(node.around) == 1 and is_in_body(node.field)}
+
+    def is_login(self, exchange: Exchange) -> bool:
+        return exchange.index in self._logins
+
+    def is_failed_login(self, exchange: Exchange) -> bool:
+        """Return whether it is a login that the user tried again before doing anything else."""
+        if not self.is_login(exchange):
+            return False
+        for later in self._history.exchanges[self._history.position(exchange) + 1 :]:
+            if self.is_login(later):
+                return self._is_same_form(exchange, later)
+            if is_write(later) and has_succeeded(later) and later.target.host == exchange.target.host:
+                return False
+        return False
+
+    def is_ordinary_write(self, exchange: Exchange) -> bool:
+        return is_write(exchange) and not self.is_login(exchange)
+
+    def answers_ordinary_write(self, exchange: Exchange) -> bool:
+        return self.is_ordinary_write(self._history.first_hop(exchange))
+
+    def logins_behind(self, request: Exchange) -> list[int]:
+        """Return the logins that made the request's cookies valid.
+
+        Many servers keep the cookie of the login page, and only mark its session as logged in.
+        """
+        sent_at = self._history.sent_at(request)
+        latest_by_path = {}
+        for login in self._logins.values():
+            is_earlier = self._history.sent_at(login) < sent_at
+            if is_earlier and has_succeeded(login) and self._shares_session(login, request):
+                latest_by_path[login.target.path] = login
+        usable = [login for login in latest_by_path.values() if not self.is_failed_login(login)]
+        if self.is_login(request):
+            usable = [login for login in usable if not self._is_same_form(login, request)]
+        return [login.index for login in usable]
+
+    def _shares_session(self, login: Exchange, request: Exchange) -> bool:
+        is_same_host = login.target.host == request.target.host
+        if self._has_no_cookies:
+            return is_same_host
+        sent = set(request_cookies(request.request))
+        if is_same_host and sent & set(request_cookies(login.request)):
+            return True
+        names = {name for name, _ in sent}
+        for hop in self._history.with_redirects(login):
+            for cookie in response_cookies(hop.response):
+                if cookie.name in names and domain_matches(request.target.host, cookie.domain(hop.target)):
+                    return True
+        return False
+
+    @cached_property
+    def _has_no_cookies(self) -> bool:
+        return self._history.store.looks_stripped()
+
+    @cached_property
+    def _settings(self) -> dict[str, list[CookieSetting]]:
+        """Each Set-Cookie by the cookie's name, in time order."""
+        settings = defaultdict(list)
+        for exchange in self._history.exchanges:
+            for cookie in response_cookies(exchange.response):
+                settings[cookie.name].append(CookieSetting(exchange, cookie))
+        return settings
+
+    def origin_of(self, cookie: Field, request: Exchange, in_chain: Collection[int]) -> CookieOrigin | None:
+        """Return None if no earlier response set the cookie to this value."""
+        sent_at = self._history.sent_at(request)
+        settings = [
+            setting
+            for setting in self._settings.get(cookie.name, [])
+            if self._history.sent_at(setting.exchange) < sent_at
+            and domain_matches(request.target.host, setting.cookie.domain(setting.exchange.target))
+        ]
+        exact = [setting for setting in settings if unquote(setting.cookie.value) == cookie.value]
+        if not exact:
+            return None
+
+        def cost(setting: CookieSetting) -> tuple[bool, bool]:
+            exchange = setting.exchange
+            is_unwanted = self.answers_ordinary_write(exchange) or self.is_failed_login(exchange)
+            return exchange.index not in in_chain, is_unwanted
+
+        if self._is_renewed_routinely(settings) or self.is_failed_login(exact[0].exchange):
+            return CookieOrigin(exact[0].exchange, min(settings, key=cost).exchange.index)
+        best = min(exact, key=cost)
+        is_needed = _may_hold_session(best.cookie) or (is_distinctive(cookie.value) and cost(best) != (True, True))
+        return CookieOrigin(best.exchange, best.exchange.index if is_needed else None)
+
+    def _is_renewed_routinely(self, settings: list[CookieSetting]) -> bool:
+        """Return whether the server keeps changing the cookie, so that any of its values will do to start with."""
+        changes = 0
+        for exchange, cookie in settings:
+            sent = dict(request_cookies(exchange.request))
+            if sent.get(cookie.name, cookie.value) != cookie.value:
+                changes += not self.is_login(self._history.first_hop(exchange))
+            if changes >= _MIN_ROUTINE_CHANGES:
+                return True
+        return False
+
+
+def _may_hold_session(cookie: SetCookie) -> bool:
+    is_hidden_from_scripts = "httponly" in cookie.attributes and is_distinctive(cookie.value)
+    is_named = is_session_cookie(cookie.name, cookie.value) or is_csrf(cookie.name) or bool(suspicion_of(cookie.name))
+    return is_hidden_from_scripts or is_named

@@ -1,0 +1,163 @@
+"""Finds the form that a request was submitted from."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from capsift.content.field import Field
+from capsift.content.walk import Node
+from capsift.model import Exchange, Url
+
+from .history import History, is_same_url, is_write
+from .page_forms import Control, PageForm, forms_of
+from .sessions import Sessions
+
+_HAS_CONTROL = re.compile(r"(?i)<(?:form|input|textarea)\b")
+_MAX_PAGES = 30
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A form that a request submits."""
+
+    page: Exchange
+    """The exchange whose response has the form."""
+    holder: Node | None
+    """The field that holds the HTML, if that is not the whole body."""
+    html: str
+    form: PageForm
+    siblings: list[PageForm]
+    """The page's other forms with the same controls, as each row of a list has one."""
+    refetched_from: Exchange | None = None
+    """Set if `page` answers a failed login. It is the earlier page with that form, which a script fetches instead."""
+
+    @property
+    def source_index(self) -> int:
+        return (self.refetched_from or self.page).index
+
+    def control_of(self, field: Field) -> Control | None:
+        if not is_form_field(field, self.form.method == "GET"):
+            return None
+        return self.form.controls.get(field.name)
+
+    def differs_among_siblings(self, name: str) -> bool:
+        return any(sibling.controls[name] != self.form.controls[name] for sibling in self.siblings)
+
+
+class _Page(NamedTuple):
+    holder: Node | None
+    html: str
+    forms: list[PageForm]
+
+
+class _Fit(NamedTuple):
+    """How well a form fits a request. A greater one fits better."""
+
+    hidden_agreement: int
+    """How many hidden fields were sent as the form has them, less those that were not."""
+    has_same_url: bool
+    has_same_path: bool
+    common_names: int
+    is_real_form: bool
+
+
+def is_form_field(field: Field, with_query: bool) -> bool:
+    """Return whether a form's control may have given it. A script may send a form as a flat JSON object."""
+    if len(field.steps) != 1:
+        return False
+    kind, key = field.steps[0]
+    if kind == "json":
+        return isinstance(key, tuple) and len(key) == 1
+    return kind in ("form", "multipart") or (kind == "query" and with_query)
+
+
+def is_same_text(sent: str, in_page: str) -> bool:
+    """A browser submits line breaks as CRLF."""
+    return sent.replace("\r\n", "\n") == in_page
+
+
+class SubmissionFinder:
+    def __init__(self, history: History, sessions: Sessions) -> None:
+        self._history = history
+        self._sessions = sessions
+        self._pages: dict[int, list[_Page]] = {}
+
+    def find(self, request: Exchange) -> Submission | None:
+        """Return the form that fits best. Of equal ones, the latest wins."""
+        nodes = self._history.nodes(request.index, "request")
+        sent = [node.field for node in nodes if is_form_field(node.field, with_query=not is_write(request))]
+        if not sent and not is_write(request):
+            return None
+        fitting = list(self._fitting_forms(request, sent))
+        if not fitting:
+            return None
+        _, best = max(fitting, key=lambda pair: pair[0])
+        if self._sessions.is_failed_login(best.page):
+            first_attempt = self.find(best.page)
+            if first_attempt:
+                return replace(best, refetched_from=first_attempt.refetched_from or first_attempt.page)
+        return best
+
+    def control_names(self, exchange: Exchange) -> set[frozenset[str]]:
+        """Return the names of the controls, for each form that the response offers."""
+        forms = [form for page in self._pages_in(exchange) for form in page.forms]
+        return {frozenset(form.controls) for form in forms if form.attributes is not None}
+
+    def _fitting_forms(self, request: Exchange, sent: list[Field]) -> Iterator[tuple[_Fit, Submission]]:
+        pages_seen = 0
+        for exchange in reversed(self._history.recent(request)):
+            for holder, html, forms in self._pages_in(exchange):
+                pages_seen += 1
+                for form in forms:
+                    fit = _fit(form, request, sent)
+                    if fit:
+                        yield fit, Submission(exchange, holder, html, form, _siblings(form, forms))
+            if pages_seen >= _MAX_PAGES:
+                return
+
+    def _pages_in(self, exchange: Exchange) -> list[_Page]:
+        """Return the HTML with controls in a response: its body, or strings of its JSON."""
+        if exchange.index not in self._pages:
+            self._pages[exchange.index] = [
+                _Page(holder, html, forms_of(html, exchange.url)) for holder, html in self._html_in(exchange)
+            ]
+        return self._pages[exchange.index]
+
+    def _html_in(self, exchange: Exchange) -> Iterator[tuple[Node | None, str]]:
+        text = self._history.response_text(exchange.index)
+        if text.lstrip().startswith(("{", "[")):
+            if "input" in text:
+                for node in self._history.nodes(exchange.index, "response"):
+                    if len(node.around) == 1 and _HAS_CONTROL.search(node.field.value):
+                        yield node, node.field.value
+        elif "html" in exchange.response.mime and _HAS_CONTROL.search(text):
+            yield None, text
+
+
+def _fit(form: PageForm, request: Exchange, sent: list[Field]) -> _Fit | None:
+    """Return None if the request cannot have come from the form."""
+    first_values = {field.name: field.value for field in reversed(sent)}
+    common = [name for name in first_values if name in form.controls]
+    hidden = [name for name in common if form.controls[name].role == "hidden"]
+    agreeing = [name for name in hidden if is_same_text(first_values[name], form.controls[name].value)]
+
+    has_same_path = bool(form.action_url) and Url.parse(form.action_url).path == request.target.path
+    has_most_names = 2 * len(common) >= len(first_values)
+    if not is_write(request):
+        has_typed_field = any(form.controls[name].role == "text" for name in common)
+        fits = form.method == "GET" and has_same_path and has_typed_field and len(common) == len(first_values)
+    elif not common:
+        fits = form.method == "POST" and not form.controls and is_same_url(form.action_url, request.url)
+    else:
+        fits = has_most_names and (has_same_path or len(common) >= 2 or bool(agreeing))
+    if not fits:
+        return None
+    is_real_form = form.attributes is not None
+    agreement = 2 * len(agreeing) - len(hidden)
+    return _Fit(agreement, is_same_url(form.action_url, request.url), has_same_path, len(common), is_real_form)
+
+
+def _siblings(form: PageForm, forms: list[PageForm]) -> list[PageForm]:
+    others = [other for other in forms if other is not form and other.attributes is not None]
+    return [other for other in others if form.attributes is not None and other.controls.keys() == form.controls.keys()]
