@@ -16,6 +16,8 @@ from capsift.redaction.marks import OwnStr, OwnText
 Status = Literal["open", "confirmed", "refuted"]
 StepStatus = Literal["done", "failed", "skipped"]
 IndicatorType = Literal["ipv4", "ipv6", "domain", "url", "file_sha256", "certificate_sha256", "ja3", "ja4"]
+Format = Literal["markdown", "html", "json", "csv", "stix", "suricata", "snort", "sigma", "yara"]
+"""The formats of a report."""
 ANALYST = "analyst"
 """The origin of a finding that was entered with update_case."""
 ANALYST_FINDING = "analyst_finding"

@@ -10,7 +10,7 @@ from capsift.library.workspace import Workspace
 from . import lookup, updates
 from .case import Case
 from .investigation import Investigation
-from .model import AnyEntry, Subject
+from .model import AnyEntry, Format, Subject
 from .playbook_catalog import PlaybookCatalog, load_catalog
 from .playbook_runner import PlaybookRunner
 from .reports import formats
@@ -45,7 +45,7 @@ class UpdatedCase:
 @dataclass(frozen=True)
 class Report:
     case: Case
-    format: formats.Format
+    format: Format
     capture_state: CaptureState
     text: str
     path: Path | None
@@ -85,9 +85,7 @@ def update_case(workspace: Workspace, case: str, update: updates.Update) -> Upda
     return UpdatedCase(stored, stored.get(entry_id))
 
 
-def generate_report(
-    workspace: Workspace, case: str, format: formats.Format | None, path: str, overwrite: bool
-) -> Report:
+def generate_report(workspace: Workspace, case: str, format: Format | None, path: str, overwrite: bool) -> Report:
     """Render the case's report, and write it to `path` if one is given.
 
     Without a format, the path's extension decides. Raises InvalidParameter if the path is the case's own capture.

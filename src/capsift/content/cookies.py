@@ -1,6 +1,5 @@
 """Cookie headers as RFC 6265 reads them. `http.cookies` drops cookies that browsers accept."""
 
-import email.utils
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -111,6 +110,8 @@ def response_cookies(response: Message) -> list[SetCookie]:
 
 def http_date(text: str) -> float | None:
     """Return the date in seconds since the epoch, or None if it is not valid."""
+    import email.utils
+
     try:
         parts = email.utils.parsedate_tz(text)
         if parts is None:

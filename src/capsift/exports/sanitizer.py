@@ -13,7 +13,6 @@ from capsift.model import Body, BodyState, Exchange, Headers, Message
 from capsift.redaction.finder import SecretFinder
 from capsift.redaction.pseudonyms import CannotClean, Pseudonymizer
 
-from .multipart import boundary_of, rewrite_parts
 from .understood import is_understood
 
 _REMOVED = "removed"
@@ -216,6 +215,8 @@ class Sanitizer:
         return self._clean_literal(decoded, name)
 
     def _clean_multipart(self, content: Content, depth: int) -> bytes:
+        from .multipart import boundary_of, rewrite_parts
+
         if depth >= MAX_NESTING:
             raise CannotClean
         new_boundary = boundary_of(self._clean_text(content.content_type))

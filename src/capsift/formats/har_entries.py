@@ -1,7 +1,6 @@
 """Converts a HAR entry to an exchange."""
 
 import re
-from email.utils import formatdate
 from typing import Any, Literal
 
 from msgspec.structs import astuple
@@ -151,6 +150,8 @@ def _set_cookie(cookie: dict[str, Any]) -> str:
             parts.append(flag)
     expires = timestamp(cookie.get("expires"))
     if expires is not None:
+        from email.utils import formatdate
+
         parts.append(f"expires={formatdate(expires, usegmt=True)}")
     return "; ".join(parts)
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 
-from capsift.checks.diagnose import diagnose
 from capsift.checks.diff.captures import CaptureDiff, compare_captures
 from capsift.checks.diff.fields import ExchangeDiff, differences
 from capsift.checks.results import CheckResults
@@ -22,6 +21,8 @@ class CheckMethods(CaptureBase):
         Each of `findings` has a `kind`, a `severity`, a `summary` and `evidence`; the worst come first. A check that
         could not run is under `not_checked`. Raises ExecutionError if an index is damaged or the disk is full.
         """
+        from capsift.checks.diagnose import diagnose
+
         return diagnose(self.source)
 
     def detect_threats(

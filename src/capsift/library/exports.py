@@ -7,7 +7,6 @@ from pathlib import Path
 
 from capsift import outputs, paths
 from capsift.errors import InvalidParameter
-from capsift.exports.openapi import write_openapi
 from capsift.exports.sanitizer import DroppedPart, Sanitizer
 from capsift.exports.verification import check_description, write_checked
 from capsift.formats.writers import WRITERS
@@ -113,6 +112,8 @@ class ExportMethods(CaptureBase):
         return Export(target, _OPENAPI, target.stat().st_size, len(indexes), api_paths=api_paths)
 
     def _describe_api(self, exchanges: Iterable[Exchange], draft: Path) -> int:
+        from capsift.exports.openapi import write_openapi
+
         api_paths = write_openapi(exchanges, operations_of(self.source.store), draft, self.workspace.redactor)
         if not api_paths:
             raise InvalidParameter("None of these requests is an API call, so there is nothing to describe.")

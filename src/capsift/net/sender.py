@@ -1,6 +1,5 @@
 """Sends one HTTP request exactly as given, to a checked address. It adds no header and follows no redirect."""
 
-import ssl
 import string
 import time
 from collections.abc import Iterator
@@ -20,6 +19,8 @@ from . import addresses
 from .trailers import TrailerReader
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx2
 
 MAX_REDIRECTS = 10
@@ -143,7 +144,9 @@ class Sender:
                 raise
         return [url.host]
 
-    def _tls_context(self) -> ssl.SSLContext:
+    def _tls_context(self) -> "ssl.SSLContext":
+        import ssl
+
         import httpx2
 
         ca_files = [str(file) for file in (self.settings.upstream_ca, self.proxy_ca) if file]

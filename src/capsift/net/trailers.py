@@ -4,7 +4,6 @@ from typing import Any
 
 from capsift.errors import LimitExceeded
 from capsift.model import Headers
-from capsift.packets.http import http1, http2
 from capsift.packets.reassembly.half_stream import HalfStream, Segment
 from capsift.settings import MB
 
@@ -52,6 +51,8 @@ class TrailerReader:
 
     def trailers(self, http_version: str) -> Headers:
         """Return the response's trailers. Its body must have been read to the end."""
+        from capsift.packets.http import http1, http2
+
         streams = (_half_stream(self._sent), _half_stream(self._received))
         framer = http2 if http_version == "HTTP/2" else http1
         for transaction in framer.transactions(streams, client=0):

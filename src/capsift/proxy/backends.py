@@ -1,13 +1,17 @@
-"""Creates the proxy backend that the settings name."""
+"""The proxy that the settings choose."""
 
 from capsift.settings import Settings
 
-from .charles.backend import Charles
 from .interface import Proxy
-from .mitmproxy.backend import EmbeddedProxy
 
-BACKENDS: dict[str, type[Charles | EmbeddedProxy]] = {Charles.name: Charles, EmbeddedProxy.name: EmbeddedProxy}
+BACKENDS = ("charles", "mitmproxy")
 
 
 def proxy_for(settings: Settings) -> Proxy:
-    return BACKENDS[settings.proxy](settings)
+    # Most runs use no proxy, and need not wait for these imports.
+    from .charles.backend import Charles
+    from .mitmproxy.backend import EmbeddedProxy
+
+    if settings.proxy == Charles.name:
+        return Charles(settings)
+    return EmbeddedProxy(settings)

@@ -1,11 +1,10 @@
 """Tells a secret that is made of words from the label, hint or complaint that a response puts under the same name."""
 
-import re
-
 from capsift.content.field import Field
 
 from .names import speaks_of_secret, words_of
 from .patterns import is_prose
+from .regexes import regex
 
 # Words in the keys of the objects that hold texts for the user, or descriptions of fields.
 _HOLDERS_OF_TEXT = frozenset(
@@ -21,7 +20,7 @@ _INSTRUCTION_WORDS = frozenset(
     "obligatorio requerido caracteres incorrecta obrigatorio obligatoire requis doit erforderlich muss zeichen falsch "
     "obbligatorio caratteri verplicht".split()
 )
-_PASSWORD_CHARACTER = re.compile(r"[0-9@#$%^&*+=~]")
+_PASSWORD_CHARACTER = regex(r"[0-9@#$%^&*+=~]")
 _MIN_WORDED_PASSWORD = 5
 _SENTENCE_END = (".", ":", "?", "…", "。")
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from .names import Suspicion, suspicion_of, words_of
 from .neighbours import MAX_LABEL_DISTANCE, label_before
-from .patterns import bytes_pattern
+from .regexes import bytes_pattern, regex
 
 # Every number that is sought has one of these: seven digits with at most one character between them, the start of an
 # IBAN, or the middle of an Italian tax code.
@@ -19,20 +19,20 @@ _MARGIN_AROUND_SIGN = 64
 # No part of a word, a fraction or a longer number.
 _ALONE = r"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][.-])(?:{})(?![A-Za-z0-9_]|[.-][0-9])"
 
-_CARD = re.compile(_ALONE.format(r"[2-6]\d{3}(?:\d{9,15}|([ -])\d{4}\1\d{4}\1\d{4}(?:-\d{3})?|([ -])\d{6}\2\d{4,5})"))
+_CARD = regex(_ALONE.format(r"[2-6]\d{3}(?:\d{9,15}|([ -])\d{4}\1\d{4}\1\d{4}(?:-\d{3})?|([ -])\d{6}\2\d{4,5})"))
 # Issuers' prefixes with their usual lengths: Visa, Mastercard, American Express, Discover, JCB, UnionPay, Mir, Diners.
-_USUAL_CARD = re.compile(
+_USUAL_CARD = regex(
     r"(?=\d{16}$)(?:4|5[1-5]|222[1-9]|22[3-9]|2[3-6]|27[01]|2720|6011|64[4-9]|65|352[89]|35[3-8]|62|220[0-4])"
     r"|(?=\d{15}$)3[47]|(?=\d{14}$)3(?:0[0-5]|[68])"
 )
-_CARD_WORD = re.compile(r"(?i:card(?!inal)|\b(?:visa|amex|pan|cc)\b|tarjeta|cart[aeã]|karte|kaart)")
+_CARD_WORD = regex(r"(?i:card(?!inal)|\b(?:visa|amex|pan|cc)\b|tarjeta|cart[aeã]|karte|kaart)")
 _OTHER_NUMBER_WORDS = frozenset(
     "id uid guid sid order invoice tracking shipment transaction txn ref reference serial sku ean gtin imei barcode "
     "time timestamp ts date at ns nanos micros created updated seq sequence offset cursor snowflake version size "
     "count total amount hash seed nonce random rnd rand ord cb correlator trace span ticket".split()
 )
 
-_IBAN_START = re.compile(r"(?<![A-Za-z0-9])[A-Z]{2}\d\d(?= ?[A-Z0-9]{4})")
+_IBAN_START = regex(r"(?<![A-Za-z0-9])[A-Z]{2}\d\d(?= ?[A-Z0-9]{4})")
 _COUNTRIES_BY_IBAN_LENGTH = {
     15: "NO",
     16: "BE",
@@ -57,8 +57,8 @@ _IBAN_LENGTH = {
     country: length for length, countries in _COUNTRIES_BY_IBAN_LENGTH.items() for country in countries.split()
 }
 
-_US_SSN = re.compile(_ALONE.format(r"\d{3}([ -])\d\d\1\d{4}"))
-_US_SSN_WORD = re.compile(r"(?i)ssn|social.?sec")
+_US_SSN = regex(_ALONE.format(r"\d{3}([ -])\d\d\1\d{4}"))
+_US_SSN_WORD = regex(r"(?i)ssn|social.?sec")
 
 
 def checked_number_spans(data: bytes, field_name: str = "") -> Iterator[tuple[int, int]]:
@@ -191,12 +191,12 @@ _MONTH = "(?:0[1-9]|1[0-2])"
 _DAY = "(?:0[1-9]|[12][0-9]|3[01])"
 # Only forms that ordinary numbers do not have. An id that is just a few digits is known by its label.
 _NATIONAL_IDS: list[tuple[re.Pattern[str], Callable[[str], bool]]] = [
-    (re.compile(_ALONE.format(r"\d{3}\.\d{3}\.\d{3}-\d\d")), _is_brazilian_cpf),
+    (regex(_ALONE.format(r"\d{3}\.\d{3}\.\d{3}-\d\d")), _is_brazilian_cpf),
     (
-        re.compile(_ALONE.format(rf"[1-6][1-7]\d{{4}}(?:19\d|20[0-2])\d{_MONTH}{_DAY}\d{{3}}[\dXx]")),
+        regex(_ALONE.format(rf"[1-6][1-7]\d{{4}}(?:19\d|20[0-2])\d{_MONTH}{_DAY}\d{{3}}[\dXx]")),
         _is_chinese_resident_id,
     ),
-    (re.compile(_ALONE.format(rf"{_DAY}{_MONTH}\d\d[-A]\d{{3}}[0-9A-Y]")), _is_finnish_identity_code),
-    (re.compile(_ALONE.format(r"[0-9XYZ]\d{7}[A-Z]")), _is_spanish_dni),
-    (re.compile(_ALONE.format(r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]")), _is_italian_tax_code),
+    (regex(_ALONE.format(rf"{_DAY}{_MONTH}\d\d[-A]\d{{3}}[0-9A-Y]")), _is_finnish_identity_code),
+    (regex(_ALONE.format(r"[0-9XYZ]\d{7}[A-Z]")), _is_spanish_dni),
+    (regex(_ALONE.format(r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]")), _is_italian_tax_code),
 ]

@@ -18,7 +18,7 @@ from .evidence.forms import FoundForm
 from .evidence.judge import Findings, History, Judge
 from .evidence.named_fields import NamedFields
 from .names import suspicion_of
-from .patterns import bytes_pattern
+from .regexes import bytes_pattern
 from .secret import Secret
 from .secret_fields import SUBPROTOCOL_HEADER, secret_fields, secret_fields_in
 from .signs import MAY_HOLD_SECRET, has_sign_in_page

@@ -1,6 +1,5 @@
 """Finds secrets in text: known ones in every encoding, and others by their format or entropy."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -14,11 +13,12 @@ from .harmless import is_harmless
 from .names import suspicion_of
 from .occurrences import Occurrence, WeakSecret, is_weak
 from .patterns import known_format_spans, random_spans, reads_as_words
+from .regexes import regex
 from .secret import Secret
 
 _SUFFIX_LENGTH = 24
 _PREFIX_LENGTH = 12
-_TOKEN = re.compile(r"[A-Za-z0-9+/_-]+={0,2}")
+_TOKEN = regex(r"[A-Za-z0-9+/_-]+={0,2}")
 _SHORTEST_KNOWN_FORMAT = 16
 _SURELY_RANDOM_LENGTH = 32
 _LONGEST_HOST_LABEL = 63
@@ -29,10 +29,10 @@ _DISTINCTIVE_WORD_OR_NUMBER_LENGTH = 12
 # Ordinary text that is decoded as base64 or hex is noise, in which anything shorter occurs by chance.
 _SHORTEST_IN_RECODED_VIEW = 4
 # A letter or a digit next to a match, or a decimal point that continues a number.
-_JOINED_BEFORE = re.compile(rb"[A-Za-z0-9]\Z|[0-9]\.\Z")
-_JOINED_AFTER = re.compile(rb"[A-Za-z0-9]|\.[0-9]")
+_JOINED_BEFORE = regex(rb"[A-Za-z0-9]\Z|[0-9]\.\Z")
+_JOINED_AFTER = regex(rb"[A-Za-z0-9]|\.[0-9]")
 # What surrounds a field's name: in captured text, and in the places that replies give.
-_AFTER_A_NAME = re.compile(rb"""\\*["']?\s?[:=]""")
+_AFTER_A_NAME = regex(rb"""\\*["']?\s?[:=]""")
 _BEFORE_A_NAME = (b"form:", b"json:", b"query:", b"multipart:", b'name="')
 
 

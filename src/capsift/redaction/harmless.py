@@ -8,6 +8,7 @@ import re
 from .names import suspicion_of, words_of
 from .neighbours import MAX_LABEL_DISTANCE, label_before
 from .patterns import is_opaque
+from .regexes import regex
 
 # Headers whose whole value describes the server, the route or the content.
 _PUBLIC_HEADERS = frozenset(
@@ -17,7 +18,7 @@ _PUBLIC_HEADERS = frozenset(
     "x-msedge-ref x-cloud-trace-context x-fb-debug x-guploader-uploadid x-goog-hash x-served-by x-vercel-id".split()
 )
 # The end of a name, with its words joined by spaces. `hash` and `id` alone also name keys, so they need a word more.
-_HARMLESS_NAME = re.compile(
+_HARMLESS_NAME = regex(
     r"""(?:^|[ ])(?:
         e[ ]?tag | sha | md | checksum | integrity | commit | oid | rev | revision | boundary | kid
       | class | class[ ]?name | traceparent | sentry[ ]trace | (?<!request[ ])digest
@@ -28,26 +29,26 @@ _HARMLESS_NAME = re.compile(
     re.VERBOSE,
 )
 _VERSION_NAMES = frozenset({"v", "ver", "version"})
-_HEX = re.compile(r"[0-9a-f]+")
+_HEX = regex(r"[0-9a-f]+")
 # MongoDB's object ids and ULIDs, which both start with the time.
-_RECORD_ID = re.compile(r"[4-7][0-9a-f]{23}|01[0-9A-HJKMNP-TV-Z]{24}")
+_RECORD_ID = regex(r"[4-7][0-9a-f]{23}|01[0-9A-HJKMNP-TV-Z]{24}")
 # Subresource integrity, and the id of a server action in a form.
-_SELF_DESCRIBING = re.compile(r"sha(?:256|384|512)-[\w+/-]{43,86}=*|ACTION_ID_[0-9a-f]+")
-_BOUNDARY = re.compile(r"-{2,}\w*Boundary[\w-]+|-{6,}[A-Za-z0-9]+(?:--)?")
-_PART_HEADER = re.compile(r"(?i)\r?\ncontent-")
+_SELF_DESCRIBING = regex(r"sha(?:256|384|512)-[\w+/-]{43,86}=*|ACTION_ID_[0-9a-f]+")
+_BOUNDARY = regex(r"-{2,}\w*Boundary[\w-]+|-{6,}[A-Za-z0-9]+(?:--)?")
+_PART_HEADER = regex(r"(?i)\r?\ncontent-")
 
-_CODE_OR_FONT = re.compile(r"(?:\.[\w-]{1,20}){0,3}\.(?:[cm]?js|css|map|wasm|woff2?|ttf|otf|eot)(?![\w-])")
-_IMAGE = re.compile(r"\.(?:png|jpe?g|gif|svg|webp|avif|ico)(?![\w-])")
-_ASSET_FOLDER = re.compile(r"(?:^|/)(?:static|assets|dist|build|img|icons)/[\w./-]*$")
-_BEFORE_HASH_IN_PATH = re.compile(r"(?:/(?:commits?|blobs?|tree|compare|avatars?)/|\.js\.)$")
-_BEFORE_ID_IN_PATH = re.compile(r"/(?:apps?|applications?|_next/static|_next/data)/$")
-_COLLECTION_IN_PATH = re.compile(r"/([a-z_-]+s)/$")
-_COLLECTIONS_OF_SECRETS = re.compile(r"invit|share|link|hook|reset|confirm|verif|download")
+_CODE_OR_FONT = regex(r"(?:\.[\w-]{1,20}){0,3}\.(?:[cm]?js|css|map|wasm|woff2?|ttf|otf|eot)(?![\w-])")
+_IMAGE = regex(r"\.(?:png|jpe?g|gif|svg|webp|avif|ico)(?![\w-])")
+_ASSET_FOLDER = regex(r"(?:^|/)(?:static|assets|dist|build|img|icons)/[\w./-]*$")
+_BEFORE_HASH_IN_PATH = regex(r"(?:/(?:commits?|blobs?|tree|compare|avatars?)/|\.js\.)$")
+_BEFORE_ID_IN_PATH = regex(r"/(?:apps?|applications?|_next/static|_next/data)/$")
+_COLLECTION_IN_PATH = regex(r"/([a-z_-]+s)/$")
+_COLLECTIONS_OF_SECRETS = regex(r"invit|share|link|hook|reset|confirm|verif|download")
 
 _COOKIE_HEADERS = ("cookie", "set-cookie")
-_BEFORE_COOKIE_NAME = re.compile(r"(?:^|; ?|\n|(?i:cookie): ?)[\w.]*$")
-_REST_OF_COOKIE_NAME = re.compile(r"[\w.%@-]*=(?!=)")
-_OPEN_CLASS_ATTRIBUTE = re.compile(r"""\bclass(?:Name)?=\\?["'][\w :-]*$""")
+_BEFORE_COOKIE_NAME = regex(r"(?:^|; ?|\n|(?i:cookie): ?)[\w.]*$")
+_REST_OF_COOKIE_NAME = regex(r"[\w.%@-]*=(?!=)")
+_OPEN_CLASS_ATTRIBUTE = regex(r"""\bclass(?:Name)?=\\?["'][\w :-]*$""")
 
 
 def is_harmless(text: str, start: int, end: int, field_name: str = "") -> bool:

@@ -1,9 +1,9 @@
 """Which names of fields, headers and cookies announce a secret."""
 
-import re
 from enum import Enum
 from functools import lru_cache
 
+from .regexes import regex
 from .vocabulary import folded, names_of, pattern_of, words_in_any_script
 
 
@@ -37,7 +37,7 @@ _SUSPICION_OF_WORD = (
 # The longer words also count as the end of a name that is written without breaks, such as `csrfmiddlewaretoken`.
 _ENDINGS = [word for word in _PASSWORD_WORDS + _TOKEN_WORDS if len(word) > 4]
 # These count anywhere in a name.
-_PASSWORD_STEM = re.compile("|".join(map(folded, names_of("password_stems"))))
+_PASSWORD_STEM = regex("|".join(map(folded, names_of("password_stems"))))
 _FOREIGN_PASSWORD_WORDS = frozenset(map(folded, names_of("password_words")))
 _DOUBTFUL_PASSWORDS = frozenset(map(folded, names_of("doubtful_passwords")))
 _WORD_LISTS = frozenset(names_of("word_lists"))
@@ -81,8 +81,8 @@ _BEFORE_TYPED_CODE = frozenset("pin pass otp totp sms mfa fa verify verification
 _BEFORE_OPAQUE_STATE = frozenset({"auth", "oauth", "relay"})
 
 _LONGEST_NAME = 200
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_SESSION_COOKIE_NAME = re.compile(
+_WORD = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SESSION_COOKIE_NAME = regex(
     r"(?i)sess(?:ion)?(?:[_.-]?(?:id|key|token))?$|(?:^|[_.-])(?:sid|auth|jwt|login)(?:$|[_.-])|token$"
 )
 _SHORTEST_SESSION_ID = 6

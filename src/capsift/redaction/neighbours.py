@@ -1,11 +1,11 @@
 """Finds the name that stands beside a part of a text."""
 
-import re
+from .regexes import regex
 
 MAX_LABEL_DISTANCE = 80
 
 # Read backwards from a value: quotes and spaces, the W/ of a weak ETag, a colon or an equals sign, and the name.
-_LABEL_REVERSED = re.compile(r"""[\\"' \[]*+(?:/W[\\"' ]*+)?[:=][\\"' ]*+([\w.-]++)""")
+_LABEL_REVERSED = regex(r"""[\\"' \[]*+(?:/W[\\"' ]*+)?[:=][\\"' ]*+([\w.-]++)""")
 
 
 def label_before(text: str, start: int, field_name: str) -> str:

@@ -12,13 +12,14 @@ from capsift.codecs.views import View
 
 from .names import Suspicion, suspicion_of, words_of
 from .patterns import reads_as_words
+from .regexes import regex
 
 _LONGEST_WEAK_TEXT = 2
 _LONGEST_WEAK_ABBREVIATION = 3
 _LONGEST_WEAK_NUMBER = 5
 _LONGEST_WEAK_WORD = 11
 # More letters are usually several words, unless they end as long words do: `administrator`, `notifications`.
-_LONG_WORD = re.compile(
+_LONG_WORD = regex(
     r"(?=.{,16}$)[a-z]+(?:[st]ion(?:al)?|[ct]or|ment|ity|[ae]n(?:ce|t)|ure|ship|ness|[ai]ble|tive|ical|o[gr]y)s?",
     re.IGNORECASE,
 )
@@ -45,27 +46,27 @@ _STEP_KINDS = frozenset("json form query multipart header cookie xml path ws sse
 
 _QUOTES = "\"'`"
 _NAME = r"[\w$@.\[\]-]+"
-_LAST_NAME = re.compile(rf"(?<![\w$@.\[\]-]){_NAME}\Z")
-_ASSIGNMENT = re.compile(r"(?:=>|:=|!?=+|:)\Z")
-_OPENING_TAG = re.compile(r"<(?:[\w.-]+:)?([A-Za-z][\w.-]*+)([^<>]*+)>\s*+(?:<!\[CDATA\[)?\Z")
-_NAMING_ATTRIBUTE = re.compile(r"""\b(?:name|key|id|class|type)=["']([^"']+)""")
+_LAST_NAME = regex(rf"(?<![\w$@.\[\]-]){_NAME}\Z")
+_ASSIGNMENT = regex(r"(?:=>|:=|!?=+|:)\Z")
+_OPENING_TAG = regex(r"<(?:[\w.-]+:)?([A-Za-z][\w.-]*+)([^<>]*+)>\s*+(?:<!\[CDATA\[)?\Z")
+_NAMING_ATTRIBUTE = regex(r"""\b(?:name|key|id|class|type)=["']([^"']+)""")
 # A part's name, its further headers, and the empty line before its value.
-_MULTIPART_HEAD = re.compile(r"""\bname="?([^"\r\n;]++)[^\n]*+\n(?:[^\r\n]++\r?\n)*+\r?\n\Z""")
+_MULTIPART_HEAD = regex(r"""\bname="?([^"\r\n;]++)[^\n]*+\n(?:[^\r\n]++\r?\n)*+\r?\n\Z""")
 # The key of a JSON list, and the plain items that come before this one.
-_LIST_HEAD = re.compile(r""""([^"]++)"\s*+:\s*+\[((?:\s*+(?:"[^"]*+"|[\w.-]++)\s*+,)*+)\s*+"?\Z""")
-_POSITIONS = re.compile(r"(?:\[\d*\])+\Z")
+_LIST_HEAD = regex(r""""([^"]++)"\s*+:\s*+\[((?:\s*+(?:"[^"]*+"|[\w.-]++)\s*+,)*+)\s*+"?\Z""")
+_POSITIONS = regex(r"(?:\[\d*\])+\Z")
 
 # What joins a value to a longer path, host name, address, date, version or identifier.
-_JOINED_BEFORE = re.compile(r"(?:/|\w[._@-]|[/)\]]\.)\Z")
-_JOINED_AFTER = re.compile(r"/(?!>)|[._@-]\w|://")
+_JOINED_BEFORE = regex(r"(?:/|\w[._@-]|[/)\]]\.)\Z")
+_JOINED_AFTER = regex(r"/(?!>)|[._@-]\w|://")
 # A host before its port: after a scheme, by address, or `localhost`.
-_HOST_AND_COLON = re.compile(r"(?://(?:[^/\s@]*+@)?[\w.-]++|\d\.\d++\.\d++|\]|localhost):\Z")
-_CLOCK = re.compile(r"(?<!\d)\d\d?:\d\d(?!\d)")
-_USER_AND_COLON = re.compile(r"""(?<![\w$@.+-])([\w$@.+-]*+)(?<!["'`]):\Z""")
+_HOST_AND_COLON = regex(r"(?://(?:[^/\s@]*+@)?[\w.-]++|\d\.\d++\.\d++|\]|localhost):\Z")
+_CLOCK = regex(r"(?<!\d)\d\d?:\d\d(?!\d)")
+_USER_AND_COLON = regex(r"""(?<![\w$@.+-])([\w$@.+-]*+)(?<!["'`]):\Z""")
 # A length or a tag, which a binary format puts before a whole value.
-_FRAMING_BYTE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffd]")
-_AFTER_A_KEY = re.compile(r"""["']?[ ]?(?:=(?!=)|:[^\x00\r\n])""")
-_LOGIN_COMMAND = re.compile(
+_FRAMING_BYTE = regex(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffd]")
+_AFTER_A_KEY = regex(r"""["']?[ ]?(?:=(?!=)|:[^\x00\r\n])""")
+_LOGIN_COMMAND = regex(
     r"""
     (?: (?: \b(?:AUTH|LOGIN) | (?im: ^(?:\w+[ ])?(?:auth|login) ) ) [ ]+ (?!as[ ]) \S+   # a command and its user
       | \bAUTH | (?im: ^auth | identified[ ]by ) | [ ]-[pPaw]
@@ -74,13 +75,13 @@ _LOGIN_COMMAND = re.compile(
     re.VERBOSE,
 )
 # The end of a sentence, a line, a parameter or a member of an object.
-_CLAUSE_END = re.compile(r"""[.!?]\s|[;&{}\r\n]|["'\d],""")
-_TAG = re.compile(r"</?[A-Za-z][^<>]*+>")
-_CLAUSE_WORD = re.compile(r"[\w-]+")
-_CALLED_SOMETHING = re.compile(r"""["']? is \w+ ([\w ]+)""")
-_WORD_BEFORE = re.compile(r"\w[,.!?)]?[ +]\(?\Z")
-_WORD_AFTER = re.compile(r"[,.!?]?[ +]\(?\w")
-_STRUCTURE = re.compile(r"""["'\n\[(<]""")
+_CLAUSE_END = regex(r"""[.!?]\s|[;&{}\r\n]|["'\d],""")
+_TAG = regex(r"</?[A-Za-z][^<>]*+>")
+_CLAUSE_WORD = regex(r"[\w-]+")
+_CALLED_SOMETHING = regex(r"""["']? is \w+ ([\w ]+)""")
+_WORD_BEFORE = regex(r"\w[,.!?)]?[ +]\(?\Z")
+_WORD_AFTER = regex(r"[,.!?]?[ +]\(?\w")
+_STRUCTURE = regex(r"""["'\n\[(<]""")
 
 
 def is_weak(secret: str) -> bool:

@@ -1,6 +1,5 @@
 """Finds values that may conceal a secret, though they need not look random: digests, and binary data in base64."""
 
-import re
 from collections.abc import Iterator
 
 from capsift.codecs.compression import coding_by_magic
@@ -10,13 +9,14 @@ from capsift.codecs.search import unescaped
 from capsift.codecs.views import View
 
 from .finder import Hit
-from .patterns import bytes_pattern, reads_as_words
+from .patterns import reads_as_words
+from .regexes import bytes_pattern, regex
 
 # HTTP Digest's proof of the password, and the server's answer to it.
 _DIGEST_RESPONSE = bytes_pattern(r"""\b(?:response|rspauth)="?([0-9a-fA-F]{32,})""")
 # A whole string, element, parameter or data URL.
 _BASE64_VALUE = bytes_pattern(r"""(?:["'>=]|base64,)([A-Za-z0-9+/_-]{16,}={0,2})(?:["'<)&]|$)""")
-_EMBEDDED_TEXT = re.compile(rb"[ -~]{8}|\x00{8}")
+_EMBEDDED_TEXT = regex(rb"[ -~]{8}|\x00{8}")
 
 
 def opaque_hits(data: bytes) -> Iterator[Hit]:

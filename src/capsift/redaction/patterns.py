@@ -6,23 +6,10 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import re2
 
 from capsift.content.jwt import JWT_PATTERN
 
-# A limit, not an allocation. RE2 keeps its states in a third of it, and builds them all again when they outgrow that.
-_PATTERN_MEMORY = 128 << 20
-
-
-def bytes_pattern(pattern: str) -> Any:
-    """Compile a linear-time pattern over bytes that need not be UTF-8."""
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    options.max_mem = _PATTERN_MEMORY
-    return re2.compile(pattern.encode(), options)
-
+from .regexes import bytes_pattern, regex
 
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _BLANK_UUID = " " * 36
@@ -44,22 +31,22 @@ def _pattern_of_format(key_format: dict[str, str]) -> str:
 KNOWN_FORMAT = bytes_pattern("|".join([*_STANDARD_FORMATS, *map(_pattern_of_format, KEY_FORMATS.values())]))
 
 # Characters of either base64 alphabet. An "=" after them is padding, unless a value follows it.
-_TOKEN_RUN = re.compile(r"[A-Za-z0-9+/_-]++={0,2}(?![A-Za-z0-9])|[A-Za-z0-9+/_-]++")
+_TOKEN_RUN = regex(r"[A-Za-z0-9+/_-]++={0,2}(?![A-Za-z0-9])|[A-Za-z0-9+/_-]++")
 # A word, an abbreviation in capitals, or a number.
-_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_ALPHANUMERIC_RUN = re.compile(r"[A-Za-z0-9]+")
-_DIGITS_AMID_LETTERS = re.compile(r"[A-Za-z]\d{1,3}(?=[A-Za-z])")
-_HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
+_PIECE = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_ALPHANUMERIC_RUN = regex(r"[A-Za-z0-9]+")
+_DIGITS_AMID_LETTERS = regex(r"[A-Za-z]\d{1,3}(?=[A-Za-z])")
+_HEX = regex(r"[0-9a-f]+|[0-9A-F]+")
 # Sixteen hex digits, with both a letter and a digit in their run.
-_LONG_HEX = re.compile(r"(?=[0-9]*+[a-f])(?=[a-f]*+[0-9])[0-9a-f]{16}")
+_LONG_HEX = regex(r"(?=[0-9]*+[a-f])(?=[a-f]*+[0-9])[0-9a-f]{16}")
 # Words and numbers that are joined by punctuation or in camel case.
-_SEPARATED_WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]++|[A-Z]++|\d++)(?:[\W_]++|$)|[A-Z]?[a-z]{2,}+(?=[A-Z][a-z]{2}))++")
-_UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{5}|^[^aeiouy]{4,}$|q[^ul]")
-_PATH_SEGMENT = re.compile(r"[^/]+")
+_SEPARATED_WORDS = regex(r"(?:(?:[A-Z]?[a-z]++|[A-Z]++|\d++)(?:[\W_]++|$)|[A-Z]?[a-z]{2,}+(?=[A-Z][a-z]{2}))++")
+_UNPRONOUNCEABLE = regex(r"[^aeiouy]{5}|^[^aeiouy]{4,}$|q[^ul]")
+_PATH_SEGMENT = regex(r"[^/]+")
 # Such as `v2`, `2024` or `user-settings`.
-_WORDY_SEGMENT = re.compile(r"(?:[a-z]+\d*|\d+)(?:[_-](?:[a-z]+\d*|\d+))*")
+_WORDY_SEGMENT = regex(r"(?:[a-z]+\d*|\d+)(?:[_-](?:[a-z]+\d*|\d+))*")
 # Such as `verifyCode` or `GetUser`.
-_CAMEL_CASE_SEGMENT = re.compile(r"[A-Za-z][a-z]{2,}(?:[A-Z][a-z]{2,}|By|To|Id)+")
+_CAMEL_CASE_SEGMENT = regex(r"[A-Za-z][a-z]{2,}(?:[A-Z][a-z]{2,}|By|To|Id)+")
 
 _JUDGED_CHARACTERS = 2000
 _MIN_SHARE_IN_WORDS = 0.62

@@ -10,25 +10,25 @@ from capsift.codecs.views import View
 from capsift.content.domains import has_public_suffix
 
 from .finder import Hit
-from .patterns import bytes_pattern
+from .regexes import bytes_pattern, regex
 
 # An ASCII letter or digit, or a Latin, Greek or Cyrillic letter in UTF-8.
 _LETTER = rb"(?:[A-Za-z0-9]|[\xc3-\xd3][\x80-\xbf])"
-_DOMAIN = re.compile(rb"@((?:(?:%s|-){1,63}+\.){1,8}(?:xn--[a-z0-9]++|[A-Za-z]{2,24}+))(?![\w(])" % _LETTER)
+_DOMAIN = regex(rb"@((?:(?:%s|-){1,63}+\.){1,8}(?:xn--[a-z0-9]++|[A-Za-z]{2,24}+))(?![\w(])" % _LETTER)
 # The local part is matched backwards from the `@`, so this pattern reads from right to left.
-_REVERSED_LOCAL_PART = re.compile(rb"(?:[\w.+-]|[\x80-\xbf][\xc3-\xd3]|(?<=[A-Za-z])'(?=[OoDd]\b))++")
+_REVERSED_LOCAL_PART = regex(rb"(?:[\w.+-]|[\x80-\xbf][\xc3-\xd3]|(?<=[A-Za-z])'(?=[OoDd]\b))++")
 _MAX_LOCAL_PART = 128
 _PRIVATE_SUFFIXES = frozenset("test example invalid localhost local localdomain internal corp lan home".split())
 # What follows the `@` in `logo@2x.mov` or `package@1.2.3-rc.md`.
-_SCALE_OR_VERSION = re.compile(rb"[0-9.]+x\.[a-z]+\Z|v?[0-9]+\.[0-9]+\.[0-9]")
+_SCALE_OR_VERSION = regex(rb"[0-9.]+x\.[a-z]+\Z|v?[0-9]+\.[0-9]+\.[0-9]")
 # The start of a URL, up to its user name or its password.
-_URL_LOGIN = re.compile(rb"://(?:[\w.+@-]*:[\w.+-]*)?\Z")
+_URL_LOGIN = regex(rb"://(?:[\w.+@-]*:[\w.+-]*)?\Z")
 # What follows an address that is itself the user name in a URL.
-_REST_OF_LOGIN = re.compile(rb"(?::[\w.+-]{0,200})?@")
+_REST_OF_LOGIN = regex(rb"(?::[\w.+-]{0,200})?@")
 _MIN_RECODED_ADDRESS = 10
 """Text that is decoded as base64 is noise, in which a shorter address occurs by chance."""
 
-_INTERNATIONAL = re.compile(rb"\+(?<![\w)\]]\+)[1-9](?:[ .()+-]{0,2}[0-9]){7,14}+(?![\w:]|[.-][0-9])")
+_INTERNATIONAL = regex(rb"\+(?<![\w)\]]\+)[1-9](?:[ .()+-]{0,2}[0-9]){7,14}+(?![\w:]|[.-][0-9])")
 _PHONE_WORDS = "phone|telephone|tel|mobile|cell|cellphone|fax|msisdn|whatsapp|telefon[eo]?|telefoon|celular|handy"
 # The word ends a name, in any style of writing names. `hotel` and `phone_id` are no labels.
 _LABEL = (
@@ -43,10 +43,10 @@ _TO_VALUE = (
 )
 _NUMBER = r"\+?\(?[0-9](?:[ .()+/-]{0,3}[0-9]){6,}"
 _LABELLED = bytes_pattern(rf"{_LABEL}{_TO_VALUE}({_NUMBER})")
-_LABEL_AT_END = re.compile(rf"{_LABEL}\Z")
-_WHOLE_NUMBER = re.compile(_NUMBER.encode())
+_LABEL_AT_END = regex(rf"{_LABEL}\Z")
+_WHOLE_NUMBER = regex(_NUMBER.encode())
 # A date, a decimal fraction, or an IP address.
-_OTHER_NUMBER = re.compile(rb"\+?(?:(?:19|20)\d\d-[01]\d-[0-3]\d(?!\d).*|\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3})")
+_OTHER_NUMBER = regex(rb"\+?(?:(?:19|20)\d\d-[01]\d-[0-3]\d(?!\d).*|\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3})")
 _MAX_DIGITS = 15
 _MIN_UNBROKEN_DIGITS = 10
 _NORTH_AMERICAN_DIGITS = 11

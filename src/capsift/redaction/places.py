@@ -1,6 +1,5 @@
 """Decides whether a value is secret by its place, or too ordinary to be one."""
 
-import re
 from collections.abc import Collection
 from urllib.parse import unquote
 
@@ -17,6 +16,7 @@ from .names import (
     words_of,
 )
 from .patterns import UUID, is_opaque, is_prose, reads_as_words
+from .regexes import regex
 
 _COOKIE_KINDS = ("cookie", "set-cookie")
 _SHORTEST_TOKEN = 6
@@ -36,29 +36,27 @@ _SWITCH_VALUES = frozenset("0 1 on off yes no y n".split())
 _KEYS_INSIDE_A_SECRET = frozenset("value val id access refresh raw plain new old current confirm first second".split())
 # `card.number` is read as `card_number`.
 _SECOND_HALVES_OF_A_NAME = ("number", "answer", "phrase")
-_PREFERENCE_COOKIE = re.compile(
-    r"(?i)name|user|city|country|region|lang|locale|zone|currency|theme|plan|role|mode|view"
-)
+_PREFERENCE_COOKIE = regex(r"(?i)name|user|city|country|region|lang|locale|zone|currency|theme|plan|role|mode|view")
 # Names that are also those of a page's width, a connector's pin or a status code. A card's code has three digits.
-_ALSO_A_NUMBER_NAME = re.compile(r"(?i)(?:pw|pass|pin|code)$")
-_CARD_CODE_NAME = re.compile(r"(?i)(?:card|security)[_ -]?code$")
-_LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^\s(){}]{5,}")
-_RETURN_PATH = re.compile(r"(?:https?://[\w.:-]+)?(/[\w/.~:?&=#,%-]*)")
-_PART_OF_PATH = re.compile(r"[^/?&=#]+")
+_ALSO_A_NUMBER_NAME = regex(r"(?i)(?:pw|pass|pin|code)$")
+_CARD_CODE_NAME = regex(r"(?i)(?:card|security)[_ -]?code$")
+_LETTERS_AND_DIGITS = regex(r"(?=.*\d)(?=.*[A-Za-z])[^\s(){}]{5,}")
+_RETURN_PATH = regex(r"(?:https?://[\w.:-]+)?(/[\w/.~:?&=#,%-]*)")
+_PART_OF_PATH = regex(r"[^/?&=#]+")
 # Such as `content-font-size1`, or the shortcut `Ctrl Shift ,`.
-_KEY_OF_A_SETTING = re.compile(r"[a-z]{2,12}(?:[_.-][a-z]{2,12})+\d|(?:Ctrl|Alt|Shift|Accel|Cmd|Mod)[ +-].+")
+_KEY_OF_A_SETTING = regex(r"[a-z]{2,12}(?:[_.-][a-z]{2,12})+\d|(?:Ctrl|Alt|Shift|Accel|Cmd|Mod)[ +-].+")
 # What follows a scheme in a challenge, `Bearer realm="Users"`, or in a sentence about `Bearer authentication`.
-_NOT_CREDENTIALS = re.compile(r"(?:realm|error|scope)=.*|(?i:auth|token|scheme)[a-z]*")
-_TYPED_CODE = re.compile(r"\d{4,10}")
-_CODE_IN_GROUPS = re.compile(r"[a-z0-9]{4,5}(?: [a-z0-9]{4,5})+")
+_NOT_CREDENTIALS = regex(r"(?:realm|error|scope)=.*|(?i:auth|token|scheme)[a-z]*")
+_TYPED_CODE = regex(r"\d{4,10}")
+_CODE_IN_GROUPS = regex(r"[a-z0-9]{4,5}(?: [a-z0-9]{4,5})+")
 _TYPED_IN_A_FORM = ("form", "multipart")
-_WORD_LIST = re.compile(r"[^\W\dA-Z]+(?:[\s,]+[^\W\dA-Z]+){5,}")
-_IDENTITY_NUMBER = re.compile(r"[A-Za-z\d][A-Za-z\d ./+-]{5,41}")
+_WORD_LIST = regex(r"[^\W\dA-Z]+(?:[\s,]+[^\W\dA-Z]+){5,}")
+_IDENTITY_NUMBER = regex(r"[A-Za-z\d][A-Za-z\d ./+-]{5,41}")
 # Words, a number, or a key such as `color_fondo` or `menu.inicio`.
-_WORDS_OR_NUMBER = re.compile(r"[^\W\d]+(?:[ .'-][^\W\d]+)*|[A-Z]{0,4}-?[\d.-]+")
+_WORDS_OR_NUMBER = regex(r"[^\W\d]+(?:[ .'-][^\W\d]+)*|[A-Z]{0,4}-?[\d.-]+")
 # What stands where a secret would: a URL without a query or a login, asterisks, or a template's variable.
-_PLACEHOLDER = re.compile(r"\w+://[^?#@]*|[*•x]+|\$?\{.?\w+.?\}")
-_ORDINARY = re.compile(
+_PLACEHOLDER = regex(r"\w+://[^?#@]*|[*•x]+|\$?\{.?\w+.?\}")
+_ORDINARY = regex(
     _PLACEHOLDER.pattern
     + r"|/[a-z/_.-]*|\.?(?:[a-z][a-z0-9-]*\.)+[a-z]{2,6}"  # a path, a host
     + r"|@[a-z-]+/[a-z][a-z0-9.-]*"  # a package in a scope

@@ -3,7 +3,6 @@
 import base64
 import copy
 import hashlib
-import re
 from collections.abc import Iterable
 from enum import StrEnum
 from functools import lru_cache
@@ -20,9 +19,10 @@ from capsift.content.jwt import Jwt
 from .finder import Hit, KnownSecrets, SecretFinder, Span, blanked
 from .opaque_values import opaque_hits
 from .personal import digits_of, personal_hits
+from .regexes import regex
 from .stand_ins import StandIns, as_jwt, is_machine_made, is_named_as_password
 
-_STANDARD_BASE64_SIGN = re.compile(rb"[+/=]")
+_STANDARD_BASE64_SIGN = regex(rb"[+/=]")
 _DIGEST_ALGORITHMS = ("md5", "sha1", "sha256", "sha512")
 _DOCUMENT_STARTS = (b"{", b"<")
 # These are harmless in a reply, but in a file they may be the digest of a body that held a password.

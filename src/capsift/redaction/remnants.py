@@ -1,16 +1,17 @@
 """Finds what is left of a secret in text that another program cut short, where no search for the whole would match."""
 
-import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from capsift.codecs.search import plain_forms, views
 from capsift.codecs.views import View
 
+from .regexes import regex
+
 _SHORTEST_HEAD = 4
 _SHORTEST_PIECE = 10
 # A percent escape, a backslash escape or a UTF-8 character that the cut went through.
-_BROKEN_ESCAPE = re.compile(rb"(?:%[0-9A-Fa-f]?|\\(?:u[0-9A-Fa-f]{0,3})?|\xef\xbf\xbd)\Z")
+_BROKEN_ESCAPE = regex(rb"(?:%[0-9A-Fa-f]?|\\(?:u[0-9A-Fa-f]{0,3})?|\xef\xbf\xbd)\Z")
 _MAX_WRONG_BYTES = 3
 """Base64 that was cut within a group decodes to at most this many wrong bytes."""
 _LONGEST_REMNANT = 8192

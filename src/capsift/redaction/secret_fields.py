@@ -1,6 +1,5 @@
 """Finds the fields that are secret by their own name or label, in a message or in any text."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
@@ -18,6 +17,7 @@ from .labels import basic, flags, graphql, pairs, urls
 from .labels.label import Label, Standing, Text
 from .labels.texts import labels_in, labels_in_markup, secrets_among
 from .places import is_secret
+from .regexes import regex
 from .signs import MAY_HOLD_SECRET
 
 # The only header that a browser's WebSocket can set, so tokens travel in it.
@@ -28,10 +28,10 @@ _MIN_ENCODED_SECRET = 8
 # A larger text is read whole for labels, but walked for nested documents only around each sign of a secret.
 _MAX_WALKED_WHOLE = 1 << 16
 _EXCERPT_MARGIN = 200
-_WORD_END = re.compile(rb"""[^!#-&(-~]""")  # a quote, a space, or a byte that is not ASCII text
+_WORD_END = regex(rb"""[^!#-&(-~]""")  # a quote, a space, or a byte that is not ASCII text
 # Express writes a session cookie as s:ID.SIGNATURE, and the id alone occurs elsewhere.
-_SIGNED_COOKIE = re.compile(r"s:(?P<session_id>[\w-]{16,})\.[\w+/]{27,}")
-_ONE_WORD = re.compile(r"[\w+/.~-]++=*")  # such as a token or an id, which has no room for a label
+_SIGNED_COOKIE = regex(r"s:(?P<session_id>[\w-]{16,})\.[\w+/]{27,}")
+_ONE_WORD = regex(r"[\w+/.~-]++=*")  # such as a token or an id, which has no room for a label
 _SCRIPT_TYPES = ("javascript", "ecmascript", "typescript", "jsx", "css")
 
 

@@ -1,13 +1,12 @@
 """One fast pattern that tells which texts are worth parsing for secrets."""
 
-import re
 from typing import Any
 
 from .evidence.forms import FORM_SIGN
 from .labels import assignments, basic, calls, commands, flags, layouts, markup, pairs, redis, sql, urls
 from .labels.label import after_telling_name
 from .names import AMBIGUOUS_PATTERN
-from .patterns import bytes_pattern
+from .regexes import bytes_pattern, regex
 
 _AFTER_PERCENT_ENCODED_NAME = "(?i:%22|%3[ad]|%5d)"
 _AFTER_NAME_OF_PART = r'"?\r?\n(?:\r?\n|(?i:content-))'  # in a multipart form's Content-Disposition
@@ -33,9 +32,9 @@ for _reader in (assignments, basic, calls, commands, flags, layouts, markup, pai
 MAY_HOLD_SECRET = bytes_pattern("|".join(_SIGNS))
 """Matches all text in which a secret could be found by its name or label. Most bodies fail it, and are never parsed."""
 
-_SHORT_WORD_BEFORE_TAG = re.compile(rb" [a-z]{2,4}<")
-_LAST_ATTRIBUTE_VALUE = re.compile(rb'"?[\w-]+">')
-_IN_CLASS_ATTRIBUTE = re.compile(rb'class="[\w -]*\Z')
+_SHORT_WORD_BEFORE_TAG = regex(rb" [a-z]{2,4}<")
+_LAST_ATTRIBUTE_VALUE = regex(rb'"?[\w-]+">')
+_IN_CLASS_ATTRIBUTE = regex(rb'class="[\w -]*\Z')
 _MAX_CAPTION = 60
 
 

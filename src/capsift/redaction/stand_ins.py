@@ -14,17 +14,18 @@ from capsift.content.jwt import Jwt
 from .names import Suspicion, suspicion_of
 from .patterns import KNOWN_FORMAT, UUID, is_opaque, reads_as_words
 from .personal import digits_of
+from .regexes import regex
 
 _KEY_BYTES = 32
 # Fifteen digits fit a JSON number exactly, and no card number of that length starts with a 9.
 _TYPED_STAND_INS = range(9 * 10**14, 10**15)
 
-_HEX = re.compile(rb"[0-9a-f-]+|[0-9A-F-]+")
-_REPLACEABLE = re.compile(rb"[A-Za-z0-9\x80-\xff]+")
-_RUN_OF_ONE_CLASS = re.compile(rb"[0-9]+|[A-Z]+|[a-z\x80-\xff]+")
-_TOKEN_ALPHABET = re.compile(r"[\w.~+/=:|-]+", re.ASCII)
-_LONG_RUN = re.compile(r"[A-Za-z0-9+/_-]{20,}")
-_LONG_HEX = re.compile(rb"(?=[0-9]*+[A-Fa-f])(?<![0-9A-Za-z])[0-9A-Fa-f]{32,}+(?![0-9A-Za-z])")
+_HEX = regex(rb"[0-9a-f-]+|[0-9A-F-]+")
+_REPLACEABLE = regex(rb"[A-Za-z0-9\x80-\xff]+")
+_RUN_OF_ONE_CLASS = regex(rb"[0-9]+|[A-Z]+|[a-z\x80-\xff]+")
+_TOKEN_ALPHABET = regex(r"[\w.~+/=:|-]+", re.ASCII)
+_LONG_RUN = regex(r"[A-Za-z0-9+/_-]{20,}")
+_LONG_HEX = regex(rb"(?=[0-9]*+[A-Fa-f])(?<![0-9A-Za-z])[0-9A-Fa-f]{32,}+(?![0-9A-Za-z])")
 _MIN_DIGEST_LETTERS = 20
 _MIN_SIGNATURE = 12
 _MAX_SHARED_TEXT = 7

@@ -1,19 +1,20 @@
 """Reads the names in `names.toml`, and knows the ways in which a name may be written."""
 
 import json
-import re
 import tomllib
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote
 
+from .regexes import regex
+
 _TABLE = tomllib.loads(Path(__file__).with_name("names.toml").read_text(encoding="utf-8"))
 # Accents, and the joiners that some scripts put inside a word.
-_MARKS = re.compile("[\u0300-\u036f\u200c\u200d]")
+_MARKS = regex("[\u0300-\u036f\u200c\u200d]")
 _LETTERS_WITHOUT_DECOMPOSITION = str.maketrans("łŁıøØđĐðÐ", "lLioOdDdD")
-_BETWEEN_WORDS = re.compile(r"[\x00-@\[-`{-\xbf\u2010-\u206f\u3000-\u3003\uff01-\uff20]+")
-_PARTICLE = re.compile(" d[eio] ")
+_BETWEEN_WORDS = regex(r"[\x00-@\[-`{-\xbf\u2010-\u206f\u3000-\u3003\uff01-\uff20]+")
+_PARTICLE = regex(" d[eio] ")
 _SEPARATOR_PATTERN = "[ _.+'-]?"
 
 

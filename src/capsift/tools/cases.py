@@ -3,11 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from capsift.cases import operations, presenters
-from capsift.cases.model import Status
-from capsift.cases.reports.formats import Format
-from capsift.cases.step_calls import StepRules
-from capsift.cases.updates import Update
+from capsift.cases.model import Format, Status
 from capsift.checks.findings import Confidence, Severity
 from capsift.errors import InvalidParameter, suggestion
 from capsift.redaction.marks import Record
@@ -58,6 +54,9 @@ def investigate(
     playbook: triage (all checks), malware_c2, slow_network, login_failure…
     show: An entry's id
     """
+    from capsift.cases import operations, presenters
+    from capsift.cases.step_calls import StepRules
+
     rules = StepRules(_bind_step, offered(call.settings))
     if not capture and not case:
         if playbook or show:
@@ -95,6 +94,9 @@ def update_case(
     cites: Finding ids
     indicators: Hostile hosts, URLs, hashes
     """
+    from capsift.cases import operations, presenters
+    from capsift.cases.updates import Update
+
     update = Update(
         hypothesis=hypothesis,
         finding=finding,
@@ -124,5 +126,7 @@ def generate_report(
     offset: int = 0,
 ) -> Record:
     """A case's report, its indicators (csv, stix) or detection rules, in the reply or at path. Holds no secret."""
+    from capsift.cases import operations, presenters
+
     report = operations.generate_report(call.workspace, case, format, path, overwrite)
     return presenters.generate_report(call, report, offset=offset)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from capsift.cases.reports.formats import Format
+from capsift.cases.model import Format
 from lab.make_pcap import make_pcap
 from tests.cases.intrusion import DOMAIN, PASSWORD, TOKEN
 from tests.cases.reading import steps_of, whole_report

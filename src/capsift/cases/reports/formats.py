@@ -1,17 +1,15 @@
 """Chooses the format of a case's report, and calls its renderer."""
 
 from pathlib import Path
-from typing import Literal
 
 from capsift.cases.case import Case
+from capsift.cases.model import Format
 from capsift.cases.subject import CaptureState
 from capsift.errors import NotFound
 
 from . import html, indicator_csv, json_report, markdown, stix
 from .rules import RULE_FORMATS
 from .sections import outline_of
-
-Format = Literal["markdown", "html", "json", "csv", "stix", "suricata", "snort", "sigma", "yara"]
 
 # The first match wins, so `.stix.json` must come before `.json`.
 _BY_ENDING: dict[tuple[str, ...], Format] = {

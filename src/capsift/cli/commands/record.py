@@ -11,8 +11,6 @@ import click
 from capsift import paths
 from capsift.cli.setting_flags import current_settings
 from capsift.errors import FileNotFound, InvalidParameter
-from capsift.proxy.mitmproxy.command_recorder import recording_to
-from capsift.proxy.mitmproxy.rule_book import read_rule_book
 from capsift.wording import counted
 
 _OTHER_FORMATS = (".har", ".chlsj", ".chlz", ".chls", ".pcap", ".pcapng")
@@ -31,6 +29,9 @@ def record(output: str | None, overwrite: bool, command: tuple[str, ...]) -> Non
 
     The exit status is the command's.
     """
+    from capsift.proxy.mitmproxy.command_recorder import recording_to
+    from capsift.proxy.mitmproxy.rule_book import read_rule_book
+
     settings = current_settings()
     target = paths.writable(settings, output or time.strftime("capture-%Y%m%d-%H%M%S.flows"), overwrite)
     if target.suffix.lower() in _OTHER_FORMATS:

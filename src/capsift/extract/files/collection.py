@@ -11,7 +11,6 @@ from capsift.model import mime_of
 from capsift.packets.capture import PacketCapture
 from capsift.store.reader import ExchangeStore
 
-from . import http_files, packet_files
 from .output_folder import has_extension
 from .transfer import Transfer
 
@@ -45,6 +44,8 @@ def all_files(
     store: ExchangeStore, packets: PacketCapture | None, largest: int
 ) -> Iterator[tuple[ExtractedFile, bytes]]:
     """Yield each file with its content: those of other protocols first, then HTTP's in the order of the requests."""
+    from . import http_files, packet_files
+
     if packets:
         for transfer, data in packet_files.files(packets):
             yield _describe(transfer, data), data

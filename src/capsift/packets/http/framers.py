@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 
-from . import http1, http2, http2_frames, http3
 from .transaction import Transaction
 
 
@@ -16,6 +15,8 @@ def transactions(connection: Connection) -> Iterator[tuple[int, Transaction]]:
     if connection.transport == "udp":
         return
     if connection.transport == "quic":
+        from . import http3
+
         for transaction in http3.transactions(connection):
             yield transaction.stream_id or 0, transaction
         return
@@ -26,6 +27,8 @@ def transactions(connection: Connection) -> Iterator[tuple[int, Transaction]]:
 
 
 def _transactions_in_layer(connection: Connection, layer: int) -> Iterable[Transaction]:
+    from . import http1, http2, http2_frames
+
     streams = connection.half_streams(layer)
     client = http1.client_of(streams)
     if client is not None:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import re2
 
 from capsift.errors import InvalidParameter
-from capsift.redaction.patterns import bytes_pattern
+from capsift.redaction.regexes import bytes_pattern
 
 Mode = Literal["string", "hex", "regex"]
 Pattern = Any

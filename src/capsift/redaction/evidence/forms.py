@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 
 from capsift.model import Url
 from capsift.redaction.names import is_plain_password
-from capsift.redaction.patterns import bytes_pattern
+from capsift.redaction.regexes import bytes_pattern, regex
 
 # The autofill tokens of the HTML standard that stand for a secret.
 _PASSWORD_TOKENS = frozenset({"current-password", "new-password", "one-time-code"})
@@ -23,17 +23,15 @@ _DECLARES_SECRET = bytes_pattern(FORM_SIGN)
 
 _TAG_NAME = "/?form|input|button|select|textarea"
 # A tag of a form or of a control. A quoted value may hold an angle bracket, but no such tag, so time is linear.
-_TAG = re.compile(
+_TAG = regex(
     rf"""<({_TAG_NAME})
         (\s (?: [^<>"']++ | "(?:[^"<]++|<(?!{_TAG_NAME}))*+" | '(?:[^'<]++|<(?!{_TAG_NAME}))*+' )*+ )?
         >""",
     re.VERBOSE | re.IGNORECASE,
 )
-_ATTRIBUTE = re.compile(r"""([^\s="'/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++)))?""")
-_STRING_ESCAPE = re.compile(r"""\\++(?:u00([2-7][0-9a-fA-F])|(["'/])|[nrt])?""")
-_LABEL = re.compile(
-    r"""<label\s[^<>]{0,200}?\bfor=["']?([^\s"'<>]++)[^<>]{0,200}+>([^<]{1,40}+)</label""", re.IGNORECASE
-)
+_ATTRIBUTE = regex(r"""([^\s="'/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++)))?""")
+_STRING_ESCAPE = regex(r"""\\++(?:u00([2-7][0-9a-fA-F])|(["'/])|[nrt])?""")
+_LABEL = regex(r"""<label\s[^<>]{0,200}?\bfor=["']?([^\s"'<>]++)[^<>]{0,200}+>([^<]{1,40}+)</label""", re.IGNORECASE)
 _PRESET_TYPES = frozenset("hidden submit button image reset checkbox radio".split())
 
 

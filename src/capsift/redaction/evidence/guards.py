@@ -12,23 +12,24 @@ from capsift.content.forms import form_pairs
 from capsift.content.walk import walk
 from capsift.model import Exchange
 from capsift.redaction.patterns import UUID, reads_as_words
+from capsift.redaction.regexes import regex
 from capsift.redaction.secret import Secret
 
 from .submissions import Submission
 from .vocabulary import words_in
 
-_TOKEN = re.compile(r"[\w+/=:.|~$-]{8,1024}", re.ASCII)
-_ALPHANUMERIC_RUN = re.compile(r"[A-Za-z0-9]+")
+_TOKEN = regex(r"[\w+/=:.|~$-]{8,1024}", re.ASCII)
+_ALPHANUMERIC_RUN = regex(r"[A-Za-z0-9]+")
 _MIN_RUN_LENGTH = 6
 _MAX_PARAMETER_DEPTH = 2
-_NO_TOKEN = re.compile(
+_NO_TOKEN = regex(
     r"""[a-z]+://.* | /[a-z]+/.* | .*\.[a-z]{2,4}    # a URL, a path, a file or a host
       | [\d.:TZ+|-]+                                 # a number or a date
       | [a-z]{2,8}[_-][A-Za-z0-9]+ | [A-Z]{2,5}-[A-Z0-9-]+   # an id that starts with its kind: cus_8Fk2, ORD-77A1
     """,
     re.VERBOSE,
 )
-_STANDARD_HEADER = re.compile(
+_STANDARD_HEADER = regex(
     r"accept.*|content-.*|sec-.*|if-.*|user-agent|host|origin|referer|cookie|.*authorization|digest|next-.*|"
     r"trace.*|.*-trace|baggage|newrelic|x-client-data|x-forwarded-.*|x-b3-.*|idempotency-key"
 )
@@ -36,9 +37,9 @@ _GUARD_WORDS = tuple(
     "nonce forgery formkey formhash formdigest requestdigest sesskey crumb sectok guard authenticity".split()
 )
 # A link that changes something carries such a token. `nonce` alone is the public one of OpenID Connect.
-_GUARD_IN_QUERY = re.compile(r"[?&](\w{1,40}nonce|form_?key|formhash|sesskey|sectok)=([\w-]{8,128})(?:&|$)")
+_GUARD_IN_QUERY = regex(r"[?&](\w{1,40}nonce|form_?key|formhash|sesskey|sectok)=([\w-]{8,128})(?:&|$)")
 # Some forms send their token as the name of a field whose value is 1.
-_TOKEN_AS_NAME = re.compile(r"[0-9a-f]{16,64}")
+_TOKEN_AS_NAME = regex(r"[0-9a-f]{16,64}")
 # The last word of a name for an object, its version or a place in a list.
 _OBJECT_WORDS = frozenset(
     """id ids uuid guid oid gid pk ref reference sku slug number no rev revision version etag sha commit digest checksum

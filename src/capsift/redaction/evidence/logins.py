@@ -11,6 +11,7 @@ from capsift.content.forms import unquote
 from capsift.redaction.names import Suspicion, suspicion_of
 from capsift.redaction.patterns import UUID
 from capsift.redaction.places import is_secret
+from capsift.redaction.regexes import regex
 
 from .sessions import Grant, grant_of
 from .submissions import Submission
@@ -26,14 +27,14 @@ _OPERATION_NAMES = frozenset(
     "method methodname action do op cmd command operation operationname type msg act task fn func function route "
     "target rpc call mode authaction".split()
 )
-_OPERATION_IN_QUERY = re.compile(rf"[?&](?i:{'|'.join(sorted(_OPERATION_NAMES))})=([^&#]*)")
+_OPERATION_IN_QUERY = regex(rf"[?&](?i:{'|'.join(sorted(_OPERATION_NAMES))})=([^&#]*)")
 # Some APIs take the login with every read. The password is then `p`, right after the account name.
-_LOGIN_IN_QUERY = re.compile(r"[?&]u(?:ser|sername)?=[^&]++&p=[^&]{6}")
+_LOGIN_IN_QUERY = regex(r"[?&]u(?:ser|sername)?=[^&]++&p=[^&]{6}")
 _OPERATION_HEADERS = ("soapaction", "x-amz-target")
-_GRAPHQL_CALL = re.compile(r"\{\s*+(?:\w++\s*+:\s*+)?(\w++)")
-_EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}\.[a-zA-Z]{2,20}")
-_CODE = re.compile(r"\d{4,8}")
-_NOT_TYPED = re.compile(
+_GRAPHQL_CALL = regex(r"\{\s*+(?:\w++\s*+:\s*+)?(\w++)")
+_EMAIL = regex(r"[\w.+'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}\.[a-zA-Z]{2,20}")
+_CODE = regex(r"\d{4,8}")
+_NOT_TYPED = regex(
     r"""(?i:true|false|null|none|undefined|yes|no|on|off)
       | \d{1,3} | 1\d{9}(?:\d{3})? | v?\d{1,4}(?:\.\d{1,4}){1,3}    # a small number, a timestamp, a version
       | [a-z]{2}(?:[_-][A-Z][A-Za-z]{1,3})?                         # a locale
@@ -45,8 +46,8 @@ _NOT_TYPED = re.compile(
     re.VERBOSE,
 )
 # The names of what only holds arguments, in JSON-RPC, XML-RPC and SOAP, perhaps with a number.
-_POSITIONAL_NAME = re.compile(r"(?:params?|args?|arguments|in|value|string|int|i4|item)?\d*")
-_SYMBOL = re.compile(r"[^\w\s./:,@-]")
+_POSITIONAL_NAME = regex(r"(?:params?|args?|arguments|in|value|string|int|i4|item)?\d*")
+_SYMBOL = regex(r"[^\w\s./:,@-]")
 
 
 class Certainty(IntEnum):

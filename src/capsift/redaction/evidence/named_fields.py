@@ -8,12 +8,12 @@ from capsift.content.decoders import decode
 from capsift.content.field import Field
 from capsift.content.forms import unquote
 from capsift.content.walk import Node, descend
-from capsift.redaction.patterns import bytes_pattern
+from capsift.redaction.regexes import bytes_pattern, regex
 from capsift.redaction.secret import Secret
 
 # What follows a name in free text: an equals sign or a colon, and a value that may be in quotes.
 _ASSIGNED_VALUE = r"""\\?["']?[ \t]{0,8}[:=][ \t]{0,8}(?:\\?"([^"\\\n]++)|'([^'\n]++)|([^\s"'&;,<>(){}\[\]]++))"""
-_SEPARATOR = re.compile(r"[\[\].$:]")
+_SEPARATOR = regex(r"[\[\].$:]")
 _NO_VALUES = frozenset({"true", "false", "null"})
 
 
@@ -27,7 +27,7 @@ class NamedFields:
         """Matches the bytes of any text that holds one of the names."""
         self._sign = bytes_pattern(self.pattern)
         alternatives = "|".join(map(re.escape, given))
-        self._assignment = re.compile(rf"(?<![\w-])({alternatives}){_ASSIGNED_VALUE}", re.IGNORECASE)
+        self._assignment = regex(rf"(?<![\w-])({alternatives}){_ASSIGNED_VALUE}", re.IGNORECASE)
 
     def may_be_in(self, text: str) -> bool:
         return bool(self._sign.search(text.encode()))

@@ -1,15 +1,15 @@
 """Whether a response grants a session."""
 
-import re
 from enum import IntEnum
 
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.model import Exchange
 from capsift.redaction.names import is_session_cookie
+from capsift.redaction.regexes import regex
 
 _SEARCHED_BYTES = 1 << 14
 # A JSON member or an XML element that is named like a token or a session, and has a value; or any JWT.
-_GRANTED_TOKEN = re.compile(
+_GRANTED_TOKEN = regex(
     rb'(?i)(?:token|jwt|session(?:_?(?:id|key))?|"sid|ticket)(?:"\s{0,4}:\s{0,4}"|>)[\w.~+/|=-]{8}|"eyJ[\w-]{8}'
 )
 

@@ -1,6 +1,5 @@
 """What a client sent in one go: a request's query and body, or one WebSocket message."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +12,7 @@ from capsift.content.forms import pair_fields
 from capsift.content.json_content import json_fields
 from capsift.content.walk import children
 from capsift.model import Exchange
+from capsift.redaction.regexes import regex
 
 _READ_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "CONNECT", "TRACE"})
 _MAX_DOCUMENT_BYTES = 1 << 18
@@ -20,9 +20,9 @@ _MAX_NESTED_DOCUMENT_BYTES = 1 << 12
 _MAX_DEPTH = 8
 _MAX_LIST_ITEMS = 24
 # Socket.IO puts a packet type, a namespace and an id before its JSON. SockJS puts a letter.
-_SOCKET_PREFIX = re.compile(rb"(?:\d{1,12}(?:/[^,]{0,80},\d{0,12})?|a)(?=[\[{])")
+_SOCKET_PREFIX = regex(rb"(?:\d{1,12}(?:/[^,]{0,80},\d{0,12})?|a)(?=[\[{])")
 # An argument in a GraphQL document whose value is a string.
-_GRAPHQL_ARGUMENT = re.compile(r'\b(\w{1,60}+)\s{0,8}:\s{0,8}"([^"\\]{1,500}+)"')
+_GRAPHQL_ARGUMENT = regex(r'\b(\w{1,60}+)\s{0,8}:\s{0,8}"([^"\\]{1,500}+)"')
 
 
 @dataclass

@@ -1,12 +1,13 @@
 """The words by which a login, an account name and the ordinary fields beside them are known."""
 
-import re
 import unicodedata
 from functools import lru_cache
 from itertools import filterfalse
 
+from capsift.redaction.regexes import regex
+
 _MAX_TEXT_LENGTH = 200
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\x00-\x7f]+")
+_WORD = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\x00-\x7f]+")
 
 # Each is written without accents and breaks, and may stand for up to three words in a row.
 _LOGIN_WORDS = """

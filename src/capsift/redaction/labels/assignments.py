@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from capsift.content.forms import unquote
 from capsift.redaction.names import AMBIGUOUS_PATTERN, Suspicion, is_plain_password, suspicion_of
+from capsift.redaction.regexes import regex
 
 from .label import (
     OPAQUE,
@@ -30,45 +31,43 @@ _SURROUNDINGS = 160
 _MAX_BLOCK = 8192
 _MAX_BLOCK_LINES = 32
 
-_OPERATOR = re.compile("(?::=|=>|={1,3}|::?|：)(?:[ \t]|\N{NO-BREAK SPACE})*".encode())
+_OPERATOR = regex("(?::=|=>|={1,3}|::?|：)(?:[ \t]|\N{NO-BREAK SPACE})*".encode())
 # This is matched against the reversed text before the operator: quotes and brackets, then the name's last word.
-_REVERSED_NAME = re.compile(r"""\s*\]?["'`]?\]?(?P<word>[\w$-]+)(?P<earlier_words>(?:[ .][\w-]+)*)""")
+_REVERSED_NAME = regex(r"""\s*\]?["'`]?\]?(?P<word>[\w$-]+)(?P<earlier_words>(?:[ .][\w-]+)*)""")
 # What may stand on a line before the name of a setting: indentation, a comment, a list's dash, a command, or a section.
-_LINE_START = re.compile(r"(?:.*\n)?[ \t#;/*>-]*(?:(?i:export|set|setx|env|arg) )?(?:\$env:)?[\w.\[\]/:-]*", re.DOTALL)
-_STRING = re.compile(rb"(?:[bruNE@]|\[\s*)?(?P<string>" + QUOTED + rb")(?P<joined>\s?\+)?")
-_TRIPLE_QUOTED = re.compile(rb"(?P<quotes>\"{3}|'{3})(?P<value>.{1,4096}?)(?P=quotes)", re.DOTALL)
-_CUT_STRING = re.compile(rb"""["'](?P<value>[^"'\n]{1,4096}+)\s*\Z""")
-_BLOCK_SCALAR = re.compile(rb"[|>][+-]?\d?[ \t]*\r?\n(?P<block>(?P<indent>[ \t]+).*(?:\n(?P=indent).*)*)")
-_REST_OF_LINE = re.compile(rb"[^\x00-\x1f]{1,4096}+")
+_LINE_START = regex(r"(?:.*\n)?[ \t#;/*>-]*(?:(?i:export|set|setx|env|arg) )?(?:\$env:)?[\w.\[\]/:-]*", re.DOTALL)
+_STRING = regex(rb"(?:[bruNE@]|\[\s*)?(?P<string>" + QUOTED + rb")(?P<joined>\s?\+)?")
+_TRIPLE_QUOTED = regex(rb"(?P<quotes>\"{3}|'{3})(?P<value>.{1,4096}?)(?P=quotes)", re.DOTALL)
+_CUT_STRING = regex(rb"""["'](?P<value>[^"'\n]{1,4096}+)\s*\Z""")
+_BLOCK_SCALAR = regex(rb"[|>][+-]?\d?[ \t]*\r?\n(?P<block>(?P<indent>[ \t]+).*(?:\n(?P=indent).*)*)")
+_REST_OF_LINE = regex(rb"[^\x00-\x1f]{1,4096}+")
 # A comment, or the next command or setting.
-_COMMENT = re.compile(r" (?:[#;]|//|-->|&&|\\$|[\w.-]++=).*")
-_WORD = re.compile(rb"""[^\x00-\x20"'`&;,<>()?\\=:][^\x00-\x20"'`&;,<>()?\\]{0,4096}+""")
+_COMMENT = regex(r" (?:[#;]|//|-->|&&|\\$|[\w.-]++=).*")
+_WORD = regex(rb"""[^\x00-\x20"'`&;,<>()?\\=:][^\x00-\x20"'`&;,<>()?\\]{0,4096}+""")
 # In ADO and ODBC a value runs to the semicolon, or stands in braces.
-_CONNECTION_VALUE = re.compile(rb"""\{(?P<braced>(?:[^}\n]|\}\}){1,256}+)\}|(?P<plain>[^;"'`<\x00-\x1f]{1,256}+)""")
-_CONNECTION_KEY = re.compile(
+_CONNECTION_VALUE = regex(rb"""\{(?P<braced>(?:[^}\n]|\}\}){1,256}+)\}|(?P<plain>[^;"'`<\x00-\x1f]{1,256}+)""")
+_CONNECTION_KEY = regex(
     rb"(?i)(?<![\w.])(?:server|host|data source|database|dsn|driver|user id|uid|initial catalog)=[^;\n]*;"
     rb"|(?:Endpoint|AccountName)=[^;\n]*;"
     rb"|;\s?(?:server|host|data source|database|user id|uid|initial catalog)=|jdbc:"
 )
 _BEFORE_FIELD = (" ", "\t", "\n", ";", '"', "'", "`")
-_SCHEME_AND_CREDENTIALS = re.compile(
-    r"(?P<scheme>(?i:basic|bearer|digest|token|negotiate|ntlm)) (?P<credentials>\S+).*"
-)
-_LIBPQ_KEY = re.compile(rb"\b(?:host|dbname|user)=\S+ ")
-_CODE = re.compile(
+_SCHEME_AND_CREDENTIALS = regex(r"(?P<scheme>(?i:basic|bearer|digest|token|negotiate|ntlm)) (?P<credentials>\S+).*")
+_LIBPQ_KEY = regex(rb"\b(?:host|dbname|user)=\S+ ")
+_CODE = regex(
     rb"""\b(?: function\ ?\w*\( | def\ \w+\( | (?:const|let|var)\ \w+\ ?= | (?:this|self)\.\w | return\ )
        | \)\ ?(?:\{|=>)""",
     re.VERBOSE,
 )
-_PROPERTY_PATH = re.compile(r"[!+-]*[A-Za-z_$]+\d?(?:\??\.[A-Za-z_$][\w$]*)+[,;]?")
+_PROPERTY_PATH = regex(r"[!+-]*[A-Za-z_$]+\d?(?:\??\.[A-Za-z_$][\w$]*)+[,;]?")
 # A call or an index, or what the next line continues.
-_EXPRESSION = re.compile(r"[\w$.]+[(\[].*[)\]][,;]?|.*[{(\[,]")
-_WORD_WITH_DIGIT = re.compile(r"(?=\D*\d)[\w~+/%@#*-][\w.~+/%!@#*-]+=*")
+_EXPRESSION = regex(r"[\w$.]+[(\[].*[)\]][,;]?|.*[{(\[,]")
+_WORD_WITH_DIGIT = regex(r"(?=\D*\d)[\w~+/%@#*-][\w.~+/%!@#*-]+=*")
 # A type of GraphQL, or an anchor, alias or tag of YAML.
-_TYPE = re.compile(r"\[?(?:String|ID|Int|[A-Z][A-Za-z]*(?:Input|Token|Password))[!\]]+|[&*!][a-z_-]+")
+_TYPE = regex(r"\[?(?:String|ID|Int|[A-Z][A-Za-z]*(?:Input|Token|Password))[!\]]+|[&*!][a-z_-]+")
 # Outside code and URLs, a separator ends a word only if a space or the next field follows it.
-_WORD_IN_SENTENCE = re.compile(rb"""(?![=:])(?:[^\x00-\x20"'`&;,<>\\]|[&;,](?![\w.-]{0,64}+[=:]|[\s"']|\Z)){1,4096}+""")
-_FIELD_END = re.compile(rb"""[.,]?[ \t]*(?:[\x00-\x1f"'}]|\Z)|[,;]? [\w.-]+[=:]""")
+_WORD_IN_SENTENCE = regex(rb"""(?![=:])(?:[^\x00-\x20"'`&;,<>\\]|[&;,](?![\w.-]{0,64}+[=:]|[\s"']|\Z)){1,4096}+""")
+_FIELD_END = regex(rb"""[.,]?[ \t]*(?:[\x00-\x1f"'}]|\Z)|[,;]? [\w.-]+[=:]""")
 
 
 def read(text: Text) -> Iterator[Label]:

@@ -1,11 +1,11 @@
 """`user:password` in base64, which routers and cameras put in a query or a field without any scheme."""
 
-import re
 from collections.abc import Iterator
 
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.field import Field
 from capsift.redaction.names import words_of
+from capsift.redaction.regexes import regex
 
 from .label import Label, Standing
 
@@ -25,10 +25,10 @@ SIGNS = (
 
 _MIN_ENCODED = 10
 _MAX_ENCODED = 200
-_ENCODED = re.compile(r"(?:[A-Za-z]+[_ -])?(?P<letters>[A-Za-z0-9+/]{10,})={0,2}")
-_LOGIN = re.compile(rb"(?:[a-z][\w.@-]+|Admin\w*):(?P<password>[!-.0-9;-~][!-9;-~]{3,})")
+_ENCODED = regex(r"(?:[A-Za-z]+[_ -])?(?P<letters>[A-Za-z0-9+/]{10,})={0,2}")
+_LOGIN = regex(rb"(?:[a-z][\w.@-]+|Admin\w*):(?P<password>[!-.0-9;-~][!-9;-~]{3,})")
 # The global ids and cursors of GraphQL are `type:id` in base64.
-_RECORD_ID = re.compile(rb"\d+|[0-9a-f-]{24,}")
+_RECORD_ID = regex(rb"\d+|[0-9a-f-]{24,}")
 _ACCOUNTS = (b"admin:", b"root:", b"user:")
 _WORDS_OF_IDS = frozenset("id ids cursor after before next page node ref".split())
 

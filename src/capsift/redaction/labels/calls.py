@@ -1,11 +1,11 @@
 """A name and its value as neighbouring strings, as in `setItem("token", "…")`, and what follows `Bearer` or `Basic`."""
 
-import re
 from collections.abc import Iterator
 
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.codecs.printable import printable
 from capsift.redaction.names import is_plain_password
+from capsift.redaction.regexes import regex
 
 from .label import COMMON_NAME, QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 
@@ -14,16 +14,16 @@ _NAME_SIGNS = (rf"{COMMON_NAME}{QUOTE}{SPACE}*,{SPACE}*(?:{QUOTE}|(?i:value))",)
 SIGNS = _SCHEME_SIGNS + _NAME_SIGNS
 
 _MAX_NAME = 64
-_BEARER = re.compile(rb"(?i:bearer) (?P<token>[\w.~+/-]{8,4096}+=*)")
-_BASIC = re.compile(rb"Basic (?P<login>[A-Za-z0-9+/]{6,512}+)")
-_NEXT_STRING = re.compile(rb"""[^"']{1,64}+(?P<separator>["']\s*,\s*)(?P<string>""" + QUOTED + rb")")
-_FIRST_ARGUMENT = re.compile(rb"""(?P<function>\w*+)\(\s*["'](?P<name>[\w.-]++)\Z""")
+_BEARER = regex(rb"(?i:bearer) (?P<token>[\w.~+/-]{8,4096}+=*)")
+_BASIC = regex(rb"Basic (?P<login>[A-Za-z0-9+/]{6,512}+)")
+_NEXT_STRING = regex(rb"""[^"']{1,64}+(?P<separator>["']\s*,\s*)(?P<string>""" + QUOTED + rb")")
+_FIRST_ARGUMENT = regex(rb"""(?P<function>\w*+)\(\s*["'](?P<name>[\w.-]++)\Z""")
 _SETTERS = (b"set", b"put", b"define", b"add", b"append")
 # In a cut or broken document: "name": "password", "value": "…"
-_VALUE_MEMBER = re.compile(
+_VALUE_MEMBER = regex(
     rb"""[^"']{1,64}+(?P<separator>["']\s*,\s*)["']?(?i:value)["']?\s*:\s*(?P<string>""" + QUOTED + rb")"
 )
-_LAST_STRING = re.compile(rb"""["'](?P<name>[\w./ -]++)\Z""")
+_LAST_STRING = regex(rb"""["'](?P<name>[\w./ -]++)\Z""")
 
 
 def read(text: Text) -> Iterator[Label]:

@@ -1,8 +1,9 @@
 """The options of a command line, and lines of a name and a value with only a space between them."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
+
+from capsift.redaction.regexes import regex
 
 from .label import QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 from .urls import is_token_as_user
@@ -17,15 +18,15 @@ _PROGRAM_SIGNS = (
 SIGNS = _OPTION_SIGNS + _PROGRAM_SIGNS
 
 _ARGUMENT = rb"(?P<value>" + QUOTED + rb"""|[^\s"'`<-][^\s"'`<]{0,512}+)"""
-_OPTION = re.compile(rb"--(?P<name>[\w-]{1,64}+) +" + _ARGUMENT)
+_OPTION = regex(rb"--(?P<name>[\w-]{1,64}+) +" + _ARGUMENT)
 # A command may be written as a list of strings. A string of several words is rather the option's description.
-_OPTION_IN_LIST = re.compile(rb"""--(?P<name>[\w-]{1,64}+)(["']), ?\2(?P<value>[^\s"'\\]{1,512}+)\2""")
+_OPTION_IN_LIST = regex(rb"""--(?P<name>[\w-]{1,64}+)(["']), ?\2(?P<value>[^\s"'\\]{1,512}+)\2""")
 # A command ends with its line, unless a backslash continues it.
-_COMMAND = re.compile(rb"(?P<program>[a-z-]+)(?:\\\r?\n|[^\n]){0,2048}+")
-_CURL_LOGIN = re.compile(rb"\s(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])" + _ARGUMENT)
+_COMMAND = regex(rb"(?P<program>[a-z-]+)(?:\\\r?\n|[^\n]){0,2048}+")
+_CURL_LOGIN = regex(rb"\s(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])" + _ARGUMENT)
 _MAX_CURL_LOGINS = 2  # the server's and the proxy's
-_ATTACHED_P = re.compile(rb"\s-p" + _ARGUMENT)
-_SEPARATE_P = re.compile(rb"\s-p ?" + _ARGUMENT)
+_ATTACHED_P = regex(rb"\s-p" + _ARGUMENT)
+_SEPARATE_P = regex(rb"\s-p ?" + _ARGUMENT)
 _PASSWORD_OPTION_OF_PROGRAM = {
     b"mysql": _ATTACHED_P,
     b"mysqldump": _ATTACHED_P,
@@ -34,16 +35,16 @@ _PASSWORD_OPTION_OF_PROGRAM = {
     b"sshpass": _SEPARATE_P,
     b"mongosh": _SEPARATE_P,
     b"docker": _SEPARATE_P,
-    b"redis-cli": re.compile(rb"\s-a " + _ARGUMENT),
-    b"sqlcmd": re.compile(rb"\s-P ?" + _ARGUMENT),
+    b"redis-cli": regex(rb"\s-a " + _ARGUMENT),
+    b"sqlcmd": regex(rb"\s-P ?" + _ARGUMENT),
 }
 # A line of redis.conf, .netrc or a router's configuration, where type 0 is plain text and type 7 is reversible.
-_DIRECTIVE = re.compile(
+_DIRECTIVE = regex(
     rb"(?:requirepass|masterauth|machine \S+\s+login \S+\s+password|(?:password|secret) [07]) +"
     + _ARGUMENT
     + rb"[ \t]*(?:[\r\n]|\Z)"
 )
-_METAVARIABLE = re.compile(r"[A-Z_]+|(?i:pass(?:word)?|pwd)")
+_METAVARIABLE = regex(r"[A-Z_]+|(?i:pass(?:word)?|pwd)")
 _SENTENCE_GOES_ON = frozenset("option flag argument parameter switch with when from instead".split())
 
 

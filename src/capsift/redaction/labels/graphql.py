@@ -1,15 +1,15 @@
 """GraphQL variables, which take the name of the argument that they are bound to."""
 
-import re
 from collections.abc import Iterator
 
 from capsift.content.field import Field, JsonPath
 from capsift.redaction.names import suspicion_of
+from capsift.redaction.regexes import regex
 
 from .label import Label, Standing
 
-_BINDING = re.compile(r"(?<![\w$])(?P<argument>\w++)\s*+:\s*+\$(?P<variable>\w++)")
-_DEFAULT = re.compile(r'\$(?P<variable>\w++)\s*+:\s*+[\w!\[\]]++\s*+=\s*+"(?P<value>[^"\\]*+)"')
+_BINDING = regex(r"(?<![\w$])(?P<argument>\w++)\s*+:\s*+\$(?P<variable>\w++)")
+_DEFAULT = regex(r'\$(?P<variable>\w++)\s*+:\s*+[\w!\[\]]++\s*+=\s*+"(?P<value>[^"\\]*+)"')
 _VARIABLES = "variables"
 
 

@@ -6,13 +6,14 @@ from capsift.content.field import located
 from capsift.redaction.names import Suspicion, is_plain_password, speaks_of_secret, suspicion_of, words_of
 from capsift.redaction.patterns import is_opaque
 from capsift.redaction.places import is_secret
+from capsift.redaction.regexes import regex
 
 from .label import Label, Standing
 
 _MIN_WORD = 4
 _MIN_WORDY_KEY = 8
 _MAX_PHRASE = 200
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = regex(
     r"""\$\{.*|\$\(.*|\{\{.*|\{%.*|\#\{.*|<%.*|\{[\w.]*\}   # a template's variable, or a shell's substitution
       | \$[A-Z_]+\d?|\$[a-z_]+|\$\d|%\w+%|%(?:\(\w+\)|\d\$)?[sdvq]|:[a-z_]+|\?   # a variable or a parameter
       | <[\w\s/-]*>|<REDACTED.*|\[[A-Za-z\s_-]*\]|__\w+__|(?i:your|my)[_-][A-Za-z_-]+
@@ -35,23 +36,23 @@ _MESSAGE_WORDS = frozenset(
     "required invalid incorrect wrong missing empty blank match expired changed only if will used "
     "ist muss nicht zu darf est doit pas trop ne debe es demasiado deve não troppo è niet moet".split()
 )
-_WORD_ONLY_CAPTION = re.compile(r"[^\W\d_]+[:：*.!?…]?")
-_IDENTIFIER = re.compile(r"[a-z]+(?:[A-Z][a-z]+)+|[A-Za-z]+(?:[_.][A-Za-z]+)+")
+_WORD_ONLY_CAPTION = regex(r"[^\W\d_]+[:：*.!?…]?")
+_IDENTIFIER = regex(r"[a-z]+(?:[A-Z][a-z]+)+|[A-Za-z]+(?:[_.][A-Za-z]+)+")
 # A path, a URL, a selector, a route or markup.
-_LOCATOR = re.compile(r"(?:\.{0,2}/|~/|\w+://)\S*|[#.][A-Za-z][A-Za-z_-]*|.*(?:</|/>|\[\w+=).*")
-_LETTERS_AND_DIGITS = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S+")
-_DIGITS = re.compile(r"\d{4,}")
+_LOCATOR = regex(r"(?:\.{0,2}/|~/|\w+://)\S*|[#.][A-Za-z][A-Za-z_-]*|.*(?:</|/>|\[\w+=).*")
+_LETTERS_AND_DIGITS = regex(r"(?=.*\d)(?=.*[A-Za-z])\S+")
+_DIGITS = regex(r"\d{4,}")
 # `token` and `credentials` are also a parser's tokens and the options of a request.
 _LAST_WORDS_OF_KEYS = ("secret", "key", "apikey")
-_PROGRAM_KEY = re.compile(
+_PROGRAM_KEY = regex(
     r"""[a-z]{2,} (?: [AEIOU][a-z]++ | [A-Z] (?=[a-z]*[aeiouy]) [a-z]++ ){2,}+   # camel case, with a vowel in each word
       | [a-z]+ \( "[^"]+" \) .*                                                 # a call""",
     re.VERBOSE,
 )
 # A highlighter's kind of token, such as `string.$S2.delim`.
-_GRAMMAR_TOKEN = re.compile(r"[a-z]+\.\$\w{1,2}(?:\.[a-z]+)*")
+_GRAMMAR_TOKEN = regex(r"[a-z]+\.\$\w{1,2}(?:\.[a-z]+)*")
 # The alternatives of a regular expression. A minifier may name any variable `pw`.
-_ALTERNATIVES = re.compile(r"[a-z][a-z\d]*(?:\|[a-z][a-z\d]*){8}.*")
+_ALTERNATIVES = regex(r"[a-z][a-z\d]*(?:\|[a-z][a-z\d]*){8}.*")
 
 
 def is_labelled_secret(label: Label, from_client: bool) -> bool:

@@ -1,13 +1,12 @@
 """A value with the name that stands beside it, and what the readers of labels share."""
 
-import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cache
 from typing import Any, NamedTuple
 
 from capsift.redaction.names import TELLING_PATTERN
-from capsift.redaction.patterns import bytes_pattern
+from capsift.redaction.regexes import bytes_pattern, regex
 
 # The parts of signs. The scan sees a text before its escapes are undone, so they match the escaped forms too.
 QUOTE = r"""(?:\\*["'`]|&quot;|&#0?3[49];|&#x2[27];|&apos;)"""
@@ -24,7 +23,7 @@ COMMON_NAME = r"(?i:pass(?:w(?:or)?[dt]|phrase|code)[\w-]*|pwd|secret|token|api.
 
 QUOTED = rb""""(?:[^"\\\n]|\\.){0,4096}+"|'(?:[^'\\\n]|\\.|''){0,4096}+'|`[^`\n{]{0,4096}+`"""
 """A string on one line. A template literal counts only without substitutions."""
-_ESCAPED_CHARACTER = re.compile(r"""\\([\\/"'$`])""")
+_ESCAPED_CHARACTER = regex(r"""\\([\\/"'$`])""")
 
 
 class Standing(Enum):

@@ -1,11 +1,11 @@
 """Values that a layout ties to their name: YAML's name and value, a Dockerfile, a CSV column, a secret in a message."""
 
 import csv
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 
 from capsift.redaction.names import is_plain_password
+from capsift.redaction.regexes import regex
 
 from .label import QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 
@@ -18,14 +18,14 @@ SIGNS = _YAML_SIGNS + _DOCKERFILE_SIGNS + _MESSAGE_SIGNS + _SENTENCE_SIGNS + _CO
 
 _VALUE = rb"(?P<value>" + QUOTED + rb"|[^\r\n]{1,512}+)"
 _PATTERN_AT_SIGNS = {
-    _YAML_SIGNS: re.compile(rb"name: [\"']?(?P<name>[\w.-]{1,80}+)[\"']?\s++value: " + _VALUE),
-    _DOCKERFILE_SIGNS: re.compile(rb"ENV (?P<name>\w{1,80}+) ++" + _VALUE),
+    _YAML_SIGNS: regex(rb"name: [\"']?(?P<name>[\w.-]{1,80}+)[\"']?\s++value: " + _VALUE),
+    _DOCKERFILE_SIGNS: regex(rb"ENV (?P<name>\w{1,80}+) ++" + _VALUE),
 }
-_CODE_IN_MESSAGE = re.compile(rb"[a-z -]{1,24}+:? ?(\d{4,10}+)")
+_CODE_IN_MESSAGE = regex(rb"[a-z -]{1,24}+:? ?(\d{4,10}+)")
 # The password is the last word of its sentence or line.
-_PASSWORD_IN_SENTENCE = re.compile(rb"[A-Za-z ]{1,40}? is:? ([^\s<]{6,64}?)(?:\.\s|\.?(?:[\r\n<]|\Z))")
+_PASSWORD_IN_SENTENCE = regex(rb"[A-Za-z ]{1,40}? is:? ([^\s<]{6,64}?)(?:\.\s|\.?(?:[\r\n<]|\Z))")
 # The first line of a table: short names, each followed by the same delimiter.
-_HEADER = re.compile(rb"""[\w" .-]{1,40}+([,;\t])(?:[\w" .-]{1,40}+\1?){1,60}+\r?\n""")
+_HEADER = regex(rb"""[\w" .-]{1,40}+([,;\t])(?:[\w" .-]{1,40}+\1?){1,60}+\r?\n""")
 
 
 def read(text: Text) -> Iterator[Label]:

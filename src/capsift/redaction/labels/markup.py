@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from capsift.redaction.names import AMBIGUOUS_PATTERN, suspicion_of
+from capsift.redaction.regexes import regex
 
 from .label import OPAQUE, QUOTE, SPACE, Label, Standing, Text, after_telling_name, as_text, sign_starts
 
@@ -20,12 +21,12 @@ _TAG_SIGNS = (after_telling_name(_IN_TAG), *SIGNS)
 _MAX_CAPTION = 60
 _MAX_TAG = 512
 _MAX_TAGS_BEFORE_VALUE = 8
-_TAG = re.compile(rb"<(?P<closing>/?)(?:[\w.-]++:)?(?P<name>[^\s<>/!?]++)(?P<attributes>[^<>]{0,1024}+)>")
-_TEXT = re.compile(rb"\s*+<!\[CDATA\[(?P<literal>.{0,4096}?)(?:\]\]>|\Z)|[^<]{0,4096}+", re.DOTALL)
-_COMMENT = re.compile(rb"<!--(.*?)(?:-->|\Z)", re.DOTALL)
-_ATTRIBUTE = re.compile(rb"""(?<![\w-])([\w-]++)\s*=\s*(?:"([^"]*+)"|'([^']*+)')""")
+_TAG = regex(rb"<(?P<closing>/?)(?:[\w.-]++:)?(?P<name>[^\s<>/!?]++)(?P<attributes>[^<>]{0,1024}+)>")
+_TEXT = regex(rb"\s*+<!\[CDATA\[(?P<literal>.{0,4096}?)(?:\]\]>|\Z)|[^<]{0,4096}+", re.DOTALL)
+_COMMENT = regex(rb"<!--(.*?)(?:-->|\Z)", re.DOTALL)
+_ATTRIBUTE = regex(rb"""(?<![\w-])([\w-]++)\s*=\s*(?:"([^"]*+)"|'([^']*+)')""")
 # A debug page writes a variable as `$_ENV['NAME']`.
-_SUBSCRIPT = re.compile(r"""[$\w.]*\[["']([\w.-]+)["']\]""")
+_SUBSCRIPT = regex(r"""[$\w.]*\[["']([\w.-]+)["']\]""")
 _VALUE_TAGS = frozenset(b"td dd code kbd samp tt pre b strong output textarea value string".split())
 # These end the caption's row, or hold a control or another caption.
 _BOUNDARY_TAGS = frozenset(

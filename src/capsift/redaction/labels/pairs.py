@@ -1,12 +1,12 @@
 """A value that a neighbouring field names, as in `{"field": "password", "val": …}`, a JSON Patch or a list."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 
 from capsift.content.field import Field
 from capsift.redaction.names import AMBIGUOUS_PATTERN, Suspicion, suspicion_of, words_of
+from capsift.redaction.regexes import regex
 
 from .label import COMMON_NAME, OPAQUE, QUOTE, SPACE, Label, Standing
 
@@ -32,7 +32,7 @@ SIGNS = (
 _MAX_NAME = 80
 _FORM_KINDS = ("form", "query", "multipart")
 # A name, a JSON pointer or a short caption; not a sentence.
-_NAME = re.compile(r"[\w$./\[\]:-]+(?: [\w-]+){0,2}:?")
+_NAME = regex(r"[\w$./\[\]:-]+(?: [\w-]+){0,2}:?")
 
 
 def read_fields(fields: list[Field]) -> Iterator[tuple[str, Field]]:

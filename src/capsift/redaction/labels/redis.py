@@ -1,7 +1,8 @@
 """The Redis commands that carry a password, as they are typed and as the protocol frames them."""
 
-import re
 from collections.abc import Iterator
+
+from capsift.redaction.regexes import regex
 
 from .label import QUOTED, SPACE, Label, Standing, Text, sign_starts, without_quotes
 
@@ -12,9 +13,9 @@ SIGNS = (
 )
 
 _MAX_WORDS = 64
-_FRAMED_WORD = re.compile(rb"\r\n\$(?P<length>\d{1,4})\r\n")
-_FIRST_WORD = re.compile(rb"\w+")
-_TYPED_WORD = re.compile(rb"[ \t]+(?P<word>" + QUOTED + rb"""|[^\s"]{1,512}+)""")
+_FRAMED_WORD = regex(rb"\r\n\$(?P<length>\d{1,4})\r\n")
+_FIRST_WORD = regex(rb"\w+")
+_TYPED_WORD = regex(rb"[ \t]+(?P<word>" + QUOTED + rb"""|[^\s"]{1,512}+)""")
 _PASSWORD_SETTINGS = frozenset(
     "requirepass masterauth primaryauth auth-pass sentinel-pass tls-key-file-pass tls-client-key-file-pass".split()
 )

@@ -1,7 +1,8 @@
 """The SQL statements that set a password, in the dialects of PostgreSQL, MySQL, SQL Server and Oracle."""
 
-import re
 from collections.abc import Iterator
+
+from capsift.redaction.regexes import regex
 
 from .label import QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 
@@ -15,8 +16,8 @@ SIGNS = _CLAUSE_SIGNS + _INSERT_SIGNS
 
 _STRING = rb"(?:[NE](?='))?(?P<value>" + QUOTED + rb"|\$\$[^$]{1,256}\$\$)"
 # Up to the semicolon or the end of the protocol's message.
-_STATEMENT = re.compile(rb"(?:" + QUOTED + rb"|[^;\x00]){1,1024}+")
-_PASSWORD_CLAUSE = re.compile(
+_STATEMENT = regex(rb"(?:" + QUOTED + rb"|[^;\x00]){1,1024}+")
+_PASSWORD_CLAUSE = regex(
     rb"""(?ix)(?: password (?: \s+ for \s+ [^\s=]++ )? \s*+ [=(]?
                 | identified \s+ (?: (?:with|via) \s+ \S++ \s+ )? (?:by|as|using)
                 | \s replace \s
@@ -25,13 +26,11 @@ _PASSWORD_CLAUSE = re.compile(
     + _STRING
 )
 # Oracle takes a password without quotes.
-_BARE_PASSWORD = re.compile(
-    rb"(?is)(?:create|alter)\s+user\s+\S+\s+identified\s+by\s+(?!password|random|values)([\w$#]+)"
-)
-_INSERT = re.compile(rb"(?i)[^()]{1,256}+\((?P<columns>[^()]{1,4096}+)\)\s*values\s*")
-_ROW = re.compile(rb"\s*,?\s*\((?P<cells>(?:" + QUOTED + rb"|\([^()]*+\)|[^()'\"]){1,8192}+)\)")
-_CELL = re.compile(rb"(?:" + QUOTED + rb"|\([^()]*+\)|[^,])++")
-_STRING_CELL = re.compile(rb"\s*(?:\w+\()?" + _STRING)
+_BARE_PASSWORD = regex(rb"(?is)(?:create|alter)\s+user\s+\S+\s+identified\s+by\s+(?!password|random|values)([\w$#]+)")
+_INSERT = regex(rb"(?i)[^()]{1,256}+\((?P<columns>[^()]{1,4096}+)\)\s*values\s*")
+_ROW = regex(rb"\s*,?\s*\((?P<cells>(?:" + QUOTED + rb"|\([^()]*+\)|[^()'\"]){1,8192}+)\)")
+_CELL = regex(rb"(?:" + QUOTED + rb"|\([^()]*+\)|[^,])++")
+_STRING_CELL = regex(rb"\s*(?:\w+\()?" + _STRING)
 
 
 def read(text: Text) -> Iterator[Label]:

@@ -1,10 +1,10 @@
 """The login in a URL, wherever the URL stands."""
 
-import re
 from collections.abc import Iterator
 
 from capsift.content.forms import unquote
 from capsift.redaction.patterns import is_opaque
+from capsift.redaction.regexes import regex
 
 from .label import Label, Standing, Text, as_text, sign_starts
 
@@ -16,12 +16,12 @@ SIGNS = (
 _MAX_LOGIN = 256
 _MIN_TOKEN_AS_USER = 16
 # Drivers take a password up to the last `@` before the host, so it may hold one itself.
-_LOGIN = re.compile(rb"""://(?P<user>[^\s/:"'<>?#\\]{0,256}?)(?::(?P<password>[^\s/"<>\\]{0,512}))?@[\w\[$%{/-]""")
-_ORACLE_LOGIN = re.compile(rb"jdbc:oracle:\w+:(?P<user>\w+)/(?P<password>[^\s@]{1,256})@")
+_LOGIN = regex(rb"""://(?P<user>[^\s/:"'<>?#\\]{0,256}?)(?::(?P<password>[^\s/"<>\\]{0,512}))?@[\w\[$%{/-]""")
+_ORACLE_LOGIN = regex(rb"jdbc:oracle:\w+:(?P<user>\w+)/(?P<password>[^\s@]{1,256})@")
 # What precedes `@tcp(host)` in the data source name of Go's MySQL driver.
-_GO_LOGIN = re.compile(rb"""\b(?P<user>\w++):(?P<password>[^\s"'`]++)\Z""")
+_GO_LOGIN = regex(rb"""\b(?P<user>\w++):(?P<password>[^\s"'`]++)\Z""")
 # `host:8080?to=ann@example.com` has a port and a query, and no login.
-_PORT_AND_MORE = re.compile(r"\d{1,5}[?#,;'].*")
+_PORT_AND_MORE = regex(r"\d{1,5}[?#,;'].*")
 _EXAMPLES = frozenset("password passwd pass pwd pw secret token".split())
 
 

@@ -11,7 +11,6 @@ from capsift.errors import CapsiftError
 from capsift.installer.changes import Installer
 from capsift.installer.doctor.check_result import CheckResult
 from capsift.installer.doctor.client_checks import check_clients
-from capsift.installer.doctor.machine_checks import check_machine
 
 from .report_format import print_json, status_cell
 from .shared_options import (
@@ -51,6 +50,8 @@ def _run_checks(installer: Installer, names: Sequence[str]) -> Iterator[CheckRes
     except CapsiftError as error:
         yield CheckResult("settings", "failed", str(error), "Correct that; the machine cannot be checked until then.")
     else:
+        from capsift.installer.doctor.machine_checks import check_machine
+
         yield from check_machine(settings)
     yield from check_clients(installer, clients, required=names_specific_clients(names))
 
