@@ -17,8 +17,9 @@ _ASSIGNMENT = re.compile(
     re.VERBOSE,
 )
 _OPERATOR_AND_QUOTE = re.compile(r"""[:=]\s{0,8}+["'`]""")
+# What `_ASSIGNMENT` matches before its operator, read from right to left, and the most characters that this can be.
+_REVERSED_LEFT_SIDE = re.compile(r"""\s{0,8}+\]?+["']?+[\w$-]++""")
 _LONGEST_LEFT_SIDE = 71
-"""The most characters that `_ASSIGNMENT` matches before its operator."""
 _ESCAPE = re.compile(r"""\\(?:u(?P<unit>[0-9a-fA-F]{4})|x(?P<byte>[0-9a-fA-F]{2})|(?P<character>[/\\"']))""")
 _SURROGATES = range(0xD800, 0xE000)
 
@@ -32,17 +33,17 @@ def assignments(text: str) -> Iterator[Field]:
 
 
 def _matches(text: str) -> Iterator[re.Match[str]]:
-    """Yield what `_ASSIGNMENT.finditer` would, but skip ahead to each operator, which is much faster to find."""
-    position = 0
-    while True:
-        operator = _OPERATOR_AND_QUOTE.search(text, position)
-        if operator is None:
-            return
-        match = _ASSIGNMENT.search(text, max(position, operator.start() - _LONGEST_LEFT_SIDE))
-        if match is None:
-            return
-        yield match
-        position = match.end()
+    """Yield what `_ASSIGNMENT.finditer` would, but start from each operator, which is much faster to find."""
+    end_of_last_match = 0
+    for operator in _OPERATOR_AND_QUOTE.finditer(text):
+        preceding = text[max(end_of_last_match, operator.start() - _LONGEST_LEFT_SIDE) : operator.start()]
+        left_side = _REVERSED_LEFT_SIDE.match(preceding[::-1])
+        if left_side is None:
+            continue
+        match = _ASSIGNMENT.match(text, operator.start() - left_side.end())
+        if match:
+            yield match
+            end_of_last_match = match.end()
 
 
 def _unescape(escape: re.Match[str]) -> str:
