@@ -30,8 +30,10 @@ def peer(name):
 
 
 def generated(module, count, path):
-    """In another process, so that this one stays small. Inputs are kept for the next run."""
-    if not (answers := path.with_suffix(".json")).exists():
+    """Return the path of a generated input and its known answers. Inputs are kept for the next run."""
+    answers = path.with_suffix(".json")
+    if not answers.exists():
+        # In another process, so that this one stays small.
         answers.write_bytes(subprocess.check_output([sys.executable, "-m", f"lab.{module}", str(count), path]))
     return str(path), json.loads(answers.read_bytes())
 
@@ -132,8 +134,9 @@ async def wireshark_mcp_on_packets(home, pcap, answers):
 
 
 async def compare(title, baseline, contenders, inputs, rounds, scratch):
-    """Each round takes its own baseline, since the machine's speed drifts."""
-    figures, baselines = defaultdict(lambda: defaultdict(list)), []
+    """Print a table of each contender's figures. Each round takes its own baseline, as the machine's speed drifts."""
+    figures = defaultdict(lambda: defaultdict(list))
+    baselines = []
     for _ in range(rounds):
         baselines.append(baseline(inputs[0]))
         for name, measure in contenders.items():
@@ -174,19 +177,23 @@ async def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
-    (scratch := TOOLS / "benchmarks").mkdir(parents=True, exist_ok=True)
+    scratch = TOOLS / "benchmarks"
+    scratch.mkdir(parents=True, exist_ok=True)
     with_peers = options.scale == 1 and not options.no_peers
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     if "har" in options.parts:
-        inputs = generated("make_har", count := HAR_ENTRIES * options.scale, scratch / f"{count}-entries.har")
-        contenders = {"capsift": capsift_on_har, **({"hartrace": hartrace_on_har} if with_peers else {})}
+        count = HAR_ENTRIES * options.scale
+        inputs = generated("make_har", count, scratch / f"{count}-entries.har")
+        contenders = {"capsift": capsift_on_har}
+        if with_peers:
+            contenders["hartrace"] = hartrace_on_har
         await compare(f"HAR of {count:,} entries", json_load_seconds, contenders, inputs, options.rounds, scratch)
     if "packets" in options.parts:
-        inputs = generated("make_pcap", count := PACKET_SESSIONS * options.scale, scratch / f"{count}-sessions.pcap")
-        contenders = {
-            "capsift": capsift_on_packets,
-            **({"Wireshark-MCP": wireshark_mcp_on_packets} if with_peers else {}),
-        }
+        count = PACKET_SESSIONS * options.scale
+        inputs = generated("make_pcap", count, scratch / f"{count}-sessions.pcap")
+        contenders = {"capsift": capsift_on_packets}
+        if with_peers:
+            contenders["Wireshark-MCP"] = wireshark_mcp_on_packets
         await compare(f"{inputs[1]['packets']:,} packets", tshark_seconds, contenders, inputs, options.rounds, scratch)
     if "launch" in options.parts:
         await launches(scratch)

@@ -56,13 +56,16 @@ def main():
     options = parser.parse_args()
     names = set(options.names or ["placements", "apps"])
     families, apps = placements.family_names(), on_apps.app_names()
-    if unknown := names - {"placements", "apps", *families, *apps}:
+    unknown = names - {"placements", "apps", *families, *apps}
+    if unknown:
         parser.error(f"{', '.join(sorted(unknown))}: choose from placements, apps, {', '.join(families + apps)}")
+    chosen_families = [family for family in families if family in names or "placements" in names]
+    chosen_apps = [app for app in apps if app in names or "apps" in names]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        if chosen := [family for family in families if names & {family, "placements"}]:
-            score_placements(chosen, Path(scratch), not options.quick)
-        if chosen := [app for app in apps if names & {app, "apps"}]:
-            score_apps(chosen, Path(scratch), not options.quick)
+        if chosen_families:
+            score_placements(chosen_families, Path(scratch), not options.quick)
+        if chosen_apps:
+            score_apps(chosen_apps, Path(scratch), not options.quick)
         elif "apps" in names:
             print(f"\nThe real apps are left out: {on_apps.RECORDED} has no recordings.")
 

@@ -28,7 +28,7 @@ class Server:
         self._stop.set()
 
     async def seconds(self, *calls, expect=""):
-        """For these (tool, arguments) in turn. A call that fails, or lacks `expect`, is no measurement."""
+        """Time these (tool, arguments) calls in turn. Raises if one fails, or the last reply lacks `expect`."""
         began = time.perf_counter()
         for tool, arguments in calls:
             text = '"state":"working"'
@@ -42,13 +42,13 @@ class Server:
         return time.perf_counter() - began
 
     async def typical(self, calls):
-        """The median of calls that differ, so that no cache of replies can answer."""
+        """Return the median time of the calls. They should differ, so that no cache of replies can answer."""
         return median([await self.seconds(call) for call in calls])
 
 
 @asynccontextmanager
 async def started(command, home, **environment):
-    """A server with a home of its own, so that it starts with no cache unless `home` was used before."""
+    """Yield a running server with its own home folder. It starts with no cache unless `home` was used before."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "CAPSIFT_"))}
     own = {"HOME": str(home), "CAPSIFT_DB_PATH": str(home / "capsift"), "FASTMCP_CHECK_FOR_UPDATES": "off"}
     home.mkdir(parents=True, exist_ok=True)
@@ -56,9 +56,9 @@ async def started(command, home, **environment):
     began = time.perf_counter()
     async with Client(stdio_client(server, errlog=subprocess.DEVNULL), mode="legacy") as client:
         await client.list_tools()
-        running = Server(
-            client, time.perf_counter() - began, max(psutil.Process().children(), key=psutil.Process.create_time)
-        )
+        launch_s = time.perf_counter() - began
+        newest_child = max(psutil.Process().children(), key=psutil.Process.create_time)
+        running = Server(client, launch_s, newest_child)
         threading.Thread(target=running.watch_memory, daemon=True).start()
         try:
             yield running

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from capsift.redaction.signs import MAY_HOLD_SECRET, has_sign_in_page
+from capsift.redaction.signs import MAY_HOLD_SECRET, page_has_real_sign
 from tests.support.files import entry, write_har
 
 
@@ -144,7 +144,7 @@ def test_a_class_or_a_paragraph_s_last_word_is_no_sign_and_hides_no_other(rest):
     prose = "Knitters mark the start of each round with whatever is at hand, often a safety pin"
     page = f'<html><span class="token">if</span><p>{prose}</p>{rest}</html>'
     assert MAY_HOLD_SECRET.search(page.encode())
-    assert has_sign_in_page(MAY_HOLD_SECRET, page.encode()) == bool(rest)
+    assert page_has_real_sign(MAY_HOLD_SECRET, page.encode()) == bool(rest)
 
 
 @pytest.mark.parametrize("name", ["1_pw2", "contraseña", "user[pin]", "apiKey"])

@@ -236,7 +236,7 @@ class Sanitizer:
         return self._pseudonymizer.clean(unescaped, name)
 
     def _clean_by_field(self, decoded: Decoder) -> bytes:
-        """A random-looking run could take in the tag and length beside it, so each string is cleaned by itself."""
+        """Clean each string of a binary format by itself. A random-looking run could take in the bytes around it."""
         original = decoded.content.data
         data = original
         for field in decoded.fields():
@@ -251,7 +251,7 @@ class Sanitizer:
 
 
 def _searchable(message: Message) -> Content:
-    """Secrets are searched for in UTF-8, so text in another character set is converted."""
+    """Return the message's content, with text converted to UTF-8, in which secrets are searched for."""
     content = Content.of(message)
     if content.data and content.is_text and not content.mime.startswith(("multipart/", "application/grpc")):
         return Content(to_bytes(content.text), content.content_type, "utf-8")

@@ -83,7 +83,7 @@ def _leaks_in_capture(
 
 
 def _leaks_in_table(draft: Path, indexes: list[int], sanitizer: Sanitizer) -> Iterator[DroppedPart]:
-    """The other columns hold numbers and times that capsift wrote."""
+    """Search the columns of a CSV file that hold captured text. The others hold numbers and times."""
     text = draft.read_bytes().decode(WRITERS["csv"].encoding)
     # The limit is the process's, and a URL may be longer than its default.
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))

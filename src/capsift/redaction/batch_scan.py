@@ -11,7 +11,7 @@ _DENSE_TEXTS_PER_MATCH = 4
 
 
 def matching_keys(regex: Any, keys: list[K], texts: list[bytes], can_join: bool = True) -> list[K]:
-    """Return the keys of the texts that match."""
+    """Return the keys of the texts that match. Without `can_join`, each text is searched by itself."""
     matching: list[int] = []
     searched = 0
     if can_join:

@@ -21,7 +21,7 @@ from .names import suspicion_of
 from .regexes import bytes_pattern
 from .secret import Secret
 from .secret_fields import SUBPROTOCOL_HEADER, secret_fields, secret_fields_in
-from .signs import MAY_HOLD_SECRET, has_sign_in_page
+from .signs import MAY_HOLD_SECRET, page_has_real_sign
 
 _DIGEST_BYTES = 16
 _CREDENTIAL_HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
@@ -137,7 +137,7 @@ class SecretCollector:
         return secrets
 
     def _bodies_worth_parsing(self, bodies: list[tuple[Body, str]]) -> list[tuple[Body, str]]:
-        """Return those with a telling word, and those whose field names are in a schema."""
+        """Return the bodies with a sign of a secret, and those whose field names are in a schema and not in them."""
         with_schema = [(body, url) for body, url in bodies if body.content.message_type]
         others = [(body, url) for body, url in bodies if not body.content.message_type]
         texts = [body.readable or body.content.data for body, _ in others]
@@ -145,9 +145,10 @@ class SecretCollector:
         return with_schema + [(body, url) for body, url in with_sign if not self._is_false_alarm(body)]
 
     def _is_false_alarm(self, body: Body) -> bool:
+        """Return whether the body is an HTML page whose only signs of a secret are there by chance."""
         if body.content.mime != "text/html" or self._named_fields:
             return False
-        return not has_sign_in_page(self._worth_parsing, body.readable or body.content.data)
+        return not page_has_real_sign(self._worth_parsing, body.readable or body.content.data)
 
     def conclude(self, history: History) -> Findings:
         """Return what the evidence shows, once every backlog has been searched."""
@@ -205,7 +206,7 @@ class SecretCollector:
 
 
 def _may_name_values(text: str) -> bool:
-    """These substring tests are much cheaper than the scan, and rule out most URLs and header values."""
+    """Return False for text that cannot hold a named value or a token. This is much cheaper than the scan."""
     return "=" in text or "%" in text or "@" in text or "{" in text or "?" in text or "eyJ" in text or "earer " in text
 
 

@@ -136,7 +136,7 @@ def _is_random_token(value: str) -> bool:
 
 
 def _case_variants(secret: bytes, is_random_token: bool) -> list[bytes]:
-    """Hosts, header names and media types are shown in lower case, and methods in upper case, whatever was sent."""
+    """Return the secret in lower and upper case, since hosts, header names and methods are shown in one of them."""
     if not _is_distinctive(secret):
         return []  # the password "Welcome" must not hide that word everywhere
     if len(secret) > _LONGEST_HOST_LABEL:
@@ -164,7 +164,7 @@ def _cut_off_token(view: View, start: int, token: bytes) -> Iterator[Hit]:
 
 
 def _common_prefix_length(token: bytes, text: bytes) -> int:
-    """The text is no longer than the token."""
+    """Return how many first bytes the two share. The text must be no longer than the token."""
     if not token.startswith(text):
         for position, byte in enumerate(text):
             if byte != token[position]:

@@ -1,4 +1,7 @@
-"""One fast pattern that tells which texts are worth parsing for secrets."""
+"""One fast pattern that tells which texts are worth parsing for secrets.
+
+A sign is a piece of text without which a reader finds no secret, such as a password's name before an equals sign.
+"""
 
 from typing import Any
 
@@ -38,8 +41,8 @@ _IN_CLASS_ATTRIBUTE = regex(rb'class="[\w -]*\Z')
 _MAX_CAPTION = 60
 
 
-def has_sign_in_page(signs: Any, page: bytes) -> bool:
-    """Whether the pattern matches an HTML page other than by chance, since a page costs much to parse."""
+def page_has_real_sign(signs: Any, page: bytes) -> bool:
+    """Return whether the pattern matches an HTML page other than by chance. Parsing a page is slow."""
     return not all(_is_chance_sign(page, sign.start(), sign.end()) for sign in signs.finditer(page))
 
 

@@ -50,7 +50,7 @@ def store_variant(settings: Settings) -> list[object]:
 
 
 class StoreWriter:
-    """The caller owns the connection and its transaction.
+    """Writes exchanges in batches. The caller owns the connection and its transaction.
 
     With a `background` executor of one thread, one batch is searched for secrets and inserted while the next is made.
     """
@@ -177,7 +177,7 @@ class StoreWriter:
                 self._insert_rows(table, rows[start : start + _ROWS_PER_STATEMENT])
 
     def _insert_rows(self, table: str, rows: list[Row]) -> None:
-        """In one statement: `executemany` would wait for the interpreter lock after each row."""
+        """Insert the rows in one statement. `executemany` would wait for the interpreter lock after each row."""
         row_marks = "(" + ",".join("?" * len(rows[0])) + ")"
         all_marks = ",".join([row_marks] * len(rows))
         self._db.execute(f"INSERT OR REPLACE INTO {table} VALUES {all_marks}", list(chain.from_iterable(rows)))

@@ -40,7 +40,10 @@ class Findings(NamedTuple):
 
 
 class Judge:
-    """Is shown the responses and requests in any order. It reads the capture again only if something calls for it."""
+    """Collects evidence from responses and requests in any order, and finds the secrets that it shows.
+
+    `conclude` reads the capture again only for a form with oddly named secrets, or a value that may guard a write.
+    """
 
     def __init__(self, forms: Iterable[FoundForm] = ()) -> None:
         self.forms = KnownForms(forms)
@@ -55,13 +58,13 @@ class Judge:
             self._has_new_forms |= self.forms.add(found)
 
     def may_need(self, exchange: Exchange) -> bool:
-        """A quick test that spares `add_request` most reads."""
+        """Return False if `add_request` would learn nothing from the exchange, as for most GET requests."""
         if not is_plain_read(exchange) or tokens_in_link(exchange.url):
             return True
         return self.forms.tell_more_than_names or bool(certainty_of_read(exchange.url))
 
     def add_request(self, exchange: Exchange, known: set[str]) -> None:
-        """`known` are the values that are secrets already."""
+        """Note the request's tokens and possible logins. `known` are the values that are secrets already."""
         self._secrets.update(tokens_in_link(exchange.url))
         for submission in submissions_of(exchange):
             if submission.is_write and not submission.is_message:

@@ -16,7 +16,10 @@ _MAX_SHORT_VALUE = 200
 
 
 def labels_in(text: Text) -> Iterator[Label]:
-    """A password may hold what looks like an escape, and a quote may be escaped, so both forms are read."""
+    """Yield the labels of the text as it is, and with its escapes undone.
+
+    Both are read, since a password may hold what looks like an escape, and a quote may be escaped.
+    """
     without_escapes = unescaped(View(text.data))[-1].data
     for data in dict.fromkeys([text.data, without_escapes]):
         for read in _READERS:
