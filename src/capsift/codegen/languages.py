@@ -1,7 +1,7 @@
 """The languages of scripts, and the way from a chain to a script in one of them."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from capsift.provenance.dependencies import Chain
 from capsift.redaction.redactor import Redactor
@@ -9,10 +9,8 @@ from capsift.redaction.redactor import Redactor
 from .curl import curl_command
 from .plan import Plan
 from .planner import make_plan
-from .script import Script
-from .writers.python import python_script
-
-Language = Literal["python", "curl"]
+from .script import Language, Script
+from .writers import k6, postman, python
 
 
 class _Writer(NamedTuple):
@@ -22,14 +20,18 @@ class _Writer(NamedTuple):
 
 
 _WRITERS = {
-    "python": _Writer(python_script),
+    "python": _Writer(python.python_script),
+    "k6": _Writer(k6.k6_script, k6.limits),
+    "postman": _Writer(postman.postman_collection, postman.limits),
 }
 
 
 def script_for(chain: Chain, language: Language, redactor: Redactor) -> Script:
     """Return a script that sends the chain. For curl, it sends the last request alone."""
     if language == "curl":
-        return curl_command(chain.last.exchange, redactor)
+        link = chain.last
+        signatures = [each.source.value for each in link.inputs if each.source.basis == "signature"]
+        return curl_command(link.exchange, redactor, link.context.authentication, signatures)
     plan = make_plan(chain, redactor)
     writer = _WRITERS[language]
     plan.caveats += writer.limits(plan)

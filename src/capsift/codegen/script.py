@@ -3,11 +3,14 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from capsift.content.decoders import concealed_text
 from capsift.content.field import Content
 from capsift.model import Url
 from capsift.redaction.redactor import Redactor
+
+Language = Literal["python", "k6", "postman", "curl"]
 
 _LONGEST_NAME = 40
 # A lower-case or capitalised word, or an acronym, with any digits after it.

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from capsift import outputs, paths
-from capsift.codegen.languages import Language, script_for
-from capsift.codegen.script import Script
+from capsift.codegen.script import Language, Script
 from capsift.content.cookies import domain_matches
 from capsift.errors import InvalidParameter, NotFound
 from capsift.provenance import tokens, trace
@@ -147,6 +146,8 @@ class ProvenanceMethods(CaptureBase):
         for exchange in self.source.store.heads([index, *include]):
             if exchange.method in ("", "CONNECT") or not exchange.target.host:
                 raise InvalidParameter(f"Request {exchange.index} is a tunnel or has no HTTP address. Choose another.")
+
+        from capsift.codegen.languages import script_for  # its import would slow every start
 
         second = self._source_of(other) if other else None
         longest = 1 if language == "curl" else MAX_CHAIN

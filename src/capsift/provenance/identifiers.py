@@ -5,6 +5,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from .history import History, has_succeeded, is_same_url
 from .inputs import is_in_body
 from .mentions import Mention
 from .sessions import Sessions
+from .value_sources import VAGUE_NAMES, ValueSource
 
 _NO_OBJECT = ("", "0", "-1", "true", "false", "null")
 _REFERRING_NAMES = ("parent", "target", "object", "item", "params", "args", "")
@@ -115,7 +117,16 @@ class IdentifierFinder:
         earlier = [self._history.response_text(each.index) for each in self._history.recent(write)]
         return [value for value in values if not value.isdecimal() and not any(value in text for text in earlier)]
 
-    def writes_about(self, sent: Mention, since: Exchange) -> list[int]:
+    def of_created_object(self, source: ValueSource, sent: Mention, creator: Exchange) -> ValueSource:
+        """Return the source of a value that names the object which `creator` made. It needs the writes to that."""
+        name = source.name
+        if name.lower() in VAGUE_NAMES and sent.field.kind == "path":
+            collection = sent.context.rstrip("/")
+            name = f"{collection.removesuffix('s')}_id"
+        needs = (*source.needs, *self._writes_about(sent, since=creator))
+        return replace(source, name=name, needs=needs, created_by=creator.index)
+
+    def _writes_about(self, sent: Mention, since: Exchange) -> list[int]:
         """Return the writes, from `since` on, that act on the object which the sent value names."""
         found = []
         for exchange in self._history.recent(sent.exchange):

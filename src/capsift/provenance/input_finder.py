@@ -67,11 +67,11 @@ class InputFinder:
         for field, around, is_leaf in descend(fields):
             if any(judge.is_settled(outer, context) for outer in (*around, field)):
                 continue
-            values += [each.value for each in (field, *possible_decodings(field)) if judge.is_traceable(each)]
+            values += [each.value for each in (field, *possible_decodings(field)) if judge.secrecy.is_traceable(each)]
             if is_leaf:
                 values += embedded_tokens(field)
         values = judge.producers.untraced(values)
-        values.sort(key=lambda value: not judge.is_secret(value))
+        values.sort(key=lambda value: not judge.secrecy.is_secret(value))
         if len(values) > MAX_TRACED:
             index = context.request.index
             self.notes.append(f"Request {index} has {len(values)} values; the {MAX_TRACED} likeliest were traced.")
@@ -125,7 +125,7 @@ class InputFinder:
     def _encoded_input(self, field: Field, context: RequestContext) -> Input | None:
         """Return the decoded field, if the field only encodes what a response gave."""
         in_longer_text = None
-        for decoded in filter(self._judge.is_traceable, possible_decodings(field)):
+        for decoded in filter(self._judge.secrecy.is_traceable, possible_decodings(field)):
             source = self._judge.from_response(Node(decoded, (), is_leaf=True), context.request)
             if source and source.producer:
                 if source.producer.field.value == decoded.value:

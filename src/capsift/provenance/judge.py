@@ -5,35 +5,32 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from capsift.content.field import Field, Step, name_in
+from capsift.content.field import Field, Step
 from capsift.content.walk import Node
 from capsift.model import Exchange
 from capsift.redaction.evidence.vocabulary import names_account
-from capsift.redaction.names import Suspicion, is_csrf, suspicion_of
-from capsift.redaction.patterns import KNOWN_FORMAT, random_spans
+from capsift.redaction.names import Suspicion, suspicion_of
 from capsift.sources.source import Source
 
 from . import digests
 from .authentication import ComputedAuthentication
+from .client_values import ClientValues
 from .coincidence import is_distinctive
 from .documents import Document
-from .generated import GENERATED_NAME, clock_recipe, random_recipe
-from .history import History, has_succeeded, is_write
+from .generated import clock_recipe, random_recipe
+from .history import History, is_write
 from .identifiers import IdentifierFinder, Issue
 from .inputs import is_in_body
 from .mentions import Mention
 from .occurrences import Occurrence
 from .producers import ProducerFinder
 from .second_recording import SecondRecording
+from .secrecy import Secrecy
 from .sessions import Sessions
-from .signatures import is_signature
 from .submissions import Submission, SubmissionFinder, is_same_text
-from .typed_values import first_sender, is_typed, may_be_typed
-from .value_sources import Basis, ValueSource
+from .value_sources import VAGUE_NAMES, Basis, ValueSource
 
 _ACCOUNT_NAME = re.compile(r"(?i)user(?:.?name)?\]?$|e.?mail|login$|account$|phone")
-_VAGUE_NAMES = ("", "id", "value", "key", "data", "secret", "result", "href", "action", "content")
-_MIN_NAME_LENGTH = 3
 
 
 class RequestContext(NamedTuple):
@@ -57,19 +54,17 @@ class Judge:
         in_chain: Collection[int],
         second: SecondRecording | None,
     ) -> None:
-        self._settings = source.settings
-        self._secrets = set(source.secrets())
-        self._known_secrets = source.known_secrets()
+        self.secrecy = Secrecy(source)
         logins = source.store.evident_logins()
         self._evident_passwords = {(login.request, login.password) for login in logins}
         self._evident_accounts = {(login.request, login.account) for login in logins}
         self._history = history
         self._sessions = sessions
-        self._submissions = submissions
         self._in_chain = in_chain
         self._second = second
         self._identifiers = IdentifierFinder(history, sessions)
         self.producers = ProducerFinder(history, sessions, in_chain)
+        self._client_values = ClientValues(history, sessions, submissions, self.producers, self.secrecy, second)
 
     def source_of(self, node: Node, context: RequestContext) -> ValueSource:
         field = node.field
@@ -84,17 +79,9 @@ class Judge:
             or self.from_response(node, request)
             or self._plain_identifier(node, request)
             or self._digest(field, request)
-            or self._made_by_client(node, request)
+            or self._client_values.source_of(node, request)
             or self._constant(node, request)
         )
-
-    def is_secret(self, value: str) -> bool:
-        return value in self._secrets or bool(KNOWN_FORMAT.fullmatch(value.encode()))
-
-    def is_traceable(self, field: Field) -> bool:
-        """Return whether the value would not be in a response by chance."""
-        with_lost_plus = field.value.replace(" ", "+")  # a client may have failed to escape a token
-        return self.is_secret(field.value) or self.is_secret(with_lost_plus) or is_distinctive(field.value)
 
     def is_settled(self, field: Field, context: RequestContext) -> bool:
         """Return whether the source is known without a trace."""
@@ -122,7 +109,7 @@ class Judge:
         if self.producers.offers(field, request, is_certain=False) and is_basic:
             return None  # a key that a response gave
         is_account = names_account(field.name) or _ACCOUNT_NAME.search(field.name)
-        if is_account or (suspicion_of(field.name) is Suspicion.PASSWORD and self.is_secret(field.value)):
+        if is_account or (suspicion_of(field.name) is Suspicion.PASSWORD and self.secrecy.is_secret(field.value)):
             return ValueSource("user", field.value, field.name)
         return None
 
@@ -130,7 +117,7 @@ class Judge:
         """Return the source of a cookie that a response set, or of a header that repeats such a cookie."""
         cookie = field
         if field.kind != "cookie":
-            if not self.is_traceable(field) or field.steps[0].kind != "header":
+            if not self.secrecy.is_traceable(field) or field.steps[0].kind != "header":
                 return None
             repeated = self._cookies_with(field.value, request)
             if not repeated:
@@ -161,7 +148,8 @@ class Judge:
         if control.role == "choice":
             return self._choice(node, request)
         if not is_same_text(field.value, control.value):
-            return self._typed_into(node, request) if control.role == "text" else None
+            is_unescaped_token = " " in field.value and field.value.replace(" ", "+") == control.value
+            return self._typed_into(node, request) if control.role == "text" and not is_unescaped_token else None
         if control.role == "text" and not field.value:
             return ValueSource("constant", "", field.name)
 
@@ -182,18 +170,18 @@ class Judge:
         """A choice is its value, unless it is an object that the chain created, or too random to stand in a script."""
         field = node.field
         source = self._created_object(node, request)
-        if source is None and self._looks_secret(field):
+        if source is None and self.secrecy.looks_secret(field):
             source = self.from_response(node, request)
         return source or replace(self._constant(node, request), basis="choice")
 
     def _created_object(self, node: Node, request: Exchange) -> ValueSource | None:
-        if self.is_traceable(node.field):
+        if self.secrecy.is_traceable(node.field):
             source = self.from_response(node, request, is_id=True)
         else:
             issue = self._identifiers.issued_by_write(Mention(node, request))
             source = self._from_issue(node, request, issue) if issue else None
         if source is None or source.created_by is None:
-            source = self._typed_earlier(node, request)
+            source = self._client_values.typed_earlier(node, request)
         return source
 
     def _typed_into(self, node: Node, request: Exchange) -> ValueSource:
@@ -204,7 +192,7 @@ class Judge:
             return copied
         if not field.value:
             return ValueSource("constant", "", field.name)
-        basis: Basis = "" if self._is_secret_here(field) else "typed"
+        basis: Basis = "" if self.secrecy.is_secret_here(field) else "typed"
         return ValueSource("user", field.value, field.name, basis=basis)
 
     def _from_document(self, field: Field, context: RequestContext) -> ValueSource | None:
@@ -218,7 +206,7 @@ class Judge:
 
     def from_location(self, field: Field, redirect: Exchange) -> ValueSource:
         """Return the source of a part of the URL that a redirect gave."""
-        if not self.is_traceable(field) and not field.value.isdecimal():
+        if not self.secrecy.is_traceable(field) and not field.value.isdecimal():
             return ValueSource("constant", field.value, field.name)
         place = Field((Step("header", "location"), *field.steps), field.name, field.value)
         return self._given(field, place, redirect, "location")
@@ -226,10 +214,10 @@ class Judge:
     def from_response(self, node: Node, request: Exchange, is_id: bool = False) -> ValueSource | None:
         """Return the source of a secret or particular value that an earlier response gave."""
         field = node.field
-        if not self.is_traceable(field):
+        if not self.secrecy.is_traceable(field):
             return None
-        offers = self.producers.offers(field, request, is_certain=self._looks_secret(field))
-        if offers and self._is_namesake(offers[0].field):
+        offers = self.producers.offers(field, request, is_certain=self.secrecy.looks_secret(field))
+        if offers and self.secrecy.is_namesake(offers[0].field):
             offers = self.producers.offers(field, request, is_certain=False)
         producer = self.producers.best(offers, field.value)
         if producer is None:
@@ -243,11 +231,11 @@ class Judge:
             return _from_occurrence(field, producer)
         first_offers = [offer for offer in offers if offer.index == offers[0].index]
         source = _from_occurrence(field, self.producers.best(first_offers, field.value) or producer)
-        return self._of_created_object(source, mention, creator)
+        return self._identifiers.of_created_object(source, mention, creator)
 
     def _plain_identifier(self, node: Node, request: Exchange) -> ValueSource | None:
         field = node.field
-        if self.is_traceable(field) and not field.value.isdecimal() and not self._is_namesake(field):
+        if self.secrecy.is_traceable(field) and not field.value.isdecimal() and not self.secrecy.is_namesake(field):
             return None
         mention = Mention(node, request)
         for find in (self._identifiers.issued_by_write, self._identifiers.offered_by_read):
@@ -286,21 +274,14 @@ class Judge:
         source = self._given(node.field, issue.place.field, issue.place.exchange)
         if issue.created_by is None:
             return source
-        return self._of_created_object(source, Mention(node, request), issue.created_by)
-
-    def _of_created_object(self, source: ValueSource, sent: Mention, creator: Exchange) -> ValueSource:
-        name = source.name
-        if name.lower() in _VAGUE_NAMES and sent.field.kind == "path":
-            name = f"{sent.context.rstrip('/').removesuffix('s')}_id"
-        needs = (*source.needs, *self._identifiers.writes_about(sent, since=creator))
-        return replace(source, name=name, needs=needs, created_by=creator.index)
+        return self._identifiers.of_created_object(source, Mention(node, request), issue.created_by)
 
     def _given(self, sent: Field, place: Field, producer: Exchange, basis: Basis = "") -> ValueSource:
         occurrence = Occurrence(self._history.answered_at(producer), "response", place, via=(), is_digest=False)
         return replace(_from_occurrence(sent, occurrence), basis=basis)
 
     def _digest(self, field: Field, request: Exchange) -> ValueSource | None:
-        if field.kind == "cookie" or not self.is_traceable(field):
+        if field.kind == "cookie" or not self.secrecy.is_traceable(field):
             return None
         preimage = digests.preimage(self._history.store, field.value, request.index)
         if preimage is None:
@@ -313,115 +294,9 @@ class Judge:
             hashed = _from_occurrence(preimage.field, producer)
         else:
             node = Node(preimage.field, (), is_leaf=True)
-            hashed = self._made_by_client(node, request) or ValueSource("constant", preimage.field.value, "")
+            hashed = self._client_values.source_of(node, request) or ValueSource("constant", preimage.field.value, "")
         recipe = f"{preimage.algorithm}-{preimage.encoding}"
         return ValueSource("digest", field.value, field.name, recipe=recipe, hashed=hashed, needs=hashed.needs)
-
-    def _made_by_client(self, node: Node, request: Exchange) -> ValueSource | None:
-        """Return the source of a value that no response gave: the clock, a signature, chance or the user."""
-        field = node.field
-        recipe = clock_recipe(field.value, request)
-        if recipe:
-            return ValueSource("generated", field.value, field.name or "time", recipe=recipe)
-        changes = self._second.changes(field, request) if self._second else None
-        if is_signature(field) and changes is not False:
-            return ValueSource("unknown", field.value, field.name, basis="signature")
-        if changes is not False and self._is_drawn_at_random(node, request, bool(changes)):
-            return self._random(node, request)
-        if self._is_secret_here(field):
-            is_password = suspicion_of(field.name) is Suspicion.PASSWORD
-            is_lost = self.producers.may_be_from_lost_response(field.value) and not is_password
-            return ValueSource("unknown" if is_lost else "user", field.value, field.name)
-        earlier = self._typed_earlier(node, request)
-        if earlier or self._sessions.is_login(request):
-            return earlier
-        if is_typed(self._history, field, request) or (changes and may_be_typed(field, request)):
-            return ValueSource("user", field.value, field.name or "text", basis="typed")
-        return None
-
-    def _is_drawn_at_random(self, node: Node, request: Exchange, is_known_to_change: bool) -> bool:
-        field = node.field
-        earlier = self.producers.earlier(field.value, request)
-        if not random_recipe(field) or (earlier and earlier[0].side == "response"):
-            return False
-        if GENERATED_NAME.search(field.name):
-            return True
-        if is_csrf(field.name):  # a script may make the token, and send it in a cookie too
-            is_lost = self.producers.may_be_from_lost_response(field.value)
-            return not is_lost and len(self._history.holding(field.value, request.index, "request")) > 1
-        if field.steps[0].kind == "cookie" or KNOWN_FORMAT.fullmatch(field.value.encode()):
-            return False
-        if is_known_to_change and not self.producers.may_be_from_lost_response(field.value):
-            return True
-        if suspicion_of(field.name) and not self._is_clients_own_session(field, request):
-            return False
-        if earlier:
-            first = earlier[0]
-            first_request = self._history.whole(first.index)
-            return self._is_new_value(Mention(Node(first.field, (), is_leaf=True), first_request))
-        return self._is_new_value(Mention(node, request))
-
-    def _is_clients_own_session(self, field: Field, request: Exchange) -> bool:
-        """Return whether it names a tab or a connection: the user has logged in, and needs no other key."""
-        is_about_session = "session" in field.name.lower() or suspicion_of(field.name) is Suspicion.AMBIGUOUS
-        return is_about_session and field.steps[0].kind != "header" and bool(self._sessions.logins_behind(request))
-
-    def _is_new_value(self, first: Mention) -> bool:
-        """Return whether a random value that a request is the first to have was made for it, not known from before."""
-        field = first.field
-        request = first.exchange
-        is_uuid = random_recipe(field) == "uuid"
-        if field.steps[0].kind == "header":
-            return is_uuid and not self._is_secret_here(field)
-        if field.kind == "part":
-            return is_uuid and is_write(request)
-        if field.kind == "path":
-            return is_write(request) and (request.status == 201 or self._has_whole_start(first))
-        if field.name.lower() in ("id", "_id", "uuid") and is_write(request):
-            return request.method == "POST" or request.status == 201 or self._has_whole_start(first)
-        if first.is_named_as_id:
-            return self._has_whole_start(first)
-        is_logged_in = bool(self._sessions.logins_behind(request))
-        return is_logged_in or not self._is_secret_here(field) or self._has_whole_start(first)
-
-    def _has_whole_start(self, first: Mention) -> bool:
-        """Return whether the capture has all that the client was told before: a page of the app, and every reply."""
-        request = first.exchange
-        pages = [each for each in self._history.recent(request) if "html" in each.response.mime]
-        has_page = any(each.target.host == request.target.host for each in pages)
-        return has_page and not self.producers.may_be_from_lost_response(first.field.value)
-
-    def _random(self, node: Node, request: Exchange) -> ValueSource:
-        field = node.field
-        source = ValueSource("generated", field.value, field.name or "new_id", recipe=random_recipe(field))
-        if self.producers.may_be_from_lost_response(field.value) and not GENERATED_NAME.search(field.name):
-            source = replace(source, doubt="is made afresh, but a response that was not captured may have given it")
-        mention = Mention(node, request)
-        sender = first_sender(self._history, field.value, request)
-        is_reference = field.steps[0].kind != "header" and (field.kind == "path" or mention.is_named_as_id)
-        if sender and is_reference and has_succeeded(sender[0]):
-            return self._of_created_object(source, mention, sender[0])
-        return source
-
-    def _typed_earlier(self, node: Node, request: Exchange) -> ValueSource | None:
-        """Return the source of a name that the user gave an object in an earlier write, and that now refers to it."""
-        field = node.field
-        if len(field.value) < _MIN_NAME_LENGTH or field.value.isdecimal():
-            return None
-        sender = first_sender(self._history, field.value, request)
-        if sender is None:
-            return None
-        write, sent_there = sender
-        if not self._sessions.is_ordinary_write(write) or not has_succeeded(write):
-            return None
-        submission = self._submissions.find(write)
-        control = submission.control_of(sent_there) if submission else None
-        if not (control.role == "text" if control else is_typed(self._history, sent_there, write)):
-            return None
-        source = ValueSource("user", field.value, sent_there.name or "name", basis="typed")
-        mention = Mention(node, request)
-        is_reference = mention.is_in_url or mention.names_an_object or field.name != sent_there.name
-        return self._of_created_object(source, mention, write) if is_reference else source
 
     def _constant(self, node: Node, request: Exchange) -> ValueSource:
         field = node.field
@@ -432,21 +307,6 @@ class Judge:
         elif changes is None and field.steps[0].kind != "cookie" and Mention(node, request).may_be_id:
             doubt = "may be an id, and is sent as recorded"
         return ValueSource("constant", field.value, field.name, doubt=doubt)
-
-    def _is_secret_here(self, field: Field) -> bool:
-        return self.is_secret(field.value) and not self._is_namesake(field)
-
-    def _looks_secret(self, field: Field) -> bool:
-        """Return whether a script could not hold it, so that even the app's code is a source worth fetching."""
-        spans = random_spans(field.value, self._settings.entropy_min_len, self._settings.entropy_bits_min)
-        return self._is_secret_here(field) or any(spans)
-
-    def _is_namesake(self, field: Field) -> bool:
-        """Return whether the field is other data that equals a short or word-like secret, as `/admin/` may."""
-        if field.value not in self._secrets:
-            return False
-        name = name_in(field.where) if field.kind == "path" else field.name
-        return not any(known.has(field.value, name) for known in self._known_secrets)
 
 
 def _name_for_user(field: Field, role: str) -> str:
@@ -459,7 +319,7 @@ def _name_for_user(field: Field, role: str) -> str:
 def _from_occurrence(sent: Field, producer: Occurrence) -> ValueSource:
     """The value takes the name that the response gives it, unless that is vague and the request has one."""
     name = producer.field.name
-    is_vague = name.lower() in _VAGUE_NAMES or name.isdecimal()
+    is_vague = name.lower() in VAGUE_NAMES or name.isdecimal()
     if is_vague and sent.name:
         name = sent.name
     return ValueSource("response", sent.value, name, producer, needs=(producer.index,))

@@ -10,6 +10,8 @@ from .occurrences import Occurrence
 
 SourceKind = Literal["response", "user", "generated", "digest", "unknown", "constant"]
 Basis = Literal["", "form", "document", "cookie", "location", "typed", "choice", "body", "computed", "signature"]
+VAGUE_NAMES = ("", "id", "value", "key", "data", "secret", "result", "href", "action", "content")
+"""Field names that would make a poor name for a value."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Where values, cookies and a request's inputs come from, and scripts that follow them."""
 
 from capsift import replies
-from capsift.codegen.languages import Language
+from capsift.codegen.script import Language
 from capsift.redaction.marks import Record
 
 from .framework.call import Call

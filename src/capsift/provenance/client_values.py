@@ -1,0 +1,149 @@
+"""Judges a value that no response gave: the clock, chance, a signature or the user made it."""
+
+from dataclasses import replace
+
+from capsift.content.field import Field
+from capsift.content.walk import Node
+from capsift.model import Exchange
+from capsift.redaction.names import Suspicion, is_csrf, suspicion_of
+from capsift.redaction.patterns import KNOWN_FORMAT
+
+from .generated import GENERATED_NAME, clock_recipe, random_recipe
+from .history import History, has_succeeded, is_write
+from .identifiers import IdentifierFinder
+from .mentions import Mention
+from .producers import ProducerFinder
+from .second_recording import SecondRecording
+from .secrecy import Secrecy
+from .sessions import Sessions
+from .signatures import is_signature
+from .submissions import SubmissionFinder
+from .typed_values import first_sender, is_typed, may_be_typed
+from .value_sources import ValueSource
+
+_MIN_NAME_LENGTH = 3
+
+
+class ClientValues:
+    def __init__(
+        self,
+        history: History,
+        sessions: Sessions,
+        submissions: SubmissionFinder,
+        producers: ProducerFinder,
+        secrecy: Secrecy,
+        second: SecondRecording | None,
+    ) -> None:
+        self._history = history
+        self._sessions = sessions
+        self._submissions = submissions
+        self._producers = producers
+        self._secrecy = secrecy
+        self._second = second
+        self._identifiers = IdentifierFinder(history, sessions)
+
+    def source_of(self, node: Node, request: Exchange) -> ValueSource | None:
+        """Return the source of a value that no response gave: the clock, a signature, chance or the user."""
+        field = node.field
+        recipe = clock_recipe(field.value, request)
+        if recipe:
+            return ValueSource("generated", field.value, field.name or "time", recipe=recipe)
+        changes = self._second.changes(field, request) if self._second else None
+        if is_signature(field) and changes is not False:
+            return ValueSource("unknown", field.value, field.name, basis="signature")
+        if changes is not False and self._is_drawn_at_random(node, request, bool(changes)):
+            return self._random(node, request)
+        if self._secrecy.is_secret_here(field):
+            is_password = suspicion_of(field.name) is Suspicion.PASSWORD
+            is_lost = self._producers.may_be_from_lost_response(field.value) and not is_password
+            return ValueSource("unknown" if is_lost else "user", field.value, field.name)
+        earlier = self.typed_earlier(node, request)
+        if earlier or self._sessions.is_login(request):
+            return earlier
+        if is_typed(self._history, field, request) or (changes and may_be_typed(field, request)):
+            return ValueSource("user", field.value, field.name or "text", basis="typed")
+        return None
+
+    def _is_drawn_at_random(self, node: Node, request: Exchange, is_known_to_change: bool) -> bool:
+        field = node.field
+        earlier = self._producers.earlier(field.value, request)
+        if not random_recipe(field) or (earlier and earlier[0].side == "response"):
+            return False
+        if GENERATED_NAME.search(field.name):
+            return True
+        if is_csrf(field.name):  # a script may make the token, and send it in a cookie too
+            is_lost = self._producers.may_be_from_lost_response(field.value)
+            return not is_lost and len(self._history.holding(field.value, request.index, "request")) > 1
+        if field.steps[0].kind == "cookie" or KNOWN_FORMAT.fullmatch(field.value.encode()):
+            return False
+        if is_known_to_change and not self._producers.may_be_from_lost_response(field.value):
+            return True
+        if suspicion_of(field.name) and not self._is_clients_own_session(field, request):
+            return False
+        if earlier:
+            first = earlier[0]
+            first_request = self._history.whole(first.index)
+            return self._is_new_value(Mention(Node(first.field, (), is_leaf=True), first_request))
+        return self._is_new_value(Mention(node, request))
+
+    def _is_clients_own_session(self, field: Field, request: Exchange) -> bool:
+        """Return whether it names a tab or a connection: the user has logged in, and needs no other key."""
+        is_about_session = "session" in field.name.lower() or suspicion_of(field.name) is Suspicion.AMBIGUOUS
+        return is_about_session and field.steps[0].kind != "header" and bool(self._sessions.logins_behind(request))
+
+    def _is_new_value(self, first: Mention) -> bool:
+        """Return whether a random value that a request is the first to have was made for it, not known from before."""
+        field = first.field
+        request = first.exchange
+        is_uuid = random_recipe(field) == "uuid"
+        if field.steps[0].kind == "header":
+            return is_uuid and not self._secrecy.is_secret_here(field)
+        if field.kind == "part":
+            return is_uuid and is_write(request)
+        if field.kind == "path":
+            return is_write(request) and (request.status == 201 or self._has_whole_start(first))
+        if field.name.lower() in ("id", "_id", "uuid") and is_write(request):
+            return request.method == "POST" or request.status == 201 or self._has_whole_start(first)
+        if first.is_named_as_id:
+            return self._has_whole_start(first)
+        is_logged_in = bool(self._sessions.logins_behind(request))
+        return is_logged_in or not self._secrecy.is_secret_here(field) or self._has_whole_start(first)
+
+    def _has_whole_start(self, first: Mention) -> bool:
+        """Return whether the capture has all that the client was told before: a page of the app, and every reply."""
+        request = first.exchange
+        pages = [each for each in self._history.recent(request) if "html" in each.response.mime]
+        has_page = any(each.target.host == request.target.host for each in pages)
+        return has_page and not self._producers.may_be_from_lost_response(first.field.value)
+
+    def _random(self, node: Node, request: Exchange) -> ValueSource:
+        field = node.field
+        source = ValueSource("generated", field.value, field.name or "new_id", recipe=random_recipe(field))
+        if self._producers.may_be_from_lost_response(field.value) and not GENERATED_NAME.search(field.name):
+            source = replace(source, doubt="is made afresh, but a response that was not captured may have given it")
+        mention = Mention(node, request)
+        sender = first_sender(self._history, field.value, request)
+        is_reference = field.steps[0].kind != "header" and (field.kind == "path" or mention.is_named_as_id)
+        if sender and is_reference and has_succeeded(sender[0]):
+            return self._identifiers.of_created_object(source, mention, sender[0])
+        return source
+
+    def typed_earlier(self, node: Node, request: Exchange) -> ValueSource | None:
+        """Return the source of a name that the user gave an object in an earlier write, and that now refers to it."""
+        field = node.field
+        if len(field.value) < _MIN_NAME_LENGTH or field.value.isdecimal():
+            return None
+        sender = first_sender(self._history, field.value, request)
+        if sender is None:
+            return None
+        write, sent_there = sender
+        if not self._sessions.is_ordinary_write(write) or not has_succeeded(write):
+            return None
+        submission = self._submissions.find(write)
+        control = submission.control_of(sent_there) if submission else None
+        if not (control.role == "text" if control else is_typed(self._history, sent_there, write)):
+            return None
+        source = ValueSource("user", field.value, sent_there.name or "name", basis="typed")
+        mention = Mention(node, request)
+        is_reference = mention.is_in_url or mention.names_an_object or field.name != sent_there.name
+        return self._identifiers.of_created_object(source, mention, write) if is_reference else source
