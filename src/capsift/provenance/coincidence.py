@@ -15,6 +15,7 @@ _IDENTIFIER_NAME = re.compile(r"(?i)(?:id|ids|slug|key|code|sku|cursor|ref|handl
 # Six characters or more that mix letters and digits, or that are upper-case words with hyphens: `ab12cd`, `EU-WEST`.
 _CODE = re.compile(r"(?=.{6})(?:(?=.*\d)(?=.*[A-Za-z])[\w-]+|[A-Z]+(?:-[A-Z]+)+)")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
+_LONG_NUMBERS = re.compile(r"-?\d{9,}(?:[:_-]+\d{9,})*")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{16,}={0,2}")
 _MEANINGLESS_STEMS = frozenset(
     "api json query form data header path multipart xml location index php html input name value result uid".split()
@@ -27,7 +28,7 @@ def is_distinctive(value: str) -> bool:
         return len(value.rstrip("0")) >= _MIN_SIGNIFICANT_DIGITS
     if not value.isascii():
         return len(value) >= _MIN_NON_ASCII_CHARACTERS
-    if UUID.fullmatch(value) or _EMAIL.fullmatch(value):
+    if UUID.fullmatch(value) or _EMAIL.fullmatch(value) or _LONG_NUMBERS.fullmatch(value):
         return True
     is_url = "://" in value or (value.startswith("/") and not _is_base64(value))
     return is_opaque(value) and not is_url and " " not in value

@@ -28,6 +28,7 @@ from .second_recording import SecondRecording
 from .secrecy import Secrecy
 from .sessions import Sessions
 from .submissions import Submission, SubmissionFinder, is_same_text
+from .target import MIN_LENGTH
 from .value_sources import VAGUE_NAMES, Basis, ValueSource
 
 _ACCOUNT_NAME = re.compile(r"(?i)user(?:.?name)?\]?$|e.?mail|login$|account$|phone")
@@ -148,8 +149,11 @@ class Judge:
         if control.role == "choice":
             return self._choice(node, request)
         if not is_same_text(field.value, control.value):
-            is_unescaped_token = " " in field.value and field.value.replace(" ", "+") == control.value
-            return self._typed_into(node, request) if control.role == "text" and not is_unescaped_token else None
+            if field.value.replace(" ", "+") == control.value:
+                return None  # the client failed to escape the page's value
+            if control.role == "text":
+                return self._typed_into(node, request)
+            return self._from_partial_update(field, submission, request)
         if control.role == "text" and not field.value:
             return ValueSource("constant", "", field.name)
 
@@ -165,6 +169,18 @@ class Judge:
         place = Field((Step("html", f"{tag}[name={field.name}]"),), field.name, field.value)
         source = self._given(field, place, submission.page, "form")
         return replace(source, needs=(submission.source_index,))
+
+    def _from_partial_update(self, field: Field, submission: Submission, request: Exchange) -> ValueSource | None:
+        """Return the source of a hidden field that a later reply changed, and whose name that reply gives too."""
+        for exchange in reversed(self._history.recent(request)):
+            if exchange.index == submission.page.index:
+                break
+            if self._history.holding(field.value, exchange.index, "request"):
+                continue
+            for offer in self._history.holding(field.value, exchange.index, "response"):
+                if field.name in self._history.response_text(exchange.index) and len(field.value) >= MIN_LENGTH:
+                    return self._given(field, offer.field, exchange)
+        return None
 
     def _choice(self, node: Node, request: Exchange) -> ValueSource:
         """A choice is its value, unless it is an object that the chain created, or too random to stand in a script."""

@@ -1,0 +1,206 @@
+"""What a script does when the live replies differ from the recorded ones."""
+
+import base64
+import hashlib
+import json
+import re
+import time
+from urllib.parse import parse_qsl, urlencode
+
+import pytest
+
+from tests.support.files import EPOCH, entry, write_har
+from tests.support.playback import play
+
+FORM = "application/x-www-form-urlencoded"
+SESSION = {"Cookie": "sid=Vb7Qm2Xk9Lp4Zs8K"}
+PASSWORD = {"password": "live-secret"}
+LOGIN_PAGE = '<form method="post"><input name="user"><input type="password" name="password"></form>'
+
+
+def page(path, html, **options):
+    return entry(f"https://app.test{path}", reply=html, reply_type="text/html", **options)
+
+
+def post(path, fields, **options):
+    return entry(f"https://app.test{path}", send=urlencode(fields), send_type=FORM, **options)
+
+
+def api(path, **options):
+    return entry(f"https://app.test{path}", **options)
+
+
+def redirect(location):
+    return {"status": 302, "reply_headers": {"Location": location}}
+
+
+def fields_of(received):
+    return dict(parse_qsl(received.body.decode(), keep_blank_values=True))
+
+
+@pytest.fixture
+def run(capsift, tmp_path):
+    def run(*entries, exits=0, **options):
+        played = play(capsift, tmp_path, write_har(tmp_path, *entries), len(entries) - 1, **options)
+        assert played.status == exits, played.errors
+        return played
+
+    return run
+
+
+def test_a_form_gives_its_hidden_fields_and_the_user_the_typed_ones(run):
+    html = """<form method="post" action="/search"><input type="hidden" name="rev" value="9"><input name="q"></form>
+    <form method="post" action="/notes"><input type="hidden" name="rev" value="3"><input name="title">
+    <select name="size"><option value="s">S<option value="m">M</select><button name="do" value="save"></form>"""
+    played = run(
+        page("/new", html),
+        post("/notes", {"rev": "3", "title": "Tea time", "size": "m", "do": "save"}),
+        renewed={'value="3"': 'value="41"', '<option value="s">S': ""},
+        inputs={"title": "Coffee & cake"},
+    )
+    assert fields_of(played.received[-1]) == {"rev": "41", "title": "Coffee & cake", "size": "m", "do": "save"}
+    assert (list(played.made["environment"]), played.made["caveats"]) == (["INPUT_TITLE"], [])
+
+
+def test_a_short_id_from_a_redirect_is_followed_to_the_new_object(run):
+    played = run(
+        page("/posts/new", '<form method="post" action="/posts"><input name="title"></form><a href="/posts/1">'),
+        post("/posts", {"title": "Tea time"}, **redirect("/posts/2")),
+        page("/posts/2", '<form method="post" action="/posts/2/comments"><textarea name="text"></textarea></form>'),
+        post("/posts/2/comments", {"text": "Well brewed"}),
+        renewed={"/posts/2": "/posts/315"},
+    )
+    assert [each.target for each in played.received] == ["/posts/new", "/posts", "/posts/315", "/posts/315/comments"]
+    assert played.made["caveats"] == []
+
+
+def test_a_new_object_is_found_in_a_list_by_the_name_that_the_user_gave_it(run):
+    listing = {"items": [{"id": 4, "name": "Old list"}, {"id": 5, "name": "Tea time"}]}
+    live = {"items": [{"id": 12, "name": "Tea time"}, {"id": 13, "name": "Of someone else"}]}
+    played = run(
+        api("/api/lists", send={"name": "Tea time"}, reply={"ok": True}),
+        api("/api/lists", reply=listing),
+        api("/api/lists/5", method="DELETE"),
+        renewed={json.dumps(listing): json.dumps(live)},
+    )
+    assert played.received[-1].target == "/api/lists/12"
+
+
+def test_an_id_that_nothing_gave_is_a_caveat(run):
+    played = run(api("/api/posts/17", method="PUT", send={"draft": False}))
+    assert played.received[-1].target == "/api/posts/17"
+    assert ["17" in caveat and "may be an id" in caveat for caveat in played.made["caveats"]] == [True]
+
+
+def test_only_the_change_is_applied_to_a_live_document(run):
+    recorded = {"rev": "a1b2c3d4e5", "theme": "light", "items": [{"id": "a", "x": 1}]}
+    live = {"rev": "f6a7b8c9d0e1", "theme": "dark", "items": [{"id": "a", "x": 2}, {"id": "c", "x": 3}]}
+    written = {**recorded, "items": [*recorded["items"], {"id": "b", "x": 9}]}
+    played = run(
+        api("/api/board", reply=recorded),
+        api("/api/board", method="PUT", send=written),
+        renewed={json.dumps(recorded): json.dumps(live)},
+    )
+    assert json.loads(played.received[-1].body) == {**live, "items": [*live["items"], {"id": "b", "x": 9}]}
+
+
+def test_random_values_the_time_and_a_digest_are_made_afresh(run):
+    key = "7c9e6679-7425-40de-944b-e07fc1f90ae7"
+    body = f'{{"request_id":"{key}","sent":{EPOCH}}}'
+    headers = {"Content-MD5": base64.b64encode(hashlib.md5(body.encode()).digest()).decode()}
+    (received,) = run(api("/api/ping", headers=headers, send=body, send_type="application/json")).received
+    sent = json.loads(received.body)
+    assert sent["request_id"] != key
+    assert len(sent["request_id"]) == len(key)
+    assert abs(sent["sent"] - time.time()) < 600
+    assert received.all("content-md5") == [base64.b64encode(hashlib.md5(received.body).digest()).decode()]
+
+
+def test_a_second_recording_shows_a_dependency_that_no_name_hints_at(run, tmp_path):
+    def flow(slot):
+        return api("/api/state", reply={"w": slot}), api("/api/move", send={"z": slot})
+
+    second = write_har(tmp_path, *flow("left"), name="second.har")
+    assert run(*flow("right")).made["requests"] == [1]
+    played = run(*flow("right"), other=str(second), renewed={"right": "middle"})
+    assert json.loads(played.received[-1].body) == {"z": "middle"}
+
+
+def shopping():
+    return [
+        api(
+            "/api/login",
+            send={"user": "ann", "password": "Tr0ub4dor-3x"},
+            reply_headers={"Set-Cookie": SESSION["Cookie"]},
+        ),
+        api("/api/newsletter", headers=SESSION, send={"on": True}, reply_headers={"Set-Cookie": "seen=1"}),
+        api("/api/checkout", headers={"Cookie": f"{SESSION['Cookie']}; seen=1"}, send={"pay": True}),
+    ]
+
+
+def test_an_unrelated_write_is_left_out_and_listed(run):
+    made = run(*shopping(), inputs=PASSWORD).made
+    assert (made["requests"], made["left_out"]) == ([0, 2], [1])
+
+
+def test_include_and_exclude_overrule_the_chain(run):
+    assert run(*shopping(), inputs=PASSWORD, include=[1]).made["requests"] == [0, 1, 2]
+    played = run(*shopping(), inputs={"sid": "given"}, exclude=[0])
+    assert played.made["requests"] == [2]
+    assert "sid=given" in played.received[0].all("cookie")[0]
+
+
+def logging_in(**answer):
+    return [
+        page("/login", LOGIN_PAGE, reply_headers={"Set-Cookie": SESSION["Cookie"]}),
+        post("/login", {"user": "ann", "password": "Tr0ub4dor-3x"}, headers=SESSION, **answer),
+        post("/wipe", {"all": "1"}, headers=SESSION),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "rejection"),
+    [
+        ({"reply": "<p>Welcome</p>", "reply_type": "text/html"}, (200, [], LOGIN_PAGE.encode())),
+        ({"reply": {"success": True}}, (200, [], b'{"success": false}')),
+        (redirect("/home"), (302, [("Location", "/login?failed")], b"")),
+    ],
+    ids=["page", "json", "redirect"],
+)
+def test_a_rejected_login_stops_the_script_though_its_status_is_the_recorded_one(run, recorded, rejection):
+    assert len(run(*logging_in(**recorded), inputs=PASSWORD).received) == 3
+    assert len(run(*logging_in(**recorded), inputs=PASSWORD, replies={1: rejection}, exits=1).received) == 2
+
+
+def test_basic_is_computed_where_the_recorder_left_the_header_out(run):
+    challenge = {"status": 401, "reply_headers": {"WWW-Authenticate": 'Basic realm="r"'}}
+    played = run(api("/private", **challenge), api("/private"), inputs={"username": "ann", **PASSWORD})
+    assert played.received[-1].all("authorization") == ["Basic " + base64.b64encode(b"ann:live-secret").decode()]
+
+
+def test_an_aws_request_is_signed_afresh(run):
+    credential = "AKIAIOSFODNN7EXAMPLE/20260105/eu-west-1/s3/aws4_request"
+    headers = {
+        "Authorization": f"AWS4-HMAC-SHA256 Credential={credential}, SignedHeaders=host, Signature={'ab12' * 16}",
+        "X-Amz-Date": "20260105T090000Z",
+    }
+    played = run(api("/bucket", headers=headers), inputs={"aws_access_key_id": "KEY", "aws_secret_access_key": "s"})
+    (received,) = played.received
+    today = received.all("x-amz-date")[0][:8]
+    assert today != "20260105"
+    assert re.match(f"AWS4-HMAC-SHA256 Credential=KEY/{today}/eu-west-1/s3/", received.all("authorization")[0])
+
+
+def test_a_signature_is_a_caveat_and_never_an_input(run):
+    made = run(api("/api/pay", headers={"X-Signature": hashlib.sha256(b"keyed").hexdigest()}, send={"n": 1})).made
+    assert made["environment"] == {}
+    assert ["signature that capsift cannot compute" in caveat for caveat in made["caveats"]] == [True]
+
+
+def test_login_and_the_action_can_be_imported(run):
+    played = run(*logging_in(**redirect("/home")), inputs=PASSWORD)
+    namespace = {"__name__": "imported"}
+    exec(played.script, namespace)
+    assert callable(namespace["login"])
+    assert callable(namespace["post_wipe"])
+    assert played.script.startswith('# /// script\n# dependencies = ["httpx')
