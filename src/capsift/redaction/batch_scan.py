@@ -1,17 +1,17 @@
-"""One regex over a batch of texts, with as few calls as possible."""
+"""Runs one regex over many texts, with as few calls to the regex engine as possible."""
 
 from bisect import bisect_right
 from itertools import accumulate
 from typing import Any, TypeVar
 
 K = TypeVar("K")
-# Matches are dense once there are this many, and more than one in so many texts.
+# Matches are dense once their count reaches `_DENSE_MATCHES`, plus one for every `_DENSE_TEXTS_PER_MATCH` texts passed.
 _DENSE_MATCHES = 16
 _DENSE_TEXTS_PER_MATCH = 4
 
 
 def matching_keys(regex: Any, keys: list[K], texts: list[bytes], can_join: bool = True) -> list[K]:
-    """Return the keys of the texts that match. Without `can_join`, each text is searched by itself."""
+    """Return `keys[i]` for each `texts[i]` that matches. Without `can_join`, each text is searched by itself."""
     matching: list[int] = []
     searched = 0
     if can_join:
@@ -37,7 +37,7 @@ def _search_joined(regex: Any, texts: list[bytes]) -> tuple[list[int], int]:
         if not match:
             return matching, len(texts)
         position = bisect_right(starts, match.start()) - 1
-        if match.end() >= starts[position + 1]:
+        if match.end() >= starts[position + 1]:  # the match runs on into the next text
             break
         matching.append(position)
         position += 1

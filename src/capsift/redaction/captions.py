@@ -1,4 +1,7 @@
-"""Tells a secret that is made of words from the label, hint or complaint that a response puts under the same name."""
+"""Recognises captions: the hints and error messages that a response puts under a secret's name.
+
+`{"password": "Must not be blank"}` holds a caption, and `{"password": "correct horse"}` a secret.
+"""
 
 from capsift.content.field import Field
 
@@ -21,7 +24,7 @@ _INSTRUCTION_WORDS = frozenset(
     "obbligatorio caratteri verplicht".split()
 )
 _PASSWORD_CHARACTER = regex(r"[0-9@#$%^&*+=~]")
-_MIN_WORDED_PASSWORD = 5
+_MIN_WORDED_PASSWORD_LENGTH = 5
 _SENTENCE_END = (".", ":", "?", "…", "。")
 
 
@@ -40,15 +43,17 @@ def is_caption(field: Field) -> bool:
         return True
     if not is_worded(value):
         return False
-    if len(value) < _MIN_WORDED_PASSWORD or _is_among_texts(field) or value.endswith(_SENTENCE_END):
+    if len(value) < _MIN_WORDED_PASSWORD_LENGTH or value.endswith(_SENTENCE_END):
+        return True
+    if _is_among_user_messages(field):
         return True
     if " " in value and speaks_of_secret(value):
         return True
     return not value.isascii() or not _INSTRUCTION_WORDS.isdisjoint(words_of(value))
 
 
-def _is_among_texts(field: Field) -> bool:
-    """A list under the name of a password is a list of complaints."""
+def _is_among_user_messages(field: Field) -> bool:
+    """True for an item of a JSON list named `password`, and for a field under a key such as `errors` or `labels`."""
     path = field.steps[-1].key if field.steps else ""
     if not isinstance(path, tuple) or not path:
         return False

@@ -16,9 +16,10 @@ _SIGN = bytes_pattern(r"\d(?:[ .+A-Z-]?\d){6}|[A-Z]\d\d(?: ?[A-Z]{4}|[A-Z]\d\d[A
 _MIN_NUMBER_LENGTH = 9
 # More than the longest number, which is an IBAN of 41 characters.
 _MARGIN_AROUND_SIGN = 64
-# No part of a word, a fraction or a longer number.
+# A template: the pattern put in it must not be part of a word, a fraction or a longer number.
 _ALONE = r"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][.-])(?:{})(?![A-Za-z0-9_]|[.-][0-9])"
 
+# 13 to 19 digits in a row, or in groups as on a card: `4111 1111 1111 1111`, `3782-822463-10005`.
 _CARD = regex(_ALONE.format(r"[2-6]\d{3}(?:\d{9,15}|([ -])\d{4}\1\d{4}\1\d{4}(?:-\d{3})?|([ -])\d{6}\2\d{4,5})"))
 # Issuers' prefixes with their usual lengths: Visa, Mastercard, American Express, Discover, JCB, UnionPay, Mir, Diners.
 _USUAL_CARD = regex(
@@ -26,12 +27,14 @@ _USUAL_CARD = regex(
     r"|(?=\d{15}$)3[47]|(?=\d{14}$)3(?:0[0-5]|[68])"
 )
 _CARD_WORD = regex(r"(?i:card(?!inal)|\b(?:visa|amex|pan|cc)\b|tarjeta|cart[aeã]|karte|kaart)")
+# A long number under a name with one of these words is not a card number.
 _OTHER_NUMBER_WORDS = frozenset(
     "id uid guid sid order invoice tracking shipment transaction txn ref reference serial sku ean gtin imei barcode "
     "time timestamp ts date at ns nanos micros created updated seq sequence offset cursor snowflake version size "
     "count total amount hash seed nonce random rnd rand ord cb correlator trace span ticket".split()
 )
 
+# The country and the check digits, such as `DE89`.
 _IBAN_START = regex(r"(?<![A-Za-z0-9])[A-Z]{2}\d\d(?= ?[A-Z0-9]{4})")
 _COUNTRIES_BY_IBAN_LENGTH = {
     15: "NO",
@@ -57,6 +60,7 @@ _IBAN_LENGTH = {
     country: length for length, countries in _COUNTRIES_BY_IBAN_LENGTH.items() for country in countries.split()
 }
 
+# `123-45-6789` or `123 45 6789`. It has no check digit, so it counts only after one of the words below.
 _US_SSN = regex(_ALONE.format(r"\d{3}([ -])\d\d\1\d{4}"))
 _US_SSN_WORD = regex(r"(?i)ssn|social.?sec")
 
@@ -74,7 +78,10 @@ def checked_number_spans(data: bytes, field_name: str = "") -> Iterator[tuple[in
 
 
 def _ranges_around_signs(data: bytes) -> list[tuple[int, int]]:
-    """Return the ranges that may hold a number, in order and without overlaps. The forms are slow to search for."""
+    """Return the ranges that may hold a number, in order and without overlaps.
+
+    The exact patterns are slow, so they are run only on these ranges.
+    """
     ranges: list[tuple[int, int]] = []
     for sign in _SIGN.finditer(data):
         start = max(sign.start() - _MARGIN_AROUND_SIGN, 0)
@@ -93,7 +100,7 @@ def _spans_between(text: str, start: int, end: int, field_name: str) -> Iterator
         if iban_end:
             yield match.start(), iban_end
     for match in _US_SSN.finditer(text, start, end):
-        if _US_SSN_WORD.search(_words_near(match, field_name)):
+        if _US_SSN_WORD.search(_context_before(match, field_name)):
             yield match.span()
     for form, is_valid in _NATIONAL_IDS:
         for match in form.finditer(text, start, end):
@@ -104,19 +111,20 @@ def _spans_between(text: str, start: int, end: int, field_name: str) -> Iterator
 def passes_luhn(digits: str) -> bool:
     total = 0
     for position, digit in enumerate(reversed(digits)):
-        value = int(digit) * (1 + position % 2)
-        total += value // 10 + value % 10
+        value = int(digit) * (1 + position % 2)  # every second digit is doubled
+        total += value // 10 + value % 10  # the sum of its digits
     return total % 10 == 0
 
 
 def _is_card(match: re.Match[str], field_name: str) -> bool:
+    """True if the number passes the Luhn check, and a word near it or an issuer's prefix shows it to be a card's."""
     digits = re.sub("[ -]", "", match[0])
     if not passes_luhn(digits):
         return False
     label = label_before(match.string, match.start(), field_name)
     if _names_another_number(label):
         return False
-    if _CARD_WORD.search(_words_near(match, field_name)):
+    if _CARD_WORD.search(_context_before(match, field_name)):
         return True
     is_path_segment = match.string.endswith("/", 0, match.start())
     return bool(_USUAL_CARD.match(digits)) and not is_path_segment
@@ -128,11 +136,12 @@ def _names_another_number(label: str) -> bool:
         return False
     words = [word.removesuffix("s") if word.endswith("ids") else word for word in words_of(label)]
     if _CARD_WORD.search(label):
-        words = words[-1:]
+        words = words[-1:]  # `card_id` is another number, but `order_card` is not
     return not _OTHER_NUMBER_WORDS.isdisjoint(words)
 
 
-def _words_near(match: re.Match[str], field_name: str) -> str:
+def _context_before(match: re.Match[str], field_name: str) -> str:
+    """Return the field's name and the text just before the match, where a word may say what the number is."""
     start = max(match.start() - MAX_LABEL_DISTANCE // 2, 0)
     return f"{field_name} {match.string[start : match.start()]}"
 
@@ -153,6 +162,7 @@ def _end_of_iban(beginning: re.Match[str]) -> int | None:
 
 
 def _passes_mod_97(iban: str) -> bool:
+    """Apply the IBAN check: with its first four characters moved to the end and A to Z as 10 to 35, it is 1 mod 97."""
     if not iban.isascii() or not iban.isalnum():
         return False
     rotated = iban[4:] + iban[:4]
@@ -160,30 +170,36 @@ def _passes_mod_97(iban: str) -> bool:
 
 
 def _is_brazilian_cpf(number: str) -> bool:
+    """Check `123.456.789-09`. Each of the last two digits is a weighted sum, mod 11, of those before it."""
     digits = [int(character) for character in number if character.isdecimal()]
     for count in (9, 10):
         total = sum(digit * (count + 1 - position) for position, digit in enumerate(digits[:count]))
         if total * 10 % 11 % 10 != digits[count]:
             return False
-    return len(set(digits)) > 1
+    return len(set(digits)) > 1  # 111.111.111-11 passes the check, but is never issued
 
 
 def _is_chinese_resident_id(number: str) -> bool:
-    total = sum(int(digit) * 2 ** (17 - position) for position, digit in enumerate(number[:17]))
-    return "10X98765432"[total % 11] == number[17].upper()
+    """Check 18 characters, of which the last is chosen by a weighted sum of the others."""
+    digits, check_character = number[:17], number[17]
+    total = sum(int(digit) * 2 ** (17 - position) for position, digit in enumerate(digits))
+    return "10X98765432"[total % 11] == check_character.upper()
 
 
 def _is_finnish_identity_code(code: str) -> bool:
-    return "0123456789ABCDEFHJKLMNPRSTUVWXY"[int(code[:6] + code[7:10]) % 31] == code[10]
+    """Check `131052-308T`: a date of birth, a sign for the century, a serial number and a check character."""
+    birth_date, serial, check_character = code[:6], code[7:10], code[10]
+    return "0123456789ABCDEFHJKLMNPRSTUVWXY"[int(birth_date + serial) % 31] == check_character
 
 
 def _is_spanish_dni(number: str) -> bool:
+    """Check `12345678Z`, whose letter is chosen by the number before it."""
     digits = number[:8].translate(str.maketrans("XYZ", "012"))  # a foreigner's number starts with a letter
     return "TRWAGMYFPDXBNJZSQVHLCKE"[int(digits) % 23] == number[8]
 
 
 def _is_italian_tax_code(code: str) -> bool:
-    """Its order of letters and digits is telling enough, if the ninth character is a month."""
+    """Check that the ninth character is a month's letter. The form is so rare that the check letter is not needed."""
     return code[8] in "ABCDEHLMPRST"
 
 

@@ -36,10 +36,11 @@ class Body(Struct):
 
     side: Side
     message_number: int | None
+    """The position among the exchange's WebSocket messages, or None for an HTTP body."""
     content: Content
     digest: bytes
     is_searchable: bool = False
-    """False for a picture, a sound or a font, and for what the collector has been given before."""
+    """False for a picture, a sound or a font, and for a body that the collector has already seen."""
     readable: bytes | None = None
     """Its text, if it is searchable and that differs from its bytes."""
 
@@ -55,10 +56,11 @@ class Backlog(NamedTuple):
 
 
 class SecretCollector:
-    """Call `in_head` and `add` with each exchange, `search` now and then, and `conclude` at the end.
+    """Collects the secrets of a capture, one exchange at a time.
 
-    One other thread may `search` a backlog while the next is added. Headers and bodies repeat a great deal, so one
-    that was seen before gives nothing.
+    Call `in_head` and `add` with each exchange, `search` with `take_backlog()` now and then, and `conclude` at the
+    end. One other thread may `search` a backlog while the next is filled. Headers and bodies repeat a great deal, so
+    one that was seen before is skipped.
     """
 
     def __init__(self, settings: Settings, message_type_of: MessageTypes | None = None) -> None:
@@ -115,6 +117,7 @@ class SecretCollector:
         return body
 
     def take_backlog(self) -> Backlog:
+        """Return what was added since the last call, and start an empty backlog."""
         backlog = self._backlog
         self._backlog = Backlog([], [], [], [])
         return backlog
@@ -122,10 +125,11 @@ class SecretCollector:
     def search(self, backlog: Backlog) -> list[Secret]:
         """Return the secrets that the backlog holds by their place, and note the evidence for `conclude`."""
         secrets = []
-        for url in matching_keys(self._worth_parsing, backlog.urls, list(map(_scanned_form, backlog.urls))):
+        url_texts = [_scanned_form(url) for url in backlog.urls]
+        for url in matching_keys(self._worth_parsing, backlog.urls, url_texts):
             secrets += self._secrets_among(url_fields(url), "request")
-        values = [_scanned_form(value) for (_, value), _ in backlog.headers]
-        for header, side in matching_keys(self._worth_parsing, backlog.headers, values):
+        header_texts = [_scanned_form(value) for (_name, value), _side in backlog.headers]
+        for header, side in matching_keys(self._worth_parsing, backlog.headers, header_texts):
             secrets += self._secrets_among(header_fields([header]), side)
         for body, url in self._bodies_worth_parsing(backlog.bodies):
             secrets += self.in_content(body.content, body.readable, body.side)
@@ -137,7 +141,10 @@ class SecretCollector:
         return secrets
 
     def _bodies_worth_parsing(self, bodies: list[tuple[Body, str]]) -> list[tuple[Body, str]]:
-        """Return the bodies with a sign of a secret, and those whose field names are in a schema and not in them."""
+        """Return the bodies with a sign of a secret, and all protobuf bodies that have a schema.
+
+        The field names of those are in the schema, so their bytes show no sign.
+        """
         with_schema = [(body, url) for body, url in bodies if body.content.message_type]
         others = [(body, url) for body, url in bodies if not body.content.message_type]
         texts = [body.readable or body.content.data for body, _ in others]
@@ -178,7 +185,7 @@ class SecretCollector:
                 name, value = header
                 if self._named_fields and self._named_fields.may_be_in(f"{name}: {value}"):
                     secrets += self._named_fields.secrets_among(header_fields([header]))
-                if self._has_telling_name(name):
+                if self._may_be_secret_header(name):
                     secrets += self._secrets_among(header_fields([header]), side)
                 elif _may_name_values(value) and name.lower() not in self._sensitive_headers:
                     self._backlog.headers.append((header, side))
@@ -196,7 +203,7 @@ class SecretCollector:
             secrets += self._named_fields.secrets_among([body_field(content)])
         return secrets
 
-    def _has_telling_name(self, name: str) -> bool:
+    def _may_be_secret_header(self, name: str) -> bool:
         if name.lower() in self._sensitive_headers:
             return self._settings.redact_sensitive_headers
         return suspicion_of(name) is not None or name.lower() == SUBPROTOCOL_HEADER
@@ -207,11 +214,12 @@ class SecretCollector:
 
 def _may_name_values(text: str) -> bool:
     """Return False for text that cannot hold a named value or a token. This is much cheaper than the scan."""
+    # `eyJ` starts JSON in base64, as in a JWT. `earer ` is `Bearer ` or `bearer `.
     return "=" in text or "%" in text or "@" in text or "{" in text or "?" in text or "eyJ" in text or "earer " in text
 
 
 def _scanned_form(text: str) -> bytes:
-    """Return a URL or a header's value as it is, and without percent escapes too."""
+    """Return a URL or a header's value, followed by a copy without percent escapes if it has any."""
     if "%" in text:
         text += "\n" + unquote_plus(text)
     return text.encode()

@@ -18,7 +18,8 @@ from .marks import DerivedText, Document, Named, OwnStr, OwnText, Record, Redact
 from .names import Suspicion, suspicion_of
 from .redactor import KEY, Redactor
 
-# A record's other keys, such as `value` or `before`, do not tell what the capture called the text under them.
+# The keys of a `Record` that also serve as the name of the captured text under them. Its other keys, such as `value` or
+# `before`, say nothing about that text.
 _TELLING_OWN_KEYS = frozenset({"user", "users", "name", "host", "domain", "method", "path", "operation", "cookies"})
 _LONGEST_NAME = 40
 
@@ -33,9 +34,10 @@ def redact_data(value: Any, redactor: Redactor, longest: int = sys.maxsize) -> A
 
 
 def _redact(value: Any, redactor: Redactor, longest: int, is_captured: bool, name: str = "") -> Any:
-    """`is_captured` says that the value lies inside captured data, where numbers are masked too.
+    """Mask one value according to its type.
 
-    `name` is that of the field which holds the value.
+    `is_captured` says that the value lies inside captured data, where numbers are masked too. `name` is the name of
+    the field that holds the value.
     """
     if value is None or isinstance(value, OwnText | bool):
         return value
@@ -71,7 +73,7 @@ def _redact_text(text: str, redactor: Redactor, longest: int, name: str) -> Reda
 
 
 def _redact_number(number: float | Number, redactor: Redactor, is_captured: bool, name: str) -> float | Number | str:
-    """The number itself, or text if it is a secret or JSON cannot hold it."""
+    """Return the number unchanged, or as text if it is a secret or JSON cannot hold it."""
     if isinstance(number, float) and not math.isfinite(number):
         return OwnText(number)
     if is_captured:
@@ -84,7 +86,10 @@ def _redact_number(number: float | Number, redactor: Redactor, is_captured: bool
 def _redact_sequence(
     items: list[Any] | tuple[Any, ...], redactor: Redactor, longest: int, is_captured: bool, name: str
 ) -> list[Any]:
-    """An item has the name of its list, unless the item before it names it: a header's name, or `--password`."""
+    """Mask each item under the list's name, or under the item before it if that is a name.
+
+    That is so in a `(header, value)` pair, and in `["--password", "abc"]`.
+    """
     is_pair = type(items) is tuple and len(items) == 2 and isinstance(items[0], str)
     item_name = KEY if is_pair else name
     safe = []
@@ -101,13 +106,14 @@ def _announces_secret(item: str, is_captured: bool) -> bool:
 
 
 def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int, name: str) -> Record:
+    """Mask the values and, unless the mapping is a `Record`, the keys. `name` is the name of the mapping itself."""
     has_own_keys = isinstance(mapping, Record)
     has_own_numbers = isinstance(mapping, Record | Counter)
     safe = Record()
     is_inside_password = suspicion_of(name) is Suspicion.PASSWORD
     for key, item in mapping.items():
         item_name = str(key)
-        if is_inside_password:
+        if is_inside_password:  # as in {"password": {"old": …, "new": …}}
             item_name = name
         elif has_own_keys and key not in _TELLING_OWN_KEYS:
             item_name = ""
@@ -122,14 +128,14 @@ def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int, n
 
 
 def _redact_key(key: Any, redactor: Redactor, is_value: bool) -> str:
-    """The keys of a `Counter` are values that were counted. Any other key is a name."""
+    """Mask a key as a field's name or, with `is_value`, as a value: the keys of a `Counter` are counted values."""
     if is_value and isinstance(key, str) and not suspicion_of(key):
         return redactor.text(key)
     return redactor.name(str(key))
 
 
 def as_record(struct: msgspec.Struct) -> Record:
-    """The struct's non-empty fields. The text in one of `own_fields` is marked as capsift's own."""
+    """Return the struct's non-empty fields. The text in one of `own_fields` is marked as capsift's own."""
     record = non_empty(**msgspec.structs.asdict(struct))
     for name in own_fields(type(struct)):
         if isinstance(record.get(name), str):
@@ -139,13 +145,13 @@ def as_record(struct: msgspec.Struct) -> Record:
 
 @cache
 def own_fields(struct_type: type[msgspec.Struct]) -> list[str]:
-    """The fields whose declared type has no room for captured text, such as a `Literal` or a `list[OwnStr]`."""
+    """Return the fields whose declared type cannot hold captured text, such as a `Literal` or a `list[OwnStr]`."""
     return [field.name for field in msgspec.structs.fields(struct_type) if _is_own_type(field.type)]
 
 
 @cache
 def own_key_fields(struct_type: type[msgspec.Struct]) -> list[str]:
-    """The fields that are declared as `dict[OwnStr, ...]`, which is how a stored struct holds a `Record`."""
+    """Return the fields that are declared as `dict[OwnStr, ...]`, which is how a stored struct holds a `Record`."""
     names = []
     for field in msgspec.structs.fields(struct_type):
         if get_origin(field.type) is dict and get_args(field.type)[0] == OwnStr:

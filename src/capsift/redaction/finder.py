@@ -16,6 +16,7 @@ from .patterns import known_format_spans, random_spans, reads_as_words
 from .regexes import regex
 from .secret import Secret
 
+# How many of a secret's last and first bytes are searched for. See `KnownSecrets`.
 _SUFFIX_LENGTH = 24
 _PREFIX_LENGTH = 12
 _TOKEN = regex(r"[A-Za-z0-9+/_-]+={0,2}")
@@ -31,7 +32,7 @@ _SHORTEST_IN_RECODED_VIEW = 4
 # A letter or a digit next to a match, or a decimal point that continues a number.
 _JOINED_BEFORE = regex(rb"[A-Za-z0-9]\Z|[0-9]\.\Z")
 _JOINED_AFTER = regex(rb"[A-Za-z0-9]|\.[0-9]")
-# What surrounds a field's name: in captured text, and in the places that replies give.
+# What follows a field's name in captured text, and what precedes it there or in a place such as `json:password`.
 _AFTER_A_NAME = regex(rb"""\\*["']?\s?[:=]""")
 _BEFORE_A_NAME = (b"form:", b"json:", b"query:", b"multipart:", b'name="')
 
@@ -54,10 +55,11 @@ class Span(NamedTuple):
 
 
 class KnownSecrets:
-    """Some secrets, ready to be searched for all at once.
+    """A set of secrets, ready to be searched for all at once.
 
-    To stay small, the automaton holds only their last bytes, and each match is then compared with the whole secrets.
-    It also holds the first bytes of tokens, so that one that was cut short is found too.
+    To stay small, the Aho-Corasick automaton holds only anchors. These are the last bytes of each secret, where a
+    match is then compared with the whole secret, and the first bytes of tokens, so that one that was cut short is
+    found too.
     """
 
     def __init__(self, secrets: Iterable[str | Secret]) -> None:
@@ -76,7 +78,7 @@ class KnownSecrets:
             if is_weak(value) and value not in declared:
                 self._weak[value] = WeakSecret(names)
         self._by_suffix: dict[bytes, dict[int, dict[bytes, str]]] = {}
-        """For each suffix and each length, the forms that a secret may take, each with its secret."""
+        """`[suffix][length][form]` is the secret that may be written as `form`, which has that suffix and length."""
         self._tokens_by_prefix: dict[bytes, bytes] = {}
         self.longest = 0
         """The length of the longest secret, in bytes."""
@@ -95,7 +97,8 @@ class KnownSecrets:
         for form in plain_forms(value) + _case_variants(data, is_random_token):
             if not form:
                 continue
-            secrets_by_form = self._by_suffix.setdefault(form[-_SUFFIX_LENGTH:], {}).setdefault(len(form), {})
+            forms_by_length = self._by_suffix.setdefault(form[-_SUFFIX_LENGTH:], {})
+            secrets_by_form = forms_by_length.setdefault(len(form), {})
             # Where one secret is another form of a second, it stands for itself.
             if form == data or form not in secrets_by_form:
                 secrets_by_form[form] = value
@@ -107,6 +110,7 @@ class KnownSecrets:
         return value in self.names
 
     def hits(self, view: View, name: str = "") -> Iterator[Hit]:
+        """Yield each occurrence of a secret in the view. `name` is the name of the field that holds the text."""
         if self._automaton is None:
             return
         for number, start, end in self._automaton.find_matches_as_indexes(view.data, overlapping=True):
@@ -147,6 +151,7 @@ def _case_variants(secret: bytes, is_random_token: bool) -> list[bytes]:
 
 
 def _is_distinctive(secret: bytes) -> bool:
+    """True if the secret is too long to be part of a longer word or number by chance."""
     if secret.isalpha() or secret.isdigit():
         return len(secret) >= _DISTINCTIVE_WORD_OR_NUMBER_LENGTH
     return len(secret) >= _DISTINCTIVE_LENGTH
@@ -173,7 +178,7 @@ def _common_prefix_length(token: bytes, text: bytes) -> int:
 
 
 def _counts_as_occurrence(view: View, start: int, end: int) -> bool:
-    """A short secret, a word or a number may be part of something else by chance, so it counts only on its own."""
+    """Return whether the match is the secret. A short one, a word or a number counts only if it stands alone."""
     data = view.data
     found = data[start:end]
     if found.isalpha() and suspicion_of(found.decode()) and _is_field_name(data, start, end):
@@ -191,8 +196,10 @@ def _is_field_name(data: bytes, start: int, end: int) -> bool:
 
 
 class SecretFinder:
+    """Searches text for the secrets in `known`, for keys of well-known formats, and for what looks random."""
+
     def __init__(self, min_length: int, min_bits: float) -> None:
-        """Text looks random from `min_length` characters with `min_bits` of entropy each."""
+        """Text looks random if it has at least `min_length` characters, and `min_bits` of entropy per character."""
         self.known: list[KnownSecrets] = []
         self._min_length = min_length
         self._min_bits = min_bits
@@ -210,7 +217,7 @@ class SecretFinder:
 
     def random_hits(self, data: bytes, *, name: str = "") -> Iterator[Hit]:
         """Yield what looks random once the data's escapes are undone, unless its name or place explains it."""
-        view = unescaped(View(data))[-1]
+        view = unescaped(View(data))[-1]  # the last view has no escapes left
         text = view.data.decode("latin-1")
         for start, end in random_spans(text, self._min_length, self._min_bits):
             if not is_harmless(text, start, end, name):

@@ -18,7 +18,10 @@ CREATE INDEX IF NOT EXISTS by_age ON handles (shown);
 
 
 def masking_key(settings: Settings) -> bytes:
-    """The user's key behind the ids, made at first use. It outlives every index, so ids stay the same."""
+    """Return the user's key from which placeholder ids are computed, and create it at first use.
+
+    It outlives every index, so ids stay the same.
+    """
     file = paths.data_dir(settings) / "masking.key"
     if not _holds_key(file):
         with cache.locked(file.with_suffix(".lock")):
@@ -50,7 +53,7 @@ class Handles:
         database.run_on_cache(self._file, _SCHEMA, insert)
 
     def value(self, handle: str) -> str | None:
-        """The secret with this id, or None if it is not remembered."""
+        """Return the secret with this id, or None if it is not remembered."""
 
         def select(db: sqlite3.Connection) -> str | None:
             row = db.execute("SELECT value FROM handles WHERE id = ?", (handle,)).fetchone()

@@ -32,27 +32,32 @@ _VERSION_NAMES = frozenset({"v", "ver", "version"})
 _HEX = regex(r"[0-9a-f]+")
 # MongoDB's object ids and ULIDs, which both start with the time.
 _RECORD_ID = regex(r"[4-7][0-9a-f]{23}|01[0-9A-HJKMNP-TV-Z]{24}")
-# Subresource integrity, and the id of a server action in a form.
+# Subresource integrity, as in `sha384-…`, and the id of a React server action in a form.
 _SELF_DESCRIBING = regex(r"sha(?:256|384|512)-[\w+/-]{43,86}=*|ACTION_ID_[0-9a-f]+")
+# A multipart boundary, such as `----WebKitFormBoundary7MA4`, and the header that may follow one.
 _BOUNDARY = regex(r"-{2,}\w*Boundary[\w-]+|-{6,}[A-Za-z0-9]+(?:--)?")
 _PART_HEADER = regex(r"(?i)\r?\ncontent-")
 
+# What follows the hash in a file's name, such as `.chunk.js`.
 _CODE_OR_FONT = regex(r"(?:\.[\w-]{1,20}){0,3}\.(?:[cm]?js|css|map|wasm|woff2?|ttf|otf|eot)(?![\w-])")
 _IMAGE = regex(r"\.(?:png|jpe?g|gif|svg|webp|avif|ico)(?![\w-])")
 _ASSET_FOLDER = regex(r"(?:^|/)(?:static|assets|dist|build|img|icons)/[\w./-]*$")
+# These three match the part of a path before the token: `/commit/`, `/apps/`, or a plural such as `/orders/`.
 _BEFORE_HASH_IN_PATH = regex(r"(?:/(?:commits?|blobs?|tree|compare|avatars?)/|\.js\.)$")
 _BEFORE_ID_IN_PATH = regex(r"/(?:apps?|applications?|_next/static|_next/data)/$")
 _COLLECTION_IN_PATH = regex(r"/([a-z_-]+s)/$")
+# In `/invitations/ID` and the like, knowing the id gives access.
 _COLLECTIONS_OF_SECRETS = regex(r"invit|share|link|hook|reset|confirm|verif|download")
 
 _COOKIE_HEADERS = ("cookie", "set-cookie")
 _BEFORE_COOKIE_NAME = regex(r"(?:^|; ?|\n|(?i:cookie): ?)[\w.]*$")
 _REST_OF_COOKIE_NAME = regex(r"[\w.%@-]*=(?!=)")
+# A `class="…` attribute that is not closed yet.
 _OPEN_CLASS_ATTRIBUTE = regex(r"""\bclass(?:Name)?=\\?["'][\w :-]*$""")
 
 
 def is_harmless(text: str, start: int, end: int, field_name: str = "") -> bool:
-    """Judge the random-looking `text[start:end]`. `field_name` is that of the field whose value the text is."""
+    """Return whether the random-looking `text[start:end]` may stay. `field_name` names the field that holds it."""
     if field_name.lower() in _PUBLIC_HEADERS:
         return True
     token = text[start:end]
@@ -61,7 +66,8 @@ def is_harmless(text: str, start: int, end: int, field_name: str = "") -> bool:
     if _is_cookie_name(before, token, after, field_name):
         return True
     label = label_before(text, start, "")
-    if not label and not before.strip("\"' W/"):
+    starts_value = not before.strip("\"' W/")  # only quotes, or the W/ of a weak ETag, come before it
+    if not label and starts_value:
         label = field_name
     if suspicion_of(label):
         return False
@@ -88,7 +94,10 @@ def _has_harmless_label(token: str, label: str) -> bool:
 
 
 def _is_asset_name(before: str, token: str, after: str) -> bool:
-    """A picture's random name may be all that keeps it private, so it must lie among the site's own files."""
+    """True for the hash in the name of a script, a style sheet, a font or one of the site's own pictures.
+
+    A picture's random name may be all that keeps it private, so it counts only in a folder such as `static`.
+    """
     folders = token.split("/")[:-1]
     if "+" in token or any(map(is_opaque, folders)):
         return False
@@ -117,7 +126,7 @@ def _is_boundary(token: str, after: str) -> bool:
 
 
 def _is_cookie_name(before: str, token: str, after: str, field_name: str) -> bool:
-    if before.endswith("cookie:"):  # a place in a reply
+    if before.endswith("cookie:"):  # a place such as `cookie:NAME`, as replies write it
         return True
     if field_name.lower() not in _COOKIE_HEADERS and "cookie:" not in before.lower():
         return False

@@ -67,7 +67,7 @@ def own_texts(texts: Iterable[str]) -> list[OwnText]:
 
 
 def non_empty(**fields: Any) -> Record:
-    """A record of the fields that are not None, False, or an empty string or collection. Zero is kept."""
+    """Return a record of the fields that are not None, False, or an empty string, list or dict. Zero is kept."""
     record = Record()
     for name, value in fields.items():
         is_empty = isinstance(value, str | list | dict) and not value

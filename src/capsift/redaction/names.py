@@ -1,4 +1,7 @@
-"""Which names of fields, headers and cookies announce a secret."""
+"""Tells which names of fields, headers and cookies announce a secret.
+
+`suspicion_of` judges one name. The patterns `TELLING_PATTERN` and `AMBIGUOUS_PATTERN` find such names in raw text.
+"""
 
 from enum import Enum
 from functools import lru_cache
@@ -8,6 +11,8 @@ from .vocabulary import folded, names_of, pattern_of, words_in_any_script
 
 
 class Suspicion(Enum):
+    """The kind of secret that a name announces."""
+
     PASSWORD = "password"
     """The value is secret however short it is."""
     TOKEN = "token"
@@ -36,7 +41,7 @@ _SUSPICION_OF_WORD = (
 )
 # The longer words also count as the end of a name that is written without breaks, such as `csrfmiddlewaretoken`.
 _ENDINGS = [word for word in _PASSWORD_WORDS + _TOKEN_WORDS if len(word) > 4]
-# These count anywhere in a name.
+# From `names.toml`, which explains each kind. A stem counts anywhere in a name.
 _PASSWORD_STEM = regex("|".join(map(folded, names_of("password_stems"))))
 _FOREIGN_PASSWORD_WORDS = frozenset(map(folded, names_of("password_words")))
 _DOUBTFUL_PASSWORDS = frozenset(map(folded, names_of("doubtful_passwords")))
@@ -81,13 +86,15 @@ _BEFORE_TYPED_CODE = frozenset("pin pass otp totp sms mfa fa verify verification
 _BEFORE_OPAQUE_STATE = frozenset({"auth", "oauth", "relay"})
 
 _LONGEST_NAME = 200
+# A word in lower case or camel case, or an abbreviation in capitals.
 _WORD = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# Such as `PHPSESSID`, `connect.sid` or `access_token`.
 _SESSION_COOKIE_NAME = regex(
     r"(?i)sess(?:ion)?(?:[_.-]?(?:id|key|token))?$|(?:^|[_.-])(?:sid|auth|jwt|login)(?:$|[_.-])|token$"
 )
 _SHORTEST_SESSION_ID = 6
 
-# The end of a suspect name: one of the words, perhaps in the plural, with qualifiers, a number or a closing bracket.
+# What may follow the word for a secret in a name: a plural, qualifiers and a number, as in `tokens` or `pin_new2`.
 _NAME_END = rf"s?(?:[_-]?(?:id|{'|'.join(_QUALIFIERS)}))*\d*"
 _TELLING_PAIRS = [
     *[f"{word} key" for word in "api app session access private secret auth".split()],
@@ -95,6 +102,7 @@ _TELLING_PAIRS = [
     *[f"{word} state" for word in _BEFORE_OPAQUE_STATE],
     *["session id", "sess id", "token id", "saml response"],
 ]
+# What precedes a word: the start of the text, anything but a letter, or an escape such as `\n` or `%20`.
 _WORD_START = r"(?:^|[^A-Za-z]|\\[nrt]|%[0-9A-Fa-f]{2})"
 _MAX_SHORT_NAME = 4
 
@@ -110,6 +118,7 @@ def _pattern_of_whole_words(names: list[str]) -> str:
 _LAST_WORDS = _pattern_of_whole_words([*_PASSWORD_WORDS, *_TOKEN_WORDS, *_TELLING_PAIRS, *_SUSPICION_OF_LISTED_NAME])
 _ANY_WORDS = _pattern_of_whole_words(names_of("password_words") + names_of("doubtful_passwords"))
 _STEMS = pattern_of(names_of("password_stems"))
+# The rest of a name, if it starts a new word: the `Atual` of `senhaAtual`.
 _FURTHER_WORDS = r"(?:(?-i:[A-Z_\d$-])[\w$-]*)?"
 TELLING_PATTERN = rf"(?:(?:{_LAST_WORDS}){_NAME_END}|(?:{_ANY_WORDS}){_FURTHER_WORDS}|(?:{_STEMS})[\w$-]*)\]?"
 """The end of a name under which any value may be secret. Case must be ignored."""
@@ -125,6 +134,7 @@ _AMBIGUOUS_STARTS = (
 AMBIGUOUS_PATTERN = rf"(?:{'|'.join(_AMBIGUOUS_STARTS)})(?i:{_NAME_END})\]?"
 """The end of a name under which only an opaque value is secret, as a word of its own: `code`, but not `barcode`."""
 NAME_PATTERN = rf"(?:{TELLING_PATTERN}|(?:{'|'.join(_AMBIGUOUS_WORDS)}){_NAME_END}\]?)"
+"""The end of a name of either kind. Case must be ignored."""
 
 
 def words_of(name: str) -> list[str]:
@@ -160,7 +170,8 @@ def is_plain_password(name: str) -> bool:
 
 def is_word_list(name: str) -> bool:
     """True for `mnemonic` and `seed`, which are secret only as a wallet's list of words."""
-    return any(word.removesuffix("s") in _WORD_LISTS for word in _folded_words(name)[-1:])
+    words = _folded_words(name)
+    return bool(words) and words[-1].removesuffix("s") in _WORD_LISTS
 
 
 def speaks_of_secret(text: str) -> bool:
@@ -178,21 +189,22 @@ def is_csrf(name: str) -> bool:
 def is_session_cookie(name: str, value: str) -> bool:
     if len(value) < _SHORTEST_SESSION_ID or is_csrf(name):
         return False
-    return bool(_SESSION_COOKIE_NAME.search(name)) or value.startswith("eyJ")
+    return bool(_SESSION_COOKIE_NAME.search(name)) or value.startswith("eyJ")  # a JWT, or other JSON in base64
 
 
 def _folded_words(name: str) -> list[str]:
+    """Return the words of a name in any script, in lower case and without accents."""
     return words_of(name) if name.isascii() else words_in_any_script(name)
 
 
 def _core_of(name: str) -> str:
-    """The folded name without the words that say which password it is. Of `user[clave]`, only the last part counts."""
+    """Return the name's words joined, without those that say which password it is: `clave` for `user[nueva_clave]`."""
     last_part = name[-_LONGEST_NAME:].rpartition("[")[2]
     return "".join(word for word in _folded_words(last_part) if word not in _WHICH_PASSWORD)
 
 
 def _endings(words: list[str]) -> list[str]:
-    """The last word, the last two joined, and so on, with the longest first."""
+    """Return the last word, the last two joined, and so on, with the longest first."""
     last_words = words[-_MAX_WORDS_IN_LISTED_NAME:]
     return ["".join(last_words[start:]) for start in range(len(last_words))]
 
@@ -200,10 +212,15 @@ def _endings(words: list[str]) -> list[str]:
 def _has_password_word(words: list[str]) -> bool:
     if _PASSWORD_STEM.search("".join(words)):
         return True
-    return any(not _FOREIGN_PASSWORD_WORDS.isdisjoint(_endings(words[: last + 1])) for last in range(len(words)))
+    # A listed name may be several words, and may end at any word of this one.
+    for end in range(1, len(words) + 1):
+        if not _FOREIGN_PASSWORD_WORDS.isdisjoint(_endings(words[:end])):
+            return True
+    return False
 
 
 def _suspicion_of_listed_name(words: list[str]) -> Suspicion | None:
+    """Return the suspicion of the longest name in `names.toml` that the words end with."""
     for ending in _endings(words):
         suspicion = _SUSPICION_OF_FOLDED_NAME.get(ending) or _SUSPICION_OF_FOLDED_NAME.get(ending.removesuffix("s"))
         if suspicion:
@@ -212,6 +229,7 @@ def _suspicion_of_listed_name(words: list[str]) -> Suspicion | None:
 
 
 def _is_metadata(words: list[str]) -> bool:
+    """True for a name that is only about a password, such as `show_password` or `password_hint`."""
     return len(words) > 1 and (words[0] in _FIRST_WORDS_OF_METADATA or words[-1] in _LAST_WORDS_OF_METADATA)
 
 
@@ -227,6 +245,7 @@ def _suspicion_of_last_words(words: list[str]) -> Suspicion | None:
 
 
 def _suspicion_of_pair(before: str, last: str) -> Suspicion | None:
+    """Judge a name by its last two words: `sms_code` announces a secret, and `country_code` does not."""
     if before == "postman":  # Postman-Token only defeats caches
         return None
     if last == "key" and before in _BEFORE_HARMLESS_KEY:

@@ -47,13 +47,16 @@ _STEP_KINDS = frozenset("json form query multipart header cookie xml path ws sse
 _QUOTES = "\"'`"
 _NAME = r"[\w$@.\[\]-]+"
 _LAST_NAME = regex(rf"(?<![\w$@.\[\]-]){_NAME}\Z")
+# A pattern that ends in `\Z` is matched against the text before an occurrence. This one is `=`, `:`, `=>` or the like.
 _ASSIGNMENT = regex(r"(?:=>|:=|!?=+|:)\Z")
+# `<pin type="x">`, with groups for the element's name and its attributes.
 _OPENING_TAG = regex(r"<(?:[\w.-]+:)?([A-Za-z][\w.-]*+)([^<>]*+)>\s*+(?:<!\[CDATA\[)?\Z")
 _NAMING_ATTRIBUTE = regex(r"""\b(?:name|key|id|class|type)=["']([^"']+)""")
 # A part's name, its further headers, and the empty line before its value.
 _MULTIPART_HEAD = regex(r"""\bname="?([^"\r\n;]++)[^\n]*+\n(?:[^\r\n]++\r?\n)*+\r?\n\Z""")
 # The key of a JSON list, and the plain items that come before this one.
 _LIST_HEAD = regex(r""""([^"]++)"\s*+:\s*+\[((?:\s*+(?:"[^"]*+"|[\w.-]++)\s*+,)*+)\s*+"?\Z""")
+# The indexes at the end of a name, as in `codes[0][]`.
 _POSITIONS = regex(r"(?:\[\d*\])+\Z")
 
 # What joins a value to a longer path, host name, address, date, version or identifier.
@@ -62,10 +65,13 @@ _JOINED_AFTER = regex(r"/(?!>)|[._@-]\w|://")
 # A host before its port: after a scheme, by address, or `localhost`.
 _HOST_AND_COLON = regex(r"(?://(?:[^/\s@]*+@)?[\w.-]++|\d\.\d++\.\d++|\]|localhost):\Z")
 _CLOCK = regex(r"(?<!\d)\d\d?:\d\d(?!\d)")
+# `bob:`, but not the key in `"role":`.
 _USER_AND_COLON = regex(r"""(?<![\w$@.+-])([\w$@.+-]*+)(?<!["'`]):\Z""")
 # A length or a tag, which a binary format puts before a whole value.
 _FRAMING_BYTE = regex(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffd]")
+# The `=` or `:` which shows that the text before it is a name.
 _AFTER_A_KEY = regex(r"""["']?[ ]?(?:=(?!=)|:[^\x00\r\n])""")
+# What precedes a password in `AUTH`, `LOGIN bob`, `IDENTIFIED BY` or an option such as `-p`.
 _LOGIN_COMMAND = regex(
     r"""
     (?: (?: \b(?:AUTH|LOGIN) | (?im: ^(?:\w+[ ])?(?:auth|login) ) ) [ ]+ (?!as[ ]) \S+   # a command and its user
@@ -78,9 +84,12 @@ _LOGIN_COMMAND = regex(
 _CLAUSE_END = regex(r"""[.!?]\s|[;&{}\r\n]|["'\d],""")
 _TAG = regex(r"</?[A-Za-z][^<>]*+>")
 _CLAUSE_WORD = regex(r"[\w-]+")
+# ` is your PIN`, with a group for `PIN`.
 _CALLED_SOMETHING = regex(r"""["']? is \w+ ([\w ]+)""")
+# A neighbouring word of a sentence. In a query, `+` is a space.
 _WORD_BEFORE = regex(r"\w[,.!?)]?[ +]\(?\Z")
 _WORD_AFTER = regex(r"[,.!?]?[ +]\(?\w")
+# What shows that a text is a document, and not one plain value.
 _STRUCTURE = regex(r"""["'\n\[(<]""")
 
 
@@ -107,6 +116,7 @@ class Occurrence(NamedTuple):
     text: str
     after: str
     is_recoded: bool
+    """Whether it was found by decoding base64 or hex, so that what surrounds it may be noise."""
 
     @property
     def is_in_a_urls_login(self) -> bool:
@@ -138,11 +148,14 @@ class WeakSecret:
 
     def may_be_under(self, name: str) -> bool:
         """Return whether the whole value of a field with this name is taken for the secret."""
-        return self._is_announced_by(name) or _says_nothing(name)
+        return self._is_announced_by(name) or _is_vague_name(name)
 
     def is_at(self, occurrence: Occurrence, name: str = "") -> bool:
-        """Return whether the occurrence is the secret. `name` is that of the field which holds the whole text."""
-        before, _, _, is_recoded = occurrence
+        """Return whether the occurrence is the secret. `name` is that of the field which holds the whole text.
+
+        The rules go from the strongest evidence to the weakest, and the first that applies decides.
+        """
+        before, is_recoded = occurrence.before, occurrence.is_recoded
         if occurrence.is_in_a_urls_login:
             return True
         label = _label_before(before)
@@ -163,11 +176,12 @@ class WeakSecret:
         if _WORD_BEFORE.search(before) or _is_first_word_of_a_sentence(occurrence, label):
             return False
         if label is not None:
-            return _says_nothing(label)
+            return _is_vague_name(label)
         # The field's name does not describe a value that lies deeper in the text.
-        return is_recoded or bool(_STRUCTURE.search(before)) or _says_nothing(name)
+        return is_recoded or bool(_STRUCTURE.search(before)) or _is_vague_name(name)
 
     def _is_announced_by(self, name: str) -> bool:
+        """True for a name that this secret travelled under, or that announces a secret in general."""
         if _plain_name(name) in self._names:
             return True
         suspicion = suspicion_of(_POSITIONS.sub("", name))
@@ -176,7 +190,7 @@ class WeakSecret:
         return suspicion is not None
 
     def _is_called_a_secret(self, occurrence: Occurrence) -> bool:
-        """As in `the password for bob is admin`, and `4821 is your PIN`."""
+        """True if the sentence calls it a secret, as in `the password for bob is admin` and `4821 is your PIN`."""
         clause = _CLAUSE_END.split(_TAG.sub(" ", occurrence.before).rstrip())[-1]
         words = _CLAUSE_WORD.findall(clause)
         if words and words[-1].lower() in _WORDS_BEFORE_AN_ACCOUNT:
@@ -205,7 +219,8 @@ def _plain_name(name: str) -> str:
     return re.split(r"[.\[:]", name)[-1].lower()
 
 
-def _says_nothing(name: str) -> bool:
+def _is_vague_name(name: str) -> bool:
+    """True for a name that does not tell what its value is, such as `value`, `args[0]` or none at all."""
     name = _POSITIONS.sub("", name)
     if name.lower() in _ACCOUNT_LABELS:
         return False
@@ -216,7 +231,10 @@ def _says_nothing(name: str) -> bool:
 
 
 def _label_before(before: str) -> str | None:
-    """Return the name that the text gives to the value after it. It is empty for an element that only lays it out."""
+    """Return the name that the text gives to the value after it, or None if it gives none.
+
+    The name is empty for an element that only lays the value out, such as `<td>`.
+    """
     tag = _OPENING_TAG.search(before)
     if tag:
         return _label_of_element(tag[1], tag[2])
@@ -233,7 +251,7 @@ def _label_before(before: str) -> str | None:
 
 
 def _label_of_item(key: str, earlier_items: str) -> str:
-    """An item has the key of its list, unless it follows one such as `--password`."""
+    """Return the name of a list's item: the list's key, unless it follows an item such as `--password`."""
     words = _CLAUSE_WORD.findall(earlier_items)
     if words and suspicion_of(words[-1]):
         return str(words[-1])
@@ -273,11 +291,12 @@ def _is_part_of_a_longer_value(occurrence: Occurrence) -> bool:
         return False
     if _HOST_AND_COLON.search(before):
         return True
+    # Hours, minutes or seconds, as in `12:30`.
     return len(text) <= 2 and bool(_CLOCK.search(before[-4:] + text + after[:4]))
 
 
 def _follows_a_user(occurrence: Occurrence) -> bool:
-    """As in `bob:admin`."""
+    """True if a user name and a colon precede the occurrence, as in `bob:admin`."""
     if not occurrence.before.endswith(":"):
         return False
     if occurrence.is_recoded:
@@ -292,7 +311,8 @@ def _follows_a_user(occurrence: Occurrence) -> bool:
 
 
 def _is_a_key(occurrence: Occurrence) -> bool:
-    # Noise follows a run of base64, and may begin with any sign.
+    """True if the occurrence is itself a name, as in `admin=1` or `"admin": true`."""
+    # Noise follows a run of base64, and may begin with any character.
     if occurrence.is_recoded and not occurrence.after[:2].isprintable():
         return False
     return bool(_AFTER_A_KEY.match(occurrence.after))

@@ -16,10 +16,12 @@ from .regexes import bytes_pattern, regex
 _DIGEST_RESPONSE = bytes_pattern(r"""\b(?:response|rspauth)="?([0-9a-fA-F]{32,})""")
 # A whole string, element, parameter or data URL.
 _BASE64_VALUE = bytes_pattern(r"""(?:["'>=]|base64,)([A-Za-z0-9+/_-]{16,}={0,2})(?:["'<)&]|$)""")
+# Eight printable characters or eight zero bytes in a row, which random bytes seldom have.
 _EMBEDDED_TEXT = regex(rb"[ -~]{8}|\x00{8}")
 
 
 def opaque_hits(data: bytes) -> Iterator[Hit]:
+    """Yield the responses of HTTP Digest authentication, and the binary documents in base64."""
     view = unescaped(View(data))[-1]
     for match in _DIGEST_RESPONSE.finditer(view.data):
         yield Hit(view, match.start(1), match.end(1), match.group(1).decode())
@@ -29,7 +31,10 @@ def opaque_hits(data: bytes) -> Iterator[Hit]:
 
 
 def _is_binary_document(letters: bytes) -> bool:
-    """Any word decodes to some bytes. A document is compressed, or has text or padding amid them."""
+    """True if the base64 decodes to compressed data, or to binary data with text or zero padding in it.
+
+    Being valid base64 is not enough, since any long word is.
+    """
     decoded = from_base64(letters)
     if not decoded or printable(decoded):
         return False
@@ -37,4 +42,5 @@ def _is_binary_document(letters: bytes) -> bool:
         return True
     if not _EMBEDDED_TEXT.search(decoded):
         return False
+    # `AAAA` is three zero bytes.
     return letters.endswith(b"=") or b"AAAA" in letters or not reads_as_words(letters.decode())

@@ -1,4 +1,4 @@
-"""Secrets that give themselves away: by a well-known format, or by looking random."""
+"""Recognises secrets by their value alone: by a well-known format, or by looking random."""
 
 import math
 import re
@@ -22,7 +22,7 @@ _STANDARD_FORMATS = (
 
 
 def _pattern_of_format(key_format: dict[str, str]) -> str:
-    """Where a key is known by what precedes it, a group marks the key itself."""
+    """Return the regex for an entry of `key_formats.toml`. If it has an `after`, a group marks the key itself."""
     if "after" in key_format:
         return f"{key_format['after']}({key_format['pattern']})"
     return key_format["pattern"]
@@ -41,6 +41,7 @@ _HEX = regex(r"[0-9a-f]+|[0-9A-F]+")
 _LONG_HEX = regex(r"(?=[0-9]*+[a-f])(?=[a-f]*+[0-9])[0-9a-f]{16}")
 # Words and numbers that are joined by punctuation or in camel case.
 _SEPARATED_WORDS = regex(r"(?:(?:[A-Z]?[a-z]++|[A-Z]++|\d++)(?:[\W_]++|$)|[A-Z]?[a-z]{2,}+(?=[A-Z][a-z]{2}))++")
+# Five consonants in a row, four or more without any vowel, or a `q` that neither `u` nor `l` follows.
 _UNPRONOUNCEABLE = regex(r"[^aeiouy]{5}|^[^aeiouy]{4,}$|q[^ul]")
 _PATH_SEGMENT = regex(r"[^/]+")
 # Such as `v2`, `2024` or `user-settings`.
@@ -48,6 +49,7 @@ _WORDY_SEGMENT = regex(r"(?:[a-z]+\d*|\d+)(?:[_-](?:[a-z]+\d*|\d+))*")
 # Such as `verifyCode` or `GetUser`.
 _CAMEL_CASE_SEGMENT = regex(r"[A-Za-z][a-z]{2,}(?:[A-Z][a-z]{2,}|By|To|Id)+")
 
+# A longer text is judged by its start.
 _JUDGED_CHARACTERS = 2000
 _MIN_SHARE_IN_WORDS = 0.62
 # Random letters and digits change their class at every second character, and camelCase at every fifth.
@@ -56,9 +58,10 @@ _SHORTEST_WORD = 3
 _SHORTEST_NUMBER = 4
 _LONGEST_COMPOUND = 19
 _SHORTEST_OPAQUE = 8
+# Up to this length, words that are joined by punctuation or camel case need not be pronounceable.
 _LONGEST_UNJUDGED_NAME = 11
 _LONGEST_WORDY_SEGMENT = 39
-# Sixteen symbols rarely reach the entropy that is asked of sixty-four.
+# Hex has only 16 symbols, so it rarely reaches the entropy that is required of base64.
 _SHARE_OF_ENTROPY_FOR_HEX = 0.8
 
 
@@ -99,7 +102,7 @@ def _is_word(piece: str) -> bool:
 
 
 def is_prose(value: str) -> bool:
-    """True for several words, and for letters of any script other than ASCII."""
+    """True for several words, and for text of letters and spaces in which some letter is outside ASCII."""
     if " " in value and reads_as_words(value):
         return True
     return not value.isascii() and value.replace(" ", "").isalpha()
@@ -128,7 +131,8 @@ def random_spans(text: str, min_length: int, min_bits: float) -> Iterator[tuple[
         if run.end() - run.start() < min_length:
             continue
         stretches = [run.span()]
-        if _is_url_path(run[0], text[run.start() - 1 : run.start()]):
+        preceding_character = text[run.start() - 1 : run.start()]
+        if _is_url_path(run[0], preceding_character):
             stretches = _stretches_between_words(text, run.start(), run.end())
         for start, end in stretches:
             if end - start >= min_length and _looks_random(text[start:end], min_bits):
@@ -136,14 +140,14 @@ def random_spans(text: str, min_length: int, min_bits: float) -> Iterator[tuple[
 
 
 def _is_url_path(run: str, preceding_character: str) -> bool:
-    """A path starts with a slash, or its run starts with the last label or the port of a host."""
+    """True if the run has slashes and starts with one, or with the last label or the port of a host."""
     if "/" not in run or "+" in run:
         return False
     return run.startswith("/") or preceding_character in (".", ":")
 
 
 def _stretches_between_words(text: str, path_start: int, path_end: int) -> list[tuple[int, int]]:
-    """Join each row of segments that are no words into one stretch, since base64 has slashes too."""
+    """Return the ranges of a path that are not words. Neighbours are joined, since base64 has slashes too."""
     stretches: list[tuple[int, int]] = []
     continues_stretch = False
     for segment in _PATH_SEGMENT.finditer(text, path_start, path_end):

@@ -14,6 +14,7 @@ from .regexes import bytes_pattern, regex
 
 # An ASCII letter or digit, or a Latin, Greek or Cyrillic letter in UTF-8.
 _LETTER = rb"(?:[A-Za-z0-9]|[\xc3-\xd3][\x80-\xbf])"
+# `@example.com`, with a group for the domain.
 _DOMAIN = regex(rb"@((?:(?:%s|-){1,63}+\.){1,8}(?:xn--[a-z0-9]++|[A-Za-z]{2,24}+))(?![\w(])" % _LETTER)
 # The local part is matched backwards from the `@`, so this pattern reads from right to left.
 _REVERSED_LOCAL_PART = regex(rb"(?:[\w.+-]|[\x80-\xbf][\xc3-\xd3]|(?<=[A-Za-z])'(?=[OoDd]\b))++")
@@ -28,6 +29,7 @@ _REST_OF_LOGIN = regex(rb"(?::[\w.+-]{0,200})?@")
 _MIN_RECODED_ADDRESS = 10
 """Text that is decoded as base64 is noise, in which a shorter address occurs by chance."""
 
+# `+44 20 7946 0958`. The plus must not follow a word or a bracket, as it does in a sum.
 _INTERNATIONAL = regex(rb"\+(?<![\w)\]]\+)[1-9](?:[ .()+-]{0,2}[0-9]){7,14}+(?![\w:]|[.-][0-9])")
 _PHONE_WORDS = "phone|telephone|tel|mobile|cell|cellphone|fax|msisdn|whatsapp|telefon[eo]?|telefoon|celular|handy"
 # The word ends a name, in any style of writing names. `hotel` and `phone_id` are no labels.
@@ -41,7 +43,9 @@ _TO_VALUE = (
     rf"(?:{_QUOTE}\s*(?:\.?:|[=>]|：|\. )\s*(?:\[\s*|//|\{{\s*\"(?:number|value)\"\s*:\s*|(?:</?\w+>\s*){{1,3}})?"
     rf"""|["'][^<>{{}}]{{0,80}}?\bvalue{_QUOTE}\s*[:=]\s*){_QUOTE}"""
 )
+# At least seven digits, perhaps in groups: `(020) 7946-0958`.
 _NUMBER = r"\+?\(?[0-9](?:[ .()+/-]{0,3}[0-9]){6,}"
+# A label and a number, such as `"phone": "020 7946 0958`, with a group for the number.
 _LABELLED = bytes_pattern(rf"{_LABEL}{_TO_VALUE}({_NUMBER})")
 _LABEL_AT_END = regex(rf"{_LABEL}\Z")
 _WHOLE_NUMBER = regex(_NUMBER.encode())
@@ -70,9 +74,13 @@ def digits_of(number: bytes) -> bytes:
 
 
 def _views_without_escapes(data: bytes) -> Iterator[View]:
-    """In a view that still has escapes, the `20` of `%20` would be taken for the start of an address."""
+    """Yield the views of the data, except each one that the next view unescapes further.
+
+    In a view that still has escapes, the `20` of `%20` would be taken for the start of an address.
+    """
     for view, following in pairwise(chain(views(data), [View(b"")])):
-        if not (isinstance(following, UnescapedView) and following.source is view):
+        has_escapes = isinstance(following, UnescapedView) and following.source is view
+        if not has_escapes:
             yield view
 
 
@@ -90,6 +98,7 @@ def _addresses(view: View) -> Iterator[Hit]:
 
 
 def _start_of_local_part(view: View, at_sign: int) -> int:
+    """Return where the address with this `@` starts, which is `at_sign` itself if no name precedes it."""
     preceding = view.data[max(at_sign - _MAX_LOCAL_PART, 0) : at_sign]
     match = _REVERSED_LOCAL_PART.match(preceding[::-1])
     if not match:
@@ -118,7 +127,8 @@ def _international_numbers(view: View) -> Iterator[Hit]:
     for match in _INTERNATIONAL.finditer(view.data):
         number = match[0]
         digits = digits_of(number)
-        if number[1:] == digits and len(digits) < _MIN_UNBROKEN_DIGITS:
+        is_unbroken = number == b"+" + digits
+        if is_unbroken and len(digits) < _MIN_UNBROKEN_DIGITS:
             continue
         if digits.startswith(b"1") and len(digits) < _NORTH_AMERICAN_DIGITS:
             continue

@@ -1,4 +1,4 @@
-"""Decides whether a value is secret by its place, or too ordinary to be one."""
+"""Decides whether a field's value is a secret, given the field's name and kind, or is too ordinary to be one."""
 
 from collections.abc import Collection
 from urllib.parse import unquote
@@ -36,11 +36,14 @@ _SWITCH_VALUES = frozenset("0 1 on off yes no y n".split())
 _KEYS_INSIDE_A_SECRET = frozenset("value val id access refresh raw plain new old current confirm first second".split())
 # `card.number` is read as `card_number`.
 _SECOND_HALVES_OF_A_NAME = ("number", "answer", "phrase")
+# The names of cookies that hold a preference or a display name.
 _PREFERENCE_COOKIE = regex(r"(?i)name|user|city|country|region|lang|locale|zone|currency|theme|plan|role|mode|view")
 # Names that are also those of a page's width, a connector's pin or a status code. A card's code has three digits.
 _ALSO_A_NUMBER_NAME = regex(r"(?i)(?:pw|pass|pin|code)$")
 _CARD_CODE_NAME = regex(r"(?i)(?:card|security)[_ -]?code$")
+# One word of five or more characters, with both a letter and a digit.
 _LETTERS_AND_DIGITS = regex(r"(?=.*\d)(?=.*[A-Za-z])[^\s(){}]{5,}")
+# A path, perhaps after a scheme and a host. The group is the path with its query.
 _RETURN_PATH = regex(r"(?:https?://[\w.:-]+)?(/[\w/.~:?&=#,%-]*)")
 _PART_OF_PATH = regex(r"[^/?&=#]+")
 # Such as `content-font-size1`, or the shortcut `Ctrl Shift ,`.
@@ -48,8 +51,10 @@ _KEY_OF_A_SETTING = regex(r"[a-z]{2,12}(?:[_.-][a-z]{2,12})+\d|(?:Ctrl|Alt|Shift
 # What follows a scheme in a challenge, `Bearer realm="Users"`, or in a sentence about `Bearer authentication`.
 _NOT_CREDENTIALS = regex(r"(?:realm|error|scope)=.*|(?i:auth|token|scheme)[a-z]*")
 _TYPED_CODE = regex(r"\d{4,10}")
+# A backup code such as `ab12 cd34`.
 _CODE_IN_GROUPS = regex(r"[a-z0-9]{4,5}(?: [a-z0-9]{4,5})+")
 _TYPED_IN_A_FORM = ("form", "multipart")
+# Six or more words without capitals, as in a wallet's recovery phrase.
 _WORD_LIST = regex(r"[^\W\dA-Z]+(?:[\s,]+[^\W\dA-Z]+){5,}")
 _IDENTITY_NUMBER = regex(r"[A-Za-z\d][A-Za-z\d ./+-]{5,41}")
 # Words, a number, or a key such as `color_fondo` or `menu.inicio`.
@@ -66,7 +71,11 @@ _ORDINARY = regex(
 
 
 def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str] = ()) -> bool:
-    """`sensitive_headers` are the lower-case names of the headers whose values are always secret."""
+    """Return whether the field's value is a secret.
+
+    `from_client` says that a request holds it. A response often has a message under a secret's name, so it is judged
+    more strictly. `sensitive_headers` are the lower-case names of the headers whose values are always secret.
+    """
     value = field.value
     kind = field.kind
     is_challenge = kind == "scheme" and not from_client and _NOT_CREDENTIALS.fullmatch(value)
@@ -85,7 +94,7 @@ def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str
         return _is_phrase(field, from_client)
     if is_doubtful_password(field.name) and _has_ordinary_sense(field, from_client):
         return False
-    if kind == "assigned":
+    if kind == "assigned":  # `name = value` in free text
         return _is_secret_in_text(field, suspicion, is_deliberate=from_client and bool(field.via))
     if suspicion is Suspicion.PASSWORD:
         return _is_password(field, from_client)
@@ -109,7 +118,7 @@ def _is_token_or_key(field: Field, suspicion: Suspicion | None, from_client: boo
 
 
 def _suspicion_of_field(field: Field) -> Suspicion | None:
-    """A key such as `value` is judged by the key of the object that holds it."""
+    """Return what the field's name announces. In `{"token": {"value": …}}`, the outer key decides."""
     path = field.steps[-1].key if field.steps else ""
     keys = [key for key in path if isinstance(key, str)] if isinstance(path, tuple) else []
     if len(keys) < 2:
@@ -127,7 +136,11 @@ def _suspicion_of_field(field: Field) -> Suspicion | None:
 
 
 def _is_token(value: str, is_surely_meant: bool) -> bool:
-    """What a client sends as a token is one, even if it reads as words. A response may put a message there."""
+    """Return whether a value under a token's name is one.
+
+    `is_surely_meant` is for what a client sends, which counts even if it reads as words. A response may put a message
+    there.
+    """
     if len(value) < _SHORTEST_TOKEN:
         return False
     if is_surely_meant:
@@ -147,12 +160,16 @@ def _is_secret_cookie(field: Field, suspicion: Suspicion | None) -> bool:
 
 
 def _is_opaque_key(field: Field) -> bool:
+    """True for an opaque value under an ambiguous name, except a UUID under `key` in JSON, which is a record's id."""
     is_record_id = field.kind == "json" and field.name.lower() == "key" and UUID.fullmatch(field.value)
     return not is_record_id and is_opaque(field.value) and not _ORDINARY.fullmatch(field.value)
 
 
 def _has_ordinary_sense(field: Field, from_client: bool) -> bool:
-    """`clave` and `parola` also name keys and words, but what a user submits under them is taken for a password."""
+    """True if a name such as `clave` or `parola` here means a key or a word, and not a password.
+
+    What a user submits under such a name is taken for a password.
+    """
     if field.kind in _TYPED_IN_A_FORM:
         return False
     if from_client and field.kind == "json" and field.value.isalnum():
@@ -162,18 +179,16 @@ def _has_ordinary_sense(field: Field, from_client: bool) -> bool:
 
 def _is_return_path(value: str) -> bool:
     """True for the page to which a login leads back. Base64 may start with a slash too, but is not made of words."""
-    path = _RETURN_PATH.fullmatch(unquote(unquote(value)))
-    if not path:
+    match = _RETURN_PATH.fullmatch(unquote(unquote(value)))  # a URL within a URL is escaped twice
+    if not match:
         return False
-    parts = _PART_OF_PATH.findall(UUID.sub("", path[1]))
-    return not any(map(is_opaque, parts)) and (path[1].islower() or reads_as_words(path[1]))
+    path = match[1]
+    parts = _PART_OF_PATH.findall(UUID.sub("", path))
+    return not any(map(is_opaque, parts)) and (path.islower() or reads_as_words(path))
 
 
 def _is_typed_code(field: Field) -> bool:
-    """`auth_code` and `reset_code` are often opaque, but may be a few digits from a message. `code` alone is not.
-
-    A bank's TAN is such a code too.
-    """
+    """True for a few digits under a name such as `auth_code`, `reset_code` or a bank's `tan`, but not `code` alone."""
     words = words_of(field.name)
     names_code = words[-1:] == ["tan"] or (len(words) > 1 and words[-1] == "code")
     return names_code and bool(_TYPED_CODE.fullmatch(field.value))
@@ -186,6 +201,7 @@ def _is_identity_number(value: str) -> bool:
 
 
 def _is_phrase(field: Field, from_client: bool) -> bool:
+    """Return whether the value is a recovery phrase or the answer to a security question."""
     value = field.value
     if is_word_list(field.name):
         return bool(_WORD_LIST.fullmatch(value))
@@ -199,8 +215,9 @@ def _is_phrase(field: Field, from_client: bool) -> bool:
 
 
 def _is_secret_in_text(field: Field, suspicion: Suspicion | None, is_deliberate: bool) -> bool:
-    """Scripts and prose are full of `token: "identifier"` and `password: required`.
+    """Return whether a value that is assigned in free text is a secret.
 
+    The bar is high, since scripts and prose are full of `token: "identifier"` and `password: required`.
     `is_deliberate` says that a client sent the value in quotes, so that it is no part of a sentence.
     """
     value = field.value
@@ -216,7 +233,7 @@ def _is_secret_in_text(field: Field, suspicion: Suspicion | None, is_deliberate:
 
 
 def _is_password_of_letters(field: Field) -> bool:
-    """A short word after `password:` is more likely part of a sentence, or the name of a type."""
+    """True for a long value of letters that is no caption. A short word is more likely prose, or a type's name."""
     value = field.value
     if len(value) < _MIN_WORD_IN_TEXT or not value.replace(" ", "").isalpha():
         return False
@@ -224,6 +241,7 @@ def _is_password_of_letters(field: Field) -> bool:
 
 
 def _is_password(field: Field, from_client: bool) -> bool:
+    """Return whether a value under a password's name is one, and not a mask, a switch or a message."""
     value = field.value
     if not value.strip("*•") or value.lower() in ("true", "false", "null", "undefined"):
         return False
@@ -232,6 +250,7 @@ def _is_password(field: Field, from_client: bool) -> bool:
     if value.lower() in _SWITCH_VALUES:
         return False  # a check box
     if value.isdecimal() and len(value) < _SHORTEST_PIN and _ALSO_A_NUMBER_NAME.search(field.name):
+        # So short a number is a secret only as a card's security code.
         return len(value) == _DIGITS_IN_CARD_CODE and bool(_CARD_CODE_NAME.search(field.name))
     if from_client:
         return True

@@ -30,7 +30,7 @@ _VALIDATOR_HEADERS = ("etag", "if-match", "if-none-match", "if-range")
 # Hits are in order, so one that holds another is among the last few.
 _RECENT_HITS = 20
 _REMEMBERED_PSEUDONYMS = 4096
-_MIN_REAL_PASSWORD = 2
+_MIN_REAL_PASSWORD_LENGTH = 2
 
 
 class CannotClean(ValueError):
@@ -52,6 +52,8 @@ class Kind(StrEnum):
 
 
 class _Preimage(NamedTuple):
+    """The secret that a digest was made of."""
+
     secret: bytes
     digest_number: int
     """Which item of `_digests(secret)` was made of it."""
@@ -65,6 +67,8 @@ class _Replacement(NamedTuple):
 
 
 class Pseudonymizer:
+    """Replaces the secrets that `finder` finds, their digests and personal data. Equal values get equal stand-ins."""
+
     def __init__(self, finder: SecretFinder, *, keep_personal: bool = False) -> None:
         self._keep_personal = keep_personal
         self._stand_ins = StandIns()
@@ -86,6 +90,7 @@ class Pseudonymizer:
         """The hashes of the values that got a stand-in."""
 
     def _add_digests(self, secret: str) -> None:
+        """Remember the secret's digests. If a person chose it, search for them too: they could confirm a guess."""
         is_guessable = not is_machine_made(secret, self._names[secret])
         for number, digest in enumerate(_digests(secret.encode(), in_every_spelling=is_guessable)):
             self._preimages[digest] = _Preimage(secret.encode(), number)
@@ -95,7 +100,8 @@ class Pseudonymizer:
     def clean(self, data: bytes, name: str = "", *, is_media: bool = False, is_resizable: bool = True) -> bytes:
         """Return the data with its stand-ins. `name` is that of the header or field whose value it is.
 
-        Raises CannotClean. The caller checks the result with `known_secrets_in`.
+        In media, only known secrets and formats are replaced. There, and without `is_resizable`, the length stays the
+        same. Raises CannotClean. The caller checks the result with `known_secrets_in`.
         """
         is_resizable = is_resizable and not is_media
         named = self._named_hits(data, name)
@@ -117,6 +123,7 @@ class Pseudonymizer:
         return [value for value in values if value in self._names or value in self._guessable_digests]
 
     def _named_hits(self, data: bytes, name: str = "") -> list[Hit]:
+        """Return the known secrets and the keys of well-known formats."""
         return list(self._finder.named_hits(data, name=name))
 
     def _unnamed_hits(self, data: bytes, named: list[Hit], name: str = "") -> set[Hit]:
@@ -162,10 +169,14 @@ class Pseudonymizer:
         return self._stand_ins.phone(value)
 
     def _replaced(self, data: bytes, replacements: list[_Replacement], is_resizable: bool) -> bytes:
-        """Where a length cannot change, as in base64 of binary data, the stand-in is as long as the value."""
+        """Return the data with the replacements made. Raises CannotClean if an encoding does not allow that.
+
+        Where a length cannot change, as in base64 of binary data, the stand-in is made as long as the value.
+        """
         if not replacements:
             return data
         fitted = []
+        # For each run of base64 or hex, by its view and its start: whether it can be encoded anew at another length.
         resizable_runs: dict[tuple[View, int], bool] = {}
         for hit, new, keeps_form in replacements:
             is_fixed = not is_resizable
@@ -178,7 +189,7 @@ class Pseudonymizer:
                 new = self._stand_ins.of_length(new, hit.end - hit.start)
             fitted.append(_Replacement(hit, new, keeps_form or is_fixed))
         try:
-            return _resized(data, fitted)
+            return _apply_replacements(data, fitted)
         except ValueError:
             raise CannotClean from None
 
@@ -200,7 +211,7 @@ class Pseudonymizer:
         return self._pseudonym(secret, self._kind_of(secret.decode()))
 
     def _for_token(self, secret: bytes) -> bytes:
-        """A secret within the token, such as the id in a signed cookie, gets its own pseudonym there."""
+        """Return the token scrambled. A secret within it, such as the id in a signed cookie, gets its own pseudonym."""
         plain = unescaped(View(secret))[-1]
         try:
             scrambled = apply_edits(secret, plain.overwrite(0, self._stand_ins.token(plain.data)))
@@ -211,7 +222,7 @@ class Pseudonymizer:
             return as_jwt(jwt, secret, scrambled)
         if len(secret) > self._longest_known:
             return scrambled  # it only looks random, so no known secret was seen in it
-        inner_hits = [hit for hit in self._named_hits(secret) if _is_inside(hit) and not hit.view.recoded]
+        inner_hits = [hit for hit in self._named_hits(secret) if _is_inner_hit(hit) and not hit.view.recoded]
         return self._replaced(scrambled, [self._for_secret(hit) for hit in _outermost(inner_hits)], is_resizable=True)
 
     def _from_decoded(self, secret: bytes) -> bytes | None:
@@ -230,6 +241,7 @@ class Pseudonymizer:
         return password in self._names or user in self._names
 
     def _for_document(self, encoded: bytes, document: bytes) -> bytes | None:
+        """Return the cleaned document in the same base64 alphabet, or None if it is to be scrambled whole instead."""
         if encoded.decode() in self._names:
             return None  # it is a secret as a whole, not only a wrapper
         cleaned = self.clean(document)
@@ -247,7 +259,7 @@ class Pseudonymizer:
     def _for_basic_login(self, login: bytes) -> bytes:
         user, _, password = login.partition(b":")
         # With an empty or dummy password, it is the user name that is the key.
-        if len(password) < _MIN_REAL_PASSWORD or user == password:
+        if len(password) < _MIN_REAL_PASSWORD_LENGTH or user == password:
             user = self._pseudonym_of_whole(user)
         else:
             user = self.clean(user)
@@ -258,7 +270,7 @@ class Pseudonymizer:
         return BASIC.encode(user + b":" + password)
 
 
-def _resized(data: bytes, replacements: list[_Replacement]) -> bytes:
+def _apply_replacements(data: bytes, replacements: list[_Replacement]) -> bytes:
     """Return the data with the replacements made. Raises ValueError if an encoding does not allow that."""
     # A run of base64 is encoded anew for a change of length, which would undo any other edit within it.
     resizes_a_run = any(hit.view.recoded and not keeps_form for hit, _, keeps_form in replacements)
@@ -273,7 +285,7 @@ def _resized(data: bytes, replacements: list[_Replacement]) -> bytes:
 
 
 def _written_over(hit: Hit, new: bytes) -> Iterable[Edit]:
-    """A view is overwritten byte by byte, which is slow, so a value without escapes is written in one piece."""
+    """Return the edits that write `new` over the hit. Byte by byte is slow, so an unescaped value takes one edit."""
     span = _span_of(hit)
     if not hit.view.recoded and span.end - span.start == len(new):
         return [Edit(span.start, new)]
@@ -281,10 +293,12 @@ def _written_over(hit: Hit, new: bytes) -> Iterable[Edit]:
 
 
 def _found(hit: Hit) -> bytes:
+    """Return the hit's bytes as its view has them."""
     return hit.view.data[hit.start : hit.end]
 
 
 def _span_of(hit: Hit) -> Span:
+    """Return the range of the original text that holds the hit."""
     encoded = hit.view.locate(hit.start, hit.end)
     return Span(encoded.start, encoded.end, hit.value)
 
@@ -310,7 +324,7 @@ def _digests(data: bytes, *, in_every_spelling: bool = True) -> list[bytes]:
     return [spelling.encode() for spelling in spellings]
 
 
-def _is_inside(hit: Hit) -> bool:
+def _is_inner_hit(hit: Hit) -> bool:
     """Return whether the hit is encoded in the searched text or a part of it, not simply that text."""
     return hit.view.recoded or hit.end - hit.start < len(hit.view.data)
 
@@ -318,7 +332,7 @@ def _is_inside(hit: Hit) -> bool:
 def _outermost(hits: Iterable[Hit]) -> list[Hit]:
     """Drop each secret within another, which is replaced as part of that one. Two in one run of base64 both stay."""
     kept: list[Hit] = []
-    plain_until = 0
+    plain_until = 0  # the end, in the original text, of the last kept hit that is not in base64 or hex
     for hit in sorted(hits, key=_outer_first):
         span = hit.view.locate(hit.start, hit.end)
         is_nested = span.end <= plain_until or any(_holds(outer, hit) for outer in kept[-_RECENT_HITS:])

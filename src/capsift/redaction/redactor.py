@@ -21,9 +21,10 @@ KEY = "name"
 """The name under which a key, or the name of a field, is itself masked."""
 
 _PLACEHOLDER_BYTES = re.compile(PLACEHOLDER.pattern.encode())
+# How far beyond a shown range secrets are sought, in a text and in a stream. See `_surroundings`.
 _MARGIN = 512
 _STREAM_MARGIN = 2048
-_MAX_BYTES_PER_ENCODED_BYTE = 6
+_MAX_BYTES_PER_ENCODED_BYTE = 6  # as in `\u0041`
 _LONGEST_WORD = 8192
 _WORD = re.compile(r"[^\s\"'<>]*")
 
@@ -43,7 +44,7 @@ class Redactor:
         self._by_entropy = True
 
     def without_entropy(self) -> "Redactor":
-        """A redactor that shares this one's secrets and placeholders, and never masks what merely looks random."""
+        """Return a redactor that shares this one's secrets and placeholders, and never masks what only looks random."""
         other = copy.copy(self)
         other._by_entropy = False
         return other
@@ -57,13 +58,14 @@ class Redactor:
             self._masked.clear()
 
     def add_secrets_lazily(self, load: Callable[[], Iterable[KnownSecrets]]) -> None:
-        """Call `load` before anything more is masked. For as long as it raises, so does masking."""
+        """Call `load` for more secrets before anything else is masked. Until it succeeds, masking raises its error."""
         if not self.reveal:
             self._loaders.append(load)
             self._masked.clear()
 
     @property
     def finder(self) -> SecretFinder:
+        """The finder, after any secrets that were added lazily have been loaded."""
         while self._loaders:
             for secrets in self._loaders[0]():
                 self.add_secrets(secrets)
@@ -71,9 +73,11 @@ class Redactor:
         return self._finder
 
     def id_of(self, value: str) -> str:
+        """Return the id in the value's placeholder. It is a keyed hash, so it cannot be used to test a guess."""
         return hmac.digest(self._key, value.encode(), "sha256").hex()[:12]
 
     def placeholder(self, value: str) -> Redacted:
+        """Return the placeholder for a secret and note it in `handed_out`. With `reveal`, return the secret itself."""
         if self.reveal:
             return Redacted(value)
         handle = self.id_of(value)
@@ -81,15 +85,15 @@ class Redactor:
         return Redacted(f"<REDACTED len={len(value)} id={handle}>")
 
     def spans(self, data: bytes, *, by_entropy: bool = True, name: str = "") -> list[Span]:
-        """The byte ranges to hide, in order and without overlaps. `name` is that of the field which holds the data."""
+        """Return the byte ranges to hide, in order and without overlaps. `name` names the field that holds the data."""
         if self.reveal:
             return []
-        # A placeholder from an earlier masking holds nothing, whatever a short password has in common with it.
+        # Blank the placeholders of an earlier masking, or a short password could match a part of one.
         rest = _PLACEHOLDER_BYTES.sub(lambda match: b" " * len(match[0]), data)
         return self.finder.spans(rest, by_entropy=by_entropy and self._by_entropy, name=name)
 
     def spans_near(self, read: Callable[[int, int], bytes], start: int, end: int) -> list[Span]:
-        """The byte ranges to hide in and around `start:end` of data that is too long to search whole.
+        """Return the byte ranges to hide in and around `start:end` of data that is too long to search whole.
 
         `read(first, last)` gives a slice of the data.
         """
@@ -100,11 +104,11 @@ class Redactor:
         return [Span(span.start + first, span.end + first, span.value) for span in found]
 
     def would_hide(self, text: str, *, name: str = "") -> bool:
-        """Whether any part of the text is masked."""
+        """Return whether any part of the text would be masked."""
         return bool(self.spans(to_bytes(text), name=name))
 
     def text(self, text: str, *, by_entropy: bool = True, name: str = "") -> str:
-        """The text with a placeholder for each secret. Without `by_entropy`, what merely looks random stays.
+        """Return the text with a placeholder for each secret. Without `by_entropy`, what only looks random stays.
 
         `name` is that of the field whose value the text is, if it has one.
         """
@@ -124,7 +128,7 @@ class Redactor:
         return self.text(name, by_entropy=by_entropy, name=KEY)
 
     def excerpt(self, text: str, start: int, end: int, *, name: str = "") -> Redacted:
-        """`text[start:end]`, masked with its surroundings in view, so that a cut never shows part of a secret."""
+        """Return `text[start:end]` masked. The text around it is searched too, so no cut shows part of a secret."""
         first, last = self._surroundings(start, end)
         # A random-looking word is judged whole, so the surroundings must not end inside one.
         preceding = text[max(first - _LONGEST_WORD, 0) : first]
@@ -136,7 +140,7 @@ class Redactor:
         return Redacted(self._render(before + shown + after, len(before), len(before) + len(shown), name=name))
 
     def starred(self, data: bytes, start: int = 0, end: int | None = None) -> bytes:
-        """`data[start:end]` with `*` for each byte of a secret, for hex dumps, where offsets must hold."""
+        """Return `data[start:end]` with `*` for each byte of a secret. This keeps the offsets of a hex dump right."""
         if end is None or end > len(data):
             end = len(data)
         first, last = self._surroundings(start, end)
@@ -144,12 +148,13 @@ class Redactor:
         return blanked(window, self.spans(window), b"*")[start - first : end - first]
 
     def _surroundings(self, start: int, end: int, margin: int = _MARGIN) -> tuple[int, int]:
-        """The range that holds every secret which overlaps `start:end`, in its longest encoding."""
+        """Return a range wide enough to hold every secret that overlaps `start:end`, in its longest encoding."""
         longest_secret = max(known.longest for known in self.finder.known)
         reach = margin + _MAX_BYTES_PER_ENCODED_BYTE * longest_secret
         return max(start - reach, 0), end + reach
 
     def _render(self, data: bytes, start: int, end: int, by_entropy: bool = True, name: str = "") -> str:
+        """Search all of the data, and return `data[start:end]` as text with placeholders."""
         parts = []
         position = start
         for span in self.spans(data, by_entropy=by_entropy, name=name):
@@ -163,6 +168,6 @@ class Redactor:
 
 
 def _word_length(text: str) -> int:
-    """The length of the word that the text starts with."""
+    """Return the length of the word that the text starts with."""
     match = _WORD.match(text)
     return match.end() if match else 0

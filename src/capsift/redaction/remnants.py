@@ -8,6 +8,7 @@ from capsift.codecs.views import View
 
 from .regexes import regex
 
+# The fewest bytes that count as a secret's start, and as a piece from anywhere else in it.
 _SHORTEST_HEAD = 4
 _SHORTEST_PIECE = 10
 # A percent escape, a backslash escape or a UTF-8 character that the cut went through.
@@ -19,6 +20,8 @@ _SEPARATOR = b"\0"
 
 
 class Remnants:
+    """Finds, at the edges of a text, the head (first bytes) of a secret, its end, or a piece from within it."""
+
     def __init__(self, secrets: Callable[[], Iterable[str]]) -> None:
         """`secrets` is called when the first cut is examined."""
         self._secrets = secrets
@@ -39,11 +42,13 @@ class Remnants:
         return max(self.short_heads(data), default=0)
 
     def short_heads(self, data: bytes) -> list[int]:
-        """Return the sizes, too small for `before`, at which the last bytes are the head of a secret."""
-        sizes = range(1, min(_SHORTEST_HEAD, len(data) + 1))
-        return [
-            size for size in sizes if _SEPARATOR not in data[-size:] and _SEPARATOR + data[-size:] in self._all_forms
-        ]
+        """Return each size at which the last bytes are the head of a secret, but too few for `before` to find."""
+        sizes = []
+        for size in range(1, min(_SHORTEST_HEAD, len(data) + 1)):
+            tail = data[-size:]
+            if _SEPARATOR not in tail and _SEPARATOR + tail in self._all_forms:
+                sizes.append(size)
+        return sizes
 
     def size_at_start(self, data: bytes) -> int:
         """Return how many of the first bytes may be the end of a secret, if what came before them is missing."""
@@ -58,7 +63,7 @@ class Remnants:
         return longest
 
     def before(self, text: bytes, cut: int) -> list[tuple[int, int]]:
-        """The start and end of each part of a secret, in any encoding, that runs up to the position `cut`."""
+        """Return the start and end of each part of a secret, in any encoding, that runs up to the position `cut`."""
         if not self._all_forms:
             return []
         first = max(cut - _LONGEST_REMNANT, 0)
@@ -71,7 +76,7 @@ class Remnants:
         return found
 
     def _start_in(self, view: View, cut: int) -> int | None:
-        """If the view ends with a part of a secret, where that part starts in the original text."""
+        """Return where in the original text the remnant at the view's end starts, or None if there is none."""
         most_dropped = _MAX_WRONG_BYTES if view.recoded else 0
         for dropped in range(most_dropped + 1):
             data = view.data[: len(view.data) - dropped]
@@ -84,7 +89,7 @@ class Remnants:
         return None
 
     def _remnant_size(self, data: bytes) -> int:
-        """How many of the last bytes are the head of a secret, or a longer piece from within one."""
+        """Return how many of the last bytes are the head of a secret, or a longer piece from within one."""
         data = data.rpartition(_SEPARATOR)[2]
         if len(data) < _SHORTEST_HEAD or data[-_SHORTEST_HEAD:] not in self._all_forms:
             return 0
@@ -97,7 +102,10 @@ class Remnants:
         return 0
 
     def _longest_tail_in_a_secret(self, data: bytes) -> int:
-        """If a tail occurs in a secret, so does every shorter one, which allows a binary search."""
+        """Return the length of the longest tail of the data that occurs in a secret.
+
+        If a tail occurs, so does every shorter one, which allows a binary search.
+        """
         longest = _SHORTEST_HEAD
         too_long = len(data) + 1
         while too_long - longest > 1:

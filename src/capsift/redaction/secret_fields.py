@@ -56,7 +56,7 @@ def secret_fields_in(content: Content, readable: bytes | None, side: Side, setti
 def _secret_fields(fields: Iterable[Field], side: Side, settings: Settings) -> Iterator[Field]:
     sensitive_headers = {name.lower() for name in settings.sensitive_headers}
     from_client = side == "request"
-    values = []
+    filled_fields = []
     for node in descend(fields):
         field = node.field
         inner_kind = _inner_kind(node)
@@ -66,17 +66,18 @@ def _secret_fields(fields: Iterable[Field], side: Side, settings: Settings) -> I
             yield field
         yield from secrets_among(_labels(field, inner_kind, from_client), from_client)
         if field.value and field.steps:
-            values.append(field)
+            filled_fields.append(field)
 
-    yield from secrets_among(pairs.read_lists(values), from_client)
-    for name, field in [*pairs.read_fields(values), *graphql.read_fields(values)]:
+    # Some fields get their name from another field, so all are needed at once.
+    yield from secrets_among(pairs.read_lists(filled_fields), from_client)
+    for name, field in [*pairs.read_fields(filled_fields), *graphql.read_fields(filled_fields)]:
         renamed = replace(field, name=name)
         if is_secret(renamed, from_client):
             yield renamed
 
 
 def _inner_kind(node: Node) -> str:
-    """Return the kind of the fields inside a value, or nothing if it has none."""
+    """Return the kind of the fields nested in a value, such as `json` or `url`. It is empty for a leaf or a body."""
     if node.is_leaf or node.field.content:
         return ""
     return next(children(node.field)).kind
@@ -125,6 +126,7 @@ def _is_script(content: Content) -> bool:
 
 
 def _parts_of_credentials(field: Field) -> Iterator[Label]:
+    """Yield the tokens that are only a part of a value: of a signed cookie, a list of subprotocols or a URL."""
     signed_cookie = _SIGNED_COOKIE.fullmatch(field.value)
     if signed_cookie:
         yield Label("session id", signed_cookie["session_id"], Standing.MENTION)

@@ -11,6 +11,7 @@ from .labels.label import after_telling_name
 from .names import AMBIGUOUS_PATTERN
 from .regexes import bytes_pattern, regex
 
+# The escapes of `"`, `:`, `=` and `]`.
 _AFTER_PERCENT_ENCODED_NAME = "(?i:%22|%3[ad]|%5d)"
 _AFTER_NAME_OF_PART = r'"?\r?\n(?:\r?\n|(?i:content-))'  # in a multipart form's Content-Disposition
 # The names are most of the pattern's size, so they are written once, before all that may follow them.

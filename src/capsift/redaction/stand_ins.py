@@ -21,10 +21,12 @@ _KEY_BYTES = 32
 _TYPED_STAND_INS = range(9 * 10**14, 10**15)
 
 _HEX = regex(rb"[0-9a-f-]+|[0-9A-F-]+")
+# Letters, digits, and the bytes of characters outside ASCII.
 _REPLACEABLE = regex(rb"[A-Za-z0-9\x80-\xff]+")
 _RUN_OF_ONE_CLASS = regex(rb"[0-9]+|[A-Z]+|[a-z\x80-\xff]+")
 _TOKEN_ALPHABET = regex(r"[\w.~+/=:|-]+", re.ASCII)
 _LONG_RUN = regex(r"[A-Za-z0-9+/_-]{20,}")
+# A whole word of 32 or more hex digits, with at least one letter.
 _LONG_HEX = regex(rb"(?=[0-9]*+[A-Fa-f])(?<![0-9A-Za-z])[0-9A-Fa-f]{32,}+(?![0-9A-Za-z])")
 _MIN_DIGEST_LETTERS = 20
 _MIN_SIGNATURE = 12
@@ -42,7 +44,10 @@ def is_named_as_password(names: Collection[str]) -> bool:
 
 
 def is_machine_made(value: str, names: Collection[str]) -> bool:
-    """Return whether the value's form tells nothing about it. In doubt, a person is taken to have chosen it."""
+    """Return whether the value was generated, so that a stand-in may keep its length and punctuation.
+
+    `names` are those of the fields that carried it. In doubt, a person is taken to have chosen it.
+    """
     if is_named_as_password(names):
         return False
     if UUID.search(value) or any(not reads_as_words(run) for run in _LONG_RUN.findall(value)):
@@ -55,7 +60,7 @@ def is_machine_made(value: str, names: Collection[str]) -> bool:
 
 
 class StandIns:
-    """Equal values get equal stand-ins. The key is random and thrown away, so nothing leads back."""
+    """Makes stand-ins. Equal values get equal ones, and the random key is never stored, so they cannot be reversed."""
 
     def __init__(self) -> None:
         self._key = os.urandom(_KEY_BYTES)
@@ -67,7 +72,10 @@ class StandIns:
         return random.Random(hmac.digest(self._key, value, "sha256"))
 
     def typed(self, secret: bytes) -> bytes:
-        """Return a number of fixed length, whatever was typed. It needs no escape, and is valid JSON without quotes."""
+        """Return the stand-in for a secret that a person typed: a number of 15 digits.
+
+        It hides the secret's length, needs no escape, and is valid JSON without quotes.
+        """
         return b"%d" % self._generator(secret).choice(_TYPED_STAND_INS)
 
     def of_length(self, value: bytes, length: int) -> bytes:
@@ -78,11 +86,13 @@ class StandIns:
         return letters
 
     def address(self, address: bytes) -> bytes:
+        """Return `person1@example.com` for the first address, `person2@example.com` for the second, and so on."""
         stand_in = self._addresses.setdefault(address.lower(), b"person%d@example.com" % (len(self._addresses) + 1))
         self._personal.add(stand_in)
         return stand_in
 
     def phone(self, number: bytes) -> bytes:
+        """Return a fictional North American number. Numbers with the same digits get the same one."""
         area, line = divmod(len(self._phones), _NUMBERS_PER_AREA)
         stand_in = self._phones.setdefault(digits_of(number), b"1%d55501%02d" % (_FIRST_AREA_CODE + area, line))
         if number.startswith(b"+"):
@@ -146,5 +156,6 @@ def as_jwt(jwt: Jwt, secret: bytes, scrambled: bytes) -> bytes:
 
 
 def _shares_text(new: bytes, secret: bytes) -> bool:
+    """True if the two have more than `_MAX_SHARED_TEXT` bytes in a row in common."""
     size = _MAX_SHARED_TEXT + 1
     return any(new[start : start + size] in secret for start in range(len(new) - size + 1))

@@ -13,7 +13,9 @@ _TABLE = tomllib.loads(Path(__file__).with_name("names.toml").read_text(encoding
 # Accents, and the joiners that some scripts put inside a word.
 _MARKS = regex("[\u0300-\u036f\u200c\u200d]")
 _LETTERS_WITHOUT_DECOMPOSITION = str.maketrans("łŁıøØđĐðÐ", "lLioOdDdD")
+# Spaces, digits and punctuation: of ASCII and Latin-1, general, and of Chinese and Japanese.
 _BETWEEN_WORDS = regex(r"[\x00-@\[-`{-\xbf\u2010-\u206f\u3000-\u3003\uff01-\uff20]+")
+# `de`, `di` or `do`, which a field's name often leaves out.
 _PARTICLE = regex(" d[eio] ")
 _SEPARATOR_PATTERN = "[ _.+'-]?"
 
@@ -65,7 +67,7 @@ def pattern_of(names: Iterable[str]) -> str:
 
 
 def _spellings(name: str) -> set[str]:
-    """With and without accents, in each usual case, and as a form or JSON escapes it."""
+    """Return the name with and without accents, in each usual case, and as a form or JSON escapes it."""
     if name.isascii():
         return {name}
     first_word, space, rest = name.partition(" ")

@@ -14,6 +14,7 @@ from capsift.redaction.regexes import bytes_pattern, regex
 # The autofill tokens of the HTML standard that stand for a secret.
 _PASSWORD_TOKENS = frozenset({"current-password", "new-password", "one-time-code"})
 _CARD_TOKENS = frozenset({"cc-number", "cc-csc"})
+# An optional quote: plain, escaped as in a string, or as an HTML entity.
 _QUOTE = r"""(?:\\*["']|\\+u002[27]|&quot;|&#3[49];)?"""
 FORM_SIGN = (
     rf"(?i:type\s*=\s*{_QUOTE}password|(?:current|new)-password|one-time-code|cc-number|cc-csc|password:?</label)"
@@ -29,8 +30,11 @@ _TAG = regex(
         >""",
     re.VERBOSE | re.IGNORECASE,
 )
+# `name`, `name="value"`, `name='value'` or `name=value`.
 _ATTRIBUTE = regex(r"""([^\s="'/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++)))?""")
+# An escape in a JSON or script string. Group 1 is the hex code in `\u003c`, and group 2 the character in `\"`.
 _STRING_ESCAPE = regex(r"""\\++(?:u00([2-7][0-9a-fA-F])|(["'/])|[nrt])?""")
+# `<label for="pw">Password</label`, with groups for the control's id and for the text.
 _LABEL = regex(r"""<label\s[^<>]{0,200}?\bfor=["']?([^\s"'<>]++)[^<>]{0,200}+>([^<]{1,40}+)</label""", re.IGNORECASE)
 _PRESET_TYPES = frozenset("hidden submit button image reset checkbox radio".split())
 
@@ -46,6 +50,7 @@ class Form(NamedTuple):
     presets: frozenset[str]
     """Hidden fields, buttons, switches and lists: the page gives their values."""
     is_get: bool
+    """Whether its method is GET."""
 
     @property
     def secret_names(self) -> frozenset[str]:
@@ -53,6 +58,8 @@ class Form(NamedTuple):
 
 
 class FoundForm(NamedTuple):
+    """A form, with where the page that holds it sends it."""
+
     form: Form
     target: str
     """Where it is sent, as `target_of` gives it."""
@@ -62,6 +69,8 @@ class FoundForm(NamedTuple):
 
 @dataclass
 class _Draft:
+    """A form whose controls are still being read. `attributes` are those of its `<form>` tag."""
+
     attributes: dict[str, str]
     passwords: set[str] = field(default_factory=set)
     cards: set[str] = field(default_factory=set)
@@ -70,6 +79,7 @@ class _Draft:
     has_unnamed_password: bool = False
 
     def add(self, tag: str, attributes: dict[str, str]) -> None:
+        """File the control's name under what the control is for."""
         kind = attributes.get("type", "").lower()
         tokens = set(attributes.get("autocomplete", "").lower().split())
         if tag in ("button", "select") or kind in _PRESET_TYPES:
@@ -89,16 +99,20 @@ class _Draft:
 
     def finished(self, page_url: str) -> FoundForm:
         is_get = self.attributes.get("method", "get").lower() == "get"
-        names = [frozenset(group) for group in (self.passwords, self.cards, self.typed, self.presets)]
-        passwords, cards, typed, presets = names
         # A page may repeat its password field as a hidden one, or as text to show what was typed.
-        form = Form(passwords, cards, typed - passwords, presets - passwords, is_get)
+        form = Form(
+            passwords=frozenset(self.passwords),
+            cards=frozenset(self.cards),
+            typed=frozenset(self.typed - self.passwords),
+            presets=frozenset(self.presets - self.passwords),
+            is_get=is_get,
+        )
         action = self.attributes.get("action") or self.attributes.get("hx-post", "")
         try:
             target = target_of(urljoin(page_url, action))
         except ValueError:
             target = target_of(page_url)
-        return FoundForm(form, target, self.has_unnamed_password and bool(action))
+        return FoundForm(form, target, is_scripted=self.has_unnamed_password and bool(action))
 
 
 def target_of(url: str) -> str:
@@ -131,7 +145,9 @@ def forms_in(data: bytes, page_url: str) -> Iterator[FoundForm]:
             if "id" in attributes:
                 drafts_by_id[attributes["id"]] = current
         else:
-            drafts_by_id.get(attributes.get("form", ""), current).add(tag, attributes)
+            # A control may name its form in a `form` attribute, and then lie outside it.
+            owner = drafts_by_id.get(attributes.get("form", ""), current)
+            owner.add(tag, attributes)
     for draft in drafts:
         if draft.passwords or draft.cards or draft.has_unnamed_password:
             yield draft.finished(page_url)

@@ -1,4 +1,7 @@
-"""Tokens that guard a write: opaque values that a response gave and a write sent back, and that name no object."""
+"""Finds the tokens that guard a write, such as CSRF tokens, whatever they are called.
+
+Such a token is an opaque value that a response gave and a later write sent back, and that is not an object's id.
+"""
 
 import re
 from collections.abc import Container, Iterable, Iterator
@@ -29,6 +32,7 @@ _NO_TOKEN = regex(
     """,
     re.VERBOSE,
 )
+# Headers of HTTP itself, of tracing and of proxies. Their values may be opaque, but guard nothing.
 _STANDARD_HEADER = regex(
     r"accept.*|content-.*|sec-.*|if-.*|user-agent|host|origin|referer|cookie|.*authorization|digest|next-.*|"
     r"trace.*|.*-trace|baggage|newrelic|x-client-data|x-forwarded-.*|x-b3-.*|idempotency-key"
@@ -51,18 +55,23 @@ _OBJECT_WORDS = frozenset(
 
 
 class Candidate(NamedTuple):
-    """An opaque value in a write."""
+    """An opaque value that a write sent: the name of its field, and the time when it was first sent."""
 
     name: str
     sent_at: float | None
 
 
 class GuardTokens:
+    """Collects candidates from writes with `add`, and checks them against the responses with `confirmed`."""
+
     def __init__(self) -> None:
         self.candidates: dict[str, Candidate] = {}
 
     def add(self, submission: Submission, known: Container[str]) -> list[Secret]:
-        """Note the write's opaque values, but for `known` secrets. Returns those whose name is evidence enough."""
+        """Note the write's opaque values as candidates, except `known` secrets.
+
+        Returns the values that need no confirmation, since their name, such as `_wpnonce`, is that of a guard token.
+        """
         secrets = []
         for field in _parameters(submission):
             value = field.value
@@ -78,40 +87,45 @@ class GuardTokens:
         return secrets
 
     def _note(self, value: str, candidate: Candidate) -> None:
+        """Remember the candidate, unless the same value was sent earlier."""
         earlier = self.candidates.get(value)
         if earlier is None or (candidate.sent_at or 0) < (earlier.sent_at or 0):
             self.candidates[value] = candidate
 
     def confirmed(self, exchanges: Iterable[Exchange]) -> list[Secret]:
         """Return the candidates that a response gave as a token. This reads the whole capture once."""
+        # A value may be escaped in a response, so the search is for its anchor: the part that no escape changes.
         values_by_anchor: dict[bytes, list[str]] = {}
         for value in self.candidates:
             values_by_anchor.setdefault(_longest_run(value).encode(), []).append(value)
         anchors = list(values_by_anchor)
         automaton = BytesAhoCorasick(anchors)
-        verdicts: dict[str, bool] = {}
+        verdicts: dict[str, bool] = {}  # whether each value is a token
         for exchange in exchanges:
-            for value in self._addressing_values(exchange):
+            for value in self._used_as_ids(exchange):
                 verdicts[value] = False
             matches = automaton.find_matches_as_indexes(_response_text(exchange), overlapping=True)
             values = set()
-            for number in {number for number, _, _ in matches}:
-                values.update(values_by_anchor[anchors[number]])
-            given = {value for value in values if value not in verdicts and self._may_give(exchange, value)}
+            for anchor_number in {number for number, _start, _end in matches}:
+                values.update(values_by_anchor[anchors[anchor_number]])
+            given = {value for value in values if value not in verdicts and self._may_be_origin_of(exchange, value)}
             if given:
                 verdicts.update(_verdicts(exchange, given))
         return [Secret(value, self.candidates[value].name) for value, is_token in verdicts.items() if is_token]
 
-    def _addressing_values(self, exchange: Exchange) -> list[str]:
-        """Return the candidates that say what is meant: those in a path, or in the query of a read."""
+    def _used_as_ids(self, exchange: Exchange) -> list[str]:
+        """Return the candidates that the request uses as an id: in its path, or in the query of a GET."""
         url = exchange.target
         values = url.path.split("/")
         if exchange.method == "GET":
             values += [value for _, value in form_pairs(url.query)]
         return [value for value in values if value in self.candidates]
 
-    def _may_give(self, exchange: Exchange, value: str) -> bool:
-        """A response that comes after the write, or to a request that holds the value, only repeats it."""
+    def _may_be_origin_of(self, exchange: Exchange, value: str) -> bool:
+        """Return whether the client may have got the value from this exchange's response.
+
+        A response that comes after the write, or to a request that already holds the value, only repeats it.
+        """
         sent_at = self.candidates[value].sent_at
         if sent_at is not None and exchange.started is not None and exchange.started > sent_at:
             return False
@@ -122,6 +136,7 @@ class GuardTokens:
 
 
 def tokens_in_link(url: str) -> list[Secret]:
+    """Return the guard tokens in the URL's query, such as the value of `_wpnonce`."""
     if "=" not in url:
         return []
     return [Secret(value, name) for name, value in _GUARD_IN_QUERY.findall(url) if not _is_words(value)]
@@ -201,7 +216,10 @@ def _verdicts(exchange: Exchange, values: set[str]) -> dict[str, bool]:
 
 
 def _is_given_as_data(field: Field, records: set[tuple[str | int, ...]]) -> bool:
-    """`records` are the paths of the JSON objects that have an id."""
+    """True if the response gives the field as an id or as content.
+
+    `records` are the paths of the JSON objects that have an id.
+    """
     if field.kind == "path" or field.name == "etag":
         return True
     if field.kind == "json":

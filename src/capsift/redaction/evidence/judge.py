@@ -54,6 +54,7 @@ class Judge:
         self._logins: set[EvidentLogin] = set()
 
     def add_response(self, text: bytes, url: str) -> None:
+        """Learn the forms in a response's text."""
         for found in forms_in(text, url):
             self._has_new_forms |= self.forms.add(found)
 
@@ -72,17 +73,19 @@ class Judge:
             if self.forms.tell_more_than_names and not self._has_new_forms:
                 self._judge_by_forms(submission)
             certainty = certainty_of(submission)
-            # A form that comes later may show what the page gave, so the last word waits for `conclude`.
+            # A form that comes later may show that a value was preset, so `conclude` makes the final decision.
             if certainty and typed_login(submission, certainty, presets=()):
                 self._possible_logins.append(submission)
 
     def conclude(self, history: History, known: set[str]) -> Findings:
+        """Return what the evidence since the last call shows, and clear it. The forms are kept."""
         if self._has_new_forms:
             for exchange in history():
                 for submission in submissions_of(exchange):
                     self._judge_by_forms(submission)
         for submission in self._possible_logins:
             self._judge_as_login(submission, certainty_of(submission))
+        # A value that is already a secret needs no confirmation as a guard token.
         for value in known.union(secret.value for secret in self._secrets):
             self._guards.candidates.pop(value, None)
         if self._guards.candidates:
@@ -104,6 +107,7 @@ class Judge:
         return filled
 
     def _judge_by_forms(self, submission: Submission) -> None:
+        """Note as secret each value that the submission sends in a password or card field of a known form."""
         filled = self._forms_of(submission)
         for form, fields in filled:
             declared = [field for field in fields if field.value and names_of(field) & form.secret_names]
@@ -115,11 +119,12 @@ class Judge:
             self._judge_as_login(submission, Certainty.SURE)
 
     def _judge_as_login(self, submission: Submission, certainty: Certainty) -> None:
+        """Note as secret what the user typed beside the account name, if the submission's values fit a login."""
         forms = [form for form, _ in self._forms_of(submission)]
-        explained: set[str] = set()
+        presets: set[str] = set()
         for form in forms:
-            explained |= form.presets
-        login = typed_login(submission, certainty, explained)
+            presets |= form.presets
+        login = typed_login(submission, certainty, presets)
         if login is None:
             return
         if forms:  # the form has said which field is the password, so only a second secret can be left

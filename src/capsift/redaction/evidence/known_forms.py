@@ -14,6 +14,8 @@ _MAX_FORMS_PER_NAME = 200
 
 
 class KnownForms:
+    """The forms that have been found so far, indexed by the names of their secret fields."""
+
     def __init__(self, found: Iterable[FoundForm] = ()) -> None:
         self.found: set[FoundForm] = set()
         self.tell_more_than_names = False
@@ -57,23 +59,28 @@ class KnownForms:
         return [form for form in candidates if self._fits(form, submission, fields, names)]
 
     def _fits(self, form: Form, submission: Submission, fields: list[Field], names: set[str]) -> bool:
-        """A name such as `p` means a password only at the form's target, or beside the form's other fields."""
+        """Return whether the fields, whose names are `names`, were sent by this form.
+
+        Sharing a secret field's name is not enough: `p` means a password only if it is sent to the form's target, or
+        together with the form's other fields.
+        """
         url = submission.exchange.url
         is_at_target = target_of(url) in self._targets[form]
         is_at_host = submission.exchange.target.host in self._hosts[form]
-        beside = form.typed & names
+        typed_and_sent = form.typed & names
         if fields[0].kind == "query":
-            has_all_typed = beside == form.typed
+            has_all_typed = typed_and_sent == form.typed
             if form.is_get and is_at_target:
                 return has_all_typed
-            return has_all_typed and bool(beside) and is_at_host and _are_all_of(form, fields)
-        if beside:
-            return is_at_target or 2 * len(beside) >= len(form.typed)
+            return has_all_typed and bool(typed_and_sent) and is_at_host and _all_belong_to(form, fields)
+        if typed_and_sent:
+            has_half_of_typed = 2 * len(typed_and_sent) >= len(form.typed)
+            return is_at_target or has_half_of_typed
         if len(form.secret_names & names) > 1:
             return True
         if form.typed:
-            return is_at_target and _are_all_of(form, fields)
-        return is_at_target or (is_at_host and _are_all_of(form, fields))
+            return is_at_target and _all_belong_to(form, fields)
+        return is_at_target or (is_at_host and _all_belong_to(form, fields))
 
 
 def names_of(field: Field) -> set[str]:
@@ -89,7 +96,7 @@ def names_of(field: Field) -> set[str]:
     return names
 
 
-def _are_all_of(form: Form, fields: list[Field]) -> bool:
+def _all_belong_to(form: Form, fields: list[Field]) -> bool:
     known = form.secret_names | form.typed | form.presets
     return all(names_of(field) & known for field in fields)
 

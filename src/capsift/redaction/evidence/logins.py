@@ -1,4 +1,4 @@
-"""Knows a login by its path, its operation or the session that it earns, and finds what the user typed into it."""
+"""Recognises a login by its path, its operation or the session that it is granted, and finds what was typed in."""
 
 import re
 from collections.abc import Collection
@@ -23,6 +23,7 @@ _MAX_PASSWORD_LENGTH = 1024
 _MIN_PASSWORD_LENGTH = 3
 _MIN_LIKELY_PASSWORD_LENGTH = 6
 
+# Fields whose value names what a request does, as in `action=login`.
 _OPERATION_NAMES = frozenset(
     "method methodname action do op cmd command operation operationname type msg act task fn func function route "
     "target rpc call mode authaction".split()
@@ -31,9 +32,11 @@ _OPERATION_IN_QUERY = regex(rf"[?&](?i:{'|'.join(sorted(_OPERATION_NAMES))})=([^
 # Some APIs take the login with every read. The password is then `p`, right after the account name.
 _LOGIN_IN_QUERY = regex(r"[?&]u(?:ser|sername)?=[^&]++&p=[^&]{6}")
 _OPERATION_HEADERS = ("soapaction", "x-amz-target")
+# The first field of a GraphQL operation, after any alias: `login` in `{ result: login(…) }`.
 _GRAPHQL_CALL = regex(r"\{\s*+(?:\w++\s*+:\s*+)?(\w++)")
 _EMAIL = regex(r"[\w.+'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}\.[a-zA-Z]{2,20}")
-_CODE = regex(r"\d{4,8}")
+_ONE_TIME_CODE = regex(r"\d{4,8}")
+# Values that a program sends, and that nobody types as an account name or a password.
 _NOT_TYPED = regex(
     r"""(?i:true|false|null|none|undefined|yes|no|on|off)
       | \d{1,3} | 1\d{9}(?:\d{3})? | v?\d{1,4}(?:\.\d{1,4}){1,3}    # a small number, a timestamp, a version
@@ -47,11 +50,12 @@ _NOT_TYPED = regex(
 )
 # The names of what only holds arguments, in JSON-RPC, XML-RPC and SOAP, perhaps with a number.
 _POSITIONAL_NAME = regex(r"(?:params?|args?|arguments|in|value|string|int|i4|item)?\d*")
+# Punctuation, other than that of paths, addresses and dates.
 _SYMBOL = regex(r"[^\w\s./:,@-]")
 
 
 class Certainty(IntEnum):
-    """How much says that a submission is a login."""
+    """How strong the evidence is that a submission is a login."""
 
     NONE = 0
     POSSIBLE = 1
@@ -68,18 +72,19 @@ class TypedLogin(NamedTuple):
 
 
 def certainty_of(submission: Submission) -> Certainty:
+    """Return how sure it is that the submission is a login."""
     exchange = submission.exchange
     if not submission.is_write:
         return certainty_of_read(exchange.url)
     if len(submission.fields) > _MAX_FIELDS:
         return Certainty.NONE
 
-    act = _act_of(exchange.url)
+    path_ending = _path_ending(exchange.url)
     operations = _operations(submission)
-    if any(map(says_login, operations)) or (says_login(act) and not submission.is_message):
+    if any(map(says_login, operations)) or (says_login(path_ending) and not submission.is_message):
         return Certainty.SURE
     grant = Grant.NOTHING if submission.is_message else grant_of(exchange)
-    if grant is Grant.FIRST or any(map(says_session, [act, *operations])):
+    if grant is Grant.FIRST or any(map(says_session, [path_ending, *operations])):
         return Certainty.LIKELY
     if grant is Grant.RENEWED or any(map(is_positional, submission.body_fields)):
         return Certainty.POSSIBLE
@@ -87,22 +92,25 @@ def certainty_of(submission: Submission) -> Certainty:
 
 
 def certainty_of_read(url: str) -> Certainty:
-    """A read is judged by its URL alone. A login needs two parameters."""
+    """Return how sure it is that a GET or the like is a login. It needs at least two query parameters."""
     if "&" not in url:
         return Certainty.NONE
-    act = _act_of(url)
-    if says_login(act):
+    path_ending = _path_ending(url)
+    if says_login(path_ending):
         return Certainty.LIKELY
     for operation in _OPERATION_IN_QUERY.findall(url):
         if says_login(unquote(operation)):
             return Certainty.LIKELY
-    if says_session(act) or _LOGIN_IN_QUERY.search(url):
+    if says_session(path_ending) or _LOGIN_IN_QUERY.search(url):
         return Certainty.POSSIBLE
     return Certainty.NONE
 
 
-def _act_of(url: str) -> str:
-    """Return the last two segments of the path, which name the act: /login/check is a login, /login/apps/7 is not."""
+def _path_ending(url: str) -> str:
+    """Return the last two segments of the path, without numbers.
+
+    They name what the request does: /login/check is a login, and /login/apps/7 is not.
+    """
     after_scheme = url.partition("?")[0].rstrip("/").partition("://")[2]
     segments = after_scheme.split("/")[1:]
     return unquote("/".join(filterfalse(str.isdecimal, segments[-2:])))
@@ -125,6 +133,7 @@ def _operations(submission: Submission) -> list[str]:
 
 
 def _is_operation(field: Field, submission: Submission) -> bool:
+    """True if the field names what the submission does, as in `action=login` or `["login", …]`."""
     if field.name.lower() in _OPERATION_NAMES:
         return True
     if field.name == "event":  # over HTTP, an event is a report to an analytics service
@@ -134,6 +143,7 @@ def _is_operation(field: Field, submission: Submission) -> bool:
 
 
 def is_positional(field: Field) -> bool:
+    """True for an argument without a name, such as an item of JSON-RPC's `params` or XML-RPC's `<string>`."""
     if field.kind == "json":
         path = field.steps[-1].key
         if not isinstance(path, tuple) or not path or not isinstance(path[-1], int):
@@ -142,20 +152,27 @@ def is_positional(field: Field) -> bool:
 
 
 def typed_login(submission: Submission, certainty: Certainty, presets: Collection[str]) -> TypedLogin | None:
-    """Return what the user typed, or None if the values do not fit a login. `presets` name what the page gave."""
+    """Return the account name and the secrets that the user typed, or None if the values do not fit a login.
+
+    `presets` are the names of the fields that the page filled in, such as hidden ones.
+    """
     fields = [field for field in submission.fields if field.value and field.name not in presets]
     has_named_password = any(map(_is_named_password, fields))
     typed = [field for field in fields if _may_be_typed(field, submission)]
+
+    # Find the account name: by its field's name or its form, else as `id`, else by its position.
     account = _account_among(typed)
     if account is None and len(typed) == 1 and certainty is Certainty.SURE:
         account = _id_among(fields)
-        typed = [account, *typed] if account else typed
+        if account:
+            typed = [account, *typed]
     is_account_sure = account is not None
     if account is None and not has_named_password:
         account = _account_by_position(typed)
-    others = _beside(account, typed)
     is_account_plausible = is_account_sure or (account is not None and account.value[0].isalpha())
 
+    # Choose the secrets among the other values.
+    others = _possible_secrets(account, typed)
     if has_named_password:
         secrets = [field for field in others if certainty is Certainty.SURE and is_second_secret(field)]
     elif certainty is Certainty.SURE:
@@ -171,15 +188,15 @@ def typed_login(submission: Submission, certainty: Certainty, presets: Collectio
 
 
 def _secrets_of_unsure_login(others: list[Field], certainty: Certainty, is_account_sure: bool) -> list[Field]:
-    """The less says that this is a login, the more a value must look like a password."""
-    is_pair = len(others) == 1
-    if certainty is Certainty.LIKELY and is_pair and is_account_sure:
+    """Return the secrets among `others`. The weaker the evidence of a login, the more they must look like passwords."""
+    is_only_other = len(others) == 1
+    if certainty is Certainty.LIKELY and is_only_other and is_account_sure:
         return [field for field in others if _may_be_lone_secret(field.value) and " " not in field.value]
     if is_account_sure:
         return [field for field in others if _looks_like_password(field.value)]
     if not others or not _is_strong_password(others[0].value):
         return []
-    if is_positional(others[0]) or (certainty is Certainty.LIKELY and is_pair):
+    if is_positional(others[0]) or (certainty is Certainty.LIKELY and is_only_other):
         return others[:1]
     return []
 
@@ -212,7 +229,7 @@ def _may_be_typed(field: Field, submission: Submission) -> bool:
 
 
 def _account_among(typed: list[Field]) -> Field | None:
-    """Return the field that its name or its form of an address shows to be the account name."""
+    """Return the first field that is named like an account or, failing that, holds an e-mail address."""
     for field in typed:
         if names_account(field.name):
             return field
@@ -223,7 +240,7 @@ def _account_among(typed: list[Field]) -> Field | None:
 
 
 def _account_by_position(typed: list[Field]) -> Field | None:
-    """The account name comes just before the password. If no value stands out as that, it comes first."""
+    """Guess the account name: the value just before a strong password, else the first that is not one."""
     if len(typed) < 2:
         return None
     for field, following in pairwise(typed):
@@ -235,7 +252,7 @@ def _account_by_position(typed: list[Field]) -> Field | None:
     return typed[0]
 
 
-def _beside(account: Field | None, typed: list[Field]) -> list[Field]:
+def _possible_secrets(account: Field | None, typed: list[Field]) -> list[Field]:
     """Return the fields that may hold a secret. An argument before the account name is a database or a realm."""
     others = []
     is_after_account = account is None
@@ -260,11 +277,12 @@ def account_name_in(fields: list[Field], typed_names: Collection[str]) -> str:
 
 
 def is_second_secret(field: Field) -> bool:
-    return bool(_CODE.fullmatch(field.value)) or _is_strong_password(field.value)
+    """True for a value that may be a secret beside the password: a one-time code, or another strong password."""
+    return bool(_ONE_TIME_CODE.fullmatch(field.value)) or _is_strong_password(field.value)
 
 
 def _may_be_lone_secret(value: str) -> bool:
-    return bool(_CODE.fullmatch(value)) or len(value) >= _MIN_LIKELY_PASSWORD_LENGTH
+    return bool(_ONE_TIME_CODE.fullmatch(value)) or len(value) >= _MIN_LIKELY_PASSWORD_LENGTH
 
 
 def _looks_like_password(value: str) -> bool:

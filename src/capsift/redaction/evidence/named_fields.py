@@ -1,4 +1,4 @@
-"""The fields that the user names as secret."""
+"""Finds the values of the fields that the user lists in the setting `sensitive_fields`."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,17 +13,22 @@ from capsift.redaction.secret import Secret
 
 # What follows a name in free text: an equals sign or a colon, and a value that may be in quotes.
 _ASSIGNED_VALUE = r"""\\?["']?[ \t]{0,8}[:=][ \t]{0,8}(?:\\?"([^"\\\n]++)|'([^'\n]++)|([^\s"'&;,<>(){}\[\]]++))"""
+# What divides the parts of a name such as `user[pin]` or `ctl00$pin`.
 _SEPARATOR = regex(r"[\[\].$:]")
 _NO_VALUES = frozenset({"true", "false", "null"})
 
 
 class NamedFields:
-    """A name counts in any case, as a part of a name such as `user[NAME]`, and for all that lies under it."""
+    """Finds the values under the given names.
+
+    A name matches in any case, and also as a part of a name such as `user[NAME]`. All that is nested under it is
+    secret.
+    """
 
     def __init__(self, names: Iterable[str]) -> None:
         given = [name.strip() for name in names if name.strip()]
         self._names = {name.casefold() for name in given}
-        self.pattern = "(?i:" + "|".join(map(_as_bytes, _spellings(given))) + ")"
+        self.pattern = "(?i:" + "|".join(map(_as_hex_escapes, _spellings(given))) + ")"
         """Matches the bytes of any text that holds one of the names."""
         self._sign = bytes_pattern(self.pattern)
         alternatives = "|".join(map(re.escape, given))
@@ -62,6 +67,7 @@ class NamedFields:
         if field.content and field.content.is_text and decode(field.content).kind == "text":
             text = field.content.text
         for match in self._assignment.finditer(text):
+            # The value has one group for each kind of quoting, and only one of them matches.
             name, value = [group for group in match.groups() if group]
             if value not in _NO_VALUES:
                 yield Secret(unquote(value), name)
@@ -76,5 +82,5 @@ def _spellings(names: list[str]) -> list[str]:
     return sorted(spellings)
 
 
-def _as_bytes(text: str) -> str:
+def _as_hex_escapes(text: str) -> str:
     return "".join(rf"\x{byte:02x}" for byte in text.encode())

@@ -1,4 +1,4 @@
-"""Whether a response grants a session."""
+"""Tells whether a response grants a session, by a new session cookie or by a token in its body."""
 
 from enum import IntEnum
 
@@ -22,6 +22,7 @@ class Grant(IntEnum):
 
 
 def grant_of(exchange: Exchange) -> Grant:
+    """Return whether the response gives the client its first session, a new one, or none."""
     if not exchange.status or exchange.status >= 400:
         return Grant.NOTHING
     response = exchange.response

@@ -27,10 +27,13 @@ _GRAPHQL_ARGUMENT = regex(r'\b(\w{1,60}+)\s{0,8}:\s{0,8}"([^"\\]{1,500}+)"')
 
 @dataclass
 class Submission:
+    """The fields of one request, or of one WebSocket message from the client."""
+
     exchange: Exchange
     content: Content | None
     """None for a request that has only a query, or a body too large to be something that a user filled in."""
     is_message: bool = False
+    """Whether it is a WebSocket message."""
 
     @property
     def is_write(self) -> bool:
@@ -57,24 +60,25 @@ class Submission:
 
 
 def submissions_of(exchange: Exchange) -> Iterator[Submission]:
+    """Yield the request, unless it is a read without a query or a body, and then the client's WebSocket messages."""
     content = None
     if exchange.request.body.data:
-        content = _filled_in(Content.of(exchange.request))
+        content = _as_user_input(Content.of(exchange.request))
     if content or "?" in exchange.url or exchange.method not in _READ_METHODS:
         yield Submission(exchange, content)
     for message in exchange.messages:
         if message.side == "request":
-            content = _filled_in(Content(message.data))
+            content = _as_user_input(Content(message.data))
             if content:
                 yield Submission(exchange, content, is_message=True)
 
 
 def is_plain_read(exchange: Exchange) -> bool:
-    """True if the client sent nothing but a URL and headers."""
+    """True for a request such as a GET that has no WebSocket messages."""
     return exchange.method in _READ_METHODS and not exchange.messages
 
 
-def _filled_in(content: Content) -> Content | None:
+def _as_user_input(content: Content) -> Content | None:
     """Return the content without any prefix of a socket's protocol, or None if it cannot be a filled-in form."""
     if not content.data or is_media(content):
         return None

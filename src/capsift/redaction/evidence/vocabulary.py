@@ -7,6 +7,7 @@ from itertools import filterfalse
 from capsift.redaction.regexes import regex
 
 _MAX_TEXT_LENGTH = 200
+# A word in camel case, an abbreviation in capitals, or a run of letters outside ASCII.
 _WORD = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\x00-\x7f]+")
 
 # Each is written without accents and breaks, and may stand for up to three words in a row.
@@ -71,6 +72,7 @@ _SESSION = _word_set(_SESSION_WORDS)
 _OTHER = _word_set(_OTHER_ACTS)
 _ACCOUNT = _word_set(_ACCOUNT_WORDS)
 _ORDINARY = _word_set(_ORDINARY_WORDS)
+# These may follow a word for an account, as in `user_name` and `email_address`.
 _AFTER_ACCOUNT = frozenset({"name", "id", "address", "number", "no"})
 
 
@@ -85,18 +87,21 @@ def _phrases(words: list[str]) -> set[str]:
 
 @lru_cache(maxsize=4096)
 def says_login(text: str) -> bool:
+    """True if a path or an operation's name means logging in: `signIn` does, and `login/history` does not."""
     words = words_in(text)
     return _OTHER.isdisjoint(words) and not _LOGIN.isdisjoint(_phrases(words))
 
 
 @lru_cache(maxsize=4096)
 def says_session(text: str) -> bool:
+    """True if a path or an operation's name has a word that often goes with a login, such as `auth` or `token`."""
     words = words_in(text)
     return _OTHER.isdisjoint(words) and not _SESSION.isdisjoint(words)
 
 
 @lru_cache(maxsize=4096)
 def names_account(name: str) -> bool:
+    """True for the name of a field that holds an account name, such as `username` or `email_address`."""
     words = words_in(name)
     if len(words) > 1 and words[-1] in _AFTER_ACCOUNT:
         words.pop()
@@ -105,6 +110,7 @@ def names_account(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def names_ordinary_field(name: str) -> bool:
+    """True for the name of a field that a login sends beside the credentials, such as `locale` or `remember_me`."""
     words = words_in(name)
     if not words:
         return False

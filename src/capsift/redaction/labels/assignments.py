@@ -1,4 +1,4 @@
-"""`name = value` and `name: value`: INI, YAML, TOML, properties, `.env`, connection strings, scripts and logs."""
+"""Reads `name = value` and `name: value` in configuration files, connection strings, scripts and logs."""
 
 import re
 from collections.abc import Iterator
@@ -22,6 +22,7 @@ from .label import (
 )
 
 AFTER_NAME = rf"{QUOTE}?\]?{SPACE}*(?:[:=]|：)"
+# An ambiguous name, such as `key`, is a sign only with an opaque value after it.
 SIGNS = (rf"{AMBIGUOUS_PATTERN}{AFTER_NAME}[=>]?{SPACE}*(?:\[{SPACE}*)?{QUOTE}?{OPAQUE}",)
 _ALL_SIGNS = (after_telling_name(AFTER_NAME), *SIGNS)
 
@@ -31,34 +32,46 @@ _SURROUNDINGS = 160
 _MAX_BLOCK = 8192
 _MAX_BLOCK_LINES = 32
 
+# What stands between a name and its value, with the spaces after it.
 _OPERATOR = regex("(?::=|=>|={1,3}|::?|：)(?:[ \t]|\N{NO-BREAK SPACE})*".encode())
 # This is matched against the reversed text before the operator: quotes and brackets, then the name's last word.
 _REVERSED_NAME = regex(r"""\s*\]?["'`]?\]?(?P<word>[\w$-]+)(?P<earlier_words>(?:[ .][\w-]+)*)""")
 # What may stand on a line before the name of a setting: indentation, a comment, a list's dash, a command, or a section.
 _LINE_START = regex(r"(?:.*\n)?[ \t#;/*>-]*(?:(?i:export|set|setx|env|arg) )?(?:\$env:)?[\w.\[\]/:-]*", re.DOTALL)
+# A string, perhaps with a prefix as in `b"…"`, or as the first item of a list. `joined` is a `+` after it.
 _STRING = regex(rb"(?:[bruNE@]|\[\s*)?(?P<string>" + QUOTED + rb")(?P<joined>\s?\+)?")
 _TRIPLE_QUOTED = regex(rb"(?P<quotes>\"{3}|'{3})(?P<value>.{1,4096}?)(?P=quotes)", re.DOTALL)
+# A string that the end of the text cuts off.
 _CUT_STRING = regex(rb"""["'](?P<value>[^"'\n]{1,4096}+)\s*\Z""")
+# YAML's `|` or `>`, and the indented lines after it.
 _BLOCK_SCALAR = regex(rb"[|>][+-]?\d?[ \t]*\r?\n(?P<block>(?P<indent>[ \t]+).*(?:\n(?P=indent).*)*)")
 _REST_OF_LINE = regex(rb"[^\x00-\x1f]{1,4096}+")
 # A comment, or the next command or setting.
 _COMMENT = regex(r" (?:[#;]|//|-->|&&|\\$|[\w.-]++=).*")
+# A value without quotes, up to a space or a separator of code or URLs.
 _WORD = regex(rb"""[^\x00-\x20"'`&;,<>()?\\=:][^\x00-\x20"'`&;,<>()?\\]{0,4096}+""")
 # In ADO and ODBC a value runs to the semicolon, or stands in braces.
 _CONNECTION_VALUE = regex(rb"""\{(?P<braced>(?:[^}\n]|\}\}){1,256}+)\}|(?P<plain>[^;"'`<\x00-\x1f]{1,256}+)""")
+# Another part of a connection string, such as `Server=db;`.
 _CONNECTION_KEY = regex(
     rb"(?i)(?<![\w.])(?:server|host|data source|database|dsn|driver|user id|uid|initial catalog)=[^;\n]*;"
     rb"|(?:Endpoint|AccountName)=[^;\n]*;"
     rb"|;\s?(?:server|host|data source|database|user id|uid|initial catalog)=|jdbc:"
 )
 _BEFORE_FIELD = (" ", "\t", "\n", ";", '"', "'", "`")
+# The colon after these belongs to `x ? "password" : "text"` or `case "password":`, and assigns nothing.
+_BEFORE_BRANCH = ("?", '?"', "?'", '? "', "? '", 'case "', 'case"', "case '")
+# The value of an Authorization header, such as `Bearer abc`.
 _SCHEME_AND_CREDENTIALS = regex(r"(?P<scheme>(?i:basic|bearer|digest|token|negotiate|ntlm)) (?P<credentials>\S+).*")
+# Another part of a PostgreSQL connection string, such as `host=db `.
 _LIBPQ_KEY = regex(rb"\b(?:host|dbname|user)=\S+ ")
+# What shows that a text is JavaScript or Python.
 _CODE = regex(
     rb"""\b(?: function\ ?\w*\( | def\ \w+\( | (?:const|let|var)\ \w+\ ?= | (?:this|self)\.\w | return\ )
        | \)\ ?(?:\{|=>)""",
     re.VERBOSE,
 )
+# Such as `config.db.password` or `user?.token;`.
 _PROPERTY_PATH = regex(r"[!+-]*[A-Za-z_$]+\d?(?:\??\.[A-Za-z_$][\w$]*)+[,;]?")
 # A call or an index, or what the next line continues.
 _EXPRESSION = regex(r"[\w$.]+[(\[].*[)\]][,;]?|.*[{(\[,]")
@@ -67,10 +80,12 @@ _WORD_WITH_DIGIT = regex(r"(?=\D*\d)[\w~+/%@#*-][\w.~+/%!@#*-]+=*")
 _TYPE = regex(r"\[?(?:String|ID|Int|[A-Z][A-Za-z]*(?:Input|Token|Password))[!\]]+|[&*!][a-z_-]+")
 # Outside code and URLs, a separator ends a word only if a space or the next field follows it.
 _WORD_IN_SENTENCE = regex(rb"""(?![=:])(?:[^\x00-\x20"'`&;,<>\\]|[&;,](?![\w.-]{0,64}+[=:]|[\s"']|\Z)){1,4096}+""")
+# What follows a whole value: the end of the line, string or object, or the next `name=`.
 _FIELD_END = regex(rb"""[.,]?[ \t]*(?:[\x00-\x1f"'}]|\Z)|[,;]? [\w.-]+[=:]""")
 
 
 def read(text: Text) -> Iterator[Label]:
+    """Yield a label for each value that is assigned to a secret's name."""
     data = text.data
     if not _OPERATOR.search(data):
         return
@@ -90,21 +105,27 @@ def _name_at_end(text: str) -> tuple[str, str]:
     match = _REVERSED_NAME.match(text[::-1])
     if match is None:
         return "", ""
-    words = match[0][match.start("word") :][::-1].split(" ")[-_MAX_WORDS_IN_NAME:]
+    name_end = len(text) - match.start("word")
+    last_word = match["word"][::-1]
+    phrase = (match["word"] + match["earlier_words"])[::-1]
+    words = phrase.split(" ")[-_MAX_WORDS_IN_NAME:]
+
+    # For `my API key`, the candidates are `key`, `API key` and `my API key`, shortest first.
     endings = [" ".join(words[first:]) for first in range(len(words))]
-    endings.append(match["word"][::-1])
-    names = [ending for ending in reversed(endings) if suspicion_of(ending)]
-    if not suspicion_of(endings[-1]):  # in `password reset sent:`, an earlier word does not name the value
+    names = [ending for ending in [last_word, *reversed(endings)] if suspicion_of(ending)]
+    if not suspicion_of(last_word):  # in `password reset sent:`, an earlier word does not name the value
         names = [name for name in names if not suspicion_of(name.rpartition(" ")[0])]
     name = max(names, key=_clarity, default="")
-    return name, text[: len(text) - match.start("word") - len(name)]
+    return name, text[: name_end - len(name)]
 
 
 def _clarity(name: str) -> tuple[bool, bool]:
+    """Rank a name: one that plainly means a password is highest, and an ambiguous one lowest."""
     return is_plain_password(name), suspicion_of(name) is not Suspicion.AMBIGUOUS
 
 
 def _values(text: Text, operator: re.Match[bytes], before_name: str) -> Iterator[tuple[str, Standing]]:
+    """Yield what may be the value after the operator. Where it ends depends on the kind of text around it."""
     data = text.data
     start = operator.end()
     surroundings = data[max(start - _SURROUNDINGS, 0) : start + _SURROUNDINGS]
@@ -113,27 +134,28 @@ def _values(text: Text, operator: re.Match[bytes], before_name: str) -> Iterator
 
     string = _string_at(data, start)
     if string is not None:
-        is_condition = is_comparison or before_name.endswith(('?"', "?'", '? "', "? '", 'case "', 'case"', "case '"))
-        if is_condition or before_name.endswith("?"):
+        if is_comparison or before_name.endswith(_BEFORE_BRANCH):
             yield string, Standing.MENTION
+        elif is_code or before_name.endswith(('"', "'")):
+            yield string, Standing.LITERAL
         else:
-            yield string, Standing.LITERAL if is_code or before_name.endswith(('"', "'")) else Standing.SETTING
+            yield string, Standing.SETTING
         return
     if is_comparison:
         return
 
-    is_tight = operator[0] == b"="
-    is_parameter = is_tight and before_name.endswith(("?", "&", "&amp;")) and not before_name.endswith("&&")
+    is_bare_equals = operator[0] == b"="  # with no space after it
+    is_url_parameter = is_bare_equals and before_name.endswith(("?", "&", "&amp;")) and not before_name.endswith("&&")
     starts_field = before_name.endswith(_BEFORE_FIELD) or not before_name
-    if is_tight and starts_field and _CONNECTION_KEY.search(surroundings):
+    if is_bare_equals and starts_field and _CONNECTION_KEY.search(surroundings):
         yield from _connection_value(data, start, is_code)
-    elif not is_code and not is_parameter and _LINE_START.fullmatch(before_name):
+    elif not is_code and not is_url_parameter and _LINE_START.fullmatch(before_name):
         yield from _line_values(data, start)
-    elif is_code and not is_parameter and not (is_tight and _LIBPQ_KEY.search(surroundings)):
+    elif is_code and not is_url_parameter and not (is_bare_equals and _LIBPQ_KEY.search(surroundings)):
         if starts_field:
             yield from _word_in_code(data, start)
     else:
-        yield from _word(data, start, is_tight, _WORD if is_code or is_parameter else _WORD_IN_SENTENCE)
+        yield from _word(data, start, is_bare_equals, _WORD if is_code or is_url_parameter else _WORD_IN_SENTENCE)
 
 
 def _string_at(data: bytes, start: int) -> str | None:
@@ -151,15 +173,18 @@ def _string_at(data: bytes, start: int) -> str | None:
 
 
 def _connection_value(data: bytes, start: int, is_code: bool) -> Iterator[tuple[str, Standing]]:
+    """Yield the value in a connection string such as `Server=db;Password=abc;`."""
     value = _CONNECTION_VALUE.match(data, start)
-    if value is None or (is_code and (b"(" in value[0] or _PROPERTY_PATH.fullmatch(as_text(value[0])))):
+    if value is None:
         return
+    if is_code and (b"(" in value[0] or _PROPERTY_PATH.fullmatch(as_text(value[0]))):
+        return  # a call or a variable
     if value["braced"]:
         yield as_text(value["braced"]).replace("}}", "}"), Standing.SETTING
         return
     yield as_text(value[0]).strip(), Standing.SETTING
     if b" " in value[0] and not data.startswith(b";", value.end()):  # a sentence may follow the last value
-        yield from _word(data, start, is_tight=True, pattern=_WORD)
+        yield from _word(data, start, is_bare_equals=True, pattern=_WORD)
 
 
 def _line_values(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
@@ -185,12 +210,13 @@ def _line_values(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
     first_word = _WORD.match(data, start)
     if first_word and data.startswith((b" ", b"&", b";", b","), first_word.end()):
         # More follows that may be no part of it, as in `PGPASSWORD=abc psql`.
-        is_variable = data.endswith(b"=", 0, start) and data[start - 2 : start - 1].isupper()
-        yield as_text(first_word[0]), Standing.SETTING if is_variable else Standing.MENTION
+        last_letter_of_name = data[start - 2 : start - 1]
+        is_environment_variable = data.endswith(b"=", 0, start) and last_letter_of_name.isupper()
+        yield as_text(first_word[0]), Standing.SETTING if is_environment_variable else Standing.MENTION
 
 
 def _word_in_code(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
-    """Without quotes, a word in a program is code, unless it stands in a message or a comment and has a digit."""
+    """Yield an unquoted word in a program if it has a digit, as a secret in a comment may. Other words are code."""
     word = _WORD.match(data, start)
     if word is None or data.startswith(b"(", word.end()):
         return
@@ -199,7 +225,7 @@ def _word_in_code(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
         yield unquote(value), Standing.MENTION
 
 
-def _word(data: bytes, start: int, is_tight: bool, pattern: re.Pattern[bytes]) -> Iterator[tuple[str, Standing]]:
+def _word(data: bytes, start: int, is_bare_equals: bool, pattern: re.Pattern[bytes]) -> Iterator[tuple[str, Standing]]:
     """Yield the word after a name in the middle of a line. It is a value if `=` joins them, or if it ends a field."""
     word = pattern.match(data, start)
     if word is None or word[0].startswith(b"//") or data.startswith(b"(", word.end()):
@@ -207,16 +233,20 @@ def _word(data: bytes, start: int, is_tight: bool, pattern: re.Pattern[bytes]) -
     value = unquote(as_text(word[0])).rstrip(".")
     if _is_reference(value):
         return
+    # A closing bracket that the value did not open belongs to the text around it.
     for opening, closing in ("{}", "()", "[]"):
         if opening not in value:
             value = value.rstrip(closing)
     if not _TYPE.fullmatch(value):
-        is_value = is_tight or _FIELD_END.match(data, word.end())
+        is_value = is_bare_equals or _FIELD_END.match(data, word.end())
         yield value, Standing.SETTING if is_value else Standing.MENTION
 
 
 def _is_reference(value: str) -> bool:
-    """True for code in a text that is not known to be a program. A password may have dots too."""
+    """True for an expression such as `getPassword()` or `config.password`.
+
+    Dots alone are not enough, since a password may have them too.
+    """
     if _PROPERTY_PATH.fullmatch(value):
         return value.endswith((",", ";")) or suspicion_of(value) is not None
     return bool(_EXPRESSION.fullmatch(value))

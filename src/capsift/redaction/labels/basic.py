@@ -1,4 +1,4 @@
-"""`user:password` in base64, which routers and cameras put in a query or a field without any scheme."""
+"""Reads `user:password` in base64, which routers and cameras put in a query or a field without any scheme."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,9 @@ from capsift.redaction.regexes import regex
 
 from .label import Label, Standing
 
-# Four letters of base64 that decode to three printable ASCII characters, and such letters with a colon in each place.
+# The sign finds such base64 without decoding it. `_GROUP` is four letters that decode to three printable ASCII
+# characters, which limits the first three letters. `_COLON_GROUP` is a group whose first, second or third character is
+# a colon. `_LAST_LETTERS` is a final group of one or two characters.
 _LETTER = "[A-Za-z0-9+/]"
 _FIRST = "[I-Za-f]"
 _SECOND = "[C-HS-Xi-nyz0-3]"
@@ -23,9 +25,11 @@ SIGNS = (
     rf"|(?:^|[^A-Za-z0-9]){_GROUP}+{_COLON_GROUP}{_LAST_LETTERS}{_END}",
 )
 
-_MIN_ENCODED = 10
-_MAX_ENCODED = 200
+_MIN_ENCODED_LENGTH = 10
+_MAX_ENCODED_LENGTH = 200
+# Base64, perhaps after a word such as `login_`.
 _ENCODED = regex(r"(?:[A-Za-z]+[_ -])?(?P<letters>[A-Za-z0-9+/]{10,})={0,2}")
+# A user name, a colon, and at least four visible characters that are not colons and do not start with a slash.
 _LOGIN = regex(rb"(?:[a-z][\w.@-]+|Admin\w*):(?P<password>[!-.0-9;-~][!-9;-~]{3,})")
 # The global ids and cursors of GraphQL are `type:id` in base64.
 _RECORD_ID = regex(rb"\d+|[0-9a-f-]{24,}")
@@ -34,10 +38,11 @@ _WORDS_OF_IDS = frozenset("id ids cursor after before next page node ref".split(
 
 
 def read_field(field: Field) -> Iterator[Label]:
+    """Yield the password, if the field is a login in base64 and not a record's id."""
     # In `?login_YWJj…=`, the padding makes the value look like a parameter's name.
     is_name_only = field.kind in ("query", "form") and not field.value.strip("=")
     text = field.name if is_name_only else field.value
-    if not _MIN_ENCODED <= len(text) <= _MAX_ENCODED:
+    if not _MIN_ENCODED_LENGTH <= len(text) <= _MAX_ENCODED_LENGTH:
         return
     encoded = _ENCODED.fullmatch(text)
     if encoded is None:
@@ -45,9 +50,10 @@ def read_field(field: Field) -> Iterator[Label]:
     login = _LOGIN.fullmatch(from_base64(encoded["letters"]) or b"")
     if login is None:
         return
-    if not is_name_only and not _WORDS_OF_IDS.isdisjoint(words_of(field.name)[-1:]):
+    is_named_as_id = not is_name_only and not _WORDS_OF_IDS.isdisjoint(words_of(field.name)[-1:])
+    if is_named_as_id:
         return
-    is_in_query_or_header = field.kind in ("query", "header")
-    if _RECORD_ID.fullmatch(login["password"]) and not (is_in_query_or_header and login[0].startswith(_ACCOUNTS)):
+    is_surely_login = field.kind in ("query", "header") and login[0].startswith(_ACCOUNTS)
+    if _RECORD_ID.fullmatch(login["password"]) and not is_surely_login:
         return
     yield Label("password", login["password"].decode(), Standing.CREDENTIAL)

@@ -1,4 +1,4 @@
-"""A name and its value as neighbouring strings, as in `setItem("token", "…")`, and what follows `Bearer` or `Basic`."""
+"""Reads a name and a value in neighbouring strings, as in `setItem("token", "…")`, and `Bearer …` and `Basic …`."""
 
 from collections.abc import Iterator
 
@@ -16,13 +16,16 @@ SIGNS = _SCHEME_SIGNS + _NAME_SIGNS
 _MAX_NAME = 64
 _BEARER = regex(rb"(?i:bearer) (?P<token>[\w.~+/-]{8,4096}+=*)")
 _BASIC = regex(rb"Basic (?P<login>[A-Za-z0-9+/]{6,512}+)")
+# From within the name to the end of the next argument: `token", "abc"`.
 _NEXT_STRING = regex(rb"""[^"']{1,64}+(?P<separator>["']\s*,\s*)(?P<string>""" + QUOTED + rb")")
+# From the function to the end of the name: `setItem("token`.
 _FIRST_ARGUMENT = regex(rb"""(?P<function>\w*+)\(\s*["'](?P<name>[\w.-]++)\Z""")
 _SETTERS = (b"set", b"put", b"define", b"add", b"append")
 # In a cut or broken document: "name": "password", "value": "…"
 _VALUE_MEMBER = regex(
     rb"""[^"']{1,64}+(?P<separator>["']\s*,\s*)["']?(?i:value)["']?\s*:\s*(?P<string>""" + QUOTED + rb")"
 )
+# The string that is still open at the end of a text: `"password`.
 _LAST_STRING = regex(rb"""["'](?P<name>[\w./ -]++)\Z""")
 
 
@@ -42,6 +45,7 @@ def read(text: Text) -> Iterator[Label]:
 
 
 def _second_argument(data: bytes, start: int) -> Iterator[Label]:
+    """Yield the label in a call such as `setItem("token", "abc")`. `start` lies in the first string."""
     second = _NEXT_STRING.match(data, start)
     if second is None:
         return
@@ -54,6 +58,7 @@ def _second_argument(data: bytes, start: int) -> Iterator[Label]:
 
 
 def _value_member(data: bytes, start: int) -> Iterator[Label]:
+    """Yield the label in `"name": "password", "value": "abc"`. `start` lies in the string `"password"`."""
     member = _VALUE_MEMBER.match(data, start)
     if member is None:
         return

@@ -1,4 +1,4 @@
-"""The options of a command line, and lines of a name and a value with only a space between them."""
+"""Reads the options of a command line, and configuration lines such as `requirepass abc`."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -8,6 +8,7 @@ from capsift.redaction.regexes import regex
 from .label import QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 from .urls import is_token_as_user
 
+# Between an option and its argument: spaces or, in a list of strings, `", "`.
 _BEFORE_ARGUMENT = rf"(?: +|{QUOTE}, ?{QUOTE})"
 _OPTION_SIGNS = (rf"--[\w-]*(?i:pass\w*|pwd?|psk|pin|otp|token|secret|key|auth){_BEFORE_ARGUMENT}[^\s-]",)
 _PROGRAM_SIGNS = (
@@ -17,12 +18,14 @@ _PROGRAM_SIGNS = (
 )
 SIGNS = _OPTION_SIGNS + _PROGRAM_SIGNS
 
+# A string in quotes, or a word that is not the next option.
 _ARGUMENT = rb"(?P<value>" + QUOTED + rb"""|[^\s"'`<-][^\s"'`<]{0,512}+)"""
 _OPTION = regex(rb"--(?P<name>[\w-]{1,64}+) +" + _ARGUMENT)
 # A command may be written as a list of strings. A string of several words is rather the option's description.
 _OPTION_IN_LIST = regex(rb"""--(?P<name>[\w-]{1,64}+)(["']), ?\2(?P<value>[^\s"'\\]{1,512}+)\2""")
 # A command ends with its line, unless a backslash continues it.
 _COMMAND = regex(rb"(?P<program>[a-z-]+)(?:\\\r?\n|[^\n]){0,2048}+")
+# `-u user:password`, also as `-su`, `-U`, `--user` or `--proxy-user`.
 _CURL_LOGIN = regex(rb"\s(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])" + _ARGUMENT)
 _MAX_CURL_LOGINS = 2  # the server's and the proxy's
 _ATTACHED_P = regex(rb"\s-p" + _ARGUMENT)
@@ -45,6 +48,7 @@ _DIRECTIVE = regex(
     + rb"[ \t]*(?:[\r\n]|\Z)"
 )
 _METAVARIABLE = regex(r"[A-Z_]+|(?i:pass(?:word)?|pwd)")
+# In "the --password option", the next word is no argument.
 _SENTENCE_GOES_ON = frozenset("option flag argument parameter switch with when from instead".split())
 
 
@@ -64,6 +68,7 @@ def read(text: Text) -> Iterator[Label]:
 
 
 def _short_options(program: bytes, command: bytes) -> Iterator[Label]:
+    """Yield the secrets in options such as `-p`, whose meaning depends on the program."""
     if program == b"curl":
         for login in islice(_CURL_LOGIN.finditer(command), _MAX_CURL_LOGINS):
             user, _, password = without_quotes(login["value"]).partition(":")
@@ -77,6 +82,6 @@ def _short_options(program: bytes, command: bytes) -> Iterator[Label]:
 
 
 def _unless_metavariable(name: str, value: str, standing: Standing) -> Iterator[Label]:
-    """A usage text writes `--password PASSWORD`."""
+    """Yield the label, unless its value only stands for one, as in the usage text `--password PASSWORD`."""
     if not _METAVARIABLE.fullmatch(value.rstrip(".,")):
         yield Label(name, value, standing)

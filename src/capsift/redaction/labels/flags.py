@@ -1,4 +1,4 @@
-"""A value that its JSON document declares secret: by a flag beside it, or by the object that holds it."""
+"""Reads the values that a JSON document declares secret, as in `{"value": "abc", "sensitive": true}`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +15,10 @@ _SHORTEST_VALUE = 6
 
 
 def read_json(data: bytes, document: Any) -> Iterator[Label]:
-    """`document` is the parsed `data`. It is read here because a flag, being no string or number, is no field."""
+    """Yield the values that have such a flag beside them, or lie in an object such as `secureSettings`.
+
+    `document` is the parsed `data`. It is walked here because the decoder gives no fields for booleans.
+    """
     if next(sign_starts(SIGNS, data), None) is None:
         return
     nodes = [document]

@@ -1,4 +1,4 @@
-"""GraphQL variables, which take the name of the argument that they are bound to."""
+"""Names GraphQL variables after their argument: in `login(password: $p)`, the variable `p` is a password."""
 
 from collections.abc import Iterator
 
@@ -8,13 +8,16 @@ from capsift.redaction.regexes import regex
 
 from .label import Label, Standing
 
+# `password: $p`
 _BINDING = regex(r"(?<![\w$])(?P<argument>\w++)\s*+:\s*+\$(?P<variable>\w++)")
+# `$p: String = "abc"`
 _DEFAULT = regex(r'\$(?P<variable>\w++)\s*+:\s*+[\w!\[\]]++\s*+=\s*+"(?P<value>[^"\\]*+)"')
 _VARIABLES = "variables"
 
 
 def read_fields(fields: list[Field]) -> Iterator[tuple[str, Field]]:
     """Yield each variable that is bound to a secret's name, with that name."""
+    # A batch holds several operations, so a variable is known by its operation's path and its own name.
     names: dict[tuple[JsonPath, str], str] = {}
     for field in fields:
         if field.name in ("query", "mutation") and "$" in field.value:
@@ -42,6 +45,7 @@ def read_defaults(field: Field) -> Iterator[Label]:
 
 
 def _bindings(query: str) -> dict[str, str]:
+    """Return the argument that each variable is bound to, where that has a secret's name."""
     matches = _BINDING.finditer(query)
     return {match["variable"]: match["argument"] for match in matches if suspicion_of(match["argument"])}
 

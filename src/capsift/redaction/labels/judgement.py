@@ -10,9 +10,9 @@ from capsift.redaction.regexes import regex
 
 from .label import Label, Standing
 
-_MIN_WORD = 4
-_MIN_WORDY_KEY = 8
-_MAX_PHRASE = 200
+_MIN_WORD_LENGTH = 4
+_MIN_WORDY_KEY_LENGTH = 8
+_MAX_PHRASE_LENGTH = 200
 _PLACEHOLDER = regex(
     r"""\$\{.*|\$\(.*|\{\{.*|\{%.*|\#\{.*|<%.*|\{[\w.]*\}   # a template's variable, or a shell's substitution
       | \$[A-Z_]+\d?|\$[a-z_]+|\$\d|%\w+%|%(?:\(\w+\)|\d\$)?[sdvq]|:[a-z_]+|\?   # a variable or a parameter
@@ -36,7 +36,9 @@ _MESSAGE_WORDS = frozenset(
     "required invalid incorrect wrong missing empty blank match expired changed only if will used "
     "ist muss nicht zu darf est doit pas trop ne debe es demasiado deve não troppo è niet moet".split()
 )
+# One word in any script, perhaps with the punctuation of a caption.
 _WORD_ONLY_CAPTION = regex(r"[^\W\d_]+[:：*.!?…]?")
+# Such as `userName`, `user_name` or `user.name`.
 _IDENTIFIER = regex(r"[a-z]+(?:[A-Z][a-z]+)+|[A-Za-z]+(?:[_.][A-Za-z]+)+")
 # A path, a URL, a selector, a route or markup.
 _LOCATOR = regex(r"(?:\.{0,2}/|~/|\w+://)\S*|[#.][A-Za-z][A-Za-z_-]*|.*(?:</|/>|\[\w+=).*")
@@ -56,6 +58,11 @@ _ALTERNATIVES = regex(r"[a-z][a-z\d]*(?:\|[a-z][a-z\d]*){8}.*")
 
 
 def is_labelled_secret(label: Label, from_client: bool) -> bool:
+    """Return whether the label's value is a secret.
+
+    A value that looks generated is judged as a field would be. One that is made of words needs more: a clear name,
+    and a syntax that shows it to be a value.
+    """
     name, value, standing = label
     if _PLACEHOLDER.fullmatch(value):
         return False
@@ -66,8 +73,8 @@ def is_labelled_secret(label: Label, from_client: bool) -> bool:
         return False
     if standing is Standing.LITERAL and not from_client and _is_part_of_program(value, suspicion):
         return False
-    looks_made_up = any(map(str.isdecimal, value)) or (is_opaque(value) and not _names_a_secret(value))
-    if looks_made_up and is_secret(located("assigned", name, value), from_client):
+    looks_generated = any(map(str.isdecimal, value)) or (is_opaque(value) and not _names_a_secret(value))
+    if looks_generated and is_secret(located("assigned", name, value), from_client):
         return True
     if standing is Standing.MENTION:
         return False
@@ -83,7 +90,7 @@ def is_labelled_secret(label: Label, from_client: bool) -> bool:
 
 
 def _is_part_of_program(string: str, suspicion: Suspicion) -> bool:
-    """Return whether a string in a script is one of those that look made up, but that a programmer wrote."""
+    """True for a string in a script that looks generated, but is an identifier, a token's kind or a regex."""
     if suspicion is Suspicion.AMBIGUOUS:
         return bool(_PROGRAM_KEY.fullmatch(string))
     if suspicion is Suspicion.TOKEN:
@@ -92,9 +99,12 @@ def _is_part_of_program(string: str, suspicion: Suspicion) -> bool:
 
 
 def _may_be_chosen_words(label: Label) -> bool:
-    """False for what a program or its author wrote: a keyword, a reference, a caption or a message."""
+    """Return whether a person may have chosen the value as a secret.
+
+    False for what a program or its author wrote: a keyword, a reference, a caption or a message.
+    """
     value = label.value
-    if not _MIN_WORD <= len(value) <= _MAX_PHRASE and not value.isdecimal():
+    if not _MIN_WORD_LENGTH <= len(value) <= _MAX_PHRASE_LENGTH and not value.isdecimal():
         return False
     if value.lower().rstrip(".!?:") in _NOT_A_VALUE or _LOCATOR.fullmatch(value):
         return False
@@ -120,6 +130,7 @@ def _names_a_secret(value: str) -> bool:
 
 
 def _is_message(value: str) -> bool:
+    """True for several words that have the capitals, the punctuation or the vocabulary of a message."""
     words = value.split()
     is_sentence = not words[0].islower() and not value.istitle()
     has_punctuation = value.endswith((".", ":", "?", "…")) or any(mark in value for mark in "{}()=|<>")
@@ -131,7 +142,7 @@ def _is_foreign_caption(value: str) -> bool:
 
 
 def _is_wordy_password(label: Label) -> bool:
-    """Words count only under the name of the password itself: `password_strength: fair` is about one."""
+    """Return whether words or digits are a password, given their name. `password_strength: fair` is only about one."""
     if label.value.isdecimal():
         is_setting = label.standing is Standing.SETTING and not _is_about_password(label.name)
         return bool(_DIGITS.fullmatch(label.value)) and (is_setting or is_plain_password(label.name))
@@ -147,7 +158,8 @@ def _is_about_password(name: str) -> bool:
 
 
 def _is_wordy_key(label: Label) -> bool:
-    if len(label.value) < _MIN_WORDY_KEY:
+    """Return whether words are a key or a token, as in `secret_key: change me later`."""
+    if len(label.value) < _MIN_WORDY_KEY_LENGTH:
         return False
     is_key = "".join(words_of(label.name)).endswith(_LAST_WORDS_OF_KEYS)
     if label.standing is Standing.LITERAL:

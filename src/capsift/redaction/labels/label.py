@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from capsift.redaction.names import TELLING_PATTERN
 from capsift.redaction.regexes import bytes_pattern, regex
 
-# The parts of signs. The scan sees a text before its escapes are undone, so they match the escaped forms too.
+# Building blocks for signs. The scan sees a text before its escapes are undone, so they match escaped forms too.
 QUOTE = r"""(?:\\*["'`]|&quot;|&#0?3[49];|&#x2[27];|&apos;)"""
 SPACE = r"(?:\s|\\+[nrt]|&nbsp;|\xc2\xa0)"
 
+# Visible ASCII other than `"` and `&`, and the same without a to z.
 _VISIBLE = "[!#-%'-~]"
 _NO_SMALL_LETTER = "[!#-%'-`{-~]"
 # Eight characters that are not all small letters, or twelve that are.
@@ -40,18 +41,23 @@ class Standing(Enum):
 
 
 class Label(NamedTuple):
+    """A value and the name that stands beside it."""
+
     name: str
     value: str
     standing: Standing
 
 
 class Text(NamedTuple):
+    """A text to be read for labels."""
+
     data: bytes
     """UTF-8, perhaps amid binary data."""
     is_script: bool = False
 
 
 def after_telling_name(pattern: str) -> str:
+    """Return a pattern for a name that clearly announces a secret, such as `password`, followed by `pattern`."""
     return f"(?i:{TELLING_PATTERN})(?:{pattern})"
 
 

@@ -1,4 +1,4 @@
-"""Values that a layout ties to their name: YAML's name and value, a Dockerfile, a CSV column, a secret in a message."""
+"""Reads values that a layout ties to a name: YAML's `name:` and `value:`, a Dockerfile, a CSV column, a message."""
 
 import csv
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ _PATTERN_AT_SIGNS = {
     _YAML_SIGNS: regex(rb"name: [\"']?(?P<name>[\w.-]{1,80}+)[\"']?\s++value: " + _VALUE),
     _DOCKERFILE_SIGNS: regex(rb"ENV (?P<name>\w{1,80}+) ++" + _VALUE),
 }
+# `verification code is: 123456`
 _CODE_IN_MESSAGE = regex(rb"[a-z -]{1,24}+:? ?(\d{4,10}+)")
 # The password is the last word of its sentence or line.
 _PASSWORD_IN_SENTENCE = regex(rb"[A-Za-z ]{1,40}? is:? ([^\s<]{6,64}?)(?:\.\s|\.?(?:[\r\n<]|\Z))")
@@ -47,6 +48,7 @@ def read(text: Text) -> Iterator[Label]:
 
 
 def _password_columns(data: bytes) -> Iterator[Label]:
+    """Yield the cells of the password columns, if the data is a CSV table with a header."""
     header = _HEADER.match(data)
     if header is None:
         return

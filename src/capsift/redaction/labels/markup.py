@@ -1,4 +1,4 @@
-"""Labels in HTML and XML, whole or not: a caption beside its value, an element's name, and a `name` attribute."""
+"""Reads labels in HTML and XML, even in fragments: a caption, an element's name, or a `name` attribute."""
 
 import html
 import re
@@ -11,7 +11,9 @@ from .label import OPAQUE, QUOTE, SPACE, Label, Standing, Text, after_telling_na
 
 _OPEN = r"(?:<|&lt;)"
 _CLOSE = r"(?:>|&gt;)"
+# What follows a name that is a caption: perhaps a colon or an asterisk, and then a tag.
 _CAPTION_END = rf"(?:{QUOTE}\])?{SPACE}*(?:(?::|：|\*){SPACE}*)*{_OPEN}"
+# What follows a name inside a tag: the end of the tag, or the next attribute.
 _IN_TAG = rf"{QUOTE}?\s*/?{_CLOSE}|{QUOTE}?\s+[\w:-]+="
 AFTER_NAME = f"{_CAPTION_END}|{_IN_TAG}"
 SIGNS = (rf"{AMBIGUOUS_PATTERN}(?:{_CLOSE}{SPACE}*{OPAQUE}|\s+\w+=)",)
@@ -21,18 +23,22 @@ _TAG_SIGNS = (after_telling_name(_IN_TAG), *SIGNS)
 _MAX_CAPTION = 60
 _MAX_TAG = 512
 _MAX_TAGS_BEFORE_VALUE = 8
+# An opening or closing tag. `name` is without its namespace prefix.
 _TAG = regex(rb"<(?P<closing>/?)(?:[\w.-]++:)?(?P<name>[^\s<>/!?]++)(?P<attributes>[^<>]{0,1024}+)>")
+# A CDATA section, or the text up to the next tag.
 _TEXT = regex(rb"\s*+<!\[CDATA\[(?P<literal>.{0,4096}?)(?:\]\]>|\Z)|[^<]{0,4096}+", re.DOTALL)
 _COMMENT = regex(rb"<!--(.*?)(?:-->|\Z)", re.DOTALL)
 _ATTRIBUTE = regex(rb"""(?<![\w-])([\w-]++)\s*=\s*(?:"([^"]*+)"|'([^']*+)')""")
 # A debug page writes a variable as `$_ENV['NAME']`.
 _SUBSCRIPT = regex(r"""[$\w.]*\[["']([\w.-]+)["']\]""")
+# These mark their text as a value.
 _VALUE_TAGS = frozenset(b"td dd code kbd samp tt pre b strong output textarea value string".split())
 # These end the caption's row, or hold a control or another caption.
 _BOUNDARY_TAGS = frozenset(
     b"tr th dt li label a button select option form table dl ul script style h1 h2 h3 h4 h5 h6 key name".split()
 )
 _CAPTION_TAGS = frozenset(b"th td dt label key name".split())
+# The text of these is a link, a button or a heading, and so neither a caption nor a value.
 _CONTROL_TAGS = frozenset(b"a button option title h1 h2 h3".split())
 
 
@@ -56,13 +62,14 @@ def _captions(text: Text) -> Iterator[Label]:
             continue
         caption = as_text(data[max(end - _MAX_CAPTION, 0) : end]).rpartition(">")[2]
         caption = html.unescape(caption).strip()
-        name = caption.rstrip(":：* \N{NO-BREAK SPACE}").rpartition(". ")[2]
-        name = _SUBSCRIPT.sub(r"\1", name)
+        last_sentence = caption.rstrip(":：* \N{NO-BREAK SPACE}").rpartition(". ")[2]
+        name = _SUBSCRIPT.sub(r"\1", last_sentence)
         if suspicion_of(name):
             yield from _value_after_caption(text, end, name, has_colon=caption.endswith((":", "：")))
 
 
 def _value_after_caption(text: Text, position: int, name: str, has_colon: bool) -> Iterator[Label]:
+    """Follow the tags from `position`, and yield the first text or `<input>` value, unless the row ends first."""
     is_caption = has_colon
     is_marked_as_value = False
     for _ in range(_MAX_TAGS_BEFORE_VALUE):
@@ -71,7 +78,8 @@ def _value_after_caption(text: Text, position: int, name: str, has_colon: bool) 
             return
         tag_name = tag["name"].lower()
         if tag["closing"]:
-            if tag_name in _CONTROL_TAGS or tag_name == b"tr" or (is_marked_as_value and tag_name in (b"td", b"dd")):
+            closes_empty_value = is_marked_as_value and tag_name in (b"td", b"dd")
+            if closes_empty_value or tag_name == b"tr" or tag_name in _CONTROL_TAGS:
                 return
             is_caption = is_caption or tag_name in _CAPTION_TAGS
         elif tag_name == b"input":
@@ -99,6 +107,7 @@ def _input_value(tag: re.Match[bytes], name: str) -> Iterator[Label]:
 
 
 def _element(text: Text, tag: re.Match[bytes]) -> Iterator[Label]:
+    """Yield the element's `value` attribute or its text, named by its `name`, `key` or `id`, or by its tag."""
     attributes = _attributes(tag)
     tag_name = tag["name"].lower()
     is_general_tag = tag_name in _VALUE_TAGS or tag_name in _BOUNDARY_TAGS or tag_name in (b"span", b"div")

@@ -1,4 +1,8 @@
-"""A value that a neighbouring field names, as in `{"field": "password", "val": …}`, a JSON Patch or a list."""
+"""Reads a value that a neighbouring field names, as in `{"field": "password", "val": …}`, a JSON Patch or a list.
+
+A *record* is the object, element or form that holds both. Its *naming key* holds the name, and its *value key* the
+value.
+"""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -63,15 +67,19 @@ def read_lists(fields: list[Field]) -> Iterator[Label]:
 
 
 def _is_next_item(first: Field, second: Field) -> bool:
+    """True if both fields lie directly in the same JSON list or object."""
     first_path = first.steps[-1].key
     second_path = second.steps[-1].key
     return isinstance(first_path, tuple) and isinstance(second_path, tuple) and first_path[:-1] == second_path[:-1]
 
 
 def _named_values(members: list[Field]) -> Iterator[tuple[str, Field]]:
-    """An object is one pair. A form or an XML list holds many in a row, and each name then goes with the next value."""
-    is_one_pair = isinstance(members[0].steps[-1].key, tuple)
-    if is_one_pair:
+    """Yield each value among the members of one record, with the secret's name that goes with it.
+
+    A JSON object is one pair. A form or an XML list holds many in a row, and each name goes with the next value.
+    """
+    is_json_object = isinstance(members[0].steps[-1].key, tuple)
+    if is_json_object:
         name = next(filter(None, map(_secret_name_in, members)))
         for member in members:
             if _is_value_key(_key_of(member)):
@@ -84,6 +92,7 @@ def _named_values(members: list[Field]) -> Iterator[tuple[str, Field]]:
 
 
 def _secret_name_in(field: Field) -> str:
+    """Return `password` for a field such as `"name": "password"` or `"path": "/user/password"`, and otherwise ""."""
     if len(field.value) > _MAX_NAME or not _is_naming_key(_key_of(field)) or not _NAME.fullmatch(field.value):
         return ""
     name = field.value.rpartition("/")[2]
@@ -101,7 +110,7 @@ def _key_of(field: Field) -> str:
 
 
 def _record_of(field: Field) -> object:
-    """Return what the fields of one object, element or form have in common."""
+    """Return a key that is equal for the fields of one object, element or form."""
     step = field.steps[-1]
     if step.kind == "xml":
         return field.steps[:-1], str(step.key).rpartition("/")[0]
@@ -111,7 +120,8 @@ def _record_of(field: Field) -> object:
     if path and isinstance(path[-1], int):  # "values": […]
         path = path[:-1]
     is_wrapped = len(path) > 1 and path[-2] == "value" and _is_value_key(str(path[-1]))  # "value": {"stringValue": …}
-    return field.steps[:-1], path[:-2] if is_wrapped else path[:-1]
+    record_path = path[:-2] if is_wrapped else path[:-1]
+    return field.steps[:-1], record_path
 
 
 @lru_cache(maxsize=4096)

@@ -1,4 +1,4 @@
-"""The Redis commands that carry a password, as they are typed and as the protocol frames them."""
+"""Reads the Redis commands that carry a password, as they are typed and as the protocol frames them."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ from capsift.redaction.regexes import regex
 
 from .label import QUOTED, SPACE, Label, Standing, Text, sign_starts, without_quotes
 
+# Between two words: spaces and, in the protocol, the length of the next word, such as `$3`.
 _GAP = rf"{SPACE}+(?:\$\d+{SPACE}+)?"
 SIGNS = (
     rf"(?i:config{_GAP}set|acl{_GAP}setuser|sentinel{_GAP}(?:set|config)){SPACE}",
@@ -28,6 +29,7 @@ def read(text: Text) -> Iterator[Label]:
 
 
 def _words(data: bytes, start: int) -> list[str]:
+    """Return the words of the command that begins at `start`."""
     first = _FIRST_WORD.match(data, start)
     if first is None:
         return []
@@ -55,6 +57,7 @@ def _passwords(words: list[str]) -> Iterator[str]:
             if words[position].startswith((">", "<")):  # these add and remove a password
                 yield words[position][1:]
         elif keywords[0] == "migrate":
+            # AUTH password, or AUTH2 user password
             if previous == "auth" or keywords[position - 2] == "auth2":
                 yield words[position]
         elif previous in _PASSWORD_SETTINGS:

@@ -1,4 +1,4 @@
-"""The SQL statements that set a password, in the dialects of PostgreSQL, MySQL, SQL Server and Oracle."""
+"""Reads the SQL statements that set a password, in the dialects of PostgreSQL, MySQL, SQL Server and Oracle."""
 
 from collections.abc import Iterator
 
@@ -14,9 +14,11 @@ _CLAUSE_SIGNS = (
 _INSERT_SIGNS = (rf"(?i:insert{SPACE}+into{SPACE}[^()]*\([^()]*(?:pass|pwd|secret|token|key)[^()]*\){SPACE}*values)",)
 SIGNS = _CLAUSE_SIGNS + _INSERT_SIGNS
 
+# `'abc'`, `N'abc'`, `E'abc'` or `$$abc$$`.
 _STRING = rb"(?:[NE](?='))?(?P<value>" + QUOTED + rb"|\$\$[^$]{1,256}\$\$)"
 # Up to the semicolon or the end of the protocol's message.
 _STATEMENT = regex(rb"(?:" + QUOTED + rb"|[^;\x00]){1,1024}+")
+# `PASSWORD 'abc'`, `IDENTIFIED BY 'abc'`, `REPLACE 'abc'` or `crypt('abc'`.
 _PASSWORD_CLAUSE = regex(
     rb"""(?ix)(?: password (?: \s+ for \s+ [^\s=]++ )? \s*+ [=(]?
                 | identified \s+ (?: (?:with|via) \s+ \S++ \s+ )? (?:by|as|using)
@@ -27,9 +29,11 @@ _PASSWORD_CLAUSE = regex(
 )
 # Oracle takes a password without quotes.
 _BARE_PASSWORD = regex(rb"(?is)(?:create|alter)\s+user\s+\S+\s+identified\s+by\s+(?!password|random|values)([\w$#]+)")
+# The parts of `INSERT INTO t (a, b) VALUES (1, 'x'), (2, 'y')`: all before the rows, one row, and one cell.
 _INSERT = regex(rb"(?i)[^()]{1,256}+\((?P<columns>[^()]{1,4096}+)\)\s*values\s*")
 _ROW = regex(rb"\s*,?\s*\((?P<cells>(?:" + QUOTED + rb"|\([^()]*+\)|[^()'\"]){1,8192}+)\)")
 _CELL = regex(rb"(?:" + QUOTED + rb"|\([^()]*+\)|[^,])++")
+# A cell that is a string, perhaps inside a call such as `MD5('abc')`.
 _STRING_CELL = regex(rb"\s*(?:\w+\()?" + _STRING)
 
 
@@ -59,6 +63,7 @@ def _passwords(statement: bytes, is_script: bool) -> Iterator[Label]:
 
 
 def _inserted_values(data: bytes, start: int) -> Iterator[Label]:
+    """Yield each string of an INSERT statement, named by its column."""
     insert = _INSERT.match(data, start)
     if insert is None:
         return

@@ -11,6 +11,7 @@ from .judgement import is_labelled_secret
 from .label import Label, Text
 
 _READERS = (assignments.read, calls.read, commands.read, layouts.read, markup.read, redis.read, sql.read, urls.read)
+# The values that one reader yields may add up to this many times the text's length.
 _MAX_OVERLAP = 8
 _MAX_SHORT_VALUE = 200
 
@@ -27,7 +28,10 @@ def labels_in(text: Text) -> Iterator[Label]:
 
 
 def _within_bounds(labels: Iterable[Label], text_length: int) -> Iterator[Label]:
-    """In `password=password=…` each value holds the later ones. Once they outgrow the text, long ones are dropped."""
+    """Yield the labels, but drop long ones once the values add up to far more than the text.
+
+    In `password=password=…` each value holds all later ones, which would take quadratic time and memory.
+    """
     room = _MAX_OVERLAP * text_length
     for label in labels:
         room -= len(label.value)

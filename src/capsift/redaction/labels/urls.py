@@ -1,4 +1,4 @@
-"""The login in a URL, wherever the URL stands."""
+"""Reads the user name and password in a URL, wherever the URL stands."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,7 @@ from capsift.redaction.regexes import regex
 
 from .label import Label, Standing, Text, as_text, sign_starts
 
+# `://user:password@`, perhaps with escaped slashes; and the starts of Oracle's and Go's forms, which are below.
 SIGNS = (
     r""":(?:\\*/){2}[^/\s"]*@""",
     r"jdbc:oracle:\w+:\w+\\*/|@(?:tcp|unix)\(",
@@ -17,6 +18,7 @@ _MAX_LOGIN = 256
 _MIN_TOKEN_AS_USER = 16
 # Drivers take a password up to the last `@` before the host, so it may hold one itself.
 _LOGIN = regex(rb"""://(?P<user>[^\s/:"'<>?#\\]{0,256}?)(?::(?P<password>[^\s/"<>\\]{0,512}))?@[\w\[$%{/-]""")
+# `jdbc:oracle:thin:user/password@`
 _ORACLE_LOGIN = regex(rb"jdbc:oracle:\w+:(?P<user>\w+)/(?P<password>[^\s@]{1,256})@")
 # What precedes `@tcp(host)` in the data source name of Go's MySQL driver.
 _GO_LOGIN = regex(rb"""\b(?P<user>\w++):(?P<password>[^\s"'`]++)\Z""")
@@ -44,5 +46,5 @@ def _labels(user: str, password: str) -> Iterator[Label]:
 
 
 def is_token_as_user(user: str) -> bool:
-    """Git hosts and many APIs take a token in place of the user's name."""
+    """True for a user name that looks like a token. Git hosts and many APIs take one there."""
     return len(user) >= _MIN_TOKEN_AS_USER and "@" not in unquote(user) and is_opaque(user)
