@@ -42,7 +42,7 @@ def generate_script(
     exclude: list[int] | None = None,
 ) -> Record:
     """Turn a request and its chain into a script that fetches fresh values, or the one request into a curl command.
-    It holds no secret and is not run.
+    It holds no secret and is not run. Tell the user its caveats.
 
     path: Write it here instead of in the reply
     other: With include and exclude, as in trace_request
