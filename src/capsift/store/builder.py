@@ -47,7 +47,10 @@ def build_store(
 
 @contextmanager
 def _switching_threads_often() -> Iterator[None]:
-    """The background thread needs the interpreter lock after each search and insert, and would wait 5 ms for it."""
+    """Make Python switch threads more often within the block.
+
+    The background thread needs the interpreter lock after each search and insert, and by default waits 5 ms for it.
+    """
     usual_interval = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     try:

@@ -1,4 +1,4 @@
-"""Choosing requests by their summary."""
+"""Filters and sorts requests by host, method, status and the other columns of the `exchanges` table."""
 
 import re
 from functools import partial
@@ -72,10 +72,10 @@ class RequestFilter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Condition:
-    """A filter as a condition on the `exchanges` table of one store."""
+    """A filter as SQL for the `exchanges` table of one store: `sql` follows WHERE, and `parameters` fill its marks."""
 
     def __init__(self, store: ExchangeStore, wanted: RequestFilter) -> None:
-        self.sql = "1"
+        self.sql = "1"  # true for every row
         self.parameters: list[Any] = []
         host = wanted.host.lower().removeprefix("*.")
         if host:
@@ -123,7 +123,7 @@ def _path_matches(regex: Any, path: str, url: str) -> bool:
 
 
 def matching_indexes(store: ExchangeStore, wanted: RequestFilter, order: Order = "index") -> list[int]:
-    """Return the requests that pass the filter.
+    """Return the indexes of the requests that pass the filter.
 
     Raises InvalidParameter if its status or regex, or the order, is not valid.
     """

@@ -1,4 +1,4 @@
-"""Particular questions that tracing, checks and cases put to a store."""
+"""Small queries that tracing, checks and cases run on a store. Most return the indexes of requests."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -24,11 +24,15 @@ def _indexes(store: ExchangeStore, query: str, *parameters: object) -> list[int]
 
 def lacking(store: ExchangeStore, missing: Missing) -> set[int]:
     """Return the requests of which the capture lacks any of these parts."""
+    # The bare `gaps` lets SQLite use the partial index `incomplete`.
     return set(_indexes(store, "SELECT idx FROM exchanges WHERE gaps AND gaps & ?", missing.value))
 
 
 def unreadable_responses(store: ExchangeStore, started_by: float) -> list[int]:
-    """Return the requests up to this time whose response could have given a value, but was not captured whole."""
+    """Return the requests up to this time whose response was not captured whole, except redirects and assets.
+
+    A value whose origin cannot be found may have come from one of them.
+    """
     lost = Missing.RESPONSE_BODY | Missing.RESPONSE_CUT | Missing.UNDECODABLE | Missing.TUNNEL
     query = (
         "SELECT idx FROM exchanges WHERE gaps AND gaps & ? AND coalesce(status, 0) NOT BETWEEN 300 AND 399 "
@@ -53,7 +57,7 @@ def api_calls_before(store: ExchangeStore, index: int, count: int) -> list[int]:
 
 
 def next_request_to(store: ExchangeStore, url: str, after: int, within: int) -> int | None:
-    """Return the first request for this URL among the `within` requests from index `after`."""
+    """Return the first request for this URL with an index above `after` and below `after + within`, or None."""
     query = "SELECT min(idx) FROM exchanges WHERE idx > ? AND idx < ? AND url = ?"
     index: int | None = store._value(query, (after, after + within, url))
     return index
@@ -85,7 +89,7 @@ def body_ids(store: ExchangeStore, side: Side) -> dict[int, int]:
 
 
 def small_json_successes(store: ExchangeStore) -> Iterator[tuple[int, bytes]]:
-    """Index and body of each short JSON response with status 200."""
+    """Yield the index and the body of each JSON response with status 200 and fewer than 2000 bytes."""
     return store._db.execute(
         "SELECT idx, data FROM exchanges JOIN contents USING (idx) JOIN bodies ON id = body WHERE status = 200 "
         "AND side = 'response' AND number < 0 AND instr(mime, 'json') AND response_bytes < 2000"
@@ -93,7 +97,7 @@ def small_json_successes(store: ExchangeStore) -> Iterator[tuple[int, bytes]]:
 
 
 def mentioning_passwords(store: ExchangeStore) -> set[int]:
-    """Return the requests whose body holds `pass` or `pwd`."""
+    """Return the requests whose body or sent WebSocket messages hold `pass` or `pwd`, in any case."""
     query = (
         "SELECT idx FROM (SELECT idx, CAST(data AS TEXT) AS sent FROM contents JOIN bodies ON id = body "
         "WHERE side = 'request') WHERE sent LIKE '%pass%' OR sent LIKE '%pwd%'"

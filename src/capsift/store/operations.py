@@ -1,7 +1,7 @@
-"""Which operation each request calls, where its method and path do not say. Endpoints, OpenAPI and diffs all ask here.
+"""Tells which operation each request calls, where its method and path do not say.
 
-A GraphQL operation or RPC method shows in the request itself, and is stored with it. A routing parameter shows only
-when the calls of a path are compared, so that is done on demand.
+A GraphQL operation or RPC method shows in the request itself, and is stored with it. A routing parameter, as in
+`index.php?route=/users/add`, shows only when the calls of a path are compared, so that is done on demand.
 """
 
 from collections import defaultdict
@@ -18,7 +18,8 @@ from .reader import ExchangeStore
 from .resources import path_template
 from .routing import routing_parameters
 
-# Every request to a path where some page or API call has a body, or a query value that starts like a word or a path.
+# The requests without a stored operation, on each path where some page or API call has a body, or a query value that
+# starts like a word or a path.
 _POSSIBLY_ROUTED = """
     SELECT idx, method, url, host, template, failed, request_bytes FROM exchanges
     WHERE operation = '' AND template IN (
@@ -53,7 +54,7 @@ def operations_of(store: ExchangeStore) -> Operations:
 
 
 def operations_of_each(stores: list[ExchangeStore], *, ignore_host: bool = False) -> list[Operations]:
-    """Return the operations of each capture. The evidence is pooled, so all of them name an operation alike."""
+    """Return the operations of each capture. Their calls are compared together, so all name an operation alike."""
     operations = [_stored_operations(store) for store in stores]
     requests_by_path: dict[tuple[str, str], list[_Request]] = defaultdict(list)
     for number, store in enumerate(stores):
@@ -65,7 +66,8 @@ def operations_of_each(stores: list[ExchangeStore], *, ignore_host: bool = False
         progress.checkpoint()
         names = routing_parameters(template, [request.call for request in requests])
         for request in requests:
-            route = {name: request.call.parameters[name] for name in names if request.call.parameters.get(name)}
+            parameters = request.call.parameters
+            route = {name: parameters[name] for name in names if parameters.get(name)}
             if route:
                 operations[request.capture_number][request.idx] = _routed_operation(route)
     return operations
@@ -93,6 +95,6 @@ def _routed_operation(route: dict[str, str]) -> Operation:
     for name, value in route.items():
         template = path_template(f"/{value}").removeprefix("/")
         pairs.append(f"{name}={template}")
-        if template == value:
+        if template == value:  # a value with an id in it differs from call to call
             selectors.append(name)
     return Operation("&".join(pairs), tuple(selectors))

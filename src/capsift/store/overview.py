@@ -1,4 +1,4 @@
-"""A capture's HTTP requests at a glance."""
+"""The totals and counts that summarise a capture's HTTP requests."""
 
 from collections import Counter
 from dataclasses import dataclass

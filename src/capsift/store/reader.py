@@ -19,6 +19,7 @@ from capsift.wording import counted
 
 from .schema import BODY, Missing, StoreFacts
 
+# `counted` puts a number in front, and picks from each `[singular|plural]`.
 _GAP_NOTES = {
     Missing.RESPONSE_BODY: "response [body was|bodies were] not captured",
     Missing.REQUEST_BODY: "request [body was|bodies were] not captured",
@@ -30,7 +31,7 @@ _GAP_NOTES = {
     Missing.IN_FLIGHT: "[request was|requests were] still in flight",
 }
 _MAX_INDEXES_IN_NOTE = 5
-# A line break is put before the headers, so that the first of them starts as the others do.
+# A line break is put before the request's headers, so that the first one matches too. `_%` is a non-empty value.
 _HAS_LOGIN_HEADER = """
     char(10) || request LIKE '%\ncookie: _%'
     OR char(10) || request LIKE '%\nauthorization: _%'
@@ -40,6 +41,7 @@ _record_decoder = msgspec.msgpack.Decoder(Exchange)
 
 
 def stored_forms(db: sqlite3.Connection) -> list[FoundForm]:
+    """Return the captured forms that ask for a secret. There are none in a store that was never finished."""
     row = db.execute("SELECT value FROM facts WHERE name = 'forms'").fetchone()
     if row is None:
         return []
@@ -110,6 +112,7 @@ class ExchangeStore:
         return [value for (value,) in self._rows("SELECT DISTINCT value FROM secrets")]
 
     def named_secrets(self) -> list[Secret]:
+        """Return each secret once for each name under which it travelled."""
         return [Secret(*row) for row in self._rows("SELECT value, name FROM secrets")]
 
     def evident_logins(self) -> list[EvidentLogin]:
@@ -182,7 +185,10 @@ class ExchangeStore:
         return notes + self.facts.failures
 
     def looks_stripped(self) -> bool:
-        """Return whether cookie and authorization headers are absent though the exporter or traffic suggests some."""
+        """Return whether the exporter seems to have removed the cookie and authorization headers.
+
+        That is so if there are none, though Chrome wrote the file or a response varies by cookie.
+        """
         if self._any_head(_HAS_LOGIN_HEADER):
             return False
         # Chrome's "Export HAR" leaves them out unless told otherwise.

@@ -1,4 +1,4 @@
-"""One regex over many texts. They are joined into batches, so that RE2 runs on several cores with few calls."""
+"""Runs one regex over many texts. They are joined into batches, so that RE2 runs on several cores with few calls."""
 
 import os
 import re
@@ -17,20 +17,22 @@ _ANCHOR = re.compile(rb"(?<!\[)\^|\$|\\[Az]")
 
 
 class RegexScanner(ThreadPoolExecutor):
+    """A pool of threads that search batches of texts for one regex. Use it in a `with` block."""
+
     def __init__(self, regex: Any) -> None:
         super().__init__(_THREADS)
         self._regex = regex
-        # In a batch, the start and the end of a text cannot be seen.
+        # Once texts are joined, an anchor such as `^` no longer matches at the start of each.
         self._can_join = regex.options.literal or not _ANCHOR.search(regex.pattern)
 
     def matching(self, rows: Iterable[tuple[int, bytes, bytes | None]]) -> list[int]:
-        """Return the keys of the rows of which either text matches, each once."""
+        """Return the key of each row `(key, text, second text or None)` in which either text matches, once."""
         keys: list[int] = []
         running: deque[Future[list[int]]] = deque()
         for batch_keys, texts in _batches(rows):
             progress.checkpoint()
             running.append(self.submit(matching_keys, self._regex, batch_keys, texts, self._can_join))
-            if len(running) > 2 * _THREADS:
+            if len(running) > 2 * _THREADS:  # wait, so that only a few batches are in memory
                 keys += running.popleft().result()
         for future in running:
             keys += future.result()

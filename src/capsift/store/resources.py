@@ -11,6 +11,7 @@ ResourceClass = Literal[
     "api_candidate", "document", "script", "static_asset", "font", "media", "connect_tunnel", "control", "unknown"
 ]
 
+# Lists show the highest priority first. An API call gets the bonuses below on top.
 _PRIORITY: dict[ResourceClass, int] = {
     "control": 0,
     "connect_tunnel": 0,
@@ -53,11 +54,11 @@ _PREFIXED_ID = re.compile(r"[A-Za-z]{1,10}[_-]([A-Za-z0-9]{6,})")
 _PLAIN_ID = re.compile(rf"\d+|{UUID.pattern}|(?=.*\d)[0-9a-fA-F]{{8,}}|[^@]+(?:@|%40)[^@]+")
 _LONGEST_EXTENSION = 5
 _LONGEST_FILE_NAME = 60
-_LONGEST_OPAQUE_PATH = 40
+_LONGEST_PATH_WITHOUT_SLASH = 40
 
 
 def classify(exchange: Exchange, url: Url) -> tuple[ResourceClass, int]:
-    """Return the class and the priority, from 0 to 120."""
+    """Return the exchange's resource class, and its priority from 0 to 120."""
     if exchange.method == "CONNECT":
         return "connect_tunnel", _PRIORITY["connect_tunnel"]
     if url.authority == "control.charles":
@@ -114,7 +115,7 @@ def endpoint_name(method: str, host: str, template: str, operation: str) -> str:
 def path_template(path: str) -> str:
     """Return the path with its ids replaced: `/users/42/avatar.png` gives `/users/{id}/avatar.png`."""
     if not path.startswith("/"):  # such as a `data:` URL, whose content follows a comma
-        return path.partition(",")[0][:_LONGEST_OPAQUE_PATH]
+        return path.partition(",")[0][:_LONGEST_PATH_WITHOUT_SLASH]
     return "/".join(map(_segment_template, path.split("/")))
 
 
@@ -122,7 +123,7 @@ def path_template(path: str) -> str:
 def _segment_template(segment: str) -> str:
     if segment.isdecimal():
         return "{id}"
-    segment = segment.partition(";")[0]
+    segment = segment.partition(";")[0]  # without a parameter such as `;jsessionid=…`
     if _is_id(segment):
         return "{id}"
     stem, dot, extension = segment.rpartition(".")
@@ -139,5 +140,5 @@ def _is_id(segment: str) -> bool:
     if prefixed:
         return prefixed[1].isdecimal() or is_opaque(prefixed[1])
     if "." in segment and len(segment) <= _LONGEST_FILE_NAME:
-        return False
+        return False  # a file name, whose stem the caller judges by itself
     return is_opaque(segment) and not reads_as_words(segment)

@@ -19,8 +19,11 @@ _MAX_COMPARED_VALUES = 6
 _MAX_CALLS_PER_VALUE = 3
 _MAX_COMPARISONS = 30
 
+# Such as `getUser`, `user.get` or `/users/add`.
 _OPERATION_NAME = re.compile(r"/|/?[A-Za-z_][\w./:-]{0,79}", re.ASCII)
+# Such as `de`, `pt-BR` or `true`.
 _LANGUAGE_OR_FLAG = re.compile(r"[a-z]{2}(?:[_-][A-Z][A-Za-z]{1,3})?|(?i:true|false|yes|off|null|undefined)")
+# A value with a slash, such as `/users/add` or `account/login`.
 _ROUTE = re.compile(r"/|(?:/|[a-z][\w-]*/)[\w/-]+")
 # A script or a general entry point, whose path says nothing about the operation.
 _FRONT_CONTROLLER = re.compile(
@@ -65,9 +68,11 @@ def _candidates(calls: list[Call]) -> dict[str, set[str]]:
                 values_by_name[name].add(value)
             else:
                 ruled_out.add(name)
-    return {
-        name: values for name, values in values_by_name.items() if name not in ruled_out and not _is_data(name, values)
-    }
+    candidates = {}
+    for name, values in values_by_name.items():
+        if name not in ruled_out and not _is_data(name, values):
+            candidates[name] = values
+    return candidates
 
 
 def _could_name_operation(value: Any) -> bool:
@@ -77,6 +82,7 @@ def _could_name_operation(value: Any) -> bool:
 
 
 def _is_data(name: str, values: set[str]) -> bool:
+    """Return whether the parameter's name or values show it to be data, such as an id, a secret or a language."""
     if _has_routing_name(name):
         return False
     words = words_of(name)
@@ -94,7 +100,7 @@ def _has_routing_name(name: str) -> bool:
 def _selects_operation(
     name: str, values: set[str], calls: list[Call], found: list[str], is_front_controller: bool
 ) -> bool:
-    """Return whether the parameter routes. `found` are the routing parameters that are known so far."""
+    """Return whether the parameter selects the operation. `found` are the routing parameters known so far."""
     calls_with_it = [call for call in calls if call.parameters.get(name)]
     is_in_query = any(name in call.query for call in calls_with_it)
     has_routing_name = _has_routing_name(name)
@@ -137,7 +143,7 @@ def _compare_values(name: str, calls: list[Call], found: list[str]) -> Iterator[
 
 
 def _compare_samples(first: list[Call], second: list[Call]) -> Likeness:
-    """Two values are different operations only if every call with one differs from every call with the other."""
+    """Return DIFFERENT only if every call in one sample differs from every call in the other."""
     verdicts = {likeness(one, other) for one, other in product(first, second)}
     if Likeness.SAME in verdicts:
         return Likeness.SAME

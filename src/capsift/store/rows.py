@@ -1,4 +1,4 @@
-"""The store's table of requests, a typed row at a time."""
+"""Reads the rows of the `exchanges` table as `RequestRow` objects."""
 
 from collections.abc import Iterable, Iterator
 
@@ -45,6 +45,7 @@ class RequestRow(msgspec.Struct, frozen=True):
         return bool(self.error) or (self.status or 0) >= 400
 
 
+# `index` is a keyword of SQL, so that column is called `idx`.
 _COLUMNS = ", ".join(RequestRow.__struct_fields__).replace("index", "idx")
 
 

@@ -34,7 +34,7 @@ CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value BLOB);
 """
 
 BODY = -1
-"""In `contents.number`: the HTTP body, where WebSocket messages count from 0."""
+"""The `contents.number` of an HTTP body. WebSocket messages are numbered from 0."""
 
 
 class Missing(IntFlag):
@@ -60,4 +60,4 @@ class StoreFacts(msgspec.Struct):
     missing_files: list[str] = []
     """Bodies that should have been in files beside the capture."""
     failures: list[str] = []
-    """The notes on the components that threw while the store was built."""
+    """A note on each reader or decoder that raised an exception while the store was built."""

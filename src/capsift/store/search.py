@@ -32,10 +32,12 @@ _HEAD_QUERIES: dict[Scope, str] = {
     "resp_headers": "SELECT idx, CAST(response AS BLOB), CASE WHEN instr(response, '%') THEN unquoted(response) END "
     "FROM heads",
 }
+# A phrase in double quotes, or anything else up to a space.
 _PHRASE_OR_TERM = re.compile(r'"([^"]+)"|(\S+)')
 _WORD = re.compile(r"[^\W_]+")
 # Thai, Lao, Japanese and Chinese are written without spaces, so the word index cannot split them.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+# Such a term is found by a scan, which gives no BM25 rank, so all its matches get this one.
 _UNSPACED_RANK = -1.0
 
 
@@ -54,13 +56,15 @@ class SearchHit:
 
 
 class _Place(NamedTuple):
+    """A part of an exchange in which a search found a match."""
+
     scope: Scope
     body_id: int = 0
     """0 for the URL and the headers."""
 
 
 class Search:
-    """One search, which runs when it is made. Raises InvalidParameter for a query that is empty or not valid."""
+    """One search, which runs in the constructor. Raises InvalidParameter for a query that is empty or not valid."""
 
     def __init__(
         self, store: ExchangeStore, folder: IndexFolder, word_index_limit: int, query: str, mode: Mode, scope: Scope
@@ -138,6 +142,7 @@ class Search:
         for data in self._texts(index, places[0]):
             match = self._regex.search(data)
             if match:
+                # The match has offsets in bytes, and the hit has them in characters.
                 start = len(_decoded(data[: match.start()]))
                 end = len(_decoded(data[: match.end()]))
                 return SearchHit(request, scopes, _decoded(data), start, end)
@@ -149,7 +154,7 @@ class Search:
             (texts,) = self._store._rows("SELECT readable, data FROM bodies WHERE id = ?", (place.body_id,))
         else:
             (row,) = self._store._rows(f"{_HEAD_QUERIES[place.scope]} WHERE idx = ?", (index,))
-            texts = row[1:]
+            texts = row[1:]  # without the index
         return [text for text in texts if text]
 
 
@@ -158,6 +163,7 @@ def _decoded(data: bytes) -> str:
 
 
 def _scopes_to_search(scope: Scope, mode: Mode) -> set[Scope]:
+    """Return the scopes that `scope` stands for. Raises InvalidParameter if it does not fit the mode."""
     if mode not in get_args(Mode):
         raise InvalidParameter(f"mode must be one of {', '.join(get_args(Mode))}.")
     if scope not in get_args(Scope):

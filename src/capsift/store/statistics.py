@@ -24,6 +24,8 @@ _KEY_COLUMNS: dict[Grouping, str] = {
     "endpoint": "method, host, template, operation",
     "path": "template",
 }
+# A row that `groups` selects has the index, the failure flag, the size and the duration, and then the key.
+_FIRST_KEY_COLUMN = 4
 _ROUND_INTERVALS_S = (0.1, 1, 5, 10, 30, 60, 300, 900, 3600, 21600, 86400)
 
 
@@ -42,7 +44,7 @@ class Group(NamedTuple):
 
     @property
     def label(self) -> Any:
-        """The key as one value."""
+        """The key as one value: the host, the status or the like, or the endpoint's name."""
         if len(self.key) == 1:
             return self.key[0]
         method, host, template, operation = self.key
@@ -80,15 +82,18 @@ def interval_for(span_s: float, buckets: int = 40) -> float:
 
 
 def groups(store: ExchangeStore, by: Grouping, wanted: RequestFilter, interval_s: float = 0) -> list[Group]:
-    """Return the groups, the busiest first. Time buckets come in order, keyed by seconds from the first request."""
+    """Group the requests that pass the filter, and return the groups with the busiest first.
+
+    Groups by time come in time order instead, and are keyed by the seconds since the first request.
+    """
     condition = Condition(store, wanted)
     key_columns = _time_bucket(store, interval_s) if by == "time" else _KEY_COLUMNS[by]
     query = f"SELECT idx, failed, response_bytes, duration_ms, {key_columns} FROM exchanges WHERE {condition.sql}"
     members: dict[tuple[Any, ...], list[Any]] = defaultdict(list)
     operations = operations_of(store) if by == "endpoint" else {}
     for row in store._db.execute(query, condition.parameters):
-        index, key = row[0], row[4:]
-        if index in operations:
+        index, key = row[0], row[_FIRST_KEY_COLUMN:]
+        if index in operations:  # the last column of an endpoint's key is its operation
             key = (*key[:-1], operations[index].name)
         members[key].append(row)
     found = [_group(key, rows) for key, rows in members.items()]
@@ -113,7 +118,7 @@ def _bucket_start(group: Group) -> float:
 
 def _group(key: tuple[Any, ...], rows: list[Any]) -> Group:
     columns = list(zip(*rows, strict=True))
-    indexes, failures, sizes, durations = columns[:4]
+    indexes, failures, sizes, durations = columns[:_FIRST_KEY_COLUMN]
     ordered = sorted([duration for duration in durations if duration is not None])
     return Group(
         key,

@@ -1,4 +1,4 @@
-"""The summary of each request, which is all that most questions need."""
+"""Reads a short summary of each request, without its headers and bodies, in time order."""
 
 from typing import NamedTuple
 
@@ -44,6 +44,7 @@ class RequestSummary(NamedTuple):
 
     @property
     def outcome(self) -> str:
+        """How the request ended, for a sentence: `404`, `no response` or `200 and an error`."""
         if not self.status:
             return "no response"
         if self.failed and self.status < 400:

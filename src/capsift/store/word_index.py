@@ -1,7 +1,7 @@
 """A full-text index of a store, built at the first search for words.
 
-A body's row is its id, from 1 up. Each head has three rows from -1 down: its URL, its request headers and its response
-headers.
+Bodies and heads share one table, and the row id tells them apart. A body's row id is its own id, from 1 up. Each head
+has three, from -1 down: for its URL, its request headers and its response headers.
 """
 
 import sqlite3
@@ -54,7 +54,7 @@ class WordIndex:
             if row > 0:
                 matches.bodies[row] = rank
             else:
-                index, part = divmod(-row - 1, _PARTS_PER_HEAD)
+                index, part = divmod(-row - 1, _PARTS_PER_HEAD)  # the inverse of `_head_row`
                 matches.heads[index, part] = rank
         return matches
 

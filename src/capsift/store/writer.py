@@ -24,7 +24,7 @@ from .schema import BODY, TABLES, Missing, StoreFacts
 
 _BATCH_ROWS = 1000
 _BATCH_BYTES = 2 << 20
-# The first batches are slow to search, while the scan builds its states. Reading goes on meanwhile.
+# The first batches are slow to search, while RE2 builds its automaton. Reading may run this far ahead meanwhile.
 _MAX_PENDING_BATCHES = 8
 _ROWS_PER_STATEMENT = 1500
 # The settings that decide what a store holds.
@@ -45,7 +45,7 @@ Batch = dict[str, list[Row]]
 
 
 def store_variant(settings: Settings) -> list[object]:
-    """The values of the settings that decide what a store holds. If they differ, it must be built again."""
+    """Return the values of the settings that decide what a store holds. If they change, it must be built again."""
     return [getattr(settings, name) for name in _STORE_SETTINGS]
 
 
@@ -79,7 +79,7 @@ class StoreWriter:
         self._collector.resume(stored_forms(db), stored_secrets)
 
     def stored_facts(self) -> StoreFacts:
-        """The facts that the store was last finished with. They are empty for a new store."""
+        """Return the facts that the store was last finished with. They are empty for a new store."""
         row = self._db.execute("SELECT value FROM facts WHERE name = 'facts'").fetchone()
         if row is None:
             return StoreFacts()
@@ -102,7 +102,7 @@ class StoreWriter:
         self.put(index, exchange)
 
     def flush(self) -> None:
-        """Insert all that was put, with the secrets that its evidence shows, and wait until that is done."""
+        """Insert every exchange that was put, and the secrets that their evidence shows. Returns when that is done."""
         self._submit_batch()
         self._wait_for_background()
         findings = self._collector.conclude(self._stored_exchanges)
@@ -128,6 +128,7 @@ class StoreWriter:
             self._inserting.popleft().result()
 
     def _submit_batch(self) -> None:
+        """Turn the waiting exchanges into rows, and insert them: in the background, if there is a thread for it."""
         batch = self._rows_of(self._waiting)
         backlog = self._collector.take_backlog()
         self._waiting = []
@@ -141,7 +142,10 @@ class StoreWriter:
             self._insert(batch, backlog)
 
     def _rows_of(self, exchanges: list[Exchange]) -> Batch:
-        """Make the rows one table at a time. Short loops stay in the processor's cache, which saves a sixth."""
+        """Return the rows for these exchanges.
+
+        They are made one table at a time: short loops stay in the processor's cache, which saves a sixth of the time.
+        """
         batch: Batch = defaultdict(list)
         batch["exchanges"] = [_exchanges_row(exchange) for exchange in exchanges]
         batch["heads"] = [self._heads_row(exchange) for exchange in exchanges]
@@ -167,6 +171,7 @@ class StoreWriter:
         return self._last_body_id, body.digest, int(body.is_searchable), body.readable, body.content.data
 
     def _insert(self, batch: Batch, backlog: Backlog) -> None:
+        """Search the backlog for secrets, and insert them together with the batch."""
         for secret in self._collector.search(backlog):
             batch["secrets"].append((secret.value, secret.name))
         self._insert_batch(batch)
@@ -184,12 +189,12 @@ class StoreWriter:
 
 
 def head_text(message: Message) -> str:
-    """The headers and trailers, one `name: value` to a line."""
+    """Return the headers and trailers, one `name: value` to a line."""
     return "\n".join(map(": ".join, message.headers + message.trailers))
 
 
 def _without_content(exchange: Exchange) -> Exchange:
-    """A copy without the bytes of its bodies and WebSocket messages. It shares whatever has none."""
+    """Return a shallow copy without the bytes of its bodies and WebSocket messages."""
     head = replace(exchange, request=_without_body(exchange.request), response=_without_body(exchange.response))
     if exchange.messages:
         head.messages = [replace(message, data=b"") for message in exchange.messages]
@@ -203,6 +208,7 @@ def _without_body(message: Message) -> Message:
 
 
 def _exchanges_row(exchange: Exchange) -> Row:
+    """Return the exchange's row of the `exchanges` table, in the order of its columns in `schema`."""
     url = exchange.target
     operation = rpc.operation(exchange)
     error = exchange.error
@@ -235,10 +241,11 @@ def _exchanges_row(exchange: Exchange) -> Row:
 
 
 def _gaps(exchange: Exchange) -> int:
-    """The flags of `Missing` that apply to the exchange."""
+    """Return the flags of `Missing` that apply to the exchange."""
     sent = exchange.request.body
     received = exchange.response.body
-    if sent.complete and received.complete and not (exchange.tunnel or exchange.parse_error or exchange.in_flight):
+    is_unusual = exchange.tunnel or exchange.parse_error or exchange.in_flight
+    if sent.complete and received.complete and not is_unusual:
         return 0
     conditions = {
         Missing.REQUEST_BODY: sent.state is BodyState.NOT_CAPTURED,
