@@ -1,1 +1,4 @@
-"""Reads and writes files of HTTP exchanges. `readers` and `writers` hold one registered format to a module."""
+"""Reads and writes files of HTTP exchanges. Each module of `readers` and `writers` registers one format.
+
+Reading starts at `files.read`. The other modules here are what several readers or writers share.
+"""

@@ -1,4 +1,7 @@
-"""Charles transactions in the shape of its JSON export. The other Charles formats are brought to this shape."""
+"""Converts a Charles transaction, in the shape of its JSON export, to an exchange.
+
+The readers of the other Charles formats first bring their transactions into this shape.
+"""
 
 import zipfile
 from itertools import zip_longest
@@ -15,6 +18,7 @@ from .values import build_url, header_list, http_version, is_interim, mapping, n
 
 TITLE = "Charles sessions"
 META_SUFFIX = "-meta.json"
+# The values of a transaction's `status` that mean it is no longer in flight.
 _FINISHED = ("", "COMPLETE", "SUCCESS", "EXCEPTION", "FAILED", "BLOCKED", "UNKNOWN", "RECEIVED_RESPONSE_BODY")
 
 
@@ -30,7 +34,7 @@ def transaction_members(archive: zipfile.ZipFile) -> list[str]:
     for name in archive.namelist():
         if name.endswith(META_SUFFIX) and name.removesuffix(META_SUFFIX).isdecimal():
             names.append(name)
-    return sorted(names, key=lambda name: (len(name), name))
+    return sorted(names, key=lambda name: (len(name), name))  # a shorter number is a smaller one
 
 
 def is_transaction(item: Any) -> bool:
@@ -83,6 +87,7 @@ def _url(row: dict[str, Any]) -> str:
 
 
 def _reason(received: dict[str, Any]) -> str:
+    """Return the reason phrase: `Not Found` for the status line `HTTP/1.1 404 Not Found`."""
     status_line = text(mapping(received.get("header")).get("firstLine"))
     after_version = status_line.partition(" ")[2]
     return after_version.partition(" ")[2]
@@ -126,7 +131,7 @@ def _timings(durations: dict[str, Any]) -> Timings | None:
 
 
 def _correct_unfinished(exchange: Exchange) -> None:
-    """Take back a response that Charles made up for a failed exchange, and mark one that is still arriving."""
+    """Remove a response that Charles made up for a failed exchange, and mark one that is still arriving as cut."""
     body = exchange.response.body
     if exchange.error and exchange.status == 503 and b"Charles Error Report" in body.data:
         exchange.status = None
@@ -141,6 +146,7 @@ def _correct_unfinished(exchange: Exchange) -> None:
 
 
 def _message(side: dict[str, Any]) -> Message:
+    """Return a request or a response without its body."""
     headers = header_list(mapping(side.get("header")).get("headers"))
     message = Message([(name, _header_value(value)) for name, value in headers])
     message.content_type = message.header("content-type") or text(side.get("mimeType"))
@@ -160,6 +166,7 @@ def _fits_latin1(value: str) -> bool:
 
 
 def _stored_body(side: dict[str, Any], context: ReadContext) -> _StoredBody:
+    """Return a side's body as the session stores it: as bytes, in a file of the archive, in base64 or as text."""
     body = side.get("body")
     if isinstance(body, bytes):
         return _StoredBody(body)
@@ -176,6 +183,7 @@ def _stored_body(side: dict[str, Any], context: ReadContext) -> _StoredBody:
 
 
 def _body(side: dict[str, Any], message: Message, context: ReadContext) -> Body:
+    """Return a side's body, decompressed. One that has a size but no bytes was not captured."""
     stored = _stored_body(side, context)
     if not stored.data:
         if number(mapping(side.get("sizes")).get("body")):

@@ -1,4 +1,4 @@
-"""The Charles program, for the sessions that only it can read."""
+"""Finds the installed Charles program, and has it convert the sessions that only it can read."""
 
 import shutil
 import subprocess

@@ -20,6 +20,7 @@ UNREADABLE_ZIP = (zipfile.BadZipFile, ValueError, NotImplementedError)
 """What opening an archive raises if its directory cannot be read."""
 
 _GZIP_MAGIC = b"\x1f\x8b"
+# Adding 16 tells zlib to expect a gzip header.
 _GZIP_WINDOW = zlib.MAX_WBITS | 16
 # The second starts an archive without members.
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
@@ -88,7 +89,7 @@ def _metered(stream: Any, file: io.BufferedReader, context: ReadContext) -> io.B
 
 
 class _MeteredStream(io.RawIOBase):
-    """Holds a stream to the size limit, reports progress, and turns damaged compression into an early end."""
+    """Enforces the size limit on a stream, reports progress, and turns damaged compression into an early end."""
 
     def __init__(self, stream: io.BufferedIOBase, file: io.BufferedReader, context: ReadContext) -> None:
         """`stream` unpacks `file`, or is `file` itself."""
@@ -118,9 +119,9 @@ class _MeteredStream(io.RawIOBase):
 
 
 def read_member(archive: zipfile.ZipFile, folder: PurePosixPath, context: ReadContext, name: str) -> bytes | None:
-    """Return a body in that folder of the archive, cut one byte past the body limit.
+    """Return a body from that folder of the archive. Returns None, and adds a note, if it is not there.
 
-    None, with a note, if it is not there.
+    At most one byte more than the body limit is read, which lets the caller see that the body is too large.
     """
     progress.checkpoint()
     try:
@@ -132,10 +133,7 @@ def read_member(archive: zipfile.ZipFile, folder: PurePosixPath, context: ReadCo
 
 
 def read_file_beside(context: ReadContext, name: str) -> bytes | None:
-    """Return a body in the capture's folder, cut one byte past the body limit.
-
-    None, with a note, if it is not there.
-    """
+    """Like `read_member`, for a body in the capture's own folder."""
     attached = _path_inside(context.path.parent, name)
     if attached is None:
         context.note("Some attached bodies lie outside the capture's folder and were not read.")

@@ -60,9 +60,9 @@ def kind_of(path: Path) -> Kind:
 
 
 def looks_like_capture(path: Path) -> bool:
-    """Return a quick guess, for listing a folder.
+    """Guess quickly whether the file is a capture, for listing a folder.
 
-    Unlike `kind_of`, it does not take any JSON or zip file for a capture.
+    Unlike `kind_of`, it does not take every JSON or zip file for one.
     """
     head = containers.unpacked_head(path)
     if head.startswith(_PACKET_MAGIC):
@@ -77,7 +77,9 @@ def looks_like_capture(path: Path) -> bool:
 
 def _zip_looks_like_capture(path: Path) -> bool:
     name = path.name.lower()
-    if name.endswith(_suffixes_of(ArchiveReader)) or name.removesuffix(".zip").endswith(_suffixes_of(Reader)):
+    is_named_as_archive_format = name.endswith(_suffixes_of(ArchiveReader))  # session.chlz
+    is_named_as_zipped_capture = name.removesuffix(".zip").endswith(_suffixes_of(Reader))  # session.har.zip
+    if is_named_as_archive_format or is_named_as_zipped_capture:
         return True
     try:
         with zipfile.ZipFile(path) as archive:

@@ -60,7 +60,7 @@ def _read_stream(open_stream: Callable[[], io.BufferedReader], context: ReadCont
 
 
 def _read_with(readers: list[Candidate], open_input: Callable[[], Any], context: ReadContext) -> Iterator[Exchange]:
-    """Read with the best reader. If it has a fault, keep what it has read or, if that is nothing, try the next."""
+    """Read with the best reader. If it crashes, keep what it has read or, if that is nothing, try the next."""
     for name, _ in readers:
         context.format = name
         context.producer = ""
@@ -71,6 +71,7 @@ def _read_with(readers: list[Candidate], open_input: Callable[[], Any], context:
                 count += 1
                 yield exchange
             return
+        # `guarding` has caught and logged an exception of the reader.
         if count:
             context.note(f"The file could be read for {counted(count, '[entry|entries]')} only. The rest is missing.")
             return

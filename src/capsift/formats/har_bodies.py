@@ -55,6 +55,7 @@ def _was_empty(content: Content, message: Message, size: float | None) -> bool:
 
 
 def request_body(posted: Content, message: Message, body_size: float, context: ReadContext) -> Body:
+    """Return the request's body, from the text or file in `postData`, or else rebuilt from its `params`."""
     if posted.state:
         return _own_export(posted, context)
     if posted.text or posted.file:
@@ -113,6 +114,7 @@ def _stored_body(content: Content, message: Message, size: float | None, context
         unpacked = unpack(body.data, coding, limit)
         if unpacked.note:  # without a note, it changed nothing
             body = unpacked
+    # The declared size may be that of the body or that of its stored text, so the longer of them counts.
     missing_bytes = (declared_size or 0) - max(len(body.data), len(stored))
     if missing_bytes > _SIZE_TOLERANCE and _is_cut(body, message, missing_bytes):
         body.state = BodyState.CUT
@@ -176,6 +178,7 @@ def _from_flagged_base64(stored: str, message: Message, declared_size: float | N
 
 
 def _may_be_unflagged_base64(stored: str, message: Message) -> bool:
+    """Return whether the text could be base64, and the message says that its body is binary or gzipped."""
     is_gzip = stored.startswith(_GZIP_IN_BASE64) and message.header("content-encoding")
     if not is_gzip and not _BINARY_TYPE.match(message.content_type):
         return False
@@ -183,6 +186,7 @@ def _may_be_unflagged_base64(stored: str, message: Message) -> bool:
 
 
 def _from_binary_text(stored: str, declared_size: float | None) -> Body:
+    """Return a binary body that the exporter wrote as text: with one character for each byte, or as UTF-8."""
     data = to_bytes(stored)
     if len(data) != declared_size:
         if "\ufffd" in stored:

@@ -26,6 +26,7 @@ from .values import (
 
 # A comma before `name=`, and so not the one in an Expires date.
 _NEXT_COOKIE = re.compile(r", (?=[\w.-]+=)")
+# A WebSocket message without an opcode is taken for text.
 _KINDS_BY_OPCODE: dict[float | None, Literal["text", "binary", "close"]] = {
     None: "text",
     1: "text",
@@ -43,7 +44,7 @@ def is_entry(item: Any) -> bool:
 def read_entry(entry: Any, context: ReadContext, /) -> Exchange | None:
     """Return the exchange in an entry.
 
-    None for an interim reply that Charles recorded, and for a call to Charles itself.
+    Returns None for an interim reply that Charles recorded, and for a call to Charles itself.
     """
     if isinstance(entry, dict):
         entry = coerced(entry, Entry)
@@ -77,6 +78,7 @@ def read_entry(entry: Any, context: ReadContext, /) -> Exchange | None:
 
 
 def _add_rare_fields(exchange: Exchange, entry: Entry) -> None:
+    """Fill in what most entries lack: errors, the tunnel flag, WebSocket messages and times that are unknown."""
     error = entry.response.error or entry.response.failure or entry.error
     if isinstance(error, dict):
         exchange.error = text(error.get("message"))
@@ -88,7 +90,7 @@ def _add_rare_fields(exchange: Exchange, entry: Entry) -> None:
     if entry.messages:
         exchange.messages = _websocket_messages(records(entry.messages))
     if isinstance(entry.unknown, list):
-        # Our own exports had to fill in what HAR demands, and say so.
+        # HAR demands these values, so capsift's own exports make them up, and list them in `_unknown`.
         for name in ("started", "duration_ms", "timings"):
             if name in entry.unknown:
                 setattr(exchange, name, None)
@@ -96,14 +98,15 @@ def _add_rare_fields(exchange: Exchange, entry: Entry) -> None:
 
 def _head(side: Request | Response, content: Content) -> Message:
     message = Message(normalized_headers(map(astuple, side.headers)))
-    message.content_type = message.header("content-type") or (content.mime_type or "").replace("x-unknown", "")
+    listed_type = (content.mime_type or "").replace("x-unknown", "")  # Chrome's word for none
+    message.content_type = message.header("content-type") or listed_type
     if side.trailers:
         message.trailers = [(trailer.name, trailer.value) for trailer in side.trailers]
     return message
 
 
 def _request_head(request: Request) -> Message:
-    """Return the request without its body. Cookies that are listed but in no header get one."""
+    """Return the request without its body. If cookies are only in the `cookies` list, a header is made for them."""
     message = _head(request, request.post_data)
     if request.cookies and not message.all_headers("cookie"):
         pairs = map(_cookie_pair, records(request.cookies))
@@ -112,7 +115,7 @@ def _request_head(request: Request) -> Message:
 
 
 def _response_head(response: Response) -> Message:
-    """Return the response without its body. Cookies and a redirect that are listed but in no header get one."""
+    """Return the response without its body. Headers are made for `cookies` and `redirectURL` if they are missing."""
     message = _head(response, response.content)
     if ", " in message.header("set-cookie"):
         message.headers = _with_cookies_split(message.headers)
@@ -141,6 +144,7 @@ def _cookie_pair(cookie: dict[str, Any]) -> str:
 
 
 def _set_cookie(cookie: dict[str, Any]) -> str:
+    """Return the Set-Cookie value for an item of a response's `cookies`."""
     parts = [_cookie_pair(cookie)]
     for attribute in ("domain", "path", "sameSite"):
         if cookie.get(attribute):

@@ -24,11 +24,12 @@ def rebuilt_body(params: list[dict[str, Any]], message: Message) -> Body:
     There must be at least one param. A multipart message whose content type has no boundary is given one.
     """
     pairs = [(text(param.get("name")), param.get("value")) for param in params]
-    first_name = pairs[0][0]
+    first_name, _ = pairs[0]
     state = BodyState.WHOLE
     if message.mime.startswith("multipart/"):
         rebuilt = _multipart(params, message)
-        if any(param.get("fileName") and not param.get("value") for param in params):
+        lacks_file_content = any(param.get("fileName") and not param.get("value") for param in params)
+        if lacks_file_content:
             state = BodyState.CUT
     elif first_name.startswith(("{", "[")):
         rebuilt = _rejoined(pairs)

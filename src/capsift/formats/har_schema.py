@@ -1,7 +1,7 @@
-"""The fields of a HAR entry that we read.
+"""The fields of a HAR entry that capsift reads.
 
-An entry of the right types is decoded straight into these. Any other is `coerced` field by field, so that an odd value
-costs only itself.
+An entry whose values have the right types is decoded straight into these structs. Any other is `coerced` field by
+field, so that one odd value does not lose the whole entry. Names that start with `_` are exporters' extensions.
 """
 
 from functools import cache
@@ -14,6 +14,7 @@ from .values import header_list, mapping, number, text
 
 S = TypeVar("S", bound=Struct)
 UNKNOWN = -1.0
+"""HAR's value for a size or a time that is not known."""
 
 
 class Header(Struct, gc=False):
@@ -63,6 +64,8 @@ class Response(_Message):
 
 
 class Phases(Struct, gc=False):
+    """An entry's `timings`, in milliseconds."""
+
     blocked: float = 0
     dns: float = 0
     connect: float = 0

@@ -30,7 +30,8 @@ def parse(data: bytes) -> JavaSession:
         JavaStreamParser(source, [collector, DefaultObjectTransformer()]).run()
     except Exception:  # javaobj has no exception of its own, and damage can cause any
         is_whole = False
-    transactions = [fields for fields in map(fields_of, collector.transactions) if fields]
+    all_fields = map(fields_of, collector.transactions)
+    transactions = [fields for fields in all_fields if fields]
     # Without a transaction, any other class means another program's stream, or a version that is not understood.
     own_classes = {name for name in collector.classes if not name.startswith("java.")}
     if not transactions and own_classes != {_SESSION_CLASS}:
@@ -74,7 +75,7 @@ def _new_collector(source: BytesIO) -> Any:
 def fields_of(instance: Any) -> dict[str, Any]:
     """Return the fields of an object and of its base classes, with strings and boxed numbers unwrapped.
 
-    Empty for null.
+    Java's null gives an empty dict.
     """
     fields = {}
     for class_fields in getattr(instance, "field_data", {}).values():
@@ -103,7 +104,7 @@ def millis_of(date: Any) -> int | None:
 
 
 def bytes_of(array: Any) -> bytes:
-    """Return the content of a `byte[]`. Empty for null."""
+    """Return the content of a `byte[]`, which `load_array` has read as a list of one `bytes`. Null gives none."""
     if array and isinstance(array[0], bytes):
         return array[0]
     return b""

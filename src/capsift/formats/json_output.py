@@ -33,6 +33,7 @@ def body_text(message: Message) -> str | None:
     if message.body.charset == "utf-8":
         return message.body.data.decode(errors="replace")
     text = printable(message.body.data)
+    # Valid UTF-8 may still mean other characters in the charset that the message declares.
     if text is None or text.isascii() or Content.of(message).text == text:
         return text
     return None

@@ -1,7 +1,7 @@
-"""Reads a large JSON document one value at a time. Memory follows the largest value.
+"""Reads a large JSON document one value at a time, so that memory use depends only on the largest value.
 
-The standard decoder has the last word, since it accepts what captures really hold: lone surrogates, huge integers,
-raw control characters.
+msgspec decodes runs of objects quickly. Whatever it refuses goes to Python's own decoder, which accepts what captures
+really hold: lone surrogates, huge integers, raw control characters.
 """
 
 import codecs
@@ -99,10 +99,10 @@ class JsonStream:
                 yield self.value(is_item=True)
 
     def _batch_of_objects(self, kind: Any) -> list[Any]:
-        """Decode all the complete objects in the buffer at once, with a decoder that is three times as fast but strict.
+        """Decode all the complete objects in the buffer at once, with msgspec, which is three times as fast but strict.
 
-        They are guessed to end where the text that opens this one last appears. A wrong guess does not parse, and
-        gives an empty list.
+        The objects of a list usually start alike, as with `{"startedDateTime"`. So the batch is guessed to end at the
+        comma before the last such start. A wrong guess does not parse, and gives an empty list.
         """
         if self._has_tried_batch and self._unread < _CHUNK // 4:
             self._fill()
@@ -146,7 +146,7 @@ class JsonStream:
             return value
 
     def _members(self, opener: str, closer: str) -> Iterator[None]:
-        """Stop at the start of each member of an object or list, for the caller to read it."""
+        """Yield once at the start of each member of an object or list. The caller must read the member each time."""
         self._expect(opener)
         while self.peek() != closer:
             yield
@@ -177,9 +177,9 @@ class JsonStream:
         return Malformed()
 
     def _end_of_malformed(self, next_item: re.Pattern[str] | None) -> int:
-        """Find the end by counting brackets.
+        """Return the position after the malformed value that starts here, found by counting brackets.
 
-        A stray quote or a lost bracket misleads that, so an item ends at the latest where `next_item` matches.
+        A stray quote or a lost bracket misleads the count, so an item ends at the latest where `next_item` matches.
         """
         while True:
             following = next_item.search(self._buffer, self._position) if next_item else None
@@ -204,7 +204,7 @@ class JsonStream:
             if first in "[{":
                 depth += size
             elif first in "]}":
-                if size >= depth:
+                if size >= depth:  # the bracket that is sought lies within this run
                     return token.start() + depth
                 depth -= size
         return None
@@ -218,7 +218,7 @@ class JsonStream:
         if self._unread > self._longest_value:
             limit = self._context.settings.max_body_mb
             raise EntryTooLarge(f"one entry is far past the body limit of {limit} MB (max_body_mb)")
-        # Reading as much as is held keeps the retries of a long value linear.
+        # A value is parsed again after each fill. Doubling the buffer keeps the total time for a long one linear.
         room = self._longest_value - self._unread + _CHUNK
         chunk = self._stream.read(max(_CHUNK, min(self._unread, room)))
         if not chunk:

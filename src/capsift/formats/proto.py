@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from google.protobuf.descriptor import Descriptor, MethodDescriptor
     from google.protobuf.message import Message
 
+# `import "other.proto"`, with a group for the file's name.
 _IMPORT = re.compile(rb"""\bimport\s*(?:public|weak)?\s*["']([^"'\n]+)["']""")
 # In protoc's errors: the file, line and column of a fault, or a file that is missing.
 _FAULT = re.compile(r"^(?P<position>.*\.proto:\d+:\d+): |^(?P<missing>.*\.proto): File not found", re.MULTILINE)
@@ -147,6 +148,7 @@ def _import_name(file: Path, roots: tuple[Path, ...]) -> str:
 
 @lru_cache(maxsize=16)
 def _compiled(files: tuple[Path, ...], roots: tuple[Path, ...], _identity: object) -> Schema:
+    """Compile `files[0]`, which imports the others. `_identity` only makes the cache miss when a file has changed."""
     with tempfile.TemporaryDirectory() as folder:
         # protoc gets copies of the files that were checked, so no import can lead it elsewhere.
         for file in files:
@@ -176,7 +178,7 @@ def _run_protoc(folder: str, name: str) -> subprocess.CompletedProcess[str]:
 
 
 def _fault_location(errors: str) -> str:
-    """Return where protoc failed, in brackets.
+    """Return where protoc failed, in parentheses, or an empty string if it does not say.
 
     Its own message is withheld, because it quotes the file, which may not be a schema at all.
     """

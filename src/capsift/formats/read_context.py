@@ -30,6 +30,7 @@ class ReadContext:
     """The attachments that were not found."""
 
     def note(self, text: str) -> None:
+        """Add a note on what could not be read, unless the same one is there already."""
         if text not in self.notes:
             self.notes.append(text)
 

@@ -7,24 +7,32 @@ from capsift.content.text import to_text
 MAX_LENGTH_DIGITS = 12
 _MAX_DEPTH = 32
 
+# The type bytes. In `5:hello,` the comma says that the payload is bytes.
+_STRING_KINDS = (b",", b";")  # bytes, text
+_NUMBER_KINDS = (b"#", b"^")  # integer, float
+_BOOLEAN = b"!"
+_NULL = b"~"
+_LIST = b"]"
+_DICT = b"}"
+
 
 def parse(payload: memoryview, kind: bytes, depth: int = 0) -> Any:
-    """Return the value of a payload of this type. Raises ValueError if it is malformed.
+    """Return the value of a payload whose type byte is `kind`. Raises ValueError if it is malformed.
 
-    Numbers come as floats. Strings of both types come as bytes, since old versions made no difference; keys are text.
+    Numbers come as floats. Both bytes and text come as bytes, since old versions made no difference; keys are text.
     """
-    if kind in (b",", b";"):
+    if kind in _STRING_KINDS:
         return bytes(payload)
-    if kind in (b"#", b"^"):
+    if kind in _NUMBER_KINDS:
         return float(payload)
-    if kind == b"!":
+    if kind == _BOOLEAN:
         return bytes(payload) == b"true"
-    if kind == b"~":
+    if kind == _NULL:
         return None
-    if kind not in (b"]", b"}") or depth > _MAX_DEPTH:
+    if kind not in (_LIST, _DICT) or depth > _MAX_DEPTH:
         raise ValueError("not a tnetstring")
     items = _parse_items(payload, depth + 1)
-    if kind == b"]":
+    if kind == _LIST:
         return items
     keys = map(as_text, items[::2])
     return dict(zip(keys, items[1::2], strict=True))

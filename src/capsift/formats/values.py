@@ -10,7 +10,7 @@ from capsift.content.text import well_formed
 from capsift.model import Headers
 
 LARGEST_NUMBER = 1e15
-_LATEST_TIME_S = 2.5e11
+_LATEST_TIME_S = 2.5e11  # near the year 9999
 # As seconds, a larger time would lie after the year 5000.
 _SMALLEST_TIME_MS = 1e11
 _LONGEST_DATE = 100
@@ -62,7 +62,7 @@ def status_code(value: Any) -> int | None:
 
 
 def is_interim(status: int | None) -> bool:
-    """Return whether a reply with this status is followed by the real one. After 101, HTTP ends."""
+    """Return whether a reply with this status is followed by the real one: any 1xx except 101, which ends HTTP."""
     return status is not None and 0 < status < 200 and status != 101
 
 
@@ -106,6 +106,7 @@ def _free_form_date(date: str) -> datetime | None:
 
     starts_with_year = date[:4].isdecimal()
     try:
+        # Parse twice, with other defaults and the other order. Only a complete and clear date comes out the same.
         month_first = parser.parse(date, default=datetime(2000, 1, 1))
         day_first = parser.parse(date, default=datetime(2001, 2, 2), dayfirst=not starts_with_year)
         if month_first == day_first:

@@ -17,6 +17,7 @@ from capsift.model import Exchange, Side, WebSocketMessage
 from . import READERS, FileHead, FormatMatch, Reader
 
 _JAVA_STREAM_MAGIC = b"\xac\xed\x00\x05"
+# The numbers that a transaction's `status` field holds, with their names in the JSON export.
 _STATES = {80: "COMPLETE", 90: "EXCEPTION", 100: "BLOCKED"}
 # The fields with the times at which each phase starts and ends.
 _PHASE_TIMES = {
@@ -81,6 +82,7 @@ def _as_json(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _ipv4_address(inet_address: Any) -> str | None:
+    """Return the address of a `java.net.InetAddress`, which holds it as a signed 32-bit integer."""
     signed = fields_of(inet_address).get("address")
     if not isinstance(signed, int) or not signed:
         return None

@@ -49,6 +49,7 @@ def _read_list(document: JsonStream, context: ReadContext) -> Iterator[Exchange]
 
 
 def _up_to_first_request(rows: Iterator[Any]) -> list[Any]:
+    """Take rows up to and including the first that is a request. Gives up after a few that are not."""
     taken = []
     for row in rows:
         taken.append(row)

@@ -33,7 +33,7 @@ def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
     """
     context.producer = "Charles"
     pieces = _pieces(stream)
-    prolog = next(pieces)
+    prolog = next(pieces)  # all before the first transaction, which each new parser needs too
     parser = _Parser()
     yield from _exchanges(parser.feed(prolog), context)
     if parser.failed:

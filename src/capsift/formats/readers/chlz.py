@@ -30,6 +30,7 @@ def read(archive: ZipFile, context: ReadContext) -> Iterator[Exchange]:
 
 def _transactions(archive: ZipFile, context: ReadContext) -> Iterator[Any]:
     """Yield each transaction, with the member that holds each side's body as its `bodyFile`. None for a damaged one."""
+    # The stem of both `3-res.json` and `3-res-enc.dat` is `3-res`.
     members_by_stem = {name.rpartition(".")[0].removesuffix("-enc"): name for name in archive.namelist()}
     for name in transaction_members(archive):
         try:

@@ -15,6 +15,7 @@ from capsift.model import Exchange
 
 from . import READERS, FileHead, FormatMatch, Reader
 
+# A callback's name and its parenthesis, such as `onInputData(`.
 _JSONP_CALL = re.compile(r"[\w$.]{1,80}\(")
 _JSONP_HAR = re.compile(_JSONP_CALL.pattern + r'\s*\{\s*"log"')
 _LONGEST_PRODUCER = 100
@@ -53,7 +54,7 @@ def _read_log(document: JsonStream, context: ReadContext) -> Generator[Exchange,
             producer = f"{text(creator.get('name'))} {text(creator.get('version'))}"
             context.producer = producer.strip()[:_LONGEST_PRODUCER]
         else:
-            document.value()
+            document.value()  # skip it
     return has_entries
 
 

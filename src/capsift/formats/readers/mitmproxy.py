@@ -114,6 +114,7 @@ def _is_http(flow: dict[str, Any]) -> bool:
 
 
 def _exchange(flow: dict[str, Any], context: ReadContext) -> Exchange:
+    """Return the flow's exchange or, if the flow is malformed, one with only its method and URL."""
     try:
         return _read_flow(flow, context)
     except WRONG_SHAPE:
@@ -163,7 +164,7 @@ def _url(sent: dict[str, Any], authority: str) -> str:
 def _message(side: dict[str, Any], context: ReadContext) -> Message:
     message = Message(_headers(side.get("headers")), trailers=_headers(side.get("trailers")))
     message.content_type = message.header("content-type")
-    data = side.get("content", side.get("body"))
+    data = side.get("content", side.get("body"))  # the key depends on the format's version
     if isinstance(data, bytes):
         coding = message.header("content-encoding")
         message.body = unpack(data, coding, context.settings.max_body_bytes, maybe_decoded=False)
@@ -208,7 +209,7 @@ def _add_addresses(exchange: Exchange, flow: dict[str, Any]) -> None:
         exchange.client_address = f"{host}:{port}"
     server = _peer(flow.get("server_conn"))
     if server:
-        exchange.server_address = server[0]
+        exchange.server_address, _port = server
 
 
 def _peer(connection: Any) -> tuple[str, str] | None:
