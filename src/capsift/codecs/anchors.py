@@ -1,4 +1,4 @@
-"""Anchors are short literals, at least one of which is in any encoded form of a value.
+"""Makes the anchors of a value: short byte strings, at least one of which occurs in any encoded form of it.
 
 A fast scan for them rules out most of a capture, so that only the rest needs to be decoded.
 """
@@ -15,11 +15,12 @@ _SHORTEST_HALF = 5
 _ESCAPED_CHARACTERS = 4
 _ALPHANUMERIC = re.compile(rb"[A-Za-z0-9]+")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+# A byte outside ASCII, and up to three bytes after it.
 _LEGACY_CHARACTERS = re.compile(rb"[\x80-\xff].{0,3}", re.DOTALL)
 
 
 def text_anchors(form: bytes) -> set[bytes]:
-    """Return the anchors of one plain form of a value: as it is, escaped, and in one or two alphabet encodings."""
+    """Return the anchors of one of a value's `plain_forms`: as it is, escaped, and in base64 or hex once or twice."""
     run = _longest_run(form)
     if len(run) >= _SHORTEST_RUN:
         return _escaped_anchors(run.decode()) | _alphabet_anchors([run])
@@ -67,6 +68,7 @@ def _legacy_charset_anchors(form: bytes) -> set[bytes]:
 
 
 def _starts_when_escaped(form: bytes) -> set[bytes]:
+    """Return the first bytes of the form as it is, and as each escape codec writes it."""
     starts = {form[:_LONGEST_ANCHOR]}
     for codec in CODECS.escapes:
         with CODECS.guarding(codec.name):
@@ -92,6 +94,7 @@ def _escaped_anchors(piece: str) -> set[bytes]:
 
 
 def _alphabet_anchors(pieces: Iterable[bytes]) -> set[bytes]:
+    """Return the anchors of the pieces when they are encoded once or twice in an alphabet such as base64."""
     anchors: set[bytes] = set()
     encoded_once: set[bytes] = set()
     for codec in CODECS.searched_alphabets:
@@ -108,6 +111,7 @@ def _alphabet_anchors(pieces: Iterable[bytes]) -> set[bytes]:
 
 
 def _encoded_runs(codec: AlphabetCodec, pieces: Iterable[bytes]) -> list[bytes]:
+    """Return, for each way in which the codec may write each piece, the longest run of letters and digits."""
     runs: list[bytes] = []
     try:
         for piece in pieces:

@@ -1,4 +1,4 @@
-"""What a codec does, and the registry of codecs.
+"""The base classes of codecs, and the registry of codecs.
 
 Derive a new codec from one of three classes:
 
@@ -40,7 +40,7 @@ class Codec:
     name: ClassVar[str]
     """Its name in a trace's `via`."""
     short_name: ClassVar[str] = ""
-    """Its name in decode_value, where that is another."""
+    """Its name in decode_value, if that differs from `name`."""
     is_binary: ClassVar[bool] = False
     """Whether the encoded form is binary data, not text."""
     magic: ClassVar[bytes] = b""
@@ -108,7 +108,10 @@ class EscapeCodec(Codec):
 
 
 class AlphabetCodec(Codec):
-    """A codec needs `run`, `block_size`, `decode` and `encode`. The other members have defaults that follow them."""
+    """An encoding that rewrites a whole value in its own alphabet.
+
+    A subclass defines `run`, `block_size`, `decode` and `encode`. The other members have defaults based on those.
+    """
 
     run: ClassVar[re.Pattern[bytes]]
     """Matches a stretch of encoded text."""
@@ -133,7 +136,7 @@ class AlphabetCodec(Codec):
         return self.may_be(encoded) and self.decode(encoded).startswith((b"{", b"[", b"<"))
 
     def views(self, source: View) -> Iterator[View]:
-        """Yield what the source reads as, where it may be in this encoding."""
+        """Yield a decoded view of each part of the source that may be in this encoding."""
         for run in self.run.finditer(source.data):
             try:
                 data = self.decode(run[0])
@@ -145,13 +148,14 @@ class AlphabetCodec(Codec):
         """Yield the encoded text that depends on `data` alone, for each variant and each alignment within a block."""
         for variant in self.variants():
             for offset in range(self.block_size):
-                # What is the same amid zeros and amid ones does not depend on the surroundings.
+                # Encode it between zero bits and between one bits. What stays the same depends on the data alone.
                 amid_zeros = variant.encode(b"\x00" * offset + data + b"\x00" * self.block_size)
                 amid_ones = variant.encode(b"\xff" * offset + data + b"\xff" * self.block_size)
                 yield _longest_equal_stretch(amid_zeros, amid_ones)
 
 
 def _longest_equal_stretch(one: bytes, other: bytes) -> bytes:
+    """Return the longest stretch that both have at the same position."""
     longest = b""
     start = 0
     for position, (byte, other_byte) in enumerate(zip(one, other, strict=False)):
@@ -163,7 +167,7 @@ def _longest_equal_stretch(one: bytes, other: bytes) -> bytes:
 
 
 class CodecRegistry(Registry[Codec]):
-    """The codecs by name. It also keeps them sorted by kind, because masking asks for those for every string."""
+    """The codecs by name. It also caches them by kind, because masking asks for each kind for every string."""
 
     _CACHED = ("escapes", "alphabets", "searched_alphabets", "with_magic")
 

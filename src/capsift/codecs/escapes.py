@@ -16,11 +16,13 @@ _LINE_WRAPS = (
     rb"\n(?<=[A-Za-z0-9+/]{64}\n)(?=[A-Za-z0-9+/=])",
 )
 _REMEMBERED_ESCAPES = 4096
-_SIGN = re.compile(rb"[^A-Za-z0-9]")
+_SYMBOL = re.compile(rb"[^A-Za-z0-9]")
 _RESERVED_IN_BASE64 = (b"+", b"/", b"=")
 
 
 class Unescaper:
+    """One pattern for the escapes of all these codecs. `pattern.sub(unescape, data)` undoes one round of them."""
+
     def __init__(self, codecs: Sequence[EscapeCodec]) -> None:
         self._codecs = codecs
         alternatives = [codec.pattern.pattern for codec in codecs]
@@ -53,7 +55,7 @@ def unescaper_for(codecs: tuple[EscapeCodec, ...]) -> Unescaper:
 
 
 class _Escape(NamedTuple):
-    """The range of an escape's meaning in the view, and of the escape itself in the source."""
+    """Where one escape's result lies in the view, and where the escape itself lies in the source."""
 
     start: int
     end: int
@@ -116,7 +118,7 @@ class UnescapedView(DecodedView):
         return [self._splice_in_source(splice) for splice in splices]
 
     def _splice_in_source(self, splice: Splice) -> Splice:
-        """Escape each sign as the replaced text did. Letters and digits are written plainly."""
+        """Return the splice for the source, with each symbol escaped as it was in the replaced text."""
         source_start, _ = self._source_range(splice.start)
         _, source_end = self._source_range(splice.end - 1)
         spellings: dict[bytes, bytes] = {}
@@ -124,11 +126,11 @@ class UnescapedView(DecodedView):
             spellings[self._unescaper.unescape(match)] = match[0]
         is_percent_encoded = any(escape.startswith(b"%") for escape in spellings.values())
 
-        def spelling(sign: re.Match[bytes]) -> bytes:
-            if sign[0] in spellings:
-                return spellings[sign[0]]
-            if is_percent_encoded and sign[0] in _RESERVED_IN_BASE64:
-                return b"%%%02X" % ord(sign[0])
-            return sign[0]
+        def spelling(symbol: re.Match[bytes]) -> bytes:
+            if symbol[0] in spellings:
+                return spellings[symbol[0]]
+            if is_percent_encoded and symbol[0] in _RESERVED_IN_BASE64:
+                return b"%%%02X" % ord(symbol[0])
+            return symbol[0]
 
-        return Splice(source_start, source_end, _SIGN.sub(spelling, splice.data))
+        return Splice(source_start, source_end, _SYMBOL.sub(spelling, splice.data))

@@ -20,7 +20,7 @@ class EncodedSpan(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """Bytes that replace as many others in the original text."""
+    """Bytes that overwrite the same number of bytes in the original text."""
 
     position: int
     data: bytes
@@ -35,7 +35,7 @@ class Splice(NamedTuple):
 
 
 def apply_splices(original: bytes, splices: Iterable[Splice]) -> bytes:
-    """Raises ValueError if two of the splices overlap."""
+    """Return the data with each splice's range replaced. Raises ValueError if two of them overlap."""
     pieces = []
     position = 0
     for start, end, data in sorted(set(splices)):
@@ -55,7 +55,7 @@ def apply_edits(original: bytes, edits: Iterable[Edit]) -> bytes:
 
 
 class View:
-    """The text as it stands."""
+    """The original text, with no encoding undone. It is also the base class of the decoded views."""
 
     recoded = False
     """Whether it was read through an alphabet such as base64 or hex. Such a view is mostly noise."""
@@ -95,7 +95,7 @@ class DecodedView(View):
         return EncodedSpan(outer.start, outer.end, outer.via + via)
 
     def splices_in_source(self, splices: list[Splice]) -> list[Splice]:
-        """Return the splices that make these changes from the source. Raises ValueError if there are none."""
+        """Translate splices of this view into splices of its source. Raises ValueError if that is not possible."""
         raise ValueError("this encoding cannot change its length")
 
 
@@ -131,7 +131,8 @@ def spliced(original: bytes, changes: Iterable[tuple[View, Splice]]) -> bytes:
     for view, splice in changes:
         pending.setdefault(view, []).append(splice)
     # The deepest views come first, so that a run which holds several changes is encoded once.
-    for depth in range(max(map(_depth_of, pending), default=0), 0, -1):
+    deepest = max(map(_depth_of, pending), default=0)
+    for depth in range(deepest, 0, -1):
         for view in list(pending):
             if isinstance(view, DecodedView) and _depth_of(view) == depth:
                 in_source = view.splices_in_source(pending.pop(view))
@@ -152,6 +153,7 @@ def can_splice(view: View, splice: Splice) -> bool:
 
 
 def _depth_of(view: View) -> int:
+    """Return how many decoding steps lie between the original text and the view."""
     if isinstance(view, DecodedView):
         return _depth_of(view.source) + 1
     return 0

@@ -16,8 +16,9 @@ _MAX_BODY_BYTES = 1_000_000
 _MAX_JSON_DEPTH = 2
 _DIGITS = re.compile(r"\d+")
 _FORM_CONTROL = re.compile(r"<(?:input|select|textarea)\b[^<>]{0,1000}>", re.IGNORECASE)
+# The value of a tag's `name` attribute.
 _CONTROL_NAME = re.compile(r"""\sname=["']?([^"'\s>]+)""", re.IGNORECASE)
-# An input without a type is a text box too.
+# An `<input>` whose type is `text` or `search`, or that has no type.
 _TEXT_BOX = re.compile(r"""<input\b(?!.*\stype=(?!["']?(?:text|search)\b))""", re.IGNORECASE | re.DOTALL)
 
 
@@ -28,7 +29,7 @@ class Likeness(Enum):
 
 
 class Call:
-    """A request's parameters. Its response is loaded only if a comparison needs it."""
+    """A request's parameters, for comparing it with others. `load` is called only if its response is needed."""
 
     def __init__(
         self, method: str, query: str, request: Message | None, failed: bool, load: Callable[[], Exchange]
@@ -46,7 +47,7 @@ class Call:
 
     @cached_property
     def json_keys(self) -> set[str]:
-        """The outer keys of a JSON response. Empty for any other response, and for one that reports an error."""
+        """The keys in a JSON response's first two levels. Empty for any other response, or one with an error."""
         if "json" not in self._response.mime or len(self._response.data) > _MAX_BODY_BYTES:
             return set()
         document = decode(self._response).shown()
@@ -76,7 +77,9 @@ def likeness(first: Call, second: Call) -> Likeness:
 
     The names in the query are no evidence, since two searches may well use different filters.
     """
-    if _each_has_its_own(set(map(_without_numbers, first.body)), set(map(_without_numbers, second.body))):
+    first_body_names = {_without_numbers(name) for name in first.body}
+    second_body_names = {_without_numbers(name) for name in second.body}
+    if _each_has_its_own(first_body_names, second_body_names):
         return Likeness.DIFFERENT
     if first.failed or second.failed:
         return Likeness.UNKNOWN
@@ -98,7 +101,7 @@ def _each_has_its_own(first: set[str], second: set[str]) -> bool:
 
 
 def _without_numbers(name: str) -> str:
-    """Make the names of a table's rows equal, such as `item[1]` and `item[2]`."""
+    """Return the name with each number as 0, so that `item[1]` and `item[2]` are equal."""
     return _DIGITS.sub("0", name)
 
 

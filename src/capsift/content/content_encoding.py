@@ -19,7 +19,7 @@ _NO_CODING = ("", "identity", "none")
 
 
 def unpack(data: bytes, content_encoding: str, limit: int, *, maybe_decoded: bool = True) -> Body:
-    """Return the body behind a Content-Encoding header. The header is only a claim: the bytes decide.
+    """Return the body with its Content-Encoding removed. Where the header and the bytes disagree, the bytes decide.
 
     Most exporters decode the body and keep the header; `maybe_decoded` is False for bytes as they were on the wire.
     """
@@ -35,6 +35,7 @@ def unpack(data: bytes, content_encoding: str, limit: int, *, maybe_decoded: boo
         except TooLarge as error:
             return _oversized(error.data, limit)
         except (Corrupt, Truncated) as error:
+            # Failing is no damage if the data was never compressed, or the exporter has already decoded it.
             is_compressed = coding_by_magic(data) or not (maybe_decoded or looks_like_text(data))
             if is_compressed:
                 return _damaged(data, coding, error)

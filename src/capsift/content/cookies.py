@@ -1,4 +1,4 @@
-"""Cookie headers as RFC 6265 reads them. `http.cookies` drops cookies that browsers accept."""
+"""Parses cookie headers as RFC 6265 says. `http.cookies` is not used, since it drops cookies that browsers accept."""
 
 import re
 from collections.abc import Iterator
@@ -116,8 +116,9 @@ def http_date(text: str) -> float | None:
         parts = email.utils.parsedate_tz(text)
         if parts is None:
             return None
-        zone_offset = parts[9] or 0  # a date without a zone is GMT here, never local time
-        seconds = email.utils.mktime_tz((*parts[:9], zone_offset))
+        date_and_time, zone_offset = parts[:-1], parts[-1]
+        # A date without a zone is GMT here, never local time.
+        seconds = email.utils.mktime_tz((*date_and_time, zone_offset or 0))
     except (ValueError, OverflowError):
         return None
     return min(max(seconds, 0), _LAST_DATE)

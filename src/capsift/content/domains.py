@@ -1,4 +1,4 @@
-"""Which site a host belongs to."""
+"""Tells which site a host belongs to, and whether it is this machine."""
 
 import ipaddress
 from functools import cache, lru_cache

@@ -1,4 +1,4 @@
-"""The field inside a field whose whole value is encoded."""
+"""Decodes a field whose whole value is encoded, such as in base64, to the field inside it."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from .field import ENCODED, MAX_NESTING, Field, Step
 
 
 def likely_decoding(value: str) -> Field | None:
-    """Return the text inside a value that a codec takes for its own, if any. Its steps start at the value."""
+    """Return the text inside a value that is very likely encoded, or None. Its steps start at the value."""
     if len(value) < SHORTEST_ENCODED_FIELD:
         return None
     encoded = value.encode()
@@ -35,13 +35,14 @@ def decoded_field(field: Field, codec: Codec) -> Field | None:
 
 
 def possible_decodings(field: Field) -> Iterator[Field]:
-    """Yield every text that the field could be an encoding of, each before what that in turn could encode.
+    """Yield every text that the field could be an encoding of, each followed by its own possible decodings.
 
-    The walk leaves many of them alone, such as a word in hex. The caller needs other evidence for one.
+    This is far more than the walk decodes, and includes a word in hex. So the caller needs other evidence for one.
     """
     codecs: tuple[Codec, ...] = CODECS.alphabets
     if field.kind == ENCODED:
-        codecs += CODECS.escapes  # outside an alphabet, escapes have been undone by the message's own syntax
+        # Only decoded text can still have escapes. Elsewhere, parsing the message has undone them.
+        codecs += CODECS.escapes
     if len(encodings_around(field)) >= MAX_NESTING:
         return
     for codec in codecs:

@@ -1,4 +1,4 @@
-"""A located value, and the bytes that a decoder is given."""
+"""`Field`, a value with its place in a message, and `Content`, the bytes that a decoder is given."""
 
 import json
 import re
@@ -24,6 +24,7 @@ ENCODED = "encoded"
 
 # Steps that a program needs to reach a value, but that would only lengthen its place for a reader.
 _HIDDEN_STEPS = frozenset({"scheme", "basic", "quoted", ENCODED, "assigned", "frame", "attribute", "line", "part"})
+# A key that can follow a dot in a path without being misread.
 _PLAIN_KEY = re.compile(r"[^\s.\[\]|\"]+")
 
 
@@ -32,6 +33,7 @@ class Step(NamedTuple):
 
     kind: str
     key: str | int | JsonPath = ""
+    """A name or a position. It is a tuple only for a path into JSON, or into data of that shape such as protobuf."""
 
     def __str__(self) -> str:
         if isinstance(self.key, tuple):
@@ -84,6 +86,8 @@ class Content:
 
 
 class Field(Struct):
+    """One value in a message, such as a header, a query parameter or a string in a JSON body."""
+
     steps: tuple[Step, ...]
     """The way to the value, from the outside in."""
     name: str
@@ -92,7 +96,7 @@ class Field(Struct):
     via: str = ""
     """The name of the encoding that was undone to get it from the field around it."""
     content: Content | None = None
-    """Set instead of `value` for a body, a WebSocket message or a binary part."""
+    """Set for a body, a WebSocket message or a binary part, instead of `value`. A script or a text file has both."""
     is_number: bool = False
 
     @property
@@ -110,7 +114,7 @@ class Field(Struct):
 
 
 def name_in(where: str) -> str:
-    """Return what a place such as `json:user.role` calls its value. A path's segment is called `path`."""
+    """Return the key of a place's last step: `user.role` for `json:user.role`. A path's segment gives `path`."""
     kind, _, key = where.rpartition("|")[2].partition(":")
     if kind == "path" or not key:
         return kind

@@ -11,6 +11,7 @@ from .text import to_bytes, to_text
 
 # `name=value`, then any number of `&name=value`, in which the name or the value may be missing.
 _PAIRS = re.compile(r"[\w.%\[\]-]+=[^&\s]*+(?:&[\w.%\[\]-]*+(?:=[^&\s]*+)?)*+\s*", re.ASCII)
+# Text such as `YWJjZA==`, which would otherwise pass for a name and a value.
 _PADDED_BASE64 = re.compile(r"[^=&]*=+\s*")
 _BOUNDARY = re.compile(r'boundary="?([^";]+)')
 

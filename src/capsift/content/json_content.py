@@ -33,6 +33,7 @@ def parse_json(text: str) -> Any:
 
 
 def _depth(value: Any) -> int:
+    """Return how deeply lists and objects are nested in the value. It goes level by level, without recursion."""
     depth = 0
     level = [value]
     while True:
@@ -54,13 +55,15 @@ def json_fields(value: Any, kind: str = "json", via: str = JsonEscapes.name) -> 
         if isinstance(node, str):
             yield Field((Step(kind, path),), name, well_formed(node), via)
         elif isinstance(node, dict):
-            stack += [((*path, key), _member_name(node, key), node[key]) for key in reversed(node)]
+            for key in reversed(node):
+                stack.append(((*path, key), _member_name(node, key), node[key]))
         elif isinstance(node, list) and _is_named_pair(node, path):
             label, labelled_value = node
             stack.append(((*path, 1), label, labelled_value))
             stack.append(((*path, 0), "", label))
         elif isinstance(node, list):
-            stack += [((*path, position), name, node[position]) for position in reversed(range(len(node)))]
+            for position in reversed(range(len(node))):
+                stack.append(((*path, position), name, node[position]))
         elif node is not None and not isinstance(node, bool):
             yield Field((Step(kind, path),), name, str(node), via, is_number=True)
 

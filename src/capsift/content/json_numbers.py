@@ -53,7 +53,7 @@ def exact_value(number: object) -> Decimal:
 
 
 def parse_integer(text: str) -> int | Number:
-    """Return an `int` wherever that would be written the same way again."""
+    """Return an `int`, or a `Number` if an `int` would be written differently or be too slow to convert."""
     if text == "-0" or len(text) > _LONGEST_INT:
         return Number(text)
     return int(text)
@@ -69,6 +69,7 @@ def write_json(value: Any, separators: tuple[str, str] = (",", ":")) -> str:
         numbers.append(number.text)
         return _MARK
 
+    # `json` cannot write a number's own text. So it writes a mark for each, and the marks are then replaced in order.
     marked = json.dumps(value, ensure_ascii=False, separators=separators, default=mark)
     if not numbers:
         return marked

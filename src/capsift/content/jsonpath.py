@@ -24,7 +24,7 @@ def _environment() -> Any:
     from jsonpath.function_extensions import ExpressionType, FilterFunction
 
     class LinearRegex(FilterFunction):
-        """The library's own `match` and `search` backtrack."""
+        """`match` or `search` with RE2. The library's own versions backtrack, and so can take exponential time."""
 
         arg_types = (ExpressionType.VALUE, ExpressionType.VALUE)
         return_type = ExpressionType.LOGICAL
@@ -41,7 +41,7 @@ def _environment() -> Any:
             return bool(find(text))
 
     class ExactParser(Parser):
-        """The library reads every number in a filter as a float, which rounds long ids and amounts."""
+        """Keeps a filter's numbers exact. The library reads them as floats, which rounds long ids and amounts."""
 
         def parse_float_literal(self, stream: Any) -> Any:
             token = stream.next()

@@ -18,6 +18,8 @@ _PROTOBUF = "protobuf"
 
 
 class Unwrapped(NamedTuple):
+    """The names of the encodings that were undone, outermost first, and what was inside them."""
+
     steps: list[str]
     kind: str
     result: Any
@@ -118,6 +120,7 @@ def _as_jwt(data: bytes) -> Jwt | None:
 
 
 def _described(steps: list[str], data: bytes) -> Unwrapped:
+    """Return the decoded data in its most readable form: as a structure, as text, or in hex."""
     decoded = decode(Content(data))
     if decoded.kind in ("json", "protobuf"):
         return Unwrapped(steps, decoded.kind, decoded.shown())

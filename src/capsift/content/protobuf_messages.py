@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from google.protobuf.message import Message as ProtobufMessage
 
 _MAX_DEPTH = 32
+# Wire types. Groups are obsolete, so data that seems to have one is taken for something else.
 _LENGTH_DELIMITED = 2
 _GROUP = 3
 _SIGN_BIT = 1 << 63
@@ -35,7 +36,7 @@ def read_message(data: bytes, message_type: "type[ProtobufMessage] | None") -> T
 def _unsent_enums(message: "ProtobufMessage") -> Tree:
     """Return the enum fields that have their default value.
 
-    Protobuf does not send it, but it is as meaningful as any other.
+    Protobuf does not send a default, but an enum's first value means as much as any other.
     """
     defaults = {}
     for field in message.DESCRIPTOR.fields:
@@ -61,7 +62,7 @@ def guess_message(data: bytes, depth: int = 0) -> Tree | None:
         value: Any = field.data
         if field.wire_type == _LENGTH_DELIMITED:
             value = _guess_bytes(value, depth + 1)
-        elif value >= _SIGN_BIT:
+        elif value >= _SIGN_BIT:  # a negative number, in two's complement
             value -= 2 * _SIGN_BIT
         pairs.append((str(field.field_number), value))
     return as_mapping(pairs)

@@ -17,8 +17,10 @@ SELECTORS = ("operationName", "method", "soapaction", "x-amz-target")
 _LONGEST_NAME = 200
 _METHOD_NAME = re.compile(r"[\w$./:-]{1,100}")
 _XML_RPC_METHOD = re.compile(r"<methodCall\b[^<>]*>\s*<methodName>\s*([^<\s]+)")
+# `<soap:Body><m:GetUser`, with a group for `GetUser`.
 _SOAP_BODY_ELEMENT = re.compile(r"<(?:[\w.-]+:)?Body\b[^<>]*>\s*<(?:[\w.-]+:)?([\w.-]+)")
 _SOAP_ACTION_PARAMETER = re.compile(r';\s*action="?([^";]+)')
+# A `<`, perhaps after a byte-order mark.
 _XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
 # The start of a GraphQL document, up to its first field. A query may leave out its type and its name.
 _OPERATION = re.compile(r"\s*+(?:(?P<type>query|mutation|subscription)\b\s*+(?P<name>\w*+)[^{]*+)?\{\s*+(?P<field>\w*)")
@@ -55,6 +57,7 @@ def _is_grpc(exchange: Exchange) -> bool:
 
 
 def _rpc_methods(request: Message) -> list[str]:
+    """Return the distinct methods that an XML-RPC, SOAP, AWS or JSON-RPC request calls."""
     data = request.body.data
     if not data:
         return []
@@ -78,7 +81,7 @@ def _xml_method(request: Message) -> str:
     """Return the method of an XML-RPC or SOAP call, or an empty string for other XML."""
     action = _soap_action(request)
     if action:
-        return re.split(r"[/#:]", action.rstrip("/"))[-1]
+        return re.split(r"[/#:]", action.rstrip("/"))[-1]  # the last part of the URI
     text = Content.of(request).text
     match = _XML_RPC_METHOD.search(text)
     if not match and "Envelope" in text:
@@ -95,10 +98,12 @@ def _soap_action(request: Message) -> str:
 
 
 def _graphql_names(exchange: Exchange) -> list[str]:
-    return list(filter(None, map(_graphql_name, _graphql_calls(exchange))))
+    names = map(_graphql_name, _graphql_calls(exchange))
+    return [name for name in names if name]
 
 
 def _graphql_calls(exchange: Exchange) -> list[dict[str, Any]]:
+    """Return what may be GraphQL calls, in the shape of their JSON: from the body, or from the URL's query."""
     request = exchange.request
     if request.mime == "application/graphql":
         return [{"query": Content.of(request).text}]
@@ -119,6 +124,7 @@ def _json_objects(message: Message) -> list[dict[str, Any]]:
 
 
 def _graphql_name(call: dict[str, Any]) -> str:
+    """Return a name such as `query GetUser` or `persisted GetUser`, or an empty string if the call has none."""
     name = call.get("operationName")
     if not isinstance(name, str):
         name = ""

@@ -11,11 +11,13 @@ _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _SAMPLE_BYTES = 512
 # Text protocols divide their records with ASCII's four separators, and STOMP ends a frame with NUL.
 _SEPARATORS = re.compile(rb"[\x1c-\x1f]|\x00(?=\n*(?:\Z|[A-Z]{3,}\r?\n))")
-# In a binary format such a byte is a length, which follows the first tag.
+# How such a protocol starts: with two printable characters, or a digit and a separator. A binary format may have the
+# same bytes as lengths, but then has one right after its first byte.
 _SEPARATED_START = re.compile(rb"\x1e?[ -~]{2}|[0-9]\x1e")
 # The first byte of a map or an array in MessagePack or CBOR.
 _PACKED_START = re.compile(rb"[\x80-\xbf\xd9\xdc-\xdf]")
 _PACKED_TYPE = re.compile(r"msgpack|messagepack|cbor", re.IGNORECASE)
+# A CBOR map and its first key. A short string's header is `_CBOR_EMPTY_STRING` plus its length.
 _CBOR_MAP = re.compile(rb"[\xa1-\xb7](?P<key_header>[\x62-\x77])(?P<key>\w+)")
 _CBOR_EMPTY_STRING = 0x60
 _MIN_PACKED_BYTES = 8
@@ -46,7 +48,8 @@ def looks_like_text(data: bytes, content_type: str = "") -> bool:
     """Return whether the data starts without control characters other than separators, or is marked as UTF-16."""
     sample = data[:_SAMPLE_BYTES]
     if _has_no_controls(sample):
-        return not (_PACKED_START.match(sample) and _is_packed(data, content_type))
+        is_packed = _PACKED_START.match(sample) and _is_packed(data, content_type)
+        return not is_packed
     if _SEPARATED_START.match(sample) and _has_no_controls(_SEPARATORS.sub(b"", sample)):
         return True
     return sample.startswith(_UTF16_MARKS) or "utf-16" in content_type.lower()
@@ -57,14 +60,18 @@ def _has_no_controls(sample: bytes) -> bool:
 
 
 def _is_packed(data: bytes, content_type: str) -> bool:
-    """MessagePack and CBOR that hold only strings have no control byte, and so resemble text in a legacy charset."""
+    """Return whether the data is MessagePack or CBOR.
+
+    If those hold only strings they have no control byte, and so resemble text in a legacy character set.
+    """
     if _PACKED_TYPE.search(content_type):
         return True
     if len(data) < _MIN_PACKED_BYTES:
         return False
     cbor = _CBOR_MAP.match(data)
     if cbor and not content_type.lower().startswith("text/"):
-        return len(cbor["key"]) >= cbor["key_header"][0] - _CBOR_EMPTY_STRING
+        declared_key_length = cbor["key_header"][0] - _CBOR_EMPTY_STRING
+        return len(cbor["key"]) >= declared_key_length
     try:
         return isinstance(msgspec.msgpack.decode(data), dict | list)
     except (msgspec.DecodeError, ValueError, RecursionError):

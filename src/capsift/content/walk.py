@@ -1,4 +1,4 @@
-"""The one walk that turns a message into fields. Display, masking, tracing, diffing and scripts all stand on it.
+"""The one walk that turns a message into fields. Display, masking, tracing, diffing and scripts all use it.
 
 Fields form a tree: `roots` gives a message's outermost ones and `children` what is inside each. A field keeps its
 own text when it has children, so whatever no decoder understands can still be searched.
@@ -88,6 +88,7 @@ def body_field(content: Content) -> Field:
 
 
 def url_fields(text: str) -> Iterator[Field]:
+    """Yield the fields of a URL: its host, its login, each segment of its path, its query and its fragment."""
     url = Url.parse(text)
     if url.authority:
         yield located("url", "host", url.host)
@@ -148,8 +149,10 @@ def children(field: Field) -> Iterator[Field]:
 
 
 def _fields_in_value(field: Field) -> Iterable[Field]:
+    """Return the fields inside a text value: a scheme's credentials, quoted text, a JWT's claims, or a structure."""
     value = field.value
     if field.name.lower().endswith("authorization") or value.startswith(_COMMON_SCHEMES):
+        # `Basic abc` holds the field `abc`, of the kind `scheme`. That in turn holds the user name and the password.
         if field.kind != "scheme":
             match = _AUTHORIZATION.fullmatch(value)
             if match:
@@ -178,7 +181,7 @@ def _fields_in_structure(field: Field) -> Iterable[Field]:
     decoded = likely_decoding(value)
     if decoded:
         return [decoded]
-    if field.kind == "path":
+    if field.kind == "path":  # a segment may have parameters, as in `cart;jsessionid=abc`
         _, _, parameters = value.partition(";")
         return pair_fields("matrix", parameters.replace(";", "&"))
     if _URL.fullmatch(value):

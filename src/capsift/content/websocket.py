@@ -9,6 +9,7 @@ from capsift.model import Side, WebSocketMessage
 if TYPE_CHECKING:
     from wsproto.frame_protocol import Frame
 
+# The end of each compressed message, which the sender strips and the receiver must add again.
 _FLUSH_MARKER = b"\x00\x00\xff\xff"
 _TEXT_AND_BINARY_OPCODES = (1, 2)
 
@@ -48,7 +49,7 @@ class WebSocketReader:
             def frame_inbound_header(self, proto: object, opcode: int, rsv: RsvBits, payload_length: int) -> RsvBits:
                 if opcode in _TEXT_AND_BINARY_OPCODES:
                     reader._compressed = rsv.rsv1
-                return RsvBits(True, False, False)
+                return RsvBits(True, False, False)  # the reserved bits that this extension allows
 
         extensions: list[Extension] = []
         if deflate:

@@ -104,7 +104,7 @@ def millis_of(date: Any) -> int | None:
 
 
 def bytes_of(array: Any) -> bytes:
-    """Return the content of a `byte[]`, which `load_array` has read as a list of one `bytes`. Null gives none."""
+    """Return the content of a `byte[]`, which `load_array` has read as a list of one `bytes`. Null is empty."""
     if array and isinstance(array[0], bytes):
         return array[0]
     return b""

@@ -1,1 +1,1 @@
-"""One codec a file. Each registers itself."""
+"""The codecs. Each module holds one, and registers it."""

@@ -13,6 +13,7 @@ from capsift.codecs.codec import AlphabetCodec, Expressions, codec
 from capsift.codecs.printable import printable
 from capsift.codecs.views import DecodedView, Edit, EncodedSpan, Splice, View, apply_edits, apply_splices
 
+# Base64 writes each group of three bytes as four letters.
 _GROUP_BYTES = 3
 _GROUP_LETTERS = 4
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
@@ -49,7 +50,7 @@ def to_base64url(data: bytes) -> str:
 
 
 def _name_for(letters: bytes, ends_within_a_group: bool) -> str:
-    """Tell the two alphabets apart. Where no letter does, missing padding is the sign of base64url."""
+    """Return `base64` or `base64url` for these letters. If no letter tells, missing padding means base64url."""
     if _URL_SAFE_LETTER.search(letters):
         return "base64url"
     if ends_within_a_group and not _NOT_IN_BASE64URL.search(letters):
@@ -96,6 +97,7 @@ class Base64(AlphabetCodec):
                 yield _Base64View(source, letters, offset)
 
     def anchors(self, data: bytes) -> Iterator[bytes]:
+        # The data may start at any byte of a group. Letters at its edges share bits with its neighbours, and are cut.
         for offset in range(_GROUP_BYTES):
             encoded = binascii.b2a_base64(bytes(offset) + data)
             yield encoded[_letters_touched(offset) : _letters_filled(offset + len(data))]
@@ -153,10 +155,12 @@ class _Base64View(DecodedView):
     def locate(self, start: int, end: int) -> EncodedSpan:
         run_start, run_end = self._run_around(start, end)
         first_letter = max(run_start, self._offset + _letters_filled(start))
-        name = _name_for(self.source.data[first_letter:run_end], (end - start) % _GROUP_BYTES != 0)
+        ends_within_a_group = (end - start) % _GROUP_BYTES != 0
+        name = _name_for(self.source.data[first_letter:run_end], ends_within_a_group)
         return self.locate_in_source(run_start, run_end, name)
 
     def overwrite(self, start: int, new: bytes) -> Iterator[Edit]:
+        # Widen the range to whole groups, encode those before and after the change, and write the letters that differ.
         end = start + len(new)
         groups_start = start - start % _GROUP_BYTES
         groups_end = end + -end % _GROUP_BYTES
@@ -181,12 +185,16 @@ class _Base64View(DecodedView):
         return [self._encoded_anew(run_end, in_run) for run_end, in_run in by_run.items()]
 
     def _encoded_anew(self, run_end: int, splices: list[Splice]) -> Splice:
-        """A change of length shifts every letter after it, so the run is encoded again from the first change on."""
-        groups_start = splices[0].start - splices[0].start % _GROUP_BYTES
+        """Return one splice that encodes the run again from its first change on, since all later letters shift.
+
+        Raises ValueError unless the rest of the run is text: binary data may depend on its lengths.
+        """
+        first_change = splices[0].start
+        groups_start = first_change - first_change % _GROUP_BYTES
         first_letter = self._offset + _letters_filled(groups_start)
         old_letters = self.source.data[first_letter:run_end]
         old = from_base64(old_letters)
-        if old is None or printable(old[splices[0].start - groups_start :]) is None:
+        if old is None or printable(old[first_change - groups_start :]) is None:
             raise ValueError("the run is not text to its end")
 
         shifted = [Splice(start - groups_start, end - groups_start, data) for start, end, data in splices]

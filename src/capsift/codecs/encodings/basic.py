@@ -9,7 +9,7 @@ from .base64 import from_base64
 
 @codec(order=70)
 class Basic(Codec):
-    """The walk knows it by the scheme's name, and a search finds it as base64."""
+    """Basic credentials are never guessed: the walk decodes them after `Basic`, and a search sees base64."""
 
     name = "basic"
 

@@ -16,7 +16,7 @@ class Brotli(CompressionCodec):
         decompressor = brotli.Decompressor()
         while not decompressor.is_finished():
             chunk = decompressor.process(compressed, output_buffer_limit=CHUNK_BYTES)
-            compressed = b""
+            compressed = b""  # the decompressor keeps the input that it has not used yet
             if not chunk and not decompressor.is_finished():
                 raise EOFError
             yield chunk

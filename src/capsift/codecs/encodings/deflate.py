@@ -27,4 +27,7 @@ def _has_zlib_header(data: bytes) -> bool:
 
     By RFC 1950, the first byte's low bits name the method, and the first two bytes are a multiple of 31.
     """
-    return len(data) > 1 and data[0] & 0x0F == zlib.DEFLATED and int.from_bytes(data[:2]) % 31 == 0
+    if len(data) < 2:
+        return False
+    method = data[0] & 0x0F
+    return method == zlib.DEFLATED and int.from_bytes(data[:2]) % 31 == 0

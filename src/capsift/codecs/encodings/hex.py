@@ -11,6 +11,7 @@ _UNBROKEN = rb"[0-9A-Fa-f]{8,}"
 # Four or more pairs with the same separator between them, which is group 1.
 _SEPARATED = rb"(?<![0-9A-Fa-f])[0-9A-Fa-f]{2}([: ])(?:[0-9A-Fa-f]{2}\1){2,}[0-9A-Fa-f]{2}"
 _DOCUMENT = re.compile(rb"(?:7[bB]|5[bB]|3[cC])[0-9A-Fa-f]++")  # it starts with `{`, `[` or `<`
+# Such as `0x6162`, `61 62` or `61:62`.
 _ANY_NOTATION = re.compile(rb"(?:0x)?(?:[0-9a-fA-F]{2}[\s:]?){2,}")
 _PREFIX_OR_SEPARATOR = re.compile(rb"0x|\\x|[\s:,]")
 
@@ -68,6 +69,8 @@ class Hex(AlphabetCodec):
 
 
 class _HexView(DecodedView):
+    """One run of hex digits, decoded."""
+
     def __init__(self, source: View, digits: bytes, start: int, stride: int) -> None:
         """`start` is where the digits begin in the source, and `stride` how many characters a byte takes there."""
         if len(digits) % 2:
@@ -91,6 +94,7 @@ class _HexView(DecodedView):
 
     def splices_in_source(self, splices: list[Splice]) -> list[Splice]:
         variant = Hex(upper_case=self._digits.isupper())
+        # What follows the first pair of digits. It is empty if the pairs have no separator.
         separator = self.source.data[self._start + 2 : self._start + self._stride]
         in_source = []
         for start, end, data in splices:

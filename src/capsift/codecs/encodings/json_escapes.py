@@ -33,7 +33,7 @@ class JsonEscapes(EscapeCodec):
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
 
     def encode(self, data: bytes) -> bytes:
-        escaped = json.dumps(data.decode())[1:-1]
+        escaped = json.dumps(data.decode())[1:-1]  # without the quotes
         if self._escapes_slash:
             escaped = escaped.replace("/", "\\/")
         return escaped.encode()
@@ -49,7 +49,7 @@ class JsonEscapes(EscapeCodec):
 
     def anchors(self, text: str) -> list[bytes]:
         code_units = text.encode("utf-16-be").hex(" ", 2).split()
-        if not text.isascii():
+        if not text.isascii():  # ASCII characters after the first may be written plainly
             code_units = code_units[:1]
         lower_case = "".join(f"\\u{unit}" for unit in code_units)
         upper_case = "".join(f"\\u{unit.upper()}" for unit in code_units)

@@ -21,6 +21,7 @@ class Xor(Codec):
             raise ValueError("the key has no hex digits")
         repeats = len(encoded) // len(self._key) + 1
         key_stream = (self._key * repeats)[: len(encoded)]
+        # As two large integers, which is much faster than byte by byte.
         return (int.from_bytes(encoded) ^ int.from_bytes(key_stream)).to_bytes(len(encoded))
 
     def encode(self, data: bytes) -> bytes:

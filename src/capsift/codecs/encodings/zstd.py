@@ -15,7 +15,7 @@ class Zstandard(CompressionCodec):
         decompressor = zstd.ZstdDecompressor()
         while not decompressor.eof:
             yield decompressor.decompress(compressed, CHUNK_BYTES)
-            compressed = b""
+            compressed = b""  # the decompressor keeps the input that it has not used yet
             if decompressor.eof and decompressor.unused_data:  # a further frame
                 compressed = decompressor.unused_data
                 decompressor = zstd.ZstdDecompressor()

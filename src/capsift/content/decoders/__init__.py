@@ -15,11 +15,12 @@ from capsift.content.text import to_bytes
 from capsift.registry import Registry
 
 _MEDIA_TYPES = ("image/", "audio/", "video/", "font/", "application/font", "application/x-font", "application/wasm")
+# A Content-Type with one of these words has binary framing, even if the body looks like text.
 _FRAMED_TYPES = ("grpc", "proto", "connect+")
 
 
 class Decoder:
-    """An instance is content that this decoder has understood. A subclass implements `read` and `read_fields`."""
+    """A body that has been recognised as one format. A subclass implements `read` and `read_fields`."""
 
     kind: ClassVar[str]
     """The decoder's name, which replies give as the body's `kind`."""
@@ -34,7 +35,10 @@ class Decoder:
 
     @classmethod
     def read(cls, content: Content) -> Self | None:
-        """Return None if the content is of another kind. It is called for most bodies, so it must refuse quickly."""
+        """Return an instance for the content, or None if it is of another kind.
+
+        It is called for most bodies, so it must refuse quickly.
+        """
         raise NotImplementedError
 
     def read_fields(self) -> Iterable[Field]:
@@ -87,7 +91,7 @@ def decoder(order: float = 0) -> Callable[[DecoderClass], DecoderClass]:
 
 
 def decode(content: Content) -> Decoder:
-    """Return the content as the first fitting decoder reads it. A decoder that throws is reported and skipped."""
+    """Return the content as the first fitting decoder reads it. A decoder that raises is reported and skipped."""
     for decoder_class in DECODERS.components().values():
         decoded = _try_reading(decoder_class, content)
         if decoded is not None:
@@ -109,13 +113,17 @@ def is_media(content: Content) -> bool:
 
 
 def as_text(shown: Any) -> str:
+    """Return what `Decoder.shown` gave as text: a string as it is, and anything else as JSON."""
     if isinstance(shown, str):
         return shown
     return write_json(shown)
 
 
 def readable_form(content: Content) -> bytes | None:
-    """Return UTF-8 text to search, if the bytes themselves would hide what a reader sees."""
+    """Return the content as UTF-8 text to search, or None if that is the same as its bytes, or there is none.
+
+    It differs for protobuf, for another character set, and for the escapes of forms and JSON.
+    """
     if content.is_text and not _needs_rendering(content):
         text = _unescaped_text(content)
     else:
@@ -129,7 +137,10 @@ def readable_form(content: Content) -> bytes | None:
 
 
 def concealed_text(content: Content) -> bytes:
-    """Return the readable form of content that is not literal, or of such parts in it. For the rest it is empty."""
+    """Return the text that a search of the raw bytes could miss, or no bytes if there is none.
+
+    That is the readable form of content that is not literal, and of such parts in a multipart body.
+    """
     decoded = decode(content)
     if not decoded.is_literal:
         return readable_form(content) or b""
@@ -163,7 +174,7 @@ def _unescaped_text(content: Content) -> str | None:
     data = content.data
     if content.mime.endswith("urlencoded"):
         return unquote_plus(content.text)
-    # The search for one byte is much faster than the two that follow it.
+    # The first test is redundant, but rules out most bodies much faster than the other two.
     if b"\\" in data and (b"\\u" in data or b"\\/" in data):
         document = _try_reading(DECODERS["json"], content)
         if document is not None:

@@ -8,6 +8,7 @@ from capsift.content.field import Content, Field, located
 
 from . import Decoder, decoder, is_media
 
+# Four or more printable characters, as the `strings` program finds them.
 _ASCII_STRING = re.compile(rb"[\x20-\x7e]{4,}")
 
 

@@ -53,7 +53,7 @@ class Grpc(Decoder):
         self.messages: list[Any] = []
         self.trailers: dict[str, str] = {}
         frames, self.leftover = grpc_frames(content)
-        room = _MAX_UNPACKED
+        room = _MAX_UNPACKED  # for all frames together
         for flags, payload in frames:
             if flags & _COMPRESSED_FLAG:
                 payload = self._decompressed(payload, room)

@@ -16,6 +16,7 @@ _HTML_START = re.compile(r"\s*<(?:!doctype html|html|head|body|meta|div|form|scr
 _NAMING_ATTRIBUTES = ("name", "property", "id")
 _VALUE_ATTRIBUTES = {"input": "value", "button": "value", "meta": "content"}
 """By tag, the attribute that holds the value which the element's name stands for."""
+# Attributes that hold no data, and so give no field. `d` is the outline of an SVG path.
 _LAYOUT_ATTRIBUTES = frozenset({"class", "style", "type", "rel", "name", "property", "d"})
 # The HTML parser's time grows with the square of the nesting depth.
 _MAX_UNCLOSED_TAGS = 20_000
@@ -34,7 +35,9 @@ class Html(Decoder):
         is_labelled = "html" in content.mime and "<" in text
         if not is_labelled and not _HTML_START.match(text):
             return None
-        unclosed_tags = text.count("<") - 2 * text.count("</")
+        closing_tags = text.count("</")
+        opening_tags = text.count("<") - closing_tags
+        unclosed_tags = opening_tags - closing_tags
         if unclosed_tags >= _MAX_UNCLOSED_TAGS:
             return None
         return cls(content)

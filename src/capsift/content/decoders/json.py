@@ -44,6 +44,7 @@ class Json(Decoder):
 
 
 def _unwrapped(text: str) -> str:
+    """Return the text without a JSONP call around it, or a guard before it."""
     callback = _JSONP.match(text)
     if callback:
         return text[callback.end() :].rstrip().removesuffix(";").removesuffix(")")

@@ -65,6 +65,7 @@ def _leaves(content: Content) -> list[email.message.Message]:
 
 
 def _part(leaf: email.message.Message, number: int, charset: str) -> Part:
+    """Convert a parsed part. One without a name is called by its `number`."""
     headers = {}
     for name, value in leaf.raw_items():
         # The parser keeps a header's bytes above ASCII as surrogates.

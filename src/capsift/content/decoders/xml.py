@@ -12,6 +12,7 @@ from . import Decoder, decoder
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
+# In `<key>pin</key><string>1234</string>`, the first element labels the second.
 _LABEL_TAGS = ("key", "name")
 _UNNAMED_VALUE_TAGS = ("value", "string", "data", "integer", "int")
 
@@ -62,6 +63,7 @@ def _local_name(name: str) -> str:
 
 
 def _own_fields(located: _Located) -> Iterator[Field]:
+    """Yield the fields of the element's attributes and text, without those of its children."""
     element = located.element
     tag = _local_name(element.tag)
     for qualified_name, value in element.attrib.items():
