@@ -31,6 +31,7 @@ class CatalogEntry(msgspec.Struct):
 
     @property
     def key(self) -> str:
+        """The name of the entry's index folder. It differs for each source and each set of options."""
         options = self.options
         if options.secrets or options.secret_fields:
             return cache.fingerprint(self.source, options, options.secrets, options.secret_fields)
@@ -48,6 +49,8 @@ class CatalogEntry(msgspec.Struct):
 
 
 class Catalog:
+    """The entries on disk. Each is a file in its capture's index folder, and is removed with that folder."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._root = paths.private_dir(paths.cache_dir(settings) / "indexes")
@@ -65,7 +68,7 @@ class Catalog:
                 yield msgspec.json.decode(paths.retry_while_in_use(file.read_bytes), type=CatalogEntry)
 
     def register(self, entry: CatalogEntry, name: str = "") -> None:
-        """Record the entry as opened now. A name that is given moves to it; otherwise it gets a free one."""
+        """Record the entry as opened now, under `name`, which any other entry loses. Without one, a name is made up."""
         with cache.locked(self._root / "catalog.lock"):
             others = {other.key: other for other in self.entries()}
             earlier = others.pop(entry.key, CatalogEntry(entry.source))
@@ -105,7 +108,10 @@ class Catalog:
             cache.remove(folder)
 
     def evict(self, *, by_size: bool) -> None:
-        """Drop the indexes that went unused for a week and, if asked, the least recently used above the caps."""
+        """Drop the indexes that went unused for a week.
+
+        With `by_size`, also drop the least recently used beyond `store_max_mb` and `store_max_captures`.
+        """
         total_bytes = 0
         for position, folder in enumerate(self._folders()):
             with suppress(OSError):  # another process may be evicting too

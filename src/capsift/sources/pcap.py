@@ -52,6 +52,7 @@ class PcapSource(Source):
         return self._indexed([self.packets.payload_file], read)
 
     def prepare(self) -> None:
+        # Reading the property builds the packet index.
         self.packets.index.summary  # noqa: B018
 
     def overview(self) -> PacketOverview:
@@ -60,7 +61,7 @@ class PcapSource(Source):
     def coverage(self) -> list[str]:
         """Return the coverage notes. Those on the exchanges are included only once the exchanges have been used."""
         notes = list(self.packets.index.coverage())
-        if "store" in vars(self):
+        if "store" in vars(self):  # the cached property has been read
             notes += self.store.coverage()
         return notes
 
@@ -85,10 +86,12 @@ class PcapSource(Source):
 
 @lru_cache(maxsize=RECENT_CAPTURES)
 def _known_secrets(secrets_file: Path, _identity: object) -> KnownSecrets:
+    """Load the secrets in the file. `_identity` only makes the cache miss when the file has changed."""
     return KnownSecrets(packet_logins.read_secrets(secrets_file))
 
 
 def _without_ssid(wpa_key: str) -> str:
+    """Return the passphrase of a key that is written as `passphrase:SSID`, or any other key as it is."""
     passphrase, _, _ = wpa_key.rpartition(":")
     return passphrase or wpa_key
 

@@ -52,7 +52,10 @@ def checked_options(
 
 
 def _distinct_texts(argument: str, texts: Sequence[str]) -> tuple[str, ...]:
-    """Return the texts sorted, so that their order makes no other index. An error never quotes one."""
+    """Return the texts sorted and without repeats, so that the same set always leads to the same index.
+
+    Raises InvalidParameter if one is blank. The message quotes none of them, since they may be secrets.
+    """
     if isinstance(texts, str):
         texts = [texts]
     if not all(isinstance(text, str) and text.strip() for text in texts):
@@ -99,7 +102,7 @@ def _prepared(make_source: Callable[[], Source], *, may_rebuild: bool = True) ->
 
 
 def open_capture(settings: Settings, reference: str) -> Source:
-    """Open what a name from open_capture stands for, or a path, which is indexed at its first use."""
+    """Open a capture by its name, or by its path. A path that is not open yet is opened with default options."""
     if reference == LIVE:
         return open_live(settings)
     outputs.remove_abandoned(settings)
@@ -118,7 +121,7 @@ def open_capture(settings: Settings, reference: str) -> Source:
 
 
 def _check_is_path(settings: Settings, reference: str) -> None:
-    """Raise for a reference that is not open and is a URL, or looks like a mistyped name."""
+    """Raise an error if the reference, which is not open, is a URL or looks like a mistyped name."""
     if CatalogEntry(reference).is_download:
         raise InvalidParameter("Only open_capture fetches a URL. Open it first, then use the name that it gives.")
     if Path(reference).suffix or "*" in reference or paths.allowed(settings, reference).exists():
@@ -155,9 +158,9 @@ def _is_allowed(settings: Settings, entry: CatalogEntry) -> bool:
 
 
 def indexed_secrets(settings: Settings) -> Iterator[KnownSecrets]:
-    """Yield the secrets of the captures that were opened last, for a call that names none.
+    """Yield the secrets of the most recently opened captures, for a call that names no capture.
 
-    Nothing is indexed for it.
+    Only stores that already exist are read.
     """
     catalog = Catalog(settings)
     for entry in catalog.entries()[:RECENT_CAPTURES]:

@@ -1,4 +1,4 @@
-"""What every kind of source gives: exchanges, logins, files, secrets and perhaps packets."""
+"""`Source`, the base class of every kind of capture. It gives exchanges, logins, files, secrets and perhaps packets."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -50,7 +50,7 @@ class Source(ABC):
     packets: PacketCapture | None = None
     """None for a source that holds only HTTP exchanges."""
     has_native_export = False
-    """Whether a proxy stands behind the source, which `export_native` can ask for its own formats."""
+    """Whether the source is a proxy's session, so that `export_native` can have the proxy write its own formats."""
 
     def __init__(self, entry: CatalogEntry, folder: IndexFolder, settings: Settings) -> None:
         self.entry = entry
@@ -79,7 +79,7 @@ class Source(ABC):
         return proto.load(self.settings, options.proto_file, options.proto_root)
 
     def prepare(self) -> None:
-        """Build what is built at open, so that a source that cannot be read fails here."""
+        """Build the source's first index now, so that a source that cannot be read fails when it is opened."""
         self.store  # noqa: B018
 
     def overview(self) -> HttpOverview | PacketOverview:
@@ -102,9 +102,9 @@ class Source(ABC):
         return cached_sha256_of(self.content_files(), self.folder)
 
     def refresh(self, *, force: bool = False) -> None:  # noqa: B027
-        """Take in what has been recorded up to now. A file has nothing to take in.
+        """Read what the proxy has recorded since the last read. For a file, this does nothing.
 
-        `force` reads even where that makes Charles' session grow. A method of `Capture` calls its own `_refresh`,
+        `force` reads even where that makes Charles' session grow. Code in `Capture` must call its `_refresh` instead,
         which also masks the secrets that have arrived.
         """
 
@@ -149,10 +149,11 @@ class Source(ABC):
         return file_collection.all_files(self.store, self.packets, self.settings.max_body_bytes)
 
     def secrets(self) -> list[str]:
-        """Return the values that are secret by their place, such as in a cookie, by evidence or by the user's word."""
+        """Return the distinct secrets: those that were found while indexing, and those that the user declared."""
         return list(dict.fromkeys([*self.store.secrets(), *self.entry.options.secrets]))
 
     def known_secrets(self) -> list[KnownSecrets]:
+        """Return the same secrets as `secrets`, prepared for searching text."""
         return [secrets_in(self.store.path), declared_secrets(self.entry.options)]
 
     def close(self) -> None:
@@ -161,7 +162,7 @@ class Source(ABC):
 
     def close_store(self) -> None:
         """Release the exchange store alone. It is opened again at its next use."""
-        if "store" in vars(self):
+        if "store" in vars(self):  # the cached property has been read
             self.store.close()
             del self.store
 
@@ -196,6 +197,7 @@ def secrets_in(store_file: Path) -> KnownSecrets:
 
 @lru_cache(maxsize=RECENT_CAPTURES)
 def _known_secrets(store_file: Path, _identity: object) -> KnownSecrets:
+    """Load the store's secrets. `_identity` only makes the cache miss when the file has changed."""
     with closing(ExchangeStore(store_file)) as store:
         return KnownSecrets(store.named_secrets())
 

@@ -1,4 +1,7 @@
-"""Offers a capture's tables to SQL. Their text is masked first, so that no function of a value can show a secret."""
+"""Prepares a capture's tables for an SQL query.
+
+Their text is masked before the query runs. Masking only the result would let `substr` or `hex` show a secret.
+"""
 
 import re
 import tempfile
@@ -47,8 +50,9 @@ _REQUEST_COLUMNS = {
     "response_bytes": "BIGINT",
     "messages": "BIGINT",
 }
-# In a query's syntax tree as JSON. A name may be in quotes, which are escaped there.
+# A table's name in a query's syntax tree as JSON. It may be in quotes, which are escaped there.
 _TABLE_NAME = re.compile(r'"table_name":"(?:\\")?(\w+)')
+# The names that `SHOW TABLES` has in the syntax tree. Such a query needs every table.
 _READ_BY_SHOW_TABLES = {"tables", "__show_tables_expanded"}
 
 
@@ -86,6 +90,7 @@ def run_query(
 
 
 def _masked_requests(source: Source, redactor: Redactor) -> Iterator[list[Any]]:
+    """Yield the rows of the `requests` table: the masked `_REQUEST_COLUMNS`, and then the first frame's number."""
     frames = {}
     if source.packets:
         frames = {head.index: first_frame(head) for head in source.store.heads()}

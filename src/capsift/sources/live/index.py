@@ -1,4 +1,4 @@
-"""The store of the live session: a cache that follows it change by change."""
+"""Keeps the store of the live session up to date, by indexing only the rows that have changed."""
 
 import os
 import time
@@ -37,13 +37,13 @@ def updated_store(session: LiveSession, folder: Path, settings: Settings, schema
 def _catch_up(file: Path, session: LiveSession, settings: Settings, schema: Schema | None) -> bool:
     """Index what has changed in the session, and return whether anything had."""
     with closing(database.open_writable(file)) as db, FailureLog() as failures:
-        # The file's stamp is one more than the revision that it holds, so that 0 is a store that was never finished.
+        # The file's version is the revision that it holds plus one, so that 0 means a store that was never finished.
         indexed = database.version_of(db) - 1
         latest = session.revision
         if indexed == latest:
             return False
         writer = StoreWriter(db, settings, schema)
-        # The rows that those failures concern are not indexed again.
+        # Keep the notes on earlier failures, since the rows that they concern are not indexed again.
         failures.notes += writer.stored_facts().failures
         db.execute("BEGIN")
         for done, (index, exchange) in enumerate(session.changed_since(indexed)):

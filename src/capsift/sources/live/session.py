@@ -1,4 +1,4 @@
-"""What has been read from the proxy. The proxy may have dropped it since, so this is user data and not a cache.
+"""Stores what has been read from the proxy. The proxy may have dropped it, so it is user data and not a cache.
 
 Format 1 is a SQLite file with the tables below. A record is a MessagePack map with the field names of `Exchange`.
 A test holds a session of this format: if a change to the model fails it, raise the version and add a migration.
@@ -37,7 +37,7 @@ _record_decoder = msgspec.msgpack.Decoder(Exchange)
 
 @dataclass
 class SessionLock:
-    """A thread's hold on the session. Everything that the thread opens meanwhile shares it."""
+    """A thread's lock on the session, and the state that every source it opens meanwhile shares."""
 
     has_read_proxy: bool = False
 
@@ -57,7 +57,7 @@ def session_file(settings: Settings) -> Path:
 
 @contextmanager
 def exclusive(settings: Settings) -> Iterator[SessionLock]:
-    """Keep other threads and processes from the session and its index. A thread may enter this more than once."""
+    """Lock the session and its index against other threads and processes. A thread may enter this more than once."""
     file = session_file(settings)
     if file in _locks.by_file:
         yield _locks.by_file[file]
@@ -71,10 +71,7 @@ def exclusive(settings: Settings) -> Iterator[SessionLock]:
 
 
 def current_id(settings: Settings) -> str | None:
-    """Return the stored session's id, which changes when the session is cleared.
-
-    None if there is no readable session.
-    """
+    """Return the stored session's id, or None if there is no readable session. Clearing the session changes it."""
     try:
         with closing(database.open_read_only(session_file(settings))) as db:
             return LiveSession(db, settings).id
@@ -113,7 +110,11 @@ def _user_database(settings: Settings) -> database.UserDatabase:
 
 
 class LiveSession:
-    """A row keeps its index for good. Each change gives it the next revision, and puts it back among the unseen."""
+    """The stored session: one row for each request that the proxy has shown.
+
+    A row's index never changes. When a row is added or changed, it gets the session's next revision number, and counts
+    as unseen until `mark_seen`.
+    """
 
     def __init__(self, db: sqlite3.Connection, settings: Settings) -> None:
         self._db = db
@@ -138,7 +139,7 @@ class LiveSession:
         return self._number("SELECT max(revision) FROM rows")
 
     def keep(self, rows: Iterable[SessionRow]) -> None:
-        """Add the new rows and update the changed. If `rows` fails, those before the failure are kept.
+        """Add the new rows and update the changed ones. If iterating over `rows` raises, those before it are kept.
 
         Raises LimitExceeded when the session is full.
         """
@@ -161,6 +162,7 @@ class LiveSession:
         stored = self._db.execute("SELECT idx, digest, in_flight FROM rows WHERE key = ?", (key,)).fetchone()
         if stored:
             index, stored_digest, was_in_flight = stored
+            # A request that has finished never goes back to being in flight.
             is_outdated = row.exchange.in_flight and not was_in_flight
             if digest == stored_digest or is_outdated:
                 return
@@ -176,6 +178,7 @@ class LiveSession:
         )
 
     def _check_room(self, count: int) -> None:
+        """Raise LimitExceeded if a session of `count` rows can take no more."""
         (pages,) = self._db.execute("PRAGMA page_count").fetchone()
         (page_size,) = self._db.execute("PRAGMA page_size").fetchone()
         if count >= self._settings.max_entries or pages * page_size > self._settings.max_capture_mb * MB:
@@ -192,7 +195,7 @@ class LiveSession:
                 yield index, _record_decoder.decode(record)
 
     def unseen(self) -> set[int]:
-        """Return the indexes of the rows that no tail has shown since they last changed."""
+        """Return the indexes of the rows that were added or changed since `mark_seen` was last given them."""
         with self._reporting_damage():
             return {index for (index,) in self._db.execute("SELECT idx FROM unseen")}
 

@@ -1,4 +1,4 @@
-"""The proxy's session as a capture, and the commands to the proxy that the stored session must survive."""
+"""The proxy's session as a source, and the commands that stop or clear the proxy and keep our copy in step."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -44,7 +44,7 @@ class LiveSource(Source):
             if options is not None:
                 _save_options(folder, options)
             super().__init__(CatalogEntry(LIVE, _saved_options(folder)), folder, settings)
-            self._resources = stack.pop_all()
+            self._resources = stack.pop_all()  # held until `close`, unless something above raises
 
     def refresh(self, *, force: bool = False) -> None:
         self._save_seen()  # before the read, which makes a row that has changed unseen again
@@ -52,7 +52,7 @@ class LiveSource(Source):
         self._read_proxy("forced" if force else "now")
 
     def _read_proxy(self, freshness: Freshness) -> None:
-        """Add the proxy's rows to the stored session. A failure is raised only if there is nothing to fall back on."""
+        """Add the proxy's rows to the stored session. A failure is only noted, unless the stored session is empty."""
         self._lock.has_read_proxy = True
         try:
             self._read_notes = proxy_for(self.settings).read(self._session.keep, freshness)
@@ -187,7 +187,7 @@ def quit_proxy(settings: Settings) -> int:
     with _locked_session(settings) as session:
         _save_session(proxy, session)
         proxy.quit()
-        with suppress(NetworkError):  # the embedded proxy leaves what arrived meanwhile
+        with suppress(NetworkError):  # the embedded proxy can still give what arrived since the save
             proxy.read(session.keep, "now")
         return session.count
 
