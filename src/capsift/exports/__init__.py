@@ -1,1 +1,1 @@
-"""What is made from a capture to hand on: OpenAPI descriptions, sanitised captures, charts and diagrams."""
+"""Makes files for others from a capture: OpenAPI descriptions, sanitised captures, charts and diagrams."""

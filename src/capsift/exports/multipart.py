@@ -27,17 +27,22 @@ def boundary_of(content_type: str) -> bytes:
 
 
 def rewrite_parts(content: Content, new_boundary: bytes, rewrite: Rewrite) -> bytes:
-    """Return the body with all between its boundaries rewritten. Raises CannotClean if its framing is broken."""
+    """Return the body with each part passed through `rewrite`, and with the new boundary.
+
+    Raises CannotClean if the body has no boundary, or a part's transfer encoding is unknown or damaged.
+    """
     boundary = boundary_of(content.content_type)
     if not boundary or not new_boundary:
         raise CannotClean
+    # A whole `--boundary` or `--boundary--` line. It is a group, so `split` gives lines and parts in turn.
     delimiter = re.compile(rb"((?:\A|\r?\n)--%s(?:--)?[ \t]*(?:\r?\n|\Z))" % re.escape(boundary))
     preamble, *pieces = delimiter.split(content.data)
 
     rewritten = [rewrite(Content(preamble), "")]
     for line, part in zip(pieces[::2], pieces[1::2], strict=True):
         rewritten.append(line.replace(b"--" + boundary, b"--" + new_boundary, 1))
-        if line.rstrip().endswith(boundary + b"--") or not part:
+        is_closing_line = line.rstrip().endswith(boundary + b"--")
+        if is_closing_line or not part:
             rewritten.append(rewrite(Content(part), ""))
         else:
             rewritten.append(_rewritten_part(part, content.charset, rewrite))
@@ -45,6 +50,7 @@ def rewrite_parts(content: Content, new_boundary: bytes, rewrite: Rewrite) -> by
 
 
 def _rewritten_part(part: bytes, charset: str, rewrite: Rewrite) -> bytes:
+    """Return one part with its headers and its payload rewritten, in the same transfer encoding."""
     match = _PART.fullmatch(part)
     if not match:
         return rewrite(Content(part, "text/plain"), "")  # headers alone

@@ -29,22 +29,26 @@ _BODY_DIGEST_HEADERS = frozenset(
 
 @dataclass(frozen=True)
 class DroppedPart:
+    """A part of the request with this index that was left out, since it could not be cleaned."""
+
     index: int
     part: str
     """Such as `response body`, `URL` or `WebSocket message 3`."""
 
 
 class Sanitizer:
+    """Cleans exchanges, with the same stand-in for a value throughout. What cannot be cleaned is dropped."""
+
     def __init__(self, finder: SecretFinder, *, keep_personal: bool = False) -> None:
         self._pseudonymizer = Pseudonymizer(finder, keep_personal=keep_personal)
         # Headers and bodies repeat a great deal. Bodies are remembered by their fingerprints.
-        self._clean_text = lru_cache(_REMEMBERED_TEXTS)(self._clean_new_text)
-        self.secrets_in_text = lru_cache(_REMEMBERED_TEXTS)(self._secrets_in_new_text)
+        self._clean_text = lru_cache(_REMEMBERED_TEXTS)(self._clean_text_uncached)
+        self.secrets_in_text = lru_cache(_REMEMBERED_TEXTS)(self._secrets_in_text_uncached)
         self._unchanged: set[bytes] = set()
         self._changed: dict[bytes, bytes] = {}
         self._remembered_bytes = 0
         self._free_of_secrets: set[bytes] = set()
-        self._dropped: dict[DroppedPart, None] = {}
+        self._dropped: dict[DroppedPart, None] = {}  # a set that keeps its order
 
     @property
     def dropped(self) -> list[DroppedPart]:
@@ -60,14 +64,17 @@ class Sanitizer:
         return {kind.value: len(values) for kind, values in self._pseudonymizer.replaced.items() if values}
 
     def finds_secret(self, exchange: Exchange) -> bool:
-        """Return whether a secret has been met, in this exchange or in one that was cleaned before it."""
+        """Return whether this exchange, or one that was cleaned before it, has anything to replace.
+
+        It may clean the exchange in place to find out.
+        """
         if any(self.parts_with_secrets(exchange)):
             return True
         self.clean(exchange)
         return bool(self.replaced())
 
     def clean(self, exchange: Exchange) -> Exchange:
-        """Change the exchange in place, and return it."""
+        """Replace the exchange's secrets and personal data in place, and return it."""
         exchange.url = self._clean_url(exchange)
         if exchange.method not in _STANDARD_METHODS:
             exchange.method = self._clean_text(exchange.method)
@@ -108,12 +115,13 @@ class Sanitizer:
         if DroppedPart(index, part) in self._dropped:
             raise CannotClean
 
-    def _secrets_in_new_text(self, text: str, name: str = "") -> list[str]:
+    def _secrets_in_text_uncached(self, text: str, name: str = "") -> list[str]:
         if text == _REMOVED:
             return []
         return self._pseudonymizer.known_secrets_in(to_bytes(text), name)
 
-    def _clean_new_text(self, text: str, name: str = "") -> str:
+    def _clean_text_uncached(self, text: str, name: str = "") -> str:
+        """Return the text with stand-ins, or `_REMOVED` if it cannot be cleaned. `name` is its header's name."""
         try:
             cleaned = self._pseudonymizer.clean(to_bytes(text), name).decode(errors="replace")
         except CannotClean:
@@ -123,6 +131,7 @@ class Sanitizer:
         return cleaned
 
     def _clean_url(self, exchange: Exchange) -> str:
+        """Return the cleaned URL. If it cannot be cleaned, only its scheme and host are kept."""
         cleaned = self._clean_text(exchange.url)
         if cleaned != _REMOVED:
             return cleaned
@@ -157,6 +166,7 @@ class Sanitizer:
         return cleaned
 
     def _clean_body(self, body: Body, content: Content) -> Body:
+        """Return the cleaned body. `content` is its `_searchable` form. Raises CannotClean."""
         if body.undecodable:
             raise CannotClean
         if not body.data:
@@ -164,11 +174,14 @@ class Sanitizer:
         # A cut may fall within a secret, or between it and the label that would tell of it.
         if body.state is BodyState.CUT and not is_media(content):
             raise CannotClean
-        if content.data != body.data and not is_understood(decode(Content(body.data, content.content_type))):
+        # Converting to UTF-8 can make binary data look like text, so the original bytes are judged too.
+        was_converted = content.data != body.data
+        if was_converted and not is_understood(decode(Content(body.data, content.content_type))):
             raise CannotClean
         return Body(self._clean_content(content), body.state, content.charset, body.note)
 
     def _clean_content(self, content: Content) -> bytes:
+        """Return a body's or a message's cleaned bytes. Raises CannotClean, also if a secret is still found in them."""
         fingerprint = _fingerprint(content)
         if fingerprint in self._unchanged:
             return content.data
@@ -176,7 +189,8 @@ class Sanitizer:
             return self._changed[fingerprint]
 
         cleaned = self._clean_part(content, "", depth=0)
-        if self._holds_secret(replace(content, data=cleaned, content_type=self._clean_text(content.content_type))):
+        cleaned_content = replace(content, data=cleaned, content_type=self._clean_text(content.content_type))
+        if self._holds_secret(cleaned_content):
             raise CannotClean
         if cleaned == content.data:
             self._unchanged.add(fingerprint)
@@ -198,6 +212,7 @@ class Sanitizer:
         return False
 
     def _clean_part(self, content: Content, name: str, depth: int) -> bytes:
+        """Clean a whole body or, if `depth` is above 0, the multipart part with this name. Raises CannotClean."""
         if not content.data:
             return b""
         decoded = decode(content)
@@ -223,6 +238,7 @@ class Sanitizer:
         return rewrite_parts(content, new_boundary, lambda part, name: self._clean_part(part, name, depth + 1))
 
     def _clean_literal(self, decoded: Decoder, name: str) -> bytes:
+        """Clean content whose bytes hold its values directly, such as JSON, a form or text."""
         content = decoded.content
         try:
             return self._pseudonymizer.clean(content.data, name, is_media=is_media(content))
@@ -236,7 +252,10 @@ class Sanitizer:
         return self._pseudonymizer.clean(unescaped, name)
 
     def _clean_by_field(self, decoded: Decoder) -> bytes:
-        """Clean each string of a binary format by itself. A random-looking run could take in the bytes around it."""
+        """Clean each string of a binary format by itself, and keep its length.
+
+        In a search of the raw bytes, a random-looking run could include the tags and lengths around a string.
+        """
         original = decoded.content.data
         data = original
         for field in decoded.fields():

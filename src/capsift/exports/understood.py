@@ -10,12 +10,16 @@ from capsift.content.field import Content
 # Control characters, other than white space, the escape and the separators of text protocols.
 _BINARY_CHARACTER = re.compile(r"[\x02-\x08\x0e-\x1a\x80-\x9f]")
 _MAX_BINARY_SHARE = 0.01
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _TEXT_TYPE = re.compile(r"text/|charset|json|xml|script|urlencoded", re.IGNORECASE)
 _MEDIA_FORMATS = ("image/", "audio/", "video/", "font/", "application/font", "application/wasm")
 
 
 def is_understood(decoded: Decoder) -> bool:
-    """An archive or an unknown format may hold secrets that no search can find. Pictures and sound are let through."""
+    """Return whether a search would find every secret in the content.
+
+    An archive or an unknown format may hide some. Pictures, sound and fonts are accepted as they are.
+    """
     content = decoded.content
     if isinstance(decoded, Grpc):
         has_unread_message = any(isinstance(item, dict) and "undecodable_bytes" in item for item in decoded.messages)
@@ -38,7 +42,10 @@ def _is_another_format(data: bytes) -> bool:
 
 
 def _is_text_throughout(content: Content) -> bool:
-    """Only its start made the content count as text. A recorder may also have written binary data as text."""
+    """Return whether all of the content is text.
+
+    `Content.is_text` looks only at the start, and a recorder may have written binary data as text.
+    """
     text = content.text
     binary_characters = len(_BINARY_CHARACTER.findall(text))
     if binary_characters > _MAX_BINARY_SHARE * len(text):
@@ -48,7 +55,8 @@ def _is_text_throughout(content: Content) -> bool:
         return True
     if binary_characters and not _is_utf8(content.data):
         return False
-    return bool(_TEXT_TYPE.search(content.content_type)) or content.data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    # It is in another character set, or has a few bad bytes. That is text only if its type or its start says so.
+    return bool(_TEXT_TYPE.search(content.content_type)) or content.data.startswith(_UTF16_MARKS)
 
 
 def _is_utf8(data: bytes) -> bool:

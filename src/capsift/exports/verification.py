@@ -17,6 +17,8 @@ from capsift.settings import MB, Settings
 
 from .sanitizer import DroppedPart, Sanitizer
 
+_LARGEST_CSV_LIMIT = 2**31 - 1  # a C long on Windows
+
 
 def write_checked(
     cleaned_exchanges: Callable[[], Iterable[Exchange]],
@@ -26,9 +28,11 @@ def write_checked(
     sanitizer: Sanitizer,
     settings: Settings,
 ) -> None:
-    """Write the exchanges, and once more without any body or message in which a secret is then found.
+    """Write the exchanges to `draft`, read them back, and search them for secrets.
 
-    Raises ExecutionError if a secret is still there.
+    If any are found, the file is written once more without the bodies and messages that held them. Raises
+    ExecutionError if a secret is still there. `indexes` are the exchanges' indexes in the capture, in the order of
+    writing.
     """
 
     def write_and_search() -> list[DroppedPart]:
@@ -48,10 +52,11 @@ def write_checked(
 
 
 def check_description(draft: Path, sanitizer: Sanitizer) -> None:
-    """Raises ExecutionError if an OpenAPI description holds a secret, other than a mere word or status code."""
+    """Raise ExecutionError if an OpenAPI description holds a secret, other than a mere word or status code."""
     for number, line in enumerate(draft.read_text(encoding="utf-8").splitlines(), 1):
-        if any(not secret.isalpha() and not _is_status(secret) for secret in sanitizer.secrets_in_text(line)):
-            raise _refusal(f"line {number} of the description")
+        for secret in sanitizer.secrets_in_text(line):
+            if not secret.isalpha() and not _is_status(secret):
+                raise _refusal(f"line {number} of the description")
 
 
 def _is_status(text: str) -> bool:
@@ -68,6 +73,7 @@ def _refusal(place: str) -> ExecutionError:
 def _leaks_in_capture(
     draft: Path, indexes: list[int], sanitizer: Sanitizer, settings: Settings
 ) -> Iterator[DroppedPart]:
+    """Yield each part of the written capture that holds a secret. Raises ExecutionError if entries are missing."""
     if not indexes:
         return
     # The reader must not skip anything that was written.
@@ -85,9 +91,11 @@ def _leaks_in_capture(
 def _leaks_in_table(draft: Path, indexes: list[int], sanitizer: Sanitizer) -> Iterator[DroppedPart]:
     """Search the columns of a CSV file that hold captured text. The others hold numbers and times."""
     text = draft.read_bytes().decode(WRITERS["csv"].encoding)
-    # The limit is the process's, and a URL may be longer than its default.
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
+    # A URL may be longer than the default limit of a cell. The limit is global, so it is only ever raised.
+    longest_cell = min(len(text), _LARGEST_CSV_LIMIT)
+    csv.field_size_limit(max(csv.field_size_limit(), longest_cell))
     for index, row in zip(indexes, csv.DictReader(io.StringIO(text, newline="")), strict=True):
+        # An exchange only carries the four texts to the search, so the media type can go in its comment.
         exchange = Exchange(row["method"], row["url"], error=row["error"], comment=row["mime"])
         for part in sanitizer.parts_with_secrets(exchange):
             yield DroppedPart(index, part)

@@ -1,4 +1,4 @@
-"""Why a form was rejected, also where the status says nothing."""
+"""Checks that explain why a form was rejected, even where the response's status shows no error."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -53,6 +53,7 @@ def _rejected_login_finding(traffic: HttpContext, login: FormLogin) -> Finding:
 
 
 def _succeeded_later(traffic: HttpContext, rejected: RequestSummary) -> bool:
+    """Return whether a later login at the same host was accepted."""
     accepted = [login.row for login in traffic.form_logins if login.outcome == "succeeded"]
     return any(row.host == rejected.host and row.idx > rejected.idx for row in accepted)
 
@@ -71,6 +72,7 @@ def invalidated_inputs(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _invalidated_inputs_of(traffic: HttpContext, row: RequestSummary, inputs: list[Input]) -> Iterator[Finding]:
+    """Yield a finding for each input whose `+` was not escaped, and each form token from a replaced session."""
     call = _trace_call(row)
     for sent in inputs:
         issued = sent.source.producer
@@ -78,7 +80,8 @@ def _invalidated_inputs_of(traffic: HttpContext, row: RequestSummary, inputs: li
             continue
         place = quoted(sent.field.where)
         cited = [row, traffic.by_index.get(issued.index, row)]
-        if " " in sent.field.value and sent.field.value.replace(" ", "+") == issued.field.value:
+        plus_became_space = " " in sent.field.value and sent.field.value.replace(" ", "+") == issued.field.value
+        if plus_became_space:
             summary = f"{row.endpoint} sent {place} without escaping its +, which the server reads as a space."
             yield request_finding("unescaped_value", "high", summary, cited, call=call)
         elif _is_form_token(sent.field):
@@ -93,6 +96,7 @@ def _invalidated_inputs_of(traffic: HttpContext, row: RequestSummary, inputs: li
 
 
 def _is_form_token(field: Field) -> bool:
+    """True for a CSRF token outside a cookie, also under the names that ASP.NET, Laravel and Rails give it."""
     if field.kind == "cookie":
         return False
     name = field.name
