@@ -21,6 +21,7 @@ from lab.serving import make_open_app
 from lab.values import plant
 from tests.support import lab
 from tests.support.files import SESSION_HAR, entry, truth, write_har
+from tests.support.javascript import run_tool
 from tests.support.scripts import run_script
 from tests.support.servers import serving
 
@@ -39,6 +40,19 @@ def test_scripts_run_against_a_shop_with_other_values(shared, tmp_path, index):
         done = run_script(script, port, **{name: values[name].value for name in ("username", "password", "device_key")})
     assert done.returncode == 0, done.stderr
     assert log[-1].status == shared.get_request(SESSION_HAR, index)["status"]
+
+
+@pytest.mark.parametrize("language", ["k6", "postman"])
+def test_k6_and_newman_complete_the_order(shared, tmp_path, language):
+    script = tmp_path / "order"
+    shared.generate_script(SESSION_HAR, ORDER, language, path=script)
+    assert lab.leaks(script.read_text(encoding="utf-8"), truth()) == []
+    values, log = plant(OTHER_SEED), []
+    inputs = {f"INPUT_{name.upper()}": values[name].value for name in ("username", "password")}
+    with serving(make_open_app(OTHER_SEED, log)) as port:
+        done = run_tool(language, script, HOSTS=f"*=http://127.0.0.1:{port}", **inputs)
+    assert done.returncode == 0, done.stdout
+    assert log[-1].status == shared.get_request(SESSION_HAR, ORDER)["status"]
 
 
 def test_the_recorded_requests_fail_there_unchanged(shared):

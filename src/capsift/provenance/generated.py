@@ -58,8 +58,10 @@ def random_recipe(field: Field) -> str:
     value = field.value
     if UUID.fullmatch(value):
         return "uuid"
-    # A trace header has a structure that random letters would break.
-    if not _TOKEN.fullmatch(value) or value.isdecimal() or "trace" in field.name or likely_decoding(value):
+    if not _TOKEN.fullmatch(value) or value.isdecimal() or field.is_number:
+        return ""
+    # A trace header, like an encoded text, has a structure that random letters would break.
+    if "trace" in field.name or likely_decoding(value):
         return ""
     if GENERATED_NAME.search(field.name) and is_opaque(value):
         return "random"

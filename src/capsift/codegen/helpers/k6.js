@@ -30,7 +30,8 @@ function iteration(steps) {
 // Sends one request, and follows no redirect. Other options are k6's own.
 function send(method, target, { headers = {}, body = null, authenticate, ...params } = {}) {
   const url = sendable(target.startsWith("/") ? ORIGIN + target : target);
-  const allHeaders = { host: splitUrl(url).address, ...HEADERS, ...headers };
+  // Unlike a browser, k6 asks for no compression by itself.
+  const allHeaders = { host: splitUrl(url).address, "accept-encoding": "gzip, deflate, br", ...HEADERS, ...headers };
   function transmit(extraHeaders) {
     const cookies = cookieHeader(url);
     const content = ArrayBuffer.isView(body) ? body.buffer : body;
