@@ -204,3 +204,43 @@ def test_login_and_the_action_can_be_imported(run):
     assert callable(namespace["login"])
     assert callable(namespace["post_wipe"])
     assert played.script.startswith('# /// script\n# dependencies = ["httpx')
+
+
+BROWSER = {"User-Agent": "Mozilla/5.0", "Accept": "text/html,*/*"}
+
+
+def test_basic_is_sent_from_the_start_if_a_browser_had_it_for_a_later_page(run):
+    with_login = {**BROWSER, **SESSION, "Authorization": "Basic " + base64.b64encode(b"ann:Tr0ub4dor-3x").decode()}
+    played = run(
+        page("/", "Hello", headers=BROWSER, reply_headers={"Set-Cookie": SESSION["Cookie"]}),
+        page("/more", "More", headers=with_login),
+        inputs=PASSWORD,
+    )
+    live = "Basic " + base64.b64encode(b"ann:live-secret").decode()
+    assert [each.all("authorization") for each in played.received] == [[live], [live]]
+
+
+def test_basic_is_assumed_for_a_login_that_shows_no_credentials(run):
+    let_in = {"Location": "/", "Set-Cookie": SESSION["Cookie"]}
+    played = run(
+        api("/login", headers=BROWSER, status=302, reply_headers=let_in),
+        page("/", "Hello", headers={**BROWSER, **SESSION}),
+        inputs={"username": "ann", **PASSWORD},
+    )
+    assert played.received[0].all("authorization")[0].startswith("Basic ")
+    assert ["Basic authentication is assumed" in caveat for caveat in played.made["caveats"]] == [True]
+
+
+def test_a_new_row_is_found_by_a_phrase_in_the_document_that_the_user_typed(run):
+    def row(key, title):
+        return f'<tr><td><a href="/docs/%22{key}%22">edit</a> <b id="key">{key}</b></td><td>{title}</td></tr>'
+
+    old, new = row("6b36846c5a9ece658820da2b", "Old one"), row("6b368474163747d973a7ae75", "Tea time")
+    played = run(
+        page("/docs", '<form method="post"><textarea name="document"></textarea></form>'),
+        post("/docs", {"document": '{"title": "Tea time"}'}, **redirect("/docs")),
+        page("/docs", f"<table>{old}{new}</table>"),
+        api("/docs/%226b368474163747d973a7ae75%22", method="DELETE"),
+        renewed={old + new: row("7c0ffee7c0ffee7c0ffee123", "Tea time") + old},
+    )
+    assert played.received[-1].target == "/docs/%227c0ffee7c0ffee7c0ffee123%22"

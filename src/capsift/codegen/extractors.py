@@ -155,19 +155,27 @@ class Extractor:
             return None
         elements = page_lookups.elements_matching(page.text, selector)
         texts = {element.attributes.get(attribute) if attribute else element.text().strip() for element in elements}
-        if len(texts) != 1 or (self._is_new and self._rows(page)):
-            return None  # it is one of a list, or will be when there are more such objects
+        may_become_list = self._is_new and not self._is_page_of_new_object() and self._rows(page)
+        if len(texts) != 1 or may_become_list:
+            return None
         arguments = [selector, attribute] if attribute else [selector]
         return Lookup(call("select", page.lookup.expression, *arguments))
 
+    def _is_page_of_new_object(self) -> bool:
+        """Return whether the page's own path has an id that the script has found, so that it shows no other object."""
+        found_ids = [
+            value for value in self._variables.recorded.values() if isinstance(value, str) and value.isdecimal()
+        ]
+        return any(segment in found_ids for segment in self._producer.target.path.split("/"))
+
     def _rows(self, page: _Reached) -> list[_Reached]:
         """Return the parts of a page that show the value's object: by the name that the user gave it, if it is new."""
-        typed = self._variables.typed
-        if not page.is_html or (self._is_new and not typed):
+        labels = self._variables.labels() if self._is_new else {}
+        if not page.is_html or (self._is_new and not labels):
             return []
         rows = []
-        for selector, label in page_lookups.rows_around(page.text, self._value, list(typed) if self._is_new else []):
-            expression = call("rows_with", page.lookup.expression, selector, typed[label] if self._is_new else label)
+        for selector, label in page_lookups.rows_around(page.text, self._value, list(labels)):
+            expression = call("rows_with", page.lookup.expression, selector, labels.get(label, label))
             rows.append(_Reached(Lookup(expression), values.rows_with(page.text, selector, label)))
         return rows
 
@@ -186,6 +194,8 @@ class Extractor:
         source = outer.lookup.expression
         after = "" if node is None or is_distinctive(self._value) else _lead_in(Mention(node, self._producer))
         for spelling, codec in self._spellings(node):
+            if codec and spelling == outer.text:
+                yield Lookup(Recode("decode", codec, source), outer.lookup.is_by_position)
             for pattern in patterns_for(outer.text, spelling, self._variables.redactor, after):
                 found = re.findall(pattern, outer.text)
                 if spelling not in found:

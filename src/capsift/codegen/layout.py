@@ -86,15 +86,31 @@ def chunks_of(text: str | bytes, longest: int = 80) -> list[str | bytes]:
     """Cut a literal into pieces that fit on a line once they are escaped. A line break ends a piece."""
     chunks: list[str | bytes] = []
     start = 0
+    while start < len(text):
+        length = _length_of_first_chunk(text[start : start + longest + 1], longest)
+        chunks.append(text[start : start + length])
+        start += length
+    return chunks or [text]
+
+
+def _length_of_first_chunk(text: str | bytes, longest: int) -> int:
+    """A chunk that must be cut ends after the last separator in its second half, if it has one."""
     width = 0
+    after_separator = 0
     for position in range(len(text)):
         character = text[position : position + 1]
-        width += len(repr(character)) - len(repr(character[:0])) + (character in ('"', b'"'))
-        is_good_place = character in (" ", "&", ",") and width >= longest * 3 / 4
-        if width >= longest or is_good_place or character in ("\n", b"\n"):
-            chunks.append(text[start : position + 1])
-            start = position + 1
-            width = 0
-    if start < len(text) or not chunks:
-        chunks.append(text[start:])
-    return chunks
+        width += _escaped_width(character)
+        if width > longest:
+            return after_separator or position
+        if character in ("\n", b"\n"):
+            return position + 1
+        if character in (" ", "&", ",", ">") and width > longest / 2:
+            after_separator = position + 1
+    return len(text)
+
+
+def _escaped_width(character: str | bytes) -> int:
+    if character in ('"', b'"'):
+        return len('\\"')
+    empty_literal = repr(character[:0])
+    return len(repr(character)) - len(empty_literal)

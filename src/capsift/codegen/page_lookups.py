@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from capsift.content.field import Step
+from capsift.content.forms import unquote
 from capsift.model import Url
 from capsift.provenance.coincidence import is_distinctive
 from capsift.provenance.submissions import Submission
@@ -58,7 +59,7 @@ def rows_around(html: str, value: str, labels: list[str]) -> Iterator[tuple[str,
     whole_value = re.compile(rf"(?<![A-Za-z0-9]){re.escape(value)}(?![A-Za-z0-9])")
     holders = []
     for element in elements_matching(html, "body *"):
-        if any(whole_value.search(text or "") for text in element.attributes.values()):
+        if any(whole_value.search(unquote(text or "")) for text in element.attributes.values()):
             holders.append(element)
     found = [row for holder in holders for row in _smallest_row(holder, labels)]
     found.sort(key=lambda row: len(row[0].html or ""))

@@ -107,7 +107,7 @@ class _Planner:
         length = 0
         for position, link in enumerate(links[: links.index(self._chain.last)], 1):
             continues_login = link.context.continues is not None and position == length + 1 and length > 0
-            gives_credential = link.exchange.index in credential_givers and is_write(link.exchange)
+            gives_credential = link.exchange.index in credential_givers and _may_exchange_credentials(link)
             if link.is_login or continues_login or gives_credential:
                 length = position
         return length
@@ -134,6 +134,13 @@ class _Planner:
                 words.append(word)
         plain_values = [value for _, value in form_pairs(exchange.target.query) if value.isalpha() and value.islower()]
         return words[-2:] or [value for value in plain_values if value not in varying][-1:]
+
+
+def _may_exchange_credentials(link: Link) -> bool:
+    """Return whether it may trade one credential for another. A write of the user's own text does something else."""
+    if any(each.source.basis == "typed" for each in link.inputs):
+        return False
+    return is_write(link.exchange) or link.context.authentication is not None
 
 
 def _take_shared_headers(steps: list[Step]) -> list[tuple[str, str]]:

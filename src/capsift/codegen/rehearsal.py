@@ -1,5 +1,6 @@
 """Runs a plan against the recording. Given the recorded replies, it must make the recorded requests."""
 
+import html
 from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote_to_bytes
@@ -72,6 +73,8 @@ def _is_recorded_body(body: Expression, scope: Scope, recorded: Exchange, is_doc
             return bool(parse_json(data.decode()) == parse_json(recorded_data.decode()))
         except ValueError:
             return False
+    if recorded_data.lstrip().startswith(b"<"):
+        return html.unescape(data.decode("latin-1")) == html.unescape(recorded_data.decode("latin-1"))
     return _unescaped(data) == _unescaped(recorded_data)
 
 

@@ -59,8 +59,8 @@ def _json_signs(text: str, document: Any) -> tuple[str, str]:
     for member in _GOOD_MEMBER.finditer(text):
         if member[0].split('"')[1] in document:
             return member[0], lacks
-    first_key = next(iter(document))
-    return (f'"{first_key}"' if re.fullmatch("[A-Za-z_]+", first_key) else ""), lacks
+    key = "result" if "result" in document else next(iter(document))
+    return (f'"{key}"' if re.fullmatch("[A-Za-z_]+", key) else ""), lacks
 
 
 def _page_signs(text: str, link: Link, history: History, ends_login: bool) -> tuple[str, str]:

@@ -62,7 +62,9 @@ class StepPlanner:
     def _authentication(self) -> Authentication | None:
         computed = self._link.context.authentication
         if computed is None:
-            return None
+            return self._captured_basic()
+        if computed.is_assumed:
+            self.notes.append("it logs in with no credentials in the capture, so Basic authentication is assumed")
         variables = self._variables
         key = (computed.scheme, self._exchange.target.address if computed.scheme != "aws" else "")
         if computed.scheme == "aws":
@@ -73,7 +75,17 @@ class StepPlanner:
             user = variables.optional(computed.user, "username")
         else:
             user = variables.required(computed.user, "username", key=(*key, "user"))
-        return Authentication(computed.scheme, user, variables.required("", "password", key=(*key, "password")))
+        password = variables.required(computed.password, "password", key=computed.password or (*key, "password"))
+        return Authentication(computed.scheme, user, password)
+
+    def _captured_basic(self) -> Authentication | None:
+        """Return the authentication for a Basic header whose name and password are both the user's."""
+        basic_parts = [each for each in self._link.inputs if each.field.kind == "basic"]
+        parts = [each for each in basic_parts if each.field.steps[0] == ("header", "authorization")]
+        if [part.source.kind for part in parts] != ["user", "user"]:
+            return None
+        user, password = [self._templates.value(part.field) for part in parts]
+        return Authentication("basic", user, password)
 
     def _url(self) -> Expression:
         live = self._live_url()
@@ -148,6 +160,8 @@ class StepPlanner:
         match name:
             case "cookie":
                 return False
+            case "authorization":
+                return self._step.authentication is None
             case "referer":
                 return self._link.context.continues is None
             case "host":

@@ -13,6 +13,8 @@ from .plan import Parameter
 from .reserved import reserved_names
 from .script import snake_case
 
+_QUOTED_PHRASE = r"""["'](\w[^"'\n]* [^"'\n]*)["']"""
+
 
 class Variables:
     def __init__(self, redactor: Redactor) -> None:
@@ -62,6 +64,15 @@ class Variables:
             variable = self.declare(key, label, recorded)
             self.parameters.append(parameter._replace(name=variable.name))
         return variable
+
+    def labels(self) -> dict[str, Expression]:
+        """Return the texts by which a page may show a new object: what was typed, and the first phrase quoted in it."""
+        labels: dict[str, Expression] = dict(self.typed)
+        for text, variable in self.typed.items():
+            phrase = re.search(_QUOTED_PHRASE, text)
+            if phrase:
+                labels[phrase[1]] = call("search", variable, _QUOTED_PHRASE)
+        return labels
 
     def key(self, name: str) -> Expression:
         """Return an expression for a field's name."""

@@ -1,11 +1,17 @@
 """Recognises the Authorization headers that a client computes: Basic after a challenge, Digest and AWS's signature."""
 
 import re
+from functools import cached_property
 from typing import Literal, NamedTuple
 
+from capsift.codecs.encodings.base64 import from_base64
+from capsift.content.forms import form_pairs
 from capsift.model import Exchange
+from capsift.redaction.evidence.vocabulary import says_login
 
-from .history import History
+from .coincidence import is_distinctive
+from .history import History, is_asset
+from .sessions import Sessions
 
 _DIGEST_USER = re.compile(r'(?i)Digest\s.*?\busername="([^"]*)"')
 _AWS_CREDENTIAL = re.compile(r"AWS4-HMAC-SHA256 Credential=([^/]+)/\d{8}/([\w-]+)/([\w-]+)/aws4_request")
@@ -18,47 +24,86 @@ class ComputedAuthentication(NamedTuple):
     """The user's name or the access key's id, if the capture shows it."""
     region: str = ""
     service: str = ""
+    password: str = ""
+    """If another request shows it."""
+    is_assumed: bool = False
+    """Whether the capture shows neither a challenge nor a header."""
 
 
-def computed_authentication(history: History, request: Exchange) -> ComputedAuthentication | None:
-    """Return how the request was authenticated, if a script must compute that from a password.
+class AuthenticationFinder:
+    def __init__(self, history: History, sessions: Sessions) -> None:
+        self._history = history
+        self._sessions = sessions
 
-    A Basic header that was captured is not meant: its user and password are ordinary fields of the request.
-    """
-    header = request.request.header("authorization")
-    digest = _DIGEST_USER.match(header)
-    if digest:
-        return ComputedAuthentication("digest", digest[1])
-    aws = _AWS_CREDENTIAL.match(header)
-    if aws:
-        return ComputedAuthentication("aws", *aws.groups())
-    if header or request.status == 401:
+    def find(self, request: Exchange) -> ComputedAuthentication | None:
+        """Return how the request was authenticated, if a script must compute that from a password.
+
+        A Basic header that was captured is not meant: its user and password are ordinary fields of the request.
+        """
+        header = request.request.header("authorization")
+        digest = _DIGEST_USER.match(header)
+        if digest:
+            return ComputedAuthentication("digest", digest[1])
+        aws = _AWS_CREDENTIAL.match(header)
+        if aws:
+            key_id, region, service = aws.groups()
+            return ComputedAuthentication("aws", key_id, region, service)
+        if header or request.status == 401:
+            return None
+        # Some recorders leave out the header. Chromium also merges a challenge and the repeated request into one entry.
+        if request.target.address in self._kept_by_browser:
+            return self._kept_by_browser[request.target.address]
+        if self._logs_in_without_credentials(request):
+            return ComputedAuthentication("basic", is_assumed=True)
+        return self._after_challenge(request)
+
+    @cached_property
+    def _kept_by_browser(self) -> dict[str, ComputedAuthentication]:
+        """The Basic logins that a browser added to pages and assets, by address. It does so only after a challenge."""
+        logins = {}
+        for exchange in self._history.exchanges:
+            scheme, _, encoded = exchange.request.header("authorization").partition(" ")
+            if scheme.lower() == "basic" and exchange.status != 401 and _is_fetched_by_browser(exchange):
+                user, _, password = (from_base64(encoded) or b"").decode(errors="replace").partition(":")
+                logins[exchange.target.address] = ComputedAuthentication("basic", user, password=password)
+        return logins
+
+    def _logs_in_without_credentials(self, request: Exchange) -> bool:
+        """Return whether a browser visited a login's address, sent nothing, and was let in with a new cookie."""
+        is_visit = _is_fetched_by_browser(request) and says_login(request.target.path)
+        if not is_visit or not request.response.header("set-cookie") or self._sessions.has_logins:
+            return False
+        if any(is_distinctive(value) for _, value in form_pairs(request.target.query)):
+            return False  # it may be a code or a ticket
+        landing_page = self._history.with_redirects(request)[-1]
+        is_same_server = landing_page.target.address == request.target.address
+        return is_same_server and not says_login(landing_page.target.path)
+
+    def _after_challenge(self, request: Exchange) -> ComputedAuthentication | None:
+        """The header was sent if a challenged request to that server succeeded when it was repeated."""
+        earlier = [each for each in self._history.before(request) if each.target.address == request.target.address]
+        challenges: dict[str, Exchange] = {}
+        for exchange in [*earlier, request]:
+            if exchange.status == 401:
+                challenges[exchange.url] = exchange
+            elif exchange.url in challenges and not exchange.request.header("authorization"):
+                challenge = challenges[exchange.url]
+                offered = " ".join(challenge.response.all_headers("www-authenticate"))
+                schemes = [scheme.lower() for scheme in _CHALLENGE.findall(offered)]
+                if schemes and not _has_new_cookie(challenge, exchange):
+                    return ComputedAuthentication("digest" if "digest" in schemes else "basic")
         return None
-    return _omitted_authentication(history, request)
 
 
-def _omitted_authentication(history: History, request: Exchange) -> ComputedAuthentication | None:
-    """Some recorders leave out the header. It was sent if a challenged request succeeded when it was repeated."""
-    earlier = history.before(request)
-    if not any(each.status == 401 for each in earlier):
-        return None
-    earlier = [each for each in earlier if each.target.address == request.target.address]
-    schemes_by_url = {}
-    for exchange in [*earlier, request]:
-        if exchange.status == 401:
-            schemes_by_url[exchange.url] = _CHALLENGE.findall(
-                " ".join(exchange.response.all_headers("www-authenticate"))
-            )
-            continue
-        schemes = [scheme.lower() for scheme in schemes_by_url.get(exchange.url, [])]
-        if schemes and not exchange.request.header("authorization") and not _has_new_cookie(earlier, exchange):
-            return ComputedAuthentication("digest" if "digest" in schemes else "basic")
-    return None
+def _is_fetched_by_browser(exchange: Exchange) -> bool:
+    """Return whether it is a page or an asset, to which no script can have added a header."""
+    if exchange.method != "GET" or not exchange.request.header("user-agent").startswith("Mozilla/"):
+        return False
+    return exchange.request.header("accept").startswith("text/html") or is_asset(exchange)
 
 
-def _has_new_cookie(earlier: list[Exchange], repeated: Exchange) -> bool:
+def _has_new_cookie(challenged: Exchange, repeated: Exchange) -> bool:
     """Return whether a login by form may be why the repeated request succeeded."""
-    challenged = [each for each in earlier if each.url == repeated.url and each.status == 401][-1]
     if challenged.response.header("set-cookie"):
         return False
     return challenged.request.header("cookie") != repeated.request.header("cookie")

@@ -30,6 +30,7 @@ _LAYOUTS = (
     "%Y-%m-%d %H:%M:%S",
     "%Y%m%dT%H%M%SZ",
     "%Y%m%d%H%M%S",
+    "%Y%m%d%H%M%S%L",
 )
 
 

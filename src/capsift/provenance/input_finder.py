@@ -10,7 +10,7 @@ from capsift.model import Exchange
 from capsift.sources.source import Source
 
 from . import digests
-from .authentication import computed_authentication
+from .authentication import AuthenticationFinder
 from .documents import document_behind
 from .history import History
 from .inputs import embedded_tokens, input_roots, numbers_in
@@ -38,6 +38,7 @@ class InputFinder:
         self.sessions = Sessions(self.history)
         self.submissions = SubmissionFinder(self.history, self.sessions)
         self.second = SecondRecording(self.history, History(other.store)) if other else None
+        self._authentications = AuthenticationFinder(self.history, self.sessions)
         self._judge = Judge(source, self.history, self.sessions, self.submissions, in_chain, self.second)
         self.notes: list[str] = []
 
@@ -45,7 +46,7 @@ class InputFinder:
         """`continues` is the exchange whose redirect the request follows."""
         submission = None if continues else self.submissions.find(request)
         document = None if submission else document_behind(self.history, request)
-        authentication = computed_authentication(self.history, request)
+        authentication = self._authentications.find(request)
         return RequestContext(request, continues, submission, document, authentication)
 
     def inputs_of(self, context: RequestContext, with_validators: bool = True) -> list[Input]:

@@ -8,6 +8,7 @@ from capsift.content.jwt import Jwt
 from capsift.content.walk import descend, roots
 from capsift.model import Exchange
 from capsift.redaction.names import Suspicion, suspicion_of
+from capsift.redaction.patterns import reads_as_words
 
 from .coincidence import is_distinctive
 
@@ -53,7 +54,12 @@ def embedded_tokens(field: Field) -> list[str]:
         return []
     longest = len(field.value) - _MIN_OTHER_CHARACTERS
     tokens = dict.fromkeys(_EMBEDDED_TOKEN.findall(field.value))
-    return [token for token in tokens if len(token) <= longest and is_distinctive(token)]
+    return [token for token in tokens if len(token) <= longest and is_distinctive(token) and not _is_name(token)]
+
+
+def _is_name(token: str) -> bool:
+    """Return whether it is a word of a program, such as `ObjectId`."""
+    return token.isalpha() and reads_as_words(token)
 
 
 def numbers_in(field: Field) -> list[str]:

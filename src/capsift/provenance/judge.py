@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from capsift.content.field import Field, Step
+from capsift.content.field import Field, Step, name_in
 from capsift.content.walk import Node
 from capsift.model import Exchange
 from capsift.redaction.evidence.vocabulary import names_account
@@ -240,7 +240,8 @@ class Judge:
             return None
         mention = Mention(node, request)
         creator = None
-        if is_id or mention.may_be_id or (mention.is_in_url and not suspicion_of(field.name)):
+        is_unnamed = mention.is_in_url or field.kind == "part"
+        if is_id or mention.may_be_id or (is_unnamed and not suspicion_of(name_in(field.where))):
             first_response = self._history.store.head(offers[0].index)
             creator = self._identifiers.creator_of(field.value, first_response)
         if creator is None:

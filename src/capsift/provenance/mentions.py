@@ -40,7 +40,9 @@ class Mention(NamedTuple):
 
     @property
     def is_in_url(self) -> bool:
-        return self.field.kind in ("path", "query")
+        """Whether it is a segment of a path or a value in a query, or a part of one."""
+        kinds = [step.kind for step in self.field.steps if step.kind not in ("part", "quoted")]
+        return bool(kinds) and kinds[-1] in ("path", "query")
 
     @property
     def context(self) -> str:

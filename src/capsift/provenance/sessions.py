@@ -83,6 +83,10 @@ class Sessions:
         nodes = self._history.nodes(exchange.index, "request")
         return {node.field.name for node in nodes if len(node.around) == 1 and is_in_body(node.field)}
 
+    @property
+    def has_logins(self) -> bool:
+        return bool(self._logins)
+
     def is_login(self, exchange: Exchange) -> bool:
         return exchange.index in self._logins
 

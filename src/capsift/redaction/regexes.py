@@ -21,10 +21,11 @@ def regex(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
 
 def bytes_pattern(pattern: str) -> Any:
     """Return a linear-time pattern over bytes that need not be UTF-8."""
-    return _LazyPattern(partial(_compile_with_re2, pattern))
+    return _LazyPattern(partial(compile_bytes_pattern, pattern))
 
 
-def _compile_with_re2(pattern: str) -> Any:
+def compile_bytes_pattern(pattern: str) -> Any:
+    """Like `bytes_pattern`, but compiled at once. Raises `re2.error` if it is not valid."""
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.max_mem = _PATTERN_MEMORY

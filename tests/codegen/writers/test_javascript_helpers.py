@@ -32,6 +32,7 @@ REFERENCES = ["", "x", "/x/../y?z#f", "?q", "../../x/.", "./", "..", "//b.test/x
 
 CASES = [
     *[(name, TEXT, safe) for name in ("quote", "quote_plus") for safe in ("", "/*'")],
+    ("escaped", TEXT),
     ("unquote", "a+%C3%A9%2 %FF"),
     ("urlencode", [("a b", TEXT), ("a b", "")]),
     *[("urljoin", BASE, reference) for reference in REFERENCES],

@@ -30,7 +30,7 @@ class Percent(EscapeCodec):
     def scripts(self) -> dict[str, Expressions]:
         return {
             "python": Expressions(encode="escaped({})", decode="unquote({})"),
-            "javascript": Expressions(encode='quote({}, "")', decode="unquote({})"),
+            "javascript": Expressions(encode="escaped({})", decode="unquote({})"),
         }
 
 

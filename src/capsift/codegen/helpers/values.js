@@ -92,6 +92,10 @@ function urljoin(baseUrl, reference) {
   return `${base.scheme}${base.authority}/${names.join("/")}${link.query}${link.fragment}`;
 }
 
+function escaped(text) {
+  return quote(text, "");
+}
+
 function quote(text, safe = "/") {
   const percentEscape = (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`;
   return byteString(text).replace(/[^\w.~-]/g, (byte) => (safe.includes(byte) ? byte : percentEscape(byte)));

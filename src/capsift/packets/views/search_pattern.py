@@ -6,7 +6,7 @@ from typing import Any, Literal
 import re2
 
 from capsift.errors import InvalidParameter
-from capsift.redaction.regexes import bytes_pattern
+from capsift.redaction.regexes import compile_bytes_pattern
 
 Mode = Literal["string", "hex", "regex"]
 Pattern = Any
@@ -30,7 +30,7 @@ def compile_search(search: str, mode: Mode) -> Pattern | None:
 
 def _from_regex(search: str) -> Pattern:
     try:
-        return bytes_pattern(search)
+        return compile_bytes_pattern(search)
     except re2.error:
         raise InvalidParameter(
             "The regex is not valid. Use RE2 syntax, which has no look-around or back-references."
@@ -48,11 +48,11 @@ def _from_string(search: str) -> Pattern:
             source += f"\\x{byte:02x}"
         else:
             source += f"(?-i:\\x{byte:02x})"
-    return bytes_pattern(source)
+    return compile_bytes_pattern(source)
 
 
 def _from_hex(search: str) -> Pattern:
     digits = _HEX_SEPARATORS.sub("", search)
     if not _HEX_PAIRS.fullmatch(digits):
         raise InvalidParameter("A hex search is pairs of digits, such as 89504e47 or 89:50:4e:47.")
-    return bytes_pattern("".join(f"\\x{byte:02x}" for byte in bytes.fromhex(digits)))
+    return compile_bytes_pattern("".join(f"\\x{byte:02x}" for byte in bytes.fromhex(digits)))
