@@ -244,3 +244,24 @@ def test_a_new_row_is_found_by_a_phrase_in_the_document_that_the_user_typed(run)
         renewed={old + new: row("7c0ffee7c0ffee7c0ffee123", "Tea time") + old},
     )
     assert played.received[-1].target == "/docs/%227c0ffee7c0ffee7c0ffee123%22"
+
+
+def test_the_form_of_a_row_is_told_from_the_others_by_its_action(run):
+    def row(app):
+        return f'<tr><td><form method="post" action="/stop?app={app}&amp;nonce=3E13117CBA25C239D637"></form></td></tr>'
+
+    played = run(
+        page("/apps", f"<table>{row('blog')}{row('shop')}{row('shop-old')}</table>"),
+        api("/stop?app=shop&nonce=3E13117CBA25C239D637", method="POST"),
+        renewed={row("shop"): row("shop-new") + row("shop"), "3E13117CBA25C239D637": "77AB"},
+    )
+    assert (played.received[-1].target, played.made["caveats"]) == ("/stop?app=shop&nonce=77AB", [])
+
+
+def test_a_typed_name_changes_in_the_path_too(run):
+    played = run(
+        api("/queues/tea%20time", method="PUT", send={"name": "tea time"}, status=201),
+        api("/queues/tea%20time/purge", method="POST"),
+        inputs={"name": "coffee"},
+    )
+    assert [each.target for each in played.received] == ["/queues/coffee", "/queues/coffee/purge"]

@@ -145,7 +145,9 @@ class Holes:
         """If the user added to a text that the form held, only the addition is typed."""
         control = submission.control_of(typed.field)
         sent = typed.source.value
-        old = values.with_crlf(control.value) if control and "\r\n" in sent else control.value if control else ""
+        old = control.value if control else ""
+        if "\r\n" in sent:
+            old = values.with_crlf(old)
         is_document = "\n" in sent and bool(old.strip())
         if is_document and (sent.startswith(old) or sent.endswith(old)) and submission.source_index in self._steps:
             field = self.form_field(link, submission, typed.field.name)
@@ -183,7 +185,7 @@ class Holes:
         )
 
     def form_action(self, link: Link, submission: Submission) -> Variable | None:
-        """Return the URL to which the live form is sent."""
+        """Return the URL to which the live form is sent, or None if a script cannot tell the form from others."""
         if submission.source_index not in self._steps:
             return None
         action: Expression = ReplyPart("url")
@@ -192,7 +194,14 @@ class Holes:
             if found is None:
                 return None
             action = call("urljoin", action, call("select", *found, "action"))
+            if not self._finds_only_this_action(found[1], submission):
+                return None
         return self._assign_from_form(submission, "form_url", action, submission.form.action_url)
+
+    def _finds_only_this_action(self, selector: Expression, submission: Submission) -> bool:
+        as_recorded = result_of(selector, self._scope_of(submission))
+        forms = page_lookups.elements_matching(submission.html, as_recorded)
+        return {form.attributes.get("action") for form in forms} == {submission.form.action}
 
     def _assign_from_form(self, submission: Submission, label: str, value: Expression, recorded: object) -> Variable:
         index = submission.source_index

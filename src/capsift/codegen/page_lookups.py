@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z_-]*")
 _STATE_CLASS = re.compile(r"(?i)odd|even|first|last|active|selected|current|new|open")
+_PART_OF_URL = re.compile(r"[^;?&]+[;?&]?")
 _ROW_TAGS = ("tr", "li", "article", "option")
 _MAX_ELEMENTS = 8
 
@@ -107,7 +108,17 @@ def form_selectors(submission: Submission) -> Iterator[str]:
     for name in typed_first:
         if not any(map(str.isdigit, name)):
             yield f"form:has({with_attribute('', 'name', name)})"
-    yield "form"
+    yield _by_fixed_parts_of_action(form.action)
+
+
+def _by_fixed_parts_of_action(action: str) -> str:
+    """Return a selector that tells a row's form from the others, as `/stop;` and `app=shop&` may do together."""
+    selector = "form"
+    for part in _PART_OF_URL.finditer(action):
+        if not any(map(str.isdigit, part[0])) and not is_distinctive(part[0].rpartition("=")[2].rstrip(";?&")):
+            is_last = part.end() == len(action)
+            selector += f"[action{'$=' if is_last else '*='}{_quoted(part[0])}]"
+    return selector
 
 
 def pinned_by_field(name: str, value: Expression) -> Expression:

@@ -8,6 +8,7 @@ from capsift.model import BodyState, Url
 from capsift.provenance.dependencies import Link
 from capsift.provenance.history import is_same_url, is_write
 from capsift.provenance.inputs import is_automatic, is_in_body
+from capsift.provenance.value_sources import ValueSource
 from capsift.wording import quoted
 
 from .bodies import BodyPlanner, as_raw
@@ -207,7 +208,9 @@ class StepPlanner:
                 )
                 if (is_set_by_server and self._is_in_the_jar(name)) or self._variables.key(name) != name:
                     continue
-                if inputs and not is_set_by_server:
+                if self._step.authentication and any(_is_credential(each.source) for each in inputs):
+                    self.notes.append(f"its cookie {quoted(name)} is written by the app's script, and is left out")
+                elif inputs and not is_set_by_server:
                     value = self._templates.value(field)
                     cookies.append((name, call("quote", value, "") if field.via else value))
                 elif not self._variables.redactor.would_hide(raw, name=name):
@@ -249,6 +252,10 @@ class StepPlanner:
                 self.notes.append(f"{place} {source.doubt}")
             elif self._templates.is_unused(request_input) and (self._step.body or not is_in_body(field)):
                 self.notes.append(f"{place} is encoded in a way that cannot be rebuilt, and is sent as captured")
+
+
+def _is_credential(source: ValueSource) -> bool:
+    return source.kind == "user" and source.basis != "typed"
 
 
 def _is_in_url(kind: str) -> bool:

@@ -59,7 +59,7 @@ class InputFinder:
         inputs = []
         for field in fields:
             inputs += self._inputs_of_root(field, context)
-        return inputs
+        return _with_typed_names_in_path(inputs)
 
     def _trace_values_in(self, fields: list[Field], context: RequestContext) -> None:
         """Trace all that a request holds at once, since that takes only one scan of the capture."""
@@ -154,6 +154,17 @@ class InputFinder:
             if source_of_number:
                 inputs.append(Input(Field((*field.steps, Step("part")), "", number), source_of_number))
         return inputs
+
+
+def _with_typed_names_in_path(inputs: list[Input]) -> list[Input]:
+    """A PUT may have the name that the user typed in its path as well as in its body."""
+    typed = {each.field.value: each.source for each in inputs if each.source.basis == "typed"}
+    last_segments = [each for each in inputs if each.field.where.startswith("path:")][-1:]
+    result = []
+    for each in inputs:
+        is_typed_name = each in last_segments and each.source.kind == "constant" and each.field.value in typed
+        result.append(Input(each.field, typed[each.field.value]) if is_typed_name else each)
+    return result
 
 
 def _computed_header(field: Field, context: RequestContext) -> Input | None:

@@ -6,6 +6,7 @@ from capsift.content.field import Field
 from capsift.model import Exchange
 
 from .history import History, is_write
+from .inputs import is_in_body
 
 LONGEST_TYPED = 2000
 
@@ -47,9 +48,11 @@ def first_sender(history: History, value: str, request: Exchange) -> tuple[Excha
     """Return the earlier write that first had the value, with its field, unless a response had it before."""
     for exchange in history.recent(request):
         if is_write(exchange):
-            for node in history.holding(value, exchange.index, "request"):
-                if node.field.steps[0].kind not in ("header", "cookie"):
-                    return history.whole(exchange.index), node.field
+            fields = [node.field for node in history.holding(value, exchange.index, "request")]
+            in_body = [field for field in fields if is_in_body(field)]
+            in_url = [field for field in fields if field.steps[0].kind in ("path", "query")]
+            if in_body or in_url:
+                return history.whole(exchange.index), (in_body + in_url)[0]
         if history.holding(value, exchange.index, "response"):
             return None
     return None
