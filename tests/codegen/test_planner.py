@@ -265,3 +265,37 @@ def test_a_typed_name_changes_in_the_path_too(run):
         inputs={"name": "coffee"},
     )
     assert [each.target for each in played.received] == ["/queues/coffee", "/queues/coffee/purge"]
+
+
+def test_a_new_id_in_the_name_of_a_field_is_followed(run):
+    def row(key, title):
+        return f'<tr><td><a href="/edit?id={key}">{title}</a><input type="checkbox" name="pick_{key}"></td></tr>'
+
+    played = run(
+        page("/new", '<form method="post"><input name="title"></form>'),
+        post("/new", {"title": "Tea time"}, **redirect("/list")),
+        page("/list", f'<form method="post"><table>{row(1, "Old one")}{row(2, "Tea time")}</table></form>'),
+        post("/list", {"pick_2": "on"}),
+        renewed={row(2, "Tea time"): row(2, "Of someone else") + row(3, "Tea time")},
+    )
+    assert (fields_of(played.received[-1]), played.made["caveats"]) == ({"pick_3": "on"}, [])
+
+
+def test_a_typed_name_within_a_later_value_needs_the_write_that_gave_it(run):
+    played = run(
+        page("/groups/new", '<form method="post"><input name="group"></form>'),
+        post("/groups/new", {"group": "brewers"}),
+        api("/members", send={"of": "ou=brewers,dc=test"}),
+        inputs={"group": "bakers"},
+    )
+    assert played.made["requests"] == [0, 1, 2]
+    assert json.loads(played.received[-1].body) == {"of": "ou=bakers,dc=test"}
+
+
+def test_a_url_that_a_reply_gave_is_sent_whole(run):
+    played = run(
+        api("/posts", send={"text": "Tea time"}, reply={"next": "/posts/2#comment-1"}),
+        post("/go", {"to": "/posts/2#comment-1"}),
+        renewed={"/posts/2#comment-1": "/posts/31#comment-9"},
+    )
+    assert fields_of(played.received[-1]) == {"to": "/posts/31#comment-9"}

@@ -13,6 +13,7 @@ from capsift.content.forms import boundary_of
 from capsift.content.json_numbers import write_json
 from capsift.content.walk import body_field, children
 from capsift.provenance.dependencies import Link
+from capsift.provenance.inputs import FIELD_NAME
 
 from .expressions import Expression, Items, Pairs, call, joined
 from .helpers import values
@@ -56,6 +57,8 @@ class BodyPlanner:
             readable = self._multipart(decoded, boundary)
         if readable:
             return readable
+        if any(each.field.kind == FIELD_NAME for each in self._link.inputs):
+            self._notes.append("the name of one of its fields holds a new object's id, and is sent as recorded")
         if is_utf8 and decoded.is_literal:
             return Body("raw", self._templates.value(self._root))
         return Body("raw", self._patched(decoded))

@@ -4,6 +4,7 @@ import re
 
 from capsift.content.cookies import response_cookies
 from capsift.provenance.dependencies import Chain, Link
+from capsift.provenance.inputs import FIELD_NAME
 from capsift.provenance.submissions import Submission
 from capsift.provenance.value_sources import Input, ValueSource
 from capsift.wording import quoted
@@ -174,7 +175,11 @@ class Holes:
         return Item(form, self.field_name(link, submission, name))
 
     def field_name(self, link: Link, submission: Submission, name: str) -> Expression:
-        """Return the name of a field. Some apps guard a form with a hidden field whose name is the token."""
+        """Return the name of a field, which may hold an id, or be the token that guards the form."""
+        for request_input in link.inputs:
+            if request_input.field.steps == ((FIELD_NAME, name),):
+                before, _, after = name.partition(request_input.field.value)
+                return joined([before, self._of_source(request_input.source, link), after])
         hidden_names = submission.form.hidden_names
         is_token = name in hidden_names and re.fullmatch(r"_?[0-9a-f]{16,}|(?=.*\d.*\d.*\d)\w{20,}", name)
         found = self._form_lookup(link, submission) if is_token and submission.source_index in self._steps else None

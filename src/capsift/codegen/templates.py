@@ -12,7 +12,7 @@ from capsift.content.encoded_fields import decoded_field
 from capsift.content.field import ENCODED, Field, Step, name_in
 from capsift.content.walk import children
 from capsift.provenance.dependencies import Link
-from capsift.provenance.inputs import is_in_body
+from capsift.provenance.inputs import FIELD_NAME, is_in_body
 from capsift.provenance.value_sources import Input
 
 from .evaluation import Scope, can_be_written, result_of
@@ -57,6 +57,8 @@ class Templates:
 
     def _varies(self, request_input: Input) -> bool:
         source = request_input.source
+        if request_input.field.kind == FIELD_NAME:
+            return False
         if source.basis == "typed":
             return not self._is_signed
         if source.basis == "signature":

@@ -1,8 +1,9 @@
 """Judges a value that no response gave: the clock, chance, a signature or the user made it."""
 
+import re
 from dataclasses import replace
 
-from capsift.content.field import Field
+from capsift.content.field import Field, Step
 from capsift.content.walk import Node
 from capsift.model import Exchange
 from capsift.redaction.names import Suspicion, is_csrf, suspicion_of
@@ -19,7 +20,7 @@ from .sessions import Sessions
 from .signatures import is_signature
 from .submissions import SubmissionFinder
 from .typed_values import first_sender, is_typed, may_be_typed
-from .value_sources import ValueSource
+from .value_sources import Input, ValueSource
 
 _MIN_NAME_LENGTH = 3
 
@@ -41,6 +42,7 @@ class ClientValues:
         self._secrecy = secrecy
         self._second = second
         self._identifiers = IdentifierFinder(history, sessions)
+        self._new_texts: dict[int, list[str]] = {}
 
     def source_of(self, node: Node, request: Exchange) -> ValueSource | None:
         """Return the source of a value that no response gave: the clock, a signature, chance or the user."""
@@ -127,6 +129,28 @@ class ClientValues:
         if sender and is_reference and has_succeeded(sender[0]):
             return self._identifiers.of_created_object(source, mention, sender[0])
         return source
+
+    def typed_names_in(self, field: Field, request: Exchange) -> list[Input]:
+        """Return the parts of a value that are names from earlier writes, as `sales` is in `ou=sales,dc=test`."""
+        inputs = []
+        for name in self._new_texts_before(request):
+            if name == field.value or not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", field.value):
+                continue
+            part = Field((*field.steps, Step("part")), "", name)
+            source = self.typed_earlier(Node(part, (field,), is_leaf=True), request)
+            is_draft_of_this_text = source is not None and source.name == field.name
+            if source and not is_draft_of_this_text:
+                inputs.append(Input(part, source))
+        return inputs
+
+    def _new_texts_before(self, request: Exchange) -> list[str]:
+        texts = []
+        for write in self._history.recent(request):
+            if self._sessions.is_ordinary_write(write) and has_succeeded(write):
+                if write.index not in self._new_texts:
+                    self._new_texts[write.index] = self._identifiers.new_texts_in(write)
+                texts += self._new_texts[write.index]
+        return list(dict.fromkeys(texts))
 
     def typed_earlier(self, node: Node, request: Exchange) -> ValueSource | None:
         """Return the source of a name that the user gave an object in an earlier write, and that now refers to it."""

@@ -66,6 +66,14 @@ class IdentifierFinder:
                 return Issue(first, creator)
         return None
 
+    def issued_for_row(self, number: str, page: Exchange, request: Exchange) -> Issue | None:
+        """Return the place of a new object's id that a page also has in the name of a field, as in `select_7`."""
+        for offer in self._mentions(number, page, "response"):
+            issue = self.issued_by_write(Mention(offer.node, request)) if offer.may_be_id else None
+            if issue:
+                return issue
+        return None
+
     def offered_by_read(self, sent: Mention) -> Issue | None:
         """Return the place of an id that an API call or a page's hidden field gave, as for a draft."""
         if sent.field.value in _NO_OBJECT:

@@ -13,7 +13,7 @@ from . import digests
 from .authentication import AuthenticationFinder
 from .documents import document_behind
 from .history import History
-from .inputs import embedded_tokens, input_roots, numbers_in
+from .inputs import FIELD_NAME, embedded_tokens, input_roots, numbers_in
 from .judge import Judge, RequestContext
 from .second_recording import SecondRecording
 from .sessions import Sessions
@@ -59,7 +59,24 @@ class InputFinder:
         inputs = []
         for field in fields:
             inputs += self._inputs_of_root(field, context)
-        return _with_typed_names_in_path(inputs)
+        return _with_typed_names_in_path(inputs) + self._ids_in_field_names(context)
+
+    def _ids_in_field_names(self, context: RequestContext) -> list[Input]:
+        """A list's form may name each field after the object of its row, as `select_7` or `quantity[7]`."""
+        submission = context.submission
+        if submission is None:
+            return []
+        inputs = []
+        for sent in self.history.nodes(context.request.index, "request"):
+            name = sent.field.name
+            if not submission.control_of(sent.field):
+                continue
+            for number in numbers_in(Field((), "", name)):
+                node = Node(Field((Step(FIELD_NAME, name),), "id", number), (), is_leaf=True)
+                source = self._judge.source_of_number_in_name(node, submission.page, context.request)
+                if source:
+                    inputs.append(Input(node.field, source))
+        return inputs
 
     def _trace_values_in(self, fields: list[Field], context: RequestContext) -> None:
         """Trace all that a request holds at once, since that takes only one scan of the capture."""
@@ -118,10 +135,10 @@ class InputFinder:
                 inputs += self._inputs_in(Node(child, (*node.around, field), is_leaf=False), context)
         else:
             inputs = self._embedded_inputs(node, context)
-        has_varying_part = any(each.source.kind != "constant" and each.source.basis != "typed" for each in inputs)
-        if whole.source.basis == "typed" and not has_varying_part:
-            return [whole]
-        return inputs or [whole]
+        if not any(_is_derived(each.source) for each in inputs):
+            return [whole] if whole.source.basis == "typed" or not inputs else inputs
+        as_given = self._judge.whole_url(field, inputs)
+        return [Input(field, as_given)] if as_given else inputs
 
     def _encoded_input(self, field: Field, context: RequestContext) -> Input | None:
         """Return the decoded field, if the field only encodes what a response gave."""
@@ -141,6 +158,7 @@ class InputFinder:
             if not field.content.is_text or len(field.content.data) > LONGEST_TYPED:
                 return []
             field = Field(field.steps, field.name, field.content.text)
+            node = node._replace(field=field)
             self._judge.producers.trace(embedded_tokens(field))
         inputs = []
         for token in embedded_tokens(field):
@@ -148,12 +166,24 @@ class InputFinder:
             source = self._judge.source_of(Node(part, (*node.around, field), is_leaf=True), context)
             if source.kind != "constant":
                 inputs.append(Input(part, source))
-        for number in numbers_in(field) if not inputs else []:
+        return inputs or self._judge.typed_names_in(field, context.request) or self._numbers_within(node, context)
+
+    def _numbers_within(self, node: Node, context: RequestContext) -> list[Input]:
+        field = node.field
+        inputs = []
+        for number in numbers_in(field):
             as_whole_field = Node(Field(field.steps, field.name, number), node.around, is_leaf=True)
             source_of_number = self._judge.source_of_number(as_whole_field, context.request)
             if source_of_number:
                 inputs.append(Input(Field((*field.steps, Step("part")), "", number), source_of_number))
         return inputs
+
+
+def _is_derived(source: ValueSource) -> bool:
+    """Return whether a script must work the value out, and cannot take it as the user gives it."""
+    if source.basis == "typed":
+        return source.created_by is not None
+    return source.kind != "constant"
 
 
 def _with_typed_names_in_path(inputs: list[Input]) -> list[Input]:

@@ -12,6 +12,9 @@ from capsift.redaction.patterns import reads_as_words
 
 from .coincidence import is_distinctive
 
+FIELD_NAME = "name"
+"""The kind of a step to the name of a form's field, and not to its value."""
+
 _AUTOMATIC_HEADER = re.compile(
     r"accept(-.*)?|user-agent|sec-.*|host|connection|keep-alive|content-(length|type|encoding)|transfer-encoding|te|"
     r"origin|referer|cache-control|pragma|priority|dnt|upgrade(-insecure-requests)?|expect|proxy-.*|x-client-data"

@@ -29,7 +29,7 @@ from .secrecy import Secrecy
 from .sessions import Sessions
 from .submissions import Submission, SubmissionFinder, is_same_text
 from .target import MIN_LENGTH
-from .value_sources import VAGUE_NAMES, Basis, ValueSource
+from .value_sources import VAGUE_NAMES, Basis, Input, ValueSource
 
 _ACCOUNT_NAME = re.compile(r"(?i)user(?:.?name)?\]?$|e.?mail|login$|account$|phone")
 
@@ -269,6 +269,27 @@ class Judge:
         mention = Mention(node, request)
         issue = self._identifiers.issued_by_write(mention) if mention.may_be_id else None
         return self._from_issue(node, request, issue) if issue else None
+
+    def source_of_number_in_name(self, node: Node, page: Exchange, request: Exchange) -> ValueSource | None:
+        """Return the source of the number in the name of a page's field, if that is a new object's id."""
+        issue = self._identifiers.issued_for_row(node.field.value, page, request)
+        return self._from_issue(node, request, issue) if issue else None
+
+    def typed_names_in(self, field: Field, request: Exchange) -> list[Input]:
+        """Return the parts of a value that name an object which the user named in an earlier write."""
+        return self._client_values.typed_names_in(field, request)
+
+    def whole_url(self, field: Field, parts: list[Input]) -> ValueSource | None:
+        """Return the source of a URL or a path, if the JSON that gave one of its parts has all of it."""
+        if not field.value.startswith(("/", "http://", "https://")) or field.kind == "header":
+            return None
+        for part in parts:
+            producer = part.source.producer
+            offers = self._history.holding(field.value, producer.index, "response") if producer else []
+            if producer and offers and offers[0].field.kind == "json":
+                source = self._given(field, offers[0].field, self._history.whole(producer.index))
+                return replace(source, needs=part.source.needs, created_by=part.source.created_by)
+        return None
 
     def _confirms(self, field: Field, request: Exchange, offer: Mention) -> bool | None:
         if self._second is None:
