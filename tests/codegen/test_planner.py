@@ -299,3 +299,50 @@ def test_a_url_that_a_reply_gave_is_sent_whole(run):
         renewed={"/posts/2#comment-1": "/posts/31#comment-9"},
     )
     assert fields_of(played.received[-1]) == {"to": "/posts/31#comment-9"}
+
+
+def test_a_login_belongs_to_the_session_id_in_its_url(run):
+    session = "?sid=3f789b084443fb297335857d871eb9ad"
+    played = run(
+        page("/", f'<a href="/login{session}">Log in</a>'),
+        post(f"/login{session}", {"user": "ann", "password": "Tr0ub4dor-3x"}),
+        post(f"/wipe{session}&user=ann", {"all": "1"}),
+        renewed={session: "?sid=77ab"},
+        inputs={"user": "bob", **PASSWORD},
+    )
+    assert [each.target for each in played.received] == ["/", "/login?sid=77ab", "/wipe?sid=77ab&user=bob"]
+
+
+def test_a_login_that_nothing_ties_to_the_write_is_a_caveat(run):
+    made = run(post("/login", {"user": "ann", "password": "Tr0ub4dor-3x"}), post("/wipe", {"all": "1"})).made
+    assert ["login in request 0" in caveat for caveat in made["caveats"]] == [True]
+
+
+def test_the_write_that_made_a_page_exist_comes_before_its_edit(run):
+    form = '<form method="post" action="/Tea">{}<textarea name="text">{}</textarea></form>'
+    played = run(
+        page("/edit/Tea", form.format("", "")),
+        post("/Tea", {"text": "Green leaves"}),
+        page("/edit/Tea", form.format('<input type="hidden" name="rev" value="a1">', "Green leaves")),
+        post("/Tea", {"rev": "a1", "text": "Black leaves"}),
+    )
+    assert played.made["requests"] == [0, 1, 2, 3]
+
+
+def test_an_id_is_found_after_an_escaped_name(run):
+    link = '<table><tr><td><a href="/edit?where%5Bid%5D=2">edit</a></td><td>Tea time</td></tr></table>'
+    played = run(
+        page("/new", '<form method="post"><input name="title"></form>'),
+        post("/new", {"title": "Tea time"}, **redirect("/list")),
+        page("/list", link),
+        api("/edit?where%5Bid%5D=2"),
+        renewed={"%5D=2": "%5D=30"},
+    )
+    assert played.received[-1].target == "/edit?where%5Bid%5D=30"
+
+
+def test_a_cookie_that_the_page_wrote_is_no_input(run):
+    written = {"Cookie": "stamp=Vb7Qm2Xk9Lp4Zs8K.17"}
+    made = run(page("/", "Hello"), api("/more", headers=written)).made
+    assert made["environment"] == {}
+    assert ["written by the app's script" in caveat for caveat in made["caveats"]] == [True]

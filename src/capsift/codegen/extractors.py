@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
@@ -291,8 +292,8 @@ def _lead_in(place: Mention) -> str:
     field = place.field
     if field.kind == "path":
         return re.escape(place.context.removesuffix("/")) + r"\\?/"
-    if field.kind == "query":
-        return re.escape(field.name) + "="
+    if field.kind in ("query", "form"):
+        return f"(?:{re.escape(field.name)}|{re.escape(quote(field.name))})="
     name = field.name or str(field.steps[-1].key).rpartition("/")[2]
     return re.escape(name) + r"[^<]{1,60}?(?<![A-Za-z0-9])"
 

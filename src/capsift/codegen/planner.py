@@ -1,6 +1,7 @@
 """Turns a chain of requests into a plan, and checks that against the recording."""
 
 import re
+from collections import defaultdict
 
 from capsift.content import rpc
 from capsift.content.cookies import request_cookies, response_cookies
@@ -34,6 +35,7 @@ class _Planner:
         self._chain = chain
         self._variables = Variables(redactor)
         self._caveats = list(chain.notes)
+        self._requests_by_note: dict[str, list[int]] = defaultdict(list)
         self._steps: dict[int, Step] = {}
         self._holes = Holes(chain, self._variables, self._steps, self._caveats)
         self._incomplete: set[int] = set()
@@ -50,6 +52,9 @@ class _Planner:
             is_target = link is chain.last
             expected = expected_of(link, chain.history, self._variables, self._ends_login(link), is_target)
             self._steps[link.exchange.index].expected = expected
+        for note, indexes in self._requests_by_note.items():
+            subject = "Request" if len(indexes) == 1 else "Requests"
+            self._caveats.append(f"{subject} {', '.join(map(str, indexes))}: {note}.")
         steps = list(self._steps.values())
         self._rehearse(steps)
 
@@ -75,7 +80,8 @@ class _Planner:
         self._steps[index] = Step(index, "", "")
         planner = StepPlanner(link, self._steps[index], self._holes, earlier, self._origin)
         planner.plan(is_target=link is self._chain.last)
-        self._caveats += [f"Request {index}: {note}." for note in planner.notes]
+        for note in dict.fromkeys(planner.notes):
+            self._requests_by_note[note].append(index)
         if planner.is_incomplete:
             self._incomplete.add(index)
 

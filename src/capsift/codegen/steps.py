@@ -8,7 +8,6 @@ from capsift.model import BodyState, Url
 from capsift.provenance.dependencies import Link
 from capsift.provenance.history import is_same_url, is_write
 from capsift.provenance.inputs import is_automatic, is_in_body
-from capsift.provenance.value_sources import ValueSource
 from capsift.wording import quoted
 
 from .bodies import BodyPlanner, as_raw
@@ -55,8 +54,8 @@ class StepPlanner:
         step.body = self._body()
         step.headers = self._headers(is_target)
         step.url = self._url()
-        step.cookies = self._cookies_outside_the_jar()
         self.is_incomplete = bool(self.notes)
+        step.cookies = self._cookies_outside_the_jar()
         self._note_what_is_lost()
         self._note_what_is_frozen()
 
@@ -64,8 +63,6 @@ class StepPlanner:
         computed = self._link.context.authentication
         if computed is None:
             return self._captured_basic()
-        if computed.is_assumed:
-            self.notes.append("it logs in with no credentials in the capture, so Basic authentication is assumed")
         variables = self._variables
         key = (computed.scheme, self._exchange.target.address if computed.scheme != "aws" else "")
         if computed.scheme == "aws":
@@ -208,8 +205,8 @@ class StepPlanner:
                 )
                 if (is_set_by_server and self._is_in_the_jar(name)) or self._variables.key(name) != name:
                     continue
-                if self._step.authentication and any(_is_credential(each.source) for each in inputs):
-                    self.notes.append(f"its cookie {quoted(name)} is written by the app's script, and is left out")
+                if any(each.source.basis == "script" for each in inputs):
+                    self.notes.append(f"the cookie {quoted(name)} is written by the app's script, and is left out")
                 elif inputs and not is_set_by_server:
                     value = self._templates.value(field)
                     cookies.append((name, call("quote", value, "") if field.via else value))
@@ -230,6 +227,9 @@ class StepPlanner:
     def _note_what_is_lost(self) -> None:
         if self._exchange.request.body.state in _LOST_BODY:
             self.notes.append(_LOST_BODY[self._exchange.request.body.state])
+        authentication = self._link.context.authentication
+        if authentication and authentication.is_assumed:
+            self.notes.append("it logs in with no credentials in the capture, so Basic authentication is assumed")
         if self._exchange.status == 101:
             self.notes.append("it opens a WebSocket, which this program does not speak")
 
@@ -252,10 +252,6 @@ class StepPlanner:
                 self.notes.append(f"{place} {source.doubt}")
             elif self._templates.is_unused(request_input) and (self._step.body or not is_in_body(field)):
                 self.notes.append(f"{place} is encoded in a way that cannot be rebuilt, and is sent as captured")
-
-
-def _is_credential(source: ValueSource) -> bool:
-    return source.kind == "user" and source.basis != "typed"
 
 
 def _is_in_url(kind: str) -> bool:

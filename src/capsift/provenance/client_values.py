@@ -3,10 +3,11 @@
 import re
 from dataclasses import replace
 
+from capsift.content.cookies import request_cookies
 from capsift.content.field import Field, Step
 from capsift.content.walk import Node
 from capsift.model import Exchange
-from capsift.redaction.names import Suspicion, is_csrf, suspicion_of
+from capsift.redaction.names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.redaction.patterns import KNOWN_FORMAT
 
 from .generated import GENERATED_NAME, clock_recipe, random_recipe
@@ -58,6 +59,8 @@ class ClientValues:
         if self._secrecy.is_secret_here(field):
             is_password = suspicion_of(field.name) is Suspicion.PASSWORD
             is_lost = self._producers.may_be_from_lost_response(field.value) and not is_password
+            if not is_lost and self._is_new_cookie(field, request):
+                return ValueSource("generated", field.value, field.name, basis="script")
             return ValueSource("unknown" if is_lost else "user", field.value, field.name)
         earlier = self.typed_earlier(node, request)
         if earlier or self._sessions.is_login(request):
@@ -65,6 +68,16 @@ class ClientValues:
         if is_typed(self._history, field, request) or (changes and may_be_typed(field, request)):
             return ValueSource("user", field.value, field.name or "text", basis="typed")
         return None
+
+    def _is_new_cookie(self, field: Field, request: Exchange) -> bool:
+        """Return whether it is a cookie that the client did not yet have when it fetched a page of that host."""
+        if field.kind != "cookie" or is_session_cookie(field.name, field.value):
+            return False  # a session's cookie may be older than the capture, and only have another path
+        for earlier in self._history.recent(request):
+            is_page = "html" in earlier.response.mime and earlier.target.host == request.target.host
+            if is_page and field.name not in dict(request_cookies(earlier.request)):
+                return True
+        return False
 
     def _is_drawn_at_random(self, node: Node, request: Exchange, is_known_to_change: bool) -> bool:
         field = node.field

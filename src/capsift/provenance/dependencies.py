@@ -9,8 +9,10 @@ from capsift.sources.source import Source
 
 from .coincidence import stems
 from .history import History, has_succeeded, is_same_url, is_write
+from .identifiers import IdentifierFinder
 from .input_finder import InputFinder
 from .judge import RequestContext
+from .submissions import Submission
 from .value_sources import Input
 
 MAX_CHAIN = 60
@@ -103,6 +105,7 @@ class _ChainBuilder:
         self._finder = InputFinder(source, self._needed, other)
         self._history = self._finder.history
         self._sessions = self._finder.sessions
+        self._identifiers = IdentifierFinder(self._history, self._sessions)
         self._target = self._history.whole(index)
 
     def build(self, include: Collection[int], longest: int) -> Chain:
@@ -139,6 +142,7 @@ class _ChainBuilder:
             reasons[context.continues.index] = "redirect"
         if context.submission:
             reasons[context.submission.source_index] = "form"
+            reasons |= dict.fromkeys(self._creators_of_form(context.submission), "creates")
         if context.document:
             reasons[context.document.read.index] = "document"
         # These are settled before the values are, so that a value is taken from one of them where it can be.
@@ -176,6 +180,24 @@ class _ChainBuilder:
                 return True
         return False
 
+    def _creators_of_form(self, submission: Submission) -> list[int]:
+        """Return the writes that turned the form's page from one for a new object into one for an existing object."""
+        page = submission.page
+        earlier = self._history.recent(page)
+        visits = [each for each in earlier if each.method == "GET" and is_same_url(each.url, page.url)]
+        if page.method != "GET" or not visits:
+            return []
+        if frozenset(submission.form.controls) in self._finder.submissions.control_names(visits[0]):
+            return []
+        shown = [control.value for control in submission.form.controls.values()]
+        creators = []
+        for write in earlier[earlier.index(visits[0]) :]:
+            if self._sessions.is_ordinary_write(write) and has_succeeded(write):
+                typed = self._identifiers.new_texts_in(write)
+                if any(text in value for text in typed for value in shown):
+                    creators.append(write.index)
+        return creators
+
     def _containers_of(self, request: Exchange) -> list[int]:
         """Return the writes that created, under a name in their URL, what the request's URL lies in."""
         path = request.target.path.rstrip("/") + "/"
@@ -195,6 +217,12 @@ class _ChainBuilder:
             notes.append(f"The chain is cut at {MAX_CHAIN} requests; earlier ones are left out.")
         if self._finder.second and not self._finder.second.counterpart(self._target):
             notes.append(f"The second recording has no request like request {self._target.index}.")
+        logins = [each.index for each in left_out if self._may_authorise_target(each)]
+        if logins and not any(self._sessions.is_login(self._history.store.head(index)) for index in self._needed):
+            notes.append(
+                f"Nothing ties request {self._target.index} to the login in request {logins[-1]}, so that is left out. "
+                "If it is needed, add it with include."
+            )
         related = [str(write.index) for write in left_out if self._may_prepare_target(write)]
         if related:
             notes.append(
@@ -202,6 +230,11 @@ class _ChainBuilder:
                 "path, so they are left out. If it rests on them, add them with include."
             )
         return notes
+
+    def _may_authorise_target(self, write: Exchange) -> bool:
+        is_same_server = write.target.address == self._target.target.address
+        is_usable = has_succeeded(write) and write.index not in self._exclude
+        return is_write(self._target) and self._sessions.is_login(write) and is_same_server and is_usable
 
     def _may_prepare_target(self, write: Exchange) -> bool:
         target = self._target.target

@@ -48,23 +48,42 @@ class IdentifierFinder:
             return None
         recent = self._history.recent(sent.exchange)
         first_side, first = next(self._same_mentions(sent, recent), (None, None))
-        if first:
-            recent = [*takewhile(lambda exchange: exchange.index != first.exchange.index, recent)]
-            if first_side == "response":
-                recent.append(first.exchange)
+        if first is None:
+            return self._in_answer_to_write(sent, recent)
 
-        for position in reversed(range(len(recent))):
-            write = self._history.first_hop(recent[position])
-            if self._sessions.is_ordinary_write(write) and has_succeeded(write):
-                for offer in self._mentions(sent.field.value, recent[position], "response"):
-                    if self._is_new_objects_id(offer, write) and self._refers_to(sent, offer, recent[:position]):
-                        return Issue(offer, write)
+        # Only what came up to the value's first mention can have given it.
+        candidates = list(takewhile(lambda exchange: exchange.index != first.exchange.index, recent))
+        if first_side == "request":
+            return self._in_answer_to_write(sent, candidates)
+        return self._in_answer_to_write(sent, [*candidates, first.exchange]) or self._in_later_list(sent, first)
 
-        if first and first_side == "response" and self._is_particular(first, self._history.first_hop(first.exchange)):
-            creator = self.creator_of(first.field.value, first.exchange)
-            if creator and (sent.may_be_id or sent.is_in_url or sent.names_an_object):
-                return Issue(first, creator)
+    def _in_answer_to_write(self, sent: Mention, candidates: list[Exchange]) -> Issue | None:
+        """Return the last place in which the answer to a write names a new object by the sent value."""
+        value = sent.field.value
+        for position in reversed(range(len(candidates))):
+            answer = candidates[position]
+            write = self._history.first_hop(answer)
+            if not self._sessions.is_ordinary_write(write) or not has_succeeded(write):
+                continue
+            for offer in self._mentions(value, answer, "response"):
+                if self._is_new_objects_id(offer, write) and self._refers_to(sent, offer, candidates[:position]):
+                    return Issue(self._in_location(value, write) or offer, write)
         return None
+
+    def _in_location(self, value: str, write: Exchange) -> Mention | None:
+        """Return the id's place in the write's Location, which is surer than one in the page that it leads to."""
+        for offer in self._mentions(value, write, "response"):
+            if offer.field.where.startswith("header:location|") and offer.may_be_id:
+                return offer if self._is_new_objects_id(offer, write) else None
+        return None
+
+    def _in_later_list(self, sent: Mention, first: Mention) -> Issue | None:
+        """Return the value's first mention, if that is in a page or a list that shows what a write has created."""
+        names_object = sent.may_be_id or sent.is_in_url or sent.names_an_object
+        if not names_object or not self._is_particular(first, self._history.first_hop(first.exchange)):
+            return None
+        creator = self.creator_of(first.field.value, first.exchange)
+        return Issue(first, creator) if creator else None
 
     def issued_for_row(self, number: str, page: Exchange, request: Exchange) -> Issue | None:
         """Return the place of a new object's id that a page also has in the name of a field, as in `select_7`."""

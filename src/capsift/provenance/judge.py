@@ -29,6 +29,7 @@ from .secrecy import Secrecy
 from .sessions import Sessions
 from .submissions import Submission, SubmissionFinder, is_same_text
 from .target import MIN_LENGTH
+from .typed_values import first_sender
 from .value_sources import VAGUE_NAMES, Basis, Input, ValueSource
 
 _ACCOUNT_NAME = re.compile(r"(?i)user(?:.?name)?\]?$|e.?mail|login$|account$|phone")
@@ -103,7 +104,7 @@ class Judge:
         if is_password:
             return ValueSource("user", field.value, _name_for_user(field, "password"))
         if not self._sessions.is_login(request) and not is_basic:
-            return None
+            return self._account_of_earlier_login(field, request)
         control = context.submission.control_of(field) if context.submission else None
         if control and control.role != "text" and control.value == field.value:
             return None
@@ -111,6 +112,15 @@ class Judge:
             return None  # a key that a response gave
         is_account = names_account(field.name) or _ACCOUNT_NAME.search(field.name)
         if is_account or (suspicion_of(field.name) is Suspicion.PASSWORD and self.secrecy.is_secret(field.value)):
+            return ValueSource("user", field.value, field.name)
+        return None
+
+    def _account_of_earlier_login(self, field: Field, request: Exchange) -> ValueSource | None:
+        """Some apps repeat the account's name in each URL."""
+        if field.kind != "query" or not names_account(field.name):
+            return None
+        sender = first_sender(self._history, field.value, request)
+        if sender and self._sessions.is_login(sender[0]):
             return ValueSource("user", field.value, field.name)
         return None
 

@@ -17,6 +17,7 @@ _NAME_WORDS = _ID_WORDS | frozenset("name path slug key number no nr handle ref 
 _GENERIC_NAMES = _ID_WORDS | {"", "params", "args", "result", "value", "data-id"}
 _NO_OBJECT = ("", "0", "-1")
 _NUMBERED = re.compile(r"\d+|\d+[-.][^\d.].*|[A-Za-z]+[-_]\d+")
+_RESERVED_SEGMENT = re.compile(r"[._][a-z_-]+")  # such as `_search` or `.well-known`
 _ROUTE_WORD = re.compile(r"[A-Za-z/_.-]{1,40}")
 _OPERATION_NAMES = ("method", "action", "operationName")
 
@@ -102,5 +103,7 @@ class Mention(NamedTuple):
             return False
         if self.field.kind == "path":
             is_api_version = self._previous_segment() in ("api", "rest", "v") and len(value) <= len("1.0")
-            return not is_api_version and (bool(_NUMBERED.fullmatch(value)) or is_distinctive(value))
+            if is_api_version or _RESERVED_SEGMENT.fullmatch(value):
+                return False
+            return bool(_NUMBERED.fullmatch(value)) or is_distinctive(value)
         return self.is_named_as_id and (bool(_NUMBERED.fullmatch(value)) or is_distinctive(value))

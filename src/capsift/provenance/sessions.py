@@ -14,8 +14,9 @@ from capsift.redaction.names import Suspicion, is_csrf, is_session_cookie, suspi
 from capsift.store import lookups
 
 from .coincidence import is_distinctive
+from .generated import random_recipe
 from .history import History, has_succeeded, is_write
-from .inputs import is_in_body
+from .inputs import is_automatic, is_in_body
 
 _MIN_ROUTINE_CHANGES = 2
 _WRITES_ALWAYS_READ = 200
@@ -108,9 +109,9 @@ class Sessions:
         return self.is_ordinary_write(self._history.first_hop(exchange))
 
     def logins_behind(self, request: Exchange) -> list[int]:
-        """Return the logins that made the request's cookies valid.
+        """Return the logins that made the request's session valid.
 
-        Many servers keep the cookie of the login page, and only mark its session as logged in.
+        Many servers keep the cookie or the session id of the login page, and only mark its session as logged in.
         """
         sent_at = self._history.sent_at(request)
         latest_by_path = {}
@@ -130,12 +131,20 @@ class Sessions:
         sent = set(request_cookies(request.request))
         if is_same_host and sent & set(request_cookies(login.request)):
             return True
+        if is_same_host and not sent and self._tokens_in(login) & self._tokens_in(request):
+            return True
         names = {name for name, _ in sent}
         for hop in self._history.with_redirects(login):
             for cookie in response_cookies(hop.response):
                 if cookie.name in names and domain_matches(request.target.host, cookie.domain(hop.target)):
                     return True
         return False
+
+    def _tokens_in(self, exchange: Exchange) -> set[str]:
+        """Return the random values of a request. Without cookies, a session's id is among them."""
+        fields = [node.field for node in self._history.nodes(exchange.index, "request")]
+        own_fields = [field for field in fields if field.steps and not is_automatic(str(field.steps[0].key))]
+        return {field.value for field in own_fields if random_recipe(field)}
 
     @cached_property
     def _has_no_cookies(self) -> bool:

@@ -9,7 +9,9 @@ from capsift.content.field import Field
 from .occurrences import Occurrence
 
 SourceKind = Literal["response", "user", "generated", "digest", "unknown", "constant"]
-Basis = Literal["", "form", "document", "cookie", "location", "typed", "choice", "body", "computed", "signature"]
+Basis = Literal[
+    "", "form", "document", "cookie", "location", "typed", "choice", "body", "computed", "script", "signature"
+]
 VAGUE_NAMES = ("", "id", "value", "key", "data", "secret", "result", "href", "action", "content")
 """Field names that would make a poor name for a value."""
 
@@ -33,8 +35,8 @@ class ValueSource:
 
     A `response` may give it in the `form` that was submitted, in a `document` that was written back, in a `cookie` or
     in the `location` of a redirect. A `user` has `typed` what is no credential. A `constant` may be a form's `choice`.
-    What is `generated` may be a digest of the `body`, or an Authorization header that is `computed` from a password.
-    A `signature` is `unknown`.
+    What is `generated` may be a digest of the `body`, an Authorization header that is `computed` from a password, or a
+    cookie that the page's `script` wrote. A `signature` is `unknown`.
     """
     needs: tuple[int, ...] = ()
     """The requests that must be sent before the value can be."""
