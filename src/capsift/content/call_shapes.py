@@ -32,12 +32,12 @@ class Call:
     """A request's parameters, for comparing it with others. `load` is called only if its response is needed."""
 
     def __init__(
-        self, method: str, query: str, request: Message | None, failed: bool, load: Callable[[], Exchange]
+        self, method: str, query: str, body: dict[str, Any], failed: bool, load: Callable[[], Exchange]
     ) -> None:
         self.method = method
         self.failed = failed
         self.query = dict(form_pairs(query))
-        self.body = top_level_fields(request) if request else {}
+        self.body = body
         self.parameters: dict[str, Any] = self.body | self.query
         self._load = load
 

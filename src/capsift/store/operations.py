@@ -7,21 +7,24 @@ A GraphQL operation or RPC method shows in the request itself, and is stored wit
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from capsift import progress
 from capsift.content import rpc
-from capsift.content.call_shapes import Call
+from capsift.content.call_shapes import Call, top_level_fields
 from capsift.model import Url
 
 from .reader import ExchangeStore
 from .resources import path_template
 from .routing import routing_parameters
+from .schema import BODY
 
 # The requests without a stored operation, on each path where some page or API call has a body, or a query value that
 # starts like a word or a path.
-_POSSIBLY_ROUTED = """
-    SELECT idx, method, url, host, template, failed, request_bytes FROM exchanges
+_POSSIBLY_ROUTED = f"""
+    SELECT idx, method, url, host, template, failed,
+        (SELECT body FROM contents WHERE contents.idx = exchanges.idx AND side = 'request' AND number = {BODY})
+    FROM exchanges
     WHERE operation = '' AND template IN (
         SELECT template FROM exchanges
         WHERE resource_class IN ('api_candidate', 'document', 'unknown')
@@ -79,12 +82,14 @@ def _stored_operations(store: ExchangeStore) -> Operations:
 
 
 def _possibly_routed(store: ExchangeStore, capture_number: int) -> Iterator[_Request]:
-    for index, method, url, host, template, failed, request_bytes in store._rows(_POSSIBLY_ROUTED):
+    fields_by_body: dict[int | None, dict[str, Any]] = {None: {}}
+    for index, method, url, host, template, failed, body_id in store._rows(_POSSIBLY_ROUTED):
         progress.checkpoint()
-        request = None
-        if request_bytes:
+        if body_id not in fields_by_body:
             request = store.with_content(store.head(index), only="request").request
-        call = Call(method, Url.parse(url).query, request, bool(failed), load=partial(store.get, index))
+            fields_by_body[body_id] = top_level_fields(request)
+        query = Url.parse(url).query
+        call = Call(method, query, fields_by_body[body_id], bool(failed), load=partial(store.get, index))
         yield _Request(capture_number, index, host, template, call)
 
 
