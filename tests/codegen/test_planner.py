@@ -346,3 +346,9 @@ def test_a_cookie_that_the_page_wrote_is_no_input(run):
     made = run(page("/", "Hello"), api("/more", headers=written)).made
     assert made["environment"] == {}
     assert ["written by the app's script" in caveat for caveat in made["caveats"]] == [True]
+
+
+def test_a_large_text_with_a_hole_is_sent_whole(run):
+    text = "<notes>\n" + "<note>n</note>\n" * 5000 + "<password>Tr0ub4dor-3x</password></notes>"
+    played = run(api("/import", send=text, send_type="text/xml"), inputs=PASSWORD)
+    assert played.received[0].body.decode() == text.replace("Tr0ub4dor-3x", "live-secret")

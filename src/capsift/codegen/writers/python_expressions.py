@@ -24,6 +24,7 @@ _REPLY_PARTS = {
     "url": "str(reply.url)",
     "location": 'str(reply.url.join(reply.headers["location"]))',
 }
+_MOST_TERMS_OF_A_SUM = 50  # Python's compiler recurses once for each `+`
 _LONGEST_F_STRING = 100
 
 
@@ -96,6 +97,8 @@ def _concatenation(parts: tuple[Expression, ...]) -> Code:
     terms: list[Code] = []
     for part in parts:
         terms += map(quoted, chunks_of(part)) if isinstance(part, str) else [code_of(part)]
+    if len(terms) > _MOST_TERMS_OF_A_SUM:
+        return Group('"".join([', terms, "])", is_filled=True)
     return Group("(", terms, ")", separator=" +", is_filled=True, on_one_line=" + ".join(map(flat, terms)))
 
 
