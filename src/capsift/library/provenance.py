@@ -150,6 +150,7 @@ class ProvenanceMethods(CaptureBase):
         from capsift.codegen.languages import script_for  # its import would slow every start
 
         second = self._source_of(other) if other else None
+        # A curl command is the one request, so its chain is not followed.
         longest = 1 if language == "curl" else MAX_CHAIN
         chain = build_chain(self.source, index, second, include, exclude, longest)
         script = script_for(chain, language, self.workspace.redactor)
@@ -167,6 +168,7 @@ class ProvenanceMethods(CaptureBase):
         return [traced_value(store, found) for found in trace.trace(store, values)]
 
     def _values_to_trace(self, value: str, header: str, index: int | None) -> list[str]:
+        """Return the value, or the header's distinct values, without those too short or too long to trace."""
         if bool(value) == bool(header):
             raise InvalidParameter("Give either value or header, such as header=authorization.")
         if header:

@@ -13,19 +13,23 @@ from .coincidence import is_distinctive
 from .history import History, is_asset
 from .sessions import Sessions
 
+# Digest realm="shop", username="ada"
 _DIGEST_USER = re.compile(r'(?i)Digest\s.*?\busername="([^"]*)"')
+# AWS4-HMAC-SHA256 Credential=KEY_ID/20260131/eu-west-1/s3/aws4_request
 _AWS_CREDENTIAL = re.compile(r"AWS4-HMAC-SHA256 Credential=([^/]+)/\d{8}/([\w-]+)/([\w-]+)/aws4_request")
-_CHALLENGE = re.compile(r"(?i)\b(basic|digest)\b")
+_CHALLENGE_SCHEME = re.compile(r"(?i)\b(basic|digest)\b")
 
 
 class ComputedAuthentication(NamedTuple):
+    """An HTTP authentication that a script must compute from the user's credentials."""
+
     scheme: Literal["basic", "digest", "aws"]
     user: str = ""
     """The user's name or the access key's id, if the capture shows it."""
     region: str = ""
     service: str = ""
     password: str = ""
-    """If another request shows it."""
+    """The password, if another request shows it."""
     is_assumed: bool = False
     """Whether the capture shows neither a challenge nor a header."""
 
@@ -80,8 +84,9 @@ class AuthenticationFinder:
         return is_same_server and not says_login(landing_page.target.path)
 
     def _after_challenge(self, request: Exchange) -> ComputedAuthentication | None:
-        """The header was sent if a challenged request to that server succeeded when it was repeated."""
-        earlier = [each for each in self._history.before(request) if each.target.address == request.target.address]
+        """Return the scheme of a challenge from this server, if the challenged request was then repeated and let in."""
+        address = request.target.address
+        earlier = [each for each in self._history.before(request) if each.target.address == address]
         challenges: dict[str, Exchange] = {}
         for exchange in [*earlier, request]:
             if exchange.status == 401:
@@ -89,7 +94,7 @@ class AuthenticationFinder:
             elif exchange.url in challenges and not exchange.request.header("authorization"):
                 challenge = challenges[exchange.url]
                 offered = " ".join(challenge.response.all_headers("www-authenticate"))
-                schemes = [scheme.lower() for scheme in _CHALLENGE.findall(offered)]
+                schemes = [scheme.lower() for scheme in _CHALLENGE_SCHEME.findall(offered)]
                 if schemes and not _has_new_cookie(challenge, exchange):
                     return ComputedAuthentication("digest" if "digest" in schemes else "basic")
         return None

@@ -1,4 +1,4 @@
-"""Judges a value that no response gave: the clock, chance, a signature or the user made it."""
+"""Judges a value that no response gave: it is the time, a random value, a signature, or the user's."""
 
 import re
 from dataclasses import replace
@@ -46,28 +46,34 @@ class ClientValues:
         self._new_texts: dict[int, list[str]] = {}
 
     def source_of(self, node: Node, request: Exchange) -> ValueSource | None:
-        """Return the source of a value that no response gave: the clock, a signature, chance or the user."""
+        """Return the source of a value that no response gave, or None if it seems to be a constant."""
         field = node.field
         recipe = clock_recipe(field.value, request)
         if recipe:
             return ValueSource("generated", field.value, field.name or "time", recipe=recipe)
         changes = self._second.changes(field, request) if self._second else None
-        if is_signature(field) and changes is not False:
+        may_change = changes is not False
+        if may_change and is_signature(field):
             return ValueSource("unknown", field.value, field.name, basis="signature")
-        if changes is not False and self._is_drawn_at_random(node, request, bool(changes)):
+        if may_change and self._is_drawn_at_random(node, request, is_known_to_change=bool(changes)):
             return self._random(node, request)
         if self._secrecy.is_secret_here(field):
-            is_password = suspicion_of(field.name) is Suspicion.PASSWORD
-            is_lost = self._producers.may_be_from_lost_response(field.value) and not is_password
-            if not is_lost and self._is_new_cookie(field, request):
-                return ValueSource("generated", field.value, field.name, basis="script")
-            return ValueSource("unknown" if is_lost else "user", field.value, field.name)
+            return self._secret(field, request)
         earlier = self.typed_earlier(node, request)
         if earlier or self._sessions.is_login(request):
             return earlier
         if is_typed(self._history, field, request) or (changes and may_be_typed(field, request)):
             return ValueSource("user", field.value, field.name or "text", basis="typed")
         return None
+
+    def _secret(self, field: Field, request: Exchange) -> ValueSource:
+        """Return the source of a secret: a response that was not captured, the page's script, or else the user."""
+        is_password = suspicion_of(field.name) is Suspicion.PASSWORD
+        if self._producers.may_be_from_lost_response(field.value) and not is_password:
+            return ValueSource("unknown", field.value, field.name)
+        if self._is_new_cookie(field, request):
+            return ValueSource("generated", field.value, field.name, basis="script")
+        return ValueSource("user", field.value, field.name)
 
     def _is_new_cookie(self, field: Field, request: Exchange) -> bool:
         """Return whether it is a cookie that the client did not yet have when it fetched a page of that host."""
@@ -80,6 +86,7 @@ class ClientValues:
         return False
 
     def _is_drawn_at_random(self, node: Node, request: Exchange, is_known_to_change: bool) -> bool:
+        """Return whether the client drew the value at random, so that a script may draw another."""
         field = node.field
         earlier = self._producers.earlier(field.value, request)
         if not random_recipe(field) or (earlier and earlier[0].side == "response"):
@@ -116,15 +123,15 @@ class ClientValues:
         if field.kind == "part":
             return is_uuid and is_write(request)
         if field.kind == "path":
-            return is_write(request) and (request.status == 201 or self._has_whole_start(first))
+            return is_write(request) and (request.status == 201 or self._is_capture_complete_before(first))
         if field.name.lower() in ("id", "_id", "uuid") and is_write(request):
-            return request.method == "POST" or request.status == 201 or self._has_whole_start(first)
+            return request.method == "POST" or request.status == 201 or self._is_capture_complete_before(first)
         if first.is_named_as_id:
-            return self._has_whole_start(first)
+            return self._is_capture_complete_before(first)
         is_logged_in = bool(self._sessions.logins_behind(request))
-        return is_logged_in or not self._secrecy.is_secret_here(field) or self._has_whole_start(first)
+        return is_logged_in or not self._secrecy.is_secret_here(field) or self._is_capture_complete_before(first)
 
-    def _has_whole_start(self, first: Mention) -> bool:
+    def _is_capture_complete_before(self, first: Mention) -> bool:
         """Return whether the capture has all that the client was told before: a page of the app, and every reply."""
         request = first.exchange
         pages = [each for each in self._history.recent(request) if "html" in each.response.mime]
@@ -132,6 +139,7 @@ class ClientValues:
         return has_page and not self._producers.may_be_from_lost_response(first.field.value)
 
     def _random(self, node: Node, request: Exchange) -> ValueSource:
+        """Return the source of a random value. If an earlier write created an object with it as id, it needs that."""
         field = node.field
         source = ValueSource("generated", field.value, field.name or "new_id", recipe=random_recipe(field))
         if self._producers.may_be_from_lost_response(field.value) and not GENERATED_NAME.search(field.name):
@@ -139,8 +147,8 @@ class ClientValues:
         mention = Mention(node, request)
         sender = first_sender(self._history, field.value, request)
         is_reference = field.steps[0].kind != "header" and (field.kind == "path" or mention.is_named_as_id)
-        if sender and is_reference and has_succeeded(sender[0]):
-            return self._identifiers.of_created_object(source, mention, sender[0])
+        if sender and is_reference and has_succeeded(sender.write):
+            return self._identifiers.of_created_object(source, mention, sender.write)
         return source
 
     def typed_names_in(self, field: Field, request: Exchange) -> list[Input]:
@@ -157,9 +165,10 @@ class ClientValues:
         return inputs
 
     def _new_texts_before(self, request: Exchange) -> list[str]:
+        """Return the texts that recent successful writes were the first to have."""
         texts = []
         for write in self._history.recent(request):
-            if self._sessions.is_ordinary_write(write) and has_succeeded(write):
+            if self._sessions.is_successful_write(write):
                 if write.index not in self._new_texts:
                     self._new_texts[write.index] = self._identifiers.new_texts_in(write)
                 texts += self._new_texts[write.index]
@@ -174,13 +183,21 @@ class ClientValues:
         if sender is None:
             return None
         write, sent_there = sender
-        if not self._sessions.is_ordinary_write(write) or not has_succeeded(write):
+        if not self._sessions.is_successful_write(write):
             return None
-        submission = self._submissions.find(write)
-        control = submission.control_of(sent_there) if submission else None
-        if not (control.role == "text" if control else is_typed(self._history, sent_there, write)):
+        if not self._was_typed(sent_there, write):
             return None
         source = ValueSource("user", field.value, sent_there.name or "name", basis="typed")
         mention = Mention(node, request)
         is_reference = mention.is_in_url or mention.names_an_object or field.name != sent_there.name
-        return self._identifiers.of_created_object(source, mention, write) if is_reference else source
+        if is_reference:
+            return self._identifiers.of_created_object(source, mention, write)
+        return source
+
+    def _was_typed(self, field: Field, write: Exchange) -> bool:
+        """Return whether the user typed the field. Its form tells, if it has one; otherwise it is a guess."""
+        submission = self._submissions.find(write)
+        control = submission.control_of(field) if submission else None
+        if control:
+            return control.role == "text"
+        return is_typed(self._history, field, write)

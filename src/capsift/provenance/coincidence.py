@@ -11,10 +11,12 @@ _MIN_SIGNIFICANT_DIGITS = 5
 _MIN_NON_ASCII_CHARACTERS = 4
 _MIN_DIGITS_WITHIN_A_TEXT = 8
 _SHORTEST_STEM = 3
+# A name that ends as an identifier's does: `note_id`, `nextCursor`.
 _IDENTIFIER_NAME = re.compile(r"(?i)(?:id|ids|slug|key|code|sku|cursor|ref|handle|number|version|next|etag|nonce)$")
 # Six characters or more that mix letters and digits, or that are upper-case words with hyphens: `ab12cd`, `EU-WEST`.
 _CODE = re.compile(r"(?=.{6})(?:(?=.*\d)(?=.*[A-Za-z])[\w-]+|[A-Z]+(?:-[A-Z]+)+)")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
+# One long number or several, as a view state may be: `-1234567890:987654321`.
 _LONG_NUMBERS = re.compile(r"-?\d{9,}(?:[:_-]+\d{9,})*")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{16,}={0,2}")
 _MEANINGLESS_STEMS = frozenset(
@@ -35,7 +37,7 @@ def is_distinctive(value: str) -> bool:
 
 
 def _is_base64(value: str) -> bool:
-    """A view state may start with a slash, as a path does."""
+    """Return whether the value is base64 rather than a path. Both may start with a slash."""
     if not _BASE64.fullmatch(value) or len(value) % 4:
         return False
     has_word = any(segment.isalpha() and segment.islower() for segment in value.split("/"))

@@ -75,6 +75,8 @@ class Cookie:
 
 
 class Jar:
+    """A browser's cookie jar that records what happens to each cookie."""
+
     def __init__(self) -> None:
         self.cookies: list[Cookie] = []
         self._by_name: dict[str, list[Cookie]] = defaultdict(list)
@@ -121,9 +123,9 @@ class Jar:
 
     def _sent_cookie(self, name: str, value: str, url: Url) -> Cookie:
         """Return the cookie that a request's pair most likely is: one that has had the value, or else one in scope."""
-        namesakes = self._by_name[name]
-        in_scope = [cookie for cookie in namesakes if cookie.scope.includes(url)]
-        for cookie in in_scope or namesakes:
+        same_name = self._by_name[name]
+        in_scope = [cookie for cookie in same_name if cookie.scope.includes(url)]
+        for cookie in in_scope or same_name:
             if value in cookie.values:
                 return cookie
         if in_scope:
@@ -131,6 +133,7 @@ class Jar:
         return self._find_or_add(name, url.host, "/")
 
     def _find_or_add(self, name: str, domain: str, path: str) -> Cookie:
+        """Return the cookie with this name and scope. One whose scope was only guessed takes on this scope."""
         for cookie in self._by_name[name]:
             if cookie.domain == domain and cookie.path == path:
                 return cookie

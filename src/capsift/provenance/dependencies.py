@@ -11,11 +11,14 @@ from .coincidence import stems
 from .history import History, has_succeeded, is_same_url, is_write
 from .identifiers import IdentifierFinder
 from .input_finder import InputFinder
-from .judge import RequestContext
+from .request_context import RequestContext
 from .submissions import Submission
 from .value_sources import Input
 
 MAX_CHAIN = 60
+"""How many requests a chain has at most."""
+
+_MAX_NAMED_WRITES = 5
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ def build_chain(
     Raises NotFound if an index is no request's, and InvalidParameter if a request is both needed and excluded.
     """
     for given in (index, *include, *exclude):
-        source.store.head(given)
+        source.store.head(given)  # raises NotFound
     contradicted = sorted({index, *include}.intersection(exclude))
     if contradicted:
         raise InvalidParameter(f"Request {contradicted[0]} is asked for and also excluded. Leave it out of one.")
@@ -99,6 +102,8 @@ def build_chain(
 
 
 class _ChainBuilder:
+    """Works through a queue of needed requests, to which each link adds those that it needs in turn."""
+
     def __init__(self, source: Source, index: int, other: Source | None, exclude: Collection[int]) -> None:
         self._needed = [index]
         self._exclude = exclude
@@ -120,7 +125,13 @@ class _ChainBuilder:
         sent = {link.exchange.index for link in links}
         left_out = [each for each in self._history.before(self._target) if is_write(each) and each.index not in sent]
         in_time_order = sorted(links, key=lambda link: self._history.sent_at(link.exchange))
-        return Chain(in_time_order, links[0], self._notes(left_out), [each.index for each in left_out], self._history)
+        return Chain(
+            links=in_time_order,
+            last=links[0],
+            notes=self._notes(left_out),
+            left_out=[write.index for write in left_out],
+            history=self._history,
+        )
 
     def _need(self, indexes: Collection[int]) -> None:
         for index in indexes:
@@ -128,7 +139,10 @@ class _ChainBuilder:
                 self._needed.append(index)
 
     def _follower_of(self, exchange: Exchange) -> list[int]:
-        """A step goes on through its redirects, which may complete a login or show that it failed."""
+        """Return the index of the request that follows the exchange's redirect before the target is sent, if any.
+
+        A script follows redirects, since they may complete a login or show that it failed.
+        """
         follower = self._history.redirected_to(exchange)
         if follower and follower.status and self._history.sent_at(follower) < self._history.sent_at(self._target):
             return [follower.index]
@@ -176,7 +190,9 @@ class _ChainBuilder:
         forms_on = self._finder.submissions.control_names
         for visit in self._history.recent(write):
             is_same_page = visit.method == "GET" and visit.status == page.status and is_same_url(visit.url, page.url)
-            if is_same_page and not self._sessions.answers_ordinary_write(visit) and forms_on(page) <= forms_on(visit):
+            if not is_same_page or self._sessions.answers_ordinary_write(visit):
+                continue
+            if forms_on(page).issubset(forms_on(visit)):
                 return True
         return False
 
@@ -187,19 +203,20 @@ class _ChainBuilder:
         visits = [each for each in earlier if each.method == "GET" and is_same_url(each.url, page.url)]
         if page.method != "GET" or not visits:
             return []
-        if frozenset(submission.form.controls) in self._finder.submissions.control_names(visits[0]):
+        first_visit = visits[0]
+        if frozenset(submission.form.controls) in self._finder.submissions.control_names(first_visit):
             return []
         shown = [control.value for control in submission.form.controls.values()]
         creators = []
-        for write in earlier[earlier.index(visits[0]) :]:
-            if self._sessions.is_ordinary_write(write) and has_succeeded(write):
+        for write in earlier[earlier.index(first_visit) :]:
+            if self._sessions.is_successful_write(write):
                 typed = self._identifiers.new_texts_in(write)
                 if any(text in value for text in typed for value in shown):
                     creators.append(write.index)
         return creators
 
     def _containers_of(self, request: Exchange) -> list[int]:
-        """Return the writes that created, under a name in their URL, what the request's URL lies in."""
+        """Return the writes that created what the request's URL lies in, as `PUT /shop` does for `/shop/items`."""
         path = request.target.path.rstrip("/") + "/"
         found = []
         for earlier in self._history.recent(request):
@@ -207,7 +224,8 @@ class _ChainBuilder:
                 continue
             created = earlier.target.path.rstrip("/") + "/"
             is_same_server = earlier.target.address == request.target.address
-            if is_same_server and path.startswith(created) and (path != created or earlier.status == 201):
+            only_updates_it = path == created and earlier.status != 201
+            if is_same_server and path.startswith(created) and not only_updates_it:
                 found.append(earlier.index)
         return found
 
@@ -218,25 +236,31 @@ class _ChainBuilder:
         if self._finder.second and not self._finder.second.counterpart(self._target):
             notes.append(f"The second recording has no request like request {self._target.index}.")
         logins = [each.index for each in left_out if self._may_authorise_target(each)]
-        if logins and not any(self._sessions.is_login(self._history.store.head(index)) for index in self._needed):
+        if logins and not self._has_login():
             notes.append(
                 f"Nothing ties request {self._target.index} to the login in request {logins[-1]}, so that is left out. "
                 "If it is needed, add it with include."
             )
         related = [str(write.index) for write in left_out if self._may_prepare_target(write)]
         if related:
+            latest = related[-_MAX_NAMED_WRITES:]
             notes.append(
-                f"Request {self._target.index} takes no value from the writes {', '.join(related[-5:])} to a similar "
+                f"Request {self._target.index} takes no value from the writes {', '.join(latest)} to a similar "
                 "path, so they are left out. If it rests on them, add them with include."
             )
         return notes
 
+    def _has_login(self) -> bool:
+        return any(self._sessions.is_login(self._history.store.head(index)) for index in self._needed)
+
     def _may_authorise_target(self, write: Exchange) -> bool:
+        """Return whether it is a successful login to the server that the target writes to."""
         is_same_server = write.target.address == self._target.target.address
         is_usable = has_succeeded(write) and write.index not in self._exclude
         return is_write(self._target) and self._sessions.is_login(write) and is_same_server and is_usable
 
     def _may_prepare_target(self, write: Exchange) -> bool:
+        """Return whether it is a successful write whose path shares a word with the target's."""
         target = self._target.target
         if not has_succeeded(write) or write.index in self._exclude or write.target.address != target.address:
             return False

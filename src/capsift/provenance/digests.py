@@ -21,12 +21,15 @@ NEIGHBOURS = 200
 _ALGORITHM_BY_SIZE = {16: "md5", 20: "sha1", 32: "sha256"}
 _HEX_IN_ONE_CASE = re.compile(r"(?:[0-9a-f]{2})+|(?:[0-9A-F]{2})+")
 _BODY_ALGORITHM_BY_SIZE = {4: "crc32", **_ALGORITHM_BY_SIZE, 64: "sha512"}
+# A run of hex or base64, with its padding: `sha-256` and `47DEQpj8=` in `sha-256=47DEQpj8=`.
 _DIGEST_IN_HEADER = re.compile(r"[\w+/-]{6,128}(?:={1,2}(?![\w+/:]))?")
 _LONGEST_DIGEST = 64
 _LONGEST_PREIMAGE = 4096
 
 
 class Preimage(NamedTuple):
+    """The field from which a digest was made."""
+
     field: Field
     algorithm: str
     encoding: str
@@ -79,6 +82,7 @@ def _readings(text: str) -> Iterator[_Digest]:
 
 
 def _parse_digest(value: str) -> _Digest | None:
+    """Return the value's bytes, if it is hex or base64 and they have the size of a digest."""
     if len(value) > _LONGEST_DIGEST:
         return None
     for digest in _readings(value):

@@ -25,11 +25,14 @@ Leaf = tuple[tuple[str, ...], str]
 
 @dataclass(frozen=True)
 class Document:
+    """An object or a list that a response has, and that a later request writes back."""
+
     read: Exchange
     """The exchange whose response has it."""
     path_in_response: JsonPath
     path_in_request: JsonPath
     as_read: Any
+    """Its parsed JSON, as the response has it."""
 
     @cached_property
     def _leaves(self) -> set[Leaf]:
@@ -41,7 +44,9 @@ class Document:
             return False
         path = field.steps[0].key
         depth = len(self.path_in_request)
-        return path[:depth] == self.path_in_request and (_keys(path[depth:]), field.value) in self._leaves
+        if path[:depth] != self.path_in_request:
+            return False
+        return (_keys(path[depth:]), field.value) in self._leaves
 
 
 def json_in(message: Message) -> Any:
@@ -58,27 +63,36 @@ def document_behind(history: History, request: Exchange) -> Document | None:
     if body is None:
         return None
     written = [(path, _leaves(part)) for path, part in _parts(body, (), _MAX_DEPTH)]
-    reads = [each for each in history.recent(request) if _may_have_read(each, request)]
     best = None
     most_kept = _MIN_KEPT_VALUES - 1
-    for read in reversed(reads[-_MAX_READS:]):
-        response = history.whole(read.index).response
-        if len(response.body.data) > _LARGEST_DOCUMENT:
-            continue
-        for path_in_response, part in _parts(json_in(response), (), _MAX_DEPTH + 1):
-            leaves = _leaves(part)
-            for path_in_request, written_leaves in written:
-                kept = leaves & written_leaves
-                is_mostly_kept = 2 * len(kept) >= min(len(leaves), len(written_leaves))
-                is_whole = 2 * len(kept) >= len(leaves) and not any(isinstance(key, int) for key in path_in_response)
-                if len(kept) > most_kept and is_mostly_kept and _is_same_object(read, request, kept, is_whole):
-                    best = Document(read, path_in_response, path_in_request, part)
-                    most_kept = len(kept)
+    for read, path_in_response, part in _parts_read_before(history, request):
+        leaves = _leaves(part)
+        is_list_item = any(isinstance(key, int) for key in path_in_response)
+        for path_in_request, written_leaves in written:
+            kept = leaves & written_leaves
+            is_mostly_kept = len(kept) >= min(len(leaves), len(written_leaves)) / 2
+            is_whole = len(kept) >= len(leaves) / 2 and not is_list_item
+            if len(kept) > most_kept and is_mostly_kept and _is_same_object(read, request, kept, is_whole):
+                best = Document(read, path_in_response, path_in_request, part)
+                most_kept = len(kept)
     return best
 
 
+def _parts_read_before(history: History, request: Exchange) -> Iterator[tuple[Exchange, JsonPath, Any]]:
+    """Yield each object and list that the request may write back, with its exchange and path, latest first."""
+    reads = [each for each in history.recent(request) if _may_have_read(each, request)]
+    for read in reversed(reads[-_MAX_READS:]):
+        response = history.whole(read.index).response
+        if len(response.body.data) <= _LARGEST_DOCUMENT:
+            for path, part in _parts(json_in(response), (), _MAX_DEPTH + 1):
+                yield read, path, part
+
+
 def _may_have_read(exchange: Exchange, request: Exchange) -> bool:
-    """The answer to a write may be a document too, unless it only echoes an earlier write of the same one."""
+    """Return whether the exchange gave JSON from the request's path or a similar one.
+
+    The answer to a write counts too, unless it is to the same path, where it only echoes the write.
+    """
     if "json" not in exchange.response.mime or not has_succeeded(exchange):
         return False
     if exchange.target.address != request.target.address:
@@ -89,16 +103,20 @@ def _may_have_read(exchange: Exchange, request: Exchange) -> bool:
 
 
 def _is_same_object(read: Exchange, request: Exchange, kept: set[Leaf], is_whole: bool) -> bool:
-    """A new object may have the same defaults as an old one. Only the old one keeps its address or its id.
+    """Return whether the request writes the object that was read, and not a new one with the same defaults.
 
-    `is_whole` says that most of a document is kept, and that this is no item of a list.
+    Only the old object keeps its address or its id. `is_whole` says that at least half of the document is kept, and
+    that it is no item of a list.
     """
     is_same_path = read.target.path == request.target.path
     replaces = request.method in ("PUT", "PATCH") and not is_write(read)
-    if (is_same_path and replaces) or (is_whole and (is_same_path or replaces)):
+    if is_same_path and replaces:
+        return True
+    if is_whole and (is_same_path or replaces):
         return True
     for keys, value in kept:
-        if is_distinctive(value) or (keys and keys[-1].lower().lstrip("_") == "id"):
+        is_id = bool(keys) and keys[-1].lower().lstrip("_") == "id"
+        if is_id or is_distinctive(value):
             return True
     return False
 
@@ -124,4 +142,5 @@ def _leaves(node: Any) -> set[Leaf]:
 
 
 def _keys(path: JsonPath) -> tuple[str, ...]:
+    """Return the path without its positions in lists."""
     return tuple(key for key in path if isinstance(key, str))

@@ -16,11 +16,14 @@ GENERATED_NAME = re.compile(
 """Matches the names of values that a client generates for each request."""
 
 _TOKEN = re.compile(r"[A-Za-z0-9_~-]{8,128}")
+# Matches at each change between a letter and a digit: twice in `ab1c`.
 _LETTER_BESIDE_DIGIT = re.compile(r"(?=\d[A-Za-z]|[A-Za-z]\d)")
 _MIN_CHANGES_BETWEEN_LETTERS_AND_DIGITS = 3
 _DIGITS_OF_SECONDS = 10
 _MOST_DIGITS_OF_A_TIME = 22
 _CLOCK_SKEW_S = 120
+_LONGEST_TIME = len("Thu, 31 Dec 2026 09:20:09 GMT")
+# As for strftime, with %L for milliseconds.
 _LAYOUTS = (
     "%Y-%m-%dT%H:%M:%S.%LZ",
     "%Y-%m-%dT%H:%M:%SZ",
@@ -37,14 +40,15 @@ _LAYOUTS = (
 def clock_recipe(value: str, request: Exchange) -> str:
     """If the value is the time of its request, return how it is written: `epoch`, `http-date` or a layout."""
     now = request.started
-    if not now or not _DIGITS_OF_SECONDS <= len(value) <= len("Thu, 31 Dec 2026 09:20:09 GMT"):
+    if not now or not _DIGITS_OF_SECONDS <= len(value) <= _LONGEST_TIME:
         return ""
     is_number = value.isdecimal() and len(value) <= _MOST_DIGITS_OF_A_TIME
     if is_number and abs(int(value[:_DIGITS_OF_SECONDS]) - now) < _CLOCK_SKEW_S:
         return "epoch"
     if value.endswith(" GMT") and abs((http_date(value) or 0) - now) < _CLOCK_SKEW_S:
         return "http-date"
-    if not value[:4].isdecimal():
+    starts_with_year = value[:4].isdecimal()
+    if not starts_with_year:
         return ""
     for layout in _LAYOUTS:
         with suppress(ValueError):

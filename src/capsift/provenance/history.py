@@ -1,4 +1,4 @@
-"""A capture as a client lived it: its exchanges in time order, with their redirects and what each of them held."""
+"""A capture's exchanges in time order, with their redirects and the fields of their messages."""
 
 import re
 from bisect import bisect_left
@@ -53,7 +53,10 @@ def is_same_url(one: str, other: str) -> bool:
 
 
 class History:
-    """The exchanges that it returns have no content, unless a method says so. Each message is parsed at most once."""
+    """Answers questions about what came before a request. Each message is parsed at most once.
+
+    The exchanges that it returns have no content, unless a method says so.
+    """
 
     def __init__(self, store: ExchangeStore) -> None:
         self.store = store
@@ -110,6 +113,7 @@ class History:
         return self._whole[index]
 
     def response_text(self, index: int) -> str:
+        """Return the response's body as text, or an empty string if it is binary."""
         content = Content.of(self.whole(index).response)
         return content.text if content.is_text else ""
 
@@ -132,7 +136,10 @@ class History:
         return self._nodes_by_value[index, side].get(value, [])
 
     def _may_hold(self, value: str, index: int, side: Side) -> bool:
-        """Rule out most responses without parsing them. Escapes leave a value's letters and digits as they are."""
+        """Return False for a response that cannot hold the value, without parsing it.
+
+        It looks for the value's longest run of letters and digits, which escapes leave as it is.
+        """
         longest_word = max(re.findall(r"[A-Za-z0-9]+", value), key=len, default="")
         response = self.whole(index).response
         if side == "request" or longest_word.encode() in response.body.data:

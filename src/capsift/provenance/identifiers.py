@@ -24,12 +24,15 @@ _NO_OBJECT = ("", "0", "-1", "true", "false", "null")
 _REFERRING_NAMES = ("parent", "target", "object", "item", "params", "args", "")
 _MIN_DIGITS_WITHOUT_A_NAME = 3
 _MIN_LABEL_LENGTH = 3
+_MIN_RANDOM_NAME_LENGTH = 5
 _MAX_RELATED_WRITES = 8
+# Such as the time that `?_=1767225600000` adds to get past a cache.
+_LONG_NUMBER = re.compile(r"\d{10,}")
 _LABEL_REACH = 2000
 """How many characters may lie between an id and the name that the user gave its object."""
 
 
-class Issue(NamedTuple):
+class IdOrigin(NamedTuple):
     """The place in a response from which a request took a value."""
 
     place: Mention
@@ -42,7 +45,7 @@ class IdentifierFinder:
         self._history = history
         self._sessions = sessions
 
-    def issued_by_write(self, sent: Mention) -> Issue | None:
+    def origin_in_write(self, sent: Mention) -> IdOrigin | None:
         """Return the place of an id or a name that a write of the capture brought about."""
         if sent.field.value in _NO_OBJECT:
             return None
@@ -57,17 +60,17 @@ class IdentifierFinder:
             return self._in_answer_to_write(sent, candidates)
         return self._in_answer_to_write(sent, [*candidates, first.exchange]) or self._in_later_list(sent, first)
 
-    def _in_answer_to_write(self, sent: Mention, candidates: list[Exchange]) -> Issue | None:
+    def _in_answer_to_write(self, sent: Mention, candidates: list[Exchange]) -> IdOrigin | None:
         """Return the last place in which the answer to a write names a new object by the sent value."""
         value = sent.field.value
         for position in reversed(range(len(candidates))):
             answer = candidates[position]
             write = self._history.first_hop(answer)
-            if not self._sessions.is_ordinary_write(write) or not has_succeeded(write):
+            if not self._sessions.is_successful_write(write):
                 continue
             for offer in self._mentions(value, answer, "response"):
                 if self._is_new_objects_id(offer, write) and self._refers_to(sent, offer, candidates[:position]):
-                    return Issue(self._in_location(value, write) or offer, write)
+                    return IdOrigin(self._in_location(value, write) or offer, write)
         return None
 
     def _in_location(self, value: str, write: Exchange) -> Mention | None:
@@ -77,23 +80,25 @@ class IdentifierFinder:
                 return offer if self._is_new_objects_id(offer, write) else None
         return None
 
-    def _in_later_list(self, sent: Mention, first: Mention) -> Issue | None:
+    def _in_later_list(self, sent: Mention, first: Mention) -> IdOrigin | None:
         """Return the value's first mention, if that is in a page or a list that shows what a write has created."""
         names_object = sent.may_be_id or sent.is_in_url or sent.names_an_object
         if not names_object or not self._is_particular(first, self._history.first_hop(first.exchange)):
             return None
         creator = self.creator_of(first.field.value, first.exchange)
-        return Issue(first, creator) if creator else None
+        if creator is None:
+            return None
+        return IdOrigin(first, creator)
 
-    def issued_for_row(self, number: str, page: Exchange, request: Exchange) -> Issue | None:
+    def origin_of_row_id(self, number: str, page: Exchange, request: Exchange) -> IdOrigin | None:
         """Return the place of a new object's id that a page also has in the name of a field, as in `select_7`."""
         for offer in self._mentions(number, page, "response"):
-            issue = self.issued_by_write(Mention(offer.node, request)) if offer.may_be_id else None
-            if issue:
-                return issue
+            origin = self.origin_in_write(Mention(offer.node, request)) if offer.may_be_id else None
+            if origin:
+                return origin
         return None
 
-    def offered_by_read(self, sent: Mention) -> Issue | None:
+    def origin_in_read(self, sent: Mention) -> IdOrigin | None:
         """Return the place of an id that an API call or a page's hidden field gave, as for a draft."""
         if sent.field.value in _NO_OBJECT:
             return None
@@ -106,10 +111,11 @@ class IdentifierFinder:
             for offer in self._mentions(sent.field.value, exchange, "response"):
                 is_echo = any(mention.is_in_url or mention.context == offer.context for mention in requested)
                 if not is_echo and _is_data(offer) and self._names_agree(sent, offer):
-                    return Issue(offer, None)
+                    return IdOrigin(offer, None)
         return None
 
     def _names_agree(self, sent: Mention, offer: Mention) -> bool:
+        """Return whether both places name the value as the identifier of the same kind of thing."""
         if offer.field.steps[0].kind == "html":
             has_same_subject = bool(self._subjects(sent) & self._subjects(offer))
             return sent.may_be_id and offer.is_named_as_id and has_same_subject
@@ -118,19 +124,21 @@ class IdentifierFinder:
     def creator_of(self, value: str, first_shown_in: Exchange) -> Exchange | None:
         """Return the write that created the object whose id this response is the first to show."""
         first_hop = self._history.first_hop(first_shown_in)
-        if self._sessions.is_ordinary_write(first_hop) and has_succeeded(first_hop):
+        if self._sessions.is_successful_write(first_hop):
             return first_hop
         earlier = self._history.recent(first_hop)
-        writes = [each for each in earlier if self._sessions.is_ordinary_write(each) and has_succeeded(each)]
+        writes = [each for each in earlier if self._sessions.is_successful_write(each)]
         for write in reversed(writes):
             if self._shows_label_beside(value, first_shown_in, write):
                 return write
+        # If the same list lacked the id before the last write, that write created the object.
         visits = [each for each in earlier if each.method == "GET" and _is_same_list(each, first_shown_in)]
         if visits and writes and self._history.sent_at(visits[-1]) < self._history.sent_at(writes[-1]):
             return writes[-1]
         return None
 
     def _shows_label_beside(self, value: str, page: Exchange, write: Exchange) -> bool:
+        """Return whether the page shows the value near a text that the write was the first to have."""
         text = self._history.response_text(page.index)
         for label in self.new_texts_in(write):
             for found in re.finditer(re.escape(label), text):
@@ -142,10 +150,14 @@ class IdentifierFinder:
         """Return the texts in a write's body that no earlier response has."""
         values = [value for value in self._body_values(write) if len(value) >= _MIN_LABEL_LENGTH]
         earlier = [self._history.response_text(each.index) for each in self._history.recent(write)]
-        return [value for value in values if not value.isdecimal() and not any(value in text for text in earlier)]
+        texts = [value for value in values if not value.isdecimal()]
+        return [text for text in texts if not any(text in response for response in earlier)]
 
     def of_created_object(self, source: ValueSource, sent: Mention, creator: Exchange) -> ValueSource:
-        """Return the source of a value that names the object which `creator` made. It needs the writes to that."""
+        """Return the source, changed to need the write that created the named object and the later writes to it.
+
+        A vague name is replaced by one from the path: `issue_id` for `/issues/7`.
+        """
         name = source.name
         if name.lower() in VAGUE_NAMES and sent.field.kind == "path":
             collection = sent.context.rstrip("/")
@@ -158,14 +170,15 @@ class IdentifierFinder:
         found = []
         for exchange in self._history.recent(sent.exchange):
             is_later = self._history.sent_at(exchange) > self._history.sent_at(since)
-            if is_later and self._sessions.is_ordinary_write(exchange) and has_succeeded(exchange):
+            if is_later and self._sessions.is_successful_write(exchange):
                 mentions = self._mentions(sent.field.value, exchange, "request")
                 if any(self._names_same_object(sent, mention) for mention in mentions):
                     found.append(exchange.index)
         return [since.index, *found[-_MAX_RELATED_WRITES:]]
 
     def _names_same_object(self, sent: Mention, other: Mention) -> bool:
-        is_outermost = len(other.field.steps) == 1 and other.field.where.count(".") <= 1
+        """Return whether another request's field with the same value names the same object."""
+        is_outermost = len(other.field.steps) == 1 and _is_near_top(other)
         if not is_outermost or not (other.is_in_url or other.names_an_object):
             return False
         if sent.field.value.isdecimal() and len(sent.field.value) < _MIN_DIGITS_WITHOUT_A_NAME:
@@ -173,11 +186,13 @@ class IdentifierFinder:
         return True
 
     def _mentions(self, value: str, exchange: Exchange, side: Side) -> list[Mention]:
+        """Return the fields of one side that have this value, except in cookies and incidental headers."""
         whole = self._history.whole(exchange.index)
         nodes = self._history.holding(value, exchange.index, side)
-        return [Mention(node, whole) for node in nodes if not _is_ambient(node)]
+        return [Mention(node, whole) for node in nodes if not _is_incidental(node)]
 
     def _same_mentions(self, sent: Mention, exchanges: list[Exchange]) -> Iterator[tuple[Side, Mention]]:
+        """Yield the fields of these exchanges that have the sent value in the same context."""
         for exchange in exchanges:
             for side in SIDES:
                 for mention in self._mentions(sent.field.value, exchange, side):
@@ -206,27 +221,47 @@ class IdentifierFinder:
 
     def _is_particular(self, offer: Mention, write: Exchange) -> bool:
         """Return whether a part of a link names one object. Words such as `edit` belong to the app's routes."""
-        value = offer.field.value
-        if not offer.is_in_url or any(map(str.isdecimal, value)) or (len(value) > 4 and not reads_as_words(value)):
+        if not offer.is_in_url:
             return True
-        if write.status == 201 and offer.url.path.count("/") == offer.field.steps[-1].key:
+        value = offer.field.value
+        has_digit = any(character.isdecimal() for character in value)
+        looks_random = len(value) >= _MIN_RANDOM_NAME_LENGTH and not reads_as_words(value)
+        if has_digit or looks_random:
+            return True
+        if write.status == 201 and _is_last_segment(offer):
             return True
         return any(_letters(value) == _letters(text) for text in self._body_values(write))  # a slug
 
     def _refers_to(self, sent: Mention, offer: Mention, earlier: list[Exchange]) -> bool:
-        value = sent.field.value
+        """Return whether the sent value means the object that `offer` names. `earlier` came before the offer."""
         if sent.context == offer.context:
             return True
         subjects = self._subjects(offer)
-        if not offer.is_in_url and len(offer.field.where.split(".")) <= 2 and offer.field.steps[0].kind != "html":
+        if not offer.is_in_url and _is_near_top(offer) and offer.field.steps[0].kind != "html":
             subjects |= Mention(_unnamed(offer.node), offer.exchange).subjects([])
         if self._subjects(sent) & subjects:
             return True
-        known = [each for exchange in earlier for side in SIDES for each in self._mentions(value, exchange, side)]
+
+        # The names do not tell. It means that object if nothing else was known by this value.
+        value = sent.field.value
+        known = []
+        for exchange in earlier:
+            for side in SIDES:
+                known += self._mentions(value, exchange, side)
         if not value.isdecimal():
             return not known
         is_reference = sent.may_be_id or sent.field.name in _REFERRING_NAMES or len(value) >= _MIN_DIGITS_WITHOUT_A_NAME
         return is_reference and not any(mention.may_be_id for mention in known)
+
+
+def _is_near_top(mention: Mention) -> bool:
+    """Return whether it lies at most one object deep, as `json:id` and `json:data.id` do."""
+    return mention.field.where.count(".") <= 1
+
+
+def _is_last_segment(mention: Mention) -> bool:
+    position = mention.field.steps[-1].key
+    return position == mention.url.path.count("/")
 
 
 def _unnamed(node: Node) -> Node:
@@ -235,10 +270,14 @@ def _unnamed(node: Node) -> Node:
     return node._replace(field=type(field)(field.steps, "", field.value))
 
 
-def _is_ambient(node: Node) -> bool:
-    """Return whether it is in a header that only repeats or measures something."""
-    kind, name = node.field.steps[0] if node.field.steps else ("body", "")
-    return kind in ("cookie", "set-cookie") or (kind == "header" and name in ("referer", "content-length", "age"))
+def _is_incidental(node: Node) -> bool:
+    """Return whether it is in a cookie, or in a header that only repeats or measures something."""
+    if not node.field.steps:
+        return False
+    kind, name = node.field.steps[0]
+    if kind == "header":
+        return name in ("referer", "content-length", "age")
+    return kind in ("cookie", "set-cookie")
 
 
 def _is_data(offer: Mention) -> bool:
@@ -252,10 +291,11 @@ def _is_data(offer: Mention) -> bool:
 
 
 def _is_same_list(one: Exchange, other: Exchange) -> bool:
-    """Compare without the numbers in a query, which may be the time."""
-    first, second = (re.sub(r"\d{10,}", "", exchange.url) for exchange in (one, other))
+    """Return whether the URLs are the same but for long numbers, which may be the time."""
+    first, second = (_LONG_NUMBER.sub("", exchange.url) for exchange in (one, other))
     return is_same_url(first, second)
 
 
 def _letters(text: str) -> str:
+    """Return the text's letters and digits, in lower case."""
     return "".join(filter(str.isalnum, text.casefold()))

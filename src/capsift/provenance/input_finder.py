@@ -14,7 +14,8 @@ from .authentication import AuthenticationFinder
 from .documents import document_behind
 from .history import History
 from .inputs import FIELD_NAME, embedded_tokens, input_roots, numbers_in
-from .judge import Judge, RequestContext
+from .judge import Judge
+from .request_context import RequestContext
 from .second_recording import SecondRecording
 from .sessions import Sessions
 from .signatures import is_signature
@@ -43,14 +44,14 @@ class InputFinder:
         self.notes: list[str] = []
 
     def context_of(self, request: Exchange, continues: Exchange | None = None) -> RequestContext:
-        """`continues` is the exchange whose redirect the request follows."""
+        """Return what the browser did to make the request. `continues` is the exchange whose redirect it follows."""
         submission = None if continues else self.submissions.find(request)
         document = None if submission else document_behind(self.history, request)
         authentication = self._authentications.find(request)
         return RequestContext(request, continues, submission, document, authentication)
 
     def inputs_of(self, context: RequestContext, with_validators: bool = True) -> list[Input]:
-        """Without `with_validators`, a read is taken to be sent as if nothing were cached."""
+        """Return the request's inputs. Without `with_validators`, a GET's cache validators are left out."""
         request = context.request
         fields = list(input_roots(request))
         if not with_validators and request.method == "GET":
@@ -62,7 +63,7 @@ class InputFinder:
         return _with_typed_names_in_path(inputs) + self._ids_in_field_names(context)
 
     def _ids_in_field_names(self, context: RequestContext) -> list[Input]:
-        """A list's form may name each field after the object of its row, as `select_7` or `quantity[7]`."""
+        """Return the ids of new objects in the names of a form's fields, as in `select_7` or `quantity[7]`."""
         submission = context.submission
         if submission is None:
             return []
@@ -85,17 +86,20 @@ class InputFinder:
         for field, around, is_leaf in descend(fields):
             if any(judge.is_settled(outer, context) for outer in (*around, field)):
                 continue
-            values += [each.value for each in (field, *possible_decodings(field)) if judge.secrecy.is_traceable(each)]
+            for reading in (field, *possible_decodings(field)):
+                if judge.secrecy.is_traceable(reading):
+                    values.append(reading.value)
             if is_leaf:
                 values += embedded_tokens(field)
         values = judge.producers.untraced(values)
-        values.sort(key=lambda value: not judge.secrecy.is_secret(value))
+        values.sort(key=lambda value: not judge.secrecy.is_secret(value))  # secrets first
         if len(values) > MAX_TRACED:
             index = context.request.index
             self.notes.append(f"Request {index} has {len(values)} values; the {MAX_TRACED} likeliest were traced.")
         judge.producers.trace(values[:MAX_TRACED])
 
     def _inputs_of_root(self, field: Field, context: RequestContext) -> list[Input]:
+        """Return the inputs in one of the request's outermost fields."""
         request = context.request
         if field.kind == "header":
             computed = _computed_header(field, context)
@@ -116,11 +120,8 @@ class InputFinder:
         if len(node.around) < MAX_NESTING:
             inner = list(children(field))
         is_wrapper = bool(inner) and inner[0].kind in _WRAPPED_KINDS and not self._judge.is_settled(field, context)
-        inputs = []
         if field.content or is_wrapper:
-            for child in inner:
-                inputs += self._inputs_in(Node(child, (*node.around, field), is_leaf=False), context)
-            return inputs or self._embedded_inputs(node, context)
+            return self._inputs_in_children(node, inner, context) or self._embedded_inputs(node, context)
 
         whole = Input(field, self._judge.source_of(node, context))
         if whole.source.kind in ("response", "digest") or whole.source.basis == "choice":
@@ -130,18 +131,32 @@ class InputFinder:
             return [encoded]
         if whole.source.kind != "constant" and whole.source.basis != "typed":
             return [whole]
+
+        # As a whole it is a constant or was typed, but a part of it may have another source.
         if inner and not Jwt.parse(field.value):
-            for child in inner:
-                inputs += self._inputs_in(Node(child, (*node.around, field), is_leaf=False), context)
+            inputs = self._inputs_in_children(node, inner, context)
         else:
             inputs = self._embedded_inputs(node, context)
-        if not any(_is_derived(each.source) for each in inputs):
-            return [whole] if whole.source.basis == "typed" or not inputs else inputs
-        as_given = self._judge.whole_url(field, inputs)
-        return [Input(field, as_given)] if as_given else inputs
+        if any(_is_derived(each.source) for each in inputs):
+            source_of_url = self._judge.whole_url(field, inputs)
+            if source_of_url:
+                return [Input(field, source_of_url)]
+        elif whole.source.basis == "typed" or not inputs:
+            return [whole]
+        return inputs
+
+    def _inputs_in_children(self, parent: Node, inner: list[Field], context: RequestContext) -> list[Input]:
+        around = (*parent.around, parent.field)
+        inputs = []
+        for child in inner:
+            inputs += self._inputs_in(Node(child, around, is_leaf=False), context)
+        return inputs
 
     def _encoded_input(self, field: Field, context: RequestContext) -> Input | None:
-        """Return the decoded field, if the field only encodes what a response gave."""
+        """Return the decoded field, if the field only encodes what a response gave.
+
+        A decoding that is a whole field of the response wins over one that lies within a longer text.
+        """
         in_longer_text = None
         for decoded in filter(self._judge.secrecy.is_traceable, possible_decodings(field)):
             source = self._judge.from_response(Node(decoded, (), is_leaf=True), context.request)
@@ -169,6 +184,7 @@ class InputFinder:
         return inputs or self._judge.typed_names_in(field, context.request) or self._numbers_within(node, context)
 
     def _numbers_within(self, node: Node, context: RequestContext) -> list[Input]:
+        """Return the number within a value such as `7.json`, if it is the time or a new object's id."""
         field = node.field
         inputs = []
         for number in numbers_in(field):
@@ -187,7 +203,10 @@ def _is_derived(source: ValueSource) -> bool:
 
 
 def _with_typed_names_in_path(inputs: list[Input]) -> list[Input]:
-    """A PUT may have the name that the user typed in its path as well as in its body."""
+    """Return the inputs, with the path's last segment marked as typed if it equals a typed value.
+
+    A PUT may have the name that the user typed in its path as well as in its body.
+    """
     typed = {each.field.value: each.source for each in inputs if each.source.basis == "typed"}
     last_segments = [each for each in inputs if each.field.where.startswith("path:")][-1:]
     result = []

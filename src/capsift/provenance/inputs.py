@@ -1,13 +1,12 @@
 """Which parts of a request are its inputs."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from capsift.content.field import Field
 from capsift.content.jwt import Jwt
-from capsift.content.walk import descend, roots
+from capsift.content.walk import roots
 from capsift.model import Exchange
-from capsift.redaction.names import Suspicion, suspicion_of
 from capsift.redaction.patterns import reads_as_words
 
 from .coincidence import is_distinctive
@@ -15,6 +14,7 @@ from .coincidence import is_distinctive
 FIELD_NAME = "name"
 """The kind of a step to the name of a form's field, and not to its value."""
 
+# Whole header names, such as `accept-language`, `sec-fetch-mode` and `content-length`.
 _AUTOMATIC_HEADER = re.compile(
     r"accept(-.*)?|user-agent|sec-.*|host|connection|keep-alive|content-(length|type|encoding)|transfer-encoding|te|"
     r"origin|referer|cache-control|pragma|priority|dnt|upgrade(-insecure-requests)?|expect|proxy-.*|x-client-data"
@@ -42,13 +42,6 @@ def input_roots(exchange: Exchange) -> Iterator[Field]:
         is_automatic_header = field.kind == "header" and is_automatic(field.name)
         if not is_host and not is_automatic_header and field.kind != "ws":
             yield field
-
-
-def has_password(fields: Iterable[Field]) -> bool:
-    for node in descend(fields):
-        if node.field.value and suspicion_of(node.field.name) is Suspicion.PASSWORD:
-            return True
-    return False
 
 
 def embedded_tokens(field: Field) -> list[str]:

@@ -1,49 +1,31 @@
 """Judges where one value of a request came from, by the strongest evidence that the capture has."""
 
-import re
 from collections.abc import Collection
 from dataclasses import replace
-from typing import NamedTuple
 
 from capsift.content.field import Field, Step, name_in
 from capsift.content.walk import Node
 from capsift.model import Exchange
-from capsift.redaction.evidence.vocabulary import names_account
-from capsift.redaction.names import Suspicion, suspicion_of
+from capsift.redaction.names import suspicion_of
 from capsift.sources.source import Source
 
 from . import digests
-from .authentication import ComputedAuthentication
 from .client_values import ClientValues
 from .coincidence import is_distinctive
-from .documents import Document
+from .credentials import CredentialFinder
 from .generated import clock_recipe, random_recipe
 from .history import History, is_write
-from .identifiers import IdentifierFinder, Issue
-from .inputs import is_in_body
+from .identifiers import IdentifierFinder, IdOrigin
 from .mentions import Mention
 from .occurrences import Occurrence
 from .producers import ProducerFinder
+from .request_context import RequestContext
 from .second_recording import SecondRecording
 from .secrecy import Secrecy
 from .sessions import Sessions
 from .submissions import Submission, SubmissionFinder, is_same_text
 from .target import MIN_LENGTH
-from .typed_values import first_sender
 from .value_sources import VAGUE_NAMES, Basis, Input, ValueSource
-
-_ACCOUNT_NAME = re.compile(r"(?i)user(?:.?name)?\]?$|e.?mail|login$|account$|phone")
-
-
-class RequestContext(NamedTuple):
-    """A request, with what the browser did to make it."""
-
-    request: Exchange
-    continues: Exchange | None
-    """The exchange whose redirect it follows."""
-    submission: Submission | None
-    document: Document | None
-    authentication: ComputedAuthentication | None
 
 
 class Judge:
@@ -57,24 +39,23 @@ class Judge:
         second: SecondRecording | None,
     ) -> None:
         self.secrecy = Secrecy(source)
-        logins = source.store.evident_logins()
-        self._evident_passwords = {(login.request, login.password) for login in logins}
-        self._evident_accounts = {(login.request, login.account) for login in logins}
         self._history = history
         self._sessions = sessions
         self._in_chain = in_chain
         self._second = second
         self._identifiers = IdentifierFinder(history, sessions)
         self.producers = ProducerFinder(history, sessions, in_chain)
+        self._credentials = CredentialFinder(history, sessions, self.producers, self.secrecy)
         self._client_values = ClientValues(history, sessions, submissions, self.producers, self.secrecy, second)
 
     def source_of(self, node: Node, context: RequestContext) -> ValueSource:
+        """Return the source of a field. The kinds of evidence are tried from the strongest to the weakest."""
         field = node.field
         request = context.request
         if not field.value and not context.submission:
             return ValueSource("constant", "", field.name)
         return (
-            self._credential(field, context)
+            self._credentials.source_of(field, context)
             or self._from_cookie_jar(field, request)
             or self._from_form(node, context)
             or self._from_document(field, context)
@@ -91,39 +72,6 @@ class Judge:
             return self._sessions.origin_of(field, context.request, self._in_chain) is not None
         return bool(context.document and context.document.has_kept(field))
 
-    def _credential(self, field: Field, context: RequestContext) -> ValueSource | None:
-        """Return the source of a password, or of the account name beside it."""
-        is_basic = field.kind == "basic"
-        if not field.value or not (is_in_body(field) or field.kind == "query" or is_basic):
-            return None
-        request = context.request
-        key = (request.index, field.value)
-        is_password = key in self._evident_passwords
-        if key in self._evident_accounts and (not is_password or names_account(field.name)):
-            return ValueSource("user", field.value, _name_for_user(field, "username"))
-        if is_password:
-            return ValueSource("user", field.value, _name_for_user(field, "password"))
-        if not self._sessions.is_login(request) and not is_basic:
-            return self._account_of_earlier_login(field, request)
-        control = context.submission.control_of(field) if context.submission else None
-        if control and control.role != "text" and control.value == field.value:
-            return None
-        if self.producers.offers(field, request, is_certain=False) and is_basic:
-            return None  # a key that a response gave
-        is_account = names_account(field.name) or _ACCOUNT_NAME.search(field.name)
-        if is_account or (suspicion_of(field.name) is Suspicion.PASSWORD and self.secrecy.is_secret(field.value)):
-            return ValueSource("user", field.value, field.name)
-        return None
-
-    def _account_of_earlier_login(self, field: Field, request: Exchange) -> ValueSource | None:
-        """Some apps repeat the account's name in each URL."""
-        if field.kind != "query" or not names_account(field.name):
-            return None
-        sender = first_sender(self._history, field.value, request)
-        if sender and self._sessions.is_login(sender[0]):
-            return ValueSource("user", field.value, field.name)
-        return None
-
     def _from_cookie_jar(self, field: Field, request: Exchange) -> ValueSource | None:
         """Return the source of a cookie that a response set, or of a header that repeats such a cookie."""
         cookie = field
@@ -139,15 +87,18 @@ class Judge:
             return None
         place = Field((Step("set-cookie", cookie.name),), cookie.name, cookie.value)
         source = self._given(cookie, place, origin.setter, "cookie")
-        if origin.needed is None and cookie is field:
+        if origin.needed is not None:
+            return replace(source, needs=(origin.needed,))
+        if field.kind == "cookie":
             return replace(source, needs=())
-        return replace(source, needs=(origin.setter.index if origin.needed is None else origin.needed,))
+        return replace(source, needs=(origin.setter.index,))  # a header cannot be sent without the cookie's value
 
     def _cookies_with(self, value: str, request: Exchange) -> list[Field]:
         nodes = self._history.holding(value, request.index, "request")
         return [node.field for node in nodes if node.field.kind == "cookie"]
 
     def _from_form(self, node: Node, context: RequestContext) -> ValueSource | None:
+        """Return the source of a field of the submitted form, by the role of its control."""
         field = node.field
         submission = context.submission
         control = submission.control_of(field) if submission else None
@@ -167,18 +118,27 @@ class Judge:
         if control.role == "text" and not field.value:
             return ValueSource("constant", "", field.name)
 
-        mention = Mention(node, request)
-        is_per_row = submission.differs_among_siblings(field.name) or (submission.form.is_in_row and mention.may_be_id)
-        if not suspicion_of(field.name) and control.role == "hidden":
-            created = self._created_object(node, request) if mention.may_be_id or is_per_row else None
-            if created:
-                return created
-            if is_per_row and (mention.may_be_id or not is_distinctive(field.value)):
-                return self._constant(node, request)
+        if control.role == "hidden" and not suspicion_of(field.name):
+            reference = self._hidden_reference(node, submission, request)
+            if reference:
+                return reference
         tag = "input" if control.role == "hidden" else "*"
         place = Field((Step("html", f"{tag}[name={field.name}]"),), field.name, field.value)
         source = self._given(field, place, submission.page, "form")
         return replace(source, needs=(submission.source_index,))
+
+    def _hidden_reference(self, node: Node, submission: Submission, request: Exchange) -> ValueSource | None:
+        """Return the source of a hidden field that names a new object, or that says which row of a list is meant."""
+        field = node.field
+        may_be_id = Mention(node, request).may_be_id
+        is_per_row = submission.differs_among_siblings(field.name) or (submission.form.is_in_row and may_be_id)
+        if may_be_id or is_per_row:
+            created = self._created_object(node, request)
+            if created:
+                return created
+        if is_per_row and (may_be_id or not is_distinctive(field.value)):
+            return self._constant(node, request)
+        return None
 
     def _from_partial_update(self, field: Field, submission: Submission, request: Exchange) -> ValueSource | None:
         """Return the source of a hidden field that a later reply changed, and whose name that reply gives too."""
@@ -193,7 +153,10 @@ class Judge:
         return None
 
     def _choice(self, node: Node, request: Exchange) -> ValueSource:
-        """A choice is its value, unless it is an object that the chain created, or too random to stand in a script."""
+        """Return the source of a value that the user chose from a list, a checkbox or a radio button.
+
+        It is a constant, unless it names an object that the chain created, or is too random to stand in a script.
+        """
         field = node.field
         source = self._created_object(node, request)
         if source is None and self.secrecy.looks_secret(field):
@@ -201,17 +164,18 @@ class Judge:
         return source or replace(self._constant(node, request), basis="choice")
 
     def _created_object(self, node: Node, request: Exchange) -> ValueSource | None:
+        """Return the source of the id or the name of an object that an earlier write created."""
         if self.secrecy.is_traceable(node.field):
             source = self.from_response(node, request, is_id=True)
         else:
-            issue = self._identifiers.issued_by_write(Mention(node, request))
-            source = self._from_issue(node, request, issue) if issue else None
+            origin = self._identifiers.origin_in_write(Mention(node, request))
+            source = self._from_id_origin(node, request, origin) if origin else None
         if source is None or source.created_by is None:
             source = self._client_values.typed_earlier(node, request)
         return source
 
     def _typed_into(self, node: Node, request: Exchange) -> ValueSource:
-        """The user typed it, unless it is a code that was copied from a response."""
+        """Return the source of a changed text field: the user, unless it is a code copied from a response."""
         field = node.field
         copied = self.from_response(node, request) if random_recipe(field) else None
         if copied:
@@ -222,6 +186,7 @@ class Judge:
         return ValueSource("user", field.value, field.name, basis=basis)
 
     def _from_document(self, field: Field, context: RequestContext) -> ValueSource | None:
+        """Return the source of a field that is kept from the document which the request writes back."""
         document = context.document
         if document is None or not document.has_kept(field):
             return None
@@ -238,7 +203,10 @@ class Judge:
         return self._given(field, place, redirect, "location")
 
     def from_response(self, node: Node, request: Exchange, is_id: bool = False) -> ValueSource | None:
-        """Return the source of a secret or particular value that an earlier response gave."""
+        """Return the source of a secret or distinctive value that an earlier response gave.
+
+        `is_id` says that the value names an object, whatever its field is called.
+        """
         field = node.field
         if not self.secrecy.is_traceable(field):
             return None
@@ -249,26 +217,26 @@ class Judge:
         if producer is None:
             return None
         mention = Mention(node, request)
+        first_index = offers[0].index
         creator = None
-        is_unnamed = mention.is_in_url or field.kind == "part"
-        if is_id or mention.may_be_id or (is_unnamed and not suspicion_of(name_in(field.where))):
-            first_response = self._history.store.head(offers[0].index)
-            creator = self._identifiers.creator_of(field.value, first_response)
+        if is_id or _may_name_object(mention):
+            creator = self._identifiers.creator_of(field.value, self._history.store.head(first_index))
         if creator is None:
             return _from_occurrence(field, producer)
-        first_offers = [offer for offer in offers if offer.index == offers[0].index]
+        first_offers = [offer for offer in offers if offer.index == first_index]
         source = _from_occurrence(field, self.producers.best(first_offers, field.value) or producer)
         return self._identifiers.of_created_object(source, mention, creator)
 
     def _plain_identifier(self, node: Node, request: Exchange) -> ValueSource | None:
+        """Return the source of a number or a plain word that an earlier response gave as an object's id."""
         field = node.field
         if self.secrecy.is_traceable(field) and not field.value.isdecimal() and not self.secrecy.is_namesake(field):
             return None
         mention = Mention(node, request)
-        for find in (self._identifiers.issued_by_write, self._identifiers.offered_by_read):
-            issue = find(mention)
-            if issue and self._confirms(field, request, issue.place) is not False:
-                return self._from_issue(node, request, issue)
+        for find in (self._identifiers.origin_in_write, self._identifiers.origin_in_read):
+            origin = find(mention)
+            if origin and self._confirms(field, request, origin.place) is not False:
+                return self._from_id_origin(node, request, origin)
         return self._confirmed_by_second_recording(field, request)
 
     def source_of_number(self, node: Node, request: Exchange) -> ValueSource | None:
@@ -277,13 +245,13 @@ class Judge:
         if recipe:
             return ValueSource("generated", node.field.value, "time", recipe=recipe)
         mention = Mention(node, request)
-        issue = self._identifiers.issued_by_write(mention) if mention.may_be_id else None
-        return self._from_issue(node, request, issue) if issue else None
+        origin = self._identifiers.origin_in_write(mention) if mention.may_be_id else None
+        return self._from_id_origin(node, request, origin) if origin else None
 
     def source_of_number_in_name(self, node: Node, page: Exchange, request: Exchange) -> ValueSource | None:
         """Return the source of the number in the name of a page's field, if that is a new object's id."""
-        issue = self._identifiers.issued_for_row(node.field.value, page, request)
-        return self._from_issue(node, request, issue) if issue else None
+        origin = self._identifiers.origin_of_row_id(node.field.value, page, request)
+        return self._from_id_origin(node, request, origin) if origin else None
 
     def typed_names_in(self, field: Field, request: Exchange) -> list[Input]:
         """Return the parts of a value that name an object which the user named in an earlier write."""
@@ -295,19 +263,22 @@ class Judge:
             return None
         for part in parts:
             producer = part.source.producer
-            offers = self._history.holding(field.value, producer.index, "response") if producer else []
-            if producer and offers and offers[0].field.kind == "json":
+            if producer is None:
+                continue
+            offers = self._history.holding(field.value, producer.index, "response")
+            if offers and offers[0].field.kind == "json":
                 source = self._given(field, offers[0].field, self._history.whole(producer.index))
                 return replace(source, needs=part.source.needs, created_by=part.source.created_by)
         return None
 
     def _confirms(self, field: Field, request: Exchange, offer: Mention) -> bool | None:
+        """Return whether the second recording also sends what this place offers, or None if that is not known."""
         if self._second is None:
             return None
         return self._second.confirms(field, request, offer.field, offer.exchange)
 
     def _confirmed_by_second_recording(self, field: Field, request: Exchange) -> ValueSource | None:
-        """A value that changes just as one in a response does comes from there, whatever the names say."""
+        """Return the source of a value that changes between the recordings just as one in a response does."""
         if self._second is None or not self._second.changes(field, request):
             return None
         for exchange in self._history.recent(request):
@@ -318,17 +289,19 @@ class Judge:
                     return self._given(field, offer.field, exchange)
         return None
 
-    def _from_issue(self, node: Node, request: Exchange, issue: Issue) -> ValueSource:
-        source = self._given(node.field, issue.place.field, issue.place.exchange)
-        if issue.created_by is None:
+    def _from_id_origin(self, node: Node, request: Exchange, origin: IdOrigin) -> ValueSource:
+        source = self._given(node.field, origin.place.field, origin.place.exchange)
+        if origin.created_by is None:
             return source
-        return self._identifiers.of_created_object(source, Mention(node, request), issue.created_by)
+        return self._identifiers.of_created_object(source, Mention(node, request), origin.created_by)
 
     def _given(self, sent: Field, place: Field, producer: Exchange, basis: Basis = "") -> ValueSource:
+        """Return the source of a value that this place in the producer's response gave."""
         occurrence = Occurrence(self._history.answered_at(producer), "response", place, via=(), is_digest=False)
         return replace(_from_occurrence(sent, occurrence), basis=basis)
 
     def _digest(self, field: Field, request: Exchange) -> ValueSource | None:
+        """Return the source of a value that is the digest of another value in the capture."""
         if field.kind == "cookie" or not self.secrecy.is_traceable(field):
             return None
         preimage = digests.preimage(self._history.store, field.value, request.index)
@@ -347,6 +320,7 @@ class Judge:
         return ValueSource("digest", field.value, field.name, recipe=recipe, hashed=hashed, needs=hashed.needs)
 
     def _constant(self, node: Node, request: Exchange) -> ValueSource:
+        """Return the source of a value that is sent as recorded, with any reason to doubt that it can be."""
         field = node.field
         changes = self._second.changes(field, request) if self._second else None
         doubt = ""
@@ -357,17 +331,21 @@ class Judge:
         return ValueSource("constant", field.value, field.name, doubt=doubt)
 
 
-def _name_for_user(field: Field, role: str) -> str:
-    """Return the field's name if it tells the user what to give, and otherwise its role in the login."""
-    if suspicion_of(field.name) is Suspicion.PASSWORD or _ACCOUNT_NAME.search(field.name):
-        return field.name
-    return role
-
-
 def _from_occurrence(sent: Field, producer: Occurrence) -> ValueSource:
-    """The value takes the name that the response gives it, unless that is vague and the request has one."""
+    """Return the source of a value that a response gave at this occurrence.
+
+    The value takes the name that the response gives it, unless that is vague and the request has one.
+    """
     name = producer.field.name
     is_vague = name.lower() in VAGUE_NAMES or name.isdecimal()
     if is_vague and sent.name:
         name = sent.name
     return ValueSource("response", sent.value, name, producer, needs=(producer.index,))
+
+
+def _may_name_object(mention: Mention) -> bool:
+    """Return whether it looks like an id, or lies in a URL or a longer text under no secret's name."""
+    if mention.may_be_id:
+        return True
+    is_unnamed = mention.is_in_url or mention.field.kind == "part"
+    return is_unnamed and not suspicion_of(name_in(mention.field.where))

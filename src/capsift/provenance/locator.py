@@ -45,6 +45,7 @@ class Locator:
         self._by_body: dict[tuple[int, str], list[_FieldMatch]] = {}
 
     def occurrences_in(self, candidates: Candidates) -> Iterator[Occurrence]:
+        """Yield the target's occurrences in these heads and bodies, by exchange."""
         body_ids: dict[int, BodyIds] = defaultdict(dict)
         for index, side, number, body_id in self._store.holders(candidates.body_ids):
             message_number = None if number == BODY else number
@@ -118,6 +119,7 @@ class Locator:
         return matches
 
     def _in_text(self, field: Field, text: bytes) -> list[_FieldMatch]:
+        """Return the match in a field's text as a whole, if it has one."""
         match = self._target.find_in(text)
         if match is None:
             return []

@@ -54,6 +54,7 @@ def _infer_from_open_streams(store: ExchangeStore, trace: Trace) -> Maker | None
 
 
 def _move_after(trace: Trace, use: Moment) -> None:
+    """Reorder the trace so that what came before this use comes just after it."""
     just_after = math.nextafter(use.time, math.inf)
     for position, occurrence in enumerate(trace.occurrences):
         if occurrence.moment < use and not occurrence.is_digest:

@@ -12,18 +12,20 @@ from capsift.redaction.names import suspicion_of, words_of
 from .coincidence import is_distinctive, stems
 
 _ID_WORDS = frozenset("id ids uid uuid guid oid pk".split())
+# `userid` and `itemids`, but not `valid` or `grid`.
 _ID_ENDING = re.compile(r"(?<!val)(?<!gr)ids?$")
-_NAME_WORDS = _ID_WORDS | frozenset("name path slug key number no nr handle ref filename index result".split())
+_NAME_WORDS = frozenset("name path slug key number no nr handle ref filename index result".split())
 _GENERIC_NAMES = _ID_WORDS | {"", "params", "args", "result", "value", "data-id"}
 _NO_OBJECT = ("", "0", "-1")
+# `7`, `7-my-title`, `7.json` or `task_7`.
 _NUMBERED = re.compile(r"\d+|\d+[-.][^\d.].*|[A-Za-z]+[-_]\d+")
 _RESERVED_SEGMENT = re.compile(r"[._][a-z_-]+")  # such as `_search` or `.well-known`
-_ROUTE_WORD = re.compile(r"[A-Za-z/_.-]{1,40}")
+_ROUTE_WORD = re.compile(r"[A-Za-z/_.-]{1,40}")  # such as `issues` or `index.php`
 _OPERATION_NAMES = ("method", "action", "operationName")
 
 
 class Mention(NamedTuple):
-    """A field of a request or a response."""
+    """A field of a request or a response, with its exchange, from which its meaning can be told."""
 
     node: Node
     exchange: Exchange
@@ -47,7 +49,10 @@ class Mention(NamedTuple):
 
     @property
     def context(self) -> str:
-        """Two equal values with the same context name the same thing: `issues/` for `/issues/7`, or `issue_id`."""
+        """A key for what the value names: `issues/` for `/issues/7`, or `issue_id`.
+
+        Two equal values with the same context name the same thing.
+        """
         if self.field.kind == "path":
             return f"{self._previous_segment()}/"
         name = self.field.name.lower()
@@ -78,7 +83,7 @@ class Mention(NamedTuple):
     @property
     def is_named_as_id(self) -> bool:
         words = words_of(self.field.name)
-        if not words or self._is_number_of_call():
+        if not words or self._is_json_rpc_id():
             return False
         return words[-1] in _ID_WORDS or bool(_ID_ENDING.search(words[-1]))
 
@@ -86,10 +91,10 @@ class Mention(NamedTuple):
     def names_an_object(self) -> bool:
         """Whether its name says that it is an object's id or name."""
         words = words_of(self.field.name)
-        return self.is_named_as_id or (bool(words) and words[-1] in _NAME_WORDS - _ID_WORDS)
+        return self.is_named_as_id or (bool(words) and words[-1] in _NAME_WORDS)
 
-    def _is_number_of_call(self) -> bool:
-        """JSON-RPC numbers its calls in `id`."""
+    def _is_json_rpc_id(self) -> bool:
+        """Return whether it is the `id` by which JSON-RPC numbers a call. That names no object."""
         if self.field.where != "json:id":
             return False
         body = self.exchange.request.body.data
@@ -105,5 +110,6 @@ class Mention(NamedTuple):
             is_api_version = self._previous_segment() in ("api", "rest", "v") and len(value) <= len("1.0")
             if is_api_version or _RESERVED_SEGMENT.fullmatch(value):
                 return False
-            return bool(_NUMBERED.fullmatch(value)) or is_distinctive(value)
-        return self.is_named_as_id and (bool(_NUMBERED.fullmatch(value)) or is_distinctive(value))
+        elif not self.is_named_as_id:
+            return False
+        return bool(_NUMBERED.fullmatch(value)) or is_distinctive(value)

@@ -48,6 +48,8 @@ def first_use(occurrences: Iterable[Occurrence]) -> Occurrence | None:
 
 @dataclass
 class Trace:
+    """Every place that holds a value, and who made it."""
+
     value: str
     occurrences: list[Occurrence]
     """In time order."""

@@ -25,6 +25,8 @@ _CONTROLS = "input[name], textarea[name], select[name], button[name]"
 
 
 class Control(NamedTuple):
+    """A form's input, text area, list or button."""
+
     role: Role
     value: str
     """What the page has put into it."""
@@ -43,7 +45,7 @@ class PageForm:
 
     @property
     def action(self) -> str:
-        """As the page writes it."""
+        """The `action` attribute as the page writes it, not resolved."""
         return (self.attributes or {}).get("action", "")
 
     @property
@@ -71,13 +73,20 @@ def _form(element: "LexborNode", attributes: dict[str, str] | None, action_url: 
     hidden_names = []
     for node in element.css(_CONTROLS):
         name = node.attributes["name"] or ""
-        role = _ROLE_OF_TAG.get(node.tag) or _ROLE_OF_TYPE.get((node.attributes.get("type") or "").lower(), "text")
-        value = node.text() if node.tag == "textarea" else node.attributes.get("value") or ""
-        if name not in controls or role == "choice":
-            controls[name] = Control(role, value)
-        if role == "hidden":
+        control = _control(node)
+        if name not in controls or control.role == "choice":
+            controls[name] = control
+        if control.role == "hidden":
             hidden_names.append(name)
     return PageForm(attributes, action_url, controls, hidden_names, _is_in_row(element))
+
+
+def _control(element: "LexborNode") -> Control:
+    input_type = (element.attributes.get("type") or "").lower()
+    role = _ROLE_OF_TAG.get(element.tag) or _ROLE_OF_TYPE.get(input_type, "text")
+    if element.tag == "textarea":
+        return Control(role, element.text())
+    return Control(role, element.attributes.get("value") or "")
 
 
 def _is_in_row(element: "LexborNode") -> bool:

@@ -25,6 +25,7 @@ class ProducerFinder:
         """The traces by value. The other methods know only of values that have been traced."""
 
     def untraced(self, values: Iterable[str]) -> list[str]:
+        """Return those of the values that are long enough to trace and have not been traced, each once."""
         return [value for value in dict.fromkeys(values) if len(value) >= MIN_LENGTH and value not in self.traces]
 
     def trace(self, values: Iterable[str]) -> None:
@@ -33,6 +34,7 @@ class ProducerFinder:
             self.traces[found.value] = found
 
     def earlier(self, value: str, request: Exchange) -> list[Occurrence]:
+        """Return the value's occurrences before the request was sent, in time order."""
         if value not in self.traces:
             return []
         return self.traces[value].before(self._history.sent_at(request))
@@ -51,9 +53,10 @@ class ProducerFinder:
         def cost(offer: Occurrence) -> tuple[bool, bool, bool, bool]:
             producer = self._history.store.head(offer.index)
             is_new = offer.index not in self._in_chain
-            is_unwanted = self._sessions.answers_ordinary_write(producer) or self._sessions.is_failed_login(producer)
+            is_unwanted = self._sessions.is_unwanted(producer)
             is_in_message = offer.moment.message_number is not None
-            return is_in_message, is_new and is_unwanted, is_new, offer.field.value != value
+            is_in_longer_text = offer.field.value != value
+            return is_in_message, is_new and is_unwanted, is_new, is_in_longer_text
 
         return min(offers, key=cost, default=None)
 

@@ -1,6 +1,7 @@
 """A second recording of the same flow, which shows what changes from run to run."""
 
 from capsift.content.field import Field
+from capsift.content.walk import Node
 from capsift.model import Exchange, Side
 
 from .history import History, is_write
@@ -14,22 +15,26 @@ class SecondRecording:
         self._counterparts: dict[int, Exchange | None] = {}
 
     def counterpart(self, exchange: Exchange) -> Exchange | None:
-        """Return the exchange that does the same there. Of several, it has the same rank in time."""
+        """Return the exchange that does the same in the second recording. Of several, it has the same rank in time."""
         if exchange.index not in self._counterparts:
-            namesakes = _most_alike(exchange, self._first, self._first)
-            candidates = _most_alike(exchange, self._first, self._second)
-            rank = [each.index for each in namesakes].index(exchange.index)
-            self._counterparts[exchange.index] = candidates[min(rank, len(candidates) - 1)] if candidates else None
+            self._counterparts[exchange.index] = self._find_counterpart(exchange)
         return self._counterparts[exchange.index]
+
+    def _find_counterpart(self, exchange: Exchange) -> Exchange | None:
+        in_first = _most_alike(exchange, self._first, self._first)
+        in_second = _most_alike(exchange, self._first, self._second)
+        rank = [each.index for each in in_first].index(exchange.index)
+        if not in_second:
+            return None
+        return in_second[min(rank, len(in_second) - 1)]
 
     def value_at(self, field: Field, exchange: Exchange, side: Side) -> str | None:
         """Return what the counterpart has in the field's place, or None if it has no such place."""
         counterpart = self.counterpart(exchange)
         if counterpart is None:
             return None
-        own = [node.field.value for node in self._first.nodes(exchange.index, side) if node.field.steps == field.steps]
-        nodes = self._second.nodes(counterpart.index, side)
-        others = [node.field.value for node in nodes if node.field.steps == field.steps]
+        own = _values_at(field, self._first.nodes(exchange.index, side))
+        others = _values_at(field, self._second.nodes(counterpart.index, side))
         if field.value not in own or len(own) != len(others):
             return None
         return others[own.index(field.value)]
@@ -48,6 +53,10 @@ class SecondRecording:
         return other_sent == other_offered
 
 
+def _values_at(place: Field, nodes: list[Node]) -> list[str]:
+    return [node.field.value for node in nodes if node.field.steps == place.steps]
+
+
 def _most_alike(exchange: Exchange, own_history: History, history: History) -> list[Exchange]:
     """Return the exchanges with the same method and fields whose paths share the most segments with this one's."""
     segments = exchange.target.path.split("/")
@@ -58,12 +67,13 @@ def _most_alike(exchange: Exchange, own_history: History, history: History) -> l
         if other.method != exchange.method or len(other_segments) != len(segments):
             continue
         same_segments = sum(one == another for one, another in zip(segments, other_segments, strict=True))
-        if 2 * same_segments > len(segments) and _field_names(other, history) == names:
+        if same_segments > len(segments) / 2 and _field_names(other, history) == names:
             by_likeness.setdefault(same_segments, []).append(other)
     return by_likeness[max(by_likeness)] if by_likeness else []
 
 
 def _field_names(exchange: Exchange, history: History) -> set[str]:
+    """Return the names of the outermost fields of the request's query and body."""
     if not is_write(exchange) and not exchange.target.query:
         return set()
     fields = [node.field for node in history.nodes(exchange.index, "request") if len(node.field.steps) == 1]

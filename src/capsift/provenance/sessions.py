@@ -23,11 +23,15 @@ _WRITES_ALWAYS_READ = 200
 
 
 class CookieSetting(NamedTuple):
+    """A Set-Cookie header, with the exchange whose response has it."""
+
     exchange: Exchange
     cookie: SetCookie
 
 
 class CookieOrigin(NamedTuple):
+    """Where a sent cookie came from."""
+
     setter: Exchange
     """The exchange whose response gave the cookie the value that was sent."""
     needed: int | None
@@ -55,13 +59,14 @@ class Sessions:
         return found
 
     def _password_names(self, exchange: Exchange) -> set[str]:
+        """Return the names of the password fields that the request fills in."""
         fields = [node.field for node in self._history.nodes(exchange.index, "request")]
         typed = [field for field in fields if field.value and (is_in_body(field) or field.kind == "query")]
         return {field.name for field in typed if suspicion_of(field.name) is Suspicion.PASSWORD}
 
     @cached_property
     def _logins(self) -> dict[int, Exchange]:
-        """A request that only sets a password, as for a new user, is no login."""
+        """The logins by index, in time order. A request that only sets a password, as for a new user, is none."""
         logins: dict[int, Exchange] = {}
         for index, exchange in self._with_password.items():
             earlier = [login for login in logins.values() if login.target.host == exchange.target.host]
@@ -81,6 +86,7 @@ class Sessions:
         return one.target.path == other.target.path and self._field_names(one) == self._field_names(other)
 
     def _field_names(self, exchange: Exchange) -> set[str]:
+        """Return the names of the outermost fields of the request's body."""
         nodes = self._history.nodes(exchange.index, "request")
         return {node.field.name for node in nodes if len(node.around) == 1 and is_in_body(node.field)}
 
@@ -103,10 +109,20 @@ class Sessions:
         return False
 
     def is_ordinary_write(self, exchange: Exchange) -> bool:
+        """Return whether it is a write other than a login."""
         return is_write(exchange) and not self.is_login(exchange)
 
+    def is_successful_write(self, exchange: Exchange) -> bool:
+        """Return whether it is a write other than a login, and has succeeded."""
+        return self.is_ordinary_write(exchange) and has_succeeded(exchange)
+
     def answers_ordinary_write(self, exchange: Exchange) -> bool:
+        """Return whether it is a write other than a login, or a page that such a write redirected to."""
         return self.is_ordinary_write(self._history.first_hop(exchange))
+
+    def is_unwanted(self, exchange: Exchange) -> bool:
+        """Return whether a script should avoid it as a mere source of a value: it writes, or is a failed login."""
+        return self.answers_ordinary_write(exchange) or self.is_failed_login(exchange)
 
     def logins_behind(self, request: Exchange) -> list[int]:
         """Return the logins that made the request's session valid.
@@ -125,8 +141,9 @@ class Sessions:
         return [login.index for login in usable]
 
     def _shares_session(self, login: Exchange, request: Exchange) -> bool:
+        """Return whether the request has a cookie or a token that the login sent, or a cookie that it set."""
         is_same_host = login.target.host == request.target.host
-        if self._has_no_cookies:
+        if self._are_cookies_stripped:
             return is_same_host
         sent = set(request_cookies(request.request))
         if is_same_host and sent & set(request_cookies(login.request)):
@@ -147,7 +164,7 @@ class Sessions:
         return {field.value for field in own_fields if random_recipe(field)}
 
     @cached_property
-    def _has_no_cookies(self) -> bool:
+    def _are_cookies_stripped(self) -> bool:
         return self._history.store.looks_stripped()
 
     @cached_property
@@ -160,36 +177,42 @@ class Sessions:
         return settings
 
     def origin_of(self, cookie: Field, request: Exchange, in_chain: Collection[int]) -> CookieOrigin | None:
-        """Return None if no earlier response set the cookie to this value."""
-        sent_at = self._history.sent_at(request)
-        settings = [
-            setting
-            for setting in self._settings.get(cookie.name, [])
-            if self._history.sent_at(setting.exchange) < sent_at
-            and domain_matches(request.target.host, setting.cookie.domain(setting.exchange.target))
-        ]
-        exact = [setting for setting in settings if unquote(setting.cookie.value) == cookie.value]
-        if not exact:
+        """Return where a sent cookie came from, or None if no earlier response set it to this value."""
+        settings = self._settings_before(request, cookie.name)
+        with_same_value = [setting for setting in settings if unquote(setting.cookie.value) == cookie.value]
+        if not with_same_value:
             return None
 
         def cost(setting: CookieSetting) -> tuple[bool, bool]:
-            exchange = setting.exchange
-            is_unwanted = self.answers_ordinary_write(exchange) or self.is_failed_login(exchange)
-            return exchange.index not in in_chain, is_unwanted
+            return setting.exchange.index not in in_chain, self.is_unwanted(setting.exchange)
 
-        if self._is_renewed_routinely(settings) or self.is_failed_login(exact[0].exchange):
-            return CookieOrigin(exact[0].exchange, min(settings, key=cost).exchange.index)
-        best = min(exact, key=cost)
-        is_needed = _may_hold_session(best.cookie) or (is_distinctive(cookie.value) and cost(best) != (True, True))
-        return CookieOrigin(best.exchange, best.exchange.index if is_needed else None)
+        first_setter = with_same_value[0].exchange
+        if self._is_renewed_routinely(settings) or self.is_failed_login(first_setter):
+            return CookieOrigin(first_setter, needed=min(settings, key=cost).exchange.index)
+        best = min(with_same_value, key=cost)
+        adds_unwanted_request = best.exchange.index not in in_chain and self.is_unwanted(best.exchange)
+        if _may_hold_session(best.cookie) or (is_distinctive(cookie.value) and not adds_unwanted_request):
+            return CookieOrigin(best.exchange, needed=best.exchange.index)
+        return CookieOrigin(best.exchange, needed=None)
+
+    def _settings_before(self, request: Exchange, name: str) -> list[CookieSetting]:
+        """Return the earlier Set-Cookie headers with this name whose domain covers the request's host."""
+        sent_at = self._history.sent_at(request)
+        settings = []
+        for setting in self._settings.get(name, []):
+            is_earlier = self._history.sent_at(setting.exchange) < sent_at
+            if is_earlier and domain_matches(request.target.host, setting.cookie.domain(setting.exchange.target)):
+                settings.append(setting)
+        return settings
 
     def _is_renewed_routinely(self, settings: list[CookieSetting]) -> bool:
         """Return whether the server keeps changing the cookie, so that any of its values will do to start with."""
         changes = 0
         for exchange, cookie in settings:
             sent = dict(request_cookies(exchange.request))
-            if sent.get(cookie.name, cookie.value) != cookie.value:
-                changes += not self.is_login(self._history.first_hop(exchange))
+            replaces_sent_value = cookie.name in sent and sent[cookie.name] != cookie.value
+            if replaces_sent_value and not self.is_login(self._history.first_hop(exchange)):
+                changes += 1
             if changes >= _MIN_ROUTINE_CHANGES:
                 return True
         return False

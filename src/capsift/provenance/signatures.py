@@ -8,6 +8,7 @@ from capsift.redaction.names import words_of
 
 _SIGNATURE_WORDS = frozenset("sign sig signature hmac mac checksum".split())
 _HASH_WORDS = frozenset("hash digest sha md5".split())
+# `Hawk id="a"`, `AWS4-HMAC-SHA256 Credential=a` or `OAuth oauth_signature="a"`.
 _SIGNED_AUTHORIZATION = re.compile(r"(?i)(?:NTLM|Negotiate|Hawk|Signature|AWS|SharedKey|\S*HMAC\S*) |.*signature=")
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _DIGEST_SIZES = (16, 20, 32, 48, 64)
@@ -15,7 +16,10 @@ _SHORTEST_SIGNATURE = 16
 
 
 def is_signature(field: Field) -> bool:
-    """It is asked only of values that no response gave and that are no plain digest."""
+    """Return whether the field's name and value look like a signature's.
+
+    A token or a plain digest may look so too, so the caller rules those out first.
+    """
     if field.kind == "header" and field.name.endswith("authorization"):
         return bool(_SIGNED_AUTHORIZATION.match(field.value))
     words = words_of(field.name)

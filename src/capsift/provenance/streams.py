@@ -16,7 +16,9 @@ from .timeline import ROUNDING_S
 
 # Server-sent events, JSON lines and gRPC messages.
 _EVENT_STEPS = ("sse", "line", "frame")
-_ISSUED_NAME = re.compile(r"(?i)session|connection|socket|token|ticket|challenge|cursor|csrf|last-event-id|\bsid\b")
+_SERVER_MADE_NAME = re.compile(
+    r"(?i)session|connection|socket|token|ticket|challenge|cursor|csrf|last-event-id|\bsid\b"
+)
 # In the path or the field of a request that answers an event.
 _ANSWER_WORDS = frozenset("ack acknowledge confirm accept answer result complete read seen parent".split())
 
@@ -42,7 +44,7 @@ def likely_maker(in_event: Field, sent_as: Field, request: Exchange) -> Maker:
 
     `in_event` is the value's first place in the stream; `sent_as` is its place in the first request with it.
     """
-    if _ISSUED_NAME.search(in_event.name) or _ISSUED_NAME.search(sent_as.name):
+    if _SERVER_MADE_NAME.search(in_event.name) or _SERVER_MADE_NAME.search(sent_as.name):
         return "server"
     if GENERATED_NAME.search(sent_as.name):
         return "client"

@@ -34,10 +34,12 @@ class Submission:
 
     @property
     def source_index(self) -> int:
+        """The index of the request that a script sends to get the form."""
         return (self.refetched_from or self.page).index
 
     def control_of(self, field: Field) -> Control | None:
-        if not is_form_field(field, self.form.method == "GET"):
+        """Return the form's control that gave this field of the request, if any."""
+        if not is_form_field(field, with_query=self.form.method == "GET"):
             return None
         return self.form.controls.get(field.name)
 
@@ -46,6 +48,8 @@ class Submission:
 
 
 class _Page(NamedTuple):
+    """HTML with controls. `holder` is the JSON field that holds it, if it is not the whole body."""
+
     holder: Node | None
     html: str
     forms: list[PageForm]
@@ -73,7 +77,7 @@ def is_form_field(field: Field, with_query: bool) -> bool:
 
 
 def is_same_text(sent: str, in_page: str) -> bool:
-    """A browser submits line breaks as CRLF."""
+    """Return whether a sent value is the page's, given that a browser submits line breaks as CRLF."""
     return sent.replace("\r\n", "\n") == in_page
 
 
@@ -136,14 +140,14 @@ class SubmissionFinder:
 
 
 def _fit(form: PageForm, request: Exchange, sent: list[Field]) -> _Fit | None:
-    """Return None if the request cannot have come from the form."""
+    """Return how well the form fits the sent fields, or None if the request cannot have come from it."""
     first_values = {field.name: field.value for field in reversed(sent)}
     common = [name for name in first_values if name in form.controls]
     hidden = [name for name in common if form.controls[name].role == "hidden"]
     agreeing = [name for name in hidden if is_same_text(first_values[name], form.controls[name].value)]
 
     has_same_path = bool(form.action_url) and Url.parse(form.action_url).path == request.target.path
-    has_most_names = 2 * len(common) >= len(first_values)
+    has_most_names = len(common) >= len(first_values) / 2
     if not is_write(request):
         has_typed_field = any(form.controls[name].role == "text" for name in common)
         fits = form.method == "GET" and has_same_path and has_typed_field and len(common) == len(first_values)
@@ -154,10 +158,14 @@ def _fit(form: PageForm, request: Exchange, sent: list[Field]) -> _Fit | None:
     if not fits:
         return None
     is_real_form = form.attributes is not None
-    agreement = 2 * len(agreeing) - len(hidden)
+    disagreeing = len(hidden) - len(agreeing)
+    agreement = len(agreeing) - disagreeing
     return _Fit(agreement, is_same_url(form.action_url, request.url), has_same_path, len(common), is_real_form)
 
 
 def _siblings(form: PageForm, forms: list[PageForm]) -> list[PageForm]:
+    """Return the page's other forms that have the same controls."""
+    if form.attributes is None:
+        return []
     others = [other for other in forms if other is not form and other.attributes is not None]
-    return [other for other in others if form.attributes is not None and other.controls.keys() == form.controls.keys()]
+    return [other for other in others if other.controls.keys() == form.controls.keys()]

@@ -21,6 +21,8 @@ _LENGTH_BEYOND_CHANCE = 16
 
 
 class Match(NamedTuple):
+    """How a text holds a target."""
+
     via: tuple[str, ...]
     """The encodings around the value, outermost first."""
     text: bytes
@@ -74,6 +76,7 @@ class Target:
             yield data[start:end]
 
     def _first_in(self, window: bytes) -> Match | None:
+        """Return the match in the first of the window's decoded views that has the value or a digest of it."""
         for view in views(window):
             for form in self._forms:
                 position = _find_whole(view.data, form)

@@ -69,6 +69,7 @@ def in_time_order(store: ExchangeStore) -> Iterator[tuple[Moment, Side, Exchange
 
 
 def _response_delay(exchange: Exchange) -> float:
+    """Return the seconds from the start of the request until its response counts as known."""
     waited = exchange.first_byte_ms / 1000
     if waited >= _LONG_POLL_S:
         return waited - ROUNDING_S

@@ -25,6 +25,8 @@ _SHORTEST_KNOWN_FORMAT = 16
 
 
 class Secrets(NamedTuple):
+    """A capture's secrets, by whether a request carries them."""
+
     sent: list[str]
     """Those that a request carries, in order of first use."""
     never_sent: list[str]

@@ -31,12 +31,15 @@ class ValueSource:
     hashed: "ValueSource | None" = None
     """For `digest`: the source of the value that was hashed."""
     basis: Basis = ""
-    """What the kind rests on, where that is more than the value.
+    """A finer distinction within the kind, if there is one.
 
-    A `response` may give it in the `form` that was submitted, in a `document` that was written back, in a `cookie` or
-    in the `location` of a redirect. A `user` has `typed` what is no credential. A `constant` may be a form's `choice`.
-    What is `generated` may be a digest of the `body`, an Authorization header that is `computed` from a password, or a
-    cookie that the page's `script` wrote. A `signature` is `unknown`.
+    - For `response`: the `form` that was submitted, a `document` that was written back, a `cookie`, or the `location`
+      of a redirect.
+    - For `user`: `typed`, for text that is no credential.
+    - For `constant`: a form's `choice`.
+    - For `generated`: a digest of the `body`, an Authorization header that is `computed` from a password, or a cookie
+      that the page's `script` wrote.
+    - For `unknown`: a `signature`.
     """
     needs: tuple[int, ...] = ()
     """The requests that must be sent before the value can be."""

@@ -32,6 +32,7 @@ _HOSTS_ADVICE = OwnText("set HOSTS=*=http://127.0.0.1:8080, or HOST=URL pairs wi
 
 
 def trace_request(context: ReplyContext, chain: Chain, *, limit: int | None = None, offset: int = 0) -> Record:
+    """Present the chain, with one page of its last request's inputs."""
     def title(exchange: Exchange) -> str:
         return str(redact_data(request_line(exchange), context.redactor))
 
@@ -74,6 +75,7 @@ def _input(request_input: Input) -> Record:
 
 
 def _note_on(source: ValueSource) -> OwnText | None:
+    """Return the sentence that explains the source, if it needs one."""
     if source.doubt:
         return OwnText(f"this {source.doubt}")
     return _NOTES_BY_BASIS.get(source.basis) or _NOTES_BY_SOURCE.get(source.kind)

@@ -1,0 +1,81 @@
+"""Recognises the passwords and account names that a user gives to log in."""
+
+import re
+
+from capsift.content.field import Field
+from capsift.model import Exchange
+from capsift.redaction.evidence.vocabulary import names_account
+from capsift.redaction.names import Suspicion, suspicion_of
+
+from .history import History
+from .inputs import is_in_body
+from .producers import ProducerFinder
+from .request_context import RequestContext
+from .secrecy import Secrecy
+from .sessions import Sessions
+from .typed_values import first_sender
+from .value_sources import ValueSource
+
+# Such as `user_name`, `login[user]`, `e-mail` and `phone_number`.
+_ACCOUNT_NAME = re.compile(r"(?i)user(?:.?name)?\]?$|e.?mail|login$|account$|phone")
+
+
+class CredentialFinder:
+    def __init__(self, history: History, sessions: Sessions, producers: ProducerFinder, secrecy: Secrecy) -> None:
+        self._history = history
+        self._sessions = sessions
+        self._producers = producers
+        self._secrecy = secrecy
+        logins = history.store.evident_logins()
+        self._evident_passwords = {(login.request, login.password) for login in logins}
+        self._evident_accounts = {(login.request, login.account) for login in logins}
+
+    def source_of(self, field: Field, context: RequestContext) -> ValueSource | None:
+        """Return the source of a password, or of the account name beside it. Return None for any other field."""
+        is_basic = field.kind == "basic"
+        may_hold_credential = is_in_body(field) or field.kind == "query" or is_basic
+        if not field.value or not may_hold_credential:
+            return None
+        request = context.request
+        evident = self._in_evident_login(field, request)
+        if evident:
+            return evident
+        if not self._sessions.is_login(request) and not is_basic:
+            return self._account_of_earlier_login(field, request)
+        control = context.submission.control_of(field) if context.submission else None
+        if control and control.role != "text" and control.value == field.value:
+            return None  # the page filled it in
+        if is_basic and self._producers.offers(field, request, is_certain=False):
+            return None  # a key that a response gave
+        is_account = names_account(field.name) or _ACCOUNT_NAME.search(field.name)
+        is_password = suspicion_of(field.name) is Suspicion.PASSWORD and self._secrecy.is_secret(field.value)
+        if is_account or is_password:
+            return ValueSource("user", field.value, field.name)
+        return None
+
+    def _in_evident_login(self, field: Field, request: Exchange) -> ValueSource | None:
+        """Return the source of a value that the store already knows as this request's account or password."""
+        key = (request.index, field.value)
+        is_password = key in self._evident_passwords
+        # An account may equal its password. Then the field's name decides.
+        if key in self._evident_accounts and (not is_password or names_account(field.name)):
+            return ValueSource("user", field.value, _name_for_user(field, "username"))
+        if is_password:
+            return ValueSource("user", field.value, _name_for_user(field, "password"))
+        return None
+
+    def _account_of_earlier_login(self, field: Field, request: Exchange) -> ValueSource | None:
+        """Return the source of an account's name that a query repeats from a login, as some apps do in each URL."""
+        if field.kind != "query" or not names_account(field.name):
+            return None
+        sender = first_sender(self._history, field.value, request)
+        if sender and self._sessions.is_login(sender.write):
+            return ValueSource("user", field.value, field.name)
+        return None
+
+
+def _name_for_user(field: Field, role: str) -> str:
+    """Return the field's name if it tells the user what to give, and otherwise its role in the login."""
+    if suspicion_of(field.name) is Suspicion.PASSWORD or _ACCOUNT_NAME.search(field.name):
+        return field.name
+    return role
