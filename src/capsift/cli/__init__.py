@@ -1,6 +1,6 @@
 """The command line: a thin adapter over `tools`, plus the commands in `commands`."""
 
-from .startup import importing_without_gc
+from .startup import collect_garbage_rarely, importing_without_gc
 
 
 def main() -> None:
@@ -8,4 +8,5 @@ def main() -> None:
         from . import program
 
         program.with_all_commands()
+    collect_garbage_rarely()
     program.main()

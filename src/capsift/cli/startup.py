@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+
 
 @contextmanager
 def importing_without_gc() -> Iterator[None]:
@@ -17,3 +19,8 @@ def importing_without_gc() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def collect_garbage_rarely() -> None:
+    """Indexing makes millions of objects without cycles. At Python's usual threshold, a tenth of its time is lost."""
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
