@@ -92,6 +92,7 @@ def test_other_numbers_stay_readable(name, text):
         ("", f"https://a.test/js/app.{HEX}.js"),
         ("", f'<script src="assets/index-{TOKEN}.min.js">'),
         ("", f"/s/sans/v29/{TOKEN}.woff2"),
+        ("", "/include/site.css?058684ed6ffa07049b8cb69a4cf45d59"),
         ("", f"/static/media/logo.{HEX}.png"),
         ("", f"/favicon.ico?v={HEX}"),
         ("", "/api/ams/wx7c31e9a04bd2f856/verifyCode"),

@@ -40,6 +40,7 @@ _PART_HEADER = regex(r"(?i)\r?\ncontent-")
 
 # What follows the hash in a file's name, such as `.chunk.js`.
 _CODE_OR_FONT = regex(r"(?:\.[\w-]{1,20}){0,3}\.(?:[cm]?js|css|map|wasm|woff2?|ttf|otf|eot)(?![\w-])")
+_BEFORE_CACHE_BUSTER = regex(r"\.(?:[cm]?js|css|woff2?|ttf)\?$")  # as in `site.css?HASH`
 _IMAGE = regex(r"\.(?:png|jpe?g|gif|svg|webp|avif|ico)(?![\w-])")
 _ASSET_FOLDER = regex(r"(?:^|/)(?:static|assets|dist|build|img|icons)/[\w./-]*$")
 # These three match the part of a path before the token: `/commit/`, `/apps/`, or a plural such as `/orders/`.
@@ -94,14 +95,15 @@ def _has_harmless_label(token: str, label: str) -> bool:
 
 
 def _is_asset_name(before: str, token: str, after: str) -> bool:
-    """True for the hash in the name of a script, a style sheet, a font or one of the site's own pictures.
+    """True for the hash in the name or the query of a script, a style sheet, a font or one of the site's own pictures.
 
     A picture's random name may be all that keeps it private, so it counts only in a folder such as `static`.
     """
     folders = token.split("/")[:-1]
     if "+" in token or any(map(is_opaque, folders)):
         return False
-    if _CODE_OR_FONT.match(after):
+    is_cache_buster = _BEFORE_CACHE_BUSTER.search(before) and _HEX.fullmatch(token)
+    if _CODE_OR_FONT.match(after) or is_cache_buster:
         return True
     return bool(_IMAGE.match(after) and _ASSET_FOLDER.search(before + token))
 
