@@ -11,6 +11,7 @@ _LONGEST_ANCHOR = 80
 _MAX_OCCURRENCES = 8
 _WORD = re.compile(r"[A-Za-z_$][\w$-]*")
 _SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}]")
+# Cuts `id 42:` into `id`, ` `, `42` and `:`.
 _VARYING_OR_FIXED = re.compile(r"(?P<digits>[0-9]+)|(?P<space>\s+)|[^0-9\s]+")
 _WORDS_OF_SYNTAX = frozenset(
     "value content href src action name type hidden id data cdata var let const amp quot".split()
@@ -22,14 +23,16 @@ def patterns_for(text: str, wanted: str, redactor: Redactor, after: str = "") ->
 
     `after` is a pattern for what must come just before that place. Without it, any place will do.
     """
-    edge = r"(?![A-Za-z0-9])" if wanted[-1:].isalnum() else ""
+    end_edge = r"(?![A-Za-z0-9])" if wanted[-1:].isalnum() else ""
     start_edge = r"(?<![A-Za-z0-9])" if wanted[:1].isalnum() and not after else ""
-    places = re.finditer(f"({after}){start_edge}{re.escape(wanted)}{edge}", text)
+    places = re.finditer(f"({after}){start_edge}{re.escape(wanted)}{end_edge}", text)
     for place in islice(places, _MAX_OCCURRENCES):
-        group = _group_for(wanted, text[place.end() : place.end() + 2], is_segment=after.endswith("/"))
-        if place.end(1) == 0:
+        value_start = place.end(1)
+        following = text[place.end() : place.end() + 2]
+        group = _group_for(wanted, following, is_segment=after.endswith("/"))
+        if value_start == 0:
             yield f"^{group}"
-        for anchor in _anchors(text, place.start(), place.end(1), wanted, redactor):
+        for anchor in _anchors(text, place.start(), value_start, wanted, redactor):
             yield _generalised(anchor) + group
 
 
@@ -42,9 +45,11 @@ def _anchors(text: str, latest_start: int, end: int, wanted: str, redactor: Reda
         anchor = text[word.start() : end]
         is_cut = word.start() == window_start and window_start > 0
         holds_secret = redactor.excerpt(text, word.start(), end) != anchor
-        if is_cut or holds_secret or (is_distinctive(word[0]) and any(map(str.isdigit, word[0]))) or word[0] == wanted:
+        is_token = is_distinctive(word[0]) and any(map(str.isdigit, word[0]))
+        if is_cut or holds_secret or is_token or word[0] == wanted:
             break
-        has_telling_word = has_telling_word or (len(word[0]) > 1 and word[0].lower() not in _WORDS_OF_SYNTAX)
+        if len(word[0]) > 1 and word[0].lower() not in _WORDS_OF_SYNTAX:
+            has_telling_word = True
         if has_telling_word and word.start() <= latest_start:
             yield anchor
     # As a last resort: the syntax alone, such as `<li>` or `W/"`.
@@ -55,7 +60,7 @@ def _anchors(text: str, latest_start: int, end: int, wanted: str, redactor: Reda
 
 
 def _generalised(anchor: str) -> str:
-    """Numbers, such as lengths and counters, and the amount of white space may differ in a live reply."""
+    """Return a pattern for the text in which numbers and the amount of white space may differ, as they do live."""
     pattern = ""
     for run in _VARYING_OR_FIXED.finditer(anchor):
         if run["digits"]:
@@ -68,6 +73,7 @@ def _generalised(anchor: str) -> str:
 
 
 def _group_for(wanted: str, following: str, is_segment: bool) -> str:
+    """Return a group that captures a value like the wanted one, and stops at the text that follows it."""
     if wanted.isdecimal() and not following[:1].isalpha():
         return r"(\d+)"
     if is_segment and re.fullmatch(r"[\w~%-]+", wanted, re.ASCII):
@@ -82,5 +88,5 @@ def _group_for(wanted: str, following: str, is_segment: bool) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Unlike `re.escape`, this escapes only what must be, and so keeps a pattern readable."""
+    """Return a pattern for the text. Unlike `re.escape`, it escapes only what it must, and so stays readable."""
     return _SPECIAL.sub(r"\\\g<0>", text)

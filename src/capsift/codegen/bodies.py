@@ -21,7 +21,7 @@ from .holes import Holes
 from .json_bodies import JsonBodies
 from .plan import Body
 from .script import conceals_a_secret
-from .syntax import spans_of, whole
+from .syntax import spans_of, whole_value_pattern
 from .templates import Templates
 
 
@@ -37,7 +37,7 @@ class BodyPlanner:
         self._root = body_field(self._content)
 
     def body(self) -> Body | None:
-        """Return None if no body is to be sent."""
+        """Return the body in its most readable form, or None if none is to be sent."""
         content = self._content
         if not content.data:
             return None
@@ -47,7 +47,7 @@ class BodyPlanner:
         if not isinstance(decoded, Json | Form) and conceals_a_secret(content, self._variables.redactor):
             self._notes.append("its body holds a secret in a form that cannot be replaced, and is left out")
             return None
-        is_utf8 = content.is_text and content.text.encode() == content.data
+        is_utf8 = _is_utf8(content)
         readable = None
         if isinstance(decoded, Json):
             readable = self._json(decoded.value)
@@ -64,6 +64,7 @@ class BodyPlanner:
         return Body("raw", self._patched(decoded))
 
     def _json(self, document: Any) -> Body | None:
+        """Return the body as a change to a live document or as data, or None if data would give other bytes."""
         bodies = JsonBodies(self._link, self._holes, self._templates, self._notes)
         changed = bodies.changed_document(document)
         if changed:
@@ -74,6 +75,7 @@ class BodyPlanner:
         return None
 
     def _form(self) -> Body | None:
+        """Return the form as pairs, or None if encoding those would not give the recorded text."""
         text = self._content.text
         fields = list(children(self._root))
         as_written = []
@@ -88,6 +90,7 @@ class BodyPlanner:
         return Body("form", Pairs(tuple((self._name(field), self._templates.value(field)) for field in fields)))
 
     def _multipart(self, decoded: Multipart, boundary: str) -> Body | None:
+        """Return the parts as pairs, or None if encoding those would not give the recorded bytes."""
         recorded: list[tuple[str, Any]] = []
         for name, file_name, content in decoded.parts:
             if file_name is None:
@@ -96,14 +99,12 @@ class BodyPlanner:
                 recorded.append((name, (file_name, content.data, content.content_type)))
         if values.multipart(boundary, recorded) != self._content.data:
             return None
+        literal = self._variables.literal
         pairs = []
         for field, (_, file_name, content) in zip(children(self._root), decoded.parts, strict=True):
-            is_utf8 = content.is_text and content.text.encode() == content.data
-            value = self._templates.value(field) if is_utf8 else self._variables.literal(content.data)
+            value = self._templates.value(field) if _is_utf8(content) else literal(content.data)
             if file_name is not None:
-                value = Items(
-                    (self._variables.literal(file_name), value, self._variables.literal(content.content_type))
-                )
+                value = Items((literal(file_name), value, literal(content.content_type)))
             pairs.append((self._name(field), value))
         return Body("multipart", Pairs(tuple(pairs)), boundary)
 
@@ -114,21 +115,36 @@ class BodyPlanner:
         return self._variables.key(field.name)
 
     def _patched(self, decoded: Decoder) -> Expression:
-        """For bytes, or a format that may hold lengths: replace each input where its bytes stand."""
+        """Return the body with each input replaced where its bytes stand.
+
+        This serves for a binary body, and for a format that may hold lengths.
+        """
         data = self._content.data
-        inputs = [each for each in self._templates.inputs_in(self._root) if each.source.basis != "typed"]
-        fields = {each.field.value.encode(): each.field for each in inputs if each.field.value.encode() in data}
-        fields.pop(b"", None)
+        fields: dict[bytes, Field] = {}
+        for request_input in self._templates.inputs_in(self._root):
+            recorded = request_input.field.value.encode()
+            if recorded and recorded in data and request_input.source.basis != "typed":
+                fields[recorded] = request_input.field
         if not fields:
             return self._variables.literal(data)
         if not decoded.is_literal:
             kind = "body" if self._content.is_text else "binary body"
             self._notes.append(f"its {kind} is patched in place, which holds only while the values keep their length")
-        patterns = [whole(value.decode()).encode() for value in sorted(fields, key=len, reverse=True)]
+        patterns = [whole_value_pattern(value.decode()).encode() for value in sorted(fields, key=len, reverse=True)]
         parts: list[Expression] = []
         for number, stretch in enumerate(re.split(b"(%b)" % b"|".join(patterns), data)):
-            parts.append(self._templates.value(fields[stretch]) if number % 2 else self._variables.literal(stretch))
-        return joined(parts) if len(parts) == 1 else call("as_bytes", *parts)
+            is_input = number % 2 == 1  # re.split puts the matches between the other stretches
+            if is_input:
+                parts.append(self._templates.value(fields[stretch]))
+            else:
+                parts.append(self._variables.literal(stretch))
+        if len(parts) == 1:
+            return joined(parts)
+        return call("as_bytes", *parts)
+
+
+def _is_utf8(content: Content) -> bool:
+    return content.is_text and content.text.encode() == content.data
 
 
 def as_raw(body: Body) -> Expression:

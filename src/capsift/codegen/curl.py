@@ -29,6 +29,7 @@ _UNCOMPRESSED = "The body is sent uncompressed: it holds an input, and a shell h
 _UNSORTED_QUERY = "curl signs this query correctly only from version 8.3."
 _COMPRESSIONS = {"gzip": "gzip", "x-gzip": "gzip", "deflate": "deflate", "br": "br", "zstd": "zstd"}
 """The name of the codec for each content coding."""
+# text/plain; charset="iso-8859-1"
 _CHARSET = re.compile(r'(?i)charset="?(\w[\w-]*)')
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _MAX_ARGUMENT_BYTES = 8000
@@ -80,7 +81,8 @@ class _CurlWriter:
         environment = self._quoter.environment
         if pipeline and environment:
             # Within a pipeline, a missing variable would end only its own command, and curl would send the rest.
-            comments += f": {' '.join(self._quoter.required(*each) for each in environment.items())} &&\n"
+            references = [self._quoter.required(name, purpose) for name, purpose in environment.items()]
+            comments += f": {' '.join(references)} &&\n"
         return Script(f"{comments}{command}\n", "curl", [self._exchange.index], environment, self._caveats)
 
     def _first_line(self) -> str:
@@ -129,6 +131,7 @@ class _CurlWriter:
         return body.data
 
     def _without_signatures(self, parameters: str) -> str:
+        """Return a query or a form without the pairs that hold a secret signature."""
         if not self._signatures:
             return parameters
         return "&".join(pair for pair in parameters.split("&") if not self._quoter.omits(f"?{pair}"))
@@ -170,7 +173,9 @@ class _CurlWriter:
             is_same = data.decode().encode(declared[1]) == data
         except (LookupError, UnicodeError):
             return []
-        return [] if is_same else [f"iconv -f UTF-8 -t {shlex.quote(declared[1].upper())}"]
+        if is_same:
+            return []
+        return [f"iconv -f UTF-8 -t {shlex.quote(declared[1].upper())}"]
 
     def _headers(self, data: bytes) -> list[str]:
         """Return the arguments of --header. `Name;` is an empty header, and `Name:` removes one of curl's own."""
@@ -232,13 +237,14 @@ def _is_canonical(query: str) -> bool:
     """Return whether the query is written as AWS signs it."""
     pairs = [pair.partition("=") for pair in query.split("&") if pair]
     is_escaped = re.fullmatch(r"[\w.~%=&-]*", query, re.ASCII) is not None
-    return is_escaped and pairs == sorted(pairs) and all(sign for _, sign, _ in pairs)
+    return is_escaped and pairs == sorted(pairs) and all(equals for _, equals, _ in pairs)
 
 
 def _digests(data: bytes) -> set[str]:
-    spellings = set()
+    """Return the data's common digests, in hex and in base64 with and without padding."""
+    texts = set()
     for algorithm in ("md5", "sha1", "sha256", "sha512"):
         digest = hashlib.new(algorithm, data, usedforsecurity=False).digest()
         in_base64 = base64.b64encode(digest).decode()
-        spellings |= {digest.hex(), in_base64, in_base64.rstrip("=")}
-    return spellings
+        texts |= {digest.hex(), in_base64, in_base64.rstrip("=")}
+    return texts

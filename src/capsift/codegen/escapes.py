@@ -21,7 +21,7 @@ _PRINTF_ESCAPES = {
 
 
 def needs_escape(character: str) -> bool:
-    """A line feed does not: a script has lines anyway."""
+    """Return whether a script must not hold the character as it is. A line feed may stay."""
     if character == "\n":
         return False
     return unicodedata.category(character) in _CONTROL_OR_FORMAT or visible(character) != character

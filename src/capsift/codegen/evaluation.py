@@ -15,6 +15,8 @@ from .helpers import values
 
 
 class Scope(NamedTuple):
+    """What an expression is evaluated on: the variables' values, and a recorded exchange."""
+
     variables: Mapping[str, Any]
     exchange: Exchange
     is_answered: bool = True
@@ -30,6 +32,7 @@ def result_of(expression: Expression, scope: Scope) -> Any:
 
 
 def evaluate(expression: Expression, scope: Scope) -> Any:
+    """Return the expression's value. Raises whatever a script would raise on it."""
     match expression:
         case Variable(name):
             return scope.variables[name]
@@ -58,7 +61,10 @@ def _collection(expression: Table | Items | Pairs, scope: Scope) -> Any:
     if isinstance(expression, Items):
         items: list[Any] = []
         for item in expression.items:
-            items += evaluate(item.of, scope) if isinstance(item, Spread) else [evaluate(item, scope)]
+            if isinstance(item, Spread):
+                items += evaluate(item.of, scope)
+            else:
+                items.append(evaluate(item, scope))
         return items
     table = {}
     for member in expression.members:

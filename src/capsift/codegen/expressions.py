@@ -93,7 +93,7 @@ class Cookie:
     """The value that the client's cookie of this name has at present."""
 
     name: str
-    has_namesakes: bool = True
+    is_ambiguous: bool = True
     """Whether the jar may hold it for several hosts or paths."""
 
 
@@ -110,14 +110,12 @@ def call(function: str, *arguments: Expression) -> Call:
 def joined(parts: list[Expression]) -> Expression:
     """Return the concatenation of texts in its simplest form. With bytes among them, the result is bytes."""
     merged: list[Expression] = []
-    for part in parts:
-        is_nested = isinstance(part, Join) and len(part.parts) > 1
-        for piece in part.parts if isinstance(part, Join) and is_nested else [part]:
-            last = merged[-1] if merged else None
-            if isinstance(piece, str) and isinstance(last, str):
-                merged[-1] = last + piece
-            elif piece not in ("", b""):
-                merged.append(piece)
+    for part in _flattened(parts):
+        last = merged[-1] if merged else None
+        if isinstance(part, str) and isinstance(last, str):
+            merged[-1] = last + part
+        elif part not in ("", b""):
+            merged.append(part)
     if not merged:
         return ""
     if len(merged) == 1:
@@ -125,6 +123,15 @@ def joined(parts: list[Expression]) -> Expression:
     if any(isinstance(part, bytes) for part in merged):
         return call("as_bytes", *merged)
     return Join(tuple(merged))
+
+
+def _flattened(parts: list[Expression]) -> Iterator[Expression]:
+    """Yield the parts, with each `Join` opened up. One of a single part stays, since it turns a number into text."""
+    for part in parts:
+        if isinstance(part, Join) and len(part.parts) > 1:
+            yield from part.parts
+        else:
+            yield part
 
 
 def subexpressions(expression: Expression | Spread) -> Iterator[Expression | Spread]:

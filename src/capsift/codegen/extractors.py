@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import zip_longest
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -26,7 +27,10 @@ from .json_lookups import JsonLookups, Lookup
 from .variables import Variables
 
 _MAX_PLACES = 6
-_PIECE_LENGTH = 6
+_MAX_OWN_PLACES = 2
+_EXCERPT_LENGTH = 6
+_LONGEST_EXCERPTED = 200
+_ADDED_LENGTH = 4
 _NEEDS_NO_ESCAPES = re.compile(r"[0-9a-fA-F-]+")
 _CALLS_BY_KIND = {"query": "parameter", "fragment": "parameter", "form": "parameter", "path": "segment"}
 _LISTS_BY_KIND = {"sse": "events", "line": "lines"}
@@ -72,9 +76,12 @@ class Extractor:
     def lookup_of_field(self, node: Node) -> Lookup | None:
         """Return an expression for a field that can be reached by its structure alone."""
         reached = self._walk_towards(node)
-        return reached[-1].lookup if reached and reached[-1].text == node.field.value else None
+        if reached and reached[-1].text == node.field.value:
+            return reached[-1].lookup
+        return None
 
     def _candidates(self, place: Field) -> Iterator[Lookup]:
+        """Yield lookups, the sturdiest first: by structure, by an anchor in a field, by an anchor in the body."""
         walks = [(node, self._walk_towards(node)) for node in self._places(place)]
         for _, reached in walks:
             if reached and reached[-1].text == self._value:
@@ -87,28 +94,30 @@ class Extractor:
             yield from self._by_anchor(body, None)
 
     def _places(self, place: Field) -> list[Node]:
-        """Return the place that was found first. A value that is there by no chance may be taken from any other."""
+        """Return the response's fields at this place and, for a distinctive value, the others that hold it."""
         index = self._producer.index
-        whole = self._history.holding(self._value, index, "response")
-        own = [node for node in whole if node.field.steps == place.steps]
+        with_value = self._history.holding(self._value, index, "response")
+        own = [node for node in with_value if node.field.steps == place.steps]
         if not own:  # it is a part of that field, of which a trace keeps only the start
-            nodes = self._history.nodes(index, "response")
-            own = [
-                node for node in nodes if node.field.steps == place.steps and node.field.value.startswith(place.value)
-            ]
-        others = [node for node in whole if node.field.steps != place.steps] if is_distinctive(self._value) else []
-        return (own[:2] + others)[:_MAX_PLACES]
+            at_place = [node for node in self._history.nodes(index, "response") if node.field.steps == place.steps]
+            own = [node for node in at_place if node.field.value.startswith(place.value)]
+        places = own[:_MAX_OWN_PLACES]
+        if is_distinctive(self._value):
+            places += [node for node in with_value if node.field.steps != place.steps]
+        return places[:_MAX_PLACES]
 
     def _walk_towards(self, node: Node) -> list[_Reached]:
-        """Go from the outside towards the field, for as long as its structure tells the way."""
+        """Return the fields from the outside towards this one, as far as the structure alone leads."""
         reached: list[_Reached] = []
         fields = [*node.around, node.field]
         outer_steps = 0
         for position, field in enumerate(fields):
             outer = reached[-1] if reached else None
             lookup = self._step(outer, field, field.steps[outer_steps:])
-            text = result_of(lookup.expression, self._scope) if lookup else None
-            if lookup is None or text is None or (text != field.value and not field.content):
+            if lookup is None:
+                break
+            text = result_of(lookup.expression, self._scope)
+            if text is None or (text != field.value and not field.content):
                 break
             inner = fields[position + 1].steps[len(field.steps) :] if field is not node.field else ()
             is_html = bool(inner) and inner[0].kind == "html"
@@ -118,6 +127,7 @@ class Extractor:
         return reached
 
     def _step(self, outer: _Reached | None, field: Field, steps: tuple[Step, ...]) -> Lookup | None:
+        """Return the lookup of a field within the outer one, or None if scripts cannot take such steps."""
         if outer is None:
             return Lookup(_outermost(field))
         source = outer.lookup.expression
@@ -139,17 +149,21 @@ class Extractor:
     def _json_step(self, source: Expression, field: Field, step: Step) -> Lookup | None:
         if step.kind == "jwt":
             source = Recode("decode", CODECS["base64url"], call("search", source, r"\.([^.]+)"))
-        is_exact_as_it_is = not field.is_number or field.value.isdecimal()
-        for parser in ("parse_json", "exact_json") if is_exact_as_it_is else ("exact_json",):
+        parsers = ["parse_json", "exact_json"]
+        if field.is_number and not field.value.isdecimal():
+            parsers.remove("parse_json")  # it may round the number, or write it otherwise
+        for parser in parsers:
             document = result_of(call(parser, source), self._scope)
             if document is not None and isinstance(step.key, tuple):
                 lookups = JsonLookups(self._variables.typed, self._is_new, self._may_be_written)
                 with suppress(LookupError, TypeError):
                     expression, is_by_position = lookups.follow(call(parser, source), document, step.key)
-                    return Lookup(Join((expression,)) if field.is_number else expression, is_by_position)
+                    as_text = Join((expression,)) if field.is_number else expression
+                    return Lookup(as_text, is_by_position)
         return None
 
     def _html_step(self, page: _Reached, field: Field, steps: tuple[Step, ...]) -> Lookup | None:
+        """Return a lookup by a CSS selector, if all that the selector matches have the same value."""
         attribute = str(steps[1].key) if len(steps) > 1 else ""
         selector = page_lookups.element_selector(steps[0], attribute)
         if selector is None:
@@ -164,9 +178,8 @@ class Extractor:
 
     def _is_page_of_new_object(self) -> bool:
         """Return whether the page's own path has an id that the script has found, so that it shows no other object."""
-        found_ids = [
-            value for value in self._variables.recorded.values() if isinstance(value, str) and value.isdecimal()
-        ]
+        recorded = self._variables.recorded.values()
+        found_ids = [value for value in recorded if isinstance(value, str) and value.isdecimal()]
         return any(segment in found_ids for segment in self._producer.target.path.split("/"))
 
     def _rows(self, page: _Reached) -> list[_Reached]:
@@ -181,7 +194,10 @@ class Extractor:
         return rows
 
     def _by_anchor(self, outer: _Reached, node: Node | None) -> Iterator[Lookup]:
-        """Yield lookups by the text before the value: in a new object's row first, else where all matches agree."""
+        """Yield lookups by the text before the value.
+
+        A new object's row is searched before the whole text. Any other object's row is searched after it.
+        """
         if self._is_new:
             for row in self._rows(outer):
                 yield from self._searches(row, node, is_narrow=True)
@@ -191,22 +207,26 @@ class Extractor:
                 yield from self._searches(row, node, is_narrow=True)
 
     def _searches(self, outer: _Reached, node: Node | None, is_narrow: bool) -> Iterator[Lookup]:
-        """With `is_narrow`, the text is of the value's object alone, so any match will do."""
+        """Yield lookups that search the outer field's text for the value, in each of its encodings.
+
+        With `is_narrow`, the text is of the value's object alone, so any match will do.
+        """
         source = outer.lookup.expression
         after = "" if node is None or is_distinctive(self._value) else _lead_in(Mention(node, self._producer))
-        for spelling, codec in self._spellings(node):
-            if codec and spelling == outer.text:
+        for written, codec in self._written_forms(node):
+            if codec and written == outer.text:
                 yield Lookup(Recode("decode", codec, source), outer.lookup.is_by_position)
-            for pattern in patterns_for(outer.text, spelling, self._variables.redactor, after):
+            for pattern in patterns_for(outer.text, written, self._variables.redactor, after):
                 found = re.findall(pattern, outer.text)
-                if spelling not in found:
+                if written not in found:
                     continue
-                lookup = self._pick(source, pattern, found, spelling)
+                lookup = self._pick(source, pattern, found, written)
                 expression = Recode("decode", codec, lookup.expression) if codec else lookup.expression
-                is_by_position = lookup.is_by_position and not (is_narrow and found[0] == spelling)
+                is_by_position = lookup.is_by_position and not (is_narrow and found[0] == written)
                 yield Lookup(expression, is_by_position or outer.lookup.is_by_position)
 
     def _pick(self, source: Expression, pattern: str, found: list[str], wanted: str) -> Lookup:
+        """Return the lookup that picks the wanted match among those that the pattern has found."""
         if self._is_new and all(map(str.isdecimal, found)) and max(found, key=int) == wanted:
             return Lookup(call("highest", source, pattern))
         is_ambiguous = len(set(found)) > 1
@@ -215,27 +235,27 @@ class Extractor:
         position = -1 if found[-1] == wanted else found.index(wanted)
         return Lookup(call("search", source, pattern, position), is_by_position=True)
 
-    def _spellings(self, node: Node | None) -> Iterator[tuple[str, Codec | None]]:
+    def _written_forms(self, node: Node | None) -> Iterator[tuple[str, Codec | None]]:
         """Yield the ways in which a text may have the value, each with the codec that undoes it."""
         value = self._value
         # A live value may need the escapes of its place although the recorded one did not.
         usual_escapes = CODECS.get(node.field.via) if node and not _NEEDS_NO_ESCAPES.fullmatch(value) else None
-        if usual_escapes in CODECS.escapes and usual_escapes and can_be_written(usual_escapes):
+        if usual_escapes and usual_escapes in CODECS.escapes and can_be_written(usual_escapes):
             yield value, usual_escapes
         yield value, None
         for codec in CODECS.escapes + CODECS.alphabets:
-            spellings = []
+            forms = []
             with CODECS.guarding(codec.name), suppress(ValueError):
-                spellings = [variant.encode(value.encode()).decode() for variant in codec.variants()]
-            for spelling in dict.fromkeys(spellings):
-                if spelling != value and can_be_written(codec):
-                    yield spelling, codec
+                forms = [variant.encode(value.encode()).decode() for variant in codec.variants()]
+            for written in dict.fromkeys(forms):
+                if written != value and can_be_written(codec):
+                    yield written, codec
 
     def _may_be_written(self, text: str) -> bool:
         return not self._variables.redactor.would_hide(text)
 
     def _is_sound(self, expression: Expression) -> bool:
-        """Return whether it gives the value, holds no secret and no piece of the value, and survives a change."""
+        """Return whether it gives the value, holds no secret and no part of the value, and survives a change."""
         found = result_of(expression, self._scope)
         if not isinstance(found, str) or found.replace("\r\n", "\n") != self._value:
             return False
@@ -244,11 +264,16 @@ class Extractor:
             return False
         if not is_distinctive(self._value):
             return True
-        has_piece = any(piece in anchor for piece in _particular_pieces(self._value) for anchor in anchors)
-        return not has_piece and self._survives_change(expression)
+        for excerpt in _excerpts_with_digits(self._value):
+            if any(excerpt in anchor for anchor in anchors):
+                return False
+        return self._survives_change(expression)
 
     def _survives_change(self, expression: Expression) -> bool:
-        """Try it with a longer value in the reply. A reply that spells the value otherwise cannot be changed so."""
+        """Return whether the expression also finds a longer, changed value that is put into the reply.
+
+        It passes if the reply cannot be changed so: if that holds lengths, or has the value only in an encoding.
+        """
         changed = _changed(self._value)
         response = self._producer.response
         is_framed = ReplyPart("bytes") in subexpressions(expression)
@@ -264,6 +289,7 @@ class Extractor:
 
 
 def _outermost(field: Field) -> Expression:
+    """Return the expression for a response's body, header or cookie."""
     if not field.steps:
         return REPLY_TEXT
     kind, name = field.steps[0]
@@ -273,39 +299,47 @@ def _outermost(field: Field) -> Expression:
 
 
 def _protobuf_steps(steps: tuple[Step, ...], is_number: bool) -> Lookup | None:
-    """In a step's path, a field's number is a string. An int after it picks one value of a repeated field."""
+    """Return the lookup of a field in protobuf or gRPC, or None if its path has names in place of numbers.
+
+    In a step's path, a field's number is a string. An int after it picks one value of a repeated field.
+    """
     source: Expression = ReplyPart("bytes")
     for kind, key in steps:
         if kind == "frame" and isinstance(key, int):
             source = Item(call("grpc_messages", source), key)
         path = key if isinstance(key, tuple) else ()
-        for part, following in zip(path, (*path[1:], None), strict=False):
-            if isinstance(part, str) and not part.isdecimal():
+        for part, following in zip_longest(path, path[1:]):
+            if not isinstance(part, str):
+                continue
+            if not part.isdecimal():
                 return None
-            if isinstance(part, str):
-                source = Item(call("protobuf", source, int(part)), following if isinstance(following, int) else 0)
-    return Lookup(Join((source,)) if is_number else call("as_text", source))
+            position = following if isinstance(following, int) else 0
+            source = Item(call("protobuf", source, int(part)), position)
+    if is_number:
+        return Lookup(Join((source,)))
+    return Lookup(call("as_text", source))
 
 
 def _lead_in(place: Mention) -> str:
     """Return a pattern for what stands before a short value in this place, and tells it from others like it."""
     field = place.field
     if field.kind == "path":
-        return re.escape(place.context.removesuffix("/")) + r"\\?/"
+        return re.escape(place.context.removesuffix("/")) + r"\\?/"  # `issues/`, or `issues\/` in JSON
     if field.kind in ("query", "form"):
         return f"(?:{re.escape(field.name)}|{re.escape(quote(field.name))})="
     name = field.name or str(field.steps[-1].key).rpartition("/")[2]
-    return re.escape(name) + r"[^<]{1,60}?(?<![A-Za-z0-9])"
+    return re.escape(name) + r"[^<]{1,60}?(?<![A-Za-z0-9])"  # such as `note_id" value="`
 
 
-def _particular_pieces(value: str) -> list[str]:
-    """Return the stretches of a value that are no word, such as its prefix may be."""
-    pieces = [value[start : start + _PIECE_LENGTH] for start in range(min(len(value), 200) - _PIECE_LENGTH + 1)]
-    return [piece for piece in pieces if any(map(str.isdigit, piece))]
+def _excerpts_with_digits(value: str) -> list[str]:
+    """Return the short stretches of a value that have a digit. Those without may be a fixed prefix."""
+    last_start = min(len(value), _LONGEST_EXCERPTED) - _EXCERPT_LENGTH
+    excerpts = [value[start : start + _EXCERPT_LENGTH] for start in range(last_start + 1)]
+    return [excerpt for excerpt in excerpts if any(map(str.isdigit, excerpt))]
 
 
 def _changed(value: str) -> str:
     """Return a longer value with other characters of the same kinds."""
     shifted = value.translate(str.maketrans("0123456789abcdef", "1234567891bcdefa"))
     letters = "".join(filter(str.isalnum, shifted))
-    return letters[:4] + shifted
+    return letters[:_ADDED_LENGTH] + shifted

@@ -1,6 +1,7 @@
 """Gives each input of a request its expression, and the earlier steps the assignments that it needs."""
 
 import re
+from typing import NamedTuple
 
 from capsift.content.cookies import response_cookies
 from capsift.provenance.dependencies import Chain, Link
@@ -21,18 +22,30 @@ BODY = Variable("request_body")
 """Holds the body of the step's request, if a header is computed from that."""
 
 _CHARACTER_CLASSES = ("0-9a-f", "0-9A-F", "0-9a-z", "0-9A-Z", "0-9A-Za-z")
+# The fixed start of a random id: `req_` in `req_8f3a91c2`.
 _PREFIX = re.compile(r"[a-z]{1,10}[_-](?=.{8})")
+# A field's name that is itself a token: 16 hex digits or more, or 20 characters or more with three digits.
+_TOKEN_AS_NAME = re.compile(r"_?[0-9a-f]{16,}|(?=.*\d.*\d.*\d)\w{20,}")
+
+
+class _FormLookup(NamedTuple):
+    """Expressions for the HTML that has a form, and for the form's selector."""
+
+    page: Expression
+    selector: Expression
 
 
 class Holes:
+    """Finds the expression that fills each hole, and adds the assignments that it needs to the steps."""
+
     def __init__(self, chain: Chain, variables: Variables, steps: dict[int, Step], caveats: list[str]) -> None:
         """`steps` are those planned so far, by index. Caveats are appended to `caveats`."""
         self.history = chain.history
         self.variables = variables
         self._steps = steps
         self._caveats = caveats
-        self._form_lookups: dict[object, tuple[Expression, Expression] | None] = {}
-        self.stand_ins: set[str] = set()
+        self._form_lookups: dict[int, _FormLookup | None] = {}
+        self.taken_as_recorded: set[str] = set()
         """The variables that the rehearsal cannot compute, and takes as they were recorded."""
 
     def is_sent(self, index: int) -> bool:
@@ -46,7 +59,7 @@ class Holes:
         if source.basis == "form" and submission and submission.source_index in self._steps:
             field = self.form_field(link, submission, request_input.field.name)
             if field:
-                return call("with_crlf", field) if "\r\n" in source.value else field
+                return _with_line_breaks_of(source.value, field)
         if source.basis == "typed" and submission:
             return self._edited_text(link, submission, request_input)
         return self._of_source(source, link)
@@ -55,8 +68,7 @@ class Holes:
         if source.kind == "constant":
             return self.variables.literal(source.value)
         if source.kind == "response":
-            value = self._from_response(source)
-            return call("with_crlf", value) if "\r\n" in source.value else value
+            return _with_line_breaks_of(source.value, self._from_response(source))
         if source.kind == "user" or source.kind == "unknown":
             return self._from_user(source)
         if source.hashed or source.basis == "body":
@@ -66,6 +78,7 @@ class Holes:
         return self._generated(source, self._steps[link.exchange.index])
 
     def _from_user(self, source: ValueSource) -> Expression:
+        """Return the parameter for a value that the user gives. It is required if the value is secret or unknown."""
         variables = self.variables
         if source.kind == "unknown":
             return variables.required(
@@ -81,25 +94,26 @@ class Holes:
         return variables.required(source.value, source.name, key=(source.name, source.value) if is_namesake else None)
 
     def _generated(self, source: ValueSource, step: Step) -> Variable:
+        """Return the variable for a random value or a time, which is made before the first step that sends it."""
         is_time = source.recipe not in ("uuid", "random")
-        key = (source.value, step.index if is_time and source.name == "time" else None)
+        is_made_for_each_step = is_time and source.name == "time"
+        key = (source.value, step.index if is_made_for_each_step else None)
         variable = self.variables.get(key)
         if variable is None:
-            label = "now" if is_time and not source.name.strip("_") else source.name
-            variable = self.variables.declare(key, label if label != "time" else "now", source.value)
+            label = source.name
+            if label == "time" or (is_time and not label.strip("_")):
+                label = "now"
+            variable = self.variables.declare(key, label, source.value)
             step.before.append(Assignment(variable.name, _fresh_value(source)))
-            self.stand_ins.add(variable.name)
+            self.taken_as_recorded.add(variable.name)
         return variable
 
     def _from_response(self, source: ValueSource) -> Expression:
+        """Return the cookie or the variable that holds a value from a reply, or a parameter if none can."""
         assert source.producer
         place = source.producer.field
         if source.basis == "cookie" and all(index in self._steps for index in source.needs):
-            sent = dict.fromkeys(self.history.whole(source.producer.index).response.all_headers("set-cookie"))
-            is_escaped = not any(f"={source.value}" in header for header in sent)
-            is_base64 = source.value.endswith("=") or source.value.startswith("eyJ")
-            cookie = Cookie(place.name, self._has_namesakes(place.name))
-            return call("unquote", cookie) if is_escaped or is_base64 else cookie
+            return self._from_jar(place.name, source.value, source.producer.index)
 
         index = source.producer.index
         key = (source.value, index)
@@ -118,7 +132,17 @@ class Holes:
             self._caveats.append(f"{variable.name} is taken from {where} by its position, which may change.")
         return variable
 
-    def _has_namesakes(self, cookie_name: str) -> bool:
+    def _from_jar(self, name: str, value: str, setter_index: int) -> Expression:
+        """Return the cookie's live value, unescaped if the recorded one had escapes or a live one may have some."""
+        headers = self.history.whole(setter_index).response.all_headers("set-cookie")
+        is_escaped = not any(f"={value}" in header for header in headers)
+        is_base64 = value.endswith("=") or value.startswith("eyJ")  # which is how `{"` starts
+        cookie = Cookie(name, is_ambiguous=self._is_set_in_several_scopes(name))
+        if is_escaped or is_base64:
+            return call("unquote", cookie)
+        return cookie
+
+    def _is_set_in_several_scopes(self, cookie_name: str) -> bool:
         scopes = set()
         for index in self._steps:
             exchange = self.history.whole(index)
@@ -127,6 +151,7 @@ class Holes:
         return len(scopes) > 1
 
     def _underived(self, source: ValueSource, index: int, explanation: str) -> Variable:
+        """Return a parameter for a value that a script cannot take from its response, and add a caveat."""
         if self.variables.redactor.would_hide(source.value) or index in self._steps:
             variable = self.variables.required(source.value, source.name, f"required; see response {index}")
         else:
@@ -143,31 +168,34 @@ class Holes:
         return variable
 
     def _edited_text(self, link: Link, submission: Submission, typed: Input) -> Expression:
-        """If the user added to a text that the form held, only the addition is typed."""
+        """Return a typed text. If the user added to the lines that the form held, only the addition is a parameter."""
         control = submission.control_of(typed.field)
         sent = typed.source.value
         old = control.value if control else ""
         if "\r\n" in sent:
             old = values.with_crlf(old)
         is_document = "\n" in sent and bool(old.strip())
-        if is_document and (sent.startswith(old) or sent.endswith(old)) and submission.source_index in self._steps:
-            field = self.form_field(link, submission, typed.field.name)
-            addition = sent.removeprefix(old) if sent.startswith(old) else sent.removesuffix(old)
-            if field and not self.variables.redactor.would_hide(addition):
-                parts: list[Expression] = [
-                    call("with_crlf", field),
-                    self.variables.optional(addition, typed.source.name),
-                ]
-                return joined(parts if sent.startswith(old) else parts[::-1])
-        return self._from_user(typed.source)
+        is_appended = sent.startswith(old)
+        keeps_old_text = is_appended or sent.endswith(old)
+        if not (is_document and keeps_old_text and self.is_sent(submission.source_index)):
+            return self._from_user(typed.source)
+
+        field = self.form_field(link, submission, typed.field.name)
+        addition = sent.removeprefix(old) if is_appended else sent.removesuffix(old)
+        if not field or self.variables.redactor.would_hide(addition):
+            return self._from_user(typed.source)
+        live_text = call("with_crlf", field)
+        added = self.variables.optional(addition, typed.source.name)
+        if is_appended:
+            return joined([live_text, added])
+        return joined([added, live_text])
 
     def form_field(self, link: Link, submission: Submission, name: str) -> Expression | None:
         """Return what the live form has in this field, or None if a script cannot find the form."""
         found = self._form_lookup(link, submission)
         if found is None:
             return None
-        page, selector = found
-        fields = call("form_fields", page, selector)
+        fields = call("form_fields", found.page, found.selector)
         recorded = result_of(fields, self._scope_of(submission))
         if not recorded or recorded.get(name) != submission.form.controls[name].value:
             return None
@@ -181,13 +209,13 @@ class Holes:
                 before, _, after = name.partition(request_input.field.value)
                 return joined([before, self._of_source(request_input.source, link), after])
         hidden_names = submission.form.hidden_names
-        is_token = name in hidden_names and re.fullmatch(r"_?[0-9a-f]{16,}|(?=.*\d.*\d.*\d)\w{20,}", name)
-        found = self._form_lookup(link, submission) if is_token and submission.source_index in self._steps else None
-        if found is None:
-            return self.variables.key(name)
-        return self._assign_from_form(
-            submission, "field_name", call("hidden_name", *found, hidden_names.index(name)), name
-        )
+        is_token = name in hidden_names and _TOKEN_AS_NAME.fullmatch(name)
+        if is_token and self.is_sent(submission.source_index):
+            found = self._form_lookup(link, submission)
+            if found:
+                live_name = call("hidden_name", found.page, found.selector, hidden_names.index(name))
+                return self._assign_from_form(submission, "field_name", live_name, name)
+        return self.variables.key(name)
 
     def form_action(self, link: Link, submission: Submission) -> Variable | None:
         """Return the URL to which the live form is sent, or None if a script cannot tell the form from others."""
@@ -198,8 +226,8 @@ class Holes:
             found = self._form_lookup(link, submission)
             if found is None:
                 return None
-            action = call("urljoin", action, call("select", *found, "action"))
-            if not self._finds_only_this_action(found[1], submission):
+            action = call("urljoin", action, call("select", found.page, found.selector, "action"))
+            if not self._finds_only_this_action(found.selector, submission):
                 return None
         return self._assign_from_form(submission, "form_url", action, submission.form.action_url)
 
@@ -212,20 +240,20 @@ class Holes:
         index = submission.source_index
         variable = self.assign_after(index, (index, value), label, value, recorded)
         if submission.refetched_from:
-            self.stand_ins.add(variable.name)
+            self.taken_as_recorded.add(variable.name)
         return variable
 
     def _scope_of(self, submission: Submission) -> Scope:
         return Scope(self.variables.recorded, self.history.whole(submission.page.index))
 
-    def _form_lookup(self, link: Link, submission: Submission) -> tuple[Expression, Expression] | None:
-        """Return expressions for the HTML that has the form, and for the form's selector."""
-        key = ("form", link.exchange.index)
-        if key not in self._form_lookups:
+    def _form_lookup(self, link: Link, submission: Submission) -> _FormLookup | None:
+        """Return how a script finds the submitted form, or None if it cannot."""
+        index = link.exchange.index
+        if index not in self._form_lookups:
             page = self._html_of(submission)
             selector = self._pinned_selector(link, submission) or self._plain_selector(submission)
-            self._form_lookups[key] = (page, selector) if page and selector else None
-        return self._form_lookups[key]
+            self._form_lookups[index] = _FormLookup(page, selector) if page and selector else None
+        return self._form_lookups[index]
 
     def _html_of(self, submission: Submission) -> Expression | None:
         if submission.holder is None:
@@ -237,9 +265,14 @@ class Holes:
 
     def _plain_selector(self, submission: Submission) -> str | None:
         """Return a selector that matches the form alone or, failing that, it and the others of its kind."""
-        selectors = [each for each in page_lookups.form_selectors(submission) if self.variables.key(each) == each]
-        counts = {each: len(page_lookups.elements_matching(submission.html, each)) for each in selectors}
-        return min((each for each in selectors if counts[each]), key=counts.__getitem__, default=None)
+        match_counts = {}
+        for selector in page_lookups.form_selectors(submission):
+            if not self.variables.is_safe(selector):
+                continue
+            matches = page_lookups.elements_matching(submission.html, selector)
+            if matches:
+                match_counts[selector] = len(matches)
+        return min(match_counts, key=lambda selector: match_counts[selector], default=None)
 
     def _pinned_selector(self, link: Link, submission: Submission) -> Expression | None:
         """In a list with a form for each object, return a selector for the form of the request's object."""
@@ -277,6 +310,20 @@ def _fresh_value(source: ValueSource) -> Expression:
             prefix = _PREFIX.match(value)
             kept = prefix[0] if prefix else ""
             rest = value.removeprefix(kept)
-            fitting = [letters for letters in _CHARACTER_CLASSES if re.fullmatch(f"[{letters}]+", rest)]
-            return joined([kept, call("random_text", len(rest), (fitting or _CHARACTER_CLASSES[-1:])[0])])
+            return joined([kept, call("random_text", len(rest), _character_class_of(rest))])
     return call("utc_time", source.recipe)
+
+
+def _character_class_of(text: str) -> str:
+    """Return the narrowest class that has all of the text's characters, or else the widest."""
+    for letters in _CHARACTER_CLASSES:
+        if re.fullmatch(f"[{letters}]+", text):
+            return letters
+    return _CHARACTER_CLASSES[-1]
+
+
+def _with_line_breaks_of(recorded: str, value: Expression) -> Expression:
+    """Return the value with CRLF for its line breaks, if the recorded one has those."""
+    if "\r\n" in recorded:
+        return call("with_crlf", value)
+    return value

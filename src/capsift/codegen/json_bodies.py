@@ -15,6 +15,7 @@ from .holes import Holes
 from .json_lookups import JsonLookups
 from .templates import Templates
 
+# An integer as every language writes it, and short enough for Python to read: not `-0` or `007`.
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,600}")
 _IDENTIFYING_KEYS = ("id", "_id", "uuid", "uid", "key", "name", "slug", "title", "label", "path")
 
@@ -40,6 +41,7 @@ class JsonBodies:
         return True
 
     def data(self, node: Any, path: JsonPath = ()) -> Expression:
+        """Return an expression for the part of the recorded body that lies at this path."""
         if path in self._fresh_parts:
             return self._fresh_parts[path]
         if isinstance(node, dict):
@@ -51,10 +53,7 @@ class JsonBodies:
         value = self._templates.value(self._leaves[path])
         if isinstance(node, str):
             return value
-        if isinstance(node, int):
-            return node if value == str(node) else call("int", value)
-        is_plain = isinstance(node, Number) and value == node.text and repr(float(node)) == node.text
-        return node if is_plain else call("Number", value)
+        return _number(node, value)
 
     def _key(self, key: str) -> Expression:
         return self._variables.key(well_formed(key))
@@ -73,13 +72,14 @@ class JsonBodies:
         return self.data(body)
 
     def _fresh_document(self, document: Document) -> Expression | None:
+        """Return the variable that holds the live document, or None if no step reads it."""
         index = document.read.index
         if not self._holes.is_sent(index):
             self._notes.append(f"its body is the document of response {index} as it was recorded, and may be stale")
             return None
         path = document.path_in_response
         is_new = any(each.source.created_by is not None for each in self._link.inputs)
-        lookups = JsonLookups(self._variables.typed, is_new, lambda text: self._variables.key(text) == text)
+        lookups = JsonLookups(self._variables.typed, is_new, self._variables.is_safe)
         whole = json_in(self._holes.history.whole(index).response)
         lookup = lookups.follow(call("exact_json", REPLY_TEXT), whole, path)
         if lookup.is_by_position:
@@ -99,6 +99,7 @@ class JsonBodies:
     def _changed_object(
         self, written: dict[str, Any], path: JsonPath, read: dict[str, Any], fresh: Expression
     ) -> Table:
+        """Return the live object with the changed members. If one was removed, the others are listed one by one."""
         keeps_all_keys = read.keys() <= written.keys()
         members: list[tuple[Expression, Expression] | Spread] = [Spread(fresh)] if keeps_all_keys else []
         for key, member in written.items():
@@ -110,7 +111,10 @@ class JsonBodies:
         return Table(tuple(members))
 
     def _changed_list(self, written: list[Any], path: JsonPath, read: list[Any], fresh: Expression) -> Expression:
-        """Items are matched by their ids. New ones go before or after all that the live list has."""
+        """Return the live list with the recorded changes.
+
+        Items are matched by their ids. New ones go before or after all that the live list has.
+        """
         id_key = _identifying_key(written, read)
 
         def identity(item: Any) -> Any:
@@ -134,12 +138,15 @@ class JsonBodies:
                 kept = call("replaced", kept, live, self._changed(written[position], (*path, position), old, live))
 
         added = [position for position, each in enumerate(new_ids) if each not in old_ids]
+        if not added:
+            return kept
         first_old = next((position for position, each in enumerate(new_ids) if each in old_ids), 0)
         front = [self.data(written[position], (*path, position)) for position in added if position < first_old]
         back = [self.data(written[position], (*path, position)) for position in added if position >= first_old]
-        return Items((*front, Spread(kept), *back)) if added else kept
+        return Items((*front, Spread(kept), *back))
 
     def _live_item(self, fresh: Expression, old: Any, id_key: str) -> Expression:
+        """Return an expression for the live list's counterpart of a recorded item."""
         if not id_key:
             return self._variables.literal(old) if isinstance(old, str) else call("Number", str(old))
         for key, value in old.items():
@@ -147,11 +154,23 @@ class JsonBodies:
                 return Item(call("having", fresh, self._key(key), self._variables.typed[value]), -1)
         usable = [key for key in _IDENTIFYING_KEYS if isinstance(old.get(key), str | int)]
         shown = [key for key in usable if not self._variables.redactor.would_hide(str(old[key]))]
-        key = id_key if id_key in shown or not shown else shown[0]
+        key = id_key
+        if shown and id_key not in shown:
+            key = shown[0]  # the id is a secret, and this member is not
         return Item(call("having", fresh, key, self._variables.literal(str(old[key]))), 0)
 
 
+def _number(recorded: int | Number, text: Expression) -> Expression:
+    """Return the recorded number if it is a constant that prints as recorded, or else the text as a number."""
+    if isinstance(recorded, int):
+        return recorded if text == str(recorded) else call("int", text)
+    if isinstance(recorded, Number) and text == recorded.text and repr(float(recorded)) == recorded.text:
+        return recorded
+    return call("Number", text)
+
+
 def _is_same(one: Any, other: Any) -> bool:
+    """Return whether two JSON values are equal. Unlike in Python, `true` is not 1."""
     return one == other and isinstance(one, bool) == isinstance(other, bool)
 
 

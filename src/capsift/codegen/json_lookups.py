@@ -12,6 +12,8 @@ _NAMING_WORDS = ("name", "title", "label", "slug", "subject", "username", "key",
 
 
 class Lookup(NamedTuple):
+    """An expression that takes a value out of a live reply."""
+
     expression: Expression
     is_by_position: bool = False
     """Whether it takes one of several objects only by its place in a list."""
@@ -23,8 +25,10 @@ class JsonLookups(NamedTuple):
     is_new: bool
     """Whether the path leads into an object that the script has just created."""
     may_be_written: Callable[[str], bool]
+    """Tells whether a text is free of secrets."""
 
     def follow(self, start: Expression, document: Any, path: JsonPath) -> Lookup:
+        """Return a lookup of the path. `start` gives the live document, and `document` is the recorded one."""
         expression = start
         is_by_position = False
         node = document
@@ -40,11 +44,15 @@ class JsonLookups(NamedTuple):
         return Lookup(expression, is_by_position)
 
     def _object_in(self, items: Expression, recorded: list[Any], position: int, id_key: str) -> Lookup:
+        """Return a lookup of one object in a list: by a typed name, as the newest, by its name, or by position.
+
+        `id_key` is the member that is wanted from it.
+        """
         wanted = recorded[position]
         for key, value in wanted.items():
             if isinstance(value, str) and value in self.typed and self.may_be_written(key):
-                namesakes = call("having", items, key, self.typed[value])
-                return Lookup(_newest(namesakes, recorded, position, id_key))
+                with_typed_name = call("having", items, key, self.typed[value])
+                return Lookup(_newest(with_typed_name, recorded, position, id_key))
         if self.is_new:
             is_highest = _has_highest_id(recorded, position, id_key)
             return Lookup(_newest(items, recorded, position, id_key), len(recorded) > 1 and not is_highest)
@@ -57,7 +65,10 @@ class JsonLookups(NamedTuple):
 
 
 def _newest(items: Expression, recorded: list[Any], position: int, id_key: str) -> Expression:
-    """A script that is run again makes another object of the same name, and must take that one."""
+    """Return an expression for the newest of the items, by its id or by the recorded list's order.
+
+    A script that is run again makes another object of the same name, and must take that one.
+    """
     if _has_highest_id(recorded, position, id_key):
         return call("newest", items, id_key)
     is_newest_first = position == 0 and len(recorded) > 1
@@ -70,8 +81,11 @@ def _has_highest_id(recorded: list[Any], position: int, id_key: str) -> bool:
 
 
 def _rank_as_name(key: str) -> int:
-    last_word = (words_of(key) or [""])[-1]
-    return _NAMING_WORDS.index(last_word) if last_word in _NAMING_WORDS else len(_NAMING_WORDS)
+    """Return the position of the key's last word among the naming words. Any other key ranks after them all."""
+    words = words_of(key)
+    if words and words[-1] in _NAMING_WORDS:
+        return _NAMING_WORDS.index(words[-1])
+    return len(_NAMING_WORDS)
 
 
 def _is_only_one_with(recorded: list[Any], key: str, value: str) -> bool:

@@ -26,6 +26,7 @@ Code: TypeAlias = str | Group
 
 
 def flat(code: Code) -> str:
+    """Return the code on one line, however long."""
     if isinstance(code, str):
         return code
     if code.on_one_line:
@@ -68,7 +69,7 @@ def lines_of(code: Code, indent: str = "", step: str = "    ", may_align: bool =
 
 
 def _item_lines(group: Group, ending: str, indent: str, step: str, may_align: bool) -> list[str]:
-    """`ending` follows the last item."""
+    """Return the lines of a group's items, without its opening bracket. `ending` follows the last item."""
     lines: list[str] = []
     has_room = False
     for position, item in enumerate(group.items, 1):
@@ -94,7 +95,7 @@ def chunks_of(text: str | bytes, longest: int = 80) -> list[str | bytes]:
 
 
 def _length_of_first_chunk(text: str | bytes, longest: int) -> int:
-    """A chunk that must be cut ends after the last separator in its second half, if it has one."""
+    """Return where to cut: after a line break, or after the last separator in the second half, or at the limit."""
     width = 0
     after_separator = 0
     for position in range(len(text)):

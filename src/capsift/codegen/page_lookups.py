@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from capsift.content.field import Step
 from capsift.content.forms import unquote
@@ -17,9 +17,14 @@ if TYPE_CHECKING:
 
 _PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z_-]*")
 _STATE_CLASS = re.compile(r"(?i)odd|even|first|last|active|selected|current|new|open")
-_PART_OF_URL = re.compile(r"[^;?&]+[;?&]?")
+_PART_OF_URL = re.compile(r"[^;?&]+[;?&]?")  # `/stop?` and `app=shop` in `/stop?app=shop`
 _ROW_TAGS = ("tr", "li", "article", "option")
 _MAX_ELEMENTS = 8
+
+
+class _Row(NamedTuple):
+    element: "LexborNode"
+    label: str
 
 
 def _quoted(text: str) -> str:
@@ -28,6 +33,7 @@ def _quoted(text: str) -> str:
 
 
 def with_attribute(tag: str, attribute: str, value: str) -> str:
+    """Return a selector such as `input[name=token]`, with quotes around the value only if it needs them."""
     is_plain = _PLAIN_WORD.fullmatch(value.lstrip("_"))
     return f"{tag}[{attribute}={value if is_plain else _quoted(value)}]"
 
@@ -35,10 +41,10 @@ def with_attribute(tag: str, attribute: str, value: str) -> str:
 def element_selector(element: Step, attribute: str) -> str | None:
     """Return a selector for the element of a field, if that has a name or an attribute of the app's own."""
     tag, has_name, condition = str(element.key).partition("[")
-    if not _PLAIN_WORD.fullmatch(tag.rstrip("123456")):
+    if not _PLAIN_WORD.fullmatch(tag.rstrip("123456")):  # as in `h1`
         return None
     naming_attribute, _, name = condition.removesuffix("]").partition("=")
-    has_number = naming_attribute == "id" and re.search(r"[-_]\d+$", name)
+    has_number = naming_attribute == "id" and re.search(r"[-_]\d+$", name)  # as in `row-7`
     if has_name and not has_number:
         return with_attribute(tag, naming_attribute, name)
     if "-" in attribute and _PLAIN_WORD.fullmatch(attribute):
@@ -62,24 +68,33 @@ def rows_around(html: str, value: str, labels: list[str]) -> Iterator[tuple[str,
     for element in elements_matching(html, "body *"):
         if any(whole_value.search(unquote(text or "")) for text in element.attributes.values()):
             holders.append(element)
-    found = [row for holder in holders for row in _smallest_row(holder, labels)]
-    found.sort(key=lambda row: len(row[0].html or ""))
-    for row, label in found[:_MAX_ELEMENTS]:
-        yield _row_selector(row), label
+    rows = []
+    for holder in holders:
+        row = _smallest_row(holder, labels)
+        if row:
+            rows.append(row)
+    rows.sort(key=lambda row: len(row.element.html or ""))
+    for element, label in rows[:_MAX_ELEMENTS]:
+        yield _row_selector(element), label
 
 
-def _smallest_row(element: "LexborNode", labels: list[str]) -> "list[tuple[LexborNode, str]]":
+def _smallest_row(element: "LexborNode", labels: list[str]) -> _Row | None:
+    """Return the element itself or its nearest ancestor that shows one of the labels."""
     row: LexborNode | None = element
     while row is not None and row.tag != "body":
         text = row.text()
-        shown = [label for label in labels if label in text] if labels else text.strip().splitlines()[:1]
+        if labels:
+            shown = [label for label in labels if label in text]
+        else:
+            shown = text.strip().splitlines()
         if shown:
-            return [(row, shown[0].strip())]
+            return _Row(row, shown[0].strip())
         row = row.parent
-    return []
+    return None
 
 
 def _row_selector(row: "LexborNode") -> str:
+    """Return the row's tag and, unless that is a row's own tag, its first class that names no state."""
     tag = row.tag or "*"
     if tag not in _ROW_TAGS:
         for name in (row.attributes.get("class") or "").split():
@@ -115,9 +130,12 @@ def _by_fixed_parts_of_action(action: str) -> str:
     """Return a selector that tells a row's form from the others, as `/stop;` and `app=shop&` may do together."""
     selector = "form"
     for part in _PART_OF_URL.finditer(action):
-        if not any(map(str.isdigit, part[0])) and not is_distinctive(part[0].rpartition("=")[2].rstrip(";?&")):
-            is_last = part.end() == len(action)
-            selector += f"[action{'$=' if is_last else '*='}{_quoted(part[0])}]"
+        text = part[0]
+        value = text.rpartition("=")[2].rstrip(";?&")
+        if any(map(str.isdigit, text)) or is_distinctive(value):
+            continue
+        operator = "$=" if part.end() == len(action) else "*="
+        selector += f"[action{operator}{_quoted(text)}]"
     return selector
 
 
@@ -128,6 +146,7 @@ def pinned_by_field(name: str, value: Expression) -> Expression:
 
 def pinned_by_action(action: str, recorded: str, value: Expression) -> Expression | None:
     """Return a selector for the form whose action holds this value, in the place where it held the recorded one."""
+    # For the 7 of `/notes/7/edit`, the groups are `notes/` and `/`.
     place = re.search(rf"([A-Za-z_-]*[/=]){re.escape(recorded)}(?:([/?&])|$)", action)
     if place is None:
         return None

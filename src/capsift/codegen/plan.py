@@ -125,12 +125,20 @@ class Plan:
 
     @property
     def environment(self) -> dict[str, str]:
+        """The purpose of each environment variable that the script reads, by its name."""
         return {parameter.environment_name: parameter.purpose for parameter in self.parameters}
 
 
 def variables_used(steps: list[Step]) -> set[str]:
-    return {each.name for step in steps for each in step.expressions() if isinstance(each, Variable)}
+    """Return the names of the variables that the steps read."""
+    names = set()
+    for step in steps:
+        for expression in step.expressions():
+            if isinstance(expression, Variable):
+                names.add(expression.name)
+    return names
 
 
 def variables_assigned(steps: list[Step]) -> list[str]:
+    """Return the names of the variables that the steps assign, in order."""
     return [assignment.name for step in steps for assignment in step.before + step.after]

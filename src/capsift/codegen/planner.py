@@ -13,20 +13,22 @@ from capsift.redaction.names import Suspicion, suspicion_of
 from capsift.redaction.redactor import Redactor
 from capsift.wording import visible
 
+from .expectations import expected_of
 from .expressions import Expression
 from .holes import Holes
 from .plan import Plan, Step, variables_assigned, variables_used
 from .rehearsal import rehearse
 from .reserved import reserved_names
 from .script import http_scheme, snake_case
-from .signs import expected_of
 from .steps import StepPlanner
 from .variables import Variables
 
+# Segments of a path that say nothing about what a request does.
 _NAMELESS_SEGMENTS = re.compile(r"api|rest|v\d*|index|php|json|html?")
 
 
 def make_plan(chain: Chain, redactor: Redactor) -> Plan:
+    """Return the plan for a script that sends the chain, with a caveat for each check that fails."""
     return _Planner(chain, redactor).plan()
 
 
@@ -50,7 +52,7 @@ class _Planner:
         # Signs come last, since they must leave out the value of every variable.
         for link in chain.links:
             is_target = link is chain.last
-            expected = expected_of(link, chain.history, self._variables, self._ends_login(link), is_target)
+            expected = expected_of(link, chain.history, self._variables, self._answers_login(link), is_target)
             self._steps[link.exchange.index].expected = expected
         for note, indexes in self._requests_by_note.items():
             subject = "Request" if len(indexes) == 1 else "Requests"
@@ -86,14 +88,16 @@ class _Planner:
             self._incomplete.add(index)
 
     def _rehearse(self, steps: list[Step]) -> None:
-        names = self._holes.stand_ins | {parameter.name for parameter in self._variables.parameters}
+        """Add a caveat for each request that comes out otherwise than recorded, unless it has one that says why."""
+        names = self._holes.taken_as_recorded | {parameter.name for parameter in self._variables.parameters}
         given = {name: self._variables.recorded[name] for name in names}
         for index, part in rehearse(self._chain, steps, self._origin, given):
             if index not in self._incomplete:
                 shown = self._variables.redactor.text(part)
                 self._caveats.append(f"Request {index}: run against the recording, its {shown} comes out otherwise.")
 
-    def _ends_login(self, link: Link) -> bool:
+    def _answers_login(self, link: Link) -> bool:
+        """Return whether the link is a login, or a page that a login's redirects led to."""
         start = self._chain.history.first_hop(link.exchange).index
         return any(each.is_login and each.exchange.index == start for each in self._chain.links)
 
@@ -102,14 +106,7 @@ class _Planner:
         links = self._chain.links
         if self._chain.last.is_login:
             return 0
-        credential_givers: set[int] = set()
-        for link in links:
-            for request_input in link.inputs:
-                source = request_input.source
-                is_authorization = request_input.field.where.endswith("authorization")
-                is_session = source.basis == "cookie" and suspicion_of(source.name) is not Suspicion.PASSWORD
-                if is_authorization or is_session:
-                    credential_givers.update(source.needs)
+        credential_givers = _credential_givers(links)
         length = 0
         for position, link in enumerate(links[: links.index(self._chain.last)], 1):
             continues_login = link.context.continues is not None and position == length + 1 and length > 0
@@ -119,17 +116,19 @@ class _Planner:
         return length
 
     def _action_name(self, steps: list[Step]) -> str:
+        """Return a name for the script's function, such as `post_issues_new`."""
         if self._chain.last.is_login:
             return "login"
         exchange = self._chain.last.exchange
         name = snake_case(" ".join([exchange.method.lower(), *self._words_for(exchange)]))
         taken = reserved_names() | set(variables_assigned(steps)) | set(self._variables.recorded)
-        is_usable = "_" in name and name not in taken and self._variables.key(name) == name
+        is_usable = "_" in name and name not in taken and self._variables.is_safe(name)
         return name if is_usable else "send_request"
 
     def _words_for(self, exchange: Exchange) -> list[str]:
-        """Return the last two words that say what a request does."""
-        routes = [value for _, value in form_pairs(exchange.target.query) if "/" in value]
+        """Return the last two words of the request's route or, if that has none, the last word in its query."""
+        query_values = [value for _, value in form_pairs(exchange.target.query)]
+        routes = [value for value in query_values if "/" in value]
         varying = {each.field.value for each in self._chain.last.inputs if each.source.kind != "constant"}
         segments = "/".join([exchange.target.path, *routes]).split("/") + rpc.operation(exchange).split()[-1:]
         words = []
@@ -138,8 +137,23 @@ class _Planner:
             is_word = re.fullmatch(r"[A-Za-z_-]+", word) and not _NAMELESS_SEGMENTS.fullmatch(word)
             if is_word and segment not in varying and not self._variables.redactor.would_hide(word):
                 words.append(word)
-        plain_values = [value for _, value in form_pairs(exchange.target.query) if value.isalpha() and value.islower()]
-        return words[-2:] or [value for value in plain_values if value not in varying][-1:]
+        if words:
+            return words[-2:]
+        query_words = [value for value in query_values if value.isalpha() and value.islower() and value not in varying]
+        return query_words[-1:]
+
+
+def _credential_givers(links: list[Link]) -> set[int]:
+    """Return the indexes of the requests whose replies give a cookie or an Authorization header that is sent."""
+    indexes: set[int] = set()
+    for link in links:
+        for request_input in link.inputs:
+            source = request_input.source
+            is_authorization = request_input.field.where.endswith("authorization")
+            is_session = source.basis == "cookie" and suspicion_of(source.name) is not Suspicion.PASSWORD
+            if is_authorization or is_session:
+                indexes.update(source.needs)
+    return indexes
 
 
 def _may_exchange_credentials(link: Link) -> bool:
@@ -150,24 +164,35 @@ def _may_exchange_credentials(link: Link) -> bool:
 
 
 def _take_shared_headers(steps: list[Step]) -> list[tuple[str, str]]:
-    """Remove from the steps, and return, the most common constant value of each header that all of them have once."""
+    """Remove from the steps, and return, the usual values of the headers that describe the client."""
+    shared_names = ["user-agent", "accept-language"]
+    if len(steps) > 1:
+        shared_names.append("accept")
     shared = []
     for name, _ in list(steps[0].headers):
-        values_by_step = [[value for other, value in step.headers if other == name] for step in steps]
-        if not isinstance(name, str) or name.startswith("content-") or any(len(each) != 1 for each in values_by_step):
+        if not isinstance(name, str) or name not in shared_names:
             continue
-        values: list[Expression] = [each[0] for each in values_by_step]
-        commonest = max(values, key=values.count)
-        is_of_client = name in ("user-agent", "accept-language")
-        if isinstance(commonest, str) and (is_of_client or (name == "accept" and len(steps) > 1)):
+        commonest = _commonest_value(name, steps)
+        if isinstance(commonest, str):
             shared.append((name, commonest))
             for step in steps:
                 step.headers = [header for header in step.headers if header != (name, commonest)]
     return shared
 
 
+def _commonest_value(header_name: str, steps: list[Step]) -> Expression:
+    """Return the header's most common value, or None unless every step has the header exactly once."""
+    values = []
+    for step in steps:
+        own_values = [value for name, value in step.headers if name == header_name]
+        if len(own_values) != 1:
+            return None
+        values += own_values
+    return max(values, key=values.count)
+
+
 def _drop_repeated_cookies(steps: list[Step]) -> None:
-    """A cookie that has been put into the jar stays there."""
+    """Remove from each step the cookies that an earlier one has put into the jar with the same value."""
     in_jar: dict[tuple[str, str], Expression] = {}
     for step in steps:
         step.cookies = [(name, value) for name, value in step.cookies if in_jar.get((step.host, name)) != value]

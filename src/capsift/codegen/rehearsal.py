@@ -43,7 +43,9 @@ def rehearse(chain: Chain, steps: list[Step], origin: str, given: Mapping[str, A
 def _differing_parts(step: Step, origin: str, scope: Scope, is_document: bool) -> Iterator[str]:
     recorded = scope.exchange
     url = str(result_of(step.url, scope))
-    if _normal_url(origin + url if url.startswith("/") else url) != _normal_url(recorded.url):
+    if url.startswith("/"):
+        url = origin + url
+    if _normal_url(url) != _normal_url(recorded.url):
         yield "URL"
     for name, value in step.headers:
         known_name = str(result_of(name, scope))
@@ -60,6 +62,7 @@ def _normal_url(text: str) -> tuple[str, str, bytes]:
 
 
 def _is_recorded_body(body: Expression, scope: Scope, recorded: Exchange, is_document: bool) -> bool:
+    """Return whether the expression gives the recorded body, but for its escapes and the order of JSON keys."""
     result = result_of(body, scope)
     if not isinstance(result, str | bytes):
         return False

@@ -28,7 +28,7 @@ class Script:
     environment: dict[str, str]
     """The variables that it reads, each with whether it is required and why."""
     caveats: list[str]
-    """What could not be derived or is frozen, what failed a check, and which bodies the capture damaged."""
+    """What could not be derived or is sent as recorded, what failed a check, and which bodies are damaged."""
     left_out: list[int] = field(default_factory=list)
     """The indexes of the earlier writes that it does not send."""
     path: Path | None = None

@@ -3,11 +3,13 @@
 import re
 
 from capsift.content.cookies import domain_matches, response_cookies, sent_cookies
+from capsift.content.field import Field
 from capsift.content.walk import header_fields, url_fields
 from capsift.model import BodyState, Url
 from capsift.provenance.dependencies import Link
 from capsift.provenance.history import is_same_url, is_write
 from capsift.provenance.inputs import is_automatic, is_in_body
+from capsift.provenance.value_sources import Input, ValueSource
 from capsift.wording import quoted
 
 from .bodies import BodyPlanner, as_raw
@@ -45,11 +47,11 @@ class StepPlanner:
         self._has_live_url = False
 
     def plan(self, is_target: bool) -> None:
+        """Fill in the step. `is_target` says that it is the request which the script is made for."""
         step = self._step
         step.method = self._variables.literal(self._exchange.method)
-        step.host = (
-            "" if self._variables.redactor.would_hide(self._exchange.target.host) else self._exchange.target.host
-        )
+        host = self._exchange.target.host
+        step.host = "" if self._variables.redactor.would_hide(host) else host
         step.authentication = self._authentication()
         step.body = self._body()
         step.headers = self._headers(is_target)
@@ -57,18 +59,19 @@ class StepPlanner:
         self.is_incomplete = bool(self.notes)
         step.cookies = self._cookies_outside_the_jar()
         self._note_what_is_lost()
-        self._note_what_is_frozen()
+        self._note_doubtful_inputs()
 
     def _authentication(self) -> Authentication | None:
+        """Return the authentication that the script computes, with parameters for its credentials."""
         computed = self._link.context.authentication
         if computed is None:
             return self._captured_basic()
         variables = self._variables
-        key = (computed.scheme, self._exchange.target.address if computed.scheme != "aws" else "")
         if computed.scheme == "aws":
-            key_id = variables.required(computed.user, "aws_access_key_id", key=(*key, "id"))
-            secret = variables.required("", "aws_secret_access_key", key=(*key, "secret"))
+            key_id = variables.required(computed.user, "aws_access_key_id", key=("aws", "", "id"))
+            secret = variables.required("", "aws_secret_access_key", key=("aws", "", "secret"))
             return Authentication("aws", key_id, secret, computed.region, computed.service)
+        key = (computed.scheme, self._exchange.target.address)  # each server has credentials of its own
         if computed.user and not variables.redactor.would_hide(computed.user):
             user = variables.optional(computed.user, "username")
         else:
@@ -94,7 +97,9 @@ class StepPlanner:
         origin = f"{http_scheme(url)}://{url.address}"
         is_under_origin = origin == self._origin and not url.path.startswith("//")
         has_bare_question_mark = self._exchange.url.partition("#")[0].endswith("?")
-        text = origin + url.target + ("?" if has_bare_question_mark and not url.query else "")
+        text = origin + url.target
+        if has_bare_question_mark and not url.query:
+            text += "?"
         first, *others = self._templates.with_holes(text, list(url_fields(text)))
         if is_under_origin:
             first = Piece(first.text.removeprefix(origin))
@@ -110,10 +115,7 @@ class StepPlanner:
         submission = context.submission
         if submission is None or not is_write(self._exchange):
             return None
-        in_url = [
-            each.source for each in self._link.inputs if each.field.steps[:1] and _is_in_url(each.field.steps[0].kind)
-        ]
-        is_from_page = any(source.doubt or (source.kind != "constant" and not source.created_by) for source in in_url)
+        is_from_page = any(_may_come_from_page(source) for source in _sources_in_url(self._link))
         if is_from_page and is_same_url(submission.form.action_url, self._exchange.url):
             return self._holes.form_action(self._link, submission)
         return None
@@ -139,18 +141,20 @@ class StepPlanner:
         recorded = [(name.lower(), value) for name, value in request.headers if _HEADER_NAME.fullmatch(name)]
         if request.body.data and request.content_type and not request.header("content-type"):
             recorded.append(("content-type", request.content_type))
-        computed = [
-            each.field.name for each in self._link.inputs if self._is_left_out(each.source.basis, each.field.value)
-        ]
+        left_out = [each.field.name for each in self._link.inputs if self._is_left_out(each)]
         headers: list[tuple[Expression, Expression]] = []
         for name, value in recorded:
             is_validator = name in _CACHE_VALIDATORS and self._exchange.method == "GET" and not is_target
-            if self._is_sent_by_the_script(name, value) and name not in computed and not is_validator:
+            if self._is_sent_by_the_script(name, value) and name not in left_out and not is_validator:
                 headers.append((self._variables.literal(name), self._header(name, value)))
         return headers
 
-    def _is_left_out(self, basis: str, value: str) -> bool:
-        return basis == "computed" or (basis == "signature" and self._variables.redactor.would_hide(value))
+    def _is_left_out(self, request_input: Input) -> bool:
+        """Return whether the script's authentication computes it, or it is a signature that must not be shown."""
+        basis = request_input.source.basis
+        if basis == "signature":
+            return self._variables.redactor.would_hide(request_input.field.value)
+        return basis == "computed"
 
     def _is_sent_by_the_script(self, name: str, value: str) -> bool:
         """Return whether the script must set this header itself. Cookies are left to the jar."""
@@ -192,29 +196,40 @@ class StepPlanner:
                 return self._holes.assign_after(index, (index, "url"), "page_url", ReplyPart("url"), None)
         page = Url.parse(referer)
         origin = f"{page.scheme}://{page.address}"
-        shown = [url for url in (referer, origin + page.path) if not self._variables.redactor.would_hide(url)]
-        return shown[0] if shown else self._variables.literal(f"{origin}/")
+        for url in (referer, origin + page.path):
+            if not self._variables.redactor.would_hide(url):
+                return url
+        return self._variables.literal(f"{origin}/")
 
     def _cookies_outside_the_jar(self) -> list[tuple[str, Expression]]:
-        cookies = []
+        """Return the sent cookies that the script must put into the jar itself."""
+        cookies: list[tuple[str, Expression]] = []
         for header in self._exchange.request.all_headers("cookie"):
             for field, (name, raw) in zip(header_fields([("cookie", header)]), sent_cookies(header), strict=True):
-                inputs = self._templates.inputs_in(field)
-                is_set_by_server = any(
-                    each.source.basis == "cookie" and each.field.steps == field.steps for each in inputs
-                )
-                if (is_set_by_server and self._is_in_the_jar(name)) or self._variables.key(name) != name:
-                    continue
-                if any(each.source.basis == "script" for each in inputs):
-                    self.notes.append(f"the cookie {quoted(name)} is written by the app's script, and is left out")
-                elif inputs and not is_set_by_server:
-                    value = self._templates.value(field)
-                    cookies.append((name, call("quote", value, "") if field.via else value))
-                elif not self._variables.redactor.would_hide(raw, name=name):
-                    cookies.append((name, raw))
-                elif any(each.source.needs for each in inputs):
-                    cookies.append((name, self._variables.required(raw, name, "required; no step sets this cookie")))
+                value = self._cookie_value(field, name, raw)
+                if value is not None:
+                    cookies.append((name, value))
         return cookies
+
+    def _cookie_value(self, field: Field, name: str, raw: str) -> Expression | None:
+        """Return the value to give a cookie, or None if a reply sets it or it is left out. `raw` is as it was sent."""
+        inputs = self._templates.inputs_in(field)
+        is_set_by_server = any(each.source.basis == "cookie" and each.field.steps == field.steps for each in inputs)
+        if is_set_by_server and self._is_in_the_jar(name):
+            return None
+        if not self._variables.is_safe(name):
+            return None
+        if any(each.source.basis == "script" for each in inputs):
+            self.notes.append(f"the cookie {quoted(name)} is written by the app's script, and is left out")
+            return None
+        if inputs and not is_set_by_server:
+            value = self._templates.value(field)
+            return call("quote", value, "") if field.via else value
+        if not self._variables.redactor.would_hide(raw, name=name):
+            return raw
+        if any(each.source.needs for each in inputs):
+            return self._variables.required(raw, name, "required; no step sets this cookie")
+        return None
 
     def _is_in_the_jar(self, name: str) -> bool:
         host = self._exchange.target.host
@@ -233,13 +248,13 @@ class StepPlanner:
         if self._exchange.status == 101:
             self.notes.append("it opens a WebSocket, which this program does not speak")
 
-    def _note_what_is_frozen(self) -> None:
+    def _note_doubtful_inputs(self) -> None:
+        """Add a note for each input that the script cannot compute, cannot rebuild, or may have misjudged."""
         redactor = self._variables.redactor
         for request_input in self._link.inputs:
             field = request_input.field
             source = request_input.source
-            outermost_kind = field.steps[0].kind if field.steps else "body"
-            if (self._has_live_url and _is_in_url(outermost_kind)) or outermost_kind == "cookie":
+            if _outermost_kind(field) == "cookie" or (self._has_live_url and _is_in_url(field)):
                 continue
             place = quoted(redactor.text(field.where))
             if source.basis == "signature":
@@ -254,16 +269,27 @@ class StepPlanner:
                 self.notes.append(f"{place} is encoded in a way that cannot be rebuilt, and is sent as captured")
 
 
-def _is_in_url(kind: str) -> bool:
-    return kind in ("path", "query", "fragment", "url")
+def _outermost_kind(field: Field) -> str:
+    return field.steps[0].kind if field.steps else "body"
+
+
+def _is_in_url(field: Field) -> bool:
+    return _outermost_kind(field) in ("path", "query", "fragment", "url")
+
+
+def _sources_in_url(link: Link) -> list[ValueSource]:
+    return [each.source for each in link.inputs if _is_in_url(each.field)]
+
+
+def _may_come_from_page(source: ValueSource) -> bool:
+    """Return whether a part of a form's URL may change, other than as the id of an object that the script creates."""
+    if source.doubt:
+        return True
+    return source.kind != "constant" and not source.created_by
 
 
 def _has_holes_in_url(link: Link) -> bool:
-    for request_input in link.inputs:
-        steps = request_input.field.steps
-        if steps and _is_in_url(steps[0].kind) and request_input.source.kind != "constant":
-            return True
-    return False
+    return any(source.kind != "constant" for source in _sources_in_url(link))
 
 
 def _percent_encoded(text: str) -> str:

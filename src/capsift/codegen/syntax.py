@@ -10,7 +10,9 @@ from capsift.content.field import Field
 
 Syntax = Literal["path", "form", "json", "xml", "plain"]
 
-_JSON_TOKEN = re.compile(r'"((?:[^"\\]|\\.)*+)"(\s*:)?|-?[0-9][0-9.eE+-]*', re.DOTALL)
+# A string, with the colon after it if it is a key, or a number: `"id":`, `"ab\"c"`, `-1.5e3`.
+_JSON_TOKEN = re.compile(r'"(?P<string>(?:[^"\\]|\\.)*+)"(?P<colon>\s*:)?|-?[0-9][0-9.eE+-]*', re.DOTALL)
+# One escape or one plain character in each syntax, such as `%2F`, `\n` or `&amp;`.
 _UNITS = {
     "path": re.compile(r"%[0-9A-Fa-f]{2}|.", re.DOTALL),
     "form": re.compile(r"%[0-9A-Fa-f]{2}|.", re.DOTALL),
@@ -62,6 +64,7 @@ def _url_spans(fields: list[Field], url: str) -> Iterator[Span]:
 
 
 def _pair_spans(fields: list[Field], text: str, start: int, separator: str) -> Iterator[Span]:
+    """Yield the span of each field's value among the `name=value` pairs from `start` on."""
     pairs = re.compile(f"[^{separator}]+").finditer(text, start)
     for field, pair in zip(fields, pairs, strict=False):
         name, equals_sign, _ = pair[0].partition("=")
@@ -72,41 +75,52 @@ def _pair_spans(fields: list[Field], text: str, start: int, separator: str) -> I
 
 
 def _json_spans(fields: list[Field], text: str) -> Iterator[Span]:
-    tokens = [token for token in _JSON_TOKEN.finditer(text) if not token[2]]  # those before a colon are keys
+    """Yield the span of each string and number, or nothing unless there is one for each field."""
+    tokens = [token for token in _JSON_TOKEN.finditer(text) if not token["colon"]]
     if len(tokens) == len(fields):
         for field, token in zip(fields, tokens, strict=True):
-            if token[1] is None:
+            if token["string"] is None:
                 yield Span(field, *token.span(), "plain")
             else:
-                yield Span(field, *token.span(1), "json")
+                yield Span(field, *token.span("string"), "json")
 
 
 def _searched_spans(fields: list[Field], text: str) -> Iterator[Span]:
-    """Find each value after its name, going forward through the text."""
+    """Yield the span of each value that is found after its name, going forward through the text."""
     position = 0
     for field in fields:
-        last_step = str(field.steps[-1].key)
-        name = re.split("[/@]", last_step)[-1] if field.kind == "xml" else field.name
-        lead_in = max(text.find(name, position), position)
-        if field.kind == "multipart":
-            lead_in = text.find("\r\n\r\n", text.find(f'name="{name}"', position))
+        if not field.value:
+            continue
         in_xml = field.kind == "xml"
-        found = re.compile(_pattern_for(field.value, in_xml)).search(text, max(lead_in, 0)) if field.value else None
+        pattern = re.compile(_pattern_for(field.value, in_xml))
+        found = pattern.search(text, _start_of_search(field, text, position))
         if found:
             is_escaped = in_xml and not text.endswith("CDATA[", 0, found.start())
             yield Span(field, *found.span(), "xml" if is_escaped else "plain")
             position = found.end()
 
 
+def _start_of_search(field: Field, text: str, position: int) -> int:
+    """Return where the field's name next stands or, for a part of a multipart body, where its headers end."""
+    name = field.name
+    if field.kind == "multipart":
+        name_start = text.find(f'name="{name}"', position)
+        return max(text.find("\r\n\r\n", name_start), 0)
+    if field.kind == "xml":
+        name = re.split("[/@]", str(field.steps[-1].key))[-1]
+    return max(text.find(name, position), position)
+
+
 def _pattern_for(value: str, in_xml: bool) -> str:
+    """Return a pattern for the value. In XML, it must lie between delimiters, and may have entities."""
     if not in_xml:
-        return whole(value)
+        return whole_value_pattern(value)
     escaped = "".join(r"(?:&#?\w+;|[\"'>&<])" if each in "\"'>&<" else re.escape(each) for each in value)
     return rf"""(?<=[>"'\[\s]){escaped}(?=[<"'\]\s])"""
 
 
-def whole(value: str) -> str:
-    """Return a pattern for the value where it is no part of a longer word or number."""
+def whole_value_pattern(value: str) -> str:
+    """Return a pattern for the value. For a number, it does not match within a longer number."""
     if value.isdecimal():
         return f"(?<![0-9]){value}(?![0-9])"
     return re.escape(value)
@@ -123,6 +137,7 @@ def raw_offsets(raw: str, syntax: Syntax) -> dict[int, int]:
 
 
 def _unescaped_size(unit: str, syntax: Syntax) -> int:
+    """Return how many bytes one escape or one plain character stands for."""
     if len(unit) > 1 and syntax == "json":
         with suppress(ValueError):
             unit = json.loads(f'"{unit}"')

@@ -1,4 +1,4 @@
-"""Rebuilds a field of a request as its recorded text with holes. All outside the holes keeps its spelling."""
+"""Rebuilds a field of a request as its recorded text with holes. All outside the holes stays as it was."""
 
 import re
 from collections import defaultdict
@@ -18,7 +18,7 @@ from capsift.provenance.value_sources import Input
 from .evaluation import Scope, can_be_written, result_of
 from .expressions import Expression, Recode, call, joined
 from .holes import Holes
-from .syntax import Span, Syntax, raw_offsets, spans_of, whole
+from .syntax import Span, Syntax, raw_offsets, spans_of, whole_value_pattern
 
 Escaper = Callable[[Expression], Expression]
 
@@ -50,12 +50,15 @@ class Templates:
         varying = [each for each in link.inputs if self._varies(each)]
         self._unused = {_place_of(each) for each in varying if each.source.basis != "typed"}
         self._inside: dict[tuple[Step, ...], list[Input]] = defaultdict(list)
+        """The varying inputs that lie at or inside each place."""
         for request_input in varying:
             steps = request_input.field.steps
-            for depth in range(0 if is_in_body(request_input.field) else 1, len(steps) + 1):
+            outermost = 0 if is_in_body(request_input.field) else 1  # no steps at all stand for the body
+            for depth in range(outermost, len(steps) + 1):
                 self._inside[steps[:depth]].append(request_input)
 
     def _varies(self, request_input: Input) -> bool:
+        """Return whether the input needs a hole. In a signed request, typed text stays as it was signed."""
         source = request_input.source
         if request_input.field.kind == FIELD_NAME:
             return False
@@ -79,6 +82,7 @@ class Templates:
         return self.expression(self.pieces(field), name_in(field.where))
 
     def expression(self, pieces: list[Piece], name: str = "") -> Expression:
+        """Return the pieces joined, with their holes filled. `name` is that of their field, if they are all of it."""
         parts = []
         constant = ""
         for piece in pieces:
@@ -90,6 +94,7 @@ class Templates:
         return joined([*parts, self._variables.literal(constant, "" if parts else name)])
 
     def pieces(self, field: Field) -> list[Piece]:
+        """Return the field's text as constants and holes."""
         text = field.value or (field.content.text if field.content else "")
         inputs = self.inputs_in(Field(field.steps, field.name, text))
         if not inputs:
@@ -117,9 +122,12 @@ class Templates:
         text = request_input.field.value
         is_token = source.recipe == "random" or source.recipe.endswith("base64url")
         is_plain = source.kind != "user" and (is_token or bool(_NEEDS_NO_ESCAPES.fullmatch(text)))
-        return Piece(text, fill, source.basis == "typed", source.kind == "user", is_plain)
+        return Piece(
+            text, fill, is_typed=source.basis == "typed", is_from_user=source.kind == "user", is_plain=is_plain
+        )
 
     def _encoded(self, field: Field, codec: Codec) -> list[Piece]:
+        """Return one hole that encodes the decoded field's pieces as the capture has them."""
         inner = decoded_field(field, codec)
         if inner is None or not can_be_written(codec):
             return [Piece(field.value)]
@@ -134,10 +142,15 @@ class Templates:
         return [Piece(text, lambda: Recode("encode", codec, self.expression(inner)), is_from_user=True)]
 
     def _with_parts(self, text: str, inputs: list[Input]) -> list[Piece]:
+        """Return the pieces of a text without syntax, with a hole wherever it has an input's value."""
         by_value = {each.field.value: each for each in inputs}
         longest_first = sorted(by_value, key=len, reverse=True)
-        stretches = re.split(f"({'|'.join(map(whole, longest_first))})", text)
-        return [self._hole(by_value[each]) if number % 2 else Piece(each) for number, each in enumerate(stretches)]
+        stretches = re.split(f"({'|'.join(map(whole_value_pattern, longest_first))})", text)
+        pieces = []
+        for number, stretch in enumerate(stretches):
+            is_input = number % 2 == 1  # re.split puts the matches between the other stretches
+            pieces.append(self._hole(by_value[stretch]) if is_input else Piece(stretch))
+        return pieces
 
     def with_holes(self, text: str, fields: list[Field]) -> list[Piece]:
         """Return the pieces of a text that these fields were parsed from."""
@@ -145,11 +158,11 @@ class Templates:
         position = 0
         for span in spans_of(fields, text):
             if self.inputs_in(span.field) and span.start >= position:
-                pieces += [Piece(text[position : span.start]), *self.spelled(span, text[span.start : span.end])]
+                pieces += [Piece(text[position : span.start]), *self.as_written(span, text[span.start : span.end])]
                 position = span.end
         return [*pieces, Piece(text[position:])]
 
-    def spelled(self, span: Span, raw: str) -> list[Piece]:
+    def as_written(self, span: Span, raw: str) -> list[Piece]:
         """Return the pieces of a field as the text around it writes them."""
         pieces = self.pieces(span.field)
         if span.syntax == "plain":
@@ -157,23 +170,24 @@ class Templates:
         if len(pieces) == 1:
             return [self._escaped(pieces[0], raw, span.syntax)]
         offsets = raw_offsets(raw, span.syntax)
-        spelled = []
+        escaped = []
         start = 0
         for piece in pieces:
             end = start + len(piece.text.encode())
             if start not in offsets or end not in offsets:  # it is not in UTF-8
                 return [Piece(raw)]
-            spelled.append(self._escaped(piece, raw[offsets[start] : offsets[end]], span.syntax))
+            escaped.append(self._escaped(piece, raw[offsets[start] : offsets[end]], span.syntax))
             start = end
-        return spelled
+        return escaped
 
     def _escaped(self, piece: Piece, raw: str, syntax: Syntax) -> Piece:
+        """Return the piece with the text `raw`. A hole escapes its value in the way that gives that text."""
         fill = piece.fill
         if fill is None:
             return Piece(raw)
         if piece.is_plain:
             return piece._replace(text=raw)
-        # Which of its signs a secret left unescaped would tell something about it.
+        # Which of its characters a secret left unescaped would tell something about it.
         is_secret = piece.is_from_user and not piece.is_typed
         escapers = _escapers(syntax, "" if is_secret else raw)
         scope = Scope({}, self._link.exchange)
@@ -189,13 +203,13 @@ def _place_of(request_input: Input) -> tuple[tuple[Step, ...], str]:
 
 
 def _escapers(syntax: Syntax, raw: str) -> list[Escaper]:
-    """Return the ways to escape a value, the most usual first. A URL keeps the signs that `raw` has unescaped."""
+    """Return the ways to escape a value, the most usual first. A URL keeps the punctuation that `raw` has."""
     if syntax == "json":
         in_ascii = [_encoder(variant) for variant in CODECS["json-escape"].variants()]
         return [lambda value: call("json_escaped", value), *in_ascii]
     if syntax == "xml":
         return [_encoder(CODECS["html-entity"])]
-    safe = "".join(sign for sign in _MAY_STAY_IN_URL if sign in raw)
+    safe = "".join(character for character in _MAY_STAY_IN_URL if character in raw)
     escapers: list[Escaper] = [lambda value: call("quote", value, safe)]
     if syntax == "form":
         escapers.append(lambda value: call("quote_plus", value, safe))

@@ -13,7 +13,11 @@ from .plan import Parameter
 from .reserved import reserved_names
 from .script import snake_case
 
+# Two words or more in quotes: `my report` in `SELECT 'my report'`.
 _QUOTED_PHRASE = r"""["'](\w[^"'\n]* [^"'\n]*)["']"""
+
+
+_LONG_NUMBER = re.compile(r"\d{4,}")
 
 
 class Variables:
@@ -29,13 +33,14 @@ class Variables:
         self._by_key: dict[Hashable, Variable] = {}
 
     def get(self, key: Hashable) -> Variable | None:
+        """Return the variable that was declared with this key, if any."""
         return self._by_key.get(key)
 
     def declare(self, key: Hashable, label: str, recorded: Any) -> Variable:
         """Return a new variable, named after the label. `key` is what it stands for. The caller assigns it."""
         if self._is_secret_name(label):
             label = ""
-        stem = snake_case(re.sub(r"\d{4,}", "", label)) or "value"
+        stem = snake_case(_LONG_NUMBER.sub("", label)) or "value"
         if keyword.iskeyword(stem) or hasattr(builtins, stem):
             stem += "_value"
         elif stem in reserved_names():
@@ -75,8 +80,12 @@ class Variables:
         return labels
 
     def key(self, name: str) -> Expression:
-        """Return an expression for a field's name."""
+        """Return an expression for a field's name, in which any secret is a parameter."""
         return self.literal(name) if self._is_secret_name(name) else name
+
+    def is_safe(self, name: str) -> bool:
+        """Return whether a name or a selector may stand in a script as it is. If not, its secrets become parameters."""
+        return self.key(name) == name
 
     def _is_secret_name(self, name: str) -> bool:
         return self.redactor.name(name) != name
@@ -89,10 +98,8 @@ class Variables:
         for start, end, secret in self.redactor.spans(data, name=field_name):
             if secret.strip("-") not in self.harmless:
                 as_captured = data[start:end].decode(errors="replace")
-                parts += [
-                    data[position:start],
-                    self.required(as_captured, "secret", "required; a secret within a text"),
-                ]
+                parts.append(data[position:start])
+                parts.append(self.required(as_captured, "secret", "required; a secret within a text"))
                 position = end
         if not parts:
             return text

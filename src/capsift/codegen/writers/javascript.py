@@ -32,7 +32,10 @@ _OTHER_NAMES = {"int": "integer", "Number": "jsonNumber", "exact_json": "parseJs
 _CONTENT_TYPES = {"form": "application/x-www-form-urlencoded", "json": "application/json"}
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+# The control characters, except the tab.
 _NOT_IN_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+# A number that JavaScript prints as it is written here: `1.5`, but not `1.50`, `007` or `1e3`.
+_PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d*(\.\d*[1-9])?")
 _SHORT = 24
 """Code of this length is never broken."""
 _LONGEST_KEY = 60
@@ -56,7 +59,8 @@ def escaped(character: str, quote: str = "") -> str:
     if character == quote:
         return f"\\{quote}"
     if needs_escape(character) or not character.isprintable():
-        return f"\\u{ord(character):04x}" if ord(character) <= 0xFFFF else f"\\u{{{ord(character):x}}}"
+        code_point = ord(character)
+        return f"\\u{code_point:04x}" if code_point <= 0xFFFF else f"\\u{{{code_point:x}}}"
     return character
 
 
@@ -77,6 +81,7 @@ def string(text: str) -> Code:
 
 
 def braces(members: list[Code]) -> Code:
+    """Return an object literal with these members."""
     if not members:
         return "{}"
     return Group("{", members, "}", on_one_line=f"{{ {', '.join(map(flat, members))} }}")
@@ -88,7 +93,9 @@ def member(key: str, value: Code) -> Code:
         return _computed_member(string(key), value)
     if not _IDENTIFIER.fullmatch(key):
         return around(f"{flat(string(key))}: ", value)
-    return key if value == key else around(f"{key}: ", value)
+    if value == key:
+        return key  # the shorthand for `key: key`
+    return around(f"{key}: ", value)
 
 
 def _computed_member(key: Code, value: Code) -> Code:
@@ -107,10 +114,12 @@ def applied(function: str, arguments: list[Code]) -> Code:
 
 
 def statement(code: Code, depth: int = 0) -> list[str]:
+    """Return the lines of the code as a statement, indented to this depth."""
     return lines_of(around("", code, ";"), INDENT * depth, INDENT)
 
 
 def expectation(expected: Expected) -> Code:
+    """Return the object literal that a script checks a reply against."""
     members = [member("status", str(expected.status))] if expected.status else []
     for name, text in [("location", expected.location), ("shows", expected.shows), ("lacks", expected.lacks)]:
         if text:
@@ -219,10 +228,11 @@ class Printer:
         if isinstance(value, bool):
             return str(value).lower()
         text = str(value)
-        is_exact = re.fullmatch(r"0|-?[1-9]\d*(\.\d*[1-9])?", text) and len(text) <= _MAX_EXACT_DIGITS
+        is_exact = _PLAIN_NUMBER.fullmatch(text) and len(text) <= _MAX_EXACT_DIGITS
         return text if is_exact else self.call("jsonNumber", string(text))
 
     def _template(self, parts: tuple[Expression, ...]) -> Code:
+        """Return a template literal or, where that does not fit on a line, a list that is joined."""
         codes = [self.code(part) for part in parts]
         template = ""
         for part, code in zip(parts, codes, strict=True):
@@ -230,11 +240,12 @@ class Printer:
                 template += "".join(escaped(character, "`") for character in part).replace("{", "\0")
             else:
                 template += f"${{{flat(code)}}}"
-        # Done last, since one part may end in the dollar sign and the next start with the brace.
+        # A NUL marks each literal brace, so that a literal `${` is escaped even if it lies across two parts.
         template = template.replace("$\0", "\\${").replace("\0", "{")
         return Group("[", codes, '].join("")', is_filled=True, on_one_line=f"`{template}`")
 
     def _item(self, item: Item) -> Code:
+        """Return one call of `at` for a run of nested items: `at(data, "notes", 0)`."""
         keys = []
         of: Expression = item
         while isinstance(of, Item):
@@ -260,10 +271,12 @@ class Printer:
         for each in table.members:
             if isinstance(each, Spread):
                 members.append(self.code(each))
-            elif isinstance(each[0], str):
-                members.append(member(each[0], self.code(each[1])))
+                continue
+            key, value = each
+            if isinstance(key, str):
+                members.append(member(key, self.code(value)))
             else:
-                members.append(_computed_member(self.code(each[0]), self.code(each[1])))
+                members.append(_computed_member(self.code(key), self.code(value)))
         return braces(members)
 
     def _recoded(self, recode: Recode) -> Code:

@@ -9,6 +9,7 @@ from typing import Literal
 Platform = Literal["k6", "postman"]
 
 _BETWEEN_DEFINITIONS = re.compile(r"\n\n(?=\S)")
+# The name in `function send(`, `let cookieJar` or `import { check }`.
 _DEFINED_NAME = re.compile(r"^(?:function|class|let|import)(?: \{)? (\w+)", re.MULTILINE)
 _COMMENT = re.compile(r"(?:^| )// .*", re.MULTILINE)
 # A name that is called, passed on or asked for a member. Neither a member nor a word in a message is one.

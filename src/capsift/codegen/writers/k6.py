@@ -40,6 +40,10 @@ export const options = {
 };"""
 
 
+_REPLY = "<reply>"
+"""The reply's key in a scope. No variable has this name."""
+
+
 def limits(plan: Plan) -> list[str]:
     """Return a caveat for each part of the plan that k6 cannot do."""
     caveats = []
@@ -71,6 +75,7 @@ class _K6Writer:
         return "\n\n".join([self._heading(), "\n".join(imports), *sections, "// Helpers", *definitions]) + "\n"
 
     def _free_name(self, wanted: str) -> str:
+        """Return an unused name in camel case, and reserve it."""
         name = camel_case(wanted.rstrip("_"))
         while name in self._taken:
             name += "Value"
@@ -101,6 +106,7 @@ class _K6Writer:
         return "\n".join(lines)
 
     def _settings(self) -> str:
+        """Return the constants at the top of the script."""
         plan = self._plan
         inputs = []
         for parameter in plan.parameters:
@@ -115,9 +121,13 @@ class _K6Writer:
         }
         if inputs:
             constants["inputs"] = braces(inputs)
-        return "\n".join(line for name in constants for line in statement(around(f"const {name} = ", constants[name])))
+        lines = []
+        for name, value in constants.items():
+            lines += statement(around(f"const {name} = ", value))
+        return "\n".join(lines)
 
     def _functions(self) -> list[str]:
+        """Return the functions for the login and the action, and the default one that calls them."""
         plan = self._plan
         login, action = plan.login, plan.action
         if self._action == "login":
@@ -128,13 +138,11 @@ class _K6Writer:
         if login:
             functions.append(self._function("login", login, handed_on))
             start = "const session = " if handed_on else ""
-            calls.append(f"{start}login({'inputs' if _needed(login) else ''});")
+            argument = "inputs" if _needed(login) else ""
+            calls.append(f"{start}login({argument});")
         if action:
             functions.append(self._function(self._action, action, []))
-            sources = ["inputs"] if set(_needed(action)) - set(handed_on) else []
-            sources += ["session"] if handed_on else []
-            argument = "{ ...inputs, ...session }" if len(sources) > 1 else "".join(sources)
-            calls.append(f"{self._action}({argument});")
+            calls.append(f"{self._action}({_argument_of_action(action, handed_on)});")
         self._printer.helpers.add("iteration")
         body = [f"{INDENT}iteration(() => {{", *(INDENT * 2 + call for call in calls), f"{INDENT}}});"]
         return [*functions, "\n".join(["export default function () {", *body, "}"])]
@@ -149,7 +157,8 @@ class _K6Writer:
         for step in steps:
             if step is not steps[0]:
                 lines.append("")
-            lines += [line for code in self._statements(step, scope) for line in statement(code, 1)]
+            for code in self._statements(step, scope):
+                lines += statement(code, 1)
         if returned:
             lines += statement(around("return ", braces([self._name(variable) for variable in returned])), 1)
         return "\n".join([*lines, "}"])
@@ -187,7 +196,9 @@ class _K6Writer:
             options.append(member("responseType", string("binary")))
 
         arguments = [printer.code(step.method), printer.code(step.url)]
-        request = printer.call("send", *arguments, *([braces(options)] if options else []))
+        if options:
+            arguments.append(braces(options))
+        request = printer.call("send", *arguments)
         return printer.call("withBytes", request) if reads_bytes else request
 
     def _body(self, body: Body) -> Code:
@@ -207,10 +218,6 @@ class _K6Writer:
         return self._printer.call(f"{authentication.scheme}Auth", *map(self._printer.code, arguments))
 
 
-_REPLY = "<reply>"
-"""The reply's key in a scope. No variable has this name."""
-
-
 class _Scope:
     """The variables of one function."""
 
@@ -224,6 +231,18 @@ class _Scope:
             return ""
         self._declared.add(name)
         return "const " if self._assignments[name] == 1 else "let "
+
+
+def _argument_of_action(action: list[Step], handed_on: list[str]) -> str:
+    """Return the object from which the action takes its variables. `handed_on` are those that the login returns."""
+    needs_inputs = any(name not in handed_on for name in _needed(action))
+    if needs_inputs and handed_on:
+        return "{ ...inputs, ...session }"
+    if needs_inputs:
+        return "inputs"
+    if handed_on:
+        return "session"
+    return ""
 
 
 def _needed(steps: list[Step]) -> list[str]:

@@ -79,6 +79,7 @@ def limits(plan: Plan) -> list[str]:
 
 
 def _is_binary(expression: Expression, binary_variables: set[str]) -> bool:
+    """Return whether the expression holds bytes that are not UTF-8, or one of the variables that do."""
     for each in subexpressions(expression):
         if isinstance(each, bytes) and each.decode(errors="ignore").encode() != each:
             return True
@@ -88,16 +89,18 @@ def _is_binary(expression: Expression, binary_variables: set[str]) -> bool:
 
 
 def postman_collection(plan: Plan) -> str:
+    """Return the collection as JSON text."""
     steps = [_StepWriter(plan, step) for step in plan.steps]
     items = [step.item() for step in steps]
     login_count = len(items) if plan.action_name == "login" else len(plan.login)
     action_name = plan.action_name.replace("_", " ").capitalize()
     folders = [{"name": "Login", "item": items[:login_count]}, {"name": action_name, "item": items[login_count:]}]
+    helpers = {name for step in steps for name in step.helpers}
     collection = {
         "info": {"name": action_name, "description": _description(plan), "schema": _SCHEMA},
         "variable": _variables(plan),
         "item": [folder for folder in folders if folder["item"]],
-        "event": [_event("prerequest", _helpers_script(plan, {name for step in steps for name in step.helpers}))],
+        "event": [_event("prerequest", _helpers_script(plan, helpers))],
         "protocolProfileBehavior": _BEHAVIOUR,
     }
     text = json.dumps(collection, indent=2, ensure_ascii=False)
@@ -105,6 +108,7 @@ def postman_collection(plan: Plan) -> str:
 
 
 def _json_character(match: re.Match[str]) -> str:
+    """Return a character of the JSON text, escaped if it cannot be seen."""
     character = match[0]
     if character == "\x7f":
         return "\\u007f"
@@ -139,6 +143,7 @@ def _variables(plan: Plan) -> list[Json]:
 
 
 def _helpers_script(plan: Plan, used: set[str]) -> list[str]:
+    """Return the lines of the collection's own script, which defines the used helpers."""
     required = [string(each.environment_name) for each in plan.parameters if each.default is None]
     settings = [
         *statement(Group("const REQUIRED = [", required, "]"), 1),
@@ -168,6 +173,8 @@ def _event(kind: str, lines: list[str]) -> Json:
 
 
 class _StepWriter:
+    """Writes one step as an item of the collection: its request, its pre-request script and its test."""
+
     def __init__(self, plan: Plan, step: Step) -> None:
         self._plan = plan
         self._step = step
@@ -176,9 +183,11 @@ class _StepWriter:
         self._taken = {*self._names, *self._names.values(), *variables_assigned(plan.steps)}
         self._printer = Printer(self._read)
         self._preparation: list[Code] = []
+        """The statements of the pre-request script."""
         self._holes: dict[str, str] = {}
         """The variable that the pre-request script sets to each piece of code."""
         self._encoder = ""
+        """The function that turns the table of a form's fields into its body, if the step has such a table."""
         self.helpers: set[str] = set()
 
     def item(self) -> Json:
@@ -200,14 +209,19 @@ class _StepWriter:
         return flat(self._printer.call("get", string(self._name(variable))))
 
     def _kept(self, name: str, value: Expression) -> Code:
+        """Return the statement that assigns a variable which later requests can read."""
         return self._printer.call("keep", string(self._name(name)), self._printer.code(value))
 
     def _pre_request_script(self) -> list[str]:
         encoder = f", {self._encoder}" if self._encoder else ""
-        if not self._preparation:
-            return self._script("prepare", [f"prepare({'() => {}' if encoder else ''}{encoder});"])
-        body = [line for code in self._preparation for line in statement(code, 1)]
-        return self._script("prepare", ["prepare(() => {", *body, f"}}{encoder});"])
+        if self._preparation:
+            body = [line for code in self._preparation for line in statement(code, 1)]
+            lines = ["prepare(() => {", *body, "}" + encoder + ");"]
+        elif encoder:
+            lines = ["prepare(() => {}" + encoder + ");"]
+        else:
+            lines = ["prepare();"]
+        return self._script("prepare", lines)
 
     def _test_script(self) -> list[str]:
         lines = statement(around("const expected = ", expectation(self._step.expected)))
@@ -217,7 +231,7 @@ class _StepWriter:
         return self._script("verify", [*lines, "verify(expected, (reply) => {", *body, "});"])
 
     def _script(self, entry_point: str, lines: list[str]) -> list[str]:
-        """Put the import of its helpers before a script."""
+        """Return the lines, after one that imports the helpers which were called since the last script."""
         used = {entry_point, *self._printer.helpers}
         self._printer.helpers.clear()
         self.helpers |= used
@@ -295,7 +309,7 @@ class _StepWriter:
             case str() if "{{" not in expression:
                 return expression
             case Variable(name):
-                return f"{{{{{self._name(name)}}}}}"
+                return _reference(self._name(name))
             case Join(parts):
                 return "".join(self._template(part, label) for part in parts)
         return self._hole(self._printer.code(expression), _label_of(expression) or label)
@@ -328,7 +342,11 @@ class _StepWriter:
             self._taken.add(name)
             self._holes[flat(code)] = name
             self._preparation.append(self._printer.call("set", string(name), code))
-        return f"{{{{{self._holes[flat(code)]}}}}}"
+        return _reference(self._holes[flat(code)])
+
+
+def _reference(variable: str) -> str:
+    return "{{" + variable + "}}"
 
 
 def _label_of(expression: Expression) -> str:

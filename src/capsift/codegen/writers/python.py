@@ -4,7 +4,7 @@ import textwrap
 from itertools import zip_longest
 
 from capsift.codegen.escapes import with_python_escapes
-from capsift.codegen.expressions import Expression, Items, Pairs, ReplyPart, Variable, call
+from capsift.codegen.expressions import Expression, Items, Join, Pairs, ReplyPart, Variable, call
 from capsift.codegen.layout import WIDTH, Code, Group, around, flat, lines_of
 from capsift.codegen.plan import (
     Assignment,
@@ -72,6 +72,7 @@ class _PythonWriter:
         """What the login hands to the action."""
 
     def defaults(self) -> list[str]:
+        """Return the lines that read the optional parameters from the environment."""
         lines = []
         for parameter in self._plan.parameters:
             if parameter.default is not None:
@@ -90,6 +91,7 @@ class _PythonWriter:
         return _block(signature, [*self._statements(self._plan.action), "return reply"])
 
     def entry_point(self) -> str:
+        """Return the main block, which reads the required parameters, logs in, acts and prints the reply."""
         statements: list[Code] = []
         for parameter in self._plan.parameters:
             if parameter.default is None:
@@ -105,6 +107,7 @@ class _PythonWriter:
         return _block('if __name__ == "__main__":', statements)
 
     def _client(self) -> list[Code]:
+        """Return the statements that make the httpx client and give it the shared headers."""
         plan = self._plan
         options: list[Code] = [f"base_url={quoted(plan.origin)}"] if plan.origin else []
         options.append("transport=Rerouting(verify=system_trust())" if plan.uses_tls else "transport=Rerouting()")
@@ -112,6 +115,7 @@ class _PythonWriter:
         if self._shared_authentication:
             options.append(around("auth=", _authentication(self._shared_authentication)))
         statements: list[Code] = [Group("client = httpx.Client(", options, ")")]
+        # The user agent is long, and gets a statement of its own.
         short = [(quoted(name), _header_value(value)) for name, value in plan.headers if name != "user-agent"]
         if short:
             statements.append(around("client.headers.update(", mapping([*short]), ")"))
@@ -140,19 +144,20 @@ class _PythonWriter:
 
     def _request(self, step: Step, url: Code) -> Code:
         arguments = [url]
-        has_shortcut = step.method in _METHODS_WITH_BODY or (step.method in _METHODS_WITHOUT_BODY and not step.body)
-        function = str(step.method).lower() if has_shortcut else "request"
-        if not has_shortcut:
+        if step.method in _METHODS_WITH_BODY or (step.method in _METHODS_WITHOUT_BODY and not step.body):
+            function = str(step.method).lower()
+        else:
+            function = "request"
             arguments.insert(0, code_of(step.method))
 
         body = _body_argument(step.body) if step.body else None
         headers = step.headers
         if step.body and body and not flat(body).startswith("content="):
-            headers = [each for each in headers if each != ("content-type", _TYPES_THAT_HTTPX_SETS.get(step.body.kind))]
+            set_by_httpx = ("content-type", _TYPES_THAT_HTTPX_SETS.get(step.body.kind))
+            headers = [header for header in headers if header != set_by_httpx]
         if headers:
-            arguments.append(
-                around("headers=", mapping([(code_of(name), _header_value(value)) for name, value in headers]))
-            )
+            pairs = [(code_of(name), _header_value(value)) for name, value in headers]
+            arguments.append(around("headers=", mapping(pairs)))
         if body:
             arguments.append(body)
         if step.authentication and not self._shared_authentication:
@@ -161,6 +166,7 @@ class _PythonWriter:
 
 
 def _is_url_of(assignment: Assignment, step: Step) -> bool:
+    """Return whether the assignment takes the URL of a redirect, and the step is sent to that."""
     return assignment.value == ReplyPart("location") and step.url == Variable(assignment.name)
 
 
@@ -177,9 +183,10 @@ def _required(parameters: list[Parameter]) -> list[Code]:
 
 
 def _block(head: Code, statements: list[Code]) -> str:
-    return "\n".join(
-        lines_of(head) + [line for statement in statements for line in lines_of(statement, _INDENT, may_align=True)]
-    )
+    lines = lines_of(head)
+    for statement in statements:
+        lines += lines_of(statement, _INDENT, may_align=True)
+    return "\n".join(lines)
 
 
 def _assignment(assignment: Assignment) -> Code:
@@ -199,8 +206,8 @@ def _checked(request: Code, step: Step) -> list[Code]:
 
 
 def _header_value(value: Expression) -> Code:
-    """httpx takes only ASCII as text."""
-    parts = getattr(value, "parts", [value])
+    """Return the code for a header's value, as bytes if it is not ASCII, since httpx takes no other text."""
+    parts = value.parts if isinstance(value, Join) else (value,)
     is_ascii = all(part.isascii() for part in parts if isinstance(part, str))
     return code_of(value if is_ascii else call("as_bytes", value))
 
@@ -213,6 +220,7 @@ def _authentication(authentication: Authentication) -> Code:
 
 
 def _body_argument(body: Body) -> Code:
+    """Return the keyword argument with which httpx sends the body."""
     if body.compression:
         module = "gzip" if body.compression == "gzip" else "zlib"
         return Group(f"content={module}.compress(", [code_of(call("as_bytes", body.value))], ")")
@@ -230,7 +238,8 @@ def _body_argument(body: Body) -> Code:
 
 def _multipart_argument(body: Body, fields: Pairs) -> Code:
     files = [value for _, value in fields.pairs if isinstance(value, Items)]
-    if any(file.items[0] == "" for file in files):  # httpx would leave out the empty name of a file that was not chosen
+    file_names = [file.items[0] for file in files]
+    if "" in file_names:  # httpx would leave out the empty name of a file that was not chosen
         return around("content=", code_of(call("multipart", body.boundary, fields)))
     pairs: list[tuple[Code, Code]] = []
     for name, value in fields.pairs:

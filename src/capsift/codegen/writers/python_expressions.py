@@ -44,8 +44,8 @@ def code_of(expression: Expression | Spread) -> Code:
             return recoded(codec, direction, code_of(of))
         case ReplyPart(kind, name):
             return _REPLY_PARTS.get(kind) or f"reply.headers[{quoted(name)}]"
-        case Cookie(name, has_namesakes):
-            return f"cookie(client, {quoted(name)})" if has_namesakes else f"client.cookies[{quoted(name)}]"
+        case Cookie(name, is_ambiguous):
+            return f"cookie(client, {quoted(name)})" if is_ambiguous else f"client.cookies[{quoted(name)}]"
         case Table() | Items() | Pairs() | Spread():
             return _collection(expression)
     return repr(expression)
@@ -80,7 +80,7 @@ def _call(expression: Call) -> Code:
 
 
 def _raw_literal(pattern: Expression) -> Code:
-    """A regular expression reads best without doubled backslashes."""
+    """Return a regular expression as a raw string where it can be one, which spares doubled backslashes."""
     if isinstance(pattern, str) and "\\" in pattern and pattern.isascii() and pattern.isprintable():
         for quote in "\"'":
             if quote not in pattern and not pattern.endswith("\\"):
@@ -96,7 +96,10 @@ def _concatenation(parts: tuple[Expression, ...]) -> Code:
         return f_string
     terms: list[Code] = []
     for part in parts:
-        terms += map(quoted, chunks_of(part)) if isinstance(part, str) else [code_of(part)]
+        if isinstance(part, str):
+            terms += map(quoted, chunks_of(part))
+        else:
+            terms.append(code_of(part))
     if len(terms) > _MOST_TERMS_OF_A_SUM:
         return Group('"".join([', terms, "])", is_filled=True)
     return Group("(", terms, ")", separator=" +", is_filled=True, on_one_line=" + ".join(map(flat, terms)))
@@ -108,7 +111,7 @@ def _f_string(parts: tuple[Expression, ...]) -> str:
     holes = [flat(code_of(part)) for part in parts if not isinstance(part, str)]
     outer, inner = ("'", '"') if any('"' in text for text in texts) else ('"', "'")
     needs_escape = any(outer in text or "\\" in text or not text.isprintable() for text in texts)
-    if needs_escape or any(sign in hole for hole in holes for sign in "'\\{}#:!"):
+    if needs_escape or any(character in hole for hole in holes for character in "'\\{}#:!"):
         return ""
     content = ""
     for part in parts:
@@ -120,8 +123,10 @@ def _f_string(parts: tuple[Expression, ...]) -> str:
 
 
 def recoded(codec: Codec, direction: str, argument: Code) -> Code:
+    """Return the codec's Python expression for this direction, with the argument in place of its `{}`."""
     expressions = codec.scripts()["python"]
-    before, _, after = (expressions.encode if direction == "encode" else expressions.decode).partition("{}")
+    template = expressions.encode if direction == "encode" else expressions.decode
+    before, _, after = template.partition("{}")
     if before.endswith("(") and after.startswith(")"):
         return Group(before, [argument], after)
     if " + " in flat(argument):
@@ -142,7 +147,8 @@ def _collection(expression: Table | Items | Pairs | Spread) -> Code:
         if isinstance(member, Spread):
             members.append(around("**", code_of(member.of)))
         else:
-            members.append(around(f"{flat(code_of(member[0]))}: ", code_of(member[1])))
+            key, value = member
+            members.append(around(f"{flat(code_of(key))}: ", code_of(value)))
     return Group("{", members, "}", is_filled=True)
 
 

@@ -31,8 +31,30 @@ class _Library(NamedTuple):
 
 
 def helpers_for(code: str) -> Helpers:
-    """Return what the code uses, directly or through one another."""
+    """Return the imports, the helpers and the packages that the code uses, directly or through its helpers."""
     library = _library()
+    used = _names_used_by(code, library)
+    imported = {name: module for name, module in library.module_by_name.items() if name in used}
+    imported |= {module: "" for module in codec_modules() if module.partition(".")[0] in used}
+
+    standard = {}
+    third_party = {}
+    packages = set()
+    for name, module in imported.items():
+        package = (module or name).partition(".")[0]
+        packages.add(package)
+        if package in sys.stdlib_module_names:
+            standard[name] = module
+        else:
+            third_party[name] = module
+    return Helpers(
+        imports=[*_import_lines(standard), "", *_import_lines(third_party)],
+        definitions=[definition.source for name, definition in library.definitions.items() if name in used],
+        requirements=[requirement for package, requirement in _REQUIREMENTS.items() if package in packages],
+    )
+
+
+def _names_used_by(code: str, library: _Library) -> set[str]:
     used: set[str] = set()
     pending = _free_names(ast.parse(code))
     while pending:
@@ -40,17 +62,7 @@ def helpers_for(code: str) -> Helpers:
         used.add(name)
         if name in library.definitions:
             pending |= library.definitions[name].names_used - used
-
-    modules = {name: module for name, module in library.module_by_name.items() if name in used}
-    modules |= {module: "" for module in codec_modules() if module.partition(".")[0] in used}
-    packages = {name: (module or name).partition(".")[0] for name, module in modules.items()}
-    standard = {name: module for name, module in modules.items() if packages[name] in sys.stdlib_module_names}
-    others = {name: module for name, module in modules.items() if name not in standard}
-    return Helpers(
-        [*_import_lines(standard), "", *_import_lines(others)],
-        [definition.source for name, definition in library.definitions.items() if name in used],
-        [requirement for package, requirement in _REQUIREMENTS.items() if package in packages.values()],
-    )
+    return used
 
 
 def _import_lines(module_by_name: dict[str, str]) -> list[str]:
@@ -63,6 +75,7 @@ def _import_lines(module_by_name: dict[str, str]) -> list[str]:
 
 @cache
 def _library() -> _Library:
+    """Return the definitions and imports of the helper modules, read from their source."""
     library = _Library({}, {})
     for file_name in _MODULES:
         source = files("capsift.codegen.helpers").joinpath(file_name).read_text(encoding="utf-8")

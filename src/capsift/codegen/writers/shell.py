@@ -40,6 +40,7 @@ class ShellQuoter:
         return self._word(text.replace("\0", ""), shell_word)
 
     def url(self, text: str) -> str:
+        """Return one shell word for the URL, with escapes for what curl refuses."""
         return self._word(text, _url_word)
 
     def required(self, name: str, purpose: str = "required") -> str:
@@ -67,9 +68,9 @@ class ShellQuoter:
                 commands.append(f"printf %s {piece}")
             elif is_text:
                 text = piece.decode(errors="replace")
-                commands += [f"printf %s {shell_word(text[part])}" for part in _parts(len(text))]
+                commands += [f"printf %s {shell_word(text[part])}" for part in _printf_slices(len(text))]
             else:
-                commands += [f"printf '{printf_format(piece[part])}'" for part in _parts(len(piece))]
+                commands += [f"printf '{printf_format(piece[part])}'" for part in _printf_slices(len(piece))]
         if len(commands) == 1:
             return commands[0]
         return "\n  ".join(["{", *(commands or [":"])]) + "\n}"
@@ -119,6 +120,7 @@ class ShellQuoter:
         return ""
 
     def _variable(self, as_captured: bytes, secret: str) -> str:
+        """Return a reference to the variable for a secret, which is declared at its first use."""
         if as_captured in self._variables:
             return self._variables[as_captured]
         label = self._name_of(secret)
@@ -132,7 +134,7 @@ class ShellQuoter:
         return self._variables[as_captured]
 
 
-def _parts(length: int) -> list[slice]:
+def _printf_slices(length: int) -> list[slice]:
     return [slice(start, start + _BYTES_PER_PRINTF) for start in range(0, length, _BYTES_PER_PRINTF)]
 
 

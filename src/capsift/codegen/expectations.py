@@ -1,0 +1,167 @@
+"""What a script expects of a live reply: the recorded one's status, redirect and signs of success."""
+
+import re
+from typing import Any, NamedTuple
+
+from capsift.content.forms import form_pairs, unquote
+from capsift.model import REDIRECTS, Exchange, Url
+from capsift.provenance.dependencies import Link
+from capsift.provenance.documents import json_in
+from capsift.provenance.history import History, has_succeeded, is_write, resolved
+from capsift.provenance.submissions import Submission
+
+from .plan import Expected
+from .variables import Variables
+
+_ROUTE_WORD = re.compile(r"[a-z_.-]*")
+_PASSWORD_FIELD = re.compile(r"""(?i)type=["']?password""")
+_LOGOUT = re.compile(r"(?i)log[ _-]?out|sign[ _-]?out")
+# `alert-success` in `class="alert alert-success"`.
+_SUCCESS_CLASS = re.compile(r"""class=["'][^"'<>]*?((?:[a-z]+-)?success)\b""")
+# Such as `"ok": true`, `"status":"success"` or `"errno": 0`.
+_GOOD_MEMBER = re.compile(
+    r'"(?:success|ok|result|status|authenticated|loggedIn|valid)" ?: ?(?:true|"(?i:ok|success|succeeded|pass)")'
+    r'|"(?:code|errcode|errno|ret|status|error)" ?: ?(?:0|200|false|null)(?=\s*[,}])'
+)
+_SHORT_ANSWER = re.compile(r"[A-Za-z][A-Za-z .!]{0,30}")  # such as `Saved.`
+_SHORTEST_SLUG = 3
+
+
+class _Signs(NamedTuple):
+    """Text that a successful reply has, and text that it does not have. Either may be empty."""
+
+    shows: str = ""
+    lacks: str = ""
+
+
+def expected_of(link: Link, history: History, variables: Variables, answers_login: bool, is_target: bool) -> Expected:
+    """Return what the live reply must be like. `answers_login` says that it is a login's, or follows from one."""
+    exchange = link.exchange
+    # A conditional request may fairly get either answer, and a failure is what the user wants to change.
+    if not has_succeeded(exchange) or exchange.status == 101 or (exchange.status == 304 and is_target):
+        return Expected()
+    if exchange.status in REDIRECTS:
+        return Expected(exchange.status, location=_location_pattern(exchange, variables))
+    status = exchange.status
+    if status is None or status == 304:  # a script has no cache
+        status = 200
+    if not is_write(exchange) and not answers_login:
+        return Expected(status)
+
+    shows, lacks = _signs_in_body(link, history, variables, answers_login)
+    if not variables.is_safe(shows):
+        shows = ""
+    if not variables.is_safe(lacks):
+        lacks = ""
+    return Expected(status, shows=shows, lacks=lacks)
+
+
+def _signs_in_body(link: Link, history: History, variables: Variables, answers_login: bool) -> _Signs:
+    exchange = link.exchange
+    text = history.response_text(exchange.index)
+    document = json_in(exchange.response)
+    if document is not None:
+        return _json_signs(text, document) if is_write(exchange) else _Signs()
+
+    if _SHORT_ANSWER.fullmatch(text.strip()):
+        signs = _Signs(shows=text.strip())
+    elif "html" not in exchange.response.mime:
+        signs = _Signs()
+    elif answers_login:
+        signs = _login_signs(text, exchange, history)
+    else:
+        signs = _form_signs(text, link.context.submission)
+    if _resembles_a_variable(signs.shows, variables):
+        return _Signs(lacks=signs.lacks)
+    return signs
+
+
+def _json_signs(text: str, document: Any) -> _Signs:
+    """Return as signs a member that says success, or else a key of the document, and the absence of an error."""
+    lacks = "" if '"error' in text else '"error'
+    if not isinstance(document, dict) or not document:
+        return _Signs(lacks=lacks)
+    for member in _GOOD_MEMBER.finditer(text):
+        member_key = member[0].split('"')[1]
+        if member_key in document:
+            return _Signs(member[0], lacks)
+    key = "result" if "result" in document else next(iter(document))
+    if re.fullmatch("[A-Za-z_]+", key):
+        return _Signs(f'"{key}"', lacks)
+    return _Signs(lacks=lacks)
+
+
+def _login_signs(page: str, exchange: Exchange, history: History) -> _Signs:
+    """Return as a sign that the password field is gone or, if the page has one, that it newly offers a logout."""
+    earlier = history.recent(history.first_hop(exchange))
+    pages_before = [history.response_text(each.index) for each in earlier if "html" in each.response.mime]
+    if not _PASSWORD_FIELD.search(page):
+        as_written = 'type="password'
+        for page_before in pages_before:
+            for found in _PASSWORD_FIELD.finditer(page_before):
+                as_written = found[0]
+        return _Signs(lacks=as_written)
+    logout = _LOGOUT.search(page)
+    last_page = pages_before[-1] if pages_before else ""
+    if logout and logout[0] not in last_page:
+        return _Signs(shows=logout[0])
+    return _Signs()
+
+
+def _form_signs(page: str, submission: Submission | None) -> _Signs:
+    """Return as a sign a new message of success, or that a text field of the form is gone.
+
+    The status does not tell, since a rejected form mostly comes back with 200.
+    """
+    form_page = submission.html if submission else ""
+    success = _SUCCESS_CLASS.search(page)
+    if success and success[1] not in form_page and not success[1].startswith("btn"):
+        return _Signs(shows=success[1])
+    if submission is None or not page:
+        return _Signs()
+    for name, control in submission.form.controls.items():
+        attribute = f'name="{name}"'
+        if control.role == "text" and attribute in form_page and attribute not in page:
+            return _Signs(lacks=attribute)
+    return _Signs()
+
+
+def _location_pattern(exchange: Exchange, variables: Variables) -> str:
+    """Return the redirect's target with a `*` for whatever may differ in another run."""
+    location = exchange.response.header("location")
+    if not location:
+        return ""
+    url = Url.parse(resolved(exchange.url, location))
+
+    def is_fixed(text: str) -> bool:
+        is_variable = _resembles_a_variable(text, variables)
+        return bool(_ROUTE_WORD.fullmatch(text)) and not is_variable and not variables.redactor.would_hide(text)
+
+    pattern = "/".join(segment if is_fixed(segment) else "*" for segment in url.path.split("/"))
+    if pattern == "/" and variables.is_safe(url.address) and "[" not in url.address:
+        pattern = f"{url.address}/"  # a slash alone would match the end of any folder
+    if not url.query:
+        return pattern
+    pairs = form_pairs(url.query)
+    fixed = [f"{name}={value}" for name, value in pairs if value and is_fixed(name) and is_fixed(value)]
+    written = [pair for pair in fixed if pair in url.query]
+    return f"{pattern}?*{written[0]}*" if written else f"{pattern}?*"
+
+
+def _resembles_a_variable(text: str, variables: Variables) -> bool:
+    return any(_resembles(text, recorded) for recorded in variables.recorded.values())
+
+
+def _resembles(text: str, recorded: object) -> bool:
+    """Return whether the text is a variable's recorded value, or a slug that may be made from it."""
+    if not isinstance(recorded, str):
+        return False
+    letters = _letters_and_digits(text)
+    recorded_letters = _letters_and_digits(recorded)
+    if min(len(letters), len(recorded_letters)) < _SHORTEST_SLUG:
+        return False
+    return letters.startswith(recorded_letters) or recorded_letters.startswith(letters)
+
+
+def _letters_and_digits(text: str) -> str:
+    return "".join(filter(str.isalnum, unquote(text).casefold()))
