@@ -61,7 +61,7 @@ function locationOf(reply) {
   return urljoin(reply.url, header(reply, "location"));
 }
 
-// In the pattern, `*` is any text, `?` any character, and `[…]` one of a class.
+// Returns whether the text ends like the pattern: `*` is any text, `?` any character, and `[…]` one of a class.
 function endsLike(text, pattern) {
   const source = pattern.replace(/\[(!?)(.[^\]]*)\]|\W/g, (token, negation, members) => {
     if (members) return `[${negation && "^"}${members.replace(/[\\\]^]/g, "\\$&")}]`;

@@ -69,7 +69,7 @@ function segment(url, position) {
   return unquote(at(splitUrl(url).path.split("/"), position));
 }
 
-// Each part keeps its punctuation, so that together they are the URL again.
+// Returns the parts of a URL. Each keeps its punctuation, as in `https:` and `?page=2`.
 function splitUrl(url) {
   const parts = /^([a-z][a-z\d+.-]*:)?(\/\/[^/?#]*)?([^?#]*)(\?[^#]*)?(#.*)?/i.exec(url);
   const [, scheme = "", authority = "", path, query = "", fragment = ""] = parts;
@@ -260,7 +260,7 @@ function protobuf(message, number) {
   return values;
 }
 
-// Throws unless the bytes are UTF-8.
+// Returns the bytes as text, and throws unless they are UTF-8.
 function asText(bytes) {
   return decodeURIComponent(toHex(bytes).replace(/../g, "%$&"));
 }

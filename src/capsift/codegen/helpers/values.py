@@ -37,7 +37,9 @@ def select(page: str, selector: str, attribute: str = "") -> str:
     element = LexborHTMLParser(page).css_first(selector)
     if element is None:
         raise LookupError(f"The page has no {selector}")
-    return element.attrs[attribute] or "" if attribute else element.text().strip()
+    if attribute:
+        return element.attrs[attribute] or ""
+    return element.text().strip()
 
 
 def rows_with(page: str, selector: str, label: str) -> str:
@@ -79,7 +81,8 @@ def parse_json(text: str) -> Any:
 def exact_json(text: str) -> Any:
     """Parse JSON, past any guard or callback before it. Numbers keep their text."""
     decoder = json.JSONDecoder(parse_float=Number, parse_int=Number, strict=False)
-    return decoder.raw_decode(re.sub(r'^(?:\)\]\}.)?[^\[{"]*(?=[\[{"])', "", text))[0]
+    bare = re.sub(r'^(?:\)\]\}.)?[^\[{"]*(?=[\[{"])', "", text)  # without `)]}'` or `callback(`
+    return decoder.raw_decode(bare)[0]
 
 
 def json_text(value: Any) -> str:
@@ -133,10 +136,15 @@ def lines(text: str) -> list[str]:
 
 
 def grpc_messages(body: bytes) -> list[bytes]:
+    """Return the messages of a gRPC body. Each follows a byte for compression and four for its length."""
     messages = []
     while body:
-        end = 5 + int.from_bytes(body[1:5], "big")  # a flag for compression, then the length
-        messages.append(zlib.decompress(body[5:end], zlib.MAX_WBITS | 32) if body[0] & 1 else body[5:end])
+        is_compressed = body[0] & 1
+        end = 5 + int.from_bytes(body[1:5], "big")
+        message = body[5:end]
+        if is_compressed:
+            message = zlib.decompress(message, zlib.MAX_WBITS | 32)  # gzip or zlib
+        messages.append(message)
         body = body[end:]
     return messages
 
@@ -147,13 +155,14 @@ def protobuf(message: bytes, number: int) -> list[Any]:
 
     def varint() -> int:
         byte = next(data, 0)
-        return byte & 0x7F | (varint() << 7 if byte & 0x80 else 0)
+        higher_bits = varint() if byte & 0x80 else 0
+        return (higher_bits << 7) | (byte & 0x7F)
 
     while key := varint():
         field, wire_type = key >> 3, key & 7
-        if wire_type == 2:
+        if wire_type == 2:  # a length, then so many bytes
             value: Any = bytes(next(data) for _ in range(varint()))
-        elif size := {1: 8, 5: 4}.get(wire_type):
+        elif size := {1: 8, 5: 4}.get(wire_type):  # a number of fixed size
             value = int.from_bytes(bytes(next(data) for _ in range(size)), "little")
         else:
             value = varint()
@@ -208,13 +217,13 @@ def digest(value: str | bytes, algorithm: str, encoding: str) -> str:
         raw = zlib.crc32(as_bytes(value)).to_bytes(4, "big")
     else:
         raw = hashlib.new(algorithm, as_bytes(value)).digest()
-    spellings = {
+    by_encoding = {
         "hex": raw.hex(),
         "HEX": raw.hex().upper(),
         "base64": base64.b64encode(raw).decode(),
         "base64url": base64.urlsafe_b64encode(raw).decode().rstrip("="),
     }
-    return spellings[encoding]
+    return by_encoding[encoding]
 
 
 def new_uuid() -> str:
