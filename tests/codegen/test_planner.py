@@ -352,3 +352,17 @@ def test_a_large_text_with_a_hole_is_sent_whole(run):
     text = "<notes>\n" + "<note>n</note>\n" * 5000 + "<password>Tr0ub4dor-3x</password></notes>"
     played = run(api("/import", send=text, send_type="text/xml"), inputs=PASSWORD)
     assert played.received[0].body.decode() == text.replace("Tr0ub4dor-3x", "live-secret")
+
+
+def test_a_secret_on_the_way_to_a_document_stays_out_of_the_script(run):
+    key = "ghp_" + "a8Kd93LmQz71XcVb52NpRt64YwEu09HsGf3J"
+    settings = {"id": "5", "theme": "dark", "lang": "en", "size": "big"}
+    played = run(api("/prefs", reply={key: settings}), api("/prefs", method="PUT", send={**settings, "theme": "sun"}))
+    assert key not in played.script
+    assert any("may be stale" in caveat for caveat in played.made["caveats"])
+
+
+def test_items_of_any_kind_are_removed_from_a_live_list(run):
+    document = {"id": "5", "a": "x", "b": "y", "flags": [True, None, 7, "kept"]}
+    played = run(api("/prefs", reply=document), api("/prefs", method="PUT", send={**document, "flags": ["kept"]}))
+    assert json.loads(played.received[-1].body)["flags"] == ["kept"]

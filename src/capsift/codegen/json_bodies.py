@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from capsift.content.field import Content, Field, JsonPath
-from capsift.content.json_numbers import Number
+from capsift.content.json_numbers import Number, write_json
 from capsift.content.text import well_formed
 from capsift.content.walk import body_field, children
 from capsift.provenance.dependencies import Link
@@ -72,12 +72,13 @@ class JsonBodies:
         return self.data(body)
 
     def _fresh_document(self, document: Document) -> Expression | None:
-        """Return the variable that holds the live document, or None if no step reads it."""
+        """Return the variable that holds the live document, or None if the script cannot get at it."""
         index = document.read.index
-        if not self._holes.is_sent(index):
+        path = document.path_in_response
+        has_secret_key = not all(self._variables.is_safe(key) for key in path if isinstance(key, str))
+        if has_secret_key or not self._holes.is_sent(index):
             self._notes.append(f"its body is the document of response {index} as it was recorded, and may be stale")
             return None
-        path = document.path_in_response
         is_new = any(each.source.created_by is not None for each in self._link.inputs)
         lookups = JsonLookups(self._variables.typed, is_new, self._variables.is_safe)
         whole = json_in(self._holes.history.whole(index).response)
@@ -117,18 +118,19 @@ class JsonBodies:
         """
         id_key = _identifying_key(written, read)
 
-        def identity(item: Any) -> Any:
-            return item[id_key] if id_key else item
+        def identity(item: Any) -> str:
+            return write_json(item[id_key] if id_key else item)
 
-        old_ids = [identity(item) for item in read]
+        old_ids = {identity(item) for item in read}
         new_ids = [identity(item) for item in written]
-        if not id_key and any(isinstance(item, dict | list) and item not in written for item in read):
+        position_of = {each: position for position, each in reversed(list(enumerate(new_ids)))}
+        if not id_key and any(isinstance(item, dict | list) and identity(item) not in position_of for item in read):
             self._notes.append("a list in its document is sent as recorded, since its items have no ids")
             return self.data(written, path)
 
         kept = fresh
         for old in read:
-            position = new_ids.index(identity(old)) if identity(old) in new_ids else None
+            position = position_of.get(identity(old))
             if position is not None and _is_same(written[position], old):
                 continue
             live = self._live_item(fresh, old, id_key)
@@ -147,6 +149,8 @@ class JsonBodies:
 
     def _live_item(self, fresh: Expression, old: Any, id_key: str) -> Expression:
         """Return an expression for the live list's counterpart of a recorded item."""
+        if old is None or isinstance(old, bool):
+            return old
         if not id_key:
             return self._variables.literal(old) if isinstance(old, str) else call("Number", str(old))
         for key, value in old.items():

@@ -15,6 +15,7 @@ from .coincidence import is_distinctive, stems
 from .history import History, has_succeeded, is_write
 
 _MAX_READS = 40
+_MAX_WRITTEN_PARTS = 20  # the largest ones; each is compared with every part that was read
 _MAX_DEPTH = 2
 _MIN_KEPT_VALUES = 2
 _LARGEST_DOCUMENT = 5_000_000
@@ -63,6 +64,8 @@ def document_behind(history: History, request: Exchange) -> Document | None:
     if body is None:
         return None
     written = [(path, _leaves(part)) for path, part in _parts(body, (), _MAX_DEPTH)]
+    written.sort(key=lambda part: len(part[1]), reverse=True)
+    del written[_MAX_WRITTEN_PARTS:]
     best = None
     most_kept = _MIN_KEPT_VALUES - 1
     for read, path_in_response, part in _parts_read_before(history, request):

@@ -68,10 +68,11 @@ class Sessions:
     def _logins(self) -> dict[int, Exchange]:
         """The logins by index, in time order. A request that only sets a password, as for a new user, is none."""
         logins: dict[int, Exchange] = {}
+        last_by_host: dict[str, Exchange] = {}
         for index, exchange in self._with_password.items():
-            earlier = [login for login in logins.values() if login.target.host == exchange.target.host]
-            if not earlier or self._resumes_login(exchange, earlier[-1]):
-                logins[index] = exchange
+            last = last_by_host.get(exchange.target.host)
+            if last is None or self._resumes_login(exchange, last):
+                logins[index] = last_by_host[exchange.target.host] = exchange
         return logins
 
     def _resumes_login(self, exchange: Exchange, last_login: Exchange) -> bool:

@@ -66,6 +66,15 @@ class _Fit(NamedTuple):
     is_real_form: bool
 
 
+class _Candidate(NamedTuple):
+    """A form that the request may have come from."""
+
+    fit: _Fit
+    exchange: Exchange
+    page: _Page
+    form: PageForm
+
+
 def is_form_field(field: Field, with_query: bool) -> bool:
     """Return whether a form's control may have given it. A script may send a form as a flat JSON object."""
     if len(field.steps) != 1:
@@ -96,7 +105,8 @@ class SubmissionFinder:
         fitting = list(self._fitting_forms(request, sent))
         if not fitting:
             return None
-        _, best = max(fitting, key=lambda pair: pair[0])
+        _, exchange, page, form = max(fitting, key=lambda candidate: candidate.fit)
+        best = Submission(exchange, page.holder, page.html, form, _siblings(form, page.forms))
         if self._sessions.is_failed_login(best.page):
             first_attempt = self.find(best.page)
             if first_attempt:
@@ -108,15 +118,15 @@ class SubmissionFinder:
         forms = [form for page in self._pages_in(exchange) for form in page.forms]
         return {frozenset(form.controls) for form in forms if form.attributes is not None}
 
-    def _fitting_forms(self, request: Exchange, sent: list[Field]) -> Iterator[tuple[_Fit, Submission]]:
+    def _fitting_forms(self, request: Exchange, sent: list[Field]) -> Iterator[_Candidate]:
         pages_seen = 0
         for exchange in reversed(self._history.recent(request)):
-            for holder, html, forms in self._pages_in(exchange):
+            for page in self._pages_in(exchange):
                 pages_seen += 1
-                for form in forms:
+                for form in page.forms:
                     fit = _fit(form, request, sent)
                     if fit:
-                        yield fit, Submission(exchange, holder, html, form, _siblings(form, forms))
+                        yield _Candidate(fit, exchange, page, form)
             if pages_seen >= _MAX_PAGES:
                 return
 
