@@ -1,6 +1,7 @@
 """Which values are taken for secrets by their place."""
 
 import json
+import random
 import re
 
 import pytest
@@ -153,3 +154,10 @@ def test_any_name_of_a_secret_counts_in_a_multipart_form(capsift, tmp_path, name
     sent = entry("https://app.test/settings", send=body, send_type="multipart/form-data; boundary=b")
     shown = capsift.get_request(write_har(tmp_path, sent), 0)["request"]["body"]["content"]
     assert shown[name].startswith("<REDACTED")
+
+
+def test_a_setting_amid_a_large_binary_body_is_found(capsift, tmp_path):
+    noise = random.Random(1).randbytes(100_000)
+    archive = noise + b"\ndb_password = open5esame\n" + noise
+    path = write_har(tmp_path, entry(reply=archive), entry("https://a.test/log", reply="said open5esame"))
+    assert "open5esame" not in json.dumps(capsift.get_request(path, 1))

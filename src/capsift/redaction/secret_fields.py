@@ -28,6 +28,7 @@ _MIN_ENCODED_SECRET = 8
 # A larger text is read whole for labels, but walked for nested documents only around each sign of a secret.
 _MAX_WALKED_WHOLE = 1 << 16
 _EXCERPT_MARGIN = 200
+_BINARY_MARGIN = 8192
 _WORD_END = regex(rb"""[^!#-&(-~]""")  # a quote, a space, or a byte that is not ASCII text
 # Express writes a session cookie as s:ID.SIGNATURE, and the id alone occurs elsewhere.
 _SIGNED_COOKIE = regex(r"s:(?P<session_id>[\w-]{16,})\.[\w+/]{27,}")
@@ -46,9 +47,11 @@ def secret_fields_in(content: Content, readable: bytes | None, side: Side, setti
         yield from secret_fields([body_field(content)], side, settings)
         return
     data = readable or content.data
-    labels = labels_in(Text(data, _is_script(content)))
+    # On compressed or encrypted bytes each reader's pattern is very slow, so the readers get only what is near a sign.
+    labelled = data if content.is_text else b"\n".join(_excerpts(data, _BINARY_MARGIN))
+    labels = labels_in(Text(labelled, _is_script(content)))
     yield from _with_decoded_forms(secrets_among(labels, from_client=side == "request"))
-    excerpts = Content(b"\n".join(_excerpts(data)), content.mime, "utf-8")
+    excerpts = Content(b"\n".join(_excerpts(data, _EXCERPT_MARGIN)), content.mime, "utf-8")
     if excerpts.is_text:
         yield from secret_fields(children(body_field(excerpts)), side, settings)
 
@@ -154,13 +157,13 @@ def _with_decoded_forms(secrets: Iterable[Field]) -> Iterator[Field]:
         yield from secrets_among(basic.read_field(secret), from_client=True)
 
 
-def _excerpts(data: bytes) -> Iterator[bytes]:
+def _excerpts(data: bytes, margin: int) -> Iterator[bytes]:
     """Yield what stands around each sign of a secret. Bundles and downloads are large, and have few signs."""
     start = 0
     end = 0
     for sign in MAY_HOLD_SECRET.finditer(data):
-        wanted_start = sign.start() - _EXCERPT_MARGIN
-        wanted_end = sign.end() + _EXCERPT_MARGIN
+        wanted_start = sign.start() - margin
+        wanted_end = sign.end() + margin
         if wanted_start > end:
             yield data[start:end]
             start = wanted_start

@@ -33,6 +33,7 @@ _HOSTS_ADVICE = OwnText("set HOSTS=*=http://127.0.0.1:8080, or HOST=URL pairs wi
 
 def trace_request(context: ReplyContext, chain: Chain, *, limit: int | None = None, offset: int = 0) -> Record:
     """Present the chain, with one page of its last request's inputs."""
+
     def title(exchange: Exchange) -> str:
         return str(redact_data(request_line(exchange), context.redactor))
 

@@ -1,9 +1,7 @@
 """Builds the store of a capture in one pass."""
 
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
 
 from capsift import database
@@ -13,12 +11,12 @@ from capsift.formats.read_context import ReadContext
 from capsift.model import Exchange
 from capsift.registry import FailureLog
 from capsift.settings import MB, Settings
+from capsift.threads import background_thread
 
 from .schema import StoreFacts
 from .writer import StoreWriter
 
 _MAX_MISSING_FILES = 20
-_SWITCH_INTERVAL_S = 0.0002
 
 
 def build_store(
@@ -28,7 +26,7 @@ def build_store(
     context = ReadContext(settings)
     # A cached statement would keep its batch of bodies in memory.
     db = database.open_draft(file, check_same_thread=False, cached_statements=0)
-    with closing(db), _switching_threads_often(), ThreadPoolExecutor(1) as background, FailureLog() as failures:
+    with closing(db), background_thread() as background, FailureLog() as failures:
         writer = StoreWriter(db, settings, schema, background)
         for index, exchange in enumerate(read(context)):
             if index >= settings.max_entries:
@@ -43,18 +41,3 @@ def build_store(
         missing_files = context.missing_files[:_MAX_MISSING_FILES]
         writer.finish(StoreFacts(context.format, context.producer, context.notes, missing_files, failures.notes))
         db.commit()
-
-
-@contextmanager
-def _switching_threads_often() -> Iterator[None]:
-    """Make Python switch threads more often within the block.
-
-    The background thread needs the interpreter lock after each search and insert, and by default waits 5 ms for it.
-    """
-    usual_interval = sys.getswitchinterval()
-    sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    try:
-        yield
-    finally:
-        if usual_interval > _SWITCH_INTERVAL_S:  # otherwise another build has set it, and will restore it
-            sys.setswitchinterval(usual_interval)

@@ -1,6 +1,5 @@
 """The logins and secrets in a packet capture. One pass over its connections finds both, and they are cached."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -11,6 +10,7 @@ from capsift.packets.capture import PacketCapture
 from capsift.redaction.secret import Secret
 from capsift.registry import FailureLog
 from capsift.store.writer import store_variant
+from capsift.threads import background_thread
 
 from . import cleartext, connection_logins, field_logins, stream_secrets
 from .extractors import LOGIN_EXTRACTORS
@@ -71,7 +71,7 @@ def _scan_folder(packets: PacketCapture) -> Path:
     def build(draft: Path) -> None:
         found: list[Login] = []
         labelled: set[Secret] = set()
-        with FailureLog() as failures, ThreadPoolExecutor(1) as background:
+        with FailureLog() as failures, background_thread() as background:
             http_secrets = HttpSecrets(settings, schema, background)
             for connection in packets.payloads.reporting("looking for secrets"):
                 found += connection_logins.logins(connection)

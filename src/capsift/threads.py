@@ -1,0 +1,24 @@
+"""A background thread for work that mostly runs outside the interpreter, such as searches and inserts."""
+
+import sys
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+
+_SWITCH_INTERVAL_S = 0.0002
+
+
+@contextmanager
+def background_thread() -> Iterator[Executor]:
+    """Give an executor with one thread, and let threads switch more often until its work is done.
+
+    The thread needs the interpreter lock after each search or insert, and would otherwise wait 5 ms for it.
+    """
+    usual_interval = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    try:
+        with ThreadPoolExecutor(1) as executor:
+            yield executor
+    finally:
+        if usual_interval > _SWITCH_INTERVAL_S:  # otherwise another call has set it, and will restore it
+            sys.setswitchinterval(usual_interval)
