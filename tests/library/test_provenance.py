@@ -4,7 +4,7 @@ import pytest
 
 import capsift
 from capsift.errors import FileExists, InvalidParameter, NotFound
-from capsift.library.values import decode_value
+from capsift.library.decoded_values import decode_value
 from capsift.library.workspace import Workspace
 from capsift.settings import load
 from tests.support.files import entry, write_har

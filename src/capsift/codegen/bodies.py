@@ -112,7 +112,7 @@ class BodyPlanner:
         submission = self._link.context.submission
         if submission:
             return self._holes.field_name(self._link, submission, field.name)
-        return self._variables.key(field.name)
+        return self._variables.literal_name(field.name)
 
     def _patched(self, decoded: Decoder) -> Expression:
         """Return the body with each input replaced where its bytes stand.

@@ -215,7 +215,7 @@ class Holes:
             if found:
                 live_name = call("hidden_name", found.page, found.selector, hidden_names.index(name))
                 return self._assign_from_form(submission, "field_name", live_name, name)
-        return self.variables.key(name)
+        return self.variables.literal_name(name)
 
     def form_action(self, link: Link, submission: Submission) -> Variable | None:
         """Return the URL to which the live form is sent, or None if a script cannot tell the form from others."""

@@ -56,7 +56,7 @@ class JsonBodies:
         return _number(node, value)
 
     def _key(self, key: str) -> Expression:
-        return self._variables.key(well_formed(key))
+        return self._variables.literal_name(well_formed(key))
 
     def changed_document(self, body: Any) -> Expression | None:
         """Return the body as the live document with the recorded change, if it is such a document."""

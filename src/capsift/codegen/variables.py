@@ -79,13 +79,16 @@ class Variables:
                 labels[phrase[1]] = call("search", variable, _QUOTED_PHRASE)
         return labels
 
-    def key(self, name: str) -> Expression:
+    def literal_name(self, name: str) -> Expression:
         """Return an expression for a field's name, in which any secret is a parameter."""
         return self.literal(name) if self._is_secret_name(name) else name
 
     def is_safe(self, name: str) -> bool:
-        """Return whether a name or a selector may stand in a script as it is. If not, its secrets become parameters."""
-        return self.key(name) == name
+        """Return whether a name or a selector holds no secret, and so may stand in a script as it is.
+
+        As a side effect, each secret in it is declared as a parameter. The plan keeps only those that its steps use.
+        """
+        return self.literal_name(name) == name
 
     def _is_secret_name(self, name: str) -> bool:
         return self.redactor.name(name) != name

@@ -61,17 +61,18 @@ def _listed_inputs(chain: Chain) -> list[Input]:
 
 
 def _input(request_input: Input) -> Record:
+    """Present an input's value and its origin. For a digest, the origin is that of the value which was hashed."""
     source = request_input.source
-    kind = source.root.kind
+    origin = source.root
     shown = Record(where=request_input.field.where)
     if source.value:
         name = name_in(request_input.field.where)
         shown["value"] = Shortened(Named(source.value, name), _LONGEST_VALUE)
-    shown["source"] = OwnText(kind)
-    producer = source.root.producer
+    shown["source"] = OwnText(origin.kind)
+    producer = origin.producer
     if producer:
         shown["from"] = Record(index=producer.index, where=producer.where)
-    shown.update(non_empty(via=own_texts(request_input.via), note=_note_on(source.root)))
+    shown.update(non_empty(via=own_texts(request_input.via), note=_note_on(origin)))
     return shown
 
 

@@ -93,7 +93,8 @@ def groups(store: ExchangeStore, by: Grouping, wanted: RequestFilter, interval_s
     operations = operations_of(store) if by == "endpoint" else {}
     for row in store._db.execute(query, condition.parameters):
         index, key = row[0], row[_FIRST_KEY_COLUMN:]
-        if index in operations:  # the last column of an endpoint's key is its operation
+        if index in operations:
+            # An endpoint's key ends with the stored operation, which is empty where a routing parameter selects it.
             key = (*key[:-1], operations[index].name)
         members[key].append(row)
     found = [_group(key, rows) for key, rows in members.items()]

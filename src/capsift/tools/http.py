@@ -1,7 +1,7 @@
 """Listing, searching and reading HTTP requests."""
 
 from capsift import replies
-from capsift.library import values
+from capsift.library import decoded_values
 from capsift.library.request_results import Direction
 from capsift.library.requests import EndpointGrouping
 from capsift.redaction.marks import Record
@@ -144,5 +144,5 @@ def decode_value(
     key: For xor, in hex; left out, one-byte keys are tried
     format: For struct, e.g. >IH
     """
-    decoded = values.decode_value(call.workspace, value, encoding, key, format)
+    decoded = decoded_values.decode_value(call.workspace, value, encoding, key, format)
     return replies.decode_value(call, decoded, offset=offset)

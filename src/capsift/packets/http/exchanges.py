@@ -34,8 +34,9 @@ def exchange_of(connection: Connection, layer: int, transaction: Transaction, ma
     if transaction.pushed:
         exchange.comment = "pushed by the server"
     if opens_tunnel(exchange.method, exchange.status) and not transaction.is_websocket:
-        was_decrypted = layer == WIRE and TLS in connection.layers
-        exchange.tunnel = not was_decrypted
+        # `tunnel` marks only a CONNECT whose content stays unread. One on the wire may carry decrypted TLS.
+        carries_decrypted_tls = layer == WIRE and TLS in connection.layers
+        exchange.tunnel = not carries_decrypted_tls
     _explain_missing_response(exchange, connection, layer, transaction)
     timings.add_frames_and_times(exchange, transaction)
     return exchange
@@ -141,9 +142,10 @@ def _explain_missing_response(exchange: Exchange, connection: Connection, layer:
         return
     wire = connection.half_streams(WIRE)
     server_stream = wire[transaction.server]
-    was_not_decrypted = layer == TLS and bool(server_stream.gaps)
+    # Lost bytes on the wire can leave the TLS records after them undecrypted, and the response may be among those.
+    may_be_undecrypted = layer == TLS and bool(server_stream.gaps)
     is_one_sided = not server_stream.opening and len(server_stream) == 0
-    if transaction.response_lost or was_not_decrypted or is_one_sided:
+    if transaction.response_lost or may_be_undecrypted or is_one_sided:
         exchange.response.body = Body(state=BodyState.NOT_CAPTURED, note="the response is not in the capture")
     elif any(stream.reset for stream in wire):
         exchange.error = "the connection was reset before a response"

@@ -31,7 +31,8 @@ def client_of(streams: HalfStreams) -> int | None:
 
 def _has_later_message(stream: HalfStream, start_line: StartLine) -> bool:
     """Return whether a start line occurs later in the stream: at the start of a packet, or after a PROXY line."""
-    # Mail and file transfers may quote HTTP, so a stream whose first bytes were captured must open with it.
+    # Mail and file transfers may quote HTTP. So if the stream's first bytes were captured, only a preamble may come
+    # before the start line. If they were not, it may be anywhere.
     end = _LONGEST_PREAMBLE if stream.has_first_bytes else len(stream)
     if stream.data.find(b"HTTP/1.", 0, end) < 0:
         return False
@@ -82,7 +83,8 @@ class _PendingRequests:
     def count_answered_before(self, response: PlacedMessage) -> int:
         """Return how many requests had their responses in the bytes that were lost before this response.
 
-        A client that acknowledged more of the server's bytes than at its last request was answered in between.
+        The client's TCP acknowledgements tell. If the next request acknowledges more of the server's bytes than this
+        one did, and all of them lie before `response`, then those bytes were the answer to this request.
         """
         response_offset = response.raw.stream.offset_of(response.start)
         # If the response has its status line, the gap before it held at least one whole response.
@@ -93,9 +95,9 @@ class _PendingRequests:
             following = self.peek(count + 1)
             if not current or not following or following.frame > response.frame:
                 return count
-            was_answered = current.ack < following.ack <= response_offset
-            must_have_been_answered = count == 0 and follows_lost_response
-            if not was_answered and not must_have_been_answered:
+            answer_was_acknowledged = current.ack < following.ack <= response_offset
+            answer_was_in_gap = count == 0 and follows_lost_response
+            if not answer_was_acknowledged and not answer_was_in_gap:
                 return count
             count += 1
 

@@ -48,6 +48,7 @@ def _read_export(export: ExporterRun) -> Iterator[ExportedFile]:
 
 
 def _identify_copy(name: str, opened_names: Container[str]) -> _Copy:
+    """Split an exported name such as `a(1).txt` into `a.txt` and 1, unless a file was really opened by that name."""
     numbered = COPY_NUMBER.search(name)
     if name in opened_names or not numbered:
         return _Copy(name, 0)

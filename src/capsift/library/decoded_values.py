@@ -41,6 +41,8 @@ def decode_value(
 
     `encoding` lists them with commas; with `auto` they are detected. `key` is for xor, in hex, and `format` is for
     struct. Raises InvalidParameter if an encoding is unknown or does not fit, and NotFound for an unknown id.
+
+    The result is not masked. The workspace's redactor learns the secrets in it, so that a reply can mask them.
     """
     with explained(workspace.settings):
         text = workspace.resolve(value)
