@@ -111,11 +111,18 @@ class CaptureEditor:
         return self._editcap(self._index.whole(), ["-t", f"{seconds:.9f}"])
 
     def deduplicate(self, packets: int, seconds: float) -> list[WrittenFile]:
-        """Drop each packet that duplicates one of the last `packets` packets, or one from the last `seconds`."""
+        """Drop each packet that is identical to one of the last `packets` packets, or to one from the last `seconds`.
+
+        Without either, drop the duplicates that the index found, which may differ in their link header and TTL. If it
+        found none, the window is five packets.
+        """
         if not 0 <= packets <= _LARGEST_DUPLICATE_WINDOW or seconds < 0 or (packets and seconds):
             raise InvalidParameter(
                 f"The window is either packets (up to {_LARGEST_DUPLICATE_WINDOW}) or seconds, and is not negative."
             )
+        if not packets and not seconds and self._index.summary.quality.duplicates:
+            originals = self._index.values("SELECT frame FROM packets WHERE duplicate_of IS NULL")
+            return self._keep(originals, empty_message="Every packet is a duplicate.")
         if seconds:
             return self._editcap(self._index.whole(), ["-w", f"{seconds:.9f}"])
         return self._editcap(self._index.whole(), ["-D", str(packets or _DEFAULT_DUPLICATE_WINDOW)])

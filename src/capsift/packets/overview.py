@@ -48,6 +48,8 @@ class PacketOverview(msgspec.Struct, frozen=True):
     tls: Decryption | None
     quic: Decryption | None
     dtls: Decryption | None
+    quality: dict[str, OwnText] | None
+    """The flaws of the recording, described under `duplicates`, `one_way`, `snap_length` or `offload`."""
     next: list[OwnText]
     """The tool calls that are worth making next on this capture."""
 
@@ -73,6 +75,7 @@ def overview(summary: IndexSummary, login_layers: Iterable[str]) -> PacketOvervi
         tls=_decryption(summary, "tls"),
         quic=_decryption(summary, "quic"),
         dtls=_decryption(summary, "dtls"),
+        quality={OwnText(flaw): OwnText(note) for flaw, note in summary.quality.notes().items()} or None,
         next=own_texts(_next_calls(summary, login_layers)),
     )
 

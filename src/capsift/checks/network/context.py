@@ -35,6 +35,10 @@ CREATE OR REPLACE MACRO is_multicast_or_broadcast(address) AS
 CREATE OR REPLACE MACRO is_echo(transport, kind) AS (transport, kind) IN (('icmp', 8), ('icmpv6', 128));
 CREATE OR REPLACE MACRO is_echo_reply(transport, kind) AS (transport, kind) IN (('icmp', 0), ('icmpv6', 129));
 """
+_ANSWER_IS_UNSEEN = {
+    "dns": "one_way AND response_frame IS NULL",
+    "connections": "one_way AND state = 'unanswered'",
+}
 # For each client and address, the name that most recently resolved to it. The latest look-ups come last.
 _DNS_NAMES = """
 SELECT client, address, arg_max(name, time) FROM (
@@ -84,11 +88,23 @@ class _HostNames:
 
 
 class NetworkContext:
-    def __init__(self, index: PacketIndex) -> None:
-        self.index = index
+    """The tables as checks see them, which is without duplicate frames.
+
+    Where only one direction was captured, a missing answer means nothing. So look-ups and connection attempts that
+    seem unanswered there are left out too, unless `with_unseen_answers`. Other connections there have `one_way` set.
+    """
+
+    def __init__(self, index: PacketIndex, *, with_unseen_answers: bool = False) -> None:
+        self.as_recorded = index
+        """The index with every frame and connection."""
+        self.index = index.without_duplicates()
+        self.quality = index.summary.quality
         self.ended = index.summary.ended or 0.0
         self._tables: set[str] = set()
-        index.execute(_MACROS)
+        self.index.execute(_MACROS)
+        if self.quality.one_way and not with_unseen_answers:
+            for table, condition in _ANSWER_IS_UNSEEN.items():
+                self.index.leave_out(table, condition)
 
     def require_ip(self) -> None:
         """Raise CannotCheck if the capture has no IP traffic. Every query does so too."""

@@ -23,4 +23,4 @@ class ThreatContext:
         """The context for packet queries. Raises CannotCheck if the capture has no packets."""
         if self.source.packets is None:
             raise CannotCheck("it needs packets, and the capture holds only HTTP requests")
-        return NetworkContext(self.source.packets.index)
+        return NetworkContext(self.source.packets.index, with_unseen_answers=True)

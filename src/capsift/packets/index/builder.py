@@ -63,6 +63,7 @@ def build(settings: Settings, sources: Sequence[Path], options: TsharkOptions, c
     files: list[SourceFile] = []
     shards: list[tables.ShardRows] = []
     openings: dict[int, str] = {}
+    repeat_files: dict[Path, int] = {}
     frames_before = 0
     for number, (layout, folder) in enumerate(zip(layouts, folders, strict=True)):
         dissected = shard_planner.read_dissected(folder)
@@ -70,12 +71,13 @@ def build(settings: Settings, sources: Sequence[Path], options: TsharkOptions, c
         shards += [tables.ShardRows(folder / str(shard), number, frames_before) for shard in range(dissected.shards)]
         for opening in layout.facts.openings:
             openings[frames_before + opening.frame] = opening.protocol
+        repeat_files[layout.repeats] = frames_before
         frames_before += dissected.frames
 
     with tempfile.TemporaryDirectory(dir=draft) as spill, closing(Database(Path(spill))) as db:
-        tables.join(db, shards, openings, draft)
+        tables.join(db, shards, openings, repeat_files, draft)
         save_sessions(settings, db, _keylogs(options, layouts), draft)
-        summary = summarize(db, files, len(shards), traffic_rules(settings, layouts, options))
+        summary = summarize(db, draft, files, len(shards), traffic_rules(settings, layouts, options))
     (draft / SUMMARY_FILE).write_bytes(msgspec.json.encode(summary))
 
 

@@ -2,6 +2,8 @@
 
 from capsift.packets.tcp_flags import ACK, FIN, IS_ACK, IS_SYN, IS_SYN_ACK, RST
 
+from .one_way import IS_ONE_WAY
+
 # Beside `packets` and `details`, it reads three working tables that `tables.join` creates:
 # - `dissected`: the packets, with the `depth` to which Wireshark dissected each above its transport;
 # - `streams`: the client and the server of each stream;
@@ -50,7 +52,7 @@ SELECT transport, stream, client, client_port, server, server_port, server_name,
     syns > 0 AS saw_syn, first_frame, last_frame, started, round(ended - started, 6) AS duration,
     CASE WHEN syns = 1 AND syn_at <= syn_ack_at AND syn_ack_at <= ack_at THEN round(ack_at - syn_at, 6) END AS rtt,
     packets, bytes, client_packets, packets - client_packets AS server_packets, client_payload, server_payload,
-    retransmissions, lost_segments, zero_windows
+    retransmissions, lost_segments, zero_windows, {IS_ONE_WAY} AS one_way
 FROM totals JOIN sides USING (transport, stream) LEFT JOIN deepest USING (transport, stream)
 LEFT JOIN named USING (transport, stream) LEFT JOIN openings ON openings.frame = first_payload
 ORDER BY first_frame

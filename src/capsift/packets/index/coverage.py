@@ -20,8 +20,15 @@ def _missing_bytes(summary: IndexSummary) -> list[str]:
         if file.breaks_off:
             name = Path(file.path).name
             notes.append(f"{name} is cut short or damaged, and was read up to its packet {file.frames}.")
-    if summary.snapped:
-        notes.append(counted(summary.snapped, "[packet was|packets were] captured only in part (snapshot length)."))
+    quality = summary.quality
+    if quality.snapped:
+        notes.append(counted(quality.snapped, "[packet was|packets were] captured only in part (snapshot length)."))
+    if quality.one_way:
+        connections = counted(quality.one_way.connections, "[connection|connections]")
+        notes.append(f"Only one direction of {connections} was captured.")
+    if quality.duplicates:
+        frames = counted(quality.duplicates, "duplicate [frame is|frames are]")
+        notes.append(f"{frames} left out of statistics and checks.")
     return notes
 
 

@@ -1,5 +1,7 @@
 """The query that makes the `dns` table: a row for each look-up."""
 
+from .one_way import IS_ONE_WAY
+
 # fmt: off
 DNS_TYPES = {
     1: "A", 2: "NS", 5: "CNAME", 6: "SOA", 10: "NULL", 12: "PTR", 13: "HINFO", 15: "MX", 16: "TXT", 28: "AAAA",
@@ -79,6 +81,7 @@ SELECT query_frame, response_frame, time, client, server, protocol, transport, s
     coalesce(type_name, kind::VARCHAR) AS type,
     coalesce({_RCODES}[(flags & {_RCODE_BITS}) + 1], (flags & {_RCODE_BITS})::VARCHAR) AS rcode,
     answers, ttl, flags & {_TRUNCATED} > 0 AS truncated, attempts,
-    CASE WHEN attempts > 0 THEN round(answered_at - time, 6) END AS rtt, query_bytes, response_bytes
+    CASE WHEN attempts > 0 THEN round(answered_at - time, 6) END AS rtt, query_bytes, response_bytes,
+    {IS_ONE_WAY} AS one_way
 FROM lookups LEFT JOIN dns_types USING (kind) ORDER BY position
 """

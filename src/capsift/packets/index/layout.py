@@ -17,7 +17,7 @@ from capsift.settings import Settings
 from .flow_hash import Opening
 from .records import PcapngBlock
 
-VERSION = 6
+VERSION = 7
 """The cache format's version. Increase it whenever a layout, a table or what is read from the payloads changes."""
 FRAMES_BETWEEN_CHECKPOINTS = 16_384
 NO_TARGET = -1
@@ -63,6 +63,8 @@ class Layout:
         self.file = folder / "foreign" if self.facts.is_foreign else self.plain
         """What tshark reads."""
         self.embedded_keylog = self._existing("keys.log")
+        self.repeats = folder / "repeats"
+        """What `RepeatFinder` wrote."""
 
     def _existing(self, name: str) -> Path | None:
         file = self._folder / name

@@ -1,4 +1,4 @@
-"""Finds the IP header in a frame of one of the common link types."""
+"""Finds the IP header or the ARP message in a frame of one of the common link types."""
 
 from typing import NamedTuple
 
@@ -21,11 +21,21 @@ LINK_HEADERS = {
     276: _LinkHeader(0, 20),  # and its second version
 }
 IP_TYPES = (b"\x08\x00", b"\x86\xdd")
+_ARP_TYPES = (b"\x08\x06",)
 _VLAN_TYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
 
 
 def find_ip(link_type: int, data: bytes) -> int | None:
     """Return the offset of the IP header. None if there is none, or the link type is not in `LINK_HEADERS`."""
+    return _find_payload(link_type, data, IP_TYPES)
+
+
+def find_arp(link_type: int, data: bytes) -> int | None:
+    """Return the offset of the ARP message in a frame for which `find_ip` gives None, or None if there is none."""
+    return _find_payload(link_type, data, _ARP_TYPES)
+
+
+def _find_payload(link_type: int, data: bytes, ether_types: tuple[bytes, ...]) -> int | None:
     if link_type not in LINK_HEADERS:
         return None
     type_offset, offset = LINK_HEADERS[link_type]
@@ -36,4 +46,4 @@ def find_ip(link_type: int, data: bytes) -> int | None:
         # A VLAN tag has four bytes, and ends with the next EtherType.
         ether_type = data[offset + 2 : offset + 4]
         offset += 4
-    return offset if ether_type in IP_TYPES else None
+    return offset if ether_type in ether_types else None

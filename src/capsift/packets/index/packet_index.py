@@ -68,6 +68,7 @@ class PacketIndex:
         self.cache = cache
         self._db: Database | None = None
         self._attached_tables: set[str] = set()
+        self._with_duplicates = True
         self._open_databases: WeakSet[Database] = WeakSet()
         """Shared with the copies that `with_own_database` makes."""
 
@@ -126,12 +127,27 @@ class PacketIndex:
         other._db = None
         return other
 
+    def without_duplicates(self) -> "PacketIndex":
+        """Return a copy with a separate database, whose tables lack the frames that are copies of earlier ones.
+
+        Use it for whatever counts or times packets, and the index itself for whatever shows, masks or writes frames.
+        """
+        has_duplicates = self.summary.quality.duplicates > 0
+        other = self.with_own_database()
+        other._with_duplicates = not has_duplicates
+        return other
+
     def attach(self, name: str) -> None:
         """Make a table available in `db`. `rows` does this for the tables that its query names."""
         db = self.db
         if name not in self._attached_tables:
-            tables.attach(db, self.folder, name)
+            tables.attach(db, self.folder, name, with_duplicates=self._with_duplicates)
             self._attached_tables.add(name)
+
+    def leave_out(self, name: str, condition: str) -> None:
+        """Hide the rows of a table that meet the SQL condition from later queries. Call it once for a table."""
+        self.execute(f"ALTER VIEW {name} RENAME TO unfiltered_{name}")
+        self.execute(f"CREATE VIEW {name} AS FROM unfiltered_{name} WHERE ({condition}) IS NOT TRUE")
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
         """Run SQL of our own over the tables. Captured text and a caller's values go in `parameters`."""

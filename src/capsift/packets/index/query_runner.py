@@ -51,10 +51,13 @@ class _Column(NamedTuple):
 
 
 class QueryRunner:
-    """Runs queries in a database of its own, so that the tables and views they create clash with no others."""
+    """Runs queries in a database of its own, so that the tables and views they create clash with no others.
+
+    The queries see no duplicate frames.
+    """
 
     def __init__(self, index: PacketIndex) -> None:
-        self.index = index.with_own_database()
+        self.index = index.without_duplicates()
         self.index.execute(_MACROS)
         self._result_numbers = count()
 

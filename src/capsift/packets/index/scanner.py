@@ -23,6 +23,7 @@ from capsift.settings import MB, Settings
 from .flow_hash import FlowHasher
 from .layout import FRAMES_BETWEEN_CHECKPOINTS, VERSION, FileFacts, Layout
 from .records import Records, copy_with_tls_secrets, is_pcap_or_pcapng
+from .repeats import RepeatFinder
 
 # Wireshark also opens pictures, documents, media and logs, each as a "capture" of its own kind.
 _NOT_TRAFFIC = re.compile(r"mime|json|mp2t|mp4|mpeg|rfc7468|ruby_marshal|logcat.*|tnef|ber|systemd_journal")
@@ -80,10 +81,12 @@ def _scan_records(file: Path, facts: FileFacts, draft: Path) -> list[bytes]:
     sizes = array("I")
     buckets = array("H")
     flows = array("I")
-    with file.open("rb", buffering=1 << 18) as stream:
+    with file.open("rb", buffering=1 << 18) as stream, (draft / "repeats").open("wb") as repeats_file:
         records = Records(stream)
+        repeats = RepeatFinder(repeats_file)
         for count, (offset, size, link_type, data) in enumerate(records):
             bucket, flow = hasher.hash_frame(link_type, data)
+            repeats.add(count + 1, link_type, data)
             offsets.append(offset)
             sizes.append(size)
             buckets.append(bucket)

@@ -1,18 +1,20 @@
 """The totals of an index. Every call needs them, so they are stored beside the tables and read without a query."""
 
 from collections import Counter
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from . import stacks
-from .database import Database
+from .database import Database, parquet
+from .quality import CaptureQuality, assess
+from .tables import table_file
 
 # A Wi-Fi data frame that Wireshark could not decrypt has a stack that ends in `wlan:data`.
 _TOTALS = """
-SELECT count(*), coalesce(sum(length), 0), min(time), max(time), count(*) FILTER (captured_length < length),
-    count(*) FILTER (protocols LIKE '%wlan:data')
-FROM packets
+SELECT count(*), coalesce(sum(length), 0), min(time), max(time), count(*) FILTER (protocols LIKE '%wlan:data')
+FROM {all_packets}
 """
 
 
@@ -43,11 +45,11 @@ class IndexSummary(msgspec.Struct):
     rules: tuple[str, ...]
     """The tshark arguments chosen from a scan of the traffic. See `traffic_rules`."""
     packets: int
+    """How many frames there are. This and `bytes` include duplicates."""
     bytes: int
     started: float | None
     ended: float | None
-    snapped: int
-    """How many packets were cut at the snapshot length."""
+    quality: CaptureQuality
     protected_wifi: int
     """How many Wi-Fi data frames stayed encrypted."""
     protocols: dict[str, int]
@@ -68,9 +70,10 @@ class IndexSummary(msgspec.Struct):
         return any(group.protocol == "quic" and not group.not_decrypted for group in self.sessions)
 
 
-def summarize(db: Database, files: list[SourceFile], shards: int, rules: tuple[str, ...]) -> IndexSummary:
-    """Return the summary of the tables that are attached to the database."""
-    packets, size, started, ended, snapped, protected_wifi = db.rows(_TOTALS)[0]
+def summarize(db: Database, folder: Path, files: list[SourceFile], shards: int, rules: tuple[str, ...]) -> IndexSummary:
+    """Return the summary of the tables in the folder, which are attached to the database."""
+    all_packets = parquet(table_file(folder, "packets"))
+    packets, size, started, ended, protected_wifi = db.rows(_TOTALS.format(all_packets=all_packets))[0]
     protocols: Counter[str] = Counter()
     for stack, count in db.rows("SELECT protocols, count(*) FROM packets GROUP BY ALL ORDER BY ALL"):
         protocols.update(dict.fromkeys(stacks.layers_of(stack), count))
@@ -84,7 +87,7 @@ def summarize(db: Database, files: list[SourceFile], shards: int, rules: tuple[s
         bytes=size,
         started=started,
         ended=ended,
-        snapped=snapped,
+        quality=assess(db, all_packets),
         protected_wifi=protected_wifi,
         protocols=dict(protocols.most_common()),
         connections=dict(connections),

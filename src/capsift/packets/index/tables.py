@@ -10,14 +10,16 @@ from typing import NamedTuple
 
 from capsift.packets.tcp_flags import SYN
 
-from .columns import DETAIL_FIELDS
+from .columns import DETAIL_FIELDS, TCP_EVENTS
 from .connections import CONNECTIONS
 from .database import Database, parquet
 from .dns import DNS_TYPES, LOOKUPS
+from .duplicates import create_duplicates
+from .one_way import ONE_WAY_PATHS, ONE_WAY_STREAMS
 
 PUBLIC = ("packets", "connections", "dns", "tls")
-PRIVATE = ("details", "experts")
-"""The tables that query_sql may not read, because they quote payloads."""
+PRIVATE = ("details", "experts", "one_way_paths")
+"""The tables that query_sql may not read. The first two quote payloads."""
 
 
 class ShardRows(NamedTuple):
@@ -80,7 +82,12 @@ WHERE (transport, number) IN (
 )
 """
 
-_PACKETS = "SELECT * EXCLUDE (depth, nested, expert_messages, expert_severities) FROM dissected ORDER BY frame"
+# Wireshark takes a duplicate for a retransmission or a duplicate ACK.
+_EVENTS_OF_ORIGINALS = ", ".join(f"{event} AND duplicate_of IS NULL AS {event}" for event in TCP_EVENTS)
+_PACKETS = f"""
+SELECT * EXCLUDE (depth, nested, expert_messages, expert_severities) REPLACE ({_EVENTS_OF_ORIGINALS})
+FROM dissected LEFT JOIN duplicates USING (frame) ORDER BY frame
+"""
 
 _DETAILS = """
 SELECT d.* REPLACE ((frame + frames_before)::BIGINT AS frame) FROM {details} d JOIN shards ON shard = d.file_index
@@ -97,7 +104,7 @@ FROM (
     SELECT (frame + frames_before)::BIGINT AS frame, unnest(string_split(expert_messages, chr(31))) AS message,
         TRY_CAST(unnest(string_split(expert_severities, chr(31))) AS INTEGER) >> 20 AS level
     FROM {packets} p JOIN shards ON shard = p.file_index WHERE p.frame > 0 AND expert_messages IS NOT NULL
-) WHERE level >= 4 ORDER BY ALL
+) ANTI JOIN duplicates USING (frame) WHERE level >= 4 ORDER BY ALL
 """
 
 
@@ -117,10 +124,15 @@ def with_all_details(source: str) -> str:
     return f"FROM {source} UNION ALL BY NAME SELECT {empty} WHERE false"
 
 
-def attach(db: Database, folder: Path, name: str) -> None:
+def attach(db: Database, folder: Path, name: str, *, with_duplicates: bool = True) -> None:
     """Make a table's file available to queries, under the table's name."""
     source = parquet(table_file(folder, name))
     query = with_all_details(source) if name == "details" else f"FROM {source}"
+    if not with_duplicates and name == "packets":
+        query += " WHERE duplicate_of IS NULL"
+    if not with_duplicates and name == "details":
+        copies = f"FROM {parquet(table_file(folder, 'packets'))} WHERE duplicate_of NOT NULL"
+        query = f"FROM ({query}) ANTI JOIN ({copies}) USING (frame)"
     db.execute(f"CREATE VIEW {name} AS {query}")
 
 
@@ -130,8 +142,18 @@ def save(db: Database, folder: Path, name: str, query: str) -> None:
     attach(db, folder, name)
 
 
-def join(db: Database, shards: Sequence[ShardRows], openings: Mapping[int, str], folder: Path) -> None:
-    """Write every table but `tls`. `openings` gives, by frame, the protocol that a payload's first bytes suggest."""
+def join(
+    db: Database,
+    shards: Sequence[ShardRows],
+    openings: Mapping[int, str],
+    repeat_files: Mapping[Path, int],
+    folder: Path,
+) -> None:
+    """Write every table but `tls`. The view `packets` is left without duplicates, and no other table counts them.
+
+    `openings` gives, by frame, the protocol that a payload's first bytes suggest. `create_duplicates` describes
+    `repeat_files`.
+    """
     folders = [shard.folder for shard in shards]
     packets = shard_table(folders, "packets")
     shard_rows = [(number, shard.file, shard.frames_before) for number, shard in enumerate(shards)]
@@ -144,8 +166,12 @@ def join(db: Database, shards: Sequence[ShardRows], openings: Mapping[int, str],
     with db.in_background(partial(save, folder=folder, name="details", query=details)):
         db.execute(_STREAMS.format(flows=shard_table(folders, "flows"), number=stream_number))
         db.execute(_DISSECTED.format(packets=packets))
+        create_duplicates(db, packets, repeat_files)
         save(db, folder, "experts", _EXPERTS.format(packets=packets))
     db.execute(_CORRECT_CLIENTS)
-    save(db, folder, "packets", _PACKETS)
+    db.save(_PACKETS, table_file(folder, "packets"))
+    attach(db, folder, "packets", with_duplicates=False)
+    db.execute(ONE_WAY_STREAMS)
+    save(db, folder, "one_way_paths", ONE_WAY_PATHS)
     with db.in_background(partial(save, folder=folder, name="dns", query=LOOKUPS)):
         save(db, folder, "connections", CONNECTIONS)

@@ -1,0 +1,60 @@
+"""Decides which frames are duplicates: further sightings of a packet that was sent only once.
+
+A capture on `any` sees a forwarded packet on each interface that it passes, and a mirror port may copy it both as it
+enters the switch and as it leaves.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from .database import Database, file_literal
+from .repeats import REPEAT_COLUMNS
+
+_LONGEST_QUEUE_S = 1
+"""How long a packet may take from one interface to the next."""
+_MIRROR_DELAY_S = 0.005
+_MIN_MIRRORED = 5
+_MAX_COPIES_PER_PACKET = 3
+
+# A repeat with another link header or TTL is the same packet, further on its way. An exact repeat may also have been
+# sent twice, as duplicate ACKs and floods are. So those count only where most of what one host sends to another
+# comes again at once, and just a few times.
+_DUPLICATES = f"""
+CREATE TABLE duplicates AS
+WITH sightings AS (
+    SELECT frame + frames_before AS frame, time, src, dst
+    FROM {{packets}} p JOIN shards ON shard = p.file_index WHERE p.frame > 0
+), prompt AS (
+    SELECT r.*, later.src, later.dst
+    FROM ({{repeats}}) r JOIN sightings later USING (frame) JOIN sightings first ON first.frame = r.earlier
+    WHERE abs(later.time - first.time) <= if(seen_elsewhere, {_LONGEST_QUEUE_S}, {_MIRROR_DELAY_S})
+), exact AS (
+    FROM prompt WHERE NOT seen_elsewhere
+), originals AS (
+    SELECT src, dst, count(*) AS originals, count(*) FILTER (frame IN (SELECT earlier FROM exact)) AS repeated
+    FROM sightings SEMI JOIN exact USING (src, dst) ANTI JOIN prompt USING (frame) GROUP BY ALL
+), mirrored AS (
+    SELECT frame, earlier FROM exact JOIN originals USING (src, dst)
+    QUALIFY repeated > originals / 2 AND count(*) OVER (PARTITION BY src, dst) <= {_MAX_COPIES_PER_PACKET} * originals
+)
+SELECT frame, earlier AS duplicate_of FROM prompt WHERE seen_elsewhere
+UNION ALL FROM mirrored WHERE (SELECT count(*) FROM mirrored) >= {_MIN_MIRRORED}
+"""
+
+
+def create_duplicates(db: Database, shard_packets: str, repeat_files: Mapping[Path, int]) -> None:
+    """Create the working table `duplicates`, with the columns `frame` and `duplicate_of`.
+
+    `repeat_files` are what `RepeatFinder` wrote, each with the number of frames before its capture file.
+    """
+    selects = [
+        f"SELECT frame + {frames_before} AS frame, earlier + {frames_before} AS earlier, seen_elsewhere "
+        f"FROM read_csv({file_literal(file)}, columns = {REPEAT_COLUMNS}, header = false, auto_detect = false, "
+        "hive_partitioning = false)"
+        for file, frames_before in repeat_files.items()
+        if file.stat().st_size
+    ]
+    if selects:
+        db.execute(_DUPLICATES.format(packets=shard_packets, repeats=" UNION ALL ".join(selects)))
+    else:
+        db.execute("CREATE TABLE duplicates (frame BIGINT, duplicate_of BIGINT)")
