@@ -1,3 +1,5 @@
+import pytest
+
 from tests.cases.reading import report_of, whole_report
 
 
@@ -13,6 +15,16 @@ def test_a_hypothesis_is_confirmed_only_with_evidence(capsift, case):
         ["F1"],
     )
     assert capsift.investigate(case=case, show="H1")["entry"] == revised
+
+
+@pytest.mark.parametrize("revision", [{"confidence": "likely"}, {"status": "confirmed"}])
+def test_a_mere_possibility_gives_no_rule(capsift, case, revision):
+    capsift.update_case(case, finding="A tool?", indexes=[2], indicators=["badhost.example"], confidence="possible")
+    report = report_of(capsift, case)
+    assert len(report["indicators"]) == 1 and not any(report["rules"].values())
+    assert "only possible" in capsift.error("generate_report", case, "suricata")
+    capsift.update_case(case, id="F1", **revision)
+    assert all("F1" in rules for rules in report_of(capsift, case)["rules"].values())
 
 
 def test_a_refuted_finding_clears_its_indicators(capsift, case):

@@ -52,6 +52,7 @@ def render(case: Case, format: Format, state: CaptureState) -> str:
     if not rules:
         raise NotFound(
             f"The case has no indicator that a {format} rule could match. Run a playbook such as malware_c2, or add a "
-            "finding with indicators through update_case."
+            "finding with indicators through update_case. A finding that is only possible gives no rule, until "
+            "update_case raises its confidence."
         )
     return rules

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from capsift.cases.case import Case
-from capsift.cases.indicators import GradedIndicator, indicators_of
+from capsift.cases.indicators import GradedIndicator
 from capsift.cases.model import Indicator
 from capsift.cases.reports.stable_ids import stable_id
 from capsift.cases.reports.values import date
 
-from .shared import review_notice, title
+from .shared import indicators_for_rules, review_notice, title
 
 # The severities for which Sigma has another name.
 _LEVELS = {"info": "informational"}
@@ -30,7 +30,7 @@ def write(case: Case) -> str:
     from ruamel.yaml import YAML
 
     rules = []
-    for graded in indicators_of(case):
+    for graded in indicators_for_rules(case):
         for detection in _detections(graded.indicator):
             rules.append(_rule(case, graded, detection))
     if not rules:

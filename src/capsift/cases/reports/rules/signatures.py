@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from capsift.cases.case import Case
-from capsift.cases.indicators import GradedIndicator, indicators_of
+from capsift.cases.indicators import GradedIndicator
 from capsift.cases.model import Indicator
 from capsift.cases.reports.stable_ids import stable_id
 from capsift.model import Url
 
-from .shared import dns_wire_name, review_notice, title
+from .shared import dns_wire_name, indicators_for_rules, review_notice, title
 
 # The range of signature ids that is reserved for locally written rules.
 _LOCAL_SIDS = range(1_000_000, 2_000_000)
@@ -41,7 +41,7 @@ def write_snort(case: Case) -> str:
 def _write(case: Case, signatures_for: Callable[[Indicator], Iterator[Signature]]) -> str:
     rules = []
     used_sids: set[int] = set()
-    for graded in indicators_of(case):
+    for graded in indicators_for_rules(case):
         for signature in signatures_for(graded.indicator):
             # With a stable seed, a rule keeps its id between exports, and the rules of two cases rarely collide.
             seed = stable_id(case, graded.indicator.value, signature.topic).int

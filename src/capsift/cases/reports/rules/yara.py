@@ -4,13 +4,13 @@ import re
 from typing import NamedTuple
 
 from capsift.cases.case import Case
-from capsift.cases.indicators import GradedIndicator, indicators_of
+from capsift.cases.indicators import GradedIndicator
 from capsift.cases.model import Indicator
 from capsift.cases.reports.stable_ids import stable_id
 from capsift.cases.reports.values import printable
 from capsift.model import Url
 
-from .shared import dns_wire_name, review_notice, title
+from .shared import dns_wire_name, indicators_for_rules, review_notice, title
 
 _UNSAFE_IN_STRING = re.compile(rb'[^ -~]|["\\]')
 _NAME_SUFFIX_LENGTH = 12
@@ -24,7 +24,7 @@ class Matcher(NamedTuple):
 
 
 def write(case: Case) -> str:
-    indicators = indicators_of(case)
+    indicators = indicators_for_rules(case)
     rules = []
     for graded in indicators:
         matcher = _matcher(graded.indicator)
