@@ -39,6 +39,15 @@ def test_ordinary_captures_raise_no_alarm(capsift, name, kinds):
     assert [finding["kind"] for finding in all_findings(capsift.detect_threats, corpus(f"pcap/{name}"))] == kinds
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["network/statsd_healthy.pcap", "public/msnms.pcap", "public/nano.pcap", "public/zabbix70-proxy-and-agent.pcapng"],
+)
+def test_metrics_chat_and_peers_raise_no_alarm(capsift, name):
+    found = all_findings(capsift.detect_threats, corpus(f"../faults/{name}"))
+    assert {finding["severity"] for finding in found} <= {"info"}
+
+
 def test_a_capture_without_ip_is_not_called_clean(capsift):
     for tool in (capsift.diagnose, capsift.detect_threats):
         data = tool(corpus("pcap/zigbee-join.pcap.gz"))

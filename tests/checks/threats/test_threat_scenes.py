@@ -107,6 +107,36 @@ def retries_of_a_dead_server(stage):
         stage.probe(at, 443, RST)
 
 
+@shows("info polling", "health checks and metrics")
+def monitoring_agent(stage):
+    for at in ticks(stage, 12, 60):
+        stage.visit(at, server=stage.inside(1), port=10051)
+
+
+@shows("info polling", "carry no data")
+def health_probe_with_jitter(stage):
+    for at in ticks(stage, 20, 30, 0.2):
+        stage.link(at).open().close()
+
+
+def heartbeats(stage, message, port):
+    link = stage.link(1, port).open()
+    for link.at in ticks(stage, 25, 30):
+        link.send(CLIENT, message)
+        link.send(SERVER, message)
+
+
+@shows("info polling", "keep a connection alive")
+def keep_alive_of_a_chat(stage):
+    stage.look_up(0, "chat.test", stage.server)
+    heartbeats(stage, stage.tls_record(90), 443)
+
+
+@shows("high beacon", "within one connection")
+def heartbeat_in_an_unknown_protocol(stage):
+    heartbeats(stage, b"host-17|idle|" * 7, 4444)
+
+
 @shows()
 def time_service_and_heartbeats(stage):
     link = stage.link().open()
@@ -236,6 +266,67 @@ def client_whose_network_is_down(stage):
     for number in range(40):
         stage.look_up(number, f"www.{stage.word()}.test", stage.outside(number))
         stage.probe(number + 0.1, 443, server=stage.outside(number))
+
+
+@shows()
+def load_balancer_that_probes_half_open(stage):
+    for number in range(1, 23):
+        for at in (0, 4, 8, 12, 16):
+            stage.probe(at + number / 100, 8080, SYN, server=stage.inside(number)).segment(CLIENT, RST)
+
+
+def scattered(stage, number):
+    """An outside address in a subnet of its own."""
+    return f"100.{stage.scene + 128}.{number}.1" if stage.version == 4 else f"2001:db8:c:{stage.scene:x}:{number:x}::1"
+
+
+@shows()
+def node_of_a_peer_to_peer_network(stage):
+    for number in range(60):
+        called, caller = scattered(stage, number), scattered(stage, 100 + number)
+        stage.udp(number / 20, stage.client, 7000, called, 7000, b"hello")
+        if number % 4 == 0:
+            stage.udp(number / 20 + 0.1, called, 7000, stage.client, 7000, b"hello to you")
+            stage.udp(4.9, stage.client, 7000, caller, 7000, b"thanks")
+        for vote in range(6):
+            stage.udp(vote / 2, caller, 7000, stage.client, 7000, stage.rng.randbytes(100))
+
+
+@shows()
+def download_from_a_swarm(stage):
+    for number in range(32):
+        if number % 4:
+            stage.probe(number, 6999, server=scattered(stage, number))
+        else:
+            link = stage.link(number, 6999, server=scattered(stage, number)).open()
+            link.send(CLIENT, b"a piece, please")
+            link.send(SERVER, bytes(12000))
+
+
+@shows("medium port_scan", "TCP port 23")
+def worm_that_tries_random_addresses(stage):
+    for number in range(40):
+        stage.probe(number, 23, server=scattered(stage, number))
+
+
+def datagrams_to_a_collector(stage, count, payload):
+    for number in range(count):
+        stage.udp(4 * number / count, stage.client, 40000 + number % 25, stage.inside(1), 8125, payload)
+
+
+@shows()
+def metrics_from_many_sockets(stage):
+    datagrams_to_a_collector(stage, 400, b"\x08\x96\x01\x12")
+
+
+@shows()
+def metrics_as_text_at_a_floods_rate(stage):
+    datagrams_to_a_collector(stage, 2600, b"api.hits:1|c")
+
+
+@shows("medium flood", "on port 8125")
+def filler_at_the_same_rate(stage):
+    datagrams_to_a_collector(stage, 2600, b"X" * 12)
 
 
 @shows("high flood", "SYNs", sources=1200)

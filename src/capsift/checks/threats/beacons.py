@@ -35,6 +35,10 @@ _TINY_BYTES = 8
 _EMPTY_SSH_BYTES = 100
 _EMPTY_ENCRYPTED_BYTES = 64
 _EMPTY_PLAIN_BYTES = 16
+_MAX_HEARTBEAT_BYTES = 160
+"""A ping or a typing notice fits in this, and an HTTP request with a beacon's usual headers does not."""
+# These carry anything, so the name says nothing about the program. Any other is an application's own protocol.
+_GENERAL_PROTOCOLS = frozenset("tcp udp tls dtls quic http http2 http3 ssh smb smb2 nbss dcerpc socks irc ntp".split())
 _MITRE_APPLICATION_LAYER_PROTOCOL = "T1071"
 _MITRE_WEB_PROTOCOLS = "T1071.001"
 # MQTT, XMPP, and Apple's and Google's push services.
@@ -98,7 +102,7 @@ def _series_finding(packets: NetworkContext, series: Series, periodicity: Period
         port=series.port,
     )
     hosts = distinct_texts([series.client, series.server, *series.servers, *packets.hosts(series)])
-    explanation = _harmless_explanation(series)
+    explanation = _harmless_explanation(series, periodicity)
     if explanation:
         return Finding("polling", "info", "likely", f"{summary} {explanation}", evidence, hosts=hosts, time=series.time)
     if series.client_count == 1:
@@ -129,7 +133,7 @@ def _display_filter(series: Series) -> str:
     return filters.all_of(*conditions)
 
 
-def _harmless_explanation(series: Series) -> str:
+def _harmless_explanation(series: Series, periodicity: Periodicity) -> str:
     """Return a sentence that says why this is mere polling, or an empty string."""
     if series.is_common:
         return f"{series.client_count} clients use that server."
@@ -137,15 +141,24 @@ def _harmless_explanation(series: Series) -> str:
         return "Operating systems and browsers use that name for connectivity checks."
     if series.failed_share > 0.5:
         return "The attempts failed."
+    if series.transport == "tcp" and not any(series.sizes) and not series.received:
+        return "The connections carry no data, like a health probe's."
+    is_exact = periodicity.jitter <= _EXACT_TIMER_JITTER
+    has_own_protocol = series.protocol not in _GENERAL_PROTOCOLS
+    if not is_outside(series.server, series.client):
+        if is_exact:
+            return "An exact timer within a network is the mark of health checks and metrics."
+        if has_own_protocol:
+            return f"It speaks {series.protocol} with a server in its own network."
+    is_heartbeat = series.stream is not None and is_exact and periodicity.sent <= _MAX_HEARTBEAT_BYTES
+    if is_heartbeat and (has_own_protocol or (series.encrypted and series.server_name)):
+        return "Short messages on an exact timer are how chat and push services keep a connection alive."
     return ""
 
 
 def _grade(series: Series, periodicity: Periodicity) -> Grade:
     if not is_outside(series.server, series.client):
-        # Inside a network, an exact timer is mostly a health check.
-        if periodicity.has_steady_size and periodicity.jitter > _EXACT_TIMER_JITTER:
-            return Grade("medium", "possible")
-        return Grade("low", "possible")
+        return Grade("medium" if periodicity.has_steady_size else "low", "possible")
     is_lasting = len(periodicity.starts) >= _LASTING_EVENTS and periodicity.span >= _LASTING_SPAN_S
     if is_lasting and periodicity.has_steady_size:
         return Grade("high", "likely")

@@ -1,19 +1,27 @@
 """Builds the SQL table `contacts`: each connection, with its server's name and how many clients use that server."""
 
-from capsift.checks.network.context import NetworkContext
+from capsift.checks.network.context import ACK, RST, NetworkContext
 
 # A server that many clients use is more likely a legitimate service than an attacker's. It counts as common if half of
 # all clients use it, with that threshold kept between these two numbers.
 _MIN_CLIENTS_FOR_COMMON = 4
 _CLIENTS_ALWAYS_COMMON = 10
 
+# Where only the client's side was captured, its acknowledgements tell how much the server sent.
+_ACKNOWLEDGED = f"""
+SELECT transport, stream, (arg_max(ack, frame) - arg_min(ack, frame) + (1::BIGINT << 32)) % (1::BIGINT << 32) AS acked
+FROM packets SEMI JOIN (FROM connections WHERE one_way AND server_packets = 0) USING (transport, stream)
+WHERE tcp_flags & {ACK | RST} = {ACK} GROUP BY ALL
+"""
+
 # A connection that names no server itself gets the name that its client last resolved to that address.
 _CONTACTS = f"""
 WITH resolved AS (
     SELECT client, unnest(answers) AS server, lower(name) AS name, time FROM dns WHERE type IN ('A', 'AAAA')
 ), named AS (
-    SELECT c.*, coalesce(lower(server_name), r.name) AS name
-    FROM connections c ASOF LEFT JOIN resolved r ON r.client = c.client AND r.server = c.server AND r.time <= c.started
+    SELECT c.* REPLACE (coalesce(acked, server_payload) AS server_payload), coalesce(lower(server_name), r.name) AS name
+    FROM connections c LEFT JOIN ({_ACKNOWLEDGED}) USING (transport, stream)
+    ASOF LEFT JOIN resolved r ON r.client = c.client AND r.server = c.server AND r.time <= c.started
     WHERE NOT is_multicast_or_broadcast(c.server)
 ), usage AS (
     SELECT server, count(DISTINCT client) AS client_count FROM named GROUP BY ALL

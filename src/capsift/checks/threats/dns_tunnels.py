@@ -55,6 +55,8 @@ WITH lookups AS (
 ), connected AS (
     SELECT DISTINCT client, lowered FROM (SELECT client, lowered, unnest(answers) AS address FROM lookups) a
     SEMI JOIN (FROM connections WHERE server_port != 53) c ON c.client = a.client AND c.server = a.address
+    -- The answers may be missing, as in a capture of one direction.
+    UNION SELECT client, lower(server_name) FROM connections WHERE one_way AND server_name NOT NULL
 ), names AS (
     SELECT client, lowered AS name, mode(server) AS resolver, count(*) AS lookup_count,
         bool_or(has_data_type) AS has_data_type, min(coalesce(query_frame, response_frame)) AS frame, min(time) AS time,
@@ -65,7 +67,7 @@ WITH lookups AS (
 SELECT n.*, r.client NOT NULL AS was_connected_to, suffix_clients, c.client NOT NULL AS client_has_connections
 FROM names n LEFT JOIN connected r ON r.client = n.client AND r.lowered = n.name
 JOIN (SELECT suffix, count(DISTINCT client) AS suffix_clients FROM names GROUP BY ALL) USING (suffix)
-LEFT JOIN (SELECT DISTINCT client FROM connections WHERE server_port != 53) c ON c.client = n.client
+LEFT JOIN (SELECT DISTINCT client FROM connections WHERE server_port != 53 AND NOT one_way) c ON c.client = n.client
 QUALIFY sum(greatest(txt_answers, 1)) OVER (PARTITION BY n.client, suffix) >= {FEW} ORDER BY frame
 """
 
@@ -88,7 +90,7 @@ class _Name:
     suffix_clients: int
     """How many clients asked for any name with that suffix."""
     client_has_connections: bool
-    """The capture shows any traffic of the client other than DNS."""
+    """The capture shows any traffic of the client other than DNS, in both directions."""
 
 
 class _Domain:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from capsift.checks.network.context import NetworkContext, PairRow
 
 from .contacts import create_contacts
+from .peers import IS_PEER_TRAFFIC, create_peers
 from .periodicity import BURST_S, MIN_EVENTS, MIN_SPAN_S
 
 # These protocols are periodic by design.
@@ -23,7 +24,7 @@ _IS_FAKE_NTP = (
     f"protocol = 'ntp' AND client_payload > {_MAX_NTP_REQUEST_BYTES} * client_packets "
     f"AND client_payload > {_MAX_NTP_REQUEST_TO_ANSWER_RATIO} * server_payload"
 )
-_IS_CANDIDATE = f"(NOT list_contains({_PERIODIC_PROTOCOLS}, protocol) OR ({_IS_FAKE_NTP}))"
+_IS_CANDIDATE = f"(NOT list_contains({_PERIODIC_PROTOCOLS}, protocol) OR ({_IS_FAKE_NTP})) AND NOT {IS_PEER_TRAFFIC}"
 
 # Aggregates a group of events into the fields of `Series`.
 _SERIES_COLUMNS = """
@@ -104,6 +105,7 @@ class Series(PairRow):
 def event_series(packets: NetworkContext) -> list[Series]:
     """Return the series with enough events, the longest first. One event may be in several."""
     create_contacts(packets)
+    create_peers(packets)
     found = packets.select(Series, _SERIES_OF_CONNECTIONS) + packets.select(Series, _SERIES_WITHIN_CONNECTIONS)
     found.sort(key=lambda series: (-len(series.times), series.time, series.frames[0]))
     return found

@@ -1,9 +1,11 @@
 """Finds denial-of-service floods of SYNs, stray TCP packets, pings, UDP packets or reflected UDP answers."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from capsift.checks.addresses import is_outside
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding, Grade
 from capsift.checks.grouping import distinct_texts
@@ -14,6 +16,7 @@ from capsift.redaction.marks import OwnText
 from capsift.wording import listed, size
 
 from .context import ThreatContext
+from .peers import IS_PEER_TRAFFIC, create_peers
 
 WINDOW_S = 5
 _HEAVY_PACKETS = 1000
@@ -29,6 +32,7 @@ _SYN_RATE = 20
 _PING_RATE = 50
 _MANY_FLOWS_RATE = 50
 _FEW_FLOWS_RATE = 500  # higher, since a few flows at a moderate rate are usually media streams
+_TEXT_FEED_RATE = 10_000
 # The fewest packets in all that are reported.
 _MIN_REFLECTED_PACKETS = 100
 _MIN_PACKETS = 200
@@ -38,6 +42,13 @@ _SCAN_MAX_SOURCES = 10
 _SCAN_PORTS = 10
 _SCAN_MAX_PACKETS_PER_PORT = 4
 _SCAN_MAX_PAYLOAD_BYTES = 200
+
+# Metrics and logs go to a port or two of a collector, from senders that keep sending. Forged ones appear once or twice.
+_FEED_MAX_PORTS = 3
+_FEED_MIN_PACKETS_PER_SOURCE = 5
+_FEED_MIN_CHARACTERS = 6  # flood tools fill their packets with one character, or with random bytes
+_TEXT = re.compile(rb"[\t\r\n -~]+")
+_MAX_TEXT_BYTES_READ = 32
 
 _MITRE_OS_EXHAUSTION_FLOOD = "T1499.001"
 _MITRE_DIRECT_NETWORK_FLOOD = "T1498.001"
@@ -63,21 +74,22 @@ _TYPES = {
 _FLOODS = f"""
 -- The flows that never became a conversation, except protocols that are often one-way.
 WITH failed AS (
-    SELECT transport, stream, saw_syn FROM connections
+    SELECT transport, stream, saw_syn, one_way OR {IS_PEER_TRAFFIC} AS needs_no_answer FROM connections
     WHERE (state IN ('unanswered', 'refused', 'half_open')
             AND protocol NOT IN ('rtp', 'rtcp', 'mp2t', 'quic', 'wg', 'esp'))
         OR (transport = 'tcp' AND NOT saw_syn AND packets <= 2 AND client_payload + server_payload = 0)
 ),
 -- The packets of those flows, and all pings, each with the type of flood that it could be part of.
 suspects AS (
-    SELECT frame, time, src, dst, dst_port, stream, length, payload_bytes,
+    SELECT frame, time, src, dst, dst_port, stream, length, payload_bytes, needs_no_answer,
         CASE WHEN transport = 'tcp' THEN if(saw_syn, 'syn', 'tcp')
+            WHEN needs_no_answer THEN 'udp'
             WHEN src_port IN {_REFLECTOR_PORTS} AND payload_bytes >= {_AMPLIFIED_BYTES} THEN 'reflection'
             ELSE 'udp' END AS type
     FROM packets JOIN failed USING (transport, stream)
     WHERE transport = 'udp' OR if(saw_syn, tcp_flags & {SYN | ACK} = {SYN}, from_client)
     UNION ALL
-    SELECT frame, time, src, dst, NULL, NULL, length, payload_bytes, 'icmp'
+    SELECT frame, time, src, dst, NULL, NULL, length, payload_bytes, false, 'icmp'
     FROM packets WHERE is_echo(transport, icmp_type)
 ),
 -- The time windows in which a host received one type of packet at a flood's rate.
@@ -86,11 +98,14 @@ windows AS (
     WHERE NOT is_multicast_or_broadcast(dst) GROUP BY ALL
     HAVING in_window >= {WINDOW_S} * CASE type
         WHEN 'reflection' THEN {_REFLECTION_RATE} WHEN 'syn' THEN {_SYN_RATE} WHEN 'icmp' THEN {_PING_RATE}
-        ELSE if(count(DISTINCT stream) >= {_MANY_FLOWS}, {_MANY_FLOWS_RATE}, {_FEW_FLOWS_RATE}) END
+        ELSE if(count(DISTINCT stream) FILTER (type = 'tcp' OR NOT needs_no_answer) >= {_MANY_FLOWS},
+            {_MANY_FLOWS_RATE}, {_FEW_FLOWS_RATE}) END
 )
 SELECT type, dst AS victim, count(*) AS count, sum(length)::BIGINT AS bytes, count(DISTINCT src) AS source_count,
     lowest_distinct(src) AS sources, count(DISTINCT dst_port) AS port_count, mode(dst_port) AS port,
-    count(DISTINCT stream) AS flows, earliest(frame) AS frames, min(time) AS time, max(time) - min(time) AS seconds
+    count(DISTINCT stream) FILTER (NOT needs_no_answer) AS flows, max(src) AS last_source,
+    max(in_window) / {WINDOW_S} AS peak_rate, min(payload_bytes) AS smallest_payload,
+    earliest(frame) AS frames, min(time) AS time, max(time) - min(time) AS seconds
 FROM (SELECT *, floor(time / {WINDOW_S}) AS slot FROM suspects) JOIN windows USING (type, dst, slot) GROUP BY ALL
 HAVING count >= if(type = 'reflection', {_MIN_REFLECTED_PACKETS}, {_MIN_PACKETS})
     -- Leave out port scans.
@@ -109,22 +124,51 @@ class _Flood(EvidenceRow):
     count: int
     bytes: int
     seconds: float
+    peak_rate: float
+    """The packets per second in the busiest window."""
+    smallest_payload: int
     flows: int
+    """How many flows it has, apart from those in which no answer was to be expected."""
     sources: list[str]
+    last_source: str
     source_count: int
     port: int | None
     port_count: int
 
     @property
     def may_be_a_stream(self) -> bool:
-        return self.type == "udp" and self.flows < _MANY_FLOWS
+        return self.type == "udp" and (self.flows < _MANY_FLOWS or self.may_be_a_feed)
+
+    @property
+    def may_be_a_feed(self) -> bool:
+        """Whether hosts of the victim's own network keep sending data to one service, as they do metrics or logs."""
+        if self.type != "udp" or self.port_count > _FEED_MAX_PORTS or not self.smallest_payload:
+            return False
+        if any(is_outside(source, self.victim) for source in [*self.sources, self.last_source]):
+            return False
+        return self.count >= _FEED_MIN_PACKETS_PER_SOURCE * self.source_count
 
 
 # A flood's source addresses are easily forged, so this kind declares no `Suspect` to list as an indicator.
 @check(THREAT_CHECKS, "flood", order=80, kinds=["flood"])
 def floods(context: ThreatContext) -> Iterator[Finding]:
-    for row in context.packets.select(_Flood, _FLOODS):
-        yield _flood_finding(context.packets, row)
+    packets = context.packets
+    create_peers(packets)
+    for row in packets.select(_Flood, _FLOODS):
+        if not _is_feed(packets, row):
+            yield _flood_finding(packets, row)
+
+
+def _is_feed(packets: NetworkContext, row: _Flood) -> bool:
+    """Return whether the packets are metrics or logs. The faster they come, the more evidence that takes."""
+    if not row.may_be_a_feed or row.peak_rate >= _TEXT_FEED_RATE:
+        return False
+    if row.peak_rate < _FEW_FLOWS_RATE:
+        return True
+    tail_size = min(row.smallest_payload, _MAX_TEXT_BYTES_READ)
+    # A short frame ends with the link's padding.
+    tails = [data.rstrip(b"\0")[-tail_size:] for _, data in packets.index.frame_bytes(row.frames)]
+    return all(_TEXT.fullmatch(tail) and len(set(tail)) >= _FEED_MIN_CHARACTERS for tail in tails)
 
 
 def _flood_finding(packets: NetworkContext, row: _Flood) -> Finding:

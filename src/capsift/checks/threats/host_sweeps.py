@@ -23,7 +23,8 @@ _ECHO_FILTERS = {"icmp": "icmp.type == 8", "icmpv6": "icmpv6.type == 128"}
 
 _SWEEPS = f"""
 WITH probed AS (
-    SELECT src AS client, dst AS server, transport, min(frame) AS frame, min(time) AS time FROM packets
+    SELECT src AS client, dst AS server, transport, min(frame) AS frame, min(time) AS time
+    FROM packets ANTI JOIN one_way_paths USING (src, dst)  -- there, hosts that answer cannot be told from the others
     WHERE is_echo(transport, icmp_type) AND NOT is_multicast_or_broadcast(dst) GROUP BY ALL
     UNION ALL
     SELECT arp_sender, arp_target, 'arp', min(frame), min(time) FROM packets

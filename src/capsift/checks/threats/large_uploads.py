@@ -32,6 +32,8 @@ SELECT client, server, mode(name) AS server_name, sum(client_payload)::BIGINT AS
 FROM contacts WHERE protocol NOT IN ('rtp', 'rtcp', 'stun')
     -- In active FTP the server connects from port 20, and so would be taken for a client that uploads.
     AND client_port != 20
+    -- UDP has no acknowledgements that would tell how much came back unseen.
+    AND NOT (one_way AND transport = 'udp')
 GROUP BY ALL HAVING sent >= {MIN_BYTES} AND sent >= {MIN_RATIO} * received ORDER BY sent DESC
 """
 

@@ -13,6 +13,7 @@ from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.wording import listed
 
 from .context import ThreatContext
+from .peers import IS_PEER_TRAFFIC, create_peers
 
 PORT_SCAN = Kind("port_scan", Suspect("port scanner", SuspectIn.FIRST_HOST))
 
@@ -26,16 +27,26 @@ _MAX_UDP_PROBE_PACKETS = 4
 _MAX_UDP_PROBE_BYTES = 200
 _MAX_STEALTH_PROBE_PACKETS = 3
 _MIN_HOSTS_PER_SUBNET = 10
+_MIN_HEALTH_PROBES = 5
+_MIN_HEALTH_PROBE_SPAN_S = 10
+_CONVERSATION_BYTES = 10_000
+_MIN_SHARE_OF_CONVERSATIONS = 0.2
 _MITRE_NETWORK_SERVICE_DISCOVERY = "T1046"
 
 # Every unicast connection, with whether it looks like a failed probe and whether it found an open port.
 _PROBES = f"""
 SELECT transport, stream, client, server, server_port AS port, first_frame, started, saw_syn,
+    client_payload > 0 AND server_payload > 0 AND bytes >= {_CONVERSATION_BYTES} AS is_conversation,
+    {IS_PEER_TRAFFIC} AS is_peer_traffic,
     CASE
         -- A UDP probe is a few small, unanswered packets that are not traceroute's.
-        WHEN transport = 'udp' THEN state = 'unanswered' AND client_packets BETWEEN 1 AND {_MAX_UDP_PROBE_PACKETS}
+        WHEN transport = 'udp' THEN state = 'unanswered' AND NOT one_way
+            AND client_packets BETWEEN 1 AND {_MAX_UDP_PROBE_PACKETS}
             AND client_payload <= {_MAX_UDP_PROBE_BYTES} * client_packets
             AND server_port NOT BETWEEN {TRACEROUTE_PORTS}
+        -- A load balancer also drops its probes as soon as they succeed, but keeps coming back to the same port.
+        WHEN state = 'half_open' AND count(*) OVER service >= {_MIN_HEALTH_PROBES}
+            AND max(started) OVER service - min(started) OVER service >= {_MIN_HEALTH_PROBE_SPAN_S} THEN false
         -- A SYN probe fails, or is dropped as soon as it succeeds.
         WHEN saw_syn THEN state IN ('unanswered', 'refused', 'half_open')
         -- A FIN, NULL, Xmas or ACK probe has no payload, and gets a reset at most.
@@ -43,6 +54,7 @@ SELECT transport, stream, client, server, server_port AS port, first_frame, star
             AND (server_packets = 0 OR state IN ('reset', 'closed')) AND server_packets <= client_packets END AS failed,
     state IN ('half_open', 'answered') OR (saw_syn AND NOT failed) AS answered
 FROM connections WHERE NOT is_multicast_or_broadcast(server)
+WINDOW service AS (PARTITION BY transport, client, server, server_port)
 """
 
 _SHARED_COLUMNS = """
@@ -60,14 +72,19 @@ FROM probes GROUP BY client, server, transport HAVING failures >= {MIN_PORTS} AN
 _HORIZONTAL_SCANS = f"""
 SELECT client, port, transport, count(DISTINCT p.server) AS tried, count(DISTINCT p.server) FILTER (failed) AS failures,
     lowest_distinct(if(answered, p.server, NULL)) AS open_hosts,
-    count(DISTINCT p.server) FILTER (answered) AS answer_count, min(p.server) AS server, {_SHARED_COLUMNS}
+    count(DISTINCT p.server) FILTER (answered) AS answer_count, min(p.server) AS server,
+    -- The subnet is the address without its last part.
+    count(DISTINCT regexp_replace(p.server, '[^.:]*$', '')) > tried / {_MIN_HOSTS_PER_SUBNET} AS is_scattered,
+    count(DISTINCT p.server) FILTER (is_conversation) AS conversations, {_SHARED_COLUMNS}
 FROM probes p ANTI JOIN vertical_scans USING (client, server, transport)
 -- A client whose network is down fails everywhere too, but at addresses that it has looked up.
 ANTI JOIN (SELECT unnest(answers) AS server FROM dns) USING (server)
+WHERE NOT is_peer_traffic
 GROUP BY client, port, transport HAVING failures >= {MIN_HOSTS} AND failures >= tried / 2
     -- Packets without a SYN to servers scattered over many subnets are leftovers of connections older than the capture.
-    -- The subnet is the address without its last part.
-    AND NOT (without_syn AND count(DISTINCT regexp_replace(p.server, '[^.:]*$', '')) > tried / {_MIN_HOSTS_PER_SUBNET})
+    AND NOT (is_scattered AND without_syn)
+    -- Guessed addresses seldom lead to a long conversation. Those from a list of peers often do.
+    AND NOT (is_scattered AND conversations >= {_MIN_SHARE_OF_CONVERSATIONS} * tried)
 ORDER BY time
 """
 
@@ -102,6 +119,7 @@ class _HorizontalScan(_Scan):
 @check(THREAT_CHECKS, "port_scan", order=60, kinds=[PORT_SCAN])
 def port_scans(context: ThreatContext) -> Iterator[Finding]:
     packets = context.packets
+    create_peers(packets)
     packets.create_table("probes", _PROBES)
     packets.create_table("vertical_scans", _VERTICAL_SCANS)
     vertical = packets.select(_VerticalScan, "FROM vertical_scans ORDER BY failures DESC, time")
