@@ -57,6 +57,21 @@ def test_every_corpus_capture_opens_whole_and_in_shards(shared, sharded, name):
 
 
 @pytest.mark.tshark
+def test_duplicates_and_one_way_traffic_are_the_same_in_shards(capsift, sharded, tmp_path):
+    packets = []
+    for syn in BACKGROUND:
+        ack = IP(src=syn.src, dst=syn.dst) / TCP(sport=40000, dport=80, flags="A", seq=1, ack=1)
+        forwarded = ack.copy()
+        forwarded.ttl -= 1
+        packets += [Ether(**MACS) / packet for packet in (syn, ack, forwarded)]
+    write_packets(capture := tmp_path / "flawed.pcap", packets)
+    assert sharded(capture) == 2
+    copies = select(capsift, capture, "SELECT frame, duplicate_of FROM packets WHERE duplicate_of NOT NULL")
+    assert copies == [(frame, frame - 1) for frame in range(3, 25, 3)]
+    assert select(capsift, capture, "SELECT DISTINCT packets, one_way FROM connections") == [(2, True)]
+
+
+@pytest.mark.tshark
 def test_tunnels_fragments_and_icmp_errors_are_sharded_with_their_streams(capsift, sharded, tmp_path):
     syn = IP(src="10.1.0.1", dst="10.2.0.1") / TCP(sport=40000, dport=80)
     syn6 = IPv6(src="2001:db8::1", dst="2001:db8::2") / TCP(sport=40001, dport=443)
