@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from capsift.errors import CapsiftError
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.transactions.table import attach_transactions, may_have_http
 from capsift.redaction.marks import OwnText
 from capsift.sources.source import Source
 from capsift.store.reader import ExchangeStore
 
+from .causes import with_causes_first
 from .findings import MAX_EVIDENCE, Finding
 from .grouping import distinct
 from .http.context import HttpContext
@@ -15,14 +17,18 @@ from .network.context import NetworkContext
 from .registry import HTTP_CHECKS, NETWORK_CHECKS, CannotCheck
 from .results import CheckResults, must_reach_caller, run_checks
 
-_HTTP_PROTOCOLS = ("http", "http2", "http3", "grpc", "websocket")
-_HTTP_OR_DECRYPTED = f"""
-SELECT 1 FROM connections WHERE protocol IN {_HTTP_PROTOCOLS} UNION ALL SELECT 1 FROM tls WHERE decrypted LIMIT 1
-"""
 _CONNECTION_OF_FRAME = """
 SELECT transport, stream, client, server FROM packets JOIN connections USING (transport, stream) WHERE frame = ?
 """
-_NETWORK_DELAY_KINDS = ("slow_server", "packet_loss", "zero_window", "mtu")
+_NETWORK_DELAY_KINDS = (
+    "slow_server",
+    "packet_loss",
+    "zero_window",
+    "mtu",
+    "sender_stall",
+    "window_limited",
+    "delayed_ack",
+)
 _HTTP_DELAY_KINDS = ("slow_server", "slow_request")
 
 
@@ -44,17 +50,20 @@ def diagnose(source: Source) -> CheckResults:
 
 def _diagnose_packets(source: Source, index: PacketIndex) -> CheckResults:
     results = CheckResults()
-    run_checks(NETWORK_CHECKS.values(), NetworkContext(index), results)
-    delays = [finding for finding in results.findings if finding.kind in _NETWORK_DELAY_KINDS]
+    traffic = None
     try:
         traffic = _http_in_packets(source, index)
     except (CannotCheck, CapsiftError) as error:
         if must_reach_caller(error):
             raise
         results.not_checked[OwnText("http")] = str(error)
-        return results
-    run_checks(HTTP_CHECKS.values(), traffic, results)
-    results.findings = _merge_layers(results.findings, delays, source.store, index)
+    attach_transactions(index, (lambda: source.store) if traffic else None)
+    run_checks(NETWORK_CHECKS.values(), NetworkContext(index), results)
+    if traffic:
+        delays = [finding for finding in results.findings if finding.kind in _NETWORK_DELAY_KINDS]
+        run_checks(HTTP_CHECKS.values(), traffic, results)
+        results.findings = _merge_layers(results.findings, delays, source.store, index)
+    results.findings = with_causes_first(results.findings, index)
     return results
 
 
@@ -63,9 +72,7 @@ def _http_in_packets(source: Source, index: PacketIndex) -> HttpContext:
 
     Reassembling the exchanges is slow, so the packet index is first asked whether there can be any.
     """
-    has_http_packets = any(protocol in index.summary.protocols for protocol in _HTTP_PROTOCOLS)
-    may_have_http = has_http_packets or index.rows(_HTTP_OR_DECRYPTED)
-    if not may_have_http or not source.store.count:
+    if not may_have_http(index) or not source.store.count:
         raise CannotCheck("the capture has no readable HTTP exchange")
     return HttpContext(source)
 

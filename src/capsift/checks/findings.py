@@ -37,6 +37,15 @@ class Evidence(Struct):
         self.numbers = Record(self.numbers)  # marks the keys as needing no masking
 
 
+class Cause(Struct):
+    """Points to the finding that explains another."""
+
+    kind: OwnStr
+    server: str
+    frame: int
+    """The frame of the request that it is about."""
+
+
 class Finding(Struct):
     kind: OwnStr
     """One of `registry.all_kinds()`, except in a finding entered by an analyst or stored by another version."""
@@ -51,3 +60,5 @@ class Finding(Struct):
     """The addresses and names involved, starting with the host that acted, such as the client or the scanner."""
     time: float | None = None
     """When it began, in seconds since the epoch."""
+    caused_by: Cause | None = None
+    """Set for a symptom. Its cause comes earlier among the findings."""

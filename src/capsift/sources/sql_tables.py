@@ -15,19 +15,20 @@ from capsift.errors import UnsupportedFormat
 from capsift.packets import sql_sandbox
 from capsift.packets.http.exchanges import first_frame
 from capsift.packets.index.database import DamagedTable, Database, parquet
-from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.tables import PUBLIC
+from capsift.packets.transactions.table import transactions_file
 from capsift.redaction.redactor import Redactor
 from capsift.store.rows import request_rows
 
 from .source import Source
 
-_ALL_TABLES = [*PUBLIC, "requests"]
+_ALL_TABLES = [*PUBLIC, "transactions", "requests"]
 # The columns that hold text from the traffic. `packets` has only numbers, addresses and Wireshark's words.
 _CAPTURED_COLUMNS = {
     "connections": ["server_name"],
     "dns": ["name", "answers"],
     "tls": ["sni", "alpn", "cert_subject", "cert_issuer", "cert_names"],
+    "transactions": ["operation", "statement", "error"],
 }
 _LIST_COLUMNS = ("answers", "cert_names")
 # Each is an attribute of `RequestRow`.
@@ -85,7 +86,7 @@ def run_query(
                     db.save("FROM requests", copy)
                     files[name] = copy
                 else:
-                    files[name] = _masked_packet_table(db, source.require_packets().index, name, redactor, copy)
+                    files[name] = _masked_packet_table(db, source, name, redactor, copy)
         return sql_sandbox.run(query, files, window)
 
 
@@ -105,9 +106,10 @@ def _masked_requests(source: Source, redactor: Redactor) -> Iterator[list[Any]]:
         yield row
 
 
-def _masked_packet_table(db: Database, index: PacketIndex, name: str, redactor: Redactor, copy: Path) -> Path:
+def _masked_packet_table(db: Database, source: Source, name: str, redactor: Redactor, copy: Path) -> Path:
     """Return the table's own file if it holds no secret, and otherwise `copy`, which is written with placeholders."""
-    file = index.table_file(name)
+    index = source.require_packets().index
+    file = transactions_file(index, lambda: source.store) if name == "transactions" else index.table_file(name)
     columns = _CAPTURED_COLUMNS.get(name, [])
     try:
         db.rows(f"SELECT count(*) FROM {parquet(file)}")  # so that damage is not taken for the query's fault

@@ -111,8 +111,8 @@ def analyze_protocol(
 
 @tool("packets")
 def query_sql(call: Call, capture: str, sql: str, limit: int | None = None, offset: int = 0) -> Record:
-    """Run one read-only DuckDB SELECT over the tables packets, connections, dns, tls and requests (requests on any
-    capture). DESCRIBE a table for its columns. Secrets are already masked in them.
+    """Run one read-only DuckDB SELECT over the tables packets, connections, transactions, dns, tls and requests
+    (requests on any capture). DESCRIBE a table for its columns. Secrets are already masked in them.
     """
     result = call.open(capture).query_sql(sql)
     return replies.query_sql(call, result, limit=limit, offset=offset)

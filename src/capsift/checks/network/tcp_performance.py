@@ -10,7 +10,7 @@ from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Confidence, Finding, Severity
 from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import NETWORK_CHECKS, check
-from capsift.wording import counted, times
+from capsift.wording import counted, quoted, times
 
 from . import filters
 from .context import NetworkContext
@@ -31,6 +31,8 @@ _LONG_POLL_LIKENESS = 0.95
 _RTO_TOLERANCE_S = 0.1
 """One retransmission time-out lasts about a second, and should count as slow even if measured as a little less."""
 _CITED_WAITS = 5
+_COMMAND_PROTOCOLS = ("http", "ftp", "smtp", "pop", "tls")
+"""In these the server only answers, also where the `transactions` table has no row for the request."""
 
 _RETRANSMISSION_FILTER = filters.any_of(
     "tcp.analysis.retransmission",
@@ -56,11 +58,23 @@ ORDER BY loss_s DESC, time
 
 # Slow answers between each pair of hosts. `frames` has the request and the response of each of the longest waits.
 _SLOW_SERVERS = f"""
-WITH slow AS (
-    SELECT client, server, stream, request_frame, frame, time, seconds FROM waits JOIN time_split USING (stream)
-    WHERE seconds >= {SLOW_S}
+WITH asked AS (
+    SELECT request_frame, last(if(statement = '', operation, statement)) AS request, bool_or(may_block) AS may_block
+    FROM transactions GROUP BY ALL
+),
+-- The connections in which a side speaks again after a silence, without having been answered or asked.
+unprompted AS (
+    SELECT stream FROM steps JOIN lead_times USING (stream, data_before) WHERE continues_turn AND silence >= {SLOW_S}
+), slow AS (
+    SELECT client, server, stream, request_frame, frame, time, seconds, request
+    FROM waits JOIN time_split USING (stream) LEFT JOIN asked USING (request_frame)
+    WHERE seconds >= {SLOW_S} AND CASE
+        WHEN request NOT NULL THEN NOT may_block
+        WHEN waits.protocol IN {_COMMAND_PROTOCOLS} THEN true
+        ELSE saw_syn AND stream NOT IN (FROM unprompted) END
 ), answers AS (
     SELECT client, server, count(*) AS slow_answers, max(seconds) AS longest_s, min(seconds) AS shortest_s,
+        arg_max(request, seconds) AS request, arg_max(request_frame, seconds) AS request_frame,
         min(time) AS time, flatten(arg_max([request_frame, frame], seconds, {_CITED_WAITS})) AS frames
     FROM slow GROUP BY ALL
 ), pairs AS (
@@ -104,6 +118,9 @@ class _SlowServer(SplitRow):
     slow_answers: int
     longest_s: float
     shortest_s: float
+    request: str | None
+    """What the longest wait was for, if its protocol is known."""
+    request_frame: int
     is_opaque: bool
     """The traffic is encrypted or of an unknown protocol, so requests are recognised only by direction and size."""
 
@@ -170,6 +187,8 @@ def slow_servers(packets: NetworkContext) -> Iterator[Finding]:
 def _slow_server_finding(packets: NetworkContext, row: _SlowServer) -> Finding:
     client, server = packets.describe_ends(row)
     summary = f"{server} took {row.longest_s:.1f} s to start answering {client} on port {row.port}"
+    if row.request:
+        summary += f" for {quoted(row.request)}"
     if row.slow_answers > 1:
         summary += f", the longest of {row.slow_answers} slow answers"
     summary += f". {row.split_sentence()}"
@@ -184,6 +203,7 @@ def _slow_server_finding(packets: NetworkContext, row: _SlowServer) -> Finding:
         filters.between(row.client, row.server, "tcp.len > 0"),
         wait_s=row.longest_s,
         slow_answers=row.slow_answers,
+        request_frame=row.request_frame,
         **row.split_numbers(),
     )
     return Finding("slow_server", severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)

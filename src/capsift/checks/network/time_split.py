@@ -12,6 +12,8 @@ A turn is a run of data packets in one direction: a request or a response. The t
 from dataclasses import dataclass
 from typing import Any
 
+from capsift.packets.transactions.inferred import CONTROL_FRAME_BYTES, OFFERS_HTTP2
+
 from .context import FIN, RST, SYN, NetworkContext, PairRow
 
 _MIRROR_DUPLICATE_S = 0.001
@@ -55,7 +57,9 @@ WITH marked AS (
     SELECT stream, frame, p.time, p.from_client, p.payload_bytes, tcp_flags, rtt,
         r.frame NOT NULL AS is_retransmitted, coalesce(spurious, false) AS spurious,
         p.payload_bytes > 0 AND NOT (keep_alive OR retransmission OR spurious_retransmission OR fast_retransmission
-            OR out_of_order) AS is_data,
+            OR out_of_order)
+            -- A control frame of HTTP/2 is neither a request nor an answer.
+            AND NOT (p.payload_bytes <= {CONTROL_FRAME_BYTES} AND stream IN ({OFFERS_HTTP2})) AS is_data,
         -- Whether the packet announces a full receive buffer. The window in a SYN, FIN or RST means nothing.
         if(tcp_flags & {SYN | FIN | RST} = 0, zero_window, NULL) AS is_full
     FROM packets p JOIN connections USING (transport, stream) LEFT JOIN retransmitted r USING (stream, frame)
@@ -73,7 +77,7 @@ with_state AS (
     FROM marked WINDOW earlier AS (PARTITION BY stream ORDER BY frame ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 )
 SELECT stream, frame, time, from_client, payload_bytes, tcp_flags, is_data, is_full, pause, data_before, rtt,
-    is_data AND from_client = client_sent_last AS continues_turn,
+    is_data AND from_client = client_sent_last AS continues_turn, client_sent_last,
     CASE WHEN was_reset THEN NULL WHEN client_full THEN 'client_full' WHEN server_full THEN 'server_full'
         WHEN is_retransmitted AND NOT spurious THEN 'loss' END AS cause,
     count(*) FILTER (is_data AND from_client IS DISTINCT FROM client_sent_last)
@@ -101,7 +105,8 @@ WITH data_packets AS (
 ), closes AS (
     SELECT stream, min(time) FILTER (tcp_flags & {FIN | RST} > 0) AS closed_at FROM steps GROUP BY ALL
 )
-SELECT stream, request.last_frame AS request_frame, d.frame, d.time - silence AS time, silence - transit AS seconds
+SELECT stream, protocol, request.last_frame AS request_frame, d.frame, d.time - silence AS time,
+    silence - transit AS seconds
 FROM data_packets d JOIN turns response USING (stream, turn) JOIN closes USING (stream)
 JOIN (SELECT * REPLACE (turn + 1 AS turn) FROM turns) request USING (stream, turn)
 JOIN (FROM connections WHERE transport = 'tcp') c USING (stream)

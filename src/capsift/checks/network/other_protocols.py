@@ -1,0 +1,38 @@
+"""Says which protocols carry much of the capture although no check understands their requests and errors."""
+
+from collections.abc import Iterable
+
+from capsift.checks.findings import Finding
+from capsift.checks.registry import NETWORK_CHECKS, CannotCheck, check
+from capsift.wording import listed
+
+from .context import NetworkContext
+
+_MIN_SHARE = 0.2
+_NAMED_PROTOCOLS = 5
+_WITH_CHECKS_OF_THEIR_OWN = ("dns", "mdns", "llmnr", "http", "http2", "http3", "grpc", "websocket", "rtp", "bgp")
+
+# TLS and QUIC without keys are left out, since `coverage` tells of them.
+_NOT_UNDERSTOOD = f"""
+WITH volumes AS (
+    SELECT protocol, client_payload + server_payload AS payload,
+        encrypted OR protocol IN {_WITH_CHECKS_OF_THEIR_OWN}
+            OR (transport, stream) IN (SELECT (transport, stream) FROM transactions) AS is_understood
+    FROM connections
+)
+SELECT protocol, sum(payload) / (SELECT sum(payload) FROM volumes) AS share FROM volumes
+WHERE NOT is_understood GROUP BY protocol HAVING sum(payload) > 0 ORDER BY share DESC, protocol
+"""
+
+
+@check(NETWORK_CHECKS, "other_protocols", kinds=[])
+def other_protocols(packets: NetworkContext) -> Iterable[Finding]:
+    """Yield nothing. Raises CannotCheck if such protocols carry much of the payload, so that this is said."""
+    packets.require_ip()
+    shares = dict(packets.index.rows(_NOT_UNDERSTOOD))
+    total = sum(shares.values())
+    if total >= _MIN_SHARE:
+        names = [f"unknown {name.upper()}" if name in ("tcp", "udp") else name for name in shares]
+        protocols = listed(names[:_NAMED_PROTOCOLS], len(names))
+        raise CannotCheck(f"{total:.0%} of the payload is in {protocols}, whose requests and errors no check reads")
+    return []

@@ -1,0 +1,66 @@
+"""Errors with which databases, file servers, directories and the like answered requests."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Finding, Severity
+from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.wording import counted, quoted, times
+
+from . import filters
+from .context import NetworkContext, PairRow
+
+_NAMED_ERRORS = 4
+_MANY_FAILURES = 5
+_RARE_ONE_IN = 100
+
+# HTTP, gRPC and DNS have checks of their own.
+_ERRORS = f"""
+WITH by_error AS (
+    SELECT protocol, client, server, error, count(*) AS count, min(response_frame) AS frame, min(time) AS time,
+        mode(server_port) AS port
+    FROM transactions WHERE error NOT NULL AND protocol NOT IN ('http', 'grpc', 'dns') GROUP BY ALL
+), totals AS (
+    SELECT protocol, client, server, count(*) AS requests FROM transactions GROUP BY ALL
+)
+SELECT protocol, client, server, requests, mode(port) AS port, sum(count)::BIGINT AS failures, count(*) AS kinds,
+    list(error ORDER BY count DESC, frame)[:{_NAMED_ERRORS}] AS errors,
+    list(count ORDER BY count DESC, frame)[:{_NAMED_ERRORS}] AS counts, earliest(frame) AS frames, min(time) AS time
+FROM by_error JOIN totals USING (protocol, client, server) GROUP BY ALL ORDER BY failures DESC, time
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Errors(PairRow):
+    protocol: str
+    port: int
+    requests: int
+    failures: int
+    kinds: int
+    errors: list[str]
+    """The most frequent ones, in the order of `counts`."""
+    counts: list[int]
+
+
+@check(NETWORK_CHECKS, "transaction_errors", order=85, kinds=["protocol_error"])
+def transaction_errors(packets: NetworkContext) -> Iterator[Finding]:
+    for row in packets.select(_Errors, _ERRORS):
+        client, server = packets.describe_ends(row)
+        errors = [f"{quoted(error)} {times(count)}" for error, count in zip(row.errors, row.counts, strict=True)]
+        if row.kinds > len(errors):
+            errors.append(counted(row.kinds - len(errors), "[other|others]"))
+        summary = (
+            f"{server} answered {row.failures} of {counted(row.requests, '[request|requests]')} of {client} in "
+            f"{row.protocol} with an error: {'; '.join(errors)}."
+        )
+        display_filter = filters.between(row.client, row.server)
+        evidence = frames_as_evidence(row.frames, display_filter, count=row.failures, port=row.port)
+        hosts = packets.hosts(row)
+        yield Finding("protocol_error", _severity(row), "confirmed", summary, evidence, hosts=hosts, time=row.time)
+
+
+def _severity(row: _Errors) -> Severity:
+    if row.failures >= _MANY_FAILURES and row.failures >= row.requests / 2:
+        return "high"
+    return "low" if row.failures < row.requests / _RARE_ONE_IN else "medium"

@@ -1,0 +1,129 @@
+"""Requests that reached their server and got no answer, or none within their deadline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.wording import counted, quoted
+
+from . import filters
+from .context import FIN, RST, NetworkContext, PairRow
+
+_GAVE_UP_AFTER_S = 2.5
+"""A client that closes sooner has more likely lost interest than timed out."""
+_STILL_WAITING_AFTER_S = 10
+_DEADLINE_TOLERANCE = 0.95
+_MANY_REQUESTS = 3
+
+# The requests without an answer, each with how long its client waited. DNS has a check of its own.
+_OPEN_REQUESTS = f"""
+WITH open AS (
+    SELECT * FROM transactions WHERE response_frame IS NULL AND NOT may_block AND protocol != 'dns'
+), afterwards AS (
+    SELECT request_frame, min(p.time) FILTER (tcp_flags & {FIN | RST} > 0) AS closed_at,
+        arg_min(src, frame) FILTER (tcp_flags & {FIN | RST} > 0) = any_value(open.client) AS client_closed,
+        count(*) FILTER (src = open.server) AS packets_of_server,
+        coalesce(sum(payload_bytes) FILTER (src = open.server), 0) AS bytes_of_server
+    FROM open JOIN packets p USING (transport, stream) WHERE frame > request_frame GROUP BY request_frame
+)
+SELECT open.*, server_name, lost_segments, client_closed, packets_of_server, bytes_of_server,
+    open.request_frame = first_request AS is_first,
+    coalesce(closed_at, (SELECT max(time) FROM packets)) - open.time AS waited_s
+FROM open LEFT JOIN afterwards USING (request_frame)
+JOIN (SELECT transport, stream, server_name, lost_segments FROM connections) USING (transport, stream)
+JOIN (SELECT transport, stream, min(request_frame) AS first_request FROM transactions GROUP BY ALL)
+    USING (transport, stream)
+"""
+
+_GROUP = """
+SELECT protocol, client, server, mode(server_name) AS server_name, mode(server_port) AS port, count(*) AS count,
+    max(waited_s) AS waited_s, arg_max(if(statement = '', operation, statement), waited_s) AS request,
+    bool_or(client_closed) AS client_closed, earliest(request_frame) AS frames, min(time) AS time
+FROM chosen GROUP BY ALL ORDER BY count DESC, time
+"""
+
+# Over TCP, the server must have acknowledged the request, and the capture must lack no segment. Inside TLS without
+# keys, only a connection's first request counts: a later message may be one that expects no answer.
+_UNANSWERED = f"""
+WITH chosen AS (
+    FROM open_requests
+    WHERE NOT coalesce(waited_s >= deadline * {_DEADLINE_TOLERANCE}, false)
+        AND waited_s >= if(client_closed IS NULL, {_STILL_WAITING_AFTER_S}, {_GAVE_UP_AFTER_S})
+        AND CASE
+            WHEN transport = 'udp' THEN server IN (SELECT server FROM transactions WHERE response_frame NOT NULL)
+            WHEN protocol = 'tls' THEN is_first AND client_closed AND packets_of_server > 0
+            -- Bytes that Wireshark could not dissect may have been the answer.
+            WHEN protocol != 'grpc' AND bytes_of_server > 0 THEN false
+            ELSE packets_of_server > 0 AND lost_segments = 0 END
+) {_GROUP}
+"""
+
+_PAST_DEADLINE = f"""
+WITH chosen AS (
+    SELECT protocol, client, server, server_name, server_port, deadline AS waited_s, operation, statement,
+        client_closed, request_frame, time
+    FROM open_requests WHERE waited_s >= deadline * {_DEADLINE_TOLERANCE} AND packets_of_server > 0
+    UNION ALL
+    SELECT protocol, client, server, NULL, server_port, coalesce(deadline, latency), operation, statement,
+        false, request_frame, time
+    FROM transactions WHERE protocol = 'grpc' AND error LIKE '%DEADLINE_EXCEEDED%'
+) {_GROUP}
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Unanswered(PairRow):
+    protocol: str
+    port: int
+    count: int
+    waited_s: float
+    """The longest wait."""
+    request: str
+    """What that wait was for. Empty inside TLS without keys."""
+    client_closed: bool | None
+
+
+@check(NETWORK_CHECKS, "no_response", order=25, kinds=["no_response", "deadline_exceeded"])
+def unanswered_requests(packets: NetworkContext) -> Iterator[Finding]:
+    packets.create_table("open_requests", _OPEN_REQUESTS)
+    for row in packets.select(_Unanswered, _UNANSWERED):
+        yield _no_response_finding(packets, row)
+    for row in packets.select(_Unanswered, _PAST_DEADLINE):
+        yield _deadline_finding(packets, row)
+
+
+def _no_response_finding(packets: NetworkContext, row: _Unanswered) -> Finding:
+    client, server = packets.describe_ends(row)
+    summary = f"{server} never answered {counted(row.count, '[request|requests]')} of {client} on port {row.port}"
+    if row.request:
+        summary += f", such as {quoted(row.request)}" if row.count > 1 else f": {quoted(row.request)}"
+    if row.client_closed:
+        summary += f". The client gave up after {row.waited_s:.1f} s."
+    elif row.client_closed is None:
+        summary += f". The capture ends {row.waited_s:.1f} s later."
+    else:
+        summary += f". The server closed the connection after {row.waited_s:.1f} s."
+    is_inferred = row.protocol == "tls"
+    severity: Severity = "high" if row.count >= _MANY_REQUESTS and not is_inferred else "medium"
+    confidence: Confidence = "confirmed" if row.client_closed and not is_inferred else "likely"
+    return _finding(packets, row, "no_response", severity, confidence, summary)
+
+
+def _deadline_finding(packets: NetworkContext, row: _Unanswered) -> Finding:
+    client, server = packets.describe_ends(row)
+    summary = (
+        f"{server} did not answer {counted(row.count, '[call|calls]')} of {client} within the deadline: "
+        f"{quoted(row.request)} had {row.waited_s:.1f} s."
+    )
+    severity: Severity = "high" if row.count >= _MANY_REQUESTS else "medium"
+    return _finding(packets, row, "deadline_exceeded", severity, "confirmed", summary)
+
+
+def _finding(
+    packets: NetworkContext, row: _Unanswered, kind: str, severity: Severity, confidence: Confidence, summary: str
+) -> Finding:
+    display_filter = filters.between(row.client, row.server)
+    evidence = frames_as_evidence(row.frames, display_filter, count=row.count, wait_s=row.waited_s, port=row.port)
+    return Finding(kind, severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)

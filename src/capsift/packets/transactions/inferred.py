@@ -1,0 +1,106 @@
+"""Infers the transactions inside TLS without keys, from the direction and the size of its packets."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from capsift.packets.index.packet_index import PacketIndex
+
+from .dissected import ends_of_connections
+from .pairing import Ends
+from .protocol import Request
+from .transaction import Transaction
+
+CONTROL_FRAME_BYTES = 50
+"""Up to this size, a TLS record of HTTP/2 is a SETTINGS acknowledgement, a WINDOW_UPDATE, a PING or the like."""
+OFFERS_HTTP2 = """
+SELECT stream FROM details JOIN packets USING (frame)
+WHERE transport = 'tcp' AND list_contains("tls.handshake.extensions_alpn_str", 'h2')
+"""
+
+_ALERT_BYTES = 31
+_FINISHED_BYTES = 150
+_SETTINGS_BYTES = 80
+
+# The data packets of each TLS connection that was not decrypted. Record type 20 changes the cipher, and 22 is a
+# handshake message.
+_DATA_PACKETS = f"""
+SELECT stream, frame, time, from_client, payload_bytes, stream IN ({OFFERS_HTTP2}) AS may_be_http2,
+    coalesce(list_has_any("tls.record.content_type", ['20', '22']), false) AS is_handshake,
+    coalesce(list_contains("tls.handshake.type", '1'), false) AS is_hello, version = 'TLS 1.3' AS is_tls13
+FROM packets LEFT JOIN details USING (frame) JOIN (
+    SELECT transport, stream, version FROM tls WHERE NOT coalesce(decrypted, false) AND version NOT NULL
+) USING (transport, stream)
+WHERE transport = 'tcp' AND payload_bytes > 0
+    AND NOT (keep_alive OR retransmission OR fast_retransmission OR spurious_retransmission)
+ORDER BY stream, frame
+"""
+
+
+class _Packet(NamedTuple):
+    stream: int
+    frame: int
+    time: float
+    from_client: bool
+    payload_bytes: int
+    may_be_http2: bool
+    is_handshake: bool
+    is_hello: bool
+    is_tls13: bool
+
+
+def inferred_transactions(index: PacketIndex) -> Iterator[Transaction]:
+    if not index.summary.sessions:
+        return
+    ends = ends_of_connections(index)
+    for stream, packets in groupby(index.select(_Packet, _DATA_PACKETS), key=lambda packet: packet.stream):
+        yield from _of_connection(ends["tcp", stream], _application_data(list(packets)))
+
+
+def _of_connection(ends: Ends, packets: list[_Packet]) -> Iterator[Transaction]:
+    """Each run of the client's packets is a request, and the server's next packet begins its answer."""
+    last_sent = None
+    for packet in packets:
+        if packet.from_client:
+            last_sent = packet
+        elif last_sent:
+            transaction = ends.transaction("tls", Request(""), last_sent.time, last_sent.frame)
+            transaction.response_frame = packet.frame
+            transaction.latency = round(max(packet.time - last_sent.time, 0), 6)
+            yield transaction
+            last_sent = None
+    if last_sent:
+        yield ends.transaction("tls", Request(""), last_sent.time, last_sent.frame)
+
+
+def _application_data(packets: list[_Packet]) -> list[_Packet]:
+    """Return the packets that are neither the handshake nor a control message."""
+    handshake_ends = [position for position, each in enumerate(packets) if each.is_handshake and each.from_client]
+    if not handshake_ends or packets[handshake_ends[-1]].is_hello:
+        return []  # the handshake was not completed, or its end cannot be seen
+    finished = packets[handshake_ends[-1]]
+    kept = [each for each in packets[handshake_ends[-1] + 1 :] if not _is_control(each)]
+    if finished.is_tls13 and finished.payload_bytes > _FINISHED_BYTES:
+        kept.insert(0, finished)  # the first request came in the same packet
+    greeting = _greeting([each for each in kept if not each.from_client])
+    return [each for each in kept if each not in greeting]
+
+
+def _is_control(packet: _Packet) -> bool:
+    if packet.is_handshake:
+        return True
+    if packet.may_be_http2:
+        return packet.payload_bytes <= CONTROL_FRAME_BYTES
+    return packet.from_client and packet.payload_bytes <= _ALERT_BYTES
+
+
+def _greeting(from_server: list[_Packet]) -> list[_Packet]:
+    """Return the first packets of the server that answer no request: two session tickets, and HTTP/2's SETTINGS."""
+    length = 0
+    has_two = len(from_server) >= 2
+    if has_two and from_server[0].is_tls13 and from_server[0].payload_bytes == from_server[1].payload_bytes:
+        length = 2
+    following = from_server[length : length + 1]
+    if following and following[0].may_be_http2 and following[0].payload_bytes <= _SETTINGS_BYTES:
+        length += 1
+    return from_server[:length]

@@ -1,0 +1,1 @@
+"""One file for each protocol whose requests and answers tshark dissects."""

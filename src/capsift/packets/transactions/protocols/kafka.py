@@ -1,0 +1,25 @@
+"""Kafka."""
+
+from collections.abc import Iterator
+
+from capsift.packets.transactions.protocol import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
+
+# Produce gets no answer with acks=0. Fetch, JoinGroup and SyncGroup wait for data or for the group's other members.
+_WAITING_REQUESTS = (0, 1, 11, 14)
+
+
+def read(frame: Frame) -> Iterator[Request | Answer]:
+    correlation_ids = frame.numbers("kafka.correlation_id")
+    if frame.from_client:
+        for correlation_id, api_key in zip(correlation_ids, frame.numbers("kafka.request_key"), strict=False):
+            name = frame.name_of("kafka.request_key", api_key)
+            yield Request(name, key=correlation_id, may_block=api_key in _WAITING_REQUESTS)
+        return
+    errors = [code for code in frame.numbers("kafka.error") if code]
+    for correlation_id in correlation_ids:
+        is_known_to_fail = bool(errors) and len(correlation_ids) == 1
+        yield Answer(frame.name_of("kafka.error", errors[0]) if is_known_to_fail else "", correlation_id)
+
+
+_FIELDS = ("kafka.correlation_id", "kafka.request_key", "kafka.error")
+TRANSACTION_PROTOCOLS.add("kafka", Protocol("kafka", _FIELDS, read))

@@ -1,0 +1,25 @@
+"""SIP. A request counts as answered by its final response."""
+
+from collections.abc import Iterator
+
+from capsift.packets.transactions.protocol import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
+
+_LOWEST_FINAL_STATUS = 200
+_LOWEST_ERROR_STATUS = 400
+# The two challenges, busy, cancelled and declined.
+_ROUTINE_STATUSES = (401, 407, 486, 487, 603)
+
+
+def read(frame: Frame) -> Iterator[Request | Answer]:
+    key = (frame.first("sip.Call-ID"), frame.first("sip.CSeq"))
+    method = frame.first("sip.Method")
+    if method and method != "ACK":
+        yield Request(method, key=key, may_block=method == "INVITE")  # the phone rings meanwhile
+    for status in frame.numbers("sip.Status-Code")[:1]:
+        is_error = status >= _LOWEST_ERROR_STATUS and status not in _ROUTINE_STATUSES
+        if status >= _LOWEST_FINAL_STATUS:
+            yield Answer(frame.first("sip.Status-Line").removeprefix("SIP/2.0 ") if is_error else "", key)
+
+
+_FIELDS = ("sip.Call-ID", "sip.CSeq", "sip.Method", "sip.Status-Code", "sip.Status-Line")
+TRANSACTION_PROTOCOLS.add("sip", Protocol("sip", _FIELDS, read))

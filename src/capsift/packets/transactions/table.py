@@ -1,0 +1,64 @@
+"""Builds the `transactions` table at first need, and keeps it with the index."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from capsift.packets.index.database import parquet
+from capsift.packets.index.packet_index import PacketIndex
+from capsift.registry import FailureLog
+from capsift.store.reader import ExchangeStore
+
+from .dissected import dissected_transactions
+from .from_http import http_transactions
+from .inferred import inferred_transactions
+from .protocol import TRANSACTION_PROTOCOLS
+from .transaction import Transaction
+
+_VERSION = 1
+_TABLE = "transactions.parquet"
+_FAILURE_NOTES = "failures.json"
+_HTTP_LAYERS = ("http", "http2", "http3", "grpc", "websocket")
+# Wireshark may not recognise HTTP on an unusual port, or inside TLS.
+_HTTP_OR_DECRYPTED = f"""
+SELECT 1 FROM connections WHERE protocol IN {_HTTP_LAYERS} UNION ALL SELECT 1 FROM tls WHERE decrypted LIMIT 1
+"""
+_WITH_LOOKUPS = """
+FROM paired UNION ALL BY NAME
+SELECT dns.protocol, transport, stream, dns.client, dns.server, server_port::BIGINT AS server_port, type AS operation,
+    name AS statement, time, query_frame AS request_frame, response_frame, dns.rtt AS latency,
+    nullif(rcode, 'NOERROR') AS error, false AS may_block
+FROM dns JOIN connections USING (transport, stream) WHERE dns.protocol = 'dns' AND query_frame NOT NULL
+ORDER BY request_frame
+"""
+
+
+def may_have_http(index: PacketIndex) -> bool:
+    """Return whether the capture can hold HTTP exchanges. This is far cheaper than reassembling them."""
+    return any(layer in index.summary.protocols for layer in _HTTP_LAYERS) or bool(index.rows(_HTTP_OR_DECRYPTED))
+
+
+def transactions_file(index: PacketIndex, store: Callable[[], ExchangeStore] | None) -> Path:
+    """Return the table's Parquet file. `store` gives the capture's exchanges; without it, HTTP is left out."""
+
+    def build(draft: Path) -> None:
+        from_http = list(http_transactions(index, store())) if store and may_have_http(index) else []
+        with FailureLog() as failures:
+            transactions = [*from_http, *dissected_transactions(index), *inferred_transactions(index)]
+        index.db.put_structs("paired", Transaction, transactions)
+        index.attach("dns")
+        index.attach("connections")
+        index.db.save(_WITH_LOOKUPS, draft / _TABLE)
+        (draft / _FAILURE_NOTES).write_bytes(msgspec.json.encode(failures.notes))
+
+    variant = (index.variant, _VERSION, list(TRANSACTION_PROTOCOLS))
+    folder = index.cache.part("transactions" if store else "transactions-without-http", index.inputs, build, variant)
+    FailureLog.repeat(msgspec.json.decode((folder / _FAILURE_NOTES).read_bytes(), type=list[str]))
+    return folder / _TABLE
+
+
+def attach_transactions(index: PacketIndex, store: Callable[[], ExchangeStore] | None) -> None:
+    """Make the table available to the index's queries."""
+    file = transactions_file(index, store)
+    index.execute(f"CREATE OR REPLACE VIEW transactions AS FROM {parquet(file)}")

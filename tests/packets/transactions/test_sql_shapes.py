@@ -1,0 +1,21 @@
+import pytest
+
+from capsift.packets.transactions.sql_shapes import sql_request
+
+
+@pytest.mark.parametrize(
+    ("sql", "shape"),
+    [
+        ("SELECT a1 FROM t2 WHERE x = 1.5e3 AND y = $1", "SELECT a1 FROM t2 WHERE x = ? AND y = $1"),
+        ("select 'it''s', E'a\\'b', 0xFF", "select ?, …"),
+        ('select "order 66" /* by ann */ from t -- note', 'select "order 66" from t'),
+        ("do $body$ secret $$ $body$", "do ?"),
+        ("alter user ann password 'cut off he", "alter user ann password ?"),
+    ],
+)
+def test_a_shape_has_no_literal_and_no_comment(sql, shape):
+    assert sql_request(sql).statement == shape
+
+
+def test_a_long_statement_is_cut_between_words():
+    assert sql_request("select " + "column, " * 100).statement.endswith("column, …")

@@ -1,0 +1,153 @@
+"""Each protocol's requests and answers, in one capture."""
+
+import struct
+
+import pytest
+
+from tests.support.wire import CLIENT, SERVER, Wire, request, response
+
+pytestmark = pytest.mark.tshark
+
+
+def postgresql(wire):
+    def message(kind, body):
+        return kind + struct.pack("!I", len(body) + 4) + body
+
+    link = wire.tcp(5432)
+    link.client(message(b"Q", b"select * from users where pin = 4711 and name = 'ann'\0"))
+    link.server(message(b"E", b"SERROR\0C42P01\0Mno such table\0\0"), message(b"Z", b"I"))
+    link.client(message(b"Q", b"begin\0"))
+
+
+def mysql(wire):
+    def packet(number, body):
+        return struct.pack("<I", len(body) | number << 24) + body
+
+    link = wire.tcp(3306)
+    link.server(
+        packet(0, b"\x0a8.0.1\0" + bytes(4) + b"saltsalt\0\x00\x02\x21\x02\x00" + bytes(13) + b"salt" * 3 + b"\0")
+    )
+    link.client(packet(1, struct.pack("<IIB23x", 0x200, 1 << 24, 33) + b"ann\0\0"))
+    link.server(packet(2, b"\0\0\0\x02\0\0\0"))
+    link.client(packet(0, b'\x03delete from notes where title = "tea"'))
+    link.server(packet(1, b"\xff" + struct.pack("<H", 1146) + b"#42S02no such table"))
+
+
+def redis(wire):
+    link = wire.tcp(6379)
+    link.client(b"*3\r\n$5\r\nblpop\r\n$4\r\njobs\r\n$1\r\n0\r\n").server(b"-OOM no room\r\n")
+
+
+def mongodb(wire):
+    def message(request_id, response_to, name, text):
+        member = b"\x02" + name + b"\0" + struct.pack("<I", len(text) + 1) + text + b"\0"
+        body = bytes(5) + struct.pack("<I", len(member) + 5) + member + b"\0"
+        return struct.pack("<4I", len(body) + 16, request_id, response_to, 2013) + body
+
+    link = wire.tcp(27017)
+    link.client(message(7, 0, b"find", b"notes")).server(message(90, 7, b"errmsg", b"not authorized"))
+
+
+def tds(wire):
+    def packet(kind, body):
+        return struct.pack("!BBHHBB", kind, 1, len(body) + 8, 0, 1, 0) + body
+
+    text = "no such table".encode("utf-16-le")
+    error = struct.pack("<IBBH", 208, 1, 16, len(text) // 2) + text + bytes(2) + struct.pack("<I", 1)
+    headers = struct.pack("<IIHQI", 22, 18, 2, 0, 1)
+    link = wire.tcp(1433)
+    link.client(packet(1, headers + "select 1 from notes".encode("utf-16-le")))
+    link.server(packet(4, b"\xaa" + struct.pack("<H", len(error)) + error))
+
+
+def kafka(wire):
+    def message(body):
+        return struct.pack("!I", len(body)) + body
+
+    heartbeat = struct.pack("!HHI", 12, 0, 5) + b"\0\1c" + b"\0\1g" + struct.pack("!I", 1) + b"\0\1m"
+    wire.tcp(9092).client(message(heartbeat)).server(message(struct.pack("!IH", 5, 25)))
+
+
+def smb2(wire):
+    def message(status, flags, body):
+        header = b"\xfeSMB" + struct.pack("<HHIHHIIQ", 64, 0, status, 4, 1, flags, 0, 9) + bytes(32)
+        return struct.pack("!I", len(header + body)) + header + body
+
+    link = wire.tcp(445)
+    link.client(message(0, 0, struct.pack("<HH", 4, 0))).server(message(0xC0000022, 1, struct.pack("<H", 9) + bytes(7)))
+
+
+def nfs(wire):
+    call = struct.pack("!6I", 77, 0, 2, 100003, 3, 1) + bytes(16) + struct.pack("!I", 4) + b"file"
+    wire.udp(2049, (CLIENT, call), (SERVER, struct.pack("!7I", 77, 1, 0, 0, 0, 0, 70)))
+
+
+def ldap(wire):
+    bind = b"\x30\x0c\x02\x01\x01\x60\x07\x02\x01\x03\x04\x00\x80\x00"
+    wire.tcp(389).client(bind).server(b"\x30\x0c\x02\x01\x01\x61\x07\x0a\x01\x31\x04\x00\x04\x00")
+
+
+def sip(wire):
+    def message(line):
+        return line + b"\r\nCall-ID: c1\r\nCSeq: 1 REGISTER\r\nContent-Length: 0\r\n\r\n"
+
+    register = (CLIENT, message(b"REGISTER sip:pbx.test SIP/2.0"))
+    answers = [(SERVER, message(b"SIP/2.0 100 Trying")), (SERVER, message(b"SIP/2.0 403 Forbidden"))]
+    wire.udp(5060, register, register, *answers)
+
+
+def radius(wire):
+    wire.udp(1812, (CLIENT, struct.pack("!BBH16x", 1, 9, 20)), (SERVER, struct.pack("!BBH16x", 3, 9, 20)))
+
+
+def http(wire):
+    wire.tcp(80).client(request("/notes/17?q=tea")).server(response(status="404 Not Found"))
+
+
+EXPECTED = {
+    postgresql: [
+        ["SELECT", "select * from users where pin = ? and name = ?", "42P01 no such table", True],
+        ["BEGIN", "begin", None, False],
+    ],
+    mysql: [["login", "", None, True], ["DELETE", "delete from notes where title = ?", "1146 no such table", True]],
+    redis: [["BLPOP", "BLPOP ?", "OOM no room", True]],
+    mongodb: [["find", "find", "not authorized", True]],
+    tds: [["SELECT", "select ? from notes", "208 no such table", True]],
+    kafka: [["Heartbeat", "", "Unknown Member", True]],
+    smb2: [["Tree Disconnect", "", "STATUS_ACCESS_DENIED", True]],
+    nfs: [["GETATTR", "", "NFS3ERR_STALE", True]],
+    ldap: [["bind", "", "invalidCredentials", True]],
+    sip: [["REGISTER", "", "403 Forbidden", True]],
+    radius: [["Access-Request", "", "Access-Reject", True]],
+    http: [["GET", "/notes/{id}", "404 Not Found", True]],
+}
+
+
+@pytest.fixture(scope="module")
+def capture(tmp_path_factory):
+    wire = Wire()
+    for build in EXPECTED:
+        build(wire)
+    path = tmp_path_factory.mktemp("transactions") / "all.pcap"
+    wire.write(path)
+    return path
+
+
+def test_each_request_is_a_row_with_its_answer_and_without_literals(shared, capture):
+    query = "SELECT protocol, operation, statement, error, latency NOT NULL FROM transactions ORDER BY request_frame"
+    rows = shared.query_sql(capture, query)["rows"]
+    assert rows == [[build.__name__, *row] for build in EXPECTED for row in EXPECTED[build]]
+
+
+def test_a_database_is_summarised_by_its_statements(shared, capture):
+    views = shared.analyze_protocol(capture, "postgresql")
+    assert "select * from users where pin = ? and name = ?" in str(views)
+    assert "42P01 no such table" in str(views)
+    assert "4711" not in str(views)
+
+
+def test_errors_are_findings(shared, capture):
+    findings = shared.diagnose(capture, limit=50)["findings"]
+    errors = [finding["summary"] for finding in findings if finding["kind"] == "protocol_error"]
+    for protocol in EXPECTED.keys() - {http}:
+        assert any(f"in {protocol.__name__} with an error" in summary for summary in errors), protocol.__name__
