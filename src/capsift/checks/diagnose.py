@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from capsift.errors import CapsiftError
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.packets.transactions.table import attach_transactions, may_have_http
+from capsift.packets.transactions.table import attach_transactions, may_have_http, transactions_file
 from capsift.redaction.marks import OwnText
 from capsift.sources.source import Source
 from capsift.store.reader import ExchangeStore
@@ -57,13 +57,14 @@ def _diagnose_packets(source: Source, index: PacketIndex) -> CheckResults:
         if must_reach_caller(error):
             raise
         results.not_checked[OwnText("http")] = str(error)
-    attach_transactions(index, (lambda: source.store) if traffic else None)
-    run_checks(NETWORK_CHECKS.values(), NetworkContext(index), results)
+    packets = NetworkContext(index)
+    attach_transactions(packets.index, transactions_file(index, (lambda: source.store) if traffic else None))
+    run_checks(NETWORK_CHECKS.values(), packets, results)
     if traffic:
         delays = [finding for finding in results.findings if finding.kind in _NETWORK_DELAY_KINDS]
         run_checks(HTTP_CHECKS.values(), traffic, results)
         results.findings = _merge_layers(results.findings, delays, source.store, index)
-    results.findings = with_causes_first(results.findings, index)
+    results.findings = with_causes_first(results.findings, packets.index)
     return results
 
 

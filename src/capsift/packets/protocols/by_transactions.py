@@ -30,9 +30,9 @@ _VIEWS = {
 
 
 def _load(capture: SummaryInput) -> None:
-    from capsift.packets.transactions.table import attach_transactions
+    from capsift.packets.transactions.table import attach_transactions, transactions_file
 
-    attach_transactions(capture.index, store=None)
+    attach_transactions(capture.index, transactions_file(capture.index, store=None))
 
 
 for _name, _layer in _LAYERS.items():

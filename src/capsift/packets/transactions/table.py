@@ -44,8 +44,9 @@ def transactions_file(index: PacketIndex, store: Callable[[], ExchangeStore] | N
 
     def build(draft: Path) -> None:
         from_http = list(http_transactions(index, store())) if store and may_have_http(index) else []
+        originals = index.without_duplicates()
         with FailureLog() as failures:
-            transactions = [*from_http, *dissected_transactions(index), *inferred_transactions(index)]
+            transactions = [*from_http, *dissected_transactions(originals), *inferred_transactions(originals)]
         index.db.put_structs("paired", Transaction, transactions)
         index.attach("dns")
         index.attach("connections")
@@ -58,7 +59,6 @@ def transactions_file(index: PacketIndex, store: Callable[[], ExchangeStore] | N
     return folder / _TABLE
 
 
-def attach_transactions(index: PacketIndex, store: Callable[[], ExchangeStore] | None) -> None:
-    """Make the table available to the index's queries."""
-    file = transactions_file(index, store)
+def attach_transactions(index: PacketIndex, file: Path) -> None:
+    """Make the table in this file available to the index's queries."""
     index.execute(f"CREATE OR REPLACE VIEW transactions AS FROM {parquet(file)}")

@@ -8,10 +8,12 @@ _REQUESTS = {0: "bind", 3: "search", 6: "modify", 8: "add", 10: "delete", 12: "r
 _FINAL_ANSWERS = (1, 5, 7, 9, 11, 13, 15, 24)
 # Success, size limit exceeded, compare false and true, referral, SASL bind in progress, and no such object.
 _ROUTINE_RESULTS = (0, 4, 5, 6, 10, 14, 32)
+# Later versions of Wireshark have fields of their own for the results of a bind and of an extended operation.
+_RESULT_FIELDS = ("ldap.resultCode", "ldap.bindResponse_resultCode", "ldap.extendedResponse_resultCode")
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
-    results = iter(frame.numbers("ldap.resultCode"))
+    results = iter([result for field in _RESULT_FIELDS for result in frame.numbers(field)])
     for message_id, operation in zip(frame.numbers("ldap.messageID"), frame.numbers("ldap.protocolOp"), strict=False):
         if operation in _REQUESTS:
             yield Request(_REQUESTS[operation], key=message_id)
@@ -20,4 +22,4 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
             yield Answer("" if result in _ROUTINE_RESULTS else frame.name_of("ldap.resultCode", result), message_id)
 
 
-TRANSACTION_PROTOCOLS.add("ldap", Protocol("ldap", ("ldap.messageID", "ldap.protocolOp", "ldap.resultCode"), read))
+TRANSACTION_PROTOCOLS.add("ldap", Protocol("ldap", ("ldap.messageID", "ldap.protocolOp", *_RESULT_FIELDS), read))
