@@ -9,14 +9,17 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import counted
 
 from .context import EvidenceRow, NetworkContext
+from .mtu import create_black_holes
 
 # A segment lost by the network is retransmitted, so a gap that is never filled was lost by the capture itself. Here a
-# gap counts as unfilled if no retransmitted or out-of-order segment follows it in the same direction.
+# gap counts as unfilled if no retransmitted or out-of-order segment follows it in the same direction. The gap that
+# an MTU black hole leaves is real.
 _GAPS = """
 WITH segments AS (
     SELECT stream, frame, time, from_client, lost_segment,
         retransmission OR fast_retransmission OR out_of_order AS fills_hole
-    FROM packets JOIN connections USING (transport, stream) WHERE transport = 'tcp' AND lost_segments > 0
+    FROM packets JOIN connections USING (transport, stream) ANTI JOIN black_holes USING (stream)
+    WHERE transport = 'tcp' AND lost_segments > 0
 ), holes AS (
     SELECT * FROM segments QUALIFY lost_segment
         AND frame > coalesce(max(frame) FILTER (fills_hole) OVER (PARTITION BY stream, from_client), 0)
@@ -34,6 +37,7 @@ class _Gaps(EvidenceRow):
 
 @check(NETWORK_CHECKS, "capture_gaps", order=140, kinds=["capture_gaps"])
 def capture_gaps(packets: NetworkContext) -> Iterator[Finding]:
+    create_black_holes(packets)
     for row in packets.select(_Gaps, _GAPS):
         summary = (
             f"{counted(row.gaps, '[gap|gaps]')} in {counted(row.streams, 'TCP [connection|connections]')} never got "

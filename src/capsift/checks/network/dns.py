@@ -18,34 +18,54 @@ SLOW_S = 0.5
 VERY_SLOW_S = 2
 _ANSWER_TIMEOUT_S = 2
 _SEARCH_DOMAINS_S = 2
-"""How long a client may take to try a name under each of its search domains."""
+"""How long a client may take to try a name under each of its search domains, apart from the round trips."""
+_MAX_SEARCH_DOMAINS = 6
+_AT_ONCE_S = 0.05
+_FALLBACK_S = 20
+"""How long a client may take to turn to another resolver."""
+_RETRIES_PER_NAME = 4
 _FREQUENT_ONE_IN = 10
 """Slow look-ups count as frequent if at least one in this many is slow."""
 _SEVERAL_LOOKUPS = 3
 _MANY_FAILURES = 5
 _MAX_NAMES_AS_HOSTS = 3
 
-# `_FAILED` and `_SLOW` select from `unicast`, the look-ups sent to a resolver. `_select_lookups` defines that table.
+_UNICAST = "FROM dns WHERE protocol = 'dns' AND NOT is_multicast_or_broadcast(server)"
 
-# NXDOMAIN is routine, and not reported, for reverse look-ups, service discovery and trying out search domains.
-_FAILED = rf"""
-SELECT *, coalesce(rcode, 'unanswered') AS outcome FROM (
-    -- Each look-up, with the client's next successful one of a name that has the same first label.
-    SELECT *, split_part(name, '.', 1) AS label,
-        first_value(if(rcode = 'NOERROR', time, NULL) IGNORE NULLS) OVER later AS found_at,
-        first_value(if(rcode = 'NOERROR', name, NULL) IGNORE NULLS) OVER later AS found
-    FROM unicast WHERE client IN (SELECT client FROM unicast WHERE rcode IS DISTINCT FROM 'NOERROR')
-    WINDOW later AS (PARTITION BY client, label ORDER BY time ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
-) WHERE CASE
-    WHEN rcode IS NULL THEN attempts > 1 OR time < $ended - {_ANSWER_TIMEOUT_S}
-    WHEN rcode = 'NXDOMAIN' THEN type IN ('A', 'AAAA', 'MX') AND contains(name, '.')
-        AND NOT regexp_matches(name, '(?i)^(wpad|isatap)\.|\.local$')
-        -- The name was found under another search domain. Two names that share only "www" are unrelated.
-        AND NOT coalesce(
-            found_at - time < {_SEARCH_DOMAINS_S} AND (starts_with(name, found || '.') OR label != 'www'), false)
-    ELSE rcode != 'NOERROR' END
+# Each look-up that did not succeed, with what its client did next:
+# - `found`: the name under which it then found the host, by trying out its search domains;
+# - `next_resolver`: another resolver that then answered the same question, after `fallback_s`.
+_MISSES = f"""
+WITH unicast AS (SELECT *, split_part(name, '.', 1) AS label {_UNICAST}), misses AS (
+    SELECT m.*, s.time AS found_at, s.rtt AS found_rtt,
+        -- Two names that share only "www" are unrelated.
+        if(m.rcode = 'NXDOMAIN' AND s.time - m.time < {_SEARCH_DOMAINS_S} + coalesce(m.rtt, 0) * {_MAX_SEARCH_DOMAINS}
+            AND (starts_with(m.name, s.name || '.') OR m.label != 'www'), s.name, NULL) AS found
+    FROM (FROM unicast WHERE rcode IS DISTINCT FROM 'NOERROR') m ASOF LEFT JOIN (FROM unicast WHERE rcode = 'NOERROR') s
+        ON m.client = s.client AND m.label = s.label AND m.time <= s.time
+), answered AS (
+    -- A client that asks several resolvers at once loses no time, whichever it asks first.
+    SELECT *, time + {_AT_ONCE_S} AS until FROM unicast WHERE rcode IN ('NOERROR', 'NXDOMAIN')
+)
+SELECT m.*, if(a.server != m.server AND a.time - m.time < {_FALLBACK_S}, a.server, NULL) AS next_resolver,
+    if(next_resolver NOT NULL, greatest(a.time - m.time, 0), NULL) AS fallback_s
+FROM misses m ASOF LEFT JOIN answered a ON m.client = a.client AND m.name = a.name AND m.type = a.type
+    AND m.time <= a.until
 """
-_SLOW = f"SELECT *, 'slow' AS outcome FROM unicast WHERE rtt >= {SLOW_S}"
+
+# NXDOMAIN is routine, and not reported, for reverse look-ups, service discovery and trying out search domains. So it is
+# for a name under .local that is also sought by multicast DNS.
+_FAILED = rf"""
+SELECT *, coalesce(rcode, 'unanswered') AS outcome FROM dns_misses WHERE CASE
+    WHEN rcode IS NULL THEN attempts > 1 OR time < $ended - {_ANSWER_TIMEOUT_S} OR fallback_s >= {SLOW_S}
+    WHEN rcode = 'NXDOMAIN' THEN type IN ('A', 'AAAA', 'MX') AND contains(name, '.') AND found IS NULL
+        AND NOT regexp_matches(name, '(?i)^(wpad|isatap)\.')
+        AND lower(name) NOT IN (SELECT lower(name) FROM dns WHERE protocol = 'mdns' AND name NOT NULL)
+    ELSE true END
+"""
+_SLOW = f"""
+SELECT *, 'slow' AS outcome, NULL::VARCHAR AS next_resolver, NULL::DOUBLE AS fallback_s {_UNICAST} AND rtt >= {SLOW_S}
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,13 +84,22 @@ class _Lookups(PairRow):
     median_s: float
     repeated: int
     """How many of the group's look-ups were sent more than once."""
+    next_resolver: str | None
+    """Another resolver, which answered the same questions."""
+    fallbacks: int
+    fallback_s: float | None
+    """The longest time until the client asked that one."""
+
+
+def create_dns_misses(packets: NetworkContext) -> None:
+    """Create the table `dns_misses`: the rows of `dns` that did not succeed, with what the client did next."""
+    packets.create_table("dns_misses", _MISSES)
 
 
 def _select_lookups(packets: NetworkContext, lookups_sql: str, **parameters: Any) -> list[_Lookups]:
     """Run `lookups_sql` and group its rows by outcome, resolver and client, merging the clients if there are many."""
     sql = f"""
-    WITH unicast AS (FROM dns WHERE protocol = 'dns' AND NOT is_multicast_or_broadcast(server)),
-    chosen AS ({lookups_sql}), spread AS (
+    WITH unicast AS ({_UNICAST}), chosen AS ({lookups_sql}), spread AS (
         SELECT *, count(DISTINCT client) OVER (PARTITION BY server, outcome) > {MANY_HOSTS} AS many_clients FROM chosen
     ), totals AS (
         SELECT server, count(*) AS total FROM unicast GROUP BY ALL
@@ -78,7 +107,8 @@ def _select_lookups(packets: NetworkContext, lookups_sql: str, **parameters: Any
     SELECT outcome, if(many_clients, '', coalesce(client, '')) AS client, server, total,
         count(DISTINCT spread.client) AS clients, count(*) AS count, lowest_distinct(name) AS names,
         count(DISTINCT name) AS name_count, max(rtt) AS longest_s, median(rtt) AS median_s,
-        count(*) FILTER (attempts > 1) AS repeated,
+        count(*) FILTER (attempts > 1) AS repeated, mode(next_resolver) AS next_resolver,
+        count(next_resolver) AS fallbacks, max(fallback_s) AS fallback_s,
         earliest(coalesce(response_frame, query_frame)) AS frames, min(time) AS time
     FROM spread JOIN totals USING (server) GROUP BY 1, 2, 3, 4 ORDER BY count DESC, time
     """
@@ -87,6 +117,7 @@ def _select_lookups(packets: NetworkContext, lookups_sql: str, **parameters: Any
 
 @check(NETWORK_CHECKS, "dns_failure", order=60, kinds=["dns_failure"])
 def failed_lookups(packets: NetworkContext) -> Iterator[Finding]:
+    create_dns_misses(packets)
     for row in _select_lookups(packets, _FAILED, ended=packets.ended):
         if row.outcome == "unanswered":
             reaction = "did not answer"
@@ -95,16 +126,29 @@ def failed_lookups(packets: NetworkContext) -> Iterator[Finding]:
             reaction = f"answered {row.outcome} to"
             condition = "dns.flags.rcode > 0"
         summary = f"The resolver {packets.describe(row.server)} {reaction} {_describe_lookups(packets, row)}."
+        if row.next_resolver and row.outcome != "NXDOMAIN":
+            summary += f" {packets.describe(row.next_resolver)} answered {row.fallbacks} of them instead"
+            summary += f", after a wait of up to {row.fallback_s:.1f} s." if _lost_time(row) else ", at once."
         display_filter = filters.between(row.client, row.server, condition)
         evidence = frames_as_evidence(
-            row.frames, display_filter, outcome=row.outcome, count=row.count, lookups=row.total
+            row.frames, display_filter, outcome=row.outcome, count=row.count, lookups=row.total, cost_s=row.fallback_s
         )
         severity = _failure_severity(row)
         yield Finding("dns_failure", severity, "confirmed", summary, evidence, hosts=_hosts(row), time=row.time)
 
 
+def _lost_time(row: _Lookups) -> bool:
+    return (row.fallback_s or 0) >= 2 * _AT_ONCE_S
+
+
 def _failure_severity(row: _Lookups) -> Severity:
     if row.outcome == "NXDOMAIN":
+        # A program that keeps asking for one name needs it.
+        is_insistent = row.count >= _RETRIES_PER_NAME * row.name_count and row.count >= row.total / 2
+        return "medium" if is_insistent else "low"
+    if (row.fallback_s or 0) >= SLOW_S and row.count < _MANY_FAILURES:
+        return "medium"
+    if row.fallbacks == row.count and not _lost_time(row):
         return "low"
     if row.outcome == "unanswered" and row.count < _SEVERAL_LOOKUPS and not row.repeated:
         return "low"

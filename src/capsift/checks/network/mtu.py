@@ -10,13 +10,16 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import times
 
 from . import filters
-from .context import ACK, NetworkContext, PairRow
+from .context import ACK, RST, SYN, NetworkContext, PairRow
 from .time_split import create_retransmitted
 
 _LARGE_SEGMENT_BYTES = 1200
 # A single "too big" message is normal path MTU discovery. This many, over this long, show that it is not working.
 _PERSISTENT_MESSAGES = 3
 _PERSISTENT_S = 1
+_MAX_TCP_OPTIONS_BYTES = 40
+_DEFAULT_MSS = 1460
+_STALL_S = 1
 _TOO_BIG_FILTER = "((icmp.type == 3 && icmp.code == 4) || icmpv6.type == 2)"
 
 
@@ -25,9 +28,9 @@ def _is_after(later: str, earlier: str) -> str:
     return f"({later} - {earlier}) & {2**32 - 1} BETWEEN 1 AND {2**31 - 1}"
 
 
-# The sign of a black hole: the handshake's small packets get through, but a large segment is retransmitted again and
-# again. Either it is never acknowledged, or the sender goes on to resend its data in smaller segments.
-_BLACK_HOLES = f"""
+# The sign of a black hole at the sender: the handshake's small packets get through, but a large segment is
+# retransmitted again and again. Either it is never acknowledged, or the sender resends its data in smaller segments.
+_SEEN_AT_SENDER = f"""
 -- The first large segment of each connection that was sent again at least twice.
 WITH stuck AS (
     SELECT stream, from_client, seq, max(payload_bytes) AS bytes, count(*) AS tries, earliest(frame) AS frames,
@@ -46,14 +49,52 @@ outcomes AS (
             AND {_is_after("s.seq", "p.seq")}) AS large_passed_earlier
     FROM stuck s JOIN (FROM packets WHERE transport = 'tcp') p USING (stream) GROUP BY ALL
 )
+SELECT stream, client, server, server_name, from_client, stuck.bytes, tries, shrank, frames, time
 FROM stuck JOIN outcomes USING (stream) JOIN (FROM connections WHERE transport = 'tcp') USING (stream)
 WHERE saw_syn AND NOT large_passed_earlier AND (shrank OR (NOT arrived AND tries >= 3))
+"""
+
+# Its sign at the receiver: a small packet shows by its sequence number that much was sent before it. Those bytes never
+# arrive, nor does any full segment. Had only the recorder missed them, the receiver would have acknowledged them.
+_SEEN_AT_RECEIVER = f"""
+WITH gapped AS (
+    FROM connections WHERE transport = 'tcp' AND saw_syn AND lost_segments > 0
+), segments AS (
+    FROM packets SEMI JOIN gapped USING (transport, stream)
+), receivers AS (
+    SELECT stream, NOT from_client AS from_client, arg_max(ack, frame) AS awaited, max(time) AS last_ack_at
+    FROM segments WHERE tcp_flags & {ACK | SYN | RST} = {ACK} GROUP BY ALL
+), senders AS (
+    SELECT stream, from_client, last_ack_at, max(payload_bytes) AS largest,
+        bool_or(payload_bytes > 0 AND NOT {_is_after("seq", "awaited")}
+            AND {_is_after("seq + payload_bytes", "awaited")}) AS arrived,
+        arg_min({{frame: frame, time: time, has_data: payload_bytes > 0, missing: (seq - awaited) & {2**32 - 1}}}, seq)
+            FILTER ({_is_after("seq", "awaited")} AND tcp_flags & {RST} = 0) AS beyond
+    FROM segments JOIN receivers USING (stream, from_client) GROUP BY ALL
+), progress AS (
+    SELECT stream, coalesce(min(mss), {_DEFAULT_MSS}) AS mss, max(time) AS last_at,
+        max(time) FILTER (payload_bytes > 0 OR tcp_flags & {SYN} > 0) AS last_data_at
+    FROM segments GROUP BY ALL
+)
+SELECT stream, client, server, server_name, from_client, beyond.missing AS bytes, 0 AS tries, false AS shrank,
+    [beyond.frame] AS frames, beyond.time AS time
+FROM senders JOIN progress USING (stream) JOIN gapped USING (stream)
+WHERE NOT arrived AND beyond.missing >= {_LARGE_SEGMENT_BYTES} AND largest < mss - {_MAX_TCP_OPTIONS_BYTES}
+    -- The receiver still lacked them when the hole showed, and the sender had time to send them again.
+    AND last_ack_at > beyond.time - if(beyond.has_data, 0, {_STALL_S})
+    AND last_at - if(beyond.has_data, beyond.time, last_data_at) >= {_STALL_S}
+"""
+
+# `bytes` is the size of the stuck segment if there are `tries`, and otherwise the size of the hole.
+_BLACK_HOLES = f"""
+FROM (FROM ({_SEEN_AT_SENDER}) UNION ALL BY NAME FROM ({_SEEN_AT_RECEIVER}))
+QUALIFY row_number() OVER (PARTITION BY stream ORDER BY tries DESC, time) = 1
 """
 
 _BLACK_HOLES_BY_PAIR = """
 SELECT client, server, from_client, mode(server_name) AS server_name, min(bytes) AS bytes, sum(tries)::BIGINT AS tries,
     bool_and(shrank) AS shrank, flatten(list(frames)) AS frames, min(time) AS time, lowest_distinct(stream) AS streams
-FROM black_holes GROUP BY ALL ORDER BY time
+FROM black_holes GROUP BY client, server, from_client, black_holes.tries > 0 ORDER BY time
 """
 
 # ICMP's "fragmentation needed" and ICMPv6's "packet too big". The `quoted_` columns describe the oversized packet.
@@ -71,6 +112,7 @@ class _BlackHole(PairRow):
     from_client: bool
     bytes: int
     tries: int
+    """How often the segment was sent again. Zero if the capture is from the receiver's side of the hole."""
     shrank: bool
     """The sender went on with smaller segments."""
     streams: list[int]
@@ -106,8 +148,15 @@ def mtu_problems(packets: NetworkContext) -> Iterator[Finding]:
 def _black_hole_finding(packets: NetworkContext, row: _BlackHole, report: _TooBig | None) -> Finding:
     sender, receiver = packets.describe_direction(row, row.from_client)
     summary = f"Segments of {row.bytes} bytes from {sender} did not reach {receiver} in {row.tries} more tries, "
-    if row.shrank:
-        severity: Severity = "medium"
+    condition = f"tcp.len >= {_LARGE_SEGMENT_BYTES}"
+    size = {"segment_bytes": row.bytes}
+    if not row.tries:
+        severity: Severity = "high"
+        summary = f"{row.bytes} bytes from {sender} never reached {receiver}, although its small packets did. "
+        condition = "tcp"
+        size = {"missing_bytes": row.bytes}
+    elif row.shrank:
+        severity = "medium"
         summary += "and then smaller ones did. "
     else:
         severity = "high"
@@ -119,9 +168,9 @@ def _black_hole_finding(packets: NetworkContext, row: _BlackHole, report: _TooBi
     else:
         confidence = "likely"
         mtu = None
-        summary += "No ICMP message said why, which points to an MTU black hole. Clamp the MSS, or let ICMP through."
-    display_filter = filters.between(row.client, row.server, f"tcp.len >= {_LARGE_SEGMENT_BYTES}")
-    evidence = frames_as_evidence(row.frames, display_filter, segment_bytes=row.bytes, mtu=mtu, streams=row.streams)
+        summary += "No ICMP message says why, which points to an MTU black hole. Clamp the MSS, or let ICMP through."
+    display_filter = filters.between(row.client, row.server, condition)
+    evidence = frames_as_evidence(row.frames, display_filter, **size, mtu=mtu, streams=row.streams)
     return Finding("mtu", severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)
 
 

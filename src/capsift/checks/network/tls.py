@@ -10,6 +10,7 @@ from capsift.wording import counted, quoted
 
 from . import filters
 from .context import NetworkContext, PairRow
+from .mtu import create_black_holes
 
 _MANY_ALERTS = 3
 _HELLO_TIMEOUT_S = 5
@@ -21,10 +22,11 @@ FROM tls WHERE alert NOT NULL AND lower(alert) != 'user canceled' GROUP BY ALL O
 """
 
 # A JA3 fingerprint shows that a Client Hello was sent. It is unanswered only if the server sent no data at all, since
-# the capture may have missed the Server Hello. Reset connections are left to the reset check.
+# the capture may have missed the Server Hello. Reset connections are left to the reset check, and an answer that was
+# too large for the path to the MTU check.
 _UNANSWERED_HELLOS = f"""
 SELECT t.client, t.server, sni AS server_name, count(*) AS count, earliest(frame) AS frames, min(time) AS time
-FROM tls t JOIN connections c USING (transport, stream)
+FROM tls t JOIN connections c USING (transport, stream) ANTI JOIN black_holes USING (stream)
 WHERE transport = 'tcp' AND ja3 NOT NULL AND alert IS NULL AND server_payload = 0 AND server_packets > 0
     AND (state = 'closed' OR (state = 'open' AND started < $ended - {_HELLO_TIMEOUT_S}))
 GROUP BY ALL ORDER BY count DESC, time
@@ -48,6 +50,7 @@ class _UnansweredHellos(PairRow):
 def tls_failures(packets: NetworkContext) -> Iterator[Finding]:
     for alerts in packets.select(_Alerts, _ALERTS):
         yield _alert_finding(packets, alerts)
+    create_black_holes(packets)
     for hellos in packets.select(_UnansweredHellos, _UNANSWERED_HELLOS, ended=packets.ended):
         yield _unanswered_hello_finding(packets, hellos)
 
@@ -70,7 +73,10 @@ def _alert_finding(packets: NetworkContext, row: _Alerts) -> Finding:
 def _unanswered_hello_finding(packets: NetworkContext, row: _UnansweredHellos) -> Finding:
     client, server = packets.describe_ends(row)
     connections = counted(row.count, "[connection|connections]")
-    summary = f"{server} accepted {connections} of {client} and never answered the TLS Client Hello."
+    summary = (
+        f"{server} accepted {connections} of {client} and never answered the TLS Client Hello. "
+        "It hangs, or that port does not speak TLS."
+    )
     display_filter = filters.between(row.client, row.server, "tls.handshake.type == 1")
     evidence = frames_as_evidence(row.frames, display_filter, count=row.count)
     return Finding("tls_failure", "medium", "likely", summary, evidence, hosts=packets.hosts(row), time=row.time)

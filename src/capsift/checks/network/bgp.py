@@ -1,0 +1,94 @@
+"""BGP sessions that a NOTIFICATION ended."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Finding, Severity
+from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.protocols.framework.extra_fields import extra_fields_table
+from capsift.wording import quoted, times
+
+from . import filters
+from .context import NetworkContext, PairRow
+
+_OPEN, _CEASE = 2, 6
+_ERRORS = {
+    1: "bad message header",
+    _OPEN: "OPEN refused",
+    3: "bad UPDATE",
+    4: "hold timer expired",
+    5: "unexpected message",
+    _CEASE: "cease",
+    7: "bad ROUTE-REFRESH",
+    8: "send hold timer expired",
+}
+_SUBCODES = {
+    (_OPEN, 1): "unsupported version",
+    (_OPEN, 2): "bad peer AS",
+    (_OPEN, 3): "bad BGP identifier",
+    (_OPEN, 4): "unsupported optional parameter",
+    (_OPEN, 6): "unacceptable hold time",
+    (_OPEN, 7): "unsupported capability",
+    (_CEASE, 1): "too many prefixes",
+    (_CEASE, 2): "administrative shutdown",
+    (_CEASE, 3): "peer removed from the configuration",
+    (_CEASE, 4): "administrative reset",
+    (_CEASE, 5): "connection rejected",
+    (_CEASE, 6): "configuration changed",
+    (_CEASE, 8): "out of resources",
+    (_CEASE, 9): "hard reset",
+    (_CEASE, 10): "BFD down",
+}
+_BY_AN_OPERATOR = {(_CEASE, 2), (_CEASE, 3), (_CEASE, 4), (_CEASE, 6)}
+_COLLISION = (_CEASE, 7)
+"""Both routers connected at once, and one of the two connections is dropped. The session lives on."""
+
+# Wireshark has a field for the subcodes of each error.
+_SUBCODE_FIELDS = [f"bgp.notify.minor_error{suffix}" for suffix in ("", "_open", "_update", "_state", "_cease")]
+_FIELDS = ("bgp.notify.major_error", "bgp.notify.communication", *_SUBCODE_FIELDS)
+_SUBCODE = ", ".join(f'"{field}"[1]' for field in _SUBCODE_FIELDS)
+_NOTIFICATIONS = f"""
+SELECT src AS client, dst AS server, TRY_CAST("bgp.notify.major_error"[1] AS INTEGER) AS code,
+    coalesce(TRY_CAST(coalesce({_SUBCODE}) AS INTEGER), 0) AS subcode,
+    arg_min("bgp.notify.communication"[1], frame) AS message, count(DISTINCT stream) AS count,
+    earliest(frame) AS frames, min(time) AS time
+FROM {{fields}} JOIN packets USING (frame) WHERE code NOT NULL AND quoted_src IS NULL GROUP BY ALL ORDER BY time
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Notifications(PairRow):
+    """Equal notifications from `client` to `server`."""
+
+    code: int
+    subcode: int
+    message: str | None
+    count: int
+
+
+@check(NETWORK_CHECKS, "bgp_errors", order=5, kinds=["protocol_error"])
+def bgp_notifications(packets: NetworkContext) -> Iterator[Finding]:
+    packets.require_ip()
+    if "bgp" not in packets.index.summary.protocols:
+        return
+    sql = _NOTIFICATIONS.format(fields=extra_fields_table(packets.index, _FIELDS))
+    for row in packets.select(_Notifications, sql):
+        if (row.code, row.subcode) != _COLLISION:
+            yield _finding(packets, row)
+
+
+def _finding(packets: NetworkContext, row: _Notifications) -> Finding:
+    sender, receiver = packets.describe_ends(row)
+    error = (row.code, row.subcode)
+    reason = _SUBCODES.get(error) or _ERRORS.get(row.code, "unknown error")
+    summary = (
+        f"{sender} ended its BGP session with {receiver} {times(row.count)}, "
+        f"by NOTIFICATION {row.code}/{row.subcode}: {reason}."
+    )
+    if row.message:
+        summary += f" It said {quoted(row.message)}."
+    display_filter = filters.between(row.client, row.server, "bgp.type == 3")
+    evidence = frames_as_evidence(row.frames, display_filter, code=row.code, subcode=row.subcode, count=row.count)
+    severity: Severity = "medium" if error in _BY_AN_OPERATOR else "high"
+    return Finding("protocol_error", severity, "confirmed", summary, evidence, hosts=packets.hosts(row), time=row.time)

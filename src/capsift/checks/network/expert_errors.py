@@ -1,0 +1,62 @@
+"""Packets in which Wireshark's own dissectors found an error, such as a malformed message."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Finding, Severity
+from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.wording import counted, listed, quoted
+
+from .context import NetworkContext, PairRow
+
+_SEVERAL_PACKETS = 3
+_ERROR_SEVERITY = 0x800000
+
+# Many errors are about the capture and not the traffic: a packet that is cut short, a stream with holes or repeats, a
+# checksum or length that the network card fills in later, noise on the radio, and a fault in a dissector.
+_ERRORS = """
+WITH disordered AS (
+    SELECT DISTINCT transport, stream FROM packets WHERE lost_segment OR retransmission OR out_of_order
+), errors AS (
+    SELECT frame, time, protocol, message, src, dst
+    FROM experts JOIN packets USING (frame) ANTI JOIN disordered USING (transport, stream)
+    WHERE severity = 'error' AND captured_length >= length AND ip_version NOT NULL AND quoted_src IS NULL
+        AND protocol NOT IN ('tcp', 'ip', 'ipv6') AND NOT ($has_duplicates AND transport = 'tcp')
+        AND NOT regexp_matches(message, '(?i)checksum|fcs|overlap|reassembly|dissector bug|IPv. .*length')
+), totals AS (
+    SELECT protocol, count(*) AS total FROM packets WHERE protocol IN (SELECT protocol FROM errors) GROUP BY ALL
+)
+SELECT protocol, total, count(DISTINCT frame) AS count, arg_min(src, frame) AS client, arg_min(dst, frame) AS server,
+    lowest_distinct(message) AS messages, count(DISTINCT message) AS message_count,
+    earliest(frame) AS frames, min(time) AS time
+FROM errors JOIN totals USING (protocol) GROUP BY ALL ORDER BY count DESC, time
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Errors(PairRow):
+    """The errors in one protocol. The first of them went from `client` to `server`."""
+
+    protocol: str
+    count: int
+    total: int
+    messages: list[str]
+    message_count: int
+
+
+@check(NETWORK_CHECKS, "expert_errors", order=138, kinds=["protocol_error"])
+def expert_errors(packets: NetworkContext) -> Iterator[Finding]:
+    for row in packets.select(_Errors, _ERRORS, has_duplicates=packets.quality.duplicates > 0):
+        sender, receiver = packets.describe_ends(row)
+        messages = listed([quoted(message) for message in row.messages], row.message_count)
+        summary = (
+            f"Wireshark found errors in {row.count} of {counted(row.total, '[packet|packets]')} of {row.protocol}, "
+            f"first from {sender} to {receiver}: {messages}. The sender is at fault, or the traffic is of another "
+            "protocol and needs decode_as."
+        )
+        severity: Severity = "low" if row.count >= _SEVERAL_PACKETS else "info"
+        display_filter = f"_ws.expert.severity == {_ERROR_SEVERITY}"
+        evidence = frames_as_evidence(row.frames, display_filter, protocol=row.protocol, count=row.count)
+        hosts = packets.hosts(row)
+        yield Finding("protocol_error", severity, "possible", summary, evidence, hosts=hosts, time=row.time)

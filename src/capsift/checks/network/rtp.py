@@ -1,0 +1,92 @@
+"""RTP streams with holes in their sequence numbers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Finding, Severity
+from capsift.checks.registry import NETWORK_CHECKS, check
+
+from . import filters
+from .context import NetworkContext, PairRow
+
+_MIN_PACKETS = 20
+_MIN_LOST = 5
+_MIN_LOSS = 0.01
+_AUDIBLE_LOSS = 0.03
+_UNUSABLE_LOSS = 0.2
+# A sender that changes its source may go on with any number. RFC 3550 gives these limits for telling that from loss.
+_MAX_DROPOUT = 3000
+_MAX_MISORDER = 100
+_MIN_PACKET_INTERVAL_S = 0.001
+"""A long run of lost packets must have taken at least this time for each."""
+
+# `step` is the signed change of the 16-bit sequence number. A `run` lasts until the numbering starts afresh, and
+# `place` is a packet's position in it. A pause in speech leaves no hole, since silence is not numbered.
+_LOSS = f"""
+WITH steps AS (
+    SELECT frame, time, src, dst, dst_port, "rtp.ssrc"[1] AS ssrc, TRY_CAST("rtp.seq"[1] AS INTEGER) AS number,
+        (number - lag(number) OVER media + 98304) % 65536 - 32768 AS step, time - lag(time) OVER media AS gap_s,
+        coalesce(step NOT BETWEEN -{_MAX_MISORDER} AND {_MAX_DROPOUT}
+            OR (step > {_MAX_MISORDER} AND gap_s < step * {_MIN_PACKET_INTERVAL_S}), true) AS starts_run
+    FROM details JOIN packets USING (frame) WHERE "rtp.ssrc" NOT NULL AND "rtp.seq" NOT NULL AND quoted_src IS NULL
+    WINDOW media AS (PARTITION BY src, dst, dst_port, "rtp.ssrc"[1] ORDER BY frame)
+), places AS (
+    SELECT *, count(*) FILTER (starts_run) OVER media AS run, sum(if(starts_run, 0, step)) OVER media AS place,
+        step > 1 AND NOT starts_run AS follows_hole
+    FROM steps WINDOW media AS (PARTITION BY src, dst, dst_port, ssrc ORDER BY frame)
+), runs AS (
+    SELECT src, dst, dst_port, ssrc, run, count(DISTINCT place) AS received, max(place) - min(place) + 1 AS expected,
+        earliest(if(follows_hole, frame, NULL)) AS frames, min(time) FILTER (follows_hole) AS time,
+        max(gap_s) FILTER (follows_hole) AS gap_s
+    FROM places GROUP BY ALL
+)
+SELECT src AS client, dst AS server, count(DISTINCT (dst_port, ssrc)) AS stream_count,
+    sum(expected)::BIGINT AS expected, sum(expected - received)::BIGINT AS lost, max(gap_s) AS longest_gap_s,
+    flatten(list(frames)) AS frames, min(time) AS time
+FROM runs WHERE received >= {_MIN_PACKETS} AND expected - received >= greatest({_MIN_LOST}, expected * {_MIN_LOSS})
+    AND gap_s NOT NULL
+GROUP BY ALL ORDER BY lost DESC, time
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _MediaLoss(PairRow):
+    """The RTP streams from `client` to `server` that lack packets."""
+
+    stream_count: int
+    expected: int
+    lost: int
+    longest_gap_s: float
+
+
+@check(NETWORK_CHECKS, "rtp_loss", order=22, kinds=["packet_loss"])
+def lost_media(packets: NetworkContext) -> Iterator[Finding]:
+    packets.require_ip()
+    if "rtp" not in packets.index.summary.protocols:
+        return
+    for row in packets.select(_MediaLoss, _LOSS):
+        sender, receiver = packets.describe_ends(row)
+        share = row.lost / row.expected
+        streams = "An RTP stream" if row.stream_count == 1 else f"{row.stream_count} RTP streams"
+        summary = (
+            f"{streams} from {sender} to {receiver} lacked {row.lost} of {row.expected} packets ({share:.0%}). "
+            f"The longest gap was {row.longest_gap_s:.1f} s."
+        )
+        evidence = frames_as_evidence(
+            row.frames,
+            filters.between(row.client, row.server, "rtp"),
+            expected=row.expected,
+            lost=row.lost,
+            share=share,
+            longest_gap_s=row.longest_gap_s,
+        )
+        severity = _severity(share)
+        # Nothing acknowledges RTP, so it may also be the recorder that missed them.
+        yield Finding("packet_loss", severity, "likely", summary, evidence, hosts=packets.hosts(row), time=row.time)
+
+
+def _severity(share: float) -> Severity:
+    if share >= _UNUSABLE_LOSS:
+        return "high"
+    return "medium" if share >= _AUDIBLE_LOSS else "low"

@@ -1,0 +1,97 @@
+"""SCTP associations that were refused, aborted or never answered, and the errors that their ends reported."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.protocols.framework.extra_fields import extra_fields_table
+from capsift.wording import counted, times
+
+from . import filters
+from .context import NetworkContext, PairRow
+
+# Chunk types.
+_INIT, _ABORT, _ERROR = 1, 6, 9
+_USER_ABORT = 12
+_CAUSES = {
+    1: "invalid stream identifier",
+    2: "missing mandatory parameter",
+    3: "stale cookie",
+    4: "out of resources",
+    5: "unresolvable address",
+    6: "unrecognised chunk type",
+    7: "invalid mandatory parameter",
+    8: "unrecognised parameters",
+    9: "no user data",
+    10: "cookie received while shutting down",
+    11: "restart with new addresses",
+    _USER_ABORT: "the application asked for it",
+    13: "protocol violation",
+}
+_NEGOTIATION_CAUSES = (6, 8)
+"""An ERROR with one of these only declines an extension."""
+_MIN_RETRY_S = 0.1
+
+_FIELDS = ("sctp.chunk_type", "sctp.cause_code")
+_FAILURES = f"""
+WITH chunks AS (
+    SELECT frame, time, src, dst, src_port, dst_port, TRY_CAST("sctp.chunk_type" AS INTEGER[]) AS types,
+        TRY_CAST("sctp.cause_code"[1] AS INTEGER) AS cause,
+        -- A multihomed host may answer from another address, so an association is told by its ports.
+        lag(types) OVER association = [{_INIT}] AS follows_init,
+        bool_and(types = [{_INIT}]) OVER (PARTITION BY least(src_port, dst_port), greatest(src_port, dst_port))
+            AS has_only_inits
+    FROM {{fields}} JOIN packets USING (frame) WHERE quoted_src IS NULL AND "sctp.chunk_type" NOT NULL
+    WINDOW association AS (PARTITION BY least(src_port, dst_port), greatest(src_port, dst_port) ORDER BY frame)
+)
+SELECT src AS client, dst AS server, cause,
+    CASE WHEN list_contains(types, {_ABORT}) THEN if(follows_init, 'refused', 'aborted')
+        WHEN list_contains(types, {_ERROR}) AND coalesce(cause, 0) NOT IN {_NEGOTIATION_CAUSES} THEN 'error'
+        WHEN has_only_inits THEN 'unanswered' END AS outcome,
+    count(*) AS count,
+    earliest(frame) AS frames, min(time) AS time
+FROM chunks WHERE outcome NOT NULL GROUP BY ALL
+HAVING outcome != 'unanswered' OR max(time) - min(time) >= {_MIN_RETRY_S} ORDER BY time
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Failures(PairRow):
+    """Packets from `client` to `server` that show the same failure."""
+
+    outcome: str
+    cause: int | None
+    count: int
+
+
+@check(NETWORK_CHECKS, "sctp_errors", order=135, kinds=["protocol_error"])
+def sctp_errors(packets: NetworkContext) -> Iterator[Finding]:
+    packets.require_ip()
+    if "sctp" not in packets.index.summary.protocols:
+        return
+    sql = _FAILURES.format(fields=extra_fields_table(packets.index, _FIELDS))
+    for row in packets.select(_Failures, sql):
+        summary = _describe(packets, row)
+        if row.cause is not None:
+            summary += f": {_CAUSES.get(row.cause, f'cause {row.cause}')}"
+        severity: Severity = "low" if row.cause == _USER_ABORT else "medium"
+        confidence: Confidence = "likely" if row.outcome == "unanswered" else "confirmed"
+        display_filter = filters.between(
+            row.client, row.server, filters.among("sctp.chunk_type", [_INIT, _ABORT, _ERROR])
+        )
+        evidence = frames_as_evidence(row.frames, display_filter, outcome=row.outcome, cause=row.cause, count=row.count)
+        hosts = packets.hosts(row)
+        yield Finding("protocol_error", severity, confidence, f"{summary}.", evidence, hosts=hosts, time=row.time)
+
+
+def _describe(packets: NetworkContext, row: _Failures) -> str:
+    sender, receiver = packets.describe_ends(row)
+    if row.outcome == "unanswered":
+        return f"{receiver} answered none of {row.count} SCTP INITs from {sender}"
+    if row.outcome == "refused":
+        return f"{sender} refused {counted(row.count, 'SCTP [INIT|INITs]')} from {receiver} with an ABORT"
+    if row.outcome == "aborted":
+        return f"{sender} aborted an SCTP association with {receiver} {times(row.count)}"
+    return f"{sender} sent {receiver} an SCTP ERROR {times(row.count)}"

@@ -1,0 +1,115 @@
+"""TLS sessions that ended right after their handshake, with no readable alert to say why.
+
+A client that checks the certificate's name after the handshake just closes, and TLS 1.3 encrypts its alerts. What is
+left to go by is the size of the records.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.wording import counted
+
+from . import filters
+from .context import FIN, RST, NetworkContext, PairRow
+
+_AT_ONCE_S = 1
+"""A browser's spare connection stays open for longer than this."""
+_MAX_PACKETS = 40
+# The sizes of TLS 1.3's records. Any of them may follow a Change Cipher Spec.
+_CHANGE_CIPHER_SPEC = 6
+_ALERT = 24
+_FINISHED = "if(cipher LIKE '%SHA384', 74, 58)"
+# A health check connects this often at least, at intervals that are about equal and no shorter than this.
+_PROBES = 4
+_PROBE_INTERVAL_S = 0.9
+_PROBE_LIKENESS = 0.8
+
+# The `sign` is one of:
+# - client_alert: the client sent an alert in place of its Finished;
+# - no_data: the handshake was all that the session carried;
+# - server_alert: the server answered the client's Finished with an alert alone.
+# Handshake type 1 is the Client Hello, and record type 23 is application data.
+_UNUSED = f"""
+WITH sessions AS (
+    SELECT stream, t.client, t.server, sni, t.server_port, t.frame, t.time, cipher, cert_frame,
+        version = 'TLS 1.3' AND NOT decrypted AS is_opaque,
+        alert IS NULL AND packets <= {_MAX_PACKETS} AND lost_segments = 0 AND state IN ('closed', 'reset') AS is_brief
+    FROM tls t JOIN connections USING (transport, stream) WHERE transport = 'tcp' AND ja3 NOT NULL AND version NOT NULL
+), segments AS (
+    SELECT stream, frame, time, from_client, seq, payload_bytes, tcp_flags & {FIN | RST} > 0 AS closes,
+        captured_length < length OR list_contains("tls.record.content_type", '23') AS may_hold_data,
+        frame > max(frame) FILTER (list_contains("tls.handshake.type", '1')) OVER (PARTITION BY stream) AS follows_hello
+    FROM (FROM packets WHERE transport = 'tcp') SEMI JOIN (FROM sessions WHERE is_brief) USING (stream)
+    LEFT JOIN details USING (frame) WHERE payload_bytes > 0 OR closes
+    QUALIFY row_number() OVER (PARTITION BY stream, from_client, seq, payload_bytes ORDER BY frame) = 1
+), marked AS (
+    SELECT *, min(frame) FILTER (from_client AND payload_bytes > {_CHANGE_CIPHER_SPEC}) OVER session AS second_flight
+    FROM segments WHERE follows_hello WINDOW session AS (PARTITION BY stream)
+), carried AS (
+    SELECT stream, coalesce(sum(payload_bytes) FILTER (from_client), 0) AS client_bytes,
+        sum(payload_bytes) FILTER (NOT from_client AND frame > second_flight) AS last_server_bytes,
+        arg_max(payload_bytes, frame) FILTER (from_client AND payload_bytes > 0) AS last_client_segment,
+        coalesce(bool_or(may_hold_data), false) AS may_hold_data, min(frame) FILTER (closes) AS closing_frame,
+        arg_min(from_client, frame) FILTER (closes) AS client_closed,
+        min(time) FILTER (closes) - min(time) FILTER (NOT from_client) AS lasted_s
+    FROM marked GROUP BY ALL
+), judged AS (
+    SELECT *, CASE WHEN lasted_s IS NULL OR lasted_s > {_AT_ONCE_S} THEN NULL
+        WHEN NOT is_opaque THEN if(may_hold_data, NULL, 'no_data')
+        WHEN client_bytes - {_ALERT} IN (0, {_CHANGE_CIPHER_SPEC}) THEN 'client_alert'
+        WHEN client_bytes IN (0, {_CHANGE_CIPHER_SPEC})
+            OR client_bytes - {_FINISHED} IN (0, {_CHANGE_CIPHER_SPEC}, {_ALERT}, {_CHANGE_CIPHER_SPEC + _ALERT})
+            THEN 'no_data'
+        WHEN last_server_bytes = {_ALERT} AND NOT client_closed AND last_client_segment != {_ALERT}
+            THEN 'server_alert' END AS sign,
+        time - lag(time) OVER (PARTITION BY client, server, server_port, sni ORDER BY time) AS interval_s
+    FROM sessions LEFT JOIN carried USING (stream)
+    -- If another session with that server was put to use, the client has nothing against it.
+    QUALIFY bool_and(sign NOT NULL) OVER (PARTITION BY client, server, server_port, sni) OR sign != 'no_data'
+)
+SELECT client, server, sni AS server_name, server_port AS port, sign, count(*) AS count,
+    count(*) >= {_PROBES} AND min(interval_s) >= greatest({_PROBE_INTERVAL_S}, {_PROBE_LIKENESS} * max(interval_s))
+        AS is_periodic,
+    flatten(earliest([frame, closing_frame])) AS frames, min(time) AS time
+FROM judged WHERE sign NOT NULL GROUP BY ALL
+-- One such session says little, and a certificate that is readable has a check of its own.
+HAVING count(*) > 1 OR count(cert_frame) = 0 ORDER BY count DESC, time
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Unused(PairRow):
+    port: int
+    sign: str
+    count: int
+    is_periodic: bool
+
+
+@check(NETWORK_CHECKS, "tls_unused", order=91, kinds=["tls_failure"])
+def unused_sessions(packets: NetworkContext) -> Iterator[Finding]:
+    for row in packets.select(_Unused, _UNUSED):
+        client, server = packets.describe_ends(row)
+        severity, confidence, explanation = _judge(row)
+        summary = (
+            f"{counted(row.count, 'TLS [session|sessions]')} of {client} with {server} on port {row.port} ended right "
+            f"after the handshake. {explanation}"
+        )
+        display_filter = filters.between(row.client, row.server, filters.among("tcp.port", [row.port]))
+        evidence = frames_as_evidence(row.frames, display_filter, count=row.count)
+        yield Finding("tls_failure", severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)
+
+
+def _judge(row: _Unused) -> tuple[Severity, Confidence, str]:
+    if row.sign == "client_alert":
+        return "medium", "likely", "The client sent a record of an alert's size, as when it rejects the certificate."
+    if row.sign == "server_alert":
+        return "medium", "likely", "The server sent a record of an alert's size, as when it wants a client certificate."
+    if row.is_periodic:
+        return "info", "possible", "They carried no data and came at even intervals, as health checks do."
+    explanation = "No data was sent, as when the client rejects the certificate's name or issuer, or only probes."
+    if row.count == 1:
+        return "low", "possible", explanation
+    return "medium", "likely", explanation
