@@ -16,7 +16,7 @@ _CLOCK_TOLERANCE_S = 0.05
 
 # A request that got no answer counts as waiting until its connection ended.
 _WAITS = """
-SELECT request_frame, response_frame, t.client, t.server, t.time AS started,
+SELECT request_frame, response_frame, t.client, t.server, t.server_port, t.time AS started,
     coalesce(t.time + latency, c.started + c.duration) AS ended
 FROM transactions t JOIN connections c USING (transport, stream)
 WHERE request_frame IN (SELECT unnest($frames)) OR response_frame IN (SELECT unnest($frames))
@@ -31,6 +31,7 @@ class _Wait(NamedTuple):
     request_frame: int
     client: str
     server: str
+    server_port: int
     started: float
     ended: float
 
@@ -105,8 +106,10 @@ def _inner_call(wait: _Wait, waits: list[_Wait]) -> _Wait | None:
     causes = []
     for call in waits:
         share = wait.share_taken_by(call)
+        if (call.server, call.server_port) == (wait.server, wait.server_port):
+            continue  # on loopback, another client's request would pass for the server's own
         is_from_server = call.client == wait.server
-        is_from_same_machine = is_inner_call and call.client == wait.client and call.server != wait.server
+        is_from_same_machine = is_inner_call and call.client == wait.client
         if (is_from_server and share >= _MIN_SHARE_OF_WAIT) or (is_from_same_machine and share >= _SAME_WAIT):
             causes.append(call)
     return min(causes, key=lambda call: call.request_frame, default=None)

@@ -18,7 +18,8 @@ from .registry import HTTP_CHECKS, NETWORK_CHECKS, CannotCheck
 from .results import CheckResults, must_reach_caller, run_checks
 
 _CONNECTION_OF_FRAME = """
-SELECT transport, stream, client, server FROM packets JOIN connections USING (transport, stream) WHERE frame = ?
+SELECT transport, stream, client, server, server_port
+FROM packets JOIN connections USING (transport, stream) WHERE frame = ?
 """
 _NETWORK_DELAY_KINDS = (
     "slow_server",
@@ -37,6 +38,7 @@ class _Connection(NamedTuple):
     stream: int
     client: str
     server: str
+    server_port: int
 
 
 def diagnose(source: Source) -> CheckResults:
@@ -123,7 +125,9 @@ def _explaining_delay(finding: Finding, connection: _Connection, delays: list[Fi
     if connection.transport != "tcp" or finding.kind not in _HTTP_DELAY_KINDS:
         return None
     for delay in delays:
-        is_same_server = delay.kind == finding.kind and delay.hosts[:2] == [connection.client, connection.server]
+        is_same_pair = delay.hosts[:2] == [connection.client, connection.server]
+        is_same_port = delay.evidence.numbers.get("port") == connection.server_port
+        is_same_server = delay.kind == finding.kind and is_same_pair and is_same_port
         is_same_connection = connection.stream in delay.evidence.numbers.get("streams", ())
         if is_same_server or is_same_connection:
             return delay

@@ -14,6 +14,7 @@ from .tcp_performance import SLOW_S, VERY_SLOW_S
 from .time_split import create_time_split
 
 _MIN_REPEATS = 20
+_NOTICEABLE_S = 0.1
 _LOOP_PAUSE_S = 0.05
 """A client that pauses longer between two queries is polling, and not in a loop."""
 _MIN_DELAYED_ACKS = 10
@@ -77,6 +78,8 @@ class _Waits(PairRow):
 
     @property
     def severity(self) -> Severity:
+        if self.seconds < _NOTICEABLE_S:
+            return "info"
         return "medium" if self.seconds >= VERY_SLOW_S else "low"
 
 

@@ -56,7 +56,7 @@ WHERE loss_s >= {SLOW_S} - {_RTO_TOLERANCE_S} OR (resent >= {MIN_RETRANSMISSIONS
 ORDER BY loss_s DESC, time
 """
 
-# Slow answers between each pair of hosts. `frames` has the request and the response of each of the longest waits.
+# Slow answers of each service to each client. `frames` has the request and the response of each of the longest waits.
 _SLOW_SERVERS = f"""
 WITH asked AS (
     SELECT request_frame, last(if(statement = '', operation, statement)) AS request, bool_or(may_block) AS may_block
@@ -66,22 +66,23 @@ WITH asked AS (
 unprompted AS (
     SELECT stream FROM steps JOIN lead_times USING (stream, data_before) WHERE continues_turn AND silence >= {SLOW_S}
 ), slow AS (
-    SELECT client, server, stream, request_frame, frame, time, seconds, request
+    SELECT client, server, server_port, stream, request_frame, frame, time, seconds, request
     FROM waits JOIN time_split USING (stream) LEFT JOIN asked USING (request_frame)
     WHERE seconds >= {SLOW_S} AND CASE
         WHEN request NOT NULL THEN NOT may_block
         WHEN waits.protocol IN {_COMMAND_PROTOCOLS} THEN true
         ELSE saw_syn AND stream NOT IN (FROM unprompted) END
 ), answers AS (
-    SELECT client, server, count(*) AS slow_answers, max(seconds) AS longest_s, min(seconds) AS shortest_s,
+    SELECT client, server, server_port, count(*) AS slow_answers,
+        max(seconds) AS longest_s, min(seconds) AS shortest_s,
         arg_max(request, seconds) AS request, arg_max(request_frame, seconds) AS request_frame,
         min(time) AS time, flatten(arg_max([request_frame, frame], seconds, {_CITED_WAITS})) AS frames
     FROM slow GROUP BY ALL
 ), pairs AS (
-    SELECT {SPLIT_COLUMNS}, bool_and(encrypted OR protocol = 'tcp') AS is_opaque
+    SELECT {SPLIT_COLUMNS}, server_port, bool_and(encrypted OR protocol = 'tcp') AS is_opaque
     FROM time_split SEMI JOIN slow USING (stream) GROUP BY ALL
 )
-FROM answers JOIN pairs USING (client, server) ORDER BY longest_s DESC, time
+FROM answers JOIN pairs USING (client, server, server_port) ORDER BY longest_s DESC, time
 """
 
 # A stall begins with a zero window from a side whose window was not zero already.

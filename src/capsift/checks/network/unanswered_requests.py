@@ -21,12 +21,17 @@ _MANY_REQUESTS = 3
 _OPEN_REQUESTS = f"""
 WITH open AS (
     SELECT * FROM transactions WHERE response_frame IS NULL AND NOT may_block AND protocol != 'dns'
+), later_packets AS (
+    -- On loopback, only the port tells the two ends apart.
+    SELECT request_frame, frame, p.time, tcp_flags, payload_bytes,
+        src = open.server AND src_port = server_port AS from_server
+    FROM open JOIN packets p USING (transport, stream) WHERE frame > request_frame
 ), afterwards AS (
-    SELECT request_frame, min(p.time) FILTER (tcp_flags & {FIN | RST} > 0) AS closed_at,
-        arg_min(src, frame) FILTER (tcp_flags & {FIN | RST} > 0) = any_value(open.client) AS client_closed,
-        count(*) FILTER (src = open.server) AS packets_of_server,
-        coalesce(sum(payload_bytes) FILTER (src = open.server), 0) AS bytes_of_server
-    FROM open JOIN packets p USING (transport, stream) WHERE frame > request_frame GROUP BY request_frame
+    SELECT request_frame, min(time) FILTER (tcp_flags & {FIN | RST} > 0) AS closed_at,
+        NOT arg_min(from_server, frame) FILTER (tcp_flags & {FIN | RST} > 0) AS client_closed,
+        count(*) FILTER (from_server) AS packets_of_server,
+        coalesce(sum(payload_bytes) FILTER (from_server), 0) AS bytes_of_server
+    FROM later_packets GROUP BY request_frame
 )
 SELECT open.*, server_name, lost_segments, client_closed, packets_of_server, bytes_of_server,
     open.request_frame = first_request AS is_first,
@@ -38,7 +43,7 @@ JOIN (SELECT transport, stream, min(request_frame) AS first_request FROM transac
 """
 
 _GROUP = """
-SELECT protocol, client, server, mode(server_name) AS server_name, mode(server_port) AS port, count(*) AS count,
+SELECT protocol, client, server, mode(server_name) AS server_name, server_port AS port, count(*) AS count,
     max(waited_s) AS waited_s, arg_max(if(statement = '', operation, statement), waited_s) AS request,
     bool_or(client_closed) AS client_closed, earliest(request_frame) AS frames, min(time) AS time
 FROM chosen GROUP BY ALL ORDER BY count DESC, time
