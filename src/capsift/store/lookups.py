@@ -1,6 +1,5 @@
 """Small queries that tracing, checks and cases run on a store. Most return the indexes of requests."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from capsift.model import Side
@@ -86,14 +85,6 @@ def request_sizes(store: ExchangeStore) -> list[RequestSize]:
 def body_ids(store: ExchangeStore, side: Side) -> dict[int, int]:
     """Return the id of each body of this side, by request index. Equal bodies have the same id."""
     return dict(store._rows("SELECT idx, body FROM contents WHERE side = ? AND number = ?", (side, BODY)))
-
-
-def small_json_successes(store: ExchangeStore) -> Iterator[tuple[int, bytes]]:
-    """Yield the index and the body of each JSON response with status 200 and fewer than 2000 bytes."""
-    return store._db.execute(
-        "SELECT idx, data FROM exchanges JOIN contents USING (idx) JOIN bodies ON id = body WHERE status = 200 "
-        "AND side = 'response' AND number < 0 AND instr(mime, 'json') AND response_bytes < 2000"
-    )
 
 
 def mentioning_passwords(store: ExchangeStore) -> set[int]:

@@ -11,13 +11,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from capsift.content import rpc
+from capsift.content import envelopes, rpc
 from capsift.content.text import well_formed
 from capsift.formats.proto import Schema
 from capsift.model import BodyState, Exchange, Message
 from capsift.redaction.collector import Backlog, Body, SecretCollector
 from capsift.settings import Settings
 
+from . import own_envelopes
 from .reader import stored_forms, whole_exchanges
 from .resources import classify, path_template
 from .schema import BODY, TABLES, Missing, StoreFacts
@@ -72,6 +73,7 @@ class StoreWriter:
         self._waiting: list[Exchange] = []
         self._inserting: deque[Future[None]] = deque()
         self._may_have_unused_bodies = False
+        self._notices_by_host: dict[str, list[int]] = defaultdict(list)
         db.executescript(TABLES)
         self._body_ids: dict[bytes, int] = dict(db.execute("SELECT digest, id FROM bodies"))
         self._last_body_id = max(self._body_ids.values(), default=0)
@@ -115,6 +117,7 @@ class StoreWriter:
     def finish(self, facts: StoreFacts) -> None:
         """Complete the store. Call `flush` before gathering the facts, since a decoder may yet fail in it."""
         self.flush()
+        own_envelopes.mark_failures(self._db, self._notices_by_host)
         rows: list[Row] = [
             ("facts", self._encoder.encode(facts)),
             ("forms", self._encoder.encode(self._collector.forms)),
@@ -147,7 +150,7 @@ class StoreWriter:
         They are made one table at a time: short loops stay in the processor's cache, which saves a sixth of the time.
         """
         batch: Batch = defaultdict(list)
-        batch["exchanges"] = [_exchanges_row(exchange) for exchange in exchanges]
+        batch["exchanges"] = [_exchanges_row(exchange, self._error_in_body(exchange)) for exchange in exchanges]
         batch["heads"] = [self._heads_row(exchange) for exchange in exchanges]
         for exchange in exchanges:
             for secret in self._collector.in_head(exchange):
@@ -159,6 +162,16 @@ class StoreWriter:
                 number = BODY if body.message_number is None else body.message_number
                 batch["contents"].append((exchange.index, body.side, number, self._body_ids[body.digest]))
         return batch
+
+    def _error_in_body(self, exchange: Exchange) -> str:
+        """Return the failure that a successful response reports. One that only may do so is judged in `finish`."""
+        body = exchange.response.body.data
+        if not body or not 200 <= (exchange.status or 0) < 300:
+            return ""
+        reading = envelopes.read(body)
+        if reading.is_notice:
+            self._notices_by_host[exchange.target.host].append(exchange.index)
+        return reading.error
 
     def _heads_row(self, exchange: Exchange) -> Row:
         record = self._encoder.encode(_without_content(exchange))
@@ -207,13 +220,14 @@ def _without_body(message: Message) -> Message:
     return replace(message, body=replace(message.body, data=b""))
 
 
-def _exchanges_row(exchange: Exchange) -> Row:
+def _exchanges_row(exchange: Exchange, error_in_body: str) -> Row:
     """Return the exchange's row of the `exchanges` table, in the order of its columns in `schema`."""
     url = exchange.target
     operation = rpc.operation(exchange)
     error = exchange.error
     if operation and not error:
         error = well_formed("; ".join(rpc.errors(exchange)))
+    error = error or error_in_body
     failed = bool(error) or (exchange.status or 0) >= 400
     resource_class, priority = classify(exchange, url)
     return (

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import MAX_EVIDENCE, Finding, Severity
 from capsift.checks.grouping import grouped
+from capsift.checks.http.outcomes import Outcomes
 from capsift.store.operations import Operations, operations_of_each
 from capsift.store.reader import ExchangeStore
-from capsift.store.summaries import RequestSummary, summaries_by_time
+from capsift.store.summaries import RequestSummary
 
 # A path segment that is probably an id, but looks too much like a word for `path_template` to replace it.
 _WORD_LIKE_ID = re.compile(
@@ -37,8 +38,10 @@ class Alignment:
         self.before = before
         self.after = after
         self.pairs: list[Pair] = []
-        old_rows = summaries_by_time(before)
-        new_rows = summaries_by_time(after)
+        self.old_outcomes = Outcomes(before)
+        self.new_outcomes = Outcomes(after)
+        old_rows = self.old_outcomes.rows
+        new_rows = self.new_outcomes.rows
         share_a_host = bool(_api_hosts(old_rows) & _api_hosts(new_rows))
         old_operations, new_operations = operations_of_each([before, after], ignore_host=not share_a_host)
         # Every request starts as unpaired, and leaves these lists when its counterpart is found.

@@ -11,17 +11,16 @@ from typing import Any, NamedTuple
 from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import Confidence, Finding, Severity
 from capsift.checks.registry import CannotCheck
-from capsift.content.decoders.json import Json
-from capsift.content.field import Content, Field
+from capsift.content.field import Field
 from capsift.content.walk import descend, header_fields, roots
-from capsift.extract.credentials.http_outcomes import attempts
 from capsift.model import Exchange, Side
 from capsift.provenance.target import MIN_LENGTH
 from capsift.redaction.names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.sources.source import Source
 from capsift.store import lookups
-from capsift.store.reader import ExchangeStore
-from capsift.store.summaries import RequestSummary, summaries_by_time
+from capsift.store.summaries import RequestSummary
+
+from .outcomes import Outcomes
 
 REJECTED = (401, 403)
 _MIN_PASSWORD_FIELD_NAME_LENGTH = 4
@@ -39,22 +38,15 @@ class SentField(NamedTuple):
     field: Field
 
 
-class FormLogin(NamedTuple):
-    row: RequestSummary
-    landing: Exchange
-    """The page that the login led to."""
-    outcome: str
-    """succeeded, failed or unknown."""
-
-
 class HttpContext:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.store = source.store
         self.secrets = set(source.secrets())
         """The values in the capture that were recognised as secrets."""
-        self.rows = _requests_by_time(self.store)
-        self.by_index = {row.idx: row for row in self.rows}
+        self.outcomes = Outcomes(self.store)
+        self.rows = self.outcomes.rows
+        self.by_index = self.outcomes.by_index
 
     def require_times(self) -> None:
         """Raise CannotCheck if the requests have no times."""
@@ -70,14 +62,6 @@ class HttpContext:
         """Return every field of the row's request or response, including nested ones."""
         exchange = self.store.with_content(self.store.head(row.idx), only=side)
         return [node.field for node in descend(roots(exchange, side))]
-
-    @cached_property
-    def form_logins(self) -> list[FormLogin]:
-        logins = []
-        for login, landing in attempts(self.store):
-            if login.kind == "form" and login.index in self.by_index:
-                logins.append(FormLogin(self.by_index[login.index], landing, login.outcome))
-        return logins
 
     @cached_property
     def sent_secrets(self) -> list[SentField]:
@@ -117,34 +101,6 @@ class HttpContext:
             return []
         fields = [node.field for node in descend(header_fields([(name, value)]))]
         return [field for field in fields if field.value in self.secrets and _proves_login(field)]
-
-
-def _requests_by_time(store: ExchangeStore) -> list[RequestSummary]:
-    """Return the requests in time order.
-
-    Many APIs answer 200 and put the failure in the body. Such a request is marked as failed too.
-    """
-    failed_in_body = set()
-    for index, body in lookups.small_json_successes(store):
-        if _reports_failure(body):
-            failed_in_body.add(index)
-    rows = summaries_by_time(store)
-    for position, row in enumerate(rows):
-        if row.idx in failed_in_body:
-            rows[position] = row._replace(failed=True)
-    return rows
-
-
-def _reports_failure(json_body: bytes) -> bool:
-    if b"false" not in json_body and b'"error"' not in json_body:  # spares parsing most bodies
-        return False
-    document = Json.read(Content(json_body))
-    if not document or not isinstance(document.value, dict):
-        return False
-    answer = document.value
-    if answer.get("success") is False or answer.get("ok") is False:
-        return True
-    return "jsonrpc" in answer and bool(answer.get("error"))
 
 
 def is_password(field: Field) -> bool:

@@ -1,13 +1,14 @@
-"""Cross-origin requests that the browser blocked."""
+"""Cross-origin requests that the browser blocked, by the CORS checks of the Fetch standard."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
-from capsift.checks.findings import Finding
+from capsift.checks.findings import Finding, Severity
 from capsift.checks.registry import HTTP_CHECKS, check
-from capsift.model import Exchange, Message
+from capsift.model import Exchange, Message, Url
 from capsift.wording import quoted
 
+from .background import is_background
 from .context import HttpContext, request_finding
 
 _SAFELISTED_METHODS = ("GET", "HEAD", "POST")
@@ -16,55 +17,82 @@ _SAFELISTED_METHODS = ("GET", "HEAD", "POST")
 @check(HTTP_CHECKS, "cors_preflight", order=70, kinds=["cors_preflight"])
 def failed_preflights(traffic: HttpContext) -> Iterator[Finding]:
     answered = [row for row in traffic.rows if row.method == "OPTIONS" and row.status]
+    # A preflight never has cookies. The request that it held back shows them, if the recorder kept that.
+    unsent = traffic.with_headers(row for row in traffic.rows if not row.status)
+    urls_with_credentials = {row.url for row, exchange in unsent if _has_credentials(exchange)}
     failures = defaultdict(list)
     for row, exchange in traffic.with_headers(answered):
-        reason = _why_preflight_failed(exchange)
+        reason = _why_preflight_failed(exchange, row.url in urls_with_credentials)
         if reason:
-            failures[row.endpoint, reason].append(row)
-    for (endpoint, reason), rows in failures.items():
-        yield request_finding("cors_preflight", "high", f"The CORS preflight {endpoint} failed: {reason}.", rows)
+            failures[row.endpoint, reason, _severity(exchange)].append(row)
+    for (endpoint, reason, severity), rows in failures.items():
+        yield request_finding("cors_preflight", severity, f"The CORS preflight {endpoint} failed: {reason}.", rows)
 
 
-def _why_preflight_failed(exchange: Exchange) -> str:
+def _severity(exchange: Exchange) -> Severity:
+    return "low" if is_background(exchange) else "high"
+
+
+def _has_credentials(exchange: Exchange) -> bool:
+    """An Authorization header that a script sets is an ordinary header, so only cookies tell."""
+    return bool(exchange.request.header("cookie"))
+
+
+def _why_preflight_failed(exchange: Exchange, with_credentials: bool) -> str:
     """Return the reason as a clause, or an empty string if the exchange is not a preflight or succeeded."""
     method = exchange.request.header("access-control-request-method")
-    origin = exchange.request.header("origin")
     if not method:
         return ""
     if exchange.status and exchange.status >= 300:
         return f"it answered {exchange.status}"
-    if not _allows_origin(exchange.response, origin):
+    return (
+        _why_origin_is_refused(exchange, with_credentials)
+        or _why_method_is_refused(exchange.response, method, with_credentials)
+        or _why_headers_are_refused(exchange, with_credentials)
+    )
+
+
+def _why_origin_is_refused(exchange: Exchange, with_credentials: bool) -> str:
+    origin = exchange.request.header("origin")
+    allowed = exchange.response.all_headers("access-control-allow-origin")
+    if len(allowed) > 1:
+        return "Access-Control-Allow-Origin is sent more than once"
+    if allowed not in (["*"], [origin]):
         return f"Access-Control-Allow-Origin does not allow {quoted(origin)}"
-    if not _allows_method(exchange.response, method):
-        return f"Access-Control-Allow-Methods lacks {quoted(method)}"
-    refused = _refused_headers(exchange)
-    if refused:
-        return f"Access-Control-Allow-Headers lacks {quoted(', '.join(refused))}"
+    if not with_credentials:
+        return ""
+    if allowed == ["*"]:
+        return "Access-Control-Allow-Origin is *, which does not hold for a request with credentials (cookies)"
+    if exchange.response.all_headers("access-control-allow-credentials") != ["true"]:
+        return "the request has cookies, and Access-Control-Allow-Credentials is not true"
     return ""
 
 
-def _allows_origin(response: Message, origin: str) -> bool:
-    allowed = response.all_headers("access-control-allow-origin")
-    # Browsers refuse a response that has this header more than once.
-    return len(allowed) == 1 and allowed[0] in ("*", origin)
-
-
-def _allows_method(response: Message, method: str) -> bool:
+def _why_method_is_refused(response: Message, method: str, with_credentials: bool) -> str:
     allowed = _header_items(response, "access-control-allow-methods")
-    return method.upper() in _SAFELISTED_METHODS or method.lower() in allowed or "*" in allowed
+    if method in _SAFELISTED_METHODS or method in allowed or ("*" in allowed and not with_credentials):
+        return ""
+    reason = f"Access-Control-Allow-Methods lacks {quoted(method)}"
+    if method.lower() in _in_lower_case(allowed):
+        reason += ", since methods are case-sensitive"
+    return reason
 
 
-def _refused_headers(preflight: Exchange) -> list[str]:
-    allowed = _header_items(preflight.response, "access-control-allow-headers")
-    refused = _header_items(preflight.request, "access-control-request-headers") - allowed
-    if "*" in allowed:
+def _why_headers_are_refused(preflight: Exchange, with_credentials: bool) -> str:
+    allowed = _in_lower_case(_header_items(preflight.response, "access-control-allow-headers"))
+    refused = _in_lower_case(_header_items(preflight.request, "access-control-request-headers")) - allowed
+    if "*" in allowed and not with_credentials:
         refused &= {"authorization"}  # the one header that the wildcard does not cover
-    return sorted(refused)
+    return f"Access-Control-Allow-Headers lacks {quoted(', '.join(sorted(refused)))}" if refused else ""
+
+
+def _in_lower_case(items: set[str]) -> set[str]:
+    return {item.lower() for item in items}
 
 
 def _header_items(message: Message, name: str) -> set[str]:
-    """Return the items of a comma-separated header, in lower case."""
-    items = ",".join(message.all_headers(name)).lower().split(",")
+    """Return the items of a comma-separated header."""
+    items = ",".join(message.all_headers(name)).split(",")
     return {item.strip() for item in items if item.strip()}
 
 
@@ -74,22 +102,23 @@ def blocked_responses(traffic: HttpContext) -> Iterator[Finding]:
     answered = [row for row in traffic.rows if row.is_api and row.status and row.method != "OPTIONS"]
     blocked = defaultdict(list)
     for row, exchange in traffic.with_headers(answered):
-        if _is_blocked(exchange):
-            blocked[row.host, exchange.request.header("origin")].append(row)
-    for (host, origin), rows in blocked.items():
-        summary = (
-            f"Responses of {quoted(host)} have no Access-Control-Allow-Origin that lets {quoted(origin)} read them."
-        )
-        yield request_finding("cors_blocked", "high", summary, rows, confidence="likely")
+        if not _is_checked_by_browser(exchange):
+            continue
+        reason = _why_origin_is_refused(exchange, _has_credentials(exchange))
+        if reason:
+            blocked[row.host, exchange.request.header("origin"), reason, _severity(exchange)].append(row)
+    for (host, origin, reason, severity), rows in blocked.items():
+        summary = f"The browser kept responses of {quoted(host)} from {quoted(origin)}: {reason}."
+        yield request_finding("cors_blocked", severity, summary, rows, confidence="likely")
 
 
-def _is_blocked(exchange: Exchange) -> bool:
-    origin = exchange.request.header("origin")
+def _is_checked_by_browser(exchange: Exchange) -> bool:
+    request = exchange.request
+    if request.header("sec-fetch-mode") != "cors" or request.header("sec-fetch-site") in ("same-origin", "none"):
+        return False
+    origin = Url.parse(request.header("origin"))
     url = exchange.target
-    is_cross_origin = origin and origin != f"{url.scheme}://{url.address}"
-    if not is_cross_origin or exchange.request.header("sec-fetch-mode") != "cors":
+    if not request.header("origin") or (origin.scheme, origin.host, origin.port) == (url.scheme, url.host, url.port):
         return False
     # The browser judges a 304 by the cached response's headers, which the capture does not show.
-    if not exchange.response.headers or exchange.status == 304:
-        return False
-    return not _allows_origin(exchange.response, origin)
+    return bool(exchange.response.headers) and exchange.status != 304

@@ -3,14 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
+from typing import Any
 
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import distinct, grouped
 from capsift.checks.registry import HTTP_CHECKS, check
-from capsift.content.domains import is_loopback, site_of
+from capsift.content.domains import has_public_suffix, is_loopback, site_of
 from capsift.content.walk import url_fields
 from capsift.provenance import trace
 from capsift.provenance.occurrences import Trace
+from capsift.redaction.names import suspicion_of
 from capsift.wording import counted, quoted
 
 from .context import HttpContext, SentField, is_cookie, is_password, request_finding
@@ -124,5 +127,27 @@ def _sent_to_other_sites(traffic: HttpContext, traced: Trace, own_sites: set[str
     for seen in occurrences:
         row = traffic.by_index[seen.index]
         if seen.side == "request" and site_of(row.host) not in trusted:
-            leaks.append(SentField(row, seen.field))
+            sent = SentField(row, seen.field)
+            if not _is_key_for_same_vendor(sent, traced.value, trusted):
+                leaks.append(sent)
     return leaks
+
+
+def _is_key_for_same_vendor(sent: SentField, secret: str, trusted_sites: set[str]) -> bool:
+    """Return whether another service under the same registered domain takes the secret as its key.
+
+    A vendor may list its own domain as a public suffix, which makes each of its services a site. So may a hosting
+    company, whose customers are strangers to each other: the domain alone is not enough.
+    """
+    if sent.field.value != secret or not suspicion_of(sent.field.name):
+        return False
+    registered = _registry_suffixes().privatesuffix
+    domain = registered(sent.row.host)
+    return has_public_suffix(sent.row.host) and any(registered(site) == domain for site in trusted_sites)
+
+
+@cache
+def _registry_suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList(only_icann=True)

@@ -1,10 +1,10 @@
-"""Checks that explain why a form was rejected, even where the response's status shows no error."""
+"""Logins and forms that were rejected, and why, even where the response's status shows no error."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from capsift.checks.findings import Finding, Severity
-from capsift.checks.grouping import distinct
+from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.grouping import distinct, grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.field import Field
@@ -14,14 +14,13 @@ from capsift.provenance.input_finder import InputFinder
 from capsift.provenance.value_sources import Input
 from capsift.redaction.names import is_csrf, is_session_cookie
 from capsift.store.summaries import RequestSummary
-from capsift.wording import quoted
+from capsift.wording import quoted, times
 
-from .context import FormLogin, HttpContext, request_finding
-from .server_messages import page_message
+from .context import HttpContext, request_finding
+from .login_judge import REFUSALS
+from .verdict import Verdict, describe_rejection
 
 _MAX_EXAMINED = 5
-# Laravel answers 419 to a bad CSRF token, and Rails 422.
-_BAD_INPUT_STATUSES = (400, 401, 403, 419, 422)
 
 
 class _ReplacedSession(NamedTuple):
@@ -32,37 +31,40 @@ class _ReplacedSession(NamedTuple):
 
 @check(HTTP_CHECKS, "login_rejected", order=60, kinds=["login_rejected"])
 def rejected_logins(traffic: HttpContext) -> Iterator[Finding]:
-    """Report logins that failed with a 200 or a redirect. Other failed logins are reported as failed requests."""
-    rejected = [login for login in traffic.form_logins if login.outcome == "failed" and not login.row.failed]
-    for login in rejected[:_MAX_EXAMINED]:
-        yield _rejected_login_finding(traffic, login)
+    yield from _rejections(traffic, "login_rejected", "login", traffic.outcomes.logins)
 
 
-def _rejected_login_finding(traffic: HttpContext, login: FormLogin) -> Finding:
-    row = login.row
-    summary = f"The login at {row.endpoint} answered {row.outcome} but was not accepted"
-    message = page_message(login.landing)
-    if message:
-        summary += f": response {login.landing.index} says {quoted(message)}"
-    severity: Severity = "high"
-    if _succeeded_later(traffic, row):
-        severity = "low"
-        summary += "; a later one was"
-    cited = [row, traffic.by_index.get(login.landing.index, row)]
-    return request_finding("login_rejected", severity, f"{summary}.", cited, confidence="likely", call=_trace_call(row))
+@check(HTTP_CHECKS, "form_rejected", order=65, kinds=["form_rejected"])
+def rejected_forms(traffic: HttpContext) -> Iterator[Finding]:
+    yield from _rejections(traffic, "form_rejected", "form", traffic.outcomes.forms)
 
 
-def _succeeded_later(traffic: HttpContext, rejected: RequestSummary) -> bool:
-    """Return whether a later login at the same host was accepted."""
-    accepted = [login.row for login in traffic.form_logins if login.outcome == "succeeded"]
-    return any(row.host == rejected.host and row.idx > rejected.idx for row in accepted)
+def _rejections(traffic: HttpContext, kind: str, noun: str, verdicts: list[Verdict]) -> Iterator[Finding]:
+    """Yield a finding for each endpoint. It describes the last attempt that failed."""
+    failed = [verdict for verdict in verdicts if verdict.has_failed]
+    for attempts in grouped(failed, lambda verdict: traffic.by_index[verdict.request].endpoint).values():
+        last = attempts[-1]
+        row = traffic.by_index[last.request]
+        summary = describe_rejection(noun, row, last)
+        if len(attempts) > 1:
+            summary += f" It failed {times(len(attempts))}."
+        is_doubtful = last.outcome == "doubtful"
+        severity: Severity = "medium" if is_doubtful else "high"
+        if traffic.outcomes.is_made_good(last):
+            severity = "low"
+            summary += " A later one was accepted."
+        indexes = [last.request, last.shown_by, *(attempt.request for attempt in attempts)]
+        cited = [traffic.by_index[index] for index in indexes if index in traffic.by_index]
+        confidence: Confidence = "possible" if is_doubtful else "likely"
+        yield request_finding(kind, severity, summary, cited, confidence=confidence, call=_trace_call(row))
 
 
 @check(HTTP_CHECKS, "spoilt_inputs", order=50, kinds=["unescaped_value", "session_replaced"])
 def invalidated_inputs(traffic: HttpContext) -> Iterator[Finding]:
     """Report rejected requests that sent a value which had become invalid since it was issued."""
-    rejected = [login.row for login in traffic.form_logins if login.outcome == "failed"]
-    rejected += [row for row in traffic.rows if row.matters and row.status in _BAD_INPUT_STATUSES]
+    verdicts = traffic.outcomes.logins + traffic.outcomes.forms
+    rejected = [traffic.by_index[verdict.request] for verdict in verdicts if verdict.has_failed]
+    rejected += [row for row in traffic.rows if row.matters and row.status in REFUSALS]
     if not rejected:
         return
     finder = InputFinder(traffic.source, in_chain=())

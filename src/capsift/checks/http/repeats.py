@@ -12,13 +12,15 @@ from capsift.store.schema import Missing
 from capsift.store.summaries import RequestSummary
 
 from .context import HttpContext, bursts, request_finding, start_of
+from .outcomes import HANDSHAKE_STATUSES, Failure
 
 _RETRY_GAP_S = 30
 _DUPLICATE_GAP_S = 0.5
 # A client counts as backing off if its last delay is more than this many times its first.
 _BACKOFF_FACTOR = 1.5
-# Authentication takes rounds of 401 or 407, and OAuth's device flow gets 400 while it waits for the user.
-_HANDSHAKE_STATUSES = (400, 401, 407)
+# OAuth's device flow gets 400 while it waits for the user.
+_HANDSHAKE_STATUSES = (400, *HANDSHAKE_STATUSES)
+_UNNOTICED = (Failure.CANCELLED, Failure.BACKGROUND)
 
 
 class _Retry(NamedTuple):
@@ -46,7 +48,8 @@ def _identical_calls(traffic: HttpContext) -> list[list[RequestSummary]]:
 @check(HTTP_CHECKS, "retries", order=140, kinds=["retries"])
 def retried_calls(traffic: HttpContext) -> Iterator[Finding]:
     for rows in _identical_calls(traffic):
-        for burst in bursts(rows, _RETRY_GAP_S):
+        noticed = [row for row in rows if traffic.outcomes.failures.get(row.idx) not in _UNNOTICED]
+        for burst in bursts(noticed, _RETRY_GAP_S):
             if _is_handshake(burst):
                 continue
             retries = [_Retry(earlier, later) for earlier, later in pairwise(burst) if earlier.failed]

@@ -8,51 +8,41 @@ from capsift.content import rpc
 from capsift.content.field import Content, Field
 from capsift.content.walk import body_field, descend
 from capsift.model import Exchange
+from capsift.store.reader import ExchangeStore
+from capsift.store.rows import request_row
+
+from .pages import Page
 
 _MESSAGE_NAME = re.compile(
     r"(?i)(?:error_?)?(?:description|message|msg|details?|reason|code)|errors?|title|faultstring"
 )
-_ERROR_ELEMENT = re.compile(
-    # A tag whose class, id or role speaks of an error,
-    r"""(?i)<\w+[^<>]{0,200}\b(?:class|id|role)=["']?[^"'<>]{0,100}(?:error|alert|invalid|danger)[^<>]{0,200}>"""
-    # up to three more opening tags,
-    r"(?:\s*<[^/<>][^<>]{0,200}>){0,3}"
-    # and the text inside them.
-    r"\s*([^<>\s][^<>]{2,200})<"
-)
-_HEADING = re.compile(r"(?i)<h[1-3][^<>]{0,200}>\s*([^<>\s][^<>]{2,100})<")
 _LONGEST_MESSAGE = 300
 _MAX_MESSAGES = 2
 _MAX_FIELDS = 2000
 
 
-def server_message(exchange: Exchange) -> str:
-    """Return the error that the capture records for the exchange, or else the first error messages in the response.
+def server_message(store: ExchangeStore, index: int) -> str:
+    """Return the error that the capture records for the request, or else the first error messages in the response.
 
     Returns an empty string if there are none.
     """
+    exchange = store.get(index)
     if exchange.error:
         return exchange.error
-    messages = [text for text in _candidate_messages(exchange) if _is_worth_quoting(text)]
+    messages = [text for text in _candidate_messages(store, exchange) if _is_worth_quoting(text)]
     return "; ".join(distinct(messages)[:_MAX_MESSAGES])
 
 
-def page_message(exchange: Exchange) -> str:
-    """Return the error text or first heading of an HTML page, or else `server_message`."""
-    if "html" in exchange.response.mime:
-        page = Content.of(exchange.response).text
-        match = _ERROR_ELEMENT.search(page) or _HEADING.search(page)
-        if match:
-            return " ".join(match[1].split())
-    return server_message(exchange)
-
-
-def _candidate_messages(exchange: Exchange) -> list[str]:
+def _candidate_messages(store: ExchangeStore, exchange: Exchange) -> list[str]:
     if rpc.operation(exchange):
         rpc_errors = rpc.errors(exchange)
         if rpc_errors:
             return rpc_errors
-    return _messages_in_body(Content.of(exchange.response)) or [exchange.response.header("www-authenticate")]
+    stored_error = request_row(store, exchange.index).error
+    if stored_error:
+        return [stored_error]
+    in_body = Page(exchange).errors or _messages_in_body(Content.of(exchange.response))
+    return in_body or [exchange.response.header("www-authenticate")]
 
 
 def _is_worth_quoting(text: str) -> bool:

@@ -1,0 +1,78 @@
+"""Tells the requests that a user waits for from those that go on in the background, whose failure nobody notices."""
+
+import re
+
+from capsift.content.domains import site_of
+from capsift.model import Exchange, Url
+from capsift.provenance.history import is_asset
+from capsift.redaction.evidence.vocabulary import words_in
+
+_CANCELLED = re.compile(r"(?i)abort|cancel|blocked_by_client")
+_DECORATIONS = ("image", "font", "style", "audio", "video", "track", "manifest", "report")
+_DECORATION_TYPES = ("image/", "text/css", "font/", "audio/", "video/")
+_DECORATION_PATH = re.compile(r"(?i)\.(?:css|map|png|jpe?g|gif|svg|ico|webp|avif|woff2?|ttf|webmanifest)$")
+# What browsers and systems ask of any server, or to see whether they are online.
+_BROWSERS_OWN_PATH = re.compile(
+    r"/\.well-known/(?:appspecific/|traffic-advice)|/(?:gen(?:erate)?_204|hotspot-detect\.html|connecttest\.txt)$"
+)
+_REPORT_TYPES = ("text/ping", "application/csp-report", "application/reports+json")
+_TRACKING_WORDS = {"analytics", "beacon", "collect", "collector", "metrics", "pixel", "rum", "telemetry", "track"}
+
+
+def was_cancelled(exchange: Exchange) -> bool:
+    """Return whether the client gave the request up, as a browser does when it leaves a page."""
+    return (exchange.status or 0) < 400 and bool(_CANCELLED.search(exchange.error))
+
+
+def is_background(exchange: Exchange) -> bool:
+    """Return whether it is an icon or the like, a tracker, or a call that the browser makes for itself."""
+    return _is_decoration(exchange) or _is_browsers_own(exchange) or _is_tracker(exchange)
+
+
+def _is_decoration(exchange: Exchange) -> bool:
+    """The request tells, since the response to a missing picture is often a page."""
+    request = exchange.request
+    destination = request.header("sec-fetch-dest")
+    if destination in _DECORATIONS or request.header("accept").startswith(_DECORATION_TYPES):
+        return True
+    return (
+        exchange.method == "GET" and destination != "document" and bool(_DECORATION_PATH.search(exchange.target.path))
+    )
+
+
+def _is_browsers_own(exchange: Exchange) -> bool:
+    request = exchange.request
+    is_from_no_page = request.header("sec-fetch-site") == "none" and request.header("sec-fetch-dest") == "empty"
+    is_prefetch = "prefetch" in request.header("sec-purpose")
+    return is_from_no_page or is_prefetch or bool(_BROWSERS_OWN_PATH.search(exchange.target.path))
+
+
+def _is_tracker(exchange: Exchange) -> bool:
+    request = exchange.request
+    # A page cannot read the answer to a beacon, so nothing can depend on it.
+    is_beacon = request.header("sec-fetch-mode") == "no-cors" and request.header("sec-fetch-dest") == "empty"
+    if is_beacon or request.mime in _REPORT_TYPES:
+        return True
+    if request.header("authorization") or request.header("sec-fetch-dest") == "document":
+        return False
+    is_third_party = _is_third_party(exchange)
+    if is_third_party and _is_embedded(exchange):
+        return True
+    url = exchange.target
+    words = words_in(url.host.partition(".")[0]) + words_in(url.path)
+    return (is_third_party or request.mime == "text/plain") and not _TRACKING_WORDS.isdisjoint(words)
+
+
+def _is_embedded(exchange: Exchange) -> bool:
+    """Return whether a tag fetches it. A script's call to another site has an Origin, and a visit asks for HTML."""
+    request = exchange.request
+    if request.header("sec-fetch-dest") == "script" or is_asset(exchange):
+        return True
+    is_call_or_visit = request.header("origin") or request.header("upgrade-insecure-requests")
+    return exchange.method == "GET" and not is_call_or_visit and request.header("accept") in ("", "*/*")
+
+
+def _is_third_party(exchange: Exchange) -> bool:
+    request = exchange.request
+    page_host = Url.parse(request.header("origin") or request.header("referer")).host
+    return bool(page_host) and site_of(page_host) != site_of(exchange.target.host)

@@ -1,0 +1,114 @@
+"""Why a browser refuses a cookie, or keeps it back from a request, by RFC 6265bis. Each reason is a clause."""
+
+from capsift.content.cookies import SetCookie, domain_matches, path_matches
+from capsift.content.domains import is_loopback, site_of
+from capsift.model import Exchange, Url
+from capsift.wording import quoted
+
+_MAX_COOKIE_BYTES = 4096
+
+
+def why_refused(cookie: SetCookie, url: Url) -> str:
+    """Return why a browser does not store a cookie that this URL sets, or an empty string if it does."""
+    domain = cookie.domain(url)
+    is_secure = "secure" in cookie.attributes
+    size = len(f"{cookie.name}{cookie.value}".encode(errors="replace"))
+    if size > _MAX_COOKIE_BYTES:
+        return f"its name and value have {size} bytes, over the limit of {_MAX_COOKIE_BYTES}"
+    if not domain_matches(url.host, domain):
+        return "its Domain is not the host that set it"
+    if domain != url.host and _is_public_suffix(domain):
+        return f"its Domain {quoted(domain)} is a public suffix"
+    if is_secure and not _is_trusted(url):
+        return "it is Secure and was set over plain HTTP"
+    if not is_secure and _same_site(cookie) == "none":
+        return "it has SameSite=None without Secure"
+    if not is_secure and "partitioned" in cookie.attributes:
+        return "it is Partitioned without Secure"
+    return _broken_prefix_rule(cookie)
+
+
+def _is_public_suffix(domain: str) -> bool:
+    return site_of(f"any.{domain}") != site_of(domain)
+
+
+def _is_trusted(url: Url) -> bool:
+    return url.secure or is_loopback(url.host)
+
+
+def _same_site(cookie: SetCookie) -> str:
+    """Return `strict`, `none` or, as browsers do for anything else, `lax`."""
+    value = cookie.attributes.get("samesite", "").lower()
+    return value if value in ("strict", "none") else "lax"
+
+
+def _broken_prefix_rule(cookie: SetCookie) -> str:
+    name = cookie.name.lower()
+    is_secure = "secure" in cookie.attributes
+    if name.startswith("__secure-") and not is_secure:
+        return "the prefix __Secure- requires Secure"
+    if not name.startswith("__host-"):
+        return ""
+    if not cookie.host_only:
+        return "the prefix __Host- forbids Domain"
+    if not is_secure or cookie.attributes.get("path") != "/":
+        return "the prefix __Host- requires Secure and Path=/"
+    return ""
+
+
+def why_out_of_scope(cookie: SetCookie, set_by: Url, url: Url) -> str:
+    """Return why a stored cookie does not belong to this URL, or an empty string if it does."""
+    if cookie.host_only and url.host != set_by.host:
+        return "it has no Domain, so it belongs to the host that set it alone"
+    if not domain_matches(url.host, cookie.domain(set_by)):
+        return "its Domain does not cover this host"
+    if not path_matches(url.path, cookie.path(set_by)):
+        return f"its Path is {quoted(cookie.path(set_by))}"
+    if "secure" in cookie.attributes and not _is_trusted(url):
+        return "it is Secure and the request is plain HTTP"
+    return ""
+
+
+def why_kept_from_other_site(cookie: SetCookie, setter: Exchange, exchange: Exchange) -> str:
+    """Return why the site of the page that made either request kept the cookie back, or an empty string."""
+    same_site = _same_site(cookie)
+    if "partitioned" in cookie.attributes and _partition(setter) != _partition(exchange):
+        return "it is Partitioned, and was set under another top-level site"
+    if same_site == "none":
+        is_blocked = exchange.request.header("sec-fetch-storage-access") in ("none", "inactive")
+        return "the browser blocks third-party cookies" if is_blocked and "partitioned" not in cookie.attributes else ""
+    label = f"SameSite={same_site.title()}"
+    if _is_cross_site(exchange):
+        if exchange.request.header("sec-fetch-dest") in ("iframe", "frame"):
+            return f"it is {label}, and the request is for a cross-site frame"
+        if same_site == "strict" or exchange.method != "GET" or not _is_top_level(exchange):
+            return f"the request is cross-site and the cookie is {label}"
+    if _is_cross_site(setter) and not _is_top_level(setter):
+        return f"it is {label} and was set by a cross-site request, so the browser refused it"
+    return ""
+
+
+def _is_top_level(exchange: Exchange) -> bool:
+    request = exchange.request
+    if not request.header("sec-fetch-mode"):
+        return request.header("accept").startswith("text/html")
+    return request.header("sec-fetch-mode") == "navigate" and request.header("sec-fetch-dest") in ("document", "")
+
+
+def _partition(exchange: Exchange) -> str:
+    """Return the top-level site of a request, as far as it shows. It is empty for an unknown other site."""
+    if _is_top_level(exchange) or not _is_cross_site(exchange):
+        return site_of(exchange.target.host)
+    request = exchange.request
+    return site_of(Url.parse(request.header("origin") or request.header("referer")).host)
+
+
+def _is_cross_site(exchange: Exchange) -> bool:
+    request = exchange.request
+    # Browsers send this header in a cross-site frame, even with a request to the frame's own site.
+    if request.header("sec-fetch-storage-access"):
+        return True
+    if request.header("sec-fetch-site"):
+        return request.header("sec-fetch-site") == "cross-site"
+    origin = Url.parse(request.header("origin")).host
+    return bool(origin) and site_of(origin) != site_of(exchange.target.host)

@@ -1,0 +1,228 @@
+"""Judges a login by what follows it. A status or a new cookie alone says little: many servers give both either way."""
+
+import re
+from functools import cached_property
+
+from capsift.content.cookies import request_cookies, response_cookies
+from capsift.content.domains import site_of
+from capsift.extract.credentials import exchange_logins
+from capsift.model import REDIRECTS, Exchange, Url
+from capsift.provenance.coincidence import is_distinctive
+from capsift.provenance.history import History, is_asset, is_write
+from capsift.provenance.submissions import Submission
+from capsift.redaction.evidence.vocabulary import says_login, words_in
+from capsift.redaction.names import is_csrf
+from capsift.store.rows import request_row
+
+from .background import is_background, was_cancelled
+from .pages import Page, new_errors, new_message
+from .server_messages import server_message
+from .verdict import Verdict
+
+# Laravel answers 419 to a bad CSRF token, and Rails 422.
+REFUSALS = (400, 401, 403, 419, 422)
+_REQUESTS_LOOKED_AT = 300
+_RELOAD_S = 3
+_MAX_LINKS_OF_DEAD_END = 2
+_FAILURE_IN_URL = re.compile(r"(?i)(?:error|fail(?:ed|ure)?|invalid|denied|incorrect)(?![a-z]|=(?:0|false|&|$))")
+_LEAVING_WORDS = {"logout", "logoff", "signout", "out"}
+
+
+class LoginJudge:
+    def __init__(
+        self, history: History, login: Exchange, submission: Submission | None, next_login: Exchange | None
+    ) -> None:
+        self._history = history
+        self._login = login
+        self._submission = submission
+        self._next_login = next_login
+        self._hops = history.with_redirects(login)
+        self._landing = history.whole(self._hops[-1].index)
+        self._page = Page(self._landing)
+
+    def verdict(self) -> Verdict:
+        status = self._login.status or 0
+        if not status or (status >= 400 and status not in REFUSALS):
+            return Verdict(self._login.index, "unknown")
+        rejection = self._refusal() or self._return_to_form() or self._unusable_session()
+        if rejection:
+            return rejection
+        if self._progress:
+            return Verdict(self._login.index, "accepted")
+        return self._verdict_without_sequel()
+
+    def _rejected(self, reason: str, shown_by: Exchange) -> Verdict:
+        whole = self._history.whole(shown_by.index)
+        return Verdict(self._login.index, "rejected", reason, shown_by.index, self._message_of(whole))
+
+    def _message_of(self, exchange: Exchange) -> str:
+        page = Page(exchange)
+        message = new_message(page, self._form_page)
+        if message or (page.html and (exchange.status or 0) < 400):
+            return message
+        return server_message(self._history.store, exchange.index)
+
+    def _refusal(self) -> Verdict | None:
+        if self._login.status in REFUSALS or self._reports_error(self._login):
+            return self._rejected("the server refused it", self._login)
+        if self._landing.status == 401:
+            return self._rejected("the page that it led to answered 401", self._landing)
+        return None
+
+    def _reports_error(self, exchange: Exchange) -> bool:
+        return not exchange.error and bool(request_row(self._history.store, exchange.index).error)
+
+    def _return_to_form(self) -> Verdict | None:
+        # Some sites show the form on every page. There a later change shows that the user is in.
+        has_changed_something = any(map(is_write, self._progress))
+        if self._has_same_form(self._page):
+            if has_changed_something and not new_errors(self._page, self._form_page):
+                return None
+            return self._rejected("the form came back", self._landing)
+        if has_changed_something:
+            return None
+        reloaded = self._reloaded_page()
+        if reloaded and self._has_same_form(Page(self._history.whole(reloaded.index))):
+            return self._rejected("the next page asked for the password again", reloaded)
+        if self._is_sent_back():
+            return self._rejected("it was sent back to the login page", self._landing)
+        return None
+
+    def _has_same_form(self, page: Page) -> bool:
+        """A page that asks for consent, a code or a new password is a step forward."""
+        asked = page.password_names
+        if not asked:
+            return False
+        if self._form_page.password_names:
+            is_same = set(asked) <= set(self._form_page.password_names)
+        else:
+            sent = {node.field.name for node in self._history.nodes(self._login.index, "request")}
+            is_same = set(asked) <= sent
+        # A form that has the password typed twice makes an account, and may well come back empty for the next one.
+        return is_same and (self._passwords_typed < 2 or bool(new_errors(page, self._form_page)))
+
+    @cached_property
+    def _passwords_typed(self) -> int:
+        nodes = self._history.nodes(self._login.index, "request")
+        return len({node.field.name for node in nodes if node.field.value} & set(self._form_page.password_names))
+
+    def _reloaded_page(self) -> Exchange | None:
+        """Return the page that a script or a refresh went to straight after the answer."""
+        if not self._sequel:
+            return None
+        first = self._sequel[0]
+        waited_s = self._history.sent_at(first).time - self._history.answered_at(self._landing).time
+        is_leaving = not _LEAVING_WORDS.isdisjoint(words_in(first.target.target))
+        if (
+            is_write(first)
+            or is_leaving
+            or waited_s > _RELOAD_S
+            or len(self._new_destinations) > _MAX_LINKS_OF_DEAD_END
+        ):
+            return None
+        return self._history.with_redirects(first)[-1]
+
+    def _is_sent_back(self) -> bool:
+        """Return whether it was redirected to a login page whose form a script draws, or that was not captured."""
+        redirects = [hop for hop in self._hops if hop.status in REDIRECTS]
+        if not redirects or any(page.startswith("form ") for page in self._new_destinations):
+            return False
+        location = Url.parse(redirects[-1].response.header("location"))
+        if _FAILURE_IN_URL.search(f"{location.target}#{location.fragment}"):
+            return True
+        came_from = Url.parse(self._login.request.header("referer")).path or self._login.target.path
+        return location.path == came_from and says_login(location.path) and not self._progress
+
+    def _unusable_session(self) -> Verdict | None:
+        """A session that the client did not send back is the client's fault, which other checks explain."""
+        if self._progress:
+            return None
+        for later in self._sequel:
+            is_sent_back = bool(self._new_cookies & set(request_cookies(later.request)))
+            if later.status == 401 and (is_sent_back or not self._has_earned_session):
+                return self._rejected("the calls after it were refused", later)
+        return None
+
+    def _verdict_without_sequel(self) -> Verdict:
+        """Judge a login after which the client did nothing new, by whether the answer would have let it go on."""
+        if len(self._new_destinations) > _MAX_LINKS_OF_DEAD_END and self._has_earned_session:
+            return Verdict(self._login.index, "accepted")
+        if new_errors(self._page, self._form_page):
+            return self._rejected("it led to an error message and no further", self._landing)
+        own_outcomes = {login.outcome for login in exchange_logins.logins(self._history.whole(self._login.index))}
+        if "failed" in own_outcomes:
+            return self._rejected("the server refused it", self._login)
+        if self._has_earned_session or "succeeded" in own_outcomes:
+            return Verdict(self._login.index, "accepted")
+        if not self._is_dead_end():
+            return Verdict(self._login.index, "unknown")
+        return self._rejected("it earned no session and led nowhere", self._landing)._replace(outcome="doubtful")
+
+    def _is_dead_end(self) -> bool:
+        is_surely_login = self._passwords_typed == 1 or says_login(self._login.target.path)
+        can_be_seen = bool(self._landing.response.body.data) and not self._history.store.looks_stripped()
+        has_way_on = len(self._new_destinations) > _MAX_LINKS_OF_DEAD_END or any(
+            not destination.startswith("a ") for destination in self._new_destinations
+        )
+        return is_surely_login and can_be_seen and self._landing.status == 200 and not has_way_on
+
+    @cached_property
+    def _form_page(self) -> Page:
+        """The page with the form, as it was before any attempt, so that an error which is repeated counts as new."""
+        if not self._submission:
+            return Page(None)
+        return Page(self._history.whole(self._submission.source_index))
+
+    @cached_property
+    def _new_destinations(self) -> set[str]:
+        return self._page.destinations - self._form_page.destinations
+
+    @cached_property
+    def _new_cookies(self) -> set[tuple[str, str]]:
+        received = set()
+        for hop in self._hops:
+            for cookie in response_cookies(hop.response):
+                if cookie.value not in ("", "deleted") and not is_csrf(cookie.name):
+                    received.add((cookie.name, cookie.value))
+        return received - set(request_cookies(self._login.request))
+
+    @cached_property
+    def _has_earned_session(self) -> bool:
+        """Whether the answer has a new cookie, or data with something like a token."""
+        if self._new_cookies:
+            return True
+        if self._page.html:
+            return False
+        fields = [node.field for node in self._history.nodes(self._landing.index, "response") if node.is_leaf]
+        values = [field.value for field in fields if field.kind != "header" or "token" in field.name.lower()]
+        return any(is_distinctive(value) and " " not in value for value in values)
+
+    @cached_property
+    def _sequel(self) -> list[Exchange]:
+        """The pages and calls of the same site between the answer and the next login."""
+        history = self._history
+        start = history.position(self._landing) + 1
+        end = start + _REQUESTS_LOOKED_AT
+        if self._next_login:
+            end = min(end, history.position(self._next_login))
+        sites = {site_of(hop.target.host) for hop in self._hops}
+        later = [each for each in history.exchanges[start:end] if site_of(each.target.host) in sites]
+        return [each for each in later if each.method != "OPTIONS" and not is_asset(each) and not is_background(each)]
+
+    @cached_property
+    def _progress(self) -> list[Exchange]:
+        """The requests of the sequel that succeeded, and had not done so before the login."""
+        earlier = self._history.before(self._login)[-_REQUESTS_LOOKED_AT:]
+        done_before = {_action(each) for each in earlier if self._has_worked(each)}
+        return [each for each in self._sequel if _action(each) not in done_before and self._has_worked(each)]
+
+    def _has_worked(self, exchange: Exchange) -> bool:
+        if exchange.status in REDIRECTS:
+            return is_write(exchange)
+        has_failed = request_row(self._history.store, exchange.index).failed and not was_cancelled(exchange)
+        return bool(exchange.status) and not has_failed
+
+
+def _action(exchange: Exchange) -> tuple[str, str]:
+    """Return what a request does, without the numbers that only defeat a cache."""
+    return exchange.method, re.sub(r"\d{6,}", "", exchange.url)

@@ -1,0 +1,145 @@
+"""What statuses do not say: which logins and forms failed, and which failures count."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cached_property
+
+from capsift.checks.grouping import grouped
+from capsift.content.domains import site_of
+from capsift.model import REDIRECTS, Exchange
+from capsift.provenance.history import History
+from capsift.provenance.sessions import Sessions
+from capsift.provenance.submissions import SubmissionFinder
+from capsift.store.reader import ExchangeStore
+from capsift.store.summaries import RequestSummary, summaries_by_time
+
+from .background import is_background, was_cancelled
+from .form_judge import judge_form
+from .login_judge import LoginJudge
+from .server_messages import server_message
+from .verdict import Verdict
+
+# With these a server asks for credentials, a session id or a precondition.
+HANDSHAKE_STATUSES = (401, 403, 407, 409, 428)
+_PASSWORD_SCHEME = re.compile(r"(?i)(?:basic|digest|ntlm|negotiate) ")
+_SIGNED = re.compile(r"(?i)\bsignature=")
+
+
+class Failure(Enum):
+    REAL = auto()
+    CANCELLED = auto()
+    BACKGROUND = auto()
+    """Of an icon, a tracker or the like."""
+    HANDSHAKE = auto()
+    """The server asked for something, and the client then gave it."""
+
+
+class Outcomes:
+    def __init__(self, store: ExchangeStore) -> None:
+        self.store = store
+        self.rows = summaries_by_time(store)
+        self.by_index = {row.idx: row for row in self.rows}
+        self.position_of = {row.idx: position for position, row in enumerate(self.rows)}
+        self._history = History(store)
+        self._sessions = Sessions(self._history)
+        self._submissions = SubmissionFinder(self._history, self._sessions)
+
+    @cached_property
+    def logins(self) -> list[Verdict]:
+        """Each login by form or API call in time order, and then each server that took no Authorization header."""
+        return [*self._form_logins(), *self._refused_credentials()]
+
+    def _form_logins(self) -> Iterator[Verdict]:
+        history = self._history
+        logins = [each for each in history.exchanges if each.index in self.by_index and self._sessions.is_login(each)]
+        for login, next_login in zip(logins, [*logins[1:], None], strict=False):
+            yield LoginJudge(history, login, self._submissions.find(login), next_login).verdict()
+
+    def _refused_credentials(self) -> Iterator[Verdict]:
+        refused = self.store.heads(row.idx for row in self.rows if row.status in (401, 403))
+        logins = [each for each in refused if _is_refused_login(each)]
+        for host, attempts in grouped(logins, lambda each: each.target.host).items():
+            last = attempts[-1]
+            if not self.has_recovered(self.by_index[last.index]) and not self._takes_credentials(host):
+                message = server_message(self.store, last.index)
+                yield Verdict(last.index, "rejected", "its Authorization header was refused", last.index, message)
+
+    def _takes_credentials(self, host: str) -> bool:
+        successes = (row.idx for row in self.rows if row.host == host and row.status and not row.failed)
+        return any(head.request.header("authorization") for head in self.store.heads(successes))
+
+    @cached_property
+    def forms(self) -> list[Verdict]:
+        """Each other write that was answered with a page or a redirect, in time order."""
+        posts = [row for row in self.rows if row.method == "POST" and ("html" in row.mime or row.status in REDIRECTS)]
+        heads = [head for head in self.store.heads(row.idx for row in posts) if not self._sessions.is_login(head)]
+        return [judge_form(self._history, self._submissions, head) for head in heads]
+
+    def is_made_good(self, failed: Verdict) -> bool:
+        """Return whether a later login at the same host, or a later submission of the same form, was accepted."""
+        row = self.by_index[failed.request]
+        if failed.request in self._login_indexes:
+            last = self._last_login_by_host.get(row.host, -1)
+        else:
+            last = self._last_accepted_form.get(row.endpoint, -1)
+        return last > self.position_of[row.idx]
+
+    @cached_property
+    def _login_indexes(self) -> set[int]:
+        return {login.request for login in self.logins}
+
+    @cached_property
+    def _last_login_by_host(self) -> dict[str, int]:
+        accepted = [self.by_index[login.request] for login in self.logins if login.outcome == "accepted"]
+        return {row.host: self.position_of[row.idx] for row in accepted}
+
+    @cached_property
+    def _last_accepted_form(self) -> dict[str, int]:
+        accepted = [self.by_index[form.request] for form in self.forms if form.outcome == "accepted"]
+        return {row.endpoint: self.position_of[row.idx] for row in accepted}
+
+    def has_recovered(self, failed: RequestSummary) -> bool:
+        """Return whether a later call of the same endpoint succeeded."""
+        return self._last_success.get(failed.endpoint, -1) > self.position_of[failed.idx]
+
+    @cached_property
+    def _last_success(self) -> dict[str, int]:
+        failing_paths = {row.template for row in self.rows if row.failed}
+        successes = [row for row in self.rows if row.template in failing_paths and row.status and not row.failed]
+        return {row.endpoint: self.position_of[row.idx] for row in successes}
+
+    @cached_property
+    def failures(self) -> dict[int, Failure]:
+        """The sort of each failed request, by its index and in time order."""
+        failed = self.store.heads(row.idx for row in self.rows if row.failed)
+        return {head.index: self._sort_of_failure(head) for head in failed}
+
+    def _sort_of_failure(self, exchange: Exchange) -> Failure:
+        row = self.by_index[exchange.index]
+        if was_cancelled(exchange):
+            return Failure.CANCELLED
+        if is_background(exchange):
+            return Failure.BACKGROUND
+        if row.status in HANDSHAKE_STATUSES and self.has_recovered(row):
+            return Failure.HANDSHAKE
+        if row.status in (401, 403) and self._is_before_first_login(row):
+            return Failure.HANDSHAKE
+        return Failure.REAL
+
+    def _is_before_first_login(self, row: RequestSummary) -> bool:
+        """An app finds out that nobody is logged in by asking, and being refused."""
+        return self.position_of[row.idx] < self._first_login_by_site.get(site_of(row.host), -1)
+
+    @cached_property
+    def _first_login_by_site(self) -> dict[str, int]:
+        logins = [self.by_index[login.request] for login in self.logins]
+        return {site_of(row.host): self.position_of[row.idx] for row in reversed(logins)}
+
+
+def _is_refused_login(exchange: Exchange) -> bool:
+    """A 403 to a password means that the user is known but not allowed. To a signature it is the usual refusal."""
+    authorization = exchange.request.header("authorization")
+    if _SIGNED.search(authorization):
+        return True
+    return exchange.status == 401 and bool(_PASSWORD_SCHEME.match(authorization))

@@ -1,0 +1,125 @@
+"""What an HTML page shows to its reader: its text, its error messages, and whether it asks for a password."""
+
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from capsift.checks.grouping import distinct_texts
+from capsift.content.field import Content
+from capsift.model import Exchange
+
+if TYPE_CHECKING:
+    from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+_NEVER_SHOWN = ["script", "style", "template", "noscript", "textarea", "select", "button", "svg"]
+_HIDING_STYLE = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
+_HIDING_CLASSES = {"hidden", "hide", "d-none", "is-hidden"}
+_ERROR_MARK = re.compile(r"(?i)error|danger|invalid|negative|fail|critical|(?<![a-z])err(?![a-z])")
+_NOTICE_MARK = re.compile(r"(?i)alert|warn|flash|notice|notif|message|msg|feedback")
+_SUCCESS_MARK = re.compile(r"(?i)success|positive")
+_CONTROLS = ("a", "input", "label", "form", "body", "html")
+_SHORTEST_MESSAGE = 4
+_LONGEST_MESSAGE = 300
+
+
+class Page:
+    """The page in a response. Any other response gives an empty page."""
+
+    def __init__(self, exchange: Exchange | None) -> None:
+        self.html = ""
+        if exchange and "html" in exchange.response.mime:
+            self.html = Content.of(exchange.response).text
+
+    @cached_property
+    def _tree(self) -> "LexborHTMLParser":
+        from selectolax.lexbor import LexborHTMLParser
+
+        tree = LexborHTMLParser(self.html)
+        tree.strip_tags(_NEVER_SHOWN)
+        return tree
+
+    @cached_property
+    def password_names(self) -> list[str]:
+        """The name of each password box, or an empty string for one without a name."""
+        if "password" not in self.html.lower():
+            return []
+        boxes = [node for node in self._tree.css("input") if _attribute(node, "type").lower() == "password"]
+        return [_attribute(box, "name") for box in boxes]
+
+    @cached_property
+    def errors(self) -> list[str]:
+        """The texts that the page marks as errors."""
+        return self._marked_texts(_ERROR_MARK)
+
+    @cached_property
+    def notices(self) -> list[str]:
+        """The texts that it marks as messages of any kind but success."""
+        return self._marked_texts(_NOTICE_MARK)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """Each piece of text between two tags."""
+        if not self._tree.body:
+            return []
+        texts = [node for node in self._tree.body.traverse(include_text=True) if node.tag == "-text"]
+        return distinct_texts(_message_of(node) for node in texts)
+
+    @cached_property
+    def destinations(self) -> set[str]:
+        """Where its links, forms and frames lead, as it writes them."""
+        found = set()
+        for tag, name in (("a", "href"), ("form", "action"), ("frame", "src"), ("iframe", "src")):
+            found.update(f"{tag} {_attribute(node, name)}" for node in self._tree.css(tag))
+        return found
+
+    def _marked_texts(self, mark: re.Pattern[str]) -> list[str]:
+        texts = []
+        for node in self._tree.css("[class], [id], [role]"):
+            marks = " ".join(_attribute(node, name) for name in ("class", "id", "role"))
+            is_marked = mark.search(marks) and not _SUCCESS_MARK.search(marks)
+            # A field with an error is often marked too, together with its label.
+            if is_marked and node.tag not in _CONTROLS and not node.css_first("input"):
+                texts.append(_message_of(node))
+        texts = distinct_texts(texts)
+        return [text for text in texts if not any(text != other and text in other for other in texts)]
+
+
+def new_errors(page: Page, earlier: Page) -> list[str]:
+    """Return the errors that the earlier page did not show yet."""
+    return [text for text in page.errors if text not in earlier.errors]
+
+
+def new_message(page: Page, earlier: Page) -> str:
+    """Return what a page says that the earlier one with the same form did not: an error, a notice or any text."""
+    marked = new_errors(page, earlier) or [text for text in page.notices if text not in earlier.notices]
+    if marked:
+        return "; ".join(marked[:2])
+    if not earlier.html:
+        return ""
+    known = set(earlier.lines)
+    added = [line for line in page.lines if line not in known]
+    is_same_page = len(added) <= 3
+    return max(added, key=len, default="") if is_same_page else ""
+
+
+def _attribute(node: "LexborNode", name: str) -> str:
+    return node.attributes.get(name) or ""
+
+
+def _message_of(node: "LexborNode") -> str:
+    """Return the node's text, if it is shown and as long as a message. A cut could show part of a secret."""
+    text = " ".join(node.text().split())
+    if not _SHORTEST_MESSAGE <= len(text) <= _LONGEST_MESSAGE or _is_hidden(node):
+        return ""
+    return text
+
+
+def _is_hidden(node: "LexborNode") -> bool:
+    element = node.parent if node.tag == "-text" else node
+    while element and element.tag not in ("body", "html"):
+        if "hidden" in element.attributes or _HIDING_STYLE.search(_attribute(element, "style")):
+            return True
+        if not _HIDING_CLASSES.isdisjoint(_attribute(element, "class").split()):
+            return True
+        element = element.parent
+    return False

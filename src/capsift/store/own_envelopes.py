@@ -1,0 +1,50 @@
+"""Marks the replies that report a failure in an envelope which only the API's other replies explain."""
+
+import sqlite3
+from collections.abc import Iterator
+
+from capsift import progress
+from capsift.content import envelopes
+
+from .schema import BODY
+
+_MAX_SAMPLES = 60
+_LONGEST_SAMPLE = 200_000
+_RESPONSE_BODY = f"""
+    SELECT data FROM contents JOIN bodies ON id = body WHERE idx = ? AND side = 'response' AND number = {BODY}
+"""
+# One reply of each endpoint: the longest, which is the likeliest to carry data.
+_SAMPLES = f"""
+    SELECT host, template || ' ' || operation, idx, max(response_bytes) FROM exchanges
+    WHERE status BETWEEN 200 AND 299 AND NOT failed AND resource_class = 'api_candidate'
+    AND response_bytes BETWEEN 1 AND {_LONGEST_SAMPLE} GROUP BY host, template, operation
+"""
+
+
+def mark_failures(db: sqlite3.Connection, notices_by_host: dict[str, list[int]]) -> None:
+    """Learn each host's envelope, and mark those of these requests whose notice reports a failure."""
+    if not notices_by_host:
+        return
+    samples_by_host: dict[str, list[tuple[str, int]]] = {host: [] for host in notices_by_host}
+    for host, endpoint, index, _ in db.execute(_SAMPLES):
+        if host in samples_by_host:
+            samples_by_host[host].append((endpoint, index))
+    for host, notices in notices_by_host.items():
+        own = envelopes.OwnEnvelope(_replies(db, samples_by_host[host][:_MAX_SAMPLES]))
+        if not own.is_known:
+            continue
+        for index in notices:
+            error = own.error_in(_envelope_of(db, index))
+            if error:
+                db.execute("UPDATE exchanges SET failed = 1, error = ? WHERE idx = ?", (error, index))
+
+
+def _replies(db: sqlite3.Connection, samples: list[tuple[str, int]]) -> Iterator[tuple[str, envelopes.Envelope]]:
+    for endpoint, index in samples:
+        yield endpoint, _envelope_of(db, index)
+
+
+def _envelope_of(db: sqlite3.Connection, index: int) -> envelopes.Envelope:
+    progress.checkpoint()
+    row = db.execute(_RESPONSE_BODY, (index,)).fetchone()
+    return envelopes.parse(row[0]) if row else {}

@@ -1,0 +1,77 @@
+"""Errors inside a 200, and failures that nobody notices."""
+
+import pytest
+
+from capsift.content import envelopes
+from tests.support.files import entry, write_har
+
+API = "https://app.test/api"
+
+
+@pytest.mark.parametrize(
+    ("body", "error"),
+    [
+        ('{"success": false}', "success: false"),
+        ('{"code": 500, "message": "Internal error", "data": null}', "Internal error"),
+        ('{"errcode": 40029, "errmsg": "invalid code"}', "invalid code"),
+        ('{"status": "error", "message": "not logged in"}', "not logged in"),
+        ('{"error": {"code": "badtoken", "info": "Invalid token"}}', "Invalid token"),
+        ('{"errors": [{"detail": "too long"}]}', "too long"),
+        ('{"jsonrpc": "2.0", "id": 1, "error": {"code": -1, "message": "no"}}', "no"),
+        ("<methodResponse><fault><value><string>No such post</string></value></fault>", "No such post"),
+        ('{"errcode": 0, "errmsg": "ok"}', ""),
+        ('{"error": null, "errors": [], "code": 200, "msg": "done"}', ""),
+        ('{"error": {"code": 0, "message": "fine"}}', ""),
+        ('{"id": 7, "status": "failed", "message": "the build broke"}', ""),
+        ('{"code": "404", "city": "Atlanta"}', ""),
+        ('{"errors": 3, "warnings": 1}', ""),
+        ('{"error": "Error", "buttons": {"ok": "OK"}}', ""),
+        ('{"success": fal', ""),
+    ],
+)
+def test_common_envelopes(body, error):
+    assert envelopes.read(body.encode()).error == error
+
+
+def test_an_envelope_is_learnt_from_the_replies_of_its_own_host(capsift, tmp_path):
+    refusal = {"ret": -3, "text": "out of stock"}
+    path = write_har(
+        tmp_path,
+        entry(f"{API}/order", reply=refusal),
+        entry(f"{API}/items", reply={"ret": 1, "kind": "list", "body": [1]}),
+        entry(f"{API}/me", reply={"ret": 1, "kind": "list", "body": {"name": "ada"}}),
+        entry(f"{API}/save", reply={"ret": 1, "kind": "note", "text": "it is saved"}),
+        entry("https://other.test/api/order", reply=refusal),
+    )
+    (row,) = capsift.list_requests(path, status="failed")["rows"]
+    assert (row[0], row[-1]) == (0, "out of stock")
+    assert "out of stock" in capsift.diagnose(path)["findings"][0]["summary"]
+
+
+@pytest.mark.parametrize(
+    ("url", "headers"),
+    [
+        ("https://app.test/apple-touch-icon.png", {}),
+        ("https://app.test/avatar/7", {"Accept": "image/avif,image/webp"}),
+        ("https://app.test/e", {"Sec-Fetch-Mode": "no-cors", "Sec-Fetch-Dest": "empty"}),
+        ("https://update.test/check", {"Sec-Fetch-Site": "none", "Sec-Fetch-Dest": "empty"}),
+        ("https://stats.test/v1/collect", {"Origin": "https://app.test"}),
+    ],
+)
+def test_a_failure_in_the_background_is_low(diagnosed, url, headers):
+    found = diagnosed(entry(url, status=503, headers=headers, reply="<p>Down</p>", reply_type="text/html"))
+    assert found["failed_requests"].severity == "low"
+
+
+def test_a_call_to_another_site_or_with_a_trackers_word_still_counts(diagnosed):
+    for url in ("https://pay.test/v1/charge", f"{API}/parcels/track"):
+        failure = entry(url, status=503, send={}, headers={"Origin": "https://app.test"})
+        assert diagnosed(failure)["failed_requests"].severity == "high"
+
+
+@pytest.mark.parametrize("status", [401, 409])
+def test_a_handshake_is_low_only_if_it_ends_well(diagnosed, status):
+    asked = entry(f"{API}/rpc", send={}, status=status)
+    found = diagnosed(asked, entry(f"{API}/rpc", send={}))
+    assert {kind: finding.severity for kind, finding in found.items()} == {"failed_requests": "low"}
+    assert diagnosed(asked)["failed_requests"].severity == "medium"

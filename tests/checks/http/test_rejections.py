@@ -1,0 +1,112 @@
+"""Logins and forms are judged by what follows them."""
+
+import pytest
+
+from tests.support.files import entry
+
+SITE = "https://app.test"
+FORM_TYPE = "application/x-www-form-urlencoded"
+LOGIN = '<form method="post" action="/enter"><input name="who"><input type="password" name="word"></form>'
+NOTE = '<form method="post" action="/notes"><input name="title"><textarea name="text"></textarea></form>'
+HOME = '<a href="/a">a</a><a href="/b">b</a><a href="/c">c</a>'
+NEW_COOKIE = {"Set-Cookie": "state=7d2jP8yKlM1oQ4; Secure; HttpOnly"}
+
+
+def page(path, html, **details):
+    return entry(SITE + path, reply=html, reply_type="text/html", **details)
+
+
+def attempt(html="", **details):
+    return page("/enter", html, send="who=ada&word=Lemon-43-tree", send_type=FORM_TYPE, **details)
+
+
+def redirected(location):
+    return attempt(status=302, reply_headers={"Location": location, **NEW_COOKIE})
+
+
+def note(html="", **details):
+    return page("/notes", html, send="title=a&text=b", send_type=FORM_TYPE, **details)
+
+
+def api_login(reply, **details):
+    return entry(SITE + "/api/login", send={"user": "ada", "password": "Lemon-43-tree"}, reply=reply, **details)
+
+
+REJECTED = {
+    "a new cookie, and the form again": (
+        [redirected("/"), page("/", '<div class="alert"><button>x</button> Falsche Angaben</div>' + LOGIN)],
+        'says "Falsche Angaben"',
+    ),
+    "an unmarked message": ([attempt("<p>Nie tym razem</p>" + LOGIN)], 'says "Nie tym razem"'),
+    "a hidden error before the real one": (
+        [attempt('<p class="error" hidden>Caps Lock</p><p class="error">No <b>such</b> user</p>' + LOGIN)],
+        'says "No such user"',
+    ),
+    "an error page": ([attempt('<p class="error">Go away</p>', reply_headers=NEW_COOKIE)], 'says "Go away"'),
+    "a status": ([attempt(LOGIN, status=403)], "refused"),
+    "a reload": ([attempt("<script>location='/'</script>"), page("/", LOGIN)], "asked for the password again"),
+    "an error in the address": ([redirected("/ui?error=1"), page("/ui?error=1", "<div></div>")], "sent back"),
+    "an envelope": ([api_login({"code": 401, "msg": "密码错误"})], "密码错误"),
+    "refused calls": ([api_login({}), entry(SITE + "/api/me", status=401)], "calls after it were refused"),
+    "a header": ([entry(SITE + "/dav", status=401, headers={"Authorization": "Basic YWRhOmxlbW9u"})], "Authorization"),
+}
+ACCEPTED = {
+    "a home page": [redirected("/home"), page("/home", HOME)],
+    "the same session id": [attempt(HOME)],
+    "consent": [
+        redirected("/ok"),
+        page("/ok", '<style>input[type=password] {}</style><form method="post"><button>Allow</button></form>'),
+    ],
+    "a second factor": [attempt('<form method="post"><input type="password" name="code"></form>')],
+    "a logout": [redirected("/home"), page("/home", HOME), page("/logout", LOGIN)],
+    "a form on every page": [attempt(LOGIN + NOTE), note(LOGIN)],
+    "a token": [api_login({"t": "8f3kQ9zLmN2p7d2jP8yKlM1o"})],
+    "a cookie that is not sent back": [api_login({}, reply_headers=NEW_COOKIE), entry(SITE + "/api/me", status=401)],
+    "a challenge": [
+        entry(SITE + "/dav", status=401, headers={"Authorization": "NTLM TlRMTVNTUAABAAAA"}),
+        entry(SITE + "/dav", headers={"Authorization": "NTLM TlRMTVNTUAADAAAA"}),
+    ],
+}
+
+
+@pytest.mark.parametrize("sign", REJECTED)
+def test_a_rejected_login(diagnosed, sign):
+    entries, words = REJECTED[sign]
+    finding = diagnosed(page("/", LOGIN), *entries)["login_rejected"]
+    assert (finding.severity, finding.evidence.indexes[0]) == ("high", 1)
+    assert words in finding.summary
+
+
+@pytest.mark.parametrize("sign", ACCEPTED)
+def test_an_accepted_login(diagnosed, sign):
+    assert "login_rejected" not in diagnosed(page("/", LOGIN), *ACCEPTED[sign])
+
+
+def test_a_login_that_earns_nothing_and_leads_nowhere_is_only_possibly_rejected(diagnosed):
+    finding = diagnosed(page("/", LOGIN), attempt("<p>Nej.</p>"))["login_rejected"]
+    assert (finding.severity, finding.confidence) == ("medium", "possible")
+
+
+def test_a_typing_mistake_that_is_corrected_is_low(diagnosed):
+    found = diagnosed(page("/", LOGIN), attempt(LOGIN), redirected("/home"), page("/home", HOME))
+    assert found["login_rejected"].severity == "low"
+
+
+def test_a_form_that_comes_back_with_an_error(diagnosed):
+    refused = note('<ul class="errorlist"><li>The title is taken.</li></ul>' + NOTE)
+    finding = diagnosed(page("/new", NOTE), refused, refused)["form_rejected"]
+    assert finding.severity == "high"
+    assert 'says "The title is taken.". It failed 2 times.' in finding.summary
+    assert diagnosed(page("/new", NOTE), refused, note("<p>Saved</p>"))["form_rejected"].severity == "low"
+
+
+def test_a_form_that_leads_to_the_login_page(diagnosed):
+    lost = note(status=302, reply_headers={"Location": "/?next=%2Fnotes"})
+    found = diagnosed(page("/new", NOTE), lost, page("/?next=%2Fnotes", LOGIN))
+    assert "led to the login page" in found["form_rejected"].summary
+
+
+@pytest.mark.parametrize("answer", ["", '<p class="alert alert-success">Saved</p>'])
+def test_a_form_that_comes_back_without_a_new_error(diagnosed, answer):
+    banner = '<p class="error">The licence has run out</p>'
+    assert diagnosed(page("/new", banner + NOTE), note(banner + answer + NOTE)) == {}
