@@ -141,7 +141,7 @@ def read_packets(transcript, capture):
         call("analyze_protocol", capture, protocol)
     for by in ("protocol", "conversation", "endpoint", "expert", "response_time", "sequence"):
         call("get_session_stats", capture, by)
-    for table in ("dns", "tls", "connections"):
+    for table in ("dns", "tls", "connections", "transactions"):
         call("query_sql", capture, f"SELECT * FROM {table}")
     call("edit_capture", capture, "frames", transcript.folder / "cut.pcapng", frames="1-4")
     transcript.list_interfaces()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from capsift import progress
+from capsift.checks.causes import chains_of
 from capsift.checks.findings import Finding
 from capsift.checks.grouping import grouped
 from capsift.wording import counted
@@ -135,7 +136,10 @@ class PlaybookRunner:
             self._record_failure(step, arguments, str(failure))
             return False
         self._not_checked.update(call.not_checked)
-        findings = [finding for finding in call.findings if _has_kind(finding, step.keep)]
+        findings = []
+        for chain in chains_of(call.findings):
+            if any(_has_kind(finding, step.keep) for finding in chain):
+                findings += chain
         result = self._result(step, "done", _describe_counts(call, len(findings)))
         result.arguments = arguments
         result.reply = call.reply

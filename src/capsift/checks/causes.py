@@ -81,6 +81,17 @@ def with_causes_first(findings: list[Finding], index: PacketIndex) -> list[Findi
     return [findings[position] for position in sorted(range(len(findings)), key=order)]
 
 
+def chains_of(findings: list[Finding]) -> list[list[Finding]]:
+    """Group findings that have their causes first: each root with its symptoms, and any other finding alone."""
+    chains: list[list[Finding]] = []
+    for finding in findings:
+        if finding.caused_by and chains:
+            chains[-1].append(finding)
+        else:
+            chains.append([finding])
+    return chains
+
+
 def _cited_waits(findings: list[Finding], index: PacketIndex) -> list[_Wait]:
     """Return the waits that the findings cite, in the order of the findings' kinds."""
     positions = [position for position, each in enumerate(findings) if each.kind in _KINDS_ABOUT_A_REQUEST]

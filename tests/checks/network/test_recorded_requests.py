@@ -52,6 +52,16 @@ def test_a_slow_query_is_the_root_of_three_tiers(shared):
     assert (app["caused_by"]["server"], proxy["caused_by"]["server"]) == ("10.222.2.4", "10.222.2.3")
 
 
+def test_a_playbook_keeps_the_whole_chain(capsift):
+    case = capsift.investigate(corpus("../faults/network/nginx504.pcap"), playbook="slow_network")
+    assert "504 Gateway Time-out" in json.dumps(case)
+
+
+def test_a_status_line_that_the_snap_length_cut_still_gives_its_status(shared):
+    failures = [each for each in findings_of(shared, "network/snap96.pcap") if each["kind"] == "failed_requests"]
+    assert ["504" in failure["summary"] for failure in failures] == [True]
+
+
 def test_a_protocol_that_no_check_reads_is_named(shared):
     not_checked = shared.diagnose(corpus("../faults/public/iec104.pcap"))["not_checked"]
     assert "iec60870_104" in json.dumps(not_checked)

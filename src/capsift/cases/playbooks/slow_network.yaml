@@ -1,13 +1,15 @@
 name: slow_network
 description: Say whether the network, the server or the receiver is to blame for slowness.
-triggers: [slow_server, packet_loss, zero_window, high_latency, mtu, slow_dns]
+triggers: [slow_server, packet_loss, zero_window, high_latency, mtu, slow_dns, no_response, deadline_exceeded,
+           round_trips, delayed_ack, window_limited, sender_stall, slow_client]
 steps:
   - id: causes
     description: Look for loss, stalls, slow servers, failing connections and wasted requests
     tool: diagnose
     keep: [slow_server, slow_request, packet_loss, zero_window, high_latency, mtu, slow_dns, dns_failure,
            connection_refused, connection_unanswered, connection_reset, unreachable, tls_failure, capture_gaps,
-           rate_limit, retries, duplicates, n_plus_one, redirect_loop]
+           no_response, deadline_exceeded, protocol_error, round_trips, delayed_ack, window_limited, sender_stall,
+           slow_client, capture_quality, rate_limit, retries, duplicates, n_plus_one, redirect_loop]
   - id: connections
     description: List the connections with TCP trouble
     when: [packet_loss, zero_window, mtu, connection_reset]

@@ -15,7 +15,7 @@ from .transaction import RawMessage
 
 _METHODS = rb"GET|HEAD|POST|PUT|DELETE|CONNECT|OPTIONS|TRACE|PATCH|PROPFIND|PROPPATCH|MKCOL|COPY|MOVE|LOCK|REPORT"
 _AFTER_METHOD = rb" +(?P<target>[^\x00\r\n]{1,65536}?) +HTTP/(?P<version>1\.[01]) *\r?\n"
-_STATUS_LINE = rb"HTTP/(?P<version>1\.[01]) +(?P<status>\d{3})(?: +(?P<reason>[^\r\n]{0,1024}))?\r?\n"
+_STATUS_LINE = rb"HTTP/(?P<version>1\.[01]) +(?P<status>\d{3})(?: +(?P<reason>[^\r\n]{0,1024}))?\r?"
 _BLANK_LINES = rb"[\r\n]{0,8}"
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 # The rest of a line, whole header lines (the group), and the blank line.
@@ -42,7 +42,11 @@ REQUEST_LINE = StartLine(
     # After lost bytes the tail of a body may run into the method, so only a well-known one marks the start.
     anywhere=re.compile(rb"(?P<method>" + _METHODS + rb")(?= [^ \r\n]{1,8192} HTTP/)" + _AFTER_METHOD),
 )
-STATUS_LINE = StartLine(expected=re.compile(_BLANK_LINES + _STATUS_LINE), anywhere=re.compile(_STATUS_LINE))
+STATUS_LINE = StartLine(
+    # A short snap length may cut the line, and leave the status.
+    expected=re.compile(_BLANK_LINES + _STATUS_LINE + rb"(?:\n|\Z)"),
+    anywhere=re.compile(_STATUS_LINE + rb"\n"),
+)
 
 
 @dataclass(slots=True)
