@@ -39,7 +39,7 @@ def test_paging_and_types(shared, capture):
     assert data["rows"] == [[2, "2026-01-05 09:00:00+00", 1.5], [3, "2026-01-05 09:00:01+00", 1.5]]
     assert (data["total"], data["next_offset"]) == (11, 3)
     assert shared.query_sql(capture, "FROM packets", offset=99)["total"] == 11
-    assert len(shared.query_sql(capture, "SHOW TABLES")["rows"]) == 5
+    assert len(shared.query_sql(capture, "SHOW TABLES")["rows"]) == 6
 
 
 @pytest.mark.tshark

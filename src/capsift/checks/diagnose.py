@@ -27,6 +27,7 @@ _NETWORK_DELAY_KINDS = (
     "zero_window",
     "mtu",
     "sender_stall",
+    "slow_client",
     "window_limited",
     "delayed_ack",
 )

@@ -16,6 +16,7 @@ from capsift.packets import sql_sandbox
 from capsift.packets.http.exchanges import first_frame
 from capsift.packets.index.database import DamagedTable, Database, parquet
 from capsift.packets.index.tables import PUBLIC
+from capsift.packets.time_budget.table import connections_file
 from capsift.packets.transactions.table import transactions_file
 from capsift.redaction.redactor import Redactor
 from capsift.store.rows import request_rows
@@ -109,7 +110,12 @@ def _masked_requests(source: Source, redactor: Redactor) -> Iterator[list[Any]]:
 def _masked_packet_table(db: Database, source: Source, name: str, redactor: Redactor, copy: Path) -> Path:
     """Return the table's own file if it holds no secret, and otherwise `copy`, which is written with placeholders."""
     index = source.require_packets().index
-    file = transactions_file(index, lambda: source.store) if name == "transactions" else index.table_file(name)
+    if name == "transactions":
+        file = transactions_file(index, lambda: source.store)
+    elif name == "connections":
+        file = connections_file(index)
+    else:
+        file = index.table_file(name)
     columns = _CAPTURED_COLUMNS.get(name, [])
     try:
         db.rows(f"SELECT count(*) FROM {parquet(file)}")  # so that damage is not taken for the query's fault

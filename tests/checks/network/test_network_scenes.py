@@ -75,6 +75,69 @@ def slow_answer_behind_session_tickets(stage):
     link.send(SERVER, stage.tls_record(2000))
 
 
+def query(sql):
+    return b"Q" + (len(sql) + 5).to_bytes(4, "big") + sql + b"\0"
+
+
+READY_FOR_QUERY = b"Z\0\0\0\5I"
+
+
+@shows("no_response", "gave up after 5.0 s", wait_s=5)
+def query_is_never_answered(stage):
+    link = stage.link(port=5432).open()
+    link.send(CLIENT, query(b"select 1"))
+    link.segment(SERVER, ACK)
+    link.at += 5
+    link.close()
+
+
+@shows()
+def client_cancels_a_query_at_once(stage):
+    link = stage.link(port=5432).open()
+    link.send(CLIENT, query(b"select 1"))
+    link.segment(SERVER, ACK)
+    link.close()
+
+
+@shows("n_plus_one", '"select * from notes where id = ?"', count=30)
+def query_in_a_loop(stage):
+    link = stage.link(port=5432).open()
+    for number in range(30):
+        link.send(CLIENT, query(b"select * from notes where id = %d" % number))
+        link.at += 0.01
+        link.send(SERVER, READY_FOR_QUERY)
+    link.close()
+
+
+@shows()
+def query_is_polled(stage):
+    link = stage.link(port=5432).open()
+    for _ in range(30):
+        link.send(CLIENT, query(b"select 1"))
+        link.send(SERVER, READY_FOR_QUERY)
+        link.at += 0.5
+    link.close()
+
+
+@shows("round_trips", "40 times in a row", count=40)
+def many_turns_on_a_long_path(stage):
+    link = stage.link(port=7000, rtt=0.1).open()
+    for _ in range(40):
+        link.send(CLIENT, b"next")
+        link.send(SERVER, b"item")
+    link.close()
+
+
+@shows("slow_client", "in the middle of a request", stalled_s=4)
+def client_stops_within_its_request(stage):
+    link = stage.link(port=80).open()
+    link.send(CLIENT, b"POST /up HTTP/1.1\r\nHost: files.test\r\nContent-Length: 4\r\n\r\nab")
+    link.at += 4
+    link.send(CLIENT, b"cd")
+    link.send(SERVER, b"HTTP/1.1 204 No Content\r\n\r\n")
+    link.close()
+
+
 @shows()
 def user_thinks_between_requests(stage):
     link = stage.link(port=80).open()

@@ -9,7 +9,7 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import quoted
 
 from . import filters
-from .context import FIN, RST, SYN, NetworkContext, PairRow
+from .context import NetworkContext, PairRow
 from .tcp_performance import SLOW_S, VERY_SLOW_S
 from .time_split import create_time_split
 
@@ -18,9 +18,6 @@ _NOTICEABLE_S = 0.1
 _LOOP_PAUSE_S = 0.05
 """A client that pauses longer between two queries is polling, and not in a loop."""
 _MIN_DELAYED_ACKS = 10
-_DELAYED_ACK_S = "0.03 AND 0.5"
-"""The range of a delayed acknowledgement's timer, from Linux's 40 ms on, as the operands of SQL's BETWEEN."""
-_RELEASE_S = 0.005
 _MIN_SHARE_OF_TIME = 0.5
 
 # A run is a connection's queries that follow each other without a pause.
@@ -41,21 +38,12 @@ FROM loops QUALIFY row_number() OVER (PARTITION BY client, server, statement ORD
 ORDER BY seconds DESC
 """
 
-# A bare acknowledgement comes a timer's length after the data, and the sender then goes on at once.
 _DELAYED_ACKS = f"""
-WITH around AS (
-    SELECT *, lead(continues_turn) OVER in_order AS releases_data, lead(pause) OVER in_order AS release_s
-    FROM steps WINDOW in_order AS (PARTITION BY stream ORDER BY frame)
-), stalls AS (
-    SELECT stream, frame, time, NOT from_client AS sender_is_client, pause - coalesce(rtt, 0) AS seconds FROM around
-    WHERE payload_bytes = 0 AND tcp_flags & {SYN | FIN | RST} = 0 AND from_client != client_sent_last
-        AND cause IS NULL AND releases_data AND release_s <= {_RELEASE_S} + coalesce(rtt, 0)
-        AND pause - coalesce(rtt, 0) BETWEEN {_DELAYED_ACK_S}
-)
 SELECT client, server, mode(server_name) AS server_name, sender_is_client AS from_client, count(*) AS count,
     sum(seconds) AS seconds, median(seconds) AS each_s, bool_and(rtt NOT NULL) AS knows_rtt,
     lowest_distinct(stream) AS streams, earliest(frame) AS frames, min(time) AS time
-FROM stalls JOIN time_split USING (stream) GROUP BY ALL HAVING count(*) >= {_MIN_DELAYED_ACKS} ORDER BY seconds DESC
+FROM delayed_acks JOIN time_split USING (stream) GROUP BY ALL
+HAVING count(*) >= {_MIN_DELAYED_ACKS} ORDER BY seconds DESC
 """
 
 # The connections that spend most of their time on round trips. A loop of queries has a finding of its own.

@@ -1,6 +1,7 @@
 """Finds why TCP connections were slow: packet loss, a slow server, or a receiver that did not read.
 
-The tables `retransmitted`, `steps`, `waits` and `time_split` are described in `time_split`, and `black_holes` in `mtu`.
+The tables `retransmitted`, `steps`, `waits` and `time_split` are described in `time_budget.pauses`, and
+`black_holes` in `mtu`.
 """
 
 from collections.abc import Iterator

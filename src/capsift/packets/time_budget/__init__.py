@@ -1,0 +1,1 @@
+"""Where the time of each TCP connection went."""

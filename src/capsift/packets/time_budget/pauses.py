@@ -1,0 +1,171 @@
+"""Attributes each pause in a TCP connection to the network, the server, the receiver, or idling.
+
+A turn is a run of data packets in one direction: a request or a response. The tables made here:
+
+- `retransmitted`: the segments that were sent again.
+- `steps`: the packets of each connection that is examined, with the pause before each.
+- `lead_times`: the time before each data packet that neither loss nor a zero window explains.
+- `waits`: each wait of a request for the server's response.
+- `delayed_acks`: each wait of a sender for an acknowledgement that the receiver held back.
+- `time_split`: a row for each connection in `steps`, with its seconds divided by cause.
+"""
+
+from capsift.packets.tcp_flags import FIN, RST, SYN
+from capsift.packets.transactions.inferred import CONTROL_FRAME_BYTES, OFFERS_HTTP2
+
+_MIRROR_DUPLICATE_S = 0.001
+"""A mirror port can show one packet twice within this time."""
+_REORDERING_S = 0.003
+"""A packet that is late by no more than this, or than half a round trip, was reordered and not lost."""
+_TRANSFER_PAUSE_S = 0.25
+"""Within a turn, a pause up to this long, or up to two round trips, is part of the transfer."""
+_DELAYED_ACK_S = "0.03 AND 0.5"
+"""The range of a delayed acknowledgement's timer, from Linux's 40 ms on, as the operands of SQL's BETWEEN."""
+_RELEASE_S = 0.005
+
+# Under TLS, only their sizes tell control messages from requests and responses.
+_FIRST_TLS13_RESPONSE_TURN = 4  # after the Client Hello, the server's handshake, and the client's Finished and request
+_SESSION_TICKETS_BYTES = 700
+_CLIENT_CONTROL_BYTES = 150  # a Finished message, for example
+_HTTP2_ACK_BYTES = 50
+_CLOSE_NOTIFY_BYTES = 100
+
+# Wireshark's flags also mark a mirror port's duplicates and reordered packets. Neither was lost, so both are left out.
+# A SYN counts only if its connection was established in the end.
+RETRANSMITTED = f"""
+WITH sent AS (
+    SELECT stream, frame, time, from_client, seq, payload_bytes, tcp_flags, keep_alive, spurious_retransmission,
+        retransmission OR fast_retransmission OR spurious_retransmission AS flagged, out_of_order, rtt,
+        time - lag(time) OVER (PARTITION BY stream, from_client, seq, payload_bytes ORDER BY frame) AS since_copy,
+        time - max(if(lost_segment, time, NULL)) OVER (PARTITION BY stream, from_client ORDER BY frame) AS since_hole
+    FROM packets JOIN connections USING (transport, stream)
+    WHERE transport = 'tcp' AND retransmissions + lost_segments > 0
+        AND state NOT IN ('unanswered', 'refused', 'half_open')
+        AND (payload_bytes > 0 OR tcp_flags & {SYN} > 0 OR lost_segment)
+)
+SELECT stream, frame, time, from_client, seq, payload_bytes, spurious_retransmission AS spurious FROM sent
+WHERE (payload_bytes > 1 OR tcp_flags & {SYN} > 0) AND NOT keep_alive AND (flagged OR out_of_order) AND CASE
+    -- The capture has the first copy: this one must be too late for a mirror port's duplicate.
+    WHEN since_copy NOT NULL THEN since_copy > least({_MIRROR_DUPLICATE_S}, coalesce(rtt, 1) / 2)
+    -- It fills a hole: it must be too late for reordering.
+    ELSE flagged OR since_hole > greatest({_REORDERING_S}, coalesce(rtt, 0) / 2) END
+"""
+
+_STEPS = f"""
+WITH marked AS (
+    SELECT stream, frame, p.time, p.from_client, p.payload_bytes, tcp_flags, rtt,
+        r.frame NOT NULL AS is_retransmitted, coalesce(spurious, false) AS spurious,
+        p.payload_bytes > 0 AND NOT (keep_alive OR retransmission OR spurious_retransmission OR fast_retransmission
+            OR out_of_order)
+            -- A control frame of HTTP/2 is neither a request nor an answer.
+            AND NOT (p.payload_bytes <= {CONTROL_FRAME_BYTES} AND stream IN ({OFFERS_HTTP2})) AS is_data,
+        -- Whether the packet announces a full receive buffer. The window in a SYN, FIN or RST means nothing.
+        if(tcp_flags & {SYN | FIN | RST} = 0, zero_window, NULL) AS is_full
+    FROM packets p JOIN connections USING (transport, stream) LEFT JOIN retransmitted r USING (stream, frame)
+    WHERE transport = 'tcp' AND client_payload + server_payload > 0
+        AND (duration >= {{shortest_s}} OR zero_windows > 0 OR stream IN (SELECT stream FROM retransmitted))
+),
+-- Each packet with the state of its connection just before it.
+with_state AS (
+    SELECT *, greatest(time - lag(time) OVER (PARTITION BY stream ORDER BY frame), 0) AS pause,
+        last_value(if(from_client, is_full, NULL) IGNORE NULLS) OVER earlier AS client_full,
+        last_value(if(from_client, NULL, is_full) IGNORE NULLS) OVER earlier AS server_full,
+        last_value(if(is_data, from_client, NULL) IGNORE NULLS) OVER earlier AS client_sent_last,
+        count(*) FILTER (is_data) OVER earlier AS data_before,
+        count(*) FILTER (tcp_flags & {RST} > 0) OVER earlier > 0 AS was_reset
+    FROM marked WINDOW earlier AS (PARTITION BY stream ORDER BY frame ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+)
+SELECT stream, frame, time, from_client, payload_bytes, tcp_flags, is_data, is_full, pause, data_before, rtt,
+    is_data AND from_client = client_sent_last AS continues_turn, client_sent_last,
+    CASE WHEN was_reset THEN NULL WHEN client_full THEN 'client_full' WHEN server_full THEN 'server_full'
+        WHEN is_retransmitted AND NOT spurious THEN 'loss' END AS cause,
+    count(*) FILTER (is_data AND from_client IS DISTINCT FROM client_sent_last)
+        OVER (PARTITION BY stream ORDER BY frame) AS turn
+FROM with_state
+"""
+
+# `silence` is the unexplained time before each data packet, and after the last. `transit` is the part of it that is
+# charged to the network: all of a short pause within a turn, and at most one round trip of any other.
+_LEAD_TIMES = f"""
+SELECT stream, data_before, coalesce(sum(pause) FILTER (cause IS NULL), 0) AS silence,
+    coalesce(bool_or(continues_turn), false)
+        AND silence <= greatest({_TRANSFER_PAUSE_S}, 2 * any_value(rtt)) AS is_transfer,
+    if(is_transfer, silence, least(silence, coalesce(any_value(rtt), 0))) AS transit
+FROM steps GROUP BY stream, data_before
+"""
+
+_WAITS = f"""
+WITH data_packets AS (
+    SELECT stream, turn, frame, time, from_client, payload_bytes, silence, transit, is_transfer,
+        sum(payload_bytes) OVER (PARTITION BY stream, turn ORDER BY frame) - payload_bytes AS bytes_before
+    FROM steps JOIN lead_times USING (stream, data_before) WHERE is_data
+), turns AS (
+    SELECT stream, turn, sum(payload_bytes) AS turn_bytes, max(frame) AS last_frame FROM data_packets GROUP BY ALL
+), closes AS (
+    SELECT stream, min(time) FILTER (tcp_flags & {FIN | RST} > 0) AS closed_at FROM steps GROUP BY ALL
+)
+SELECT stream, protocol, request.last_frame AS request_frame, d.frame, d.time - silence AS time,
+    silence - transit AS seconds
+FROM data_packets d JOIN turns response USING (stream, turn) JOIN closes USING (stream)
+JOIN (SELECT * REPLACE (turn + 1 AS turn) FROM turns) request USING (stream, turn)
+JOIN (FROM connections WHERE transport = 'tcp') c USING (stream)
+WHERE NOT from_client AND NOT is_transfer
+    -- In these protocols the server also sends without a request.
+    AND protocol NOT IN ('websocket', 'ssh', 'telnet', 'mqtt', 'irc', 'xmpp', 'amqp', 'rdp', 'vnc',
+        'x11', 'bgp', 'stun')
+    -- The wait ends with the response's first packet, or with the one after TLS 1.3's session tickets.
+    AND (bytes_before = 0 OR (encrypted AND d.turn = {_FIRST_TLS13_RESPONSE_TURN}
+        AND bytes_before < {_SESSION_TICKETS_BYTES} AND request.turn_bytes > {_CLIENT_CONTROL_BYTES}
+        AND stream IN (SELECT stream FROM tls WHERE transport = 'tcp' AND version = 'TLS 1.3')))
+    -- Under TLS, a few bytes from the client are an HTTP/2 acknowledgement, not a request.
+    AND NOT (encrypted AND request.turn_bytes < {_HTTP2_ACK_BYTES})
+    -- A few bytes from the server just before the close are its close_notify or GOAWAY, not a response.
+    AND NOT (encrypted AND response.turn_bytes - bytes_before < {_CLOSE_NOTIFY_BYTES} AND closed_at < d.time + 1
+        AND (bytes_before > 0 OR request.turn_bytes < {_CLIENT_CONTROL_BYTES}))
+"""
+
+# A bare acknowledgement comes a timer's length after the data, and the sender then goes on at once.
+_DELAYED_ACKS = f"""
+WITH around AS (
+    SELECT *, lead(continues_turn) OVER in_order AS releases_data, lead(pause) OVER in_order AS release_s
+    FROM steps WINDOW in_order AS (PARTITION BY stream ORDER BY frame)
+)
+SELECT stream, frame, time, data_before, NOT from_client AS sender_is_client, pause - coalesce(rtt, 0) AS seconds
+FROM around
+WHERE payload_bytes = 0 AND tcp_flags & {SYN | FIN | RST} = 0 AND from_client != client_sent_last
+    AND cause IS NULL AND releases_data AND release_s <= {_RELEASE_S} + coalesce(rtt, 0)
+    AND pause - coalesce(rtt, 0) BETWEEN {_DELAYED_ACK_S}
+"""
+
+_TIME_SPLIT = """
+WITH by_cause AS (
+    SELECT stream, coalesce(sum(pause) FILTER (cause = 'loss'), 0) AS loss_s,
+        coalesce(sum(pause) FILTER (cause = 'client_full'), 0) AS client_full_s,
+        coalesce(sum(pause) FILTER (cause = 'server_full'), 0) AS server_full_s,
+        count(*) FILTER (is_data) AS segments
+    FROM steps GROUP BY ALL
+), in_transit AS (
+    SELECT stream, sum(transit) AS transit_s FROM lead_times GROUP BY ALL
+), waited AS (
+    SELECT stream, sum(seconds) AS server_s FROM waits GROUP BY ALL
+)
+SELECT c.*, segments, loss_s, client_full_s, server_full_s, coalesce(server_s, 0) AS server_s,
+    loss_s + transit_s AS network_s, client_full_s + server_full_s AS receiver_s
+FROM by_cause JOIN in_transit USING (stream) JOIN (FROM connections WHERE transport = 'tcp') c USING (stream)
+LEFT JOIN waited USING (stream)
+"""
+
+
+def pause_tables(shortest_s: float) -> dict[str, str]:
+    """Return the query for each table, in the order in which they must be made.
+
+    A connection that lasts less than `shortest_s` is examined only if it had loss or a zero window.
+    """
+    return {
+        "retransmitted": RETRANSMITTED,
+        "steps": _STEPS.format(shortest_s=shortest_s),
+        "lead_times": _LEAD_TIMES,
+        "waits": _WAITS,
+        "delayed_acks": _DELAYED_ACKS,
+        "time_split": _TIME_SPLIT,
+    }

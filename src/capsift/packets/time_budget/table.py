@@ -1,0 +1,69 @@
+"""The `connections` table as query_sql shows it: with the parts of each connection's time, and how it was closed."""
+
+from pathlib import Path
+
+from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.tcp_flags import FIN, RST
+
+from .pauses import pause_tables
+
+_VERSION = 1
+_TABLE = "connections.parquet"
+_LOOKUP_LEAD_S = 1
+"""A look-up belongs to a connection that begins this soon after its answer."""
+
+# The time before each data packet is split by who sends that packet, and whether it continues their turn.
+_BUDGET = f"""
+WITH held AS (
+    SELECT stream, data_before, sum(seconds) AS held_s FROM delayed_acks GROUP BY ALL
+), leads AS (
+    SELECT stream, from_client, coalesce(continues_turn, false) AS continues, transit, silence - transit AS rest,
+        coalesce(held_s, 0) AS held_s
+    FROM lead_times JOIN (FROM steps WHERE is_data) USING (stream, data_before)
+    LEFT JOIN held USING (stream, data_before)
+), parts AS (
+    SELECT stream, sum(if(continues, 0, transit)) AS round_trips_s, sum(held_s) AS delayed_ack_s,
+        sum(if(continues, greatest(transit - held_s, 0), 0)) AS transfer_s,
+        sum(if(continues, rest - greatest(held_s - transit, 0), 0)) AS stall_s,
+        sum(if(from_client AND NOT continues, rest, 0)) AS client_s
+    FROM leads GROUP BY ALL
+), budget AS (
+    SELECT 'tcp' AS transport, stream, round(server_s, 6) AS server_s, round(round_trips_s, 6) AS round_trips_s,
+        round(transfer_s, 6) AS transfer_s, round(loss_s, 6) AS loss_s, round(receiver_s, 6) AS zero_window_s,
+        round(delayed_ack_s, 6) AS delayed_ack_s, round(stall_s, 6) AS stall_s, round(client_s, 6) AS client_s,
+        round(greatest(duration - server_s - round_trips_s - transfer_s - loss_s - receiver_s - delayed_ack_s
+            - stall_s - client_s, 0), 6) AS idle_s
+    FROM time_split JOIN parts USING (stream)
+), closings AS (
+    SELECT transport, stream, min(frame) AS closing_frame, min(time) AS closed_at,
+        if(arg_min(from_client, frame), 'client', 'server') AS closed_by
+    FROM packets WHERE transport = 'tcp' AND tcp_flags & {FIN | RST} > 0 GROUP BY ALL
+), silences AS (
+    SELECT transport, stream, round(any_value(closed_at) - max(time), 6) AS silence_before_close_s
+    FROM packets JOIN closings USING (transport, stream)
+    WHERE payload_bytes > 0 AND NOT keep_alive AND frame <= closing_frame GROUP BY ALL
+), addresses AS (
+    SELECT client, unnest(answers) AS server, time + rtt AS answered_at, rtt AS lookup_s FROM dns WHERE rtt NOT NULL
+), lookups AS (
+    SELECT transport, stream, lookup_s AS dns_s
+    FROM connections c ASOF JOIN addresses a ON c.client = a.client AND c.server = a.server AND started >= answered_at
+    WHERE started - answered_at <= {_LOOKUP_LEAD_S}
+)
+SELECT connections.*, budget.* EXCLUDE (transport, stream), dns_s, closed_by, silence_before_close_s
+FROM connections LEFT JOIN budget USING (transport, stream) LEFT JOIN lookups USING (transport, stream)
+LEFT JOIN closings USING (transport, stream) LEFT JOIN silences USING (transport, stream)
+ORDER BY first_frame
+"""
+
+
+def connections_file(index: PacketIndex) -> Path:
+    """Return the table's Parquet file. It is built at first need, and kept with the index."""
+
+    def build(draft: Path) -> None:
+        originals = index.without_duplicates()
+        for name, query in pause_tables(shortest_s=0).items():
+            originals.execute(f"CREATE TABLE {name} AS {query}")
+        originals.execute(f"CREATE TABLE with_budget AS {_BUDGET}")
+        originals.db.save("FROM with_budget", draft / _TABLE)
+
+    return index.cache.part("time-budget", index.inputs, build, (index.variant, _VERSION)) / _TABLE
