@@ -52,6 +52,11 @@ def test_a_slow_query_is_the_root_of_three_tiers(shared):
     assert (app["caused_by"]["server"], proxy["caused_by"]["server"]) == ("10.222.2.4", "10.222.2.3")
 
 
+def test_a_wait_behind_session_tickets_is_counted_once(shared):
+    table = shared.query_sql(corpus("../faults/network/three_tier.pcap"), "SELECT max(stall_s) FROM connections")
+    assert table["rows"][0][0] < 0.1
+
+
 def test_a_playbook_keeps_the_whole_chain(capsift):
     case = capsift.investigate(corpus("../faults/network/nginx504.pcap"), playbook="slow_network")
     assert "504 Gateway Time-out" in json.dumps(case)

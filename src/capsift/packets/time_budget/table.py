@@ -17,14 +17,15 @@ _BUDGET = f"""
 WITH held AS (
     SELECT stream, data_before, sum(seconds) AS held_s FROM delayed_acks GROUP BY ALL
 ), leads AS (
-    SELECT stream, from_client, coalesce(continues_turn, false) AS continues, transit, silence - transit AS rest,
-        coalesce(held_s, 0) AS held_s
+    SELECT stream, from_client, coalesce(continues_turn, false) AS continues, transit, coalesce(held_s, 0) AS held_s,
+        -- The wait for an answer after TLS 1.3's session tickets is within the server's turn, and yet no stall.
+        if(frame IN (SELECT frame FROM waits), 0, silence - transit) AS rest
     FROM lead_times JOIN (FROM steps WHERE is_data) USING (stream, data_before)
     LEFT JOIN held USING (stream, data_before)
 ), parts AS (
     SELECT stream, sum(if(continues, 0, transit)) AS round_trips_s, sum(held_s) AS delayed_ack_s,
         sum(if(continues, greatest(transit - held_s, 0), 0)) AS transfer_s,
-        sum(if(continues, rest - greatest(held_s - transit, 0), 0)) AS stall_s,
+        sum(if(continues, greatest(rest - greatest(held_s - transit, 0), 0), 0)) AS stall_s,
         sum(if(from_client AND NOT continues, rest, 0)) AS client_s
     FROM leads GROUP BY ALL
 ), budget AS (
