@@ -421,6 +421,13 @@ def http_on_a_high_port(stage):
 
 
 @shows()
+def tls_sent_to_a_plain_web_server(stage):
+    link = stage.link(port=80).open()
+    link.send(CLIENT, b"\x16\x03\x01\x00\x40" + bytes(64))
+    link.send(SERVER, b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n")
+
+
+@shows()
 def usual_ports(stage):
     ssh(stage, 22)
     stage.link(port=8080).open().get("app.test", "/", b"ok")
@@ -441,6 +448,13 @@ def ftp_login(stage):
 @shows()
 def anonymous_ftp(stage):
     ftp(stage, "anonymous", "guest@example.test")
+
+
+@shows()
+def scram_login_without_the_servers_half(stage):
+    link = stage.link(port=5432).open()
+    link.send(CLIENT, b"\0\0\0\x12\0\3\0\0user\0ada\0\0")
+    link.send(CLIENT, b"p\0\0\0\x21SCRAM-SHA-256\0\0\0\0\x0bn,,n=,r=abc")
 
 
 @pytest.fixture(scope="module", params=[4, 6], ids=["ipv4", "ipv6"])

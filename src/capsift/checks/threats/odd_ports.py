@@ -55,6 +55,9 @@ FROM contacts WHERE transport = 'tcp' AND protocol IN ('ssh', 'tls', 'http', 'ht
     AND stream NOT IN (
         SELECT stream FROM details JOIN packets USING (frame)
         WHERE "http.request.method"[1] = 'CONNECT' AND transport = 'tcp')
+    -- A web server that answers TLS or SSH with plain HTTP was only called by mistake.
+    AND (outer_protocol = 'http' OR stream NOT IN (
+        SELECT stream FROM packets WHERE transport = 'tcp' AND protocol = 'http' AND NOT encrypted AND NOT from_client))
 GROUP BY ALL ORDER BY time
 """
 

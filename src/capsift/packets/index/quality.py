@@ -9,11 +9,12 @@ from .database import Database
 _MAX_SENDERS = 10
 _ETHERNET_MSS = 1460
 _JUMBO_MSS = 9000
+_CHECKSUM_BYTES = 4
 
-_CUT_AND_COPIED = """
-SELECT count(duplicate_of), count(*) FILTER (captured_length < length),
-    max(captured_length) FILTER (captured_length < length)
-FROM {all_packets}
+# Some recorders leave out each frame's trailing checksum, which is no snap length.
+_SNAPPED = f"""
+SELECT count(*), max(captured_length) FROM packets WHERE captured_length < length
+HAVING max(length - captured_length) > {_CHECKSUM_BYTES}
 """
 _ONE_WAY = f"""
 SELECT count(*), list_sort(list(DISTINCT if(client_packets > 0, client, server)))[:{_MAX_SENDERS}],
@@ -84,10 +85,10 @@ class CaptureQuality(msgspec.Struct, frozen=True):
 
 def assess(db: Database, all_packets: str) -> CaptureQuality:
     """Return the quality of the attached tables. `all_packets` is SQL for the packets with their duplicates."""
-    duplicates, snapped, snap_length = db.rows(_CUT_AND_COPIED.format(all_packets=all_packets))[0]
+    snapped, snap_length = (db.rows(_SNAPPED) or [(0, None)])[0]
     one_way = OneWay(*db.rows(_ONE_WAY)[0])
     return CaptureQuality(
-        duplicates=duplicates,
+        duplicates=db.rows(f"SELECT count(duplicate_of) FROM {all_packets}")[0][0],
         one_way=one_way if one_way.connections else None,
         snapped=snapped,
         snap_length=snap_length,
