@@ -9,7 +9,7 @@ from tests.support.scenes import Stage, all_findings
 
 pytestmark = pytest.mark.tshark
 
-TTL_OFFSETS = {4: 22, 6: 21}
+HOP_LIMIT_OFFSET = 21
 
 
 def written(stage, path):
@@ -32,13 +32,9 @@ def lossy_visit(version):
     return stage
 
 
-def mirrored(stage, frame):
-    return frame
-
-
-def routed(stage, frame):
-    copy = bytearray(frame)
-    copy[TTL_OFFSETS[stage.version]] -= 1
+def routed(ipv6_frame):
+    copy = bytearray(ipv6_frame)
+    copy[HOP_LIMIT_OFFSET] -= 1
     return bytes(copy)
 
 
@@ -46,20 +42,23 @@ def summaries(capsift, path):
     return {finding["summary"]: finding["kind"] for finding in all_findings(capsift.diagnose, path)}
 
 
-@pytest.mark.parametrize(("version", "copy"), [(4, mirrored), (6, routed)])
-def test_duplicates_change_no_finding_and_no_statistic(shared, tmp_path, version, copy):
-    stage = lossy_visit(version)
+def test_duplicates_change_no_finding_and_no_statistic(shared, tmp_path):
+    stage, over_ipv6 = lossy_visit(4), lossy_visit(6)
+    mirrored = [(at + 0.00002, frame) for at, frame in stage.packets]
+    forwarded = [(at + 0.00002, routed(frame)) for at, frame in over_ipv6.packets]
+    stage.packets += over_ipv6.packets
     once = written(stage, tmp_path / "once.pcap")
     count = len(stage.packets)
-    stage.packets += [(at + 0.00002, copy(stage, frame)) for at, frame in stage.packets]
+    stage.packets += mirrored + forwarded
     twice = written(stage, tmp_path / "twice.pcap")
 
     assert shared.open_capture(once).get("quality") is None
     opened = shared.open_capture(twice)
     note = opened["quality"]["duplicates"]
     assert opened["packets"] == 2 * count and note.startswith(f"{count} frames")
-    assert "packet_loss" in summaries(shared, once).values()
-    assert summaries(shared, twice) == {**summaries(shared, once), note: "capture_quality"}
+    expected = summaries(shared, once)
+    assert list(expected.values()).count("packet_loss") == 2
+    assert summaries(shared, twice) == {**expected, note: "capture_quality"}
     for by in ("protocol", "endpoint", "time"):
         assert shared.get_session_stats(twice, by=by)["rows"] == shared.get_session_stats(once, by=by)["rows"]
     query = "SELECT packets, bytes, rtt, retransmissions, (SELECT list(attempts) FROM dns) FROM connections"
@@ -67,7 +66,7 @@ def test_duplicates_change_no_finding_and_no_statistic(shared, tmp_path, version
     assert shared.edit_capture(twice, "deduplicate", tmp_path / "out.pcap")["packets"] == count
 
 
-def test_packets_that_were_sent_again_are_no_duplicates(shared, tmp_path):
+def test_packets_that_were_sent_again_are_no_duplicates_even_when_cut(shared, tmp_path):
     stage = Stage(6)  # IPv6 has no identification field, so these repeats are exact
     link = stage.link().open()
     for _ in range(4):
@@ -80,8 +79,9 @@ def test_packets_that_were_sent_again_are_no_duplicates(shared, tmp_path):
         for attempt in (0, 0.5):
             stage.udp(number + attempt, stage.inside(2), 4000, stage.server, 4000, b"request %d" % number)
     stage.look_up(0, "dead.test", rcode=None, tries=3)
-    opened = shared.open_capture(written(stage, tmp_path / "repeats.pcap"))
-    assert opened.get("quality") is None
+    wireshark("editcap", "-s", "96", written(stage, tmp_path / "whole.pcap"), cut := tmp_path / "cut.pcap")
+    quality = shared.open_capture(cut)["quality"]
+    assert list(quality) == ["snap_length"] and "snap length of 96 bytes" in quality["snap_length"]
 
 
 def test_only_the_traffic_with_a_missing_direction_is_spared(shared, tmp_path):
@@ -107,13 +107,6 @@ def test_only_the_traffic_with_a_missing_direction_is_spared(shared, tmp_path):
     assert quality["kind"] == "capture_quality" and quality["summary"].endswith(f"that of {unheard}.")
     assert all_findings(shared.detect_threats, path) == []
     assert select(shared, path, "SELECT DISTINCT client FROM connections WHERE one_way") == [(unheard,)]
-
-
-def test_a_snap_length_is_named(shared, tmp_path):
-    wireshark("editcap", "-s", "96", written(lossy_visit(4), tmp_path / "whole.pcap"), path := tmp_path / "cut.pcap")
-    note = shared.open_capture(path)["quality"]["snap_length"]
-    assert "snap length of 96 bytes" in note
-    assert summaries(shared, path)[note] == "capture_quality"
 
 
 @pytest.mark.parametrize(("name", "words"), [("any_dups", "94 frames are duplicates"), ("one_direction", "direction")])

@@ -11,7 +11,7 @@ REPEAT_COLUMNS = "{frame: 'BIGINT', earlier: 'BIGINT', seen_elsewhere: 'BOOLEAN'
 """The columns that `RepeatFinder` writes. `seen_elsewhere` says that the link header or the TTL differs."""
 
 _COMPARED_BYTES = 200  # the transport's checksum stands for the rest
-_REMEMBERED_PACKETS = 16_384
+_REMEMBERED_PACKETS = 4096  # more would not fit the processor's cache, and take nearly twice the time
 _IPV6_HEADER_SIZE = 40
 _ARP_SIZE = 28
 _FEWEST_BYTES = 28  # an IPv4 header and a UDP header
