@@ -51,9 +51,12 @@ def read(body: bytes) -> Reading:
     """Judge the body of a successful response by itself."""
     if len(body) > LONGEST_ERROR_REPLY:
         return _NOTHING
-    envelope = parse(body)
-    if not envelope:
+    if not body.lstrip().startswith(b"{"):
         return Reading(_xml_rpc_fault(body)) if b"<fault>" in body else _NOTHING
+    # This spares parsing most replies: they have an inner object, and no flag or member for a failure.
+    if body.count(b'{"') > 1 and b"rror" not in body and b"false" not in body:
+        return _NOTHING
+    envelope = parse(body)
     if any(map(_is_known_name, envelope)):
         error = _common_error(envelope)
         if error:

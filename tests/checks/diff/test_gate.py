@@ -26,6 +26,7 @@ PASSES = {
     "a cancelled call": ([call()], [call(_error="net::ERR_ABORTED"), call(0, _error="net::ERR_ABORTED")]),
     "a challenge": ([call()], [call(401), call()]),
     "an icon": ([call()], [call(), page("/favicon.ico", status=404)]),
+    "keys that are data": ([call(reply={"1.0.1": {}})], [call(reply={"1.0.2": {}})]),
     "one late call": ([call(ms=50)], [call(ms=600)]),
     "the same rejection": (login(FORM), login(FORM)),
 }

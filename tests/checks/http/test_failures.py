@@ -13,6 +13,7 @@ API = "https://app.test/api"
     [
         ('{"success": false}', "success: false"),
         ('{"code": 500, "message": "Internal error", "data": null}', "Internal error"),
+        ('{"code":503,"msg":"busy","data":{}}', "busy"),
         ('{"errcode": 40029, "errmsg": "invalid code"}', "invalid code"),
         ('{"status": "error", "message": "not logged in"}', "not logged in"),
         ('{"error": {"code": "badtoken", "info": "Invalid token"}}', "Invalid token"),
@@ -61,6 +62,12 @@ def test_an_envelope_is_learnt_from_the_replies_of_its_own_host(capsift, tmp_pat
 def test_a_failure_in_the_background_is_low(diagnosed, url, headers):
     found = diagnosed(entry(url, status=503, headers=headers, reply="<p>Down</p>", reply_type="text/html"))
     assert found["failed_requests"].severity == "low"
+
+
+def test_a_read_from_another_site_is_low_if_the_flow_goes_on(diagnosed):
+    frame = entry("https://news.test/", status=503, headers={"Referer": "https://app.test/", "Accept": "text/html"})
+    assert diagnosed(frame)["failed_requests"].severity == "high"
+    assert diagnosed(frame, entry(f"{API}/save", send={}))["failed_requests"].severity == "low"
 
 
 def test_a_call_to_another_site_or_with_a_trackers_word_still_counts(diagnosed):

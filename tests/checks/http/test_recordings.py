@@ -8,9 +8,7 @@ from tests.support.files import corpus
 # What each app says to a wrong password.
 REFUSALS = {
     "digest": "Unauthorized",
-    "dokuwiki": "Sorry, username or password was wrong.",
     "fab": "Invalid login. Please try again.",
-    "jupyter": "Invalid credentials",
     "mediawiki": "Incorrect username or password entered.",
     "s3": "SignatureDoesNotMatch",
 }

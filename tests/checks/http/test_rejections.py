@@ -48,6 +48,16 @@ REJECTED = {
     "an error in the address": ([redirected("/ui?error=1"), page("/ui?error=1", "<div></div>")], "sent back"),
     "an envelope": ([api_login({"code": 401, "msg": "密码错误"})], "密码错误"),
     "refused calls": ([api_login({}), entry(SITE + "/api/me", status=401)], "calls after it were refused"),
+    "a key": ([entry(SITE + "/api/login", send={"secretKey": "Lemon-43-tree"}, status=401)], "refused"),
+    "a prompt": (
+        [
+            page(
+                "/admin", "", status=401, headers={"Accept": "text/html"}, reply_headers={"WWW-Authenticate": "Basic x"}
+            )
+        ],
+        "prompt",
+    ),
+    "a marked label": ([attempt('<b class="invalid">Word</b><p class="msg">Not<br>so</p>' + LOGIN)], 'says "Not so"'),
     "a header": ([entry(SITE + "/dav", status=401, headers={"Authorization": "Basic YWRhOmxlbW9u"})], "Authorization"),
 }
 ACCEPTED = {
@@ -85,6 +95,13 @@ def test_an_accepted_login(diagnosed, sign):
 def test_a_login_that_earns_nothing_and_leads_nowhere_is_only_possibly_rejected(diagnosed):
     finding = diagnosed(page("/", LOGIN), attempt("<p>Nej.</p>"))["login_rejected"]
     assert (finding.severity, finding.confidence) == ("medium", "possible")
+
+
+def test_credentials_that_a_public_call_ignored_were_not_accepted(diagnosed):
+    public = entry(SITE + "/api/version", headers={"Authorization": "Basic Og=="})
+    refused = entry(SITE + "/api/me", status=401, headers={"Authorization": "Basic YWRhOmxlbW9u"})
+    assert "login_rejected" in diagnosed(public, refused)
+    assert "login_rejected" not in diagnosed(entry(SITE, headers={"Authorization": "Basic YWRhOmxlbW9u"}), refused)
 
 
 def test_a_typing_mistake_that_is_corrected_is_low(diagnosed):

@@ -1,5 +1,6 @@
 """JSON responses whose keys or types differ between two captures."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,8 @@ Shape = dict[JsonPath, set[str]]
 _MAX_SAMPLES = 10
 _MAX_PATHS_SHOWN = 6
 _ANY_ID = "{id}"
+# A key with a version, a date or a long number in it is data, and no name of a field.
+_DATA_KEY = re.compile(r"\d+[.-]\d+[.-]\d|\d{6}")
 
 
 @check(DIFF_CHECKS, "shape", order=20, kinds=["shape_changed"])
@@ -75,7 +78,7 @@ def _shape_of_responses(store: ExchangeStore, indexes: list[int]) -> Shape:
 
 
 def _generalized_key(key: str) -> str:
-    if path_template(f"/{key}") == f"/{_ANY_ID}":
+    if _DATA_KEY.search(key) or path_template(f"/{key}") == f"/{_ANY_ID}":
         return _ANY_ID
     return key
 

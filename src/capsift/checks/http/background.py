@@ -55,12 +55,12 @@ def _is_tracker(exchange: Exchange) -> bool:
         return True
     if request.header("authorization") or request.header("sec-fetch-dest") == "document":
         return False
-    is_third_party = _is_third_party(exchange)
-    if is_third_party and _is_embedded(exchange):
+    is_foreign = is_third_party(exchange)
+    if is_foreign and _is_embedded(exchange):
         return True
     url = exchange.target
     words = words_in(url.host.partition(".")[0]) + words_in(url.path)
-    return (is_third_party or request.mime == "text/plain") and not _TRACKING_WORDS.isdisjoint(words)
+    return (is_foreign or request.mime == "text/plain") and not _TRACKING_WORDS.isdisjoint(words)
 
 
 def _is_embedded(exchange: Exchange) -> bool:
@@ -72,7 +72,12 @@ def _is_embedded(exchange: Exchange) -> bool:
     return exchange.method == "GET" and not is_call_or_visit and request.header("accept") in ("", "*/*")
 
 
-def _is_third_party(exchange: Exchange) -> bool:
-    request = exchange.request
-    page_host = Url.parse(request.header("origin") or request.header("referer")).host
-    return bool(page_host) and site_of(page_host) != site_of(exchange.target.host)
+def is_third_party(exchange: Exchange) -> bool:
+    """Return whether a page of another site made the request."""
+    host = page_host(exchange)
+    return bool(host) and site_of(host) != site_of(exchange.target.host)
+
+
+def page_host(exchange: Exchange) -> str:
+    """Return the host of the page that made the request, or an empty string."""
+    return Url.parse(exchange.request.header("origin") or exchange.request.header("referer")).host

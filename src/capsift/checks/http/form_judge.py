@@ -12,41 +12,50 @@ from .verdict import Verdict
 _FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data")
 
 
-def judge_form(history: History, submissions: SubmissionFinder, request: Exchange) -> Verdict:
+class FormJudge:
     """A form that merely comes back is no rejection: a preview and a page of settings do that too."""
-    unknown = Verdict(request.index, "unknown")
-    if request.request.mime not in _FORM_TYPES:
-        return unknown
-    landing = history.store.get(history.with_redirects(request)[-1].index)
-    page = Page(landing)
-    if not page.html or (landing.status or 0) >= 500:
-        return unknown
-    if not page.errors and not page.password_names:  # spares the search for the form
-        return Verdict(request.index, "accepted") if (landing.status or 0) < 400 else unknown
-    submission = submissions.find(request)
-    if not submission:
-        return unknown
-    form_page = _page_before_any_attempt(history, submissions, submission, request)
-    errors = new_errors(page, form_page)
-    if errors and _has_same_form(page, landing, submission):
-        return Verdict(request.index, "rejected", "it came back with an error", landing.index, "; ".join(errors[:2]))
-    if _asks_to_log_in(request, landing, page) and not form_page.password_names:
-        return Verdict(request.index, "rejected", "it led to the login page", landing.index, "; ".join(errors[:2]))
-    return Verdict(request.index, "accepted")
 
+    def __init__(self, history: History, submissions: SubmissionFinder) -> None:
+        self._history = history
+        self._submissions = submissions
+        # The errors that pages show whatever is submitted. Knowing them spares most searches for a form.
+        self._banners: set[str] = set()
+        self._first_pages: dict[int, Exchange] = {}
 
-def _page_before_any_attempt(
-    history: History, submissions: SubmissionFinder, submission: Submission, request: Exchange
-) -> Page:
-    """Return the page with the form. If that answers an earlier attempt, it may have the same error already."""
-    attempt = history.first_hop(submission.page)
-    while (attempt.method, attempt.url) == (request.method, request.url):
-        earlier = submissions.find(attempt)
-        if not earlier:
-            break
-        submission = earlier
-        attempt = history.first_hop(submission.page)
-    return Page(history.whole(submission.page.index))
+    def verdict(self, request: Exchange) -> Verdict:
+        unknown = Verdict(request.index, "unknown")
+        if request.request.mime not in _FORM_TYPES:
+            return unknown
+        landing = self._history.store.get(self._history.with_redirects(request)[-1].index)
+        page = Page(landing)
+        if not page.html or (landing.status or 0) >= 500:
+            return unknown
+        no_complaint = Verdict(request.index, "accepted") if (landing.status or 0) < 400 else unknown
+        asks_to_log_in = _asks_to_log_in(request, landing, page)
+        if self._banners.issuperset(page.errors) and not asks_to_log_in:
+            return no_complaint
+        submission = self._submissions.find(request)
+        if not submission:
+            return unknown
+        form_page = self._page_before_any_attempt(request, submission)
+        errors = new_errors(page, form_page)
+        message = "; ".join(errors[:2])
+        if errors and _has_same_form(page, landing, submission):
+            return Verdict(request.index, "rejected", "it came back with an error", landing.index, message)
+        if asks_to_log_in and not form_page.password_names:
+            return Verdict(request.index, "rejected", "it led to the login page", landing.index, message)
+        self._banners.update(set(page.errors) - set(errors))
+        return no_complaint
+
+    def _page_before_any_attempt(self, request: Exchange, submission: Submission) -> Page:
+        """Return the page with the form. One that answers an earlier attempt may have the same error already.
+
+        Requests must be judged in time order.
+        """
+        attempt = self._history.first_hop(submission.page)
+        first_page = self._first_pages.get(attempt.index, submission.page)
+        self._first_pages[request.index] = first_page
+        return Page(self._history.whole(first_page.index))
 
 
 def _has_same_form(page: Page, landing: Exchange, submission: Submission) -> bool:

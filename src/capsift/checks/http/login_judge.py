@@ -1,6 +1,7 @@
 """Judges a login by what follows it. A status or a new cookie alone says little: many servers give both either way."""
 
 import re
+from collections.abc import Container
 from functools import cached_property
 
 from capsift.content.cookies import request_cookies, response_cookies
@@ -9,10 +10,9 @@ from capsift.extract.credentials import exchange_logins
 from capsift.model import REDIRECTS, Exchange, Url
 from capsift.provenance.coincidence import is_distinctive
 from capsift.provenance.history import History, is_asset, is_write
-from capsift.provenance.submissions import Submission
+from capsift.provenance.submissions import SubmissionFinder
 from capsift.redaction.evidence.vocabulary import says_login, words_in
 from capsift.redaction.names import is_csrf
-from capsift.store.rows import request_row
 
 from .background import is_background, was_cancelled
 from .pages import Page, new_errors, new_message
@@ -30,11 +30,18 @@ _LEAVING_WORDS = {"logout", "logoff", "signout", "out"}
 
 class LoginJudge:
     def __init__(
-        self, history: History, login: Exchange, submission: Submission | None, next_login: Exchange | None
+        self,
+        history: History,
+        submissions: SubmissionFinder,
+        failed: Container[int],
+        login: Exchange,
+        next_login: Exchange | None,
     ) -> None:
+        """`failed` has the indexes of the capture's failed requests."""
         self._history = history
+        self._submissions = submissions
+        self._failed = failed
         self._login = login
-        self._submission = submission
         self._next_login = next_login
         self._hops = history.with_redirects(login)
         self._landing = history.whole(self._hops[-1].index)
@@ -57,7 +64,7 @@ class LoginJudge:
 
     def _message_of(self, exchange: Exchange) -> str:
         page = Page(exchange)
-        message = new_message(page, self._form_page)
+        message = new_message(page, self._form_page) if page.html else ""
         if message or (page.html and (exchange.status or 0) < 400):
             return message
         return server_message(self._history.store, exchange.index)
@@ -70,7 +77,7 @@ class LoginJudge:
         return None
 
     def _reports_error(self, exchange: Exchange) -> bool:
-        return not exchange.error and bool(request_row(self._history.store, exchange.index).error)
+        return not exchange.error and exchange.index in self._failed
 
     def _return_to_form(self) -> Verdict | None:
         # Some sites show the form on every page. There a later change shows that the user is in.
@@ -147,7 +154,7 @@ class LoginJudge:
         """Judge a login after which the client did nothing new, by whether the answer would have let it go on."""
         if len(self._new_destinations) > _MAX_LINKS_OF_DEAD_END and self._has_earned_session:
             return Verdict(self._login.index, "accepted")
-        if new_errors(self._page, self._form_page):
+        if self._page.errors and new_errors(self._page, self._form_page):
             return self._rejected("it led to an error message and no further", self._landing)
         own_outcomes = {login.outcome for login in exchange_logins.logins(self._history.whole(self._login.index))}
         if "failed" in own_outcomes:
@@ -169,12 +176,15 @@ class LoginJudge:
     @cached_property
     def _form_page(self) -> Page:
         """The page with the form, as it was before any attempt, so that an error which is repeated counts as new."""
-        if not self._submission:
+        submission = self._submissions.find(self._login)
+        if not submission:
             return Page(None)
-        return Page(self._history.whole(self._submission.source_index))
+        return Page(self._history.whole(submission.source_index))
 
     @cached_property
     def _new_destinations(self) -> set[str]:
+        if not self._page.html:
+            return set()
         return self._page.destinations - self._form_page.destinations
 
     @cached_property
@@ -219,7 +229,7 @@ class LoginJudge:
     def _has_worked(self, exchange: Exchange) -> bool:
         if exchange.status in REDIRECTS:
             return is_write(exchange)
-        has_failed = request_row(self._history.store, exchange.index).failed and not was_cancelled(exchange)
+        has_failed = exchange.index in self._failed and not was_cancelled(exchange)
         return bool(exchange.status) and not has_failed
 
 

@@ -9,13 +9,17 @@ from capsift.checks.grouping import grouped
 from capsift.content.domains import site_of
 from capsift.model import REDIRECTS, Exchange
 from capsift.provenance.history import History
+from capsift.provenance.inputs import is_in_body
 from capsift.provenance.sessions import Sessions
 from capsift.provenance.submissions import SubmissionFinder
+from capsift.redaction.evidence.vocabulary import says_login
+from capsift.redaction.names import is_csrf, suspicion_of
 from capsift.store.reader import ExchangeStore
+from capsift.store.resources import SAFE_METHODS
 from capsift.store.summaries import RequestSummary, summaries_by_time
 
-from .background import is_background, was_cancelled
-from .form_judge import judge_form
+from .background import is_background, is_third_party, page_host, was_cancelled
+from .form_judge import FormJudge
 from .login_judge import LoginJudge
 from .server_messages import server_message
 from .verdict import Verdict
@@ -52,29 +56,50 @@ class Outcomes:
 
     def _form_logins(self) -> Iterator[Verdict]:
         history = self._history
-        logins = [each for each in history.exchanges if each.index in self.by_index and self._sessions.is_login(each)]
+        logins = [each for each in history.exchanges if each.index in self.by_index and self._is_login(each)]
+        failed = {row.idx for row in self.rows if row.failed}
         for login, next_login in zip(logins, [*logins[1:], None], strict=False):
-            yield LoginJudge(history, login, self._submissions.find(login), next_login).verdict()
+            yield LoginJudge(history, self._submissions, failed, login, next_login).verdict()
+
+    def _is_login(self, exchange: Exchange) -> bool:
+        """A login need not send a password: it may be a key, or a code from a message."""
+        if self._sessions.is_login(exchange):
+            return True
+        if exchange.method != "POST" or not says_login(exchange.target.path.rstrip("/").rpartition("/")[2]):
+            return False
+        fields = [node.field for node in self._history.nodes(exchange.index, "request") if is_in_body(node.field)]
+        return any(field.value and suspicion_of(field.name) and not is_csrf(field.name) for field in fields)
 
     def _refused_credentials(self) -> Iterator[Verdict]:
         refused = self.store.heads(row.idx for row in self.rows if row.status in (401, 403))
-        logins = [each for each in refused if _is_refused_login(each)]
-        for host, attempts in grouped(logins, lambda each: each.target.host).items():
-            last = attempts[-1]
-            if not self.has_recovered(self.by_index[last.index]) and not self._takes_credentials(host):
+        logins = [each for each in refused if _why_header_login_failed(each)]
+        for attempts in grouped(logins, lambda each: each.target.host).values():
+            with_header = [each for each in attempts if each.request.header("authorization")]
+            last = (with_header or attempts)[-1]
+            if not self.has_recovered(self.by_index[last.index]) and not self._takes_credentials(last):
                 message = server_message(self.store, last.index)
-                yield Verdict(last.index, "rejected", "its Authorization header was refused", last.index, message)
+                yield Verdict(last.index, "rejected", _why_header_login_failed(last), last.index, message)
 
-    def _takes_credentials(self, host: str) -> bool:
+    def _takes_credentials(self, refused: Exchange) -> bool:
+        """Return whether the host took credentials afterwards, or what may be the same ones before."""
+        sent = refused.request.header("authorization")
+        host = refused.target.host
         successes = (row.idx for row in self.rows if row.host == host and row.status and not row.failed)
-        return any(head.request.header("authorization") for head in self.store.heads(successes))
+        for head in self.store.heads(successes):
+            taken = head.request.header("authorization")
+            is_later = self.position_of[head.index] > self.position_of[refused.index]
+            # Only Basic is the same in each request.
+            if taken and (is_later or taken == sent or not sent.lower().startswith("basic ")):
+                return True
+        return False
 
     @cached_property
     def forms(self) -> list[Verdict]:
         """Each other write that was answered with a page or a redirect, in time order."""
         posts = [row for row in self.rows if row.method == "POST" and ("html" in row.mime or row.status in REDIRECTS)]
-        heads = [head for head in self.store.heads(row.idx for row in posts) if not self._sessions.is_login(head)]
-        return [judge_form(self._history, self._submissions, head) for head in heads]
+        heads = [head for head in self.store.heads(row.idx for row in posts) if not self._is_login(head)]
+        judge = FormJudge(self._history, self._submissions)
+        return [judge.verdict(head) for head in heads]
 
     def is_made_good(self, failed: Verdict) -> bool:
         """Return whether a later login at the same host, or a later submission of the same form, was accepted."""
@@ -119,13 +144,24 @@ class Outcomes:
         row = self.by_index[exchange.index]
         if was_cancelled(exchange):
             return Failure.CANCELLED
-        if is_background(exchange):
+        if is_background(exchange) or self._was_not_needed(exchange):
             return Failure.BACKGROUND
         if row.status in HANDSHAKE_STATUSES and self.has_recovered(row):
             return Failure.HANDSHAKE
         if row.status in (401, 403) and self._is_before_first_login(row):
             return Failure.HANDSHAKE
         return Failure.REAL
+
+    def _was_not_needed(self, exchange: Exchange) -> bool:
+        """Return whether a page fetched it from another site, as for a banner, and then went on without it."""
+        if exchange.method != "GET" or exchange.request.header("authorization") or not is_third_party(exchange):
+            return False
+        return self._last_write_by_host.get(page_host(exchange), -1) > self.position_of[exchange.index]
+
+    @cached_property
+    def _last_write_by_host(self) -> dict[str, int]:
+        writes = [row for row in self.rows if row.method not in SAFE_METHODS and row.status and not row.failed]
+        return {row.host: self.position_of[row.idx] for row in writes}
 
     def _is_before_first_login(self, row: RequestSummary) -> bool:
         """An app finds out that nobody is logged in by asking, and being refused."""
@@ -137,9 +173,17 @@ class Outcomes:
         return {site_of(row.host): self.position_of[row.idx] for row in reversed(logins)}
 
 
-def _is_refused_login(exchange: Exchange) -> bool:
-    """A 403 to a password means that the user is known but not allowed. To a signature it is the usual refusal."""
+def _why_header_login_failed(exchange: Exchange) -> str:
+    """Return a clause, or an empty string if this 401 or 403 is no failed login.
+
+    A 403 to a password means that the user is known but not allowed. To a signature it is the usual refusal.
+    """
     authorization = exchange.request.header("authorization")
-    if _SIGNED.search(authorization):
-        return True
-    return exchange.status == 401 and bool(_PASSWORD_SCHEME.match(authorization))
+    if _SIGNED.search(authorization) or (exchange.status == 401 and _PASSWORD_SCHEME.match(authorization)):
+        return "its Authorization header was refused"
+    # Browsers leave what was typed into their own prompt out of a recording.
+    is_visit = not authorization and exchange.request.header("accept").startswith("text/html")
+    challenges = exchange.response.all_headers("www-authenticate")
+    if is_visit and exchange.status == 401 and any(map(_PASSWORD_SCHEME.match, challenges)):
+        return "the browser's prompt got a wrong password, or none"
+    return ""

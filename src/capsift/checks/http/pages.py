@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 _NEVER_SHOWN = ["script", "style", "template", "noscript", "textarea", "select", "button", "svg"]
+# These part words on the screen, though the text has no space there.
+_LINE_END = re.compile(r"(?i)<br\b|</(?:div|p|td|li|h[1-6])>")
 _HIDING_STYLE = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
 _HIDING_CLASSES = {"hidden", "hide", "d-none", "is-hidden"}
 _ERROR_MARK = re.compile(r"(?i)error|danger|invalid|negative|fail|critical|(?<![a-z])err(?![a-z])")
@@ -34,7 +36,7 @@ class Page:
     def _tree(self) -> "LexborHTMLParser":
         from selectolax.lexbor import LexborHTMLParser
 
-        tree = LexborHTMLParser(self.html)
+        tree = LexborHTMLParser(_LINE_END.sub(r" \g<0>", self.html))
         tree.strip_tags(_NEVER_SHOWN)
         return tree
 
@@ -49,6 +51,8 @@ class Page:
     @cached_property
     def errors(self) -> list[str]:
         """The texts that the page marks as errors."""
+        if not self.html:
+            return []
         return self._marked_texts(_ERROR_MARK)
 
     @cached_property
@@ -67,7 +71,7 @@ class Page:
     @cached_property
     def destinations(self) -> set[str]:
         """Where its links, forms and frames lead, as it writes them."""
-        found = set()
+        found: set[str] = set()
         for tag, name in (("a", "href"), ("form", "action"), ("frame", "src"), ("iframe", "src")):
             found.update(f"{tag} {_attribute(node, name)}" for node in self._tree.css(tag))
         return found
@@ -91,7 +95,10 @@ def new_errors(page: Page, earlier: Page) -> list[str]:
 
 def new_message(page: Page, earlier: Page) -> str:
     """Return what a page says that the earlier one with the same form did not: an error, a notice or any text."""
-    marked = new_errors(page, earlier) or [text for text in page.notices if text not in earlier.notices]
+    errors = new_errors(page, earlier)
+    notices = [text for text in page.notices if text not in earlier.notices]
+    # A single word is more often the label of the field that is at fault.
+    marked = _sentences(errors) or _sentences(notices) or errors or notices
     if marked:
         return "; ".join(marked[:2])
     if not earlier.html:
@@ -100,6 +107,10 @@ def new_message(page: Page, earlier: Page) -> str:
     added = [line for line in page.lines if line not in known]
     is_same_page = len(added) <= 3
     return max(added, key=len, default="") if is_same_page else ""
+
+
+def _sentences(texts: list[str]) -> list[str]:
+    return [text for text in texts if " " in text or not text.isascii()]
 
 
 def _attribute(node: "LexborNode", name: str) -> str:
