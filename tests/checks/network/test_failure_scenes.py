@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 import trustme
 
-from lab.make_pcap import ACK, CLIENT, FIN, PSH, SERVER
+from lab.make_pcap import ACK, CLIENT, FIN, PSH, RST, SERVER
 from tests.support.scenes import about, all_findings, play, unmatched_evidence
 
 pytestmark = pytest.mark.tshark
@@ -33,6 +33,90 @@ def shows(grade="", words="", ignoring=""):
         return scene
 
     return register
+
+
+# Idle time-outs
+
+
+def idled(stage, seconds, at=0):
+    link = stage.link(at).open()
+    link.send(CLIENT, stage.tls_record(300))
+    link.send(SERVER, stage.tls_record(500))
+    link.at += seconds
+    return link
+
+
+def unheard(link, side, data, pauses=(0.2, 0.4, 0.8, 1.6)):
+    link.segment(side, PSH | ACK, data)
+    for pause in pauses:
+        link.at += pause
+        link.seq[side] -= len(data)
+        link.segment(side, PSH | ACK, data)
+
+
+def foreign_reset(stage, link, side):
+    stage.ttl = 65
+    link.segment(side, RST | ACK)
+    stage.ttl = 64
+
+
+@shows("idle_timeout medium likely", "idling for 300.0 s: the client then sent 5 packets", ignoring="packet_loss")
+def dropped_after_idling(stage):
+    unheard(idled(stage, 300), CLIENT, stage.tls_record(100))
+    stage.visit(310)
+
+
+@shows("idle_timeout medium possible", "or the client went away", ignoring="packet_loss")
+def late_push_is_dropped(stage):
+    unheard(idled(stage, 300), SERVER, stage.tls_record(100))
+
+
+@shows("idle_timeout medium likely", "TTL is not the server's")
+def firewall_resets_the_next_request(stage):
+    link = idled(stage, 60)
+    link.segment(CLIENT, PSH | ACK, stage.tls_record(100))
+    foreign_reset(stage, link, SERVER)
+
+
+@shows("idle_timeout medium possible", "or the server restarted")
+def nat_lost_its_mapping(stage):
+    link = idled(stage, 60)
+    link.segment(CLIENT, PSH | ACK, stage.tls_record(100))
+    link.segment(SERVER, RST)
+
+
+@shows("idle_timeout low likely", "the server got a reset")
+def firewall_resets_unprompted(stage):
+    foreign_reset(stage, idled(stage, 60), CLIENT)
+
+
+@shows("connection_reset medium confirmed")
+def server_crashes_on_a_later_request(stage):
+    link = idled(stage, 60)
+    link.send(CLIENT, stage.tls_record(100))
+    link.segment(SERVER, RST | ACK)
+
+
+@shows(ignoring="packet_loss")
+def a_longer_silence_did_no_harm(stage):
+    link = idled(stage, 600)
+    link.send(CLIENT, stage.tls_record(100))
+    link.at += 10
+    unheard(link, CLIENT, stage.tls_record(100))
+
+
+@shows(ignoring="packet_loss")
+def the_server_went_down(stage):
+    unheard(idled(stage, 60), CLIENT, stage.tls_record(100))
+    stage.probe(70, 443)
+
+
+@shows()
+def acknowledgements_were_not_recorded(stage):
+    link = idled(stage, 60)
+    for _ in range(5):
+        link.segment(CLIENT, PSH | ACK, stage.tls_record(100))
+        link.at += 5
 
 
 # MTU holes, seen from the receiver
@@ -191,6 +275,23 @@ def both_resolvers_are_asked_at_once(stage):
 @shows("dns_failure low confirmed", "dbb.svc.cluster.local")
 def missing_name_in_a_local_zone(stage):
     stage.look_up(0, "dbb.svc.cluster.local", rcode=3)
+
+
+def search(stage, at, delay):
+    for step, domain in enumerate(("svc.cluster.local", "cluster.local")):
+        stage.look_up(at + step * delay, f"api.test.{domain}", rcode=3, delay=delay)
+    stage.look_up(at + 2 * delay, "api.test", stage.server, delay=delay)
+
+
+@shows("search_domains medium confirmed", "1.2 s over 3 look-ups, 0.4 s of the 0.6 s")
+def search_domains_at_a_far_resolver(stage):
+    for at in (0, 10, 20):
+        search(stage, at, delay=0.2)
+
+
+@shows()
+def search_domains_at_a_near_resolver(stage):
+    search(stage, 0, delay=0.002)
 
 
 # ARP and neighbour discovery

@@ -12,7 +12,10 @@ pytestmark = pytest.mark.tshark
 
 RECORDINGS = [
     ("network/dns_k8s_typo.pcap", "dns_failure", "paymnets"),
+    ("network/dns_ndots_wan.pcap", "search_domains", "0.3 s of the 0.4 s"),
     ("network/dns_dead_first.pcap", "dns_failure", "5.0 s"),
+    ("network/idle_reset.pcap", "idle_timeout", "5.9 s"),
+    ("network/idle_blackhole.pcap", "idle_timeout", "5.8 s"),
     ("network/mtu_hole_client.pcap", "mtu", "15928 bytes"),
     ("network/tls13_wrongname.pcap", "tls_failure", "3 TLS sessions"),
     ("network/tls_to_plain.pcap", "tls_failure", "plain HTTP"),

@@ -12,6 +12,7 @@ from capsift.wording import counted, listed, times
 
 from . import filters
 from .context import FIN, RST, TRACEROUTE_PORTS, NetworkContext, PairRow
+from .idle import create_idle_timeouts
 
 MANY_HOSTS = 10
 """Failures with more clients or servers than this are reported together, instead of pair by pair."""
@@ -35,7 +36,7 @@ QUALIFY state = $state AND (state = 'refused' OR started < $ended - 1 OR client_
 """
 
 # Some resets are only a quick way to close: one after a FIN, one on an idle connection, or one from a client that
-# already has its answer. Those get no `reason`, and are dropped.
+# already has its answer. Those get no `reason`, and are dropped. So are the resets that another check explains.
 _RESETS = f"""
 -- The connections in which a RST came before any FIN.
 WITH aborted AS (
@@ -65,7 +66,8 @@ SELECT client, server, server_port AS port, server_name, frame, time,
         WHEN client_sent_last THEN 'after_request'
         WHEN last_data_at IS NULL THEN if(saw_syn, 'before_data', NULL)
         WHEN time - last_data_at < {_TIMEOUT_S} THEN 'during_response' END AS reason
-FROM resets JOIN before_reset USING (stream) WHERE reason NOT NULL
+FROM resets JOIN before_reset USING (stream) ANTI JOIN idle_timeouts USING (stream)
+ANTI JOIN black_holes USING (stream) WHERE reason NOT NULL
 """
 _WHEN_THE_SERVER_RESET = {
     "after_request": "while a request awaited its answer",
@@ -170,6 +172,7 @@ def _failed_opens(packets: NetworkContext, kind: str, state: str, outcome: str, 
 
 @check(NETWORK_CHECKS, "connection_reset", order=130, kinds=["connection_reset"])
 def reset_connections(packets: NetworkContext) -> Iterator[Finding]:
+    create_idle_timeouts(packets)
     for row in _select_failures(packets, _RESETS, "has_odd_ttl"):
         client, server = _describe_ends(packets, row)
         connections = counted(row.count, "[connection|connections]")

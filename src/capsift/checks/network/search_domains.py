@@ -1,0 +1,80 @@
+"""Time lost to trying a name under each search domain, before the look-up that finds it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.grouping import distinct_texts
+from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.wording import counted, listed, quoted
+
+from . import filters
+from .context import NetworkContext, PairRow
+from .dns import create_dns_misses
+
+_NOTICEABLE_S = 0.1
+_COSTLY_TOTAL_S = 1
+
+# A search is the misses that led to one successful look-up. The queries for a name's A and AAAA records run side by
+# side, so each name that was tried costs the longer of the two. A name that is complete as it stands, and was tried
+# with a domain appended, is proof of a search list.
+_SEARCHES = f"""
+WITH tried AS (
+    SELECT client, server, found, found_at, name, max(rtt) AS cost_s, max(found_rtt) AS found_rtt,
+        min(response_frame) AS frame, min(time) AS time
+    FROM dns_misses WHERE found != name AND rtt NOT NULL AND type IN ('A', 'AAAA') GROUP BY ALL
+), searches AS (
+    SELECT client, server, found, found_at, count(*) AS misses, sum(cost_s) AS cost_s,
+        sum(cost_s) + coalesce(max(found_rtt), 0) AS lookup_s, bool_or(starts_with(name, found || '.')) AS was_complete,
+        arg_min(name, time) AS first_tried, min(frame) AS frame, min(time) AS time
+    FROM tried GROUP BY ALL
+)
+SELECT client, server, count(*) AS count, max(misses) AS misses, median(cost_s) AS median_s, sum(cost_s) AS total_s,
+    median(lookup_s) AS lookup_s, bool_or(was_complete) AS was_complete, arg_min(first_tried, time) AS first_tried,
+    lowest_distinct(found) AS names, count(DISTINCT found) AS name_count, earliest(frame) AS frames, min(time) AS time
+FROM searches GROUP BY ALL HAVING median_s >= {_NOTICEABLE_S} OR total_s >= {_COSTLY_TOTAL_S}
+ORDER BY total_s DESC, time
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Searches(PairRow):
+    count: int
+    misses: int
+    """The most names that one search tried in vain."""
+    median_s: float
+    total_s: float
+    lookup_s: float
+    """The median time of a search, with the look-up that succeeded."""
+    was_complete: bool
+    first_tried: str
+    names: list[str]
+    name_count: int
+
+
+@check(NETWORK_CHECKS, "search_domains", order=65, kinds=["search_domains"])
+def costly_searches(packets: NetworkContext) -> Iterator[Finding]:
+    create_dns_misses(packets)
+    for row in packets.select(_Searches, _SEARCHES):
+        names = listed([quoted(name) for name in row.names], row.name_count)
+        summary = (
+            f"{packets.describe(row.client)} tried up to {counted(row.misses, 'search [domain|domains]')} in vain, as "
+            f"in {quoted(row.first_tried)}, before it found {names}. That cost {row.total_s:.1f} s over "
+            f"{counted(row.count, '[look-up|look-ups]')}"
+        )
+        is_noticeable = row.median_s >= _NOTICEABLE_S
+        if is_noticeable and row.count > 1:
+            summary += f", {row.median_s:.1f} s of the {row.lookup_s:.1f} s that each took"
+        summary += ". End the name with a dot, or lower ndots." if row.was_complete else ". Use the full name."
+        evidence = frames_as_evidence(
+            row.frames,
+            filters.between(row.client, row.server, "dns.flags.rcode == 3"),
+            count=row.count,
+            median_s=row.median_s,
+            total_s=row.total_s,
+        )
+        severity: Severity = "medium" if is_noticeable and row.total_s >= _COSTLY_TOTAL_S else "low"
+        hosts = distinct_texts([row.client, row.server, row.names[0]])
+        confidence: Confidence = "confirmed" if row.was_complete else "likely"
+        yield Finding("search_domains", severity, confidence, summary, evidence, hosts=hosts, time=row.time)
