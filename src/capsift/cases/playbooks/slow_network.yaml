@@ -9,7 +9,8 @@ steps:
     keep: [slow_server, slow_request, packet_loss, zero_window, high_latency, mtu, slow_dns, dns_failure,
            connection_refused, connection_unanswered, connection_reset, unreachable, tls_failure, capture_gaps,
            no_response, deadline_exceeded, protocol_error, round_trips, delayed_ack, window_limited, sender_stall,
-           slow_client, capture_quality, rate_limit, retries, duplicates, n_plus_one, redirect_loop]
+           slow_client, capture_quality, idle_timeout, search_domains,
+           rate_limit, retries, duplicates, n_plus_one, redirect_loop]
   - id: connections
     description: List the connections with TCP trouble
     when: [packet_loss, zero_window, mtu, connection_reset]

@@ -15,6 +15,7 @@ from capsift.wording import counted, quoted, times
 
 from . import filters
 from .context import NetworkContext
+from .idle import create_idle_timeouts
 from .mtu import create_black_holes
 from .time_split import SPLIT_COLUMNS, SplitRow, create_time_split
 
@@ -42,15 +43,17 @@ _RETRANSMISSION_FILTER = filters.any_of(
     "tcp.analysis.spurious_retransmission",
 )
 
-# Loss between each pair of hosts. Connections stuck in an MTU black hole are left to the MTU check.
+# Loss between each pair of hosts. An MTU black hole and an idle time-out have checks of their own.
 _LOSS = f"""
-WITH lost AS (
+WITH explained AS (
+    SELECT stream FROM black_holes UNION SELECT stream FROM idle_timeouts
+), lost AS (
     SELECT client, server, count(*) AS resent, count(*) FILTER (spurious) AS spurious,
         count(*) FILTER (from_client) AS by_client, earliest(frame) AS frames, min(time) AS time
-    FROM retransmitted JOIN time_split USING (stream) ANTI JOIN black_holes USING (stream) GROUP BY ALL
+    FROM retransmitted JOIN time_split USING (stream) ANTI JOIN explained USING (stream) GROUP BY ALL
 ), pairs AS (
     SELECT {SPLIT_COLUMNS}, sum(loss_s) AS loss_s, sum(segments)::BIGINT AS segments
-    FROM time_split SEMI JOIN retransmitted USING (stream) ANTI JOIN black_holes USING (stream) GROUP BY ALL
+    FROM time_split SEMI JOIN retransmitted USING (stream) ANTI JOIN explained USING (stream) GROUP BY ALL
 )
 SELECT *, resent / (segments + resent) AS share FROM lost JOIN pairs USING (client, server)
 WHERE loss_s >= {SLOW_S} - {_RTO_TOLERANCE_S} OR (resent >= {MIN_RETRANSMISSIONS} AND share >= {MIN_LOSS})
@@ -139,6 +142,7 @@ class _Stall(SplitRow):
 def packet_loss(packets: NetworkContext) -> Iterator[Finding]:
     create_time_split(packets)
     create_black_holes(packets)
+    create_idle_timeouts(packets)
     for row in packets.select(_Loss, _LOSS):
         yield _loss_finding(packets, row)
 

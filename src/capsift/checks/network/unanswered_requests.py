@@ -10,6 +10,8 @@ from capsift.wording import counted, quoted
 
 from . import filters
 from .context import FIN, RST, NetworkContext, PairRow
+from .idle import create_idle_timeouts
+from .mtu import create_black_holes
 
 _GAVE_UP_AFTER_S = 2.5
 """A client that closes sooner has more likely lost interest than timed out."""
@@ -17,10 +19,14 @@ _STILL_WAITING_AFTER_S = 10
 _DEADLINE_TOLERANCE = 0.95
 _MANY_REQUESTS = 3
 
-# The requests without an answer, each with how long its client waited. DNS has a check of its own.
+# The requests without an answer, each with how long its client waited. DNS, an MTU black hole and an idle time-out
+# have checks of their own.
 _OPEN_REQUESTS = f"""
-WITH open AS (
+WITH explained AS (
+    SELECT stream FROM black_holes UNION SELECT stream FROM idle_timeouts
+), open AS (
     SELECT * FROM transactions WHERE response_frame IS NULL AND NOT may_block AND protocol != 'dns'
+        AND NOT (transport = 'tcp' AND stream IN (FROM explained))
 ), later_packets AS (
     -- On loopback, only the port tells the two ends apart.
     SELECT request_frame, frame, p.time, tcp_flags, payload_bytes,
@@ -92,6 +98,8 @@ class _Unanswered(PairRow):
 
 @check(NETWORK_CHECKS, "no_response", order=25, kinds=["no_response", "deadline_exceeded"])
 def unanswered_requests(packets: NetworkContext) -> Iterator[Finding]:
+    create_black_holes(packets)
+    create_idle_timeouts(packets)
     packets.create_table("open_requests", _OPEN_REQUESTS)
     for row in packets.select(_Unanswered, _UNANSWERED):
         yield _no_response_finding(packets, row)
