@@ -151,7 +151,9 @@ def test_counts_that_depend_on_the_version_of_wireshark(shared):
 def test_every_protocol_is_offered_and_tested():
     offered = all_tools()["analyze_protocol"].input_schema()["properties"]["protocol"]["enum"]
     assert offered == sorted(PROTOCOLS)
-    assert list(PROTOCOLS) == list(dict.fromkeys(protocol for protocol, *_ in EXPECTED))
+    tested_with_transactions = {"postgresql", "mysql", "redis", "mongodb", "tds", "kafka", "nfs", "ldap", "radius"}
+    others = [protocol for protocol in PROTOCOLS if protocol not in tested_with_transactions]
+    assert others == list(dict.fromkeys(protocol for protocol, *_ in EXPECTED))
 
 
 @pytest.mark.tshark

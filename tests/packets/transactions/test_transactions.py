@@ -148,6 +148,14 @@ def test_a_database_is_summarised_by_its_statements(shared, capture):
     assert "4711" not in str(views)
 
 
+@pytest.mark.parametrize(
+    "build", [mysql, redis, mongodb, tds, kafka, nfs, ldap, radius], ids=lambda each: each.__name__
+)
+def test_a_summary_has_the_protocols_error(shared, capture, build):
+    errors = shared.analyze_protocol(capture, build.__name__, view="errors")
+    assert EXPECTED[build][-1][2] in str(errors).lower()
+
+
 def test_errors_are_findings(shared, capture):
     findings = shared.diagnose(capture, limit=50)["findings"]
     errors = [finding["summary"] for finding in findings if finding["kind"] == "protocol_error"]
