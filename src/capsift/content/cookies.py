@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from capsift.model import Message, Url
+from capsift.wording import quoted
 
-from .domains import is_loopback
+from .domains import is_loopback, site_of
 
+_MAX_COOKIE_BYTES = 4096
 _LAST_DATE = 253402300799.0  # the end of the year 9999
 _MAX_AGE = re.compile(r"-?[0-9]{1,18}")
 
@@ -88,8 +90,8 @@ class SetCookie(NamedTuple):
         return Scope(self.domain(url), self.path(url), self.host_only, "secure" in self.attributes)
 
     def may_be_set_by(self, url: Url) -> bool:
-        """Return False if its Domain does not cover the host that sent it, in which case a browser ignores it."""
-        return domain_matches(url.host, self.domain(url))
+        """Return False if a browser ignores it for its size, Domain or prefix."""
+        return not why_invalid(self, url)
 
     def expiry(self, now: float) -> float | None:
         """Return when the cookie ends, or None if it lasts for the session."""
@@ -97,6 +99,37 @@ class SetCookie(NamedTuple):
         if _MAX_AGE.fullmatch(max_age):
             return min(now + max(int(max_age), 0), _LAST_DATE)
         return http_date(self.attributes.get("expires", ""))
+
+
+def why_invalid(cookie: SetCookie, url: Url) -> str:
+    """Return a clause on the size, Domain or prefix for which a browser ignores the cookie, or an empty string."""
+    domain = cookie.domain(url)
+    size = len(f"{cookie.name}{cookie.value}".encode(errors="replace"))
+    if size > _MAX_COOKIE_BYTES:
+        return f"its name and value have {size} bytes, over the limit of {_MAX_COOKIE_BYTES}"
+    if not domain_matches(url.host, domain):
+        return "its Domain is not the host that set it"
+    if domain != url.host and _is_public_suffix(domain):
+        return f"its Domain {quoted(domain)} is a public suffix"
+    return _broken_prefix_rule(cookie)
+
+
+def _is_public_suffix(domain: str) -> bool:
+    return site_of(f"any.{domain}") != site_of(domain)
+
+
+def _broken_prefix_rule(cookie: SetCookie) -> str:
+    name = cookie.name.lower()
+    is_secure = "secure" in cookie.attributes
+    if name.startswith("__secure-") and not is_secure:
+        return "the prefix __Secure- requires Secure"
+    if not name.startswith("__host-"):
+        return ""
+    if not cookie.host_only:
+        return "the prefix __Host- forbids Domain"
+    if not is_secure or cookie.attributes.get("path") != "/":
+        return "the prefix __Host- requires Secure and Path=/"
+    return ""
 
 
 def request_cookies(request: Message) -> list[tuple[str, str]]:

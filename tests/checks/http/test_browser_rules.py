@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.files import entry
+from tests.support.files import entry, write_har
 
 API = "https://app.example.com/api"
 ORIGIN = "https://web.example.com"
@@ -72,3 +72,9 @@ def test_one_key_for_two_services_of_a_vendor(diagnosed):
     assert "secret_to_third_party" not in diagnosed(first, entry(f"https://two.herokuapp.com/?key={key}"))
     assert "secret_to_third_party" in diagnosed(first, entry(f"https://two.herokuapp.com/?seen={key}"))
     assert "secret_to_third_party" in diagnosed(first, entry(f"https://example.com/?key={key}"))
+
+
+def test_the_cookie_map_shows_a_refusal(capsift, tmp_path):
+    setter = entry(API, reply_headers={"Set-Cookie": f"__Host-{SID}; Secure; Path=/; Domain=example.com"})
+    (cookie,) = capsift.cookie_map(write_har(tmp_path, setter))["cookies"]
+    assert [event["event"] for event in cookie["events"]] == ["reject"]

@@ -1,35 +1,21 @@
 """Why a browser refuses a cookie, or keeps it back from a request, by RFC 6265bis. Each reason is a clause."""
 
-from capsift.content.cookies import SetCookie, domain_matches, path_matches
+from capsift.content.cookies import SetCookie, domain_matches, path_matches, why_invalid
 from capsift.content.domains import is_loopback, site_of
 from capsift.model import Exchange, Url
 from capsift.wording import quoted
 
-_MAX_COOKIE_BYTES = 4096
-
 
 def why_refused(cookie: SetCookie, url: Url) -> str:
     """Return why a browser does not store a cookie that this URL sets, or an empty string if it does."""
-    domain = cookie.domain(url)
     is_secure = "secure" in cookie.attributes
-    size = len(f"{cookie.name}{cookie.value}".encode(errors="replace"))
-    if size > _MAX_COOKIE_BYTES:
-        return f"its name and value have {size} bytes, over the limit of {_MAX_COOKIE_BYTES}"
-    if not domain_matches(url.host, domain):
-        return "its Domain is not the host that set it"
-    if domain != url.host and _is_public_suffix(domain):
-        return f"its Domain {quoted(domain)} is a public suffix"
     if is_secure and not _is_trusted(url):
         return "it is Secure and was set over plain HTTP"
     if not is_secure and _same_site(cookie) == "none":
         return "it has SameSite=None without Secure"
     if not is_secure and "partitioned" in cookie.attributes:
         return "it is Partitioned without Secure"
-    return _broken_prefix_rule(cookie)
-
-
-def _is_public_suffix(domain: str) -> bool:
-    return site_of(f"any.{domain}") != site_of(domain)
+    return why_invalid(cookie, url)
 
 
 def _is_trusted(url: Url) -> bool:
@@ -40,20 +26,6 @@ def _same_site(cookie: SetCookie) -> str:
     """Return `strict`, `none` or, as browsers do for anything else, `lax`."""
     value = cookie.attributes.get("samesite", "").lower()
     return value if value in ("strict", "none") else "lax"
-
-
-def _broken_prefix_rule(cookie: SetCookie) -> str:
-    name = cookie.name.lower()
-    is_secure = "secure" in cookie.attributes
-    if name.startswith("__secure-") and not is_secure:
-        return "the prefix __Secure- requires Secure"
-    if not name.startswith("__host-"):
-        return ""
-    if not cookie.host_only:
-        return "the prefix __Host- forbids Domain"
-    if not is_secure or cookie.attributes.get("path") != "/":
-        return "the prefix __Host- requires Secure and Path=/"
-    return ""
 
 
 def why_out_of_scope(cookie: SetCookie, set_by: Url, url: Url) -> str:
