@@ -7,7 +7,7 @@ steps:
     description: Look for old tokens, OAuth mismatches, withheld cookies and rejected requests
     tool: diagnose
     keep: [expired_jwt, stale_token, state_mismatch, pkce_mismatch, cookie_not_sent, cors_preflight, redirect_loop,
-           login_rejected, session_replaced, unescaped_value, cors_blocked,
+           login_rejected, form_rejected, session_replaced, unescaped_value, cors_blocked,
            failure_cascade, failed_requests, rate_limit, stripped_capture, tls_failure, bad_certificate]
   - id: inputs
     description: Trace where the failing request's inputs came from
