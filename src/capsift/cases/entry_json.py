@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
+from capsift.checks.findings import Finding
 from capsift.content.json_numbers import Number, parse_integer
 
 from .model import AnyEntry
@@ -34,7 +35,10 @@ def _encodable(value: Any) -> Any:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, msgspec.Struct):
-        return replace(value, **_encodable(asdict(value)))
+        fields = _encodable(asdict(value))
+        if isinstance(value, Finding) and value.caused_by is None:
+            fields["caused_by"] = msgspec.UNSET  # left out, so that an entry of 0.1.0 is written again as it was
+        return replace(value, **fields)
     if isinstance(value, dict):
         return {str(key): _encodable(item) for key, item in value.items()}
     if isinstance(value, list):
