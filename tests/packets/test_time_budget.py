@@ -30,4 +30,4 @@ def test_the_parts_of_a_connection_add_up_to_its_duration(capsift, tmp_path):
     expected = {"delayed_ack_s": 0.2, "server_s": 2, "stall_s": 4, "client_s": 8, "silence_before_close_s": 16}
     assert {name: row[name] for name in expected} == pytest.approx(expected, abs=0.11)
     assert sum(row[part] for part in PARTS) == pytest.approx(row["duration"], abs=0.001)
-    assert row["closed_by"] == "client"
+    assert row["closed_by_client"] is True

@@ -282,6 +282,8 @@ def garbled_words(value, ids, key=""):
     Sentences are left out: they mix captured text with capsift's, and are masked as a whole.
     """
     if isinstance(value, dict):
+        if value.get("where") == "form:password":
+            return  # a traced login's own password
         for name, item in value.items():
             yield from garbled_words(name, ids, "a key")
             yield from garbled_words(item, ids, name)

@@ -37,7 +37,7 @@ WITH held AS (
     FROM time_split JOIN parts USING (stream)
 ), closings AS (
     SELECT transport, stream, min(frame) AS closing_frame, min(time) AS closed_at,
-        if(arg_min(from_client, frame), 'client', 'server') AS closed_by
+        arg_min(from_client, frame) AS closed_by_client
     FROM packets WHERE transport = 'tcp' AND tcp_flags & {FIN | RST} > 0 GROUP BY ALL
 ), silences AS (
     SELECT transport, stream, round(any_value(closed_at) - max(time), 6) AS silence_before_close_s
@@ -50,7 +50,7 @@ WITH held AS (
     FROM connections c ASOF JOIN addresses a ON c.client = a.client AND c.server = a.server AND started >= answered_at
     WHERE started - answered_at <= {_LOOKUP_LEAD_S}
 )
-SELECT connections.*, budget.* EXCLUDE (transport, stream), dns_s, closed_by, silence_before_close_s
+SELECT connections.*, budget.* EXCLUDE (transport, stream), dns_s, closed_by_client, silence_before_close_s
 FROM connections LEFT JOIN budget USING (transport, stream) LEFT JOIN lookups USING (transport, stream)
 LEFT JOIN closings USING (transport, stream) LEFT JOIN silences USING (transport, stream)
 ORDER BY first_frame
