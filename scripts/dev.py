@@ -92,7 +92,8 @@ def test(arguments):
     else:
         install_tshark()
     install(MITMPROXY, python_for_mitmproxy(), "mitmproxy")
-    run(ENVIRONMENT / BIN / "pytest", "-q", "-n", "auto", "--require-tshark", *for_pytest, cwd=ROOT, env=environment)
+    in_parallel = ["-n", "auto", "--dist", "loadfile"]  # a file's tests share captures, which are slow to index
+    run(ENVIRONMENT / BIN / "pytest", "-q", *in_parallel, "--require-tshark", *for_pytest, cwd=ROOT, env=environment)
 
 
 def main(task="", *arguments):
