@@ -8,7 +8,7 @@ from capsift.content.walk import header_fields, url_fields
 from capsift.model import BodyState, Url
 from capsift.provenance.dependencies import Link
 from capsift.provenance.history import is_same_url, is_write
-from capsift.provenance.inputs import is_automatic, is_in_body
+from capsift.provenance.inputs import CACHE_VALIDATORS, is_automatic, is_in_body
 from capsift.provenance.value_sources import Input, ValueSource
 from capsift.wording import quoted
 
@@ -20,7 +20,6 @@ from .script import http_scheme
 from .templates import Piece, Templates
 
 _KEPT_AUTOMATIC_HEADERS = ("accept", "accept-language", "content-type", "origin", "referer", "user-agent")
-_CACHE_VALIDATORS = ("if-none-match", "if-modified-since")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _REFUSED_IN_URL = re.compile(r"[^\x21-\x7e]")
 _LOST_BODY = {
@@ -144,7 +143,7 @@ class StepPlanner:
         left_out = [each.field.name for each in self._link.inputs if self._is_left_out(each)]
         headers: list[tuple[Expression, Expression]] = []
         for name, value in recorded:
-            is_validator = name in _CACHE_VALIDATORS and self._exchange.method == "GET" and not is_target
+            is_validator = name in CACHE_VALIDATORS and self._exchange.method == "GET" and not is_target
             if self._is_sent_by_the_script(name, value) and name not in left_out and not is_validator:
                 headers.append((self._variables.literal(name), self._header(name, value)))
         return headers

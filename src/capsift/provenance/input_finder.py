@@ -13,7 +13,7 @@ from . import digests
 from .authentication import AuthenticationFinder
 from .documents import document_behind
 from .history import History
-from .inputs import FIELD_NAME, embedded_tokens, input_roots, numbers_in
+from .inputs import CACHE_VALIDATORS, FIELD_NAME, embedded_tokens, input_roots, numbers_in
 from .judge import Judge
 from .request_context import RequestContext
 from .second_recording import SecondRecording
@@ -28,7 +28,6 @@ MAX_TRACED = 300
 
 _WRAPPED_KINDS = ("scheme", "quoted", "basic")
 """A field around one of these, such as `Bearer abc`, only wraps it and has no source of its own."""
-_CACHE_VALIDATORS = ("if-none-match", "if-modified-since")
 _URL_PARTS = ("path", "query", "fragment", "url")
 
 
@@ -55,7 +54,7 @@ class InputFinder:
         request = context.request
         fields = list(input_roots(request))
         if not with_validators and request.method == "GET":
-            fields = [field for field in fields if field.name not in _CACHE_VALIDATORS]
+            fields = [field for field in fields if field.name not in CACHE_VALIDATORS]
         self._trace_values_in(fields, context)
         inputs = []
         for field in fields:

@@ -11,6 +11,7 @@ from capsift.redaction.patterns import reads_as_words
 
 from .coincidence import is_distinctive
 
+CACHE_VALIDATORS = ("if-none-match", "if-modified-since")
 FIELD_NAME = "name"
 """The kind of a step to the name of a form's field, and not to its value."""
 
