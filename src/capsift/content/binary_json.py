@@ -14,7 +14,7 @@ from .field import Content, Field
 from .forms import as_mapping
 from .json_content import MAX_DEPTH, json_fields, member_name
 from .json_numbers import Number, is_number, write_json
-from .rewriting import Rewriter, rewritten_number
+from .value_rewriter import Rewriter, rewritten_number
 
 _MIN_TEXT_AS_EVIDENCE = 4
 _MAX_INTEGER_BITS = 2000
@@ -86,12 +86,16 @@ class Packed(Decoder):
         return self.pack(value)
 
     def _plain(self, value: Any, depth: int) -> Any:
-        """Return the value as data that JSON can hold. Raises ValueError if it is too deep or too large."""
+        """Return the value as data that JSON can hold. Raises ValueError if it is too deep or too large.
+
+        On the way, it gathers the evidence for `is_convincing`: the length of the text, and any implausible key.
+        """
         self._size_left -= 1
         if isinstance(value, str | bytes):
             self._size_left -= len(value)
         if depth > MAX_DEPTH or self._size_left < 0:
             raise ValueError("nested too deeply")
+
         if isinstance(value, str):
             if value.isprintable():
                 self._text_length += len(value)
@@ -110,6 +114,7 @@ class Packed(Decoder):
         return value.isoformat() if isinstance(value, date) else str(value)
 
     def _key(self, key: Any, depth: int) -> str:
+        """Return a map's key as text, and note if it is of a kind that real data seldom has."""
         text = str(self._plain(key, depth + 1))
         if not isinstance(key, str | bytes | int) or not text.isprintable():
             self._has_odd_key = True
@@ -127,11 +132,12 @@ class Packed(Decoder):
         return base64.b64encode(data).decode()
 
     def _rewritten(self, value: Any, rewriter: Rewriter, name: str) -> Any:
+        """Return a copy in which each key and value has been through the rewriter. `name` is the value's field name."""
         if isinstance(value, str):
             return rewriter.text(value, name)
         if isinstance(value, bytes):
             return self._rewritten_bytes(value, rewriter, name)
-        if is_number(value) and _plain_number(value) == value:
+        if is_number(value) and _plain_number(value) == value:  # a number that JSON cannot hold is rewritten as text
             return rewritten_number(value, rewriter, name)
         if isinstance(value, Mapping):
             members = {}
@@ -156,7 +162,7 @@ class Packed(Decoder):
         inner = self.content.part(data)
         if len(data) > _LONGEST_OPAQUE_VALUE or decode(inner).kind in _INNER_KINDS:
             return rewriter.content(inner, name)
-        # An id or a key is known by its base64, which is how it is shown.
+        # Short bytes, such as an id or a key, are shown in base64, so the rewriter knows them in that form.
         encoded = base64.b64encode(data).decode()
         new_text = rewriter.text(encoded, name)
         if new_text == encoded:
@@ -182,7 +188,10 @@ def _plain_number(number: float | None) -> Any:
 
 
 def may_be_unlabelled(content: Content) -> bool:
-    """Return whether the Content-Type leaves room for a guess. Text in a legacy character set can resemble both."""
+    """Return whether the content may be MessagePack or CBOR although its Content-Type names neither.
+
+    Protobuf is ruled out, and so is declared text, which can resemble both formats in a legacy character set.
+    """
     mime = content.mime
     if content.message_type or "proto" in mime:
         return False

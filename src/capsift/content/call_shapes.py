@@ -88,7 +88,7 @@ def likeness(first: Call, second: Call) -> Likeness:
     if not first.json_keys or not second.json_keys:
         return Likeness.UNKNOWN
     shared_keys = first.json_keys & second.json_keys
-    unshared_keys = first.json_keys ^ second.json_keys
+    unshared_keys = first.json_keys.symmetric_difference(second.json_keys)
     if _each_has_its_own(first.json_keys, second.json_keys) and len(unshared_keys) > len(shared_keys):
         return Likeness.DIFFERENT
     # Different writes often get the same answer, such as {"ok": true}.

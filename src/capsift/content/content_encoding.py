@@ -35,9 +35,7 @@ def unpack(data: bytes, content_encoding: str, limit: int, *, maybe_decoded: boo
         except TooLarge as error:
             return _oversized(error.data, limit)
         except (Corrupt, Truncated) as error:
-            # Failing is no damage if the data was never compressed, or the exporter has already decoded it.
-            is_compressed = coding_by_magic(data) or not (maybe_decoded or looks_like_text(data))
-            if is_compressed:
+            if _is_surely_compressed(data, maybe_decoded):  # otherwise the header is wrong, and nothing is damaged
                 return _damaged(data, coding, error)
         else:
             removed.append(coding)
@@ -46,6 +44,13 @@ def unpack(data: bytes, content_encoding: str, limit: int, *, maybe_decoded: boo
     if removed:
         body.note = f"decoded from {', '.join(removed)}"
     return body
+
+
+def _is_surely_compressed(data: bytes, maybe_decoded: bool) -> bool:
+    """Return False if the data may never have been compressed, or the exporter may already have decoded it."""
+    if coding_by_magic(data):
+        return True
+    return not maybe_decoded and not looks_like_text(data)
 
 
 def _claimed_codings(content_encoding: str) -> list[str]:

@@ -115,10 +115,12 @@ def why_invalid(cookie: SetCookie, url: Url) -> str:
 
 
 def _is_public_suffix(domain: str) -> bool:
+    """Return whether each name under the domain is a site of its own, as under `co.uk`."""
     return site_of(f"any.{domain}") != site_of(domain)
 
 
 def _broken_prefix_rule(cookie: SetCookie) -> str:
+    """Return the rule of `__Secure-` or `__Host-` names that the cookie breaks, or an empty string."""
     name = cookie.name.lower()
     is_secure = "secure" in cookie.attributes
     if name.startswith("__secure-") and not is_secure:

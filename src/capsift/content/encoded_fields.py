@@ -37,7 +37,7 @@ def decoded_field(field: Field, codec: Codec) -> Field | None:
 def possible_decodings(field: Field) -> Iterator[Field]:
     """Yield every text that the field could be an encoding of, each followed by its own possible decodings.
 
-    This is far more than the walk decodes, and includes a word in hex. So the caller needs other evidence for one.
+    Unlike `likely_decoding`, this yields what decodes by mere chance too, so the caller needs other evidence.
     """
     codecs: tuple[Codec, ...] = CODECS.alphabets
     if field.kind == ENCODED:

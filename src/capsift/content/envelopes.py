@@ -21,7 +21,7 @@ LONGEST_ERROR_REPLY = 2000
 _LONGEST_MESSAGE = 300
 _LONGEST_CODE = 30
 _MAX_NOTICE_MEMBERS = 7
-_MIN_REPLIES_WITH_DATA = 2
+_MIN_ENDPOINTS_WITH_CODE = 2
 
 # Names are in lower case, without `_`.
 _SUCCESS_FLAGS = ("success", "ok", "succeeded", "issuccess", "successful")
@@ -38,10 +38,12 @@ Envelope = dict[str, Any]
 
 
 class Reading(NamedTuple):
+    """What one body shows by itself."""
+
     error: str = ""
-    """The failure that a common envelope reports."""
+    """The failure that it reports in a common way, such as `"success": false`."""
     is_notice: bool = False
-    """Whether it may report a failure in an envelope of the API's own."""
+    """Whether it is a notice, which `OwnEnvelope` may find to be a failure by the API's own codes."""
 
 
 _NOTHING = Reading()
@@ -49,13 +51,14 @@ _decode = msgspec.json.Decoder().decode
 
 
 def read(body: bytes) -> Reading:
-    """Judge the body of a successful response by itself."""
+    """Look for a failure in the body of a successful response, without comparing it with other responses."""
     if len(body) > LONGEST_ERROR_REPLY:
         return _NOTHING
     if not body.lstrip().startswith(b"{"):
         return Reading(_xml_rpc_fault(body)) if b"<fault>" in body else _NOTHING
-    # This spares parsing most replies: they have an inner object, and no flag or member for a failure.
-    if body.count(b'{"') > 1 and b"rror" not in body and b"false" not in body:
+    # This spares parsing most replies: they have an inner object, and neither `error`, `Error` nor `false`.
+    has_inner_object = body.count(b'{"') > 1
+    if has_inner_object and b"rror" not in body and b"false" not in body:
         return _NOTHING
     envelope = parse(body)
     if any(map(_is_known_name, envelope)):
@@ -75,12 +78,18 @@ def read_parsed(reply: Any) -> Reading:
 def event_error(event_name: str, data: Any, *, is_answer: bool = False) -> str:
     """Return the failure that an event of a stream reports, or an empty string.
 
-    Outside a model's answer, an event with an `error` beside other members is a record, as in a log.
+    `is_answer` says that the stream is a language model's answer. In any other, an event may only be data about some
+    error, as in a log, so it takes more evidence.
     """
     members = data if isinstance(data, dict) else {}
-    has_error = bool(members.get("error")) and (is_answer or len(members) == 1)
-    is_typed_error = members.get("type") == "error" and (is_answer or "error" in members)
-    if event_name == "error" or is_typed_error or has_error:
+    has_error_member = bool(members.get("error"))
+    has_error_type = members.get("type") == "error"
+    if is_answer:
+        is_failure = has_error_member or has_error_type
+    else:
+        has_only_error = has_error_member and len(members) == 1
+        is_failure = has_only_error or (has_error_type and "error" in members)
+    if is_failure or event_name == "error":
         return message_of(data) or "the stream has an error event"
     return ""
 
@@ -89,7 +98,7 @@ def message_of(error: Any) -> str:
     """Return the text of an error, which is a string or an object. It is empty if there is none, or a very long one."""
     if not isinstance(error, dict):
         error = {"message": error}
-    return _message_in({_plain_name(name): value for name, value in error.items()})
+    return _message_in(_with_plain_names(error))
 
 
 def parse(body: bytes) -> Envelope:
@@ -114,13 +123,18 @@ def _plain_name(name: str) -> str:
     return name.lower().replace("_", "")
 
 
+def _with_plain_names(envelope: Envelope) -> Envelope:
+    return {_plain_name(name): value for name, value in envelope.items()}
+
+
 @lru_cache(maxsize=4096)
 def _is_known_name(name: str) -> bool:
     return _plain_name(name) in _KNOWN_NAMES
 
 
 def _common_error(envelope: Envelope) -> str:
-    members = {_plain_name(name): value for name, value in envelope.items()}
+    """Return the failure that a well-known member reports, or an empty string."""
+    members = _with_plain_names(envelope)
     if any(members.get(name) is True for name in _SUCCESS_FLAGS):
         return ""
     for name, value in envelope.items():
@@ -130,24 +144,42 @@ def _common_error(envelope: Envelope) -> str:
 
 
 def _reports_failure(name: str, value: Any, members: Envelope) -> bool:
+    """Return whether one well-known member, among all the `members` of its envelope, says that the call failed."""
     if name in _SUCCESS_FLAGS:
         return value is False
-    if name == "error" and ("jsonrpc" in members or members.keys() == {"id", "result", "error"}):
+    if name == "error" and _is_json_rpc(members):
         return bool(value)
     # A record, such as a job that has failed, is data that was fetched with success.
-    if "id" in members or len(members) > _MAX_NOTICE_MEMBERS or _has_data(members):
+    is_record = "id" in members or len(members) > _MAX_NOTICE_MEMBERS or _has_data(members)
+    if is_record:
         return False
     if name in _STATUSES:
-        is_http_error = str(value).isdecimal() and len(str(value)) == 3 and str(value)[0] in "45"
-        return str(value).lower() in _FAILURE_WORDS or (is_http_error and bool(_message_in(members)))
-    if isinstance(value, dict):
-        return any(value.values()) and str(value.get("code")) not in _SUCCESS_WORDS
+        if _is_http_error(value):
+            return bool(_message_in(members))  # without a message, the number may mean anything
+        return str(value).lower() in _FAILURE_WORDS
     if name == "errors" and isinstance(value, int):  # a count
         return False
-    return bool(value) and str(value).lower() not in _SUCCESS_WORDS and bool(str(value).strip("0"))
+    return _is_real_error(value)
+
+
+def _is_json_rpc(members: Envelope) -> bool:
+    is_version_1 = members.keys() == {"id", "result", "error"}
+    return "jsonrpc" in members or is_version_1
+
+
+def _is_real_error(value: Any) -> bool:
+    """Return False for what APIs put in `error` or `errcode` on success, such as null, "000", "ok" or `{"code": 0}`."""
+    if not value:
+        return False
+    if isinstance(value, dict):
+        return any(value.values()) and str(value.get("code")) not in _SUCCESS_WORDS
+    text = str(value).lower()
+    is_all_zeros = not text.strip("0")
+    return text not in _SUCCESS_WORDS and not is_all_zeros
 
 
 def _has_data(envelope: Envelope) -> bool:
+    """Return whether it has an object or a list that is not empty, apart from errors and messages."""
     for name, value in envelope.items():
         if isinstance(value, dict | list) and value and name not in _ERRORS and name not in _MESSAGES:
             return True
@@ -185,22 +217,25 @@ def _is_prose(text: str) -> bool:
 
 
 class OwnEnvelope:
-    """What an API's replies with data have in common. A notice that departs from it reports a failure."""
+    """Learns one API's own code for success, such as `"ret": 1`. A notice with another code reports a failure."""
 
     def __init__(self, replies: Iterable[tuple[str, Envelope]]) -> None:
-        """`replies` are successful responses of one host, each with its endpoint."""
-        endpoints_by_member = defaultdict(set)
+        """`replies` are successful responses of one host, each with its endpoint.
+
+        A member is a success code if the replies with data give it only one value, at several endpoints.
+        """
+        endpoints_by_name = defaultdict(set)
         values_by_name = defaultdict(set)
         for endpoint, envelope in replies:
             if not _has_data(envelope):
                 continue
             for name, value in envelope.items():
                 if _is_code(value):
-                    endpoints_by_member[name].add(endpoint)
+                    endpoints_by_name[name].add(endpoint)
                     values_by_name[name].add(value)
         self._success_codes = {}
         for name, values in values_by_name.items():
-            if len(values) == 1 and len(endpoints_by_member[name]) >= _MIN_REPLIES_WITH_DATA:
+            if len(values) == 1 and len(endpoints_by_name[name]) >= _MIN_ENDPOINTS_WITH_CODE:
                 self._success_codes[name] = values.pop()
 
     @property
@@ -209,21 +244,32 @@ class OwnEnvelope:
 
     def error_in(self, notice: Envelope) -> str:
         """Return the failure that the notice reports, or an empty string."""
-        for name, success in self._success_codes.items():
-            code = notice.get(name)
-            if type(code) is not type(success) or code == success or not _is_code(code) or _is_http_success(code):
-                continue
-            # A word that is always the same, such as `"type": "list"`, is a code only if it says that all is well.
-            if isinstance(success, str) and not success.isdecimal() and success.lower() not in _SUCCESS_WORDS:
-                continue
-            texts = [text for text in notice.values() if isinstance(text, str) and _is_prose(text)]
-            if texts:
-                return _message_in({_plain_name(key): value for key, value in notice.items()}) or texts[0]
-        return ""
+        if not any(_is_failure_code(notice.get(name), success) for name, success in self._success_codes.items()):
+            return ""
+        texts = [text for text in notice.values() if isinstance(text, str) and _is_prose(text)]
+        if not texts:
+            return ""
+        return _message_in(_with_plain_names(notice)) or texts[0]
+
+
+def _is_failure_code(code: Any, success: int | str) -> bool:
+    """Return whether `code` means a failure in a member that has the value `success` in all replies with data."""
+    # A word that is always the same, such as `"type": "list"`, is a code only if it says that all is well.
+    is_word = isinstance(success, str) and not success.isdecimal()
+    if is_word and str(success).lower() not in _SUCCESS_WORDS:
+        return False
+    if type(code) is not type(success) or not _is_code(code):
+        return False
+    return code != success and not _is_http_success(code)
 
 
 def _is_code(value: Any) -> bool:
     return isinstance(value, int) or (isinstance(value, str) and 0 < len(value) <= _LONGEST_CODE and " " not in value)
+
+
+def _is_http_error(code: Any) -> bool:
+    text = str(code)
+    return len(text) == 3 and text.isdecimal() and text.startswith(("4", "5"))
 
 
 def _is_http_success(code: Any) -> bool:

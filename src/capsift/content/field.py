@@ -74,7 +74,7 @@ class Content:
     depth: int = 0
     """How many other contents lie around it."""
     unpacking_share: int | None = None
-    """For content within another, its share of that one's `max_unpacked`."""
+    """For nested content, its share of the outer content's `max_unpacked`."""
 
     @classmethod
     def of(cls, message: Message, message_type: "type[ProtobufMessage] | None" = None) -> Self:
@@ -97,13 +97,20 @@ class Content:
 
     def part(self, data: bytes, content_type: str = "") -> "Content":
         """Return content that lies within this one, such as the body of a STOMP frame."""
-        share = self.max_unpacked * len(data) // max(len(self.data), 1)
+        share = self.max_unpacked * len(data) // max(len(self.data), 1)  # in proportion to its size
         return Content(data, content_type, depth=self.depth + 1, unpacking_share=share)
 
     def unpacked(self, data: bytes, content_type: str) -> "Content":
         """Return the content that this one decompresses to."""
         share = self.max_unpacked - len(data)
-        return Content(data, content_type, "", self.grpc_encoding, self.message_type, self.depth + 1, share)
+        return Content(
+            data,
+            content_type,
+            grpc_encoding=self.grpc_encoding,
+            message_type=self.message_type,
+            depth=self.depth + 1,
+            unpacking_share=share,
+        )
 
     @property
     def mime(self) -> str:
@@ -150,7 +157,8 @@ class Field(Struct):
 
 def name_in(where: str) -> str:
     """Return the key of a place's last step: `user.role` for `json:user.role`. A path's segment gives `path`."""
-    kind, _, key = where.rpartition("|")[2].partition(":")
+    _, _, last_step = where.rpartition("|")
+    kind, _, key = last_step.partition(":")
     if kind == "path" or not key:
         return kind
     return key

@@ -50,7 +50,8 @@ def without_needless_escapes(data: bytes) -> bytes:
     """Return valid JSON in UTF-8 with its `\\u` and `\\/` escapes written as `write_json` would, without parsing it."""
     if b"\\" not in data:
         return data
-    # An escaped backslash must not be taken for the start of an escape. Valid JSON has no null byte to confuse with it.
+    # An escaped backslash must not be taken for the start of an escape. A null byte, which valid JSON never has,
+    # stands in for it until the end.
     data = data.replace(b"\\\\", b"\0").replace(b"\\/", b"/")
     data = _UNICODE_ESCAPES.sub(lambda match: _rewritten_escapes(match[0]), data)
     return data.replace(b"\0", b"\\\\")
@@ -59,7 +60,8 @@ def without_needless_escapes(data: bytes) -> bytes:
 @lru_cache(maxsize=1024)
 def _rewritten_escapes(escapes: bytes) -> bytes:
     text = json.loads(b'"%b"' % escapes)
-    return to_bytes(json.dumps(text, ensure_ascii=False)[1:-1])
+    in_quotes = json.dumps(text, ensure_ascii=False)
+    return to_bytes(in_quotes[1:-1])
 
 
 def _depth(value: Any) -> int:

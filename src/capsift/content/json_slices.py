@@ -6,7 +6,7 @@ A walk of every field costs about 0.2 s a megabyte. With slices, only those that
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import NamedTuple
 
 import msgspec
 import re2
@@ -27,8 +27,10 @@ _CONTAINER_START = re.compile(rb"\s*[\[{]")
 # Four letters of base64 that decode to three printable ASCII characters, which limits the first three letters.
 GROUP_OF_TEXT = r"[I-Za-f][C-HS-Xi-nyz0-3][ABEFIJMNQRUVYZcdghklopstwx014589][\w+/-]"
 _TEXT_IN_BASE64 = rf"(?:[\w+/-]{{4}})*(?:{GROUP_OF_TEXT}){{3}}"
+# `{`, `[` or `<`, and five more characters of ASCII.
 _DOCUMENT_IN_HEX = r"(?:7[bB]|5[bB]|3[cC])(?:[02-7][0-9A-Fa-f]){5}"
 _START_OF_VALUE = r"""(?:["'=/> ]|%3[dD])"""
+# `eyJ` is how a JSON object starts in base64.
 _ENCODED_TEXT = re2.compile(rf"eyJ|{_START_OF_VALUE}(?:{_TEXT_IN_BASE64}|{_DOCUMENT_IN_HEX})".encode())
 _members_decoder: msgspec.json.Decoder[list[Raw] | dict[str, Raw]] = msgspec.json.Decoder(list[Raw] | dict[str, Raw])
 
@@ -76,7 +78,9 @@ def json_slices(content: Content) -> list[JsonSlice] | None:
 
 
 def _is_utf8(content: Content) -> bool:
-    if content.data.isascii() and "utf-16" not in f"{content.charset} {content.content_type}".lower():
+    """Return whether the bytes are the content's text in UTF-8. The cheapest tests come first."""
+    is_declared_utf16 = "utf-16" in f"{content.charset} {content.content_type}".lower()
+    if content.data.isascii() and not is_declared_utf16:
         return True
     if content.charset == "utf-8":
         return _decodes(content.data)
@@ -94,8 +98,12 @@ def _decodes(data: bytes) -> bool:
 def _slices_of(container: Raw, path: JsonPath, name: str) -> Iterator[JsonSlice]:
     """Yield the slices of a list or an object. A large member of it is divided in turn."""
     members = _members_decoder.decode(container)
-    keys = list(members) if isinstance(members, dict) else None
-    values = list(members.values()) if isinstance(members, dict) else members
+    if isinstance(members, dict):
+        keys = list(members)
+        values = list(members.values())
+    else:
+        keys = None
+        values = members
 
     def slice_of(start: int, end: int) -> JsonSlice:
         part = values[start:end]
@@ -103,41 +111,65 @@ def _slices_of(container: Raw, path: JsonPath, name: str) -> Iterator[JsonSlice]
         has_scalars = not all(map(_is_container, part))
         return JsonSlice(path, name, start, len(values), without_needless_escapes(data), has_scalars)
 
-    if _must_stay_together(members, path):
-        whole = slice_of(0, len(values))
-        if keys is not None:
-            yield whole
-        else:  # only as an item of its list is it read as a name and a value
-            yield JsonSlice(path[:-1], name, int(path[-1]), 1, b"[%b]" % whole.data, True)
+    if isinstance(members, dict) and has_named_value(members):  # {"name": …, "value": …} must stay together
+        yield slice_of(0, len(values))
         return
+    if isinstance(members, list) and _may_be_named_pair(members, path):
+        yield _as_item_of_its_list(slice_of(0, len(values)))
+        return
+    for start, end, is_large_container in _groups(values, may_descend=len(path) < _MAX_LEVELS):
+        if not is_large_container:
+            yield slice_of(start, end)
+        elif keys is None:
+            yield from _slices_of(values[start], (*path, start), name)
+        else:
+            yield from _slices_of(values[start], (*path, keys[start]), keys[start])
+
+
+class _Group(NamedTuple):
+    """A range of members: either enough small ones for a slice, or one large list or object."""
+
+    start: int
+    end: int
+    is_large_container: bool = False
+
+
+def _groups(values: list[Raw], *, may_descend: bool) -> Iterator[_Group]:
+    """Divide the members into groups of about `_SLICE_BYTES`. With `may_descend`, a larger container stands alone."""
     start = 0
     size = 0
     for position, value in enumerate(values):
-        if len(value) > _SLICE_BYTES and len(path) < _MAX_LEVELS and _is_container(value):
-            if start < position:
-                yield slice_of(start, position)
-            if keys is None:
-                yield from _slices_of(value, (*path, position), name)
-            else:
-                yield from _slices_of(value, (*path, keys[position]), keys[position])
-            start = position + 1
-            size = 0
-            continue
         size += len(value)
-        if size >= _SLICE_BYTES:
-            yield slice_of(start, position + 1)
-            start = position + 1
-            size = 0
+        if size < _SLICE_BYTES:
+            continue
+        if may_descend and len(value) > _SLICE_BYTES and _is_container(value):
+            if start < position:
+                yield _Group(start, position)
+            yield _Group(position, position + 1, is_large_container=True)
+        else:
+            yield _Group(start, position + 1)
+        start = position + 1
+        size = 0
     if start < len(values):
-        yield slice_of(start, len(values))
+        yield _Group(start, len(values))
 
 
-def _must_stay_together(members: list[Any] | dict[str, Any], path: JsonPath) -> bool:
-    """Return whether one member may name another, as in `{"name": …, "value": …}` and in a list of pairs."""
-    if isinstance(members, dict):
-        return has_named_value(members)
+def _may_be_named_pair(items: list[Raw], path: JsonPath) -> bool:
+    """Return whether the first item may name the second, like each pair in `[["password", …], …]`."""
     is_in_a_list = bool(path) and isinstance(path[-1], int)
-    return len(members) == 2 and is_in_a_list and not _is_container(members[0])
+    return len(items) == 2 and is_in_a_list and not _is_container(items[0])
+
+
+def _as_item_of_its_list(pair: JsonSlice) -> JsonSlice:
+    """Return a slice of the outer list that holds only this pair. Only there is a pair read as a name and a value."""
+    return JsonSlice(
+        path=pair.path[:-1],
+        name=pair.name,
+        first_position=int(pair.path[-1]),
+        sibling_count=1,
+        data=b"[%b]" % pair.data,
+        has_scalars=True,
+    )
 
 
 def _is_container(value: Raw) -> bool:

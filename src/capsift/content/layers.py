@@ -51,7 +51,7 @@ def _outer_layer(data: bytes) -> tuple[Codec, bytes] | None:
     if not is_binary and data.lstrip().startswith((b"{", b"[")):
         return None
     for codec in CODECS.values():
-        if codec.is_binary == is_binary:
+        if codec.is_binary == is_binary:  # a codec of binary data, such as gzip, is not tried on text, or the reverse
             decoded = CODECS.try_decode(codec, data)
             if decoded and decoded != data and _is_meaningful(decoded):
                 return codec, decoded
@@ -71,8 +71,9 @@ def _is_meaningful(data: bytes) -> bool:
 def remove_named(data: bytes, names: list[str], arguments: Arguments, decrypt: Callable[[bytes], bytes]) -> Unwrapped:
     """Undo these encodings in order. Raises InvalidParameter if one is unknown or does not fit."""
     codecs = {name: _codec_named(name) for name in names if name not in (_JWT, _PROTOBUF, AES)}
-    first = codecs.get(names[0])
-    if names[0] == _PROTOBUF or (first and first.is_binary):
+    first_codec = codecs.get(names[0])
+    starts_with_binary = names[0] == _PROTOBUF or (first_codec and first_codec.is_binary)
+    if starts_with_binary:
         # The caller's value is text, so binary data must have been written in hex or base64.
         wrapper = "hex" if CODECS["hex"].may_be(data) else "base64"
         codecs[wrapper] = CODECS[wrapper]
@@ -103,7 +104,7 @@ def _codec_named(name: str) -> Codec:
 
 
 def _apply(name: str, codec: Codec | None, data: Any, arguments: Arguments) -> Any:
-    """Apply one decoding step. Raises ValueError if the step does not fit the data."""
+    """Apply one step: a codec or, without one, `jwt` or `protobuf`. Raises ValueError if it does not fit the data."""
     if not isinstance(data, bytes):
         raise ValueError("the step before it gave no bytes")
     if codec is None:

@@ -17,7 +17,7 @@ _LAST_EVENT_BYTES = 600
 
 
 def read(response: Message) -> envelopes.Reading:
-    """Judge the body of a successful response by itself."""
+    """Look for a failure in the body of a successful response: as plain JSON first, and then through its decoder."""
     reading = envelopes.read(response.body.data)
     if reading.error or reading.is_notice or not _is_worth_decoding(response):
         return reading
@@ -25,7 +25,7 @@ def read(response: Message) -> envelopes.Reading:
     if is_media(content):
         return _NOTHING
     decoded = decode(content)
-    if decoded.kind == "json":
+    if decoded.kind == "json":  # `envelopes.read` has judged that
         return _NOTHING
     with DECODERS.guarding(decoded.kind):
         error = decoded.error()
@@ -52,7 +52,8 @@ def _is_worth_decoding(response: Message) -> bool:
     """Return False for plain JSON, pages and large bodies, and for a stream whose end does not speak of a failure."""
     data = response.body.data
     mime = response.mime
-    if mime == "application/json" and data.startswith((b"{", b"[")) and _ERROR_WORD not in data[-_LAST_EVENT_BYTES:]:
+    is_json = mime == "application/json" and data.startswith((b"{", b"["))
+    if is_json and _ERROR_WORD not in data[-_LAST_EVENT_BYTES:]:  # some streams are sent as JSON, and end in an error
         return False
     if mime == "text/x-component":
         return _are_react_rows_worth_decoding(data)

@@ -133,7 +133,8 @@ def _graphql_name(call: dict[str, Any]) -> str:
     match = _OPERATION.match(_COMMENT.sub("", query))
     if match:
         operation_type = match["type"] or operation_type
-        name = name or match["name"] or match["field"]
+        name_in_query = match["name"] or match["field"]  # an anonymous operation is called after its first field
+        name = name or name_in_query
     if not name:
         return ""
     return f"{operation_type} {name}"

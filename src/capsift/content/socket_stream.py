@@ -1,15 +1,18 @@
-"""The texts that one side of a WebSocket streams in pieces, a few characters to a message."""
+"""The texts that one side of a WebSocket streams in pieces, a few characters to a message.
+
+A *run* is the pieces of one text. A *document* is the parsed data of one event, and a message may hold several.
+"""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 from capsift.model import SIDES, Side, WebSocketMessage
 
-from .answers import conversation
+from .answers import websocket_answers
 from .answers.answer import Answer, Piece, Run
-from .answers.echoes import echoes_in
+from .answers.token_echoes import echoes_in
 from .decoders import DECODERS, decode
 from .decoders.compressed import coding_of
 from .decoders.streamed_answer import NewPieces, merged
@@ -28,7 +31,7 @@ _REPORTED_AS = "streamed-answer"
 class SocketStream:
     """The messages of one side, parsed. Each document of a message is an event; a plain text message is one too.
 
-    `replace_pieces` changes the parsed messages, so an instance serves one purpose.
+    `replace_pieces` changes the parsed messages for good. To replace pieces in another way, make another instance.
     """
 
     def __init__(self, side: Side, messages: Sequence[WebSocketMessage]) -> None:
@@ -38,15 +41,16 @@ class SocketStream:
         self._message_numbers: list[int] = []
         """The message of each document."""
         self._documents_of: dict[int, slice] = {}
+        """Where each message's documents lie in `_documents`, by the message's number."""
         for number, message in enumerate(messages):
             if message.side == side and message.kind != "close":
                 self._add_message(number, message.data)
 
-        self.answers: list[Answer] = conversation.known_answers(self._documents)
+        self.answers: list[Answer] = websocket_answers.known_answers(self._documents)
         self.runs: list[tuple[str, Run]] = []
         """Each text with its place. No piece is in two of them."""
         self.open_runs: list[Run] = []
-        """Those that may break off before their end."""
+        """The runs that may break off before their end."""
         self._other_readings: list[tuple[str, Run]] = []
         """The same pieces joined in other ways, since it is a guess where one text ends and the next begins."""
         self._add_known_runs()
@@ -61,6 +65,7 @@ class SocketStream:
         self._documents_of[number] = slice(start, len(self._documents))
 
     def _add_known_runs(self) -> None:
+        """Add the texts of the known APIs' answers."""
         runs_by_place: dict[str, list[Run]] = {}
         for answer in self.answers:
             for place, run in answer.runs.items():
@@ -68,21 +73,25 @@ class SocketStream:
                 runs_by_place.setdefault(place, []).append(run)
                 if not answer.is_finished:
                     self.open_runs.append(run)
+        # A late piece may follow the event that ends its answer, so the answers are also read as one.
         for place, runs in runs_by_place.items():
-            if len(runs) > 1:  # a late piece may follow the event that ends its answer
-                self._other_readings.append((place, Run([piece for run in runs for piece in run.pieces])))
+            if len(runs) > 1:
+                self._other_readings.append((place, Run(_pieces_of(runs))))
 
     def _add_unknown_runs(self) -> None:
-        taken = {_identity(piece) for _, run in self.runs for piece in run.pieces}
-        for path, strings in conversation.strings_by_path(self._documents).items():
+        """Add the texts that the remaining strings seem to make, path by path."""
+        known_pieces = _pieces_of(run for _, run in self.runs)
+        taken = set(map(_identity, known_pieces))
+        for path, strings in websocket_answers.strings_by_path(self._documents).items():
             pieces = [piece for piece in strings if _identity(piece) not in taken]
-            runs = conversation.texts_among(pieces, self._documents)
+            runs = websocket_answers.texts_among(pieces, self._documents)
             for run in runs:
                 self.runs.append((path, run))
                 self.open_runs.append(run)
                 self._other_readings += [(path, turn) for turn in self._turns_of(run)]
-            is_one_run = len(runs) == 1 and len(runs[0].pieces) == len(pieces)
-            if runs and not is_one_run:
+            # The strings of a path may all be one text after all.
+            is_already_one_run = len(runs) == 1 and len(runs[0].pieces) == len(pieces)
+            if runs and not is_already_one_run:
                 self._other_readings.append((path, Run(pieces)))
 
     def _turns_of(self, run: Run) -> list[Run]:
@@ -107,7 +116,10 @@ class SocketStream:
         return "\n".join(run.text for _, run in self.runs)
 
     def replace_pieces(self, new_pieces: NewPieces) -> None:
-        """Give each run new pieces, in the parsed messages and in `runs`. A piece is replaced at most once."""
+        """Give each run new pieces, in the parsed messages and in `runs`.
+
+        A piece may belong to several readings of a text. Once it has been replaced, the later readings skip it.
+        """
         for place, run in self.runs + self._other_readings:
             for stretch in _unchanged_stretches(run):
                 for piece, text in zip(stretch.pieces, new_pieces(place, stretch), strict=True):
@@ -118,10 +130,10 @@ class SocketStream:
             run.pieces = [piece._replace(text=piece.holder[piece.key]) for piece in run.pieces]
 
     def changed_messages(self, clean: Callable[[bytes], bytes] | None = None) -> dict[int, bytes | None]:
-        """Return each message that `replace_pieces` changed, by its number. None is one that cannot be written.
+        """Return the new bytes of each message that `replace_pieces` changed, by number. None if it cannot be written.
 
-        What repeats the pieces, such as log probabilities, is left out. `clean` is given each of these messages
-        without its new pieces, which must not be replaced again. It may raise ValueError.
+        Members that repeat the pieces, such as log probabilities, are blanked in every message, which changes those
+        messages too. `clean` rewrites the rest of each changed message, and may raise ValueError.
         """
         if not self._replaced:
             return {}
@@ -142,18 +154,28 @@ class SocketStream:
         return changed
 
     def _written(self, number: int, pieces: list[Piece], clean: Callable[[bytes], bytes] | None) -> bytes:
-        original = self._messages[number].data
-        filled = _with_documents(original, self._documents[self._documents_of[number]])
-        if clean is None or _is_plain_text(original):
+        """Return the message with its new pieces. `clean` sees it without them, so as not to replace them again."""
+        filled = self._current_bytes(number)
+        if clean is None or _is_plain_text(self._messages[number].data):
             return filled
-        new_texts = [piece.holder[piece.key] for piece in pieces]
+        empty = self._bytes_without(number, pieces)
+        cleaned = clean(empty)
+        documents = merged(_documents_in(empty), _documents_in(cleaned), _documents_in(filled))
+        return _with_documents(cleaned, documents)
+
+    def _current_bytes(self, number: int) -> bytes:
+        """Return the message, written from its documents as they are now."""
+        return _with_documents(self._messages[number].data, self._documents[self._documents_of[number]])
+
+    def _bytes_without(self, number: int, pieces: list[Piece]) -> bytes:
+        """Return the message, written with these pieces blanked. They are put back afterwards."""
+        texts = [piece.holder[piece.key] for piece in pieces]
         for piece in pieces:
             piece.holder[piece.key] = ""
-        empty = _with_documents(original, self._documents[self._documents_of[number]])
-        for piece, text in zip(pieces, new_texts, strict=True):
+        data = self._current_bytes(number)
+        for piece, text in zip(pieces, texts, strict=True):
             piece.holder[piece.key] = text
-        cleaned = clean(empty)
-        return _with_documents(cleaned, merged(_documents_in(empty), _documents_in(cleaned), _documents_in(filled)))
+        return data
 
 
 def socket_streams(messages: Sequence[WebSocketMessage]) -> list[SocketStream]:
@@ -173,10 +195,12 @@ def _may_hold_piece(data: bytes) -> bool:
         return True
     if looks_like_text(data):
         return False
+    # `_SIGN` relies on JSON's quotes, which a binary or compressed message lacks.
     return b" " in data or bool(coding_of(data))
 
 
 def _documents_in(data: bytes) -> list[Any]:
+    """Return a message's documents. Plain text counts as one."""
     content = Content(data)
     documents = decode(content).documents()
     if content.is_text and not any(documents):
@@ -196,11 +220,17 @@ def _with_documents(data: bytes, documents: list[Any]) -> bytes:
     return decode(Content(data)).with_documents(iter(documents))
 
 
+def _pieces_of(runs: Iterable[Run]) -> list[Piece]:
+    return [piece for run in runs for piece in run.pieces]
+
+
 def _identity(piece: Piece) -> tuple[int, str | int]:
+    """Return a key that is the same for all pieces that stand for one string of one document."""
     return id(piece.holder), piece.key
 
 
 def _unchanged_stretches(run: Run) -> Iterator[Run]:
+    """Yield each stretch of consecutive pieces that have not been replaced in their documents."""
     stretches = groupby(run.pieces, key=lambda piece: piece.holder[piece.key] == piece.text)
     for is_unchanged, pieces in stretches:
         if is_unchanged:

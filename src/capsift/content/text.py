@@ -50,13 +50,15 @@ def looks_like_text(data: bytes, content_type: str = "") -> bool:
     if _has_no_controls(sample):
         is_packed = _PACKED_START.match(sample) and _is_packed(data, content_type)
         return not is_packed
-    if _SEPARATED_START.match(sample) and _has_no_controls(_SEPARATORS.sub(b"", sample)):
+    is_text_with_separators = _SEPARATED_START.match(sample) and _has_no_controls(_SEPARATORS.sub(b"", sample))
+    if is_text_with_separators:
         return True
     return sample.startswith(_UTF16_MARKS) or "utf-16" in content_type.lower()
 
 
 def _has_no_controls(sample: bytes) -> bool:
-    return len(sample.translate(None, CONTROL_BYTES)) == len(sample)
+    without_controls = sample.translate(None, CONTROL_BYTES)
+    return len(without_controls) == len(sample)
 
 
 def _is_packed(data: bytes, content_type: str) -> bool:

@@ -151,15 +151,15 @@ def children(field: Field) -> Iterator[Field]:
 def _fields_in_value(field: Field) -> Iterable[Field]:
     """Return the fields inside a text value: a scheme's credentials, quoted text, a JWT's claims, or a structure."""
     value = field.value
+    # `Basic abc` holds the field `abc`, of the kind `scheme`. That in turn holds the user name and the password.
     if field.name.lower().endswith("authorization") or value.startswith(_COMMON_SCHEMES):
-        # `Basic abc` holds the field `abc`, of the kind `scheme`. That in turn holds the user name and the password.
-        if field.kind != "scheme":
-            match = _AUTHORIZATION.fullmatch(value)
-            if match:
-                return [Field((Step("scheme", match["scheme"]),), "authorization", match["credentials"])]
-        elif str(field.steps[-1].key).lower() == "basic":
-            return _basic_fields(value)
-    is_quoted = value.endswith('"') and value.startswith(('"', 'W/"')) and value.count('"') == 2
+        if field.kind == "scheme":
+            scheme = str(field.steps[-1].key)
+            if scheme.lower() == "basic":
+                return _basic_fields(value)
+        elif match := _AUTHORIZATION.fullmatch(value):
+            return [Field((Step("scheme", match["scheme"]),), "authorization", match["credentials"])]
+    is_quoted = value.endswith('"') and value.startswith(('"', 'W/"')) and value.count('"') == 2  # as an ETag is
     if is_quoted:
         return [Field((Step("quoted"),), field.name, value.split('"')[1])]
     jwt = Jwt.parse(value)

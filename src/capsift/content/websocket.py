@@ -97,6 +97,7 @@ class WebSocketReader:
         return WebSocketMessage(self._side, data, self._kind)
 
     def _inflate(self, data: bytes) -> bytes:
+        # Asking for one byte more than the budget shows whether the message exceeds it.
         data = self._inflater.decompress(data + _FLUSH_MARKER, self._inflate_budget + 1)
         self._inflate_budget -= len(data)
         if self._inflate_budget < 0:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from capsift.content.envelopes import event_error
-from capsift.content.events import Event
+from capsift.content.stream_events import Event
 from capsift.registry import Registry
 
 from .answer import Answer
@@ -49,13 +49,14 @@ def assemble(events: list[Event]) -> Answer | None:
 
 
 def _may_be_error(event: Event) -> bool:
-    """Return False for most events, more cheaply than `event_error` would."""
+    """Rule out most events more cheaply than `event_error` would."""
     if not isinstance(event.data, dict) or "event" in event.members:
         return True
     return "error" in event.data or event.data.get("type") == "error"
 
 
 def _api_of(events: list[Event]) -> str:
+    """Return the name of the API that recognises one of the first events, or an empty string."""
     for event in events[:_EVENTS_TO_RECOGNISE]:
         if isinstance(event.data, dict):
             for name, api in APIS.components().items():

@@ -1,6 +1,7 @@
 """A streamed answer as it is assembled, and helpers for reading events whose shape cannot be trusted."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from capsift.content.json_content import parse_json
@@ -9,6 +10,8 @@ from capsift.content.text import well_formed
 
 
 class Piece(NamedTuple):
+    """The few characters that one event adds to a text."""
+
     text: str
     event_number: int
     holder: Any
@@ -18,6 +21,8 @@ class Piece(NamedTuple):
 
 @dataclass
 class Run:
+    """The pieces that make one text."""
+
     pieces: list[Piece] = field(default_factory=list)
 
     @property
@@ -26,33 +31,43 @@ class Run:
         return well_formed("".join(piece.text for piece in self.pieces))
 
     def divided(self, text: str) -> list[str]:
-        """Divide a new text among the pieces. Those before the first change and after the last stay as they are."""
+        """Cut a new text into as many pieces as the run has. Pieces outside the changed part stay as they are.
+
+        For example, the pieces `key `, `s`, `ecret`, `!` and the text `key XXXX!` give `key `, `XX`, `XX`, `!`.
+        """
         old_pieces = [piece.text for piece in self.pieces]
         if text == self.text:
             return old_pieces
         old_text = "".join(old_pieces)
-        same_start = _common_length(old_text, text)
-        same_end = _common_length(old_text[same_start:][::-1], text[same_start:][::-1])
-        changed_until = len(old_text) - same_end
-        # The changed part is spread evenly, since the old lengths would tell how the secret was divided into tokens.
-        growth = len(text) - len(old_text)
-        ends = []  # where each piece ends in the new text
-        changed = []  # the numbers of the pieces that end within the changed part
-        position = 0
-        for number, piece in enumerate(old_pieces):
-            position += len(piece)
-            if same_start < position < changed_until:
-                changed.append(number)
-            ends.append(position if position <= same_start else position + growth)
-        changed_length = len(text) - same_end - same_start
-        for count, number in enumerate(changed, 1):
-            ends[number] = same_start + changed_length * count // (len(changed) + 1)
-        ends[-1] = len(text)
-        return [text[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        prefix_length, suffix_length = _common_prefix_and_suffix(old_text, text)
+        old_suffix_start = len(old_text) - suffix_length
+        new_suffix_start = len(text) - suffix_length
+
+        old_cuts = list(accumulate(map(len, old_pieces[:-1])))
+        prefix_cuts = [cut for cut in old_cuts if cut <= prefix_length]
+        later_cuts = old_cuts[len(prefix_cuts) :]
+        suffix_cuts = [new_suffix_start + (cut - old_suffix_start) for cut in later_cuts if cut >= old_suffix_start]
+        # The changed part is cut evenly, since the old lengths would tell how a secret was divided into tokens.
+        changed_cuts = _even_cuts(prefix_length, new_suffix_start, count=len(later_cuts) - len(suffix_cuts))
+        cuts = [0, *prefix_cuts, *changed_cuts, *suffix_cuts, len(text)]
+        return [text[start:end] for start, end in pairwise(cuts)]
 
 
-def _common_length(one: str, other: str) -> int:
-    """Return how many first characters the two texts share."""
+def _even_cuts(start: int, end: int, count: int) -> list[int]:
+    """Return `count` positions that divide a range into parts of about the same length."""
+    part_count = count + 1
+    return [start + (end - start) * number // part_count for number in range(1, part_count)]
+
+
+def _common_prefix_and_suffix(one: str, other: str) -> tuple[int, int]:
+    """Return how many characters two texts share at their start, and how many more at their end."""
+    prefix_length = _common_prefix_length(one, other)
+    one_reversed = one[prefix_length:][::-1]
+    other_reversed = other[prefix_length:][::-1]
+    return prefix_length, _common_prefix_length(one_reversed, other_reversed)
+
+
+def _common_prefix_length(one: str, other: str) -> int:
     for position, (first, second) in enumerate(zip(one, other, strict=False)):
         if first != second:
             return position
@@ -68,7 +83,7 @@ class ToolCall:
     whole_arguments: Any = None
     """The arguments, if one event has all of them."""
     argument_paths: dict[str, None] = field(default_factory=dict)
-    """The JSONPath of each argument that is streamed by itself."""
+    """The JSONPath of each argument that is streamed by itself. The dict serves as an ordered set."""
 
 
 @dataclass
@@ -76,7 +91,7 @@ class Choice:
     """One of the answers in a stream. There are several only if the client asked for that."""
 
     prefix: str
-    """What the places of its runs start with."""
+    """What the keys of its texts in `Answer.runs` start with: nothing for the first choice, then `choices[1].`."""
     tool_calls: dict[str, ToolCall] = field(default_factory=dict)
     stop_reason: str = ""
 
@@ -98,6 +113,7 @@ class Answer:
         self._choices: dict[str, Choice] = {}
 
     def choice(self, index: object = 0) -> Choice:
+        """Return the choice with this index. It is made at first use."""
         key = str(index or 0)
         if key not in self._choices:
             self._choices[key] = Choice("" if key == "0" else f"choices[{key}].")
@@ -154,13 +170,15 @@ class Answer:
         if call.argument_paths:
             texts = {path: self._text_at(f"{call.place}.{path}") for path in call.argument_paths}
             return texts | as_object(call.whole_arguments)
-        text = self._text_at(f"{call.place}.arguments") or call.whole_arguments or "{}"
-        if not isinstance(text, str):
-            return text
+        arguments = self._text_at(f"{call.place}.arguments") or call.whole_arguments
+        if not arguments:
+            return {}
+        if not isinstance(arguments, str):
+            return arguments
         try:
-            return parse_json(text)
+            return parse_json(arguments)
         except ValueError:
-            return text
+            return arguments
 
 
 def _without_empty(members: dict[str, Any]) -> dict[str, Any]:

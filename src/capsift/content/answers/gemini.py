@@ -5,7 +5,7 @@ from typing import Any
 from . import APIS, Api
 from .answer import Answer, Choice, as_object, as_string, objects_in
 
-_OTHER_VALUES = ("numberValue", "boolValue")
+_NON_TEXT_VALUES = ("numberValue", "boolValue")
 
 
 def recognises(event: dict[str, Any]) -> bool:
@@ -41,20 +41,21 @@ def add(answer: Answer, event: dict[str, Any]) -> None:
             answer.is_finished = True
 
 
-def _add_call(answer: Answer, choice: Choice, sent: dict[str, Any]) -> None:
-    """Add a call. One without a name continues the last, whose arguments are then streamed one by one."""
-    is_new = bool(sent.get("name")) or not choice.tool_calls
-    position = len(choice.tool_calls) if is_new else len(choice.tool_calls) - 1
-    call = answer.tool_call(choice, position)
-    if is_new:
-        call.name = as_string(sent.get("name"))
-        call.id = as_string(sent.get("id"))
-        call.whole_arguments = dict(as_object(sent.get("args")))
-    for argument in objects_in(sent.get("partialArgs")):
+def _add_call(answer: Answer, choice: Choice, function_call: dict[str, Any]) -> None:
+    """Add a `functionCall`. One without a name continues the previous call, and brings more of its arguments."""
+    call_count = len(choice.tool_calls)
+    if call_count and not function_call.get("name"):
+        call = answer.tool_call(choice, call_count - 1)
+    else:
+        call = answer.tool_call(choice, call_count)
+        call.name = as_string(function_call.get("name"))
+        call.id = as_string(function_call.get("id"))
+        call.whole_arguments = dict(as_object(function_call.get("args")))
+    for argument in objects_in(function_call.get("partialArgs")):
         path = as_string(argument.get("jsonPath")).removeprefix("$.")
-        call.argument_paths[path] = None
+        call.argument_paths.setdefault(path)
         answer.add_piece(f"{call.place}.{path}", argument, "stringValue")
-        for key in _OTHER_VALUES:
+        for key in _NON_TEXT_VALUES:
             if key in argument:
                 call.whole_arguments[path] = argument[key]
 

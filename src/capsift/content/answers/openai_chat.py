@@ -6,6 +6,7 @@ from . import APIS, Api
 from .answer import Answer, Choice, as_object, as_string, objects_in
 from .unknown_api import strings_in
 
+# The text of the answer that each member of a delta adds to.
 _PLACES = {"content": "text", "refusal": "refusal", "reasoning": "reasoning", "reasoning_content": "reasoning"}
 # Members of a delta that label its pieces.
 _LABELS = ("role", "type", "id", "format", "channel")
@@ -40,8 +41,9 @@ def _add_delta(answer: Answer, choice: Choice, delta: dict[str, Any]) -> None:
         elif key == "function_call":
             _add_tool_call(answer, choice, {"index": 0, "function": value})
         elif isinstance(value, str):
-            is_repeated = key == "reasoning" and delta.get("reasoning_content")
-            place = f"delta.{key}" if is_repeated or key not in _PLACES else _PLACES[key]
+            place = _PLACES.get(key, f"delta.{key}")
+            if key == "reasoning" and delta.get("reasoning_content"):
+                place = "delta.reasoning"  # some servers send both, and the two copies must not be interleaved
             answer.add_piece(choice.prefix + place, delta, key)
         else:
             _add_nested(answer, choice, key, value)
@@ -57,8 +59,12 @@ def _add_nested(answer: Answer, choice: Choice, name: str, value: Any) -> None:
 
 def _add_tool_call(answer: Answer, choice: Choice, sent: dict[str, Any]) -> None:
     # Some servers leave out the index. A piece then belongs to the call with its id, or to the latest.
-    latest_key = next(reversed(choice.tool_calls), 0)
-    key = sent.get("index", sent.get("id") or latest_key)
+    if "index" in sent:
+        key = sent["index"]
+    elif sent.get("id"):
+        key = sent["id"]
+    else:
+        key = next(reversed(choice.tool_calls), 0)
     call = answer.tool_call(choice, key)
     function = as_object(sent.get("function") or sent.get("custom"))
     call.id = call.id or as_string(sent.get("id"))

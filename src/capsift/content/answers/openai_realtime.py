@@ -8,7 +8,7 @@ from . import APIS, Api, openai_responses
 from .answer import Answer, as_object, as_string
 
 _INPUT_TRANSCRIPT = "conversation.item.input_audio_transcription."
-# The first name of each pair is the beta's.
+# The names without `output_` are those of the API's beta.
 _TEXT_DELTAS = (
     "response.text.delta",
     "response.output_text.delta",
@@ -56,4 +56,5 @@ def _add_ending(answer: Answer, response: dict[str, Any]) -> None:
         answer.error = message_of(details.get("error")) or "the response failed"
 
 
+# It is tried before the Responses API, which would recognise its events too.
 APIS.add("openai-realtime", Api(recognises, add, answer_id), order=-1)

@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from capsift.content.events import Event
+from capsift.content.stream_events import Event
 
 from .answer import Answer, Piece
 
 _MIN_PIECES = 3
 _MAX_MEDIAN_LENGTH = 24
-_MIN_SHARE_OF_SIGNS = 0.1
+_MIN_SHARE_OF_CUT_STRINGS = 0.1
 # Japanese and Chinese are written without spaces.
 _UNSPACED_TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,4}")
 
 
 def add_other_runs(answer: Answer, events: list[Event]) -> None:
-    """Add a run for each place at which the events have short strings that read as pieces of one text."""
+    """Add a text to the answer for each JSON path at which the events have short strings that read as its pieces."""
     pieces_by_path = defaultdict(list)
     for number, event in enumerate(events):
         if event.is_broken or event.data == "[DONE]":
@@ -33,18 +33,22 @@ def add_other_runs(answer: Answer, events: list[Event]) -> None:
 
 def _are_pieces_of_a_text(pieces: list[Piece]) -> bool:
     """Return whether the strings are short, and many of them look cut from a text."""
-    if len(pieces) < _MIN_PIECES:
+    if len(pieces) < _MIN_PIECES or median_length(pieces) > _MAX_MEDIAN_LENGTH:
         return False
+    cut_count = sum(looks_cut_from_a_text(piece.text) for piece in pieces)
+    return cut_count >= _MIN_SHARE_OF_CUT_STRINGS * len(pieces)
+
+
+def median_length(pieces: list[Piece]) -> int:
     lengths = sorted(len(piece.text) for piece in pieces)
-    median_length = lengths[len(lengths) // 2]
-    if median_length > _MAX_MEDIAN_LENGTH:
-        return False
-    signs = sum(looks_cut_from_a_text(piece.text) for piece in pieces)
-    return signs >= _MIN_SHARE_OF_SIGNS * len(pieces)
+    return lengths[len(lengths) // 2]
 
 
 def looks_cut_from_a_text(text: str) -> bool:
-    """A whole value, such as an id or a message, seldom starts or ends with a space."""
+    """Return whether the string starts or ends with a space, or is a few Japanese or Chinese characters.
+
+    A whole value, such as an id or a message, seldom is like that.
+    """
     return text != text.strip(" ") or bool(_UNSPACED_TOKEN.fullmatch(text))
 
 

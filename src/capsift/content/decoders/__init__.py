@@ -13,8 +13,8 @@ from urllib.parse import unquote_plus
 from capsift.content.field import Content, Field
 from capsift.content.forms import as_mapping
 from capsift.content.json_numbers import write_json
-from capsift.content.rewriting import Rewriter
 from capsift.content.text import to_bytes
+from capsift.content.value_rewriter import Rewriter
 from capsift.model import mime_of
 from capsift.registry import Registry
 
@@ -45,7 +45,10 @@ class Decoder:
 
     @classmethod
     def may_read(cls, first_byte: bytes, mime: str) -> bool:
-        """Return False if these two rule the format out. The answer is remembered, and `read` is then not called."""
+        """Return False if the first byte and the media type rule the format out, so that `read` need not be called.
+
+        The answer is cached.
+        """
         return True
 
     @classmethod
@@ -80,7 +83,7 @@ class Decoder:
         return []
 
     def with_documents(self, documents: Iterator[Any]) -> bytes:
-        """Return the content with the next of these in place of each of its own documents.
+        """Return the content written anew, with each of its `documents()` replaced by the iterator's next item.
 
         Raises ValueError if this decoder cannot write.
         """
@@ -89,7 +92,7 @@ class Decoder:
         return self.content.data
 
     def replies(self) -> list[Any]:
-        """Return those documents, or parts of them, that answer a call and so may be an API's envelope."""
+        """Return the documents, or parts of them, that are the result of a call and so may report its failure."""
         return []
 
     def error(self) -> str:
@@ -159,7 +162,7 @@ def is_read_before(decoder_class: type[Decoder], content: Content) -> bool:
         if candidate is decoder_class:
             return False
         if _try_reading(candidate, content) is not None:
-            break
+            return True
     return True
 
 
@@ -174,13 +177,16 @@ def _candidates(content: Content) -> _Candidates:
 
 @lru_cache(maxsize=1024)
 def _candidates_for(first_byte: bytes, content_type: str, _registry_changes: int) -> _Candidates:
-    """Return the decoders that may read such content. Trying them all would slow the opening of every capture."""
+    """Return the decoders that may read such content. Trying them all would slow the opening of every capture.
+
+    `_registry_changes` only makes the cache miss when a decoder has been added or removed.
+    """
     mime = mime_of(content_type)
-    candidates = [each for each in DECODERS.components().values() if each.may_read(first_byte, mime)]
+    candidates = [candidate for candidate in DECODERS.components().values() if candidate.may_read(first_byte, mime)]
     if mime.startswith(_MEDIA_TYPES):
         # Media are not searched for secrets, so a decoder must not reveal any in them.
-        candidates = [each for each in candidates if each.is_literal]
-    return _Candidates(candidates, [each for each in candidates if not each.is_literal])
+        candidates = [candidate for candidate in candidates if candidate.is_literal]
+    return _Candidates(candidates, [candidate for candidate in candidates if not candidate.is_literal])
 
 
 def _try_reading(decoder_class: type[Decoder], content: Content) -> Decoder | None:
@@ -209,14 +215,17 @@ def readable_form(content: Content) -> bytes | None:
     It differs for a format that is not literal, for another character set, and for the escapes of forms and JSON.
     """
     if content.mime.startswith("multipart/") and _PACKED_PART.search(content.data):
-        in_parts = concealed_text(content)
-        if in_parts.strip():
-            return content.data + b"\n" + in_parts
-    is_text = content.is_text
+        text_in_parts = concealed_text(content)
+        if text_in_parts.strip():
+            return content.data + b"\n" + text_in_parts
+
     decoded = read_if_not_literal(content)
-    if decoded is None and (not is_text or _has_framed_type(content)):
-        decoded = decode(content)
-    readable = _unescaped_text(content) if decoded is None else _rendered_text(decoded)
+    if decoded is not None:
+        readable = _rendered_text(decoded)
+    elif content.is_text and not _has_framed_type(content):
+        readable = _unescaped_text(content)
+    else:
+        readable = _rendered_text(decode(content))
     if readable == content.data:
         return None
     return readable
@@ -254,6 +263,7 @@ def _has_framed_type(content: Content) -> bool:
 
 
 def _rendered_text(decoded: Decoder) -> bytes | None:
+    """Return the decoder's searchable text. None for unknown binary data, and if the decoder raises."""
     if decoded.kind == "binary":
         return None
     with DECODERS.guarding(decoded.kind):
@@ -262,22 +272,21 @@ def _rendered_text(decoded: Decoder) -> bytes | None:
 
 
 def _unescaped_text(content: Content) -> bytes | None:
-    """Return the text without a form's or JSON's escapes. Returns None for UTF-8 that has none."""
+    """Return the text in UTF-8, without a form's or JSON's escapes. Returns None if it already is like that."""
     data = content.data
     if content.mime.endswith("urlencoded"):
         return to_bytes(unquote_plus(content.text))
     # The first test is redundant, but rules out most bodies much faster than the other two.
-    if b"\\" in data and (b"\\u" in data or b"\\/" in data):
-        for decoder_class in _candidates(content).all:
-            if not decoder_class.holds_json:
-                continue
-            unparsed = decoder_class.unparsed_text(content)
-            if unparsed:
-                return unparsed
+    has_json_escapes = b"\\" in data and (b"\\u" in data or b"\\/" in data)
+    if has_json_escapes:
+        json_decoders = [candidate for candidate in _candidates(content).all if candidate.holds_json]
+        for decoder_class in json_decoders:
+            text_without_parsing = decoder_class.unparsed_text(content)
+            if text_without_parsing:
+                return text_without_parsing
             decoded = _try_reading(decoder_class, content)
             if decoded is not None:
                 return _rendered_text(decoded)
     may_be_utf16 = b"\0" in data[:4]
-    if content.charset == "utf-8" or (data.isascii() and not may_be_utf16):
-        return None
-    return to_bytes(content.text)
+    is_utf8 = content.charset == "utf-8" or (data.isascii() and not may_be_utf16)
+    return None if is_utf8 else to_bytes(content.text)

@@ -26,7 +26,7 @@ class Cbor(Packed):
 
     @classmethod
     def may_read(cls, first_byte: bytes, mime: str) -> bool:
-        return "cbor" in mime or not _CONTAINER_STARTS.isdisjoint(first_byte)
+        return "cbor" in mime or any(byte in _CONTAINER_STARTS for byte in first_byte)
 
     @classmethod
     def read(cls, content: Content) -> Self | None:
@@ -62,7 +62,10 @@ class Cbor(Packed):
 
 
 def _values_in(data: bytes, is_labelled: bool) -> list[Any]:
-    """Return the values that the bytes are. Without a label, each must be a map or an array. Raises ValueError."""
+    """Decode a sequence of values. Raises ValueError.
+
+    Unless the Content-Type says CBOR (`is_labelled`), each must be a map or an array.
+    """
     import cbor2
 
     stream = io.BytesIO(data)

@@ -7,8 +7,8 @@ from capsift.codecs.codec import CODECS
 from capsift.codecs.compression import Corrupt, TooLarge, Truncated, decompress
 from capsift.codecs.encodings.deflate import has_zlib_header
 from capsift.content.field import Content, Field
-from capsift.content.rewriting import Rewriter
 from capsift.content.text import looks_like_text
+from capsift.content.value_rewriter import Rewriter
 
 from . import Decoder, decode, decoder, readable_form
 
@@ -19,6 +19,7 @@ _FIRST_BYTES = b"\x1f\x08\x18\x28\x38\x48\x58\x68\x78"
 _FLUSH_MARKER = b"\x00\x00\xff\xff"
 _LARGEST_BINARY = 1 << 20
 _SAMPLE_BYTES = 1 << 12
+# A Content-Type with one of these words describes the compression, and not what is inside.
 _WRAPPER_TYPES = ("zip", "zlib", "zstd", "deflate", "compress", "octet-stream")
 
 
@@ -54,16 +55,17 @@ class Compressed(Decoder):
         if not coding or not content.may_hold_content or _is_large_archive(data, coding):
             return None
         # zlib's header is so short that other data has it by chance. Only its checksum is proof.
-        is_certain = coding != "deflate"
+        is_proved_by_header = coding != "deflate"
         try:
             return cls(content, coding, decompress(data, coding, content.max_unpacked))
         except TooLarge:
             return cls(content, coding, b"", f"it unpacks to more than {content.max_unpacked} bytes, the limit for it")
         except Truncated as cut:
-            if is_certain or (cut.data and data.endswith(_FLUSH_MARKER)):
+            is_part_of_open_stream = cut.data and data.endswith(_FLUSH_MARKER)
+            if is_proved_by_header or is_part_of_open_stream:
                 return cls(content, coding, cut.data, "the compressed stream breaks off")
         except Corrupt:
-            if is_certain:
+            if is_proved_by_header:
                 return cls(content, coding, b"", "the compressed stream is damaged")
         return None
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from capsift.content.envelopes import event_error
-from capsift.content.events import is_event_stream, server_sent_events
 from capsift.content.field import Content, Field, Step, located
+from capsift.content.stream_events import is_event_stream, server_sent_events
 from capsift.content.text import to_bytes
 
 from . import Decoder, decoder
@@ -24,7 +24,7 @@ class EventStream(Decoder):
     def read_fields(self) -> Iterator[Field]:
         for number, event in enumerate(server_sent_events(self.content.text)):
             field = located("sse", number, event.raw_data)
-            if event.raw_data.endswith("\x1e"):
+            if event.raw_data.endswith("\x1e"):  # SignalR's messages, which have a decoder of their own
                 field.content = self.content.part(to_bytes(event.raw_data))
             yield field
             if "id" in event.members:
@@ -37,7 +37,7 @@ class EventStream(Decoder):
         return [event.data for event in server_sent_events(self.content.text)]
 
     def error(self) -> str:
-        """Return the error that ends the stream. One in the middle is news about something else, as in a log."""
+        """Return the error in the last event. An earlier one did not end the stream, and is data, as in a log."""
         events = [event for event in server_sent_events(self.content.text) if event.raw_data not in ("", "[DONE]")]
         if not events:
             return ""

@@ -17,6 +17,7 @@ _HEADER_BYTES = 5
 """A frame starts with a byte of flags and four bytes of length."""
 _COMPRESSED_FLAG = 0x01
 _TRAILERS_FLAG = 0x80
+# Base64 up to the end of its padding.
 _BASE64_PIECE = re.compile(rb"[^=]+=*")
 
 
@@ -29,13 +30,14 @@ def grpc_frames(content: Content) -> tuple[list[GrpcFrame], int]:
     """Return the whole frames, and how many bytes follow them."""
     data = content.data
     if "-text" in content.mime and content.is_text:
-        # Each piece has its own padding, so one decode of the whole would stop after the first.
+        # gRPC-Web's text form is pieces of base64, each with its own padding. Decoding them at once gives the first.
         data = b"".join(from_base64(piece) or b"" for piece in _BASE64_PIECE.findall(data))
     frames = []
     start = 0
     while start + _HEADER_BYTES <= len(data):
         payload_start = start + _HEADER_BYTES
-        end = payload_start + int.from_bytes(data[start + 1 : payload_start])
+        length = int.from_bytes(data[start + 1 : payload_start])
+        end = payload_start + length
         if end > len(data):
             break
         frames.append(GrpcFrame(flags=data[start], payload=data[payload_start:end]))

@@ -61,7 +61,8 @@ def _element_fields(node: "LexborNode") -> Iterator[Field]:
 
     for attribute, value in attributes.items():
         if value and attribute not in _LAYOUT_ATTRIBUTES:
-            name = element_name if _VALUE_ATTRIBUTES.get(tag) == attribute else attribute
+            holds_element_value = attribute == _VALUE_ATTRIBUTES.get(tag)
+            name = element_name if holds_element_value else attribute
             yield Field((element, Step("attribute", attribute)), name, value, HtmlEntities.name)
 
     text = node.text(deep=False).strip()

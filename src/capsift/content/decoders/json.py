@@ -45,13 +45,15 @@ class Json(Decoder):
 
     @classmethod
     def unparsed_text(cls, content: Content) -> bytes | None:
+        """Return large JSON in UTF-8 without white space and needless escapes. None for any other content."""
         data = content.data
         if len(data) < _LARGE_BYTES or not data.startswith((b"{", b"[")):
             return None
         if content.charset != "utf-8" and not data.isascii():
             return None
         try:
-            return without_needless_escapes(msgspec.json.format(data, indent=-1))
+            minified = msgspec.json.format(data, indent=-1)
+            return without_needless_escapes(minified)
         except (ValueError, RecursionError):
             return None
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from capsift.content.envelopes import event_error
-from capsift.content.events import Event, json_lines
 from capsift.content.field import Content, Field, Step, located
 from capsift.content.json_content import json_fields
+from capsift.content.stream_events import Event, json_lines
 
 from . import Decoder, decoder
 
@@ -27,10 +27,10 @@ class JsonLines(Decoder):
             return None
         lines: list[Event] = []
         for line in json_lines(content.text):
-            if isinstance(line.data, str):
-                # A stream may be cut within its last line.
+            if isinstance(line.data, str):  # it did not parse, which is allowed only where the stream was cut
                 is_last = not content.text[line.end :].strip()
-                if not (lines and is_last and line.is_broken):
+                is_cut_after_whole_lines = bool(lines) and is_last and line.is_broken
+                if not is_cut_after_whole_lines:
                     return None
             lines.append(line)
         return cls(content, lines)

@@ -14,7 +14,7 @@ _CONTAINER_STARTS = frozenset([*range(0x81, 0xA0), 0xDC, 0xDD, 0xDE, 0xDF])
 
 
 def unpack(data: bytes) -> Any:
-    """Return the value that the bytes are. Raises ValueError."""
+    """Decode one value. Raises ValueError."""
     try:
         return msgspec.msgpack.decode(data)
     except (msgspec.DecodeError, RecursionError, OverflowError, TypeError) as error:
@@ -31,12 +31,13 @@ class MessagePack(Packed):
 
     @classmethod
     def may_read(cls, first_byte: bytes, mime: str) -> bool:
-        return _is_labelled(mime) or not _CONTAINER_STARTS.isdisjoint(first_byte)
+        return _is_labelled(mime) or any(byte in _CONTAINER_STARTS for byte in first_byte)
 
     @classmethod
     def read(cls, content: Content) -> Self | None:
         is_labelled = _is_labelled(content.mime)
-        if not is_labelled and ("cbor" in content.mime or not may_be_unlabelled(content)):
+        is_worth_trying = is_labelled or ("cbor" not in content.mime and may_be_unlabelled(content))
+        if not is_worth_trying:
             return None
         try:
             decoded = cls(content, unpack(content.data))

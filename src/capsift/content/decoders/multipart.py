@@ -57,8 +57,9 @@ class Multipart(Decoder):
 
 def _leaves(content: Content) -> list[email.message.Message]:
     """Return the parts, at any depth, that hold no further parts."""
-    on_one_line = " ".join(content.content_type.split())
-    message = BytesParser().parsebytes(f"Content-Type: {on_one_line}\r\n\r\n".encode() + content.data)
+    # The e-mail parser takes the boundary from a header, so one is put before the body.
+    unfolded_type = " ".join(content.content_type.split())
+    message = BytesParser().parsebytes(f"Content-Type: {unfolded_type}\r\n\r\n".encode() + content.data)
     if not message.is_multipart():
         return []
     return [part for part in message.walk() if not part.is_multipart()]

@@ -28,7 +28,12 @@ _MEMBERS = {
 }
 _ERROR_RESULT = 1
 _MAX_LENGTH_BYTES = 5
+# In each byte of a length, the top bit says that another byte follows.
+_MORE_BYTES = 0x80
+_LENGTH_BITS = 0x7F
+# MessagePack's first byte for an array of one to six items.
 _SHORT_ARRAYS = range(0x91, 0x97)
+_SHORTEST_MESSAGE = 3
 _LONGEST_HANDSHAKE = 1000
 
 
@@ -83,8 +88,9 @@ class SignalRMessagePack(_Hub, MessagePack):
     kind = "signalr-msgpack"
 
     def __init__(self, content: Content, handshake: list[Any], arrays: list[Any]) -> None:
+        """`handshake` holds the parsed handshake, or nothing. `arrays` are the messages after it."""
         super().__init__(content, handshake + arrays)
-        self._handshakes = len(handshake)
+        self._handshake_count = len(handshake)
         self.messages = self.document[: len(handshake)]
         self.messages += map(_as_object, self.document[len(handshake) :])
 
@@ -96,16 +102,15 @@ class SignalRMessagePack(_Hub, MessagePack):
     def read(cls, content: Content) -> Self | None:
         data = content.data
         # Most messages are JSON, and the only JSON that may come first here is `{"protocol"`.
-        if data[1:2] == b'"' and data[2:3] != b"p":
+        is_other_json = data[1:2] == b'"' and data[2:3] != b"p"
+        if is_other_json:
             return None
         start = _end_of_handshake(data)
-        # A length comes first. It is one byte before an array's header, or has its high bit set.
-        if len(data) < start + 3 or (data[start] < 0x80 and data[start + 1] not in _SHORT_ARRAYS):
+        if not _may_start_message(data, start) or not may_be_unlabelled(content):
             return None
-        if not may_be_unlabelled(content):
-            return None
+        handshake_json = data[:start].removesuffix(_SEPARATOR)
         try:
-            handshake = [parse_json(data[: start - 1].decode())] if start else []
+            handshake = [parse_json(handshake_json.decode())] if handshake_json else []
             return cls(content, handshake, list(_arrays_in(data, start)))
         except ValueError:
             return None
@@ -117,12 +122,15 @@ class SignalRMessagePack(_Hub, MessagePack):
         arrays = []
         for array, old_message in zip(self.value, self.messages, strict=True):
             message = next(documents)
-            arrays.append(array if message == old_message else _with_members(array, packable(message)))
+            if message == old_message:
+                arrays.append(array)
+            else:
+                arrays.append(_with_members(array, packable(message)))
         return self.pack(arrays)
 
     def pack(self, value: Any) -> bytes:
         data = self.content.data[: _end_of_handshake(self.content.data)]
-        for array in value[self._handshakes :]:
+        for array in value[self._handshake_count :]:
             message = super().pack(array)
             data += _varint(len(message)) + message
         return data
@@ -132,7 +140,17 @@ def _end_of_handshake(data: bytes) -> int:
     """Return where the binary messages start. The handshake is JSON in both protocols, and may share their body."""
     if not data.startswith((b"{}\x1e", b'{"protocol"', b'{"minorVersion"')):
         return 0
-    return data.find(_SEPARATOR, 0, _LONGEST_HANDSHAKE) + 1
+    separator = data.find(_SEPARATOR, 0, _LONGEST_HANDSHAKE)
+    if separator < 0:
+        return 0
+    return separator + len(_SEPARATOR)
+
+
+def _may_start_message(data: bytes, start: int) -> bool:
+    """Return whether a length of several bytes stands at `start`, or a length of one byte and then an array."""
+    if len(data) < start + _SHORTEST_MESSAGE:
+        return False
+    return bool(data[start] & _MORE_BYTES) or data[start + 1] in _SHORT_ARRAYS
 
 
 def _arrays_in(data: bytes, position: int) -> Iterator[list[Any]]:
@@ -163,8 +181,9 @@ def _is_message(array: list[Any]) -> bool:
 
 
 def _as_object(array: list[Any]) -> dict[str, Any]:
-    """Return the message as the JSON protocol would have sent it."""
-    message = {"type": array[0]} | dict(zip(_MEMBERS[array[0]], array[1:], strict=False))
+    """Return the message as the JSON protocol would have sent it, which leaves out optional members that are empty."""
+    message_type, *values = array
+    message = {"type": message_type} | dict(zip(_MEMBERS[message_type], values, strict=False))
     if message.pop("resultKind", None) == _ERROR_RESULT:
         message["error"] = message.pop("result", None)
     for name in ("headers", "invocationId", "streamIds", "error"):
@@ -184,16 +203,16 @@ def _read_varint(data: bytes, position: int) -> tuple[int, int]:
     """Return a length, which has seven bits in each byte and the lowest first, and the position after it."""
     length = 0
     for count, byte in enumerate(data[position : position + _MAX_LENGTH_BYTES]):
-        length |= (byte & 0x7F) << (7 * count)
-        if byte < 0x80:
+        length |= (byte & _LENGTH_BITS) << (7 * count)
+        if not byte & _MORE_BYTES:
             return length, position + count + 1
     raise ValueError("not a length")
 
 
 def _varint(length: int) -> bytes:
     encoded = bytearray()
-    while length >= 0x80:
-        encoded.append(length & 0x7F | 0x80)
+    while length > _LENGTH_BITS:
+        encoded.append(length & _LENGTH_BITS | _MORE_BYTES)
         length >>= 7
     encoded.append(length)
     return bytes(encoded)

@@ -8,22 +8,26 @@ from capsift.content.envelopes import message_of
 from capsift.content.field import Content, Field, Step
 from capsift.content.json_content import json_fields, parse_json
 from capsift.content.json_numbers import write_json
-from capsift.content.rewriting import Rewriter
 from capsift.content.text import to_bytes
+from capsift.content.value_rewriter import Rewriter
 
 from . import Decoder, decoder
 
 _ENGINE_TYPES = {"0": "open", "1": "close", "2": "ping", "3": "pong", "5": "upgrade", "6": "noop"}
 _SOCKET_TYPES = ("connect", "disconnect", "event", "ack", "connect_error", "binary_event", "binary_ack")
-# An Engine.IO message, and in it: a type, a count of attachments, a namespace, an id for the answer, and JSON.
+# An Engine.IO message (`4`), and in it: a type, a count of attachments, a namespace, an id for the answer, and JSON.
+# `42/chat,7["hi"]` is an event in the namespace `/chat` with the id 7.
 _SOCKET_PACKET = re.compile(
     r'4(?P<type>[0-6])(?:(?P<attachments>[0-9]{1,9})-)?(?:(?P<namespace>/[^,]*+),?)?(?P<id>[0-9]{1,18})?(?P<data>[\[{"].*)?',
     re.DOTALL,
 )
+# Binary data in a poll: `b` or `b4`, and base64.
 _ATTACHMENT = re.compile(r"b4?(?P<base64>(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2,3}=+)?)")
+# How a body may start: with an opening, a bare packet before another, a probe, a Socket.IO packet or an attachment.
 _START = re.compile(rb"0\{|[1-6]\x1e|[23]probe|4[0-6]|b[A-Za-z0-9+/]")
-_LENGTH = re.compile(r"([1-9][0-9]{0,8}):")
+_LENGTH = re.compile(r"(?P<length>[1-9][0-9]{0,8}):")
 _LONGEST_LENGTH_PREFIX = 10
+_UTF16_UNIT_BYTES = 2
 
 Packet = dict[str, Any]
 
@@ -77,6 +81,10 @@ class SocketIo(Decoder):
         return to_bytes("\x1e".join(self._texts_with(documents)))
 
     def _texts_with(self, documents: Iterator[Any]) -> Iterator[str]:
+        """Yield the text of each packet, with the next document as its JSON.
+
+        Engine.IO's own packets with data use up a document too, but keep their text.
+        """
         for text, packet in zip(self._texts, self.packets, strict=True):
             data = next(documents) if "data" in packet else None
             match = _SOCKET_PACKET.fullmatch(text)
@@ -106,7 +114,8 @@ class SocketIo2(SocketIo):
     @classmethod
     def read(cls, content: Content) -> Self | None:
         data = content.data
-        if not data[:1].isdigit() or b":" not in data[:10] or not content.is_text:
+        starts_with_length = data[:1].isdigit() and b":" in data[:_LONGEST_LENGTH_PREFIX]
+        if not starts_with_length or not content.is_text:
             return None
         try:
             decoded = cls(content, _counted_texts(content.text))
@@ -123,7 +132,7 @@ class SocketIo2(SocketIo):
 
 
 def _with_lengths(texts: Iterable[str]) -> bytes:
-    return "".join(f"{len(_utf16(text)) // 2}:{text}" for text in texts).encode()
+    return "".join(f"{len(_utf16(text)) // _UTF16_UNIT_BYTES}:{text}" for text in texts).encode()
 
 
 def _parse_packet(text: str) -> Packet:
@@ -137,7 +146,11 @@ def _parse_packet(text: str) -> Packet:
     attachment = _ATTACHMENT.fullmatch(text)
     if attachment:
         return {"type": "attachment", "base64": attachment["base64"]}
+    return _parse_socket_packet(text)
 
+
+def _parse_socket_packet(text: str) -> Packet:
+    """Return the parts of a Socket.IO packet within an Engine.IO message. Raises ValueError if the text is not one."""
     match = _SOCKET_PACKET.fullmatch(text)
     if not match:
         raise ValueError("not a packet")
@@ -152,30 +165,32 @@ def _parse_packet(text: str) -> Packet:
     has_arguments = packet["type"].endswith(("event", "ack"))
     if has_arguments and not isinstance(packet.get("data"), list):
         raise ValueError("an event has a list of arguments")
-    if packet["type"] in ("connect", "disconnect") and "namespace" in packet and not _is_namespace(text):
+    if packet["type"] in ("connect", "disconnect") and "namespace" in packet and _may_be_fraction(text):
         raise ValueError("a fraction or a date, such as 40/100")
     return packet
 
 
-def _is_namespace(text: str) -> bool:
-    return "," in text or any(map(str.isalpha, text))
+def _may_be_fraction(text: str) -> bool:
+    """Return whether the text lacks what shows a real namespace: a letter, or the comma that ends it."""
+    return "," not in text and not any(map(str.isalpha, text))
 
 
 def _counted_texts(text: str) -> list[str]:
-    """Divide `2:402:41` into its packets. The lengths count UTF-16 units, as JavaScript does. Raises ValueError."""
-    units = _utf16(text)
+    """Divide `2:402:41` into `40` and `41`. The lengths count UTF-16 units, as JavaScript does. Raises ValueError."""
+    encoded = _utf16(text)
     texts = []
     position = 0
-    while position < len(units):
-        head = units[position : position + 2 * _LONGEST_LENGTH_PREFIX].decode("utf-16-le", "replace")
-        length = _LENGTH.match(head)
-        if not length:
+    while position < len(encoded):
+        head = encoded[position : position + _LONGEST_LENGTH_PREFIX * _UTF16_UNIT_BYTES]
+        prefix = _LENGTH.match(head.decode("utf-16-le", "replace"))
+        if not prefix:
             raise ValueError("no length")
-        start = position + 2 * length.end()
-        position = start + 2 * int(length[1])
-        if position > len(units):
+        start = position + len(prefix[0]) * _UTF16_UNIT_BYTES
+        end = start + int(prefix["length"]) * _UTF16_UNIT_BYTES
+        if end > len(encoded):
             raise ValueError("cut short")
-        texts.append(units[start:position].decode("utf-16-le"))
+        texts.append(encoded[start:end].decode("utf-16-le"))
+        position = end
     return texts
 
 

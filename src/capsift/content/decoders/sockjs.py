@@ -2,28 +2,36 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from capsift.content.field import Content, Field, Step
 from capsift.content.json_content import parse_json
 from capsift.content.json_numbers import write_json
-from capsift.content.rewriting import Rewriter
 from capsift.content.text import to_bytes
+from capsift.content.value_rewriter import Rewriter
 
 from . import Decoder, decode, decoder
 
 # A server's messages follow an `a`, perhaps after the frames for heart-beats and for the opening. A client sends a bare
 # list, which can be told from other JSON only if it holds STOMP.
 _START = re.compile(rb'(?:(?:h++|o)\n)*+a\["|\["[A-Z]{3,11}(?:\\r)?\\n')
+# A heart-beat or an empty line, the opening, or the closing.
 _FRAME_WITHOUT_MESSAGES = re.compile(r"h*|o|c\[.*\]")
+
+
+class Frame(NamedTuple):
+    """One line of the content."""
+
+    prefix: str
+    """The text before the list of messages. For a frame without messages, it is the whole line."""
+    messages: list[Content]
 
 
 @decoder(order=37)
 class SockJs(Decoder):
     kind = "sockjs"
 
-    def __init__(self, content: Content, frames: list[tuple[str, list[Content]]]) -> None:
-        """Each frame is a line: the text before its list, and the messages in the list."""
+    def __init__(self, content: Content, frames: list[Frame]) -> None:
         super().__init__(content)
         self._frames = frames
         self._messages: list[Content] = []
@@ -38,21 +46,10 @@ class SockJs(Decoder):
     def read(cls, content: Content) -> Self | None:
         if not _START.match(content.data) or not content.may_hold_content:
             return None
-        frames: list[tuple[str, list[Content]]] = []
-        for line in content.text.split("\n"):
-            if _FRAME_WITHOUT_MESSAGES.fullmatch(line):
-                frames.append((line, []))
-                continue
-            prefix = "a" if line.startswith("a") else ""
-            try:
-                messages = parse_json(line.removeprefix(prefix))
-            except ValueError:
-                return None
-            if not messages or not isinstance(messages, list) or not all(isinstance(each, str) for each in messages):
-                return None
-            if not prefix and not messages[0].endswith("\0"):  # a client's list that holds no STOMP frame
-                return None
-            frames.append((prefix, [content.part(to_bytes(message)) for message in messages]))
+        try:
+            frames = [_parse_frame(line, content) for line in content.text.split("\n")]
+        except ValueError:
+            return None
         return cls(content, frames)
 
     def read_fields(self) -> Iterator[Field]:
@@ -78,7 +75,10 @@ class SockJs(Decoder):
         lines = []
         for prefix, messages in self._frames:
             texts = [decode(message).with_documents(documents).decode(errors="replace") for message in messages]
-            lines.append(prefix + write_json(texts) if texts else prefix)
+            if texts:
+                lines.append(prefix + write_json(texts))
+            else:
+                lines.append(prefix)
         return to_bytes("\n".join(lines))
 
     def error(self) -> str:
@@ -94,3 +94,18 @@ class SockJs(Decoder):
             else:
                 lines.append(rewriter.text(prefix, ""))
         return to_bytes("\n".join(lines))
+
+
+def _parse_frame(line: str, content: Content) -> Frame:
+    """Parse one line of the content. Raises ValueError if it is not a frame."""
+    if _FRAME_WITHOUT_MESSAGES.fullmatch(line):
+        return Frame(line, [])
+    is_from_server = line.startswith("a")
+    prefix = "a" if is_from_server else ""
+    messages = parse_json(line.removeprefix(prefix))
+    is_list_of_strings = isinstance(messages, list) and all(isinstance(message, str) for message in messages)
+    if not messages or not is_list_of_strings:
+        raise ValueError("not a list of messages")
+    if not is_from_server and not messages[0].endswith("\0"):
+        raise ValueError("a client's list that holds no STOMP frame")
+    return Frame(prefix, [content.part(to_bytes(message)) for message in messages])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from capsift.content.field import Content, Field, Step
 from capsift.content.forms import as_mapping
-from capsift.content.rewriting import Rewriter
+from capsift.content.value_rewriter import Rewriter
 from capsift.model import Headers
 
 from . import Decoder, decode, decoder
@@ -15,7 +15,10 @@ _COMMANDS = (
     "CONNECTED CONNECT STOMP SEND SUBSCRIBE UNSUBSCRIBE ACK NACK BEGIN COMMIT ABORT DISCONNECT MESSAGE RECEIPT ERROR"
 )
 # A frame up to its body. Empty lines before it are heart-beats.
-_HEAD = re.compile(rb"[\r\n]*+(%b)\r?\n((?:[^\r\n:\0]++:[^\n\0]*+\n)*+)\r?\n" % _COMMANDS.replace(" ", "|").encode())
+_HEAD = re.compile(
+    rb"[\r\n]*+(?P<command>%b)\r?\n(?P<headers>(?:[^\r\n:\0]++:[^\n\0]*+\n)*+)\r?\n"
+    % _COMMANDS.replace(" ", "|").encode()
+)
 _END = re.compile(rb"[\r\n]*+\Z")
 _FIRST_BYTES = b"ABCDEMNRSU\r\n"
 _ESCAPE = re.compile(r"\\[rnc\\]")
@@ -54,10 +57,10 @@ class Stomp(Decoder):
             head = _HEAD.match(data, position)
             if not head:
                 return None
-            command = head[1].decode()
-            headers = _headers(head[2], command)
+            command = head["command"].decode()
+            headers = _headers(head["headers"], command)
             end = _end_of_body(data, head.end(), _first(headers, "content-length"))
-            if end < 0:
+            if end is None:
                 return None
             body = content.part(data[head.end() : end], _first(headers, "content-type"))
             frames.append(Frame(command, headers, body))
@@ -130,13 +133,14 @@ def _first(headers: Headers, name: str) -> str:
     return ""
 
 
-def _end_of_body(data: bytes, start: int, stated_length: str) -> int:
-    """Return the position of the NUL that ends the frame, or -1. A body with a stated length may hold NULs itself."""
+def _end_of_body(data: bytes, start: int, stated_length: str) -> int | None:
+    """Return the position of the NUL that ends the frame, if any. A body with a stated length may hold NULs itself."""
     if stated_length.isdecimal() and len(stated_length) <= _MAX_LENGTH_DIGITS:
         end = start + int(stated_length)
         if data[end : end + 1] == b"\0":
             return end
-    return data.find(b"\0", start)
+    end = data.find(b"\0", start)
+    return end if end >= 0 else None
 
 
 def _written(command: str, headers: Headers, body: bytes) -> bytes:

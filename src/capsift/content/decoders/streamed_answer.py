@@ -1,4 +1,8 @@
-"""A stream whose events carry a text in pieces, such as the answer of a language model."""
+"""A stream whose events carry a text in pieces, such as the answer of a language model.
+
+A *piece* is the few characters that one event adds, and a *run* is the pieces of one text. An *echo* is a member that
+repeats its event's piece, as log probabilities do.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,9 +11,12 @@ from typing import Any
 
 from capsift.content import answers
 from capsift.content.answers.answer import Answer, Run
-from capsift.content.answers.echoes import ECHO_SIGN, echoes_in
+from capsift.content.answers.token_echoes import ECHO_SIGN, echoes_in
 from capsift.content.envelopes import event_error
-from capsift.content.events import (
+from capsift.content.field import Content, Field, Step
+from capsift.content.json_content import json_fields
+from capsift.content.json_numbers import write_json
+from capsift.content.stream_events import (
     Event,
     is_event_stream,
     json_lines,
@@ -17,11 +24,8 @@ from capsift.content.events import (
     may_be_event_stream,
     server_sent_events,
 )
-from capsift.content.field import Content, Field, Step
-from capsift.content.json_content import json_fields
-from capsift.content.json_numbers import write_json
-from capsift.content.rewriting import Rewriter, rewritten_value
 from capsift.content.text import to_bytes, well_formed
+from capsift.content.value_rewriter import Rewriter, rewritten_value
 
 from . import Decoder, decoder
 
@@ -31,7 +35,7 @@ _NEXT_OBJECT = re.compile(rb"\s*+\{")
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?=[\[{])")
 _GEMINI_LIST = re.compile(rb'\[\s*+\{\s*+"(?:candidates|promptFeedback|usageMetadata)"')
 # A key of one of the known APIs, or a string or an event that starts or ends with a space. No other stream is parsed.
-_SIGN = re.compile(
+_SIGN_OF_PIECES = re.compile(
     rb'"(?:choices|candidates|promptFeedback|delta|done|message_start|response\.\w+)"|: ?" \S| "[,}]|data:  \S| \r?\n'
 )
 
@@ -42,14 +46,16 @@ NewPieces = Callable[[str, Run], list[str]]
 def framing_of(content: Content) -> str:
     """Return how the content is divided into events if it may be a streamed answer, or else an empty string."""
     data = content.data
-    start = _JSON_START.match(data)
-    if start is None:
-        framing = "sse" if is_event_stream(content) else ""
-    elif _GEMINI_LIST.match(data, start.end()):
+    json_start = _JSON_START.match(data)
+    if json_start and _GEMINI_LIST.match(data, json_start.end()):
         framing = "json-list"
+    elif json_start and _has_object_lines(data, json_start.end()):
+        framing = "json-lines"
+    elif not json_start and is_event_stream(content):
+        framing = "sse"
     else:
-        framing = "json-lines" if _has_object_lines(data, start.end()) else ""
-    if framing and _SIGN.search(data, 0, _SNIFFED_BYTES) and content.is_text:
+        return ""
+    if _SIGN_OF_PIECES.search(data, 0, _SNIFFED_BYTES) and content.is_text:
         return framing
     return ""
 
@@ -79,7 +85,8 @@ class StreamedAnswer(Decoder):
 
     @classmethod
     def may_read(cls, first_byte: bytes, mime: str) -> bool:
-        return first_byte in b"{[ \r\n\xef" or may_be_event_stream(first_byte, mime)
+        may_be_json = first_byte in b"{[ \r\n\xef"  # the last starts a byte-order mark
+        return may_be_json or may_be_event_stream(first_byte, mime)
 
     @classmethod
     def read(cls, content: Content) -> "StreamedAnswer | None":
@@ -89,7 +96,10 @@ class StreamedAnswer(Decoder):
         return _recently_parsed(content.data, content.content_type, content.charset, framing)
 
     def _set_pieces_aside(self) -> None:
-        """Remove the pieces, and the members that repeat them, from the parsed events. The runs keep the pieces."""
+        """Blank the pieces and their echoes in the parsed events, and any broken event, which may hold a piece too.
+
+        The runs keep the pieces, and `_echoes` keeps the echoes, for `_put_back`.
+        """
         for run in self.answer.runs.values():
             for piece in run.pieces:
                 piece.holder[piece.key] = ""
@@ -129,13 +139,17 @@ class StreamedAnswer(Decoder):
 
     def read_fields(self) -> Iterator[Field]:
         for place, run in self.answer.runs.items():
-            is_argument = "tool_calls[" in place
-            yield Field((Step("answer", place),), place.rpartition(".")[2] if is_argument else "", run.text)
+            name = _last_key(place) if "tool_calls[" in place else ""
+            yield Field((Step("answer", place),), name, run.text)
+        yield from self._event_fields()
+
+    def _event_fields(self) -> Iterator[Field]:
+        """Yield the events' values other than the pieces. Most events repeat them, so each is given only once."""
         step_kind = "sse" if self.framing == "sse" else "line"
-        # Most events are alike but for their pieces. A value is given where it first stands.
         seen = set()
         for number, event in enumerate(self._events):
-            if number and event.members == self._events[number - 1].members:
+            repeats_previous = number > 0 and event.members == self._events[number - 1].members
+            if repeats_previous:
                 continue
             fields = list(json_fields(event.data))
             if "id" in event.members:
@@ -176,7 +190,7 @@ class StreamedAnswer(Decoder):
         return event_error(self._events[-1].members.get("event", ""), self._events[-1].data)
 
     def events_with(self, new_pieces: NewPieces) -> list[Any]:
-        """Return the events with these pieces. If any piece differs, what repeats the pieces is left out."""
+        """Return the events with new pieces in them. If any piece has changed, the echoes are left out."""
         copy = self._parsed_again()
         copy._put_back(new_pieces)
         return [copy._shown(event) for event in copy._events]
@@ -187,7 +201,7 @@ class StreamedAnswer(Decoder):
         return copy
 
     def _put_back(self, new_pieces: NewPieces) -> None:
-        """Fill the parsed events with new pieces and, if those are the old ones, with their echoes."""
+        """Fill the parsed events with new pieces. The echoes return only if no piece has changed."""
         is_changed = False
         for place, run in self.answer.runs.items():
             for piece, text in zip(run.pieces, new_pieces(place, run), strict=True):
@@ -198,27 +212,42 @@ class StreamedAnswer(Decoder):
                 holder[key] = value
 
     def rewritten(self, rewriter: Rewriter) -> bytes:
-        # The rest of each event is rewritten apart from its pieces, since a stand-in must not be replaced again.
-        without_pieces = [rewritten_value(event.data, rewriter) for event in self._events]
-
-        def rewritten_pieces(place: str, run: Run) -> list[str]:
-            name = place.rpartition(".")[2]
-            return run.divided(rewriter.text(run.text, name))
-
-        copy = self._parsed_again()
-        copy._put_back(rewritten_pieces)
+        new_data = self._rewritten_event_data(rewriter)
         text = self.content.text
-        originals = _SPLITTERS[self.framing](text)
         written = []
         position = 0
-        versions = zip(self._events, without_pieces, copy._events, originals, strict=True)
-        for event, rewritten, filled, original in versions:
-            data = merged(event.data, rewritten, filled.data)
-            written.append(rewriter.text(text[position : event.start], ""))
-            written.append(text[event.start : event.end] if data == original.data else _as_data(data))
+        for event, data in zip(_SPLITTERS[self.framing](text), new_data, strict=True):
+            between_events = text[position : event.start]
+            written.append(rewriter.text(between_events, ""))
+            if data == event.data:
+                written.append(text[event.start : event.end])
+            else:
+                written.append(_as_data(data))
             position = event.end
         written.append(rewriter.text(text[position:], ""))
         return to_bytes("".join(written))
+
+    def _rewritten_event_data(self, rewriter: Rewriter) -> list[Any]:
+        """Return each event's new data.
+
+        Each text is rewritten whole and cut into pieces again. The rest of each event is rewritten without its pieces,
+        so that no replacement is replaced a second time. The two results are then merged.
+        """
+
+        def rewritten_pieces(place: str, run: Run) -> list[str]:
+            return run.divided(rewriter.text(run.text, _last_key(place)))
+
+        without_pieces = self.documents()
+        rewritten_without_pieces = [rewritten_value(data, rewriter) for data in without_pieces]
+        with_new_pieces = self._parsed_again()
+        with_new_pieces._put_back(rewritten_pieces)
+        new_data: list[Any] = merged(without_pieces, rewritten_without_pieces, with_new_pieces.documents())
+        return new_data
+
+
+def _last_key(place: str) -> str:
+    """Return `city` for `tool_calls[0].city`."""
+    return place.rpartition(".")[2]
 
 
 def _parse(content: Content, framing: str) -> StreamedAnswer | None:
@@ -234,10 +263,10 @@ def _recently_parsed(data: bytes, content_type: str, charset: str, framing: str)
 
 
 def merged(empty: Any, rewritten: Any, filled: Any) -> Any:
-    """Return an event's rewritten data with its new pieces.
+    """Merge two changed copies of `empty`, which is data with its pieces blanked.
 
-    The three have one shape. `empty` lacks the pieces, `rewritten` is that after rewriting, and `filled` is `empty`
-    with the new pieces.
+    `filled` is the copy with new pieces, and gives each value in which it differs from `empty`. `rewritten` is the copy
+    that has been through a rewriter, and gives the keys and all other values.
     """
     if isinstance(empty, list):
         return [merged(*items) for items in zip(empty, rewritten, filled, strict=True)]
@@ -251,6 +280,7 @@ def merged(empty: Any, rewritten: Any, filled: Any) -> Any:
 
 
 def _as_data(data: Any) -> str:
+    """Return an event's data as it is written in the stream. Each line of a text needs its own `data:` field."""
     if isinstance(data, str):
         return well_formed(data).replace("\n", "\ndata: ")
     return write_json(data)

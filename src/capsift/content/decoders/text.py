@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Self
 
-from capsift.content.assignments import assignments
 from capsift.content.field import Content, Field, located
+from capsift.content.script_assignments import assignments
 
 from . import Decoder, decoder
 

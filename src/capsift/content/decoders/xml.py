@@ -84,12 +84,12 @@ def _children(parent: _Located) -> list[_Located]:
     In a property list or XML-RPC, one element labels the next. The first child inherits its parent's label.
     """
     children = []
-    label = parent.label
+    label_for_next = parent.label
     for child in parent.element:
-        if child.tag not in _UNNAMED_VALUE_TAGS:
-            label = ""
+        label = label_for_next if child.tag in _UNNAMED_VALUE_TAGS else ""
         children.append(_Located(child, f"{parent.path}/{_local_name(child.tag)}", parent.depth + 1, label))
-        label = ""
         if child.tag in _LABEL_TAGS:
-            label = child.text or ""
+            label_for_next = child.text or ""
+        else:
+            label_for_next = ""
     return children

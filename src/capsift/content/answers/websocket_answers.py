@@ -1,4 +1,8 @@
-"""Finds the answers and other streamed texts among the events of a WebSocket, which may carry many, also at once."""
+"""Finds language models' answers and other streamed texts in a WebSocket, which may carry several at once.
+
+A *document* is the parsed data of one event. A *piece* is the string that one event adds to a text, and a *run* is the
+pieces of one text.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,14 +10,15 @@ from typing import Any
 
 from . import APIS
 from .answer import Answer, Piece, Run, as_object
-from .unknown_api import looks_cut_from_a_text
+from .unknown_api import looks_cut_from_a_text, median_length
 
 # The members in which SignalR and most hand-made protocols wrap what they carry.
 _WRAPPERS = ("item", "arguments", "data", "payload")
-_KINDS = ("type", "event", "target")
+# The members in which an event may give its name.
+_EVENT_NAME_KEYS = ("type", "event", "target")
 _MIN_PIECES_PER_ID = 3
 _MAX_ARGUMENTS = 4
-_MIN_SHARE_OF_SIGNS = 0.1
+_MIN_SHARE_OF_CUT_STRINGS = 0.1
 _MAX_TOKEN_LENGTH = 8
 
 
@@ -23,25 +28,24 @@ def known_answers(documents: list[Any]) -> list[Answer]:
     latest_by_id: dict[str, Answer] = {}
     answers = []
     for number, document in enumerate(documents):
-        name, event = _recognised(document)
-        api_name = api_name or name
+        recognised_name, event = _api_name_and_event(document)
+        api_name = api_name or recognised_name  # the first API that is recognised reads all later events
         if not api_name:
             continue
         api = APIS[api_name]
         answer_id = api.answer_id(event)
-        answer = latest_by_id.get(answer_id)
-        if answer is None or answer.is_finished:
-            answer = latest_by_id[answer_id] = Answer(api_name)
-        had_token = answer.first_token_event is not None
+        if answer_id not in latest_by_id or latest_by_id[answer_id].is_finished:
+            latest_by_id[answer_id] = Answer(api_name)
+        answer = latest_by_id[answer_id]
         answer.event_number = number
         api.add(answer, event)
-        if not had_token and answer.first_token_event is not None:
+        if answer.first_token_event == number:
             answers.append(answer)
     return answers
 
 
-def _recognised(document: Any) -> tuple[str, dict[str, Any]]:
-    """Return the API and its event, which is the document or is wrapped in it. The name is empty if there is none."""
+def _api_name_and_event(document: Any) -> tuple[str, dict[str, Any]]:
+    """Find a known API's event in the document or in a wrapper. Without one, return no name and the document."""
     candidates = [document]
     if isinstance(document, dict):
         candidates += [document[key] for key in _WRAPPERS if key in document]
@@ -65,6 +69,7 @@ def strings_by_path(documents: list[Any]) -> dict[str, list[Piece]]:
 
 
 def _strings_in(value: Any, path: str, holder: Any, key: str | int) -> Iterator[tuple[str, Any, str | int]]:
+    """Yield each non-empty string in `value`, which is `holder[key]`, as its own path, holder and key."""
     if isinstance(value, str):
         if value:
             yield path, holder, key
@@ -73,20 +78,20 @@ def _strings_in(value: Any, path: str, holder: Any, key: str | int) -> Iterator[
             yield from _strings_in(member, f"{path}.{name}", value, name)
     elif isinstance(value, list):
         for position, item in enumerate(value):
-            # The arguments of a call differ by their position, and the objects of a list do not.
+            # The objects of a list share one path. Other items are a call's arguments, each with a path of its own.
             step = "[]" if isinstance(item, dict) else f"[{position}]"
             yield from _strings_in(item, path + step, value, position)
 
 
 def texts_among(pieces: list[Piece], documents: list[Any]) -> list[Run]:
-    """Return the texts that the strings of one path make. Events of another kind or with another id are kept apart."""
-    by_kind = defaultdict(list)
+    """Return the texts that the strings of one path make. Events with another name or another id are kept apart."""
+    by_event_name = defaultdict(list)
     for piece in pieces:
-        by_kind[_kind_of(piece, documents[piece.event_number])].append(piece)
+        by_event_name[_event_name(piece, documents[piece.event_number])].append(piece)
     runs = []
-    for of_one_kind in by_kind.values():
-        if are_pieces_of_a_text(of_one_kind):
-            runs += _divided_by_id(of_one_kind, documents)
+    for group in by_event_name.values():
+        if are_pieces_of_a_text(group):
+            runs += _divided_by_id(group, documents)
     if not runs and are_pieces_of_a_text(pieces):
         runs.append(Run(pieces))
     return runs
@@ -95,44 +100,55 @@ def texts_among(pieces: list[Piece], documents: list[Any]) -> list[Run]:
 def are_pieces_of_a_text(pieces: list[Piece]) -> bool:
     """Return whether the strings were cut from a text.
 
-    It takes less evidence than a body's events do, since joining changes nothing of how messages are shown.
+    The test is looser than that for an HTTP body, since a wrong guess does not change how messages are shown.
     """
     if len(pieces) < 2:
         return False
-    signs = sum(looks_cut_from_a_text(piece.text) for piece in pieces)
-    lengths = sorted(len(piece.text) for piece in pieces)
-    are_tokens = lengths[len(lengths) // 2] <= _MAX_TOKEN_LENGTH
-    return signs >= _MIN_SHARE_OF_SIGNS * len(pieces) or (are_tokens and signs > 0)
+    cut_count = sum(looks_cut_from_a_text(piece.text) for piece in pieces)
+    if cut_count >= _MIN_SHARE_OF_CUT_STRINGS * len(pieces):
+        return True
+    return cut_count > 0 and median_length(pieces) <= _MAX_TOKEN_LENGTH
 
 
-def _kind_of(piece: Piece, document: Any) -> str:
-    """Return the name of the piece's event: Socket.IO's first argument, or a member such as `type`."""
+def _event_name(piece: Piece, document: Any) -> str:
+    """Return the name of the piece's event: Socket.IO's first argument, or its members such as `type`, as one text.
+
+    The piece itself never counts as the name.
+    """
     if isinstance(document, list):
         is_first_argument = piece.holder is document and piece.key == 0
         if isinstance(document[0], str) and not is_first_argument:
             return document[0]
-    return repr([as_object(document).get(key) for key in _KINDS if key != piece.key])
+    return repr([as_object(document).get(key) for key in _EVENT_NAME_KEYS if key != piece.key])
 
 
 def _divided_by_id(pieces: list[Piece], documents: list[Any]) -> list[Run]:
-    """Return a run for each stream among the pieces. An id names a stream if it repeats, unlike that of an event."""
+    """Separate texts that are streamed at the same time, by the ids in their events."""
     ids_of_pieces = [_ids_of(piece, documents[piece.event_number]) for piece in pieces]
-    values_by_name = defaultdict(set)
-    for ids in ids_of_pieces:
-        for name, value in ids.items():
-            values_by_name[name].add(value)
-    most_streams = len(pieces) / _MIN_PIECES_PER_ID
-    stream_ids = {name for name, values in values_by_name.items() if len(values) <= most_streams}
-
+    stream_id_names = _names_of_repeating_ids(ids_of_pieces)
     runs: dict[tuple[str, ...], Run] = defaultdict(Run)
     for piece, ids in zip(pieces, ids_of_pieces, strict=True):
-        stream = tuple(value for name, value in ids.items() if name in stream_ids)
+        stream = tuple(value for name, value in ids.items() if name in stream_id_names)
         runs[stream].pieces.append(piece)
     return list(runs.values())
 
 
+def _names_of_repeating_ids(ids_of_pieces: list[dict[str, str]]) -> set[str]:
+    """Return the names of the ids that many pieces share. Such an id names a stream, and not a single event."""
+    values_by_name = defaultdict(set)
+    for ids in ids_of_pieces:
+        for name, value in ids.items():
+            values_by_name[name].add(value)
+    most_streams = len(ids_of_pieces) / _MIN_PIECES_PER_ID
+    return {name for name, values in values_by_name.items() if len(values) <= most_streams}
+
+
 def _ids_of(piece: Piece, document: Any) -> dict[str, str]:
-    """Return what may name the piece's stream: the ids beside it and in its event, or the arguments before it."""
+    """Return the values that may identify the piece's stream, by name.
+
+    They are the members such as `messageId` in its event or beside it. For a piece that is an argument of a call, as
+    in `["token", "chat-7", " Hel"]`, the arguments before it count too.
+    """
     ids = {}
     for name, value in (as_object(document) | as_object(piece.holder)).items():
         if name != piece.key and name.lower().endswith("id"):

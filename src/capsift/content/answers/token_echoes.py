@@ -1,17 +1,21 @@
-"""The members of an event that repeat its pieces, as text beside a probability or as the numbers of tokens."""
+"""Finds *echoes*: the members of a streamed event that repeat its text, in log probabilities or as token ids.
+
+A secret that is masked in the text could still be read from them.
+"""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
 _ECHOES = ("logprobs", "logprobsResult", "completion_probabilities", "tokens", "token_ids", "context")
+# One of those keys before an object or a list that is not `[]`.
 ECHO_SIGN = re.compile(rb'"(?:%b)": ?[\[{](?!\])' % "|".join(_ECHOES).encode())
 # A tool's arguments may have any of those names, and are not searched.
 _ARGUMENTS = ("args", "arguments", "input")
 
 
 def echoes_in(value: Any) -> Iterator[tuple[dict[str, Any], str, Any]]:
-    """Yield each member of an event that repeats its pieces: the object that has it, its key and its value."""
+    """Yield each echo in an event's data: the object that has it, its key and its value."""
     if isinstance(value, list):
         for item in value:
             yield from echoes_in(item)
@@ -24,6 +28,9 @@ def echoes_in(value: Any) -> Iterator[tuple[dict[str, Any], str, Any]]:
 
 
 def _is_echo(key: str, value: Any) -> bool:
+    """Return whether the value holds probabilities or token ids. A name such as `context` has other uses too."""
+    if not value:
+        return False
     if "prob" in key:
-        return bool(value) and isinstance(value, dict | list)
-    return bool(value) and isinstance(value, list) and all(isinstance(item, int) for item in value)
+        return isinstance(value, dict | list)
+    return isinstance(value, list) and all(isinstance(item, int) for item in value)

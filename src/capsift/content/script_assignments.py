@@ -37,11 +37,14 @@ def _matches(text: str) -> Iterator[re.Match[str]]:
     """Yield what `_ASSIGNMENT.finditer` would, but start from each operator, which is much faster to find."""
     end_of_last_match = 0
     for operator in _OPERATOR_AND_QUOTE.finditer(text):
-        preceding = text[max(end_of_last_match, operator.start() - _LONGEST_LEFT_SIDE) : operator.start()]
+        # A regex cannot match backwards, so the name is sought in the reversed text before the operator.
+        earliest_start = max(end_of_last_match, operator.start() - _LONGEST_LEFT_SIDE)
+        preceding = text[earliest_start : operator.start()]
         left_side = _REVERSED_LEFT_SIDE.match(preceding[::-1])
         if left_side is None:
             continue
-        match = _ASSIGNMENT.match(text, operator.start() - left_side.end())
+        name_start = operator.start() - len(left_side[0])
+        match = _ASSIGNMENT.match(text, name_start)
         if match:
             yield match
             end_of_last_match = match.end()

@@ -11,12 +11,13 @@ from capsift.content.field import Content, Field, Step
 from capsift.content.forms import as_mapping
 from capsift.content.json_content import json_fields, parse_json
 from capsift.content.json_numbers import write_json
-from capsift.content.rewriting import Rewriter, rewritten_value
 from capsift.content.text import to_bytes
+from capsift.content.value_rewriter import Rewriter, rewritten_value
 
 from . import Decoder, decoder
 
-# A row has an id in hex. Text and typed arrays then have a tag and a length. Any other is a line, perhaps with a tag.
+# A row starts with an id in hex. Text and typed arrays then have a tag and a length in hex, as in `2:T5,hello`.
+# Any other row is a line of JSON, perhaps after a tag, as in `1:I["a.js"]`.
 _HEAD = re.compile(
     rb"(?P<id>[0-9a-f]*+):(?:(?P<counted>[TAOoUSsLlGgMmVb])(?P<length>[0-9a-f]{1,8}),|(?P<tag>H\w|[A-Zrx])?)"
 )
@@ -88,13 +89,16 @@ class ReactRows(Decoder):
         return [row.value for row in self.rows]
 
     def replies(self) -> list[Any]:
-        """Return the root, and what its members hold or refer to. An action's result is one of those."""
-        models = {row.id: row.value for row in self.rows if not row.tag}
-        root = models.get("0")
+        """Return what may be a server action's result: row 0 and its members, following references such as `$@1`."""
+        untagged_values = {row.id: row.value for row in self.rows if not row.tag}
+        root = untagged_values.get("0")
         replies = [root]
         for member in _members_of_root(root):
             reference = _REFERENCE.fullmatch(member) if isinstance(member, str) else None
-            replies.append(models.get(reference[1]) if reference else member)
+            if reference:
+                replies.append(untagged_values.get(reference[1]))
+            else:
+                replies.append(member)
         return replies
 
     def error(self) -> str:
@@ -111,12 +115,16 @@ class ReactRows(Decoder):
         for row in self.rows:
             payload = self._rewritten_payload(row, rewriter)
             written.append(f"{row.id}:{row.tag}".encode())
-            written.append(b"%x,%b" % (len(payload), payload) if row.has_length else payload + b"\n")
+            if row.has_length:
+                written.append(b"%x,%b" % (len(payload), payload))
+            else:
+                written.append(payload + b"\n")
         return b"".join(written)
 
     def _rewritten_payload(self, row: Row, rewriter: Rewriter) -> bytes:
-        if row.has_length and row.tag != _TEXT_TAG:
-            return from_base64(rewriter.text(row.value, "")) or b""  # it is shown, and so known, in base64
+        is_typed_array = row.has_length and row.tag != _TEXT_TAG
+        if is_typed_array:  # its value is its bytes in base64
+            return from_base64(rewriter.text(row.value, "")) or b""
         value = rewritten_value(row.value, rewriter)
         if value == row.value:
             return row.payload
@@ -136,21 +144,32 @@ def _rows_in(data: bytes) -> tuple[list[Row], int]:
     rows = []
     position = 0
     while head := _HEAD.match(data, position):
-        has_length = bool(head["counted"])
-        end = head.end() + int(head["length"], 16) if has_length else data.find(b"\n", head.end())
-        if end < 0:
-            end = len(data)  # an editor or an exporter may have removed the last line's end
-        if end > len(data):
-            break
-        tag = (head["counted"] or head["tag"] or b"").decode()
-        payload = data[head.end() : end]
         try:
-            value = _value_of(payload, tag, has_length)
+            row, position = _read_row(data, head)
         except ValueError:
             break
-        rows.append(Row(head["id"].decode(), tag, payload, has_length, value))
-        position = end if has_length else end + 1
+        rows.append(row)
     return rows, position
+
+
+def _read_row(data: bytes, head: re.Match[bytes]) -> tuple[Row, int]:
+    """Return the row that starts with `head`, and the position after it. Raises ValueError if it is cut or damaged."""
+    has_length = bool(head["counted"])
+    if has_length:
+        tag = head["counted"].decode()
+        end = head.end() + int(head["length"], 16)
+        if end > len(data):
+            raise ValueError("cut short")
+        next_row = end
+    else:
+        tag = (head["tag"] or b"").decode()
+        end = data.find(b"\n", head.end())
+        if end < 0:
+            end = len(data)  # an editor or an exporter may have removed the last line's end
+        next_row = end + 1
+    payload = data[head.end() : end]
+    value = _value_of(payload, tag, has_length)
+    return Row(head["id"].decode(), tag, payload, has_length, value), next_row
 
 
 def _value_of(payload: bytes, tag: str, has_length: bool) -> Any:

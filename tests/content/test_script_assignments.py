@@ -1,6 +1,6 @@
 import pytest
 
-from capsift.content.assignments import assignments
+from capsift.content.script_assignments import assignments
 
 
 @pytest.mark.parametrize(("name_length", "is_found"), [(1, True), (61, True), (62, False), (200, False)])

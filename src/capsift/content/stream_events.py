@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 from .field import Content
 from .json_content import parse_json, parse_json_at
 
+# A line of server-sent events. The name is empty for a comment and for an empty line.
 _LINE = re.compile(r"(?P<name>[^:\r\n]*+):?+ ?+(?P<value>[^\r\n]*+)(?:\r\n?|\n|\Z)")
 _FILLED_LINE = re.compile(r"\S[^\n]*")
+# The `[` or the comma before an object of a list.
 _BEFORE_ITEM = re.compile(r"\s*[\[,]\s*(?=\{)")
 # The first `data:` line, after any comments and other fields. A data URL has no space or bracket after its colon.
 _SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*+(?:(?:event|id|retry|):[^\r\n]*+[\r\n]++){0,8}+data:(?: ?[{\[])")
@@ -43,30 +45,38 @@ def is_event_stream(content: Content) -> bool:
     mime = content.mime
     if not may_be_event_stream(content.data[:1], mime):
         return False
-    return (mime == "text/event-stream" or bool(_SSE_START.match(content.data))) and content.is_text
+    if mime != "text/event-stream" and not _SSE_START.match(content.data):
+        return False
+    return content.is_text
 
 
 def server_sent_events(text: str) -> Iterator[Event]:
     """Yield each event. Unlike a browser, it keeps a last one that no empty line follows."""
     lines_by_name: dict[str, list[str]] = {}
-    start = 0
-    end = 0
-    for line in _LINE.finditer(text):
+    data_start = 0
+    data_end = 0
+    for line in _LINE.finditer(text):  # the last match is an empty line at the text's end
         name, value = line.groups()
+        if name == "data":
+            if "data" not in lines_by_name:
+                data_start = line.start("value")
+            data_end = line.end("value")
         if name:
-            if name == "data":
-                if name not in lines_by_name:
-                    start = line.start("value")
-                end = line.end("value")
             lines_by_name.setdefault(name, []).append(value)
-        elif lines_by_name and not line[0].startswith(":"):  # an empty line, and not a comment
-            members: dict[str, Any] = {key: "\n".join(lines) for key, lines in lines_by_name.items()}
-            raw_data = members.get("data", "")
-            if raw_data:
-                members["data"] = _parsed(raw_data)
-            yield Event(members, raw_data, start, end)
+            continue
+        is_comment = line[0].startswith(":")
+        if lines_by_name and not is_comment:  # an empty line ends the event
+            yield _server_sent_event(lines_by_name, data_start, data_end)
             lines_by_name = {}
-            start = end
+            data_start = data_end  # in case the next event has no data
+
+
+def _server_sent_event(lines_by_name: dict[str, list[str]], data_start: int, data_end: int) -> Event:
+    members: dict[str, Any] = {name: "\n".join(lines) for name, lines in lines_by_name.items()}
+    raw_data = members.get("data", "")
+    if raw_data:
+        members["data"] = _parsed(raw_data)
+    return Event(members, raw_data, data_start, data_end)
 
 
 def json_lines(text: str) -> Iterator[Event]:
@@ -88,6 +98,7 @@ def list_items(text: str) -> Iterator[Event]:
 
 
 def _parsed(data: str) -> Any:
+    """Return a JSON object or list parsed, and any other data as the text that it is."""
     if not data.startswith(("{", "[")):
         return data
     try:
