@@ -226,7 +226,7 @@ def _messages_from(exchange: Exchange, side: Side, row: dict[str, Any], context:
     messages = []
     try:
         for message in WebSocketReader(side, deflate, context.settings.max_body_bytes).feed(frames):
-            messages.append(message)  # noqa: PERF402
+            messages.append(message)  # noqa: PERF402  # one by one, to keep those before any damage
     except BrokenStream as error:
         exchange.parse_error = str(error)
     return messages

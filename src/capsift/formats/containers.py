@@ -53,7 +53,10 @@ def unpacked_head(path: Path) -> bytes:
 
 
 def open_stream(file: io.BufferedReader, context: ReadContext) -> io.BufferedReader:
-    """Return the file's content from its start, unpacked if it is gzipped, and without what is already read."""
+    """Return the file's content from its start, unpacked if it is gzipped.
+
+    The entries that other processes have read (`context.already_read`) are left out.
+    """
     file.seek(0)
     if context.already_read.end:
         return _metered(_FileWithGap(file, context.already_read), file, context)

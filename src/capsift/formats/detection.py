@@ -30,13 +30,13 @@ class Candidate(NamedTuple):
 
 def candidates(sample: FileHead | zipfile.ZipFile) -> list[Candidate]:
     """Return the readers that may read a stream with this head, or this archive, the best first."""
-    found = []
+    matching = []
     for name, reader in READERS.items():
         with READERS.guarding(name):
             match = _match(reader, sample)
             if match:
-                found.append(Candidate(name, match))
-    return sorted(found, key=lambda candidate: -candidate.match)
+                matching.append(Candidate(name, match))
+    return sorted(matching, key=lambda candidate: candidate.match, reverse=True)
 
 
 def _match(reader: Reader | ArchiveReader, sample: FileHead | zipfile.ZipFile) -> FormatMatch:
@@ -55,8 +55,10 @@ def kind_of(path: Path) -> Kind:
     head = containers.unpacked_head(path)
     if head.startswith(_PACKET_MAGIC):
         return "packets"
-    if containers.is_zip(head) or candidates(FileHead(head)) or unsupported_files.of_stream(FileHead(head)):
+    if containers.is_zip(head) or candidates(FileHead(head)):
         return "http"
+    if unsupported_files.of_stream(FileHead(head)):
+        return "http"  # reading it then raises an error that says what to do instead
     return "unknown"
 
 
@@ -70,9 +72,9 @@ def looks_like_capture(path: Path) -> bool:
         return True
     if containers.is_zip(head):
         return _zip_looks_like_capture(path)
-    found = candidates(FileHead(head))
-    if found:
-        return found[0].match == FormatMatch.LIKELY
+    readers = candidates(FileHead(head))
+    if readers:
+        return readers[0].match == FormatMatch.LIKELY
     return path.suffix.lower() in _RARE_PACKET_SUFFIXES
 
 
@@ -105,8 +107,8 @@ def captures_by_content(archive: zipfile.ZipFile) -> list[str]:
     """Return the members that start like a capture, for formats whose suffix (.json, .xml) says nothing."""
     captures = []
     for member in archive.namelist()[:_MAX_MEMBERS_SAMPLED]:
-        found = candidates(FileHead(containers.member_head(archive, member)))
-        if found and found[0].match == FormatMatch.LIKELY:
+        readers = candidates(FileHead(containers.member_head(archive, member)))
+        if readers and readers[0].match == FormatMatch.LIKELY:
             captures.append(member)
     return captures
 

@@ -51,7 +51,10 @@ def _read_zip(archive: ZipFile, file: io.BufferedReader, context: ReadContext) -
 
 
 def _refuse_locked(archive: ZipFile, readers: list[Candidate], context: ReadContext) -> None:
-    """Raise UnsupportedFormat if the members cannot be unpacked. Their names are readable, and tell the format."""
+    """Raise UnsupportedFormat if the members are encrypted, or compressed in an unusual way.
+
+    `readers` serve to name the format in the message. They go by the members' names, which are never encrypted.
+    """
     name = context.path.name
     if containers.is_encrypted(archive):
         kind = f", as {READERS[readers[0].name].title} may be" if readers else ""

@@ -84,7 +84,7 @@ def _own_export(content: Content, context: ReadContext) -> Body:
         body.data = to_bytes(stored)
         body.charset = "utf-8"
     if len(body.data) > context.settings.max_body_bytes:
-        return unpack(body.data, "", context.settings.max_body_bytes)
+        return unpack(body.data, "", context.settings.max_body_bytes)  # without a coding, this only cuts it
     if content.state in list(BodyState):
         body.state = BodyState(content.state)
     return body
@@ -96,24 +96,21 @@ def _stored_body(content: Content, message: Message, size: float | None, context
     declared_size = size
     if not declared_size and not coding:
         declared_size = number(message.header("content-length"))
-    stored = content.text
-    if isinstance(stored, dict | list):
-        stored = write_json(stored, SPACED_SEPARATORS)
 
-    if stored and isinstance(stored, str):
+    stored = _stored_text(content)
+    if stored:
         body = _from_text(stored, content, message, declared_size)
-    else:
-        stored = ""
-        attached = context.attachment(content.file) if content.file else None
-        if not attached:
-            return None
+    elif content.file and (attached := context.attachment(content.file)):
         body = Body(attached, BodyState.WHOLE, _charset_of_attached(attached, message))
+    else:
+        return None
 
     limit = context.settings.max_body_bytes
     if coding or len(body.data) > limit:
         unpacked = unpack(body.data, coding, limit)
         if unpacked.note:  # without a note, it changed nothing
             body = unpacked
+
     # The declared size may be that of the body or that of its stored text, so the longer of them counts.
     missing_bytes = (declared_size or 0) - max(len(body.data), len(stored))
     if missing_bytes > _SIZE_TOLERANCE and _is_cut(body, message, missing_bytes):
@@ -122,8 +119,20 @@ def _stored_body(content: Content, message: Message, size: float | None, context
     return body
 
 
+def _stored_text(content: Content) -> str:
+    """Return the entry's `text`, or an empty string. Some exporters store a JSON body there as data, not as text."""
+    if isinstance(content.text, str):
+        return content.text
+    if isinstance(content.text, dict | list):
+        return write_json(content.text, SPACED_SEPARATORS)
+    return ""
+
+
 def _charset_of_attached(data: bytes, message: Message) -> str:
-    """Return `utf-8` for a text that Playwright stored so: Chromium hands it over decoded, whatever its charset was."""
+    """Return `utf-8` for an attached text that is valid UTF-8 beyond ASCII, and otherwise an empty string.
+
+    Playwright stores a text in UTF-8 whatever charset its header names, since Chromium hands it over decoded.
+    """
     is_text = message.mime.startswith("text/") or "charset" in message.content_type.lower()
     if not is_text or data.isascii():
         return ""
@@ -160,7 +169,8 @@ def _from_text(stored: str, content: Content, message: Message, declared_size: f
         data = from_base64(stored)
         if data:
             return Body(data, BodyState.WHOLE, note="base64 without the flag")
-    if not stored.isascii() and _CONTROL.search(stored, 0, _CONTROL_SEARCH_CHARS):
+    is_binary_as_text = not stored.isascii() and _CONTROL.search(stored, 0, _CONTROL_SEARCH_CHARS)
+    if is_binary_as_text:
         return _from_binary_text(stored, declared_size)
     return Body(to_bytes(stored), BodyState.WHOLE, "utf-8", note)
 
@@ -200,9 +210,10 @@ def _may_be_unflagged_base64(stored: str, message: Message) -> bool:
 def _from_binary_text(stored: str, declared_size: float | None) -> Body:
     """Return a binary body that the exporter wrote as text: with one character for each byte, or as UTF-8."""
     data = to_bytes(stored)
-    if len(data) != declared_size:
-        if "\ufffd" in stored:
-            return Body(data, BodyState.CUT, "utf-8", "the exporter wrote binary as text and lost bytes")
-        if max(stored) <= "\xff":
-            return Body(stored.encode("latin-1"), BodyState.WHOLE)  # one character for each byte
+    if len(data) == declared_size:
+        return Body(data, BodyState.WHOLE, "utf-8")
+    if "\ufffd" in stored:  # the replacement character
+        return Body(data, BodyState.CUT, "utf-8", "the exporter wrote binary as text and lost bytes")
+    if max(stored) <= "\xff":
+        return Body(stored.encode("latin-1"), BodyState.WHOLE)  # one character for each byte
     return Body(data, BodyState.WHOLE, "utf-8")

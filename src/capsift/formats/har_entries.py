@@ -54,7 +54,8 @@ def read_entry(entry: Any, context: ReadContext, /) -> Exchange | None:
     sent = entry.request
     received = entry.response
     status = int(received.status) if 0 < received.status < 1000 else None
-    if (received.charles_status and is_interim(status)) or context.is_own_traffic(sent.url):
+    is_interim_of_charles = received.charles_status and is_interim(status)
+    if is_interim_of_charles or context.is_own_traffic(sent.url):
         return None
     exchange = Exchange(
         method=sent.method.upper(),
@@ -75,7 +76,7 @@ def read_entry(entry: Any, context: ReadContext, /) -> Exchange | None:
     is_bodiless = status in _STATUSES_WITHOUT_BODY or exchange.method in _METHODS_WITHOUT_RESPONSE_BODY
     exchange.request.body = request_body(sent.post_data, exchange.request, sent.body_size, context)
     attached = received.content.file or ""
-    if entry.resource_type == "websocket" and attached.endswith(".jsonl"):
+    if entry.resource_type == "websocket" and attached.endswith(".jsonl"):  # as Playwright writes it
         exchange.messages = _attached_messages(attached, context)
     else:
         exchange.response.body = response_body(received.content, exchange.response, is_bodiless, context)
@@ -140,6 +141,7 @@ def _with_cookies_split(headers: Headers) -> Headers:
     """Return the headers with each cookie in its own Set-Cookie header. Some exporters join them with commas."""
     split: Headers = []
     for name, value in headers:
+        # A comma before the first attribute may be part of the cookie's value.
         before_comma = value.partition(", ")[0]
         if name.lower() == "set-cookie" and ";" in before_comma:
             split += [(name, cookie) for cookie in _NEXT_COOKIE.split(value)]

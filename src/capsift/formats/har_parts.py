@@ -46,15 +46,17 @@ def parts_of(path: Path, settings: Settings) -> list[Part]:
     """Return the parts, in order. There are none unless the file is a HAR in plain UTF-8."""
     # The reader refuses an entry that is far past the body limit, so no part may hold one.
     longest = min(_LONGEST_PART, settings.max_body_bytes)
+    shortest = min(PART_BYTES, longest // 2)
     with path.open("rb") as file:
         preamble = file.read(_LONGEST_PREAMBLE)
         opening = _first_entry_in(preamble)
         if opening is None or not _is_read_as_har(FileHead(preamble[:HEAD_BYTES])):
             return []
+        # A comma before an entry that opens as the first one does.
         separator = re.compile(rb",\s{0,80}(?=%b)" % re.escape(opening[0]))
         parts = []
         start = opening.start()
-        while end := _end_of_next(separator, file, start + min(PART_BYTES, longest // 2), start + longest):
+        while end := _end_of_next(separator, file, start + shortest, start + longest):
             parts.append(Part(start, end))
             start = end
     return parts
@@ -70,9 +72,10 @@ def _first_entry_in(preamble: bytes) -> re.Match[bytes] | None:
     key = _ENTRIES_KEY.search(preamble)
     if key is None:
         return None
-    # The key may be one of some other object. If it is the log's, then closing the file here gives a HAR.
+    # The key may be one of some other object. If it is the log's, then a dummy entry and three brackets end a HAR.
+    closed_early = preamble[: key.end()] + b"0]}}"
     with suppress(ValueError, LookupError, TypeError, RecursionError):
-        if json.loads(preamble[: key.end()] + b"0]}}")["log"]["entries"] == [0]:
+        if json.loads(closed_early)["log"]["entries"] == [0]:
             return _OPENING.match(preamble, key.end())
     return None
 

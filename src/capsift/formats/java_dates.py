@@ -71,12 +71,16 @@ class JavaDates:
         return timestamp(local - offset)
 
     def _offset(self, zone: str, local: float, near: float | None) -> float | None:
+        """Return the zone's offset from UTC in seconds, or None. An unknown zone is learnt from `near` if possible."""
         numeric = _NUMERIC_ZONE.fullmatch(zone)
         if numeric:
             size = int(numeric["hours"]) * _HOUR_S + int(numeric["minutes"] or 0) * 60
             return size if numeric["sign"] == "+" else -size
         if zone not in self._offsets and near is not None:
-            offset = round((local - near) / _ZONE_STEP_S) * _ZONE_STEP_S
-            if abs(offset) <= _LARGEST_OFFSET_S and abs(local - near - offset) <= _MAX_CLOCK_ERROR_S:
+            # Zones differ by quarters of an hour. What remains must be small enough for the error between two clocks.
+            difference = local - near
+            offset = round(difference / _ZONE_STEP_S) * _ZONE_STEP_S
+            clock_error = abs(difference - offset)
+            if abs(offset) <= _LARGEST_OFFSET_S and clock_error <= _MAX_CLOCK_ERROR_S:
                 self._offsets[zone] = offset
         return self._offsets.get(zone)

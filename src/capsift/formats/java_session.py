@@ -32,10 +32,10 @@ def parse(data: bytes) -> JavaSession:
         is_whole = False
     all_fields = map(fields_of, collector.transactions)
     transactions = [fields for fields in all_fields if fields]
-    # Without a transaction, any other class means another program's stream, or a version that is not understood.
-    own_classes = {name for name in collector.classes if not name.startswith("java.")}
-    if not transactions and own_classes != {_SESSION_CLASS}:
-        is_whole = False
+    application_classes = {name for name in collector.classes if not name.startswith("java.")}
+    is_empty_session = application_classes == {_SESSION_CLASS}
+    if not transactions and not is_empty_session:
+        is_whole = False  # another program's stream, or a version of Charles that is not understood
     transactions.sort(key=lambda fields: millis_of(fields.get("startTime")) or 0)
     return JavaSession(transactions, is_whole)
 

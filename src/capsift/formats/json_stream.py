@@ -116,10 +116,11 @@ class JsonStream:
         """Decode all the complete objects in the buffer at once, with msgspec, which is three times as fast but strict.
 
         The objects of a list usually start alike, as with `{"startedDateTime"`. So the batch is guessed to end at the
-        comma before the last such start. A wrong guess does not parse, and gives an empty list.
+        comma before the last such start. A wrong guess does not parse, and gives an empty list. There is only one try
+        for each filling of the buffer, since a second would fail in the same way.
         """
         if self._has_tried_batch and self._unread < _CHUNK // 4:
-            self._fill()
+            self._fill()  # which allows another try
         if self._has_tried_batch or self.peek() != "{":
             return []
         opening = _OPENING.match(self._buffer, self._position)
@@ -180,9 +181,9 @@ class JsonStream:
         self._position += 1
 
     def _skip_malformed(self, is_item: bool) -> Malformed:
-        """Move past a malformed object or array."""
+        """Move past a malformed object or array. Raises Broken for any other value, whose end cannot be found."""
         first = self.peek()
-        if first in ("", '"'):
+        if first in ("", '"'):  # the file ends here, or within a string
             raise Broken(_BREAKS_OFF)
         if first not in ("{", "["):
             raise Broken(_DAMAGED)
@@ -196,34 +197,40 @@ class JsonStream:
     def _end_of_malformed(self, next_item: re.Pattern[str] | None) -> int:
         """Return the position after the malformed value that starts here, found by counting brackets.
 
-        A stray quote or a lost bracket misleads the count, so an item ends at the latest where `next_item` matches.
+        `next_item` is given for an item of a list, and matches the start of the item after it. A stray quote or a lost
+        bracket misleads the count, so an item ends there at the latest.
         """
         while True:
-            following = next_item.search(self._buffer, self._position) if next_item else None
-            limit = following.start() if following else len(self._buffer)
-            end = self._closing_bracket(limit)
-            if end and (not next_item or _AFTER_ITEM.match(self._buffer, end)):
-                return end
-            if following:
+            next_start = next_item.search(self._buffer, self._position) if next_item else None
+            counted_end = self._closing_bracket(next_start.start() if next_start else len(self._buffer))
+            if counted_end:
+                is_plausible = next_item is None or _AFTER_ITEM.match(self._buffer, counted_end)
+                if is_plausible:
+                    return counted_end
+            if next_start:
                 self._context.note("Damaged JSON was skipped up to the next entry that could be recognised.")
-                return limit
-            if not self._fill():
-                if not end:
-                    raise Broken(_BREAKS_OFF)
-                return end
+                return next_start.start()
+            if self._fill():
+                continue
+            if counted_end:  # at the file's end, nothing better can be found
+                return counted_end
+            raise Broken(_BREAKS_OFF)
 
     def _closing_bracket(self, limit: int) -> int | None:
-        """Return the position after the bracket that closes the one here, if that is before `limit`."""
+        """Return the position after the bracket that closes the one here, if that is before `limit`.
+
+        Strings are skipped, and a run of brackets such as `}]}` is counted at once.
+        """
         depth = 0
         for token in _STRUCTURE.finditer(self._buffer, self._position, limit):
             first = self._buffer[token.start()]
-            size = token.end() - token.start()
+            run_length = token.end() - token.start()
             if first in "[{":
-                depth += size
+                depth += run_length
             elif first in "]}":
-                if size >= depth:  # the bracket that is sought lies within this run
+                if run_length >= depth:  # the bracket that is sought lies within this run
                     return token.start() + depth
-                depth -= size
+                depth -= run_length
         return None
 
     @property
@@ -237,7 +244,8 @@ class JsonStream:
             raise EntryTooLarge(f"one entry is far past the body limit of {limit} MB (max_body_mb)")
         # A value is parsed again after each fill. Doubling the buffer keeps the total time for a long one linear.
         room = self._longest_value - self._unread + _CHUNK
-        chunk = self._stream.read(max(_CHUNK, min(self._unread, room)))
+        size_to_double = min(self._unread, room)
+        chunk = self._stream.read(max(_CHUNK, size_to_double))
         if not chunk:
             return False
         self._buffer = self._buffer[self._position :] + self._decode(chunk)

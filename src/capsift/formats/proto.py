@@ -47,7 +47,7 @@ class Schema:
                     self._methods[f"{service.full_name}/{method.name}"] = method
         for message in self._messages:  # the list grows during the loop, so this reaches every depth
             self._messages.extend(message.nested_types)
-        # protoc puts a file after its imports.
+        # The messages of the .proto file itself, which protoc puts after its imports.
         self._own_messages: list[Descriptor] = list(descriptors[-1].message_types_by_name.values())
 
     def for_call(self, path: str, side: Side) -> "type[Message] | None":
@@ -69,10 +69,15 @@ class Schema:
         fitting = self._fitting(name)
         if len(fitting) == 1:
             return _class_of(fitting[0])
-        problem = "Several messages fit" if fitting else f"The schema has no message {name}"
-        known = [message.full_name for message in fitting or self._own_messages]
-        choices = ", ".join(known[:_MAX_LISTED_TYPES])
-        raise InvalidParameter(f"{problem}.{suggestion(name, known)} Set proto_type to one of: {choices}.")
+        if fitting:
+            problem = "Several messages fit"
+            offered = fitting
+        else:
+            problem = f"The schema has no message {name}"
+            offered = self._own_messages
+        names = [message.full_name for message in offered]
+        choices = ", ".join(names[:_MAX_LISTED_TYPES])
+        raise InvalidParameter(f"{problem}.{suggestion(name, names)} Set proto_type to one of: {choices}.")
 
     def _fitting(self, name: str) -> "list[Descriptor]":
         if not name:

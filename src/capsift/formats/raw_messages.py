@@ -17,8 +17,10 @@ from capsift.model import Body, BodyState, Exchange, Message
 from .read_context import ReadContext
 from .tolerant_values import http_version, is_bodiless, is_interim, normalized_headers, number, status_code
 
+# A byte-order mark and blank lines, which may precede the start line.
 _LEAD = rb"(?:\xef\xbb\xbf)?[\r\n]{0,8}"
 _VERSION = rb"HTTP/(?P<version>\d(?:\.\d)?)"
+# A stored message starts at its first byte, so the reader must not search ahead for a start line.
 _NEVER_MATCHES = re.compile(rb"\A(?!)")
 _REQUEST_LINE = StartLine(
     re.compile(_LEAD + rb"(?P<method>[\w.-]{1,32}) (?P<target>[^\r\n]+) " + _VERSION + rb" *\r*\n"), _NEVER_MATCHES
@@ -102,8 +104,8 @@ def _message(reader: MessageReader, head: PlacedMessage, context: ReadContext, *
     limit = context.settings.max_body_bytes
     body_start = reader.position
     if len(reader.stream) > limit:
-        start = reader.stream.data[body_start : body_start + KEPT_OF_OVERSIZED]
-        message.body = Body(start, BodyState.CUT, note="larger than the limit (max_body_mb); only its start is kept")
+        kept = reader.stream.data[body_start : body_start + KEPT_OF_OVERSIZED]
+        message.body = Body(kept, BodyState.CUT, note="larger than the limit (max_body_mb); only its start is kept")
         return message
     if "chunked" in head.raw.header("transfer-encoding").lower():
         reader.read_body(head)
@@ -119,7 +121,8 @@ def stored_body(data: bytes, message: Message, codings: str, context: ReadContex
     """Return a body that may or may not still be compressed. It is marked if it is shorter than its Content-Length."""
     body = unpack(data, codings, context.settings.max_body_bytes)
     declared = number(message.header("content-length")) or 0
-    if declared <= len(data) or not body.complete:
+    is_marked_already = not body.complete
+    if declared <= len(data) or is_marked_already:
         return body
     if not data:
         return Body(state=BodyState.NOT_CAPTURED)

@@ -32,14 +32,16 @@ def _read_records(exchange: Exchange, records: bytes, limit: int) -> None:
     readers = {side: WebSocketReader(side, is_deflated, limit) for side in SIDES}
     position = 0
     while head := _RECORD_HEAD.search(records, position):
+        # Other text may come before the first record, but only white space between two.
         is_after_damage = position > 0 and records[position : head.start()].strip()
-        position = head.end() + int(head["size"])
-        if is_after_damage or position > len(records):
+        frame_end = head.end() + int(head["size"])
+        if is_after_damage or frame_end > len(records):
             raise BrokenStream
         side: Side = "request" if head["sender"] == b"Request" else "response"
         time_read = _TIME_READ.search(head["lines"])
         time = timestamp(time_read[1].decode()) if time_read else None
-        for message in readers[side].feed(records[head.end() : position], time):
+        for message in readers[side].feed(records[head.end() : frame_end], time):
             exchange.messages.append(message)
+        position = frame_end
     if records[position:].strip():
         raise BrokenStream

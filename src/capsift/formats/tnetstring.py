@@ -34,8 +34,8 @@ def parse(payload: memoryview, kind: bytes, depth: int = 0) -> Any:
     items = _parse_items(payload, depth + 1)
     if kind == _LIST:
         return items
-    keys = map(as_text, items[::2])
-    return dict(zip(keys, items[1::2], strict=True))
+    keys, values = items[::2], items[1::2]
+    return dict(zip(map(as_text, keys), values, strict=True))
 
 
 def _parse_items(payload: memoryview, depth: int) -> list[Any]:
@@ -43,7 +43,8 @@ def _parse_items(payload: memoryview, depth: int) -> list[Any]:
     while payload:
         colon = bytes(payload[:MAX_LENGTH_DIGITS]).index(b":")
         start = colon + 1
-        end = start + abs(int(payload[:colon]))  # a negative length would never advance
+        length = abs(int(payload[:colon]))  # a negative length would never advance
+        end = start + length
         kind = bytes(payload[end : end + 1])
         items.append(parse(payload[start:end], kind, depth))
         payload = payload[end + 1 :]

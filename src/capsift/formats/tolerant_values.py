@@ -109,7 +109,12 @@ def timestamp(value: Any) -> float | None:
 
 def _is_date_text(value: Any) -> bool:
     """Return whether the value is a string, and not one that holds a plain number."""
-    return isinstance(value, str) and ("-" in value or not value.replace(".", "", 1).isdecimal())
+    if not isinstance(value, str):
+        return False
+    if "-" in value:  # the quick way for an ISO date
+        return True
+    is_plain_number = value.replace(".", "", 1).isdecimal()
+    return not is_plain_number
 
 
 def _seconds_of_date(date: str) -> float | None:

@@ -17,6 +17,7 @@ _BY_START = {
         "a Postman collection, which holds requests to send and no recorded traffic. Run it through a proxy, as with "
         "`capsift record -- newman run FILE`, and open that recording."
     ),
+    # `<issues>` counts only before any `<items>`, inside which it would be part of a captured body.
     re.compile(r"<(?:(?!<items).)*?<issues burpVersion", re.DOTALL): (
         "a report of Burp Scanner. Select the requests in Burp's HTTP history, choose 'Save items', and open that file."
     ),

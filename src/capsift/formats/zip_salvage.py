@@ -23,6 +23,7 @@ _DESCRIPTOR_SIGNATURE = b"PK\x07\x08"
 _HEADER = struct.Struct("<6xHH4xII4xHH")
 _ENCRYPTED = 0x1
 _SIZES_FOLLOW_DATA = 0x8
+_CHECKSUM_BYTES = 4
 _CHUNK = 1 << 14
 
 
@@ -65,18 +66,20 @@ class _Salvage:
 
     def _next_member(self) -> _Member | None:
         """Move to the data of the next member that can be unpacked. Returns None if there is none."""
-        while True:
-            header_start = self._data.find(_SIGNATURE, self._position)
+        while (header_start := self._data.find(_SIGNATURE, self._position)) >= 0:
             name_start = header_start + _HEADER.size
-            if header_start < 0 or name_start > len(self._data):
-                return None
+            if name_start > len(self._data):
+                break
             flags, method, checksum, size, name_length, extra_length = _HEADER.unpack_from(self._data, header_start)
-            self._position = name_start + name_length + extra_length
-            name = self._data[name_start : name_start + name_length].decode(errors="ignore").partition("\0")[0]
-            is_usual = method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not flags & _ENCRYPTED
-            if name and is_usual and self._position <= len(self._data):
+            name_end = name_start + name_length
+            self._position = name_end + extra_length
+            stored_name = self._data[name_start:name_end].decode(errors="ignore")
+            name, _, _ = stored_name.partition("\0")  # as `zipfile` would cut it
+            can_be_unpacked = method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not flags & _ENCRYPTED
+            if name and can_be_unpacked and self._position <= len(self._data):
                 known_checksum = None if flags & _SIZES_FOLLOW_DATA else checksum
                 return _Member(name, method == zipfile.ZIP_DEFLATED, self._position, size, known_checksum)
+        return None
 
     def _copy(self, member: _Member) -> None:
         info = zipfile.ZipInfo(member.name)
@@ -104,10 +107,12 @@ class _Salvage:
             yield chunk
 
     def _stored(self, member: _Member) -> Iterator[bytes]:
+        """Yield the data of a member that is not compressed, and move past it."""
         end = member.start + member.packed_size
-        if member.checksum is None and not member.packed_size:
+        is_size_after_data = member.checksum is None and not member.packed_size
+        if is_size_after_data:
             end = self._data.find(_DESCRIPTOR_SIGNATURE, member.start)
-        if not 0 <= end <= len(self._data):
+        if not 0 <= end <= len(self._data):  # the file breaks off within the member
             end = len(self._data)
         while self._position < end:
             chunk = self._data[self._position : min(self._position + _CHUNK, end)]
@@ -118,7 +123,8 @@ class _Salvage:
         """Return the checksum from the member's header, or from the descriptor after its data. None if that is lost."""
         if member.checksum is not None:
             return member.checksum
-        descriptor = self._data[self._position : self._position + 8].removeprefix(_DESCRIPTOR_SIGNATURE)
-        if len(descriptor) < 4:
+        descriptor = self._data[self._position : self._position + len(_DESCRIPTOR_SIGNATURE) + _CHECKSUM_BYTES]
+        checksum = descriptor.removeprefix(_DESCRIPTOR_SIGNATURE)[:_CHECKSUM_BYTES]  # the signature is optional
+        if len(checksum) < _CHECKSUM_BYTES:
             return None
-        return int.from_bytes(descriptor[:4], "little")
+        return int.from_bytes(checksum, "little")

@@ -60,29 +60,31 @@ class Connection:
     """The unfinished HTTP/2 frame of each side whose frames are followed."""
 
     def set_addresses(self, client: str, server: str) -> None:
-        """Keep the client's address and the server's. Both are given with a port, and the server's is dropped."""
+        """Keep the client's address with its port, and the server's without."""
         self.client_address = client
         self.server_address = server.rpartition(":")[0].strip("[]")
 
     def add_bytes(self, side: Side, time: float, data: bytes, *, is_decrypted: bool) -> None:
+        """Pass a socket's bytes to their tap. Over TLS they are logged twice, and only the decrypted ones count."""
         if self.tap and self.tap.is_secure == is_decrypted:
             self.tap.add(side, time, data)
         elif is_decrypted and side in self.frames:
             self._add_frames(side, time, data)
 
     def _add_frames(self, side: Side, time: float, data: bytes) -> None:
+        """Divide the bytes into HTTP/2 frames, and give each DATA frame's payload to the tap of its stream."""
         pending = self.frames[side]
-        pending += data if pending else data.removeprefix(_PREFACE)
+        if not pending:
+            data = data.removeprefix(_PREFACE)
+        pending += data
         while len(pending) >= _FRAME_HEADER_BYTES:
-            end = _FRAME_HEADER_BYTES + int.from_bytes(pending[:_TYPE_AT])
+            payload_length = int.from_bytes(pending[:_TYPE_AT])
+            end = _FRAME_HEADER_BYTES + payload_length
             if len(pending) < end:
                 return
             tap = self.streams.get(_stream_id(pending))
             if tap and pending[_TYPE_AT] == _DATA:
-                payload = bytes(pending[_FRAME_HEADER_BYTES:end])
-                if pending[_FLAGS_AT] & _PADDED and payload:
-                    payload = payload[1 : len(payload) - payload[0]]
-                tap.add(side, time, payload)
+                tap.add(side, time, _without_padding(bytes(pending[_FRAME_HEADER_BYTES:end]), pending[_FLAGS_AT]))
             del pending[:end]
 
     def close(self) -> None:
@@ -91,18 +93,33 @@ class Connection:
                 tap.is_closed = True
 
 
+def _without_padding(payload: bytes, flags: int) -> bytes:
+    """Return a DATA frame's data. In a padded frame, the first byte counts the bytes of padding at the end."""
+    if not payload or not flags & _PADDED:
+        return payload
+    padding_length = payload[0]
+    return payload[1 : len(payload) - padding_length]
+
+
 def _stream_id(frame: bytes | bytearray) -> int:
     return int.from_bytes(frame[_STREAM_ID_AT:_FRAME_HEADER_BYTES])
 
 
 class Connections:
+    """All the connections of a log. Each event is to be given to its entry in `handlers`.
+
+    A *source* is the id of what an event belongs to, such as a socket, a session, a request or a job.
+    """
+
     def __init__(self) -> None:
         self._by_source: dict[int, Connection] = {}
         """By the id of the socket or session, and of each job that was given it."""
         self._connect_starts: dict[int, float] = {}
+        """When each connect job that is still running began."""
         self._sessions_without_socket: dict[int, int] = {}
         """The stream that each HTTP/2 session opened last, if the session began before the log did."""
         self._expected_heads: dict[bytes, list[Callable[[Connection], None]]] = {}
+        """The callbacks that wait for a socket to send each HTTP/1 head."""
         self.handlers: dict[str, Callable[[Event], None]] = {
             "CONNECT_JOB": self._connect_job,
             "SOCKET_ALIVE": self._socket_alive,
@@ -119,10 +136,10 @@ class Connections:
             "SSL_SOCKET_BYTES_RECEIVED": self._bytes,
         }
 
-    def given_to(self, *sources: int) -> Connection | None:
-        """Return the connection that was last given to one of these jobs or requests."""
-        found = [self._by_source.pop(source, None) for source in sources]
-        return next(filter(None, found), None)
+    def take_given_to(self, *sources: int) -> Connection | None:
+        """Return the connection of the first of these jobs or requests that was given one, and forget them all."""
+        connections = [self._by_source.pop(source, None) for source in sources]
+        return next(filter(None, connections), None)
 
     def expect(self, head: bytes, on_sent: Callable[[Connection], None]) -> None:
         """Call `on_sent` with the socket that next sends this HTTP/1 head. Not every log says which one that is."""
@@ -134,7 +151,8 @@ class Connections:
         connection.streams = {key: other for key, other in connection.streams.items() if not other.is_closed}
         if tap:
             connection.streams[stream_id] = tap
-        if not connection.frames:
+        is_socket_known = bool(connection.frames)
+        if not is_socket_known:
             self._sessions_without_socket[session] = stream_id
         return connection
 
@@ -168,7 +186,10 @@ class Connections:
         server = text(params.get("remote_address"))
         if params.get("address_list") and len(params["address_list"]) == 1:
             server = text(params["address_list"][0])
-        connection.set_addresses(client, server or f"{connection.server_address}:")
+        if server:
+            connection.set_addresses(client, server)
+        else:
+            connection.client_address = client
 
     def _socket_in_use(self, event: Event) -> None:
         connection = self._connection(event.source)
@@ -178,6 +199,7 @@ class Connections:
             connection.close()
 
     def _bound(self, event: Event) -> None:
+        """Give the event's source the connection of the socket or session that the event refers to."""
         self._by_source[event.source] = self._connection(event.dependency)
 
     def _http2_session(self, event: Event) -> None:
@@ -189,15 +211,16 @@ class Connections:
         self._connection(event.source).set_addresses(text(params.get("self_address")), text(params.get("peer_address")))
 
     def _bytes(self, event: Event) -> None:
-        if self._sessions_without_socket and event.name == "SSL_SOCKET_BYTES_SENT":
+        is_sent = event.name.endswith("SENT")
+        is_decrypted = event.name.startswith("SSL")
+        if self._sessions_without_socket and is_sent and is_decrypted:
             self._find_socket_of_session(event)
-        if self._expected_heads and event.name.endswith("SENT"):
+        if self._expected_heads and is_sent:
             self._find_socket_of_request(event)
         connection = self._by_source.get(event.source)
-        if not connection or not (connection.tap or connection.frames):
-            return
-        side: Side = "request" if event.name.endswith("SENT") else "response"
-        connection.add_bytes(side, event.time, event.data() or b"", is_decrypted=event.name.startswith("SSL"))
+        if connection and (connection.tap or connection.frames):
+            side: Side = "request" if is_sent else "response"
+            connection.add_bytes(side, event.time, event.data() or b"", is_decrypted=is_decrypted)
 
     def _find_socket_of_request(self, event: Event) -> None:
         head = (event.data() or b"").partition(b"\r\n\r\n")[0]
@@ -213,12 +236,16 @@ class Connections:
 
         Chrome writes one frame at a time, so what it sends can be followed from there. What it receives cannot.
         """
-        known = self._by_source.get(event.source)
+        socket = self._by_source.get(event.source)
+        has_session_already = socket and socket.frames
         frame = event.data() or b""
-        if (known and known.frames) or len(frame) < _FRAME_HEADER_BYTES or frame[_TYPE_AT] != _HEADERS:
+        is_headers_frame = len(frame) >= _FRAME_HEADER_BYTES and frame[_TYPE_AT] == _HEADERS
+        if has_session_already or not is_headers_frame:
             return
-        sessions = [key for key, stream_id in self._sessions_without_socket.items() if stream_id == _stream_id(frame)]
+        stream_id = _stream_id(frame)
+        sessions = [session for session, opened in self._sessions_without_socket.items() if opened == stream_id]
         if len(sessions) == 1:
             del self._sessions_without_socket[sessions[0]]
-            self._by_source[event.source] = self._connection(sessions[0])
-            self._by_source[event.source].frames = {"request": bytearray()}
+            connection = self._connection(sessions[0])
+            connection.frames = {"request": bytearray()}
+            self._by_source[event.source] = connection

@@ -68,7 +68,7 @@ class EventLog:
             for key in self._document.keys():  # noqa: SIM118
                 if key == "events":
                     if not self._constants:
-                        break
+                        break  # to the error below
                     yield from self._named_events(wanted)
                 elif key == "constants":
                     self._read_constants(mapping(self._document.value()))
@@ -115,6 +115,7 @@ class EventLog:
 
 
 def _by_number(table: Any) -> dict[Any, str]:
+    """Invert one of the log's tables, which give the number for each name."""
     names = {}
     for name, code in mapping(table).items():
         with suppress(*WRONG_SHAPE):

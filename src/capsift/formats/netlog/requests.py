@@ -7,18 +7,19 @@ from functools import partial
 
 from capsift.formats.read_context import ReadContext
 from capsift.formats.tolerant_values import http_version, is_interim, mapping, number, status_code, text
-from capsift.model import BROWSERS_OWN_REQUEST, SIDES, Exchange, Headers, Message
+from capsift.model import BROWSERS_OWN_REQUEST, SIDES, Exchange, Headers, Message, Side
 
-from .attempt import ABORTED, Attempt
 from .connections import Connection, Connections, Tap
 from .events import BEGIN, END, Event, EventLog, whole_number
 from .headers import header_lines, logged_text, logged_url, message_of
+from .request_attempt import ABORTED, Attempt
 
 _VERSIONS_BY_EVENT = {
     "HTTP_TRANSACTION_SEND_REQUEST_HEADERS": "HTTP/1.1",
     "HTTP_TRANSACTION_HTTP2_SEND_REQUEST_HEADERS": "HTTP/2",
     "HTTP_TRANSACTION_QUIC_SEND_REQUEST_HEADERS": "HTTP/3",
 }
+_ONLY_REQUEST: tuple[Side, ...] = ("request",)
 _STATUS_LINE = re.compile(r"(?P<version>HTTP/\S+) +(?P<status>\d{3}) *(?P<reason>.*)")
 # The first hands a socket over to a WebSocket. The second answers a look into the cache, after which Chrome fetches.
 _NOT_FAILURES = ("net::ERR_WS_UPGRADE", "net::ERR_CACHE_MISS")
@@ -42,6 +43,11 @@ class _CachedResponse:
 
 
 class Requests:
+    """All the requests of a log. Each event is to be given to its entry in `handlers`.
+
+    A *source* is the id of what an event belongs to. A *tap* collects an attempt's bytes from its socket.
+    """
+
     def __init__(self, log: EventLog, connections: Connections, context: ReadContext) -> None:
         self.new_attempts: list[Attempt] = []
         """For the caller to take, in the order of their start."""
@@ -54,7 +60,9 @@ class Requests:
         self._without_job: dict[tuple[str, ...], _Request] = {}
         """HTTP/2 requests that no job links to their stream, by their headers."""
         self._page_heads: dict[int, Event] = {}
+        """The event with the headers that the page gave, for each request that has not begun yet."""
         self._cache: dict[str, _CachedResponse] = {}
+        """The latest response to a GET of each URL, for a later request that the browser's cache answers."""
         self._steps: dict[str, Callable[[_Request, Event], None]] = {
             "HTTP_STREAM_REQUEST_BOUND_TO_JOB": self._bound_to_job,
             "UPLOAD_DATA_STREAM_INIT": self._upload,
@@ -96,19 +104,22 @@ class Requests:
 
     def _alive(self, event: Event) -> None:
         if event.phase == BEGIN and "url" in event.params:
-            attempt = self._new_attempt(text(event.params.get("method")), logged_url(event.params["url"]), event.time)
-            # Only a request that was under way when logging began is described with its state.
-            if "load_state" in event.params:
-                attempt.predates_log = True
-                attempt.has_job = True
-                attempt.exchange.parse_error = "the request began before the log did"
-            self._by_source[event.source] = _Request(attempt, is_in_browser=event.source in self._page_heads)
-            self._add_page_head(attempt.exchange, event.source)
+            self._begin_request(event)
         elif event.phase == END and event.source in self._by_source:
             request = self._by_source.pop(event.source)
             self._by_source.pop(request.job, None)
             self._note_error(request, event)
             self._end(request.attempt, event.time)
+
+    def _begin_request(self, event: Event) -> None:
+        attempt = self._new_attempt(text(event.params.get("method")), logged_url(event.params["url"]), event.time)
+        # Only a request that was under way when logging began is described with its state.
+        if "load_state" in event.params:
+            attempt.predates_log = True
+            attempt.has_job = True
+            attempt.exchange.parse_error = "the request began before the log did"
+        self._by_source[event.source] = _Request(attempt, is_in_browser=event.source in self._page_heads)
+        self._add_page_head(attempt.exchange, event.source)
 
     def _add_page_head(self, exchange: Exchange, source: int) -> None:
         event = self._page_heads.pop(source, None)
@@ -119,7 +130,7 @@ class Requests:
         exchange.method = text(head.get("method")) or logged_text(head.get("line")).partition(" ")[0]
 
     def _job(self, event: Event) -> None:
-        """A job begins for the first URL and for each redirect."""
+        """Follow a job, which fetches one URL. A request has one for its first URL, and another for each redirect."""
         request = self._by_source.get(event.source)
         if event.phase != BEGIN:
             if request:
@@ -142,6 +153,7 @@ class Requests:
             attempt.exchange.comment = BROWSERS_OWN_REQUEST
 
     def _supersede(self, request: _Request, method: str, url: str, time: float) -> None:
+        """End the request's current attempt, and start its next."""
         request.attempt.was_superseded = True
         self._end(request.attempt, time)
         request.attempt = self._new_attempt(method, url, time)
@@ -162,26 +174,33 @@ class Requests:
             request.attempt.upload_size = number(event.params.get("total_size"))
 
     def _sending(self, request: _Request, event: Event) -> None:
-        earlier = request.attempt
         if event.phase == END:
-            earlier.sent = event.time
+            request.attempt.sent = event.time
             return
-        if earlier.exchange.status:  # it is sent again, as with a password
-            self._supersede(request, earlier.exchange.method, earlier.exchange.url, event.time)
-            request.attempt.has_upload = earlier.has_upload
-            request.attempt.upload_size = earlier.upload_size
-            if request.job:
-                request.attempt.connection = earlier.connection
+        if request.attempt.exchange.status:  # it has been answered and is sent again, as with a password
+            self._repeat_attempt(request, event.time)
         request.attempt.sending = event.time
 
+    def _repeat_attempt(self, request: _Request, time: float) -> None:
+        earlier = request.attempt
+        self._supersede(request, earlier.exchange.method, earlier.exchange.url, time)
+        request.attempt.has_upload = earlier.has_upload
+        request.attempt.upload_size = earlier.upload_size
+        if request.job:
+            request.attempt.connection = earlier.connection
+
     def _request_headers(self, request: _Request, event: Event) -> None:
+        """Keep the headers that were sent, and tap the socket that sends them.
+
+        Where the log does not link the request to its socket or stream, that is later recognised by these headers.
+        """
         attempt = request.attempt
         exchange = attempt.exchange
         exchange.http_version = _VERSIONS_BY_EVENT[event.name]
         lines = header_lines(event.params.get("headers"))
         exchange.request = message_of(lines, self._context)
         attempt.sending = attempt.sending or event.time
-        attempt.connection = self._connections.given_to(event.source, request.job) or attempt.connection
+        attempt.connection = self._connections.take_given_to(event.source, request.job) or attempt.connection
         if exchange.http_version == "HTTP/2" and not request.job:
             self._without_job[tuple(lines)] = request
         elif exchange.http_version == "HTTP/1.1" and attempt.connection:
@@ -205,8 +224,9 @@ class Requests:
     def _new_tap(self, attempt: Attempt) -> Tap | None:
         """Start to collect the attempt's bytes, if it has any that only its socket shows."""
         if attempt.has_upload or attempt.is_websocket:
-            sides = SIDES if attempt.is_websocket else SIDES[:1]
-            attempt.tap = Tap(attempt.exchange.target.secure, sides, self._context.settings.max_body_bytes + 1)
+            sides = SIDES if attempt.is_websocket else _ONLY_REQUEST
+            room = self._context.settings.max_body_bytes + 1  # the extra byte shows that a body is too large
+            attempt.tap = Tap(attempt.exchange.target.secure, sides, room)
         return attempt.tap
 
     def _restart(self, request: _Request, event: Event) -> None:
@@ -230,19 +250,21 @@ class Requests:
         if event.name == "URL_REQUEST_FAKE_RESPONSE_HEADERS_CREATED":
             exchange.comment = "answered by the browser itself"
         elif exchange.method == "GET" and status and status != 304:
-            headers = [header for header in exchange.response.headers if header[0].lower() != "set-cookie"]
+            headers = [(name, value) for name, value in exchange.response.headers if name.lower() != "set-cookie"]
             self._cache[exchange.url] = _CachedResponse(status, exchange.reason, headers)
 
     def _cache_read(self, request: _Request, event: Event) -> None:
         request.attempt.was_read_from_cache = True
 
     def _complete_from_cache(self, attempt: Attempt) -> None:
-        """The log has no headers for a response from the cache, but it may have them from when that was stored."""
+        """Fill in a response from the cache, whose headers the log lacks, from the earlier response to its URL."""
         exchange = attempt.exchange
         stored = self._cache.get(exchange.url)
         if exchange.status == 304 and stored:
             exchange.response.content_type = Message(stored.headers).header("content-type")
-        if attempt.sending is not None or exchange.error not in ("", ABORTED):
+        was_sent = attempt.sending is not None
+        has_failed = exchange.error not in ("", ABORTED)
+        if was_sent or has_failed:
             return
         if not stored:
             exchange.comment = "served from the browser's cache; the log has neither its status nor its headers"

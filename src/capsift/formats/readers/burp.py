@@ -6,7 +6,7 @@ from functools import partial
 from io import BufferedReader
 
 from capsift.codecs.encodings.base64 import from_base64
-from capsift.formats.burp_items import Item, ItemScanner
+from capsift.formats.burp_xml_scanner import Item, ItemScanner
 from capsift.formats.java_dates import JavaDates
 from capsift.formats.raw_messages import raw_exchange
 from capsift.formats.read_context import ReadContext, read_entries
@@ -72,6 +72,7 @@ def _url(item: Item, exchange: Exchange) -> str:
 
 
 def _mark_damaged(exchange: Exchange, item: Item) -> None:
+    """Record the damage. If the last field that could be read is a message, that message may have lost its end."""
     exchange.parse_error = "the item's XML is damaged or breaks off"
     last_field = next(reversed(item.fields), "")
     for side, message in exchange.sides():
@@ -85,12 +86,15 @@ def _message_bytes(item: Item, side: str, context: ReadContext) -> bytes | None:
     stored = item.fields.get(side, b"")
     if item.attribute(side, b"base64").lower() == "true":
         if item.is_damaged:  # it may break off within a group of four letters
-            stored = stored[: len(stored) // 4 * 4]
+            whole_groups = len(stored) // 4
+            stored = stored[: whole_groups * 4]
         return from_base64(stored)
     restored = _with_original_body(stored)
     if restored is not None:
         return restored
-    if side == "response" and stored and number(item.text("responselength")) not in (None, len(stored)):
+    recorded_length = number(item.text("responselength"))
+    differs_in_length = recorded_length is not None and recorded_length != len(stored)
+    if side == "response" and stored and differs_in_length:
         context.note(
             "Some responses differ in length from what Burp recorded, so their line ends or characters may have "
             "changed. Save the items with base64."

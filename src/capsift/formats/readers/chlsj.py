@@ -7,9 +7,9 @@ from typing import Any
 
 from capsift.errors import UnsupportedFormat
 from capsift.formats import charles, har_entries
-from capsift.formats.json_files import until_broken
 from capsift.formats.json_stream import JsonStream
 from capsift.formats.read_context import EntryReader, ReadContext, read_entries
+from capsift.formats.truncated_json import until_broken
 from capsift.model import Exchange
 
 from . import READERS, FileHead, FormatMatch, Reader, supported_formats

@@ -45,7 +45,7 @@ def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
             parser.feed(prolog)
         transactions = parser.feed(piece)
         yield from _exchanges(transactions, context)
-        if not transactions:
+        if not transactions:  # each piece should end one, and a parser that is still within it is of no further use
             parser.failed = True
             yield unreadable_entry("the entry's XML is damaged or breaks off")
     if not parser.is_whole():
@@ -65,22 +65,34 @@ def _exchange(transaction: "Element", context: ReadContext) -> Exchange | None:
 def _pieces(stream: BufferedReader) -> Iterator[bytes]:
     """Yield the document, cut before each transaction. One in UTF-16 comes as one piece."""
     piece: list[bytes] = []
-    awaited_closer = b""  # of the CDATA section or comment that is open
+    awaited_closer = b""
     for line in stream:
+        cuts, awaited_closer = _transaction_starts(line, awaited_closer)
         start = 0
-        for mark in _MARKS.finditer(line):
-            if awaited_closer:
-                if mark[0] == awaited_closer:
-                    awaited_closer = b""
-            elif mark[0] in _CLOSERS:
-                awaited_closer = _CLOSERS[mark[0]]
-            elif mark[0].startswith(b"<transaction"):
-                piece.append(line[start : mark.start()])
-                yield b"".join(piece)
-                piece = []
-                start = mark.start()
+        for cut in cuts:
+            piece.append(line[start:cut])
+            yield b"".join(piece)
+            piece = []
+            start = cut
         piece.append(line[start:])
     yield b"".join(piece)
+
+
+def _transaction_starts(line: bytes, awaited_closer: bytes) -> tuple[list[int], bytes]:
+    """Return where transactions start in the line, outside CDATA sections and comments, and the new `awaited_closer`.
+
+    `awaited_closer` is what would end the section or comment that is open. It is empty if none is.
+    """
+    starts = []
+    for mark in _MARKS.finditer(line):
+        if awaited_closer:
+            if mark[0] == awaited_closer:
+                awaited_closer = b""
+        elif mark[0] in _CLOSERS:
+            awaited_closer = _CLOSERS[mark[0]]
+        elif mark[0].startswith(b"<transaction"):
+            starts.append(mark.start())
+    return starts, awaited_closer
 
 
 class _Parser:

@@ -7,10 +7,10 @@ from io import BufferedReader
 from capsift.errors import UnsupportedFormat
 from capsift.formats.har_entries import read_entry
 from capsift.formats.har_schema import Entry
-from capsift.formats.json_files import until_broken
 from capsift.formats.json_stream import JsonStream
 from capsift.formats.read_context import ReadContext, read_entries
 from capsift.formats.tolerant_values import mapping, text
+from capsift.formats.truncated_json import until_broken
 from capsift.model import Exchange
 
 from . import READERS, FileHead, FormatMatch, Reader

@@ -81,7 +81,7 @@ def _read_length(stream: IO[bytes]) -> int | None:
         raise _LostPlace
     while len(digits) < tnetstring.MAX_LENGTH_DIGITS:
         character = stream.read(1)
-        if not character.isdigit():
+        if not character.isdigit():  # the colon
             break
         digits += character
     return int(digits)
@@ -247,7 +247,8 @@ def _peer(connection: Any) -> tuple[str, str] | None:
     peer = fields.get("peername") or fields.get("ip_address")
     if not isinstance(peer, list):
         return None
-    return as_text(peer[0]), f"{peer[1]:.0f}"
+    address, port = peer[0], peer[1]  # an IPv6 peer has two more items
+    return as_text(address), f"{port:.0f}"
 
 
 def _websocket_messages(flow: dict[str, Any]) -> list[WebSocketMessage]:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from io import BufferedReader
 
 from capsift.formats.json_stream import JsonStream
-from capsift.formats.netlog.attempt import Attempt, finished_exchange
 from capsift.formats.netlog.connections import Connections
 from capsift.formats.netlog.events import DAMAGED_NOTE, EventLog
+from capsift.formats.netlog.request_attempt import Attempt, finished_exchange
 from capsift.formats.netlog.requests import Requests
 from capsift.formats.read_context import WRONG_SHAPE, ReadContext
 from capsift.model import Exchange
@@ -21,7 +21,7 @@ _START = re.compile(
 )
 _SCHEMES = ("http", "https", "ws", "wss")
 _MAX_WAITING = 1000
-"""How many attempts may wait for an earlier one to end. Past that, the earlier one gives up its place."""
+"""How many attempts may wait for an earlier one to end. Past that, the earlier one is put off to the log's end."""
 
 
 def detect(head: FileHead) -> FormatMatch:
@@ -41,7 +41,10 @@ def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
 
 
 def _attempts(log: EventLog, requests: Requests, connections: Connections, context: ReadContext) -> Iterator[Attempt]:
-    """Yield the attempts in the order of their start, each when it is over or the log ends."""
+    """Yield the attempts in the order of their start, each when it is over or the log ends.
+
+    One that holds up too many others, such as a long-lived WebSocket, comes last instead.
+    """
     handlers = connections.handlers | requests.handlers
     waiting: deque[Attempt] = deque()
     long_lived: list[Attempt] = []

@@ -35,6 +35,7 @@ class _Request:
     folder: PurePosixPath
     started: float | None
     order: float
+    """What it is sorted by: its start or, failing that, its time on the trace's own clock."""
 
 
 def detect(archive: ZipFile) -> FormatMatch:
@@ -47,13 +48,15 @@ def read(archive: ZipFile, context: ReadContext) -> Iterator[Exchange]:
     """Yield the requests of all contexts by their start. The trace has them in the order in which they ended."""
     context.producer = "Playwright"
     names = set(archive.namelist())
-    # By their line: a context that several tests share repeats its earlier requests in each one's part.
+    # The key is the request's line, to drop repeats: a context that several tests share is traced again for each.
     requests: dict[bytes, _Request] = {}
     for stem in _contexts(archive):
+        trace_member = f"{stem}.trace"
+        network_member = f"{stem}.network"
         clock_offset = None
-        if f"{stem}.trace" in names:
-            clock_offset = _read_preamble(f"{stem}.trace", context)
-        member = f"{stem}.network" if f"{stem}.network" in names else f"{stem}.trace"
+        if trace_member in names:
+            clock_offset = _read_preamble(trace_member, context)
+        member = network_member if network_member in names else trace_member
         for request in _requests(member, clock_offset, context):
             requests.setdefault(request.line, request)
             if len(requests) > context.settings.max_entries:
@@ -107,19 +110,20 @@ def _read_preamble(member: str, context: ReadContext) -> float | None:
 
 def _requests(member: str, clock_offset: float | None, context: ReadContext) -> Iterator[_Request]:
     folder = PurePosixPath(member).parent
-    order = 0.0  # a damaged line keeps its place after the one before it
+    order = 0.0
     for line in _lines(member, context):
         if member.endswith(".trace") and _SNAPSHOT not in line:
             continue
         event = _parsed(line)
-        if event and event.get("type") != "resource-snapshot":
+        is_damaged = not event  # such a line may have been a request, so it is kept
+        if not is_damaged and event.get("type") != "resource-snapshot":
             continue
         snapshot = mapping(event.get("snapshot"))
         own_time = number(snapshot.get("_monotonicTime") or snapshot.get("timestamp"))
         started = timestamp(snapshot.get("startedDateTime"))
         if started is None and own_time and clock_offset:  # some releases write `{}` for the date
             started = timestamp((clock_offset + own_time) / 1000)
-        order = started or own_time or order
+        order = started or own_time or order  # a line without a time stays after the one before it
         yield _Request(line, folder, started, order)
 
 

@@ -21,12 +21,14 @@ from capsift.wording import whole_words
 
 from . import READERS, ArchiveReader, FormatMatch
 
+# Such as `raw/07_c.txt`. The letter `m` goes with `.xml`, and the others with `.txt`.
 _MEMBER = re.compile(
     r"(?i)(?P<folder>(?:.*[/\\])?raw)[/\\](?P<number>\d{1,12})_(?P<part>[cswg](?=\.txt)|m(?=\.xml))\.\w{3}"
 )
 # In the archive's comment: "Fiddler (v5.0.20202.18177) Session Archive. See ..."
 _PRODUCER = re.compile(rb"Fiddler[ -~]{0,60}?(?= Session Archive)")
 _FAILED_HANDSHAKE = re.compile(rb"HTTPS handshake to [^\r\n]{1,300} failed[^\r\n]*")
+# A whole style or script element, or any tag.
 _MARKUP = re.compile(r"(?is)<(style|script)\b.{0,50000}?</\1>|<[^<>]*>")
 _LONGEST_ERROR_PAGE = 100_000
 _LONGEST_ERROR = 300
@@ -98,7 +100,7 @@ def _exchange(members: dict[str, str], context: ReadContext) -> Exchange:
         _add_tunnel_outcome(exchange, metadata, response)
     elif is_websocket_upgrade(exchange):
         exchange.url = as_websocket_url(exchange.url)
-    _add_failure(exchange, metadata, has_response_file=bool(response))
+    _add_outcome(exchange, metadata, has_response_file=bool(response))
     add_websocket_messages(exchange, content(_WEBSOCKET), context)
     if _GRPC in members:
         context.note("Fiddler's own files of gRPC messages (_g.txt) were not read.")
@@ -167,16 +169,15 @@ def _add_tunnel_outcome(exchange: Exchange, metadata: _Metadata, response: bytes
         exchange.tunnel = not metadata.bits & _Bits.DECRYPTING_TUNNEL
 
 
-def _add_failure(exchange: Exchange, metadata: _Metadata, *, has_response_file: bool) -> None:
-    """Record why the session failed. An error page that Fiddler made up is not the server's response."""
-    is_made_up = bool(metadata.bits & _Bits.RESPONSE_MADE_BY_FIDDLER)
-    has_failed = is_made_up and "x-failsession-when" in metadata.flags
-    aborted_when = metadata.flags.get("x-aborted-when", "Done")
+def _add_outcome(exchange: Exchange, metadata: _Metadata, *, has_response_file: bool) -> None:
+    """Record why the session has no response from the server, if it has none and no error is known yet."""
     if exchange.error:
         return
-    if (exchange.status or 0) >= 400 and (has_failed or exchange.reason.startswith("Fiddler - ")):
+    aborted_when = metadata.flags.get("x-aborted-when", "Done")
+    if _is_error_page_of_fiddler(exchange, metadata):
         page = to_text(exchange.response.body.data[:_LONGEST_ERROR_PAGE])
-        _fail(exchange, f"{exchange.reason}: {html.unescape(_MARKUP.sub(' ', page))}")
+        page_text = html.unescape(_MARKUP.sub(" ", page))
+        _fail(exchange, f"{exchange.reason}: {page_text}")
     elif aborted_when != "Done":
         exchange.error = f"the session was aborted in the state {aborted_when}"
     elif exchange.status is None and not has_response_file:
@@ -184,8 +185,17 @@ def _add_failure(exchange: Exchange, metadata: _Metadata, *, has_response_file: 
     elif exchange.status is None and not exchange.parse_error:  # Fiddler writes the status 0 for none
         exchange.in_flight = True
         exchange.reason = ""
-    elif is_made_up and exchange.method != "CONNECT":
+    elif metadata.bits & _Bits.RESPONSE_MADE_BY_FIDDLER and exchange.method != "CONNECT":
         exchange.comment = f"{exchange.comment} (answered by Fiddler, not by the server)".lstrip()
+
+
+def _is_error_page_of_fiddler(exchange: Exchange, metadata: _Metadata) -> bool:
+    """Return whether the response is a page that Fiddler made up to report a failure."""
+    if exchange.status is None or exchange.status < 400:
+        return False
+    if exchange.reason.startswith("Fiddler - "):
+        return True
+    return bool(metadata.bits & _Bits.RESPONSE_MADE_BY_FIDDLER) and "x-failsession-when" in metadata.flags
 
 
 def _fail(exchange: Exchange, error: str) -> None:

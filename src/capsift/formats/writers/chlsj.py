@@ -85,7 +85,7 @@ def _message(exchange: Exchange, side: Side, first_line: str) -> dict[str, Any]:
     message = exchange.side(side)
     frames = _websocket_frames(exchange, side)
     data = frames or message.body.data
-    text = None if frames else body_text(message)
+    text = None if frames else body_text(message)  # None means that the data is written in base64
 
     size = len(data)
     if not data and message.body.state is BodyState.NOT_CAPTURED:

@@ -1,4 +1,4 @@
-"""What the readers of JSON formats share: a file that breaks off keeps the entries before the break."""
+"""Keeps the entries that were read before a JSON capture breaks off, and reports the break."""
 
 from collections.abc import Iterable, Iterator
 

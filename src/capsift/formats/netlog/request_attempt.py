@@ -19,7 +19,7 @@ _END_OF_HEAD = b"\r\n\r\n"
 
 @dataclass
 class Attempt:
-    """One of Chrome's requests makes several attempts if it is redirected, or asked for a password."""
+    """One request and its response. Chrome's own requests make several if redirected, or asked for a password."""
 
     exchange: Exchange
     started: float
@@ -32,6 +32,7 @@ class Attempt:
     ended: float | None = None
     connection: Connection | None = None
     tap: Tap | None = None
+    """Collects its bytes from the socket, for an upload or a WebSocket."""
     has_upload: bool = False
     upload_size: float | None = None
     was_read_from_cache: bool = False
@@ -60,27 +61,34 @@ class Attempt:
 
 
 def finished_exchange(attempt: Attempt, has_raw_bytes: bool, context: ReadContext) -> Exchange:
+    """Complete the attempt's exchange with its times, addresses and bodies, and free the bytes that were collected."""
     exchange = attempt.exchange
     exchange.in_flight = attempt.ended is None
     _add_times(attempt)
     if attempt.connection:
         exchange.client_address = attempt.connection.client_address
         exchange.server_address = attempt.connection.server_address
+    _add_content(attempt, has_raw_bytes, context)
+    if exchange.error == ABORTED and exchange.status and exchange.response.body.complete:
+        exchange.error = ""  # the page cancelled a request that had already finished
+    if attempt.tap:
+        attempt.tap.is_closed = True
+        attempt.tap.chunks = []
+    return exchange
+
+
+def _add_content(attempt: Attempt, has_raw_bytes: bool, context: ReadContext) -> None:
+    """Add the bodies or the WebSocket messages, or a note that the log was recorded without them."""
+    exchange = attempt.exchange
     if attempt.has_upload:
         exchange.request.body = _request_body(attempt, context)
     if attempt.is_open_websocket:
         _add_websocket_messages(attempt, has_raw_bytes, context)
     else:
         exchange.response.body = _response_body(attempt, has_raw_bytes, context)
-    if exchange.error == ABORTED and exchange.status and exchange.response.body.complete:
-        exchange.error = ""  # the page cancelled a request that had already finished
-    is_missing = BodyState.NOT_CAPTURED in (exchange.request.body.state, exchange.response.body.state)
-    if (is_missing or attempt.is_open_websocket) and not has_raw_bytes:
+    lacks_a_body = BodyState.NOT_CAPTURED in (exchange.request.body.state, exchange.response.body.state)
+    if not has_raw_bytes and (lacks_a_body or attempt.is_open_websocket):
         context.note(_NO_BYTES_NOTE)
-    if attempt.tap:
-        attempt.tap.is_closed = True
-        attempt.tap.chunks = []
-    return exchange
 
 
 def _add_times(attempt: Attempt) -> None:
@@ -130,18 +138,19 @@ def _request_body(attempt: Attempt, context: ReadContext) -> Body:
 
 def _response_body(attempt: Attempt, has_raw_bytes: bool, context: ReadContext) -> Body:
     exchange = attempt.exchange
-    response = exchange.response
-    declared = number(response.header("content-length"))
+    declared_length = number(exchange.response.header("content-length"))
     if not attempt.body:
-        return _body_without_bytes(attempt, declared, has_raw_bytes)
-    body = unpack(bytes(attempt.body), "", context.settings.max_body_bytes)
-    if attempt.was_read_from_cache and exchange.status == 304:
+        return _body_without_bytes(attempt, declared_length, has_raw_bytes)
+    body = unpack(bytes(attempt.body), "", context.settings.max_body_bytes)  # Chrome decoded it; this applies the limit
+    is_from_cache = attempt.was_read_from_cache and exchange.status == 304
+    if is_from_cache:
         body.note = "from the browser's cache"
-        declared = None
-    if response.header("content-encoding"):  # the length is that of the compressed form
-        declared = None
-    is_interrupted = exchange.error or exchange.in_flight or attempt.predates_log or attempt.has_unlogged_bytes
-    is_cut = is_interrupted if declared is None else len(attempt.body) < declared
+
+    # The length of a 304, or of a compressed form, is not that of this body.
+    if declared_length is None or is_from_cache or exchange.response.header("content-encoding"):
+        is_cut = bool(exchange.error) or exchange.in_flight or attempt.predates_log or attempt.has_unlogged_bytes
+    else:
+        is_cut = len(attempt.body) < declared_length
     if is_cut and body.complete:
         body.state = BodyState.CUT
         body.note = "part of it did not arrive, or is not in the log"
@@ -159,13 +168,15 @@ def _body_without_bytes(attempt: Attempt, declared: float | None, has_raw_bytes:
         return Body()
     if attempt.was_superseded:
         return Body(state=BodyState.NOT_CAPTURED, note="the browser did not read it")
-    if declared is None and has_raw_bytes and not exchange.error and not exchange.in_flight:
+    has_ended_normally = not exchange.error and not exchange.in_flight
+    if declared is None and has_raw_bytes and has_ended_normally:  # the log would have shown any bytes
         return Body()
     return Body(state=BodyState.NOT_CAPTURED)
 
 
 def _add_websocket_messages(attempt: Attempt, has_raw_bytes: bool, context: ReadContext) -> None:
     exchange = attempt.exchange
+    # Of an HTTP/2 session that is older than the log, only what the client sent can be followed.
     has_only_sent_frames = attempt.connection and list(attempt.connection.frames) == ["request"]
     if not attempt.tap or has_only_sent_frames:
         if has_raw_bytes:
@@ -189,17 +200,18 @@ def _add_websocket_messages(attempt: Attempt, has_raw_bytes: bool, context: Read
 
 def _after_heads(chunks: list[Chunk]) -> list[Chunk]:
     """Return the chunks without the HTTP/1 handshake at the start of each side."""
-    heads = {side: bytearray() for side in SIDES}
+    unfinished_heads = {side: bytearray() for side in SIDES}
     frames = []
     for chunk in chunks:
-        head = heads.get(chunk.side)
-        if head is None:
+        if chunk.side not in unfinished_heads:
             frames.append(chunk)
             continue
-        searched = max(len(head) - len(_END_OF_HEAD), 0)
+        head = unfinished_heads[chunk.side]
+        search_from = max(len(head) - len(_END_OF_HEAD), 0)  # the blank line may span two chunks
         head += chunk.data
-        end = head.find(_END_OF_HEAD, searched)
-        if end >= 0:
-            frames.append(chunk._replace(data=bytes(head[end + len(_END_OF_HEAD) :])))
-            del heads[chunk.side]
+        blank_line = head.find(_END_OF_HEAD, search_from)
+        if blank_line >= 0:
+            after_head = bytes(head[blank_line + len(_END_OF_HEAD) :])
+            frames.append(chunk._replace(data=after_head))
+            del unfinished_heads[chunk.side]
     return frames

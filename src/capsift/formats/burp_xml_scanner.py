@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from io import BufferedReader
+from typing import NamedTuple
 
 from .read_context import ReadContext
 
@@ -44,6 +45,13 @@ class Item:
         return self.attributes.get(field_name, {}).get(name, b"").decode(errors="replace")
 
 
+class _Mark(NamedTuple):
+    """A match of a pattern, and the bytes that were passed to reach it."""
+
+    preceding: bytes
+    match: re.Match[bytes]
+
+
 class ItemScanner:
     def __init__(self, stream: BufferedReader, context: ReadContext) -> None:
         self._chunks = _chunks(stream)
@@ -51,26 +59,22 @@ class ItemScanner:
         self._buffer = bytearray()
         self._reread = 0
         """How many bytes were searched for the end of an element that has none."""
+        self._is_root_closed = False
         self.version = ""
         """Burp's version, once the root element has been read."""
 
     def items(self) -> Iterator[Item]:
         """Yield each item. One whose start or end is lost has `is_damaged`, and the fields that could be read."""
         item: Item | None = None
-        is_closed = False
-        while found := self._read_until(_TAG):
-            _, tag = found
-            name = tag["name"].decode()
-            if name == "items":
-                is_closed = bool(tag["slash"]) or tag["attributes"].endswith(b"/")
-                self.version = self.version or _attributes(tag).get(b"burpVersion", b"").decode(errors="replace")
-            elif name == "item":
+        for name, tag in self._tags_within_root():
+            is_end_tag = bool(tag["slash"])
+            if name == "item":
                 if item:
-                    item.is_damaged |= not tag["slash"]
+                    item.is_damaged |= not is_end_tag
                     yield item
-                item = None if tag["slash"] else Item()
-            elif not tag["slash"]:
-                if item and name in item.fields:  # the tags between two items are lost
+                item = None if is_end_tag else Item()
+            elif not is_end_tag:
+                if item and name in item.fields:  # a field repeats, so the tags between two items are lost
                     item.is_damaged = True
                     yield item
                     item = None
@@ -78,14 +82,28 @@ class ItemScanner:
         if item:
             item.is_damaged = True
             yield item
-        if not is_closed:
+        if not self._is_root_closed:
             self._context.note("The XML breaks off. Whatever followed is missing.")
 
+    def _tags_within_root(self) -> Iterator[tuple[str, re.Match[bytes]]]:
+        """Yield each tag with its name. The tags of the root element, `items`, are only recorded."""
+        while mark := self._read_until(_TAG):
+            tag = mark.match
+            name = tag["name"].decode()
+            if name == "items":
+                self._is_root_closed = bool(tag["slash"]) or _is_self_closing(tag)
+                self.version = self.version or _attributes(tag).get(b"burpVersion", b"").decode(errors="replace")
+            else:
+                yield name, tag
+
     def _read_field(self, item: Item | None, name: str, tag: re.Match[bytes]) -> Item | None:
-        """Read the element that this tag opens, and return the item with it."""
+        """Read the element that this tag opens into the item, and return the item.
+
+        A field outside any item starts a damaged one. An element that is no known field is skipped.
+        """
         content = b""
         is_whole = True
-        if not tag["attributes"].endswith(b"/"):
+        if not _is_self_closing(tag):
             content, is_whole = self._read_content(name)
         if name not in _FIELDS:
             return item
@@ -101,49 +119,55 @@ class ItemScanner:
             self._fill()
         cdata = _CDATA_AHEAD.match(self._buffer)
         if not cdata:
-            found = self._read_until(_NEXT_MARKUP)
-            if not found:
+            next_markup = self._read_until(_NEXT_MARKUP)
+            if not next_markup:
                 return b"", False
-            return _REFERENCE.sub(_referenced_character, found[0]), True
+            return _REFERENCE.sub(_referenced_character, next_markup.preceding), True
         del self._buffer[: cdata.end()]
         return self._read_cdata(name)
 
     def _read_cdata(self, name: str) -> tuple[bytes, bool]:
-        """Like `_read_content`, from just inside the element's CDATA section."""
-        found = self._read_until(re.compile(rb"\]\]>\s{0,200}</%b>" % name.encode()))
-        if found:
-            content, end_tag = found[0], found[1][0]
+        """Read from just inside a CDATA section to the element's end tag. Returns the content, and if it is whole."""
+        end = self._read_until(re.compile(rb"\]\]>\s{0,200}</%b>" % name.encode()))
+        if end:
+            content, end_tag = end.preceding, end.match[0]
         else:
             content, end_tag = self._take_all(), b""
-        # A message's own `]]>` is split between two sections, so a message cannot pass for the end of an item.
+        # Burp splits a message's own `]]>` between two sections. So a `]]>` within a section is the end of some
+        # element, which means that the search may have run past this element's lost end.
         sections = content.split(_CDATA_END + _CDATA_START)
-        has_other_end = any(_CDATA_END in section for section in sections)
-        next_item = _NEXT_ITEM.search(content) if has_other_end else None
-        if next_item:
-            self._reread += len(content)
-            if self._reread > self._context.settings.max_body_bytes * _MAX_REREAD_BODIES:
-                self._stop("The XML is damaged in too many places; the rest of the file could not be read.")
+        is_whole = end is not None
+        if any(_CDATA_END in section for section in sections):
+            next_item = _NEXT_ITEM.search(content)
+            if next_item:
+                self._put_back(content[next_item.start() :] + end_tag, bytes_searched=len(content))
                 return b"", False
-            # This element's end is lost, and the search ran into later items. Put those back.
-            self._buffer[:0] = content[next_item.start() :] + end_tag
-            return b"", False
-        has_swallowed_fields = has_other_end and _MESSAGE_TAG.search(content)
-        return b"".join(sections), bool(found) and not has_swallowed_fields
+            if _MESSAGE_TAG.search(content):  # it ran into a later field of the same item
+                is_whole = False
+        return b"".join(sections), is_whole
 
-    def _read_until(self, mark: re.Pattern[bytes]) -> tuple[bytes, re.Match[bytes]] | None:
+    def _put_back(self, data: bytes, bytes_searched: int) -> None:
+        """Have the data read again, unless damage has caused too much rereading already."""
+        self._reread += bytes_searched
+        if self._reread > self._context.settings.max_body_bytes * _MAX_REREAD_BODIES:
+            self._stop("The XML is damaged in too many places; the rest of the file could not be read.")
+        else:
+            self._buffer[:0] = data
+
+    def _read_until(self, pattern: re.Pattern[bytes]) -> _Mark | None:
         """Move past the next match, and return it with the bytes before it. None at the end of the file."""
-        searched = 0
-        while not (match := mark.search(self._buffer, searched)):
-            searched = max(len(self._buffer) - _LONGEST_MARK, 0)
+        search_from = 0
+        while not (match := pattern.search(self._buffer, search_from)):
+            search_from = max(len(self._buffer) - _LONGEST_MARK, 0)  # a match may span two chunks
             if not self._fill():
                 return None
         start, end = match.span()
         # A match reads from its buffer, which is about to change, so it is made again on a copy.
-        consumed = bytes(self._buffer[: end + 1])
+        copy = bytes(self._buffer[: end + 1])  # the extra byte is for a lookahead
         del self._buffer[:end]
-        copied_match = mark.match(consumed, start)
+        copied_match = pattern.match(copy, start)
         assert copied_match
-        return consumed[:start], copied_match
+        return _Mark(copy[:start], copied_match)
 
     def _stop(self, note: str) -> None:
         self._context.note(note)
@@ -171,6 +195,10 @@ def _chunks(stream: BufferedReader) -> Iterator[bytes]:
     if encoding.startswith("utf-8"):
         return chunks
     return (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
+
+
+def _is_self_closing(tag: re.Match[bytes]) -> bool:
+    return tag["attributes"].endswith(b"/")
 
 
 def _attributes(tag: re.Match[bytes]) -> dict[bytes, bytes]:
