@@ -3,6 +3,7 @@
 from capsift.content.content_encoding import unpack
 from capsift.model import Body, BodyState
 
+from .half_stream import Range
 from .transaction import RawMessage
 
 _NOT_COMPRESSION = ("", "chunked", "identity")
@@ -20,17 +21,21 @@ def body_of(message: RawMessage, max_bytes: int) -> Body:
     codings = codings_of(message)
     ranges = message.content
     if codings and message.missing and ranges:
-        # Nothing after a gap can be decompressed.
-        body_start, _ = ranges[0]
-        intact_until = message.stream.unbroken_until(body_start - 1)  # from the byte before, to see a gap at the start
-        ranges = [(start, min(end, intact_until)) for start, end in ranges if start < intact_until]
-    data = message.stream.read(ranges, max_bytes + 1)
+        ranges = _before_first_gap(message)  # nothing after a gap can be decompressed
+    data = message.stream.read(ranges, max_bytes + 1)  # the extra byte shows that a body is too large
     body = unpack(data, codings, max_bytes, maybe_decoded=False)
     if message.missing:
         _mark_incomplete(body, f"{message.missing} bytes of it were not captured")
     elif not _is_whole(message, len(data)):
         _mark_incomplete(body, "its end was not captured")
     return body
+
+
+def _before_first_gap(message: RawMessage) -> list[Range]:
+    """Return the ranges of the body as far as no bytes were lost."""
+    body_start, _ = message.content[0]
+    first_gap = message.stream.unbroken_until(body_start - 1)  # from the byte before, to see a gap at the very start
+    return [(start, min(end, first_gap)) for start, end in message.content if start < first_gap]
 
 
 def _mark_incomplete(body: Body, note: str) -> None:
@@ -46,6 +51,8 @@ def _is_whole(message: RawMessage, size: int) -> bool:
     if stated_length == str(size):
         return True
     if message.finished:
-        # Its end was seen, but whole frames may have been lost before that.
+        # Its end was seen, but whole frames may have been lost before that. Only a stated length can show this, and
+        # not even that for an empty body, such as the response to HEAD has.
         return not stated_length or size == 0
+    # Without its end, it counts as whole only if nothing suggests that it has a body.
     return size == 0 and not stated_length and not message.parse_error

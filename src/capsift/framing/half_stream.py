@@ -71,6 +71,7 @@ class HalfStream:
         """The FIN."""
         self.reset = False
         self._origin = origin or 0
+        """The offset of the first byte. Unless `has_start`, it is only that of the first segment that was captured."""
         self._has_origin = origin is not None
         self._size = 0
         self._lost = 0
@@ -78,22 +79,24 @@ class HalfStream:
 
     def _new_bytes(self, segments: Iterable[Segment]) -> Iterator[bytes]:
         """Record each segment's flags and place, and yield the bytes that it adds to the stream."""
-        furthest = None
+        furthest_end = None
         for segment in segments:
             if segment.flags & (SYN | FIN | RST):
                 self._note_flags(segment)
             length = max(segment.size, len(segment.data))
-            if segment.flags & RST or not (length or segment.flags & FIN):
+            marks_a_place = length or segment.flags & FIN  # a bare ACK does not
+            if segment.flags & RST or not marks_a_place:
                 continue
             if not self._has_origin:
                 self._origin = segment.offset
                 self._has_origin = True
-            if furthest is None or segment.offset + length > furthest:
-                furthest = segment.offset + length
+            end = segment.offset + length
+            if furthest_end is None or end > furthest_end:
+                furthest_end = end
             if segment.data:
                 yield self._place(segment)
-        if furthest is not None:
-            self._skip_to(furthest)
+        if furthest_end is not None:
+            self._skip_to(furthest_end)  # a FIN or a cut packet may show that the last bytes were lost
 
     def _note_flags(self, segment: Segment) -> None:
         if segment.flags & SYN and not self.opening and not self._size:
@@ -107,12 +110,16 @@ class HalfStream:
             self.reset = True
 
     def _skip_to(self, offset: int) -> int:
-        """Record a gap if the offset lies past the end of the data so far. Otherwise return the size of the overlap."""
-        ahead = offset - (self._origin + self._size + self._lost)
-        if ahead <= 0:
-            return -ahead
-        self._lost += ahead
-        self.gaps.append(Gap(self._size, ahead, self._lost))
+        """Record a gap if the offset lies past the end of the data so far.
+
+        Returns how many bytes from this offset on have been seen already: 0 unless it lies before that end.
+        """
+        expected_offset = self._origin + self._size + self._lost
+        if offset <= expected_offset:
+            return expected_offset - offset
+        gap_size = offset - expected_offset
+        self._lost += gap_size
+        self.gaps.append(Gap(self._size, gap_size, self._lost))
         return 0
 
     def _place(self, segment: Segment) -> bytes:
@@ -182,15 +189,18 @@ class HalfStream:
         """
         start = position
         remaining = length
-        for number in range(bisect_left(self.gaps, position, key=_GAP_POSITION), len(self.gaps)):
+        first_gap_ahead = bisect_left(self.gaps, position, key=_GAP_POSITION)
+        for number in range(first_gap_ahead, len(self.gaps)):
             gap = self.gaps[number]
-            before_gap = gap.position - position
-            if before_gap >= remaining:
+            captured_before_gap = gap.position - position
+            if captured_before_gap >= remaining:
                 break
-            remaining = max(remaining - before_gap - gap.size, 0)
+            # The lost bytes count towards the length, but take up no positions.
+            remaining = max(remaining - captured_before_gap - gap.size, 0)
             position = gap.position
         end = min(position + remaining, self._size)
-        return end, length - (end - start)
+        captured = end - start
+        return end, length - captured
 
     def piece_at(self, position: int) -> Piece:
         """Return the piece that first brought the byte at this position. Past the end, it is the last piece."""
@@ -230,14 +240,17 @@ def within(ranges: list[Range], start: int, end: int) -> list[Range]:
 
     For example, `within([(10, 13), (20, 25)], 2, 5)` is `[(12, 13), (20, 22)]`.
     """
-    found = []
-    for first, last in ranges:
-        size = last - first
-        if start < size and end > 0:
-            found.append((first + max(start, 0), min(first + end, last)))
-        start -= size
-        end -= size
-    return found
+    mapped = []
+    bytes_before = 0
+    for range_start, range_end in ranges:
+        size = range_end - range_start
+        # The slice's bounds, counted from this range's first byte.
+        local_start = start - bytes_before
+        local_end = end - bytes_before
+        if local_start < size and local_end > 0:
+            mapped.append((range_start + max(local_start, 0), range_start + min(local_end, size)))
+        bytes_before += size
+    return mapped
 
 
 def _joined(chunks: Iterator[bytes]) -> bytes | mmap.mmap:
@@ -250,7 +263,7 @@ def _joined(chunks: Iterator[bytes]) -> bytes | mmap.mmap:
         if size > _MAX_BYTES_IN_MEMORY:
             with tempfile.TemporaryFile() as file:
                 file.writelines(held)
-                file.writelines(chunks)
+                file.writelines(chunks)  # all that the loop has not reached
                 file.flush()
                 return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     return b"".join(held)

@@ -57,6 +57,7 @@ class PlacedMessage:
     start: int
     end: int
     follows_loss: bool
+    """Whether bytes were lost between the end of the message before it and its own start."""
 
     @property
     def frame(self) -> int:
@@ -85,12 +86,16 @@ class MessageReader:
         self._keeps_first_tail = not stream.has_start and (start_line is REQUEST_LINE or _opens_within_head(stream))
 
     def read_head(self) -> PlacedMessage | None:
-        """Return the next message, without its body. None at the end."""
+        """Return the next message, without its body. None at the end.
+
+        If the bytes at the position are the tail of a message whose start was lost, that tail is returned as a message.
+        """
         if self.position >= len(self.stream):
             return None
         line = self._find_start_line()
         start = self._start_of(line)
-        if start - self.position > _MAX_STRAY_BYTES and self._is_within_a_message():
+        bytes_before_line = start - self.position
+        if bytes_before_line > _MAX_STRAY_BYTES and self._is_within_a_message():
             tail = PlacedMessage(RawMessage(self.stream), self.position, start, follows_loss=True)
             self._salvage(tail.raw, start, "its start was not captured")
             return tail
@@ -119,15 +124,19 @@ class MessageReader:
         return self.stream.offset_of(self.position) > self._next_offset
 
     def _read_headers(self, line: re.Match[bytes]) -> RawMessage:
-        limit = min(self.stream.unbroken_until(line.start()), line.start() + _LONGEST_HEAD)
-        limit = max(limit, line.end())
+        """Read a head from its start line to the blank line. Without one before the next gap, the rest is salvaged."""
+        next_gap = self.stream.unbroken_until(line.start())
+        limit = min(next_gap, line.start() + _LONGEST_HEAD)
+        limit = max(limit, line.end())  # a gap may lie within the start line itself
+        # The search includes the start line's own newline, in case there are no headers.
         blank_line = _END_OF_HEAD.search(self.stream.data, line.end() - 1, limit)
         self.position = blank_line.end() if blank_line else limit
         headers = [(f":{name}", to_text(value)) for name, value in line.groupdict(b"").items()]
         headers += _parse_fields(self.stream.data[line.end() : self.position])
         raw = RawMessage(self.stream, headers)
         if not blank_line:
-            self._salvage(raw, self._start_of(self._find_start_line()), "part of its headers was not captured")
+            next_message = self._start_of(self._find_start_line())
+            self._salvage(raw, next_message, "part of its headers was not captured")
         return raw
 
     def _salvage(self, raw: RawMessage, end: int, parse_error: str) -> None:
@@ -150,6 +159,7 @@ class MessageReader:
         self._end(message)
 
     def read_body(self, message: PlacedMessage, *, more_responses_due: bool = False) -> None:
+        """Read the body. With `more_responses_due`, a response without a length ends where the next one starts."""
         self._expect_no_gap()
         if not message.raw.parse_error:  # otherwise its rest was salvaged with the head
             self._read_content(message.raw, more_responses_due)
@@ -184,6 +194,7 @@ class MessageReader:
         self._next_offset += length
 
     def _read_chunks(self, raw: RawMessage) -> None:
+        """Read chunks up to the last, or until a size line is lost or malformed. Losses within a chunk do no harm."""
         stream = self.stream
         while stream.offset_of(self.position) == self._next_offset:
             size_line = _CHUNK_SIZE_LINE.match(stream.data, self.position, stream.unbroken_until(self.position))
@@ -203,6 +214,7 @@ class MessageReader:
     def _read_trailers(self, raw: RawMessage, last_size_line: re.Match[bytes]) -> None:
         start = last_size_line.end()
         limit = self.stream.unbroken_until(last_size_line.start())
+        # The search includes the size line's own newline, in case there are no trailers.
         blank_line = _END_OF_HEAD.search(self.stream.data, start - 1, limit)
         if blank_line:
             self.position = blank_line.end()
@@ -214,7 +226,7 @@ class MessageReader:
         end = len(self.stream)
         if more_responses_due:  # some servers give no length and keep the connection all the same
             for line in STATUS_LINE.anywhere.finditer(self.stream.data, self.position):
-                if self.stream.starts_a_piece(line.start()):
+                if self.stream.starts_a_piece(line.start()):  # one in mid-packet is more likely part of the body
                     end = line.start()
                     break
         raw.content.append((self.position, end))

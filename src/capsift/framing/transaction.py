@@ -93,12 +93,12 @@ class Transaction:
 
     def messages(self) -> list[tuple[Side, RawMessage]]:
         """Return the request and the response, as far as they were captured."""
-        found: list[tuple[Side, RawMessage]] = []
+        captured: list[tuple[Side, RawMessage]] = []
         if self.request:
-            found.append(("request", self.request))
+            captured.append(("request", self.request))
         if self.response:
-            found.append(("response", self.response))
-        return found
+            captured.append(("response", self.response))
+        return captured
 
     @property
     def is_websocket(self) -> bool:
