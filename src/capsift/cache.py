@@ -79,6 +79,7 @@ def is_damage(error: Exception) -> bool:
         return False
     name = getattr(error, "sqlite_errorname", "")
     is_malformed = name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+    # Text that is not UTF-8 and a garbled file header have no error code of their own.
     return is_malformed or str(error).startswith(("Could not decode", "unsupported file format"))
 
 
@@ -106,18 +107,19 @@ class IndexFolder:
         for source in sources:
             freshness.watch_file(source)
         for _ in range(_MAX_BUILD_ATTEMPTS):
-            before = identity(sources)
-            target = self.path / name / fingerprint(__version__, INDEX_VERSION, before, variant)
+            sources_before = identity(sources)
+            target = self.path / name / fingerprint(__version__, INDEX_VERSION, sources_before, variant)
             if is_whole(target):
                 return target
             with locked(private_dir(self.path) / f"{name}.lock"):
-                if is_whole(target):
+                if is_whole(target):  # another process built it while this one waited for the lock
                     return target
                 self.drop(name)
                 draft = Path(tempfile.mkdtemp(dir=private_dir(target.parent)))
                 try:
                     build(draft)
-                    if identity(sources) == before:
+                    # If a source changed during the build, the draft is discarded and the loop builds another.
+                    if identity(sources) == sources_before:
                         seal(draft)
                         retry_while_in_use(partial(_move_into_place, draft, target))
                         return target
@@ -127,7 +129,7 @@ class IndexFolder:
 
     def finished(self, name: str, file: str) -> list[Path]:
         """Return this file's path in each finished build of the part, whether or not that is up to date."""
-        return [found for found in self.path.glob(f"{name}/*/{file}") if is_whole(found.parent)]
+        return [path for path in self.path.glob(f"{name}/*/{file}") if is_whole(path.parent)]
 
     def drop(self, name: str) -> None:
         remove(self.path / name)

@@ -14,9 +14,11 @@ SIDES: tuple[Side, Side] = ("request", "response")
 Headers = list[tuple[str, str]]
 REDIRECTS = (301, 302, 303, 307, 308)
 BROWSERS_OWN_REQUEST = "made by the browser for itself, not for a page"
-"""The comment of an exchange such as a check for updates, where the source tells that."""
+"""The `comment` of an exchange that the capture file marks as the browser's own, such as a check for updates."""
 _MAX_PORT_DIGITS = 5
 _OUTSIDE_THE_BODY = ("url:", "path:", "query:", "fragment:", "header:", "cookie:", "set-cookie:", "trailer:", "ws:")
+_NESTING_MARKS = (".", "[", "|")
+"""In a field's place, one of these begins a step inwards: to a member, a list item or a decoded value."""
 
 
 class BodyState(StrEnum):
@@ -38,7 +40,7 @@ class Body(Struct, omit_defaults=True):
     undecodable: bool = False
     """`data` is still compressed, because it could not be unpacked."""
     file: str = ""
-    """Set while `data` is only the start of a large download of the live session: the file that has all of it."""
+    """The path of a file with the whole body, if `data` is only the start of a large download in the live session."""
     file_size: int = 0
 
     @property
@@ -107,8 +109,8 @@ class Url(NamedTuple):
         """Split without validating: captures hold URLs that `urlsplit` refuses, and must stay as they were written."""
         rest, _, fragment = url.partition("#")
         rest, _, query = rest.partition("?")
-        scheme, found, after = rest.partition("://")
-        if not found or not scheme.isalnum():
+        scheme, separator, after = rest.partition("://")
+        if not separator or not scheme.isalnum():
             return cls("", "", rest, query, fragment)
         authority, _, path = after.partition("/")
         return cls(scheme.lower(), authority, f"/{path}", query, fragment)
@@ -159,6 +161,12 @@ class EncryptedPlace(Struct, frozen=True, omit_defaults=True):
     def is_whole_body(self) -> bool:
         return self.where == "body" and self.message is None
 
+    def covers(self, where: str) -> bool:
+        """Return whether a field is this value or lies inside it: `json:data` covers `json:data.user`."""
+        if self.is_whole_body and not where.startswith(_OUTSIDE_THE_BODY):
+            return True
+        return where == self.where or any(where.startswith(self.where + mark) for mark in _NESTING_MARKS)
+
 
 class Change(Struct, frozen=True, omit_defaults=True):
     """A rule or a switch of the recording proxy that acted on an exchange."""
@@ -208,8 +216,8 @@ class Exchange(Struct, omit_defaults=True):
     """Its position in the capture, from 0. The store sets it."""
     encrypted: tuple[EncryptedPlace, ...] = ()
     arrivals: list[tuple[int, float]] = []
-    """For the start of a streamed answer: how many bytes of the body had come, and the milliseconds since the request's
-    first byte. Only packets and the embedded proxy record them.
+    """When the first pieces of a streamed response arrived, as (body bytes so far, milliseconds since the request's
+    first byte). Only packet captures and the embedded proxy record them.
     """
     changed_by: tuple[Change, ...] = ()
 
@@ -228,11 +236,9 @@ class Exchange(Struct, omit_defaults=True):
     def was_encrypted(self, side: Side, where: str) -> bool:
         """Return whether the field at this place of the URL or the body travelled inside the app's own encryption."""
         for place in self.encrypted:
-            if place.side != side or place.message is not None or place.failure:
-                continue
-            if place.is_whole_body and not where.startswith(_OUTSIDE_THE_BODY):
-                return True
-            if where == place.where or where.startswith(tuple(place.where + mark for mark in ".[|")):
+            is_decrypted = not place.failure
+            is_in_this_message = place.side == side and place.message is None
+            if is_decrypted and is_in_this_message and place.covers(where):
                 return True
         return False
 

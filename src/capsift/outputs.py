@@ -24,7 +24,7 @@ _STAGING_NOTE = "staged-in"
 
 @contextmanager
 def writing(settings: Settings, target: Path, overwrite: bool, *, irreplaceable: bool = False) -> Iterator[Path]:
-    """Yield a draft that becomes `target` if the block succeeds."""
+    """Yield a draft that becomes `target` if the block succeeds. See `publish` for `irreplaceable`."""
     with drafting(settings, target) as draft:
         draft.touch(0o600)
         yield draft
@@ -87,6 +87,7 @@ def _staged_copy(workspace: Path, folder: Path) -> Path:
 
 
 def _remove_workspace(workspace: Path) -> None:
+    """Remove a workspace, its lock file, and any hidden copy that it left in the user's folder."""
     with suppress(OSError, ValueError):
         folder = Path(os.fsdecode((workspace / _STAGING_NOTE).read_bytes()))
         _staged_copy(workspace, folder).unlink()
@@ -109,6 +110,7 @@ def _move_all(drafts: list[Path], destinations: list[Path], overwrite: bool) -> 
 
 
 def _move_to_free_name(draft: Path, folder: Path) -> Path:
+    """Move `session.har` to the first of `session-2.har`, `session-3.har`, … that is free, and return that path."""
     for number in count(2):
         destination = folder / f"{draft.stem}-{number}{draft.suffix}"
         with suppress(FileExists):
@@ -127,7 +129,7 @@ def _move(draft: Path, destination: Path, overwrite: bool) -> None:
 
 
 def _copy_to_other_file_system(draft: Path, destination: Path, overwrite: bool) -> None:
-    workspace = draft.parent.parent
+    workspace = draft.parent.parent  # a draft is at <workspace>/files/<name>
     (workspace / _STAGING_NOTE).write_bytes(os.fsencode(destination.parent))
     staged = _staged_copy(workspace, destination.parent)
     staged.touch(0o600, exist_ok=False)
@@ -138,20 +140,25 @@ def _copy_to_other_file_system(draft: Path, destination: Path, overwrite: bool) 
         staged.unlink(missing_ok=True)
 
 
+def _claim_name(destination: Path) -> None:
+    """Create an empty file to be renamed over, or raise FileExists. A rename alone would replace an existing file."""
+    try:
+        destination.touch(0o600, exist_ok=False)
+    except FileExistsError:
+        raise FileExists(f"{destination} exists. Choose another name, or pass overwrite=true.") from None
+
+
 def _rename(draft: Path, destination: Path, overwrite: bool) -> None:
     paths.sync(draft)
     with suppress(PermissionError):  # FAT and some network shares keep no modes
         draft.chmod(0o600)
     if not overwrite:
-        # A rename would replace an existing file, so the name is first claimed by creating an empty one.
-        try:
-            destination.touch(0o600, exist_ok=False)
-        except FileExistsError:
-            raise FileExists(f"{destination} exists. Choose another name, or pass overwrite=true.") from None
+        _claim_name(destination)
     try:
         paths.retry_while_in_use(lambda: draft.replace(destination))
     except BaseException as error:
-        if not overwrite and draft.exists():
+        is_empty_claim_left = not overwrite and draft.exists()
+        if is_empty_claim_left:
             destination.unlink(missing_ok=True)
         if isinstance(error, OSError):
             error.filename = str(destination)  # the message should name the user's file, not the draft

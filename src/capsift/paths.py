@@ -169,8 +169,10 @@ def _chosen_root(db_path: str) -> Path | None:
     if db_path == IN_MEMORY:
         return Path(_temporary_root().name)
     path = Path(db_path).expanduser().resolve()
-    # CHARLES_DB_PATH names charles-mcp's database file. That is left alone, and a folder beside it is used.
-    if path.is_file() or (path.suffix and not path.is_dir()):
+    # `db_path` may come from CHARLES_DB_PATH, which names the database file of another tool, charles-mcp.
+    # That file is left alone, and a folder beside it is used.
+    names_a_file = path.is_file() or (path.suffix and not path.is_dir())
+    if names_a_file:
         return path.with_name(path.name + ".capsift")
     return path
 

@@ -40,7 +40,10 @@ class Job:
 
     @contextmanager
     def stopping(self, stop: Callable[[], object]) -> Iterator[None]:
-        """Have `cancel` call `stop` within the block. Raises Cancelled before and after it, if the job is cancelled."""
+        """Register `stop` to be called if the job is cancelled while the block runs.
+
+        Raises Cancelled on entering or leaving the block if the job has been cancelled.
+        """
         with self._lock:
             self._stoppers.append(stop)
         try:

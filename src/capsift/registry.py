@@ -80,13 +80,14 @@ class Registry(Mapping[str, T], Generic[T]):
             self.report_failure(name, error)
 
     def report_failure(self, name: str, error: Exception) -> None:
-        """Log the error and note it for the reply's `coverage`. One that is not the component's fault is re-raised."""
+        """Log a component's error and note it for the reply's `coverage`. Any other error is raised again."""
         if not is_component_fault(error):
             raise error
         note = f"The {self.noun} {name} failed with {type(error).__name__}, and was skipped where it failed."
         if self._consequence:
             note += f" {self._consequence}"
-        if _add_note(note):
+        is_first_report = _add_note(note)
+        if is_first_report:
             log_traceback(f"The {self.noun} {name}", error)
 
 

@@ -99,7 +99,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     urlhaus_key: Annotated[str, about("abuse.ch Auth-Key, which lets detect_threats fetch URLhaus")] = ""
 
     loaded_for_charles: bool = False
-    """Not a setting: `load` notes here that it was given one of Charles' settings, even if at its default value."""
+    """Not a setting. `load` sets it if the user gave any setting for the Charles proxy, even at its default value."""
 
     @property
     def mention_charles(self) -> bool:
@@ -177,6 +177,7 @@ def _from_environment(setting: Setting) -> str | None:
 
 
 def _convert(setting: Setting, value: Any) -> Any:
+    """Return the value as the setting's type. A list may be one string, such as "a,b" or, as in PATH, "a:b"."""
     if isinstance(value, str) and isinstance(setting.default, tuple):
         value = [item.strip() for item in re.split(f"[,{os.pathsep}]", value) if item.strip()]
     try:

@@ -27,5 +27,6 @@ def background_thread() -> Iterator[Executor]:
         with ThreadPoolExecutor(1) as executor:
             yield executor
     finally:
-        if usual_interval > _SWITCH_INTERVAL_S:  # otherwise another call has set it, and will restore it
+        # If the interval was short already, an overlapping call shortened it, and that call will restore it.
+        if usual_interval > _SWITCH_INTERVAL_S:
             sys.setswitchinterval(usual_interval)

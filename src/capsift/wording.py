@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
+# Control characters, zero-width and filler characters, direction marks, variation selectors, surrogates and tags.
 _INVISIBLE = re.compile(
     "[\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u180b-\u180f\u200b-\u200f\u2028-\u202e\u2060-\u206f\u3164\ufe00-\ufe0e"
     "\ufeff\uffa0\ufff9-\ufffb\ud800-\udfff\U000e0000-\U000e0fff]"
@@ -55,7 +56,7 @@ def shortened(masked_text: str, longest: int) -> str:
 
 
 def whole_words(text: str, longest: int) -> str:
-    """Cut a text that is yet to be masked between two words. A secret that is cut in two would not be recognised."""
+    """Shorten unmasked text, cutting only at a space, since masking would not recognise half of a secret."""
     if len(text) <= longest:
         return text
     return text[:longest].rpartition(" ")[0] + " …"
