@@ -49,6 +49,8 @@ _COLLISION = (_CEASE, 7)
 _SUBCODE_FIELDS = [f"bgp.notify.minor_error{suffix}" for suffix in ("", "_open", "_update", "_state", "_cease")]
 _FIELDS = ("bgp.notify.major_error", "bgp.notify.communication", *_SUBCODE_FIELDS)
 _SUBCODE = ", ".join(f'"{field}"[1]' for field in _SUBCODE_FIELDS)
+# `{fields}` becomes a table of `_FIELDS`, each a list of its occurrences in the frame. A packet with a `quoted_src` is
+# only an ICMP error's copy of a notification.
 _NOTIFICATIONS = f"""
 SELECT src AS client, dst AS server, TRY_CAST("bgp.notify.major_error"[1] AS INTEGER) AS code,
     coalesce(TRY_CAST(coalesce({_SUBCODE}) AS INTEGER), 0) AS subcode,

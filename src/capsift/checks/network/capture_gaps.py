@@ -21,8 +21,8 @@ WITH segments AS (
     FROM packets JOIN connections USING (transport, stream) ANTI JOIN black_holes USING (stream)
     WHERE transport = 'tcp' AND lost_segments > 0
 ), holes AS (
-    SELECT * FROM segments QUALIFY lost_segment
-        AND frame > coalesce(max(frame) FILTER (fills_hole) OVER (PARTITION BY stream, from_client), 0)
+    SELECT *, max(frame) FILTER (fills_hole) OVER (PARTITION BY stream, from_client) AS last_filling_frame
+    FROM segments QUALIFY lost_segment AND frame > coalesce(last_filling_frame, 0)
 )
 SELECT count(*) AS gaps, count(DISTINCT stream) AS streams, earliest(frame) AS frames, min(time) AS time
 FROM holes HAVING gaps > 0

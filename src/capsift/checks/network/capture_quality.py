@@ -11,7 +11,8 @@ from capsift.wording import listed
 from . import filters
 from .context import NetworkContext
 
-# The frames that show each flaw. Offload is no finding: most captures made on a host have it, and it hides nothing.
+# For each flaw, a query for the number and time of the frames that show it. The network card's offloading is left
+# out: most captures made on a host have it, and it hides nothing.
 _FRAMES = {
     "duplicates": "SELECT frame, time FROM packets WHERE duplicate_of NOT NULL",
     "one_way": "SELECT first_frame, started FROM connections WHERE one_way",
@@ -28,8 +29,9 @@ def capture_quality(packets: NetworkContext) -> Iterator[Finding]:
             continue
         rows = packets.as_recorded.rows(f"{_FRAMES[flaw]} ORDER BY 1 LIMIT {MAX_EVIDENCE}")
         frames = [frame for frame, _ in rows]
+        _, first_time = rows[0]
         if flaw == "one_way" and quality.one_way:
             summary += f" The captured side is that of {listed(quality.one_way.senders)}."
         display_filter = filters.among("frame.number", frames)
         evidence = frames_as_evidence(frames, display_filter, flaw=OwnText(flaw))
-        yield Finding("capture_quality", "info", "confirmed", summary, evidence, time=rows[0][1])
+        yield Finding("capture_quality", "info", "confirmed", summary, evidence, time=first_time)

@@ -35,6 +35,7 @@ WITH unreachable AS (
 )
 SELECT state AS reason, client, server, server_port AS port, server_name, started AS time,
     if(state = 'refused', last_frame, first_frame) AS frame,
+    -- Whether the same client connected to the same service afterwards.
     coalesce(started < max(started) FILTER (state IN ('open', 'closed', 'reset'))
         OVER (PARTITION BY client, server, server_port), false) AS succeeded_later
 FROM connections
@@ -51,7 +52,7 @@ WITH aborted AS (
     WHERE transport = 'tcp' AND tcp_flags & {FIN | RST} > 0 GROUP BY ALL
     HAVING min(packets.frame) = min(packets.frame) FILTER (tcp_flags & {RST} > 0)
 ),
--- The first RST of each, with the details of its connection.
+-- The first RST of each, with the details of its connection. A payload of up to `control_bytes` is no data.
 resets AS (
     SELECT stream, frame, time, from_client, ttl, client, server, server_port, server_name, saw_syn,
         if(encrypted, {_TLS_CONTROL_BYTES}, 1) AS control_bytes
@@ -68,6 +69,7 @@ before_reset AS (
 )
 SELECT client, server, server_port AS port, server_name, frame, time,
     coalesce(abs(ttl - usual_ttl) > 1, false) AS has_odd_ttl,
+    -- The client's reset counts only if it had waited long for a first answer. The other cases are the server's reset.
     CASE WHEN from_client
             THEN if(client_sent_last AND answers = 0 AND time - last_data_at >= {_TIMEOUT_S}, 'gave_up', NULL)
         WHEN client_sent_last THEN 'after_request'
@@ -128,6 +130,7 @@ def _select_failures(
             count(DISTINCT server) OVER (PARTITION BY client, reason) > {MANY_HOSTS} AS many_servers
         FROM failures
     )
+    -- Blanking the end that has many hosts puts all of its failures in one group.
     SELECT reason, if(many_clients, '', coalesce(client, '')) AS client,
         if(many_servers AND NOT many_clients, '', coalesce(server, '')) AS server,
         count(DISTINCT spread.client) AS clients, count(DISTINCT spread.server) AS servers, count(*) AS count,
@@ -153,13 +156,14 @@ def unreachable_hosts(packets: NetworkContext) -> Iterator[Finding]:
 @check(NETWORK_CHECKS, "connection_refused", order=110, kinds=["connection_refused"])
 def refused_connections(packets: NetworkContext) -> Iterator[Finding]:
     outcome = "met a reset: nothing listens there, or a firewall rejects it"
-    return _failed_opens(packets, "connection_refused", "refused", outcome, "tcp")
+    return _failed_opens(packets, "connection_refused", state="refused", outcome=outcome, condition="tcp")
 
 
 @check(NETWORK_CHECKS, "connection_unanswered", order=120, kinds=["connection_unanswered"])
 def unanswered_connections(packets: NetworkContext) -> Iterator[Finding]:
     outcome = "got no answer: the host is down, or a firewall drops the packets"
-    return _failed_opens(packets, "connection_unanswered", "unanswered", outcome, "tcp.flags.syn == 1")
+    condition = "tcp.flags.syn == 1"
+    return _failed_opens(packets, "connection_unanswered", state="unanswered", outcome=outcome, condition=condition)
 
 
 def _failed_opens(packets: NetworkContext, kind: str, state: str, outcome: str, condition: str) -> Iterator[Finding]:

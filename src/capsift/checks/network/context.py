@@ -86,14 +86,16 @@ class _HostNames:
             self._by_client[client, address] = name
 
     def get(self, address: str, client: str | None) -> str:
+        """Return the name that this client looked up, else the address's latest name, else an empty string."""
         return self._by_client.get((client, address)) or self._latest.get(address, "")
 
 
 class NetworkContext:
     """The tables as checks see them, which is without duplicate frames.
 
-    Where only one direction was captured, a missing answer means nothing. So look-ups and connection attempts that
-    seem unanswered there are left out too, unless `with_unseen_answers`. Other connections there have `one_way` set.
+    On a path of which only one direction was captured, a missing answer proves nothing. So the look-ups and connection
+    attempts that seem unanswered on such a path are left out too, unless `with_unseen_answers` is true. The path's
+    other connections remain, with `one_way` set.
     """
 
     def __init__(self, index: PacketIndex, *, with_unseen_answers: bool = False) -> None:

@@ -23,6 +23,7 @@ _AT_ONCE_S = 0.05
 _FALLBACK_S = 20
 """How long a client may take to turn to another resolver."""
 _RETRIES_PER_NAME = 4
+"""A client that asks this often for each missing name needs it, and is not just probing."""
 _FREQUENT_ONE_IN = 10
 """Slow look-ups count as frequent if at least one in this many is slow."""
 _SEVERAL_LOOKUPS = 3
@@ -38,28 +39,35 @@ _MISSES = f"""
 WITH unicast AS (
     SELECT *, split_part(name, '.', 1) AS label {_UNICAST}
 ),
--- Each failed look-up `m`, with its client's next successful one `s` for a name with the same first label.
+-- Each failed look-up, with its client's next successful one for a name with the same first label, such as `db` in
+-- `db.corp.example` and then `db.example`.
 misses AS (
-    SELECT m.*, s.time AS found_at, s.rtt AS found_rtt,
-        -- Two names that share only "www" are unrelated.
-        if(m.rcode = 'NXDOMAIN' AND s.time - m.time < {_SEARCH_DOMAINS_S} + coalesce(m.rtt, 0) * {_MAX_SEARCH_DOMAINS}
-            AND (starts_with(m.name, s.name || '.') OR m.label != 'www'), s.name, NULL) AS found
-    FROM (FROM unicast WHERE rcode IS DISTINCT FROM 'NOERROR') m ASOF LEFT JOIN (FROM unicast WHERE rcode = 'NOERROR') s
-        ON m.client = s.client AND m.label = s.label AND m.time <= s.time
-), answered AS (
-    -- A client that asks several resolvers at once loses no time, whichever it asks first.
+    SELECT miss.*, hit.time AS found_at, hit.rtt AS found_rtt,
+        if(miss.rcode = 'NXDOMAIN'
+            AND hit.time - miss.time < {_SEARCH_DOMAINS_S} + coalesce(miss.rtt, 0) * {_MAX_SEARCH_DOMAINS}
+            -- Two names that share only "www" are unrelated.
+            AND (starts_with(miss.name, hit.name || '.') OR miss.label != 'www'), hit.name, NULL) AS found
+    FROM (FROM unicast WHERE rcode IS DISTINCT FROM 'NOERROR') miss
+    ASOF LEFT JOIN (FROM unicast WHERE rcode = 'NOERROR') hit
+        ON miss.client = hit.client AND miss.label = hit.label AND miss.time <= hit.time
+),
+-- The look-ups with a definite answer. One that was sent just before a miss counts as following it, since a client
+-- may ask several resolvers at once.
+answered AS (
     SELECT *, time + {_AT_ONCE_S} AS until FROM unicast WHERE rcode IN ('NOERROR', 'NXDOMAIN')
 )
-SELECT m.*, if(a.server != m.server AND a.time - m.time < {_FALLBACK_S}, a.server, NULL) AS next_resolver,
-    if(next_resolver NOT NULL, greatest(a.time - m.time, 0), NULL) AS fallback_s
-FROM misses m ASOF LEFT JOIN answered a ON m.client = a.client AND m.name = a.name AND m.type = a.type
-    AND m.time <= a.until
+SELECT miss.*,
+    if(retry.server != miss.server AND retry.time - miss.time < {_FALLBACK_S}, retry.server, NULL) AS next_resolver,
+    if(next_resolver NOT NULL, greatest(retry.time - miss.time, 0), NULL) AS fallback_s
+FROM misses miss ASOF LEFT JOIN answered retry
+    ON miss.client = retry.client AND miss.name = retry.name AND miss.type = retry.type AND miss.time <= retry.until
 """
 
-# NXDOMAIN is routine, and not reported, for reverse look-ups, service discovery and trying out search domains. So it is
-# for a name under .local that is also sought by multicast DNS.
+# The misses that are reported. NXDOMAIN is routine for reverse look-ups, service discovery, trying out search domains,
+# and a name under .local that is also sought by multicast DNS.
 _FAILED = rf"""
 SELECT *, coalesce(rcode, 'unanswered') AS outcome FROM dns_misses WHERE CASE
+    -- The answer to a single query near the end of the capture may have come afterwards.
     WHEN rcode IS NULL THEN attempts > 1 OR time < $ended - {_ANSWER_TIMEOUT_S} OR fallback_s >= {_SLOW_LOOKUP_S}
     WHEN rcode = 'NXDOMAIN' THEN type IN ('A', 'AAAA', 'MX') AND contains(name, '.') AND found IS NULL
         AND NOT regexp_matches(name, '(?i)^(wpad|isatap)\.')
@@ -91,8 +99,9 @@ class _Lookups(PairRow):
     next_resolver: str | None
     """Another resolver, which answered the same questions."""
     fallbacks: int
+    """How many of the group's look-ups another resolver answered."""
     fallback_s: float | None
-    """The longest time until the client asked that one."""
+    """The longest time until the client asked the other resolver."""
 
 
 def create_dns_misses(packets: NetworkContext) -> None:
@@ -131,7 +140,7 @@ def failed_lookups(packets: NetworkContext) -> Iterator[Finding]:
             condition = "dns.flags.rcode > 0"
         summary = f"The resolver {packets.describe(row.server)} {reaction} {_describe_lookups(packets, row)}."
         if row.next_resolver and row.outcome != "NXDOMAIN":
-            when = f"after a wait of up to {row.fallback_s:.1f} s" if _fallback_cost_time(row) else "at once"
+            when = f"after a wait of up to {row.fallback_s:.1f} s" if _waited_before_fallback(row) else "at once"
             summary += f" {packets.describe(row.next_resolver)} answered {row.fallbacks} of them instead, {when}."
         display_filter = filters.between(row.client, row.server, condition)
         evidence = frames_as_evidence(
@@ -141,23 +150,25 @@ def failed_lookups(packets: NetworkContext) -> Iterator[Finding]:
         yield Finding("dns_failure", severity, "confirmed", summary, evidence, hosts=_hosts(row), time=row.time)
 
 
-def _fallback_cost_time(row: _Lookups) -> bool:
+def _waited_before_fallback(row: _Lookups) -> bool:
     """Return whether the client waited before it asked the next resolver, rather than asking both at once."""
     return (row.fallback_s or 0) >= 2 * _AT_ONCE_S
 
 
 def _failure_severity(row: _Lookups) -> Severity:
+    is_most_of_resolvers_work = row.count >= row.total / 2
     if row.outcome == "NXDOMAIN":
-        # A program that keeps asking for one name needs it.
-        is_insistent = row.count >= _RETRIES_PER_NAME * row.name_count and row.count >= row.total / 2
-        return "medium" if is_insistent else "low"
-    if (row.fallback_s or 0) >= _SLOW_LOOKUP_S and row.count < _MANY_FAILURES:
+        is_insistent = row.count >= _RETRIES_PER_NAME * row.name_count
+        return "medium" if is_insistent and is_most_of_resolvers_work else "low"
+    is_frequent = row.count >= _MANY_FAILURES
+    was_fallback_slow = (row.fallback_s or 0) >= _SLOW_LOOKUP_S
+    if was_fallback_slow and not is_frequent:
         return "medium"
-    if row.fallbacks == row.count and not _fallback_cost_time(row):
+    were_all_answered_elsewhere_at_once = row.fallbacks == row.count and not _waited_before_fallback(row)
+    is_stray_loss = row.outcome == "unanswered" and row.count < _SEVERAL_LOOKUPS and not row.repeated
+    if were_all_answered_elsewhere_at_once or is_stray_loss:
         return "low"
-    if row.outcome == "unanswered" and row.count < _SEVERAL_LOOKUPS and not row.repeated:
-        return "low"
-    if row.count >= _MANY_FAILURES and row.count >= row.total / 2:
+    if is_frequent and is_most_of_resolvers_work:
         return "high"
     return "medium"
 

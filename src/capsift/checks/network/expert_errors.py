@@ -13,21 +13,24 @@ from .context import NetworkContext, PairRow
 _SEVERAL_PACKETS = 3
 _ERROR_SEVERITY = 0x800000  # "Error" in Wireshark's field `_ws.expert.severity`
 
-# Many errors are about the capture and not the traffic: a packet that is cut short, a stream with holes, repeats or one
-# direction, a checksum or length that the network card fills in later, noise on the radio, and a fault in a dissector.
-# If the peer went on and answered the connection's requests, it understood what Wireshark did not.
+# Many of Wireshark's errors are about the capture and not the traffic. Those are left out.
 _ERRORS = """
+-- The connections that Wireshark may misread, since they have holes, repeats or only one direction.
 WITH incomplete AS (
     SELECT transport, stream FROM packets WHERE lost_segment OR retransmission OR out_of_order
     UNION SELECT transport, stream FROM connections WHERE one_way
-), understood AS (
+),
+-- The connections whose requests were answered, so that the peer understood what Wireshark did not.
+understood AS (
     SELECT DISTINCT transport, stream FROM transactions WHERE transport = 'tcp' AND latency NOT NULL
 ), errors AS (
     SELECT frame, time, protocol, message, src, dst
     FROM expert_errors JOIN packets USING (frame) ANTI JOIN incomplete USING (transport, stream)
     ANTI JOIN understood USING (transport, stream)
+    -- The packet is whole, and is not the excerpt inside an ICMP error.
     WHERE captured_length >= length AND ip_version NOT NULL AND quoted_src IS NULL
         AND protocol NOT IN ('tcp', 'ip', 'ipv6') AND NOT ($has_duplicates AND transport = 'tcp')
+        -- A checksum or length that the network card fills in later, noise on the radio, or a fault in Wireshark.
         AND NOT regexp_matches(message, '(?i)checksum|fcs|overlap|reassembly|dissector bug|IPv. .*length')
 ), totals AS (
     SELECT protocol, count(*) AS total FROM packets WHERE protocol IN (SELECT protocol FROM errors) GROUP BY ALL

@@ -112,6 +112,7 @@ last_attempts AS (
 )
 SELECT forgotten.*, coalesce(last_answered > time, false) AS is_peer_alive
 FROM forgotten JOIN last_attempts USING (client, server)
+-- Leave out a silence after which new connections were tried, and all went unanswered.
 WHERE is_peer_alive OR outcome != 'silence' OR coalesce(last_unanswered, 0) < time
 """
 
@@ -132,6 +133,7 @@ class _IdleTimeouts(PairRow):
     is_peer_client: bool
     """Whether the end that seems to be gone, the peer, is the client."""
     outcome: str
+    """`silence`, `reset` or `unprompted`, as described above `_IDLE_TIMEOUTS`."""
     port: int
     count: int
     idle_s: float
@@ -156,7 +158,7 @@ def create_idle_timeouts(packets: NetworkContext) -> None:
 def create_broken_paths(packets: NetworkContext) -> None:
     """Create the table `broken_paths`: each TCP `stream` that an MTU black hole or an idle time-out explains.
 
-    Its losses, resets and missing answers are no findings of their own.
+    Other checks leave these streams out, so that their losses, resets and missing answers are not reported again.
     """
     create_idle_timeouts(packets)
     packets.create_table("broken_paths", "SELECT stream FROM black_holes UNION SELECT stream FROM idle_timeouts")

@@ -45,6 +45,7 @@ WITH stuck AS (
 outcomes AS (
     SELECT stream,
         bool_or(p.from_client != s.from_client AND tcp_flags & {ACK} > 0 AND {_is_after("ack", "s.seq")}) AS arrived,
+        -- A segment of one byte is only a keep-alive probe.
         bool_or(p.from_client = s.from_client AND p.seq = s.seq AND frame > last_try
             AND payload_bytes BETWEEN 2 AND bytes - 1) AS shrank,
         bool_or(p.from_client = s.from_client AND payload_bytes >= bytes
@@ -56,8 +57,8 @@ FROM stuck JOIN outcomes USING (stream) JOIN (FROM connections WHERE transport =
 WHERE saw_syn AND NOT large_passed_earlier AND (shrank OR (NOT arrived AND tries >= 3))
 """
 
-# Its sign at the receiver: a small packet shows by its sequence number that much was sent before it. Those bytes never
-# arrive, nor does any full segment. Had only the recorder missed them, the receiver would have acknowledged them.
+# The sign of a black hole at the receiver: a small packet's sequence number shows that much was sent before it. Those
+# bytes never arrive, nor does any full segment. Had only the recorder missed them, they would have been acknowledged.
 _SEEN_AT_RECEIVER = f"""
 -- The connections with a hole in their sequence numbers.
 WITH gapped AS (
@@ -94,7 +95,8 @@ WHERE NOT arrived AND after_hole.missing >= {_LARGE_SEGMENT_BYTES} AND largest <
     AND last_at - if(after_hole.has_data, after_hole.time, last_data_at) >= {_STALL_S}
 """
 
-# `bytes` is the size of the stuck segment if there are `tries`, and otherwise the size of the hole.
+# One row for each connection, preferably as seen at the sender. `bytes` is the size of the stuck segment if there are
+# `tries`, and otherwise the size of the hole.
 _BLACK_HOLES = f"""
 FROM (FROM ({_SEEN_AT_SENDER}) UNION ALL BY NAME FROM ({_SEEN_AT_RECEIVER}))
 QUALIFY row_number() OVER (PARTITION BY stream ORDER BY tries DESC, time) = 1
@@ -149,7 +151,8 @@ def mtu_problems(packets: NetworkContext) -> Iterator[Finding]:
     reports = {(row.client, row.server): row for row in packets.select(_TooBig, _TOO_BIG)}
     for row in packets.select(_BlackHole, _BLACK_HOLES_BY_PAIR):
         direction = (row.client, row.server) if row.from_client else (row.server, row.client)
-        yield _black_hole_finding(packets, row, reports.pop(direction, None))
+        report = reports.pop(direction, None)  # a report that explains a black hole is no finding of its own
+        yield _black_hole_finding(packets, row, report)
     for report in reports.values():
         yield _too_big_finding(packets, report)
 

@@ -12,7 +12,7 @@ _MIN_SHARE = 0.2
 _NAMED_PROTOCOLS = 5
 _WITH_CHECKS_OF_THEIR_OWN = ("dns", "mdns", "llmnr", "http", "http2", "http3", "grpc", "websocket", "rtp", "bgp")
 
-# TLS and QUIC without keys are left out, since `coverage` tells of them.
+# Each such protocol, with its share of all payload. Encrypted traffic is left out: the reply's `coverage` reports it.
 _NOT_UNDERSTOOD = f"""
 WITH volumes AS (
     SELECT protocol, client_payload + server_payload AS payload,
@@ -27,7 +27,10 @@ WHERE NOT is_understood GROUP BY protocol HAVING sum(payload) > 0 ORDER BY share
 
 @check(NETWORK_CHECKS, "other_protocols", kinds=[])
 def other_protocols(packets: NetworkContext) -> Iterable[Finding]:
-    """Return no findings. Raises CannotCheck, to name them under `not_checked`, if such protocols carry much data."""
+    """Raise CannotCheck if unread protocols carry much data, which names them under `not_checked`.
+
+    This check never has findings.
+    """
     packets.require_ip()
     shares = dict(packets.index.rows(_NOT_UNDERSTOOD))
     total = sum(shares.values())

@@ -34,12 +34,16 @@ _LOSS_BY_PAIR = f"""
 -- The connections with retransmissions that no other check explains.
 WITH lossy AS (
     FROM time_split SEMI JOIN retransmitted USING (stream) ANTI JOIN broken_paths USING (stream)
-), lost AS (
+),
+-- The retransmissions between each pair of hosts.
+lost AS (
     SELECT client, server, count(*) AS resent, count(*) FILTER (spurious) AS spurious,
         count(*) FILTER (from_client) AS by_client, count(*) FILTER (from_client AND payload_bytes = 0) AS syns,
         earliest(frame) AS frames, min(time) AS time
     FROM retransmitted JOIN lossy USING (stream) GROUP BY ALL
-), pairs AS (
+),
+-- The time of those connections.
+pairs AS (
     SELECT {SPLIT_COLUMNS}, sum(loss_s) AS loss_s, sum(segments)::BIGINT AS segments,
         sum(greatest(transfer_s - coalesce(rtt, 0) * log2(1 + segments / {_INITIAL_WINDOW_SEGMENTS}), 0)) AS slowed_s
     FROM lossy GROUP BY ALL
@@ -62,7 +66,9 @@ class _Loss(SplitRow):
     share: float
     """The resent segments as a fraction of all data segments."""
     loss_s: float
+    """The time spent waiting for retransmissions."""
     slowed_s: float
+    """How much longer the transfers took than they would have without loss."""
 
     @property
     def was_needless(self) -> bool:
@@ -90,13 +96,16 @@ def packet_loss(packets: NetworkContext) -> Iterator[Finding]:
 
 
 def _describe(packets: NetworkContext, row: _Loss) -> tuple[Confidence, str]:
-    sender, receiver = packets.describe_direction(row, from_client=row.by_client > row.resent / 2)
+    """Return the confidence and the summary, for needless retransmissions, repeated SYNs or real loss."""
+    is_mostly_from_client = row.by_client > row.resent / 2
+    sender, receiver = packets.describe_direction(row, is_mostly_from_client)
     if row.was_needless:
         return "possible", (
             f"{sender} sent {row.resent} segments to {receiver} again ({row.share:.1%}), most of which had "
             "arrived: their acknowledgements were lost or late."
         )
-    if row.syns == row.resent and row.syns > 1:
+    were_only_syns_resent = row.syns == row.resent
+    if were_only_syns_resent and row.syns > 1:
         return "likely", (
             f"{sender} had to send its SYN to {receiver} on port {row.port} again {row.syns} times, which cost "
             f"{row.loss_s:.1f} s. No data was lost, which points to a full accept queue or a limit on new connections."

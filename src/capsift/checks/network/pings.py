@@ -50,18 +50,19 @@ pairs AS (
     SELECT client, server, count(*) AS sent, sent - count(rtt) AS lost,
         earliest(if(rtt IS NULL, frame, NULL)) AS frames, min(time) FILTER (rtt IS NULL) AS time,
         max(time) FILTER (rtt IS NULL) - min(time) FILTER (rtt IS NULL) AS span_s,
+        -- The lost pings are consecutive if they fill every position from the first of them to the last.
         max(position) FILTER (rtt IS NULL) - min(position) FILTER (rtt IS NULL) + 1 = lost AS is_one_run,
         min(payload_bytes) FILTER (rtt IS NULL) AS smallest_lost,
         max(payload_bytes) FILTER (rtt NOT NULL) AS largest_answered
     FROM due GROUP BY 1, 2
 )
 FROM pairs WHERE lost >= {_MIN_LOST} AND lost >= sent * {_MIN_LOSS}
-    -- An ICMP error has its own finding, which gives the reason.
+    -- An ICMP error ("destination unreachable" or "packet too big") has its own finding, which gives the reason.
     AND NOT EXISTS (FROM packets WHERE quoted_src = client AND quoted_dst = server
         AND quoted_src_port IS NULL AND (transport, icmp_type) IN (('icmp', 3), ('icmpv6', 1), ('icmpv6', 2)))
     -- A host that sends other packets and answers no ping just ignores them.
     AND (lost < sent OR (lost >= {_SEVERAL_LOST} AND server NOT IN (SELECT src FROM packets WHERE src NOT NULL)))
--- A sweep meets many unused addresses.
+-- Leave out the silent addresses of a client that has many of them, since that is a sweep.
 QUALIFY lost < sent OR count(*) FILTER (lost = sent) OVER (PARTITION BY client) <= {MANY_HOSTS}
 ORDER BY lost DESC, time
 """

@@ -26,13 +26,17 @@ _NO_DATA_COMMANDS = ("PING", "SCAN", "MULTI", "EXEC", "PUBLISH", "ping", "hello"
 
 
 def _loops_within(partition: str) -> str:
-    """Return a query for the loops among the queries that have the same values in these columns."""
+    """Return SQL that finds loops in the table `queries`, within each group of the columns in `partition`.
+
+    A loop is one statement that is repeated often within a run of back-to-back queries.
+    """
     return f"""
     WITH paused AS (
         SELECT *, time - lag(time + latency) OVER (PARTITION BY {partition} ORDER BY request_frame) AS pause
         FROM queries
     ),
     -- A new run begins after a long pause, or where a query was sent before the previous answer came.
+    -- `client_leg` is the round trip from the place of the capture to the client.
     numbered AS (
         SELECT *, count_if(coalesce(pause, -1) NOT BETWEEN 0 AND {_LOOP_PAUSE_S} + client_leg)
             OVER (PARTITION BY {partition} ORDER BY request_frame) AS run

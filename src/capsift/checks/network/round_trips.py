@@ -20,9 +20,10 @@ _RTT_TOLERANCE = 0.8
 _PAUSE_S = 0.25
 """If a side takes longer than this to react, the run of round trips ends there."""
 
-# A loop of queries has a finding of its own.
+# The longest run of round trips between each pair of hosts. A loop of queries has a finding of its own.
 _WITHIN_A_CONNECTION = f"""
--- The first packet of each request and each response. A long pause begins a new run.
+-- A turn is a request or a response; this is the first packet of each. A long pause begins a new run. The pause is the
+-- `silence` before the packet, less its `transit` through the network.
 WITH turns AS (
     SELECT stream, frame, time,
         count_if(silence - transit > {_PAUSE_S}) OVER (PARTITION BY stream ORDER BY frame) AS run

@@ -22,9 +22,10 @@ _SEQ_RANGE = 2**16
 _MIN_PACKET_INTERVAL_S = 0.001
 """A long run of lost packets must have taken at least this time for each."""
 
-# `step` is the signed change of the 16-bit sequence number. A `run` lasts until the numbering starts afresh, and
-# `place` is a packet's position in it. A pause in speech leaves no hole, since silence is not numbered.
+# A pause in speech leaves no hole, since silence is not numbered.
 _LOSS = f"""
+-- Each packet with its `step`: the signed change of the 16-bit sequence number, so that 65535 to 0 is +1.
+-- A jump that cannot be loss or reordering starts a new run of numbers.
 WITH steps AS (
     SELECT frame, time, src, dst, dst_port, "rtp.ssrc"[1] AS ssrc, TRY_CAST("rtp.seq"[1] AS INTEGER) AS number,
         (number - lag(number) OVER media + {_SEQ_RANGE + _SEQ_RANGE // 2}) % {_SEQ_RANGE} - {_SEQ_RANGE // 2} AS step,
@@ -33,11 +34,15 @@ WITH steps AS (
             OR (step > {_MAX_MISORDER} AND gap_s < step * {_MIN_PACKET_INTERVAL_S}), true) AS starts_run
     FROM details JOIN packets USING (frame) WHERE "rtp.ssrc" NOT NULL AND "rtp.seq" NOT NULL AND quoted_src IS NULL
     WINDOW media AS (PARTITION BY src, dst, dst_port, "rtp.ssrc"[1] ORDER BY frame)
-), places AS (
+),
+-- Each packet with the number of its `run`, and its `place`: a sequence number that does not wrap around.
+places AS (
     SELECT *, count_if(coalesce(starts_run, false)) OVER media AS run, sum(if(starts_run, 0, step)) OVER media AS place,
         step > 1 AND NOT starts_run AS follows_hole
     FROM steps WINDOW media AS (PARTITION BY src, dst, dst_port, ssrc ORDER BY frame)
-), runs AS (
+),
+-- For each run, how many packets its range of numbers implies, and how many arrived.
+runs AS (
     SELECT src, dst, dst_port, ssrc, run, count(DISTINCT place) AS received, max(place) - min(place) + 1 AS expected,
         earliest(if(follows_hole, frame, NULL)) AS frames, min(time) FILTER (follows_hole) AS time,
         max(gap_s) FILTER (follows_hole) AS gap_s

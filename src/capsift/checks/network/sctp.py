@@ -36,6 +36,7 @@ _NEGOTIATION_CAUSES = (6, 8)
 _MIN_RETRY_S = 0.1
 
 _FIELDS = ("sctp.chunk_type", "sctp.cause_code")
+# `{fields}` becomes a table of `_FIELDS`. The `types` of a packet are those of all its chunks.
 _FAILURES = f"""
 WITH chunks AS (
     SELECT frame, time, src, dst, src_port, dst_port, TRY_CAST("sctp.chunk_type" AS INTEGER[]) AS types,
@@ -54,6 +55,7 @@ SELECT src AS client, dst AS server, cause,
     count(*) AS count,
     earliest(frame) AS frames, min(time) AS time
 FROM chunks WHERE outcome NOT NULL GROUP BY ALL
+-- INITs count as unanswered only if they were repeated.
 HAVING outcome != 'unanswered' OR max(time) - min(time) >= {_MIN_RETRY_S} ORDER BY time
 """
 

@@ -16,15 +16,17 @@ from .dns import create_dns_misses
 _NOTICEABLE_S = 0.1
 _COSTLY_TOTAL_S = 1
 
-# A search is the misses that led to one successful look-up. The queries for a name's A and AAAA records run side by
-# side, so each name that was tried costs the longer of the two. A name that is complete as it stands, and was tried
-# with a domain appended, is proof of a search list.
+# In `dns_misses`, `name` is the name that failed, and `found` the one that then succeeded at `found_at`.
 _SEARCHES = f"""
+-- Each name that was tried in vain. Its A and AAAA queries run side by side, so it costs the longer of the two.
 WITH tried AS (
     SELECT client, server, found, found_at, name, max(rtt) AS cost_s, max(found_rtt) AS found_rtt,
         min(response_frame) AS frame, min(time) AS time
     FROM dns_misses WHERE found != name AND rtt NOT NULL AND type IN ('A', 'AAAA') GROUP BY ALL
-), searches AS (
+),
+-- A search is the misses that led to one successful look-up. Trying `api.example.com.corp.local` before
+-- `api.example.com`, which `was_complete`, is proof of a search list.
+searches AS (
     SELECT client, server, found, found_at, count(*) AS misses, sum(cost_s) AS cost_s,
         sum(cost_s) + coalesce(max(found_rtt), 0) AS lookup_s, bool_or(starts_with(name, found || '.')) AS was_complete,
         arg_min(name, time) AS first_tried, min(frame) AS frame, min(time) AS time

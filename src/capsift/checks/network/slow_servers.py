@@ -22,6 +22,7 @@ _LOCK_RELEASE_S = 0.05
 _COMMAND_PROTOCOLS = ("http", "ftp", "smtp", "pop", "tls", "mysql")
 """In these the server only answers, also where the `transactions` table has no row for the request."""
 
+# The streams in which one side sent again after a long silence, with nothing from the other side between.
 _UNPROMPTED = f"""
 SELECT DISTINCT stream FROM steps JOIN lead_times USING (stream, data_before)
 WHERE continues_turn AND silence >= {SLOW_S}
@@ -35,6 +36,7 @@ WITH asked AS (
 )
 SELECT client, server, server_port, stream, request_frame, frame, time, answered_at, seconds, request
 FROM waits JOIN time_split USING (stream) LEFT JOIN asked USING (request_frame)
+-- A request that `may_block`, such as a long poll, is meant to wait.
 WHERE CASE WHEN request NOT NULL THEN NOT may_block
     WHEN waits.protocol IN {_COMMAND_PROTOCOLS} THEN true
     -- In an unknown protocol, the server's data is an answer only if neither side ever sends unprompted.
@@ -58,7 +60,8 @@ WITH slow AS (
 FROM answers JOIN pairs USING (client, server, server_port) ORDER BY longest_s DESC, time
 """
 
-# The end of another connection's transaction, just before the answer. That transaction was open when the wait began.
+# Finds who may have held a lock: another connection whose database transaction was open when the slow request was
+# sent, and ended just as the answer came.
 _LOCK_HOLDER = f"""
 WITH waited AS (
     FROM transactions WHERE request_frame = $request_frame
@@ -117,7 +120,11 @@ def _finding(packets: NetworkContext, row: _SlowServer) -> Finding:
         summary += f" for {quoted(row.request)}"
     if row.slow_answers > 1:
         summary += f", the longest of {row.slow_answers} slow answers"
-    summary += f".{_describe_lock(packets, row)} {row.split_sentence()}"
+    summary += "."
+    lock = _describe_lock(packets, row)
+    if lock:
+        summary += f" {lock}"
+    summary += f" {row.split_sentence()}"
     severity = severity_of_delay(row.longest_s)
     confidence: Confidence = "likely" if row.is_opaque else "confirmed"
     if _looks_like_long_polling(row):
@@ -136,7 +143,7 @@ def _finding(packets: NetworkContext, row: _SlowServer) -> Finding:
 
 
 def _describe_lock(packets: NetworkContext, row: _SlowServer) -> str:
-    """Return a sentence, after a space, if the longest wait ended with another connection's transaction."""
+    """Return a sentence if the longest wait ended with another connection's transaction, or else an empty string."""
     if row.is_opaque or row.request is None:
         return ""
     if row.request.startswith("/"):  # an HTTP path, and no database statement
@@ -146,7 +153,7 @@ def _describe_lock(packets: NetworkContext, row: _SlowServer) -> str:
         return ""
     holder = holders[0]
     return (
-        f" The answer came with the {holder.operation} of another connection, from {packets.describe(holder.client)} "
+        f"The answer came with the {holder.operation} of another connection, from {packets.describe(holder.client)} "
         f"in frame {holder.frame}, which points to a lock that this transaction held."
     )
 

@@ -20,8 +20,7 @@ _ROUND_TRIPS_TO_CONNECT = 3  # for the handshakes of TCP and TLS
 _MIN_ANSWERS = 3
 _MIN_SHARE_OF_TIME = 0.7
 
-# A run is a client's requests to one service, of which each follows the previous answer at once. It counts from
-# `VERY_SLOW_S` on, and from `SLOW_S` on if the client itself kept somebody waiting meanwhile.
+# A run is a client's requests to one service, of which each follows the previous answer at once.
 _RUNS = f"""
 -- A service's quickest answer stands in for the round trip where that was not measured.
 WITH quickest AS (
@@ -36,11 +35,15 @@ requests AS (
     FROM transactions t JOIN connections c USING (transport, stream) LEFT JOIN legs USING (stream)
     JOIN quickest q ON (q.server, q.server_port) = (t.server, t.server_port)
     WHERE transport = 'tcp' AND latency NOT NULL AND NOT may_block AND stream NOT IN (FROM lossy_streams)
-), numbered AS (
+),
+-- A new run begins after a pause that is longer than opening a connection explains, or where requests overlap.
+numbered AS (
     SELECT *, count_if(coalesce(pause, 0) NOT BETWEEN 0 AND {_PAUSE_S} + opening_s)
         OVER (PARTITION BY client, server, server_port ORDER BY time) AS run
     FROM requests
-), runs AS (
+),
+-- The sluggish answers of each run. `seconds` is the server's time in all of them.
+runs AS (
     SELECT client, server, server_port AS port, run, count(*) AS count, sum(server_s) AS seconds,
         max(server_s) AS longest_s, arg_max({REQUEST_TEXT}, server_s) AS request,
         earliest(request_frame) AS frames, min(time) AS time, max(ended) AS ended
@@ -48,6 +51,7 @@ requests AS (
 )
 FROM runs r
 WHERE seconds >= (ended - time) * {_MIN_SHARE_OF_TIME} AND seconds >= {SLOW_S}
+    -- The total is very slow, or the client is itself a server that kept somebody waiting throughout the run.
     AND (seconds >= {VERY_SLOW_S} OR EXISTS (
         FROM answer_waits w WHERE w.server = r.client AND w.time <= r.time AND w.answered_at >= r.ended))
     -- A slow answer and a loop of queries have findings of their own.

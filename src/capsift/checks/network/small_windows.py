@@ -17,20 +17,23 @@ _MIN_WINDOWS = 10
 _MIN_SHARE_OF_TIME = 0.6
 
 # At most one window of data can travel in each round trip. If that alone accounts for the transfer's time, the window
-# was the limit. Its true size is known only with the handshake, which has the scale. Nine in ten announced windows are
-# no larger than `window_bytes`; the first ones may be, before a program has set its buffer.
+# was the limit.
 _WINDOW_LIMITED = f"""
+-- The slow turns. A turn is a run of data in one direction.
 WITH transfers AS (
     SELECT stream, from_client, sum(payload_bytes)::BIGINT AS sent, max(time) - min(time) AS seconds,
         earliest(frame) AS frames, min(time) AS time
     FROM steps WHERE is_data GROUP BY stream, turn, from_client HAVING seconds >= {SLOW_S}
-), windows AS (
+),
+-- The window that each sender was offered. The 90th percentile ignores larger ones from before a buffer was set.
+windows AS (
     SELECT stream, NOT from_client AS from_client, quantile_disc(window_size, 0.9) AS window_bytes FROM packets
     WHERE transport = 'tcp' AND stream IN (SELECT stream FROM transfers) AND tcp_flags & {SYN | FIN | RST} = 0
     GROUP BY ALL
 )
 SELECT client, server, server_name, from_client, sent, seconds, window_bytes, rtt, stream, frames, time
 FROM transfers JOIN windows USING (stream, from_client) JOIN time_split USING (stream)
+-- A window's true size is known only with the handshake, which has the scale factor.
 WHERE saw_syn AND window_bytes > 0 AND sent >= {_MIN_WINDOWS} * window_bytes
     AND sent / window_bytes * rtt >= seconds * {_MIN_SHARE_OF_TIME}
 QUALIFY row_number() OVER (PARTITION BY client, server, from_client ORDER BY seconds DESC) = 1 ORDER BY seconds DESC

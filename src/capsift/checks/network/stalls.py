@@ -1,6 +1,7 @@
 """Senders that fell silent in the middle of a message, although nothing was lost and the receiver had room.
 
-A silence is no stall if the message was complete, or is a stream that is meant to pause.
+A silence is no stall if the message was complete, or is a stream that is meant to pause. A turn is a run of data
+packets in one direction: a request or a response.
 """
 
 from collections.abc import Iterator
@@ -36,7 +37,7 @@ WHERE continues_turn AND seconds > 0 AND frame NOT IN (SELECT frame FROM waits)
 """
 
 # The `sign` that a silence was inside a message:
-# - declared: HTTP/1 says so, by an answer's length or because the request went on;
+# - declared: an HTTP/1 response had not reached its Content-Length, or an HTTP/1 request went on afterwards;
 # - bulk: much data came at once before and after it;
 # - cut: the message never reached its end, and the receiver then closed.
 _STALLS = f"""
@@ -107,6 +108,7 @@ class _Stalls(PairRow):
     count: int
     seconds: float
     was_cut: bool
+    """Whether the connection was closed before the rest of a message came."""
     is_inferred: bool
     """Whether only the amount of encrypted data suggests that the pauses were inside a message."""
     streams: list[int]

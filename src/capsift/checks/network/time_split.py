@@ -1,4 +1,7 @@
-"""Gives checks the tables of `time_budget.pauses`, and sums the time of connections for a finding."""
+"""How the time of TCP connections divides among the network, the server and the receiver, for the checks on delays.
+
+`packets/time_budget/pauses.py` defines the tables. This module creates them, and words their sums for a finding.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -31,6 +34,7 @@ class SplitRow(PairRow):
     rtt: float | None
 
     def split_numbers(self) -> dict[str, Any]:
+        """Return the times as measurements for a finding's evidence."""
         idle_s = self.total_s - self.network_s - self.server_s - self.receiver_s
         return {
             "total_s": self.total_s,
@@ -58,6 +62,6 @@ def create_retransmitted(packets: NetworkContext) -> None:
 
 
 def create_time_split(packets: NetworkContext) -> None:
-    """Create the tables of pauses, for the connections that are long enough to be slow."""
+    """Create `time_split` and the tables behind it, for the connections that are long enough to be slow."""
     for name, query in pause_tables(shortest_s=_LONG_CONNECTION_S).items():
         packets.create_table(name, query)

@@ -35,6 +35,8 @@ QUALIFY row_number() OVER (PARTITION BY stream, from_client ORDER BY frame) = 1 
 
 
 class _Segment(NamedTuple):
+    """The first data segment that one end of a connection sent."""
+
     stream: int
     frame: int
     time: float
@@ -47,7 +49,10 @@ class _Segment(NamedTuple):
     server_name: str | None
 
     def first_bytes(self, frame: bytes) -> bytes:
-        """Return the start of the payload. The TCP header is found by its ports and sequence number, on any link."""
+        """Return the start of the payload in the frame's bytes, or nothing if the frame is cut short.
+
+        The TCP header is found by searching for its ports and sequence number, which works on any link layer.
+        """
         header_at = frame.find(struct.pack("!HHI", self.src_port, self.dst_port, self.seq))
         if header_at < 0 or header_at + _DATA_OFFSET_AT >= len(frame):
             return b""
@@ -80,28 +85,31 @@ def tls_to_plain_ports(packets: NetworkContext) -> Iterator[Finding]:
 
 
 def _plain_ports(packets: NetworkContext) -> Iterator[_PlainPort]:
+    """Yield a row for each client and service where a Client Hello was answered with something other than TLS."""
     segments = {segment.frame: segment for segment in packets.select(_Segment, _FIRST_SEGMENTS)}
     if not segments:
         return
-    starts = {frame: segments[frame].first_bytes(data) for frame, data in packets.index.frame_bytes(segments)}
-    hellos = {
-        segment.stream: segment
-        for segment in segments.values()
-        if segment.from_client and starts[segment.frame].startswith(_HANDSHAKE_RECORD)
-    }
-    by_service: defaultdict[tuple[str, str, int], list[_Segment]] = defaultdict(list)
-    for segment in segments.values():
-        if not segment.from_client and segment.stream in hellos and _is_not_tls(starts[segment.frame]):
-            by_service[segment.client, segment.server, segment.src_port].append(segment)
-    for (client, server, port), answers in by_service.items():
-        first_hello = hellos[answers[0].stream]
+    start_by_frame = {frame: segments[frame].first_bytes(data) for frame, data in packets.index.frame_bytes(segments)}
+    from_clients = [segment for segment in segments.values() if segment.from_client]
+    from_servers = [segment for segment in segments.values() if not segment.from_client]
+
+    hello_by_stream = {}
+    for segment in from_clients:
+        if start_by_frame[segment.frame].startswith(_HANDSHAKE_RECORD):
+            hello_by_stream[segment.stream] = segment
+    plain_answers_by_service: defaultdict[tuple[str, str, int], list[_Segment]] = defaultdict(list)
+    for segment in from_servers:
+        if segment.stream in hello_by_stream and _is_not_tls(start_by_frame[segment.frame]):
+            plain_answers_by_service[segment.client, segment.server, segment.src_port].append(segment)
+    for (client, server, port), answers in plain_answers_by_service.items():
+        first_hello = hello_by_stream[answers[0].stream]
         yield _PlainPort(
             client=client,
             server=server,
             server_name=first_hello.server_name,
             port=port,
             count=len(answers),
-            is_http=all(starts[answer.frame] == _HTTP_RESPONSE for answer in answers),
+            is_http=all(start_by_frame[answer.frame] == _HTTP_RESPONSE for answer in answers),
             frames=[first_hello.frame, *(answer.frame for answer in answers)],
             time=first_hello.time,
         )
@@ -109,4 +117,6 @@ def _plain_ports(packets: NetworkContext) -> Iterator[_PlainPort]:
 
 def _is_not_tls(start: bytes) -> bool:
     """Return whether these bytes cannot begin a server's first record. Too few bytes prove nothing."""
-    return not any(record.startswith(start[:2]) for record in (_HANDSHAKE_RECORD, _ALERT_RECORD))
+    type_and_version = start[: len(_HANDSHAKE_RECORD)]
+    may_be_tls = _HANDSHAKE_RECORD.startswith(type_and_version) or _ALERT_RECORD.startswith(type_and_version)
+    return not may_be_tls

@@ -19,10 +19,11 @@ from .context import NetworkContext, PairRow
 _AT_ONCE_S = 1
 """A browser's spare connection stays open for longer than this."""
 _MAX_PACKETS = 40
-# The sizes of TLS 1.3's records. Any of them may follow a Change Cipher Spec.
-_CHANGE_CIPHER_SPEC = 6
-_ALERT = 24
-_FINISHED = "if(cipher LIKE '%SHA384', 74, 58)"
+# The sizes of TLS 1.3's records. Any of them may follow a Change Cipher Spec (CCS).
+_CCS_BYTES = 6
+_ALERT_BYTES = 24
+_FINISHED_BYTES = "if(cipher LIKE '%SHA384', 74, 58)"
+# A handshake message's type, and a record's content type.
 _CLIENT_HELLO = 1
 _APPLICATION_DATA = 23
 # A health check connects several times, at long intervals of which the shortest is nearly the longest.
@@ -59,7 +60,7 @@ segments AS (
 ),
 -- The segments after the Client Hello. `second_flight` is the frame in which the client goes on with its handshake.
 marked AS (
-    SELECT *, min(frame) FILTER (from_client AND payload_bytes > {_CHANGE_CIPHER_SPEC}) OVER session AS second_flight
+    SELECT *, min(frame) FILTER (from_client AND payload_bytes > {_CCS_BYTES}) OVER session AS second_flight
     FROM segments WHERE follows_hello WINDOW session AS (PARTITION BY stream)
 ),
 -- What each session carried after the Client Hello. `lasted_s` runs from the server's first packet to the close.
@@ -75,13 +76,14 @@ carried AS (
 -- What the sizes of the encrypted records suggest.
 sized AS (
     SELECT *,
-        client_bytes - {_ALERT} IN (0, {_CHANGE_CIPHER_SPEC}) AS client_sent_only_alert,
-        client_bytes IN (0, {_CHANGE_CIPHER_SPEC}) AS client_sent_nothing,
+        client_bytes - {_ALERT_BYTES} IN (0, {_CCS_BYTES}) AS client_sent_only_alert,
+        client_bytes IN (0, {_CCS_BYTES}) AS client_sent_nothing,
         -- A close_notify alert may follow the Finished.
-        client_bytes - {_FINISHED} IN (0, {_CHANGE_CIPHER_SPEC}, {_ALERT}, {_CHANGE_CIPHER_SPEC + _ALERT})
+        client_bytes - {_FINISHED_BYTES} IN (0, {_CCS_BYTES}, {_ALERT_BYTES}, {_CCS_BYTES + _ALERT_BYTES})
             AS client_sent_only_finished,
         -- After the client's own close or close_notify, the server's alert would be just its close_notify.
-        last_server_bytes = {_ALERT} AND NOT client_closed AND last_client_segment != {_ALERT} AS server_sent_only_alert
+        last_server_bytes = {_ALERT_BYTES} AND NOT client_closed AND last_client_segment != {_ALERT_BYTES}
+            AS server_sent_only_alert
     FROM sessions LEFT JOIN carried USING (stream)
 ),
 -- Each session's `sign`, which is NULL for one that was used.
@@ -138,6 +140,7 @@ def unused_sessions(packets: NetworkContext) -> Iterator[Finding]:
 
 
 def _judge(row: _Unused) -> tuple[Severity, Confidence, str]:
+    """Return the finding's grade, and a sentence on the likely cause."""
     if row.sign in _ALERT_EXPLANATIONS and row.has_used_sibling:
         return "low", "likely", f"{_ALERT_EXPLANATIONS[row.sign]} Other sessions between them carried data."
     if row.sign in _ALERT_EXPLANATIONS:

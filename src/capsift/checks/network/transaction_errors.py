@@ -24,7 +24,8 @@ WITH by_error AS (
 ), totals AS (
     SELECT protocol, client, server, count(*) AS requests FROM transactions GROUP BY ALL
 )
-SELECT protocol, client, server, requests, mode(port) AS port, sum(count)::BIGINT AS failures, count(*) AS kinds,
+SELECT protocol, client, server, requests, mode(port) AS port, sum(count)::BIGINT AS failures,
+    count(*) AS distinct_errors,
     list(error ORDER BY count DESC, frame)[:{_NAMED_ERRORS}] AS errors,
     list(request ORDER BY count DESC, frame)[:{_NAMED_ERRORS}] AS failed_requests,
     list(count ORDER BY count DESC, frame)[:{_NAMED_ERRORS}] AS counts, earliest(frame) AS frames, min(time) AS time
@@ -38,10 +39,9 @@ class _Errors(PairRow):
     port: int
     requests: int
     failures: int
-    kinds: int
-    """How many different errors there were."""
+    distinct_errors: int
     errors: list[str]
-    """The most frequent ones, in the order of `counts`."""
+    """The most frequent errors. `counts` and `failed_requests` have an item for each."""
     counts: list[int]
     failed_requests: list[str]
     """What was most often asked when each error came."""
@@ -54,8 +54,9 @@ def transaction_errors(packets: NetworkContext) -> Iterator[Finding]:
         errors = []
         for error, count, request in zip(row.errors, row.counts, row.failed_requests, strict=True):
             errors.append(f"{quoted(error)} {times(count)}, to {quoted(request)}")
-        if row.kinds > len(errors):
-            errors.append(counted(row.kinds - len(errors), "[other|others]"))
+        unnamed = row.distinct_errors - len(errors)
+        if unnamed > 0:
+            errors.append(counted(unnamed, "[other|others]"))
         summary = (
             f"{server} answered {row.failures} of {counted(row.requests, '[request|requests]')} of {client} in "
             f"{row.protocol} with an error: {'; '.join(errors)}."

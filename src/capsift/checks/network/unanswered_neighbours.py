@@ -13,8 +13,8 @@ from . import filters
 from .context import MANY_HOSTS, EvidenceRow, NetworkContext
 
 _ANSWER_S = 1
-# Replies go to the asker alone, so a capture elsewhere on the switch misses them. It is the quick repeats that show
-# that none came. A faster repeat is a copy of the same packet.
+# Replies go to the asker alone, so a capture elsewhere on the switch misses them. The sign that none came is that the
+# asker repeats its request within this range of time. An even faster repeat is a copy of the same packet.
 _MIN_REPEAT_S = 0.1
 _MAX_REPEAT_S = 3.5
 _MIN_REPEATS = 2
@@ -47,7 +47,9 @@ unanswered AS (
             BETWEEN {_MIN_REPEAT_S} AND {_MAX_REPEAT_S} AS is_repeat
     FROM requests r ASOF LEFT JOIN signs_of_life s ON r.address = s.address AND r.time <= s.time
     WHERE s.time IS NULL OR s.time - r.time > {_ANSWER_S}
-), failed AS (
+),
+-- Those of them that were repeated often enough.
+failed AS (
     FROM unanswered QUALIFY count(*) FILTER (is_repeat) OVER (PARTITION BY asker, address) >= {_MIN_REPEATS}
 ), spread AS (
     SELECT *, count(DISTINCT address) OVER (PARTITION BY asker) > {MANY_HOSTS} AS is_sweep FROM failed
@@ -100,6 +102,7 @@ def unanswered_neighbours(packets: NetworkContext) -> Iterator[Finding]:
 
 
 def _judge(row: _Unanswered) -> tuple[Severity, str]:
+    """Return the finding's severity, and a sentence on the likely cause."""
     if row.is_overheard:
         return "info", "The capture has only the asker's broadcasts, so it would miss an answer too."
     if row.is_sweep:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from capsift.checks.evidence import frames_as_evidence
-from capsift.checks.findings import Confidence, Finding, Severity
+from capsift.checks.findings import Confidence, Finding, Grade, Severity
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.packets.tcp_flags import FIN, RST
 from capsift.wording import counted, quoted
@@ -46,13 +46,15 @@ afterwards AS (
         coalesce(sum(payload_bytes) FILTER (from_server), 0) AS bytes_of_server,
         min(time) FILTER (from_server AND payload_bytes > 0) AS server_spoke_at
     FROM later_packets GROUP BY request_frame
-), carriers AS (
+),
+-- The outermost protocol of each connection. HTTP that is carried by anything but plain HTTP/1 `is_framed`.
+carriers AS (
     SELECT transport, stream, server_name, lost_segments, if(encrypted, 'tls', protocol) AS carrier FROM connections
 ), first_requests AS (
     SELECT transport, stream, min(request_frame) AS first_request FROM transactions GROUP BY ALL
 )
 SELECT open.*, server_name, lost_segments, client_closed, was_reset, packets_of_server, bytes_of_server,
-    coalesce(server_spoke_at >= closed_at, true) AS was_silent,
+    coalesce(server_spoke_at >= closed_at, true) AS was_silent,  -- the server sent no data before the close
     open.request_frame = first_request AS is_first, carrier != 'http' AND protocol IN ('http', 'grpc') AS is_framed,
     coalesce(closed_at, (SELECT max(time) FROM packets)) - open.time AS waited_s
 FROM open LEFT JOIN afterwards USING (request_frame)
@@ -67,12 +69,10 @@ SELECT protocol, client, server, mode(server_name) AS server_name, server_port A
 FROM chosen GROUP BY ALL ORDER BY count DESC, time
 """
 
-# Over TCP, the server must have acknowledged the request, and the capture must lack no segment. A server's reset has a
-# check of its own. Inside TLS without keys, a later message than the first may be one that expects no answer, so it
-# counts only if the server had never spoken unasked, and then sent nothing at all until the client gave up.
 _UNANSWERED = f"""
 WITH chosen AS (
     FROM open_requests
+    -- A request that ran into its deadline is left to `_PAST_DEADLINE`.
     WHERE NOT coalesce(waited_s >= deadline * {_DEADLINE_TOLERANCE}, false)
         -- The client waited long enough, or the server closed the connection without being asked to.
         AND CASE WHEN client_closed IS NULL THEN waited_s >= {_STILL_WAITING_AFTER_S}
@@ -81,14 +81,18 @@ WITH chosen AS (
         -- The capture would show an answer if there had been one.
         AND CASE
             WHEN transport = 'udp' THEN server IN (SELECT server FROM transactions WHERE response_frame NOT NULL)
+            -- Inside TLS without keys, any message but the first may be one that expects no answer. It counts only if
+            -- neither side ever sent unprompted, and the server then sent nothing until the client gave up.
             WHEN protocol = 'tls' THEN client_closed AND packets_of_server > 0 AND (is_first OR (was_silent AND
                 waited_s BETWEEN {_SURELY_TIMED_OUT_S} AND {_LONGEST_TIMEOUT_S} AND stream NOT IN (FROM unprompted)))
             -- Bytes that could not be read may have been the answer, unless they are frames of HTTP/2 or TLS.
             WHEN bytes_of_server > 0 AND NOT is_framed THEN false
+            -- Otherwise the server must have acknowledged the request, and the capture must lack no segment.
             ELSE packets_of_server > 0 AND lost_segments = 0 END
 ) {_BY_SERVICE}
 """
 
+# The requests whose deadline passed without an answer, and the gRPC calls that were answered with DEADLINE_EXCEEDED.
 _PAST_DEADLINE = f"""
 WITH chosen AS (
     SELECT protocol, client, server, server_name, server_port, deadline AS waited_s, operation, statement,
@@ -137,14 +141,19 @@ def _no_response_finding(packets: NetworkContext, row: _Unanswered) -> Finding:
         summary += f". The capture ends {row.waited_s:.1f} s later."
     else:
         summary += f". The server closed the connection after {row.waited_s:.1f} s."
-    is_inferred = row.protocol == "tls"
-    may_have_lost_interest = row.client_closed and row.waited_s < _SURELY_TIMED_OUT_S and row.count == 1
-    severity: Severity = "high" if row.count >= _MANY_REQUESTS and not is_inferred else "medium"
-    confidence: Confidence = "confirmed" if row.client_closed and not is_inferred else "likely"
-    if may_have_lost_interest:
-        severity = "low"
-        confidence = "possible"
+    severity, confidence = _no_response_grade(row)
     return _finding(packets, row, "no_response", severity, confidence, summary)
+
+
+def _no_response_grade(row: _Unanswered) -> Grade:
+    may_have_lost_interest = row.client_closed and row.waited_s < _SURELY_TIMED_OUT_S and row.count == 1
+    if may_have_lost_interest:
+        return Grade("low", "possible")
+    if row.protocol == "tls":  # without keys, the requests are only inferred from the encrypted traffic
+        return Grade("medium", "likely")
+    severity: Severity = "high" if row.count >= _MANY_REQUESTS else "medium"
+    confidence: Confidence = "confirmed" if row.client_closed else "likely"
+    return Grade(severity, confidence)
 
 
 def _deadline_finding(packets: NetworkContext, row: _Unanswered) -> Finding:

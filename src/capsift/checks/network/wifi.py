@@ -48,7 +48,9 @@ _FAILURES_BY_CODE: dict[str, dict[int, str]] = {
 
 _FAILURE_REASONS = tuple(_FAILURES_BY_CODE["reason"])
 _FIELDS = ("wlan.fixed.status_code", "eap.code")
+# `{fields}` becomes a table of `_FIELDS`.
 _FAILURES = f"""
+-- The frames of joining or leaving a network, with their codes as numbers.
 WITH frames AS (
     SELECT frame, time, protocols, "wlan.bssid"[1] AS access_point,
         if(src_mac = access_point, dst_mac, src_mac) AS station,
@@ -61,7 +63,8 @@ WITH frames AS (
     ANTI JOIN expert_errors USING (frame)
     WHERE access_point NOT NULL AND station NOT NULL AND coalesce(status, reason, step, eap) NOT NULL
 ),
--- How far each station got with each access point. `step` is a message's number in the four-way handshake.
+-- How far each station got with each access point. `step` is a message's number in the four-way handshake. The access
+-- point sends message 3 only if the key was right, and until then the station keeps repeating message 2.
 stations AS (
     SELECT station, access_point, bool_or(contains(protocols, ':wps')) AS used_wps,
         coalesce(max(frame) FILTER (step >= 3), 0) AS keyed_frame,
@@ -74,7 +77,9 @@ successes AS (
     SELECT station, max(frame) FILTER (step >= 3 OR eap = {_EAP_SUCCESS}) AS authenticated_frame,
         max(frame) FILTER (kind IN {_ASSOCIATION_RESPONSES} AND status = 0) AS associated_frame
     FROM frames GROUP BY ALL
-), failures AS (
+),
+-- Each frame that shows a failure, with the `sign` by which it does.
+failures AS (
     SELECT *, CASE
         WHEN kind IN {(*_ASSOCIATION_RESPONSES, _AUTHENTICATION)} AND status NOT IN {_ROUTINE_STATUSES} THEN 'status'
         WHEN kind IN {_DISCONNECTIONS} AND reason IN {_FAILURE_REASONS} THEN 'reason'
@@ -107,14 +112,14 @@ class _Failures(EvidenceRow):
     code: int | None
     count: int
     joined_later: bool
-    """At any access point, since some refuse a station to steer it to another."""
+    """Whether the station then joined any access point. Some refuse a station only to steer it to another."""
 
 
 @check(NETWORK_CHECKS, "wifi_authentication", order=4, kinds=["protocol_error"])
 def wifi_authentication(packets: NetworkContext) -> Iterator[Finding]:
     index = packets.index
     if "wlan" not in index.summary.protocols:
-        packets.require_ip()  # a capture with neither is not to be called clean
+        packets.require_ip()  # with neither Wi-Fi nor IP, the check is listed as not run, rather than as clean
         return
     # These frames are readable without the key, and so without any IP traffic.
     for row in index.select(_Failures, _FAILURES.format(fields=extra_fields_table(index, _FIELDS))):

@@ -16,8 +16,9 @@ from .time_split import SPLIT_COLUMNS, SplitRow, create_time_split
 
 STALL_S = 0.2
 
-# A stall begins with a zero window from a side whose window was not zero already.
 _STALLS = f"""
+-- Each packet that announces a zero window. It begins a new stall unless its sender's buffer was already full, and so
+-- was the `cause` of the pause before it.
 WITH announcements AS (
     SELECT stream, from_client, frame, time,
         cause IS DISTINCT FROM if(from_client, 'client_full', 'server_full') AS is_new

@@ -22,6 +22,7 @@ _MITRE_ARP_CACHE_POISONING = "T1557.002"
 # unicast replies, and the address flips between the attacker and its real owner.
 _CONTESTED_ADDRESSES = f"""
 -- ARP's requests (1) and replies (2), then IPv6's solicitations (135) and advertisements (136), in one form.
+-- A message says that `address` is at `mac`, and may ask for the address `wanted`.
 WITH messages AS (
     SELECT frame, time, coalesce(vlan, 0) AS vlan, arp_sender AS address, arp_sender_mac AS mac,
         if(arp_opcode = 1 AND arp_sender != arp_target, arp_target, NULL) AS wanted,
@@ -29,8 +30,10 @@ WITH messages AS (
         arp_opcode = 2 OR arp_sender = arp_target AS is_claim, arp_target AS recipient
     FROM packets WHERE arp_opcode IN (1, 2)
     UNION ALL
-    SELECT frame, time, coalesce(vlan, 0), "icmpv6.nd.na.target_address"[1], src_mac, "icmpv6.nd.ns.target_address"[1],
-        icmp_type = 136 AND NOT is_multicast_or_broadcast(dst), icmp_type = 136, dst
+    SELECT frame, time, coalesce(vlan, 0), "icmpv6.nd.na.target_address"[1] AS address, src_mac AS mac,
+        "icmpv6.nd.ns.target_address"[1] AS wanted,
+        icmp_type = 136 AND NOT is_multicast_or_broadcast(dst) AS is_unicast,
+        icmp_type = 136 AS is_claim, dst AS recipient
     FROM packets JOIN details USING (frame) WHERE transport = 'icmpv6' AND icmp_type IN (135, 136)
 ),
 -- The messages that tie an address to a MAC, each with whether the address had another MAC just before.
@@ -95,7 +98,9 @@ def _is_suspicious(row: _ContestedAddress) -> bool:
     flips_between_macs = row.changes >= 2 and row.quick_changes >= 1
     if flips_between_macs:
         return True
-    return row.has_other_address and row.claim_count >= _MANY_CLAIMS and row.unsolicited >= 0
+    keeps_claiming_a_second_address = row.has_other_address and row.claim_count >= _MANY_CLAIMS
+    answers_every_request = row.unsolicited >= 0
+    return keeps_claiming_a_second_address and answers_every_request
 
 
 def _spoofing_finding(packets: NetworkContext, row: _ContestedAddress) -> Finding:
@@ -110,7 +115,8 @@ def _spoofing_finding(packets: NetworkContext, row: _ContestedAddress) -> Findin
         summary += f" {row.suspect_mac} also claims another address."
     else:
         summary += " Two hosts that were given the same address look the same."
-    if ":" in row.address:
+    is_ipv6 = ":" in row.address
+    if is_ipv6:
         display_filter = f"icmpv6.nd.na.target_address == {row.address}"
         mitre = _MITRE_ADVERSARY_IN_THE_MIDDLE
     else:

@@ -78,7 +78,7 @@ def _is_keep_alive(series: Series, periodicity: Periodicity) -> bool:
 
     They are if they go to a push service, are tiny, or have no content and follow an exact timer.
     """
-    if series.stream is None:
+    if not series.is_within_connection:
         return False
     if series.port in _PUSH_PORTS or periodicity.sent <= _TINY_BYTES:
         return True
@@ -118,7 +118,7 @@ def _describe_series(packets: NetworkContext, series: Series, periodicity: Perio
     client, server = packets.describe_ends(series)
     if series.server_count > 1:
         server += f", at {listed(series.servers, series.server_count)},"
-    verb = "contacted" if series.stream is None else "spoke, within one connection, to"
+    verb = "spoke, within one connection, to" if series.is_within_connection else "contacted"
     return f"{client} {verb} {server} on {series.transport.upper()} port {series.port} {periodicity.describe()}."
 
 
@@ -127,10 +127,10 @@ def _display_filter(series: Series) -> str:
     if len(series.servers) == series.server_count:  # a filter on a truncated list would hide packets
         to_servers = [filters.host(server) for server in series.servers]
         conditions.append(filters.any_of(*to_servers))
-    if series.stream is None:
-        conditions.append(f"{series.transport}.port == {series.port}")
-    else:
+    if series.is_within_connection:
         conditions.append(f"{series.transport}.stream == {series.stream}")
+    else:
+        conditions.append(f"{series.transport}.port == {series.port}")
     return filters.all_of(*conditions)
 
 
@@ -151,7 +151,7 @@ def _harmless_explanation(series: Series, periodicity: Periodicity) -> str:
             return "An exact timer within a network is the mark of health checks and metrics."
         if has_own_protocol:
             return f"It speaks {series.protocol} with a server in its own network."
-    is_heartbeat = series.stream is not None and is_exact and periodicity.sent <= _MAX_HEARTBEAT_BYTES
+    is_heartbeat = series.is_within_connection and is_exact and periodicity.sent <= _MAX_HEARTBEAT_BYTES
     is_named_tls_service = series.encrypted and series.server_name
     if is_heartbeat and (has_own_protocol or is_named_tls_service):
         return "Short messages on an exact timer are how chat and push services keep a connection alive."
@@ -182,7 +182,8 @@ def _beacons_in_exchanges(store: ExchangeStore) -> Iterator[Finding]:
         if not periodicity:
             continue
         last = store.head(requests[-1].request_index)
-        if not any(last.request.header(name) for name in _WEB_PAGE_HEADERS):
+        is_from_web_page = any(last.request.header(name) for name in _WEB_PAGE_HEADERS)
+        if not is_from_web_page:
             yield _requests_finding(requests, last, periodicity)
 
 

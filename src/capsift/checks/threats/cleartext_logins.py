@@ -34,7 +34,8 @@ def _reveals_a_secret(login: Login) -> bool:
     if login.protocol == "ftp":
         return login.user.lower() not in ("anonymous", "ftp")
     # Without the server's half of the dialogue, Wireshark reads PostgreSQL's choice of a mechanism as a password.
-    return not (login.protocol == "pgsql" and login.secret.startswith(_SCRAM_MESSAGES))
+    is_scram_message = login.protocol == "pgsql" and login.secret.startswith(_SCRAM_MESSAGES)
+    return not is_scram_message
 
 
 def _login_finding(context: ThreatContext, logins: list[Login]) -> Finding:
@@ -53,17 +54,7 @@ def _login_finding(context: ThreatContext, logins: list[Login]) -> Finding:
     )
     if outcome != "unknown":
         summary += f"; the login {outcome}"
-    frames = []
-    for login in logins:
-        frames += login.frames
-    indexes = [login.index for login in logins if login.index is not None]
-    evidence = Evidence(
-        indexes=indexes[:MAX_EVIDENCE],
-        frames=lowest(frames),
-        call="extract_credentials()",
-        filter=display_filter,
-        numbers={"protocol": first.protocol, "port": first.port, "count": len(logins), "outcome": OwnText(outcome)},
-    )
+    evidence = _evidence(logins, outcome, display_filter)
     hosts = distinct_texts([first.client, first.server, server_name])
     return Finding(
         "cleartext_login",
@@ -74,6 +65,21 @@ def _login_finding(context: ThreatContext, logins: list[Login]) -> Finding:
         _MITRE_NETWORK_SNIFFING,
         hosts,
         first.time,
+    )
+
+
+def _evidence(logins: list[Login], outcome: Outcome, display_filter: str) -> Evidence:
+    first = logins[0]
+    frames = []
+    for login in logins:
+        frames += login.frames
+    indexes = [login.index for login in logins if login.index is not None]
+    return Evidence(
+        indexes=indexes[:MAX_EVIDENCE],
+        frames=lowest(frames),
+        call="extract_credentials()",
+        filter=display_filter,
+        numbers={"protocol": first.protocol, "port": first.port, "count": len(logins), "outcome": OwnText(outcome)},
     )
 
 

@@ -70,7 +70,10 @@ def _configured_lists(settings: Settings, results: ThreatResults) -> list[Threat
 
 
 def _urlhaus_lists(settings: Settings, results: ThreatResults) -> list[ThreatList]:
-    """Return a list holding the URLhaus threat list, or an empty one if that is neither downloadable nor cached."""
+    """Return the URLhaus feed as the only item, and note its age in `results`.
+
+    If the feed is neither downloadable nor cached, note that instead and return no item.
+    """
     try:
         recent, stale_note = urlhaus.recent(settings)
     except CapsiftError as error:

@@ -59,7 +59,9 @@ connected AS (
     SEMI JOIN (FROM connections WHERE server_port != 53) c ON c.client = a.client AND c.server = a.address
     -- The answers may be missing, as in a capture of one direction.
     UNION SELECT client, lower(server_name) FROM connections WHERE one_way AND server_name NOT NULL
-), names AS (
+),
+-- Each name that each client asked for. Its `suffix` is its last two labels.
+names AS (
     SELECT client, lowered AS name, mode(server) AS resolver, count(*) AS lookup_count,
         bool_or(has_data_type) AS has_data_type, min(coalesce(query_frame, response_frame)) AS frame, min(time) AS time,
         count(DISTINCT answers) FILTER (type = 'TXT' AND len(answers) = 1) AS txt_answers,
@@ -74,6 +76,7 @@ SELECT n.*, r.client NOT NULL AS was_connected_to, suffix_clients, c.client NOT 
 FROM names n LEFT JOIN connected r ON r.client = n.client AND r.lowered = n.name
 JOIN suffixes USING (suffix)
 LEFT JOIN clients_with_connections c ON c.client = n.client
+-- A name with several different TXT answers counts once for each.
 QUALIFY sum(greatest(txt_answers, 1)) OVER (PARTITION BY n.client, suffix) >= {FEW} ORDER BY frame
 """
 
@@ -134,6 +137,7 @@ class _Domain:
     def is_popular(self) -> bool:
         """Whether many clients look up names in this domain."""
         first = self.names[0]
+        # Clients were counted by the last two labels, which says nothing of a site such as `example.co.uk`.
         return first.suffix == self.site and first.suffix_clients >= _MANY_CLIENTS
 
 
@@ -151,12 +155,19 @@ def dns_tunnels(context: ThreatContext) -> Iterator[Finding]:
 
 
 def _varying_parts(subdomains: list[str]) -> list[str]:
-    """Return each subdomain without its dots, and without the labels at its end that all of them share."""
+    """Return each subdomain without its dots and the last labels that all share: `a.b.t` and `c.t` give `ab`, `c`."""
     label_lists = [subdomain.split(".") for subdomain in subdomains]
-    while all(label_lists) and len({labels[-1] for labels in label_lists}) == 1:
+    while _share_last_label(label_lists):
         for labels in label_lists:
             labels.pop()
     return ["".join(labels) for labels in label_lists]
+
+
+def _share_last_label(label_lists: list[list[str]]) -> bool:
+    if not all(label_lists):
+        return False
+    last_labels = {labels[-1] for labels in label_lists}
+    return len(last_labels) == 1
 
 
 def _grade(domain: _Domain) -> Grade | None:
@@ -185,6 +196,7 @@ def _is_too_long_for_a_cdn(domain: _Domain) -> bool:
 
 
 def _downloads_through_txt(domain: _Domain) -> bool:
+    """Return whether the client got so many different TXT answers that they may be the pieces of a download."""
     if domain.txt_answers < MANY:
         return False
     most_for_one_name = max(row.txt_answers for row in domain.names)

@@ -102,11 +102,15 @@ class Series(PairRow):
     failed_share: float
     """The fraction of the events that are refused or unanswered TCP connections."""
 
+    @property
+    def is_within_connection(self) -> bool:
+        return self.stream is not None
+
 
 def event_series(packets: NetworkContext) -> list[Series]:
     """Return the series with enough events, the longest first. One event may be in several."""
     create_contacts(packets)
     create_peers(packets)
-    found = packets.select(Series, _SERIES_OF_CONNECTIONS) + packets.select(Series, _SERIES_WITHIN_CONNECTIONS)
-    found.sort(key=lambda series: (-len(series.times), series.time, series.frames[0]))
-    return found
+    all_series = packets.select(Series, _SERIES_OF_CONNECTIONS) + packets.select(Series, _SERIES_WITHIN_CONNECTIONS)
+    all_series.sort(key=lambda series: (-len(series.times), series.time, series.frames[0]))
+    return all_series

@@ -78,6 +78,7 @@ WITH failed AS (
     SELECT transport, stream, saw_syn, one_way OR {IS_PEER_TRAFFIC} AS needs_no_answer FROM connections
     WHERE (state IN ('unanswered', 'refused', 'half_open')
             AND protocol NOT IN ('rtp', 'rtcp', 'mp2t', 'quic', 'wg', 'esp'))
+        -- A stray TCP packet, and perhaps the reset that answered it.
         OR (transport = 'tcp' AND NOT saw_syn AND packets <= 2 AND client_payload + server_payload = 0)
 ),
 -- The packets of those flows, and all pings, each with the type of flood that it could be part of.
@@ -88,6 +89,7 @@ suspects AS (
             WHEN src_port IN {_REFLECTOR_PORTS} AND payload_bytes >= {_AMPLIFIED_BYTES} THEN 'reflection'
             ELSE 'udp' END AS type
     FROM packets JOIN failed USING (transport, stream)
+    -- In TCP only the attacker's side counts: its SYNs, or else its stray packets.
     WHERE transport = 'udp' OR if(saw_syn, tcp_flags & {SYN | ACK} = {SYN}, from_client)
     UNION ALL
     SELECT frame, time, src, dst, NULL, NULL, length, payload_bytes, false, 'icmp'
@@ -162,13 +164,18 @@ def floods(context: ThreatContext) -> Iterator[Finding]:
 
 
 def _is_feed(packets: NetworkContext, row: _Flood) -> bool:
-    """Return whether the packets are metrics or logs. At a high rate, their payloads must also be text."""
+    """Return whether the packets are metrics or logs, rather than an attack."""
     if not row.may_be_a_feed or row.peak_rate >= _TEXT_FEED_RATE:
         return False
     if row.peak_rate < _FEW_FLOWS_RATE:
         return True
+    return _has_text_payloads(packets, row)  # at this rate, the pattern of the traffic alone is not enough
+
+
+def _has_text_payloads(packets: NetworkContext, row: _Flood) -> bool:
+    """Return whether the cited packets end in varied text. Reading a frame's end spares parsing its headers."""
     tail_size = min(row.smallest_payload, _MAX_TEXT_BYTES_READ)
-    # A short frame ends with the link's padding.
+    # The link layer pads a short frame with zeros.
     tails = [data.rstrip(b"\0")[-tail_size:] for _, data in packets.index.frame_bytes(row.frames)]
     return all(_TEXT.fullmatch(tail) and len(set(tail)) >= _FEED_MIN_CHARACTERS for tail in tails)
 

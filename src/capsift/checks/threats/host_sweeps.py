@@ -25,7 +25,8 @@ _SWEEPS = f"""
 -- Each address that a host pinged or asked for by ARP.
 WITH probed AS (
     SELECT src AS client, dst AS server, transport, min(frame) AS frame, min(time) AS time
-    FROM packets ANTI JOIN one_way_paths USING (src, dst)  -- there, hosts that answer cannot be told from the others
+    -- Where the way back was not captured, every host would seem unused.
+    FROM packets ANTI JOIN one_way_paths USING (src, dst)
     WHERE is_echo(transport, icmp_type) AND NOT is_multicast_or_broadcast(dst) GROUP BY ALL
     UNION ALL
     SELECT arp_sender, arp_target, 'arp', min(frame), min(time) FROM packets

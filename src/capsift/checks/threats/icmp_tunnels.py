@@ -87,9 +87,11 @@ def icmp_tunnels(context: ThreatContext) -> Iterator[Finding]:
         sampled += row.sampled_requests + row.sampled_replies
     payloads = _read_payloads(packets.index, sampled)
     for row in rows:
-        changes = _keeps_changing(row.sampled_requests, payloads) or _keeps_changing(row.sampled_replies, payloads)
-        if changes or row.has_many_mismatches:
-            yield _tunnel_finding(packets, row, changes)
+        requests_change = _keeps_changing(row.sampled_requests, payloads)
+        replies_change = _keeps_changing(row.sampled_replies, payloads)
+        content_changes = requests_change or replies_change
+        if content_changes or row.has_many_mismatches:
+            yield _tunnel_finding(packets, row, content_changes)
 
 
 def _read_payloads(index: PacketIndex, frames: list[int]) -> dict[int, str]:
@@ -103,9 +105,9 @@ def _read_payloads(index: PacketIndex, frames: list[int]) -> dict[int, str]:
     with index.excerpt(frames) as excerpt:
         print_last_data_field = ["-T", "fields", "-E", "occurrence=l", "-e", "data.data"]
         arguments = ["-r", str(excerpt.file), *index.arguments, *print_last_data_field]
-        for number, line in enumerate(programs.lines(index.settings, arguments), 1):
-            hex_digits = line.decode().strip().replace(":", "")
-            payloads[excerpt.original(number)] = hex_digits[2 * _STAMP_BYTES : 2 * _MAX_COMPARED_BYTES]
+        for frame_in_excerpt, line in enumerate(programs.lines(index.settings, arguments), 1):
+            hex_digits = line.decode().strip().replace(":", "")  # two for each byte
+            payloads[excerpt.original(frame_in_excerpt)] = hex_digits[2 * _STAMP_BYTES : 2 * _MAX_COMPARED_BYTES]
     return payloads
 
 

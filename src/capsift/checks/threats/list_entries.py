@@ -99,7 +99,7 @@ def url_key(url: str) -> str:
 
 
 def host_in(key: str) -> str:
-    """Return the host of a `url_key`."""
+    """Return the host of a URL that `url_key` has normalised, and so has no scheme."""
     return Url.parse(f"http://{key}").host
 
 

@@ -42,7 +42,7 @@ def _json_rows(text: str, name: str) -> Iterator[list[ListEntry]]:
     if isinstance(items, dict):
         items = items.get("fingerprints")
     if not isinstance(items, list):
-        yield []
+        yield []  # the whole file counts as one item that was not understood
         return
     for item in items:
         yield _json_entries(item)
@@ -67,17 +67,18 @@ def _text_rows(text: str, is_csv: bool) -> Iterator[list[ListEntry]]:
         if not line or line.startswith(_COMMENT_STARTS):
             continue
         without_comment = _TRAILING_COMMENT.split(line)[0]
-        words = without_comment.split()
-        if words[0] in _SINKHOLES:
-            blocked = _parse_entries([word for word in words[1:] if "localhost" not in word])
+        first_word, *other_words = without_comment.split()
+        is_hosts_file_line = first_word in _SINKHOLES
+        if is_hosts_file_line:
+            blocked = _parse_entries([word for word in other_words if "localhost" not in word])
             if blocked:  # Yielding nothing keeps standard lines, such as localhost's, from counting as not understood.
                 yield blocked
         elif is_csv:
             yield _csv_entries(line)
         else:
             # A URL may hold commas, so a line is split into cells only if its first word is not an entry.
-            label = line.removeprefix(words[0]).strip(" \t#;")
-            yield _parse_entries(words[:1], label) or _csv_entries(line)
+            entry = parse_entry(first_word, label=line.removeprefix(first_word).strip(" \t#;"))
+            yield [entry] if entry else _csv_entries(line)
 
 
 def _csv_entries(line: str) -> list[ListEntry]:

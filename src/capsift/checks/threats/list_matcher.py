@@ -49,19 +49,19 @@ class ListMatcher:
 
         A match on the mere host of a listed URL is dropped if a listed URL on that host was actually requested.
         """
-        found: dict[Listing, list[Sighting]] = defaultdict(list)
+        matching: dict[Listing, list[Sighting]] = defaultdict(list)
         requested_hosts = set()
         for sighting in sightings:
             listing = self._listing_for(sighting)
             if not listing:
                 continue
-            found[listing].append(sighting)
+            matching[listing].append(sighting)
             if sighting.type == "url":
                 requested_hosts.add(host_in(sighting.value))
-        for listing in list(found):
+        for listing in list(matching):
             if not listing.is_exact and listing.entry.value in requested_hosts:
-                del found[listing]
-        return found
+                del matching[listing]
+        return matching
 
     def _listing_for(self, sighting: Sighting) -> Listing | None:
         for value in self._covering_values(sighting):
@@ -74,8 +74,8 @@ class ListMatcher:
         value = sighting.value
         yield value
         if sighting.type == "url":
-            yield value.partition("?")[0]
-        elif sighting.type == "host" and not value[-1:].isdigit():  # an IPv4 address has no parent domains
+            yield value.partition("?")[0]  # the URL without its query
+        elif sighting.type == "host" and not _may_be_ipv4(value):
             yield from _parent_domains(value)
         elif sighting.type == "address":
             yield from self._networks_around(value)
@@ -90,6 +90,11 @@ class ListMatcher:
                 yield str(ipaddress.ip_network((parsed, length), strict=False))
         except ValueError:
             return
+
+
+def _may_be_ipv4(host: str) -> bool:
+    """Return whether the host ends in a digit, which a domain name does not."""
+    return host[-1:].isdigit()
 
 
 def _parent_domains(host: str) -> Iterator[str]:

@@ -40,7 +40,7 @@ def listed_traffic(context: ThreatContext) -> Iterator[Finding]:
 
 
 def _listing_finding(listing: Listing, sightings: list[Sighting]) -> Finding:
-    """Return the finding for sightings of listed values. The first sighting decides the wording and the grade."""
+    """Return the finding for the sightings that match one listing. The first decides the wording and the grade."""
     first = sightings[0]
     clients = distinct_texts(sighting.client for sighting in sightings if sighting.verb == first.verb)
     servers = distinct_texts(sighting.server for sighting in sightings)
@@ -129,6 +129,7 @@ def _evidence(listing: Listing, sightings: list[Sighting]) -> Evidence:
 
 
 def _display_filter(entry: ListEntry, sightings: list[Sighting], frames: list[int]) -> str:
+    """Return a filter for the traffic and look-ups of a listed address or name, or else for the cited frames."""
     if entry.type in ("address", "network"):
         # An address cannot hold a secret, so `OwnText` exempts these filters from masking.
         if ":" in entry.value:

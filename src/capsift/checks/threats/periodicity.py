@@ -74,13 +74,17 @@ class Periodicity(NamedTuple):
 
 
 def periodicity_of(times: Sequence[float], sizes: Sequence[int]) -> Periodicity | None:
-    """Return the period of events at these ascending times, or None if chance could explain their timing."""
+    """Return the period of events at these ascending times, or None if chance could explain their timing.
+
+    `sizes` has the bytes sent in each event. Events in quick succession count as one burst.
+    """
     starts = _burst_starts(times)
     span = times[starts[-1]] - times[0]
     if len(starts) < MIN_EVENTS or span < MIN_SPAN_S:
         return None
     gaps = sorted(times[later] - times[earlier] for earlier, later in pairwise(starts))
-    burst_sizes = [sum(sizes[start:end]) for start, end in pairwise([*starts, len(times)])]
+    burst_bounds = pairwise([*starts, len(times)])  # each burst lasts until the next one starts
+    burst_sizes = [sum(sizes[start:end]) for start, end in burst_bounds]
     usual_size = median(burst_sizes)
     has_steady_size = _median_deviation(burst_sizes) <= max(_STEADY_SHARE * usual_size, _STEADY_BYTES)
     if not _is_regular(gaps, has_steady_size):
@@ -90,6 +94,7 @@ def periodicity_of(times: Sequence[float], sizes: Sequence[int]) -> Periodicity 
 
 
 def _burst_starts(times: Sequence[float]) -> list[int]:
+    """Return the position of each burst's first event."""
     starts = [0]
     for position in range(1, len(times)):
         if times[position] - times[position - 1] > BURST_S:
@@ -112,6 +117,7 @@ def _period(gaps: list[float]) -> float:
 
 
 def _is_regular(gaps: list[float], has_steady_size: bool) -> bool:
+    """Return whether most of the sorted gaps are of about one length, more of them than chance would explain."""
     threshold = _WITH_STEADY_SIZES if has_steady_size else _WITH_VARYING_SIZES
     for spread in _allowed_spreads(median(gaps), has_steady_size):
         on_time = _most_gaps_within(gaps, spread)
@@ -151,11 +157,11 @@ def _chance_of(on_time: int, count: int, spread: float) -> float:
     """Return an upper bound on the chance that random events put `on_time` of `count` gaps within that spread."""
     # Random events have exponentially distributed gaps. Whatever their rate, this is the highest probability that one
     # gap falls between some length and `spread` times that length.
-    expected = (1 - 1 / spread) * spread ** (-1 / (spread - 1))
+    chance_per_gap = (1 - 1 / spread) * spread ** (-1 / (spread - 1))
     # One gap sets the range, and any of the `count` may be that one. The chance that enough of the others fall in the
     # range is a binomial tail, for which this is the Chernoff bound with the Kullback-Leibler divergence.
     share = (on_time - 1) / (count - 1)
-    divergence = share * math.log(share / expected)
+    divergence = share * math.log(share / chance_per_gap)
     if share < 1:
-        divergence += (1 - share) * math.log((1 - share) / (1 - expected))
+        divergence += (1 - share) * math.log((1 - share) / (1 - chance_per_gap))
     return count * math.exp(-(count - 1) * divergence)

@@ -74,7 +74,7 @@ _HORIZONTAL_SCANS = f"""
 SELECT client, port, transport, count(DISTINCT p.server) AS tried, count(DISTINCT p.server) FILTER (failed) AS failures,
     lowest_distinct(if(answered, p.server, NULL)) AS open_hosts,
     count(DISTINCT p.server) FILTER (answered) AS answer_count, min(p.server) AS server,
-    -- The subnet is the address without its last part.
+    -- The hosts are scattered if each subnet has few of them. The subnet is the address without its last part.
     count(DISTINCT regexp_replace(p.server, '[^.:]*$', '')) > tried / {_MIN_HOSTS_PER_SUBNET} AS is_scattered,
     count(DISTINCT p.server) FILTER (is_conversation) AS conversations, {_SHARED_COLUMNS}
 FROM probes p ANTI JOIN vertical_scans USING (client, server, transport)
@@ -140,7 +140,8 @@ def _vertical_finding(packets: NetworkContext, scans: list[_VerticalScan]) -> Fi
     targets = [scan.server for scan in scans]
     scanner, target = packets.describe_ends(first)
     open_ports = listed(first.open_ports, first.answer_count, _MAX_PORTS_SHOWN)
-    summary = f"{scanner} tried {first.tried} {first.transport.upper()} ports of {target} {_outcome(first, open_ports)}"
+    outcome = _describe_outcome(first, open_ports)
+    summary = f"{scanner} tried {first.tried} {first.transport.upper()} ports of {target} {outcome}"
     if len(scans) > 1:
         summary += f" It did the same to {listed(targets[1:], most=_MAX_HOSTS_SHOWN)}."
     evidence = frames_as_evidence(
@@ -163,7 +164,7 @@ def _horizontal_finding(packets: NetworkContext, scans: list[_HorizontalScan]) -
     open_hosts = listed(first.open_hosts, first.answer_count, _MAX_HOSTS_SHOWN)
     summary = (
         f"{packets.describe(first.client)} swept {first.tried} hosts, such as {first.server}, for "
-        f"{first.transport.upper()} port {first.port} {_outcome(first, open_hosts)}"
+        f"{first.transport.upper()} port {first.port} {_describe_outcome(first, open_hosts)}"
     )
     if len(scans) > 1:
         summary += f" In all it swept ports {listed(ports, most=_MAX_PORTS_SHOWN)}."
@@ -182,7 +183,7 @@ def _horizontal_finding(packets: NetworkContext, scans: list[_HorizontalScan]) -
     )
 
 
-def _outcome(scan: _Scan, answered: str) -> str:
+def _describe_outcome(scan: _Scan, answered: str) -> str:
     """Return the end of the summary's first sentence: how long the scan took, and what answered."""
     text = f"in {scan.ended - scan.time:.0f} s"
     if scan.without_syn:

@@ -56,6 +56,7 @@ SELECT type, value, verb, client, server, min(time) AS time, earliest(frame) AS 
 FROM seen WHERE value NOT NULL AND frame NOT NULL GROUP BY ALL ORDER BY time, value, verb
 """
 
+# The servers that may have been sent HTTP/2 or HTTP/3. The name is NULL where the connection does not give one.
 _HTTP2_AND_3_SERVERS = """
 SELECT DISTINCT server_name AS name FROM connections
 LEFT JOIN (SELECT transport, stream, decrypted FROM tls) USING (transport, stream)

@@ -82,6 +82,7 @@ def _digest(file: Path) -> bytes:
 
 
 def _holds_no_key(record: logging.LogRecord) -> bool:
+    """A logging filter that drops each record with the feed's URL, whose path contains the API key."""
     return _EXPORTS not in record.getMessage()
 
 
