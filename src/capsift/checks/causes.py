@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .episodes import Episode, cited_episodes, similar_episodes
 from .findings import SEVERITIES, Cause, Finding
+from .grouping import grouped
 from .network.context import NetworkContext
 
 _UNANSWERED = ("no_response", "deadline_exceeded")
@@ -47,7 +48,7 @@ _CAUSES = (*_SPECIFIC_FAILURES, *_DELAYS, "failed_requests")
 # A failed request with one of these was broken off: it got no response, an unfinished one, or Request Timeout.
 _BROKEN_OFF_STATUSES = (0, 200, 206, 408)
 
-# The strength of a link, by what shows it.
+# How strongly a call is linked to the wait during which it was made. The strongest link names the cause.
 _TOOK_MOST_OF_THE_WAIT = 3
 _MAY_HAVE_TAKEN_MOST = 2
 _FAILED_MEANWHILE = 1
@@ -67,28 +68,31 @@ class _Link(NamedTuple):
 
 
 def with_causes_first(findings: list[Finding], packets: NetworkContext) -> list[Finding]:
-    """Set `caused_by` on each symptom, and return the findings with each chain together, from its root outwards."""
-    cause_of: dict[int, int] = {}
+    """Set `caused_by` on each symptom, and return the findings with each root cause followed by its symptoms.
 
+    `findings` must be sorted worst first. A root cause takes the rank and the severity of its worst symptom.
+    """
+    cause_of = _set_causes(findings, packets)
+    chains = [_chain_from(position, cause_of) for position in range(len(findings))]
+    positions_by_root = grouped(range(len(findings)), lambda position: chains[position][-1])
+    ordered = []
+    for root, positions in positions_by_root.items():
+        nearest_to_root_first = sorted(positions, key=lambda position: len(chains[position]))
+        related = [findings[position] for position in nearest_to_root_first]
+        findings[root].severity = max((finding.severity for finding in related), key=SEVERITIES.index)
+        ordered += related
+    return ordered
+
+
+def _set_causes(findings: list[Finding], packets: NetworkContext) -> dict[int, int]:
+    """Set `caused_by` on each symptom, and return a map from its position to that of its cause."""
+    cause_of: dict[int, int] = {}
     for position, link in _Linker(findings, packets).links().items():
         would_close_a_circle = position in _chain_from(link.cause, cause_of)
         if not would_close_a_circle:
             cause_of[position] = link.cause
             findings[position].caused_by = Cause(findings[link.cause].kind, link.episode.server, link.episode.frame)
-
-    # A chain stands where its worst finding stood, and its root is as severe as that.
-    place_of_root: dict[int, int] = {}
-    for position, finding in enumerate(findings):
-        root_position = _chain_from(position, cause_of)[-1]
-        place_of_root.setdefault(root_position, position)
-        root = findings[root_position]
-        root.severity = max(root.severity, finding.severity, key=SEVERITIES.index)
-
-    def order(position: int) -> tuple[int, int]:
-        chain = _chain_from(position, cause_of)
-        return place_of_root[chain[-1]], len(chain)
-
-    return [findings[position] for position in sorted(range(len(findings)), key=order)]
+    return cause_of
 
 
 def _chain_from(position: int, cause_of: Mapping[int, int]) -> list[int]:
@@ -100,7 +104,7 @@ def _chain_from(position: int, cause_of: Mapping[int, int]) -> list[int]:
 
 
 def chains_of(findings: list[Finding]) -> list[list[Finding]]:
-    """Group findings that have their causes first: each root with its symptoms, and any other finding alone."""
+    """Split the result of `with_causes_first` into groups: a root cause with its symptoms, or a lone finding."""
     chains: list[list[Finding]] = []
     for finding in findings:
         if finding.caused_by and chains:
@@ -111,7 +115,10 @@ def chains_of(findings: list[Finding]) -> list[list[Finding]]:
 
 
 class _Linker:
-    """Chooses the best cause of each symptom. Findings are known by their positions."""
+    """Chooses the best cause of each symptom.
+
+    A `symptom` or `position` is an index into the findings. An `Episode` is the wait or failure that a finding cites.
+    """
 
     def __init__(self, findings: list[Finding], packets: NetworkContext) -> None:
         self._packets = packets
@@ -122,6 +129,7 @@ class _Linker:
         self._episodes: dict[int, list[Episode]] = {}
 
     def links(self) -> dict[int, _Link]:
+        """Return the link to its cause for each symptom that has one. The three kinds of link are tried in turn."""
         symptoms = [position for position, finding in self._findings.items() if finding.kind in _SYMPTOMS]
         if not symptoms or len(self._findings) < 2 or not self._packets.has_ip:
             return {}
@@ -135,22 +143,26 @@ class _Linker:
 
     def _others(self, symptom: int, kinds: tuple[str, ...]) -> list[tuple[int, Episode]]:
         """Return the episodes of the other findings of these kinds, in the order of the kinds."""
-        positions = [each for each, finding in self._findings.items() if finding.kind in kinds and each != symptom]
+        positions = [position for position, finding in self._findings.items() if finding.kind in kinds]
         positions.sort(key=lambda position: kinds.index(self._findings[position].kind))
-        return [(position, episode) for position in positions for episode in self._episodes[position]]
+        others = []
+        for position in positions:
+            if position != symptom:
+                others += [(position, episode) for episode in self._episodes[position]]
+        return others
 
     def _on_own_path(self, symptom: int) -> _Link | None:
         """Return a link to a finding that the server was unreachable, or that the request's own connection broke."""
         finding = self._findings[symptom]
-        own = self._episodes[symptom][0]
+        request = self._episodes[symptom][0]
         if finding.kind in _NOT_REACHED:
             for position, episode in self._others(symptom, ("unreachable",)):
-                if own.server in self._findings[position].peers:
+                if request.server in self._findings[position].peers:
                     return _Link(position, episode)
         is_broken_off = (finding.evidence.numbers.get("status") or 0) in _BROKEN_OFF_STATUSES
         if finding.kind == "failed_requests" and is_broken_off:
             for position, episode in self._others(symptom, _BROKEN_CONNECTION):
-                if episode.shares_connection_with(own):
+                if episode.shares_connection_with(request):
                     return _Link(position, episode)
         return None
 
@@ -158,9 +170,9 @@ class _Linker:
         """Return a link to a finding that the symptom's own request got no answer."""
         if self._findings[symptom].kind in _UNANSWERED:
             return None
-        own = self._episodes[symptom][0]
+        request = self._episodes[symptom][0]
         for position, episode in self._others(symptom, _UNANSWERED):
-            if episode.frame == own.frame:
+            if episode.frame == request.frame:
                 return _Link(position, episode)
         return None
 
@@ -196,24 +208,31 @@ def _is_made_by_the_server(call: Episode, wait: Episode, is_nested_wait: bool) -
     """Return whether the call began during the wait, and comes from the machine that was waited for."""
     began_meanwhile = wait.started <= call.started <= wait.ended and call.frame > wait.frame
     # On loopback, another client's request to the same service would pass for the server's own.
-    if not began_meanwhile or (call.server, call.port) == (wait.server, wait.port):
+    is_to_same_service = (call.server, call.port) == (wait.server, wait.port)
+    if not began_meanwhile or is_to_same_service:
         return False
     if call.client == wait.server:
         return True
     # A machine with several addresses may take a request at one, and call from another. Only the timing shows that.
-    if wait.seconds < _DISTINCTIVE_WAIT_S and call.client not in _LOOPBACK:
-        return False
-    starts_with_it = call.started - wait.started <= _AT_ONCE_S
-    ends_with_it = abs(wait.ended - max(call.ended, call.started + call.cost_s)) <= _AT_ONCE_S
     is_parallel_request = call.client == wait.client and not is_nested_wait
-    return starts_with_it and ends_with_it and not is_parallel_request
+    return _coincides_with(call, wait) and not is_parallel_request
+
+
+def _coincides_with(call: Episode, wait: Episode) -> bool:
+    """Return whether the call began and ended together with the wait, and that is unlikely to be chance."""
+    may_be_chance = wait.seconds < _DISTINCTIVE_WAIT_S and call.client not in _LOOPBACK
+    call_ended = max(call.ended, call.started + call.cost_s)
+    start_together = call.started - wait.started <= _AT_ONCE_S
+    end_together = abs(wait.ended - call_ended) <= _AT_ONCE_S
+    return start_together and end_together and not may_be_chance
 
 
 def _strength(call: Episode, cause: Finding, wait: Episode, symptom: Finding) -> float:
     """Return how well a call explains the wait in which it was made. Higher is better, and 0 is not at all."""
-    # Of two calls that explain it, the earlier is the direct cause. The later may in turn explain the earlier.
+    # A fraction that breaks ties: of two calls, the earlier is the direct cause, and the later may in turn explain it.
     earliness = 1 / (1 + call.frame - wait.frame)
-    held_up_s = max(min(call.ended, wait.ended) - call.started, call.cost_s)
+    overlap_s = min(call.ended, wait.ended) - call.started
+    held_up_s = max(overlap_s, call.cost_s)
     if held_up_s >= wait.seconds * _MIN_SHARE_OF_WAIT and wait.seconds >= _AT_ONCE_S:
         return _TOOK_MOST_OF_THE_WAIT + earliness
     began_early = call.started - wait.started <= wait.seconds * (1 - _MIN_SHARE_OF_WAIT)

@@ -65,6 +65,7 @@ def _diagnose_packets(source: Source, index: PacketIndex) -> CheckResults:
             raise
         results.not_checked[OwnText("http")] = str(error)
     packets = NetworkContext(index)
+    # The network checks query the table `transactions`: the requests of every protocol, HTTP's from the store.
     get_store = (lambda: source.store) if traffic else None
     attach_transactions(packets.index, transactions_file(index, get_store))
     run_checks(NETWORK_CHECKS.values(), packets, results)
@@ -131,7 +132,7 @@ def _explaining_delay(finding: Finding, connection: _Connection, delays: list[Fi
     if connection.transport != "tcp" or finding.kind not in _HTTP_DELAY_KINDS:
         return None
     for delay in delays:
-        is_same_pair = delay.hosts[:2] == [connection.client, connection.server]
+        is_same_pair = delay.hosts[:2] == [connection.client, connection.server]  # its hosts begin with these two
         is_same_port = delay.evidence.numbers.get("port") == connection.server_port
         is_same_server = delay.kind == finding.kind and is_same_pair and is_same_port
         is_same_connection = connection.stream in delay.evidence.numbers.get("streams", ())

@@ -26,13 +26,16 @@ _KINDS_WITH_A_COST = (
 # Each time in which a client waited: for an answer, for a server's greeting or handshake, or for the rest of a message.
 # A request that got no answer counts as waiting until its connection ended.
 _CALLS = """
+-- The requests in protocols that capsift reads.
 SELECT transport, stream, t.client, t.server, t.server_port, request_frame, response_frame, statement, error,
     t.time AS started, coalesce(t.time + latency, c.started + c.duration) AS ended
 FROM transactions t JOIN connections c USING (transport, stream)
 UNION ALL
+-- The other waits for a server, known from TCP alone. They have no statement and no error.
 SELECT 'tcp', stream, client, server, server_port, request_frame, frame, '', NULL, time, answered_at
 FROM waits JOIN time_split USING (stream) ANTI JOIN transactions USING (request_frame)
 UNION ALL
+-- The silences in the middle of a server's message. A stall's `time` is when it ended.
 SELECT 'tcp', stream, client, server, server_port, frame, frame, '', NULL, time - seconds, time
 FROM stalls JOIN time_split USING (stream) WHERE NOT from_client
 """
@@ -68,7 +71,7 @@ class Episode:
     """One client's wait for one server, or the moment at which a call failed."""
 
     frame: int
-    """The request's frame, or else the one that was cited."""
+    """The frame of the request. If `cited_frame` belongs to no request, that frame itself."""
     transport: str | None
     stream: int | None
     client: str
@@ -77,6 +80,7 @@ class Episode:
     started: float
     ended: float
     cited_frame: int = 0
+    """The frame in a finding's evidence that led to this episode."""
     cost_s: float = 0
     """If its finding is about many small delays, their sum."""
 
@@ -95,7 +99,7 @@ def cited_episodes(findings: Mapping[int, Finding], packets: NetworkContext) -> 
     frames = [frame for finding in findings.values() for frame in finding.evidence.frames]
     by_frame: dict[int, Episode] = {}
     for episode in packets.select(Episode, _OF_FRAMES, frames=frames):
-        by_frame.setdefault(episode.cited_frame, episode)
+        by_frame.setdefault(episode.cited_frame, episode)  # of a frame's several calls, the latest comes first
     episodes = {}
     for key, finding in findings.items():
         cited = [by_frame[frame] for frame in finding.evidence.frames if frame in by_frame]
@@ -104,7 +108,10 @@ def cited_episodes(findings: Mapping[int, Finding], packets: NetworkContext) -> 
 
 
 def similar_episodes(example: Episode, packets: NetworkContext) -> list[Episode]:
-    """Return the calls that went like this one. A finding cites only a few. Call `cited_episodes` first."""
+    """Return the same client's other calls that failed or were slow like this one, since a finding cites only a few.
+
+    It needs the table `calls`, which `cited_episodes` creates.
+    """
     return packets.select(Episode, _SIMILAR, frame=example.frame)
 
 

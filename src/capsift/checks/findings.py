@@ -43,7 +43,7 @@ class Cause(Struct):
     kind: OwnStr
     server: str
     frame: int
-    """The frame of the request that it is about."""
+    """The frame of the request that the explaining finding is about."""
 
 
 class Finding(Struct):

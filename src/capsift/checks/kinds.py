@@ -12,7 +12,7 @@ class SuspectIn(Enum):
     OTHER_HOSTS = "other_hosts"
     """The rest of `Finding.hosts`: the peers of the host that acted, such as a beacon's destination."""
     NUMBERS = "numbers"
-    """A value in `Finding.evidence.numbers`, such as a URL. Its server may be shared, so is not suspected too."""
+    """A value in `Finding.evidence.numbers`, such as a URL. The URL's server is no suspect, since it may be shared."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import MAX_EVIDENCE, Finding, Severity
 from capsift.checks.grouping import grouped
-from capsift.checks.http.outcomes import Outcomes
+from capsift.checks.http.outcomes import Failure, Outcomes
 from capsift.store.operations import Operations, operations_of_each
 from capsift.store.reader import ExchangeStore
 from capsift.store.summaries import RequestSummary
@@ -56,7 +56,10 @@ class Alignment:
             self._pair_by(lambda row: row.template)
 
     def _pair_by(self, target: Callable[[RequestSummary], Hashable]) -> None:
-        """Among requests with the same method, operation and target, pair the nth old one with the nth new one."""
+        """Move requests from `gone` and `new` to `pairs`.
+
+        Among those with the same method, operation and target, the nth old one is paired with the nth new one.
+        """
 
         def key(row: RequestSummary) -> Hashable:
             return row.method, row.operation, target(row)
@@ -75,12 +78,16 @@ class Alignment:
             self.gone += rows
         self.gone.sort(key=lambda row: row.idx)
 
+    def failures_of(self, pair: Pair) -> tuple[Failure | None, Failure | None]:
+        """Return how the old request failed and how the new one did, with None for a success."""
+        return self.old_outcomes.failures.get(pair.old.idx), self.new_outcomes.failures.get(pair.new.idx)
+
     def pairs_by_endpoint(self) -> dict[str, list[Pair]]:
         return grouped(self.pairs, lambda pair: pair.new.endpoint)
 
 
 def _with_operations(rows: list[RequestSummary], operations: Operations) -> list[RequestSummary]:
-    """Return the rows, each with the name that `operations` gives its operation, if any."""
+    """Return the rows with `operation` set for calls that share a URL and differ by name, as in GraphQL or JSON-RPC."""
     named = []
     for row in rows:
         if row.idx in operations:

@@ -54,11 +54,15 @@ def differences(
                 continue
             is_in_both = old is not None and new is not None
             are_both_fresh = old in fresh_values and new in fresh_values
-            if is_in_both and (are_both_fresh or _ALWAYS_VARIES.search(old_fields[where][0].name)):
+            if is_in_both and (are_both_fresh or _always_varies(old_fields[where][0])):
                 diff.set_aside.append(f"{side} {where}")
             else:
                 diff.differences.append(Difference(side, where, old, new))
     return diff
+
+
+def _always_varies(field: Field) -> bool:
+    return bool(_ALWAYS_VARIES.search(field.name))
 
 
 def _joined_values(fields: list[Field] | None) -> str | None:
@@ -86,8 +90,9 @@ def _comparable_fields(root: Field) -> Iterator[Field]:
         return
     for node in descend([root]):
         field = node.field
-        # A JWT's signature may be all that differs, and that is in none of its claims.
-        if (node.is_leaf and field.steps) or Jwt.parse(field.value):
+        is_value = node.is_leaf and field.steps
+        # A JWT is also compared whole, since its signature may be all that differs, and is in none of its claims.
+        if is_value or Jwt.parse(field.value):
             if field.name == "content-type":
                 field.value = _MULTIPART_BOUNDARY.sub("boundary=…", field.value)
             yield field

@@ -57,6 +57,7 @@ def _describe_changes(**paths_by_change: list[JsonPath]) -> str:
 
 
 def _shape_of_responses(store: ExchangeStore, indexes: list[int]) -> Shape:
+    """Return the merged shape of the responses: `{"tags": ["a"]}` has dict at (), list at tags, and str at tags.0."""
     stack: list[tuple[JsonPath, Any]] = []
     for exchange in store.exchanges(indexes):
         document = Json.read(Content.of(exchange.response))
@@ -78,7 +79,9 @@ def _shape_of_responses(store: ExchangeStore, indexes: list[int]) -> Shape:
 
 
 def _generalized_key(key: str) -> str:
-    if _DATA_KEY.search(key) or path_template(f"/{key}") == f"/{_ANY_ID}":
+    """Return `{id}` for a key that is data, such as an id or a date, and any other key as it is."""
+    is_id_in_a_url = path_template(f"/{key}") == f"/{_ANY_ID}"
+    if is_id_in_a_url or _DATA_KEY.search(key):
         return _ANY_ID
     return key
 
@@ -96,7 +99,8 @@ def _missing_keys(expected: Shape, actual: Shape) -> list[JsonPath]:
     """Return the keys of `expected` that `actual` lacks although it has the object that should hold them."""
     missing = []
     for path in reversed(expected):  # a shape lists its paths in reverse document order
-        if not path or path in actual or path[-1] == _ANY_ID:
+        is_fixed_key = bool(path) and path[-1] != _ANY_ID
+        if not is_fixed_key or path in actual:
             continue
         parent_types = actual.get(path[:-1], set())
         if "dict" in parent_types:

@@ -57,21 +57,27 @@ def _is_tracker(exchange: Exchange) -> bool:
         return True
     if request.header("authorization") or request.header("sec-fetch-dest") == "document":
         return False
-    is_foreign = is_third_party(exchange)
-    if is_foreign and _is_embedded(exchange):
-        return True
-    url = exchange.target
-    words = words_in(url.host.partition(".")[0]) + words_in(url.path)
-    return (is_foreign or request.mime == "text/plain") and not _TRACKING_WORDS.isdisjoint(words)
+    if is_third_party(exchange):
+        return _is_embedded(exchange) or _has_tracking_word(exchange.target)
+    # A site's own analytics use `navigator.sendBeacon`, which sends a string as text/plain.
+    return request.mime == "text/plain" and _has_tracking_word(exchange.target)
+
+
+def _has_tracking_word(url: Url) -> bool:
+    subdomain = url.host.partition(".")[0]
+    return not _TRACKING_WORDS.isdisjoint(words_in(subdomain) + words_in(url.path))
 
 
 def _is_embedded(exchange: Exchange) -> bool:
-    """Return whether a tag fetches it. A script's call to another site has an Origin, and a visit asks for HTML."""
+    """Return whether an HTML tag, such as <script> or <img>, made the request."""
     request = exchange.request
     if request.header("sec-fetch-dest") == "script" or is_asset(exchange):
         return True
-    is_call_or_visit = request.header("origin") or request.header("upgrade-insecure-requests")
-    return exchange.method == "GET" and not is_call_or_visit and request.header("accept") in ("", "*/*")
+    is_script_call = bool(request.header("origin"))
+    is_page_visit = bool(request.header("upgrade-insecure-requests"))
+    if is_script_call or is_page_visit:
+        return False
+    return exchange.method == "GET" and request.header("accept") in ("", "*/*")
 
 
 def is_third_party(exchange: Exchange) -> bool:

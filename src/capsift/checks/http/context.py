@@ -75,6 +75,7 @@ class HttpContext:
     def _clients(self) -> dict[int, str]:
         if not self.source.packets:
             return {}
+        # The port is cut off, since each of a client's connections has another.
         return {head.index: head.client_address.rpartition(":")[0] for head in self.store.heads()}
 
     def fields(self, row: RequestSummary, side: Side) -> list[Field]:
@@ -135,6 +136,7 @@ def is_cookie(field: Field) -> bool:
 
 
 def _proves_login(field: Field) -> bool:
+    """Return whether a secret field authenticates the user, which a CSRF token or a tracking cookie does not."""
     if is_cookie(field):
         return is_session_cookie(field.name, field.value)
     return not is_csrf(field.name)

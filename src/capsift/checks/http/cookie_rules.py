@@ -1,4 +1,7 @@
-"""Why a browser refuses a cookie, or keeps it back from a request, by RFC 6265bis. Each reason is a clause."""
+"""Why a browser refuses a cookie, or withholds it from a request, by RFC 6265bis.
+
+Each reason is a clause for a finding's summary, in which "it" is the cookie.
+"""
 
 from capsift.content.cookies import SetCookie, domain_matches, path_matches, why_invalid
 from capsift.content.domains import is_loopback, site_of
@@ -60,7 +63,8 @@ def why_kept_from_other_site(cookie: SetCookie, setter: Exchange, exchange: Exch
     if _is_cross_site(exchange):
         if exchange.request.header("sec-fetch-dest") in ("iframe", "frame"):
             return f"it is {label}, and the request is for a cross-site frame"
-        if same_site == "strict" or exchange.method != "GET" or not _is_top_level(exchange):
+        is_allowed_by_lax = same_site == "lax" and exchange.method == "GET" and _is_top_level(exchange)
+        if not is_allowed_by_lax:
             return f"the request is cross-site and the cookie is {label}"
     if _is_cross_site(setter) and not _is_top_level(setter):
         return f"it is {label} and was set by a cross-site request, so the browser refused it"
@@ -68,6 +72,7 @@ def why_kept_from_other_site(cookie: SetCookie, setter: Exchange, exchange: Exch
 
 
 def _is_top_level(exchange: Exchange) -> bool:
+    """Return whether the request loads a page into the tab itself. Without Sec-Fetch headers, Accept decides."""
     request = exchange.request
     if not request.header("sec-fetch-mode"):
         return request.header("accept").startswith("text/html")
@@ -75,7 +80,7 @@ def _is_top_level(exchange: Exchange) -> bool:
 
 
 def _partition(exchange: Exchange) -> str:
-    """Return the top-level site of a request, as far as it shows. It is empty for an unknown other site."""
+    """Return the site in the address bar when the request was made, or an empty string if the request does not say."""
     if _is_top_level(exchange) or not _is_cross_site(exchange):
         return site_of(exchange.target.host)
     return site_of(page_host(exchange))

@@ -47,7 +47,7 @@ def cookies_not_sent(traffic: HttpContext) -> Iterator[Finding]:
             f"The cookie {quoted(cookie.name)} was set by request {setters[0]} but not sent to {rows[0].endpoint}, "
             f"which answered {rows[0].outcome}: {group[0].reason}."
         )
-        is_harmless = all(traffic.outcomes.failures.get(row.idx) is Failure.HANDSHAKE for row in rows)
+        is_harmless = all(traffic.outcomes.failures.get(row.idx) is Failure.CHALLENGE for row in rows)
         severity: Severity = "low" if is_harmless else "high"
         yield request_finding("cookie_not_sent", severity, summary, rows, confidence="likely", set_by=setters[0])
 
@@ -60,7 +60,9 @@ def _missing_cookies(traffic: HttpContext) -> list[_MissingCookie]:
     for when, side, exchange in in_time_order(traffic.store):
         if side == "response":
             jar.receive(exchange, when.time)
-        elif examined < _MAX_DENIED_REQUESTS_EXAMINED and exchange.index in traffic.by_index and _was_denied(exchange):
+            continue
+        is_examinable = examined < _MAX_DENIED_REQUESTS_EXAMINED and exchange.index in traffic.by_index
+        if is_examinable and _was_denied(exchange):
             examined += 1
             for cookie in jar.cookies:
                 jar.age(cookie, when.time)  # expires the cookie if it is due
@@ -86,11 +88,12 @@ def _missing_from(store: ExchangeStore, exchange: Exchange, jar: Jar) -> Iterato
         if cookie.name in sent or not _may_hold_session(cookie):
             continue
         reason = _why_not_sent(store, cookie, exchange)
-        # A request that did carry a session cookie is unlikely to have failed for lack of another. That other one is
-        # reported only if it belongs to exactly this host and a browser rule blocked it.
-        if has_session and (reason == _OMITTED_BY_CLIENT or cookie.domain != exchange.target.host):
+        if not reason:
             continue
-        if reason:
+        # A request that carried one session cookie hardly failed for lack of another, unless that one is meant for
+        # exactly this host and a browser rule blocked it.
+        is_blocked_for_this_host = reason != _OMITTED_BY_CLIENT and cookie.domain == exchange.target.host
+        if is_blocked_for_this_host or not has_session:
             yield _MissingCookie(cookie, reason, exchange.index)
 
 
@@ -117,17 +120,19 @@ def _why_not_sent(store: ExchangeStore, cookie: Cookie, exchange: Exchange) -> s
     """Return why the cookie was not sent, as a clause, or an empty string if it is not meant for this server."""
     url = exchange.target
     setter = store.head(_setter_indexes(cookie)[-1])
-    setting = [each for each in response_cookies(setter.response) if each.name == cookie.name][-1]
+    with_this_name = [received for received in response_cookies(setter.response) if received.name == cookie.name]
+    set_cookie = with_this_name[-1]  # a later Set-Cookie header overrides an earlier one
     if site_of(url.host) != site_of(setter.target.host):
         return ""
+    is_for_subdomains = not set_cookie.host_only
+    is_for_host = url.host == setter.target.host or (is_for_subdomains and domain_matches(url.host, cookie.domain))
     # Another host may answer 403 for any reason. Only a 401 or a login page says that it wanted a session.
-    is_for_host = url.host == setter.target.host or (not setting.host_only and domain_matches(url.host, cookie.domain))
     if not is_for_host and exchange.status == 403:
         return ""
-    refusal = why_refused(setting, setter.target)
+    refusal = why_refused(set_cookie, setter.target)
     if refusal:
         return f"{refusal}, so the browser refused it"
     if cookie.events[-1].kind == "expire":
         return "it had expired"
-    reason = why_out_of_scope(setting, setter.target, url) or why_kept_from_other_site(setting, setter, exchange)
+    reason = why_out_of_scope(set_cookie, setter.target, url) or why_kept_from_other_site(set_cookie, setter, exchange)
     return reason or _OMITTED_BY_CLIENT

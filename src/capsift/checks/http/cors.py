@@ -17,7 +17,7 @@ _SAFELISTED_METHODS = ("GET", "HEAD", "POST")
 @check(HTTP_CHECKS, "cors_preflight", order=70, kinds=["cors_preflight"])
 def failed_preflights(traffic: HttpContext) -> Iterator[Finding]:
     answered = [row for row in traffic.rows if row.method == "OPTIONS" and row.status]
-    # A preflight never has cookies. The request that it held back shows them, if the recorder kept that.
+    # A preflight never has cookies. Whether they matter shows in the blocked request, if that was recorded.
     unsent = traffic.with_headers(row for row in traffic.rows if not row.status)
     urls_with_credentials = {row.url for row, exchange in unsent if _has_credentials(exchange)}
     failures = defaultdict(list)
@@ -70,7 +70,8 @@ def _why_origin_is_refused(exchange: Exchange, with_credentials: bool) -> str:
 
 def _why_method_is_refused(response: Message, method: str, with_credentials: bool) -> str:
     allowed = _header_items(response, "access-control-allow-methods")
-    if method in _SAFELISTED_METHODS or method in allowed or ("*" in allowed and not with_credentials):
+    wildcard_applies = "*" in allowed and not with_credentials
+    if method in _SAFELISTED_METHODS or method in allowed or wildcard_applies:
         return ""
     reason = f"Access-Control-Allow-Methods lacks {quoted(method)}"
     if method.lower() in _in_lower_case(allowed):
@@ -121,7 +122,8 @@ def _is_checked_by_browser(exchange: Exchange) -> bool:
         return False
     origin = Url.parse(request.header("origin"))
     url = exchange.target
-    if not request.header("origin") or (origin.scheme, origin.host, origin.port) == (url.scheme, url.host, url.port):
+    is_same_origin = (origin.scheme, origin.host, origin.port) == (url.scheme, url.host, url.port)
+    if is_same_origin or not request.header("origin"):
         return False
     # The browser judges a 304 by the cached response's headers, which the capture does not show.
     return bool(exchange.response.headers) and exchange.status != 304

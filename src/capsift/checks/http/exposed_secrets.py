@@ -126,36 +126,42 @@ def _sites_by_credential(secrets: list[SentField]) -> dict[str, set[str]]:
 
 def _sent_to_other_sites(traffic: HttpContext, traced: Trace, own_sites: set[str]) -> list[SentField]:
     """Return the places where the secret was sent to a site that is not in `own_sites` and did not issue it."""
-    occurrences = [seen for seen in traced.occurrences if seen.index in traffic.by_index and not seen.is_digest]
+    occurrences = [
+        occurrence
+        for occurrence in traced.occurrences
+        if occurrence.index in traffic.by_index and not occurrence.is_digest
+    ]
     trusted = set(own_sites)
     if occurrences and occurrences[0].side == "response":
         issuer = traffic.by_index[occurrences[0].index]
         trusted.add(site_of(issuer.host))
     leaks = []
-    for seen in occurrences:
-        row = traffic.by_index[seen.index]
-        if seen.side == "request" and site_of(row.host) not in trusted:
-            sent = SentField(row, seen.field)
+    for occurrence in occurrences:
+        row = traffic.by_index[occurrence.index]
+        if occurrence.side == "request" and site_of(row.host) not in trusted:
+            sent = SentField(row, occurrence.field)
             if not _is_key_for_same_vendor(sent, traced.value, trusted):
                 leaks.append(sent)
     return leaks
 
 
 def _is_key_for_same_vendor(sent: SentField, secret: str, trusted_sites: set[str]) -> bool:
-    """Return whether another service under the same registered domain takes the secret as its key.
+    """Return whether the secret is sent as an API key to a sibling of a trusted site.
 
-    A vendor may list its own domain as a public suffix, which makes each of its services a site. So may a hosting
-    company, whose customers are strangers to each other: the domain alone is not enough.
+    `maps.googleapis.com` and `oauth2.googleapis.com` are different sites, because `googleapis.com` is on the public
+    suffix list, yet have one vendor. A hosting company's customers also share a domain, and are strangers to each
+    other. So the secret must moreover be the whole value of a field with a secret's name.
     """
-    if sent.field.value != secret or not suspicion_of(sent.field.name):
+    is_sent_as_key = sent.field.value == secret and suspicion_of(sent.field.name)
+    if not is_sent_as_key or not has_public_suffix(sent.row.host):
         return False
-    registered = _registry_suffixes().privatesuffix
-    domain = registered(sent.row.host)
-    return has_public_suffix(sent.row.host) and any(registered(site) == domain for site in trusted_sites)
+    registered_domain_of = _registry_suffixes().privatesuffix
+    return registered_domain_of(sent.row.host) in {registered_domain_of(site) for site in trusted_sites}
 
 
 @cache
 def _registry_suffixes() -> Any:
+    """Return the public suffixes that registries run, such as `co.uk`, without those that companies added."""
     from publicsuffixlist import PublicSuffixList
 
     return PublicSuffixList(only_icann=True)

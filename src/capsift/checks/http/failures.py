@@ -20,11 +20,15 @@ _MIN_FOLLOW_UP_FAILURES = 2
 
 
 def _reported_failures(traffic: HttpContext) -> list[RequestSummary]:
-    """Return the failed requests, without cancelled or mocked ones, the favicon, and 429s, which have their check."""
-    failures = traffic.outcomes.failures
-    rows = [traffic.by_index[index] for index, sort in failures.items() if sort is not Failure.CANCELLED]
-    rows = [row for row in rows if not traffic.is_proxys_outcome(row)]
-    return [row for row in rows if row.status != 429 and not row.path.endswith("/favicon.ico")]
+    """Return the failed requests that are worth a finding here."""
+    reported = []
+    for index, failure in traffic.outcomes.failures.items():
+        row = traffic.by_index[index]
+        if failure is Failure.CANCELLED or traffic.is_proxys_outcome(row) or row.path.endswith("/favicon.ico"):
+            continue
+        if row.status != 429:  # rate limits have a check of their own
+            reported.append(row)
+    return reported
 
 
 @check(HTTP_CHECKS, "failed_requests", order=110, kinds=["failed_requests"])

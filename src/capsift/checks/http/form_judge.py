@@ -21,11 +21,13 @@ class FormJudge:
     def __init__(self, history: History, submissions: SubmissionFinder) -> None:
         self._history = history
         self._submissions = submissions
-        # The errors that pages show whatever is submitted. Knowing them spares most searches for a form.
         self._permanent_errors: set[str] = set()
+        """The error texts that pages were seen to show before any submission too."""
         self._first_pages: dict[int, Exchange] = {}
+        """The page on which each submitted form first appeared, by the index of the submitting request."""
 
     def verdict(self, request: Exchange) -> Verdict:
+        """Judge a submission by its landing page: the response after any redirects. Call this in time order."""
         unknown = Verdict(request.index, "unknown")
         if request.request.mime not in _FORM_TYPES:
             return unknown
@@ -33,29 +35,38 @@ class FormJudge:
         page = Page(landing)
         if not page.html or (landing.status or 0) >= 500:
             return unknown
-        no_complaint = Verdict(request.index, "accepted") if (landing.status or 0) < 400 else unknown
-        asks_to_log_in = _asks_to_log_in(request, landing, page)
-        if self._permanent_errors.issuperset(page.errors) and not asks_to_log_in:
-            return no_complaint
-        submission = self._submissions.find(request)
-        if not submission:
+        # Finding the submitted form is slow, so it is done only if the page may show a rejection.
+        has_unfamiliar_error = not self._permanent_errors.issuperset(page.errors)
+        if has_unfamiliar_error or _asks_to_log_in(request, landing, page):
+            submission = self._submissions.find(request)
+            if not submission:
+                return unknown
+            rejection = self._rejection(request, submission, landing, page)
+            if rejection:
+                return rejection
+        if (landing.status or 0) >= 400:
             return unknown
+        return Verdict(request.index, "accepted")
+
+    def _rejection(self, request: Exchange, submission: Submission, landing: Exchange, page: Page) -> Verdict | None:
+        """Return a rejection if the landing page shows one. Otherwise remember its old errors as permanent."""
         form_page = self._page_before_any_attempt(request, submission)
         errors = new_errors(page, form_page)
         message = "; ".join(errors[:MAX_MESSAGES])
         if errors and _has_same_form(page, landing, submission):
             return Verdict(request.index, "rejected", "it came back with an error", landing.index, message)
-        if asks_to_log_in and not form_page.password_names:
+        if _asks_to_log_in(request, landing, page) and not form_page.password_names:
             return Verdict(request.index, "rejected", "it led to the login page", landing.index, message)
         self._permanent_errors.update(set(page.errors) - set(errors))
-        return no_complaint
+        return None
 
     def _page_before_any_attempt(self, request: Exchange, submission: Submission) -> Page:
-        """Return the page with the form. One that answers an earlier attempt may have the same error already.
+        """Return the page on which the form first appeared, and remember it for a further attempt.
 
-        Requests must be judged in time order.
+        A second attempt is made from the page that answered the first, which already shows the error. Compared with
+        that page, the error would not be new.
         """
-        attempt = self._history.first_hop(submission.page)
+        attempt = self._history.first_hop(submission.page)  # the request that led to the page, before any redirects
         first_page = self._first_pages.get(attempt.index, submission.page)
         self._first_pages[request.index] = first_page
         return Page(self._history.whole(first_page.index))
@@ -63,8 +74,8 @@ class FormJudge:
 
 def _has_same_form(page: Page, landing: Exchange, submission: Submission) -> bool:
     """Return whether the page has a form with all the text and file fields of the submitted one."""
-    asked = _typed_names(submission)
-    return bool(asked) and any(asked <= form.controls.keys() for form in forms_of(page.html, landing.url))
+    names = _typed_names(submission)
+    return bool(names) and any(names.issubset(form.controls) for form in forms_of(page.html, landing.url))
 
 
 def _typed_names(submission: Submission) -> set[str]:
@@ -72,7 +83,10 @@ def _typed_names(submission: Submission) -> set[str]:
 
 
 def _asks_to_log_in(request: Exchange, landing: Exchange, page: Page) -> bool:
-    """Return whether the answer is a login page that will lead back to the form. One after a logout does not."""
+    """Return whether the landing page is a login that leads back to the form, such as `/login?next=/cart`.
+
+    The login page that follows a logout has no such query.
+    """
     path = request.target.path
     leads_back = path != "/" and path in unquote(landing.target.query)
     return len(page.password_names) == 1 and leads_back and landing.target.path != path

@@ -40,7 +40,7 @@ def rejected_forms(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _rejections(traffic: HttpContext, kind: str, noun: str, verdicts: list[Verdict]) -> Iterator[Finding]:
-    """Yield a finding for each endpoint. It describes the last attempt that failed."""
+    """Yield a finding for each endpoint, on its last failed attempt. `noun` is "login" or "form"."""
     failed = [verdict for verdict in verdicts if verdict.has_failed]
     for attempts in grouped(failed, lambda verdict: traffic.by_index[verdict.request].endpoint).values():
         last = attempts[-1]
@@ -50,7 +50,7 @@ def _rejections(traffic: HttpContext, kind: str, noun: str, verdicts: list[Verdi
             summary += f" It failed {times(len(attempts))}."
         is_doubtful = last.outcome == "doubtful"
         severity: Severity = "medium" if is_doubtful else "high"
-        if traffic.outcomes.is_made_good(last):
+        if traffic.outcomes.was_accepted_later(last):
             severity = "low"
             summary += " A later one was accepted."
         indexes = [last.request, last.shown_by, *(attempt.request for attempt in attempts)]
@@ -70,14 +70,15 @@ def invalidated_inputs(traffic: HttpContext) -> Iterator[Finding]:
     finder = InputFinder(traffic.source, in_chain=(), sessions=traffic.outcomes.sessions)
     for row in distinct(rejected)[:_MAX_EXAMINED]:
         request = finder.history.whole(row.idx)
-        yield from _invalidated_inputs_of(traffic, row, finder.inputs_of(finder.context_of(request)))
+        inputs = finder.inputs_of(finder.context_of(request))  # each value that it sent, with where that came from
+        yield from _invalidated_inputs_of(traffic, row, inputs)
 
 
 def _invalidated_inputs_of(traffic: HttpContext, row: RequestSummary, inputs: list[Input]) -> Iterator[Finding]:
     """Yield a finding for each input whose `+` was not escaped, and each form token from a replaced session."""
     call = _trace_call(row)
     for sent in inputs:
-        issued = sent.source.producer
+        issued = sent.source.producer  # the place in an earlier response that the value came from
         if not issued:
             continue
         place = quoted(sent.field.where)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.domains import site_of
+from capsift.content.field import Field
 from capsift.extract.credentials import exchange_logins
 from capsift.model import REDIRECTS, Exchange, Url
 from capsift.provenance.coincidence import is_distinctive
@@ -24,11 +25,17 @@ REFUSALS = (400, 401, 403, 419, 422)
 _REQUESTS_LOOKED_AT = 300
 _RELOAD_S = 3
 _MAX_LINKS_OF_DEAD_END = 2
+# A word of failure, as in `?error=1` or `/login/failed`. `error=0`, `error=false` and an empty `error=` do not count.
 _FAILURE_IN_URL = re.compile(r"(?i)(?:error|fail(?:ed|ure)?|invalid|denied|incorrect)(?![a-z]|=(?:0|false|&|$))")
 _LOGOUT_WORDS = {"logout", "logoff", "signout", "out"}
 
 
 class LoginJudge:
+    """Decides whether one login was accepted.
+
+    The hops are the login request and its redirects. The landing is the last hop, whose page the user then sees.
+    """
+
     def __init__(
         self,
         history: History,
@@ -51,6 +58,7 @@ class LoginJudge:
         status = self._login.status or 0
         if not status or (status >= 400 and status not in REFUSALS):
             return Verdict(self._login.index, "unknown")
+        # From the plainest sign of a rejection to the most indirect.
         rejection = self._refusal() or self._return_to_form() or self._unusable_session()
         if rejection:
             return rejection
@@ -65,9 +73,12 @@ class LoginJudge:
     def _message_of(self, exchange: Exchange) -> str:
         """Return the server's own words on the failure, or an empty string."""
         page = Page(exchange)
-        message = new_message(page, self._form_page) if page.html else ""
-        if message or (page.html and (exchange.status or 0) < 400):
-            return message
+        if page.html:
+            message = new_message(page, self._form_page)
+            if message:
+                return message
+            if (exchange.status or 0) < 400:  # the title of an ordinary page is no error message
+                return ""
         return server_message(self._history.store, exchange.index)
 
     def _refusal(self) -> Verdict | None:
@@ -79,11 +90,12 @@ class LoginJudge:
         return None
 
     def _reports_error(self, exchange: Exchange) -> bool:
-        return not exchange.error and exchange.index in self._failed
+        """Return whether the response itself reports a failure, as opposed to an error below HTTP."""
+        return exchange.index in self._failed and not exchange.error
 
     def _return_to_form(self) -> Verdict | None:
         """Return a rejection if the user ended up at the login form again."""
-        # Some sites show the form on every page. There a later change shows that the user is in.
+        # Some sites show the form on every page. There, a later successful write shows that the user is logged in.
         has_changed_something = any(map(is_write, self._new_successes))
         if self._has_same_form(self._page):
             if has_changed_something and not new_errors(self._page, self._form_page):
@@ -100,37 +112,45 @@ class LoginJudge:
 
     def _has_same_form(self, page: Page) -> bool:
         """Return whether the page asks for the same password again, rather than for a code or a new password."""
-        asked = page.password_names
-        if not asked:
+        if not page.password_names:
             return False
-        if self._form_page.password_names:
-            is_same = set(asked) <= set(self._form_page.password_names)
-        else:
-            sent = {node.field.name for node in self._history.nodes(self._login.index, "request")}
-            is_same = set(asked) <= sent
+        # If the page with the form was not captured, the names of the submitted fields stand in for its boxes.
+        earlier_names = self._form_page.password_names or [field.name for field in self._sent_fields]
+        if not set(page.password_names).issubset(earlier_names):
+            return False
         # A form that has the password typed twice makes an account, and may well come back empty for the next one.
-        return is_same and (self._passwords_typed < 2 or bool(new_errors(page, self._form_page)))
+        is_sign_up = self._passwords_typed >= 2
+        if is_sign_up:
+            return bool(new_errors(page, self._form_page))
+        return True
+
+    @cached_property
+    def _sent_fields(self) -> list[Field]:
+        return [node.field for node in self._history.nodes(self._login.index, "request")]
 
     @cached_property
     def _passwords_typed(self) -> int:
         """How many of the form's password boxes were filled in."""
-        nodes = self._history.nodes(self._login.index, "request")
-        filled = {node.field.name for node in nodes if node.field.value}
+        filled = {field.name for field in self._sent_fields if field.value}
         return len(filled.intersection(self._form_page.password_names))
 
     def _reloaded_page(self) -> Exchange | None:
-        """Return the page that a script or a refresh went to straight after the answer."""
+        """Return the page that a script or a refresh loaded straight after the landing, or None."""
         if not self._later_requests:
             return None
-        first = self._later_requests[0]
-        waited_s = self._history.sent_at(first).time - self._history.answered_at(self._landing).time
-        is_logout = not _LOGOUT_WORDS.isdisjoint(words_in(first.target.target))
-        if is_write(first) or is_logout or waited_s > _RELOAD_S or self._has_many_new_links:
+        following = self._later_requests[0]
+        waited_s = self._history.sent_at(following).time - self._history.answered_at(self._landing).time
+        is_logout = not _LOGOUT_WORDS.isdisjoint(words_in(following.target.target))
+        may_be_users_action = is_write(following) or is_logout or waited_s > _RELOAD_S or self._has_many_new_links
+        if may_be_users_action:
             return None
-        return self._history.with_redirects(first)[-1]
+        return self._history.with_redirects(following)[-1]
 
     def _is_sent_back(self) -> bool:
-        """Return whether it was redirected to a login page whose form a script draws, or that was not captured."""
+        """Return whether the last redirect's URL shows a return to the login page.
+
+        This covers a login page whose form cannot be seen, because a script draws it or the page was not captured.
+        """
         redirects = [hop for hop in self._hops if hop.status in REDIRECTS]
         if not redirects or any(destination.tag == "form" for destination in self._new_destinations):
             return False
@@ -141,15 +161,15 @@ class LoginJudge:
         return location.path == came_from and says_login(location.path) and not self._new_successes
 
     def _unusable_session(self) -> Verdict | None:
-        """Return a rejection if later calls got 401.
-
-        That does not count if the client got a session and failed to send it back, which other checks explain.
-        """
+        """Return a rejection if later calls got 401."""
         if self._new_successes:
             return None
         for later in self._later_requests:
-            is_sent_back = bool(self._new_cookies & set(request_cookies(later.request)))
-            if later.status == 401 and (is_sent_back or not self._has_earned_session):
+            if later.status != 401:
+                continue
+            # A client that got a session and did not send it is at fault itself, which other checks explain.
+            carries_new_cookie = not self._new_cookies.isdisjoint(request_cookies(later.request))
+            if carries_new_cookie or not self._has_earned_session:
                 return self._rejected("the calls after it were refused", later)
         return None
 
@@ -159,10 +179,12 @@ class LoginJudge:
             return Verdict(self._login.index, "accepted")
         if self._page.errors and new_errors(self._page, self._form_page):
             return self._rejected("it led to an error message and no further", self._landing)
-        own_outcomes = {login.outcome for login in exchange_logins.logins(self._history.whole(self._login.index))}
-        if "failed" in own_outcomes:
+        # What the credential extractor concludes from the login's own response.
+        extracted_logins = exchange_logins.logins(self._history.whole(self._login.index))
+        extracted_outcomes = {login.outcome for login in extracted_logins}
+        if "failed" in extracted_outcomes:
             return self._rejected("the server refused it", self._login)
-        if self._has_earned_session or "succeeded" in own_outcomes:
+        if self._has_earned_session or "succeeded" in extracted_outcomes:
             return Verdict(self._login.index, "accepted")
         if not self._is_dead_end():
             return Verdict(self._login.index, "unknown")
@@ -171,10 +193,10 @@ class LoginJudge:
     def _is_dead_end(self) -> bool:
         """Return whether a login led to a page with no new form or frame, and hardly a new link."""
         is_surely_login = self._passwords_typed == 1 or says_login(self._login.target.path)
-        can_be_seen = bool(self._landing.response.body.data) and not self._history.store.looks_stripped()
+        is_page_captured = bool(self._landing.response.body.data) and not self._history.store.looks_stripped()
         has_new_form_or_frame = any(destination.tag != "a" for destination in self._new_destinations)
         has_way_on = self._has_many_new_links or has_new_form_or_frame
-        return is_surely_login and can_be_seen and self._landing.status == 200 and not has_way_on
+        return is_surely_login and is_page_captured and self._landing.status == 200 and not has_way_on
 
     @cached_property
     def _form_page(self) -> Page:
@@ -197,6 +219,7 @@ class LoginJudge:
 
     @cached_property
     def _new_cookies(self) -> set[tuple[str, str]]:
+        """The name and value of each cookie that the login earned. Deletions and CSRF tokens do not count."""
         received = set()
         for hop in self._hops:
             for cookie in response_cookies(hop.response):
@@ -224,23 +247,29 @@ class LoginJudge:
         if self._next_login:
             end = min(end, history.position(self._next_login))
         sites = {site_of(hop.target.host) for hop in self._hops}
-        later = [each for each in history.exchanges[start:end] if site_of(each.target.host) in sites]
-        return [each for each in later if each.method != "OPTIONS" and not is_asset(each) and not is_background(each)]
+        to_same_site = [later for later in history.exchanges[start:end] if site_of(later.target.host) in sites]
+        return [later for later in to_same_site if _is_page_or_call(later)]
 
     @cached_property
     def _new_successes(self) -> list[Exchange]:
         """The later requests that succeeded, and had not done so before the login. They show that the user is in."""
-        earlier = self._history.before(self._login)[-_REQUESTS_LOOKED_AT:]
-        done_before = {_action(each) for each in earlier if self._has_worked(each)}
-        return [each for each in self._later_requests if _action(each) not in done_before and self._has_worked(each)]
+        earlier_requests = self._history.before(self._login)[-_REQUESTS_LOOKED_AT:]
+        done_before = {_action(earlier) for earlier in earlier_requests if self._has_worked(earlier)}
+        successes = [later for later in self._later_requests if self._has_worked(later)]
+        return [success for success in successes if _action(success) not in done_before]
 
     def _has_worked(self, exchange: Exchange) -> bool:
+        # A redirect is the usual answer to a successful write. After a read, it may well lead to the login page.
         if exchange.status in REDIRECTS:
             return is_write(exchange)
         has_failed = exchange.index in self._failed and not was_cancelled(exchange)
         return bool(exchange.status) and not has_failed
 
 
+def _is_page_or_call(exchange: Exchange) -> bool:
+    return exchange.method != "OPTIONS" and not is_asset(exchange) and not is_background(exchange)
+
+
 def _action(exchange: Exchange) -> tuple[str, str]:
-    """Return what a request does, without the numbers that only defeat a cache."""
+    """Return the method and the URL, without long numbers such as the time stamps that defeat a cache."""
     return exchange.method, re.sub(r"\d{6,}", "", exchange.url)

@@ -30,9 +30,7 @@ def oauth_mismatches(traffic: HttpContext) -> Iterator[Finding]:
             states[parameters["state"]] = row
             callback_paths.add(Url.parse(parameters.get("redirect_uri", "")).path)
         elif states and _is_callback(row, parameters, callback_paths) and parameters["state"] not in states:
-            summary = f"The callback {row.endpoint} carries a state that no authorization request sent."
-            cited = [row, *reversed(states.values())]
-            yield request_finding("state_mismatch", "high", summary, cited, confidence="likely")
+            yield _state_mismatch(row, authorizations=list(states.values()))
         if challenges and row.method == "POST" and TOKEN_PATH.search(row.path):
             yield from _pkce_mismatches(traffic, row, challenges)
 
@@ -61,6 +59,12 @@ def _is_callback(row: RequestSummary, parameters: dict[str, str], callback_paths
         return False
     # Outside the known callback paths, a state made only of letters is taken for an ordinary one, like `state=open`.
     return row.path in callback_paths or not parameters["state"].isalpha()
+
+
+def _state_mismatch(callback: RequestSummary, authorizations: list[RequestSummary]) -> Finding:
+    summary = f"The callback {callback.endpoint} carries a state that no authorization request sent."
+    cited = [callback, *reversed(authorizations)]
+    return request_finding("state_mismatch", "high", summary, cited, confidence="likely")
 
 
 def _pkce_mismatches(

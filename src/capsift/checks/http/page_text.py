@@ -44,7 +44,8 @@ class Page:
     def _tree(self) -> "LexborHTMLParser":
         from selectolax.lexbor import LexborHTMLParser
 
-        tree = LexborHTMLParser(_LINE_END.sub(r" \g<0>", self.html))
+        with_spaces_at_line_ends = _LINE_END.sub(r" \g<0>", self.html)
+        tree = LexborHTMLParser(with_spaces_at_line_ends)
         tree.strip_tags(_NEVER_SHOWN)
         return tree
 
@@ -65,7 +66,7 @@ class Page:
 
     @cached_property
     def notices(self) -> list[str]:
-        """The texts that it marks as messages of any kind but success."""
+        """The texts that the page marks as messages of any kind but success."""
         return self._marked_texts(_NOTICE_MARK)
 
     @cached_property
@@ -78,11 +79,11 @@ class Page:
 
     @cached_property
     def destinations(self) -> set[Destination]:
-        """Where its links, forms and frames lead, as it writes them."""
-        found: set[Destination] = set()
+        """Where the page's links, forms and frames lead. Relative URLs stay relative."""
+        destinations: set[Destination] = set()
         for tag, name in (("a", "href"), ("form", "action"), ("frame", "src"), ("iframe", "src")):
-            found.update(Destination(tag, _attribute(node, name)) for node in self._tree.css(tag))
-        return found
+            destinations.update(Destination(tag, _attribute(node, name)) for node in self._tree.css(tag))
+        return destinations
 
     def _marked_texts(self, mark: re.Pattern[str]) -> list[str]:
         """Return the texts of the elements whose class, id or role matches. Of nested ones, the outermost counts."""
@@ -90,8 +91,7 @@ class Page:
         for node in self._tree.css("[class], [id], [role]"):
             marks = " ".join(_attribute(node, name) for name in ("class", "id", "role"))
             is_marked = mark.search(marks) and not _SUCCESS_MARK.search(marks)
-            # A field with an error is often marked too, together with its label.
-            if is_marked and node.tag not in _CONTROLS and not node.css_first("input"):
+            if is_marked and not _is_or_holds_control(node):
                 texts.append(_message_of(node))
         texts = distinct_texts(texts)
         return [text for text in texts if not _is_part_of_another(text, texts)]
@@ -103,13 +103,18 @@ def new_errors(page: Page, earlier: Page) -> list[str]:
 
 
 def new_message(page: Page, earlier: Page) -> str:
-    """Return what a page says that the earlier one with the same form did not: an error, a notice or any text."""
+    """Return what a page says that the earlier one with the same form did not, or an empty string."""
     errors = new_errors(page, earlier)
     notices = [text for text in page.notices if text not in earlier.notices]
-    # A single word is more often the label of the field that is at fault.
-    marked = _sentences(errors) or _sentences(notices) or errors or notices
-    if marked:
-        return "; ".join(marked[:MAX_MESSAGES])
+    # Sentences are preferred, since a single word is more often the label of the field that is at fault.
+    for texts in (_sentences(errors), _sentences(notices), errors, notices):
+        if texts:
+            return "; ".join(texts[:MAX_MESSAGES])
+    return _longest_new_line(page, earlier)
+
+
+def _longest_new_line(page: Page, earlier: Page) -> str:
+    """Return the longest text that was added to the page, or an empty string if it is another page altogether."""
     if not earlier.html:
         return ""
     known = set(earlier.lines)
@@ -119,11 +124,17 @@ def new_message(page: Page, earlier: Page) -> str:
     return max(added, key=len, default="")
 
 
+def _is_or_holds_control(node: "LexborNode") -> bool:
+    """Return whether the element is or contains a control. An invalid field is marked too, but is no message."""
+    return node.tag in _CONTROLS or node.css_first("input") is not None
+
+
 def _is_part_of_another(text: str, texts: list[str]) -> bool:
     return any(text != other and text in other for other in texts)
 
 
 def _sentences(texts: list[str]) -> list[str]:
+    """Return the texts of several words. Those that are not ASCII count too, since some scripts use no spaces."""
     return [text for text in texts if " " in text or not text.isascii()]
 
 

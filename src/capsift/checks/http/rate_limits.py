@@ -20,12 +20,14 @@ def rate_limits(traffic: HttpContext) -> Iterator[Finding]:
     for host, rows in grouped(limited, lambda row: row.host).items():
         requests = counted(len(rows), "[request|requests]")
         summary = f"{quoted(host)} answered 429 to {requests}, first at {rows[0].endpoint}."
-        summary += _describe_pause(traffic, rows[0])
+        pause = _describe_pause(traffic, rows[0])
+        if pause:
+            summary += f" {pause}"
         yield request_finding("rate_limit", "medium", summary, rows, count=len(rows))
 
 
 def _describe_pause(traffic: HttpContext, limited: RequestSummary) -> str:
-    """Return a sentence, after a space, on the response's Retry-After and whether the client obeyed it.
+    """Return a sentence on the response's Retry-After and whether the client obeyed it.
 
     It is empty unless Retry-After is a number of seconds and the request has a time.
     """
@@ -36,5 +38,5 @@ def _describe_pause(traffic: HttpContext, limited: RequestSummary) -> str:
     during_pause = [row for row in traffic.rows if limited.ended < start_of(row) < limited.ended + pause_s]
     too_early = [row for row in during_pause if row.endpoint == limited.endpoint]
     if too_early:
-        return f" It asked for a pause of {pause_s} s, in which the client sent {len(too_early)} more."
-    return f" It asked for a pause of {pause_s} s."
+        return f"It asked for a pause of {pause_s} s, in which the client sent {len(too_early)} more."
+    return f"It asked for a pause of {pause_s} s."

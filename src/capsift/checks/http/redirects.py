@@ -34,10 +34,11 @@ def _redirect_chains(traffic: HttpContext) -> list[Chain]:
     for row in traffic.rows:
         # This request continues the oldest chain whose last redirect pointed to its URL.
         waiting = chains_by_next_url.get(_without_fragment(row.url))
-        chain = waiting.popleft() if waiting else []
+        chain = waiting.popleft() if waiting else None
         if row.status not in REDIRECTS:
-            continue
-        if not chain:
+            continue  # the chain ends here, and waits for no further request
+        if chain is None:
+            chain = []
             chains.append(chain)
         chain.append(row)
         location = traffic.store.head(row.idx).response.header("location")

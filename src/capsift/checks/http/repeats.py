@@ -12,14 +12,14 @@ from capsift.store.schema import Missing
 from capsift.store.summaries import RequestSummary
 
 from .context import HttpContext, bursts, request_finding, start_of
-from .outcomes import HANDSHAKE_STATUSES, Failure
+from .outcomes import CHALLENGE_STATUSES, Failure
 
 _RETRY_GAP_S = 30
 _DUPLICATE_GAP_S = 0.5
 # A client counts as backing off if its last delay is more than this many times its first.
 _BACKOFF_FACTOR = 1.5
 # OAuth's device flow gets 400 while it waits for the user.
-_HANDSHAKE_STATUSES = (400, *HANDSHAKE_STATUSES)
+_AUTHENTICATION_STATUSES = (400, *CHALLENGE_STATUSES)
 _UNNOTICED = (Failure.CANCELLED, Failure.BACKGROUND)
 
 
@@ -50,18 +50,19 @@ def retried_calls(traffic: HttpContext) -> Iterator[Finding]:
     for rows in _identical_calls(traffic):
         noticed = [row for row in rows if traffic.outcomes.failures.get(row.idx) not in _UNNOTICED]
         for burst in bursts(noticed, _RETRY_GAP_S):
-            if _is_handshake(burst):
+            if _is_authentication(burst):
                 continue
             retries = [_Retry(earlier, later) for earlier, later in pairwise(burst) if earlier.failed]
             # One retry is harmless, except of a POST, which may take effect twice.
-            if len(retries) >= 2 or (retries and burst[0].method == "POST"):
+            fewest_reported = 1 if burst[0].method == "POST" else 2
+            if len(retries) >= fewest_reported:
                 yield _retries_finding(burst[0].endpoint, retries)
 
 
-def _is_handshake(burst: list[RequestSummary]) -> bool:
+def _is_authentication(burst: list[RequestSummary]) -> bool:
     """Return whether the failures are the expected rounds of an authentication that succeeded in the end."""
     failures = [row for row in burst if row.failed]
-    return not burst[-1].failed and all(row.status in _HANDSHAKE_STATUSES for row in failures)
+    return not burst[-1].failed and all(row.status in _AUTHENTICATION_STATUSES for row in failures)
 
 
 def _retries_finding(endpoint: str, retries: list[_Retry]) -> Finding:

@@ -33,11 +33,12 @@ def server_message(store: ExchangeStore, index: int) -> str:
 
 
 def _candidate_messages(store: ExchangeStore, exchange: Exchange) -> list[str]:
+    """Return the texts from the most specific source that has any. Some may be empty or too long to quote."""
     if rpc.operation(exchange):
         rpc_errors = rpc.errors(exchange)
         if rpc_errors:
             return rpc_errors
-    stored_error = request_row(store, exchange.index).error
+    stored_error = request_row(store, exchange.index).error  # a failure that the status does not show
     if stored_error:
         return [stored_error]
     in_body = Page(exchange).errors or _messages_in_body(Content.of(exchange.response))
@@ -50,7 +51,8 @@ def _is_worth_quoting(text: str) -> bool:
 
 def _messages_in_body(content: Content) -> list[str]:
     """Return the values of the body's message-like fields or, if the body is plain text, all of it."""
-    if not content.is_text and not read_if_not_literal(content):
+    is_readable = content.is_text or read_if_not_literal(content)  # text, or a binary format that has a decoder
+    if not is_readable:
         return []
     nodes = islice(descend([body_field(content)]), _MAX_FIELDS)
     messages = [node.field.value for node in nodes if node.is_leaf and _is_message(node.field)]

@@ -44,12 +44,14 @@ def slow_requests(traffic: HttpContext) -> Iterator[Finding]:
 def _was_slowed_by_proxy(traffic: HttpContext, row: RequestSummary) -> bool:
     """Return whether a mock's delay or throttling explains the time. Throttling adds nothing to the server's wait."""
     changes = traffic.changes.get(row.idx, ())
-    if any(change.sets_outcome and change.tool != "rewrite" for change in changes):
+    is_answered_by_proxy = any(change.sets_outcome and change.tool != "rewrite" for change in changes)
+    if is_answered_by_proxy:
         return True
     if not any(change.is_throttling for change in changes):
         return False
     timings = traffic.store.head(row.idx).timings
-    return not timings or not _is_slow(row._replace(duration_ms=timings.wait))
+    is_wait_alone_slow = timings is not None and _is_slow(row._replace(duration_ms=timings.wait))
+    return not is_wait_alone_slow
 
 
 def _without_expected_waits(traffic: HttpContext, slow: list[RequestSummary]) -> list[RequestSummary]:
@@ -68,7 +70,8 @@ def _spent_its_time_on_data(head: Exchange, sizes: RequestRow) -> bool:
     if not head.timings:
         return False
     transfer_ms = head.timings.send + head.timings.receive
-    if (head.duration_ms or 0) - transfer_ms >= SLOW_MS:
+    waiting_ms = (head.duration_ms or 0) - transfer_ms
+    if waiting_ms >= SLOW_MS:
         return False
     declared_length = head.response.header("content-length")
     if _STREAM_TYPE.search(head.response.mime) and not declared_length:
@@ -101,16 +104,10 @@ def _slow_finding(rows: list[RequestSummary], timings: Timings | None) -> Findin
     """Return the finding for a group of slow requests, given slowest first. `timings` are those of the slowest."""
     slowest = rows[0]
     ms_by_phase = _ms_by_phase(timings)
-    kind = "slow_request"
+    kind = "slow_server" if _is_servers_delay(ms_by_phase) else "slow_request"
     summary = f"{slowest.endpoint} took {_duration_ms(slowest) / 1000:.1f} s"
     if ms_by_phase:
-        longest = max(ms_by_phase, key=lambda phase: ms_by_phase[phase])
-        summary += f", {ms_by_phase[longest] / 1000:.1f} s of that {_PHASE_WORDS[longest]}"
-        round_trip_ms = ms_by_phase.get("connect", 0)
-        if longest == "wait" and ms_by_phase["wait"] >= 2 * round_trip_ms:
-            kind = "slow_server"
-        elif longest == "wait":
-            summary += f", of which about {round_trip_ms / 1000:.1f} s was the round trip"
+        summary += f", {_describe_longest_phase(ms_by_phase)}"
     summary += "."
     if len(rows) > 1:
         summary += f" {len(rows) - 1} more like it were slow."
@@ -121,6 +118,30 @@ def _slow_finding(rows: list[RequestSummary], timings: Timings | None) -> Findin
     for phase, ms in ms_by_phase.items():
         finding.evidence.numbers[f"{phase}_ms"] = ms
     return finding
+
+
+def _longest_phase(ms_by_phase: dict[str, int]) -> str:
+    return max(ms_by_phase, key=lambda phase: ms_by_phase[phase])
+
+
+def _round_trip_ms(ms_by_phase: dict[str, int]) -> int:
+    """Return the time of the TCP handshake, which takes one round trip."""
+    return ms_by_phase.get("connect", 0)
+
+
+def _is_servers_delay(ms_by_phase: dict[str, int]) -> bool:
+    """Return whether the wait was the longest phase, and the round trip explains at most half of it."""
+    if not ms_by_phase or _longest_phase(ms_by_phase) != "wait":
+        return False
+    return ms_by_phase["wait"] >= 2 * _round_trip_ms(ms_by_phase)
+
+
+def _describe_longest_phase(ms_by_phase: dict[str, int]) -> str:
+    longest = _longest_phase(ms_by_phase)
+    text = f"{ms_by_phase[longest] / 1000:.1f} s of that {_PHASE_WORDS[longest]}"
+    if longest == "wait" and not _is_servers_delay(ms_by_phase):
+        text += f", of which about {_round_trip_ms(ms_by_phase) / 1000:.1f} s was the round trip"
+    return text
 
 
 def _ms_by_phase(timings: Timings | None) -> dict[str, int]:

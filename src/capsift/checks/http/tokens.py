@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.registry import HTTP_CHECKS, check
@@ -18,6 +19,13 @@ TOKEN_PATH = re.compile(r"(?i)token|refresh|renew|login|sign-?in|auth|session")
 _ACCESS_TOKEN_NAME = re.compile(r"(?i)(?:access|auth|session|bearer)?[_-]?token|jwt")
 # A request that starts this soon after a refresh was probably prepared before the new token arrived.
 _IN_FLIGHT_S = 0.1
+
+
+class _Replacement(NamedTuple):
+    old_token: str
+    new_token: str
+    issuer: RequestSummary
+    """The request that fetched the new token."""
 
 
 @check(HTTP_CHECKS, "expired_jwt", order=10, kinds=["expired_jwt"])
@@ -47,19 +55,26 @@ def _expired_jwt_finding(late: list[RequestSummary], expires: float) -> Finding:
 def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
     """Report tokens that the client kept using after it had fetched a replacement."""
     requests_by_token = {credential.field.value: credential.rows for credential in traffic.credentials}
+    for old_token, new_token, issuer in _replacements(traffic):
+        stale = [row for row in requests_by_token.get(old_token, []) if start_of(row) > issuer.ended]
+        rejected = _rejected(stale)
+        # If the old token was accepted and the new one is in use too, they are probably for different audiences.
+        is_new_token_unused = new_token not in requests_by_token
+        was_sent_well_after = any(start_of(row) > issuer.ended + _IN_FLIGHT_S for row in stale)
+        if rejected:
+            yield _stale_token_finding("high", rejected, issuer)
+        elif is_new_token_unused and was_sent_well_after:
+            yield _stale_token_finding("low", stale, issuer)
+
+
+def _replacements(traffic: HttpContext) -> Iterator[_Replacement]:
+    """Yield each time that a host issued a different token under the same name. Those without a time are left out."""
     latest_by_host_and_name: dict[tuple[str, str], str] = {}
     for issuer, token in _issued_tokens(traffic):
         previous = latest_by_host_and_name.get((issuer.host, token.name))
         latest_by_host_and_name[issuer.host, token.name] = token.value
-        if previous not in requests_by_token or previous == token.value or issuer.started is None:
-            continue
-        stale = [row for row in requests_by_token[previous] if start_of(row) > issuer.ended]
-        rejected = _rejected(stale)
-        if rejected:
-            yield _stale_token_finding("high", rejected, issuer)
-        # If the old token was accepted and the new one is in use too, they are probably for different audiences.
-        elif token.value not in requests_by_token and any(start_of(row) > issuer.ended + _IN_FLIGHT_S for row in stale):
-            yield _stale_token_finding("low", stale, issuer)
+        if previous is not None and previous != token.value and issuer.started is not None:
+            yield _Replacement(previous, token.value, issuer)
 
 
 def _issued_tokens(traffic: HttpContext) -> Iterator[tuple[RequestSummary, Field]]:

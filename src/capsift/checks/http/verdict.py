@@ -1,4 +1,4 @@
-"""What became of a login or a form."""
+"""The verdict on a submitted login or form: whether the server accepted it and, if not, how that shows."""
 
 from typing import Literal, NamedTuple
 
@@ -8,13 +8,13 @@ from capsift.wording import quoted
 
 class Verdict(NamedTuple):
     request: int
-    """The index of the request that submitted it."""
+    """The index of the request that submitted the login or form."""
     outcome: Literal["accepted", "rejected", "doubtful", "unknown"]
     """`doubtful` is a login with no sign of success, and none of failure either."""
     reason: str = ""
-    """For one that was not accepted: a clause, without captured text, that says how it shows."""
+    """The sign of failure, as a clause without captured text, such as "the form came back"."""
     shown_by: int | None = None
-    """The index of the response that shows it."""
+    """The index of the response that shows the failure."""
     message: str = ""
     """The server's own words."""
 
@@ -24,7 +24,7 @@ class Verdict(NamedTuple):
 
 
 def describe_rejection(noun: str, row: RequestSummary, verdict: Verdict) -> str:
-    """Return a sentence or two on a failed `login` or `form`."""
+    """Return a sentence or two on a failed submission. `noun` is "login" or "form"."""
     judgement = "seems not to have been accepted" if verdict.outcome == "doubtful" else "was not accepted"
     text = f"The {noun} at {row.endpoint} answered {row.outcome} and {judgement}: {verdict.reason}."
     if verdict.message:

@@ -1,0 +1,49 @@
+"""Endpoints that answer more slowly in the second capture."""
+
+from collections.abc import Iterator
+from http import HTTPStatus
+from statistics import median
+
+from capsift.checks.findings import Finding, Severity
+from capsift.checks.http.outcomes import Failure
+from capsift.checks.registry import DIFF_CHECKS, check
+
+from .alignment import Alignment, Pair, pair_finding
+
+SLOWER_BY_FACTOR = 2
+SLOWER_BY_MS = 250
+SURELY_SLOWER_BY_MS = 1000
+_MIN_SAMPLES = 3
+
+
+@check(DIFF_CHECKS, "speed", order=30, kinds=["slower"])
+def slower_endpoints(alignment: Alignment) -> Iterator[Finding]:
+    for endpoint, pairs in alignment.pairs_by_endpoint().items():
+        timed = [pair for pair in pairs if _is_timed(alignment, pair)]
+        if not timed:
+            continue
+        old_ms = median(pair.old.duration_ms or 0 for pair in timed)
+        new_ms = median(pair.new.duration_ms or 0 for pair in timed)
+        if new_ms >= old_ms * SLOWER_BY_FACTOR and new_ms - old_ms >= SLOWER_BY_MS:
+            is_page_or_api_call = timed[0].new.matters
+            is_serious = is_page_or_api_call and _is_beyond_chance(timed, new_ms - old_ms)
+            severity: Severity = "medium" if is_serious else "low"
+            summary = f"{endpoint} took {old_ms:.0f} ms and now takes {new_ms:.0f} ms."
+            yield pair_finding("slower", severity, summary, timed)
+
+
+def _is_timed(alignment: Alignment, pair: Pair) -> bool:
+    """Return whether both durations measure speed, which that of a stream or a cancelled request does not."""
+    has_durations = all(row.duration_ms is not None for row in pair)
+    is_stream = any(row.status == HTTPStatus.SWITCHING_PROTOCOLS or "event-stream" in row.mime for row in pair)
+    is_cancelled = Failure.CANCELLED in alignment.failures_of(pair)
+    return has_durations and not is_stream and not is_cancelled
+
+
+def _is_beyond_chance(timed: list[Pair], added_ms: float) -> bool:
+    """Return whether the slowdown is too large or too consistent to be due to a busy machine or a cold cache."""
+    if added_ms >= SURELY_SLOWER_BY_MS:
+        return True
+    slowest_old = max(pair.old.duration_ms or 0 for pair in timed)
+    fastest_new = min(pair.new.duration_ms or 0 for pair in timed)
+    return len(timed) >= _MIN_SAMPLES and fastest_new > slowest_old

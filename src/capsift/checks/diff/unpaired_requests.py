@@ -1,0 +1,77 @@
+"""Requests that only one of two captures has, and a flow that the second capture does not finish.
+
+A row's `matters` is true of pages and API calls, and false of assets.
+"""
+
+from collections.abc import Iterator
+
+from capsift.checks.evidence import requests_as_evidence
+from capsift.checks.findings import Finding, Severity
+from capsift.checks.grouping import grouped
+from capsift.checks.http.outcomes import Failure, Outcomes
+from capsift.checks.registry import DIFF_CHECKS, check
+from capsift.redaction.marks import OwnText
+from capsift.store.resources import SAFE_METHODS
+from capsift.store.summaries import RequestSummary
+from capsift.wording import counted
+
+from .alignment import Alignment
+
+
+@check(DIFF_CHECKS, "presence", order=40, kinds=["gone", "new"])
+def unpaired_requests(alignment: Alignment) -> Iterator[Finding]:
+    paired_endpoints = {pair.new.endpoint for pair in alignment.pairs}
+    for rows in grouped(alignment.gone, lambda row: (row.endpoint, row.failed)).values():
+        yield _unpaired_finding("gone", "first", rows, paired_endpoints)
+    for rows in grouped(alignment.new, lambda row: (row.endpoint, row.failed)).values():
+        finding = _unpaired_finding("new", "second", rows, paired_endpoints)
+        if rows[0].failed:
+            _add_failure(finding, rows, alignment.new_outcomes)
+        yield finding
+
+
+def _unpaired_finding(kind: str, capture: str, rows: list[RequestSummary], paired_endpoints: set[str]) -> Finding:
+    """Return the finding for unpaired requests to one endpoint. `capture` is "first" or "second"."""
+    first = rows[0]
+    severity: Severity = "info"
+    if first.endpoint in paired_endpoints:
+        requests = counted(len(rows), "more [request|requests]")
+    else:
+        requests = counted(len(rows), "[request|requests]")
+        if first.matters:
+            severity = "low"
+    summary = f"Only the {capture} capture has {requests} to {first.endpoint}."
+    evidence = requests_as_evidence([row.idx for row in rows], capture=OwnText(capture))
+    return Finding(kind, severity, "confirmed", summary, evidence)
+
+
+def _add_failure(finding: Finding, failed: list[RequestSummary], outcomes: Outcomes) -> None:
+    """Say in the finding that its requests failed, and raise its severity unless they were merely cancelled."""
+    first = failed[0]
+    finding.summary = f"{finding.summary.removesuffix('.')}, failing with {first.outcome}."
+    is_real = any(outcomes.failures.get(row.idx) is Failure.REAL for row in failed)
+    if is_real and first.matters:
+        finding.severity = "high"
+    elif outcomes.failures.get(first.idx) is not Failure.CANCELLED:
+        finding.severity = "low"
+
+
+@check(DIFF_CHECKS, "ending", order=35, kinds=["gone"])
+def unfinished_flow(alignment: Alignment) -> Iterator[Finding]:
+    """Report a second capture that stops early: it lacks most endpoints, among them a write, and has few new ones."""
+    shared_endpoints = {pair.old.endpoint for pair in alignment.pairs if pair.old.matters}
+    succeeded = [row for row in alignment.gone if row.matters and not row.failed]
+    gone = [row for row in succeeded if row.endpoint not in shared_endpoints]
+    gone_endpoints = {row.endpoint for row in gone}
+    new_endpoints = {row.endpoint for row in alignment.new if row.matters} - shared_endpoints
+    writes = [row for row in gone if row.method not in SAFE_METHODS]
+    lacks_most = len(gone_endpoints) >= max(len(shared_endpoints), 2)
+    has_few_new = len(new_endpoints) < len(gone_endpoints) / 2
+    if writes and lacks_most and has_few_new:
+        total = len(gone_endpoints) + len(shared_endpoints)
+        summary = (
+            f"The second capture stops early: it lacks {len(gone_endpoints)} of the "
+            f"{total} pages and calls of the first, such as {writes[-1].endpoint}."
+        )
+        evidence = requests_as_evidence([row.idx for row in gone], capture=OwnText("first"))
+        yield Finding("gone", "medium", "likely", summary, evidence)
