@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from capsift.checks.threats import lists
+from capsift.checks.threats import list_reader
 from capsift.settings import Settings
 
 JA3 = "0123456789abcdef0123456789abcdef"
@@ -26,7 +26,7 @@ def zipped(data):
 
 def values(tmp_path, data, name="list.txt"):
     (tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
-    return [entry.value for entry in lists.load(Settings(), tmp_path / name).entries]
+    return [entry.value for entry in list_reader.load(Settings(), tmp_path / name).entries]
 
 
 @pytest.mark.parametrize(

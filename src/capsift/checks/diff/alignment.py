@@ -8,7 +8,7 @@ from typing import NamedTuple
 from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import MAX_EVIDENCE, Finding, Severity
 from capsift.checks.grouping import grouped
-from capsift.checks.http.outcomes import Failure, Outcomes
+from capsift.checks.http.request_outcomes import Failure, Outcomes
 from capsift.store.operations import Operations, operations_of_each
 from capsift.store.reader import ExchangeStore
 from capsift.store.summaries import RequestSummary

@@ -5,7 +5,7 @@ from http import HTTPStatus
 from statistics import median
 
 from capsift.checks.findings import Finding, Severity
-from capsift.checks.http.outcomes import Failure
+from capsift.checks.http.request_outcomes import Failure
 from capsift.checks.registry import DIFF_CHECKS, check
 
 from .alignment import Alignment, Pair, pair_finding

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import grouped
-from capsift.checks.http.outcomes import Failure, Outcomes
+from capsift.checks.http.request_outcomes import Failure, Outcomes
 from capsift.checks.registry import DIFF_CHECKS, check
 from capsift.redaction.marks import OwnText
 from capsift.store.resources import SAFE_METHODS

@@ -20,7 +20,7 @@ from capsift.sources.source import Source
 from capsift.store import lookups
 from capsift.store.summaries import RequestSummary
 
-from .outcomes import Outcomes
+from .request_outcomes import Outcomes
 
 REJECTED = (401, 403)
 _MIN_PASSWORD_FIELD_NAME_LENGTH = 4

@@ -8,7 +8,7 @@ from capsift.content.domains import is_loopback, site_of
 from capsift.model import Exchange, Url
 from capsift.wording import quoted
 
-from .background import page_host
+from .background_requests import page_host
 
 
 def why_refused(cookie: SetCookie, url: Url) -> str:

@@ -8,7 +8,7 @@ from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.model import Exchange, Message, Url
 from capsift.wording import quoted
 
-from .background import is_background
+from .background_requests import is_background
 from .context import HttpContext, request_finding
 
 _SAFELISTED_METHODS = ("GET", "HEAD", "POST")

@@ -6,8 +6,8 @@ from capsift.provenance.history import History
 from capsift.provenance.page_forms import forms_of
 from capsift.provenance.submissions import Submission, SubmissionFinder
 
+from .form_verdict import Verdict
 from .page_text import MAX_MESSAGES, Page, new_errors
-from .verdict import Verdict
 
 _FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data")
 

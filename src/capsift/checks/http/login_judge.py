@@ -15,10 +15,10 @@ from capsift.provenance.submissions import SubmissionFinder
 from capsift.redaction.evidence.vocabulary import says_login, words_in
 from capsift.redaction.names import is_csrf
 
-from .background import is_background, was_cancelled
+from .background_requests import is_background, was_cancelled
+from .form_verdict import Verdict
 from .page_text import Destination, Page, new_errors, new_message
 from .server_messages import server_message
-from .verdict import Verdict
 
 # Laravel answers 419 to a bad CSRF token, and Rails 422.
 REFUSALS = (400, 401, 403, 419, 422)

@@ -11,7 +11,7 @@ from capsift.model import Url
 from capsift.store.summaries import RequestSummary
 
 from .context import HttpContext, request_finding
-from .tokens import TOKEN_PATH
+from .stale_tokens import TOKEN_PATH
 
 _AUTHORIZATION_PARAMETERS = {"response_type", "client_id", "redirect_uri", "code_challenge"}
 

@@ -9,7 +9,7 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.packets.protocols.framework.extra_fields import extra_fields_table
 from capsift.wording import quoted, times
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 
 # The error codes of a NOTIFICATION, and below them the subcodes.
@@ -91,7 +91,7 @@ def _finding(packets: NetworkContext, row: _Notifications) -> Finding:
     )
     if row.message:
         summary += f" It said {quoted(row.message)}."
-    display_filter = filters.between(row.client, row.server, "bgp.type == 3")
+    display_filter = display_filters.between(row.client, row.server, "bgp.type == 3")
     evidence = frames_as_evidence(row.frames, display_filter, code=row.code, subcode=row.subcode, count=row.count)
     severity: Severity = "medium" if error in _CAUSED_BY_AN_OPERATOR else "high"
     return Finding("protocol_error", severity, "confirmed", summary, evidence, hosts=packets.hosts(row), time=row.time)

@@ -8,7 +8,7 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.redaction.marks import OwnText
 from capsift.wording import listed
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext
 
 # For each flaw, a query for the number and time of the frames that show it. The network card's offloading is left
@@ -32,6 +32,6 @@ def capture_quality(packets: NetworkContext) -> Iterator[Finding]:
         _, first_time = rows[0]
         if flaw == "one_way" and quality.one_way:
             summary += f" The captured side is that of {listed(quality.one_way.senders)}."
-        display_filter = filters.among("frame.number", frames)
+        display_filter = display_filters.among("frame.number", frames)
         evidence = frames_as_evidence(frames, display_filter, flaw=OwnText(flaw))
         yield Finding("capture_quality", "info", "confirmed", summary, evidence, time=first_time)

@@ -11,7 +11,7 @@ from capsift.checks.registry import NETWORK_CHECKS, CannotCheck, check
 from capsift.model import iso_time
 from capsift.wording import counted, listed, quoted
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 
 # DTLS is left out, since WebRTC's certificates are self-signed by design.
@@ -83,7 +83,7 @@ def _certificate_finding(packets: NetworkContext, row: _Certificate, faults: lis
         clients += f" and {counted(row.client_count - 1, '[other|others]')}"
     clauses = ", and ".join(fault.clause for fault in faults)
     summary = f"The certificate that {server} showed {clients} {clauses}."
-    display_filter = filters.all_of(filters.host(row.server, "src"), "tls.handshake.certificate")
+    display_filter = display_filters.all_of(display_filters.host(row.server, "src"), "tls.handshake.certificate")
     evidence = frames_as_evidence(row.frames, display_filter, subject=row.cert_subject)
     hosts = distinct_texts([row.server, *packets.hosts(row)])
     return Finding("bad_certificate", faults[0].severity, "confirmed", summary, evidence, hosts=hosts, time=row.time)

@@ -11,9 +11,9 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.packets.tcp_flags import FIN, RST
 from capsift.wording import counted, listed, times
 
-from . import filters
+from . import display_filters
 from .context import MANY_HOSTS, TRACEROUTE_PORTS, NetworkContext, PairRow
-from .idle import create_broken_paths
+from .idle_timeouts import create_broken_paths
 
 MANY_PORTS = 15
 """Failures on this many ports look like a scan."""
@@ -219,6 +219,6 @@ def _failure_finding(
         severity = "low"
         summary += " So many ports suggest a scan; see detect_threats."
     hosts = packets.hosts(row) if row.server else distinct_texts([row.client])
-    display_filter = filters.between(row.client, row.server, condition)
+    display_filter = display_filters.between(row.client, row.server, condition)
     evidence = frames_as_evidence(row.frames, display_filter, count=row.count, ports=row.ports or None)
     return Finding(kind, severity, "confirmed", summary, evidence, hosts=hosts, time=row.time)

@@ -7,10 +7,10 @@ from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Confidence, Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 from .delay_thresholds import severity_of_delay
-from .time_split import create_time_split
+from .time_budget import create_time_split
 
 _MIN_DELAYED_ACKS = 10
 
@@ -44,7 +44,7 @@ def delayed_acks(packets: NetworkContext) -> Iterator[Finding]:
             f"{row.each_s * 1000:.0f} ms each and {row.seconds:.1f} s in all. That is typical of Nagle's algorithm: "
             "write each message at once, or set TCP_NODELAY on the sender."
         )
-        display_filter = filters.between(row.client, row.server, "tcp")
+        display_filter = display_filters.between(row.client, row.server, "tcp")
         numbers = {"count": row.count, "total_s": row.seconds, "streams": row.streams}
         evidence = frames_as_evidence(row.frames, display_filter, **numbers)
         severity = severity_of_delay(row.seconds)

@@ -10,7 +10,7 @@ from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import counted, listed, quoted
 
-from . import filters
+from . import display_filters
 from .context import MANY_HOSTS, NetworkContext, PairRow
 
 _SLOW_LOOKUP_S = 0.5
@@ -142,7 +142,7 @@ def failed_lookups(packets: NetworkContext) -> Iterator[Finding]:
         if row.next_resolver and row.outcome != "NXDOMAIN":
             when = f"after a wait of up to {row.fallback_s:.1f} s" if _waited_before_fallback(row) else "at once"
             summary += f" {packets.describe(row.next_resolver)} answered {row.fallbacks} of them instead, {when}."
-        display_filter = filters.between(row.client, row.server, condition)
+        display_filter = display_filters.between(row.client, row.server, condition)
         evidence = frames_as_evidence(
             row.frames, display_filter, outcome=row.outcome, count=row.count, lookups=row.total, cost_s=row.fallback_s
         )
@@ -182,7 +182,7 @@ def slow_lookups(packets: NetworkContext) -> Iterator[Finding]:
             summary += f" {row.repeated} had to be asked again."
         is_frequent = row.count >= _SEVERAL_LOOKUPS and row.count >= row.total / _FREQUENT_ONE_IN
         severity: Severity = "medium" if is_frequent or row.longest_s >= _VERY_SLOW_LOOKUP_S else "low"
-        display_filter = filters.between(row.client, row.server, "dns")
+        display_filter = display_filters.between(row.client, row.server, "dns")
         evidence = frames_as_evidence(
             row.frames, display_filter, count=row.count, median_s=row.median_s, longest_s=row.longest_s
         )

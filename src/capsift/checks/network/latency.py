@@ -8,7 +8,7 @@ from capsift.checks.findings import Confidence, Finding, Severity
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import counted
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 
 HIGH_RTT_S = 0.3
@@ -38,6 +38,6 @@ def high_latency(packets: NetworkContext) -> Iterator[Finding]:
         )
         severity: Severity = "medium" if row.rtt >= VERY_HIGH_RTT_S else "low"
         confidence: Confidence = "confirmed" if row.handshakes >= _HANDSHAKES_TO_CONFIRM else "likely"
-        display_filter = filters.between(row.client, row.server, "tcp.flags.syn == 1")
+        display_filter = display_filters.between(row.client, row.server, "tcp.flags.syn == 1")
         evidence = frames_as_evidence(row.frames, display_filter, rtt_s=row.rtt, handshakes=row.handshakes)
         yield Finding("high_latency", severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)

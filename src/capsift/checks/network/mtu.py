@@ -10,9 +10,9 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.packets.tcp_flags import ACK, RST, SYN
 from capsift.wording import times
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
-from .time_split import create_retransmitted
+from .time_budget import create_retransmitted
 
 _LARGE_SEGMENT_BYTES = 1200
 # A single "too big" message is normal path MTU discovery. This many, over this long, show that it is not working.
@@ -174,7 +174,7 @@ def _black_hole_finding(packets: NetworkContext, row: _BlackHole, report: _TooBi
         confidence = "likely"
         mtu = None
         summary += " No ICMP message says why, which points to an MTU black hole. Clamp the MSS, or let ICMP through."
-    display_filter = filters.between(row.client, row.server, condition)
+    display_filter = display_filters.between(row.client, row.server, condition)
     evidence = frames_as_evidence(row.frames, display_filter, **size, mtu=mtu, streams=row.streams)
     return Finding("mtu", severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)
 
@@ -197,7 +197,7 @@ def _too_big_finding(packets: NetworkContext, row: _TooBig) -> Finding:
     )
     persists = row.messages >= _PERSISTENT_MESSAGES and row.span_s >= _PERSISTENT_S
     severity: Severity = "medium" if persists else "low"
-    display_filter = filters.between(row.client, row.server, _TOO_BIG_FILTER)
+    display_filter = display_filters.between(row.client, row.server, _TOO_BIG_FILTER)
     evidence = frames_as_evidence(row.frames, display_filter, mtu=row.mtu, messages=row.messages)
     hosts = distinct_texts([*packets.hosts(row), row.router])
     return Finding("mtu", severity, "confirmed", summary, evidence, hosts=hosts, time=row.time)

@@ -8,11 +8,11 @@ from capsift.checks.findings import Confidence, Finding, Severity
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import counted
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext
 from .delay_thresholds import NOTICEABLE_S, SLOW_S, VERY_SLOW_S
-from .idle import create_broken_paths
-from .time_split import SPLIT_COLUMNS, SplitRow, create_time_split
+from .idle_timeouts import create_broken_paths
+from .time_budget import SPLIT_COLUMNS, SplitRow, create_time_split
 
 MIN_RETRANSMISSIONS = 3
 MIN_LOSS = 0.01
@@ -22,7 +22,7 @@ _INITIAL_WINDOW_SEGMENTS = 10
 _COSTLY_S = SLOW_S - 0.1
 """One retransmission time-out lasts about a second, and should count as slow even if measured as a little less."""
 
-_RETRANSMISSION_FILTER = filters.any_of(
+_RETRANSMISSION_FILTER = display_filters.any_of(
     "tcp.analysis.retransmission",
     "tcp.analysis.fast_retransmission",
     "tcp.analysis.out_of_order",
@@ -83,7 +83,7 @@ def packet_loss(packets: NetworkContext) -> Iterator[Finding]:
         confidence, summary = _describe(packets, row)
         evidence = frames_as_evidence(
             row.frames,
-            filters.between(row.client, row.server, _RETRANSMISSION_FILTER),
+            display_filters.between(row.client, row.server, _RETRANSMISSION_FILTER),
             retransmissions=row.resent,
             share=row.share,
             loss_s=row.loss_s,

@@ -7,10 +7,10 @@ from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
+from .database_query_loops import create_query_loops
 from .delay_thresholds import SLOW_S, severity_of_delay
-from .query_loops import create_query_loops
 
 _MIN_ROUND_TRIPS = 15
 _MIN_CONNECTIONS = 8
@@ -100,7 +100,7 @@ def round_trips(packets: NetworkContext) -> Iterator[Finding]:
 
 
 def _finding(packets: NetworkContext, row: _Run, summary: str, condition: str) -> Finding:
-    display_filter = filters.between(row.client, row.server, condition)
+    display_filter = display_filters.between(row.client, row.server, condition)
     evidence = frames_as_evidence(row.frames, display_filter, count=row.count, total_s=row.seconds, rtt_s=row.rtt)
     severity = severity_of_delay(row.seconds)
     return Finding("round_trips", severity, "likely", summary, evidence, hosts=packets.hosts(row), time=row.time)

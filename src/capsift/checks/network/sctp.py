@@ -9,7 +9,7 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.packets.protocols.framework.extra_fields import extra_fields_table
 from capsift.wording import counted, times
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 
 # Chunk types.
@@ -82,8 +82,8 @@ def sctp_errors(packets: NetworkContext) -> Iterator[Finding]:
             summary += f": {cause}"
         severity: Severity = "low" if row.cause == _USER_ABORT else "medium"
         confidence: Confidence = "likely" if row.outcome == "unanswered" else "confirmed"
-        display_filter = filters.between(
-            row.client, row.server, filters.among("sctp.chunk_type", [_INIT, _ABORT, _ERROR])
+        display_filter = display_filters.between(
+            row.client, row.server, display_filters.among("sctp.chunk_type", [_INIT, _ABORT, _ERROR])
         )
         evidence = frames_as_evidence(row.frames, display_filter, outcome=row.outcome, cause=row.cause, count=row.count)
         hosts = packets.hosts(row)

@@ -9,7 +9,7 @@ from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import counted, listed, quoted
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 from .dns import create_dns_misses
 
@@ -73,7 +73,7 @@ def costly_searches(packets: NetworkContext) -> Iterator[Finding]:
         summary += f". {advice}"
         evidence = frames_as_evidence(
             row.frames,
-            filters.between(row.client, row.server, "dns.flags.rcode == 3"),
+            display_filters.between(row.client, row.server, "dns.flags.rcode == 3"),
             count=row.count,
             median_s=row.median_s,
             total_s=row.total_s,

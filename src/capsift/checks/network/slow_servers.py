@@ -8,10 +8,10 @@ from capsift.checks.findings import Confidence, Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import quoted
 
-from . import filters
+from . import display_filters
 from .context import REQUEST_TEXT, NetworkContext
 from .delay_thresholds import SLOW_S, severity_of_delay
-from .time_split import SPLIT_COLUMNS, SplitRow, create_time_split
+from .time_budget import SPLIT_COLUMNS, SplitRow, create_time_split
 
 _LONG_POLL_S = 10
 _LONG_POLL_WAITS = 3
@@ -133,7 +133,7 @@ def _finding(packets: NetworkContext, row: _SlowServer) -> Finding:
         summary += " The waits are all alike, as with long polling or a time-out."
     evidence = frames_as_evidence(
         row.frames,
-        filters.between(row.client, row.server, "(tcp.len > 0 || tcp.flags.syn == 1)"),
+        display_filters.between(row.client, row.server, "(tcp.len > 0 || tcp.flags.syn == 1)"),
         wait_s=row.longest_s,
         slow_answers=row.slow_answers,
         request_frame=row.request_frame,

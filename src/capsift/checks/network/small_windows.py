@@ -8,10 +8,10 @@ from capsift.checks.findings import Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.packets.tcp_flags import FIN, RST, SYN
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 from .delay_thresholds import SLOW_S, severity_of_delay
-from .time_split import create_time_split
+from .time_budget import create_time_split
 
 _MIN_WINDOWS = 10
 _MIN_SHARE_OF_TIME = 0.6
@@ -60,6 +60,6 @@ def small_windows(packets: NetworkContext) -> Iterator[Finding]:
             f"{row.window_bytes:,} bytes for each round trip of {row.rtt * 1000:.0f} ms. Raise its receive buffer."
         )
         numbers = {"total_s": row.seconds, "window_bytes": row.window_bytes, "rtt_s": row.rtt, "streams": [row.stream]}
-        evidence = frames_as_evidence(row.frames, filters.between(row.client, row.server, "tcp"), **numbers)
+        evidence = frames_as_evidence(row.frames, display_filters.between(row.client, row.server, "tcp"), **numbers)
         severity = severity_of_delay(row.seconds)
         yield Finding("window_limited", severity, "likely", summary, evidence, hosts=packets.hosts(row), time=row.time)

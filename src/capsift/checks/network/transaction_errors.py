@@ -8,7 +8,7 @@ from capsift.checks.findings import Finding, Severity
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import counted, quoted, times
 
-from . import filters
+from . import display_filters
 from .context import REQUEST_TEXT, NetworkContext, PairRow
 
 _NAMED_ERRORS = 4
@@ -61,7 +61,7 @@ def transaction_errors(packets: NetworkContext) -> Iterator[Finding]:
             f"{server} answered {row.failures} of {counted(row.requests, '[request|requests]')} of {client} in "
             f"{row.protocol} with an error: {'; '.join(errors)}."
         )
-        display_filter = filters.between(row.client, row.server)
+        display_filter = display_filters.between(row.client, row.server)
         evidence = frames_as_evidence(row.frames, display_filter, count=row.failures, port=row.port)
         hosts = packets.hosts(row)
         yield Finding("protocol_error", _severity(row), "confirmed", summary, evidence, hosts=hosts, time=row.time)

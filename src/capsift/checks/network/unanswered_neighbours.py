@@ -9,7 +9,7 @@ from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import listed
 
-from . import filters
+from . import display_filters
 from .context import MANY_HOSTS, EvidenceRow, NetworkContext
 
 _ANSWER_S = 1
@@ -92,7 +92,7 @@ def unanswered_neighbours(packets: NetworkContext) -> Iterator[Finding]:
         addresses = listed([packets.describe(address) for address in row.addresses], row.address_count)
         summary = f"{row.count} {requests} by {askers} for {addresses} got no answer in {row.span_s:.1f} s. "
         severity, explanation = _judge(row)
-        display_filter = filters.any_of("arp.opcode == 1", "icmpv6.type == 135")
+        display_filter = display_filters.any_of("arp.opcode == 1", "icmpv6.type == 135")
         if not row.is_sweep:
             field = "icmpv6.nd.ns.target_address" if is_ipv6 else "arp.dst.proto_ipv4"
             display_filter = f"{field} == {row.addresses[0]}"

@@ -9,9 +9,9 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.packets.tcp_flags import FIN, RST
 from capsift.wording import counted, quoted
 
-from . import filters
+from . import display_filters
 from .context import REQUEST_TEXT, NetworkContext, PairRow
-from .idle import create_broken_paths
+from .idle_timeouts import create_broken_paths
 from .slow_servers import create_answer_waits
 
 _GAVE_UP_AFTER_S = 0.95
@@ -169,6 +169,6 @@ def _deadline_finding(packets: NetworkContext, row: _Unanswered) -> Finding:
 def _finding(
     packets: NetworkContext, row: _Unanswered, kind: str, severity: Severity, confidence: Confidence, summary: str
 ) -> Finding:
-    display_filter = filters.between(row.client, row.server)
+    display_filter = display_filters.between(row.client, row.server)
     evidence = frames_as_evidence(row.frames, display_filter, count=row.count, wait_s=row.waited_s, port=row.port)
     return Finding(kind, severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)

@@ -9,10 +9,10 @@ from capsift.checks.grouping import distinct_texts
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import times
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext
 from .delay_thresholds import SLOW_S
-from .time_split import SPLIT_COLUMNS, SplitRow, create_time_split
+from .time_budget import SPLIT_COLUMNS, SplitRow, create_time_split
 
 STALL_S = 0.2
 
@@ -54,7 +54,7 @@ def zero_windows(packets: NetworkContext) -> Iterator[Finding]:
         )
         evidence = frames_as_evidence(
             row.frames,
-            filters.between(row.client, row.server, "tcp.analysis.zero_window"),
+            display_filters.between(row.client, row.server, "tcp.analysis.zero_window"),
             stalls=row.stalls,
             stalled_s=row.stalled_s,
             **row.split_numbers(),

@@ -9,7 +9,7 @@ from capsift.checks.evidence import frames_as_evidence, requests_as_evidence
 from capsift.checks.findings import Finding, Grade, Severity
 from capsift.checks.grouping import distinct_texts, grouped
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
-from capsift.checks.network import filters
+from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext
 from capsift.checks.registry import THREAT_CHECKS, CannotCheck, check
 from capsift.content.domains import is_loopback
@@ -19,8 +19,8 @@ from capsift.store.lookups import RequestSize
 from capsift.store.reader import ExchangeStore
 from capsift.wording import listed, quoted
 
+from .beacon_candidates import Series, event_series
 from .context import ThreatContext
-from .event_series import Series, event_series
 from .periodicity import Periodicity, periodicity_of
 
 BEACON = Kind("beacon", Suspect("beacon destination", SuspectIn.OTHER_HOSTS))
@@ -123,15 +123,15 @@ def _describe_series(packets: NetworkContext, series: Series, periodicity: Perio
 
 
 def _display_filter(series: Series) -> str:
-    conditions = [filters.host(series.client)]
+    conditions = [display_filters.host(series.client)]
     if len(series.servers) == series.server_count:  # a filter on a truncated list would hide packets
-        to_servers = [filters.host(server) for server in series.servers]
-        conditions.append(filters.any_of(*to_servers))
+        to_servers = [display_filters.host(server) for server in series.servers]
+        conditions.append(display_filters.any_of(*to_servers))
     if series.is_within_connection:
         conditions.append(f"{series.transport}.stream == {series.stream}")
     else:
         conditions.append(f"{series.transport}.port == {series.port}")
-    return filters.all_of(*conditions)
+    return display_filters.all_of(*conditions)
 
 
 def _harmless_explanation(series: Series, periodicity: Periodicity) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from capsift.checks.evidence import lowest
 from capsift.checks.findings import MAX_EVIDENCE, Evidence, Finding, Severity
 from capsift.checks.grouping import distinct_texts, grouped
-from capsift.checks.network import filters
+from capsift.checks.network import display_filters
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.content.domains import is_loopback
 from capsift.extract.credentials.login import Login, Outcome
@@ -45,7 +45,9 @@ def _login_finding(context: ThreatContext, logins: list[Login]) -> Finding:
     display_filter = ""
     if context.has_packets:
         server_name = server_name or context.packets.name_of(first.server, first.client)
-        display_filter = filters.between(first.client, first.server, f"{first.transport or 'tcp'}.port == {first.port}")
+        display_filter = display_filters.between(
+            first.client, first.server, f"{first.transport or 'tcp'}.port == {first.port}"
+        )
     outcome = _best_outcome(logins)
     summary = (
         f"{first.client or 'The client'} sent the {_describe_secret(logins)} to "
@@ -102,7 +104,7 @@ def _describe_secret(logins: list[Login]) -> str:
 
 def _describe_server(server: str, name: str) -> str:
     """Name the server for a summary. `server` is an address, or the name itself if the capture has no addresses."""
-    is_ip_address = bool(filters.host(server))  # only an IP address gives a filter
+    is_ip_address = bool(display_filters.host(server))  # only an IP address gives a filter
     if name == server and not is_ip_address:
         return quoted(name)
     if name and name != server:

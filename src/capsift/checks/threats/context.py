@@ -6,7 +6,7 @@ from capsift.checks.network.context import NetworkContext
 from capsift.checks.registry import CannotCheck
 from capsift.sources.source import Source
 
-from .lists import ThreatList
+from .list_reader import ThreatList
 
 
 class ThreatContext:

@@ -11,9 +11,9 @@ from capsift.redaction.marks import OwnText
 from capsift.settings import Settings
 from capsift.sources.source import Source
 
-from . import lists, urlhaus
+from . import list_reader, urlhaus
 from .context import ThreatContext
-from .lists import ThreatList
+from .list_reader import ThreatList
 
 _LIST_CHECK = "threat_list"
 # The lists that a user of Wireshark-MCP, another tool, may have in their home folder are read too.
@@ -34,7 +34,7 @@ def detect(source: Source, checks: Sequence[str], list_files: Sequence[str], use
     settings = source.settings
     chosen = _chosen_checks(checks, has_lists=bool(list_files) or use_urlhaus)
     results = ThreatResults()
-    threat_lists = [lists.load(settings, file) for file in list_files]
+    threat_lists = [list_reader.load(settings, file) for file in list_files]
     if _LIST_CHECK in chosen:
         threat_lists += _configured_lists(settings, results)
     results.list_notes = [threat_list.note for threat_list in threat_lists]
@@ -63,7 +63,7 @@ def _configured_lists(settings: Settings, results: ThreatResults) -> list[Threat
     loaded = []
     for file in files:
         try:
-            loaded.append(lists.load(settings, file))
+            loaded.append(list_reader.load(settings, file))
         except (CapsiftError, OSError) as error:
             results.not_checked[f"{_LIST_CHECK} {file.name}"] = str(error)
     return loaded

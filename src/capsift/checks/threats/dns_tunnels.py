@@ -8,7 +8,7 @@ from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding, Grade
 from capsift.checks.grouping import distinct_texts, grouped
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
-from capsift.checks.network import filters
+from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.content.domains import site_of
@@ -227,7 +227,9 @@ def _tunnel_finding(packets: NetworkContext, client: str, domain: _Domain, grade
         summary += " It connected to none of the answers."
     evidence = frames_as_evidence(
         [row.frame for row in names],
-        filters.all_of(filters.host(client), f"lower(dns.qry.name) contains {filters.text(domain.site)}"),
+        display_filters.all_of(
+            display_filters.host(client), f"lower(dns.qry.name) contains {display_filters.text(domain.site)}"
+        ),
         domain=domain.site,
         names=len(names),
         name_characters=domain.characters,

@@ -9,7 +9,7 @@ from capsift.checks.addresses import is_outside
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding, Grade
 from capsift.checks.grouping import distinct_texts
-from capsift.checks.network import filters
+from capsift.checks.network import display_filters
 from capsift.checks.network.context import EvidenceRow, NetworkContext
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.packets.tcp_flags import ACK, SYN
@@ -17,7 +17,7 @@ from capsift.redaction.marks import OwnText
 from capsift.wording import listed, size
 
 from .context import ThreatContext
-from .peers import IS_PEER_TRAFFIC, create_peers
+from .peer_to_peer import IS_PEER_TRAFFIC, create_peers
 
 WINDOW_S = 5
 _HEAVY_PACKETS = 1000
@@ -196,7 +196,7 @@ def _flood_finding(packets: NetworkContext, row: _Flood) -> Finding:
         summary += " A one-way stream or a speed test looks the same."
     evidence = frames_as_evidence(
         row.frames,
-        filters.all_of(filters.host(row.victim, "dst"), flood_type.display_filter),
+        display_filters.all_of(display_filters.host(row.victim, "dst"), flood_type.display_filter),
         type=OwnText(row.type),
         count=row.count,
         per_second=round(row.count / max(row.seconds, 1)),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Confidence, Finding
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
-from capsift.checks.network import filters
+from capsift.checks.network import display_filters
 from capsift.checks.network.context import EvidenceRow
 from capsift.checks.registry import THREAT_CHECKS, check
 
@@ -69,7 +69,9 @@ def host_sweeps(context: ThreatContext) -> Iterator[Finding]:
         else:
             verb = "pinged"
             confidence = "likely"
-            display_filter = filters.all_of(filters.host(row.client, "src"), _ECHO_FILTERS[row.transport])
+            display_filter = display_filters.all_of(
+                display_filters.host(row.client, "src"), _ECHO_FILTERS[row.transport]
+            )
         summary = (
             f"{context.packets.describe(row.client)} {verb} {row.tried} addresses, such as {row.example}, "
             f"in {row.ended - row.time:.0f} s; {row.in_use} were seen to be in use."

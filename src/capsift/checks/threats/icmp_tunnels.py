@@ -7,7 +7,7 @@ from itertools import pairwise
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding, Grade
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
-from capsift.checks.network import filters
+from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext, PairRow
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.packets.index.packet_index import PacketIndex
@@ -136,7 +136,7 @@ def _tunnel_finding(packets: NetworkContext, row: _Echoes, content_changes: bool
         summary += " Their content keeps changing, where a ping repeats one pattern."
     if row.has_many_mismatches:
         summary += f" {row.mismatches} replies differ in size from their requests."
-    display_filter = filters.between(row.client, row.server, row.transport)
+    display_filter = display_filters.between(row.client, row.server, row.transport)
     evidence = frames_as_evidence(row.frames, display_filter, count=row.count, bytes=row.bytes, largest=row.largest)
     severity, confidence = _grade(row, content_changes)
     mitre = _MITRE_NON_APPLICATION_LAYER_PROTOCOL

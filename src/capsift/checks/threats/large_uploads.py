@@ -7,13 +7,13 @@ from capsift.checks.addresses import is_outside
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import MAX_EVIDENCE, Finding, Severity
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
-from capsift.checks.network import filters
+from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext, PairRow
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.wording import counted, size
 
-from .contacts import create_contacts
 from .context import ThreatContext
+from .server_popularity import create_contacts
 
 LARGE_UPLOAD = Kind("large_upload", Suspect("upload destination", SuspectIn.OTHER_HOSTS))
 
@@ -65,7 +65,7 @@ def _upload_finding(packets: NetworkContext, row: _Upload) -> Finding:
         f"{counted(row.count, '[connection|connections]')}, and got {size(row.received)} back. "
         f"{counted(row.client_count, '[client uses|clients use]')} that server."
     )
-    display_filter = filters.between(row.client, row.server)
+    display_filter = display_filters.between(row.client, row.server)
     evidence = frames_as_evidence(
         row.frames, display_filter, sent_bytes=row.sent, received_bytes=row.received, port=row.port
     )

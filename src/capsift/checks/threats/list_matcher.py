@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .list_entries import ListEntry, host_in
-from .lists import ThreatList
-from .sightings import Sighting
+from .list_reader import ThreatList
+from .observed_indicators import Sighting
 
 
 class Listing(NamedTuple):

@@ -7,14 +7,14 @@ from capsift.checks.addresses import is_outside
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import MAX_EVIDENCE, Finding, Severity
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
-from capsift.checks.network import filters
+from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext, PairRow
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.content.domains import is_loopback
 from capsift.wording import counted, listed
 
-from .contacts import create_contacts
 from .context import ThreatContext
+from .server_popularity import create_contacts
 
 ODD_PORT = Kind("odd_port", Suspect("server on an odd port", SuspectIn.OTHER_HOSTS))
 
@@ -92,9 +92,9 @@ def _odd_port_finding(packets: NetworkContext, row: _OddPorts) -> Finding:
         f"{client} spoke {row.outer_protocol.upper()} with {server} on port {listed(row.ports)}, {remark}, in "
         f"{counted(row.count, '[connection|connections]')}."
     )
-    display_filter = filters.between(row.client, row.server)
+    display_filter = display_filters.between(row.client, row.server)
     if len(row.ports) < MAX_EVIDENCE:  # the query returns at most that many, so a full list may lack some ports
-        display_filter = filters.all_of(display_filter, filters.among("tcp.port", row.ports))
+        display_filter = display_filters.all_of(display_filter, display_filters.among("tcp.port", row.ports))
     evidence = frames_as_evidence(
         row.frames, display_filter, protocol=row.outer_protocol, port=row.ports[0], transport="tcp"
     )

@@ -7,13 +7,13 @@ from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import MAX_EVIDENCE, Finding, Grade
 from capsift.checks.grouping import distinct_texts, grouped
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
-from capsift.checks.network import filters
+from capsift.checks.network import display_filters
 from capsift.checks.network.context import TRACEROUTE_PORTS, NetworkContext, PairRow
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.wording import listed
 
 from .context import ThreatContext
-from .peers import IS_PEER_TRAFFIC, create_peers
+from .peer_to_peer import IS_PEER_TRAFFIC, create_peers
 
 PORT_SCAN = Kind("port_scan", Suspect("port scanner", SuspectIn.FIRST_HOST))
 
@@ -146,7 +146,7 @@ def _vertical_finding(packets: NetworkContext, scans: list[_VerticalScan]) -> Fi
         summary += f" It did the same to {listed(targets[1:], most=_MAX_HOSTS_SHOWN)}."
     evidence = frames_as_evidence(
         first.frames,
-        filters.between(first.client, first.server, first.transport),
+        display_filters.between(first.client, first.server, first.transport),
         ports=first.tried,
         targets=len(scans),
         transport=first.transport,
@@ -168,10 +168,10 @@ def _horizontal_finding(packets: NetworkContext, scans: list[_HorizontalScan]) -
     )
     if len(scans) > 1:
         summary += f" In all it swept ports {listed(ports, most=_MAX_PORTS_SHOWN)}."
-    to_those_ports = filters.among(f"{first.transport}.port", [first.port, *ports[:_MAX_PORTS_IN_FILTER]])
+    to_those_ports = display_filters.among(f"{first.transport}.port", [first.port, *ports[:_MAX_PORTS_IN_FILTER]])
     evidence = frames_as_evidence(
         first.frames,
-        filters.all_of(filters.host(first.client), to_those_ports),
+        display_filters.all_of(display_filters.host(first.client), to_those_ports),
         targets=first.tried,
         port=first.port,
         transport=first.transport,

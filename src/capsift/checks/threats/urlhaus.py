@@ -14,8 +14,8 @@ from capsift.model import Url
 from capsift.net.sender import Sender
 from capsift.settings import Settings
 
-from . import lists
-from .lists import ThreatList
+from . import list_reader
+from .list_reader import ThreatList
 
 BASE_URL = "https://urlhaus-api.abuse.ch"
 BASE_URL_VARIABLE = "CAPSIFT_URLHAUS_URL"
@@ -42,20 +42,20 @@ def recent(settings: Settings) -> RecentList:
     if cached.exists() and not _is_intact(cached):
         cached.unlink()
     if cached.exists() and _is_fresh(cached):
-        return RecentList(lists.read(settings, cached, NAME))
+        return RecentList(list_reader.read(settings, cached, NAME))
     try:
         return RecentList(_refresh(settings, cached))
     except CapsiftError as error:
         if not cached.exists():
             raise
-        return RecentList(lists.read(settings, cached, NAME), f"URLhaus was not fetched again: {error}")
+        return RecentList(list_reader.read(settings, cached, NAME), f"URLhaus was not fetched again: {error}")
 
 
 def _refresh(settings: Settings, cached: Path) -> ThreatList:
     """Download the feed. The cached copy is replaced only if the download is a list with entries."""
     with paths.replacing(cached) as draft:
         _download(settings, draft)
-        fetched = lists.read(settings, draft, f"{NAME}'s answer")
+        fetched = list_reader.read(settings, draft, f"{NAME}'s answer")
         if not fetched.entries:
             raise NetworkError("URLhaus sent an empty list. Try again later.")
         _checksum_file(cached).write_bytes(_digest(draft))

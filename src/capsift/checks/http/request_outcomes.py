@@ -24,11 +24,11 @@ from capsift.store.reader import ExchangeStore
 from capsift.store.resources import SAFE_METHODS
 from capsift.store.summaries import RequestSummary, summaries_by_time
 
-from .background import is_background, is_third_party, page_host, was_cancelled
+from .background_requests import is_background, is_third_party, page_host, was_cancelled
 from .form_judge import FormJudge
+from .form_verdict import Verdict
 from .login_judge import LoginJudge
 from .server_messages import server_message
-from .verdict import Verdict
 
 # With these a server asks for credentials, a session id or a precondition.
 CHALLENGE_STATUSES = (401, 403, 407, 409, 428)

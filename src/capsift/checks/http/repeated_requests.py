@@ -12,7 +12,7 @@ from capsift.store.schema import Missing
 from capsift.store.summaries import RequestSummary
 
 from .context import HttpContext, bursts, request_finding, start_of
-from .outcomes import CHALLENGE_STATUSES, Failure
+from .request_outcomes import CHALLENGE_STATUSES, Failure
 
 _RETRY_GAP_S = 30
 _DUPLICATE_GAP_S = 0.5

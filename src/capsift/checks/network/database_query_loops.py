@@ -8,10 +8,10 @@ from capsift.checks.findings import Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import quoted
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 from .delay_thresholds import SLOW_S, severity_of_delay
-from .time_split import create_time_split
+from .time_budget import create_time_split
 
 _MIN_REPEATS = 20
 _LOOP_PAUSE_S = 0.05
@@ -96,7 +96,7 @@ def query_loops(packets: NetworkContext) -> Iterator[Finding]:
             f"{client} sent {server} {row.count} statements of one shape, one after another, which took "
             f"{row.seconds:.1f} s: {quoted(row.statement)}. {remedy} would need one round trip."
         )
-        display_filter = filters.between(row.client, row.server, "tcp.len > 0")
+        display_filter = display_filters.between(row.client, row.server, "tcp.len > 0")
         evidence = frames_as_evidence(row.frames, display_filter, count=row.count, total_s=row.seconds)
         severity = severity_of_delay(row.seconds)
         yield Finding("n_plus_one", severity, "likely", summary, evidence, hosts=packets.hosts(row), time=row.time)

@@ -8,7 +8,7 @@ from capsift.checks.findings import Finding, Severity
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import counted, quoted
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 from .mtu import create_black_holes
 
@@ -64,7 +64,7 @@ def _alert_finding(packets: NetworkContext, row: _Alerts) -> Finding:
     sender, receiver = packets.describe_direction(row, row.alert_from_client)
     sessions = counted(row.count, "[session|sessions]")
     summary = f"{sender} sent {receiver} the {level} {quoted(row.alert)} in {sessions}."
-    display_filter = filters.between(row.client, row.server, "(tls.alert_message || dtls.alert_message)")
+    display_filter = display_filters.between(row.client, row.server, "(tls.alert_message || dtls.alert_message)")
     evidence = frames_as_evidence(row.frames, display_filter, alert=row.alert, count=row.count)
     return Finding("tls_failure", severity, "confirmed", summary, evidence, hosts=packets.hosts(row), time=row.time)
 
@@ -76,6 +76,6 @@ def _unanswered_hello_finding(packets: NetworkContext, row: _UnansweredHellos) -
         f"{server} accepted {connections} of {client} and never answered the TLS Client Hello. "
         "It hangs, or that port does not speak TLS."
     )
-    display_filter = filters.between(row.client, row.server, "tls.handshake.type == 1")
+    display_filter = display_filters.between(row.client, row.server, "tls.handshake.type == 1")
     evidence = frames_as_evidence(row.frames, display_filter, count=row.count)
     return Finding("tls_failure", "medium", "likely", summary, evidence, hosts=packets.hosts(row), time=row.time)

@@ -17,8 +17,8 @@ from capsift.store.summaries import RequestSummary
 from capsift.wording import quoted, times
 
 from .context import HttpContext, request_finding
+from .form_verdict import Verdict, describe_rejection
 from .login_judge import REFUSALS
-from .verdict import Verdict, describe_rejection
 
 _MAX_EXAMINED = 5
 

@@ -9,7 +9,7 @@ from capsift.checks.evidence import lowest
 from capsift.checks.findings import Evidence, Finding, Grade
 from capsift.checks.grouping import distinct, distinct_texts
 from capsift.checks.kinds import Kind, Suspect, SuspectIn
-from capsift.checks.network import filters
+from capsift.checks.network import display_filters
 from capsift.checks.registry import THREAT_CHECKS, CannotCheck, check
 from capsift.redaction.marks import DerivedText, OwnText
 from capsift.wording import listed, quoted
@@ -17,7 +17,7 @@ from capsift.wording import listed, quoted
 from .context import ThreatContext
 from .list_entries import ListEntry, host_in
 from .list_matcher import Listing, ListMatcher
-from .sightings import Sighting, sightings_in_exchanges, sightings_in_packets
+from .observed_indicators import Sighting, sightings_in_exchanges, sightings_in_packets
 
 THREAT_LIST = Kind("threat_list", Suspect("on a threat list", SuspectIn.NUMBERS, key="indicator"))
 
@@ -138,8 +138,8 @@ def _display_filter(entry: ListEntry, sightings: list[Sighting], frames: list[in
     pairs = distinct((sighting.client, sighting.server) for sighting in sightings if sighting.server)
     is_name = entry.type == "host" and sightings[0].type != "address"
     if not is_name or len(pairs) > _MAX_PAIRS_IN_FILTER:
-        return filters.among("frame.number", frames)
-    name = filters.text(entry.value)
+        return display_filters.among("frame.number", frames)
+    name = display_filters.text(entry.value)
     conditions = [f"lower(dns.qry.name) contains {name}", f"lower(dns.cname) contains {name}"]
-    conditions += [f"({filters.between(client, server)})" for client, server in pairs]
-    return filters.any_of(*conditions)
+    conditions += [f"({display_filters.between(client, server)})" for client, server in pairs]
+    return display_filters.any_of(*conditions)

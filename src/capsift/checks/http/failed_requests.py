@@ -10,7 +10,7 @@ from capsift.store.summaries import RequestSummary
 from capsift.wording import quoted, times
 
 from .context import HttpContext, bursts, request_finding, start_of
-from .outcomes import Failure
+from .request_outcomes import Failure
 from .server_messages import server_message
 
 _ASSET_CLASSES = ("static_asset", "font", "media")

@@ -11,7 +11,7 @@ from capsift.checks.findings import Confidence, Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import counted
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 
 _HANDSHAKE_RECORD = b"\x16\x03"
@@ -79,7 +79,7 @@ def tls_to_plain_ports(packets: NetworkContext) -> Iterator[Finding]:
             "speak TLS: check the scheme and the port."
         )
         confidence: Confidence = "confirmed" if row.is_http else "likely"
-        display_filter = filters.between(row.client, row.server, filters.among("tcp.port", [row.port]))
+        display_filter = display_filters.between(row.client, row.server, display_filters.among("tcp.port", [row.port]))
         evidence = frames_as_evidence(row.frames, display_filter, port=row.port, count=row.count)
         yield Finding("tls_failure", "high", confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from capsift.checks.network import filters
+from capsift.checks.network import display_filters
 from tests.support.scenes import Stage, unmatched_evidence
 
 
@@ -11,5 +11,5 @@ def test_captured_text_stays_text_in_a_filter(capsift, tmp_path):
     stage, name = Stage(), 'a" || ip || "${x}.test'
     stage.look_up(0, name, stage.server)
     stage.write(tmp_path / "odd.pcap")
-    evidence = {"frames": [1, 2], "filter": f"dns.qry.name == {filters.text(name)}"}
+    evidence = {"frames": [1, 2], "filter": f"dns.qry.name == {display_filters.text(name)}"}
     assert unmatched_evidence(capsift.settings, tmp_path / "odd.pcap", [{"evidence": evidence}]) == []

@@ -7,7 +7,7 @@ from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Confidence, Finding, Severity
 from capsift.checks.registry import NETWORK_CHECKS, check
 
-from . import filters
+from . import display_filters
 from .context import MANY_HOSTS, NetworkContext, PairRow
 
 _MIN_LOST = 2
@@ -116,6 +116,6 @@ def _finding(packets: NetworkContext, row: _Pings) -> Finding:
             severity = "low"
         if row.is_one_run:
             summary += f" They were lost in a row, over {row.span_s:.1f} s, as in an outage."
-    display_filter = filters.between(row.client, row.server, _ECHO_FILTER)
+    display_filter = display_filters.between(row.client, row.server, _ECHO_FILTER)
     evidence = frames_as_evidence(row.frames, display_filter, sent=row.sent, lost=row.lost, share=share)
     return Finding(kind, severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)

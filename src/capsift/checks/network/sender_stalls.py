@@ -13,11 +13,11 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.packets.tcp_flags import FIN, RST
 from capsift.wording import counted
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 from .delay_thresholds import SLOW_S, VERY_SLOW_S, severity_of_delay
-from .idle import create_broken_paths
-from .time_split import create_time_split
+from .idle_timeouts import create_broken_paths
+from .time_budget import create_time_split
 
 _BULK_BYTES = 16_000
 _BULK_STALL_S = 2
@@ -136,7 +136,7 @@ def stalled_senders(packets: NetworkContext) -> Iterator[Finding]:
         if row.was_cut:
             summary += " The connection was closed before the rest came."
             severity = "medium"
-        display_filter = filters.between(row.client, row.server, "tcp.len > 0")
+        display_filter = display_filters.between(row.client, row.server, "tcp.len > 0")
         evidence = frames_as_evidence(row.frames, display_filter, stalled_s=row.seconds, streams=row.streams)
         confidence: Confidence = "possible" if row.is_inferred else "likely"
         yield Finding(kind, severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)

@@ -9,7 +9,7 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.packets.tcp_flags import ACK, FIN, RST, SYN
 from capsift.wording import counted
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 from .mtu import create_black_holes
 
@@ -177,7 +177,7 @@ def idle_timeouts(packets: NetworkContext) -> Iterator[Finding]:
         )
         evidence = frames_as_evidence(
             row.frames,
-            filters.between(row.client, row.server, filters.among("tcp.port", [row.port])),
+            display_filters.between(row.client, row.server, display_filters.among("tcp.port", [row.port])),
             idle_s=row.idle_s,
             survived_s=row.survived_s,
             outcome=row.outcome,

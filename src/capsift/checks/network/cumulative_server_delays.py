@@ -8,10 +8,10 @@ from capsift.checks.findings import Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.wording import quoted
 
-from . import filters
+from . import display_filters
 from .context import REQUEST_TEXT, NetworkContext, PairRow
+from .database_query_loops import create_query_loops
 from .delay_thresholds import SLOW_S, VERY_SLOW_S, severity_of_delay
-from .query_loops import create_query_loops
 from .slow_servers import create_answer_waits
 
 _SLUGGISH_S = 0.1
@@ -85,7 +85,7 @@ def sluggish_servers(packets: NetworkContext) -> Iterator[Finding]:
             f"one after another. The longest took {row.longest_s * 1000:.0f} ms"
         )
         summary += f": {quoted(row.request)}." if row.request else "."
-        display_filter = filters.between(row.client, row.server, "tcp.len > 0")
+        display_filter = display_filters.between(row.client, row.server, "tcp.len > 0")
         numbers = {"count": row.count, "cost_s": row.seconds, "longest_s": row.longest_s, "port": row.port}
         evidence = frames_as_evidence(row.frames, display_filter, **numbers)
         severity = severity_of_delay(row.seconds)

@@ -13,7 +13,7 @@ from capsift.checks.registry import NETWORK_CHECKS, check
 from capsift.packets.tcp_flags import FIN, RST
 from capsift.wording import counted
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 
 _AT_ONCE_S = 1
@@ -134,7 +134,7 @@ def unused_sessions(packets: NetworkContext) -> Iterator[Finding]:
             f"{counted(row.count, 'TLS [session|sessions]')} of {client} with {server} on port {row.port} ended right "
             f"after the handshake. {explanation}"
         )
-        display_filter = filters.between(row.client, row.server, filters.among("tcp.port", [row.port]))
+        display_filter = display_filters.between(row.client, row.server, display_filters.among("tcp.port", [row.port]))
         evidence = frames_as_evidence(row.frames, display_filter, count=row.count)
         yield Finding("tls_failure", severity, confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)
 

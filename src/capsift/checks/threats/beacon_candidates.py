@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from capsift.checks.network.context import NetworkContext, PairRow
 
-from .contacts import create_contacts
-from .peers import IS_PEER_TRAFFIC, create_peers
+from .peer_to_peer import IS_PEER_TRAFFIC, create_peers
 from .periodicity import BURST_S, MIN_EVENTS, MIN_SPAN_S
+from .server_popularity import create_contacts
 
 # These protocols are periodic by design.
 _PERIODIC_PROTOCOLS = (

@@ -16,10 +16,10 @@ from capsift.redaction.names import is_session_cookie
 from capsift.store.reader import ExchangeStore
 from capsift.wording import quoted
 
-from .background import is_background
+from .background_requests import is_background
 from .context import REJECTED, HttpContext, request_finding
 from .cookie_rules import why_kept_from_other_site, why_out_of_scope, why_refused
-from .outcomes import Failure
+from .request_outcomes import Failure
 
 _LOGIN_PAGE = re.compile(r"(?i)log-?in|sign-?in")
 _OMITTED_BY_CLIENT = "no cookie rule forbids it, so the client left it out, as fetch does without credentials"

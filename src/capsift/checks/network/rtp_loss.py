@@ -7,7 +7,7 @@ from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.registry import NETWORK_CHECKS, check
 
-from . import filters
+from . import display_filters
 from .context import NetworkContext, PairRow
 
 _MIN_PACKETS = 20
@@ -82,7 +82,7 @@ def lost_media(packets: NetworkContext) -> Iterator[Finding]:
         )
         evidence = frames_as_evidence(
             row.frames,
-            filters.between(row.client, row.server, "rtp"),
+            display_filters.between(row.client, row.server, "rtp"),
             expected=row.expected,
             lost=row.lost,
             share=share,
