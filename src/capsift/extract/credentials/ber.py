@@ -31,9 +31,11 @@ class Element(NamedTuple):
         length = stream.data[start + 1]
         content_start = start + 2
         if length & _LONG_FORM:
-            content_start += length - _LONG_FORM
-            length = int.from_bytes(stream.data[start + 2 : content_start])
-        return cls(stream, tag, start, min(content_start, len(stream)), min(content_start + length, len(stream)))
+            length_size = length - _LONG_FORM
+            length = int.from_bytes(stream.data[content_start : content_start + length_size])
+            content_start += length_size
+        end = content_start + length
+        return cls(stream, tag, start, min(content_start, len(stream)), min(end, len(stream)))
 
     @property
     def extent(self) -> Range:
@@ -59,7 +61,8 @@ class Element(NamedTuple):
     def field(self, number: int) -> "Element":
         """Return the value of a field in a sequence whose fields are explicitly numbered, as those of Kerberos are."""
         by_tag = {child.tag: child for child in self.children()}
-        return by_tag[_CONTEXT_TAG + number].children()[0]
+        wrapper = by_tag[_CONTEXT_TAG + number]
+        return wrapper.children()[0]
 
 
 def messages(stream: HalfStream, tag: int, prefix_size: int = 0) -> Iterator[Element]:
@@ -68,10 +71,10 @@ def messages(stream: HalfStream, tag: int, prefix_size: int = 0) -> Iterator[Ele
     Messages are read back to back. After bytes that are not such a message, reading resumes at the next packet.
     """
     position = 0
-    for piece in stream.pieces:
-        position = max(position, piece.start)
+    for packet in stream.pieces:
+        position = max(position, packet.start)  # the last message may have reached into this packet
         try:
-            while position < piece.end and stream.data[position + prefix_size] == tag:
+            while position < packet.end and stream.data[position + prefix_size] == tag:
                 message = Element.at(stream, position + prefix_size)
                 yield message
                 position = message.end

@@ -6,36 +6,41 @@ from typing import NamedTuple
 from capsift.framing.half_stream import HalfStream, Range
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 
-from . import stream_secrets
+from . import labelled_secrets
 from .dialogue import Dialogue
 from .extractors import LOGIN_EXTRACTORS, LONGEST_PREFIX
 from .login import Attempt, Login
 
 
-class _Found(NamedTuple):
+class _SentAttempt(NamedTuple):
     layer: int
+    """WIRE or TLS."""
     sender: int
+    """Which of the connection's two ends sent it: 0 or 1."""
     attempt: Attempt
 
 
 def logins(connection: Connection) -> Iterator[Login]:
-    for found in _find_attempts(connection):
-        yield _login(connection, found)
+    for layer, sender, attempt in _find_attempts(connection):
+        yield _login(connection, layer, sender, attempt)
 
 
 def secret_ranges(connection: Connection) -> Iterator[tuple[HalfStream, list[Range], str]]:
-    """For each login or password in SQL, yield its half stream, the byte ranges of its secret, and that secret."""
+    """Yield each secret that a search for its text could miss: its half stream, its byte ranges, and the secret.
+
+    These are the secrets of logins, and the labelled secrets that are sent in UTF-16, as in SQL Server's statements.
+    """
     for layer, sender, attempt in _find_attempts(connection):
         yield connection.half_stream(layer, sender), sorted(attempt.secret_ranges), attempt.secret
-    yield from stream_secrets.secret_ranges(connection)
+    yield from labelled_secrets.secret_ranges(connection)
 
 
-def _find_attempts(connection: Connection) -> Iterator[_Found]:
+def _find_attempts(connection: Connection) -> Iterator[_SentAttempt]:
     """Yield the login attempts in the connection, on the wire and inside decrypted TLS.
 
     Each side is tried as the client, since the roles are only a guess if the handshake was not captured.
     """
-    # A conversation of exported PDUs is a stream of bytes, as TCP is.
+    # Any transport but UDP, such as Wireshark's exported PDUs, is read as a stream of bytes like TCP.
     transport = "udp" if connection.transport == "udp" else "tcp"
     for layer in (WIRE, TLS):
         if layer not in connection.layers:
@@ -46,7 +51,7 @@ def _find_attempts(connection: Connection) -> Iterator[_Found]:
                 continue
             dialogue = Dialogue(client, connection.half_stream(layer, receiver), connection.ends[receiver].port)
             for attempt in _run_extractors(dialogue, transport, is_from_client=sender == connection.client):
-                yield _Found(layer, sender, attempt)
+                yield _SentAttempt(layer, sender, attempt)
 
 
 def _run_extractors(dialogue: Dialogue, transport: str, is_from_client: bool) -> list[Attempt]:
@@ -67,20 +72,20 @@ def _run_extractors(dialogue: Dialogue, transport: str, is_from_client: bool) ->
     return attempts
 
 
-def _login(connection: Connection, found: _Found) -> Login:
-    attempt = found.attempt
-    pieces = list(connection.half_stream(found.layer, found.sender).parts([attempt.extent]))
-    server = connection.ends[1 - found.sender]
+def _login(connection: Connection, layer: int, sender: int, attempt: Attempt) -> Login:
+    pieces = list(connection.half_stream(layer, sender).parts([attempt.extent]))
+    receiver = 1 - sender
+    server = connection.ends[receiver]
     return Login(
         attempt.protocol,
         attempt.kind,
         attempt.user,
         attempt.secret,
         attempt.outcome,
-        client=connection.ends[found.sender].address,
+        client=connection.ends[sender].address,
         server=server.address,
         port=server.port,
-        encrypted=found.layer == TLS and not connection.has_null_cipher,
+        encrypted=layer == TLS and not connection.has_null_cipher,
         time=min((piece.time for piece in pieces), default=None),
         frames=sorted({piece.frame for piece in pieces}),
         transport=connection.transport,

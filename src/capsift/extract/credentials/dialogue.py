@@ -54,9 +54,10 @@ def outcome_of_reply(reply: re.Match[bytes] | None) -> Outcome:
 
 
 def _position_after(sender: HalfStream, end: int, receiver: HalfStream) -> int:
-    """Return how much the receiver had sent by the frame that carried the sender's last byte before `end`."""
+    """Return the position in the receiver's stream at which its answer to the sender's bytes up to `end` starts."""
     last_frame = sender.piece_at(end - 1).frame
-    earlier_pieces = bisect_right(receiver.pieces, last_frame, key=lambda piece: piece.frame)
-    if not earlier_pieces:
+    earlier_count = bisect_right(receiver.pieces, last_frame, key=lambda piece: piece.frame)
+    if not earlier_count:
         return 0
-    return receiver.pieces[earlier_pieces - 1].end
+    last_piece_before_answer = receiver.pieces[earlier_count - 1]
+    return last_piece_before_answer.end

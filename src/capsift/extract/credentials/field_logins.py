@@ -61,20 +61,25 @@ def _layers(extractor: FieldExtractor) -> list[str]:
     return [extractor.layer]
 
 
+def _stack_pattern(extractors: list[FieldExtractor]) -> str:
+    """Return a regex for the protocol stacks that an extractor reads, such as `eth:ip:tcp:websocket:mqtt`."""
+    layer_paths = [":".join(_layers(extractor)) for extractor in extractors]
+    return f":({'|'.join(layer_paths)})(:|$)"
+
+
 def _dissected_candidates(
     index: PacketIndex, extractors: list[FieldExtractor]
 ) -> Iterator[tuple[_Packet, dict[str, str]]]:
     """Yield each packet that may hold a login, with the first value of each of the extractors' fields."""
-    layer_paths = [":".join(_layers(extractor)) for extractor in extractors]
-    pattern = f":({'|'.join(layer_paths)})(:|$)"
-    candidates = {row[0]: _Packet._make(row) for row in index.rows(_CANDIDATES, [pattern])}
+    pattern = _stack_pattern(extractors)
+    packets = map(_Packet._make, index.rows(_CANDIDATES, [pattern]))
+    candidates = {packet.frame: packet for packet in packets}
     if not candidates:
         return
-    frames = list(candidates)
-    frames += [row[0] for row in index.rows(_LEADING_UP, [pattern])]
+    earlier_frames = [frame for (frame,) in index.rows(_LEADING_UP, [pattern])]
     names = ["frame.number", *fields.supported(index.settings, _field_names(extractors))]
 
-    with with_context(index, frames) as excerpt:
+    with with_context(index, [*candidates, *earlier_frames]) as excerpt:
         arguments = ["-r", str(excerpt.file), *index.arguments, "-T", "fields", "-E", "occurrence=f"]
         arguments += fields.selected(names)
         for line in fields.lines(index.settings, arguments):

@@ -27,11 +27,11 @@ class HttpAttempt(NamedTuple):
 
 def attempts(store: ExchangeStore) -> Iterator[HttpAttempt]:
     """Yield every HTTP login with its landing page. A form login that leads back to the form counts as failed."""
-    evident: dict[int, list[EvidentLogin]] = {}
-    for evident_login in store.evident_logins():
-        evident.setdefault(evident_login.request, []).append(evident_login)
+    inferred_by_request: dict[int, list[EvidentLogin]] = {}
+    for inferred in store.evident_logins():
+        inferred_by_request.setdefault(inferred.request, []).append(inferred)
     for exchange in store.heads():
-        for login in _logins_of(store, exchange, evident.get(exchange.index, [])):
+        for login in _logins_of(store, exchange, inferred_by_request.get(exchange.index, [])):
             if login.kind != "form":
                 yield HttpAttempt(login, exchange)
                 continue
@@ -41,20 +41,24 @@ def attempts(store: ExchangeStore) -> Iterator[HttpAttempt]:
             yield HttpAttempt(login, landing)
 
 
-def _logins_of(store: ExchangeStore, exchange: Exchange, evident: list[EvidentLogin]) -> list[Login]:
-    """Return the exchange's logins. The `evident` ones, recognised from context, count if no field names a password."""
+def _logins_of(store: ExchangeStore, exchange: Exchange, inferred_logins: list[EvidentLogin]) -> list[Login]:
+    """Return the exchange's logins, loading its bodies as needed.
+
+    `inferred_logins` were recognised from context. They count only if no field is named like a password.
+    """
     _load_bodies_of_login(store, exchange)
     logins = exchange_logins.logins(exchange)
     has_named_password = any(login.kind == "form" for login in logins)
-    if evident and not has_named_password:
+    if inferred_logins and not has_named_password:
         store.with_content(exchange)
-        logins += [form_login(exchange, each.account, each.password) for each in evident]
+        logins += [form_login(exchange, inferred.account, inferred.password) for inferred in inferred_logins]
     return logins
 
 
 def _load_bodies_of_login(store: ExchangeStore, exchange: Exchange) -> None:
     """Load the request's body if it has any fields, and the response's only if the request turns out to be a login."""
-    if exchange.request.body.state == "empty" and "=" not in exchange.url:
+    has_query_fields = "=" in exchange.url
+    if exchange.request.body.state == "empty" and not has_query_fields:
         return
     store.with_content(exchange, only="request")
     if exchange_logins.logins(exchange):
@@ -84,8 +88,11 @@ def _redirected_request(store: ExchangeStore, exchange: Exchange) -> int | None:
 def _was_sent_back_to_form(login: Exchange, landing: Exchange) -> bool:
     if not asks_for_password(landing):
         return False
+    was_redirected = landing is not login
+    if not was_redirected:
+        return True
     # A redirect with a new cookie means that the password was accepted, and the form is back for another reason.
-    return landing is login or not _sets_new_cookie(login)
+    return not _sets_new_cookie(login)
 
 
 def _sets_new_cookie(exchange: Exchange) -> bool:

@@ -26,10 +26,10 @@ class HttpSecrets:
     def __init__(self, settings: Settings, schema: Schema | None, background: Executor) -> None:
         """`background` must have one thread. It searches a batch of bodies while the next batch is being parsed."""
         self._background = background
-        self._searching: deque[Future[list[Secret]]] = deque()
+        self._pending_searches: deque[Future[list[Secret]]] = deque()
         self.account_by_password: dict[str, str] = {}
         """Set by `finish`: the account of each password that was recognised from its context, not its field's name."""
-        self._found: set[Secret] = set()
+        self._secrets: set[Secret] = set()
         self._max_body_bytes = settings.max_body_bytes
         self._collector = SecretCollector(settings, schema.for_call if schema else None)
         self._waiting_exchanges = 0
@@ -37,7 +37,7 @@ class HttpSecrets:
 
     def add_connection(self, connection: Connection) -> None:
         for exchange in self._exchanges_in([connection]):
-            self._found.update(self._collector.in_head(exchange))
+            self._secrets.update(self._collector.in_head(exchange))
             for body in self._collector.add(exchange):
                 self._waiting_bytes += len(body.content.data)
             self._waiting_exchanges += 1
@@ -50,18 +50,22 @@ class HttpSecrets:
         self._collect_results(max_pending=0)
         findings = self._collector.conclude(lambda: self._exchanges_in(read_connections()))
         self.account_by_password = {login.password: login.account for login in findings.logins}
-        return self._found.union(findings.secrets)
+        return self._secrets.union(findings.secrets)
 
     def _search_backlog(self) -> None:
+        """Hand the bodies that are waiting to the background thread."""
         self._collect_results(_MAX_PENDING_BATCHES)
         backlog = self._collector.take_backlog()
-        self._searching.append(self._background.submit(copy_context().run, self._collector.search, backlog))
+        # The copied context lets the search see this call's progress and cancellation.
+        search = self._background.submit(copy_context().run, self._collector.search, backlog)
+        self._pending_searches.append(search)
         self._waiting_exchanges = 0
         self._waiting_bytes = 0
 
     def _collect_results(self, max_pending: int) -> None:
-        while len(self._searching) > max_pending:
-            self._found.update(self._searching.popleft().result())
+        """Wait for the oldest searches and keep their secrets, until at most `max_pending` are left."""
+        while len(self._pending_searches) > max_pending:
+            self._secrets.update(self._pending_searches.popleft().result())
 
     def _exchanges_in(self, connections: Iterable[Connection]) -> Iterator[Exchange]:
         for connection in connections:

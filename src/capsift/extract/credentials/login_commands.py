@@ -46,14 +46,15 @@ def _password_attempt(
 
 def _apop_attempt(protocol: str, line: re.Match[bytes]) -> Attempt:
     """Parse `APOP user digest`. The digest is hidden, because the password can be guessed from it."""
-    user = line["argument"].partition(b" ")[0]
-    digest_start = min(line.start("argument") + len(user) + 1, line.end())
+    user, _, digest = line["argument"].partition(b" ")
+    digest_start = line.end() - len(digest)
     return Attempt(protocol, "apop", line.span(), to_text(user), secret_ranges=[(digest_start, line.end())])
 
 
 def reply_outcome(dialogue: Dialogue, attempt: Attempt, reply_pattern: re.Pattern[bytes], skip: int = 0) -> Outcome:
     """Return the outcome shown by the first reply after the attempt that matches, ignoring the first `skip` matches."""
-    start = dialogue.reply_start(attempt.extent[1])
+    _, attempt_end = attempt.extent
+    start = dialogue.reply_start(attempt_end)
     replies = reply_pattern.finditer(dialogue.server.data, start, start + _LONGEST_REPLY)
     for number, reply in enumerate(replies):
         if number == skip:

@@ -44,14 +44,15 @@ def parse(data: bytes, position: int = 0) -> AuthenticateMessage | None:
     start = signature.start()
     fields = _field_ranges(data, start)
 
-    end = start + _HEADER_SIZE
-    for _, field_end in fields:
-        end = max(end, field_end)
+    last_field_end = max(field_end for _, field_end in fields)
+    end = max(start + _HEADER_SIZE, last_field_end)
+    extent = (position + start, position + end)
+
     proofs = []
     for proof_start, proof_end in (fields[_LM_RESPONSE], _proof_in(fields[_NT_RESPONSE]), fields[_SESSION_KEY]):
         if proof_start < proof_end:
             proofs.append((position + proof_start, position + proof_end))
-    return AuthenticateMessage(_account(data, start, fields), (position + start, position + end), proofs)
+    return AuthenticateMessage(_account(data, start, fields), extent, proofs)
 
 
 def _field_ranges(data: bytes, start: int) -> list[Range]:

@@ -12,7 +12,7 @@ from capsift.registry import FailureLog
 from capsift.store.writer import store_variant
 from capsift.threads import background_thread
 
-from . import cleartext, connection_logins, field_logins, stream_secrets
+from . import cleartext_http_logins, connection_logins, field_logins, labelled_secrets
 from .extractors import LOGIN_EXTRACTORS
 from .http_secrets import HttpSecrets
 from .login import Login
@@ -39,13 +39,12 @@ def read_secrets(file: Path) -> list[Secret]:
 
 def cleartext_logins(packets: PacketCapture) -> list[Login]:
     """Return the logins whose secret anyone on the path could read, including HTTP's, in frame order."""
-
     accounts_file = _scan_folder(packets) / _ACCOUNT_BY_PASSWORD
 
     def build(draft: Path) -> None:
         accounts = msgspec.msgpack.decode(accounts_file.read_bytes(), type=dict[str, str])
         with FailureLog() as failures:
-            _write(draft / _LOGINS, list(cleartext.http_logins(packets, accounts)))
+            _write(draft / _LOGINS, list(cleartext_http_logins.logins(packets, accounts)))
         _write(draft / _FAILURE_NOTES, failures.notes)
 
     folder = packets.index.part("cleartext-logins", build, list(LOGIN_EXTRACTORS))
@@ -55,7 +54,8 @@ def cleartext_logins(packets: PacketCapture) -> list[Login]:
 
 
 def _exposes_secret(login: Login) -> bool:
-    return bool(login.secret) and login.kind != "md5" and not login.encrypted
+    is_hashed = login.kind == "md5"
+    return bool(login.secret) and not is_hashed and not login.encrypted
 
 
 def _scan_folder(packets: PacketCapture) -> Path:
@@ -68,28 +68,30 @@ def _scan_folder(packets: PacketCapture) -> Path:
         schema = proto.load(settings, options.proto_file, options.proto_root)
         schema_identity = identity(schema.files)
 
-    def build(draft: Path) -> None:
-        found: list[Login] = []
-        labelled: set[Secret] = set()
-        with FailureLog() as failures, background_thread() as background:
-            http_secrets = HttpSecrets(settings, schema, background)
-            for connection in packets.payloads.reporting("looking for secrets"):
-                found += connection_logins.logins(connection)
-                labelled.update(stream_secrets.secrets(connection))
-                http_secrets.add_connection(connection)
-            secrets = http_secrets.finish(lambda: packets.payloads.reporting("weighing forms and tokens"))
-            found += field_logins.logins(packets.index)
-        login_secrets = {Secret(login.secret) for login in found if login.secret}
-        _write(draft / _LOGINS, found)
-        _write(draft / _ACCOUNT_BY_PASSWORD, http_secrets.account_by_password)
-        _write(draft / _SECRETS, sorted(secrets | login_secrets | labelled))
-        _write(draft / _FAILURE_NOTES, failures.notes)
-
     # The extractors' names are part of the cache key, so adding one causes a new scan.
     variant = list(LOGIN_EXTRACTORS), store_variant(settings), schema_identity
-    folder = packets.index.part("logins", build, variant)
+    folder = packets.index.part("logins", lambda draft: _scan_into(draft, packets, schema), variant)
     _repeat_failures(folder)
     return folder
+
+
+def _scan_into(folder: Path, packets: PacketCapture, schema: proto.Schema | None) -> None:
+    """Read every connection, and write the logins and secrets to the folder."""
+    all_logins: list[Login] = []
+    secrets: set[Secret] = set()
+    with FailureLog() as failures, background_thread() as background:
+        http_secrets = HttpSecrets(packets.index.settings, schema, background)
+        for connection in packets.payloads.reporting("looking for secrets"):
+            all_logins += connection_logins.logins(connection)
+            secrets.update(labelled_secrets.secrets(connection))
+            http_secrets.add_connection(connection)
+        secrets |= http_secrets.finish(lambda: packets.payloads.reporting("weighing forms and tokens"))
+        all_logins += field_logins.logins(packets.index)
+    secrets.update(Secret(login.secret) for login in all_logins if login.secret)
+    _write(folder / _LOGINS, all_logins)
+    _write(folder / _ACCOUNT_BY_PASSWORD, http_secrets.account_by_password)
+    _write(folder / _SECRETS, sorted(secrets))
+    _write(folder / _FAILURE_NOTES, failures.notes)
 
 
 def _write(file: Path, value: object) -> None:

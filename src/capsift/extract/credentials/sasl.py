@@ -27,9 +27,9 @@ class SaslLogin(NamedTuple):
 
 def read_plain(response: bytes) -> SaslLogin:
     """Parse a PLAIN response: an optional identity to act as, the user and the password, separated by NULs."""
-    parts = response.split(b"\0", 2)
-    user = parts[-2] if len(parts) > 1 else b""
-    return SaslLogin("password", to_text(user), to_text(parts[-1]))
+    *names, password = response.split(b"\0", 2)
+    user = names[-1] if names else b""
+    return SaslLogin("password", to_text(user), to_text(password))
 
 
 def line_attempts(protocol: str, client: HalfStream, start: int, arguments: Range) -> Iterator[Attempt]:
@@ -37,29 +37,37 @@ def line_attempts(protocol: str, client: HalfStream, start: int, arguments: Rang
 
     The `arguments` are the mechanism and perhaps a first response. Further responses follow as lines of base64.
     """
-    arguments_start, end = arguments
-    name, _, initial_response = client.data[arguments_start:end].partition(b" ")
+    arguments_start, line_end = arguments
+    name, _, initial_response = client.data[arguments_start:line_end].partition(b" ")
     mechanism = name.decode("latin-1").upper()
     if mechanism not in RESPONSE_COUNTS:
         return
+    expected_count = RESPONSE_COUNTS[mechanism]
 
     response_ranges = []
     if initial_response.strip(b"= "):  # a lone "=" stands for an empty response
-        response_ranges.append((end - len(initial_response), end))
-    while len(response_ranges) < RESPONSE_COUNTS[mechanism]:
-        line = _RESPONSE_LINE.match(client.data, end)
-        if not line:
-            break
-        response_ranges.append(line.span(1))
-        end = line.end()
+        response_ranges.append((line_end - len(initial_response), line_end))
+    response_ranges += _response_lines(client, line_end, most=expected_count - len(response_ranges))
     if not response_ranges:
         return
 
-    responses = [from_base64(client.read([each])) or b"" for each in response_ranges]
+    responses = [from_base64(client.read([response_range])) or b"" for response_range in response_ranges]
     login = _read_responses(mechanism, responses)
-    last_response = RESPONSE_COUNTS[mechanism] - 1
-    secret_ranges = response_ranges[last_response:]  # empty if the client stopped before it
-    yield Attempt(protocol, login.kind, (start, end), login.user, login.secret, secret_ranges=secret_ranges)
+    _, end = response_ranges[-1]
+    attempt = Attempt(protocol, login.kind, (start, end), login.user, login.secret)
+    if len(response_ranges) == expected_count:  # only the mechanism's last response holds a secret
+        attempt.secret_ranges = [response_ranges[-1]]
+    yield attempt
+
+
+def _response_lines(client: HalfStream, position: int, most: int) -> Iterator[Range]:
+    """Yield the ranges of the lines of base64 that follow the line which ends at `position`."""
+    for _ in range(most):
+        line = _RESPONSE_LINE.match(client.data, position)
+        if not line:
+            return
+        yield line.span(1)
+        position = line.end()
 
 
 def _read_responses(mechanism: str, responses: list[bytes]) -> SaslLogin:

@@ -43,7 +43,7 @@ _FORMATS = {
     "webp": _Format(rb"RIFF....WEBP", file_ends.riff),
     "wav": _Format(rb"RIFF....WAVE", file_ends.riff),
 }
-_SIGNATURES = {extension: re.compile(each.signature, re.DOTALL) for extension, each in _FORMATS.items()}
+_SIGNATURES = {extension: re.compile(file_format.signature, re.DOTALL) for extension, file_format in _FORMATS.items()}
 
 
 def carve(data: Data, start: int, end: int, largest: int) -> Iterator[Carved]:

@@ -58,7 +58,7 @@ def _describe(transfer: Transfer, data: bytes, index: int | None = None) -> Extr
     claimed = mime_of(transfer.claimed_type)
     mime = _media_type(data, claimed, transfer.name)
     if claimed in (mime, _UNKNOWN_TYPE):
-        claimed = ""
+        claimed = ""  # only a claim that the content contradicts is reported
     name = transfer.name
     if not has_extension(name) and mime != _UNKNOWN_TYPE:
         name += _TYPES.guess_extension(mime) or ""

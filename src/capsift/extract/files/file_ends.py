@@ -14,6 +14,7 @@ Data = bytes | mmap.mmap
 
 _PNG_SIGNATURE_SIZE = 8
 
+_JPEG_MARKER_SIZE = 2  # the byte 0xFF and a code
 _JPEG_FIRST_MARKER = 0xC0
 _JPEG_START_OF_IMAGE = 0xD8
 _JPEG_END_OF_IMAGE = 0xD9
@@ -80,11 +81,13 @@ def png(data: Data, start: int, limit: int) -> int | None:
     position = start + _PNG_SIGNATURE_SIZE
     while position < limit:
         length, chunk_type = struct.unpack_from("!I4s", data, position)
-        checksum_start: int = position + 8 + length
+        type_start = position + 4
+        content_start = type_start + len(chunk_type)
+        checksum_start: int = content_start + length
         end = checksum_start + 4
         if end > limit:
             return None
-        type_and_content = data[position + 4 : checksum_start]
+        type_and_content = data[type_start:checksum_start]
         if zlib.crc32(type_and_content) != int.from_bytes(data[checksum_start:end]):
             return None
         if chunk_type == b"IEND":
@@ -98,18 +101,20 @@ def jpeg(data: Data, start: int, limit: int) -> int | None:
 
     Each segment is a marker and its length. The image data after a scan's segment has no stated length.
     """
-    position = start + 2
+    position = start + _JPEG_MARKER_SIZE
     has_scan = False
     while position < limit and data[position] == 0xFF:
         marker = data[position + 1]
+        marker_end = position + _JPEG_MARKER_SIZE
         if marker == _JPEG_END_OF_IMAGE and has_scan:
-            return position + 2
+            return marker_end
         if marker < _JPEG_FIRST_MARKER or marker in (_JPEG_START_OF_IMAGE, _JPEG_END_OF_IMAGE):
             return None
         if marker == _JPEG_FILL:
             position += 1
             continue
-        position += 2 + int.from_bytes(data[position + 2 : position + 4])
+        segment_length = int.from_bytes(data[marker_end : marker_end + 2])  # it counts its own two bytes
+        position = marker_end + segment_length
         if marker == _JPEG_START_OF_SCAN:
             has_scan = True
             next_marker = _JPEG_MARKER_AFTER_SCAN.search(data, position, limit)
@@ -132,12 +137,17 @@ def gif(data: Data, start: int, limit: int) -> int | None:
             position += _GIF_IMAGE_HEADER_SIZE + _gif_palette_size(flags=data[position + _GIF_IMAGE_FLAGS])
         else:
             position += _GIF_EXTENSION_HEADER_SIZE
-        while position < limit and data[position] > 0:
-            position += 1 + data[position]
-        position += 1
+        position = _gif_blocks_end(data, position, limit)
     if has_image and data[position] == _GIF_TRAILER:
         return position + 1
     return None
+
+
+def _gif_blocks_end(data: Data, position: int, limit: int) -> int:
+    """Return the position after a chain of blocks. Each starts with a byte for its size, and the last has size 0."""
+    while position < limit and data[position] > 0:
+        position += 1 + data[position]
+    return position + 1
 
 
 def _gif_palette_size(flags: int) -> int:
@@ -150,8 +160,8 @@ def _gif_palette_size(flags: int) -> int:
 def pdf(data: Data, start: int, limit: int) -> int | None:
     """Return the end of a PDF file: that of the last revision with a valid pointer to its cross-reference table."""
     end = None
-    for boundary in _PDF_BOUNDARY.finditer(data, start + 8, limit):
-        if not boundary["table_offset"]:
+    for boundary in _PDF_BOUNDARY.finditer(data, start + len(b"%PDF-1.7"), limit):
+        if not boundary["table_offset"]:  # another document starts here
             break
         table = start + int(boundary["table_offset"])
         if table < boundary.start() and _PDF_TABLE.match(data[table : table + 32]):
@@ -162,17 +172,19 @@ def pdf(data: Data, start: int, limit: int) -> int | None:
 def zip_archive(data: Data, start: int, limit: int) -> int | None:
     """Return the end of a zip archive.
 
-    A stored member may be an archive itself, so the right end record is the one that points to this directory.
+    An archive ends with its directory and an end record, which locates that directory. A member may be an archive
+    with an end record of its own, so the right record is the one whose offset, counted from `start`, finds a directory.
     """
     record = start
     for _ in range(_ZIP_MAX_END_RECORDS):
         record = data.find(_ZIP_END_RECORD, record + len(_ZIP_END_RECORD), limit)
         if record < 0:
             return None
-        directory_size, directory_offset, comment_size = struct.unpack_from("<IIH", data, record + 12)
+        directory_size, directory_offset, comment_size = struct.unpack_from("<12xIIH", data, record)
         directory = start + directory_offset
-        gap = record - (directory + directory_size)
-        if data[directory : directory + 4] == _ZIP_DIRECTORY_ENTRY and gap in (0, _ZIP64_RECORDS_SIZE):
+        is_directory = data[directory : directory + len(_ZIP_DIRECTORY_ENTRY)] == _ZIP_DIRECTORY_ENTRY
+        gap_before_record = record - (directory + directory_size)
+        if is_directory and gap_before_record in (0, _ZIP64_RECORDS_SIZE):
             return int(record + _ZIP_END_RECORD_SIZE + comment_size)
     return None
 
@@ -196,9 +208,10 @@ def seven_zip(data: Data, start: int, _limit: int) -> int | None:
 
     The first 32 bytes locate the archive's header, which is its last part. Both have checksums.
     """
-    start_checksum, header_offset, header_size, header_checksum = struct.unpack_from("<IQQI", data, start + 8)
-    if zlib.crc32(data[start + 12 : start + _7Z_START_HEADER_SIZE]) != start_checksum:
+    locator_checksum, locator = struct.unpack_from("<8xI20s", data, start)
+    if zlib.crc32(locator) != locator_checksum:
         return None
+    header_offset, header_size, header_checksum = struct.unpack("<QQI", locator)
     header = start + _7Z_START_HEADER_SIZE + header_offset
     end: int = header + header_size
     if end > len(data) or zlib.crc32(data[header:end]) != header_checksum:
@@ -212,17 +225,20 @@ def windows_program(data: Data, start: int, _limit: int) -> int | None:
     header = start + header_offset
     if header_offset > _PE_FURTHEST_HEADER or data[header : header + 4] != b"PE\0\0":
         return None
-    section_count, optional_header_size, magic = struct.unpack_from("<2xH12xH2xH", data, header + 4)
+    section_count, optional_header_size, magic = struct.unpack_from("<6xH12xH2xH", data, header)
     if magic not in _PE_SIGNATURE_ENTRY or not 0 < section_count <= _PE_MAX_SECTIONS:
         return None
 
-    table = header + _PE_HEADER_SIZE + optional_header_size
-    end: int = table + _PE_SECTION_ENTRY_SIZE * section_count
+    optional_header = header + _PE_HEADER_SIZE
+    section_table = optional_header + optional_header_size
+    end: int = section_table + _PE_SECTION_ENTRY_SIZE * section_count
     for number in range(section_count):
-        size, offset = struct.unpack_from("<16xII", data, table + _PE_SECTION_ENTRY_SIZE * number)
+        size, offset = struct.unpack_from("<16xII", data, section_table + _PE_SECTION_ENTRY_SIZE * number)
         end = max(end, start + offset + size)
-    signature_entry = header + _PE_HEADER_SIZE + _PE_SIGNATURE_ENTRY[magic]
-    if signature_entry + 8 <= table:
+
+    signature_entry = optional_header + _PE_SIGNATURE_ENTRY[magic]
+    has_signature_entry = signature_entry + struct.calcsize("<II") <= section_table
+    if has_signature_entry:
         offset, size = struct.unpack_from("<II", data, signature_entry)
         end = max(end, start + offset + size)
     return end
@@ -237,7 +253,8 @@ def elf(data: Data, start: int, _limit: int) -> int | None:
     header = struct.unpack_from(byte_order + layout.header, data, start)
     segment_table, section_table, header_size = header[:3]
     segment_entry_size, segment_count, section_entry_size, section_count = header[3:]
-    if header_size != layout.header_size or not (segment_count or section_count) or segment_table > len(data):
+    is_empty = segment_count == 0 and section_count == 0
+    if header_size != layout.header_size or is_empty or segment_table > len(data):
         return None
 
     end: int = start + section_table + section_entry_size * section_count

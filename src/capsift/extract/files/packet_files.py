@@ -49,7 +49,7 @@ def _store_files(packets: PacketCapture, folder: Path) -> None:
                 continue  # carving comes last, and has found a file again
             file.write_bytes(data)
             stored.append(_StoredFile(transfer, file.name))
-    stored.sort(key=lambda each: each.transfer.frames[:1])
+    stored.sort(key=lambda stored_file: stored_file.transfer.frames[:1])
     (folder / _LISTING).write_bytes(msgspec.msgpack.encode(_Listing(stored, failures.notes)))
 
 

@@ -42,6 +42,7 @@ _DATA_FIELDS = frozenset({b"smb2.read.blob", b"smb2.read_data", b"smb.file_data"
 # SMB2 has CREATE. SMB1 has OPEN, CREATE, OPEN_ANDX and NT_CREATE_ANDX.
 _OPEN_COMMANDS = {"smb2": (0x05,), "smb": (0x02, 0x03, 0x2D, 0xA2)}
 _CLOSE_COMMAND = {"smb2": 0x06, "smb": 0x04}
+_STATUS_SUCCESS = 0
 _SAME_AS_BEFORE = "ffffffff-ffff-ffff-ffff-ffffffffffff"
 """The handle with which a compounded SMB2 request refers to the file of the request before it."""
 
@@ -122,6 +123,7 @@ def _messages(pdml: Iterable[bytes]) -> Iterator[_Message]:
 
 
 def _read_field(line: bytes, packet: dict[str, str], messages: list[_Message]) -> None:
+    """If the line is a field of interest, store its value in `packet` or in the last of the `messages`."""
     element = _FIELD.match(line)
     if not element:
         return
@@ -146,7 +148,9 @@ class _Tracker:
         self.files: list[OpenFile] = []
         self._by_handle: dict[tuple[str, str], OpenFile] = {}
         self._requests: dict[tuple[str, str], tuple[_Message, OpenFile]] = {}
+        """The requests that await a response, each with its file, by TCP stream and message id."""
         self._latest: dict[str, OpenFile] = {}
+        """The file of each TCP stream's latest request."""
 
     def add(self, message: _Message) -> None:
         key = message.stream, message.values.get("id", "")
@@ -155,7 +159,7 @@ class _Tracker:
             self._requests[key] = message, file
             self._latest[message.stream] = file
             self._add_request(message, file)
-        elif key in self._requests and not message.number("status"):
+        elif key in self._requests and message.number("status") == _STATUS_SUCCESS:
             request, file = self._requests.pop(key)
             self._add_response(message, request, file)
 
@@ -191,10 +195,11 @@ class _Tracker:
             self._add_range(file, response, request.offset, response.data_size)
 
     def _add_range(self, file: OpenFile, message: _Message, offset: int, size: int) -> None:
-        if not file.ranges:
+        is_first_data = not file.ranges
+        if is_first_data:
             self.files.append(file)
-        end = offset if message.is_cut_off else offset + size
-        file.ranges.append((offset, end))
+        captured_size = 0 if message.is_cut_off else size
+        file.ranges.append((offset, offset + captured_size))
 
 
 def transferred_files(pdml: Iterable[bytes]) -> list[OpenFile]:

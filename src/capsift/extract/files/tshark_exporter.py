@@ -63,7 +63,8 @@ class ExporterRun:
             for line in tshark.stdout:
                 yield line.rstrip(b"\r\n")
             finished = tshark.finish()
-        if not (finished.crashed and self.paths()):
+        crashed_after_export = finished.crashed and self.paths()
+        if not crashed_after_export:
             finished.checked()
 
     def paths(self) -> list[Path]:
@@ -85,7 +86,8 @@ def exported_files(
     index = search.index
     if index.summary.protocols.keys().isdisjoint(layers):
         return
-    frames = [row[0] for row in index.rows(_FRAMES, [f":({'|'.join(layers)})(:|$)"])]
+    stack_pattern = f":({'|'.join(layers)})(:|$)"  # matches a protocol stack such as eth:ip:tcp:nbss:smb2
+    frames = [frame for (frame,) in index.rows(_FRAMES, [stack_pattern])]
     if not frames:
         return
     with tempfile.TemporaryDirectory(dir=search.scratch) as folder, with_context(index, frames) as excerpt:
@@ -101,6 +103,7 @@ def _transfer(export: ExporterRun, file: ExportedFile) -> Transfer:
     frame = export.excerpt.original(file.frame)
     time, transport, stream, client, client_port, server, server_port, lost = export.index.rows(_PACKET, [frame])[0]
     origin = f"{transport} stream {stream}, between {Endpoint(client, client_port)} and {Endpoint(server, server_port)}"
-    # Without a stated size, a last write that was lost would leave no hole.
-    complete = file.complete and (file.size_is_stated or not lost)
+    # Without a stated size, nothing would show that the file's last write was among the lost segments.
+    may_lack_its_end = lost and not file.size_is_stated
+    complete = file.complete and not may_lack_its_end
     return Transfer(file.name, export.protocol, origin, [frame], time, complete)

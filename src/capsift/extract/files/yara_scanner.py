@@ -49,7 +49,7 @@ def _compile_error_message(file: Path, report: str) -> str:
 
     The compiler's full report is withheld, because it quotes the file, which may be any file.
     """
-    first_line = report.partition("\n")[0]
+    first_line = report.partition("\n")[0]  # such as "error[E001]: syntax error"
     cause = first_line.partition("]: ")[2]
     line = re.search(r"line:(\d+)", report)
     place = f" at line {line[1]}" if line else ""

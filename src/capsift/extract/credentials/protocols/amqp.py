@@ -22,6 +22,7 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     end = min(mechanism.end() + length, len(sent))
     response = sent[mechanism.end() : end]
     login = sasl.read_plain(response)
-    password_start = mechanism.end() + response.rfind(b"\0") + 1
+    _, _, password = response.rpartition(b"\0")
+    password_start = end - len(password)
     extent = (mechanism.start(), end)
     yield Attempt("amqp", login.kind, extent, login.user, login.secret, secret_ranges=[(password_start, end)])

@@ -24,10 +24,18 @@ _SEARCHED_RESPONSE_BYTES = 1 << 18
 
 # A name whose last word, after a separator or in camel case, is a way to identify the user.
 _USER_FIELD = re.compile(
-    r"(?i)(?:^|[\W_]|(?<=[a-z])(?-i:(?=[A-Z])))"
-    r"(?:user(?:_?(?:name|id|login))?|usr|uname|uid|log(?:in)?(?:_?(?:name|id))?|e?-?mail(?:_?address)?|account(?:_?name)?"
-    r"|identifier|identity|principal|phone|mobile|client_?id)\]?$"
+    r"""
+    (?: ^ | [\W_] | (?<=[a-z])(?-i:(?=[A-Z])) )  # the start of a word, as in form_user or formUser
+    (?: user(?:_?(?:name|id|login))? | usr | uname | uid
+      | log(?:in)?(?:_?(?:name|id))?
+      | e?-?mail(?:_?address)?
+      | account(?:_?name)?
+      | identifier | identity | principal | phone | mobile | client_?id )
+    \]? $  # as in session[email]
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
+# A card's security code, or the repetition of a new password.
 _NOT_A_LOGIN_FIELD = re.compile(r"(?i)cv[vc]|confirm|repeat|again")
 _DIGEST_USER = re.compile(r'username="([^"]*)"')
 _ERROR_LOCATION = re.compile(r"(?i)error|fail|invalid|denied|incorrect")
@@ -61,7 +69,7 @@ LOGIN_EXTRACTORS.add("http", ExchangeExtractor(logins))
 def form_login(exchange: Exchange, user: str, password: str) -> Login:
     """Return a form login for a password that was recognised from its context and not from its field's name."""
     login = Login("http", "form", user, password)
-    if not exchange.messages:
+    if not exchange.messages:  # a WebSocket's handshake says nothing about a login in its messages
         login.outcome = _form_outcome(exchange)
     return _with_request_details(login, exchange)
 
@@ -111,13 +119,17 @@ def _field_login(exchange: Exchange) -> Login | None:
     fields = _request_fields(exchange)
     for field in fields:
         if _is_login_password(field):
-            kind = "basic" if field.kind == "url" else "form"
+            is_before_host = field.kind == "url"  # as in https://user:password@host
+            kind = "basic" if is_before_host else "form"
             return Login("http", kind, _user_among(fields), field.value)
     return None
 
 
 def _request_fields(exchange: Exchange) -> list[Field]:
-    """Return the innermost fields that have a value. A body is parsed only if it may hold a secret."""
+    """Return the innermost fields that have a value.
+
+    A body is parsed only if its bytes suggest a secret, or if it is encoded so that they cannot show one.
+    """
     roots: list[Field] = []
     if "=" in exchange.url or "@" in exchange.url:
         roots += url_fields(exchange.url)
@@ -195,7 +207,8 @@ def _with_request_details(login: Login, exchange: Exchange) -> Login:
     login.port = url.port
     # The headers of a CONNECT are for the proxy, and are sent before any TLS.
     login.encrypted = url.secure and exchange.method != "CONNECT"
-    if exchange.encrypted and login.kind == "form" and not login.encrypted:
+    has_app_encryption = bool(exchange.encrypted)
+    if not login.encrypted and has_app_encryption and login.kind == "form":
         login.encrypted = _was_encrypted_by_the_app(login.secret, exchange)
     login.time = exchange.started
     login.frames = exchange.request_frames
@@ -206,6 +219,7 @@ def _with_request_details(login: Login, exchange: Exchange) -> Login:
 
 
 def _was_encrypted_by_the_app(password: str, exchange: Exchange) -> bool:
+    """Return whether every field that holds the password was ciphertext on the wire."""
     nodes = descend([*url_fields(exchange.url), body_field(Content.of(exchange.request))])
     places = [node.field.where for node in nodes if node.field.value == password]
     return bool(places) and all(exchange.was_encrypted("request", where) for where in places)

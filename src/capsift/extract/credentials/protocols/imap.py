@@ -14,7 +14,11 @@ from capsift.framing.half_stream import HalfStream, Range
 
 _COMMAND = re.compile(rb"(?im)^(?P<tag>\S{1,32}) (?P<command>LOGIN|AUTHENTICATE) (?P<arguments>[^\r\n]*)")
 # A string in quotes, a literal whose size stands in braces before its bytes, or a bare atom.
-_STRING = re.compile(rb' ?(?:"(?P<quoted>(?:[^"\\\r\n]|\\.)*)"|\{(?P<literal_size>\d{1,5})\+?\}\r?\n|(?P<atom>[^\s]+))')
+_STRING = re.compile(
+    rb' ?(?:"(?P<quoted>(?:[^"\\\r\n]|\\.)*)"'  # "ann"
+    rb"|\{(?P<literal_size>\d{1,5})\+?\}\r?\n"  # {3}, and ann on the next line
+    rb"|(?P<atom>[^\s]+))"  # ann
+)
 _ESCAPE = re.compile(rb"\\(.)")
 
 
@@ -51,8 +55,9 @@ def _read_string(client: HalfStream, position: int) -> _String:
     if not match:
         return _String("", (position, position), position)
     if match["literal_size"]:
-        end = min(match.end() + int(match["literal_size"]), len(client))
-        return _String(to_text(client.data[match.end() : end]), (match.end(), end), end)
+        start = match.end()
+        end = min(start + int(match["literal_size"]), len(client))
+        return _String(to_text(client.data[start:end]), (start, end), end)
     if match["atom"]:
         return _String(to_text(match["atom"]), match.span("atom"), match.end())
     return _String(to_text(_ESCAPE.sub(rb"\1", match["quoted"])), match.span("quoted"), match.end())

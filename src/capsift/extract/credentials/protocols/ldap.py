@@ -20,7 +20,7 @@ _SASL_IN_PROGRESS = b"\x0e"
 
 @stream_extractor("ldap", order=70)
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
-    responses = None
+    responses = None  # read only once a bind is found, since most connections are not LDAP
     for message_id, bind in operations(dialogue.client, _BIND_REQUEST):
         try:
             attempt = _bind_attempt(bind)

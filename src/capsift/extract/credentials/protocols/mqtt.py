@@ -9,6 +9,7 @@ from capsift.extract.credentials.extractors import LOGIN_EXTRACTORS, FieldExtrac
 from capsift.extract.credentials.login import Attempt, Outcome, outcome_of
 from capsift.framing.half_stream import HalfStream, Range
 
+# A number of up to four bytes. The high bit of a byte says that another follows.
 _VARINT = re.compile(rb"[\x80-\xff]{0,3}[\x00-\x7f]")
 # The packet's type and length, the protocol's name and version, the flags, and two bytes of keep-alive time.
 _CONNECT = re.compile(
@@ -40,13 +41,15 @@ class _ConnectReader:
         return min(start, self.position), self.position
 
     def skip_properties(self) -> None:
-        """Step over a list of properties, which only MQTT 5 has. Its length comes first, in 7 bits to a byte."""
+        """Step over a list of properties, which only MQTT 5 has. Its length comes first."""
         length = _VARINT.match(self._data, self.position)
-        if not self._has_properties or not length:
-            return
-        self.position = length.end()
-        for place, byte in enumerate(length[0]):
-            self.position += (byte & 0x7F) << (7 * place)
+        if self._has_properties and length:
+            self.position = length.end() + _varint_value(length[0])
+
+
+def _varint_value(encoded: bytes) -> int:
+    """Decode a number that has seven bits in each byte, the lowest first."""
+    return sum((byte & 0x7F) << (7 * place) for place, byte in enumerate(encoded))
 
 
 @stream_extractor("mqtt", order=60, starts_with=(b"\x10",))

@@ -23,8 +23,9 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
         if not message.account:
             continue
         attempt = Attempt("ntlm", "ntlm", message.extent, message.account, secret_ranges=message.proofs)
-        reply_start = dialogue.reply_start(message.extent[1])
-        opening = dialogue.client.data[:8]
+        _, message_end = message.extent
+        reply_start = dialogue.reply_start(message_end)
+        opening = dialogue.client.data[:8]  # the connection's first bytes tell which protocol carries NTLM
         if b"SMB" in opening:
             attempt.protocol = "smb"
             attempt.outcome = _smb_outcome(dialogue.server, reply_start)

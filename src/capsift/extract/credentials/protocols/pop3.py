@@ -21,10 +21,13 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
 
 
 def _unanswered_commands(dialogue: Dialogue, attempt: Attempt) -> int:
-    """Count the commands that the client sent ahead of the attempt's last line. Their replies come first."""
-    end = attempt.extent[1]
-    replied_until = dialogue.reply_start(end)
-    first_unanswered = 0
-    if replied_until:
-        first_unanswered = dialogue.next_request_start(replied_until)
-    return dialogue.client.data[first_unanswered:end].count(b"\n")
+    """Count the earlier commands that were still waiting for a reply when the attempt's last line was sent.
+
+    A client may send USER and PASS together. The next reply then answers USER, and the count is 1.
+    """
+    _, attempt_end = attempt.extent
+    server_sent_until = dialogue.reply_start(attempt_end)
+    unanswered_start = 0
+    if server_sent_until:
+        unanswered_start = dialogue.next_request_start(server_sent_until)
+    return dialogue.client.data[unanswered_start:attempt_end].count(b"\n")

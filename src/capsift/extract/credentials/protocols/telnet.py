@@ -16,10 +16,12 @@ _COMMAND = rb"\xff(?:\xfa.{0,256}?\xff\xf0|[\xfb-\xfe].|[\xec-\xf9])"
 _FIRST_OPTION = re.compile(rb"\xff[\xfb-\xfe][\x00-\x31]")
 # What a terminal does not print: commands, escape sequences and NUL.
 _UNPRINTED = re.compile(_COMMAND + rb"|\x1b\[[\d;?]*[A-Za-z]|\x00", re.DOTALL)
+# One token of the client's bytes: a command, the Enter key, or other keys.
 _INPUT = re.compile(rb"(?P<command>" + _COMMAND + rb")|(?P<enter>\r[\n\x00]?|\n)|[^\xff\r\n]+|\xff", re.DOTALL)
 _ERASE_KEYS = b"\x08\x7f"  # backspace and delete
 _ERASE_LINE_KEY = 0x15  # Ctrl-U
 
+# Text that ends like "login: " or "Password for ann: ", but not like "Last login: ".
 _PROMPT = re.compile(
     rb"(?i)(?:(?P<user>(?<!last )login|user ?name|user)|pass(?:word|code|phrase)[^:\r\n]{0,60}) ?: *\Z"
 )
@@ -63,13 +65,14 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
 
 def _attempt(dialogue: Dialogue, user: _TypedLine | None, password: _TypedLine, prompt: _Prompt) -> Attempt:
     name = ""
-    first_keystroke = password.keystrokes[0]
+    start, _ = password.keystrokes[0]
     if user and user.keystrokes:
         name = user.text
-        first_keystroke = user.keystrokes[0]
-    extent = (first_keystroke[0], password.end)
-    outcome = _outcome(dialogue.server, max(dialogue.reply_start(password.end), prompt.end))
-    return Attempt("telnet", "password", extent, name, password.text, outcome, password.keystrokes)
+        start, _ = user.keystrokes[0]
+    # If the password was typed ahead, the reply still comes only after its prompt.
+    reply_start = max(dialogue.reply_start(password.end), prompt.end)
+    outcome = _outcome(dialogue.server, reply_start)
+    return Attempt("telnet", "password", (start, password.end), name, password.text, outcome, password.keystrokes)
 
 
 def _is_console(dialogue: Dialogue) -> bool:
@@ -105,13 +108,14 @@ def _typed_line(client: HalfStream, start: int) -> _TypedLine:
         end = token.end()
         if token["command"]:
             continue
-        if not token["enter"]:
-            keystrokes.append(token.span())
-            _type_keys(token[0], typed)
-            continue
-        is_rest_of_previous_enter = token.start() == start and client.data[start - 1 : start + 1] == b"\r\n"
-        if not is_rest_of_previous_enter:
+        if token["enter"]:
+            # The CR and the LF of the previous line's Enter may have come in separate packets.
+            is_rest_of_previous_enter = token.start() == start and client.data[start - 1 : start + 1] == b"\r\n"
+            if is_rest_of_previous_enter:
+                continue
             break
+        keystrokes.append(token.span())
+        _type_keys(token[0], typed)
     return _TypedLine(to_text(bytes(typed)), keystrokes, end)
 
 

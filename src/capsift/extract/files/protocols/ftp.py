@@ -53,14 +53,14 @@ def _requests(dialogue: Dialogue) -> dict[_Announcement, _Request]:
     requests = {}
     is_resumed = False
     for command in _COMMAND.finditer(dialogue.client.data):
-        if command["restart_at"]:
+        if command["restart_at"]:  # REST with any offset but 0 makes the next transfer start within its file
             is_resumed = bool(command["restart_at"].strip(b"0"))
             continue
         frame = dialogue.client.piece_at(command.start()).frame
         earlier_count = bisect_right(announcements, frame, key=lambda announcement: announcement.frame)
         if earlier_count:
             latest = announcements[earlier_count - 1]
-            # This overwrites a command that was refused, whose data connection the next command reuses.
+            # If two commands follow one announcement, the first was refused and the second got the connection.
             requests[latest] = _Request(to_text(command["name"]), is_resumed)
         is_resumed = False
     return requests

@@ -34,7 +34,8 @@ class _Mail(NamedTuple):
 
     @property
     def end(self) -> int:
-        return self.ranges[-1][1]
+        _, end = self.ranges[-1]
+        return end
 
 
 def files(search: FileSearch, connection: Connection, dialogue: Dialogue) -> Iterator[TransferredFile]:
@@ -59,11 +60,13 @@ def _mails(dialogue: Dialogue) -> Iterator[_Mail]:
 
 
 def _smtp_mails(stream: HalfStream) -> Iterator[_Mail]:
+    """Yield the mails that are sent whole after DATA, and those sent in chunks by BDAT commands up to `BDAT n LAST`."""
     position = 0
     chunks: list[Range] = []
     lost_bytes = 0
     while command := _SMTP_COMMAND.search(stream.data, position):
-        if not command["chunk_size"]:
+        is_data_command = not command["chunk_size"]
+        if is_data_command:
             mail = _dot_terminated_mail(stream, command.end())
             position = mail.end
             yield mail
@@ -95,6 +98,7 @@ def _imap_mails(stream: HalfStream) -> Iterator[_Mail]:
 
 def _dot_terminated_mail(stream: HalfStream, start: int) -> _Mail:
     """Read a mail up to the line that is a single dot, and undo the sender's doubling of dots that start a line."""
+    # For an empty mail, the terminator begins with the end of the line before.
     terminator = stream.data.find(_TERMINATOR, start - len(_LINE_END))
     if terminator < 0:
         end = len(stream)
@@ -106,10 +110,10 @@ def _dot_terminated_mail(stream: HalfStream, start: int) -> _Mail:
 
 
 def _mail_and_attachments(transfer: Transfer, data: bytes) -> list[TransferredFile]:
-    """Return the mail, named after its subject, and its attachments."""
+    """Return the mail and its attachments. `transfer`, which describes the mail, is renamed after its subject."""
     from email import message_from_bytes, policy
 
-    found = [TransferredFile(transfer, data)]
+    mail_files = [TransferredFile(transfer, data)]
     # The parser raises all sorts of things on hostile headers; the mail itself is still given.
     with suppress(Exception):
         mail = message_from_bytes(data, policy=policy.default)
@@ -122,8 +126,8 @@ def _mail_and_attachments(transfer: Transfer, data: bytes) -> list[TransferredFi
             if is_attachment and isinstance(content, bytes) and content:
                 name = well_formed(name or "attachment")
                 attachment = replace(transfer, name=name, claimed_type=part.get_content_type())
-                found.append(TransferredFile(attachment, content))
-    return found
+                mail_files.append(TransferredFile(attachment, content))
+    return mail_files
 
 
 FILE_EXTRACTORS.add("mail", ConnectionExtractor(files), order=20)

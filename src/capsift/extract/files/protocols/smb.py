@@ -33,18 +33,25 @@ def files(search: FileSearch) -> Iterator[TransferredFile]:
 
 def _read_export(export: ExporterRun) -> Iterator[ExportedFile]:
     """Run the export, and match each exported file with the SMB opens of that name, to tell whether it is complete."""
-    openings_by_name: dict[str, list[OpenFile]] = {}
-    for opening in transferred_files(export.run(_SMB_AS_PDML)):
-        openings_by_name.setdefault(opening.name.strip("\\ \0"), []).append(opening)
-
+    openings_by_name = _run_for_openings(export)
     copies = {path: _identify_copy(name_in_traffic(path), openings_by_name) for path in export.paths()}
     copy_counts = Counter(copy.original_name for copy in copies.values())
     for path, copy in copies.items():
         openings = openings_by_name.get(copy.original_name, [])
-        # If copies and openings differ in number, this copy could come from any of the openings.
-        if copy_counts[copy.original_name] == len(openings) and copy.number < len(openings):
+        # With one copy for each opening, the nth copy is the nth opening's. Otherwise it could come from any of them.
+        is_one_to_one = copy_counts[copy.original_name] == len(openings)
+        if is_one_to_one and copy.number < len(openings):
             openings = [openings[copy.number]]
         yield _exported_file(path, openings)
+
+
+def _run_for_openings(export: ExporterRun) -> dict[str, list[OpenFile]]:
+    """Run the export, and return by file name each time that the file was opened and then read or written."""
+    openings_by_name: dict[str, list[OpenFile]] = {}
+    for opening in transferred_files(export.run(_SMB_AS_PDML)):
+        name = opening.name.strip("\\ \0")
+        openings_by_name.setdefault(name, []).append(opening)
+    return openings_by_name
 
 
 def _identify_copy(name: str, opened_names: Container[str]) -> _Copy:

@@ -14,16 +14,18 @@ from . import exchange_logins
 from .login import Login
 from .protocols.http import form_login
 
-# The TCP streams worth reading: those of HTTP/2, those in which tshark saw a place where a login may be, and those of
-# HTTP/1 in which it could not see everything.
+# The unencrypted TCP streams that may hold an HTTP login.
 _LIKELY_STREAMS = """
 WITH likely AS (
+    -- Any stream of HTTP/2.
     SELECT transport, stream FROM connections WHERE NOT encrypted AND protocol IN ('http2', 'grpc')
+    -- A request has an authorization header, may have a body, or has a URL like ?password=… or http://user@host.
     UNION SELECT transport, stream FROM details JOIN packets USING (frame)
     WHERE NOT encrypted AND (
         "http.authorization" NOT NULL OR "http.proxy_authorization" NOT NULL
         OR list_has_any("http.request.method", ['POST', 'PUT', 'PATCH'])
         OR regexp_matches(array_to_string("http.request.uri", ' '), '(?i)(pass|pw|pin|otp)[a-z_]*=|://[^/]*@'))
+    -- tshark may have missed a request of HTTP/1: segments were lost, or it saw no request at all.
     UNION SELECT transport, stream FROM connections WHERE NOT encrypted AND protocol = 'http'
         AND (lost_segments > 0 OR stream NOT IN (
             SELECT stream FROM details JOIN packets USING (frame)
@@ -33,7 +35,7 @@ SELECT stream FROM likely WHERE transport = 'tcp' ORDER BY stream
 """
 
 
-def http_logins(packets: PacketCapture, account_by_password: dict[str, str]) -> Iterator[Login]:
+def logins(packets: PacketCapture, account_by_password: dict[str, str]) -> Iterator[Login]:
     """Yield the logins of the connections that begin as plain HTTP. Those inside a tunnel are marked as encrypted.
 
     `account_by_password` has the passwords that were recognised from their context and not from their field's name.
@@ -61,9 +63,10 @@ def _logins_of(exchange: Exchange, account_by_password: dict[str, str]) -> list[
     if not account_by_password or any(login.kind == "form" for login in logins):
         return logins
     for submission in submissions_of(exchange):
-        values = {field.value for field in submission.fields}
-        for password in sorted(values & account_by_password.keys()):
+        submitted_values = {field.value for field in submission.fields}
+        submitted_passwords = submitted_values.intersection(account_by_password)
+        for password in sorted(submitted_passwords):
             account = account_by_password[password]
-            if not account or account in values:
+            if not account or account in submitted_values:
                 logins.append(form_login(exchange, account, password))
     return logins

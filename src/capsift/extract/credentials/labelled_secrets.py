@@ -3,6 +3,7 @@
 Examples are SQL or Redis commands that set a password, queue messages and logs. TDS is SQL Server's protocol.
 """
 
+import struct
 from collections.abc import Iterator
 from mmap import mmap
 from typing import NamedTuple
@@ -31,37 +32,40 @@ _MAX_TDS_STATUS = 0x1F
 _TDS_ENCODING = "utf-16-le"
 
 
-class _Found(NamedTuple):
+class _SentSecret(NamedTuple):
     half_stream: HalfStream
     secret: Secret
     encoding: str
 
 
 def secrets(connection: Connection) -> Iterator[Secret]:
-    for found in _find(connection):
-        yield found.secret
+    for sent in _sent_secrets(connection):
+        yield sent.secret
 
 
 def secret_ranges(connection: Connection) -> Iterator[tuple[HalfStream, list[Range], str]]:
     """Yield the byte ranges of the secrets that are sent in UTF-16, which a plain search would miss."""
-    for half_stream, secret, encoding in _find(connection):
+    for half_stream, secret, encoding in _sent_secrets(connection):
         if encoding == _TDS_ENCODING:
             yield half_stream, list(_occurrences(secret.value.encode(encoding), half_stream.data)), secret.value
 
 
-def _find(connection: Connection) -> Iterator[_Found]:
+def _sent_secrets(connection: Connection) -> Iterator[_SentSecret]:
+    if connection.transport == "udp":
+        return
     for layer in (WIRE, TLS):
-        if connection.transport == "udp" or layer not in connection.layers:
+        if layer not in connection.layers:
             continue
-        if connection.half_stream(layer, connection.client).data[:_OPENING_BYTES].startswith(_OTHER_PROTOCOLS):
+        opening = connection.half_stream(layer, connection.client).data[:_OPENING_BYTES]
+        if opening.startswith(_OTHER_PROTOCOLS):
             continue
         for sender in (0, 1):
             half_stream = connection.half_stream(layer, sender)
             for secret in _secrets_in(half_stream.data):
-                yield _Found(half_stream, secret, "utf-8")
+                yield _SentSecret(half_stream, secret, "utf-8")
             for text in _tds_texts(half_stream.data):
                 for secret in _secrets_in(text):
-                    yield _Found(half_stream, secret, _TDS_ENCODING)
+                    yield _SentSecret(half_stream, secret, _TDS_ENCODING)
 
 
 def _secrets_in(data: bytes | mmap) -> set[Secret]:
@@ -86,21 +90,26 @@ def _tds_texts(data: bytes | mmap) -> Iterator[bytes]:
 
     It is yielded twice, since its strings may start at even or odd positions.
     """
+    payload = _without_tds_headers(data)
+    if payload is not None:
+        for start in (0, 1):
+            yield payload[start:].decode(_TDS_ENCODING, "replace").encode()
+
+
+def _without_tds_headers(data: bytes | mmap) -> bytes | None:
+    """Return the stream without the headers of its packets, or None if it does not start with a TDS packet."""
     payloads = []
     position = 0
     while position + _TDS_HEADER_BYTES <= len(data):
-        length = int.from_bytes(data[position + 2 : position + 4])
-        packet_type = data[position]
-        status = data[position + 1]
+        packet_type, status, length = struct.unpack_from("!BBH", data, position)
         if packet_type not in _TDS_TYPES or status > _MAX_TDS_STATUS or length < _TDS_HEADER_BYTES:
             break
         payloads.append(data[position + _TDS_HEADER_BYTES : position + length])
         position += length
-    if payloads:
-        # The rest follows a packet of another type, or a gap.
-        payload = b"".join(payloads) + data[position:]
-        for start in (0, 1):
-            yield payload[start:].decode(_TDS_ENCODING, "replace").encode()
+    if not payloads:
+        return None
+    unparsed = data[position:]  # from a packet of another type, or from a gap, to the end
+    return b"".join(payloads) + unparsed
 
 
 def _occurrences(value: bytes, data: bytes | mmap) -> Iterator[Range]:
