@@ -2,7 +2,7 @@
 
 from .framework.protocol import PROTOCOLS, Protocol
 
-# The types of advertising packet, by their number.
+# The types of advertising packet, by their number from 0. DuckDB counts a list's items from 1.
 _ADVERTS = "ADV_IND ADV_DIRECT_IND ADV_NONCONN_IND SCAN_REQ SCAN_RSP CONNECT_IND ADV_SCAN_IND ADV_EXT_IND".split()
 
 SUMMARY = Protocol(

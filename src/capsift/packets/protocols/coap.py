@@ -17,9 +17,11 @@ SUMMARY = Protocol(
         # A reply answers the latest request that has the same token.
         "resources": f"""
             WITH requests AS (FROM coap WHERE {_IS_REQUEST}), replies AS (
-                SELECT q.frame, arg_min(r.code, r.frame) AS reply, min(r.time - q.time) AS seconds
-                FROM (FROM coap WHERE {_IS_REPLY}) r ASOF JOIN requests q
-                ON q.transport = r.transport AND q.stream = r.stream AND q.token = r.token AND q.frame < r.frame
+                SELECT request.frame, arg_min(response.code, response.frame) AS reply,
+                    min(response.time - request.time) AS seconds
+                FROM (FROM coap WHERE {_IS_REPLY}) response ASOF JOIN requests request
+                ON request.transport = response.transport AND request.stream = response.stream
+                    AND request.token = response.token AND request.frame < response.frame
                 GROUP BY 1
             )
             SELECT dst AS server, code AS "method@coap.code", path, count(*) AS requests,

@@ -54,9 +54,12 @@ SUMMARY = Protocol(
         # A reply answers the last request before it that has the same hosts, identifier and sequence number.
         "pings": """
             WITH replies AS (
-                SELECT q.frame, min(r.time - q.time) AS rtt FROM (FROM echoes WHERE kind = 'echo reply') r
-                ASOF JOIN (FROM echoes WHERE kind = 'echo request') q
-                ON (q.src, q.dst, q.id) = (r.dst, r.src, r.id) AND r.frame > q.frame GROUP BY 1
+                SELECT request.frame, min(reply.time - request.time) AS rtt
+                FROM (FROM echoes WHERE kind = 'echo reply') reply
+                ASOF JOIN (FROM echoes WHERE kind = 'echo request') request
+                ON (request.src, request.dst, request.id) = (reply.dst, reply.src, reply.id)
+                    AND reply.frame > request.frame
+                GROUP BY 1
             )
             SELECT src, dst, count(*) AS sent, count(rtt) AS answered, p50(rtt) AS p50_ms, ms(max(rtt)) AS max_ms,
                 min(frame) AS frame

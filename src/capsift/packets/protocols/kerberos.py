@@ -31,11 +31,11 @@ SUMMARY = Protocol(
             FROM messages WHERE kind IN ({_AS_REP}, {_TGS_REP}) GROUP BY ALL ORDER BY frame""",
         # An error that names no account is put down to the client's last request.
         "errors": f"""
-            SELECT e.error AS "error@kerberos.error_code", coalesce(e.account, q.account) AS account, e.service,
-                e.dst AS client, count(*) AS count, min(e.frame) AS frame
-            FROM messages e ASOF LEFT JOIN (FROM messages WHERE kind IN ({_AS_REQ}, {_TGS_REQ})) q
-            ON q.src = e.dst AND q.frame < e.frame
-            WHERE e.error NOT NULL GROUP BY 1, 2, 3, 4 ORDER BY count DESC, frame""",
+            SELECT reply.error AS "error@kerberos.error_code", coalesce(reply.account, request.account) AS account,
+                reply.service, reply.dst AS client, count(*) AS count, min(reply.frame) AS frame
+            FROM messages reply ASOF LEFT JOIN (FROM messages WHERE kind IN ({_AS_REQ}, {_TGS_REQ})) request
+            ON request.src = reply.dst AND request.frame < reply.frame
+            WHERE reply.error NOT NULL GROUP BY 1, 2, 3, 4 ORDER BY count DESC, frame""",
     },
 )
 PROTOCOLS.add("kerberos", SUMMARY, order=160)

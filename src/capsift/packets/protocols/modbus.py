@@ -7,13 +7,14 @@ _WRITE_FUNCTIONS = "5, 6, 15, 16, 21, 22, 23"
 
 SUMMARY = Protocol(
     layers=("modbus",),
-    # A packet may hold several messages. The written values are given only if it holds one.
+    # A row for each message. A packet may hold several, and then their written values cannot be told apart.
     setup="""
         CREATE TABLE modbus AS
         SELECT frame, from_client, if(from_client, src, dst) AS master, if(from_client, dst, src) AS device,
             unnest(nums("mbtcp.unit_id")) AS unit, unnest(nums("modbus.func_code")) AS function,
             unnest(nums("modbus.reference_num")[:len("modbus.func_code")]) AS address,
             num("modbus.exception_code") AS exception,
+            -- The registers' values, or else the raw data read as one number: 00:ff is 255.
             CASE WHEN len("modbus.func_code") = 1 THEN coalesce(nums("modbus.regval_uint16"),
                 [TRY_CAST('0x' || replace("modbus.data"[1], ':', '') AS BIGINT)]) END AS written
         FROM packet_details WHERE "modbus.func_code" NOT NULL""",

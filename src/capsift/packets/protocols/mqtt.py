@@ -10,7 +10,8 @@ _UNSUBSCRIBE = 10
 SUMMARY = Protocol(
     layers=("mqtt",),
     # A packet may hold several messages, and one field lists the topics of them all. A PUBLISH has exactly one topic,
-    # so any extra topics belong to a SUBSCRIBE or UNSUBSCRIBE, whose place among the messages is `extras_at`.
+    # so any extra topics belong to a SUBSCRIBE or UNSUBSCRIBE. With the messages [PUBLISH, SUBSCRIBE] and the topics
+    # [a, b, c], a is published to, and b and c are subscribed to.
     setup=f"""
         CREATE TABLE mqtt AS
         WITH messages AS (
@@ -18,12 +19,14 @@ SUMMARY = Protocol(
                 list_filter(kinds, lambda kind: kind IN ({_PUBLISH}, {_SUBSCRIBE}, {_UNSUBSCRIBE})) AS with_topics
             FROM packet_details WHERE kinds NOT NULL
         ), counted AS (
+            -- How many topics there are beyond one for each message, and the place of the message that gets them.
             SELECT *, greatest(len("mqtt.topic") - len(with_topics), 0) AS extra_topics,
                 least(list_position(with_topics, {_SUBSCRIBE}), list_position(with_topics, {_UNSUBSCRIBE}))
                     AS first_subscription,
                 coalesce(first_subscription, len(with_topics)) AS extras_at
             FROM messages
         ), matched AS (
+            -- That message's kind is repeated for each extra topic, so that the list lines up with the topics.
             SELECT *, with_topics[:extras_at] || repeat([with_topics[extras_at]], extra_topics)
                 || with_topics[extras_at + 1:] AS kind_of_topic
             FROM counted

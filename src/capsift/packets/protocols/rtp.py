@@ -11,23 +11,25 @@ def _step_of(counter: str, bits: int) -> str:
     """Return SQL for the signed change since the previous packet, of a counter that wraps around at `bits` bits."""
     size = 1 << bits
     half = size // 2
-    return f"({counter} - lag({counter}) OVER media + {size + half}) % {size} - {half}"
+    change = f"{counter} - lag({counter}) OVER media"
+    # This maps the change into the range from -half to half. Adding `size` keeps the operand of % positive.
+    return f"({change} + {size + half}) % {size} - {half}"
 
 
-# Loss and jitter as RFC 3550 defines them. `place` is a packet's sequence number without the wrap-around, and `drift`
-# is how much its arrival gap differs from its time stamp's. Jitter moves a 16th of the way towards each drift, and the
-# `list_reduce` keeps its current value (`now`) and its highest (`peak`).
+# Loss and jitter as RFC 3550 defines them.
 MEDIA_STREAMS = f"""
     WITH rtp AS (
         SELECT frame, time, endpoint(src, src_port) AS sender, endpoint(dst, dst_port) AS receiver,
             "rtp.ssrc"[1] AS ssrc, num("rtp.seq") AS number, num("rtp.timestamp") AS ticks, num("rtp.p_type") AS kind
         FROM packet_details WHERE "rtp.ssrc" NOT NULL
     ), steps AS (
+        -- `drift` is how much the gap between two arrivals differs from the gap between their time stamps.
         SELECT *, {_step_of("number", bits=16)} AS step,
             time - lag(time) OVER media AS gap,
             abs(gap - ({_step_of("ticks", bits=32)}) / {_TICKS_PER_SECOND}) AS drift
         FROM rtp WINDOW media AS (PARTITION BY sender, receiver, ssrc ORDER BY frame)
     ), places AS (
+        -- `place` is the sequence number without its wrap-around, counted from the stream's first packet.
         SELECT *, coalesce(sum(step) OVER (PARTITION BY sender, receiver, ssrc ORDER BY frame), 0) AS place FROM steps
     ), flows AS (
         SELECT sender, receiver, ssrc, mode(kind) AS kind, count(*) AS received,
@@ -38,6 +40,7 @@ MEDIA_STREAMS = f"""
     )
     SELECT sender, receiver, ssrc, coalesce(MAP {_CODECS}[kind::INTEGER], concat('type ', kind)) AS codec,
         received AS packets, lost, round(100 * lost / (received + lost), 2) AS lost_percent,
+        -- With each packet, jitter moves a 16th of the way towards its drift. `peak` is the highest that it gets.
         CASE WHEN kind IN {tuple(_CODECS)} THEN ms(list_reduce(drifts, lambda jitter, packet: {{
             now: jitter.now + (packet.now - jitter.now) / 16,
             peak: greatest(jitter.peak, jitter.now + (packet.now - jitter.now) / 16)

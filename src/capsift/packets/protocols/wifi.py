@@ -8,6 +8,8 @@ _IS_CONTROL = "kind // 16 = 1"
 _IS_DATA = "kind // 16 = 2"
 _IS_JOINING = "kind IN (0, 2, 11)"  # association request, reassociation request, authentication
 _IS_DISCONNECTION = "kind IN (10, 12)"  # disassociation, deauthentication
+# The second hex digit of a multicast address is odd.
+_STATION_IS_UNICAST = "station[2] NOT IN ('1', '3', '5', '7', '9', 'b', 'd', 'f')"
 _PROBE_REQUEST = 4
 _PROBE_RESPONSE = 5
 _BEACON = 8
@@ -38,13 +40,11 @@ SUMMARY = Protocol(
                 each_of(akms) AS "key_management@wlan.rsn.akms.type", max(signal) AS signal_dbm,
                 count(*) FILTER (kind = {_BEACON}) AS beacons, min(frame) AS frame
             FROM wifi WHERE kind IN ({_PROBE_RESPONSE}, {_BEACON}) GROUP BY bssid ORDER BY beacons DESC, frame""",
-        # A multicast address, whose second hex digit is odd, is not a station.
         "stations": f"""
             SELECT station, bssid, count(*) FILTER ({_IS_DATA}) AS data_frames,
                 each(handshake_step) AS handshake_steps, count(*) FILTER (protocols LIKE '%:llc%') AS readable,
                 min(frame) AS frame
-            FROM wifi WHERE ({_IS_JOINING} OR {_IS_DATA}) AND station != bssid AND station[2] NOT IN
-                ('1', '3', '5', '7', '9', 'b', 'd', 'f')
+            FROM wifi WHERE ({_IS_JOINING} OR {_IS_DATA}) AND station != bssid AND {_STATION_IS_UNICAST}
             GROUP BY 1, 2 ORDER BY data_frames DESC, frame""",
         "probes": f"""
             SELECT src_mac AS station, each(ssid) AS ssids, count(*) AS probes, min(frame) AS frame

@@ -12,21 +12,24 @@ _TABLE = "connections.parquet"
 _LOOKUP_LEAD_S = 1
 """A look-up belongs to a connection that begins this soon after its answer."""
 
-# The time before each data packet is split by who sends that packet, and whether it continues their turn.
+# It builds on the tables of `pauses`. A turn is a run of data packets in one direction: a request or a response.
 _BUDGET = f"""
 -- The time lost to delayed acknowledgements before each data packet.
 WITH held AS (
     SELECT stream, data_before, sum(seconds) AS held_s FROM delayed_acks GROUP BY ALL
 ),
--- Each lead, which is the time before a data packet, divided into transit and a rest.
+-- The silence before each data packet, divided into `transit`, which the network needed, and the `rest`.
 leads AS (
     SELECT stream, from_client, coalesce(continues_turn, false) AS continues, transit, coalesce(held_s, 0) AS held_s,
-        -- The wait for an answer after TLS 1.3's session tickets is within the server's turn, and yet no stall.
+        -- A wait for the server is already in server_s. It must not count as a stall too, though it can lie within
+        -- the server's turn, after TLS 1.3's session tickets.
         if(frame IN (SELECT frame FROM waits), 0, silence - transit) AS rest
     FROM lead_times JOIN (FROM steps WHERE is_data) USING (stream, data_before)
     LEFT JOIN held USING (stream, data_before)
 ),
--- The leads summed for each connection. A delayed acknowledgement is taken from the transit first, then the rest.
+-- The sums for each connection. Before a new turn, transit is a round trip, and the rest is the client's if the
+-- turn is. Within a turn, transit is transfer and the rest is a stall. There, the time of a delayed acknowledgement is
+-- subtracted from the transit first, and what remains of it from the rest.
 parts AS (
     SELECT stream, sum(if(continues, 0, transit)) AS round_trips_s, sum(held_s) AS delayed_ack_s,
         sum(if(continues, greatest(transit - held_s, 0), 0)) AS transfer_s,

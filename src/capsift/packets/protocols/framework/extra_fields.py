@@ -32,7 +32,8 @@ def _rows(index: PacketIndex, names: tuple[str, ...]) -> Iterator[list[Any]]:
     for line in fields.lines(index.settings, arguments + fields.selected(["frame.number", *supported])):
         frame, *cells = line.decode(errors="replace").split("\t")
         progress.report("reading fields", int(frame) / index.summary.packets)
-        values = {
-            name: cell.split(fields.REPEAT_SEPARATOR) for name, cell in zip(supported, cells, strict=True) if cell
-        }
+        values = {}
+        for name, cell in zip(supported, cells, strict=True):
+            if cell:
+                values[name] = cell.split(fields.REPEAT_SEPARATOR)
         yield [int(frame)] + [values.get(name) for name in names]

@@ -26,10 +26,10 @@ END_OF_MAIL = "."
 """A made-up verb for a mail's content, or for its last chunk. Its argument is the mail's subject."""
 
 # FTP's ABOR may come after Telnet's interrupt bytes.
-_COMMAND = re.compile(rb"(?i)[\xf0-\xff]*([a-z]{3,4}|STARTTLS)(?: +(.*))?")
-_REPLY = re.compile(rb"([1-6]\d\d)([ -]|$)")
+_COMMAND = re.compile(rb"(?i)[\xf0-\xff]*(?P<verb>[a-z]{3,4}|STARTTLS)(?: +(?P<argument>.*))?")
+_REPLY = re.compile(rb"(?P<code>[1-6]\d\d)(?P<separator>[ -]|$)")
 # BDAT's argument: the size of the chunk that follows, and whether it is the mail's last.
-_CHUNK = re.compile(rb"(?i)(\d{1,12})( +LAST)? *")
+_CHUNK = re.compile(rb"(?i)(?P<size>\d{1,12})(?P<last> +LAST)? *")
 _TLS_RECORD = re.compile(rb"[\x14-\x17]\x03[\x00-\x04]")
 _LAST_LINE = b"\r\n.\r\n"
 _LONGEST_LINE = 4096
@@ -105,27 +105,35 @@ def _line_at(stream: HalfStream, start: int) -> _Line | None:
     return _Line(text.rstrip(b"\r\n"), start, end)
 
 
-def _replies(server: HalfStream) -> Iterator[_Reply]:
-    """Yield the server's replies. A multi-line reply is yielded once, at its first line."""
+def _lines(stream: HalfStream) -> Iterator[_Line]:
     position = 0
-    open_code = None
-    lost_until = None
-    while line := _line_at(server, position):
+    while line := _line_at(stream, position):
+        yield line
         position = line.end
+
+
+def _replies(server: HalfStream) -> Iterator[_Reply]:
+    """Yield the server's replies, each once, at its first line.
+
+    A reply of several lines starts like `250-first line`, and lasts until the same code comes without the hyphen.
+    """
+    unfinished_code = None
+    lost_until = None
+    for line in _lines(server):
         if server.lost_at(line.start):
-            open_code = None
+            unfinished_code = None  # its last line may be among the lost bytes
             lost_until = server.offset_of(line.start)
         match = _REPLY.match(line.text)
         if not match:
             continue
-        code = int(match[1])
-        continues = match[2] == b"-"
-        if open_code is None:
+        code = int(match["code"])
+        if unfinished_code is None:
             yield _Reply(server.piece_at(line.start).frame, code, lost_until)
-            open_code = code
+            unfinished_code = code
             lost_until = None
-        if code == open_code and not continues:
-            open_code = None
+        is_last_line = code == unfinished_code and match["separator"] != b"-"
+        if is_last_line:
+            unfinished_code = None
 
 
 def _subject(head: bytes) -> str | None:
@@ -146,9 +154,11 @@ class _Session:
         self.replies = list(_replies(server))
         self._protocol = protocol
         self._client = client
-        self._unread = deque(self.replies)
+        self._unmatched_replies = deque(self.replies)
         self._waiting: deque[_Command] = deque()
+        """The commands without a final reply, oldest first."""
         self._chunked_head = b""
+        """The start of the mail that BDAT commands are sending, which holds its subject."""
         self._read()
 
     def _read(self) -> None:
@@ -156,16 +166,17 @@ class _Session:
         while line := _line_at(self._client, position):
             progress.checkpoint()
             piece = self._client.piece_at(position)
-            while self._unread and self._unread[0].frame < piece.frame:
-                self._match_reply(self._unread.popleft())
+            # Earlier replies are matched first, since the reply to DATA decides whether a mail follows.
+            while self._unmatched_replies and self._unmatched_replies[0].frame < piece.frame:
+                self._match_reply(self._unmatched_replies.popleft())
             if self._expects_mail():
                 command, position = self._read_mail(piece, position)
             else:
                 command, position = self._read_command(piece, line)
             self.commands.append(command)
             self._waiting.append(command)
-        while self._unread:
-            self._match_reply(self._unread.popleft())
+        while self._unmatched_replies:
+            self._match_reply(self._unmatched_replies.popleft())
 
     def _expects_mail(self) -> bool:
         if self._protocol != "smtp" or not self.commands:
@@ -185,46 +196,63 @@ class _Session:
         match = _COMMAND.fullmatch(line.text)
         if not match:
             return _Command(piece, None), line.end
-        command = _Command(piece, verb=match[1].decode().upper())
-        argument = match[2] or b""
+        command = _Command(piece, verb=match["verb"].decode().upper())
+        argument = match["argument"] or b""
         if command.verb in _SHOWN_ARGUMENTS and argument:
             command.argument = to_text(argument)
         if command.verb == "MAIL":
             self._chunked_head = b""
         chunk = _CHUNK.fullmatch(argument)
-        if command.verb != "BDAT" or not chunk:
-            return command, line.end
-        end, _ = self._client.advance(line.end, int(chunk[1]))
-        self._chunked_head += self._client.read([(line.end, end)], _LONGEST_MAIL_HEAD - len(self._chunked_head))
-        if chunk[2]:
-            command.verb = END_OF_MAIL
-            command.argument = _subject(self._chunked_head)
-        return command, end
+        if command.verb == "BDAT" and chunk:
+            end = self._read_chunk(line.end, int(chunk["size"]))
+            if chunk["last"]:
+                return _Command(piece, END_OF_MAIL, _subject(self._chunked_head)), end
+            return command, end
+        return command, line.end
+
+    def _read_chunk(self, start: int, size: int) -> int:
+        """Add a chunk of a mail to `_chunked_head`, as far as that has room. Returns where the chunk ends."""
+        end, _ = self._client.advance(start, size)
+        room = _LONGEST_MAIL_HEAD - len(self._chunked_head)
+        self._chunked_head += self._client.read([(start, end)], room)
+        return end
 
     def _match_reply(self, reply: _Reply) -> None:
         """Give the reply's code to the waiting command that it answers."""
         if reply.lost_until is not None:
             self._give_up_before(reply.lost_until)
         if not self._waiting:
-            if (
-                reply.code >= _FIRST_ERROR_CODE and self._protocol == "ftp"
-            ):  # such as a time-out, which answers no command
-                empty_piece = Piece(start=0, end=0, frame=reply.frame, time=0, ack=None)
-                self.commands.append(_Command(empty_piece, verb=None, code=reply.code))
+            self._note_unprompted(reply)
             return
-        is_greeting = reply is self.replies[0] and reply.code == _SERVICE_READY
-        if is_greeting and self._waiting[0].verb != "STARTTLS":
+        if self._is_greeting(reply):
             return
-        is_transferring = self._waiting[0].code is not None
-        place = 0
-        if is_transferring and reply.code in _STATUS_CODES and len(self._waiting) > 1:
-            place = 1  # it answers a command that was sent during the transfer
+        place = self._place_of_command_answered_by(reply)
         self._waiting[place].code = reply.code
         if reply.code >= _FIRST_FINAL_CODE:  # a lower code announces a further reply
             del self._waiting[place]
 
+    def _note_unprompted(self, reply: _Reply) -> None:
+        """Keep an FTP error that answers no command, such as a time-out, as a command without a verb."""
+        if self._protocol == "ftp" and reply.code >= _FIRST_ERROR_CODE:
+            empty_piece = Piece(start=0, end=0, frame=reply.frame, time=0, ack=None)
+            self.commands.append(_Command(empty_piece, verb=None, code=reply.code))
+
+    def _is_greeting(self, reply: _Reply) -> bool:
+        """Return whether this is the server's opening 220. The answer to STARTTLS has the same code."""
+        return reply is self.replies[0] and reply.code == _SERVICE_READY and self._waiting[0].verb != "STARTTLS"
+
+    def _place_of_command_answered_by(self, reply: _Reply) -> int:
+        """Return an index into `_waiting`: the oldest command, or the NOOP or STAT sent while its transfer runs."""
+        is_transferring = self._waiting[0].code is not None  # it has had a preliminary reply, such as 150
+        if is_transferring and reply.code in _STATUS_CODES and len(self._waiting) > 1:
+            return 1
+        return 0
+
     def _give_up_before(self, offset: int) -> None:
-        """Stop waiting for replies that may lie in lost bytes, which end at this offset of the server's stream."""
+        """Drop the waiting commands whose replies may lie in lost bytes that end at this offset of the server's stream.
+
+        A command's TCP acknowledgement shows how far the server's stream had come when the command was sent.
+        """
         while self._waiting and (self._waiting[0].piece.ack or 0) < offset:
             self._waiting.popleft()
 
@@ -258,9 +286,9 @@ def load_commands(protocol: LineProtocol, capture: SummaryInput) -> None:
         server_end = 1 - client_end
         server = connection.ends[server_end].address
         for layer in (WIRE, TLS):
-            session = _Session(
-                protocol, connection.half_stream(layer, client_end), connection.half_stream(layer, server_end)
-            )
+            client_stream = connection.half_stream(layer, client_end)
+            server_stream = connection.half_stream(layer, server_end)
+            session = _Session(protocol, client_stream, server_stream)
             for command in session.commands:
                 row = _CommandRow(
                     connection=number,
