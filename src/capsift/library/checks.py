@@ -11,7 +11,7 @@ from capsift.errors import InvalidParameter
 from capsift.model import SIDES
 from capsift.sources.source import Source
 
-from .base import CaptureBase
+from .capture_base import CaptureBase
 
 
 class CheckMethods(CaptureBase):
@@ -57,12 +57,13 @@ class CheckMethods(CaptureBase):
         Raises InvalidParameter if that names nothing to compare, and NotFound for an index that is out of range.
         """
         later = self._source_of(other) if other else self.source
+        if other and other_index is None:
+            other_index = index
+        diff: CaptureDiff | ExchangeDiff
         if other and index is None and other_index is None:
-            diff: CaptureDiff | ExchangeDiff = compare_captures(self.source.store, later.store)
+            diff = compare_captures(self.source.store, later.store)
         elif index is not None and other_index is not None:
             diff = _compare_requests(self.source, index, later, other_index)
-        elif index is not None and other:
-            diff = _compare_requests(self.source, index, later, index)
         else:
             raise InvalidParameter("Give other to compare captures, or index and other_index to compare requests.")
         if later not in self.workspace.sources:

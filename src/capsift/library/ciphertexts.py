@@ -21,7 +21,10 @@ class EncryptedTexts(NamedTuple):
 
 
 def hide_ciphertexts(source: Source, redactor: Redactor) -> EncryptedTexts:
-    """Mask each text that a rule found encrypted, also where no rule points, as in a Referer. Returns the texts."""
+    """Make the redactor treat each ciphertext that the decryption rules found as a secret, and return them all.
+
+    A ciphertext is then masked wherever it recurs, such as in a Referer header that no rule covers.
+    """
     decryptor = source.decryptor()
     if decryptor is None:
         return EncryptedTexts()

@@ -52,25 +52,30 @@ def decode_value(
         text = workspace.resolve(value)
         for secrets in resolver.indexed_secrets(workspace.settings):
             workspace.redactor.add_secrets(secrets)
-    # A step such as XOR turns a secret into something that the redactor would not recognise.
-    is_secret = bool(HANDLE.search(value) or workspace.redactor.spans(text.encode(), by_entropy=False))
+    # This is decided before decoding, since a step such as XOR makes a secret unrecognisable.
+    has_masked_id = bool(HANDLE.search(value))
+    is_secret = has_masked_id or bool(workspace.redactor.spans(text.encode(), by_entropy=False))
     _learn_secrets_in(workspace, text)
 
-    names = [name for name in _NAME_SEPARATOR.split(encoding.lower()) if name not in ("", "auto")]
+    encodings = [name for name in _NAME_SEPARATOR.split(encoding.lower()) if name not in ("", "auto")]
     encoded = text.removeprefix("Bearer ").removeprefix("Basic ").encode()
-    if names:
-        decoded = layers.remove_named(
-            encoded, names, Arguments(key=key, layout=format), partial(_decrypt, workspace, key)
-        )
+    if encodings:
+        decrypt = partial(_decrypt, workspace, key)
+        decoded = layers.remove_named(encoded, encodings, Arguments(key=key, layout=format), decrypt)
     else:
         decoded = layers.remove_detected(encoded)
-
-    if not isinstance(decoded.result, Jwt):  # a JWT's claims stay readable, even if the token is a secret
-        if is_secret:
-            workspace.redactor.add_secrets([as_text(decoded.result)])
-        else:
-            _learn_secrets_in(workspace, as_text(decoded.result))
+    _hide_secrets_of_result(workspace, decoded.result, is_secret)
     return DecodedValue(decoded.steps, decoded.kind, decoded.result, is_secret)
+
+
+def _hide_secrets_of_result(workspace: Workspace, result: Any, is_secret: bool) -> None:
+    """Tell the redactor of the whole result if it was decoded from a secret, or else of the secrets inside it."""
+    if isinstance(result, Jwt):  # a JWT's claims stay readable, even if the token is a secret
+        return
+    if is_secret:
+        workspace.redactor.add_secrets([as_text(result)])
+    else:
+        _learn_secrets_in(workspace, as_text(result))
 
 
 def _decrypt(workspace: Workspace, rule_text: str, value: bytes) -> bytes:

@@ -16,7 +16,7 @@ from capsift.packets.tshark.dumpcap import Interface, Recording
 from capsift.sources import resolver
 from capsift.wording import counted, echoed
 
-from .base import CaptureBase
+from .capture_base import CaptureBase
 from .system_errors import explained
 from .workspace import Workspace
 

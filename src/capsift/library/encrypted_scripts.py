@@ -33,7 +33,8 @@ def script_without_keys(
 ) -> Script:
     """Return a script that sends the recorded ciphertext, with caveats on what it cannot do.
 
-    `chain_in` gives the chain of the request in a source and, if there is one, its second recording.
+    `second` is another recording of the same flow, if there is one. `chain_in(source, second)` returns the chain of
+    requests that the script must send.
     """
     plain_chain = chain_in(source, second)
     with ExitStack() as resources:
@@ -41,31 +42,36 @@ def script_without_keys(
         if second and second.entry.options.decrypt:
             second = resources.enter_context(closing(UndecryptedSource(second)))
         redactor.add_secrets_lazily(captured.known_secrets)
-        ciphertexts, companions = hide_ciphertexts(source, redactor)
+        ciphertexts, ivs_and_tags = hide_ciphertexts(source, redactor)
+
         sent_chain = chain_in(captured, second)
         caveats = _caveats_on_encryption(plain_chain, sent_chain, source)
         caveats += _leave_out_binary_secrets(sent_chain, source, redactor)
-        # An IV looks random, and so would be masked. It may show, unless its name or format marks a secret.
-        by_name_or_format = redactor.without_entropy()
-        harmless = frozenset(text for text in companions if not by_name_or_format.would_hide(text))
-        encryption = Encryption(tuple(caveats), ciphertexts, harmless)
-        _keep_as_recorded(sent_chain, source, encryption, companions)
+        encryption = Encryption(tuple(caveats), ciphertexts, _safe_to_show(ivs_and_tags, redactor))
+        _keep_as_recorded(sent_chain, source, encryption, ivs_and_tags)
         return script_for(sent_chain, language, redactor, encryption)
 
 
-def _keep_as_recorded(chain: Chain, source: Source, encryption: Encryption, companions: frozenset[str]) -> None:
+def _safe_to_show(ivs_and_tags: frozenset[str], redactor: Redactor) -> frozenset[str]:
+    """Return the IVs and tags that would be masked only for looking random, and not for their name or format."""
+    by_name_or_format = redactor.without_entropy()
+    return frozenset(text for text in ivs_and_tags if not by_name_or_format.would_hide(text))
+
+
+def _keep_as_recorded(chain: Chain, source: Source, encryption: Encryption, ivs_and_tags: frozenset[str]) -> None:
     """Remove each ciphertext, IV and tag from the inputs, or the script would generate them as if they were ids."""
     for link in chain.links:
         plain = source.store.head(link.exchange.index)
         if not plain.encrypted:
             continue
         inputs = []
-        for each in link.inputs:
-            value = each.field.value
-            is_ciphertext = plain.was_encrypted("request", each.field.where) or encryption.is_ciphertext(value)
-            is_companion = value.replace(" ", "+") in companions  # decoding a form turns base64's + into a space
-            if not is_ciphertext and not is_companion:
-                inputs.append(each)
+        for request_input in link.inputs:
+            field = request_input.field
+            is_ciphertext = plain.was_encrypted("request", field.where) or encryption.is_ciphertext(field.value)
+            # Decoding a form turns base64's + into a space.
+            is_iv_or_tag = field.value.replace(" ", "+") in ivs_and_tags
+            if not is_ciphertext and not is_iv_or_tag:
+                inputs.append(request_input)
         link.inputs[:] = inputs
 
 
@@ -98,7 +104,7 @@ def _caveats_on_encryption(needed: Chain, sent: Chain, source: Source) -> list[s
 def _leave_out_binary_secrets(chain: Chain, source: Source, redactor: Redactor) -> list[str]:
     """Empty each body that is binary ciphertext and may hold a secret, and return a caveat for it.
 
-    No variable of the environment can stand for such a body.
+    A script reads its secrets from environment variables, and those cannot hold binary data.
     """
     caveats = []
     for link in chain.links:

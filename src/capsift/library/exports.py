@@ -16,7 +16,7 @@ from capsift.store.decryptions import captured_exchanges
 from capsift.store.filters import RequestFilter, matching_indexes
 from capsift.store.operations import operations_of
 
-from .base import CaptureBase
+from .capture_base import CaptureBase
 from .ciphertexts import hide_ciphertexts
 
 _OPENAPI = "openapi"
@@ -76,7 +76,7 @@ class ExportMethods(CaptureBase):
         format = format or _format_named_in(target) or self.settings.default_export_format
         wanted = RequestFilter(host, method, status, mime, resource_class, min_priority, path_regex)
 
-        if format != _OPENAPI and format not in WRITERS:
+        if format != _OPENAPI and format not in WRITERS:  # one of Charles's own formats
             is_filtered = wanted != RequestFilter()
             if not self.source.has_native_export or sanitize or is_filtered:
                 raise InvalidParameter(
@@ -85,7 +85,8 @@ class ExportMethods(CaptureBase):
                 )
             return self._export_by_proxy(target, format, overwrite)
 
-        if target.exists() and any(map(target.samefile, self._own_files())):
+        # Comparing paths is not enough: on macOS, A.har and a.har are one file.
+        if target.exists() and any(map(target.samefile, self._input_files())):
             raise InvalidParameter("The path is the capture itself. Export to another file.")
         indexes = self._indexes_to_export(wanted)
         if sanitize:
@@ -94,12 +95,12 @@ class ExportMethods(CaptureBase):
             return self._export_openapi(indexes, target, overwrite)
         return self._export_unchanged(indexes, target, format, overwrite)
 
-    def _own_files(self) -> list[Path]:
-        """Return the files that the capture is read from. Another name may lead to one, as on macOS in another case."""
+    def _input_files(self) -> list[Path]:
+        """Return the files that the capture is read from."""
         if self.source.packets:
             return self.source.packets.index.inputs
-        own = Path(self.source.entry.source)
-        return [own] if own.is_file() else []
+        path = Path(self.source.entry.source)
+        return [path] if path.is_file() else []
 
     def _indexes_to_export(self, wanted: RequestFilter) -> list[int]:
         self._refresh()
@@ -122,6 +123,7 @@ class ExportMethods(CaptureBase):
         return Export(target, _OPENAPI, target.stat().st_size, len(indexes), api_paths=api_paths)
 
     def _describe_api(self, exchanges: Iterable[Exchange], draft: Path) -> int:
+        """Write an OpenAPI description to `draft`, and return how many paths it has."""
         from capsift.exports.openapi import write_openapi
 
         api_paths = write_openapi(exchanges, operations_of(self.source.store), draft, self.workspace.redactor)

@@ -12,7 +12,7 @@ from capsift.extract.files.output_folder import OutputFolder
 from capsift.extract.files.yara_scanner import YaraScanner
 from capsift.wording import counted
 
-from .base import CaptureBase
+from .capture_base import CaptureBase
 
 FileOrigin = Literal["http", "smb", "tftp", "ftp", "mail", "dicom", "carved"]
 _MAIL_PROTOCOLS = ("smtp", "pop3", "imap")

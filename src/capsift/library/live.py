@@ -87,7 +87,7 @@ class LiveProxy:
     def proxy_status(self) -> ProxyState:
         """Return the proxy's switches and rules. If it cannot be reached, `status.problem` says why."""
         with explained(self.settings):
-            proxy = self._choose()
+            proxy = self._choose_proxy()
             status = proxy.status()
             phone = phone_setup(status) if status.reachable else None
             return ProxyState(status, proxy.rules(), phone)
@@ -106,23 +106,28 @@ class LiveProxy:
                 if browser or trust_hosts:
                     raise InvalidParameter("browser and trust_hosts go with starting. Leave them out to stop.")
                 return RecordingChange(False, stored_requests=live_management.stop_recording(self.settings))
-            url = browser if isinstance(browser, str) else ""
-            trusted = self._own_servers(proxy, url, trust_hosts)
-            if browser:
-                instances.check_possible(self.settings)
-            earlier_requests = self._skip_earlier_runs(proxy)
-            proxy.set_recording(True)
-            if trusted:
-                proxy.trust(trusted)
-            status = proxy.status()
-            opened = None
-            if browser:
-                opened = instances.open_browser(self.settings, proxy.route(), url, _browser_owner(status))
-            in_force = [rule for rule in proxy.rules() or () if rule.in_force]
-            return RecordingChange(True, status, rules=in_force, browser=opened, earlier_requests=earlier_requests)
+            return self._start_recording(proxy, browser, trust_hosts)
 
-    def _own_servers(self, proxy: Proxy, url: str, trust_hosts: Sequence[str]) -> list[OwnServer]:
-        """Check the arguments of `set_recording` before anything starts, and return the servers to trust."""
+    def _start_recording(self, proxy: Proxy, browser: bool | str, trust_hosts: Sequence[str]) -> RecordingChange:
+        # The arguments are checked before anything starts.
+        url = browser if isinstance(browser, str) else ""
+        trusted = self._servers_to_trust(proxy, url, trust_hosts)
+        if browser:
+            instances.check_possible(self.settings)
+
+        earlier_requests = self._skip_earlier_runs(proxy)
+        proxy.set_recording(True)
+        if trusted:
+            proxy.trust(trusted)
+        status = proxy.status()
+        opened = None
+        if browser:
+            opened = instances.open_browser(self.settings, proxy.route(), url, _browser_owner(status))
+        in_force = [rule for rule in proxy.rules() or () if rule.in_force]
+        return RecordingChange(True, status, rules=in_force, browser=opened, earlier_requests=earlier_requests)
+
+    def _servers_to_trust(self, proxy: Proxy, url: str, trust_hosts: Sequence[str]) -> list[OwnServer]:
+        """Return the servers whose certificates go unverified: `trust_hosts`, and the URL's if it is local."""
         if isinstance(trust_hosts, str):
             trust_hosts = [trust_hosts]
         servers = [own_servers.named(text) for text in trust_hosts]
@@ -134,12 +139,15 @@ class LiveProxy:
         return servers
 
     def _skip_earlier_runs(self, proxy: Proxy) -> int:
-        """If the embedded proxy is about to start, move the client's tail past the requests of earlier runs.
+        """If the embedded proxy is about to start, mark the stored requests as seen, so `only_new` leaves them out.
 
-        Returns how many were skipped.
+        Returns how many were marked.
         """
         tail_read = tails.current_read()
-        if not tail_read or proxy.name != "mitmproxy" or proxy.status().reachable:
+        if not tail_read:
+            return 0
+        is_about_to_start = proxy.name == "mitmproxy" and not proxy.status().reachable
+        if not is_about_to_start:
             return 0
         with suppress(UnsupportedFormat):  # a damaged session is reported when it is read
             return live_management.skip_stored(self.settings, tail_read.tail)
@@ -157,7 +165,7 @@ class LiveProxy:
 
     def holds_requests(self, tool: str) -> bool:
         """Return whether this tool, once it is on, holds requests until a person releases them."""
-        return normalized_name(tool) == "breakpoints" and self._choose(for_charles=True).name == "charles"
+        return normalized_name(tool) == "breakpoints" and self._choose_proxy(for_charles=True).name == "charles"
 
     def write_interception_rules(
         self,
@@ -216,7 +224,7 @@ class LiveProxy:
     ) -> Rules:
         """Parse rules without writing them. Raises InvalidParameter if one is malformed or there is nothing to do."""
         with explained(self.settings):
-            self._choose(for_charles=for_charles)
+            self._choose_proxy(for_charles=for_charles)
             rules = rule_input.parse(groups, self.settings, self.workspace.resolve)
         if self.settings.proxy == "charles":
             check_expressible(rules)
@@ -244,10 +252,13 @@ class LiveProxy:
         if self.settings.read_only:
             raise PermissionDenied("capsift was started with --read-only and leaves the proxy as it is.")
         with explained(self.settings):
-            yield self._choose(for_charles=for_charles)
+            yield self._choose_proxy(for_charles=for_charles)
 
-    def _choose(self, *, for_charles: bool = False) -> Proxy:
-        """Return the proxy for this call. `for_charles` says that it has an argument that only Charles uses."""
+    def _choose_proxy(self, *, for_charles: bool = False) -> Proxy:
+        """Return the proxy for this call, and record the choice in `self.settings`.
+
+        `for_charles` says that the call has an argument that only Charles uses.
+        """
         self.settings = with_chosen_proxy(self.workspace.settings, has_charles_argument=for_charles)
         return proxy_for(self.settings)
 

@@ -10,17 +10,17 @@ from capsift.extract.credentials.connection_logins import secret_ranges
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.reassembly.connections import Transport
 from capsift.packets.views.byte_dialogue import byte_rows, layers_for
-from capsift.packets.views.cells import SUMMARY_FIELDS, columns_for
+from capsift.packets.views.capture_redaction import CaptureRedaction
 from capsift.packets.views.dialogue import Dialogue
 from capsift.packets.views.dissection import dissect
 from capsift.packets.views.field_listing import FieldListing, PacketQuery, PacketRow
-from capsift.packets.views.frame_redaction import CaptureRedaction
 from capsift.packets.views.http_dialogue import http_rows
+from capsift.packets.views.packet_list_cells import SUMMARY_FIELDS, columns_for
+from capsift.packets.views.packet_tree import PacketTree
 from capsift.packets.views.search_pattern import Mode, compile_search
-from capsift.packets.views.tree import PacketTree
 from capsift.redaction.remnants import Remnants
 
-from .base import CaptureBase
+from .capture_base import CaptureBase
 from .lazy_results import LazySequence
 
 StreamProtocol = Literal["tcp", "udp", "tls", "http", "http2", "http3", "quic"]
@@ -76,8 +76,12 @@ class PacketMethods(CaptureBase):
         """
         pattern = compile_search(self.workspace.resolve(search), mode)
         packets = self.source.require_packets()
-        names = _split_names(fields)
-        columns = columns_for(self.settings, names or list(SUMMARY_FIELDS.values()))
+        field_names = _split_names(fields)
+        headings = field_names
+        if not field_names:
+            field_names = list(SUMMARY_FIELDS.values())
+            headings = list(SUMMARY_FIELDS)
+        columns = columns_for(self.settings, field_names)
         query = PacketQuery(filter.strip(), columns, pattern)
         redaction = self._capture_redaction()
 
@@ -92,7 +96,7 @@ class PacketMethods(CaptureBase):
             listing = filtered_listing or FieldListing(packets, query, through=offset + count)
             return listing.rows(offset, count, redaction)
 
-        return PacketList(names or list(SUMMARY_FIELDS), frames, LazySequence(len(frames), fetch), packets.index)
+        return PacketList(headings, frames, LazySequence(len(frames), fetch), packets.index)
 
     def get_packet(self, frame: int, layers: Sequence[str] | None = None, bytes: bool = False) -> PacketDetails:
         """Return one packet's dissection tree, narrowed to these layers if any are named. `bytes` adds hex dumps.

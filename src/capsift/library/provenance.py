@@ -16,7 +16,7 @@ from capsift.provenance.dependencies import MAX_CHAIN, Chain, build_chain
 from capsift.provenance.target import MIN_LENGTH
 from capsift.sources.source import STRIPPED_HEADERS_NOTE, Source
 
-from .base import CaptureBase
+from .capture_base import CaptureBase
 from .lazy_results import LazySequence
 from .traced_values import TracedValue, traced_value
 
@@ -58,13 +58,14 @@ class ProvenanceMethods(CaptureBase):
         """
         self._note_stripped_headers()
         values = self._values_to_trace(value, header, index)
-        first, *first_others = self._traced(values[: OTHER_VALUES_TRACED_AT_ONCE + 1])
+        # A header may have many values. The first few share one scan, and the rest are traced when they are read.
+        first, *already_traced = self._traced(values[: OTHER_VALUES_TRACED_AT_ONCE + 1])
         other_values = values[1:]
 
         def fetch_others(offset: int, count: int) -> list[TracedValue]:
             end = offset + count
-            if end <= len(first_others):
-                return first_others[offset:end]
+            if end <= len(already_traced):
+                return already_traced[offset:end]
             return self._traced(other_values[offset:end])
 
         return replace(first, other_values=LazySequence(len(other_values), fetch_others, TOKENS_TRACED_AT_ONCE))
@@ -143,9 +144,7 @@ class ProvenanceMethods(CaptureBase):
         target: Path | None = None
         if path:
             target = paths.writable(self.settings, os.fspath(path), overwrite)
-        for exchange in self.source.store.heads([index, *include]):
-            if exchange.method in ("", "CONNECT") or not exchange.target.host:
-                raise InvalidParameter(f"Request {exchange.index} is a tunnel or has no HTTP address. Choose another.")
+        self._check_sendable([index, *include])
 
         from capsift.codegen.languages import script_for  # its import would slow every start
 
@@ -166,6 +165,11 @@ class ProvenanceMethods(CaptureBase):
             with outputs.writing(self.settings, target, overwrite) as draft:
                 draft.write_bytes(script.text.encode())
         return replace(script, path=target)
+
+    def _check_sendable(self, indexes: list[int]) -> None:
+        for exchange in self.source.store.heads(indexes):
+            if exchange.method in ("", "CONNECT") or not exchange.target.host:
+                raise InvalidParameter(f"Request {exchange.index} is a tunnel or has no HTTP address. Choose another.")
 
     def _note_stripped_headers(self) -> None:
         if self.source.store.looks_stripped():

@@ -22,7 +22,7 @@ from capsift.sources.live.proxy_choice import with_chosen_proxy
 from capsift.store.decryptions import captured_exchange
 from capsift.store.resources import SAFE_METHODS
 
-from .base import CaptureBase
+from .capture_base import CaptureBase
 
 _PLACES_OUTSIDE_THE_BODY = ("status", "header:", "set-cookie:", "trailer:")
 _GRPC_OK = "0"
@@ -116,7 +116,7 @@ class ReplayMethods(CaptureBase):
         decryptor = self.source.decryptor()
         if decryptor:
             hops = [decryptor.decrypt(hop).exchange for hop in hops]
-            captured = self.source.store.get(index)
+            captured = self.source.store.get(index)  # its decrypted form, so that plain texts are compared
             self._note_encryption(captured, hops[0], overrides)
 
         self._learn_secrets_of(hops)
@@ -191,7 +191,7 @@ def _resolve_for(capture: CaptureBase, server: Url, value: Any) -> Any:
     for match in HANDLE.finditer(value):
         secret = capture.workspace.resolve(match[0])
         if not tokens.is_known_to(capture.source, secret, server):
-            masked_id = match[1] or match[2]
+            masked_id = match[1] or match[2]  # from a whole placeholder, or from @id
             raise PermissionDenied(
                 f"The capture never shows {server.address} receiving or issuing the secret {masked_id}, "
                 "so it is not sent there."
@@ -211,14 +211,14 @@ def _is_redirect(exchange: Exchange) -> bool:
 
 
 def _compare(captured: Exchange, replayed: Exchange) -> ReplayComparison:
-    found = differences(captured, replayed, ["response"]).differences
+    changes = differences(captured, replayed, ["response"]).differences
     if captured.response.body.complete:
         same_body = replayed.response.body.data == captured.response.body.data
     else:
         same_body = None
-        found = [difference for difference in found if difference.where.startswith(_PLACES_OUTSIDE_THE_BODY)]
+        changes = [change for change in changes if change.where.startswith(_PLACES_OUTSIDE_THE_BODY)]
     same_status = replayed.status == captured.status and _grpc_status(replayed) == _grpc_status(captured)
-    return ReplayComparison(captured.status, same_status, same_body, found)
+    return ReplayComparison(captured.status, same_status, same_body, changes)
 
 
 def _grpc_status(exchange: Exchange) -> str:

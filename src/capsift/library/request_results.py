@@ -89,9 +89,10 @@ class ProtobufTypes:
     def _type_for(self, content: Content, exchange: Exchange, side: Side) -> "type[ProtobufMessage] | None":
         if not self._schema or not _may_be_protobuf(content):
             return None
-        by_service = self._schema.for_call(exchange.target.path, side)
-        if by_service and not self._type_name:
-            return by_service
+        # A type that the caller named wins over the one that the schema declares for this RPC method.
+        type_of_method = self._schema.for_call(exchange.target.path, side)
+        if type_of_method and not self._type_name:
+            return type_of_method
         if self._has_arguments:
             return self._schema.named(self._type_name)
         return None
@@ -132,9 +133,11 @@ class RequestDetails:
         """How long after the request's first byte a streamed answer's first token came, if the source recorded that."""
         if self._stream is None:
             return None
-        needed = self._stream.bytes_to_first_token
-        for size, ms in self.exchange.arrivals:
-            if needed is not None and size >= needed:
+        bytes_needed = self._stream.bytes_to_first_token
+        if bytes_needed is None:
+            return None
+        for bytes_so_far, ms in self.exchange.arrivals:
+            if bytes_so_far >= bytes_needed:
                 return ms
         return None
 
@@ -154,7 +157,7 @@ class RequestDetails:
     def content(self, side: Side) -> Content:
         """Return the body of the `request` or the `response`.
 
-        Raises InvalidParameter if `proto_type` names no one type.
+        Raises InvalidParameter unless `proto_type` names exactly one type.
         """
         return self._protobuf_types.assign_to(Content.of(self.exchange.side(side)), self.exchange, side)
 

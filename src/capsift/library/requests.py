@@ -18,7 +18,7 @@ from capsift.store.schema import Missing
 from capsift.store.search import Mode, Scope, Search, SearchHit
 from capsift.store.statistics import Group
 
-from .base import CaptureBase
+from .capture_base import CaptureBase
 from .lazy_results import LazySequence
 from .request_results import (
     Direction,

@@ -21,7 +21,7 @@ from capsift.store.rows import request_rows
 from capsift.store.statistics import Grouping, RequestTotals
 from capsift.wording import echoed
 
-from .base import CaptureBase
+from .capture_base import CaptureBase
 from .lazy_results import Table, TablePage
 from .system_errors import explained
 
@@ -130,7 +130,9 @@ class StatisticsMethods(CaptureBase):
         can_group_packets = by is None or by in get_args(PacketGrouping)
         if packets and can_group_packets and layer != "http":
             return self._packet_stats(packets.index, cast(PacketGrouping, by or "protocol"), layer, filter, interval)
-        by = by or "host"
+        return self._request_stats(by or "host", layer, filter, interval)
+
+    def _request_stats(self, by: By, layer: str | None, filter: str, interval: float) -> SessionStats:
         if by not in _REQUEST_GROUPINGS:
             problem = "needs packets" if by in get_args(PacketGrouping) else "is no grouping"
             raise InvalidParameter(f"by={by} {problem}. Requests group by {', '.join(get_args(Grouping))} or sequence.")
@@ -189,19 +191,8 @@ class StatisticsMethods(CaptureBase):
 
         Raises InvalidParameter for an unknown protocol or view, and UnsupportedFormat if the capture has no packets.
         """
-        if protocol not in PROTOCOLS:
-            raise InvalidParameter(
-                f"There is no summary of {echoed(protocol)}.{suggestion(protocol, PROTOCOLS)} "
-                f"Choose from {', '.join(PROTOCOLS)}."
-            )
+        view_names = _views_to_run(protocol, view)
         definition = PROTOCOLS[protocol]
-        view_names = list(definition.views)
-        if view and view not in view_names:
-            raise InvalidParameter(
-                f"{protocol} has no view {echoed(view)}.{suggestion(view, view_names)} It has: {', '.join(view_names)}."
-            )
-        if view:
-            view_names = [view]
         packets = self.source.require_packets()
         facts, views = run_summary(protocol, view_names, packets, lambda: self.source.store)
         main_view = view_names[0]
@@ -235,6 +226,23 @@ class StatisticsMethods(CaptureBase):
                 return TablePage(rows.columns, rows.fetch(offset, count), rows.total)
 
         return Table(fetch)
+
+
+def _views_to_run(protocol: str, view: str) -> list[str]:
+    """Return the view that was asked for, or else all of the protocol's. Raises InvalidParameter for unknown names."""
+    if protocol not in PROTOCOLS:
+        raise InvalidParameter(
+            f"There is no summary of {echoed(protocol)}.{suggestion(protocol, PROTOCOLS)} "
+            f"Choose from {', '.join(PROTOCOLS)}."
+        )
+    view_names = list(PROTOCOLS[protocol].views)
+    if not view:
+        return view_names
+    if view not in view_names:
+        raise InvalidParameter(
+            f"{protocol} has no view {echoed(view)}.{suggestion(view, view_names)} It has: {', '.join(view_names)}."
+        )
+    return [view]
 
 
 def _request_groups(store: ExchangeStore, by: Grouping, wanted: RequestFilter, interval: float) -> ResultSet:

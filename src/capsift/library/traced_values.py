@@ -70,11 +70,11 @@ class TracedValue:
 
     def with_roles(self) -> Iterator[tuple[Role, Occurrence]]:
         """Yield each occurrence, in time order, with the name of the list that it belongs to."""
-        use = first_use(self.occurrences)
+        first_sent = first_use(self.occurrences)
         for occurrence in self.occurrences:
             if occurrence.side == "request":
                 yield "used_in", occurrence
-            elif occurrence.is_digest or (use and occurrence.moment > use.moment):
+            elif occurrence.is_digest or (first_sent and occurrence.moment > first_sent.moment):
                 yield "echoed_in", occurrence
             else:
                 yield "set_by", occurrence

@@ -10,7 +10,7 @@ from capsift.store.filters import RequestFilter, matching_indexes
 from capsift.store.rows import RequestRow, request_row
 from capsift.store.search import Mode, Scope, Search
 
-from .base import CaptureBase
+from .capture_base import CaptureBase
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,8 @@ class Workspace:
         return self._find_in_sources(handle)
 
     def _secret_behind(self, match: re.Match[str]) -> str:
-        handle = match[1] or match[2]
+        """Return the secret behind a matched id. The redactor learns it too, so that a reply cannot echo it."""
+        handle = match[1] or match[2]  # from a whole placeholder, or from @id
         value = self.redactor.handed_out.get(handle)  # masked earlier in this workspace
         if not value:
             value = Handles(self.settings).value(handle)  # masked by an earlier call or process
@@ -100,10 +101,10 @@ class Workspace:
         return list(dict.fromkeys(notes))
 
     def failures_missing_from(self, notes: list[str]) -> list[str]:
-        """Return the notes on failed components that `notes` lacks. A capture's name before a note is ignored."""
+        """Return a note on each decoder, extractor or check that crashed, unless `notes` already has it."""
         missing = []
         for failure in self._failures.notes:
-            if not any(note.endswith(failure) for note in notes):
+            if not any(note.endswith(failure) for note in notes):  # a note may start with its capture's name
                 missing.append(failure)
         return missing
 

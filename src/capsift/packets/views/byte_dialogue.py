@@ -72,15 +72,15 @@ def byte_rows(
     for run in _joined_runs(connection, layers):
         stream = connection.half_stream(run.layer, run.sender)
         sender = role_of(connection, run.sender)
-        substream = None if run.layer in (WIRE, TLS) else run.layer
+        substream = None if run.layer in (WIRE, TLS) else run.layer  # any other layer is a QUIC stream's id
         lost = stream.lost_at(run.start)
         if lost and not pattern:
-            note = partial(OwnText, f"[{lost} bytes were not captured]")
-            yield DialogueRow(stream.piece_at(run.start).frame, sender, substream, 0, note)
+            render_note = partial(OwnText, f"[{lost} bytes were not captured]")
+            yield DialogueRow(stream.piece_at(run.start).frame, sender, substream, 0, render_note)
         for start, end in _row_ranges(stream, run, as_hex):
             if not pattern or _match_begins_in(pattern, stream, start, end):
-                text = partial(render, redaction, stream, start, end)
-                yield DialogueRow(stream.piece_at(start).frame, sender, substream, end - start, text)
+                render_row = partial(render, redaction, stream, start, end)
+                yield DialogueRow(stream.piece_at(start).frame, sender, substream, end - start, render_row)
 
 
 def _joined_runs(connection: Connection, layers: list[int]) -> Iterator[_Run]:
@@ -102,7 +102,7 @@ def _runs_by_frame(connection: Connection, layer: int, sender: int) -> Iterator[
         if connection.transport == "udp":
             block = part.frame
         else:
-            block = stream.unbroken_until(part.start)
+            block = stream.unbroken_until(part.start)  # the next gap, which is the same for all parts before it
         yield _Run(readable_at, layer, sender, part.start, part.end, block)
 
 
@@ -120,7 +120,7 @@ def _row_ranges(stream: HalfStream, run: _Run, as_hex: bool) -> Iterator[Range]:
 
 
 def _match_begins_in(pattern: Pattern, stream: HalfStream, start: int, end: int) -> bool:
-    match = pattern.search(stream.data[start : end + TEXT_ROW_SIZE])
+    match = pattern.search(stream.data[start : end + TEXT_ROW_SIZE])  # a match may run on into the next row
     return bool(match) and match.start() < end - start
 
 
@@ -134,6 +134,7 @@ def _as_text(redaction: ConnectionRedaction, stream: HalfStream, start: int, end
     position = start
     previous_secret = None
     for span in redaction.spans(stream, start, end):
+        # A secret that is typed key by key has many adjacent spans, and gets one placeholder.
         continues_previous = span.start == position and span.value == previous_secret
         if not continues_previous:
             parts.append(_readable(stream.data[position : span.start]))

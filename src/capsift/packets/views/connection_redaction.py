@@ -87,11 +87,11 @@ class ConnectionRedaction:
         return self._known_spans[stream, start, end]
 
     def _find_spans(self, stream: HalfStream, start: int, end: int) -> list[Span]:
-        found = self.redactor.spans_near(lambda first, last: stream.data[first:last], start, end)
+        spans = self.redactor.spans_near(lambda first, last: stream.data[first:last], start, end)
         for region in self._regions[stream]:
             if region.start < end and region.end > start:
-                found += region.spans(start, end)
-        return _clipped(found, start, end)
+                spans += region.spans(start, end)
+        return _clipped(spans, start, end)
 
     def hides_a_whole_message(self, stream: HalfStream, start: int, end: int) -> bool:
         """Return whether any body or WebSocket message that overlaps these positions is hidden entirely."""
@@ -140,10 +140,19 @@ class ConnectionRedaction:
         content: list[Range],
         extents: list[Range],
         must_hide: Callable[[], bool],
-        is_split: Callable[[], bool] = lambda: False,
+        is_split: Callable[[], bool],
     ) -> None:
+        """Add a message whose `content` is hidden whole if either check says so. They run once, and only on demand.
+
+        `extents` are all of the message's bytes. `is_split` checks for a secret that is streamed in pieces, and
+        `must_hide` for any other secret that a plain search would miss.
+        """
         is_split = cache(is_split)
-        is_hidden = cache(lambda: is_split() or must_hide())
+
+        @cache
+        def is_hidden() -> bool:
+            return is_split() or must_hide()
+
         self._add_all_or_nothing(stream, content, lambda: NO_VALUE if is_hidden() else None)
         self._messages[stream].append(_Message(extents, is_hidden, is_split))
 
@@ -157,18 +166,23 @@ class ConnectionRedaction:
             self._add_websocket(transaction)
 
     def _add_websocket(self, transaction: Transaction) -> None:
-        chunks: list[tuple[HalfStream, WebSocketChunk]] = []
+        streams: list[HalfStream] = []
+        chunks: list[WebSocketChunk] = []
         for side, message in transaction.messages():
             for chunk in websocket_chunks(transaction, side, _LARGEST_WEBSOCKET_MESSAGE):
-                chunks.append((message.stream, chunk))
-        find_split = cache(partial(_chunks_with_split_secret, self.redactor, [chunk for _, chunk in chunks]))
+                streams.append(message.stream)
+                chunks.append(chunk)
 
-        def is_split(position: int) -> bool:
-            return position in find_split()
+        @cache
+        def split_chunk_numbers() -> set[int]:
+            return _chunks_with_split_secret(self.redactor, chunks)
 
-        for position, (stream, chunk) in enumerate(chunks):
+        def is_split(chunk_number: int) -> bool:
+            return chunk_number in split_chunk_numbers()
+
+        for number, (stream, chunk) in enumerate(zip(streams, chunks, strict=True)):
             must_hide = partial(_must_hide_chunk, self.redactor, stream, chunk)
-            self._add_message(stream, chunk.ranges, chunk.ranges, must_hide, partial(is_split, position))
+            self._add_message(stream, chunk.ranges, chunk.ranges, must_hide, partial(is_split, number))
 
     def _add_body(self, message: RawMessage) -> None:
         must_hide = partial(_must_hide_body, self.redactor, message)
@@ -209,9 +223,10 @@ def _must_hide_chunk(redactor: Redactor, stream: HalfStream, chunk: WebSocketChu
         return True
     if sum(len(message.data) for message in chunk.messages) > _LARGEST_CHECKED:
         return True
-    start = chunk.ranges[0][0]
-    end = chunk.ranges[-1][1]
+    start, _ = chunk.ranges[0]
+    _, end = chunk.ranges[-1]
     for message in chunk.messages:
+        # If the message is on the wire just as it reads, the plain search finds its secrets.
         if redactor.spans(message.data) and stream.data.find(message.data, start, end) < 0:
             return True
         if _conceals_a_secret(redactor, Content(message.data)):
@@ -219,40 +234,56 @@ def _must_hide_chunk(redactor: Redactor, stream: HalfStream, chunk: WebSocketChu
     return False
 
 
+class _ChunkMessage(NamedTuple):
+    readable_at: int
+    """The frame by which this message and its side's earlier ones had arrived."""
+    chunk_number: int
+    message: WebSocketMessage
+
+
 def _chunks_with_split_secret(redactor: Redactor, chunks: list[WebSocketChunk]) -> set[int]:
-    """Return the positions of the chunks that have a part of a secret which is divided among messages."""
-    timed: list[tuple[float, int, WebSocketMessage]] = []
-    latest: dict[Side, float] = {}
-    for position, chunk in enumerate(chunks):
+    """Return the indexes of the chunks that have a part of a secret which is divided among messages."""
+    in_order = _messages_in_order(chunks)
+    socket = MaskedSocket([entry.message for entry in in_order], redactor)
+    return {in_order[message_number].chunk_number for message_number in socket.changed}
+
+
+def _messages_in_order(chunks: list[WebSocketChunk]) -> list[_ChunkMessage]:
+    """Interleave the two sides' messages by frame. Each side keeps its order, even if its segments were reordered."""
+    entries = []
+    readable_at: dict[Side, int] = {"request": 0, "response": 0}
+    for chunk_number, chunk in enumerate(chunks):
         for message in chunk.messages or []:
-            # Segments may be captured out of order, and one side's messages must keep theirs.
-            latest[message.side] = max(chunk.frame, latest.get(message.side, 0))
-            timed.append((latest[message.side], position, message))
-    timed.sort(key=lambda item: item[0])
-    socket = MaskedSocket([message for _, _, message in timed], redactor)
-    return {timed[number][1] for number in socket.changed}
+            readable_at[message.side] = max(readable_at[message.side], chunk.frame)
+            entries.append(_ChunkMessage(readable_at[message.side], chunk_number, message))
+    return sorted(entries, key=lambda entry: entry.readable_at)
 
 
 def _must_hide_body(redactor: Redactor, message: RawMessage) -> bool:
     """Return whether the body may hold a secret that a search of its bytes on the wire would miss."""
-    claims_compression = bool(codings_of(message))
-    grpc_encoding = message.header("grpc-encoding")
     if sum(end - start for start, end in message.content) > _LARGEST_CHECKED:
-        is_packed = coding_of(message.stream.read(message.content, _MAGIC_BYTES))
-        return claims_compression or bool(is_packed) or grpc_encoding not in ("", "identity")
+        return _may_be_compressed(message)
 
     body = body_of(message, _LARGEST_CHECKED)
     if body.undecodable:
         return True
-    is_compressed = claims_compression and body.data != message.stream.read(message.content)
-    if is_compressed and (not body.complete or redactor.spans(body.data)):
+    was_decompressed = bool(codings_of(message)) and body.data != message.stream.read(message.content)
+    if was_decompressed and (not body.complete or redactor.spans(body.data)):
         return True
 
-    return _conceals_a_secret(redactor, Content(body.data, message.header("content-type"), "", grpc_encoding))
+    content = Content(body.data, message.header("content-type"), "", message.header("grpc-encoding"))
+    return _conceals_a_secret(redactor, content)
+
+
+def _may_be_compressed(message: RawMessage) -> bool:
+    """Return whether the headers or the body's first bytes indicate compression."""
+    if codings_of(message) or message.header("grpc-encoding") not in ("", "identity"):
+        return True
+    return bool(coding_of(message.stream.read(message.content, _MAGIC_BYTES)))
 
 
 def _conceals_a_secret(redactor: Redactor, content: Content) -> bool:
-    """Return whether the content has a secret more often once it is decoded, or cannot be unpacked."""
+    """Return whether decoding the content shows a secret that its raw bytes do not, or it cannot be unpacked."""
     compressed = Compressed.read(content)
     if compressed:
         return not compressed.is_whole or bool(redactor.spans(compressed.searchable_text()))
@@ -260,7 +291,11 @@ def _conceals_a_secret(redactor: Redactor, content: Content) -> bool:
     if not readable:
         return False
     decoded_secrets = _secrets_in(redactor, readable)
-    return bool(decoded_secrets) and not decoded_secrets <= _secrets_in(redactor, content.data)
+    if not decoded_secrets:
+        return False
+    # Occurrences are counted, since a secret may occur once as plain text and once more in an encoded form.
+    concealed_secrets = decoded_secrets - _secrets_in(redactor, content.data)
+    return bool(concealed_secrets)
 
 
 def _secrets_in(redactor: Redactor, data: bytes) -> Counter[str]:
@@ -268,12 +303,16 @@ def _secrets_in(redactor: Redactor, data: bytes) -> Counter[str]:
 
 
 def _has_split_secret(redactor: Redactor, message: RawMessage) -> bool:
+    """Return whether the body is a language model's streamed answer with a secret in it."""
     content_type = message.header("content-type")
-    start = message.stream.read(message.content, _SNIFFED_BYTES)
-    if not (codings_of(message) or coding_of(start) or framing_of(Content(start, content_type))):
+    # Reading the whole body is costly, so it must first look like a stream of events, or be compressed.
+    opening = message.stream.read(message.content, _SNIFFED_BYTES)
+    is_compressed = codings_of(message) or coding_of(opening)
+    if not is_compressed and not framing_of(Content(opening, content_type)):
         return False
-    stream = streamed_answer_in(Content(body_of(message, _LARGEST_STREAMED_ANSWER).data, content_type))
-    return stream is not None and has_split_secret(stream, redactor)
+    body = body_of(message, _LARGEST_STREAMED_ANSWER)
+    answer = streamed_answer_in(Content(body.data, content_type))
+    return answer is not None and has_split_secret(answer, redactor)
 
 
 def _spans_across_chunks(redactor: Redactor, message: RawMessage, start: int, end: int) -> list[Span]:
@@ -295,4 +334,5 @@ def _spans_when_joined(ranges: list[Range], find: Callable[[int, int], list[Span
 
 
 def _bytes_before(ranges: list[Range], position: int) -> int:
+    """Translate a position in the half stream to one in the ranges' concatenated bytes."""
     return sum(min(end, position) - start for start, end in ranges if start < position)

@@ -45,6 +45,7 @@ class PartialDatagram(NamedTuple):
     """A fragment or a quoted packet in one frame, with its masked bytes."""
 
     masked: Sequence[MaskedBytes] = ()
+    """Its own payload. For a fragment, also that payload joined with the adjacent fragments'."""
     covers_secret: bool = False
     """Whether the whole datagram has a secret, though perhaps in another fragment."""
     readable_layers: frozenset[str] | None = None
@@ -53,7 +54,7 @@ class PartialDatagram(NamedTuple):
 
 class _FrameHosts(NamedTuple):
     protocols: str
-    own_hosts: list[Hosts]
+    fragmenting_hosts: list[Hosts]
     """The frame's inner and outer pairs of hosts, of those that ever sent each other a fragment."""
     quoted_hosts: Hosts | None
 
@@ -91,28 +92,36 @@ class DatagramRedaction:
         )
         for frame, protocols, src, dst, outer_src, outer_dst, quoted_src, quoted_dst in rows:
             inner_and_outer = (Hosts(src, dst), Hosts(outer_src, outer_dst))
-            own_hosts = [hosts for hosts in inner_and_outer if hosts in self._fragmenting_hosts and all(hosts)]
+            known_hosts = [hosts for hosts in inner_and_outer if hosts.source and hosts.destination]
+            fragmenting_hosts = [hosts for hosts in known_hosts if hosts in self._fragmenting_hosts]
             quoted_hosts = Hosts(quoted_src, quoted_dst) if quoted_src and quoted_dst else None
-            self._frame_hosts[frame] = _FrameHosts(protocols, own_hosts, quoted_hosts)
-        wanted = [frame for frame, found in self._frame_hosts.items() if found.own_hosts or found.quoted_hosts]
+            self._frame_hosts[frame] = _FrameHosts(protocols, fragmenting_hosts, quoted_hosts)
+        wanted = [frame for frame, hosts in self._frame_hosts.items() if hosts.fragmenting_hosts or hosts.quoted_hosts]
         self._frame_bytes.load(wanted)
 
     def partial_datagrams(self, frame: int) -> Iterator[PartialDatagram]:
+        """Yield the frame's fragments, then the packet that it quotes. The frame must have been given to `load`."""
         frame_hosts = self._frame_hosts.get(frame)
         if not frame_hosts:
             return
-        for hosts in frame_hosts.own_hosts:
-            if (hosts, frame) not in self._fragments and self._fragment_in(frame, hosts):
-                self._mask_fragments(hosts, self._siblings(frame, hosts))
-            yield self._fragments.get((hosts, frame), PartialDatagram())
+        for hosts in frame_hosts.fragmenting_hosts:
+            yield self._masked_fragment(frame, hosts)
         if frame_hosts.quoted_hosts:
             packets = self._frame_bytes.ip_packets(frame, frame_hosts.quoted_hosts)
             if packets:
                 innermost = packets[-1]
                 yield self._mask_quote(frame_hosts.quoted_hosts, innermost, frame_hosts.protocols)
 
+    def _masked_fragment(self, frame: int, hosts: Hosts) -> PartialDatagram:
+        """Return the frame's fragment between these hosts. The result is empty if it has none."""
+        if (hosts, frame) not in self._fragments:
+            fragment = self._fragment_in(frame, hosts)
+            if fragment:
+                self._mask_fragments(hosts, self._fragments_of_datagram(frame, hosts, fragment.identification))
+        return self._fragments.get((hosts, frame), PartialDatagram())
+
     def _mask_quote(self, hosts: Hosts, packet: IpPacket, protocols: str) -> PartialDatagram:
-        masked, is_hidden_whole = self._mask_run(
+        masked, is_hidden_whole = self._mask_ip_payload(
             hosts, packet.protocol, packet.payload, packet.offset, packet.ends_its_datagram
         )
         # The quoted checksum also covers what the quote left out.
@@ -130,7 +139,9 @@ class DatagramRedaction:
             return False
         for redaction, stream in self._half_streams(segment) or []:
             for start in segment.places_in(stream):
-                end = max(start + packet.size - segment.header_size, stream.piece_at(start).end)
+                payload_size = packet.size - segment.header_size
+                # The original reaches as far as its quoted header says, or as the packet captured at that place does.
+                end = max(start + payload_size, stream.piece_at(start).end)
                 if redaction.spans(stream, start, min(end, len(stream))):
                     return True
         return False
@@ -141,29 +152,29 @@ class DatagramRedaction:
                 return packet
         return None
 
-    def _siblings(self, frame: int, hosts: Hosts) -> dict[int, IpPacket]:
+    def _fragments_of_datagram(self, frame: int, hosts: Hosts, identification: int) -> dict[int, IpPacket]:
         """Return the fragments of this frame's datagram, by frame."""
         neighbours = self._packets.index.values(_NEIGHBOURING_FRAMES, {"frame": frame, **hosts._asdict()})
         self._frame_bytes.load(neighbours)
-        own = self._fragment_in(frame, hosts)
-        siblings: dict[int, IpPacket] = {}
+        fragments: dict[int, IpPacket] = {}
         for neighbour in neighbours:
             packet = self._fragment_in(neighbour, hosts)
-            if not own or not packet or packet.identification != own.identification:
+            if not packet or packet.identification != identification:
                 continue
-            is_id_reused = any(other.offset == packet.offset and other != packet for other in siblings.values())
-            if is_id_reused:  # a later datagram begins here
-                if frame in siblings:
+            # Identifications are reused. Other bytes at an offset that is already filled begin another datagram.
+            begins_another = any(other.offset == packet.offset and other != packet for other in fragments.values())
+            if begins_another:
+                if frame in fragments:
                     break
-                siblings = {}
-            siblings[neighbour] = packet
-        return siblings
+                fragments = {}  # those so far were an earlier datagram's
+            fragments[neighbour] = packet
+        return fragments
 
-    def _mask_fragments(self, hosts: Hosts, siblings: dict[int, IpPacket]) -> None:
+    def _mask_fragments(self, hosts: Hosts, fragments: dict[int, IpPacket]) -> None:
         """Mask the fragments of one datagram together, and store the result for each of their frames."""
         masked_by_frame = {}
         covers_secret = False
-        for run in _unbroken_runs(siblings):
+        for run in _unbroken_runs(fragments):
             masked_run = self._mask_joined(hosts, run)
             covers_secret = covers_secret or masked_run.has_secret
             run_offset = min(packet.offset for packet in run.values())
@@ -182,7 +193,8 @@ class DatagramRedaction:
         for packet in packets:
             overlap = len(data) - (packet.offset - first.offset)
             data += packet.payload[overlap:]
-        masked = self._mask_run(hosts, first.protocol, data, first.offset, packets[-1].ends_its_datagram).data
+        is_end = packets[-1].ends_its_datagram
+        masked, _ = self._mask_ip_payload(hosts, first.protocol, data, first.offset, is_end)
         for frame in run:
             masked = self._with_carried_payloads(masked, frame)
         if masked.has_secret and first.offset == 0:
@@ -199,46 +211,49 @@ class DatagramRedaction:
                     masked = masked.also_hiding(start, payload.mask)
         return masked
 
-    def _mask_run(self, hosts: Hosts, protocol: int, data: bytes, offset: int, is_end: bool) -> _Masked:
+    def _mask_ip_payload(self, hosts: Hosts, protocol: int, data: bytes, offset: int, is_end: bool) -> _Masked:
         """Mask the bytes at this offset of an IP payload. `is_end` says that none follow them."""
-        masked = MaskedBytes.from_spans(data, self._redactor.spans(data))
-        if offset and protocol == TCP:  # without the TCP header, its place in the connection is unknown
+        is_start = offset == 0
+        if protocol == TCP and not is_start:  # without the TCP header, its place in the connection is unknown
             return _Masked(MaskedBytes(data, SECRET * len(data)))
-        segment = None if offset else TransportSegment.parse(hosts, protocol, data)
-        if segment and not segment.payload:
-            return _Masked(masked)
+        masked = MaskedBytes.from_spans(data, self._redactor.spans(data))
+        segment = TransportSegment.parse(hosts, protocol, data) if is_start else None
         if segment:
-            in_connection = self._mask_in_connection(segment)
-            if in_connection is not None:
-                return _Masked(
-                    masked.also_hiding(segment.header_size, in_connection.data.mask), in_connection.is_hidden_whole
-                )
-        # Either edge of the data may cut through a secret.
-        if offset:
+            if not segment.payload:
+                return _Masked(masked)
+            payload = self._mask_in_connection(segment)
+            if payload is not None:
+                return _Masked(masked.also_hiding(segment.header_size, payload.data.mask), payload.is_hidden_whole)
+        return _Masked(self._hiding_cut_secrets(masked, is_start, is_end))
+
+    def _hiding_cut_secrets(self, masked: MaskedBytes, is_start: bool, is_end: bool) -> MaskedBytes:
+        """Also hide the part of a secret at each edge of the data where the datagram goes on."""
+        data = masked.data
+        if not is_start:
             masked = masked.also_hiding(0, SECRET * self._remnants.size_at_start(data))
         if not is_end:
             size = self._remnants.size_at_end(data)
             masked = masked.also_hiding(len(data) - size, SECRET * size)
-        return _Masked(masked)
+        return masked
 
     def _mask_in_connection(self, segment: TransportSegment) -> _Masked | None:
         """Mask the payload as it is masked in its connection.
 
-        Returns None if its connection is not recorded, as for ciphertext and DNS, or if it is not found there and
-        cannot hold a login.
+        If the connection lacks these bytes, they are hidden whole, provided that they may hold a login. Returns None
+        for any other payload, and for a connection whose bytes the index does not keep, as for ciphertext and DNS.
         """
         payload = segment.payload
         streams = self._half_streams(segment)
         if streams is None:
             return None
         masked = MaskedBytes(payload, bytes(len(payload)))
-        is_placed = False
+        is_in_connection = False
         for redaction, stream in streams:
             for start in segment.places_in(stream):
                 if stream.starts_with(payload, start):
                     masked = masked.also_hiding(0, redaction.masked(stream, start, start + len(payload)).mask)
-                    is_placed = True
-        if is_placed:
+                    is_in_connection = True
+        if is_in_connection:
             return _Masked(masked)
         if segment.may_hold_login:
             return _Masked(MaskedBytes(payload, SECRET * len(payload)), is_hidden_whole=True)
@@ -265,9 +280,9 @@ class DatagramRedaction:
 def _unbroken_runs(fragments: dict[int, IpPacket]) -> list[dict[int, IpPacket]]:
     """Return the fragments in order of offset, split into runs wherever one is missing."""
     runs: list[dict[int, IpPacket]] = []
-    end = -1
+    end = 0
     for frame, packet in sorted(fragments.items(), key=lambda item: item[1].offset):
-        if packet.offset > end:
+        if not runs or packet.offset > end:
             runs.append({})
         runs[-1][frame] = packet
         end = max(end, packet.offset + len(packet.payload))

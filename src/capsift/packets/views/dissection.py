@@ -75,9 +75,10 @@ def _related_frames(index: PacketIndex, frame: int) -> list[int] | None:
     query = "SELECT protocols, transport, stream, src, dst, ip_version FROM packets WHERE frame = ?"
     protocols, transport, stream, source, destination, ip_version = index.rows(query, [frame])[0]
     is_arp = protocols.startswith("eth:ethertype:arp")
-    is_self_contained = ip_version and not _SET_UP_ELSEWHERE.search(protocols)
-    if not (is_arp or is_self_contained):
+    depends_only_on_its_hosts = is_arp or (ip_version and not _SET_UP_ELSEWHERE.search(protocols))
+    if not depends_only_on_its_hosts:
         return None
+    # tshark recognises FTP's data connection only after the control connection between the same hosts.
     if transport == "tcp" and "ftp-data" not in protocols:
         rows = index.rows(_SAME_CONNECTION, [frame, stream])
     else:
@@ -87,19 +88,28 @@ def _related_frames(index: PacketIndex, frame: int) -> list[int] | None:
 
 def _renumbering(index: PacketIndex, excerpt: Excerpt, frame: int, pdml: bytes) -> Renumbering:
     """Return how to turn the frame and stream numbers in the excerpt's PDML back into the capture's."""
+    return _frame_renumbering(index, excerpt, pdml) | _stream_renumbering(index, frame, pdml)
+
+
+def _frame_renumbering(index: PacketIndex, excerpt: Excerpt, pdml: bytes) -> Renumbering:
+    """Cover the frame's own number, and each field that refers to another frame."""
     frames = dict(enumerate(excerpt.frames, 1))
     renumbering = {"frame.number": frames}
     for name in {match.decode() for match in _MAY_NAME_A_FRAME.findall(pdml)}:
         if not name.startswith("frame.") and fields.field_type(index.settings, name) == "FT_FRAMENUM":
             renumbering[name] = frames
+    return renumbering
 
+
+def _stream_renumbering(index: PacketIndex, frame: int, pdml: bytes) -> Renumbering:
+    """Cover `tcp.stream` or `udp.stream`. A tunnel has several, and the index knows only the innermost."""
     transport, stream = index.rows("SELECT transport, stream FROM packets WHERE frame = ?", [frame])[0]
     stream_field = f"{transport}.stream"
     streams_in_excerpt = re.findall(rb'name="%b"[^>]* show="(\d+)"' % re.escape(stream_field).encode(), pdml)
-    if streams_in_excerpt:
-        innermost = int(streams_in_excerpt[-1])
-        renumbering[stream_field] = {innermost: stream}
-    return renumbering
+    if not streams_in_excerpt:
+        return {}
+    innermost = int(streams_in_excerpt[-1])
+    return {stream_field: {innermost: stream}}
 
 
 def parse_hex_dump(hex_dump: str) -> list[ByteSource]:

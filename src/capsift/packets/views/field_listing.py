@@ -11,9 +11,10 @@ from capsift.errors import CapsiftError
 from capsift.packets.capture import PacketCapture
 from capsift.packets.tshark import fields
 
-from .cells import Cell, Column
-from .frame_redaction import CaptureRedaction, FrameRedaction
+from .capture_redaction import CaptureRedaction
+from .frame_redaction import FrameRedaction
 from .frame_search import matching_frames
+from .packet_list_cells import Cell, Column
 from .search_pattern import Pattern
 
 _MIN_FRAMES_TO_READ = 4096
@@ -80,8 +81,8 @@ class FieldListing:
         printed = dict(zip(self._printed_fields, line.split("\t"), strict=False))
         cells = []
         for column in self._query.columns:
-            # At most one of a column's names has a value.
-            text = max((printed.get(name, "") for name in _aliases(column.field)), key=len)
+            texts = [printed.get(name, "") for name in _aliases(column.field)]
+            text = max(texts, key=len)  # all but one of them are empty
             cells.append(column.cell(text, redaction))
         return PacketRow(frame, cells)
 

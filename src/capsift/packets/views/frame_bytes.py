@@ -45,16 +45,21 @@ class FrameBytes:
         """By frame, the bytes that tshark decrypted or reassembled, for every frame with ICMP or an IP fragment."""
         index = self._index
         arguments = ["-r", str(index.whole()), *index.arguments, "-Y", _QUOTES_AND_FRAGMENTS, *_NUMBERED_DUMPS]
-        dumps: dict[int, list[str]] = {}
-        lines: list[str] = []
-        for line in programs.lines(index.settings, arguments):
-            if line.strip().isdigit():
-                lines = []
-                dumps[int(line)] = lines
-            else:
-                lines.append(line.decode(errors="replace"))
         decrypted = {}
-        for frame, lines in dumps.items():
+        for frame, lines in _dumps_by_frame(programs.lines(index.settings, arguments)).items():
             derived_sources = parse_hex_dump("\n".join(lines))[1:]  # the first is the frame itself
             decrypted[frame] = [bytes(source.data) for source in derived_sources]
         return decrypted
+
+
+def _dumps_by_frame(output: Iterable[bytes]) -> dict[int, list[str]]:
+    """Split tshark's output at the lines that hold only a frame's number."""
+    dumps: dict[int, list[str]] = {}
+    current_dump: list[str] = []
+    for line in output:
+        if line.strip().isdigit():
+            current_dump = []
+            dumps[int(line)] = current_dump
+        else:
+            current_dump.append(line.decode(errors="replace"))
+    return dumps

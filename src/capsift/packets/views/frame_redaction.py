@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from capsift.content.text import looks_like_text, to_bytes
 from capsift.framing.half_stream import HalfStream, Piece, Range
-from capsift.packets.capture import PacketCapture
-from capsift.packets.reassembly.connections import Connection
 from capsift.redaction.chance_matches import is_namesake_at
 from capsift.redaction.marks import Redacted
 from capsift.redaction.redactor import Redactor
@@ -17,9 +15,8 @@ from capsift.redaction.remnants import Remnants
 
 from . import partial_secrets
 from .checksums import without_checksums
-from .connection_redaction import ConnectionRedaction, LoginFinder
-from .datagram_redaction import DatagramRedaction, PartialDatagram
-from .frame_bytes import FrameBytes
+from .connection_redaction import ConnectionRedaction
+from .datagram_redaction import PartialDatagram
 from .masked_bytes import HIDDEN, SECRET, MaskedBytes
 
 _MAX_OCCURRENCES = 16
@@ -30,6 +27,7 @@ _BINARY_IN_TEXT = re.compile(r"[\ufffd\x00-\x08\x0e-\x1f]|\\[0-3][0-7]{2}|\\x[0-
 # The protocols and fields under which Wireshark shows a body that is text.
 _BODY_LAYERS = ("data-text-lines", "json", "data", "media", "text", "xml")
 _BODY_FIELDS = ("http.file_data", "http.chunk_data", "http2.data.data", "http3.data", "websocket.payload.text")
+# The `data:` of a server-sent event, or the end of a JSON key.
 _PART_OF_AN_EVENT = re.compile(r'\bdata:|\\?":')
 
 
@@ -47,11 +45,21 @@ class _Payload(NamedTuple):
         """Yield the masked bytes at each place where the half stream has `data`, at least partly within the piece."""
         if not data:
             return
-        search_end = self.piece.end + len(data) - 1
-        start = self.stream.data.find(data, max(self.piece.start - len(data) + 1, 0), search_end)
+        overhang = len(data) - 1  # so much of an occurrence may lie outside the piece
+        search_start = max(self.piece.start - overhang, 0)
+        search_end = self.piece.end + overhang
+        start = self.stream.data.find(data, search_start, search_end)
         while start >= 0:
             yield self.redaction.masked(self.stream, start, start + len(data))
             start = self.stream.data.find(data, start + 1, search_end)
+
+
+class _LocatedBytes(NamedTuple):
+    masked: MaskedBytes
+    lies_in_stream: bool
+    """Whether the bytes are a part of a half stream, as those of a field are."""
+    holds_payload: bool
+    """Whether the frame's payload is a part of them, as it is of the whole frame."""
 
 
 class FrameRedaction:
@@ -127,28 +135,36 @@ class FrameRedaction:
         `is_plain` says that they cannot be the still compressed bytes of a body. `payload_start` is where the frame's
         payload may start in them.
         """
-        masked = self.without_context(data)
-        is_accounted_for = is_plain
-        is_in_stream = False
-        for payload, masked_payload in zip(self._payloads, self._masked_payloads, strict=True):
-            occurrences = list(islice(payload.occurrences(data), _MAX_OCCURRENCES))
-            if occurrences:  # the data is a part of the stream
-                for occurrence in occurrences:
-                    masked = masked.also_hiding(0, occurrence.mask)
-                is_accounted_for = is_in_stream = True
-            elif masked_payload.data in data:
-                start = _find_payload(data, masked_payload.data, payload_start)
-                masked = masked.also_hiding(start, masked_payload.mask)
-                is_accounted_for = True
+        masked, lies_in_stream, holds_payload = self._masked_as_in_connections(data, payload_start)
         for datagram in self._masked_datagrams:
             masked = _with_mask_of(datagram, masked)
+        if lies_in_stream:
+            return masked
         # What tshark has joined or unpacked from a streamed answer has pieces of the secret from other frames too.
-        if not is_in_stream and self._carries_split_secret and data not in self._captured():
+        if self._carries_split_secret and data not in self._captured():
             return MaskedBytes(data, SECRET * len(data))
         # Binary data of unknown origin may be an intermediate form of a message that is hidden entirely.
-        if not is_accounted_for and self._carries_hidden_message and not looks_like_text(data):
+        has_known_origin = is_plain or holds_payload
+        if not has_known_origin and self._carries_hidden_message and not looks_like_text(data):
             return MaskedBytes(data, SECRET * len(data))
         return masked
+
+    def _masked_as_in_connections(self, data: bytes, payload_start: int | None) -> _LocatedBytes:
+        """Mask the secrets that a search of the data finds, and those bytes that the frame's connections hide."""
+        masked = self.without_context(data)
+        lies_in_stream = False
+        holds_payload = False
+        for payload, masked_payload in zip(self._payloads, self._masked_payloads, strict=True):
+            occurrences = list(islice(payload.occurrences(data), _MAX_OCCURRENCES))
+            if occurrences:
+                lies_in_stream = True
+                for occurrence in occurrences:
+                    masked = masked.also_hiding(0, occurrence.mask)
+            elif masked_payload.data in data:
+                holds_payload = True
+                start = _find_payload(data, masked_payload.data, payload_start)
+                masked = masked.also_hiding(start, masked_payload.mask)
+        return _LocatedBytes(masked, lies_in_stream, holds_payload)
 
     def text(self, text: str, sources: Sequence[MaskedBytes] = (), field: str = "") -> Redacted:
         """Mask text that tshark printed for the frame.
@@ -157,29 +173,39 @@ class FrameRedaction:
         """
         if self.redactor.reveal:
             return Redacted(text)
-        if _BINARY_IN_TEXT.search(text) and self._carries_hidden_message:
-            return Redacted(HIDDEN)
-        if _PART_OF_AN_EVENT.search(text) and self._carries_split_secret:
+        if self._may_quote_hidden_message(text):
             return Redacted(HIDDEN)
         by_entropy = not _HARMLESS_RANDOM_FIELD.match(field)
         sources = [*self._masked_payloads, *self._masked_datagrams, *sources]
-        checksums_hidden = without_checksums(text, field)
-        if checksums_hidden != text and (self.has_secret or any(source.has_secret for source in sources)):
-            text = checksums_hidden
 
+        text = self._without_checksums_of_secrets(text, field, sources)
         # Partial secrets are hidden first. If the redactor hid the random-looking end of one, its start would no longer
         # be recognised.
+        text = self._without_long_parts(text, sources, by_entropy)
+        text = self.redactor.text(text, by_entropy=by_entropy)
+        return Redacted(_without_short_parts(text, sources))
+
+    def _may_quote_hidden_message(self, text: str) -> bool:
+        """Return whether the text may show a hidden message's compressed bytes, or a streamed answer's events."""
+        if _BINARY_IN_TEXT.search(text) and self._carries_hidden_message:
+            return True
+        return bool(_PART_OF_AN_EVENT.search(text)) and self._carries_split_secret
+
+    def _without_checksums_of_secrets(self, text: str, field: str, sources: Sequence[MaskedBytes]) -> str:
+        checksums_hidden = without_checksums(text, field)
+        if checksums_hidden == text:  # checked first, since `has_secret` may have to read the frame
+            return text
+        if self.has_secret or any(source.has_secret for source in sources):
+            return checksums_hidden
+        return text
+
+    def _without_long_parts(self, text: str, sources: Sequence[MaskedBytes], by_entropy: bool) -> str:
         encoded = to_bytes(text)
         parts = self._long_parts(encoded, sources)
-        if parts:
-            whole_secrets = self.redactor.spans(encoded, by_entropy=by_entropy)
-            text = partial_secrets.hide_parts(encoded, parts, whole_secrets)
-        text = self.redactor.text(text, by_entropy=by_entropy)
-        for source in sources:
-            for start, end in source.secret_ranges():
-                if end - start < partial_secrets.SHORTEST_DISTINCT_PART:
-                    text = partial_secrets.hide_short_part(text, source.data, start, end)
-        return Redacted(text)
+        if not parts:
+            return text
+        whole_secrets = self.redactor.spans(encoded, by_entropy=by_entropy)
+        return partial_secrets.hide_parts(encoded, parts, whole_secrets)
 
     def _long_parts(self, text: bytes, sources: Sequence[MaskedBytes]) -> list[Range]:
         """Return the ranges of the text that hold the sources' secret bytes, or the start of a secret that was cut."""
@@ -195,8 +221,17 @@ class FrameRedaction:
         return parts
 
 
+def _without_short_parts(text: str, sources: Sequence[MaskedBytes]) -> str:
+    """Hide the sources' secret runs of only a few bytes, such as one typed key of a password."""
+    for source in sources:
+        for start, end in source.secret_ranges():
+            if end - start < partial_secrets.SHORTEST_DISTINCT_PART:
+                text = partial_secrets.hide_short_part(text, source.data, start, end)
+    return text
+
+
 def _with_mask_of(part: MaskedBytes, masked: MaskedBytes) -> MaskedBytes:
-    """Carry over the mask of a fragment or a quote, if either of the two holds the other."""
+    """Also hide in `masked` what `part`, a fragment or a quoted packet, hides. Either may contain the other."""
     if not part.has_secret:
         return masked
     for mask in islice(part.masks_of(masked.data), _MAX_OCCURRENCES):
@@ -212,48 +247,3 @@ def _find_payload(data: bytes, payload: bytes, likely_start: int | None) -> int:
     if likely_start is not None and data.startswith(payload, likely_start):
         return likely_start
     return data.rfind(payload)
-
-
-class CaptureRedaction:
-    """Gives the redaction of any frame or connection. Many frames share a connection, which is examined once."""
-
-    def __init__(
-        self, packets: PacketCapture, redactor: Redactor, remnants: Remnants, find_logins: LoginFinder
-    ) -> None:
-        self._packets = packets
-        self._redactor = redactor
-        self._remnants = remnants
-        self._find_logins = find_logins
-        self._by_label: dict[str, ConnectionRedaction] = {}
-        self._frame_bytes = FrameBytes(packets.index)
-
-    def of_connection(self, connection: Connection) -> ConnectionRedaction:
-        if connection.label not in self._by_label:
-            self._by_label[connection.label] = ConnectionRedaction(connection, self._redactor, self._find_logins)
-        return self._by_label[connection.label]
-
-    @cached_property
-    def _datagrams(self) -> DatagramRedaction:
-        return DatagramRedaction(self._packets, self._frame_bytes, self._redactor, self._remnants, self.of_connection)
-
-    def of_frame(self, frame: int) -> FrameRedaction:
-        return next(self.of_frames([frame]))
-
-    def of_frames(self, frames: Sequence[int]) -> Iterator[FrameRedaction]:
-        """Yield the redaction of each frame. Their bytes are read together, but each is searched only when it is
-        reached.
-        """
-
-        def captured(frame: int) -> bytes:
-            return self._frame_bytes.captured(frame, along_with=frames)
-
-        if not self._redactor.reveal:
-            self._datagrams.load(frames)
-        for frame in frames:
-            connections = []
-            partial_datagrams = []
-            if not self._redactor.reveal:
-                connections = [self.of_connection(connection) for connection in self._packets.payloads.carrying(frame)]
-                partial_datagrams = list(self._datagrams.partial_datagrams(frame))
-            read_bytes = partial(captured, frame)
-            yield FrameRedaction(self._redactor, frame, connections, self._remnants, partial_datagrams, read_bytes)

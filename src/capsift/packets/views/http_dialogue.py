@@ -37,16 +37,25 @@ def http_rows(
             continue
         has_transactions = True
         exchange = exchanges.exchange_of(connection, layer, transaction, max_body_bytes)
-        stream = streamed_answer_in(Content.of(exchange.response))
-        if stream:
-            add_remnants(stream, redactor)
-        for number, data in MaskedSocket(exchange.messages, redactor).changed.items():
-            exchange.messages[number].data = data
+        _hide_streamed_secrets(exchange, redactor)
         for message in _message_texts(exchange):
             yield from _rows(connection, transaction, message, redactor, pattern)
     if not has_transactions:
         wanted = "HTTP that could be read" if substream is None else f"HTTP stream {substream}"
         raise NotFound(f"{connection.label} has no {wanted}. If it is encrypted, give open_capture a key log.")
+
+
+def _hide_streamed_secrets(exchange: Exchange, redactor: Redactor) -> None:
+    """Deal with the parts of secrets that a search of the text would miss.
+
+    If a streamed answer breaks off within a secret, the redactor learns that part. A WebSocket message that holds a
+    part of a secret is replaced, in the exchange, by its masked form.
+    """
+    answer = streamed_answer_in(Content.of(exchange.response))
+    if answer:
+        add_remnants(answer, redactor)
+    for number, masked_data in MaskedSocket(exchange.messages, redactor).changed.items():
+        exchange.messages[number].data = masked_data
 
 
 def _rows(
@@ -57,11 +66,13 @@ def _rows(
         end = start + TEXT_ROW_SIZE
         size = len(message.text[start:end].encode(errors="replace"))
         if pattern:
-            match = pattern.search(message.text[start : end + TEXT_ROW_SIZE].encode(errors="replace"))
-            if not match or match.start() >= size:
+            with_next_row = message.text[start : end + TEXT_ROW_SIZE]  # a match may run on into the next row
+            match = pattern.search(with_next_row.encode(errors="replace"))
+            begins_in_this_row = match and match.start() < size
+            if not begins_in_this_row:
                 continue
-        text = partial(redactor.excerpt, message.text, start, end)
-        yield DialogueRow(message.frame, role_of(connection, sender), transaction.stream_id, size, text)
+        render = partial(redactor.excerpt, message.text, start, end)
+        yield DialogueRow(message.frame, role_of(connection, sender), transaction.stream_id, size, render)
 
 
 def _message_texts(exchange: Exchange) -> Iterator[_MessageText]:

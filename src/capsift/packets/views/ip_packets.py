@@ -16,7 +16,7 @@ _IPV6_OPTION_HEADERS = (0, 43, 60)  # hop-by-hop options, routing, destination o
 _IPV6_FRAGMENT_HEADER = 44
 _IPV6_FRAGMENT_HEADER_SIZE = 8
 _IPV6_MORE_FRAGMENTS = 0x0001
-_IPV6_OFFSET_BITS = 0xFFF8
+_IPV6_FLAG_BITS = 3
 _IPV4_MORE_FRAGMENTS = 0x2000
 _IPV4_OFFSET_BITS = 0x1FFF
 
@@ -58,7 +58,8 @@ def packets_between(hosts: Hosts, frame: bytes) -> list[IpPacket]:
     position = frame.find(addresses, addresses_at)
     while position >= 0:
         start = position - addresses_at
-        if frame[start] >> 4 == source.version:
+        version = frame[start] >> 4
+        if version == source.version:
             try:
                 packets.append(read(frame[start:]))
             except (struct.error, IndexError):  # it is cut within its headers
@@ -69,9 +70,10 @@ def packets_between(hosts: Hosts, frame: bytes) -> list[IpPacket]:
 
 def _read_ipv4(data: bytes) -> IpPacket:
     version_and_size, length, identification, fragment, protocol = struct.unpack_from("!BxHHHxB", data)
-    start = (version_and_size & 0x0F) * 4
+    header_words = version_and_size & 0x0F
+    start = header_words * 4
     end = length or len(data)  # segmentation offload leaves the length at zero
-    offset = (fragment & _IPV4_OFFSET_BITS) * 8
+    offset = (fragment & _IPV4_OFFSET_BITS) * 8  # it is given in units of eight bytes
     has_more = bool(fragment & _IPV4_MORE_FRAGMENTS)
     return IpPacket(protocol, identification, offset, has_more, data[start:end], end - start)
 
@@ -82,12 +84,13 @@ def _read_ipv6(data: bytes) -> IpPacket:
     end = start + length if length else len(data)
     while protocol in _IPV6_OPTION_HEADERS:
         protocol = data[start]
-        start += (data[start + 1] + 1) * 8
+        further_units = data[start + 1]  # its size in units of eight bytes, not counting the first
+        start += (1 + further_units) * 8
     fragment = 0
     identification = 0
     if protocol == _IPV6_FRAGMENT_HEADER:
         protocol, fragment, identification = struct.unpack_from("!BxHI", data, start)
         start += _IPV6_FRAGMENT_HEADER_SIZE
-    offset = fragment & _IPV6_OFFSET_BITS  # in these bits, its units of eight read as bytes
+    offset = (fragment >> _IPV6_FLAG_BITS) * 8  # it is given in units of eight bytes
     has_more = bool(fragment & _IPV6_MORE_FRAGMENTS)
     return IpPacket(protocol, identification, offset, has_more, data[start:end], end - start)

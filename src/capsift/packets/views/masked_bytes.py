@@ -38,6 +38,7 @@ class MaskedBytes(NamedTuple):
     def also_hiding(self, start: int, mask: bytes) -> "MaskedBytes":
         """Return a copy that also hides the bytes that `mask` marks, with `mask[0]` applying to `data[start]`."""
         end = start + len(mask)
+        # Read as two large integers, the masks are combined without a loop over their bytes.
         either = int.from_bytes(self.mask[start:end]) | int.from_bytes(mask)
         return MaskedBytes(self.data, self.mask[:start] + either.to_bytes(len(mask)) + self.mask[end:])
 

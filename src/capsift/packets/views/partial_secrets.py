@@ -27,6 +27,9 @@ _SHORTEST_POSSIBLY_CUT = 200
 """Text this long may have been cut without a mark: labels are cut at 240 bytes, and columns at 256 or more."""
 _UNPRINTABLE_BYTE = re.compile(rb"[^ -~]")
 _CONTEXT_BYTES = 4
+# A label's value starts the text or follows "Title: ". It ends with the text, a line or a NUL, which may be escaped.
+_AT_START_OF_VALUE = r"(?:^|(?<=: ))"
+_AT_END_OF_VALUE = r"(?=$|\\[rn0]|[\r\n])"
 # What stands before a value: a sign or a space, as it is or escaped, or nothing.
 _BEFORE_A_VALUE = re.compile(rb"(?:^|[^A-Za-z0-9]|%[0-9A-Fa-f]{2}|\\[nrt0])\Z")
 
@@ -48,23 +51,31 @@ def find_short_head(text: bytes, cut: int, sources: Sequence[MaskedBytes], remna
     if _BIT_PATTERN.fullmatch(text, 0, cut):
         return
     ending = text[max(cut - _ENDING_BYTES, 0) : cut]
-    masks = [mask for source in sources for mask in source.masks_of(ending)]
-    for mask in masks:
-        size = len(mask) - len(mask.rstrip(SECRET))  # the number of secret bytes at its end
-        if 0 < size < SHORTEST_DISTINCT_PART:
-            yield cut - size, cut
-    is_surely_cut = len(text) >= _SHORTEST_POSSIBLY_CUT or _MARK_ANYWHERE.search(text) or "…".encode() in text
-    if is_surely_cut and not masks:
-        for size in remnants.short_heads(ending):
-            if _BEFORE_A_VALUE.search(ending[:-size]):
+    masks: list[bytes] = []
+    for source in sources:
+        masks += source.masks_of(ending)
+    if masks:
+        for mask in masks:
+            size = len(mask) - len(mask.rstrip(SECRET))  # the number of secret bytes at its end
+            if 0 < size < SHORTEST_DISTINCT_PART:
                 yield cut - size, cut
+    elif _is_likely_cut(text):
+        for size in remnants.short_heads(ending):
+            starts_a_value = _BEFORE_A_VALUE.search(ending[:-size])
+            if starts_a_value:
+                yield cut - size, cut
+
+
+def _is_likely_cut(text: bytes) -> bool:
+    """Return whether there is a better sign of a cut than three dots, which ordinary text has too."""
+    return len(text) >= _SHORTEST_POSSIBLY_CUT or bool(_MARK_ANYWHERE.search(text)) or "…".encode() in text
 
 
 def find_long_part(text: bytes, secret: bytes) -> Iterator[Range]:
     """Yield the ranges of the text that hold this secret, either whole or up to a cut."""
     if len(secret) < SHORTEST_DISTINCT_PART:
         return
-    as_printed = secret.decode(errors="replace").encode()
+    as_printed = secret.decode(errors="replace").encode()  # tshark replaces the bytes that are not UTF-8
     head = as_printed[:SHORTEST_DISTINCT_PART]
     start = text.find(head)
     while start >= 0:
@@ -102,16 +113,24 @@ def hide_parts(text: bytes, parts: list[Range], whole_secrets: list[Span]) -> st
 
 
 def hide_short_part(text: str, data: bytes, start: int, end: int) -> str:
-    """Hide `data[start:end]` where it is a label's whole value, or has the same neighbours as in the packet."""
+    """Hide `data[start:end]` where it is a label's whole value, or has the same neighbours as in the packet.
+
+    For the part `x` of the data `PASS x`, that is the `x` in "Data: x" and in "Request: PASS x", but not in "Text".
+    """
     part = data[start:end].decode(errors="replace")
     as_printed = part.replace("\r", "\\r").replace("\n", "\\n")
-    # It follows a title or starts the text, and only a line end or NUL comes after it.
-    pattern = rf"(?:^|(?<=: )){re.escape(as_printed)}(?=$|\\[rn0]|[\r\n])"
+    pattern = _AT_START_OF_VALUE + re.escape(as_printed) + _AT_END_OF_VALUE
+    before, after = _printable_neighbours(data, start, end)
+    if before or after:
+        between_neighbours = f"(?<={re.escape(before)}){re.escape(part)}(?={re.escape(after)})"
+        pattern += f"|{between_neighbours}"
+    return re.sub(pattern, HIDDEN, text)
 
+
+def _printable_neighbours(data: bytes, start: int, end: int) -> tuple[str, str]:
+    """Return the few printable characters directly before `start`, and those directly after `end`."""
     preceding = data[max(start - _CONTEXT_BYTES, 0) : start]
     following = data[end : end + _CONTEXT_BYTES]
     before = _UNPRINTABLE_BYTE.split(preceding)[-1].decode().lstrip()
     after = _UNPRINTABLE_BYTE.split(following)[0].decode()
-    if before or after:
-        pattern += rf"|(?<={re.escape(before)}){re.escape(part)}(?={re.escape(after)})"
-    return re.sub(pattern, HIDDEN, text)
+    return before, after

@@ -35,12 +35,14 @@ class TransportSegment(NamedTuple):
             return cls("udp", source, destination, 0, _MIN_HEADER_SIZE, data[_MIN_HEADER_SIZE:])
         header_size = _MIN_TCP_HEADER_SIZE
         if len(data) > _TCP_DATA_OFFSET:
-            header_size = (data[_TCP_DATA_OFFSET] >> 4) * 4
+            header_words = data[_TCP_DATA_OFFSET] >> 4
+            header_size = header_words * 4
         return cls("tcp", source, destination, sequence, header_size, data[header_size:])
 
     @property
     def may_hold_login(self) -> bool:
-        return self.transport == "tcp" or not _SNMP_PORTS.isdisjoint((self.source.port, self.destination.port))
+        is_snmp = self.source.port in _SNMP_PORTS or self.destination.port in _SNMP_PORTS
+        return self.transport == "tcp" or is_snmp
 
     def places_in(self, stream: HalfStream) -> list[int]:
         """Return the positions in the stream at which the payload may start.
@@ -49,7 +51,7 @@ class TransportSegment(NamedTuple):
         """
         if self.transport == "udp":
             return [piece.start for piece in stream.pieces if stream.starts_with(self.payload, piece.start)]
-        first_sequence = stream.offset_of(0) - stream.lost_at(0)
+        first_sequence = stream.offset_of(0) - stream.lost_at(0)  # of the first byte sent, even if that was lost
         distance = (self.sequence - first_sequence) % _SEQUENCE_SPACE
         position, _ = stream.advance(0, distance)
         return [position] if position < len(stream) else []

@@ -1,4 +1,4 @@
-"""What every group of `Capture` methods stands on."""
+"""The base class of the mixins that make up `Capture`. It holds the source and the workspace."""
 
 import functools
 import inspect

@@ -44,11 +44,11 @@ class PacketTree:
         self._sources = self._mask_sources(document)
         if not redaction.redactor.reveal:
             self._hide_secret_fields(document)
-        # Checksums are masked only in `_dumped_sources`. Whatever is masked in `_sources` is also searched for in every
-        # label, where two bytes of a checksum would match by chance.
         self._sources_with_secrets = [source for source in self._sources if source.has_secret]
+        """The masked bytes of these are looked for in every label."""
         self._hides_checksums = bool(self._sources_with_secrets) or redaction.has_secret
         self._dumped_sources = self._without_checksums(document) if self._hides_checksums else self._sources
+        """The sources as shown. Only these mask checksums, whose two bytes would match in other labels by chance."""
 
     @property
     def layers(self) -> list[str]:
@@ -74,7 +74,8 @@ class PacketTree:
                 payload_start = int(field.get("pos", 0))  # the last is the innermost
         masked = []
         for number, source in enumerate(self._dissection.sources):
-            is_plain = number == 0 or bool(_UNPACKED_SOURCE.search(source.name))
+            is_frame_itself = number == 0
+            is_plain = is_frame_itself or bool(_UNPACKED_SOURCE.search(source.name))
             masked.append(self._redaction.data(bytes(source.data), is_plain=is_plain, payload_start=payload_start))
         return masked
 
@@ -111,18 +112,16 @@ class PacketTree:
     def _lines(self, node: "Element", depth: int) -> Iterator[Redacted]:
         if node.get("hide") == "yes":
             return
-        name = node.get("name", "")
+        indent = "  " * depth
         if node.tag == "proto" and self._redaction.hides_whole_layer(_layer_name(node)):
-            yield Redacted(f"{'  ' * depth}{_layer_name(node)}: {HIDDEN}")
+            yield Redacted(f"{indent}{_layer_name(node)}: {HIDDEN}")
             return
-        if name != _WRAPPER:
-            line = "  " * depth + self._label(node)
-            if node.tag == "field" and _is_leaf(node) and name not in ("", "text"):
-                line += f"  [{name}]"
-            yield Redacted(line)
-            depth += 1
+        child_depth = depth
+        if node.get("name") != _WRAPPER:  # the wrapper has no line, so its children take its place
+            yield Redacted(indent + self._label(node) + _filter_name_suffix(node))
+            child_depth += 1
         for child in node:
-            yield from self._lines(child, depth)
+            yield from self._lines(child, child_depth)
 
     def _label(self, field: "Element") -> str:
         name = field.get("name", "")
@@ -132,7 +131,9 @@ class PacketTree:
             return label
         if self._hides_checksums and is_checksum_field(name):
             return hidden_label(label, name)
-        if is_secret_field(name) and value and _is_leaf(field) and not value.isdecimal():
+        # Under a secret's name, a number is a flag or a length, and a field with children is only a heading.
+        may_be_secret_value = value and not value.isdecimal() and _is_leaf(field)
+        if may_be_secret_value and is_secret_field(name):
             return self._with_value(label, name, self._redaction.redactor.placeholder(value))
 
         masked = self._masked_bytes_of(field)
@@ -142,6 +143,7 @@ class PacketTree:
         return self._text_label(field, label, masked)
 
     def _hex_label(self, label: str, name: str, masked: MaskedBytes) -> str:
+        """Return the label of a field whose value is bytes, with `**` for each secret byte."""
         if not masked.has_secret and not _LONG_HEX_RUN.search(label):
             return self._redaction.text(label, self._sources_with_secrets)
         # Any long run of hex digits looks like a secret to the redactor, so the digits are made from the masked bytes.
@@ -157,9 +159,12 @@ class PacketTree:
             return self._redaction.text(label, self._sources_with_secrets, name)
         if field.tag == "proto" or self._is_found_by_search(masked):
             masked_label = self._redaction.text(label, self._sources_with_secrets, name)
-            if "<REDACTED" in masked_label or not masked.data.isascii():
+            hid_something = "<REDACTED" in masked_label
+            is_binary = not masked.data.isascii()  # its label describes the bytes and does not quote them
+            if hid_something or is_binary:
                 return masked_label
-        return self._with_value(label, name, HIDDEN.join(map(printable, masked.visible_parts())))
+        value_from_bytes = HIDDEN.join(map(printable, masked.visible_parts()))
+        return self._with_value(label, name, value_from_bytes)
 
     def _is_found_by_search(self, masked: MaskedBytes) -> bool:
         """Return whether a search of these bytes alone finds exactly the secrets that their mask marks."""
@@ -185,17 +190,33 @@ class PacketTree:
         if name in renumbering and value.isdecimal():
             original = renumbering[name].get(int(value), value)
             return re.sub(rf"\b{value}\b", str(original), label, count=1)
-        if renumbering and (name == "frame" or name.endswith((".segments", ".fragments"))):
-            frames = renumbering["frame.number"]
-            return _FRAME_NUMBER_IN_LABEL.sub(lambda number: str(frames.get(int(number[0]), number[0])), label)
+        label_names_frames = name == "frame" or name.endswith((".segments", ".fragments"))
+        if renumbering and label_names_frames:
+            return _with_original_frames(label, renumbering["frame.number"])
         return label
 
 
+def _with_original_frames(label: str, original_frames: dict[int, int]) -> str:
+    def original(match: re.Match[str]) -> str:
+        return str(original_frames.get(int(match[0]), match[0]))
+
+    return _FRAME_NUMBER_IN_LABEL.sub(original, label)
+
+
 def _bytes_of(field: "Element") -> bytes:
+    # For a bit field, PDML has only its bits in `value`, and the whole bytes in `unmaskedvalue`.
     digits = field.get("unmaskedvalue") or field.get("value") or ""
     if not _HEX.fullmatch(digits):
         return b""
     return bytes.fromhex(digits)
+
+
+def _filter_name_suffix(node: "Element") -> str:
+    """Return a leaf's name in display filters, like "  [tcp.port]". Other nodes and bare text get no suffix."""
+    name = node.get("name", "")
+    if node.tag == "field" and _is_leaf(node) and name not in ("", "text"):
+        return f"  [{name}]"
+    return ""
 
 
 def _is_leaf(node: "Element") -> bool:
