@@ -17,7 +17,7 @@ from capsift.redaction.structured_data import redact_data
 from .context import ReplyContext
 from .envelope import to_json
 from .streamed_answers import answer_view
-from .text import text_window
+from .text_formatting import text_window
 
 # Placeholders may make parsed content this much larger than its room before it is shown as text instead.
 _MASKING_ALLOWANCE = 1.25
@@ -53,22 +53,28 @@ def content_view(context: ReplyContext, content: Content, room: int, offset: int
         view.update(non_empty(compression=OwnText(outer.coding_name), problem=OwnText(outer.problem)))
     if decoded.kind in ("grpc", "protobuf") and not content.message_type and "json" not in content.mime:
         context.note("Protobuf fields show as numbers. For their names, give open_capture a proto_file.")
-    shown: Any
     if isinstance(decoded, StreamedAnswer):
         view["kind"] = OwnText(decoded.framing)
-        if decoded.answer.api and not json_path:
-            view.update(answer_view(decoded, context.redactor, room, offset))
-            return view
-        shown = masked_events(decoded, context.redactor)
+        view.update(_stream_view(context, decoded, room, offset, json_path))
     else:
-        shown = decoded.shown()
+        view.update(_selected_view(context, decoded.shown(), room, offset, json_path))
+    return view
+
+
+def _stream_view(context: ReplyContext, stream: StreamedAnswer, room: int, offset: int, json_path: str) -> Record:
+    """Return a language model's assembled answer. For another stream, or with a `json_path`, return the events."""
+    if stream.answer.api and not json_path:
+        return answer_view(stream, context.redactor, room, offset)
+    return _selected_view(context, masked_events(stream, context.redactor), room, offset, json_path)
+
+
+def _selected_view(context: ReplyContext, shown: Any, room: int, offset: int, json_path: str) -> Record:
+    """Return the part of the decoded content that `json_path` selects, or all of it without a path."""
     if json_path:
         if isinstance(shown, str):
-            view["note"] = OwnText("json_path does not apply: the body is not structured")
-            return view
+            return Record(note=OwnText("json_path does not apply: the body is not structured"))
         shown = jsonpath.select(shown, json_path)
-    view.update(_data_or_text(context, shown, room, offset))
-    return view
+    return _data_or_text(context, shown, room, offset)
 
 
 def _data_or_text(context: ReplyContext, shown: Any, room: int, offset: int) -> Record:

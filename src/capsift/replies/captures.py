@@ -13,7 +13,7 @@ from capsift.store.overview import HttpOverview
 
 from .context import ReplyContext
 from .paging import table
-from .text import own_time
+from .text_formatting import own_time
 
 _MAX_HOSTS = 8
 _MAX_STATUSES = 12

@@ -13,7 +13,7 @@ from capsift.redaction.structured_data import redact_data
 from .context import ReplyContext
 from .envelope import to_json
 from .paging import page
-from .text import request_line
+from .text_formatting import request_line
 
 _LONGEST_VALUE = 100
 _MAX_LEFT_OUT = 200

@@ -7,7 +7,7 @@ from capsift.model import iso_time
 from capsift.redaction.marks import Document, OwnText, Record, non_empty, own_texts
 
 from .context import ReplyContext
-from .text import text_window
+from .text_formatting import text_window
 
 _ROOM_FOR_OTHER_FIELDS = 500
 

@@ -38,7 +38,7 @@ def finish(reply: Record, redactor: Redactor, room: int, max_chars: int = MAX_RE
             data[key] = []
         else:
             data[key] = redact_data(value, redactor, max_chars)
-    for key, page in pages.items():
+    for key, page in pages.items():  # filled last, with the room that the other fields have left
         items = _fitting_items(page, redactor, room - len(to_json(data)) - _ENVELOPE_CHARS)
         end = page.offset + len(items)
         data[key] = items

@@ -18,8 +18,8 @@ from .context import ReplyContext
 from .paging import page
 from .provenance import trace_value
 from .requests import get_request
-from .text import own_time
-from .trees import Row, TreeBuilder
+from .text_formatting import own_time
+from .viewer_trees import Row, TreeBuilder
 
 _LARGEST_TREE_CHARS = 2_000_000
 _TEXT_WINDOW_CHARS = 250_000
@@ -82,13 +82,14 @@ def content(context: ReplyContext, content: Content, offset: int) -> Record:
     if "content" in view:
         tree.add_data(view.pop("content"))
         view["tree"] = tree.rows
-    elif "answer" in view:  # that of a language model, put together from its stream
+    elif "answer" in view:  # a language model's answer, put together from its stream
         tree.add_data(view.pop("answer"))
         view["tree"] = tree.rows
     elif view["kind"] in _MARKUP_TYPES and not offset:
         tree.add_markup(view["text"], _MARKUP_TYPES[view["kind"]])
         view["tree"] = tree.rows
-    if tree.is_cut or (tree.rows and view.get("next_offset")):
+    covers_only_first_window = tree.rows and view.get("next_offset")
+    if tree.is_cut or covers_only_first_window:
         view["tree_note"] = _CUT_NOTE
     return view
 

@@ -17,8 +17,8 @@ from .context import ReplyContext
 from .decoded_values import jwt_claims
 from .envelope import to_json
 from .paging import LONGEST_CELL, page
-from .text import request_line
-from .traced_places import Place, page_items
+from .text_formatting import request_line
+from .traced_places import Place, PlaceGroup, place_groups
 
 _LONGEST_REQUEST_LINE = 250
 _LONGEST_OTHER_VALUE = 200
@@ -38,10 +38,11 @@ _OPEN_STREAM_NOTE = (
 
 
 def trace_value(context: ReplyContext, traced: TracedValue, *, limit: int | None = None, offset: int = 0) -> Record:
+    """Present the value's origin and a page of its places. `limit` and `offset` count `PlaceGroup`s."""
     others = traced.other_values[:OTHER_VALUES_TRACED_AT_ONCE]
-    items = page_items(traced, partial(_size, redactor=context.redactor))
+    groups = place_groups(traced, partial(_size, redactor=context.redactor))
     room = context.room - _ROOM_FOR_ORIGIN - _ROOM_FOR_OTHER_VALUE * len(others)
-    shown = _fitting_items(items[offset:][:limit], room, context.redactor)
+    shown = _fitting_groups(groups[offset:][:limit], room, context.redactor)
     end = offset + len(shown)
 
     reply = Record(
@@ -50,13 +51,13 @@ def trace_value(context: ReplyContext, traced: TracedValue, *, limit: int | None
         set_by=_rows(shown, "set_by"),
         used_in=_rows(shown, "used_in"),
         echoed_in=_rows(shown, "echoed_in"),
-        timeline=list(dict.fromkeys(item[0].exchange for item in shown)),
-        total=len(items),
-        next_offset=end if end < len(items) else None,
+        timeline=list(dict.fromkeys(group.exchange for group in shown)),
+        total=len(groups),
+        next_offset=end if end < len(groups) else None,
     )
     if traced.jwt:
         reply["jwt"] = jwt_claims(traced.jwt)
-    if not items:
+    if not groups:
         reply["note"] = _NOT_FOUND_NOTE
     if others:
         reply["other_values"] = [_other_value(other) for other in others]
@@ -71,19 +72,19 @@ def _size(place: Place, redactor: Redactor) -> int:
     return len(to_json(redact_data(_row(place), redactor))) + 1
 
 
-def _fitting_items(items: list[list[Place]], room: int, redactor: Redactor) -> list[list[Place]]:
-    """Return the first items that fit in the room, and at least one."""
+def _fitting_groups(groups: list[PlaceGroup], room: int, redactor: Redactor) -> list[PlaceGroup]:
+    """Return the first groups that fit in the room, and at least one."""
     counted_rows = set()
-    for count, item in enumerate(items):
+    for count, group in enumerate(groups):
         # The exchange's index and a comma are written once for each place, and once in the timeline.
-        room -= len(f"{item[0].exchange},") * (len(item) + 1)
-        for place in item:
-            if place.row_key not in counted_rows:
+        room -= len(f"{group.exchange},") * (len(group.places) + 1)
+        for place in group.places:
+            if place.row_key not in counted_rows:  # exchanges with the same place share one row
                 counted_rows.add(place.row_key)
                 room -= _size(place, redactor)
-        if room < 0 and count:
-            return items[:count]
-    return items
+        if room < 0 and count > 0:
+            return groups[:count]
+    return groups
 
 
 def _row(place: Place) -> Record:
@@ -93,10 +94,11 @@ def _row(place: Place) -> Record:
     return row
 
 
-def _rows(items: list[list[Place]], role: Role) -> list[Record]:
+def _rows(groups: list[PlaceGroup], role: Role) -> list[Record]:
+    """Return a row for each distinct place in this role, with the indexes of the exchanges that have it."""
     places = []
-    for item in items:
-        places += [place for place in item if place.role == role]
+    for group in groups:
+        places += [place for place in group.places if place.role == role]
     rows = {}
     for place in sorted(places):
         if place.row_key not in rows:
@@ -151,7 +153,8 @@ def _cookie(cookie: Cookie, max_listed: int) -> Record:
     events = _cookie_events(cookie)
     if len(events) > max_listed:
         half = max_listed // 2
-        events[half:-half] = [Record(event=OwnText("omitted"), count=len(events) - max_listed)]
+        omitted = Record(event=OwnText("omitted"), count=len(events) - max_listed)
+        events = [*events[:half], omitted, *events[-half:]]
     return Record(
         name=DerivedText(cookie.name),  # sites name their cookies after a hash
         domain=cookie.domain,
@@ -179,11 +182,11 @@ def _cookie_events(cookie: Cookie) -> list[Record]:
     return records
 
 
-def token_map(context: ReplyContext, found: TokenMap, *, limit: int | None = None, offset: int = 0) -> Record:
+def token_map(context: ReplyContext, result: TokenMap, *, limit: int | None = None, offset: int = 0) -> Record:
     count = min(limit or _TOKENS_A_PAGE, TOKENS_TRACED_AT_ONCE)
-    reply = Record(tokens=page(found.tokens, count, offset, partial(_token, context)))
-    if found.never_sent:
-        reply["never_sent"] = found.never_sent
+    reply = Record(tokens=page(result.tokens, count, offset, partial(_token, context)))
+    if result.never_sent:
+        reply["never_sent"] = result.never_sent
     return reply
 
 

@@ -24,7 +24,7 @@ from .context import MAX_REPLY_CHARS, ReplyContext
 from .envelope import to_json
 from .paging import LONGEST_CELL, page, table
 from .streamed_answers import socket_answers
-from .text import own_time
+from .text_formatting import own_time
 
 Part = Literal[
     "all",
@@ -102,34 +102,40 @@ def search_traffic(
     context: ReplyContext, hits: Sequence[SearchHit], *, mode: Mode = "text", limit: int | None = None, offset: int = 0
 ) -> Record:
     def row(hit: SearchHit) -> list[Any]:
-        if mode == "header":
-            start = hit.start
-            end = min(hit.end, hit.start + _LONGEST_HEADER)
-        else:
-            start = max(hit.start - _SNIPPET_CONTEXT_CHARS, 0)
-            end = min(hit.end, hit.start + _LONGEST_MATCH) + _SNIPPET_CONTEXT_CHARS
-        stream = streamed_answer_in(hit.content) if hit.content else None
-        if stream and has_split_secret(stream, context.redactor) and hit.is_in_raw_bytes:
-            snippet: str = _HIDDEN_EVENTS
-        elif hit.messages and _has_part_of_a_secret(hit, context.redactor):
-            snippet = _HIDDEN_MESSAGE
-        else:
-            snippet = context.redactor.excerpt(hit.text, start, end)
+        snippet = _snippet(hit, mode, context.redactor)
         request = hit.request
         return [request.index, request.method, request.url, request.status, OwnText(",".join(hit.scopes)), snippet]
 
     return table(("index", "method", "url", "status", "where", "snippet"), hits, limit, offset, row)
 
 
+def _snippet(hit: SearchHit, mode: Mode, redactor: Redactor) -> str:
+    """Return the masked text around the match, or a note if that text may hold a piece of a streamed secret."""
+    answer = streamed_answer_in(hit.content) if hit.content else None
+    if answer and has_split_secret(answer, redactor) and hit.is_in_raw_bytes:
+        return _HIDDEN_EVENTS
+    if hit.messages and _has_part_of_a_secret(hit, redactor):
+        return _HIDDEN_MESSAGE
+    if mode == "header":
+        start = hit.start
+        end = min(hit.end, hit.start + _LONGEST_HEADER)
+    else:
+        start = max(hit.start - _SNIPPET_CONTEXT_CHARS, 0)
+        end = min(hit.end, hit.start + _LONGEST_MATCH) + _SNIPPET_CONTEXT_CHARS
+    return redactor.excerpt(hit.text, start, end)
+
+
 def _has_part_of_a_secret(hit: SearchHit, redactor: Redactor) -> bool:
-    """Return whether a match in a WebSocket is in a text that has too little of a secret for it to be recognised."""
+    """Return whether the WebSocket text that matches holds a piece of a secret that is divided among messages."""
     socket = MaskedSocket(hit.messages, redactor)
     if hit.message_number is not None:
         return hit.message_number in socket.changed
     if not socket.changed:
         return False
-    masked_texts = [redactor.text(stream.text) for stream in socket.streams]
-    return redactor.text(hit.text) not in masked_texts
+    # The match is in a text that was joined from several messages. It is safe if ordinary masking gives the same text
+    # as joining the messages after their pieces of secrets were removed.
+    safe_texts = [redactor.text(stream.text) for stream in socket.streams]
+    return redactor.text(hit.text) not in safe_texts
 
 
 def list_endpoints(
@@ -165,9 +171,8 @@ def get_request(
     longest = LONGEST_CELL if shows_bodies else MAX_REPLY_CHARS // 2
     reply: Record = redact_data(unmasked, context.redactor, longest)
     if shows_bodies and not exchange.tunnel:
-        _add_bodies(
-            reply, context, details, sides, json_path, offset, max_body_bytes or context.settings.body_max_bytes
-        )
+        max_body_bytes = max_body_bytes or context.settings.body_max_bytes
+        _add_bodies(reply, context, details, sides, json_path, offset, max_body_bytes)
     return reply
 
 
@@ -189,12 +194,15 @@ def _add_bodies(
     is_answer = "response" in sides and details.answer is not None
     if is_answer:
         sides = sides[::-1]  # a language model's answer takes its room before the prompt does
+
     for side in sides:
-        share = room
-        if side == "response" and is_answer:
-            share = max(room - _MIN_BODY_ROOM, int(context.room * _MIN_SHARE_OF_ANSWER))
-        elif side == "request" and shows_response_body and not is_answer:
+        if is_answer and side == "response":
+            room_beside_prompt = room - _MIN_BODY_ROOM
+            share = max(room_beside_prompt, int(context.room * _MIN_SHARE_OF_ANSWER))
+        elif not is_answer and side == "request" and shows_response_body:
             share = room // 2  # the other half is kept for the response
+        else:
+            share = room  # no other body follows
         allowed = min(max(share, _MIN_BODY_ROOM), max_body_bytes)
         body = body_view(context, exchange.side(side), details.content(side), allowed, offset, json_path)
         room -= len(to_json(body))
@@ -300,6 +308,7 @@ def get_websocket_messages(
     limit: int | None = None,
     offset: int = 0,
 ) -> Record:
+    body_offset = max(body_offset, 0)
     room = min(max_body_bytes or LONGEST_CELL, int(context.room * _MAX_SHARE_OF_ONE_MESSAGE))
     socket = MaskedSocket(websocket.captured, context.redactor)
 
@@ -312,9 +321,9 @@ def get_websocket_messages(
             bytes=len(message.content.data),
         )
         shown.update(_encryption(message.encrypted))
-        shown.update(content_view(context, masked_content(message, socket), room, max(body_offset, 0)))
+        shown.update(content_view(context, masked_content(message, socket), room, body_offset))
         return shown
 
     answers_room = int(context.room * _MAX_SHARE_OF_ANSWERS)
-    answers = socket_answers(socket, websocket.numbers, offset, context.redactor, answers_room, max(body_offset, 0))
+    answers = socket_answers(socket, websocket.numbers, offset, context.redactor, answers_room, body_offset)
     return Record(url=websocket.url, **answers, messages=page(websocket.messages, limit, offset, show))

@@ -1,7 +1,7 @@
 """Presents the answer that a language model streamed."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from capsift.content.answers.answer import Answer
 from capsift.content.decoders import as_text
@@ -12,7 +12,7 @@ from capsift.redaction.split_secrets import MaskedSocket, add_remnants
 from capsift.redaction.structured_data import redact_data
 
 from .envelope import to_json
-from .text import text_window
+from .text_formatting import text_window
 
 _FACTS = ("stop_reason", "usage", "error", "model")
 _RAW_EVENTS = OwnText("json_path reads the raw events, as in $[0:20]")
@@ -20,9 +20,15 @@ _BREAKS_OFF = OwnText("the stream breaks off before the event that ends an answe
 _MIN_TEXT_ROOM = 200
 
 
+class _ListedAnswer(NamedTuple):
+    offset: int
+    """Where the message with its first token is in the list of messages."""
+    answer: Answer
+
+
 def answer_view(stream: StreamedAnswer, redactor: Redactor, room: int, offset: int) -> Record:
     """Return the whole answer if it fits, or else its facts and a window of its texts with `next_offset`."""
-    add_remnants(stream, redactor)
+    add_remnants(stream, redactor)  # if the stream breaks off within a secret, that part must be masked too
     about = non_empty(
         api=OwnText(stream.answer.api), incomplete=_problem(stream), events=stream.event_count, raw=_RAW_EVENTS
     )
@@ -32,34 +38,46 @@ def answer_view(stream: StreamedAnswer, redactor: Redactor, room: int, offset: i
 def socket_answers(
     socket: MaskedSocket, numbers: Sequence[int], offset: int, redactor: Redactor, room: int, text_offset: int
 ) -> Record:
-    """Return as many of a WebSocket's answers as fit, for a page of messages that is the first or starts with one.
+    """Return the answers to show beside a page of a WebSocket's messages: as many as fit, from that page on.
 
-    `numbers` are the messages that are listed, and the page starts at `offset` in them. `text_offset` pages the first
-    answer.
+    `numbers` are the messages that are listed, and the page starts at `offset` in them. Only the first page, and a page
+    that starts where an answer does, show answers. `text_offset` is where to start in the first answer's text.
     """
-    offsets = {number: position for position, number in enumerate(numbers)}
-    starts: list[tuple[int, Answer]] = []
-    for stream in socket.streams:
-        for answer in stream.answers:
-            start = offsets.get(stream.message_of(answer.first_token_event or 0), -1)
-            if start >= offset:
-                starts.append((start, answer))
-    starts.sort(key=lambda start: start[0])
-    if not starts or offset not in (0, starts[0][0]):
+    answers = [listed for listed in _listed_answers(socket, numbers) if listed.offset >= offset]
+    if not answers or offset not in (0, answers[0].offset):
         return Record()
 
-    views: list[Record] = []
-    for start, answer in starts:
-        about = non_empty(api=OwnText(answer.api), incomplete=None if answer.is_finished else _BREAKS_OFF)
-        about["offset"] = start
-        view = _summary_view(answer.summary(), about, redactor, room, 0 if views else text_offset)
-        if views and len(to_json([*views, view])) > room:
-            return Record(answers=views, next_answer_offset=start)
+    first, *later = answers
+    views = [_listed_answer_view(first, redactor, room, text_offset)]
+    for listed in later:
+        view = _listed_answer_view(listed, redactor, room, text_offset=0)
+        if len(to_json([*views, view])) > room:
+            return Record(answers=views, next_answer_offset=listed.offset)
         views.append(view)
     return Record(answers=views)
 
 
+def _listed_answers(socket: MaskedSocket, numbers: Sequence[int]) -> list[_ListedAnswer]:
+    """Return the answers whose first token is in one of these messages, in the messages' order."""
+    offset_by_number = {number: offset for offset, number in enumerate(numbers)}
+    answers = []
+    for stream in socket.streams:
+        for answer in stream.answers:
+            first_message = stream.message_of(answer.first_token_event or 0)
+            if first_message in offset_by_number:
+                answers.append(_ListedAnswer(offset_by_number[first_message], answer))
+    return sorted(answers, key=lambda listed: listed.offset)
+
+
+def _listed_answer_view(listed: _ListedAnswer, redactor: Redactor, room: int, text_offset: int) -> Record:
+    answer = listed.answer
+    about = non_empty(api=OwnText(answer.api), incomplete=None if answer.is_finished else _BREAKS_OFF)
+    about["offset"] = listed.offset
+    return _summary_view(answer.summary(), about, redactor, room, text_offset)
+
+
 def _summary_view(summary: dict[str, Any], about: Record, redactor: Redactor, room: int, offset: int) -> Record:
+    """Return the whole summary if it fits, or else its short facts and a window of its texts. `about` is appended."""
     if not offset and len(as_text(summary)) <= room:
         return Record(answer=_masked(summary, redactor), **about)
 

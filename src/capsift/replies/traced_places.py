@@ -15,7 +15,7 @@ _MAX_UNFOLDED = 10
 """Up to this many similar places in one exchange are listed one by one."""
 _MAX_RANGES_PER_PLACE = 100
 _MIN_RANGE_LENGTH = 3
-_MAX_ITEM_CHARS = 4000
+_MAX_GROUP_CHARS = 4000
 # The number of a WebSocket message, of an event, of a byte, or of a list's item. Splitting a place by this pattern
 # gives its fixed text at the even indexes and these numbers at the odd ones.
 _POSITION = re.compile(r"(?:(?<=\bws:)|(?<=\bsse:)|(?<=\bbytes:)|(?<=\[))(0|[1-9][0-9]{0,11})(?=[\]|]|$)")
@@ -39,15 +39,22 @@ class Place(NamedTuple):
         return self.role, self.where, self.via, self.numbers
 
 
-def page_items(traced: TracedValue, size_of: Callable[[Place], int]) -> list[list[Place]]:
-    """Return the places of each exchange, in time order. An exchange with too many for a reply makes several items."""
+class PlaceGroup(NamedTuple):
+    """Places of one exchange that a reply keeps together on a page."""
+
+    exchange: int
+    places: list[Place]
+
+
+def place_groups(traced: TracedValue, size_of: Callable[[Place], int]) -> list[PlaceGroup]:
+    """Return the places of each exchange, in time order. An exchange with too many for a reply has several groups."""
     by_exchange: dict[int, list[Place]] = defaultdict(list)
     for place in _distinct_places(traced):
         by_exchange[place.exchange].append(place)
-    items: list[list[Place]] = []
-    for places in by_exchange.values():
-        items += _split_by_size(_folded(places), size_of)
-    return items
+    groups = []
+    for exchange, places in by_exchange.items():
+        groups += [PlaceGroup(exchange, batch) for batch in _split_by_size(_folded(places), size_of)]
+    return groups
 
 
 def _distinct_places(traced: TracedValue) -> Iterable[Place]:
@@ -78,7 +85,8 @@ def _folded(places: list[Place]) -> list[Place]:
 def _fold_similar(places: list[Place]) -> Iterator[Place]:
     """Fold similar places together.
 
-    Only the number that varies most becomes `*`, so that each original place can still be read from the result.
+    Only the number that varies most becomes `*`, so that each original place can still be read from the result. The
+    places `ws:1|json:[0]` to `ws:2|json:[40]` become the patterns `ws:1|json:[*]` and `ws:2|json:[*]`.
     """
     split_places = [_POSITION.split(place.where) for place in places]
     varying = _most_varying_position(split_places)
@@ -105,12 +113,14 @@ def _most_varying_position(split_places: list[list[str]]) -> int:
 
 
 def _places_with_ranges(pattern: str, by_number: dict[int, Place]) -> Iterator[Place]:
+    """Yield one place for the pattern with its numbers written as ranges, or several if the ranges are many."""
     all_ranges = list(_ranges(sorted(by_number)))
     for start in range(0, len(all_ranges), _MAX_RANGES_PER_PLACE):
         ranges = all_ranges[start : start + _MAX_RANGES_PER_PLACE]
         first_place = by_number[ranges[0].start]
         numbers = ", ".join(map(_range_text, ranges))
-        yield first_place._replace(where=pattern, uses=sum(map(len, ranges)), numbers=numbers)
+        uses = sum(map(len, ranges))
+        yield first_place._replace(where=pattern, uses=uses, numbers=numbers)
 
 
 def _ranges(numbers: list[int]) -> Iterator[range]:
@@ -148,15 +158,15 @@ def _range_text(numbers: range) -> str:
 
 
 def _split_by_size(places: list[Place], size_of: Callable[[Place], int]) -> Iterator[list[Place]]:
-    """Split the places into page items of at most about `_MAX_ITEM_CHARS` characters."""
-    item: list[Place] = []
-    item_size = 0
+    """Split the places into batches of at most about `_MAX_GROUP_CHARS` characters."""
+    batch: list[Place] = []
+    batch_size = 0
     for place in places:
         size = size_of(place)
-        if item and item_size + size > _MAX_ITEM_CHARS:
-            yield item
-            item = []
-            item_size = 0
-        item.append(place)
-        item_size += size
-    yield item
+        if batch and batch_size + size > _MAX_GROUP_CHARS:
+            yield batch
+            batch = []
+            batch_size = 0
+        batch.append(place)
+        batch_size += size
+    yield batch

@@ -6,7 +6,7 @@ from capsift.content.json_content import parse_json
 from capsift.redaction.marks import Document
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.structured_data import redact_data
-from capsift.replies.trees import TreeBuilder
+from capsift.replies.viewer_trees import TreeBuilder
 from capsift.settings import Settings
 
 SECRET = "tk9Qw3ZrL7xV2mNb8HsD4fGy6PaC1eUj"

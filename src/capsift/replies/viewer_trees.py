@@ -1,6 +1,7 @@
-"""Turns masked data into the rows of a tree, in which a value opens to show what the walk finds inside it.
+"""Turns masked data into the rows of a tree for the viewer. A value opens to show what is nested or encoded in it.
 
-The walk is given masked text, so it never decodes a secret. What it finds is masked once more, under its own name.
+`content.walk` finds those inner fields. It is given masked text, so it never decodes a secret. Each field that it finds
+is masked once more, under its own name.
 """
 
 import re
@@ -66,8 +67,8 @@ class TreeBuilder:
         for field in walk.children(walk.body_field(content)):
             first_step = field.steps[0]
             if first_step.kind == "html":
-                tag = str(first_step.key).partition("[")[0]
-                groups.get(tag, groups[_OTHER_TAGS]).append(field)
+                tag = str(first_step.key).partition("[")[0]  # "input" from "input[name=csrf]"
+                groups[tag if tag in groups else _OTHER_TAGS].append(field)
             else:
                 self._add_fields(0, [field])
         for tag, fields in groups.items():
@@ -103,6 +104,7 @@ class TreeBuilder:
         self._add_fields(depth + 1, walk.children(whole), around=whole)
 
     def _add_fields(self, depth: int, fields: Iterable[Field], around: Field | None = None, nesting: int = 0) -> None:
+        """Add a row for each field and, below it, for its own fields. `around` is the field that holds them."""
         outer_steps = len(around.steps) if around else 0
         for field in fields:
             if self._inner_rows >= _MAX_INNER_ROWS:
@@ -111,14 +113,18 @@ class TreeBuilder:
             if field.kind in ("scheme", "quoted") and _NUMBERED_PLACEHOLDER.fullmatch(field.value):
                 continue  # the row around it already shows that placeholder
             self._inner_rows += 1
-            name = self._masked(_label(field, outer_steps), KEY)
-            via = field.via if field.kind in (ENCODED, "jwt") else ""
-            if field.content and not field.value:
-                self._add_row(depth, name, "object", via=via)
-            else:
-                self._add_row(depth, name, "string", self._masked(field.value, field.name), via)
+            self._add_field_row(depth, field, _label(field, outer_steps))
             if nesting < MAX_NESTING:
                 self._add_fields(depth + 1, walk.children(field), field, nesting + 1)
+
+    def _add_field_row(self, depth: int, field: Field, label: str) -> None:
+        name = self._masked(label, KEY)
+        undone_encoding = field.via if field.kind in (ENCODED, "jwt") else ""
+        is_only_a_container = field.content and not field.value
+        if is_only_a_container:
+            self._add_row(depth, name, "object", via=undone_encoding)
+        else:
+            self._add_row(depth, name, "string", self._masked(field.value, field.name), undone_encoding)
 
     def _parsable(self, masked: str) -> str:
         """Return the text with its placeholders replaced by numbers. `_restored` undoes that."""
