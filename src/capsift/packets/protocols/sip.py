@@ -19,7 +19,7 @@ SUMMARY = Protocol(
                 SELECT *, generate_subscripts("sip.Call-ID", 1) AS nth FROM packet_details WHERE "sip.Call-ID" NOT NULL
             )
         ), classified AS (
-            -- If a packet has N requests of a method, they are its first N messages with that method in their CSeq.
+            -- If a packet has N requests of a method, they are taken to be its first N messages with that CSeq method.
             SELECT *, len(list_filter(cseq_methods[:nth], lambda name: name = cseq_method)) AS nth_of_method,
                 len(list_filter(methods, lambda name: name = cseq_method)) AS request_count,
                 statuses IS NULL OR (nth_of_method <= request_count AND list_contains(methods, cseq_method))
