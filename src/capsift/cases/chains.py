@@ -1,5 +1,6 @@
 """Groups a case's findings into chains: a root cause, followed by the symptoms that it explains."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,56 +23,67 @@ class Chain:
 
 
 def position_of_cause(symptom: Finding, findings: Sequence[Finding]) -> int | None:
-    """Return the position of the finding that the symptom's `caused_by` points to, or None if it is not among them."""
+    """Return the position of the finding that the symptom's `caused_by` points to, or None if it is not among them.
+
+    `caused_by` holds no id. It gives the cause's kind, its server, and a frame of the request to that server.
+    """
     cause = symptom.caused_by
     if cause is None:
         return None
-    candidates = []
+    positions_with_same_server = []
     for position, finding in enumerate(findings):
-        if finding is not symptom and finding.kind == cause.kind and cause.server in finding.hosts:
-            candidates.append(position)
-    for position in candidates:
-        if cause.frame in findings[position].evidence.frames:
+        if finding is symptom or finding.kind != cause.kind or cause.server not in finding.hosts:
+            continue
+        if cause.frame in finding.evidence.frames:
             return position
-    # The cause may cite another frame of that request. Then take the only candidate in which that host is no client.
-    about_server = []
-    for position in candidates:
-        client = findings[position].hosts[0]
+        client = finding.hosts[0]
         if client != cause.server:
-            about_server.append(position)
-    return about_server[0] if len(about_server) == 1 else None
+            positions_with_same_server.append(position)
+    # No finding cites that frame, but the cause may cite another of the same request. Accept it if it is unambiguous.
+    if len(positions_with_same_server) == 1:
+        return positions_with_same_server[0]
+    return None
 
 
 def chains_in(case: Case) -> list[Chain]:
     """Return the chains of the unrefuted findings, the worst root first. A refuted cause explains nothing."""
     entries = case.findings()
     causes = _direct_causes(case)
-    chains = []
-    for root in entries:
-        if root.id in causes:
-            continue
-        chain = Chain([root], {})
-        for cause in chain.entries:  # The list grows as symptoms are found.
-            for entry in entries:
-                if causes.get(entry.id) is cause:
-                    chain.entries.append(entry)
-                    chain.causes[entry.id] = cause
-        chains.append(chain)
-    return chains
+    roots = [entry for entry in entries if entry.id not in causes]
+    return [_chain_from(root, entries, causes) for root in roots]
+
+
+def _chain_from(root: Observation, entries: list[Observation], causes: dict[str, Observation]) -> Chain:
+    """Collect the root's symptoms among `entries`, then their symptoms, and so on, breadth first."""
+    chain = Chain(entries=[root], causes={})
+    unvisited = deque([root])
+    while unvisited:
+        cause = unvisited.popleft()
+        symptoms = [entry for entry in entries if causes.get(entry.id) is cause]
+        for symptom in symptoms:
+            chain.entries.append(symptom)
+            chain.causes[symptom.id] = cause
+        unvisited.extend(symptoms)
+    return chain
 
 
 def _direct_causes(case: Case) -> dict[str, Observation]:
-    """Return the unrefuted cause of each symptom, by the symptom's id. A link that would close a circle is left out."""
+    """Return the unrefuted cause of each symptom, by the symptom's id. A link that would form a cycle is left out."""
     entries = case.all(Observation)
     findings = [entry.finding for entry in entries]
     causes: dict[str, Observation] = {}
     for entry in entries:
         position = position_of_cause(entry.finding, findings)
-        if position is None or case.status(entries[position]) == "refuted":
+        if position is None:
             continue
-        root = entries[position]
-        while root.id in causes:
-            root = causes[root.id]
-        if root is not entry:
-            causes[entry.id] = entries[position]
+        cause = entries[position]
+        forms_cycle = _root_of(cause, causes) is entry
+        if case.status(cause) != "refuted" and not forms_cycle:
+            causes[entry.id] = cause
     return causes
+
+
+def _root_of(entry: Observation, causes: dict[str, Observation]) -> Observation:
+    while entry.id in causes:
+        entry = causes[entry.id]
+    return entry

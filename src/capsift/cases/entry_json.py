@@ -37,7 +37,7 @@ def _encodable(value: Any) -> Any:
     if isinstance(value, msgspec.Struct):
         fields = _encodable(asdict(value))
         if isinstance(value, Finding) and value.caused_by is None:
-            fields["caused_by"] = msgspec.UNSET  # left out, so that an entry of 0.1.0 is written again as it was
+            fields["caused_by"] = msgspec.UNSET  # omitted, so that entries stored by capsift 0.1.0 do not change
         return replace(value, **fields)
     if isinstance(value, dict):
         return {str(key): _encodable(item) for key, item in value.items()}

@@ -70,14 +70,16 @@ class Investigation:
         self._require_same_capture(stored.sha256)
         entry = self.source.entry
         has_new_keys = not has_same_keys(entry, stored)
-        # New keys may reveal secrets that the stored entries still show, so those are masked again. The case cannot
-        # tell whether the rules of `decrypt` are new, and a second try at those is common.
-        if has_new_keys or (entry.options.decrypt and not self.source.settings.read_only):
+        has_moved = stored.source != storable_source(entry)
+        # The case does not store the rules of the `decrypt` option, so it must assume that they have changed.
+        may_have_new_rules = bool(entry.options.decrypt) and not self.source.settings.read_only
+        if has_new_keys or may_have_new_rules:
+            # Newly decrypted traffic may reveal secrets that the stored entries still show, so mask those again.
             self.file.rewrite(self.redactor.entry)
-        if not has_new_keys and stored.source == storable_source(entry):
-            return stored
-        self.add(self._new_subject)
-        return self._new_subject
+        if has_new_keys or has_moved:
+            self.add(self._new_subject)
+            return self._new_subject
+        return stored
 
     def _require_same_capture(self, sha256: str) -> None:
         if sha256 != self._sha256:
@@ -127,14 +129,14 @@ class Investigation:
         traffic = Reconstruction(finding, self.contents, self.subject.summary, self.redactor, all_traffic=all_traffic)
         traffic.run()
         indicators = {indicator.value: indicator for indicator in analyst_indicators}
-        role_by_value = suspects.suspect_roles(finding, traffic.leads)
+        role_by_value = suspects.suspect_roles(finding, traffic.server_identifiers)
         for indicator in self._indicators(role_by_value):
             indicators.setdefault(indicator.value, indicator)
         finding = replace(finding, hosts=finding.hosts or traffic.hosts, time=finding.time or traffic.time)
         return Observation(finding, origin, traffic.incident(indicators.values()))
 
     def observe_chain(self, chain: list[Finding], origin: str) -> list[Observation]:
-        """Return an entry for each finding of a chain, with the request behind it and where that one's time went."""
+        """Return an entry for each finding of a chain (a cause and its symptoms), with its bar of the waterfall."""
         observations = [self.observe(finding, origin) for finding in chain]
         for observation, hop in zip(observations, self._hop_finder.hops_of(chain), strict=True):
             observation.incident.hop = hop

@@ -62,9 +62,9 @@ def case_and_source(settings: Settings, name: str, capture: str = "") -> tuple[C
     except BaseException:
         source.close()
         raise
-    # Unless it is opened with the case's decryption keys, the capture's secrets would not all be known and masked.
     if not needs_reopening:
         return file, source
+    # Only with the case's decryption keys are all secrets known and masked. So reopen the given path with those keys.
     source.close()
     relocated = replace(file.subject(), source=storable_source(source.entry))
     return file, _reopen(settings, relocated)
@@ -99,9 +99,10 @@ def _default_name(settings: Settings, source: Source) -> str:
         if subject.sha256 == sha256:
             return name
     file_name = PurePath(storable_source(source.entry)).name
-    stem = re.sub(r"[^a-z0-9]+", "-", file_name.partition(".")[0].lower())
-    stem = stem[:_LONGEST_STEM].strip("-") or "capture"
-    return f"{stem}-{short_hash(sha256)}"
+    stem = file_name.partition(".")[0]
+    slug = re.sub(r"[^a-z0-9]+", "-", stem.lower())
+    slug = slug[:_LONGEST_STEM].strip("-") or "capture"
+    return f"{slug}-{short_hash(sha256)}"
 
 
 def notes_on_other_cases(settings: Settings, case: Case) -> list[str]:

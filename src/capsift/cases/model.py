@@ -129,6 +129,10 @@ class Hop(Struct, omit_defaults=True):
     index: int | None = None
 
     @property
+    def is_whole_connection(self) -> bool:
+        return self.connection_requests is not None
+
+    @property
     def seconds(self) -> float:
         return sum(part.seconds for part in self.parts)
 

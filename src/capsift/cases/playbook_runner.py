@@ -43,24 +43,23 @@ class PlaybookRunner:
         self._rules = rules
         self._run_id = ""
         self._calls: dict[str, CallResult] = {}
-        self._found: dict[str, Observation] = {}
+        self._findings_by_id: dict[str, Observation] = {}
         self._not_checked: set[str] = set()
         self._has_failed_step = False
 
     def run(self, playbook: Playbook) -> None:
         self._run_id = self._investigation.add(Run(playbook.name, [step.id for step in playbook.steps]))
-        # Set while steps are being skipped because of this step's `on_finding`. That names the step to resume at, or is
-        # "stop", which matches no step and so skips to the end.
-        jumping_from: Step | None = None
+        # A step that finds something may jump ahead: its `on_finding` is then the id of the step to resume at, or
+        # "stop", which no step has as its id. The steps that it jumps over are recorded as skipped.
+        jumping_step: Step | None = None
         for position, step in enumerate(playbook.steps):
             progress.report(f"step {step.id}", position / len(playbook.steps))
-            if jumping_from and jumping_from.on_finding != step.id:
-                self._record_skip(step, Skip(f"step {jumping_from.id} had a finding", is_gap=True))
+            if jumping_step and step.id != jumping_step.on_finding:
+                self._record_skip(step, Skip(f"step {jumping_step.id} had a finding", is_gap=True))
                 continue
-            jumping_from = None
             found_something = self._run_step(step)
-            if found_something and step.on_finding != CONTINUE:
-                jumping_from = step
+            jumps = found_something and step.on_finding != CONTINUE
+            jumping_step = step if jumps else None
 
     def _run_step(self, step: Step) -> bool:
         """Run the step, and return whether it found something."""
@@ -103,8 +102,12 @@ class PlaybookRunner:
         excluding = first_or_none(self._findings_of_kinds(step.unless))
         if excluding:
             return Skip(f"{excluding.id} ({excluding.finding.kind}) was found", is_gap=False)
+        return self._skip_for_unmet_needs(step)
+
+    def _skip_for_unmet_needs(self, step: Step) -> Skip | None:
+        """Return a `Skip` if the step needs certain content, such as a protocol, and the capture holds none of it."""
         summary = self._investigation.subject.summary
-        if not step.needs or set(step.needs) & set(summary.holds):
+        if not step.needs or any(need in summary.holds for need in step.needs):
             return None
         # If the packets contain no SMB, an SMB step has nothing to examine. Without packets, nobody can tell.
         if summary.has_packets:
@@ -126,7 +129,7 @@ class PlaybookRunner:
 
     def _findings_of_kinds(self, kinds: list[str]) -> list[Observation]:
         """Return the findings of these kinds that this run has recorded so far."""
-        return [entry for entry in self._found.values() if _has_kind(entry.finding, kinds)]
+        return [entry for entry in self._findings_by_id.values() if _has_kind(entry.finding, kinds)]
 
     def _run_call(self, step: Step, arguments: dict[str, Any]) -> bool:
         """Make one call and record its result. Returns whether it found something."""
@@ -136,10 +139,11 @@ class PlaybookRunner:
             self._record_failure(step, arguments, str(failure))
             return False
         self._not_checked.update(call.not_checked)
-        findings = []
-        for chain in chains_of(call.findings):
-            if any(_has_kind(finding, step.keep) for finding in chain):
-                findings += chain
+        findings = _findings_to_keep(step, call)
+        self._record_success(step, arguments, call, findings)
+        return bool(findings)
+
+    def _record_success(self, step: Step, arguments: dict[str, Any], call: CallResult, findings: list[Finding]) -> None:
         result = self._result(step, "done", _describe_counts(call, len(findings)))
         result.arguments = arguments
         result.reply = call.reply
@@ -150,8 +154,7 @@ class PlaybookRunner:
             observations += self._investigation.observe_chain(chain, step.tool)
         ids = self._investigation.add_result(result, observations)
         for entry_id, observation in zip(ids, observations, strict=True):
-            self._found[entry_id] = replace(observation, id=entry_id)
-        return bool(findings)
+            self._findings_by_id[entry_id] = replace(observation, id=entry_id)
 
     def _cached_call(self, tool: str, arguments: dict[str, Any]) -> CallResult:
         """Return the result of the call. If several steps make the same call, it runs only once."""
@@ -175,6 +178,15 @@ class PlaybookRunner:
 
     def _result(self, step: Step, status: StepStatus, detail: str) -> StepResult:
         return StepResult(self._run_id, step.id, step.description, step.tool, status, detail)
+
+
+def _findings_to_keep(step: Step, call: CallResult) -> list[Finding]:
+    """Return the call's findings of the kinds that the step keeps, together with their causes and symptoms."""
+    findings = []
+    for chain in chains_of(call.findings):
+        if any(_has_kind(finding, step.keep) for finding in chain):
+            findings += chain
+    return findings
 
 
 def _has_kind(finding: Finding, kinds: list[str]) -> bool:

@@ -59,7 +59,8 @@ def investigate(
         resumed=not opened.is_new,
         capture=Record(source=case.subject.source, sha256=case.subject.sha256, state=opened.capture_state),
     )
-    if not offset:
+    is_first_page = not offset
+    if is_first_page:
         reply.update(_progress(case, opened.catalog, playbook))
     all_findings = case.findings() + case.refuted_findings()
     findings = page(all_findings, limit=None, offset=offset, show=partial(_finding_record, case))

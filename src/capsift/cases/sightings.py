@@ -11,6 +11,7 @@ from .model import Indicator, IndicatorType
 
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _DOMAIN = re.compile(r"(?:[a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{1,62}")
+# A TLS client's fingerprint, such as t13d1516h2_8daaf6152771_b186095e22b6.
 _JA4 = re.compile(r"[tqd]\w{9}_[0-9a-f]{12}_[0-9a-f]{12}")
 _ANY_SCHEME = "any"
 _HTTPS_PORT = 443

@@ -20,6 +20,7 @@ from .model import ID_LETTERS, AnyEntry, Entry, Observation, Subject
 
 E = TypeVar("E", bound=Entry)
 
+# The column `identity` holds a finding's fingerprint, and is NULL for other entries.
 FORMAT = database.StoreFormat(
     version=1,
     schema="""
@@ -53,22 +54,25 @@ class CaseWriter:
         return ids
 
     def _put(self, entry: AnyEntry, known_id: str | None) -> str:
-        """Insert the entry, or overwrite the one with `known_id` or with the same fingerprint. Returns its id."""
-        identity = None
+        """Insert the entry, or overwrite the one with the same fingerprint or else with `known_id`.
+
+        Sets the entry's `id` and `at`, and returns the id.
+        """
+        fingerprint = None
         if isinstance(entry, Observation):
-            identity = finding_identity.fingerprint(entry.finding)
-            known_id = self._id_with_identity(identity) or known_id
+            fingerprint = finding_identity.fingerprint(entry.finding)
+            known_id = self._id_with_fingerprint(fingerprint) or known_id
         entry.id = known_id or self._next_id(type(entry))
         entry.at = time.time()
         self._db.execute(
             "INSERT INTO entries (id, identity, entry) VALUES (?, ?, ?) "
             "ON CONFLICT (id) DO UPDATE SET identity = excluded.identity, entry = excluded.entry",
-            (entry.id, identity, entry_json.encode(entry)),
+            (entry.id, fingerprint, entry_json.encode(entry)),
         )
         return entry.id
 
-    def _id_with_identity(self, identity: str) -> str | None:
-        row = self._db.execute("SELECT id FROM entries WHERE identity = ?", [identity]).fetchone()
+    def _id_with_fingerprint(self, fingerprint: str) -> str | None:
+        row = self._db.execute("SELECT id FROM entries WHERE identity = ?", [fingerprint]).fetchone()
         if row is None:
             return None
         return str(row[0])

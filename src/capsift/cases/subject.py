@@ -87,15 +87,17 @@ def state_of(settings: Settings, subject: Subject) -> CaptureState:
 
 def _present_sha256(settings: Settings, subject: Subject) -> str:
     """Return the capture's current hash, which is cached if the capture is open. Raises FileNotFound if it is gone."""
-    entries = _open_entries(settings, subject)
-    if entries:
-        folder = Catalog(settings).folder(entries[0])
-        if entries[0].is_download:
-            return cached_sha256_of(folder.finished(DOWNLOAD, "download"), folder)
-        return cached_sha256_of(_local_files(settings, subject.source), folder)
-    if _is_download(subject):
-        raise FileNotFound("The downloaded capture is no longer in the cache.")
-    return sha256_of(_local_files(settings, subject.source))
+    open_entries = _open_entries(settings, subject)
+    if not open_entries:
+        if _is_download(subject):
+            raise FileNotFound("The downloaded capture is no longer in the cache.")
+        return sha256_of(_local_files(settings, subject.source))
+    entry = open_entries[0]
+    cache_folder = Catalog(settings).folder(entry)
+    if entry.is_download:
+        downloaded_files = cache_folder.finished(DOWNLOAD, "download")
+        return cached_sha256_of(downloaded_files, cache_folder)
+    return cached_sha256_of(_local_files(settings, subject.source), cache_folder)
 
 
 def reopen(settings: Settings, subject: Subject) -> Source:

@@ -17,10 +17,10 @@ def involves_all_traffic(finding: Finding) -> bool:
     return _suspect(finding) is not None and not kind_named(finding.kind).is_about_file
 
 
-def suspect_roles(finding: Finding, leads: dict[str, str]) -> dict[str, str]:
+def suspect_roles(finding: Finding, server_identifiers: dict[str, str]) -> dict[str, str]:
     """Map each suspect value to its role, such as "beacon destination". These values become indicators.
 
-    `leads` maps the server's names, URLs and hashes to how they relate to it, such as "its name".
+    `server_identifiers` maps the server's names, URLs and hashes to how they relate to it, such as "its name".
     """
     suspect = _suspect(finding)
     if suspect is None:
@@ -30,7 +30,7 @@ def suspect_roles(finding: Finding, leads: dict[str, str]) -> dict[str, str]:
     if suspect.place is SuspectIn.NUMBERS:
         return dict.fromkeys(_values_in_evidence(finding, suspect.key), suspect.role)
     roles = dict.fromkeys(finding.peers, suspect.role)
-    for value, relation in leads.items():
+    for value, relation in server_identifiers.items():
         roles[value] = f"{suspect.role}, {relation}"
     return roles
 
@@ -46,7 +46,8 @@ def _values_in_evidence(finding: Finding, key: str) -> list[str]:
     """Return the value under `key` in the evidence or, if that is a CIDR range, the finding's hosts within it."""
     numbers = finding.evidence.numbers
     value = str(numbers.get(key, ""))
-    if numbers.get("type") != "address" or "/" not in value:
+    is_cidr_range = numbers.get("type") == "address" and "/" in value
+    if not is_cidr_range:
         return [value]
     network = ip_network(value, strict=False)
     hosts = []

@@ -169,6 +169,6 @@ def _revise(investigation: Investigation, case: Case, entry_id: str, note: Note)
 def _require_support(note: Note, earlier_notes: list[Note]) -> None:
     """Raise InvalidParameter if the note confirms a hypothesis for which no note gives any evidence."""
     confirms = "confirmed" in (note.status, note.confidence)
-    is_supported = any(each.evidence or each.cites for each in [*earlier_notes, note])
+    is_supported = any(other.evidence or other.cites for other in [*earlier_notes, note])
     if confirms and not is_supported:
         raise InvalidParameter("To confirm a hypothesis, give evidence: frames, indexes, a filter or cites.")

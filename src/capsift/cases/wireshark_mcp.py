@@ -132,7 +132,7 @@ def translate_step(step: dict[str, Any]) -> dict[str, Any]:
         raise InvalidParameter(
             f"{tool[:80]} has no read-only counterpart that needs no argument.{suggestion(tool, known)}"
         )
-    translated = call | step
+    translated = call | step  # The step's own keys win, except for its tool.
     translated["tool"] = call["tool"]
     if isinstance(step.get("arguments"), dict):
         translated["arguments"] = call["arguments"] | step["arguments"]

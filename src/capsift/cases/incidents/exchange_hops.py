@@ -1,4 +1,7 @@
-"""Makes a hop from an HTTP exchange's own timings, for a capture that has no packets."""
+"""Times a request from its recorded phases, as in a HAR file, for a capture that has no packets.
+
+The result is a `Hop`: one bar of a report's waterfall.
+"""
 
 from capsift.cases.model import Hop, TimePart, TimeUse
 from capsift.model import Exchange
@@ -24,15 +27,27 @@ def endpoint_of(exchange: Exchange, store: ExchangeStore) -> str:
 
 
 def exchange_hop(exchange: Exchange, store: ExchangeStore) -> Hop:
-    parts = []
-    if exchange.timings:
-        for phase, use in _USE_OF_PHASE.items():
-            parts.append(TimePart(use, max(getattr(exchange.timings, phase), 0) / 1000))
-    duration_s = (exchange.duration_ms or 0) / 1000
-    parts.append(TimePart("unknown", duration_s - sum(part.seconds for part in parts)))
-    hop = Hop(exchange.started or 0, parts, exchange.target.host, protocol="http", index=exchange.index)
-    hop.request = endpoint_of(exchange, store)
-    hop.is_answered = bool(exchange.status)
+    hop = Hop(
+        started=exchange.started or 0,
+        parts=_time_parts(exchange),
+        server=exchange.target.host,
+        protocol="http",
+        request=endpoint_of(exchange, store),
+        is_answered=bool(exchange.status),
+        index=exchange.index,
+    )
     if exchange.status and exchange.status >= 400:
         hop.error = f"{exchange.status} {exchange.reason}".strip()
     return hop
+
+
+def _time_parts(exchange: Exchange) -> list[TimePart]:
+    """Return a part for each recorded phase, and an "unknown" part for the rest of the exchange's duration."""
+    parts = []
+    if exchange.timings:
+        for phase, use in _USE_OF_PHASE.items():
+            milliseconds = max(getattr(exchange.timings, phase), 0)
+            parts.append(TimePart(use, milliseconds / 1000))
+    duration_s = (exchange.duration_ms or 0) / 1000
+    parts.append(TimePart("unknown", duration_s - sum(part.seconds for part in parts)))
+    return parts

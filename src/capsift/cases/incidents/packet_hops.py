@@ -1,4 +1,7 @@
-"""Makes a hop from packets: one request, one DNS look-up or one whole connection, with the parts of its time."""
+"""Times a request, a DNS look-up or a whole connection from its packets.
+
+The result is a `Hop`: one bar of a report's waterfall, divided into parts by where the time went.
+"""
 
 from typing import NamedTuple
 
@@ -12,10 +15,11 @@ from capsift.packets.transactions.table import attach_transactions, may_have_htt
 from .exchange_hops import endpoint_of
 from .time_parts import ConnectionTime, connection_time
 
-_LONGEST_LEAD_S = 1
-"""A look-up or a handshake is part of a request only if the client went on within this time."""
+_LONGEST_IDLE_S = 1
+"""A look-up or a handshake is part of a request only if the client stayed idle no longer than this after it."""
 _LONGEST_LOOK_UP_S = 60
 
+# The requests whose request or response is in one of `$frames`. Its columns fill a `_Request`.
 _CITED_REQUESTS = f"""
 WITH cited AS (
     FROM transactions
@@ -33,12 +37,14 @@ openings AS (
     FROM transactions SEMI JOIN cited USING (transport, stream) GROUP BY ALL
 )
 SELECT t.*, c.server_name, c.rtt, c.first_frame, c.saw_syn AND request_frame = first_request AS opens_connection,
+    -- The wait ends with the answer, or else when the connection is closed, or else with its last frame.
     coalesce(response_frame, closing_frame, c.last_frame) AS end_frame,
     coalesce(latency, closed_at - t.time, c.started + c.duration - t.time, 0) AS waited_s
 FROM cited t JOIN connections c USING (transport, stream) JOIN openings USING (transport, stream)
 LEFT JOIN closings USING (transport, stream, request_frame) ORDER BY request_frame
 """
-# A connection's work ends with its last data, with a packet that shows data to be missing, or when a window opens.
+# The TCP connections that have one of `$frames`, the most cited first. Each counts as ended at its last activity: data,
+# a sign of lost data, or the update after a zero window. Idle time before the close is thus left out.
 _CITED_CONNECTIONS = """
 WITH cited AS (
     SELECT transport, stream, count(*) AS citations FROM packets
@@ -46,33 +52,38 @@ WITH cited AS (
 ), cited_packets AS (
     SELECT *, lag(zero_window) OVER (PARTITION BY stream, from_client ORDER BY frame) AS follows_zero_window
     FROM packets SEMI JOIN cited USING (transport, stream)
-), work AS (
+), last_activity AS (
     SELECT transport, stream, max(frame) AS end_frame, max(time) AS ended FROM cited_packets
     WHERE (payload_bytes > 0 AND NOT keep_alive) OR lost_segment OR follows_zero_window GROUP BY ALL
 )
-SELECT * FROM connections JOIN cited USING (transport, stream) JOIN work USING (transport, stream)
+SELECT * FROM connections JOIN cited USING (transport, stream) JOIN last_activity USING (transport, stream)
 ORDER BY citations DESC, ended - started DESC, stream
 """
 _REQUESTS_ON_CONNECTION = """
-SELECT count(*), mode(statement ORDER BY request_frame), mode(protocol), count(response_frame)
+SELECT count(*) AS requests, count(response_frame) AS answers,
+    mode(statement ORDER BY request_frame) AS commonest_statement, mode(protocol) AS commonest_protocol
 FROM transactions WHERE transport = 'tcp' AND stream = ?
 """
+# The last look-up that gave the client the server's address just before it connected at `$started`.
 _LOOK_UP_BEFORE = f"""
 SELECT time, rtt FROM dns WHERE client = $client AND list_contains(answers, $server)
-    AND $started - (time + rtt) BETWEEN 0 AND {_LONGEST_LEAD_S} ORDER BY time DESC LIMIT 1
+    AND $started - (time + rtt) BETWEEN 0 AND {_LONGEST_IDLE_S} ORDER BY time DESC LIMIT 1
 """
-# A client goes on to other resolvers and other search domains until it has an address.
+# The slowest look-up in `$frames`. After a failed query, a client tries other resolvers and other search domains, so a
+# look-up lasts from the `cited` query until the first `resolved` one, which returned an address.
 _LONGEST_CITED_LOOK_UP = f"""
-SELECT asked.time, asked.client, asked.server, asked.query_frame,
-    coalesce(arg_min(found.name, found.response_frame), asked.name) AS name,
-    coalesce(min(found.time + found.rtt) - asked.time, asked.rtt) AS seconds
-FROM dns asked LEFT JOIN dns found ON found.client = asked.client AND len(found.answers) > 0
-    AND starts_with(asked.name || '.', found.name || '.')
-    AND found.time - asked.time BETWEEN 0 AND {_LONGEST_LOOK_UP_S}
-    AND (asked.rcode IS DISTINCT FROM 'NOERROR' OR found.query_frame = asked.query_frame)
-WHERE list_contains($frames, asked.query_frame) OR list_contains($frames, asked.response_frame)
-GROUP BY asked.time, asked.client, asked.server, asked.query_frame, asked.name, asked.rtt
-HAVING seconds NOT NULL ORDER BY seconds DESC, asked.query_frame LIMIT 1
+SELECT cited.time, cited.client, cited.server, cited.query_frame,
+    coalesce(arg_min(resolved.name, resolved.response_frame), cited.name) AS name,
+    coalesce(min(resolved.time + resolved.rtt) - cited.time, cited.rtt) AS seconds
+FROM dns cited LEFT JOIN dns resolved ON resolved.client = cited.client AND len(resolved.answers) > 0
+    -- The same name, perhaps without its search domain: api.test for api.test.corp.example.
+    AND starts_with(cited.name || '.', resolved.name || '.')
+    AND resolved.time - cited.time BETWEEN 0 AND {_LONGEST_LOOK_UP_S}
+    -- A query that succeeded is paired only with itself.
+    AND (cited.rcode IS DISTINCT FROM 'NOERROR' OR resolved.query_frame = cited.query_frame)
+WHERE list_contains($frames, cited.query_frame) OR list_contains($frames, cited.response_frame)
+GROUP BY cited.time, cited.client, cited.server, cited.query_frame, cited.name, cited.rtt
+HAVING seconds NOT NULL ORDER BY seconds DESC, cited.query_frame LIMIT 1
 """
 
 
@@ -96,7 +107,9 @@ class _Request(NamedTuple):
     waited_s: float
     rtt: float | None
     first_frame: int
+    """The first frame of the connection."""
     opens_connection: bool
+    """Whether this is the first request on a connection whose handshake was captured."""
 
 
 class _Connection(NamedTuple):
@@ -111,16 +124,24 @@ class _Connection(NamedTuple):
     ended: float
 
 
+class _ConnectionRequests(NamedTuple):
+    requests: int
+    answers: int
+    commonest_statement: str | None
+    commonest_protocol: str | None
+
+
 class PacketHops:
     """Makes the hops of a packet capture. Their text is not yet masked."""
 
     def __init__(self, contents: CaptureContents) -> None:
         self._contents = contents
         source = contents.source
-        whole = source.require_packets().index
-        has_http = may_have_http(whole) and source.store.count > 0
-        self._transactions = transactions_file(whole, (lambda: source.store) if has_http else None)
-        self._index: PacketIndex = whole.without_duplicates()
+        index = source.require_packets().index
+        has_http = may_have_http(index) and source.store.count > 0
+        get_http_store = (lambda: source.store) if has_http else None
+        self._transactions = transactions_file(index, get_http_store)
+        self._index: PacketIndex = index.without_duplicates()
 
     def request(self, frames: list[int], during: Hop | None, longest_wait_s: float | None) -> Hop | None:
         """Return the slowest request that has one of these frames, preferring one that was made `during` that hop.
@@ -133,23 +154,31 @@ class PacketHops:
         requests = self._index.select(_Request, _CITED_REQUESTS, {"frames": frames})
         if not requests:
             return None
-        request = max(requests, key=lambda each: (_is_during(each.time, during), each.waited_s))
+        request = max(requests, key=lambda request: (_is_during(request.time, during), request.waited_s))
         if request.response_frame is None and longest_wait_s:
             request = request._replace(waited_s=min(request.waited_s, longest_wait_s))
+        return self._request_hop(request)
 
-        hop = Hop(request.time, [], request.server_name or request.server, request.client, request.protocol)
-        hop.request = request.statement or request.operation
-        hop.error = request.error or ""
-        hop.is_answered = request.response_frame is not None
-        hop.frame = request.request_frame
+    def _request_hop(self, request: _Request) -> Hop:
         exchange = self._exchange_of(request)
+        with connection_time(self._index, request.transport, request.stream) as pauses:
+            sending = self._opening_and_sending(request, exchange, pauses)
+            waiting = _waiting(request, pauses)
+            receiving = self._receiving(exchange, pauses)
+        hop = Hop(
+            started=request.time - sum(part.seconds for part in sending),  # `request.time` is when the sending ended
+            parts=[*sending, *waiting, *receiving],
+            server=request.server_name or request.server,
+            client=request.client,
+            protocol=request.protocol,
+            request=request.statement or request.operation,
+            error=request.error or "",
+            is_answered=request.response_frame is not None,
+            frame=request.request_frame,
+        )
         if exchange:
             hop.request = endpoint_of(exchange, self._contents.source.store)
             hop.index = exchange.index
-        with connection_time(self._index, request.transport, request.stream) as pauses:
-            before = self._before_wait(request, exchange, pauses)
-            hop.parts = [*before, *_wait(request, pauses), *self._after_wait(request, exchange, pauses)]
-        hop.started -= sum(part.seconds for part in before)
         return hop
 
     def connection(self, frames: list[int], during: Hop | None) -> Hop | None:
@@ -159,18 +188,25 @@ class PacketHops:
         connections = self._index.select(_Connection, _CITED_CONNECTIONS, {"frames": frames})
         if not connections:
             return None
-        connection = max(connections, key=lambda each: _is_during(each.started, during))
+        concurrent = [connection for connection in connections if _is_during(connection.started, during)]
+        return self._connection_hop(concurrent[0] if concurrent else connections[0])
+
+    def _connection_hop(self, connection: _Connection) -> Hop:
         attach_transactions(self._index, self._transactions)
-        count, statement, protocol, answers = self._index.rows(_REQUESTS_ON_CONNECTION, [connection.stream])[0]
+        (carried,) = self._index.select(_ConnectionRequests, _REQUESTS_ON_CONNECTION, [connection.stream])
         with connection_time(self._index, "tcp", connection.stream) as pauses:
             parts = pauses.parts(connection.first_frame, connection.end_frame)
-        hop = Hop(connection.started, parts, connection.server_name or connection.server, connection.client)
-        hop.protocol = protocol or connection.protocol
-        hop.request = statement or ""
-        hop.is_answered = answers > 0 or not count
-        hop.connection_requests = count
-        hop.frame = connection.first_frame
-        return hop
+        return Hop(
+            started=connection.started,
+            parts=parts,
+            server=connection.server_name or connection.server,
+            client=connection.client,
+            protocol=carried.commonest_protocol or connection.protocol,
+            request=carried.commonest_statement or "",
+            is_answered=carried.answers > 0 or carried.requests == 0,
+            connection_requests=carried.requests,
+            frame=connection.first_frame,
+        )
 
     def look_up(self, frames: list[int]) -> Hop | None:
         """Return the longest of the look-ups in these frames, from its query until the client had an address."""
@@ -182,7 +218,7 @@ class PacketHops:
         started, client, server, frame, name, seconds = rows[0]
         if started is None:
             return None
-        return Hop(started, [TimePart("dns", seconds)], server, client, "dns", name or "", frame=frame)
+        return Hop(started, [TimePart("dns", seconds)], server, client, protocol="dns", request=name or "", frame=frame)
 
     def _exchange_of(self, request: _Request) -> Exchange | None:
         if request.protocol not in ("http", "grpc"):
@@ -194,23 +230,32 @@ class PacketHops:
                 return exchange
         return None
 
-    def _before_wait(self, request: _Request, exchange: Exchange | None, pauses: ConnectionTime) -> list[TimePart]:
-        """Return the time of sending the request, and of the look-up and the handshakes that it had to wait for."""
-        first_frame = exchange.request_frames[0] if exchange else request.request_frame
-        sending = self._one_message(first_frame, request.request_frame, pauses)
+    def _opening_and_sending(
+        self, request: _Request, exchange: Exchange | None, pauses: ConnectionTime
+    ) -> list[TimePart]:
+        """Return the time of sending the request, preceded by the look-up and handshakes that it had to wait for."""
+        # An HTTP request may span several frames, of which `request_frame` is the last.
+        sending_frame = exchange.request_frames[0] if exchange else request.request_frame
+        sending = self._one_message(sending_frame, request.request_frame, pauses)
         if not request.opens_connection:
             return sending
-        opening = pauses.parts(request.first_frame, first_frame)
-        if any(part.use == "client" and part.seconds > _LONGEST_LEAD_S for part in opening):
-            return sending  # The connection was opened in advance.
-        started = self._time_of(request.first_frame)
-        parameters = {"client": request.client, "server": request.server, "started": started}
-        look_up = []
-        for asked_at, seconds in self._index.rows(_LOOK_UP_BEFORE, parameters):
-            look_up = [TimePart("dns", seconds), TimePart("client", started - asked_at - seconds)]
-        return [*look_up, *opening, *sending]
+        handshakes = pauses.parts(request.first_frame, sending_frame)
+        was_opened_in_advance = any(part.use == "client" and part.seconds > _LONGEST_IDLE_S for part in handshakes)
+        if was_opened_in_advance:
+            return sending
+        return [*self._look_up_before_connecting(request), *handshakes, *sending]
 
-    def _after_wait(self, request: _Request, exchange: Exchange | None, pauses: ConnectionTime) -> list[TimePart]:
+    def _look_up_before_connecting(self, request: _Request) -> list[TimePart]:
+        """Return the time of looking up the server and of the client's pause after that, if there was a look-up."""
+        connected_at = self._time_of(request.first_frame)
+        parameters = {"client": request.client, "server": request.server, "started": connected_at}
+        rows = self._index.rows(_LOOK_UP_BEFORE, parameters)
+        if not rows:
+            return []
+        asked_at, look_up_s = rows[0]
+        return [TimePart("dns", look_up_s), TimePart("client", connected_at - asked_at - look_up_s)]
+
+    def _receiving(self, exchange: Exchange | None, pauses: ConnectionTime) -> list[TimePart]:
         """Return the time of receiving an HTTP answer. In other protocols, the end of an answer is not known."""
         if exchange is None or not exchange.response_frames:
             return []
@@ -224,7 +269,7 @@ class PacketHops:
         if not parts:
             return [TimePart("transfer", self._time_of(last_frame) - self._time_of(first_frame))]
         for part in parts:
-            # With other requests in between, a silence within this message looks like a wait for the other side.
+            # A silence within one message is its sender's, even if interleaved requests make it look like a wait.
             if part.use in ("client", "server", "unanswered"):
                 part.use = "sender_stall"
         return parts
@@ -233,14 +278,15 @@ class PacketHops:
         return float(self._index.value("SELECT time FROM packets WHERE frame = ?", [frame]) or 0)
 
 
-def _wait(request: _Request, pauses: ConnectionTime) -> list[TimePart]:
-    """Return the time from the request's end to the answer's start: the network's part, and the server's rest."""
+def _waiting(request: _Request, pauses: ConnectionTime) -> list[TimePart]:
+    """Divide the wait for the answer: TCP stalls and one round trip are the network's, and the rest is the server's."""
     parts = pauses.parts(request.request_frame, request.end_frame)
-    parts = [part for part in parts if part.use in ("loss", "receive_window")]
-    rest_s = request.waited_s - sum(part.seconds for part in parts)
-    round_trip_s = min(request.rtt or 0, max(rest_s, 0))
-    use: TimeUse = "unanswered" if request.response_frame is None else "server"
-    return [TimePart("round_trips", round_trip_s), TimePart(use, rest_s - round_trip_s), *parts]
+    stalls = [part for part in parts if part.use in ("loss", "receive_window")]
+    without_stalls_s = request.waited_s - sum(stall.seconds for stall in stalls)
+    round_trip_s = min(request.rtt or 0, max(without_stalls_s, 0))
+    server_s = without_stalls_s - round_trip_s
+    server_use: TimeUse = "unanswered" if request.response_frame is None else "server"
+    return [TimePart("round_trips", round_trip_s), TimePart(server_use, server_s), *stalls]
 
 
 def _is_during(time: float, hop: Hop | None) -> bool:

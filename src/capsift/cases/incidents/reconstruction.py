@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-from capsift.cases.capture_contents import CaptureContents, ConnectionId, is_upload
+from capsift.cases.capture_contents import CaptureContents, ConnectionId, first_or_none, is_upload
 from capsift.cases.capture_summary import bin_of, bin_sql
 from capsift.cases.model import CaptureSummary, Event, Incident, Indicator
 from capsift.cases.redaction import CaseRedactor
@@ -23,6 +23,10 @@ T = TypeVar("T")
 
 _MAX_EVENTS_PER_KIND = 3
 _FRAME_IN_JSON_LIST = "frame IN (SELECT unnest(?::JSON::BIGINT[]))"
+_LOOK_UPS_IN_DOMAIN = (
+    "FROM dns WHERE client = $client AND ends_with('.' || lower(name), '.' || lower($domain)) AND time NOT NULL"
+)
+_FIRST_AND_LAST_LOOK_UP_IN_DOMAIN = f"{_LOOK_UPS_IN_DOMAIN} QUALIFY time IN (min(time) OVER (), max(time) OVER ())"
 
 
 class Reconstruction:
@@ -52,11 +56,12 @@ class Reconstruction:
         self._bins: set[int] = set()
         """The time slices of the report's chart in which the incident's traffic was active."""
         self._connection: ConnectionId | None = None
+        """The connection of the first cited packet that belongs to one."""
         self.hosts: list[str] = []
         """The source and destination addresses of the cited packets, or the hosts of the cited requests."""
         self.time: float | None = None
         """The time of the earliest cited packet or request."""
-        self.leads: dict[str, str] = {}
+        self.server_identifiers: dict[str, str] = {}
         """Names, URLs and hashes that belong to the server, each with its relation to it, such as "its name"."""
 
     def run(self) -> None:
@@ -83,15 +88,12 @@ class Reconstruction:
             self._add_files(self._files_of_cited_requests(self._contents.notable_files))
 
     def _from_packets(self, index: PacketIndex, frames: list[int]) -> None:
-        index.execute(
-            f"CREATE OR REPLACE TABLE case_packets AS FROM packets WHERE {_FRAME_IN_JSON_LIST}", [json.dumps(frames)]
-        )
-        packets = index.select(CitedPacket, "FROM case_packets ORDER BY frame")
+        """Add the events of the cited DNS look-ups, or else of the cited connections, or else of the bare packets."""
+        packets = _select_packets(index, frames)
+        self._connection = _first_connection(packets)
         addresses = []
         for packet in packets:
             addresses += [packet.src, packet.dst]
-            if self._connection is None and packet.stream is not None:
-                self._connection = ConnectionId(packet.transport, packet.stream)
         self.hosts = distinct_texts(addresses)
         self._set_times(packet.time for packet in packets)
 
@@ -114,18 +116,15 @@ class Reconstruction:
         """Add the events of a finding about DNS.
 
         If the finding names a domain, the client's first and last look-ups within it are shown instead of the cited
-        ones.
+        ones, and all its look-ups there count as activity.
         """
         shown = cited
-        domains = [host for host in self._finding.hosts if not parse_address(host)]
-        if domains and domains[0]:
-            under_domain = (
-                "FROM dns WHERE client = ? AND ends_with('.' || lower(name), '.' || lower(?)) AND time NOT NULL"
-            )
-            parameters = [cited[0].client, domains[0]]
-            first_and_last = f"{under_domain} QUALIFY time IN (min(time) OVER (), max(time) OVER ())"
-            shown = index.select(DnsRow, first_and_last, parameters) or cited
-            self._bins.update(index.values(f"SELECT DISTINCT {bin_sql(self._summary)} {under_domain}", parameters))
+        domain = first_or_none([host for host in self._finding.hosts if not parse_address(host)])
+        if domain:
+            parameters = {"client": cited[0].client, "domain": domain}
+            shown = index.select(DnsRow, _FIRST_AND_LAST_LOOK_UP_IN_DOMAIN, parameters) or cited
+            active_bins = f"SELECT DISTINCT {bin_sql(self._summary)} {_LOOK_UPS_IN_DOMAIN}"
+            self._bins.update(index.values(active_bins, parameters))
         self._events += map(self._writer.look_up, shown[:_MAX_EVENTS_PER_KIND])
 
     def _add_connections(self, index: PacketIndex) -> None:
@@ -162,9 +161,9 @@ class Reconstruction:
         )
         for look_up in index.select(DnsRow, query, [connection.client, connection.server, connection.first_frame]):
             self._events.append(self._writer.look_up(look_up))
-            self.leads[look_up.name or ""] = "its name"
+            self.server_identifiers[look_up.name or ""] = "its name"
         if connection.server_name:
-            self.leads.setdefault(connection.server_name.partition(":")[0], "its name")
+            self.server_identifiers.setdefault(connection.server_name.partition(":")[0], "its name")
 
     def _add_connection_summaries(self, connections: list[ConnectionRow]) -> None:
         """Sum up two hosts' connections port by port, or all together if there are many ports, as in a scan."""
@@ -188,7 +187,7 @@ class Reconstruction:
                 continue
             self._events.append(self._writer.certificate(session))
             if session.cert_self_signed:  # A CA-issued certificate may be shared with innocent sites.
-                self.leads[session.cert_sha256] = "its self-signed certificate"
+                self.server_identifiers[session.cert_sha256] = "its self-signed certificate"
 
     def _add_payloads(self, connections: list[ConnectionRow]) -> None:
         """Add the requests, files and logins that the connections carried."""
@@ -213,14 +212,14 @@ class Reconstruction:
             first = group[0]
             self._events.append(self._writer.request(first, repeats=len(group) - 1))
             if first.target.path != "/":
-                self.leads[_url_without_query(first)] = "its URL"
+                self.server_identifiers[_url_without_query(first)] = "its URL"
 
     def _add_files(self, files: list[ExtractedFile]) -> None:
         for copies in _first_groups(grouped(files, lambda file: file.sha256)):
             file = copies[0]
             self._events.append(self._writer.file(file))
             if file.complete and not is_upload(file):  # An upload is the victim's own file.
-                self.leads[file.sha256] = "its file"
+                self.server_identifiers[file.sha256] = "its file"
 
     def _use_frame_times(self, index: PacketIndex) -> None:
         """Give each event the time of its frame. A request's own time would put it before its TLS handshake."""
@@ -228,6 +227,21 @@ class Reconstruction:
         times = dict(index.rows(f"SELECT frame, time FROM packets WHERE {_FRAME_IN_JSON_LIST}", [frames]))
         for event in self._events:
             event.time = times.get(event.frame, event.time)
+
+
+def _select_packets(index: PacketIndex, frames: list[int]) -> list[CitedPacket]:
+    """Fill `case_packets` with these frames, and return its rows."""
+    index.execute(
+        f"CREATE OR REPLACE TABLE case_packets AS FROM packets WHERE {_FRAME_IN_JSON_LIST}", [json.dumps(frames)]
+    )
+    return index.select(CitedPacket, "FROM case_packets ORDER BY frame")
+
+
+def _first_connection(packets: list[CitedPacket]) -> ConnectionId | None:
+    for packet in packets:
+        if packet.stream is not None:
+            return ConnectionId(packet.transport, packet.stream)
+    return None
 
 
 def _first_groups(groups: Mapping[Any, list[T]]) -> list[list[T]]:

@@ -7,22 +7,28 @@ from capsift.cases.model import TimePart, TimeUse
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.time_budget.pauses import pause_tables
 
-# A lead is the time before a data packet. What is not transit is charged to whoever ends the silence.
-# `data_before` identifies a lead: it is the number of data packets that the connection carried before it.
+# Sums the time from frame `$after` to frame `$until` by what it went to.
+#
+# The time is cut into gaps, each of which ends with a data packet. `data_before`, the number of earlier data packets,
+# identifies a gap. Loss and a full receive window explain some of a gap's pauses; the others are its silence. Silence
+# that is neither a delayed acknowledgement nor transit through the network is charged to the side that sends next.
+#
+# The tables: `steps` has each packet with the pause before it, `lead_times` has each gap with its time in transit, and
+# `waits` has the frames in which the server answered a request. A turn is a run of data packets in one direction.
 _SECONDS_BY_USE = """
--- The pauses between the two frames, by cause, summed for each lead.
+-- The pauses between the two frames, by cause, summed for each gap.
 WITH within AS (
     SELECT data_before, coalesce(sum(pause) FILTER (cause IS NULL), 0) AS silence,
         sum(pause) FILTER (cause = 'loss') AS lost, sum(pause) FILTER (cause LIKE '%_full') AS blocked
     FROM steps WHERE frame > $after AND frame <= $until GROUP BY ALL
 ),
--- The part of each lead that went to a delayed acknowledgement.
+-- The part of each gap that went to a delayed acknowledgement.
 held AS (
     SELECT data_before, sum(seconds) AS seconds FROM delayed_acks WHERE frame > $after AND frame <= $until GROUP BY ALL
 ),
--- Each lead's silence, divided into delayed acknowledgement, transit and a rest.
--- `ending` is the data packet that ends the lead, if any.
-leads AS (
+-- Each gap's silence, divided into delayed acknowledgement, transit and a rest.
+-- `ending` is the data packet that ends the gap, if any.
+gaps AS (
     SELECT within.lost, within.blocked,
         least(coalesce(held.seconds, 0), within.silence) AS held_s,
         least(lead_times.transit, within.silence - held_s) AS transit_s,
@@ -40,7 +46,7 @@ SELECT sum(transit_s) FILTER (NOT continues) AS round_trips, sum(rest_s) FILTER 
     sum(rest_s) FILTER (charged_to = 'server') AS server, sum(transit_s) FILTER (continues) AS transfer,
     sum(held_s) AS delayed_ack, sum(rest_s) FILTER (charged_to = 'sender_stall') AS sender_stall,
     sum(blocked) AS receive_window, sum(lost) AS loss, sum(rest_s) FILTER (charged_to = 'unanswered') AS unanswered
-FROM leads
+FROM gaps
 """
 _USES: tuple[TimeUse, ...] = (
     "round_trips",
@@ -60,6 +66,7 @@ class ConnectionTime:
     """The pauses of one connection. A UDP connection has none, and gives no parts."""
 
     def __init__(self, index: PacketIndex | None) -> None:
+        """`index` holds the pause tables of that connection alone. It is None for UDP."""
         self._index = index
 
     def parts(self, after_frame: int, until_frame: int) -> list[TimePart]:
@@ -76,11 +83,11 @@ def connection_time(index: PacketIndex, transport: str, stream: int) -> Iterator
     if transport != "tcp":
         yield ConnectionTime(None)
         return
-    own = index.without_duplicates()
+    scratch = index.without_duplicates()
     try:
-        own.leave_out("connections", f"transport != 'tcp' OR stream != {stream:d}")
+        scratch.leave_out("connections", f"transport != 'tcp' OR stream != {stream:d}")
         for name, query in pause_tables(shortest_s=0).items():
-            own.execute(f"CREATE TABLE {name} AS {query}")
-        yield ConnectionTime(own)
+            scratch.execute(f"CREATE TABLE {name} AS {query}")
+        yield ConnectionTime(scratch)
     finally:
-        own.db.close()
+        scratch.db.close()

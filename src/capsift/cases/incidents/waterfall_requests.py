@@ -1,4 +1,8 @@
-"""Chooses the request that shows each finding of a chain best, for the waterfall of a report."""
+"""Chooses the request that best shows each finding, for the waterfall of a report.
+
+A hop is one bar of the waterfall: a request, look-up or connection, with where its time went. A chain is a root cause
+followed by the findings that are its symptoms, such as a slow database and the slow API in front of it.
+"""
 
 from functools import cached_property
 
@@ -28,7 +32,7 @@ _SLOW_CONNECTION_KINDS = (
     "mtu",
 )
 _SLOW_LOOK_UP_KINDS = ("slow_dns", "search_domains")
-# Some kinds of finding know better than the pauses what the time went to. For each, the uses to rename.
+# For these kinds, the check has established what the time went to, so a part of the bar is relabelled from -> to.
 _CORRECTED_USES: dict[str, dict[TimeUse, TimeUse]] = {
     "window_limited": {"transfer": "receive_window"},
     "mtu": {"unanswered": "loss"},
@@ -46,22 +50,23 @@ class HopFinder:
     def hops_of(self, chain: list[Finding]) -> list[Hop | None]:
         """Return a masked hop for each finding of a chain, or None for one that is not about time.
 
-        A finding may cite many requests. The outermost shows its slowest, and each cause the one made meanwhile.
+        A finding may cite many requests. The last symptom is shown by its slowest request, and each cause by a request
+        that was made while its symptom's request was waiting.
         """
         hops: list[Hop | None] = [None] * len(chain)
         is_linked = len(chain) > 1
         # A chain lists causes before their symptoms. It is walked backwards, so that a symptom's hop is known by the
         # time that its cause's hop is chosen.
-        symptom_hop_by_cause: dict[int, Hop] = {}
+        symptom_hop_by_cause_position: dict[int, Hop] = {}
         for position in reversed(range(len(chain))):
             finding = chain[position]
-            hop = self._hop(finding, during=symptom_hop_by_cause.get(position), is_linked=is_linked)
+            hop = self._hop(finding, during=symptom_hop_by_cause_position.get(position), is_linked=is_linked)
             if hop is None:
                 continue
-            hops[position] = self._finished(hop, finding.kind)
+            hops[position] = self._storable(hop, finding.kind)
             cause_position = position_of_cause(finding, chain)
             if cause_position is not None:
-                symptom_hop_by_cause[cause_position] = hop
+                symptom_hop_by_cause_position[cause_position] = hop
         return hops
 
     def _hop(self, finding: Finding, during: Hop | None, is_linked: bool) -> Hop | None:
@@ -74,8 +79,8 @@ class HopFinder:
         if _is_about_look_up_time(finding):
             return self._packets.look_up(finding.evidence.frames)
         if _is_about_connection_time(finding):
-            # Its own frames are no requests, but it may also cite slow exchanges.
-            return self._request_or_connection_hop(finding, [], during)
+            # The frames that it cites are not requests, but retransmissions and the like.
+            return self._request_or_connection_hop(finding, request_frames=[], during=during)
         # A linked finding of any kind, such as a refused connection, is a step from the cause to the symptom.
         if finding.kind in _SLOW_REQUEST_KINDS or is_linked:
             return self._request_or_connection_hop(finding, finding.evidence.frames, during)
@@ -91,8 +96,12 @@ class HopFinder:
         """Return the hop of a request in `request_frames` or the cited exchanges, or else of the whole connection."""
         frames = list(request_frames)
         for exchange in self._cited_exchanges(finding):
-            frames += exchange.response_frames[:1] or exchange.request_frames[-1:]
-        hop = self._packets.request(frames, during, finding.evidence.numbers.get("wait_s"))
+            # The packet index knows a request by the first frame of its response, or by its own last frame.
+            if exchange.response_frames:
+                frames.append(exchange.response_frames[0])
+            elif exchange.request_frames:
+                frames.append(exchange.request_frames[-1])
+        hop = self._packets.request(frames, during, longest_wait_s=finding.evidence.numbers.get("wait_s"))
         return hop or self._packets.connection(finding.evidence.frames, during)
 
     @cached_property
@@ -102,8 +111,8 @@ class HopFinder:
     def _cited_exchanges(self, finding: Finding) -> list[Exchange]:
         return list(self._contents.source.store.heads(finding.evidence.indexes))
 
-    def _finished(self, hop: Hop, kind: str) -> Hop | None:
-        """Return the hop as it is stored, or None if it took no time."""
+    def _storable(self, hop: Hop, kind: str) -> Hop | None:
+        """Return the hop with its parts rounded and relabelled and its text masked, or None if it took no time."""
         corrected_uses = _CORRECTED_USES.get(kind, {})
         parts = []
         for part in hop.parts:

@@ -1,10 +1,12 @@
-"""Picks, from all that a case did not examine, the gaps that could change the opening of its report."""
+"""Picks, from all that a case did not examine, the gaps that could change its report's conclusion."""
 
 from capsift.cases.case import Case
+from capsift.cases.model import StepResult
 from capsift.checks.grouping import distinct
 from capsift.wording import counted
 
-# These checks have nothing to examine in many sound captures. Sessions that hide their certificate are in `coverage`.
+# These checks have nothing to examine in many healthy captures, so that is no gap. If TLS sessions hide their
+# certificates, the capture's own coverage notes already say so.
 _ROUTINELY_NOT_CHECKED = ("http", "threat_list", "arp_spoofing", "bad_certificate")
 
 
@@ -21,11 +23,7 @@ def limits_of(case: Case) -> list[str]:
         limits.append("The capture holds no traffic.")
     steps = case.latest_steps()
     for result in steps:
-        if result.tool == "detect_threats" and not summary.has_packets:
-            continue  # Most of its checks need packets, which nobody expects of such a capture.
-        for skipped in result.reply.get("not_checked", []):
-            if isinstance(skipped, dict) and skipped["check"] not in _ROUTINELY_NOT_CHECKED:
-                limits.append(f"Some checks could not run: {skipped['reason']}")
+        limits += _checks_not_run(result, summary.has_packets)
     failed = [result for result in steps if result.status == "failed"]
     if failed:
         limits.append(counted(len(failed), "[step|steps] failed."))
@@ -37,3 +35,15 @@ def limits_of(case: Case) -> list[str]:
         limits.append(f"Only the checks of {', '.join(playbooks)} were run; the playbook triage runs them all.")
     limits += summary.coverage
     return distinct(f"{limit.rstrip('.')}." for limit in limits)
+
+
+def _checks_not_run(result: StepResult, has_packets: bool) -> list[str]:
+    """Return a sentence for each check that the step could not run, unless that was to be expected."""
+    if result.tool == "detect_threats" and not has_packets:
+        return []  # Most of its checks need packets, which a HAR file or a proxy's session never has.
+    sentences = []
+    for skipped in result.reply.get("not_checked", []):
+        is_truncation_note = not isinstance(skipped, dict)
+        if not is_truncation_note and skipped["check"] not in _ROUTINELY_NOT_CHECKED:
+            sentences.append(f"Some checks could not run: {skipped['reason']}")
+    return sentences

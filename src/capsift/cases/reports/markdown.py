@@ -17,6 +17,7 @@ from .outline import (
     Section,
     Table,
     Waterfall,
+    WaterfallRow,
     pieces,
 )
 from .values import printable
@@ -37,8 +38,8 @@ _HTML = re.compile(r"[<>]|&(?=#?\w+;)")
 _SHOWN_AS_CODE = re.compile(
     r"""
     <REDACTED[ ]len=\d+[ ]id=\w+>
-    | (?<![^\W_]) www\. [^\s"]+
-    | (?<![\w.+-]) [\w.+-]++ (?:
+    | (?<![^\W_]) www\. [^\s"]+                            # a host name that starts with www.
+    | (?<![\w.+-]) [\w.+-]++ (?:                           # a whole word that starts
         :// (?: <REDACTED[ ]len=\d+[ ]id=\w+> | [^\s"] )*  # a URL
         | @[\w-]+\.[\w.-]+                                 # or a mail address
     )
@@ -91,21 +92,28 @@ def _paragraphs(block: Block, depth: int) -> Iterator[str]:
 
 
 def _waterfall(waterfall: Waterfall) -> Iterator[str]:
-    """Yield the waterfall as a table. Its bars are drawn with characters: solid for the longest use of the time."""
+    """Yield the waterfall as a table, and its caption."""
     rows: list[list[Line]] = []
     for row in waterfall.rows:
-        bar = "·" * round(row.offset * _BAR_CHARACTERS)
-        end = row.offset
-        for span in row.spans:
-            end += span.share
-            character = "█" if span.use == row.totals[0].use else "░"
-            bar = bar.ljust(round(end * _BAR_CHARACTERS), character)
-        request = [Badge(row.role), " ", *pieces(row.request)] if row.role else row.request
+        request = row.request
+        if row.role:
+            request = [Badge(row.role), " ", *pieces(request)]
         totals = "; ".join(f"{span.name} {span.took}" for span in row.totals)
-        rows.append([request, row.route, row.starts, row.took, Code(bar.ljust(_BAR_CHARACTERS, "·")), totals])
+        rows.append([request, row.route, row.starts, row.took, Code(_text_bar(row)), totals])
     yield _table(Table(("Request", "Between", "Starts at", "Took", "Waterfall", "Where the time went"), rows))
     if waterfall.caption:
         yield _leading_line(waterfall.caption)
+
+
+def _text_bar(row: WaterfallRow) -> str:
+    """Draw a waterfall's bar, such as `···░░██████░····`. The solid part is what most of the time went to."""
+    bar = "·" * round(row.offset * _BAR_CHARACTERS)
+    end_share = row.offset
+    for span in row.spans:
+        end_share += span.share
+        is_longest_use = span.use == row.totals[0].use
+        bar = bar.ljust(round(end_share * _BAR_CHARACTERS), "█" if is_longest_use else "░")
+    return bar.ljust(_BAR_CHARACTERS, "·")
 
 
 def _table(table: Table) -> str:
@@ -165,7 +173,8 @@ def _escaped(text: str) -> str:
 
 def _code_span(text: str, in_table: bool) -> str:
     if in_table:
-        # Renderers differ on whether a backslash before an escaped bar undoes the escape.
+        # A `|` would end the cell, so it is escaped. If the text already has a backslash before it, a space goes
+        # between them, because renderers disagree on how to read two backslashes there.
         text = text.replace("\\|", "\\ |").replace("|", "\\|")
     if "`" in text or not text:
         text = f" {text} "

@@ -31,9 +31,11 @@ _LABELS = {
 
 
 def label_of(name: str) -> str:
-    """Return the name in words, without the unit that `with_unit` gives its value."""
+    """Return the name in words, without the unit that `with_unit` gives its value: `wait_s` becomes "wait"."""
     stem, _, last_word = name.rpartition("_")
-    if stem and not stem.endswith("_of") and last_word in (*_SECONDS_BY_WORD, "bytes"):
+    ends_with_unit = last_word in _SECONDS_BY_WORD or last_word == "bytes"
+    is_whole_without_unit = bool(stem) and not stem.endswith("_of")  # unlike `percent_of_bytes`
+    if ends_with_unit and is_whole_without_unit:
         name = stem
     elif name == "ms":
         name = "time"
@@ -41,7 +43,7 @@ def label_of(name: str) -> str:
 
 
 def with_unit(name: str, value: Any) -> str:
-    """Return the value as text. A number whose name tells no unit is a count of what it names, or an identifier."""
+    """Return the value as text, with the unit that its name implies, if any: 0.081 for `wait_s` is "81 ms"."""
     if isinstance(value, Number):
         number = float(value.text)
     elif isinstance(value, int | float) and not isinstance(value, bool):

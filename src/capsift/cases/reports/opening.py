@@ -1,11 +1,15 @@
-"""Writes the opening of a report: the cause, the impact, the next step, and what limits them."""
+"""Writes the summary that opens a report: the cause, the impact, the next step, and what limits them.
+
+A chain is a root cause with its symptoms. A hop is the request behind one finding, with what its time went to.
+"""
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from capsift.cases.case import Case
 from capsift.cases.chains import Chain, chains_in
-from capsift.cases.model import ANALYST, Hop, Observation, TimeUse
+from capsift.cases.model import ANALYST, Hop, Observation, TimePart, TimeUse
 from capsift.checks.findings import SEVERITIES
 from capsift.wording import counted, listed
 
@@ -15,8 +19,15 @@ from .outline import Code, Reference
 from .values import duration, timestamp_to_the_minute
 from .waterfall_bars import HopBar, bars_of, protocol_name, totals
 
-# A sentence ends at a full stop before a space, unless that is inside quoted text.
-_FIRST_SENTENCE = re.compile(r'(?:"(?:[^"\\]|\\.)*+"|[^.]|\.(?!\s|$))*+\.?')
+_FIRST_SENTENCE = re.compile(
+    r"""
+    (?: " (?: [^"\\] | \\. )*+ "  # quoted text, in which a full stop ends nothing
+      | [^.]
+      | \. (?! \s | $ )           # a full stop within a word, as in a host name
+    )*+ \.?
+    """,
+    re.VERBOSE,
+)
 _DATABASES = ("postgresql", "mysql", "tds", "mongodb")
 _KINDS_THAT_COUNT_REQUESTS = ("no_response", "deadline_exceeded", "failed_requests")
 _WENT_TO = {
@@ -29,13 +40,13 @@ _WENT_TO = {
     "client": "the client itself",
     "dns": "looking up the server's name",
 }
-# These kinds are about one use of the time, even where another is longer.
+# For a finding of these kinds, the impact names this part of the request's time, even if another part is longer.
 _USE_OF_KIND: dict[str, TimeUse] = {
     "packet_loss": "loss",
     "high_latency": "round_trips",
     "zero_window": "receive_window",
 }
-# A slow request calls for the same step as the kind of finding that is about its longest part.
+# A slow request borrows the advice of another kind of finding, depending on what most of its time went to.
 _KIND_OF_USE = {"dns": "slow_dns", "loss": "packet_loss", "round_trips": "high_latency", "sender_stall": "sender_stall"}
 _DOUBTS = {
     "likely": " This diagnosis is likely, but not proven.",
@@ -54,17 +65,28 @@ class Opening:
     """Sentences on what could not be checked, and so might change the answers."""
 
 
-def ranked_chains(case: Case) -> list[Chain]:
-    """Return the chains, the one that matters most first. A fault or an attack comes before a mere weakness."""
+class _Importance(NamedTuple):
+    """The sort key of a chain. Earlier fields weigh more."""
 
-    def importance(chain: Chain) -> tuple[bool, bool, int, bool, bool]:
+    is_serious: bool
+    is_fault_or_attack: bool
+    """False for mere information, and for a weakness that has broken nothing yet."""
+    worst_severity: int
+    is_confirmed: bool
+    is_more_than_possible: bool
+
+
+def ranked_chains(case: Case) -> list[Chain]:
+    """Return the chains, the one that matters most first."""
+
+    def importance(chain: Chain) -> _Importance:
         root = chain.root
-        return (
-            is_serious(case, chain),
-            case.severity(root) != "info" and not advice_for(root.finding.kind).exposure,
-            _worst_severity(case, chain),
-            case.status(root) == "confirmed",
-            case.confidence(root) != "possible",
+        return _Importance(
+            is_serious=is_serious(case, chain),
+            is_fault_or_attack=case.severity(root) != "info" and not advice_for(root.finding.kind).exposure,
+            worst_severity=_worst_severity(case, chain),
+            is_confirmed=case.status(root) == "confirmed",
+            is_more_than_possible=case.confidence(root) != "possible",
         )
 
     return sorted(chains_in(case), key=importance, reverse=True)
@@ -118,9 +140,10 @@ def _cause(case: Case, chain: Chain, bars: list[HopBar]) -> list[str]:
     line = _slow_answer(root)
     if not line:
         line = [f"{advice_for(root.finding.kind).cause} {gist(root)}".lstrip()]
-    waiting = [bar.hop.server for bar in bars[1:] if totals(bar.parts)[0].use == "upstream"]
-    if waiting:
-        line.append(f" That held up {', and in turn '.join(waiting)}.")
+    symptom_bars = bars[1:]
+    held_up_servers = [bar.hop.server for bar in symptom_bars if _longest_use(bar.parts) == "upstream"]
+    if held_up_servers:
+        line.append(f" That held up {', and in turn '.join(held_up_servers)}.")
     if case.status(root) == "confirmed":
         line.append(" An analyst has confirmed this.")
     elif root.origin != ANALYST:
@@ -136,27 +159,28 @@ def gist(entry: Observation) -> str:
 
 
 def _slow_answer(root: Observation) -> list[str]:
-    """Return a sentence that names a slow request and who held it up, or nothing for another finding."""
+    """Return a sentence that names a slow request and what held it up, or nothing for another finding."""
     hop = root.incident.hop
-    if hop is None or hop.connection_requests is not None:
+    if hop is None or hop.is_whole_connection:
         return []
-    if root.finding.kind == "slow_request" and _longest_use(hop) in _WENT_TO:
-        return [
-            "The request ",
-            _request_name(hop),
-            f" was slow. Its time went mainly to {_WENT_TO[_longest_use(hop)]}.",
-        ]
-    if root.finding.kind != "slow_server":
-        return []
-    server_s = sum(part.seconds for part in hop.parts if part.use == "server")
-    server = f"The server {hop.server}"
-    if hop.protocol not in ("http", "tls"):
-        server = f"The {protocol_name(hop)} server {hop.server}"
-    return [f"{server} took {duration(server_s)} to answer ", _request_name(hop), "."]
+    if root.finding.kind == "slow_request":
+        went_to = _WENT_TO.get(_longest_use(hop.parts))
+        if went_to:
+            return ["The request ", _request_name(hop), f" was slow. Its time went mainly to {went_to}."]
+    if root.finding.kind == "slow_server":
+        server = "server" if hop.protocol in ("http", "tls") else f"{protocol_name(hop)} server"
+        took = duration(_seconds_spent_on("server", hop))
+        return [f"The {server} {hop.server} took {took} to answer ", _request_name(hop), "."]
+    return []
 
 
-def _longest_use(hop: Hop) -> TimeUse:
-    return totals(hop.parts)[0].use
+def _longest_use(parts: list[TimePart]) -> TimeUse:
+    """Return what most of the time went to."""
+    return totals(parts)[0].use
+
+
+def _seconds_spent_on(use: TimeUse, hop: Hop) -> float:
+    return sum(part.seconds for part in hop.parts if part.use == use)
 
 
 def _request_name(hop: Hop) -> str:
@@ -166,9 +190,9 @@ def _request_name(hop: Hop) -> str:
 
 
 def _measured_impact(chain: Chain, bars: list[HopBar]) -> list[str]:
-    """Say how long the outermost caller waited, what it got, and how often that happened."""
-    outermost = min(bars, key=lambda bar: bar.hop.started)
-    hop = outermost.hop
+    """Say how long the client of the chain's earliest request waited, what it got, and how often that happened."""
+    earliest = min(bars, key=lambda bar: bar.hop.started)
+    hop = earliest.hop
     line = _what_the_client_saw(hop)
     if hop.protocol == "dns":
         look_ups = chain.root.finding.evidence.numbers.get("count", 1)
@@ -176,15 +200,21 @@ def _measured_impact(chain: Chain, bars: list[HopBar]) -> list[str]:
             line.append(f" {look_ups:,} look-ups in this capture were affected.")
         return line
 
-    use = _USE_OF_KIND.get(chain.root.finding.kind) or _longest_use(hop)
-    seconds = sum(part.seconds for part in hop.parts if part.use == use)
-    if len(bars) == 1 and use in _WENT_TO and seconds:
-        line.append(f" Of that, {duration(seconds)} went to {_WENT_TO[use]}.")
-    entries = [entry for entry in chain.entries if entry.id in outermost.findings]
-    affected = max(map(_affected_requests, entries))
+    if len(bars) == 1:
+        line += _time_lost(chain.root, hop)
+    affected = max(_affected_requests(entry) for entry in chain.entries if entry.id in earliest.findings)
     if affected > 1:
         line.append(f" At least {affected:,} requests in this capture were affected.")
     return line
+
+
+def _time_lost(root: Observation, hop: Hop) -> list[str]:
+    """Return a sentence such as "Of that, 2.1 s went to lost packets.", or nothing if there is no such part to name."""
+    use = _USE_OF_KIND.get(root.finding.kind) or _longest_use(hop.parts)
+    seconds = _seconds_spent_on(use, hop)
+    if use in _WENT_TO and seconds:
+        return [f" Of that, {duration(seconds)} went to {_WENT_TO[use]}."]
+    return []
 
 
 def _what_the_client_saw(hop: Hop) -> list[str]:
@@ -208,6 +238,7 @@ def _what_the_client_saw(hop: Hop) -> list[str]:
 
 
 def _affected_requests(entry: Observation) -> int:
+    """Return a lower bound: the number of requests that the finding cites, or that it counted, whichever is higher."""
     evidence = entry.finding.evidence
     counts = [len(evidence.indexes), evidence.numbers.get("slow_answers", 0)]
     if entry.finding.kind in _KINDS_THAT_COUNT_REQUESTS:
@@ -233,8 +264,8 @@ def next_step(root: Observation) -> str:
     step = advice_for(root.finding.kind).next_step
     if hop is None:
         return step
-    if root.finding.kind == "slow_request" and _longest_use(hop) in _KIND_OF_USE:
-        return advice_for(_KIND_OF_USE[_longest_use(hop)]).next_step
+    if root.finding.kind == "slow_request" and _longest_use(hop.parts) in _KIND_OF_USE:
+        return advice_for(_KIND_OF_USE[_longest_use(hop.parts)]).next_step
     if root.finding.kind == "slow_server" and hop.protocol in _DATABASES:
         return f"Ask the owner of the database on {hop.server} to examine this statement: its plan, indexes and locks."
     if root.finding.kind == "slow_server" and hop.protocol == "tls":

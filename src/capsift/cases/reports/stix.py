@@ -41,46 +41,52 @@ def _objects(case: Case) -> list[StixObject]:
     objects = []
     techniques = {}
     for graded in indicators_of(case):
-        seen = graded.indicator
         indicator = _indicator(case, graded)
-        sighting = _object(
-            case,
-            "sighting",
-            seen.value,
-            sighting_of_ref=indicator["id"],
-            first_seen=iso_time(seen.first_seen),
-            last_seen=iso_time(seen.last_seen),
-        )
-        objects += [indicator, sighting]
+        objects += [indicator, _sighting(case, graded, indicator["id"])]
         if graded.mitre:
             technique = _attack_pattern(case, graded.mitre)
             techniques[graded.mitre] = technique
-            relationship = _object(
-                case,
-                "relationship",
-                seen.value,
-                relationship_type="indicates",
-                source_ref=indicator["id"],
-                target_ref=technique["id"],
-            )
-            objects.append(relationship)
+            objects.append(_relationship(case, graded, indicator["id"], technique["id"]))
     return objects + list(techniques.values())
 
 
+def _sighting(case: Case, graded: GradedIndicator, indicator_id: str) -> StixObject:
+    indicator = graded.indicator
+    return _object(
+        case,
+        "sighting",
+        indicator.value,
+        sighting_of_ref=indicator_id,
+        first_seen=iso_time(indicator.first_seen),
+        last_seen=iso_time(indicator.last_seen),
+    )
+
+
+def _relationship(case: Case, graded: GradedIndicator, indicator_id: str, technique_id: str) -> StixObject:
+    return _object(
+        case,
+        "relationship",
+        graded.indicator.value,
+        relationship_type="indicates",
+        source_ref=indicator_id,
+        target_ref=technique_id,
+    )
+
+
 def _indicator(case: Case, graded: GradedIndicator) -> StixObject:
-    seen = graded.indicator
-    literal = seen.value.replace("\\", "\\\\").replace("'", "\\'")
+    indicator = graded.indicator
+    literal = indicator.value.replace("\\", "\\\\").replace("'", "\\'")
     activity = "malicious-activity" if graded.confidence == "confirmed" else "anomalous-activity"
     return _object(
         case,
         "indicator",
-        seen.value,
-        name=printable(seen.value),
-        description=f"Role: {seen.role}. From {', '.join(graded.findings)} of case {case.name}.",
+        indicator.value,
+        name=printable(indicator.value),
+        description=f"Role: {indicator.role}. From {', '.join(graded.findings)} of case {case.name}.",
         indicator_types=[activity],
-        pattern=f"[{_OBJECT_PATHS[seen.type]} = '{literal}']",
+        pattern=f"[{_OBJECT_PATHS[indicator.type]} = '{literal}']",
         pattern_type="stix",
-        valid_from=iso_time(seen.first_seen or case.opened),
+        valid_from=iso_time(indicator.first_seen or case.opened),
         confidence=_CONFIDENCE.get(graded.confidence or ""),
     )
 
@@ -101,7 +107,7 @@ def _report(case: Case, objects: list[StixObject]) -> StixObject:
         name=f"Case {case.name}",
         description=case.conclusion,
         published=iso_time(case.updated),
-        object_refs=[each["id"] for each in objects],
+        object_refs=[stix_object["id"] for stix_object in objects],
     )
 
 

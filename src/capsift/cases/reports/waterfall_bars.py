@@ -1,4 +1,7 @@
-"""Turns a chain of findings into the bars of a waterfall: one for each request, with the root's first."""
+"""Turns a chain of findings, a root cause and its symptoms, into the bars of a waterfall, with the root's first.
+
+Each bar shows a `Hop`: the request or connection behind a finding, divided by what its time went to.
+"""
 
 from dataclasses import dataclass
 
@@ -54,35 +57,40 @@ def protocol_name(hop: Hop) -> str:
 
 def bars_of(chain: Chain) -> list[HopBar]:
     """Return the chain's bars. Findings about the same request share one, and a finding without a hop has none."""
-    bars: dict[tuple[int | None, int | None], HopBar] = {}
+    bar_of_request: dict[tuple[int | None, int | None], HopBar] = {}
     bar_of_finding: dict[str, HopBar] = {}
     for entry in chain.entries:
         hop = entry.incident.hop
         if hop is None:
             continue
-        key = (hop.frame, hop.index)
-        if key not in bars:
-            bars[key] = HopBar(hop, findings=[], parts=hop.parts)
+        request_id = (hop.frame, hop.index)
+        if request_id not in bar_of_request:
+            parts = hop.parts
             cause = chain.causes.get(entry.id)
             if cause and cause.id in bar_of_finding:
-                bars[key].parts = _with_upstream(hop, bar_of_finding[cause.id].hop)
-        bars[key].findings.append(entry.id)
-        bar_of_finding[entry.id] = bars[key]
-    return list(bars.values())
+                parts = _with_upstream(hop, call=bar_of_finding[cause.id].hop)
+            bar_of_request[request_id] = HopBar(hop, findings=[], parts=parts)
+        bar = bar_of_request[request_id]
+        bar.findings.append(entry.id)
+        bar_of_finding[entry.id] = bar
+    return list(bar_of_request.values())
 
 
 def _with_upstream(hop: Hop, call: Hop) -> list[TimePart]:
-    """Return the hop's parts, with its server's time cut where the call that this server made began and ended."""
+    """Return the hop's parts, relabelling as "upstream" the time in which its server waited for a call of its own.
+
+    If an API took 5 s and spent 4 s of them on a database query, that gives: server, 4 s upstream, server.
+    """
     parts = []
     start = hop.started
     for part in hop.parts:
         end = start + part.seconds
-        call_start = max(call.started, start)
-        call_end = min(call.ended, end)
-        if part.use in ("server", "unanswered") and call_start < call_end:
-            parts.append(TimePart(part.use, call_start - start))
-            parts.append(TimePart("upstream", call_end - call_start))
-            parts.append(TimePart(part.use, end - call_end))
+        overlap_start = max(call.started, start)
+        overlap_end = min(call.ended, end)
+        if part.use in ("server", "unanswered") and overlap_start < overlap_end:
+            parts.append(TimePart(part.use, overlap_start - start))
+            parts.append(TimePart("upstream", overlap_end - overlap_start))
+            parts.append(TimePart(part.use, end - overlap_end))
         else:
             parts.append(part)
         start = end

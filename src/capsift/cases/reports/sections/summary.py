@@ -44,8 +44,9 @@ def summary(case: Case, state: CaptureState) -> Iterator[Block]:
 
 
 def _other_problems(case: Case) -> Iterator[Block]:
-    """Yield a line for each further kind of serious problem, so that the one in the opening hides no other."""
-    others = [chain for chain in ranked_chains(case)[1:] if is_serious(case, chain)]
+    """Yield a line for each further kind of serious problem, since "Cause" names only the most important one."""
+    chains_after_opening = ranked_chains(case)[1:]
+    others = [chain for chain in chains_after_opening if is_serious(case, chain)]
     others.sort(key=lambda chain: SEVERITIES.index(case.severity(chain.root)), reverse=True)
     groups = list(grouped(others, lambda chain: chain.root.finding.kind).values())
     if not groups:
@@ -58,6 +59,7 @@ def _other_problems(case: Case) -> Iterator[Block]:
 
 
 def _problem_line(case: Case, chains: list[Chain]) -> list[str]:
+    """Describe the first of several problems of one kind, and count the others."""
     root = chains[0].root
     sentences = [advice_for(root.finding.kind).cause, gist(root)]
     if case.confidence(root) == "possible" and case.status(root) != "confirmed":

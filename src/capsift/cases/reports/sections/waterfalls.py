@@ -1,4 +1,7 @@
-"""The section "Where the time went": a waterfall for each chain of findings that is about time."""
+"""The section "Where the time went": a waterfall for each root cause of a delay, together with its symptoms.
+
+Each bar shows a `Hop`: the request or connection behind a finding, divided by what its time went to.
+"""
 
 from collections.abc import Iterator
 
@@ -40,42 +43,44 @@ def waterfalls(case: Case) -> Iterator[Block]:
 def _waterfall(bars: list[HopBar], has_packets: bool) -> Waterfall:
     started = min(bar.hop.started for bar in bars)
     ended = max(bar.hop.ended for bar in bars)
-    span_s = (ended - started) or bars[0].hop.seconds
-    rows = [_row(bar, started, span_s) for bar in bars]
+    # The seconds that the waterfall's full width stands for. Rounding makes the difference 0 for a very short request.
+    width_s = (ended - started) or bars[0].hop.seconds
+    rows = [_row(bar, started, width_s) for bar in bars]
     caption = ""
     if len(bars) > 1:
         rows[0].role = "root cause"
         caption = "The root cause is first. Each request below it waited for one above."
     elif not has_packets:
         caption = "These are the recorder's own timings, in which the server's time includes one network round trip."
-    ticks = [duration(span_s * tick / (_TICKS - 1)) for tick in range(_TICKS)]
+    ticks = [duration(width_s * tick / (_TICKS - 1)) for tick in range(_TICKS)]
     return Waterfall(rows, ticks, caption)
 
 
-def _row(bar: HopBar, started: float, span_s: float) -> WaterfallRow:
+def _row(bar: HopBar, started: float, width_s: float) -> WaterfallRow:
     hop = bar.hop
-    named = [part for part in totals(bar.parts) if part.seconds >= _SMALLEST_NAMED_SHARE * hop.seconds]
+    totals_worth_naming = [part for part in totals(bar.parts) if part.seconds >= _SMALLEST_NAMED_SHARE * hop.seconds]
     route = f"{hop.client or 'client'} → {hop.server} ({protocol_name(hop)}), {location(hop.frame, hop.index)}, "
     return WaterfallRow(
         request=_request(hop),
         route=[route, *references(bar.findings)],
-        offset=(hop.started - started) / span_s,
+        offset=(hop.started - started) / width_s,
         starts=duration(hop.started - started),
         took=duration(hop.seconds),
-        spans=[_span(part, span_s) for part in bar.parts],
-        totals=[_span(part, span_s) for part in named],
+        spans=[_span(part, width_s) for part in bar.parts],
+        totals=[_span(part, width_s) for part in totals_worth_naming],
     )
 
 
-def _span(part: TimePart, span_s: float) -> Span:
-    return Span(part.use, part.seconds / span_s, USE_NAMES[part.use], duration(part.seconds))
+def _span(part: TimePart, width_s: float) -> Span:
+    return Span(part.use, part.seconds / width_s, USE_NAMES[part.use], duration(part.seconds))
 
 
 def _request(hop: Hop) -> list[str]:
-    line: list[str] = [Code(hop.request)]
-    if hop.connection_requests is not None:
+    if hop.is_whole_connection:
         line = _connection(hop)
-    elif not hop.request:
+    elif hop.request:
+        line = [Code(hop.request)]
+    else:
         line = ["An encrypted request" if hop.protocol == "tls" else "A request"]
     if not hop.is_answered:
         line.append(", never answered")
