@@ -3,19 +3,29 @@
 import re
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from capsift import tools
 from capsift.cli.positional import positional_parameters
+from capsift.tools.framework.definition import Tool
 
-_CALL = re.compile(r'(?P<tool>[a-z_]+)(?:\((?P<arguments>(?:\w+(?:=(?:[\w.]+|"[\w .=-]*"))?(?:, )?)*)\))?')
-_ARGUMENT = re.compile(r'(\w+)(?:=(?:"([^"]*)"|([\w.]+)))?')
+# A call as a reply suggests it: `diagnose`, `get_request(index=3)` or `list_packets(capture, filter="tcp")`.
+_CALL = re.compile(
+    r"""
+    (?P<tool> [a-z_]+ )
+    (?: \( (?P<arguments> (?: \w+ (?: = (?: [\w.]+ | "[\w .=-]*" ) )? (?: ,[ ] )? )* ) \) )?
+    """,
+    re.VERBOSE,
+)
+_ARGUMENT = re.compile(r'(?P<name>\w+) (?: = (?: "(?P<quoted>[^"]*)" | (?P<bare>[\w.]+) ) )?', re.VERBOSE)
 _BARE_ON_WINDOWS = re.compile(r"[\w./\\:-]+")
 # Within double quotes, cmd or PowerShell still reads these. PowerShell takes curly quotes for quotes.
 _UNQUOTABLE_ON_WINDOWS = re.compile(r'["$`%!\u201c-\u201e]|\\$')
+# A URL's query, login or fragment may be secret.
 _URL_WITH_SECRETS = re.compile(r"\w+://.*[?@#]")
+_QUOTED_BACKSLASH = r'"\\"'
 _SECRET_SETTINGS = ("web_user", "web_pass", "proxy_auth", "urlhaus_key")
 
 
@@ -27,7 +37,12 @@ class NextCommands:
     """The settings that were given as flags. A suggested command repeats those that are no secret."""
     is_windows: bool = sys.platform == "win32"
 
+    def given(self, names: Iterable[str]) -> dict[str, Any]:
+        """Return those of the named arguments that the answered call was given."""
+        return {name: self.arguments[name] for name in names if self.arguments.get(name)}
+
     def about(self, capture: str) -> "NextCommands":
+        """Return a copy whose commands are about another capture."""
         return replace(self, arguments={**self.arguments, "capture": capture})
 
     def for_call(self, call: str) -> str | None:
@@ -37,34 +52,43 @@ class NextCommands:
             return None
         arguments = {}
         for name, quoted, bare in _ARGUMENT.findall(match["arguments"] or ""):
+            value = quoted or bare
             if bare == "...":
-                arguments[name] = name.upper()  # for the user to fill in
-            else:
-                arguments[name] = quoted or bare or self.arguments.get(name, name.upper())
+                value = _to_fill_in(name)
+            elif not value:  # A name without a value repeats the argument of the answered call.
+                value = self.arguments.get(name, _to_fill_in(name))
+            arguments[name] = value
         return self.for_tool(match["tool"], **arguments)
 
     def for_tool(self, tool_name: str, /, **given: Any) -> str:
+        """Return the command that calls the tool with these arguments, on the same capture and with the same flags."""
         tool = tools.all_tools()[tool_name]
-        arguments = dict(given)
+        arguments = self._completed(tool, given)
+        positional_names = _names_to_give_by_position(tool, arguments)
         words = ["capsift", tool_name.replace("_", "-")]
-        is_in_order = True
-        for parameter in positional_parameters(tool):
-            name = parameter.name
-            if name in ("capture", "other") and name in self.arguments:
-                arguments.setdefault(name, self.arguments[name])
-            if parameter.required:
-                arguments.setdefault(name, name.upper())  # for the user to fill in
-            # After one argument that is missing or needs its flag, a bare word would fill the wrong place.
-            is_in_order = is_in_order and name in arguments and not str(arguments[name]).startswith("-")
-            if is_in_order:
-                words.append(self._word(name, arguments.pop(name)))
+        words += [self._word(name, arguments[name]) for name in positional_names]
         for name, value in arguments.items():
+            if name in positional_names:
+                continue
             is_switch = name in tool.parameters and tool.parameters[name].type is bool
-            words += self._flag(name, value in (True, "true") if is_switch else value)
+            if is_switch:
+                value = value in (True, "true")
+            words += self._flag(name, value)
         for name, value in self.settings.items():
             if name not in _SECRET_SETTINGS:
                 words += self._flag(name, value)
         return " ".join(words)
+
+    def _completed(self, tool: Tool, given: dict[str, Any]) -> dict[str, Any]:
+        """Return the arguments with the answered call's captures added, and `NAME` for any other that is required."""
+        arguments = dict(given)
+        for parameter in positional_parameters(tool):
+            name = parameter.name
+            if name in ("capture", "other") and name in self.arguments:
+                arguments.setdefault(name, self.arguments[name])
+            elif parameter.required:
+                arguments.setdefault(name, _to_fill_in(name))
+        return arguments
 
     def _flag(self, name: str, value: Any) -> list[str]:
         flag = name.replace("_", "-")
@@ -78,15 +102,35 @@ class NextCommands:
         """Return the value quoted for the shell. One that cannot be shown or quoted is left to fill in, as `NAME`."""
         text = str(value)
         if not text.isprintable() or _URL_WITH_SECRETS.match(text):
-            return name.upper()
+            return _to_fill_in(name)
         if not self.is_windows:
             return _posix_word(text)
         if _BARE_ON_WINDOWS.fullmatch(text):
             return text
-        return name.upper() if _UNQUOTABLE_ON_WINDOWS.search(text) else f'"{text}"'
+        return _to_fill_in(name) if _UNQUOTABLE_ON_WINDOWS.search(text) else f'"{text}"'
+
+
+def _to_fill_in(name: str) -> str:
+    """Return the word that stands for a value which the user must fill in, such as `INDEX`."""
+    return name.upper()
+
+
+def _names_to_give_by_position(tool: Tool, arguments: dict[str, Any]) -> list[str]:
+    """Return the tool's positional arguments, up to the first that is missing or would be mistaken for a flag.
+
+    The later ones need their flags too, since a bare word would fill the wrong place.
+    """
+    names = []
+    for parameter in positional_parameters(tool):
+        if parameter.name not in arguments or str(arguments[parameter.name]).startswith("-"):
+            break
+        names.append(parameter.name)
+    return names
 
 
 def _posix_word(text: str) -> str:
     """Quote for sh, bash, zsh and fish. Backslashes go in double quotes, since fish reads them within single ones."""
-    pieces = [shlex.quote(piece) if piece else "" for piece in text.split("\\")]
-    return '"\\\\"'.join(pieces) or "''"
+    if not text:
+        return "''"
+    between_backslashes = [shlex.quote(piece) if piece else "" for piece in text.split("\\")]
+    return _QUOTED_BACKSLASH.join(between_backslashes)

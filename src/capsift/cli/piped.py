@@ -70,7 +70,7 @@ def _print_fields(console: Console, data: dict[str, Any]) -> None:
         if key == "rows" and "columns" in data:
             console.print(_table(data["columns"], value), soft_wrap=False)
         elif key != "columns" and value != []:
-            for line in _lines(key, value, ""):
+            for line in _lines(key, value, indent=""):
                 line.rstrip()  # rich's Text strips in place
                 console.print(line)
 
@@ -109,7 +109,10 @@ def _table(columns: list[str], rows: list[Any]) -> Table:
 
 
 def _are_sentences(key: str, items: list[Any]) -> bool:
-    """`steps` are a phone's instructions, but also the single words that decode_value lists."""
+    """Return whether the list needs a line for each item.
+
+    The key does not settle it: `steps` holds instructions in proxy_status, but single words in decode_value.
+    """
     return key in ("steps", "notes") and any(" " in str(item) for item in items)
 
 
@@ -143,7 +146,6 @@ def _mapping_lines(label: Text, mapping: dict[str, Any], indent: str, is_list_it
     unindented = [line[len(inner_indent) :] for line in inner]
     if len(to_json(mapping)) <= _LONGEST_INLINE_ITEM:
         return [label + Text("  ").join(unindented)]
-    # The item starts on the line of its dash.
     return [label + unindented[0], *inner[1:]]
 
 

@@ -10,6 +10,6 @@ def print_qr_code(text: str) -> None:
 
     drawing = io.StringIO()
     segno.make_qr(text).terminal(out=drawing, compact=True)
-    # The blocks are the code's light modules, so the colours are fixed, whatever the terminal's own are.
+    # segno draws the light squares as blocks, so the code must be white on black, whatever the terminal's colours.
     for line in drawing.getvalue().splitlines():
         click.secho(line, fg="bright_white", bg="black")

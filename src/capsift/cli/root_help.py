@@ -25,11 +25,13 @@ _COMMANDS_WITHOUT_A_TOOL = {
     "setup": ("serve", "install", "update", "uninstall", "clients", "config", "doctor", "settings", "completion"),
 }
 UNGROUPED = "Other"
+# The space between two sentences.
 _SENTENCE_BREAK = re.compile(r"(?<=[.?]) (?=[A-Z])")
 
 
 class RootCommand(click.Group):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write the commands first, and then the options, without the many flags of the settings."""
         self.format_commands(ctx, formatter)
         settings = setting_options(hidden=False)
         records = [option.get_help_record(ctx) for option in self.get_params(ctx) if option not in settings]
@@ -45,17 +47,22 @@ class RootCommand(click.Group):
 
 def commands_by_job(root: click.Group) -> dict[str, dict[str, click.Command]]:
     """Return the commands by name, under the title of each group that has any."""
-    titles_by_command = {}
-    for tool in tools.all_tools().values():
-        titles_by_command[tool.name.replace("_", "-")] = _TITLES[tool.toolset]
-    for job, names in _COMMANDS_WITHOUT_A_TOOL.items():
-        titles_by_command.update(dict.fromkeys(names, _TITLES[job]))
-
+    titles_by_command = _group_titles_by_command()
     groups: dict[str, dict[str, click.Command]] = {title: {} for title in (*_TITLES.values(), UNGROUPED)}
     for name, command in root.commands.items():
         if not command.hidden:
-            groups[titles_by_command.get(name, UNGROUPED)][name] = command
+            title = titles_by_command.get(name, UNGROUPED)
+            groups[title][name] = command
     return {title: commands for title, commands in groups.items() if commands}
+
+
+def _group_titles_by_command() -> dict[str, str]:
+    titles = {}
+    for tool in tools.all_tools().values():
+        titles[tool.name.replace("_", "-")] = _TITLES[tool.toolset]
+    for job, names in _COMMANDS_WITHOUT_A_TOOL.items():
+        titles.update(dict.fromkeys(names, _TITLES[job]))
+    return titles
 
 
 def _summary(command: click.Command) -> str:

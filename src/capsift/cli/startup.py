@@ -1,4 +1,4 @@
-"""Speeds up the program's start by pausing the garbage collector during imports."""
+"""Tunes the garbage collector for speed: it is paused during imports, and runs rarely afterwards."""
 
 import gc
 from collections.abc import Iterator

@@ -93,7 +93,7 @@ def option_for(parameter: Parameter) -> click.Option:
     if parameter.type is bool:
         declaration = switch_declaration(flag, is_on_by_default=parameter.default is not False)
         return click.Option([declaration], is_flag=True, help=parameter.help)
-    if parameter.type == SwitchOrText:
+    if parameter.type == SwitchOrText:  # Its value is optional: `--browser`, or `--browser URL`.
         return click.Option([flag], is_flag=False, flag_value="true", metavar="[TEXT]", help=parameter.help)
     # Values are left for the tool to validate, so that its error messages are the same here as over MCP.
     return click.Option([flag], multiple=parameter.is_list, metavar=_metavar(parameter), help=parameter.help)
@@ -186,6 +186,7 @@ def _print(outcome: Outcome, tool: Tool, arguments: dict[str, Any], as_json: boo
         from .terminal import render
 
         render(outcome, tool.name, NextCommands(arguments, given_flags()))
+        # The instructions for a phone include the URL of the proxy's certificate, which the phone can scan.
         certificate_url = outcome.envelope.get("data", {}).get("phone", {}).get("certificate_url")
         if certificate_url:
             print_qr_code(certificate_url)

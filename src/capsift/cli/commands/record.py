@@ -25,7 +25,7 @@ from capsift.sources.live import management as live_management
 from capsift.sources.live.proxy_choice import with_chosen_proxy
 from capsift.wording import counted
 
-_NOTHING_CAME = "No request came through the proxy. Does the program heed HTTP_PROXY and HTTPS_PROXY?"
+_NO_REQUESTS = "No request came through the proxy. Does the program heed HTTP_PROXY and HTTPS_PROXY?"
 _OTHER_FORMATS = (".har", ".chlsj", ".chlz", ".chls", ".pcap", ".pcapng")
 # By the shell's convention, a process killed by a signal has the exit status 128 plus the signal's number.
 _KILLED_BY_SIGNAL = 128
@@ -75,7 +75,7 @@ def _record_to_file(
     if recording.count:
         click.echo(f"Recorded {counted(recording.count, '[request|requests]')} in {target}", err=True)
     else:
-        click.echo(_NOTHING_CAME, err=True)
+        click.echo(_NO_REQUESTS, err=True)
     return status
 
 
@@ -83,7 +83,7 @@ def _record_live(command: list[str], settings: Settings, trust_hosts: Sequence[s
     settings = with_chosen_proxy(settings)
     proxy = proxy_for(settings)
     with closing(Workspace(settings)) as workspace, ExitStack() as stack:
-        # A proxy that is started here stays, as after set-recording. One that runs keeps its own lifetime.
+        # A proxy that this command starts must outlive it, as after set-recording. A running one is left as it is.
         if not embedded_is_running(settings):
             stack.enter_context(outliving_this_process())
         LiveProxy(workspace).set_recording(True, trust_hosts=trust_hosts)
@@ -96,15 +96,16 @@ def _record_live(command: list[str], settings: Settings, trust_hosts: Sequence[s
         requests = counted(added, "[request|requests]")
         click.echo(f"The live session gained {requests}. The proxy runs on; quit-proxy stops it.", err=True)
     else:
-        click.echo(_NOTHING_CAME, err=True)
+        click.echo(_NO_REQUESTS, err=True)
     return status
 
 
 def _warn_of_rules(settings: Settings, *, is_live: bool) -> None:
-    """Print the rules in force, since those saved earlier, such as rewrites, alter this command's traffic too."""
+    """Print the proxy's rules in force, since saved rules, such as rewrites, alter this command's traffic too."""
     from capsift.proxy.mitmproxy import mitmdump, rule_book
 
-    # A proxy of the command's own counts from 0, so a mock that the live one has used up answers again there.
+    # A mock may answer only a set number of times. Without --live, the command gets a new proxy, in which no mock has
+    # been used yet.
     hit_counts = rule_book.read_hit_counts(mitmdump.live_folder(settings)) if is_live else {}
     active_rules = rule_book.read_rule_book(settings).in_force(hit_counts)
     if active_rules:

@@ -55,6 +55,7 @@ class Follower:
         self._arguments = {"capture": "live", "only_new": True, "wait_s": _WAIT_S, "limit": _ROWS_AT_ONCE, **filters}
         self._as_json = as_json
         self._tail = Tail()
+        """This command's own record of the requests that it has seen, apart from that of other readers."""
         self._notes: set[str] = set()
         self._sessions = live_management.session_ids(settings)
         self._printed: dict[int, tuple[Any, ...]] = {}
@@ -67,20 +68,28 @@ class Follower:
         with reading(read):
             outcome = run(tools.all_tools()["list_requests"], self._arguments, self._settings)
         rows = self._rows_of(outcome)
-        read.confirm()
-        sessions = live_management.session_ids(self._settings)
-        if sessions != self._sessions:  # it was cleared, and counts from 0 again
-            self._sessions = sessions
-            self._printed.clear()
+        read.confirm()  # marks these rows as seen, so that the next call returns only newer ones
+        self._forget_printed_if_session_was_cleared()
         for row in rows:
-            state = (row["url"], row["status"], row.get("error"))
-            if self._printed.get(row["index"]) != state:
-                self._printed[row["index"]] = state
-                click.echo(to_json(row) if self._as_json else _line(row))
+            self._print_unless_printed(row)
         if not rows:
             time.sleep(_RETRY_S)  # without a proxy, the call does not wait
 
+    def _forget_printed_if_session_was_cleared(self) -> None:
+        """A cleared session numbers its requests from 0 again, so the indexes of printed ones no longer hold."""
+        sessions = live_management.session_ids(self._settings)
+        if sessions != self._sessions:
+            self._sessions = sessions
+            self._printed.clear()
+
+    def _print_unless_printed(self, row: dict[str, Any]) -> None:
+        state = (row["url"], row["status"], row.get("error"))
+        if self._printed.get(row["index"]) != state:
+            self._printed[row["index"]] = state
+            click.echo(to_json(row) if self._as_json else _line(row))
+
     def _rows_of(self, outcome: Outcome) -> list[dict[str, Any]]:
+        """Return the reply's rows, after printing its notes. Exits on any error but an unreachable proxy."""
         if outcome.succeeded:
             data = outcome.envelope["data"]
             for note in data["coverage"]:
@@ -93,7 +102,7 @@ class Follower:
         return []
 
     def _note_once(self, note: str) -> None:
-        is_end_of_wait = note.startswith("wait_s")  # that only says that no request came
+        is_end_of_wait = note.startswith("wait_s")  # "wait_s ended before a new request ...", which is routine
         if note not in self._notes and not is_end_of_wait:
             self._notes.add(note)
             click.secho(f"Note: {_printable(note)}", fg="yellow", err=True)
@@ -120,7 +129,7 @@ def _line(row: dict[str, Any]) -> str:
 def _printable(value: Any) -> str:
     """Return captured text on one line, with its control and invisible characters as escapes."""
     text = visible(value if isinstance(value, str) else to_json(value))
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 COMMANDS = [tail]

@@ -33,7 +33,7 @@ def view(capture: str, port: int, no_browser: bool, **flags: Any) -> None:
     options = {}
     for name, value in flags.items():
         if value:
-            options[name] = list(value) if isinstance(value, tuple) else value
+            options[name] = list(value) if isinstance(value, tuple) else value  # a repeated flag comes as a tuple
     viewer = Viewer(Session(current_settings(), capture, options), port)
     click.echo(viewer.link)
     click.echo("Whoever has this link can read the capture from this machine. Press Ctrl+C to stop.", err=True)

@@ -1,7 +1,7 @@
 """Lays a reply out for a person at a terminal.
 
-A tool's layout takes from the reply what it shows. Whatever it leaves is shown field by field, so a tool without a
-layout, or a field that its layout does not know, is never lost.
+A tool's layout pops from the reply the fields that it shows. Whatever it leaves is shown field by field, so a tool
+without a layout, or a field that its layout does not know, is never lost.
 """
 
 from collections.abc import Callable
@@ -37,17 +37,19 @@ def lay_out(screen: Screen, tool_name: str, reply: dict[str, Any]) -> None:
     # A reply that was clipped has notes in place of items, which a layout would not expect.
     if tool_name in _LAYOUTS and "truncated" not in data:
         data = _left_over_by_layout(screen, tool_name, data)
-    if "next_offset" in reply:
-        data.pop("total", None)
+    is_paged = "next_offset" in reply
+    if is_paged:
+        data.pop("total", None)  # It is stated below, if there are more pages.
     write_fields(screen, data)
 
-    screen.gap()
+    screen.blank_line()
     if next_offset is not None:
         progress = f"Shown up to {next_offset} of {reply['total']}." if reply.get("total") else "More follows."
-        screen.say(f"{progress} For more, repeat with --offset {next_offset}")
+        screen.paragraph(f"{progress} For more, repeat with --offset {next_offset}")
     for note in coverage:
-        screen.say((f"Note: {inline(note)}", "yellow"), hanging=INDENT)
-    if screen.lines and not screen.lines[-1].plain:
+        screen.paragraph((f"Note: {inline(note)}", "yellow"), hanging=INDENT)
+    ends_with_blank_line = screen.lines and not screen.lines[-1].plain
+    if ends_with_blank_line:
         screen.lines.pop()
 
 

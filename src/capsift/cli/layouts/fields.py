@@ -1,45 +1,64 @@
 """Shows the fields of any reply, and what a tool's own layout left over."""
 
+from collections.abc import Collection
 from typing import Any
 
 from rich.text import Text
 
 from capsift.replies.envelope import to_json
 
+from .line_breaking import glued, width_of
 from .printable_values import inline, is_flat, text_lines
-from .screen import INDENT, Screen, glued, width_of
+from .screen import INDENT, Screen
 from .tables import write_table
 
 _DOCUMENTS = ("content", "result", "claims", "header")
 """Fields that hold parsed content of a capture, which is shown as JSON."""
-_LONGEST_RUN_IN = 40
+_ALWAYS_ON_OWN_LINES = (*_DOCUMENTS, "next", "lines", "text")
+_NEVER_WRAPPED = (*_DOCUMENTS, "command", "filter")
+_LONGEST_SHORT_FIELD = 40
 """Fields up to this long share lines."""
 
 
-def write_fields(screen: Screen, data: dict[str, Any], indent: str = "", first_indent: str | None = None) -> None:
-    """Write the fields in their order. `first_indent` takes the place of `indent` on the first line."""
-    start = len(screen.lines)
+def write_fields(screen: Screen, data: dict[str, Any], indent: str = "") -> None:
+    """Write the fields in their order. Short ones share a line, and `columns` with `rows` becomes a table."""
     has_table = isinstance(data.get("columns"), list) and isinstance(data.get("rows"), list)
-    short: list[Text] = []
+    short_pairs: list[Text] = []
     for key, value in data.items():
-        is_table = key == "rows" and has_table
-        is_empty = value in ([], {}) and key not in _DOCUMENTS
-        if not is_table and (is_empty or (key == "columns" and has_table)):
+        if has_table and key == "columns":
             continue
-        if not is_table and _is_short(key, value):
-            short.append(pair(key, value))
-            continue
-        _write_pairs(screen, short, indent)
-        short = []
-        if is_table:
+        if has_table and key == "rows":
+            _flush_pairs(screen, short_pairs, indent)
             if not indent:
-                screen.gap()
+                screen.blank_line()
             write_table(screen, data["columns"], value, indent)
+        elif value in ([], {}) and key not in _DOCUMENTS:
+            continue
+        elif _is_short(key, value):
+            short_pairs.append(pair(key, value))
         else:
+            _flush_pairs(screen, short_pairs, indent)
             _write_field(screen, key, value, indent)
-    _write_pairs(screen, short, indent)
-    if first_indent is not None and len(screen.lines) > start:
-        screen.lines[start] = Text(first_indent) + screen.lines[start][len(indent) :]
+    _flush_pairs(screen, short_pairs, indent)
+
+
+def write_remaining_fields(screen: Screen, data: dict[str, Any], leave: Collection[str] = ()) -> None:
+    """Pop and write the fields that a layout has not shown, except those named in `leave`.
+
+    This is for a layout that wants them at this point, rather than at the end.
+    """
+    remaining = {key: data.pop(key) for key in list(data) if key not in leave}
+    write_fields(screen, remaining)
+
+
+def write_bulleted_fields(screen: Screen, data: dict[str, Any], indent: str) -> None:
+    """Write the fields as one item of a list, with a dash before the first."""
+    first_line = len(screen.lines)
+    inner = indent + INDENT
+    write_fields(screen, data, inner)
+    if len(screen.lines) > first_line:
+        unindented = screen.lines[first_line][len(inner) :]
+        screen.lines[first_line] = Text(f"{indent}- ") + unindented
 
 
 def pair(key: str, value: Any) -> Text:
@@ -54,57 +73,61 @@ def _shown(value: Any) -> str:
 
 
 def _is_short(key: str, value: Any) -> bool:
-    if isinstance(value, dict) or key in (*_DOCUMENTS, "next", "lines", "text"):
+    if isinstance(value, dict) or key in _ALWAYS_ON_OWN_LINES:
         return False
     if isinstance(value, list) and not is_flat(value):
         return False
-    return width_of(f"{key}: {_shown(value)}") <= _LONGEST_RUN_IN and "\\n" not in _shown(value)
+    text = _shown(value)
+    has_line_break = "\\n" in text  # as `inline` escapes it
+    return width_of(f"{key}: {text}") <= _LONGEST_SHORT_FIELD and not has_line_break
 
 
-def _write_pairs(screen: Screen, pairs: list[Text], indent: str) -> None:
+def _flush_pairs(screen: Screen, pairs: list[Text], indent: str) -> None:
+    """Write the pairs side by side, and empty the list."""
     if pairs:
-        screen.say(Text("   ").join(pairs), indent=indent)
+        screen.paragraph(Text("   ").join(pairs), indent=indent)
+        pairs.clear()
 
 
 def _write_field(screen: Screen, key: str, value: Any, indent: str) -> None:
     label = (f"{inline(key)}: ", "cyan")
     inner = indent + INDENT
     if key in _DOCUMENTS and isinstance(value, dict | list):
-        screen.say(label, indent=indent)
+        screen.paragraph(label, indent=indent)
         write_json(screen, value, inner)
     elif key == "lines" and isinstance(value, list):
         for line in value:
             write_text(screen, line if isinstance(line, str) else inline(line), indent)
-    elif key == "next" and not indent:  # further in, the key and its text could be a capture's
-        screen.say(label, indent=indent)
+    elif key == "next" and not indent:  # A nested `next` may be captured data, so it never becomes a command.
+        screen.paragraph(label, indent=indent)
         write_suggestions(screen, value if isinstance(value, list) else [value], inner)
     elif isinstance(value, dict):
-        screen.say(label, indent=indent)
+        screen.paragraph(label, indent=indent)
         write_fields(screen, value, inner)
     elif isinstance(value, list) and (not is_flat(value) or _are_sentences(value)):
-        screen.say(label, indent=indent)
+        screen.paragraph(label, indent=indent)
         _write_items(screen, value, inner)
     elif isinstance(value, str) and "\n" in value:
-        screen.say(label, indent=indent)
+        screen.paragraph(label, indent=indent)
         write_text(screen, value, inner)
-    elif " " in _shown(value).strip() and key not in (*_DOCUMENTS, "command", "filter"):
-        screen.say(label, _shown(value), indent=indent, hanging=inner)
+    elif " " in _shown(value).strip() and key not in _NEVER_WRAPPED:
+        screen.paragraph(label, _shown(value), indent=indent, hanging=inner)
     else:
-        screen.write(indent, label, _shown(value))  # a path, a URL or a value is copied, so it stays whole
+        screen.line(indent, label, _shown(value))  # a path, a URL or a value is copied, so it stays whole
 
 
 def _are_sentences(items: list[Any]) -> bool:
-    return any(isinstance(item, str) and " " in item and len(item) > _LONGEST_RUN_IN for item in items)
+    return any(isinstance(item, str) and " " in item and len(item) > _LONGEST_SHORT_FIELD for item in items)
 
 
 def _write_items(screen: Screen, items: list[Any], indent: str) -> None:
     for item in items:
         if isinstance(item, dict) and item:
-            write_fields(screen, item, indent + INDENT, first_indent=indent + "- ")
+            write_bulleted_fields(screen, item, indent)
         elif isinstance(item, str):
-            screen.write(indent, "- ", inline(item))  # it may hold a command
+            screen.line(indent, "- ", inline(item))  # not wrapped, since it may hold a command to copy
         else:
-            screen.say(inline(item), indent=indent + "- ", hanging=indent + INDENT)
+            screen.paragraph(inline(item), indent=indent + "- ", hanging=indent + INDENT)
 
 
 def write_suggestions(screen: Screen, suggestions: list[Any], indent: str = INDENT) -> None:
@@ -114,31 +137,35 @@ def write_suggestions(screen: Screen, suggestions: list[Any], indent: str = INDE
         if command:
             screen.command(command, indent)
         else:
-            screen.say(suggestion, indent=indent)
+            screen.paragraph(suggestion, indent=indent)
 
 
 def write_text(screen: Screen, text: str, indent: str) -> None:
     for line in text_lines(text):
-        screen.write(indent, line)
+        screen.line(indent, line)
 
 
-def write_json(screen: Screen, value: Any, indent: str, key: str = "", comma: str = "") -> None:
-    """Write a value as JSON, with a member or an item on each line."""
+def write_json(screen: Screen, value: Any, indent: str, label: str = "", comma: str = "") -> None:
+    """Write a value as JSON, with a member or an item on each line. A list of plain values takes one, if it fits.
+
+    For a nested value, `label` is the text before it, such as `"id": `, and `comma` the text after it.
+    """
     if not isinstance(value, dict | list) or not value:
-        screen.write(indent, (key, "cyan"), to_json(value), comma)
+        screen.line(indent, (label, "cyan"), to_json(value), comma)
         return
     if isinstance(value, list) and is_flat(value):
         one_line = f"[{', '.join(map(to_json, value))}]"
-        if width_of(indent + key + one_line + comma) <= screen.width:
-            screen.write(indent, (key, "cyan"), one_line, comma)
+        if width_of(indent + label + one_line + comma) <= screen.width:
+            screen.line(indent, (label, "cyan"), one_line, comma)
             return
     if isinstance(value, dict):
-        opening, closing = "{}"
+        opening, closing = "{", "}"
         members = [(f"{to_json(name)}: ", item) for name, item in value.items()]
     else:
-        opening, closing = "[]"
+        opening, closing = "[", "]"
         members = [("", item) for item in value]
-    screen.write(indent, (key, "cyan"), opening)
-    for position, (label, item) in enumerate(members, start=1):
-        write_json(screen, item, indent + INDENT, label, "," if position < len(members) else "")
-    screen.write(indent, closing, comma)
+    screen.line(indent, (label, "cyan"), opening)
+    for number, (item_label, item) in enumerate(members, start=1):
+        is_last = number == len(members)
+        write_json(screen, item, indent + INDENT, item_label, comma="" if is_last else ",")
+    screen.line(indent, closing, comma)

@@ -1,7 +1,9 @@
-"""Shows the findings of diagnose, detect_threats and diff_captures, each symptom under its cause."""
+"""Shows the findings of diagnose, detect_threats and diff_captures, each symptom under its cause.
 
-from collections import defaultdict
-from typing import Any
+A layout pops from the reply's `data` the fields that it shows. `lay_out` shows whatever remains.
+"""
+
+from typing import Any, NamedTuple
 
 import msgspec
 from rich.text import Text
@@ -11,29 +13,33 @@ from capsift.checks.findings import SEVERITIES, Finding
 from capsift.replies.envelope import to_json
 from capsift.wording import counted
 
+from .line_breaking import glued
 from .printable_values import inline, moment, numbered
-from .screen import INDENT, Screen, glued
+from .screen import INDENT, Screen
 
 _SEVERITY_STYLES = {"high": "bold red", "medium": "bold yellow", "low": "bold cyan", "info": "bold"}
 _MOST_NAMED_CHECKS = 12
 
 
-def check_results(screen: Screen, data: dict[str, Any]) -> None:
-    findings = data.pop("findings")
-    screen.heading(tally(data["total"], data.pop("severities")))
-    symptoms_of = _symptoms_by_cause(findings)
-    for position in symptoms_of[None]:
-        _write_chain(screen, findings, symptoms_of, position, indent="")
+class _CauseTree(NamedTuple):
+    finding: dict[str, Any]
+    symptoms: list["_CauseTree"]
 
-    screen.gap()
+
+def check_results(screen: Screen, data: dict[str, Any]) -> None:
+    screen.heading(tally(data["total"], data.pop("severities")))
+    for tree in _cause_trees(data.pop("findings")):
+        _write_root(screen, tree)
+
+    screen.blank_line()
     checked = data.pop("checked")
     if len(checked) > _MOST_NAMED_CHECKS:
-        screen.say((f"{len(checked)} checks ran. --json names them, and has each finding's measurements.", "dim"))
+        screen.paragraph((f"{len(checked)} checks ran. --json names them, and has each finding's measurements.", "dim"))
     elif checked:
-        screen.say((f"Checked: {inline(checked)}.", "dim"), hanging=INDENT)
+        screen.paragraph((f"Checked: {inline(checked)}.", "dim"), hanging=INDENT)
     for skipped in data.pop("not_checked"):
         label = f"Not checked: {inline(skipped['check'])}"
-        screen.say((label, "yellow"), f" ({inline(skipped['reason'])})", hanging=INDENT)
+        screen.paragraph((label, "yellow"), f" ({inline(skipped['reason'])})", hanging=INDENT)
 
 
 def diff_captures(screen: Screen, data: dict[str, Any]) -> None:
@@ -42,7 +48,7 @@ def diff_captures(screen: Screen, data: dict[str, Any]) -> None:
         return
     verdict = "the same flow" if data.pop("same_flow") else "different flows"
     matched = counted(data.pop("matched"), "[request matches|requests match]")
-    screen.say(f"The captures show {verdict}: {matched}, {data.pop('new')} new, {data.pop('gone')} gone.")
+    screen.paragraph(f"The captures show {verdict}: {matched}, {data.pop('new')} new, {data.pop('gone')} gone.")
     check_results(screen, data)
 
 
@@ -52,16 +58,21 @@ def _write_differences(screen: Screen, data: dict[str, Any]) -> None:
         screen.heading(f"{counted(data['total'], '[difference|differences]')}: - is the first request, + the second.")
     else:
         screen.heading("No differences.")
-    screen.gap()
+    screen.blank_line()
     for side, where, before, after in data.pop("rows"):
-        screen.say((f"{inline(side)} {inline(where)}", "cyan"), hanging=INDENT * 2)
-        for sign, value, style in (("-", before, "red"), ("+", after, "green")):
-            if value is not None:
-                screen.say((inline(value) or '""', style), indent=f"{INDENT}{sign} ", hanging=INDENT * 2)
+        screen.paragraph((f"{inline(side)} {inline(where)}", "cyan"), hanging=INDENT * 2)
+        _write_diff_line(screen, "-", before, "red")
+        _write_diff_line(screen, "+", after, "green")
     set_aside = data.pop("set_aside")
     if set_aside:
-        screen.gap()
-        screen.say(f"Set aside, as expected to differ: {inline(set_aside)}", hanging=INDENT)
+        screen.blank_line()
+        screen.paragraph(f"Set aside, as expected to differ: {inline(set_aside)}", hanging=INDENT)
+
+
+def _write_diff_line(screen: Screen, sign: str, value: Any, style: str) -> None:
+    """Write one request's value. None means that it lacks the field, and empty text is shown as quotes."""
+    if value is not None:
+        screen.paragraph((inline(value) or '""', style), indent=f"{INDENT}{sign} ", hanging=INDENT * 2)
 
 
 def tally(total: int, severities: dict[str, int]) -> str:
@@ -75,7 +86,7 @@ def tally(total: int, severities: dict[str, int]) -> str:
 
 
 def title(finding: dict[str, Any]) -> Text:
-    """Return the severity, the kind and how sure the finding is."""
+    """Return a finding's title, such as "HIGH beacon (likely, ATT&CK T1071)". The status "open" is left out."""
     severity = inline(finding["severity"])
     remarks = [inline(finding[key]) for key in ("confidence", "status") if finding.get(key) not in (None, "open")]
     if finding.get("mitre"):
@@ -87,52 +98,68 @@ def title(finding: dict[str, Any]) -> Text:
     )
 
 
-def _symptoms_by_cause(shown: list[dict[str, Any]]) -> dict[int | None, list[int]]:
-    """Return the positions of the findings by the position of their cause, which is None for a root."""
-    findings = [msgspec.json.decode(to_json({**finding, "time": None}), type=Finding) for finding in shown]
-    symptoms_of = defaultdict(list)
-    for position, finding in enumerate(findings):
-        # A cause comes before its symptoms, so looking no further rules out a circle.
-        symptoms_of[position_of_cause(finding, findings[:position])].append(position)
-    return symptoms_of
+def _cause_trees(records: list[dict[str, Any]]) -> list[_CauseTree]:
+    """Return a tree for each finding whose cause is not on this page, with its symptoms under it."""
+    findings = [_as_finding(record) for record in records]
+    trees = [_CauseTree(record, symptoms=[]) for record in records]
+    roots = []
+    for position, tree in enumerate(trees):
+        # A cause comes before its symptoms. Looking only among the earlier findings rules out a cycle.
+        cause_position = position_of_cause(findings[position], findings[:position])
+        if cause_position is None:
+            roots.append(tree)
+        else:
+            trees[cause_position].symptoms.append(tree)
+    return roots
 
 
-def _write_chain(
-    screen: Screen, findings: list[dict[str, Any]], symptoms_of: dict[int | None, list[int]], position: int, indent: str
-) -> None:
-    finding = findings[position]
-    screen.gap()
-    if indent:
-        branch = screen.glyphs.last_branch
-        screen.say("causes ", title(finding), indent=indent + branch, hanging=indent + " " * len(branch))
-        indent += " " * len(branch)
-    else:
-        screen.say(title(finding), hanging=INDENT)
-        indent = INDENT
-    screen.say(inline(finding["summary"]), indent=indent)
+def _as_finding(record: dict[str, Any]) -> Finding:
+    """Convert a reply's finding back. Its time is dropped, since a reply has text where `Finding` has a number."""
+    return msgspec.json.decode(to_json({**record, "time": None}), type=Finding)
+
+
+def _write_root(screen: Screen, tree: _CauseTree) -> None:
+    finding = tree.finding
+    screen.blank_line()
+    screen.paragraph(title(finding), hanging=INDENT)
+    screen.paragraph(inline(finding["summary"]), indent=INDENT)
     cause = finding.get("caused_by")
-    if cause and position in symptoms_of[None]:  # its cause is on an earlier page
-        screen.say(
-            f"Caused by {inline(cause['kind'])} at {inline(cause['server'])}, frame {cause['frame']}.", indent=indent
-        )
-    write_evidence(screen, finding, indent)
-    for symptom in symptoms_of[position]:
-        _write_chain(screen, findings, symptoms_of, symptom, indent)
+    if cause:  # It is on an earlier page, so it can only be named.
+        sentence = f"Caused by {inline(cause['kind'])} at {inline(cause['server'])}, frame {cause['frame']}."
+        screen.paragraph(sentence, indent=INDENT)
+    write_evidence(screen, finding, INDENT)
+    for symptom in tree.symptoms:
+        _write_symptom(screen, symptom, INDENT)
+
+
+def _write_symptom(screen: Screen, tree: _CauseTree, indent: str) -> None:
+    finding = tree.finding
+    branch = screen.glyphs.last_branch
+    inner = indent + " " * len(branch)
+    screen.blank_line()
+    screen.paragraph("causes ", title(finding), indent=indent + branch, hanging=inner)
+    screen.paragraph(inline(finding["summary"]), indent=inner)
+    write_evidence(screen, finding, inner)
+    for symptom in tree.symptoms:
+        _write_symptom(screen, symptom, inner)
 
 
 def write_evidence(screen: Screen, finding: dict[str, Any], indent: str) -> None:
+    """Write the requests and frames that the finding cites, and the commands that show them."""
     evidence = finding.get("evidence", {})
     cited = []
-    for key, noun in (("indexes", "request"), ("frames", "frame")):
-        if evidence.get(key):
-            cited.append(numbered(noun, evidence[key]))
+    if evidence.get("indexes"):
+        cited.append(numbered("request", evidence["indexes"]))
+    if evidence.get("frames"):
+        cited.append(numbered("frame", evidence["frames"]))
     if finding.get("time"):
         cited.append(glued(f"at {moment(finding['time'])}"))
     if cited:
-        screen.say((f"Evidence: {'; '.join(cited)}", "dim"), indent=indent, hanging=indent + INDENT)
+        screen.paragraph((f"Evidence: {'; '.join(cited)}", "dim"), indent=indent, hanging=indent + INDENT)
 
     commands = screen.commands
-    if evidence.get("numbers", {}).get("capture") == "second":
+    cites_second_capture_of_diff = evidence.get("numbers", {}).get("capture") == "second"
+    if cites_second_capture_of_diff:
         commands = commands.about(commands.arguments.get("other", "OTHER"))
     screen.command(commands.for_call(evidence.get("call", "")), indent)
     display_filter = evidence.get("filter")

@@ -1,12 +1,16 @@
-"""Shows the summaries of a capture and of one protocol: open_capture and analyze_protocol."""
+"""Shows the summaries of a capture and of one protocol: open_capture and analyze_protocol.
+
+A layout pops from the reply's `data` the fields that it shows. `lay_out` shows whatever remains.
+"""
 
 from typing import Any
 
 from capsift.wording import counted, size
 
-from .fields import write_fields, write_suggestions
+from .fields import write_remaining_fields, write_suggestions
+from .line_breaking import glued
 from .printable_values import duration, inline, moment
-from .screen import INDENT, Screen, glued
+from .screen import INDENT, Screen
 from .tables import write_table
 
 _COUNTS = ("hosts", "statuses", "classes", "connections", "protocols")
@@ -14,14 +18,26 @@ _COUNTS = ("hosts", "statuses", "classes", "connections", "protocols")
 
 def open_capture(screen: Screen, data: dict[str, Any]) -> None:
     name = data.pop("name")
-    kind = [inline(data.pop(key)) for key in ("format", "producer", "link_type") if data.get(key)]
-    data.pop("producer", None)
-    screen.heading(f"Opened as {inline(name)}", (f" ({', '.join(kind)})", "not bold"))
-    screen.write(inline(data.pop("source")))
-    screen.gap()
-    screen.say(" ".join(_sentences(data)))
+    file_facts = [inline(data.pop(key)) for key in ("format", "producer", "link_type") if data.get(key)]
+    data.pop("producer", None)  # An empty one is not shown.
+    screen.heading(f"Opened as {inline(name)}", (f" ({', '.join(file_facts)})", "not bold"))
+    screen.line(inline(data.pop("source")))
+    screen.blank_line()
+    screen.paragraph(" ".join(_pop_totals_as_sentences(data)))
 
-    screen.gap()
+    screen.blank_line()
+    _write_counts(screen, data)
+    suggestions = data.pop("next")
+    write_remaining_fields(screen, data)
+    if suggestions:
+        screen.heading("Next")
+        # The commands use the capture's name, not its path, because the name carries its options, such as a key log.
+        screen.commands = screen.commands.about(name)
+        write_suggestions(screen, suggestions)
+
+
+def _write_counts(screen: Screen, data: dict[str, Any]) -> None:
+    """Write a line such as "statuses: 200 (31), 404 (2)" for each of `_COUNTS` that the reply has."""
     host_count = data.pop("host_count", 0)
     for key in _COUNTS:
         counts = data.pop(key, None) or {}
@@ -29,50 +45,47 @@ def open_capture(screen: Screen, data: dict[str, Any]) -> None:
         if key == "hosts" and host_count > len(counts):
             items.append(glued(f"and {host_count - len(counts)} more"))
         if items:
-            screen.say((f"{key}: ", "cyan"), ", ".join(items), hanging=INDENT)
-    suggestions = data.pop("next")
-    write_fields(screen, data)
-    data.clear()
-    if suggestions:
-        screen.heading("Next")
-        screen.commands = screen.commands.about(name)  # the name carries the options that it was opened with
-        write_suggestions(screen, suggestions)
+            screen.paragraph((f"{key}: ", "cyan"), ", ".join(items), hanging=INDENT)
 
 
-def _sentences(data: dict[str, Any]) -> list[str]:
-    """Take the totals out of the reply, and return them as sentences."""
-    if "requests" in data:
-        amount = counted(data.pop("requests"), "[request|requests]")
-    else:
-        amount = f"{counted(data.pop('packets', 0), '[packet|packets]')} ({size(data.pop('bytes', 0))})"
-    span_s = data.pop("span_s", None)
-    if span_s:
-        amount += f" in {duration(span_s * 1000)}"
-    started = data.pop("started", None)
-    if started:
-        amount += f", from {glued(moment(started))}"
-    sentences = [f"{amount}."]
+def _pop_totals_as_sentences(data: dict[str, Any]) -> list[str]:
+    sentences = [_pop_amount_and_time(data)]
     if "errors" in data:
-        sentences.append(f"{data.pop('errors') or 'None'} failed.")
-        sent, received = data.pop("request_bytes"), data.pop("response_bytes")
-        sentences.append(f"Bodies: {size(sent)} sent, {size(received)} received.")
-    median, p95, longest = (data.pop(key, None) for key in ("p50_ms", "p95_ms", "max_ms"))
+        failed = data.pop("errors") or "None"
+        sent = size(data.pop("request_bytes"))
+        received = size(data.pop("response_bytes"))
+        sentences += [f"{failed} failed.", f"Bodies: {sent} sent, {received} received."]
+    median = data.pop("p50_ms", None)
+    p95 = data.pop("p95_ms", None)
+    longest = data.pop("max_ms", None)
     if median is not None:
         sentences.append(f"Times: median {duration(median)}, p95 {duration(p95)}, longest {duration(longest)}.")
     return sentences
 
 
+def _pop_amount_and_time(data: dict[str, Any]) -> str:
+    """Return a sentence such as "40 requests in 3.2 s, from 2026-03-01 09:30:05 UTC."."""
+    if "requests" in data:
+        sentence = counted(data.pop("requests"), "[request|requests]")
+    else:
+        sentence = f"{counted(data.pop('packets', 0), '[packet|packets]')} ({size(data.pop('bytes', 0))})"
+    span_s = data.pop("span_s", None)
+    if span_s:
+        sentence += f" in {duration(span_s * 1000)}"
+    started = data.pop("started", None)
+    if started:
+        sentence += f", from {glued(moment(started))}"
+    return f"{sentence}."
+
+
 def analyze_protocol(screen: Screen, data: dict[str, Any]) -> None:
+    """Show a protocol's totals, the table of its chosen view, and the first rows of its other views."""
     screen.heading(f"{inline(data.pop('protocol'))}: {counted(data.pop('packets', 0), '[packet|packets]')}")
     view = data.pop("view", "")
     columns = data.pop("columns", [])
     rows = data.pop("rows", [])
     previews = data.pop("views", {})
-    total = data.pop("total", None)
-    write_fields(screen, data)
-    data.clear()
-    if total is not None:
-        data["total"] = total
+    write_remaining_fields(screen, data, leave=["total"])
     if view:
         screen.heading(inline(view))
         write_table(screen, columns, rows, INDENT)

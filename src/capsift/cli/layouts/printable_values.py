@@ -12,6 +12,7 @@ _CONTROL = re.compile(r"[\x00-\x1f]")
 _CONTROL_BUT_TAB = re.compile(r"[\x00-\x08\x0a-\x1f]")
 _SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _SHORTEST_RANGE = 3
+_SMALLEST_WITHOUT_EXPONENT = 1e-9
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -22,7 +23,7 @@ def inline(value: Any) -> str:
     """Return any value as one line, so that captured text cannot pass for a line of capsift's."""
     if value is None:
         return "-"
-    if isinstance(value, float) and 0 < abs(value) < 1 and abs(value) >= 1e-9:
+    if isinstance(value, float) and _SMALLEST_WITHOUT_EXPONENT <= abs(value) < 1:
         return format(Decimal(repr(value)), "f")  # 0.000026, not 2.6e-05
     if isinstance(value, list) and is_flat(value):
         return ", ".join(map(inline, value))
@@ -42,23 +43,31 @@ def is_flat(items: Any) -> bool:
 
 def numbered(noun: str, numbers: Sequence[int], total: int | None = None) -> str:
     """Return "request 4" or "requests 1-6, 9 and 12 more". `total` is their count, if only some are given."""
-    runs: list[list[int]] = []
-    for number in numbers:
-        if runs and number == runs[-1][-1] + 1:
-            runs[-1].append(number)
-        else:
-            runs.append([number])
     words = []
-    for run in runs:
+    for run in _consecutive_runs(numbers):
         if len(run) >= _SHORTEST_RANGE:
             words.append(f"{run[0]}-{run[-1]}")
         else:
             words += map(str, run)
     count = total or len(numbers)
-    text = f"{noun}{'' if count == 1 else 's'} {', '.join(words)}"
+    if count != 1:
+        noun += "s"
+    text = f"{noun} {', '.join(words)}"
     if count > len(numbers):
         text += f" and {count - len(numbers)} more"
     return text
+
+
+def _consecutive_runs(numbers: Sequence[int]) -> list[list[int]]:
+    """Split 1, 2, 3, 9 into [1, 2, 3] and [9]."""
+    runs: list[list[int]] = []
+    previous = None
+    for number in numbers:
+        if previous != number - 1:
+            runs.append([])
+        runs[-1].append(number)
+        previous = number
+    return runs
 
 
 def duration(milliseconds: float) -> str:

@@ -1,4 +1,7 @@
-"""Shows where values came from and went: trace_value, trace_request, cookie_map and token_map."""
+"""Shows where values came from and went: trace_value, trace_request, cookie_map and token_map.
+
+A layout pops from the reply's `data` the fields that it shows. `lay_out` shows whatever remains.
+"""
 
 import re
 from collections import defaultdict
@@ -9,13 +12,15 @@ from rich.text import Text
 from capsift.wording import counted
 
 from .fields import pair
+from .line_breaking import GLUE
 from .printable_values import inline, moment, numbered
-from .screen import GLUE, INDENT, Node, Screen
+from .screen import INDENT, Node, Screen
 from .tables import write_table
 
-_MASKED_ID = re.compile(r"<REDACTED len=\d+ id=(\w+)>")
+_PLACEHOLDER = re.compile(r"<REDACTED len=\d+ id=(?P<id>\w+)>")
 _ORIGIN_VERBS = {"server": "Issued by the server in", "client": "First sent by the client in"}
-_ROLES = (
+# Each list of places in trace_value's reply: its key, its title, and what its indexes are the numbers of.
+_PLACE_LISTS = (
     ("set_by", "Set by", "response"),
     ("used_in", "Used in", "request"),
     ("echoed_in", "Echoed in", "response"),
@@ -36,36 +41,42 @@ _COOKIE_VERBS = {
     "reject": "Rejected, as set by",
     "client": "Set by no response, but sent in",
 }
+# Most cookie events happen in a response, as in "Set by response 3". These happen at a request.
+_WORDS_BEFORE_INDEX = {"client": "request", "expire": "at request"}
 
 
 def trace_value(screen: Screen, data: dict[str, Any]) -> None:
     screen.heading(inline(data.pop("value")))
     origin = data.pop("origin")
     nodes = _origin_nodes(origin)
-    for key, verb, noun in _ROLES:
+    for key, title, noun in _PLACE_LISTS:
         places = data.pop(key)
         if key == "set_by" and _is_only_the_origin(places, origin):
             continue
         if places:
-            nodes.append(Node(verb, tuple(_place_node(place, noun) for place in places)))
+            nodes.append(Node(title, tuple(_place_node(place, noun) for place in places)))
     screen.tree(nodes + _jwt_nodes(data.pop("jwt", None)))
-    del data["timeline"]
+    del data["timeline"]  # The tree has shown the same uses.
     if "note" in data:
-        screen.say(inline(data.pop("note")))
+        screen.paragraph(inline(data.pop("note")))
 
     others = data.pop("other_values", [])
     if others:
         screen.heading("The header also had these values:")
     for other in others:
-        screen.gap()
-        screen.say(inline(other["value"]))
+        screen.blank_line()
+        screen.paragraph(inline(other["value"]))
         screen.tree(_summary_nodes(other))
 
 
 def _is_only_the_origin(places: list[dict[str, Any]], origin: dict[str, Any] | None) -> bool:
-    if origin is None or len(places) != 1 or "count" in places[0]:
+    """Return whether the only place that sets the value is its origin, which is shown already."""
+    if origin is None or len(places) != 1:
         return False
-    return bool(places[0]["where"] == origin["where"] and places[0]["indexes"] == [origin["index"]])
+    place = places[0]
+    if "count" in place:  # It stands for several places, as `items[*].id` does.
+        return False
+    return bool(place["where"] == origin["where"] and place["indexes"] == [origin["index"]])
 
 
 def _where(place: dict[str, Any]) -> Text:
@@ -94,7 +105,7 @@ def _origin_nodes(origin: dict[str, Any] | None) -> list[Node]:
 
 def _place_node(place: dict[str, Any], noun: str) -> Node:
     label = Text.assemble(f"{numbered(noun, place['indexes'])} at ", _where(place))
-    if "count" in place:
+    if "count" in place:  # It stands for several places, as `items[*].id` does.
         label.append(f", {place['count']} times (* is {inline(place['numbers'])})")
     return Node(label)
 
@@ -106,17 +117,21 @@ def _jwt_nodes(jwt: dict[str, Any] | None) -> list[Node]:
     label = "A JWT"
     if facts.get("expires"):
         label += f", expiring {moment(facts.pop('expires'))}"
-    claims = facts.pop("claims") if isinstance(facts.get("claims"), dict) else {}
+    claims = {}
+    if isinstance(facts.get("claims"), dict):
+        claims = facts.pop("claims")
     pairs = [pair(name, value) for name, value in [*claims.items(), *facts.items()]]
     if not pairs:
         return [Node(label)]
-    return [Node(label, (Node(Text("   ").join(pairs)),))]
+    details = Node(Text("   ").join(pairs))
+    return [Node(label, children=(details,))]
 
 
 def _summary_nodes(summary: dict[str, Any]) -> list[Node]:
+    """Return the short form of a value's trace: its origin, the requests that used it, and any JWT claims."""
     if summary["uses"]:
         places = Node(Text.assemble("at ", (inline(summary["used_as"]), "cyan")))
-        uses = Node(f"Used in {numbered('request', summary['used_in'], summary['uses'])}", (places,))
+        uses = Node(f"Used in {numbered('request', summary['used_in'], total=summary['uses'])}", (places,))
     else:
         uses = Node("Never sent")
     return [*_origin_nodes(summary["origin"]), uses, *_jwt_nodes(summary.get("jwt"))]
@@ -126,36 +141,47 @@ def token_map(screen: Screen, data: dict[str, Any]) -> None:
     tokens = data.pop("tokens")
     screen.heading(f"{counted(data['total'], '[token|tokens]')}.")
     for token in tokens:
-        screen.gap()
-        screen.say((inline(token["token"]), "bold"), f" ({inline(token['kind'])})")
+        screen.blank_line()
+        screen.paragraph((inline(token["token"]), "bold"), f" ({inline(token['kind'])})")
         screen.tree(_summary_nodes(token))
-    screen.gap()
+    screen.blank_line()
     never_sent = data.pop("never_sent", 0)
     if never_sent:
-        screen.say(f"{counted(never_sent, 'more [was|were]')} never sent: see --all-tokens.")
-    masked = _MASKED_ID.fullmatch(tokens[0]["token"]) if tokens else None
-    if masked:
-        screen.say("For every use of one, trace its id:")
-        screen.command(screen.commands.for_tool("trace_value", value=masked[1]))
+        screen.paragraph(f"{counted(never_sent, 'more [was|were]')} never sent: see --all-tokens.")
+    if tokens:
+        _suggest_tracing(screen, tokens[0]["token"])
+
+
+def _suggest_tracing(screen: Screen, token: str) -> None:
+    """Write the command that traces the token by its masked id. A revealed token has no id, and gets no command."""
+    placeholder = _PLACEHOLDER.fullmatch(token)
+    if placeholder:
+        screen.paragraph("For every use of one, trace its id:")
+        screen.command(screen.commands.for_tool("trace_value", value=placeholder["id"]))
 
 
 def cookie_map(screen: Screen, data: dict[str, Any]) -> None:
     screen.heading(f"{counted(data['total'], '[cookie|cookies]')}.")
     for cookie in data.pop("cookies"):
-        attributes = []
-        for name, value in cookie["attributes"].items():
-            attributes.append(inline(name) if value is True else f"{inline(name)}={inline(value)}")
-        scope = f" for {inline(cookie['domain'])}{inline(cookie['path'])}"
-        if attributes:
-            scope += f" ({'; '.join(attributes)})"
-        screen.gap()
-        screen.say((inline(cookie["name"]), "bold"), scope, hanging=screen.glyphs.rail)
+        screen.blank_line()
+        screen.paragraph((inline(cookie["name"]), "bold"), f" for {_cookie_scope(cookie)}", hanging=screen.glyphs.rail)
         nodes = [Node(_cookie_event(event)) for event in cookie["events"]]
         if cookie["sent"]:
-            nodes.append(Node(f"Sent in {numbered('request', cookie['sent_in'], cookie['sent'])}"))
+            nodes.append(Node(f"Sent in {numbered('request', cookie['sent_in'], total=cookie['sent'])}"))
         else:
             nodes.append(Node("Never sent"))
         screen.tree(nodes)
+
+
+def _cookie_scope(cookie: dict[str, Any]) -> str:
+    """Return the cookie's domain, path and attributes, such as `shop.test/ (secure; samesite=Lax)`."""
+    attributes = []
+    for name, value in cookie["attributes"].items():
+        attributes.append(inline(name) if value is True else f"{inline(name)}={inline(value)}")
+    scope = f"{inline(cookie['domain'])}{inline(cookie['path'])}"
+    if attributes:
+        scope += f" ({'; '.join(attributes)})"
+    return scope
 
 
 def _cookie_event(event: dict[str, Any]) -> str:
@@ -164,7 +190,7 @@ def _cookie_event(event: dict[str, Any]) -> str:
         return f"{counted(event['count'], 'more [event|events]')}: see --name"
     sentence = _COOKIE_VERBS.get(kind, inline(kind))
     if "index" in event:
-        noun = {"client": "request", "expire": "at request"}.get(kind, "response")
+        noun = _WORDS_BEFORE_INDEX.get(kind, "response")
         sentence += f" {noun} {event['index']}"
     elif event.get("time"):
         sentence += f" at {moment(event['time'])}"
@@ -177,7 +203,7 @@ def _cookie_event(event: dict[str, Any]) -> str:
 
 def trace_request(screen: Screen, data: dict[str, Any]) -> None:
     chain = data.pop("chain")
-    index = chain[-1]["index"]
+    index = chain[-1]["index"]  # The chain is the requests that lead to the traced one, and then that one.
     screen.heading(f"Request {index}, {inline(data.pop('request'))}")
     screen.tree(_input_nodes(data.pop("inputs"), chain) or [Node("No inputs")])
 
@@ -186,25 +212,28 @@ def trace_request(screen: Screen, data: dict[str, Any]) -> None:
         rows = [[link["index"], link["request"], sorted(link.get("needs", []))] for link in chain]
         write_table(screen, ["index", "request", "needs"], rows, INDENT)
 
-    screen.gap()
-    supplied = defaultdict(list)
-    for needed in data.pop("user_supplies"):
-        supplied[needed["index"]].append(needed["where"])
-    for needing_index, places in supplied.items():
-        screen.say(f"For request {needing_index}, you supply {inline(places)}.", hanging=INDENT)
+    screen.blank_line()
+    _write_user_inputs(screen, data.pop("user_supplies"))
     left_out = data.pop("left_out")
     if left_out:
-        screen.say(f"Writes left out of the chain: {numbered('request', left_out)}.", hanging=INDENT)
+        screen.paragraph(f"Writes left out of the chain: {numbered('request', left_out)}.", hanging=INDENT)
     del data["mermaid"]
-    screen.say("--json has the chain as a Mermaid graph. As a script:")
+    screen.paragraph("--json has the chain as a Mermaid graph. As a script:")
     screen.command(_script_command(screen, index))
 
 
+def _write_user_inputs(screen: Screen, user_inputs: list[dict[str, Any]]) -> None:
+    places_by_request = defaultdict(list)
+    for user_input in user_inputs:
+        places_by_request[user_input["index"]].append(user_input["where"])
+    for index, places in places_by_request.items():
+        screen.paragraph(f"For request {index}, you supply {inline(places)}.", hanging=INDENT)
+
+
 def _script_command(screen: Screen, index: int) -> str:
-    """Return the command that writes this very chain."""
-    given = screen.commands.arguments
-    choices = {name: given[name] for name in ("other", "include", "exclude") if given.get(name)}
-    return screen.commands.for_tool("generate_script", index=index, **choices)
+    """Return the command that writes the same chain as a script."""
+    same_chain = screen.commands.given(("other", "include", "exclude"))
+    return screen.commands.for_tool("generate_script", index=index, **same_chain)
 
 
 def _input_nodes(inputs: list[dict[str, Any]], chain: list[dict[str, Any]]) -> list[Node]:

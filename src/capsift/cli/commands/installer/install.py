@@ -41,10 +41,10 @@ def install(names: tuple[str, ...], path: Path | None, dry_run: bool, output: st
     installer = installer_for(names, path, dry_run)
     spec = spec_from_flags()
     changes = []
-    for client in choose_clients(installer, names, ("detected", "installed", "unreadable")):
+    for client in choose_clients(installer, names, states=("detected", "installed", "unreadable")):
         changes += installer.install(client, spec)
     notes = list(warnings_about(spec, given_flags()))
-    notes += [double.advice for double in installer.double_entries()]
+    notes += [duplicate.advice for duplicate in installer.double_entries()]
     if changes:
         notes += offer_proxy(may_ask=output == "text" and not dry_run)
     _report_and_exit(changes, notes, dry_run, output, needs_a_client=True)
@@ -63,7 +63,7 @@ def update(names: tuple[str, ...], path: Path | None, dry_run: bool, output: str
     installer = installer_for(names, path, dry_run)
     spec = spec_from_flags()
     changes = []
-    for client in choose_clients(installer, names or [ALL], ("installed", "unreadable")):
+    for client in choose_clients(installer, names or [ALL], states=("installed", "unreadable")):
         changes += installer.update(client, spec)
     notes = list(warnings_about(spec, given_flags()))
     _report_and_exit(changes, notes, dry_run, output)
@@ -78,7 +78,7 @@ def uninstall(names: tuple[str, ...], path: Path | None, dry_run: bool, output: 
     """Take capsift out of MCP clients."""
     installer = installer_for(names, path, dry_run)
     changes = []
-    for client in choose_clients(installer, names, ("installed", "unreadable")):
+    for client in choose_clients(installer, names, states=("installed", "unreadable")):
         changes += installer.uninstall(client)
     _report_and_exit(changes, [], dry_run, output)
 

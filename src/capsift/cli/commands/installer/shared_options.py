@@ -32,7 +32,7 @@ def names_specific_clients(names: Sequence[str]) -> bool:
 
 def clients_for(names: Sequence[str]) -> list[Client]:
     """Return the named clients, or else every one. Raises InvalidParameter for an unknown name."""
-    named = [client_named(name) for name in names if name != ALL]
+    named = [client_named(name) for name in names if name != ALL]  # An unknown name is an error even beside `all`.
     if not names_specific_clients(names):
         return all_clients()
     return [client for client in all_clients() if client in named]

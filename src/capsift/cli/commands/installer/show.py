@@ -55,6 +55,7 @@ def config(name: str | None, output: str | None) -> None:
     """Print the entry, to add it to a client by hand."""
     default_name = "codex" if output == "codex-toml" else "claude-desktop"
     client = client_named(name or default_name)
-    if output and not output.endswith(client.format):
+    wanted_format = "toml" if output == "codex-toml" else output
+    if wanted_format and wanted_format != client.format:
         raise click.UsageError(f"{client.name} does not read {output}. Leave out --format.")
     click.echo(snippet(client, new_entry(client, spec_from_flags())), nl=False)
