@@ -1,6 +1,8 @@
-"""Builds the MCP server and its handlers for listing and calling tools, independently of the transport."""
+"""Builds the MCP server with its handlers for listing and calling tools, independently of the transport."""
 
 import base64
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from mcp import types
@@ -72,6 +74,16 @@ def build(settings: Settings, jobs: Jobs) -> Server[Any]:
         on_call_tool=call_tool,
         **handlers(settings),
     )
+
+
+@contextmanager
+def running_server(settings: Settings) -> Iterator[Server[Any]]:
+    """Yield the server. Its unfinished calls are cancelled when the block ends."""
+    jobs = Jobs(settings)
+    try:
+        yield build(settings, jobs)
+    finally:
+        jobs.stop()
 
 
 def _result(outcome: Outcome) -> types.CallToolResult:

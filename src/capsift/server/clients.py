@@ -1,4 +1,4 @@
-"""Tells the clients of one server apart, so that each has its own tail of the live session.
+"""Tells the clients of one server apart, so that each has its own `Tail`: the live requests that it has seen.
 
 Over stdio there is one client. Over HTTP, MCP up to 2025 gives each a session id. Later versions have no sessions, so
 the server offers a cookie. A client that returns neither is known by its address and the name that it gives itself.
@@ -37,7 +37,7 @@ def client_of(context: ServerRequestContext[Any]) -> str:
     """Return a text that is the same for all calls of one client. It grants nothing, and need not be secret."""
     request = context.request
     if not isinstance(request, Request):
-        return ""
+        return ""  # stdio, with its one client
     session_id = request.headers.get("mcp-session-id") or request.query_params.get("session_id")  # the latter is SSE's
     if session_id:
         return f"session {session_id}"

@@ -17,8 +17,8 @@ from capsift.errors import ConfigurationError
 from capsift.settings import Settings
 
 from .access import Guard, ListenAddress, bearer_token, header_rules, host_for_url, require_confinement
+from .app import running_server
 from .clients import ClientCookie
-from .transports import running_server
 
 # Clients hold event streams open, so a stop cannot wait for them.
 _SHUTDOWN_GRACE_S = 2
@@ -28,7 +28,7 @@ def serve_http(settings: Settings, endpoint: ListenAddress, *, sse: bool) -> Non
     require_confinement(endpoint, settings)
     token, token_source = bearer_token()
     rules = header_rules(endpoint)
-    prefix = f"/{endpoint.mount_path.strip('/')}".rstrip("/")
+    prefix = f"/{endpoint.mount_path.strip('/')}".rstrip("/")  # such as "/capsift", or empty
     path = f"{prefix}/sse" if sse else f"{prefix}/mcp"
     with running_server(settings) as server, _listen(endpoint) as listener, suppress(KeyboardInterrupt):
         if sse:

@@ -56,6 +56,11 @@ class _Work:
         except BaseException as error:  # a waiter must never be left hanging
             self.result.set_exception(error)
 
+    async def is_stale(self) -> bool:
+        """Return whether the call was parked, and a file that it read has changed since."""
+        was_parked = self.parked_at > 0
+        return was_parked and await asyncio.to_thread(self.inputs.changed)
+
 
 class Jobs:
     def __init__(self, settings: Settings) -> None:
@@ -70,26 +75,28 @@ class Jobs:
         """Run the tool, or resume a parked identical call. Returns its outcome, or a reply that it is still working.
 
         `report` is called regularly meanwhile, to send the client the job's progress. `client` tells callers apart:
-        each has its own tail of the live session.
+        each has its own record of which live requests it has seen.
         """
         key = _parking_key(tool, arguments, client)
         tail = self._tails.of(client)
         self._forget_old()
         work = self._parked.pop(key, None) or _Work(tool, arguments, self._settings, tail)
         deadline = time.monotonic() + self._settings.working_after_s
-        while await self._wait(work, deadline, report):
+        while await self._finishes_in_time(work, deadline, report):
             outcome = work.result.result()
-            was_parked = work.parked_at > 0
-            is_stale = was_parked and await asyncio.to_thread(work.inputs.changed)
-            if not is_stale:
+            if not await work.is_stale():
                 if outcome.succeeded:
-                    work.tail_read.confirm()
+                    work.tail_read.confirm()  # The client now gets these live requests, so they count as seen.
                 return outcome
             if not tool.read_only:
                 return _marked_stale(outcome)
             if work.restarts >= _MAX_RESTARTS:
                 return failure(ExecutionError.__name__, KEEPS_CHANGING)
             work = _Work(tool, arguments, self._settings, tail, work.restarts + 1)
+        return self._park(key, work)
+
+    def _park(self, key: str, work: _Work) -> Outcome:
+        """Keep the unfinished work for a repeat of its call, and return the reply that it is still working."""
         work.parked_at = time.monotonic()
         self._parked[key] = work
         advice = "Repeat the same call to get the result."
@@ -97,8 +104,8 @@ class Jobs:
             {"state": "working", "progress": round(work.job.fraction, 2), "stage": work.job.stage, "next": advice}
         )
 
-    async def _wait(self, work: _Work, deadline: float, report: Callable[[Job], Awaitable[None]]) -> bool:
-        """Return whether the work ended before the deadline. If the waiter is cancelled, so is the work."""
+    async def _finishes_in_time(self, work: _Work, deadline: float, report: Callable[[Job], Awaitable[None]]) -> bool:
+        """Wait for the work until the deadline, and return whether it ended. Cancelling the wait cancels the work."""
         self._running.add(work)
         finished = asyncio.wrap_future(work.result)
         try:
@@ -131,8 +138,8 @@ class Jobs:
 def _parking_key(tool: Tool, arguments: Mapping[str, Any], client: str) -> str:
     """Return the key by which a repeated call finds its parked work.
 
-    A tail of the live session belongs to its client. Any other call can be collected by any client, so that a write
-    does not run twice after a reconnection.
+    A call that asks for new live requests belongs to its client, since what is new differs for each. Any other call
+    can be collected by any client, so that a write does not run twice after a reconnection.
     """
     is_tail = arguments.get("only_new") or arguments.get("wait_s")
     owner = client if is_tail else ""

@@ -4,6 +4,7 @@ from typing import Any
 
 from capsift import replies
 from capsift.errors import ConfirmationRequired
+from capsift.library.capture import Capture
 from capsift.library.live import LiveProxy
 from capsift.library.replay import may_change_data, replayable_exchange, request_to_send
 from capsift.net.replay_overrides import Overrides
@@ -154,17 +155,10 @@ def replay_request(
     """
     opened = call.open(capture)
     if not confirm:
-        captured = replayable_exchange(opened, index)
         overrides = Overrides(
             query_overrides or {}, header_overrides or {}, json_overrides or {}, body_text, method, path
         )
-        request = request_to_send(opened, captured, overrides)
-        consequence = f"This sends request {index}, with its credentials, to the real {captured.target.address}."
-        consents = "confirm=true"
-        if may_change_data(request) and not allow_mutating:
-            consequence += " It may change data there."
-            consents += " and allow_mutating=true"
-        raise ConfirmationRequired(f"{consequence} Call again with {consents} to go ahead.")
+        raise ConfirmationRequired(_replay_warning(opened, index, overrides, allow_mutating))
     result = opened.replay_request(
         index,
         allow_mutating=allow_mutating,
@@ -178,3 +172,15 @@ def replay_request(
         follow_redirects=follow_redirects,
     )
     return replies.replay_request(call, result, max_body_bytes=max_body_bytes)
+
+
+def _replay_warning(capture: Capture, index: int, overrides: Overrides, allow_mutating: bool) -> str:
+    """Say what replaying the request would do, and which arguments the caller must add to consent to it."""
+    captured = replayable_exchange(capture, index)
+    request = request_to_send(capture, captured, overrides)
+    consequence = f"This sends request {index}, with its credentials, to the real {captured.target.address}."
+    consents = "confirm=true"
+    if may_change_data(request) and not allow_mutating:
+        consequence += " It may change data there."
+        consents += " and allow_mutating=true"
+    return f"{consequence} Call again with {consents} to go ahead."

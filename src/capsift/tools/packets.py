@@ -39,7 +39,7 @@ def edit_capture(
     seconds: shift by, or split by
     encapsulation: import: ethernet, ip, tcp:SRC,DST
     """
-    if operation == "import":
+    if operation == "import":  # `capture` is then the path of a hex dump, which cannot be opened as a capture.
         editing.check_edit_arguments(
             operation,
             filter=filter,

@@ -15,6 +15,7 @@ from capsift.redaction.marks import Record
 from capsift.redaction.redactor import HANDLE
 from capsift.replies import chains, inspector
 from capsift.replies import waterfall as waterfall_replies
+from capsift.settings import Settings
 from capsift.sources import resolver
 from capsift.sources.catalog import CatalogEntry
 from capsift.sources.live.proxy_choice import with_chosen_proxy
@@ -54,13 +55,22 @@ class PageCall(Call):
         self._entry = entry
 
     def open(self, capture: str = "") -> Capture:
+        """Open the viewer's capture, whichever one a tool asks for."""
         settings = self.settings
         if self._entry.source == LIVE:
-            # Where Charles records our exports, following it would soon use up the reads that an agent has left.
-            # The proxy is chosen first, since this setting would count as a reason to choose Charles.
-            settings = replace(with_chosen_proxy(settings), self_recording_max_mb=0)
+            settings = _for_polling(settings)
         source = resolver.open_entry(settings, self._entry)
         return Capture(self.workspace.add(source), self.workspace)
+
+
+def _for_polling(settings: Settings) -> Settings:
+    """Return settings under which the page can poll the live session without harm to other readers.
+
+    Charles can record capsift's own downloads of its session, which then grows with every read, up to a limit that
+    all readers share. With a limit of 0, the page stops reading such a session instead of using that limit up.
+    """
+    # The proxy is chosen first, because any setting for Charles would count as a reason to choose Charles.
+    return replace(with_chosen_proxy(settings), self_recording_max_mb=0)
 
 
 class AllowedCall(NamedTuple):
@@ -103,7 +113,7 @@ def request_order(
     indexes = requests.indexes
     matching_parts = {}
     if query:
-        _check_ids(call, query)
+        _require_own_ids(call, query)
         matching_parts = waterfall.matching_parts(capture, query, mode)
         indexes = [index for index in indexes if index in matching_parts]
     return waterfall_replies.request_order(indexes, waterfall.timeline(capture), matching_parts)
@@ -142,7 +152,7 @@ def message(call: PageCall, index: int, number: int, offset: int = 0) -> Record:
 def trace_value(call: PageCall, value: str) -> Record:
     """The tool's reply for a value or a masked id, with all of its uses."""
     capture = call.open()
-    _check_ids(call, value)
+    _require_own_ids(call, value)
     return inspector.traced_value(call, capture.trace_value(value))
 
 
@@ -153,7 +163,7 @@ def chain_graph(call: PageCall, index: int) -> Record:
 
 def reveal_secret(call: PageCall, id: str) -> Record:
     """The secret behind one masked id."""
-    call.open()
+    call.open()  # An id is looked up among the secrets of the open captures.
     return inspector.revealed_secret(call, id)
 
 
@@ -186,10 +196,11 @@ def transactions(
     return replies.query_sql(call, call.open().query_sql(sql), limit=limit, offset=offset)
 
 
-def _check_ids(call: PageCall, text: str) -> None:
-    """Raise NotFound if the text has a masked id of another capture. A tool would accept that."""
+def _require_own_ids(call: PageCall, text: str) -> None:
+    """Raise NotFound if the text has a masked id of another capture, which the library itself would accept."""
     for match in HANDLE.finditer(text):
-        call.workspace.own_secret(match[1] or match[2])
+        id_in_placeholder, id_after_at_sign = match.groups()
+        call.workspace.own_secret(id_in_placeholder or id_after_at_sign)
 
 
 _OWN_CALLS = (

@@ -4,6 +4,7 @@ from typing import Literal
 
 Sort = Literal["time", "slowest", "failed"]
 
+# In SQL, false sorts before true, so an order by "failed" starts with a condition that the sound rows meet.
 # Each order ends in columns that tell all rows apart, so that pages do not overlap.
 _CONNECTION_ORDERS: dict[Sort, str] = {
     "time": "first_frame, transport, stream",

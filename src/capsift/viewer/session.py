@@ -48,26 +48,33 @@ class Session:
             return self._opened
 
     def _open_capture(self, call: Call) -> Record:
-        known = None
-        if self._capture != LIVE:
-            known = resolver.find(self._settings, self._capture)
-        if self._options or (not known and CatalogEntry(self._capture).is_download):
-            location = known.source if known else self._capture
-            reply = tools.all_tools()["open_capture"].function(call, location, **self._options)
-        else:  # it keeps the options that it was last opened with
-            capture = call.open(self._capture)
-            reply = open_capture(call, capture.overview(), capture.source.entry)
+        """Open the capture and remember its entry. Returns its overview, with the facts that the page needs."""
+        reply = self._overview(call)
         source = call.workspace.sources[0]
+        is_live = self._capture == LIVE
         reply.update(
             requests=source.store.count,
             has_packets=source.packets is not None,
-            is_live=self._capture == LIVE,
+            is_live=is_live,
             may_reveal=not self._settings.no_reveal,
         )
-        if self._capture == LIVE and source.settings.proxy == "charles":
+        if is_live and source.settings.proxy == "charles":
             reply["least_interval_ms"] = self._settings.cache_ttl_ms  # a sooner call would get the same read again
         self._entry = source.entry
         return reply
+
+    def _overview(self, call: Call) -> Record:
+        """Open the capture, and return the reply of open_capture for it."""
+        already_open = None
+        if self._capture != LIVE:
+            already_open = resolver.find(self._settings, self._capture)
+        needs_download = not already_open and CatalogEntry(self._capture).is_download
+        if self._options or needs_download:
+            location = already_open.source if already_open else self._capture
+            return tools.all_tools()["open_capture"].function(call, location, **self._options)
+        # Unlike the tool, this keeps the options, such as a key log, that the capture was last opened with.
+        capture = call.open(self._capture)
+        return open_capture(call, capture.overview(), capture.source.entry)
 
     def call(self, name: str, arguments: Mapping[str, Any], job: Job) -> Outcome:
         """Run one of the allowed calls. The first one opens the capture."""

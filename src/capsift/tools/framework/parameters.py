@@ -145,8 +145,10 @@ def _flattened(schema: Any, definitions: dict[str, Any]) -> Any:
     non_null_options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
     if len(non_null_options) == 1:
         return _flattened(non_null_options[0], definitions)
+
+    # Copy only the keywords that every client understands.
     flat: dict[str, Any] = {}
-    if schema.get("enum"):
+    if schema.get("enum"):  # msgspec gives an enum no type
         flat["type"] = "string" if isinstance(schema["enum"][0], str) else "integer"
     for key in ("type", "enum", "required"):
         if schema.get(key):
@@ -160,15 +162,18 @@ def _flattened(schema: Any, definitions: dict[str, Any]) -> Any:
 
 def _with_choices(annotation: Any) -> Any:
     """Turn `Annotated[str, REGISTRY]` into a `Literal` of the registry's names, also inside a list."""
-    arguments = get_args(annotation)
     if get_origin(annotation) is list:
-        return GenericAlias(list, _with_choices(arguments[0]))
-    if get_origin(annotation) is Annotated and isinstance(arguments[1], Registry):
-        return Literal[tuple(arguments[1])]
+        (item_type,) = get_args(annotation)
+        return GenericAlias(list, _with_choices(item_type))
+    if get_origin(annotation) is Annotated:
+        metadata = get_args(annotation)[1]
+        if isinstance(metadata, Registry):
+            return Literal[tuple(metadata)]
     return annotation
 
 
 def _without_none(annotation: Any) -> Any:
+    """Turn `X | None` into `X`. `SwitchOrText` is the only other union that a tool may declare."""
     if get_origin(annotation) in (Union, UnionType) and annotation != SwitchOrText:
         (annotation,) = [option for option in get_args(annotation) if option is not NoneType]
     return annotation

@@ -80,23 +80,25 @@ def _attempt(tool: Tool, bound: dict[str, Any], settings: Settings, new_call: Ca
                 return failure(errors.ExecutionError.__name__, str(error))
         except Exception as error:
             return _failure_of(error, workspace)
+    # Only a damaged index leads here. It has been discarded, so the second attempt builds a new one.
     return _attempt(tool, bound, settings, new_call, may_repeat=False)
 
 
 def _answer(tool: Tool, arguments: dict[str, Any], call: Call) -> Outcome:
+    """Call the tool, add notes on what it could not examine, and mask the reply and cut it to size."""
     workspace = call.workspace
     if arguments.keys() & _SIZE_ARGUMENTS:
         call.room = call.max_chars
     reply = tool.function(call, **arguments)
     coverage = workspace.coverage()
-    if coverage or workspace.sources:
+    if coverage or workspace.sources:  # A reply about a capture has the field even when it is empty.
         reply["coverage"] = coverage
     data = finish(reply, workspace.redactor, call.room, call.max_chars)
     # `finish` loads the secrets and computes the page, so more components may have failed during it.
     late_failures = workspace.failures_missing_from(coverage)
     if late_failures:
         data.setdefault("coverage", []).extend(late_failures)
-    workspace.remember_handles()
+    workspace.remember_handles()  # so that a later call can refer to a masked secret by its id
     return success(data, tuple(call.images))
 
 
@@ -110,7 +112,9 @@ def _failure_of(error: Exception, workspace: Workspace) -> Outcome:
 
 def _masked_message(message: str, workspace: Workspace) -> str:
     """Mask the secrets in an error message. Text that merely looks random stays, since it may be a file path."""
-    with suppress(Exception):  # the failure may be that the capture, or our own folder, cannot be read
+    with suppress(Exception):
         return workspace.redactor.text(message, by_entropy=False)
+    # The workspace's redactor needs the capture and capsift's own folder, and either may be what cannot be read.
+    # Fall back on one that needs neither.
     throwaway_key = os.urandom(_KEY_BYTES)
     return Redactor(throwaway_key, workspace.settings).text(message, by_entropy=False)
