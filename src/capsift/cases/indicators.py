@@ -6,9 +6,9 @@ from capsift.checks import addresses
 from capsift.checks.findings import Confidence, Severity
 
 from .case import Case
+from .indicator_sightings import parse_address
 from .model import Indicator
 from .redaction import CaseRedactor, has_placeholder
-from .sightings import parse_address
 
 _INTERNAL_SUFFIXES = (".local", ".localhost", ".internal", ".lan", ".arpa")
 

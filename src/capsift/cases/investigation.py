@@ -15,13 +15,13 @@ from . import suspects
 from .capture_contents import CaptureContents
 from .capture_summary import summarize
 from .incidents.reconstruction import Reconstruction
-from .incidents.waterfall_requests import HopFinder
+from .indicator_sightings import sighted_indicator
 from .indicators import is_internal, is_shareable
+from .investigated_capture import has_same_keys, short_hash, storable_options, storable_source
 from .model import AnyEntry, Hypothesis, Indicator, Note, Observation, StepResult, Subject
 from .redaction import CaseRedactor
-from .sightings import sighted_indicator
 from .store import CaseFile, CaseWriter
-from .subject import has_same_keys, short_hash, storable_options, storable_source
+from .waterfall.request_choice import HopFinder
 
 
 class Investigation:

@@ -11,9 +11,9 @@ from capsift.sources import resolver
 from capsift.sources.source import Source
 
 from .case import Case
+from .investigated_capture import SHORT_HASH_LENGTH, is_visible, reopen, short_hash, storable_options, storable_source
 from .model import Subject
 from .store import CaseFile, StoredCases, stored_cases
-from .subject import SHORT_HASH_LENGTH, is_visible, reopen, short_hash, storable_options, storable_source
 
 _LONGEST_STEM = 24
 

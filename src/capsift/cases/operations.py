@@ -9,13 +9,13 @@ from capsift.library.workspace import Workspace
 
 from . import lookup, updates
 from .case import Case
+from .investigated_capture import CaptureState, is_evidence, state_of
 from .investigation import Investigation
 from .model import AnyEntry, Format, Subject
 from .playbook_catalog import PlaybookCatalog, load_catalog
 from .playbook_runner import PlaybookRunner
 from .reports import formats
 from .step_calls import StepRules
-from .subject import CaptureState, is_evidence, state_of
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from capsift.checks.findings import Finding
 from capsift.checks.kinds import Suspect, SuspectIn
 from capsift.checks.registry import kind_named
 
-from .sightings import parse_address
+from .indicator_sightings import parse_address
 
 
 def involves_all_traffic(finding: Finding) -> bool:

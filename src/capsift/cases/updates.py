@@ -9,11 +9,11 @@ from capsift.checks.grouping import distinct
 from capsift.errors import InvalidParameter, LimitExceeded
 
 from .case import Case
-from .evidence import checked_evidence, checked_indicator, checked_technique
+from .evidence_validation import checked_evidence, checked_indicator, checked_technique
+from .indicator_sightings import sighted_indicator
 from .investigation import Investigation
 from .model import ANALYST, ANALYST_FINDING, Conclusion, Hypothesis, Note, Observation, Status
 from .redaction import SHA256
-from .sightings import sighted_indicator
 
 LONGEST_TEXT = 10_000
 _EVIDENCE_ARGUMENTS = ("frames", "indexes", "filter")

@@ -1,6 +1,6 @@
 """The command line: a thin adapter over `tools`, plus the commands in `commands`."""
 
-from .startup import collect_garbage_rarely, importing_without_gc
+from .gc_tuning import collect_garbage_rarely, importing_without_gc
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from click.shell_completion import CompletionItem
 from capsift import tools
 from capsift.tools.framework.definition import Tool
 
-from .positional import positional_parameters
+from .positional_arguments import positional_parameters
 
 COMPLETION_VARIABLE = "_CAPSIFT_COMPLETE"
 """The shell's script sets this when it asks for completions."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from capsift import tools
-from capsift.cli.positional import positional_parameters
+from capsift.cli.positional_arguments import positional_parameters
 from capsift.tools.framework.definition import Tool
 
 # A call as a reply suggests it: `diagnose`, `get_request(index=3)` or `list_packets(capture, filter="tcp")`.

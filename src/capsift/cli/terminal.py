@@ -10,7 +10,7 @@ from rich.table import Table
 from capsift.progress import Job
 from capsift.tools.framework.runner import Outcome
 
-from . import piped
+from . import piped_output
 from .next_commands import NextCommands
 
 
@@ -27,17 +27,17 @@ def progress_bar(job: Job) -> Live:
 def render(outcome: Outcome, tool_name: str, commands: NextCommands) -> None:
     console = Console(stderr=not outcome.succeeded, markup=False, emoji=False, highlight=False, soft_wrap=True)
     if not outcome.succeeded:
-        piped.print_error(console, outcome.envelope["error"])
+        piped_output.print_error(console, outcome.envelope["error"])
         return
     data = dict(outcome.envelope["data"])
     if not sys.stdout.isatty():
-        piped.print_reply(console, data)
+        piped_output.print_reply(console, data)
         return
 
     from .layouts import lay_out
     from .layouts.screen import Screen, terminal_glyphs
 
-    piped.print_document(console, data)
+    piped_output.print_document(console, data)
     screen = Screen(console.width, terminal_glyphs(), commands)
     lay_out(screen, tool_name, data)
     for line in screen.lines:

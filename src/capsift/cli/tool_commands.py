@@ -19,7 +19,7 @@ from capsift.tools.framework.parameters import Parameter, SwitchOrText
 from capsift.tools.framework.runner import Outcome, failure, run, success
 
 from .next_commands import NextCommands
-from .positional import positional_parameters
+from .positional_arguments import positional_parameters
 from .qr_code import print_qr_code
 from .root_help import first_sentence
 from .setting_flags import current_settings, given_flags, switch_declaration

@@ -18,7 +18,7 @@ from capsift.tools.framework.runner import Outcome, failure
 from capsift.version import __version__
 from capsift.wording import echoed
 
-from .clients import client_of
+from .client_identity import client_of
 from .guidance.handlers import handlers
 from .jobs import Jobs
 

@@ -18,7 +18,7 @@ from capsift.settings import Settings
 
 from .access import Guard, ListenAddress, bearer_token, header_rules, host_for_url, require_confinement
 from .app import running_server
-from .clients import ClientCookie
+from .client_identity import ClientCookie
 
 # Clients hold event streams open, so a stop cannot wait for them.
 _SHUTDOWN_GRACE_S = 2

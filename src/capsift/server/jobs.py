@@ -22,7 +22,7 @@ from capsift.sources.live.tails import Tail, TailRead, reading
 from capsift.tools.framework.definition import Tool
 from capsift.tools.framework.runner import Outcome, failure, run, success
 
-from .clients import ClientTails
+from .client_identity import ClientTails
 
 _REPORT_EVERY_S = 0.5
 _PARKED_FOR_S = 900

@@ -10,7 +10,7 @@ from capsift.extract.files.collection import ExtractedFile
 from capsift.model import Exchange, iso_time
 from capsift.wording import quoted, shortened
 
-from .rows import CitedPacket, ConnectionRow, DnsRow, TlsRow
+from .packet_index_rows import CitedPacket, ConnectionRow, DnsRow, TlsRow
 
 _MAX_ANSWERS = 3
 _LONGEST_QUOTE = 200

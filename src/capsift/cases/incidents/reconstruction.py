@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 from capsift.cases.capture_contents import CaptureContents, ConnectionId, first_or_none, is_upload
 from capsift.cases.capture_summary import bin_of, bin_sql
+from capsift.cases.indicator_sightings import parse_address
 from capsift.cases.model import CaptureSummary, Event, Incident, Indicator
 from capsift.cases.redaction import CaseRedactor
-from capsift.cases.sightings import parse_address
 from capsift.checks.findings import Finding
 from capsift.checks.grouping import distinct, distinct_texts, grouped
 from capsift.checks.registry import kind_named
@@ -17,7 +17,7 @@ from capsift.model import Exchange
 from capsift.packets.index.packet_index import PacketIndex
 
 from .events import EventWriter
-from .rows import CitedPacket, ConnectionRow, DnsRow, TlsRow
+from .packet_index_rows import CitedPacket, ConnectionRow, DnsRow, TlsRow
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from capsift.cases.case import Case
+from capsift.cases.investigated_capture import CaptureState
 from capsift.cases.model import Format
-from capsift.cases.subject import CaptureState
 from capsift.errors import NotFound
 
 from . import html, indicator_csv, json_report, markdown, stix

@@ -4,7 +4,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from .outline import Line, Section, pieces
-from .values import printable
+from .value_formatting import printable
 
 if TYPE_CHECKING:
     from jinja2 import Template

@@ -9,7 +9,7 @@ from capsift.cases.entry_dicts import indicator_record
 from capsift.cases.indicators import indicators_of
 from capsift.formats.spreadsheet import spreadsheet_cell
 
-from .values import printable
+from .value_formatting import printable
 
 _COLUMNS = "type value role first_seen last_seen frame request severity confidence mitre findings".split()
 

@@ -7,16 +7,16 @@ from typing import Any
 import msgspec
 
 from capsift.cases.case import Case
-from capsift.cases.chains import Chain
+from capsift.cases.cause_chains import Chain
 from capsift.cases.entry_dicts import entry_record, indicator_record, run_record, struct_record
 from capsift.cases.indicators import indicators_of
+from capsift.cases.investigated_capture import CaptureState
 from capsift.cases.model import Hypothesis
-from capsift.cases.subject import CaptureState
 from capsift.content.json_numbers import write_json
 from capsift.model import iso_time
 from capsift.version import __version__
 
-from .opening import opening_of, ranked_chains
+from .executive_summary import opening_of, ranked_chains
 from .rules import RULE_FORMATS
 from .waterfall_bars import bars_of, totals
 

@@ -20,7 +20,7 @@ from .outline import (
     WaterfallRow,
     pieces,
 )
-from .values import printable
+from .value_formatting import printable
 
 _BAR_CHARACTERS = 20
 # In these patterns, `[^\W_]` is a letter or a digit.

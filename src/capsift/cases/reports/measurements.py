@@ -5,7 +5,7 @@ from typing import Any
 from capsift.content.json_numbers import Number
 from capsift.wording import size
 
-from .values import as_text, duration
+from .value_formatting import as_text, duration
 
 _SECONDS_BY_WORD = {"s": 1, "seconds": 1, "ms": 0.001}
 _SIZE_NAMES = ("size", "largest", "mtu")

@@ -9,7 +9,7 @@ from capsift.cases.model import IndicatorType
 from capsift.model import iso_time
 
 from .stable_ids import stable_id
-from .values import printable
+from .value_formatting import printable
 
 StixObject = dict[str, Any]
 

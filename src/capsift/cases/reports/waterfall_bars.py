@@ -5,7 +5,7 @@ Each bar shows a `Hop`: the request or connection behind a finding, divided by w
 
 from dataclasses import dataclass
 
-from capsift.cases.chains import Chain
+from capsift.cases.cause_chains import Chain
 from capsift.cases.model import Hop, TimePart, TimeUse
 
 USE_NAMES: dict[TimeUse, str] = {

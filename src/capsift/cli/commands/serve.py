@@ -2,8 +2,8 @@
 
 import click
 
+from capsift.cli.gc_tuning import importing_without_gc
 from capsift.cli.setting_flags import current_settings, setting_options
-from capsift.cli.startup import importing_without_gc
 
 _SHOWN_SETTINGS = ("--allowed-dirs", "--toolsets", "--read-only", "--no-reveal", "--log-level")
 _HTTP_OPTIONS = ("host", "port", "mount_path", "allow_host", "allow_origin")
@@ -28,7 +28,7 @@ def serve(
         if any(_was_given(option) for option in _HTTP_OPTIONS):
             raise click.UsageError("stdio has no address. Add --transport streamable-http.")
         with importing_without_gc():
-            from capsift.server.transports import serve_stdio
+            from capsift.server.stdio import serve_stdio
 
         serve_stdio(current_settings())
     else:

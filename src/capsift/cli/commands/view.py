@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from capsift import tools
+from capsift.cli.gc_tuning import importing_without_gc
 from capsift.cli.setting_flags import current_settings, setting_options
-from capsift.cli.startup import importing_without_gc
 from capsift.cli.tool_commands import option_for
 
 _OPEN_CAPTURE = tools.all_tools()["open_capture"]

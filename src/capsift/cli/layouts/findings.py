@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from rich.text import Text
 
-from capsift.cases.chains import position_of_cause
+from capsift.cases.cause_chains import position_of_cause
 from capsift.checks.findings import SEVERITIES, Finding
 from capsift.replies.envelope import to_json
 from capsift.wording import counted

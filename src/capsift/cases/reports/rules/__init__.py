@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from capsift.cases.case import Case
 
-from . import sigma, signatures, yara
+from . import sigma, suricata_snort, yara
 
 
 class RuleFormat(NamedTuple):
@@ -17,8 +17,8 @@ class RuleFormat(NamedTuple):
 
 
 RULE_FORMATS = {
-    "suricata": RuleFormat("Suricata", "text", signatures.write_suricata),
-    "snort": RuleFormat("Snort", "text", signatures.write_snort),
+    "suricata": RuleFormat("Suricata", "text", suricata_snort.write_suricata),
+    "snort": RuleFormat("Snort", "text", suricata_snort.write_snort),
     "sigma": RuleFormat("Sigma", "yaml", sigma.write),
     "yara": RuleFormat("YARA", "yara", yara.write),
 }

@@ -9,7 +9,7 @@ from capsift.cases.case import Case
 from capsift.cases.indicators import GradedIndicator
 from capsift.cases.model import Indicator
 from capsift.cases.reports.stable_ids import stable_id
-from capsift.cases.reports.values import date
+from capsift.cases.reports.value_formatting import date
 
 from .shared import indicators_for_rules, review_notice, title
 

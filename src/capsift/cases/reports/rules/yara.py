@@ -7,7 +7,7 @@ from capsift.cases.case import Case
 from capsift.cases.indicators import GradedIndicator
 from capsift.cases.model import Indicator
 from capsift.cases.reports.stable_ids import stable_id
-from capsift.cases.reports.values import printable
+from capsift.cases.reports.value_formatting import printable
 from capsift.model import Url
 
 from .shared import dns_wire_name, indicators_for_rules, review_notice, title

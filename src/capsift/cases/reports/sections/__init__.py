@@ -1,9 +1,9 @@
 """Assembles the sections of a case's report, in order."""
 
 from capsift.cases.case import Case
+from capsift.cases.investigated_capture import CaptureState
 from capsift.cases.reports.outline import Block, Code, Paragraph, Section
-from capsift.cases.reports.values import timestamp_to_the_minute
-from capsift.cases.subject import CaptureState
+from capsift.cases.reports.value_formatting import timestamp_to_the_minute
 from capsift.version import __version__
 
 from . import capture, entries, indicators, method, summary, timeline, waterfalls

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from capsift.cases.case import Case
+from capsift.cases.investigated_capture import CaptureState
 from capsift.cases.model import CaptureSummary, Subject
 from capsift.cases.reports.outline import Bar, Block, Code, Facts, Line, Rankings, known_facts
-from capsift.cases.reports.values import duration, timestamp
-from capsift.cases.subject import CaptureState
+from capsift.cases.reports.value_formatting import duration, timestamp
 from capsift.wording import counted, size
 
 STATE_SENTENCES: dict[CaptureState, str] = {

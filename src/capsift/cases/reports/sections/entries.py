@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from capsift.cases.case import Case
 from capsift.cases.model import Hypothesis, Note, Observation
+from capsift.cases.reports.executive_summary import ranked_chains
 from capsift.cases.reports.measurements import label_of, with_unit
-from capsift.cases.reports.opening import ranked_chains
 from capsift.cases.reports.outline import (
     Badge,
     Block,
@@ -21,7 +21,7 @@ from capsift.cases.reports.outline import (
     known_facts,
     pieces,
 )
-from capsift.cases.reports.values import timestamp, timestamp_to_the_minute
+from capsift.cases.reports.value_formatting import timestamp, timestamp_to_the_minute
 from capsift.checks.findings import Evidence
 
 from .timeline import EVENT_COLUMNS, event_cells

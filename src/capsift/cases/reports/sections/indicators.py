@@ -7,7 +7,7 @@ from capsift.cases.indicators import GradedIndicator, indicators_of
 from capsift.cases.model import Observation
 from capsift.cases.reports.outline import Block, Code, CodeBlock, Line, Paragraph, Section, Table, references
 from capsift.cases.reports.rules import RULE_FORMATS
-from capsift.cases.reports.values import clock, location
+from capsift.cases.reports.value_formatting import clock, location
 from capsift.checks.registry import kind_named
 
 _COLUMNS = ("Type", "Value", "Role", "First seen", "Last seen", "Where", "Finding")

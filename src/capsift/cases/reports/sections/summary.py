@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from capsift.cases.case import Case
-from capsift.cases.chains import Chain
+from capsift.cases.cause_chains import Chain
 from capsift.cases.indicators import indicators_of
+from capsift.cases.investigated_capture import CaptureState
 from capsift.cases.model import ANALYST
 from capsift.cases.reports.advice import advice_for
-from capsift.cases.reports.opening import gist, is_serious, next_step, opening_of, ranked_chains
+from capsift.cases.reports.executive_summary import gist, is_serious, next_step, opening_of, ranked_chains
 from capsift.cases.reports.outline import Answers, Badge, Block, Bullets, Line, Paragraph, Reference
-from capsift.cases.subject import CaptureState
 from capsift.checks.findings import SEVERITIES
 from capsift.checks.grouping import grouped
 from capsift.wording import counted

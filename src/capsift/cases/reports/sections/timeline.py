@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from capsift.cases.case import Case
 from capsift.cases.model import BINS, CaptureSummary, Event
 from capsift.cases.reports.outline import Block, Line, Paragraph, Table, Timeline, TimelineRow, references
-from capsift.cases.reports.values import clock, duration, location
+from capsift.cases.reports.value_formatting import clock, duration, location
 from capsift.wording import counted, size
 
 EVENT_COLUMNS = ("Time", "Event", "What", "Where")

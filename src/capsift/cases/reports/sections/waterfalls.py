@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from capsift.cases.case import Case
 from capsift.cases.model import Hop, TimePart
-from capsift.cases.reports.opening import ranked_chains
+from capsift.cases.reports.executive_summary import ranked_chains
 from capsift.cases.reports.outline import (
     Badge,
     Block,
@@ -19,7 +19,7 @@ from capsift.cases.reports.outline import (
     WaterfallRow,
     references,
 )
-from capsift.cases.reports.values import duration, location
+from capsift.cases.reports.value_formatting import duration, location
 from capsift.cases.reports.waterfall_bars import USE_NAMES, HopBar, bars_of, protocol_name, totals
 from capsift.wording import counted
 

@@ -9,7 +9,7 @@ from capsift.cli.setting_flags import given_flags
 from capsift.installer.changes import Change
 from capsift.installer.entry_spec import warnings_about
 
-from .picker import choose_clients
+from .client_picker import choose_clients
 from .proxy_offer import offer_proxy
 from .report_format import CLIENT_ID_WIDTH, print_json, status_cell
 from .shared_options import (

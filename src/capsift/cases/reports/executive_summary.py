@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from capsift.cases.case import Case
-from capsift.cases.chains import Chain, chains_in
+from capsift.cases.cause_chains import Chain, chains_in
 from capsift.cases.model import ANALYST, Hop, Observation, TimePart, TimeUse
 from capsift.checks.findings import SEVERITIES
 from capsift.wording import counted, listed
@@ -16,7 +16,7 @@ from capsift.wording import counted, listed
 from .advice import advice_for
 from .coverage_gaps import limits_of, ran_checks
 from .outline import Code, Reference
-from .values import duration, timestamp_to_the_minute
+from .value_formatting import duration, timestamp_to_the_minute
 from .waterfall_bars import HopBar, bars_of, protocol_name, totals
 
 _FIRST_SENTENCE = re.compile(

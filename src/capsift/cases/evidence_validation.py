@@ -9,10 +9,10 @@ from capsift.checks.grouping import distinct
 from capsift.errors import InvalidParameter, NotFound
 
 from .capture_contents import CaptureContents
+from .indicator_sightings import sighted_indicator
 from .indicators import is_internal, is_shareable
 from .model import Indicator
 from .redaction import CaseRedactor
-from .sightings import sighted_indicator
 
 MAX_CITED = 100
 _LONGEST_INDICATOR = 2000

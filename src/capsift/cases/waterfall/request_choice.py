@@ -9,15 +9,15 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from capsift.cases.capture_contents import CaptureContents
-from capsift.cases.chains import position_of_cause
+from capsift.cases.cause_chains import position_of_cause
 from capsift.cases.model import Hop, TimePart, TimeUse
 from capsift.cases.redaction import CaseRedactor
 from capsift.checks.findings import Finding
 from capsift.model import Exchange
 from capsift.wording import shortened
 
-from .exchange_hops import exchange_hop
-from .packet_hops import PacketHops
+from .timing_from_exchanges import exchange_hop
+from .timing_from_packets import PacketHops
 
 _SLOW_REQUEST_KINDS = ("slow_server", "slow_request", "no_response", "deadline_exceeded")
 _SLOW_CONNECTION_KINDS = (

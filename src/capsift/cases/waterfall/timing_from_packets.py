@@ -12,8 +12,8 @@ from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.tcp_flags import FIN, RST
 from capsift.packets.transactions.table import attach_transactions, may_have_http, transactions_file
 
-from .exchange_hops import endpoint_of
-from .time_parts import ConnectionTime, connection_time
+from .connection_time import ConnectionTime, connection_time
+from .timing_from_exchanges import endpoint_of
 
 _LONGEST_IDLE_S = 1
 """A look-up or a handshake is part of a request only if the client stayed idle no longer than this after it."""
