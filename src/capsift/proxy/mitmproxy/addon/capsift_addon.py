@@ -22,15 +22,15 @@ from capsift_own_servers import OwnServers  # type: ignore[import-not-found]
 from capsift_protocols import Http2Requests, detect_cleartext_http2  # type: ignore[import-not-found]
 from capsift_rules import HitCounts, RuleBook, WatchedFile  # type: ignore[import-not-found]
 from capsift_spool import Spool  # type: ignore[import-not-found]
-from capsift_throttling import ClientLine, Link  # type: ignore[import-not-found]
-from capsift_transit import DEAD_END, Shared, Transit  # type: ignore[import-not-found]
+from capsift_throttling import ClientConnection, Link  # type: ignore[import-not-found]
+from capsift_transit import DEAD_END, FlowHandler, Shared  # type: ignore[import-not-found]
 from capsift_tunnels import passthrough_rule, tunnel_flow  # type: ignore[import-not-found]
 from mitmproxy import ctx, http  # type: ignore[import-not-found]
 from mitmproxy.flow import Error as FlowError  # type: ignore[import-not-found]
 
 _TICK_S = 0.1
-_TRANSIT = "capsift"
-"""The key of a flow's `Transit` in its metadata."""
+_HANDLER = "capsift"
+"""The key of a flow's `FlowHandler` in its metadata."""
 _MAX_SILENCE_S = 24 * 3600
 """mitmproxy's own limit, of 10 minutes, would cut off a quiet WebSocket or event stream."""
 _MAX_CONNECTIONS_TO_SERVER = 32
@@ -46,7 +46,7 @@ class CapsiftAddon:
         self._rules_file = WatchedFile(rules_file)
         self._recordings = Recordings(rules_file.with_name("recordings"))
         self._http2_requests = Http2Requests()
-        self._lines: dict[str, ClientLine] = {}
+        self._connections: dict[str, ClientConnection] = {}
         """By the id of their client."""
         self._opening_tunnels: dict[str, Any] = {}
         """The flows of passthrough connections whose server has not answered yet, by the id of their client."""
@@ -70,6 +70,7 @@ class CapsiftAddon:
         self._ticker = asyncio.create_task(self._tick())
 
     async def _tick(self) -> None:
+        """Keep the shared folder's files and our state in step. The proxy stops if that becomes impossible."""
         with suppress(OSError):  # the folder is gone, or the disk is full
             while True:
                 self._spool.write_changed()
@@ -83,6 +84,7 @@ class CapsiftAddon:
             self._spool.write_changed(immediately=True)
 
     def _begin_recording(self, flow: Any, book: RuleBook) -> None:
+        """Start recording the flow, unless recording is off or an `ignore_hosts` rule matches it."""
         if not self._control.read().get("recording"):
             return
         for rule in book.group("ignore_hosts"):
@@ -96,34 +98,35 @@ class CapsiftAddon:
 
     async def client_connected(self, client: Any) -> None:
         await self._is_running.wait()  # mitmproxy listens a moment before it calls `running`
+        # mitmproxy has no options for these two limits, so they are set on its handler of the connection.
         handler = ctx.master.addons.get("proxyserver").connections[client.id]
         handler.timeout_watchdog.timeout = _MAX_SILENCE_S
         handler.max_conns.default_factory = lambda: asyncio.Semaphore(_MAX_CONNECTIONS_TO_SERVER)
-        self._lines[client.id] = ClientLine(handler, self._link)
+        self._connections[client.id] = ClientConnection(handler, self._link)
 
     def client_disconnected(self, client: Any) -> None:
-        self._lines.pop(client.id).close()
+        self._connections.pop(client.id).close()
         self._http2_requests.forget(client)
 
     def next_layer(self, next_layer: Any) -> None:
         detect_cleartext_http2(next_layer)
-        line = self._lines.get(next_layer.context.client.id)
-        if line:
-            line.set_context(next_layer.context)
+        connection = self._connections.get(next_layer.context.client.id)
+        if connection:
+            connection.set_context(next_layer.context)
 
     def server_connect(self, data: Any) -> None:
-        if data.server.address == DEAD_END:
+        if data.server.address == DEAD_END:  # a request that is held for a mock has outgrown mitmproxy's buffer
             data.server.error = "a rule answers this request, and takes no body above max_body_mb"
         self._http2_requests.before_connecting(data.client, data.server)
 
     def server_connected(self, data: Any) -> None:
-        line = self._lines.get(data.client.id)
-        if line:
-            line.add_server(data.server)
-        if not data.server.tls:
+        connection = self._connections.get(data.client.id)
+        if connection:
+            connection.add_server(data.server)
+        if not data.server.tls:  # with TLS, the protocol is known only after the handshake
             self._http2_requests.on_protocol_known(data.client, data.server)
         tunnel = self._opening_tunnels.pop(data.client.id, None)
-        if tunnel:
+        if tunnel:  # a passthrough connection is recorded as a CONNECT that succeeded
             tunnel.response = http.Response.make(200)
             self._record_tunnel(tunnel)
 
@@ -162,38 +165,38 @@ class CapsiftAddon:
         if flow.response:  # mitmproxy has refused it, since it lacks the proxy's password
             flow.request.stream = False
             return
-        line = self._lines.get(flow.client_conn.id)
-        if not line:  # the client has gone already
+        connection = self._connections.get(flow.client_conn.id)
+        if not connection:  # the client has gone already
             flow.kill()
             return
         book = self._rule_book()
         self._begin_recording(flow, book)
-        flow.metadata[_TRANSIT] = Transit(flow, book, self._shared, line)
-        flow.metadata[_TRANSIT].on_request_head()
+        flow.metadata[_HANDLER] = FlowHandler(flow, book, self._shared, connection)
+        flow.metadata[_HANDLER].on_request_head()
 
     async def request(self, flow: Any) -> None:
-        if _TRANSIT in flow.metadata:
-            await flow.metadata[_TRANSIT].on_request_end()
+        if _HANDLER in flow.metadata:
+            await flow.metadata[_HANDLER].on_request_end()
 
     def responseheaders(self, flow: Any) -> None:
-        if _TRANSIT in flow.metadata:
-            flow.metadata[_TRANSIT].on_response_head()
+        if _HANDLER in flow.metadata:
+            flow.metadata[_HANDLER].on_response_head()
 
     def response(self, flow: Any) -> None:
-        if _TRANSIT in flow.metadata:
-            flow.metadata[_TRANSIT].on_response_end()
+        if _HANDLER in flow.metadata:
+            flow.metadata[_HANDLER].on_response_end()
 
     def error(self, flow: Any) -> None:
-        if _TRANSIT in flow.metadata:
-            flow.metadata[_TRANSIT].on_error()
+        if _HANDLER in flow.metadata:
+            flow.metadata[_HANDLER].on_error()
 
     def websocket_message(self, flow: Any) -> None:
-        # mitmproxy would keep every message in memory. It still sends on one that is taken from the list.
+        # Popping the message keeps mitmproxy from holding them all in memory. It forwards the message all the same.
         self._spool.add_message(flow, flow.websocket.messages.pop())
 
     def websocket_end(self, flow: Any) -> None:
-        if _TRANSIT in flow.metadata:
-            flow.metadata[_TRANSIT].finish()
+        if _HANDLER in flow.metadata:
+            flow.metadata[_HANDLER].finish()
 
 
 addons = [OwnServers(), CapsiftAddon(), Lifetime()]

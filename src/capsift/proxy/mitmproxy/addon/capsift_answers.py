@@ -33,11 +33,13 @@ class Recordings:
             raise Miss("its copy cannot be read; write the rule again") from None
 
     def _forget_removed(self) -> None:
-        self._loaded = {name: each for name, each in self._loaded.items() if (self._folder / name).exists()}
+        for name in list(self._loaded):
+            if not (self._folder / name).exists():
+                del self._loaded[name]
 
 
-class Answers:
-    """The rules that may answer one request, chosen by its head."""
+class LocalResponder:
+    """Answers one request from the rules. They are chosen by its head, and `answer` is called once it is complete."""
 
     def __init__(self, book: RuleBook, flow: Any, hits: HitCounts, recordings: Recordings) -> None:
         self._flow = flow
@@ -45,14 +47,14 @@ class Answers:
         self._recordings = recordings
         self._playback: SocketPlayback | None = None
         request = flow.request
-        self.blocks = [rule for rule in book.group("block_list") if matches(rule.fields, request)]
+        self.block_rules = [rule for rule in book.group("block_list") if matches(rule.fields, request)]
         self._mocks = [rule for rule in book.group("mocks") if may_answer(rule.fields, request)]
         self._local_file = _first_local_file(book.group("map_local"), request)
         self._recording_rules = [rule for rule in book.group("recordings") if _is_served(rule, request)]
 
     @property
     def may_answer(self) -> bool:
-        return bool(self.blocks or self._unspent_mocks() or self._local_file or self._recording_rules)
+        return bool(self.block_rules or self._unspent_mocks() or self._local_file or self._recording_rules)
 
     def _unspent_mocks(self) -> list[Rule]:
         return [rule for rule in self._mocks if not self._is_spent(rule)]
@@ -63,8 +65,8 @@ class Answers:
 
     async def answer(self) -> bool:
         """Answer the request, which is now complete, and return whether a rule did."""
-        if self.blocks:
-            self._block(self.blocks[0])
+        if self.block_rules:
+            self._block(self.block_rules[0])
             return True
         call = Call.of(self._flow.request)
         if await self._answer_from_mock(call):
@@ -88,14 +90,17 @@ class Answers:
         self._record_hit(rule, "Blocked by the block list")
 
     async def _answer_from_mock(self, call: Call) -> bool:
+        """Answer with the first mock that fits the request, and return whether one did."""
         request = self._flow.request
         mocks = self._unspent_mocks()
         if mocks and cors.preflighted_method(request):
-            own_preflights = [rule for rule in mocks if rule.fields["method"] == "OPTIONS"]
-            if not own_preflights:
+            # A browser sends the mocked request only if its CORS preflight passes. So allow that, unless the user has
+            # mocked the preflight itself.
+            options_mocks = [rule for rule in mocks if rule.fields["method"] == "OPTIONS"]
+            if not options_mocks:
                 self._allow_preflight(mocks[0])
                 return True
-            mocks = own_preflights
+            mocks = options_mocks
         for rule in mocks:
             if has_operation(rule.fields, request, call):
                 await self._play_mock(rule)
@@ -146,18 +151,27 @@ class Answers:
     async def _play_recorded(self, rule: Rule, match: Match, call: Call) -> None:
         request = self._flow.request
         comment = f"Answered with request {match.entry.record['index']} of the recording"
-        self._record_hit(rule, comment if match.is_exact else f"{comment}, which sent other values")
+        if not match.is_exact:
+            comment += ", which sent other values"
+        self._record_hit(rule, comment)
         await asyncio.sleep(rule.fields["delay_ms"] / 1000)
+
+        # A recording may hold secrets, so a page of an unrelated site must not read it.
         is_trusted = "origin" not in request.headers or cors.is_trusted(request, rule.fields["sites"])
-        if not match.entry.is_websocket:
-            self._flow.response = match.entry.response(request, call)
-            if is_trusted:
-                cors.allow_reading(request, self._flow.response)
-        elif is_trusted:
-            self._playback = SocketPlayback(match.entry, request)
-            await self._playback.redirect()
-        else:  # browsers leave it to the server to keep other sites from a WebSocket
+        if match.entry.is_websocket:
+            await self._play_websocket(match, is_trusted)
+            return
+        self._flow.response = match.entry.response(request, call)
+        if is_trusted:
+            cors.allow_reading(request, self._flow.response)
+
+    async def _play_websocket(self, match: Match, is_trusted: bool) -> None:
+        request = self._flow.request
+        if not is_trusted:  # CORS does not cover WebSockets: browsers leave it to the server to refuse other sites
             self._flow.response = miss_response(request, "its WebSocket is not for a page of another site")
+            return
+        self._playback = SocketPlayback(match.entry, request)
+        await self._playback.redirect()
 
     def _record_hit(self, rule: Rule, comment: str) -> None:
         """Count a hit for the rule, and note on the flow that the rule decided its outcome."""

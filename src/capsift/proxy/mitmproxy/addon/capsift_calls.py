@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+# As in `mutation Pay`, at the start of a GraphQL document or after a fragment.
 _NAMED_OPERATION = re.compile(r"(?:\A|\})\s*(?:query|mutation|subscription)\s+(\w+)")
 # An operation without a name goes by its first field, as it does in capsift's lists.
 _FIRST_FIELD = re.compile(r"\{\s*(\w+)")
@@ -27,7 +28,7 @@ def grpc_operations(path: str) -> list[str]:
 
 
 class Call:
-    """A request, live or recorded."""
+    """The query and body of a request, live or recorded, parsed so that requests can be compared."""
 
     def __init__(self, query: str, content_type: str, body: bytes) -> None:
         self._query = parse_qsl(query, keep_blank_values=True)
@@ -50,15 +51,18 @@ class Call:
     @cached_property
     def operations(self) -> list[str]:
         """The names of its GraphQL operations or JSON-RPC methods. A batch has several."""
-        calls = [self._document]
-        if isinstance(self._document, list):
-            calls = self._document
-        elif self._content_type.startswith("application/graphql") and self._document is None:
-            calls = [{"query": self._body.decode(errors="replace")}]
-        elif not self._body:
-            calls = [dict(self._query)]
-        names = [_operation_name(call) for call in calls if isinstance(call, dict)]
+        names = [_operation_name(call) for call in self._call_objects() if isinstance(call, dict)]
         return [name for name in names if name]
+
+    def _call_objects(self) -> list[Any]:
+        """Return each call in the form that it has in a JSON body, such as `{"query": "{ me }"}`."""
+        if isinstance(self._document, list):  # a batch
+            return self._document
+        if self._content_type.startswith("application/graphql") and self._document is None:  # a bare GraphQL document
+            return [{"query": self._body.decode(errors="replace")}]
+        if not self._body:  # a GET, with the call in its query string
+            return [dict(self._query)]
+        return [self._document]
 
     @property
     def rpc_id(self) -> Any:
@@ -69,7 +73,10 @@ class Call:
 
     @cached_property
     def values(self) -> frozenset[tuple[str, str]]:
-        """Each value of the query and the body, with its place. A body that is not JSON or a form is one value."""
+        """Each value of the query and the body, after its place: `("?page", "2")`, `("$.items[0].id", "7")`.
+
+        A body that is not JSON or a form counts as one value.
+        """
         values = [(f"?{name}", value) for name, value in self._query]
         if self._document is not None:
             values += _leaves(self._document, "$", depth=0)
@@ -77,7 +84,7 @@ class Call:
             values += parse_qsl(self._body.decode("latin-1"), keep_blank_values=True)
         elif self._body:
             values.append(("body", hashlib.sha256(self._body).hexdigest()))
-        if self.rpc_id is not None:
+        if self.rpc_id is not None:  # it only numbers the call, and says nothing of what is asked
             values = [(place, value) for place, value in values if place != "$.id"]
         return frozenset(values)
 
@@ -87,6 +94,7 @@ class Call:
 
 
 def _operation_name(call: dict[str, Any]) -> str:
+    """Return the JSON-RPC method or GraphQL operation that the object calls, or an empty string."""
     if "jsonrpc" in call:
         return str(call.get("method", ""))
     name = call.get("operationName")

@@ -16,7 +16,7 @@ def preflighted_method(request: Any) -> str:
 
 
 def is_trusted(request: Any, sites: list[str]) -> bool:
-    """Return whether the request's page is on this machine or on one of the sites. Without sites, every page is."""
+    """Return whether the request's Origin is on this machine or one of the sites. With no sites, all are trusted."""
     if not sites:
         return True
     try:

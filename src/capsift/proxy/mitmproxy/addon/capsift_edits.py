@@ -14,8 +14,8 @@ from capsift_rules import HitCounts, Rule, RuleBook  # type: ignore[import-not-f
 _REWRITE_TIMEOUT_S = 5
 
 
-class Edits:
-    """The edits to one flow.
+class FlowEditor:
+    """Applies the editing rules to one flow.
 
     Rules are matched against the request as the client sent it, not as an earlier rule has changed it.
     """
@@ -57,6 +57,7 @@ class Edits:
         self._rewrite_head(response)
 
     def edit_body(self, message: Any) -> None:
+        """Rewrite the body. If it is streamed, for being too large, the flow only gets a comment that says so."""
         for rule, rewrite in self._rewrites:
             if not rewrite.changes_body_of(message):
                 continue

@@ -29,7 +29,7 @@ class Buffer:
         self.size += len(data)
 
     def append_item(self, value: Any) -> None:
-        """Add a value to a buffer that holds a list."""
+        """Add the value as a typed netstring, to a buffer that holds the items of a list."""
         self.append(tnetstring.dumps(value))
 
     def truncate(self, size: int) -> None:
@@ -38,10 +38,11 @@ class Buffer:
         self._file.truncate()
 
     def copy_start(self, size: int, stream: IO[bytes]) -> None:
+        """Write the first `size` bytes to the stream."""
         self._file.seek(0)
         for start in range(0, size, _COPY_BYTES):
             stream.write(self._file.read(min(_COPY_BYTES, size - start)))
-        self._file.seek(0, os.SEEK_END)
+        self._file.seek(0, os.SEEK_END)  # for the next `append`
 
     def close(self) -> None:
         self._file.close()
@@ -66,9 +67,11 @@ def write_flow(state: dict[str, Any], stream: IO[bytes]) -> None:
 def _pieces(value: Any) -> list[bytes | Excerpt]:
     """Return the value as a typed netstring, in pieces. An excerpt stays a piece, so that it is not read yet."""
     if isinstance(value, Excerpt):
-        return [b"%d:" % value.size, value, _LIST if value.is_list else _BYTES]
+        type_byte = _LIST if value.is_list else _BYTES
+        return [b"%d:" % value.size, value, type_byte]
     if not _holds_excerpt(value):
         return [tnetstring.dumps(value)]
+    # What is left is a dictionary with an excerpt somewhere inside it.
     payload: list[bytes | Excerpt] = []
     for key, item in value.items():
         payload += _pieces(key) + _pieces(item)

@@ -12,18 +12,19 @@ from typing import Any
 import h11
 from mitmproxy.proxy.layers.http import _http1  # type: ignore[import-not-found]
 
+# Any 1xx status but 101 Switching Protocols, which is final.
 _INTERIM_STATUS_LINE = re.compile(rb"HTTP/1\.[01] (?!101)1\d\d\b")
 _WEBSOCKET_TARGET = re.compile(rb"^GET ws://")
 
 
 def patch_http1() -> None:
-    make_body_reader = _http1.make_body_reader
-    read_headers = _http1.Http1Client.read_headers
-    read_request_head = _http1.http1.read_request_head
+    _drop_interim_responses()
+    _drop_trailers()
+    _accept_websocket_urls()
 
-    def read_request_with_http_scheme(lines: list[bytes]) -> Any:
-        request_line = _WEBSOCKET_TARGET.sub(b"GET http://", lines[0])
-        return read_request_head([request_line, *lines[1:]])
+
+def _drop_interim_responses() -> None:
+    read_headers = _http1.Http1Client.read_headers
 
     def read_final_headers(client: Any, event: Any) -> Iterator[Any]:
         while _INTERIM_STATUS_LINE.match(bytes(client.buf)):
@@ -33,12 +34,25 @@ def patch_http1() -> None:
         yield from read_headers(client, event)
 
     _http1.Http1Client.read_headers = read_final_headers
-    _http1.http1.read_request_head = read_request_with_http_scheme
+
+
+def _drop_trailers() -> None:
+    make_body_reader = _http1.make_body_reader
     _http1.make_body_reader = lambda size: _WithoutTrailers(make_body_reader(size))
 
 
+def _accept_websocket_urls() -> None:
+    read_request_head = _http1.http1.read_request_head
+
+    def read_request_with_http_scheme(lines: list[bytes]) -> Any:
+        request_line = _WEBSOCKET_TARGET.sub(b"GET http://", lines[0])
+        return read_request_head([request_line, *lines[1:]])
+
+    _http1.http1.read_request_head = read_request_with_http_scheme
+
+
 class _WithoutTrailers:
-    """Wraps one of h11's body readers."""
+    """Wraps one of h11's body readers, and empties its EndOfMessage event, which is where h11 puts the trailers."""
 
     def __init__(self, reader: Any) -> None:
         self._reader = reader

@@ -15,7 +15,10 @@ _decoder = json.JSONDecoder(parse_int=str, parse_float=str)
 
 
 class _Span(NamedTuple):
+    """Where a value lies in the text."""
+
     key: str | int
+    """Its name or index in its parent."""
     start: int
     end: int
 
@@ -49,31 +52,34 @@ def _documents(text: str) -> Iterator[_Span]:
 
 
 def _follow(text: str, parents: list[_Span], step: Step) -> list[_Span]:
-    found = []
+    """Return the children of these values that the step selects."""
+    selected = []
     for parent in parents:
         children = list(_children(text, parent))
         key = step
-        if isinstance(step, int) and step < 0:
+        if isinstance(step, int) and step < 0:  # -1 is the last item
             key = len(children) + step
-        found += [child for child in children if key is None or child.key == key]
-    return found
+        selected += [child for child in children if key is None or child.key == key]
+    return selected
 
 
 def _children(text: str, parent: _Span) -> Iterator[_Span]:
-    bracket = text[parent.start]
-    if bracket not in "{[":
+    """Yield the values of an object's members, or an array's items. Any other value has no children."""
+    opening_bracket = text[parent.start]
+    if opening_bracket not in "{[":
         return
+    closing_position = parent.end - 1
     start = _skip(_SPACE, text, parent.start + 1)
-    number = 0
-    while start < parent.end - 1:
-        key: str | int = number
-        if bracket == "{":
+    index = 0
+    while start < closing_position:
+        key: str | int = index
+        if opening_bracket == "{":
             key, key_end = _decoder.raw_decode(text, start)
             start = _after_punctuation(text, key_end)
         _, end = _decoder.raw_decode(text, start)
         yield _Span(key, start, end)
         start = _after_punctuation(text, end)
-        number += 1
+        index += 1
 
 
 def _after_punctuation(text: str, position: int) -> int:

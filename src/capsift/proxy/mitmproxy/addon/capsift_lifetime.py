@@ -53,9 +53,12 @@ class Lifetime:
         ctx.master.shutdown()
 
     def _is_needed(self) -> bool:
-        """Return whether to go on. Raises FileNotFoundError once running.json is gone."""
+        """Return whether a process still uses the proxy or, for a detached proxy, whether it was used lately.
+
+        Raises FileNotFoundError once running.json is gone.
+        """
         try:
-            last_command = self._running_file.stat().st_mtime
+            last_command = self._running_file.stat().st_mtime  # capsift touches the file at each command
             if any(_is_held(file) for file in self._users.glob("*.user")):
                 return True
             is_detached = json.loads(self._running_file.read_bytes())["detached"]
@@ -68,14 +71,19 @@ class Lifetime:
 def _is_held(file: Path) -> bool:
     """Return whether the process that made this file still lives. If it does not, the file is removed."""
     try:
-        if sys.platform != "win32":
-            import fcntl
-
-            with file.open("rb") as opened:
-                fcntl.flock(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        file.unlink()  # Windows refuses this while the file is open
+        _remove_unless_held(file)
     except FileNotFoundError:
         return False
     except OSError:
         return True
     return False
+
+
+def _remove_unless_held(file: Path) -> None:
+    """Remove the file. Raises OSError if another process has it locked or, on Windows, open."""
+    if sys.platform != "win32":
+        import fcntl
+
+        with file.open("rb") as opened:
+            fcntl.flock(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    file.unlink()

@@ -65,7 +65,8 @@ def read_local_file(mapping: Json, request_path: str) -> LocalFile | None:
         file = root
         if root.is_dir():
             below = Path(unquote(_path_below(mapping["from"]["path"], request_path)))
-            if below.anchor:  # on Windows it may name another machine, and a look there would send the user's login
+            # An absolute path may be `\\host\share` on Windows, and merely looking there sends the user's login.
+            if below.anchor:
                 return None
             file = root / below
         if file.is_dir():
@@ -123,6 +124,7 @@ def _mapped_path(mapping: Json, original_path: str) -> str:
 
 
 def _mapped_port(target: Json, request: Any, new_scheme: str) -> int:
+    """Return the target's port or else the request's. A default port follows the scheme, as from 443 to 80."""
     if target["port"]:
         return int(target["port"])
     if request.port == _DEFAULT_PORTS[request.scheme]:

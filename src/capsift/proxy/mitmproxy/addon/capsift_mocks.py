@@ -15,7 +15,7 @@ _STATUSES_WITHOUT_BODY = (204, 304)
 
 
 def may_answer(mock: Json, request: Any) -> bool:
-    """Return whether the mock may answer the request, as far as its head tells."""
+    """Return whether the mock may answer the request, as far as its head tells. A blank method matches any."""
     if not matches(mock["from"], request):
         return False
     preflighted = cors.preflighted_method(request)
@@ -31,8 +31,12 @@ def may_answer(mock: Json, request: Any) -> bool:
 
 
 def has_operation(mock: Json, request: Any, call: Call) -> bool:
-    """Return whether a request that passed `may_answer`, and is now complete, makes the mock's operation."""
-    return not mock["operation"] or is_grpc(request) or mock["operation"] in call.operations
+    """Return whether a request that passed `may_answer`, and is now complete, calls the mock's operation, if any."""
+    if not mock["operation"]:
+        return True
+    if is_grpc(request):
+        return True  # its operation is in its path, which `may_answer` has checked
+    return mock["operation"] in call.operations
 
 
 def mock_response(mock: Json, request: Any) -> Any:

@@ -18,7 +18,8 @@ class OwnServers:
     def tls_start_server(self, data: Any) -> None:
         if not _is_trusted(data.conn):
             return
-        # mitmproxy's own hook runs after this one, and leaves a connection alone that is set up already.
+        # Run mitmproxy's own hook early, so that there is a connection to change. Its regular run, after this hook,
+        # leaves a connection alone that is set up already.
         ctx.master.addons.get("tlsconfig").tls_start_server(data)
         data.ssl_conn.set_verify(SSL.VERIFY_NONE, None)
 
@@ -37,18 +38,26 @@ def _is_trusted(server: Any) -> bool:
     if not server.address or not server.peername:
         return False
     host, port, *_ = server.address
-    peer = ipaddress.ip_address(server.peername[0].partition("%")[0])
-    peer = getattr(peer, "ipv4_mapped", None) or peer
-    for entry in _entries():
-        is_named = entry["host"] == host.lower() and entry["port"] in (None, port)
-        is_near = peer.is_loopback if entry["only_on_loopback"] else not peer.is_global
-        if is_named and is_near:
+    peer = _peer_address(server)
+    for listed in _listed_servers():
+        is_named = listed["host"] == host.lower() and listed["port"] in (None, port)
+        is_at_allowed_address = peer.is_loopback if listed["only_on_loopback"] else not peer.is_global
+        if is_named and is_at_allowed_address:
             return True
     return False
 
 
-def _entries() -> list[dict[str, Any]]:
-    entries = []
+def _peer_address(server: Any) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    """Return the address that we are connected to. `::ffff:10.0.0.1` counts as `10.0.0.1`."""
+    without_zone = server.peername[0].partition("%")[0]
+    address = ipaddress.ip_address(without_zone)
+    if isinstance(address, ipaddress.IPv6Address) and address.ipv4_mapped:
+        return address.ipv4_mapped
+    return address
+
+
+def _listed_servers() -> list[dict[str, Any]]:
+    servers = []
     with suppress(OSError, ValueError):
-        entries = json.loads(Path(ctx.options.capsift_folder, "own-servers.json").read_bytes())
-    return entries
+        servers = json.loads(Path(ctx.options.capsift_folder, "own-servers.json").read_bytes())
+    return servers

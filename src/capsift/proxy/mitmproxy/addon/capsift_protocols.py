@@ -22,14 +22,21 @@ def detect_cleartext_http2(next_layer: Any) -> None:
 
 
 def decline_http2_upgrade(request: Any) -> None:
-    """Remove an offer to switch to HTTP/2, which mitmproxy cannot follow. It removes one too late for a stream."""
+    """Remove a request's offer to switch to HTTP/2, which mitmproxy cannot follow.
+
+    mitmproxy removes the offer itself, but only after the head of a streamed request has been sent.
+    """
     if request.headers.get("upgrade") == "h2c":
         for name in ("upgrade", "connection", "http2-settings"):
             request.headers.pop(name, None)
 
 
 class Http2Requests:
-    """Adapts HTTP/2 requests and the connections to their servers to each other."""
+    """Gets HTTP/2 requests through to their servers.
+
+    A cleartext server cannot negotiate HTTP/2, so it is chosen here. And an HTTP/1 server needs a Content-Length or
+    chunked encoding, which an HTTP/2 request may lack.
+    """
 
     def __init__(self) -> None:
         self._cleartext_servers: dict[str, set[tuple[str, int]]] = defaultdict(set)
@@ -38,18 +45,21 @@ class Http2Requests:
         """The unfinished requests that declare no length, by the ids of their client and their flow."""
 
     def on_request_head(self, flow: Any) -> None:
-        """Call this once the request has its final address."""
+        """Note what the request will need of its server's connection. Call this once it has its final address."""
         request = flow.request
         if not request.is_http2:
             return
-        if request.scheme == "http" and (is_grpc(request) or not flow.client_conn.tls):
+        # gRPC needs HTTP/2, and a client that speaks it without TLS knows that its server does.
+        server_speaks_http2 = is_grpc(request) or not flow.client_conn.tls
+        if request.scheme == "http" and server_speaks_http2:
             self._cleartext_servers[flow.client_conn.id].add((request.host, request.port))
         if "content-length" not in request.headers:
             self._without_length[flow.client_conn.id][flow.id] = request
 
     def on_request_end(self, flow: Any) -> None:
-        request = self._without_length.get(flow.client_conn.id, {}).pop(flow.id, None)
-        if request and request.raw_content:  # it was held back, so its length is known before it is sent
+        unfinished_requests = self._without_length.get(flow.client_conn.id, {})
+        request = unfinished_requests.pop(flow.id, None)
+        if request and request.raw_content:  # it was buffered, so its length is known before it is sent
             request.headers["content-length"] = str(len(request.raw_content))
 
     def before_connecting(self, client: Any, server: Any) -> None:

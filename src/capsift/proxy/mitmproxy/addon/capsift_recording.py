@@ -18,8 +18,9 @@ Json = dict[str, Any]
 
 _ANY_PORT = 0
 _ID = "{id}"
+"""Stands for an id in the template of a path: `/users/42` has the template `/users/{id}`."""
 _DIGIT = re.compile(r"\d")
-_COOKIE_EXPIRY = re.compile(r"(;\s*expires=)([^;]*)", re.IGNORECASE)
+_COOKIE_EXPIRY = re.compile(r"(?P<prefix>;\s*expires=)(?P<date>[^;]*)", re.IGNORECASE)
 _SWITCHING_PROTOCOLS = 101
 _PARTIAL_CONTENT = 206
 _NOT_MODIFIED = 304
@@ -61,15 +62,16 @@ class Entry:
                 return False
         return True
 
-    def objection(self, request: Any) -> str:
-        """Return why its response would not do for the request, or an empty string."""
+    def why_unusable_for(self, request: Any) -> str:
+        """Return why the recorded response cannot answer the request, or an empty string if it can."""
         status = self.record["status"]
         is_conditional = "if-none-match" in request.headers or "if-modified-since" in request.headers
         if status == _NOT_MODIFIED and not is_conditional:
             return "it has only a 304 for this; record with the browser's cache off"
         if status == _PARTIAL_CONTENT and request.headers.get("range") != self.record["range"]:
             return "it has only another range of this"
-        if (status == _SWITCHING_PROTOCOLS) != ("sec-websocket-key" in request.headers):
+        opens_websocket = "sec-websocket-key" in request.headers
+        if opens_websocket != self.is_websocket:
             return "only one of this request and the recorded one opens a WebSocket"
         if self.record["lacks_body"] and request.method != "HEAD":
             return "it lacks the body of this response"
@@ -82,7 +84,7 @@ class Entry:
     def response(self, request: Any, call: Call) -> Any:
         record = self.record
         body = self.read(record["body"])
-        if call.rpc_id is not None:
+        if call.rpc_id is not None:  # a JSON-RPC response must repeat its call's id; Latin-1 keeps every other byte
             text = replace_values(body.decode("latin-1"), ["id"], json.dumps(call.rpc_id))
             body = text.encode("latin-1")
         headers = []
@@ -107,6 +109,7 @@ class Recording:
 
     def __init__(self, folder: Path) -> None:
         self._by_path: dict[tuple[Any, ...], list[Entry]] = defaultdict(list)
+        """The entries by their method, server and path segments."""
         self._by_depth: dict[tuple[Any, ...], list[Entry]] = defaultdict(list)
         """The entries whose path holds an id, by their method, server and number of segments."""
         for listing in json.loads((folder / "index.json").read_bytes()):
@@ -127,15 +130,11 @@ class Recording:
             candidates = self._candidates("GET", request, segments, call)
         if not candidates:
             raise Miss("it has no request with this method, path and operation")
-        usable = [entry for entry in candidates if not entry.objection(request)]
+        usable = [entry for entry in candidates if not entry.why_unusable_for(request)]
         if not usable:
-            raise Miss(candidates[0].objection(request))
+            raise Miss(candidates[0].why_unusable_for(request))
 
-        scores = [_likeness(entry, segments, call) for entry in usable]
-        top_score = max(scores)
-        best = [entry for entry, score in zip(usable, scores, strict=True) if score == top_score]
-        unserved = [entry for entry in best if not entry.was_served]
-        entry = unserved[0] if unserved else best[-1]
+        entry = _next_in_turn(_most_alike(usable, segments, call))
         entry.was_served = True
         return Match(entry, is_exact=entry.segments == segments and entry.call.values == call.values)
 
@@ -146,8 +145,8 @@ class Recording:
         candidates = [entry for entry in at_path if entry.call.operations == call.operations]
         if candidates:
             return candidates
-        as_deep = self._by_depth.get((*route, len(segments)), [])
-        similar = [entry for entry in as_deep if entry.differs_only_in_ids(segments)]
+        at_same_depth = self._by_depth.get((*route, len(segments)), [])
+        similar = [entry for entry in at_same_depth if entry.differs_only_in_ids(segments)]
         return [entry for entry in similar if entry.call.operations == call.operations]
 
 
@@ -171,19 +170,43 @@ def _segments(path: str) -> list[str]:
 
 
 def _is_another_id(asked: str, recorded: str, template: str) -> bool:
-    """Return whether a path segment can stand for the recorded one. A word, such as `me` in place of `42`, cannot."""
-    if not template.startswith(_ID) or not asked.endswith(template.removeprefix(_ID)):
+    """Return whether a path segment is an id in place of the recorded one: `43` for `42`, but not a word like `me`.
+
+    `template` is that segment of the recorded path's template, such as `{id}` or `{id}.json`.
+    """
+    if not template.startswith(_ID):
         return False
-    has_the_same_form = len(asked) == len(recorded) and not recorded.isdecimal()
-    return has_the_same_form or _DIGIT.search(asked) is not None
+    suffix = template.removeprefix(_ID)
+    if not asked.endswith(suffix):
+        return False
+    if _DIGIT.search(asked):
+        return True
+    # A random id may happen to have no digit. Then it is still as long as the recorded one, which is no plain number.
+    return len(asked) == len(recorded) and not recorded.isdecimal()
+
+
+def _most_alike(entries: list[Entry], segments: list[str], call: Call) -> list[Entry]:
+    scores = [_likeness(entry, segments, call) for entry in entries]
+    top_score = max(scores)
+    return [entry for entry, score in zip(entries, scores, strict=True) if score == top_score]
+
+
+def _next_in_turn(entries: list[Entry]) -> Entry:
+    for entry in entries:
+        if not entry.was_served:
+            return entry
+    return entries[-1]
 
 
 def _likeness(entry: Entry, segments: list[str], call: Call) -> tuple[int, int, int]:
-    """Return a score that is higher the more the entry resembles the request. The path counts most."""
+    """Return a score that is higher the more the entry resembles the request.
+
+    Equal path segments count most, then equal values of the query and body, then having the same fields.
+    """
     same_segments = sum(asked == recorded for asked, recorded in zip(segments, entry.segments, strict=True))
     same_values = len(call.values & entry.call.values)
-    places_in_only_one = len(call.places ^ entry.call.places)
-    return same_segments, same_values, -places_in_only_one
+    unshared_fields = len(call.places ^ entry.call.places)
+    return same_segments, same_values, -unshared_fields
 
 
 def _with_later_expiry(set_cookie: str, seconds: float) -> str:
@@ -191,9 +214,9 @@ def _with_later_expiry(set_cookie: str, seconds: float) -> str:
 
     def moved(match: re.Match[str]) -> str:
         try:
-            date = parsedate_tz(match[2])
+            date = parsedate_tz(match["date"])
             if date:
-                return match[1] + formatdate(mktime_tz(date) + seconds, usegmt=True)
+                return match["prefix"] + formatdate(mktime_tz(date) + seconds, usegmt=True)
         except (ValueError, OverflowError):
             pass
         return match[0]

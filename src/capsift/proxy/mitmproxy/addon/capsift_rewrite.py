@@ -115,7 +115,8 @@ class Rewrite:
         if new == old:
             return False
         as_sent = dict(zip(old, parameters, strict=True))
-        query = "&".join(as_sent.get(pair) or _encode_parameter(pair) for pair in new)
+        new_parameters = [as_sent.get(pair) or _encode_parameter(pair) for pair in new]
+        query = "&".join(new_parameters)
         request.path = f"{path}?{query}" if query else path
         return True
 
@@ -149,7 +150,7 @@ class Rewrite:
         charset = _charset_of(message)
         try:
             old = message.content.decode(charset, "surrogateescape")
-        except LookupError:
+        except LookupError:  # the declared character set is unknown
             charset = "utf-8"
             old = message.content.decode(charset, "surrogateescape")
         if self._type == RuleType.JSON:
@@ -231,7 +232,8 @@ class Rewrite:
     def _new_value(self, value: str) -> str:
         rule = self._rule
         # `.*` also matches the empty string after its first match, which would write the new value twice.
-        everywhere = rule["replace_type"] == _REPLACE_ALL and rule["match_value"] not in (".*", "(.*)")
+        is_catch_all = rule["match_value"] in (".*", "(.*)")
+        everywhere = rule["replace_type"] == _REPLACE_ALL and not is_catch_all
         return _replace(self._value_pattern, rule["new_value"], value, rule["match_value_regex"], everywhere)
 
 
@@ -255,6 +257,8 @@ def _anchored(regex: str) -> str:
 
 
 def _replace(pattern: re.Pattern[str], new: str, text: str, is_template: bool, everywhere: bool) -> str:
+    """Replace the first match by `new`, or with `everywhere` all. With `is_template`, `$1` in it stands for a group."""
+
     def replacement(match: re.Match[str]) -> str:
         return _expand(new, match) if is_template else new
 

@@ -31,6 +31,7 @@ class Rule(NamedTuple):
     counter: str
     """The key of its hit count. A rule that is written again gets a new one."""
     fields: Json
+    """The rule itself: one of the structs of `capsift.proxy.rules`, as JSON."""
 
 
 class RuleBook:
@@ -47,7 +48,7 @@ class RuleBook:
         return counters
 
     def group(self, name: str) -> list[Rule]:
-        """Return the group's rules, except those whose tool is off."""
+        """Return the rules of one type, such as `map_local`, except those whose tool is off."""
         labels = self._content.get("labels", {}).get(name, [])
         all_fields = self._content.get("rules", {}).get(name, [])
         rules = []
@@ -63,7 +64,8 @@ class HitCounts:
     def __init__(self, file: Path, book: RuleBook) -> None:
         self._file = file
         stored = WatchedFile(file).read()
-        self._counts: dict[str, int] = {counter: stored[counter] for counter in book.counters() & stored.keys()}
+        in_use = book.counters()  # the counts of removed rules are dropped
+        self._counts: dict[str, int] = {counter: count for counter, count in stored.items() if counter in in_use}
         self._is_saved = True
 
     def of(self, rule: Rule) -> int:
@@ -75,7 +77,7 @@ class HitCounts:
         self.save()
 
     def save(self) -> None:
-        """Write the counts if they have changed. On Windows that fails while capsift reads them, so call it again."""
+        """Write the counts if they have changed. A failure, as on Windows during a read, is left to the next call."""
         if self._is_saved:
             return
         draft = self._file.with_suffix(".part")

@@ -24,14 +24,15 @@ class SocketPlayback:
         self._entry = entry
         self._request = request
         self._address = (request.scheme, request.host, request.port)
-        self._script = deque(entry.record["messages"])
+        self._unplayed = deque(entry.record["messages"])
         self._socket = WSConnection(ConnectionType.SERVER)
 
     async def redirect(self) -> None:
         """Start listening, and point the request at the listener."""
         self._listener = await asyncio.start_server(self._serve, _LOOPBACK, 0)
         asyncio.get_running_loop().call_later(_MAX_WAIT_FOR_REQUEST_S, self._listener.close)
-        self._set_address("http", _LOOPBACK, self._listener.sockets[0].getsockname()[1])
+        _, port = self._listener.sockets[0].getsockname()
+        self._set_address("http", _LOOPBACK, port)
 
     def restore(self) -> None:
         """Give the request back the address that the client asked for."""
@@ -62,12 +63,13 @@ class SocketPlayback:
             data = await reader.read(_READ_BYTES)
 
     def _answers(self, event: events.Event) -> list[events.Event]:
+        """Return what to send for the client's handshake, ping, close or message."""
         if isinstance(event, events.Request):
             return [events.AcceptConnection(self._subprotocol(event)), *self._next_server_messages()]
         if isinstance(event, events.Ping | events.CloseConnection):
             return [event.response()]
-        if isinstance(event, events.Message) and event.message_finished and self._script:
-            self._script.popleft()
+        if isinstance(event, events.Message) and event.message_finished and self._unplayed:
+            self._unplayed.popleft()  # the client's recorded message, for which any message will do
             return self._next_server_messages()
         return []
 
@@ -78,9 +80,10 @@ class SocketPlayback:
         return None
 
     def _next_server_messages(self) -> list[events.Event]:
+        """Take the server's recorded messages, up to the client's next one."""
         messages: list[events.Event] = []
-        while self._script and not self._script[0]["from_client"]:
-            recorded = self._script.popleft()
+        while self._unplayed and not self._unplayed[0]["from_client"]:
+            recorded = self._unplayed.popleft()
             data = self._entry.read(recorded["data"])
             if recorded["is_text"]:
                 messages.append(events.TextMessage(data.decode(errors="replace")))

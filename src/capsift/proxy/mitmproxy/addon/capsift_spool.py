@@ -21,6 +21,7 @@ _LARGE_BYTES = 8 << 20
 """A body in flight is shown up to this size. A larger one is written by a thread, so that traffic goes on."""
 _MAX_ARRIVALS = 256
 _KEPT_OF_OVERSIZED = 1 << 16
+"""How many bytes are kept of a body that is above the limit."""
 _OVER_THE_LIMIT = "larger than the limit (max_body_mb); only its start is kept"
 
 
@@ -92,7 +93,7 @@ class Spool:
         if not open_flow or side in open_flow.oversized:
             return
         body = self._buffer(open_flow, side)
-        if body.size < _LARGE_BYTES:
+        if body.size < _LARGE_BYTES:  # beyond that, a new state in flight would show nothing more
             open_flow.changed = True
         body.append(chunk)
         if side == "response" and chunk and len(open_flow.arrivals) < _MAX_ARRIVALS:
@@ -140,6 +141,7 @@ class Spool:
                 buffer.close()
 
     def _write_file(self, open_flow: _OpenFlow, state: dict[str, Any], suffix: str) -> None:
+        """Write the state as the flow's next file, and remove the file of its previous state."""
         open_flow.version += 1
         file = self._folder / f"{open_flow.order:020}.{open_flow.flow.id}.{open_flow.version:09}.{suffix}"
         draft = file.with_suffix(".part")
@@ -158,26 +160,36 @@ def _state_of(open_flow: _OpenFlow, is_last: bool) -> dict[str, Any]:
     # The rest of the metadata is left out: it holds the proxy's password.
     flow.metadata = {CHANGES: flow.metadata.get(CHANGES, []), "capsift_arrivals": open_flow.arrivals}
     state: dict[str, Any] = flow.get_state()
-    cut_bodies: dict[str, str] = {}
+
+    for side in ("request", "response"):
+        body = open_flow.streamed.get(side)
+        if state[side] and body is not None:
+            state[side]["content"] = Excerpt(body, _shown_size(body, is_last))
+    messages = open_flow.streamed.get("websocket")
+    if messages is not None:
+        state["websocket"]["messages"] = Excerpt(messages, messages.size, is_list=True)
+
+    state["metadata"][_CUT_BODIES] = _cut_reasons(open_flow, state, is_last)
+    return state
+
+
+def _shown_size(body: Buffer, is_last: bool) -> int:
+    return body.size if is_last else min(body.size, _LARGE_BYTES)
+
+
+def _cut_reasons(open_flow: _OpenFlow, state: dict[str, Any], is_last: bool) -> dict[str, str]:
+    """Return why the `request`, the `response` or the `websocket` is incomplete in this state, for each that is."""
+    reasons = {}
     for side in ("request", "response"):
         message = state[side]
         if not message:
             continue
-        is_whole = bool(message["timestamp_end"])
         body = open_flow.streamed.get(side)
-        if body is not None:
-            size = body.size if is_last else min(body.size, _LARGE_BYTES)
-            message["content"] = Excerpt(body, size)
-            is_whole = is_whole and size == body.size
+        is_shown_in_part = body is not None and _shown_size(body, is_last) < body.size
         if side in open_flow.oversized:
-            cut_bodies[side] = _OVER_THE_LIMIT
-        elif not is_whole:
-            cut_bodies[side] = "it broke off" if is_last else "still arriving"
-    state["metadata"][_CUT_BODIES] = cut_bodies
-
-    messages = open_flow.streamed.get("websocket")
-    if messages is not None:
-        state["websocket"]["messages"] = Excerpt(messages, messages.size, is_list=True)
+            reasons[side] = _OVER_THE_LIMIT
+        elif is_shown_in_part or not message["timestamp_end"]:
+            reasons[side] = "it broke off" if is_last else "still arriving"
     if "websocket" in open_flow.oversized:
-        cut_bodies["websocket"] = _OVER_THE_LIMIT
-    return state
+        reasons["websocket"] = _OVER_THE_LIMIT
+    return reasons

@@ -1,7 +1,7 @@
 """Throttles the connections between clients and the proxy.
 
 It works on their bytes, below HTTP and TLS, so it paces streams, WebSockets, mocks and undecrypted tunnels alike.
-mitmproxy has no hook for that: `ClientLine` takes the place of a connection's reader and writer.
+mitmproxy has no hook for that: `ClientConnection` takes the place of a connection's reader and writer.
 """
 
 import asyncio
@@ -32,17 +32,19 @@ class Direction:
         """0 while throttling is off."""
         self.latency_s = 0.0
         self._free_at = 0.0
+        """When it will have carried all that it has been given, on the monotonic clock."""
 
     async def carry(self, size: int, ready_at: float) -> None:
         """Wait until the link has carried this many bytes, which have been waiting since `ready_at`."""
         now = time.monotonic()
+        # The transfer starts once both the link and the data are ready. That may be slightly in the past.
         start = max(self._free_at, ready_at, now - _CATCH_UP_S)
         self._free_at = start + size / self.bytes_per_s
         await asyncio.sleep(self._free_at - now)
 
 
 class Link:
-    """The imitated link, as control.json describes it."""
+    """The simulated network between the clients and the proxy, as control.json describes it."""
 
     def __init__(self, read_control: Callable[[], dict[str, Any]]) -> None:
         self._read_control = read_control
@@ -63,6 +65,7 @@ class Link:
 class _Waiting(NamedTuple):
     data: bytes
     ready_at: float
+    """When its latency is over."""
 
 
 class _Queue:
@@ -88,9 +91,12 @@ class _Queue:
             self._task = asyncio.create_task(self._run())
 
     async def wait_for_room(self) -> None:
-        while self.size > max(self._direction.bytes_per_s * _QUEUE_S, _READ_BYTES):
+        while self.size > self._capacity():
             self._progress.clear()
             await self._progress.wait()
+
+    def _capacity(self) -> float:
+        return max(self._direction.bytes_per_s * _QUEUE_S, _READ_BYTES)
 
     def discard(self) -> None:
         """Drop all that waits. Nothing may be put afterwards."""
@@ -101,7 +107,7 @@ class _Queue:
 
     async def _run(self) -> None:
         while self._waiting:
-            data, ready_at = self._waiting[0]
+            data, ready_at = self._waiting[0]  # it stays listed until it is sent, so that new data cannot overtake it
             await asyncio.sleep(ready_at - time.monotonic())
             if data == _END:
                 await self._deliver(_END)
@@ -111,6 +117,7 @@ class _Queue:
             self._waiting.popleft()
 
     async def _send_slice(self, data: bytes, start: int, ready_at: float) -> int:
+        """Deliver as much of `data[start:]` as one turn on the link allows, and return how many bytes that was."""
         size = len(data) - start
         if self._direction.bytes_per_s:
             size = min(size, int(self._direction.bytes_per_s * _SLICE_S))
@@ -156,6 +163,12 @@ class _Reader:
             self._reading_ahead.cancel()
 
 
+class _Callback(NamedTuple):
+    due_at_bytes: int
+    """It is called when this many bytes have been delivered in all."""
+    call: Callable[[], None]
+
+
 class _Writer:
     """Writes to the client, once the link has carried the data."""
 
@@ -163,8 +176,7 @@ class _Writer:
         self._writer = writer
         self.queue = _Queue(link.down, self._deliver)
         self._delivered = 0
-        self._callbacks: deque[tuple[int, Callable[[], None]]] = deque()
-        """Each with the count of delivered bytes at which it is due."""
+        self._callbacks: deque[_Callback] = deque()
         self._endings: deque[Callable[[], None]] = deque()
         """The calls of `close` and `write_eof` that wait until the data before them is delivered."""
         self._is_closed = False
@@ -189,6 +201,7 @@ class _Writer:
         return self._is_closed or self._writer.is_closing()
 
     def _end_with(self, ending: Callable[[], None]) -> None:
+        """Call the real writer's `close` or `write_eof`, once the data that still waits has been delivered."""
         if self.queue.size:
             self._endings.append(ending)
             self.queue.put(_END)
@@ -198,15 +211,15 @@ class _Writer:
     def call_on_delivery(self, callback: Callable[[], None]) -> None:
         """Call back just before the client gets the last byte that waits now."""
         if self.queue.size:
-            self._callbacks.append((self._delivered + self.queue.size, callback))
+            self._callbacks.append(_Callback(self._delivered + self.queue.size, callback))
         else:
             callback()
 
     async def _deliver(self, data: bytes) -> None:
+        """Pass what has crossed the link to the real writer, after the callbacks that it makes due."""
         self._delivered += len(data)
-        while self._callbacks and self._callbacks[0][0] <= self._delivered:
-            _, callback = self._callbacks.popleft()
-            callback()
+        while self._callbacks and self._callbacks[0].due_at_bytes <= self._delivered:
+            self._callbacks.popleft().call()
         try:
             if data == _END:
                 ending = self._endings.popleft()
@@ -223,25 +236,24 @@ class _Writer:
         self._writer.close()
         self.queue.discard()
         while self._callbacks:
-            _, callback = self._callbacks.popleft()
-            callback()
+            self._callbacks.popleft().call()
 
 
 class _GatedReader:
-    """Reads only while there is room in each of the places where the data will wait."""
+    """Applies backpressure: it reads only while there is room in each of the buffers that the data will pass."""
 
-    def __init__(self, reader: Any, *places: Any) -> None:
+    def __init__(self, reader: Any, *buffers: Any) -> None:
         self._reader = reader
-        self._places = places
+        self._buffers = buffers
 
     async def read(self, size: int) -> bytes:
-        for place in self._places:
-            await place.wait_for_room()
+        for buffer in self._buffers:
+            await buffer.wait_for_room()
         data: bytes = await self._reader.read(size)
         return data
 
 
-class ClientLine:
+class ClientConnection:
     """Puts one client's connection on the link. `handler` is mitmproxy's handler of that connection."""
 
     def __init__(self, handler: Any, link: Link) -> None:
@@ -260,6 +272,7 @@ class ClientLine:
         return Backlog(sender, lambda: self._context)
 
     def add_server(self, server: Any) -> None:
+        """Read from this server only as fast as the client takes its data."""
         transport = self._transports[server]
         transport.reader = _GatedReader(transport.reader, self._writer.queue, self._backlog_of(server))
 

@@ -1,4 +1,7 @@
-"""Leaves the TLS of passthrough hosts alone, and makes the rows of connections in which no request can be seen."""
+"""Handles TLS connections that the proxy does not decrypt: those of passthrough hosts, and failed handshakes.
+
+No request can be seen in them, so each is recorded as one CONNECT.
+"""
 
 import time
 from typing import Any
