@@ -30,14 +30,14 @@ def embedded_is_running(settings: Settings) -> bool:
     lock_file = mitmdump.control_lock_file(settings)
     if not lock_file.exists():
         return False
-    # It may be starting or stopping, and then listens without counting as running. The lock waits for that to end.
-    # Otherwise the caller would go on to probe the port for Charles, and the proxy would record the probe.
+    # While the proxy starts or stops, it listens but does not count as running. If we returned False then, the caller
+    # would probe the port for Charles, and the proxy would record the probe. So wait for the lock, and look again.
     with cache.locked(lock_file):
         return mitmdump.is_running(folder)
 
 
 def charles_is_installed(settings: Settings) -> bool:
-    """Return whether its program is found, or the config that it leaves wherever it is installed."""
+    """Return whether Charles' program is found, or its config file, which also reveals an install elsewhere."""
     from .charles import config_file
 
     return bool(charles_program.find(settings)) or config_file.usual_file().exists()

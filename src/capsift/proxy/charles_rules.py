@@ -1,4 +1,7 @@
-"""Turns rules into those that Charles has. A mock becomes a local file, and a rewrite of its status and headers."""
+"""Translates rules into the kinds that Charles supports.
+
+Charles has no mocks, so each becomes a Map Local rule for its body, and a rewrite set for its status and headers.
+"""
 
 from http.client import responses as reason_phrases
 from pathlib import Path
@@ -67,9 +70,9 @@ def _saved_body(mock: Mock, settings: Settings) -> Path:
 
 
 def _status_and_headers(mock: Mock) -> RewriteSet:
-    """Return the set that completes Map Local's response, which is always a 200.
+    """Return a rewrite set that gives the mock's status and headers to Map Local's response, which is always a 200.
 
-    It is named by the location, so that it replaces the set of an earlier mock there.
+    The set is named after the mock's location, so that it replaces the set of an earlier mock there.
     """
     status_line = f"{mock.status} {reason_phrases.get(mock.status, '')}".strip()
     steps = [RewriteRule(rule_type=RuleType.STATUS, new_value=status_line)]

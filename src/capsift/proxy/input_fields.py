@@ -25,7 +25,8 @@ def invalid(where: str, problem: str) -> InvalidParameter:
 def non_null_fields(item: Any, where: str, any_text: Collection[str] = ()) -> dict[str, Any]:
     """Return a copy of the object without its nulls.
 
-    Raises InvalidParameter if XML could not hold the text of a field, other than those named in `any_text`.
+    Rules may be written as Charles' XML, so a character that XML forbids raises InvalidParameter. The fields named in
+    `any_text` are exempt.
     """
     if not isinstance(item, dict):
         raise invalid(where, "must be an object")
@@ -43,18 +44,12 @@ def to_struct(fields: dict[str, Any], struct_type: type[T], where: str, allowed:
 
     An integer is accepted for a text field. Raises InvalidParameter for an unknown field or a wrong type.
     """
-    types = {field.encode_name: field.type for field in msgspec.structs.fields(struct_type)}
-    known = list(allowed or types)
-    unknown = fields.keys() - set(known)
-    if unknown:
-        name = min(unknown)
-        raise InvalidParameter(
-            f"{where} has no field {echoed(name)}.{suggestion(name, known)} It takes: {', '.join(known)}."
-        )
+    type_of_field = {field.encode_name: field.type for field in msgspec.structs.fields(struct_type)}
+    _check_field_names(fields, list(allowed or type_of_field), where)
 
     values = dict(fields)
     for name, value in fields.items():
-        if types[name] is str and type(value) is int:
+        if type_of_field[name] is str and type(value) is int:
             values[name] = str(value)
     try:
         return msgspec.convert(values, struct_type, strict=False)
@@ -62,3 +57,12 @@ def to_struct(fields: dict[str, Any], struct_type: type[T], where: str, allowed:
         # msgspec's message reads like this: Expected `bool`, got `str` - at `$.enabled`
         problem, _, inner_place = str(error).partition(" - at `$")
         raise invalid(where + inner_place.rstrip("`"), f"is not valid: {problem[:_MAX_PROBLEM_CHARS]}") from None
+
+
+def _check_field_names(fields: dict[str, Any], known: list[str], where: str) -> None:
+    unknown = fields.keys() - set(known)
+    if unknown:
+        name = min(unknown)
+        raise InvalidParameter(
+            f"{where} has no field {echoed(name)}.{suggestion(name, known)} It takes: {', '.join(known)}."
+        )

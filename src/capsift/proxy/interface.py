@@ -22,11 +22,11 @@ HIGHEST_PORT = 65535
 Freshness = Literal["recent", "now", "forced"]
 """How up to date a read of the session must be.
 
-`recent` may reuse the last read, and `now` may not. `forced` also ignores the limit on how much of capsift's own
-exports Charles may record.
+`recent` may reuse the last read, and `now` may not. `forced` reads even when Charles has recorded so many of capsift's
+own exports (self_recording_max_mb) that other reads are skipped.
 """
 
-_OTHER_TOOL_NAMES = {"blacklist": "blocklist", "whitelist": "allowlist", "mocks": "mock"}
+_TOOL_ALIASES = {"blacklist": "blocklist", "whitelist": "allowlist", "mocks": "mock"}
 
 
 LARGE_BODY_BYTES = 8 << 20
@@ -41,11 +41,13 @@ class LargeBody(NamedTuple):
 
 
 class SessionRow(NamedTuple):
+    """One exchange in the proxy's session."""
+
     key: str
     """The same for an exchange in every read, whether it is in flight or finished."""
     exchange: Exchange
     download: LargeBody | None = None
-    """Set if the exchange has only the start of its response's body. It can be read until the next row is taken."""
+    """The whole response body, if `exchange` holds only its start. The stream closes when the next row is taken."""
 
 
 Keep = Callable[[Iterable[SessionRow]], None]
@@ -70,7 +72,7 @@ class OwnServer(msgspec.Struct, frozen=True):
     port: int | None
     """None for any port."""
     only_on_loopback: bool = False
-    """If not, it may also be at a private address."""
+    """If False, the server may be at a private address too. It is never trusted at a public one."""
 
     def __str__(self) -> str:
         return address_of(self.host, self.port) if self.port else self.host
@@ -173,7 +175,7 @@ class Proxy(ABC):
         raise InvalidParameter("trust_hosts is for the embedded proxy. Charles has its own SSL Proxying Settings.")
 
     def has_unread_rows(self) -> bool:
-        """Return whether a read would bring something new. False if only a read can tell."""
+        """Return whether a read would bring something new. A proxy that cannot tell without reading returns False."""
         return False
 
     def seconds_between_reads(self) -> float:
@@ -185,7 +187,7 @@ class Proxy(ABC):
 
     @abstractmethod
     def set_throttling(self, enabled: bool, preset: str) -> str:
-        """Turn throttling on or off, and return the preset in force, where that is known."""
+        """Turn throttling on or off. Returns the preset in force, or an empty string if it is off or unknown."""
 
     @abstractmethod
     def set_tool(self, tool: str, enabled: bool) -> str:
@@ -221,7 +223,7 @@ def address_of(host: str, port: int) -> str:
 def normalized_name(name: str) -> str:
     """Normalise a name for comparison, so that `Map Local`, `map_local` and `map-local` are equal."""
     plain = re.sub(r"[\s_-]", "", name.lower())
-    return _OTHER_TOOL_NAMES.get(plain, plain)
+    return _TOOL_ALIASES.get(plain, plain)
 
 
 def choose(what: str, wanted: str, known: Collection[str]) -> str:

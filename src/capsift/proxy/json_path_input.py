@@ -8,11 +8,11 @@ from .rules import JsonStep
 
 _STEP = re.compile(
     r"""
-      (?P<every> \.\* | \[\*\] )
-    | \. (?P<name> [^.\[\]*?\s]+ )
-    | \[ (?P<index> -?[0-9]{1,9} ) \]
-    | \[ ' (?P<single_quoted> (?:[^'\\]|\\.)* ) ' \]
-    | \[ (?P<double_quoted> " (?:[^"\\]|\\.)* " ) \]
+      (?P<every> \.\* | \[\*\] )                        # .* or [*]
+    | \. (?P<name> [^.\[\]*?\s]+ )                      # .price
+    | \[ (?P<index> -?[0-9]{1,9} ) \]                   # [0] or [-1]
+    | \[ ' (?P<single_quoted> (?:[^'\\]|\\.)* ) ' \]    # ['a.b']
+    | \[ (?P<double_quoted> " (?:[^"\\]|\\.)* " ) \]    # ["a.b"]
     """,
     re.VERBOSE,
 )
@@ -25,10 +25,7 @@ def parse_json_path(path: str, where: str) -> tuple[JsonStep, ...]:
     path = path.strip()
     if not path:
         raise invalid(where, "is needed: the field to change, such as $.user.plan")
-    if path == "$" or path.startswith(("$.", "$[")):
-        path = path[1:]
-    elif not path.startswith((".", "[")):
-        path = f".{path}"
+    path = _below_root(path)
     steps = []
     position = 0
     while position < len(path):
@@ -43,7 +40,17 @@ def parse_json_path(path: str, where: str) -> tuple[JsonStep, ...]:
     return tuple(steps)
 
 
+def _below_root(path: str) -> str:
+    """Return the path as nothing but steps: both `$.user.plan` and `user.plan` give `.user.plan`."""
+    if path == "$" or path.startswith(("$.", "$[")):
+        return path.removeprefix("$")
+    if path.startswith((".", "[")):
+        return path
+    return f".{path}"
+
+
 def _step(match: re.Match[str]) -> JsonStep:
+    """Return the step that `_STEP` matched, with None for `*`. Raises ValueError for a bad escape in quotes."""
     if match["every"]:
         return None
     if match["index"]:

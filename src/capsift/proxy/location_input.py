@@ -9,6 +9,7 @@ from .input_fields import invalid, non_null_fields, to_struct
 from .interface import HIGHEST_PORT
 from .rules import Location
 
+# A URL of which any part may be missing, such as `*.example.com`, `/api/*` or `https://[::1]:8443/a?b=1`.
 _PARTIAL_URL = re.compile(
     r"""
     (?: (?P<protocol> [^:/?]* ) :// )?
@@ -72,6 +73,7 @@ def names_a_host(location: Location) -> bool:
 
 
 def _split_url(url: str) -> dict[str, Any] | None:
+    """Return the URL's parts under the field names of `Location`, or None if the text is not a URL."""
     match = _PARTIAL_URL.fullmatch(url.strip())
     if not match:
         return None

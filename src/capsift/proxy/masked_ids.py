@@ -1,4 +1,8 @@
-"""Finds and resolves the masked ids in the JSON values of a rule."""
+"""Finds masked ids in the JSON values of a rule, and replaces them by their secrets.
+
+A masked id is the placeholder that a reply shows in place of a secret, such as `<REDACTED len=185 id=0f19e59b53b6>`.
+A caller copies it into a rule to use the secret without seeing it. `resolve` does the replacing in one text.
+"""
 
 import json
 from collections.abc import Callable
@@ -13,7 +17,7 @@ from .input_fields import invalid
 def holds_masked_id(value: Any) -> bool:
     """Return whether any text in the JSON value has a masked id.
 
-    The value must be parsed: in JSON text, an escape can hide an id that parsing brings out.
+    Pass a parsed value, not JSON text, where an id could be spelled with escapes and go unnoticed.
     """
     pending = [value]
     while pending:

@@ -35,32 +35,44 @@ def parse_mock(item: Any, where: str, resolve: Callable[[str], str]) -> Mock | R
     """Parse a mock. `resolve` replaces the masked ids in a text by their secrets. Raises InvalidParameter."""
     if isinstance(item, dict) and item.get("capture") is not None:
         return _parse_recording(item, where)
+    return _parse_inline_mock(item, where, resolve)
+
+
+def _parse_inline_mock(item: Any, where: str, resolve: Callable[[str], str]) -> Mock:
     fields = non_null_fields(item, where, any_text=("body",))
     if "from" not in fields:
         raise invalid(where, "needs from, the URL to answer; or capture, a recording to serve")
     fields["from"] = parse_location(fields["from"], f"{where}.from")
+    # These two may be given in several forms, so they are parsed apart from the rest.
     given_body = fields.pop("body", "")
     given_headers = fields.pop("headers", {})
     mock = to_struct(fields, Mock, where, allowed=_MOCK_FIELDS)
-    if mock.abort and (given_body or given_headers or "status" in fields):
+    describes_response = given_body or given_headers or "status" in fields
+    if mock.abort and describes_response:
         raise invalid(f"{where}.abort", "sends no response. Leave out status, headers and body, or abort")
 
-    sites: tuple[str, ...] = ()
     header_pairs = _header_pairs(given_headers, f"{where}.headers")
     if holds_masked_id([given_body, header_pairs]):
-        if not names_a_host(mock.source):
-            raise invalid(f"{where}.from", "must name a host, since the mock sends a secret")
-        sites = (site_of(mock.source.host.removeprefix("*.")),)
+        mock = _restricted_to_its_site(mock, where)
     body, content_type = _parse_body(given_body, f"{where}.body", resolve)
     headers = _parse_headers(header_pairs, f"{where}.headers", resolve)
-    if body and not any(name.lower() == "content-type" for name, _ in headers):
+    has_content_type = any(name.lower() == "content-type" for name, _ in headers)
+    if body and not has_content_type:
         headers.append(("Content-Type", content_type))
 
     method = mock.method.strip().upper()
     operation = _OPERATION_TYPE.sub("", mock.operation.strip())
-    mock = replace(mock, method=method, operation=operation, headers=tuple(headers), body=body, sites=sites)
+    mock = replace(mock, method=method, operation=operation, headers=tuple(headers), body=body)
     _check_mock(mock, where)
     return mock
+
+
+def _restricted_to_its_site(mock: Mock, where: str) -> Mock:
+    """Keep pages of other sites from reading a mock that sends a secret. Raises InvalidParameter if it has no host."""
+    if not names_a_host(mock.source):
+        raise invalid(f"{where}.from", "must name a host, since the mock sends a secret")
+    site = site_of(mock.source.host.removeprefix("*."))
+    return replace(mock, sites=(site,))
 
 
 def _parse_recording(item: dict[str, Any], where: str) -> Recording:
@@ -106,12 +118,15 @@ def _parse_headers(pairs: list[tuple[Any, Any]], where: str, resolve: Callable[[
 
 
 def _header_pairs(given: Any, where: str) -> list[tuple[Any, Any]]:
-    """Read an object, in which a list of values repeats its header; the same as JSON text; or a list of pairs."""
+    """Return the headers as pairs of name and value, still unchecked.
+
+    They may be given as `{"A": "1", "B": ["2", "3"]}`, as `[["A", "1"]]`, or as the JSON text of either.
+    """
     if isinstance(given, str):
         try:
             given = json.loads(given or "{}")
         except (ValueError, RecursionError):
-            given = None
+            given = None  # refused below
     if isinstance(given, list) and all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in given):
         return [(name, value) for name, value in given]
     if not isinstance(given, dict):

@@ -18,31 +18,34 @@ _HOST_AND_PORT = re.compile(r"(?:[a-z0-9_.-]+|\[[0-9a-f:.]+\])(?::(?P<port>[0-9]
 
 
 def named(text: str) -> OwnServer:
-    """Read one of `trust_hosts`: a host, a host and port, or an HTTPS URL. Raises InvalidParameter."""
+    """Parse an item of `trust_hosts`: a host, a host and port, or an HTTPS URL. Raises InvalidParameter."""
     text = text.strip().lower()
     is_url = text.startswith("https://")
     url = Url.parse(text if is_url else f"https://{text}")
-    written = _HOST_AND_PORT.fullmatch(url.authority)
-    if not written or not 0 < url.port <= HIGHEST_PORT:
+    authority = _HOST_AND_PORT.fullmatch(url.authority)
+    if not authority or not 0 < url.port <= HIGHEST_PORT:
         raise InvalidParameter(f"trust_hosts: {echoed(text)} is not a HOST or HOST:PORT. Wildcards are not allowed.")
-    found = _addresses_of(url)
-    if found and all(ipaddress.ip_address(address).is_global for address in found):
+    host_addresses = _addresses_of(url)
+    if host_addresses and all(ipaddress.ip_address(address).is_global for address in host_addresses):
         raise InvalidParameter(
             f"trust_hosts: {url.host} is on the internet, where certificates are always verified. "
             "To trust its private authority, set --upstream-ca."
         )
-    has_port = is_url or written["port"]
-    return OwnServer(url.host, url.port if has_port else None)
+    if is_url or authority["port"]:
+        return OwnServer(url.host, url.port)
+    return OwnServer(url.host, port=None)  # a bare host is trusted on every port
 
 
 def of_page(url: Url) -> OwnServer | None:
-    """Return the server of a page to open, if it speaks HTTPS on this machine, where nobody can come between.
+    """Return the server to trust when a browser is opened on this URL, or None.
 
+    Only an HTTPS server on this machine is trusted unasked, since nobody can intercept a connection to it.
     Raises PermissionDenied for a link-local address, as a replay does.
     """
-    found = _addresses_of(url)
-    is_here = is_loopback(url.host) or (found and all(map(is_loopback, found)))
-    if url.secure and is_here:
+    host_addresses = _addresses_of(url)
+    resolves_to_loopback = bool(host_addresses) and all(map(is_loopback, host_addresses))
+    is_on_this_machine = is_loopback(url.host) or resolves_to_loopback
+    if url.secure and is_on_this_machine:
         return OwnServer(url.host, url.port, only_on_loopback=True)
     return None
 

@@ -34,16 +34,13 @@ def phone_setup(status: ProxyStatus) -> PhoneSetup:
                 "--proxy-host 0.0.0.0` with CAPSIFT_PROXY_AUTH=USER:PASSWORD, and ask again."
             ]
         )
-    hosts = [listener.host]
-    if listener.host in _EVERY_ADDRESS or is_loopback(listener.host):  # Charles listens on every address
-        hosts = _own_addresses()
+    hosts = _addresses_for_phone(listener.host)
     if not hosts:
         return PhoneSetup(["This machine has no network address. Join the phone's Wi-Fi, and ask again."])
 
-    server = hosts[0]
-    others = hosts[1 : 1 + _MAX_OTHER_ADDRESSES]
+    server, *others = hosts
     if others:
-        server += f" (or {', '.join(others)})"
+        server += f" (or {', '.join(others[:_MAX_OTHER_ADDRESSES])})"
     if is_charles:
         admission = "Allow the phone when Charles asks."
     else:
@@ -60,8 +57,15 @@ def phone_setup(status: ProxyStatus) -> PhoneSetup:
     return PhoneSetup(steps, certificate_url)
 
 
+def _addresses_for_phone(proxy_host: str) -> list[str]:
+    # Only Charles gets here with a loopback host. We reach it there, but it listens on every address.
+    if proxy_host in _EVERY_ADDRESS or is_loopback(proxy_host):
+        return _own_addresses()
+    return [proxy_host]
+
+
 def _own_addresses() -> list[str]:
-    """Return this machine's IPv4 addresses that another may reach, those of virtual interfaces last."""
+    """Return this machine's IPv4 addresses that a phone may reach, those of virtual interfaces last."""
     import psutil
 
     states = psutil.net_if_stats()

@@ -1,4 +1,8 @@
-"""Parses a rewrite set as a caller writes it."""
+"""Parses a rewrite set as a caller writes it.
+
+A rule gives its type as a `kind`, such as `add-header`, or as Charles' number for it in `rule_type`. A rule's side is
+the message that it applies to: the request, the response or both.
+"""
 
 import json
 import re
@@ -28,7 +32,7 @@ _JSON_RULE_FIELDS = ("json_path", "new_value", "match_request", "match_response"
 _STATUS_CODE = re.compile(r"[2-9]\d\d\b")
 # What Java's expressions have and Python's lack: \p{Name}, \Q...\E, \h, \R, \z, and the ?<name> of a named group.
 _JAVA_ONLY_SYNTAX = re.compile(r"\\[pP]\{\w+\}|\\Q.*?\\E|\\[hRz]|(?<=\()\?<\w+>")
-# A backslash escapes the next character, which may be another backslash.
+# `$1` in a replacement. The first alternative skips the escapes `\$` and `\\`, and leaves the digit's group empty.
 _GROUP_REFERENCE = re.compile(r"\\[$\\]|\$(\d)")
 
 
@@ -68,47 +72,56 @@ def _writes_secret(given_rule: Any) -> bool:
     if not isinstance(given_rule, dict):
         return False
     new_values = [given_rule.get("new_value")]
-    with suppress(TypeError, ValueError, RecursionError):  # `_new_json_value` reports that
+    with suppress(TypeError, ValueError, RecursionError):  # bad JSON is reported later, by `_new_json_value`
         new_values.append(json.loads(given_rule.get("new_json", "")))
     return holds_masked_id(new_values)
 
 
 def _parse_rule(item: Any, where: str, settings: Settings, resolve: Callable[[str], str]) -> list[RewriteRule]:
-    """Return the one or two rules of Charles' model that the given rule stands for."""
+    """Parse one given rule. It becomes a single rule, or two if it sets a header."""
     fields = non_null_fields(item, where)
     kind = str(fields.pop("kind", "")).lower().replace("_", "-")
     if kind == RuleType.JSON.kind:
         return [_parse_json_rule(item, fields, where, resolve)]
-    has_type_number = "rule_type" in fields
-    has_new_value = "new_value" in fields
+
     rule = _to_rule(kind, fields, where)
     rule = replace(rule, match_value=resolve(rule.match_value), new_value=resolve(rule.new_value))
     rule = _with_sides(rule, fields, where)
-    _check_required_fields(rule, has_new_value, where)
+
+    _check_required_fields(rule, fields, where)
     _check_new_text(rule, where)
     if rule.match_header_regex:
         _check_regex(rule.match_header, rule.new_header, "header", where, settings)
     if rule.match_value_regex:
         _check_regex(rule.match_value, rule.new_value, "value", where, settings)
 
-    sets_header = kind in _SIDE_OF_HEADER_KIND and has_new_value and not has_type_number
-    is_conditional = rule.match_value or rule.match_header_regex
-    if sets_header and not is_conditional:
+    if _always_sets_header(rule, kind, fields):
         return _remove_then_add(rule)
     return [rule]
 
 
-def _to_rule(kind: str, fields: dict[str, Any], where: str) -> RewriteRule:
-    """Return the rule of any kind but `json`. What the kind implies is also added to `fields`."""
-    has_only_type_number = "rule_type" in fields and not kind
+def _always_sets_header(rule: RewriteRule, kind: str, given: dict[str, Any]) -> bool:
+    """Return whether the caller wants a header to have the new value, whether or not the message had that header."""
+    if kind not in _SIDE_OF_HEADER_KIND or "rule_type" in given:
+        return False
+    is_conditional = rule.match_value or rule.match_header_regex
+    return "new_value" in given and not is_conditional
+
+
+def _to_rule(kind: str, given: dict[str, Any], where: str) -> RewriteRule:
+    """Return the rule for any kind but `json`. The kind supplies its type and side, unless those are given."""
+    has_only_type_number = "rule_type" in given and not kind
     if kind not in _ALL_KINDS and not has_only_type_number:
         raise invalid(f"{where}.kind", f"must be one of {', '.join(_ALL_KINDS)}; or give rule_type, 1 to 11")
+    fields = dict(given)
     if kind in _SIDE_OF_HEADER_KIND:
         fields.setdefault(_SIDE_OF_HEADER_KIND[kind], True)
-    fields.setdefault("rule_type", _TYPE_OF_KIND.get(kind, RuleType.MODIFY_HEADER))
+        fields.setdefault("rule_type", RuleType.MODIFY_HEADER)
+    elif kind:
+        fields.setdefault("rule_type", _TYPE_OF_KIND[kind])
 
     for name in ("json_path", "new_json"):
-        if fields.pop(name, ""):
+        if fields.pop(name, ""):  # a blank one is let through
             raise invalid(f"{where}.{name}", "belongs to the kind json")
     rule = to_struct(fields, RewriteRule, where, allowed=_RULE_FIELDS)
     if rule.rule_type is RuleType.JSON:
@@ -119,17 +132,23 @@ def _to_rule(kind: str, fields: dict[str, Any], where: str) -> RewriteRule:
 def _parse_json_rule(
     item: dict[str, Any], fields: dict[str, Any], where: str, resolve: Callable[[str], str]
 ) -> RewriteRule:
-    """Parse a rule of the kind `json`. `fields` are those of `item` without nulls, but its `new_value` may be null."""
+    """Parse a rule of the kind `json`.
+
+    `fields` is `item` without its nulls. The new value is read from `item`, because null is a valid one.
+    """
     new_value = _new_json_value(item, fields.pop("new_json", None), where)
     fields["new_value"] = json_text(new_value, f"{where}.new_value", resolve)
-    # The response alone by default: a request with the same field would write the new value to the server.
+
+    # By default only responses are changed. Changing a request with the same field would write to the server.
     fields.setdefault("match_response", not fields.get("match_request"))
     rule = to_struct(fields, RewriteRule, where, allowed=_JSON_RULE_FIELDS)
     if not rule.match_request and not rule.match_response:
         if "match_request" in fields:
             raise invalid(where, "applies to neither side. Set match_request or match_response")
-        rule = replace(rule, match_request=True)
-    return replace(rule, rule_type=RuleType.JSON, json_steps=parse_json_path(rule.json_path, f"{where}.json_path"))
+        rule = replace(rule, match_request=True)  # the caller ruled out responses, which leaves requests
+
+    steps = parse_json_path(rule.json_path, f"{where}.json_path")
+    return replace(rule, rule_type=RuleType.JSON, json_steps=steps)
 
 
 def _new_json_value(item: dict[str, Any], new_json: Any, where: str) -> Any:
@@ -169,32 +188,32 @@ def _with_sides(rule: RewriteRule, given: dict[str, Any], where: str) -> Rewrite
     if rule.match_request or rule.match_response:
         return rule
 
-    # Both flags are false here. One that the caller gave is false on purpose, and one left out gets the default.
-    on_request = "match_request" not in given
-    on_response = "match_response" not in given
-    if not on_request and not on_response:
+    # Both flags are false here, so a flag that the caller gave rules its side out.
+    excludes_request = "match_request" in given
+    excludes_response = "match_response" in given
+    if excludes_request and excludes_response:
         raise invalid(where, "applies to neither side. Set match_request or match_response")
-    if on_request and rule.rule_type.is_header:
-        on_response = False
-    return replace(rule, match_request=on_request, match_response=on_response)
+    if excludes_request:
+        return replace(rule, match_response=True)
+    if excludes_response or rule.rule_type.is_header:
+        return replace(rule, match_request=True)
+    return replace(rule, match_request=True, match_response=True)
 
 
-def _check_required_fields(rule: RewriteRule, has_new_value: bool, where: str) -> None:
+def _check_required_fields(rule: RewriteRule, given: dict[str, Any], where: str) -> None:
+    rule_type = rule.rule_type
+    if rule_type.adds and not rule.new_header:
+        raise invalid(f"{where}.new_header", "is needed: the name to add")
+
+    modifies_only_value = rule_type.modifies and not rule.new_header
+    needs_match = rule_type.removes or modifies_only_value
     has_match = rule.match_header or rule.match_value
-    if rule.rule_type.adds:
-        if not rule.new_header:
-            raise invalid(f"{where}.new_header", "is needed: the name to add")
-        return
-    if rule.rule_type.removes:
-        if not has_match:
-            raise invalid(f"{where}.match_header", "is needed: the name")
-        return
-    if rule.rule_type.modifies:
-        if rule.new_header:
-            return
-        if not has_match:
-            raise invalid(f"{where}.match_header", "is needed: the name")
-    if not has_new_value:
+    if needs_match and not has_match:
+        raise invalid(f"{where}.match_header", "is needed: the name")
+
+    renames = rule_type.modifies and rule.new_header
+    is_new_value_optional = rule_type.adds or rule_type.removes or renames
+    if "new_value" not in given and not is_new_value_optional:
         raise invalid(f"{where}.new_value", "is needed. To drop a header, use the kind remove-header")
 
 

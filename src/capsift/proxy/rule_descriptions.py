@@ -10,7 +10,7 @@ _MAX_LISTED_HOSTS = 8
 
 
 def subject(rule: Rule) -> str:
-    """Return what identifies the rule in its group. A later rule with the same subject replaces it."""
+    """Return the key of the rule among those of its type. A later rule with the same key replaces it."""
     if isinstance(rule, Mock | RewriteSet):
         return name_of(rule)
     if isinstance(rule, Recording):
@@ -104,10 +104,10 @@ def _recording_summary(recording: Recording) -> str:
 
 
 def side_effects(rules: Rules) -> list[str]:
-    """Return a sentence on each effect that the writer of these rules may not expect of the embedded proxy."""
+    """Return a sentence on each surprising effect that these rules have in the embedded proxy."""
     notes = []
     for rewrite_set in rules.rewrite_sets:
-        sides = _held_sides(rewrite_set)
+        sides = _buffered_sides(rewrite_set)
         if sides:
             notes.append(
                 f"{rewrite_set.name} needs the whole body, so {' and '.join(sides)} at {_locations(rewrite_set)} are "
@@ -126,7 +126,8 @@ def side_effects(rules: Rules) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _held_sides(rewrite_set: RewriteSet) -> list[str]:
+def _buffered_sides(rewrite_set: RewriteSet) -> list[str]:
+    """Return which of "requests" and "responses" the proxy must buffer, because the set rewrites their bodies."""
     if not rewrite_set.active:
         return []
     rules = [rule for rule in rewrite_set.rules if rule.active and rule.rule_type in (RuleType.BODY, RuleType.JSON)]

@@ -55,6 +55,7 @@ def _struct_element(tag: str, struct: Location | RewriteRule, kept_if_blank: str
 
 
 def _rewrite_rule(rule: RewriteRule) -> Element:
+    """Return the rule's element. A blank new value is a real value, except in a rule that removes."""
     if rule.rule_type.removes:
         return _struct_element("rewriteRule", rule)
     return _struct_element("rewriteRule", rule, kept_if_blank="new_value")
@@ -92,6 +93,9 @@ def _rewrite_set(rewrite_set: RewriteSet) -> Element:
         branch("rules", map(_rewrite_rule, rewrite_set.rules)),
     ]
     return branch("rewriteSet", children)
+
+
+# Each layout orders a section's children: `container` holds its rules, and `switch` says whether its tool is on.
 
 
 def _mapping_layout(container: Element, switch: Element) -> list[Element]:
@@ -198,7 +202,7 @@ _SECTION_OF_GROUP = {
 
 
 def elements_by_section(rules: Rules) -> dict[ToolSection, list[Element]]:
-    """Return an element for each of the rules, which are from `for_charles`. Sections without rules are left out."""
+    """Return an element for each rule, by section. The rules must come from `charles_rules.for_charles`."""
     elements = {}
     for group, section in _SECTION_OF_GROUP.items():
         group_rules = getattr(rules, group)
@@ -211,7 +215,7 @@ def to_xml(element: Element, level: int = 0) -> str:
     """Return the element as text, indented for this depth in a document."""
     indent(element, level=level)
     element.tail = None
-    return tostring(element, "unicode").replace("\r", "&#xd;")  # a parser would turn a bare one into a line feed
+    return tostring(element, "unicode").replace("\r", "&#xd;")  # a parser would read a bare CR as a line feed
 
 
 def settings_export(rules: Rules) -> bytes:

@@ -73,9 +73,13 @@ def _usual_places() -> Iterator[Path]:
 
 
 def snap_folder(program: Path) -> Path | None:
-    """Return the folder in which a browser from a snap may keep a profile, since it cannot read hidden folders."""
-    name = program.name.removesuffix("-browser")  # Ubuntu's chromium-browser is a script that runs the snap
-    is_snap = program.is_relative_to("/snap") or (program.name == "chromium-browser" and Path("/snap", name).is_dir())
-    if not is_snap:
-        return None
-    return Path.home() / "snap" / name / "common"
+    """Return the folder in which a browser from a snap may keep a profile, or None for any other browser.
+
+    A snap cannot read hidden folders, such as capsift's own.
+    """
+    name = program.name.removesuffix("-browser")
+    # Ubuntu's chromium-browser is a script that runs the snap.
+    is_snap_launcher = program.name == "chromium-browser" and Path("/snap/chromium").is_dir()
+    if program.is_relative_to("/snap") or is_snap_launcher:
+        return Path.home() / "snap" / name / "common"
+    return None

@@ -104,7 +104,8 @@ def _new_profile(program: Path, folder: Path) -> Path:
 
 
 def _start(folder: Path, profile: Path, log_file: Path) -> None:
-    # Without this variable, it would keep its crash database beside the user's own profile on Linux.
+    """Start the keeper, which starts the browser, and wait for that. Raises ExecutionError if the browser fails."""
+    # Without this variable, the browser would keep its crash database beside the user's own profile on Linux.
     environment = {**os.environ, "CHROME_CONFIG_HOME": str(profile)}
     keeper = start_detached([sys.executable, "-P", str(_KEEPER), str(folder)], log_file, folder.parent, environment)
     deadline = time.monotonic() + _START_TIMEOUT_S
@@ -118,11 +119,12 @@ def _start(folder: Path, profile: Path, log_file: Path) -> None:
 
 
 def _is_starting(keeper: "subprocess.Popen[bytes]", profile: Path) -> bool:
-    """Return whether the browser lives but has not yet filled its profile, which is the last step of its start."""
+    """Return whether the browser runs but has no History file yet. Creating that is the last step of its start."""
     return keeper.poll() is None and not (profile / "Default" / "History").exists()
 
 
 def _devtools_address(profile: Path) -> str:
+    """Return the address of the browser's DevTools port, or an empty string if it has opened none."""
     try:
         port = (profile / "DevToolsActivePort").read_text(encoding="ascii").split()[0]
     except (OSError, IndexError):
@@ -157,7 +159,7 @@ def _has_keeper(folder: Path) -> bool:
 
 
 def _make_room(settings: Settings) -> None:
-    """Remove what a power cut or a killed keeper has left, and the oldest headless browsers."""
+    """Clean up after browsers whose keeper has died, and close the oldest headless ones to make room for one more."""
     headless = []
     for folder in _folders(settings):
         plan = _read_plan(folder)
@@ -170,7 +172,10 @@ def _make_room(settings: Settings) -> None:
 
 
 def _close(folder: Path) -> None:
-    """Have the keeper clean up, and do so here if it is gone."""
+    """Close the browser of this folder and remove its files.
+
+    Removing the plan tells the keeper to do that. If the keeper is gone or too slow, it is done here.
+    """
     from . import keeper
 
     plan = _read_plan(folder)
@@ -180,4 +185,5 @@ def _close(folder: Path) -> None:
     while folder.exists() and _has_keeper(folder) and time.monotonic() < deadline:
         time.sleep(_POLL_S)
     if folder.exists():
-        keeper.clean_up(folder, Path(plan.profile) if plan else folder / "profile")
+        profile = Path(plan.profile) if plan else folder / "profile"
+        keeper.clean_up(folder, profile)

@@ -18,6 +18,7 @@ import psutil
 
 PLAN_FILE = "plan.json"
 _POLL_S = 0.25
+_EXIT_POLL_S = 0.05
 _GRACE_S = 3
 _REMOVAL_ATTEMPTS = 20
 _QUOTED_LOG_BYTES = 500
@@ -25,13 +26,13 @@ _QUOTED_LOG_BYTES = 500
 
 def processes_with(argument: str) -> list[psutil.Process]:
     """Return the processes that have this text in their command line."""
-    found = []
+    matching = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             # Joined, since Chromium rewrites its arguments as one text.
             if argument in " ".join(process.cmdline()):
-                found.append(process)
-    return found
+                matching.append(process)
+    return matching
 
 
 def is_alive(process: psutil.Process) -> bool:
@@ -43,20 +44,29 @@ def is_alive(process: psutil.Process) -> bool:
 
 def clean_up(folder: Path, profile: Path) -> None:
     """End every process that uses the profile, and remove both folders."""
-    processes = processes_with(f"--user-data-dir={profile}")
-    for process in processes:
-        with suppress(psutil.Error):
-            if process.parent() not in processes:  # the main process ends its helpers in good order
-                process.terminate()
-    deadline = time.monotonic() + _GRACE_S
-    while any(map(is_alive, processes)) and time.monotonic() < deadline:
-        time.sleep(_POLL_S / 5)
-    for process in processes:
-        with suppress(psutil.Error):
-            process.kill()
+    _end_processes(_browser_processes(profile))
     _remove_socket(profile)
     _remove(profile)
     _remove(folder)
+
+
+def _browser_processes(profile: Path) -> list[psutil.Process]:
+    return processes_with(f"--user-data-dir={profile}")
+
+
+def _end_processes(processes: list[psutil.Process]) -> None:
+    """Ask the main process to end, which ends its helpers in good order. Kill what is left after a grace period."""
+    for process in processes:
+        with suppress(psutil.Error):
+            is_main_process = process.parent() not in processes
+            if is_main_process:
+                process.terminate()
+    deadline = time.monotonic() + _GRACE_S
+    while any(map(is_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(_EXIT_POLL_S)
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
 
 
 def _remove_socket(profile: Path) -> None:
@@ -77,13 +87,21 @@ def _remove(folder: Path) -> None:
         time.sleep(_POLL_S)
 
 
+def _is_wanted(folder: Path, owner: psutil.Process | None) -> bool:
+    """Return whether the browser is to stay open: its plan is still there, and its owner, if any, still runs."""
+    if not (folder / PLAN_FILE).exists():
+        return False
+    return owner is None or is_alive(owner)
+
+
 def _watch(folder: Path, profile: Path, browser: "subprocess.Popen[bytes]", owner: psutil.Process | None) -> None:
-    """Return when the browser has ended, or is to be ended."""
+    """Return when the browser has ended, or is no longer wanted."""
+    # The process that we started may end early: a launcher hands over to another one, and a browser may restart itself.
     successors: list[psutil.Process] = []
-    while (folder / PLAN_FILE).exists() and (owner is None or is_alive(owner)):
-        if browser.poll() is not None and not any(map(is_alive, successors)):
-            # A launcher may hand over to another process, and a browser may restart itself.
-            successors = processes_with(f"--user-data-dir={profile}")
+    while _is_wanted(folder, owner):
+        is_running = browser.poll() is None or any(map(is_alive, successors))
+        if not is_running:
+            successors = _browser_processes(profile)
             if not successors:
                 return
         time.sleep(_POLL_S)
@@ -91,7 +109,7 @@ def _watch(folder: Path, profile: Path, browser: "subprocess.Popen[bytes]", owne
 
 def main(folder: Path) -> None:
     """Run the browser. If it fails, exit with the end of its output as the message."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that SIGTERM too reaches the clean-up below
     plan = json.loads((folder / PLAN_FILE).read_bytes())
     profile = Path(plan["profile"])
     log_file = folder / "browser.log"
@@ -100,7 +118,8 @@ def main(folder: Path) -> None:
         with log_file.open("wb") as log:
             browser = subprocess.Popen(plan["command"], stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         _watch(folder, profile, browser, owner)
-        if browser.poll():
+        has_failed = browser.poll() not in (None, 0)
+        if has_failed:
             output = log_file.read_bytes()[-_QUOTED_LOG_BYTES:].decode("ascii", errors="replace")
             sys.exit(f"It exited with status {browser.returncode}. {output}")
     except (OSError, psutil.Error) as error:

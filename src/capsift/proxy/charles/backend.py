@@ -78,7 +78,7 @@ class Charles(Proxy):
 
     def seconds_between_reads(self) -> float:
         if self._session.must_read_sparingly():
-            return math.inf  # a wait then reads once more, at its end
+            return math.inf  # the caller then reads only once more, when its wait ends
         return super().seconds_between_reads()
 
     def set_recording(self, enabled: bool) -> None:
@@ -115,6 +115,10 @@ class Charles(Proxy):
         """Charles' Web Interface cannot list rules."""
 
     def write_rules(self, rules: Rules, delivery: Delivery, open_capture: OpenCapture) -> DeliveryReport:
+        """Write the rules to an XML file for the user to import, since Charles cannot be given rules while it runs.
+
+        If asked to, and if Charles is not running, also merge them into its config.
+        """
         if delivery.remove:
             raise InvalidParameter(
                 "Charles' Web Interface cannot list or remove rules. Remove them in its Tools menu, "
@@ -127,17 +131,19 @@ class Charles(Proxy):
         report.path = self._write_importable_xml(rules, delivery, report.config)
         if report.config and not self._is_running():
             self._save_to_config(rules, report.config, delivery.enable_tools, report)
-            return report
+        else:
+            self._prepare_for_import(rules, delivery.enable_tools, report)
+        return report
 
+    def _prepare_for_import(self, rules: Rules, enable_tools: bool, report: DeliveryReport) -> None:
         report.next_steps.append(_IMPORT_ADVICE)
         if report.config:
             report.saved = False
             report.next_steps.append(
                 "Or quit_proxy and call again: Charles is running, and overwrites its config when it exits."
             )
-        if delivery.enable_tools:
+        if enable_tools:
             self._enable_tools(rules.tools, report)
-        return report
 
     def _save_to_config(self, rules: Rules, config: Path, enable_tools: bool, report: DeliveryReport) -> None:
         saved = config_file.save(self.settings, config, rules, enable_tools)

@@ -58,16 +58,15 @@ def _file_on_windows(home: Path) -> Path:
 
 
 def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> SavedConfig:
-    """Merge the rules into the config. Charles must not be running: it would overwrite the file when it exits.
+    """Merge the rules into the config and, with `enable`, switch their tools on.
 
+    Charles must not be running: it would overwrite the file when it exits.
     Raises UnsupportedFormat, and writes nothing, if the config cannot be edited safely.
     """
     # The config cannot say which rules are ours, and only ours may be replaced. This file lists their fingerprints.
     own_rules_file = paths.data_dir(settings) / "charles-rules.v1.txt"
     with cache.locked(own_rules_file.with_suffix(".lock")):
-        own_rules = set()
-        if own_rules_file.exists():
-            own_rules = set(own_rules_file.read_text(encoding="ascii").split())
+        own_rules = _read_fingerprints(own_rules_file)
         with config.open("rb") as file:
             before = file.read(_MAX_CONFIG_BYTES)
 
@@ -88,6 +87,12 @@ def save(settings: Settings, config: Path, rules: Rules, enable: bool) -> SavedC
         with paths.replacing(own_rules_file) as draft:
             draft.write_text("\n".join(sorted(merge.own_rules)), encoding="ascii")
     return SavedConfig(backup, merge.switched_off)
+
+
+def _read_fingerprints(file: Path) -> set[str]:
+    if not file.exists():
+        return set()
+    return set(file.read_text(encoding="ascii").split())
 
 
 def _back_up(config: Path, content: bytes) -> Path:

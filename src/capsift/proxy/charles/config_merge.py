@@ -43,9 +43,10 @@ class ConfigMerge:
         if any("reference" in element.attrib for element in self._section(section).iter()):
             raise ValueError(f"its {section.tag} refers to other elements by position, which an edit could break")
 
+        # Our earlier rules may be replaced, but the rules of this call must not replace each other.
         replaceable = self.own_rules - {_fingerprint(rule) for rule in rules}
         if section.first_match_wins:
-            rules = rules[::-1]  # each is put first, so this keeps their order
+            rules = rules[::-1]  # each is inserted at the front, so reversing keeps their order
         for rule in rules:
             self._add_or_replace(section, rule, replaceable)
 
@@ -62,10 +63,10 @@ class ConfigMerge:
         return self._file.root.find("/".join([*TOOLS_PATH, "entry", section.tag]))
 
     def _section(self, section: ToolSection) -> Element:
-        found = self._find_section(section)
-        if found is None:
+        element = self._find_section(section)
+        if element is None:
             raise ValueError("its layout is not one that capsift knows")
-        return found
+        return element
 
     def _create_section(self, section: ToolSection, enable: bool) -> None:
         parent_path = TOOLS_PATH if section.is_tool else ()
@@ -96,28 +97,37 @@ class ConfigMerge:
             self._file.replace(switch, leaf(TOOL_SWITCH, True))
 
     def _add_or_replace(self, section: ToolSection, rule: Element, replaceable: set[str]) -> None:
-        """Add the rule, replacing an identical one or a replaceable one with the same subject."""
+        """Add the rule. `replaceable` are the fingerprints of our earlier rules, of which it may be a new version."""
         fingerprint = _fingerprint(rule)
         same_subject = self._rules_with_same_subject(section, rule)
-        if _first_with_fingerprint(same_subject, {fingerprint}) is None:
-            self.own_rules.add(fingerprint)
+        is_in_file = _first_with_fingerprint(same_subject, {fingerprint}) is not None
+        if is_in_file:
+            # The user may have written that copy, so it is not claimed as ours. Our earlier version can go.
+            earlier_version = _first_with_fingerprint(same_subject, replaceable)
+            if earlier_version is not None:
+                self._file.remove(earlier_version)
         else:
-            # The file has this exact rule already, perhaps from the user. Our earlier version of it can go.
-            superseded = _first_with_fingerprint(same_subject, replaceable)
-            if superseded is not None:
-                self._file.remove(superseded)
-                same_subject = self._rules_with_same_subject(section, rule)
+            self.own_rules.add(fingerprint)
+        self._write_rule(section, rule, in_place_of=replaceable | {fingerprint})
 
-        earlier = _first_with_fingerprint(same_subject, replaceable | {fingerprint})
-        if earlier is not None:
-            is_shadowed = section.first_match_wins and earlier is not same_subject[0]
-            if not is_shadowed:
-                self._file.replace(earlier, rule)
-                return
-            self._file.remove(earlier)
+    def _write_rule(self, section: ToolSection, rule: Element, in_place_of: set[str]) -> None:
+        """Write the rule over one with the same subject and one of these fingerprints, or else insert it."""
+        same_subject = self._rules_with_same_subject(section, rule)
+        old_rule = _first_with_fingerprint(same_subject, in_place_of)
+        if old_rule is None:
+            self._insert_rule(section, rule)
+        elif section.first_match_wins and old_rule is not same_subject[0]:
+            # In the old rule's place, the new one would never apply: another rule comes first.
+            self._file.remove(old_rule)
+            self._insert_rule(section, rule)
+        else:
+            self._file.replace(old_rule, rule)
+
+    def _insert_rule(self, section: ToolSection, rule: Element) -> None:
         self._file.insert(self._container(section), rule, first=section.first_match_wins)
 
     def _rules_with_same_subject(self, section: ToolSection, rule: Element) -> list[Element]:
+        """Return the section's rules that have this rule's subject: its location or, for a rewrite set, its name."""
         subject = _fingerprint(rule.find(section.subject_tag))
         return [other for other in self._container(section) if _fingerprint(other.find(section.subject_tag)) == subject]
 

@@ -48,10 +48,13 @@ _TRACE_TOKEN = re.compile(
     re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
 _HOST_ATTRIBUTE = re.compile(rb'\shost="([^"]*)"')
+# As in `"bodyFile": "7-res.json"`, by which a transaction's meta.json names the member that holds a body.
 _BODY_FILE_NUMBER = re.compile(rb'("bodyFile"\s*:\s*")\d+-')
 _DASH_OR_NEGATIVE_NUMBER = re.compile(r"-[\d.]*")
 _XML_TAIL_BYTES = 64
 _ZIP_MAGIC = b"PK"
+# Asked for either of these, Charles sends the one of its own version: .chlz is a zip, and .chls a Java object stream.
+_SESSION_FORMATS = ("chlz", "chls")
 
 
 class _Span(NamedTuple):
@@ -63,39 +66,49 @@ def export(web: WebInterface, settings: Settings, format: str, target: Path) -> 
     """Write the session to `target`, and return notes for `coverage`. Raises NetworkError if the export breaks off."""
     if format not in NATIVE_FORMATS:
         raise InvalidParameter(f"Charles' own formats are {', '.join(NATIVE_FORMATS)}.")
-    is_session = format in ("chlz", "chls")
-    command = "download" if is_session else f"export-{format}"
     with tempfile.TemporaryFile(dir=paths.cache_dir(settings)) as original:
-        with web.export(command) as download:
-            shutil.copyfileobj(download, original)
-        if download.failure or not download.size:
-            raise NetworkError(f"Charles' export failed: {download.failure or 'it is empty'}. Nothing was written.")
-
+        _download(web, format, original)
         original.seek(0)
         with target.open("w+b") as cleaned:
             notes = _copy_user_traffic(format, original, cleaned, partial(is_own_host, settings=settings))
-            # Asked for either session format, Charles sends the one of its version: a zip or a Java stream.
-            is_zip = zipfile.is_zipfile(original)
-            may_hold_password = not is_zip and (is_session or format == "trace")
-            if may_hold_password and web.credentials:
+            if web.credentials and _may_still_hold_password(format, original):
                 _overwrite_credentials(cleaned, web.credentials.encode())
     return notes
 
 
+def _download(web: WebInterface, format: str, file: IO[bytes]) -> None:
+    command = "download" if format in _SESSION_FORMATS else f"export-{format}"
+    with web.export(command) as download:
+        shutil.copyfileobj(download, file)
+    if download.failure or not download.size:
+        raise NetworkError(f"Charles' export failed: {download.failure or 'it is empty'}. Nothing was written.")
+
+
+def _may_still_hold_password(format: str, original: IO[bytes]) -> bool:
+    """Return whether the export is a trace or a Java stream, whose copy may keep the Web Interface's password."""
+    if zipfile.is_zipfile(original):
+        return False
+    return format == "trace" or format in _SESSION_FORMATS
+
+
 def _copy_user_traffic(format: str, original: IO[bytes], cleaned: IO[bytes], is_own: IsOwnHost) -> list[str]:
     """Copy the export without capsift's own requests, and return notes for `coverage`."""
+    if format in _SESSION_FORMATS:
+        return _copy_session(format, original, cleaned, is_own)
     if format == "csv":
         _copy_csv(original, cleaned, is_own)
         return []
-    if format in ("xml", "trace"):
-        find_own_rows = _own_xml_transactions if format == "xml" else _own_trace_records
-        with mmap.mmap(original.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            own_rows = list(find_own_rows(data, is_own))
-        _copy_without_spans(original, own_rows, cleaned)
-        return []
+    find_own_spans = _own_xml_transactions if format == "xml" else _own_trace_records
+    with mmap.mmap(original.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        own_spans = list(find_own_spans(data, is_own))
+    _copy_without_spans(original, own_spans, cleaned)
+    return []
 
-    # Which of its two session formats Charles sends depends on its version, not on what was asked for.
-    if original.read(len(_ZIP_MAGIC)) != _ZIP_MAGIC:
+
+def _copy_session(asked_format: str, original: IO[bytes], cleaned: IO[bytes], is_own: IsOwnHost) -> list[str]:
+    """Copy a .chlz or .chls, whichever Charles has sent, and return notes for `coverage`."""
+    is_chlz = original.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC
+    if not is_chlz:
         original.seek(0)
         shutil.copyfileobj(original, cleaned)
         return [
@@ -103,28 +116,37 @@ def _copy_user_traffic(format: str, original: IO[bytes], cleaned: IO[bytes], is_
             "Their Web Interface password is overwritten."
         ]
     _copy_archive(original, cleaned, is_own)
-    if format == "chls":
+    if asked_format == "chls":
         return ["This Charles saves sessions as .chlz. Give the file that suffix before opening it in Charles."]
     return []
 
 
 def _own_xml_transactions(data: mmap.mmap, is_own: IsOwnHost) -> Iterator[_Span]:
     """Yield the spans of capsift's own transactions. Raises NetworkError if the document lacks its end."""
-    own_start = None
-    for token in _XML_TOKEN.finditer(data):
-        start_tag = token["start_tag"]
-        if start_tag:
-            host = _HOST_ATTRIBUTE.search(start_tag)
-            own_start = token.start() if host and is_own(host[1].decode("latin-1")) else None
-        is_self_closing = start_tag and start_tag.endswith(b"/>")
-        if own_start is not None and (is_self_closing or token["end_tag"]):
-            yield _Span(own_start, token.end())
-            own_start = None
-    if b"charles-session" not in data[-_XML_TAIL_BYTES:]:
+    for start_tag, end in _xml_transactions(data):
+        host = _HOST_ATTRIBUTE.search(start_tag[0])
+        if host and is_own(host[1].decode("latin-1")):
+            yield _Span(start_tag.start(), end)
+    if b"charles-session" not in data[-_XML_TAIL_BYTES:]:  # the root's end tag
         raise NetworkError("Charles' export broke off. Nothing was written.")
 
 
+def _xml_transactions(data: mmap.mmap) -> Iterator[tuple[re.Match[bytes], int]]:
+    """Yield the start tag of each `<transaction>` element, and the offset at which the element ends."""
+    start_tag = None
+    for token in _XML_TOKEN.finditer(data):
+        if token["start_tag"]:
+            start_tag = token
+            ends_element = token["start_tag"].endswith(b"/>")
+        else:
+            ends_element = bool(token["end_tag"])
+        if start_tag and ends_element:
+            yield start_tag, token.end()
+            start_tag = None
+
+
 def _own_trace_records(data: mmap.mmap, is_own: IsOwnHost) -> Iterator[_Span]:
+    """Yield the spans of capsift's own records. A record runs from one `Method:` line to the next."""
     record_start = 0
     is_own_record = False
     for token in _TRACE_TOKEN.finditer(data):
@@ -142,11 +164,15 @@ def _own_trace_records(data: mmap.mmap, is_own: IsOwnHost) -> Iterator[_Span]:
 def _copy_without_spans(original: IO[bytes], spans: Iterable[_Span], cleaned: IO[bytes]) -> None:
     original.seek(0)
     for span in spans:
-        while chunk := original.read(min(span.start - original.tell(), MB)):
-            progress.checkpoint()
-            cleaned.write(chunk)
+        _copy_up_to(span.start, original, cleaned)
         original.seek(span.end)
     shutil.copyfileobj(original, cleaned)
+
+
+def _copy_up_to(offset: int, original: IO[bytes], cleaned: IO[bytes]) -> None:
+    for position in range(original.tell(), offset, MB):
+        progress.checkpoint()
+        cleaned.write(original.read(min(MB, offset - position)))
 
 
 def _copy_csv(original: IO[bytes], cleaned: IO[bytes], is_own: IsOwnHost) -> None:
@@ -162,7 +188,7 @@ def _copy_csv(original: IO[bytes], cleaned: IO[bytes], is_own: IsOwnHost) -> Non
         is_own_row = row and is_own(Url.parse(row[0]).host)
         if not is_own_row:
             writer.writerow([_safe_cell(cell) for cell in row])
-    source.detach()
+    source.detach()  # or the wrappers would close the caller's files
     target.detach()
 
 
@@ -204,6 +230,7 @@ def _renumber_user_transactions(archive: zipfile.ZipFile, is_own: IsOwnHost) -> 
 
 
 def _write_member(archive: zipfile.ZipFile, number: int, part: str, data: bytes) -> None:
+    """Write one member of a transaction under its new number. Its meta.json names the body members, so is updated."""
     if part == "meta.json":
         data = _BODY_FILE_NUMBER.sub(rb"\g<1>%d-" % number, data)
     archive.writestr(f"{number}-{part}", data)

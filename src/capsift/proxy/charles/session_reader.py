@@ -24,7 +24,7 @@ from capsift.settings import MB, Settings
 from .web_interface import CERTIFICATE_HOST, RecordingStopped, WebInterface
 
 _RESERVED_READS = 8
-"""How many reads a wait for traffic leaves to later calls. Each read doubles a session that holds our exports."""
+"""A call that waits for traffic stops polling when about this many reads remain before self_recording_max_mb."""
 
 
 class _LastRead(NamedTuple):
@@ -45,6 +45,34 @@ class _SelfRecording(msgspec.Struct):
     """Whether the last read found a row that the read before it did not."""
     size: int = 0
     """About how many bytes these rows hold."""
+
+
+class _OwnCalls:
+    """A tally of capsift's own calls in one export."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self.newest = ""
+        """The start time and number of the last call, or an empty string if there is none."""
+        self.size = 0
+
+    def add(self, transaction: dict[str, Any]) -> None:
+        self._count += 1
+        started = text(mapping(transaction.get("times")).get("start"))
+        self.newest = f"{started} {self._count}"
+        self.size += _response_size(transaction)
+
+
+def _state_after_export(
+    before: _SelfRecording, own_calls: _OwnCalls, export_size: int, *, broke_off: bool
+) -> _SelfRecording:
+    has_new_call = bool(own_calls.newest) and own_calls.newest != before.newest
+    # A broken export lacks the last rows, where a new call would be. So it cannot show that the growth has stopped.
+    may_still_grow = broke_off and before.growing
+    if has_new_call or may_still_grow:
+        size = own_calls.size + export_size  # Charles has recorded this export too
+        return _SelfRecording(own_calls.newest, growing=True, size=size)
+    return _SelfRecording(own_calls.newest, growing=False, size=0)
 
 
 def is_own_host(host: str, settings: Settings) -> bool:
@@ -74,7 +102,7 @@ class SessionReader:
             if age_s * 1000 < self._settings.cache_ttl_ms:
                 return [*last.notes, f"Charles was read {age_s:.0f} s ago; list_requests(refresh=true) reads it again."]
 
-        self.expire()
+        self.expire()  # so that, if this read fails, the one before it is not reused
         try:
             notes = self._export(keep, recorded)
         except RecordingStopped as stopped:
@@ -85,7 +113,7 @@ class SessionReader:
     def must_read_sparingly(self) -> bool:
         """Return whether Charles records our exports, and only a few more reads would reach the limit on them."""
         recorded = self._load_state()
-        size_after_reserved_reads = recorded.size * 2**_RESERVED_READS
+        size_after_reserved_reads = recorded.size * 2**_RESERVED_READS  # each read doubles it
         return recorded.growing and size_after_reserved_reads > self._settings.self_recording_max_mb * MB
 
     def expire(self) -> None:
@@ -116,50 +144,43 @@ class SessionReader:
             draft.write_bytes(msgspec.json.encode(recorded))
 
     def _export(self, keep: Keep, before: _SelfRecording) -> list[str]:
-        """Read the whole session. Returns notes for `coverage`; raises NetworkError if the export breaks off."""
+        """Give the whole session to `keep`, and save what it shows of our own calls, which was `before` until now.
+
+        Returns notes for `coverage`. Raises NetworkError if the export breaks off.
+        """
         context = ReadContext(self._settings)
-        recorded = _SelfRecording()
+        own_calls = _OwnCalls()
         failure = ""
         with self._web.export("export-json") as download:
             try:
                 transactions = JsonStream(download, context).items()
-                keep(self._rows(transactions, context, recorded))
+                keep(self._user_rows(transactions, context, own_calls))
             except Broken as error:
                 failure = download.failure or str(error)
 
-        recorded.growing = bool(recorded.newest) and recorded.newest != before.newest
-        if failure and before.growing:
-            recorded.growing = True  # this read did not reach the last row, which is the one that would tell
-        if recorded.growing:
-            recorded.size += download.size  # Charles has recorded this export too
-        else:
-            recorded.size = 0
-        if recorded != before:
-            self._save_state(recorded)
+        after = _state_after_export(before, own_calls, download.size, broke_off=bool(failure))
+        if after != before:
+            self._save_state(after)
 
         if failure:
             raise NetworkError(
                 f"Charles' export could not be read to its end: {failure}. Newer requests may be missing."
             )
-        if recorded.growing:
+        if after.growing:
             context.note(
                 f"Charles records capsift's own exports, so its session doubles with each read. {self._advice}"
             )
         return context.notes
 
-    def _rows(
-        self, transactions: Iterable[Any], context: ReadContext, recorded: _SelfRecording
+    def _user_rows(
+        self, transactions: Iterable[Any], context: ReadContext, own_calls: _OwnCalls
     ) -> Iterator[SessionRow]:
-        """Yield the user's traffic, and account for capsift's own calls in `recorded`."""
+        """Yield the user's traffic. capsift's own calls are added to `own_calls` instead."""
         occurrences: Counter[str] = Counter()
-        own_rows = 0
         for transaction in transactions:
             fields = mapping(transaction)
             if is_own_host(text(fields.get("host")), self._settings):
-                own_rows += 1
-                started = text(mapping(fields.get("times")).get("start"))
-                recorded.newest = f"{started} {own_rows}"
-                recorded.size += _response_size(fields)
+                own_calls.add(fields)
                 continue
 
             exchange = read_transaction(transaction, context)

@@ -141,6 +141,7 @@ class WebInterface:
         try:
             with self._get(f"http://{self._settings.control_host}/", {}, _PROBE_TIMEOUT_MS) as response:
                 if response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED):
+                    # A locked Charles asks for a login. So does a mitmproxy with --proxy-auth, but it names itself.
                     return "mitmproxy" not in response.getheader("Proxy-Authenticate", "")
                 page = Download(response, _PROBE_TIMEOUT_MS).read(_MAX_PAGE_BYTES)
         except NetworkError:
@@ -167,6 +168,7 @@ class WebInterface:
     def export(self, command: str) -> Iterator[Download]:
         """Yield the whole session, for a command such as `export-json`. Raises RecordingStopped."""
         with self._download(f"session/{command}", self._settings.export_timeout_ms) as download:
+            # While Charles is not recording, it sends a web page in place of the export.
             if _HTML_START.match(download.peek(_SNIFFED_BYTES)):
                 if "Charles" not in _read_page(download):
                     raise self._not_charles("a page of its own")
@@ -176,15 +178,17 @@ class WebInterface:
             yield download
 
     def certificate(self) -> bytes | None:
-        """Return Charles' root certificate as PEM, from the address that its own install scripts use."""
+        """Return Charles' root certificate as PEM, or None if it gives none. Its install scripts use this URL."""
         timeout_ms = self._settings.timeout_ms
         try:
             with self._get(f"http://{CERTIFICATE_HOST}/", {}, timeout_ms) as response:
                 body = Download(response, timeout_ms).read(_MAX_PAGE_BYTES)
         except NetworkError:
             return None
-        found = _CERTIFICATE.search(body)
-        return found[0] + b"\n" if found else None
+        pem = _CERTIFICATE.search(body)
+        if not pem:
+            return None
+        return pem[0] + b"\n"
 
     def is_listening(self) -> bool:
         address = (self._settings.proxy_host, self._settings.proxy_port)

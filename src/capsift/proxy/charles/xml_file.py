@@ -63,9 +63,9 @@ class XmlFile:
         depth = self._depth(parent)
         added = self._line_break(depth + 1) + self._serialize(child, depth + 1)
         content_start = self._after_tag(self._start(parent))
-        if self._is_self_closing(parent):
-            slash = self._start_of_space_before(content_start - len("/>"))
-            self._splice(slash, content_start, f">{added}{self._line_break(depth)}</{parent.tag}>")
+        if self._is_self_closing(parent):  # `<parent />` becomes `<parent>`, the child, and `</parent>`
+            attributes_end = self._start_of_space_before(content_start - len("/>"))
+            self._splice(attributes_end, content_start, f">{added}{self._line_break(depth)}</{parent.tag}>")
         elif first or len(parent) == 0:
             self._splice(content_start, content_start, added)
         else:
@@ -81,6 +81,7 @@ class XmlFile:
         return self._after_tag(self._end_tag_offsets[element])
 
     def _after_tag(self, offset: int) -> int:
+        """Return the offset after the `>` of the tag that starts at this offset."""
         tag = _TAG.match(self.data, offset)
         return tag.end() if tag else offset
 
@@ -88,7 +89,8 @@ class XmlFile:
         return len(self.data[:offset].rstrip())
 
     def _is_self_closing(self, element: Element) -> bool:
-        return self.data.endswith(b"/>", 0, self._after_tag(self._start(element)))
+        start_tag = self.data[self._start(element) : self._after_tag(self._start(element))]
+        return start_tag.endswith(b"/>")
 
     def _depth(self, element: Element) -> int:
         """Return how many ancestors the element has."""

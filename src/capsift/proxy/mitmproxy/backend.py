@@ -88,17 +88,19 @@ class EmbeddedProxy(Proxy):
 
     def read(self, keep: Keep, freshness: Freshness) -> list[str]:
         context = ReadContext(self.settings)
-        # If a file has gone meanwhile, the addon has written a later state of its exchange. A second pass finds that.
-        for _ in range(2):
-            files = self._process.spooled_files()
-            keep(spool.read_rows(files, context))
-            replaced_meanwhile = spool.discard(files)
-            if not replaced_meanwhile:
-                break
-        self._require_running()
+        vanished_count = self._take_spooled_rows(keep, context)
+        if vanished_count:  # the addon has replaced those files by later states of their exchanges
+            self._take_spooled_rows(keep, context)
+        self._require_running()  # only now, so that the rows which a stopped proxy has left are kept
         if not self._process.read_control().recording:
             context.note("The proxy is not recording; set_recording(true) starts it.")
         return context.notes
+
+    def _take_spooled_rows(self, keep: Keep, context: ReadContext) -> int:
+        """Give the spool's rows to `keep`, and delete their files. Returns how many files vanished meanwhile."""
+        files = self._process.spooled_files()
+        keep(spool.read_rows(files, context))
+        return spool.discard(files)
 
     def trust(self, servers: Sequence[OwnServer]) -> None:
         with cache.locked(self._lock_file):
@@ -130,11 +132,14 @@ class EmbeddedProxy(Proxy):
         launch_settings.remember(self._folder, running, settings)
 
     def set_throttling(self, enabled: bool, preset: str) -> str:
-        preset = choose("preset", preset, PRESETS) if enabled and preset else ""
+        new_preset = ""
+        if enabled and preset:
+            new_preset = choose("preset", preset, PRESETS)
         with cache.locked(self._lock_file):
             self._require_running()
             control = self._process.read_control()
-            control.preset = preset or control.preset or DEFAULT_PRESET
+            last_preset = control.preset or DEFAULT_PRESET  # it is remembered while throttling is off
+            control.preset = new_preset or last_preset
             control.link = PRESETS[control.preset] if enabled else None
             self._process.write_control(control)
         return control.preset if enabled else ""
@@ -163,9 +168,8 @@ class EmbeddedProxy(Proxy):
     def write_rules(self, rules: Rules, delivery: Delivery, open_capture: OpenCapture) -> DeliveryReport:
         if delivery.save_to_config:
             raise InvalidParameter("The embedded proxy keeps its rules itself. Leave out save_to_charles_config.")
-        for number, mapping in enumerate(rules.map_local):
-            if not Path(mapping.local_path).exists():
-                raise FileNotFound(f"map_local[{number}].local_path: there is nothing at {mapping.local_path}.")
+        _check_local_paths(rules)
+        # The XML is made first and written last, so that a failure in between leaves both it and the rules unchanged.
         xml_file = None
         xml = b""
         if delivery.path:
@@ -197,7 +201,7 @@ class EmbeddedProxy(Proxy):
             yield replace(rules, recordings=tuple(copies))
         finally:
             served = read_rule_book(self.settings).rules.recordings
-            served_recording.discard([*earlier, *copies], self.settings, but=served)
+            served_recording.discard([*earlier, *copies], self.settings, keep=served)
 
     def export(self, format: str, target: Path) -> list[str]:
         raise UnsupportedFormat(
@@ -216,9 +220,16 @@ class EmbeddedProxy(Proxy):
             self._process.stop()
 
 
+def _check_local_paths(rules: Rules) -> None:
+    for number, mapping in enumerate(rules.map_local):
+        if not Path(mapping.local_path).exists():
+            raise FileNotFound(f"map_local[{number}].local_path: there is nothing at {mapping.local_path}.")
+
+
 def _port_to_use(settings: Settings) -> int:
     """Return the configured port. If that is the default and is taken, as by Jupyter, return 0 for any free port."""
-    if settings.proxy_port != Settings().proxy_port:
+    default_port = Settings().proxy_port
+    if settings.proxy_port != default_port:
         return settings.proxy_port
     family = socket.AF_INET6 if ":" in settings.proxy_host else socket.AF_INET
     try:

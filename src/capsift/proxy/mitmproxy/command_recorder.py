@@ -37,6 +37,7 @@ def recording_to(
             yield recording
         finally:
             process.stop()
+            # An exchange may have several files. They are listed oldest first, so the dictionary keeps the newest.
             newest_states = {spool.exchange_id(file): file for file in process.spooled_files()}
             recording.count = len(newest_states)
             if newest_states:

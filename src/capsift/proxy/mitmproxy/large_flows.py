@@ -1,4 +1,7 @@
-"""Reads a spool file with a large download, such as a video or an archive, without loading that body."""
+"""Reads a flow file with a large download, such as a video or an archive, without loading that body.
+
+A flow is a dictionary in typed netstrings. Each item is a length, a colon, the payload and a type byte: `5:hello,`.
+"""
 
 from typing import IO, Any, NamedTuple
 
@@ -12,17 +15,24 @@ from capsift.model import Exchange
 from capsift.proxy.interface import LARGE_BODY_BYTES, LargeBody
 
 _SAMPLE_BYTES = 2 << 20
+"""How much of the body is read to judge whether it is opaque."""
 _KEPT_BYTES = 1 << 16
+"""How much of the body stays in the exchange."""
 # A Content-Type with one of these words has values that can be decoded, but only from the whole body.
 _STRUCTURED_TYPES = ("grpc", "proto", "connect+", "msgpack", "cbor", "multipart/")
 
 
 class _Item(NamedTuple):
-    """A typed netstring in the file."""
+    """Where the payload of a typed netstring lies in the file, and its type byte."""
 
     start: int
     size: int
     kind: bytes
+
+    @property
+    def next_position(self) -> int:
+        """Where the following item starts."""
+        return self.start + self.size + len(self.kind)
 
 
 def read_download(stream: IO[bytes], context: ReadContext) -> tuple[Exchange, LargeBody] | None:
@@ -61,17 +71,18 @@ def _is_opaque(exchange: Exchange) -> bool:
 
 
 def _item_at(stream: IO[bytes], position: int) -> _Item:
-    """Raises ValueError if no item starts there."""
+    """Locate the item that starts at this position, without reading its payload. Raises ValueError if none does."""
     stream.seek(position)
     digits, colon, _ = stream.read(tnetstring.MAX_LENGTH_DIGITS).partition(b":")
     if not colon or not digits.isdigit():
         raise ValueError("not a tnetstring")
-    start = position + len(digits) + 1
-    stream.seek(start + int(digits))
+    start = position + len(digits) + len(colon)
+    size = int(digits)
+    stream.seek(start + size)
     kind = stream.read(1)
     if not kind:
         raise ValueError("the file breaks off")
-    return _Item(start, int(digits), kind)
+    return _Item(start, size, kind)
 
 
 def _members(stream: IO[bytes], dictionary: _Item) -> dict[str, _Item]:
@@ -80,9 +91,9 @@ def _members(stream: IO[bytes], dictionary: _Item) -> dict[str, _Item]:
     position = dictionary.start
     while position < dictionary.start + dictionary.size:
         key = _item_at(stream, position)
-        value = _item_at(stream, key.start + key.size + 1)
+        value = _item_at(stream, key.next_position)
         members[tnetstring.as_text(_value_of(stream, key))] = value
-        position = value.start + value.size + 1
+        position = value.next_position
     return members
 
 

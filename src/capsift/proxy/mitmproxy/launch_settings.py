@@ -14,8 +14,9 @@ from .mitmdump import ProcessInfo, write_json
 _FILE_NAME = "launch.json"
 _ADDON_VERSION = 2
 """Raise it when an addon that is still running would misread the rules."""
-_NAMES = ("proxy_host", "proxy_port", "proxy_auth", "upstream_ca", "max_body_mb", "mitmdump_path")
-_PATHS = ("upstream_ca", "mitmdump_path")
+_FIXED_SETTINGS = ("proxy_host", "proxy_port", "proxy_auth", "upstream_ca", "max_body_mb", "mitmdump_path")
+_PATH_SETTINGS = ("upstream_ca", "mitmdump_path")
+_ANY_PORT = 0
 _RESTART = "Call quit_proxy, which keeps the session, and then set_recording(true)."
 
 
@@ -26,13 +27,13 @@ class _Launch(msgspec.Struct):
 
 
 def remember(folder: Path, running: ProcessInfo, settings: Settings) -> None:
-    values = {name: _value(settings, name) for name in _NAMES}
+    values = {name: _comparable_value(settings, name) for name in _FIXED_SETTINGS}
     write_json(folder / _FILE_NAME, _Launch(running.pid, _ADDON_VERSION, values))
 
 
 def check_version(folder: Path, running: ProcessInfo) -> None:
-    """Raise ConfigurationError if the proxy was started by a capsift that writes other rules."""
-    if not _read(folder, running):
+    """Raise ConfigurationError if the proxy was started by a version of capsift with another rule format."""
+    if not _read_launch(folder, running):
         raise ConfigurationError(f"The running proxy was started by another version of capsift. {_RESTART}")
 
 
@@ -56,23 +57,28 @@ def difference_note(folder: Path, running: ProcessInfo, settings: Settings) -> s
         return (
             f"It was started with another {_flags(differing)} than this call has, and keeps its own until quit_proxy."
         )
-    if settings.proxy_port not in (0, running.port) and _read(folder, running):
+    # The proxy was asked for the caller's port, since nothing differs. So if it is on another, that port was taken.
+    if not _is_on_wanted_port(running, settings) and _read_launch(folder, running):
         return f"Another program had port {settings.proxy_port}, so it took a free one."
     return ""
 
 
 def _differing(folder: Path, running: ProcessInfo, settings: Settings) -> list[str]:
-    launch = _read(folder, running)
+    """Return the names of the caller's settings that differ from those with which the proxy was started."""
+    launch = _read_launch(folder, running)
     if not launch:
         return []
-    names = [name for name in _NAMES if _value(settings, name) != launch.values.get(name)]
-    port_suits = settings.proxy_port in (0, running.port)
-    if port_suits and "proxy_port" in names:
+    names = [name for name in _FIXED_SETTINGS if _comparable_value(settings, name) != launch.values.get(name)]
+    if "proxy_port" in names and _is_on_wanted_port(running, settings):
         names.remove("proxy_port")
     return names
 
 
-def _read(folder: Path, running: ProcessInfo) -> _Launch | None:
+def _is_on_wanted_port(running: ProcessInfo, settings: Settings) -> bool:
+    return settings.proxy_port in (_ANY_PORT, running.port)
+
+
+def _read_launch(folder: Path, running: ProcessInfo) -> _Launch | None:
     """Return how the running proxy was started, or None if another version of capsift started it."""
     try:
         launch = msgspec.json.decode((folder / _FILE_NAME).read_bytes(), type=_Launch)
@@ -83,9 +89,9 @@ def _read(folder: Path, running: ProcessInfo) -> _Launch | None:
     return launch
 
 
-def _value(settings: Settings, name: str) -> str:
+def _comparable_value(settings: Settings, name: str) -> str:
     value = str(getattr(settings, name))
-    if value and name in _PATHS:
+    if value and name in _PATH_SETTINGS:
         return str(Path(value).expanduser().resolve())
     if value and name == "proxy_auth":  # the password is never stored
         return hmac.new(masking_key(settings), value.encode(), "sha256").hexdigest()

@@ -83,14 +83,7 @@ def outlives_this_process() -> bool:
 
 def find(settings: Settings) -> str:
     """Return the absolute path of mitmdump. Raises DependencyMissing."""
-    if settings.mitmdump_path:
-        candidates = [Path(settings.mitmdump_path)]
-    else:
-        candidates = [Path("mitmdump"), *(Path(folder, "mitmdump") for folder in _USUAL_FOLDERS)]
-        own = private_install.installed_program()
-        if own:
-            candidates.insert(0, own)  # it may have been set up because the one on PATH is too old
-    for candidate in candidates:
+    for candidate in _program_candidates(settings):
         program = shutil.which(str(candidate.expanduser()))
         if program:
             return str(Path(program).absolute())
@@ -101,6 +94,18 @@ def find(settings: Settings) -> str:
             f"leave it out and run {advice}"
         )
     raise DependencyMissing(f"The embedded proxy needs mitmdump, which is not installed. Run {advice} Then call again.")
+
+
+def _program_candidates(settings: Settings) -> list[Path]:
+    if settings.mitmdump_path:
+        return [Path(settings.mitmdump_path)]
+    candidates = []
+    private_program = private_install.installed_program()
+    if private_program:
+        candidates.append(private_program)  # first, as it may have been set up because the one on PATH is too old
+    candidates.append(Path("mitmdump"))  # on PATH
+    candidates += [Path(folder, "mitmdump") for folder in _USUAL_FOLDERS]
+    return candidates
 
 
 def home(settings: Settings) -> Path:
@@ -132,11 +137,12 @@ def write_json(file: Path, value: Any) -> None:
 
 
 def is_running(folder: Path) -> bool:
-    """Return whether a proxy runs in this folder. Asking does not count as a use of it."""
+    """Return whether a proxy runs in this folder. Unlike `Mitmdump.running`, this does not keep it alive."""
     return _process_in(folder) is not None
 
 
 def _process_in(folder: Path) -> ProcessInfo | None:
+    """Return the process that the folder's running.json names, or None if that proxy no longer runs."""
     import psutil
 
     with suppress(OSError, msgspec.DecodeError, psutil.Error):
@@ -149,8 +155,9 @@ def _process_in(folder: Path) -> ProcessInfo | None:
 
 
 class Mitmdump:
+    """Controls one mitmdump process, through the folder that capsift shares with its addon."""
+
     def __init__(self, settings: Settings, folder: Path) -> None:
-        """`folder` is the one that this process shares with its addon."""
         self._settings = settings
         self._folder = paths.private_dir(folder)
         self._spool = paths.private_dir(folder / "spool")
@@ -195,7 +202,8 @@ class Mitmdump:
 
     def trust(self, servers: Iterable[OwnServer]) -> None:
         """Accept any certificate from these servers too, until the proxy stops."""
-        write_json(self._own_servers_file, list(dict.fromkeys([*self.own_servers(), *servers])))
+        distinct_servers = list(dict.fromkeys([*self.own_servers(), *servers]))
+        write_json(self._own_servers_file, distinct_servers)
 
     def spooled_files(self) -> list[Path]:
         return spool.flow_files(self._spool)
@@ -213,7 +221,7 @@ class Mitmdump:
         self._own_servers_file.unlink(missing_ok=True)
         self.write_control(Control())
         if not detached:
-            user_processes.join(self._folder)
+            user_processes.join(self._folder)  # before the start, or the addon would find no user and stop
         process = start_detached(
             command, self._log_file, home(self._settings), self._environment(credentials, detached)
         )
@@ -288,7 +296,7 @@ class Mitmdump:
         running = self.running()
         if not running:
             return
-        paths.retry_while_in_use(lambda: self._running_file.unlink(missing_ok=True))
+        paths.retry_while_in_use(lambda: self._running_file.unlink(missing_ok=True))  # the addon's signal to stop
         deadline = time.monotonic() + _STOP_TIMEOUT_S
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(running.pid)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +33,10 @@ _GET_A_PYTHON = (
 class Python(NamedTuple):
     command: list[str]
     version: tuple[int, int]
+
+    @property
+    def runs_current_release(self) -> bool:
+        return self.version >= _PYTHON_FOR_CURRENT_RELEASE
 
 
 class Installed(NamedTuple):
@@ -83,30 +88,39 @@ def install(named_python: str, say: Callable[[str], object]) -> Installed:
     python = _choose_python(named_python)
     if not python and not shutil.which("uv"):
         raise DependencyMissing(f"No Python here can make an environment for mitmproxy. {_GET_A_PYTHON}")
+    with _replacing_environment():
+        python = _make_environment(python, say, may_use_uv=not named_python)  # None if uv provided the Python
+        version = _fill_environment(python, say)
+    note = ""
+    if python and not python.runs_current_release:
+        note = (
+            f"Python {_dotted(python.version)} is too old for current mitmproxy, so this is an older release. It "
+            f"works, but gets no fixes. {_GET_A_PYTHON}"
+        )
+    return Installed(_program("mitmdump"), version, note)
+
+
+@contextmanager
+def _replacing_environment() -> Iterator[None]:
+    """Clear the environment's folder for the block to build in. If the block raises, the earlier one is put back.
+
+    An environment holds its own path, so it cannot be built elsewhere and then moved into place.
+    """
     folder = environment_folder()
     earlier = folder.with_name(f"{folder.name}-earlier")
     with cache.locked(paths.private_dir(folder.parent) / f"{folder.name}.lock"):
-        # An environment holds its own path, so it must be built in place. The earlier one is moved away meanwhile.
         if installed_program():
             cache.remove(earlier)
             _move_aside(folder, earlier)
-        cache.remove(folder)
+        cache.remove(folder)  # what an unfinished installation has left
         try:
-            python = _make_environment(python, say, may_use_uv=not named_python)
-            version = _fill_environment(python, say)
+            yield
         except BaseException:
             cache.remove(folder)
             if earlier.exists():
                 earlier.rename(folder)
             raise
         cache.remove(earlier)
-    note = ""
-    if python and python.version < _PYTHON_FOR_CURRENT_RELEASE:
-        note = (
-            f"Python {_dotted(python.version)} is too old for current mitmproxy, so this is an older release. It "
-            f"works, but gets no fixes. {_GET_A_PYTHON}"
-        )
-    return Installed(_program("mitmdump"), version, note)
 
 
 def _move_aside(folder: Path, target: Path) -> None:
@@ -123,14 +137,16 @@ def _choose_python(named: str) -> Python | None:
         if not python or python.version < _PYTHON_FOR_OLDEST_RELEASE:
             raise DependencyMissing(f"{named} is too old for mitmproxy, or cannot make environments. {_GET_A_PYTHON}")
         return python
-    older = None
+    fallback = None
     for command in _python_commands():
         python = _probe(command)
-        if python and python.version >= _PYTHON_FOR_CURRENT_RELEASE:
+        if not python or python.version < _PYTHON_FOR_OLDEST_RELEASE:
+            continue
+        if python.runs_current_release:
             return python
-        if python and python.version >= _PYTHON_FOR_OLDEST_RELEASE:
-            older = older or python
-    return older
+        if fallback is None:
+            fallback = python
+    return fallback
 
 
 def _python_commands() -> Iterator[list[str]]:
@@ -158,18 +174,17 @@ def _probe(command: list[str]) -> Python | None:
 
 
 def _make_environment(python: Python | None, say: Callable[[str], object], may_use_uv: bool) -> Python | None:
-    """Make the empty environment. Returns the Python that it has, or None if uv has provided a current one."""
+    """Make the empty environment, with uv if `python` is missing or old. Returns the Python used, or None for uv's."""
     folder = str(environment_folder())
-    is_current = python and python.version >= _PYTHON_FOR_CURRENT_RELEASE
-    if not is_current and may_use_uv and shutil.which("uv"):
+    wants_newer_python = python is None or not python.runs_current_release
+    if wants_newer_python and may_use_uv and shutil.which("uv"):
         say(f"Making an environment in {folder} with uv, which downloads a Python if it has none")
         try:
             _run("Making the environment", ["uv", "venv", "--no-project", "--python", _UV_PYTHON, folder])
-        except ExecutionError:
-            if not python:
-                raise
-        else:
             return None
+        except ExecutionError:
+            if python is None:  # there is no old Python to fall back on
+                raise
     assert python  # `install` has checked that there is a Python or uv
     say(f"Making an environment with Python {_dotted(python.version)} in {folder}")
     _run("Making the environment", [*python.command, "-m", "venv", folder])
@@ -178,16 +193,25 @@ def _make_environment(python: Python | None, say: Callable[[str], object], may_u
 
 def _fill_environment(python: Python | None, say: Callable[[str], object]) -> str:
     """Install mitmproxy, and return its version. `python` is None if uv made the environment."""
-    own_python = str(_program("python"))
+    environment_python = str(_program("python"))
     if python:
-        installer = [own_python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--prefer-binary"]
+        installer = [
+            environment_python,
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--disable-pip-version-check",
+            "--prefer-binary",
+        ]
     else:
-        installer = ["uv", "pip", "install", "--python", own_python]  # uv's environments have no pip
+        installer = ["uv", "pip", "install", "--python", environment_python]  # uv's environments have no pip
     say("Downloading mitmproxy")
     _run("Installing mitmproxy", [*installer, _REQUIREMENT])
     banner = _run("Starting mitmdump", [str(_program("mitmdump")), "--version"])
     _finished_mark().touch()
-    return banner.partition("\n")[0].removeprefix("Mitmproxy:").strip()
+    first_line = banner.partition("\n")[0]  # as in `Mitmproxy: 12.1.2`
+    return first_line.removeprefix("Mitmproxy:").strip()
 
 
 def _run(step: str, command: list[str]) -> str:

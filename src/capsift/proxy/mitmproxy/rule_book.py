@@ -1,5 +1,8 @@
 """The embedded proxy's stored rules, and which of its tools are on.
 
+The rules are kept in groups, one for each field of `Rules`, such as `map_local`. A tool is a switch for one or two
+groups, as in Charles.
+
 Format 1 had no mocks, passthrough hosts or labels. Format 2 only adds fields, each with a default.
 """
 
@@ -37,6 +40,7 @@ class Label(msgspec.Struct):
     id: str
     tool: str
     has_switch: bool
+    """False for the groups that always apply, such as `ignore_hosts`. Their `tool` is only a name to show."""
     name: str
     counter: str
     """The key of its hit count. A rule that is written again gets a new one, and so starts at 0."""
@@ -91,10 +95,10 @@ class RuleBook(msgspec.Struct):
             return {label.id for label, _ in labelled}
         ids = {label.id for label, _ in labelled if reference in (label.id, label.name)}
         if not ids:
-            places = {reference}
+            spellings = {reference}
             with suppress(InvalidParameter):
-                places.add(str(parse_location(reference, "remove")))
-            ids = {label.id for label, rule in labelled if location_of(rule) in places}
+                spellings.add(str(parse_location(reference, "remove")))  # normalised, as a stored location is
+            ids = {label.id for label, rule in labelled if location_of(rule) in spellings}
         if not ids:
             advice = suggestion(reference, [label.name for label, _ in labelled])
             raise NotFound(f"No rule has the name or id {echoed(reference)}.{advice} proxy_status lists the rules.")
@@ -103,34 +107,40 @@ class RuleBook(msgspec.Struct):
     def add(self, new: Rules) -> None:
         """Add the rules so that they take precedence over older ones, and switch on their tools.
 
-        A rule replaces an older one with the same subject.
+        A rule replaces an older one with the same id, which is made from its name or location.
         """
         new = msgspec.structs.replace(new, mocks=_with_sequences_numbered(new.mocks))
         groups: dict[str, Any] = {}
         added_ids: set[str] = set()
         for group, rules in msgspec.structs.asdict(new).items():
             added_by_id = {_rule_id(group, rule): rule for rule in rules}
+            groups[group] = self._merged(group, added_by_id)
             added_ids.update(added_by_id)
-            added = tuple(added_by_id.values())
-            kept = self._without(group, added_by_id)
-            if group == "rewrite_sets":
-                groups[group] = kept + added  # all of them apply, in order
-            else:
-                groups[group] = added + kept  # only the first match applies
         self.set_rules(Rules(**groups), counted_anew=added_ids)
         for tool in new.tools:
             self.switch(tool, True)
 
+    def _merged(self, group: str, added_by_id: Mapping[str, Rule]) -> tuple[Rule, ...]:
+        """Return the group's rules with these added, in the order that lets the added ones win."""
+        added = tuple(added_by_id.values())
+        kept = self._without(group, added_by_id.keys())
+        if group == "rewrite_sets":
+            return kept + added  # all of them apply, in order
+        return added + kept  # only the first match applies
+
     def set_rules(self, rules: Rules, counted_anew: Collection[str] = ()) -> None:
         """Set the rules and label them. They keep their hit counts, but for those with an id in `counted_anew`."""
-        counters = {}
+        counter_by_id = {}
         for labels in self.labels.values():
-            counters.update({label.id: label.counter for label in labels})
-        counters.update({rule_id: uuid.uuid4().hex for rule_id in counted_anew})
+            for label in labels:
+                counter_by_id[label.id] = label.counter
+        for rule_id in counted_anew:
+            counter_by_id[rule_id] = uuid.uuid4().hex  # a counter that the addon has never seen stands at 0
+
         self.rules = rules
         self.labels = {}
         for group, members in msgspec.structs.asdict(rules).items():
-            self.labels[group] = [_label(group, rule, counters) for rule in members]
+            self.labels[group] = [_label(group, rule, counter_by_id) for rule in members]
 
     def _labelled(self) -> Iterator[tuple[Label, Rule]]:
         for group, labels in self.labels.items():
@@ -144,10 +154,12 @@ def _rule_id(group: str, rule: Rule) -> str:
     return cache.fingerprint(group, subject(rule))[:_ID_LENGTH]
 
 
-def _label(group: str, rule: Rule, counters: Mapping[str, str]) -> Label:
+def _label(group: str, rule: Rule, counter_by_id: Mapping[str, str]) -> Label:
     rule_id = _rule_id(group, rule)
-    tool = TOOL_OF_GROUP.get(group) or _TOOL_OF_GROUP_WITHOUT_SWITCH[group]
-    return Label(rule_id, tool, group in TOOL_OF_GROUP, name_of(rule), counters.get(rule_id, rule_id))
+    has_switch = group in TOOL_OF_GROUP
+    tool = TOOL_OF_GROUP[group] if has_switch else _TOOL_OF_GROUP_WITHOUT_SWITCH[group]
+    counter = counter_by_id.get(rule_id, rule_id)  # a rule from format 1 has none yet
+    return Label(rule_id, tool, has_switch, name_of(rule), counter)
 
 
 def _with_sequences_numbered(mocks: tuple[Mock, ...]) -> tuple[Mock, ...]:
@@ -176,13 +188,15 @@ def read_rule_book(settings: Settings) -> RuleBook:
         return RuleBook()
     try:
         content = msgspec.json.decode(paths.retry_while_in_use(file.read_bytes), type=dict[str, Any])
-        if content.get("format") in _READABLE_VERSIONS:
-            book = msgspec.convert({**content, "format": _FORMAT_VERSION}, RuleBook)
-            book.set_rules(book.rules)
-            return book
+        if content.get("format") not in _READABLE_VERSIONS:
+            raise UnsupportedFormat(
+                f"The proxy's rules in {file} are from a newer capsift. Upgrade, or remove the file."
+            )
+        book = msgspec.convert({**content, "format": _FORMAT_VERSION}, RuleBook)
     except msgspec.DecodeError:
         raise UnsupportedFormat(f"The proxy's rules in {file} are damaged. Remove the file.") from None
-    raise UnsupportedFormat(f"The proxy's rules in {file} are from a newer capsift. Upgrade, or remove the file.")
+    book.set_rules(book.rules)  # this makes the labels, which format 1 lacks
+    return book
 
 
 def write_rule_book(settings: Settings, book: RuleBook) -> None:

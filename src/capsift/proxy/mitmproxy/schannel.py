@@ -12,21 +12,27 @@ _CURL_FILE_NAMES = (".curlrc", "_curlrc")
 
 
 def trust_variables(ca_certificate: Path, folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
-    """Return the variables to add to `environment`. curl's settings are written into `folder`."""
-    added = f'\ncacert = "{ca_certificate.as_posix()}"\nssl-no-revoke\n'
-    curl_settings = _users_curl_settings(environment) + added.encode()
-    for name in _CURL_FILE_NAMES:  # older versions know only the second
-        (folder / name).write_bytes(curl_settings)
-
-    given_count = environment.get("GIT_CONFIG_COUNT", "")
-    git_setting_count = int(given_count) if given_count.isdecimal() else 0
+    """Return the variables to add to `environment`, for curl, Git and Cargo. curl's config is written into `folder`."""
+    _write_curl_settings(ca_certificate, folder, environment)
     return {
         "CURL_HOME": str(folder),
-        "GIT_CONFIG_COUNT": str(git_setting_count + 1),
-        f"GIT_CONFIG_KEY_{git_setting_count}": "http.schannelUseSSLCAInfo",
-        f"GIT_CONFIG_VALUE_{git_setting_count}": "true",
+        **_git_setting("http.schannelUseSSLCAInfo", "true", environment),
         "CARGO_HTTP_CHECK_REVOKE": "false",
     }
+
+
+def _git_setting(key: str, value: str, environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that give Git one more setting, numbered after those that `environment` gives it."""
+    given_count = environment.get("GIT_CONFIG_COUNT", "")
+    number = int(given_count) if given_count.isdecimal() else 0
+    return {"GIT_CONFIG_COUNT": str(number + 1), f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+
+
+def _write_curl_settings(ca_certificate: Path, folder: Path, environment: Mapping[str, str]) -> None:
+    added = f'\ncacert = "{ca_certificate.as_posix()}"\nssl-no-revoke\n'
+    curl_settings = _users_curl_settings(environment) + added.encode()
+    for name in _CURL_FILE_NAMES:  # older versions know only `_curlrc`
+        (folder / name).write_bytes(curl_settings)
 
 
 def _users_curl_settings(environment: Mapping[str, str]) -> bytes:

@@ -1,7 +1,7 @@
 """Copies a capture's responses into a folder from which the addon serves them. The addon cannot open captures itself.
 
-index.json   for each exchange: its method, server and path, and where its record is
-data.bin     the records, as JSON, and the bodies that they point to; a place in it is an offset and a size
+index.json   a listing for each exchange: its method, server and path, and the span of its record
+data.bin     the records, as JSON, and the bodies that they point to; a span in it is an offset and a size
 """
 
 import hashlib
@@ -35,7 +35,7 @@ _STATUSES = range(200, 1000)
 _STATUSES_WITHOUT_CONTENT = (HTTPStatus.SWITCHING_PROTOCOLS, HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED, *REDIRECTS)
 # These would stay with a browser after the rule is gone, or send it past the proxy.
 _LASTING_HEADERS = ("alt-svc", "strict-transport-security", "nel", "report-to")
-_CHARSET = re.compile(r"(charset=[\"']?)([\w.:-]+)", re.IGNORECASE)
+_CHARSET = re.compile(r"(?P<prefix>charset=[\"']?)(?P<name>[\w.:-]+)", re.IGNORECASE)
 _ABANDONED_AFTER_S = 24 * 3600
 
 
@@ -64,14 +64,16 @@ def save(recording: Recording, exchanges: Iterable[Exchange], settings: Settings
     )
 
 
-def discard(recordings: Iterable[Recording], settings: Settings, *, but: Collection[Recording]) -> None:
-    """Delete the copies of these recordings, and any that a killed call left behind. Those in `but` stay."""
-    unwanted = {recording.folder for recording in recordings}
-    wanted = {recording.folder for recording in but}
+def discard(recordings: Iterable[Recording], settings: Settings, *, keep: Collection[Recording]) -> None:
+    """Delete the copies of these recordings, and any that a killed call left behind. Those in `keep` stay."""
+    named_folders = {recording.folder for recording in recordings}
+    kept_folders = {recording.folder for recording in keep}
     for folder in _parent(settings).iterdir():
+        if folder.name in kept_folders:
+            continue
         with suppress(OSError):
             is_abandoned = time.time() - folder.stat().st_mtime > _ABANDONED_AFTER_S
-            if folder.name not in wanted and (folder.name in unwanted or is_abandoned):
+            if folder.name in named_folders or is_abandoned:
                 cache.remove(folder)
 
 
@@ -93,14 +95,17 @@ class _Copy:
         url = exchange.target
         if url.scheme not in _HTTP_SCHEMES or not url.host:
             return
-        # Other ports of this machine belong to other programs, such as the front end that is being worked on.
+        # A remote host is served on every port. A local one is not: its other ports belong to other programs, such as
+        # the front end that is being worked on.
         port = url.port if is_loopback(url.host) else _ANY_PORT
         self.servers.add((url.host.removesuffix("."), port))
         is_websocket = exchange.status == HTTPStatus.SWITCHING_PROTOCOLS or bool(exchange.messages)
-        if not is_websocket and (exchange.status not in _STATUSES or exchange.method == "CONNECT"):
+        has_final_response = exchange.status in _STATUSES and exchange.method != "CONNECT"
+        if not is_websocket and not has_final_response:
             return
         record = self._record(exchange, url, is_websocket)
-        self.without_body += record["lacks_body"]
+        if record["lacks_body"]:
+            self.without_body += 1
         listing = {
             "method": "GET" if is_websocket else exchange.method,  # over HTTP/2 a WebSocket opens with CONNECT
             "scheme": _HTTP_SCHEMES[url.scheme],
@@ -136,7 +141,7 @@ class _Copy:
         }
 
     def _store(self, data: bytes) -> Span:
-        """Write the data, unless the same is there already, and return its place."""
+        """Write the data, unless the same is there already, and return its span."""
         digest = hashlib.sha256(data).digest()
         if digest not in self._spans:
             self._spans[digest] = (self._stream.tell(), len(data))
@@ -154,20 +159,25 @@ def _lacks_body(exchange: Exchange) -> bool:
 
 
 def _body_as_sent(response: Message) -> tuple[bytes, str]:
-    """Return the body and its content type. Text that the recorder re-encoded gets back its declared character set."""
+    """Return the body and a Content-Type that agree on the character set.
+
+    A HAR, for one, stores text as UTF-8 whatever the server declared. Such text is converted back to the declared
+    character set. If that fails, the Content-Type is changed to name the stored one.
+    """
     body = response.body
     declared = _CHARSET.search(response.content_type)
     if not body.charset or not declared:
         return body.data, response.content_type
     try:
-        return body.data.decode(body.charset).encode(declared[2]), response.content_type
+        return body.data.decode(body.charset).encode(declared["name"]), response.content_type
     except (LookupError, ValueError):
-        return body.data, _CHARSET.sub(lambda match: match[1] + body.charset, response.content_type)
+        return body.data, _CHARSET.sub(lambda match: match["prefix"] + body.charset, response.content_type)
 
 
 def _response_headers(response: Message, content_type: str) -> Headers:
     left_out = {*_LASTING_HEADERS, "content-type"}
-    if not response.body.undecodable:
+    is_decompressed = not response.body.undecodable
+    if is_decompressed:
         left_out.add("content-encoding")
     headers = [(name, value) for name, value in response.headers if name.lower() not in left_out]
     if content_type:
@@ -182,6 +192,6 @@ def _sendable(headers: Headers) -> Headers:
         if not is_header_name(name) or name.lower() in FRAMING_HEADERS:
             continue
         # Browsers' exports put several cookies into one header, a line for each.
-        values = value.split("\n") if name.lower() == "set-cookie" else [value]
-        sendable += [(name, as_header_value(each)) for each in values]
+        lines = value.split("\n") if name.lower() == "set-cookie" else [value]
+        sendable += [(name, as_header_value(line)) for line in lines]
     return sendable

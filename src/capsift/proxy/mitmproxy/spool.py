@@ -28,7 +28,8 @@ def flow_files(folder: Path) -> list[Path]:
 
 
 def exchange_id(file: Path) -> str:
-    return file.name.split(".")[1]
+    _order, flow_id, *_ = file.name.split(".")
+    return flow_id
 
 
 def read_rows(files: Iterable[Path], context: ReadContext) -> Iterator[SessionRow]:
@@ -41,6 +42,7 @@ def read_rows(files: Iterable[Path], context: ReadContext) -> Iterator[SessionRo
 
 
 def _exchanges_in(stream: IO[bytes], context: ReadContext) -> Iterator[tuple[Exchange, LargeBody | None]]:
+    """Yield the file's exchanges. One with a large download comes with that body's place in the file, unread."""
     if os.fstat(stream.fileno()).st_size > LARGE_BODY_BYTES:
         with_download = large_flows.read_download(stream, context)
         if with_download:

@@ -30,11 +30,12 @@ def join(proxy_folder: Path) -> None:
 
 
 def _hold(file: Path) -> IO[bytes]:
+    """Create the file, and return it open. It counts as held until it is closed."""
     if sys.platform == "win32":
         return file.open("wb")  # being open protects it from removal
     import fcntl
 
-    # It gets its name only once it is locked, or the addon could take it for a dead process's.
+    # Lock it under another name first. The addon removes an unlocked `.user` file, as that of a dead process.
     draft = file.with_suffix(".part")
     opened = draft.open("wb")
     fcntl.flock(opened, fcntl.LOCK_EX)

@@ -5,7 +5,6 @@ import re
 import ssl
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from capsift.model import Url
@@ -41,21 +40,31 @@ def variables_for(route: Route, folder: Path, environment: Mapping[str, str], up
         "JAVA_TOOL_OPTIONS": java.tool_options(Url.parse(route.url), authorities, folder),
         "NODE_OPTIONS": f"--require {json.dumps(str(_NODE_PRELOAD), ensure_ascii=False)}",
     }
-    for name, ours in options.items():
-        variables[name] = f"{environment.get(name, '')} {ours}".strip()
+    for name, added in options.items():
+        existing = environment.get(name, "")
+        variables[name] = f"{existing} {added}".strip()
     return variables
 
 
 def _authorities(proxy_ca: Path, environment: Mapping[str, str], upstream_ca: str) -> list[bytes]:
-    """Return the proxy's CA and those that the program trusted before, as DER.
+    """Return the proxy's CA certificate and those that the program trusted before, as DER and without repeats.
 
-    The variables replace a program's own list, which it still needs for a host that the proxy passes through.
+    Our bundle replaces the program's own list, which it still needs for a host that the proxy does not decrypt.
     """
-    files = [str(proxy_ca), upstream_ca, *(environment.get(name, "") for name in _CA_VARIABLES)]
+    files = [str(proxy_ca), upstream_ca]
+    files += [environment.get(name, "") for name in _CA_VARIABLES]
     certificates = []
-    for file in dict.fromkeys(filter(None, files)):
-        with suppress(OSError, ValueError):
-            text = Path(file).expanduser().read_text(encoding="ascii", errors="replace")
-            certificates += [ssl.PEM_cert_to_DER_cert(pem) for pem in _PEM_CERTIFICATE.findall(text)]
+    for file in dict.fromkeys(files):
+        if file:
+            certificates += _certificates_in(file)
     certificates += ssl.create_default_context().get_ca_certs(binary_form=True)
     return list(dict.fromkeys(certificates))
+
+
+def _certificates_in(pem_file: str) -> list[bytes]:
+    """Return the file's certificates as DER, or none if it is unreadable or damaged."""
+    try:
+        text = Path(pem_file).expanduser().read_text(encoding="ascii", errors="replace")
+        return [ssl.PEM_cert_to_DER_cert(pem) for pem in _PEM_CERTIFICATE.findall(text)]
+    except (OSError, ValueError):
+        return []

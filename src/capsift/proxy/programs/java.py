@@ -8,7 +8,7 @@ from pathlib import Path
 from capsift.model import Url
 
 _PASSWORD = "changeit"
-"""Java's usual one. It protects nothing here: a trust store holds only public certificates."""
+"""Java's default password. It protects nothing here: a trust store holds only public certificates."""
 _JKS_MAGIC = 0xFEEDFEED
 _JKS_VERSION = 2
 _TRUSTED_CERTIFICATE = 2
@@ -17,7 +17,7 @@ _JKS_DIGEST_SALT = b"Mighty Aphrodite"
 
 def tool_options(proxy: Url, authorities: Sequence[bytes], folder: Path) -> str:
     """Return the words for JAVA_TOOL_OPTIONS. A trust store of these DER certificates is written into `folder`."""
-    properties: dict[str, object] = {"http.nonProxyHosts": ""}  # by default it has loopback
+    properties: dict[str, object] = {"http.nonProxyHosts": ""}  # by default, loopback bypasses the proxy
     for scheme in ("http", "https"):
         properties[f"{scheme}.proxyHost"] = proxy.host
         properties[f"{scheme}.proxyPort"] = proxy.port
@@ -31,15 +31,20 @@ def tool_options(proxy: Url, authorities: Sequence[bytes], folder: Path) -> str:
 
 
 def _trust_store(certificates: Sequence[bytes]) -> bytes:
-    """Return a key store in the JKS format, which every version of Java reads."""
+    """Return a key store in the JKS format, which every version of Java reads: a header, entries, and a digest."""
     content = struct.pack(">III", _JKS_MAGIC, _JKS_VERSION, len(certificates))
     for number, certificate in enumerate(certificates):
-        created_ms = 0
-        content += struct.pack(">I", _TRUSTED_CERTIFICATE) + _text(f"ca{number}") + struct.pack(">Q", created_ms)
-        content += _text("X.509") + struct.pack(">I", len(certificate)) + certificate
+        content += _certificate_entry(f"ca{number}", certificate)
     digest = hashlib.sha1(_PASSWORD.encode("utf-16-be") + _JKS_DIGEST_SALT + content, usedforsecurity=False)
     return content + digest.digest()
 
 
-def _text(text: str) -> bytes:
+def _certificate_entry(alias: str, certificate: bytes) -> bytes:
+    entry_type = struct.pack(">I", _TRUSTED_CERTIFICATE)
+    creation_time = struct.pack(">Q", 0)
+    length = struct.pack(">I", len(certificate))
+    return entry_type + _length_prefixed(alias) + creation_time + _length_prefixed("X.509") + length + certificate
+
+
+def _length_prefixed(text: str) -> bytes:
     return struct.pack(">H", len(text)) + text.encode("ascii")

@@ -1,5 +1,5 @@
-// Preloaded into Node by `capsift record`. It sends the connections of http, https and fetch through a CONNECT tunnel,
-// where Node does not heed HTTP_PROXY itself: before 22.21 always, and since then for a program's own agents.
+// Preloaded into Node by `capsift record`. It sends the connections of http, https and fetch through a CONNECT tunnel.
+// Node ignores HTTP_PROXY before version 22.21, and later versions still do for agents that a program creates itself.
 // Other sockets, such as a database's, are left alone.
 "use strict";
 
@@ -10,6 +10,7 @@ const tls = require("tls");
 
 const DISPATCHER = Symbol.for("undici.globalDispatcher.1");
 
+// Asks the proxy for a tunnel to host:port, then calls done(error, socket).
 function tunnel(proxy, host, port, done) {
   const authority = `${net.isIPv6(host) ? `[${host}]` : host}:${port}`;
   const lines = [`CONNECT ${authority} HTTP/1.1`, `Host: ${authority}`];
@@ -44,11 +45,17 @@ function tunnel(proxy, host, port, done) {
   socket.write(`${lines.join("\r\n")}\r\n\r\n`);
 }
 
+// A URL writes an IPv6 address as [::1], and a socket takes ::1.
+function withoutBrackets(hostname) {
+  return hostname.replace(/^\[|\]$/g, "");
+}
+
 // A library such as axios reads the proxy's address itself, and must reach it directly.
 function isProxy(proxy, host, port) {
   return host === proxy.host && Number(port) === proxy.port;
 }
 
+// Makes every agent of this class connect through a tunnel.
 function patchAgent(proxy, Agent, isSecure) {
   const direct = Agent.prototype.createConnection;
   Agent.prototype.createConnection = function (options, done) {
@@ -62,7 +69,8 @@ function patchAgent(proxy, Agent, isSecure) {
       if (error || !isSecure) {
         done(error, socket);
       } else {
-        // Newer Node drops a socket that has data before its request is written, so the handshake has to wait.
+        // Start TLS in the tunnel. Newer Node drops a socket that has data before its request is written, so the
+        // socket poses as still connecting, which holds the handshake back until the "connect" event.
         socket.connecting = true;
         done(null, direct.call(this, { ...options, socket }));
         setImmediate(() => {
@@ -86,6 +94,7 @@ function patchWebSockets(module) {
   };
 }
 
+// fetch uses no agent, but a global dispatcher. Replace that by one which connects through a tunnel.
 function patchFetch(proxy) {
   if (typeof fetch !== "function") {
     return;
@@ -95,7 +104,7 @@ function patchFetch(proxy) {
     return;
   }
   function connect({ hostname, port, protocol }, done) {
-    const host = hostname.replace(/^\[|\]$/g, "");
+    const host = withoutBrackets(hostname);
     const isSecure = protocol === "https:";
     tunnel(proxy, host, port || (isSecure ? 443 : 80), (error, socket) => {
       if (error || !isSecure) {
@@ -116,7 +125,7 @@ function patchFetch(proxy) {
 if (process.env.HTTP_PROXY) {
   const url = new URL(process.env.HTTP_PROXY);
   const proxy = {
-    host: url.hostname.replace(/^\[|\]$/g, ""),
+    host: withoutBrackets(url.hostname),
     port: Number(url.port || 80),
     login: url.username && decodeURIComponent(`${url.username}:${url.password}`),
   };
