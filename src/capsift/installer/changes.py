@@ -38,6 +38,7 @@ class Presence(NamedTuple):
 
     client: Client
     state: State
+    """`installed` if the client has capsift's entry, and `detected` if the client is here without one."""
     path: Path | None
 
 
@@ -64,18 +65,20 @@ class Installer(NamedTuple):
 
     def presence(self, client: Client) -> Presence:
         files = self.files(client)
-        state: State = "detected"
+        has_unreadable_file = False
         for path in files:
             try:
                 if ClientFile(client, path).entry is not None:
                     return Presence(client, "installed", path)
             except CapsiftError:
-                state = "unreadable"
+                has_unreadable_file = True
         in_use = self.file_in_use(client)
-        if in_use:
-            return Presence(client, state, in_use)
-        usual_file = files[0] if files else None
-        return Presence(client, "not found", usual_file)
+        if not in_use:
+            usual_file = files[0] if files else None
+            return Presence(client, "not found", usual_file)
+        if has_unreadable_file:
+            return Presence(client, "unreadable", in_use)
+        return Presence(client, "detected", in_use)
 
     def install(self, client: Client, spec: EntrySpec) -> list[Change]:
         """Add or update the entry in the file that the client uses."""
@@ -141,7 +144,8 @@ class Installer(NamedTuple):
 
         entry = entries.updated_entry(client, spec, file.entry)
         if entry is None:
-            result: Result = "failed" if spec.flags or spec.secrets else "unchanged"
+            has_settings_to_apply = spec.flags or spec.secrets
+            result: Result = "failed" if has_settings_to_apply else "unchanged"
             detail = "The entry starts no command, so it was left as it is. Uninstall first to replace it."
             return Change(client.id, result, str(file.path), detail=detail)
         if entry == file.entry:
@@ -151,18 +155,19 @@ class Installer(NamedTuple):
     def _save(self, file: ClientFile, entry: Entry | None, result: Result, *, private: bool = False) -> Change:
         """Write the entry to the client's file, or remove the existing one if `entry` is None."""
         change = Change(file.client.id, result, str(file.path))
-        safe_entry = None
+        masked_entry = None
         if entry is not None:
-            safe_entry = entries.without_secrets(file.client, entry)
+            masked_entry = entries.without_secrets(file.client, entry)
         if self.dry_run:
             file.text_with(entry)  # raises if the real run would
-            change.entry = safe_entry
+            change.entry = masked_entry
             return change
 
         program = None
         # The client's own CLI is preferred for editing its file, but not for an entry with a credential, which other
         # users could read in that process's arguments.
-        if safe_entry == entry and not self.path:
+        has_credential = masked_entry != entry
+        if not has_credential and not self.path:
             program = client_cli(file.client, self.machine.environment.get("PATH", ""))
         backup = file.save(entry, private=private, program=program)
         if backup:

@@ -55,6 +55,7 @@ class ClientFile:
         self._keys = (client.wrapper, NAME)
         # If the file is a symlink, backups go beside the link, as its target may be in a repository of dotfiles.
         self._backup_before_install = path.with_name(f"{path.name}.before-{NAME}.bak")
+        """The file as it was before it got capsift's entry. It is missing if the install created the file."""
         self._latest_backup = path.with_name(f"{path.name}.{NAME}.bak")
         self._bytes = _read(path)
         try:
@@ -78,7 +79,8 @@ class ClientFile:
                 text = self._without_entry()
             else:
                 text = self._with_entry(entry)
-            if self._parse(text) == _Content(self._other_settings, entry):
+            intended = _Content(self._other_settings, entry)
+            if self._parse(text) == intended:
                 return text
         raise ConfigurationError(
             f"The entry in {self.path} cannot be changed without touching other settings, so the file was left as it "
@@ -104,7 +106,7 @@ class ClientFile:
         return backup
 
     def _parse(self, text: str) -> _Content:
-        """Parse the file's text. Raises ValueError if the text is not valid, or is not of the client's shape."""
+        """Split the text into capsift's entry and all else. Raises ValueError if it is malformed for this client."""
         settings = self._syntax.parse(text)
         wrapper = self.client.wrapper
         if not isinstance(settings, dict) or not isinstance(settings.get(wrapper, {}), dict):
@@ -128,15 +130,29 @@ class ClientFile:
         key, or a whole file, that was created only for the entry.
         """
         text = self._syntax.delete(self._text, self._keys)
-        if self.path.is_symlink() and not self._backup_before_install.exists():
-            return text  # No backup normally means that the install created the file, but it never creates a link.
         with suppress(ValueError):
-            original = _decode(_read(self._backup_before_install))
-            self._parse(original)  # raises ValueError if the backup is unusable
-            installed = self._syntax.put(original, self._keys, self.entry)
-            if self._syntax.delete(installed, self._keys) == text:
+            original = self._text_before_install()
+            if original is not None and self._after_install_and_removal(original) == text:
                 return original
         return text
+
+    def _text_before_install(self) -> str | None:
+        """Return the earlier text: "" if there was no file, None if unknown. Raises ValueError for a bad backup."""
+        if self._was_created_by_install():
+            return ""
+        if not self._backup_before_install.exists():
+            return None
+        text = _decode(_read(self._backup_before_install))
+        self._parse(text)  # only to check it
+        return text
+
+    def _was_created_by_install(self) -> bool:
+        # An install backs up any file that exists, and never creates a link.
+        return not self._backup_before_install.exists() and not self.path.is_symlink()
+
+    def _after_install_and_removal(self, text: str) -> str:
+        installed = self._syntax.put(text, self._keys, self.entry)
+        return self._syntax.delete(installed, self._keys)
 
     def _back_up(self) -> Path | None:
         """Copy the file and return the copy's path, or None if there is no file yet.
@@ -144,11 +160,12 @@ class ClientFile:
         Raises PermissionDenied if the file is read-only.
         """
         if self._bytes is None:
-            self._backup_before_install.unlink(missing_ok=True)
+            self._backup_before_install.unlink(missing_ok=True)  # an old one would be taken for this install's
             return None
         if not self.path.stat().st_mode & stat.S_IWUSR:
             raise PermissionDenied(f"{self.path} is read-only. Make it writable, or add the entry where it is made.")
-        backup = self._backup_before_install if self.entry is None else self._latest_backup
+        is_install = self.entry is None
+        backup = self._backup_before_install if is_install else self._latest_backup
         with paths.replacing(backup) as draft:
             draft.write_bytes(self._bytes)
         return backup
@@ -158,8 +175,7 @@ class ClientFile:
 
         Its byte order mark, owner and any symlink are preserved, and so is its mode unless `private` is set.
         """
-        was_made_by_install = not self._backup_before_install.exists() and not self.path.is_symlink()
-        if not text and was_made_by_install:
+        if not text and self._was_created_by_install():
             self._require_unchanged()
             self.path.unlink()
             return
@@ -175,7 +191,7 @@ class ClientFile:
             if old_stat and hasattr(os, "chown"):
                 with suppress(PermissionError):
                     os.chown(draft, old_stat.st_uid, old_stat.st_gid)
-            self._require_unchanged()
+            self._require_unchanged()  # at the last moment, since the client may be writing the file too
         if old_stat and not private:
             target.chmod(stat.S_IMODE(old_stat.st_mode))
 
@@ -185,11 +201,14 @@ class ClientFile:
 
     def _save_by_program(self, program: str, entry: Entry | None, private: bool) -> None:
         """Have the client's own CLI make the change, and fall back on editing the file if that does not work."""
+        # Each command starts with the program's bare name, for which `program` is the full path.
+        remove_command = [program, *self.client.remove_command[1:], NAME]
+        add_command = [program, *self.client.add_command[1:], NAME]
         with suppress(OSError, subprocess.SubprocessError):
             if self.entry is not None:
-                _run([program, *self.client.remove_command[1:], NAME])
+                _run(remove_command)
             if entry is not None:
-                _run([program, *self.client.add_command[1:], NAME, json.dumps(entry)])
+                _run([*add_command, json.dumps(entry)])
         reread = ClientFile(self.client, self.path)
         if reread.entry != entry:
             reread._write(reread.text_with(entry), private)

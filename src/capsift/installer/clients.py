@@ -125,6 +125,7 @@ class Machine(NamedTuple):
         return candidates
 
     def _files_of(self, place: ConfigLocation) -> list[Path]:
+        """Return the files that the location stands for here: none if its variable or pointer file is missing."""
         if not place.pointer:
             return self._expand(place.file)
         pointer = self._expand(place.pointer)[0]
@@ -141,6 +142,7 @@ class Machine(NamedTuple):
 
         The list is empty if a variable is not set.
         """
+        # `Packages/Claude_*/config.json` splits into `Packages/Claude_` and `config.json`.
         # Split before substituting, so that a `*` in a variable's value is not taken for a wildcard.
         before, wildcard, after = template.partition("*/")
         try:
@@ -152,6 +154,7 @@ class Machine(NamedTuple):
         return [folder / after for folder in sorted(path.parent.glob(f"{path.name}*"))]
 
     def _variables(self) -> dict[str, str | Path]:
+        """Return what `$NAME` may stand for in clients.toml: the environment, and HOME, CONFIG and APP."""
         variables: dict[str, str | Path] = {name: value for name, value in self.environment.items() if value}
         variables.setdefault("LOCALAPPDATA", self.home / "AppData/Local")
         variables["HOME"] = self.home

@@ -59,7 +59,8 @@ def _with_launch(client: Client, entry: Entry, launch: Launch) -> Entry:
 
 
 def new_entry(client: Client, spec: EntrySpec) -> Entry:
-    return _with_launch_and_defaults(client, {}, _updated_launch(Launch([NAME, "serve"], {}), spec))
+    bare_launch = Launch([NAME, "serve"], environment={})
+    return _with_launch_and_defaults(client, {}, _updated_launch(bare_launch, spec))
 
 
 def updated_entry(client: Client, spec: EntrySpec, existing: Entry) -> Entry | None:
@@ -82,6 +83,7 @@ def _with_launch_and_defaults(client: Client, existing: Entry, launch: Launch) -
 
 
 def _updated_launch(launch: Launch, spec: EntrySpec) -> Launch:
+    """Return the launch with the spec's program, flags and secrets. Its other flags and variables stay."""
     command = launch.command
     environment = dict(launch.environment)
     # The program is replaced only if it is capsift itself. A wrapper such as uvx or docker is the user's choice and is
@@ -126,31 +128,40 @@ def _has_tshark_to_keep(environment: Mapping[str, Any]) -> bool:
 
 
 def _with_flag(command: Sequence[str], flag: str, words: Sequence[str]) -> list[str]:
-    """Return the command with every use of the flag replaced by one use of `words`.
+    """Return the command with every use of the flag replaced by one use of `words`, such as `["--proxy", "charles"]`.
 
     They take the place of the first use, or go at the end if there was none.
     """
     is_switch = len(words) == 1
-    kept: list[str] = []
-    first_use = None
+    first_use = _first_use_of(flag, command)
+    rest = _without_flag(command[first_use:], flag, is_switch=is_switch)
+    return [*command[:first_use], *words, *rest]
+
+
+def _first_use_of(flag: str, command: Sequence[str]) -> int:
+    """Return the position of the flag in the command, or the command's length if it is not there."""
+    for position, word in enumerate(command):
+        if _is_use_of(flag, word):
+            return position
+    return len(command)
+
+
+def _is_use_of(flag: str, word: str) -> bool:
+    """Return whether the word is `--flag`, `--no-flag` or `--flag=value`."""
+    name = word.partition("=")[0]
+    return name in (flag, negated(flag))
+
+
+def _without_flag(command: Sequence[str], flag: str, *, is_switch: bool = False) -> list[str]:
+    """Return the command without any use of this flag, or its values. A switch is a flag that takes no value."""
+    kept = []
     remaining = iter(command)
     for word in remaining:
-        name, equals_sign, _ = word.partition("=")
-        if name not in (flag, negated(flag)):
+        if not _is_use_of(flag, word):
             kept.append(word)
-            continue
-        if first_use is None:
-            first_use = len(kept)
-        if not is_switch and not equals_sign:
-            next(remaining, None)  # the flag's value
-    if first_use is None:
-        first_use = len(kept)
-    return kept[:first_use] + list(words) + kept[first_use:]
-
-
-def _without_flag(command: Sequence[str], flag: str) -> list[str]:
-    """Return the command without this flag and its value."""
-    return _with_flag(command, flag, [])
+        elif not is_switch and "=" not in word:
+            next(remaining, None)  # skips the flag's value
+    return kept
 
 
 def without_secrets(client: Client, entry: Entry) -> Entry:

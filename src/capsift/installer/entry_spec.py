@@ -46,6 +46,7 @@ def spec_for(settings: Settings, given: Mapping[str, Any]) -> EntrySpec:
         else:
             flag = "--" + name.replace("_", "-")
             flags[flag] = _flag_words(name, flag, value)
+    # A client may start capsift with a minimal PATH, so the programs found here are written into the entry.
     if given.get("proxy") == "mitmproxy":
         with suppress(CapsiftError):
             flags["--mitmdump-path"] = ["--mitmdump-path", mitmdump.find(settings)]
@@ -66,6 +67,7 @@ def negated(flag: str) -> str:
 
 
 def _flag_words(name: str, flag: str, value: Any) -> list[str]:
+    """Return the words that give a setting this value. The flag is repeated for each item of a tuple."""
     if value is True:
         return [flag]
     if value is False:

@@ -71,9 +71,9 @@ def put(text: str, keys: Sequence[str], value: Any) -> str:
     """Return the text with the value set at this path of keys, creating any missing objects along the path."""
     text = _with_root_object(text)
     document = _Document(text)
-    parent, missing_keys = document.descend(keys)
-    key = missing_keys[0]
-    for inner_key in reversed(missing_keys[1:]):
+    parent, remaining_keys = document.descend(keys)
+    key, *inner_keys = remaining_keys
+    for inner_key in reversed(inner_keys):  # wrap the value in the objects that do not exist yet
         value = {inner_key: value}
     member = parent.find(key)
     if member:
@@ -98,6 +98,7 @@ class _Document:
         self._text = text
         self._uncommented = _blanked(_COMMENT, text)
         self._plain = _blanked(_TRAILING_COMMA, self._uncommented)
+        """Standard JSON. An offset means the same in all three texts."""
         self._newline = _newline_of(text)
         self._root = self._object_at(self._plain.index("{"))
 
@@ -117,46 +118,61 @@ class _Document:
         return self._text[: member.value_start] + written + self._text[member.end :]
 
     def with_member_added(self, parent: _Object, key: str, value: Any) -> str:
-        parent_indent = self._indent_at(parent.opening_brace)
-        if parent.members:
-            indent = self._indent_at(parent.members[-1].start)
-        else:
-            indent = parent_indent + self._indent_step()
-        space = " " if self._is_on_one_line(parent) else self._newline + indent
-        added = f"{space}{json.dumps(key)}: {self._format_value(value, parent, indent)}"
-
-        # The new member goes after everything else in the object, comments included.
+        """Add the member after everything else in the object, comments included, in the object's own layout."""
+        added = self._format_member(parent, key, value)
         before = self._text[: parent.closing_brace].rstrip()
         after = self._text[len(before) :]
+
         if not parent.members:
-            if not _END_OF_LINE.match(after):
-                added += self._newline + parent_indent
+            if not _END_OF_LINE.match(after):  # as in `{}`: the closing brace needs a line of its own
+                added += self._newline + self._indent_at(parent.opening_brace)
             return before + added + after
+
         last_end = parent.members[-1].end
         has_trailing_comma = _COMMA.match(self._uncommented, last_end)
         if has_trailing_comma:
             return f"{before}{added},{after}"
-        return f"{before[:last_end]},{before[last_end:]}{added}{after}"
+        # The comma goes right after the last member, ahead of any comment that follows it.
+        up_to_last_member = before[:last_end]
+        comments = before[last_end:]
+        return f"{up_to_last_member},{comments}{added}{after}"
+
+    def _format_member(self, parent: _Object, key: str, value: Any) -> str:
+        """Return `"key": value` as a new last member of `parent`, with the space or line break before it."""
+        if parent.members:
+            indent = self._indent_at(parent.members[-1].start)
+        else:
+            indent = self._indent_at(parent.opening_brace) + self._indent_step()
+        space = " " if self._is_on_one_line(parent) else self._newline + indent
+        return f"{space}{json.dumps(key)}: {self._format_value(value, parent, indent)}"
 
     def without_member(self, parent: _Object, member: _Member) -> str:
+        """Remove the member, its comma, and the white space that led up to it."""
+        before, after = self._text_around(parent, member)
+        trimmed = before.rstrip()
+        space_before = before[len(trimmed) :]
+
+        follows_opening_brace = len(trimmed) == parent.opening_brace + 1
+        if follows_opening_brace and after.lstrip().startswith("}"):
+            return trimmed + after.lstrip()  # the object becomes `{}`
+        started_its_line = "\n" in space_before
+        if started_its_line and not _END_OF_LINE.match(after):
+            # Keep the line break before the member, or what follows could become part of a `//` comment above.
+            return before + after.lstrip(" \t")
+        return trimmed + after
+
+    def _text_around(self, parent: _Object, member: _Member) -> tuple[str, str]:
+        """Return the text before the member and after it, less one comma: the one after it, or else the one before."""
         before = self._text[: member.start]
         after = self._text[member.end :]
-        if _COMMA.match(self._uncommented, member.end):
+        has_comma_after = _COMMA.match(self._uncommented, member.end)
+        if has_comma_after:
             comma = self._uncommented.index(",", member.end)
             after = _without_character(after, comma - member.end)
         elif member != parent.members[0]:
             comma = self._uncommented.rindex(",", 0, member.start)
             before = _without_character(before, comma)
-
-        trimmed = before.rstrip()
-        is_now_empty = len(trimmed) == parent.opening_brace + 1 and after.lstrip().startswith("}")
-        if is_now_empty:
-            return trimmed + after.lstrip()
-        started_its_line = "\n" in before[len(trimmed) :]
-        if started_its_line and not _END_OF_LINE.match(after):
-            # Keep the line break before the member, or what follows could become part of a `//` comment above.
-            return before + after.lstrip(" \t")
-        return trimmed + after
+        return before, after
 
     def _format_value(self, value: Any, parent: _Object, indent: str) -> str:
         """Return the value as JSON, for a member of `parent` whose line has this indent."""
@@ -174,6 +190,7 @@ class _Document:
         return bool(json_object.members) and "\n" not in content
 
     def _indent_step(self) -> str:
+        """Return one level of the file's indentation, as its first member shows it."""
         if not self._root.members:
             return _DEFAULT_INDENT
         return self._indent_at(self._root.members[0].start) or _DEFAULT_INDENT

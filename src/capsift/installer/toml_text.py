@@ -21,26 +21,38 @@ def parse(text: str) -> Any:
 def put(text: str, keys: Sequence[str], value: Any) -> str:
     """Return the text with the value set at this path of keys.
 
-    A path of exactly two keys must name a table that does not exist yet, which is appended.
+    A path of two keys, such as `mcp_servers.capsift`, must name a table that does not exist yet. It is appended with a
+    header of its own, where TOML allows that.
     """
+    *table_keys, key = keys
     if len(keys) == 2:
-        appended = _with_table_appended(text, keys[0], keys[1], value)
+        appended = _with_table_appended(text, table_keys[0], key, value)
         if _parse_or_none(appended):  # it does not parse if the parent is an inline table
             return appended
-    return _edit_table(text, keys[:-1], lambda table: table.update({keys[-1]: _inline(value)}))
+    return _edit_table(text, table_keys, lambda table: table.update({key: _inline(value)}))
 
 
 def delete(text: str, keys: Sequence[str]) -> str:
     """Return the text without the table at this path of keys, and without its subtables."""
+    remaining = _without_sections(text, keys)
+    if not _defines(remaining, keys):
+        return remaining
+    # The table has no header: it is written inline or with dotted keys.
+    *table_keys, key = keys
+    return _edit_table(text, table_keys, lambda table: table.pop(key))
+
+
+def _without_sections(text: str, keys: Sequence[str]) -> str:
+    """Drop each section whose `[header]` is at or below these keys, and the empty line before it."""
     kept = ""
     for section in _BEFORE_HEADER.split(text):
-        header = section.partition("\n")[0].strip()
-        if header.startswith("[") and _defines(header, keys):
-            kept = _FINAL_EMPTY_LINE.sub("", kept) + _closing_comments(section)
+        first_line = section.partition("\n")[0].strip()
+        is_dropped = first_line.startswith("[") and _defines(first_line, keys)
+        if is_dropped:
+            kept = _FINAL_EMPTY_LINE.sub("", kept)
+            kept += _closing_comments(section)
         else:
             kept += section
-    if _defines(kept, keys):  # The table has no header: it is written inline or with dotted keys.
-        return _edit_table(text, keys[:-1], lambda table: table.pop(keys[-1]))
     return kept
 
 

@@ -18,7 +18,9 @@ def refusal(address: str, *, public_only: bool) -> str:
     without_zone = address.partition("%")[0]
     for destination in _destinations(ipaddress.ip_address(without_zone)):
         kind = _non_public_kind(destination)
-        if kind == _LINK_LOCAL or (kind and public_only):
+        if kind == _LINK_LOCAL:
+            return kind
+        if kind and public_only:
             return kind
     return ""
 
@@ -55,8 +57,8 @@ def _destinations(address: Address) -> list[Address]:
 def checked_addresses(host: str, port: int, *, public_only: bool, by_proxy: bool = False) -> list[str]:
     """Return the host's addresses, without link-local ones. Connect to these, as a new look-up may differ.
 
-    Raises PermissionDenied if none is left, or if one is refused for another reason. A proxy chooses the address
-    itself, so with `by_proxy` a link-local one cannot be skipped and refuses the host too.
+    Raises PermissionDenied if all are link-local or, with `public_only`, if any other is not public. With `by_proxy`
+    it also does so if just one is link-local, because the proxy chooses the address itself.
     """
     addresses = _resolve(host, port)
     allowed = []

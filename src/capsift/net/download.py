@@ -55,10 +55,11 @@ def _save_body(sender: Sender, response: "httpx2.Response", url: Url, target: Pa
     if announced_size > limit:
         raise too_large
 
+    expected_size = announced_size or limit
     deadline = time.monotonic() + _DOWNLOAD_TIMEOUT_S
     with target.open("wb") as file:
         for chunk in sender.chunks(response, url, deadline):
             if file.tell() + len(chunk) > limit:
                 raise too_large
             file.write(chunk)
-            progress.report("downloading", file.tell() / (announced_size or limit))
+            progress.report("downloading", file.tell() / expected_size)

@@ -86,12 +86,17 @@ def _with_path(url: Url, path: str) -> Url:
 
 
 def _for_method(captured: Message, method: str, overrides: Overrides) -> Message:
-    """Adapt the captured message to another method. A GET loses its body, and an empty body becomes JSON if needed."""
+    """Adapt the captured message to another method.
+
+    A GET or HEAD loses the captured body. A request that had none starts from `{}` if the overrides give it JSON.
+    """
     gives_body = overrides.body is not None or bool(overrides.json)
     if method in _METHODS_WITHOUT_BODY and not gives_body:
         return Message([(name, value) for name, value in captured.headers if not name.lower().startswith("content-")])
-    gives_json = bool(overrides.json) or (overrides.body or "").lstrip().startswith(("{", "["))
-    if gives_json and not captured.body.data and not captured.content_type:
+    body_text = overrides.body or ""
+    gives_json = bool(overrides.json) or body_text.lstrip().startswith(("{", "["))
+    had_body = captured.body.data or captured.content_type
+    if gives_json and not had_body:
         return Message(captured.headers, _text_body("{}"), content_type="application/json")
     return captured
 
@@ -122,16 +127,18 @@ def _changed_query(query: str, changes: dict[str, Any]) -> str:
     captured_pairs = query.split("&") if query else []
     pairs = []
     for pair in captured_pairs:
-        name = unquote(pair.partition("=")[0].replace("+", " "))
+        encoded_name = pair.partition("=")[0]
+        name = unquote(encoded_name.replace("+", " "))
         if name not in changes:
             pairs.append(pair)
         elif name in new_pairs:
             pairs.append(new_pairs.pop(name))
-    pairs.extend(new_pairs.values())
+    pairs.extend(new_pairs.values())  # those whose name the query did not have
     return "&".join(pairs)
 
 
 def _changed_headers(captured: Message, url: Url, changes: dict[str, Any], is_compressed: bool) -> Headers:
+    """Return the headers to send: the captured ones that are not overridden, then the overrides."""
     changes = {name: value for name, value in changes.items() if not _is_host_or_pseudo_header(name)}
     overridden = {name.lower() for name in changes}
 
@@ -150,7 +157,7 @@ def _changed_headers(captured: Message, url: Url, changes: dict[str, Any], is_co
 
 def _captured_headers(captured: Message, url: Url, is_compressed: bool) -> Headers:
     """Return the captured headers, adapted to any HTTP version and to the body as it will be sent."""
-    left_out = {"host", "cookie"}
+    left_out = {"host", "cookie"}  # each is added below, as one header
     if not is_compressed:
         left_out.add("content-encoding")
 
@@ -170,6 +177,7 @@ def _captured_headers(captured: Message, url: Url, is_compressed: bool) -> Heade
 
 
 def _decodable_codings(accept_encoding: str) -> str:
+    """Return the Accept-Encoding value without the codings that capsift could not decode in the response."""
     codings = [coding.strip() for coding in accept_encoding.split(",")]
     decodable = [coding for coding in codings if coding.startswith(_DECODABLE_CODINGS)]
     return ", ".join(decodable) or "identity"
@@ -182,13 +190,16 @@ def _changed_body(captured: Message, overrides: Overrides) -> Body:
     elif body.state in (BodyState.NOT_CAPTURED, BodyState.CUT):
         problem = "was not captured" if body.state is BodyState.NOT_CAPTURED else "is cut or damaged in the capture"
         raise InvalidParameter(f"The request's body {problem}, so it cannot be sent as it was. Give body_text.")
-    if not overrides.json:
-        return body
+    if overrides.json:
+        return _with_json_changes(body, captured.content_type, overrides.json)
+    return body
 
-    document = Json.read(Content(body.data, captured.content_type, body.charset))
+
+def _with_json_changes(body: Body, content_type: str, changes: dict[str, Any]) -> Body:
+    document = Json.read(Content(body.data, content_type, body.charset))
     if not document:
         raise InvalidParameter("json_overrides needs a JSON body. For any other, give body_text.")
-    for path, value in overrides.json.items():
+    for path, value in changes.items():
         try:
             _set_at_path(document.value, path, value)
         except (ValueError, IndexError, TypeError, AttributeError):
@@ -226,7 +237,7 @@ def _set_at_path(root: Any, path: str, value: Any) -> None:
         last_key = int(last_key)
     if value is not None:
         parent[last_key] = value
-    elif isinstance(parent, list) or last_key in parent:
+    elif isinstance(parent, list) or last_key in parent:  # a missing key is ignored, but a missing index raises
         del parent[last_key]
 
 

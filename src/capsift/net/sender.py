@@ -63,7 +63,7 @@ class Sender:
             extensions = self._extensions(url, trailer_reader)
             wire_headers = [(name.encode(), value.encode()) for name, value in headers]
             with self._client(url, http2) as client, progress.on_cancel(client.close):
-                requests = []
+                requests = []  # one for each checked address, so that httpx does not look the name up again
                 for host in self._destinations(url):
                     target = _with_host(url, host)
                     request = httpx2.Request(method, target, headers=wire_headers, content=body, extensions=extensions)
@@ -139,10 +139,10 @@ class Sender:
         """Return the hosts to connect to, in order. Raises PermissionDenied for a refused address."""
         if not self.proxy_url:
             return addresses.checked_addresses(url.host, url.port, public_only=self.public_only)
-        # The proxy needs the name for its rules, and may map one that does not resolve here.
+        # The proxy is given the name, which its rules need, but the name's addresses are checked all the same.
         try:
             addresses.checked_addresses(url.host, url.port, public_only=self.public_only, by_proxy=True)
-        except NetworkError:
+        except NetworkError:  # the name does not resolve here, yet a rule of the proxy may map it
             if self.public_only:
                 raise
         return [url.host]

@@ -16,18 +16,18 @@ from .entry_launch import LaunchOutcome, try_launch
 def check_clients(installer: Installer, clients: Iterable[Client], *, required: bool) -> Iterator[CheckResult]:
     """Check each client's entry. With `required`, a client without an entry is a failure."""
     checker = _EntryChecker(installer)
-    with_entry = []
+    clients_with_entry = []
     for client in clients:
         results = list(checker.check_files_of(client))
         if results:
-            with_entry.append(client)
+            clients_with_entry.append(client)
             yield from results
         elif required:
             yield CheckResult(client.name, "failed", "It has no entry.", _install_advice(client))
-    if not with_entry and not required:
+    if not clients_with_entry and not required:
         yield CheckResult("clients", "warning", "No client has an entry.", "Run `capsift install`.")
     for double in installer.double_entries():
-        if double.client in with_entry:
+        if double.client in clients_with_entry:
             yield CheckResult.from_error(double.client.name, "warning", double.advice)
 
 

@@ -20,21 +20,24 @@ def check_proxy(settings: Settings, scratch: Settings) -> Iterator[CheckResult]:
     yield _check_status(settings)
 
     # With Charles as the proxy, only `record` needs mitmdump, so a missing one is not reported.
-    if scratch.mitmdump_path or _why_mitmdump_is_missing(scratch) is None:
-        result = _check_mitmdump(scratch, "mitmdump")
-        if result.status == "failed" and not scratch.mitmdump_path:
-            result.status = "warning"  # it was only found on PATH, and may not be meant for capsift
-        yield result
+    is_named_by_user = bool(scratch.mitmdump_path)
+    if not is_named_by_user and _why_mitmdump_is_missing(scratch):
+        return
+    result = _check_mitmdump(scratch, "mitmdump")
+    if result.status == "failed" and not is_named_by_user:
+        result.status = "warning"  # it was only found on PATH, and may not be meant for capsift
+    yield result
 
 
 def _check_embedded_proxy(settings: Settings, scratch: Settings) -> CheckResult:
-    program = _check_mitmdump(scratch, "proxy")
-    if program.status != "ok":
-        return program
-    proxy = _check_status(settings)
-    if proxy.status == "ok":
-        proxy.detail = f"{program.detail} {proxy.detail}"
-    return proxy
+    """Check mitmdump and then the proxy's status, and give both as one result."""
+    program_result = _check_mitmdump(scratch, "proxy")
+    if program_result.status != "ok":
+        return program_result
+    result = _check_status(settings)
+    if result.status == "ok":
+        result.detail = f"{program_result.detail} {result.detail}"
+    return result
 
 
 def _why_mitmdump_is_missing(settings: Settings) -> DependencyMissing | None:
@@ -76,4 +79,4 @@ def _check_status(settings: Settings) -> CheckResult:
     missing = _why_mitmdump_is_missing(settings)
     if missing:
         return CheckResult.from_error("proxy", "warning", missing)
-    return CheckResult("proxy", "ok", status.problem)  # it is started on demand
+    return CheckResult("proxy", "ok", status.problem)  # the embedded proxy need not run: it is started on demand

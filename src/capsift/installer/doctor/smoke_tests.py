@@ -21,6 +21,14 @@ from capsift.sources.resolver import open_source
 
 _REQUEST = b"GET / HTTP/1.1\r\nHost: doctor.test\r\n\r\n"
 _REQUEST_URL = "http://doctor.test/"
+_ETHERNET_HEADER = bytes.fromhex("020000000002 020000000001 0800")  # destination; source; IPv4
+_IP_HEADER_BYTES = 20
+_TCP_HEADER = bytes.fromhex(
+    "c350 0050"  # from port 50000 to port 80
+    "00000001 00000001"  # sequence and acknowledgment numbers
+    "50 18"  # a header of 20 bytes; PSH and ACK
+    "ffff 0000 0000"  # window; no checksum; urgent pointer
+)
 
 
 @contextmanager
@@ -32,13 +40,16 @@ def scratch_settings(settings: Settings) -> Iterator[Settings]:
 
 def _packet() -> bytes:
     """Return an Ethernet frame with one HTTP request, between addresses that are reserved for documentation."""
-    # Ports, sequence and acknowledgment numbers, a header of 20 bytes, PSH and ACK, window, checksum, urgent pointer.
-    tcp = struct.pack("!HHIIBBHHH", 50000, 80, 1, 1, 0x50, 0x18, 65535, 0, 0) + _REQUEST
-    addresses = bytes([192, 0, 2, 1, 192, 0, 2, 2])
-    # IPv4 with a header of 20 bytes, type of service, length, id, fragment offset, time to live, TCP, checksum.
-    ip = struct.pack("!BBHHHBBH", 0x45, 0, 20 + len(tcp), 1, 0, 64, 6, 0) + addresses
-    ethernet = bytes.fromhex("020000000002 020000000001 0800")
-    return ethernet + ip + tcp
+    tcp = _TCP_HEADER + _REQUEST
+    ip_length = _IP_HEADER_BYTES + len(tcp)
+    ip_header = bytes.fromhex(
+        "45 00"  # IPv4 with a header of 20 bytes; type of service
+        f"{ip_length:04x}"
+        "0001 0000"  # id; fragment offset
+        "40 06 0000"  # time to live; TCP; no checksum
+        "c0000201 c0000202"  # from 192.0.2.1 to 192.0.2.2
+    )
+    return _ETHERNET_HEADER + ip_header + tcp
 
 
 def _write_capture(scratch: Settings) -> Path:

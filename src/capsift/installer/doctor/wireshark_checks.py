@@ -29,6 +29,7 @@ _HOW_TO_GET_CAPTURE_RIGHTS = {
 def check_wireshark(scratch: Settings) -> Iterator[CheckResult]:
     """Check each program's version and try it on a test capture. `scratch` are settings with a temporary store."""
     results = {program: _check_version(scratch, program) for program in get_args(programs.Program)}
+    # tshark comes last, because its test depends on how that of capinfos went.
     for program in ("capinfos", "editcap", "mergecap", "text2pcap", "tshark"):
         version = results[program]
         if version.status != "ok":
@@ -36,18 +37,24 @@ def check_wireshark(scratch: Settings) -> Iterator[CheckResult]:
         if program == "tshark" and results["capinfos"].status != "ok":
             detail = f"{version.detail} was not tried: opening a capture takes capinfos too."
             results[program] = CheckResult(program, "warning", detail, "See capinfos below.")
-            continue
-        try:
-            smoke_tests.try_program(scratch, program)
-        except Exception as error:  # a broken program's output can trip any of our readers
-            detail = f"{version.detail} fails on a test capture: {one_line(error)}"
-            results[program] = CheckResult(program, "failed", detail, _reinstall_advice(program))
+        else:
+            results[program] = _check_on_test_capture(scratch, program, version)
     yield from results.values()
 
     if results["dumpcap"].status == "ok":
         yield _check_capture_rights(scratch)
     else:
         yield CheckResult("capture rights", "warning", "Not checked: that takes dumpcap.", "See dumpcap above.")
+
+
+def _check_on_test_capture(scratch: Settings, program: programs.Program, version: CheckResult) -> CheckResult:
+    """Return a failure if the program cannot handle a test capture, and otherwise the result of its version check."""
+    try:
+        smoke_tests.try_program(scratch, program)
+    except Exception as error:  # a broken program's output can trip any of our readers
+        detail = f"{version.detail} fails on a test capture: {one_line(error)}"
+        return CheckResult(program, "failed", detail, _reinstall_advice(program))
+    return version
 
 
 def _reinstall_advice(program: programs.Program) -> str:
@@ -89,6 +96,7 @@ def _check_capture_rights(settings: Settings) -> CheckResult:
         if finished.status == 0:
             return CheckResult("capture rights", "ok", counted(len(interfaces), "[interface|interfaces]"))
 
+    # `finished` is the run that failed: the listing of link types or, without interfaces, the listing of those.
     cause = finished.stderr.partition("\n")[0] or "dumpcap finds no interface."
     fix = _HOW_TO_GET_CAPTURE_RIGHTS.get(sys.platform, _HOW_TO_GET_CAPTURE_RIGHTS["linux"])
     return CheckResult("capture rights", "warning", f"Files can be read, but no packets captured. {cause}", fix)

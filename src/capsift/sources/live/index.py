@@ -1,9 +1,14 @@
-"""Keeps the store of the live session up to date, by indexing only the rows that have changed."""
+"""Keeps the live session's store, its SQLite index of exchanges, up to date by indexing only the rows that changed.
+
+Each change to the session has a revision number, and the store remembers the last one that it has indexed.
+"""
 
 import os
+import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from capsift import cache, database, paths, progress
 from capsift.formats.proto import Schema
@@ -17,6 +22,9 @@ from capsift.version import __version__
 
 from .session import LiveSession
 
+if TYPE_CHECKING:
+    from capsift.decryption.decryptor import Decryptor
+
 _NO_REVISION = -1
 """The revision of a store that holds nothing yet. Every row has changed since."""
 
@@ -25,50 +33,75 @@ def updated_store(
     session: LiveSession, folder: Path, settings: Settings, schema: Schema | None, options: Options
 ) -> Path:
     """Return the store file in `folder`, brought up to date. It is untouched if the session has not changed."""
-    schema_files = schema.files if schema else []
-    variant = store_variant(settings) + list(options.decrypt_identity) + [str(session.bodies_folder)]
-    name = cache.fingerprint(__version__, cache.INDEX_VERSION, session.id, variant, cache.identity(schema_files))
-    file = folder / f"{name}.db"
+    file = folder / _store_name(session, settings, schema, options)
     if not file.exists() or not cache.is_whole(folder):
         cache.remove(folder)
         paths.private_dir(folder)
     if _catch_up(file, session, settings, schema, options):
-        # The secrets and the word index are cached by this file's times, and a file system's own clock is coarse.
+        # Other caches notice a change by this file's times. Set them exactly, as the file system's clock is coarse.
         now = time.time_ns()
         os.utime(file, ns=(now, now))
         cache.seal(folder)
     return file
 
 
+def _store_name(session: LiveSession, settings: Settings, schema: Schema | None, options: Options) -> str:
+    """Return a file name made from all that the store depends on, so that a change to any of it starts a new store."""
+    schema_files = schema.files if schema else []
+    variant = store_variant(settings) + list(options.decrypt_identity) + [str(session.bodies_folder)]
+    name = cache.fingerprint(__version__, cache.INDEX_VERSION, session.id, variant, cache.identity(schema_files))
+    return f"{name}.db"
+
+
 def _catch_up(file: Path, session: LiveSession, settings: Settings, schema: Schema | None, options: Options) -> bool:
     """Index what has changed in the session, and return whether anything had."""
     with closing(database.open_writable(file)) as db, FailureLog() as failures:
-        # The file's version is the revision that it holds plus one, so that 0 means a store that was never finished.
-        indexed = database.version_of(db) - 1
-        latest = session.revision
-        if indexed == latest:
+        indexed_revision = _indexed_revision(db)
+        latest_revision = session.revision
+        if indexed_revision == latest_revision:
             return False
-        decryptor = None
-        if options.decrypt:
-            from capsift.decryption.decryptor import Decryptor
-
-            evidence = evidence_in(db) if indexed != _NO_REVISION else None
-            decryptor = Decryptor(options.decrypt, settings.max_body_bytes, evidence)
+        decryptor = _decryptor_for(db, settings, options)
         writer = StoreWriter(db, settings, schema, decryptor=decryptor)
         # Keep the notes on earlier failures, since the rows that they concern are not indexed again.
         failures.notes += writer.stored_facts().failures
+
         db.execute("BEGIN")
-        for done, (index, exchange) in enumerate(session.changed_since(indexed)):
-            progress.report("indexing", done / max(latest - indexed, 1))
+        change_count = max(latest_revision - indexed_revision, 1)
+        for done, (index, exchange) in enumerate(session.changed_since(indexed_revision)):
+            progress.report("indexing", done / change_count)
             writer.replace(index, exchange)
         writer.flush()
         if decryptor and decryptor.evidence.take_late_confirmations():
-            # The new rows have confirmed a rule, so earlier rows may now be decrypted too.
-            for index, exchange in session.changed_since(_NO_REVISION):
-                progress.checkpoint()
-                writer.replace(index, exchange)
-            writer.flush()
+            # The new rows have shown that a decryption rule is right, so earlier rows may now be decrypted too.
+            _index_all_again(session, writer)
         writer.finish(StoreFacts("live", settings.proxy, failures=failures.notes))
-        database.set_version(db, latest + 1)
+        _set_indexed_revision(db, latest_revision)
         db.commit()
     return True
+
+
+def _indexed_revision(db: sqlite3.Connection) -> int:
+    """Return the store's revision. It is kept as the file's version, plus one: a new file's 0 is `_NO_REVISION`."""
+    return database.version_of(db) - 1
+
+
+def _set_indexed_revision(db: sqlite3.Connection, revision: int) -> None:
+    database.set_version(db, revision + 1)
+
+
+def _decryptor_for(db: sqlite3.Connection, settings: Settings, options: Options) -> "Decryptor | None":
+    """Return a decryptor that goes on from what the store's rows have shown, or None without decryption rules."""
+    if not options.decrypt:
+        return None
+    from capsift.decryption.decryptor import Decryptor
+
+    is_new_store = _indexed_revision(db) == _NO_REVISION
+    evidence = None if is_new_store else evidence_in(db)
+    return Decryptor(options.decrypt, settings.max_body_bytes, evidence)
+
+
+def _index_all_again(session: LiveSession, writer: StoreWriter) -> None:
+    for index, exchange in session.changed_since(_NO_REVISION):
+        progress.checkpoint()
+        writer.replace(index, exchange)
+    writer.flush()

@@ -24,7 +24,10 @@ def session_ids(settings: Settings) -> list[str | None]:
 
 
 def skip_stored(settings: Settings, tail: tails.Tail, *, keep_last: int = 0) -> int:
-    """Make a tail that has not begun start after what is recorded so far. Returns how many requests it leaves out."""
+    """Have a new reader skip the requests recorded so far, but for the last `keep_last`. Returns how many it skips.
+
+    `tail` is the reader's record of what it has been shown. If it has read this session before, nothing is skipped.
+    """
     settings = with_chosen_proxy(settings)
     with _locked_session(settings) as session:
         if tail.has_begun(session):
@@ -38,7 +41,7 @@ def skip_stored(settings: Settings, tail: tails.Tail, *, keep_last: int = 0) -> 
 def last_change(settings: Settings) -> float | None:
     """Return when the stored session last changed, or None if there is none."""
     if not any(live_session.has_requests(with_proxy(settings, name)) for name in BACKENDS):
-        return None  # without asking which proxy it is
+        return None  # checked first, because choosing the proxy may open a connection
     settings = with_chosen_proxy(settings)
     file = live_session.session_file(settings)
     if not file.exists():
@@ -50,7 +53,7 @@ def last_change(settings: Settings) -> float | None:
 
 
 def drop_index(settings: Settings, *, keep_options: bool = False) -> None:
-    """Drop the live session's index and the secrets behind its ids. The stored session stays."""
+    """Delete the live session's index, and the secrets that its masked ids stand for. The stored session stays."""
     settings = with_chosen_proxy(settings)
     with live_session.exclusive(settings):
         folder = index_folder(settings)

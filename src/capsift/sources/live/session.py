@@ -37,6 +37,7 @@ FORMAT = database.StoreFormat(
     # Every record of format 1 is valid. The version keeps an older capsift from taking a body's start for all of it.
     migrations={1: lambda db: None},
 )
+_NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM rows)"
 _DIGEST_BYTES = 16
 _record_decoder = msgspec.msgpack.Decoder(Exchange)
 
@@ -132,7 +133,7 @@ class LiveSession:
     """The stored session: one row for each request that the proxy has shown.
 
     A row's index never changes. When a row is added or changed, it gets the session's next revision number, and counts
-    as unseen by the shared tail until `mark_seen`.
+    as unseen until `mark_seen`. Readers that ask only for new requests go by that, unless they have their own `Tail`.
     """
 
     def __init__(self, db: sqlite3.Connection, settings: Settings) -> None:
@@ -149,6 +150,7 @@ class LiveSession:
         return body_files.total_size(self.bodies_folder)
 
     def _number(self, query: str) -> int:
+        """Return the one value that the query selects, with 0 for NULL."""
         with self._reporting_damage():
             return int(self._db.execute(query).fetchone()[0] or 0)
 
@@ -177,38 +179,50 @@ class LiveSession:
                 self._keep_row(row)
         except sqlite3.Error:
             self._db.rollback()
-            with self._reporting_damage():
+            with self._reporting_damage():  # raises UnsupportedFormat instead, if the file is damaged
                 raise
         finally:
             self._db.commit()
 
     def _keep_row(self, row: SessionRow) -> None:
         key = _digest(row.key.encode())
+        body_file_name = key.hex()
         if row.download:
-            row.exchange.response.body.file = key.hex()
+            row.exchange.response.body.file = body_file_name
             row.exchange.response.body.file_size = row.download.size
         record = msgspec.msgpack.encode(row.exchange)
         digest = _digest(record)
-        stored = self._db.execute("SELECT idx, digest, in_flight FROM rows WHERE key = ?", (key,)).fetchone()
-        if stored:
-            index, stored_digest, was_in_flight = stored
-            # A request that has finished never goes back to being in flight.
-            is_outdated = row.exchange.in_flight and not was_in_flight
-            if digest == stored_digest or is_outdated:
-                return
-        else:
-            index = self.count
-            self._check_room(index)
+        index = self._index_to_write(key, digest, row.exchange.in_flight)
+        if index is None:
+            return
+
         if row.download:
             self._size_of_body_files += row.download.size
-            body_files.save(row.download, self.bodies_folder / key.hex())
-        # `rows` comes last: if we are interrupted before it, the next read stores the row again.
+            body_files.save(row.download, self.bodies_folder / body_file_name)
+        # The table `rows` comes last: if we are interrupted before it, the next read stores the row again.
         self._db.execute("INSERT OR REPLACE INTO records VALUES (?, ?)", (index, record))
         self._db.execute("INSERT OR IGNORE INTO unseen VALUES (?)", (index,))
         self._db.execute(
-            "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, (SELECT coalesce(max(revision), 0) + 1 FROM rows))",
+            f"INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, {_NEXT_REVISION})",
             (index, key, digest, row.exchange.in_flight),
         )
+
+    def _index_to_write(self, key: bytes, digest: bytes, in_flight: bool) -> int | None:
+        """Return the index under which to store a row, or None if the same or a later state of it is stored.
+
+        Raises LimitExceeded for a new row when the session is full.
+        """
+        stored = self._db.execute("SELECT idx, digest, in_flight FROM rows WHERE key = ?", (key,)).fetchone()
+        if not stored:
+            count = self.count
+            self._check_room(count)
+            return count
+        index: int
+        index, stored_digest, was_in_flight = stored
+        is_outdated = in_flight and not was_in_flight  # a request that has finished never goes back to being in flight
+        if digest == stored_digest or is_outdated:
+            return None
+        return index
 
     def _check_room(self, count: int) -> None:
         """Raise LimitExceeded if a session of `count` rows can take no more."""
@@ -244,8 +258,9 @@ class LiveSession:
         return self._number(f"SELECT max(revision) FROM rows WHERE idx = {index:d}")
 
     def revision_before_last(self, count: int) -> int:
-        """Return the revision after which only `count` rows have changed, or 0 if there are no more rows."""
+        """Return the revision just before those of the `count` rows that changed last, or 0 if that is all rows."""
         count = min(count, self.count)
+        # The outer SELECT gives NULL where the inner one gives no row.
         return self._number(f"SELECT (SELECT revision FROM rows ORDER BY revision DESC LIMIT 1 OFFSET {count:d})")
 
     def unseen(self) -> set[int]:

@@ -1,7 +1,8 @@
 """The proxy's session as a source."""
 
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -38,10 +39,13 @@ class LiveSource(Source):
     def __init__(self, settings: Settings, options: Options | None) -> None:
         self._read_notes: list[str] = []
         self._seen: list[int] = []
+        """The indexes of the requests that this call has shown, until `_save_seen` records them."""
         self._proxy_answered = False
         self._tail_read = tails.current_read()
+        """Set if the reader keeps its own record of what it has been shown. Otherwise the session's is used."""
         with ExitStack() as stack:
             folder = self._lock_session(settings, stack)
+            # Clearing the session changes its id, which makes a result that was kept from this call stale.
             watch("the live session", lambda: live_session.current_id(settings))
             if options is not None:
                 save_options(folder, options)
@@ -55,6 +59,10 @@ class LiveSource(Source):
         return index_folder(settings)
 
     def wait_for_traffic(self, deadline: float) -> bool:
+        """Pause until there may be new traffic, then read the proxy.
+
+        Returns False at once if `deadline` has passed, or if the proxy did not answer the last read.
+        """
         if not self._proxy_answered or time.monotonic() >= deadline:
             return False
         proxy = proxy_for(self.settings)
@@ -62,18 +70,24 @@ class LiveSource(Source):
         self._save_seen()
         self.close_store()
         marker_before = _change_marker(self.settings)
-        self._resources.close()
-        try:
+        with self._session_unlocked():
             while time.monotonic() < next_read:
                 time.sleep(_POLL_S)
                 progress.checkpoint()
                 # Another call may have taken the proxy's new rows, and stored them.
                 if proxy.has_unread_rows() or _change_marker(self.settings) != marker_before:
                     break
-        finally:
-            self._lock_session(self.settings, self._resources)
         self._read_proxy("now")
         return True
+
+    @contextmanager
+    def _session_unlocked(self) -> Iterator[None]:
+        """Let other calls use the session during the block."""
+        self._resources.close()
+        try:
+            yield
+        finally:
+            self._lock_session(self.settings, self._resources)
 
     def refresh(self, *, force: bool = False) -> None:
         self._save_seen()  # before the read, which makes a row that has changed unseen again

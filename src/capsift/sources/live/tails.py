@@ -43,7 +43,7 @@ class Tail:
             position = self._positions.setdefault(session.id, _Position())
             revisions = session.revisions_after(position.skipped_revision)
             unseen = {index for index, revision in revisions if revision > position.shown.get(index, 0)}
-            if revisions and not unseen:  # it has caught up, and need not remember single rows
+            if revisions and not unseen:  # the reader has caught up, so one revision can replace the list of rows
                 self._positions[session.id] = _Position(session.revision)
             return unseen
 
@@ -59,6 +59,7 @@ class TailRead:
     def __init__(self, tail: Tail) -> None:
         self.tail = tail
         self._shown: list[tuple[str, int, int]] = []
+        """The session id, index and revision of each row in the reply."""
 
     def mark_seen(self, session: LiveSession, indexes: Iterable[int]) -> None:
         session_id = session.id
