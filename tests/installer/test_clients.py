@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from capsift.installer import json_text
+from capsift.installer import json_editor
 from capsift.installer.changes import Installer
 from capsift.installer.clients import Machine, all_clients, client_named
 from capsift.installer.entry_spec import EntrySpec
@@ -91,7 +91,7 @@ def test_install_is_idempotent_and_uninstall_restores_every_byte(home, name, sys
     file.parent.mkdir(parents=True, exist_ok=True)
     (home / ".claude").mkdir()
     wrapper, entry = ENTRIES.get(name, ("mcpServers", SPLIT))
-    parse = tomllib.loads if name == "codex" else json_text.parse
+    parse = tomllib.loads if name == "codex" else json_editor.parse
 
     for sample in TOML if name == "codex" else JSON:
         before = None if sample is None else sample.replace("WRAPPER", wrapper).encode()

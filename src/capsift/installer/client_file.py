@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, Protocol
 from capsift import paths
 from capsift.errors import ConfigurationError, ExecutionError, PermissionDenied
 
-from . import json_text, toml_text
+from . import json_editor, toml_editor
 from .clients import Client
 from .entries import Entry
 from .entry_spec import NAME
@@ -35,7 +35,7 @@ class _Content(NamedTuple):
     entry: Entry | None
 
 
-_SYNTAXES: dict[str, _Syntax] = {"json": json_text, "toml": toml_text}
+_SYNTAXES: dict[str, _Syntax] = {"json": json_editor, "toml": toml_editor}
 _COMMAND_TIMEOUT_S = 60
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from .input_fields import invalid
+from .input_validation import invalid
 from .rules import JsonStep
 
 _STEP = re.compile(

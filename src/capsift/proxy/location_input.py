@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from .input_fields import invalid, non_null_fields, to_struct
+from .input_validation import invalid, non_null_fields, to_struct
 from .interface import HIGHEST_PORT
 from .rules import Location
 

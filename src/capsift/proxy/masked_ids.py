@@ -11,7 +11,7 @@ from typing import Any
 from capsift.content.text import well_formed
 from capsift.redaction.redactor import HANDLE
 
-from .input_fields import invalid
+from .input_validation import invalid
 
 
 def holds_masked_id(value: Any) -> bool:

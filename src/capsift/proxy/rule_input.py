@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from capsift import paths
 from capsift.settings import Settings
 
-from .input_fields import invalid, non_null_fields, to_struct
+from .input_validation import invalid, non_null_fields, to_struct
 from .location_input import has_wildcard, parse_location
 from .mock_input import parse_mock
 from .rewrite_input import parse_rewrite_set

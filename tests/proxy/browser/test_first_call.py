@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from capsift.errors import DependencyMissing
-from capsift.proxy.browser import discovery, keeper
+from capsift.proxy.browser import discovery, supervisor
 from capsift.settings import Settings
 from tests.support import proxies
 from tests.support.client import column, data_of, mcp_client
@@ -49,4 +49,4 @@ def test_three_calls_read_a_click_on_ones_own_https_server(monkeypatch):
         server.page = PAGE
         profile = asyncio.run(talk(server))
     eventually(lambda: not profile.exists())
-    assert not keeper.processes_with(f"--user-data-dir={profile}")
+    assert not supervisor.processes_with(f"--user-data-dir={profile}")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from capsift.proxy.browser import command_line, discovery, instances, keeper
+from capsift.proxy.browser import command_line, discovery, instances, supervisor
 from capsift.proxy.interface import Route
 from capsift.settings import Settings
 
@@ -43,18 +43,18 @@ def test_it_gets_a_private_profile_which_goes_with_the_proxy(with_browser, charl
     assert profile.stat().st_mode & 0o077 == 0
     with_browser.quit_proxy(confirm=True)
     assert not profile.exists()
-    assert not keeper.processes_with(f"--user-data-dir={profile}")
+    assert not supervisor.processes_with(f"--user-data-dir={profile}")
 
 
-def test_the_oldest_headless_browser_makes_room_even_if_its_keeper_was_killed(with_browser, monkeypatch):
+def test_the_oldest_headless_browser_makes_room_even_if_its_supervisor_was_killed(with_browser, monkeypatch):
     monkeypatch.setattr(instances, "_MAX_HEADLESS", 1)
     first, second = (Path(with_browser.set_recording(browser="true")["browser"]["profile"]) for _ in range(2))
     assert (first.exists(), second.exists()) == (False, True)
-    (its_keeper,) = keeper.processes_with(f"keeper.py {second.parent}")
-    its_keeper.kill()
+    (its_supervisor,) = supervisor.processes_with(f"supervisor.py {second.parent}")
+    its_supervisor.kill()
     with_browser.set_recording(browser=True)
     assert not second.exists()
-    assert not keeper.processes_with(f"--user-data-dir={second}")
+    assert not supervisor.processes_with(f"--user-data-dir={second}")
 
 
 def test_a_browser_that_is_missing_or_fails_says_why(with_browser, plain, tmp_path):

@@ -1,4 +1,4 @@
-"""Opens and closes the browsers. Each has a private folder, and a `keeper` process that cleans up after it."""
+"""Opens and closes the browsers. Each has a private folder, and a `supervisor` process that cleans up after it."""
 
 import json
 import os
@@ -24,7 +24,7 @@ _MAX_HEADLESS = 3
 _START_TIMEOUT_S = 20
 _STOP_TIMEOUT_S = 10
 _POLL_S = 0.05
-_KEEPER = Path(__file__).with_name("keeper.py")
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _PLAN_FILE = "plan.json"
 
 
@@ -38,7 +38,7 @@ class OpenedBrowser(msgspec.Struct):
 
 
 class _Plan(msgspec.Struct):
-    """What the keeper is to do."""
+    """What the supervisor is to do."""
 
     command: list[str]
     profile: str
@@ -104,23 +104,25 @@ def _new_profile(program: Path, folder: Path) -> Path:
 
 
 def _start(folder: Path, profile: Path, log_file: Path) -> None:
-    """Start the keeper, which starts the browser, and wait for that. Raises ExecutionError if the browser fails."""
+    """Start the supervisor, which starts the browser, and wait for that. Raises ExecutionError if the browser fails."""
     # Without this variable, the browser would keep its crash database beside the user's own profile on Linux.
     environment = {**os.environ, "CHROME_CONFIG_HOME": str(profile)}
-    keeper = start_detached([sys.executable, "-P", str(_KEEPER), str(folder)], log_file, folder.parent, environment)
+    supervisor = start_detached(
+        [sys.executable, "-P", str(_SUPERVISOR), str(folder)], log_file, folder.parent, environment
+    )
     deadline = time.monotonic() + _START_TIMEOUT_S
-    while _is_starting(keeper, profile) and time.monotonic() < deadline:
+    while _is_starting(supervisor, profile) and time.monotonic() < deadline:
         progress.checkpoint()
         time.sleep(_POLL_S)
-    has_failed = keeper.poll() not in (None, 0)
+    has_failed = supervisor.poll() not in (None, 0)
     if has_failed:
         output = log_file.read_text(encoding="utf-8", errors="replace").strip()
         raise ExecutionError(f"The proxy runs, but the browser did not start. {output} --browser-path names another.")
 
 
-def _is_starting(keeper: "subprocess.Popen[bytes]", profile: Path) -> bool:
+def _is_starting(supervisor: "subprocess.Popen[bytes]", profile: Path) -> bool:
     """Return whether the browser runs but has no History file yet. Creating that is the last step of its start."""
-    return keeper.poll() is None and not (profile / "Default" / "History").exists()
+    return supervisor.poll() is None and not (profile / "Default" / "History").exists()
 
 
 def _devtools_address(profile: Path) -> str:
@@ -152,18 +154,18 @@ def _read_plan(folder: Path) -> _Plan | None:
         return None
 
 
-def _has_keeper(folder: Path) -> bool:
-    from . import keeper
+def _has_supervisor(folder: Path) -> bool:
+    from . import supervisor
 
-    return bool(keeper.processes_with(f"{_KEEPER.name} {folder}"))
+    return bool(supervisor.processes_with(f"{_SUPERVISOR.name} {folder}"))
 
 
 def _make_room(settings: Settings) -> None:
-    """Clean up after browsers whose keeper has died, and close the oldest headless ones to make room for one more."""
+    """Clean up after browsers whose supervisor has died, and close the oldest headless ones to make room."""
     headless = []
     for folder in _folders(settings):
         plan = _read_plan(folder)
-        if not plan or not _has_keeper(folder):
+        if not plan or not _has_supervisor(folder):
             _close(folder)
         elif plan.headless:
             headless.append(folder)
@@ -174,16 +176,16 @@ def _make_room(settings: Settings) -> None:
 def _close(folder: Path) -> None:
     """Close the browser of this folder and remove its files.
 
-    Removing the plan tells the keeper to do that. If the keeper is gone or too slow, it is done here.
+    Removing the plan tells the supervisor to do that. If the supervisor is gone or too slow, it is done here.
     """
-    from . import keeper
+    from . import supervisor
 
     plan = _read_plan(folder)
     with suppress(OSError):
         (folder / _PLAN_FILE).unlink()
     deadline = time.monotonic() + _STOP_TIMEOUT_S
-    while folder.exists() and _has_keeper(folder) and time.monotonic() < deadline:
+    while folder.exists() and _has_supervisor(folder) and time.monotonic() < deadline:
         time.sleep(_POLL_S)
     if folder.exists():
         profile = Path(plan.profile) if plan else folder / "profile"
-        keeper.clean_up(folder, profile)
+        supervisor.clean_up(folder, profile)

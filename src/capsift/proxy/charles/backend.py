@@ -21,11 +21,11 @@ from capsift.proxy.interface import (
     choose,
 )
 from capsift.proxy.rules import Rules
-from capsift.proxy.settings_xml import settings_export
 from capsift.settings import Settings
 
 from . import config_file, native_export, process
 from .session_reader import SessionReader
+from .settings_xml import settings_export
 from .web_interface import RECORDING, THROTTLING, Switch, WebInterface, tool_switch
 
 _IMPORT_ADVICE = (

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from capsift import cache, paths
 from capsift.errors import FileNotFound, UnsupportedFormat
 from capsift.proxy.rules import Rules
-from capsift.proxy.settings_xml import elements_by_section
 from capsift.settings import MB, Settings
 
 from .config_merge import ConfigMerge
+from .settings_xml import elements_by_section
 
 _MAX_CONFIG_BYTES = 32 * MB
 

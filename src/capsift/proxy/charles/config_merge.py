@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from xml.etree.ElementTree import Element
 
 from capsift import cache
-from capsift.proxy.settings_xml import TOOL_SWITCH, TOOLS_PATH, ToolSection, leaf, nested
 
+from .settings_xml import TOOL_SWITCH, TOOLS_PATH, ToolSection, leaf, nested
 from .xml_file import XmlFile
 
 # Flags such as `enabled` are left out, since Charles 5 omits those that have their default value.

@@ -4,7 +4,7 @@ import re
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from capsift.proxy.settings_xml import to_xml
+from .settings_xml import to_xml
 
 # A tag, in which a quoted attribute value may hold a `>`.
 _TAG = re.compile(rb"""<(?:"[^"]*"|'[^']*'|[^"'>])*>""")

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from capsift import cache, outputs, paths
 from capsift.errors import FileNotFound, InvalidParameter, NetworkError, UnsupportedFormat
 from capsift.formats.read_context import ReadContext
+from capsift.proxy.charles.settings_xml import settings_export
 from capsift.proxy.charles_rules import for_charles
 from capsift.proxy.interface import (
     Delivery,
@@ -28,10 +29,9 @@ from capsift.proxy.interface import (
 )
 from capsift.proxy.rule_descriptions import side_effects
 from capsift.proxy.rules import Recording, Rules
-from capsift.proxy.settings_xml import settings_export
 from capsift.settings import Settings
 
-from . import launch_settings, mitmdump, rule_book, served_recording, spool
+from . import launch_settings, mitmdump, playback_files, rule_book, spool
 from .rule_book import TOOLS, RuleBook, read_rule_book, write_rule_book
 from .throttling import DEFAULT_PRESET, PRESETS
 
@@ -197,11 +197,11 @@ class EmbeddedProxy(Proxy):
         try:
             for recording in rules.recordings:
                 with open_capture(recording.capture) as exchanges:
-                    copies.append(served_recording.save(recording, exchanges, self.settings))
+                    copies.append(playback_files.save(recording, exchanges, self.settings))
             yield replace(rules, recordings=tuple(copies))
         finally:
             served = read_rule_book(self.settings).rules.recordings
-            served_recording.discard([*earlier, *copies], self.settings, keep=served)
+            playback_files.discard([*earlier, *copies], self.settings, keep=served)
 
     def export(self, format: str, target: Path) -> list[str]:
         raise UnsupportedFormat(

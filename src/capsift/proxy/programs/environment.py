@@ -9,9 +9,8 @@ from pathlib import Path
 
 from capsift.model import Url
 from capsift.proxy.interface import Route
-from capsift.proxy.mitmproxy import schannel
 
-from . import java
+from . import java, windows_tls
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 _CA_VARIABLES = (
@@ -34,7 +33,7 @@ def variables_for(route: Route, folder: Path, environment: Mapping[str, str], up
         bundle.write_text("".join(map(ssl.DER_cert_to_PEM_cert, authorities)), encoding="ascii")
         variables |= dict.fromkeys(_CA_VARIABLES, str(bundle))
         if sys.platform == "win32":
-            variables |= schannel.trust_variables(bundle, folder, environment)
+            variables |= windows_tls.trust_variables(bundle, folder, environment)
 
     options = {
         "JAVA_TOOL_OPTIONS": java.tool_options(Url.parse(route.url), authorities, folder),

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import capsift_cors as cors  # type: ignore[import-not-found]
-from capsift_calls import Call, grpc_operations, may_name_operation  # type: ignore[import-not-found]
-from capsift_locations import matches  # type: ignore[import-not-found]
-from capsift_protocols import is_grpc  # type: ignore[import-not-found]
+from capsift_http2_requests import is_grpc  # type: ignore[import-not-found]
+from capsift_request_content import Call, grpc_operations, may_name_operation  # type: ignore[import-not-found]
+from capsift_url_matching import matches  # type: ignore[import-not-found]
 from mitmproxy import http  # type: ignore[import-not-found]
 
 Json = dict[str, Any]

@@ -7,7 +7,7 @@ from http.client import responses as reason_phrases
 from typing import Any
 from urllib.parse import quote, unquote_plus
 
-from capsift_json import replace_values  # type: ignore[import-not-found]
+from capsift_json_editor import replace_values  # type: ignore[import-not-found]
 from mitmproxy import http  # type: ignore[import-not-found]
 
 Pairs = list[tuple[str, str]]

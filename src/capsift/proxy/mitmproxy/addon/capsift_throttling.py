@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from capsift_backlog import Backlog  # type: ignore[import-not-found]
+from capsift_http2_backpressure import Backlog  # type: ignore[import-not-found]
 
 _SLICE_S = 0.02
 """How long one connection has the link before the next gets its turn."""

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from capsift.proxy.mitmproxy import schannel
+from capsift.proxy.programs import windows_tls
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
@@ -16,7 +16,7 @@ def test_curl_trusts_the_authority_without_a_ca_variable_and_keeps_the_users_set
     (private_home / ".curlrc").write_text('user-agent = "mine"')
     certificate = shutil.copy(authority.file, tmp_path / "with space.pem")
     environment = {**os.environ, "no_proxy": "*"}
-    environment |= schannel.trust_variables(certificate, tmp_path, environment)
+    environment |= windows_tls.trust_variables(certificate, tmp_path, environment)
     done = subprocess.run(["curl", "-sS", secure.url], env=environment, capture_output=True, check=False)
     assert b'"user-agent": "mine"' in done.stdout, done.stderr
 
@@ -24,6 +24,6 @@ def test_curl_trusts_the_authority_without_a_ca_variable_and_keeps_the_users_set
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_git_is_told_to_use_the_ca_variable_and_keeps_the_users_settings(authority, tmp_path):
     environment = {**os.environ, "GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "user.name", "GIT_CONFIG_VALUE_0": "Ann"}
-    environment |= schannel.trust_variables(authority.file, tmp_path, environment)
+    environment |= windows_tls.trust_variables(authority.file, tmp_path, environment)
     listed = subprocess.check_output(["git", "config", "--list"], env=environment, cwd=tmp_path, text=True)
     assert {"user.name=Ann", "http.schannelusesslcainfo=true"} <= set(listed.splitlines())

@@ -1,4 +1,4 @@
-"""Answers requests from a recording. `capsift.proxy.mitmproxy.served_recording` writes its folder."""
+"""Answers requests from a recording. `capsift.proxy.mitmproxy.playback_files` writes its folder."""
 
 import json
 import re
@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from capsift_calls import Call  # type: ignore[import-not-found]
-from capsift_json import replace_values  # type: ignore[import-not-found]
+from capsift_json_editor import replace_values  # type: ignore[import-not-found]
 from capsift_mocks import make_response, to_headers  # type: ignore[import-not-found]
+from capsift_request_content import Call  # type: ignore[import-not-found]
 
 Json = dict[str, Any]
 

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, indent, tostring
 
 import msgspec
 
-from .rules import Location, MapLocal, MapRemote, RewriteRule, RewriteSet, Rules
+from capsift.proxy.rules import Location, MapLocal, MapRemote, RewriteRule, RewriteSet, Rules
 
 TOOLS_PATH = ("toolConfiguration", "configs")
 """The tags that lead from the root to the tools' entries."""

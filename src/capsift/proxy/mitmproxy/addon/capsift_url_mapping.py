@@ -1,15 +1,15 @@
-"""Matches a request against a rule's location, and maps it to a local file or to another server."""
+"""Maps a request's URL to a local file (Map Local) or to another server (Map Remote)."""
 
 import mimetypes
 import re
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from capsift_url_matching import scheme_of  # type: ignore[import-not-found]
+
 Json = dict[str, Any]
 
-_HTTP_SCHEMES = {"ws": "http", "wss": "https"}
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _WILDCARD = re.compile(r"[*?\[]")
 _BUILT_IN_TYPES = mimetypes.MimeTypes()
@@ -19,36 +19,6 @@ class LocalFile(NamedTuple):
     path: Path
     content: bytes
     media_type: str
-
-
-def matches(location: Json, request: Any, case_sensitive: bool = True) -> bool:
-    """Return whether the request matches the location. `case_sensitive` applies to the path."""
-    path, _, query = request.path.partition("?")
-    path_pattern = location["path"]
-    if not case_sensitive:
-        path = path.lower()
-        path_pattern = path_pattern.lower()
-    return (
-        _matches_part(request.scheme, _scheme_of(location))
-        and matches_server(location, request.pretty_host, request.port)
-        and _matches_part(path, path_pattern)
-        and _matches_part(query, location["query"])
-    )
-
-
-def matches_server(location: Json, host: str, port: int) -> bool:
-    return _matches_part(host.lower(), location["host"]) and _matches_part(str(port), location["port"])
-
-
-def _matches_part(value: str, pattern: str) -> bool:
-    # `==` is needed for a pattern with literal brackets, which fnmatch takes for a set of characters.
-    return not pattern or value == pattern or fnmatchcase(value, pattern)
-
-
-def _scheme_of(location: Json) -> str:
-    """Return the location's scheme, with `ws` and `wss` as `http` and `https`, which is how mitmproxy sees them."""
-    protocol: str = location["protocol"]
-    return _HTTP_SCHEMES.get(protocol, protocol)
 
 
 def _path_below(pattern: str, path: str) -> str:
@@ -97,7 +67,7 @@ def map_remote(mapping: Json, request: Any, original_path: str) -> None:
     path, _, query = request.path.partition("?")
     path = _mapped_path(mapping, original_path) or path
     query = target["query"] or query
-    scheme = _scheme_of(target) or request.scheme
+    scheme = scheme_of(target) or request.scheme
     port = _mapped_port(target, request, scheme)
 
     request.scheme = scheme

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from capsift_effects import add_change, add_comment, add_hit  # type: ignore[import-not-found]
-from capsift_locations import map_remote, matches  # type: ignore[import-not-found]
+from capsift_flow_annotations import add_change, add_comment, add_hit  # type: ignore[import-not-found]
 from capsift_rewrite import Rewrite  # type: ignore[import-not-found]
 from capsift_rules import HitCounts, Rule, RuleBook  # type: ignore[import-not-found]
+from capsift_url_mapping import map_remote  # type: ignore[import-not-found]
+from capsift_url_matching import matches  # type: ignore[import-not-found]
 
 _REWRITE_TIMEOUT_S = 5
 

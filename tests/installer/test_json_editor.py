@@ -5,7 +5,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capsift.installer import json_text
+from capsift.installer import json_editor
 
 gaps = st.lists(st.sampled_from([" ", "\n", "\t", "\r\n", '// <"}, >\n', "/* <,}//> */"]), max_size=2).map("".join)
 leaves = st.sampled_from(['"a//b"', '"/*"', r'"\\"', r'"\",}"', "1e3", "null", "[1,]", "[]", "{}"])
@@ -21,19 +21,19 @@ def objects(draw, members):
 @given(gaps, objects({"a": leaves, "w": objects({"b": leaves, "c": leaves}), "z": leaves}), gaps)
 def test_json_edits_keep_every_other_value_and_comment(before, body, after):
     text = before + body + after
-    expected = json_text.parse(text)
+    expected = json_editor.parse(text)
     expected.setdefault("w", {})["new"] = {"k": ["v"]}
-    edited = json_text.put(text, ("w", "new"), {"k": ["v"]})
-    assert json_text.parse(edited) == expected
+    edited = json_editor.put(text, ("w", "new"), {"k": ["v"]})
+    assert json_editor.parse(edited) == expected
     assert re.findall("<.*?>", edited) == re.findall("<.*?>", text)
     for key in list(expected["w"]):
         del expected["w"][key]
-        edited = json_text.delete(edited, ("w", key))
-        assert json_text.parse(edited) == expected
+        edited = json_editor.delete(edited, ("w", key))
+        assert json_editor.parse(edited) == expected
 
 
 def test_a_new_member_follows_the_files_layout():
     text = '{\n    "w": {\n        "a": 1 // one\n    }\n}\n'
-    edited = json_text.put(text, ("w", "b"), [2])
+    edited = json_editor.put(text, ("w", "b"), [2])
     assert edited == '{\n    "w": {\n        "a": 1, // one\n        "b": [\n            2\n        ]\n    }\n}\n'
-    assert json_text.delete(edited, ("w", "b")) == text
+    assert json_editor.delete(edited, ("w", "b")) == text

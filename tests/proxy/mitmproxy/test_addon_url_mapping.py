@@ -3,11 +3,14 @@
 from pathlib import Path
 from urllib.parse import quote
 
-from capsift.proxy.mitmproxy.addon.capsift_locations import read_local_file
+from capsift.proxy import mitmproxy
 
 
 def test_an_absolute_path_in_a_request_is_never_looked_up(tmp_path, monkeypatch):
     """On Windows, even a look at a path on another machine sends that machine the user's login."""
+    monkeypatch.syspath_prepend(Path(mitmproxy.__file__).with_name("addon"))  # as mitmdump does
+    from capsift_url_mapping import read_local_file
+
     root = tmp_path.resolve() / "site"
     root.mkdir()
     (root / "app.js").write_bytes(b"1")

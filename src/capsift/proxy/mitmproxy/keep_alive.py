@@ -18,7 +18,7 @@ _held: dict[Path, IO[bytes]] = {}
 _OWN_NAME = f"{os.getpid()}-{secrets.token_hex(4)}.user"
 
 
-def join(proxy_folder: Path) -> None:
+def register_user(proxy_folder: Path) -> None:
     """Count this process as a user of the proxy that runs in this folder, until the process ends."""
     file = proxy_folder / "users" / _OWN_NAME
     with _lock:

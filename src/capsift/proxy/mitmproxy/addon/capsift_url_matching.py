@@ -1,0 +1,38 @@
+"""Matches a request against a rule's location: a pattern for URLs, as `capsift.proxy.rules.Location` describes it."""
+
+from fnmatch import fnmatchcase
+from typing import Any
+
+Json = dict[str, Any]
+
+_HTTP_SCHEMES = {"ws": "http", "wss": "https"}
+
+
+def matches(location: Json, request: Any, case_sensitive: bool = True) -> bool:
+    """Return whether the request matches the location. `case_sensitive` applies to the path."""
+    path, _, query = request.path.partition("?")
+    path_pattern = location["path"]
+    if not case_sensitive:
+        path = path.lower()
+        path_pattern = path_pattern.lower()
+    return (
+        _matches_part(request.scheme, scheme_of(location))
+        and matches_server(location, request.pretty_host, request.port)
+        and _matches_part(path, path_pattern)
+        and _matches_part(query, location["query"])
+    )
+
+
+def matches_server(location: Json, host: str, port: int) -> bool:
+    return _matches_part(host.lower(), location["host"]) and _matches_part(str(port), location["port"])
+
+
+def _matches_part(value: str, pattern: str) -> bool:
+    # `==` is needed for a pattern with literal brackets, which fnmatch takes for a set of characters.
+    return not pattern or value == pattern or fnmatchcase(value, pattern)
+
+
+def scheme_of(location: Json) -> str:
+    """Return the location's scheme, with `ws` and `wss` as `http` and `https`, which is how mitmproxy sees them."""
+    protocol: str = location["protocol"]
+    return _HTTP_SCHEMES.get(protocol, protocol)
