@@ -217,12 +217,11 @@ class LiveSession:
             count = self.count
             self._check_room(count)
             return count
-        index: int
         index, stored_digest, was_in_flight = stored
         is_outdated = in_flight and not was_in_flight  # a request that has finished never goes back to being in flight
         if digest == stored_digest or is_outdated:
             return None
-        return index
+        return int(index)
 
     def _check_room(self, count: int) -> None:
         """Raise LimitExceeded if a session of `count` rows can take no more."""

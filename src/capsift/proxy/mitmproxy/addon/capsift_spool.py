@@ -179,7 +179,7 @@ def _shown_size(body: Buffer, is_last: bool) -> int:
 
 def _cut_reasons(open_flow: _OpenFlow, state: dict[str, Any], is_last: bool) -> dict[str, str]:
     """Return why the `request`, the `response` or the `websocket` is incomplete in this state, for each that is."""
-    reasons = {}
+    reasons: dict[str, str] = {}
     for side in ("request", "response"):
         message = state[side]
         if not message:
