@@ -21,7 +21,7 @@ _NOTHING = Reading("", b"")
 
 
 class Parameters(NamedTuple):
-    """The readings of what a rule takes from outside the ciphertext. A list is empty if that was not found."""
+    """The possible bytes of the IV, the tag, the aad and the salt. A list is empty if that value is not at hand."""
 
     ivs: list[Reading]
     tags: list[Reading]
@@ -31,6 +31,7 @@ class Parameters(NamedTuple):
 
 class Attempt(NamedTuple):
     recipe: str
+    """How the ciphertext, the key and the IV were read, such as `base64 hex text`."""
     output: bytes
     """It still has its padding. Unless the mode is GCM, it may be noise."""
 
@@ -55,13 +56,16 @@ def attempts(rule: DecryptRule, readings: list[Reading], parameters: Parameters)
     else:
         inputs = _inputs(rule, readings, parameters.ivs)
     any_length_fits = False
-    for each in inputs:
-        if not _has_fitting_length(rule, each.ciphertext):
+    for cipher_input in inputs:
+        if not _has_fitting_length(rule, cipher_input.ciphertext):
             continue
         any_length_fits = True
-        output = _decrypt_gcm(each, parameters) if rule.mode == "gcm" else _decrypt_unauthenticated(rule.mode, each)
+        if rule.mode == "gcm":
+            output = _decrypt_gcm(cipher_input, parameters)
+        else:
+            output = _decrypt_unauthenticated(rule.mode, cipher_input)
         if output is not None:
-            yield Attempt(each.recipe, output)
+            yield Attempt(cipher_input.recipe, output)
     if not any_length_fits:
         raise NotDecrypted(Outcome.WRONG_LENGTH)
 
@@ -75,6 +79,7 @@ def _has_fitting_length(rule: DecryptRule, ciphertext: bytes) -> bool:
 
 
 def _inputs(rule: DecryptRule, readings: list[Reading], ivs: list[Reading]) -> Iterator[_Input]:
+    """Yield each combination of a reading of the ciphertext, one of the rule's key, and one of the IV."""
     if any(reading.data.startswith(_SALTED) for reading in readings):
         raise NotDecrypted(Outcome.SALTED)
     for reading, key in product(readings, key_readings(rule.key)):
@@ -83,6 +88,7 @@ def _inputs(rule: DecryptRule, readings: list[Reading], ivs: list[Reading]) -> I
 
 
 def _ivs_and_ciphertexts(rule: DecryptRule, data: bytes, ivs: list[Reading]) -> list[tuple[Reading, bytes]]:
+    """Return each possible IV with its ciphertext: the data, or the rest of it if the IV is its prefix."""
     if rule.mode == "ecb":
         return [(_NOTHING, data)]
     if rule.iv == PREFIX:
@@ -168,5 +174,7 @@ def _splits(data: bytes, tags: list[Reading]) -> list[tuple[bytes, bytes]]:
     splits = []
     for size in TAG_SIZES:
         if len(data) >= size:
-            splits += [(data[:-size], data[-size:]), (data[size:], data[:size])]
+            with_tag_at_end = (data[:-size], data[-size:])
+            with_tag_at_start = (data[size:], data[:size])
+            splits += [with_tag_at_end, with_tag_at_start]
     return splits

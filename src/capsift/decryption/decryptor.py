@@ -21,7 +21,7 @@ from .fields import Neighbours, Replacement, field_name
 from .outcomes import FAILURES, NotDecrypted, Outcome
 from .plaintext import is_json, is_legacy_json, text_of
 from .readings import Reading, given_readings, readings_of
-from .rules import PREFIX, place_in
+from .rules import PREFIX, Place, place_in
 from .value_decryptor import ValueDecryptor
 
 _JSON_IN_BASE64 = "eyJ"
@@ -31,9 +31,11 @@ class _Value(NamedTuple):
     """A value that a rule pointed at."""
 
     rule: int
+    """The rule's number."""
     outcome: Outcome
     side: Side
     message: int | None
+    """The number of its WebSocket message, if it is in one."""
     where: str
     text: str
     """As it was captured. Empty if it is binary."""
@@ -72,24 +74,19 @@ class Decryptor:
         ciphers = [cipher for cipher in self._ciphers if _covers(cipher.rule, url)]
         if not ciphers or captured.tunnel:
             return Decrypted(captured)
-        exchange = replace(
-            captured,
-            request=replace(captured.request),
-            response=replace(captured.response),
-            messages=list(captured.messages),
-        )
+        exchange = _copy_of(captured)
         values: list[_Value] = []
         outcomes: Counter[tuple[int, Outcome]] = Counter()
         companions: set[str] = set()
         ciphertexts: list[str] = []
         for cipher in ciphers:
             rule_pass = _RulePass(cipher, exchange, self._max_body_bytes)
-            found = rule_pass.run()
+            values_of_rule = rule_pass.run()
             companions |= rule_pass.companions
             ciphertexts += rule_pass.envelopes
-            if not found:
+            if not values_of_rule:
                 outcomes[cipher.number, Outcome.NO_VALUE] += 1
-            values += found
+            values += values_of_rule
 
         places = []
         for value in _without_overruled(values):
@@ -100,6 +97,16 @@ class Decryptor:
                     ciphertexts.append(value.text)
         exchange.encrypted = tuple(dict.fromkeys(places))
         return Decrypted(exchange, outcomes, ciphertexts, companions)
+
+
+def _copy_of(exchange: Exchange) -> Exchange:
+    """Return a copy whose URL, bodies and WebSocket messages can be replaced without changing the original."""
+    return replace(
+        exchange,
+        request=replace(exchange.request),
+        response=replace(exchange.response),
+        messages=list(exchange.messages),
+    )
 
 
 def _covers(rule: DecryptRule, url: Url) -> bool:
@@ -139,6 +146,7 @@ class _RulePass:
         self._unpacked_bytes_left = max_unpacked_bytes
         self._values: list[_Value] = []
         self.companions: set[str] = set()
+        """The IVs, tags, aads and salts that were taken from the exchange."""
         self.envelopes: list[str] = []
         """The base64 texts that hold JSON with a ciphertext."""
         # The part of the exchange that is being worked on.
@@ -163,7 +171,8 @@ class _RulePass:
         query = self._exchange.target.query
         replacements = self._replacements(list(pair_fields("query", query)), outer="", depth=0)
         if replacements:
-            plain = fields.replaced_in_pairs(query, {each.value: new for each, new in replacements})
+            by_value = {parameter.value: replacement for parameter, replacement in replacements}
+            plain = fields.replaced_in_pairs(query, by_value)
             self._exchange.url = self._exchange.url.replace(f"?{query}", f"?{plain}", 1)
 
     def _decrypt_body(self, message: Message) -> None:
@@ -172,8 +181,9 @@ class _RulePass:
         if not body.data or _is_real_media(content):
             return
         if body.state is BodyState.CUT:
-            last_key = self._name.text.rpartition(".")[2]
-            if not self._rule.field or to_bytes(last_key) in body.data:
+            _, _, last_key = self._name.text.rpartition(".")
+            may_hold_ciphertext = not self._rule.field or to_bytes(last_key) in body.data
+            if may_hold_ciphertext:
                 self._record(Outcome.CUT, "body", b"")
             return
         plain = self._plain_content(content)
@@ -205,16 +215,20 @@ class _RulePass:
             if content.data.startswith(_JSON_IN_BASE64.encode()):
                 return self._with_plain_document(content.text.strip(), outer="", depth=0)
             return self._with_plain_fields(content, outer="", depth=0)
-        plain = self._decrypt(content.data, "body", self._parameters(None, None))
+        plain = self._decrypt(content.data, "body", self._parameters(field=None, neighbours=None))
         if plain is None:
             return None
-        return _typed(plain, content)
+        return _with_own_type(plain, content)
 
     def _with_plain_document(self, value: str, outer: str, depth: int) -> Content | None:
-        """Like `_with_plain_fields`, for the JSON that a value holds as text or in base64."""
-        earlier = len(self._values)
+        """Return the JSON that a value holds as text or in base64, with the rule's fields decrypted, or None.
+
+        A value in base64 that holds a ciphertext is added to `envelopes`.
+        """
+        first_value = len(self._values)
         plain = self._with_plain_fields(Content(_json_in(value) or b"", "application/json"), outer, depth)
-        has_ciphertext = any(each.outcome is not Outcome.NOT_ENCRYPTED for each in self._values[earlier:])
+        values_inside = self._values[first_value:]
+        has_ciphertext = any(inner.outcome is not Outcome.NOT_ENCRYPTED for inner in values_inside)
         if has_ciphertext and value.startswith(_JSON_IN_BASE64):
             self.envelopes.append(value)
         return plain
@@ -242,18 +256,20 @@ class _RulePass:
             if value.outcome is Outcome.DECRYPTED:
                 self._values[position] = value._replace(outcome=Outcome.NOT_REPLACEABLE)
 
-    def _replacements(self, found: list[Field], outer: str, depth: int) -> list[tuple[Field, Replacement]]:
+    def _replacements(self, candidates: list[Field], outer: str, depth: int) -> list[tuple[Field, Replacement]]:
         """Return what takes the place of each field that was decrypted, or that holds a document with such a field."""
-        neighbours = Neighbours(found)
+        neighbours = Neighbours(candidates)
         replacements = []
-        for each in found:
-            replacement = self._replacement(each, neighbours, outer, depth)
+        for candidate in candidates:
+            replacement = self._replacement(candidate, neighbours, outer, depth)
             if replacement:
-                replacements.append((each, replacement))
+                replacements.append((candidate, replacement))
         return replacements
 
     def _replacement(self, field: Field, neighbours: Neighbours, outer: str, depth: int) -> Replacement | None:
-        if field.is_number or not (field.value or field.content) or depth >= MAX_NESTING:
+        """Return the field's plain text, or its inner document with the plain texts. None leaves the field as it is."""
+        is_empty = not field.value and not field.content
+        if field.is_number or is_empty or depth >= MAX_NESTING:
             return None
         # Content such as a compressed body or the body of a STOMP frame has no place of its own.
         inside = outer if field.where == "body" else f"{outer}{field.where}|"
@@ -261,16 +277,21 @@ class _RulePass:
             inner = self._with_plain_document(field.value, inside, depth + 1)
             return Replacement(inner.text) if inner else None
         if self._name.matches(field):
-            value = field.content.data if field.content else to_bytes(_with_plus_signs(field))
-            plain = self._decrypt(value, outer + field.where, self._parameters(field, neighbours))
-            content_type = self._exchange.side(self._side).content_type
-            return None if plain is None else fields.replacement_for(plain, content_type)
+            return self._decrypt_field(field, neighbours, outer)
         if field.content:
             inner = self._with_plain_fields(field.content, inside, depth + 1)
             return Replacement(inner.text, data=inner.data) if inner else None
         return None
 
+    def _decrypt_field(self, field: Field, neighbours: Neighbours, outer: str) -> Replacement | None:
+        ciphertext = field.content.data if field.content else to_bytes(_with_plus_signs(field))
+        plain = self._decrypt(ciphertext, outer + field.where, self._parameters(field, neighbours))
+        if plain is None:
+            return None
+        return fields.replacement_for(plain, self._exchange.side(self._side).content_type)
+
     def _decrypt(self, value: bytes, where: str, parameters: Parameters) -> bytes | None:
+        """Return the value's plain text, or None if it is not decrypted. Either way, its outcome is recorded."""
         try:
             plaintext = self._cipher.decrypt(value, parameters, self._unpacked_bytes_left)
         except NotDecrypted as failure:
@@ -300,20 +321,25 @@ class _RulePass:
         place = place_in(setting)
         if place is None:
             return given_readings(setting)
-        kind, name = place
-        text = ""
-        if kind == "header":
-            # A response may use the IV of its request.
-            text = self._exchange.side(self._side).header(name.lower()) or self._exchange.request.header(name.lower())
-        elif kind == "query":
-            text = dict(form_pairs(self._exchange.target.query)).get(name, "").replace(" ", "+")
-        elif field and neighbours:
-            neighbour = neighbours.nearest(field_name(name), field)
-            text = _with_plus_signs(neighbour) if neighbour else ""
+        text = self._text_at(place, field, neighbours)
         if not text:
             return []
         self.companions.add(text.strip())
         return readings_of(text.strip())
+
+    def _text_at(self, place: Place, field: Field | None, neighbours: Neighbours | None) -> str:
+        """Return what the exchange has in this place, or an empty string. `field` is that of the ciphertext."""
+        if place.kind == "header":
+            name = place.name.lower()
+            # A response may use the IV of its request.
+            return self._exchange.side(self._side).header(name) or self._exchange.request.header(name)
+        if place.kind == "query":
+            query = dict(form_pairs(self._exchange.target.query))
+            return query.get(place.name, "").replace(" ", "+")
+        if field is None or neighbours is None:
+            return ""
+        neighbour = neighbours.nearest(field_name(place.name), field)
+        return _with_plus_signs(neighbour) if neighbour else ""
 
 
 def _json_in(value: str) -> bytes | None:
@@ -340,7 +366,7 @@ def _is_real_media(content: Content) -> bool:
     return is_media(content) and filetype.guess_mime(content.data) is not None
 
 
-def _typed(plain: bytes, encrypted: Content) -> Content:
+def _with_own_type(plain: bytes, encrypted: Content) -> Content:
     """Return a whole plain text with its own type, since the Content-Type header may describe the ciphertext."""
     text = text_of(plain)
     if text is None and is_legacy_json(plain):

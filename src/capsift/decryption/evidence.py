@@ -1,4 +1,8 @@
-"""Decides whether a plain text can be trusted: by itself, or because its recipe works for other values."""
+"""Decides whether a plain text can be trusted: by itself, or because its recipe works for other values.
+
+A recipe is one way to read the key, the IV and the ciphertext. Evidence is counted in bits: a wrong key gives a plain
+text with n bits about once in 2**n tries.
+"""
 
 import hashlib
 import math
@@ -22,19 +26,23 @@ class Evidence(Struct, omit_defaults=True):
     """The recipes for which a short plain text was turned down, since they were not confirmed yet."""
 
     def trusts(self, recipe: str, plaintext: bytes, bits: float) -> bool:
-        """Take the plain text into account, and return whether it may be shown."""
+        """Count the plain text in favour of its recipe, and return whether it may be shown."""
         # Every try is a chance for noise to pass, so a recipe that has often given noise needs more bits.
         extra_bits = 2 * math.log2(1 + self.misses.get(recipe, 0))
         if recipe not in self.confirmed:
-            streak = self.streaks.setdefault(recipe, {})
-            streak[hashlib.sha256(plaintext).digest()] = bits
-            if sum(streak.values()) >= _BITS_TO_TRUST_A_RECIPE + extra_bits:
-                self.confirmed.add(recipe)
-                del self.streaks[recipe]
-        if bits >= _BITS_TO_TRUST_A_VALUE + extra_bits or recipe in self.confirmed:
+            self._extend_streak(recipe, plaintext, bits, bits_to_confirm=_BITS_TO_TRUST_A_RECIPE + extra_bits)
+        if recipe in self.confirmed or bits >= _BITS_TO_TRUST_A_VALUE + extra_bits:
             return True
         self.awaited.add(recipe)
         return False
+
+    def _extend_streak(self, recipe: str, plaintext: bytes, bits: float, bits_to_confirm: float) -> None:
+        """Add the plain text to the recipe's streak, and confirm the recipe once the streak has enough bits."""
+        streak = self.streaks.setdefault(recipe, {})
+        streak[hashlib.sha256(plaintext).digest()] = bits
+        if sum(streak.values()) >= bits_to_confirm:
+            self.confirmed.add(recipe)
+            del self.streaks[recipe]
 
     def note_noise(self, recipe: str) -> None:
         self.streaks.pop(recipe, None)

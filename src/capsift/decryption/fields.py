@@ -31,7 +31,9 @@ class FieldName(NamedTuple):
     kind: str
     """Empty for a field of any kind."""
     text: str
+    """The name without its kind, such as `result.items[*].body`."""
     keys: tuple[str, ...]
+    """The keys of the name as a path, such as `result`, `items` and `body`."""
 
     def matches(self, field: Field) -> bool:
         """Return whether the field has this name, or a path that ends with these keys. List positions do not count."""
@@ -42,16 +44,18 @@ class FieldName(NamedTuple):
             return self.text == "data"
         if not isinstance(key, tuple):
             return self.text in (key, field.name)
-        names = tuple(name for name in key if isinstance(name, str))
+        field_keys = tuple(name for name in key if isinstance(name, str))
         if not self.keys:  # `$` or `[*]`
-            return not names
-        return names[-len(self.keys) :] == self.keys or names[-1:] == (self.text,)
+            return not field_keys
+        ends_with_keys = field_keys[-len(self.keys) :] == self.keys
+        return ends_with_keys or field_keys[-1:] == (self.text,)  # a key may itself hold a dot
 
 
 @lru_cache(maxsize=128)
 def field_name(text: str) -> FieldName:
     """Parse a rule's `field`. Of a nested place such as `form:data|json:body`, only the last step counts."""
-    kind, colon, name = text.rpartition("|")[2].partition(":")
+    _, _, last_step = text.rpartition("|")
+    kind, colon, name = last_step.partition(":")
     if not colon or kind not in _KINDS:
         kind, name = "", text
     path = _LIST_POSITION.sub("", name).removeprefix("$")
@@ -123,7 +127,9 @@ def replaced_in_pairs(text: str, replacements: Mapping[str, Replacement]) -> str
     pairs = []
     for pair in text.split("&"):
         name, _, _ = pair.partition("=")
-        value = form_pairs(pair)[0][1] if pair else ""
+        value = ""
+        if pair:
+            _, value = form_pairs(pair)[0]
         if value in replacements:
             pair = f"{name}={quote(to_bytes(replacements[value].text), safe='')}"
         pairs.append(pair)
@@ -133,24 +139,30 @@ def replaced_in_pairs(text: str, replacements: Mapping[str, Replacement]) -> str
 def replaced_in_document(decoded: Decoder, replacements: list[tuple[Field, Replacement]]) -> Content | None:
     """Return the content with these fields replaced, or None if its format does not allow that."""
     content = decoded.content
-    by_value = {field.value: replacement for field, replacement in replacements}
     if not decoded.is_literal:
         return _rewritten(decoded, replacements)
-    if decoded.kind == "form":
-        text = replaced_in_pairs(content.text.rstrip("\r\n"), by_value)
-    elif decoded.kind == "multipart":
+    if decoded.kind == "multipart":
         data = _replaced_in_order(content.data, replacements, is_markup=False)
         return Content(data, content.content_type, content.charset) if data else None
-    elif content.is_text and all(field.via == JsonEscapes.name for field, _ in replacements):
-        text = _replaced_in_json(content.text, by_value)
-    elif content.is_text:
-        is_markup = decoded.kind in ("xml", "html")
-        text = _replaced_in_order(to_bytes(content.text), replacements, is_markup).decode()
-    else:
-        return None
+    text = _replaced_in_text(decoded, replacements)
     if not text or text == content.text:
         return None
     return Content(to_bytes(text), content.content_type, "utf-8")
+
+
+def _replaced_in_text(decoded: Decoder, replacements: list[tuple[Field, Replacement]]) -> str | None:
+    """Return the text of a form, JSON or markup with these fields replaced, or None if that cannot be done."""
+    content = decoded.content
+    by_value = {field.value: replacement for field, replacement in replacements}
+    if decoded.kind == "form":
+        return replaced_in_pairs(content.text.rstrip("\r\n"), by_value)
+    if not content.is_text:
+        return None
+    are_json_strings = all(field.via == JsonEscapes.name for field, _ in replacements)
+    if are_json_strings:
+        return _replaced_in_json(content.text, by_value)
+    data = _replaced_in_order(to_bytes(content.text), replacements, is_markup=decoded.kind in ("xml", "html"))
+    return data.decode() if data else None
 
 
 def _rewritten(decoded: Decoder, replacements: list[tuple[Field, Replacement]]) -> Content | None:
@@ -185,6 +197,7 @@ class _Replacer:
         return replacement.data or to_bytes(replacement.text)
 
     def _take(self, value: bytes) -> Replacement | None:
+        """Return the replacement for a value, if it has one, and note that it was used."""
         if value not in self._by_value:
             return None
         self._replaced.add(value)
@@ -210,20 +223,26 @@ def _replaced_in_json(text: str, replacements: Mapping[str, Replacement]) -> str
     return _JSON_STRING.sub(replace, text)
 
 
-def _replaced_in_order(data: bytes, replacements: list[tuple[Field, Replacement]], is_markup: bool) -> bytes:
-    """Replace each field's value at its next occurrence. Returns no bytes if one is written with escapes."""
+def _replaced_in_order(data: bytes, replacements: list[tuple[Field, Replacement]], is_markup: bool) -> bytes | None:
+    """Replace each field's value at its next occurrence. Returns None if the data has one only with escapes."""
     pieces = []
     position = 0
     for field, replacement in replacements:
         old = captured_bytes(field)
         start = data.find(old, position)
         if start < 0:
-            return b""
-        new = write_json(parse_json(replacement.text)) if replacement.is_json else replacement.text  # on one line
-        if is_markup and data.endswith(b"<![CDATA[", 0, start):
-            new = new.replace("]]>", "]]]]><![CDATA[>")
-        elif is_markup:
-            new = html.escape(new)
+            return None
+        new = replacement.text
+        if replacement.is_json:
+            new = write_json(parse_json(new))  # on one line
+        if is_markup:
+            new = _escaped_for_markup(new, is_in_cdata=data.endswith(b"<![CDATA[", 0, start))
         pieces += [data[position:start], replacement.data or to_bytes(new)]
         position = start + len(old)
     return b"".join(pieces) + data[position:]
+
+
+def _escaped_for_markup(text: str, is_in_cdata: bool) -> str:
+    if is_in_cdata:
+        return text.replace("]]>", "]]]]><![CDATA[>")  # the end marker is split over two sections
+    return html.escape(text)

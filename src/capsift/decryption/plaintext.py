@@ -49,6 +49,7 @@ _TELLING_PADDING = 3
 class Plaintext(NamedTuple):
     data: bytes
     bits: float
+    """The evidence that the key is right: a wrong key gives such a plain text about once in 2**bits tries."""
     was_compressed: bool = False
     has_random_padding: bool = False
     """Whether only the last byte of the padding could be checked, as in ISO 10126."""
@@ -64,39 +65,60 @@ def from_unauthenticated(output: bytes, mode: str, limit: int) -> Plaintext:
 
     Raises NotDecrypted if it is noise, or unpacks to more than `limit` bytes.
     """
-    unpacked = _decompressed(_without_pkcs7(output), limit) or _decompressed(output, limit)
-    if unpacked:
-        return unpacked
-    for data in _unpadded_forms(output):
-        padding_bits = _BITS_PER_PADDING_BYTE * (len(output) - len(data))
-        data = _as_utf8(data)
-        text = text_of(data)
-        if text is not None:
-            if mode == "cbc" and _is_json_without_its_start(text):
-                raise NotDecrypted(Outcome.WRONG_IV)
-            return Plaintext(data, padding_bits + _bits_of_text(text))
-    unusual = _in_unusual_form(output, mode, limit) or _in_binary_format(output, mode)
-    if unusual:
-        return unusual
+    plaintext = (
+        _decompressed(_without_pkcs7(output), limit)
+        or _decompressed(output, limit)
+        or _unicode_text(output, mode)
+        or _text_with_random_padding(output, mode)
+        or _legacy_json(_without_pkcs7(output))
+        or _inflated(_without_pkcs7(output), limit)
+        or _in_binary_format(output, mode)
+    )
+    if plaintext is None:
+        raise NotDecrypted(_cause_of_noise(output, mode))
+    return plaintext
+
+
+def _cause_of_noise(output: bytes, mode: str) -> Outcome:
     if mode == "cbc" and _is_text_after_first_block(output):
-        raise NotDecrypted(Outcome.WRONG_IV)
-    if len(output) - len(_without_pkcs7(output)) >= _TELLING_PADDING:
-        raise NotDecrypted(Outcome.UNKNOWN_FORMAT)
-    raise NotDecrypted(Outcome.WRONG_KEY)
+        return Outcome.WRONG_IV
+    padding_length = len(output) - len(_without_pkcs7(output))
+    if padding_length >= _TELLING_PADDING:
+        return Outcome.UNKNOWN_FORMAT
+    return Outcome.WRONG_KEY
 
 
-def _in_unusual_form(output: bytes, mode: str, limit: int) -> Plaintext | None:
-    """Return text that has random padding, is in a legacy character set, or is deflated without a header."""
-    count = output[-1]
-    if mode != "ctr" and 1 <= count <= BLOCK_SIZE:
-        text = text_of(output[:-count])
-        if text and not _is_json_without_its_start(text):
-            return Plaintext(output[:-count], _bits_of_text(text), has_random_padding=True)
-    data = _without_pkcs7(output)
-    if is_legacy_json(data):
-        ascii_bytes = sum(byte < 0x80 for byte in data)
-        return Plaintext(data, _BITS_OF_JSON + ascii_bytes)
-    return _inflated(data, limit)
+def _unicode_text(output: bytes, mode: str) -> Plaintext | None:
+    """Return the text before the padding, if it is UTF-8 or UTF-16. Raises NotDecrypted if it shows a wrong IV."""
+    for unpadded in _unpadded_forms(output):
+        data = _as_utf8(unpadded)
+        text = text_of(data)
+        if text is None:
+            continue
+        if mode == "cbc" and _is_json_without_its_start(text):
+            raise NotDecrypted(Outcome.WRONG_IV)
+        padding_bits = _BITS_PER_PADDING_BYTE * (len(output) - len(unpadded))
+        return Plaintext(data, padding_bits + _bits_of_text(text))
+    return None
+
+
+def _text_with_random_padding(output: bytes, mode: str) -> Plaintext | None:
+    """Return the text before ISO 10126 padding, which is random but for its last byte: the padding's length."""
+    padding_length = output[-1]
+    if mode == "ctr" or not 1 <= padding_length <= BLOCK_SIZE:
+        return None
+    data = output[:-padding_length]
+    text = text_of(data)
+    if not text or _is_json_without_its_start(text):
+        return None
+    return Plaintext(data, _bits_of_text(text), has_random_padding=True)
+
+
+def _legacy_json(data: bytes) -> Plaintext | None:
+    if not is_legacy_json(data):
+        return None
+    ascii_bytes = sum(byte < 0x80 for byte in data)  # each is worth one bit
+    return Plaintext(data, _BITS_OF_JSON + ascii_bytes)
 
 
 def is_legacy_json(data: bytes) -> bool:
@@ -132,7 +154,10 @@ def _without_pkcs7(output: bytes) -> bytes:
 
 
 def _unpadded_forms(output: bytes) -> list[bytes]:
-    """Return the output without PKCS#7 padding or else as it is, and then without zero or ISO 9797-1 padding."""
+    """Return what the output may be without its padding, the likeliest first.
+
+    The paddings are PKCS#7 (or none), zeros, and ISO 9797-1, which is the byte 0x80 and then zeros.
+    """
     forms = [_without_pkcs7(output)]
     if len(output) % BLOCK_SIZE == 0 and output.endswith((b"\0", b"\x80")):
         without_zeros = output.rstrip(b"\0")
@@ -153,6 +178,7 @@ def _as_utf8(data: bytes) -> bytes:
 
 
 def _decompressed(data: bytes, limit: int) -> Plaintext | None:
+    """Return the decompressed data, or None if it has no compression's header or does not decompress."""
     if data.startswith(_GZIP_IN_BASE64):
         lines = data.rstrip(b"\0").decode("latin-1").split()
         data = decoded("".join(lines), "base64") or data
@@ -176,9 +202,11 @@ def _inflated(data: bytes, limit: int) -> Plaintext | None:
         inflated = inflater.decompress(data, limit + 1)
     except zlib.error:
         return None
-    if 0 < limit < len(inflated) and text_of(inflated[:BLOCK_SIZE]):
+    exceeds_limit = 0 < limit < len(inflated)
+    if exceeds_limit and text_of(inflated[:BLOCK_SIZE]):  # noise may inflate too, but not to text
         raise NotDecrypted(Outcome.TOO_LARGE)
-    if not inflater.eof or inflater.unused_data or not text_of(inflated):
+    ends_with_the_data = inflater.eof and not inflater.unused_data
+    if not ends_with_the_data or not text_of(inflated):
         return None
     return Plaintext(inflated, _BITS_PER_DEFLATED_BYTE * len(data), was_compressed=True)
 
@@ -207,7 +235,8 @@ def _is_text_after_first_block(output: bytes) -> bool:
     """Return whether all but the first block is text, as when CBC has the right key and a wrong IV."""
     if len(output) < 2 * BLOCK_SIZE:
         return False
-    rest = _unpadded_forms(output)[-1][BLOCK_SIZE:]
+    shortest_form = _unpadded_forms(output)[-1]
+    rest = shortest_form[BLOCK_SIZE:]
     # The block's end may fall within a character, which has up to three more bytes. At most half of the rest is
     # skipped, since the one byte or none that would remain of a short rest passes for text too easily.
     most_skipped = min(3, len(rest) // 2)
@@ -231,4 +260,5 @@ def _in_binary_format(output: bytes, mode: str) -> Plaintext | None:
 def _bits_of_strings(data: bytes) -> float:
     """Return the bits of the longest string in binary data. Longer data has more room for one by chance."""
     longest = max(map(len, _PRINTABLE_RUN.findall(data)), default=0)
-    return max(_BITS_PER_ASCII_BYTE * longest - len(data).bit_length(), 0)
+    bits_of_chance = len(data).bit_length()  # log2 of the positions at which a string could start
+    return max(_BITS_PER_ASCII_BYTE * longest - bits_of_chance, 0)

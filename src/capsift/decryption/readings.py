@@ -39,7 +39,8 @@ def decoded(text: str, encoding: str) -> bytes | None:
         is_hex = len(text) % 2 == 0 and _HEX.fullmatch(text)
         return bytes.fromhex(text) if is_hex else None
     digits = text.rstrip("=")
-    if len(digits) % 4 == 1 or not _BASE64.fullmatch(text):
+    has_possible_length = len(digits) % 4 != 1  # one digit left over is less than a byte
+    if not has_possible_length or not _BASE64.fullmatch(text):
         return None
     return base64.b64decode(digits.translate(_TO_STANDARD_ALPHABET) + "==")
 
@@ -72,7 +73,7 @@ def given_readings(text: str) -> list[Reading]:
 
 
 def key_readings(key: str) -> list[Reading]:
-    """Return the readings that have the size of an AES key. Thirty-two hex digits have three."""
+    """Return the readings that have the size of an AES key. Thirty-two hex digits fit as hex, base64 and text."""
     return [reading for reading in given_readings(key) if len(reading.data) in KEY_SIZES]
 
 
@@ -83,7 +84,7 @@ def ciphertext_readings(value: bytes, has_leading_iv: bool) -> list[Reading]:
     """
     text = printable(value.removeprefix(codecs.BOM_UTF8))
     if text is None or not text.isascii():
-        return _binary_readings(value, text)
+        return _binary_readings(value, is_printable=text is not None)
     text = _bare(text)
     if len(text) < _SHORTEST_CIPHERTEXT:
         return []
@@ -94,16 +95,20 @@ def ciphertext_readings(value: bytes, has_leading_iv: bool) -> list[Reading]:
     return readings
 
 
-def _binary_readings(value: bytes, text: str | None) -> list[Reading]:
-    """Return binary data as it is, and as it was before a recorder wrote one character for each of its bytes."""
+def _binary_readings(value: bytes, is_printable: bool) -> list[Reading]:
+    """Return the readings of a ciphertext that was sent as raw bytes.
+
+    Some recorders store such a body as text, with one Latin-1 character for each byte. That is undone too.
+    """
     readings = []
-    if text is None:
+    if not is_printable:
         readings.append(Reading("raw", value))
     try:
         original = value.decode().encode("latin-1")
     except UnicodeError:
         return readings
-    if original != value and not original.decode("latin-1").isprintable():
+    is_ordinary_text = original.decode("latin-1").isprintable()
+    if original != value and not is_ordinary_text:
         readings.append(Reading("raw", original))
     return readings
 
@@ -128,18 +133,18 @@ def _readings_of_second_layer(readings: list[Reading]) -> list[Reading]:
 
 
 def _readings_of_parts(text: str) -> list[Reading]:
-    """Read text such as `iv:ciphertext` as the bytes of its parts, joined."""
-    first, *others = _SEPARATOR.split(text, _MAX_PARTS)
-    if not 0 < len(others) < _MAX_PARTS:
+    """Read text such as `iv:ciphertext` as the bytes of its parts, joined. The first may have its own encoding."""
+    parts = _SEPARATOR.split(text, _MAX_PARTS)
+    if not 2 <= len(parts) <= _MAX_PARTS:
         return []
     readings = []
     for encoding in ("hex", "base64"):
-        parts = [decoded(part, encoding) or b"" for part in others]
-        if not all(parts):
+        later_parts = [decoded(part, encoding) or b"" for part in parts[1:]]
+        if not all(later_parts):
             continue
-        for start in readings_of(first, ("hex", "base64")):
-            if len(start.data) >= BLOCK_SIZE // 2:  # a shorter part is a word, as in a host name
-                readings.append(Reading(f"{start.name}:{encoding}", start.data + b"".join(parts)))
+        for first_part in readings_of(parts[0], ("hex", "base64")):
+            if len(first_part.data) >= BLOCK_SIZE // 2:  # a shorter part is a word, as in a host name
+                readings.append(Reading(f"{first_part.name}:{encoding}", first_part.data + b"".join(later_parts)))
     return readings
 
 

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from capsift.codecs.printable import printable
 from capsift.content.text import well_formed
@@ -36,6 +37,13 @@ _EXAMPLE = "host=api.example.com path=/v1 field=data mode=cbc key=hex:… iv=pre
 _IV_FORMS = "prefix (the data starts with it), field:NAME, header:NAME, query:NAME, or the fixed IV"
 
 
+class Place(NamedTuple):
+    """Where an exchange holds an IV, a tag, the aad or a salt. `header:X-IV` has the kind `header`."""
+
+    kind: str
+    name: str
+
+
 def parse_rules(given: GivenRule | Sequence[GivenRule], resolve: Callable[[str], str] = str) -> tuple[DecryptRule, ...]:
     """Return the rules in their order. Raises InvalidParameter with the number of a faulty rule and the cause."""
     if isinstance(given, str | Mapping):
@@ -43,9 +51,9 @@ def parse_rules(given: GivenRule | Sequence[GivenRule], resolve: Callable[[str],
     if len(given) > MAX_RULES:
         raise InvalidParameter(f"decrypt takes at most {MAX_RULES} rules. A host or path may hold * to cover several.")
     rules = []
-    for number, each in enumerate(given, 1):
+    for number, given_rule in enumerate(given, 1):
         try:
-            rules.append(parse_rule(each, resolve))
+            rules.append(parse_rule(given_rule, resolve))
         except ValueError as error:
             raise InvalidParameter(f"Decrypt rule {number} is not valid: {error}") from None
     return tuple(rules)
@@ -73,11 +81,11 @@ def parse_rule(given: GivenRule, resolve: Callable[[str], str] = str) -> Decrypt
     return rule
 
 
-def place_in(setting: str) -> tuple[str, str] | None:
-    """Return the kind and the name of a place such as `header:X-IV`, or None for any other setting."""
+def place_in(setting: str) -> Place | None:
+    """Return the place that a setting such as `header:X-IV` names, or None for any other setting."""
     kind, colon, name = setting.partition(":")
     if colon and kind in PLACES:
-        return kind, name
+        return Place(kind, name)
     return None
 
 
@@ -88,7 +96,8 @@ def key_forms(rules: Iterable[DecryptRule]) -> list[str]:
         if rule.passphrase:
             forms.append(rule.passphrase)
             continue
-        forms.append(without_label(rule.key)[0])
+        as_given, _ = without_label(rule.key)
+        forms.append(as_given)
         for reading in key_readings(rule.key):
             key = reading.data
             forms += [printable(key) or key.decode("latin-1"), key.hex(), key.hex().upper()]
@@ -98,6 +107,7 @@ def key_forms(rules: Iterable[DecryptRule]) -> list[str]:
 
 
 def _settings_of(given: GivenRule) -> dict[str, str]:
+    """Return the rule's settings as text, by name. Raises ValueError for an unknown, repeated or empty one."""
     settings: dict[str, str] = {}
     for position, (name, value) in enumerate(_pairs_of(given), 1):
         if name not in _NAMES:
@@ -230,14 +240,13 @@ def _check_tag_and_aad(rule: DecryptRule) -> None:
 
 
 def _is_place(rule: DecryptRule, name: str) -> bool:
-    """Return whether this setting names a place. Raises ValueError if it is one that cannot exist."""
+    """Return whether the rule's setting of this name, such as `iv`, gives a place. Raises ValueError for a bad one."""
     place = place_in(getattr(rule, name))
     if place is None:
         return False
-    kind, key = place
-    if not key:
-        raise ValueError(f"{name} lacks the name after {kind}:.")
-    if kind == "field" and not rule.field:
+    if not place.name:
+        raise ValueError(f"{name} lacks the name after {place.kind}:.")
+    if place.kind == "field" and not rule.field:
         raise ValueError(f"{name} is in a field, so the rule needs field too: the one that holds the ciphertext.")
     return True
 

@@ -16,13 +16,14 @@ def decrypt_value(rule: DecryptRule, value: bytes, max_bytes: int) -> bytes:
     """
     for setting in (rule.iv, rule.tag, rule.aad, rule.salt):
         place = place_in(setting)
-        if place and place[0] != "field":
-            raise ValueError(f"a value has no {place[0]}, so give what that holds in the rule itself")
-    anywhere = replace(rule, host="", path="", side="")
+        if place and place.kind != "field":
+            raise ValueError(f"a value has no {place.kind}, so give what that holds in the rule itself")
+    # A decryptor works on exchanges, so the value becomes the body of a made-up request.
+    unscoped_rule = replace(rule, host="", path="", side="")
     carrier = Exchange("POST", "/", Message(body=Body(value, BodyState.WHOLE)))
-    decryptor = Decryptor([anywhere], max_bytes)
+    decryptor = Decryptor([unscoped_rule], max_bytes)
     decrypted = decryptor.decrypt(carrier)
-    if decryptor.evidence.take_late_confirmations():
+    if decryptor.evidence.take_late_confirmations():  # a later field proved the key for an earlier, short one
         decrypted = decryptor.decrypt(carrier)
 
     outcomes = [outcome for _, outcome in decrypted.outcomes]

@@ -38,11 +38,13 @@ class ValueDecryptor:
         except NotDecrypted as failure:
             # A word such as `success` is valid base64 too.
             is_short = all(len(reading.data) < BLOCK_SIZE for reading in readings)
-            if is_short and failure.outcome not in _MOST_SPECIFIC_FIRST:
+            has_cipher_run = failure.outcome in _MOST_SPECIFIC_FIRST  # the other causes are faults of form
+            if is_short and not has_cipher_run:
                 raise NotDecrypted(Outcome.NOT_ENCRYPTED) from None
             raise
 
     def _first_trusted(self, readings: list[Reading], parameters: aes.Parameters, limit: int) -> Plaintext:
+        """Try each recipe, and return the first plain text that the evidence supports. Raises NotDecrypted."""
         failures = {Outcome.WRONG_KEY}
         for attempt in aes.attempts(self.rule, readings, parameters):
             if self.rule.mode == "gcm":
