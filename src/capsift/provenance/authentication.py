@@ -68,7 +68,8 @@ class AuthenticationFinder:
         for exchange in self._history.exchanges:
             scheme, _, encoded = exchange.request.header("authorization").partition(" ")
             if scheme.lower() == "basic" and exchange.status != 401 and _is_fetched_by_browser(exchange):
-                user, _, password = (from_base64(encoded) or b"").decode(errors="replace").partition(":")
+                credentials = from_base64(encoded) or b""
+                user, _, password = credentials.decode(errors="replace").partition(":")
                 logins[exchange.target.address] = ComputedAuthentication("basic", user, password=password)
         return logins
 
@@ -86,18 +87,25 @@ class AuthenticationFinder:
     def _after_challenge(self, request: Exchange) -> ComputedAuthentication | None:
         """Return the scheme of a challenge from this server, if the challenged request was then repeated and let in."""
         address = request.target.address
-        earlier = [each for each in self._history.before(request) if each.target.address == address]
-        challenges: dict[str, Exchange] = {}
-        for exchange in [*earlier, request]:
+        to_same_server = [earlier for earlier in self._history.before(request) if earlier.target.address == address]
+        challenge_by_url: dict[str, Exchange] = {}
+        for exchange in [*to_same_server, request]:
             if exchange.status == 401:
-                challenges[exchange.url] = exchange
-            elif exchange.url in challenges and not exchange.request.header("authorization"):
-                challenge = challenges[exchange.url]
-                offered = " ".join(challenge.response.all_headers("www-authenticate"))
-                schemes = [scheme.lower() for scheme in _CHALLENGE_SCHEME.findall(offered)]
-                if schemes and not _has_new_cookie(challenge, exchange):
-                    return ComputedAuthentication("digest" if "digest" in schemes else "basic")
+                challenge_by_url[exchange.url] = exchange
+                continue
+            challenge = challenge_by_url.get(exchange.url)
+            if challenge is None or exchange.request.header("authorization"):
+                continue
+            schemes = _offered_schemes(challenge)
+            if schemes and not _has_new_cookie(challenge, exchange):
+                return ComputedAuthentication("digest" if "digest" in schemes else "basic")
         return None
+
+
+def _offered_schemes(challenge: Exchange) -> list[str]:
+    """Return which of `basic` and `digest` the response's WWW-Authenticate headers offer."""
+    offered = " ".join(challenge.response.all_headers("www-authenticate"))
+    return [scheme.lower() for scheme in _CHALLENGE_SCHEME.findall(offered)]
 
 
 def _is_fetched_by_browser(exchange: Exchange) -> bool:
@@ -108,7 +116,7 @@ def _is_fetched_by_browser(exchange: Exchange) -> bool:
 
 
 def _has_new_cookie(challenged: Exchange, repeated: Exchange) -> bool:
-    """Return whether a login by form may be why the repeated request succeeded."""
+    """Return whether the repeated request has cookies from elsewhere. Then a login by form may have let it in."""
     if challenged.response.header("set-cookie"):
         return False
     return challenged.request.header("cookie") != repeated.request.header("cookie")

@@ -51,18 +51,29 @@ class ClientValues:
         recipe = clock_recipe(field.value, request)
         if recipe:
             return ValueSource("generated", field.value, field.name or "time", recipe=recipe)
+
+        # None, unless a second recording sends the field too.
         changes = self._second.changes(field, request) if self._second else None
-        may_change = changes is not False
-        if may_change and is_signature(field):
-            return ValueSource("unknown", field.value, field.name, basis="signature")
-        if may_change and self._is_drawn_at_random(node, request, is_known_to_change=bool(changes)):
-            return self._random(node, request)
+        is_known_to_change = changes is True
+        is_known_to_stay = changes is False
+        if not is_known_to_stay:
+            if is_signature(field):
+                return ValueSource("unknown", field.value, field.name, basis="signature")
+            if self._is_drawn_at_random(node, request, is_known_to_change):
+                return self._random(node, request)
         if self._secrecy.is_secret_here(field):
             return self._secret(field, request)
-        earlier = self.typed_earlier(node, request)
-        if earlier or self._sessions.is_login(request):
-            return earlier
-        if is_typed(self._history, field, request) or (changes and may_be_typed(field, request)):
+        return self._typed(node, request, is_known_to_change)
+
+    def _typed(self, node: Node, request: Exchange, is_known_to_change: bool) -> ValueSource | None:
+        """Return the source of a text that the user typed, for this request or for an earlier one."""
+        field = node.field
+        earlier_source = self.typed_earlier(node, request)
+        if earlier_source:
+            return earlier_source
+        if self._sessions.is_login(request):
+            return None  # what the user types there is a credential
+        if is_typed(self._history, field, request) or (is_known_to_change and may_be_typed(field, request)):
             return ValueSource("user", field.value, field.name or "text", basis="typed")
         return None
 
@@ -89,53 +100,62 @@ class ClientValues:
         """Return whether the client drew the value at random, so that a script may draw another."""
         field = node.field
         earlier = self._producers.earlier(field.value, request)
-        if not random_recipe(field) or (earlier and earlier[0].side == "response"):
+        came_from_server = bool(earlier) and earlier[0].side == "response"
+        if not random_recipe(field) or came_from_server:
             return False
         if GENERATED_NAME.search(field.name):
             return True
+        may_be_from_lost_response = self._producers.may_be_from_lost_response(field.value)
         if is_csrf(field.name):  # a script may make the token, and send it in a cookie too
-            is_lost = self._producers.may_be_from_lost_response(field.value)
-            return not is_lost and len(self._history.holding(field.value, request.index, "request")) > 1
-        if field.steps[0].kind == "cookie" or KNOWN_FORMAT.fullmatch(field.value.encode()):
+            is_sent_twice = len(self._history.holding(field.value, request.index, "request")) > 1
+            return is_sent_twice and not may_be_from_lost_response
+        is_issued_token = field.steps[0].kind == "cookie" or KNOWN_FORMAT.fullmatch(field.value.encode())
+        if is_issued_token:
             return False
-        if is_known_to_change and not self._producers.may_be_from_lost_response(field.value):
+        if is_known_to_change and not may_be_from_lost_response:
             return True
-        if suspicion_of(field.name) and not self._is_clients_own_session(field, request):
+        has_name_of_secret = bool(suspicion_of(field.name))
+        if has_name_of_secret and not self._is_clients_own_session(field, request):
             return False
+
+        first_mention = Mention(node, request)
         if earlier:
-            first = earlier[0]
-            first_request = self._history.whole(first.index)
-            return self._is_new_value(Mention(Node(first.field, (), is_leaf=True), first_request))
-        return self._is_new_value(Mention(node, request))
+            first_mention = Mention(Node(earlier[0].field, (), is_leaf=True), self._history.whole(earlier[0].index))
+        return self._is_new_value(first_mention)
 
     def _is_clients_own_session(self, field: Field, request: Exchange) -> bool:
-        """Return whether it names a tab or a connection: the user has logged in, and needs no other key."""
+        """Return whether a field such as `sessionId` only names a tab or a connection, as a login gave the access."""
         is_about_session = "session" in field.name.lower() or suspicion_of(field.name) is Suspicion.AMBIGUOUS
         return is_about_session and field.steps[0].kind != "header" and bool(self._sessions.logins_behind(request))
 
     def _is_new_value(self, first: Mention) -> bool:
-        """Return whether a random value that a request is the first to have was made for it, not known from before."""
+        """Return whether the client made a random value for the request that first has it.
+
+        The alternative is that the client had it before the capture began, as it has an API key or an old object's id.
+        """
         field = first.field
         request = first.exchange
         is_uuid = random_recipe(field) == "uuid"
-        if field.steps[0].kind == "header":
+        has_created_object = request.status == 201
+        if field.steps[0].kind == "header":  # such as a request's id
             return is_uuid and not self._secrecy.is_secret_here(field)
-        if field.kind == "part":
+        if field.kind == "part":  # within a longer text
             return is_uuid and is_write(request)
-        if field.kind == "path":
-            return is_write(request) and (request.status == 201 or self._is_capture_complete_before(first))
-        if field.name.lower() in ("id", "_id", "uuid") and is_write(request):
-            return request.method == "POST" or request.status == 201 or self._is_capture_complete_before(first)
-        if first.is_named_as_id:
+        if field.kind == "path":  # as in a PUT to a new address
+            return is_write(request) and (has_created_object or self._is_capture_complete_before(first))
+        if field.name.lower() in ("id", "_id", "uuid") and is_write(request):  # the id of the object that is written
+            return request.method == "POST" or has_created_object or self._is_capture_complete_before(first)
+        if first.is_named_as_id:  # a reference to another object
             return self._is_capture_complete_before(first)
         is_logged_in = bool(self._sessions.logins_behind(request))
-        return is_logged_in or not self._secrecy.is_secret_here(field) or self._is_capture_complete_before(first)
+        may_be_api_key = not is_logged_in and self._secrecy.is_secret_here(field)
+        return not may_be_api_key or self._is_capture_complete_before(first)
 
     def _is_capture_complete_before(self, first: Mention) -> bool:
         """Return whether the capture has all that the client was told before: a page of the app, and every reply."""
         request = first.exchange
-        pages = [each for each in self._history.recent(request) if "html" in each.response.mime]
-        has_page = any(each.target.host == request.target.host for each in pages)
+        pages = [earlier for earlier in self._history.recent(request) if "html" in earlier.response.mime]
+        has_page = any(page.target.host == request.target.host for page in pages)
         return has_page and not self._producers.may_be_from_lost_response(first.field.value)
 
     def _random(self, node: Node, request: Exchange) -> ValueSource:
@@ -155,7 +175,8 @@ class ClientValues:
         """Return the parts of a value that are names from earlier writes, as `sales` is in `ou=sales,dc=test`."""
         inputs = []
         for name in self._new_texts_before(request):
-            if name == field.value or not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", field.value):
+            has_name_as_word = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", field.value)
+            if not has_name_as_word or name == field.value:
                 continue
             part = Field((*field.steps, Step("part")), "", name)
             source = self.typed_earlier(Node(part, (field,), is_leaf=True), request)
@@ -182,14 +203,14 @@ class ClientValues:
         sender = first_sender(self._history, field.value, request)
         if sender is None:
             return None
-        write, sent_there = sender
+        write, original_field = sender
         if not self._sessions.is_successful_write(write):
             return None
-        if not self._was_typed(sent_there, write):
+        if not self._was_typed(original_field, write):
             return None
-        source = ValueSource("user", field.value, sent_there.name or "name", basis="typed")
+        source = ValueSource("user", field.value, original_field.name or "name", basis="typed")
         mention = Mention(node, request)
-        is_reference = mention.is_in_url or mention.names_an_object or field.name != sent_there.name
+        is_reference = mention.is_in_url or mention.names_an_object or field.name != original_field.name
         if is_reference:
             return self._identifiers.of_created_object(source, mention, write)
         return source

@@ -45,7 +45,10 @@ def _is_base64(value: str) -> bool:
 
 
 def is_beyond_chance(sent: Field, request: Exchange, offered: Field, producer: Exchange) -> bool:
-    """Return whether the request took the field `sent` from the field `offered` of the producer's response."""
+    """Return whether the request took the field `sent` from the field `offered` of the producer's response.
+
+    `offered` holds the sent value, as its whole value or within a longer text.
+    """
     mime = producer.response.mime
     is_app_code = mime == "text/css" or ("script" in mime and offered.kind != "json")
     if is_app_code:
@@ -63,13 +66,16 @@ def names_agree(sent: Field, request: Exchange, offered: Field, producer: Exchan
     has_same_name = name == offered.name.lower()
     if name and has_same_name and _CODE.fullmatch(sent.value):
         return True
-    if sent.kind == "path" and offered.where.startswith("header:location|path:"):
+    is_from_location = sent.kind == "path" and offered.where.startswith("header:location|path:")
+    if is_from_location:  # as `/notes/7/edit` is from a redirect to `/notes/7`
         location = Url.parse(producer.response.header("location"))
         return sent.value.isdecimal() and request.target.path.startswith(location.path)
-    if not _IDENTIFIER_NAME.search(offered.name) and not suspicion_of(offered.name):
+    is_offered_as_identifier = _IDENTIFIER_NAME.search(offered.name) or suspicion_of(offered.name)
+    if not is_offered_as_identifier:
         return False
     if has_same_name and name != "id" and not _is_path_segment(sent):
         return True
+    # A bare `id` or a segment of a path could be anything's, so the words around both must share a subject.
     offered_subjects = stems(offered.where) | stems(producer.target.path)
     return bool(offered_subjects & _subjects_of(sent, request))
 
@@ -84,7 +90,8 @@ def _subjects_of(sent: Field, request: Exchange) -> set[str]:
     path = request.target.path
     if _is_path_segment(sent):
         position = int(str(sent.steps[0].key))
-        return stems(path.split("/")[position - 1])
+        previous_segment = path.split("/")[position - 1]
+        return stems(previous_segment)
     if sent.name.lower() == "id":
         return stems(sent.where) | stems(path)
     if _IDENTIFIER_NAME.search(sent.name):

@@ -47,8 +47,8 @@ class Cookie:
     values: set[str] = field(default_factory=set)
     """Every value that it has had."""
 
-    def change_to(self, value: str) -> EventKind:
-        """Return what a Set-Cookie with this value does to it."""
+    def kind_of_change(self, value: str) -> EventKind:
+        """Return the kind of event that a Set-Cookie with this value would be."""
         if self.value is None:
             return "set"
         if value == self.value:
@@ -96,7 +96,8 @@ class Jar:
                 cookie.events.append(CookieEvent("delete", exchange.index, now))
                 cookie.value = None
             else:
-                cookie.events.append(CookieEvent(cookie.change_to(setting.value), exchange.index, now, setting.value))
+                kind = cookie.kind_of_change(setting.value)
+                cookie.events.append(CookieEvent(kind, exchange.index, now, setting.value))
                 cookie.setting = setting
                 cookie.value = setting.value
                 cookie.expiry = expiry

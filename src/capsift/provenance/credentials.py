@@ -42,10 +42,14 @@ class CredentialFinder:
             return evident
         if not self._sessions.is_login(request) and not is_basic:
             return self._account_of_earlier_login(field, request)
+        return self._in_login_or_basic_header(field, context)
+
+    def _in_login_or_basic_header(self, field: Field, context: RequestContext) -> ValueSource | None:
+        """Return the source of a field whose name says account or password, unless the server gave its value."""
         control = context.submission.control_of(field) if context.submission else None
         if control and control.role != "text" and control.value == field.value:
             return None  # the page filled it in
-        if is_basic and self._producers.offers(field, request, is_certain=False):
+        if field.kind == "basic" and self._producers.offers(field, context.request, is_certain=False):
             return None  # a key that a response gave
         is_account = names_account(field.name) or _ACCOUNT_NAME.search(field.name)
         is_password = suspicion_of(field.name) is Suspicion.PASSWORD and self._secrecy.is_secret(field.value)
@@ -57,8 +61,10 @@ class CredentialFinder:
         """Return the source of a value that the store already knows as this request's account or password."""
         key = (request.index, field.value)
         is_password = key in self._evident_passwords
-        # An account may equal its password. Then the field's name decides.
-        if key in self._evident_accounts and (not is_password or names_account(field.name)):
+        is_account = key in self._evident_accounts
+        if is_account and is_password:  # the account equals its password, so the field's name decides
+            is_account = names_account(field.name)
+        if is_account:
             return ValueSource("user", field.value, _name_for_user(field, "username"))
         if is_password:
             return ValueSource("user", field.value, _name_for_user(field, "password"))

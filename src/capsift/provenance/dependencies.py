@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 
 from capsift.errors import InvalidParameter
 from capsift.model import Exchange
@@ -28,7 +29,7 @@ class Link:
     context: RequestContext
     inputs: list[Input]
     reasons: dict[int, str]
-    """The requests that must be sent before this one, each with a word for why, in case it gives no value."""
+    """The indexes of the requests that must be sent before this one, each with a word for why, such as `login`."""
     is_login: bool
 
     @property
@@ -125,18 +126,19 @@ class _ChainBuilder:
     def build(self, include: Collection[int], longest: int) -> Chain:
         self._need(include)
         links: list[Link] = []
-        while len(links) < min(len(self._needed), longest):
-            exchange = self._history.whole(self._needed[len(links)])
-            links.append(self._link(exchange))
-            self._need(links[-1].needs)
-            self._need(self._follower_of(exchange))
+        for index in islice(self._needed, longest):  # the queue grows during the loop
+            link = self._link(self._history.whole(index))
+            links.append(link)
+            self._need(link.needs)
+            self._need_redirect_of(link.exchange)
 
         sent = {link.exchange.index for link in links}
-        left_out = [each for each in self._history.before(self._target) if is_write(each) and each.index not in sent]
+        earlier_writes = filter(is_write, self._history.before(self._target))
+        left_out = [write for write in earlier_writes if write.index not in sent]
         in_time_order = sorted(links, key=lambda link: self._history.sent_at(link.exchange))
         return Chain(
             links=in_time_order,
-            last=links[0],
+            last=links[0],  # the queue starts with the target
             notes=self._notes(left_out),
             left_out=[write.index for write in left_out],
             history=self._history,
@@ -147,31 +149,23 @@ class _ChainBuilder:
             if index not in self._needed and index not in self._exclude:
                 self._needed.append(index)
 
-    def _follower_of(self, exchange: Exchange) -> list[int]:
-        """Return the index of the request that follows the exchange's redirect before the target is sent, if any.
+    def _need_redirect_of(self, exchange: Exchange) -> None:
+        """Queue the request that follows the exchange's redirect, if it was answered and came before the target.
 
         A script follows redirects, since they may complete a login or show that it failed.
         """
         follower = self._history.redirected_to(exchange)
         if follower and follower.status and self._history.sent_at(follower) < self._history.sent_at(self._target):
-            return [follower.index]
-        return []
+            self._need([follower.index])
 
     def _link(self, exchange: Exchange) -> Link:
-        context = self._finder.context_of(exchange, self._continued_by(exchange))
-        reasons = dict.fromkeys(self._sessions.logins_behind(exchange), "login")
-        reasons |= dict.fromkeys(self._containers_of(exchange), "creates")
-        if context.continues:
-            reasons[context.continues.index] = "redirect"
-        if context.submission:
-            reasons[context.submission.source_index] = "form"
-            reasons |= dict.fromkeys(self._creators_of_form(context.submission), "creates")
-        if context.document:
-            reasons[context.document.read.index] = "document"
-        # These are settled before the values are, so that a value is taken from one of them where it can be.
+        """Return the exchange's link. The requests that its context needs are queued on the way."""
+        context = self._finder.context_of(exchange, self._redirect_to_follow(exchange))
+        reasons = self._needs_of_context(context)
+        # These are queued before the values are judged, so that a value is taken from one of them where it can be.
         self._need(reasons)
-        for index in list(reasons):
-            self._need(self._follower_of(self._history.store.head(index)))
+        for index in reasons:
+            self._need_redirect_of(self._history.store.head(index))
 
         inputs = self._finder.inputs_of(context, with_validators=exchange.index == self._target.index)
         for request_input in inputs:
@@ -180,7 +174,20 @@ class _ChainBuilder:
         reasons = {index: reason for index, reason in reasons.items() if index not in self._exclude}
         return Link(context, inputs, reasons, self._sessions.is_login(exchange))
 
-    def _continued_by(self, request: Exchange) -> Exchange | None:
+    def _needs_of_context(self, context: RequestContext) -> dict[int, str]:
+        """Return the requests that are needed whatever values this one sends, each with a word for why."""
+        reasons = dict.fromkeys(self._sessions.logins_behind(context.request), "login")
+        reasons |= dict.fromkeys(self._containers_of(context.request), "creates")
+        if context.continues:
+            reasons[context.continues.index] = "redirect"
+        if context.submission:
+            reasons[context.submission.source_index] = "form"
+            reasons |= dict.fromkeys(self._creators_of_form(context.submission), "creates")
+        if context.document:
+            reasons[context.document.read.index] = "document"
+        return reasons
+
+    def _redirect_to_follow(self, request: Exchange) -> Exchange | None:
         """Return the exchange whose redirect the request follows, unless a script can do without that."""
         redirect = self._history.redirected_from(request)
         if redirect is None or redirect.index in self._exclude:
@@ -206,28 +213,35 @@ class _ChainBuilder:
         return False
 
     def _creators_of_form(self, submission: Submission) -> list[int]:
-        """Return the writes that turned the form's page from one for a new object into one for an existing object."""
+        """Return the writes that created the object which the form edits.
+
+        This is for a URL that showed another form at its first visit, as a wiki's page does before it exists. The
+        creators are the writes since then whose new text the form now shows.
+        """
         page = submission.page
         earlier = self._history.recent(page)
-        visits = [each for each in earlier if each.method == "GET" and is_same_url(each.url, page.url)]
+        visits = [visit for visit in earlier if visit.method == "GET" and is_same_url(visit.url, page.url)]
         if page.method != "GET" or not visits:
             return []
         first_visit = visits[0]
-        if frozenset(submission.form.controls) in self._finder.submissions.control_names(first_visit):
+        had_same_form = frozenset(submission.form.controls) in self._finder.submissions.control_names(first_visit)
+        if had_same_form:
             return []
-        shown = [control.value for control in submission.form.controls.values()]
-        creators = []
-        for write in earlier[earlier.index(first_visit) :]:
-            if self._sessions.is_successful_write(write):
-                typed = self._identifiers.new_texts_in(write)
-                if any(text in value for text in typed for value in shown):
-                    creators.append(write.index)
-        return creators
+        since_first_visit = earlier[earlier.index(first_visit) :]
+        writes = filter(self._sessions.is_successful_write, since_first_visit)
+        return [write.index for write in writes if self._shows_text_of(submission, write)]
+
+    def _shows_text_of(self, submission: Submission, write: Exchange) -> bool:
+        """Return whether a control of the form holds a text that the write was the first to have."""
+        for text in self._identifiers.new_texts_in(write):
+            if any(text in control.value for control in submission.form.controls.values()):
+                return True
+        return False
 
     def _containers_of(self, request: Exchange) -> list[int]:
         """Return the writes that created what the request's URL lies in, as `PUT /shop` does for `/shop/items`."""
         path = request.target.path.rstrip("/") + "/"
-        found = []
+        creators = []
         for earlier in self._history.recent(request):
             if earlier.method not in ("PUT", "MKCOL", "MKCALENDAR") or not has_succeeded(earlier):
                 continue
@@ -235,8 +249,8 @@ class _ChainBuilder:
             is_same_server = earlier.target.address == request.target.address
             only_updates_it = path == created and earlier.status != 201
             if is_same_server and path.startswith(created) and not only_updates_it:
-                found.append(earlier.index)
-        return found
+                creators.append(earlier.index)
+        return creators
 
     def _notes(self, left_out: list[Exchange]) -> list[str]:
         notes = list(self._finder.notes)
@@ -244,7 +258,7 @@ class _ChainBuilder:
             notes.append(f"The chain is cut at {MAX_CHAIN} requests; earlier ones are left out.")
         if self._finder.second and not self._finder.second.counterpart(self._target):
             notes.append(f"The second recording has no request like request {self._target.index}.")
-        logins = [each.index for each in left_out if self._may_authorise_target(each)]
+        logins = [write.index for write in left_out if self._may_authorise_target(write)]
         if logins and not self._has_login():
             notes.append(
                 f"Nothing ties request {self._target.index} to the login in request {logins[-1]}, so that is left out. "

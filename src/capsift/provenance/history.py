@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property
 from urllib.parse import unquote, urljoin
@@ -13,7 +12,7 @@ from capsift.content.walk import Node, descend, header_fields, walk
 from capsift.model import REDIRECTS, Exchange, Message, Side
 from capsift.store.reader import ExchangeStore
 
-from .parsed_bodies import ParsedBodies, SlicedBody, longest_word
+from .parsed_bodies import ParsedBodies, SlicedBody, longest_word, nodes_by_value
 from .timeline import Moment, moment
 
 MAX_RECENT = 150
@@ -100,21 +99,21 @@ class History:
 
     def _find_recent(self, request: Exchange) -> list[Exchange]:
         sent_at = self.sent_at(request)
-        found: list[Exchange] = []
+        latest_first: list[Exchange] = []
         for exchange in reversed(self.before(request)):
             if not is_asset(exchange) and exchange.method != "OPTIONS" and self.answered_at(exchange) < sent_at:
-                found.append(exchange)
-            if len(found) == MAX_RECENT:
+                latest_first.append(exchange)
+            if len(latest_first) == MAX_RECENT:
                 break
-        return found[::-1]
+        return latest_first[::-1]
 
     def recent_scripts(self, request: Exchange) -> list[Exchange]:
         """Return the last scripts that were fetched before the request, with their content."""
-        scripts = [each for each in self.before(request) if "script" in each.response.mime]
-        return [self.whole(each.index) for each in scripts[-_MAX_RECENT_SCRIPTS:]]
+        scripts = [exchange for exchange in self.before(request) if "script" in exchange.response.mime]
+        return [self.whole(exchange.index) for exchange in scripts[-_MAX_RECENT_SCRIPTS:]]
 
     def whole(self, index: int) -> Exchange:
-        """Return the exchange with its content. Raises NotFound if there is none."""
+        """Return the exchange with its bodies and messages. Raises NotFound if there is no such exchange."""
         if index not in self._whole:
             self._whole[index] = self.store.get(index)
         return self._whole[index]
@@ -145,19 +144,10 @@ class History:
             if not self._may_hold(value, index, side):
                 return []
             sliced = self.sliced_response(index) if side == "response" and value else None
-            if sliced:
-                return self._holding_around(sliced, value, self.whole(index).response)
-            by_value = defaultdict(list)
-            for node in self.nodes(index, side):
-                by_value[node.field.value].append(node)
-            self._nodes_by_value[index, side] = by_value
+            if sliced:  # too large to parse whole
+                return _holding_in_sliced_response(value, self.whole(index).response, sliced)
+            self._nodes_by_value[index, side] = nodes_by_value(self.nodes(index, side))
         return self._nodes_by_value[index, side].get(value, [])
-
-    def _holding_around(self, body: SlicedBody, value: str, response: Message) -> list[Node]:
-        """Return what `holding` does, for a response whose body is in slices."""
-        in_headers = descend(header_fields(response.headers))
-        in_trailers = descend(header_fields(response.trailers, "trailer"))
-        return [node for node in (*in_headers, *body.holding(value), *in_trailers) if node.field.value == value]
 
     def _may_hold(self, value: str, index: int, side: Side) -> bool:
         """Return False for a response that cannot hold the value, without parsing it.
@@ -221,6 +211,13 @@ class History:
         while earlier := self.redirected_from(exchange):
             exchange = earlier
         return exchange
+
+
+def _holding_in_sliced_response(value: str, response: Message, body: SlicedBody) -> list[Node]:
+    """Return the fields whose whole value is this one, in the response's headers, sliced body and trailers."""
+    in_headers = descend(header_fields(response.headers))
+    in_trailers = descend(header_fields(response.trailers, "trailer"))
+    return [node for node in (*in_headers, *body.holding(value), *in_trailers) if node.field.value == value]
 
 
 def _is_in_websocket_message(node: Node) -> bool:

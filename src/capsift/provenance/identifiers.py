@@ -1,10 +1,11 @@
 """Finds the response that gave an id or a name which is too short or too plain to prove that by itself.
 
 `7` is in many responses by chance. So the evidence is where it first appears in its context, such as `/issues/7`.
+Throughout, `sent` is the value's field in the request, and an `offer` is a field of an earlier response with that
+value. A *write* is a request that may change something, such as a POST.
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
@@ -46,19 +47,20 @@ class IdentifierFinder:
         self._sessions = sessions
 
     def origin_in_write(self, sent: Mention) -> IdOrigin | None:
-        """Return the place of an id or a name that a write of the capture brought about."""
+        """Return where a response gave the value as the id or the name of an object that an earlier write created."""
         if sent.field.value in _NO_OBJECT:
             return None
         recent = self._history.recent(sent.exchange)
-        first_side, first = next(self._same_mentions(sent, recent), (None, None))
-        if first is None:
+        earliest = self._first_in_same_context(sent, recent)
+        if earliest is None:
             return self._in_answer_to_write(sent, recent)
 
         # Only what came up to the value's first mention can have given it.
-        candidates = list(takewhile(lambda exchange: exchange.index != first.exchange.index, recent))
-        if first_side == "request":
-            return self._in_answer_to_write(sent, candidates)
-        return self._in_answer_to_write(sent, [*candidates, first.exchange]) or self._in_later_list(sent, first)
+        side, first = earliest
+        before_first = list(takewhile(lambda exchange: exchange.index != first.exchange.index, recent))
+        if side == "request":
+            return self._in_answer_to_write(sent, before_first)
+        return self._in_answer_to_write(sent, [*before_first, first.exchange]) or self._in_later_list(sent, first)
 
     def _in_answer_to_write(self, sent: Mention, candidates: list[Exchange]) -> IdOrigin | None:
         """Return the last place in which the answer to a write names a new object by the sent value."""
@@ -83,7 +85,9 @@ class IdentifierFinder:
     def _in_later_list(self, sent: Mention, first: Mention) -> IdOrigin | None:
         """Return the value's first mention, if that is in a page or a list that shows what a write has created."""
         names_object = sent.may_be_id or sent.is_in_url or sent.names_an_object
-        if not names_object or not self._is_particular(first, self._history.first_hop(first.exchange)):
+        if not names_object:
+            return None
+        if not self._is_particular(first, self._history.first_hop(first.exchange)):
             return None
         creator = self.creator_of(first.field.value, first.exchange)
         if creator is None:
@@ -105,7 +109,7 @@ class IdentifierFinder:
         for exchange in self._history.recent(sent.exchange):
             requested = self._mentions(sent.field.value, exchange, "request")
             if any(mention.context == sent.context for mention in requested):
-                return None
+                return None  # the client knew the id before any response gave it
             if self._sessions.answers_ordinary_write(exchange) and not has_succeeded(exchange):
                 continue
             for offer in self._mentions(sent.field.value, exchange, "response"):
@@ -127,31 +131,35 @@ class IdentifierFinder:
         if self._sessions.is_successful_write(first_hop):
             return first_hop
         earlier = self._history.recent(first_hop)
-        writes = [each for each in earlier if self._sessions.is_successful_write(each)]
+        writes = [exchange for exchange in earlier if self._sessions.is_successful_write(exchange)]
         for write in reversed(writes):
             if self._shows_label_beside(value, first_shown_in, write):
                 return write
         # If the same list lacked the id before the last write, that write created the object.
-        visits = [each for each in earlier if each.method == "GET" and _is_same_list(each, first_shown_in)]
+        visits = [visit for visit in earlier if visit.method == "GET" and _is_same_list(visit, first_shown_in)]
         if visits and writes and self._history.sent_at(visits[-1]) < self._history.sent_at(writes[-1]):
             return writes[-1]
         return None
 
     def _shows_label_beside(self, value: str, page: Exchange, write: Exchange) -> bool:
-        """Return whether the page shows the value near a text that the write was the first to have."""
+        """Return whether the page shows the value near a new text from the write, such as the title that was typed."""
         text = self._history.response_text(page.index)
         for label in self.new_texts_in(write):
-            for found in re.finditer(re.escape(label), text):
-                if value in text[max(found.start() - _LABEL_REACH, 0) : found.end() + _LABEL_REACH]:
+            for match in re.finditer(re.escape(label), text):
+                surroundings = text[max(match.start() - _LABEL_REACH, 0) : match.end() + _LABEL_REACH]
+                if value in surroundings:
                     return True
         return False
 
     def new_texts_in(self, write: Exchange) -> list[str]:
         """Return the texts in a write's body that no earlier response has."""
-        values = [value for value in self._body_values(write) if len(value) >= _MIN_LABEL_LENGTH]
-        earlier = [self._history.response_text(each.index) for each in self._history.recent(write)]
-        texts = [value for value in values if not value.isdecimal()]
-        return [text for text in texts if not any(text in response for response in earlier)]
+        responses = [self._history.response_text(earlier.index) for earlier in self._history.recent(write)]
+        new_texts = []
+        for value in self._body_values(write):
+            is_text = len(value) >= _MIN_LABEL_LENGTH and not value.isdecimal()
+            if is_text and not any(value in response for response in responses):
+                new_texts.append(value)
+        return new_texts
 
     def of_created_object(self, source: ValueSource, sent: Mention, creator: Exchange) -> ValueSource:
         """Return the source, changed to need the write that created the named object and the later writes to it.
@@ -167,21 +175,23 @@ class IdentifierFinder:
 
     def _writes_about(self, sent: Mention, since: Exchange) -> list[int]:
         """Return the writes, from `since` on, that act on the object which the sent value names."""
-        found = []
+        later_writes = []
         for exchange in self._history.recent(sent.exchange):
             is_later = self._history.sent_at(exchange) > self._history.sent_at(since)
             if is_later and self._sessions.is_successful_write(exchange):
                 mentions = self._mentions(sent.field.value, exchange, "request")
                 if any(self._names_same_object(sent, mention) for mention in mentions):
-                    found.append(exchange.index)
-        return [since.index, *found[-_MAX_RELATED_WRITES:]]
+                    later_writes.append(exchange.index)
+        return [since.index, *later_writes[-_MAX_RELATED_WRITES:]]
 
     def _names_same_object(self, sent: Mention, other: Mention) -> bool:
         """Return whether another request's field with the same value names the same object."""
         is_outermost = len(other.field.steps) == 1 and _is_near_top(other)
-        if not is_outermost or not (other.is_in_url or other.names_an_object):
+        is_reference = other.is_in_url or other.names_an_object
+        if not is_outermost or not is_reference:
             return False
-        if sent.field.value.isdecimal() and len(sent.field.value) < _MIN_DIGITS_WITHOUT_A_NAME:
+        is_small_number = sent.field.value.isdecimal() and len(sent.field.value) < _MIN_DIGITS_WITHOUT_A_NAME
+        if is_small_number:
             return other.context == sent.context or bool(self._subjects(sent) & self._subjects(other))
         return True
 
@@ -191,15 +201,17 @@ class IdentifierFinder:
         nodes = self._history.holding(value, exchange.index, side)
         return [Mention(node, whole) for node in nodes if not _is_incidental(node)]
 
-    def _same_mentions(self, sent: Mention, exchanges: list[Exchange]) -> Iterator[tuple[Side, Mention]]:
-        """Yield the fields of these exchanges that have the sent value in the same context."""
+    def _first_in_same_context(self, sent: Mention, exchanges: list[Exchange]) -> tuple[Side, Mention] | None:
+        """Return the first field of these exchanges that has the sent value in the same context, with its side."""
         for exchange in exchanges:
             for side in SIDES:
                 for mention in self._mentions(sent.field.value, exchange, side):
                     if mention.context == sent.context:
-                        yield side, mention
+                        return side, mention
+        return None
 
     def _subjects(self, mention: Mention) -> set[str]:
+        """Return the words for what the field names, such as `note` for `/notes/7`."""
         return mention.subjects(self._history.nodes(mention.exchange.index, "request"))
 
     def _body_values(self, write: Exchange) -> list[str]:
@@ -207,20 +219,23 @@ class IdentifierFinder:
         return [node.field.value for node in nodes if node.is_leaf and is_in_body(node.field)]
 
     def _is_new_objects_id(self, offer: Mention, write: Exchange) -> bool:
-        """Return whether the answer to a write names an object by it, in its data or its Location, and is no echo."""
-        for requested in self._mentions(offer.field.value, write, "request"):
-            is_same_number = requested.is_in_url or requested.context == offer.context or requested.field.name == "id"
-            if is_same_number or not offer.field.value.isdecimal():
-                return False
-        if not _is_data(offer):
+        """Return whether this field of the answer to a write is the id or the name of the object that it created."""
+        if self._is_echo(offer, write) or not _is_data(offer):
             return False
         if offer.is_in_url:
             return self._is_particular(offer, write)
         is_whole_answer = offer.field.kind in ("json", "line") and not offer.field.name
         return offer.names_an_object or is_whole_answer
 
+    def _is_echo(self, offer: Mention, write: Exchange) -> bool:
+        """Return whether the answer only repeats what the write sent. An equal number must also be in a like place."""
+        in_write = self._mentions(offer.field.value, write, "request")
+        if not offer.field.value.isdecimal():
+            return bool(in_write)
+        return any(sent.is_in_url or sent.context == offer.context or sent.field.name == "id" for sent in in_write)
+
     def _is_particular(self, offer: Mention, write: Exchange) -> bool:
-        """Return whether a part of a link names one object. Words such as `edit` belong to the app's routes."""
+        """Return whether the value may name one object. In a URL, a word such as `edit` is only a part of the route."""
         if not offer.is_in_url:
             return True
         value = offer.field.value
@@ -236,22 +251,29 @@ class IdentifierFinder:
         """Return whether the sent value means the object that `offer` names. `earlier` came before the offer."""
         if sent.context == offer.context:
             return True
-        subjects = self._subjects(offer)
-        if not offer.is_in_url and _is_near_top(offer) and offer.field.steps[0].kind != "html":
-            subjects |= Mention(_unnamed(offer.node), offer.exchange).subjects([])
-        if self._subjects(sent) & subjects:
+        if self._subjects(sent) & self._subjects_in_answer(offer):
             return True
+        return self._has_no_other_meaning(sent, earlier)
 
-        # The names do not tell. It means that object if nothing else was known by this value.
+    def _subjects_in_answer(self, offer: Mention) -> set[str]:
+        """Return the offer's subjects. A field near the top of an API's answer also has those of the request's URL."""
+        subjects = self._subjects(offer)
+        is_api_data = not offer.is_in_url and offer.field.steps[0].kind != "html"
+        if is_api_data and _is_near_top(offer):  # `number` in the answer from /issues is an issue's
+            subjects |= Mention(_unnamed(offer.node), offer.exchange).subjects(request_nodes=[])
+        return subjects
+
+    def _has_no_other_meaning(self, sent: Mention, earlier: list[Exchange]) -> bool:
+        """Return whether the value can refer to an object, and the earlier exchanges knew no other object by it."""
         value = sent.field.value
-        known = []
+        earlier_mentions = []
         for exchange in earlier:
             for side in SIDES:
-                known += self._mentions(value, exchange, side)
+                earlier_mentions += self._mentions(value, exchange, side)
         if not value.isdecimal():
-            return not known
+            return not earlier_mentions
         is_reference = sent.may_be_id or sent.field.name in _REFERRING_NAMES or len(value) >= _MIN_DIGITS_WITHOUT_A_NAME
-        return is_reference and not any(mention.may_be_id for mention in known)
+        return is_reference and not any(mention.may_be_id for mention in earlier_mentions)
 
 
 def _is_near_top(mention: Mention) -> bool:
@@ -286,7 +308,8 @@ def _is_data(offer: Mention) -> bool:
     if not steps:
         return False
     if steps[0].kind == "html":
-        return str(steps[0].key).startswith(("input[", "meta[")) and len(steps) == 2
+        is_whole_attribute = len(steps) == 2  # the element, and then its attribute
+        return is_whole_attribute and str(steps[0].key).startswith(("input[", "meta["))
     return all(step.kind != "html" for step in steps)
 
 

@@ -112,7 +112,8 @@ class InputFinder:
         if context.continues and field.kind in _URL_PARTS:
             return [Input(field, self._judge.from_location(field, context.continues))]
         inputs = self._inputs_in(Node(field, (), is_leaf=False), context)
-        if field.content and all(each.source.kind == "constant" for each in inputs) and _is_note(request):
+        is_all_constant = all(part.source.kind == "constant" for part in inputs)
+        if field.content and is_all_constant and _is_plain_prose(request):
             text = Field((), "body", field.content.text)
             return [Input(text, ValueSource("user", text.value, text.name, basis="typed"))]
         return inputs
@@ -128,26 +129,29 @@ class InputFinder:
             return self._inputs_in_children(node, inner, context) or self._embedded_inputs(node, context)
 
         whole = Input(field, self._judge.source_of(node, context))
-        if whole.source.kind in ("response", "digest") or whole.source.basis == "choice":
+        is_certain = whole.source.kind in ("response", "digest") or whole.source.basis == "choice"
+        if is_certain:
             return [whole]
         encoded = self._encoded_input(field, context)
         if encoded:
             return [encoded]
-        if whole.source.kind != "constant" and whole.source.basis != "typed":
-            return [whole]
+        if whole.source.kind == "constant" or whole.source.basis == "typed":
+            return self._parts_or_whole(whole, node, inner, context)
+        return [whole]
 
-        # As a whole it is a constant or was typed, but a part of it may have another source.
+    def _parts_or_whole(self, whole: Input, node: Node, inner: list[Field], context: RequestContext) -> list[Input]:
+        """Return the inputs of a field that is constant or typed as a whole, but whose parts may have other sources."""
+        field = node.field
         if inner and not Jwt.parse(field.value):
-            inputs = self._inputs_in_children(node, inner, context)
+            parts = self._inputs_in_children(node, inner, context)
         else:
-            inputs = self._embedded_inputs(node, context)
-        if any(_is_derived(each.source) for each in inputs):
-            source_of_url = self._judge.whole_url(field, inputs)
-            if source_of_url:
-                return [Input(field, source_of_url)]
-        elif whole.source.basis == "typed" or not inputs:
+            parts = self._embedded_inputs(node, context)
+        if any(_is_derived(part.source) for part in parts):
+            source_of_url = self._judge.whole_url(field, parts)
+            return [Input(field, source_of_url)] if source_of_url else parts
+        if whole.source.basis == "typed" or not parts:
             return [whole]
-        return inputs
+        return parts
 
     def _inputs_in_children(self, parent: Node, inner: list[Field], context: RequestContext) -> list[Input]:
         around = (*parent.around, parent.field)
@@ -178,14 +182,16 @@ class InputFinder:
                 return []
             field = Field(field.steps, field.name, field.content.text)
             node = node._replace(field=field)
-            self._judge.producers.trace(embedded_tokens(field))
+            self._judge.producers.trace(embedded_tokens(field))  # the request's one scan covered only parsed fields
         inputs = []
         for token in embedded_tokens(field):
             part = Field((*field.steps, Step("part")), "", token)
             source = self._judge.source_of(Node(part, (*node.around, field), is_leaf=True), context)
             if source.kind != "constant":
                 inputs.append(Input(part, source))
-        return inputs or self._judge.typed_names_in(field, context.request) or self._numbers_within(node, context)
+        if inputs:
+            return inputs
+        return self._judge.typed_names_in(field, context.request) or self._numbers_within(node, context)
 
     def _numbers_within(self, node: Node, context: RequestContext) -> list[Input]:
         """Return the number within a value such as `7.json`, if it is the time or a new object's id."""
@@ -211,13 +217,15 @@ def _with_typed_names_in_path(inputs: list[Input]) -> list[Input]:
 
     A PUT may have the name that the user typed in its path as well as in its body.
     """
-    typed = {each.field.value: each.source for each in inputs if each.source.basis == "typed"}
-    last_segments = [each for each in inputs if each.field.where.startswith("path:")][-1:]
-    result = []
-    for each in inputs:
-        is_typed_name = each in last_segments and each.source.kind == "constant" and each.field.value in typed
-        result.append(Input(each.field, typed[each.field.value]) if is_typed_name else each)
-    return result
+    segments = [part for part in inputs if part.field.where.startswith("path:")]
+    if not segments:
+        return inputs
+    last_segment = segments[-1]
+    typed_sources = {part.field.value: part.source for part in inputs if part.source.basis == "typed"}
+    if last_segment.source.kind != "constant" or last_segment.field.value not in typed_sources:
+        return inputs
+    as_typed = Input(last_segment.field, typed_sources[last_segment.field.value])
+    return [as_typed if part == last_segment else part for part in inputs]
 
 
 def _computed_header(field: Field, context: RequestContext) -> Input | None:
@@ -229,17 +237,18 @@ def _computed_header(field: Field, context: RequestContext) -> Input | None:
             return Input(field, ValueSource("generated", field.value, field.name, basis="computed"))
     if field.name.endswith("authorization") and is_signature(field):
         return Input(field, ValueSource("unknown", field.value, field.name, basis="signature"))
-    found = digests.body_digest(field.value, context.request.request.body.data)
-    if found is None:
+    digest_and_recipe = digests.body_digest(field.value, context.request.request.body.data)
+    if digest_and_recipe is None:
         return None
-    digest, recipe = found
+    digest, recipe = digest_and_recipe
     part = field if digest == field.value else Field((*field.steps, Step("part")), "", digest)
     return Input(part, ValueSource("generated", digest, field.name, recipe=recipe, basis="body"))
 
 
-def _is_note(request: Exchange) -> bool:
+def _is_plain_prose(request: Exchange) -> bool:
     """Return whether the body is a few plain words, as in a file that the user wrote."""
-    message = request.request
-    data = message.body.data
-    is_plain = message.mime in ("", "text/plain", "text/markdown") and len(data) <= LONGEST_TYPED
-    return is_plain and b" " in data and data[:1].isalnum() and data.isascii() and data.decode().isprintable()
+    data = request.request.body.data
+    if request.request.mime not in ("", "text/plain", "text/markdown") or len(data) > LONGEST_TYPED:
+        return False
+    has_words = data[:1].isalnum() and b" " in data
+    return has_words and data.isascii() and data.decode().isprintable()

@@ -1,4 +1,4 @@
-"""Which parts of a request are its inputs."""
+"""Which parts of a request are its inputs: the fields, and the tokens and numbers in them, that need a source."""
 
 import re
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ def _is_name(token: str) -> bool:
 
 
 def numbers_in(field: Field) -> list[str]:
-    """Return the number in a value such as `7.json`, `7-my-title` or `task_7`, if it has just one."""
+    """Return a list of the one number in a value such as `7.json` or `task_7`. It is empty for any other value."""
     numbers = _NUMBER.findall(field.value)
     is_part = len(numbers) == 1 and numbers[0] != field.value and " " not in field.value
     return numbers if is_part else []

@@ -18,6 +18,7 @@ from .history import History, is_write
 from .identifiers import IdentifierFinder, IdOrigin
 from .mentions import Mention
 from .occurrences import Occurrence
+from .page_forms import Control
 from .producers import ProducerFinder
 from .request_context import RequestContext
 from .second_recording import SecondRecording
@@ -67,35 +68,36 @@ class Judge:
         )
 
     def is_settled(self, field: Field, context: RequestContext) -> bool:
-        """Return whether the source is known without a trace."""
+        """Return whether the field needs no tracing: it is a cookie that a response set, or is kept from a document."""
         if field.kind == "cookie":
             return self._sessions.origin_of(field, context.request, self._in_chain) is not None
         return bool(context.document and context.document.has_kept(field))
 
     def _from_cookie_jar(self, field: Field, request: Exchange) -> ValueSource | None:
         """Return the source of a cookie that a response set, or of a header that repeats such a cookie."""
-        cookie = field
-        if field.kind != "cookie":
-            if not self.secrecy.is_traceable(field) or field.steps[0].kind != "header":
-                return None
-            repeated = self._cookies_with(field.value, request)
-            if not repeated:
-                return None
-            cookie = repeated[0]
+        is_cookie = field.kind == "cookie"
+        cookie = field if is_cookie else self._cookie_repeated_by(field, request)
+        if cookie is None:
+            return None
         origin = self._sessions.origin_of(cookie, request, self._in_chain)
         if origin is None:
             return None
         place = Field((Step("set-cookie", cookie.name),), cookie.name, cookie.value)
-        source = self._given(cookie, place, origin.setter, "cookie")
+        source = self._from_place(cookie, place, origin.setter, "cookie")
         if origin.needed is not None:
             return replace(source, needs=(origin.needed,))
-        if field.kind == "cookie":
+        if is_cookie:
             return replace(source, needs=())
         return replace(source, needs=(origin.setter.index,))  # a header cannot be sent without the cookie's value
 
-    def _cookies_with(self, value: str, request: Exchange) -> list[Field]:
-        nodes = self._history.holding(value, request.index, "request")
-        return [node.field for node in nodes if node.field.kind == "cookie"]
+    def _cookie_repeated_by(self, field: Field, request: Exchange) -> Field | None:
+        """Return the request's cookie whose value a header repeats, as X-XSRF-Token does."""
+        if not self.secrecy.is_traceable(field) or field.steps[0].kind != "header":
+            return None
+        for node in self._history.holding(field.value, request.index, "request"):
+            if node.field.kind == "cookie":
+                return node.field
+        return None
 
     def _from_form(self, node: Node, context: RequestContext) -> ValueSource | None:
         """Return the source of a field of the submitted form, by the role of its control."""
@@ -109,22 +111,28 @@ class Judge:
             return ValueSource("constant", field.value, field.name, basis="choice")
         if control.role == "choice":
             return self._choice(node, request)
-        if not is_same_text(field.value, control.value):
-            if field.value.replace(" ", "+") == control.value:
-                return None  # the client failed to escape the page's value
-            if control.role == "text":
-                return self._typed_into(node, request)
-            return self._from_partial_update(field, submission, request)
+        if is_same_text(field.value, control.value):
+            return self._from_unchanged_control(node, control, submission, request)
+        if field.value.replace(" ", "+") == control.value:
+            return None  # the client failed to escape the page's value
+        if control.role == "text":
+            return self._typed_into(node, request)
+        return self._from_partial_update(field, submission, request)
+
+    def _from_unchanged_control(
+        self, node: Node, control: Control, submission: Submission, request: Exchange
+    ) -> ValueSource:
+        """Return the source of a field that is sent as the page filled it in. Mostly that is the page."""
+        field = node.field
         if control.role == "text" and not field.value:
             return ValueSource("constant", "", field.name)
-
         if control.role == "hidden" and not suspicion_of(field.name):
             reference = self._hidden_reference(node, submission, request)
             if reference:
                 return reference
         tag = "input" if control.role == "hidden" else "*"
         place = Field((Step("html", f"{tag}[name={field.name}]"),), field.name, field.value)
-        source = self._given(field, place, submission.page, "form")
+        source = self._from_place(field, place, submission.page, "form")
         return replace(source, needs=(submission.source_index,))
 
     def _hidden_reference(self, node: Node, submission: Submission, request: Exchange) -> ValueSource | None:
@@ -136,20 +144,26 @@ class Judge:
             created = self._created_object(node, request)
             if created:
                 return created
-        if is_per_row and (may_be_id or not is_distinctive(field.value)):
+        is_token = is_distinctive(field.value) and not may_be_id
+        if is_per_row and not is_token:  # it picks an existing row, which stays the same
             return self._constant(node, request)
         return None
 
     def _from_partial_update(self, field: Field, submission: Submission, request: Exchange) -> ValueSource | None:
-        """Return the source of a hidden field that a later reply changed, and whose name that reply gives too."""
+        """Return the source of a hidden field that changed after its page was loaded, as a view state does by Ajax.
+
+        The source is the latest reply since then that has both the field's value and its name.
+        """
+        if len(field.value) < MIN_LENGTH:
+            return None
         for exchange in reversed(self._history.recent(request)):
             if exchange.index == submission.page.index:
                 break
             if self._history.holding(field.value, exchange.index, "request"):
-                continue
-            for offer in self._history.holding(field.value, exchange.index, "response"):
-                if field.name in self._history.response_text(exchange.index) and len(field.value) >= MIN_LENGTH:
-                    return self._given(field, offer.field, exchange)
+                continue  # its response would only echo the value
+            offers = self._history.holding(field.value, exchange.index, "response")
+            if offers and field.name in self._history.response_text(exchange.index):
+                return self._from_place(field, offers[0].field, exchange)
         return None
 
     def _choice(self, node: Node, request: Exchange) -> ValueSource:
@@ -170,9 +184,9 @@ class Judge:
         else:
             origin = self._identifiers.origin_in_write(Mention(node, request))
             source = self._from_id_origin(node, request, origin) if origin else None
-        if source is None or source.created_by is None:
-            source = self._client_values.typed_earlier(node, request)
-        return source
+        if source and source.created_by is not None:
+            return source
+        return self._client_values.typed_earlier(node, request)
 
     def _typed_into(self, node: Node, request: Exchange) -> ValueSource:
         """Return the source of a changed text field: the user, unless it is a code copied from a response."""
@@ -193,14 +207,14 @@ class Judge:
         path = field.steps[0].key
         inner_path = path[len(document.path_in_request) :] if isinstance(path, tuple) else ()
         place = Field((Step("json", (*document.path_in_response, *inner_path)),), field.name, field.value)
-        return self._given(field, place, document.read, "document")
+        return self._from_place(field, place, document.read, "document")
 
     def from_location(self, field: Field, redirect: Exchange) -> ValueSource:
         """Return the source of a part of the URL that a redirect gave."""
         if not self.secrecy.is_traceable(field) and not field.value.isdecimal():
             return ValueSource("constant", field.value, field.name)
         place = Field((Step("header", "location"), *field.steps), field.name, field.value)
-        return self._given(field, place, redirect, "location")
+        return self._from_place(field, place, redirect, "location")
 
     def from_response(self, node: Node, request: Exchange, is_id: bool = False) -> ValueSource | None:
         """Return the source of a secret or distinctive value that an earlier response gave.
@@ -210,32 +224,46 @@ class Judge:
         field = node.field
         if not self.secrecy.is_traceable(field):
             return None
-        offers = self.producers.offers(field, request, is_certain=self.secrecy.looks_secret(field))
-        if offers and self.secrecy.is_namesake(offers[0].field):
-            offers = self.producers.offers(field, request, is_certain=False)
+        offers = self._offers_of(field, request)
         producer = self.producers.best(offers, field.value)
         if producer is None:
             return None
         mention = Mention(node, request)
-        first_index = offers[0].index
-        creator = None
         if is_id or _may_name_object(mention):
-            creator = self._identifiers.creator_of(field.value, self._history.store.head(first_index))
+            created = self._from_first_showing(mention, offers)
+            if created:
+                return created
+        return _from_occurrence(field, producer)
+
+    def _offers_of(self, field: Field, request: Exchange) -> list[Occurrence]:
+        """Return the places in earlier responses that hold the field's value other than by chance, in time order."""
+        offers = self.producers.offers(field, request, is_certain=self.secrecy.looks_secret(field))
+        if offers and self.secrecy.is_namesake(offers[0].field):  # a word-like secret does turn up by chance
+            return self.producers.offers(field, request, is_certain=False)
+        return offers
+
+    def _from_first_showing(self, sent: Mention, offers: list[Occurrence]) -> ValueSource | None:
+        """If an earlier write created the object that the value names, return the first response with it as source."""
+        field = sent.field
+        first_index = offers[0].index
+        creator = self._identifiers.creator_of(field.value, self._history.store.head(first_index))
         if creator is None:
-            return _from_occurrence(field, producer)
-        first_offers = [offer for offer in offers if offer.index == first_index]
-        source = _from_occurrence(field, self.producers.best(first_offers, field.value) or producer)
-        return self._identifiers.of_created_object(source, mention, creator)
+            return None
+        in_first_response = [offer for offer in offers if offer.index == first_index]
+        producer = self.producers.best(in_first_response, field.value)
+        assert producer
+        return self._identifiers.of_created_object(_from_occurrence(field, producer), sent, creator)
 
     def _plain_identifier(self, node: Node, request: Exchange) -> ValueSource | None:
         """Return the source of a number or a plain word that an earlier response gave as an object's id."""
         field = node.field
-        if self.secrecy.is_traceable(field) and not field.value.isdecimal() and not self.secrecy.is_namesake(field):
+        is_plain = not self.secrecy.is_traceable(field) or field.value.isdecimal() or self.secrecy.is_namesake(field)
+        if not is_plain:
             return None
         mention = Mention(node, request)
         for find in (self._identifiers.origin_in_write, self._identifiers.origin_in_read):
             origin = find(mention)
-            if origin and self._confirms(field, request, origin.place) is not False:
+            if origin and not self._is_refuted(field, request, origin.place):
                 return self._from_id_origin(node, request, origin)
         return self._confirmed_by_second_recording(field, request)
 
@@ -267,15 +295,15 @@ class Judge:
                 continue
             offers = self._history.holding(field.value, producer.index, "response")
             if offers and offers[0].field.kind == "json":
-                source = self._given(field, offers[0].field, self._history.whole(producer.index))
+                source = self._from_place(field, offers[0].field, self._history.whole(producer.index))
                 return replace(source, needs=part.source.needs, created_by=part.source.created_by)
         return None
 
-    def _confirms(self, field: Field, request: Exchange, offer: Mention) -> bool | None:
-        """Return whether the second recording also sends what this place offers, or None if that is not known."""
+    def _is_refuted(self, field: Field, request: Exchange, offer: Mention) -> bool:
+        """Return whether the second recording sends another value than its response offers in this place."""
         if self._second is None:
-            return None
-        return self._second.confirms(field, request, offer.field, offer.exchange)
+            return False
+        return self._second.confirms(field, request, offer.field, offer.exchange) is False  # None: it cannot tell
 
     def _confirmed_by_second_recording(self, field: Field, request: Exchange) -> ValueSource | None:
         """Return the source of a value that changes between the recordings just as one in a response does."""
@@ -283,20 +311,20 @@ class Judge:
             return None
         for exchange in self._history.recent(request):
             if self._history.holding(field.value, exchange.index, "request") and is_write(exchange):
-                continue
+                continue  # its response would only echo the value
             for offer in self._history.holding(field.value, exchange.index, "response"):
                 if self._second.confirms(field, request, offer.field, exchange):
-                    return self._given(field, offer.field, exchange)
+                    return self._from_place(field, offer.field, exchange)
         return None
 
     def _from_id_origin(self, node: Node, request: Exchange, origin: IdOrigin) -> ValueSource:
-        source = self._given(node.field, origin.place.field, origin.place.exchange)
+        source = self._from_place(node.field, origin.place.field, origin.place.exchange)
         if origin.created_by is None:
             return source
         return self._identifiers.of_created_object(source, Mention(node, request), origin.created_by)
 
-    def _given(self, sent: Field, place: Field, producer: Exchange, basis: Basis = "") -> ValueSource:
-        """Return the source of a value that this place in the producer's response gave."""
+    def _from_place(self, sent: Field, place: Field, producer: Exchange, basis: Basis = "") -> ValueSource:
+        """Return the source of a value that the producer's response gave in this place."""
         occurrence = Occurrence(self._history.answered_at(producer), "response", place, via=(), is_digest=False)
         return replace(_from_occurrence(sent, occurrence), basis=basis)
 
@@ -307,21 +335,25 @@ class Judge:
         preimage = digests.preimage(self._history.store, field.value, request.index)
         if preimage is None:
             return None
-        self.producers.trace([preimage.field.value])
-        # Hashing to the digest is proof enough, however plain the value.
-        offers = self.producers.offers(preimage.field, request, is_certain=True)
-        producer = self.producers.best(offers, preimage.field.value)
-        if producer:
-            hashed = _from_occurrence(preimage.field, producer)
-        else:
-            node = Node(preimage.field, (), is_leaf=True)
-            hashed = self._client_values.source_of(node, request) or ValueSource("constant", preimage.field.value, "")
+        hashed = self._source_of_hashed(preimage.field, request)
         recipe = f"{preimage.algorithm}-{preimage.encoding}"
         return ValueSource("digest", field.value, field.name, recipe=recipe, hashed=hashed, needs=hashed.needs)
+
+    def _source_of_hashed(self, field: Field, request: Exchange) -> ValueSource:
+        """Return the source of the value whose digest the request sends."""
+        self.producers.trace([field.value])
+        # Hashing to the digest is proof enough, however plain the value.
+        offers = self.producers.offers(field, request, is_certain=True)
+        producer = self.producers.best(offers, field.value)
+        if producer:
+            return _from_occurrence(field, producer)
+        node = Node(field, (), is_leaf=True)
+        return self._client_values.source_of(node, request) or ValueSource("constant", field.value, "")
 
     def _constant(self, node: Node, request: Exchange) -> ValueSource:
         """Return the source of a value that is sent as recorded, with any reason to doubt that it can be."""
         field = node.field
+        # None, unless a second recording sends the field too.
         changes = self._second.changes(field, request) if self._second else None
         doubt = ""
         if changes:

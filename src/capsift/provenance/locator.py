@@ -1,4 +1,8 @@
-"""Finds the innermost fields that hold any of several values, in the heads and bodies that have their anchors."""
+"""Finds the innermost fields that hold any of several values.
+
+A value's anchors are literal bytes, one of which is in each of its encoded forms. Only the URLs, headers and bodies
+that have an anchor are parsed.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -52,17 +56,23 @@ class Locator:
         """Yield each occurrence with its target's number, by exchange."""
         head_indexes = [index for index, record in self._store.head_records() if self._scanner.targets_in(record)]
         self._scan_bodies()
-        body_ids: dict[int, BodyIds] = defaultdict(dict)
-        for index, side, number, body_id in self._store.holders(self._targets_by_body):
-            message_number = None if number == BODY else number
-            body_ids[index][side, message_number] = body_id
+        body_ids = self._body_ids_by_exchange()
         indexes = sorted({*head_indexes, *body_ids})
         for done, exchange in enumerate(self._store.heads(indexes)):
             progress.report("tracing", done / len(indexes))
             for side in SIDES:
                 yield from self._in_message(exchange, side, body_ids[exchange.index])
 
+    def _body_ids_by_exchange(self) -> dict[int, BodyIds]:
+        """Return the ids of the contents in which the scan found an anchor, by the index of their exchange."""
+        body_ids: dict[int, BodyIds] = defaultdict(dict)
+        for index, side, number, body_id in self._store.holders(self._targets_by_body):
+            message_number = None if number == BODY else number
+            body_ids[index][side, message_number] = body_id
+        return body_ids
+
     def _scan_bodies(self) -> None:
+        """Note for each stored body the targets of which it has an anchor."""
         for body_id, data, readable in self._store.searchable_bodies():
             targets = self._scanner.targets_in(data)
             if readable:
@@ -90,17 +100,20 @@ class Locator:
         key = (section.kind, section.name, section.text)
         matches = self._by_text.get(key)
         if matches is None:
-            text = section.text.encode()
-            matches = []
-            targets = self._scanner.targets_in(text)
-            if targets:
-                matches = self._in_fields(section.roots(), targets, text, depth=0)
-                # A value may lie across fields, such as two segments of a path, or outside them all.
-                matches += self._in_text(section.whole(), _unmatched(targets, matches), text)
+            matches = self._search_url_or_header(section)
             if len(self._by_text) >= _REMEMBERED_TEXTS:
                 self._by_text.clear()
             self._by_text[key] = matches
         return matches
+
+    def _search_url_or_header(self, section: MessageSection) -> list[_FieldMatch]:
+        text = section.text.encode()
+        targets = self._scanner.targets_in(text)
+        if not targets:
+            return []
+        matches = self._in_fields(section.roots(), targets, text, depth=0)
+        # A value may lie across fields, such as two segments of a path, or outside them all.
+        return matches + self._in_text(section.whole(), _unmatched(targets, matches), text)
 
     def _in_stored_content(self, content: Content, body_id: int) -> list[_FieldMatch]:
         """Return the matches in a stored body. `content` comes from a head, so its data is yet to be loaded."""
@@ -126,10 +139,13 @@ class Locator:
         return matches + self._in_content_as_text(body_field(content), _unmatched(targets, matches), content.data)
 
     def _in_field(self, field: Field, targets: set[int], depth: int) -> list[_FieldMatch]:
-        """Return the innermost fields, this one or any inside it, that hold each of the targets."""
+        """Return the innermost fields, this one or any inside it, that hold each of the targets.
+
+        A target is sought as the field's whole value, then in its inner fields, and last anywhere in its text.
+        """
         content = field.content
         text = content.data if content else field.value.encode()
-        if content is None:
+        if content is None:  # content is not scanned again, since the scan of its whole body chose the targets
             targets = targets & self._scanner.targets_in(text)
             if not targets:
                 return []
@@ -137,14 +153,14 @@ class Locator:
         for target in targets:
             if field.value == self._targets[target].value:
                 matches.append(_FieldMatch(target, field, Match(via=(), text=text, is_digest=False)))
-        targets = _unmatched(targets, matches)
-        if not targets:
+        remaining = _unmatched(targets, matches)
+        if not remaining:
             return matches
         if content and content.is_text:
-            text = content.text.encode()
+            text = content.text.encode()  # in UTF-8, whatever its character set was
         if depth < MAX_NESTING:
-            matches += self._in_fields(children(field), targets, text, depth + 1)
-        return matches + self._in_content_as_text(field, _unmatched(targets, matches), text)
+            matches += self._in_fields(children(field), remaining, text, depth + 1)
+        return matches + self._in_content_as_text(field, _unmatched(remaining, matches), text)
 
     def _in_fields(self, fields: Iterable[Field], targets: set[int], outer: bytes, depth: int) -> list[_FieldMatch]:
         """Return the matches in the fields. `outer` is the text that the fields were parsed from."""
@@ -161,7 +177,7 @@ class Locator:
         return self._in_text(field, targets, text)
 
     def _in_text(self, field: Field, targets: set[int], text: bytes) -> list[_FieldMatch]:
-        """Return the match of each target that a field's text has as a whole."""
+        """Return the match of each target that is anywhere in the field's text. The text is not parsed."""
         matches = []
         for target in targets:
             match = self._targets[target].find_in(text)
@@ -177,13 +193,15 @@ def _unmatched(targets: set[int], matches: list[_FieldMatch]) -> set[int]:
 
 
 def _in_outer_text(match: Match, encoding: str, outer_text: bytes) -> Match:
-    """Return a match in a field as the text around the field has it. `encoding` was undone to get the field."""
+    """Return the match with one more encoding in its `via`: the one that was undone to get its field from the text."""
     if not encoding:
         return match
     via = (encoding, *match.via)
     if not isinstance(CODECS.get(encoding), EscapeCodec):
         return Match(via, outer_text, match.is_digest)
     # An escape counts only if it changed this value, and once however often it was applied.
-    if match.text in outer_text or match.via[:1] == (encoding,):
+    is_unchanged = match.text in outer_text
+    is_listed_already = match.via[:1] == (encoding,)
+    if is_unchanged or is_listed_already:
         return match
     return match._replace(via=via)

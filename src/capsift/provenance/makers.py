@@ -24,15 +24,15 @@ class LostResponses:
     def before(self, when: Moment) -> list[int]:
         """Return the indexes of those that came before this moment."""
         indexes = lookups.unreadable_responses(self._store, when.time)
-        unread = [index for index in indexes if index not in self._moments]
-        for exchange in self._store.heads(unread):
+        without_moment = [index for index in indexes if index not in self._moments]
+        for exchange in self._store.heads(without_moment):
             self._moments[exchange.index] = moment(self._store, exchange, "response")
         return [index for index in indexes if self._moments[index] < when]
 
 
 def decide_maker(store: ExchangeStore, trace: Trace, lost_responses: LostResponses) -> None:
     """Set the trace's `maker`, `uncaptured_responses` and `open_stream`."""
-    inferred_maker = _infer_from_open_streams(store, trace)
+    inferred_maker = _infer_from_open_streams(store, trace)  # first, since it may change which occurrence is the origin
     origin = trace.origin
     if origin is None:
         return
@@ -47,9 +47,10 @@ def decide_maker(store: ExchangeStore, trace: Trace, lost_responses: LostRespons
 
 
 def _infer_from_open_streams(store: ExchangeStore, trace: Trace) -> Maker | None:
-    """If only streams that were still arriving had the value before its first use, return who likely made it.
+    """Return who likely made the value, if before its first use it was only in streams that were still arriving.
 
-    Where that is the client, the streams' occurrences are moved to just after that use.
+    In that case it also sets `open_stream` and, if the maker is the client, moves the streams' occurrences to just
+    after the use. In any other case it returns None.
     """
     use = first_use(trace.occurrences)
     if use is None:

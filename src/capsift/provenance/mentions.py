@@ -58,8 +58,9 @@ class Mention(NamedTuple):
         name = self.field.name.lower()
         if name not in _GENERIC_NAMES:
             return name
-        words = [value for _, value in form_pairs(self.url.query) if _ROUTE_WORD.fullmatch(value)]
-        return " ".join([self._last_word_of_path(), *sorted(words), name])
+        # A name such as `id` needs the route: `index.php notes id` for `/index.php?page=notes&id=7`.
+        query_words = [value for _, value in form_pairs(self.url.query) if _ROUTE_WORD.fullmatch(value)]
+        return " ".join([self._last_word_of_path(), *sorted(query_words), name])
 
     def _previous_segment(self) -> str:
         position = int(str(self.field.steps[-1].key))
@@ -71,14 +72,18 @@ class Mention(NamedTuple):
         return words[-1] if words else ""
 
     def subjects(self, request_nodes: list[Node]) -> set[str]:
-        """Return the words for what it names: `note` for `/notes/7`, `note_id=7` and the `id` that /notes gives."""
+        """Return the words for what it names: `note` for `/notes/7`, `note_id=7` and the `id` that /notes gives.
+
+        `request_nodes` are the fields of its exchange's request, which may name an operation such as `createNote`.
+        """
         if self.field.kind == "path":
             return stems(self._previous_segment())
-        own = stems(self.field.name) if self.field.steps[-1].kind == "attribute" else stems(self.field.where)
+        is_attribute = self.field.steps[-1].kind == "attribute"
+        words_of_place = stems(self.field.name if is_attribute else self.field.where)
         if self.field.name.lower() not in _GENERIC_NAMES:
-            return own
+            return words_of_place
         operations = [node.field.value for node in request_nodes if node.field.name in _OPERATION_NAMES]
-        return own | stems(" ".join([self.url.target, *operations]))
+        return words_of_place | stems(" ".join([self.url.target, *operations]))
 
     @property
     def is_named_as_id(self) -> bool:
@@ -104,7 +109,8 @@ class Mention(NamedTuple):
     def may_be_id(self) -> bool:
         """Whether it may be the id of an object that has another one on another server, or in another run."""
         value = self.field.value
-        if value in _NO_OBJECT or suspicion_of(self.field.name) or self.field.name.lower() in ("client_id", "clientid"):
+        is_credential = bool(suspicion_of(self.field.name)) or self.field.name.lower() in ("client_id", "clientid")
+        if value in _NO_OBJECT or is_credential:
             return False
         if self.field.kind == "path":
             is_api_version = self._previous_segment() in ("api", "rest", "v") and len(value) <= len("1.0")

@@ -73,4 +73,6 @@ class Trace:
 
     def before(self, moment: Moment) -> list[Occurrence]:
         """Return the earlier occurrences of the value itself."""
-        return [each for each in self.occurrences if each.moment < moment and not each.is_digest]
+        return [
+            occurrence for occurrence in self.occurrences if occurrence.moment < moment and not occurrence.is_digest
+        ]

@@ -44,6 +44,11 @@ class PageForm:
     """Whether it is in a row of a table or an item of a list, where each object has such a form."""
 
     @property
+    def is_real(self) -> bool:
+        """Whether it is a `<form>` element, and not the stand-in for all the controls of the page."""
+        return self.attributes is not None
+
+    @property
     def action(self) -> str:
         """The `action` attribute as the page writes it, not resolved."""
         return (self.attributes or {}).get("action", "")
@@ -54,7 +59,7 @@ class PageForm:
 
 
 def forms_of(html: str, page_url: str) -> list[PageForm]:
-    """Return the page's forms, and last one that holds all of its controls."""
+    """Return the page's forms. After them comes a stand-in form that holds all the controls of the page."""
     from selectolax.lexbor import LexborHTMLParser
 
     page = LexborHTMLParser(html)

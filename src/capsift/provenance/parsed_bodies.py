@@ -1,8 +1,8 @@
-"""Keeps what a call has learned of its large JSON bodies, so that each is divided once."""
+"""Divides each large JSON body into slices once, and finds a value by parsing only the slices that may hold it."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from capsift import progress
@@ -21,13 +21,22 @@ def longest_word(value: str) -> str:
     return max(_WORD.findall(value), key=len, default="")
 
 
+def nodes_by_value(nodes: Iterable[Node]) -> dict[str, list[Node]]:
+    by_value = defaultdict(list)
+    for node in nodes:
+        by_value[node.field.value].append(node)
+    return by_value
+
+
 def _pattern_for(value: str) -> re.Pattern[bytes]:
-    """Return a pattern for the value's longest word where it is no part of a longer word, or of a number."""
+    """Return a pattern for the value's longest word where it stands alone: `7` in `[7]`, but not in `17` or `7.5`."""
     word = longest_word(value)
-    joined = "[A-Za-z0-9._-]" if word == value else "[A-Za-z0-9]"
-    # The word comes first, so that `re` can search for it quickly. The escape before it may end in a letter or digit.
-    starts = rf"(?<!{joined}{word})|(?<=\\[nrt]{word})|(?<=%[0-9A-Fa-f]{{2}}{word})"
-    return re.compile(rf"{word}(?!{joined})(?:{starts})".encode())
+    joining = "[A-Za-z0-9._-]" if word == value else "[A-Za-z0-9]"
+    # The word comes first, so that `re` can search for it quickly. What precedes it is then checked by looking back.
+    not_joined = f"(?<!{joining}{word})"
+    after_json_escape = rf"(?<=\\[nrt]{word})"  # `\n7`
+    after_percent_escape = f"(?<=%[0-9A-Fa-f]{{2}}{word})"  # `%207`
+    return re.compile(f"{word}(?!{joining})(?:{not_joined}|{after_json_escape}|{after_percent_escape})".encode())
 
 
 class SlicedBody:
@@ -55,7 +64,7 @@ class SlicedBody:
     def _slices_that_may_hold(self, value: str) -> list[int]:
         word = longest_word(value).encode()
         with_word = [number for number, piece in enumerate(self.slices) if word in piece.data]
-        if word and len(with_word) > _FEW_SLICES:
+        if word and len(with_word) > _FEW_SLICES:  # then a stricter search costs less than parsing them all
             whole_word = _pattern_for(value)
             with_word = [number for number in with_word if whole_word.search(self.slices[number].data)]
         return sorted(self._with_encoded_text.union(with_word))
@@ -68,9 +77,7 @@ class SlicedBody:
         if slice_number in self._nodes_by_value:
             return self._nodes_by_value[slice_number]
         progress.checkpoint()
-        by_value = defaultdict(list)
-        for node in self.nodes(slice_number):
-            by_value[node.field.value].append(node)
+        by_value = nodes_by_value(self.nodes(slice_number))
         if len(self._nodes_by_value) < _MAX_KEPT_SLICES:
             self._nodes_by_value[slice_number] = by_value
         return by_value

@@ -1,4 +1,7 @@
-"""Finds the earlier response that gave a request a value which is too particular to be there by chance."""
+"""Finds the earlier response that gave a request a value which is too particular to be there by chance.
+
+An *offer* is a place in an earlier response that holds the value. The *producer* is the offer chosen as its source.
+"""
 
 from collections.abc import Collection, Iterable
 
@@ -31,8 +34,8 @@ class ProducerFinder:
 
     def trace(self, values: Iterable[str]) -> None:
         """Trace these values, in one scan of the capture."""
-        for found in self._tracer.trace(self.untraced(values)):
-            self.traces[found.value] = found
+        for trace in self._tracer.trace(self.untraced(values)):
+            self.traces[trace.value] = trace
 
     def earlier(self, value: str, request: Exchange) -> list[Occurrence]:
         """Return the value's occurrences before the request was sent, in time order."""
@@ -41,7 +44,10 @@ class ProducerFinder:
         return self.traces[value].before(self._history.sent_at(request))
 
     def offers(self, sent: Field, request: Exchange, is_certain: bool) -> list[Occurrence]:
-        """Return the responses that gave the value, in time order. With `is_certain`, no match is by chance."""
+        """Return the places in earlier responses that gave the value, in time order.
+
+        Those that may hold it by chance are left out, unless `is_certain` says that the value is too random for that.
+        """
         offers = _offers(self.earlier(sent.value, request))
         if is_certain:
             return offers
@@ -52,12 +58,13 @@ class ProducerFinder:
         """Return the offer that adds the least to the chain. A write that only repeats a token is not wanted."""
 
         def cost(offer: Occurrence) -> tuple[bool, bool, bool, bool]:
+            """Return the offer's drawbacks, the gravest first."""
             producer = self._history.store.head(offer.index)
             is_new = offer.index not in self._in_chain
             is_unwanted = self._sessions.is_unwanted(producer)
-            is_in_message = offer.moment.message_number is not None
+            is_in_websocket_message = offer.moment.message_number is not None
             is_in_longer_text = offer.field.value != value
-            return is_in_message, is_new and is_unwanted, is_new, is_in_longer_text
+            return is_in_websocket_message, is_new and is_unwanted, is_new, is_in_longer_text
 
         return min(offers, key=cost, default=None)
 
@@ -66,11 +73,20 @@ class ProducerFinder:
 
 
 def _offers(occurrences: list[Occurrence]) -> list[Occurrence]:
-    """Return the first occurrences in responses that do not echo their request, unless the client had it first."""
+    """Return the occurrences in responses that do not echo their request. There are none if the client had it first."""
     if not occurrences or occurrences[0].side == "request":
         return []
-    # A page that is fetched with a cookie, or from another page, may well give the same token anew.
-    sent = [each for each in occurrences if each.moment.is_request and not each.where.startswith("header:referer")]
-    echoing = {each.index for each in sent if each.field.kind != "cookie"}
-    offers = [each for each in occurrences if each.side == "response" and each.index not in echoing]
+    echoing = {occurrence.index for occurrence in occurrences if _may_be_echoed(occurrence)}
+    in_responses = [occurrence for occurrence in occurrences if occurrence.side == "response"]
+    offers = [occurrence for occurrence in in_responses if occurrence.index not in echoing]
     return offers[:_MAX_OFFERS]
+
+
+def _may_be_echoed(occurrence: Occurrence) -> bool:
+    """Return whether it is in a request, in a place that the response may merely repeat.
+
+    A cookie and the Referer are no such places: a page that is fetched with them may well issue the same token anew.
+    """
+    if not occurrence.moment.is_request:
+        return False
+    return occurrence.field.kind != "cookie" and not occurrence.where.startswith("header:referer")

@@ -1,4 +1,7 @@
-"""Tells which of several targets a text may hold, in one pass over it."""
+"""Tells which of several traced values a text may hold, in one pass over it for the anchors of them all.
+
+A target is known by its number, which is its position in the list of targets.
+"""
 
 from collections import defaultdict
 
@@ -24,16 +27,17 @@ class AnchorScanner:
         is_dfa_worth_it = len(self._anchors) <= min(bytes_to_scan // _BYTES_TO_REPAY_AN_ANCHOR, _MAX_ANCHORS_IN_DFA)
         implementation = Implementation.DFA if is_dfa_worth_it else None
         self._automaton = BytesAhoCorasick(self._anchors, MatchKind.Standard, implementation)
-        # Only a leftmost search can use SIMD, and only a standard one finds anchors that overlap.
+        # This automaton must find anchors that overlap, which rules out SIMD. A target's own automaton can use SIMD, so
+        # with only one target, that is asked first.
         self._quick_test = targets[0].has_anchor if len(targets) == 1 else None
 
     def targets_in(self, data: bytes) -> set[int]:
         """Return the numbers of the targets that have an anchor in the data."""
-        found: set[int] = set()
+        numbers: set[int] = set()
         if self._quick_test and not self._quick_test(data):
-            return found
+            return numbers
         for anchor, start, end in self._automaton.find_matches_as_indexes(data, overlapping=True):
             for number in self._numbers_of_anchor[anchor]:
-                if number not in found and self._targets[number].is_anchor_at(data, start, end):
-                    found.add(number)
-        return found
+                if number not in numbers and self._targets[number].is_anchor_at(data, start, end):
+                    numbers.add(number)
+        return numbers

@@ -21,9 +21,10 @@ class SecondRecording:
         return self._counterparts[exchange.index]
 
     def _find_counterpart(self, exchange: Exchange) -> Exchange | None:
-        in_first = _most_alike(exchange, self._first, self._first)
-        in_second = _most_alike(exchange, self._first, self._second)
-        rank = [each.index for each in in_first].index(exchange.index)
+        field_names = _field_names(exchange, self._first)
+        in_first = _most_alike(exchange, field_names, self._first)
+        in_second = _most_alike(exchange, field_names, self._second)
+        rank = [alike.index for alike in in_first].index(exchange.index)
         if not in_second:
             return None
         return in_second[min(rank, len(in_second) - 1)]
@@ -33,11 +34,12 @@ class SecondRecording:
         counterpart = self.counterpart(exchange)
         if counterpart is None:
             return None
-        own = _values_at(field, self._first.nodes(exchange.index, side))
-        others = _values_at(field, self._second.nodes(counterpart.index, side))
-        if field.value not in own or len(own) != len(others):
+        # One place may have several values, as in `tag=a&tag=b`. They are paired by position.
+        in_first = _values_at(field, self._first.nodes(exchange.index, side))
+        in_second = _values_at(field, self._second.nodes(counterpart.index, side))
+        if field.value not in in_first or len(in_first) != len(in_second):
             return None
-        return others[own.index(field.value)]
+        return in_second[in_first.index(field.value)]
 
     def changes(self, field: Field, request: Exchange) -> bool | None:
         """Return whether the counterpart sends another value, or None if it does not send the field."""
@@ -45,7 +47,7 @@ class SecondRecording:
         return None if other is None else other != field.value
 
     def confirms(self, sent: Field, request: Exchange, offered: Field, producer: Exchange) -> bool | None:
-        """Return whether the request again sends what the response offers, or None if that cannot be seen."""
+        """Return whether the second recording's request also sends what its response offers, or None if unknown."""
         other_sent = self.value_at(sent, request, "request")
         other_offered = self.value_at(offered, producer, "response")
         if other_sent is None or other_offered is None:
@@ -57,17 +59,16 @@ def _values_at(place: Field, nodes: list[Node]) -> list[str]:
     return [node.field.value for node in nodes if node.field.steps == place.steps]
 
 
-def _most_alike(exchange: Exchange, own_history: History, history: History) -> list[Exchange]:
-    """Return the exchanges with the same method and fields whose paths share the most segments with this one's."""
+def _most_alike(exchange: Exchange, field_names: set[str], history: History) -> list[Exchange]:
+    """Return the history's exchanges with this method and these fields whose paths are the most like this one's."""
     segments = exchange.target.path.split("/")
-    names = _field_names(exchange, own_history)
     by_likeness: dict[int, list[Exchange]] = {}
     for other in history.exchanges:
         other_segments = other.target.path.split("/")
         if other.method != exchange.method or len(other_segments) != len(segments):
             continue
         same_segments = sum(one == another for one, another in zip(segments, other_segments, strict=True))
-        if same_segments > len(segments) / 2 and _field_names(other, history) == names:
+        if same_segments > len(segments) / 2 and _field_names(other, history) == field_names:
             by_likeness.setdefault(same_segments, []).append(other)
     return by_likeness[max(by_likeness)] if by_likeness else []
 

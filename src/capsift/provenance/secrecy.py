@@ -26,12 +26,12 @@ class Secrecy:
         return self.is_secret(field.value) and not self.is_namesake(field)
 
     def looks_secret(self, field: Field) -> bool:
-        """Return whether a script could not hold it, so that even the app's code is a source worth fetching."""
+        """Return whether it is a secret or looks random. A script must not hold such a value, so it needs a source."""
         spans = random_spans(field.value, self._settings.entropy_min_len, self._settings.entropy_bits_min)
         return self.is_secret_here(field) or any(spans)
 
     def is_namesake(self, field: Field) -> bool:
-        """Return whether the field is other data that equals a short or word-like secret, as `/admin/` may."""
+        """Return whether the field only happens to equal a word-like secret, as the path `/admin/` may a password."""
         if field.value not in self._secrets:
             return False
         name = name_in(field.where) if field.kind == "path" else field.name

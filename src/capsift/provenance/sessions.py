@@ -45,18 +45,21 @@ class Sessions:
 
     @cached_property
     def _with_password(self) -> dict[int, Exchange]:
-        """The requests that send a password or a one-time code, in time order. Most writes are not even read."""
-        history = self.history
-        likely = self._evident_logins | lookups.mentioning_passwords(history.store)
-        writes = [exchange for exchange in history.exchanges if is_write(exchange)]
-        likely.update(exchange.index for exchange in writes[:_WRITES_ALWAYS_READ])
-        likely.update(exchange.index for exchange in writes if says_login(exchange.target.path))
-        found = {}
-        for exchange in history.exchanges:
-            may_have_one = exchange.index in likely or "pass" in exchange.url or "pwd" in exchange.url
-            if may_have_one and (exchange.index in self._evident_logins or self._password_names(exchange)):
-                found[exchange.index] = exchange
-        return found
+        """The requests that send a password or a one-time code, by index, in time order."""
+        likely = self._likely_to_send_password()
+        senders = {}
+        for exchange in self.history.exchanges:
+            is_worth_parsing = exchange.index in likely or "pass" in exchange.url or "pwd" in exchange.url
+            if exchange.index in self._evident_logins or (is_worth_parsing and self._password_names(exchange)):
+                senders[exchange.index] = exchange
+        return senders
+
+    def _likely_to_send_password(self) -> set[int]:
+        """Return the indexes of the requests to search for a password. Parsing every write would be too slow."""
+        writes = [exchange for exchange in self.history.exchanges if is_write(exchange)]
+        first_writes = {write.index for write in writes[:_WRITES_ALWAYS_READ]}
+        to_login_paths = {write.index for write in writes if says_login(write.target.path)}
+        return lookups.mentioning_passwords(self.history.store) | first_writes | to_login_paths
 
     def _password_names(self, exchange: Exchange) -> set[str]:
         """Return the names of the password fields that the request fills in."""
@@ -66,13 +69,17 @@ class Sessions:
 
     @cached_property
     def _logins(self) -> dict[int, Exchange]:
-        """The logins by index, in time order. A request that only sets a password, as for a new user, is none."""
+        """The logins by index, in time order: each host's first request with a password, and those that resume it.
+
+        Any other request with a password is taken to set one, as for a new user.
+        """
         logins: dict[int, Exchange] = {}
         last_by_host: dict[str, Exchange] = {}
         for index, exchange in self._with_password.items():
             last = last_by_host.get(exchange.target.host)
             if last is None or self._resumes_login(exchange, last):
-                logins[index] = last_by_host[exchange.target.host] = exchange
+                logins[index] = exchange
+                last_by_host[exchange.target.host] = exchange
         return logins
 
     def _resumes_login(self, exchange: Exchange, last_login: Exchange) -> bool:
@@ -81,7 +88,10 @@ class Sessions:
             return True
         landing_page = self.history.with_redirects(last_login)[-1]
         is_from_landing_page = exchange.request.header("referer") == landing_page.url
-        return is_from_landing_page and not self._password_names(exchange) & self._password_names(last_login)
+        if not is_from_landing_page:
+            return False
+        # A second factor has a field of its own, such as `otp` after `password`.
+        return self._password_names(exchange).isdisjoint(self._password_names(last_login))
 
     def _is_same_form(self, one: Exchange, other: Exchange) -> bool:
         return one.target.path == other.target.path and self._field_names(one) == self._field_names(other)
@@ -146,12 +156,12 @@ class Sessions:
         is_same_host = login.target.host == request.target.host
         if self._are_cookies_stripped:
             return is_same_host
-        sent = set(request_cookies(request.request))
-        if is_same_host and sent & set(request_cookies(login.request)):
+        sent_cookies = set(request_cookies(request.request))
+        if is_same_host and sent_cookies & set(request_cookies(login.request)):
             return True
-        if is_same_host and not sent and self._tokens_in(login) & self._tokens_in(request):
+        if is_same_host and not sent_cookies and self._tokens_in(login) & self._tokens_in(request):
             return True
-        names = {name for name, _ in sent}
+        names = {name for name, _ in sent_cookies}
         for hop in self.history.with_redirects(login):
             for cookie in response_cookies(hop.response):
                 if cookie.name in names and domain_matches(request.target.host, cookie.domain(hop.target)):
@@ -178,23 +188,34 @@ class Sessions:
         return settings
 
     def origin_of(self, cookie: Field, request: Exchange, in_chain: Collection[int]) -> CookieOrigin | None:
-        """Return where a sent cookie came from, or None if no earlier response set it to this value."""
+        """Return where a sent cookie came from, or None if no earlier response set it to this value.
+
+        `in_chain` are the indexes of the requests that a script sends anyway.
+        """
         settings = self._settings_before(request, cookie.name)
         with_same_value = [setting for setting in settings if unquote(setting.cookie.value) == cookie.value]
         if not with_same_value:
             return None
 
+        first_setter = with_same_value[0].exchange
+        any_value_will_do = self._is_renewed_routinely(settings) or self.is_failed_login(first_setter)
+        if any_value_will_do:
+            return CookieOrigin(first_setter, needed=self._cheapest(settings, in_chain).exchange.index)
+
+        setter, set_cookie = self._cheapest(with_same_value, in_chain)
+        adds_unwanted_request = setter.index not in in_chain and self.is_unwanted(setter)
+        is_worth_getting = is_distinctive(cookie.value) and not adds_unwanted_request
+        if _may_hold_session(set_cookie) or is_worth_getting:
+            return CookieOrigin(setter, needed=setter.index)
+        return CookieOrigin(setter, needed=None)
+
+    def _cheapest(self, settings: list[CookieSetting], in_chain: Collection[int]) -> CookieSetting:
+        """Return the first setting whose request is in the chain already or, failing that, is not unwanted."""
+
         def cost(setting: CookieSetting) -> tuple[bool, bool]:
             return setting.exchange.index not in in_chain, self.is_unwanted(setting.exchange)
 
-        first_setter = with_same_value[0].exchange
-        if self._is_renewed_routinely(settings) or self.is_failed_login(first_setter):
-            return CookieOrigin(first_setter, needed=min(settings, key=cost).exchange.index)
-        best = min(with_same_value, key=cost)
-        adds_unwanted_request = best.exchange.index not in in_chain and self.is_unwanted(best.exchange)
-        if _may_hold_session(best.cookie) or (is_distinctive(cookie.value) and not adds_unwanted_request):
-            return CookieOrigin(best.exchange, needed=best.exchange.index)
-        return CookieOrigin(best.exchange, needed=None)
+        return min(settings, key=cost)
 
     def _settings_before(self, request: Exchange, name: str) -> list[CookieSetting]:
         """Return the earlier Set-Cookie headers with this name whose domain covers the request's host."""

@@ -117,9 +117,10 @@ class SubmissionFinder:
     def control_names(self, exchange: Exchange) -> set[frozenset[str]]:
         """Return the names of the controls, for each form that the response offers."""
         forms = [form for page in self._pages_in(exchange) for form in page.forms]
-        return {frozenset(form.controls) for form in forms if form.attributes is not None}
+        return {frozenset(form.controls) for form in forms if form.is_real}
 
     def _fitting_forms(self, request: Exchange, sent: list[Field]) -> Iterator[_Candidate]:
+        """Yield the forms of the recent pages that could have sent these fields, the latest first."""
         pages_seen = 0
         for exchange in reversed(self._history.recent(request)):
             for page in self._pages_in(exchange):
@@ -140,6 +141,7 @@ class SubmissionFinder:
         return self._pages[exchange.index]
 
     def _html_in(self, exchange: Exchange) -> Iterator[tuple[Node | None, str]]:
+        """Yield each piece of HTML with controls, after the JSON field that holds it, or None for the whole body."""
         sliced = self._history.sliced_response(exchange.index)
         if sliced:
             yield from _html_among(_nodes_with_markup(sliced))
@@ -155,7 +157,8 @@ class SubmissionFinder:
 def _html_among(nodes: Iterable[Node]) -> Iterator[tuple[Node, str]]:
     """Yield the strings of a JSON body that are HTML with controls."""
     for node in nodes:
-        if len(node.around) == 1 and _HAS_CONTROL.search(node.field.value):
+        is_directly_in_body = len(node.around) == 1
+        if is_directly_in_body and _HAS_CONTROL.search(node.field.value):
             yield node, node.field.value
 
 
@@ -169,31 +172,37 @@ def _nodes_with_markup(body: SlicedBody) -> Iterator[Node]:
 
 def _fit(form: PageForm, request: Exchange, sent: list[Field]) -> _Fit | None:
     """Return how well the form fits the sent fields, or None if the request cannot have come from it."""
-    first_values = {field.name: field.value for field in reversed(sent)}
-    common = [name for name in first_values if name in form.controls]
+    sent_values = {field.name: field.value for field in reversed(sent)}  # of two with one name, the first counts
+    common = [name for name in sent_values if name in form.controls]
     hidden = [name for name in common if form.controls[name].role == "hidden"]
-    agreeing = [name for name in hidden if is_same_text(first_values[name], form.controls[name].value)]
-
+    agreeing = [name for name in hidden if is_same_text(sent_values[name], form.controls[name].value)]
     has_same_path = bool(form.action_url) and Url.parse(form.action_url).path == request.target.path
-    has_most_names = len(common) >= len(first_values) / 2
-    if not is_write(request):
+
+    if not is_write(request):  # such as a search
         has_typed_field = any(form.controls[name].role == "text" for name in common)
-        fits = form.method == "GET" and has_same_path and has_typed_field and len(common) == len(first_values)
-    elif not common:
+        has_all_names = len(common) == len(sent_values)
+        fits = form.method == "GET" and has_same_path and has_typed_field and has_all_names
+    elif not common:  # a form that is only a button
         fits = form.method == "POST" and not form.controls and is_same_url(form.action_url, request.url)
     else:
-        fits = has_most_names and (has_same_path or len(common) >= 2 or bool(agreeing))
+        has_most_names = len(common) >= len(sent_values) / 2
+        is_beyond_chance = has_same_path or len(common) >= 2 or bool(agreeing)
+        fits = has_most_names and is_beyond_chance
     if not fits:
         return None
-    is_real_form = form.attributes is not None
-    disagreeing = len(hidden) - len(agreeing)
-    agreement = len(agreeing) - disagreeing
-    return _Fit(agreement, is_same_url(form.action_url, request.url), has_same_path, len(common), is_real_form)
+    disagreeing_count = len(hidden) - len(agreeing)
+    return _Fit(
+        hidden_agreement=len(agreeing) - disagreeing_count,
+        has_same_url=is_same_url(form.action_url, request.url),
+        has_same_path=has_same_path,
+        common_names=len(common),
+        is_real_form=form.is_real,
+    )
 
 
 def _siblings(form: PageForm, forms: list[PageForm]) -> list[PageForm]:
     """Return the page's other forms that have the same controls."""
-    if form.attributes is None:
+    if not form.is_real:
         return []
-    others = [other for other in forms if other is not form and other.attributes is not None]
+    others = [other for other in forms if other is not form and other.is_real]
     return [other for other in others if other.controls.keys() == form.controls.keys()]

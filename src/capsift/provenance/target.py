@@ -1,4 +1,8 @@
-"""A value to look for, in every encoding and as a digest."""
+"""A value to look for, in every encoding and as a digest.
+
+Its *anchors* are literal bytes, one of which is in each encoded form, so a fast scan rules out most text. A run of
+base64 may be broken across lines, so each of its halves is an anchor.
+"""
 
 import hashlib
 import re
@@ -40,17 +44,16 @@ class Target:
         self.value = value
         self._forms = plain_forms(value)
         self._digests = {name: hashlib.new(name, value.encode(), usedforsecurity=False).digest() for name in DIGESTS}
-        whole = set()
-        self._halved: set[bytes] = set()
+        self._whole_anchors: set[bytes] = set()
+        self._halved_runs: set[bytes] = set()
         for form in self._forms:
             anchors = whole_and_halved_anchors(form)
-            whole |= anchors.whole
-            self._halved |= anchors.halved
+            self._whole_anchors |= anchors.whole
+            self._halved_runs |= anchors.halved
         for digest in self._digests.values():
-            whole |= binary_anchors(digest)
-        whole.discard(b"")
-        self._whole = whole
-        self.anchors = sorted(whole | halves_of(self._halved))
+            self._whole_anchors |= binary_anchors(digest)
+        self._whole_anchors.discard(b"")
+        self.anchors = sorted(self._whole_anchors | halves_of(self._halved_runs))
 
     @cached_property
     def _automaton(self) -> BytesAhoCorasick:
@@ -66,10 +69,10 @@ class Target:
         Half a run of base64 is short enough to be in other values, such as a time that is a few seconds later. So it
         counts only with its other half, or near a line break.
         """
-        if data[start:end] in self._whole:
+        if data[start:end] in self._whole_anchors:
             return True
         around = data[max(start - _BREAK_REACH, 0) : end + _BREAK_REACH]
-        return bool(_BREAK.search(around)) or any(run in around for run in self._halved)
+        return bool(_BREAK.search(around)) or any(run in around for run in self._halved_runs)
 
     def find_in(self, data: bytes) -> Match | None:
         """Return the plainest whole occurrence in the data: not a digest if possible, and in the fewest encodings."""
@@ -84,19 +87,22 @@ class Target:
         return min(matches, key=lambda match: (match.is_digest, len(match.via)), default=None)
 
     def _windows(self, data: bytes) -> Iterator[bytes]:
-        """Yield the stretches around the anchors, wide enough that no encoded form reaches an edge."""
+        """Yield the stretches around the anchors, wide enough that no encoded form reaches an edge.
+
+        Stretches that touch or overlap are merged.
+        """
+        hits = self._automaton.find_matches_as_indexes(data)
+        if not hits:
+            return
         reach = _MAX_BYTES_PER_ENCODED_BYTE * len(self._forms[0]) + _WINDOW_MARGIN
-        start = None
-        end = 0
-        for _, anchor_start, anchor_end in self._automaton.find_matches_as_indexes(data):
-            if start is not None and anchor_start - reach > end:
-                yield data[start:end]
-                start = None
-            if start is None:
-                start = max(anchor_start - reach, 0)
-            end = anchor_end + reach
-        if start is not None:
-            yield data[start:end]
+        stretches = ((max(start - reach, 0), end + reach) for _, start, end in hits)
+        window_start, window_end = next(stretches)
+        for start, end in stretches:
+            if start > window_end:
+                yield data[window_start:window_end]
+                window_start = start
+            window_end = end
+        yield data[window_start:window_end]
 
     def _first_in(self, window: bytes) -> Match | None:
         """Return the match in the first of the window's decoded views that has the value or a digest of it."""
@@ -106,7 +112,7 @@ class Target:
                 if position is not None:
                     span = view.locate(position, position + len(form))
                     return Match(span.via, window[span.start : span.end], is_digest=False)
-            if view.recoded:
+            if view.recoded:  # a digest is binary, so only a view that undoes hex or base64 can show it
                 match = self._digest_in(view, window)
                 if match:
                     return match
@@ -128,16 +134,20 @@ def _find_whole(data: bytes, form: bytes) -> int | None:
     start = data.find(form)
     while start >= 0:
         end = start + len(form)
-        preceding = data[max(start - 2, 0) : start][::-1]
-        following = data[end : end + 2]
-        if not _continues(form[:1], preceding, len(form)) and not _continues(form[-1:], following, len(form)):
+        two_before_reversed = data[max(start - 2, 0) : start][::-1]
+        continues_left = _continues(form[:1], two_before_reversed, len(form))
+        continues_right = _continues(form[-1:], data[end : end + 2], len(form))
+        if not continues_left and not continues_right:
             return start
         start = data.find(form, start + 1)
     return None
 
 
 def _continues(edge: bytes, beyond: bytes, value_length: int) -> bool:
-    """Return whether the text goes on past one end of a value. `beyond` is the next two bytes, the nearer first."""
+    """Return whether the text goes on past one end of a value, as it does past `1234` in `1234x`, `1234-a` or `1234.5`.
+
+    `edge` is the value's byte at that end. `beyond` is the next two bytes outside it, the nearer first.
+    """
     if not edge.isalnum():
         return False
     neighbour = beyond[:1]

@@ -65,7 +65,7 @@ def in_time_order(store: ExchangeStore) -> Iterator[tuple[Moment, Side, Exchange
     moments.sort()
     exchanges = store.heads(when.exchange for when in moments)
     for when, exchange in zip(moments, exchanges, strict=True):
-        yield when, SIDES[when.position], exchange
+        yield when, "request" if when.is_request else "response", exchange
 
 
 def _response_delay(exchange: Exchange) -> float:

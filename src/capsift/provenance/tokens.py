@@ -17,7 +17,7 @@ from capsift.store.reader import ExchangeStore
 from . import trace
 
 OWN_KINDS = ("jwt", "password", "cookie", "token")
-"""The results of `kind_of` that are not taken from the capture."""
+"""The fixed results of `kind_of`. Any other is an Authorization scheme, and so is captured text."""
 
 # An app's own header, unless its name says that it holds an id or a hash.
 _CUSTOM_HEADER = re.compile(r"x-(?!.*(?:id|trace|client-data|hash|sha256|md5)$).*")
@@ -37,11 +37,13 @@ class Secrets(NamedTuple):
 def find_secrets(source: Source, include_queries: bool) -> Secrets:
     """Find the capture's secrets. With `include_queries`, a random-looking value in a query counts as a secret too."""
     known = set(source.secrets())
-    sent: dict[str, None] = {}
+    sent: dict[str, None] = {}  # a set that keeps its order
     for field, _, is_leaf in descend(_request_fields(source.store)):
         value = field.value
-        is_suspect = is_leaf and _is_suspect_place(field, include_queries)
-        if value in known or _has_known_format(value) or (is_suspect and _is_all_random(value, source.settings)):
+        if value in known or _has_known_format(value):
+            sent[value] = None
+            continue
+        if is_leaf and _is_suspect_place(field, include_queries) and _is_all_random(value, source.settings):
             sent[value] = None
     by_appearance = [value for value in sent if value not in known]
     return Secrets(list(sent), sorted(known - sent.keys()), by_appearance)
@@ -81,7 +83,7 @@ def header_values(source: Source, name: str, indexes: Iterable[int] | None = Non
         for _, message in exchange.sides():
             texts += message.all_headers(header_name)
     fields = header_fields([(header_name, text) for text in dict.fromkeys(texts)])
-    values = [_unwrapped(field) for field in fields if cookie_name in ("", field.name)]
+    values = [_unwrapped(field) for field in fields if not cookie_name or field.name == cookie_name]
     return list(dict.fromkeys(values))
 
 
@@ -93,7 +95,7 @@ def _unwrapped(field: Field) -> str:
 
 
 def kind_of(value: str, fields: Iterable[Field]) -> str:
-    """Return one of `OWN_KINDS` or an Authorization scheme, by the first of the secret's places that tells."""
+    """Return one of `OWN_KINDS` or an Authorization scheme, by the first of the secret's `fields` that shows a kind."""
     if Jwt.parse(value):
         return "jwt"
     for field in fields:
@@ -108,8 +110,8 @@ def kind_of(value: str, fields: Iterable[Field]) -> str:
 
 def is_known_to(source: Source, secret: str, server: Url) -> bool:
     """Return whether the capture shows this host and port receiving or issuing the secret itself, not its digest."""
-    (found,) = trace.trace(source.store, [secret])
-    indexes = {occurrence.index for occurrence in found.occurrences if not occurrence.is_digest}
+    (secret_trace,) = trace.trace(source.store, [secret])
+    indexes = {occurrence.index for occurrence in secret_trace.occurrences if not occurrence.is_digest}
     for exchange in source.store.heads(indexes):
         url = exchange.target
         if url.host == server.host and url.port == server.port:

@@ -36,7 +36,7 @@ class Tracer:
         locator = Locator(self._store, [Target(value) for value in values], self._bodies)
         for number, occurrence in locator.occurrences():
             traces[number].occurrences.append(occurrence)
-        for found in traces:
-            found.occurrences.sort(key=attrgetter("moment"))
-            decide_maker(self._store, found, self._lost_responses)
+        for value_trace in traces:
+            value_trace.occurrences.sort(key=attrgetter("moment"))
+            decide_maker(self._store, value_trace, self._lost_responses)
         return traces

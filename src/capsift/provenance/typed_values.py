@@ -43,7 +43,8 @@ def is_typed(history: History, field: Field, request: Exchange) -> bool:
         return False
     value = field.value
     scripts = history.recent_scripts(request)
-    if first_sender(history, value, request) is None and _app_has(history, value, history.recent(request), scripts):
+    came_first_from_client = first_sender(history, value, request) is not None
+    if not came_first_from_client and _app_has(history, value, history.recent(request), scripts):
         return False
     # Without the app's scripts, a single word is as likely one of their constants.
     return bool(scripts) or " " in value or not value.isascii()
@@ -68,8 +69,9 @@ def first_sender(history: History, value: str, request: Exchange) -> Sender | No
             fields = [node.field for node in history.holding(value, exchange.index, "request")]
             in_body = [field for field in fields if is_in_body(field)]
             in_url = [field for field in fields if field.steps[0].kind in ("path", "query")]
-            if in_body or in_url:
-                return Sender(history.whole(exchange.index), (in_body + in_url)[0])
+            body_first = in_body + in_url
+            if body_first:
+                return Sender(history.whole(exchange.index), body_first[0])
         if history.holding(value, exchange.index, "response"):
             return None
     return None

@@ -72,6 +72,6 @@ class Input:
             via += producer.via
         if self.source.hashed or self.source.basis == "body":
             via.append(self.source.recipe.lower())
-        if producer:
+        if producer:  # the request's encodings are listed only for a value from a response
             via += encodings_around(self.field)
         return via

@@ -47,7 +47,8 @@ class Document:
         depth = len(self.path_in_request)
         if path[:depth] != self.path_in_request:
             return False
-        return (_keys(path[depth:]), field.value) in self._leaves
+        keys_in_document = _keys(path[depth:])
+        return (keys_in_document, field.value) in self._leaves
 
 
 def json_in(message: Message) -> Any:
@@ -59,31 +60,38 @@ def json_in(message: Message) -> Any:
 
 
 def document_behind(history: History, request: Exchange) -> Document | None:
-    """Return the document of which the request's body keeps the most. Of equal ones, the latest wins."""
+    """Return the earlier JSON of which the request's body keeps the most values. Of equal ones, the latest wins."""
     body = json_in(request.request) if is_write(request) else None
     if body is None:
         return None
-    written = [(path, _leaves(part)) for path, part in _parts(body, (), _MAX_DEPTH)]
-    written.sort(key=lambda part: len(part[1]), reverse=True)
-    del written[_MAX_WRITTEN_PARTS:]
+    written_parts = _largest_parts(body)
     best = None
     most_kept = _MIN_KEPT_VALUES - 1
-    for read, path_in_response, part in _parts_read_before(history, request):
-        leaves = _leaves(part)
+    for read, path_in_response, read_part in _parts_read_before(history, request):
+        read_leaves = _leaves(read_part)
         is_list_item = any(isinstance(key, int) for key in path_in_response)
-        for path_in_request, written_leaves in written:
-            kept = leaves & written_leaves
-            is_mostly_kept = len(kept) >= min(len(leaves), len(written_leaves)) / 2
-            is_whole = len(kept) >= len(leaves) / 2 and not is_list_item
-            if len(kept) > most_kept and is_mostly_kept and _is_same_object(read, request, kept, is_whole):
-                best = Document(read, path_in_response, path_in_request, part)
+        for path_in_request, written_leaves in written_parts:
+            kept = read_leaves & written_leaves
+            is_mostly_kept = len(kept) >= min(len(read_leaves), len(written_leaves)) / 2
+            if len(kept) <= most_kept or not is_mostly_kept:
+                continue
+            is_whole = len(kept) >= len(read_leaves) / 2 and not is_list_item
+            if _is_same_object(read, request, kept, is_whole):
+                best = Document(read, path_in_response, path_in_request, read_part)
                 most_kept = len(kept)
     return best
 
 
+def _largest_parts(body: Any) -> list[tuple[JsonPath, set[Leaf]]]:
+    """Return the path and the leaves of the body's largest objects and lists, the largest first."""
+    leaves_by_path = {path: _leaves(part) for path, part in _parts(body, (), _MAX_DEPTH)}
+    largest_first = sorted(leaves_by_path, key=lambda path: len(leaves_by_path[path]), reverse=True)
+    return [(path, leaves_by_path[path]) for path in largest_first[:_MAX_WRITTEN_PARTS]]
+
+
 def _parts_read_before(history: History, request: Exchange) -> Iterator[tuple[Exchange, JsonPath, Any]]:
     """Yield each object and list that the request may write back, with its exchange and path, latest first."""
-    reads = [each for each in history.recent(request) if _may_have_read(each, request)]
+    reads = [exchange for exchange in history.recent(request) if _may_have_read(exchange, request)]
     for read in reversed(reads[-_MAX_READS:]):
         response = history.whole(read.index).response
         if len(response.body.data) <= _LARGEST_DOCUMENT:
