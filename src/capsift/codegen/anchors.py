@@ -1,4 +1,4 @@
-"""Regular expressions that find a value by the text before it. They are valid in Python and in JavaScript."""
+"""Regular expressions that find a value by its *anchor*, the text before it. They suit Python and JavaScript."""
 
 import re
 from collections.abc import Iterator
@@ -21,23 +21,27 @@ _WORDS_OF_SYNTAX = frozenset(
 def patterns_for(text: str, wanted: str, redactor: Redactor, after: str = "") -> Iterator[str]:
     """Yield patterns whose group holds the wanted text in one of its places, those with short anchors first.
 
-    `after` is a pattern for what must come just before that place. Without it, any place will do.
+    For `ab12` in `token="ab12"`, one is `token="([^"]+)`. `after` is a pattern for what must come just before the
+    place. Without it, any place will do.
     """
-    end_edge = r"(?![A-Za-z0-9])" if wanted[-1:].isalnum() else ""
-    start_edge = r"(?<![A-Za-z0-9])" if wanted[:1].isalnum() and not after else ""
-    places = re.finditer(f"({after}){start_edge}{re.escape(wanted)}{end_edge}", text)
+    word_start = r"(?<![A-Za-z0-9])" if wanted[:1].isalnum() and not after else ""
+    word_end = r"(?![A-Za-z0-9])" if wanted[-1:].isalnum() else ""
+    places = re.finditer(f"(?P<lead_in>{after}){word_start}{re.escape(wanted)}{word_end}", text)
     for place in islice(places, _MAX_OCCURRENCES):
-        value_start = place.end(1)
+        lead_in_start, value_start = place.span("lead_in")
         following = text[place.end() : place.end() + 2]
         group = _group_for(wanted, following, is_segment=after.endswith("/"))
         if value_start == 0:
             yield f"^{group}"
-        for anchor in _anchors(text, place.start(), value_start, wanted, redactor):
+        for anchor in _anchors(text, lead_in_start, value_start, wanted, redactor):
             yield _generalised(anchor) + group
 
 
 def _anchors(text: str, latest_start: int, end: int, wanted: str, redactor: Redactor) -> Iterator[str]:
-    """Yield ever longer texts that end at the value, start with a word, and hold nothing that may change."""
+    """Yield ever longer texts that start with a word, end where the value starts, and hold nothing that varies.
+
+    Each starts at or before `latest_start`, and has a word that is more than syntax, as `token` is and `value` is not.
+    """
     window_start = max(end - _LONGEST_ANCHOR, 0)
     words = list(_WORD.finditer(text, window_start, end))
     has_telling_word = False

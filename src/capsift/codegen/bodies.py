@@ -1,4 +1,4 @@
-"""The body of a step: a table or JSON data where that gives the recorded bytes, and else the text with holes."""
+"""Plans a request's body: as fields or JSON data where those give the recorded bytes, and else as text with holes."""
 
 import re
 from typing import Any
@@ -57,7 +57,7 @@ class BodyPlanner:
             readable = self._multipart(decoded, boundary)
         if readable:
             return readable
-        if any(each.field.kind == FIELD_NAME for each in self._link.inputs):
+        if any(sent.field.kind == FIELD_NAME for sent in self._link.inputs):
             self._notes.append("the name of one of its fields holds a new object's id, and is sent as recorded")
         if is_utf8 and decoded.is_literal:
             return Body("raw", self._templates.value(self._root))
@@ -82,7 +82,7 @@ class BodyPlanner:
         for span in spans_of(fields, text):
             inputs = self._templates.inputs_in(span.field)
             # How a value was escaped does not matter if another one is sent in its place.
-            is_replaced = any(each.field.steps == span.field.steps and each.source.basis != "typed" for each in inputs)
+            is_replaced = any(part.field.steps == span.field.steps and part.source.basis != "typed" for part in inputs)
             value = text[span.start : span.end] if is_replaced else quote_plus(span.field.value)
             as_written.append(f"{quote_plus(span.field.name)}={value}")
         if "&".join(as_written) != text:
@@ -130,9 +130,10 @@ class BodyPlanner:
         if not decoded.is_literal:
             kind = "body" if self._content.is_text else "binary body"
             self._notes.append(f"its {kind} is patched in place, which holds only while the values keep their length")
-        patterns = [whole_value_pattern(value.decode()).encode() for value in sorted(fields, key=len, reverse=True)]
+        longest_first = sorted(fields, key=len, reverse=True)
+        any_input = "|".join(whole_value_pattern(value.decode()) for value in longest_first)
         parts: list[Expression] = []
-        for number, stretch in enumerate(re.split(b"(%b)" % b"|".join(patterns), data)):
+        for number, stretch in enumerate(re.split(f"({any_input})".encode(), data)):
             is_input = number % 2 == 1  # re.split puts the matches between the other stretches
             if is_input:
                 parts.append(self._templates.value(fields[stretch]))

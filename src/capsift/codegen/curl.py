@@ -68,11 +68,12 @@ class _CurlWriter:
         self._dropped_headers = set(_LEFT_TO_CURL)
 
     def script(self) -> Script:
+        # The headers come last, since the other parts add to `_dropped_headers`.
         authentication = self._authentication_options()
         first_line = self._first_line()
         data = self._body()
         if not self._quoter.holds_a_secret(data):
-            self._quoter.harmless |= _digests(data)
+            self._quoter.harmless |= _digests(data)  # a header may hold one, and it only looks like a secret
         pipeline, body_options = self._body_commands(data)
         header_options = [f"--header {self._quoter.word(header)}" for header in self._headers(data)]
         self._note_signatures()
@@ -114,11 +115,13 @@ class _CurlWriter:
         names = ["INPUT_USERNAME", "INPUT_PASSWORD"]
         if authentication.scheme == "aws":
             self._dropped_headers.add("x-amz-date")
-            option = f"--aws-sigv4 {shlex.quote(f'aws:amz:{authentication.region}:{authentication.service}')}"
+            provider = f"aws:amz:{authentication.region}:{authentication.service}"
+            option = f"--aws-sigv4 {shlex.quote(provider)}"
             names = ["INPUT_AWS_ACCESS_KEY_ID", "INPUT_AWS_SECRET_ACCESS_KEY"]
             if not _is_canonical(self._exchange.target.query):
                 self._caveats.append(_UNSORTED_QUERY)
-        return [f"{option} --user {':'.join(map(self._quoter.required, names))}"]
+        user, password = map(self._quoter.required, names)
+        return [f"{option} --user {user}:{password}"]
 
     def _body(self) -> bytes:
         """Return what can be sent of the body."""
@@ -145,12 +148,12 @@ class _CurlWriter:
             return [], []
         filters = self._charset_filter(data)
         compressions = self._compressions()
-        if set(compressions) <= {"gzip"}:
+        if all(name == "gzip" for name in compressions):  # the only one that a shell has a standard tool for
             filters += ["gzip -n"] * len(compressions)
         elif filters or self._quoter.holds_a_secret(data):
             self._caveats.append(_UNCOMPRESSED)
             self._dropped_headers.add("content-encoding")
-        else:
+        else:  # the body is constant, so the command can hold it compressed
             for name in compressions:
                 data = CODECS[name].encode(data)
             return [self._quoter.printf(data, may_hold_secrets=False)], ["--data-binary @-"]
@@ -163,7 +166,8 @@ class _CurlWriter:
         """Return the codecs that the capture's reader undid, in the order in which they were applied."""
         if self._request.body.undecodable:
             return []
-        codings = re.findall(r"[\w-]+", ",".join(self._request.all_headers("content-encoding")).lower())
+        declared = ",".join(self._request.all_headers("content-encoding"))
+        codings = re.findall(r"[\w-]+", declared.lower())
         return [_COMPRESSIONS[coding] for coding in codings if coding in _COMPRESSIONS]
 
     def _charset_filter(self, data: bytes) -> list[str]:
@@ -195,7 +199,7 @@ class _CurlWriter:
         if data and not self._request.all_headers("content-type"):
             arguments.append(f"Content-Type: {self._request.content_type}".strip())
         if len(data) > _MAX_ARGUMENT_BYTES and not self._request.header("expect"):
-            arguments.append("Expect:")
+            arguments.append("Expect:")  # for a large body, curl would add `Expect: 100-continue`
         if not data and (self._exchange.method in _METHODS_WITH_BODY or self._request.header("content-length")):
             arguments.append("Content-Length: 0")
         return arguments
@@ -213,8 +217,8 @@ class _CurlWriter:
             if not name or name.startswith("@") or name.lower() in dropped:
                 continue
             if name.lower() == "cookie":
-                value = "; ".join("\n".join(self._request.all_headers("cookie")).split("\n"))
-                dropped.add("cookie")
+                value = "; ".join(self._request.all_headers("cookie")).replace("\n", "; ")
+                dropped.add("cookie")  # the later ones are in this one
             headers.append((name, value))
         return headers
 
@@ -224,7 +228,10 @@ class _CurlWriter:
             is_omitted = signature in self._quoter.omitted_signatures
             if not names and not is_omitted:
                 continue
-            place = visible(quoted(self._redactor.name(names[-1]))) if names else "The request"
+            place = "The request"
+            if names:
+                innermost_name = names[-1]
+                place = visible(quoted(self._redactor.name(innermost_name)))
             outcome = "left out" if is_omitted else "sent as recorded"
             self._caveats.append(f"{place} holds a signature that capsift cannot compute. It is {outcome}.")
 

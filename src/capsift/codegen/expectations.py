@@ -1,4 +1,7 @@
-"""What a script expects of a live reply: the recorded one's status, redirect and signs of success."""
+"""What a script expects of a reply: the recorded one's status, its redirect, and *signs* of success in its body.
+
+A sign is a text that the body must have, such as `"ok": true`, or must not have, such as a password field.
+"""
 
 import re
 from typing import Any, NamedTuple
@@ -38,7 +41,9 @@ def expected_of(link: Link, history: History, variables: Variables, answers_logi
     """Return what the live reply must be like. `answers_login` says that it is a login's, or follows from one."""
     exchange = link.exchange
     # A conditional request may fairly get either answer, and a failure is what the user wants to change.
-    if not has_succeeded(exchange) or exchange.status == 101 or (exchange.status == 304 and is_target):
+    is_conditional_target = exchange.status == 304 and is_target
+    opens_websocket = exchange.status == 101
+    if not has_succeeded(exchange) or is_conditional_target or opens_websocket:
         return Expected()
     if exchange.status in REDIRECTS:
         return Expected(exchange.status, location=_location_pattern(exchange, variables))
@@ -82,8 +87,8 @@ def _json_signs(text: str, document: Any) -> _Signs:
     if not isinstance(document, dict) or not document:
         return _Signs(lacks=lacks)
     for member in _GOOD_MEMBER.finditer(text):
-        member_key = member[0].split('"')[1]
-        if member_key in document:
+        _, member_key, _ = member[0].split('"', 2)
+        if member_key in document:  # at the top level
             return _Signs(member[0], lacks)
     key = "result" if "result" in document else next(iter(document))
     if re.fullmatch("[A-Za-z_]+", key):
@@ -93,19 +98,24 @@ def _json_signs(text: str, document: Any) -> _Signs:
 
 def _login_signs(page: str, exchange: Exchange, history: History) -> _Signs:
     """Return as a sign that the password field is gone or, if the page has one, that it newly offers a logout."""
-    earlier = history.recent(history.first_hop(exchange))
-    pages_before = [history.response_text(each.index) for each in earlier if "html" in each.response.mime]
+    recent = history.recent(history.first_hop(exchange))
+    pages_before = [history.response_text(earlier.index) for earlier in recent if "html" in earlier.response.mime]
     if not _PASSWORD_FIELD.search(page):
-        as_written = 'type="password'
-        for page_before in pages_before:
-            for found in _PASSWORD_FIELD.finditer(page_before):
-                as_written = found[0]
-        return _Signs(lacks=as_written)
+        return _Signs(lacks=_password_field_as_written(pages_before))
     logout = _LOGOUT.search(page)
     last_page = pages_before[-1] if pages_before else ""
     if logout and logout[0] not in last_page:
         return _Signs(shows=logout[0])
     return _Signs()
+
+
+def _password_field_as_written(pages: list[str]) -> str:
+    """Return `type="password` with the quotes and the case that the last such field of these pages has."""
+    for page in reversed(pages):
+        spellings: list[str] = _PASSWORD_FIELD.findall(page)
+        if spellings:
+            return spellings[-1]
+    return 'type="password'
 
 
 def _form_signs(page: str, submission: Submission | None) -> _Signs:
@@ -115,8 +125,10 @@ def _form_signs(page: str, submission: Submission | None) -> _Signs:
     """
     form_page = submission.html if submission else ""
     success = _SUCCESS_CLASS.search(page)
-    if success and success[1] not in form_page and not success[1].startswith("btn"):
-        return _Signs(shows=success[1])
+    if success:
+        class_name = success[1]
+        if class_name not in form_page and not class_name.startswith("btn"):  # `btn-success` is only a green button
+            return _Signs(shows=class_name)
     if submission is None or not page:
         return _Signs()
     for name, control in submission.form.controls.items():
@@ -127,7 +139,7 @@ def _form_signs(page: str, submission: Submission | None) -> _Signs:
 
 
 def _location_pattern(exchange: Exchange, variables: Variables) -> str:
-    """Return the redirect's target with a `*` for whatever may differ in another run."""
+    """Return the redirect's target with a `*` for whatever may differ in another run, as in `/issues/*?*tab=new*`."""
     location = exchange.response.header("location")
     if not location:
         return ""
@@ -138,14 +150,16 @@ def _location_pattern(exchange: Exchange, variables: Variables) -> str:
         return bool(_ROUTE_WORD.fullmatch(text)) and not is_variable and not variables.redactor.would_hide(text)
 
     pattern = "/".join(segment if is_fixed(segment) else "*" for segment in url.path.split("/"))
+    # In a pattern, the brackets of an IPv6 address would be a class of characters.
     if pattern == "/" and variables.is_safe(url.address) and "[" not in url.address:
         pattern = f"{url.address}/"  # a slash alone would match the end of any folder
     if not url.query:
         return pattern
-    pairs = form_pairs(url.query)
-    fixed = [f"{name}={value}" for name, value in pairs if value and is_fixed(name) and is_fixed(value)]
-    written = [pair for pair in fixed if pair in url.query]
-    return f"{pattern}?*{written[0]}*" if written else f"{pattern}?*"
+    for name, value in form_pairs(url.query):
+        pair = f"{name}={value}"
+        if value and is_fixed(name) and is_fixed(value) and pair in url.query:
+            return f"{pattern}?*{pair}*"
+    return f"{pattern}?*"
 
 
 def _resembles_a_variable(text: str, variables: Variables) -> bool:

@@ -150,8 +150,8 @@ def _operands(expression: Expression | Spread) -> list[Expression | Spread]:
         case Spread(of) | Recode(of=of):
             return [of]
         case Table(members=members) | Pairs(pairs=members):
-            found: list[Expression | Spread] = []
+            inner: list[Expression | Spread] = []
             for member in members:
-                found += [member] if isinstance(member, Spread) else member
-            return found
+                inner += [member] if isinstance(member, Spread) else member
+            return inner
     return []

@@ -1,4 +1,7 @@
-"""Expressions that take a value out of a live reply. Each is tried on the recorded reply, and on a changed one."""
+"""Finds the expression, or *lookup*, by which a script takes a value out of a reply in its own run.
+
+Each candidate is tried on the recorded reply, and on a copy in which the value is changed.
+"""
 
 import re
 from collections.abc import Iterator
@@ -54,6 +57,8 @@ class _Reached(NamedTuple):
     lookup: Lookup
     text: str
     is_html: bool = False
+    depth: int = 0
+    """How many steps the field has."""
 
 
 class Extractor:
@@ -103,47 +108,51 @@ class Extractor:
         for node, reached in walks:
             for outer in reversed(reached):
                 yield from self._by_anchor(outer, node)
-        body = _Reached(Lookup(REPLY_TEXT), self._history.response_text(self._producer.index))
         if is_distinctive(self._value) or not walks:
-            yield from self._by_anchor(body, None)
+            body = _Reached(Lookup(REPLY_TEXT), self._history.response_text(self._producer.index))
+            yield from self._by_anchor(body, node=None)
 
     def _places(self, place: Field) -> list[Node]:
         """Return the response's fields at this place and, for a distinctive value, the others that hold it."""
         index = self._producer.index
         with_value = self._history.holding(self._value, index, "response")
-        own = [node for node in with_value if node.field.steps == place.steps]
-        if not own:  # it is a part of that field, of which a trace keeps only the start
-            at_place = [node for node in self._history.nodes(index, "response") if node.field.steps == place.steps]
-            own = [node for node in at_place if node.field.value.startswith(place.value)]
-        places = own[:_MAX_OWN_PLACES]
+        at_place = [node for node in with_value if node.field.steps == place.steps]
+        if not at_place:
+            # The value is only a part of the field's text. `place` has that text, though perhaps only its start.
+            same_steps = [node for node in self._history.nodes(index, "response") if node.field.steps == place.steps]
+            at_place = [node for node in same_steps if node.field.value.startswith(place.value)]
+        places = at_place[:_MAX_OWN_PLACES]
         if is_distinctive(self._value):
             places += [node for node in with_value if node.field.steps != place.steps]
         return places[:_MAX_PLACES]
 
     def _walk_towards(self, node: Node) -> list[_Reached]:
         """Return the fields from the outside towards this one, as far as the structure alone leads."""
-        reached: list[_Reached] = []
         fields = [*node.around, node.field]
-        outer_steps = 0
-        for position, field in enumerate(fields):
-            outer = reached[-1] if reached else None
-            lookup = self._step(outer, field, field.steps[outer_steps:])
+        reached: list[_Reached] = []
+        for field, inner_field in zip_longest(fields, fields[1:]):
+            if reached:
+                lookup = self._step_from(reached[-1], field)
+            else:
+                lookup = Lookup(_outermost(field))
             if lookup is None:
                 break
             text = result_of(lookup.expression, self._scope)
-            if text is None or (text != field.value and not field.content):
+            if text is None or (text != field.value and not field.content):  # a body has no value to compare
                 break
-            inner = fields[position + 1].steps[len(field.steps) :] if field is not node.field else ()
-            is_html = bool(inner) and inner[0].kind == "html"
-            is_by_position = lookup.is_by_position or bool(outer and outer.lookup.is_by_position)
-            reached.append(_Reached(Lookup(lookup.expression, is_by_position), str(text), is_html))
-            outer_steps = len(field.steps)
+            is_html = inner_field is not None and _is_element_of(inner_field, field)
+            reached.append(_Reached(lookup, str(text), is_html, depth=len(field.steps)))
         return reached
 
-    def _step(self, outer: _Reached | None, field: Field, steps: tuple[Step, ...]) -> Lookup | None:
-        """Return the lookup of a field within the outer one, or None if scripts cannot take such steps."""
-        if outer is None:
-            return Lookup(_outermost(field))
+    def _step_from(self, outer: _Reached, field: Field) -> Lookup | None:
+        """Return the lookup of a field within the outer one. It is by position if the outer one's is."""
+        lookup = self._step(outer, field, field.steps[outer.depth :])
+        if lookup is None:
+            return None
+        return Lookup(lookup.expression, lookup.is_by_position or outer.lookup.is_by_position)
+
+    def _step(self, outer: _Reached, field: Field, steps: tuple[Step, ...]) -> Lookup | None:
+        """Return the lookup for the steps from the outer field to this one, or None if scripts cannot take them."""
         source = outer.lookup.expression
         kind, key = steps[0]
         if kind in ("json", "jwt"):
@@ -161,8 +170,10 @@ class Extractor:
         return None
 
     def _json_step(self, source: Expression, field: Field, step: Step) -> Lookup | None:
+        """Return a lookup of the step's path in JSON or in a JWT's claims, by the plainest parser that reads it."""
         if step.kind == "jwt":
-            source = Recode("decode", CODECS["base64url"], call("search", source, r"\.([^.]+)"))
+            payload = call("search", source, r"\.([^.]+)")  # between the first two dots
+            source = Recode("decode", CODECS["base64url"], payload)
         parsers = ["parse_json", "exact_json"]
         if field.is_number and not field.value.isdecimal():
             parsers.remove("parse_json")  # it may round the number, or write it otherwise
@@ -184,6 +195,7 @@ class Extractor:
             return None
         elements = page_lookups.elements_matching(page.text, selector)
         texts = {element.attributes.get(attribute) if attribute else element.text().strip() for element in elements}
+        # The recorded list may show the new object alone. In a later run, it shows those of the earlier runs too.
         may_become_list = self._is_new and not self._is_page_of_new_object() and self._rows(page)
         if len(texts) != 1 or may_become_list:
             return None
@@ -223,39 +235,45 @@ class Extractor:
     def _searches(self, outer: _Reached, node: Node | None, is_narrow: bool) -> Iterator[Lookup]:
         """Yield lookups that search the outer field's text for the value, in each of its encodings.
 
-        With `is_narrow`, the text is of the value's object alone, so any match will do.
+        `node` is the value's field, if it has one. With `is_narrow`, the text is of the value's object alone, so its
+        first match is the right one.
         """
         source = outer.lookup.expression
-        after = "" if node is None or is_distinctive(self._value) else _lead_in(Mention(node, self._producer))
+        lead_in = ""
+        if node is not None and not is_distinctive(self._value):
+            lead_in = _lead_in(Mention(node, self._producer))
         for written, codec in self._written_forms(node):
             if codec and written == outer.text:
                 yield Lookup(Recode("decode", codec, source), outer.lookup.is_by_position)
-            for pattern in patterns_for(outer.text, written, self._variables.redactor, after):
-                found = re.findall(pattern, outer.text)
-                if written not in found:
+            for pattern in patterns_for(outer.text, written, self._variables.redactor, after=lead_in):
+                matches = re.findall(pattern, outer.text)
+                if written not in matches:
                     continue
-                lookup = self._pick(source, pattern, found, written)
-                expression = Recode("decode", codec, lookup.expression) if codec else lookup.expression
-                is_by_position = lookup.is_by_position and not (is_narrow and found[0] == written)
+                expression, is_by_position = self._pick(source, pattern, matches, written)
+                if codec:
+                    expression = Recode("decode", codec, expression)
+                if is_narrow and matches[0] == written:
+                    is_by_position = False
                 yield Lookup(expression, is_by_position or outer.lookup.is_by_position)
 
-    def _pick(self, source: Expression, pattern: str, found: list[str], wanted: str) -> Lookup:
-        """Return the lookup that picks the wanted match among those that the pattern has found."""
-        if self._is_new and all(map(str.isdecimal, found)) and max(found, key=int) == wanted:
+    def _pick(self, source: Expression, pattern: str, matches: list[str], wanted: str) -> Lookup:
+        """Return the lookup that picks the wanted one of the pattern's matches: as the highest id, or by position."""
+        if self._is_new and all(map(str.isdecimal, matches)) and max(matches, key=int) == wanted:
             return Lookup(call("highest", source, pattern))
-        is_ambiguous = len(set(found)) > 1
-        if found[0] == wanted:
+        is_ambiguous = len(set(matches)) > 1
+        if matches[0] == wanted:
             return Lookup(call("search", source, pattern), is_ambiguous)
-        position = -1 if found[-1] == wanted else found.index(wanted)
+        position = -1 if matches[-1] == wanted else matches.index(wanted)
         return Lookup(call("search", source, pattern, position), is_by_position=True)
 
     def _written_forms(self, node: Node | None) -> Iterator[tuple[str, Codec | None]]:
         """Yield the ways in which a text may have the value, each with the codec that undoes it."""
         value = self._value
         # A live value may need the escapes of its place although the recorded one did not.
-        usual_escapes = CODECS.get(node.field.via) if node and not _NEEDS_NO_ESCAPES.fullmatch(value) else None
-        if usual_escapes and usual_escapes in CODECS.escapes and can_be_written(usual_escapes):
-            yield value, usual_escapes
+        if node and not _NEEDS_NO_ESCAPES.fullmatch(value):
+            codec_of_place = CODECS.get(node.field.via)
+            if codec_of_place and codec_of_place in CODECS.escapes and can_be_written(codec_of_place):
+                yield value, codec_of_place
         yield value, None
         for codec in CODECS.escapes + CODECS.alphabets:
             forms = []
@@ -270,10 +288,10 @@ class Extractor:
 
     def _is_sound(self, expression: Expression) -> bool:
         """Return whether it gives the value, holds no secret and no part of the value, and survives a change."""
-        found = result_of(expression, self._scope)
-        if not isinstance(found, str) or found.replace("\r\n", "\n") != self._value:
+        result = result_of(expression, self._scope)
+        if not isinstance(result, str) or result.replace("\r\n", "\n") != self._value:
             return False
-        anchors = [each for each in subexpressions(expression) if isinstance(each, str)]
+        anchors = [operand for operand in subexpressions(expression) if isinstance(operand, str)]
         if any(self._variables.redactor.name(anchor) != anchor for anchor in anchors):
             return False
         if not is_distinctive(self._value):
@@ -288,18 +306,28 @@ class Extractor:
 
         It passes if the reply cannot be changed so: if that holds lengths, or has the value only in an encoding.
         """
-        changed = _changed(self._value)
-        response = self._producer.response
-        is_framed = ReplyPart("bytes") in subexpressions(expression)
-        headers = [(name, text.replace(self._value, changed)) for name, text in response.headers]
-        data = response.body.data.replace(self._value.encode(), changed.encode())
-        if is_framed or (headers == response.headers and data == response.body.data):
+        reads_binary_format = ReplyPart("bytes") in subexpressions(expression)
+        if reads_binary_format:
             return True
-        body = Body(data, response.body.state, response.body.charset)
-        exchange = replace(self._producer, response=replace(response, headers=headers, body=body))
-        is_encoded = any(isinstance(each, Recode) for each in subexpressions(expression))
-        allowed = (changed, self._value) if is_encoded else (changed,)
-        return result_of(expression, Scope(self._variables.recorded, exchange)) in allowed
+        changed = _changed(self._value)
+        exchange = _with_replaced_value(self._producer, self._value, changed)
+        if exchange is None:
+            return True
+        result = result_of(expression, Scope(self._variables.recorded, exchange))
+        # An expression that decodes may read an encoded copy of the value, which was not replaced.
+        decodes = any(isinstance(operand, Recode) for operand in subexpressions(expression))
+        return bool(result == changed or (decodes and result == self._value))
+
+
+def _with_replaced_value(exchange: Exchange, old: str, new: str) -> Exchange | None:
+    """Return a copy whose response has the new value in its headers and body, or None if it lacks the old one."""
+    response = exchange.response
+    headers = [(name, text.replace(old, new)) for name, text in response.headers]
+    data = response.body.data.replace(old.encode(), new.encode())
+    if headers == response.headers and data == response.body.data:
+        return None
+    body = Body(data, response.body.state, response.body.charset)
+    return replace(exchange, response=replace(response, headers=headers, body=body))
 
 
 def _outermost(field: Field) -> Expression:
@@ -309,7 +337,14 @@ def _outermost(field: Field) -> Expression:
     kind, name = field.steps[0]
     if kind != "set-cookie":
         return ReplyPart("header", str(name))
-    return call("unquote", Cookie(field.name)) if field.via else Cookie(field.name)
+    was_escaped = bool(field.via)
+    return call("unquote", Cookie(field.name)) if was_escaped else Cookie(field.name)
+
+
+def _is_element_of(inner: Field, outer: Field) -> bool:
+    """Return whether the inner field is reached by parsing the outer one as HTML."""
+    steps_between = inner.steps[len(outer.steps) :]
+    return bool(steps_between) and steps_between[0].kind == "html"
 
 
 def _protobuf_steps(steps: tuple[Step, ...], is_number: bool) -> Lookup | None:
@@ -341,7 +376,8 @@ def _lead_in(place: Mention) -> str:
         return re.escape(place.context.removesuffix("/")) + r"\\?/"  # `issues/`, or `issues\/` in JSON
     if field.kind in ("query", "form"):
         return f"(?:{re.escape(field.name)}|{re.escape(quote(field.name))})="
-    name = field.name or str(field.steps[-1].key).rpartition("/")[2]
+    _, _, last_xml_element = str(field.steps[-1].key).rpartition("/")
+    name = field.name or last_xml_element
     return re.escape(name) + r"[^<]{1,60}?(?<![A-Za-z0-9])"  # such as `note_id" value="`
 
 

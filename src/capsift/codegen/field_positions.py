@@ -12,10 +12,14 @@ Syntax = Literal["path", "form", "json", "xml", "plain"]
 
 # A string, with the colon after it if it is a key, or a number: `"id":`, `"ab\"c"`, `-1.5e3`.
 _JSON_TOKEN = re.compile(r'"(?P<string>(?:[^"\\]|\\.)*+)"(?P<colon>\s*:)?|-?[0-9][0-9.eE+-]*', re.DOTALL)
+_ORIGIN = re.compile(r"\w+://[^/]*")
+_SPECIAL_IN_XML = "\"'>&<"
+_ENTITY_OR_SPECIAL = r"(?:&#?\w+;|[\"'>&<])"
 # One escape or one plain character in each syntax, such as `%2F`, `\n` or `&amp;`.
 _UNITS = {
     "path": re.compile(r"%[0-9A-Fa-f]{2}|.", re.DOTALL),
     "form": re.compile(r"%[0-9A-Fa-f]{2}|.", re.DOTALL),
+    # A surrogate pair, another \uXXXX, a short escape, or a character.
     "json": re.compile(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|.", re.DOTALL),
     "xml": re.compile(r"&#?\w+;|.", re.DOTALL),
     "plain": re.compile(r".", re.DOTALL),
@@ -48,19 +52,27 @@ def spans_of(fields: list[Field], text: str) -> list[Span]:
 
 
 def _url_spans(fields: list[Field], url: str) -> Iterator[Span]:
-    before_fragment = url.partition("#")[0]
-    before_query = before_fragment.partition("?")[0]
-    origin = re.match(r"(?:\w+://[^/]*)?", before_query)
+    before_fragment, _, _ = url.partition("#")
+    before_query, _, _ = before_fragment.partition("?")
+    yield from _segment_spans([field for field in fields if field.kind == "path"], before_query)
+
+    query_start = len(before_query) + len("?")
+    yield from _pair_spans([field for field in fields if field.kind == "query"], before_fragment, query_start, "&")
+
+    # A fragment's pairs follow the `#` or, as in `#/route?id=7`, a `?` of its own.
+    pairs_start = max(len(before_fragment), url.rfind("?")) + 1
+    yield from _pair_spans([field for field in fields if field.kind == "fragment"], url, pairs_start, "&")
+
+
+def _segment_spans(fields: list[Field], url_without_query: str) -> Iterator[Span]:
+    """Yield the span of each field that is a segment of the path. The key of such a field is its position."""
+    fields_by_position = {field.steps[-1].key: field for field in fields}
+    origin = _ORIGIN.match(url_without_query)
     start = origin.end() if origin else 0
-    segments = {field.steps[-1].key: field for field in fields if field.kind == "path"}
-    for position, segment in enumerate(before_query[start:].split("/")):
-        if position in segments:
-            yield Span(segments[position], start, start + len(segment), "path")
-        start += len(segment) + 1
-    query = [field for field in fields if field.kind == "query"]
-    yield from _pair_spans(query, before_fragment, len(before_query) + 1, "&")
-    fragment = [field for field in fields if field.kind == "fragment"]
-    yield from _pair_spans(fragment, url, max(url.rfind("?"), len(before_fragment)) + 1, "&")
+    for position, segment in enumerate(url_without_query[start:].split("/")):
+        if position in fields_by_position:
+            yield Span(fields_by_position[position], start, start + len(segment), "path")
+        start += len(segment) + len("/")
 
 
 def _pair_spans(fields: list[Field], text: str, start: int, separator: str) -> Iterator[Span]:
@@ -93,11 +105,11 @@ def _searched_spans(fields: list[Field], text: str) -> Iterator[Span]:
             continue
         in_xml = field.kind == "xml"
         pattern = re.compile(_pattern_for(field.value, in_xml))
-        found = pattern.search(text, _start_of_search(field, text, position))
-        if found:
-            is_escaped = in_xml and not text.endswith("CDATA[", 0, found.start())
-            yield Span(field, *found.span(), "xml" if is_escaped else "plain")
-            position = found.end()
+        match = pattern.search(text, _start_of_search(field, text, position))
+        if match:
+            is_escaped = in_xml and not text.endswith("CDATA[", 0, match.start())
+            yield Span(field, *match.span(), "xml" if is_escaped else "plain")
+            position = match.end()
 
 
 def _start_of_search(field: Field, text: str, position: int) -> int:
@@ -107,7 +119,7 @@ def _start_of_search(field: Field, text: str, position: int) -> int:
         name_start = text.find(f'name="{name}"', position)
         return max(text.find("\r\n\r\n", name_start), 0)
     if field.kind == "xml":
-        name = re.split("[/@]", str(field.steps[-1].key))[-1]
+        name = re.split("[/@]", str(field.steps[-1].key))[-1]  # `id` of `order/item/@id`
     return max(text.find(name, position), position)
 
 
@@ -115,8 +127,11 @@ def _pattern_for(value: str, in_xml: bool) -> str:
     """Return a pattern for the value. In XML, it must lie between delimiters, and may have entities."""
     if not in_xml:
         return whole_value_pattern(value)
-    escaped = "".join(r"(?:&#?\w+;|[\"'>&<])" if each in "\"'>&<" else re.escape(each) for each in value)
-    return rf"""(?<=[>"'\[\s]){escaped}(?=[<"'\]\s])"""
+    pattern = ""
+    for character in value:
+        pattern += _ENTITY_OR_SPECIAL if character in _SPECIAL_IN_XML else re.escape(character)
+    # The delimiters are those of an element's text, an attribute's value and CDATA, and white space.
+    return rf"""(?<=[>"'\[\s]){pattern}(?=[<"'\]\s])"""
 
 
 def whole_value_pattern(value: str) -> str:
@@ -127,7 +142,10 @@ def whole_value_pattern(value: str) -> str:
 
 
 def raw_offsets(raw: str, syntax: Syntax) -> dict[int, int]:
-    """Return, for each offset in the UTF-8 of the unescaped text, the offset in the text as it is written."""
+    """Return, for each offset in the UTF-8 of the unescaped text, the offset in the text as it is written.
+
+    For `a%2Fb`, which stands for `a/b`, that is {0: 0, 1: 1, 2: 4, 3: 5}.
+    """
     offsets = {0: 0}
     size = 0
     for unit in _UNITS[syntax].finditer(raw):
@@ -138,9 +156,10 @@ def raw_offsets(raw: str, syntax: Syntax) -> dict[int, int]:
 
 def _unescaped_size(unit: str, syntax: Syntax) -> int:
     """Return how many bytes one escape or one plain character stands for."""
-    if len(unit) > 1 and syntax == "json":
+    is_escape = len(unit) > 1
+    if is_escape and syntax != "json":
+        return 1
+    if is_escape:
         with suppress(ValueError):
             unit = json.loads(f'"{unit}"')
-    elif len(unit) > 1:
-        return 1
     return len(unit.encode(errors="replace"))

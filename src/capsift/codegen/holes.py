@@ -1,4 +1,7 @@
-"""Gives each input of a request its expression, and the earlier steps the assignments that it needs."""
+"""Gives each input of a request the expression that a script computes it by, such as a lookup in an earlier reply.
+
+A *hole* is the input's place in the recorded request. A *live* value is one of the script's own run.
+"""
 
 import re
 from typing import NamedTuple
@@ -71,7 +74,8 @@ class Holes:
             return _with_line_breaks_of(source.value, self._from_response(source))
         if source.kind == "user" or source.kind == "unknown":
             return self._from_user(source)
-        if source.hashed or source.basis == "body":
+        is_digest = source.hashed is not None or source.basis == "body"
+        if is_digest:
             algorithm, encoding = source.recipe.split("-")
             hashed = self._of_source(source.hashed, link) if source.hashed else BODY
             return call("digest", hashed, algorithm, encoding)
@@ -97,12 +101,11 @@ class Holes:
         """Return the variable for a random value or a time, which is made before the first step that sends it."""
         is_time = source.recipe not in ("uuid", "random")
         is_made_for_each_step = is_time and source.name == "time"
-        key = (source.value, step.index if is_made_for_each_step else None)
+        key = (source.value, step.index if is_made_for_each_step else None)  # otherwise later steps reuse the value
         variable = self.variables.get(key)
         if variable is None:
-            label = source.name
-            if label == "time" or (is_time and not label.strip("_")):
-                label = "now"
+            is_unnamed_time = is_time and not source.name.strip("_")  # as in `?_=1767225600`
+            label = "now" if source.name == "time" or is_unnamed_time else source.name
             variable = self.variables.declare(key, label, source.value)
             step.before.append(Assignment(variable.name, _fresh_value(source)))
             self.taken_as_recorded.add(variable.name)
@@ -117,7 +120,7 @@ class Holes:
 
         index = source.producer.index
         key = (source.value, index)
-        known = self.variables.get(key) or self.variables.get(source.value)
+        known = self.variables.get(key) or self.variables.get(source.value)  # the latter is a parameter's key
         if known:
             return known
         where = f"{quoted(self.variables.redactor.text(source.producer.where))} of response {index}"
@@ -159,8 +162,11 @@ class Holes:
         self._caveats.append(f"Could not derive {variable.name} {explanation}.")
         return variable
 
-    def assign_after(self, index: int, key: object, label: str, value: Expression, recorded: object) -> Variable:
-        """Return a variable that is assigned when the reply to that request has arrived."""
+    def assign_after(self, index: int, key: object, label: str, value: Expression, recorded: object = None) -> Variable:
+        """Return a variable that is assigned `value` when the reply to that request has arrived.
+
+        Calls with the same `key` share the variable. It is named after `label`, and was `recorded` in the capture.
+        """
         variable = self.variables.get(key)
         if variable is None:
             variable = self.variables.declare(key, label, recorded)
@@ -174,10 +180,10 @@ class Holes:
         old = control.value if control else ""
         if "\r\n" in sent:
             old = values.with_crlf(old)
-        is_document = "\n" in sent and bool(old.strip())
+        is_multiline_edit = "\n" in sent and bool(old.strip())
         is_appended = sent.startswith(old)
         keeps_old_text = is_appended or sent.endswith(old)
-        if not (is_document and keeps_old_text and self.is_sent(submission.source_index)):
+        if not (is_multiline_edit and keeps_old_text and self.is_sent(submission.source_index)):
             return self._from_user(typed.source)
 
         field = self.form_field(link, submission, typed.field.name)
@@ -192,10 +198,10 @@ class Holes:
 
     def form_field(self, link: Link, submission: Submission, name: str) -> Expression | None:
         """Return what the live form has in this field, or None if a script cannot find the form."""
-        found = self._form_lookup(link, submission)
-        if found is None:
+        form_lookup = self._form_lookup(link, submission)
+        if form_lookup is None:
             return None
-        fields = call("form_fields", found.page, found.selector)
+        fields = call("form_fields", form_lookup.page, form_lookup.selector)
         recorded = result_of(fields, self._scope_of(submission))
         if not recorded or recorded.get(name) != submission.form.controls[name].value:
             return None
@@ -203,7 +209,10 @@ class Holes:
         return Item(form, self.field_name(link, submission, name))
 
     def field_name(self, link: Link, submission: Submission, name: str) -> Expression:
-        """Return the name of a field, which may hold an id, or be the token that guards the form."""
+        """Return an expression for the name of a form's field.
+
+        It is a literal, unless it holds a new object's id, as `select_7` does, or is itself the form's CSRF token.
+        """
         for request_input in link.inputs:
             if request_input.field.steps == ((FIELD_NAME, name),):
                 before, _, after = name.partition(request_input.field.value)
@@ -211,9 +220,9 @@ class Holes:
         hidden_names = submission.form.hidden_names
         is_token = name in hidden_names and _TOKEN_AS_NAME.fullmatch(name)
         if is_token and self.is_sent(submission.source_index):
-            found = self._form_lookup(link, submission)
-            if found:
-                live_name = call("hidden_name", found.page, found.selector, hidden_names.index(name))
+            form_lookup = self._form_lookup(link, submission)
+            if form_lookup:
+                live_name = call("hidden_name", form_lookup.page, form_lookup.selector, hidden_names.index(name))
                 return self._assign_from_form(submission, "field_name", live_name, name)
         return self.variables.literal_name(name)
 
@@ -223,11 +232,11 @@ class Holes:
             return None
         action: Expression = ReplyPart("url")
         if submission.form.action:
-            found = self._form_lookup(link, submission)
-            if found is None:
+            form_lookup = self._form_lookup(link, submission)
+            if form_lookup is None:
                 return None
-            action = call("urljoin", action, call("select", found.page, found.selector, "action"))
-            if not self._finds_only_this_action(found.selector, submission):
+            action = call("urljoin", action, call("select", form_lookup.page, form_lookup.selector, "action"))
+            if not self._finds_only_this_action(form_lookup.selector, submission):
                 return None
         return self._assign_from_form(submission, "form_url", action, submission.form.action_url)
 
@@ -237,9 +246,10 @@ class Holes:
         return {form.attributes.get("action") for form in forms} == {submission.form.action}
 
     def _assign_from_form(self, submission: Submission, label: str, value: Expression, recorded: object) -> Variable:
+        """Return a variable that is assigned `value` when the form's page has arrived."""
         index = submission.source_index
         variable = self.assign_after(index, (index, value), label, value, recorded)
-        if submission.refetched_from:
+        if submission.refetched_from:  # the script fetches another page than the one that gave the recorded value
             self.taken_as_recorded.add(variable.name)
         return variable
 
@@ -256,6 +266,7 @@ class Holes:
         return self._form_lookups[index]
 
     def _html_of(self, submission: Submission) -> Expression | None:
+        """Return an expression for the live HTML with the form: the reply's text, or a field of its JSON."""
         if submission.holder is None:
             return REPLY_TEXT
         holder = ValueSource("response", submission.html, "")
@@ -279,21 +290,29 @@ class Holes:
         if not submission.siblings and not submission.form.is_in_row:
             return None
         for request_input in link.inputs:
-            field = request_input.field
-            source = request_input.source
-            is_new = source.created_by is not None and (not source.producer or source.producer.index in self._steps)
-            if source.basis == "form" or not (is_new or source.doubt):
+            if not self._may_identify_row(request_input.source):
                 continue
-            value = self._of_source(source, link)
-            control = submission.control_of(field)
-            if control and control.role == "hidden":
-                selector: Expression | None = page_lookups.pinned_by_field(field.name, value)
-            else:
-                selector = page_lookups.pinned_by_action(submission.form.action, source.value, value)
+            selector = self._selector_by_input(request_input, link, submission)
             as_recorded = result_of(selector, self._scope_of(submission))
             if as_recorded and page_lookups.elements_matching(submission.html, as_recorded):
                 return selector
         return None
+
+    def _may_identify_row(self, source: ValueSource) -> bool:
+        """Return whether it may be an object's id that the script knows before it has found the form."""
+        if source.basis == "form":
+            return False
+        is_obtainable = source.producer is None or self.is_sent(source.producer.index)
+        is_new_objects_id = source.created_by is not None and is_obtainable
+        return is_new_objects_id or bool(source.doubt)  # a constant with a doubt may be an old object's id
+
+    def _selector_by_input(self, request_input: Input, link: Link, submission: Submission) -> Expression | None:
+        """Return a selector for the form that has the input's live value in a hidden field or in its action."""
+        value = self._of_source(request_input.source, link)
+        control = submission.control_of(request_input.field)
+        if control and control.role == "hidden":
+            return page_lookups.pinned_by_field(request_input.field.name, value)
+        return page_lookups.pinned_by_action(submission.form.action, request_input.source.value, value)
 
 
 def _fresh_value(source: ValueSource) -> Expression:

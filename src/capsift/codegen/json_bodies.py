@@ -1,4 +1,7 @@
-"""A JSON body as data. Of a document that was read and written back, only the change is in it."""
+"""A JSON body as data. Of a document that was read and written back, only the change is in the script.
+
+The script reads that document afresh, and applies the change to it. *Fresh* and *live* mean that copy.
+"""
 
 import re
 from typing import Any
@@ -30,13 +33,15 @@ class JsonBodies:
         leaves = children(body_field(Content.of(link.exchange.request)))
         self._leaves: dict[object, Field] = {leaf.steps[0].key: leaf for leaf in leaves}
         self._fresh_parts: dict[JsonPath, Expression] = {}
+        """The parts of the body that are built from a live document, by path. `data` puts them in their place."""
 
     def has_only_plain_numbers(self) -> bool:
         """Return whether any language writes each number as it was recorded."""
         for leaf in self._leaves.values():
             if not leaf.is_number or _PLAIN_INTEGER.fullmatch(leaf.value):
                 continue
-            if self._templates.inputs_in(leaf) or repr(float(leaf.value)) != leaf.value:
+            survives_as_float = repr(float(leaf.value)) == leaf.value  # `1.5` does, and `1.50` does not
+            if self._templates.inputs_in(leaf) or not survives_as_float:
                 return False
         return True
 
@@ -61,13 +66,15 @@ class JsonBodies:
     def changed_document(self, body: Any) -> Expression | None:
         """Return the body as the live document with the recorded change, if it is such a document."""
         document = self._link.context.document
-        fresh = self._fresh_document(document) if document else None
-        if document is None or fresh is None:
+        if document is None:
             return None
-        written = body
-        for key in document.path_in_request:
-            written = written[key]
+        fresh = self._fresh_document(document)
+        if fresh is None:
+            return None
         path = document.path_in_request
+        written = body
+        for key in path:
+            written = written[key]
         self._fresh_parts[path] = self._changed(written, path, document.as_read, fresh)
         return self.data(body)
 
@@ -79,13 +86,13 @@ class JsonBodies:
         if has_secret_key or not self._holes.is_sent(index):
             self._notes.append(f"its body is the document of response {index} as it was recorded, and may be stale")
             return None
-        is_new = any(each.source.created_by is not None for each in self._link.inputs)
+        is_new = any(sent.source.created_by is not None for sent in self._link.inputs)
         lookups = JsonLookups(self._variables.typed, is_new, self._variables.is_safe)
         whole = json_in(self._holes.history.whole(index).response)
         lookup = lookups.follow(call("exact_json", REPLY_TEXT), whole, path)
         if lookup.is_by_position:
             self._notes.append(f"its document is taken from a list of response {index} by its position")
-        return self._holes.assign_after(index, (index, path), "document", lookup.expression, None)
+        return self._holes.assign_after(index, (index, path), "document", lookup.expression)
 
     def _changed(self, written: Any, path: JsonPath, read: Any, fresh: Expression) -> Expression:
         """Return an expression for what was written at this path. `fresh` gives what was read there, live."""
@@ -114,54 +121,66 @@ class JsonBodies:
     def _changed_list(self, written: list[Any], path: JsonPath, read: list[Any], fresh: Expression) -> Expression:
         """Return the live list with the recorded changes.
 
-        Items are matched by their ids. New ones go before or after all that the live list has.
+        Items are matched by their ids or, if they have none, by their whole value.
         """
         id_key = _identifying_key(written, read)
+        written_ids = [_identity(item, id_key) for item in written]
+        written_positions: dict[str, int] = {}
+        for position, identity in enumerate(written_ids):
+            written_positions.setdefault(identity, position)
 
-        def identity(item: Any) -> str:
-            return write_json(item[id_key] if id_key else item)
-
-        old_ids = {identity(item) for item in read}
-        new_ids = [identity(item) for item in written]
-        position_of = {each: position for position, each in reversed(list(enumerate(new_ids)))}
-        if not id_key and any(isinstance(item, dict | list) and identity(item) not in position_of for item in read):
+        missing = [item for item in read if _identity(item, id_key) not in written_positions]
+        if not id_key and any(isinstance(item, dict | list) for item in missing):  # removed, or only changed?
             self._notes.append("a list in its document is sent as recorded, since its items have no ids")
             return self.data(written, path)
 
         kept = fresh
         for old in read:
-            position = position_of.get(identity(old))
-            if position is not None and _is_same(written[position], old):
-                continue
-            live = self._live_item(fresh, old, id_key)
-            if position is None:
-                kept = call("without", kept, live)
-            else:
-                kept = call("replaced", kept, live, self._changed(written[position], (*path, position), old, live))
+            new_position = written_positions.get(_identity(old, id_key))
+            if new_position is None:
+                kept = call("without", kept, self._live_item(fresh, old, id_key))
+            elif not _is_same(written[new_position], old):
+                live = self._live_item(fresh, old, id_key)
+                changed = self._changed(written[new_position], (*path, new_position), old, live)
+                kept = call("replaced", kept, live, changed)
 
-        added = [position for position, each in enumerate(new_ids) if each not in old_ids]
-        if not added:
+        read_ids = {_identity(item, id_key) for item in read}
+        return self._with_added_items(kept, written, path, is_old=[identity in read_ids for identity in written_ids])
+
+    def _with_added_items(self, kept: Expression, written: list[Any], path: JsonPath, is_old: list[bool]) -> Expression:
+        """Return the live list `kept` with the new items: in front of it if they precede all old ones, else behind."""
+        if all(is_old):
             return kept
-        first_old = next((position for position, each in enumerate(new_ids) if each in old_ids), 0)
-        front = [self.data(written[position], (*path, position)) for position in added if position < first_old]
-        back = [self.data(written[position], (*path, position)) for position in added if position >= first_old]
+        first_old = is_old.index(True) if any(is_old) else 0
+        front = []
+        back = []
+        for position, item in enumerate(written):
+            if position < first_old:
+                front.append(self.data(item, (*path, position)))
+            elif not is_old[position]:
+                back.append(self.data(item, (*path, position)))
         return Items((*front, Spread(kept), *back))
 
     def _live_item(self, fresh: Expression, old: Any, id_key: str) -> Expression:
         """Return an expression for the live list's counterpart of a recorded item."""
         if old is None or isinstance(old, bool):
             return old
-        if not id_key:
+        if not id_key:  # a string or a number, which is its own counterpart
             return self._variables.literal(old) if isinstance(old, str) else call("Number", str(old))
         for key, value in old.items():
             if isinstance(value, str) and value in self._variables.typed:
-                return Item(call("having", fresh, self._key(key), self._variables.typed[value]), -1)
-        usable = [key for key in _IDENTIFYING_KEYS if isinstance(old.get(key), str | int)]
-        shown = [key for key in usable if not self._variables.redactor.would_hide(str(old[key]))]
-        key = id_key
-        if shown and id_key not in shown:
-            key = shown[0]  # the id is a secret, and this member is not
+                with_typed_name = call("having", fresh, self._key(key), self._variables.typed[value])
+                return Item(with_typed_name, -1)  # an earlier run may have made one of the same name
+        key = self._key_without_secret(old, id_key)
         return Item(call("having", fresh, key, self._variables.literal(str(old[key]))), 0)
+
+    def _key_without_secret(self, item: dict[str, Any], id_key: str) -> str:
+        """Return `id_key` or, if the item's id is a secret, another identifying key whose value is not."""
+        present = [key for key in _IDENTIFYING_KEYS if isinstance(item.get(key), str | int)]
+        harmless = [key for key in present if not self._variables.redactor.would_hide(str(item[key]))]
+        if harmless and id_key not in harmless:
+            return harmless[0]
+        return id_key
 
 
 def _number(recorded: int | Number, text: Expression) -> Expression:
@@ -176,6 +195,11 @@ def _number(recorded: int | Number, text: Expression) -> Expression:
 def _is_same(one: Any, other: Any) -> bool:
     """Return whether two JSON values are equal. Unlike in Python, `true` is not 1."""
     return one == other and isinstance(one, bool) == isinstance(other, bool)
+
+
+def _identity(item: Any, id_key: str) -> str:
+    """Return the item's id as JSON or, if the list has no `id_key`, the whole item as JSON."""
+    return write_json(item[id_key] if id_key else item)
 
 
 def _identifying_key(written: list[Any], read: list[Any]) -> str:

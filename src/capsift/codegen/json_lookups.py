@@ -1,6 +1,7 @@
 """Expressions that follow a path into JSON. An object in a list is found by what it is, not by where it was."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from capsift.content.field import JsonPath
@@ -32,12 +33,11 @@ class JsonLookups(NamedTuple):
         expression = start
         is_by_position = False
         node = document
-        for depth, key in enumerate(path, 1):
+        for key, next_key in pairwise([*path, ""]):
             if isinstance(key, int) and isinstance(node[key], dict):
-                wanted_key = path[depth] if depth < len(path) else ""
-                found = self._object_in(expression, node, key, str(wanted_key))
-                expression = found.expression
-                is_by_position = is_by_position or found.is_by_position
+                of_object = self._object_in(expression, node, key, id_key=str(next_key))
+                expression = of_object.expression
+                is_by_position = is_by_position or of_object.is_by_position
             else:
                 expression = Item(expression, key)
             node = node[key]
@@ -46,22 +46,21 @@ class JsonLookups(NamedTuple):
     def _object_in(self, items: Expression, recorded: list[Any], position: int, id_key: str) -> Lookup:
         """Return a lookup of one object in a list: by a typed name, as the newest, by its name, or by position.
 
-        `id_key` is the member that is wanted from it.
+        `items` gives the live list. The object is at `position` in the `recorded` one, and its `id_key` is wanted.
         """
         wanted = recorded[position]
+        has_others = len(recorded) > 1
         for key, value in wanted.items():
             if isinstance(value, str) and value in self.typed and self.may_be_written(key):
                 with_typed_name = call("having", items, key, self.typed[value])
                 return Lookup(_newest(with_typed_name, recorded, position, id_key))
         if self.is_new:
-            is_highest = _has_highest_id(recorded, position, id_key)
-            return Lookup(_newest(items, recorded, position, id_key), len(recorded) > 1 and not is_highest)
-        for key in sorted(wanted, key=_rank_as_name):
-            value = wanted[key]
-            is_name = _rank_as_name(key) < len(_NAMING_WORDS) and isinstance(value, str) and key != id_key
-            if is_name and self.may_be_written(f"{key} {value}") and _is_only_one_with(recorded, key, value):
-                return Lookup(call("only_or_having", items, key, value))
-        return Lookup(Item(items, position), len(recorded) > 1)
+            is_by_position = has_others and not _has_highest_id(recorded, position, id_key)
+            return Lookup(_newest(items, recorded, position, id_key), is_by_position)
+        for key, name in _names_of(wanted):
+            if key != id_key and self.may_be_written(f"{key} {name}") and _is_only_one_with(recorded, key, name):
+                return Lookup(call("only_or_having", items, key, name))
+        return Lookup(Item(items, position), is_by_position=has_others)
 
 
 def _newest(items: Expression, recorded: list[Any], position: int, id_key: str) -> Expression:
@@ -80,12 +79,12 @@ def _has_highest_id(recorded: list[Any], position: int, id_key: str) -> bool:
     return all(map(str.isdecimal, ids)) and int(ids[position]) == max(map(int, ids))
 
 
-def _rank_as_name(key: str) -> int:
-    """Return the position of the key's last word among the naming words. Any other key ranks after them all."""
-    words = words_of(key)
-    if words and words[-1] in _NAMING_WORDS:
-        return _NAMING_WORDS.index(words[-1])
-    return len(_NAMING_WORDS)
+def _names_of(item: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield the members whose key ends with a naming word, as `displayName` does, in the order of those words."""
+    for naming_word in _NAMING_WORDS:
+        for key, value in item.items():
+            if isinstance(value, str) and words_of(key)[-1:] == [naming_word]:
+                yield key, value
 
 
 def _is_only_one_with(recorded: list[Any], key: str, value: str) -> bool:

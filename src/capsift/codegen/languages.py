@@ -30,7 +30,7 @@ def script_for(chain: Chain, language: Language, redactor: Redactor, encryption:
     """Return a script that sends the chain. For curl, it sends the last request alone."""
     if language == "curl":
         link = chain.last
-        signatures = [each.source.value for each in link.inputs if each.source.basis == "signature"]
+        signatures = [sent.source.value for sent in link.inputs if sent.source.basis == "signature"]
         return curl_command(link.exchange, redactor, link.context.authentication, signatures, encryption)
     plan = make_plan(chain, redactor, encryption)
     writer = _WRITERS[language]

@@ -51,35 +51,47 @@ def lines_of(code: Code, indent: str = "", step: str = "    ", may_align: bool =
     whole = indent + flat(code)
     if isinstance(code, str) or len(whole) <= WIDTH or not code.items:
         return [whole]
-    inner_indent = indent + step
-    inner = [inner_indent + f"{code.separator} ".join(map(flat, code.items))]
-    if len(inner[0]) > WIDTH:
-        # A comma may follow the last item too. An operator may not.
-        inner = _item_lines(code, "," if code.separator == "," else "", inner_indent, step, may_align)
-    indented = [indent + code.opening, *inner, indent + code.closing]
-
-    column = len(indent + code.opening)
-    is_innermost = all(len(flat(item)) < WIDTH - column for item in code.items)
-    if may_align and is_innermost and column <= _DEEPEST_ALIGNMENT:
-        first, *others = _item_lines(code, code.closing, " " * column, step, may_align=False)
-        aligned = [indent + code.opening + first.lstrip(), *others]
-        if len(aligned) < len(indented) and max(map(len, aligned)) <= WIDTH:
-            return aligned
+    indented = _indented_lines(code, indent, step, may_align)
+    aligned = _aligned_lines(code, indent, step) if may_align else None
+    if aligned and len(aligned) < len(indented):
+        return aligned
     return indented
+
+
+def _indented_lines(group: Group, indent: str, step: str, may_align: bool) -> list[str]:
+    """Return the brackets on lines of their own, and the items between them, one level deeper."""
+    inner_indent = indent + step
+    all_items = inner_indent + f"{group.separator} ".join(map(flat, group.items))
+    if len(all_items) <= WIDTH:
+        inner = [all_items]
+    else:
+        ending = "," if group.separator == "," else ""  # a comma may follow the last item too; an operator may not
+        inner = _item_lines(group, ending, inner_indent, step, may_align)
+    return [indent + group.opening, *inner, indent + group.closing]
+
+
+def _aligned_lines(group: Group, indent: str, step: str) -> list[str] | None:
+    """Return the first item after the opening bracket and the others below it, or None if they do not fit so."""
+    column = len(indent + group.opening)
+    if column > _DEEPEST_ALIGNMENT or any(column + len(flat(item)) >= WIDTH for item in group.items):
+        return None
+    first, *others = _item_lines(group, group.closing, " " * column, step, may_align=False)
+    lines = [indent + group.opening + first.lstrip(), *others]
+    return lines if max(map(len, lines)) <= WIDTH else None
 
 
 def _item_lines(group: Group, ending: str, indent: str, step: str, may_align: bool) -> list[str]:
     """Return the lines of a group's items, without its opening bracket. `ending` follows the last item."""
     lines: list[str] = []
-    has_room = False
+    may_extend_last_line = False
     for position, item in enumerate(group.items, 1):
         separated = around("", item, group.separator if position < len(group.items) else ending)
-        if has_room and len(f"{lines[-1]} {flat(separated)}") <= WIDTH:
+        if may_extend_last_line and len(f"{lines[-1]} {flat(separated)}") <= WIDTH:
             lines[-1] += f" {flat(separated)}"
             continue
         item_lines = lines_of(separated, indent, step, may_align)
         lines += item_lines
-        has_room = group.is_filled and len(item_lines) == 1
+        may_extend_last_line = group.is_filled and len(item_lines) == 1
     return lines
 
 
@@ -99,7 +111,7 @@ def _length_of_first_chunk(text: str | bytes, longest: int) -> int:
     width = 0
     after_separator = 0
     for position in range(len(text)):
-        character = text[position : position + 1]
+        character = text[position : position + 1]  # an index into bytes would give a number
         width += _escaped_width(character)
         if width > longest:
             return after_separator or position

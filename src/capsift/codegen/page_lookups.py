@@ -39,13 +39,16 @@ def with_attribute(tag: str, attribute: str, value: str) -> str:
 
 
 def element_selector(element: Step, attribute: str) -> str | None:
-    """Return a selector for the element of a field, if that has a name or an attribute of the app's own."""
-    tag, has_name, condition = str(element.key).partition("[")
+    """Return a selector for an element, by its name or else by an attribute of the app's own, such as `data-token`.
+
+    The step's key is a tag, perhaps with a name: `div` or `input[name=token]`. `attribute` holds the wanted value.
+    """
+    tag, bracket, condition = str(element.key).partition("[")
     if not _PLAIN_WORD.fullmatch(tag.rstrip("123456")):  # as in `h1`
         return None
     naming_attribute, _, name = condition.removesuffix("]").partition("=")
-    has_number = naming_attribute == "id" and re.search(r"[-_]\d+$", name)  # as in `row-7`
-    if has_name and not has_number:
+    is_numbered_id = naming_attribute == "id" and re.search(r"[-_]\d+$", name)  # as in `row-7`
+    if bracket and not is_numbered_id:
         return with_attribute(tag, naming_attribute, name)
     if "-" in attribute and _PLAIN_WORD.fullmatch(attribute):
         return f"{tag}[{attribute}]"
@@ -59,9 +62,10 @@ def elements_matching(html: str, selector: str) -> "list[LexborNode]":
 
 
 def rows_around(html: str, value: str, labels: list[str]) -> Iterator[tuple[str, str]]:
-    """Yield a selector and a label for each smallest element that has the value in an attribute and shows a label.
+    """Yield a selector and a label for the rows that have the value in an attribute, the smallest first.
 
-    Without labels, an element's own text is its label.
+    A row is the nearest element around the attribute that shows one of the `labels`, such as an object's title. If no
+    labels are given, any text will do, and its first line is the label.
     """
     whole_value = re.compile(rf"(?<![A-Za-z0-9]){re.escape(value)}(?![A-Za-z0-9])")
     holders = []
@@ -106,7 +110,7 @@ def _row_selector(row: "LexborNode") -> str:
 def form_selectors(submission: Submission) -> Iterator[str]:
     """Yield selectors for the form, the most telling first. None holds a number or a token, which may change."""
     form = submission.form
-    if form.attributes is None:
+    if form.attributes is None:  # the controls are in no form
         yield "html"
         return
     identifier = form.attributes.get("id", "")
@@ -114,7 +118,8 @@ def form_selectors(submission: Submission) -> Iterator[str]:
         yield f"form#{identifier}"
     if _PLAIN_WORD.fullmatch(form.attributes.get("name", "")):
         yield with_attribute("form", "name", form.attributes["name"])
-    if re.fullmatch(r"[a-z/_.?=&-]+", form.action):
+    has_only_words = re.fullmatch(r"[a-z/_.?=&-]+", form.action)
+    if has_only_words:
         yield f"form[action={_quoted(form.action)}]"
     last_segment = Url.parse(form.action).path.rstrip("/").rpartition("/")[2]
     if re.fullmatch(r"[a-z_-]+", last_segment):
@@ -127,7 +132,10 @@ def form_selectors(submission: Submission) -> Iterator[str]:
 
 
 def _by_fixed_parts_of_action(action: str) -> str:
-    """Return a selector that tells a row's form from the others, as `/stop;` and `app=shop&` may do together."""
+    """Return a selector by the parts of the action that hold no number or token.
+
+    For `/stop;7?app=shop`, it is `form[action*="/stop;"][action$="app=shop"]`.
+    """
     selector = "form"
     for part in _PART_OF_URL.finditer(action):
         text = part[0]

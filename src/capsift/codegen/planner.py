@@ -49,7 +49,7 @@ class _Planner:
         chain = self._chain
         for position, link in enumerate(chain.links):
             self._plan_step(link, chain.links[:position])
-        # Signs come last, since they must leave out the value of every variable.
+        # What is expected of the replies comes last, since it must leave out the value of every variable.
         for link in chain.links:
             is_target = link is chain.last
             expected = expected_of(link, chain.history, self._variables, self._answers_login(link), is_target)
@@ -99,7 +99,7 @@ class _Planner:
     def _answers_login(self, link: Link) -> bool:
         """Return whether the link is a login, or a page that a login's redirects led to."""
         start = self._chain.history.first_hop(link.exchange).index
-        return any(each.is_login and each.exchange.index == start for each in self._chain.links)
+        return any(other.is_login and other.exchange.index == start for other in self._chain.links)
 
     def _login_length(self) -> int:
         """Return how many steps it takes to have a session: up to the last that gives a credential."""
@@ -107,12 +107,14 @@ class _Planner:
         if self._chain.last.is_login:
             return 0
         credential_givers = _credential_givers(links)
+        before_target = links[: links.index(self._chain.last)]
         length = 0
-        for position, link in enumerate(links[: links.index(self._chain.last)], 1):
-            continues_login = link.context.continues is not None and position == length + 1 and length > 0
+        for position, link in enumerate(before_target):
+            is_next_after_login = length > 0 and position == length
+            follows_redirect_of_login = is_next_after_login and link.context.continues is not None
             gives_credential = link.exchange.index in credential_givers and _may_exchange_credentials(link)
-            if link.is_login or continues_login or gives_credential:
-                length = position
+            if link.is_login or follows_redirect_of_login or gives_credential:
+                length = position + 1
         return length
 
     def _action_name(self, steps: list[Step]) -> str:
@@ -122,18 +124,17 @@ class _Planner:
         exchange = self._chain.last.exchange
         name = snake_case(" ".join([exchange.method.lower(), *self._words_for(exchange)]))
         taken = reserved_names() | set(variables_assigned(steps)) | set(self._variables.recorded)
-        is_usable = "_" in name and name not in taken and self._variables.is_safe(name)
+        has_more_than_method = "_" in name
+        is_usable = has_more_than_method and name not in taken and self._variables.is_safe(name)
         return name if is_usable else "send_request"
 
     def _words_for(self, exchange: Exchange) -> list[str]:
         """Return the last two words of the request's route or, if that has none, the last word in its query."""
         query_values = [value for _, value in form_pairs(exchange.target.query)]
-        routes = [value for value in query_values if "/" in value]
-        varying = {each.field.value for each in self._chain.last.inputs if each.source.kind != "constant"}
-        segments = "/".join([exchange.target.path, *routes]).split("/") + rpc.operation(exchange).split()[-1:]
+        varying = {sent.field.value for sent in self._chain.last.inputs if sent.source.kind != "constant"}
         words = []
-        for segment in segments:
-            word = segment.partition(".")[0]
+        for segment in _route_segments(exchange, query_values):
+            word, _, _ = segment.partition(".")  # `edit` of `edit.php`
             is_word = re.fullmatch(r"[A-Za-z_-]+", word) and not _NAMELESS_SEGMENTS.fullmatch(word)
             if is_word and segment not in varying and not self._variables.redactor.would_hide(word):
                 words.append(word)
@@ -141,6 +142,15 @@ class _Planner:
             return words[-2:]
         query_words = [value for value in query_values if value.isalpha() and value.islower() and value not in varying]
         return query_words[-1:]
+
+
+def _route_segments(exchange: Exchange, query_values: list[str]) -> list[str]:
+    """Return the segments of the path and of any route in the query, as in `?r=post/edit`, and an RPC call's name."""
+    segments = exchange.target.path.split("/")
+    for value in query_values:
+        if "/" in value:
+            segments += value.split("/")
+    return segments + rpc.operation(exchange).split()[-1:]
 
 
 def _credential_givers(links: list[Link]) -> set[int]:
@@ -158,7 +168,7 @@ def _credential_givers(links: list[Link]) -> set[int]:
 
 def _may_exchange_credentials(link: Link) -> bool:
     """Return whether it may trade one credential for another. A write of the user's own text does something else."""
-    if any(each.source.basis == "typed" for each in link.inputs):
+    if any(sent.source.basis == "typed" for sent in link.inputs):
         return False
     return is_write(link.exchange) or link.context.authentication is not None
 
@@ -184,10 +194,10 @@ def _commonest_value(header_name: str, steps: list[Step]) -> Expression:
     """Return the header's most common value, or None unless every step has the header exactly once."""
     values = []
     for step in steps:
-        own_values = [value for name, value in step.headers if name == header_name]
-        if len(own_values) != 1:
+        in_step = [value for name, value in step.headers if name == header_name]
+        if len(in_step) != 1:
             return None
-        values += own_values
+        values += in_step
     return max(values, key=values.count)
 
 
@@ -205,5 +215,7 @@ def _sends_secure_cookie_over_http(links: list[Link]) -> bool:
         sent_names = {name for name, _ in request_cookies(link.exchange.request)}
         if sent_names & secure_names and not link.exchange.target.secure:
             return True
-        secure_names |= {each.name for each in response_cookies(link.exchange.response) if "secure" in each.attributes}
+        for cookie in response_cookies(link.exchange.response):
+            if "secure" in cookie.attributes:
+                secure_names.add(cookie.name)
     return False

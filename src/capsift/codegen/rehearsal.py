@@ -48,10 +48,11 @@ def _differing_parts(step: Step, origin: str, scope: Scope, is_document: bool) -
     if _normal_url(url) != _normal_url(recorded.url):
         yield "URL"
     for name, value in step.headers:
-        known_name = str(result_of(name, scope))
-        recorded_values = recorded.request.all_headers(known_name) or [recorded.request.content_type]
-        if known_name not in _REWRITTEN_HEADERS and result_of(value, scope) not in recorded_values:
-            yield f"header {known_name}"
+        header_name = str(result_of(name, scope))
+        # The only header that a plan adds is Content-Type, which a recorder may have kept apart from the headers.
+        recorded_values = recorded.request.all_headers(header_name) or [recorded.request.content_type]
+        if header_name not in _REWRITTEN_HEADERS and result_of(value, scope) not in recorded_values:
+            yield f"header {header_name}"
     if step.body and not _is_recorded_body(as_raw(step.body), scope, recorded, is_document):
         yield "body"
 

@@ -75,5 +75,5 @@ def conceals_a_secret(body: Content, redactor: Redactor) -> bool:
     revealed = {span.value for span in redactor.spans(concealed_text(body), by_entropy=False)}
     if not revealed:
         return False
-    replaceable = {span.value for span in redactor.spans(body.data, by_entropy=False)}
-    return any(secret.encode() not in body.data for secret in revealed - replaceable)
+    found_in_raw_bytes = {span.value for span in redactor.spans(body.data, by_entropy=False)}
+    return any(secret.encode() not in body.data for secret in revealed - found_in_raw_bytes)

@@ -1,4 +1,7 @@
-"""Plans one step: the URL, the headers, the cookies and the body of a recorded request, with holes."""
+"""Plans one step of a script: the URL, the headers, the cookies and the body of a recorded request.
+
+Each is the recorded text with *holes*, which the script fills with *live* values: those of its own run.
+"""
 
 import re
 
@@ -51,11 +54,12 @@ class StepPlanner:
         step.method = self._variables.literal(self._exchange.method)
         host = self._exchange.target.host
         step.host = "" if self._variables.redactor.would_hide(host) else host
+        # The order matters: the headers depend on the authentication and on the body.
         step.authentication = self._authentication()
         step.body = self._body()
         step.headers = self._headers(is_target)
         step.url = self._url()
-        self.is_incomplete = bool(self.notes)
+        self.is_incomplete = bool(self.notes)  # the notes so far are about the parts that the rehearsal compares
         step.cookies = self._cookies_outside_the_jar()
         self._note_what_is_lost()
         self._note_doubtful_inputs()
@@ -80,8 +84,8 @@ class StepPlanner:
 
     def _captured_basic(self) -> Authentication | None:
         """Return the authentication for a Basic header whose name and password are both the user's."""
-        basic_parts = [each for each in self._link.inputs if each.field.kind == "basic"]
-        parts = [each for each in basic_parts if each.field.steps[0] == ("header", "authorization")]
+        basic_parts = [sent for sent in self._link.inputs if sent.field.kind == "basic"]
+        parts = [part for part in basic_parts if part.field.steps[0] == ("header", "authorization")]
         if [part.source.kind for part in parts] != ["user", "user"]:
             return None
         user, password = [self._templates.value(part.field) for part in parts]
@@ -92,25 +96,28 @@ class StepPlanner:
         if live:
             self._has_live_url = True
             return live
+        return self._recorded_url()
+
+    def _recorded_url(self) -> Expression:
+        """Return the recorded URL with holes. One under the plan's origin starts with its path."""
         url = self._exchange.target
         origin = f"{http_scheme(url)}://{url.address}"
-        is_under_origin = origin == self._origin and not url.path.startswith("//")
-        has_bare_question_mark = self._exchange.url.partition("#")[0].endswith("?")
         text = origin + url.target
-        if has_bare_question_mark and not url.query:
+        has_bare_question_mark = not url.query and self._exchange.url.partition("#")[0].endswith("?")
+        if has_bare_question_mark:
             text += "?"
-        first, *others = self._templates.with_holes(text, list(url_fields(text)))
-        if is_under_origin:
-            first = Piece(first.text.removeprefix(origin))
-        pieces = [piece if piece.fill else Piece(_percent_encoded(piece.text)) for piece in (first, *others)]
-        return self._templates.expression(pieces)
+        pieces = self._templates.with_holes(text, list(url_fields(text)))
+        if origin == self._origin and not url.path.startswith("//"):  # alone, `//a` would be read as a host
+            pieces[0] = Piece(pieces[0].text.removeprefix(origin))
+        escaped = [piece if piece.fill else Piece(_percent_encoded(piece.text)) for piece in pieces]
+        return self._templates.expression(escaped)
 
     def _live_url(self) -> Expression | None:
         """Return the URL as a live redirect or a live form gives it, where that is how the browser came by it."""
         context = self._link.context
         if context.continues and self._holes.is_sent(context.continues.index):
             index = context.continues.index
-            return self._holes.assign_after(index, (index, "location"), "next_url", ReplyPart("location"), None)
+            return self._holes.assign_after(index, (index, "location"), "next_url", ReplyPart("location"))
         submission = context.submission
         if submission is None or not is_write(self._exchange):
             return None
@@ -124,14 +131,17 @@ class StepPlanner:
         body = BodyPlanner(self._link, self._holes, self._templates, self.notes).body()
         if body is None:
             return None
-        if any(each.source.basis == "body" for each in self._link.inputs):
+        has_digest_header = any(sent.source.basis == "body" for sent in self._link.inputs)
+        if has_digest_header:  # the body goes into a variable, from which the digest is computed too
             self._step.before.append(Assignment(BODY.name, as_raw(body)))
             body = Body("raw", BODY)
         coding = request.header("content-encoding").strip().lower()
         if coding in ("", "identity") or request.body.undecodable:
             return body
-        if coding == "gzip" or coding == "deflate":
-            return Body("raw", as_raw(body), compression="gzip" if coding == "gzip" else "deflate")
+        if coding == "gzip":
+            return Body("raw", as_raw(body), compression="gzip")
+        if coding == "deflate":
+            return Body("raw", as_raw(body), compression="deflate")
         self.notes.append(f"its body was compressed with {quoted(coding)}, and is sent without that")
         return body
 
@@ -140,11 +150,14 @@ class StepPlanner:
         recorded = [(name.lower(), value) for name, value in request.headers if _HEADER_NAME.fullmatch(name)]
         if request.body.data and request.content_type and not request.header("content-type"):
             recorded.append(("content-type", request.content_type))
-        left_out = [each.field.name for each in self._link.inputs if self._is_left_out(each)]
+        left_out = [sent.field.name for sent in self._link.inputs if self._is_left_out(sent)]
         headers: list[tuple[Expression, Expression]] = []
         for name, value in recorded:
-            is_validator = name in CACHE_VALIDATORS and self._exchange.method == "GET" and not is_target
-            if self._is_sent_by_the_script(name, value) and name not in left_out and not is_validator:
+            # An earlier step needs the whole reply, and with a cache validator it might get a 304.
+            is_needless_validator = name in CACHE_VALIDATORS and self._exchange.method == "GET" and not is_target
+            if name in left_out or is_needless_validator:
+                continue
+            if self._is_sent_by_the_script(name, value):
                 headers.append((self._variables.literal(name), self._header(name, value)))
         return headers
 
@@ -170,7 +183,7 @@ class StepPlanner:
                 return value.lower() not in (url.address.lower(), url.host, f"{url.host}:{url.port}")
             case "content-encoding":
                 return body is not None and bool(body.compression or self._exchange.request.body.undecodable)
-            case "content-length":
+            case "content-length":  # a library adds it by itself, but not the 0 of a GET or a DELETE
                 return value == "0" and self._exchange.method not in ("POST", "PUT", "PATCH")
         return name in _KEPT_AUTOMATIC_HEADERS or not is_automatic(name)
 
@@ -192,7 +205,7 @@ class StepPlanner:
             index = link.exchange.index
             is_page_of_form = submission is not None and submission.source_index == index
             if is_page_of_form and is_same_url(link.exchange.url, referer) and _has_holes_in_url(link):
-                return self._holes.assign_after(index, (index, "url"), "page_url", ReplyPart("url"), None)
+                return self._holes.assign_after(index, (index, "url"), "page_url", ReplyPart("url"))
         page = Url.parse(referer)
         origin = f"{page.scheme}://{page.address}"
         for url in (referer, origin + page.path):
@@ -213,20 +226,24 @@ class StepPlanner:
     def _cookie_value(self, field: Field, name: str, raw: str) -> Expression | None:
         """Return the value to give a cookie, or None if a reply sets it or it is left out. `raw` is as it was sent."""
         inputs = self._templates.inputs_in(field)
-        is_set_by_server = any(each.source.basis == "cookie" and each.field.steps == field.steps for each in inputs)
+        is_set_by_server = any(part.source.basis == "cookie" and part.field.steps == field.steps for part in inputs)
         if is_set_by_server and self._is_in_the_jar(name):
             return None
         if not self._variables.is_safe(name):
             return None
-        if any(each.source.basis == "script" for each in inputs):
+        if any(part.source.basis == "script" for part in inputs):
             self.notes.append(f"the cookie {quoted(name)} is written by the app's script, and is left out")
             return None
-        if inputs and not is_set_by_server:
+        if inputs and not is_set_by_server:  # the client made it from other values
             value = self._templates.value(field)
-            return call("quote", value, "") if field.via else value
+            was_escaped = bool(field.via)
+            return call("quote", value, "") if was_escaped else value
+
+        # What remains is a constant, or was set by a request that the script does not send.
         if not self._variables.redactor.would_hide(raw, name=name):
             return raw
-        if any(each.source.needs for each in inputs):
+        is_needed = any(part.source.needs for part in inputs)
+        if is_needed:
             return self._variables.required(raw, name, "required; no step sets this cookie")
         return None
 
@@ -264,8 +281,11 @@ class StepPlanner:
                 self.notes.append(f"{quoted(redactor.text(source.value))} in {place} {source.doubt}")
             elif source.doubt:
                 self.notes.append(f"{place} {source.doubt}")
-            elif self._templates.is_unused(request_input) and (self._step.body or not is_in_body(field)):
+            elif self._templates.is_unused(request_input) and not self._is_in_omitted_body(field):
                 self.notes.append(f"{place} is encoded in a way that cannot be rebuilt, and is sent as captured")
+
+    def _is_in_omitted_body(self, field: Field) -> bool:
+        return is_in_body(field) and self._step.body is None
 
 
 def _outermost_kind(field: Field) -> str:
@@ -277,7 +297,7 @@ def _is_in_url(field: Field) -> bool:
 
 
 def _sources_in_url(link: Link) -> list[ValueSource]:
-    return [each.source for each in link.inputs if _is_in_url(each.field)]
+    return [sent.source for sent in link.inputs if _is_in_url(sent.field)]
 
 
 def _may_come_from_page(source: ValueSource) -> bool:

@@ -1,4 +1,7 @@
-"""Rebuilds a field of a request as its recorded text with holes. All outside the holes stays as it was."""
+"""Rebuilds a field of a request as its recorded text with *holes*: the places that a script fills with its own values.
+
+All outside the holes stays as it was.
+"""
 
 import re
 from collections import defaultdict
@@ -46,16 +49,10 @@ class Templates:
         self._holes = holes
         self._variables = holes.variables
         self._notes = notes
-        self._is_signed = any(each.source.basis == "signature" for each in link.inputs)
-        varying = [each for each in link.inputs if self._varies(each)]
-        self._unused = {_place_of(each) for each in varying if each.source.basis != "typed"}
-        self._inside: dict[tuple[Step, ...], list[Input]] = defaultdict(list)
-        """The varying inputs that lie at or inside each place."""
-        for request_input in varying:
-            steps = request_input.field.steps
-            outermost = 0 if is_in_body(request_input.field) else 1  # no steps at all stand for the body
-            for depth in range(outermost, len(steps) + 1):
-                self._inside[steps[:depth]].append(request_input)
+        self._is_signed = any(sent.source.basis == "signature" for sent in link.inputs)
+        varying = [sent for sent in link.inputs if self._varies(sent)]
+        self._unused = {_place_of(sent) for sent in varying if sent.source.basis != "typed"}
+        self._inside = _by_enclosing_place(varying)
 
     def _varies(self, request_input: Input) -> bool:
         """Return whether the input needs a hole. In a signed request, typed text stays as it was signed."""
@@ -74,8 +71,13 @@ class Templates:
 
     def inputs_in(self, field: Field) -> list[Input]:
         """Return the inputs, other than constants, that are this field or lie inside it."""
-        inputs = self._inside.get(field.steps, [])
-        return [each for each in inputs if each.field.steps != field.steps or each.field.value == field.value]
+        inputs = []
+        for candidate in self._inside.get(field.steps, []):
+            # In `tag=a&tag=b`, two fields have the same steps.
+            is_sibling = candidate.field.steps == field.steps and candidate.field.value != field.value
+            if not is_sibling:
+                inputs.append(candidate)
+        return inputs
 
     def value(self, field: Field) -> Expression:
         """Return an expression for the field's value as text."""
@@ -91,14 +93,19 @@ class Templates:
                 constant = ""
             else:
                 constant += piece.text
-        return joined([*parts, self._variables.literal(constant, "" if parts else name)])
+        is_whole_field = not parts
+        parts.append(self._variables.literal(constant, name if is_whole_field else ""))
+        return joined(parts)
 
     def pieces(self, field: Field) -> list[Piece]:
         """Return the field's text as constants and holes."""
-        text = field.value or (field.content.text if field.content else "")
+        text = field.value
+        if not text and field.content:
+            text = field.content.text
         inputs = self.inputs_in(Field(field.steps, field.name, text))
         if not inputs:
             return [Piece(text)]
+        # A field is parsed in only one way, so the first input's next step shows how all of them lie in it.
         steps_inside = inputs[0].field.steps[len(field.steps) :]
         if not steps_inside:
             return [self._hole(inputs[0])]
@@ -139,13 +146,15 @@ class Templates:
         return self._recoded(field.value, variant or codec, self.pieces(inner))
 
     def _recoded(self, text: str, codec: Codec, inner: list[Piece]) -> list[Piece]:
+        """Return one hole that encodes the inner pieces. It counts as the user's, since it may hold a secret."""
         return [Piece(text, lambda: Recode("encode", codec, self.expression(inner)), is_from_user=True)]
 
     def _with_parts(self, text: str, inputs: list[Input]) -> list[Piece]:
         """Return the pieces of a text without syntax, with a hole wherever it has an input's value."""
-        by_value = {each.field.value: each for each in inputs}
+        by_value = {part.field.value: part for part in inputs}
         longest_first = sorted(by_value, key=len, reverse=True)
-        stretches = re.split(f"({'|'.join(map(whole_value_pattern, longest_first))})", text)
+        any_input = "|".join(map(whole_value_pattern, longest_first))
+        stretches = re.split(f"({any_input})", text)
         pieces = []
         for number, stretch in enumerate(stretches):
             is_input = number % 2 == 1  # re.split puts the matches between the other stretches
@@ -163,7 +172,7 @@ class Templates:
         return [*pieces, Piece(text[position:])]
 
     def as_written(self, span: Span, raw: str) -> list[Piece]:
-        """Return the pieces of a field as the text around it writes them."""
+        """Return the field's pieces with the escapes of the text around it. `raw` is the field as that text has it."""
         pieces = self.pieces(span.field)
         if span.syntax == "plain":
             return pieces
@@ -181,7 +190,10 @@ class Templates:
         return escaped
 
     def _escaped(self, piece: Piece, raw: str, syntax: Syntax) -> Piece:
-        """Return the piece with the text `raw`. A hole escapes its value in the way that gives that text."""
+        """Return the piece with its escaped text `raw`. A hole gets the escaper that gives `raw` from its value.
+
+        If none does, typed text stays a constant, and any other hole gets the most usual escaper.
+        """
         fill = piece.fill
         if fill is None:
             return Piece(raw)
@@ -194,8 +206,20 @@ class Templates:
         exact = [escape for escape in escapers if result_of(escape(piece.text), scope) == raw]
         if piece.is_typed and not exact:
             return Piece(raw)
-        escape = (exact or escapers)[0]
+        escape = exact[0] if exact else escapers[0]
         return piece._replace(text=raw, fill=lambda: escape(fill()))
+
+
+def _by_enclosing_place(inputs: list[Input]) -> dict[tuple[Step, ...], list[Input]]:
+    """Return, for the steps of each field, the inputs that are that field or lie inside it."""
+    by_place: dict[tuple[Step, ...], list[Input]] = defaultdict(list)
+    for request_input in inputs:
+        steps = request_input.field.steps
+        if is_in_body(request_input.field):
+            by_place[()].append(request_input)  # the body itself has no steps
+        for depth in range(1, len(steps) + 1):
+            by_place[steps[:depth]].append(request_input)
+    return by_place
 
 
 def _place_of(request_input: Input) -> tuple[tuple[Step, ...], str]:

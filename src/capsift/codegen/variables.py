@@ -15,8 +15,6 @@ from .script import CIPHERTEXT_LABEL, CIPHERTEXT_PURPOSE, Encryption, snake_case
 
 # Two words or more in quotes: `my report` in `SELECT 'my report'`.
 _QUOTED_PHRASE = r"""["'](\w[^"'\n]* [^"'\n]*)["']"""
-
-
 _LONG_NUMBER = re.compile(r"\d{4,}")
 
 
@@ -39,39 +37,47 @@ class Variables:
 
     def declare(self, key: Hashable, label: str, recorded: Any) -> Variable:
         """Return a new variable, named after the label. `key` is what it stands for. The caller assigns it."""
+        name = self._unused_name(label)
+        self.recorded[name] = recorded
+        self._by_key[key] = Variable(name)
+        return Variable(name)
+
+    def _unused_name(self, label: str) -> str:
+        """Return an identifier like the label that is neither reserved nor taken, such as `token` or `token_2`."""
         if self._is_secret_name(label):
             label = ""
         stem = snake_case(_LONG_NUMBER.sub("", label)) or "value"
         if keyword.iskeyword(stem) or hasattr(builtins, stem):
             stem += "_value"
         elif stem in reserved_names():
-            stem += "_"  # which the name of its environment variable leaves out
+            stem += "_"  # the name of its environment variable leaves this out
         name = stem
         number = 1
         while name in self.recorded:
             number += 1
             name = f"{stem.rstrip('_')}_{number}"
-        self.recorded[name] = recorded
-        self._by_key[key] = Variable(name)
-        return Variable(name)
+        return name
 
     def required(self, value: str, label: str, purpose: str = "required", key: Hashable = None) -> Variable:
-        """Return a parameter that the user must set."""
-        return self._parameter(key or value, label, value, Parameter("", None, purpose))
+        """Return a parameter that the user must set. Equal values share one, unless a `key` tells them apart."""
+        return self._parameter(key or value, label, value, default=None, purpose=purpose)
 
     def optional(self, value: str, label: str) -> Variable:
         """Return a parameter whose default is the recorded value."""
         purpose = "optional; the captured value is the default"
-        return self._parameter(value, label, value, Parameter("", value, purpose))
+        return self._parameter(value, label, value, default=value, purpose=purpose)
 
-    def _parameter(self, key: Hashable, label: str, recorded: str, parameter: Parameter) -> Variable:
+    def _parameter(self, key: Hashable, label: str, recorded: str, default: str | None, purpose: str) -> Variable:
+        """Return the variable with this key, which is declared as a parameter if there is none yet."""
         variable = self.get(key)
-        if variable is None:
-            if self._encryption.is_ciphertext(recorded):
-                label = CIPHERTEXT_LABEL
-                parameter = Parameter("", None, CIPHERTEXT_PURPOSE)
-            variable = self.declare(key, label, recorded)
-            self.parameters.append(parameter._replace(name=variable.name))
+        if variable:
+            return variable
+        if self._encryption.is_ciphertext(recorded):
+            label = CIPHERTEXT_LABEL
+            default = None
+            purpose = CIPHERTEXT_PURPOSE
+        variable = self.declare(key, label, recorded)
+        self.parameters.append(Parameter(variable.name, default, purpose))
         return variable
 
     def labels(self) -> dict[str, Expression]:

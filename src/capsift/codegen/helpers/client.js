@@ -1,5 +1,6 @@
 // What k6 and Postman share in sending a request and reading its reply. A reply has a url, a status, headers in lower
 // case, a text and perhaps bytes. k6.js and postman.js each supply loadCookies and saveCookies.
+// A comment that stands alone explains the next definition, and is not copied into scripts.
 
 // Returns the URL to connect to. `hosts` is like `shop.test=http://127.0.0.1:8000,*=http://127.0.0.1:9000`.
 function rerouted(url, hosts) {
@@ -60,6 +61,9 @@ function header(reply, name) {
 function locationOf(reply) {
   return urljoin(reply.url, header(reply, "location"));
 }
+
+// The pattern becomes a regular expression: a class keeps its members, with `^` for `!`, and other punctuation is
+// escaped.
 
 // Returns whether the text ends like the pattern: `*` is any text, `?` any character, and `[…]` one of a class.
 function endsLike(text, pattern) {

@@ -1,7 +1,7 @@
 """What a Python script needs to send its requests with httpx.
 
-capsift never imports this module. A script gets a copy of the parts that it uses, so a comment must stand inside what
-it is about.
+capsift never imports this module. A script gets a copy of the definitions that it uses, so they are kept short. A
+comment inside a definition is copied with it, and one above it is not.
 """
 
 import gzip  # noqa: F401
@@ -19,6 +19,8 @@ from urllib.parse import quote
 import httpx
 
 
+# Sends each request to the address that HOSTS gives for its host and port, its host, or `*`, as in
+# HOSTS=shop.test=http://127.0.0.1:8000. The Host header and the name in TLS stay the recorded ones.
 class Rerouting(httpx.HTTPTransport):
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         hosts = dict(pair.split("=", 1) for pair in os.environ.get("HOSTS", "").split(",") if pair)
@@ -36,6 +38,8 @@ def system_trust() -> ssl.SSLContext:
     return context
 
 
+# A status of 0 accepts any. `location` is a pattern for the end of the redirect's URL. The body must have the text
+# `shows`, and must not have the text `lacks`.
 def check(reply: httpx.Response, status: int, location: str = "", shows: str = "", lacks: str = "") -> httpx.Response:
     """Return the reply, or raise if it is not like the recorded one."""
     print(reply.status_code, reply.request.method, reply.url.path, file=sys.stderr)
@@ -46,6 +50,7 @@ def check(reply: httpx.Response, status: int, location: str = "", shows: str = "
     return reply
 
 
+# Unlike client.cookies[name], this does not fail if the jar has the name for several hosts or paths.
 def cookie(client: httpx.Client, name: str) -> str:
     return {each.name: each.value or "" for each in client.cookies.jar}[name]
 
@@ -56,6 +61,8 @@ def allow_secure_cookies(client: httpx.Client) -> None:
         each.secure = False
 
 
+# The loop chains HMACs, each keyed with the one before: over the date, the region, the service and `aws4_request`,
+# which gives the signing key, and last over AWS's "string to sign".
 def aws_v4(key_id: str, secret: str, region: str, service: str) -> Callable[[httpx.Request], httpx.Request]:
     """Return a function that signs a request with AWS Signature Version 4."""
 

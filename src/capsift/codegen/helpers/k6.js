@@ -1,4 +1,5 @@
 // What a k6 script needs besides values.js and client.js.
+// A comment that stands alone explains the next definition, and is not copied into scripts.
 
 import { check } from "k6";
 
@@ -67,6 +68,9 @@ function verify(reply, name, expected) {
   if (!check(fault, { [name]: (text) => !text })) throw new Error(`${name}: ${fault}`);
 }
 
+// Each kind of authentication gives a function that `send` calls with the request and with `transmit`. That sends the
+// request with further headers, and returns the reply.
+
 function basicAuth(user, password) {
   return (request, transmit) => transmit({ authorization: `Basic ${toBase64(`${user}:${password}`)}` });
 }
@@ -92,6 +96,9 @@ function digestAuth(user, password) {
     return transmit({ authorization: `Digest ${proof}, algorithm=${algorithm}` });
   };
 }
+
+// The loop chains HMACs, each keyed with the one before: over the date, the region, the service and `aws4_request`,
+// which gives the signing key, and last over AWS's "string to sign".
 
 // Signs a request with AWS Signature Version 4.
 function awsAuth(keyId, secret, region, service) {

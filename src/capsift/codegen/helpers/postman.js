@@ -1,4 +1,5 @@
 // What a Postman collection needs besides values.js and client.js.
+// A comment that stands alone explains the next definition, and is not copied into scripts.
 
 // Runs part of a step. A fault is a failed test, and ends the run. Returns whether there was none.
 function attempt(name, action, isAlwaysReported) {
@@ -16,6 +17,9 @@ function attempt(name, action, isAlwaysReported) {
   }
   return !fault;
 }
+
+// Postman fills in {{variables}} again and again, and so would change a value that holds braces. So `prepare` fills in
+// the URL, the headers and the body itself, once, and then has holdBraces shield what remains from Postman.
 
 // Makes a request's values with `compute`, and then the request. `encode` turns a table of fields into the body.
 function prepare(compute = () => {}, encode = undefined) {

@@ -1,5 +1,6 @@
 // The twins of the functions in values.py, and what expressions need besides. Bytes are a Uint8Array.
-// A script gets a copy of the definitions that it uses, each with the comment directly above it.
+// A script gets a copy of the definitions that it uses, each with the comment directly above it. A comment that stands
+// alone explains the next definition, and is not copied.
 // k6.js and postman.js each supply elements, hexDigest, toBase64 and fromBase64.
 
 // Follows keys and positions, and throws where one is missing. A negative position counts from the end.
@@ -77,6 +78,9 @@ function splitUrl(url) {
   return { scheme, authority, address, host: address.replace(/:\d*$/, "").toLowerCase(), path, query, fragment };
 }
 
+// Resolves a link as RFC 3986 does: first the links that need no work on the path, then `.` and `..` in a relative one.
+// A path that ends with `.` or `..` names a folder, and so gets a closing slash.
+
 function urljoin(baseUrl, reference) {
   const base = splitUrl(baseUrl);
   const link = splitUrl(reference);
@@ -139,9 +143,14 @@ function jsonNumber(value) {
   return String(Number(text)) === text ? Number(text) : new ExactNumber(text);
 }
 
+// Drops a plus sign and leading zeros, as Python's int does: ` +007` is 7.
+
 function integer(text) {
   return jsonNumber(String(text).trim().replace(/^(-?)\+?0*(?=\d)/, "$1"));
 }
+
+// JSON.parse would round long numbers, so this parses by itself. The tokens are strings, brackets, and bare words or
+// numbers. Commas and colons are skipped, so an object's tokens are just its keys and values in turn.
 
 // Parses JSON, past any guard or callback around it. Numbers keep their text.
 function parseJson(text) {
@@ -218,6 +227,8 @@ function lines(text) {
   return text.trim() ? text.trim().split(/\r\n|[\r\n\x1c-\x1e]/) : [];
 }
 
+// Each gRPC message follows a byte that flags compression, and four for its length.
+
 function grpcMessages(body) {
   const messages = [];
   while (body.length) {
@@ -228,6 +239,8 @@ function grpcMessages(body) {
   }
   return messages;
 }
+
+// Long multiplication: for each digit from the highest, `decimals` is multiplied by the base and the digit is added.
 
 // Returns a number of any size, given its digits in some base with the lowest first.
 function numberFrom(digits, base) {
@@ -241,6 +254,9 @@ function numberFrom(digits, base) {
   }
   return jsonNumber(decimals.reverse().join(""));
 }
+
+// A protobuf message is a run of keys and values. A key is a varint: the field's number, and in its low three bits the
+// wire type, which picks the reader. A varint has seven bits in each byte, and the top bit says that another follows.
 
 // Returns each value of a message's field, as bytes or a number.
 function protobuf(message, number) {

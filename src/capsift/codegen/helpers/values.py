@@ -1,7 +1,7 @@
 """The functions that a plan's expressions call.
 
-A Python script gets a copy of those that it uses, so a comment must stand inside what it is about, and nothing of
-capsift may be imported. The rehearsal runs this very code on the recording.
+A Python script gets a copy of those that it uses, so nothing of capsift may be imported. A comment inside a definition
+is copied with it, and one above it is not. capsift also runs this very code on the recording, to check a plan.
 """
 
 import base64
@@ -125,6 +125,7 @@ def without(items: list[Any], unwanted: Any) -> list[Any]:
     return [item for item in items if item != unwanted]
 
 
+# A blank line ends an event. A block with only comments, which start with a colon, is no event.
 def events(stream: str) -> list[str]:
     """Return the data of each server-sent event."""
     blocks = [block for block in stream.replace("\r", "").split("\n\n") if re.search(r"^\w", block, re.MULTILINE)]
@@ -149,6 +150,8 @@ def grpc_messages(body: bytes) -> list[bytes]:
     return messages
 
 
+# A message is a run of keys and values. A key is a varint: the field's number, and in its low three bits the wire type.
+# A varint has seven bits in each byte, the lowest first, and the top bit says that another byte follows.
 def protobuf(message: bytes, number: int) -> list[Any]:
     """Return each value of a message's field, as bytes or a number."""
     data, values = iter(message), []

@@ -44,6 +44,7 @@ _MAX_EXACT_DIGITS = 15
 
 
 def camel_case(name: str) -> str:
+    """Return `formUrl` for `form_url`. A leading underscore stays."""
     return re.sub(r"(?<=[^_])_([a-z])", lambda match: match[1].upper(), name)
 
 
@@ -69,15 +70,20 @@ def string(text: str) -> Code:
     quote = "'" if text.count('"') > text.count("'") else '"'
     chunks = [""]
     for character in text:
-        last = chunks[-1]
-        is_good_place = last.endswith((" ", "&", ",")) and len(last) >= _LONGEST_CHUNK * 3 / 4
-        if len(last) >= _LONGEST_CHUNK or is_good_place or last.endswith("\\n"):
+        if _is_complete_chunk(chunks[-1]):
             chunks.append("")
         chunks[-1] += escaped(character, quote)
     whole = quote + "".join(chunks) + quote
     if len(whole) <= _SHORT:
         return whole
     return Group("(", [quote + chunk + quote for chunk in chunks], ")", separator=" +", on_one_line=whole)
+
+
+def _is_complete_chunk(chunk: str) -> bool:
+    """Return whether to break a literal here: at the limit, after a line break, or at a separator near the limit."""
+    if len(chunk) >= _LONGEST_CHUNK or chunk.endswith("\\n"):
+        return True
+    return chunk.endswith((" ", "&", ",")) and len(chunk) >= _LONGEST_CHUNK * 3 / 4
 
 
 def braces(members: list[Code]) -> Code:
@@ -89,7 +95,8 @@ def braces(members: list[Code]) -> Code:
 
 def member(key: str, value: Code) -> Code:
     """Return a member of an object literal."""
-    if key == "__proto__" or len(flat(string(key))) > _LONGEST_KEY:
+    sets_prototype = key == "__proto__"  # unless the key is computed
+    if sets_prototype or len(flat(string(key))) > _LONGEST_KEY:
         return _computed_member(string(key), value)
     if not _IDENTIFIER.fullmatch(key):
         return around(f"{flat(string(key))}: ", value)
@@ -99,6 +106,7 @@ def member(key: str, value: Code) -> Code:
 
 
 def _computed_member(key: Code, value: Code) -> Code:
+    """Return `[key]: value` or, for a long key, a form with the same effect that can be broken into lines."""
     if len(flat(key)) > _LONGEST_KEY:
         return Group("...Object.fromEntries([[", [key, value], "]])")
     return around(f"[{flat(key)}]: ", value)
@@ -164,13 +172,13 @@ def title(step: Step) -> str:
 
 def common_limits(step: Step, tool: str) -> list[str]:
     """Return what neither k6 nor Postman can do of a step."""
-    found = []
+    limits = []
     for expression in step.expressions():
         if isinstance(expression, Recode) and "javascript" not in expression.codec.scripts():
-            found.append(f"{tool} cannot {expression.direction} {expression.codec.name}, so the run stops here.")
+            limits.append(f"{tool} cannot {expression.direction} {expression.codec.name}, so the run stops here.")
     if any(isinstance(value, str) and _NOT_IN_HEADER.search(value) for _, value in step.headers):
-        found.append(f"{tool} refuses a control character in a header, so the run stops here.")
-    return list(dict.fromkeys(found))
+        limits.append(f"{tool} refuses a control character in a header, so the run stops here.")
+    return list(dict.fromkeys(limits))
 
 
 class Printer:
@@ -262,17 +270,18 @@ class Printer:
         return self._table(collection)
 
     def _table(self, table: Table) -> Code:
-        pairs = tuple(each for each in table.members if not isinstance(each, Spread))
+        pairs = tuple(entry for entry in table.members if not isinstance(entry, Spread))
+        has_no_spread = len(pairs) == len(table.members)
         # An object lists the keys that are numbers first, and a Map keeps their order.
         has_number = any(isinstance(key, str) and key.isdecimal() for key, _ in pairs)
-        if has_number and len(pairs) == len(table.members) > 1:
+        if has_number and has_no_spread and len(pairs) > 1:
             return around("new Map(", self.code(Pairs(pairs)), ")")
         members = []
-        for each in table.members:
-            if isinstance(each, Spread):
-                members.append(self.code(each))
+        for entry in table.members:
+            if isinstance(entry, Spread):
+                members.append(self.code(entry))
                 continue
-            key, value = each
+            key, value = entry
             if isinstance(key, str):
                 members.append(member(key, self.code(value)))
             else:

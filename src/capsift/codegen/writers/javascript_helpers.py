@@ -13,7 +13,12 @@ _BETWEEN_DEFINITIONS = re.compile(r"\n\n(?=\S)")
 _DEFINED_NAME = re.compile(r"^(?:function|class|let|import)(?: \{)? (\w+)", re.MULTILINE)
 _COMMENT = re.compile(r"(?:^| )// .*", re.MULTILINE)
 # A name that is called, passed on or asked for a member. Neither a member nor a word in a message is one.
-_USED_NAME = re.compile(r"(?<!\w)(?<![^.]\.)([A-Za-z]\w*)(?=[(),;]|\.\w|\[\w| = )")
+_USED_NAME = re.compile(
+    r"(?<!\w)"
+    r"(?<![^.]\.)"  # not after the dot of `object.member`, but after that of `...spread`
+    r"([A-Za-z]\w*)"
+    r"(?=[(),;]|\.\w|\[\w| = )"  # followed by code, and not by another word
+)
 
 
 @cache

@@ -48,10 +48,10 @@ def limits(plan: Plan) -> list[str]:
     """Return a caveat for each part of the plan that k6 cannot do."""
     caveats = []
     for step in plan.steps:
-        found = common_limits(step, "k6")
+        of_step = common_limits(step, "k6")
         if len(_merged(step.headers)) < len(step.headers):
-            found.append("k6 sends a repeated header once, with commas between its values.")
-        caveats += [f"Request {step.index}: {limit}" for limit in found]
+            of_step.append("k6 sends a repeated header once, with commas between its values.")
+        caveats += [f"Request {step.index}: {limit}" for limit in of_step]
     return caveats
 
 
@@ -68,6 +68,7 @@ class _K6Writer:
         self._printer = Printer(self._name)
 
     def script(self) -> str:
+        # The sections come first, since printing them notes the helpers that they call.
         sections = [_OPTIONS, self._settings(), *self._functions()]
         helpers = helpers_for(self._printer.helpers, "k6")
         imports = [helper for helper in helpers if helper.startswith("import ")]
@@ -132,13 +133,13 @@ class _K6Writer:
         login, action = plan.login, plan.action
         if self._action == "login":
             login, action = plan.steps, []
-        handed_on = [name for name in _needed(action) if name in variables_assigned(login)]
+        handed_on = [name for name in _inputs_of(action) if name in variables_assigned(login)]
         functions = []
         calls = []
         if login:
             functions.append(self._function("login", login, handed_on))
             start = "const session = " if handed_on else ""
-            argument = "inputs" if _needed(login) else ""
+            argument = "inputs" if _inputs_of(login) else ""
             calls.append(f"{start}login({argument});")
         if action:
             functions.append(self._function(self._action, action, []))
@@ -148,7 +149,7 @@ class _K6Writer:
         return [*functions, "\n".join(["export default function () {", *body, "}"])]
 
     def _function(self, name: str, steps: list[Step], returned: list[str]) -> str:
-        needed = _needed(steps)
+        needed = _inputs_of(steps)
         lines = [f"export function {name}() {{"]
         if needed:
             parameters = braces([self._name(variable) for variable in needed])
@@ -235,7 +236,7 @@ class _Scope:
 
 def _argument_of_action(action: list[Step], handed_on: list[str]) -> str:
     """Return the object from which the action takes its variables. `handed_on` are those that the login returns."""
-    needs_inputs = any(name not in handed_on for name in _needed(action))
+    needs_inputs = any(name not in handed_on for name in _inputs_of(action))
     if needs_inputs and handed_on:
         return "{ ...inputs, ...session }"
     if needs_inputs:
@@ -245,15 +246,15 @@ def _argument_of_action(action: list[Step], handed_on: list[str]) -> str:
     return ""
 
 
-def _needed(steps: list[Step]) -> list[str]:
+def _inputs_of(steps: list[Step]) -> list[str]:
     """Return the variables that the steps read before they assign them."""
     needed: dict[str, None] = {}
     assigned = set()
 
     def read(expressions: Iterable[Expression | Spread]) -> None:
-        for each in expressions:
-            if isinstance(each, Variable) and each.name not in assigned:
-                needed[each.name] = None
+        for expression in expressions:
+            if isinstance(expression, Variable) and expression.name not in assigned:
+                needed[expression.name] = None
 
     def assign(assignments: list[Assignment]) -> None:
         for name, value in assignments:
@@ -262,7 +263,8 @@ def _needed(steps: list[Step]) -> list[str]:
 
     for step in steps:
         assign(step.before)
-        read(replace(step, before=[], after=[]).expressions())
+        request_alone = replace(step, before=[], after=[])
+        read(request_alone.expressions())
         assign(step.after)
     return list(needed)
 

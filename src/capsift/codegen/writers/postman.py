@@ -57,6 +57,8 @@ _BEHAVIOUR = {
 _OWN_VARIABLES = ("origin", "helpers")
 _HOSTS = "optional. shop.test=http://127.0.0.1:8000 sends a host's requests elsewhere; * is any host."
 _BEYOND_LATIN_1 = re.compile(r"[^\x00-\xff]")
+_NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]")
+_NOT_PRINTABLE_ASCII_OR_LINE_FEED = re.compile(r"[^\n -~]")
 _SUFFIXES = {"quote": "encoded", "quote_plus": "encoded", "json_text": "json", "json_escaped": "escaped"}
 """What a function's result is called after its argument."""
 
@@ -66,26 +68,31 @@ def limits(plan: Plan) -> list[str]:
     caveats = []
     binary_variables: set[str] = set()
     for step in plan.steps:
-        found = common_limits(step, "Postman")
+        of_step = common_limits(step, "Postman")
         binary_variables |= {name for name, value in step.before if _is_binary(value, binary_variables)}
         if step.body and _is_binary(step.body.value, binary_variables):
-            found.append("Postman cannot send a binary body that is not in a file, so the run stops here.")
+            of_step.append("Postman cannot send a binary body that is not in a file, so the run stops here.")
+        # Without a body, the helpers can send such a header byte by byte.
         if step.body and any(isinstance(value, str) and _BEYOND_LATIN_1.search(value) for _, value in step.headers):
-            found.append("Postman refuses a header with characters beyond Latin-1, so the run stops here.")
+            of_step.append("Postman refuses a header with characters beyond Latin-1, so the run stops here.")
         if step.body and step.body.compression:
-            found.append("Postman cannot compress a body, so it is sent uncompressed.")
-        caveats += [f"Request {step.index}: {limit}" for limit in found]
+            of_step.append("Postman cannot compress a body, so it is sent uncompressed.")
+        caveats += [f"Request {step.index}: {limit}" for limit in of_step]
     return caveats
 
 
 def _is_binary(expression: Expression, binary_variables: set[str]) -> bool:
     """Return whether the expression holds bytes that are not UTF-8, or one of the variables that do."""
-    for each in subexpressions(expression):
-        if isinstance(each, bytes) and each.decode(errors="ignore").encode() != each:
+    for operand in subexpressions(expression):
+        if isinstance(operand, bytes) and not _is_utf8(operand):
             return True
-        if isinstance(each, Variable) and each.name in binary_variables:
+        if isinstance(operand, Variable) and operand.name in binary_variables:
             return True
     return False
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data
 
 
 def postman_collection(plan: Plan) -> str:
@@ -104,7 +111,7 @@ def postman_collection(plan: Plan) -> str:
         "protocolProfileBehavior": _BEHAVIOUR,
     }
     text = json.dumps(collection, indent=2, ensure_ascii=False)
-    return re.sub(r"[^\n -~]", _json_character, text) + "\n"
+    return _NOT_PRINTABLE_ASCII_OR_LINE_FEED.sub(_json_character, text) + "\n"
 
 
 def _json_character(match: re.Match[str]) -> str:
@@ -132,7 +139,7 @@ def _description(plan: Plan) -> str:
 
 
 def _code_block(lines: list[str]) -> str:
-    return "\n".join("    " + re.sub(r"[^ -~]", lambda match: escaped(match[0]), line) for line in lines)
+    return "\n".join("    " + _NOT_PRINTABLE_ASCII.sub(lambda match: escaped(match[0]), line) for line in lines)
 
 
 def _variables(plan: Plan) -> list[Json]:
@@ -144,7 +151,7 @@ def _variables(plan: Plan) -> list[Json]:
 
 def _helpers_script(plan: Plan, used: set[str]) -> list[str]:
     """Return the lines of the collection's own script, which defines the used helpers."""
-    required = [string(each.environment_name) for each in plan.parameters if each.default is None]
+    required = [string(parameter.environment_name) for parameter in plan.parameters if parameter.default is None]
     settings = [
         *statement(Group("const REQUIRED = [", required, "]"), 1),
         f"{INDENT}const SECURE_COOKIES_OVER_HTTP = {json.dumps(plan.has_secure_cookies_over_http)};",
@@ -179,6 +186,7 @@ class _StepWriter:
         self._plan = plan
         self._step = step
         self._names = {name: f"{name}_value" for name in _OWN_VARIABLES}
+        """Postman's name for each of the plan's variables that cannot keep its name."""
         self._names |= {parameter.name: parameter.environment_name for parameter in plan.parameters}
         self._taken = {*self._names, *self._names.values(), *variables_assigned(plan.steps)}
         self._printer = Printer(self._read)
@@ -198,7 +206,7 @@ class _StepWriter:
         self._preparation += [self._kept(name, value) for name, value in step.before]
         for name, value in step.cookies:
             self._preparation.append(printer.call("setCookie", string(step.host), string(name), printer.code(value)))
-        request = self._request()
+        request = self._request()  # before the scripts, since it adds to the preparation
         events = [_event("prerequest", self._pre_request_script()), _event("test", self._test_script())]
         return {"name": f"{step.index} {title(step)}", "request": request, "event": events}
 
@@ -213,19 +221,22 @@ class _StepWriter:
         return self._printer.call("keep", string(self._name(name)), self._printer.code(value))
 
     def _pre_request_script(self) -> list[str]:
-        encoder = f", {self._encoder}" if self._encoder else ""
+        """Return a call of `prepare`, with a function that runs the preparation, and with the encoder if any."""
+        encoder_argument = f", {self._encoder}" if self._encoder else ""
         if self._preparation:
             body = [line for code in self._preparation for line in statement(code, 1)]
-            lines = ["prepare(() => {", *body, "}" + encoder + ");"]
-        elif encoder:
-            lines = ["prepare(() => {}" + encoder + ");"]
+            lines = ["prepare(() => {", *body, "}" + encoder_argument + ");"]
+        elif self._encoder:
+            lines = ["prepare(() => {}" + encoder_argument + ");"]
         else:
             lines = ["prepare();"]
         return self._script("prepare", lines)
 
     def _test_script(self) -> list[str]:
         lines = statement(around("const expected = ", expectation(self._step.expected)))
-        body = [line for name, value in self._step.after for line in statement(self._kept(name, value), 1)]
+        body = []
+        for name, value in self._step.after:
+            body += statement(self._kept(name, value), 1)
         if not body:
             return self._script("verify", [*lines, "verify(expected);"])
         return self._script("verify", [*lines, "verify(expected, (reply) => {", *body, "});"])
@@ -242,7 +253,7 @@ class _StepWriter:
         method = step.method
         if not isinstance(method, str):
             self._preparation.append(around("pm.request.method = ", self._printer.code(method)))
-            method = "POST"
+            method = "POST"  # a stand-in, until the pre-request script sets it
         url = self._template(step.url, "url")
         request: Json = {"method": method, "url": "{{origin}}" + url if url.startswith("/") else url}
         request["header"] = self._rows(self._headers())
@@ -253,11 +264,11 @@ class _StepWriter:
         return request
 
     def _headers(self) -> list[tuple[Expression, Expression]]:
-        own = headers_of(self._step, self._plan)
-        common = [(name, value) for name, value in self._plan.headers if not has_header(own, name.lower())]
-        headers = [*common, *own]
+        of_step = headers_of(self._step, self._plan)
+        common = [(name, value) for name, value in self._plan.headers if not has_header(of_step, name.lower())]
+        headers = [*common, *of_step]
         if self._step.body and self._step.body.compression:
-            return [each for each in headers if not has_header([each], "content-encoding")]
+            return [header for header in headers if not has_header([header], "content-encoding")]
         return headers
 
     def _rows(self, pairs: Iterable[tuple[Expression, Expression]]) -> list[Json]:
@@ -279,7 +290,9 @@ class _StepWriter:
             self._printer.helpers.add("urlencode")
             self._encoder = "urlencode"
             return {"mode": "urlencoded", "urlencoded": self._rows(body.value.pairs)}
+        return self._multipart_body(body)
 
+    def _multipart_body(self, body: Body) -> Json:
         # A table can name a file, but cannot hold one.
         if not isinstance(body.value, Pairs) or any(isinstance(value, Items) for _, value in body.value.pairs):
             return self._raw_body(call("multipart", body.boundary, body.value))
@@ -319,8 +332,9 @@ class _StepWriter:
         if isinstance(value, Items) and not any(isinstance(item, Spread) for item in value.items):
             return "[" + ",".join(self._json_template(item, label) for item in value.items) + "]"
         if isinstance(value, Table):
-            pairs = [each for each in value.members if not isinstance(each, Spread)]
-            if len(pairs) == len(value.members):
+            pairs = [entry for entry in value.members if not isinstance(entry, Spread)]
+            has_no_spread = len(pairs) == len(value.members)
+            if has_no_spread:
                 return "{" + ",".join(self._json_member(key, item) for key, item in pairs) + "}"
         if isinstance(value, str | int | Number | None) and "{{" not in write_json(value):
             return write_json(value)
@@ -334,15 +348,20 @@ class _StepWriter:
     def _hole(self, code: Code, label: str) -> str:
         """Return a reference to a variable that the pre-request script sets to the code's value."""
         if flat(code) not in self._holes:
-            name = stem = snake_case(label) or "value"
-            number = 1
-            while name in self._taken:
-                number += 1
-                name = f"{stem}_{number}"
-            self._taken.add(name)
+            name = self._reserve_name(snake_case(label) or "value")
             self._holes[flat(code)] = name
             self._preparation.append(self._printer.call("set", string(name), code))
         return _reference(self._holes[flat(code)])
+
+    def _reserve_name(self, stem: str) -> str:
+        """Return the first of `stem`, `stem_2` and so on that no variable has, and mark it as taken."""
+        name = stem
+        number = 1
+        while name in self._taken:
+            number += 1
+            name = f"{stem}_{number}"
+        self._taken.add(name)
+        return name
 
 
 def _reference(variable: str) -> str:

@@ -31,15 +31,15 @@ _TYPES_THAT_HTTPX_SETS = {"form": "application/x-www-form-urlencoded", "json": "
 
 def python_script(plan: Plan) -> str:
     writer = _PythonWriter(plan)
-    own_parts = [writer.login_function(), writer.action_function()]
+    functions = [writer.login_function(), writer.action_function()]
     defaults = writer.defaults()
     entry_point = writer.entry_point()
-    helpers = helpers_for("\n".join([*defaults, *own_parts, entry_point]))
+    helpers = helpers_for("\n".join([*defaults, *functions, entry_point]))
 
     top = [*_header(plan, helpers.requirements), "", *helpers.imports]
     if defaults:
         top += ["", *defaults]
-    text = "\n\n\n".join(["\n".join(top), *own_parts, *helpers.definitions, entry_point])
+    text = "\n\n\n".join(["\n".join(top), *functions, *helpers.definitions, entry_point])
     # Outside the comments, which are ASCII, captured text stands only in string literals.
     return with_python_escapes(text + "\n")
 
@@ -62,12 +62,13 @@ class _PythonWriter:
 
         used_in_login = variables_used(plan.login)
         used_in_action = variables_used(plan.action)
-        if self._shared_authentication:
-            credentials = variables_used([Step(0, "", "", authentication=self._shared_authentication)])
+        if self._shared_authentication:  # it goes to the client, which the login function makes
+            only_authentication = Step(index=0, method="", url="", authentication=self._shared_authentication)
+            credentials = variables_used([only_authentication])
             used_in_login |= credentials
             used_in_action -= credentials
-        self._login_parameters = _required_first([each for each in plan.parameters if each.name in used_in_login])
-        self._action_parameters = _required_first([each for each in plan.parameters if each.name in used_in_action])
+        self._login_parameters = _parameters_named(used_in_login, plan)
+        self._action_parameters = _parameters_named(used_in_action, plan)
         self._session = ["client", *[name for name in variables_assigned(plan.login) if name in used_in_action]]
         """What the login hands to the action."""
 
@@ -126,25 +127,28 @@ class _PythonWriter:
 
     def _statements(self, steps: list[Step]) -> list[Code]:
         statements: list[Code] = []
-        next_url = ""
+        follows_last_reply = False
         for step, following in zip_longest(steps, steps[1:]):
             statements += map(_assignment, step.before)
-            for name, value in step.cookies:
-                # Python's jar files a host without a dot under `.local`.
-                domain = step.host if "." in step.host or not step.host else f"{step.host}.local"
-                statements.append(Group("client.cookies.set(", [quoted(name), code_of(value), quoted(domain)], ")"))
-            statements += _checked(self._request(step, next_url or code_of(step.url)), step)
+            statements += [_cookie_setting(name, value, step.host) for name, value in step.cookies]
+            url = "reply.next_request.url" if follows_last_reply else code_of(step.url)
+            statements += _checked(self._request(step, url), step)
             if self._plan.has_secure_cookies_over_http:
                 statements.append("allow_secure_cookies(client)")
-            # httpx itself has the URL of a redirect that the very next step follows.
-            redirects = [each for each in step.after if following and _is_url_of(each, following)]
-            statements += [_assignment(each) for each in step.after if each not in redirects]
-            next_url = "reply.next_request.url" if redirects else ""
+            # httpx itself has the URL of a redirect that the very next step follows, so that needs no variable.
+            follows_last_reply = False
+            for assignment in step.after:
+                if following and _is_url_of(assignment, following):
+                    follows_last_reply = True
+                else:
+                    statements.append(_assignment(assignment))
         return statements
 
     def _request(self, step: Step, url: Code) -> Code:
         arguments = [url]
-        if step.method in _METHODS_WITH_BODY or (step.method in _METHODS_WITHOUT_BODY and not step.body):
+        # httpx's `get` and the like take no body.
+        has_shortcut = step.method in _METHODS_WITH_BODY or (step.method in _METHODS_WITHOUT_BODY and not step.body)
+        if has_shortcut:
             function = str(step.method).lower()
         else:
             function = "request"
@@ -152,7 +156,8 @@ class _PythonWriter:
 
         body = _body_argument(step.body) if step.body else None
         headers = step.headers
-        if step.body and body and not flat(body).startswith("content="):
+        is_encoded_by_httpx = body is not None and not flat(body).startswith("content=")
+        if step.body and is_encoded_by_httpx:
             set_by_httpx = ("content-type", _TYPES_THAT_HTTPX_SETS.get(step.body.kind))
             headers = [header for header in headers if header != set_by_httpx]
         if headers:
@@ -165,21 +170,34 @@ class _PythonWriter:
         return Group(f"client.{function}(", arguments, ")", is_filled=True)
 
 
+def _cookie_setting(name: str, value: Expression, host: str) -> Code:
+    domain = host
+    if host and "." not in host:
+        domain += ".local"  # that is where Python's jar files a host without a dot
+    return Group("client.cookies.set(", [quoted(name), code_of(value), quoted(domain)], ")")
+
+
 def _is_url_of(assignment: Assignment, step: Step) -> bool:
     """Return whether the assignment takes the URL of a redirect, and the step is sent to that."""
     return assignment.value == ReplyPart("location") and step.url == Variable(assignment.name)
 
 
-def _required_first(parameters: list[Parameter]) -> list[Parameter]:
+def _parameters_named(names: set[str], plan: Plan) -> list[Parameter]:
+    """Return the plan's parameters with these names, the required ones first."""
+    parameters = [parameter for parameter in plan.parameters if parameter.name in names]
     return sorted(parameters, key=lambda parameter: parameter.default is not None)
 
 
 def _declarations(parameters: list[Parameter]) -> list[Code]:
-    return [each.name if each.default is None else f"{each.name}={each.name.upper()}" for each in parameters]
+    """Return the parameters as a signature has them: `password`, or `title=TITLE` for an optional one."""
+    declarations: list[Code] = []
+    for name, default, _ in parameters:
+        declarations.append(name if default is None else f"{name}={name.upper()}")
+    return declarations
 
 
 def _required(parameters: list[Parameter]) -> list[Code]:
-    return [each.name for each in parameters if each.default is None]
+    return [parameter.name for parameter in parameters if parameter.default is None]
 
 
 def _block(head: Code, statements: list[Code]) -> str:
@@ -231,7 +249,8 @@ def _body_argument(body: Body) -> Code:
     pairs = body.value.pairs
     if body.kind == "multipart":
         return _multipart_argument(body, body.value)
-    if len({name for name, _ in pairs}) < len(pairs):
+    has_repeated_name = len({name for name, _ in pairs}) < len(pairs)
+    if has_repeated_name:
         return around("content=", code_of(call("urlencode", body.value)))
     return around("data=", mapping([(code_of(name), code_of(value)) for name, value in pairs]))
 
@@ -243,6 +262,6 @@ def _multipart_argument(body: Body, fields: Pairs) -> Code:
         return around("content=", code_of(call("multipart", body.boundary, fields)))
     pairs: list[tuple[Code, Code]] = []
     for name, value in fields.pairs:
-        parts = value.items if isinstance(value, Items) else (None, value)
+        parts = value.items if isinstance(value, Items) else (None, value)  # without a file name, it is a plain field
         pairs.append((code_of(name), Group("(", [code_of(part) for part in parts], ")")))
     return around("files=", mapping(pairs))

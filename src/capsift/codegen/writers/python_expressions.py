@@ -26,6 +26,7 @@ _REPLY_PARTS = {
 }
 _MOST_TERMS_OF_A_SUM = 50  # Python's compiler recurses once for each `+`
 _LONGEST_F_STRING = 100
+_UNSAFE_IN_F_STRING_FIELD = "'\\{}#:!"
 
 
 def code_of(expression: Expression | Spread) -> Code:
@@ -56,8 +57,8 @@ def quoted(text: str | bytes) -> str:
     literal = repr(text)
     if literal.endswith('"') or '"' in literal:
         return literal
-    prefix, _, rest = literal.partition("'")
-    return f'{prefix}"{rest[:-1]}"'
+    prefix, _, content = literal.removesuffix("'").partition("'")  # the prefix is `b` for bytes
+    return f'{prefix}"{content}"'
 
 
 def _literal(text: str | bytes) -> Code:
@@ -72,7 +73,8 @@ def _call(expression: Call) -> Code:
         return "reply.json()"
     arguments = [code_of(argument) for argument in expression.arguments]
     if expression.function in ("search", "highest"):
-        arguments[1] = _raw_literal(expression.arguments[1])
+        pattern = expression.arguments[1]
+        arguments[1] = _raw_literal(pattern)
     if expression.function in ("quote", "quote_plus"):
         arguments[1] = around("safe=", arguments[1])
     function = "json.loads" if expression.function == "parse_json" else expression.function
@@ -105,21 +107,25 @@ def _concatenation(parts: tuple[Expression, ...]) -> Code:
     return Group("(", terms, ")", separator=" +", is_filled=True, on_one_line=" + ".join(map(flat, terms)))
 
 
-def _f_string(parts: tuple[Expression, ...]) -> str:
-    """Return an f-string that every Python 3 reads, or an empty string if the parts are too long or need escapes."""
-    texts = [part for part in parts if isinstance(part, str)]
-    holes = [flat(code_of(part)) for part in parts if not isinstance(part, str)]
-    outer, inner = ("'", '"') if any('"' in text for text in texts) else ('"', "'")
-    needs_escape = any(outer in text or "\\" in text or not text.isprintable() for text in texts)
-    if needs_escape or any(character in hole for hole in holes for character in "'\\{}#:!"):
-        return ""
+def _f_string(parts: tuple[Expression, ...]) -> str | None:
+    """Return an f-string that every Python 3 reads, or None if the parts are too long or need escapes."""
+    has_double_quote = any(isinstance(part, str) and '"' in part for part in parts)
+    outer_quote = "'" if has_double_quote else '"'
+    inner_quote = '"' if has_double_quote else "'"
     content = ""
     for part in parts:
         if isinstance(part, str):
+            if outer_quote in part or "\\" in part or not part.isprintable():
+                return None
             content += part.replace("{", "{{").replace("}", "}}")
         else:
-            content += "{" + holes.pop(0).replace('"', inner) + "}"
-    return f"f{outer}{content}{outer}" if len(content) <= _LONGEST_F_STRING else ""
+            code = flat(code_of(part))
+            if any(character in code for character in _UNSAFE_IN_F_STRING_FIELD):
+                return None
+            content += "{" + code.replace('"', inner_quote) + "}"
+    if len(content) > _LONGEST_F_STRING:
+        return None
+    return f"f{outer_quote}{content}{outer_quote}"
 
 
 def recoded(codec: Codec, direction: str, argument: Code) -> Code:
@@ -127,9 +133,9 @@ def recoded(codec: Codec, direction: str, argument: Code) -> Code:
     expressions = codec.scripts()["python"]
     template = expressions.encode if direction == "encode" else expressions.decode
     before, _, after = template.partition("{}")
-    if before.endswith("(") and after.startswith(")"):
+    if before.endswith("(") and after.startswith(")"):  # as in `to_base64({})`
         return Group(before, [argument], after)
-    if " + " in flat(argument):
+    if " + " in flat(argument):  # a sum needs brackets before a method, as in `{}.encode()`
         return Group(f"{before}(", [argument], f"){after}", separator="")
     return around(before, argument, after)
 

@@ -10,6 +10,8 @@ from capsift.codegen.reserved_names import codec_modules
 
 _MODULES = ("client.py", "values.py")
 _REQUIREMENTS = {"httpx": "httpx>=0.28,<1", "selectolax": "selectolax>=1.0"}
+_PLAIN_IMPORT = ""
+"""Stands for the module of a name that is imported without `from`, as in `import json`."""
 
 
 class Helpers(NamedTuple):
@@ -27,7 +29,7 @@ class _Definition(NamedTuple):
 class _Library(NamedTuple):
     definitions: dict[str, _Definition]
     module_by_name: dict[str, str]
-    """For each imported name, the module that it comes from. That of `import json` is empty."""
+    """For each imported name, the module that it comes from, or `_PLAIN_IMPORT`."""
 
 
 def helpers_for(code: str) -> Helpers:
@@ -35,13 +37,13 @@ def helpers_for(code: str) -> Helpers:
     library = _library()
     used = _names_used_by(code, library)
     imported = {name: module for name, module in library.module_by_name.items() if name in used}
-    imported |= {module: "" for module in codec_modules() if module.partition(".")[0] in used}
+    imported |= {module: _PLAIN_IMPORT for module in codec_modules() if _package_of(module) in used}
 
     standard = {}
     third_party = {}
     packages = set()
     for name, module in imported.items():
-        package = (module or name).partition(".")[0]
+        package = _package_of(name if module == _PLAIN_IMPORT else module)
         packages.add(package)
         if package in sys.stdlib_module_names:
             standard[name] = module
@@ -54,7 +56,12 @@ def helpers_for(code: str) -> Helpers:
     )
 
 
+def _package_of(module: str) -> str:
+    return module.partition(".")[0]
+
+
 def _names_used_by(code: str, library: _Library) -> set[str]:
+    """Return the names that the code reads, and those that the helpers among them read in turn."""
     used: set[str] = set()
     pending = _free_names(ast.parse(code))
     while pending:
@@ -66,8 +73,8 @@ def _names_used_by(code: str, library: _Library) -> set[str]:
 
 
 def _import_lines(module_by_name: dict[str, str]) -> list[str]:
-    lines = [f"import {name}" for name, module in sorted(module_by_name.items()) if not module]
-    for module in sorted(set(module_by_name.values()) - {""}):
+    lines = [f"import {name}" for name, module in sorted(module_by_name.items()) if module == _PLAIN_IMPORT]
+    for module in sorted(set(module_by_name.values()) - {_PLAIN_IMPORT}):
         names = sorted(name for name, other in module_by_name.items() if other == module)
         lines.append(f"from {module} import {', '.join(names)}")
     return lines
@@ -81,7 +88,7 @@ def _library() -> _Library:
         source = files("capsift.codegen.helpers").joinpath(file_name).read_text(encoding="utf-8")
         for statement in ast.parse(source).body:
             if isinstance(statement, ast.Import | ast.ImportFrom):
-                module = getattr(statement, "module", "")
+                module = getattr(statement, "module", _PLAIN_IMPORT)
                 library.module_by_name.update({alias.name: module for alias in statement.names})
             elif isinstance(statement, ast.FunctionDef | ast.ClassDef):
                 text = ast.get_source_segment(source, statement) or ""

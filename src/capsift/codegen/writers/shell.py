@@ -57,9 +57,11 @@ class ShellQuoter:
     def omits(self, text: str) -> bool:
         """Return whether a header or a parameter must be left out for its signature, and note it if so."""
         data = text.encode()
-        found = {signature for span in self._secrets(data) for signature in self._signatures_in(span, data)}
-        self.omitted_signatures |= found
-        return bool(found)
+        signatures = []
+        for span in self._secrets(data):
+            signatures += self._signatures_in(span, data)
+        self.omitted_signatures.update(signatures)
+        return bool(signatures)
 
     def printf(self, data: bytes, may_hold_secrets: bool = True) -> str:
         """Return a command that writes data of any kind and size."""
@@ -67,7 +69,7 @@ class ShellQuoter:
         pieces = self._pieces(data) if may_hold_secrets else [data]
         commands = []
         for piece in pieces:
-            if isinstance(piece, str):
+            if isinstance(piece, str):  # a reference to a variable
                 commands.append(f"printf %s {piece}")
             elif is_text:
                 text = piece.decode(errors="replace")
@@ -76,12 +78,14 @@ class ShellQuoter:
                 commands += [f"printf '{printf_format(piece[part])}'" for part in _printf_slices(len(piece))]
         if len(commands) == 1:
             return commands[0]
-        return "\n  ".join(["{", *(commands or [":"])]) + "\n}"
+        if not commands:
+            commands = [":"]  # a shell refuses empty braces
+        return "\n  ".join(["{", *commands]) + "\n}"
 
     def _word(self, text: str, quote: Callable[[str], str]) -> str:
         word = ""
         for piece in self._pieces(text.encode()):
-            if isinstance(piece, str):
+            if isinstance(piece, str):  # a reference to a variable, which has its quotes
                 word += piece
             elif piece:
                 word += quote(piece.decode(errors="replace"))
@@ -91,17 +95,20 @@ class ShellQuoter:
         return [span for span in self._redactor.spans(data) if span.value.strip("-") not in self.harmless]
 
     def _signatures_in(self, span: Span, data: bytes) -> list[str]:
-        """Return the signatures that the span holds or is a part of."""
-        found = []
+        """Return the signatures that the span holds or overlaps."""
+        signatures = []
         for signature in self._signatures:
-            size = len(signature.encode())
-            nearby = data[max(span.start - size + 1, 0) : span.end + size - 1]
+            reach = len(signature.encode()) - 1  # any farther out, it would share no byte with the span
+            nearby = data[max(span.start - reach, 0) : span.end + reach]
             if signature in span.value or signature.encode() in nearby:
-                found.append(signature)
-        return found
+                signatures.append(signature)
+        return signatures
 
     def _pieces(self, data: bytes) -> list[bytes | str]:
-        """Return the data as captured bytes and, between them, strings that refer to variables."""
+        """Return the data as captured bytes and, for each secret, a string that refers to its variable.
+
+        A secret signature gets no variable. It is left out, and noted in `omitted_signatures`.
+        """
         pieces: list[bytes | str] = []
         position = 0
         for span in self._secrets(data):
