@@ -6,7 +6,7 @@ import json
 import pytest
 
 from capsift.content.json_slices import JsonSlice
-from capsift.provenance import locator, parsed_bodies
+from capsift.provenance import sliced_bodies, value_locator
 from capsift.provenance.target import Target
 from capsift.store.reader import ExchangeStore
 from lab.make_har import START
@@ -36,7 +36,7 @@ def opened_shape(capsift, tmp_path, shape, size):
 
 def test_a_large_list_is_divided_once_and_walked_only_around_the_ids(capsift, tmp_path, monkeypatch):
     path, indexes = opened_shape(capsift, tmp_path, "many_ids", 1)
-    divided = count_calls(monkeypatch, parsed_bodies, "json_slices")
+    divided = count_calls(monkeypatch, sliced_bodies, "json_slices")
     walked = count_calls(monkeypatch, JsonSlice, "fields")
     reply = capsift.trace_request(path, indexes["5 ids"])
     assert json.dumps(reply).count("json:items[") >= 5
@@ -48,7 +48,7 @@ def test_a_page_is_parsed_once_for_all_values(capsift, tmp_path, monkeypatch):
     ids = [f"k7Qp2xVw{number:02}Zr5tB" for number in range(20)]
     page = "<!doctype html>" + "".join(f'<input name="id" value="{each}">' for each in ids)
     path = write_har(tmp_path, entry(reply=page, reply_type="text/html"), entry(send={"ids": ids}))
-    walked = count_calls(monkeypatch, locator, "children")
+    walked = count_calls(monkeypatch, value_locator, "children")
     capsift.trace_request(path, 1)
     assert len([field for (field,) in walked if field.content and field.content.mime == "text/html"]) == 1
 

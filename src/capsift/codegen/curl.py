@@ -16,7 +16,7 @@ from capsift.provenance.authentication import ComputedAuthentication
 from capsift.redaction.redactor import Redactor
 from capsift.wording import quoted, visible
 
-from .writers.shell import ShellQuoter, is_plain_text
+from .writers.shell_quoting import ShellQuoter, is_plain_text
 
 _LEFT_TO_CURL = ("content-length", "transfer-encoding", "proxy-connection", "proxy-authorization")
 _METHODS_WITH_BODY = ("POST", "PUT", "PATCH")

@@ -14,9 +14,9 @@ from capsift.provenance.dependencies import Link
 from capsift.provenance.written_back_json import Document, json_in
 
 from .expressions import REPLY_TEXT, Expression, Item, Items, Spread, Table, call
-from .holes import Holes
+from .field_templates import Templates
+from .input_expressions import Holes
 from .json_lookups import JsonLookups
-from .templates import Templates
 
 # An integer as every language writes it, and short enough for Python to read: not `-0` or `007`.
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,600}")

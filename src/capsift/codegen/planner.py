@@ -15,12 +15,12 @@ from capsift.wording import visible
 
 from .expectations import expected_of
 from .expressions import Expression
-from .holes import Holes
+from .input_expressions import Holes
 from .plan import Plan, Step, variables_assigned, variables_used
 from .rehearsal import rehearse
 from .reserved_names import reserved_names
 from .script import Encryption, http_scheme, snake_case
-from .steps import StepPlanner
+from .step_planner import StepPlanner
 from .variables import Variables
 
 # Segments of a path that say nothing about what a request does.

@@ -9,7 +9,7 @@ from capsift.content.json_content import parse_json
 from capsift.model import Exchange, Url
 from capsift.provenance.dependencies import Chain
 
-from .bodies import as_raw
+from .body_planner import as_raw
 from .evaluation import Scope, result_of
 from .expressions import Expression
 from .helpers import values

@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from capsift.model import DecryptRule
 
+from .encoded_bytes import BLOCK_SIZE, KEY_SIZES, Reading, key_readings
 from .outcomes import NotDecrypted, Outcome
-from .readings import BLOCK_SIZE, KEY_SIZES, Reading, key_readings
 from .rules import IV_SIZES, PREFIX, TAG_SIZES
 
 _SALTED = b"Salted__"

@@ -14,13 +14,13 @@ from capsift.content.forms import form_pairs, looks_like_form, pair_fields
 from capsift.content.text import to_bytes, to_text
 from capsift.model import SIDES, Body, BodyState, DecryptRule, EncryptedPlace, Exchange, Message, Side, Url
 
-from . import fields, readings
+from . import encoded_bytes, encrypted_fields
 from .aes import Parameters
+from .encoded_bytes import Reading, given_readings, readings_of
+from .encrypted_fields import Neighbours, Replacement, field_name
 from .evidence import Evidence
-from .fields import Neighbours, Replacement, field_name
 from .outcomes import FAILURES, NotDecrypted, Outcome
 from .plaintext import is_json, is_legacy_json, text_of
-from .readings import Reading, given_readings, readings_of
 from .rules import PREFIX, Place, place_in
 from .value_decryptor import ValueDecryptor
 
@@ -172,7 +172,7 @@ class _RulePass:
         replacements = self._replacements(list(pair_fields("query", query)), outer="", depth=0)
         if replacements:
             by_value = {parameter.value: replacement for parameter, replacement in replacements}
-            plain = fields.replaced_in_pairs(query, by_value)
+            plain = encrypted_fields.replaced_in_pairs(query, by_value)
             self._exchange.url = self._exchange.url.replace(f"?{query}", f"?{plain}", 1)
 
     def _decrypt_body(self, message: Message) -> None:
@@ -245,7 +245,7 @@ class _RulePass:
         replacements = self._replacements(list(decoded.fields()), outer, depth)
         if not replacements:
             return None
-        plain = fields.replaced_in_document(decoded, replacements)
+        plain = encrypted_fields.replaced_in_document(decoded, replacements)
         if plain is None:
             self._mark_not_replaceable(first_value)
         return plain
@@ -288,7 +288,7 @@ class _RulePass:
         plain = self._decrypt(ciphertext, outer + field.where, self._parameters(field, neighbours))
         if plain is None:
             return None
-        return fields.replacement_for(plain, self._exchange.side(self._side).content_type)
+        return encrypted_fields.replacement_for(plain, self._exchange.side(self._side).content_type)
 
     def _decrypt(self, value: bytes, where: str, parameters: Parameters) -> bytes | None:
         """Return the value's plain text, or None if it is not decrypted. Either way, its outcome is recorded."""
@@ -348,7 +348,7 @@ def _json_in(value: str) -> bytes | None:
         return to_bytes(value)
     if not value.startswith(_JSON_IN_BASE64):
         return None
-    data = readings.decoded(value.strip(), "base64") or b""
+    data = encoded_bytes.decoded(value.strip(), "base64") or b""
     return data if is_json(text_of(data) or "") else None
 
 

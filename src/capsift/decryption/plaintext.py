@@ -10,8 +10,8 @@ from capsift.content.decoders import decode
 from capsift.content.field import Content
 from capsift.content.json_content import parse_json
 
+from .encoded_bytes import BLOCK_SIZE, decoded
 from .outcomes import NotDecrypted, Outcome
-from .readings import BLOCK_SIZE, decoded
 
 CERTAIN = 128.0
 """The bits of a plain text that a tag or a checksum vouches for."""

@@ -11,7 +11,7 @@ from capsift.content.text import well_formed
 from capsift.errors import InvalidParameter, suggestion
 from capsift.model import SIDES, DecryptRule
 
-from .readings import BLOCK_SIZE, given_readings, key_readings, without_label
+from .encoded_bytes import BLOCK_SIZE, given_readings, key_readings, without_label
 
 GivenRule = str | Mapping[str, object]
 

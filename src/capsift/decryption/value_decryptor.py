@@ -3,10 +3,10 @@
 from capsift.model import DecryptRule
 
 from . import aes, plaintext
+from .encoded_bytes import BLOCK_SIZE, Reading, ciphertext_readings
 from .evidence import Evidence
 from .outcomes import NotDecrypted, Outcome
 from .plaintext import Plaintext
-from .readings import BLOCK_SIZE, Reading, ciphertext_readings
 from .rules import PREFIX
 
 # Noise passes for this padding far more often than for any other, so it makes a recipe of its own.

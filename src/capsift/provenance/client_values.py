@@ -12,12 +12,12 @@ from capsift.redaction.patterns import KNOWN_FORMAT
 
 from .generated import GENERATED_NAME, clock_recipe, random_recipe
 from .history import History, has_succeeded, is_write
-from .identifiers import IdentifierFinder
-from .mentions import Mention
-from .producers import ProducerFinder
+from .id_mentions import Mention
+from .producing_responses import ProducerFinder
 from .second_recording import SecondRecording
 from .secrecy import Secrecy
 from .sessions import Sessions
+from .short_id_origins import IdentifierFinder
 from .signatures import is_signature
 from .submissions import SubmissionFinder
 from .typed_values import first_sender, is_typed, may_be_typed

@@ -9,7 +9,7 @@ from capsift.redaction.names import Suspicion, suspicion_of
 
 from .history import History
 from .inputs import is_in_body
-from .producers import ProducerFinder
+from .producing_responses import ProducerFinder
 from .request_context import RequestContext
 from .secrecy import Secrecy
 from .sessions import Sessions

@@ -10,9 +10,9 @@ from capsift.sources.source import Source
 
 from .coincidence import stems
 from .history import History, has_succeeded, is_same_url, is_write
-from .identifiers import IdentifierFinder
 from .input_finder import InputFinder
 from .request_context import RequestContext
+from .short_id_origins import IdentifierFinder
 from .submissions import Submission
 from .value_sources import Input
 

@@ -12,7 +12,7 @@ from capsift.content.walk import Node, descend, header_fields, walk
 from capsift.model import REDIRECTS, Exchange, Message, Side
 from capsift.store.reader import ExchangeStore
 
-from .parsed_bodies import ParsedBodies, SlicedBody, longest_word, nodes_by_value
+from .sliced_bodies import ParsedBodies, SlicedBody, longest_word, nodes_by_value
 from .timeline import Moment, moment
 
 MAX_RECENT = 150

@@ -13,11 +13,11 @@ from . import digests
 from .authentication import AuthenticationFinder
 from .history import History
 from .inputs import CACHE_VALIDATORS, FIELD_NAME, embedded_tokens, input_roots, numbers_in
-from .judge import Judge
 from .request_context import RequestContext
 from .second_recording import SecondRecording
 from .sessions import Sessions
 from .signatures import is_signature
+from .source_judge import Judge
 from .submissions import SubmissionFinder
 from .typed_values import LONGEST_TYPED
 from .value_sources import Input, ValueSource

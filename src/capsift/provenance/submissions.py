@@ -11,8 +11,8 @@ from capsift.model import Exchange, Url
 
 from .history import History, is_same_url, is_write
 from .page_forms import Control, PageForm, forms_of
-from .parsed_bodies import SlicedBody
 from .sessions import Sessions
+from .sliced_bodies import SlicedBody
 
 _HAS_CONTROL = re.compile(r"(?i)<(?:form|input|textarea)\b")
 _MAX_PAGES = 30

@@ -9,11 +9,11 @@ from operator import attrgetter
 
 from capsift.store.reader import ExchangeStore
 
-from .locator import Locator
-from .makers import LostResponses, decide_maker
 from .occurrences import Trace
-from .parsed_bodies import ParsedBodies
+from .server_or_client import LostResponses, decide_maker
+from .sliced_bodies import ParsedBodies
 from .target import Target
+from .value_locator import Locator
 
 
 def trace(store: ExchangeStore, values: Sequence[str]) -> list[Trace]:

@@ -17,9 +17,9 @@ from capsift.model import SIDES, Exchange, Side
 from capsift.store.reader import ExchangeStore
 from capsift.store.schema import BODY
 
+from .anchor_scanner import AnchorScanner
 from .occurrences import Occurrence
-from .parsed_bodies import ParsedBodies, SlicedBody
-from .scanner import AnchorScanner
+from .sliced_bodies import ParsedBodies, SlicedBody
 from .target import Match, Target
 from .timeline import moment
 

@@ -16,8 +16,8 @@ from capsift.redaction.patterns import reads_as_words
 
 from .coincidence import names_agree
 from .history import History, has_succeeded, is_same_url
+from .id_mentions import Mention
 from .inputs import is_in_body
-from .mentions import Mention
 from .sessions import Sessions
 from .value_sources import VAGUE_NAMES, ValueSource
 

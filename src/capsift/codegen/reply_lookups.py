@@ -19,12 +19,12 @@ from capsift.content.walk import Node
 from capsift.model import Body, Exchange
 from capsift.provenance.coincidence import is_distinctive
 from capsift.provenance.history import History
+from capsift.provenance.id_mentions import Mention
 from capsift.provenance.inputs import is_in_body
-from capsift.provenance.mentions import Mention
 from capsift.provenance.value_sources import ValueSource
 
 from . import page_lookups
-from .anchors import patterns_for
+from .anchor_patterns import patterns_for
 from .evaluation import Scope, can_be_written, result_of
 from .expressions import REPLY_TEXT, Cookie, Expression, Item, Join, Recode, ReplyPart, call, subexpressions
 from .helpers import values

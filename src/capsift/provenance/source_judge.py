@@ -15,15 +15,15 @@ from .coincidence import is_distinctive
 from .credentials import CredentialFinder
 from .generated import clock_recipe, random_recipe
 from .history import History, is_write
-from .identifiers import IdentifierFinder, IdOrigin
-from .mentions import Mention
+from .id_mentions import Mention
 from .occurrences import Occurrence
 from .page_forms import Control
-from .producers import ProducerFinder
+from .producing_responses import ProducerFinder
 from .request_context import RequestContext
 from .second_recording import SecondRecording
 from .secrecy import Secrecy
 from .sessions import Sessions
+from .short_id_origins import IdentifierFinder, IdOrigin
 from .submissions import Submission, SubmissionFinder, is_same_text
 from .target import MIN_LENGTH
 from .value_sources import VAGUE_NAMES, Basis, Input, ValueSource

@@ -17,12 +17,12 @@ from capsift.provenance.inputs import FIELD_NAME
 
 from .expressions import Expression, Items, Pairs, call, joined
 from .field_positions import spans_of, whole_value_pattern
+from .field_templates import Templates
 from .helpers import values
-from .holes import Holes
+from .input_expressions import Holes
 from .json_bodies import JsonBodies
 from .plan import Body
 from .script import conceals_a_secret
-from .templates import Templates
 
 
 class BodyPlanner:

@@ -16,9 +16,9 @@ from capsift.wording import quoted
 from . import page_lookups
 from .evaluation import Scope, result_of
 from .expressions import REPLY_TEXT, Cookie, Expression, Item, ReplyPart, Variable, call, joined
-from .extractors import CannotDerive, Extractor
 from .helpers import values
 from .plan import Assignment, Step
+from .reply_lookups import CannotDerive, Extractor
 from .variables import Variables
 
 BODY = Variable("request_body")

@@ -9,7 +9,7 @@ from msgspec import structs
 from capsift.store import lookups
 from capsift.store.reader import ExchangeStore
 
-from . import stream_precedence
+from . import open_stream_order
 from .occurrences import Maker, Occurrence, Trace, first_use
 from .timeline import Moment, moment
 
@@ -60,11 +60,11 @@ def _infer_from_open_streams(store: ExchangeStore, trace: Trace) -> Maker | None
         return None
     head = cache(store.head)
     for occurrence in earlier:
-        if not stream_precedence.is_still_arriving(head(occurrence.index), occurrence.field, use.moment.time):
+        if not open_stream_order.is_still_arriving(head(occurrence.index), occurrence.field, use.moment.time):
             return None
 
     trace.open_stream = earlier[0].index
-    maker = stream_precedence.likely_maker(earlier[0].field, use.field, head(use.index))
+    maker = open_stream_order.likely_maker(earlier[0].field, use.field, head(use.index))
     if maker == "client":
         _move_after(trace, use.moment)
     return maker

@@ -15,12 +15,12 @@ from capsift.provenance.inputs import CACHE_VALIDATORS, is_automatic, is_in_body
 from capsift.provenance.value_sources import Input, ValueSource
 from capsift.wording import quoted
 
-from .bodies import BodyPlanner, as_raw
+from .body_planner import BodyPlanner, as_raw
 from .expressions import Expression, ReplyPart, call
-from .holes import BODY, Holes
+from .field_templates import Piece, Templates
+from .input_expressions import BODY, Holes
 from .plan import Assignment, Authentication, Body, Step
 from .script import http_scheme
-from .templates import Piece, Templates
 
 _KEPT_AUTOMATIC_HEADERS = ("accept", "accept-language", "content-type", "origin", "referer", "user-agent")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)

@@ -21,7 +21,7 @@ from capsift.provenance.value_sources import Input
 from .evaluation import Scope, can_be_written, result_of
 from .expressions import Expression, Recode, call, joined
 from .field_positions import Span, Syntax, raw_offsets, spans_of, whole_value_pattern
-from .holes import Holes
+from .input_expressions import Holes
 
 Escaper = Callable[[Expression], Expression]
 
