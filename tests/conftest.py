@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from capsift.errors import DependencyMissing
 from capsift.packets.tshark import programs
 from capsift.settings import Settings
+from capsift.workers import pool, worker
 from tests.support.client import HOME_VARIABLES, Capsift
 
 settings.register_profile(
@@ -89,6 +91,28 @@ def capsift(private_home):
 def shared(tmp_path_factory):
     """A store that outlives the test, for captures that are slow to index and are only read."""
     return Capsift(db_path=str(tmp_path_factory.mktemp("store")), store_max_captures=1000)
+
+
+@pytest.fixture
+def workers(monkeypatch):
+    """Allow one worker, whatever the machine. Returns a list that gains each worker process that is started."""
+    started = []
+
+    class NotedPopen(subprocess.Popen):
+        def __init__(self, command, **options):
+            super().__init__(command, **options)
+            if worker.__name__ in command:
+                started.append(self)
+
+    monkeypatch.setattr(subprocess, "Popen", NotedPopen)
+    monkeypatch.setattr(pool, "usable_cores", lambda: 2)
+    return started
+
+
+@pytest.fixture
+def only_workers_read(workers, monkeypatch):
+    """Keep this process from claiming parts, so that a small job is not done before its worker has started."""
+    monkeypatch.setattr(worker.Job, "claim_parts", lambda _: iter(()))
 
 
 def pytest_make_parametrize_id(val, argname):

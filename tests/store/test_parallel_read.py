@@ -2,10 +2,7 @@
 
 import gzip
 import json
-import os
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 from functools import partial
 
@@ -19,9 +16,9 @@ from capsift.formats import files, har_parts
 from capsift.settings import Settings
 from capsift.store import parallel_read
 from capsift.store.builder import build_store
-from capsift.store.part_worker import Job, PartReader, PartResult
 from capsift.store.reader import ExchangeStore
 from capsift.store.writer import StoreWriter
+from capsift.workers import pool
 from lab.placements import all_placements
 from tests.support.files import EXAMPLES, entry, har_text
 
@@ -59,14 +56,12 @@ def contents_of(capture, store_file, settings, *, in_parts):
         return contents | {"whole": list(store.exchanges()), "facts": store.facts, "forms": set(store.forms())}
 
 
-def read_by_turns(job, _workers):
+def read_by_turns(job, result_type, _most_workers):
     """Stand in for the processes: two readers take turns, and their results are sent as a worker's are."""
-    readers = [PartReader(job), PartReader(job)]
-    for number in range(len(job.parts)):
-        result = readers[number % 2].read(number)
-        if result is None:
-            return
-        yield msgspec.msgpack.decode(msgspec.msgpack.encode(result), type=PartResult)
+    readers = [job.make_reader(), job.make_reader()]
+    for number in range(job.part_count):
+        result = readers[number % 2](number)
+        yield msgspec.msgpack.decode(msgspec.msgpack.encode(result), type=result_type)
 
 
 @pytest.fixture
@@ -74,7 +69,6 @@ def parts_put(monkeypatch):
     """Make each entry a part. Returns a list that gains the first index of each part that is written."""
     monkeypatch.setattr(har_parts, "PART_BYTES", 1)
     monkeypatch.setattr(parallel_read, "BYTES_PER_WORKER", 1)
-    monkeypatch.setattr(parallel_read, "usable_cores", lambda: 2)
     first_indexes = []
     put_rows = StoreWriter.put_rows
 
@@ -88,19 +82,7 @@ def parts_put(monkeypatch):
 
 @pytest.fixture
 def without_processes(monkeypatch):
-    monkeypatch.setattr(parallel_read, "_results_in_order", read_by_turns)
-    monkeypatch.setattr(sys, "executable", "no-such-python")
-
-
-@pytest.fixture
-def workers(monkeypatch):
-    """Return a list that gains each process that is started."""
-    started = []
-    popen = subprocess.Popen
-    monkeypatch.setattr(
-        subprocess, "Popen", lambda *given, **named: started.append(popen(*given, **named)) or started[-1]
-    )
-    return started
+    monkeypatch.setattr(pool, "results_in_order", read_by_turns)
 
 
 def assert_read_alike(tmp_path, data, settings=None):
@@ -157,26 +139,12 @@ def test_the_secrets_of_every_placement_are_alike(tmp_path, parts_put, without_p
     assert len(parts_put) == len(entries) - 1
 
 
-def test_a_worker_gives_what_this_process_would(tmp_path, parts_put, workers, monkeypatch):
-    monkeypatch.setattr(PartReader, "claimed", lambda _: iter(()))  # all parts are left to the worker
+def test_a_worker_gives_what_this_process_would(tmp_path, parts_put, workers, only_workers_read):
     data = min(EXAMPLES.glob("*.har")).read_bytes()
     contents = assert_read_alike(tmp_path, data)
     assert len(parts_put) > len(contents["whole"]) / 2
     assert [worker.poll() is not None for worker in workers] == [True]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["capture.har", "parts.db", "serial.db"]
-
-
-def test_what_a_dead_worker_claimed_is_still_read(tmp_path, parts_put, workers, monkeypatch):
-    claimed = PartReader.claimed
-
-    def after_a_death(reader):
-        workers[0].kill()
-        reader._job.file(4, "claim").touch()
-        return claimed(reader)
-
-    monkeypatch.setattr(PartReader, "claimed", after_a_death)
-    assert len(assert_read_alike(tmp_path, WHOLE)["whole"]) == len(ENTRIES)
-    assert parts_put == [0, 1, 2, 3]
 
 
 def test_a_cancelled_call_ends_its_worker(tmp_path, parts_put, workers, monkeypatch):
@@ -185,15 +153,6 @@ def test_a_cancelled_call_ends_its_worker(tmp_path, parts_put, workers, monkeypa
     with pytest.raises(progress.Cancelled), job.active():
         assert_read_alike(tmp_path, WHOLE)
     assert [worker.poll() is not None for worker in workers] == [True]
-
-
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")
-def test_a_busy_worker_ends_when_its_parent_is_gone(tmp_path):
-    os.mkfifo(tmp_path / "endless.har")  # opening it blocks
-    job = Job(os.fsencode(tmp_path / "endless.har"), [har_parts.Part(0, 9)], os.fsencode(tmp_path), Settings())
-    with parallel_read._worker(job) as worker:
-        worker.stdin.close()  # as the system does when the parent is killed
-        assert worker.wait(60) == 1
 
 
 def test_a_small_file_starts_no_worker(tmp_path, workers):

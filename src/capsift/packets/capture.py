@@ -1,37 +1,21 @@
 """A packet capture: its index, and the connections and exchanges that its packets carry."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-import msgspec
-
-from capsift import paths, progress
+from capsift import paths
 from capsift.errors import NotFound
 from capsift.model import Exchange
-from capsift.wording import counted
 
-from .http.exchanges import exchanges, first_frame
+from .http.all_exchanges import exchange_scan, in_order_of_frames
 from .index.packet_index import PacketIndex
-from .reassembly import recorder, segment_writer
-from .reassembly.connections import TLS, WIRE, Connection, Transport
+from .reassembly import recorder, segment_format
+from .reassembly.connections import WIRE, Connection, Transport
+from .reassembly.parallel_scan import Item, Scan, scan_connections
 from .reassembly.segment_store import SegmentStore
 
 _PAYLOAD_FILE = "payloads.db"
-# Phrases for `counted`, which picks from [singular|plural].
-_TLS_WITH_LOSS = "TLS [connection|connections] could not be decrypted after lost packets"
-_HTTP_WITH_LOSS = "HTTP [connection lacks|connections lack] packets, which may have held whole exchanges"
-_MAX_LISTED_STREAMS = 5
-
-
-class _Spooled(NamedTuple):
-    """The place of one exchange in the temporary file that holds the exchanges until they are sorted."""
-
-    first_frame: int
-    offset: int
-    size: int
 
 
 class PacketCapture:
@@ -51,12 +35,12 @@ class PacketCapture:
         def build(draft: Path) -> None:
             recorder.record_all(self.index, draft / _PAYLOAD_FILE)
 
-        return self.index.part("payloads", build, segment_writer.VERSION) / _PAYLOAD_FILE
+        return self.index.part("payloads", build, segment_format.VERSION) / _PAYLOAD_FILE
 
     @cached_property
     def payloads(self) -> SegmentStore:
         """Every connection that may hold an exchange, a login or a file. Ciphertext, DNS and the like are left out."""
-        store = SegmentStore.open(self.payload_file)
+        store = SegmentStore.open(self.payload_file, self.index.plain_files())
         self._open_stores.append(store)
         return store
 
@@ -95,39 +79,20 @@ class PacketCapture:
         self._open_stores.append(store)
         return store.get(transport, number)
 
+    def scan(self, scan: Scan[Item]) -> Iterator[Item]:
+        """Yield what a scanner finds in `payloads`, in the order of the connections. It may run on all cores."""
+        return scan_connections(scan, self.payload_file, self.index.plain_files(), self._scratch())
+
     def exchanges(self, note: Callable[[str], None]) -> Iterator[Exchange]:
         """Yield the HTTP exchanges, in the order of their first frames.
 
         `note` is given a sentence for each kind of loss.
         """
-        # Connections overlap, so their exchanges wait in a file to be sorted.
-        with tempfile.TemporaryFile(dir=paths.private_dir(self.index.cache.path)) as spool:
-            places = []
-            for exchange in self._exchanges_by_connection(note):
-                encoded = msgspec.msgpack.encode(exchange)
-                places.append(_Spooled(first_frame(exchange), spool.tell(), len(encoded)))
-                spool.write(encoded)
-            for place in sorted(places):
-                progress.checkpoint()
-                spool.seek(place.offset)
-                yield msgspec.msgpack.decode(spool.read(place.size), type=Exchange)
+        found = self.scan(exchange_scan(self.index.settings.max_body_bytes))
+        return in_order_of_frames(found, self._scratch(), note)
 
-    def _exchanges_by_connection(self, note: Callable[[str], None]) -> Iterator[Exchange]:
-        tls_with_loss = []
-        http_with_loss = []
-        for connection in self.payloads.reporting("reading exchanges"):
-            is_http = False
-            for exchange in exchanges(connection, self.index.settings.max_body_bytes):
-                is_http = True
-                yield exchange
-            if TLS in connection.layers and _lacks_packets(connection):
-                tls_with_loss.append(connection.number)
-            elif is_http and _lacks_packets(connection):
-                http_with_loss.append(connection.number)
-        if tls_with_loss:
-            note(_loss_note(_TLS_WITH_LOSS, tls_with_loss))
-        if http_with_loss:
-            note(_loss_note(_HTTP_WITH_LOSS, http_with_loss))
+    def _scratch(self) -> Path:
+        return paths.private_dir(self.index.cache.path)
 
     def close(self) -> None:
         """Release the open files. They are opened again if the capture is used further."""
@@ -137,14 +102,3 @@ class PacketCapture:
         vars(self).pop("payloads", None)
         vars(self).pop("payload_file", None)
         self.index.close()
-
-
-def _lacks_packets(connection: Connection) -> bool:
-    return any(stream.gaps for stream in connection.half_streams(WIRE))
-
-
-def _loss_note(phrase: str, streams: list[int]) -> str:
-    listed = ", ".join(map(str, sorted(streams)[:_MAX_LISTED_STREAMS]))
-    if len(streams) > _MAX_LISTED_STREAMS:
-        listed += ", …"
-    return f"{counted(len(streams), phrase)} (tcp stream {listed})"

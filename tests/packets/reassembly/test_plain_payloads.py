@@ -20,12 +20,14 @@ V6 = {"client": "2001:db8::2", "server": "2001:db8::1"}
 
 
 def recorded(index):
-    """Each connection's ends and segments, in order."""
+    """Each connection's ends and segments, in order, and then the connection of each frame."""
     found = []
     with closing(recorder.record_some(index, EVERY_CONNECTION)) as store:
         for connection in store:
             segments = [list(connection._segments(layer, sender)) for layer in connection.layers for sender in (0, 1)]
-            found.append((connection.label, connection.ends, segments))
+            found.append((connection.label, connection.ends, connection.first_frame, segments))
+        for frame in range(index.summary.packets + 2):
+            found += [(frame, connection.label) for connection in store.carrying(frame)]
     return found
 
 
@@ -34,15 +36,15 @@ def compare(capsift, capture, monkeypatch):
     left_to_tshark = set()
     record = TsharkReader.record
 
-    def spy(reader, index, frames, *, decrypting):
+    def spy(reader, index, frames):
         left_to_tshark.update(frames.values())
-        record(reader, index, frames, decrypting=decrypting)
+        record(reader, index, frames)
 
     with index_of(capsift, capture) as index, monkeypatch.context() as patch:
         patch.setattr(TsharkReader, "record", spy)
         direct = recorded(index)
         patch.setattr(TsharkReader, "record", record)
-        patch.setattr(plain_payloads, "find_ip", lambda *_: None)
+        patch.setattr(plain_payloads, "record_plain", lambda _index, _writer, ends, _packets: set(ends))
         assert direct == recorded(index) != []
     return left_to_tshark
 
@@ -84,7 +86,7 @@ def oddities():
     wire = Wire()
     for edit in (padded, with_two_vlans, with_ip_options, offloaded):
         talk(wire, edit)
-    talk(wire, with_ipv6_options, **V6)
+    talk(wire, **V6)
     link = wire.tcp(first_sequence=2**32 - 3).client(b"wraps around").repeat_last()
     link.sequence[CLIENT] -= 1
     link.segment(CLIENT, b"\0", ACK)  # a keep-alive
@@ -106,11 +108,11 @@ def test_odd_packets_need_no_tshark(shared, tmp_path, monkeypatch, form):
         wire.write(tmp_path / "a.pcap", 0, 20)
         wire.write(tmp_path / "b.pcap", 20)
         capture = tmp_path
-    monkeypatch.setattr(recorder, "_PLAIN_PACKETS_AT_ONCE", 30)
+    monkeypatch.setattr(recorder, "_BATCH_PACKETS", 30)
     assert compare(shared, capture, monkeypatch) == set()
 
 
-def test_only_tunnels_and_fragments_are_left_to_tshark(shared, tmp_path, monkeypatch):
+def test_only_tunnels_fragments_and_ipv6_options_are_left_to_tshark(shared, tmp_path, monkeypatch):
     wire = Wire()
     talk(wire)
     wire.tcp().client(b"whole", b"a segment in two IP fragments")
@@ -122,8 +124,10 @@ def test_only_tunnels_and_fragments_are_left_to_tshark(shared, tmp_path, monkeyp
     inner.tcp(client="10.9.0.1").client(b"tunnelled")
     for frame in inner.packets:
         wire.ip("198.51.100.1", "198.51.100.2", 4, frame[ETHERNET:])
+    talk(wire, with_ipv6_options, **V6)
     monkeypatch.setattr(recorder, "_BATCH_PACKETS", 20)
-    assert compare(shared, wire.write(tmp_path / "mixed.pcap"), monkeypatch) == {("tcp", 1), ("tcp", 2)}
+    left_to_tshark = compare(shared, wire.write(tmp_path / "mixed.pcap"), monkeypatch)
+    assert left_to_tshark == {("tcp", 1), ("tcp", 2), ("tcp", 3), ("udp", 1)}
 
 
 def test_the_example(shared, monkeypatch):

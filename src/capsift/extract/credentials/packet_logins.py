@@ -10,12 +10,11 @@ from capsift.packets.capture import PacketCapture
 from capsift.redaction.secret import Secret
 from capsift.registry import FailureLog
 from capsift.store.writer import store_variant
-from capsift.threads import background_thread
 
-from . import cleartext_http_logins, connection_logins, field_logins, labelled_secrets
+from . import cleartext_http_logins, field_logins
 from .extractors import LOGIN_EXTRACTORS
-from .http_secrets import HttpSecrets
 from .login import Login
+from .secret_scan import scan_for_secrets
 
 _LOGINS = "logins"
 _SECRETS = "secrets"
@@ -77,20 +76,13 @@ def _scan_folder(packets: PacketCapture) -> Path:
 
 def _scan_into(folder: Path, packets: PacketCapture, schema: proto.Schema | None) -> None:
     """Read every connection, and write the logins and secrets to the folder."""
-    all_logins: list[Login] = []
-    secrets: set[Secret] = set()
-    with FailureLog() as failures, background_thread() as background:
-        http_secrets = HttpSecrets(packets.index.settings, schema, background)
-        for connection in packets.payloads.reporting("looking for secrets"):
-            all_logins += connection_logins.logins(connection)
-            secrets.update(labelled_secrets.secrets(connection))
-            http_secrets.add_connection(connection)
-        secrets |= http_secrets.finish(lambda: packets.payloads.reporting("weighing forms and tokens"))
-        all_logins += field_logins.logins(packets.index)
-    secrets.update(Secret(login.secret) for login in all_logins if login.secret)
+    with FailureLog() as failures:
+        scanned = scan_for_secrets(packets, schema)
+        all_logins = [*scanned.logins, *field_logins.logins(packets.index)]
+    login_secrets = {Secret(login.secret) for login in all_logins if login.secret}
     _write(folder / _LOGINS, all_logins)
-    _write(folder / _ACCOUNT_BY_PASSWORD, http_secrets.account_by_password)
-    _write(folder / _SECRETS, sorted(secrets))
+    _write(folder / _ACCOUNT_BY_PASSWORD, scanned.account_by_password)
+    _write(folder / _SECRETS, sorted(scanned.secrets | login_secrets))
     _write(folder / _FAILURE_NOTES, failures.notes)
 
 

@@ -85,6 +85,7 @@ class _BatchReader:
         self._write("buckets", hashes.bucket)
         self._write("flows", hashes.flow)
         self._write("roles", roles_of(headers, ciphers))
+        self._write_payload_places(headers)
         for position in _possible_repeats(headers, hashes):
             _, _, link_type, data = batch.record(batch.starts[position])
             self._repeats.add(first_frame + position, link_type, data)
@@ -92,6 +93,16 @@ class _BatchReader:
     def wait_for_rows(self) -> None:
         if self._saving:
             self._saving.result()
+
+    def _write_payload_places(self, headers: Headers) -> None:
+        frames = headers.frames
+        transport = headers.transport
+        has_payload = transport.is_tcp | transport.is_udp
+        captured_after_header = frames.start + frames.captured_length - transport.end
+        self._write("payload_positions", np.where(has_payload, frames.batch.offset + transport.end, 0))
+        self._write(
+            "payload_sizes", np.where(has_payload, np.minimum(transport.payload_size, captured_after_header), 0)
+        )
 
     def _write(self, name: str, values: NDArray[np.integer]) -> None:
         self._outputs[name].write(values.astype(layout.ARRAYS[name]).tobytes())

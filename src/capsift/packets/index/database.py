@@ -77,6 +77,11 @@ class Database:
         with self._guarded():
             return self.connection.execute(sql, parameters).fetchall()
 
+    def arrays(self, sql: str, parameters: Parameters = ()) -> dict[str, Any]:
+        """Return each column of a query without NULLs as a numpy array. Raises as `rows` does."""
+        with self._guarded():
+            return self.connection.execute(sql, parameters).fetchnumpy()
+
     def execute(self, sql: str, parameters: Parameters = ()) -> None:
         """Run statements for their effect. Raises as `rows` does."""
         self.rows(sql, parameters)

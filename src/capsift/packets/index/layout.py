@@ -16,9 +16,17 @@ from capsift.settings import Settings
 
 from .records import PcapngBlock
 
-VERSION = 9
+VERSION = 10
 """The cache format's version. Increase it whenever a layout, a table or what is read from the payloads changes."""
-ARRAYS = {"offsets": "Q", "sizes": "I", "buckets": "H", "flows": "Q", "roles": "B"}
+ARRAYS = {
+    "offsets": "Q",
+    "sizes": "I",
+    "buckets": "H",
+    "flows": "Q",
+    "roles": "B",
+    "payload_positions": "Q",  # 0 for a frame without a TCP or UDP header
+    "payload_sizes": "I",  # as captured
+}
 """The files with an item for each frame, and the type of their items."""
 ROWS_FILE = "rows-{}.parquet"
 BUCKETS = 1 << 16
@@ -90,8 +98,12 @@ class Layout:
         file = self._folder / name
         return file if file.exists() else None
 
+    def array_file(self, name: str) -> Path:
+        """Return the file of one of the `ARRAYS`."""
+        return self._folder / name
+
     def _array(self, name: str) -> "array[int]":
-        return array(ARRAYS[name], (self._folder / name).read_bytes())
+        return array(ARRAYS[name], self.array_file(name).read_bytes())
 
     def row_files(self) -> list[Path]:
         """Return the Parquet files with the rows that the bulk reader made."""

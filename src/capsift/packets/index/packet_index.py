@@ -182,10 +182,21 @@ class PacketIndex:
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
         """Run SQL of our own over the tables. Captured text and a caller's values go in `parameters`."""
+        with self._using_tables_of(sql):
+            return self.db.rows(sql, parameters)
+
+    def arrays(self, sql: str, parameters: Parameters = ()) -> dict[str, Any]:
+        """Return each column of a query without NULLs as a numpy array."""
+        with self._using_tables_of(sql):
+            return self.db.arrays(sql, parameters)
+
+    @contextmanager
+    def _using_tables_of(self, sql: str) -> Iterator[None]:
+        """Attach the tables that the SQL names. If the block finds one damaged, they are all dropped."""
         try:
             for name in _TABLE_NAME.findall(sql):
                 self.attach(name)
-            return self.db.rows(sql, parameters)
+            yield
         except DamagedTable:
             raise self.drop_damaged() from None
 
@@ -268,7 +279,7 @@ class PacketIndex:
     def _write_frames(self, frames: Sequence[int], folder: Path) -> Path:
         pieces: list[Path] = []
         for number, file in enumerate(self.summary.files):
-            layout = self._layout(file)
+            layout = self.layout(file)
             start = bisect_right(frames, file.frames_before)
             end = bisect_right(frames, file.frames_before + file.frames)
             has_wanted_frames = start < end
@@ -285,24 +296,24 @@ class PacketIndex:
     @property
     def is_foreign(self) -> bool:
         """Whether it is in a format that tshark reads, but whose packets pcapng cannot hold."""
-        return len(self.sources) == 1 and self._layout(self.summary.files[0]).facts.is_foreign
+        return len(self.sources) == 1 and self.layout(self.summary.files[0]).facts.is_foreign
 
     def as_records(self) -> Path:
         """Return the capture as one pcap or pcapng file, for reading the frames' bytes with `Records`."""
         if self.is_foreign:
-            return self._layout(self.summary.files[0]).plain
+            return self.layout(self.summary.files[0]).plain
         return self.whole()
 
     def whole(self) -> Path:
         """Return the capture as one file for tshark. A set of files is joined on first use, and cached."""
         if len(self.sources) == 1:
-            return self._layout(self.summary.files[0]).file
+            return self.layout(self.summary.files[0]).file
         return self.part("whole", self._join_files) / "whole"
 
     def _join_files(self, draft: Path) -> None:
         files = []
         for number, file in enumerate(self.summary.files):
-            layout = self._layout(file)
+            layout = self.layout(file)
             if file.breaks_off:  # mergecap would stop there
                 mended = draft / f"whole.{number}.mended"
                 layout.write(mended, range(1, file.frames + 1))
@@ -331,8 +342,12 @@ class PacketIndex:
         folder = self.part(f"filter-{fingerprint(display_filter)}", build)
         return array("Q", (folder / "frames").read_bytes())
 
-    def _layout(self, file: SourceFile) -> Layout:
+    def layout(self, file: SourceFile) -> Layout:
         return layout_of(self.settings, Path(file.path), self.cache)
+
+    def plain_files(self) -> list[Path]:
+        """Return each of the capture's files as uncompressed pcap or pcapng."""
+        return [self.layout(file).plain for file in self.summary.files]
 
     def close(self) -> None:
         """Close the databases. A further query opens a new one."""

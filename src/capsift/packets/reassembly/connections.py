@@ -45,6 +45,7 @@ class Connection:
         layers: Sequence[int],
         segments: Callable[[int, int], Iterable[Segment]],
         null_trailer: int | None = None,
+        first_frame: int = 0,
     ) -> None:
         """`segments(layer, sender)` must return that half stream's segments, sorted by offset and then by frame.
 
@@ -54,6 +55,7 @@ class Connection:
         self.transport = transport
         self.number = number
         self.ends = ends
+        self.first_frame = first_frame
         self.has_null_cipher = null_trailer is not None
         self.layers = [WIRE, TLS] if self.has_null_cipher else layers
         self._null_trailer = null_trailer

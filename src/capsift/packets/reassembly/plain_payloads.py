@@ -1,132 +1,151 @@
-"""Takes the payloads of plain TCP and UDP packets straight from the file, at a fraction of tshark's cost.
+"""Records plain TCP and UDP connections as references into the capture file, without reading a payload.
 
-The index already says which connection each packet belongs to and how long its payload is. Only the payload's place in
-the frame is worked out here. A connection with any packet whose headers disagree with the index is left to tshark.
+The index says which connection each packet belongs to, and the bulk reader has noted where its payload lies. A
+connection with any packet on which the two disagree, such as one in a tunnel, is left to tshark.
 """
 
-import struct
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any
 
-from capsift.packets.index.link_headers import find_ip
+import numpy as np
+from numpy.typing import NDArray
+
+from capsift.packets.bulk.frames import Mask, Numbers
+from capsift.packets.bulk.payload_places import payload_places
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.packets.index.records import Records
+from capsift.packets.tcp_flags import ACK, RST, SYN
 
-from .connections import WIRE, Endpoint, Transport
+from .connections import Endpoint
+from .segment_format import SEGMENT_REFERENCE
 from .segment_writer import ConnectionKey, SegmentWriter
 
-_READ_BUFFER = 1 << 18
-_IP_PROTOCOLS = {"tcp": 6, "udp": 17}
-_IPV4_FRAGMENT_BITS = 0x3FFF
-"""The flag "more fragments", and the fragment's offset."""
-_IPV6_HEADER_SIZE = 40
-_IPV6_OPTION_HEADERS = (0, 43, 60)
-"""Hop-by-hop options, routing, and destination options."""
-_FRAGMENT = 44
-"""The protocol number of IPv6's fragment header. Here it stands for a fragment of IPv4 too."""
-_UDP_HEADER_SIZE = 8
-_TCP_DATA_OFFSET = 12
-
-# Version and header length, total length, flags and fragment offset, protocol.
-_unpack_ipv4 = struct.Struct("!BxH2xHxB").unpack_from
-# Payload length, next header.
-_unpack_ipv6 = struct.Struct("!4xHB").unpack_from
-
-
-class IndexedPacket(NamedTuple):
-    """What the index says of a packet."""
-
-    frame: int
-    transport: Transport
-    stream: int
-    time: float
-    sender: int
-    sequence: int
-    ack: int
-    flags: int
-    payload_size: int
-    is_tunnelled: bool
-
-
-INDEXED_COLUMNS = """
-frame, transport, stream, time, if(from_client, 0, 1), seq, coalesce(ack, 0), coalesce(tcp_flags, 0),
-coalesce(payload_bytes, 0), outer_src IS NOT NULL
+PACKET_COLUMNS = """
+frame, time, 2 * position_in_batch + if(from_client, 0, 1) AS half_stream, transport = 'udp' AS is_udp,
+coalesce(seq, 0) AS seq, coalesce(ack, 0) AS ack, coalesce(tcp_flags, 0) AS flags, coalesce(payload_bytes, 0) AS size,
+outer_src NOT NULL AS is_tunnelled, captured_length < length AS is_cut
 """
-"""The fields of `IndexedPacket`, in SQL."""
+"""What is needed of each packet, in SQL. Connection `n` of a batch has the half streams `2 * n` and `2 * n + 1`."""
+
+Packets = dict[str, NDArray[Any]]
+"""Columns by their name, each with an item for each packet."""
+
+_REFERENCE_TYPE = np.dtype(list(SEGMENT_REFERENCE.items()))
 
 
-class PlainReader:
-    """Records a batch of connections."""
+def record_plain(
+    index: PacketIndex,
+    writer: SegmentWriter,
+    ends: Mapping[ConnectionKey, tuple[Endpoint, Endpoint]],
+    packets: Packets,
+) -> set[ConnectionKey]:
+    """Record a batch of connections, and return those that are left to tshark.
 
-    def __init__(self, writer: SegmentWriter, ends: Mapping[ConnectionKey, tuple[Endpoint, Endpoint]]) -> None:
-        self._writer = writer
-        self._ends = ends
-        self.left_to_tshark: set[ConnectionKey] = set()
-
-    def record(self, index: PacketIndex, packets: Sequence[IndexedPacket]) -> None:
-        """Record the batch's next packets, which come in the order of their frames."""
-        frames = [packet.frame for packet in packets]
-        with index.excerpt(frames) as excerpt, excerpt.file.open("rb", buffering=_READ_BUFFER) as file:
-            for packet, (_, _, link_type, frame) in zip(packets, Records(file), strict=True):
-                key = (packet.transport, packet.stream)
-                if key in self.left_to_tshark:
-                    continue
-                payload = _payload(packet, link_type, frame)
-                if payload is None:
-                    self.left_to_tshark.add(key)
-                    self._writer.open.pop(key, None)
-                else:
-                    self._add(key, packet, payload)
-
-    def _add(self, key: ConnectionKey, packet: IndexedPacket, payload: bytes) -> None:
-        frame, transport, _, time, sender, sequence, ack, flags, size, _ = packet
-        if transport == "udp" and not payload:
-            return
-        connection = self._writer.open.get(key) or self._writer.open_connection(key, frame, self._ends[key])
-        if transport == "udp":
-            connection.append(WIRE, sender, frame, time, payload)
-        else:
-            connection.add_tcp(sender, frame, time, sequence, ack, flags, size, payload)
-
-
-def _payload(packet: IndexedPacket, link_type: int, frame: bytes) -> bytes | None:
-    """Return as much of the payload as was captured, without padding. Returns None if the packet is not a plain one."""
-    ip_start = find_ip(link_type, frame)
-    if ip_start is None or packet.is_tunnelled:
-        return None
-    try:
-        protocol, start, end = _ip_payload(frame, ip_start)
-        if protocol != _IP_PROTOCOLS[packet.transport]:
-            return None
-        if packet.transport == "udp":
-            start += _UDP_HEADER_SIZE
-        else:
-            start += (frame[start + _TCP_DATA_OFFSET] >> 4) * 4
-    except (struct.error, IndexError):  # the snapshot length cut the headers
-        return None
-    if end is not None and end - start != packet.payload_size:
-        return None
-    return frame[start : start + packet.payload_size]
-
-
-def _ip_payload(frame: bytes, ip_start: int) -> tuple[int, int, int | None]:
-    """Return the protocol, start and end of the IP payload.
-
-    The end is None if segmentation offload has left the length at zero.
+    `ends` has the connections in the batch's order. `packets` has the `PACKET_COLUMNS`, sorted by half stream and then
+    by frame.
     """
-    if frame[ip_start] >> 4 == 4:
-        version_and_size, length, fragment, protocol = _unpack_ipv4(frame, ip_start)
-        if fragment & _IPV4_FRAGMENT_BITS:
-            protocol = _FRAGMENT
-        start = ip_start + (version_and_size & 0x0F) * 4
-        end = ip_start + length
-    else:
-        length, protocol = _unpack_ipv6(frame, ip_start)
-        start = ip_start + _IPV6_HEADER_SIZE
-        end = start + length
-        while protocol in _IPV6_OPTION_HEADERS:
-            protocol = frame[start]
-            start += (frame[start + 1] + 1) * 8
-    if length == 0:
-        return protocol, start, None
-    return protocol, start, end
+    keys = list(ends)
+    places = payload_places(index, packets["frame"])
+    packets = {**packets, "file": places.file, "position": places.position, "captured": places.captured}
+    has_expected_size = (places.captured == packets["size"]) | (packets["is_cut"] & (places.captured < packets["size"]))
+    is_plain = places.is_known & has_expected_size & ~packets["is_tunnelled"]
+
+    connection_of_packet = packets["half_stream"] // 2
+    for_tshark = np.unique(connection_of_packet[~is_plain])
+    is_empty_datagram = packets["is_udp"] & (places.captured == 0)
+    is_recorded = ~np.isin(connection_of_packet, for_tshark) & ~is_empty_datagram
+    if is_recorded.any():
+        _write(writer, keys, ends, {name: column[is_recorded] for name, column in packets.items()})
+    return {keys[number] for number in for_tshark.tolist()}
+
+
+def _write(
+    writer: SegmentWriter,
+    keys: Sequence[ConnectionKey],
+    ends: Mapping[ConnectionKey, tuple[Endpoint, Endpoint]],
+    packets: Packets,
+) -> None:
+    half_streams = packets["half_stream"]
+    frames = packets["frame"]
+    references = _references(packets)
+    references = references[np.lexsort((frames, references["offset"], half_streams))]
+
+    # Each connection's packets lie together: first the client's, and then the server's.
+    numbers, starts, packet_counts = np.unique(half_streams // 2, return_index=True, return_counts=True)
+    connections = zip(
+        numbers.tolist(),
+        np.minimum.reduceat(frames, starts).tolist(),
+        np.add.reduceat(packets["captured"], starts).tolist(),
+        starts.tolist(),
+        np.searchsorted(half_streams, 2 * numbers + 1).tolist(),
+        (starts + packet_counts).tolist(),
+        strict=True,
+    )
+    connection_ids = []
+    for number, first_frame, payload_bytes, client_start, server_start, end in connections:
+        connection = writer.open_connection(keys[number], first_frame, ends[keys[number]])
+        of_client = references[client_start:server_start].tobytes()
+        of_server = references[server_start:end].tobytes()
+        connection.refer_to_capture(of_client, of_server, payload_bytes)
+        connection_ids.append(connection.id)
+    np.frombuffer(writer.carriers, np.uint32)[frames] = np.repeat(connection_ids, packet_counts)
+
+
+def _references(packets: Packets) -> NDArray[np.void]:
+    """Return a reference for each packet. It describes the same segment as `OpenConnection.add_tcp` or `append`."""
+    flags = packets["flags"]
+    offsets = _offsets(packets)
+    references = np.zeros(len(flags), _REFERENCE_TYPE)
+    for name in ("frame", "time", "flags", "file", "position"):
+        references[name] = packets[name]
+    references["offset"] = offsets + (flags & SYN != 0)  # the SYN itself takes a sequence number
+    references["has_ack"] = flags & ACK != 0
+    references["ack"] = _acknowledged_offsets(packets, offsets)
+    references["size"] = np.where(packets["is_udp"], 0, packets["size"])
+    references["captured"] = np.where(flags & RST, 0, packets["captured"])  # a reset's text is not part of the stream
+    return references
+
+
+def _offsets(packets: Packets) -> Numbers:
+    """Return each packet's offset in its half stream.
+
+    For TCP that is its sequence number, which here does not wrap. Datagrams follow one another from 0 on.
+    """
+    seq = packets["seq"]
+    is_first = packets["half_stream"] != _previous(packets["half_stream"])
+    steps = np.where(packets["is_udp"], _previous(packets["captured"]), _ahead(seq, _previous(seq)))
+    steps[is_first] = seq[is_first]
+    return _running_sums(steps, restart_at=is_first)
+
+
+def _acknowledged_offsets(packets: Packets, offsets: Numbers) -> Numbers:
+    """Return each acknowledgement number as an offset: the one nearest to that of the other side's latest packet."""
+    half_streams = packets["half_stream"]
+    frames = packets["frame"]
+    other_side = half_streams ^ 1
+    # The packets are sorted by this key. The other side's latest lies just before where it would have this frame.
+    frame_limit = frames.max() + 1
+    sort_keys = half_streams * frame_limit + frames
+    latest = np.searchsorted(sort_keys, other_side * frame_limit + frames) - 1
+    other_has_sent = (latest >= 0) & (half_streams[latest] == other_side)
+    unwrapped = offsets[latest] + _ahead(packets["ack"], offsets[latest])
+    return np.where(other_has_sent, unwrapped, packets["ack"])
+
+
+def _previous(column: Numbers) -> Numbers:
+    """Return the item before each item. The first gets -1."""
+    return np.concatenate([[-1], column[:-1]])
+
+
+def _ahead(later: Numbers, earlier: Numbers) -> Numbers:
+    """Return how far each sequence number lies ahead of another. They wrap at 32 bits."""
+    distances: Numbers = (later - earlier + 2**31) % 2**32 - 2**31
+    return distances
+
+
+def _running_sums(steps: Numbers, restart_at: Mask) -> Numbers:
+    """For example, the steps 5, 1, 7, 2 with restarts at the first and the third give 5, 6, 7, 9."""
+    sums = np.cumsum(steps)
+    sum_before_each_run = (sums - steps)[restart_at]
+    run_of_step = np.cumsum(restart_at) - 1
+    running_sums: Numbers = sums - sum_before_each_run[run_of_step]
+    return running_sums

@@ -1,28 +1,31 @@
 """Chooses the connections worth reading, and records their segments in batches, so that memory stays bounded."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from capsift import database, progress
+from capsift.packets.index.executor import local_width
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.index.shard_planner import MIN_FRAMES
 from capsift.packets.index.tls import KEYS_FAILED
 from capsift.packets.tcp_flags import OPENS_OR_CLOSES
 from capsift.settings import MB
 
 from .connections import Endpoint, Transport
+from .excerpts import needs_whole_capture
 from .null_sessions import null_cipher_streams
-from .plain_payloads import INDEXED_COLUMNS, IndexedPacket, PlainReader
 from .segment_store import SegmentStore
 from .segment_writer import ConnectionKey, SegmentWriter
+from .tls_plaintext import TcpPacket, record_plaintext
 from .tshark_payloads import TsharkReader
 
 # tshark's memory grows with what it has read, so connections are read in batches of about this size.
 _BATCH_PACKETS = 150_000
 _BATCH_BYTES = 128 * MB
-_PLAIN_PACKETS_AT_ONCE = 50_000
 
 # Keys that failed on a session's first records may still open later ones.
 _MAY_DECRYPT = f"coalesce(decrypted OR not_decrypted = '{KEYS_FAILED}', false)"
@@ -47,12 +50,16 @@ SELECT c.transport, c.stream, c.first_frame, c.packets AS packet_count, c.bytes,
     c.server_port, {_HAS_KEYS} AS has_keys
 FROM connections c LEFT JOIN tls USING (transport, stream) SEMI JOIN ({{query}}) USING (transport, stream)
 """
-_BATCH = "FROM chosen WHERE has_keys = $has_keys AND first_frame BETWEEN $first_frame AND $last_frame"
-_ENDS = f"SELECT transport, stream, client, client_port, server, server_port {_BATCH}"
-# A bare acknowledgement (no payload, SYN, FIN or RST) adds nothing, unless tshark is to reassemble TLS.
-_PACKETS_OF_BATCH = f"""
-FROM packets SEMI JOIN ({_BATCH}) USING (transport, stream)
-WHERE (payload_bytes > 0 OR {OPENS_OR_CLOSES} OR $has_keys)
+_CHOOSE_BATCH = """
+CREATE OR REPLACE TEMP TABLE batch AS
+SELECT *, row_number() OVER (ORDER BY first_frame) - 1 AS position_in_batch FROM chosen
+WHERE has_keys = $has_keys AND first_frame BETWEEN $first_frame AND $last_frame
+"""
+_ENDS = "SELECT transport, stream, client, client_port, server, server_port FROM batch ORDER BY position_in_batch"
+# A bare acknowledgement (no payload, SYN, FIN or RST) adds nothing.
+_PACKETS_OF_BATCH = f"FROM packets JOIN batch USING (transport, stream) WHERE (payload_bytes > 0 OR {OPENS_OR_CLOSES})"
+_TLS_PACKETS = f"""
+SELECT frame, position_in_batch, stream, if(from_client, 0, 1), time {_PACKETS_OF_BATCH} AND transport = 'tcp'
 """
 _QUIC_FRAMES = "SELECT frame FROM packets SEMI JOIN (FROM tls WHERE protocol = 'quic') USING (transport, stream)"
 _PDU_FRAMES = "SELECT frame FROM packets WHERE protocols LIKE 'exported_pdu%' AND stream IS NULL"
@@ -70,7 +77,7 @@ def record_all(index: PacketIndex, file: Path) -> None:
     """Write a segment store of every connection that may hold an exchange, a login or a file."""
     with closing(database.open_draft(file)) as db:
         null_trailers = null_cipher_streams(index)
-        writer = SegmentWriter(db, null_trailers)
+        writer = SegmentWriter(db, index.summary.packets, null_trailers)
         _record_chosen(index, writer, _READABLE, null_trailers)
         if index.summary.has_decrypted_quic:
             _record_unnumbered(index, writer, "quic", _QUIC_FRAMES)
@@ -85,10 +92,10 @@ def record_some(index: PacketIndex, query: str) -> SegmentStore:
     `query` is SQL of our own that gives their transports and streams.
     """
     db = sqlite3.connect("")  # it spills to disk once it is large
-    writer = SegmentWriter(db)
+    writer = SegmentWriter(db, index.summary.packets)
     _record_chosen(index, writer, query)
     writer.finish()
-    return SegmentStore(db)
+    return SegmentStore(db, index.plain_files())
 
 
 def _record_chosen(index: PacketIndex, writer: SegmentWriter, query: str, null_streams: Iterable[int] = ()) -> None:
@@ -96,17 +103,38 @@ def _record_chosen(index: PacketIndex, writer: SegmentWriter, query: str, null_s
     index.db.put("null_ciphers", {"stream": "INTEGER"}, [[stream] for stream in null_streams])
     index.execute(_CHOOSE.format(query=query))
     for batch in [*_batches(index, has_keys=False), *_batches(index, has_keys=True)]:
-        ends = _ends(index, batch)
-        if batch.has_keys or index.is_foreign:
-            for_tshark = set(ends)
-        else:
-            plain_reader = PlainReader(writer, ends)
-            for packets in _indexed_packets(index, batch):
-                plain_reader.record(index, packets)
-            for_tshark = plain_reader.left_to_tshark
-        if for_tshark:
-            TsharkReader(writer, ends).record(index, _frames(index, batch, for_tshark), decrypting=batch.has_keys)
+        progress.report("reading connections", batch.first_frame / index.summary.packets)
+        index.execute(_CHOOSE_BATCH, batch._asdict())
+        _record_wire(index, writer)
+        if batch.has_keys:
+            record_plaintext(index, writer, _groups_to_decrypt(index))
         writer.close_connections()
+
+
+def _record_wire(index: PacketIndex, writer: SegmentWriter) -> None:
+    """Record the payloads of the connections in the table `batch`, as they were captured."""
+    from .plain_payloads import PACKET_COLUMNS, record_plain
+
+    ends = _ends(index)
+    if index.is_foreign:
+        for_tshark = set(ends)
+    else:
+        packets = index.arrays(f"SELECT {PACKET_COLUMNS} {_PACKETS_OF_BATCH} ORDER BY half_stream, frame")
+        for_tshark = record_plain(index, writer, ends, packets)
+    if for_tshark:
+        TsharkReader(writer, ends).record(index, _frames(index, for_tshark))
+
+
+def _groups_to_decrypt(index: PacketIndex) -> list[dict[int, TcpPacket]]:
+    """Divide the connections in the table `batch` among runs of tshark, and return each run's packets by frame."""
+    rows = index.rows(_TLS_PACKETS)
+    group_count = 1
+    if not index.is_foreign and not needs_whole_capture(index):
+        group_count = max(min(local_width(), len(rows) // MIN_FRAMES), 1)
+    groups: dict[int, dict[int, TcpPacket]] = defaultdict(dict)
+    for frame, position_in_batch, stream, sender, time in rows:
+        groups[position_in_batch % group_count][frame] = TcpPacket(stream, sender, time)
+    return list(groups.values())
 
 
 def _record_unnumbered(index: PacketIndex, writer: SegmentWriter, transport: Transport, query: str) -> None:
@@ -115,7 +143,7 @@ def _record_unnumbered(index: PacketIndex, writer: SegmentWriter, transport: Tra
     They are read in a single run of tshark, so that QUIC connections get the same numbers as in Wireshark.
     """
     frames = {frame: (transport, 0) for (frame,) in index.rows(query)}
-    TsharkReader(writer, {}).record(index, frames, decrypting=False)
+    TsharkReader(writer, {}).record(index, frames)
     writer.close_connections()
 
 
@@ -135,34 +163,18 @@ def _batches(index: PacketIndex, has_keys: bool) -> Iterator[_Batch]:
             batch_bytes = 0
 
 
-def _ends(index: PacketIndex, batch: _Batch) -> dict[ConnectionKey, tuple[Endpoint, Endpoint]]:
-    """Return the client and the server of each connection."""
+def _ends(index: PacketIndex) -> dict[ConnectionKey, tuple[Endpoint, Endpoint]]:
+    """Return the client and the server of each connection in the table `batch`, in its order."""
     ends = {}
-    for transport, stream, client, client_port, server, server_port in index.rows(_ENDS, batch._asdict()):
+    for transport, stream, client, client_port, server, server_port in index.rows(_ENDS):
         ends[transport, stream] = Endpoint(client, client_port), Endpoint(server, server_port)
     return ends
 
 
-def _indexed_packets(index: PacketIndex, batch: _Batch) -> Iterator[list[IndexedPacket]]:
-    """Yield the batch's packets in order, some at a time, since one connection may have millions."""
-    query = f"SELECT {INDEXED_COLUMNS} {_PACKETS_OF_BATCH} AND frame > $after ORDER BY frame LIMIT $most"
-    last_frame = 0
-    while True:
-        progress.report("reading connections", last_frame / index.summary.packets)
-        rows = index.rows(query, {**batch._asdict(), "after": last_frame, "most": _PLAIN_PACKETS_AT_ONCE})
-        if not rows:
-            return
-        packets = list(map(IndexedPacket._make, rows))
-        yield packets
-        if len(packets) < _PLAIN_PACKETS_AT_ONCE:
-            return
-        last_frame = packets[-1].frame
-
-
-def _frames(index: PacketIndex, batch: _Batch, wanted: set[ConnectionKey]) -> dict[int, ConnectionKey]:
-    """Return the frames of these connections of the batch, each with its connection."""
+def _frames(index: PacketIndex, wanted: set[ConnectionKey]) -> dict[int, ConnectionKey]:
+    """Return the frames of these connections in the table `batch`, each with its connection."""
     frames = {}
-    for frame, transport, stream in index.rows(f"SELECT frame, transport, stream {_PACKETS_OF_BATCH}", batch._asdict()):
+    for frame, transport, stream in index.rows(f"SELECT frame, transport, stream {_PACKETS_OF_BATCH}"):
         if (transport, stream) in wanted:
             frames[frame] = (transport, stream)
     return frames

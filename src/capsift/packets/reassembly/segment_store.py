@@ -1,34 +1,66 @@
-"""Reads recorded segments, so that one connection at a time can be put together without reading the capture again."""
+"""Reads recorded connections, so that one at a time can be put together without dissecting the capture again."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+import struct
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from capsift import database, progress
 from capsift.framing.half_stream import Segment
 
-from .connections import Connection, Endpoint, Transport
+from .connections import WIRE, Connection, Endpoint, Transport
+from .segment_format import CARRIER, SEGMENT_REFERENCE
 
-_COLUMNS = "id, transport, number, address0, port0, address1, port1, layers, null_trailer"
-_SEGMENTS = """
+_STORED_SEGMENTS = """
 SELECT frame, time, offset, data, flags, ack, size FROM segments
 WHERE connection = ? AND layer = ? AND sender = ? ORDER BY offset, frame
 """
+_READ_BUFFER = 1 << 14
+_unpack_references = struct.Struct("=" + "".join(SEGMENT_REFERENCE.values())).iter_unpack
+
+
+class _ConnectionRow(NamedTuple):
+    id: int
+    transport: Transport
+    number: int
+    first_frame: int
+    address0: str
+    port0: int
+    address1: str
+    port1: int
+    layers: str
+    null_trailer: int | None
+    references0: bytes | None
+    references1: bytes | None
+
+
+_CONNECTIONS = f"SELECT {', '.join(_ConnectionRow._fields)} FROM connections"
+
+
+class ConnectionSize(NamedTuple):
+    first_frame: int
+    payload_bytes: int
 
 
 class SegmentStore:
-    """The stored payloads of connections, in the order of their first frames. An instance belongs to one thread."""
+    """The payloads of connections, in the order of their first frames. An instance belongs to one thread."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, capture_files: Sequence[Path]) -> None:
+        """`capture_files` are the pcap or pcapng files that the stored references point into."""
         self._db = db
+        self._capture_files = capture_files
+        # Only the file that was used last is open, since a set may have thousands.
+        self._open_files: dict[int, BinaryIO] = {}
 
     @classmethod
-    def open(cls, path: Path) -> "SegmentStore":
-        return cls(database.open_read_only(path, immutable=True))
+    def open(cls, path: Path, capture_files: Sequence[Path]) -> "SegmentStore":
+        return cls(database.open_read_only(path, immutable=True), capture_files)
 
     def close(self) -> None:
         self._db.close()
+        self._close_capture_files()
 
     def __iter__(self) -> Iterator[Connection]:
         return self._connections_where("true")
@@ -43,12 +75,30 @@ class SegmentStore:
             progress.report(stage, done / total)
             yield connection
 
+    def sizes(self) -> Iterator[ConnectionSize]:
+        rows = self._db.execute("SELECT first_frame, payload_bytes FROM connections ORDER BY first_frame")
+        return map(ConnectionSize._make, rows)
+
+    def beginning_in(self, frames: range) -> Iterator[Connection]:
+        return self._connections_where("first_frame >= ? AND first_frame < ?", frames.start, frames.stop)
+
     def get(self, transport: Transport, number: int) -> Connection | None:
         return next(self._connections_where("transport = ? AND number = ?", transport, number), None)
 
     def carrying(self, frame: int) -> list[Connection]:
         """Return the connections that have a segment in this frame."""
-        return list(self._connections_where("id IN (SELECT connection FROM segments WHERE frame = ?)", frame))
+        condition = "id IN (SELECT ? UNION SELECT connection FROM segments WHERE frame = ?)"
+        return list(self._connections_where(condition, self._id_referring_to(frame), frame))
+
+    def _id_referring_to(self, frame: int) -> int:
+        """Return the id of the connection that has a reference to this frame's payload, or 0."""
+        with self._db.blobopen("carriers", "connection_ids", 1, readonly=True) as ids_by_frame:
+            start = frame * CARRIER.size
+            if not 0 <= start < len(ids_by_frame):
+                return 0
+            ids_by_frame.seek(start)
+            (connection_id,) = CARRIER.unpack(ids_by_frame.read(CARRIER.size))
+        return int(connection_id)
 
     def at_port(self, port: int, after_frame: int) -> Iterator[Connection]:
         """Return the TCP connections that have this port at either end, and begin after this frame."""
@@ -57,12 +107,36 @@ class SegmentStore:
         )
 
     def _connections_where(self, condition: str, *values: object) -> Iterator[Connection]:
-        rows = self._db.execute(f"SELECT {_COLUMNS} FROM connections WHERE {condition} ORDER BY first_frame", values)
-        for connection_id, transport, number, address0, port0, address1, port1, layer_numbers, trailer in rows:
+        rows = self._db.execute(f"{_CONNECTIONS} WHERE {condition} ORDER BY first_frame", values)
+        for row in map(_ConnectionRow._make, rows):
             progress.checkpoint()
-            ends = Endpoint(address0, port0), Endpoint(address1, port1)
-            layers = [int(layer) for layer in layer_numbers.split()]
-            yield Connection(transport, number, ends, layers, partial(self._segments, connection_id), trailer)
+            ends = Endpoint(row.address0, row.port0), Endpoint(row.address1, row.port1)
+            layers = [int(layer) for layer in row.layers.split()]
+            segments = partial(self._segments, row)
+            yield Connection(row.transport, row.number, ends, layers, segments, row.null_trailer, row.first_frame)
 
-    def _segments(self, connection_id: int, layer: int, sender: int) -> Iterable[Segment]:
-        return map(Segment._make, self._db.execute(_SEGMENTS, (connection_id, layer, sender)))
+    def _segments(self, connection: _ConnectionRow, layer: int, sender: int) -> Iterable[Segment]:
+        references = connection.references1 if sender else connection.references0
+        if layer == WIRE and references is not None:
+            return self._segments_in_capture(references)
+        return map(Segment._make, self._db.execute(_STORED_SEGMENTS, (connection.id, layer, sender)))
+
+    def _segments_in_capture(self, references: bytes) -> Iterator[Segment]:
+        for reference in _unpack_references(references):
+            frame, time, offset, flags, has_ack, ack, size, file_number, position, captured = reference
+            data = b""
+            if captured:
+                file = self._open_files.get(file_number) or self._open_capture_file(file_number)
+                file.seek(position)
+                data = file.read(captured)
+            yield Segment(frame, time, offset, data, flags, ack if has_ack else None, size)
+
+    def _open_capture_file(self, number: int) -> BinaryIO:
+        self._close_capture_files()
+        self._open_files[number] = self._capture_files[number].open("rb", buffering=_READ_BUFFER)
+        return self._open_files[number]
+
+    def _close_capture_files(self) -> None:
+        while self._open_files:
+            _, file = self._open_files.popitem()
+            file.close()

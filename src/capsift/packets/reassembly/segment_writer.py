@@ -7,24 +7,8 @@ from typing import Any
 from capsift.packets.tcp_flags import ACK, FIN, RST, SYN
 
 from .connections import WIRE, Endpoint, Transport
+from .segment_format import CARRIER, INDEXES, SCHEMA
 
-VERSION = 3
-"""The store format's version. Increase it whenever the tables change, or what is recorded in them."""
-_SCHEMA = """
-CREATE TABLE connections (
-    id INTEGER PRIMARY KEY, transport TEXT, number INTEGER, first_frame INTEGER,
-    address0 TEXT, port0 INTEGER, address1 TEXT, port1 INTEGER, layers TEXT, null_trailer INTEGER);
-CREATE TABLE segments (
-    connection INTEGER, layer INTEGER, sender INTEGER,
-    frame INTEGER, time REAL, offset INTEGER, data BLOB, flags INTEGER, ack INTEGER, size INTEGER);
-"""
-_INDEXES = """
-CREATE INDEX in_order ON segments (connection, layer, sender, offset, frame);
-CREATE INDEX by_frame ON segments (frame, connection);
-CREATE INDEX by_number ON connections (transport, number);
-CREATE INDEX by_port0 ON connections (port0);
-CREATE INDEX by_port1 ON connections (port1);
-"""
 _ROWS_PER_INSERT = 2000
 _SEQUENCE_SPACE = 1 << 32
 _HALF_SEQUENCE_SPACE = _SEQUENCE_SPACE // 2
@@ -34,15 +18,19 @@ ConnectionKey = tuple[Transport, int]
 
 
 class SegmentWriter:
-    def __init__(self, db: sqlite3.Connection, null_trailers: Mapping[int, int] | None = None) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, frame_count: int, null_trailers: Mapping[int, int] | None = None
+    ) -> None:
         """`null_trailers` maps each TCP stream with a NULL TLS cipher to the size of the MAC after each plaintext."""
         self._null_trailers = null_trailers or {}
         self.open: dict[ConnectionKey, OpenConnection] = {}
-        """The connections to which segments may still be added. One that is removed from here is never stored."""
+        """The connections to which segments may still be added."""
+        self.carriers = bytearray(CARRIER.size * (frame_count + 1))
+        """A `CARRIER` for each frame number. Whoever makes references to frames fills it in."""
         self._db = db
         self._rows: list[tuple[Any, ...]] = []
         self._last_id = 0
-        db.executescript(_SCHEMA)
+        db.executescript(SCHEMA)
 
     def open_connection(
         self, key: ConnectionKey, first_frame: int, ends: tuple[Endpoint, Endpoint]
@@ -68,34 +56,47 @@ class SegmentWriter:
             client, server = connection.ends
             layers = " ".join(map(str, sorted(connection.layers)))
             trailer = self._null_trailers.get(number) if transport == "tcp" else None
-            rows.append((connection.id, transport, number, connection.first_frame, *client, *server, layers, trailer))
-        self._db.executemany("INSERT INTO connections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            identity = (connection.id, transport, number, connection.first_frame)
+            rows.append(
+                (*identity, connection.payload_bytes, *client, *server, layers, trailer, *connection.references)
+            )
+        self._db.executemany("INSERT INTO connections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self.open.clear()
 
     def finish(self) -> None:
         self._insert_rows()
         self.close_connections()
-        self._db.executescript(_INDEXES)
+        self._db.execute("INSERT INTO carriers VALUES (?)", [self.carriers])
+        self._db.executescript(INDEXES)
         self._db.commit()
 
 
 class OpenConnection:
     """A connection while its segments are written. They must be added in the order of their frames."""
 
-    __slots__ = ("_latest_offsets", "_writer", "ends", "first_frame", "id", "layers")
+    __slots__ = ("_latest_offsets", "_writer", "ends", "first_frame", "id", "layers", "payload_bytes", "references")
 
     def __init__(self, writer: SegmentWriter, id: int, first_frame: int, ends: tuple[Endpoint, Endpoint]) -> None:
         self.id = id
         self.first_frame = first_frame
         self.ends = ends
         self.layers: set[int] = set()
+        self.payload_bytes = 0
+        self.references: tuple[bytes, bytes] | tuple[None, None] = (None, None)
         self._writer = writer
         self._latest_offsets: dict[tuple[int, int], int] = {}
         """The latest offset by layer and sender."""
 
+    def refer_to_capture(self, of_client: bytes, of_server: bytes, payload_bytes: int) -> None:
+        """Give the whole wire layer at once, as each sender's packed references."""
+        self.layers.add(WIRE)
+        self.references = (of_client, of_server)
+        self.payload_bytes += payload_bytes
+
     def add(self, layer: int, sender: int, frame: int, time: float, offset: int, data: bytes, flags: int = 0) -> None:
         """Add bytes whose offset is known, such as those of a QUIC stream."""
         self.layers.add(layer)
+        self.payload_bytes += len(data)
         self._writer.add_row((self.id, layer, sender, frame, time, offset, data, flags, None, 0))
 
     def append(self, layer: int, sender: int, frame: int, time: float, data: bytes) -> None:
@@ -118,6 +119,7 @@ class OpenConnection:
             data = b""  # it may give the reason for the reset, and is not part of the stream
         acknowledged = self._unwrapped(1 - sender, ack) if flags & ACK else None
         self.layers.add(WIRE)
+        self.payload_bytes += len(data)
         self._writer.add_row((self.id, WIRE, sender, frame, time, offset, data, flags, acknowledged, size))
 
     def _unwrapped(self, sender: int, sequence: int) -> int:

@@ -1,25 +1,19 @@
-"""Takes payloads out of tshark: TLS and QUIC as decrypted, and TCP and UDP that it must unwrap or put together.
-
-tshark has no field for decrypted bytes, but gives them as `data.data` when the protocol inside is switched off. Its own
-reassembly is used only for TLS, where nothing after a lost segment can be decrypted anyway.
-"""
+"""Takes payloads out of tshark: QUIC as decrypted, and TCP and UDP that it must unwrap or put together."""
 
 from binascii import unhexlify
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from capsift import progress
-from capsift.packets.index import stacks
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.tcp_flags import FIN
 from capsift.packets.tshark import fields, programs
 
-from .connections import TLS, WIRE, Endpoint
-from .excerpts import protocol_stacks, with_context
+from .connections import WIRE, Endpoint
+from .excerpts import with_context
 from .segment_writer import ConnectionKey, OpenConnection, SegmentWriter
 
-_CARRIED_BY_TLS = frozenset("http http2 http3 smtp imap pop ftp ftp-data ldap mqtt sip dns".split())
-_NEVER_SWITCHED_OFF = frozenset({"tls", "tcp", "ip", "ipv6", "eth"})
+CARRIED_BY_TLS = frozenset("http http2 http3 smtp imap pop ftp ftp-data ldap mqtt sip dns".split())
 _LINES_PER_REPORT = 1024
 
 
@@ -43,7 +37,6 @@ class _Line(NamedTuple):
     udp_source: bytes
     udp_destination: bytes
     udp_payload: bytes
-    data: bytes
     quic_connection: bytes
     stream_ids: bytes
     stream_is_last: bytes
@@ -59,7 +52,7 @@ class _Line(NamedTuple):
 
 _FIELDS = (
     "frame.number frame.time_epoch frame.protocols ip.src ip.dst ipv6.src ipv6.dst tcp.srcport tcp.dstport tcp.seq_raw "
-    "tcp.ack_raw tcp.flags tcp.len tcp.payload udp.srcport udp.dstport udp.payload data.data quic.connection.number "
+    "tcp.ack_raw tcp.flags tcp.len tcp.payload udp.srcport udp.dstport udp.payload quic.connection.number "
     "quic.stream.stream_id quic.stream.fin quic.stream.off quic.stream.offset quic.stream.len quic.stream.length "
     "quic.stream_data exported_pdu.src_port exported_pdu.dst_port exported_pdu.exported_pdu"
 ).split()
@@ -81,14 +74,14 @@ class TsharkReader:
         self._ends = ends
         self._pdu_conversations: dict[frozenset[Endpoint], int] = {}
 
-    def record(self, index: PacketIndex, frames: Mapping[int, ConnectionKey], *, decrypting: bool) -> None:
+    def record(self, index: PacketIndex, frames: Mapping[int, ConnectionKey]) -> None:
         """Record the payloads of these frames.
 
         `frames` gives each frame's connection. QUIC connections and exported PDUs get their numbers here.
         """
         if not frames:
             return
-        arguments = [*index.arguments, *_arguments(index, decrypting)]
+        arguments = [*index.arguments, *_arguments(index)]
         with with_context(index, list(frames)) as excerpt:
             for done, printed in enumerate(programs.lines(index.settings, ["-r", excerpt.file, *arguments])):
                 line = _Line._make(printed.split(b"\t"))
@@ -105,7 +98,7 @@ class TsharkReader:
             self._add_tcp(line, key, frame, time)
         elif transport == "udp" and line.udp_payload:
             connection, sender = self._connection(key, frame, _ends_of(line, line.udp_source, line.udp_destination))
-            connection.append(WIRE, sender, frame, time, _from_hex(_innermost(line.udp_payload)))
+            connection.append(WIRE, sender, frame, time, from_hex(_innermost(line.udp_payload)))
         elif transport == "quic" and line.quic_connection:
             self._add_quic(line, frame, time)
         elif transport == "pdu" and line.pdu_source and line.pdu:
@@ -131,12 +124,8 @@ class TsharkReader:
         connection, sender = self._connection(key, frame, _ends_of(line, line.tcp_source, line.tcp_destination))
         flags = int(_innermost(line.flags) or b"0", 16)
         size = _number(line.tcp_length)
-        payload = _from_hex(_innermost(line.tcp_payload)) if size else b""
+        payload = from_hex(_innermost(line.tcp_payload)) if size else b""
         connection.add_tcp(sender, frame, time, _number(line.sequence), _number(line.ack), flags, size, payload)
-        _, _, above_tls = line.protocols.partition(b":tls")
-        if line.data and b":data" in above_tls:
-            decrypted = b"".join(_from_hex(record) for record in line.data.split(b","))
-            connection.append(TLS, sender, frame, time, decrypted)
 
     def _add_quic(self, line: _Line, frame: int, time: float) -> None:
         ends = _ends_of(line, line.udp_source, line.udp_destination)
@@ -149,33 +138,15 @@ class TsharkReader:
         ends = _ends_of(line, line.pdu_source, line.pdu_destination)
         number = self._pdu_conversations.setdefault(frozenset(ends), len(self._pdu_conversations))
         connection, sender = self._connection(("pdu", number), frame, ends)
-        connection.append(WIRE, sender, frame, time, _from_hex(line.pdu))
+        connection.append(WIRE, sender, frame, time, from_hex(line.pdu))
 
 
-def _arguments(index: PacketIndex, decrypting: bool) -> list[str]:
-    """Return the tshark arguments that print `_FIELDS`, with the protocols inside TLS switched off."""
-    names = list(_FIELDS)
-    switched_off = set(_CARRIED_BY_TLS)
-    if decrypting:
-        switched_off |= _protocols_inside_tls(index) - _NEVER_SWITCHED_OFF
-    else:
-        # Without decryption, `data.data` would only repeat each payload. A field that is normally empty takes its
-        # place, so that the columns stay the same.
-        names[names.index("data.data")] = "tls.segment.error"
-    options = [f"--disable-protocol={name}" for name in sorted(switched_off)]
-    # Only decryption needs TCP reassembly, which takes quadratic time if a dissector mistakes a download for its own.
-    options += ["-otcp.reassemble_out_of_order:TRUE", f"-otcp.desegment_tcp_streams:{str(decrypting).upper()}"]
-    return [*fields.accepted(index.settings, options), "-T", "fields", *fields.selected(names)]
-
-
-def _protocols_inside_tls(index: PacketIndex) -> set[str]:
-    protocols = set()
-    for stack in protocol_stacks(index):
-        _, has_tls, above_tls = stack.rpartition(":tls:")
-        layers = stacks.layers_of(above_tls)
-        if has_tls and layers:
-            protocols.add(layers[0])
-    return protocols
+def _arguments(index: PacketIndex) -> list[str]:
+    """Return the tshark arguments that print `_FIELDS`."""
+    options = [f"--disable-protocol={name}" for name in sorted(CARRIED_BY_TLS)]
+    # TCP reassembly is not needed, and takes quadratic time if a dissector mistakes a download for its own.
+    options.append("-otcp.desegment_tcp_streams:FALSE")
+    return [*fields.accepted(index.settings, options), "-T", "fields", *fields.selected(_FIELDS)]
 
 
 def _innermost(repeats: bytes) -> bytes:
@@ -187,7 +158,7 @@ def _number(repeats: bytes) -> int:
     return int(_innermost(repeats) or 0)
 
 
-def _from_hex(digits: bytes) -> bytes:
+def from_hex(digits: bytes) -> bytes:
     if digits == b"<MISSING>":  # how tshark prints a field of no bytes
         return b""
     return unhexlify(digits.replace(b":", b""))
@@ -235,5 +206,5 @@ def _quic_stream_frames(line: _Line) -> Iterator[_QuicStreamFrame]:
         if is_empty and omits_empty_data:
             data = b""
         else:
-            data = _from_hex(next(chunks, b""))
+            data = from_hex(next(chunks, b""))
         yield _QuicStreamFrame(int(stream_id), offset, is_last, data)

@@ -1,0 +1,115 @@
+"""Finds the logins and secrets in the connections of a packet capture, without storing its exchanges.
+
+No reply about a packet capture can be masked until these are known, so they must not wait for the exchange store or
+depend on its limits. The store finds the same secrets of HTTP.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from capsift.formats.proto import Schema
+from capsift.model import Exchange
+from capsift.packets.capture import PacketCapture
+from capsift.packets.http import exchanges, framers
+from capsift.packets.reassembly.connections import Connection
+from capsift.packets.reassembly.parallel_scan import Scan
+from capsift.redaction.collector import Evidence, SecretCollector
+from capsift.redaction.secret import Secret
+from capsift.settings import Settings
+from capsift.workers.pool import is_built_in
+
+from . import connection_logins, labelled_secrets
+from .extractors import LOGIN_EXTRACTORS, StreamExtractor
+from .login import Login
+
+_BATCH_EXCHANGES = 200
+_BATCH_BYTES = 1 << 20
+
+
+class ScanResult(NamedTuple):
+    logins: list[Login]
+    """Those of protocols other than HTTP. Their secrets are not repeated in `secrets`."""
+    secrets: set[Secret]
+    account_by_password: dict[str, str]
+    """The account of each HTTP password that was recognised from its context, not its field's name."""
+
+
+class _Findings(Struct):
+    """What some consecutive connections or exchanges show by themselves."""
+
+    logins: list[Login] = []
+    secrets: list[Secret] = []
+    http_evidence: Evidence | None = None
+
+
+def scan_for_secrets(packets: PacketCapture, schema: Schema | None) -> ScanResult:
+    settings = packets.index.settings
+    # A schema's classes cannot be sent to another process.
+    can_use_workers = schema is None and _are_extractors_built_in()
+    scan = Scan("looking for secrets", partial(_Scanner, settings, schema), _Findings, can_use_workers)
+    collector = _new_collector(settings, schema)
+    logins: list[Login] = []
+    secrets: set[Secret] = set()
+    for findings in packets.scan(scan):
+        logins += findings.logins
+        secrets.update(findings.secrets)
+        if findings.http_evidence:
+            secrets.update(findings.http_evidence.secrets)
+            collector.weigh(findings.http_evidence)
+
+    def read_exchanges_again() -> Iterator[Exchange]:
+        for connection in packets.payloads.reporting("weighing forms and tokens"):
+            yield from _exchanges_in(connection, settings)
+
+    conclusion = collector.conclude(read_exchanges_again)
+    secrets.update(conclusion.secrets)
+    return ScanResult(logins, secrets, {login.password: login.account for login in conclusion.logins})
+
+
+class _Scanner:
+    def __init__(self, settings: Settings, schema: Schema | None) -> None:
+        self._settings = settings
+        self._collector = _new_collector(settings, schema)
+        # How much is in the collector's backlog.
+        self._waiting_exchanges = 0
+        self._waiting_bytes = 0
+
+    def __call__(self, connections: Iterable[Connection]) -> Iterator[_Findings]:
+        for connection in connections:
+            logins = list(connection_logins.logins(connection))
+            secrets = list(labelled_secrets.secrets(connection))
+            if logins or secrets:
+                yield _Findings(logins, secrets)
+            for exchange in _exchanges_in(connection, self._settings):
+                self._add_to_backlog(exchange)
+                if self._waiting_exchanges >= _BATCH_EXCHANGES or self._waiting_bytes >= _BATCH_BYTES:
+                    yield self._examine_backlog()
+        yield self._examine_backlog()
+
+    def _add_to_backlog(self, exchange: Exchange) -> None:
+        self._collector.in_head(exchange)
+        for body in self._collector.add(exchange):
+            self._waiting_bytes += len(body.content.data)
+        self._waiting_exchanges += 1
+
+    def _examine_backlog(self) -> _Findings:
+        self._waiting_exchanges = 0
+        self._waiting_bytes = 0
+        return _Findings(http_evidence=self._collector.examine(self._collector.take_backlog()))
+
+
+def _new_collector(settings: Settings, schema: Schema | None) -> SecretCollector:
+    return SecretCollector(settings, schema.for_call if schema else None)
+
+
+def _exchanges_in(connection: Connection, settings: Settings) -> Iterator[Exchange]:
+    for layer, transaction in framers.transactions(connection):
+        yield exchanges.content_of(connection, layer, transaction, settings.max_body_bytes)
+
+
+def _are_extractors_built_in() -> bool:
+    extractors = LOGIN_EXTRACTORS.values()
+    return all(is_built_in(extractor.find) for extractor in extractors if isinstance(extractor, StreamExtractor))

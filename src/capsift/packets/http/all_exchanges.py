@@ -1,0 +1,113 @@
+"""Reads the HTTP exchanges of all connections, and puts them in the order of their first frames."""
+
+import heapq
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from capsift import progress
+from capsift.model import Exchange
+from capsift.packets.reassembly.connections import TLS, WIRE, Connection
+from capsift.packets.reassembly.parallel_scan import Scan
+from capsift.wording import counted
+
+from .exchanges import exchanges, first_frame
+
+# Phrases for `counted`, which picks from [singular|plural].
+_TLS_WITH_LOSS = "TLS [connection|connections] could not be decrypted after lost packets"
+_HTTP_WITH_LOSS = "HTTP [connection lacks|connections lack] packets, which may have held whole exchanges"
+_MAX_LISTED_STREAMS = 5
+
+_exchange_decoder = msgspec.msgpack.Decoder(Exchange)
+
+
+class FoundExchange(Struct, array_like=True, tag=True):
+    first_frame: int
+    first_frame_of_connection: int
+    encoded: bytes
+
+
+class Loss(Struct, array_like=True, tag=True):
+    """A connection that lacks packets."""
+
+    stream: int
+    is_tls: bool
+
+
+def exchange_scan(max_body_bytes: int) -> Scan[FoundExchange | Loss]:
+    return Scan("reading exchanges", partial(_ExchangeScanner, max_body_bytes), FoundExchange | Loss)
+
+
+class _ExchangeScanner:
+    def __init__(self, max_body_bytes: int) -> None:
+        self._max_body_bytes = max_body_bytes
+
+    def __call__(self, connections: Iterable[Connection]) -> Iterator[FoundExchange | Loss]:
+        for connection in connections:
+            is_http = False
+            for exchange in exchanges(connection, self._max_body_bytes):
+                is_http = True
+                yield FoundExchange(first_frame(exchange), connection.first_frame, msgspec.msgpack.encode(exchange))
+            is_tls = TLS in connection.layers
+            if (is_tls or is_http) and any(stream.gaps for stream in connection.half_streams(WIRE)):
+                yield Loss(connection.number, is_tls)
+
+
+def in_order_of_frames(
+    scanned: Iterable[FoundExchange | Loss], scratch: Path, note: Callable[[str], None]
+) -> Iterator[Exchange]:
+    """Yield the exchanges of a scan by their first frames. At the end, `note` gets a sentence for each kind of loss."""
+    losses = []
+    with tempfile.TemporaryFile(dir=scratch) as spool:
+        waiting = _WaitingExchanges(spool)
+        for item in scanned:
+            if isinstance(item, Loss):
+                losses.append(item)
+            else:
+                # Connections come in the order of their first frames, so no earlier exchange than this can follow.
+                yield from waiting.take_before(item.first_frame_of_connection)
+                waiting.add(item)
+        yield from waiting.take_before(float("inf"))
+    for phrase, is_tls in ((_TLS_WITH_LOSS, True), (_HTTP_WITH_LOSS, False)):
+        streams = [loss.stream for loss in losses if loss.is_tls == is_tls]
+        if streams:
+            note(_loss_note(phrase, streams))
+
+
+class _Spooled(NamedTuple):
+    first_frame: int
+    offset: int
+    size: int
+
+
+class _WaitingExchanges:
+    """Keeps exchanges in a file until it is their turn, since connections overlap."""
+
+    def __init__(self, spool: IO[bytes]) -> None:
+        self._spool = spool
+        self._spool_size = 0
+        self._heap: list[_Spooled] = []
+
+    def add(self, exchange: FoundExchange) -> None:
+        heapq.heappush(self._heap, _Spooled(exchange.first_frame, self._spool_size, len(exchange.encoded)))
+        self._spool.seek(self._spool_size)
+        self._spool_size += self._spool.write(exchange.encoded)
+
+    def take_before(self, frame: float) -> Iterator[Exchange]:
+        while self._heap and self._heap[0].first_frame < frame:
+            progress.checkpoint()
+            place = heapq.heappop(self._heap)
+            self._spool.seek(place.offset)
+            yield _exchange_decoder.decode(self._spool.read(place.size))
+
+
+def _loss_note(phrase: str, streams: list[int]) -> str:
+    listed = ", ".join(map(str, sorted(streams)[:_MAX_LISTED_STREAMS]))
+    if len(streams) > _MAX_LISTED_STREAMS:
+        listed += ", …"
+    return f"{counted(len(streams), phrase)} (tcp stream {listed})"

@@ -1,0 +1,49 @@
+"""The SQLite file in which the segments of connections are recorded.
+
+The payloads of plain TCP and UDP stay in the capture, and a connection's row holds *references* to them. Only what
+tshark had to decrypt or unwrap is copied, into the table `segments`.
+"""
+
+import struct
+
+VERSION = 4
+"""Increase it whenever the tables change, or what is recorded in them."""
+
+SCHEMA = """
+CREATE TABLE connections (
+    id INTEGER PRIMARY KEY, transport TEXT, number INTEGER, first_frame INTEGER, payload_bytes INTEGER,
+    address0 TEXT, port0 INTEGER, address1 TEXT, port1 INTEGER, layers TEXT, null_trailer INTEGER,
+    -- Each sender's references, by offset and then by frame. NULL if the payloads are in `segments`.
+    references0 BLOB, references1 BLOB);
+CREATE TABLE segments (
+    connection INTEGER, layer INTEGER, sender INTEGER,
+    frame INTEGER, time REAL, offset INTEGER, data BLOB, flags INTEGER, ack INTEGER, size INTEGER);
+-- One row: an array with a `CARRIER` for each frame number.
+CREATE TABLE carriers (connection_ids BLOB);
+"""
+INDEXES = """
+CREATE INDEX in_order ON segments (connection, layer, sender, offset, frame);
+CREATE INDEX by_frame ON segments (frame, connection);
+CREATE INDEX by_first_frame ON connections (first_frame, payload_bytes);
+CREATE INDEX by_number ON connections (transport, number);
+CREATE INDEX by_port0 ON connections (port0);
+CREATE INDEX by_port1 ON connections (port1);
+"""
+
+SEGMENT_REFERENCE = {
+    "frame": "q",
+    "time": "d",
+    "offset": "q",
+    "flags": "H",
+    "has_ack": "?",
+    "ack": "q",
+    "size": "I",
+    # Where the payload is: in which file of the capture, at what position, and how much of it was captured.
+    "file": "I",
+    "position": "q",
+    "captured": "I",
+}
+"""The fields of one reference, with their types as both `struct` and numpy write them. The first are a `Segment`'s."""
+
+CARRIER = struct.Struct("=I")
+"""The id of the connection that has a reference to a frame, or 0."""
