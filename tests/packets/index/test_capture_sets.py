@@ -1,5 +1,6 @@
 """Rotated files open as one capture, on this machine or on a cluster."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -9,7 +10,8 @@ import time
 import psutil
 import pytest
 
-from capsift.packets.index import shard_planner
+from capsift.packets.index import executor, shard_planner
+from capsift.packets.index.layout import Layout
 from lab.make_pcap import SERVER, Connection, Network, make_pcap
 from tests.support.client import Capsift
 from tests.support.files import EXAMPLES
@@ -112,11 +114,16 @@ def cluster(tmp_path):
 
 @pytest.mark.tshark
 @pytest.mark.one_wireshark
-def test_a_cluster_gives_the_same_tables_also_when_a_worker_is_killed(capsift, office, cluster):
+def test_a_cluster_gives_the_same_tables_from_copies_and_from_ranges(capsift, office, cluster, monkeypatch):
+    """At first the workers find another file under the capture's path. Then they share it, and one is killed."""
     (ring, expected), (address, workers) = office, cluster
     remote = capsift.with_settings(scheduler=address)
-    assert all_tables(remote, opened(remote, ring)) == expected
+    with monkeypatch.context() as patch:
+        patch.setattr(executor, "sample_digest", lambda _: f"as process {os.getpid()} sees it")
+        patch.setattr(shard_planner, "byte_ranges", None)
+        assert all_tables(remote, opened(remote, ring)) == expected
     remote.close_capture(ring)
+    monkeypatch.setattr(Layout, "distribute", None)
     done, killed = threading.Event(), []
 
     def kill_the_first_to_run_tshark():

@@ -5,12 +5,14 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from capsift import progress
 from capsift.errors import ConfigurationError, DependencyMissing, ExecutionError, NetworkError
 from capsift.settings import Settings
 
+from .byte_ranges import sample_digest
 from .shard import Shard, ShardResult, index_shard
 
 _MAX_CORES = 8
@@ -43,13 +45,21 @@ class _SubmittedShard(NamedTuple):
 class Workers:
     """Indexes shards and counts the frames that are done. Several threads may use it."""
 
-    def __init__(self, executor: Executor, width: int, *, remote: bool) -> None:
+    def __init__(self, executor: Executor, width: int, dask_client: Any = None) -> None:
         self.width = width
         """How many shards run at once."""
         self._executor = executor
-        self._remote = remote
+        self._dask_client = dask_client
+        self._remote = dask_client is not None
         self._frames_done = 0.0
         self._lock = threading.Lock()
+
+    def cluster_sees(self, file: Path) -> bool:
+        """Return whether the workers are a cluster's, and each finds this very file under its path."""
+        if not self._remote:
+            return False
+        digest_by_worker = self._dask_client.run(sample_digest, file, on_error="ignore")
+        return set(digest_by_worker.values()) == {sample_digest(file)}
 
     def count_done(self, frames: float) -> None:
         with self._lock:
@@ -86,8 +96,8 @@ class Workers:
             return
         if self._remote and isinstance(error, FileNotFoundError):
             raise ConfigurationError(
-                "The cluster's workers cannot see the cache. Set --db-path to a folder that they share with this "
-                "machine, under the same path."
+                "A worker of the cluster cannot see the cache. Set --db-path to a folder that all of them share with "
+                "this machine, under the same path."
             )
         if self._remote and not type(error).__module__.startswith("capsift"):
             raise ExecutionError(
@@ -116,7 +126,7 @@ def workers(settings: Settings) -> Iterator[Workers]:
     Raises NetworkError if the scheduler does not answer or has no worker.
     """
     if not settings.scheduler:
-        yield Workers(_local_threads, local_width(), remote=False)
+        yield Workers(_local_threads, local_width())
         return
     try:
         import distributed
@@ -133,4 +143,4 @@ def workers(settings: Settings) -> Iterator[Workers]:
                 f"No Dask scheduler with a worker answers at {settings.scheduler}. Start one, or leave out --scheduler."
             ) from None
         width = max(sum(client.nthreads().values()), 1)
-        yield Workers(client.get_executor(pure=False), width, remote=True)
+        yield Workers(client.get_executor(pure=False), width, client)

@@ -14,7 +14,7 @@ from capsift import progress
 from capsift.packets.tshark import programs
 from capsift.settings import Settings
 
-from .records import PcapngBlock
+from .records import FileBlock
 
 VERSION = 10
 """The cache format's version. Increase it whenever a layout, a table or what is read from the payloads changes."""
@@ -61,7 +61,7 @@ class FileFacts(msgspec.Struct):
     """Whether sharding is ruled out: some frames are not packets, or the keys affect several pairs of hosts."""
     is_foreign: bool = False
     """Whether tshark reads the file but pcapng cannot hold its packets. Such a file is never cut into shards."""
-    header_blocks: list[PcapngBlock] = []
+    header_blocks: list[FileBlock] = []
     """What any excerpt needs: file and section headers, interfaces and embedded secrets."""
     call_buckets: set[int] = set()
     """The buckets with call signalling, such as SIP."""
@@ -133,6 +133,10 @@ class Layout:
     def _sizes(self) -> "array[int]":
         return self._array("sizes")
 
+    def record_of(self, frame: int) -> FileBlock:
+        """Return where the frame's record lies in the `plain` file."""
+        return FileBlock(self._offsets[frame - 1], self._sizes[frame - 1])
+
     def write(self, target: Path, frames: Iterable[int]) -> None:
         """Write these frames, in ascending order, as a capture of their own with all embedded secrets."""
         self._copy_frames([target], zip(frames, repeat(0)))
@@ -172,7 +176,7 @@ class Layout:
                 _copy_block(source, pending_headers.pop(), writers)
 
 
-def _copy_block(source: BinaryIO, block: PcapngBlock, writers: Sequence[Callable[[bytes], int]]) -> None:
+def _copy_block(source: BinaryIO, block: FileBlock, writers: Sequence[Callable[[bytes], int]]) -> None:
     source.seek(block.offset)
     data = source.read(block.size)
     for write in writers:

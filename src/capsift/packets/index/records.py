@@ -54,7 +54,7 @@ Record = tuple[int, int, int, bytes]
 """Offset and size in the file, link type, and the captured bytes. A plain tuple, since every packet makes one."""
 
 
-class PcapngBlock(NamedTuple):
+class FileBlock(NamedTuple):
     offset: int
     size: int
 
@@ -136,7 +136,7 @@ class Records:
         self._order = "<"
         self._interfaces: list[Interface] = []
         """Those of the current pcapng section, or the one of a pcap file."""
-        self.header_blocks: list[PcapngBlock] = []
+        self.header_blocks: list[FileBlock] = []
         """What any excerpt needs: file and section headers, interfaces and embedded secrets."""
         self.tls_secrets: list[bytes] = []
         self.irregular = False
@@ -173,7 +173,7 @@ class Records:
         self._order = _PCAP_ORDERS[header[:4]]
         link_type = struct.unpack(f"{self._order}20xI", header)[0] & 0xFFFF  # the upper bits describe the checksum
         self._interfaces = [Interface(link_type, 10**9 if header[:4] in _NANOSECOND_MAGICS else 10**6)]
-        self.header_blocks.append(PcapngBlock(0, _PCAP_HEADER_SIZE))
+        self.header_blocks.append(FileBlock(0, _PCAP_HEADER_SIZE))
         self.end = _PCAP_HEADER_SIZE
         return True
 
@@ -212,7 +212,7 @@ class Records:
                 self.irregular |= block_type in _OTHER_FRAMES
                 starts.append(position)
             elif block_type in (_SECTION, _INTERFACE, _SECRETS) and size >= _SMALLEST_HEADER_BLOCK:
-                self.header_blocks.append(PcapngBlock(self.end + position, size))
+                self.header_blocks.append(FileBlock(self.end + position, size))
                 self._read_header_block(block_type, data[position : position + size])
             position += size
         return starts, position, 0

@@ -3,7 +3,7 @@
 import tempfile
 from array import array
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +13,10 @@ from capsift.packets.tshark import fields, programs
 from capsift.settings import MB, Settings
 
 from . import shard_tables
+from .byte_ranges import ByteRanges
 from .columns import DETAIL_FIELDS, PACKET_FIELDS, SPEED_OPTIONS
 from .database import Database
+from .layout import concatenate
 from .shard_tables import PrintedRows
 
 WARM_UP_FRAME = 0
@@ -25,7 +27,8 @@ _LONGEST_CELL = 4096
 
 class Shard(NamedTuple):
     settings: Settings
-    file: Path
+    source: Path | tuple[ByteRanges, ...]
+    """A capture file, or the pieces from which whoever indexes the shard makes one."""
     arguments: tuple[str, ...]
     unlikely_layers: frozenset[str]
     """The protocols that it is not expected to hold, whose fields are not asked for."""
@@ -59,15 +62,32 @@ class _UnexpectedProtocol(Exception):
 
 def index_shard(shard: Shard) -> ShardResult:
     folder = Path(tempfile.mkdtemp(dir=shard.parent, prefix="shard-"))
-    with tempfile.TemporaryDirectory(dir=folder) as scratch_name:
+    with tempfile.TemporaryDirectory(dir=folder) as scratch_name, _as_file(shard) as file:
         scratch = Path(scratch_name)
         try:
-            printed = _run_tshark(shard, scratch)
+            printed = _run_tshark(shard, file, scratch)
         except _UnexpectedProtocol:
-            printed = _run_tshark(shard._replace(unlikely_layers=frozenset()), scratch)
+            printed = _run_tshark(shard._replace(unlikely_layers=frozenset()), file, scratch)
         with closing(Database(scratch / "spill", threads=1)) as db:
             shard_tables.save(db, printed.packets, printed.details, printed.stacks, folder)
     return ShardResult(folder, printed.frames, printed.breaks_off)
+
+
+@contextmanager
+def _as_file(shard: Shard) -> Iterator[Path]:
+    """Yield the shard's capture file. One that is made from byte ranges lies on this machine's own disk."""
+    if isinstance(shard.source, Path):
+        yield shard.source
+        return
+    with tempfile.TemporaryDirectory(prefix="capsift-") as folder:
+        pieces = [Path(folder, str(number)) for number in range(len(shard.source))]
+        for ranges, piece in zip(shard.source, pieces, strict=True):
+            ranges.copy_to(piece)
+        if len(pieces) == 1:
+            yield pieces[0]
+        else:
+            concatenate(shard.settings, pieces, Path(folder, "joined"))
+            yield Path(folder, "joined")
 
 
 def probe_tshark(settings: Settings) -> None:
@@ -77,7 +97,7 @@ def probe_tshark(settings: Settings) -> None:
     fields.unescaper(settings)(b"\\")  # only a line with a backslash starts this probe
 
 
-def _run_tshark(shard: Shard, scratch: Path) -> _TsharkPass:
+def _run_tshark(shard: Shard, file: Path, scratch: Path) -> _TsharkPass:
     """Run tshark on the shard, and split each line of its output between two TSV files.
 
     A line has the detail fields and then the packet fields. The details go to a separate file, since few frames have
@@ -87,7 +107,7 @@ def _run_tshark(shard: Shard, scratch: Path) -> _TsharkPass:
     supported = set(fields.supported(settings, DETAIL_FIELDS + PACKET_FIELDS))
     details = PrintedRows(scratch / "details.tsv", _fields_to_print(shard, DETAIL_FIELDS, supported))
     packets = PrintedRows(scratch / "packets.tsv", _fields_to_print(shard, PACKET_FIELDS, supported))
-    arguments = ["-r", str(shard.file), *fields.accepted(settings, SPEED_OPTIONS), *shard.arguments]
+    arguments = ["-r", str(file), *fields.accepted(settings, SPEED_OPTIONS), *shard.arguments]
     arguments += [*fields.AS_FIELDS, *fields.selected(details.fields + packets.fields)]
 
     frame_numbers = _frame_numbers(shard)

@@ -1,4 +1,4 @@
-"""Copies the frames of one capture file that tshark must see into shards, and has those indexed.
+"""Divides the frames of one capture file that tshark must see into shards, and has those indexed.
 
 tshark uses one core, and its memory grows with what it has read. If the shards' results show that cutting changed how
 it dissected them, they are indexed again as one.
@@ -10,6 +10,7 @@ tshark then knows their handshakes, and their rows are dropped.
 import math
 import tempfile
 from array import array
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,6 +20,7 @@ import msgspec
 from capsift.packets.tshark.options import TsharkOptions
 from capsift.settings import MB, Settings
 
+from .byte_ranges import ByteRanges, byte_ranges
 from .columns import unlikely_layers
 from .database import Database
 from .executor import Workers
@@ -113,7 +115,7 @@ def _dissect_selection(task: FileTask, workers: Workers, folder: Path) -> list[S
     count = shard_count(selection.frames, selection.bytes, workers.width)
     if task.options.keys_span_hosts or any(layout.facts.irregular for layout in task.layouts):
         count = 1
-    shards = _cut(task, selection, count, folder)
+    shards = _make_shards(task, selection, count, workers, folder)
     results = workers.index(shards, task.total_frames)
     for shard, result in zip(shards, results, strict=True):
         if result.breaks_off or result.frames != shard.frames:
@@ -121,32 +123,56 @@ def _dissect_selection(task: FileTask, workers: Workers, folder: Path) -> list[S
             return None
     if len(shards) > 1 and _could_differ_from_one_pass(task, results):
         workers.count_done(-selection.frames)
-        return workers.index(_cut(task, selection, 1, folder), task.total_frames)
+        return workers.index(_make_shards(task, selection, 1, workers, folder), task.total_frames)
     return results
 
 
-def _cut(task: FileTask, selection: "Selection", count: int, folder: Path) -> list[Shard]:
-    """Write at most `count` shards into the folder."""
-    warm_up, own = selection.divide(count)
+def _make_shards(task: FileTask, selection: "Selection", most: int, workers: Workers, folder: Path) -> list[Shard]:
+    """Divide the selected frames into at most `most` shards, whose files go into the folder."""
+    warm_up, own = selection.divide(most)
     count = max(own.shards, default=0) + 1
+    warm_up_frames = _frames_by_shard(warm_up, count)
+    own_frames = _frames_by_shard(own, count)
+    sources: Sequence[Path | tuple[ByteRanges, ...]]
+    if all(workers.cluster_sees(layout.plain) for layout in task.layouts):
+        sources = [_pieces_of(task, warm_up_frames[number], own_frames[number]) for number in range(count)]
+    else:
+        # One pass in the file's order is kinder to a disk than a pass of small reads for each shard.
+        sources = _write_shard_files(task, warm_up, own, count, folder)
+
+    whole_file = _whole_file_shard(task, folder)
+    shards = []
+    for number, source in enumerate(sources):
+        frame_numbers = array("I", [WARM_UP_FRAME] * len(warm_up_frames[number]) + own_frames[number])
+        numbers_file = folder / f"{number}.numbers"
+        numbers_file.write_bytes(frame_numbers)
+        shards.append(whole_file._replace(source=source, frames=len(frame_numbers), frame_numbers=numbers_file))
+    return shards
+
+
+def _frames_by_shard(assignment: "Assignment", count: int) -> list[list[int]]:
+    frames_by_shard: list[list[int]] = [[] for _ in range(count)]
+    for frame, shard in zip(assignment.frames, assignment.shards, strict=True):
+        if shard < count:  # a warm-up frame may be meant for a shard that got no frames of its own
+            frames_by_shard[shard].append(frame)
+    return frames_by_shard
+
+
+def _pieces_of(task: FileTask, warm_up_frames: list[int], own_frames: list[int]) -> tuple[ByteRanges, ...]:
+    own_piece = byte_ranges(task.layout, own_frames)
+    if task.previous:
+        return byte_ranges(task.previous, warm_up_frames), own_piece
+    return (own_piece,)
+
+
+def _write_shard_files(
+    task: FileTask, warm_up: "Assignment", own: "Assignment", count: int, folder: Path
+) -> list[Path]:
     files = [folder / f"{number}.own" for number in range(count)]
     task.layout.distribute(files, own.frames, own.shards)
     if task.previous:
         _prepend_warm_up(task.settings, task.previous, warm_up, files)
-
-    frame_numbers = []
-    for number in range(count):
-        warm_up_frames = warm_up.shards.count(number)
-        frame_numbers.append(array("I", [WARM_UP_FRAME]) * warm_up_frames)
-    for frame, number in zip(own.frames, own.shards, strict=True):
-        frame_numbers[number].append(frame)
-    whole_file = _whole_file_shard(task, folder)
-    shards = []
-    for file, numbers in zip(files, frame_numbers, strict=True):
-        numbers_file = file.with_suffix(".numbers")
-        numbers_file.write_bytes(numbers)
-        shards.append(whole_file._replace(file=file, frames=len(numbers), frame_numbers=numbers_file))
-    return shards
+    return files
 
 
 def _prepend_warm_up(settings: Settings, previous: Layout, warm_up: "Assignment", shard_files: list[Path]) -> None:
@@ -167,7 +193,7 @@ def _whole_file_shard(task: FileTask, folder: Path) -> Shard:
     return Shard(
         # A worker on another machine needs no more of the settings, and gets none of the operator's secrets.
         settings=Settings(db_path=task.settings.db_path, tshark_path=task.settings.tshark_path),
-        file=task.layout.file,
+        source=task.layout.file,
         arguments=traffic_rules(task.settings, task.layouts, task.options) + task.options.arguments,
         unlikely_layers=unlikely_layers(ports, has_other_links),
         frames=task.layout.facts.frames,

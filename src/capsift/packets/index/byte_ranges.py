@@ -1,0 +1,56 @@
+"""Describes some frames as byte ranges of their file, so that another machine can copy them out itself."""
+
+import hashlib
+import os
+from array import array
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from .layout import Layout
+
+_SAMPLE_BYTES = 1 << 16
+_COPY_BYTES = 1 << 20
+
+
+class ByteRanges(NamedTuple):
+    """Stretches of a pcap or pcapng file that together make a capture of their own."""
+
+    file: Path
+    bounds: bytes
+    """Packed numbers: the first range's start and end, then the second's, and so on."""
+
+    def copy_to(self, target: Path) -> None:
+        bounds = array("Q", self.bounds)
+        with self.file.open("rb") as source, target.open("wb") as copy:
+            for start, end in zip(bounds[::2], bounds[1::2], strict=True):
+                source.seek(start)
+                for position in range(start, end, _COPY_BYTES):
+                    copy.write(source.read(min(end - position, _COPY_BYTES)))
+
+
+def byte_ranges(layout: Layout, frames: Iterable[int]) -> ByteRanges:
+    """Return the ranges of these frames and of the file's header blocks. Adjacent records make one range."""
+    records = [*layout.facts.header_blocks, *map(layout.record_of, frames)]
+    bounds = array("Q")
+    for offset, size in sorted(records):
+        if bounds and bounds[-1] == offset:
+            bounds[-1] += size
+        else:
+            bounds.extend((offset, offset + size))
+    return ByteRanges(layout.plain, bounds.tobytes())
+
+
+def sample_digest(file: Path) -> str | None:
+    """Return a hash of the file's size, start and end, or None if it cannot be read.
+
+    It tells whether two machines mean the same file by a path.
+    """
+    try:
+        with file.open("rb") as stream:
+            start = stream.read(_SAMPLE_BYTES)
+            size = stream.seek(0, os.SEEK_END)
+            stream.seek(max(size - _SAMPLE_BYTES, 0))
+            return hashlib.sha256(b"%d %b%b" % (size, start, stream.read(_SAMPLE_BYTES))).hexdigest()
+    except OSError:
+        return None
