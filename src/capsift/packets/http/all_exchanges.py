@@ -22,6 +22,7 @@ from .exchanges import exchanges, first_frame
 _TLS_WITH_LOSS = "TLS [connection|connections] could not be decrypted after lost packets"
 _HTTP_WITH_LOSS = "HTTP [connection lacks|connections lack] packets, which may have held whole exchanges"
 _MAX_LISTED_STREAMS = 5
+_SPOOLED_IN_MEMORY = 16 << 20
 
 _exchange_decoder = msgspec.msgpack.Decoder(Exchange)
 
@@ -63,7 +64,7 @@ def in_order_of_frames(
 ) -> Iterator[Exchange]:
     """Yield the exchanges of a scan by their first frames. At the end, `note` gets a sentence for each kind of loss."""
     losses = []
-    with tempfile.TemporaryFile(dir=scratch) as spool:
+    with tempfile.SpooledTemporaryFile(_SPOOLED_IN_MEMORY, dir=str(scratch)) as spool:
         waiting = _WaitingExchanges(spool)
         for item in scanned:
             if isinstance(item, Loss):
@@ -94,6 +95,8 @@ class _WaitingExchanges:
         self._heap: list[_Spooled] = []
 
     def add(self, exchange: FoundExchange) -> None:
+        if not self._heap:
+            self._spool_size = 0  # all that the file holds has been taken
         heapq.heappush(self._heap, _Spooled(exchange.first_frame, self._spool_size, len(exchange.encoded)))
         self._spool.seek(self._spool_size)
         self._spool_size += self._spool.write(exchange.encoded)

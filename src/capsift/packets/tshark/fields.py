@@ -5,6 +5,9 @@ import re
 import struct
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
 from pathlib import Path
 
 from capsift import cache, paths
@@ -29,6 +32,10 @@ _BACKSLASH_FRAME = (
 )
 # How tshark's complaints about a display filter name the word that it does not know.
 _UNKNOWN_WORD_PATTERNS = (r'([\w.-]+)"? (?:is n|was unexpected)', r"not ([\w.-]+)$")
+# The lines of `tshark -G fields` have cells between tabs: F, title, name, type and more; or P, title and name.
+_FIELD_IN_GLOSSARY = re.compile(rb"\nF\t[^\t\n]*\t([^\t\n]+\t\w+)")
+_PROTOCOL_IN_GLOSSARY = re.compile(rb"\nP\t[^\t\n]*\t([^\t\r\n]+)")
+_GLOSSARY_BATCH_BYTES = 1 << 18
 
 _answers: dict[str, str] = {}
 
@@ -166,15 +173,23 @@ def _catalogue(settings: Settings) -> str:
 
     def ask() -> str:
         entries = []
-        for line in programs.lines(settings, ["-G", "fields"]):
-            # A field is F, title, name, type and more; a protocol is P, title and name.
-            cells = line.decode(errors="replace").split("\t")
-            if len(cells) > 2:
-                value_type = cells[3] if cells[0] == "F" else "FT_PROTOCOL"
-                entries.append(f"\n{cells[2]}\t{value_type}")
-        return "".join(entries)
+        with programs.started(settings, "tshark", ["-G", "fields"]) as tshark:
+            while lines := tshark.stdout.readlines(_GLOSSARY_BATCH_BYTES):
+                batch = b"\n" + b"".join(lines)
+                entries += _FIELD_IN_GLOSSARY.findall(batch)
+                entries += [name + b"\tFT_PROTOCOL" for name in _PROTOCOL_IN_GLOSSARY.findall(batch)]
+            tshark.finish().checked()
+        return "\n" + b"\n".join(entries).decode(errors="replace")
 
     return _cached_answer(settings, "fields", ask)
+
+
+@contextmanager
+def loading_field_types(settings: Settings) -> Iterator[None]:
+    """Prepare for `field_type` while the block runs. For a new installation, that takes a run of tshark."""
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(copy_context().run, _catalogue, settings)  # `field_type` will meet any error again
+        yield
 
 
 def field_type(settings: Settings, name: str) -> str | None:

@@ -48,13 +48,21 @@ def dissect(index: PacketIndex, frame: int) -> Dissection:
     with _excerpt_for(index, frame) as excerpt:
         number = excerpt.local(frame)
         arguments = ["-r", str(excerpt.file), *index.arguments, "-c", str(number), "-Y", f"frame.number == {number}"]
-        # PDML, tshark's XML output, lacks the raw bytes. A second tshark prints those at the same time.
-        with programs.started(index.settings, "tshark", [*arguments, "-x"]) as dumping:
-            pdml = programs.run(index.settings, "tshark", [*arguments, "-T", "pdml"]).checked().stdout
-            hex_dump = dumping.finish().checked().stdout.decode(errors="replace")
-    is_whole_capture = isinstance(excerpt.frames, range)
-    renumbering = {} if is_whole_capture else _renumbering(index, excerpt, frame, pdml)
-    return Dissection(pdml, parse_hex_dump(hex_dump), renumbering)
+        is_whole_capture = isinstance(excerpt.frames, range)
+        if is_whole_capture:
+            pdml, sources = _pdml_and_bytes(index, arguments)
+            return Dissection(pdml, sources, renumbering={})
+        with fields.loading_field_types(index.settings):
+            pdml, sources = _pdml_and_bytes(index, arguments)
+    return Dissection(pdml, sources, _renumbering(index, excerpt, frame, pdml))
+
+
+def _pdml_and_bytes(index: PacketIndex, arguments: list[str]) -> tuple[bytes, list[ByteSource]]:
+    """PDML, tshark's XML output, lacks the raw bytes. A second tshark prints those at the same time."""
+    with programs.started(index.settings, "tshark", [*arguments, "-x"]) as dumping:
+        pdml = programs.run(index.settings, "tshark", [*arguments, "-T", "pdml"]).checked().stdout
+        hex_dump = dumping.finish().checked().stdout.decode(errors="replace")
+    return pdml, parse_hex_dump(hex_dump)
 
 
 @contextmanager
