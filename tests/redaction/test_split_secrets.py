@@ -76,6 +76,47 @@ def test_other_streams_show_no_piece(capsift, tmp_path, stream):
     assert [text for text in shown if "mTar" in text or "t42" in text] == []
 
 
+def json_lines(pieces):
+    return "".join(json.dumps({"out": piece}) + "\n" for piece in pieces)
+
+
+def two_streams(pieces):
+    events = []
+    for piece in pieces:
+        events += [{"jobId": 1, "out": piece}, {"jobId": 2, "out": "other"}]
+    return sse(*events)
+
+
+def beside_a_text(pieces):
+    return sse(*({"word": " la", "out": piece} for piece in [*pieces, "."]))
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        ["Plu", "mTar", "t42x"],
+        ["Here is how to sign in with the password Plu", "mTart42x, and then there is a long way to go"],
+        ["https://app.test/?p=%50lu", "mTar", "t42x&next=1"],
+    ],
+    ids=["no spaces", "long pieces", "escaped"],
+)
+@pytest.mark.parametrize("framing", [lambda pieces: sse(*pieces), json_lines, two_streams, beside_a_text])
+def test_a_known_secret_is_hidden_in_pieces_that_do_not_look_like_a_text(capsift, tmp_path, framing, pieces):
+    reply_type = "application/x-ndjson" if framing is json_lines else SSE
+    har = write_har(tmp_path, LOGIN, entry(reply=framing(pieces), reply_type=reply_type))
+    exported = capsift.export_session(har, tmp_path / "clean.har", sanitize=True)
+    shown = [*all_replies(capsift, har), (tmp_path / "clean.har").read_text(encoding="utf-8")]
+    assert [text for text in shown if "mTar" in text or "t42x" in text] == []
+    assert "REDACTED len=11" in shown[0] and not exported.get("dropped")
+
+
+def test_whole_values_are_not_judged_as_one_text(capsift, tmp_path):
+    values = ["4111", "1111", "1111", "1111", "k3Xq9ZrT7w", "Lp2Vb8NcQ4", "y6HsD1fGj5", "PlumTart42x", "end"]
+    har = write_har(tmp_path, LOGIN, entry(reply=sse(*values), reply_type=SSE))
+    shown = [event["data"] for event in capsift.get_request(har, 1)["response"]["body"]["content"]]
+    assert [value for value in values if value not in shown] == ["PlumTart42x"]
+
+
 def test_a_secret_that_only_the_joined_arguments_name_is_hidden_elsewhere(capsift, tmp_path):
     pieces = ['{"pass', 'word": "Plu', "mTar", 't42x"}']
     events = [chat_event({"tool_calls": [{"index": 0, "function": {"arguments": text}}]}) for text in pieces]

@@ -137,6 +137,27 @@ def test_an_untidy_stream_shows_no_piece(capsift, tmp_path, messages):
     assert_hidden(capsift, socket_har(tmp_path, messages))
 
 
+@pytest.mark.parametrize("shape", [list, socket_io, signalr, compressed_msgpack])
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        ["with:", "Plu", "mTar", "t42x"],
+        ["with\r", *PASSWORD[:3], "mTar", *PASSWORD[7:], "\r"],
+        ["Here is how to sign in with the password Plu", "mTart42x, and then there is a long way to go"],
+    ],
+    ids=["no spaces", "keystrokes", "long pieces"],
+)
+def test_a_known_secret_is_hidden_in_pieces_that_do_not_look_like_a_text(capsift, tmp_path, shape, pieces):
+    _, exported = assert_hidden(capsift, socket_har(tmp_path, shape(pieces)))
+    assert not exported.get("dropped")
+
+
+def test_a_secret_in_divided_base64_is_hidden(capsift, tmp_path):
+    encoded = base64.b64encode(f"the key {PASSWORD}.".encode()).decode()
+    har = socket_har(tmp_path, socket_io([encoded[:14], encoded[14:]]))
+    assert encoded[14:22] not in capsift.text("get_websocket_messages", har, 1)
+
+
 @pytest.mark.parametrize("api", KNOWN)
 def test_each_answer_of_a_known_api_is_assembled(capsift, tmp_path, api):
     har = socket_har(tmp_path, KNOWN[api](PIECES) + KNOWN[api](["Good", "bye."]))
@@ -189,12 +210,13 @@ def test_packet_views_hide_the_pieces_of_a_websocket(capsift, tmp_path, shape, s
 
 
 @pytest.mark.tshark
-def test_packet_views_hide_the_pieces_of_an_event_stream_over_http2(capsift, tmp_path):
+@pytest.mark.parametrize("events", [streams.chat(PIECES), streams.sse("Plu", "mTar", "t42x")], ids=["chat", "unknown"])
+def test_packet_views_hide_the_pieces_of_an_event_stream_over_http2(capsift, tmp_path, events):
     packets = wire.Wire()
     settings = wire.frame(4, 0)
     link = packets.tcp().client(wire.PREFACE + settings + wire.Http2().get(1, "/answer"))
     link.server(settings + wire.Http2().headers(1, [(":status", "200"), ("content-type", streams.SSE)]))
-    for event in streams.chat(PIECES).split("\n\n")[:-1]:
+    for event in events.split("\n\n")[:-1]:
         link.server(wire.frame(0, 1, f"{event}\n\n".encode()))
         if "mTar" in event:
             middle = packets.last_frame

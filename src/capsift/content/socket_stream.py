@@ -13,11 +13,11 @@ from capsift.model import SIDES, Side, WebSocketMessage
 from .answers import websocket_answers
 from .answers.answer import Answer, Piece, Run
 from .answers.token_echoes import echoes_in
-from .decoders import DECODERS, decode
+from .decoders import DECODERS
 from .decoders.compressed import coding_of
 from .decoders.streamed_answer import NewPieces, merged
-from .field import Content
-from .text import looks_like_text, to_bytes
+from .message_documents import documents_in, is_plain_text, with_documents
+from .text import looks_like_text
 
 # A key of one of the known APIs, a string that starts or ends with a space, or a Japanese or Chinese character. A side
 # of a socket that has none of these is not parsed.
@@ -58,7 +58,7 @@ class SocketStream:
         self._replaced: list[Piece] = []
 
     def _add_message(self, number: int, data: bytes) -> None:
-        documents = _documents_in(data)
+        documents = documents_in(data)
         start = len(self._documents)
         self._documents += documents
         self._message_numbers += [number] * len(documents)
@@ -156,16 +156,16 @@ class SocketStream:
     def _written(self, number: int, pieces: list[Piece], clean: Callable[[bytes], bytes] | None) -> bytes:
         """Return the message with its new pieces. `clean` sees it without them, so as not to replace them again."""
         filled = self._current_bytes(number)
-        if clean is None or _is_plain_text(self._messages[number].data):
+        if clean is None or is_plain_text(self._messages[number].data):
             return filled
         empty = self._bytes_without(number, pieces)
         cleaned = clean(empty)
-        documents = merged(_documents_in(empty), _documents_in(cleaned), _documents_in(filled))
-        return _with_documents(cleaned, documents)
+        documents = merged(documents_in(empty), documents_in(cleaned), documents_in(filled))
+        return with_documents(cleaned, documents)
 
     def _current_bytes(self, number: int) -> bytes:
         """Return the message, written from its documents as they are now."""
-        return _with_documents(self._messages[number].data, self._documents[self._documents_of[number]])
+        return with_documents(self._messages[number].data, self._documents[self._documents_of[number]])
 
     def _bytes_without(self, number: int, pieces: list[Piece]) -> bytes:
         """Return the message, written with these pieces blanked. They are put back afterwards."""
@@ -197,27 +197,6 @@ def _may_hold_piece(data: bytes) -> bool:
         return False
     # `_SIGN` relies on JSON's quotes, which a binary or compressed message lacks.
     return b" " in data or bool(coding_of(data))
-
-
-def _documents_in(data: bytes) -> list[Any]:
-    """Return a message's documents. Plain text counts as one."""
-    content = Content(data)
-    documents = decode(content).documents()
-    if content.is_text and not any(documents):
-        return [content.text]
-    return list(documents)
-
-
-def _is_plain_text(data: bytes) -> bool:
-    content = Content(data)
-    return content.is_text and not any(decode(content).documents())
-
-
-def _with_documents(data: bytes, documents: list[Any]) -> bytes:
-    """Return the message with other documents. Raises ValueError if its format cannot be written."""
-    if _is_plain_text(data):
-        return to_bytes(documents[0])
-    return decode(Content(data)).with_documents(iter(documents))
 
 
 def _pieces_of(runs: Iterable[Run]) -> list[Piece]:

@@ -12,9 +12,10 @@ from capsift.content.decoders import Decoder, concealed_text, decode, is_media, 
 from capsift.content.field import MAX_NESTING, Content
 from capsift.content.socket_stream import socket_streams
 from capsift.content.text import to_bytes
-from capsift.model import Body, BodyState, Change, Exchange, Headers, Message
+from capsift.model import Body, BodyState, Change, Exchange, Headers, Message, WebSocketMessage
 from capsift.redaction.finder import SecretFinder
 from capsift.redaction.pseudonyms import CannotClean, Pseudonymizer
+from capsift.redaction.rejoined_secrets import rejoined_body, rejoined_messages
 
 from .socket_pieces import cleaned_pieces
 from .understood import is_understood
@@ -109,6 +110,10 @@ class Sanitizer:
         return exchange
 
     def _clean_websocket(self, exchange: Exchange) -> None:
+        for number, rejoined in rejoined_messages(exchange.messages, self._finder).items():
+            exchange.messages[number].data = rejoined or b""
+            if rejoined is None:
+                self.drop(exchange.index, f"WebSocket message {number}")
         with_new_pieces: dict[int, bytes | None] = {}
         for stream in socket_streams(exchange.messages):
             with_new_pieces |= cleaned_pieces(stream, self._finder, self._clean_value, self._clean_message_data)
@@ -144,13 +149,19 @@ class Sanitizer:
                 yield f"{side} headers"
             if self._holds_secret(_searchable(message)):
                 yield f"{side} body"
-        for number, websocket_message in enumerate(exchange.messages):
-            if self._holds_secret(Content(websocket_message.data)):
-                yield f"WebSocket message {number}"
-        for stream in socket_streams(exchange.messages):
+        for number in self._messages_with_secrets(exchange.messages):
+            yield f"WebSocket message {number}"
+
+    def _messages_with_secrets(self, messages: list[WebSocketMessage]) -> Iterator[int]:
+        """Yield the number of each message that holds a known secret, or a piece of one."""
+        for number, message in enumerate(messages):
+            if self._holds_secret(Content(message.data)):
+                yield number
+        yield from rejoined_messages(messages, self._finder)
+        for stream in socket_streams(messages):
             for _, run in stream.runs:
                 if self._pseudonymizer.known_secrets_in(to_bytes(run.text)):
-                    yield from (f"WebSocket message {stream.message_of(piece.event_number)}" for piece in run.pieces)
+                    yield from (stream.message_of(piece.event_number) for piece in run.pieces)
 
     def _refuse_if_dropped(self, index: int, part: str) -> None:
         if DroppedPart(index, part) in self._dropped:
@@ -259,6 +270,8 @@ class Sanitizer:
         for text in (content.data, concealed_text(content)):
             if self._pseudonymizer.known_secrets_in(text):
                 return True
+        if rejoined_body(content, self._finder):
+            return True
         self._free_of_secrets.add(fingerprint)
         return False
 
@@ -266,6 +279,7 @@ class Sanitizer:
         """Clean a whole body or, if `depth` is above 0, the part of one with this name. Raises CannotClean."""
         if not content.data:
             return b""
+        content = rejoined_body(content, self._finder) or content
         decoded = decode(content)
         if decoded.kind == "multipart":
             return self._clean_multipart(content, depth)

@@ -219,6 +219,12 @@ class SecretFinder:
             if not view.recoded:
                 yield from _hits_by_format(view, name)
 
+    def known_hits(self, data: bytes, name: str = "") -> Iterator[Hit]:
+        """Yield only the known secrets, in every view of the data."""
+        for view in views(data):
+            for secrets in self.known:
+                yield from secrets.hits(view, name)
+
     def random_hits(self, data: bytes, *, name: str = "") -> Iterator[Hit]:
         """Yield what looks random once the data's escapes are undone, unless its name or place explains it."""
         return self.random_hits_in(unescaped(View(data))[-1], name)

@@ -6,8 +6,8 @@ from itertools import accumulate
 from typing import Any
 
 from capsift.content.answers.answer import Run
-from capsift.content.decoders import read_if_not_literal
-from capsift.content.decoders.compressed import without_compression
+from capsift.content.decoders import decode, read_if_not_literal
+from capsift.content.decoders.compressed import coding_of, without_compression
 from capsift.content.decoders.streamed_answer import StreamedAnswer
 from capsift.content.field import Content
 from capsift.content.socket_stream import SocketStream, socket_streams
@@ -15,6 +15,7 @@ from capsift.model import WebSocketMessage
 
 from .finder import SecretFinder, Span
 from .redactor import Redactor
+from .rejoined_secrets import rejoined_body, rejoined_messages
 from .remnants import Remnants
 from .secret import Secret
 
@@ -27,10 +28,26 @@ def streamed_answer_in(content: Content) -> StreamedAnswer | None:
     return inner if isinstance(inner, StreamedAnswer) else None
 
 
-def has_split_secret(stream: StreamedAnswer, redactor: Redactor) -> bool:
+def with_secrets_rejoined(content: Content, redactor: Redactor) -> Content | None:
+    """Return the body, uncompressed, with each known secret in one event. Returns None if no secret is divided."""
+    if redactor.reveal:
+        return None
+    if coding_of(content.data):
+        content = without_compression(decode(content)).content
+    return rejoined_body(content, redactor.finder)
+
+
+def has_split_secret(content: Content, redactor: Redactor) -> bool:
     """Return whether a streamed text has a secret, or an unreadable event may have one. The raw bytes would show it."""
     if redactor.reveal:
         return False
+    stream = streamed_answer_in(content)
+    if stream and _may_hold_secret(stream, redactor):
+        return True
+    return with_secrets_rejoined(content, redactor) is not None
+
+
+def _may_hold_secret(stream: StreamedAnswer, redactor: Redactor) -> bool:
     add_remnants(stream, redactor)
     if stream.broken_events:
         return True
@@ -72,10 +89,11 @@ class MaskedSocket:
     """A WebSocket's messages without the secrets that are divided among them. Other secrets are not masked yet."""
 
     def __init__(self, messages: Sequence[WebSocketMessage], redactor: Redactor) -> None:
-        self.streams: list[SocketStream] = socket_streams(messages)
-        """Their runs and answers have the masked pieces."""
-        self.changed: dict[int, bytes] = {}
+        rejoined = {} if redactor.reveal else rejoined_messages(messages, redactor.finder)
+        self.changed: dict[int, bytes] = {number: data or b"" for number, data in rejoined.items()}
         """The messages that had a part of a secret, by their numbers. One that cannot be written anew is empty."""
+        self.streams: list[SocketStream] = socket_streams(_with_data(messages, self.changed))
+        """Their runs and answers have the masked pieces."""
         if redactor.reveal:
             return
 
@@ -90,6 +108,15 @@ class MaskedSocket:
             stream.replace_pieces(masked_pieces)
             for number, data in stream.changed_messages().items():
                 self.changed[number] = data or b""
+
+
+def _with_data(messages: Sequence[WebSocketMessage], new_data: dict[int, bytes]) -> list[WebSocketMessage]:
+    """Return the messages, with a copy in the place of each one whose number has new data."""
+    changed = list(messages)
+    for number, data in new_data.items():
+        old = messages[number]
+        changed[number] = WebSocketMessage(old.side, data, old.kind, old.time)
+    return changed
 
 
 def _known_values(finder: SecretFinder) -> list[str]:

@@ -11,7 +11,7 @@ from capsift.content.field import Content
 from capsift.library.request_results import NumberedMessage
 from capsift.model import Message
 from capsift.redaction.marks import Document, OwnText, Record, non_empty
-from capsift.redaction.split_secrets import MaskedSocket, masked_events
+from capsift.redaction.split_secrets import MaskedSocket, masked_events, with_secrets_rejoined
 from capsift.redaction.structured_data import redact_data
 
 from .context import ReplyContext
@@ -47,7 +47,8 @@ def masked_content(message: NumberedMessage, socket: MaskedSocket) -> Content:
 def content_view(context: ReplyContext, content: Content, room: int, offset: int = 0, json_path: str = "") -> Record:
     """Return the parsed content under `content` if it fits, or else a window of its text with `next_offset`."""
     outer = decode(content)
-    decoded = without_compression(outer)
+    rejoined = with_secrets_rejoined(content, context.redactor)
+    decoded = decode(rejoined) if rejoined else without_compression(outer)
     view = Record(kind=OwnText(decoded.kind))
     if isinstance(outer, Compressed):
         view.update(non_empty(compression=OwnText(outer.coding_name), problem=OwnText(outer.problem)))

@@ -6,13 +6,15 @@ from typing import Any, Literal
 import msgspec
 
 from capsift.content.cookies import SetCookie
+from capsift.content.decoders import readable_form
 from capsift.content.forms import as_mapping
+from capsift.content.text import to_bytes
 from capsift.library.request_results import NumberedMessage, RequestDetails, RequestList, WebSocketMessages
 from capsift.library.requests import EndpointGrouping
 from capsift.model import SIDES, Change, EncryptedPlace, Exchange, Side
 from capsift.redaction.marks import Document, Named, OwnText, Record, non_empty
 from capsift.redaction.redactor import Redactor
-from capsift.redaction.split_secrets import MaskedSocket, has_split_secret, streamed_answer_in
+from capsift.redaction.split_secrets import MaskedSocket, has_split_secret, with_secrets_rejoined
 from capsift.redaction.structured_data import redact_data
 from capsift.store.rows import RequestRow
 from capsift.store.search import Mode, SearchHit
@@ -111,8 +113,7 @@ def search_traffic(
 
 def _snippet(hit: SearchHit, mode: Mode, redactor: Redactor) -> str:
     """Return the masked text around the match, or a note if that text may hold a piece of a streamed secret."""
-    answer = streamed_answer_in(hit.content) if hit.content else None
-    if answer and has_split_secret(answer, redactor) and hit.is_in_raw_bytes:
+    if _shows_pieces_of_a_secret(hit, redactor):
         return _HIDDEN_EVENTS
     if hit.messages and _has_part_of_a_secret(hit, redactor):
         return _HIDDEN_MESSAGE
@@ -125,6 +126,17 @@ def _snippet(hit: SearchHit, mode: Mode, redactor: Redactor) -> str:
     return redactor.excerpt(hit.text, start, end)
 
 
+def _shows_pieces_of_a_secret(hit: SearchHit, redactor: Redactor) -> bool:
+    """Return whether a match is in a stream of events, and the text that matches has a secret in several pieces."""
+    if hit.content is None or not has_split_secret(hit.content, redactor):
+        return False
+    if hit.is_in_raw_bytes:
+        return True
+    # The readable form of a streamed answer has the pieces joined already, so rejoining does not change it.
+    rejoined = with_secrets_rejoined(hit.content, redactor)
+    return rejoined is not None and readable_form(rejoined) != to_bytes(hit.text)
+
+
 def _has_part_of_a_secret(hit: SearchHit, redactor: Redactor) -> bool:
     """Return whether the WebSocket text that matches holds a piece of a secret that is divided among messages."""
     socket = MaskedSocket(hit.messages, redactor)
@@ -132,10 +144,12 @@ def _has_part_of_a_secret(hit: SearchHit, redactor: Redactor) -> bool:
         return hit.message_number in socket.changed
     if not socket.changed:
         return False
-    # The match is in a text that was joined from several messages. It is safe if ordinary masking gives the same text
-    # as joining the messages after their pieces of secrets were removed.
-    safe_texts = [redactor.text(stream.text) for stream in socket.streams]
-    return redactor.text(hit.text) not in safe_texts
+    # The match is in a text that was joined from several messages. It is safe if ordinary masking gives only lines that
+    # also result from joining the messages after their pieces of secrets were removed.
+    safe_lines = set()
+    for stream in socket.streams:
+        safe_lines.update(redactor.text(stream.text).split("\n"))
+    return not safe_lines.issuperset(redactor.text(hit.text).split("\n"))
 
 
 def list_endpoints(

@@ -66,7 +66,7 @@ class SearchHit:
     """Where in `text` the first match starts."""
     end: int
     content: Content | None = None
-    """The body that matches, if it has a decoded form."""
+    """The body or the WebSocket message that matches."""
     is_in_raw_bytes: bool = False
     """Whether `text` is that body as it was sent, since its decoded form does not match."""
     messages: Sequence[WebSocketMessage] = ()
@@ -183,7 +183,7 @@ class Search:
         places = self._places[index]
         scopes = self.scopes_of(index)
         texts = self._texts(index, places[0])
-        content = self._content(index, places[0], texts[-1]) if len(texts) > 1 else None
+        content = self._content(index, places[0], texts[-1]) if texts else None
         for data in texts:
             match = self._regex.search(data)
             if match:

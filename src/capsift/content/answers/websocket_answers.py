@@ -97,6 +97,34 @@ def texts_among(pieces: list[Piece], documents: list[Any]) -> list[Run]:
     return runs
 
 
+def possible_texts(documents: list[Any]) -> Iterator[tuple[str, list[Piece]]]:
+    """Yield each series of strings that could make one text, with its path, however the strings look.
+
+    A series is all the strings of one path, or a part of them that may be a stream of its own.
+    """
+    for path, pieces in strings_by_path(documents).items():
+        is_constant = len({piece.text for piece in pieces}) == 1
+        if is_constant:
+            continue
+        yield path, pieces
+        for group in _groups_by_name_and_id(pieces, documents):
+            if 1 < len(group) < len(pieces):
+                yield path, group
+
+
+def _groups_by_name_and_id(pieces: list[Piece], documents: list[Any]) -> list[list[Piece]]:
+    """Group the pieces in three ways: by their event's name, by each of its ids, and by both."""
+    groups: dict[object, list[Piece]] = defaultdict(list)
+    for piece in pieces:
+        document = documents[piece.event_number]
+        event_name = _event_name(piece, document)
+        groups[event_name].append(piece)
+        for named_id in _ids_of(piece, document).items():
+            groups[named_id].append(piece)
+            groups[event_name, named_id].append(piece)
+    return list(groups.values())
+
+
 def are_pieces_of_a_text(pieces: list[Piece]) -> bool:
     """Return whether the strings were cut from a text.
 

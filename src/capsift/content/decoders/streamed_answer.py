@@ -45,19 +45,28 @@ NewPieces = Callable[[str, Run], list[str]]
 
 def framing_of(content: Content) -> str:
     """Return how the content is divided into events if it may be a streamed answer, or else an empty string."""
-    data = content.data
-    json_start = _JSON_START.match(data)
-    if json_start and _GEMINI_LIST.match(data, json_start.end()):
-        framing = "json-list"
-    elif json_start and _has_object_lines(data, json_start.end()):
-        framing = "json-lines"
-    elif not json_start and is_event_stream(content):
-        framing = "sse"
-    else:
-        return ""
-    if _SIGN_OF_PIECES.search(data, 0, _SNIFFED_BYTES) and content.is_text:
+    framing = event_framing_of(content)
+    if framing and _SIGN_OF_PIECES.search(content.data, 0, _SNIFFED_BYTES) and content.is_text:
         return framing
     return ""
+
+
+def event_framing_of(content: Content) -> str:
+    """Return how the content is divided into events, whatever they carry, or an empty string if it is not."""
+    start = _JSON_START.match(content.data)
+    if start is None:
+        return "sse" if is_event_stream(content) else ""
+    if _GEMINI_LIST.match(content.data, start.end()):
+        return "json-list"
+    return "json-lines" if _has_object_lines(content.data, start.end()) else ""
+
+
+def events_in(content: Content) -> list[Event]:
+    """Return the content's events, or none if it is not a stream of events."""
+    framing = event_framing_of(content)
+    if not framing or not content.is_text:
+        return []
+    return list(_SPLITTERS[framing](content.text))
 
 
 def _has_object_lines(data: bytes, start: int) -> bool:
@@ -222,7 +231,7 @@ class StreamedAnswer(Decoder):
             if data == event.data:
                 written.append(text[event.start : event.end])
             else:
-                written.append(_as_data(data))
+                written.append(written_data(data))
             position = event.end
         written.append(rewriter.text(text[position:], ""))
         return to_bytes("".join(written))
@@ -279,7 +288,7 @@ def merged(empty: Any, rewritten: Any, filled: Any) -> Any:
     return rewritten if filled == empty else filled
 
 
-def _as_data(data: Any) -> str:
+def written_data(data: Any) -> str:
     """Return an event's data as it is written in the stream. Each line of a text needs its own `data:` field."""
     if isinstance(data, str):
         return well_formed(data).replace("\n", "\ndata: ")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from capsift.content.decoders import readable_form
 from capsift.content.decoders.compressed import Compressed, coding_of
-from capsift.content.decoders.streamed_answer import framing_of
+from capsift.content.decoders.streamed_answer import event_framing_of
 from capsift.content.field import Content
 from capsift.framing.bodies import body_of, codings_of
 from capsift.framing.half_stream import HalfStream, Range, within
@@ -23,7 +23,7 @@ from capsift.packets.http.websocket_chunks import WebSocketChunk, websocket_chun
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 from capsift.redaction.finder import Span
 from capsift.redaction.redactor import Redactor
-from capsift.redaction.split_secrets import MaskedSocket, has_split_secret, streamed_answer_in
+from capsift.redaction.split_secrets import MaskedSocket, has_split_secret, with_secrets_rejoined
 from capsift.settings import MB
 
 from .masked_bytes import MaskedBytes
@@ -284,6 +284,8 @@ def _may_be_compressed(message: RawMessage) -> bool:
 
 def _conceals_a_secret(redactor: Redactor, content: Content) -> bool:
     """Return whether decoding the content shows a secret that its raw bytes do not, or it cannot be unpacked."""
+    if with_secrets_rejoined(content, redactor):
+        return True
     compressed = Compressed.read(content)
     if compressed:
         return not compressed.is_whole or bool(redactor.spans(compressed.searchable_text()))
@@ -303,16 +305,15 @@ def _secrets_in(redactor: Redactor, data: bytes) -> Counter[str]:
 
 
 def _has_split_secret(redactor: Redactor, message: RawMessage) -> bool:
-    """Return whether the body is a language model's streamed answer with a secret in it."""
+    """Return whether the body is a stream of events that may have a secret in pieces."""
     content_type = message.header("content-type")
     # Reading the whole body is costly, so it must first look like a stream of events, or be compressed.
     opening = message.stream.read(message.content, _SNIFFED_BYTES)
     is_compressed = codings_of(message) or coding_of(opening)
-    if not is_compressed and not framing_of(Content(opening, content_type)):
+    if not is_compressed and not event_framing_of(Content(opening, content_type)):
         return False
     body = body_of(message, _LARGEST_STREAMED_ANSWER)
-    answer = streamed_answer_in(Content(body.data, content_type))
-    return answer is not None and has_split_secret(answer, redactor)
+    return has_split_secret(Content(body.data, content_type), redactor)
 
 
 def _spans_across_chunks(redactor: Redactor, message: RawMessage, start: int, end: int) -> list[Span]:

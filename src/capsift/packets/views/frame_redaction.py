@@ -115,10 +115,14 @@ class FrameRedaction:
             return True
         return bool(self.redactor.spans(self._captured()))
 
+    def hides_body_field(self, name: str) -> bool:
+        """Return whether this field shows a body, or a part of one, that has a secret in pieces."""
+        return name in _BODY_FIELDS and self._carries_split_secret
+
     def hides_whole_layer(self, name: str) -> bool:
         """Return whether this protocol or field belongs to a body or a quoted payload that is hidden altogether."""
         protocol = name.partition(".")[0]
-        if (protocol in _BODY_LAYERS or name in _BODY_FIELDS) and self._carries_split_secret:
+        if self.hides_body_field(name) or (protocol in _BODY_LAYERS and self._carries_split_secret):
             return True
         for datagram in self._partial_datagrams:
             if datagram.readable_layers and protocol not in datagram.readable_layers:

@@ -12,7 +12,7 @@ from capsift.model import Exchange, Message, Side
 from capsift.packets.http import exchanges, framers
 from capsift.packets.reassembly.connections import Connection
 from capsift.redaction.redactor import Redactor
-from capsift.redaction.split_secrets import MaskedSocket, add_remnants, streamed_answer_in
+from capsift.redaction.split_secrets import MaskedSocket, add_remnants, streamed_answer_in, with_secrets_rejoined
 
 from .dialogue import TEXT_ROW_SIZE, DialogueRow, role_of
 from .search_pattern import Pattern
@@ -48,12 +48,17 @@ def http_rows(
 def _hide_streamed_secrets(exchange: Exchange, redactor: Redactor) -> None:
     """Deal with the parts of secrets that a search of the text would miss.
 
-    If a streamed answer breaks off within a secret, the redactor learns that part. A WebSocket message that holds a
-    part of a secret is replaced, in the exchange, by its masked form.
+    If a streamed answer breaks off within a secret, the redactor learns that part. A body or a WebSocket message that
+    holds a part of a secret is replaced, in the exchange, by a form in which the secret is whole or masked.
     """
     answer = streamed_answer_in(Content.of(exchange.response))
     if answer:
         add_remnants(answer, redactor)
+    for _, message in exchange.sides():
+        rejoined = with_secrets_rejoined(Content.of(message), redactor)
+        if rejoined:
+            message.body.data = rejoined.data
+            message.body.charset = rejoined.charset
     for number, masked_data in MaskedSocket(exchange.messages, redactor).changed.items():
         exchange.messages[number].data = masked_data
 

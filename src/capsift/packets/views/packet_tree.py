@@ -131,6 +131,8 @@ class PacketTree:
             return label
         if self._hides_checksums and is_checksum_field(name):
             return hidden_label(label, name)
+        if self._redaction.hides_body_field(name):
+            return self._with_value(label, name, HIDDEN)
         # Under a secret's name, a number is a flag or a length, and a field with children is only a heading.
         may_be_secret_value = value and not value.isdecimal() and _is_leaf(field)
         if may_be_secret_value and is_secret_field(name):

@@ -1,0 +1,128 @@
+"""Moves a known secret that a stream divides among its events into the event in which it starts.
+
+`Plu`, `mTar`, `t42x and` become `PlumTart42x`, an empty string and ` and`, which are then masked like any other values.
+This needs no guess whether the strings are pieces of a text. Only known secrets are sought, since joined ids would
+look random, and joined numbers like a card's.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+from capsift.content.answers.answer import Piece
+from capsift.content.answers.token_echoes import echoes_in
+from capsift.content.answers.websocket_answers import possible_texts
+from capsift.content.decoders.streamed_answer import events_in, written_data
+from capsift.content.field import Content
+from capsift.content.message_documents import documents_in, with_documents
+from capsift.content.text import to_bytes
+from capsift.model import SIDES, WebSocketMessage
+
+from .finder import SecretFinder
+
+
+def rejoined_body(content: Content, finder: SecretFinder) -> Content | None:
+    """Return server-sent events or JSON lines with their secrets rejoined. Returns None if no secret is divided."""
+    events = events_in(content)
+    documents = [event.data for event in events]
+    changed = _rejoin(documents, finder)
+    if not changed:
+        return None
+    parts = []
+    position = 0
+    for number in sorted(changed):
+        parts += [content.text[position : events[number].start], written_data(documents[number])]
+        position = events[number].end
+    parts.append(content.text[position:])
+    return replace(content, data=to_bytes("".join(parts)), charset="utf-8")
+
+
+def rejoined_messages(messages: Sequence[WebSocketMessage], finder: SecretFinder) -> dict[int, bytes | None]:
+    """Return the messages that change when secrets are rejoined, by number. None is one that cannot be written."""
+    rejoined: dict[int, bytes | None] = {}
+    for side in SIDES:
+        sent = {number: message.data for number, message in enumerate(messages) if message.side == side}
+        rejoined |= _rejoined_on_one_side(sent, finder)
+    return rejoined
+
+
+def _rejoined_on_one_side(messages: dict[int, bytes], finder: SecretFinder) -> dict[int, bytes | None]:
+    documents: list[Any] = []
+    message_numbers: list[int] = []  # of each document
+    for number, data in messages.items():
+        of_message = documents_in(data)
+        documents += of_message
+        message_numbers += [number] * len(of_message)
+
+    rejoined: dict[int, bytes | None] = {}
+    for number in {message_numbers[changed] for changed in _rejoin(documents, finder)}:
+        of_message = documents[bisect_left(message_numbers, number) : bisect_right(message_numbers, number)]
+        try:
+            rejoined[number] = with_documents(messages[number], of_message)
+        except (ValueError, TypeError, LookupError):
+            rejoined[number] = None
+    return rejoined
+
+
+def _rejoin(documents: list[Any], finder: SecretFinder) -> set[int]:
+    """Rejoin the secrets in place, and return the positions of the documents that changed."""
+    changed = set()
+    for path, pieces in possible_texts(documents):
+        changed |= _rejoin_pieces(pieces, path.rpartition(".")[2], finder)
+    if changed:
+        # An echo, such as a list of log probabilities, would still show the pieces.
+        for number, document in enumerate(documents):
+            for holder, key, _ in list(echoes_in(document)):
+                holder[key] = None
+                changed.add(number)
+    return changed
+
+
+def _rejoin_pieces(pieces: list[Piece], name: str, finder: SecretFinder) -> set[int]:
+    """Rejoin the secrets in the pieces' documents, and return the positions of those that changed."""
+    # The documents have the current texts, since a piece may have changed as a part of another possible text.
+    texts = [piece.holder[piece.key].encode(errors="surrogatepass") for piece in pieces]
+    joined = b"".join(texts)
+    ends = list(accumulate(map(len, texts)))
+    divided = sorted(_divided_secrets(joined, ends, name, finder))
+    if not divided:
+        return set()
+    for start, end in divided:
+        for number in _ends_within(ends, start, end):
+            ends[number] = end
+
+    changed = set()
+    for piece, old_text, (start, end) in zip(pieces, texts, pairwise([0, *ends]), strict=True):
+        if joined[start:end] != old_text:
+            piece.holder[piece.key] = joined[start:end].decode(errors="replace")
+            changed.add(piece.event_number)
+    return changed
+
+
+def _divided_secrets(joined: bytes, ends: list[int], name: str, finder: SecretFinder) -> Iterator[tuple[int, int]]:
+    """Yield the range of each known secret that lies in several pieces. `ends` are the pieces' ends in `joined`."""
+    encoded_within_pieces = cache(partial(_encoded_within_pieces, joined, ends, name, finder))
+    for hit in finder.known_hits(joined, name):
+        start, end, _ = hit.view.locate(hit.start, hit.end)
+        if not _ends_within(ends, start, end):
+            continue
+        # In base64 or hex, the range is the whole run, and that may be separate values which only touch when joined.
+        if hit.view.recoded and hit.value in encoded_within_pieces():
+            continue
+        yield start, end
+
+
+def _encoded_within_pieces(joined: bytes, ends: list[int], name: str, finder: SecretFinder) -> set[str]:
+    """Return the secrets that some piece holds by itself, in base64 or hex."""
+    secrets = set()
+    for start, end in pairwise([0, *ends]):
+        secrets |= {hit.value for hit in finder.known_hits(joined[start:end], name) if hit.view.recoded}
+    return secrets
+
+
+def _ends_within(ends: list[int], start: int, end: int) -> range:
+    """Return the numbers of the pieces that end after `start` and before `end`."""
+    return range(bisect_right(ends, start), bisect_left(ends, end))
