@@ -8,6 +8,7 @@ from capsift.redaction.patterns import KEY_FORMATS
 from capsift.redaction.redactor import PLACEHOLDER, Redactor
 from capsift.redaction.structured_data import redact_data
 from capsift.settings import Settings
+from tests.support.files import entry, write_har
 
 FILLERS = {"": "0a", "U": "0A", "D": "12"}
 HEX = "3f9a1c07b2e4d85f60a7c1be92d4f038"
@@ -51,6 +52,8 @@ def test_a_name_with_the_prefix_of_a_key_is_none(text):
         ("2024 {}", "4111 1111 1111 1111"),
         ("2024 2025 {} 1229", "4111 1111 1111 1111"),
         ("2024 {}", "4111-1111-1111-1111"),
+        ("2024 {} 2025 2026 2027 2028", "4111 1111 1111 1111"),
+        ("card: 7310 5082 {} 9264 3377 8150", "4111 1111 1111 1111"),
         ("{}", "3782-822463-10005"),
         ('{{"number": {}}}', "4111111111111111"),
         ("card {}", "6205500000000000004"),
@@ -68,6 +71,18 @@ def test_a_number_is_known_by_its_form_and_check_digits(template, number):
     assert hidden(template.format(number)) == [number]
 
 
+@pytest.mark.parametrize("separator", [" ", "-"])
+@pytest.mark.parametrize("row", ["{} {}", "2024 {} {}", "{} 2029 {} 1230", "3071 {} 5206 {}"])
+def test_cards_side_by_side_are_hidden_in_replies_and_exports(capsift, tmp_path, row, separator):
+    cards = [card.replace(" ", separator) for card in ("4111 1111 1111 1111", "5555 5555 5555 4444")]
+    text = row.replace(" ", separator).format(*cards)
+    har = write_har(tmp_path, entry(reply=text))
+    exported = capsift.export_session(har, tmp_path / "clean.har", sanitize=True)
+    shown = capsift.text("get_request", har, 0) + (tmp_path / "clean.har").read_text(encoding="utf-8")
+    assert [card for card in cards if card[5:] in shown] == [] and not exported.get("dropped")
+    assert hidden(text) == cards
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -80,7 +95,11 @@ def test_a_number_is_known_by_its_form_and_check_digits(template, number):
         ("", "6205500000000000004"),
         ("", "1700000000000004"),
         ("", "2019 2020 2021 2022 2023 2024"),
-        ("", "2024 4111 1111 1111 1111 2025 2026 2027 2028"),
+        ("", "2019 2020 2021 2022 2023 2024 2025 2026 2027"),
+        ("", "7310 5082 4111 1111 1111 1111 9264 3377 8150"),
+        ("", "2001:0db8:4111:1111:1111:1111:2025:2026"),
+        ("", "00000000: 3031 3233 3435 3637 3839 3031 3233 3435  0123456789012345"),
+        ("order_ids", "2024 4111 1111 1111 1111 2025 2026 2027 2028"),
         ("", "DE88 3704 0044 0532 0130 00"),
         ("", "part 536-90-4399"),
         ("", "529.982.247-26"),

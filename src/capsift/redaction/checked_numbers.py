@@ -22,6 +22,11 @@ _ALONE = r"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][.-])(?:{})(?![A-Za-z0-9_]|[.-][0-9])
 # 13 to 19 digits in a row, or in groups as on a card: `4111 1111 1111 1111`, `3782-822463-10005`.
 _CARD = regex(_ALONE.format(r"[2-6]\d{3}(?:\d{9,15}|([ -])\d{4}\1\d{4}\1\d{4}(?:-\d{3})?|([ -])\d{6}\2\d{4,5})"))
 _EIGHT_GROUPS = regex(r"\b\d{4}(?:[ -]\d{4}){7}\b")
+_LONG_ROW = regex(_ALONE.format(r"\d{4}(?:[ -]\d{4}){7,}"))
+# A year, or a month and a year as on a card: `2029`, `1229`.
+_DATE_GROUP = regex(r"(?:19|20)\d\d|(?:0[1-9]|1[0-2])[2-4]\d")
+_GROUPS_PER_CARD = 4
+_GROUP_WIDTH = len("1111 ")
 _FOUR_GROUPS_LENGTH = len(" 1111 1111 1111 1111")
 # Issuers' prefixes with their usual lengths: Visa, Mastercard, American Express, Discover, JCB, UnionPay, Mir, Diners.
 _USUAL_CARD = regex(
@@ -94,7 +99,10 @@ def _ranges_around_signs(data: bytes) -> list[tuple[int, int]]:
 
 
 def _spans_between(text: str, start: int, end: int, field_name: str) -> Iterator[tuple[int, int]]:
-    yield from _card_spans(text, start, end, field_name)
+    cards = list(_card_spans(text, start, end, field_name))
+    for row in _LONG_ROW.finditer(text, start, end):
+        cards += _card_spans_in_row(row, field_name)
+    yield from _merged(cards)
     for match in _IBAN_START.finditer(text, start, end):
         iban_end = _end_of_iban(match)
         if iban_end:
@@ -123,6 +131,48 @@ def _is_in_long_row(match: re.Match[str]) -> bool:
     """True within a long row of four-digit numbers, where trying every start would find many cards by chance."""
     start = max(match.start() - _FOUR_GROUPS_LENGTH, 0)
     return bool(_EIGHT_GROUPS.search(match.string, start, match.end() + _FOUR_GROUPS_LENGTH))
+
+
+def _card_spans_in_row(row: re.Match[str], field_name: str) -> list[tuple[int, int]]:
+    """Return the cards that start at any group of a long row, if the row is about cards.
+
+    In a table of arbitrary numbers, one start in forty gives a valid card number by chance.
+    """
+    if _names_another_number(label_before(row.string, row.start(), field_name)):
+        return []
+    groups = re.split("[ -]", row[0])
+    cards = []  # each as the positions of its groups
+    for first in range(len(groups) - _GROUPS_PER_CARD + 1):
+        digits = "".join(groups[first : first + _GROUPS_PER_CARD])
+        if _USUAL_CARD.match(digits) and passes_luhn(digits):
+            cards.append(range(first, first + _GROUPS_PER_CARD))
+    if not _CARD_WORD.search(_context_before(row, field_name)) and not _is_row_of_cards(groups, cards):
+        return []
+    spans = []
+    for card in cards:
+        start = row.start() + card.start * _GROUP_WIDTH
+        spans.append((start, start + len("1111 1111 1111 1111")))
+    return spans
+
+
+def _is_row_of_cards(groups: list[str], cards: list[range]) -> bool:
+    """True if the row holds little but cards and dates. Each card after the first allows two other groups."""
+    in_cards = {position for card in cards for position in card}
+    rest = [group for position, group in enumerate(groups) if position not in in_cards]
+    other_groups = sum(not _DATE_GROUP.fullmatch(group) for group in rest)
+    card_count = len(in_cards) // _GROUPS_PER_CARD
+    return other_groups <= 2 * (card_count - 1)
+
+
+def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Join the spans that overlap. Of two valid numbers that share groups, either may be the card."""
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            start, earlier_end = merged.pop()
+            end = max(end, earlier_end)
+        merged.append((start, end))
+    return merged
 
 
 def passes_luhn(digits: str) -> bool:
