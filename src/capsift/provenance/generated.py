@@ -15,8 +15,6 @@ GENERATED_NAME = re.compile(
 )
 """Matches the names of values that a client generates for each request."""
 
-# Nobody types such an id, so a short one counts as random even if it happens to be pronounceable.
-_SESSION_ID_NAME = re.compile(r"(?i)session.?(?:id|hash)$")
 _TOKEN = re.compile(r"[A-Za-z0-9_~-]{8,128}")
 # Matches at each change between a letter and a digit: twice in `ab1c`.
 _LETTER_BESIDE_DIGIT = re.compile(r"(?=\d[A-Za-z]|[A-Za-z]\d)")
@@ -70,8 +68,7 @@ def random_recipe(field: Field) -> str:
     # A trace header, like an encoded text, has a structure that random letters would break.
     if "trace" in field.name or likely_decoding(value):
         return ""
-    has_telling_name = GENERATED_NAME.search(field.name) or _SESSION_ID_NAME.search(field.name)
-    if has_telling_name and is_opaque(value):
+    if GENERATED_NAME.search(field.name) and is_opaque(value):
         return "random"
     mixes_letters_and_digits = len(_LETTER_BESIDE_DIGIT.findall(value)) >= _MIN_CHANGES_BETWEEN_LETTERS_AND_DIGITS
     if is_opaque(value) and (mixes_letters_and_digits or not reads_as_words(value)):

@@ -11,6 +11,7 @@ from pathlib import Path
 from capsift.content.jwt import JWT_PATTERN
 
 from .lazy_regexes import bytes_pattern, regex
+from .short_ids import is_short_random_id
 
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _BLANK_UUID = " " * 36
@@ -88,7 +89,7 @@ def reads_as_words(text: str) -> bool:
     tolerated_digit_groups = 2 + length // 40  # as in `i18n` or `oauth2client`
     if len(_DIGITS_AMID_LETTERS.findall(text)) > tolerated_digit_groups:
         return False
-    return not _LONG_HEX.search(text)
+    return not _LONG_HEX.search(text) and not is_short_random_id(text)
 
 
 @lru_cache(maxsize=8192)
@@ -116,7 +117,7 @@ def is_opaque(value: str) -> bool:
     """True for a value that a machine made: neither words nor a small number, however they are joined."""
     if len(value) < _SHORTEST_OPAQUE or not value.isascii() or is_prose(value) or value.startswith(("{", "[")):
         return False
-    if not _SEPARATED_WORDS.fullmatch(value):
+    if not _SEPARATED_WORDS.fullmatch(value) or is_short_random_id(value):
         return True
     return len(value) > _LONGEST_UNJUDGED_NAME and not reads_as_words(value)
 
