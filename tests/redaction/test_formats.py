@@ -71,6 +71,11 @@ def test_a_number_is_known_by_its_form_and_check_digits(template, number):
     assert hidden(template.format(number)) == [number]
 
 
+def test_the_start_of_a_longer_number_is_no_card_at_any_distance_from_one():
+    for distance in range(1, 100):
+        assert hidden("4111111111111111" + " " * distance + "55555555555544440000000") == ["4111111111111111"]
+
+
 @pytest.mark.parametrize("separator", [" ", "-"])
 @pytest.mark.parametrize("row", ["{} {}", "2024 {} {}", "{} 2029 {} 1230", "3071 {} 5206 {}"])
 def test_cards_side_by_side_are_hidden_in_replies_and_exports(capsift, tmp_path, row, separator):

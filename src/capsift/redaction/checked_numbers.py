@@ -10,12 +10,10 @@ from .lazy_regexes import bytes_pattern, regex
 from .names import Suspicion, suspicion_of, words_of
 from .preceding_label import MAX_LABEL_DISTANCE, label_before
 
-# Every number that is sought has one of these: seven digits with at most one character between them, the start of an
-# IBAN, or the middle of an Italian tax code.
-_SIGN = bytes_pattern(r"\d(?:[ .+A-Z-]?\d){6}|[A-Z]\d\d(?: ?[A-Z]{4}|[A-Z]\d\d[A-Z])")
 _MIN_NUMBER_LENGTH = 9
 # More than the longest number, which is an IBAN of 41 characters.
 _MARGIN_AROUND_SIGN = 64
+_REST_OF_WORD = regex(rb"[\w.-]{0,64}")
 # A template: the pattern put in it must not be part of a word, a fraction or a longer number.
 _ALONE = r"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][.-])(?:{})(?![A-Za-z0-9_]|[.-][0-9])"
 
@@ -94,7 +92,10 @@ def _ranges_around_signs(data: bytes) -> list[tuple[int, int]]:
         start = max(sign.start() - _MARGIN_AROUND_SIGN, 0)
         if ranges and start <= ranges[-1][1]:
             start, _ = ranges.pop()
-        ranges.append((start, sign.end() + _MARGIN_AROUND_SIGN))
+        # A range that ended within a longer number would make its start look like a whole one.
+        rest_of_word = _REST_OF_WORD.match(data, sign.end() + _MARGIN_AROUND_SIGN)
+        assert rest_of_word is not None
+        ranges.append((start, rest_of_word.end()))
     return ranges
 
 
@@ -273,13 +274,23 @@ def _is_italian_tax_code(code: str) -> bool:
 _MONTH = "(?:0[1-9]|1[0-2])"
 _DAY = "(?:0[1-9]|[12][0-9]|3[01])"
 # Only forms that ordinary numbers do not have. An id that is just a few digits is known by its label.
-_NATIONAL_IDS: list[tuple[re.Pattern[str], Callable[[str], bool]]] = [
-    (regex(_ALONE.format(r"\d{3}\.\d{3}\.\d{3}-\d\d")), _is_brazilian_cpf),
-    (
-        regex(_ALONE.format(rf"[1-6][1-7]\d{{4}}(?:19\d|20[0-2])\d{_MONTH}{_DAY}\d{{3}}[\dXx]")),
-        _is_chinese_resident_id,
-    ),
-    (regex(_ALONE.format(rf"{_DAY}{_MONTH}\d\d[-A]\d{{3}}[0-9A-Y]")), _is_finnish_identity_code),
-    (regex(_ALONE.format(r"[0-9XYZ]\d{7}[A-Z]")), _is_spanish_dni),
-    (regex(_ALONE.format(r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]")), _is_italian_tax_code),
-]
+_NATIONAL_ID_CHECKS: dict[str, Callable[[str], bool]] = {
+    r"\d{3}\.\d{3}\.\d{3}-\d\d": _is_brazilian_cpf,
+    rf"[1-6][1-7]\d{{4}}(?:19\d|20[0-2])\d{_MONTH}{_DAY}\d{{3}}[\dXx]": _is_chinese_resident_id,
+    rf"{_DAY}{_MONTH}\d\d[-A]\d{{3}}[0-9A-Y]": _is_finnish_identity_code,
+    r"[0-9XYZ]\d{7}[A-Z]": _is_spanish_dni,
+    r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]": _is_italian_tax_code,
+}
+_NATIONAL_IDS = [(regex(_ALONE.format(form)), is_valid) for form, is_valid in _NATIONAL_ID_CHECKS.items()]
+
+# The forms above without their look-arounds and back references, so that one fast pattern can find them all.
+_ROUGH_FORMS = (
+    r"[2-6]\d{12,18}",  # a card
+    r"\d{4}(?:[ -]\d{4}){3,}",  # a card in groups, or a long row
+    r"[2-6]\d{3}[ -]\d{6}[ -]\d{4,5}",  # American Express or Diners, in groups
+    r"\d{3}[ -]\d\d[ -]\d{4}",  # a US social security number
+    *_NATIONAL_ID_CHECKS,
+)
+_ROUGH_IBAN_START = rf"(?:\b|_)(?:{'|'.join(_IBAN_LENGTH)})\d\d ?[A-Z0-9]{{4}}"
+_SIGN = bytes_pattern(rf"\b(?:{'|'.join(_ROUGH_FORMS)})\b|{_ROUGH_IBAN_START}")
+"""Matches at or near every number that is sought."""

@@ -151,9 +151,7 @@ class Pseudonymizer:
 
     def _for_secret(self, hit: Hit, *, is_named: bool = True) -> _Replacement:
         found = _found(hit)
-        kind = self._kind_of(hit.value)
-        if kind is Kind.OTHER_SECRET and not is_named:
-            kind = Kind.TOKEN
+        kind = self._kind_of(hit.value, is_named=is_named)
         if kind is Kind.TOKEN:
             new = self._pseudonym(found, kind)
             return _Replacement(hit, new, keeps_form=len(new) == len(found))
@@ -161,13 +159,14 @@ class Pseudonymizer:
         new = self._pseudonym(hit.value.encode(), kind)
         return _Replacement(hit, new, keeps_form=False)
 
-    def _kind_of(self, value: str) -> Kind:
+    def _kind_of(self, value: str, *, is_named: bool = True) -> Kind:
+        """Return what the value is. Without `is_named`, it was found only by being opaque or looking random."""
         names = self._names.get(value, set())
         if value.encode() in self._preimages:
             return Kind.DIGEST
         if is_named_as_password(names):
             return Kind.PASSWORD
-        if is_machine_made(value, names):
+        if not is_named or is_machine_made(value, names):
             return Kind.TOKEN
         return Kind.OTHER_SECRET
 
