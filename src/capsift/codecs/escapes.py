@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
+from itertools import chain, islice, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ _LINE_WRAPS = (
 _REMEMBERED_ESCAPES = 4096
 _LONGEST_SPLIT = 8 << 20
 """Splitting is faster than substituting, but holds every escape in memory."""
+_SHORTEST_SEARCHED_BY_CODEC = 4096
+_MIN_BYTES_PER_SPARSE_ESCAPE = 200
 _SYMBOL = re.compile(rb"[^A-Za-z0-9]")
 _RESERVED_IN_BASE64 = (b"+", b"/", b"=")
 
@@ -30,6 +33,7 @@ class Unescaper:
         alternatives = [codec.pattern.pattern for codec in codecs]
         alternatives += _LINE_WRAPS
         self.pattern = re.compile(b"|".join(alternatives))
+        self._separate_patterns = [re.compile(alternative) for alternative in alternatives]
         self._splitter = re.compile(b"(%b)" % self.pattern.pattern)
         self.codec_of = lru_cache(_REMEMBERED_ESCAPES)(self._find_codec)
 
@@ -40,8 +44,34 @@ class Unescaper:
                 return codec
         return None
 
+    def find_all(self, data: bytes) -> Iterable[re.Match[bytes]]:
+        """Return the matches of `pattern`, in order."""
+        sparse = self._sparse_escapes(data)
+        return self.pattern.finditer(data) if sparse is None else sparse
+
+    def _sparse_escapes(self, data: bytes) -> list[re.Match[bytes]] | None:
+        """Return the matches of `pattern` in a long text with few of them, or None for any other text.
+
+        Each codec is sought by itself, since `re` is ten times as fast with a pattern whose first byte is fixed.
+        """
+        if len(data) < _SHORTEST_SEARCHED_BY_CODEC:
+            return None
+        too_many = len(data) // _MIN_BYTES_PER_SPARSE_ESCAPE
+        of_each_codec = (pattern.finditer(data) for pattern in self._separate_patterns)
+        escapes = list(islice(chain.from_iterable(of_each_codec), too_many))
+        if len(escapes) == too_many:
+            return None
+        escapes.sort(key=re.Match.start)
+        # Where the escapes of two codecs overlap, only `pattern` can tell which one counts.
+        if any(first.end() > second.start() for first, second in pairwise(escapes)):
+            return None
+        return escapes
+
     def undo(self, data: bytes) -> bytes:
         """Return the data with one round of escapes undone."""
+        sparse = self._sparse_escapes(data)
+        if sparse is not None:
+            return self._undo_matches(data, sparse)
         if len(data) > _LONGEST_SPLIT:
             return self.pattern.sub(lambda match: self.unescape(match[0]), data)
         pieces = self._splitter.split(data)
@@ -51,6 +81,16 @@ class Unescaper:
         escapes = pieces[1::2]
         meanings = {escape: self.unescape(escape) for escape in set(escapes)}
         pieces[1::2] = map(meanings.__getitem__, escapes)
+        return b"".join(pieces)
+
+    def _undo_matches(self, data: bytes, escapes: list[re.Match[bytes]]) -> bytes:
+        meanings = {escape: self.unescape(escape) for escape in {match[0] for match in escapes}}
+        pieces = []
+        position = 0
+        for match in escapes:
+            pieces += [data[position : match.start()], meanings[match[0]]]
+            position = match.end()
+        pieces.append(data[position:])
         return b"".join(pieces)
 
     def unescape(self, escape: bytes) -> bytes:
@@ -91,7 +131,7 @@ class UnescapedView(DecodedView):
         escapes = []
         removed_bytes = 0
         unescape = cache(self._unescaper.unescape)
-        for match in self._unescaper.pattern.finditer(self.source.data):
+        for match in self._unescaper.find_all(self.source.data):
             start = match.start() - removed_bytes
             size = len(unescape(match[0]))
             escapes.append(_Escape(start, start + size, match.start(), match.end()))
