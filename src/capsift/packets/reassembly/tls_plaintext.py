@@ -14,6 +14,7 @@ from typing import IO, NamedTuple
 
 from capsift import paths, progress
 from capsift.packets.index import stacks
+from capsift.packets.index.columns import SPEED_OPTIONS
 from capsift.packets.index.packet_index import Excerpt, PacketIndex
 from capsift.packets.tshark import fields, programs
 from capsift.settings import Settings
@@ -58,7 +59,7 @@ def record_plaintext(index: PacketIndex, writer: SegmentWriter, groups: Sequence
 def _arguments(index: PacketIndex) -> list[str]:
     switched_off = (CARRIED_BY_TLS | _protocols_inside_tls(index)) - _NEVER_SWITCHED_OFF
     options = [f"--disable-protocol={name}" for name in sorted(switched_off)]
-    accepted = fields.accepted(index.settings, [*options, *_REASSEMBLY_OPTIONS])
+    accepted = fields.accepted(index.settings, [*options, *_REASSEMBLY_OPTIONS, *SPEED_OPTIONS])
     return [*index.arguments, *accepted, "-T", "fields", *fields.selected(_FIELDS)]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from capsift import progress
+from capsift.packets.index.columns import SPEED_OPTIONS
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.tcp_flags import FIN
 from capsift.packets.tshark import fields, programs
@@ -146,7 +147,7 @@ def _arguments(index: PacketIndex) -> list[str]:
     options = [f"--disable-protocol={name}" for name in sorted(CARRIED_BY_TLS)]
     # TCP reassembly is not needed, and takes quadratic time if a dissector mistakes a download for its own.
     options.append("-otcp.desegment_tcp_streams:FALSE")
-    return [*fields.accepted(index.settings, options), "-T", "fields", *fields.selected(_FIELDS)]
+    return [*fields.accepted(index.settings, [*options, *SPEED_OPTIONS]), "-T", "fields", *fields.selected(_FIELDS)]
 
 
 def _innermost(repeats: bytes) -> bytes:
