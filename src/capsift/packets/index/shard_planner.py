@@ -10,7 +10,6 @@ tshark then knows their handshakes, and their rows are dropped.
 import math
 import tempfile
 from array import array
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -133,12 +132,12 @@ def _make_shards(task: FileTask, selection: "Selection", most: int, workers: Wor
     count = max(own.shards, default=0) + 1
     warm_up_frames = _frames_by_shard(warm_up, count)
     own_frames = _frames_by_shard(own, count)
-    sources: Sequence[Path | tuple[ByteRanges, ...]]
+    sources: list[Path | tuple[ByteRanges, ...]]
     if all(workers.cluster_sees(layout.plain) for layout in task.layouts):
         sources = [_pieces_of(task, warm_up_frames[number], own_frames[number]) for number in range(count)]
     else:
         # One pass in the file's order is kinder to a disk than a pass of small reads for each shard.
-        sources = _write_shard_files(task, warm_up, own, count, folder)
+        sources = [*_write_shard_files(task, warm_up, own, count, folder)]
 
     whole_file = _whole_file_shard(task, folder)
     shards = []
