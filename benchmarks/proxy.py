@@ -22,7 +22,7 @@ import httpx2
 import psutil
 
 from benchmarks.measuring import started
-from capsift.proxy.mitmproxy.throttling import PRESETS
+from capsift.proxy.mitmproxy.throttling_presets import PRESETS
 
 ROOT = Path(__file__).resolve().parent.parent
 OWN_MITMPROXY = ROOT / ".tools" / "mitmproxy" / ("Scripts" if sys.platform == "win32" else "bin")

@@ -11,7 +11,7 @@ import pytest
 from mcp import Client
 from starlette.responses import FileResponse
 
-from capsift.net import addresses
+from capsift.net import address_policy
 from capsift.server.app import build
 from capsift.server.jobs import Jobs
 from lab.make_pcap import make_pcap
@@ -56,7 +56,7 @@ def test_all_135_tools_have_a_row():
 
 
 def test_hartrace(capsift, origin, monkeypatch):
-    monkeypatch.setattr(addresses, "refusal", lambda address, public_only: "")
+    monkeypatch.setattr(address_policy, "refusal", lambda address, public_only: "")
     replies = run(capsift, TABLES["hartrace"], load_har_url={"source": f"{origin}/session.har"})
     assert (replies["load_har_url"]["requests"], replies["trace_header"]["origin"]["index"]) == (52, 11)
     assert all(replies[old]["total"] for old in ("search_regex", "find_header", "find_urls", "list_requests"))

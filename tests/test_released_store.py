@@ -12,7 +12,7 @@ import pytest
 
 from capsift.proxy.mitmproxy.backend import EmbeddedProxy
 from capsift.sources.live import proxy_choice
-from capsift.sources.live.tails import Tail, TailRead, reading
+from capsift.sources.live.read_positions import Tail, TailRead, reading
 from tests.support.client import Capsift, column
 from tests.support.files import ROOT, SESSION_HAR
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import msgspec
 
-from capsift import freshness, progress
+from capsift import input_tracking, progress
 from capsift.errors import ExecutionError
 from capsift.paths import private_dir, retry_while_in_use
 from capsift.version import __version__
@@ -47,7 +47,7 @@ def fingerprint(*parts: object) -> str:
 
 def identity(files: Sequence[Path]) -> list[tuple[int, ...]]:
     """Return a value that changes whenever one of the files does."""
-    return [freshness.file_identity(file) for file in files]
+    return [input_tracking.file_identity(file) for file in files]
 
 
 def remove(path: Path) -> None:
@@ -105,7 +105,7 @@ class IndexFolder:
         `variant` is whatever else decides the result, such as settings. One variant of a name is kept at a time.
         """
         for source in sources:
-            freshness.watch_file(source)
+            input_tracking.watch_file(source)
         for _ in range(_MAX_BUILD_ATTEMPTS):
             sources_before = identity(sources)
             target = self.path / name / fingerprint(__version__, INDEX_VERSION, sources_before, variant)

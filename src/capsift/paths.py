@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import platformdirs
 
-from capsift import freshness
+from capsift import input_tracking
 from capsift.errors import FileExists, FileNotFound, InvalidParameter, PermissionDenied
 from capsift.settings import IN_MEMORY, Settings
 
@@ -41,7 +41,7 @@ def readable(settings: Settings, path: str | Path) -> Path:
     """Return the resolved path of a regular file that may be read. Raises a CapsiftError that says why not."""
     resolved = allowed(settings, path)
     # The unresolved path is watched, since a link may come to point at another file.
-    freshness.watch_file(Path(path).expanduser().absolute())
+    input_tracking.watch_file(Path(path).expanduser().absolute())
     if resolved.is_dir():
         raise InvalidParameter(f"{path} is a folder. Name a file in it; list_captures(directory) shows the captures.")
     if not resolved.exists():
@@ -77,7 +77,7 @@ def writable(settings: Settings, path: str | Path, overwrite: bool = False) -> P
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a private file beside `target` that takes its place only if the block succeeds.
 
-    Use it for capsift's own files and for settings. Files that a user asks for are written by `outputs`.
+    Use it for capsift's own files and for settings. Files that a user asks for are written by `output_files`.
     """
     handle, name = tempfile.mkstemp(dir=target.parent, prefix=".capsift-", suffix=".part")
     os.close(handle)

@@ -102,7 +102,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Not a setting. `load` sets it if the user gave any setting for the Charles proxy, even at its default value."""
 
     @property
-    def mention_charles(self) -> bool:
+    def has_charles_setting(self) -> bool:
         """Whether a setting that only Charles uses was given."""
         defaults = Settings()
         differs = any(getattr(self, name) != getattr(defaults, name) for name in _ONLY_FOR_CHARLES)

@@ -1,7 +1,7 @@
 import pytest
 
+from capsift.checks.finding_kinds import Kind, Suspect, SuspectIn
 from capsift.checks.findings import Evidence, Finding
-from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.registry import HTTP_CHECKS, check
 from tests.cases.intrusion import DOMAIN, PATH, SERVER_ADDRESS, URL
 from tests.cases.playbooks import write_playbook

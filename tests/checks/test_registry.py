@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 import capsift
+from capsift.checks.finding_kinds import Kind, Suspect, SuspectIn
 from capsift.checks.findings import Evidence, Finding
-from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.registry import THREAT_CHECKS, all_kinds, check, kind_named
 from capsift.tools import all_tools
 from capsift.tools.framework.parameters import Parameter

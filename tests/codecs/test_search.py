@@ -7,7 +7,7 @@ import pytest
 from capsift.codecs.encodings.hex import Hex
 from capsift.codecs.search import views
 from capsift.codecs.views import apply_edits
-from capsift.provenance.target import Target
+from capsift.provenance.search_target import Target
 
 VALUE = b"Zx81kq?>>~Lm3Pq92Aa"
 ALPHABETS = {

@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 from capsift.content.walk import walk
-from capsift.formats import files
+from capsift.formats import capture_files
 from capsift.formats.read_context import ReadContext
 from capsift.model import SIDES
 from capsift.settings import Settings
@@ -20,7 +20,7 @@ from tests.support.files import SESSION_HAR, entry, truth, write_har
 
 
 def read(path):
-    return list(files.read(path, ReadContext(Settings())))
+    return list(capture_files.read(path, ReadContext(Settings())))
 
 
 def all_text(path):

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from capsift.formats import files
+from capsift.formats import capture_files
 from capsift.formats.read_context import ReadContext
 from capsift.settings import Settings
 from tests.support.client import column
@@ -14,7 +14,7 @@ NOT_THE_USERS = {"charles/v5.2.2-websocket.chlsj": 1, "charles/v5.2.2-excerpt.ch
 
 
 def read(name):
-    return list(files.read(corpus(name), ReadContext(Settings())))
+    return list(capture_files.read(corpus(name), ReadContext(Settings())))
 
 
 @pytest.mark.parametrize("source", SESSIONS, ids=lambda row: row["file"])
@@ -157,6 +157,6 @@ def test_the_files_of_other_proxies_are_read_whole(name, requests, failed):
     if not path.exists():
         pytest.skip("this public file is not here")
     context = ReadContext(Settings())
-    exchanges = list(files.read(path, context))
+    exchanges = list(capture_files.read(path, context))
     assert (len(exchanges), sum(bool(each.error) for each in exchanges), context.notes) == (requests, failed, [])
     assert all(each.started and each.response.body.complete and not each.parse_error for each in exchanges)

@@ -3,8 +3,8 @@ from click.testing import CliRunner
 
 from capsift.cli.commands.installer import COMMANDS
 from capsift.cli.setting_flags import with_settings
-from capsift.installer.changes import Installer
 from capsift.installer.clients import Machine
+from capsift.installer.install_operations import Installer
 
 RELOCATIONS = "CLAUDE_CONFIG_DIR CLINE_MCP_SETTINGS_PATH CODEX_HOME COPILOT_HOME LMSTUDIO_HOME".split()
 

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from capsift.errors import ExecutionError
-from capsift.installer.changes import Installer
 from capsift.installer.client_file import ClientFile
 from capsift.installer.clients import Machine, client_named
 from capsift.installer.entry_spec import EntrySpec
+from capsift.installer.install_operations import Installer
 
 SPEC = EntrySpec(["/new/capsift"], {}, {})
 CURSOR, CODEX = client_named("cursor"), client_named("codex")

@@ -6,9 +6,9 @@ import tomllib
 import pytest
 
 from capsift.installer import json_editor
-from capsift.installer.changes import Installer
 from capsift.installer.clients import Machine, all_clients, client_named
 from capsift.installer.entry_spec import EntrySpec
+from capsift.installer.install_operations import Installer
 
 APP = {"linux": ".config", "macos": "Library/Application Support", "windows": "AppData/Roaming"}
 FILES = {

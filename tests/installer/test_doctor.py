@@ -6,9 +6,9 @@ import tempfile
 import psutil
 import pytest
 
-from capsift.installer.changes import Installer
 from capsift.installer.clients import Machine, client_named
 from capsift.installer.doctor.client_checks import check_clients
+from capsift.installer.install_operations import Installer
 from capsift.settings import Settings
 from capsift.tools import offered
 from tests.support.proxies import mitmdump

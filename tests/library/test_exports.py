@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 import capsift as library
 from capsift.content.field import Content
 from capsift.errors import InvalidParameter
-from capsift.formats import files
+from capsift.formats import capture_files
 from capsift.formats.read_context import ReadContext
 from capsift.settings import Settings
 from tests.support import lab
@@ -16,7 +16,7 @@ from tests.support.files import SESSION_HAR, corpus, corpus_sources, entry, trut
 
 
 def read(path):
-    return list(files.read(path, ReadContext(Settings())))
+    return list(capture_files.read(path, ReadContext(Settings())))
 
 
 def essence(exchange):

@@ -5,7 +5,7 @@ import socket
 import pytest
 from starlette.responses import Response
 
-from capsift.net import addresses
+from capsift.net import address_policy
 from tests.net.echo_app import SEEN, captured
 from tests.support.servers import serving
 
@@ -19,9 +19,9 @@ def test_a_download_from_loopback_is_refused(capsift, origin):
 @pytest.fixture
 def public(monkeypatch):
     """Has the rule take our server for a public one, as often as the list says."""
-    rule, passes = addresses.refusal, []
+    rule, passes = address_policy.refusal, []
     monkeypatch.setattr(
-        addresses,
+        address_policy,
         "refusal",
         lambda address, public_only: passes.pop() if passes else rule(address, public_only=public_only),
     )

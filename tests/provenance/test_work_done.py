@@ -7,7 +7,7 @@ import pytest
 
 from capsift.content.json_slices import JsonSlice
 from capsift.provenance import sliced_bodies, value_locator
-from capsift.provenance.target import Target
+from capsift.provenance.search_target import Target
 from capsift.store.reader import ExchangeStore
 from lab.make_har import START
 from lab.make_shapes import make_shape

@@ -12,7 +12,7 @@ import pytest
 from capsift import progress
 from capsift.content.decoders import DECODERS, Decoder
 from capsift.errors import CapsiftError
-from capsift.formats import files, har_parts
+from capsift.formats import capture_files, har_parts
 from capsift.settings import Settings
 from capsift.store import parallel_read
 from capsift.store.builder import build_store
@@ -48,7 +48,7 @@ def with_entry(item, **options):
 def contents_of(capture, store_file, settings, *, in_parts):
     """Return all that the store holds, or the message of the refusal."""
     try:
-        build_store(store_file, partial(files.read, capture), settings, None, (), capture if in_parts else None)
+        build_store(store_file, partial(capture_files.read, capture), settings, None, (), capture if in_parts else None)
     except CapsiftError as error:
         return str(error)
     with closing(sqlite3.connect(store_file)) as db, closing(ExchangeStore(store_file)) as store:

@@ -6,7 +6,7 @@ import json
 import zipfile
 from pathlib import Path
 
-from capsift.formats import files
+from capsift.formats import capture_files
 from capsift.formats.read_context import ReadContext
 from capsift.settings import Settings
 
@@ -17,7 +17,7 @@ OK = b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nfine"
 def read(path, **settings):
     """Return the exchanges and the reader's notes."""
     context = ReadContext(Settings(**settings))
-    return list(files.read(path, context)), context.notes
+    return list(capture_files.read(path, context)), context.notes
 
 
 def read_bytes(folder, data, **settings):

@@ -10,7 +10,7 @@ import pytest
 
 from capsift.content.decoders import readable_form
 from capsift.content.field import Content
-from capsift.formats import files
+from capsift.formats import capture_files
 from capsift.formats.read_context import ReadContext
 from capsift.redaction.redactor import PLACEHOLDER
 from capsift.settings import Settings
@@ -125,7 +125,7 @@ def check_and_export(transcript, capture):
 def decoded_bodies(har):
     """Return all bodies and messages of a HAR, as they are and decoded."""
     texts = []
-    for exchange in files.read(har, ReadContext(Settings())):
+    for exchange in capture_files.read(har, ReadContext(Settings())):
         contents = [Content.of(message) for _, message in exchange.sides()]
         for content in contents + [Content(message.data) for message in exchange.messages]:
             texts += [content.data, readable_form(content) or b""]

@@ -3,7 +3,7 @@
 import re
 from ipaddress import ip_address
 
-from capsift.checks.addresses import Address
+from capsift.checks.private_addresses import Address
 from capsift.model import Exchange, Url
 
 from .capture_contents import CaptureContents, first_or_none

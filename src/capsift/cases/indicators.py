@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from capsift.checks import addresses
+from capsift.checks import private_addresses
 from capsift.checks.findings import Confidence, Severity
 
 from .case import Case
@@ -28,7 +28,7 @@ def is_internal(host: str) -> bool:
     """Return whether the address or name is meaningless outside its own network, and so useless as an indicator."""
     address = parse_address(host)
     if address:
-        return addresses.is_internal(address)
+        return private_addresses.is_internal(address)
     return host.endswith(_INTERNAL_SUFFIXES)
 
 

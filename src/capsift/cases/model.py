@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Struct, field
 
+from capsift.checks.finding_kinds import Kind
 from capsift.checks.findings import Confidence, Evidence, Finding, Severity
-from capsift.checks.kinds import Kind
 from capsift.model import Options
 from capsift.redaction.marks import OwnStr, OwnText
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from capsift import outputs, paths
+from capsift import output_files, paths
 from capsift.errors import InvalidParameter
 from capsift.library.workspace import Workspace
 
@@ -99,7 +99,7 @@ def generate_report(workspace: Workspace, case: str, format: Format | None, path
     state = state_of(settings, stored.subject)
     text = formats.render(stored, format, state)
     if target:
-        with outputs.writing(settings, target, overwrite) as draft:
+        with output_files.writing(settings, target, overwrite) as draft:
             draft.write_bytes(text.encode())
     return Report(stored, format, state, text, target)
 

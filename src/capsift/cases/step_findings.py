@@ -1,9 +1,9 @@
 """Extracts what a case records from the result of a playbook's step: findings, and checks that could not run."""
 
+from capsift.checks.finding_kinds import YARA_MATCH
 from capsift.checks.findings import Evidence, Finding
-from capsift.checks.kinds import YARA_MATCH
 from capsift.checks.runner import CheckResults
-from capsift.extract.files.collection import ExtractedFile
+from capsift.extract.files.transferred_files import ExtractedFile
 from capsift.library.extraction import FoundFiles
 from capsift.redaction.marks import OwnText
 from capsift.redaction.redactor import Redactor

@@ -5,8 +5,8 @@ Each kind of finding declares where its suspect is named. See `checks.kinds.Susp
 
 from ipaddress import ip_network
 
+from capsift.checks.finding_kinds import Suspect, SuspectIn
 from capsift.checks.findings import Finding
-from capsift.checks.kinds import Suspect, SuspectIn
 from capsift.checks.registry import kind_named
 
 from .indicator_sightings import parse_address

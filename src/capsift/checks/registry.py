@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from capsift.registry import LAST, Registry
 
+from .finding_kinds import YARA_MATCH, Kind
 from .findings import Finding
-from .kinds import YARA_MATCH, Kind
 
 if TYPE_CHECKING:
     from .diff.alignment import Alignment

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from capsift import outputs, paths, tools
+from capsift import output_files, paths, tools
 from capsift.checks.findings import SEVERITIES
 from capsift.errors import CapsiftError, FileExists, PermissionDenied
 from capsift.progress import Job
@@ -170,7 +170,7 @@ def _progress_bar(job: Job, wanted: bool) -> Iterator[None]:
 def _with_chart_saved(outcome: Outcome, path: str) -> Outcome:
     try:
         target = paths.writable(current_settings(), path)
-        with outputs.writing(current_settings(), target, overwrite=False) as draft:
+        with output_files.writing(current_settings(), target, overwrite=False) as draft:
             draft.write_bytes(outcome.images[0])
     except FileExists:
         return failure(FileExists.__name__, f"{path} exists. Name another file with --image.")

@@ -13,7 +13,7 @@ from capsift.content.forms import boundary_of
 from capsift.content.json_numbers import write_json
 from capsift.content.walk import body_field, children
 from capsift.provenance.dependencies import Link
-from capsift.provenance.inputs import FIELD_NAME
+from capsift.provenance.request_inputs import FIELD_NAME
 
 from .expressions import Expression, Items, Pairs, call, joined
 from .field_positions import spans_of, whole_value_pattern

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from capsift.content.forms import form_pairs, unquote
 from capsift.model import REDIRECTS, Exchange, Url
 from capsift.provenance.dependencies import Link
+from capsift.provenance.form_submissions import Submission
 from capsift.provenance.history import History, has_succeeded, is_write, resolved
-from capsift.provenance.submissions import Submission
 from capsift.provenance.written_back_json import json_in
 
 from .plan import Expected

@@ -15,7 +15,7 @@ from capsift.content.encoded_fields import decoded_field
 from capsift.content.field import ENCODED, Field, Step, name_in
 from capsift.content.walk import children
 from capsift.provenance.dependencies import Link
-from capsift.provenance.inputs import FIELD_NAME, is_in_body
+from capsift.provenance.request_inputs import FIELD_NAME, is_in_body
 from capsift.provenance.value_sources import Input
 
 from .evaluation import Scope, can_be_written, result_of

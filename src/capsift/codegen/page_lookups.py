@@ -8,7 +8,7 @@ from capsift.content.field import Step
 from capsift.content.forms import unquote
 from capsift.model import Url
 from capsift.provenance.coincidence import is_distinctive
-from capsift.provenance.submissions import Submission
+from capsift.provenance.form_submissions import Submission
 
 from .expressions import Expression, joined
 

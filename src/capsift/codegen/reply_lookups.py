@@ -20,7 +20,7 @@ from capsift.model import Body, Exchange
 from capsift.provenance.coincidence import is_distinctive
 from capsift.provenance.history import History
 from capsift.provenance.id_mentions import Mention
-from capsift.provenance.inputs import is_in_body
+from capsift.provenance.request_inputs import is_in_body
 from capsift.provenance.value_sources import ValueSource
 
 from . import page_lookups

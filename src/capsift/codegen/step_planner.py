@@ -11,7 +11,7 @@ from capsift.content.walk import header_fields, url_fields
 from capsift.model import BodyState, Url
 from capsift.provenance.dependencies import Link
 from capsift.provenance.history import is_same_url, is_write
-from capsift.provenance.inputs import CACHE_VALIDATORS, is_automatic, is_in_body
+from capsift.provenance.request_inputs import CACHE_VALIDATORS, is_automatic, is_in_body
 from capsift.provenance.value_sources import Input, ValueSource
 from capsift.wording import quoted
 

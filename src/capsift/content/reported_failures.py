@@ -2,11 +2,11 @@
 
 from capsift.model import Message
 
-from . import envelopes
+from . import error_envelopes
 from .decoders import DECODERS, decode, is_media
 from .field import Content
 
-_NOTHING = envelopes.Reading()
+_NOTHING = error_envelopes.Reading()
 _LONGEST_DECODED = 4 << 20
 _STREAM_WORDS = ("stream", "ndjson", "jsonl", "x-component")
 _TEXT_WITHOUT_REPLIES = ("html", "xml", "script", "css", "grpc", "proto")
@@ -16,23 +16,23 @@ _ERROR_WORD = b"rror"  # in `error` and in `Error`
 _LAST_EVENT_BYTES = 600
 
 
-def read(response: Message) -> envelopes.Reading:
+def read(response: Message) -> error_envelopes.Reading:
     """Look for a failure in the body of a successful response: as plain JSON first, and then through its decoder."""
-    reading = envelopes.read(response.body.data)
+    reading = error_envelopes.read(response.body.data)
     if reading.error or reading.is_notice or not _is_worth_decoding(response):
         return reading
     content = Content.of(response)
     if is_media(content):
         return _NOTHING
     decoded = decode(content)
-    if decoded.kind == "json":  # `envelopes.read` has judged that
+    if decoded.kind == "json":  # `error_envelopes.read` has judged that
         return _NOTHING
     with DECODERS.guarding(decoded.kind):
         error = decoded.error()
         if error:
-            return envelopes.Reading(envelopes.message_of(error) or f"{decoded.kind} error")
+            return error_envelopes.Reading(error_envelopes.message_of(error) or f"{decoded.kind} error")
         for reply in decoded.replies():
-            reading = envelopes.read_parsed(reply)
+            reading = error_envelopes.read_parsed(reply)
             if reading.error or reading.is_notice:
                 return reading
     return _NOTHING
@@ -60,7 +60,7 @@ def _is_worth_decoding(response: Message) -> bool:
     is_sockjs = data.startswith(b'a["')  # it is sent as a script
     if any(word in mime for word in _TEXT_WITHOUT_REPLIES) and not is_sockjs:
         return False
-    if len(data) <= envelopes.LONGEST_ERROR_REPLY:
+    if len(data) <= error_envelopes.LONGEST_ERROR_REPLY:
         return True
     is_stream = any(word in mime for word in _STREAM_WORDS) or data.startswith((b"data:", b"event:", b"[{"))
     tail = data[-_TAIL_BYTES:]

@@ -18,7 +18,7 @@ from . import encoded_bytes, encrypted_fields
 from .aes import Parameters
 from .encoded_bytes import Reading, given_readings, readings_of
 from .encrypted_fields import Neighbours, Replacement, field_name
-from .evidence import Evidence
+from .key_evidence import Evidence
 from .outcomes import FAILURES, NotDecrypted, Outcome
 from .plaintext import is_json, is_legacy_json, text_of
 from .rules import PREFIX, Place, place_in

@@ -4,7 +4,7 @@ from capsift.model import DecryptRule
 
 from . import aes, plaintext
 from .encoded_bytes import BLOCK_SIZE, Reading, ciphertext_readings
-from .evidence import Evidence
+from .key_evidence import Evidence
 from .outcomes import NotDecrypted, Outcome
 from .plaintext import Plaintext
 from .rules import PREFIX

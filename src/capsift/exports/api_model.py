@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from capsift.content.call_shapes import top_level_fields
+from capsift.content.call_comparison import top_level_fields
 from capsift.content.decoders import decode
 from capsift.content.field import Content
 from capsift.content.forms import form_pairs
 from capsift.content.json_numbers import Number
 from capsift.content.jwt import Jwt
 from capsift.model import Exchange, Message
-from capsift.provenance.inputs import is_automatic
+from capsift.provenance.request_inputs import is_automatic
 from capsift.redaction.names import suspicion_of
 from capsift.redaction.redactor import PLACEHOLDER, Redactor
 from capsift.store.operations import Operation, Operations

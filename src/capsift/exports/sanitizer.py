@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from capsift.content.decoders import Decoder, concealed_text, decode, is_media, read_if_not_literal, readable_form
 from capsift.content.field import MAX_NESTING, Content
-from capsift.content.socket_stream import socket_streams
 from capsift.content.text import to_bytes
+from capsift.content.websocket_streamed_text import socket_streams
 from capsift.model import Body, BodyState, Change, Exchange, Headers, Message, WebSocketMessage
 from capsift.redaction.finder import SecretFinder
 from capsift.redaction.pseudonyms import CannotClean, Pseudonymizer

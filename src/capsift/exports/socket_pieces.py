@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from capsift.content.answers.answer import Run
-from capsift.content.socket_stream import SocketStream
+from capsift.content.websocket_streamed_text import SocketStream
 from capsift.redaction.finder import SecretFinder
 from capsift.redaction.pseudonyms import CannotClean
 from capsift.redaction.split_secrets import remnants_at_ends

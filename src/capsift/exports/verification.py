@@ -10,7 +10,7 @@ import msgspec
 
 from capsift.content.csv_limit import allow_long_cells
 from capsift.errors import ExecutionError
-from capsift.formats import files
+from capsift.formats import capture_files
 from capsift.formats.read_context import ReadContext
 from capsift.formats.writers import WRITERS
 from capsift.model import Exchange
@@ -78,7 +78,7 @@ def _leaks_in_capture(
     # The reader must not skip anything that was written.
     settings = msgspec.structs.replace(settings, max_capture_mb=sys.maxsize // MB, include_control_traffic=True)
     remaining = iter(indexes)
-    for exchange, index in zip(files.read(draft, ReadContext(settings)), remaining, strict=False):
+    for exchange, index in zip(capture_files.read(draft, ReadContext(settings)), remaining, strict=False):
         for part in sanitizer.parts_with_secrets(exchange):
             yield DroppedPart(index, part)
     if next(remaining, None) is not None:

@@ -9,8 +9,8 @@ from capsift.decryption.rules import GivenRule, parse_rules
 from capsift.settings import Settings
 from capsift.sources import resolver
 
+from .capture_writing import EditMethods
 from .checks import CheckMethods
-from .editing import EditMethods
 from .exports import ExportMethods
 from .extraction import ExtractionMethods
 from .packets import PacketMethods

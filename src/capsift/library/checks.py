@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from capsift.checks.diff.captures import CaptureDiff, compare_captures
-from capsift.checks.diff.fields import ExchangeDiff, differences
+from capsift.checks.diff.field_differences import ExchangeDiff, differences
 from capsift.checks.runner import CheckResults
 from capsift.checks.threats.detect import ThreatResults, detect
 from capsift.errors import InvalidParameter

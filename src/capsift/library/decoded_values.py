@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from capsift.codecs.codec import Arguments
-from capsift.content import layers
+from capsift.content import encoding_layers
 from capsift.content.decoders import as_text
 from capsift.content.field import located
 from capsift.content.jwt import Jwt
@@ -61,9 +61,9 @@ def decode_value(
     encoded = text.removeprefix("Bearer ").removeprefix("Basic ").encode()
     if encodings:
         decrypt = partial(_decrypt, workspace, key)
-        decoded = layers.remove_named(encoded, encodings, Arguments(key=key, layout=format), decrypt)
+        decoded = encoding_layers.remove_named(encoded, encodings, Arguments(key=key, layout=format), decrypt)
     else:
-        decoded = layers.remove_detected(encoded)
+        decoded = encoding_layers.remove_detected(encoded)
     _hide_secrets_of_result(workspace, decoded.result, is_secret)
     return DecodedValue(decoded.steps, decoded.kind, decoded.result, is_secret)
 
@@ -80,7 +80,7 @@ def _hide_secrets_of_result(workspace: Workspace, result: Any, is_secret: bool) 
 
 def _decrypt(workspace: Workspace, rule_text: str, value: bytes) -> bytes:
     """Return the value's plain text. Raises ValueError with the cause if there is none."""
-    from capsift.decryption.single_value import decrypt_value
+    from capsift.decryption.standalone_value import decrypt_value
 
     try:
         rule = parse_rule(rule_text, workspace.resolve)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from capsift import outputs, paths
+from capsift import output_files, paths
 from capsift.errors import InvalidParameter
 from capsift.exports.decrypted import without_ciphertext
 from capsift.exports.sanitizer import DroppedPart, Sanitizer
@@ -112,13 +112,13 @@ class ExportMethods(CaptureBase):
         return indexes
 
     def _export_by_proxy(self, target: Path, format: str, overwrite: bool) -> Export:
-        with outputs.writing(self.settings, target, overwrite) as draft:
+        with output_files.writing(self.settings, target, overwrite) as draft:
             for note in self.source.export_native(format, draft):
                 self._note(note)
         return Export(target, format, target.stat().st_size)
 
     def _export_openapi(self, indexes: list[int], target: Path, overwrite: bool) -> Export:
-        with outputs.writing(self.settings, target, overwrite) as draft:
+        with output_files.writing(self.settings, target, overwrite) as draft:
             api_paths = self._describe_api(self.source.store.exchanges(indexes), draft)
         return Export(target, _OPENAPI, target.stat().st_size, len(indexes), api_paths=api_paths)
 
@@ -144,7 +144,7 @@ class ExportMethods(CaptureBase):
                 yield sanitizer.clean(without_ciphertext(exchange, sanitizer))
 
         api_paths = None
-        with outputs.writing(self.settings, target, overwrite) as draft:
+        with output_files.writing(self.settings, target, overwrite) as draft:
             if format == _OPENAPI:
                 api_paths = self._describe_api(cleaned_exchanges(), draft)
                 check_description(draft, sanitizer)
@@ -171,7 +171,7 @@ class ExportMethods(CaptureBase):
 
     def _export_unchanged(self, indexes: list[int], target: Path, format: str, overwrite: bool) -> Export:
         holds_secrets = self._holds_secrets(indexes)
-        with outputs.writing(self.settings, target, overwrite) as draft:
+        with output_files.writing(self.settings, target, overwrite) as draft:
             WRITERS[format].write_file(captured_exchanges(self.source.store, indexes), draft)
         if self.source.entry.options.decrypt:
             self._note("The file holds the ciphertext as it was captured. With sanitize, it gets the plain text.")

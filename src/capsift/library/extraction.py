@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from capsift.errors import InvalidParameter
-from capsift.extract.credentials.collection import Credential, distinct
-from capsift.extract.files.collection import ExtractedFile
+from capsift.extract.credentials.all_logins import Credential, distinct
 from capsift.extract.files.output_folder import OutputFolder
+from capsift.extract.files.transferred_files import ExtractedFile
 from capsift.extract.files.yara_scanner import YaraScanner
 from capsift.wording import counted
 

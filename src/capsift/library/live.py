@@ -8,19 +8,19 @@ from typing import Any
 
 from capsift.errors import InvalidParameter, PermissionDenied, UnsupportedFormat
 from capsift.model import Exchange
-from capsift.proxy import own_servers, rule_input
+from capsift.proxy import rule_parser, trusted_servers
 from capsift.proxy.backends import proxy_for
 from capsift.proxy.browser import command_line, instances
 from capsift.proxy.browser.instances import OpenedBrowser
 from capsift.proxy.charles_rules import check_expressible
 from capsift.proxy.interface import Delivery, DeliveryReport, ListedRule, OwnServer, Proxy, ProxyStatus, normalized_name
 from capsift.proxy.mitmproxy.mitmdump import outlives_this_process
-from capsift.proxy.phone import PhoneSetup, phone_setup
-from capsift.proxy.rule_input import RuleGroups
+from capsift.proxy.phone_setup import PhoneSetup, phone_setup
+from capsift.proxy.rule_parser import RuleGroups
 from capsift.proxy.rules import Rules
 from capsift.sources import resolver
-from capsift.sources.live import management as live_management
-from capsift.sources.live import tails
+from capsift.sources.live import read_positions
+from capsift.sources.live import session_commands as live_management
 from capsift.sources.live.proxy_choice import with_chosen_proxy
 from capsift.store.decryptions import captured_exchanges
 
@@ -130,9 +130,9 @@ class LiveProxy:
         """Return the servers whose certificates go unverified: `trust_hosts`, and the URL's if it is local."""
         if isinstance(trust_hosts, str):
             trust_hosts = [trust_hosts]
-        servers = [own_servers.named(text) for text in trust_hosts]
+        servers = [trusted_servers.named(text) for text in trust_hosts]
         if url:
-            page_server = own_servers.of_page(command_line.checked_url(url))
+            page_server = trusted_servers.of_page(command_line.checked_url(url))
             # With `upstream_ca`, the user wants certificates checked against it, also on this machine.
             if page_server and proxy.name == "mitmproxy" and not self.settings.upstream_ca:
                 servers.append(page_server)
@@ -143,7 +143,7 @@ class LiveProxy:
 
         Returns how many were marked.
         """
-        tail_read = tails.current_read()
+        tail_read = read_positions.current_read()
         if not tail_read:
             return 0
         is_about_to_start = proxy.name == "mitmproxy" and not proxy.status().reachable
@@ -225,7 +225,7 @@ class LiveProxy:
         """Parse rules without writing them. Raises InvalidParameter if one is malformed or there is nothing to do."""
         with explained(self.settings):
             self._choose_proxy(for_charles=for_charles)
-            rules = rule_input.parse(groups, self.settings, self.workspace.resolve)
+            rules = rule_parser.parse(groups, self.settings, self.workspace.resolve)
         if self.settings.proxy == "charles":
             check_expressible(rules)
         if not rules and not remove:

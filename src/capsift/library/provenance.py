@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from capsift import outputs, paths
+from capsift import output_files, paths
 from capsift.codegen.script import Language, Script
 from capsift.content.cookies import domain_matches
 from capsift.errors import InvalidParameter, NotFound
-from capsift.provenance import tokens, trace
+from capsift.provenance import sent_secrets, trace
 from capsift.provenance.cookies import Cookie, cookie_lives
 from capsift.provenance.dependencies import MAX_CHAIN, Chain, build_chain
-from capsift.provenance.target import MIN_LENGTH
+from capsift.provenance.search_target import MIN_LENGTH
 from capsift.sources.source import STRIPPED_HEADERS_NOTE, Source
 
 from .capture_base import CaptureBase
@@ -90,7 +90,7 @@ class ProvenanceMethods(CaptureBase):
         `all_tokens` adds those that were issued and never sent, and random-looking values in queries.
         """
         self._note_stripped_headers()
-        secrets = tokens.find_secrets(self.source, include_queries=all_tokens)
+        secrets = sent_secrets.find_secrets(self.source, include_queries=all_tokens)
         self.workspace.redactor.add_secrets(secrets.by_appearance)
         if all_tokens:
             values = secrets.sent + secrets.never_sent
@@ -162,7 +162,7 @@ class ProvenanceMethods(CaptureBase):
         else:
             script = script_for(chain_in(self.source, second), language, self.workspace.redactor)
         if target:
-            with outputs.writing(self.settings, target, overwrite) as draft:
+            with output_files.writing(self.settings, target, overwrite) as draft:
                 draft.write_bytes(script.text.encode())
         return replace(script, path=target)
 
@@ -197,10 +197,10 @@ class ProvenanceMethods(CaptureBase):
 
     def _header_values(self, header: str, index: int | None) -> list[str]:
         if index is None:
-            values = tokens.header_values(self.source, header)
+            values = sent_secrets.header_values(self.source, header)
             searched = "No message"
         else:
-            values = tokens.header_values(self.source, header, [index])
+            values = sent_secrets.header_values(self.source, header, [index])
             searched = f"Neither side of request {index}"
         if not values:
             raise NotFound(f"{searched} has the header {header}. token_map lists the secrets that travel.")
@@ -209,4 +209,4 @@ class ProvenanceMethods(CaptureBase):
 
 def _token(traced: TracedValue) -> Token:
     fields = [occurrence.field for occurrence in traced.occurrences]
-    return Token(traced.value, tokens.kind_of(traced.value, fields), traced)
+    return Token(traced.value, sent_secrets.kind_of(traced.value, fields), traced)

@@ -12,10 +12,10 @@ from capsift.content.decoders import decode
 from capsift.content.decoders.streamed_answer import StreamedAnswer
 from capsift.content.field import Content
 from capsift.content.forms import form_pairs
-from capsift.content.socket_stream import socket_streams
 from capsift.content.walk import body_field
+from capsift.content.websocket_streamed_text import socket_streams
 from capsift.errors import InvalidParameter
-from capsift.formats import proto
+from capsift.formats import proto_schema
 from capsift.model import Change, EncryptedPlace, Exchange, Side, WebSocketMessage
 from capsift.redaction.secret import Secret
 from capsift.redaction.secret_fields import secret_fields
@@ -68,7 +68,9 @@ class ProtobufTypes:
 
     def __init__(self, source: Source, workspace: Workspace, file: StrPath, type_name: str, root: StrPath) -> None:
         if file:
-            self._schema: proto.Schema | None = proto.load(workspace.settings, os.fspath(file), os.fspath(root))
+            self._schema: proto_schema.Schema | None = proto_schema.load(
+                workspace.settings, os.fspath(file), os.fspath(root)
+            )
         else:
             self._schema = source.schema
         if type_name and not self._schema:

@@ -15,7 +15,7 @@ from capsift.model import Headers, Url
 from capsift.settings import Settings
 from capsift.version import __version__
 
-from . import addresses
+from . import address_policy
 from .trailers import TrailerReader
 
 if TYPE_CHECKING:
@@ -138,10 +138,10 @@ class Sender:
     def _destinations(self, url: Url) -> list[str]:
         """Return the hosts to connect to, in order. Raises PermissionDenied for a refused address."""
         if not self.proxy_url:
-            return addresses.checked_addresses(url.host, url.port, public_only=self.public_only)
+            return address_policy.checked_addresses(url.host, url.port, public_only=self.public_only)
         # The proxy is given the name, which its rules need, but the name's addresses are checked all the same.
         try:
-            addresses.checked_addresses(url.host, url.port, public_only=self.public_only, by_proxy=True)
+            address_policy.checked_addresses(url.host, url.port, public_only=self.public_only, by_proxy=True)
         except NetworkError:  # the name does not resolve here, yet a rule of the proxy may map it
             if self.public_only:
                 raise

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from capsift import paths
 from capsift.errors import InvalidParameter
-from capsift.outputs import drafting, publish
+from capsift.output_files import drafting, publish
 from capsift.settings import Settings
 
 from .index.records import Records

@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
-from .target import Target
+from .search_target import Target
 
 # A DFA scans several times as fast as the other automata, but for each anchor it takes 3 kB, and as long to build as
 # the others take to scan this many bytes.

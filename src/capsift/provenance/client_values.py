@@ -10,6 +10,7 @@ from capsift.model import Exchange
 from capsift.redaction.names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.redaction.patterns import KNOWN_FORMAT
 
+from .form_submissions import SubmissionFinder
 from .generated import GENERATED_NAME, clock_recipe, random_recipe
 from .history import History, has_succeeded, is_write
 from .id_mentions import Mention
@@ -19,7 +20,6 @@ from .secrecy import Secrecy
 from .sessions import Sessions
 from .short_id_origins import IdentifierFinder
 from .signatures import is_signature
-from .submissions import SubmissionFinder
 from .typed_values import first_sender, is_typed, may_be_typed
 from .value_sources import Input, ValueSource
 

@@ -8,9 +8,9 @@ from capsift.redaction.evidence.vocabulary import names_account
 from capsift.redaction.names import Suspicion, suspicion_of
 
 from .history import History
-from .inputs import is_in_body
 from .producing_responses import ProducerFinder
 from .request_context import RequestContext
+from .request_inputs import is_in_body
 from .secrecy import Secrecy
 from .sessions import Sessions
 from .typed_values import first_sender

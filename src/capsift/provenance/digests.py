@@ -13,7 +13,7 @@ from capsift.model import SIDES
 from capsift.store import lookups
 from capsift.store.reader import ExchangeStore
 
-from .target import MIN_LENGTH
+from .search_target import MIN_LENGTH
 
 NEIGHBOURS = 200
 """How many of the nearest exchanges are searched."""

@@ -11,14 +11,14 @@ from capsift.sources.source import Source
 
 from . import digests
 from .authentication import AuthenticationFinder
+from .form_submissions import SubmissionFinder
 from .history import History
-from .inputs import CACHE_VALIDATORS, FIELD_NAME, embedded_tokens, input_roots, numbers_in
 from .request_context import RequestContext
+from .request_inputs import CACHE_VALIDATORS, FIELD_NAME, embedded_tokens, input_roots, numbers_in
 from .second_recording import SecondRecording
 from .sessions import Sessions
 from .signatures import is_signature
 from .source_judge import Judge
-from .submissions import SubmissionFinder
 from .typed_values import LONGEST_TYPED
 from .value_sources import Input, ValueSource
 from .written_back_json import document_behind

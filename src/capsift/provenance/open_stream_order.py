@@ -10,8 +10,8 @@ from capsift.model import Exchange
 from capsift.redaction.names import words_of
 
 from .generated import GENERATED_NAME
-from .inputs import is_in_body
 from .occurrences import Maker
+from .request_inputs import is_in_body
 from .timeline import ROUNDING_S
 
 # Server-sent events, JSON lines and gRPC messages.

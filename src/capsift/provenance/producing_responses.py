@@ -11,8 +11,8 @@ from capsift.model import Exchange
 from .coincidence import is_beyond_chance
 from .history import History
 from .occurrences import Occurrence, Trace
+from .search_target import MIN_LENGTH
 from .sessions import Sessions
-from .target import MIN_LENGTH
 from .trace import Tracer
 
 _MAX_OFFERS = 50

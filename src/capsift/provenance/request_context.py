@@ -5,7 +5,7 @@ from typing import NamedTuple
 from capsift.model import Exchange
 
 from .authentication import ComputedAuthentication
-from .submissions import Submission
+from .form_submissions import Submission
 from .written_back_json import Document
 
 

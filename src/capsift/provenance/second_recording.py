@@ -5,7 +5,7 @@ from capsift.content.walk import Node
 from capsift.model import Exchange, Side
 
 from .history import History, is_write
-from .inputs import is_in_body
+from .request_inputs import is_in_body
 
 
 class SecondRecording:

@@ -16,7 +16,7 @@ from capsift.store import lookups
 from .coincidence import is_distinctive
 from .generated import random_recipe
 from .history import History, has_succeeded, is_write
-from .inputs import is_automatic, is_in_body
+from .request_inputs import is_automatic, is_in_body
 
 _MIN_ROUTINE_CHANGES = 2
 _WRITES_ALWAYS_READ = 200

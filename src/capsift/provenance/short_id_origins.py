@@ -17,7 +17,7 @@ from capsift.redaction.patterns import reads_as_words
 from .coincidence import names_agree
 from .history import History, has_succeeded, is_same_url
 from .id_mentions import Mention
-from .inputs import is_in_body
+from .request_inputs import is_in_body
 from .sessions import Sessions
 from .value_sources import VAGUE_NAMES, ValueSource
 

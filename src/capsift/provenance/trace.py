@@ -10,9 +10,9 @@ from operator import attrgetter
 from capsift.store.reader import ExchangeStore
 
 from .occurrences import Trace
+from .search_target import Target
 from .server_or_client import LostResponses, decide_maker
 from .sliced_bodies import ParsedBodies
-from .target import Target
 from .value_locator import Locator
 
 

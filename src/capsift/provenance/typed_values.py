@@ -7,7 +7,7 @@ from capsift.content.field import DOCUMENT_KINDS, Field
 from capsift.model import Exchange
 
 from .history import History, is_write
-from .inputs import is_in_body
+from .request_inputs import is_in_body
 
 LONGEST_TYPED = 2000
 

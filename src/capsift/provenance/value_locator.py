@@ -19,8 +19,8 @@ from capsift.store.schema import BODY
 
 from .anchor_scanner import AnchorScanner
 from .occurrences import Occurrence
+from .search_target import Match, Target
 from .sliced_bodies import ParsedBodies, SlicedBody
-from .target import Match, Target
 from .timeline import moment
 
 _LONGEST_KEPT_VALUE = 4096

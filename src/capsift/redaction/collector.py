@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from capsift.content.decoders import is_media, readable_form
 from capsift.content.field import Content, Field
-from capsift.content.socket_stream import socket_streams
 from capsift.content.text import to_bytes
 from capsift.content.walk import body_field, header_fields, url_fields
+from capsift.content.websocket_streamed_text import socket_streams
 from capsift.model import Exchange, Message, Side
 from capsift.settings import Settings
 

@@ -10,7 +10,7 @@ from capsift.content.decoders import decode, read_if_not_literal
 from capsift.content.decoders.compressed import coding_of, without_compression
 from capsift.content.decoders.streamed_answer import StreamedAnswer
 from capsift.content.field import Content
-from capsift.content.socket_stream import SocketStream, socket_streams
+from capsift.content.websocket_streamed_text import SocketStream, socket_streams
 from capsift.model import WebSocketMessage
 
 from .finder import SecretFinder, Span

@@ -3,11 +3,10 @@
 Each tool has a function of the same name here, called its presenter. `envelope` masks what a presenter returns.
 """
 
+from .capture_writing import capture_packets, edit_capture, list_interfaces
 from .captures import close_capture, list_capture_files, list_captures, open_capture, reset_store
-from .chains import generate_script, trace_request
 from .checks import detect_threats, diagnose, diff_captures
 from .decoded_values import decode_value
-from .editing import capture_packets, edit_capture, list_interfaces
 from .exports import export_session
 from .extraction import extract_credentials, extract_files
 from .live import (
@@ -22,6 +21,7 @@ from .live import (
 from .packets import follow_stream, get_packet, list_packets
 from .provenance import cookie_map, token_map, trace_value
 from .replay import replay_request
+from .request_chains import generate_script, trace_request
 from .requests import get_request, get_websocket_messages, list_endpoints, list_requests, search_traffic
 from .statistics import analyze_protocol, get_session_stats, query_sql
 

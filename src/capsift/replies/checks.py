@@ -1,7 +1,7 @@
 """The replies of diagnose, detect_threats and diff_captures."""
 
 from capsift.checks.diff.captures import CaptureDiff
-from capsift.checks.diff.fields import Difference, ExchangeDiff
+from capsift.checks.diff.field_differences import Difference, ExchangeDiff
 from capsift.checks.runner import CheckResults
 from capsift.content.field import name_in
 from capsift.redaction.marks import Named, OwnText, Record, Shortened

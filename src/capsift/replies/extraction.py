@@ -1,6 +1,6 @@
 """The replies of extract_credentials and extract_files."""
 
-from capsift.extract.credentials.collection import Credential
+from capsift.extract.credentials.all_logins import Credential
 from capsift.library.extraction import FoundFile, FoundFiles
 from capsift.redaction.marks import OwnText, Record, non_empty, own_texts
 

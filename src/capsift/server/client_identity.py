@@ -13,7 +13,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from capsift.sources.live.tails import Tail
+from capsift.sources.live.read_positions import Tail
 
 _COOKIE = "capsift-client"
 _MAX_REMEMBERED_CLIENTS = 1000

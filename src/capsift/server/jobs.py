@@ -15,10 +15,10 @@ from typing import Any
 
 from capsift.cache import KEEPS_CHANGING
 from capsift.errors import ExecutionError
-from capsift.freshness import InputLog
+from capsift.input_tracking import InputLog
 from capsift.progress import Cancelled, Job
 from capsift.settings import Settings
-from capsift.sources.live.tails import Tail, TailRead, reading
+from capsift.sources.live.read_positions import Tail, TailRead, reading
 from capsift.tools.framework.definition import Tool
 from capsift.tools.framework.runner import Outcome, failure, run, success
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from capsift.cache import IndexFolder
-from capsift.formats import files
+from capsift.formats import capture_files
 from capsift.settings import Settings
 from capsift.store.reader import ExchangeStore
 
@@ -22,7 +22,7 @@ class FileSource(Source):
         return [self._path]
 
     def _store_file(self) -> Path:
-        store_file = self._indexed([self._path], partial(files.read, self._path), self._path)
+        store_file = self._indexed([self._path], partial(capture_files.read, self._path), self._path)
         if not _missing_body_has_appeared(store_file):
             return store_file
         self.folder.drop(STORE_PART)

@@ -8,7 +8,7 @@ from capsift.settings import Settings
 
 from . import resolver
 from .catalog import Catalog, CatalogEntry
-from .live import management as live
+from .live import session_commands as live
 from .live.source import LIVE
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from capsift import cache, freshness, outputs, paths
+from capsift import cache, input_tracking, output_files, paths
 from capsift.content.text import well_formed
 from capsift.errors import CapsiftError, FileNotFound, InvalidParameter, PermissionDenied, UnsupportedFormat, suggestion
-from capsift.formats import detection, proto
+from capsift.formats import detection, proto_schema
 from capsift.model import DecryptRule, Options
 from capsift.net.download import download
 from capsift.packets.index.snapshots import SNAPSHOT_PART
@@ -40,7 +40,7 @@ def checked_options(
     if keylog:
         keylog = str(paths.readable(settings, keylog))
     if proto_file:
-        proto_file = str(proto.locate(settings, proto_file, root))
+        proto_file = str(proto_schema.locate(settings, proto_file, root))
     return Options(
         keylog=keylog,
         wpa_keys=tuple(wpa_keys),
@@ -110,7 +110,7 @@ def open_capture(settings: Settings, reference: str) -> Source:
     """Open a capture by its name, or by its path. A path that is not open yet is opened with default options."""
     if reference == LIVE:
         return open_live(settings)
-    outputs.remove_abandoned(settings)
+    output_files.remove_abandoned(settings)
     entry = find(settings, reference)
     if entry:
         catalog = Catalog(settings)
@@ -121,7 +121,7 @@ def open_capture(settings: Settings, reference: str) -> Source:
         _check_is_path(settings, reference)
         source = open_source(settings, reference, "", Options())
     # The name may be given to another file, or the file be opened again with other keys.
-    freshness.watch(f"the capture {reference}", lambda: _key_of(settings, reference))
+    input_tracking.watch(f"the capture {reference}", lambda: _key_of(settings, reference))
     return source
 
 
@@ -230,7 +230,7 @@ def _source_for(entry: CatalogEntry, catalog: Catalog, settings: Settings) -> So
     else:
         file_set = packet_files(settings, entry.source)
         if file_set:
-            freshness.watch(f"the files of {entry.source}", lambda: packet_files(settings, entry.source))
+            input_tracking.watch(f"the files of {entry.source}", lambda: packet_files(settings, entry.source))
             return open_packets(entry, file_set, folder, settings)
         path = paths.readable(settings, entry.source)
     if not path.stat().st_size:

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from capsift.cache import IndexFolder, identity
 from capsift.decryption.rules import key_forms
 from capsift.errors import InvalidParameter, UnsupportedFormat
-from capsift.extract.credentials import collection as credentials
+from capsift.extract.credentials import all_logins as credentials
 from capsift.extract.credentials.login import Login
-from capsift.extract.files import collection as file_collection
-from capsift.extract.files.collection import ExtractedFile
-from capsift.formats import proto
+from capsift.extract.files import transferred_files as file_collection
+from capsift.extract.files.transferred_files import ExtractedFile
+from capsift.formats import proto_schema
 from capsift.formats.read_context import ReadContext
 from capsift.model import Exchange, Options
 from capsift.packets.capture import PacketCapture
@@ -77,12 +77,12 @@ class Source(ABC):
         return ExchangeStore(self._store_file())
 
     @cached_property
-    def schema(self) -> proto.Schema | None:
+    def schema(self) -> proto_schema.Schema | None:
         """The compiled .proto file that the capture was opened with, if any."""
         options = self.entry.options
         if not options.proto_file:
             return None
-        return proto.load(self.settings, options.proto_file, options.proto_root)
+        return proto_schema.load(self.settings, options.proto_file, options.proto_root)
 
     def prepare(self) -> None:
         """Build the source's first index now, so that a source that cannot be read fails when it is opened."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from capsift import database
 from capsift.errors import LimitExceeded
-from capsift.formats.proto import Schema
+from capsift.formats.proto_schema import Schema
 from capsift.formats.read_context import AlreadyRead, ReadContext
 from capsift.model import DecryptRule, Exchange
 from capsift.registry import FailureLog

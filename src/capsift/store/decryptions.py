@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from capsift.decryption.evidence import Evidence
+from capsift.decryption.key_evidence import Evidence
 from capsift.decryption.outcomes import FAILURES, Outcome
 from capsift.model import DecryptRule, Exchange
 from capsift.wording import counted, listed

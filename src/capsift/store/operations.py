@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from capsift import progress
 from capsift.content import rpc
-from capsift.content.call_shapes import Call, top_level_fields
+from capsift.content.call_comparison import Call, top_level_fields
 from capsift.model import Url
 
 from .reader import ExchangeStore

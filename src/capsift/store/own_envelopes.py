@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 
 from capsift import progress
-from capsift.content import envelopes
+from capsift.content import error_envelopes
 
 from .schema import BODY
 
@@ -31,7 +31,7 @@ def mark_failures(db: sqlite3.Connection, notices_by_host: dict[str, list[int]])
         if host in samples_by_host:
             samples_by_host[host].append((endpoint, index))
     for host, notices in notices_by_host.items():
-        own = envelopes.OwnEnvelope(_replies(db, samples_by_host[host][:_MAX_SAMPLES]))
+        own = error_envelopes.ApiSuccessCodes(_replies(db, samples_by_host[host][:_MAX_SAMPLES]))
         if not own.is_known:
             continue
         for index in notices:
@@ -40,12 +40,12 @@ def mark_failures(db: sqlite3.Connection, notices_by_host: dict[str, list[int]])
                 db.execute("UPDATE exchanges SET failed = 1, error = ? WHERE idx = ?", (error, index))
 
 
-def _replies(db: sqlite3.Connection, samples: list[tuple[str, int]]) -> Iterator[tuple[str, envelopes.Envelope]]:
+def _replies(db: sqlite3.Connection, samples: list[tuple[str, int]]) -> Iterator[tuple[str, error_envelopes.Envelope]]:
     for endpoint, index in samples:
         yield endpoint, _envelope_of(db, index)
 
 
-def _envelope_of(db: sqlite3.Connection, index: int) -> envelopes.Envelope:
+def _envelope_of(db: sqlite3.Connection, index: int) -> error_envelopes.Envelope:
     progress.checkpoint()
     row = db.execute(_RESPONSE_BODY, (index,)).fetchone()
-    return envelopes.parse(row[0]) if row else {}
+    return error_envelopes.parse(row[0]) if row else {}

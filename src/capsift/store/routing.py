@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from itertools import combinations, islice, product
 from typing import Any
 
-from capsift.content.call_shapes import Call, Likeness, likeness
+from capsift.content.call_comparison import Call, Likeness, likeness
 from capsift.redaction.names import suspicion_of, words_of
 from capsift.redaction.patterns import is_opaque
 

@@ -33,7 +33,7 @@ class RequestSummary(NamedTuple):
         return self.resource_class == "api_candidate"
 
     @property
-    def matters(self) -> bool:
+    def is_page_or_api_call(self) -> bool:
         """Whether it is an API call or a page, and not an asset of one."""
         return self.resource_class in ("api_candidate", "document")
 

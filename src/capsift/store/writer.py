@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import astuple
 
-from capsift.formats.proto import Schema
+from capsift.formats.proto_schema import Schema
 from capsift.model import Exchange
 from capsift.redaction.collector import Backlog, Evidence, SecretCollector
 from capsift.redaction.secret import Secret

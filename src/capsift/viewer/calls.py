@@ -13,7 +13,7 @@ from capsift.library.workspace import Workspace
 from capsift.model import Side
 from capsift.redaction.marks import Record
 from capsift.redaction.redactor import HANDLE
-from capsift.replies import chains, inspector
+from capsift.replies import request_chains, viewer_details
 from capsift.replies import waterfall as waterfall_replies
 from capsift.settings import Settings
 from capsift.sources import resolver
@@ -128,17 +128,17 @@ def request_rows(call: PageCall, indexes: list[int]) -> Record:
 
 def request_head(call: PageCall, index: int) -> Record:
     """A request's facts, URL, headers and cookies."""
-    return inspector.request_head(call, call.open().get_request(index))
+    return viewer_details.request_head(call, call.open().get_request(index))
 
 
 def body(call: PageCall, index: int, side: Side, offset: int = 0) -> Record:
     """The body of a request or of its response."""
-    return inspector.body(call, call.open().get_request(index), side, offset)
+    return viewer_details.body(call, call.open().get_request(index), side, offset)
 
 
 def message_list(call: PageCall, index: int, offset: int = 0) -> Record:
     """A page of a WebSocket's messages."""
-    return inspector.message_list(call, call.open().get_websocket_messages(index), offset)
+    return viewer_details.message_list(call, call.open().get_websocket_messages(index), offset)
 
 
 def message(call: PageCall, index: int, number: int, offset: int = 0) -> Record:
@@ -146,25 +146,25 @@ def message(call: PageCall, index: int, number: int, offset: int = 0) -> Record:
     websocket = call.open().get_websocket_messages(index)
     if not 0 <= number < len(websocket.messages):
         raise NotFound(f"Request {index} has no message {number}.")
-    return inspector.message(call, websocket, number, offset)
+    return viewer_details.message(call, websocket, number, offset)
 
 
 def trace_value(call: PageCall, value: str) -> Record:
     """The tool's reply for a value or a masked id, with all of its uses."""
     capture = call.open()
     _require_own_ids(call, value)
-    return inspector.traced_value(call, capture.trace_value(value))
+    return viewer_details.traced_value(call, capture.trace_value(value))
 
 
 def chain_graph(call: PageCall, index: int) -> Record:
     """The chain of requests that leads to this one."""
-    return chains.chain_graph(call, call.open().trace_request(index))
+    return request_chains.chain_graph(call, call.open().trace_request(index))
 
 
 def reveal_secret(call: PageCall, id: str) -> Record:
     """The secret behind one masked id."""
     call.open()  # An id is looked up among the secrets of the open captures.
-    return inspector.revealed_secret(call, id)
+    return viewer_details.revealed_secret(call, id)
 
 
 def connections(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from capsift.content import envelopes
+from capsift.content import error_envelopes
 from tests.support.files import entry, write_har
 
 API = "https://app.test/api"
@@ -31,7 +31,7 @@ API = "https://app.test/api"
     ],
 )
 def test_common_envelopes(body, error):
-    assert envelopes.read(body.encode()).error == error
+    assert error_envelopes.read(body.encode()).error == error
 
 
 def test_an_envelope_is_learnt_from_the_replies_of_its_own_host(capsift, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from capsift.formats import files
+from capsift.formats import capture_files
 from capsift.formats.read_context import ReadContext
 from capsift.formats.writers import WRITERS, Writer
 from capsift.settings import Settings
@@ -8,13 +8,13 @@ from tests.support.files import SESSION_HAR, entry, write_har
 
 
 def essentials(path):
-    exchanges = files.read(path, ReadContext(Settings()))
+    exchanges = capture_files.read(path, ReadContext(Settings()))
     return [(each.method, each.url, each.status, each.request.body.data, each.response.body.data) for each in exchanges]
 
 
 @pytest.mark.parametrize("name", ["har", "chlsj"])
 def test_what_is_written_reads_back(tmp_path, name):
-    WRITERS[name].write_file(files.read(SESSION_HAR, ReadContext(Settings())), tmp_path / "written")
+    WRITERS[name].write_file(capture_files.read(SESSION_HAR, ReadContext(Settings())), tmp_path / "written")
     assert essentials(tmp_path / "written") == essentials(SESSION_HAR)
 
 

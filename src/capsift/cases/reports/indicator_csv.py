@@ -7,7 +7,7 @@ from typing import Any
 from capsift.cases.case import Case
 from capsift.cases.entry_dicts import indicator_record
 from capsift.cases.indicators import indicators_of
-from capsift.formats.spreadsheet import spreadsheet_cell
+from capsift.formats.csv_formula_guard import spreadsheet_cell
 
 from .value_formatting import printable
 

@@ -25,7 +25,7 @@ def slower_endpoints(alignment: Alignment) -> Iterator[Finding]:
         old_ms = median(pair.old.duration_ms or 0 for pair in timed)
         new_ms = median(pair.new.duration_ms or 0 for pair in timed)
         if new_ms >= old_ms * SLOWER_BY_FACTOR and new_ms - old_ms >= SLOWER_BY_MS:
-            is_page_or_api_call = timed[0].new.matters
+            is_page_or_api_call = timed[0].new.is_page_or_api_call
             is_serious = is_page_or_api_call and _is_beyond_chance(timed, new_ms - old_ms)
             severity: Severity = "medium" if is_serious else "low"
             summary = f"{endpoint} took {old_ms:.0f} ms and now takes {new_ms:.0f} ms."

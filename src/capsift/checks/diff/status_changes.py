@@ -23,7 +23,7 @@ def changed_statuses(alignment: Alignment) -> Iterator[Finding]:
         if old.outcome == new.outcome:  # such as a 401 that a successful login used to follow
             summary = f"{new.endpoint} answered {old.outcome} and then let the client in. Now it does not."
         if new_failure is Failure.REAL and old_failure is not Failure.REAL:
-            severity: Severity = "high" if new.matters else "medium"
+            severity: Severity = "high" if new.is_page_or_api_call else "medium"
             yield pair_finding("newly_failing", severity, summary, pairs)
         elif new.failed and not old.failed:
             yield pair_finding("newly_failing", "low", summary, pairs)

@@ -38,7 +38,7 @@ def _unpaired_finding(kind: str, capture: str, rows: list[RequestSummary], paire
         requests = counted(len(rows), "more [request|requests]")
     else:
         requests = counted(len(rows), "[request|requests]")
-        if first.matters:
+        if first.is_page_or_api_call:
             severity = "low"
     summary = f"Only the {capture} capture has {requests} to {first.endpoint}."
     evidence = requests_as_evidence([row.idx for row in rows], capture=OwnText(capture))
@@ -50,7 +50,7 @@ def _add_failure(finding: Finding, failed: list[RequestSummary], outcomes: Outco
     first = failed[0]
     finding.summary = f"{finding.summary.removesuffix('.')}, failing with {first.outcome}."
     is_real = any(outcomes.failures.get(row.idx) is Failure.REAL for row in failed)
-    if is_real and first.matters:
+    if is_real and first.is_page_or_api_call:
         finding.severity = "high"
     elif outcomes.failures.get(first.idx) is not Failure.CANCELLED:
         finding.severity = "low"
@@ -59,11 +59,11 @@ def _add_failure(finding: Finding, failed: list[RequestSummary], outcomes: Outco
 @check(DIFF_CHECKS, "ending", order=35, kinds=["gone"])
 def unfinished_flow(alignment: Alignment) -> Iterator[Finding]:
     """Report a second capture that stops early: it lacks most endpoints, among them a write, and has few new ones."""
-    shared_endpoints = {pair.old.endpoint for pair in alignment.pairs if pair.old.matters}
-    succeeded = [row for row in alignment.gone if row.matters and not row.failed]
+    shared_endpoints = {pair.old.endpoint for pair in alignment.pairs if pair.old.is_page_or_api_call}
+    succeeded = [row for row in alignment.gone if row.is_page_or_api_call and not row.failed]
     gone = [row for row in succeeded if row.endpoint not in shared_endpoints]
     gone_endpoints = {row.endpoint for row in gone}
-    new_endpoints = {row.endpoint for row in alignment.new if row.matters} - shared_endpoints
+    new_endpoints = {row.endpoint for row in alignment.new if row.is_page_or_api_call} - shared_endpoints
     writes = [row for row in gone if row.method not in SAFE_METHODS]
     lacks_most = len(gone_endpoints) >= max(len(shared_endpoints), 2)
     has_few_new = len(new_endpoints) < len(gone_endpoints) / 2

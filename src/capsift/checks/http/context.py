@@ -14,7 +14,7 @@ from capsift.checks.registry import CannotCheck
 from capsift.content.field import Field
 from capsift.content.walk import descend, header_fields, roots
 from capsift.model import Change, Exchange, Side
-from capsift.provenance.target import MIN_LENGTH
+from capsift.provenance.search_target import MIN_LENGTH
 from capsift.redaction.names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.sources.source import Source
 from capsift.store import lookups

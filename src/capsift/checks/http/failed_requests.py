@@ -94,7 +94,7 @@ def _runs_of_failures(traffic: HttpContext) -> Iterator[list[RequestSummary]]:
     """Yield each run of failed API calls and page loads that is not interrupted by a success or a pause."""
     failures = traffic.outcomes.failures
     failed_indexes = {row.idx for row in _reported_failures(traffic) if failures[row.idx] is Failure.REAL}
-    calls = [row for row in traffic.rows if row.matters and row.method != "OPTIONS"]
+    calls = [row for row in traffic.rows if row.is_page_or_api_call and row.method != "OPTIONS"]
     calls = [row for row in calls if failures.get(row.idx) is not Failure.BACKGROUND]
     for has_failed, run in groupby(calls, lambda row: row.idx in failed_indexes):
         if has_failed:

@@ -2,9 +2,9 @@
 
 from capsift.content.forms import unquote
 from capsift.model import Exchange
+from capsift.provenance.form_submissions import Submission, SubmissionFinder
 from capsift.provenance.history import History
 from capsift.provenance.page_forms import forms_of
-from capsift.provenance.submissions import Submission, SubmissionFinder
 
 from .form_verdict import Verdict
 from .page_text import MAX_MESSAGES, Page, new_errors

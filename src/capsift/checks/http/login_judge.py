@@ -10,8 +10,8 @@ from capsift.content.field import Field
 from capsift.extract.credentials import exchange_logins
 from capsift.model import REDIRECTS, Exchange, Url
 from capsift.provenance.coincidence import is_distinctive
+from capsift.provenance.form_submissions import SubmissionFinder
 from capsift.provenance.history import History, is_asset, is_write
-from capsift.provenance.submissions import SubmissionFinder
 from capsift.redaction.evidence.vocabulary import says_login, words_in
 from capsift.redaction.names import is_csrf
 

@@ -40,7 +40,11 @@ def _identical_calls(traffic: HttpContext) -> list[list[RequestSummary]]:
     traffic.require_times()
     body_ids = lookups.body_ids(traffic.store, "request")
     without_body = lookups.lacking(traffic.store, Missing.REQUEST_BODY)
-    calls = [row for row in traffic.rows if row.matters and row.method != "OPTIONS" and row.idx not in without_body]
+    calls = [
+        row
+        for row in traffic.rows
+        if row.is_page_or_api_call and row.method != "OPTIONS" and row.idx not in without_body
+    ]
     groups = grouped(calls, lambda row: (traffic.client_of(row), row.method, row.url, body_ids.get(row.idx)))
     return [rows for rows in groups.values() if len(rows) > 1]
 

@@ -13,10 +13,10 @@ from itertools import zip_longest
 from capsift.checks.grouping import grouped
 from capsift.content.domains import site_of
 from capsift.model import REDIRECTS, Exchange
+from capsift.provenance.form_submissions import SubmissionFinder
 from capsift.provenance.history import History
-from capsift.provenance.inputs import is_in_body
+from capsift.provenance.request_inputs import is_in_body
 from capsift.provenance.sessions import Sessions
-from capsift.provenance.submissions import SubmissionFinder
 from capsift.redaction.evidence.vocabulary import says_login
 from capsift.redaction.names import is_csrf, suspicion_of
 from capsift.store.long_polls import long_poll_indexes

@@ -89,13 +89,13 @@ def _duration_ms(row: RequestSummary) -> float:
 def _is_slow(row: RequestSummary) -> bool:
     is_long_lived = row.status == 101 or row.method == "CONNECT" or "event-stream" in row.mime
     # `matters` is true of API calls and pages. Assets, such as images, are allowed more time.
-    threshold_ms = SLOW_MS if row.matters else VERY_SLOW_MS
+    threshold_ms = SLOW_MS if row.is_page_or_api_call else VERY_SLOW_MS
     return not is_long_lived and _duration_ms(row) >= threshold_ms
 
 
 def _group_key(row: RequestSummary) -> str:
     """Group API calls and pages by endpoint, and assets by host."""
-    if row.matters:
+    if row.is_page_or_api_call:
         return row.endpoint
     return row.host
 
@@ -112,7 +112,7 @@ def _slow_finding(rows: list[RequestSummary], timings: Timings | None) -> Findin
     if len(rows) > 1:
         summary += f" {len(rows) - 1} more like it were slow."
     severity: Severity = "low"
-    if slowest.matters and _duration_ms(slowest) >= VERY_SLOW_MS:
+    if slowest.is_page_or_api_call and _duration_ms(slowest) >= VERY_SLOW_MS:
         severity = "medium"
     finding = request_finding(kind, severity, summary, rows)
     for phase, ms in ms_by_phase.items():

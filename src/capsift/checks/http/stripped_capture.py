@@ -16,7 +16,7 @@ def stripped_capture(traffic: HttpContext) -> Iterator[Finding]:
     if traffic.store.looks_stripped():
         yield Finding("stripped_capture", "info", "possible", STRIPPED_HEADERS_NOTE, Evidence(call="cookie_map()"))
     lost_bodies = lookups.lacking(traffic.store, Missing.RESPONSE_BODY)
-    pages_and_api_calls = [row for row in traffic.rows if row.matters]
+    pages_and_api_calls = [row for row in traffic.rows if row.is_page_or_api_call]
     answered = [row for row in pages_and_api_calls if row.status == 200]
     stripped = [row for row in answered if row.idx in lost_bodies]
     if len(stripped) > len(answered) / 2:

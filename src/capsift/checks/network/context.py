@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from capsift.checks.addresses import without_port
 from capsift.checks.findings import MAX_EVIDENCE
 from capsift.checks.grouping import distinct_texts
+from capsift.checks.private_addresses import without_port
 from capsift.checks.registry import CannotCheck
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.wording import quoted

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from statistics import median
 
-from capsift.checks.addresses import is_outside
 from capsift.checks.evidence import frames_as_evidence, requests_as_evidence
+from capsift.checks.finding_kinds import Kind, Suspect, SuspectIn
 from capsift.checks.findings import Finding, Grade, Severity
 from capsift.checks.grouping import distinct_texts, grouped
-from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext
+from capsift.checks.private_addresses import is_outside
 from capsift.checks.registry import THREAT_CHECKS, CannotCheck, check
 from capsift.content.domains import is_loopback
 from capsift.model import Exchange

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.finding_kinds import Kind, Suspect, SuspectIn
 from capsift.checks.findings import Finding, Grade
 from capsift.checks.grouping import distinct_texts, grouped
-from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext
 from capsift.checks.registry import THREAT_CHECKS, check

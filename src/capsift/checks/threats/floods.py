@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from capsift.checks.addresses import is_outside
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Finding, Grade
 from capsift.checks.grouping import distinct_texts
 from capsift.checks.network import display_filters
 from capsift.checks.network.context import EvidenceRow, NetworkContext
+from capsift.checks.private_addresses import is_outside
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.packets.tcp_flags import ACK, SYN
 from capsift.redaction.marks import OwnText

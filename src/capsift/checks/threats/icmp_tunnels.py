@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.finding_kinds import Kind, Suspect, SuspectIn
 from capsift.checks.findings import Finding, Grade
-from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext, PairRow
 from capsift.checks.registry import THREAT_CHECKS, check

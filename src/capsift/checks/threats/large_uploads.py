@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from capsift.checks.addresses import is_outside
 from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.finding_kinds import Kind, Suspect, SuspectIn
 from capsift.checks.findings import MAX_EVIDENCE, Finding, Severity
-from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import display_filters
 from capsift.checks.network.context import NetworkContext, PairRow
+from capsift.checks.private_addresses import is_outside
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.wording import counted, size
 

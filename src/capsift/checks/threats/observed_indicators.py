@@ -4,8 +4,8 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from capsift.checks.addresses import without_port
 from capsift.checks.network.context import NetworkContext
+from capsift.checks.private_addresses import without_port
 from capsift.model import Exchange
 from capsift.sources.source import Source
 from capsift.store.reader import ExchangeStore

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from capsift.checks.evidence import frames_as_evidence
+from capsift.checks.finding_kinds import Kind, Suspect, SuspectIn
 from capsift.checks.findings import MAX_EVIDENCE, Finding, Grade
 from capsift.checks.grouping import distinct_texts, grouped
-from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import display_filters
 from capsift.checks.network.context import TRACEROUTE_PORTS, NetworkContext, PairRow
 from capsift.checks.registry import THREAT_CHECKS, check

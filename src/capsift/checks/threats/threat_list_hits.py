@@ -6,9 +6,9 @@ A `Listing` is an entry of a list, and a `Sighting` is an occurrence of a value 
 from collections.abc import Iterator
 
 from capsift.checks.evidence import lowest
+from capsift.checks.finding_kinds import Kind, Suspect, SuspectIn
 from capsift.checks.findings import Evidence, Finding, Grade
 from capsift.checks.grouping import distinct, distinct_texts
-from capsift.checks.kinds import Kind, Suspect, SuspectIn
 from capsift.checks.network import display_filters
 from capsift.checks.registry import THREAT_CHECKS, CannotCheck, check
 from capsift.redaction.marks import DerivedText, OwnText

@@ -16,12 +16,12 @@ from capsift.cli.setting_flags import current_settings
 from capsift.errors import FileNotFound, InvalidParameter
 from capsift.library.live import LiveProxy
 from capsift.library.workspace import Workspace
-from capsift.proxy import own_servers
+from capsift.proxy import trusted_servers
 from capsift.proxy.backends import embedded_is_running, proxy_for
 from capsift.proxy.interface import Route
 from capsift.proxy.mitmproxy.mitmdump import outliving_this_process
 from capsift.settings import Settings
-from capsift.sources.live import management as live_management
+from capsift.sources.live import session_commands as live_management
 from capsift.sources.live.proxy_choice import with_chosen_proxy
 from capsift.wording import counted
 
@@ -68,7 +68,7 @@ def _record_to_file(
 
     if target.suffix.lower() in _OTHER_FORMATS:
         raise InvalidParameter(f"record writes mitmproxy flows, not {target.suffix}. export-session converts them.")
-    trusted = [own_servers.named(text) for text in trust_hosts]
+    trusted = [trusted_servers.named(text) for text in trust_hosts]
     _warn_of_rules(settings, is_live=False)
     with recording_to(target, settings, overwrite, trusted) as recording:
         status = _run_through(recording.route, command, settings)

@@ -11,8 +11,8 @@ from capsift.cli.setting_flags import current_settings
 from capsift.errors import NetworkError, PermissionDenied
 from capsift.replies.envelope import to_json
 from capsift.settings import Settings
-from capsift.sources.live import management as live_management
-from capsift.sources.live.tails import Tail, TailRead, reading
+from capsift.sources.live import session_commands as live_management
+from capsift.sources.live.read_positions import Tail, TailRead, reading
 from capsift.tools.framework.runner import Outcome, run
 from capsift.wording import visible
 

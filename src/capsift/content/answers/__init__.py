@@ -7,7 +7,7 @@ package reads the events of one API, which it recognises by their shape.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from capsift.content.envelopes import event_error
+from capsift.content.error_envelopes import event_error
 from capsift.content.stream_events import Event
 from capsift.registry import Registry
 

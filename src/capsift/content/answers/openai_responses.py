@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from capsift.content.envelopes import message_of
+from capsift.content.error_envelopes import message_of
 
 from . import APIS, Api
 from .answer import Answer, as_object, as_string

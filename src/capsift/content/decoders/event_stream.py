@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
-from capsift.content.envelopes import event_error
+from capsift.content.error_envelopes import event_error
 from capsift.content.field import Content, Field, Step, located
 from capsift.content.stream_events import is_event_stream, server_sent_events
 from capsift.content.text import to_bytes

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 from capsift.codecs.encodings.base64 import from_base64
-from capsift.content.envelopes import message_of
+from capsift.content.error_envelopes import message_of
 from capsift.content.field import Content, Field, Step
 from capsift.content.forms import as_mapping
 from capsift.content.json_content import json_fields, parse_json

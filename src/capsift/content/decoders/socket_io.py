@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
-from capsift.content.envelopes import message_of
+from capsift.content.error_envelopes import message_of
 from capsift.content.field import Content, Field, Step
 from capsift.content.json_content import json_fields, parse_json
 from capsift.content.json_numbers import write_json

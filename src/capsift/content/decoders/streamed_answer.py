@@ -12,7 +12,7 @@ from typing import Any
 from capsift.content import answers
 from capsift.content.answers.answer import Answer, Run
 from capsift.content.answers.token_echoes import ECHO_SIGN, echoes_in
-from capsift.content.envelopes import event_error
+from capsift.content.error_envelopes import event_error
 from capsift.content.field import Content, Field, Step
 from capsift.content.json_content import json_fields
 from capsift.content.json_numbers import write_json

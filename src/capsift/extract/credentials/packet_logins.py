@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from capsift.cache import identity
-from capsift.formats import proto
+from capsift.formats import proto_schema
 from capsift.packets.capture import PacketCapture
 from capsift.redaction.secret import Secret
 from capsift.registry import FailureLog
@@ -64,7 +64,7 @@ def _scan_folder(packets: PacketCapture) -> Path:
     schema = None
     schema_identity = None
     if options.proto_file:
-        schema = proto.load(settings, options.proto_file, options.proto_root)
+        schema = proto_schema.load(settings, options.proto_file, options.proto_root)
         schema_identity = identity(schema.files)
 
     # The extractors' names are part of the cache key, so adding one causes a new scan.
@@ -74,7 +74,7 @@ def _scan_folder(packets: PacketCapture) -> Path:
     return folder
 
 
-def _scan_into(folder: Path, packets: PacketCapture, schema: proto.Schema | None) -> None:
+def _scan_into(folder: Path, packets: PacketCapture, schema: proto_schema.Schema | None) -> None:
     """Read every connection, and write the logins and secrets to the folder."""
     with FailureLog() as failures:
         scanned = scan_for_secrets(packets, schema)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from capsift.formats.proto import Schema
+from capsift.formats.proto_schema import Schema
 from capsift.model import Exchange
 from capsift.packets.capture import PacketCapture
 from capsift.packets.http import exchanges, framers

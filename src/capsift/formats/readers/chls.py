@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from capsift.errors import UnsupportedFormat
-from capsift.formats import charles_program, files, java_session
+from capsift.formats import capture_files, charles_program, java_session
 from capsift.formats.charles import TITLE, read_transaction
 from capsift.formats.java_session import annotations_of, bytes_of, fields_of, millis_of
 from capsift.formats.read_context import ReadContext, read_entries
@@ -43,7 +43,7 @@ def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
         with tempfile.TemporaryDirectory() as folder:
             converted = charles_program.convert(context.path, Path(folder), context.settings)
             if converted:
-                yield from files.read(converted, context)
+                yield from capture_files.read(converted, context)
                 return
         if not transactions:
             raise UnsupportedFormat(

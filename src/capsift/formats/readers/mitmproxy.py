@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
-from capsift.content.arrivals import arrivals_of, may_be_answer
+from capsift.content.arrival_times import arrivals_of, may_be_answer
 from capsift.content.content_encoding import unpack
 from capsift.formats import tnetstring
 from capsift.formats.read_context import WRONG_SHAPE, ReadContext, unreadable_entry

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable
 from typing import TextIO
 
-from capsift.formats.spreadsheet import spreadsheet_cell
+from capsift.formats.csv_formula_guard import spreadsheet_cell
 from capsift.model import Exchange, iso_time
 
 from . import WRITERS, Writer

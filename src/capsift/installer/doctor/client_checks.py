@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from capsift.errors import CapsiftError
-from capsift.installer.changes import Installer
 from capsift.installer.client_file import ClientFile
 from capsift.installer.clients import Client
 from capsift.installer.entries import Entry, Launch, launch_of
+from capsift.installer.install_operations import Installer
 
 from .check_result import CheckResult
 from .entry_launch import LaunchOutcome, try_launch

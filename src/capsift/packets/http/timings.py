@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from capsift.content.arrivals import arrivals_of, may_be_answer
+from capsift.content.arrival_times import arrivals_of, may_be_answer
 from capsift.framing.bodies import codings_of
 from capsift.framing.transaction import RawMessage, Transaction
 from capsift.model import Exchange, Timings

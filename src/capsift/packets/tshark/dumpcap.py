@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from capsift import paths
 from capsift.errors import CapsiftError, ExecutionError, InvalidParameter, PermissionDenied, suggestion
-from capsift.outputs import drafting, publish
+from capsift.output_files import drafting, publish
 from capsift.settings import Settings
 
 from . import programs

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from capsift import cache, outputs, paths, progress
+from capsift import cache, output_files, paths, progress
 from capsift.errors import CapsiftError, ExecutionError, InvalidParameter, NetworkError
 from capsift.proxy import charles_rules
 from capsift.proxy.interface import (
@@ -177,7 +177,7 @@ class Charles(Proxy):
         paths.writable(self.settings, target, overwrite)
         if target == config:
             raise InvalidParameter("path is Charles' config itself. Name another file for the rules.")
-        with outputs.writing(self.settings, target, overwrite) as draft:
+        with output_files.writing(self.settings, target, overwrite) as draft:
             draft.write_bytes(content)
         return target
 

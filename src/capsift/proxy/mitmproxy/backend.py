@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from capsift import cache, outputs, paths
+from capsift import cache, output_files, paths
 from capsift.errors import FileNotFound, InvalidParameter, NetworkError, UnsupportedFormat
 from capsift.formats.read_context import ReadContext
 from capsift.proxy.charles.settings_xml import settings_export
@@ -33,7 +33,7 @@ from capsift.settings import Settings
 
 from . import launch_settings, mitmdump, playback_files, rule_book, spool
 from .rule_book import TOOLS, RuleBook, read_rule_book, write_rule_book
-from .throttling import DEFAULT_PRESET, PRESETS
+from .throttling_presets import DEFAULT_PRESET, PRESETS
 
 # Where a client on this machine reaches a proxy that listens on every address.
 _LOOPBACK_FOR_WILDCARD = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -180,7 +180,7 @@ class EmbeddedProxy(Proxy):
             book.remove(delivery.remove)
             book.add(rules)
             if xml_file:
-                with outputs.writing(self.settings, xml_file, delivery.overwrite) as draft:
+                with output_files.writing(self.settings, xml_file, delivery.overwrite) as draft:
                     draft.write_bytes(xml)
 
         is_running = self._process.running() is not None

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from capsift import outputs
+from capsift import output_files
 from capsift.proxy.interface import OwnServer, Route, address_of
 from capsift.settings import Settings
 
@@ -41,7 +41,7 @@ def recording_to(
             newest_states = {spool.exchange_id(file): file for file in process.spooled_files()}
             recording.count = len(newest_states)
             if newest_states:
-                with outputs.writing(settings, target, overwrite, irreplaceable=True) as draft:
+                with output_files.writing(settings, target, overwrite, irreplaceable=True) as draft:
                     _concatenate(newest_states.values(), draft)
 
 

@@ -31,7 +31,7 @@ from capsift.proxy.interface import HIGHEST_PORT, OwnServer
 from capsift.settings import Settings
 
 from . import keep_alive, private_install, spool
-from .throttling import NetworkProfile
+from .throttling_presets import NetworkProfile
 
 IDLE_HOURS = 1
 _SECONDS_PER_HOUR = 3600

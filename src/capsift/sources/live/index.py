@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from capsift import cache, database, paths, progress
-from capsift.formats.proto import Schema
+from capsift.formats.proto_schema import Schema
 from capsift.model import Options
 from capsift.registry import FailureLog
 from capsift.settings import Settings

@@ -28,7 +28,7 @@ def with_proxy(settings: Settings, name: str) -> Settings:
 
 
 def _is_charles_user(settings: Settings) -> bool:
-    if settings.mention_charles or charles_is_installed(settings):
+    if settings.has_charles_setting or charles_is_installed(settings):
         return True
     if live_session.has_requests(with_proxy(settings, "charles")):
         return True

@@ -9,7 +9,7 @@ import msgspec
 
 from capsift import cache, paths, progress
 from capsift.errors import CapsiftError, InvalidParameter
-from capsift.freshness import watch
+from capsift.input_tracking import watch
 from capsift.model import Options
 from capsift.proxy.backends import proxy_for
 from capsift.proxy.interface import Freshness
@@ -17,8 +17,8 @@ from capsift.settings import Settings
 from capsift.sources.catalog import Catalog, CatalogEntry
 from capsift.sources.source import Source
 
+from . import read_positions
 from . import session as live_session
-from . import tails
 from .index import updated_store
 from .proxy_choice import with_chosen_proxy
 
@@ -41,7 +41,7 @@ class LiveSource(Source):
         self._seen: list[int] = []
         """The indexes of the requests that this call has shown, until `_save_seen` records them."""
         self._proxy_answered = False
-        self._tail_read = tails.current_read()
+        self._tail_read = read_positions.current_read()
         """Set if the reader keeps its own record of what it has been shown. Otherwise the session's is used."""
         with ExitStack() as stack:
             folder = self._lock_session(settings, stack)

@@ -1,6 +1,6 @@
 """How interception rules are described to a client.
 
-These types only add to the schema. `capsift.proxy.rule_input` checks the values, and accepts more forms than are
+These types only add to the schema. `capsift.proxy.rule_parser` checks the values, and accepts more forms than are
 offered here, such as a location in parts or Charles' own numbers for the kinds. Some clients reject a
 property without one type, so `headers`, `body` and `new_value` are offered as text, and take other JSON values too.
 """

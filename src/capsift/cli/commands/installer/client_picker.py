@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import click
 
-from capsift.installer.changes import Installer, Presence, State
 from capsift.installer.clients import Client
+from capsift.installer.install_operations import Installer, Presence, State
 
 from .report_format import STATE_WIDTH, status_cell
 from .shared_options import ALL, clients_for, names_specific_clients

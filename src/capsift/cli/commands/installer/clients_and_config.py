@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from capsift.installer.changes import Installer, Presence
 from capsift.installer.client_file import snippet
 from capsift.installer.clients import Machine, client_named
 from capsift.installer.entries import new_entry
+from capsift.installer.install_operations import Installer, Presence
 
 from .report_format import CLIENT_ID_WIDTH, STATE_WIDTH, print_json, status_cell
 from .shared_options import client_option, clients_for, format_option, spec_from_flags

@@ -8,9 +8,9 @@ import click
 from capsift import tools
 from capsift.cli.setting_flags import current_settings
 from capsift.errors import CapsiftError
-from capsift.installer.changes import Installer
 from capsift.installer.doctor.check_result import CheckResult
 from capsift.installer.doctor.client_checks import check_clients
+from capsift.installer.install_operations import Installer
 
 from .report_format import print_json, status_cell
 from .shared_options import (

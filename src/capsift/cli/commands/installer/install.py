@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from capsift.cli.setting_flags import given_flags
-from capsift.installer.changes import Change
 from capsift.installer.entry_spec import warnings_about
+from capsift.installer.install_operations import Change
 
 from .client_picker import choose_clients
 from .proxy_offer import offer_proxy

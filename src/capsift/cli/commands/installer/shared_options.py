@@ -7,9 +7,9 @@ import click
 
 from capsift import tools
 from capsift.cli.setting_flags import current_settings, given_flags
-from capsift.installer.changes import Installer
 from capsift.installer.clients import Client, Machine, all_clients, client_named
 from capsift.installer.entry_spec import EntrySpec, spec_for
+from capsift.installer.install_operations import Installer
 
 ALL = "all"
 

@@ -1,4 +1,4 @@
-"""Accepts any certificate from the user's own servers, which `capsift.proxy.own_servers` describes."""
+"""Accepts any certificate from the user's own servers, which `capsift.proxy.trusted_servers` describes."""
 
 import ipaddress
 import json

@@ -3,7 +3,7 @@
 import pytest
 
 from capsift.errors import InvalidParameter
-from capsift.proxy import rule_input
+from capsift.proxy import rule_parser
 from capsift.settings import Settings
 from tests.proxy.sample_rules import rule
 
@@ -77,4 +77,4 @@ def test_a_malformed_rule_names_its_field(on_charles, tmp_path, rules, named):
 )
 def test_a_secret_after_an_escape_needs_a_host_too(rules):
     with pytest.raises(InvalidParameter, match="name a host"):
-        rule_input.parse(rules, Settings(), resolve=str)
+        rule_parser.parse(rules, Settings(), resolve=str)

@@ -3,7 +3,7 @@
 import pytest
 
 from capsift.errors import PermissionDenied
-from capsift.net import addresses
+from capsift.net import address_policy
 from tests.net.echo_app import SEEN, captured
 from tests.support.files import entry, write_har
 
@@ -27,11 +27,14 @@ from tests.support.files import entry, write_har
     ],
 )
 def test_the_address_rule(address, for_replay, for_download):
-    assert [addresses.refusal(address, public_only=strict) for strict in (False, True)] == [for_replay, for_download]
+    assert [address_policy.refusal(address, public_only=strict) for strict in (False, True)] == [
+        for_replay,
+        for_download,
+    ]
 
 
 def test_replay_asks_the_address_rule_before_it_connects(capsift, tmp_path, origin, monkeypatch):
-    monkeypatch.setattr(addresses, "refusal", lambda address, public_only: "link-local")
+    monkeypatch.setattr(address_policy, "refusal", lambda address, public_only: "link-local")
     assert "link-local" in capsift.error("replay_request", captured(tmp_path, origin), 0, confirm=True)
     assert SEEN == []
 
@@ -39,15 +42,15 @@ def test_replay_asks_the_address_rule_before_it_connects(capsift, tmp_path, orig
 def test_link_local_addresses_are_skipped(capsift, tmp_path, port, resolved):
     path = write_har(tmp_path, entry(f"http://printer.test:{port}/"))
     resolved[:] = ["fe80::1", "169.254.1.1", "127.0.0.1"]
-    assert addresses.checked_addresses("printer.test", port, public_only=False) == ["127.0.0.1"]
+    assert address_policy.checked_addresses("printer.test", port, public_only=False) == ["127.0.0.1"]
     assert capsift.replay_request(path, 0, confirm=True)["status"] == 200
     with pytest.raises(PermissionDenied, match="without use_proxy"):
-        addresses.checked_addresses("printer.test", port, public_only=False, by_proxy=True)
+        address_policy.checked_addresses("printer.test", port, public_only=False, by_proxy=True)
     with pytest.raises(PermissionDenied, match="loopback"):
-        addresses.checked_addresses("printer.test", port, public_only=True)
+        address_policy.checked_addresses("printer.test", port, public_only=True)
 
 
 def test_a_host_with_only_link_local_addresses_is_refused(resolved):
     resolved[:] = ["fe80::1", "169.254.1.1"]
     with pytest.raises(PermissionDenied, match="is at a link-local address"):
-        addresses.checked_addresses("printer.test", 80, public_only=False)
+        address_policy.checked_addresses("printer.test", 80, public_only=False)

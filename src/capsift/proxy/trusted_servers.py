@@ -9,7 +9,7 @@ import re
 from capsift.content.domains import is_loopback
 from capsift.errors import InvalidParameter, NetworkError
 from capsift.model import Url
-from capsift.net import addresses
+from capsift.net import address_policy
 from capsift.wording import echoed
 
 from .interface import HIGHEST_PORT, OwnServer
@@ -53,6 +53,6 @@ def of_page(url: Url) -> OwnServer | None:
 def _addresses_of(url: Url) -> list[str]:
     """Return the host's addresses, or none if its name does not resolve: a rule may still map or mock it."""
     try:
-        return addresses.checked_addresses(url.host, url.port, public_only=False)
+        return address_policy.checked_addresses(url.host, url.port, public_only=False)
     except NetworkError:
         return []

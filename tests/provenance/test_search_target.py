@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capsift.provenance.target import Target
+from capsift.provenance.search_target import Target
 from tests.redaction.test_redactor import ENCODINGS
 
 

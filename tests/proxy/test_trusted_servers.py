@@ -5,7 +5,7 @@ import trustme
 
 from capsift.errors import InvalidParameter
 from capsift.model import Url
-from capsift.proxy import own_servers
+from capsift.proxy import trusted_servers
 from capsift.proxy.interface import OwnServer
 from tests.support.client import column
 from tests.support.origin import site
@@ -27,16 +27,16 @@ def test_only_the_named_server_is_accepted_and_the_failure_names_the_way(embedde
 def resolving(monkeypatch):
     """Names get their addresses from this table, and nothing is contacted."""
     table = {"here.test": ["127.0.0.1"], "lan.test": ["192.168.1.9"], "far.test": ["93.184.215.14"]}
-    monkeypatch.setattr(own_servers, "_addresses_of", lambda url: table.get(url.host, []))
+    monkeypatch.setattr(trusted_servers, "_addresses_of", lambda url: table.get(url.host, []))
 
 
 def test_what_may_be_named(resolving):
-    assert own_servers.named("LAN.test") == OwnServer("lan.test", None)
-    assert own_servers.named("https://lan.test/page") == OwnServer("lan.test", 443)
-    assert own_servers.named("[::1]:8443") == OwnServer("::1", 8443)
+    assert trusted_servers.named("LAN.test") == OwnServer("lan.test", None)
+    assert trusted_servers.named("https://lan.test/page") == OwnServer("lan.test", 443)
+    assert trusted_servers.named("[::1]:8443") == OwnServer("::1", 8443)
     for refused in ("far.test", "*.test", "", "lan.test:0", "lan.test:99999", "http://lan.test"):
         with pytest.raises(InvalidParameter):
-            own_servers.named(refused)
+            trusted_servers.named(refused)
 
 
 def test_a_page_is_trusted_unasked_only_on_this_machine(resolving):
@@ -47,5 +47,5 @@ def test_a_page_is_trusted_unasked_only_on_this_machine(resolving):
         "https://far.test/",
         "https://no.test/",
     ]
-    servers = [own_servers.of_page(Url.parse(url)) for url in urls]
+    servers = [trusted_servers.of_page(Url.parse(url)) for url in urls]
     assert servers == [OwnServer("here.test", 8443, only_on_loopback=True), None, None, None, None]

@@ -11,9 +11,9 @@ from capsift import paths
 from capsift.settings import Settings
 
 from .input_validation import invalid, non_null_fields, to_struct
-from .location_input import has_wildcard, parse_location
-from .mock_input import parse_mock
-from .rewrite_input import parse_rewrite_set
+from .location_parser import has_wildcard, parse_location
+from .mock_parser import parse_mock
+from .rewrite_parser import parse_rewrite_set
 from .rules import Location, MapLocal, MapRemote, Mock, Recording, Rules
 
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from capsift.library.editing import EditResult
+from capsift.library.capture_writing import EditResult
 from capsift.packets.tshark.dumpcap import Interface, Recording
 from capsift.redaction.marks import OwnText, Record
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from capsift import outputs
+from capsift import output_files
 from capsift.errors import FileExists
 from capsift.formats.writers import WRITERS, Writer
 from capsift.formats.writers.har import write_har
@@ -56,7 +56,7 @@ def test_a_recording_whose_name_was_taken_is_saved_under_another(capsift, tmp_pa
     target = tmp_path / "run.flows"
     with (
         pytest.raises(FileExists, match=r"run-2\.flows"),
-        outputs.writing(capsift.settings, target, overwrite=False, irreplaceable=True) as draft,
+        output_files.writing(capsift.settings, target, overwrite=False, irreplaceable=True) as draft,
     ):
         draft.write_text("recorded")
         target.write_text("mine")

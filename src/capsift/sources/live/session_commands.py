@@ -11,8 +11,8 @@ from capsift.redaction.placeholder_store import Handles
 from capsift.settings import Settings
 from capsift.sources.catalog import CatalogEntry
 
+from . import read_positions
 from . import session as live_session
-from . import tails
 from .proxy_choice import with_chosen_proxy, with_proxy
 from .session import LiveSession
 from .source import LIVE, index_folder, save_options, saved_options
@@ -23,7 +23,7 @@ def session_ids(settings: Settings) -> list[str | None]:
     return [live_session.current_id(with_proxy(settings, name)) for name in BACKENDS]
 
 
-def skip_stored(settings: Settings, tail: tails.Tail, *, keep_last: int = 0) -> int:
+def skip_stored(settings: Settings, tail: read_positions.Tail, *, keep_last: int = 0) -> int:
     """Have a new reader skip the requests recorded so far, but for the last `keep_last`. Returns how many it skips.
 
     `tail` is the reader's record of what it has been shown. If it has read this session before, nothing is skipped.

@@ -14,7 +14,7 @@ from capsift.model import Headers
 
 from .header_syntax import FRAMING_HEADERS, is_header_name, is_header_value
 from .input_validation import invalid, non_null_fields, to_struct
-from .location_input import names_a_host, parse_location
+from .location_parser import names_a_host, parse_location
 from .masked_ids import holds_masked_id, json_text
 from .rules import Location, Mock, Recording
 

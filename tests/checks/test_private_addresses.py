@@ -4,7 +4,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from capsift.checks.addresses import is_internal, is_outside
+from capsift.checks.private_addresses import is_internal, is_outside
 
 
 @pytest.mark.parametrize("address", ["10.1.2.3", "100.64.0.1", "224.0.0.251", "255.255.255.255", "::", "fd00::1"])

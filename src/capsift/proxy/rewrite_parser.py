@@ -16,8 +16,8 @@ from capsift.settings import Settings
 
 from .header_syntax import is_header_name
 from .input_validation import invalid, non_null_fields, to_struct
-from .json_path_input import parse_json_path
-from .location_input import names_a_host, parse_location
+from .json_path_parser import parse_json_path
+from .location_parser import names_a_host, parse_location
 from .masked_ids import holds_masked_id, json_text
 from .rules import RewriteRule, RewriteSet, RuleType
 

@@ -43,7 +43,7 @@ class Reading(NamedTuple):
     error: str = ""
     """The failure that it reports in a common way, such as `"success": false`."""
     is_notice: bool = False
-    """Whether it is a notice, which `OwnEnvelope` may find to be a failure by the API's own codes."""
+    """Whether it is a notice, which `ApiSuccessCodes` may find to be a failure by the API's own codes."""
 
 
 _NOTHING = Reading()
@@ -216,7 +216,7 @@ def _is_prose(text: str) -> bool:
     return len(text) <= _LONGEST_MESSAGE and (" " in text or not text.isascii())
 
 
-class OwnEnvelope:
+class ApiSuccessCodes:
     """Learns one API's own code for success, such as `"ret": 1`. A notice with another code reports a failure."""
 
     def __init__(self, replies: Iterable[tuple[str, Envelope]]) -> None:

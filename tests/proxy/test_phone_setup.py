@@ -3,13 +3,13 @@
 import segno
 
 from capsift.cli.qr_code import print_qr_code
-from capsift.proxy import phone
+from capsift.proxy import phone_setup
 from capsift.proxy.interface import ProxyStatus
 
 
 def test_the_steps_name_an_address_that_a_phone_can_reach(monkeypatch):
-    monkeypatch.setattr(phone, "_own_addresses", lambda: ["192.168.1.9", "172.17.0.1"])
-    setup = phone.phone_setup(ProxyStatus("mitmproxy", True, "0.0.0.0:8080"))
+    monkeypatch.setattr(phone_setup, "_own_addresses", lambda: ["192.168.1.9", "172.17.0.1"])
+    setup = phone_setup.phone_setup(ProxyStatus("mitmproxy", True, "0.0.0.0:8080"))
     assert "server 192.168.1.9 (or 172.17.0.1), port 8080" in setup.steps[0]
     assert setup.certificate_url in setup.steps[2]
 
