@@ -94,7 +94,6 @@ def probe_tshark(settings: Settings) -> None:
     """Fill the cache with what `_run_tshark` needs to know about the installed tshark. Each probe starts tshark."""
     fields.supported(settings, DETAIL_FIELDS + PACKET_FIELDS)
     fields.accepted(settings, SPEED_OPTIONS)
-    fields.unescaper(settings)(b"\\")  # only a line with a backslash starts this probe
 
 
 def _run_tshark(shard: Shard, file: Path, scratch: Path) -> _TsharkPass:
