@@ -1,1 +1,1 @@
-"""The functions of which each script gets a copy, if it uses them."""
+"""The helper functions of generated scripts, in Python and JavaScript. A script gets a copy of those that it uses."""

@@ -8,8 +8,8 @@ function rerouted(url, hosts) {
   const { address, host, path, query } = splitUrl(url);
   const route = routes.get(address) || routes.get(host) || routes.get("*");
   if (!route) return url;
-  const to = splitUrl(route);
-  return to.scheme + to.authority + path + query;
+  const destination = splitUrl(route);
+  return destination.scheme + destination.authority + path + query;
 }
 
 // Returns the URL as it is sent: without its fragment, and with escapes for what a request line cannot hold.
@@ -17,18 +17,23 @@ function sendable(url) {
   return url.replace(/#.*/, "").replace(/[^!-~]+/g, encodeURIComponent);
 }
 
-// Keeps a cookie as a browser does. The built-in jar would file it under the address that HOSTS gives.
+// Applies a Set-Cookie line as a browser does. The built-in jar would file it under the address that HOSTS gives.
 function storeCookie(url, line) {
-  const split = (part) => /^([^=]*)=?(.*)/.exec(part).slice(1).map((text) => text.trim());
-  const [[name, value], ...pairs] = line.split(";").map(split);
-  const attributes = Object.fromEntries(pairs.map(([key, text]) => [key.toLowerCase(), text]));
+  const splitAtEquals = (part) => /^([^=]*)=?(.*)/.exec(part).slice(1).map((text) => text.trim());
+  const [[name, value], ...attributePairs] = line.split(";").map(splitAtEquals);
+  const attributes = Object.fromEntries(attributePairs.map(([key, text]) => [key.toLowerCase(), text]));
+
   const { host, path } = splitUrl(url);
   const domain = (attributes.domain || host).replace(/^\./, "").toLowerCase();
-  if (!`.${host}`.endsWith(`.${domain}`)) return;
+  if (!`.${host}`.endsWith(`.${domain}`)) return; // a host may not set another domain's cookies
+  // The scope is the Path attribute if that is absolute, and otherwise the folder of the URL.
   const scope = /^\//.test(attributes.path) ? attributes.path : path.replace(/\/[^/]*$/, "") || "/";
-  const expires = Date.parse((attributes.expires || "").replaceAll("-", " "));
+
+  const expires = Date.parse((attributes.expires || "").replaceAll("-", " ")); // also written as 01-Jan-2030
   const hasExpired = attributes["max-age"] ? attributes["max-age"] <= 0 : expires <= Date.now();
-  const others = loadCookies().filter((each) => each.name !== name || each.domain !== domain || each.scope !== scope);
+
+  // The cookie replaces one with the same name, domain and scope. If it has expired, it only deletes that one.
+  const others = loadCookies().filter((old) => old.name !== name || old.domain !== domain || old.scope !== scope);
   const stored = { name, value, domain, scope, isHostOnly: !attributes.domain, isSecure: "secure" in attributes };
   saveCookies(hasExpired ? others : [...others, stored]);
 }
@@ -37,21 +42,23 @@ function setCookie(host, name, value) {
   storeCookie(`//${host}/`, `${name}=${value}`);
 }
 
+// Returns the Cookie header that a browser would send to this URL.
 function cookieHeader(url) {
   const { scheme, host, path } = splitUrl(url);
-  const sent = loadCookies().filter((each) => {
-    const isForHost = host === each.domain || (!each.isHostOnly && host.endsWith(`.${each.domain}`));
-    const isForPath = `${path}/`.startsWith(each.scope.replace(/\/?$/, "/"));
-    return isForHost && isForPath && (!each.isSecure || scheme === "https:" || SECURE_COOKIES_OVER_HTTP);
+  const toSend = loadCookies().filter((stored) => {
+    const isForHost = host === stored.domain || (!stored.isHostOnly && host.endsWith(`.${stored.domain}`));
+    // Both end with a slash, so that the scope /app covers /app/cart and not /apple.
+    const isForPath = `${path}/`.startsWith(stored.scope.replace(/\/?$/, "/"));
+    return isForHost && isForPath && (!stored.isSecure || scheme === "https:" || SECURE_COOKIES_OVER_HTTP);
   });
-  sent.sort((one, other) => other.scope.length - one.scope.length);
-  return sent.map((each) => `${each.name}=${each.value}`).join("; ");
+  toSend.sort((one, other) => other.scope.length - one.scope.length); // the longest scope first
+  return toSend.map((stored) => `${stored.name}=${stored.value}`).join("; ");
 }
 
 function cookie(name) {
-  const found = loadCookies().filter((each) => each.name === name).pop();
-  if (!found) throw new Error(`There is no cookie ${name}`);
-  return found.value;
+  const latest = loadCookies().filter((stored) => stored.name === name).pop();
+  if (!latest) throw new Error(`There is no cookie ${name}`);
+  return latest.value;
 }
 
 function header(reply, name) {
@@ -62,22 +69,23 @@ function locationOf(reply) {
   return urljoin(reply.url, header(reply, "location"));
 }
 
-// The pattern becomes a regular expression: a class keeps its members, with `^` for `!`, and other punctuation is
-// escaped.
-
 // Returns whether the text ends like the pattern: `*` is any text, `?` any character, and `[…]` one of a class.
 function endsLike(text, pattern) {
-  const source = pattern.replace(/\[(!?)(.[^\]]*)\]|\W/g, (token, negation, members) => {
-    if (members) return `[${negation && "^"}${members.replace(/[\\\]^]/g, "\\$&")}]`;
-    return { "*": ".*", "?": "." }[token] || `\\${token}`;
+  // Translates each class, and each punctuation mark outside a class, into a regular expression.
+  const regex = pattern.replace(/\[(!?)(.[^\]]*)\]|\W/g, (token, negation, members) => {
+    if (members) return `[${negation && "^"}${members.replace(/[\\\]^]/g, "\\$&")}]`; // [!a^] becomes [^a\^]
+    return { "*": ".*", "?": "." }[token] || `\\${token}`; // a wildcard, or else a mark to escape
   });
-  return new RegExp(`${source}$`).test(text);
+  return new RegExp(`${regex}$`).test(text);
 }
 
-// Returns how the reply is unlike the recorded one, or nothing.
+// A status of 0 accepts any. `location` is a pattern for the end of the redirect's URL. The body must have the text
+// `shows`, and must not have the text `lacks`.
+
+// Returns a message if the reply is unlike the recorded one, and otherwise an empty string.
 function difference(reply, { status = 0, location = "", shows = "", lacks = "" }) {
   const target = reply.headers.location || "";
-  const isOnCourse = [0, reply.status].includes(status) && endsLike(sendable(urljoin(reply.url, target)), location);
-  if (isOnCourse && reply.text.includes(shows) && !(lacks && reply.text.includes(lacks))) return "";
+  const hasRightHead = [0, reply.status].includes(status) && endsLike(sendable(urljoin(reply.url, target)), location);
+  if (hasRightHead && reply.text.includes(shows) && !(lacks && reply.text.includes(lacks))) return "";
   return `Unlike the recording: ${reply.status} ${target} ${JSON.stringify(reply.text.slice(0, 300))}`;
 }

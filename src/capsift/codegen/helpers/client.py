@@ -23,12 +23,12 @@ import httpx
 # HOSTS=shop.test=http://127.0.0.1:8000. The Host header and the name in TLS stay the recorded ones.
 class Rerouting(httpx.HTTPTransport):
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        hosts = dict(pair.split("=", 1) for pair in os.environ.get("HOSTS", "").split(",") if pair)
-        url, name = request.url, httpx.URL(f"//{request.headers['host']}").host
-        to = httpx.URL(hosts.get(url.netloc.decode()) or hosts.get(url.host) or hosts.get("*") or url)
-        moved = httpx.Request(request.method, to.copy_with(raw_path=url.raw_path), stream=request.stream)
-        moved.headers, moved.extensions = request.headers, {**request.extensions, "sni_hostname": name}
-        return super().handle_request(moved)
+        routes = dict(pair.split("=", 1) for pair in os.environ.get("HOSTS", "").split(",") if pair)
+        route = routes.get(request.url.netloc.decode()) or routes.get(request.url.host) or routes.get("*")
+        new_url = httpx.URL(route or request.url).copy_with(raw_path=request.url.raw_path)
+        rerouted = httpx.Request(request.method, new_url, headers=request.headers, stream=request.stream)
+        rerouted.extensions = {**request.extensions, "sni_hostname": httpx.URL(f"//{request.headers['host']}").host}
+        return super().handle_request(rerouted)
 
 
 def system_trust() -> ssl.SSLContext:
@@ -44,48 +44,53 @@ def check(reply: httpx.Response, status: int, location: str = "", shows: str = "
     """Return the reply, or raise if it is not like the recorded one."""
     print(reply.status_code, reply.request.method, reply.url.path, file=sys.stderr)
     target = reply.headers.get("location", "").partition("#")[0]
-    is_on_course = status in (0, reply.status_code) and fnmatchcase(str(reply.url.join(target)), f"*{location}")
-    if not is_on_course or shows not in reply.text or (lacks and lacks in reply.text):
-        raise RuntimeError(f"Unlike the recording: {reply.status_code} {target} {reply.text[:300]!r}")
-    return reply
+    has_right_head = status in (0, reply.status_code) and fnmatchcase(str(reply.url.join(target)), f"*{location}")
+    if has_right_head and shows in reply.text and not (lacks and lacks in reply.text):
+        return reply
+    raise RuntimeError(f"Unlike the recording: {reply.status_code} {target} {reply.text[:300]!r}")
 
 
 # Unlike client.cookies[name], this does not fail if the jar has the name for several hosts or paths.
 def cookie(client: httpx.Client, name: str) -> str:
-    return {each.name: each.value or "" for each in client.cookies.jar}[name]
+    return {stored.name: stored.value or "" for stored in client.cookies.jar}[name]
 
 
 def allow_secure_cookies(client: httpx.Client) -> None:
     """Send Secure cookies over plain HTTP too, as a browser does on loopback."""
-    for each in client.cookies.jar:
-        each.secure = False
+    for stored in client.cookies.jar:
+        stored.secure = False
 
 
-# The loop chains HMACs, each keyed with the one before: over the date, the region, the service and `aws4_request`,
-# which gives the signing key, and last over AWS's "string to sign".
+# The steps and their names are those of AWS's specification.
 def aws_v4(key_id: str, secret: str, region: str, service: str) -> Callable[[httpx.Request], httpx.Request]:
     """Return a function that signs a request with AWS Signature Version 4."""
 
     def sign(request: httpx.Request) -> httpx.Request:
-        now = request.headers["x-amz-date"] = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
-        names = sorted(name for name in request.headers if name == "host" or name.startswith("x-amz"))
+        now = datetime.now(UTC)
+        timestamp = now.strftime("%Y%m%dT%H%M%SZ")
+        request.headers["x-amz-date"] = timestamp
+        header_names = sorted(name for name in request.headers if name == "host" or name.startswith("x-amz"))
+        signed_headers = ";".join(header_names)
         path = request.url.raw_path.decode().partition("?")[0]
         query = sorted((quote(key, safe=""), quote(value, safe="")) for key, value in request.url.params.multi_items())
         canonical_request = [
             request.method,
             path if service == "s3" else quote(path),  # all other services escape the path twice
             "&".join(f"{key}={value}" for key, value in query),
-            "".join(f"{name}:{' '.join(request.headers[name].split())}\n" for name in names),
-            ";".join(names),
+            "".join(f"{name}:{' '.join(request.headers[name].split())}\n" for name in header_names),
+            signed_headers,
             request.headers.get("x-amz-content-sha256") or hashlib.sha256(request.read()).hexdigest(),
         ]
-        scope = f"{now[:8]}/{region}/{service}/aws4_request"
         request_hash = hashlib.sha256("\n".join(canonical_request).encode()).hexdigest()
-        signature = f"AWS4{secret}".encode()
-        for text in [*scope.split("/"), f"AWS4-HMAC-SHA256\n{now}\n{scope}\n{request_hash}"]:
-            signature = hmac.digest(signature, text.encode(), "sha256")
-        proof = f"Credential={key_id}/{scope}, SignedHeaders={';'.join(names)}, Signature={signature.hex()}"
-        request.headers["authorization"] = f"AWS4-HMAC-SHA256 {proof}"
+        scope = f"{now:%Y%m%d}/{region}/{service}/aws4_request"
+        string_to_sign = f"AWS4-HMAC-SHA256\n{timestamp}\n{scope}\n{request_hash}"
+
+        signing_key = f"AWS4{secret}".encode()
+        for part in scope.split("/"):
+            signing_key = hmac.digest(signing_key, part.encode(), "sha256")
+        signature = hmac.digest(signing_key, string_to_sign.encode(), "sha256").hex()
+        parameters = f"Credential={key_id}/{scope}, SignedHeaders={signed_headers}, Signature={signature}"
+        request.headers["authorization"] = f"AWS4-HMAC-SHA256 {parameters}"
         return request
 
     return sign

@@ -1,7 +1,8 @@
 // What a Postman collection needs besides values.js and client.js.
 // A comment that stands alone explains the next definition, and is not copied into scripts.
 
-// Runs part of a step. A fault is a failed test, and ends the run. Returns whether there was none.
+// Runs the action, and returns whether it succeeded. If it throws, a test of this name fails and the run ends.
+// With `isAlwaysReported`, a success is shown as a test too.
 function attempt(name, action, isAlwaysReported) {
   let fault;
   try {
@@ -18,30 +19,34 @@ function attempt(name, action, isAlwaysReported) {
   return !fault;
 }
 
-// Postman fills in {{variables}} again and again, and so would change a value that holds braces. So `prepare` fills in
-// the URL, the headers and the body itself, once, and then has holdBraces shield what remains from Postman.
+// Postman fills in {{variables}} recursively, and so would change a value that holds braces. So `prepare` fills in the
+// URL, the headers and the body itself, once. Then holdBraces keeps Postman from filling in any braces that remain.
 
-// Makes a request's values with `compute`, and then the request. `encode` turns a table of fields into the body.
+// Finishes the request before Postman sends it, or skips it if that fails. `compute` sets the variables that the
+// request uses. `encode`, if given, turns the body's table of fields into the raw body.
 function prepare(compute = () => {}, encode = undefined) {
   const isReady = attempt("The request can be made", () => {
     releaseBraces();
     const missing = REQUIRED.filter((name) => !pm.variables.get(name) && !pm.environment.has(name));
     if (missing.length) throw new Error(`Set the variable ${missing.join(" and ")}.`);
     compute();
+
     const request = pm.request;
     const target = filledIn(request.url.toString());
     const url = sendable(target.startsWith("/") ? pm.variables.get("origin") + target : target);
-    pm.variables.set("capsift.url", url);
+    pm.variables.set("capsift.url", url); // checking the reply needs the URL as it was before rerouting
     request.url.update(rerouted(url, pm.variables.get("HOSTS")));
-    request.headers.each((each) => {
-      if (each.disabled) return;
-      each.key = filledIn(each.key);
-      // Node writes headers in UTF-8 before a body, and otherwise a byte for each character.
-      each.value = request.body ? filledIn(each.value) : byteString(filledIn(each.value));
+
+    request.headers.each((headerRow) => {
+      if (headerRow.disabled) return;
+      headerRow.key = filledIn(headerRow.key);
+      // Node writes headers in UTF-8 if a body follows. Otherwise it writes a byte for each character.
+      headerRow.value = request.body ? filledIn(headerRow.value) : byteString(filledIn(headerRow.value));
     });
     for (const [key, value] of [["Host", splitUrl(url).address], ["Cookie", cookieHeader(url)]]) {
       if (value && !request.headers.has(key)) request.headers.add({ key, value });
     }
+
     const body = request.body || {};
     if (encode) {
       const rows = body[body.mode].filter((row) => !row.disabled);
@@ -64,14 +69,15 @@ function filledIn(template) {
   });
 }
 
-// Makes each {{name}} in a finished request stand for itself, until releaseBraces.
+// Keeps Postman from filling in any {{name}} in this text, by setting that variable to "{{name}}" until releaseBraces.
 function holdBraces(text) {
   const names = new Set(Array.from(text.matchAll(/\{\{([^{}]*)\}\}/g), (match) => match[1]));
-  const held = Array.from(names, (name) => [name, pm.variables.get(name)]);
+  const oldValues = Array.from(names, (name) => [name, pm.variables.get(name)]);
   for (const name of names) pm.variables.set(name, `{{${name}}}`);
-  pm.variables.set("capsift.held", JSON.stringify(held));
+  pm.variables.set("capsift.held", JSON.stringify(oldValues));
 }
 
+// Restores the variables that holdBraces changed.
 function releaseBraces() {
   for (const [name, value] of JSON.parse(pm.variables.get("capsift.held") || "[]")) {
     if (value === null) pm.variables.unset(name);
@@ -106,7 +112,8 @@ function set(name, value) {
   pm.variables.set(name, String(value));
 }
 
-// Sets a variable for later requests too, even if they are sent one at a time. What is not text is kept as JSON.
+// Sets a variable for later requests too, even if they are sent one at a time. A variable holds only text, so bytes
+// and other values are kept as JSON, and a second variable, NAME.kind, tells `get` how to read them back.
 function keep(name, value) {
   const kind = typeof value === "string" ? "text" : ArrayBuffer.isView(value) ? "bytes" : "json";
   const text = kind === "text" ? value : jsonText(kind === "bytes" ? Array.from(value) : value);
@@ -116,6 +123,7 @@ function keep(name, value) {
   else pm.collectionVariables.set(`${name}.kind`, kind);
 }
 
+// Returns a variable's value, as the type that it had when it was kept.
 function get(name) {
   const text = filledIn(`{{${name}}}`);
   const kind = pm.collectionVariables.get(`${name}.kind`);
@@ -140,8 +148,10 @@ function saveCookies(cookies) {
   pm.collectionVariables.set("capsift.cookies", JSON.stringify(cookies));
 }
 
+// Returns the elements that the selector matches, each with its attributes, its text and a function for its HTML.
 function elements(page, selector) {
-  // Unlike a browser, this parser keeps carriage returns, and takes a textarea's content for markup.
+  // Unlike a browser, this parser keeps carriage returns, and takes a textarea's content for markup. So first the line
+  // ends are normalised, and in each textarea a leading line break is dropped and every `<` is escaped.
   const asBrowsersRead = page
     .replace(/\r\n?/g, "\n")
     .replace(/(<textarea\b[^>]*>)\n?([^]*?)(?=<\/textarea)/gi, (_, tag, text) => tag + text.replaceAll("<", "&lt;"));

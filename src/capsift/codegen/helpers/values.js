@@ -1,4 +1,5 @@
-// The twins of the functions in values.py, and what expressions need besides. Bytes are a Uint8Array.
+// The functions with which a generated script takes values from replies and builds the values of its requests. They are
+// those of values.py, and stand-ins for parts of Python's standard library. Bytes are a Uint8Array.
 // A script gets a copy of the definitions that it uses, each with the comment directly above it. A comment that stands
 // alone explains the next definition, and is not copied.
 // k6.js and postman.js each supply elements, hexDigest, toBase64 and fromBase64.
@@ -38,10 +39,11 @@ function rowsWith(page, selector, label) {
   return rows.map((row) => row.html()).join("\n");
 }
 
+// Returns what the pattern's group holds in each of its matches. Throws if there is none.
 function findAll(text, pattern) {
-  const found = Array.from(String(text).matchAll(new RegExp(pattern, "g")), (match) => match[1] || "");
-  if (!found.length) throw new Error(`The reply has nothing like ${pattern}`);
-  return found;
+  const groups = Array.from(String(text).matchAll(new RegExp(pattern, "g")), (match) => match[1] || "");
+  if (!groups.length) throw new Error(`The reply has nothing like ${pattern}`);
+  return groups;
 }
 
 // Returns what the pattern's group holds in one of its matches.
@@ -56,13 +58,15 @@ function isHigher(one, other) {
 
 // Returns the highest number that the pattern's group holds, which is the newest id.
 function highest(text, pattern) {
-  return findAll(text, pattern).reduce((best, each) => (isHigher(each, best) ? each : best));
+  return findAll(text, pattern).reduce((best, number) => (isHigher(number, best) ? number : best));
 }
 
 // Returns a parameter of a URL's query or fragment, or of a form.
 function parameter(text, name) {
-  const pairs = Array.from(text.replaceAll("+", " ").matchAll(/(?:^|[?#&])([^?#&=]*)=([^?#&]+)/g));
-  return at(Object.fromEntries(pairs.map(([, key, value]) => [unquote(key), unquote(value)])), name);
+  const keyAndValue = /(?:^|[?#&])([^?#&=]*)=([^?#&]+)/g;
+  const matches = Array.from(text.replaceAll("+", " ").matchAll(keyAndValue));
+  const parameters = Object.fromEntries(matches.map(([, key, value]) => [unquote(key), unquote(value)]));
+  return at(parameters, name);
 }
 
 // Returns a segment of the URL's path.
@@ -74,22 +78,23 @@ function segment(url, position) {
 function splitUrl(url) {
   const parts = /^([a-z][a-z\d+.-]*:)?(\/\/[^/?#]*)?([^?#]*)(\?[^#]*)?(#.*)?/i.exec(url);
   const [, scheme = "", authority = "", path, query = "", fragment = ""] = parts;
-  const address = authority.replace(/^\/\/(.*@)?/, "");
-  return { scheme, authority, address, host: address.replace(/:\d*$/, "").toLowerCase(), path, query, fragment };
+  const address = authority.replace(/^\/\/(.*@)?/, ""); // the host and the port, without `//user@`
+  const host = address.replace(/:\d*$/, "").toLowerCase();
+  return { scheme, authority, address, host, path, query, fragment };
 }
 
-// Resolves a link as RFC 3986 does: first the links that need no work on the path, then `.` and `..` in a relative one.
-// A path that ends with `.` or `..` names a folder, and so gets a closing slash.
-
+// Resolves a link against a base URL, as RFC 3986 does.
 function urljoin(baseUrl, reference) {
   const base = splitUrl(baseUrl);
   const link = splitUrl(reference);
   if (link.authority) return link.scheme ? reference : base.scheme + reference;
   if (link.scheme && link.scheme !== base.scheme) return reference;
   if (!link.path) return base.scheme + base.authority + base.path + (link.query || base.query) + link.fragment;
-  const folder = link.path.startsWith("/") ? "" : base.path.replace(/[^/]*$/, "") || "/";
+  const baseFolder = base.path.replace(/[^/]*$/, "") || "/";
+  let path = link.path.startsWith("/") ? link.path : baseFolder + link.path;
+  if (path.endsWith("/.") || path.endsWith("/..")) path += "/"; // it names a folder
   const names = [];
-  for (const name of (folder + link.path).replace(/\/\.\.?$/, "$&/").split("/").slice(1)) {
+  for (const name of path.split("/").slice(1)) {
     if (name === "..") names.pop();
     else if (name !== ".") names.push(name);
   }
@@ -109,6 +114,7 @@ function quotePlus(text, safe = "") {
   return quote(text, `${safe} `).replaceAll(" ", "+");
 }
 
+// Decodes percent escapes. In a run of them that is not UTF-8, each byte beyond ASCII becomes U+FFFD.
 function unquote(text) {
   return String(text).replace(/(%[0-9a-f]{2})+/gi, (escapes) => {
     try {
@@ -137,6 +143,7 @@ class ExactNumber {
   }
 }
 
+// Returns a plain number if that is written the same way, and otherwise an ExactNumber.
 function jsonNumber(value) {
   const text = String(value);
   if (!/^-?\d+(\.\d+)?(e[+-]?\d+)?$/i.test(text)) throw new Error(`${text} is not a number`);
@@ -152,23 +159,27 @@ function integer(text) {
 // JSON.parse would round long numbers, so this parses by itself. The tokens are strings, brackets, and bare words or
 // numbers. Commas and colons are skipped, so an object's tokens are just its keys and values in turn.
 
-// Parses JSON, past any guard or callback around it. Numbers keep their text.
+// Parses JSON, also after a prefix such as `)]}'` or `callback(`. Numbers keep their text.
 function parseJson(text) {
-  const json = String(text).replace(/^(\)\]\}.)?[^[{"]*(?=[[{"])/, "");
-  const tokens = json.match(/"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[\w.+-]+/g) || [];
+  const prefix = /^(\)\]\}.)?[^[{"]*(?=[[{"])/; // `)]}'`, then all up to the first bracket or quotation mark
+  const stringOrBracketOrWord = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[\w.+-]+/g;
+  const tokens = String(text).replace(prefix, "").match(stringOrBracketOrWord) || [];
   let position = 0;
-  function next() {
+  function readUntilClosed(readItem) {
+    const items = [];
+    while (tokens[position] !== "]" && tokens[position] !== "}") items.push(readItem());
+    position++;
+    return items;
+  }
+  function readValue() {
     const token = tokens[position++];
     if (token === undefined) throw new Error("The reply is not JSON");
-    if (token !== "[" && token !== "{") {
-      return /^-?\d/.test(token) ? jsonNumber(token) : JSON.parse(token.replace(/[\x00-\x1f]/g, jsonEscaped));
-    }
-    const items = [];
-    while (tokens[position] !== "]" && tokens[position] !== "}") items.push(token === "[" ? next() : [next(), next()]);
-    position++;
-    return token === "[" ? items : Object.fromEntries(items);
+    if (token === "[") return readUntilClosed(readValue);
+    if (token === "{") return Object.fromEntries(readUntilClosed(() => [readValue(), readValue()]));
+    if (/^-?\d/.test(token)) return jsonNumber(token);
+    return JSON.parse(token.replace(/[\x00-\x1f]/g, jsonEscaped)); // JSON.parse refuses raw control characters
   }
-  return next();
+  return readValue();
 }
 
 // Returns compact JSON, in which each number has its own text.
@@ -176,7 +187,8 @@ function jsonText(value) {
   if (value instanceof ExactNumber) return value.text;
   if (Array.isArray(value)) return `[${value.map(jsonText).join(",")}]`;
   if (value === null || typeof value !== "object") return JSON.stringify(value);
-  return `{${pairsOf(value).map(([key, item]) => `${jsonText(key)}:${jsonText(item)}`).join(",")}}`;
+  const members = pairsOf(value).map(([key, item]) => `${jsonText(key)}:${jsonText(item)}`);
+  return `{${members.join(",")}}`;
 }
 
 // Returns the text as it stands between the quotes of a JSON string.
@@ -185,21 +197,22 @@ function jsonEscaped(text) {
 }
 
 function asciiJsonEscaped(text) {
-  return jsonEscaped(text).replace(/[^ -~]/g, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  const unicodeEscape = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return jsonEscaped(text).replace(/[^ -~]/g, unicodeEscape);
 }
 
 function jsonUnescaped(text) {
   return JSON.parse(`"${text}"`);
 }
 
-// Returns the objects whose member has this value.
+// Returns the objects that have this value under this key.
 function having(items, key, value) {
-  const found = items.filter((item) => item !== null && String(item[key]) === String(value));
-  if (!found.length) throw new Error(`The reply lists nothing whose ${key} is ${value}`);
-  return found;
+  const matching = items.filter((item) => item !== null && String(item[key]) === String(value));
+  if (!matching.length) throw new Error(`The reply lists nothing whose ${key} is ${value}`);
+  return matching;
 }
 
-// Returns the only object, or else the first whose member has this value.
+// Returns the only object, or else the first that has this value under this key.
 function onlyOrHaving(items, key, value) {
   return items.length === 1 ? items[0] : having(items, key, value)[0];
 }
@@ -219,8 +232,10 @@ function without(items, unwanted) {
 
 // Returns the data of each server-sent event.
 function events(stream) {
-  const blocks = stream.replaceAll("\r", "").split("\n\n").filter((block) => /^\w/m.test(block));
-  return blocks.map((block) => Array.from(block.matchAll(/^data: ?([^\n]*)/gm), (match) => match[1]).join("\n"));
+  const hasField = (block) => /^\w/m.test(block); // and not only comments, which start with a colon
+  const dataLines = (block) => Array.from(block.matchAll(/^data: ?([^\n]*)/gm), (match) => match[1]);
+  const blocks = stream.replaceAll("\r", "").split("\n\n");
+  return blocks.filter(hasField).map((block) => dataLines(block).join("\n"));
 }
 
 function lines(text) {
@@ -233,52 +248,64 @@ function grpcMessages(body) {
   const messages = [];
   while (body.length) {
     if (body[0] & 1) throw new Error("A compressed gRPC message cannot be read");
-    const end = 5 + body.slice(1, 5).reduce((length, byte) => length * 256 + byte, 0);
+    const length = body.slice(1, 5).reduce((total, byte) => total * 256 + byte, 0);
+    const end = 5 + length;
     messages.push(body.slice(5, end));
     body = body.slice(end);
   }
   return messages;
 }
 
-// Long multiplication: for each digit from the highest, `decimals` is multiplied by the base and the digit is added.
-
 // Returns a number of any size, given its digits in some base with the lowest first.
 function numberFrom(digits, base) {
-  const decimals = [0];
-  for (let carry of Array.from(digits).reverse()) {
+  const decimals = [0]; // the number so far, with its lowest decimal digit first
+  for (const digit of Array.from(digits).reverse()) {
+    // Long multiplication: decimals = decimals * base + digit.
+    let carry = digit;
     for (let place = 0; place < decimals.length || carry; place++) {
-      carry += (decimals[place] || 0) * base;
-      decimals[place] = carry % 10;
-      carry = Math.floor(carry / 10);
+      const sum = (decimals[place] || 0) * base + carry;
+      decimals[place] = sum % 10;
+      carry = Math.floor(sum / 10);
     }
   }
   return jsonNumber(decimals.reverse().join(""));
 }
 
 // A protobuf message is a run of keys and values. A key is a varint: the field's number, and in its low three bits the
-// wire type, which picks the reader. A varint has seven bits in each byte, and the top bit says that another follows.
+// wire type. A varint has seven bits in each byte, the lowest first, and the top bit says that another byte follows.
 
 // Returns each value of a message's field, as bytes or a number.
 function protobuf(message, number) {
   let position = 0;
-  const take = (size) => message.slice(position, (position += size));
+  function take(size) {
+    const start = position;
+    position += size;
+    return message.slice(start, position);
+  }
   function varint() {
     let size = 1;
     while (message[position + size - 1] & 0x80) size++;
     return numberFrom(take(size).map((byte) => byte & 0x7f), 128);
   }
-  const readers = { 1: () => numberFrom(take(8), 256), 2: () => take(varint()), 5: () => numberFrom(take(4), 256) };
+  function readValue(wireType) {
+    if (wireType === 2) return take(varint()); // a length, then so many bytes
+    if (wireType === 1) return numberFrom(take(8), 256); // 64 bits
+    if (wireType === 5) return numberFrom(take(4), 256); // 32 bits
+    return varint();
+  }
   const values = [];
   for (let key = varint(); key; key = varint()) {
-    const value = (readers[key & 7] || varint)();
-    if (key >>> 3 === number) values.push(value);
+    const field = key >>> 3;
+    const value = readValue(key & 7);
+    if (field === number) values.push(value);
   }
   return values;
 }
 
 // Returns the bytes as text, and throws unless they are UTF-8.
 function asText(bytes) {
-  return decodeURIComponent(toHex(bytes).replace(/../g, "%$&"));
+  const percentEscapes = toHex(bytes).replace(/../g, "%$&");
+  return decodeURIComponent(percentEscapes);
 }
 
 // Returns a character for each byte of the text in UTF-8.
@@ -303,7 +330,7 @@ function withCrlf(text) {
   return text.replace(/\r?\n/g, "\r\n");
 }
 
-// Returns a multipart body. A file is its name, its content and its type.
+// Returns a multipart body. A field's value is text, or a file as [file name, content, content type].
 function multipart(boundary, fields) {
   const parts = pairsOf(fields).map(([name, value]) => {
     const head = `--${boundary}\r\nContent-Disposition: form-data; name="${name}"`;
@@ -335,23 +362,28 @@ function escapeHtml(text) {
   return String(text).replace(/[&<>"']/g, (character) => references[character]);
 }
 
+// Has the HTML parser decode each character reference, such as `&amp;`.
 function unescapeHtml(text) {
   return text.replace(/&#?\w+;?/g, (reference) => elements(`<p>${reference}</p>`, "p")[0].text);
 }
 
+// Returns the CRC-32 of zlib, in hex.
 function crc32(value) {
-  let crc = -1;
+  const polynomial = 0xedb88320;
+  let crc = -1; // all bits set
   for (const byte of asBytes(value)) {
     crc ^= byte;
-    for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
+    for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? polynomial : 0);
   }
-  return (~crc >>> 0).toString(16).padStart(8, "0");
+  const unsigned = ~crc >>> 0;
+  return unsigned.toString(16).padStart(8, "0");
 }
 
 function digest(value, algorithm, encoding) {
   const hex = algorithm === "crc32" ? crc32(value) : hexDigest(algorithm, value);
   const raw = fromHex(hex);
-  return { hex, HEX: hex.toUpperCase(), base64: toBase64(raw), base64url: unpadded(toBase64Url(raw)) }[encoding];
+  const byEncoding = { hex, HEX: hex.toUpperCase(), base64: toBase64(raw), base64url: unpadded(toBase64Url(raw)) };
+  return byEncoding[encoding];
 }
 
 function newUuid() {
@@ -373,7 +405,7 @@ function epoch(digits) {
 
 // Returns the time in a layout of %Y, %m, %d, %H, %M, %S and, for milliseconds, %L.
 function utcTime(layout) {
-  const numbers = new Date().toISOString().match(/\d+/g);
+  const numbers = new Date().toISOString().match(/\d+/g); // from the year to the milliseconds, in the order YmdHMSL
   return layout.replace(/%([YmdHMSL])/g, (_, letter) => numbers["YmdHMSL".indexOf(letter)]);
 }
 

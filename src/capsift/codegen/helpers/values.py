@@ -1,7 +1,7 @@
-"""The functions that a plan's expressions call.
+"""The functions with which a generated script takes values from replies and builds the values of its requests.
 
 A Python script gets a copy of those that it uses, so nothing of capsift may be imported. A comment inside a definition
-is copied with it, and one above it is not. capsift also runs this very code on the recording, to check a plan.
+is copied with it, and one above it is not. capsift also runs this code on the recording, to check a script's plan.
 """
 
 import base64
@@ -49,10 +49,10 @@ def rows_with(page: str, selector: str, label: str) -> str:
 
 def search(text: str, pattern: str, position: int = 0) -> str:
     """Return what the pattern's group holds in one of its matches."""
-    found: list[str] = re.findall(pattern, text)
-    if not found:
+    matches: list[str] = re.findall(pattern, text)
+    if not matches:
         raise LookupError(f"The reply has nothing like {pattern}")
-    return found[position]
+    return matches[position]
 
 
 def highest(text: str, pattern: str) -> str:
@@ -79,10 +79,13 @@ def parse_json(text: str) -> Any:
 
 
 def exact_json(text: str) -> Any:
-    """Parse JSON, past any guard or callback before it. Numbers keep their text."""
+    """Parse JSON, also after a prefix such as `)]}'` or `callback(`. Numbers keep their text."""
+    anti_hijacking_prefix = r"(?:\)\]\}.)?"
+    up_to_first_bracket_or_quote = r'[^\[{"]*(?=[\[{"])'
+    without_prefix = re.sub(f"^{anti_hijacking_prefix}{up_to_first_bracket_or_quote}", "", text)
     decoder = json.JSONDecoder(parse_float=Number, parse_int=Number, strict=False)
-    bare = re.sub(r'^(?:\)\]\}.)?[^\[{"]*(?=[\[{"])', "", text)  # without `)]}'` or `callback(`
-    return decoder.raw_decode(bare)[0]
+    value, _ = decoder.raw_decode(without_prefix)
+    return value
 
 
 def json_text(value: Any) -> str:
@@ -100,15 +103,15 @@ def json_escaped(text: str) -> str:
 
 
 def having(items: list[Any], key: str, value: str) -> list[Any]:
-    """Return the objects whose member has this value."""
-    found = [item for item in items if isinstance(item, dict) and str(item.get(key)) == value]
-    if not found:
+    """Return the objects that have this value under this key."""
+    matching = [item for item in items if isinstance(item, dict) and str(item.get(key)) == value]
+    if not matching:
         raise LookupError(f"The reply lists nothing whose {key} is {value}")
-    return found
+    return matching
 
 
 def only_or_having(items: list[Any], key: str, value: str) -> Any:
-    """Return the only object, or else the first whose member has this value."""
+    """Return the only object, or else the first that has this value under this key."""
     return items[0] if len(items) == 1 else having(items, key, value)[0]
 
 
@@ -125,11 +128,15 @@ def without(items: list[Any], unwanted: Any) -> list[Any]:
     return [item for item in items if item != unwanted]
 
 
-# A blank line ends an event. A block with only comments, which start with a colon, is no event.
 def events(stream: str) -> list[str]:
     """Return the data of each server-sent event."""
-    blocks = [block for block in stream.replace("\r", "").split("\n\n") if re.search(r"^\w", block, re.MULTILINE)]
-    return ["\n".join(re.findall(r"^data: ?(.*)", block, re.MULTILINE)) for block in blocks]
+    event_data = []
+    for block in stream.replace("\r", "").split("\n\n"):
+        has_field = re.search(r"^\w", block, re.MULTILINE)  # and not only comments, which start with a colon
+        if has_field:
+            data_lines = re.findall(r"^data: ?(.*)", block, re.MULTILINE)
+            event_data.append("\n".join(data_lines))
+    return event_data
 
 
 def lines(text: str) -> list[str]:
@@ -154,19 +161,25 @@ def grpc_messages(body: bytes) -> list[bytes]:
 # A varint has seven bits in each byte, the lowest first, and the top bit says that another byte follows.
 def protobuf(message: bytes, number: int) -> list[Any]:
     """Return each value of a message's field, as bytes or a number."""
-    data, values = iter(message), []
+    data = iter(message)
+
+    def take(size: int) -> bytes:
+        return bytes(next(data) for _ in range(size))
 
     def varint() -> int:
         byte = next(data, 0)
         higher_bits = varint() if byte & 0x80 else 0
         return (higher_bits << 7) | (byte & 0x7F)
 
+    values = []
     while key := varint():
         field, wire_type = key >> 3, key & 7
         if wire_type == 2:  # a length, then so many bytes
-            value: Any = bytes(next(data) for _ in range(varint()))
-        elif size := {1: 8, 5: 4}.get(wire_type):  # a number of fixed size
-            value = int.from_bytes(bytes(next(data) for _ in range(size)), "little")
+            value: Any = take(varint())
+        elif wire_type == 1:  # 64 bits
+            value = int.from_bytes(take(8), "little")
+        elif wire_type == 5:  # 32 bits
+            value = int.from_bytes(take(4), "little")
         else:
             value = varint()
         if field == number:
@@ -188,18 +201,21 @@ def with_crlf(text: str) -> str:
 
 
 def multipart(boundary: str, fields: list[tuple[str, Any]]) -> bytes:
-    """Return a multipart body. A file is its name, its content and its type."""
+    """Return a multipart body. A field's value is text, or a file as (file name, content, content type)."""
     body = b""
     for name, value in fields:
         head = f'--{boundary}\r\nContent-Disposition: form-data; name="{name}"'
-        if not isinstance(value, str):
-            file_name, value, content_type = value
+        if isinstance(value, str):
+            content = value
+        else:
+            file_name, content, content_type = value
             head += f'; filename="{file_name}"\r\nContent-Type: {content_type}'
-        body += as_bytes(head, "\r\n\r\n", value, "\r\n")
+        body += as_bytes(head, "\r\n\r\n", content, "\r\n")
     return body + f"--{boundary}--\r\n".encode()
 
 
 def from_base64(text: str) -> bytes:
+    """Decode base64 in either alphabet, with or without padding."""
     return base64.urlsafe_b64decode(text.replace("+", "-").replace("/", "_") + "==")
 
 
@@ -235,7 +251,8 @@ def new_uuid() -> str:
 
 def random_text(length: int, letters: str) -> str:
     """Return random characters of a class such as `0-9a-f`."""
-    alphabet = re.findall(f"[{letters}]", bytes(range(128)).decode())
+    all_ascii = bytes(range(128)).decode()
+    alphabet = re.findall(f"[{letters}]", all_ascii)
     return "".join(secrets.choice(alphabet) for _ in range(length))
 
 
