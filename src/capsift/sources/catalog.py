@@ -33,13 +33,14 @@ class CatalogEntry(msgspec.Struct):
     def key(self) -> str:
         """The name of the entry's index folder. It differs for each source and each set of options."""
         options = self.options
-        # The fingerprint is made from `repr(options)`, which leaves out what may be secret. So that is added here.
-        hidden: list[object] = []
+        # The fingerprint uses `repr(options)`, which leaves out the options that may be secret, so they are added here.
+        # Unused ones are not added, so that the keys of existing folders stay the same.
+        secret_options: list[object] = []
         if options.secrets or options.secret_fields or options.decrypt:
-            hidden += [options.secrets, options.secret_fields]
+            secret_options += [options.secrets, options.secret_fields]
         if options.decrypt:
-            hidden.append(options.decrypt_identity)
-        return cache.fingerprint(self.source, options, *hidden)
+            secret_options.append(options.decrypt_identity)
+        return cache.fingerprint(self.source, options, *secret_options)
 
     @property
     def name(self) -> str:
@@ -72,7 +73,10 @@ class Catalog:
                 yield msgspec.json.decode(paths.retry_while_in_use(file.read_bytes), type=CatalogEntry)
 
     def register(self, entry: CatalogEntry, name: str = "") -> None:
-        """Record the entry as opened now, under `name`, which any other entry loses. Without one, a name is made up."""
+        """Record the entry as opened now, and make `name` its current name. It keeps the names that it had before.
+
+        Any other entry with that name loses it. If `name` is empty, one is chosen automatically.
+        """
         with cache.locked(self._root / "catalog.lock"):
             others = {other.key: other for other in self.entries()}
             earlier = others.pop(entry.key, CatalogEntry(entry.source))
@@ -132,12 +136,12 @@ class Catalog:
 
     def _folders(self) -> list[Path]:
         """Return all index folders, the most recently used first."""
-        used = {}
+        last_used = {}
         for folder in self._root.iterdir():
             with suppress(OSError):
                 if folder.is_dir():
-                    used[folder] = folder.stat().st_mtime
-        return sorted(used, key=used.__getitem__, reverse=True)
+                    last_used[folder] = folder.stat().st_mtime
+        return sorted(last_used, key=lambda folder: last_used[folder], reverse=True)
 
 
 def _size_of(folder: Path) -> int:
@@ -149,15 +153,24 @@ def _without(names: list[str], name: str) -> list[str]:
 
 
 def _automatic_name(entry: CatalogEntry, others: Iterable[CatalogEntry]) -> str:
-    """Return the entry's latest name that still leads to it, or else a free one that is made from its file's name."""
+    """Return the entry's latest name that is still usable, or else a new one.
+
+    A name that capsift made is no longer usable once another file has that path.
+    """
     for name in reversed(entry.names):
         if name in entry.chosen_names or not _is_another_file(name, entry):
             return name
+    return _new_name(entry, others)
+
+
+def _new_name(entry: CatalogEntry, others: Iterable[CatalogEntry]) -> str:
+    """Return a name that no other source has, made from the file's name: `shop` for shop.har, or else `shop-2`."""
     taken = {"live"}
     for other in others:
         if other.source != entry.source:
             taken.update(other.names)
-    file_name = Path(entry.source.partition("?")[0]).name
+    without_query = entry.source.partition("?")[0]
+    file_name = Path(without_query).name
     # Without its extension, a name cannot be mistaken for a file of another folder.
     stem = file_name.partition(".")[0].strip("*")[:_LONGEST_STEM] or "capture"
     name = stem

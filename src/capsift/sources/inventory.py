@@ -22,17 +22,17 @@ class ClosedCapture:
 def open_entries(settings: Settings) -> list[CatalogEntry]:
     """Return `live` if it has a stored session, and then the other open captures that we may read."""
     entries = resolver.visible_entries(settings)
-    changed = live.last_change(settings)
-    if changed:
-        entries.insert(0, CatalogEntry(LIVE, opened=changed))
+    live_changed_at = live.last_change(settings)
+    if live_changed_at:
+        entries.insert(0, CatalogEntry(LIVE, opened=live_changed_at))
     return entries
 
 
 def close(settings: Settings, reference: str) -> ClosedCapture:
-    """Drop a capture's indexes, its names and the secrets behind its ids. Raises NotFound if it is not open.
+    """Drop a capture's indexes, its names and the secrets behind its placeholders. Raises NotFound if it is not open.
 
-    A file that was opened with different options has an entry for each. Its path closes them all. A name closes its
-    own entry, and those that no name leads to any more.
+    A file that was opened with different options has an entry for each. Its path closes them all. A name closes the
+    entry with that name, and the file's entries that have no name left.
     """
     if reference == LIVE:
         live.drop_index(settings)

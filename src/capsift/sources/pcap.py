@@ -2,6 +2,7 @@
 
 import glob
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -50,7 +51,7 @@ class PcapSource(Source):
             context.producer = first_file.application
             return self.packets.exchanges(context.note)
 
-        return self._indexed([self.packets.payload_file], read)
+        return self._cached_store([self.packets.payload_file], read)
 
     def prepare(self) -> None:
         # Reading the property builds the packet index.
@@ -82,8 +83,8 @@ class PcapSource(Source):
     def known_secrets(self) -> list[KnownSecrets]:
         file = packet_logins.secrets_file(self.packets)
         passphrases = [_without_ssid(key) for key in self.entry.options.wpa_keys]
-        found = _known_secrets(file, tuple(identity([file])))
-        known = [found, KnownSecrets(passphrases), declared_secrets(self.entry.options)]
+        in_packets = _known_secrets(file, tuple(identity([file])))
+        known = [in_packets, KnownSecrets(passphrases), declared_secrets(self.entry.options)]
         if self.entry.options.decrypt:
             known.append(secrets_in(self.store.path))
         return known
@@ -106,9 +107,10 @@ def _without_ssid(wpa_key: str) -> str:
 
 
 def packet_files(settings: Settings, source: str) -> list[Path]:
-    """Return the packet captures that a folder or glob names, sorted. Empty if the source is neither.
+    """Return the packet captures in a folder or matching a glob, sorted. For any other source, the list is empty.
 
-    Raises FileNotFound if it is one, and names no packet capture.
+    Raises FileNotFound if a folder or glob has no packet capture, or UnsupportedFormat if the folder is known to be
+    another program's log.
     """
     path = Path(source)
     if path.is_dir():
@@ -117,25 +119,27 @@ def packet_files(settings: Settings, source: str) -> list[Path]:
         candidates = [Path(name) for name in glob.iglob(source)]  # noqa: PTH207
     else:
         return []
-    found = set()
+    captures = _packet_captures_among(settings, candidates)
+    if captures:
+        return sorted(captures)
+    if path.is_dir():
+        description = unsupported_files.of_folder(path.name, [candidate.name for candidate in candidates])
+        if description:
+            raise UnsupportedFormat(f"{path.name} is {description}")
+    raise FileNotFound(f"{source} holds no pcap or pcapng file. Name one capture; list_captures(directory) shows them.")
+
+
+def _packet_captures_among(settings: Settings, candidates: list[Path]) -> set[Path]:
+    """Return the paths that are packet captures, leaving out hidden files and those that may not be read."""
+    captures = set()
     for candidate in candidates:
         if candidate.name.startswith("."):
             continue
-        try:
+        with suppress(PermissionDenied):
             file = paths.allowed(settings, candidate)
             if file.is_file() and detection.kind_of(file) == "packets":
-                found.add(file)
-        except PermissionDenied:
-            continue
-    if not found:
-        names = [candidate.name for candidate in candidates]
-        refusal = unsupported_files.of_folder(path.name, names) if path.is_dir() else ""
-        if refusal:
-            raise UnsupportedFormat(f"{path.name} is {refusal}")
-        raise FileNotFound(
-            f"{source} holds no pcap or pcapng file. Name one capture; list_captures(directory) shows them."
-        )
-    return sorted(found)
+                captures.add(file)
+    return captures
 
 
 def open_packets(entry: CatalogEntry, sources: list[Path], folder: IndexFolder, settings: Settings) -> Source:

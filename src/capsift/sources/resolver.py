@@ -14,7 +14,7 @@ from capsift.redaction.finder import KnownSecrets
 from capsift.settings import Settings
 
 from .catalog import Catalog, CatalogEntry
-from .file import FileSource
+from .http_file import FileSource
 from .live.source import LIVE, open_live
 from .pcap import open_packets, packet_files
 from .source import DOWNLOAD, RECENT_CAPTURES, STORE_FILE, STORE_PART, Source, declared_secrets, secrets_in
@@ -74,6 +74,7 @@ def open_source(settings: Settings, location: str, name: str, options: Options) 
         return _prepared(lambda: open_live(settings, options))
     catalog = Catalog(settings)
     entry = CatalogEntry(location, options)
+    # Opening again should show the current content, so any cached copy of the capture is dropped.
     if entry.is_download:
         catalog.folder(entry).drop(DOWNLOAD)
     else:
@@ -120,7 +121,7 @@ def open_capture(settings: Settings, reference: str) -> Source:
     else:
         _check_is_path(settings, reference)
         source = open_source(settings, reference, "", Options())
-    # The name may be given to another file, or the file be opened again with other keys.
+    # This call's result is stale once the name is given to another file, or the file is opened with other options.
     input_tracking.watch(f"the capture {reference}", lambda: _key_of(settings, reference))
     return source
 
@@ -140,7 +141,7 @@ def check_exists(settings: Settings, reference: str) -> None:
         return
     _check_is_path(settings, reference)
     if not packet_files(settings, reference):
-        paths.readable(settings, reference)
+        paths.readable(settings, reference)  # raises unless it is a file that may be read
 
 
 def _check_is_path(settings: Settings, reference: str) -> None:
@@ -188,13 +189,15 @@ def indexed_secrets(settings: Settings) -> Iterator[KnownSecrets]:
     catalog = Catalog(settings)
     for entry in catalog.entries()[:RECENT_CAPTURES]:
         yield declared_secrets(entry.options)
-        yield from map(secrets_in, catalog.folder(entry).finished(STORE_PART, STORE_FILE))
+        for store_file in catalog.folder(entry).finished(STORE_PART, STORE_FILE):
+            yield secrets_in(store_file)
 
 
 def find(settings: Settings, reference: str) -> CatalogEntry | None:
     """Return the open capture that a name or path stands for.
 
-    A file that exists wins over a name that capsift chose.
+    Returns None if it is not open. A name that the user chose always counts. One that capsift chose counts only if no
+    file has that path.
     """
     if not reference.strip():
         raise InvalidParameter("No capture was named. Give a path, or a name from open_capture.")
@@ -202,7 +205,7 @@ def find(settings: Settings, reference: str) -> CatalogEntry | None:
     for entry in entries:
         if reference == entry.source or reference in entry.chosen_names:
             return entry
-        if reference in entry.names and not _names_a_source(settings, reference):
+        if reference in entry.names and not _is_existing_source(settings, reference):
             return entry
     location = reference
     if not CatalogEntry(reference).is_download:
@@ -213,7 +216,7 @@ def find(settings: Settings, reference: str) -> CatalogEntry | None:
     return None
 
 
-def _names_a_source(settings: Settings, reference: str) -> bool:
+def _is_existing_source(settings: Settings, reference: str) -> bool:
     """Return whether the reference is the path of a file, or of a folder of packet captures, that may be read."""
     try:
         path = paths.allowed(settings, reference)

@@ -97,7 +97,10 @@ class Source(ABC):
         return self.store.coverage() + decryptions.rule_notes(self.store, self.entry.options.decrypt)
 
     def decryptor(self) -> "Decryptor | None":
-        """Return a decryptor that knows what the capture has shown of its rules, or None if it has no rules."""
+        """Return a decryptor for the capture's `decrypt` rules, or None if there are none.
+
+        It starts with what was learned about the rules while the capture was indexed.
+        """
         rules = self.entry.options.decrypt
         if not rules:
             return None
@@ -119,8 +122,8 @@ class Source(ABC):
     def refresh(self, *, force: bool = False) -> None:  # noqa: B027
         """Read what the proxy has recorded since the last read. For a file, this does nothing.
 
-        `force` reads even where that makes Charles' session grow. Code in `Capture` must call its `_refresh` instead,
-        which also masks the secrets that have arrived.
+        `force` reads even where that makes Charles' session grow. Code in the library's `Capture` must call
+        `Capture._refresh` instead, which also masks the secrets that have arrived.
         """
 
     def unseen(self) -> set[int]:
@@ -195,12 +198,12 @@ class Source(ABC):
         self.close()
         self.folder.drop_all(but=DOWNLOAD)
 
-    def _indexed(
+    def _cached_store(
         self, files: list[Path], read: Callable[[ReadContext], Iterable[Exchange]], capture_file: Path | None = None
     ) -> Path:
-        """Return the store file for what `read` yields. `capture_file` is as in `build_store`.
+        """Return the store of the exchanges that `read` yields. It is rebuilt only if `files` or the settings change.
 
-        It is built again only when these files or the settings change.
+        `capture_file` is the file that `read` reads, if it reads just one. A large HAR is then read on all cores.
         """
 
         def build(folder: Path) -> None:

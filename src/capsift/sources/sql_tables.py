@@ -114,12 +114,14 @@ def _masked_packet_table(db: Database, source: Source, name: str, redactor: Reda
     try:
         if name == "transactions":
             file = copy.with_stem("public-transactions")
-            db.save(public_columns(transactions_file(index, lambda: source.store), redactor.reveal), file)
+            all_columns = transactions_file(index, lambda: source.store)
+            db.save(public_columns(all_columns, with_literals=redactor.reveal), file)
         elif name == "connections":
             file = connections_file(index)
         else:
             file = index.table_file(name)
-        db.rows(f"SELECT count(*) FROM {parquet(file)}")  # so that damage is not taken for the query's fault
+        # A damaged file should fail here. In the sandbox, the error would be blamed on the user's query.
+        db.rows(f"SELECT count(*) FROM {parquet(file)}")
         masked_texts = _masked_texts(db, file, columns, redactor)
         if not masked_texts:
             return file
@@ -145,7 +147,7 @@ def _masked_texts(db: Database, file: Path, columns: list[str], redactor: Redact
 
 
 def _masked_column(column: str) -> str:
-    """Return SQL for the column, with each text that the table `masked_texts` has replaced."""
+    """Return SQL that selects the column, with each text replaced by its masked form if `masked_texts` has one."""
     if column in _LIST_COLUMNS:
         replacement = f"""
             SELECT list(coalesce(masked, item) ORDER BY place) FROM unnest({column}) WITH ORDINALITY items(item, place)

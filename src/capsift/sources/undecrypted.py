@@ -1,4 +1,4 @@
-"""A capture that was opened with rules for decryption, seen without them."""
+"""A view of a capture that was opened with `decrypt` rules, in which the bodies are still encrypted."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ _PART = "http-undecrypted"
 
 
 class UndecryptedSource(Source):
-    """The exchanges of another source as they were captured, with the secrets that their plain text has shown."""
+    """Another source's exchanges as they were captured. Its secrets include those found in the decrypted text."""
 
     def __init__(self, decrypted: Source) -> None:
         super().__init__(decrypted.entry, decrypted.folder, decrypted.settings)

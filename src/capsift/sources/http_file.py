@@ -22,10 +22,10 @@ class FileSource(Source):
         return [self._path]
 
     def _store_file(self) -> Path:
-        store_file = self._indexed([self._path], partial(capture_files.read, self._path), self._path)
+        store_file = self._cached_store([self._path], partial(capture_files.read, self._path), capture_file=self._path)
         if not _missing_body_has_appeared(store_file):
             return store_file
-        self.folder.drop(STORE_PART)
+        self.folder.drop(STORE_PART)  # so that it is built again, with that body
         return self._store_file()
 
     def stripped_headers_note(self) -> str | None:
