@@ -10,7 +10,8 @@ from capsift.store.long_polls import long_poll_indexes
 from capsift.store.reader import ExchangeStore
 from capsift.store.resources import path_template
 
-from .dissected import Packet, ends_of_connections
+from .connection_ends import ends_of_connections
+from .from_tshark import Packet
 from .protocol import Request
 from .transaction import Transaction
 
@@ -22,28 +23,33 @@ _SECONDS_BY_UNIT = {"H": 3600, "M": 60, "S": 1, "m": 1e-3, "u": 1e-6, "n": 1e-9}
 
 
 def http_transactions(index: PacketIndex, store: ExchangeStore) -> Iterator[Transaction]:
-    exchanges = [each for each in store.heads() if each.request_frames]
+    exchanges = [exchange for exchange in store.heads() if exchange.request_frames]
     if not exchanges:
         return
-    frames = [_last_request_frame(each) for each in exchanges]
-    frames += [each.response_frames[0] for each in exchanges if each.response_frames]
-    packets = {packet.frame: packet for packet in index.select(Packet, _PACKETS, {"frames": frames})}
+    packets = _timed_packets(index, exchanges)
     ends_by_stream = ends_of_connections(index)
     long_polls = long_poll_indexes(exchanges)
     for exchange in exchanges:
-        sent = packets[_last_request_frame(exchange)]
-        ends = ends_by_stream.get((sent.transport, sent.stream))
+        request_packet = packets[_last_request_frame(exchange)]
+        ends = ends_by_stream.get((request_packet.transport, request_packet.stream))
         if ends is None:
             continue  # an exported PDU, which is in no connection
-        if not sent.from_client:
+        if not request_packet.from_client:
             ends = ends.reversed()
         protocol = "grpc" if _is_grpc(exchange) else "http"
-        transaction = ends.transaction(protocol, _request(exchange), sent.time, sent.frame)
+        transaction = ends.transaction(protocol, _request(exchange), request_packet.time, request_packet.frame)
         transaction.deadline = _deadline(exchange)
         transaction.may_block = exchange.index in long_polls or _is_event_stream(exchange)
         if exchange.status and exchange.response_frames:
             _add_answer(transaction, exchange, packets[exchange.response_frames[0]])
         yield transaction
+
+
+def _timed_packets(index: PacketIndex, exchanges: list[Exchange]) -> dict[int, Packet]:
+    """Return the packets that latency is measured between, by frame: each request's last and each response's first."""
+    frames = [_last_request_frame(exchange) for exchange in exchanges]
+    frames += [exchange.response_frames[0] for exchange in exchanges if exchange.response_frames]
+    return {packet.frame: packet for packet in index.select(Packet, _PACKETS, {"frames": frames})}
 
 
 def _add_answer(transaction: Transaction, exchange: Exchange, first_packet: Packet) -> None:
@@ -76,10 +82,12 @@ def _is_event_stream(exchange: Exchange) -> bool:
 
 
 def _deadline(exchange: Exchange) -> float | None:
+    """Return the seconds in a gRPC request's timeout header, such as 0.5 for `500m`. None without one."""
     timeout = _GRPC_TIMEOUT.fullmatch(exchange.request.header("grpc-timeout"))
     if timeout is None:
         return None
-    return round(int(timeout[1]) * _SECONDS_BY_UNIT[timeout[2]], 9)
+    amount, unit = timeout.groups()
+    return round(int(amount) * _SECONDS_BY_UNIT[unit], 9)
 
 
 def _error(exchange: Exchange) -> str:

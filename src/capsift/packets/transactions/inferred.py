@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from capsift.packets.index.packet_index import PacketIndex
 
-from .dissected import ends_of_connections
-from .pairing import Ends
+from .connection_ends import Ends, ends_of_connections
 from .protocol import Request
 from .transaction import Transaction
 
@@ -27,7 +26,7 @@ _TICKETS_S = 0.05
 """A server's two session tickets come within this time."""
 
 # The data packets of each TLS connection that was not decrypted. Record type 20 changes the cipher, and 22 is a
-# handshake message.
+# handshake message. Handshake type 1 is the Client Hello.
 _DATA_PACKETS = f"""
 SELECT stream, frame, time, from_client, payload_bytes, stream IN ({OFFERS_HTTP2}) AS may_be_http2,
     coalesce(list_has_any("tls.record.content_type", ['20', '22']), false) AS is_handshake,
@@ -54,14 +53,14 @@ class _Packet(NamedTuple):
 
 
 def inferred_transactions(index: PacketIndex) -> Iterator[Transaction]:
-    if not index.summary.sessions:
+    if not index.summary.sessions:  # the capture has no TLS
         return
     ends = ends_of_connections(index)
     for stream, packets in groupby(index.select(_Packet, _DATA_PACKETS), key=lambda packet: packet.stream):
-        yield from _of_connection(ends["tcp", stream], _application_data(list(packets)))
+        yield from _transactions_in(ends["tcp", stream], _application_data(list(packets)))
 
 
-def _of_connection(ends: Ends, packets: list[_Packet]) -> Iterator[Transaction]:
+def _transactions_in(ends: Ends, packets: list[_Packet]) -> Iterator[Transaction]:
     """Yield a transaction for each run of the client's packets. The server's next packet begins its answer."""
     last_sent = None
     for packet in packets:
@@ -78,15 +77,15 @@ def _of_connection(ends: Ends, packets: list[_Packet]) -> Iterator[Transaction]:
 
 def _application_data(packets: list[_Packet]) -> list[_Packet]:
     """Return the packets that are neither the handshake nor a control message."""
-    clients_handshake = [each for each in packets if each.is_handshake and each.from_client]
-    if not clients_handshake or clients_handshake[-1].is_hello:
+    client_handshake = [packet for packet in packets if packet.is_handshake and packet.from_client]
+    if not client_handshake or client_handshake[-1].is_hello:
         return []  # the handshake was not completed, or its end cannot be seen
-    finished = clients_handshake[-1]
-    kept = [each for each in packets if each.frame > finished.frame and not _is_control(each)]
-    if finished.is_tls13 and finished.payload_bytes > _FINISHED_BYTES:
-        kept.insert(0, finished)  # the first request came in the same packet
-    greeting = _greeting([each for each in kept if not each.from_client])
-    return [each for each in kept if each not in greeting]
+    client_finished = client_handshake[-1]  # the packet with the Finished message
+    data = [packet for packet in packets if packet.frame > client_finished.frame and not _is_control(packet)]
+    if client_finished.is_tls13 and client_finished.payload_bytes > _FINISHED_BYTES:
+        data.insert(0, client_finished)  # the first request came in the same packet
+    greeting = _greeting([packet for packet in data if not packet.from_client])
+    return [packet for packet in data if packet not in greeting]
 
 
 def _is_control(packet: _Packet) -> bool:

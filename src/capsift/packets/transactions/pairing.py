@@ -1,43 +1,10 @@
 """Joins the requests and the answers of one connection into transactions."""
 
 from collections import deque
-from typing import NamedTuple
 
+from .connection_ends import Ends
 from .protocol import Answer, Frame, Request
 from .transaction import Transaction
-
-_LONGEST_STATEMENT = 2000
-
-
-class Ends(NamedTuple):
-    """The two ends of a connection."""
-
-    transport: str
-    stream: int
-    client: str
-    client_port: int
-    server: str
-    server_port: int
-
-    def reversed(self) -> "Ends":
-        return Ends(self.transport, self.stream, self.server, self.server_port, self.client, self.client_port)
-
-    def transaction(self, protocol: str, request: Request, time: float, frame: int) -> Transaction:
-        """Return the transaction for a request of the client, as yet without an answer."""
-        return Transaction(
-            protocol,
-            self.transport,
-            self.stream,
-            self.client,
-            self.server,
-            self.server_port,
-            request.operation,
-            request.statement,
-            time,
-            frame,
-            may_block=request.may_block,
-            full_statement=request.full_statement[:_LONGEST_STATEMENT],
-        )
 
 
 class Pairing:
@@ -46,10 +13,13 @@ class Pairing:
     def __init__(self, protocol: str, ends: Ends) -> None:
         self.transactions: list[Transaction] = []
         self.session: dict[str, str] = {}
+        """What the protocol's reader keeps between the frames of this connection."""
         self._protocol = protocol
         self._ends = ends
         self._open_by_key: dict[tuple[bool, object], Transaction] = {}
+        """The unanswered requests that have a key, by whether the client sent them and by that key."""
         self._open_in_order: deque[Transaction] = deque()
+        """The unanswered requests without a key."""
         self._last_answered: Transaction | None = None
 
     def add(self, message: Request | Answer, frame: Frame) -> None:
@@ -58,9 +28,7 @@ class Pairing:
         elif message.key is None:
             self._add_answer_in_order(message, frame)
         else:
-            transaction = self._open_by_key.pop((not frame.from_client, message.key), None)
-            if transaction:
-                transaction.answer(frame.number, frame.time, message.error)
+            self._add_answer_by_key(message, frame)
 
     def _add_request(self, request: Request, frame: Frame) -> None:
         if (frame.from_client, request.key) in self._open_by_key:
@@ -77,10 +45,16 @@ class Pairing:
         else:
             self._open_by_key[frame.from_client, request.key] = transaction
 
-    def _add_answer_in_order(self, answer: Answer, frame: Frame) -> None:
-        """A frame from the server answers all that is open: a client may send several requests before it reads.
+    def _add_answer_by_key(self, answer: Answer, frame: Frame) -> None:
+        client_asked = not frame.from_client
+        transaction = self._open_by_key.pop((client_asked, answer.key), None)
+        if transaction:
+            transaction.answer(frame.number, frame.time, answer.error)
 
-        An error goes to the last of them. It may also come in a later frame of the answer.
+    def _add_answer_in_order(self, answer: Answer, frame: Frame) -> None:
+        """Mark every open request without a key as answered, since a client may send several before it reads.
+
+        An error is given to the request that was answered last, even if an earlier frame began that answer.
         """
         if answer.error and not self.transactions:
             # A server that is full says so before it is asked anything.

@@ -11,6 +11,8 @@ from capsift.settings import Settings
 
 @dataclass(frozen=True)
 class Frame:
+    """One packet as a protocol's reader sees it. A field has a value for each time that it occurs in the packet."""
+
     number: int
     time: float
     from_client: bool
@@ -45,6 +47,7 @@ class Request(NamedTuple):
     key: object = None
     """What its answer repeats, such as a message id. None if answers come in the order of their requests."""
     may_block: bool = False
+    """Whether it is meant to wait for an event, so that a late answer is no fault."""
     full_statement: str = ""
     """The statement with its literals."""
 
@@ -53,6 +56,7 @@ class Answer(NamedTuple):
     error: str = ""
     """Empty for success, and for a refusal that is a normal part of the protocol."""
     key: object = None
+    """The `key` of the request that it answers."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Reduces an SQL statement to its shape, which has no literals. Statements that differ only in data have the same."""
+"""Reduces an SQL statement to its shape, in which each literal is `?`: `WHERE id = 7` becomes `WHERE id = ?`."""
 
 import re
 
@@ -23,9 +23,9 @@ def _tokens(string: str, double_quoted: str) -> re.Pattern[str]:
           (?P<comment> --[^\n]* | /\*.*?(?:\*/|\Z) )
         | (?P<double_quoted> {double_quoted} )
         | \b[Ee]{_SINGLE_QUOTED_WITH_ESCAPES}  # PostgreSQL's escape string
-        | (?:\b[NnXxBb])?{string}
+        | (?:\b[NnXxBb])?{string}  # a string, perhaps national, hexadecimal or binary
         | \$(?P<tag>(?:[A-Za-z_]\w*)?)\$.*?(?:\$(?P=tag)\$|\Z)  # PostgreSQL's dollar quotes
-        | (?<![\w$@])(?:0[xX][0-9a-fA-F]+|\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)\b
+        | (?<![\w$@])(?:0[xX][0-9a-fA-F]+|\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)\b  # a number, but not in t2, $1 or @1
         """,
         re.VERBOSE | re.DOTALL,
     )
@@ -38,7 +38,15 @@ _FIRST_WORD = re.compile(r"[A-Za-z]+")
 
 
 def sql_request(sql: str, is_mysql: bool = False) -> Request:
-    """Return the request for a statement. In MySQL, `"text"` is a literal too."""
+    """Return the request for a statement. Its operation is the statement's first word, such as SELECT."""
+    shape = _shape(sql, is_mysql)
+    first_word = _FIRST_WORD.search(shape)
+    operation = first_word[0].upper() if first_word else "query"
+    return Request(operation, shape, full_statement=sql)
+
+
+def _shape(sql: str, is_mysql: bool) -> str:
+    """Return the statement on one line, without comments and literals. In MySQL, `"text"` is a literal too."""
 
     def replacement(match: re.Match[str]) -> str:
         if match["comment"]:
@@ -49,15 +57,13 @@ def sql_request(sql: str, is_mysql: bool = False) -> Request:
 
     shape = _STANDARD_TOKENS.sub(replacement, sql)
     if "\\" in sql:
-        # Whether a backslash escapes a quote is a setting of the server. Only what both readings share is safe.
+        # Whether a backslash escapes a quote is a setting of the server. From where the two readings differ, either
+        # could show a literal, so the shape ends there.
         with_escapes = _TOKENS_WITH_ESCAPES.sub(replacement, sql)
         if with_escapes != shape:
             shape = _shared_start(shape, with_escapes) + " …"
     shape = _LIST_OF_LITERALS.sub("?, …", " ".join(shape.split()))
-    shape = whole_words(shape, _LONGEST_SHAPE)
-    first_word = _FIRST_WORD.search(shape)
-    operation = first_word[0].upper() if first_word else "query"
-    return Request(operation, shape, full_statement=sql)
+    return whole_words(shape, _LONGEST_SHAPE)
 
 
 def _shared_start(one: str, other: str) -> str:

@@ -10,8 +10,8 @@ from capsift.packets.index.packet_index import PacketIndex
 from capsift.registry import FailureLog
 from capsift.store.reader import ExchangeStore
 
-from .dissected import dissected_transactions
 from .from_http import http_transactions
+from .from_tshark import dissected_transactions
 from .inferred import inferred_transactions
 from .protocol import TRANSACTION_PROTOCOLS
 from .transaction import Transaction
@@ -24,7 +24,8 @@ _HTTP_LAYERS = ("http", "http2", "http3", "grpc", "websocket")
 _HTTP_OR_DECRYPTED = f"""
 SELECT 1 FROM connections WHERE protocol IN {_HTTP_LAYERS} UNION ALL SELECT 1 FROM tls WHERE decrypted LIMIT 1
 """
-_WITH_LOOKUPS = """
+# The transactions in the table `paired`, and one for each DNS query.
+_WITH_DNS_LOOKUPS = """
 FROM paired UNION ALL BY NAME
 SELECT dns.protocol, transport, stream, dns.client, dns.server, server_port::BIGINT AS server_port, type AS operation,
     name AS statement, time, query_frame AS request_frame, response_frame, dns.rtt AS latency,
@@ -43,24 +44,28 @@ def transactions_file(index: PacketIndex, store: Callable[[], ExchangeStore] | N
     """Return the table's Parquet file. `store` gives the capture's exchanges; without it, HTTP is left out."""
 
     def build(draft: Path) -> None:
-        from_http = list(http_transactions(index, store())) if store and may_have_http(index) else []
+        transactions: list[Transaction] = []
+        if store and may_have_http(index):
+            transactions += http_transactions(index, store())
         originals = index.without_duplicates()
         with FailureLog() as failures:
-            transactions = [*from_http, *dissected_transactions(originals), *inferred_transactions(originals)]
+            transactions += dissected_transactions(originals)
+            transactions += inferred_transactions(originals)
         index.db.put_structs("paired", Transaction, transactions)
         index.attach("dns")
         index.attach("connections")
-        index.db.save(_WITH_LOOKUPS, draft / _TABLE)
+        index.db.save(_WITH_DNS_LOOKUPS, draft / _TABLE)
         (draft / _FAILURE_NOTES).write_bytes(msgspec.json.encode(failures.notes))
 
     variant = (_VERSION, list(TRANSACTION_PROTOCOLS))
     folder = index.part("transactions" if store else "transactions-without-http", build, variant)
+    # If a protocol's reader failed during the build, every call that uses the cached table must say so.
     FailureLog.repeat(msgspec.json.decode((folder / _FAILURE_NOTES).read_bytes(), type=list[str]))
     return folder / _TABLE
 
 
 def public_columns(file: Path, with_literals: bool) -> str:
-    """Return a query for the table in this file as query_sql shows it. Statements lack their literals by default."""
+    """Return a query for the table in this file as query_sql shows it, with a single `statement` column."""
     statement = "coalesce(nullif(full_statement, ''), statement)" if with_literals else "statement"
     return f"SELECT * EXCLUDE (full_statement) REPLACE ({statement} AS statement) FROM {parquet(file)}"
 

@@ -6,6 +6,7 @@ from itertools import chain
 from capsift.packets.transactions.protocol import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 
 _REQUESTS = {0: "bind", 3: "search", 6: "modify", 8: "add", 10: "delete", 12: "rename", 14: "compare", 23: "extended"}
+# The response that ends each of those requests, in the same order.
 _FINAL_ANSWERS = (1, 5, 7, 9, 11, 13, 15, 24)
 # Success, size limit exceeded, compare false and true, referral, SASL bind in progress, and no such object.
 _ROUTINE_RESULTS = (0, 4, 5, 6, 10, 14, 32)
@@ -14,6 +15,7 @@ _RESULT_FIELDS = ("ldap.resultCode", "ldap.bindResponse_resultCode", "ldap.exten
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
+    # Only a final answer has a result code, so each takes the next of the frame's codes.
     results = chain.from_iterable(frame.numbers(field) for field in _RESULT_FIELDS)
     for message_id, operation in zip(frame.numbers("ldap.messageID"), frame.numbers("ldap.protocolOp"), strict=False):
         if operation in _REQUESTS:

@@ -10,14 +10,19 @@ _WAITING_MEMBERS = ("getMore", "maxAwaitTimeMS")
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
     names = frame.all("mongo.element.name")
-    if frame.from_client and names:
-        may_block = any(member in names for member in _WAITING_MEMBERS)
-        yield Request(names[0], statement=names[0], key=frame.numbers("mongo.request_id")[0], may_block=may_block)
-    elif not frame.from_client:
-        # tshark lists the names and the values apart. In an error, the message is by far the longest text.
-        error = max(frame.all("mongo.element.value.string"), key=len, default="") if "errmsg" in names else ""
+    if not frame.from_client:
+        error = _error_message(frame) if "errmsg" in names else ""
         for request_id in frame.numbers("mongo.response_to"):
             yield Answer(error, request_id)
+    elif names:
+        command = names[0]
+        may_block = any(member in names for member in _WAITING_MEMBERS)
+        yield Request(command, statement=command, key=frame.numbers("mongo.request_id")[0], may_block=may_block)
+
+
+def _error_message(frame: Frame) -> str:
+    # tshark does not tell which value belongs to `errmsg`. But in an error, that is by far the longest text.
+    return max(frame.all("mongo.element.value.string"), key=len, default="")
 
 
 _FIELDS = ("mongo.request_id", "mongo.response_to", "mongo.element.name", "mongo.element.value.string")

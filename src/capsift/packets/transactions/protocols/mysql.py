@@ -12,13 +12,17 @@ _UNANSWERED_COMMANDS = (1, 24, 25)
 # Send Binlog and its form with GTIDs.
 _REPLICATION_COMMANDS = (18, 30)
 _LAST_PREPARED = "4294967295"
-"""The id by which MariaDB's clients execute the statement that they prepared last. The session holds SQL by id."""
+"""The id by which MariaDB's clients execute the statement that they prepared last.
+
+`frame.session` holds the SQL of each prepared statement by its id, and the latest SQL under this one too.
+"""
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
     if frame.from_client:
         yield from _requests(frame)
         return
+    # The answer to a Prepare gives the statement its id.
     statement_id = frame.first("mysql.stmt_id")
     if statement_id and _LAST_PREPARED in frame.session:
         frame.session[statement_id] = frame.session[_LAST_PREPARED]
@@ -36,8 +40,9 @@ def _requests(frame: Frame) -> Iterator[Request]:
 
     if sql:
         request = sql_request(sql, is_mysql=True)
-        only_prepares = _PREPARE in commands and _EXECUTE not in commands
-        yield request._replace(operation="PREPARE") if only_prepares else request
+        if _PREPARE in commands and _EXECUTE not in commands:
+            request = request._replace(operation="PREPARE")
+        yield request
     elif frame.all("mysql.user"):
         yield Request("login")
     else:

@@ -21,6 +21,7 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
 
 
 def _operation(frame: Frame, position: int) -> str:
+    """Return the name of the call at this position in the frame. Which field has it depends on the NFS version."""
     for field in _OPERATION_FIELDS:
         numbers = frame.numbers(field)
         if position < len(numbers):

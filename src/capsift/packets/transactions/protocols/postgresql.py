@@ -9,7 +9,10 @@ _LOGIN_MESSAGES = ("Startup message", "Password message", "SASLInitialResponse m
 _UNASKED_MESSAGES = {"Notice", "Notification"}
 _WAITING_STATEMENTS = ("START_REPLICATION", "BASE_BACKUP")
 _LAST_BOUND = "\0bound"
-"""The session's key for the name of the statement that was bound last. Its other keys are statements' names."""
+"""The key in `frame.session` for the name of the statement that was bound last.
+
+Under its other keys, which are statements' names and so have no NUL, the session holds their SQL.
+"""
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
@@ -18,7 +21,7 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
         yield from _request(frame, types)
     elif "Error" in types:
         yield Answer(f"{frame.last('pgsql.code')} {frame.last('pgsql.message')}")
-    elif not _UNASKED_MESSAGES.issuperset(types):
+    elif any(message not in _UNASKED_MESSAGES for message in types):
         yield Answer()
 
 
@@ -43,20 +46,24 @@ def _request(frame: Frame, types: list[str]) -> Iterator[Request]:
 def _note_prepared_statements(frame: Frame, types: list[str]) -> None:
     """Keep the SQL of each Parse under its name, and the name in the last Bind.
 
-    tshark lists all the frame's names in one field, and all its SQL in another, so both are taken in turn.
+    tshark lists the statement names of all the frame's messages in one field, and their SQL in another. So every
+    message that has a name or SQL must take the next one from that list, even if it is not kept.
     """
     names = iter(frame.all("pgsql.statement"))
     queries = iter(frame.all("pgsql.query"))
     previous = ""
     for message in types:
         if message == "Parse":
-            frame.session[next(names, "")] = next(queries, "")
+            name = next(names, "")
+            frame.session[name] = next(queries, "")
         elif message == "Bind":
             frame.session[_LAST_BOUND] = next(names, "")
         elif message == "Simple query":
             next(queries, "")
-        elif message in ("Describe", "Close") and previous not in ("Bind", "Execute"):
-            next(names, "")  # after a Bind or an Execute, it would name a portal instead
+        elif message in ("Describe", "Close"):
+            is_about_portal = previous in ("Bind", "Execute")
+            if not is_about_portal:  # so it names a statement
+                next(names, "")
         previous = message
 
 

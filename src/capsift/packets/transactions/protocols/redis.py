@@ -17,6 +17,8 @@ _ROUTINE_ERRORS = ("MOVED", "ASK", "NOSCRIPT", "BUSYGROUP")
 # A client library tries these as it connects, and goes on without them if the server is too old.
 _FEATURE_PROBES = ("HELLO", "CLIENT SETINFO", "CLIENT MAINT_NOTIFICATIONS", "COMMAND DOCS")
 _UNSUPPORTED = ("ERR unknown", "ERR Unknown", "NOPROTO")
+_LAST_REQUEST_HAD_PROBE = "probes"
+"""A key of `frame.session`. Its value is yes or no."""
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
@@ -29,7 +31,7 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
 
 
 def _is_routine(error: str, frame: Frame) -> bool:
-    is_declined_probe = error.startswith(_UNSUPPORTED) and frame.session.get("probes") == "yes"
+    is_declined_probe = error.startswith(_UNSUPPORTED) and frame.session.get(_LAST_REQUEST_HAD_PROBE) == "yes"
     return is_declined_probe or error.startswith(_ROUTINE_ERRORS)
 
 
@@ -37,24 +39,29 @@ def _request(frame: Frame) -> Iterator[Request]:
     """Yield one request for the frame. Of several commands in a pipeline, the first gives it its name."""
     strings = [_decoded(value) for value in frame.all("resp.bulk_string.value")]
     words = [text.upper() for text in strings]
-    if not words or not _could_be_name(words[0]):
-        return
-    name_length = 1
-    if words[0] in _COMMANDS_WITH_SUBCOMMANDS and len(words) > 1 and _could_be_name(words[1]):
-        name_length = 2
-    name = " ".join(words[:name_length])
-    if name in _UNANSWERED_COMMANDS:
+    name = _command_name(words)
+    if not name or name in _UNANSWERED_COMMANDS:
         return
     has_probe = any(probe in " ".join(words) for probe in _FEATURE_PROBES)
-    frame.session["probes"] = "yes" if has_probe else "no"
-    statement = f"{name} ?" if len(words) > name_length else name
+    frame.session[_LAST_REQUEST_HAD_PROBE] = "yes" if has_probe else "no"
+    has_arguments = len(words) > len(name.split())
+    statement = f"{name} ?" if has_arguments else name
     may_block = name in _BLOCKING_COMMANDS or (name in _STREAM_READS and "BLOCK" in words)
     yield Request(name, statement, may_block=may_block, full_statement=" ".join(strings))
 
 
+def _command_name(words: list[str]) -> str:
+    """Return the name that the words begin with, such as `GET` or `CONFIG SET`, or "" if they begin with none."""
+    if not words or not _could_be_name(words[0]):
+        return ""
+    if words[0] in _COMMANDS_WITH_SUBCOMMANDS and len(words) > 1 and _could_be_name(words[1]):
+        return f"{words[0]} {words[1]}"
+    return words[0]
+
+
 def _decoded(in_hex: str) -> str:
     """Return the text of a field of bytes. tshark writes `<MISSING>` for an empty one."""
-    if not in_hex.isalnum():
+    if not in_hex.isalnum():  # `<MISSING>`
         return ""
     return bytes.fromhex(in_hex).decode(errors="replace")
 

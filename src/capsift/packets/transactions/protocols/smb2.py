@@ -32,14 +32,15 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
     if frame.from_client:
         for message_id, command in zip(message_ids, frame.numbers("smb2.cmd"), strict=False):
             if command != _CANCEL:
-                yield Request(
-                    frame.name_of("smb2.cmd", command), key=message_id, may_block=command in _WAITING_COMMANDS
-                )
+                name = frame.name_of("smb2.cmd", command)
+                yield Request(name, key=message_id, may_block=command in _WAITING_COMMANDS)
         return
     for message_id, status in zip(message_ids, frame.numbers("smb2.nt_status"), strict=False):
+        if status == _PENDING:
+            continue  # the final answer is still to come
         is_error = status >= _LOWEST_ERROR and status not in _ROUTINE_ERRORS
-        if status != _PENDING:
-            yield Answer(frame.name_of("smb2.nt_status", status) if is_error else "", message_id)
+        error = frame.name_of("smb2.nt_status", status) if is_error else ""
+        yield Answer(error, message_id)
 
 
 TRANSACTION_PROTOCOLS.add("smb2", Protocol("smb2", ("smb2.msg_id", "smb2.cmd", "smb2.nt_status"), read))

@@ -7,7 +7,8 @@ from capsift import progress
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.tshark import fields
 
-from .pairing import Ends, Pairing
+from .connection_ends import ends_of_connections
+from .pairing import Pairing
 from .protocol import TRANSACTION_PROTOCOLS, Frame, Protocol
 from .transaction import Transaction
 
@@ -23,7 +24,6 @@ SELECT frame, time, from_client, transport, stream FROM packets SEMI JOIN (
     UNION SELECT transport, stream {_WITHOUT_TLS}
 ) USING (transport, stream) WHERE icmp_type IS NULL
 """
-_ENDS = "SELECT transport, stream, client, client_port, server, server_port FROM connections"
 
 
 class Packet(NamedTuple):
@@ -34,13 +34,9 @@ class Packet(NamedTuple):
     stream: int
 
 
-def ends_of_connections(index: PacketIndex) -> dict[tuple[str, int], Ends]:
-    """Return the ends of each connection, by its transport and stream."""
-    return {(ends.transport, ends.stream): ends for ends in index.select(Ends, _ENDS)}
-
-
 def dissected_transactions(index: PacketIndex) -> list[Transaction]:
-    present = {name: each for name, each in TRANSACTION_PROTOCOLS.items() if _may_be_present(each, index)}
+    """Return the transactions of every registered protocol. Each protocol on each connection is paired by itself."""
+    present = {name: protocol for name, protocol in TRANSACTION_PROTOCOLS.items() if _may_be_present(protocol, index)}
     if not present:
         return []
     ends = ends_of_connections(index)
@@ -67,36 +63,28 @@ def dissected_transactions(index: PacketIndex) -> list[Transaction]:
 def _may_be_present(protocol: Protocol, index: PacketIndex) -> bool:
     if protocol.layer in index.summary.protocols:
         return True
-    return bool(protocol.plain_port and index.rows(f"{_WITHOUT_TLS} LIMIT 1", {"ports": [protocol.plain_port]}))
+    if not protocol.plain_port:
+        return False
+    return bool(index.rows(f"{_WITHOUT_TLS} LIMIT 1", {"ports": [protocol.plain_port]}))
 
 
 def _field_values(index: PacketIndex, protocols: list[Protocol]) -> Iterator[tuple[Packet, dict[str, list[str]]]]:
     """Yield each packet of these protocols, with the values of their fields."""
-    settings = index.settings
     layers = [protocol.layer for protocol in protocols]
-    plain_ports = {protocol.plain_port: protocol.layer for protocol in protocols if protocol.plain_port}
-    chosen = index.select(Packet, _PACKETS, {"layers": layers, "ports": list(plain_ports)})
+    layer_by_port = {protocol.plain_port: protocol.layer for protocol in protocols if protocol.plain_port}
+    chosen = index.select(Packet, _PACKETS, {"layers": layers, "ports": list(layer_by_port)})
     packets = {packet.frame: packet for packet in chosen}
     if not packets:
         return
-    wanted = ["frame.protocols"]
-    for protocol in protocols:
-        wanted += protocol.fields
-    names = fields.supported(settings, wanted)
-    decode_as = [f"-dtcp.port=={port},{layer}" for port, layer in plain_ports.items()]
+    names = _field_names(index, protocols)
+    decode_as = [f"-dtcp.port=={port},{layer}" for port, layer in layer_by_port.items()]
+    # tshark reads an excerpt: a temporary capture of just these packets, in which the frames have other numbers.
     with index.excerpt(packets) as excerpt:
-        arguments = [
-            "-r",
-            str(excerpt.file),
-            *decode_as,
-            *index.arguments,
-            "-Y",
-            " or ".join(layers),
-            *fields.AS_FIELDS,
-        ]
-        for line in fields.lines(settings, arguments + fields.selected(["frame.number", *names])):
-            number, *cells = line.decode(errors="replace").rstrip("\r\n").split("\t")
-            packet = packets.get(excerpt.original(int(number)))
+        arguments = ["-r", str(excerpt.file), *decode_as, *index.arguments, "-Y", " or ".join(layers)]
+        arguments += [*fields.AS_FIELDS, *fields.selected(["frame.number", *names])]
+        for line in fields.lines(index.settings, arguments):
+            number_in_excerpt, *cells = line.decode(errors="replace").rstrip("\r\n").split("\t")
+            packet = packets.get(excerpt.original(int(number_in_excerpt)))
             if packet is None:
                 continue
             progress.report("pairing requests and answers", packet.frame / index.summary.packets)
@@ -105,3 +93,11 @@ def _field_values(index: PacketIndex, protocols: list[Protocol]) -> Iterator[tup
                 if cell:
                     values[name] = cell.split(fields.REPEAT_SEPARATOR)
             yield packet, values
+
+
+def _field_names(index: PacketIndex, protocols: list[Protocol]) -> list[str]:
+    """Return the protocol stack's field and these protocols' own, without any that the installed tshark lacks."""
+    wanted = ["frame.protocols"]
+    for protocol in protocols:
+        wanted += protocol.fields
+    return fields.supported(index.settings, wanted)
