@@ -31,6 +31,7 @@ class FoundExchange(Struct, array_like=True, tag=True):
     first_frame: int
     first_frame_of_connection: int
     encoded: bytes
+    """The `Exchange` as MessagePack."""
 
 
 class Loss(Struct, array_like=True, tag=True):
@@ -55,14 +56,18 @@ class _ExchangeScanner:
                 is_http = True
                 yield FoundExchange(first_frame(exchange), connection.first_frame, msgspec.msgpack.encode(exchange))
             is_tls = TLS in connection.layers
-            if (is_tls or is_http) and any(stream.gaps for stream in connection.half_streams(WIRE)):
+            may_have_exchanges = is_tls or is_http
+            if may_have_exchanges and any(stream.gaps for stream in connection.half_streams(WIRE)):
                 yield Loss(connection.number, is_tls)
 
 
 def in_order_of_frames(
     scanned: Iterable[FoundExchange | Loss], scratch: Path, note: Callable[[str], None]
 ) -> Iterator[Exchange]:
-    """Yield the exchanges of a scan by their first frames. At the end, `note` gets a sentence for each kind of loss."""
+    """Yield the scanned exchanges, sorted by their first frames.
+
+    At the end, `note` is called with a sentence on the TLS connections that lack packets, and one on the others.
+    """
     losses = []
     with tempfile.SpooledTemporaryFile(_SPOOLED_IN_MEMORY, dir=str(scratch)) as spool:
         waiting = _WaitingExchanges(spool)
@@ -70,14 +75,17 @@ def in_order_of_frames(
             if isinstance(item, Loss):
                 losses.append(item)
             else:
-                # Connections come in the order of their first frames, so no earlier exchange than this can follow.
+                # Connections come in the order of their first frames. So all exchanges that began before this
+                # connection have been seen by now.
                 yield from waiting.take_before(item.first_frame_of_connection)
                 waiting.add(item)
         yield from waiting.take_before(float("inf"))
-    for phrase, is_tls in ((_TLS_WITH_LOSS, True), (_HTTP_WITH_LOSS, False)):
-        streams = [loss.stream for loss in losses if loss.is_tls == is_tls]
-        if streams:
-            note(_loss_note(phrase, streams))
+    tls_streams = [loss.stream for loss in losses if loss.is_tls]
+    if tls_streams:
+        note(_loss_note(_TLS_WITH_LOSS, tls_streams))
+    plain_streams = [loss.stream for loss in losses if not loss.is_tls]
+    if plain_streams:
+        note(_loss_note(_HTTP_WITH_LOSS, plain_streams))
 
 
 class _Spooled(NamedTuple):

@@ -40,7 +40,7 @@ def exchange_of(connection: Connection, layer: int, transaction: Transaction, ma
         # `tunnel` marks only a CONNECT whose content stays unread. One on the wire may carry decrypted TLS.
         carries_decrypted_tls = layer == WIRE and TLS in connection.layers
         exchange.tunnel = not carries_decrypted_tls
-    _explain_missing_response(exchange, connection, layer, transaction)
+    _record_outcome(exchange, connection, layer, transaction)
     timings.add_frames_and_times(exchange, transaction)
     return exchange
 
@@ -89,9 +89,10 @@ def _url(connection: Connection, transaction: Transaction, scheme: str) -> str:
     if target.lower().startswith(_ABSOLUTE_TARGETS):
         return target
     authority = request.header(":authority") or request.header("host")
+    # With `:protocol`, a CONNECT opens a WebSocket at a path, and not a tunnel to a host.
     if request.header(":method") == "CONNECT" and not request.header(":protocol"):
         return f"https://{(target or authority).removesuffix(':443')}"
-    if target == "*":
+    if target == "*":  # as in OPTIONS *
         target = ""
     elif target and not target.startswith("/"):
         target = f"/{target}"
@@ -135,17 +136,21 @@ def _add_websocket_messages(exchange: Exchange, transaction: Transaction, max_me
     return []
 
 
-def _explain_missing_response(exchange: Exchange, connection: Connection, layer: int, transaction: Transaction) -> None:
+def _record_outcome(exchange: Exchange, connection: Connection, layer: int, transaction: Transaction) -> None:
     """If the response is missing or unfinished, record the reason in the exchange."""
     response = transaction.response
-    if response and not transaction.error and _was_broken_off(exchange, connection, transaction):
+    if transaction.error:
+        is_answered = response is not None and (response.finished or transaction.is_websocket)
+        if not is_answered:
+            exchange.error = transaction.error
+    elif not response:
+        _explain_missing_response(exchange, connection, layer, transaction)
+    elif _was_broken_off(exchange, connection, transaction):
         exchange.error = "the server closed the connection before the end of the response"
-        return
-    if response and (response.finished or transaction.is_websocket):
-        return
-    exchange.error = transaction.error
-    if response or transaction.error:
-        return
+
+
+def _explain_missing_response(exchange: Exchange, connection: Connection, layer: int, transaction: Transaction) -> None:
+    """Mark the response as not captured, the exchange as failed, or the request as still in flight."""
     wire = connection.half_streams(WIRE)
     server_stream = wire[transaction.server]
     # Lost bytes on the wire can leave the TLS records after them undecrypted, and the response may be among those.
@@ -165,12 +170,14 @@ def _explain_missing_response(exchange: Exchange, connection: Connection, layer:
 
 def _was_cancelled_at_once(client_stream: HalfStream, server_stream: HalfStream) -> bool:
     """Return whether the client closed first, and too soon after its last bytes for that to be a time-out."""
-    closing = client_stream.closing
-    if not closing or (server_stream.closing and server_stream.closing.frame < closing.frame):
+    client_fin = client_stream.closing
+    if not client_fin or _closed_first(server_stream, client_stream):
         return False
-    # Under TLS the last bytes are a close_notify, which comes with the FIN.
-    sent_at = [piece.time for piece in client_stream.pieces if closing.time - piece.time > _CLOSE_NOTIFY_S]
-    return bool(sent_at) and closing.time - max(sent_at) < _SHORTEST_TIMEOUT_S
+    # Bytes just before the FIN do not count: under TLS they are the close_notify.
+    sent_at = [piece.time for piece in client_stream.pieces if client_fin.time - piece.time > _CLOSE_NOTIFY_S]
+    if not sent_at:
+        return False
+    return client_fin.time - max(sent_at) < _SHORTEST_TIMEOUT_S
 
 
 def _was_broken_off(exchange: Exchange, connection: Connection, transaction: Transaction) -> bool:
@@ -179,10 +186,18 @@ def _was_broken_off(exchange: Exchange, connection: Connection, transaction: Tra
     response = transaction.response
     if not response or response.parse_error or body.state in (BodyState.WHOLE, BodyState.EMPTY):
         return False
-    is_unfinished = bool(response.missing) or not response.finished
+    if response.finished and not response.missing:
+        return False
     wire = connection.half_streams(WIRE)
     server_stream = wire[transaction.server]
     client_stream = wire[transaction.client]
-    if not is_unfinished or server_stream.gaps or not server_stream.closing or client_stream.reset:
+    if server_stream.gaps or client_stream.reset:
+        return False  # the capture or the client may be the cause
+    return _closed_first(server_stream, client_stream)
+
+
+def _closed_first(stream: HalfStream, peer: HalfStream) -> bool:
+    """Return whether the stream has a FIN, and its peer has none or a later one."""
+    if not stream.closing:
         return False
-    return not client_stream.closing or server_stream.closing.frame < client_stream.closing.frame
+    return not peer.closing or stream.closing.frame < peer.closing.frame

@@ -9,7 +9,7 @@ from capsift.packets.reassembly.connections import TLS, WIRE, Connection
 def transactions(connection: Connection) -> Iterator[tuple[int, Transaction]]:
     """Yield each transaction with the layer that it was found in: WIRE, TLS, or the id of a QUIC stream.
 
-    A connection may have both of the first two: a CONNECT on the wire, and the tunnelled requests inside TLS.
+    A connection may have transactions in both WIRE and TLS: a CONNECT, and then the requests inside its tunnel.
     """
     if connection.transport == "udp":
         return

@@ -5,6 +5,7 @@ integer and Huffman decoding and its static table are used.
 """
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -58,11 +59,13 @@ class _Cursor:
         return self.data[self.position]
 
     def integer(self, prefix_bits: int) -> int:
+        """Read an integer that starts in the lowest `prefix_bits` bits of the current byte."""
         value, size = decode_integer(self.data[self.position :], prefix_bits)
         self.position += size
         return int(value)
 
     def string(self) -> str:
+        """Read a string. If it is Huffman-coded, its range and its text are added to `encoded`."""
         is_huffman_coded = self.peek() & _HUFFMAN
         length = self.integer(prefix_bits=7)
         start = self.position
@@ -91,9 +94,26 @@ class BlockReader:
         self._dynamic_table.clear()
 
     def read(self, data: bytes) -> DecodedBlock:
+        """Decode a header block, and update the dynamic table with it.
+
+        The block is marked as incomplete if it breaks off, is too long, or uses table entries that were not captured.
+        """
         block = DecodedBlock()
-        cursor = _Cursor(data, block.encoded)
         list_size = 0
+        for header in self._read_headers(data, block):
+            name, value = header
+            list_size += len(name) + len(value) + _OVERHEAD_PER_HEADER
+            if list_size >= _LONGEST_HEADER_LIST or header == _UNKNOWN_ENTRY:
+                block.is_complete = False
+                continue  # the remaining fields may still change the table
+            if name == UNKNOWN_NAME:  # its value is known, and is worth keeping
+                block.is_complete = False
+            block.headers.append(header)
+        return block
+
+    def _read_headers(self, data: bytes, block: DecodedBlock) -> Iterator[tuple[str, str]]:
+        """Yield the headers up to the first field that cannot be read. The rest is noted in `block` as unreadable."""
+        cursor = _Cursor(data, block.encoded)
         while cursor.position < len(data):
             field_start = cursor.position
             try:
@@ -102,17 +122,9 @@ class BlockReader:
                 block.encoded.append(EncodedRange(field_start, len(data), None))
                 block.is_complete = False
                 self.forget()
-                break
-            if header is None:
-                continue
-            name, value = header
-            list_size += len(name) + len(value) + _OVERHEAD_PER_HEADER
-            is_too_long = list_size >= _LONGEST_HEADER_LIST
-            if is_too_long or name == UNKNOWN_NAME:
-                block.is_complete = False
-            if not is_too_long and header != _UNKNOWN_ENTRY:
-                block.headers.append(header)
-        return block
+                return
+            if header is not None:
+                yield header
 
     def _read_field(self, cursor: _Cursor) -> tuple[str, str] | None:
         """Return the next header. None for a change of the table's size."""
@@ -126,7 +138,7 @@ class BlockReader:
         if first_byte & _TABLE_SIZE_UPDATE:
             cursor.integer(prefix_bits=5)
             return None
-        return self._read_literal(cursor, prefix_bits=4)
+        return self._read_literal(cursor, prefix_bits=4)  # one that is not added to the table
 
     def _read_literal(self, cursor: _Cursor, prefix_bits: int) -> tuple[str, str]:
         name_index = cursor.integer(prefix_bits)

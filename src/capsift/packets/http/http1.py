@@ -21,6 +21,7 @@ def client_of(streams: HalfStreams) -> int | None:
             return sender
         if STATUS_LINE.expected.match(stream.data):
             return 1 - sender
+    # Neither stream begins with a message. The capture may have started late, or there may be a preamble.
     for sender, stream in enumerate(streams):
         if _has_later_message(stream, REQUEST_LINE):
             return sender
@@ -71,20 +72,21 @@ class _PendingRequests:
         return self._waiting.popleft()
 
     def take_for(self, response: PlacedMessage) -> PlacedMessage | None:
-        """Return the request that the response answers. None if that was not captured."""
+        """Remove and return the request that the response answers. None if that was not captured."""
         request = self.peek()
         if not request:
             return None
         may_follow_a_lost_request = request.follows_loss or not self._reader.stream.has_start
-        if may_follow_a_lost_request and request.frame > response.frame:
+        was_sent_after_response = request.frame > response.frame
+        if may_follow_a_lost_request and was_sent_after_response:
             return None
         return self.take()
 
     def count_answered_before(self, response: PlacedMessage) -> int:
         """Return how many requests had their responses in the bytes that were lost before this response.
 
-        The client's TCP acknowledgements tell. If the next request acknowledges more of the server's bytes than this
-        one did, and all of them lie before `response`, then those bytes were the answer to this request.
+        The client's TCP acknowledgements tell. If the client received bytes between sending one request and the
+        following one, and they all lie before `response`, then they were the answer to the earlier request.
         """
         response_offset = response.raw.stream.offset_of(response.start)
         # If the response has its status line, the gap before it held at least one whole response.
@@ -97,7 +99,7 @@ class _PendingRequests:
                 return count
             answer_was_acknowledged = current.ack < following.ack <= response_offset
             answer_was_in_gap = count == 0 and follows_lost_response
-            if not answer_was_acknowledged and not answer_was_in_gap:
+            if not (answer_was_acknowledged or answer_was_in_gap):
                 return count
             count += 1
 
@@ -107,12 +109,13 @@ def transactions(streams: HalfStreams, client: int) -> Iterator[Transaction]:
     requests = _PendingRequests(streams[client])
     server_stream = streams[1 - client]
     responses = MessageReader(server_stream, STATUS_LINE)
-    may_have_missed_responses = not server_stream.has_start
+    is_first_response = True
     while response := _read_final_head(responses):
-        if may_have_missed_responses or response.follows_loss:
+        capture_began_late = is_first_response and not server_stream.has_start
+        if capture_began_late or response.follows_loss:
             for _ in range(requests.count_answered_before(response)):
                 yield _transaction(client, requests.take(), None, response_lost=True)
-        may_have_missed_responses = False
+        is_first_response = False
 
         request = requests.take_for(response)
         method = request.raw.header(":method") if request else ""
@@ -123,19 +126,23 @@ def transactions(streams: HalfStreams, client: int) -> Iterator[Transaction]:
         else:
             responses.read_body(response, more_responses_due=requests.peek() is not None)
 
-        # A tunnel may carry plain HTTP/1 again.
+        # HTTP/1 ends with a switch, unless a status line follows: a tunnel may carry plain HTTP/1 again.
         if switches_protocol and not STATUS_LINE.expected.match(server_stream.data, response.end):
             yield from _after_switch(streams, client, request, response)
             return
         yield _transaction(client, request, response)
 
+    # The remaining requests have no response.
     is_tail_lost = server_stream.lost_within(responses.position, len(server_stream)) > 0
     while requests.peek():
         yield _transaction(client, requests.take(), None, response_lost=is_tail_lost)
 
 
 def _read_final_head(responses: MessageReader) -> PlacedMessage | None:
-    """Return the next response, passing over interim ones such as 100 Continue."""
+    """Return the next response, passing over interim ones such as 100 Continue. None at the end of the stream.
+
+    Its `follows_loss` is also set if bytes were lost before one of the interim responses.
+    """
     follows_loss = False
     while response := responses.read_head():
         follows_loss = follows_loss or response.follows_loss
@@ -170,6 +177,7 @@ def _after_switch(
         client_start = request.end if request else 0
         return http2.transactions(streams, client, client_start, response.end, upgrade_request=transaction.request)
     if transaction.is_websocket:
+        # All that follows the handshake is WebSocket frames, which are kept as the content of its two messages.
         for message in (request, response):
             if message:
                 message.raw.content = [(message.end, len(message.raw.stream))]

@@ -72,6 +72,7 @@ class _SideReader:
                     message.parse_error = "packets were lost while it was sent"
 
     def _first_frame_start(self, start: int) -> int | None:
+        """Return the position of the first frame from `start` on, or None if none can be found."""
         if self._stream.starts_with(PREFACE, start):
             return start + len(PREFACE)
         if not self._stream.has_start or self._stream.lost_at(start):
@@ -79,8 +80,8 @@ class _SideReader:
         return start
 
     def _read_until_gap(self, position: int) -> int:
-        """Read frames until the framing is lost. Returns the position from which to look for more."""
-        end = position + 1
+        """Read frames until the header of one is missing. Returns the position from which to look for more."""
+        end = position + 1  # if there is no frame here, the search must still move on
         for frame in frames_from(self._stream, position):
             self._add_frame(frame)
             end = frame.end
@@ -110,12 +111,13 @@ class _SideReader:
         return message
 
     def _add_frame(self, frame: Frame) -> None:
+        """Add a frame to its transaction. A header block is collected until a frame other than CONTINUATION comes."""
         if frame.type == FrameType.CONTINUATION:
             if frame.stream_id and self._block_frames:
                 self._block_frames.append(frame)
             return
         self._finish_header_block()
-        if frame.stream_id == 0:
+        if frame.stream_id == 0:  # it is about the whole connection
             return
         if frame.type in (FrameType.HEADERS, FrameType.PUSH_PROMISE):
             self._block_frames.append(frame)
@@ -146,6 +148,7 @@ class _SideReader:
         self._block_frames = []
         fragments = [frame.payload(self._stream) for frame in frames]
         if frames[0].type == FrameType.PUSH_PROMISE:
+            # Its payload begins with the id of the promised stream, which is no part of the header block.
             start, end = fragments[0]
             message = self._promised_request(start)
             fragments[0] = (min(start + _PROMISED_ID_SIZE, end), end)
@@ -163,6 +166,10 @@ class _SideReader:
         return transaction.request
 
     def _decode_block(self, message: RawMessage, frames: list[Frame], fragments: list[Range]) -> None:
+        """Decode a header block as far as it was captured, and add it to the message as its headers or its trailers.
+
+        `fragments` are the ranges of the block's bytes, one in each of the frames.
+        """
         stream = self._stream
         intact_until = stream.unbroken_until(frames[0].start)
         intact_fragments = [(start, min(end, intact_until)) for start, end in fragments]
@@ -174,9 +181,11 @@ class _SideReader:
         for start, end, text in block.encoded:
             message.encoded.append(EncodedText(stream, within(fragments, start, end), text))
 
-        last = frames[-1]
-        if last.missing or intact_until < last.end:
-            message.encoded.append(EncodedText(stream, fragments, None))
+        last_frame = frames[-1]
+        has_gap = last_frame.missing or intact_until < last_frame.end
+        if has_gap:
+            message.encoded.append(EncodedText(stream, fragments, None))  # marks the whole block as unreadable
             self._hpack.forget()
-        if not block.is_complete or last.missing or not last.flags & END_HEADERS:
+        has_end = last_frame.flags & END_HEADERS and not last_frame.missing
+        if not (block.is_complete and has_end):
             message.parse_error = "some of its headers rest on packets that were not captured"

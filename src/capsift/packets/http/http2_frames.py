@@ -78,9 +78,10 @@ class Frame(NamedTuple):
     @property
     def is_plausible(self) -> bool:
         """Whether the header could be that of a real frame, rather than arbitrary bytes."""
-        if self.type not in _DEFINED_FLAGS or self.flags & ~_DEFINED_FLAGS[self.type]:
+        if self.type not in _DEFINED_FLAGS:
             return False
-        if self.length > _LONGEST_PLAUSIBLE_FRAME:
+        undefined_flags = self.flags & ~_DEFINED_FLAGS[self.type]
+        if undefined_flags or self.length > _LONGEST_PLAUSIBLE_FRAME:
             return False
         if self.type in _FIXED_LENGTHS and self.length != _FIXED_LENGTHS[self.type]:
             return False
@@ -94,10 +95,13 @@ class Frame(NamedTuple):
         """Return the range of the frame's payload, without padding and priority."""
         start = self.start + _HEADER.size
         end = self.end
-        if self.flags & _PADDED and self.type != FrameType.CONTINUATION and start < end:
-            if not self.missing:
-                end -= stream.data[start]
+        is_padded = self.flags & _PADDED and self.type != FrameType.CONTINUATION
+        if is_padded and start < end:
+            # The first byte is the length of the padding, which comes last and may be among the missing bytes.
+            padding_length = stream.data[start]
             start += 1
+            if not self.missing:
+                end -= padding_length
         if self.type == FrameType.HEADERS and self.flags & _HAS_PRIORITY:
             start += _PRIORITY_SIZE
         return start, max(start, end)
@@ -105,17 +109,22 @@ class Frame(NamedTuple):
 
 def frames_from(stream: HalfStream, position: int) -> Iterator[Frame]:
     """Yield frames from this position on, until the header of the next one was not captured."""
-    offset = stream.offset_of(position)
-    while stream.offset_of(position) == offset and position + _HEADER.size <= stream.unbroken_until(position):
+    # A position counts captured bytes, and an offset counts lost ones too.
+    expected_offset = stream.offset_of(position)
+    while True:
+        begins_in_gap = stream.offset_of(position) != expected_offset
+        if begins_in_gap or position + _HEADER.size > stream.unbroken_until(position):
+            return
         length_and_type, flags, stream_id = _HEADER.unpack_from(stream.data, position)
         length, frame_type = divmod(length_and_type, 256)
         end, missing = stream.advance(position + _HEADER.size, length)
         yield Frame(frame_type, flags, stream_id & STREAM_ID_MASK, length, position, end, missing)
         position = end
-        offset += _HEADER.size + length
+        expected_offset += _HEADER.size + length
 
 
 def _is_frame_start(stream: HalfStream, position: int) -> bool:
+    """Return whether a whole frame seems to begin here: it and the next few must all be plausible."""
     frames = list(islice(frames_from(stream, position), _FRAMES_TO_CONFIRM))
     if not frames or frames[0].missing:
         return False

@@ -18,6 +18,7 @@ _MAX_TABLE_CAPACITY_SETTING = 1
 
 # The two lowest bits of a QUIC stream's id say who opened it, and whether it is unidirectional.
 _STREAM_ID_KINDS = 4
+_CLIENT_BIDIRECTIONAL = 0b00
 _UNIDIRECTIONAL = 0b10
 # A unidirectional stream starts with a byte that gives its type.
 _CONTROL_STREAM = 0
@@ -46,22 +47,28 @@ def transactions(connection: Connection) -> list[Transaction]:
     controls = [_unidirectional_stream(connection, sender, _CONTROL_STREAM) for sender in (0, 1)]
     if not any(_opens_with_settings(control) for control in controls):
         return []
-    # A connection's layers are the ids of its QUIC streams. Requests use the client's bidirectional ones.
-    request_ids = [layer for layer in connection.layers if layer >= 0 and layer % _STREAM_ID_KINDS == 0]
+    request_ids = [
+        stream_id for stream_id in _stream_ids(connection) if stream_id % _STREAM_ID_KINDS == _CLIENT_BIDIRECTIONAL
+    ]
     requests = _read_side(connection, connection.client, request_ids, peer_control=controls[connection.server])
     responses = _read_side(connection, connection.server, request_ids, peer_control=controls[connection.client])
-    found = []
+    paired = []
     for stream_id in request_ids:
-        if stream_id in requests or stream_id in responses:
-            found.append(
-                Transaction("HTTP/3", connection.client, requests.get(stream_id), responses.get(stream_id), stream_id)
-            )
-    return found
+        request = requests.get(stream_id)
+        response = responses.get(stream_id)
+        if request or response:
+            paired.append(Transaction("HTTP/3", connection.client, request, response, stream_id))
+    return paired
+
+
+def _stream_ids(connection: Connection) -> list[int]:
+    """Return the ids of the connection's QUIC streams. They are its layers, except WIRE and TLS, which are negative."""
+    return [layer for layer in connection.layers if layer >= 0]
 
 
 def _unidirectional_stream(connection: Connection, sender: int, stream_type: int) -> HalfStream | None:
-    for stream_id in connection.layers:
-        if stream_id >= 0 and stream_id & _UNIDIRECTIONAL:
+    for stream_id in _stream_ids(connection):
+        if stream_id & _UNIDIRECTIONAL:
             stream = connection.half_stream(stream_id, sender)
             if stream.has_first_bytes and stream.starts_with(bytes([stream_type])):
                 return stream
@@ -78,25 +85,28 @@ def _read_varint(stream: HalfStream, position: int) -> tuple[int, int]:
     end = position + size
     if end > stream.unbroken_until(position):
         raise IndexError
-    value_mask = (1 << (8 * size - 2)) - 1
+    value_mask = (1 << (8 * size - 2)) - 1  # all bits but those two
     return int.from_bytes(stream.data[position:end]) & value_mask, end
 
 
 def _frames(stream: HalfStream, position: int = 0) -> Iterator[_Frame]:
     """Yield frames from this position on, until the header of the next one was not captured."""
-    offset = position
-    with suppress(IndexError):
-        while stream.offset_of(position) == offset:
+    # A position counts captured bytes, and an offset counts lost ones too. If the next frame's offset is not the
+    # expected one, its start lay in a gap.
+    expected_offset = position
+    with suppress(IndexError):  # a header is cut off, or the stream has ended
+        while stream.offset_of(position) == expected_offset:
             frame_type, length_start = _read_varint(stream, position)
             length, payload_start = _read_varint(stream, length_start)
             end, missing = stream.advance(payload_start, length)
             yield _Frame(frame_type, (payload_start, end), missing)
-            offset += payload_start - position + length
+            header_size = payload_start - position
+            expected_offset += header_size + length
             position = end
 
 
 def _table_capacity(control: HalfStream | None) -> int:
-    """Return the QPACK table capacity that this side allows its peer's encoder.
+    """Return the QPACK table capacity that a control stream's SETTINGS allow the peer's encoder, or else 0.
 
     Header blocks cannot be decoded without it.
     """
@@ -129,16 +139,16 @@ def _read_side(
 
     encoder = _unidirectional_stream(connection, sender, _ENCODER_STREAM)
     decoder = _QpackDecoder(encoder, _table_capacity(peer_control))
-    # The table changes with time, so blocks are decoded as they arrived, and then added in the order of their streams.
-    by_arrival = sorted(range(len(blocks)), key=lambda number: blocks[number].last_packet)
-    decoded = {number: decoder.decode(blocks[number]) for number in by_arrival}
-    for number, block in enumerate(blocks):
-        _add_headers(block, decoded[number], encoder)
+    for block, headers in zip(blocks, decoder.decode_all(blocks), strict=True):
+        _add_headers(block, headers, encoder)
     return messages
 
 
 def _read_frames(message: RawMessage) -> list[_HeaderBlock]:
-    """Fill in the message's content. Returns its header blocks, which are still to be decoded."""
+    """Read the frames of the message's stream. Returns its header blocks, which are still to be decoded.
+
+    The message gets its content, whether it is finished, and the ranges that cannot be read (`encoded`, without text).
+    """
     stream = message.stream
     blocks = []
     end = 0
@@ -150,7 +160,8 @@ def _read_frames(message: RawMessage) -> list[_HeaderBlock]:
         elif frame.type == _HEADERS_FRAME and frame.missing:
             message.encoded.append(EncodedText(stream, [frame.payload], None))
         elif frame.type == _HEADERS_FRAME:
-            blocks.append(_HeaderBlock(stream.piece_at(end - 1).frame, message, frame.payload))
+            last_packet = stream.piece_at(end - 1).frame
+            blocks.append(_HeaderBlock(last_packet, message, frame.payload))
     if end < len(stream):
         message.encoded.append(EncodedText(stream, [(end, len(stream))], None))
     else:
@@ -160,6 +171,20 @@ def _read_frames(message: RawMessage) -> list[_HeaderBlock]:
 
 
 def _add_headers(block: _HeaderBlock, headers: Headers | None, encoder: HalfStream | None) -> None:
+    """Add a block to its message as headers or as trailers. `headers` is None if it could not be decoded."""
+    _note_encoded_text(block, headers, encoder)
+    message = block.message
+    follows_body = bool(message.content) and block.payload > message.content[0]
+    if headers is None:
+        message.parse_error = "its headers could not be decoded: packets of the connection are missing"
+    elif follows_body or message.has_final_head:
+        message.trailers += headers
+    else:
+        message.headers = headers
+
+
+def _note_encoded_text(block: _HeaderBlock, headers: Headers | None, encoder: HalfStream | None) -> None:
+    """Record which bytes hold these headers in compressed form, so that a secret among them can be hidden."""
     message = block.message
     text = None
     if headers is not None:
@@ -168,14 +193,6 @@ def _add_headers(block: _HeaderBlock, headers: Headers | None, encoder: HalfStre
     if encoder:
         # Which of the table's entries a block uses is not known, so the whole table counts as holding its text.
         message.encoded.append(EncodedText(encoder, [(_AFTER_STREAM_TYPE, len(encoder))], text))
-
-    follows_body = bool(message.content) and block.payload > message.content[0]
-    if headers is None:
-        message.parse_error = "its headers could not be decoded: packets of the connection are missing"
-    elif follows_body or message.has_final_head:
-        message.trailers += headers
-    else:
-        message.headers = headers
 
 
 class _TableUpdate(NamedTuple):
@@ -199,7 +216,15 @@ class _QpackDecoder:
             for part in encoder.parts([(_AFTER_STREAM_TYPE, encoder.unbroken_until(0))]):
                 self._updates.append(_TableUpdate(part.frame, encoder.data[part.start : part.end]))
 
-    def decode(self, block: _HeaderBlock) -> Headers | None:
+    def decode_all(self, blocks: list[_HeaderBlock]) -> list[Headers | None]:
+        """Return each block's headers, in the order given. None stands for a block that cannot be decoded."""
+        decoded: list[Headers | None] = [None] * len(blocks)
+        # The table changes with time, so the blocks must be decoded in the order in which they arrived.
+        for number in sorted(range(len(blocks)), key=lambda number: blocks[number].last_packet):
+            decoded[number] = self._decode(blocks[number])
+        return decoded
+
+    def _decode(self, block: _HeaderBlock) -> Headers | None:
         """Return the block's headers, or None if it cannot be decoded."""
         # To pylsqpack a stream id is only the key of a block, so each block gets its own.
         key = self._next_key
@@ -213,6 +238,7 @@ class _QpackDecoder:
         return [(to_text(name), to_text(value)) for name, value in pairs]
 
     def _feed_block(self, key: int, data: bytes) -> list[tuple[bytes, bytes]]:
+        """Decode a block. If it needs table entries that arrived after it, apply further updates until it has them."""
         import pylsqpack
 
         try:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from capsift.content.arrival_times import arrivals_of, may_be_answer
 from capsift.framing.bodies import codings_of
+from capsift.framing.half_stream import Piece
 from capsift.framing.transaction import RawMessage, Transaction
 from capsift.model import Exchange, Timings
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
@@ -12,14 +13,19 @@ _LONGEST_PAUSE_AFTER_HANDSHAKE_S = 0.005
 
 
 def add_frames_and_times(exchange: Exchange, transaction: Transaction) -> None:
+    """Set the exchange's frames and start time. If it has both a request and a response, set its timings too."""
     sent = transaction.request.parts() if transaction.request else []
     received = transaction.response.parts() if transaction.response else []
     exchange.request_frames = sorted({part.frame for part in sent})
     exchange.response_frames = sorted({part.frame for part in received})
     started = min(part.time for part in sent or received)
     exchange.started = started
-    if not sent or not received:
-        return
+    if sent and received:
+        _add_timings(exchange, sent, received, started)
+        _add_arrivals(exchange, transaction.response, started)
+
+
+def _add_timings(exchange: Exchange, sent: list[Piece], received: list[Piece], started: float) -> None:
     response_times = [max(part.time, started) for part in received]
     response_started = min(response_times)
     response_ended = max(response_times)
@@ -31,10 +37,13 @@ def add_frames_and_times(exchange: Exchange, transaction: Transaction) -> None:
         receive=_milliseconds(response_started, response_ended),
     )
     exchange.duration_ms = _milliseconds(started, response_ended)
-    response = transaction.response
+
+
+def _add_arrivals(exchange: Exchange, response: RawMessage | None, started: float) -> None:
+    """If the response may be a streamed answer, such as a language model's, record when each part of it arrived."""
     if response and not response.missing and may_be_answer(exchange.response):
-        sent_body = response.stream.read(response.content)
-        exchange.arrivals = arrivals_of(sent_body, codings_of(response), _arrivals(response, started))
+        compressed_body = response.stream.read(response.content)
+        exchange.arrivals = arrivals_of(compressed_body, codings_of(response), _arrivals(response, started))
 
 
 def _arrivals(response: RawMessage, started: float) -> Iterator[tuple[int, float]]:
@@ -58,6 +67,7 @@ def add_handshake_times(exchange: Exchange, connection: Connection, layer: int, 
     requested = exchange.started
     if not (exchange.timings and requested and syn and syn_ack):
         return
+    # All that the server sent before the request is handshake. Without TLS there is only the SYN-ACK.
     handshake_times = [piece.time for piece in server_stream.pieces if piece.time <= requested]
     ready = max(handshake_times, default=syn_ack.time)
     is_in_order = syn.time <= syn_ack.time <= requested

@@ -31,23 +31,30 @@ def websocket_chunks(transaction: Transaction, side: Side, max_message_bytes: in
     reader = WebSocketReader(side, is_deflated, max_message_bytes)
     content_start, _ = raw.content[0]
     intact_until = raw.stream.unbroken_until(content_start - 1)  # from the byte before, to see a gap at the start
-    is_readable = True
+    parts = list(raw.stream.parts(raw.content))
     pending: list[Range] = []
-    frame = 0
-    for part in raw.stream.parts(raw.content):
+    for number, part in enumerate(parts):
         pending.append((part.start, part.end))
-        frame = part.frame
-        is_readable = is_readable and part.end <= intact_until
-        if not is_readable:
-            continue
-        messages = []
-        try:
-            for message in reader.feed(raw.stream.data[part.start : part.end], part.time):
-                messages.append(message)  # noqa: PERF402 - those before an error are kept
-        except BrokenStream:
-            is_readable = False
+        messages: list[WebSocketMessage] = []
+        is_readable = part.end <= intact_until
+        if is_readable:
+            messages, is_readable = _feed(reader, raw.stream.data[part.start : part.end], part.time)
         if messages:
-            yield WebSocketChunk(pending, messages, frame)
+            yield WebSocketChunk(pending, messages, part.frame)
             pending = []
-    if pending and not is_readable:
-        yield WebSocketChunk(pending, None, frame)
+        if not is_readable:
+            unread = pending + [(later.start, later.end) for later in parts[number + 1 :]]
+            if unread:
+                yield WebSocketChunk(unread, None, parts[-1].frame)
+            return
+
+
+def _feed(reader: WebSocketReader, data: bytes, time: float) -> tuple[list[WebSocketMessage], bool]:
+    """Return the messages that end in these bytes, and whether the reader can go on after them."""
+    messages = []
+    try:
+        for message in reader.feed(data, time):
+            messages.append(message)  # noqa: PERF402 - those before an error are kept
+    except BrokenStream:
+        return messages, False
+    return messages, True
