@@ -33,11 +33,13 @@ def expert_notes_file(index: PacketIndex) -> Path:
 
 
 def _print_messages(index: PacketIndex, target: Path) -> None:
+    """Have tshark print the `_FIELDS` of each frame that has a message, and write them to a tab-separated file."""
     settings = index.settings
     arguments = ["-r", str(index.whole()), *fields.accepted(settings, SPEED_OPTIONS), *index.arguments]
     arguments += ["-Y", "_ws.expert", *fields.AS_FIELDS, *fields.selected(_FIELDS)]
     with target.open("w", encoding="utf-8", newline="") as output:
         for line in fields.lines(settings, arguments):
             cells = line.decode(errors="replace").rstrip("\r\n").split("\t")
-            progress.report("reading Wireshark's notes", int(cells[0]) / index.summary.packets)
+            frame = int(cells[0])
+            progress.report("reading Wireshark's notes", frame / index.summary.packets)
             output.write("\t".join(cell[:_LONGEST_CELL] for cell in cells) + "\n")

@@ -70,11 +70,11 @@ class PacketCapture:
         query = "SELECT max(stream), bool_or(stream = ?) FROM connections WHERE transport = ?"
         last, exists = self.index.rows(query, [number, transport])[0]
         if not exists:
-            held = "the capture has none" if last is None else f"they run from 0 to {last}"
-            raise NotFound(f"There is no {transport} stream {number}: {held}.")
+            available = "the capture has none" if last is None else f"they run from 0 to {last}"
+            raise NotFound(f"There is no {transport} stream {number}: {available}.")
 
     def _record_connection(self, transport: Transport, number: int) -> Connection | None:
-        """Read a connection that `payloads` leaves out from the capture file, into a temporary store."""
+        """Read one connection from the capture file into a temporary store, since `payloads` does not have it."""
         store = recorder.record_some(self.index, f"SELECT '{transport}' AS transport, {number:d} AS stream")
         self._open_stores.append(store)
         return store.get(transport, number)
@@ -86,10 +86,10 @@ class PacketCapture:
     def exchanges(self, note: Callable[[str], None]) -> Iterator[Exchange]:
         """Yield the HTTP exchanges, in the order of their first frames.
 
-        `note` is given a sentence for each kind of loss.
+        If connections lack packets, `note` is called with a sentence that says so.
         """
-        found = self.scan(exchange_scan(self.index.settings.max_body_bytes))
-        return in_order_of_frames(found, self._scratch(), note)
+        scanned = self.scan(exchange_scan(self.index.settings.max_body_bytes))
+        return in_order_of_frames(scanned, self._scratch(), note)
 
     def _scratch(self) -> Path:
         return paths.private_dir(self.index.cache.path)

@@ -1,4 +1,4 @@
-"""Writes the output of an edit to a capture, in the format that its name asks for, and never leaves it half written."""
+"""Writes a new packet capture, in the format that its file name asks for, and never leaves it half written."""
 
 import gzip
 import re
@@ -55,8 +55,8 @@ class CaptureOutput:
     def write(self, write_draft: Callable[[Path], None], *, is_series: bool = False) -> list[WrittenFile]:
         """Call `write_draft` with a path in an empty folder, then move the files that it wrote to the output's folder.
 
-        `is_series` means that it writes several numbered files. None has the output's own name, so a file with that
-        name may already exist.
+        `is_series` means that it writes several numbered files. Since none of them has the output's own name, it does
+        not matter whether a file with that name exists.
         """
         target = paths.writable(self.settings, self._name, self._overwrite or is_series)
         with drafting(self.settings, target) as draft:
@@ -70,7 +70,7 @@ class CaptureOutput:
                 self._refuse_to_replace_input(target.parent / file.name)
                 packet_counts[file.name] = packets
             published = publish(self.settings, draft, target, self._overwrite)
-        names = sorted(packet_counts)
+        names = sorted(packet_counts)  # the order in which `publish` returns the files
         return [WrittenFile(file, packet_counts[name]) for file, name in zip(published, names, strict=True)]
 
     def _without_gzip_ending(self, path: Path) -> Path:

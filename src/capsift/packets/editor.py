@@ -47,9 +47,12 @@ class CaptureEditor:
         frame_count = self._index.summary.packets
         first = int(match["first"])
         self._index.check_frame(first)
-        last = first
-        if match["dash"]:
-            last = int(match["last"] or frame_count)
+        if match["last"]:
+            last = int(match["last"])
+        elif match["dash"]:
+            last = frame_count
+        else:
+            last = first
         if last < first:
             raise InvalidParameter(f"The range {text} ends before it begins.")
         return range(first, min(last, frame_count) + 1)
@@ -58,6 +61,7 @@ class CaptureEditor:
         """Keep the packets from `start` up to, but not including, `end`. Either may be empty."""
         earliest = self._parse_time(start) if start else -_FAR_FUTURE
         latest = self._parse_time(end) if end else _FAR_FUTURE
+        # earliest <= time < latest, compared to the microsecond because times are floats.
         query = "SELECT frame FROM packets WHERE round(time - ?, 6) >= 0 AND round(time - ?, 6) < 0"
         return self._keep(self._index.values(query, [earliest, latest]), empty_message="No packet lies in that time.")
 
@@ -120,11 +124,11 @@ class CaptureEditor:
             raise InvalidParameter(
                 f"The window is either packets (up to {_LARGEST_DUPLICATE_WINDOW}) or seconds, and is not negative."
             )
-        if not packets and not seconds and self._index.summary.quality.duplicates:
-            originals = self._index.values("SELECT frame FROM packets WHERE duplicate_of IS NULL")
-            return self._keep(originals, empty_message="Every packet is a duplicate.")
         if seconds:
             return self._editcap(self._index.whole(), ["-w", f"{seconds:.9f}"])
+        if not packets and self._index.summary.quality.duplicates:
+            originals = self._index.values("SELECT frame FROM packets WHERE duplicate_of IS NULL")
+            return self._keep(originals, empty_message="Every packet is a duplicate.")
         return self._editcap(self._index.whole(), ["-D", str(packets or _DEFAULT_DUPLICATE_WINDOW)])
 
     def _keep(self, frames: Sequence[int], empty_message: str) -> list[WrittenFile]:

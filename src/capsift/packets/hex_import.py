@@ -21,6 +21,7 @@ _ZERO_OFFSET = re.compile(r"\s*0000+ ")
 
 def import_hex_dump(dump: Path, output: CaptureOutput, encapsulation: str, time_format: str) -> list[WrittenFile]:
     """Convert a hex dump to a capture. Raises UnsupportedFormat if the file holds no hex dump."""
+    # -q is quiet, and -a skips the column of ASCII text beside the bytes.
     options = ["-q", "-a", *_encapsulation_options(encapsulation or "ethernet")]
     if time_format:
         options += ["-t", time_format]

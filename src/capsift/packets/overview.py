@@ -90,15 +90,17 @@ def _counter(counts: Iterable[tuple[str, int]]) -> Counter[str]:
 
 
 def _decryption(summary: IndexSummary, protocol: str) -> Decryption | None:
+    """Return how many of the protocol's sessions were decrypted, or None if the capture has none."""
     groups = [group for group in summary.sessions if group.protocol == protocol]
     if not groups:
         return None
     not_decrypted: Counter[str] = Counter()
     for group in groups:
-        if group.not_decrypted:
-            not_decrypted[OwnText(group.not_decrypted)] = group.sessions
+        reason = group.not_decrypted
+        if reason:
+            not_decrypted[OwnText(reason)] = group.sessions
     sessions = sum(group.sessions for group in groups)
-    return Decryption(sessions, sessions - not_decrypted.total(), not_decrypted)
+    return Decryption(sessions, decrypted=sessions - not_decrypted.total(), not_decrypted=not_decrypted)
 
 
 def _next_calls(summary: IndexSummary, login_layers: Iterable[str]) -> list[str]:

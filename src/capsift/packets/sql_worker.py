@@ -90,7 +90,7 @@ def _lock_down(db: "DuckDBPyConnection", tables: dict[str, str]) -> None:
     allowed_paths = []
     for name, file in tables.items():
         db.execute(f"CREATE VIEW {name} AS FROM {parquet(Path(file))}")
-        allowed_paths += [literal(file), file_literal(Path(file))]
+        allowed_paths += [literal(file), file_literal(Path(file))]  # plain, and with glob characters escaped
     db.execute(
         f"SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET allowed_paths = [{', '.join(allowed_paths)}];"
         "SET enable_external_access = false; SET lock_configuration = true"
@@ -98,6 +98,7 @@ def _lock_down(db: "DuckDBPyConnection", tables: dict[str, str]) -> None:
 
 
 def _select(db: "DuckDBPyConnection", query: Query) -> Result:
+    """Run the query, and return the rows in its window with the total number of rows."""
     window = query.window
     relation = db.sql(query.sql)
     cells = [_json_cell(position, sql_type, window.longest_cell) for position, sql_type in enumerate(relation.types, 1)]

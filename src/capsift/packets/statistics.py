@@ -43,6 +43,7 @@ def _transport_sql(transport: str) -> _LayerSql:
 
 _LAYERS: dict[Layer, _LayerSql] = {
     "link": _LayerSql("src_mac NOT NULL OR dst_mac NOT NULL", "src_mac", "dst_mac"),
+    # In a packet without IP, `src` is the MAC address.
     "ip": _LayerSql("src IS DISTINCT FROM src_mac", "src", "dst"),
     "tcp": _transport_sql("tcp"),
     "udp": _transport_sql("udp"),
@@ -57,12 +58,13 @@ _ROUNDING_SLACK = 1e-6
 # The queries below read the view `kept`, which has the packets that pass the filters. `endpoint`, `p50`, `num` and
 # the like are macros from `query_runner`.
 _ENDPOINTS = """
-WITH pairs AS (
-    SELECT {layer.source} AS a, {layer.destination} AS b, count(*) AS n, sum(length) AS size
+WITH directions AS (
+    SELECT {layer.source} AS sender, {layer.destination} AS receiver, count(*) AS n, sum(length) AS size
     FROM kept WHERE {layer.condition} GROUP BY ALL
 ), sides AS (
-    SELECT a AS address, b AS peer, true AS sent, n, size FROM pairs
-    UNION ALL SELECT b, a, false, n, size FROM pairs
+    -- Each direction counts twice: as sent by one address, and as received by the other.
+    SELECT sender AS address, receiver AS peer, true AS sent, n, size FROM directions
+    UNION ALL SELECT receiver, sender, false, n, size FROM directions
 )
 SELECT address, sum(n) AS packets, sum(size) AS bytes, sum(if(sent, n, 0)) AS sent_packets,
     sum(if(sent, size, 0)) AS sent_bytes, sum(if(sent, 0, size)) AS received_bytes, count(DISTINCT peer) AS peers
@@ -76,17 +78,18 @@ SELECT address, arg_min(name, rank) AS name FROM (
     UNION ALL SELECT unnest(answers), name, response_frame + (1::BIGINT << 40) FROM dns WHERE type IN ('A', 'AAAA')
 ) GROUP BY address
 """
-# Of a conversation's two directions, the one with the lower rank leads: the client's, or else the one seen first.
+# A conversation is the two directions between a pair of ends: `least(a, b), greatest(a, b)` is the same for both.
+# The direction with the lower rank is reported as the one from `a` to `b`.
 _CONVERSATIONS = """
 WITH directions AS (
     SELECT {stream} AS stream, {layer.source} AS a, {layer.destination} AS b, count(*) AS n, sum(length) AS size,
         min(frame) AS first, min(time) AS began, max(time) AS ended, {rank} AS rank
     FROM kept WHERE {layer.condition} GROUP BY 1, 2, 3
 ), ranked AS (
-    SELECT *, rank = min(rank) OVER (PARTITION BY stream, least(a, b), greatest(a, b)) AS leads FROM directions
+    SELECT *, rank = min(rank) OVER (PARTITION BY stream, least(a, b), greatest(a, b)) AS is_a_to_b FROM directions
 )
 SELECT arg_min(a, rank) AS a, arg_min(b, rank) AS b, sum(n) AS packets, sum(size) AS bytes,
-    sum(if(leads, size, 0)) AS a_to_b_bytes, sum(if(leads, 0, size)) AS b_to_a_bytes,
+    sum(if(is_a_to_b, size, 0)) AS a_to_b_bytes, sum(if(is_a_to_b, 0, size)) AS b_to_a_bytes,
     round(min(began) - $start, 3) AS start_s, round(max(ended) - min(began), 3) AS duration_s,
     min(first) AS frame, stream
 FROM ranked GROUP BY stream, least(a, b), greatest(a, b)
@@ -102,7 +105,8 @@ SELECT severity, message, mode(protocol ORDER BY frame) AS protocol, count(*) AS
 FROM {notes} JOIN kept USING (frame) GROUP BY 1, 2
 ORDER BY list_position(['error', 'warning', 'note'], severity), count DESC, frame, message
 """
-# Outside DNS and SMB, a response time is the wait from a client's last bytes to the server's first.
+# A response time is the wait from a client's last bytes to the server's first. DNS and SMB are the exceptions: for
+# them, the index has the time from each request to its own response.
 _RESPONSE_TIMES = """
 WITH payloads AS (
     SELECT transport, stream, frame, from_client, lag(from_client) OVER connection AS follows_client,
@@ -123,7 +127,7 @@ SELECT protocol, service, count(*) AS responses, p50(seconds) AS p50_ms, p95(sec
 FROM waits GROUP BY 1, 2 ORDER BY max_ms DESC, slowest_frame
 """
 # `what` joins the protocol, the message, the TCP flags and the payload's size.
-# The top bit of the DNS flags marks a response.
+# The top bit of the DNS flags, 32768, marks a response.
 _SEQUENCE = f"""
 WITH shown AS (FROM kept ORDER BY frame LIMIT {{limit:d}} OFFSET {{offset:d}})
 SELECT frame, round(time - $start, 6) AS seconds, endpoint(src, src_port) AS "from", endpoint(dst, dst_port) AS "to",
@@ -181,6 +185,7 @@ class PacketStatistics:
 
     def hierarchy(self) -> ResultSet:
         """Return each protocol under the one that carries it, the busiest branch first."""
+        # Both are counted by path in the tree, such as ("eth", "ip", "tcp").
         packets: Counter[tuple[str, ...]] = Counter()
         sizes: Counter[tuple[str, ...]] = Counter()
         total_size = 0
@@ -189,8 +194,9 @@ class PacketStatistics:
             if layers:
                 total_size += size
             for depth in range(1, len(layers) + 1):
-                packets[layers[:depth]] += count
-                sizes[layers[:depth]] += size
+                path = layers[:depth]
+                packets[path] += count
+                sizes[path] += size
 
         def place_in_tree(path: tuple[str, ...]) -> list[tuple[int, str]]:
             """Return a sort key that puts a protocol after its carrier, and before siblings with fewer packets."""
@@ -220,7 +226,7 @@ class PacketStatistics:
         `a` is the client or, where that is unknown, the end that sent first.
         """
         if layer in ("tcp", "udp"):
-            client_first = "if(bool_or(from_client), 0, first)"
+            client_first = "if(bool_or(from_client), 0, first)"  # rank 0 for the client, else the first frame's number
             query = _CONVERSATIONS.format(layer=_LAYERS[layer], stream="stream", rank=client_first)
         else:
             by_address = _CONVERSATIONS.format(layer=_LAYERS[layer], stream="NULL", rank="first")
@@ -229,11 +235,12 @@ class PacketStatistics:
 
     def over_time(self, interval_s: float) -> ResultSet:
         """Return every interval from the capture's start, the empty ones too, with two columns for each filter."""
-        count = 0
+        interval_count = 0
         if self._summary.packets:
-            count = math.floor(self._summary.span_s / interval_s + _ROUNDING_SLACK) + 1
-        if count > _MAX_INTERVALS:
+            interval_count = math.floor(self._summary.span_s / interval_s + _ROUNDING_SLACK) + 1
+        if interval_count > _MAX_INTERVALS:
             raise InvalidParameter(f"That interval gives more than {_MAX_INTERVALS} rows. Choose a longer one.")
+        # A series is the packets of one filter. Without filters, all packets are series 0.
         source = "(SELECT *, 0 AS series FROM packets)"
         if self.filters:
             source = "packets JOIN matches USING (frame)"
@@ -242,7 +249,7 @@ class PacketStatistics:
             columns.append(f"count(frame) FILTER (series = {series}) AS packets{suffix}")
             columns.append(f"coalesce(sum(length) FILTER (series = {series}), 0) AS bytes{suffix}")
         query = _OVER_TIME.format(series_columns=", ".join(columns), source=source)
-        return self._runner.run(query, {"interval": float(interval_s), "start": self._start, "count": count})
+        return self._runner.run(query, {"interval": float(interval_s), "start": self._start, "count": interval_count})
 
     def experts(self) -> ResultSet:
         """Return Wireshark's errors, warnings and notes, counted."""
@@ -258,7 +265,7 @@ class PacketStatistics:
         return stream_progress(self._runner, interval_s)
 
     def sequence(self) -> ResultSet:
-        """Return a row for each packet. Only the rows that are fetched are described."""
+        """Return a row that describes each packet. The query runs only for the rows that are fetched."""
         db = self._index.db
         self._index.attach("details")
 

@@ -11,6 +11,7 @@ from .time_budget.pauses import RETRANSMITTED
 MAX_SLICES = 1000
 """Unless an interval is given, a stream's time is cut into at most this many slices."""
 _SEQ_RANGE = 2**32
+_HALF_SEQ_RANGE = _SEQ_RANGE // 2
 _SHORTEST_INTERVAL_EXPONENT = -6  # a microsecond
 _INTERVAL_FACTORS = (1, 2, 5)
 _MAX_SHARE_PAST_WINDOW = 0.2
@@ -18,7 +19,8 @@ _MAX_SHARE_PAST_WINDOW = 0.2
 _SMALL_REQUEST_BYTES = 4000
 """The client's data is followed only if it exceeds the server's by this. A stalled or lost answer may be short."""
 
-# The stream with the most payload, and the direction of it to follow.
+# The stream with the most payload, and the direction of it to follow. The rows are directions, sorted by the payload of
+# their whole stream, and then by their own, with a handicap for the client.
 _BUSIEST_SENDER = f"""
 SELECT stream, from_client, endpoint(client, client_port) AS client, endpoint(server, server_port) AS server,
     started, coalesce(duration, 0) AS duration
@@ -40,14 +42,16 @@ WITH numbered AS (
     FROM packets WHERE transport = 'tcp' AND stream = $stream AND tcp_flags & {RST} = 0
         AND (from_client = $from_client OR tcp_flags & {ACK} > 0)
 ), stepped AS (
-    SELECT *, (number - lag(number, 1, number) OVER (ORDER BY frame) + {_SEQ_RANGE + _SEQ_RANGE // 2}) % {_SEQ_RANGE}
-        - {_SEQ_RANGE // 2} AS step
+    -- The step is the difference from the packet before, brought into the range from -2^31 to 2^31.
+    SELECT *, number - lag(number, 1, number) OVER (ORDER BY frame) AS difference,
+        (difference + {_SEQ_RANGE} + {_HALF_SEQ_RANGE}) % {_SEQ_RANGE} - {_HALF_SEQ_RANGE} AS step
     FROM numbered WHERE number NOT NULL
 ), unwrapped AS (
     -- A SYN takes up one number, and is no data.
     SELECT *, (sum(step) OVER (ORDER BY frame))::BIGINT + (is_sender AND tcp_flags & {SYN} > 0)::INT AS position
     FROM stepped
 ), from_zero AS (
+    -- The lowest position becomes 0. A keep-alive does not count, since it lies one byte before the data.
     SELECT * REPLACE (greatest(position - min(position) FILTER (NOT keep_alive) OVER (), 0) AS position) FROM unwrapped
 ), with_ends AS (
     SELECT *, is_sender AND payload_bytes > 0 AND NOT keep_alive AS is_data,
@@ -69,6 +73,7 @@ SELECT count(DISTINCT from_client) FROM packets WHERE transport = 'tcp' AND stre
 # A probe of a closed window is one byte past its edge.
 _SHARE_PAST_WINDOW = "SELECT coalesce(avg((stop > edge + 1)::INT), 0) FROM positions WHERE is_data"
 
+# Adding 1e-9 keeps a packet that lies exactly on a boundary from being rounded into the slice before.
 _SLICES = f"""
 WITH resent AS (SELECT frame FROM ({RETRANSMITTED}) WHERE stream = $stream)
 SELECT round(floor(round(time - $started, 6) / $interval + 1e-9) * $interval, 6) AS time, min(frame) AS frame,
@@ -113,9 +118,10 @@ def stream_progress(runner: QueryRunner, interval_s: float) -> StreamProgress:
     if not busiest:
         raise NotFound("There is no TCP packet to follow. Choose a stream with a filter such as tcp.stream == 3.")
     stream, from_client, client, server, started, duration_s = busiest[0]
-    direction = StreamDirection(stream, sender=server, receiver=client)
     if from_client:
         direction = StreamDirection(stream, sender=client, receiver=server)
+    else:
+        direction = StreamDirection(stream, sender=server, receiver=client)
 
     index.execute(_POSITIONS, {"stream": stream, "from_client": from_client})
     caveat = _why_no_window(runner, stream)
@@ -125,6 +131,7 @@ def stream_progress(runner: QueryRunner, interval_s: float) -> StreamProgress:
 
 
 def _why_no_window(runner: QueryRunner, stream: int) -> str:
+    """Return why the receive window cannot be shown, or "" if it can. The table `positions` must exist."""
     index = runner.index
     if not index.value("SELECT count(acked) FROM positions"):
         return "The capture has no acknowledgement from the receiver, so its window is unknown."

@@ -61,17 +61,13 @@ def record(
     """
     if not 0 < limits.seconds <= LONGEST_S or limits.packets < 0:
         raise InvalidParameter(f"seconds must be above 0 and at most {LONGEST_S}, and packets must not be negative.")
-    # A ring buffer's files have names of their own, so the output's name may be taken.
+    # A ring buffer writes numbered files, so it does not matter whether a file with the output's own name exists.
     target = paths.writable(settings, output, overwrite or bool(limits.ring_buffer))
-    arguments = ["-q", "-i", _interface_name(settings, interface), "-a", f"duration:{limits.seconds}"]
-    if limits.ring_buffer:
-        arguments += _ring_buffer_options(limits.ring_buffer)
-    if limits.packets:
-        arguments += ["-c", str(limits.packets)]
+    arguments = ["-q", "-i", _interface_name(settings, interface), *_limit_options(limits)]
     if capture_filter:
         arguments += ["-f", capture_filter]
     if target.suffix.lower() == ".pcap":
-        arguments.append("-P")
+        arguments.append("-P")  # pcap instead of pcapng
     with drafting(settings, target) as draft:
         stderr = _run_dumpcap(settings, [*arguments, "-w", draft]).stderr
         files = publish(settings, draft, target, overwrite, irreplaceable=True)
@@ -95,11 +91,20 @@ def _interface_name(settings: Settings, wanted: str) -> str:
     )
 
 
+def _limit_options(limits: RecordingLimits) -> list[str]:
+    options = ["-a", f"duration:{limits.seconds}"]
+    if limits.ring_buffer:
+        options += _ring_buffer_options(limits.ring_buffer)
+    if limits.packets:
+        options += ["-c", str(limits.packets)]
+    return options
+
+
 def _ring_buffer_options(ring_buffer: str) -> list[str]:
     conditions = [part.strip() for part in ring_buffer.split(",")]
     are_well_formed = all(map(_RING_CONDITION.fullmatch, conditions))
-    never_switches = all(condition.startswith("files:") for condition in conditions)
-    if not are_well_formed or never_switches:
+    never_starts_new_file = all(condition.startswith("files:") for condition in conditions)
+    if not are_well_formed or never_starts_new_file:
         raise InvalidParameter(
             "ring_buffer says when to start a new file (filesize:KB, duration:SECONDS or packets:N) and how many to "
             "keep, such as filesize:10000,files:5."

@@ -19,6 +19,8 @@ from . import programs
 
 # The header of a pcap file for Ethernet.
 _EMPTY_CAPTURE = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
+# Before each frame in a pcap file: seconds, microseconds, the captured length and the original length.
+_RECORD_HEADER = struct.Struct("<4I")
 _FIELD_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
 REPEAT_SEPARATOR = "\x1f"
 """What tshark puts between the values of a field that repeats in a packet. Its default, a comma, occurs in values."""
@@ -74,7 +76,7 @@ def _dry_run(settings: Settings, arguments: programs.Arguments, frame: bytes = b
     with tempfile.TemporaryFile() as capture:
         capture.write(_EMPTY_CAPTURE)
         if frame:
-            capture.write(struct.pack("<4I", 0, 0, len(frame), len(frame)) + frame)
+            capture.write(_RECORD_HEADER.pack(0, 0, len(frame), len(frame)) + frame)
         capture.seek(0)
         return programs.run(settings, "tshark", ["-r", "-", *arguments], capture)
 
@@ -86,19 +88,19 @@ def unescaper(settings: Settings) -> Callable[[bytes], bytes]:
     control characters; the function undoes that.
     """
 
-    def ask() -> str:
+    def print_a_backslash() -> str:
         printed = _dry_run(settings, ["-T", "fields", "-e", "tftp.source_file"], _BACKSLASH_FRAME).checked()
         return printed.stdout.decode(errors="replace")
 
-    def unescape(line: bytes) -> bytes:
-        # Few lines have a backslash, so tshark seldom has to be probed.
-        if b"\\" not in line or not doubles_backslashes():
-            return line
-        return _NEWER_ESCAPE.sub(lambda escape: _ESCAPED[escape[0]], line)
-
     @functools.cache
     def doubles_backslashes() -> bool:
-        return "\\\\" in _cached_answer(settings, "backslash", ask)
+        return "\\\\" in _cached_answer(settings, "backslash", print_a_backslash)
+
+    def unescape(line: bytes) -> bytes:
+        # Few lines have a backslash, so tshark seldom has to be probed.
+        if b"\\" in line and doubles_backslashes():
+            return _NEWER_ESCAPE.sub(lambda escape: _ESCAPED[escape[0]], line)
+        return line
 
     return unescape
 
@@ -125,7 +127,7 @@ def supported(settings: Settings, names: Sequence[str]) -> list[str]:
 
 
 def accepted(settings: Settings, options: Sequence[str]) -> list[str]:
-    """Return the options among these that this tshark accepts. Each is a single argument of our own.
+    """Return the options among these that this tshark accepts. Each must be one argument, such as `-oNAME:VALUE`.
 
     A preference that is unknown or obsolete aborts a whole run, and so does switching off an unknown protocol.
     """
@@ -151,6 +153,7 @@ def accepted(settings: Settings, options: Sequence[str]) -> list[str]:
 
 
 def _refused_option(stderr: str) -> str | None:
+    """Return the argument that tshark's error message complains of, or None if it names none."""
     preference = re.search(r'-o flag "([^"]+)"', stderr)
     if preference:
         return f"-o{preference[1]}"
@@ -169,7 +172,10 @@ def selected(names: Iterable[str]) -> list[str]:
 
 
 def _catalogue(settings: Settings) -> str:
-    """Return every field as a line of name, tab and type. It stays text: a dict of 240,000 fields would take 40 MB."""
+    """Return every field and protocol as a line of name, tab and type. A line feed comes before each line.
+
+    It stays text, to be searched with patterns: a dict of 240,000 fields would take 40 MB.
+    """
 
     def ask() -> str:
         entries = []
@@ -186,7 +192,7 @@ def _catalogue(settings: Settings) -> str:
 
 @contextmanager
 def loading_field_types(settings: Settings) -> Iterator[None]:
-    """Prepare for `field_type` while the block runs. For a new installation, that takes a run of tshark."""
+    """Load what `field_type` needs in another thread, while the block runs. The first time, that runs tshark."""
     with ThreadPoolExecutor(1) as thread:
         thread.submit(copy_context().run, _catalogue, settings)  # `field_type` will meet any error again
         yield
@@ -194,31 +200,38 @@ def loading_field_types(settings: Settings) -> Iterator[None]:
 
 def field_type(settings: Settings, name: str) -> str | None:
     """Return the field's type, such as FT_UINT16 or FT_BYTES; None for an unknown field."""
-    found = re.search(f"\n{re.escape(name)}\t(\\w+)", _catalogue(settings))
-    return found[1] if found else None
+    match = re.search(f"\n{re.escape(name)}\t(\\w+)", _catalogue(settings))
+    return match[1] if match else None
 
 
 def value_names(settings: Settings, field: str) -> dict[int, str]:
     """Return Wireshark's names for the numbers of a field, which `-T fields` prints bare."""
     # `tshark -G values` is slow and huge, so the lines for all of the index's fields are cached from a single run.
-    kept_fields = DETAIL_FIELDS if field in DETAIL_FIELDS else (field,)
+    cached_together = DETAIL_FIELDS if field in DETAIL_FIELDS else (field,)
+    # The cells of a line are V, field, number and name; or R, field, first number, last number and name. Such a range
+    # counts only if its last number repeats the first.
+    pattern = re.compile(
+        rf"^[VR]\t{re.escape(field)}\t(?P<number>\w+)\t(?:(?P=number)\t)?(?P<name>[^\t\n]*)$", re.MULTILINE
+    )
+    names: dict[int, str] = {}
+    for number, name in pattern.findall(_value_lines(settings, cached_together)):
+        names.setdefault(int(number, 0), name)
+    return names
+
+
+def _value_lines(settings: Settings, field_names: Sequence[str]) -> str:
+    """Return the lines of `tshark -G values` that are about these fields."""
 
     def ask() -> str:
-        wanted = {name.encode() for name in kept_fields}
+        wanted = {name.encode() for name in field_names}
         kept_lines = []
         for line in programs.lines(settings, ["-G", "values"]):
-            field_of_line = line[2:].partition(b"\t")[0]
+            field_of_line = line[2:].partition(b"\t")[0]  # after the line's kind, a letter, and a tab
             if field_of_line in wanted:
                 kept_lines.append(line)
         return b"\n".join(kept_lines).decode(errors="replace")
 
-    # A line is V, field, number and name; or R, field, first number, last number and name. A range counts only if
-    # it holds one number.
-    pattern = re.compile(rf"^[VR]\t{re.escape(field)}\t(\w+)\t(?:\1\t)?([^\t\n]*)$", re.MULTILINE)
-    names: dict[int, str] = {}
-    for number, name in pattern.findall(_cached_answer(settings, ("values", kept_fields), ask)):
-        names.setdefault(int(number, 0), name)
-    return names
+    return _cached_answer(settings, ("values", field_names), ask)
 
 
 def nearest(settings: Settings, name: str) -> str:
@@ -230,7 +243,7 @@ def nearest(settings: Settings, name: str) -> str:
 def _candidates(catalogue: str, name: str) -> list[str]:
     """Return the names that a mistyped one could have meant."""
     protocol, _, rest = name.partition(".")
-    if not rest:
+    if not rest:  # a name without a dot is a protocol's
         return re.findall(r"\n([^\t\n]+)\tFT_PROTOCOL", catalogue)
     of_same_protocol = re.findall(rf"\n({re.escape(protocol)}\.[^\t]+)", catalogue)
     if of_same_protocol:

@@ -81,8 +81,9 @@ class EmbeddedKeys(NamedTuple):
 def embedded_keys(blocks: Sequence[bytes]) -> EmbeddedKeys:
     """Return the key lines in a capture's TLS secrets blocks."""
     lines = b"".join(key_lines(block, TLS) for block in blocks)
-    as_written = {line.rstrip() for line in b"\n".join(blocks).split(b"\n")}
-    return EmbeddedKeys(lines, as_written.issuperset(lines.splitlines()))
+    original_lines = {line.rstrip() for line in b"\n".join(blocks).split(b"\n")}
+    needed_no_cleaning = original_lines.issuperset(lines.splitlines())
+    return EmbeddedKeys(lines, readable_by_tshark=needed_no_cleaning)
 
 
 def _unpacked(source: Path) -> bytes:

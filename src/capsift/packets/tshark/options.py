@@ -42,11 +42,14 @@ class TsharkOptions(NamedTuple):
 
     @property
     def keys_span_hosts(self) -> bool:
-        """Whether decrypting one pair of hosts may need another pair's packets. Only a TLS key log never does."""
-        keylog_count = 1 if self.keylog else 0
-        if len(self.key_files) > keylog_count:
-            return True
-        return any(argument.startswith(("uat:", "ntlmssp.")) for argument in self.arguments)
+        """Whether decrypting one pair of hosts may need another pair's packets, as with Wi-Fi or Kerberos.
+
+        This is assumed for every kind of key except a TLS key log.
+        """
+        tls_keylog_count = 1 if self.keylog else 0
+        has_other_key_file = len(self.key_files) > tls_keylog_count
+        has_key_in_preference = any(argument.startswith(("uat:", "ntlmssp.")) for argument in self.arguments)
+        return has_other_key_file or has_key_in_preference
 
 
 class _Preference(NamedTuple):
@@ -72,7 +75,7 @@ def build_options(settings: Settings, options: Options, cache: IndexFolder) -> T
     for text in options.preferences:
         name, value, file = _parse_preference(settings, text)
         if name == "tls.keylog_file":
-            keylog_name = keylog_name or value
+            keylog_name = keylog_name or value  # there is only one, which is added below; `options.keylog` wins
             continue
         if file:
             key_files.append(file)
@@ -157,6 +160,7 @@ def _parse_table_row(settings: Settings, value: str) -> _Preference:
         raise PermissionDenied(f"Of Wireshark's tables, only these may be set: {', '.join(sorted(_ALLOWED_TABLES))}.")
     if table != "rsa_keys":
         return _Preference("uat", f"{table}:{row}")
+    # A row of rsa_keys names a file, which must be one that may be read.
     cells = next(csv.reader([row]), [])
     file_name, password, *_ = [*cells, "", ""]  # either may be missing
     file = paths.readable(settings, file_name)

@@ -99,22 +99,22 @@ def locate(settings: Settings, program: Program) -> Path:
     """Return the program's file. Raises DependencyMissing, or ConfigurationError if its setting names no program."""
     configured = getattr(settings, f"{program}_path")
     if configured:
-        found = shutil.which(Path(configured).expanduser())
-        if not found:
+        executable = shutil.which(Path(configured).expanduser())
+        if not executable:
             raise ConfigurationError(
                 f"The setting {program}_path names {configured}, which is not a program. Correct it."
             )
-        return Path(found).absolute()
+        return Path(executable).absolute()
     folders = os.get_exec_path() + [str(folder) for folder in _usual_folders()]
     if settings.tshark_path:  # the other programs of the same installation come first
         folders.insert(0, str(Path(settings.tshark_path).expanduser().parent))
-    found = shutil.which(program, path=os.pathsep.join(folders))
-    if not found:
+    executable = shutil.which(program, path=os.pathsep.join(folders))
+    if not executable:
         raise DependencyMissing(
             f"Packet captures need Wireshark's {program}, which was not found. Install it "
             f"({_INSTALL.get(sys.platform, _INSTALL_ELSEWHERE)}), or name it with --{program}-path."
         )
-    return Path(found).absolute()
+    return Path(executable).absolute()
 
 
 def _usual_folders() -> list[Path]:
@@ -168,17 +168,24 @@ class Running:
         return Finished(self.program, status, rest, _NOISE.sub("", stderr).strip())
 
 
+def _command(settings: Settings, program: Program, arguments: Arguments) -> list[str]:
+    executable = str(locate(settings, program))
+    words = [str(argument) for argument in arguments]
+    if any("\0" in word for word in words):
+        raise InvalidParameter("An argument holds a NUL character. In a filter, write it as \\x00.")
+    # -n switches name look-ups off. It is left out for a report (-G), which must be the first argument.
+    is_report = words[:1] == ["-G"]
+    if program == "tshark" and not is_report:
+        return [executable, "-n", *words]
+    return [executable, *words]
+
+
 @contextmanager
 def started(
     settings: Settings, program: Program, arguments: Arguments, stdin: IO[bytes] | None = None
 ) -> Iterator[Running]:
     """Start the program. It does not outlive the block, so a reader may stop early."""
-    command = [str(locate(settings, program)), *map(str, arguments)]
-    # -n switches name look-ups off. It is left out for a report (-G), which must be the first argument.
-    if program == "tshark" and command[1:2] != ["-G"]:
-        command.insert(1, "-n")
-    if any("\0" in argument for argument in command):
-        raise InvalidParameter("An argument holds a NUL character. In a filter, write it as \\x00.")
+    command = _command(settings, program, arguments)
     # stderr goes to a file, which needs no thread to drain it.
     with tempfile.TemporaryFile() as stderr:
         process = subprocess.Popen(
