@@ -18,7 +18,7 @@ from tests.support.leaky_capture import leaky_capture
         ("DROP VIEW packets", "one SELECT"),
         ("SET enable_external_access = true", "one SELECT"),
         ("LOAD httpfs", "one SELECT"),
-        ("FROM details", "The tables are"),
+        ("FROM details", "The tables are packets, connections, dns, tls, transactions and requests"),
         ("SELECT lenght FROM packets", "length"),
         ("SELEC", "syntax error"),
         ("", "one SELECT"),

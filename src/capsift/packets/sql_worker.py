@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 OUT_OF_TIME = 71
 OUT_OF_MEMORY = 72
 
-_TABLES = "packets, connections, dns, tls and requests"
+_TABLES = "packets, connections, dns, tls, transactions and requests"
 _JSON_TYPES = frozenset(
     "boolean tinyint smallint integer bigint hugeint utinyint usmallint uinteger ubigint float double".split()
 )
