@@ -49,6 +49,7 @@ class Cipher(IntEnum):
 def tls_record_types(headers: Headers) -> Numbers:
     """Return the type of the TLS record with which each TCP payload starts, or 0."""
     first_bytes = headers.transport.first_bytes
+    # A record's header is its type, its major and minor version, and two bytes of length.
     record_type = _byte(first_bytes, 0)
     length = _byte(first_bytes, 3) << 8 | _byte(first_bytes, 4)
     is_header = (record_type >= CHANGE_CIPHER_SPEC) & (record_type <= APPLICATION_DATA)
@@ -58,7 +59,7 @@ def tls_record_types(headers: Headers) -> Numbers:
 
 
 def _byte(first_bytes: NDArray[np.uint64], position: int) -> Numbers:
-    """Return the byte at this position, from 0 to 7, of each payload."""
+    """Return the byte at this position, from 0 to 7, of each payload. Byte 0 is the highest of `first_bytes`."""
     return (first_bytes >> np.uint64(56 - 8 * position)).astype(np.int64) & 0xFF
 
 
@@ -66,45 +67,46 @@ class CiphertextFinder:
     """Follows the handshakes of one file's flows. Give it the batches in order."""
 
     def __init__(self, http_flows: set[int]) -> None:
+        """`http_flows` are the flows known to be plain HTTP. The caller adds to this set before each batch."""
         self._http_flows = http_flows
         self._flows_with_hello: set[int] = set()
         self._quic_flows: set[int] = set()
         self._data_starts: dict[int, int] = {}
-        """For each direction, the sequence number from which on its bytes are known to be past the handshake."""
+        """For each direction, the sequence number from which its bytes are known to be past the handshake."""
 
     def find(self, headers: Headers, hashes: FlowHashes) -> NDArray[np.uint8]:
         """Return the `Cipher` of each frame."""
         ciphers = np.zeros(len(hashes.flow), np.uint8)
-        ciphers[self._quic(headers, hashes)] = Cipher.QUIC
+        ciphers[self._quic_past_handshake(headers, hashes)] = Cipher.QUIC
         on_ssh_port = headers.transport.has_port([_SSH_PORT])
-        for position in self._past_handshake(headers, hashes, on_ssh_port):
+        for position in self._tcp_past_handshake(headers, hashes, on_ssh_port):
             ciphers[position] = Cipher.SSH if on_ssh_port[position] else Cipher.TLS
         return ciphers
 
-    def _past_handshake(self, headers: Headers, hashes: FlowHashes, on_ssh_port: Mask) -> list[int]:
+    def _tcp_past_handshake(self, headers: Headers, hashes: FlowHashes, on_ssh_port: Mask) -> list[int]:
         """Return the positions of the TCP payloads that follow their direction's handshake."""
         transport = headers.transport
         record_types = tls_record_types(headers)
         is_encrypted_flow = self._in_encrypted_flow(headers, hashes, record_types, on_ssh_port)
-        starts_afresh = (transport.flags & SYN != 0) | np.isin(record_types, (HANDSHAKE, CHANGE_CIPHER_SPEC))
+        in_handshake = (transport.flags & SYN != 0) | np.isin(record_types, (HANDSHAKE, CHANGE_CIPHER_SPEC))
         chosen = headers.is_plain & transport.is_tcp & is_encrypted_flow
-        chosen &= starts_afresh | (transport.payload_size > 0)
+        chosen &= in_handshake | (transport.payload_size > 0)
 
         packets = zip(
             np.flatnonzero(chosen).tolist(),
             hashes.direction[chosen].tolist(),
             transport.seq[chosen].tolist(),
-            starts_afresh[chosen].tolist(),
+            in_handshake[chosen].tolist(),
             (record_types[chosen] == APPLICATION_DATA).tolist(),
             strict=True,
         )
-        found = []
-        for position, direction, seq, is_handshake, starts_data in packets:
+        positions = []
+        for position, direction, seq, is_handshake, starts_data_record in packets:
             if is_handshake:
-                self._data_starts.pop(direction, None)
-            elif self._is_data(direction, seq, starts_data):
-                found.append(position)
-        return found
+                self._data_starts.pop(direction, None)  # the data starts only after this packet
+            elif self._is_data(direction, seq, starts_data_record):
+                positions.append(position)
+        return positions
 
     def _in_encrypted_flow(
         self, headers: Headers, hashes: FlowHashes, record_types: Numbers, on_ssh_port: Mask
@@ -117,34 +119,40 @@ class CiphertextFinder:
         is_http = _is_among(hashes.flow, self._http_flows)
         return (on_usual_port & ~is_http) | _is_among(hashes.flow, self._flows_with_hello)
 
-    def _is_data(self, direction: int, seq: int, starts_record: bool) -> bool:
-        """Return whether a payload lies past the handshake. `starts_record` is for a record of application data."""
-        data_start = self._data_starts.setdefault(direction, seq + _HANDSHAKE_BYTES)
-        bytes_ahead = (seq - data_start + 2**31) % 2**32 - 2**31  # sequence numbers wrap at 32 bits
-        if (starts_record and bytes_ahead < 0) or bytes_ahead > _GIGABYTE:
-            self._data_starts[direction] = seq  # after a gigabyte too, so that the wrap never overtakes it
-        return starts_record or bytes_ahead >= 0
+    def _is_data(self, direction: int, seq: int, starts_data_record: bool) -> bool:
+        """Return whether a payload lies past the handshake, and update the start of its direction's data.
 
-    def _quic(self, headers: Headers, hashes: FlowHashes) -> list[int]:
-        """Return the positions of the packets with a short header in flows that have had a long one."""
+        The data starts at the first TLS record of application data, or else `_HANDSHAKE_BYTES` after the first payload.
+        """
+        data_start = self._data_starts.setdefault(direction, seq + _HANDSHAKE_BYTES)
+        bytes_ahead = (seq - data_start + 2**31) % 2**32 - 2**31  # a signed distance, since sequence numbers wrap
+        data_starts_sooner = starts_data_record and bytes_ahead < 0
+        # The start also follows a long stream, because a distance over 2 GB would come out negative.
+        if data_starts_sooner or bytes_ahead > _GIGABYTE:
+            self._data_starts[direction] = seq
+        return starts_data_record or bytes_ahead >= 0
+
+    def _quic_past_handshake(self, headers: Headers, hashes: FlowHashes) -> list[int]:
+        """Return the positions of the QUIC packets with a short header that follow a long header in their flow."""
         transport = headers.transport
         form = _byte(transport.first_bytes, 0) >> 6
         version = (transport.first_bytes >> np.uint64(24)).astype(np.int64) & 0xFFFFFFFF  # bytes 1 to 4
         is_udp = headers.is_plain & transport.is_udp
         is_long = is_udp & (form == _LONG_HEADER) & np.isin(version, _QUIC_VERSIONS)
+        # The arrays narrow down the candidates. The loop then checks that the long header came first.
         quic_flows_by_batch_end = self._quic_flows.union(hashes.flow[is_long].tolist())
         is_short = is_udp & (form == _SHORT_HEADER) & _is_among(hashes.flow, quic_flows_by_batch_end)
-        found = []
+        positions = []
         for position in np.flatnonzero(is_long | is_short).tolist():
             flow = int(hashes.flow[position])
             if is_long[position]:
                 self._quic_flows.add(flow)
             elif flow in self._quic_flows:
-                found.append(position)
-        return found
+                positions.append(position)
+        return positions
 
 
 def _is_among(flows: NDArray[np.uint64], wanted: set[int]) -> Mask:
     """Return whether each flow is in the set. Unlike with `np.isin`, the time does not grow with the set."""
-    distinct, places = np.unique(flows, return_inverse=True)
-    return np.array([flow in wanted for flow in distinct.tolist()], bool)[places]
+    distinct, distinct_of_frame = np.unique(flows, return_inverse=True)
+    return np.array([flow in wanted for flow in distinct.tolist()], bool)[distinct_of_frame]

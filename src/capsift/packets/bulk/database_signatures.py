@@ -20,15 +20,16 @@ _REDIS_COMMAND = re.compile(
 
 
 def _possible_starts() -> frozenset[bytes]:
+    """Return the first four bytes of the likely messages. Most start with a length, or a letter and a length."""
     starts = set()
     for length in range(8, 256):
-        starts.add(b"\0\0\0%c" % length)  # PostgreSQL's login
-        starts.add(b"%c\0\0\0" % length)  # a MySQL packet, and also PostgreSQL's short Q and P
+        starts.add(b"\0\0\0%c" % length)  # PostgreSQL's login, with a big-endian length
+        starts.add(b"%c\0\0\0" % length)  # MySQL, little-endian; this covers PostgreSQL's short Query and Parse
     for high_byte in range(1, 8):
-        starts.add(b"Q\0\0%c" % high_byte)  # PostgreSQL's longer Query
+        starts.add(b"Q\0\0%c" % high_byte)  # PostgreSQL's Query of 256 bytes or more
         starts.add(b"P\0\0%c" % high_byte)  # and Parse
-    for strings in range(1, 10):
-        starts.add(b"*%d\r\n" % strings)  # a Redis command
+    for string_count in range(1, 10):
+        starts.add(b"*%d\r\n" % string_count)  # a Redis command
     return frozenset(starts)
 
 

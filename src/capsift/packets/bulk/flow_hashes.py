@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from capsift.packets.index.layout import BUCKETS, UNKNOWN_BUCKET, UNKNOWN_FLOW
 
-from .headers import Hashes, Headers
+from .headers import Hashes, Headers, TransportLayer
 
 _QUIC_PORT = 443
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, the usual choice for mixing bits
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def hash_rows(*columns: NDArray[np.integer]) -> Hashes:
     hashes = np.ones(len(columns[0]), np.uint64)
     for column in columns:
         hashes = (hashes + column.astype(np.uint64)) * _MULTIPLIER
-        hashes ^= hashes >> np.uint64(29)
+        hashes ^= hashes >> np.uint64(29)  # mixes the high bits into the low ones
     return hashes
 
 
@@ -41,22 +41,28 @@ def hash_flows(headers: Headers) -> FlowHashes:
     source = hash_rows(ip.version, ip.source[:, 0], ip.source[:, 1])
     destination = hash_rows(ip.version, ip.destination[:, 0], ip.destination[:, 1])
     has_ports = transport.is_tcp | transport.is_udp
-    sender = hash_rows(source, transport.source_port * has_ports, transport.is_udp.astype(np.uint8))
-    receiver = hash_rows(destination, transport.destination_port * has_ports, transport.is_udp.astype(np.uint8))
+    source_port = np.where(has_ports, transport.source_port, 0)
+    destination_port = np.where(has_ports, transport.destination_port, 0)
+    is_udp = transport.is_udp.astype(np.uint8)
+    sender = hash_rows(source, source_port, is_udp)
+    receiver = hash_rows(destination, destination_port, is_udp)
+    flow = sender + receiver  # a sum is the same in both directions
+    return FlowHashes(
+        source=source,
+        destination=destination,
+        direction=hash_rows(sender, receiver),
+        flow=np.where(ip.has_ip, flow, np.uint64(UNKNOWN_FLOW)),
+        bucket=np.where(ip.has_ip, _buckets(source, destination, transport), UNKNOWN_BUCKET).astype(np.uint16),
+    )
 
+
+def _buckets(source: Hashes, destination: Hashes, transport: TransportLayer) -> Hashes:
     # A QUIC client may change its address in mid-connection, so only the server counts.
     from_quic_server = transport.is_udp & (transport.source_port == _QUIC_PORT)
     to_quic_server = transport.is_udp & (transport.destination_port == _QUIC_PORT)
     hosts = np.select(
         [from_quic_server & ~to_quic_server, to_quic_server & ~from_quic_server],
         [source, destination],
-        source + destination,
+        default=source + destination,
     )
-    bucket = hosts % np.uint64(BUCKETS - 1) + np.uint64(1)  # never 0, which is UNKNOWN_BUCKET
-    return FlowHashes(
-        source=source,
-        destination=destination,
-        direction=hash_rows(sender, receiver),
-        flow=np.where(ip.has_ip, sender + receiver, np.uint64(UNKNOWN_FLOW)),
-        bucket=np.where(ip.has_ip, bucket, UNKNOWN_BUCKET).astype(np.uint16),
-    )
+    return hosts % np.uint64(BUCKETS - 1) + np.uint64(1)  # never 0, which is UNKNOWN_BUCKET

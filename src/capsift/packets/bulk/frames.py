@@ -20,16 +20,17 @@ _FINEST_TICKS = 10**12
 
 
 class Memory:
-    """Bytes from which a header is read at many places at once."""
+    """A batch's bytes, from which a header is read at many offsets at once."""
 
     def __init__(self, data: bytes) -> None:
         self._size = len(data)
         self._bytes = np.frombuffer(data + bytes(_WIDEST_READ), np.uint8)
 
-    def read(self, layout: np.dtype[Any], places: Numbers) -> NDArray[Any]:
-        """Return the value at each place. Past the end there are zeros, so a damaged header needs no check here."""
+    def read(self, layout: np.dtype[Any], offsets: Numbers) -> NDArray[Any]:
+        """Return the value at each offset. Past the end there are zeros, so a damaged header needs no check here."""
+        # Row n of `windows` is the bytes from offset n on. `view` turns each chosen row into a row of one value.
         windows = sliding_window_view(self._bytes, layout.itemsize)
-        return windows[np.minimum(places, self._size)].view(layout)[:, 0]
+        return windows[np.minimum(offsets, self._size)].view(layout)[:, 0]
 
 
 @dataclass(frozen=True)
@@ -87,22 +88,22 @@ def _pcap_frames(batch: RecordBatch, memory: Memory, starts: Numbers) -> Frames:
 
 
 def _pcapng_frames(batch: RecordBatch, memory: Memory, starts: Numbers) -> Frames:
-    header = memory.read(_words(batch.order, "type size interface high low captured length"), starts)
+    header = memory.read(_words(batch.order, "type size interface ticks_high ticks_low captured length"), starts)
     size = (header["size"].astype(np.int64) + 3) // 4 * 4  # blocks are padded to a multiple of four bytes
     captured = header["captured"].astype(np.int64)
     length = header["length"].astype(np.int64)
     is_usual = (header["type"] == records.ENHANCED_PACKET) & (captured <= length)
     is_usual &= records.PACKET_DATA_START + captured <= size
 
-    ticks = header["high"].astype(np.uint64) << np.uint64(32) | header["low"]
+    ticks = header["ticks_high"].astype(np.uint64) << np.uint64(32) | header["ticks_low"]
     time = np.zeros(len(starts))
     link_type = np.full(len(starts), NO_LINK)
     for number, interface in enumerate(batch.interfaces):
         if interface.ticks_per_second <= _FINEST_TICKS:
-            is_on_it = is_usual & (header["interface"] == number)
-            seconds, rest = np.divmod(ticks[is_on_it], np.uint64(interface.ticks_per_second))
-            time[is_on_it] = seconds + float(interface.time_offset_s) + rest / interface.ticks_per_second
-            link_type[is_on_it] = interface.link_type
+            on_interface = is_usual & (header["interface"] == number)
+            seconds, spare_ticks = np.divmod(ticks[on_interface], np.uint64(interface.ticks_per_second))
+            time[on_interface] = seconds + float(interface.time_offset_s) + spare_ticks / interface.ticks_per_second
+            link_type[on_interface] = interface.link_type
     return Frames(
         batch=batch,
         memory=memory,

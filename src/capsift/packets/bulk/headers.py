@@ -128,33 +128,42 @@ def decode(frames: Frames) -> Headers:
 
 def _link_layer(frames: Frames) -> LinkLayer:
     read = frames.memory.read
+    ether_type, end = _ether_type_and_header_end(frames)
+    starts_with_tag = ether_type == _VLAN
+    vlan = np.where(starts_with_tag, read(_SHORT, end).astype(np.int64) & _VLAN_ID_BITS, NO_VLAN)
+
+    # Skip the VLAN tags. Each has four bytes, of which the last two are the next EtherType.
+    tag_count = np.zeros_like(end)
+    for _ in range(_MAX_VLAN_TAGS):
+        is_tagged = np.isin(ether_type, _VLAN_TYPES)
+        ether_type[is_tagged] = read(_SHORT, end[is_tagged] + 2)
+        end += 4 * is_tagged
+        tag_count += is_tagged
+
+    ip_version = np.select([ether_type == _IPV4, ether_type == _IPV6], [4, 6])
+    source, destination = _link_addresses(frames)
+    has_plain_tags = (tag_count == 0) | (starts_with_tag & (tag_count == 1))
+    is_plain = has_plain_tags & np.isin(frames.link_type, list(LINK_LAYERS))
+    return LinkLayer(source, destination, vlan, ip_version, end, is_plain)
+
+
+def _ether_type_and_header_end(frames: Frames) -> tuple[Numbers, Numbers]:
+    """Return each frame's first EtherType, or 0, and where its link header ends before any VLAN tag."""
+    read = frames.memory.read
     ether_type = np.zeros_like(frames.start)
     end = frames.start.copy()
     for link_type in np.unique(frames.link_type).tolist():
         if link_type not in LINK_HEADERS:
             continue
-        chosen = frames.link_type == link_type
-        type_offset, size = LINK_HEADERS[link_type]
-        end[chosen] += size
-        if type_offset is None:
-            version = read(_BYTE, end[chosen]) >> 4
-            ether_type[chosen] = np.select([version == 4, version == 6], [_IPV4, _IPV6])
+        has_link_type = frames.link_type == link_type
+        type_offset, header_size = LINK_HEADERS[link_type]
+        end[has_link_type] += header_size
+        if type_offset is None:  # raw IP or loopback, where the IP header's version stands in for an EtherType
+            version = read(_BYTE, end[has_link_type]) >> 4
+            ether_type[has_link_type] = np.select([version == 4, version == 6], [_IPV4, _IPV6])
         else:
-            ether_type[chosen] = read(_SHORT, frames.start[chosen] + type_offset)
-
-    starts_with_tag = ether_type == _VLAN
-    vlan = np.where(starts_with_tag, read(_SHORT, end).astype(np.int64) & _VLAN_ID_BITS, NO_VLAN)
-    tags = np.zeros_like(end)
-    for _ in range(_MAX_VLAN_TAGS):
-        is_tagged = np.isin(ether_type, _VLAN_TYPES)
-        ether_type[is_tagged] = read(_SHORT, end[is_tagged] + 2)  # a tag has four bytes, and ends with the next type
-        end += 4 * is_tagged
-        tags += is_tagged
-    version = np.select([ether_type == _IPV4, ether_type == _IPV6], [4, 6])
-    source, destination = _link_addresses(frames)
-    tags_if_plain = starts_with_tag.astype(np.int64)  # one ordinary tag, or none
-    is_plain = (tags == tags_if_plain) & np.isin(frames.link_type, list(LINK_LAYERS))
-    return LinkLayer(source, destination, vlan, version, end, is_plain)
+            ether_type[has_link_type] = read(_SHORT, frames.start[has_link_type] + type_offset)
+    return ether_type, end
 
 
 def _link_addresses(frames: Frames) -> tuple[Numbers, Numbers]:
@@ -167,8 +176,8 @@ def _link_addresses(frames: Frames) -> tuple[Numbers, Numbers]:
         return (number_at(offset, _LONG) >> 16) & (2**48 - 1)  # the first six of eight bytes
 
     is_ethernet = frames.link_type == ETHERNET
-    source = np.where(is_ethernet, mac_at(6), NO_MAC)
     destination = np.where(is_ethernet, mac_at(0), NO_MAC)
+    source = np.where(is_ethernet, mac_at(_MAC_SIZE), NO_MAC)
     # Linux's cooked headers have only the sender's address, after its kind of hardware and its length.
     for link_type, hardware_at, length_at, address_at in ((COOKED, 2, 5, 6), (COOKED_2, 8, 11, 12)):
         is_cooked = frames.link_type == link_type
@@ -193,14 +202,18 @@ def _ip_layer(frames: Frames, link: LinkLayer) -> IpLayer:
         halves[is_v4, 1] = v4[name][is_v4]
         return halves
 
-    size = by_version((v4["version_and_size"] & 0x0F) * 4, _IPV6_SIZE)
-    end = link.end + size
-    has_ip = (v4["version_and_size"] >> 4 == link.ip_version) & (link.ip_version != 0) & (size >= _IPV4_SIZE)
+    # The first byte has the version in its high half and, for IPv4, the header's size in 32-bit words in its low half.
+    header_version = v4["version_and_size"] >> 4
+    header_size = by_version((v4["version_and_size"] & 0x0F) * 4, _IPV6_SIZE)
+    end = link.end + header_size
+    has_ip = (link.ip_version != 0) & (header_version == link.ip_version) & (header_size >= _IPV4_SIZE)
     has_ip &= end <= frames.start + frames.captured_length
 
-    on_the_wire = frames.start + frames.length - end
-    stated = by_version(v4["length"] - size, v6["length"])
-    is_consistent = (stated > 0) & (stated <= on_the_wire)  # segmentation offload may leave the length at 0
+    payload_on_wire = frames.start + frames.length - end
+    stated_payload = by_version(v4["length"] - header_size, v6["length"])
+    # Segmentation offload may leave the stated length at 0.
+    is_consistent = (stated_payload > 0) & (stated_payload <= payload_on_wire)
+    has_no_options = ~is_v4 | (header_size == _IPV4_SIZE)
     is_fragment = is_v4 & (v4["fragment"] & _FRAGMENT_BITS != 0)
     return IpLayer(
         has_ip=has_ip,
@@ -212,23 +225,24 @@ def _ip_layer(frames: Frames, link: LinkLayer) -> IpLayer:
         dont_fragment=v4["fragment"] & _DONT_FRAGMENT != 0,
         protocol=np.where(is_fragment, 0, by_version(v4["protocol"], v6["protocol"])),
         end=end,
-        payload_size=np.where(is_consistent, stated, on_the_wire),
-        is_plain=has_ip & is_consistent & (~is_v4 | (size == _IPV4_SIZE)),
+        payload_size=np.where(is_consistent, stated_payload, payload_on_wire),
+        is_plain=has_ip & is_consistent & has_no_options,
     )
 
 
 def _transport_layer(frames: Frames, ip: IpLayer) -> TransportLayer:
-    header = frames.memory.read(_TCP_HEADER, ip.end)
+    header = frames.memory.read(_TCP_HEADER, ip.end)  # UDP has its ports in the same place
     captured_end = frames.start + frames.captured_length
     size_and_flags = header["size_and_flags"].astype(np.int64)
-    size = np.where(ip.protocol == TCP, (size_and_flags >> 12) * 4, _UDP_SIZE)
-    end = ip.end + size
-    is_whole = ip.has_ip & (end <= captured_end) & (size <= ip.payload_size)
+    tcp_size = (size_and_flags >> 12) * 4  # the top four bits count 32-bit words
+    header_size = np.where(ip.protocol == TCP, tcp_size, _UDP_SIZE)
+    end = ip.end + header_size
+    is_whole = ip.has_ip & (end <= captured_end) & (header_size <= ip.payload_size)
     udp_length = header["seq"] >> 16  # UDP has its length where TCP's sequence number starts
-    payload_size = ip.payload_size - size
+    payload_size = ip.payload_size - header_size
     has_first_bytes = np.minimum(payload_size, captured_end - end) >= _FEWEST_FIRST_BYTES
     return TransportLayer(
-        is_tcp=is_whole & (ip.protocol == TCP) & (size >= _TCP_SIZE),
+        is_tcp=is_whole & (ip.protocol == TCP) & (header_size >= _TCP_SIZE),
         is_udp=is_whole & (ip.protocol == UDP) & (udp_length == ip.payload_size),
         source_port=header["source_port"].astype(np.int64),
         destination_port=header["destination_port"].astype(np.int64),

@@ -28,7 +28,7 @@ def _protocols_by_first_bytes() -> dict[bytes, str]:
 
 
 _PROTOCOL_BY_FIRST_BYTES = _protocols_by_first_bytes()
-_TELLING_FIRST_BYTES = list(map(int.from_bytes, [*database_signatures.FIRST_BYTES, *_PROTOCOL_BY_FIRST_BYTES]))
+_KNOWN_FIRST_BYTES = list(map(int.from_bytes, [*database_signatures.FIRST_BYTES, *_PROTOCOL_BY_FIRST_BYTES]))
 
 
 class HintCollector:
@@ -41,20 +41,24 @@ class HintCollector:
     def add(self, headers: Headers, hashes: FlowHashes, first_frame: int) -> None:
         self._add_ports(headers, hashes)
         transport = headers.transport
-        first_four = (transport.first_bytes >> np.uint64(32)).astype(np.int64)
-        for position in np.flatnonzero(transport.is_tcp & np.isin(first_four, _TELLING_FIRST_BYTES)).tolist():
+        first_four_bytes = (transport.first_bytes >> np.uint64(32)).astype(np.int64)
+        has_known_start = transport.is_tcp & np.isin(first_four_bytes, _KNOWN_FIRST_BYTES)
+        for position in np.flatnonzero(has_known_start).tolist():
             payload = headers.frames.bytes_from(position, int(transport.end[position]), _LONGEST_FIRST_LINE)
             source_port = int(transport.source_port[position])
             destination_port = int(transport.destination_port[position])
             protocol = _PROTOCOL_BY_FIRST_BYTES.get(payload[:4])
+            if protocol is None:  # the other known starts are those of databases
+                self._note_database(payload, source_port, destination_port)
+                continue
             if protocol == "http":
                 self.http_flows.add(int(hashes.flow[position]))
-            if protocol is None:
-                self._note_database(payload, source_port, destination_port)
-            elif _USUAL_PORT[protocol] not in (source_port, destination_port) and _is_opening(protocol, payload):
+            on_usual_port = _USUAL_PORT[protocol] in (source_port, destination_port)
+            if not on_usual_port and _is_opening(protocol, payload):
                 self._facts.openings.append(Opening(first_frame + position, protocol, destination_port))
 
     def _add_ports(self, headers: Headers, hashes: FlowHashes) -> None:
+        """Note the ports in use, the buckets (pairs of hosts) that may hold calls or their media, and odd links."""
         facts = self._facts
         transport = headers.transport
         carries_data = transport.is_udp | (transport.is_tcp & (transport.payload_size > 0))
@@ -67,12 +71,13 @@ class HintCollector:
         facts.has_other_links |= not np.isin(headers.frames.link_type, list(LINK_HEADERS)).all()
 
     def _note_database(self, payload: bytes, source_port: int, destination_port: int) -> None:
-        known = self._facts.database_ports
-        if source_port in known or destination_port in known:
+        database_ports = self._facts.database_ports
+        if source_port in database_ports or destination_port in database_ports:
             return
         signature = database_signatures.recognise(payload)
         if signature:
-            known[source_port if signature.is_from_server else destination_port] = signature.dissector
+            server_port = source_port if signature.is_from_server else destination_port
+            database_ports[server_port] = signature.dissector
 
 
 def _is_opening(protocol: str, payload: bytes) -> bool:

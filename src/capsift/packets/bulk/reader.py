@@ -1,4 +1,4 @@
-"""Reads a pcap or pcapng file in batches, and writes what `Layout` later reads about each of its frames."""
+"""Reads a pcap or pcapng file in batches, and writes its layout: each frame's offset, flow, role and row."""
 
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -34,7 +34,10 @@ _FRAMES_AT_AN_EDGE = 256
 
 
 def read_file(file: Path, facts: FileFacts, folder: Path) -> Records:
-    """Write the file's layout into the folder, and add what its frames show to the facts."""
+    """Write the file's layout into the folder, and add what its frames show to the facts.
+
+    Returns the finished `Records`, which knows the file's header blocks and embedded secrets.
+    """
     file_size = file.stat().st_size
     with ExitStack() as stack:
         records = Records(stack.enter_context(file.open("rb")))
@@ -73,12 +76,7 @@ class _BatchReader:
         hashes = hash_flows(headers)
         self.hints.add(headers, hashes, first_frame)
         ciphers = self._ciphertext.find(headers, hashes)
-
-        # DuckDB writes the rows on another core, while the next batch is decoded.
-        self.wait_for_rows()
-        file = self._folder / layout.ROWS_FILE.format(first_frame)
-        save = partial(save_rows, self._db, headers, hashes, ciphers, first_frame, file)
-        self._saving = self._thread.submit(copy_context().run, save)
+        self._start_saving_rows(headers, hashes, ciphers, first_frame)
 
         self._write("offsets", headers.frames.record_start + batch.offset)
         self._write("sizes", headers.frames.record_size)
@@ -87,8 +85,17 @@ class _BatchReader:
         self._write("roles", roles_of(headers, ciphers))
         self._write_payload_places(headers)
         for position in _possible_repeats(headers, hashes):
-            _, _, link_type, data = batch.record(batch.starts[position])
+            _offset, _size, link_type, data = batch.record(batch.starts[position])
             self._repeats.add(first_frame + position, link_type, data)
+
+    def _start_saving_rows(
+        self, headers: Headers, hashes: FlowHashes, ciphers: NDArray[np.uint8], first_frame: int
+    ) -> None:
+        """Have DuckDB write the batch's rows on another core, while the next batch is decoded."""
+        self.wait_for_rows()
+        file = self._folder / layout.ROWS_FILE.format(first_frame)
+        save = partial(save_rows, self._db, headers, hashes, ciphers, first_frame, file)
+        self._saving = self._thread.submit(copy_context().run, save)
 
     def wait_for_rows(self) -> None:
         if self._saving:
@@ -100,21 +107,21 @@ class _BatchReader:
         has_payload = transport.is_tcp | transport.is_udp
         captured_after_header = frames.start + frames.captured_length - transport.end
         self._write("payload_positions", np.where(has_payload, frames.batch.offset + transport.end, 0))
-        self._write(
-            "payload_sizes", np.where(has_payload, np.minimum(transport.payload_size, captured_after_header), 0)
-        )
+        captured_payload = np.minimum(transport.payload_size, captured_after_header)
+        self._write("payload_sizes", np.where(has_payload, captured_payload, 0))
 
     def _write(self, name: str, values: NDArray[np.integer]) -> None:
         self._outputs[name].write(values.astype(layout.ARRAYS[name]).tobytes())
 
 
 def _possible_repeats(headers: Headers, hashes: FlowHashes) -> list[int]:
-    """Return the positions of the frames that are worth comparing byte by byte.
+    """Return the positions of the frames that may be duplicates, and so are worth comparing byte by byte.
 
     Those share their main header fields with another, or have no IP, or may have a copy in an adjacent batch.
     """
     transport = headers.transport
-    fields = (transport.seq, transport.ack * transport.is_tcp, transport.payload_size, headers.ip.id)
+    tcp_ack = np.where(transport.is_tcp, transport.ack, 0)
+    fields = (transport.seq, tcp_ack, transport.payload_size, headers.ip.id)
     header_hashes = hash_rows(hashes.direction, *fields)
     _, group_of_frame, group_sizes = np.unique(header_hashes, return_inverse=True, return_counts=True)
     is_possible = (group_sizes[group_of_frame] > 1) | ~headers.ip.has_ip

@@ -40,9 +40,10 @@ def roles_of(headers: Headers, ciphers: NDArray[np.uint8]) -> NDArray[np.uint8]:
 def frames_for_tshark(layout: Layout, has_keys: bool, with_all_openings: bool = False) -> Mask:
     """Return whether tshark must see each frame of the file.
 
-    It gets each frame with more to dissect than the headers, and the packets that open and close the connections of
-    those. Where ports may have been used again, it also gets what it needs to tell the connections apart.
-    `with_all_openings` is for a file whose connections may carry their first data in the next file.
+    tshark gets each frame that holds more than headers or undecryptable ciphertext, and the SYN, FIN and RST packets
+    of those frames' flows. Where a flow's ports may have been used again, it also gets these packets and the flow's
+    first, so that it can tell the connections apart.
+    `with_all_openings` adds the SYN, FIN and RST packets of every flow, since its data may be in the next file.
     """
     roles = np.frombuffer(layout.roles(), np.uint8)
     flow_hashes = np.frombuffer(layout.flows(), np.uint64)

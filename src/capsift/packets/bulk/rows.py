@@ -1,4 +1,4 @@
-"""Writes the frames that tshark may never see as rows, with the same columns as those that it dissects."""
+"""Writes rows of `packets` for the frames that tshark may never see, with the same columns as tshark's rows."""
 
 import socket
 from collections.abc import Callable
@@ -20,7 +20,8 @@ from .frames import Mask, Numbers
 from .headers import NO_MAC, NO_VLAN, Headers
 from .tcp_options import ABSENT, read_syn_options
 
-# `numbers` has the frames' header fields. Its addresses and stacks are ids in the tables `hosts`, `macs` and `stacks`.
+# `numbers` has the frames' header fields. Its addresses and protocol stacks are ids in the lookup tables `hosts`,
+# `macs` and `stacks`.
 _ROWS = f"""
 SELECT frame, least(greatest(time, 0), {LAST_DATE}) AS time, length, captured_length::INTEGER AS captured_length,
     protocol, protocols, source_mac.text AS src_mac, destination_mac.text AS dst_mac,
@@ -45,9 +46,21 @@ def save_rows(
     kept = headers.is_plain & (headers.transport.is_tcp | (ciphers != Cipher.NONE))
     if not kept.any():
         return
+    columns = _header_columns(headers, kept, first_frame)
+    columns["src"], columns["dst"] = _put_hosts(db, headers, hashes, kept)
+    columns["src_mac"], columns["dst_mac"] = _put_macs(db, headers, kept)
+    columns["stack"] = _put_stacks(db, headers, ciphers, kept)
+    db.connection.register("numbers", columns)
+    db.save(_ROWS, file)
+    db.connection.unregister("numbers")
+
+
+def _header_columns(headers: Headers, kept: Mask, first_frame: int) -> dict[str, NDArray[Any]]:
+    """Return the kept frames' columns that are plain numbers, by name."""
     frames = headers.frames
     transport = headers.transport
-    mss, window_shift = read_syn_options(headers, kept & transport.is_tcp & (transport.flags & SYN != 0))
+    is_syn = kept & transport.is_tcp & (transport.flags & SYN != 0)
+    mss, window_shift = read_syn_options(headers, is_syn)
     of_all_frames: dict[str, NDArray[Any]] = {
         "frame": first_frame + np.arange(len(kept)),
         "time": frames.time,
@@ -67,28 +80,24 @@ def save_rows(
         "window_shift": window_shift,
         "tls_record": tls_record_types(headers),
     }
-    columns = {name: values[kept] for name, values in of_all_frames.items()}
-    columns["src"], columns["dst"] = _put_hosts(db, headers, hashes, kept)
-    macs = np.concatenate([headers.link.source[kept], headers.link.destination[kept]])
-    columns["src_mac"], columns["dst_mac"] = _put_texts(db, "macs", macs, lambda position: _mac_text(macs[position]))
-    columns["stack"] = _put_stacks(db, headers, ciphers, kept)
-    db.connection.register("numbers", columns)
-    db.save(_ROWS, file)
-    db.connection.unregister("numbers")
+    return {name: values[kept] for name, values in of_all_frames.items()}
 
 
-def _put_texts(db: Database, table: str, keys: NDArray[Any], text_at: Callable[[int], str | None]) -> list[Numbers]:
+def _put_addresses(
+    db: Database, table: str, addresses: NDArray[Any], text_at: Callable[[int], str | None]
+) -> tuple[Numbers, Numbers]:
     """Make a table with an id and a text for each distinct address. Returns the sources' and the destinations' ids.
 
-    `keys` has the sources, followed by the destinations. Only distinct values are formatted, since there are far
-    fewer of them than packets.
+    `addresses` has a number for each source, and then one for each destination. `text_at` formats the address at a
+    position in it. Only distinct addresses are formatted, since there are far fewer of them than packets.
     """
-    _, firsts, ids = np.unique(keys, return_index=True, return_inverse=True)
-    db.put(table, _TEXT_COLUMNS, enumerate(map(text_at, firsts.tolist())))
-    return np.split(ids.astype(np.int64), 2)
+    _, first_positions, ids = np.unique(addresses, return_index=True, return_inverse=True)
+    db.put(table, _TEXT_COLUMNS, enumerate(map(text_at, first_positions.tolist())))
+    source_ids, destination_ids = np.split(ids.astype(np.int64), 2)
+    return source_ids, destination_ids
 
 
-def _put_hosts(db: Database, headers: Headers, hashes: FlowHashes, kept: Mask) -> list[Numbers]:
+def _put_hosts(db: Database, headers: Headers, hashes: FlowHashes, kept: Mask) -> tuple[Numbers, Numbers]:
     addresses = np.concatenate([headers.ip.source[kept], headers.ip.destination[kept]]).astype(">u8")
     versions = np.tile(headers.ip.version[kept], 2)
 
@@ -98,11 +107,18 @@ def _put_hosts(db: Database, headers: Headers, hashes: FlowHashes, kept: Mask) -
             return socket.inet_ntop(socket.AF_INET, packed[-4:])
         return socket.inet_ntop(socket.AF_INET6, packed)
 
-    return _put_texts(db, "hosts", np.concatenate([hashes.source[kept], hashes.destination[kept]]), text_at)
+    address_hashes = np.concatenate([hashes.source[kept], hashes.destination[kept]])
+    return _put_addresses(db, "hosts", address_hashes, text_at)
 
 
-def _mac_text(mac: int) -> str | None:
-    return None if mac == NO_MAC else int(mac).to_bytes(6).hex(":")
+def _put_macs(db: Database, headers: Headers, kept: Mask) -> tuple[Numbers, Numbers]:
+    macs = np.concatenate([headers.link.source[kept], headers.link.destination[kept]])
+
+    def text_at(position: int) -> str | None:
+        mac = int(macs[position])
+        return None if mac == NO_MAC else mac.to_bytes(6).hex(":")
+
+    return _put_addresses(db, "macs", macs, text_at)
 
 
 def _put_stacks(db: Database, headers: Headers, ciphers: NDArray[np.uint8], kept: Mask) -> Numbers:
@@ -112,16 +128,22 @@ def _put_stacks(db: Database, headers: Headers, ciphers: NDArray[np.uint8], kept
     is_ipv6 = headers.ip.version[kept] == 6
     ciphers = ciphers[kept]
     keys = link_types << 16 | has_vlan << 9 | is_ipv6 << 8 | ciphers  # one number for all that decides the stack
-    _, firsts, ids = np.unique(keys, return_index=True, return_inverse=True)
+    _, examples, ids = np.unique(keys, return_index=True, return_inverse=True)
     rows = []
-    for number, first in enumerate(firsts.tolist()):
-        layers = list(LINK_LAYERS[link_types[first]])
-        if has_vlan[first]:
-            layers += ["vlan", "ethertype"]
-        layers.append("ipv6" if is_ipv6[first] else "ip")
-        layers.append("udp" if ciphers[first] == Cipher.QUIC else "tcp")
-        if ciphers[first] != Cipher.NONE:
-            layers.append(Cipher(ciphers[first]).name.lower())
-        rows.append((number, *stacks.describe(":".join(layers))))
+    for stack_id, example in enumerate(examples.tolist()):
+        stack = _stack_text(link_types[example], has_vlan[example], is_ipv6[example], Cipher(ciphers[example]))
+        rows.append((stack_id, *stacks.describe(stack)))
     db.put("stacks", {"id": "BIGINT", **stacks.STACK_COLUMNS}, rows)
     return ids.astype(np.int64)
+
+
+def _stack_text(link_type: int, has_vlan: bool, is_ipv6: bool, cipher: Cipher) -> str:
+    """Return a protocol stack such as `eth:ethertype:ip:tcp:tls`."""
+    layers = list(LINK_LAYERS[link_type])
+    if has_vlan:
+        layers += ["vlan", "ethertype"]
+    layers.append("ipv6" if is_ipv6 else "ip")
+    layers.append("udp" if cipher == Cipher.QUIC else "tcp")
+    if cipher != Cipher.NONE:
+        layers.append(cipher.name.lower())
+    return ":".join(layers)

@@ -1,7 +1,7 @@
-"""Divides the frames that tshark must see among shards, by pair of hosts.
+"""Divides the frames that tshark must see among shards, by pair of hosts. Each shard gets its own run of tshark.
 
 tshark's dissection of a packet nearly always depends only on earlier packets between the same two hosts, whose hash is
-called a *bucket*. The known exception is a call and its media, which are kept together in shard 0.
+called a *bucket*. The known exception is a VoIP call and its media, which are kept together in shard 0.
 """
 
 import heapq
@@ -23,7 +23,10 @@ class Assignment(NamedTuple):
 
 
 class Selection:
-    """The frames of a file that go to tshark and, in a set of files, those of the file before that lead up to them."""
+    """The frames of a file that go to tshark.
+
+    In a set of files it also has a warm-up: the previous file's frames that tshark needs to understand this file's.
+    """
 
     def __init__(self, layout: Layout, previous: Layout | None, has_keys: bool) -> None:
         self._layout = layout
@@ -34,37 +37,42 @@ class Selection:
         self.bytes = int(np.frombuffer(layout.sizes(), np.uint32)[self._chosen].sum())
 
     def divide(self, count: int) -> tuple[Assignment, Assignment]:
-        """Return the frames of the previous file, and those of this one, for at most `count` shards."""
+        """Return the assignment of the warm-up and that of this file's frames, among at most `count` shards."""
         shard_of_bucket = self._assign_buckets(count)
         warm_up = Assignment([], [])
         if self._previous:
-            warm_up = _assignment(self._previous, self._leading_up(self._previous), shard_of_bucket)
+            warm_up = _assignment(self._previous, self._warm_up_frames(self._previous), shard_of_bucket)
         return warm_up, _assignment(self._layout, self._chosen, shard_of_bucket)
 
-    def _leading_up(self, previous: Layout) -> Mask:
-        """Return the previous file's calls, and the frames of its flows that continue."""
-        continuing = np.frombuffer(self._layout.flows(), np.uint64)[self._chosen]
+    def _warm_up_frames(self, previous: Layout) -> Mask:
+        """Return which of the previous file's frames belong to a call, or to a flow that may continue in this file."""
+        flows_of_this_file = np.frombuffer(self._layout.flows(), np.uint64)[self._chosen]
         flows = np.frombuffer(previous.flows(), np.uint64)
-        goes_on = np.isin(flows, continuing) | (flows == UNKNOWN_FLOW)
+        may_continue = np.isin(flows, flows_of_this_file) | (flows == UNKNOWN_FLOW)
         is_call = np.isin(_buckets(previous), list(previous.facts.call_buckets))
         chosen = frames_for_tshark(previous, self._has_keys, with_all_openings=True)
-        chosen &= goes_on | is_call
+        chosen &= may_continue | is_call
         return chosen
 
     def _assign_buckets(self, count: int) -> Numbers:
         """Return the shard of each bucket. The largest are placed first, each in the shard that holds least."""
-        sizes = np.bincount(_buckets(self._layout)[self._chosen], minlength=BUCKETS)
-        in_first_shard = list(self._call_buckets() | {UNKNOWN_BUCKET})
-        # A heap of (frames so far, shard), whose first item is the shard that holds least.
-        loads = [(int(sizes[in_first_shard].sum()), 0)] + [(0, shard) for shard in range(1, count)]
-        heapq.heapify(loads)
-        sizes[in_first_shard] = 0
+        frames_by_bucket = np.bincount(_buckets(self._layout)[self._chosen], minlength=BUCKETS)
         shard_of_bucket = np.zeros(BUCKETS, np.int64)
-        largest_first = np.argsort(-sizes, kind="stable")
-        for bucket in largest_first[: np.count_nonzero(sizes)].tolist():
+
+        # These buckets stay in shard 0, so they are taken out of what is left to place.
+        fixed_buckets = list(self._call_buckets() | {UNKNOWN_BUCKET})
+        fixed_frames = int(frames_by_bucket[fixed_buckets].sum())
+        frames_by_bucket[fixed_buckets] = 0
+        left_to_place = np.count_nonzero(frames_by_bucket)
+        largest_first = np.argsort(-frames_by_bucket, kind="stable")[:left_to_place]
+
+        # A heap of (frames so far, shard), whose first item is the shard that holds least.
+        loads = [(fixed_frames, 0)] + [(0, shard) for shard in range(1, count)]
+        heapq.heapify(loads)
+        for bucket in largest_first.tolist():
             load, shard = loads[0]
             shard_of_bucket[bucket] = shard
-            heapq.heapreplace(loads, (load + int(sizes[bucket]), shard))
+            heapq.heapreplace(loads, (load + int(frames_by_bucket[bucket]), shard))
         return shard_of_bucket
 
     def _call_buckets(self) -> set[int]:
@@ -82,5 +90,5 @@ def _buckets(layout: Layout) -> Numbers:
 
 
 def _assignment(layout: Layout, chosen: Mask, shard_of_bucket: Numbers) -> Assignment:
-    frames = np.flatnonzero(chosen) + 1
+    frames = np.flatnonzero(chosen) + 1  # frames count from 1
     return Assignment(frames.tolist(), shard_of_bucket[_buckets(layout)[chosen]].tolist())

@@ -15,12 +15,14 @@ _WINDOW_SCALE = 3
 
 
 def read_syn_options(headers: Headers, is_syn: Mask) -> tuple[Numbers, Numbers]:
-    """Return each frame's MSS and window shift, which are `ABSENT` but in a SYN that has them."""
+    """Return each frame's MSS and window shift, or `ABSENT` if it is not a SYN with that option."""
     mss = np.full(len(is_syn), ABSENT)
     window_shift = np.full(len(is_syn), ABSENT)
     options_start = headers.ip.end + _FIXED_HEADER_SIZE
-    for position in np.flatnonzero(is_syn & (headers.transport.end > options_start)).tolist():
-        options = _options_in(headers.frames.batch.data[options_start[position] : headers.transport.end[position]])
+    options_end = headers.transport.end
+    data = headers.frames.batch.data
+    for position in np.flatnonzero(is_syn & (options_end > options_start)).tolist():
+        options = _options_in(data[options_start[position] : options_end[position]])
         if len(options.get(_MSS, b"")) == 2:
             mss[position] = int.from_bytes(options[_MSS])
         if len(options.get(_WINDOW_SCALE, b"")) == 1:
@@ -29,7 +31,10 @@ def read_syn_options(headers: Headers, is_syn: Mask) -> tuple[Numbers, Numbers]:
 
 
 def _options_in(data: bytes) -> dict[int, bytes]:
-    """Return the value of each option by its kind, up to the first that is malformed."""
+    """Return the value of each option by its kind, up to the first that is malformed.
+
+    An option is its kind, its size including these two bytes, and its value. Padding is a single byte.
+    """
     options = {}
     position = 0
     while position + 1 < len(data) and data[position] != _END:
