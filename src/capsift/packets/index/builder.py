@@ -68,7 +68,7 @@ def _join_files(
     """Join the rows of all files, which are in `folders`, into the tables and their summary."""
     files: list[SourceFile] = []
     rows: list[tables.FileRows] = []
-    openings: dict[int, str] = {}
+    openings: dict[int, str] = {}  # by frame, the protocol that a payload on an unusual port starts like
     frames_before = 0
     for layout, folder in zip(layouts, folders, strict=True):
         dissected = shard_planner.read_dissected(folder)
@@ -82,8 +82,8 @@ def _join_files(
     with tempfile.TemporaryDirectory(dir=draft) as spill, closing(Database(Path(spill))) as db:
         tables.join(db, rows, openings, draft)
         save_sessions(settings, db, _keylogs(options, layouts), draft)
-        shards = sum(len(each.shard_folders) for each in rows)
-        summary = summarize(db, draft, files, shards, traffic_rules(settings, layouts, options))
+        shard_count = sum(len(file_rows.shard_folders) for file_rows in rows)
+        summary = summarize(db, draft, files, shard_count, traffic_rules(settings, layouts, options))
     (draft / SUMMARY_FILE).write_bytes(msgspec.json.encode(summary))
 
 
@@ -126,7 +126,7 @@ def _dissect_files(
     """Return the folder that holds each file's rows."""
     total_frames = sum(layout.facts.frames for layout in layouts)
     # These threads only cut files and wait. One more than the workers keeps them all busy.
-    threads = ThreadPoolExecutor(pool.width + 1)
+    threads = ThreadPoolExecutor(pool.shards_at_once + 1)
     try:
         futures = []
         previous = None
@@ -140,6 +140,7 @@ def _dissect_files(
 
 
 def _cached_rows(task: FileTask, cache: IndexFolder, pool: Workers) -> Path:
+    """Return the folder with one file's rows, dissecting the file unless they are cached."""
     was_cached = True
 
     def build_rows(draft: Path) -> None:
@@ -150,6 +151,6 @@ def _cached_rows(task: FileTask, cache: IndexFolder, pool: Workers) -> Path:
     progress.checkpoint()
     inputs = [layout.source for layout in task.layouts] + list(task.options.key_files)
     folder = cache.part(rows_part(task.layout.source), inputs, build_rows, variant(task.settings, task.options))
-    if was_cached:
+    if was_cached:  # otherwise the dissection has counted these frames towards the progress
         pool.count_done(task.layout.facts.frames)
     return folder

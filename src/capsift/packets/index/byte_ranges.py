@@ -34,7 +34,8 @@ def byte_ranges(layout: Layout, frames: Iterable[int]) -> ByteRanges:
     records = [*layout.facts.header_blocks, *map(layout.record_of, frames)]
     bounds = array("Q")
     for offset, size in sorted(records):
-        if bounds and bounds[-1] == offset:
+        continues_last_range = bounds and bounds[-1] == offset
+        if continues_last_range:
             bounds[-1] += size
         else:
             bounds.extend((offset, offset + size))

@@ -79,7 +79,7 @@ DETAIL_FIELDS = (
     "wlan_rsna_eapol.keydes.msgnr",
     "wg.type",
 )
-"""The columns of `details`, which has a row for each packet with one of them. They may hold secrets."""
+"""The columns of `details`, which has a row for each packet with any of these fields. They may hold secrets."""
 
 CALL_PORTS = frozenset({554, 1719, 1720, 2000, 2427, 2727, 2944, 2945, 5060, 5061, 8554})
 """The ports of SIP, RTSP, H.323, Skinny, MGCP and Megaco. These set up media streams, possibly between other hosts."""

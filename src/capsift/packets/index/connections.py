@@ -26,7 +26,8 @@ WITH totals AS (
         bool_or(encrypted) AS encrypted
     FROM packets WHERE stream IS NOT NULL GROUP BY ALL
 ), deepest AS (
-    -- The protocol of the most deeply dissected frame. The sort key is the depth, and then the earliest frame.
+    -- The protocol of the most deeply dissected frame. The shift makes one sort key of the depth and, among
+    -- equally deep frames, the earliest.
     SELECT transport, stream, arg_max(protocol, (depth::BIGINT << 40) - frame) AS dissected_as
     FROM (SELECT frame, protocol, depth FROM frames WHERE depth >= 0) JOIN numbered USING (frame) GROUP BY ALL
 ), named AS (
@@ -38,11 +39,12 @@ WITH totals AS (
 )
 SELECT transport, stream, client, client_port, server, server_port, server_name,
     -- Wireshark picks a dissector by port, so the first bytes take priority unless it found something more specific.
+    -- `opening` is set only where the first payload looks like HTTP, TLS or SSH on an unusual port.
     CASE WHEN opening IS NULL OR (opening = 'tls' AND encrypted) THEN coalesce(dissected_as, transport)
         WHEN opening LIKE 'http%' AND dissected_as IN ('http2', 'grpc', 'websocket') THEN dissected_as
         ELSE opening END AS protocol,
     coalesce(opening IN ('tls', 'ssh'), encrypted) AS encrypted,
-    -- The first state that fits.
+    -- The first state that fits. `client_flags` and `server_flags` hold every TCP flag that each side ever sent.
     CASE WHEN transport = 'udp' THEN if(client_packets < packets AND client_packets > 0, 'answered', 'unanswered')
         WHEN syns > 0 AND client_packets = packets AND client_flags & {ACK} = 0 THEN 'unanswered'
         WHEN syns > 0 AND syn_ack_at IS NULL AND server_flags & {RST} = {RST} AND first_payload IS NULL THEN 'refused'

@@ -43,7 +43,7 @@ def _undecrypted_sessions(summary: IndexSummary, options: Options) -> list[str]:
     by_reason: Counter[str | None] = Counter()
     for group in summary.sessions:
         by_reason[group.not_decrypted] += group.sessions
-    decrypted = by_reason.pop(None, 0)
+    decrypted = by_reason.pop(None, 0)  # a decrypted session has no reason
     notes = []
     if options.keylog and not decrypted:
         notes.append("The key log decrypts nothing in this capture.")

@@ -102,7 +102,7 @@ class Database:
         This saves time because a query of a small table keeps only one core busy.
         """
         other = copy.copy(self)
-        other.connection = self.connection.cursor()
+        other.connection = self.connection.cursor()  # in DuckDB, a further connection to the same database
         other.connection.execute("SET enable_progress_bar = false")
         with closing(other), ThreadPoolExecutor(1) as thread:
             done = thread.submit(copy_context().run, work, other)
@@ -120,7 +120,8 @@ class Database:
 
     def _put_records(self, name: str, columns: Mapping[str, str], records: list[Any]) -> None:
         # The records travel as one JSON text, because binding their values one by one is far slower.
-        shape = literal(msgspec.json.encode([columns]).decode())
+        shape = literal(msgspec.json.encode([columns]).decode())  # such as '[{"frame":"BIGINT"}]'
+        # The inner `unnest` turns the list into rows, and the outer one turns each record into columns.
         query = f"SELECT unnest(record) FROM (SELECT unnest(from_json(?, {shape})) AS record)"
         self.execute(f"CREATE OR REPLACE TABLE {name} AS {query}", [msgspec.json.encode(records).decode()])
 

@@ -31,7 +31,8 @@ _ANSWER_FIELDS = {
 def _answer_list(record_type: int, field: str) -> str:
     """Return SQL for a field's values in the answer section.
 
-    A field lists the records of every section, so it is cut to as many as the answer section has of its type.
+    A field such as `dns.a` lists the records of every section, with the answers first. So the list is cut to the
+    number of records of its type in `answer_types`, the query's list of the answers' types.
     """
     count = f"len(list_filter(answer_types, lambda kind: kind = '{record_type}'))"
     return f'coalesce("dns.{field}"[:{count}], [])'
@@ -43,13 +44,15 @@ _ANSWER_LISTS = ", ".join(_answer_list(record_type, field) for record_type, fiel
 # `dns_types` is a table of DNS_TYPES.
 LOOKUPS = f"""
 WITH frames AS (
+    -- Each frame's DNS fields, as lists. Those of records are cut to the answer section.
     SELECT frame, "dns.id" AS ids, "dns.flags" AS all_flags, "dns.qry.name" AS names, "dns.qry.type" AS kinds,
         "dns.resp.type"[:TRY_CAST("dns.count.answers"[1] AS INTEGER)] AS answer_types,
         flatten([{_ANSWER_LISTS}, if(list_contains(answer_types, '{_TXT}'), coalesce("dns.txt", []), [])]) AS answers,
         list_min(TRY_CAST("dns.resp.ttl"[:len(answer_types)] AS BIGINT[])) AS ttl
     FROM details WHERE "dns.id" IS NOT NULL
 ), messages AS (
-    -- Over TCP a frame may hold several messages. Their records cannot be told apart, so they get no answers.
+    -- A row for each message, which is the `nth` of its frame. Over TCP a frame may hold several messages. Their
+    -- records cannot be told apart, so they get no answers. Messages that an ICMP error quotes are left out.
     SELECT frame, nth, time, protocol, transport, stream, payload_bytes, ids[nth] AS id, names[nth] AS asked,
         TRY_CAST(kinds[nth] AS INTEGER) AS asked_kind, TRY_CAST(all_flags[nth] AS INTEGER) AS flags,
         flags >= {_RESPONSE} AS is_response, if(len(ids) = 1, answers, NULL) AS answers, f.ttl,
@@ -64,10 +67,12 @@ WITH frames AS (
     FROM messages WINDOW same_id AS (PARTITION BY client, client_port, server, id ORDER BY frame, nth)
 ), rounds AS (
     -- An id may be used again. A response ends one round of the same question, and the next query begins another.
+    -- So `round` is the number of responses before this message.
     SELECT *, count(if(is_response, 1, NULL)) OVER (
         PARTITION BY client, client_port, server, id, lower(name), kind ORDER BY frame, nth
     ) - is_response::INTEGER AS round FROM questions
 ), lookups AS (
+    -- A row for each round: its queries and its response. `position` sorts by the frame and then by `nth`.
     SELECT client, server, min(name) AS name, kind, min(protocol) AS protocol, min(transport) AS transport,
         min(stream) AS stream, min(frame * {_MAX_MESSAGES_PER_FRAME} + nth) AS position, min(time) AS time,
         count(*) FILTER (NOT is_response) AS attempts, min(frame) FILTER (NOT is_response) AS query_frame,

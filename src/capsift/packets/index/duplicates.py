@@ -16,30 +16,33 @@ _MIRROR_DELAY_S = 0.005
 _MIN_MIRRORED = 5
 _MAX_COPIES_PER_PACKET = 3
 
-# A repeat with another link header or TTL is the same packet, further on its way. An exact repeat may also have been
-# sent twice, as duplicate ACKs and floods are. So those count only where most of what one host sends to another
-# comes again at once, and just a few times.
+# A repeat is a frame with the same IP or ARP packet as an `earlier` one. If it has another link header or TTL
+# (`seen_elsewhere`), it is the same packet, further on its way. An exact repeat may really have been sent twice, as
+# duplicate ACKs and floods are. So exact repeats count only between hosts where most packets come again at once, and
+# just a few times.
 _DUPLICATES = f"""
 CREATE TABLE duplicates AS
 WITH sightings AS (
     SELECT frame, time, src, dst FROM frames
-), prompt AS (
+), timely_repeats AS (
     -- The repeats that came soon enough to be the same packet.
     SELECT r.*, later.src, later.dst
     FROM ({{repeats}}) r JOIN sightings later USING (frame) JOIN sightings first ON first.frame = r.earlier
     WHERE abs(later.time - first.time) <= if(seen_elsewhere, {_LONGEST_QUEUE_S}, {_MIRROR_DELAY_S})
-), exact AS (
-    FROM prompt WHERE NOT seen_elsewhere
+), exact_repeats AS (
+    FROM timely_repeats WHERE NOT seen_elsewhere
 ), originals AS (
-    -- For each sender and receiver with exact repeats: how many packets are no repeats, and how many of those have one.
-    SELECT src, dst, count(*) AS originals, count(*) FILTER (frame IN (SELECT earlier FROM exact)) AS repeated
-    FROM sightings SEMI JOIN exact USING (src, dst) ANTI JOIN prompt USING (frame) GROUP BY ALL
+    -- For each sender and receiver with exact repeats: how many packets are originals, and how many of those were
+    -- repeated exactly.
+    SELECT src, dst, count(*) AS originals,
+        count(*) FILTER (frame IN (SELECT earlier FROM exact_repeats)) AS repeated
+    FROM sightings SEMI JOIN exact_repeats USING (src, dst) ANTI JOIN timely_repeats USING (frame) GROUP BY ALL
 ), mirrored AS (
     -- The exact repeats between hosts whose traffic a mirror port seems to copy.
-    SELECT frame, earlier FROM exact JOIN originals USING (src, dst)
+    SELECT frame, earlier FROM exact_repeats JOIN originals USING (src, dst)
     QUALIFY repeated > originals / 2 AND count(*) OVER (PARTITION BY src, dst) <= {_MAX_COPIES_PER_PACKET} * originals
 )
-SELECT frame, earlier AS duplicate_of FROM prompt WHERE seen_elsewhere
+SELECT frame, earlier AS duplicate_of FROM timely_repeats WHERE seen_elsewhere
 UNION ALL FROM mirrored WHERE (SELECT count(*) FROM mirrored) >= {_MIN_MIRRORED}
 """
 

@@ -19,7 +19,7 @@ _MAX_CORES = 8
 _POLL_S = 0.2
 
 
-def local_width() -> int:
+def local_shards_at_once() -> int:
     """Return how many shards this machine indexes at once."""
     if hasattr(os, "sched_getaffinity"):
         return min(len(os.sched_getaffinity(0)), _MAX_CORES)
@@ -27,13 +27,13 @@ def local_width() -> int:
 
 
 # Shared by all calls, so that many captures opened at once take no more memory than one.
-_local_threads = ThreadPoolExecutor(local_width(), thread_name_prefix="shard")
+_local_threads = ThreadPoolExecutor(local_shards_at_once(), thread_name_prefix="shard")
 
 
 class _SubmittedShard(NamedTuple):
     shard: Shard
     job: progress.Job
-    """Reports its progress and cancels it, unless it runs on a cluster."""
+    """Gives the shard's progress and cancels it. It has no effect on a shard that runs on a cluster."""
     future: Future[ShardResult]
 
     def frames_done(self) -> float:
@@ -45,9 +45,8 @@ class _SubmittedShard(NamedTuple):
 class Workers:
     """Indexes shards and counts the frames that are done. Several threads may use it."""
 
-    def __init__(self, executor: Executor, width: int, dask_client: Any = None) -> None:
-        self.width = width
-        """How many shards run at once."""
+    def __init__(self, executor: Executor, shards_at_once: int, dask_client: Any = None) -> None:
+        self.shards_at_once = shards_at_once
         self._executor = executor
         self._dask_client = dask_client
         self._remote = dask_client is not None
@@ -62,22 +61,23 @@ class Workers:
         return set(digest_by_worker.values()) == {sample_digest(file)}
 
     def count_done(self, frames: float) -> None:
+        """Add frames to the progress. A negative number takes back frames that must be done again."""
         with self._lock:
             self._frames_done += frames
 
     def index(self, shards: Sequence[Shard], total_frames: int) -> list[ShardResult]:
         """Index the shards and return their results. The first failure is raised, and cancels the other shards."""
         submitted = [self._submit(shard) for shard in shards]
-        futures = [each.future for each in submitted]
-        counted = 0.0
+        futures = [submission.future for submission in submitted]
+        frames_counted = 0.0  # this call's share of the total, to which other threads add too
         try:
             while True:
                 finished, pending = wait(futures, _POLL_S, FIRST_EXCEPTION)
                 for future in finished:
                     self._raise_failure(future)
-                done = sum(each.frames_done() for each in submitted)
-                self.count_done(done - counted)
-                counted = done
+                frames_done = sum(submission.frames_done() for submission in submitted)
+                self.count_done(frames_done - frames_counted)
+                frames_counted = frames_done
                 progress.report("indexing", self._frames_done / max(total_frames, 1))
                 if not pending:
                     return [future.result() for future in futures]
@@ -113,10 +113,15 @@ def _index_as_job(shard: Shard, job: progress.Job) -> ShardResult:
 
 def _cancel(submitted: list[_SubmittedShard]) -> None:
     """End the shards that are not done, and wait for them, since their folder is about to be removed."""
-    running = [each.future for each in submitted if not each.future.cancel()]
-    for each in submitted:
-        each.job.cancel()
-    wait(running)
+    started = []
+    for submission in submitted:
+        was_still_queued = submission.future.cancel()
+        if not was_still_queued:
+            started.append(submission.future)
+    # The running shards are stopped only now, so that their threads find no queued shard to start.
+    for submission in submitted:
+        submission.job.cancel()
+    wait(started)
 
 
 @contextmanager
@@ -126,7 +131,7 @@ def workers(settings: Settings) -> Iterator[Workers]:
     Raises NetworkError if the scheduler does not answer or has no worker.
     """
     if not settings.scheduler:
-        yield Workers(_local_threads, local_width())
+        yield Workers(_local_threads, local_shards_at_once())
         return
     try:
         import distributed
@@ -142,5 +147,5 @@ def workers(settings: Settings) -> Iterator[Workers]:
             raise NetworkError(
                 f"No Dask scheduler with a worker answers at {settings.scheduler}. Start one, or leave out --scheduler."
             ) from None
-        width = max(sum(client.nthreads().values()), 1)
-        yield Workers(client.get_executor(pure=False), width, client)
+        shards_at_once = max(sum(client.nthreads().values()), 1)
+        yield Workers(client.get_executor(pure=False), shards_at_once, client)

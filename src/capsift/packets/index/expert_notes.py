@@ -11,9 +11,11 @@ def expert_messages(printed: str, lowest_level: int) -> str:
 
     `printed` is SQL for rows of `frame`, `expert_messages` and `expert_severities`, as tshark prints them.
     """
-    # Frame numbers are removed from a message, since they may count within a shard. So are checksum values, which may
-    # give a secret away, and the pointer that Wireshark 4.4 quotes in its notes on HTTP/3 headers.
-    # Wireshark keeps the severity above bit 20.
+    # The three replacements remove from a message:
+    # - frame numbers, since they may count within a shard;
+    # - checksum values, which may give a secret away;
+    # - the pointer that Wireshark 4.4 quotes in its notes on HTTP/3 headers.
+    # A printed severity is the level shifted left by 20 bits.
     return rf"""
     SELECT frame,
         CASE level WHEN {NOTE_LEVEL} THEN 'note' WHEN {ERROR_LEVEL} THEN 'error' ELSE 'warning' END AS severity,

@@ -30,6 +30,7 @@ ARRAYS = {
 """The files with an item for each frame, and the type of their items."""
 ROWS_FILE = "rows-{}.parquet"
 BUCKETS = 1 << 16
+"""How many buckets there are. A frame's *bucket* is a short hash of its pair of hosts."""
 # The hashes of a frame whose headers cannot be read.
 UNKNOWN_BUCKET = 0
 UNKNOWN_FLOW = 0
@@ -139,10 +140,15 @@ class Layout:
 
     def write(self, target: Path, frames: Iterable[int]) -> None:
         """Write these frames, in ascending order, as a capture of their own with all embedded secrets."""
-        self._copy_frames([target], zip(frames, repeat(0)))
+        all_to_first_target = zip(frames, repeat(0))
+        self._copy_frames([target], all_to_first_target)
 
     def distribute(self, targets: Sequence[Path], frames: Sequence[int], target_of_frame: Sequence[int]) -> None:
-        """Split these frames, in ascending order, among new captures. Each has the position of its own in `targets`."""
+        """Split these frames, in ascending order, among new captures.
+
+        `frames[n]` goes to `targets[target_of_frame[n]]`. Open files are limited, so the targets are
+        written in groups.
+        """
         for start in range(0, len(targets), _MAX_OPEN_FILES):
             end = start + _MAX_OPEN_FILES
             numbered = zip(frames, target_of_frame, strict=True)
@@ -152,25 +158,26 @@ class Layout:
     def _copy_frames(self, targets: Sequence[Path], assignments: Iterable[tuple[int, int]]) -> None:
         """Copy frames to their targets.
 
-        An assignment pairs a frame with a position in `targets`. Header blocks go to every target.
+        An assignment pairs a frame with a position in `targets`. The file's header blocks go to every target, each
+        before the first frame that follows it in the source.
         """
         offsets = self._offsets
         sizes = self._sizes
-        pending_headers = list(reversed(self.facts.header_blocks))
+        pending_headers = list(reversed(self.facts.header_blocks))  # so that `pop` gives the next one
         with ExitStack() as stack:
             source = stack.enter_context(self.plain.open("rb", buffering=1 << 16))
             writers = [stack.enter_context(target.open("wb", buffering=1 << 18)).write for target in targets]
-            position = 0
+            last_frame_end = 0
             for frame, target in assignments:
                 offset = offsets[frame - 1]
                 while pending_headers and pending_headers[-1].offset < offset:
                     _copy_block(source, pending_headers.pop(), writers)
-                if offset != position:  # most frames follow the one before, and seeking costs as much as reading
+                if offset != last_frame_end:  # most frames follow the last, and seeking costs as much as reading
                     source.seek(offset)
                 size = sizes[frame - 1]
                 writers[target](source.read(size))
-                position = offset + size
-                if not frame % _FRAMES_BETWEEN_CHECKPOINTS:
+                last_frame_end = offset + size
+                if frame % _FRAMES_BETWEEN_CHECKPOINTS == 0:
                     progress.checkpoint()
             while pending_headers:
                 _copy_block(source, pending_headers.pop(), writers)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 class _LinkHeader(NamedTuple):
     ether_type_offset: int | None
+    """None if the header has no EtherType, and IP always follows."""
     size: int
 
 
@@ -30,7 +31,7 @@ LINK_LAYERS = {
     COOKED: ("sll", "ethertype"),
     COOKED_2: ("sll", "ethertype"),
 }
-"""What Wireshark's protocol stacks begin with. The other two link types are named differently by its versions."""
+"""What Wireshark's protocol stacks begin with. 228 and 229 are left out, since its versions name them differently."""
 IP_TYPES = (b"\x08\x00", b"\x86\xdd")
 _ARP_TYPES = (b"\x08\x06",)
 _VLAN_TYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
@@ -42,7 +43,10 @@ def find_ip(link_type: int, data: bytes) -> int | None:
 
 
 def find_arp(link_type: int, data: bytes) -> int | None:
-    """Return the offset of the ARP message in a frame for which `find_ip` gives None, or None if there is none."""
+    """Return the offset of the ARP message, or None if there is none.
+
+    Call it only if `find_ip` has found nothing: both accept any frame whose link header has no EtherType.
+    """
     return _find_payload(link_type, data, _ARP_TYPES)
 
 

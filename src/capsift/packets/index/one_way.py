@@ -15,13 +15,14 @@ _LARGEST_PLAUSIBLE_ADVANCE = 1 << 30
 ONE_WAY_STREAMS = f"""
 CREATE TABLE one_way_streams AS
 WITH one_sided AS (
+    -- The streams whose packets are all from the client, or all from the server.
     SELECT stream FROM packets WHERE transport = 'tcp' GROUP BY stream
     HAVING count(*) > 1 AND bool_and(from_client) = bool_or(from_client)
 )
 SELECT transport, stream, min(src) AS src, min(dst) AS dst
 FROM packets SEMI JOIN one_sided USING (stream) WHERE transport = 'tcp' GROUP BY ALL
 HAVING
-    -- It got past the handshake.
+    -- It got past the handshake: an ACK directly follows its SYN or SYN-ACK in sequence.
     min(seq) FILTER ({IS_SYN} OR {IS_SYN_ACK}) + 1 = min(seq) FILTER ({_IS_PLAIN_ACK})
     -- Its acknowledgements advanced, by a plausible amount.
     OR (arg_max(ack, frame) FILTER ({_IS_PLAIN_ACK}) > arg_min(ack, frame) FILTER ({_IS_PLAIN_ACK})
@@ -33,8 +34,10 @@ HAVING
 # The table `one_way_paths`: each `src` and `dst` for which the way back was not captured.
 ONE_WAY_PATHS = """
 WITH paths AS (
+    -- Each sender and receiver. Without any proof, the packets need not be read.
     SELECT DISTINCT src, dst FROM packets WHERE ip_version NOT NULL AND EXISTS (FROM one_way_streams)
 ), unanswered AS (
+    -- The paths without a packet in the other direction.
     FROM paths p ANTI JOIN paths back ON back.src = p.dst AND back.dst = p.src
 )
 SELECT src, dst FROM unanswered

@@ -129,15 +129,16 @@ class PacketIndex:
 
         It is rebuilt whenever the tables are, and when `variant` (anything else that decides its content) changes.
         """
-        of_tables = self.folder.name
-        return self.cache.part(name, self._read_files, build, (of_tables, variant))
+        tables_folder_name = self.folder.name
+        return self.cache.part(name, self._read_files, build, (tables_folder_name, variant))
 
     @cached_property
     def summary(self) -> IndexSummary:
         return msgspec.json.decode((self.folder / builder.SUMMARY_FILE).read_bytes(), type=IndexSummary)
 
     def coverage(self) -> list[str]:
-        summary = self.summary
+        """Return notes on what could not be analysed."""
+        summary = self.summary  # this comes first, since building the tables may put a copy into `_files`
         growing = [file.name for file in self._files if file not in self.sources]
         return coverage_notes(summary, self.options, growing)
 
@@ -165,7 +166,7 @@ class PacketIndex:
         """
         has_duplicates = self.summary.quality.duplicates > 0
         other = self.with_own_database()
-        other._with_duplicates = not has_duplicates
+        other._with_duplicates = not has_duplicates  # without any, the tables need no filter
         return other
 
     def attach(self, name: str) -> None:
@@ -206,20 +207,20 @@ class PacketIndex:
 
     def records(self, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
         """Return the rows as dictionaries by column name."""
-        found = self.rows(sql, parameters)
+        rows = self.rows(sql, parameters)
         columns = self.db.columns
-        return [dict(zip(columns, row, strict=True)) for row in found]
+        return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def select(self, row_type: Callable[..., Row], sql: str, parameters: Parameters = ()) -> list[Row]:
         """Return the rows as instances of a NamedTuple, Struct or dataclass.
 
         Each field is filled from the column of its name. Other columns are ignored.
         """
-        found = self.rows(sql, parameters)
+        rows = self.rows(sql, parameters)
         field_names = inspect.signature(row_type).parameters
         positions = {name: position for position, name in enumerate(self.db.columns) if name in field_names}
         typed_rows = []
-        for row in found:
+        for row in rows:
             cells = {name: row[position] for name, position in positions.items()}
             typed_rows.append(row_type(**cells))
         return typed_rows
@@ -230,8 +231,8 @@ class PacketIndex:
 
     def value(self, sql: str, parameters: Parameters = ()) -> Any:
         """Return the first column of the first row, or None if there is no row."""
-        found = self.values(sql, parameters)
-        return found[0] if found else None
+        values = self.values(sql, parameters)
+        return values[0] if values else None
 
     def drop_damaged(self) -> DamagedTable:
         """Drop the tables, which could not be read, and return the error that says so."""
@@ -272,14 +273,16 @@ class PacketIndex:
         with self.excerpt(frames) as excerpt:
             path = self.as_records() if self.is_foreign else excerpt.file
             with path.open("rb") as file:
-                for frame, (_, _, _, data) in zip(excerpt.frames, Records(file), strict=False):
-                    if frame in frames:
+                for frame, (_offset, _size, _link_type, data) in zip(excerpt.frames, Records(file), strict=False):
+                    if frame in frames:  # the excerpt of a foreign capture has every frame
                         yield frame, data
 
     def _write_frames(self, frames: Sequence[int], folder: Path) -> Path:
+        """Write these frames, in ascending order, as one capture in the folder, and return its path."""
         pieces: list[Path] = []
         for number, file in enumerate(self.summary.files):
             layout = self.layout(file)
+            # `frames[start:end]` are those in this file.
             start = bisect_right(frames, file.frames_before)
             end = bisect_right(frames, file.frames_before + file.frames)
             has_wanted_frames = start < end
@@ -353,6 +356,6 @@ class PacketIndex:
         """Close the databases. A further query opens a new one."""
         while self._open_databases:
             self._open_databases.pop().close()
-        # The index may be dropped before its next use, and must then be built again.
+        # Forget the cached properties: the index may be dropped before its next use, and must then be built again.
         for name in ("folder", "summary", "tshark_options"):
             vars(self).pop(name, None)

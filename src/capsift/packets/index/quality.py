@@ -11,14 +11,17 @@ _ETHERNET_MSS = 1460
 _JUMBO_MSS = 9000
 _CHECKSUM_BYTES = 4
 
-# Some recorders leave out each frame's trailing checksum, which is no snap length.
+# The number of cut packets and the snap length, or no row if nothing was cut. Some recorders leave out each frame's
+# trailing checksum, which does not count as cutting.
 _SNAPPED = f"""
 SELECT count(*), max(captured_length) FROM packets WHERE captured_length < length
 HAVING max(length - captured_length) > {_CHECKSUM_BYTES}
 """
+# The fields of `OneWay`.
 _ONE_WAY = f"""
-SELECT count(*), list_sort(list(DISTINCT if(client_packets > 0, client, server)))[:{_MAX_SENDERS}],
-    NOT EXISTS (FROM connections WHERE client_packets > 0 AND server_packets > 0)
+SELECT count(*) AS connections,
+    list_sort(list(DISTINCT if(client_packets > 0, client, server)))[:{_MAX_SENDERS}] AS senders,
+    NOT EXISTS (FROM connections WHERE client_packets > 0 AND server_packets > 0) AS is_whole_capture
 FROM connections WHERE one_way
 """
 # A segment larger than its connection allows was never on the wire in that form. Without a handshake the limit is
@@ -88,10 +91,12 @@ def assess(db: Database, all_packets: str) -> CaptureQuality:
     snapped_rows = db.rows(_SNAPPED)
     snapped, snap_length = snapped_rows[0] if snapped_rows else (0, None)
     one_way = OneWay(*db.rows(_ONE_WAY)[0])
+    (duplicates,) = db.rows(f"SELECT count(duplicate_of) FROM {all_packets}")[0]
+    (offloaded,) = db.rows(_OFFLOADED)[0]
     return CaptureQuality(
-        duplicates=db.rows(f"SELECT count(duplicate_of) FROM {all_packets}")[0][0],
+        duplicates=duplicates,
         one_way=one_way if one_way.connections else None,
         snapped=snapped,
         snap_length=snap_length,
-        offloaded=db.rows(_OFFLOADED)[0][0],
+        offloaded=offloaded,
     )

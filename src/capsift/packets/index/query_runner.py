@@ -85,7 +85,7 @@ class QueryRunner:
         return ResultSet([column.label for column in columns], total, fetch)
 
     def _convert_column(self, rows: list[list[Any]], position: int, column: _Column) -> None:
-        """Replace the column's numbers by their names and mark its text as `OwnText`, in place, if it asks for that."""
+        """Convert the cells of a `label@field` column or one of `own_columns`, in place. Others stay as they are."""
         if not rows or not (column.field or column.is_own_text):
             return
         names = {}
@@ -96,7 +96,7 @@ class QueryRunner:
 
 
 def _as_own_text(cell: Any, names: dict[int, str]) -> Any:
-    """Return the cell with each text marked as ours, and each number that has a name replaced by it."""
+    """Return the cell with each text marked as `OwnText`, and each number in `names` replaced by its name."""
     if isinstance(cell, list):
         return [_as_own_text(item, names) for item in cell]
     if isinstance(cell, str):

@@ -6,6 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+
+def _in_both_orders(layout: str) -> dict[str, struct.Struct]:
+    """Return a `struct` layout compiled for each byte order, `<` and `>`."""
+    return {order: struct.Struct(order + layout) for order in "<>"}
+
+
 NO_LINK = -1
 _LARGEST_RECORD = 1 << 27
 _BATCH_BYTES = 1 << 20
@@ -20,6 +26,7 @@ _PCAP_ORDERS = {
 _NANOSECOND_MAGICS = (bytes.fromhex("a1b23c4d"), bytes.fromhex("4d3cb2a1"))
 _PCAP_HEADER_SIZE = 24
 PCAP_RECORD_HEADER_SIZE = 16
+_PCAP_CAPTURED_LENGTH = _in_both_orders("8xI")  # it follows the record's time
 
 _SECTION_MAGIC = bytes.fromhex("0a0d0d0a")
 _SECTION_ORDERS = {bytes.fromhex("1a2b3c4d"): ">", bytes.fromhex("4d3c2b1a"): "<"}
@@ -34,6 +41,7 @@ _SECRETS = 10
 _OTHER_FRAMES = frozenset({9, 0x204, 0x216, 0x221, 0xBAD, 0x40000BAD})
 _TLS_SECRETS = 0x544C534B
 # Every block starts with its type and size, and ends with its size again.
+_BLOCK_TYPE_AND_SIZE = _in_both_orders("II")
 _SMALLEST_BLOCK = 12
 _SMALLEST_HEADER_BLOCK = 20
 _SMALLEST_PACKET_BLOCK = 32
@@ -44,11 +52,12 @@ _SECRETS_DATA_START = 16
 _INTERFACE_OPTIONS_START = 16
 _BLOCK_TRAILER_SIZE = 4
 # Where the two kinds of packet block have their interface and captured length.
-_PACKET_FIELDS = {ENHANCED_PACKET: "8xI8xI", _OLD_PACKET: "8xH10xI"}
+_INTERFACE_AND_LENGTH = {ENHANCED_PACKET: _in_both_orders("8xI8xI"), _OLD_PACKET: _in_both_orders("8xH10xI")}
 _FRAME_BLOCKS = _OTHER_FRAMES | {_OLD_PACKET, _SIMPLE_PACKET}
 # The options of an interface that say how to read its times.
 _TIME_RESOLUTION = 9
 _TIME_OFFSET = 14
+_OPTION_HEADER_SIZE = 4  # its code and the length of its value
 
 Record = tuple[int, int, int, bytes]
 """Offset and size in the file, link type, and the captured bytes. A plain tuple, since every packet makes one."""
@@ -81,26 +90,38 @@ class RecordBatch(NamedTuple):
     def record(self, start: int) -> Record:
         """Return the record at one of `starts`."""
         if self.is_pcapng:
-            return self._block(start)
-        (length,) = struct.unpack_from(f"{self.order}I", self.data, start + 8)
+            return self._pcapng_record(start)
+        (length,) = _PCAP_CAPTURED_LENGTH[self.order].unpack_from(self.data, start)
         size = PCAP_RECORD_HEADER_SIZE + length
         frame = self.data[start + PCAP_RECORD_HEADER_SIZE : start + size]
         return self.offset + start, size, self.interfaces[0].link_type, frame
 
-    def _block(self, start: int) -> Record:
-        block_type, size = struct.unpack_from(f"{self.order}II", self.data, start)
-        size += -size % 4
+    def _pcapng_record(self, start: int) -> Record:
+        block_type, size = _BLOCK_TYPE_AND_SIZE[self.order].unpack_from(self.data, start)
+        size += -size % 4  # blocks are padded to a multiple of four bytes
         end = start + size
-        if block_type in _PACKET_FIELDS and size >= _SMALLEST_PACKET_BLOCK:
-            interface, length = struct.unpack_from(self.order + _PACKET_FIELDS[block_type], self.data, start)
-            frame = self.data[start + PACKET_DATA_START : min(start + PACKET_DATA_START + length, end)]
+        if block_type in _INTERFACE_AND_LENGTH and size >= _SMALLEST_PACKET_BLOCK:
+            interface, length = _INTERFACE_AND_LENGTH[block_type][self.order].unpack_from(self.data, start)
+            data_start = start + PACKET_DATA_START
+            frame = self.data[data_start : min(data_start + length, end)]
         elif block_type == _SIMPLE_PACKET:
             interface = 0
             frame = self.data[start + _SIMPLE_PACKET_DATA_START : end - _BLOCK_TRAILER_SIZE]
-        else:
+        else:  # a frame that is not a packet, or a block too short for its fields
             return self.offset + start, size, NO_LINK, b""
         link_type = self.interfaces[interface].link_type if interface < len(self.interfaces) else NO_LINK
         return self.offset + start, size, link_type, frame
+
+
+class _Walk(NamedTuple):
+    """The whole records at the start of some bytes."""
+
+    starts: list[int]
+    """Where the frames among them start."""
+    size: int
+    """How many bytes they take."""
+    next_record_size: int = 0
+    """The size that the following record states, or 0 if that is unknown."""
 
 
 def is_pcap_or_pcapng(head: bytes) -> bool:
@@ -113,16 +134,21 @@ def is_pcap_or_pcapng(head: bytes) -> bool:
 def copy_with_tls_secrets(pcapng: Path, keys: bytes, target: Path) -> None:
     """Copy the file, adding a secrets block with these key lines after its first section header."""
     with pcapng.open("rb") as source, target.open("wb") as copy:
-        head = source.read(_SMALLEST_BLOCK)
+        head = source.read(_SMALLEST_BLOCK)  # the section header's type, size and byte-order mark
         order = _SECTION_ORDERS[head[8:]]
-        (header_size,) = struct.unpack_from(f"{order}I", head, 4)
+        _, header_size = _BLOCK_TYPE_AND_SIZE[order].unpack_from(head)
         header_size += -header_size % 4  # blocks are padded to a multiple of four bytes
         copy.write(head + source.read(header_size - len(head)))
-        padded = keys + bytes(-len(keys) % 4)
-        block_size = _SMALLEST_HEADER_BLOCK + len(padded)
-        copy.write(struct.pack(f"{order}4I", _SECRETS, block_size, _TLS_SECRETS, len(keys)))
-        copy.write(padded + struct.pack(f"{order}I", block_size))
+        copy.write(_tls_secrets_block(keys, order))
         shutil.copyfileobj(source, copy)
+
+
+def _tls_secrets_block(keys: bytes, order: str) -> bytes:
+    padded_keys = keys + bytes(-len(keys) % 4)
+    size = _SECRETS_DATA_START + len(padded_keys) + _BLOCK_TRAILER_SIZE
+    header = struct.pack(f"{order}4I", _SECRETS, size, _TLS_SECRETS, len(keys))
+    trailer = struct.pack(f"{order}I", size)
+    return header + padded_keys + trailer
 
 
 class Records:
@@ -149,21 +175,22 @@ class Records:
             yield from map(batch.record, batch.starts)
 
     def batches(self, batch_bytes: int = _BATCH_BYTES) -> Iterator[RecordBatch]:
+        """Yield the frames in batches of about this size. A record that is larger gets a read of its own size."""
         is_pcapng = not self._read_pcap_header()
-        walk = self._walk_pcapng if is_pcapng else self._walk_pcap
-        wanted = batch_bytes
+        walk_records = self._walk_pcapng if is_pcapng else self._walk_pcap
+        read_size = batch_bytes
         while True:
-            self._file.seek(self.end)
-            data = self._file.read(wanted)
             offset = self.end
-            starts, walked, next_size = walk(data)
-            self.end += walked
-            if starts:
-                yield RecordBatch(data, offset, starts, self._order, is_pcapng, list(self._interfaces))
-            needs_larger_read = wanted < next_size <= _LARGEST_RECORD
-            if not walked and not needs_larger_read:
+            self._file.seek(offset)
+            data = self._file.read(read_size)
+            walk = walk_records(data)
+            self.end += walk.size
+            if walk.starts:
+                yield RecordBatch(data, offset, walk.starts, self._order, is_pcapng, list(self._interfaces))
+            needs_larger_read = read_size < walk.next_record_size <= _LARGEST_RECORD
+            if walk.size == 0 and not needs_larger_read:
                 return  # the file has ended, or its next record is damaged
-            wanted = max(batch_bytes, min(next_size, _LARGEST_RECORD))
+            read_size = max(batch_bytes, min(walk.next_record_size, _LARGEST_RECORD))
 
     def _read_pcap_header(self) -> bool:
         """Read the file's header if it is that of a pcap file, and return whether it is."""
@@ -172,40 +199,39 @@ class Records:
             return False
         self._order = _PCAP_ORDERS[header[:4]]
         link_type = struct.unpack(f"{self._order}20xI", header)[0] & 0xFFFF  # the upper bits describe the checksum
-        self._interfaces = [Interface(link_type, 10**9 if header[:4] in _NANOSECOND_MAGICS else 10**6)]
+        ticks_per_second = 10**9 if header[:4] in _NANOSECOND_MAGICS else 10**6
+        self._interfaces = [Interface(link_type, ticks_per_second)]
         self.header_blocks.append(FileBlock(0, _PCAP_HEADER_SIZE))
         self.end = _PCAP_HEADER_SIZE
         return True
 
-    # Each walk returns where the frames start, how many bytes it has walked, and the size of the record that it
-    # stopped at, or 0 if that is unknown.
-
-    def _walk_pcap(self, data: bytes) -> tuple[list[int], int, int]:
-        unpack_length = struct.Struct(f"{self._order}8xI").unpack_from
+    def _walk_pcap(self, data: bytes) -> _Walk:
+        unpack_length = _PCAP_CAPTURED_LENGTH[self._order].unpack_from
         starts: list[int] = []
         position = 0
         available = len(data)
         while position + PCAP_RECORD_HEADER_SIZE <= available:
             size = PCAP_RECORD_HEADER_SIZE + unpack_length(data, position)[0]
             if position + size > available:
-                return starts, position, size
+                return _Walk(starts, position, next_record_size=size)
             starts.append(position)
             position += size
-        return starts, position, 0
+        return _Walk(starts, position)
 
-    def _walk_pcapng(self, data: bytes) -> tuple[list[int], int, int]:
+    def _walk_pcapng(self, data: bytes) -> _Walk:
+        """Walk the blocks of one section, and take in the header blocks among them."""
         if data.startswith(_SECTION_MAGIC):
             self._order = _SECTION_ORDERS.get(data[8:12], self._order)
-        unpack_head = struct.Struct(f"{self._order}II").unpack_from
+        unpack_type_and_size = _BLOCK_TYPE_AND_SIZE[self._order].unpack_from
         starts: list[int] = []
         position = 0
         while position + _SMALLEST_BLOCK <= len(data):
-            block_type, size = unpack_head(data, position)
+            block_type, size = unpack_type_and_size(data, position)
             size += -size % 4  # blocks are padded to a multiple of four bytes
-            if block_type == _SECTION and position:
+            if block_type == _SECTION and position > 0:
                 break  # a section has its own byte order and interfaces, and so starts a new batch
             if size < _SMALLEST_BLOCK or position + size > len(data):
-                return starts, position, size
+                return _Walk(starts, position, next_record_size=size)
             if block_type == ENHANCED_PACKET and size >= _SMALLEST_PACKET_BLOCK:
                 starts.append(position)
             elif block_type in _FRAME_BLOCKS:
@@ -215,7 +241,7 @@ class Records:
                 self.header_blocks.append(FileBlock(self.end + position, size))
                 self._read_header_block(block_type, data[position : position + size])
             position += size
-        return starts, position, 0
+        return _Walk(starts, position)
 
     def _read_header_block(self, block_type: int, block: bytes) -> None:
         if block_type == _SECTION:
@@ -227,16 +253,18 @@ class Records:
             if secrets_type == _TLS_SECRETS:
                 self.tls_secrets.append(block[_SECRETS_DATA_START : _SECRETS_DATA_START + length])
             else:
-                self.irregular = True
+                self.irregular = True  # other keys, such as WireGuard's, may affect several pairs of hosts
 
 
 def _interface_in(block: bytes, order: str) -> Interface:
+    """Read an interface description block: its link type, and the options that say how to read times."""
     (link_type,) = struct.unpack_from(f"{order}8xH", block)
     interface = Interface(link_type)
     position = _INTERFACE_OPTIONS_START
-    while position + 4 <= len(block) - _BLOCK_TRAILER_SIZE:
+    while position + _OPTION_HEADER_SIZE <= len(block) - _BLOCK_TRAILER_SIZE:
         code, length = struct.unpack_from(f"{order}HH", block, position)
-        value = block[position + 4 : position + 4 + length]
+        value_start = position + _OPTION_HEADER_SIZE
+        value = block[value_start : value_start + length]
         if code == _TIME_RESOLUTION and len(value) == 1:
             # The top bit chooses the base, and the other bits are the exponent.
             base = 2 if value[0] & 0x80 else 10
@@ -244,5 +272,5 @@ def _interface_in(block: bytes, order: str) -> Interface:
         elif code == _TIME_OFFSET and len(value) == 8:
             interface = interface._replace(time_offset_s=struct.unpack(f"{order}q", value)[0])
         padding = -length % 4
-        position += 4 + length + padding
+        position = value_start + length + padding
     return interface

@@ -13,44 +13,25 @@ _IPV6_HEADER_SIZE = 40
 _ARP_SIZE = 28
 _FEWEST_BYTES = 28  # an IPv4 header and a UDP header
 
+_Sighting = tuple[int, bytes, int]
+"""The frame, the link header and the TTL with which a packet was seen."""
+
 
 class RepeatFinder:
     """Writes a line of CSV for each frame that repeats an earlier one."""
 
     def __init__(self, output: BinaryIO) -> None:
         self._output = output
-        # By a packet's content: its frame, its link header and its TTL. Two generations keep the memory bounded.
-        self._recent: dict[bytes, tuple[int, bytes, int]] = {}
-        self._older: dict[bytes, tuple[int, bytes, int]] = {}
+        # The keys are the packets' contents. Two generations keep the memory bounded.
+        self._recent: dict[bytes, _Sighting] = {}
+        self._older: dict[bytes, _Sighting] = {}
 
     def add(self, frame: int, link_type: int, data: bytes) -> None:
         """Look at one frame. Frames must come in order."""
-        start: int | None = ETHERNET_HEADER_SIZE  # right for nearly every frame, which then needs no search
-        if link_type != ETHERNET or data[12:14] not in IP_TYPES:
-            start = find_ip(link_type, data)
-        # The content leaves out what a router changes (TTL, header checksum, traffic class), and the link's padding.
-        if start is None:
-            start = find_arp(link_type, data)
-            if start is None:
-                return
-            content = data[start : start + _ARP_SIZE]
-            ttl = 0
-        elif len(data) < start + _FEWEST_BYTES:
+        packet = _packet_in(link_type, data)
+        if packet is None:
             return
-        elif data[start] >> 4 == 4:
-            # IPv4: the length, id and fragment fields, and all from the addresses on.
-            size = data[start + 2] << 8 | data[start + 3]
-            if not 0 < size < _COMPARED_BYTES:  # segmentation offload may leave it 0
-                size = _COMPARED_BYTES
-            content = data[start + 2 : start + 8] + data[start + 12 : start + size]
-            ttl = data[start + 8]
-        else:
-            # IPv6: the length and next header, and all from the addresses on.
-            size = min(_IPV6_HEADER_SIZE + (data[start + 4] << 8 | data[start + 5]), _COMPARED_BYTES)
-            content = data[start + 4 : start + 7] + data[start + 8 : start + size]
-            ttl = data[start + 7]
-
-        link_header = data[:start]
+        link_header, content, ttl = packet
         earlier = self._recent.get(content) or self._older.get(content)
         if earlier:
             earlier_frame, earlier_link_header, earlier_ttl = earlier
@@ -63,3 +44,38 @@ class RepeatFinder:
         if len(self._recent) == _REMEMBERED_PACKETS:
             self._older = self._recent
             self._recent = {}
+
+
+def _packet_in(link_type: int, data: bytes) -> tuple[bytes, bytes, int] | None:
+    """Return a frame's link header, and the content and TTL of its IP or ARP packet. None if it has no such packet.
+
+    The content leaves out what a router changes (TTL, header checksum, traffic class), and the link's padding.
+    """
+    is_ip_over_ethernet = link_type == ETHERNET and data[12:14] in IP_TYPES  # as nearly all are: it saves the search
+    start = ETHERNET_HEADER_SIZE if is_ip_over_ethernet else find_ip(link_type, data)
+    if start is None:
+        return _arp_packet_in(link_type, data)
+    if len(data) < start + _FEWEST_BYTES:
+        return None
+
+    if data[start] >> 4 == 4:
+        # An IPv4 header has the length, id and fragment fields at 2 to 7, the TTL at 8, and the addresses from 12.
+        size = data[start + 2] << 8 | data[start + 3]
+        if size == 0 or size > _COMPARED_BYTES:  # segmentation offload may leave it 0
+            size = _COMPARED_BYTES
+        content = data[start + 2 : start + 8] + data[start + 12 : start + size]
+        ttl = data[start + 8]
+    else:
+        # An IPv6 header has the payload's length and the next header at 4 to 6, the TTL at 7, and the addresses from 8.
+        payload_size = data[start + 4] << 8 | data[start + 5]
+        size = min(_IPV6_HEADER_SIZE + payload_size, _COMPARED_BYTES)
+        content = data[start + 4 : start + 7] + data[start + 8 : start + size]
+        ttl = data[start + 7]
+    return data[:start], content, ttl
+
+
+def _arp_packet_in(link_type: int, data: bytes) -> tuple[bytes, bytes, int] | None:
+    start = find_arp(link_type, data)
+    if start is None:
+        return None
+    return data[:start], data[start : start + _ARP_SIZE], 0  # ARP has no TTL

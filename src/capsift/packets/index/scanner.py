@@ -44,7 +44,10 @@ def layout_of(settings: Settings, source: Path, cache: IndexFolder) -> Layout:
 
 
 def _scan(settings: Settings, source: Path, draft: Path, *, breaks_off: bool = False) -> None:
-    """Write the files that `Layout` reads into the folder `draft`."""
+    """Write the files that `Layout` reads into the folder `draft`.
+
+    `breaks_off` says that `source` is a copy of a file that is already known to be truncated.
+    """
     programs.locate(settings, "tshark")
     facts = FileFacts(breaks_off=breaks_off)
     file = _as_pcap_or_pcapng(settings, source, facts, draft)
@@ -55,14 +58,18 @@ def _scan(settings: Settings, source: Path, draft: Path, *, breaks_off: bool = F
         embedded = keylogs.embedded_keys(tls_secrets)
         (draft / "keys.log").write_bytes(embedded.lines)
         if not embedded.readable_by_tshark:
-            # Add the cleaned keys to a copy of the file. That moves the frames, so the copy is scanned afresh.
-            copy_with_tls_secrets(file, embedded.lines, draft / "with-keys")
-            copy = (draft / "with-keys").replace(draft / _WORKING_COPY)
-            for rows_file in list(draft.glob(ROWS_FILE.format("*"))):
-                rows_file.unlink()
-            _scan(settings, copy, draft, breaks_off=facts.breaks_off)
+            _scan_copy_with_keys(settings, file, embedded.lines, facts, draft)
             return
     (draft / "facts").write_bytes(msgspec.msgpack.encode(facts))
+
+
+def _scan_copy_with_keys(settings: Settings, file: Path, keys: bytes, facts: FileFacts, draft: Path) -> None:
+    """Add keys that tshark can read to a copy of the file. That moves the frames, so the copy is scanned afresh."""
+    copy_with_tls_secrets(file, keys, draft / "with-keys")
+    copy = (draft / "with-keys").replace(draft / _WORKING_COPY)
+    for rows_file in list(draft.glob(ROWS_FILE.format("*"))):
+        rows_file.unlink()
+    _scan(settings, copy, draft, breaks_off=facts.breaks_off)
 
 
 def _as_pcap_or_pcapng(settings: Settings, source: Path, facts: FileFacts, draft: Path) -> Path:
@@ -122,15 +129,17 @@ def _sample_for_capinfos(file: Path, scratch: Path) -> Path:
         return file
     with file.open("rb") as stream:
         records = Records(stream)
-        if next(records.batches(_CAPINFOS_SAMPLE_BYTES), None) is None:
+        first_batch = next(records.batches(_CAPINFOS_SAMPLE_BYTES), None)
+        if first_batch is None:
             return file
         stream.seek(0)
-        scratch.write_bytes(stream.read(records.end))
+        scratch.write_bytes(stream.read(records.end))  # up to the end of that batch's last whole record
     return scratch
 
 
 def _add_capinfos_facts(settings: Settings, file: Path, facts: FileFacts) -> None:
     """Add what capinfos reports to the facts."""
+    # The options ask for the file type, the link types, the first time as epoch seconds, and the application.
     output = programs.run(settings, "capinfos", ["-M", "-t", "-E", "-a", "-S", "-F", file]).stdout
     report = {}
     for line in output.decode(errors="replace").splitlines():
@@ -146,7 +155,7 @@ def _add_capinfos_facts(settings: Settings, file: Path, facts: FileFacts) -> Non
 
 
 def _convert(settings: Settings, source: Path, file: Path, facts: FileFacts, target: Path) -> None:
-    """Convert another capture format to pcapng. Note in `facts` if pcapng cannot hold it, or it is truncated."""
+    """Convert `file`, the unpacked `source`, to pcapng. Note in `facts` if pcapng cannot hold it, or it breaks off."""
     refusal = UnsupportedFormat(f"{source.name} is not a capture. {supported_formats()}")
     # Some of Wireshark's readers accept almost any bytes, so a file must also have a packet with a time.
     if not facts.format or facts.started is None or _NOT_TRAFFIC.fullmatch(facts.format):

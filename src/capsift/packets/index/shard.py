@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from capsift import progress
 from capsift.packets.tshark import fields, programs
@@ -35,7 +35,7 @@ class Shard(NamedTuple):
     frames: int
     """How many frames it should have."""
     frame_numbers: Path | None
-    """A file of each frame's number in the capture file that it was cut from. None if it is that file."""
+    """A file with each frame's number in the original capture file. None if the shard is that whole file."""
     parent: Path
     """The folder in which a new result folder is created, so that running the task twice does no harm."""
 
@@ -66,7 +66,7 @@ def index_shard(shard: Shard) -> ShardResult:
         scratch = Path(scratch_name)
         try:
             printed = _run_tshark(shard, file, scratch)
-        except _UnexpectedProtocol:
+        except _UnexpectedProtocol:  # run it again, with the fields of all protocols
             printed = _run_tshark(shard._replace(unlikely_layers=frozenset()), file, scratch)
         with closing(Database(scratch / "spill", threads=1)) as db:
             shard_tables.save(db, printed.packets, printed.details, printed.stacks, folder)
@@ -97,10 +97,10 @@ def probe_tshark(settings: Settings) -> None:
 
 
 def _run_tshark(shard: Shard, file: Path, scratch: Path) -> _TsharkPass:
-    """Run tshark on the shard, and split each line of its output between two TSV files.
+    """Run tshark on the shard, and write its output to two TSV files in `scratch`.
 
-    A line has the detail fields and then the packet fields. The details go to a separate file, since few frames have
-    any. Raises _UnexpectedProtocol if a frame holds one of the shard's unlikely layers.
+    The details go to a file of their own, since few frames have any.
+    Raises _UnexpectedProtocol if a frame holds one of the shard's unlikely layers.
     """
     settings = shard.settings
     supported = set(fields.supported(settings, DETAIL_FIELDS + PACKET_FIELDS))
@@ -109,36 +109,56 @@ def _run_tshark(shard: Shard, file: Path, scratch: Path) -> _TsharkPass:
     arguments = ["-r", str(file), *fields.accepted(settings, SPEED_OPTIONS), *shard.arguments]
     arguments += [*fields.AS_FIELDS, *fields.selected(details.fields + packets.fields)]
 
-    frame_numbers = _frame_numbers(shard)
     unescape = fields.unescaper(settings)
-    detail_count = len(details.fields)
-    no_details = b"\t" * detail_count
-    stacks: set[bytes] = set()
     frames = 0
     with (
         programs.started(settings, "tshark", arguments) as tshark,
         packets.file.open("wb", buffering=MB) as packet_file,
         details.file.open("wb", buffering=MB) as detail_file,
     ):
+        splitter = _LineSplitter(shard, len(details.fields), detail_file, packet_file)
         while lines := tshark.stdout.readlines(MB // 4):
-            lines = list(map(unescape, lines))
-            for line, frame in zip(_fit_for_duckdb(lines), frame_numbers, strict=False):
-                if line.startswith(no_details):
-                    packet_cells = line[detail_count:]
-                else:
-                    packet_cells = line.split(b"\t", detail_count)[detail_count]
-                    detail_cells = line[: -len(packet_cells) - 1]
-                    detail_file.write(b"%d\t%b\n" % (frame, detail_cells))
-                packet_file.write(b"%d\t%b" % (frame, packet_cells))
-                stack = packet_cells[: packet_cells.index(b"\t")]  # frame.protocols is the first packet field
-                if stack not in stacks:
-                    stacks.add(stack)
-                    if shard.unlikely_layers.intersection(stack.decode().split(":")):
-                        raise _UnexpectedProtocol
+            splitter.write(_fit_for_duckdb(list(map(unescape, lines))))
             frames += len(lines)
             progress.report("indexing", frames / max(shard.frames, 1))
         breaks_off = tshark.finish().checked().breaks_off
-    return _TsharkPass(packets, details, [stack.decode() for stack in stacks], frames, breaks_off)
+    return _TsharkPass(packets, details, [stack.decode() for stack in splitter.stacks], frames, breaks_off)
+
+
+class _LineSplitter:
+    """Splits tshark's lines, which have the detail fields and then the packet fields, between two files."""
+
+    def __init__(self, shard: Shard, detail_count: int, detail_file: BinaryIO, packet_file: BinaryIO) -> None:
+        self.stacks: set[bytes] = set()
+        """The distinct protocol stacks so far."""
+        self._frame_numbers = _frame_numbers(shard)
+        self._unlikely_layers = shard.unlikely_layers
+        self._detail_count = detail_count
+        self._detail_file = detail_file
+        self._packet_file = packet_file
+
+    def write(self, lines: Iterable[bytes]) -> None:
+        """Write both parts of each line, each after the frame's number. Empty details are left out."""
+        detail_count = self._detail_count
+        empty_details = b"\t" * detail_count
+        write_packet = self._packet_file.write
+        stacks = self.stacks
+        for line, frame in zip(lines, self._frame_numbers, strict=False):
+            if line.startswith(empty_details):
+                packet_cells = line[detail_count:]
+            else:
+                packet_cells = line.split(b"\t", detail_count)[detail_count]
+                detail_cells = line[: -len(packet_cells) - 1]  # without the tab between the parts
+                self._detail_file.write(b"%d\t%b\n" % (frame, detail_cells))
+            write_packet(b"%d\t%b" % (frame, packet_cells))
+            stack = packet_cells[: packet_cells.index(b"\t")]  # frame.protocols is the first packet field
+            if stack not in stacks:
+                self._add_stack(stack)
+
+    def _add_stack(self, stack: bytes) -> None:
+        if self._unlikely_layers.intersection(stack.decode().split(":")):
+            raise _UnexpectedProtocol
+        self.stacks.add(stack)
 
 
 def _fields_to_print(shard: Shard, names: tuple[str, ...], supported: set[str]) -> list[str]:

@@ -1,7 +1,8 @@
 """Divides the frames of one capture file that tshark must see into shards, and has those indexed.
 
-tshark uses one core, and its memory grows with what it has read. If the shards' results show that cutting changed how
-it dissected them, they are indexed again as one.
+A shard is a smaller capture for one run of tshark. Shards save time and memory, because tshark uses one core and keeps
+what it has read. If their results show that the cutting changed how tshark dissected them, they are indexed again as
+one.
 
 In a set of rotated files, each shard starts with a warm-up: the packets of the previous file whose flows continue.
 tshark then knows their handshakes, and their rows are dropped.
@@ -76,15 +77,16 @@ class FileTask(NamedTuple):
         return bool(self.options.arguments) or has_embedded_keys
 
 
-def shard_count(frames: int, size: int, width: int) -> int:
-    """Return how many shards to make of this many frames and bytes, for `width` workers.
+def shard_count(frames: int, size: int, worker_count: int) -> int:
+    """Return how many shards to make of this many frames and bytes.
 
-    For many frames it is a multiple of `width`, so that no worker idles while the last shards run.
+    For many frames it is a multiple of `worker_count`, so that no worker idles while the last shards run.
     """
     needed = math.ceil(max(frames / MAX_FRAMES, size / MAX_BYTES))
-    in_full_rounds = math.ceil(needed / width) * width
-    worthwhile = min(in_full_rounds, frames // MIN_FRAMES)
-    return max(worthwhile, needed, 1)
+    in_full_rounds = math.ceil(needed / worker_count) * worker_count
+    most_worthwhile = frames // MIN_FRAMES
+    preferred = min(in_full_rounds, most_worthwhile)
+    return max(preferred, needed, 1)
 
 
 def dissect_file(task: FileTask, workers: Workers, draft: Path) -> None:
@@ -95,7 +97,8 @@ def dissect_file(task: FileTask, workers: Workers, draft: Path) -> None:
         if not facts.is_foreign:
             results = _dissect_selection(task, workers, Path(scratch))
         if results is None:
-            # Only tshark can say how many frames such a file has.
+            # The file is in a format that cannot be cut, or tshark and the scan disagree on its frames. So tshark
+            # reads it whole, and its count of frames holds.
             results = workers.index([_whole_file_shard(task, Path(scratch))], task.total_frames)
             dissected = DissectedFile(1, results[0].frames, facts.breaks_off or results[0].breaks_off)
         else:
@@ -111,9 +114,9 @@ def _dissect_selection(task: FileTask, workers: Workers, folder: Path) -> list[S
 
     selection = Selection(task.layout, task.previous, task.may_decrypt)
     workers.count_done(task.layout.facts.frames - selection.frames)
-    count = shard_count(selection.frames, selection.bytes, workers.width)
+    count = shard_count(selection.frames, selection.bytes, workers.shards_at_once)
     if task.options.keys_span_hosts or any(layout.facts.irregular for layout in task.layouts):
-        count = 1
+        count = 1  # one pair of hosts may depend on another's packets
     shards = _make_shards(task, selection, count, workers, folder)
     results = workers.index(shards, task.total_frames)
     for shard, result in zip(shards, results, strict=True):
@@ -128,24 +131,24 @@ def _dissect_selection(task: FileTask, workers: Workers, folder: Path) -> list[S
 
 def _make_shards(task: FileTask, selection: "Selection", most: int, workers: Workers, folder: Path) -> list[Shard]:
     """Divide the selected frames into at most `most` shards, whose files go into the folder."""
-    warm_up, own = selection.divide(most)
-    count = max(own.shards, default=0) + 1
+    warm_up, of_this_file = selection.divide(most)
+    count = max(of_this_file.shards, default=0) + 1  # there may be too few pairs of hosts to fill `most`
     warm_up_frames = _frames_by_shard(warm_up, count)
-    own_frames = _frames_by_shard(own, count)
+    file_frames = _frames_by_shard(of_this_file, count)
     sources: list[Path | tuple[ByteRanges, ...]]
     if all(workers.cluster_sees(layout.plain) for layout in task.layouts):
-        sources = [_pieces_of(task, warm_up_frames[number], own_frames[number]) for number in range(count)]
+        sources = [_pieces_of(task, warm_up_frames[number], file_frames[number]) for number in range(count)]
     else:
         # One pass in the file's order is kinder to a disk than a pass of small reads for each shard.
-        sources = [*_write_shard_files(task, warm_up, own, count, folder)]
+        sources = [*_write_shard_files(task, warm_up, of_this_file, count, folder)]
 
-    whole_file = _whole_file_shard(task, folder)
+    template = _whole_file_shard(task, folder)
     shards = []
     for number, source in enumerate(sources):
-        frame_numbers = array("I", [WARM_UP_FRAME] * len(warm_up_frames[number]) + own_frames[number])
+        frame_numbers = array("I", [WARM_UP_FRAME] * len(warm_up_frames[number]) + file_frames[number])
         numbers_file = folder / f"{number}.numbers"
         numbers_file.write_bytes(frame_numbers)
-        shards.append(whole_file._replace(source=source, frames=len(frame_numbers), frame_numbers=numbers_file))
+        shards.append(template._replace(source=source, frames=len(frame_numbers), frame_numbers=numbers_file))
     return shards
 
 
@@ -157,18 +160,19 @@ def _frames_by_shard(assignment: "Assignment", count: int) -> list[list[int]]:
     return frames_by_shard
 
 
-def _pieces_of(task: FileTask, warm_up_frames: list[int], own_frames: list[int]) -> tuple[ByteRanges, ...]:
-    own_piece = byte_ranges(task.layout, own_frames)
+def _pieces_of(task: FileTask, warm_up_frames: list[int], file_frames: list[int]) -> tuple[ByteRanges, ...]:
+    """Return one shard as byte ranges, which a worker of the cluster copies out itself."""
+    file_piece = byte_ranges(task.layout, file_frames)
     if task.previous:
-        return byte_ranges(task.previous, warm_up_frames), own_piece
-    return (own_piece,)
+        return byte_ranges(task.previous, warm_up_frames), file_piece
+    return (file_piece,)
 
 
 def _write_shard_files(
-    task: FileTask, warm_up: "Assignment", own: "Assignment", count: int, folder: Path
+    task: FileTask, warm_up: "Assignment", of_this_file: "Assignment", count: int, folder: Path
 ) -> list[Path]:
     files = [folder / f"{number}.own" for number in range(count)]
-    task.layout.distribute(files, own.frames, own.shards)
+    task.layout.distribute(files, of_this_file.frames, of_this_file.shards)
     if task.previous:
         _prepend_warm_up(task.settings, task.previous, warm_up, files)
     return files
@@ -208,12 +212,12 @@ def _could_differ_from_one_pass(task: FileTask, results: list[ShardResult]) -> b
     flows = shard_table(folders, "udp_flows")
     details = with_all_details(shard_table(folders, "details"))
     # DuckDB's `file_index` is the shard that a row came from. The calls that the scan found are all in shard 0.
-    is_unforeseen = "file_index != 0" if task.has_calls else "true"
+    in_shard_without_known_calls = "file_index != 0" if task.has_calls else "true"
     signs = (
-        # A stream number that was given out and never shown.
+        # A shard's UDP stream numbers have a gap: tshark gave out a number that no row shows.
         f"SELECT 1 FROM {flows} GROUP BY file_index HAVING count(*) <= max(stream)",
-        # A call on an unusual port, whose media may lie in any shard.
-        f"SELECT 1 FROM {packets} WHERE {is_unforeseen} AND protocols SIMILAR TO '{_ANNOUNCES_MEDIA}'",
+        # A VoIP call on an unusual port, whose media may lie in any shard.
+        f"SELECT 1 FROM {packets} WHERE {in_shard_without_known_calls} AND protocols SIMILAR TO '{_ANNOUNCES_MEDIA}'",
         # An FTP transfer with a third host.
         f'SELECT 1 FROM ({details}) WHERE coalesce("ftp.passive.nat", "ftp.active.nat")[1]::BOOLEAN',
     )

@@ -30,8 +30,13 @@ class PrintedRows(NamedTuple):
     fields: list[str]
 
 
-# The functions below return SQL expressions. Their argument `end` is `src` or `dst`. The columns `nth_ip`,
-# `nth_transport`, `quotes` and `outer_version` are described in `stacks.Stack`.
+# The functions below return SQL expressions. Their argument `end` is `src` or `dst`.
+#
+# A frame may have several IP and transport layers: in a tunnel, or where an ICMP error quotes a packet. Its *own* layer
+# is the innermost that is not quoted. These columns of `stacks` tell the layers apart:
+# - `nth_ip`, `nth_transport`: which value of a repeated field is that of the own layer;
+# - `quotes`: whether the frame is an ICMP error that quotes a packet;
+# - `outer_version`: the IP version of a tunnel's outermost layer, or NULL without a tunnel.
 
 
 def _ip_field(ipv4_field: str, ipv6_field: str) -> str:
@@ -64,12 +69,13 @@ def _quoted_address(end: str) -> str:
 def _tunnel_columns(end: str) -> str:
     """Return the outermost address and, for a tunnel over UDP, its port."""
     address = f'CASE outer_version WHEN 4 THEN nth("ip.{end}", 1) WHEN 6 THEN nth("ipv6.{end}", 1) END'
-    port = f"""CASE WHEN protocols SIMILAR TO '.*:udp:.*ip(v6)?(:.*)?' THEN number("udp.{end}port", 1) END"""
+    has_ip_inside_udp = "protocols SIMILAR TO '.*:udp:.*ip(v6)?(:.*)?'"
+    port = f'CASE WHEN {has_ip_inside_udp} THEN number("udp.{end}port", 1) END'
     return f"{address} AS outer_{end}, if(outer_version IS NULL, NULL, {port})::INTEGER AS outer_{end}_port"
 
 
-# `stream` is the shard's own number. `other_udp_streams` lists all of a frame's UDP stream numbers, where some are not
-# that of its own transport layer.
+# `stream` is the shard's own number. `other_udp_streams` is for frames that may have a UDP header besides their own
+# transport layer's, and lists all their UDP stream numbers.
 _PACKETS = f"""
 SELECT frame, least(greatest("frame.time_epoch"::DOUBLE, 0), {LAST_DATE}) AS time,
     "frame.len"::UINTEGER::BIGINT AS length,
@@ -138,8 +144,9 @@ def save(db: Database, packets: PrintedRows, details: PrintedRows, protocol_stac
     db.save(_PACKETS, folder / "packets.parquet")
     db.execute(f"CREATE VIEW packets AS FROM {parquet(folder / 'packets.parquet')}")
     db.save(_UDP_FLOWS, folder / "udp_flows.parquet")
-    lists = ", ".join(f'every("{field}") AS "{field}"' for field in details.fields)
-    db.save(f"SELECT frame, {lists} FROM printed_details WHERE frame > 0", folder / "details.parquet")
+    list_columns = ", ".join(f'every("{field}") AS "{field}"' for field in details.fields)
+    without_warm_up = "frame > 0"
+    db.save(f"SELECT frame, {list_columns} FROM printed_details WHERE {without_warm_up}", folder / "details.parquet")
 
 
 def _create_view(db: Database, name: str, printed: PrintedRows, null_fields: list[str]) -> None:

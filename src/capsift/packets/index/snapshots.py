@@ -13,7 +13,8 @@ _QUIET_S = 10
 
 
 def with_snapshot(files: Sequence[Path], cache: IndexFolder) -> list[Path]:
-    """Return the files, with the copy in place of one that has been copied and is still being written."""
+    """Return the files to read. A file that is still being written is replaced by its copy, if one was taken."""
+    # Each copy lies in a cache folder, beside an empty marker file whose name tells which file it is a copy of.
     folders_by_marker = {marker.name: marker.parent for marker in cache.finished(SNAPSHOT_PART, "*.origin")}
     chosen = []
     for file in files:
@@ -26,7 +27,7 @@ def with_snapshot(files: Sequence[Path], cache: IndexFolder) -> list[Path]:
 
 
 def _marker_name(file: Path) -> str:
-    """Return the name of the empty file that says whose copy lies beside it. Files of a set may share a name."""
+    """Return the name of a file's marker. It is made from the whole path, since files of a set may share a name."""
     return f"{fingerprint(str(file))}.origin"
 
 
@@ -41,5 +42,6 @@ def take_snapshot(files: Sequence[Path], cache: IndexFolder) -> list[Path]:
             while block := source.read(min(MB, size - target.tell())):
                 target.write(block)
 
+    # The file is not named as a source of the part, which would make the copy stale as soon as the file grows.
     folder = cache.part(SNAPSHOT_PART, [], copy, (str(newest), size))
     return [folder / file.name if file == newest else file for file in files]

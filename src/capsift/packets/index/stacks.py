@@ -20,7 +20,8 @@ _ENCRYPTING = frozenset({"tls", "dtls", "quic", "ssh", "wg"})
 class Stack(NamedTuple):
     """A frame's protocol stack.
 
-    Fields repeat in tunnels and in the packet that an ICMP error quotes. The `nth_` counts pick the frame's own.
+    Fields repeat in tunnels and in the packet that an ICMP error quotes. The frame's *own* IP and transport layers are
+    the innermost that are not quoted. `nth_ip` and `nth_transport` say which value of a field is theirs, from 1.
     """
 
     protocols: str
@@ -61,6 +62,7 @@ def layers_of(protocols: str) -> list[str]:
 
 
 def describe(protocols: str) -> Stack:
+    """Interpret a value of `frame.protocols`."""
     own_layers, quoted = _split_after_icmp(protocols.split(":"))
     ip_versions = [_IP_VERSIONS[layer] for layer in own_layers if layer in _IP_VERSIONS]
     ip_version = None
@@ -114,16 +116,21 @@ def _topmost(protocols: str) -> str:
 
 
 def _application(transport: str, layers_above: list[str]) -> tuple[str, int]:
-    """Return the application protocol, looking through carriers such as TLS, and its `Stack.depth`."""
+    """Return the application protocol, looking through carriers such as TLS, and its `Stack.depth`.
+
+    Above `tcp`, the layers `tls:http:json` give `http` at depth 1: TLS carries HTTP, but JSON is only HTTP's body.
+    """
     protocol = transport
     depth = -1
     for layer in layers_above:
-        if protocol == "tls" and layer == "ocsp":  # stapled to a certificate
-            continue
-        if depth >= 0 and not _carries(protocol, layer):
-            break
+        is_stapled_to_certificate = protocol == "tls" and layer == "ocsp"
         is_quic_handshake = protocol == "quic" and layer == "tls"
-        if layer != protocol and not is_quic_handshake:
+        if is_stapled_to_certificate or is_quic_handshake:
+            continue  # the layer is a part of the protocol found so far
+        is_past_transport = depth >= 0
+        if is_past_transport and not _carries(protocol, layer):
+            break
+        if layer != protocol:
             protocol = layer
             depth += 1
     return protocol, depth

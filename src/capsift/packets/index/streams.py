@@ -1,6 +1,7 @@
 """Numbers the TCP and UDP streams as Wireshark would in the whole capture, and says which end is the client.
 
-The queries read the working views `bulk_rows` and `shard_rows`, which `tables` describes.
+The queries read two working views of `tables`: `bulk_rows` has the frames whose headers were read without tshark, and
+`shard_rows` those that tshark dissected. tshark ran once for each shard, so its stream numbers are the shard's own.
 """
 
 from capsift.packets.tcp_flags import IS_SYN, IS_SYN_ACK, SYN
@@ -20,6 +21,7 @@ A frame has two segments if it carries a tunnel over TCP. So `place // 2` is the
 _FIRST_UNPRIVILEGED_PORT = 1024
 _FIRST_EPHEMERAL_PORT = 32768
 
+# `side` is true for one direction of a flow, and false for the other.
 _SEGMENT_COLUMNS = """
     file, time, ends(src, src_port, dst, dst_port) AS flow, hash(src, src_port) < hash(dst, dst_port) AS side,
     tcp_flags, seq, ack, payload_bytes, window_value, window_shift
@@ -35,8 +37,9 @@ SELECT {SEGMENT_PLACE}, {_SEGMENT_COLUMNS} FROM shard_rows WHERE transport = 'tc
     AND (outer_src NOT NULL OR frame NOT IN (SELECT frame FROM bulk_rows WHERE transport = 'tcp'))
 """
 
-# Whether a SYN begins a new stream differs between Wireshark's versions. So within a file, tshark has been asked: see
-# `bulk.roles`. In a later file of a set, a new stream begins with a SYN that is no repeat.
+# The place at which each TCP stream starts, and its number.
+# Wireshark's versions differ on whether a SYN begins a new stream. So within a file tshark decides, and is given the
+# packets that it needs for that. In a later file of a set, a new stream begins with a SYN that is not a retransmission.
 _TCP_STARTS = f"""
 CREATE TABLE tcp_starts AS
 WITH in_files AS (
@@ -68,8 +71,8 @@ SELECT flow, place AS first_place, (row_number() OVER (ORDER BY place) - 1)::INT
 FROM (FROM firsts UNION FROM in_later_files UNION FROM by_tshark)
 """
 
-# Nearly every flow has one stream, for which a plain join is the fastest. A port that was used thousands of times
-# would make that join quadratic.
+# Each segment with its stream's number. Nearly every flow has one stream, for which a plain join is the fastest. That
+# join would be quadratic for a port that was used thousands of times, so `reused` flows get an ASOF join.
 _SEGMENTS = """
 CREATE TABLE segments AS
 WITH reused AS (SELECT flow FROM tcp_starts GROUP BY ALL HAVING count(*) > 1)
@@ -81,23 +84,24 @@ ASOF JOIN tcp_starts t ON s.flow = t.flow AND s.place >= t.first_place;
 DROP TABLE flow_segments
 """
 
-# tshark sees the first packet of every UDP stream. After a single pass its own numbers are right.
+# The capture's `number` for each UDP stream of each shard. tshark sees the first packet of every UDP stream, so with
+# only one shard its own numbers are right.
 _UDP_STREAMS = """
 CREATE TABLE udp_streams AS
 WITH flows AS (
     -- `position` orders the streams by their first frame in the whole capture, and then by the shard's own number.
     SELECT shard, stream, ends, (first_frame + frames_before)::HUGEINT << 32 | stream AS position
     FROM {flows} f JOIN shards ON shard = f.file_index WHERE first_frame NOT NULL
-), rooted AS (
+), merged AS (
     -- The same two ends in several shards or files are one stream, which goes by its earliest position.
-    SELECT *, min(position) OVER (PARTITION BY ends) AS root FROM flows
+    SELECT *, min(position) OVER (PARTITION BY ends) AS first_position FROM flows
 )
-SELECT shard, stream AS shard_stream, ends, {number}::INTEGER AS number FROM rooted
+SELECT shard, stream AS shard_stream, ends, {number}::INTEGER AS number FROM merged
 """
 
-# The packets that say most about a stream's ends are its SYN, then its SYN-ACK, and then its first packet. Without a
-# SYN, the source is the server if it sent a SYN-ACK, or if only its port is privileged, or outside the ephemeral
-# range.
+# The client and server of each stream, by one deciding packet: its SYN, or else its SYN-ACK, or else its first packet.
+# That packet goes `backwards`, from the server to the client, if it is a SYN-ACK. A first packet does if only its
+# source port is privileged, or only its source port is below the ephemeral range.
 _STREAMS = f"""
 CREATE TABLE streams AS
 WITH deciding AS (
@@ -127,6 +131,7 @@ WHERE NOT saw_handshake AND (transport, stream) IN (
     JOIN (FROM streams WHERE NOT saw_handshake) USING (transport, stream)
     JOIN (SELECT frame, src, src_port FROM shard_rows) USING (frame)
     WHERE is_hello OR transport = 'tcp' GROUP BY ALL
+    -- The earliest request is not from the supposed client.
     HAVING NOT arg_min(src = client AND src_port = client_port, frame)
 )
 """
@@ -135,6 +140,7 @@ WHERE NOT saw_handshake AND (transport, stream) IN (
 _NUMBERED = """
 CREATE TABLE numbered AS
 -- TCP. A frame with a tunnel belongs to the stream inside it, so the outer segment is left out.
+-- An odd place is a segment inside a tunnel. An even one counts unless tshark found more inside its frame.
 SELECT place // 2 AS frame, 'tcp' AS transport, stream, tcp_flags FROM segments
 WHERE place % 2 = 1
     OR place // 2 NOT IN (SELECT frame FROM shard_rows WHERE outer_src NOT NULL OR transport IS DISTINCT FROM 'tcp')
@@ -155,7 +161,7 @@ def numbering(udp_flows: str, is_single_pass: bool) -> list[str]:
 
     `udp_flows` is SQL for the shards' tables of that name.
     """
-    udp_number = "stream" if is_single_pass else "(dense_rank() OVER (ORDER BY root) - 1)"
+    udp_number = "stream" if is_single_pass else "(dense_rank() OVER (ORDER BY first_position) - 1)"
     udp_streams = _UDP_STREAMS.format(flows=udp_flows, number=udp_number)
     return [ENDS_MACRO, _TCP_SEGMENTS, _TCP_STARTS, _SEGMENTS, udp_streams, _NUMBERED]
 

@@ -76,7 +76,8 @@ def summarize(db: Database, folder: Path, files: list[SourceFile], shards: int, 
     packets, size, started, ended, protected_wifi = db.rows(_TOTALS.format(all_packets=all_packets))[0]
     protocols: Counter[str] = Counter()
     for stack, count in db.rows("SELECT protocols, count(*) FROM packets GROUP BY ALL ORDER BY ALL"):
-        protocols.update(dict.fromkeys(stacks.layers_of(stack), count))
+        for protocol in dict.fromkeys(stacks.layers_of(stack)):  # once each, though a tunnel repeats layers
+            protocols[protocol] += count
     connections = db.rows("SELECT transport, count(*) FROM connections GROUP BY ALL ORDER BY ALL")
     sessions = db.rows("SELECT protocol, not_decrypted, count(*) FROM tls GROUP BY ALL ORDER BY count(*) DESC, 1, 2")
     return IndexSummary(

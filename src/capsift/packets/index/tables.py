@@ -1,6 +1,6 @@
 """Joins the bulk reader's rows and those that tshark gave for the shards into the tables of the index."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -50,11 +50,13 @@ CREATE VIEW bulk_rows AS
 SELECT p.* REPLACE ((frame + frames_before)::BIGINT AS frame), file, p.frame AS frame_in_file
 FROM {rows} p JOIN bulk_files ON number = p.file_index WHERE frame <= frames
 """
+# An empty view with the same columns.
 _NO_BULK_ROWS = "CREATE VIEW bulk_rows AS SELECT *, NULL::INTEGER AS tls_record FROM shard_rows WHERE false"
 _FRAMES = "CREATE VIEW frames AS FROM shard_rows UNION ALL BY NAME FROM bulk_rows ANTI JOIN shard_rows USING (frame)"
 
 _EVENT_COLUMNS = ", ".join(f"coalesce({event}, false) AS {event}" for event in TCP_EVENTS)
 # The packets in one range of frames. Each table is cut down to that range before it is joined.
+# `place` identifies a TCP segment, and `side` its direction, as in `streams`. A SYN's window is never scaled.
 _PACKETS = f"""
 WITH placed AS (
     SELECT f.* EXCLUDE (stream), numbered.stream, if(f.transport = 'tcp', {streams.SEGMENT_PLACE}, NULL) AS place,
@@ -74,6 +76,7 @@ LEFT JOIN tcp_events USING (place) LEFT JOIN duplicates USING (frame)
 ORDER BY frame
 """
 
+# tshark's details, and the TLS record type of each frame that only the bulk reader has seen.
 _DETAILS = """
 SELECT d.* REPLACE ((frame + frames_before)::BIGINT AS frame) FROM {details} d JOIN shards ON shard = d.file_index
 UNION ALL BY NAME
@@ -87,9 +90,10 @@ def table_file(folder: Path, name: str) -> Path:
 
 
 def shard_table(folders: Sequence[Path], name: str) -> str:
-    """Return SQL for this table of several shards as one. Its column `file_index` is the position of a row's folder."""
+    """Return SQL that reads this table of all the shards. Its column `file_index` is the number of a row's shard."""
     files = [table_file(folder, name) for folder in folders]
-    return parquet(*files, by_name=name == "details")
+    columns_may_differ = name == "details"  # each shard has only the fields that were asked for
+    return parquet(*files, by_name=columns_may_differ)
 
 
 def with_all_details(source: str) -> str:
@@ -117,8 +121,9 @@ def save(db: Database, folder: Path, name: str, query: str) -> None:
 
 
 def join(db: Database, files: Sequence[FileRows], openings: Mapping[int, str], folder: Path) -> None:
-    """Write every table but `tls`. The view `packets` is left without duplicates, and no other table counts them.
+    """Write every table but `tls`.
 
+    The file of `packets` has all frames. The view of that name, and the tables made from it, leave out duplicates.
     `openings` gives, by frame, the protocol that a payload's first bytes suggest.
     """
     shard_folders = [shard_folder for file in files for shard_folder in file.shard_folders]
@@ -132,6 +137,7 @@ def join(db: Database, files: Sequence[FileRows], openings: Mapping[int, str], f
         originals = "shard_rows ANTI JOIN duplicates USING (frame)"
         save(other, folder, "expert_errors", expert_messages(originals, ERROR_LEVEL))
 
+    # Each `in_background` runs one step beside its block. Later steps need the results of both.
     with db.in_background(save_details_and_errors):
         _run(db, streams.numbering(shard_table(shard_folders, "udp_flows"), is_single_pass=len(shard_folders) == 1))
     with db.in_background(partial(_run, statements=streams.SIDES)):
@@ -148,12 +154,10 @@ def join(db: Database, files: Sequence[FileRows], openings: Mapping[int, str], f
 def _save_packets(db: Database, files: Sequence[FileRows], folder: Path) -> None:
     """Write `packets` in the order of its frames. It is sorted in parts, since a large one would not fit in memory."""
     parts: list[Path] = []
-    for position, file in enumerate(files):
-        for first in range(1, max(file.frames, 1) + 1, _FRAMES_SORTED_AT_ONCE):
-            last = first + _FRAMES_SORTED_AT_ONCE - 1
-            in_capture = {"first": file.frames_before + first, "last": file.frames_before + last}
-            parts.append(table_file(folder, f"packets-{len(parts)}"))
-            db.save(_PACKETS.format(file=position, first_in_file=first, last_in_file=last, **in_capture), parts[-1])
+    for query in _packet_range_queries(files):
+        part = table_file(folder, f"packets-{len(parts)}")
+        db.save(query, part)
+        parts.append(part)
     if len(parts) == 1:
         parts[0].rename(table_file(folder, "packets"))
         return
@@ -162,25 +166,40 @@ def _save_packets(db: Database, files: Sequence[FileRows], folder: Path) -> None
         part.unlink()
 
 
+def _packet_range_queries(files: Sequence[FileRows]) -> Iterator[str]:
+    """Yield a query of the packets for each range of frames, in order. A file without frames gets one too."""
+    for file_number, file in enumerate(files):
+        for first in range(1, max(file.frames, 1) + 1, _FRAMES_SORTED_AT_ONCE):
+            last = first + _FRAMES_SORTED_AT_ONCE - 1
+            yield _PACKETS.format(
+                file=file_number,
+                first_in_file=first,
+                last_in_file=last,
+                first=file.frames_before + first,
+                last=file.frames_before + last,
+            )
+
+
 def _run(db: Database, statements: Sequence[str]) -> None:
     for statement in statements:
         db.execute(statement)
 
 
 def _create_working_views(db: Database, files: Sequence[FileRows], shard_folders: list[Path]) -> None:
-    """Create the three views, and the tables `shards` and `bulk_files` that say which file their rows are from."""
+    """Create `shard_rows`, `bulk_rows` and `frames`, and two tables that say which capture file a row is from."""
     shards: list[tuple[int, ...]] = []
     bulk_files: list[tuple[int, ...]] = []
     bulk_paths: list[Path] = []
-    for position, file in enumerate(files):
+    # Shards and bulk files are numbered in the order in which DuckDB reads them, to match its `file_index`.
+    for file_number, file in enumerate(files):
         bulk_paths += file.bulk_files
         for _ in file.shard_folders:
-            shards.append((len(shards), position, file.frames_before))
+            shards.append((len(shards), file_number, file.frames_before))
         for _ in file.bulk_files:
-            bulk_files.append((len(bulk_files), position, file.frames_before, file.frames))
-    of_file = {"file": "INTEGER", "frames_before": "BIGINT"}
-    db.put("shards", {"shard": "UBIGINT", **of_file}, shards)
-    db.put("bulk_files", {"number": "UBIGINT", **of_file, "frames": "BIGINT"}, bulk_files)
+            bulk_files.append((len(bulk_files), file_number, file.frames_before, file.frames))
+    file_columns = {"file": "INTEGER", "frames_before": "BIGINT"}
+    db.put("shards", {"shard": "UBIGINT", **file_columns}, shards)
+    db.put("bulk_files", {"number": "UBIGINT", **file_columns, "frames": "BIGINT"}, bulk_files)
     db.execute(_SHARD_ROWS.format(packets=shard_table(shard_folders, "packets")))
     if bulk_files:
         db.execute(_BULK_ROWS.format(rows=parquet(*bulk_paths)))

@@ -1,7 +1,7 @@
 """Judges each TCP segment by the ones before it: retransmissions, gaps, windows and round trips.
 
 The rules are Wireshark's, with the differences that docs/packet-index.md lists. The queries read the table `segments`,
-in which `side` tells a stream's two directions apart and `place` gives the order.
+in which `side` tells a stream's two directions apart. `place` gives the order, and `place // 2` is the frame.
 """
 
 from capsift.packets.tcp_flags import ACK, FIN, IS_ACK, IS_SYN, RST, SYN
@@ -25,15 +25,18 @@ CREATE MACRO ahead(later, earlier) AS ((later - earlier + {2**31}) & {2**32 - 1}
 CREATE MACRO wrapped(seq) AS seq & {2**32 - 1};
 -- A SYN and a FIN each take one sequence number.
 CREATE MACRO length_in_sequence(payload_bytes, tcp_flags) AS payload_bytes + (tcp_flags & {SYN | FIN} > 0)::INTEGER;
+-- The segments to judge: all but those of duplicate frames.
 CREATE VIEW originals AS FROM segments WHERE seq NOT NULL AND place // 2 NOT IN (SELECT frame FROM duplicates);
 """
 
+# A row for each direction of each stream, with its window's `shift` and the round trip of its handshake.
 # A window is scaled by the shift in its side's SYN, unless the other side's SYN is seen to have none.
 _DIRECTIONS = f"""
 CREATE TABLE directions AS
 WITH own AS (
     SELECT stream, side, arg_min(seq, place) AS first_seq, sum(payload_bytes) AS bytes,
-        -- A bit for each quarter of the sequence space that was used. Within two, any distance fits `ahead`.
+        -- A bit for each quarter of the sequence space that was used. If there are at most two, `ahead` can
+        -- measure every segment from the first.
         bit_or(1 << (seq >> 30)) AS quarters,
         bool_or(tcp_flags & {SYN} > 0) AS has_syn,
         least(max(window_shift) FILTER (tcp_flags & {SYN} > 0), {_MAX_WINDOW_SHIFT}) AS capped_shift,
@@ -52,7 +55,7 @@ FROM own LEFT JOIN own other ON other.stream = own.stream AND other.side != own.
 _IN_ORDER = f"""
 CREATE TABLE in_order AS
 WITH stepped AS (
-    -- Only a direction with gigabytes has to be followed step by step.
+    -- A direction with gigabytes may wrap, so each segment is measured from the one before, and the steps are summed.
     SELECT *, coalesce(ahead(seq, lag(seq) OVER (PARTITION BY stream, side ORDER BY place)), 0) AS step
     FROM originals JOIN (FROM directions WHERE may_wrap) USING (stream, side)
 ), placed AS (
@@ -70,6 +73,7 @@ WITH stepped AS (
     WINDOW earlier AS (PARTITION BY stream, side ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 )
 SELECT stream, side, place, time, seq, ack, payload_bytes, window_value,
+    -- It `advances` if it reaches further than all earlier segments.
     wrapped(seq + next - position) AS next_seq, next > position AS needs_ack, next > coalesce(expected, -1) AS advances,
     tcp_flags & {ACK} > 0 AND ack IS DISTINCT FROM last_ack AS has_new_ack,
     tcp_flags & {SYN | FIN | RST} = 0 AS is_ordinary,
@@ -79,6 +83,7 @@ SELECT stream, side, place, time, seq, ack, payload_bytes, window_value,
     position > expected AND tcp_flags & {RST} = 0 AS lost_segment,
     -- A keep-alive, or a probe of a zero window.
     is_ordinary AND payload_bytes <= 1 AND position = expected - 1 AS is_probe,
+    -- A bare acknowledgement that says the same as the last.
     is_ordinary AND payload_bytes = 0 AND position = expected AND ack = last_ack
         AND window_value = last_window AND window_value > 0 AS repeats_ack,
     -- It lies before the expected position. Data just one byte early is not late: it follows a zero window's probe.
@@ -111,15 +116,20 @@ WITH window_edges AS (
     FROM in_order SEMI JOIN suspects USING (stream)
 ), second_duplicates AS (
     -- The second duplicate of each acknowledgement, after which a sender may retransmit at once.
+    -- `min(place, 2)` lists the two smallest places.
     SELECT stream, side, ack, min(place, 2)[2] AS place FROM suspects WHERE repeats_ack GROUP BY ALL
 ), first_copies AS (
+    -- Where each sequence number was first sent.
     SELECT stream, side, seq, min(place) AS place FROM context WHERE needs_ack GROUP BY ALL
 ), judged AS (
     -- `peer` is the other side's last segment before the suspect, and `newest` its own side's furthest so far.
     SELECT s.*, peer.is_probe AS peer_probed, peer.window_value AS peer_window, peer.window_edge AS peer_edge,
+        -- The other side had already acknowledged all of it.
         s.is_late AND s.payload_bytes > 0 AND ahead(peer.ack, s.seq + s.payload_bytes) >= 0 AS was_acknowledged,
+        -- It promptly follows duplicate acknowledgements that ask for it.
         s.is_late AND peer.ack = s.seq AND second.place < s.place
             AND s.time - peer.time < {_FAST_RETRANSMISSION_S} AS was_asked_for,
+        -- It was never seen before, and comes soon after a segment that lies beyond it.
         s.is_late AND first_copy.place = s.place
             AND s.time - newest.time < coalesce(handshake_s, {_REORDERING_S}) AS was_overtaken
     FROM suspects s JOIN directions USING (stream, side) LEFT JOIN first_copies first_copy USING (stream, side, seq)

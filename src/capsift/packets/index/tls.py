@@ -26,6 +26,8 @@ _NAME_TABLES = {
     "alerts": "tls.alert_message.desc",
 }
 
+# A row for each stream with a handshake, an alert or decrypted data. Each tshark field is a list, so `[1]` is its first
+# value in a frame. `arg_min(x, frame)` is the earliest x in the stream, and `arg_max` the latest.
 # Handshake type 1 is the Client Hello, 2 the Server Hello and 20 Finished. Record type 23 is application data.
 _HANDSHAKES = """
 CREATE TABLE handshakes AS
@@ -59,9 +61,11 @@ FROM frames WHERE stream IS NOT NULL GROUP BY ALL
 """
 
 _TLS_1_3 = 0x0304
-# Alert level 2 is fatal. `logged` holds the client randoms that the key logs name.
+# Alert level 2 is fatal. `logged` holds the client randoms that the key logs name. In TLS 1.3 the handshake has keys of
+# its own, so a readable Finished proves decryption only if a secret for the data was logged too.
 _SESSIONS = f"""
 WITH carriers AS (
+    -- The streams with TLS, DTLS or QUIC, and which of these each has.
     SELECT transport, stream,
         CASE WHEN transport = 'tcp' THEN 'tls' WHEN bool_or(contains(protocols, ':quic')) THEN 'quic' ELSE 'dtls' END
             AS protocol
@@ -110,7 +114,7 @@ def save_sessions(settings: Settings, db: Database, keylogs: Sequence[Path], fol
 
 
 def _put_name_tables(settings: Settings, db: Database) -> None:
-    # Asking tshark for the names is slow the first time.
+    """Make the `_NAME_TABLES`. They stay empty if no session needs them, since asking tshark is slow at first."""
     are_needed = db.rows("SELECT 1 FROM handshakes WHERE answered OR first_alert NOT NULL LIMIT 1")
     for table, field in _NAME_TABLES.items():
         names = fields.value_names(settings, field) if are_needed else {}

@@ -33,14 +33,14 @@ def _may_hold_long_body(layouts: Sequence[Layout], options: TsharkOptions) -> bo
 
 def _http2_rules(layouts: Sequence[Layout]) -> list[str]:
     """Return decode-as rules for the ports with cleartext HTTP/2, which tshark does not detect by itself."""
-    ports: defaultdict[str, set[int]] = defaultdict(set, http={80}, tls={443})
+    ports_by_protocol: defaultdict[str, set[int]] = defaultdict(set, http={80}, tls={443})
     for layout in layouts:
         for opening in layout.facts.openings:
-            ports[opening.protocol].add(opening.port)
+            ports_by_protocol[opening.protocol].add(opening.port)
     rules = []
-    for port in sorted(ports["http2"] - ports["tls"])[:_MAX_PORTS]:
+    for port in sorted(ports_by_protocol["http2"] - ports_by_protocol["tls"])[:_MAX_PORTS]:
         # Where HTTP/1 shares the port, its dissector hands over when it meets the preface.
-        dissector = "http" if port in ports["http"] else "http2"
+        dissector = "http" if port in ports_by_protocol["http"] else "http2"
         rules.append(f"-dtcp.port=={port},{dissector}")
     return rules
 

@@ -69,7 +69,7 @@ class Connection:
 
     def half_stream(self, layer: int, sender: int) -> HalfStream:
         if (layer, sender) not in self._half_streams:
-            # Only TCP starts at a random offset.
+            # Only TCP starts at a random offset, which `HalfStream` works out when it is given no origin.
             origin = None if layer == WIRE and self.transport == "tcp" else 0
             self._half_streams[layer, sender] = HalfStream(self._segments_of(layer, sender), origin=origin)
         return self._half_streams[layer, sender]
@@ -89,7 +89,7 @@ class Connection:
         return self._plaintext_ranges[sender]
 
     def half_streams(self, layer: int) -> HalfStreams:
-        return self.half_stream(layer, 0), self.half_stream(layer, 1)
+        return self.half_stream(layer, self.client), self.half_stream(layer, self.server)
 
     def carried_by(self, frame: int) -> list[tuple[HalfStream, Piece]]:
         """Return each piece of a half stream that this frame carried.
@@ -106,6 +106,7 @@ class Connection:
             for piece in stream.pieces + stream.repeats:
                 if piece.start < piece.end:
                     by_frame[piece.frame].append((stream, piece))
+        # A FIN in a frame of its own counts as carrying the last piece of each layer.
         if self.transport == "tcp":
             for sender, stream in self._all_half_streams():
                 fin = self.half_stream(WIRE, sender).closing

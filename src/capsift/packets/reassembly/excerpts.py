@@ -6,8 +6,10 @@ from contextlib import contextmanager
 
 from capsift.packets.index.packet_index import Excerpt, PacketIndex
 
-# A protocol stack that starts with an unusual link layer, or that passes through a protocol with a handshake.
-_STATEFUL_STACK = re.compile(r"(?!(?:eth|sll|null|raw|loop|ipv?6?)(?::|$))|.*:(?:wg|esp|wlan|ppp|6lowpan):")
+# The protocol stacks in which a packet can depend on those of other connections.
+_UNUSUAL_LINK_LAYER = r"(?!(?:eth|sll|null|raw|loop|ipv?6?)(?::|$))"
+_LAYER_WITH_HANDSHAKE = r".*:(?:wg|esp|wlan|ppp|6lowpan):"
+_STATEFUL_STACK = re.compile(f"{_UNUSUAL_LINK_LAYER}|{_LAYER_WITH_HANDSHAKE}")
 # Only the last fragment of a datagram has a transport layer in the index.
 _FRAGMENTS = "SELECT frame FROM packets WHERE ip_version NOT NULL AND transport IS NULL AND frame BETWEEN ? AND ?"
 _FRAGMENT_LOOKBACK_FRAMES = 64

@@ -1,6 +1,7 @@
 """Reads TLS that has a NULL cipher: each record holds its plaintext, followed by a MAC."""
 
 import re
+import struct
 from collections import Counter
 from collections.abc import Iterator
 
@@ -14,8 +15,9 @@ _TLS13_TRAILERS = {"TLS_SHA256_SHA256": 33, "TLS_SHA384_SHA384": 49, "0xc0b4": 3
 _MAC_SIZES = {"NULL": 0, "MD5": 16, "SHA": 20, "SHA256": 32, "SHA384": 48}
 _TRAILERS = sorted({*_MAC_SIZES.values(), *_TLS13_TRAILERS.values()})
 _USUAL_TRAILER = _MAC_SIZES["SHA"]
-_HEADER_SIZE = 5
+_HEADER_FIELDS = struct.Struct(">BHH")
 _APPLICATION_DATA = 0x17
+# A record's type, its version, and two bytes of length up to about 18 KB.
 _RECORD_HEADER = re.compile(rb"[\x14-\x17]\x03[\x00-\x04][\x00-\x48].", re.DOTALL)
 _TEXT = re.compile(rb"[ -~\t\r\n]*")
 _RECORDS_TO_JUDGE_BY = 64
@@ -46,29 +48,32 @@ def trailer_of(cipher: str) -> int | None:
 
 
 def plaintext_ranges(stream: HalfStream, trailer: int) -> list[Range]:
-    """Return where the application's bytes lie on the wire."""
+    """Return where the application's bytes lie on the wire. `trailer` is how many bytes follow them in each record."""
     records = list(_application_records(stream))
     if trailer == UNKNOWN_TRAILER:
         trailer = _likely_trailer(stream, records[:_RECORDS_TO_JUDGE_BY])
+    is_tls13 = trailer in _TLS13_TRAILERS.values()
     ranges = []
     for start, size in records:
         end, lost = stream.advance(start, max(size - trailer, 0))
-        has_inner_type = trailer in _TLS13_TRAILERS.values() and not lost and end < len(stream)
-        is_application_data = not has_inner_type or stream.data[end] == _APPLICATION_DATA
-        if start < end and is_application_data:
+        # TLS 1.3 sends every record as application data, and gives the real type in the byte after the plaintext.
+        can_read_real_type = is_tls13 and not lost and end < len(stream)
+        if can_read_real_type and stream.data[end] != _APPLICATION_DATA:
+            continue
+        if start < end:
             ranges.append((start, end))
     return ranges
 
 
 def plaintext_segments(stream: HalfStream, ranges: list[Range]) -> Iterator[Segment]:
     """Yield the bytes in the ranges as the segments of a new half stream, with gaps where the wire has them."""
-    size = 0
+    yielded_bytes = 0
     for part in stream.parts(ranges):
-        offset = size + stream.lost_within(0, part.start)
+        offset = yielded_bytes + stream.lost_within(0, part.start)
         yield Segment(part.frame, part.time, offset, stream.data[part.start : part.end])
-        size += part.end - part.start
+        yielded_bytes += part.end - part.start
     if stream.closing:
-        offset = size + stream.lost_within(0, len(stream))
+        offset = yielded_bytes + stream.lost_within(0, len(stream))
         yield Segment(stream.closing.frame, stream.closing.time, offset, b"", FIN)
 
 
@@ -76,28 +81,34 @@ def _application_records(stream: HalfStream) -> Iterator[tuple[int, int]]:
     """Yield the position and size of the content of each application data record. Other bytes are skipped."""
     header = _RECORD_HEADER.search(stream.data)
     while header:
-        size = int.from_bytes(header[0][3:_HEADER_SIZE])
-        if header[0][0] == _APPLICATION_DATA:
+        record_type, _version, size = _HEADER_FIELDS.unpack(header[0])
+        if record_type == _APPLICATION_DATA:
             yield header.end(), size
         end, _ = stream.advance(header.end(), size)
         header = _RECORD_HEADER.search(stream.data, end)
 
 
 def _likely_trailer(stream: HalfStream, records: list[tuple[int, int]]) -> int:
-    """Guess the trailer's size from the records that hold text.
-
-    The text ends at the MAC, or a little later if the MAC starts with printable bytes. Each record votes for the
-    smallest trailer that fits, preferring one that follows a line feed.
-    """
+    """Guess the trailer's size by a vote of the wholly captured records that hold text."""
     votes: Counter[int] = Counter()
     for start, size in records:
         record = stream.data[start : start + size]
-        text = _TEXT.match(record)
-        if not text or not text[0] or len(record) < size:
-            continue
-        fitting = [trailer for trailer in _TRAILERS if size - text.end() <= trailer < size]
-        after_a_line = [trailer for trailer in fitting if record[size - trailer - 1] == ord("\n")]
-        candidates = after_a_line or fitting
-        if candidates:
-            votes[candidates[0]] += 1
+        trailer = _trailer_after_text(record) if len(record) == size else None
+        if trailer is not None:
+            votes[trailer] += 1
     return max(votes, key=votes.__getitem__, default=_USUAL_TRAILER)
+
+
+def _trailer_after_text(record: bytes) -> int | None:
+    """Return the smallest usual trailer that leaves only text before it, or None. One after a line feed is preferred.
+
+    The text may seem to run on into the trailer, if the MAC starts with printable bytes.
+    """
+    text = _TEXT.match(record)
+    text_size = text.end() if text else 0
+    fitting = [trailer for trailer in _TRAILERS if 0 < len(record) - trailer <= text_size]
+    for trailer in fitting:
+        plaintext = record[: len(record) - trailer]
+        if plaintext.endswith(b"\n"):
+            return trailer
+    return fitting[0] if fitting else None

@@ -21,7 +21,7 @@ def null_cipher_streams(index: PacketIndex) -> dict[int, int]:
     if not index.summary.sessions:
         return trailers
     for cipher, streams in index.rows(_CIPHERS):
-        if cipher is None:
+        if cipher is None:  # the Server Hello is not in the capture
             trailers.update(dict.fromkeys(_with_readable_records(index), UNKNOWN_TRAILER))
             continue
         trailer = trailer_of(cipher)

@@ -26,7 +26,7 @@ from .segment_store import SegmentStore
 Item = TypeVar("Item")
 
 PART_WEIGHT = MB
-"""The work in one part. A connection weighs its payload's bytes and `_CONNECTION_WEIGHT`."""
+"""The work in one part, in bytes. Each connection counts as its payload plus `_CONNECTION_WEIGHT` of overhead."""
 PARTS_PER_WORKER = 12
 """A worker takes about as long to start as this many parts take to scan."""
 
@@ -39,7 +39,7 @@ class Scan(Generic[Item]):
     stage: str
     """Its name in reports of progress."""
     make_scanner: Callable[[], Callable[[Iterable[Connection]], Iterable[Item]]]
-    """Gives the function that scans some connections. Each process calls it once, and gets later and later parts."""
+    """Gives the function that scans some connections. Each process calls it once, and scans its parts in order."""
     item_type: Any
     """What msgspec decodes an item as."""
     can_use_workers: bool = True
@@ -65,7 +65,7 @@ def scan_connections(
 
 
 def _parts_of(store: SegmentStore) -> list[range]:
-    """Return, for each part, the frames in which its connections begin."""
+    """Divide the connections into parts of about `PART_WEIGHT`. Each is a range of their first frames."""
     parts = []
     part_start = 0
     part_end = 0

@@ -2,6 +2,8 @@
 
 The index says which connection each packet belongs to, and the bulk reader has noted where its payload lies. A
 connection with any packet on which the two disagree, such as one in a tunnel, is left to tshark.
+
+A *half stream* is one direction of a connection.
 """
 
 from collections.abc import Mapping, Sequence
@@ -46,8 +48,9 @@ def record_plain(
     keys = list(ends)
     places = payload_places(index, packets["frame"])
     packets = {**packets, "file": places.file, "position": places.position, "captured": places.captured}
-    has_expected_size = (places.captured == packets["size"]) | (packets["is_cut"] & (places.captured < packets["size"]))
-    is_plain = places.is_known & has_expected_size & ~packets["is_tunnelled"]
+    is_whole = places.captured == packets["size"]
+    is_cut_by_snap_length = packets["is_cut"] & (places.captured < packets["size"])
+    is_plain = places.is_known & (is_whole | is_cut_by_snap_length) & ~packets["is_tunnelled"]
 
     connection_of_packet = packets["half_stream"] // 2
     for_tshark = np.unique(connection_of_packet[~is_plain])
@@ -64,30 +67,32 @@ def _write(
     ends: Mapping[ConnectionKey, tuple[Endpoint, Endpoint]],
     packets: Packets,
 ) -> None:
+    """Give each connection the references to its packets, and note each frame's connection in the writer."""
     half_streams = packets["half_stream"]
     frames = packets["frame"]
     references = _references(packets)
+    # Sort by half stream, then by offset and then by frame. `lexsort` takes the main key last.
     references = references[np.lexsort((frames, references["offset"], half_streams))]
 
     # Each connection's packets lie together: first the client's, and then the server's.
-    numbers, starts, packet_counts = np.unique(half_streams // 2, return_index=True, return_counts=True)
-    connections = zip(
-        numbers.tolist(),
-        np.minimum.reduceat(frames, starts).tolist(),
-        np.add.reduceat(packets["captured"], starts).tolist(),
-        starts.tolist(),
-        np.searchsorted(half_streams, 2 * numbers + 1).tolist(),
-        (starts + packet_counts).tolist(),
-        strict=True,
-    )
+    numbers, client_starts, packet_counts = np.unique(half_streams // 2, return_index=True, return_counts=True)
+    server_starts = np.searchsorted(half_streams, 2 * numbers + 1)
+    server_ends = client_starts + packet_counts
+    # `reduceat` gives one minimum or sum for each connection's run of packets.
+    first_frames = np.minimum.reduceat(frames, client_starts)
+    payload_totals = np.add.reduceat(packets["captured"], client_starts)
+    columns = (numbers, first_frames, payload_totals, client_starts, server_starts, server_ends)
+    connections = zip(*(column.tolist() for column in columns), strict=True)
+
     connection_ids = []
-    for number, first_frame, payload_bytes, client_start, server_start, end in connections:
+    for number, first_frame, payload_bytes, client_start, server_start, server_end in connections:
         connection = writer.open_connection(keys[number], first_frame, ends[keys[number]])
         of_client = references[client_start:server_start].tobytes()
-        of_server = references[server_start:end].tobytes()
+        of_server = references[server_start:server_end].tobytes()
         connection.refer_to_capture(of_client, of_server, payload_bytes)
         connection_ids.append(connection.id)
-    np.frombuffer(writer.carriers, np.uint32)[frames] = np.repeat(connection_ids, packet_counts)
+    id_by_frame = np.frombuffer(writer.connection_id_by_frame, np.uint32)  # a view, which writes through
+    id_by_frame[frames] = np.repeat(connection_ids, packet_counts)
 
 
 def _references(packets: Packets) -> NDArray[np.void]:
@@ -112,23 +117,35 @@ def _offsets(packets: Packets) -> Numbers:
     """
     seq = packets["seq"]
     is_first = packets["half_stream"] != _previous(packets["half_stream"])
+    # A step is the distance from the previous packet's offset. A half stream starts at its first `seq`, 0 for UDP.
     steps = np.where(packets["is_udp"], _previous(packets["captured"]), _ahead(seq, _previous(seq)))
     steps[is_first] = seq[is_first]
     return _running_sums(steps, restart_at=is_first)
 
 
 def _acknowledged_offsets(packets: Packets, offsets: Numbers) -> Numbers:
-    """Return each acknowledgement number as an offset: the one nearest to that of the other side's latest packet."""
-    half_streams = packets["half_stream"]
-    frames = packets["frame"]
-    other_side = half_streams ^ 1
-    # The packets are sorted by this key. The other side's latest lies just before where it would have this frame.
-    frame_limit = frames.max() + 1
-    sort_keys = half_streams * frame_limit + frames
-    latest = np.searchsorted(sort_keys, other_side * frame_limit + frames) - 1
-    other_has_sent = (latest >= 0) & (half_streams[latest] == other_side)
+    """Return each acknowledgement number as an offset in the other side's half stream.
+
+    The number wraps at 32 bits, so the offset nearest to that of the other side's latest packet is chosen.
+    """
+    latest, other_has_sent = _latest_of_other_side(packets)
     unwrapped = offsets[latest] + _ahead(packets["ack"], offsets[latest])
     return np.where(other_has_sent, unwrapped, packets["ack"])
+
+
+def _latest_of_other_side(packets: Packets) -> tuple[Numbers, Mask]:
+    """Return, for each packet, the index of the last earlier packet in the other direction, and whether one exists."""
+    half_streams = packets["half_stream"]
+    frames = packets["frame"]
+    other_half_streams = half_streams ^ 1  # swaps 2n and 2n + 1
+    # The packets are sorted by half stream and then by frame, which these keys express as one number.
+    frame_limit = frames.max() + 1
+    sort_keys = half_streams * frame_limit + frames
+    # If a packet belonged to the other half stream, it would be sorted in just after the packet that is sought.
+    keys_on_other_side = other_half_streams * frame_limit + frames
+    latest = np.searchsorted(sort_keys, keys_on_other_side) - 1
+    exists = (latest >= 0) & (half_streams[latest] == other_half_streams)
+    return latest, exists
 
 
 def _previous(column: Numbers) -> Numbers:
@@ -143,7 +160,10 @@ def _ahead(later: Numbers, earlier: Numbers) -> Numbers:
 
 
 def _running_sums(steps: Numbers, restart_at: Mask) -> Numbers:
-    """For example, the steps 5, 1, 7, 2 with restarts at the first and the third give 5, 6, 7, 9."""
+    """Return the cumulative sums of the steps, starting afresh at each restart.
+
+    The steps 5, 1, 7, 2 with restarts at the first and the third give 5, 6, 7, 9.
+    """
     sums = np.cumsum(steps)
     sum_before_each_run = (sums - steps)[restart_at]
     run_of_step = np.cumsum(restart_at) - 1

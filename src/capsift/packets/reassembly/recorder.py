@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from capsift import database, progress
-from capsift.packets.index.executor import local_width
+from capsift.packets.index.executor import local_shards_at_once
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.shard_planner import MIN_FRAMES
 from capsift.packets.index.tls import KEYS_FAILED
@@ -44,6 +44,7 @@ WHERE client_payload + server_payload > 0 AND tls.protocol IS DISTINCT FROM 'qui
     WHEN 'tcp' THEN {_MAY_DECRYPT} OR {_HAS_NULL_CIPHER} OR NOT c.encrypted OR NOT opens_encrypted
     ELSE c.protocol IN ('snmp', 'kerberos', 'udp') END
 """
+# The connections to record, out of a query for their transports and streams.
 _CHOOSE = f"""
 CREATE OR REPLACE TEMP TABLE chosen AS
 SELECT c.transport, c.stream, c.first_frame, c.packets AS packet_count, c.bytes, c.client, c.client_port, c.server,
@@ -59,7 +60,8 @@ _ENDS = "SELECT transport, stream, client, client_port, server, server_port FROM
 # A bare acknowledgement (no payload, SYN, FIN or RST) adds nothing.
 _PACKETS_OF_BATCH = f"FROM packets JOIN batch USING (transport, stream) WHERE (payload_bytes > 0 OR {OPENS_OR_CLOSES})"
 _TLS_PACKETS = f"""
-SELECT frame, position_in_batch, stream, if(from_client, 0, 1), time {_PACKETS_OF_BATCH} AND transport = 'tcp'
+SELECT frame, position_in_batch, stream, if(from_client, 0, 1) AS sender, time
+{_PACKETS_OF_BATCH} AND transport = 'tcp'
 """
 _QUIC_FRAMES = "SELECT frame FROM packets SEMI JOIN (FROM tls WHERE protocol = 'quic') USING (transport, stream)"
 _PDU_FRAMES = "SELECT frame FROM packets WHERE protocols LIKE 'exported_pdu%' AND stream IS NULL"
@@ -99,7 +101,10 @@ def record_some(index: PacketIndex, query: str) -> SegmentStore:
 
 
 def _record_chosen(index: PacketIndex, writer: SegmentWriter, query: str, null_streams: Iterable[int] = ()) -> None:
-    """Record the connections that the query selects: straight from the file where possible, or else with tshark."""
+    """Record the connections that the query selects: straight from the file where possible, or else with tshark.
+
+    `null_streams` are the TCP streams with a NULL TLS cipher, which need no decrypting.
+    """
     index.db.put("null_ciphers", {"stream": "INTEGER"}, [[stream] for stream in null_streams])
     index.execute(_CHOOSE.format(query=query))
     for batch in [*_batches(index, has_keys=False), *_batches(index, has_keys=True)]:
@@ -130,7 +135,8 @@ def _groups_to_decrypt(index: PacketIndex) -> list[dict[int, TcpPacket]]:
     rows = index.rows(_TLS_PACKETS)
     group_count = 1
     if not index.is_foreign and not needs_whole_capture(index):
-        group_count = max(min(local_width(), len(rows) // MIN_FRAMES), 1)
+        worthwhile_runs = max(len(rows) // MIN_FRAMES, 1)
+        group_count = min(worthwhile_runs, local_shards_at_once())
     groups: dict[int, dict[int, TcpPacket]] = defaultdict(dict)
     for frame, position_in_batch, stream, sender, time in rows:
         groups[position_in_batch % group_count][frame] = TcpPacket(stream, sender, time)
@@ -142,12 +148,13 @@ def _record_unnumbered(index: PacketIndex, writer: SegmentWriter, transport: Tra
 
     They are read in a single run of tshark, so that QUIC connections get the same numbers as in Wireshark.
     """
-    frames = {frame: (transport, 0) for (frame,) in index.rows(query)}
-    TsharkReader(writer, {}).record(index, frames)
+    frames = {frame: (transport, 0) for (frame,) in index.rows(query)}  # the reader replaces the number 0
+    TsharkReader(writer, ends={}).record(index, frames)
     writer.close_connections()
 
 
 def _batches(index: PacketIndex, has_keys: bool) -> Iterator[_Batch]:
+    """Divide the chosen connections with TLS keys, or those without, into batches of a limited size."""
     query = "SELECT first_frame, packet_count, bytes FROM chosen WHERE has_keys = ? ORDER BY first_frame"
     connections = index.rows(query, [has_keys])
     batch_start = 0
@@ -156,8 +163,10 @@ def _batches(index: PacketIndex, has_keys: bool) -> Iterator[_Batch]:
     for number, (first_frame, packet_count, size) in enumerate(connections, 1):
         batch_packets += packet_count
         batch_bytes += size
-        if batch_packets >= _BATCH_PACKETS or batch_bytes >= _BATCH_BYTES or number == len(connections):
-            yield _Batch(has_keys, batch_start, first_frame)
+        is_full = batch_packets >= _BATCH_PACKETS or batch_bytes >= _BATCH_BYTES
+        is_last = number == len(connections)
+        if is_full or is_last:
+            yield _Batch(has_keys, first_frame=batch_start, last_frame=first_frame)
             batch_start = first_frame + 1
             batch_packets = 0
             batch_bytes = 0

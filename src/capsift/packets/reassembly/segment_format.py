@@ -12,13 +12,14 @@ VERSION = 4
 SCHEMA = """
 CREATE TABLE connections (
     id INTEGER PRIMARY KEY, transport TEXT, number INTEGER, first_frame INTEGER, payload_bytes INTEGER,
+    -- End 0 is the client, and end 1 the server.
     address0 TEXT, port0 INTEGER, address1 TEXT, port1 INTEGER, layers TEXT, null_trailer INTEGER,
     -- Each sender's references, by offset and then by frame. NULL if the payloads are in `segments`.
     references0 BLOB, references1 BLOB);
 CREATE TABLE segments (
     connection INTEGER, layer INTEGER, sender INTEGER,
     frame INTEGER, time REAL, offset INTEGER, data BLOB, flags INTEGER, ack INTEGER, size INTEGER);
--- One row: an array with a `CARRIER` for each frame number.
+-- One row: an array with a `CONNECTION_ID` for each frame number.
 CREATE TABLE carriers (connection_ids BLOB);
 """
 INDEXES = """
@@ -43,7 +44,10 @@ SEGMENT_REFERENCE = {
     "position": "q",
     "captured": "I",
 }
-"""The fields of one reference, with their types as both `struct` and numpy write them. The first are a `Segment`'s."""
+"""The fields of one reference, with their types as both `struct` and numpy write them.
 
-CARRIER = struct.Struct("=I")
+Those up to `size` are the fields of a `Segment`.
+"""
+
+CONNECTION_ID = struct.Struct("=I")
 """The id of the connection that has a reference to a frame, or 0."""

@@ -11,13 +11,14 @@ from capsift import database, progress
 from capsift.framing.half_stream import Segment
 
 from .connections import WIRE, Connection, Endpoint, Transport
-from .segment_format import CARRIER, SEGMENT_REFERENCE
+from .segment_format import CONNECTION_ID, SEGMENT_REFERENCE
 
 _STORED_SEGMENTS = """
 SELECT frame, time, offset, data, flags, ack, size FROM segments
 WHERE connection = ? AND layer = ? AND sender = ? ORDER BY offset, frame
 """
 _READ_BUFFER = 1 << 14
+_ONLY_ROW = 1
 _unpack_references = struct.Struct("=" + "".join(SEGMENT_REFERENCE.values())).iter_unpack
 
 
@@ -87,17 +88,18 @@ class SegmentStore:
 
     def carrying(self, frame: int) -> list[Connection]:
         """Return the connections that have a segment in this frame."""
+        # A connection either refers to the frame's payload in the capture, or has a copy of it in `segments`.
         condition = "id IN (SELECT ? UNION SELECT connection FROM segments WHERE frame = ?)"
         return list(self._connections_where(condition, self._id_referring_to(frame), frame))
 
     def _id_referring_to(self, frame: int) -> int:
         """Return the id of the connection that has a reference to this frame's payload, or 0."""
-        with self._db.blobopen("carriers", "connection_ids", 1, readonly=True) as ids_by_frame:
-            start = frame * CARRIER.size
+        with self._db.blobopen("carriers", "connection_ids", _ONLY_ROW, readonly=True) as ids_by_frame:
+            start = frame * CONNECTION_ID.size
             if not 0 <= start < len(ids_by_frame):
                 return 0
             ids_by_frame.seek(start)
-            (connection_id,) = CARRIER.unpack(ids_by_frame.read(CARRIER.size))
+            (connection_id,) = CONNECTION_ID.unpack(ids_by_frame.read(CONNECTION_ID.size))
         return int(connection_id)
 
     def at_port(self, port: int, after_frame: int) -> Iterator[Connection]:
@@ -116,7 +118,7 @@ class SegmentStore:
             yield Connection(row.transport, row.number, ends, layers, segments, row.null_trailer, row.first_frame)
 
     def _segments(self, connection: _ConnectionRow, layer: int, sender: int) -> Iterable[Segment]:
-        references = connection.references1 if sender else connection.references0
+        references = connection.references0 if sender == Connection.client else connection.references1
         if layer == WIRE and references is not None:
             return self._segments_in_capture(references)
         return map(Segment._make, self._db.execute(_STORED_SEGMENTS, (connection.id, layer, sender)))

@@ -7,7 +7,7 @@ from typing import Any
 from capsift.packets.tcp_flags import ACK, FIN, RST, SYN
 
 from .connections import WIRE, Endpoint, Transport
-from .segment_format import CARRIER, INDEXES, SCHEMA
+from .segment_format import CONNECTION_ID, INDEXES, SCHEMA
 
 _ROWS_PER_INSERT = 2000
 _SEQUENCE_SPACE = 1 << 32
@@ -25,8 +25,8 @@ class SegmentWriter:
         self._null_trailers = null_trailers or {}
         self.open: dict[ConnectionKey, OpenConnection] = {}
         """The connections to which segments may still be added."""
-        self.carriers = bytearray(CARRIER.size * (frame_count + 1))
-        """A `CARRIER` for each frame number. Whoever makes references to frames fills it in."""
+        self.connection_id_by_frame = bytearray(CONNECTION_ID.size * (frame_count + 1))
+        """A packed array. Whoever calls `refer_to_capture` enters the connection's id for the frames referred to."""
         self._db = db
         self._rows: list[tuple[Any, ...]] = []
         self._last_id = 0
@@ -66,13 +66,16 @@ class SegmentWriter:
     def finish(self) -> None:
         self._insert_rows()
         self.close_connections()
-        self._db.execute("INSERT INTO carriers VALUES (?)", [self.carriers])
+        self._db.execute("INSERT INTO carriers VALUES (?)", [self.connection_id_by_frame])
         self._db.executescript(INDEXES)
         self._db.commit()
 
 
 class OpenConnection:
-    """A connection while its segments are written. They must be added in the order of their frames."""
+    """A connection while its segments are written. They must be added in the order of their frames.
+
+    A `sender` is 0 for the client and 1 for the server. A `layer` is WIRE, TLS or a QUIC stream's id.
+    """
 
     __slots__ = ("_latest_offsets", "_writer", "ends", "first_frame", "id", "layers", "payload_bytes", "references")
 
@@ -85,7 +88,7 @@ class OpenConnection:
         self.references: tuple[bytes, bytes] | tuple[None, None] = (None, None)
         self._writer = writer
         self._latest_offsets: dict[tuple[int, int], int] = {}
-        """The latest offset by layer and sender."""
+        """By layer and sender: where the last TCP segment started, or where the last appended bytes ended."""
 
     def refer_to_capture(self, of_client: bytes, of_server: bytes, payload_bytes: int) -> None:
         """Give the whole wire layer at once, as each sender's packed references."""
@@ -97,7 +100,7 @@ class OpenConnection:
         """Add bytes whose offset is known, such as those of a QUIC stream."""
         self.layers.add(layer)
         self.payload_bytes += len(data)
-        self._writer.add_row((self.id, layer, sender, frame, time, offset, data, flags, None, 0))
+        self._writer.add_row((self.id, layer, sender, frame, time, offset, data, flags, None, 0))  # no ack or size
 
     def append(self, layer: int, sender: int, frame: int, time: float, data: bytes) -> None:
         """Add bytes that follow the sender's last, such as a datagram or decrypted records."""
@@ -117,7 +120,8 @@ class OpenConnection:
             offset += 1  # the SYN itself takes a sequence number
         if flags & RST:
             data = b""  # it may give the reason for the reset, and is not part of the stream
-        acknowledged = self._unwrapped(1 - sender, ack) if flags & ACK else None
+        receiver = 1 - sender
+        acknowledged = self._unwrapped(receiver, ack) if flags & ACK else None
         self.layers.add(WIRE)
         self.payload_bytes += len(data)
         self._writer.add_row((self.id, WIRE, sender, frame, time, offset, data, flags, acknowledged, size))

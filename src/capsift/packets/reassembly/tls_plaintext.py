@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -48,9 +49,8 @@ def record_plaintext(index: PacketIndex, writer: SegmentWriter, groups: Sequence
         threads = stack.enter_context(ThreadPoolExecutor())
         runs = []
         for excerpt, output in zip(excerpts, outputs, strict=True):
-            runs.append(
-                threads.submit(copy_context().run, _run_tshark, index.settings, excerpt.file, arguments, output)
-            )
+            decrypt = partial(_run_tshark, index.settings, excerpt.file, arguments, output)
+            runs.append(threads.submit(copy_context().run, decrypt))
         for packets, excerpt, output, run in zip(groups, excerpts, outputs, runs, strict=True):
             run.result()
             _add_to_connections(writer, packets, _plaintext_by_frame(output, excerpt))
@@ -64,6 +64,7 @@ def _arguments(index: PacketIndex) -> list[str]:
 
 
 def _protocols_inside_tls(index: PacketIndex) -> set[str]:
+    """Return the protocols that the index has seen directly above TLS, such as `http2`."""
     protocols = set()
     for stack in protocol_stacks(index):
         _, has_tls, above_tls = stack.rpartition(":tls:")

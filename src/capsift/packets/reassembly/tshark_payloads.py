@@ -112,7 +112,8 @@ class TsharkReader:
         source, destination = packet_ends
         connection = self._writer.open.get(key)
         if not connection:
-            is_to_client = key in self._ends and self._ends[key][0] == destination
+            known_client, _ = self._ends.get(key, packet_ends)
+            is_to_client = known_client == destination
             client_first = (destination, source) if is_to_client else (source, destination)
             connection = self._writer.open_connection(key, frame, client_first)
         client, server = connection.ends
@@ -137,6 +138,7 @@ class TsharkReader:
 
     def _add_pdu(self, line: _Line, frame: int, time: float) -> None:
         ends = _ends_of(line, line.pdu_source, line.pdu_destination)
+        # Each new pair of ends gets the next number.
         number = self._pdu_conversations.setdefault(frozenset(ends), len(self._pdu_conversations))
         connection, sender = self._connection(("pdu", number), frame, ends)
         connection.append(WIRE, sender, frame, time, from_hex(line.pdu))
