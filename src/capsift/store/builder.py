@@ -1,4 +1,4 @@
-"""Builds the store of a capture in one pass, or in two if a key is confirmed only after values that it decrypts."""
+"""Builds the store of a capture in one pass, or in two where decryption needs that."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
@@ -42,13 +42,15 @@ def build_store(
     `capture_file` is the file that `read` reads, if it is one. A large HAR is then read on all cores.
     """
     if not rules:
-        # A schema's classes cannot be sent to another process.
-        _write(file, read, settings, schema, None, None if schema else capture_file)
+        if schema:
+            capture_file = None  # a schema's classes cannot be sent to another process, so it is not read in parts
+        _write(file, read, settings, schema, decryptor=None, capture_file=capture_file)
         return
     from capsift.decryption.decryptor import Decryptor
 
     decryptor = Decryptor(rules, settings.max_body_bytes)
     _write(file, read, settings, schema, decryptor)
+    # A late exchange may prove a key right that was not trusted for earlier ones. A second pass then decrypts those.
     if decryptor.evidence.take_late_confirmations():
         file.unlink()
         _write(file, read, settings, schema, decryptor)
@@ -71,11 +73,14 @@ def _write(
         writer = StoreWriter(db, settings, schema, background, decryptor)
         if capture_file:
             _put_parts(writer, capture_file, file.parent, context)
-        for index, exchange in enumerate(read(context), context.already_read.exchange_count):
-            writer.put(index, exchange)
-            _check_limits(index + 1, writer, context)
+        # `read` skips what the context says was already read in parts.
+        entry_count = context.already_read.exchange_count
+        for exchange in read(context):
+            writer.put(entry_count, exchange)
+            entry_count += 1
+            _check_limits(entry_count, writer, context)
         writer.flush()
-        _check_limits(0, writer, context)
+        _check_limits(entry_count, writer, context)  # again, since the last bodies have only now been unpacked
         missing_files = context.missing_files[:_MAX_MISSING_FILES]
         facts = StoreFacts(context.format, context.producer, context.notes, missing_files, failures.notes)
         facts.has_stripped_headers = context.has_stripped_headers
@@ -89,10 +94,12 @@ def _put_parts(writer: StoreWriter, capture_file: Path, scratch: Path, context: 
 
     with closing(results_of_parts(capture_file, scratch, context.settings)) as results:
         for part, result in results:
-            done = context.already_read
-            writer.put_rows(done.exchange_count, result.rows, result.evidence, result.content_bytes)
+            so_far = context.already_read
+            writer.put_rows(so_far.exchange_count, result.rows, result.evidence, result.content_bytes)
             context.already_read = AlreadyRead(
-                done.start or part.start, part.end, done.exchange_count + len(result.rows.heads)
+                start=so_far.start or part.start,  # it stays that of the first part
+                end=part.end,
+                exchange_count=so_far.exchange_count + len(result.rows.heads),
             )
             for note in result.notes:
                 context.note(note)

@@ -62,6 +62,7 @@ def rule_notes(store: ExchangeStore, rules: Sequence[DecryptRule]) -> list[str]:
 
 
 def _what_it_did(rule: DecryptRule, counts: Counter[Outcome], indexes: dict[Outcome, list[int]]) -> str:
+    """Return the rest of a rule's sentence. `counts` has its values by outcome, and `indexes` their requests."""
     if not counts:
         return "matched nothing: no request has its host and path"
     matched = counts.total() - counts[Outcome.NO_VALUE]
@@ -80,5 +81,6 @@ def _what_it_did(rule: DecryptRule, counts: Counter[Outcome], indexes: dict[Outc
         sentence += ". If the ciphertext is in a field, name that with field"
     for outcome, cause in FAILURES.items():
         if counts[outcome]:
-            sentence += f". In {counts[outcome]} (index {listed(indexes[outcome], most=_MAX_INDEXES_IN_NOTE)}), {cause}"
+            examples = listed(indexes[outcome], most=_MAX_INDEXES_IN_NOTE)
+            sentence += f". In {counts[outcome]} (index {examples}), {cause}"
     return sentence

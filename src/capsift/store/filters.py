@@ -72,7 +72,7 @@ class RequestFilter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Condition:
-    """A filter as SQL for the `exchanges` table of one store: `sql` follows WHERE, and `parameters` fill its marks."""
+    """A filter as SQL for the `exchanges` table of one store: `sql` follows WHERE, and `parameters` are its values."""
 
     def __init__(self, store: ExchangeStore, wanted: RequestFilter) -> None:
         self.sql = "1"  # true for every row
@@ -92,7 +92,8 @@ class Condition:
         if wanted.status != "":
             self._add_status(wanted.status.strip().lower())
         if wanted.path_regex:
-            store._db.create_function("path_matches", 2, partial(_path_matches, compile_regex(wanted.path_regex)))
+            path_matches = partial(_path_matches, compile_regex(wanted.path_regex))
+            store._db.create_function("path_matches", 2, path_matches)
             self._add("path_matches(path, url)")
 
     def _add(self, sql: str, *parameters: object) -> None:

@@ -10,6 +10,7 @@ from capsift.model import Exchange
 _HELD_MS = 1000
 _RENEWAL_S = 0.5
 _NO_NEWS_STATUSES = (204, 304)
+# Such as `timeout=30` in a query, or `wait=10` in a Prefer header.
 _ASKS_TO_WAIT = re.compile(r"(?i)(?:^|[&; _-])(?:wait|timeout|block)\w*=\d")
 _POLLING_WORD = re.compile(r"(?i)poll|watch|subscribe|comet|listen|events|updates|notifications|changes|/wait")
 
@@ -28,15 +29,20 @@ def long_poll_indexes(exchanges: Iterable[Exchange]) -> set[int]:
 
 
 def _is_polled(requests: list[Exchange]) -> bool:
-    """A slow endpoint may be called in a loop too, so one sign is not enough."""
-    held = [each for each in requests if each.first_byte_ms >= _HELD_MS and 0 < (each.status or 0) < 400]
+    """Return whether one endpoint's requests show two signs of long polling. A slow endpoint may show one too."""
+    held = [request for request in requests if _was_held(request)]
     if not held:
         return False
-    asks_to_wait = any(_asks_to_wait(each) for each in held)
+    asks_to_wait = any(_asks_to_wait(request) for request in held)
     has_polling_name = bool(_POLLING_WORD.search(held[0].target.target))
-    ends_without_news = held[0].method == "GET" and any(each.status in _NO_NEWS_STATUSES for each in held)
+    ends_without_news = held[0].method == "GET" and any(request.status in _NO_NEWS_STATUSES for request in held)
     signs = [_is_renewed_at_once(held, requests), asks_to_wait, has_polling_name, ends_without_news]
     return signs.count(True) >= 2
+
+
+def _was_held(exchange: Exchange) -> bool:
+    """Return whether the server waited for a while, and then answered without an error."""
+    return exchange.first_byte_ms >= _HELD_MS and 0 < (exchange.status or 0) < 400
 
 
 def _asks_to_wait(exchange: Exchange) -> bool:
@@ -45,8 +51,10 @@ def _asks_to_wait(exchange: Exchange) -> bool:
 
 def _is_renewed_at_once(held: list[Exchange], requests: list[Exchange]) -> bool:
     """Return whether a new request followed the answer to at least half of the held ones."""
-    events = [(each.started or 0, "start") for each in requests]
-    events += [((each.started or 0) + (each.duration_ms or 0) / 1000, "end") for each in held]
+    events = [(request.started or 0, "start") for request in requests]
+    for request in held:
+        ended = (request.started or 0) + (request.duration_ms or 0) / 1000
+        events.append((ended, "end"))
     renewals = 0
     for (time, event), (next_time, next_event) in pairwise(sorted(events)):
         if (event, next_event) == ("end", "start") and next_time - time <= _RENEWAL_S:

@@ -23,7 +23,7 @@ def _indexes(store: ExchangeStore, query: str, *parameters: object) -> list[int]
 
 def lacking(store: ExchangeStore, missing: Missing) -> set[int]:
     """Return the requests of which the capture lacks any of these parts."""
-    # The bare `gaps` lets SQLite use the partial index `incomplete`.
+    # `gaps` holds the flags of `Missing`. Testing it bare as well lets SQLite use the partial index `incomplete`.
     return set(_indexes(store, "SELECT idx FROM exchanges WHERE gaps AND gaps & ?", missing.value))
 
 
@@ -118,6 +118,7 @@ def has_errors(store: ExchangeStore) -> bool:
 
 def changed_by_proxy(store: ExchangeStore) -> dict[int, tuple[Change, ...]]:
     """Return what the recording proxy's rules did to each request, for those that they acted on."""
-    # A record has this key only where there is a change, so few need to be decoded.
+    # An encoded head has the key `changed_by` only if there is a change, so few heads need to be decoded.
     rows = store._rows("SELECT idx FROM heads WHERE instr(record, ?)", (b"changed_by",))
-    return {head.index: head.changed_by for head in store.heads(index for (index,) in rows) if head.changed_by}
+    heads = store.heads(index for (index,) in rows)
+    return {head.index: head.changed_by for head in heads if head.changed_by}

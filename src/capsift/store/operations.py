@@ -57,7 +57,7 @@ def operations_of(store: ExchangeStore) -> Operations:
 
 
 def operations_of_each(stores: list[ExchangeStore], *, ignore_host: bool = False) -> list[Operations]:
-    """Return the operations of each capture. Their calls are compared together, so all name an operation alike."""
+    """Return the operations of each capture. Their calls are compared together, so that the names agree."""
     operations = [_stored_operations(store) for store in stores]
     requests_by_path: dict[tuple[str, str], list[_Request]] = defaultdict(list)
     for number, store in enumerate(stores):
@@ -67,10 +67,10 @@ def operations_of_each(stores: list[ExchangeStore], *, ignore_host: bool = False
 
     for (_, template), requests in requests_by_path.items():
         progress.checkpoint()
-        names = routing_parameters(template, [request.call for request in requests])
+        routing_names = routing_parameters(template, [request.call for request in requests])
         for request in requests:
             parameters = request.call.parameters
-            route = {name: parameters[name] for name in names if parameters.get(name)}
+            route = {name: parameters[name] for name in routing_names if parameters.get(name)}
             if route:
                 operations[request.capture_number][request.idx] = _routed_operation(route)
     return operations
@@ -82,7 +82,7 @@ def _stored_operations(store: ExchangeStore) -> Operations:
 
 
 def _possibly_routed(store: ExchangeStore, capture_number: int) -> Iterator[_Request]:
-    fields_by_body: dict[int | None, dict[str, Any]] = {None: {}}
+    fields_by_body: dict[int | None, dict[str, Any]] = {None: {}}  # by body id, which is None without a body
     for index, method, url, host, template, failed, body_id in store._rows(_POSSIBLY_ROUTED):
         progress.checkpoint()
         if body_id not in fields_by_body:

@@ -1,4 +1,8 @@
-"""Marks the replies that report a failure in an envelope which only the API's other replies explain."""
+"""Marks the successful responses that report a failure by their API's own code, such as `"ret": 0`.
+
+That code's value for success is learned from the host's other responses. An *envelope* is the JSON object around a
+response's data. A *notice* is an envelope with a message and no data, which may or may not be a failure.
+"""
 
 import sqlite3
 from collections.abc import Iterator
@@ -14,7 +18,8 @@ _RESPONSE_BODY = f"""
     SELECT coalesce(readable, data) FROM contents JOIN bodies ON id = body
     WHERE idx = ? AND side = 'response' AND number = {BODY}
 """
-# One reply of each endpoint: the longest, which is the likeliest to carry data.
+# One reply of each endpoint: the longest, which is the likeliest to carry data. With `max`, SQLite takes `idx`
+# from the row that has the maximum.
 _SAMPLES = f"""
     SELECT host, template || ' ' || operation, idx, max(response_bytes) FROM exchanges
     WHERE status BETWEEN 200 AND 299 AND NOT failed AND resource_class = 'api_candidate'
@@ -23,19 +28,20 @@ _SAMPLES = f"""
 
 
 def mark_failures(db: sqlite3.Connection, notices_by_host: dict[str, list[int]]) -> None:
-    """Learn each host's envelope, and mark those of these requests whose notice reports a failure."""
+    """Mark the notices that are failures. `notices_by_host` has the indexes of the requests that got a notice."""
     if not notices_by_host:
         return
     samples_by_host: dict[str, list[tuple[str, int]]] = {host: [] for host in notices_by_host}
-    for host, endpoint, index, _ in db.execute(_SAMPLES):
+    for host, endpoint, index, _size in db.execute(_SAMPLES):
         if host in samples_by_host:
             samples_by_host[host].append((endpoint, index))
     for host, notices in notices_by_host.items():
-        own = error_envelopes.ApiSuccessCodes(_replies(db, samples_by_host[host][:_MAX_SAMPLES]))
-        if not own.is_known:
+        samples = samples_by_host[host][:_MAX_SAMPLES]
+        success_codes = error_envelopes.ApiSuccessCodes(_replies(db, samples))
+        if not success_codes.is_known:
             continue
         for index in notices:
-            error = own.error_in(_envelope_of(db, index))
+            error = success_codes.error_in(_envelope_of(db, index))
             if error:
                 db.execute("UPDATE exchanges SET failed = 1, error = ? WHERE idx = ?", (error, index))
 

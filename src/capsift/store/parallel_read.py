@@ -56,7 +56,7 @@ def results_of_parts(path: Path, scratch: Path, settings: Settings) -> Generator
 
 
 class _PartReader:
-    """A result leaves out the bodies and headers that an earlier result of the same reader had."""
+    """Reads parts by number. A result leaves out the bodies and headers that this reader's earlier results had."""
 
     def __init__(self, path: Path, parts: list[Part], settings: Settings) -> None:
         self._path = path

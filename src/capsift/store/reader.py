@@ -1,4 +1,7 @@
-"""Reads the exchanges of one capture from SQLite."""
+"""Reads the exchanges of one capture from SQLite.
+
+An exchange's *content* is the bytes of its bodies and WebSocket messages, and its *head* is all the rest.
+"""
 
 import json
 import sqlite3
@@ -62,18 +65,19 @@ def whole_exchanges(db: sqlite3.Connection) -> Iterator[Exchange]:
 
 def _head(index: int, record: bytes) -> Exchange:
     exchange = _record_decoder.decode(record)
-    exchange.index = index  # a process that reads only a part of a file does not know it
+    exchange.index = index  # the record's own is wrong if a worker made it from a part of the file
     return exchange
 
 
 def _with_content(db: sqlite3.Connection, exchange: Exchange, only: Side | None) -> Exchange:
+    """Fill in the head's bodies and WebSocket messages, of both sides or `only` one, and return it."""
     query = (
         "SELECT side, number, data FROM contents JOIN bodies ON id = body WHERE idx = ? AND side = coalesce(?, side)"
     )
     for side, number, data in db.execute(query, (exchange.index, only)):
         if number == BODY:
             exchange.side(side).body.data = data
-        elif number != JOINED_MESSAGES:
+        elif number != JOINED_MESSAGES:  # their joined text is stored only for searching
             exchange.messages[number].data = data
     return exchange
 
@@ -228,7 +232,8 @@ class ExchangeStore:
     def looks_stripped(self) -> bool:
         """Return whether the exporter seems to have removed the cookie and authorization headers.
 
-        That is so if the file says it, or there are none though Chrome wrote the file or a response varies by cookie.
+        The file may say so. Otherwise the sign is that there are none, though Chrome wrote the file or a response
+        varies by cookie.
         """
         if self.facts.has_stripped_headers:
             return True

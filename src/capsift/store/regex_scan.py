@@ -27,7 +27,9 @@ class RegexScanner(ThreadPoolExecutor):
 
     def may_match_any(self, joined_texts: bytes) -> bool:
         """Return False if none of the texts, which are joined by line breaks, can match."""
-        return not self._can_join or self._regex.search(joined_texts) is not None
+        if not self._can_join:
+            return True
+        return self._regex.search(joined_texts) is not None
 
     def matching(self, rows: Iterable[tuple[int, bytes, bytes | None]]) -> list[int]:
         """Return the key of each row `(key, text, second text or None)` in which either text matches, once."""

@@ -65,13 +65,15 @@ def classify(exchange: Exchange, url: Url) -> tuple[ResourceClass, int]:
         return "control", _PRIORITY["control"]
     by_mime = _class_of_mime(exchange.response.mime)
     kind = by_mime or _class_of_extension(url.path.rpartition(".")[2].lower())
-    if kind not in ("api_candidate", "unknown", "document"):
+    may_be_api_call = kind in ("api_candidate", "unknown", "document")
+    if not may_be_api_call:
         return kind, _PRIORITY[kind]
 
     is_write = exchange.method not in SAFE_METHODS
     has_api_path = _API_PATH.search(url.path)
     is_websocket = exchange.status == _SWITCHING_PROTOCOLS
-    if kind != "api_candidate" and not (is_write or has_api_path or is_websocket):
+    is_api_call = kind == "api_candidate" or is_write or has_api_path or is_websocket
+    if not is_api_call:
         return kind, _PRIORITY[kind]
 
     priority = _PRIORITY["api_candidate"]
@@ -107,7 +109,7 @@ def endpoint_name(method: str, host: str, template: str, operation: str) -> str:
     The operation follows, unless the path ends with it.
     """
     name = f"{method} {host}{template}"
-    if template.endswith(operation):
+    if template.endswith(operation):  # also true if there is no operation
         return name
     return f"{name} {operation}"
 
@@ -138,7 +140,8 @@ def _is_id(segment: str) -> bool:
         return True
     prefixed = _PREFIXED_ID.fullmatch(segment)
     if prefixed:
-        return prefixed[1].isdecimal() or is_opaque(prefixed[1])
+        after_prefix = prefixed[1]
+        return after_prefix.isdecimal() or is_opaque(after_prefix)
     if "." in segment and len(segment) <= _LONGEST_FILE_NAME:
         return False  # a file name, whose stem the caller judges by itself
     return is_opaque(segment) and not reads_as_words(segment)

@@ -46,14 +46,15 @@ def routing_parameters(path: str, calls: list[Call]) -> list[str]:
     """Return the names of the query or body parameters that select the operation, given all calls of one path."""
     values_by_name = _candidates(calls)
     is_front_controller = bool(_FRONT_CONTROLLER.search(path))
-    found: list[str] = []
+    known_routers: list[str] = []
     # Once a parameter is found, only calls that agree on it are compared. Otherwise every parameter that varies along
     # with it would seem to route too. So customary names are tried first, and then those with the fewest values.
-    likeliest_first = sorted(values_by_name, key=lambda name: (not _has_routing_name(name), len(values_by_name[name])))
+    fewest_values_first = sorted(values_by_name, key=lambda name: len(values_by_name[name]))
+    likeliest_first = sorted(fewest_values_first, key=_has_routing_name, reverse=True)
     for name in likeliest_first:
-        if _selects_operation(name, values_by_name[name], calls, found, is_front_controller):
-            found.append(name)
-    return found
+        if _selects_operation(name, values_by_name[name], calls, known_routers, is_front_controller):
+            known_routers.append(name)
+    return known_routers
 
 
 def _candidates(calls: list[Call]) -> dict[str, set[str]]:
@@ -98,29 +99,37 @@ def _has_routing_name(name: str) -> bool:
 
 
 def _selects_operation(
-    name: str, values: set[str], calls: list[Call], found: list[str], is_front_controller: bool
+    name: str, values: set[str], calls: list[Call], known_routers: list[str], is_front_controller: bool
 ) -> bool:
-    """Return whether the parameter selects the operation. `found` are the routing parameters known so far."""
-    calls_with_it = [call for call in calls if call.parameters.get(name)]
-    is_in_query = any(name in call.query for call in calls_with_it)
+    """Return whether the parameter selects the operation.
+
+    `known_routers` are the routing parameters accepted so far. `is_front_controller` says that the path is a general
+    entry point, such as `/index.php`.
+    """
+    calls_with_parameter = [call for call in calls if call.parameters.get(name)]
+    is_in_query = any(name in call.query for call in calls_with_parameter)
     has_routing_name = _has_routing_name(name)
     if is_front_controller and has_routing_name:
         return True
+
+    # A parameter that is always the same selects nothing, unless its value is plainly a route, as in `?r=/users`.
     are_routes = is_front_controller and is_in_query and all(_ROUTE.fullmatch(value) for value in values)
-    varies = len(values) > 1 or len(calls_with_it) < len(calls)
+    varies = len(values) > 1 or len(calls_with_parameter) < len(calls)
     if not varies and not are_routes:
         return False
 
-    verdicts = Counter(islice(_compare_values(name, calls_with_it, found), _MAX_COMPARISONS))
-    has_hint = has_routing_name or are_routes or _are_commands(values)
-    if has_hint and (is_in_query or is_front_controller):
-        # It looks like a router, so it is one unless the comparisons speak against it.
+    # Each verdict says whether the calls with one value look like another operation than those with a second value.
+    verdicts = Counter(islice(_compare_values(name, calls_with_parameter, known_routers), _MAX_COMPARISONS))
+    looks_like_router = has_routing_name or are_routes or _are_commands(values)
+    if looks_like_router and (is_in_query or is_front_controller):
+        # It is accepted unless the comparisons speak against it.
         is_routing = verdicts[Likeness.DIFFERENT] >= verdicts[Likeness.SAME]
     else:
+        # Most comparisons must speak for it.
         is_routing = verdicts[Likeness.DIFFERENT] > verdicts.total() / 2
     if not is_routing:
         return False
-    is_typed_by_user = any(call.has_text_box(name) for call in calls_with_it[:_MAX_CALLS_PER_VALUE])
+    is_typed_by_user = any(call.has_text_box(name) for call in calls_with_parameter[:_MAX_CALLS_PER_VALUE])
     return not is_typed_by_user
 
 
@@ -130,12 +139,16 @@ def _are_commands(values: set[str]) -> bool:
     return len(commands) > 1 and len(commands) > len(values) / 2
 
 
-def _compare_values(name: str, calls: list[Call], found: list[str]) -> Iterator[Likeness]:
-    """Yield a verdict for each pair of the parameter's values, among calls that agree on the method and on `found`."""
+def _compare_values(name: str, calls: list[Call], known_routers: list[str]) -> Iterator[Likeness]:
+    """Yield a verdict for each pair of the parameter's values.
+
+    Only calls with the same method and the same values of `known_routers` are compared.
+    """
     groups: dict[tuple[Any, ...], dict[str, list[Call]]] = defaultdict(lambda: defaultdict(list))
     for call in calls:
-        route_so_far = [call.parameters.get(routing_name) for routing_name in found]
-        groups[call.method, *route_so_far][call.parameters[name]].append(call)
+        route_so_far = [call.parameters.get(router) for router in known_routers]
+        calls_by_value = groups[call.method, *route_so_far]
+        calls_by_value[call.parameters[name]].append(call)
     for calls_by_value in groups.values():
         samples = [same_value[:_MAX_CALLS_PER_VALUE] for same_value in calls_by_value.values()]
         for first, second in combinations(samples[:_MAX_COMPARED_VALUES], 2):

@@ -6,12 +6,15 @@ from msgspec.structs import replace
 
 from capsift.content import reported_failures, rpc
 from capsift.content.decoders.compressed import is_unreadable
+from capsift.content.error_envelopes import Reading
 from capsift.content.text import well_formed
 from capsift.model import BodyState, Exchange, Message
 from capsift.redaction.collector import SecretCollector
 
 from .resources import classify, path_template
 from .schema import BODY, Missing, Row
+
+_NO_FAILURE = Reading()
 
 
 class BodyRow(Struct, array_like=True, gc=False):
@@ -38,7 +41,7 @@ class Rows(Struct):
 
 class RowMaker:
     def __init__(self, collector: SecretCollector) -> None:
-        """The collector is shown each exchange, and its backlog is left to the caller."""
+        """Each exchange is added to the collector of secrets. The caller must take and search its backlog."""
         self._collector = collector
         self._encoder = msgspec.msgpack.Encoder()
         self._digests: set[bytes] = set()
@@ -49,10 +52,15 @@ class RowMaker:
         They are made one table at a time: short loops stay in the processor's cache, which saves a sixth of the time.
         """
         rows = Rows()
-        rows.exchanges = [_exchanges_row(exchange, _error_in_body(exchange, rows)) for exchange in exchanges]
+        for exchange in exchanges:
+            reading = _failure_in_body(exchange)
+            if reading.is_notice:
+                rows.notices.append((exchange.index, exchange.target.host))
+            rows.exchanges.append(_exchanges_row(exchange, reading.error))
         rows.heads = [self._heads_row(exchange) for exchange in exchanges]
         for exchange in exchanges:
-            self._collector.in_head(exchange)
+            self._collector.in_head(exchange)  # its secrets go to the backlog too, so the result is not needed
+        # The collector returns each of an exchange's bodies with its digest and its decoded text.
         for exchange in exchanges:
             for body in self._collector.add(exchange):
                 if body.digest not in self._digests:
@@ -75,14 +83,12 @@ def content_bytes(exchange: Exchange) -> int:
     return size
 
 
-def _error_in_body(exchange: Exchange, rows: Rows) -> str:
-    """Return the failure that a successful response reports. One that only may do so is added to the notices."""
-    if not exchange.response.body.data or not 200 <= (exchange.status or 0) < 300:
-        return ""
-    reading = reported_failures.read(exchange.response)
-    if reading.is_notice:
-        rows.notices.append((exchange.index, exchange.target.host))
-    return reading.error
+def _failure_in_body(exchange: Exchange) -> Reading:
+    """Return what the body of a successful response says about a failure."""
+    is_success = 200 <= (exchange.status or 0) < 300
+    if is_success and exchange.response.body.data:
+        return reported_failures.read(exchange.response)
+    return _NO_FAILURE
 
 
 def head_text(message: Message) -> str:
@@ -108,6 +114,7 @@ def _exchanges_row(exchange: Exchange, error_in_body: str) -> Row:
     """Return the exchange's row of the `exchanges` table, in the order of its columns in `schema`."""
     url = exchange.target
     operation = rpc.operation(exchange)
+    # The first of these counts: the exchange's own error, that of a GraphQL or RPC call, and any other in the body.
     error = exchange.error
     if operation and not error:
         error = well_formed("; ".join(rpc.errors(exchange)))
@@ -142,12 +149,13 @@ def _gaps(exchange: Exchange) -> int:
     """Return the flags of `Missing` that apply to the exchange."""
     sent = exchange.request.body
     received = exchange.response.body
+    # Whether any compressed data cannot be unpacked. A download in a file is not tried, as only its start is here.
     stays_packed = is_unreadable(sent.data) or (not received.file and is_unreadable(received.data))
     for message in exchange.messages:
         stays_packed = stays_packed or is_unreadable(message.data)
     is_unusual = exchange.tunnel or exchange.parse_error or exchange.in_flight or stays_packed or received.file
     if sent.complete and received.complete and not is_unusual:
-        return 0
+        return 0  # nearly every exchange, which is spared the table below
     conditions = {
         Missing.REQUEST_BODY: sent.state is BodyState.NOT_CAPTURED,
         Missing.RESPONSE_BODY: received.state is BodyState.NOT_CAPTURED,

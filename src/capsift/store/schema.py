@@ -48,7 +48,7 @@ Row = tuple[Any, ...]
 BODY = -1
 """The `contents.number` of an HTTP body. WebSocket messages are numbered from 0.
 
-The texts that they stream in pieces are stored too, as `collector.JOINED_MESSAGES`.
+A text that a WebSocket streams in pieces is also stored joined, under the number `collector.JOINED_MESSAGES`.
 """
 
 

@@ -1,4 +1,4 @@
-"""Text, regex, word and header search over a capture's exchanges."""
+"""Text, regex, word and header search over a capture's exchanges. A *head* is an exchange's URL and headers."""
 
 import re
 from collections import defaultdict
@@ -12,7 +12,7 @@ from capsift import progress
 from capsift.cache import IndexFolder
 from capsift.content.field import Content
 from capsift.errors import InvalidParameter
-from capsift.model import WebSocketMessage
+from capsift.model import Side, WebSocketMessage
 from capsift.redaction.collector import JOINED_MESSAGES
 
 from .filters import compile_regex
@@ -82,7 +82,7 @@ class _Place(NamedTuple):
     body_id: int = 0
     """0 for the URL and the headers."""
     number: int = BODY
-    """As in the table `contents`."""
+    """A WebSocket message's number, or `JOINED_MESSAGES` for the text that several make, or else `BODY`."""
 
 
 class Search:
@@ -121,24 +121,31 @@ class Search:
         return dict(sorted(places.items()))
 
     def _heads_worth_searching(self, scope: Scope, scanner: RegexScanner) -> Iterator[tuple[int, bytes, bytes | None]]:
-        """Yield the rows of each block that may match. Fetching a row takes much longer than searching its text."""
+        """Yield the rows of `_HEAD_QUERIES`, skipping each block of rows whose joined text has no match.
+
+        That saves time because fetching a row takes much longer than searching its text.
+        """
         db = self._store._db
         (first,) = db.execute("SELECT min(idx) FROM exchanges").fetchone()
         while first is not None:
             progress.checkpoint()
-            block = (first, first + _ROWS_JOINED - 1)
-            (joined,) = db.execute(f"{_JOINED_HEAD_QUERIES[scope]} WHERE idx BETWEEN ? AND ?", block).fetchone()
-            joined = joined or b""
-            if b"%" in joined or b"+" in joined:
-                joined += b"\n" + unquote_plus(_decoded(joined)).encode()
-            if scanner.may_match_any(joined):
-                yield from db.execute(f"{_HEAD_QUERIES[scope]} WHERE idx BETWEEN ? AND ?", block)
-            (first,) = db.execute("SELECT min(idx) FROM exchanges WHERE idx > ?", block[1:]).fetchone()
+            last = first + _ROWS_JOINED - 1
+            if scanner.may_match_any(self._joined_heads(scope, first, last)):
+                yield from db.execute(f"{_HEAD_QUERIES[scope]} WHERE idx BETWEEN ? AND ?", (first, last))
+            (first,) = db.execute("SELECT min(idx) FROM exchanges WHERE idx > ?", (last,)).fetchone()
+
+    def _joined_heads(self, scope: Scope, first: int, last: int) -> bytes:
+        """Return the texts of a range of requests as one, followed by a copy with any percent escapes undone."""
+        query = f"{_JOINED_HEAD_QUERIES[scope]} WHERE idx BETWEEN ? AND ?"
+        joined: bytes = self._store._value(query, (first, last)) or b""
+        if b"%" in joined or b"+" in joined:
+            joined += b"\n" + unquote_plus(_decoded(joined)).encode()
+        return joined
 
     def _body_places(self, body_ids: list[int]) -> Iterator[tuple[int, _Place]]:
         """Yield the request and the place of each occurrence of these bodies that is within the scope."""
         # The joined text of a WebSocket's messages comes first, since it makes a better snippet than one piece.
-        holders = sorted(self._store.holders(body_ids), key=lambda holder: holder[2] != JOINED_MESSAGES)
+        holders = sorted(self._store.holders(body_ids), key=_is_joined_messages, reverse=True)
         for index, side, number, body_id in holders:
             if _BODY_SCOPES[side] in self._scopes:
                 yield index, _Place(_BODY_SCOPES[side], body_id, number)
@@ -180,43 +187,56 @@ class Search:
     def hit(self, index: int) -> SearchHit:
         """Return the details of one of `indexes`."""
         request = request_row(self._store, index)
-        places = self._places[index]
         scopes = self.scopes_of(index)
-        texts = self._texts(index, places[0])
-        content = self._content(index, places[0], texts[-1]) if texts else None
-        for data in texts:
-            match = self._regex.search(data)
-            if match:
+        place = self._places[index][0]
+        texts = self._texts(index, place)
+        for text in texts:
+            match = self._regex.search(text)
+            if not match:
+                continue
+            hit = SearchHit(
+                request,
+                scopes,
+                _decoded(text),
                 # The match has offsets in bytes, and the hit has them in characters.
-                start = len(_decoded(data[: match.start()]))
-                end = len(_decoded(data[: match.end()]))
-                hit = SearchHit(request, scopes, _decoded(data), start, end, content, data is not texts[0])
-                return self._with_messages(hit, places[0].number)
-        return SearchHit(request, scopes, "", 0, 0)
+                start=len(_decoded(text[: match.start()])),
+                end=len(_decoded(text[: match.end()])),
+                content=self._content(index, place, raw_bytes=texts[-1]),
+                is_in_raw_bytes=text is not texts[0],
+            )
+            return self._with_messages(hit, place.number)
+        # The word index may match where the regex does not, since it ignores accents.
+        return SearchHit(request, scopes, text="", start=0, end=0)
 
     def _with_messages(self, hit: SearchHit, number: int) -> SearchHit:
+        """Return the hit with its WebSocket's messages, if `number` says that the match is in those."""
         if number == BODY:
             return hit
         messages = self._store.get(hit.request.index).messages
         return replace(hit, messages=messages, message_number=None if number == JOINED_MESSAGES else number)
 
-    def _content(self, index: int, place: _Place, data: bytes) -> Content | None:
-        """Return the body or the WebSocket message at this place, which has these bytes."""
+    def _content(self, index: int, place: _Place, raw_bytes: bytes) -> Content | None:
+        """Return the body or the WebSocket message at this place, or None for the URL and the headers."""
         if not place.body_id:
             return None
         for _, message in self._store.get(index).sides():
-            if message.body.data == data:
+            if message.body.data == raw_bytes:
                 return Content.of(message)
-        return Content(data)
+        return Content(raw_bytes)  # a WebSocket message
 
     def _texts(self, index: int, place: _Place) -> list[bytes]:
-        """Return the forms in which a place was searched, with the one that is better to show first."""
+        """Return the forms in which a place was searched, the better one to show first. A body's raw bytes are last."""
         if place.body_id:
             (texts,) = self._store._rows("SELECT readable, data FROM bodies WHERE id = ?", (place.body_id,))
         else:
             (row,) = self._store._rows(f"{_HEAD_QUERIES[place.scope]} WHERE idx = ?", (index,))
             texts = row[1:]  # without the index
         return [text for text in texts if text]
+
+
+def _is_joined_messages(holder: tuple[int, Side, int, int]) -> bool:
+    _index, _side, number, _body_id = holder
+    return number == JOINED_MESSAGES
 
 
 def _decoded(data: bytes) -> str:

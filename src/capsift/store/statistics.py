@@ -89,25 +89,26 @@ def groups(store: ExchangeStore, by: Grouping, wanted: RequestFilter, interval_s
     condition = Condition(store, wanted)
     key_columns = _time_bucket(store, interval_s) if by == "time" else _KEY_COLUMNS[by]
     query = f"SELECT idx, failed, response_bytes, duration_ms, {key_columns} FROM exchanges WHERE {condition.sql}"
-    members: dict[tuple[Any, ...], list[Any]] = defaultdict(list)
+    rows_by_key: dict[tuple[Any, ...], list[Any]] = defaultdict(list)
     operations = operations_of(store) if by == "endpoint" else {}
     for row in store._db.execute(query, condition.parameters):
         index, key = row[0], row[_FIRST_KEY_COLUMN:]
         if index in operations:
             # An endpoint's key ends with the stored operation, which is empty where a routing parameter selects it.
             key = (*key[:-1], operations[index].name)
-        members[key].append(row)
-    found = [_group(key, rows) for key, rows in members.items()]
+        rows_by_key[key].append(row)
+    unsorted = [_group(key, rows) for key, rows in rows_by_key.items()]
     if by == "time":
-        return sorted(found, key=_bucket_start)
-    return sorted(found, key=lambda group: (-group.requests, group.first_index))
+        return sorted(unsorted, key=_bucket_start)
+    return sorted(unsorted, key=lambda group: (-group.requests, group.first_index))
 
 
 def _time_bucket(store: ExchangeStore, interval_s: float) -> str:
     """Return an expression for the start of a request's time bucket, in seconds from the first request."""
     ((first, last),) = store._rows("SELECT coalesce(min(started), 0), coalesce(max(started), 0) FROM exchanges")
     interval = float(interval_s or interval_for(last - first))
-    return f"round(CAST((started - {first!r}) / {interval!r} AS INTEGER) * {interval!r}, 3)"
+    bucket_number = f"CAST((started - {first!r}) / {interval!r} AS INTEGER)"
+    return f"round({bucket_number} * {interval!r}, 3)"
 
 
 def _bucket_start(group: Group) -> float:

@@ -1,7 +1,8 @@
 """A full-text index of a store, built at the first search for words.
 
-Bodies and heads share one table, and the row id tells them apart. A body's row id is its own id, from 1 up. Each head
-has three, from -1 down: for its URL, its request headers and its response headers.
+Bodies and heads share one table, and the row id tells them apart. A body's row id is its own id, from 1 up. A *head* is
+an exchange's URL, request headers and response headers, with a negative row id for each: request 0 has -1 to -3,
+request 1 has -4 to -6, and so on.
 """
 
 import sqlite3

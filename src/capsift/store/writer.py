@@ -19,7 +19,7 @@ from capsift.settings import Settings
 
 from . import own_envelopes
 from .reader import load_body_file, stored_forms, whole_exchanges
-from .row_maker import RowMaker, Rows, content_bytes
+from .row_maker import BodyRow, RowMaker, Rows, content_bytes
 from .schema import TABLES, Row, StoreFacts
 
 if TYPE_CHECKING:
@@ -105,21 +105,24 @@ class StoreWriter:
     def put_rows(self, first_index: int, rows: Rows, evidence: Evidence, size: int) -> None:
         """Add exchanges whose rows were made elsewhere, and numbered from 0. `size` is that of their content.
 
-        Call it before any `put`.
+        `first_index` is the index in the store of the first of them. Call it before any `put`.
         """
         self.bytes_seen += size
+        # Renumber everything that names an exchange. In these three tables its index is the first column.
         rows.notices = [(first_index + index, host) for index, host in rows.notices]
         for request in evidence.requests:
             request.index += first_index
         batch = self._batch_of(rows)
         for table in ("exchanges", "heads", "contents"):
             batch[table] = [(first_index + row[0], *row[1:]) for row in batch[table]]
+
         self._collector.weigh(evidence)
         batch["secrets"] = _secrets_rows(evidence.secrets)
         # No other thread competes for the interpreter here, and then this is a third faster than `_insert_rows`.
         for table, table_rows in batch.items():
             if table_rows:
-                self._db.executemany(f"INSERT OR REPLACE INTO {table} VALUES {_marks(table_rows[0])}", table_rows)
+                statement = f"INSERT OR REPLACE INTO {table} VALUES {_placeholders(table_rows[0])}"
+                self._db.executemany(statement, table_rows)
         self._bytes_submitted = self.bytes_seen
 
     def _decrypted(self, captured: Exchange, decryptor: "Decryptor") -> Exchange:
@@ -142,7 +145,7 @@ class StoreWriter:
         self.put(index, exchange)
 
     def flush(self) -> None:
-        """Insert every exchange that was put, and the secrets that their evidence shows. Returns when that is done."""
+        """Insert every exchange that was put, and the secrets that show only across exchanges. Returns when done."""
         self._submit_batch()
         self._wait_for_background()
         findings = self._collector.conclude(self._stored_exchanges)
@@ -180,22 +183,14 @@ class StoreWriter:
         self._wait_for_background(_MAX_PENDING_BATCHES)
         if self._background:
             # In the caller's context, so that a decoder's failure reaches the caller's FailureLog.
-            inserting = self._background.submit(contextvars.copy_context().run, self._insert, batch, backlog)
+            inserting = self._background.submit(contextvars.copy_context().run, self._search_and_insert, batch, backlog)
             self._inserting.append(inserting)
         else:
-            self._insert(batch, backlog)
+            self._search_and_insert(batch, backlog)
 
     def _batch_of(self, rows: Rows) -> Batch:
-        """Return the rows by their table. Each body that the store lacks gets the next id."""
-        batch: Batch = {"exchanges": rows.exchanges, "heads": rows.heads, "bodies": []}
-        for body in rows.bodies:
-            if body.digest in self._body_ids:
-                continue
-            self._last_body_id += 1
-            self._body_ids[body.digest] = self._last_body_id
-            batch["bodies"].append((self._last_body_id, *astuple(body)))
-            if body.readable:  # what a decoder has unpacked counts towards the limit on a capture's size
-                self.bytes_seen += max(len(body.readable) - 2 * len(body.data), 0)
+        """Return the rows by their table, with body ids in place of digests. The notices are kept for `finish`."""
+        batch: Batch = {"exchanges": rows.exchanges, "heads": rows.heads, "bodies": self._new_bodies(rows.bodies)}
         batch["contents"] = [
             (index, side, number, self._body_ids[digest]) for index, side, number, digest in rows.contents
         ]
@@ -203,8 +198,23 @@ class StoreWriter:
             self._notices_by_host[host].append(index)
         return batch
 
-    def _insert(self, batch: Batch, backlog: Backlog) -> None:
-        """Search the backlog for secrets, and insert them together with the batch."""
+    def _new_bodies(self, bodies: list[BodyRow]) -> list[Row]:
+        """Give each body that the store lacks the next id, and return the rows of those."""
+        rows: list[Row] = []
+        for body in bodies:
+            if body.digest in self._body_ids:
+                continue
+            self._last_body_id += 1
+            self._body_ids[body.digest] = self._last_body_id
+            rows.append((self._last_body_id, *astuple(body)))
+            if body.readable:
+                # A compressed body must not evade the limit on a capture's size, so its decoded text counts too, as
+                # far as it is more than twice as long.
+                self.bytes_seen += max(len(body.readable) - 2 * len(body.data), 0)
+        return rows
+
+    def _search_and_insert(self, batch: Batch, backlog: Backlog) -> None:
+        """Search the backlog (the batch's URLs, headers and bodies) for secrets, and insert those with the batch."""
         batch["secrets"] = _secrets_rows(self._collector.search(backlog))
         self._insert_batch(batch)
 
@@ -215,11 +225,12 @@ class StoreWriter:
 
     def _insert_rows(self, table: str, rows: list[Row]) -> None:
         """Insert the rows in one statement. `executemany` would wait for the interpreter lock after each row."""
-        all_marks = ",".join([_marks(rows[0])] * len(rows))
-        self._db.execute(f"INSERT OR REPLACE INTO {table} VALUES {all_marks}", list(chain.from_iterable(rows)))
+        all_placeholders = ",".join([_placeholders(rows[0])] * len(rows))
+        values = list(chain.from_iterable(rows))
+        self._db.execute(f"INSERT OR REPLACE INTO {table} VALUES {all_placeholders}", values)
 
 
-def _marks(row: Row) -> str:
+def _placeholders(row: Row) -> str:
     """Return the placeholders for the row's values, such as `(?,?)`."""
     return "(" + ",".join("?" * len(row)) + ")"
 

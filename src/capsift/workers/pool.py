@@ -35,7 +35,7 @@ def results_in_order(job: Job[Result], result_type: Any, most_workers: int) -> G
     """
     with ExitStack() as stack:
         processes = []
-        with suppress(OSError):
+        with suppress(OSError):  # go on with the workers that did start
             for _ in range(_worker_count(most_workers)):
                 processes.append(stack.enter_context(_started_worker(job)))
         results = _Results(job, result_type, processes)
@@ -61,7 +61,7 @@ def _started_worker(job: Job[Result]) -> Iterator["subprocess.Popen[bytes]"]:
     """Start a worker, and kill it at the end. It shares no stream with this process, whose own may carry MCP."""
     import_path = os.pathsep.join(str(folder) for folder in sys.path if folder)
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", worker.__name__],
+        [sys.executable, "-P", "-m", worker.__name__],  # -P keeps the current folder off the import path
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -95,7 +95,7 @@ class _Results(Generic[Result]):
         """Return the result of the next part. While a worker is busy with that, later parts are read here."""
         while number not in self._own_results:
             progress.checkpoint()
-            # A worker may write the result and then end, so its state is taken first.
+            # This is asked before looking for the file: a worker could write the result and end in between.
             may_still_come = self._are_workers_running()
             if self._job.result_file(number).exists():
                 return self._result_of_worker(number)
@@ -109,10 +109,12 @@ class _Results(Generic[Result]):
     def _are_workers_running(self) -> bool:
         """Return whether a worker is still running, and none has failed."""
         exit_statuses = [process.poll() for process in self._workers]
-        return None in exit_statuses and not any(exit_statuses)
+        is_any_running = None in exit_statuses
+        has_any_failed = any(status not in (None, 0) for status in exit_statuses)
+        return is_any_running and not has_any_failed
 
     def _read_an_unclaimed_part(self) -> bool:
-        """Returns False if there is none, or too many results are waiting already."""
+        """Read a part that no process has taken. Returns False if there is none, or too many results are waiting."""
         if len(self._own_results) >= _MAX_RESULTS_AHEAD:
             return False
         number = next(self._unclaimed, None)
@@ -131,6 +133,6 @@ class _Results(Generic[Result]):
         return result
 
     def _read_afresh(self, number: int) -> Result:
-        """Read a part that a worker has lost. This takes a new reader, since the usual one has seen later parts."""
+        """Read a part that a worker has lost. It takes a new reader, since a reader needs its parts in order."""
         read = self._job.make_reader()
         return read(number)

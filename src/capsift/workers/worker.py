@@ -49,7 +49,8 @@ class Job(Generic[Result]):
 
 def _watch_parent() -> None:
     """End this process once its input closes, which it does however the parent ends."""
-    # On Windows, loading a library would hang while a thread waits on the standard input. So the pipe is moved.
+    # On Windows, loading a library would hang while a thread waits on the standard input. So the thread waits on a
+    # duplicate of the pipe, and the standard input becomes the null device.
     pipe = os.dup(sys.stdin.fileno())
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
 
@@ -61,12 +62,16 @@ def _watch_parent() -> None:
 
 
 def main() -> int:
-    """Work until no part is left. Returns 1 if a component failed: the parent then reads that part, and reports it."""
+    """Read parts until none is left, and return the exit status.
+
+    If a decoder or another component raises an error, it stops with 1. The parent then reads that part itself, and so
+    can report the error.
+    """
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     job: Job[object] = pickle.load(sys.stdin.buffer)
     _watch_parent()
     read = job.make_reader()
-    gc.freeze()
+    gc.freeze()  # what exists by now lives to the end, so the garbage collector need not examine it
     with FailureLog() as failures:
         for number in job.claim_parts():
             result = read(number)
