@@ -16,7 +16,7 @@ from capsift.model import Url
 
 from .reader import ExchangeStore
 from .resources import path_template
-from .routing import routing_parameters
+from .routing_parameters import routing_parameters
 from .schema import BODY
 
 # The requests without a stored operation, on each path where some page or API call has a body, or a query value that

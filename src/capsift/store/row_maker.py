@@ -36,7 +36,7 @@ class Rows(Struct):
     contents: list[tuple[int, str, int, bytes]] = []
     """Each has its body's digest in place of the id."""
     notices: list[tuple[int, str]] = []
-    """The index and host of each successful response that may report a failure. See `own_envelopes`."""
+    """The index and host of each successful response that may report a failure. See `api_failure_codes`."""
 
 
 class RowMaker:

@@ -17,7 +17,7 @@ from capsift.redaction.collector import Backlog, Evidence, SecretCollector
 from capsift.redaction.secret import Secret
 from capsift.settings import Settings
 
-from . import own_envelopes
+from . import api_failure_codes
 from .reader import load_body_file, stored_forms, whole_exchanges
 from .row_maker import BodyRow, RowMaker, Rows, content_bytes
 from .schema import TABLES, Row, StoreFacts
@@ -157,7 +157,7 @@ class StoreWriter:
     def finish(self, facts: StoreFacts) -> None:
         """Complete the store. Call `flush` before gathering the facts, since a decoder may yet fail in it."""
         self.flush()
-        own_envelopes.mark_failures(self._db, self._notices_by_host)
+        api_failure_codes.mark_failures(self._db, self._notices_by_host)
         rows: list[Row] = [
             ("facts", self._encoder.encode(facts)),
             ("forms", self._encoder.encode(self._collector.forms)),

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capsift.packets.bulk import reader
-from capsift.packets.bulk.roles import Role
-from capsift.packets.index.layout import FileFacts
+from capsift.packets.bulk.frame_roles import Role
+from capsift.packets.index.file_layout import FileFacts
 from lab.make_pcap import CLIENT, SERVER
 from tests.support.files import EXAMPLES
 from tests.support.scenes import Stage

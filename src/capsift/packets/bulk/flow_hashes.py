@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from capsift.packets.index.layout import BUCKETS, UNKNOWN_BUCKET, UNKNOWN_FLOW
+from capsift.packets.index.file_layout import BUCKETS, UNKNOWN_BUCKET, UNKNOWN_FLOW
 
 from .headers import Hashes, Headers, TransportLayer
 

@@ -12,20 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capsift import progress
-from capsift.packets.index import layout
+from capsift.packets.index import file_layout
 from capsift.packets.index.database import Database
-from capsift.packets.index.layout import FileFacts
+from capsift.packets.index.file_layout import FileFacts
 from capsift.packets.index.records import RecordBatch, Records
-from capsift.packets.index.repeats import RepeatFinder
+from capsift.packets.index.repeat_finder import RepeatFinder
 from capsift.settings import MB
 
 from .ciphertext import CiphertextFinder
 from .flow_hashes import FlowHashes, hash_flows, hash_rows
+from .frame_roles import roles_of
 from .frames import frames_of
 from .headers import Headers, decode
-from .hints import HintCollector
-from .roles import roles_of
-from .rows import save_rows
+from .packet_rows import save_rows
+from .traffic_hints import HintCollector
 
 _BATCH_BYTES = 12 * MB
 _LONG_FLOW_FRAMES = 5000
@@ -41,7 +41,7 @@ def read_file(file: Path, facts: FileFacts, folder: Path) -> Records:
     file_size = file.stat().st_size
     with ExitStack() as stack:
         records = Records(stack.enter_context(file.open("rb")))
-        outputs = {name: stack.enter_context((folder / name).open("wb")) for name in (*layout.ARRAYS, "repeats")}
+        outputs = {name: stack.enter_context((folder / name).open("wb")) for name in (*file_layout.ARRAYS, "repeats")}
         db = stack.enter_context(closing(Database(threads=1)))
         saving_thread = stack.enter_context(ThreadPoolExecutor(1))
         reader = _BatchReader(facts, folder, outputs, db, saving_thread)
@@ -93,7 +93,7 @@ class _BatchReader:
     ) -> None:
         """Have DuckDB write the batch's rows on another core, while the next batch is decoded."""
         self.wait_for_rows()
-        file = self._folder / layout.ROWS_FILE.format(first_frame)
+        file = self._folder / file_layout.ROWS_FILE.format(first_frame)
         save = partial(save_rows, self._db, headers, hashes, ciphers, first_frame, file)
         self._saving = self._thread.submit(copy_context().run, save)
 
@@ -111,7 +111,7 @@ class _BatchReader:
         self._write("payload_sizes", np.where(has_payload, captured_payload, 0))
 
     def _write(self, name: str, values: NDArray[np.integer]) -> None:
-        self._outputs[name].write(values.astype(layout.ARRAYS[name]).tobytes())
+        self._outputs[name].write(values.astype(file_layout.ARRAYS[name]).tobytes())
 
 
 def _possible_repeats(headers: Headers, hashes: FlowHashes) -> list[int]:
@@ -133,8 +133,8 @@ def _possible_repeats(headers: Headers, hashes: FlowHashes) -> list[int]:
 
 def _long_flows(folder: Path) -> set[int]:
     """Return the flows that have very many frames, or the same volume in fewer, oversized frames."""
-    flow_hashes = np.fromfile(folder / "flows", layout.ARRAYS["flows"])
-    sizes = np.fromfile(folder / "sizes", layout.ARRAYS["sizes"])
+    flow_hashes = np.fromfile(folder / "flows", file_layout.ARRAYS["flows"])
+    sizes = np.fromfile(folder / "sizes", file_layout.ARRAYS["sizes"])
     flows, flow_of_frame = np.unique(flow_hashes, return_inverse=True)
     weights = np.maximum(sizes / _USUAL_FRAME_BYTES, 1)  # an oversized frame counts as several
     frames_by_flow = np.bincount(flow_of_frame, weights, len(flows))

@@ -23,10 +23,10 @@ from capsift.settings import MB, Settings
 from . import shard_planner, tables
 from .columns import DETAIL_FIELDS, PACKET_FIELDS
 from .database import Database
-from .executor import Workers, workers
-from .layout import VERSION, Layout
-from .scanner import layout_of, layout_part
+from .file_layout import VERSION, Layout
+from .layout_builder import layout_of, layout_part
 from .shard import probe_tshark
+from .shard_executor import Workers, workers
 from .shard_planner import FileTask
 from .summary import SourceFile, summarize
 from .tls import save_sessions

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from .layout import Layout
+from .file_layout import Layout
 
 _SAMPLE_BYTES = 1 << 16
 _COPY_BYTES = 1 << 20

@@ -1,6 +1,6 @@
 """The query that makes the `dns` table: a row for each look-up."""
 
-from .one_way import IS_ONE_WAY
+from .one_way_traffic import IS_ONE_WAY
 
 # fmt: off
 DNS_TYPES = {

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .database import Database, file_literal
-from .repeats import REPEAT_COLUMNS
+from .repeat_finder import REPEAT_COLUMNS
 
 _LONGEST_QUEUE_S = 1
 """How long a packet may take from one interface to the next."""

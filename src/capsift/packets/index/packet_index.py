@@ -29,9 +29,9 @@ from capsift.settings import Settings
 from . import builder, tables
 from .coverage import coverage_notes
 from .database import DamagedTable, Database, Parameters
-from .layout import Layout, concatenate
+from .file_layout import Layout, concatenate
+from .layout_builder import layout_of
 from .records import Records
-from .scanner import layout_of
 from .snapshots import take_snapshot, with_snapshot
 from .summary import IndexSummary, SourceFile
 

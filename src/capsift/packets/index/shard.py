@@ -16,7 +16,7 @@ from . import shard_tables
 from .byte_ranges import ByteRanges
 from .columns import DETAIL_FIELDS, PACKET_FIELDS, SPEED_OPTIONS
 from .database import Database
-from .layout import concatenate
+from .file_layout import concatenate
 from .shard_tables import PrintedRows
 
 WARM_UP_FRAME = 0

@@ -23,14 +23,14 @@ from capsift.settings import MB, Settings
 from .byte_ranges import ByteRanges, byte_ranges
 from .columns import unlikely_layers
 from .database import Database
-from .executor import Workers
-from .layout import Layout, concatenate
+from .file_layout import Layout, concatenate
 from .shard import WARM_UP_FRAME, Shard, ShardResult
+from .shard_executor import Workers
 from .tables import shard_table, with_all_details
 from .tshark_arguments import traffic_rules
 
 if TYPE_CHECKING:
-    from capsift.packets.bulk.shards import Assignment, Selection
+    from capsift.packets.bulk.shard_assignment import Assignment, Selection
 
 # A smaller shard is not worth the time that tshark takes to start. The upper limits keep its memory near 300 MB.
 MIN_FRAMES = 5_000
@@ -110,7 +110,7 @@ def dissect_file(task: FileTask, workers: Workers, draft: Path) -> None:
 
 def _dissect_selection(task: FileTask, workers: Workers, folder: Path) -> list[ShardResult] | None:
     """Dissect the frames that need it. Returns None if tshark finds other frames in the file than the scan did."""
-    from capsift.packets.bulk.shards import Selection
+    from capsift.packets.bulk.shard_assignment import Selection
 
     selection = Selection(task.layout, task.previous, task.may_decrypt)
     workers.count_done(task.layout.facts.frames - selection.frames)

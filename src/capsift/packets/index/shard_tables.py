@@ -9,7 +9,7 @@ from capsift.settings import MB
 from . import stacks
 from .columns import PACKET_FIELDS
 from .database import Database, file_literal, literal, parquet
-from .streams import ENDS_MACRO
+from .stream_numbering import ENDS_MACRO
 
 # The end of the year 9999. A damaged time stamp can lie past any calendar.
 LAST_DATE = 253402300799

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from . import stacks
+from .capture_quality import CaptureQuality, assess
 from .database import Database, parquet
-from .quality import CaptureQuality, assess
 from .tables import table_file
 
 # A Wi-Fi data frame that Wireshark could not decrypt has a stack that ends in `wlan:data`.

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from capsift.packets.tcp_flags import SYN
 
-from . import streams
+from . import stream_numbering
 from .columns import DETAIL_FIELDS
 from .connections import CONNECTIONS
 from .database import Database, parquet
 from .dns import DNS_TYPES, LOOKUPS
 from .duplicates import create_duplicates
 from .expert_notes import ERROR_LEVEL, expert_messages
-from .one_way import ONE_WAY_PATHS, ONE_WAY_STREAMS
+from .one_way_traffic import ONE_WAY_PATHS, ONE_WAY_STREAMS
 from .tcp_analysis import TCP_ANALYSIS, TCP_EVENTS
 
 PUBLIC = ("packets", "connections", "dns", "tls")
@@ -56,10 +56,11 @@ _FRAMES = "CREATE VIEW frames AS FROM shard_rows UNION ALL BY NAME FROM bulk_row
 
 _EVENT_COLUMNS = ", ".join(f"coalesce({event}, false) AS {event}" for event in TCP_EVENTS)
 # The packets in one range of frames. Each table is cut down to that range before it is joined.
-# `place` identifies a TCP segment, and `side` its direction, as in `streams`. A SYN's window is never scaled.
+# `place` identifies a TCP segment, and `side` its direction, as in `stream_numbering`. A SYN's window is never scaled.
 _PACKETS = f"""
 WITH placed AS (
-    SELECT f.* EXCLUDE (stream), numbered.stream, if(f.transport = 'tcp', {streams.SEGMENT_PLACE}, NULL) AS place,
+    SELECT f.* EXCLUDE (stream), numbered.stream,
+        if(f.transport = 'tcp', {stream_numbering.SEGMENT_PLACE}, NULL) AS place,
         hash(src, src_port) < hash(dst, dst_port) AS side
     FROM (FROM frames WHERE file = {{file}} AND frame_in_file BETWEEN {{first_in_file}} AND {{last_in_file}}) f
     LEFT JOIN (FROM numbered WHERE frame BETWEEN {{first}} AND {{last}}) numbered USING (frame)
@@ -139,8 +140,9 @@ def join(db: Database, files: Sequence[FileRows], openings: Mapping[int, str], f
 
     # Each `in_background` runs one step beside its block. Later steps need the results of both.
     with db.in_background(save_details_and_errors):
-        _run(db, streams.numbering(shard_table(shard_folders, "udp_flows"), is_single_pass=len(shard_folders) == 1))
-    with db.in_background(partial(_run, statements=streams.SIDES)):
+        udp_flows = shard_table(shard_folders, "udp_flows")
+        _run(db, stream_numbering.statements(udp_flows, is_single_pass=len(shard_folders) == 1))
+    with db.in_background(partial(_run, statements=stream_numbering.CLIENTS_AND_SERVERS)):
         _run(db, TCP_ANALYSIS)
     db.execute("DROP TABLE segments")
     _save_packets(db, files, folder)

@@ -7,7 +7,7 @@ from capsift.packets.tshark import fields
 from capsift.packets.tshark.options import TsharkOptions
 from capsift.settings import Settings
 
-from .layout import Layout
+from .file_layout import Layout
 
 # tshark takes quadratic time to reassemble an HTTP/1 body: minutes for 200 MB.
 _NO_BODY_REASSEMBLY = "-ohttp.desegment_body:FALSE"

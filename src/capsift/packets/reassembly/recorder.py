@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from capsift import database, progress
-from capsift.packets.index.executor import local_shards_at_once
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.index.shard_executor import local_shards_at_once
 from capsift.packets.index.shard_planner import MIN_FRAMES
 from capsift.packets.index.tls import KEYS_FAILED
 from capsift.packets.tcp_flags import OPENS_OR_CLOSES
@@ -17,7 +17,7 @@ from capsift.settings import MB
 
 from .connections import Endpoint, Transport
 from .excerpts import needs_whole_capture
-from .null_sessions import null_cipher_streams
+from .null_cipher_sessions import null_cipher_streams
 from .segment_store import SegmentStore
 from .segment_writer import ConnectionKey, SegmentWriter
 from .tls_plaintext import TcpPacket, record_plaintext

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from capsift.packets.index.layout import Layout
+from capsift.packets.index.file_layout import Layout
 from capsift.packets.tcp_flags import ACK, FIN, RST, SYN
 
 from .ciphertext import Cipher

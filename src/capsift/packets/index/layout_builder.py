@@ -17,7 +17,7 @@ from capsift.formats.readers import supported_formats
 from capsift.packets.tshark import keylogs, programs
 from capsift.settings import MB, Settings
 
-from .layout import ROWS_FILE, VERSION, FileFacts, Layout
+from .file_layout import ROWS_FILE, VERSION, FileFacts, Layout
 from .records import Records, copy_with_tls_secrets, is_pcap_or_pcapng
 
 # Wireshark also opens pictures, documents, media and logs, each as a "capture" of its own kind.

@@ -81,7 +81,7 @@ class FileFacts(msgspec.Struct):
 
 
 class Layout:
-    """Reads the folder that `scanner` wrote for one file. Frames count from 1 within the file."""
+    """Reads the folder that `layout_builder` wrote for one file. Frames count from 1 within the file."""
 
     def __init__(self, source: Path, folder: Path) -> None:
         self.source = source
@@ -111,7 +111,7 @@ class Layout:
         return sorted(self._folder.glob(ROWS_FILE.format("*")))
 
     def roles(self) -> "array[int]":
-        """Return the `bulk.roles.Role` of each frame."""
+        """Return the `bulk.frame_roles.Role` of each frame."""
         return self._array("roles")
 
     def buckets(self) -> "array[int]":

@@ -3,7 +3,7 @@
 import numpy as np
 
 from capsift.packets.index.columns import CALL_PORTS
-from capsift.packets.index.layout import FileFacts, Opening
+from capsift.packets.index.file_layout import FileFacts, Opening
 from capsift.packets.index.link_headers import LINK_HEADERS
 
 from . import database_signatures

@@ -156,7 +156,7 @@ JOIN (SELECT ends, min(number) AS number FROM udp_streams GROUP BY ALL) u
 """
 
 
-def numbering(udp_flows: str, is_single_pass: bool) -> list[str]:
+def statements(udp_flows: str, is_single_pass: bool) -> list[str]:
     """Return the statements that make the tables `segments` and `numbered`.
 
     `udp_flows` is SQL for the shards' tables of that name.
@@ -166,5 +166,5 @@ def numbering(udp_flows: str, is_single_pass: bool) -> list[str]:
     return [ENDS_MACRO, _TCP_SEGMENTS, _TCP_STARTS, _SEGMENTS, udp_streams, _NUMBERED]
 
 
-SIDES = [_STREAMS, _CORRECT_CLIENTS]
+CLIENTS_AND_SERVERS = [_STREAMS, _CORRECT_CLIENTS]
 """The statements that make the table `streams`, with the client and the server of each. They need `details` too."""

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capsift.packets.index.layout import BUCKETS, UNKNOWN_BUCKET, UNKNOWN_FLOW, Layout
+from capsift.packets.index.file_layout import BUCKETS, UNKNOWN_BUCKET, UNKNOWN_FLOW, Layout
 
+from .frame_roles import frames_for_tshark
 from .frames import Mask, Numbers
-from .roles import frames_for_tshark
 
 
 class Assignment(NamedTuple):
