@@ -8,7 +8,7 @@ DuckDB takes longer than most queries, and it ends with its parent.
 import atexit
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,12 +29,12 @@ _EXIT_WAIT_S = 0.05
 _idle_workers: "list[subprocess.Popen[bytes]]" = []
 
 
-def run(sql: str, tables: Mapping[str, Path], window: Window) -> Result:
-    """Run the query in a sandboxed process.
+def run(sql: str, tables: Mapping[str, Sequence[Path]], window: Window) -> Result:
+    """Run the query in a sandboxed process. `tables` has the files of each table that it may read.
 
     Raises InvalidParameter if the query is refused or faulty, and LimitExceeded if it passes a limit.
     """
-    files = {name: str(file) for name, file in tables.items()}
+    files = {name: list(map(str, parts)) for name, parts in tables.items()}
     worker = _take_worker()
     line = _ask_worker(worker, Query(sql, files, window, MAX_SECONDS, MAX_MB))
     if worker.returncode == OUT_OF_TIME:

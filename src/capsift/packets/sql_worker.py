@@ -41,8 +41,8 @@ class Window(NamedTuple):
 
 class Query(msgspec.Struct):
     sql: str
-    tables: dict[str, str]
-    """Each table's file by its name."""
+    tables: dict[str, list[str]]
+    """Each table's files by its name."""
     window: Window
     seconds: float
     megabytes: int
@@ -85,12 +85,13 @@ def _json_cell(position: int, sql_type: Any, longest: int) -> str:
     return f"if(length({text}) > {longest}, left({text}, {longest}) || '…', {text})"
 
 
-def _lock_down(db: "DuckDBPyConnection", tables: dict[str, str]) -> None:
+def _lock_down(db: "DuckDBPyConnection", tables: dict[str, list[str]]) -> None:
     """Attach the tables, and forbid every other file and any change of settings."""
     allowed_paths = []
-    for name, file in tables.items():
-        db.execute(f"CREATE VIEW {name} AS FROM {parquet(Path(file))}")
-        allowed_paths += [literal(file), file_literal(Path(file))]  # plain, and with glob characters escaped
+    for name, files in tables.items():
+        db.execute(f"CREATE VIEW {name} AS FROM {parquet(*map(Path, files))}")
+        for file in files:
+            allowed_paths += [literal(file), file_literal(Path(file))]  # plain, and with glob characters escaped
     db.execute(
         f"SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET allowed_paths = [{', '.join(allowed_paths)}];"
         "SET enable_external_access = false; SET lock_configuration = true"

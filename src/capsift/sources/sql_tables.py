@@ -85,7 +85,7 @@ def run_query(
                 if name == "requests":
                     db.put("requests", _REQUEST_COLUMNS | {"frame": "BIGINT"}, _masked_requests(source, redactor))
                     db.save("FROM requests", copy)
-                    files[name] = copy
+                    files[name] = [copy]
                 else:
                     files[name] = _masked_packet_table(db, source, name, redactor, copy)
         return sql_sandbox.run(query, files, window)
@@ -107,40 +107,41 @@ def _masked_requests(source: Source, redactor: Redactor) -> Iterator[list[Any]]:
         yield row
 
 
-def _masked_packet_table(db: Database, source: Source, name: str, redactor: Redactor, copy: Path) -> Path:
-    """Return the table's own file if it holds no secret, and otherwise `copy`, which is written with placeholders."""
+def _masked_packet_table(db: Database, source: Source, name: str, redactor: Redactor, copy: Path) -> list[Path]:
+    """Return the table's own files if they hold no secret, and otherwise `copy`, which is written with placeholders."""
     index = source.require_packets().index
     columns = _CAPTURED_COLUMNS.get(name, [])
     try:
         if name == "transactions":
-            file = copy.with_stem("public-transactions")
+            files = [copy.with_stem("public-transactions")]
             all_columns = transactions_file(index, lambda: source.store)
-            db.save(public_columns(all_columns, with_literals=redactor.reveal), file)
+            db.save(public_columns(all_columns, with_literals=redactor.reveal), files[0])
         elif name == "connections":
-            file = connections_file(index)
+            files = [connections_file(index)]
         else:
-            file = index.table_file(name)
+            files = index.table_files(name)
+        table = parquet(*files)
         # A damaged file should fail here. In the sandbox, the error would be blamed on the user's query.
-        db.rows(f"SELECT count(*) FROM {parquet(file)}")
-        masked_texts = _masked_texts(db, file, columns, redactor)
+        db.rows(f"SELECT count(*) FROM {table}")
+        masked_texts = _masked_texts(db, table, columns, redactor)
         if not masked_texts:
-            return file
+            return files
         db.put("masked_texts", {"raw": "VARCHAR", "masked": "VARCHAR"}, masked_texts.items())
         replacements = ", ".join(map(_masked_column, columns))
-        db.save(f"SELECT * REPLACE ({replacements}) FROM {parquet(file)} ORDER BY file_row_number", copy)
+        db.save(f"SELECT * REPLACE ({replacements}) FROM {table} ORDER BY file_index, file_row_number", copy)
     except DamagedTable:
         raise index.drop_damaged() from None
-    return copy
+    return [copy]
 
 
-def _masked_texts(db: Database, file: Path, columns: list[str], redactor: Redactor) -> dict[str, str]:
-    """Return each text in these columns that holds a secret, and its masked form."""
+def _masked_texts(db: Database, table: str, columns: list[str], redactor: Redactor) -> dict[str, str]:
+    """Return each text in these columns that holds a secret, and its masked form. `table` is SQL for their table."""
     if redactor.reveal:
         return {}
     masked_texts = {}
     for column in columns:
         value = f"unnest({column})" if column in _LIST_COLUMNS else column
-        for (text,) in db.rows(f"SELECT DISTINCT {value} FROM {parquet(file)}"):
+        for (text,) in db.rows(f"SELECT DISTINCT {value} FROM {table}"):
             if text and redactor.text(text) != text:
                 masked_texts[text] = redactor.text(text)
     return masked_texts

@@ -13,10 +13,11 @@ import psutil
 import pytest
 
 from capsift import cache, progress
-from capsift.packets.index import builder, shard_planner
+from capsift.packets.index import builder, shard_planner, tables
 from capsift.packets.tshark import programs
 from tests.support.client import COMMAND, command, data_of, mcp_client
 from tests.support.files import EXAMPLES
+from tests.support.indexes import all_tables
 
 pytestmark = [pytest.mark.tshark, pytest.mark.one_wireshark]
 
@@ -69,7 +70,7 @@ def test_a_kill_in_mid_index(capsift):
 @pytest.mark.parametrize("is_noticeable", [True, False])
 def test_a_damaged_cache_file(capsift, is_noticeable):
     assert counted(capsift, GRPC) == 31
-    for table in Path(capsift.settings.db_path).rglob("packets.parquet"):
+    for table in Path(capsift.settings.db_path).rglob("packets*.parquet"):
         before = table.stat()
         table.write_bytes(b"damaged" if is_noticeable else bytes(before.st_size))
         os.utime(table, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -151,3 +152,13 @@ def test_indexing_reports_progress_and_can_be_cancelled(capsift, monkeypatch):
     assert list(dict.fromkeys(stages)) == ["scanning", "indexing"]
     assert not [child for child in psutil.Process().children() if child.name().startswith("tshark")]
     assert counted(capsift, GRPC) == 31
+
+
+def test_a_table_of_packets_in_many_files_reads_as_one(capsift, shared, monkeypatch):
+    expected = all_tables(shared, PLAIN)
+    monkeypatch.setattr(tables, "_MIN_FRAMES_PER_PART", 5)
+    monkeypatch.setattr(tables, "_MAX_FRAMES_PER_PART", 25)
+    assert all_tables(capsift, PLAIN) == expected
+    assert len(list(Path(capsift.settings.db_path).rglob("packets.*.parquet"))) == 12
+    rows = capsift.query_sql(PLAIN, "SELECT frame FROM packets", offset=240, limit=20)["rows"]
+    assert rows == [[frame] for frame in range(241, 261)]

@@ -142,8 +142,8 @@ class PacketIndex:
         growing = [file.name for file in self._files if file not in self.sources]
         return coverage_notes(summary, self.options, growing)
 
-    def table_file(self, name: str) -> Path:
-        return tables.table_file(self.folder, name)
+    def table_files(self, name: str) -> list[Path]:
+        return tables.table_files(self.folder, name)
 
     @property
     def db(self) -> Database:

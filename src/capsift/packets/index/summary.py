@@ -9,7 +9,7 @@ import msgspec
 from . import stacks
 from .capture_quality import CaptureQuality, assess
 from .database import Database, parquet
-from .tables import table_file
+from .tables import table_files
 
 # A Wi-Fi data frame that Wireshark could not decrypt has a stack that ends in `wlan:data`.
 _TOTALS = """
@@ -72,7 +72,7 @@ class IndexSummary(msgspec.Struct):
 
 def summarize(db: Database, folder: Path, files: list[SourceFile], shards: int, rules: tuple[str, ...]) -> IndexSummary:
     """Return the summary of the tables in the folder, which are attached to the database."""
-    all_packets = parquet(table_file(folder, "packets"))
+    all_packets = parquet(*table_files(folder, "packets"))
     packets, size, started, ended, protected_wifi = db.rows(_TOTALS.format(all_packets=all_packets))[0]
     protocols: Counter[str] = Counter()
     for stack, count in db.rows("SELECT protocols, count(*) FROM packets GROUP BY ALL ORDER BY ALL"):

@@ -1,5 +1,6 @@
 """Joins the bulk reader's rows and those that tshark gave for the shards into the tables of the index."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,8 @@ PUBLIC = ("packets", "connections", "dns", "tls")
 PRIVATE = ("details", "expert_errors", "one_way_paths")
 """The tables that query_sql may not read. The first two quote payloads."""
 
-_FRAMES_SORTED_AT_ONCE = 250_000
+_MIN_FRAMES_PER_PART = 20_000
+_MAX_FRAMES_PER_PART = 130_000
 
 
 class FileRows(NamedTuple):
@@ -90,6 +92,11 @@ def table_file(folder: Path, name: str) -> Path:
     return folder / f"{name}.parquet"
 
 
+def table_files(folder: Path, name: str) -> list[Path]:
+    """Return the files of a finished table, in the order of its rows. Only `packets` may have several."""
+    return sorted(folder.glob(f"{name}.*.parquet")) or [table_file(folder, name)]
+
+
 def shard_table(folders: Sequence[Path], name: str) -> str:
     """Return SQL that reads this table of all the shards. Its column `file_index` is the number of a row's shard."""
     files = [table_file(folder, name) for folder in folders]
@@ -104,13 +111,13 @@ def with_all_details(source: str) -> str:
 
 
 def attach(db: Database, folder: Path, name: str, *, with_duplicates: bool = True) -> None:
-    """Make a table's file available to queries, under the table's name."""
-    source = parquet(table_file(folder, name))
+    """Make a table's files available to queries, under the table's name."""
+    source = parquet(*table_files(folder, name))
     query = with_all_details(source) if name == "details" else f"FROM {source}"
     if not with_duplicates and name == "packets":
         query += " WHERE duplicate_of IS NULL"
     if not with_duplicates and name == "details":
-        copies = f"FROM {parquet(table_file(folder, 'packets'))} WHERE duplicate_of NOT NULL"
+        copies = f"FROM {parquet(*table_files(folder, 'packets'))} WHERE duplicate_of NOT NULL"
         query = f"FROM ({query}) ANTI JOIN ({copies}) USING (frame)"
     db.execute(f"CREATE VIEW {name} AS {query}")
 
@@ -124,7 +131,7 @@ def save(db: Database, folder: Path, name: str, query: str) -> None:
 def join(db: Database, files: Sequence[FileRows], openings: Mapping[int, str], folder: Path) -> None:
     """Write every table but `tls`.
 
-    The file of `packets` has all frames. The view of that name, and the tables made from it, leave out duplicates.
+    The files of `packets` have all frames. The view of that name, and the tables made from it, leave out duplicates.
     `openings` gives, by frame, the protocol that a payload's first bytes suggest.
     """
     shard_folders = [shard_folder for file in files for shard_folder in file.shard_folders]
@@ -154,25 +161,40 @@ def join(db: Database, files: Sequence[FileRows], openings: Mapping[int, str], f
 
 
 def _save_packets(db: Database, files: Sequence[FileRows], folder: Path) -> None:
-    """Write `packets` in the order of its frames. It is sorted in parts, since a large one would not fit in memory."""
-    parts: list[Path] = []
-    for query in _packet_range_queries(files):
-        part = table_file(folder, f"packets-{len(parts)}")
-        db.save(query, part)
-        parts.append(part)
-    if len(parts) == 1:
-        parts[0].rename(table_file(folder, "packets"))
-        return
-    db.save(f"FROM {parquet(*parts)}", table_file(folder, "packets"))
-    for part in parts:
-        part.unlink()
+    """Write `packets` in the order of its frames, as one file for each range of frames.
+
+    A large table could not be sorted in memory at once. Writing one range keeps only one core busy, so two are written
+    at a time.
+    """
+    queries = list(_packet_range_queries(files))
+    query_by_part = {folder / f"packets.{number:09}.parquet": query for number, query in enumerate(queries)}
+    parts = list(query_by_part)
+
+    def save_parts(connection: Database, some_parts: list[Path]) -> None:
+        for part in some_parts:
+            connection.save(query_by_part[part], part)
+
+    with db.in_background(partial(save_parts, some_parts=parts[1::2])):
+        save_parts(db, parts[::2])
+
+    # A set of many small files gives as many small parts, which every later query would have to open.
+    frames_per_part = sum(file.frames for file in files) / len(parts)
+    if len(parts) > 1 and frames_per_part < _MIN_FRAMES_PER_PART:
+        db.save(f"FROM {parquet(*parts)}", table_file(folder, "packets"))
+        for part in parts:
+            part.unlink()
 
 
 def _packet_range_queries(files: Sequence[FileRows]) -> Iterator[str]:
     """Yield a query of the packets for each range of frames, in order. A file without frames gets one too."""
     for file_number, file in enumerate(files):
-        for first in range(1, max(file.frames, 1) + 1, _FRAMES_SORTED_AT_ONCE):
-            last = first + _FRAMES_SORTED_AT_ONCE - 1
+        frames = max(file.frames, 1)
+        range_count = math.ceil(frames / _MAX_FRAMES_PER_PART)
+        if frames >= 2 * _MIN_FRAMES_PER_PART:
+            range_count += range_count % 2  # an even number, for the two threads
+        range_size = math.ceil(frames / range_count)
+        for first in range(1, frames + 1, range_size):
+            last = min(first + range_size - 1, frames)
             yield _PACKETS.format(
                 file=file_number,
                 first_in_file=first,
