@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from capsift.packets.index import tables
-from capsift.packets.index.columns import DETAIL_FIELDS
+from capsift.packets.index.tshark_fields import DETAIL_FIELDS
 from capsift.sources import resolver
 from tests.support.files import CORPUS, EXAMPLES
 

@@ -7,7 +7,7 @@ from capsift.content.field import Content
 from capsift.model import Exchange
 from capsift.redaction.names import is_csrf, is_session_cookie
 from capsift.redaction.redactor import Redactor
-from capsift.store.resources import SAFE_METHODS
+from capsift.store.resource_classes import SAFE_METHODS
 
 _ANTI_FORGERY_NAME = re.compile(r"anti-?forgery|verification-?token|authenticity", re.IGNORECASE)
 _HIDDEN_INPUT = re.compile(r"""<input\b(?=[^<>]{0,500}type=["']?hidden)[^<>]{0,500}\svalue=["']?([^"'\s>]+)""")

@@ -14,8 +14,9 @@ from capsift.model import Exchange, Message
 from capsift.provenance.request_inputs import is_automatic
 from capsift.redaction.names import suspicion_of
 from capsift.redaction.redactor import PLACEHOLDER, Redactor
+from capsift.store.endpoints import path_template
 from capsift.store.operations import Operation, Operations
-from capsift.store.resources import classify, path_template
+from capsift.store.resource_classes import classify
 
 from .api_auth import AuthEvidence
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from capsift import paths
 from capsift.errors import PermissionDenied
 from capsift.formats import detection
-from capsift.sources import inventory
+from capsift.sources import open_captures
 from capsift.sources.catalog import CatalogEntry
-from capsift.sources.inventory import ClosedCapture
+from capsift.sources.open_captures import ClosedCapture
 
 from .workspace import Workspace
 
@@ -26,7 +26,7 @@ class CaptureFile:
 
 def list_captures(workspace: Workspace) -> list[CatalogEntry]:
     """Return the open captures: `live` if it has a stored session, and then the most recently opened."""
-    return inventory.open_entries(workspace.settings)
+    return open_captures.open_entries(workspace.settings)
 
 
 def list_capture_files(workspace: Workspace, directory: str | os.PathLike[str]) -> list[CaptureFile]:
@@ -42,9 +42,9 @@ def list_capture_files(workspace: Workspace, directory: str | os.PathLike[str]) 
 
 def close_capture(workspace: Workspace, capture: str | os.PathLike[str]) -> ClosedCapture:
     """Drop a capture's index and name. Its file is untouched. Raises NotFound if it is not open."""
-    return inventory.close(workspace.settings, os.fspath(capture))
+    return open_captures.close(workspace.settings, os.fspath(capture))
 
 
 def reset_store(workspace: Workspace, *, live: bool = False) -> int:
     """Drop every index and, with `live`, the stored live sessions. Returns how many captures were open."""
-    return inventory.reset(workspace.settings, with_live_sessions=live)
+    return open_captures.reset(workspace.settings, with_live_sessions=live)

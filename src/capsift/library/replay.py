@@ -20,7 +20,7 @@ from capsift.redaction.collector import SecretCollector
 from capsift.redaction.redactor import HANDLE
 from capsift.sources.live.proxy_choice import with_chosen_proxy
 from capsift.store.decryptions import captured_exchange
-from capsift.store.resources import SAFE_METHODS
+from capsift.store.resource_classes import SAFE_METHODS
 
 from .capture_base import CaptureBase
 

@@ -23,7 +23,7 @@ from capsift.redaction.split_secrets import streamed_answer_in
 from capsift.sources.live.source import LIVE
 from capsift.sources.source import Source
 from capsift.store import lookups
-from capsift.store.rows import RequestRow, request_rows
+from capsift.store.request_rows import RequestRow, request_rows
 
 from .lazy_results import LazySequence
 from .workspace import Workspace

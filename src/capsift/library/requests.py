@@ -12,8 +12,8 @@ from capsift.store import lookups, statistics
 from capsift.store.filters import Order, RequestFilter, matching_indexes
 from capsift.store.overview import HttpOverview
 from capsift.store.reader import load_body_file
-from capsift.store.resources import ResourceClass
-from capsift.store.rows import request_row, request_rows
+from capsift.store.request_rows import request_row, request_rows
+from capsift.store.resource_classes import ResourceClass
 from capsift.store.schema import Missing
 from capsift.store.search import Mode, Scope, Search, SearchHit
 from capsift.store.statistics import Group

@@ -17,7 +17,7 @@ from capsift.sources import sql_tables
 from capsift.store import statistics as request_statistics
 from capsift.store.filters import RequestFilter, matching_indexes
 from capsift.store.reader import ExchangeStore
-from capsift.store.rows import request_rows
+from capsift.store.request_rows import request_rows
 from capsift.store.statistics import Grouping, RequestTotals
 from capsift.wording import echoed
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from capsift.model import Exchange
 from capsift.store import lookups
 from capsift.store.filters import RequestFilter, matching_indexes
-from capsift.store.rows import RequestRow, request_row
+from capsift.store.request_rows import RequestRow, request_row
 from capsift.store.search import Mode, Scope, Search
 
 from .capture_base import CaptureBase

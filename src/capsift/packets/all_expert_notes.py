@@ -4,10 +4,10 @@ from pathlib import Path
 
 from capsift import progress
 
-from .index.columns import SPEED_OPTIONS
 from .index.database import file_literal
 from .index.expert_notes import NOTE_LEVEL, expert_messages
 from .index.packet_index import PacketIndex
+from .index.tshark_fields import SPEED_OPTIONS
 from .tshark import fields
 
 _TABLE = "notes.parquet"

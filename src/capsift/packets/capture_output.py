@@ -12,7 +12,7 @@ from capsift.errors import InvalidParameter
 from capsift.output_files import drafting, publish
 from capsift.settings import Settings
 
-from .index.records import Records
+from .index.pcap_records import Records
 from .tshark import programs
 
 _COMPRESSED_ENDINGS = (".gz", ".lz4", ".zst")

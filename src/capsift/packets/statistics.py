@@ -12,7 +12,7 @@ from capsift.model import iso_time
 from capsift.redaction.marks import OwnText
 
 from .all_expert_notes import expert_notes_file
-from .index import stacks
+from .index import protocol_layers
 from .index.database import parquet
 from .index.packet_index import PacketIndex
 from .index.query_runner import QueryRunner, ResultSet
@@ -190,7 +190,7 @@ class PacketStatistics:
         sizes: Counter[tuple[str, ...]] = Counter()
         total_size = 0
         for stack, count, size in self._index.rows("SELECT protocols, count(*), sum(length) FROM kept GROUP BY 1"):
-            layers = tuple(stacks.layers_of(stack))
+            layers = tuple(protocol_layers.layers_of(stack))
             if layers:
                 total_size += size
             for depth in range(1, len(layers) + 1):

@@ -8,7 +8,7 @@ from capsift.packets.overview import PacketOverview
 from capsift.redaction.marks import OwnText, Record, own_texts
 from capsift.redaction.structured_data import as_record
 from capsift.sources.catalog import CatalogEntry
-from capsift.sources.inventory import ClosedCapture
+from capsift.sources.open_captures import ClosedCapture
 from capsift.store.overview import HttpOverview
 
 from .context import ReplyContext

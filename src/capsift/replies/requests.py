@@ -16,7 +16,7 @@ from capsift.redaction.marks import Document, Named, OwnText, Record, non_empty
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.split_secrets import MaskedSocket, has_split_secret, with_secrets_rejoined
 from capsift.redaction.structured_data import redact_data
-from capsift.store.rows import RequestRow
+from capsift.store.request_rows import RequestRow
 from capsift.store.search import Mode, SearchHit
 from capsift.store.statistics import Group
 from capsift.wording import listed

@@ -19,7 +19,7 @@ from capsift.packets.index.tables import PUBLIC
 from capsift.packets.time_budget.connections_table import connections_file
 from capsift.packets.transactions.table import public_columns, transactions_file
 from capsift.redaction.redactor import Redactor
-from capsift.store.rows import request_rows
+from capsift.store.request_rows import request_rows
 
 from .source import Source
 

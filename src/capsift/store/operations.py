@@ -14,8 +14,8 @@ from capsift.content import rpc
 from capsift.content.call_comparison import Call, top_level_fields
 from capsift.model import Url
 
+from .endpoints import path_template
 from .reader import ExchangeStore
-from .resources import path_template
 from .routing_parameters import routing_parameters
 from .schema import BODY
 

@@ -11,7 +11,8 @@ from capsift.content.text import well_formed
 from capsift.model import BodyState, Exchange, Message
 from capsift.redaction.collector import SecretCollector
 
-from .resources import classify, path_template
+from .endpoints import path_template
+from .resource_classes import classify
 from .schema import BODY, Missing, Row
 
 _NO_FAILURE = Reading()

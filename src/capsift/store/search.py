@@ -18,7 +18,7 @@ from capsift.redaction.collector import JOINED_MESSAGES
 from .filters import compile_regex
 from .reader import ExchangeStore
 from .regex_scan import RegexScanner
-from .rows import RequestRow, request_row
+from .request_rows import RequestRow, request_row
 from .schema import BODY
 from .word_index import WordIndex
 

@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple
 
 from capsift.model import iso_time
 
+from .endpoints import endpoint_name
 from .filters import Condition, RequestFilter
 from .operations import operations_of
 from .reader import ExchangeStore
-from .resources import endpoint_name
 
 Grouping = Literal["host", "status", "type", "class", "method", "protocol", "endpoint", "path", "time"]
 

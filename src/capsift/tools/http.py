@@ -7,7 +7,7 @@ from capsift.library.requests import EndpointGrouping
 from capsift.redaction.marks import Record
 from capsift.replies.requests import Part
 from capsift.store.filters import Order
-from capsift.store.resources import ResourceClass
+from capsift.store.resource_classes import ResourceClass
 from capsift.store.search import Mode, Scope
 
 from .framework.call import Call

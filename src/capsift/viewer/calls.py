@@ -21,7 +21,7 @@ from capsift.sources.catalog import CatalogEntry
 from capsift.sources.live.proxy_choice import with_chosen_proxy
 from capsift.sources.live.source import LIVE
 from capsift.store.filters import Order
-from capsift.store.resources import ResourceClass
+from capsift.store.resource_classes import ResourceClass
 from capsift.store.search import Mode
 from capsift.tools.framework.call import Call
 from capsift.tools.framework.definition import Tool

@@ -8,7 +8,7 @@ from capsift import progress
 from capsift.cache import IndexFolder
 from capsift.errors import InvalidParameter
 from capsift.model import Options
-from capsift.packets.index import shard
+from capsift.packets.index import shard_indexer
 from capsift.packets.tshark import fields, programs
 from capsift.packets.tshark.options import build_options
 from tests.support.files import EXAMPLES, SESSION_HAR
@@ -63,7 +63,9 @@ def test_our_own_options_are_probed(capsift):
 @pytest.mark.tshark
 def test_an_option_of_ours_that_wireshark_dropped_does_not_keep_a_capture_shut(capsift, monkeypatch):
     monkeypatch.setattr(
-        shard, "SPEED_OPTIONS", (*shard.SPEED_OPTIONS, "-oip.dropped:FALSE", "--disable-protocol=dropped")
+        shard_indexer,
+        "SPEED_OPTIONS",
+        (*shard_indexer.SPEED_OPTIONS, "-oip.dropped:FALSE", "--disable-protocol=dropped"),
     )
     assert capsift.open_capture(GRPC)["packets"] == 31
 

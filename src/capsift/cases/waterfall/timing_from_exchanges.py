@@ -5,9 +5,9 @@ The result is a `Hop`: one bar of a report's waterfall.
 
 from capsift.cases.model import Hop, TimePart, TimeUse
 from capsift.model import Exchange
+from capsift.store.endpoints import endpoint_name
 from capsift.store.reader import ExchangeStore
-from capsift.store.resources import endpoint_name
-from capsift.store.rows import request_row
+from capsift.store.request_rows import request_row
 
 _USE_OF_PHASE: dict[str, TimeUse] = {
     "blocked": "client",

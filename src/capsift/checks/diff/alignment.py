@@ -11,7 +11,7 @@ from capsift.checks.grouping import grouped
 from capsift.checks.http.request_outcomes import Failure, Outcomes
 from capsift.store.operations import Operations, operations_of_each
 from capsift.store.reader import ExchangeStore
-from capsift.store.summaries import RequestSummary
+from capsift.store.request_summaries import RequestSummary
 
 # A path segment that is probably an id, but looks too much like a word for `path_template` to replace it.
 _WORD_LIKE_ID = re.compile(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from capsift.checks.registry import DIFF_CHECKS
 from capsift.checks.runner import CheckResults, run_checks
 from capsift.store.reader import ExchangeStore
-from capsift.store.summaries import RequestSummary
+from capsift.store.request_summaries import RequestSummary
 
 from .alignment import Alignment, Pair
 

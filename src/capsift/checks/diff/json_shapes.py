@@ -9,8 +9,8 @@ from capsift.checks.registry import DIFF_CHECKS, check
 from capsift.content.decoders.json import Json
 from capsift.content.field import Content, JsonPath, dotted
 from capsift.content.json_numbers import is_number
+from capsift.store.endpoints import path_template
 from capsift.store.reader import ExchangeStore
-from capsift.store.resources import path_template
 from capsift.wording import quoted
 
 from .alignment import Alignment, Pair, pair_finding

@@ -7,7 +7,7 @@ from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import grouped
 from capsift.checks.http.request_outcomes import Failure
 from capsift.checks.registry import DIFF_CHECKS, check
-from capsift.store.summaries import RequestSummary
+from capsift.store.request_summaries import RequestSummary
 
 from .alignment import Alignment, Pair, pair_finding
 

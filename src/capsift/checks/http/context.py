@@ -18,7 +18,7 @@ from capsift.provenance.search_target import MIN_LENGTH
 from capsift.redaction.names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.sources.source import Source
 from capsift.store import lookups
-from capsift.store.summaries import RequestSummary
+from capsift.store.request_summaries import RequestSummary
 
 from .request_outcomes import Outcomes
 

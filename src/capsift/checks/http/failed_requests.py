@@ -6,7 +6,7 @@ from itertools import groupby
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import distinct, grouped
 from capsift.checks.registry import HTTP_CHECKS, check
-from capsift.store.summaries import RequestSummary
+from capsift.store.request_summaries import RequestSummary
 from capsift.wording import quoted, times
 
 from .context import HttpContext, bursts, request_finding, start_of

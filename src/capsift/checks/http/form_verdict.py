@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from capsift.store.summaries import RequestSummary
+from capsift.store.request_summaries import RequestSummary
 from capsift.wording import quoted
 
 

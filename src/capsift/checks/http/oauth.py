@@ -8,7 +8,7 @@ from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.codecs.encodings.base64 import to_base64url
 from capsift.content.forms import form_pairs
 from capsift.model import Url
-from capsift.store.summaries import RequestSummary
+from capsift.store.request_summaries import RequestSummary
 
 from .context import HttpContext, request_finding
 from .stale_tokens import TOKEN_PATH

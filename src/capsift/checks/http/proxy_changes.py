@@ -7,7 +7,7 @@ from capsift.checks.findings import Finding
 from capsift.checks.grouping import distinct
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.model import Change
-from capsift.store.summaries import RequestSummary
+from capsift.store.request_summaries import RequestSummary
 from capsift.wording import counted, listed, quoted
 
 from .context import HttpContext, request_finding

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from capsift.checks.findings import Finding
 from capsift.checks.grouping import grouped
 from capsift.checks.registry import HTTP_CHECKS, check
-from capsift.store.summaries import RequestSummary
+from capsift.store.request_summaries import RequestSummary
 from capsift.wording import counted, quoted
 
 from .context import HttpContext, request_finding, start_of

@@ -8,7 +8,7 @@ from urllib.parse import urljoin
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.model import REDIRECTS
-from capsift.store.summaries import RequestSummary
+from capsift.store.request_summaries import RequestSummary
 
 from .context import HttpContext, request_finding
 

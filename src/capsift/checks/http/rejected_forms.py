@@ -13,7 +13,7 @@ from capsift.model import Exchange
 from capsift.provenance.input_finder import InputFinder
 from capsift.provenance.value_sources import Input
 from capsift.redaction.names import is_csrf, is_session_cookie
-from capsift.store.summaries import RequestSummary
+from capsift.store.request_summaries import RequestSummary
 from capsift.wording import quoted, times
 
 from .context import HttpContext, request_finding

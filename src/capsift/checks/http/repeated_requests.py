@@ -8,8 +8,8 @@ from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.store import lookups
+from capsift.store.request_summaries import RequestSummary
 from capsift.store.schema import Missing
-from capsift.store.summaries import RequestSummary
 
 from .context import HttpContext, bursts, request_finding, start_of
 from .request_outcomes import CHALLENGE_STATUSES, Failure

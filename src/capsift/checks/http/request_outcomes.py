@@ -21,8 +21,8 @@ from capsift.redaction.evidence.vocabulary import says_login
 from capsift.redaction.names import is_csrf, suspicion_of
 from capsift.store.long_polls import long_poll_indexes
 from capsift.store.reader import ExchangeStore
-from capsift.store.resources import SAFE_METHODS
-from capsift.store.summaries import RequestSummary, summaries_by_time
+from capsift.store.request_summaries import RequestSummary, summaries_by_time
+from capsift.store.resource_classes import SAFE_METHODS
 
 from .background_requests import is_background, is_third_party, page_host, was_cancelled
 from .form_judge import FormJudge

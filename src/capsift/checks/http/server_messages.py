@@ -10,7 +10,7 @@ from capsift.content.field import DOCUMENT_KINDS, Content, Field
 from capsift.content.walk import body_field, descend
 from capsift.model import Exchange
 from capsift.store.reader import ExchangeStore
-from capsift.store.rows import request_row
+from capsift.store.request_rows import request_row
 
 from .page_text import LONGEST_MESSAGE, MAX_MESSAGES, Page
 

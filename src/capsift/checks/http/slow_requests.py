@@ -8,8 +8,8 @@ from capsift.checks.grouping import grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.model import Exchange, Timings
 from capsift.store.long_polls import long_poll_indexes
-from capsift.store.rows import RequestRow, request_row
-from capsift.store.summaries import RequestSummary
+from capsift.store.request_rows import RequestRow, request_row
+from capsift.store.request_summaries import RequestSummary
 
 from .context import HttpContext, request_finding
 

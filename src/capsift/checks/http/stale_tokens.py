@@ -9,7 +9,7 @@ from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.field import Field
 from capsift.content.jwt import Jwt
 from capsift.model import iso_time
-from capsift.store.summaries import RequestSummary
+from capsift.store.request_summaries import RequestSummary
 from capsift.wording import counted, quoted
 
 from .context import REJECTED, HttpContext, request_finding, start_of

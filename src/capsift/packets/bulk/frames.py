@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from capsift.packets.index import records
-from capsift.packets.index.records import NO_LINK, RecordBatch
+from capsift.packets.index import pcap_records
+from capsift.packets.index.pcap_records import NO_LINK, RecordBatch
 
 Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -78,8 +78,8 @@ def _pcap_frames(batch: RecordBatch, memory: Memory, starts: Numbers) -> Frames:
         batch=batch,
         memory=memory,
         record_start=starts,
-        record_size=records.PCAP_RECORD_HEADER_SIZE + captured,
-        start=starts + records.PCAP_RECORD_HEADER_SIZE,
+        record_size=pcap_records.PCAP_RECORD_HEADER_SIZE + captured,
+        start=starts + pcap_records.PCAP_RECORD_HEADER_SIZE,
         captured_length=captured,
         length=length,
         time=header["seconds"] + header["ticks"] / interface.ticks_per_second,
@@ -92,8 +92,8 @@ def _pcapng_frames(batch: RecordBatch, memory: Memory, starts: Numbers) -> Frame
     size = (header["size"].astype(np.int64) + 3) // 4 * 4  # blocks are padded to a multiple of four bytes
     captured = header["captured"].astype(np.int64)
     length = header["length"].astype(np.int64)
-    is_usual = (header["type"] == records.ENHANCED_PACKET) & (captured <= length)
-    is_usual &= records.PACKET_DATA_START + captured <= size
+    is_usual = (header["type"] == pcap_records.ENHANCED_PACKET) & (captured <= length)
+    is_usual &= pcap_records.PACKET_DATA_START + captured <= size
 
     ticks = header["ticks_high"].astype(np.uint64) << np.uint64(32) | header["ticks_low"]
     time = np.zeros(len(starts))
@@ -109,7 +109,7 @@ def _pcapng_frames(batch: RecordBatch, memory: Memory, starts: Numbers) -> Frame
         memory=memory,
         record_start=starts,
         record_size=size,
-        start=starts + records.PACKET_DATA_START,
+        start=starts + pcap_records.PACKET_DATA_START,
         captured_length=captured,
         length=length,
         time=time,

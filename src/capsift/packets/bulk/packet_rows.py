@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from capsift.packets.index import stacks
+from capsift.packets.index import protocol_layers
 from capsift.packets.index.database import Database
 from capsift.packets.index.link_headers import LINK_LAYERS
 from capsift.packets.index.shard_tables import LAST_DATE
@@ -132,8 +132,8 @@ def _put_stacks(db: Database, headers: Headers, ciphers: NDArray[np.uint8], kept
     rows = []
     for stack_id, example in enumerate(examples.tolist()):
         stack = _stack_text(link_types[example], has_vlan[example], is_ipv6[example], Cipher(ciphers[example]))
-        rows.append((stack_id, *stacks.describe(stack)))
-    db.put("stacks", {"id": "BIGINT", **stacks.STACK_COLUMNS}, rows)
+        rows.append((stack_id, *protocol_layers.describe(stack)))
+    db.put("stacks", {"id": "BIGINT", **protocol_layers.STACK_COLUMNS}, rows)
     return ids.astype(np.int64)
 
 

@@ -15,7 +15,7 @@ from capsift import progress
 from capsift.packets.index import file_layout
 from capsift.packets.index.database import Database
 from capsift.packets.index.file_layout import FileFacts
-from capsift.packets.index.records import RecordBatch, Records
+from capsift.packets.index.pcap_records import RecordBatch, Records
 from capsift.packets.index.repeat_finder import RepeatFinder
 from capsift.settings import MB
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from capsift.packets.index.columns import CALL_PORTS
 from capsift.packets.index.file_layout import FileFacts, Opening
 from capsift.packets.index.link_headers import LINK_HEADERS
+from capsift.packets.index.tshark_fields import CALL_PORTS
 
 from . import database_signatures
 from .flow_hashes import FlowHashes

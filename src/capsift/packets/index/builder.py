@@ -21,16 +21,16 @@ from capsift.packets.tshark.options import TsharkOptions
 from capsift.settings import MB, Settings
 
 from . import shard_planner, tables
-from .columns import DETAIL_FIELDS, PACKET_FIELDS
 from .database import Database
 from .file_layout import VERSION, Layout
 from .layout_builder import layout_of, layout_part
-from .shard import probe_tshark
 from .shard_executor import Workers, workers
+from .shard_indexer import probe_tshark
 from .shard_planner import FileTask
 from .summary import SourceFile, summarize
 from .tls import save_sessions
 from .tshark_arguments import traffic_rules
+from .tshark_fields import DETAIL_FIELDS, PACKET_FIELDS
 
 SUMMARY_FILE = "summary.json"
 _MIN_BYTES_TO_PROBE_IN_BACKGROUND = 8 * MB

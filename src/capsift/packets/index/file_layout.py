@@ -14,7 +14,7 @@ from capsift import progress
 from capsift.packets.tshark import programs
 from capsift.settings import Settings
 
-from .records import FileBlock
+from .pcap_records import FileBlock
 
 VERSION = 10
 """The cache format's version. Increase it whenever a layout, a table or what is read from the payloads changes."""

@@ -31,7 +31,7 @@ from .coverage import coverage_notes
 from .database import DamagedTable, Database, Parameters
 from .file_layout import Layout, concatenate
 from .layout_builder import layout_of
-from .records import Records
+from .pcap_records import Records
 from .snapshots import take_snapshot, with_snapshot
 from .summary import IndexSummary, SourceFile
 

@@ -13,7 +13,7 @@ from capsift.errors import ConfigurationError, DependencyMissing, ExecutionError
 from capsift.settings import Settings
 
 from .byte_ranges import sample_digest
-from .shard import Shard, ShardResult, index_shard
+from .shard_indexer import Shard, ShardResult, index_shard
 
 _MAX_CORES = 8
 _POLL_S = 0.2

@@ -21,13 +21,13 @@ from capsift.packets.tshark.options import TsharkOptions
 from capsift.settings import MB, Settings
 
 from .byte_ranges import ByteRanges, byte_ranges
-from .columns import unlikely_layers
 from .database import Database
 from .file_layout import Layout, concatenate
-from .shard import WARM_UP_FRAME, Shard, ShardResult
 from .shard_executor import Workers
+from .shard_indexer import WARM_UP_FRAME, Shard, ShardResult
 from .tables import shard_table, with_all_details
 from .tshark_arguments import traffic_rules
+from .tshark_fields import unlikely_layers
 
 if TYPE_CHECKING:
     from capsift.packets.bulk.shard_assignment import Assignment, Selection

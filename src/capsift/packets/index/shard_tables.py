@@ -6,10 +6,10 @@ from typing import NamedTuple
 from capsift.packets.tshark import fields
 from capsift.settings import MB
 
-from . import stacks
-from .columns import PACKET_FIELDS
+from . import protocol_layers
 from .database import Database, file_literal, literal, parquet
 from .stream_numbering import ENDS_MACRO
+from .tshark_fields import PACKET_FIELDS
 
 # The end of the year 9999. A damaged time stamp can lie past any calendar.
 LAST_DATE = 253402300799
@@ -140,7 +140,7 @@ def save(db: Database, packets: PrintedRows, details: PrintedRows, protocol_stac
     _create_view(db, "printed", packets, null_fields=unprinted)
     _create_view(db, "printed_details", details, null_fields=[])
     db.execute(_MACROS)
-    db.put("stacks", stacks.STACK_COLUMNS, map(stacks.describe, protocol_stacks))
+    db.put("stacks", protocol_layers.STACK_COLUMNS, map(protocol_layers.describe, protocol_stacks))
     db.save(_PACKETS, folder / "packets.parquet")
     db.execute(f"CREATE VIEW packets AS FROM {parquet(folder / 'packets.parquet')}")
     db.save(_UDP_FLOWS, folder / "udp_flows.parquet")

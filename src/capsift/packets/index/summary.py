@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from . import stacks
+from . import protocol_layers
 from .capture_quality import CaptureQuality, assess
 from .database import Database, parquet
 from .tables import table_files
@@ -76,7 +76,7 @@ def summarize(db: Database, folder: Path, files: list[SourceFile], shards: int, 
     packets, size, started, ended, protected_wifi = db.rows(_TOTALS.format(all_packets=all_packets))[0]
     protocols: Counter[str] = Counter()
     for stack, count in db.rows("SELECT protocols, count(*) FROM packets GROUP BY ALL ORDER BY ALL"):
-        for protocol in dict.fromkeys(stacks.layers_of(stack)):  # once each, though a tunnel repeats layers
+        for protocol in dict.fromkeys(protocol_layers.layers_of(stack)):  # once each, though a tunnel repeats layers
             protocols[protocol] += count
     connections = db.rows("SELECT transport, count(*) FROM connections GROUP BY ALL ORDER BY ALL")
     sessions = db.rows("SELECT protocol, not_decrypted, count(*) FROM tls GROUP BY ALL ORDER BY count(*) DESC, 1, 2")

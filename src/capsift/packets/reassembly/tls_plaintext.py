@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from capsift import paths, progress
-from capsift.packets.index import stacks
-from capsift.packets.index.columns import SPEED_OPTIONS
+from capsift.packets.index import protocol_layers
 from capsift.packets.index.packet_index import Excerpt, PacketIndex
+from capsift.packets.index.tshark_fields import SPEED_OPTIONS
 from capsift.packets.tshark import fields, programs
 from capsift.settings import Settings
 
@@ -68,7 +68,7 @@ def _protocols_inside_tls(index: PacketIndex) -> set[str]:
     protocols = set()
     for stack in protocol_stacks(index):
         _, has_tls, above_tls = stack.rpartition(":tls:")
-        layers = stacks.layers_of(above_tls)
+        layers = protocol_layers.layers_of(above_tls)
         if has_tls and layers:
             protocols.add(layers[0])
     return protocols

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from capsift import progress
-from capsift.packets.index.columns import SPEED_OPTIONS
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.index.tshark_fields import SPEED_OPTIONS
 from capsift.packets.tcp_flags import FIN
 from capsift.packets.tshark import fields, programs
 

@@ -14,7 +14,7 @@ A turn is a run of data packets in one direction: a request or a response. The t
 """
 
 from capsift.packets.tcp_flags import FIN, IS_SYN_ACK, RST, SYN
-from capsift.packets.transactions.inferred import CONTROL_FRAME_BYTES, OFFERS_HTTP2
+from capsift.packets.transactions.from_encrypted_tls import CONTROL_FRAME_BYTES, OFFERS_HTTP2
 
 _MIRROR_DUPLICATE_S = 0.001
 """A mirror port can show one packet twice within this time."""

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from capsift.content import rpc
 from capsift.model import BodyState, Exchange
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.store.endpoints import path_template
 from capsift.store.long_polls import long_poll_indexes
 from capsift.store.reader import ExchangeStore
-from capsift.store.resources import path_template
 
 from .connection_ends import ends_of_connections
 from .from_tshark import Packet

@@ -10,9 +10,9 @@ from capsift.packets.index.packet_index import PacketIndex
 from capsift.registry import FailureLog
 from capsift.store.reader import ExchangeStore
 
+from .from_encrypted_tls import inferred_transactions
 from .from_http import http_transactions
 from .from_tshark import dissected_transactions
-from .inferred import inferred_transactions
 from .protocol import TRANSACTION_PROTOCOLS
 from .transaction import Transaction
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from capsift import cache, paths
 from capsift.errors import ExecutionError, InvalidParameter, suggestion
-from capsift.packets.index.columns import DETAIL_FIELDS
+from capsift.packets.index.tshark_fields import DETAIL_FIELDS
 from capsift.settings import Settings
 
 from . import programs

@@ -6,7 +6,7 @@ from capsift import progress
 from capsift.framing.half_stream import HalfStream
 from capsift.packets.capture import PacketCapture
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.packets.index.records import Records
+from capsift.packets.index.pcap_records import Records
 
 from .search_pattern import Pattern
 

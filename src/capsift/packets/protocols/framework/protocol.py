@@ -3,7 +3,7 @@
 The queries may use:
 
 - the tables of docs/sql.md;
-- the view `packet_details`, which adds a column to `packets` for each of `columns.DETAIL_FIELDS` and of the protocol's
+- the view `packet_details`, which adds a column to `packets` for each of `DETAIL_FIELDS` and of the protocol's
   `extra_fields`. Each is a list of texts, and NULL where the packet lacks the field;
 - the macros in `query_runner`, such as `num`, `each` and `p50`.
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from capsift.packets.capture import PacketCapture
-from capsift.packets.index.columns import DETAIL_FIELDS
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.index.query_runner import QueryRunner, ResultSet
+from capsift.packets.index.tshark_fields import DETAIL_FIELDS
 from capsift.store.reader import ExchangeStore
 
 from .extra_fields import extra_fields_table

@@ -14,10 +14,10 @@ from capsift.settings import MB, Settings
 
 from . import shard_tables
 from .byte_ranges import ByteRanges
-from .columns import DETAIL_FIELDS, PACKET_FIELDS, SPEED_OPTIONS
 from .database import Database
 from .file_layout import concatenate
 from .shard_tables import PrintedRows
+from .tshark_fields import DETAIL_FIELDS, PACKET_FIELDS, SPEED_OPTIONS
 
 WARM_UP_FRAME = 0
 """The frame number given to frames of the previous file, which are read only so that tshark knows their flows."""

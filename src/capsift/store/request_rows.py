@@ -7,7 +7,7 @@ import msgspec
 from capsift import progress
 
 from .reader import ExchangeStore
-from .resources import ResourceClass
+from .resource_classes import ResourceClass
 
 
 class RequestRow(msgspec.Struct, frozen=True):

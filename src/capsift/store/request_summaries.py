@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from capsift.wording import quoted
 
+from .endpoints import endpoint_name
 from .reader import ExchangeStore
-from .resources import endpoint_name
 
 
 class RequestSummary(NamedTuple):
