@@ -43,8 +43,8 @@ def halves_of(runs: Iterable[bytes]) -> set[bytes]:
 
 
 def whole_and_halved_anchors(form: bytes) -> Anchors:
-    """Like `text_anchors`, but with the runs that are yet to be halved apart."""
-    run = _telling_run(form)
+    """Like `text_anchors`, but the runs that need halving are returned separately, and not yet halved."""
+    run = _most_distinctive_run(form)
     if len(run) >= _SHORTEST_RUN:
         return _with_encoded(_escaped_anchors(run.decode()), [run])
     try:
@@ -54,11 +54,11 @@ def whole_and_halved_anchors(form: bytes) -> Anchors:
 
     # With so few letters and digits, the other characters must serve, although they may be escaped.
     not_ascii = _NOT_ASCII.search(text)
-    before_symbols = _RUN_AND_SYMBOL.findall(text)
+    runs_with_symbol = _RUN_AND_SYMBOL.findall(text)
     if not_ascii:
         anchors = _escaped_anchors(not_ascii[0])
-    elif before_symbols:
-        anchors = _anchors_with_symbol(max(before_symbols, key=len))
+    elif runs_with_symbol:
+        anchors = _anchors_with_symbol(max(runs_with_symbol, key=len))
     else:
         anchors = _escaped_anchors(run.decode() or text[:1])
     return _with_encoded(anchors, _starts_when_escaped(form))
@@ -76,7 +76,7 @@ def binary_anchors(data: bytes) -> set[bytes]:
     return anchors
 
 
-def _telling_run(form: bytes) -> bytes:
+def _most_distinctive_run(form: bytes) -> bytes:
     """Return the longest run of letters and digits. In a JWT, only the signature is sure to differ from the others'."""
     if form.startswith(b"eyJ") and b"." in form:
         in_signature = _longest_run(form.rpartition(b".")[2])
@@ -129,21 +129,26 @@ def _escaped_anchors(piece: str) -> set[bytes]:
 
 
 def _anchors_with_symbol(piece: str) -> set[bytes]:
-    """Return the anchors of a few letters and the symbol after them. The letters alone would be in every script."""
-    letters = piece[:-1]
-    anchors = _escaped_anchors(letters) - {letters.encode()}
-    for symbol in _escaped_anchors(piece[-1]) | _escape_signs():
-        anchors.add(letters.encode() + symbol[:1])
+    """Return the anchors of a few letters and the symbol after them: `ab!`, `ab%`, `%61%62` and so on for `ab!`.
+
+    The letters alone would be found in every script, so they are no anchor.
+    """
+    letters, symbol = piece[:-1], piece[-1]
+    plain_letters = letters.encode()
+    anchors = _escaped_anchors(letters) - {plain_letters}
+    for spelling in _escaped_anchors(symbol) | _escape_signs():
+        anchors.add(plain_letters + spelling[:1])
     return anchors
 
 
 def _escape_signs() -> set[bytes]:
-    """Return how each codec's escapes start. An escape's own sign may be escaped in turn, as in `%5Cu0021`."""
-    return {anchor[:1] for anchor in _escaped_anchors('"')} - {b'"'}
+    """Return the first byte of each codec's escapes, such as `%` and `&`. Any may come first, as in `%5Cu0021`."""
+    escaped_quotes = _escaped_anchors('"') - {b'"'}  # every codec escapes a quote
+    return {escape[:1] for escape in escaped_quotes}
 
 
 def _with_encoded(plain_anchors: set[bytes], pieces: Iterable[bytes]) -> Anchors:
-    """Add the anchors of the pieces when they are encoded once or twice in an alphabet such as base64."""
+    """Return the plain anchors, and those of the pieces when encoded once or twice in an alphabet such as base64."""
     anchors = Anchors(plain_anchors, set())
     encoded_once: set[bytes] = set()
     for codec in CODECS.searched_alphabets:

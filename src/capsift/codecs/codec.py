@@ -128,10 +128,10 @@ class AlphabetCodec(Codec):
         return bool(self.run.fullmatch(encoded))
 
     def is_likely(self, encoded: bytes) -> bool:
-        """Return whether the walk should decode a field with this value. It keeps the result only if that is text.
+        """Return whether `content.walk` should decode a field with this value, to look for further fields in it.
 
-        By default that is so for a JSON or XML document, whose fields have names. Any other value stays one field
-        under its own name, and a search finds what is inside it.
+        By default only an encoded JSON or XML document is decoded, since its fields have names. Any other value stays
+        one field under its own name, and a search finds what is inside it.
         """
         return self.may_be(encoded) and self.decode(encoded).startswith((b"{", b"[", b"<"))
 
@@ -157,12 +157,12 @@ class AlphabetCodec(Codec):
 def _longest_equal_stretch(one: bytes, other: bytes) -> bytes:
     """Return the longest stretch that both have at the same position."""
     longest = b""
-    start = 0
+    stretch_start = 0
     for position, (byte, other_byte) in enumerate(zip(one, other, strict=False)):
-        if byte != other_byte:
-            start = position + 1
-        elif position + 1 - start > len(longest):
-            longest = one[start : position + 1]
+        if byte == other_byte:
+            longest = max(longest, one[stretch_start : position + 1], key=len)
+        else:
+            stretch_start = position + 1
     return longest
 
 

@@ -58,7 +58,8 @@ class CompressionCodec(Codec):
                 chunks.append(chunk)
                 size += len(chunk)
                 if size > limit:
-                    raise TooLarge(b"".join(chunks[:2])[:KEPT_OF_OVERSIZED])
+                    beginning = b"".join(chunks[:2])  # joining all of them would double the memory
+                    raise TooLarge(beginning[:KEPT_OF_OVERSIZED])
         except EOFError:
             raise Truncated(b"".join(chunks)) from None
         except (zlib.error, brotli.error, zstd.ZstdError) as error:
@@ -106,18 +107,23 @@ def coding_by_magic(data: bytes) -> str:
 
 
 def inflate(data: bytes, window_bits: int) -> Iterator[bytes]:
-    """Yield the chunks of a zlib, gzip or raw deflate stream, as zlib's `window_bits` selects."""
+    """Yield the chunks of a zlib, gzip or raw deflate stream, as zlib's `window_bits` selects.
+
+    Raises EOFError if the stream breaks off.
+    """
     inflater = zlib.decompressobj(window_bits)
     position = 0
     while not inflater.eof:
         # zlib copies the input that it has not used, so it is given little at a time.
         fed = data[position : position + _FED_BYTES]
         chunk = inflater.decompress(fed, CHUNK_BYTES)
-        unused = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-        position += len(fed) - len(unused)
-        if not fed and not chunk and not inflater.eof:
-            raise EOFError
         if chunk:
             yield chunk
-        if inflater.eof and data.startswith(GZIP_MAGIC, position):  # a further gzip member
-            inflater = zlib.decompressobj(window_bits)
+        if inflater.eof:
+            position += len(fed) - len(inflater.unused_data)
+            if data.startswith(GZIP_MAGIC, position):  # a further gzip member
+                inflater = zlib.decompressobj(window_bits)
+        elif fed or chunk:
+            position += len(fed) - len(inflater.unconsumed_tail)
+        else:
+            raise EOFError

@@ -74,6 +74,9 @@ class Unescaper:
             return self._undo_matches(data, sparse)
         if len(data) > _LONGEST_SPLIT:
             return self.pattern.sub(lambda match: self.unescape(match[0]), data)
+        return self._undo_by_splitting(data)
+
+    def _undo_by_splitting(self, data: bytes) -> bytes:
         pieces = self._splitter.split(data)
         if len(pieces) == 1:
             return data
@@ -84,7 +87,8 @@ class Unescaper:
         return b"".join(pieces)
 
     def _undo_matches(self, data: bytes, escapes: list[re.Match[bytes]]) -> bytes:
-        meanings = {escape: self.unescape(escape) for escape in {match[0] for match in escapes}}
+        distinct_escapes = {match[0] for match in escapes}
+        meanings = {escape: self.unescape(escape) for escape in distinct_escapes}
         pieces = []
         position = 0
         for match in escapes:
@@ -94,6 +98,7 @@ class Unescaper:
         return b"".join(pieces)
 
     def unescape(self, escape: bytes) -> bytes:
+        """Return what one match of `pattern` stands for. A line wrap stands for nothing."""
         codec = self.codec_of(escape)
         if codec is None:
             return b""
@@ -146,7 +151,8 @@ class UnescapedView(DecodedView):
         escape = self._escapes[escapes_before - 1]
         if position < escape.end:
             return escape.source_start, escape.source_end
-        source_position = escape.source_end + position - escape.end
+        bytes_since_escape = position - escape.end
+        source_position = escape.source_end + bytes_since_escape
         return source_position, source_position + 1
 
     def locate(self, start: int, end: int) -> EncodedSpan:
@@ -174,7 +180,10 @@ class UnescapedView(DecodedView):
         return [self._splice_in_source(splice) for splice in splices]
 
     def _splice_in_source(self, splice: Splice) -> Splice:
-        """Return the splice for the source, with each symbol escaped as it was in the replaced text."""
+        """Return the splice for the source, with each symbol escaped as it was in the replaced text.
+
+        If the replaced text wrote `/` as `%2F`, so does the new text.
+        """
         source_start, _ = self._source_range(splice.start)
         _, source_end = self._source_range(splice.end - 1)
         spellings: dict[bytes, bytes] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import chain, islice
 
-from .search import unescaped, views
+from .search import fully_unescaped, views
 from .views import View
 
 # The views of a text are several times its size, and each run of hex digits has its own.
@@ -17,7 +17,9 @@ class RecentViews:
     def __init__(self) -> None:
         self._data: bytes | None = None
         self._views: list[View] = []
-        self._unescaped = (b"", View(b""))
+        # `unescaped` has a memory of its own, for a text whose other views were never asked for.
+        self._escaped_data = b""
+        self._unescaped_view = View(b"")
 
     def all_of(self, data: bytes) -> Iterable[View]:
         """Return what `views` yields."""
@@ -27,7 +29,7 @@ class RecentViews:
             return views(data)
         remaining = views(data)
         first_views = list(islice(remaining, _MAX_VIEWS))
-        if len(first_views) == _MAX_VIEWS:
+        if len(first_views) == _MAX_VIEWS:  # too many to remember
             return chain(first_views, remaining)
         self._data = data
         self._views = first_views
@@ -36,7 +38,9 @@ class RecentViews:
     def unescaped(self, data: bytes) -> View:
         """Return the view in which the text has no escapes left."""
         if data == self._data:
+            # The rounds of unescaping come first among the views, and all later ones are recoded.
             return next(view for view in reversed(self._views) if not view.recoded)
-        if data != self._unescaped[0]:
-            self._unescaped = (data, unescaped(View(data))[-1])
-        return self._unescaped[1]
+        if data != self._escaped_data:
+            self._unescaped_view = fully_unescaped(data)
+            self._escaped_data = data
+        return self._unescaped_view

@@ -33,24 +33,30 @@ def unescaped(view: View) -> list[View]:
     return rounds
 
 
+def fully_unescaped(data: bytes) -> View:
+    """Return the view in which the text has no escapes left."""
+    return unescaped(View(data))[-1]
+
+
 def views(data: bytes) -> Iterator[View]:
     """Yield every view of the text, the plainest first."""
     return _views_of(View(data), 0)
 
 
 def _views_of(outer: View, depth: int) -> Iterator[View]:
-    """Yield the decoded views of `outer`.
+    """Yield `outer` and its decoded views.
 
     `depth` is the number of alphabet encodings that were undone to get `outer`.
     """
     yield outer  # a search often ends here
     rounds = unescaped(outer)
     yield from rounds[1:]
+    without_escapes = rounds[-1]
     for codec in CODECS.searched_alphabets:
         if depth > codec.max_depth:
             continue
         try:
-            for view in codec.views(rounds[-1]):
+            for view in codec.views(without_escapes):
                 if view.may_hold_encodings():
                     yield from _views_of(view, depth + 1)
                 else:

@@ -127,17 +127,18 @@ class RunView(DecodedView):
 
 def spliced(original: bytes, changes: Iterable[tuple[View, Splice]]) -> bytes:
     """Return the original with these changes to its views. Raises ValueError if they cannot be made together."""
-    pending: dict[View, list[Splice]] = {}
+    splices_by_view: dict[View, list[Splice]] = {}
     for view, splice in changes:
-        pending.setdefault(view, []).append(splice)
-    # The deepest views come first, so that a run which holds several changes is encoded once.
-    deepest = max(map(_depth_of, pending), default=0)
+        splices_by_view.setdefault(view, []).append(splice)
+    # Each view hands its splices to its source, until only the original has any. The deepest views go first, so that a
+    # run which holds several changes is encoded once.
+    deepest = max(map(_depth_of, splices_by_view), default=0)
     for depth in range(deepest, 0, -1):
-        for view in list(pending):
+        for view in list(splices_by_view):
             if isinstance(view, DecodedView) and _depth_of(view) == depth:
-                in_source = view.splices_in_source(pending.pop(view))
-                pending.setdefault(view.source, []).extend(in_source)
-    return apply_splices(original, chain.from_iterable(pending.values()))
+                in_source = view.splices_in_source(splices_by_view.pop(view))
+                splices_by_view.setdefault(view.source, []).extend(in_source)
+    return apply_splices(original, chain.from_iterable(splices_by_view.values()))
 
 
 def can_splice(view: View, splice: Splice) -> bool:

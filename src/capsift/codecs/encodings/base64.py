@@ -56,12 +56,16 @@ def to_base64url(data: bytes) -> str:
 
 
 def _name_for(letters: bytes, ends_within_a_group: bool) -> str:
-    """Return `base64` or `base64url` for these letters. If no letter tells, missing padding means base64url."""
+    """Return `base64` or `base64url`. For letters that fit both alphabets, missing padding means base64url."""
     if _URL_SAFE_LETTER.search(letters):
         return "base64url"
     if ends_within_a_group and not _NOT_IN_BASE64URL.search(letters):
         return "base64url"
     return "base64"
+
+
+def _name_for_whole(encoded: bytes) -> str:
+    return _name_for(encoded, ends_within_a_group=len(encoded) % _GROUP_LETTERS != 0)
 
 
 @codec(order=50)
@@ -94,7 +98,7 @@ class Base64(AlphabetCodec):
         return bool(_WHOLE_FIELD.fullmatch(encoded)) and self._is_own_alphabet(encoded)
 
     def _is_own_alphabet(self, encoded: bytes) -> bool:
-        return _name_for(encoded, len(encoded) % _GROUP_LETTERS != 0) == self.name
+        return _name_for_whole(encoded) == self.name
 
     def views(self, source: View) -> Iterator[View]:
         for start, end in self._stretches(source):
@@ -103,21 +107,13 @@ class Base64(AlphabetCodec):
                 yield _Base64View(source, letters[offset:], start + offset)
 
     def _stretches(self, source: View) -> list[tuple[int, int]]:
-        """Return the ranges to decode: the whole source if it has a run, but only parts of a large decoded one.
-
-        That is mostly noise, and decoding all of it again would take longer than all other views together.
-        """
-        if not source.recoded or len(source.data) <= _LONGEST_NOISE_DECODED_WHOLE:
-            return [(0, len(source.data))] if self.run.search(source.data) else []
-        stretches: list[tuple[int, int]] = []
-        for run in _MARKED_RUN.finditer(source.data.translate(_MARK_LETTERS)):
-            if _is_noise(source.data[run.start() : run.end()]):
-                continue
-            start = max(run.start() - _MARGIN_AROUND_RUN, 0)
-            if stretches and start <= stretches[-1][1]:
-                start, _ = stretches.pop()
-            stretches.append((start, run.end() + _MARGIN_AROUND_RUN))
-        return stretches
+        """Return the ranges of the source to decode. Usually that is all of it, if it has any run of base64."""
+        # Decoding all of a large view that is itself decoded would take longer than all other views together.
+        if source.recoded and len(source.data) > _LONGEST_NOISE_DECODED_WHOLE:
+            return _stretches_around_runs(source.data)
+        if self.run.search(source.data):
+            return [(0, len(source.data))]
+        return []
 
     def anchors(self, data: bytes) -> Iterator[bytes]:
         # The data may start at any byte of a group. Letters at its edges share bits with its neighbours, and are cut.
@@ -137,13 +133,42 @@ class Base64(AlphabetCodec):
         }
 
 
+def _stretches_around_runs(data: bytes) -> list[tuple[int, int]]:
+    """Return a range around each run of base64 that is more than noise. Ranges that overlap are joined."""
+    stretches: list[tuple[int, int]] = []
+    for run in _MARKED_RUN.finditer(data.translate(_MARK_LETTERS)):
+        if _is_noise(data[run.start() : run.end()]):
+            continue
+        start = max(run.start() - _MARGIN_AROUND_RUN, 0)
+        if stretches:
+            previous_start, previous_end = stretches[-1]
+            if start <= previous_end:
+                stretches.pop()
+                start = previous_start
+        stretches.append((start, run.end() + _MARGIN_AROUND_RUN))
+    return stretches
+
+
 def _is_noise(run: bytes) -> bool:
-    """Return whether the run is as short as many in random bytes, and holds no text such as a PIN."""
+    """Return whether the run is short enough to occur in random bytes, and does not decode to text such as a PIN."""
     if len(run) > _LONGEST_RUN_BY_CHANCE:
         return False
-    # The noise on either side may have added a letter.
-    readings = (run, run[1:], run[:-1]) if len(run) == _LONGEST_RUN_BY_CHANCE else (run,)
-    return not any(printable(from_base64(letters) or b"") for letters in readings)
+    readings = [run]
+    if len(run) == _LONGEST_RUN_BY_CHANCE:  # its first or its last letter may belong to the noise around it
+        readings += [run[1:], run[:-1]]
+    for letters in readings:
+        decoded = from_base64(letters)
+        if decoded and printable(decoded):
+            return False
+    return True
+
+
+def _floor_to_group(position: int) -> int:
+    return position - position % _GROUP_BYTES
+
+
+def _ceil_to_group(position: int) -> int:
+    return _floor_to_group(position + _GROUP_BYTES - 1)
 
 
 def _letters_filled(byte_count: int) -> int:
@@ -172,20 +197,27 @@ class _Base64View(DecodedView):
     def _runs(self) -> list[tuple[int, int]]:
         return [run.span() for run in Base64.run.finditer(self.source.data)]
 
+    def _letter_of(self, position: int) -> int:
+        """Return where in the source the first letter with bits of `data[position]` is."""
+        return self._offset + _letters_filled(position)
+
     def _run_around(self, start: int, end: int) -> tuple[int, int]:
-        """Return the start and end in the source of the run of base64 that holds `data[start:end]`."""
-        first = self._offset + _letters_filled(start)
-        last = min(self._offset + _letters_touched(end), len(self.source.data))
-        runs_before = bisect_right(self._runs, first, key=itemgetter(0))
+        """Return the start and end in the source of the run of base64 that holds `data[start:end]`.
+
+        If those bytes come from no run, return the range of their own letters.
+        """
+        letters_start = self._letter_of(start)
+        letters_end = min(self._offset + _letters_touched(end), len(self.source.data))
+        runs_before = bisect_right(self._runs, letters_start, key=itemgetter(0))
         if runs_before:
             run_start, run_end = self._runs[runs_before - 1]
-            if run_end > first:
-                return run_start, max(run_end, last)
-        return first, last
+            if run_end > letters_start:
+                return run_start, max(run_end, letters_end)
+        return letters_start, letters_end
 
     def locate(self, start: int, end: int) -> EncodedSpan:
         run_start, run_end = self._run_around(start, end)
-        first_letter = max(run_start, self._offset + _letters_filled(start))
+        first_letter = max(run_start, self._letter_of(start))
         ends_within_a_group = (end - start) % _GROUP_BYTES != 0
         name = _name_for(self.source.data[first_letter:run_end], ends_within_a_group)
         return self.locate_in_source(run_start, run_end, name)
@@ -193,9 +225,8 @@ class _Base64View(DecodedView):
     def overwrite(self, start: int, new: bytes) -> Iterator[Edit]:
         # Widen the range to whole groups, encode those before and after the change, and write the letters that differ.
         end = start + len(new)
-        groups_start = start - start % _GROUP_BYTES
-        groups_end = end + -end % _GROUP_BYTES
-        old_groups = self.data[groups_start:groups_end]
+        groups_start = _floor_to_group(start)
+        old_groups = self.data[groups_start : _ceil_to_group(end)]
         old_letters = base64.b64encode(old_groups)
         new_letters = base64.b64encode(apply_edits(old_groups, [Edit(start - groups_start, new)]))
 
@@ -203,17 +234,19 @@ class _Base64View(DecodedView):
         if not _NOT_IN_BASE64URL.search(self.source.data, run_start, run_end):
             new_letters = new_letters.translate(_TO_URL_SAFE)
 
-        first_letter = self._offset + _letters_filled(groups_start)
+        first_letter = self._letter_of(groups_start)
         for position, (old_letter, new_letter) in enumerate(zip(old_letters, new_letters, strict=True), first_letter):
-            if _NORMALIZE[new_letter] != old_letter and position < len(self.source.data):
+            is_changed = _NORMALIZE[new_letter] != old_letter  # the old letters are in the standard alphabet
+            is_filler = position >= len(self.source.data)
+            if is_changed and not is_filler:
                 yield from self.source.overwrite(position, bytes([new_letter]))
 
     def splices_in_source(self, splices: list[Splice]) -> list[Splice]:
-        by_run: dict[int, list[Splice]] = {}
+        by_run_end: dict[int, list[Splice]] = {}
         for splice in sorted(splices):
             _, run_end = self._run_around(splice.start, splice.end)
-            by_run.setdefault(run_end, []).append(splice)
-        return [self._encoded_anew(run_end, in_run) for run_end, in_run in by_run.items()]
+            by_run_end.setdefault(run_end, []).append(splice)
+        return [self._encoded_anew(run_end, in_run) for run_end, in_run in by_run_end.items()]
 
     def _encoded_anew(self, run_end: int, splices: list[Splice]) -> Splice:
         """Return one splice that encodes the run again from its first change on, since all later letters shift.
@@ -221,17 +254,21 @@ class _Base64View(DecodedView):
         Raises ValueError unless the rest of the run is text: binary data may depend on its lengths.
         """
         first_change = splices[0].start
-        groups_start = first_change - first_change % _GROUP_BYTES
-        first_letter = self._offset + _letters_filled(groups_start)
+        groups_start = _floor_to_group(first_change)
+        first_letter = self._letter_of(groups_start)
         old_letters = self.source.data[first_letter:run_end]
         old = from_base64(old_letters)
         if old is None or printable(old[first_change - groups_start :]) is None:
             raise ValueError("the run is not text to its end")
 
         shifted = [Splice(start - groups_start, end - groups_start, data) for start, end, data in splices]
-        new_letters = base64.b64encode(apply_splices(old, shifted))
-        if _name_for(old_letters, len(old_letters) % _GROUP_LETTERS != 0) == "base64url":
-            new_letters = new_letters.translate(_TO_URL_SAFE)
-            if not old_letters.endswith(b"="):
-                new_letters = new_letters.rstrip(b"=")
-        return Splice(first_letter, run_end, new_letters)
+        return Splice(first_letter, run_end, _encoded_like(old_letters, apply_splices(old, shifted)))
+
+
+def _encoded_like(model: bytes, data: bytes) -> bytes:
+    """Encode the data in the alphabet of `model`. In base64url, it is padded only if `model` is."""
+    letters = base64.b64encode(data)
+    if _name_for_whole(model) == "base64":
+        return letters
+    letters = letters.translate(_TO_URL_SAFE)
+    return letters if model.endswith(b"=") else letters.rstrip(b"=")

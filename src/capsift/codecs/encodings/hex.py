@@ -13,10 +13,14 @@ _FIRST_PAIR = rb"[0-9A-Fa-f][0-9A-Fa-f]"
 _REST_UNBROKEN = rb"[0-9A-Fa-f]{6,}"
 # Four pairs or more in all, with no digit before them. The separator, which is group 1, is the same throughout.
 _REST_SEPARATED = rb"([: ])(?<![0-9A-Fa-f]{3}[: ])(?:[0-9A-Fa-f]{2}\1){2,}[0-9A-Fa-f]{2}"
+_DIGITS_PER_BYTE = 2
 _DIGITS = b"0123456789ABCDEFabcdef"
 _MARKS = bytes.maketrans(_DIGITS + b" x", b"x" * len(_DIGITS) + b":.")
+"""Turns each hex digit into `x` and a space into `:`, so `61 62` reads `xx:xx`. A real `x` becomes a dot."""
 _UNBROKEN_MARKS = b"xxxxxxxx"
 _SEPARATED_MARKS = b"xx:xx:xx:xx"
+_SENTINEL_MARKS = b"." + _UNBROKEN_MARKS + b"." + _SEPARATED_MARKS
+"""One run of each kind. After the marks of the data, they make a search end past the data instead of failing."""
 _DOCUMENT = re.compile(rb"(?:7[bB]|5[bB]|3[cC])[0-9A-Fa-f]++")  # it starts with `{`, `[` or `<`
 # Such as `0x6162`, `61 62` or `61:62`.
 _ANY_NOTATION = re.compile(rb"(?:0x)?(?:[0-9a-fA-F]{2}[\s:]?){2,}")
@@ -59,20 +63,19 @@ class Hex(AlphabetCodec):
                 yield _HexView(source, digits[1:], run.start() + 1, stride=2)
 
     def _runs(self, data: bytes) -> Iterator[re.Match[bytes]]:
-        """Yield the matches of `run`. Finding a literal in the marks is several times as fast as that pattern."""
-        marks = data.translate(_MARKS)
-        unbroken = marks.find(_UNBROKEN_MARKS)
-        separated = marks.find(_SEPARATED_MARKS)
-        while unbroken >= 0 or separated >= 0:
-            start = min(found for found in (unbroken, separated) if found >= 0)
+        """Yield the matches of `run`, which is tried only where a fast search shows that one may start."""
+        marks = data.translate(_MARKS) + _SENTINEL_MARKS
+        next_unbroken = marks.find(_UNBROKEN_MARKS)
+        next_separated = marks.find(_SEPARATED_MARKS)
+        while (start := min(next_unbroken, next_separated)) < len(data):
             run = self.run.match(data, start)
             if run:
                 yield run
             position = run.end() if run else start + 1
-            if 0 <= unbroken < position:
-                unbroken = marks.find(_UNBROKEN_MARKS, position)
-            if 0 <= separated < position:
-                separated = marks.find(_SEPARATED_MARKS, position)
+            if next_unbroken < position:
+                next_unbroken = marks.find(_UNBROKEN_MARKS, position)
+            if next_separated < position:
+                next_separated = marks.find(_SEPARATED_MARKS, position)
 
     def anchors(self, data: bytes) -> Iterator[bytes]:
         digits = binascii.hexlify(data)
@@ -106,9 +109,14 @@ class _HexView(DecodedView):
     def _source_position(self, position: int) -> int:
         return self._start + position * self._stride
 
-    def locate(self, start: int, end: int) -> EncodedSpan:
+    def _source_range(self, start: int, end: int) -> tuple[int, int]:
+        """Return the start and end in the source of the digits of `data[start:end]`."""
         last_pair = self._source_position(end - 1)
-        return self.locate_in_source(self._source_position(start), last_pair + 2, Hex.name)
+        return self._source_position(start), last_pair + _DIGITS_PER_BYTE
+
+    def locate(self, start: int, end: int) -> EncodedSpan:
+        source_start, source_end = self._source_range(start, end)
+        return self.locate_in_source(source_start, source_end, Hex.name)
 
     def overwrite(self, start: int, new: bytes) -> Iterator[Edit]:
         variant = Hex(upper_case=self._digits.isupper())
@@ -118,9 +126,10 @@ class _HexView(DecodedView):
     def splices_in_source(self, splices: list[Splice]) -> list[Splice]:
         variant = Hex(upper_case=self._digits.isupper())
         # What follows the first pair of digits. It is empty if the pairs have no separator.
-        separator = self.source.data[self._start + 2 : self._start + self._stride]
+        separator = self.source.data[self._start + _DIGITS_PER_BYTE : self._start + self._stride]
         in_source = []
         for start, end, data in splices:
             digits = separator.join(variant.encode(bytes([byte])) for byte in data)
-            in_source.append(Splice(self._source_position(start), self._source_position(end - 1) + 2, digits))
+            source_start, source_end = self._source_range(start, end)
+            in_source.append(Splice(source_start, source_end, digits))
         return in_source

@@ -29,7 +29,7 @@ class JsonEscapes(EscapeCodec):
     def decode(self, encoded: bytes) -> bytes:
         """Undo only numeric escapes and `\\/`. In a value by itself, such as a Windows path, `\\n` may be no escape."""
         text = _NUMERIC_ESCAPE.sub(_character_of, encoded.decode(errors="replace")).replace("\\/", "/")
-        # The way through UTF-16 joins surrogate pairs.
+        # Encoding as UTF-16 and decoding again joins each surrogate pair into one character.
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
 
     def encode(self, data: bytes) -> bytes:
@@ -48,7 +48,7 @@ class JsonEscapes(EscapeCodec):
         return _CONTROL_CHARACTERS.get(character, character)
 
     def anchors(self, text: str) -> list[bytes]:
-        code_units = text.encode("utf-16-be").hex(" ", 2).split()
+        code_units = text.encode("utf-16-be").hex(" ", 2).split()  # `ab` gives `0061` and `0062`
         if not text.isascii():  # ASCII characters after the first may be written plainly
             code_units = code_units[:1]
         lower_case = "".join(f"\\u{unit}" for unit in code_units)
