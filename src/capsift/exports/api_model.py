@@ -86,15 +86,14 @@ class ApiModel:
     def _add_call(self, exchange: Exchange) -> None:
         url = exchange.target
         path = self._templated_path(url.path)
-        called = self._request_operations.get(exchange.index, _NO_OPERATION)
-        if self._redactor.would_hide(called.name):
-            called = _NO_OPERATION
+        called = self._called_operation(exchange)
         operations_by_name = self.operations.setdefault((path.template, exchange.method.lower()), {})
         operation = operations_by_name.setdefault(called.name, ApiOperation())
         server = f"{url.scheme}://{self._without_secrets(url.address)}"
         if server not in operation.servers:
             operation.servers.append(server)
         response_bodies = operation.responses.setdefault(_status_key(exchange), {})
+        # Once there are enough samples, a call is looked at only if its status has no body schema yet.
         if operation.samples >= _MAX_SAMPLED_CALLS and response_bodies:
             return
         operation.samples += 1
@@ -102,6 +101,13 @@ class ApiModel:
         self._add_selectors(operation, exchange, called.selectors)
         self._add_body(operation.request_bodies, exchange.request)
         self._add_body(response_bodies, exchange.response)
+
+    def _called_operation(self, exchange: Exchange) -> Operation:
+        """Return the operation that the request names, as in GraphQL or JSON-RPC, unless that name holds a secret."""
+        called = self._request_operations.get(exchange.index, _NO_OPERATION)
+        if self._redactor.would_hide(called.name):
+            return _NO_OPERATION
+        return called
 
     def _without_secrets(self, name: str) -> str:
         """Replace each secret in a host or media type with `redacted`, since the usual placeholder is invalid there."""
@@ -112,19 +118,19 @@ class ApiModel:
         segments: list[str] = []
         values: dict[str, str] = {}
         for actual, templated in zip(path.split("/"), path_template(path).split("/"), strict=True):
-            if self._redactor.would_hide(templated):
-                extension = ""
-            elif templated.startswith(_ID):
-                extension = templated.removeprefix(_ID)
+            holds_secret = self._redactor.would_hide(templated)
+            if holds_secret or templated.startswith(_ID):
+                extension = "" if holds_secret else templated.removeprefix(_ID)  # the `.json` of `{id}.json`
+                name = _path_parameter_name(segments, values)
+                values[name] = actual.removesuffix(extension)
+                segments.append("{" + name + "}" + extension)
             else:
+                # Braces in a literal segment would be read as a parameter.
                 segments.append(templated.replace("{", "%7B").replace("}", "%7D"))
-                continue
-            name = _path_parameter_name(segments, values)
-            values[name] = actual.removesuffix(extension)
-            segments.append("{" + name + "}" + extension)
         return _TemplatedPath("/".join(segments), values)
 
     def _add_selectors(self, operation: ApiOperation, exchange: Exchange, names: tuple[str, ...]) -> None:
+        """Record the values of the fields with these names, which select the operation, as in `action=list`."""
         if not names:
             return
         fields = top_level_fields(exchange.request) | dict(form_pairs(exchange.target.query))
@@ -141,7 +147,7 @@ class ApiModel:
         for parameter, values in parameters.items():
             if self._redactor.would_hide(parameter.name):
                 continue
-            scheme = self._http_scheme(parameter, values[-1])
+            scheme = self._add_http_scheme(parameter, values[-1])
             if scheme:
                 schemes.append(scheme)
             elif self._is_api_key(parameter, values[-1]):
@@ -152,7 +158,7 @@ class ApiModel:
         if schemes not in operation.security:
             operation.security.append(schemes)
 
-    def _http_scheme(self, parameter: ApiParameter, value: str) -> str | None:
+    def _add_http_scheme(self, parameter: ApiParameter, value: str) -> str | None:
         """If the parameter is an Authorization header of a standard kind, record its scheme and return the name."""
         if parameter != ApiParameter("header", "authorization"):
             return None
@@ -211,7 +217,8 @@ def _is_api_call(exchange: Exchange) -> bool:
     url = exchange.target
     if exchange.method not in _METHODS or exchange.status == _SWITCHING_PROTOCOLS or not url.host:
         return False
-    return classify(exchange, url)[0] == "api_candidate"
+    resource_class, _priority = classify(exchange, url)
+    return resource_class == "api_candidate"
 
 
 def _is_id(text: str) -> bool:

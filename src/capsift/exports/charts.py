@@ -104,7 +104,7 @@ def lines(title: str, times: Sequence[float], series: Mapping[str, Sequence[floa
     legend_y = _LEGEND_TOP
     for name, colour in zip(series, COLOURS, strict=False):
         points = [f"{axes.x(time):.1f},{axes.y(value):.1f}" for time, value in zip(times, series[name], strict=True)]
-        points = points[:1] + points  # a single point is drawn only if it is a line to itself
+        points = points[:1] + points  # SVG draws nothing for a line of one point, so the first is repeated
         stroke = f'fill="none" stroke="{colour}" stroke-width="2" stroke-linejoin="round" stroke-linecap="round"'
         shapes.append(f'<polyline points="{" ".join(points)}" {stroke}/>')
         shapes += _legend_entry(name, colour, legend_y)
@@ -132,7 +132,9 @@ def sequence(title: str, arrows: Sequence[Arrow]) -> bytes:
     height = _TOP + (len(shown) + 1) * _ROW_HEIGHT + MARGIN
 
     def x_of(number: int) -> float:
-        return _LIFELINES_LEFT + spacing * (min(number, len(lifelines) - 1) + 0.5)
+        """Return the middle of the column of the participant with this number."""
+        column = min(number, len(lifelines) - 1)
+        return _LIFELINES_LEFT + spacing * (column + 0.5)
 
     shapes = []
     for number, name in enumerate(lifelines):

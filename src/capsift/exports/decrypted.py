@@ -13,17 +13,17 @@ def without_ciphertext(exchange: Exchange, sanitizer: Sanitizer) -> Exchange:
     for place in exchange.encrypted:
         if place.is_in_url:
             continue
-        if place.message is not None:
-            if place.failure:
-                sanitizer.drop(exchange.index, f"WebSocket message {place.message}")
-        elif place.failure:
-            sanitizer.drop(exchange.index, f"{place.side} body")
-        else:
-            _describe_plain_body(exchange.side(place.side))
+        is_in_body = place.message is None
+        is_still_encrypted = bool(place.failure)
+        if is_still_encrypted:
+            part = f"{place.side} body" if is_in_body else f"WebSocket message {place.message}"
+            sanitizer.drop(exchange.index, part)
+        elif is_in_body:
+            _fit_headers_to_body(exchange.side(place.side))
     return exchange
 
 
-def _describe_plain_body(message: Message) -> None:
+def _fit_headers_to_body(message: Message) -> None:
     headers = []
     for name, value in headers_for_new_body(message.headers, message.body, old_length=None):
         if name.lower() == "content-type":

@@ -18,13 +18,17 @@ _FONTS = "DejaVu Sans, Segoe UI, Helvetica, Arial, Liberation Sans, Noto Sans, s
 def ticks(largest: float) -> list[float]:
     """Return about five round numbers, from 0 to at least `largest`."""
     largest = largest or 1
-    min_step = largest / _MAX_TICKS
-    power = 10.0 ** math.floor(math.log10(min_step))
-    for factor in (1, 2, 5, 10):
-        step = power * factor
-        if step >= min_step:
-            break
+    step = _round_step(largest / _MAX_TICKS)
     return [number * step for number in range(math.ceil(largest / step) + 1)]
+
+
+def _round_step(min_step: float) -> float:
+    """Round up to 1, 2 or 5 times a power of ten."""
+    power = 10.0 ** math.floor(math.log10(min_step))
+    for factor in (1, 2, 5):
+        if power * factor >= min_step:
+            return power * factor
+    return power * 10
 
 
 def line(x1: float, y1: float, x2: float, y2: float, colour: str, width: float = 1) -> str:

@@ -80,6 +80,7 @@ def _parameter(parameter: ApiParameter, operation: ApiOperation) -> dict[str, An
     samples = operation.parameters[parameter]
     is_in_every_sample = len(samples) == operation.samples
     is_selector = parameter.name in operation.selectors
+    # One call alone does not show that a parameter is required, unless it selects the operation.
     is_required = is_in_every_sample and (operation.samples > 1 or is_selector)
     return {
         "name": parameter.name,

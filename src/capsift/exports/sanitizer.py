@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from http import HTTPMethod
@@ -17,8 +16,8 @@ from capsift.redaction.finder import SecretFinder
 from capsift.redaction.pseudonyms import CannotClean, Pseudonymizer
 from capsift.redaction.rejoined_secrets import rejoined_body, rejoined_messages
 
-from .socket_pieces import cleaned_pieces
-from .understood import is_understood
+from .searchable_content import is_understood
+from .streamed_text_sanitizer import cleaned_pieces
 
 _REMOVED = "removed"
 """Takes the place of a text that could not be cleaned."""
@@ -67,8 +66,8 @@ class Sanitizer:
         self._clean_text = lru_cache(_REMEMBERED_TEXTS)(self._clean_text_uncached)
         self._clean_value = lru_cache(_REMEMBERED_TEXTS)(self._clean_value_uncached)
         self.secrets_in_text = lru_cache(_REMEMBERED_TEXTS)(self._secrets_in_text_uncached)
-        self._unchanged: set[bytes] = set()
-        self._changed: dict[bytes, bytes] = {}
+        self._unchanged_bodies: set[bytes] = set()
+        self._cleaned_bodies: dict[bytes, bytes] = {}
         self._remembered_bytes = 0
         self._free_of_secrets: set[bytes] = set()
         self._dropped: dict[DroppedPart, None] = {}  # a set that keeps its order
@@ -105,30 +104,40 @@ class Sanitizer:
             setattr(exchange, name, self._clean_text(getattr(exchange, name)))
         exchange.changed_by = tuple(map(self._clean_change, exchange.changed_by))
         for side, message in exchange.sides():
-            self._clean_message(message, exchange.index, side)
+            self._clean_http_message(message, exchange.index, side)
         self._clean_websocket(exchange)
         return exchange
 
     def _clean_websocket(self, exchange: Exchange) -> None:
+        self._rejoin_divided_secrets(exchange)
+        # A text that is streamed in pieces is cleaned as a whole, and the messages that change with it are done.
+        already_cleaned: dict[int, bytes | None] = {}
+        for stream in socket_streams(exchange.messages):
+            already_cleaned |= cleaned_pieces(stream, self._finder, self._clean_value, self._clean_message_data)
+        for number, websocket_message in enumerate(exchange.messages):
+            part = f"WebSocket message {number}"
+            if self._is_dropped(exchange.index, part):
+                data = None
+            elif number in already_cleaned:
+                data = already_cleaned[number]
+            else:
+                data = self._clean_message_data_or_none(websocket_message.data)
+            if data is None:
+                self.drop(exchange.index, part)
+            websocket_message.data = data or b""
+
+    def _rejoin_divided_secrets(self, exchange: Exchange) -> None:
+        """Put each secret that is divided among WebSocket messages into one of them, where a search can find it."""
         for number, rejoined in rejoined_messages(exchange.messages, self._finder).items():
             exchange.messages[number].data = rejoined or b""
             if rejoined is None:
                 self.drop(exchange.index, f"WebSocket message {number}")
-        with_new_pieces: dict[int, bytes | None] = {}
-        for stream in socket_streams(exchange.messages):
-            with_new_pieces |= cleaned_pieces(stream, self._finder, self._clean_value, self._clean_message_data)
-        for number, websocket_message in enumerate(exchange.messages):
-            part = f"WebSocket message {number}"
-            data = None
-            with suppress(CannotClean):
-                self._refuse_if_dropped(exchange.index, part)
-                if number in with_new_pieces:
-                    data = with_new_pieces[number]
-                else:
-                    data = self._clean_message_data(websocket_message.data)
-            if data is None:
-                self.drop(exchange.index, part)
-            websocket_message.data = data or b""
+
+    def _clean_message_data_or_none(self, data: bytes) -> bytes | None:
+        try:
+            return self._clean_message_data(data)
+        except CannotClean:
+            return None
 
     def _clean_message_data(self, data: bytes) -> bytes:
         return self._clean_content(Content(data))
@@ -163,9 +172,8 @@ class Sanitizer:
                 if self._pseudonymizer.known_secrets_in(to_bytes(run.text)):
                     yield from (stream.message_of(piece.event_number) for piece in run.pieces)
 
-    def _refuse_if_dropped(self, index: int, part: str) -> None:
-        if DroppedPart(index, part) in self._dropped:
-            raise CannotClean
+    def _is_dropped(self, index: int, part: str) -> bool:
+        return DroppedPart(index, part) in self._dropped
 
     def _secrets_in_text_uncached(self, text: str, name: str = "") -> list[str]:
         if text == _REMOVED:
@@ -189,7 +197,7 @@ class Sanitizer:
         return value if cleaned == data else cleaned.decode(errors="replace")
 
     def _clean_change(self, change: Change) -> Change:
-        """A rule's name may be a URL, with all that one can hold."""
+        """Clean the record of the proxy rule that changed an exchange. The rule's name may be a URL with a secret."""
         return Change(self._clean_text(change.tool), self._clean_text(change.name), change.sets_outcome)
 
     def _clean_url(self, exchange: Exchange) -> str:
@@ -201,10 +209,11 @@ class Sanitizer:
         url = exchange.target
         return f"{url.scheme}://{self._clean_text(url.address)}/{_REMOVED}"
 
-    def _clean_message(self, message: Message, index: int, side: str) -> None:
+    def _clean_http_message(self, message: Message, index: int, side: str) -> None:
         original = _searchable(message)
         try:
-            self._refuse_if_dropped(index, f"{side} body")
+            if self._is_dropped(index, f"{side} body"):
+                raise CannotClean
             message.body = self._clean_body(message.body, original)
         except CannotClean:
             message.body = Body(state=BodyState.NOT_CAPTURED, note="removed, since it could not be cleaned")
@@ -238,26 +247,28 @@ class Sanitizer:
             raise CannotClean
         # Converting to UTF-8 can make binary data look like text, so the original bytes are judged too.
         was_converted = content.data != body.data
-        if was_converted and not is_understood(decode(Content(body.data, content.content_type))):
-            raise CannotClean
+        if was_converted:
+            unconverted = Content(body.data, content.content_type)
+            if not is_understood(decode(unconverted)):
+                raise CannotClean
         return Body(self._clean_content(content), body.state, content.charset, body.note)
 
     def _clean_content(self, content: Content) -> bytes:
         """Return a body's or a message's cleaned bytes. Raises CannotClean, also if a secret is still found in them."""
         fingerprint = _fingerprint(content)
-        if fingerprint in self._unchanged:
+        if fingerprint in self._unchanged_bodies:
             return content.data
-        if fingerprint in self._changed:
-            return self._changed[fingerprint]
+        if fingerprint in self._cleaned_bodies:
+            return self._cleaned_bodies[fingerprint]
 
         cleaned = self._clean_part(content, "", depth=0)
         cleaned_content = replace(content, data=cleaned, content_type=self._clean_text(content.content_type))
         if self._holds_secret(cleaned_content):
             raise CannotClean
         if cleaned == content.data:
-            self._unchanged.add(fingerprint)
+            self._unchanged_bodies.add(fingerprint)
         elif self._remembered_bytes + len(cleaned) <= _MAX_REMEMBERED_BYTES:
-            self._changed[fingerprint] = cleaned
+            self._cleaned_bodies[fingerprint] = cleaned
             self._remembered_bytes += len(cleaned)
         return cleaned
 
@@ -286,17 +297,27 @@ class Sanitizer:
         if not is_understood(decoded):
             raise CannotClean
         if not decoded.is_literal:
-            rewritten = decoded.rewritten(_Rewriter(self._clean_value, self._clean_part, depth))
-            return self._clean_by_field(decoded) if rewritten is None else rewritten
-        if depth and content.is_text and b"\0" in content.data:
-            # A part in UTF-16 cannot be rewritten, since its headers name that character set.
-            text = to_bytes(content.text)
-            if text != content.data and self._pseudonymizer.clean(text, name) != text:
-                raise CannotClean
+            return self._clean_binary_format(decoded, depth)
+        # A part in UTF-16 cannot be rewritten as UTF-8, since its headers name its character set.
+        if depth > 0 and self._is_utf16_that_needs_cleaning(content, name):
+            raise CannotClean
         return self._clean_literal(decoded, name)
 
+    def _is_utf16_that_needs_cleaning(self, content: Content, name: str) -> bool:
+        if not content.is_text or b"\0" not in content.data:
+            return False
+        as_utf8 = to_bytes(content.text)
+        return as_utf8 != content.data and self._pseudonymizer.clean(as_utf8, name) != as_utf8
+
+    def _clean_binary_format(self, decoded: Decoder, depth: int) -> bytes:
+        """Have the decoder write its format anew with stand-ins. If it cannot write, replace its strings in place."""
+        rewritten = decoded.rewritten(_Rewriter(self._clean_value, self._clean_part, depth))
+        if rewritten is None:
+            return self._clean_by_field(decoded)
+        return rewritten
+
     def _clean_multipart(self, content: Content, depth: int) -> bytes:
-        from .multipart import boundary_of, rewrite_parts
+        from .multipart_rewriter import boundary_of, rewrite_parts
 
         if depth >= MAX_NESTING:
             raise CannotClean
@@ -352,7 +373,10 @@ def _fingerprint(content: Content) -> bytes:
 
 
 def headers_for_new_body(headers: Headers, body: Body, old_length: int | None) -> Headers:
-    """Return the headers without what they told of the old body: its length and its digest."""
+    """Return the headers without any digest of the old body, and with the new body's length.
+
+    Content-Length stays as it was sent if the body still has `old_length` bytes. With None, it is always set.
+    """
     kept = []
     for name, value in headers:
         if name.lower() in _BODY_DIGEST_HEADERS:

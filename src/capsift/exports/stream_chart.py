@@ -10,8 +10,10 @@ from .drawing import COLOURS, GRID_COLOUR, MARGIN, WIDTH
 # Sizes and positions are in pixels.
 _LEFT = 90
 _RIGHT = WIDTH - 2 * MARGIN
-_SEQUENCE_PANEL = (84, 384)
-_WINDOW_PANEL = (450, 580)
+_SEQUENCE_TOP = 84
+_SEQUENCE_BOTTOM = 384
+_WINDOW_TOP = 450
+_WINDOW_BOTTOM = 580
 _LEGEND_Y = 644
 _LEGEND_COLUMN_WIDTH = 210
 _LEGEND_ROW_HEIGHT = 22
@@ -27,15 +29,18 @@ _MAX_HEADROOM = 1.25
 
 
 class Slice(NamedTuple):
-    """What happened in one slice of the stream's time. Positions count bytes from the first that was captured."""
+    """What happened in one interval of the stream's time. Positions count bytes from the first that was captured."""
 
     time: float
     frame: int
     data_from: int | None
+    """The lowest position of the data that was sent in this interval. `data_to` is the highest."""
     data_to: int | None
     sent_bytes: int | None
+    """How far data has been sent so far. `acked_bytes` is how far it has been acknowledged."""
     acked_bytes: int | None
     window_edge: int | None
+    """The position up to which the receiver accepts data."""
     window_bytes: int | None
     peak_in_flight_bytes: int | None
     in_flight_bytes: int | None
@@ -47,8 +52,9 @@ class Slice(NamedTuple):
 class _Panel:
     """A plot of bytes over time. It converts both to pixel positions, and clips what lies above its top."""
 
-    def __init__(self, edges: tuple[int, int], slices: Sequence[Slice], lowest: float, highest: float) -> None:
-        self._top, self._bottom = edges
+    def __init__(self, top: int, bottom: int, slices: Sequence[Slice], lowest: float, highest: float) -> None:
+        self._top = top
+        self._bottom = bottom
         self._time_ticks = _round_ticks(slices[0].time, slices[-1].time)
         self._start = self._time_ticks[0]
         self._span = slices[-1].time - self._start
@@ -83,81 +89,96 @@ class _Panel:
             if value is None:
                 continue
             x, y = self.x(time), self.y(value)
-            path += f"H{x:.1f}V{y:.1f}" if path else f"M{x:.1f} {y:.1f}"
+            if path:
+                path += f"H{x:.1f}V{y:.1f}"  # across, then up or down
+            else:
+                path = f"M{x:.1f} {y:.1f}"
         # An inner <svg> hides what lies outside of it.
-        box = (0, self._top - 1, WIDTH, self._bottom - self._top + 2)
-        frame = 'x="{0}" y="{1}" width="{2}" height="{3}" viewBox="{0} {1} {2} {3}"'.format(*box)
+        top = self._top - 1
+        height = self._bottom - self._top + 2
+        frame = f'x="0" y="{top}" width="{WIDTH}" height="{height}" viewBox="0 {top} {WIDTH} {height}"'
         return f'<svg {frame}><path d="{path}" fill="none" stroke="{colour}" stroke-width="1.5"/></svg>'
 
 
 def draw(title: str, slices: Sequence[Slice]) -> bytes:
     """Draw the slices, which are in time order. The title is drawn as it is given, so the caller masks it."""
     if not slices:
-        return drawing.png(title, _SEQUENCE_PANEL[0], [])
+        return drawing.png(title, _SEQUENCE_TOP, [])
     shapes = [*_sequence_panel(slices), *_window_panel(slices), *_legend(slices)]
-    axis_name_y = _WINDOW_PANEL[1] + 38
+    axis_name_y = _WINDOW_BOTTOM + 38
     shapes.append(drawing.text((_LEFT + _RIGHT) / 2, axis_name_y, "Time since the stream's first packet", "middle"))
     return drawing.png(title, _LEGEND_Y + 2 * _LEGEND_ROW_HEIGHT, shapes)
 
 
 def _sequence_panel(slices: Sequence[Slice]) -> list[str]:
-    positions = []
-    for each in slices:
-        positions += [value for value in (each.data_from, each.sent_bytes, each.acked_bytes) if value is not None]
-    lowest = min(positions, default=0)
-    highest = max(positions, default=0)
-    farthest_edge = max(each.window_edge or 0 for each in slices)
+    lowest, highest = _range_of_positions(slices)
+    farthest_edge = max(sample.window_edge or 0 for sample in slices)
     heading = "Sequence: position in the sender's data"
     if farthest_edge - lowest <= (highest - lowest) * _MAX_HEADROOM:
         highest = max(highest, farthest_edge)
     else:
         heading += " (the window's edge may lie above the top)"
 
-    panel = _Panel(_SEQUENCE_PANEL, slices, lowest, highest)
+    panel = _Panel(_SEQUENCE_TOP, _SEQUENCE_BOTTOM, slices, lowest, highest)
     shapes = panel.axes(heading)
-    shapes.append(panel.steps([(each.time, each.window_edge) for each in slices], _WINDOW_COLOUR))
-    shapes.append(panel.steps([(each.time, each.acked_bytes) for each in slices], _ACK_COLOUR))
-    for each in slices:
-        if each.data_from is not None and each.data_to is not None:
-            x, bottom = panel.x(each.time), panel.y(each.data_from)
-            top = min(panel.y(each.data_to), bottom - _SHORTEST_SEGMENT)
-            shapes.append(drawing.line(x, bottom, x, top, _DATA_COLOUR, width=2))
-    for each in slices:
-        shapes += _marks(each, panel, lowest)
+    shapes.append(panel.steps([(sample.time, sample.window_edge) for sample in slices], _WINDOW_COLOUR))
+    shapes.append(panel.steps([(sample.time, sample.acked_bytes) for sample in slices], _ACK_COLOUR))
+    shapes += _data_segments(slices, panel)
+    for sample in slices:
+        shapes += _marks(sample, panel, lowest)
     return shapes
 
 
-def _marks(each: Slice, panel: _Panel, lowest: int) -> list[str]:
-    """Return the marks for a slice's gaps, retransmissions and zero windows. Resent data is the slice's lowest."""
-    x = panel.x(each.time)
+def _range_of_positions(slices: Sequence[Slice]) -> tuple[int, int]:
+    """Return the lowest and the highest position that was sent or acknowledged."""
+    positions = []
+    for sample in slices:
+        positions += [value for value in (sample.data_from, sample.sent_bytes, sample.acked_bytes) if value is not None]
+    return min(positions, default=0), max(positions, default=0)
+
+
+def _data_segments(slices: Sequence[Slice], panel: _Panel) -> list[str]:
+    """Return a vertical line over the positions that were sent in each slice."""
+    segments = []
+    for sample in slices:
+        if sample.data_from is not None and sample.data_to is not None:
+            x, bottom = panel.x(sample.time), panel.y(sample.data_from)
+            top = min(panel.y(sample.data_to), bottom - _SHORTEST_SEGMENT)
+            segments.append(drawing.line(x, bottom, x, top, _DATA_COLOUR, width=2))
+    return segments
+
+
+def _marks(sample: Slice, panel: _Panel, lowest: int) -> list[str]:
+    """Return the marks for a slice's gaps, retransmissions and zero windows. `lowest` stands in for a missing value."""
+    x = panel.x(sample.time)
     marks = []
-    if each.gaps:
-        reached = panel.y(each.sent_bytes or lowest)
-        if each.acked_bytes is not None:
-            marks.append(drawing.line(x, panel.y(each.acked_bytes), x, reached, _GAP_COLOUR))
+    if sample.gaps:
+        reached = panel.y(sample.sent_bytes or lowest)
+        if sample.acked_bytes is not None:
+            marks.append(drawing.line(x, panel.y(sample.acked_bytes), x, reached, _GAP_COLOUR))
         marks.append(_square(x, reached))
-    if each.retransmissions:
-        marks.append(_cross(x, panel.y(each.data_from or lowest)))
-    if each.zero_windows:
-        marks.append(_ring(x, panel.y(each.acked_bytes or lowest)))
+    if sample.retransmissions:  # data that is sent again has the lowest position in its slice
+        marks.append(_cross(x, panel.y(sample.data_from or lowest)))
+    if sample.zero_windows:
+        marks.append(_ring(x, panel.y(sample.acked_bytes or lowest)))
     return marks
 
 
 def _window_panel(slices: Sequence[Slice]) -> list[str]:
     heading = "Receive window, and data in flight (not yet acknowledged where the capture was taken)"
-    if all(each.acked_bytes is None for each in slices):
+    if all(sample.acked_bytes is None for sample in slices):
         heading = "Window and data in flight are unknown: the capture has no acknowledgements"
-    elif all(each.window_bytes is None for each in slices):
+    elif all(sample.window_bytes is None for sample in slices):
         heading = "Data in flight (not yet acknowledged where the capture was taken). The window's scale is unknown."
-    highest = max(max(each.window_bytes or 0, each.peak_in_flight_bytes or 0) for each in slices)
-    panel = _Panel(_WINDOW_PANEL, slices, 0, highest)
+    highest = max(max(sample.window_bytes or 0, sample.peak_in_flight_bytes or 0) for sample in slices)
+    panel = _Panel(_WINDOW_TOP, _WINDOW_BOTTOM, slices, 0, highest)
     in_flight = []
-    for each in slices:
-        in_flight += [(each.time, each.peak_in_flight_bytes), (each.time, each.in_flight_bytes)]
+    for sample in slices:
+        in_flight += [(sample.time, sample.peak_in_flight_bytes), (sample.time, sample.in_flight_bytes)]
     shapes = panel.axes(heading)
     shapes.append(panel.steps(in_flight, _DATA_COLOUR))
-    shapes.append(panel.steps([(each.time, each.window_bytes) for each in slices], _WINDOW_COLOUR))
-    shapes += [_ring(panel.x(each.time), panel.y(0)) for each in slices if each.zero_windows]
+    shapes.append(panel.steps([(sample.time, sample.window_bytes) for sample in slices], _WINDOW_COLOUR))
+    shapes += [_ring(panel.x(sample.time), panel.y(0)) for sample in slices if sample.zero_windows]
     return shapes
 
 
@@ -169,9 +190,9 @@ def _legend(slices: Sequence[Slice]) -> list[str]:
         shapes.append(drawing.line(x, _LEGEND_Y - 4, x + 20, _LEGEND_Y - 4, colour, width=3))
         shapes.append(drawing.text(x + 28, _LEGEND_Y, name))
     marks = {
-        f"Retransmissions: {sum(each.retransmissions for each in slices)}": _cross,
-        f"Zero windows: {sum(each.zero_windows for each in slices)}": _ring,
-        f"Jumps over data that was not captured: {sum(each.gaps for each in slices)}": _square,
+        f"Retransmissions: {sum(sample.retransmissions for sample in slices)}": _cross,
+        f"Zero windows: {sum(sample.zero_windows for sample in slices)}": _ring,
+        f"Jumps over data that was not captured: {sum(sample.gaps for sample in slices)}": _square,
     }
     y = _LEGEND_Y + _LEGEND_ROW_HEIGHT
     for column, (name, mark) in enumerate(marks.items()):
@@ -199,7 +220,7 @@ def _square(x: float, y: float) -> str:
 
 def _round_ticks(low: float, high: float) -> list[float]:
     """Return about five round numbers, from at most `low` to at least `high`."""
-    step = drawing.ticks(high - low)[1]
+    step = drawing.ticks(high - low)[1]  # the ticks start at 0
     first = math.floor(low / step)
     last = max(math.ceil(high / step), first + 1)
     return [number * step for number in range(first, last + 1)]

@@ -81,7 +81,8 @@ def _leaks_in_capture(
     for exchange, index in zip(capture_files.read(draft, ReadContext(settings)), remaining, strict=False):
         for part in sanitizer.parts_with_secrets(exchange):
             yield DroppedPart(index, part)
-    if next(remaining, None) is not None:
+    has_unread_entries = next(remaining, None) is not None
+    if has_unread_entries:
         raise ExecutionError(
             "Nothing was written, since the file could not be read back whole for its check. Try another format."
         )
@@ -92,7 +93,7 @@ def _leaks_in_table(draft: Path, indexes: list[int], sanitizer: Sanitizer) -> It
     text = draft.read_bytes().decode(WRITERS["csv"].encoding)
     allow_long_cells()
     for index, row in zip(indexes, csv.DictReader(io.StringIO(text, newline="")), strict=True):
-        # An exchange only carries the four texts to the search, so the media type can go in its comment.
+        # The search takes an exchange, so one is made of the four columns. The comment is searched like any text.
         exchange = Exchange(row["method"], row["url"], error=row["error"], comment=row["mime"])
         for part in sanitizer.parts_with_secrets(exchange):
             yield DroppedPart(index, part)

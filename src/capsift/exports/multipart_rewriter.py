@@ -13,7 +13,7 @@ from capsift.redaction.pseudonyms import CannotClean
 
 # A part's headers up to the empty line, and what follows it.
 _PART = re.compile(rb"(?P<head>(?:[^\r\n]+\r?\n)*+\r?\n)(?P<payload>.*)", re.DOTALL)
-_CONTENT_LENGTH = re.compile(rb"(?im)^(content-length:[ \t]*)[0-9]+")
+_CONTENT_LENGTH = re.compile(rb"(?im)^(?P<name>content-length:[ \t]*)[0-9]+")
 _PLAIN_ENCODINGS = ("", "7bit", "8bit", "binary")
 
 Rewrite = Callable[[Content, str], bytes]
@@ -37,12 +37,13 @@ def rewrite_parts(content: Content, new_boundary: bytes, rewrite: Rewrite) -> by
     # A whole `--boundary` or `--boundary--` line. It is a group, so `split` gives lines and parts in turn.
     delimiter = re.compile(rb"((?:\A|\r?\n)--%s(?:--)?[ \t]*(?:\r?\n|\Z))" % re.escape(boundary))
     preamble, *pieces = delimiter.split(content.data)
+    lines, parts = pieces[::2], pieces[1::2]
 
     rewritten = [rewrite(Content(preamble), "")]
-    for line, part in zip(pieces[::2], pieces[1::2], strict=True):
+    for line, part in zip(lines, parts, strict=True):
         rewritten.append(line.replace(b"--" + boundary, b"--" + new_boundary, 1))
         is_closing_line = line.rstrip().endswith(boundary + b"--")
-        if is_closing_line or not part:
+        if is_closing_line or not part:  # what follows has no headers
             rewritten.append(rewrite(Content(part), ""))
         else:
             rewritten.append(_rewritten_part(part, content.charset, rewrite))
@@ -56,19 +57,24 @@ def _rewritten_part(part: bytes, charset: str, rewrite: Rewrite) -> bytes:
         return rewrite(Content(part, "text/plain"), "")  # headers alone
     headers = BytesHeaderParser().parsebytes(match["head"])
     name = str(headers.get_param("name", "", "content-disposition"))
-    encoding = str(headers.get("content-transfer-encoding", "")).strip().lower()
+    transfer_encoding = str(headers.get("content-transfer-encoding", "")).strip().lower()
     content_type = str(headers.get("content-type", ""))
     if not content_type and headers.get_filename() is None:
         content_type = "text/plain"
 
     payload = match["payload"]
-    data = _decoded(payload, encoding)
+    data = _decoded(payload, transfer_encoding)
     new_data = rewrite(Content(data, content_type, charset), name)
     head = rewrite(Content(match["head"], "text/plain"), "")
     if new_data == data:
         return head + payload
-    payload = _encoded(new_data, encoding)
-    return _CONTENT_LENGTH.sub(rb"\g<1>%d" % len(payload), head) + payload
+    new_payload = _encoded(new_data, transfer_encoding)
+    return _with_content_length(head, len(new_payload)) + new_payload
+
+
+def _with_content_length(head: bytes, length: int) -> bytes:
+    """Return the headers with this number in their Content-Length, if they have one."""
+    return _CONTENT_LENGTH.sub(rb"\g<name>%d" % length, head)
 
 
 def _decoded(payload: bytes, encoding: str) -> bytes:

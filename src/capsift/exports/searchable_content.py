@@ -24,7 +24,7 @@ def is_understood(decoded: Decoder) -> bool:
     if isinstance(decoded, Grpc):
         has_unread_message = any(isinstance(item, dict) and "undecodable_bytes" in item for item in decoded.messages)
         return not decoded.leftover and not has_unread_message
-    if not decoded.is_literal:
+    if not decoded.is_literal:  # a format such as protobuf, whose values only its decoder can read
         return decoded.is_whole
     if decoded.kind == "binary":
         return is_media(content) and not _is_another_format(content.data)
@@ -50,8 +50,8 @@ def _is_text_throughout(content: Content) -> bool:
     binary_characters = len(_BINARY_CHARACTER.findall(text))
     if binary_characters > _MAX_BINARY_SHARE * len(text):
         return False
-    is_wholly_decoded = "\ufffd" not in text and (text.isascii() or _is_utf8(content.data))
-    if is_wholly_decoded:
+    has_bad_bytes = "\N{REPLACEMENT CHARACTER}" in text
+    if not has_bad_bytes and (text.isascii() or _is_utf8(content.data)):
         return True
     if binary_characters and not _is_utf8(content.data):
         return False

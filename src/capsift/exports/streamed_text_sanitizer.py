@@ -1,0 +1,73 @@
+"""Sanitises the texts that a WebSocket streams in pieces. A stand-in is spread over its secret's messages.
+
+A *run* is the pieces that make one text. Each piece lies in an *event*, and a message holds one event or several.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from capsift.content.answers.answer import Run
+from capsift.content.websocket_streamed_text import SocketStream
+from capsift.redaction.finder import SecretFinder
+from capsift.redaction.pseudonyms import CannotClean
+from capsift.redaction.split_secrets import remnants_at_ends
+
+
+class _CutSecret(NamedTuple):
+    """The beginning of a secret, at the end of a text that breaks off."""
+
+    run: Run
+    beginning: str
+    events: list[int]
+    """The numbers of the events that hold the beginning."""
+
+
+def cleaned_pieces(
+    stream: SocketStream,
+    finder: SecretFinder,
+    clean_value: Callable[[str, str], str],
+    clean_message: Callable[[bytes], bytes],
+) -> dict[int, bytes | None]:
+    """Return the new bytes of each message whose pieces changed, by its number, or None if it must be dropped.
+
+    `clean_value(text, name)` cleans a whole text, and `clean_message` what else a message holds. Both may raise
+    CannotClean.
+    """
+    dropped_events: set[int] = set()
+
+    def new_pieces(place: str, run: Run) -> list[str]:
+        name = place.rpartition(".")[2]
+        try:
+            return run.divided(clean_value(run.text, name))
+        except CannotClean:
+            dropped_events.update(piece.event_number for piece in run.pieces)
+            return [""] * len(run.pieces)
+
+    cut_secrets = _cut_secrets(stream, finder)  # before the pieces change
+    stream.replace_pieces(new_pieces)
+    # Only a whole secret gets a stand-in, so the start of one may still be there.
+    for cut in cut_secrets:
+        if cut.run.text.endswith(cut.beginning):
+            dropped_events.update(cut.events)
+
+    messages = stream.changed_messages(clean_message)
+    for event_number in dropped_events:
+        messages[stream.message_of(event_number)] = None
+    return messages
+
+
+def _cut_secrets(stream: SocketStream, finder: SecretFinder) -> list[_CutSecret]:
+    cut_secrets = []
+    for run, beginning in remnants_at_ends(stream.open_runs, finder):
+        events = list(_last_events(run, len(beginning)))
+        cut_secrets.append(_CutSecret(run, beginning, events))
+    return cut_secrets
+
+
+def _last_events(run: Run, length: int) -> Iterator[int]:
+    """Yield the events that have the run's last `length` characters."""
+    for piece in reversed(run.pieces):
+        if length <= 0:
+            return
+        yield piece.event_number
+        length -= len(piece.text)
