@@ -3,9 +3,9 @@ from urllib.parse import urlencode
 
 import pytest
 
+from capsift.redaction.name_spellings import names_of, without_accents
 from capsift.redaction.names import suspicion_of
 from capsift.redaction.prefilter import MAY_HOLD_SECRET
-from capsift.redaction.vocabulary import names_of, without_accents
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import pytest
 from capsift.content.decoders import readable_form
 from capsift.content.field import Content
 from capsift.redaction import names
+from capsift.redaction.name_spellings import names_of
 from capsift.redaction.prefilter import MAY_HOLD_SECRET
 from capsift.redaction.secret_fields import secret_fields_in
-from capsift.redaction.vocabulary import names_of
 from capsift.settings import Settings
 from tests.support.files import entry, write_har
 

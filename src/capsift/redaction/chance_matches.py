@@ -1,13 +1,15 @@
 """Tells the occurrences of a short or word-like secret from the paths, dates and words that equal it by chance.
 
-An occurrence is taken for the secret unless the text around it shows that it is other data.
+Such a secret is called *weak*. An occurrence is taken for the secret unless the text around it shows that it is other
+data: with the password `admin`, `pw=admin` is the secret, and `/admin/users` is not.
 """
 
 import re
 from collections.abc import Collection
+from itertools import pairwise
 from typing import NamedTuple
 
-from capsift.codecs.search import unescaped
+from capsift.codecs.search import fully_unescaped
 from capsift.codecs.views import View
 
 from .lazy_regexes import regex
@@ -41,8 +43,8 @@ _VAGUE_TAGS = frozenset("td dd li p div span b i u em strong code pre tt kbd sam
 # These may announce a secret, but far more often a status.
 _STATUS_WORDS = frozenset({"code", "state"})
 _WORDS_BEFORE_AN_ACCOUNT = frozenset({"user", "username", "account", "for", "as"})
-# The kinds of step in a place such as `json:test`.
-_STEP_KINDS = frozenset(
+# capsift writes where a value is as `json:test` or `query:test`. These first words are no user names.
+_PLACE_PREFIXES = frozenset(
     "json form query multipart header cookie xml path ws sse bytes protobuf msgpack cbor stomp".split()
 )
 
@@ -51,13 +53,13 @@ _NAME = r"[\w$@.\[\]-]+"
 _LAST_NAME = regex(rf"(?<![\w$@.\[\]-]){_NAME}\Z")
 # A pattern that ends in `\Z` is matched against the text before an occurrence. This one is `=`, `:`, `=>` or the like.
 _ASSIGNMENT = regex(r"(?:=>|:=|!?=+|:)\Z")
-# `<pin type="x">`, with groups for the element's name and its attributes.
-_OPENING_TAG = regex(r"<(?:[\w.-]+:)?([A-Za-z][\w.-]*+)([^<>]*+)>\s*+(?:<!\[CDATA\[)?\Z")
+# `<pin type="x">`
+_OPENING_TAG = regex(r"<(?:[\w.-]+:)?(?P<name>[A-Za-z][\w.-]*+)(?P<attributes>[^<>]*+)>\s*+(?:<!\[CDATA\[)?\Z")
 _NAMING_ATTRIBUTE = regex(r"""\b(?:name|key|id|class|type)=["']([^"']+)""")
 # A part's name, its further headers, and the empty line before its value.
-_MULTIPART_HEAD = regex(r"""\bname="?([^"\r\n;]++)[^\n]*+\n(?:[^\r\n]++\r?\n)*+\r?\n\Z""")
+_MULTIPART_HEAD = regex(r"""\bname="?(?P<name>[^"\r\n;]++)[^\n]*+\n(?:[^\r\n]++\r?\n)*+\r?\n\Z""")
 # The key of a JSON list, and the plain items that come before this one.
-_LIST_HEAD = regex(r""""([^"]++)"\s*+:\s*+\[((?:\s*+(?:"[^"]*+"|[\w.-]++)\s*+,)*+)\s*+"?\Z""")
+_LIST_HEAD = regex(r""""(?P<key>[^"]++)"\s*+:\s*+\[(?P<items>(?:\s*+(?:"[^"]*+"|[\w.-]++)\s*+,)*+)\s*+"?\Z""")
 # The indexes at the end of a name, as in `codes[0][]`.
 _POSITIONS = regex(r"(?:\[\d*\])+\Z")
 
@@ -68,7 +70,7 @@ _JOINED_AFTER = regex(r"/(?!>)|[._@-]\w|://")
 _HOST_AND_COLON = regex(r"(?://(?:[^/\s@]*+@)?[\w.-]++|\d\.\d++\.\d++|\]|localhost):\Z")
 _CLOCK = regex(r"(?<!\d)\d\d?:\d\d(?!\d)")
 # `bob:`, but not the key in `"role":`.
-_USER_AND_COLON = regex(r"""(?<![\w$@.+-])([\w$@.+-]*+)(?<!["'`]):\Z""")
+_USER_AND_COLON = regex(r"""(?<![\w$@.+-])(?P<name>[\w$@.+-]*+)(?<!["'`]):\Z""")
 # A length or a tag, which a binary format puts before a whole value.
 _FRAMING_BYTE = regex(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffd]")
 # The `=` or `:` which shows that the text before it is a name.
@@ -86,8 +88,8 @@ _LOGIN_COMMAND = regex(
 _CLAUSE_END = regex(r"""[.!?]\s|[;&{}\r\n]|["'\d],""")
 _TAG = regex(r"</?[A-Za-z][^<>]*+>")
 _CLAUSE_WORD = regex(r"[\w-]+")
-# ` is your PIN`, with a group for `PIN`.
-_CALLED_SOMETHING = regex(r"""["']? is \w+ ([\w ]+)""")
+# ` is your PIN`
+_CALLED_SOMETHING = regex(r"""["']? is \w+ (?P<what>[\w ]+)""")
 # A neighbouring word of a sentence. In a query, `+` is a space.
 _WORD_BEFORE = regex(r"\w[,.!?)]?[ +]\(?\Z")
 _WORD_AFTER = regex(r"[,.!?]?[ +]\(?\w")
@@ -107,7 +109,7 @@ def is_weak(secret: str) -> bool:
         return False
     if len(secret) <= _LONGEST_WEAK_ABBREVIATION:
         return True
-    has_ordinary_case = secret.isupper() or secret[1:] == secret[1:].lower()
+    has_ordinary_case = secret.isupper() or secret[1:] == secret[1:].lower()  # `ADMIN`, `Admin` or `admin`
     return has_ordinary_case and reads_as_words(secret)
 
 
@@ -121,7 +123,8 @@ class Occurrence(NamedTuple):
     """Whether it was found by decoding base64 or hex, so that what surrounds it may be noise."""
 
     @property
-    def is_in_a_urls_login(self) -> bool:
+    def is_password_in_url(self) -> bool:
+        """True for the `admin` of `//bob:admin@host`."""
         return self.before.endswith(":") and self.after.startswith("@")
 
     @classmethod
@@ -134,11 +137,11 @@ class Occurrence(NamedTuple):
 def is_namesake_at(text: bytes, start: int, end: int) -> bool:
     """Return whether this range holds a weak secret only as a part of a path, a host name, a date or the like."""
     occurrence = Occurrence.at(View(text), start, end)
-    return is_weak(occurrence.text) and not occurrence.is_in_a_urls_login and _is_part_of_a_longer_value(occurrence)
+    return is_weak(occurrence.text) and not occurrence.is_password_in_url and _is_part_of_a_longer_value(occurrence)
 
 
 def _readable(data: bytes) -> str:
-    return unescaped(View(data))[-1].data.decode(errors="replace")
+    return fully_unescaped(data).data.decode(errors="replace")
 
 
 class WeakSecret:
@@ -158,9 +161,9 @@ class WeakSecret:
         The rules go from the strongest evidence to the weakest, and the first that applies decides.
         """
         # What is joined to it: `//bob:admin@host`, `password=admin`, `/admin/users`.
-        if occurrence.is_in_a_urls_login:
+        if occurrence.is_password_in_url:
             return True
-        label = _label_before(occurrence.before)
+        label = _label_before(occurrence.before)  # None if the text itself gives the value no name
         if label and self._is_announced_by(label):
             return True
         if _is_part_of_a_longer_value(occurrence):
@@ -195,22 +198,26 @@ class WeakSecret:
 
     def _is_called_a_secret(self, occurrence: Occurrence) -> bool:
         """True if the sentence calls it a secret, as in `the password for bob is admin` and `4821 is your PIN`."""
-        clause = _CLAUSE_END.split(_TAG.sub(" ", occurrence.before).rstrip())[-1]
-        words = _CLAUSE_WORD.findall(clause)
-        if words and words[-1].lower() in _WORDS_BEFORE_AN_ACCOUNT:
+        words = _words_of_last_clause(occurrence.before)
+        if words and words[-1].lower() in _WORDS_BEFORE_AN_ACCOUNT:  # as in `the password for admin`
             return False
         called = _CALLED_SOMETHING.match(occurrence.after)
         if called:
-            words += called[1].split()
-        previous = ""
-        for word in words:
+            words += called["what"].split()
+        # Some names are two words, such as `security code`.
+        for previous, word in pairwise(["", *words]):
             if self._is_word_for_a_secret(word) or _is_password_name(f"{previous} {word}"):
                 return True
-            previous = word
         return False
 
     def _is_word_for_a_secret(self, word: str) -> bool:
         return word.lower() in self._names or suspicion_of(word) in (Suspicion.PASSWORD, Suspicion.TOKEN)
+
+
+def _words_of_last_clause(text: str) -> list[str]:
+    without_tags = _TAG.sub(" ", text).rstrip()
+    last_clause = _CLAUSE_END.split(without_tags)[-1]
+    return _CLAUSE_WORD.findall(last_clause)
 
 
 def _is_password_name(name: str) -> bool:
@@ -241,16 +248,16 @@ def _label_before(before: str) -> str | None:
     """
     tag = _OPENING_TAG.search(before)
     if tag:
-        return _label_of_element(tag[1], tag[2])
+        return _label_of_element(tag["name"], tag["attributes"])
     part = _MULTIPART_HEAD.search(before)
     if part:
-        return part[1]
+        return part["name"]
     assigned = _assigned_name(before)
     if assigned is not None:
         return assigned
     list_head = _LIST_HEAD.search(before)
     if list_head:
-        return _label_of_item(list_head[1], list_head[2])
+        return _label_of_item(list_head["key"], list_head["items"])
     return None
 
 
@@ -263,6 +270,7 @@ def _label_of_item(key: str, earlier_items: str) -> str:
 
 
 def _label_of_element(tag: str, attributes: str) -> str:
+    """Return an attribute's value that announces a secret, else the tag, or nothing if the tag only lays text out."""
     for name in _NAMING_ATTRIBUTE.findall(attributes):
         if suspicion_of(name):
             return str(name)
@@ -277,7 +285,8 @@ def _assigned_name(before: str) -> str | None:
     sign = _ASSIGNMENT.search(head)
     if not sign:
         return None
-    name = _LAST_NAME.search(head[: sign.start()].rstrip(" \t").rstrip(_QUOTES))
+    before_sign = head[: sign.start()].rstrip(" \t").rstrip(_QUOTES)
+    name = _LAST_NAME.search(before_sign)
     if not name:
         return None
     return name[0]
@@ -303,12 +312,12 @@ def _follows_a_user(occurrence: Occurrence) -> bool:
     """True if a user name and a colon precede the occurrence, as in `bob:admin`."""
     if not occurrence.before.endswith(":"):
         return False
-    if occurrence.is_recoded:
+    if occurrence.is_recoded:  # the user name may be lost in noise, so any colon counts, except after a JSON key
         return not occurrence.before.endswith('":')
     user = _USER_AND_COLON.search(occurrence.before)
-    if not user or user[1] in _STEP_KINDS:
+    if not user or user["name"] in _PLACE_PREFIXES:
         return False
-    # A member of a script's object or of a style reads the same: `{role:admin}`.
+    # A property in JavaScript or CSS looks the same: `{role:admin}`.
     head = occurrence.before[: user.start()]
     is_member = "{" in head and head.endswith(("{", ",", ";"))
     return not is_member

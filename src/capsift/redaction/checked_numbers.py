@@ -12,7 +12,7 @@ from .preceding_label import MAX_LABEL_DISTANCE, label_before
 
 _MIN_NUMBER_LENGTH = 9
 # More than the longest number, which is an IBAN of 41 characters.
-_MARGIN_AROUND_SIGN = 64
+_MARGIN = 64
 _REST_OF_WORD = regex(rb"[\w.-]{0,64}")
 # A template: the pattern put in it must not be part of a word, a fraction or a longer number.
 _ALONE = r"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][.-])(?:{})(?![A-Za-z0-9_]|[.-][0-9])"
@@ -25,7 +25,10 @@ _LONG_ROW = regex(_ALONE.format(r"\d{4}(?:[ -]\d{4}){7,}"))
 _DATE_GROUP = regex(r"(?:19|20)\d\d|(?:0[1-9]|1[0-2])[2-4]\d")
 _GROUPS_PER_CARD = 4
 _GROUP_WIDTH = len("1111 ")
-_FOUR_GROUPS_LENGTH = len(" 1111 1111 1111 1111")
+_CARD_WIDTH = len("1111 1111 1111 1111")
+_FOUR_GROUPS_LENGTH = _GROUPS_PER_CARD * _GROUP_WIDTH
+_OTHER_GROUPS_BETWEEN_CARDS = 2
+_CONTEXT_LENGTH = MAX_LABEL_DISTANCE // 2
 # Issuers' prefixes with their usual lengths: Visa, Mastercard, American Express, Discover, JCB, UnionPay, Mir, Diners.
 _USUAL_CARD = regex(
     r"(?=\d{16}$)(?:4|5[1-5]|222[1-9]|22[3-9]|2[3-6]|27[01]|2720|6011|64[4-9]|65|352[89]|35[3-8]|62|220[0-4])"
@@ -40,7 +43,7 @@ _OTHER_NUMBER_WORDS = frozenset(
 )
 
 # The country and the check digits, such as `DE89`.
-_IBAN_START = regex(r"(?<![A-Za-z0-9])[A-Z]{2}\d\d(?= ?[A-Z0-9]{4})")
+_IBAN_START = regex(r"(?<![A-Za-z0-9])(?P<country>[A-Z]{2})\d\d(?= ?[A-Z0-9]{4})")
 _COUNTRIES_BY_IBAN_LENGTH = {
     15: "NO",
     16: "BE",
@@ -74,7 +77,7 @@ def checked_number_spans(data: bytes, field_name: str = "") -> Iterator[tuple[in
     """Yield the start and end of each such number. `field_name` is that of the field which holds the data."""
     if len(data) < _MIN_NUMBER_LENGTH:
         return
-    ranges = _ranges_around_signs(data)
+    ranges = _ranges_around_rough_forms(data)
     if not ranges:
         return
     text = data.decode("latin-1")
@@ -82,18 +85,21 @@ def checked_number_spans(data: bytes, field_name: str = "") -> Iterator[tuple[in
         yield from _spans_between(text, start, end, field_name)
 
 
-def _ranges_around_signs(data: bytes) -> list[tuple[int, int]]:
+def _ranges_around_rough_forms(data: bytes) -> list[tuple[int, int]]:
     """Return the ranges that may hold a number, in order and without overlaps.
 
-    The exact patterns are slow, so they are run only on these ranges.
+    The exact patterns are slow, so they are run only near the matches of one fast, rough pattern.
     """
     ranges: list[tuple[int, int]] = []
-    for sign in _SIGN.finditer(data):
-        start = max(sign.start() - _MARGIN_AROUND_SIGN, 0)
-        if ranges and start <= ranges[-1][1]:
-            start, _ = ranges.pop()
-        # A range that ended within a longer number would make its start look like a whole one.
-        rest_of_word = _REST_OF_WORD.match(data, sign.end() + _MARGIN_AROUND_SIGN)
+    for match in _ROUGH_FORM.finditer(data):
+        start = max(match.start() - _MARGIN, 0)
+        if ranges:
+            previous_start, previous_end = ranges[-1]
+            if start <= previous_end:
+                ranges.pop()
+                start = previous_start
+        # The range runs to the end of a word. The first digits of a number that it cut would pass for a whole one.
+        rest_of_word = _REST_OF_WORD.match(data, match.end() + _MARGIN)
         assert rest_of_word is not None
         ranges.append((start, rest_of_word.end()))
     return ranges
@@ -135,43 +141,51 @@ def _is_in_long_row(match: re.Match[str]) -> bool:
 
 
 def _card_spans_in_row(row: re.Match[str], field_name: str) -> list[tuple[int, int]]:
-    """Return the cards that start at any group of a long row, if the row is about cards.
+    """Return the cards that start at any group of a long row of four-digit groups, if the row is about cards.
 
     In a table of arbitrary numbers, one start in forty gives a valid card number by chance.
     """
     if _names_another_number(label_before(row.string, row.start(), field_name)):
         return []
     groups = re.split("[ -]", row[0])
-    cards = []  # each as the positions of its groups
+    first_groups = _first_groups_of_cards(groups)
+    is_about_cards = _CARD_WORD.search(_context_before(row, field_name)) or _is_row_of_cards(groups, first_groups)
+    if not is_about_cards:
+        return []
+    starts = [row.start() + first * _GROUP_WIDTH for first in first_groups]
+    return [(start, start + _CARD_WIDTH) for start in starts]
+
+
+def _first_groups_of_cards(groups: list[str]) -> list[int]:
+    """Return the index of each group at which a valid card number starts."""
+    first_groups = []
     for first in range(len(groups) - _GROUPS_PER_CARD + 1):
         digits = "".join(groups[first : first + _GROUPS_PER_CARD])
         if _USUAL_CARD.match(digits) and passes_luhn(digits):
-            cards.append(range(first, first + _GROUPS_PER_CARD))
-    if not _CARD_WORD.search(_context_before(row, field_name)) and not _is_row_of_cards(groups, cards):
-        return []
-    spans = []
-    for card in cards:
-        start = row.start() + card.start * _GROUP_WIDTH
-        spans.append((start, start + len("1111 1111 1111 1111")))
-    return spans
+            first_groups.append(first)
+    return first_groups
 
 
-def _is_row_of_cards(groups: list[str], cards: list[range]) -> bool:
-    """True if the row holds little but cards and dates. Each card after the first allows two other groups."""
-    in_cards = {position for card in cards for position in card}
-    rest = [group for position, group in enumerate(groups) if position not in in_cards]
-    other_groups = sum(not _DATE_GROUP.fullmatch(group) for group in rest)
-    card_count = len(in_cards) // _GROUPS_PER_CARD
-    return other_groups <= 2 * (card_count - 1)
+def _is_row_of_cards(groups: list[str], first_groups: list[int]) -> bool:
+    """True if the row holds little but dates and the cards that start at these groups."""
+    in_cards: set[int] = set()
+    for first in first_groups:
+        in_cards.update(range(first, first + _GROUPS_PER_CARD))
+    outside_cards = [group for index, group in enumerate(groups) if index not in in_cards]
+    other_groups = [group for group in outside_cards if not _DATE_GROUP.fullmatch(group)]
+    card_count = len(in_cards) // _GROUPS_PER_CARD  # cards that overlap do not count twice
+    return len(other_groups) <= _OTHER_GROUPS_BETWEEN_CARDS * (card_count - 1)
 
 
 def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Join the spans that overlap. Of two valid numbers that share groups, either may be the card."""
+    """Join the spans that overlap. If two valid numbers share digits, either may be the card, so both are hidden."""
     merged: list[tuple[int, int]] = []
     for start, end in sorted(spans):
-        if merged and start < merged[-1][1]:
-            start, earlier_end = merged.pop()
-            end = max(end, earlier_end)
+        if merged:
+            previous_start, previous_end = merged[-1]
+            if start < previous_end:
+                merged[-1] = (previous_start, max(end, previous_end))
+                continue
         merged.append((start, end))
     return merged
 
@@ -202,29 +216,34 @@ def _names_another_number(label: str) -> bool:
     """True for `id`, `order_number` or `created_at`."""
     if suspicion_of(label) is Suspicion.NUMBER:
         return False
-    words = [word.removesuffix("s") if word.endswith("ids") else word for word in words_of(label)]
+    words = [_singular_of_id(word) for word in words_of(label)]
     if _CARD_WORD.search(label):
         words = words[-1:]  # `card_id` is another number, but `order_card` is not
     return not _OTHER_NUMBER_WORDS.isdisjoint(words)
 
 
+def _singular_of_id(word: str) -> str:
+    return word.removesuffix("s") if word.endswith("ids") else word
+
+
 def _context_before(match: re.Match[str], field_name: str) -> str:
     """Return the field's name and the text just before the match, where a word may say what the number is."""
-    start = max(match.start() - MAX_LABEL_DISTANCE // 2, 0)
+    start = max(match.start() - _CONTEXT_LENGTH, 0)
     return f"{field_name} {match.string[start : match.start()]}"
 
 
 def _end_of_iban(beginning: re.Match[str]) -> int | None:
     """Return where the IBAN that begins with this match ends, or None if it is not a valid one."""
     text = beginning.string
-    length = _IBAN_LENGTH.get(beginning[0][:2])
+    length = _IBAN_LENGTH.get(beginning["country"])
     if length is None:
         return None
-    is_grouped = text[beginning.end()] == " "
+    is_grouped = text[beginning.end()] == " "  # in fours, as in `DE89 3704 0044 …`
     spaces = (length - 1) // 4 if is_grouped else 0
     end = beginning.start() + length + spaces
     iban = text[beginning.start() : end].replace(" ", "")
-    if len(iban) == length and not text[end : end + 1].isalnum() and _passes_mod_97(iban):
+    is_whole = len(iban) == length and not text[end : end + 1].isalnum()
+    if is_whole and _passes_mod_97(iban):
         return end
     return None
 
@@ -234,23 +253,30 @@ def _passes_mod_97(iban: str) -> bool:
     if not iban.isascii() or not iban.isalnum():
         return False
     rotated = iban[4:] + iban[:4]
-    return int("".join(str(int(character, 36)) for character in rotated)) % 97 == 1
+    digits = "".join(str(int(character, 36)) for character in rotated)  # in base 36, `A` is 10 and `Z` is 35
+    return int(digits) % 97 == 1
 
 
 def _is_brazilian_cpf(number: str) -> bool:
-    """Check `123.456.789-09`. Each of the last two digits is a weighted sum, mod 11, of those before it."""
+    """Check `123.456.789-09`. Each of the last two digits checks all that come before it."""
     digits = [int(character) for character in number if character.isdecimal()]
-    for count in (9, 10):
-        total = sum(digit * (count + 1 - position) for position, digit in enumerate(digits[:count]))
-        if total * 10 % 11 % 10 != digits[count]:
-            return False
-    return len(set(digits)) > 1  # 111.111.111-11 passes the check, but is never issued
+    if len(set(digits)) == 1:  # 111.111.111-11 passes the check, but is never issued
+        return False
+    return digits[9] == _cpf_check_digit(digits[:9]) and digits[10] == _cpf_check_digit(digits[:10])
+
+
+def _cpf_check_digit(digits: list[int]) -> int:
+    """Return the digit that must follow these. Their weights are 2, 3, 4 and so on, from the right."""
+    total = sum(weight * digit for weight, digit in enumerate(reversed(digits), start=2))
+    remainder = total % 11
+    return 0 if remainder < 2 else 11 - remainder
 
 
 def _is_chinese_resident_id(number: str) -> bool:
     """Check 18 characters, of which the last is chosen by a weighted sum of the others."""
     digits, check_character = number[:17], number[17]
-    total = sum(int(digit) * 2 ** (17 - position) for position, digit in enumerate(digits))
+    # The weights are 2, 4, 8 and so on, from the right.
+    total = sum(int(digit) * 2**power for power, digit in enumerate(reversed(digits), start=1))
     return "10X98765432"[total % 11] == check_character.upper()
 
 
@@ -292,5 +318,5 @@ _ROUGH_FORMS = (
     *_NATIONAL_ID_CHECKS,
 )
 _ROUGH_IBAN_START = rf"(?:\b|_)(?:{'|'.join(_IBAN_LENGTH)})\d\d ?[A-Z0-9]{{4}}"
-_SIGN = bytes_pattern(rf"\b(?:{'|'.join(_ROUGH_FORMS)})\b|{_ROUGH_IBAN_START}")
+_ROUGH_FORM = bytes_pattern(rf"\b(?:{'|'.join(_ROUGH_FORMS)})\b|{_ROUGH_IBAN_START}")
 """Matches at or near every number that is sought."""

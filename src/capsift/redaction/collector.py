@@ -1,7 +1,7 @@
 """Finds the secrets of HTTP exchanges while a capture is indexed: by their place, and by the capture's evidence."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 
@@ -18,7 +18,7 @@ from capsift.settings import Settings
 from .batch_scan import matching_keys
 from .evidence.forms import FoundForm, forms_in
 from .evidence.judge import Findings, History, Judge
-from .evidence.named_fields import NamedFields
+from .evidence.sensitive_fields import SensitiveFields
 from .lazy_regexes import bytes_pattern
 from .names import suspicion_of
 from .prefilter import MAY_HOLD_SECRET, page_has_real_sign
@@ -58,8 +58,13 @@ class Backlog(NamedTuple):
     requests: list[Exchange]
     urls: list[str]
     headers: list[tuple[tuple[str, str], Side]]
+    """The name and value of each header that may hold a secret though it is not named like one, with its side."""
     secrets: list[Secret]
     """Those that `in_head` has found already."""
+
+    @classmethod
+    def empty(cls) -> "Backlog":
+        return cls(bodies=[], requests=[], urls=[], headers=[], secrets=[])
 
 
 class Page(Struct):
@@ -96,14 +101,14 @@ class SecretCollector:
         self._seen_headers: dict[Side, set[tuple[str, str]]] = {"request": set(), "response": set()}
         self._seen_pages: set[tuple[bytes, str]] = set()
         self._seen_bodies: set[tuple[object, ...]] = set()
-        self._backlog = Backlog([], [], [], [], [])
+        self._backlog = Backlog.empty()
         self._judge = Judge()
         self._known: set[str] = set()
-        self._named_fields = None
+        self._sensitive_fields = None
         self._worth_parsing = MAY_HOLD_SECRET
         if any(map(str.strip, settings.sensitive_fields)):
-            self._named_fields = NamedFields(settings.sensitive_fields)
-            self._worth_parsing = bytes_pattern(f"{MAY_HOLD_SECRET.pattern.decode()}|{self._named_fields.pattern}")
+            self._sensitive_fields = SensitiveFields(settings.sensitive_fields)
+            self._worth_parsing = bytes_pattern(f"{MAY_HOLD_SECRET.pattern.decode()}|{self._sensitive_fields.pattern}")
 
     def resume(self, forms: Iterable[FoundForm], secrets: Iterable[str]) -> None:
         """Continue from what an earlier collector found in the same capture."""
@@ -143,14 +148,14 @@ class SecretCollector:
         if key in self._seen_bodies or is_media(content):
             return Body(side, number, content, digest)
         self._seen_bodies.add(key)
-        body = Body(side, number, content, digest, True, readable_form(content))
+        body = Body(side, number, content, digest, is_searchable=True, readable=readable_form(content))
         self._backlog.bodies.append((body, exchange.url))
         return body
 
     def take_backlog(self) -> Backlog:
         """Return what was added since the last call, and start an empty backlog."""
         backlog = self._backlog
-        self._backlog = Backlog([], [], [], [], [])
+        self._backlog = Backlog.empty()
         return backlog
 
     def search(self, backlog: Backlog) -> list[Secret]:
@@ -160,14 +165,9 @@ class SecretCollector:
         return evidence.secrets
 
     def examine(self, backlog: Backlog) -> Evidence:
-        secrets = list(backlog.secrets)
+        """Find the backlog's secrets by place, and its forms. Only what passes a fast scan is parsed."""
+        secrets = [*backlog.secrets, *self._in_urls(backlog.urls), *self._in_other_headers(backlog.headers)]
         pages = []
-        url_texts = [_scanned_form(url) for url in backlog.urls]
-        for url in matching_keys(self._worth_parsing, backlog.urls, url_texts):
-            secrets += self._secrets_among(url_fields(url), "request")
-        header_texts = [_scanned_form(value) for (_name, value), _side in backlog.headers]
-        for header, side in matching_keys(self._worth_parsing, backlog.headers, header_texts):
-            secrets += self._secrets_among(header_fields([header]), side)
         for body, url in self._bodies_worth_parsing(backlog.bodies):
             secrets += self.in_content(body.content, body.readable, body.side)
             if body.side == "response":
@@ -175,6 +175,16 @@ class SecretCollector:
                 if forms:
                     pages.append(Page((body.digest, body.content.content_type), forms))
         return Evidence(secrets, pages, backlog.requests)
+
+    def _in_urls(self, urls: list[str]) -> Iterator[Secret]:
+        texts = [_scanned_form(url) for url in urls]
+        for url in matching_keys(self._worth_parsing, urls, texts):
+            yield from self._secrets_among(url_fields(url), "request")
+
+    def _in_other_headers(self, headers: list[tuple[tuple[str, str], Side]]) -> Iterator[Secret]:
+        texts = [_scanned_form(value) for (_name, value), _side in headers]
+        for header, side in matching_keys(self._worth_parsing, headers, texts):
+            yield from self._secrets_among(header_fields([header]), side)
 
     def weigh(self, evidence: Evidence) -> None:
         """Note the evidence for `conclude`."""
@@ -187,9 +197,9 @@ class SecretCollector:
             self._judge.add_request(exchange, self._known)
 
     def _bodies_worth_parsing(self, bodies: list[tuple[Body, str]]) -> list[tuple[Body, str]]:
-        """Return the bodies with a sign of a secret, and all protobuf bodies that have a schema.
+        """Return the bodies in which the fast scan finds a sign of a secret, and all protobuf bodies with a schema.
 
-        The field names of those are in the schema, so their bytes show no sign.
+        A protobuf body's field names are in its schema, so no scan of its bytes can find them.
         """
         with_schema = [(body, url) for body, url in bodies if body.content.message_type]
         others = [(body, url) for body, url in bodies if not body.content.message_type]
@@ -199,7 +209,7 @@ class SecretCollector:
 
     def _is_false_alarm(self, body: Body) -> bool:
         """Return whether the body is an HTML page whose only signs of a secret are there by chance."""
-        if body.content.mime != "text/html" or self._named_fields:
+        if body.content.mime != "text/html" or self._sensitive_fields:
             return False
         return not page_has_real_sign(self._worth_parsing, body.readable or body.content.data)
 
@@ -221,31 +231,36 @@ class SecretCollector:
         if _may_name_values(exchange.url):
             self._backlog.urls.append(exchange.url)
         for side, message in exchange.sides():
-            seen = self._seen_headers[side]  # a header is judged more strictly in a response
+            seen = self._seen_headers[side]  # by side, since a header is judged more strictly in a response
             if len(seen) > _REMEMBERED_HEADERS:
                 seen.clear()
             for header in message.headers + message.trailers:
-                if header in seen:
-                    continue
-                seen.add(header)
-                name, value = header
-                if self._named_fields and self._named_fields.may_be_in(f"{name}: {value}"):
-                    secrets += self._named_fields.secrets_among(header_fields([header]))
-                if self._may_be_secret_header(name):
-                    secrets += self._secrets_among(header_fields([header]), side)
-                elif _may_name_values(value) and name.lower() not in self._sensitive_headers:
-                    self._backlog.headers.append((header, side))
-        if self._named_fields:
-            secrets += self._named_fields.secrets_among(url_fields(exchange.url))
+                if header not in seen:
+                    seen.add(header)
+                    secrets += self._in_new_header(header, side)
+        if self._sensitive_fields:
+            secrets += self._sensitive_fields.secrets_among(url_fields(exchange.url))
         self._backlog.secrets.extend(secrets)
+        return secrets
+
+    def _in_new_header(self, header: tuple[str, str], side: Side) -> list[Secret]:
+        """Return the header's secrets if it is named like one. Otherwise put it in the backlog, if it may hold any."""
+        name, value = header
+        secrets: list[Secret] = []
+        if self._sensitive_fields and self._sensitive_fields.may_be_in(f"{name}: {value}"):
+            secrets += self._sensitive_fields.secrets_among(header_fields([header]))
+        if self._may_be_secret_header(name):
+            secrets += self._secrets_among(header_fields([header]), side)
+        elif _may_name_values(value) and name.lower() not in self._sensitive_headers:
+            self._backlog.headers.append((header, side))
         return secrets
 
     def in_content(self, content: Content, readable: bytes | None, side: Side) -> list[Secret]:
         """Return the secrets in a body or a WebSocket message. `readable` is as in `Body`."""
         fields = secret_fields_in(content, readable, side, self._settings)
         secrets = [Secret(field.value, field.name) for field in fields]
-        if self._named_fields:
-            secrets += self._named_fields.secrets_among([body_field(content)])
+        if self._sensitive_fields:
+            secrets += self._sensitive_fields.secrets_among([body_field(content)])
         return secrets
 
     def _may_be_secret_header(self, name: str) -> bool:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from capsift.codecs.search import plain_forms, unescaped, views
+from capsift.codecs.search import fully_unescaped, plain_forms, views
 from capsift.codecs.views import View
 
 from .chance_matches import Occurrence, WeakSecret, is_weak
 from .checked_numbers import checked_number_spans
-from .harmless import is_harmless
+from .harmless_tokens import is_harmless
 from .lazy_regexes import regex
 from .names import suspicion_of
 from .patterns import known_format_spans, random_spans, reads_as_words
@@ -99,7 +99,7 @@ class KnownSecrets:
                 continue
             forms_by_length = self._by_suffix.setdefault(form[-_SUFFIX_LENGTH:], {})
             secrets_by_form = forms_by_length.setdefault(len(form), {})
-            # Where one secret is another form of a second, it stands for itself.
+            # Two secrets may share a form, as `a b` and `a+b` do. It goes to the one that is written exactly so.
             if form == data or form not in secrets_by_form:
                 secrets_by_form[form] = value
 
@@ -160,32 +160,36 @@ def _is_distinctive(secret: bytes) -> bool:
 def _cut_off_token(view: View, start: int, token: bytes) -> Iterator[Hit]:
     """Yield a hit if a word at `start` is the token's beginning, as in a log line or a body that was cut short."""
     data = view.data
-    if data[start - 1 : start].isalnum():
+    starts_within_a_word = data[start - 1 : start].isalnum()
+    if starts_within_a_word:
         return
     length = _common_prefix_length(token, data[start : start + len(token)])
     end = start + length
-    if length < len(token) and not data[end : end + 1].isalnum():
+    ends_within_a_word = data[end : end + 1].isalnum()
+    if length < len(token) and not ends_within_a_word:
         yield Hit(view, start, end, data[start:end].decode())
 
 
 def _common_prefix_length(token: bytes, text: bytes) -> int:
     """Return how many first bytes the two share. The text must be no longer than the token."""
-    if not token.startswith(text):
-        for position, byte in enumerate(text):
-            if byte != token[position]:
-                return position
-    return len(text)
+    if token.startswith(text):
+        return len(text)
+    length = 0
+    while text[length] == token[length]:
+        length += 1
+    return length
 
 
 def _counts_as_occurrence(view: View, start: int, end: int) -> bool:
     """Return whether the match is the secret. A short one, a word or a number counts only if it stands alone."""
     data = view.data
-    found = data[start:end]
-    if found.isalpha() and suspicion_of(found.decode()) and _is_field_name(data, start, end):
+    match = data[start:end]
+    is_word_for_a_secret = match.isalpha() and suspicion_of(match.decode())
+    if is_word_for_a_secret and _is_field_name(data, start, end):
         return False  # hiding the name of the field too would tell that the password is "password"
-    if _is_distinctive(found):
+    if _is_distinctive(match):
         return True
-    if view.recoded and len(found) < _SHORTEST_IN_RECODED_VIEW:
+    if view.recoded and len(match) < _SHORTEST_IN_RECODED_VIEW:
         return False
     preceding = data[max(start - 2, 0) : start]
     return not _JOINED_BEFORE.search(preceding) and not _JOINED_AFTER.match(data, end)
@@ -227,7 +231,7 @@ class SecretFinder:
 
     def random_hits(self, data: bytes, *, name: str = "") -> Iterator[Hit]:
         """Yield what looks random once the data's escapes are undone, unless its name or place explains it."""
-        return self.random_hits_in(unescaped(View(data))[-1], name)
+        return self.random_hits_in(fully_unescaped(data), name)
 
     def random_hits_in(self, view: View, name: str = "") -> Iterator[Hit]:
         """`random_hits` for the view of a text that has no escapes left."""
@@ -241,8 +245,9 @@ class SecretFinder:
         spans = _without_overlaps(_original_span(hit) for hit in self.named_hits(data, name=name))
         if not by_entropy or len(data) < self._min_length:
             return spans
-        random = [_original_span(hit) for hit in self.random_hits(blanked(data, spans), name=name)]
-        return _without_overlaps(spans + random)
+        remainder = blanked(data, spans)
+        spans += [_original_span(hit) for hit in self.random_hits(remainder, name=name)]
+        return _without_overlaps(spans)
 
 
 def _hits_by_format(view: View, name: str) -> Iterator[Hit]:

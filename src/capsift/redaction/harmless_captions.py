@@ -5,6 +5,7 @@
 
 from capsift.content.field import Field
 
+from .field_paths import ends_in_index, json_path_of
 from .lazy_regexes import regex
 from .names import speaks_of_secret, words_of
 from .patterns import is_prose
@@ -61,10 +62,8 @@ def _reads_as_message(words: str) -> bool:
 
 def _is_among_user_messages(field: Field) -> bool:
     """True for an item of a JSON list named `password`, and for a field under a key such as `errors` or `labels`."""
-    path = field.steps[-1].key if field.steps else ""
-    if not isinstance(path, tuple) or not path:
-        return False
-    if isinstance(path[-1], int):
+    path = json_path_of(field)
+    if ends_in_index(path):  # a list of validation errors
         return field.name.lower() == "password"
     for key in path[:-1]:
         if any(word.removesuffix("s") in _HOLDERS_OF_TEXT for word in words_of(str(key))):

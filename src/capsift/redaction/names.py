@@ -1,6 +1,8 @@
 """Tells which names of fields, headers and cookies announce a secret.
 
 `suspicion_of` judges one name. The patterns `TELLING_PATTERN` and `AMBIGUOUS_PATTERN` find such names in raw text.
+Under a *telling* name, such as `password`, any value may be secret. An *ambiguous* one, such as `key`, also labels
+plain data.
 """
 
 from enum import Enum
@@ -8,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from .lazy_regexes import regex
-from .vocabulary import SEPARATOR_PATTERN, folded, names_of, pattern_of, words_in_any_script
+from .name_spellings import SEPARATOR_PATTERN, folded, names_of, pattern_of, words_in_any_script
 
 
 class Suspicion(Enum):
@@ -41,7 +43,7 @@ _SUSPICION_OF_WORD = (
     | dict.fromkeys(_AMBIGUOUS_WORDS, Suspicion.AMBIGUOUS)
 )
 # The longer words also count as the end of a name that is written without breaks, such as `csrfmiddlewaretoken`.
-_ENDINGS = [word for word in _PASSWORD_WORDS + _TOKEN_WORDS if len(word) > 4]
+_SUFFIX_WORDS = [word for word in _PASSWORD_WORDS + _TOKEN_WORDS if len(word) > 4]
 # From `names.toml`, which explains each kind. A stem counts anywhere in a name.
 _PASSWORD_STEM = regex("|".join(map(folded, names_of("password_stems"))))
 _FOREIGN_PASSWORD_WORDS = frozenset(map(folded, names_of("password_words")))
@@ -126,7 +128,12 @@ class _Spelling(NamedTuple):
     after_password_stem: str
 
 
-_USUAL = _Spelling(SEPARATOR_PATTERN, _NAME_END, _FURTHER_WORDS, r"[\w$-]*")
+_USUAL = _Spelling(
+    separator=SEPARATOR_PATTERN,
+    name_end=_NAME_END,
+    after_password_word=_FURTHER_WORDS,
+    after_password_stem=r"[\w$-]*",
+)
 
 # `suspicion_of` ignores all that is between words, as in `card[number]`, `card%5Bnumber%5D` or `pin_1[]`.
 _GAP = r"(?:[ _.+':\[\]-]|%(?:25)?[235][0abde])"
@@ -161,9 +168,13 @@ def _in_camel_case(words: list[str]) -> str:
     return "|".join(capitalised + in_capitals)
 
 
+def _is_short_word(name: str) -> bool:
+    return name.isascii() and name.isalpha() and len(name) <= _MAX_SHORT_NAME
+
+
 def _pattern_of_whole_words(names: list[str], separator: str) -> str:
     """Like `pattern_of`, but a short name must start a word: many words end in `pw` or `pin` by chance."""
-    short = sorted({name for name in names if name.isascii() and name.isalpha() and len(name) <= _MAX_SHORT_NAME})
+    short = sorted(set(filter(_is_short_word, names)))
     long_names = pattern_of([name for name in names if name not in short], separator)
     short_at_word_start = f"{_WORD_START}(?:{'|'.join(short)})"
     return f"{long_names}|{short_at_word_start}|(?-i:{_in_camel_case(short)})"
@@ -283,7 +294,7 @@ def _core_of(name: str) -> str:
 
 
 def _endings(words: list[str]) -> list[str]:
-    """Return the last word, the last two joined, and so on, with the longest first."""
+    """Return the last few words joined, longest first: `mypincode`, `pincode` and `code` for `my pin code`."""
     last_words = words[-_MAX_WORDS_IN_LISTED_NAME:]
     return ["".join(last_words[start:]) for start in range(len(last_words))]
 
@@ -316,10 +327,10 @@ def _suspicion_of_last_words(words: list[str]) -> Suspicion | None:
     if not words:
         return None
     last = words[-1]
-    if last not in _SUSPICION_OF_WORD:
+    if last not in _SUSPICION_OF_WORD:  # `pass` is no plural
         last = last.removesuffix("s")
     if len(words) == 1:
-        return _suspicion_of_ending(last) or _SUSPICION_OF_WORD.get(last)
+        return _suspicion_of_suffix(last) or _SUSPICION_OF_WORD.get(last)
     return _suspicion_of_pair(words[-2], last)
 
 
@@ -337,11 +348,12 @@ def _suspicion_of_pair(before: str, last: str) -> Suspicion | None:
         return None
     if last == "id" and before == "token":
         return Suspicion.AMBIGUOUS
-    return _suspicion_of_ending(before + last) or _SUSPICION_OF_WORD.get(last)
+    return _suspicion_of_suffix(before + last) or _SUSPICION_OF_WORD.get(last)
 
 
-def _suspicion_of_ending(text: str) -> Suspicion | None:
-    for ending in _ENDINGS:
-        if text.endswith(ending):
-            return _SUSPICION_OF_WORD[ending]
+def _suspicion_of_suffix(joined_words: str) -> Suspicion | None:
+    """Judge a name that is written without breaks, such as `csrfmiddlewaretoken`, by the word that it ends in."""
+    for word in _SUFFIX_WORDS:
+        if joined_words.endswith(word):
+            return _SUSPICION_OF_WORD[word]
     return None

@@ -11,7 +11,7 @@ from pathlib import Path
 from capsift.content.jwt import JWT_PATTERN
 
 from .lazy_regexes import bytes_pattern, regex
-from .short_ids import is_short_random_id
+from .short_random_ids import is_short_random_id
 
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _BLANK_UUID = " " * 36
@@ -72,7 +72,8 @@ _SHARE_OF_ENTROPY_FOR_HEX = 0.8
 def known_format_spans(data: bytes) -> Iterator[tuple[int, int]]:
     """Yield the start and end of each key of a known format. Of a webhook's URL, that is only its secret part."""
     for match in KNOWN_FORMAT.finditer(data):
-        yield match.span(match.lastindex or 0)
+        key_group = match.lastindex or 0  # without a group of its own, the key is the whole match
+        yield match.span(key_group)
 
 
 def reads_as_words(text: str) -> bool:
@@ -83,6 +84,7 @@ def reads_as_words(text: str) -> bool:
     length_in_words = sum(len(piece) for piece in pieces if _is_word(piece))
     if length_in_words < _MIN_SHARE_IN_WORDS * length:
         return False
+    # Each piece that does not start a run follows a change of case, or between letters and digits: two in `aB3`.
     class_changes = len(pieces) - len(_ALPHANUMERIC_RUN.findall(text))
     if class_changes > _MAX_CHANGES_PER_CHARACTER * length:
         return False
@@ -115,11 +117,14 @@ def is_prose(value: str) -> bool:
 
 def is_opaque(value: str) -> bool:
     """True for a value that a machine made: neither words nor a small number, however they are joined."""
-    if len(value) < _SHORTEST_OPAQUE or not value.isascii() or is_prose(value) or value.startswith(("{", "[")):
+    if len(value) < _SHORTEST_OPAQUE or not value.isascii():
         return False
-    if not _SEPARATED_WORDS.fullmatch(value) or is_short_random_id(value):
-        return True
-    return len(value) > _LONGEST_UNJUDGED_NAME and not reads_as_words(value)
+    if is_prose(value) or value.startswith(("{", "[")):
+        return False
+    is_shaped_like_a_name = _SEPARATED_WORDS.fullmatch(value) and not is_short_random_id(value)
+    if is_shaped_like_a_name:
+        return len(value) > _LONGEST_UNJUDGED_NAME and not reads_as_words(value)
+    return True
 
 
 def entropy(text: str) -> float:
@@ -133,33 +138,44 @@ def random_spans(text: str, min_length: int, min_bits: float) -> Iterator[tuple[
     if len(text) < min_length:
         return
     is_random: dict[str, bool] = {}  # a script repeats its long names many times
-    for run_start, run_end in _token_runs(text, min_length):
-        stretches = [(run_start, run_end)]
-        preceding_character = text[run_start - 1 : run_start]
-        if _is_url_path(text[run_start:run_end], preceding_character):
-            stretches = _stretches_between_words(text, run_start, run_end)
-        for start, end in stretches:
-            token = text[start:end]
-            if token not in is_random:
-                is_random[token] = len(token) >= min_length and _looks_random(token, min_bits)
-            if is_random[token]:
-                yield start, end
+    for start, end in _possible_tokens(text, min_length):
+        token = text[start:end]
+        if token not in is_random:
+            is_random[token] = len(token) >= min_length and _looks_random(token, min_bits)
+        if is_random[token]:
+            yield start, end
+
+
+def _possible_tokens(text: str, min_length: int) -> Iterator[tuple[int, int]]:
+    """Yield the span of each long run of token characters. Of a URL's path, yield only the parts that are not words."""
+    for start, end in _token_runs(text, min_length):
+        preceding_character = text[start - 1 : start]
+        if _is_url_path(text[start:end], preceding_character):
+            yield from _stretches_between_words(text, start, end)
+        else:
+            yield start, end
 
 
 def _token_runs(text: str, min_length: int) -> Iterator[tuple[int, int]]:
     """Yield the span of each match of `_TOKEN_RUN` of at least this length, in the text without its UUIDs."""
-    marks = text.encode("latin-1", "replace").translate(_MARK_TOKEN_CHARACTERS)
-    shortest = b"x" * min_length
-    start = marks.find(shortest)
     # Most words are too short, so the pattern is run only on the stretches that are long enough.
-    while start >= 0:
-        end = marks.find(b" ", start)
-        if end < 0:
-            end = len(marks)
+    for start, end in _long_stretches(text, min_length):
         without_uuids = UUID.sub(_BLANK_UUID, text[start:end])
         for run in _TOKEN_RUN.finditer(without_uuids):
             if run.end() - run.start() >= min_length:
                 yield start + run.start(), start + run.end()
+
+
+def _long_stretches(text: str, min_length: int) -> Iterator[tuple[int, int]]:
+    """Yield the span of each unbroken stretch of at least this many token characters. It is faster than a regex."""
+    marks = text.encode("latin-1", "replace").translate(_MARK_TOKEN_CHARACTERS)
+    shortest = b"x" * min_length
+    start = marks.find(shortest)
+    while start >= 0:
+        end = marks.find(b" ", start)
+        if end < 0:
+            end = len(marks)
+        yield start, end
         start = marks.find(shortest, end + 1)
 
 

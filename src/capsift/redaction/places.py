@@ -5,6 +5,7 @@ from urllib.parse import unquote
 
 from capsift.content.field import DOCUMENT_KINDS, Field
 
+from .field_paths import json_path_of, keys_in
 from .harmless_captions import is_caption, is_worded
 from .lazy_regexes import regex
 from .names import (
@@ -77,6 +78,7 @@ def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str
     """
     value = field.value
     kind = field.kind
+    # A `scheme` field is what follows `Bearer` or `Basic`. The first step of a header's field is that header.
     is_challenge = kind == "scheme" and not from_client and _NOT_CREDENTIALS.fullmatch(value)
     if not value or is_challenge:
         return False
@@ -84,24 +86,37 @@ def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str
         return value.lower() not in _COMMON_WORDS
 
     suspicion = _suspicion_of_field(field)
-    is_cookie = kind in _COOKIE_KINDS or (kind == "quoted" and field.steps[0].kind in _COOKIE_KINDS)
-    if suspicion is None and not is_cookie:
+    if _is_cookie(field):  # it may be secret under any name
+        return _is_credential(field, suspicion, from_client)
+    if suspicion is None:
         return False
-    if suspicion is Suspicion.NUMBER and not is_cookie:
+    if suspicion is Suspicion.NUMBER:
         return _is_identity_number(value)
-    if suspicion is Suspicion.PHRASE and not is_cookie:
+    if suspicion is Suspicion.PHRASE:
         return _is_phrase(field, from_client)
+    return _is_credential(field, suspicion, from_client)
+
+
+def _is_cookie(field: Field) -> bool:
+    """True for a cookie's value, and for what stands between its quotes."""
+    if field.kind == "quoted":
+        return field.steps[0].kind in _COOKIE_KINDS
+    return field.kind in _COOKIE_KINDS
+
+
+def _is_credential(field: Field, suspicion: Suspicion | None, from_client: bool) -> bool:
+    """Return whether a cookie, or a value under the name of a password, a token or a key, is a secret."""
     if is_doubtful_password(field.name) and _has_ordinary_sense(field, from_client):
         return False
-    if kind == "assigned":  # `name = value` in free text
+    if field.kind == "assigned":  # `name = value` in free text
         return _is_secret_in_text(field, suspicion, is_deliberate=from_client and bool(field.via))
     if suspicion is Suspicion.PASSWORD:
         return _is_password(field, from_client)
-    if value.lower() in _COMMON_WORDS:
+    if field.value.lower() in _COMMON_WORDS:
         return False
-    if suspicion is not Suspicion.TOKEN and _is_return_path(value):
+    if suspicion is not Suspicion.TOKEN and _is_return_path(field.value):
         return False
-    if is_cookie:
+    if _is_cookie(field):
         return _is_secret_cookie(field, suspicion)
     return _is_token_or_key(field, suspicion, from_client)
 
@@ -109,34 +124,46 @@ def is_secret(field: Field, from_client: bool, sensitive_headers: Collection[str
 def _is_token_or_key(field: Field, suspicion: Suspicion | None, from_client: bool) -> bool:
     value = field.value
     if suspicion is Suspicion.TOKEN:
-        is_own_caption = not from_client and words_of(value) == words_of(field.name) and is_worded(value)
-        return not is_own_caption and _is_token(value, is_surely_meant=from_client)
+        if not from_client and _spells_out_its_name(field):
+            return False
+        return _is_token(value, is_surely_meant=from_client)
     if not from_client and _KEY_OF_A_SETTING.fullmatch(value):
         return False
     return _is_opaque_key(field) or _is_typed_code(field)
 
 
+def _spells_out_its_name(field: Field) -> bool:
+    """True for a caption such as `"accessToken": "Access token"`."""
+    return words_of(field.value) == words_of(field.name) and is_worded(field.value)
+
+
 def _suspicion_of_field(field: Field) -> Suspicion | None:
-    """Return what the field's name announces. In `{"token": {"value": …}}`, the outer key decides."""
-    path = field.steps[-1].key if field.steps else ""
-    keys = [key for key in path if isinstance(key, str)] if isinstance(path, tuple) else []
+    """Return what the field's name announces, with the key of the object around it where that matters."""
+    keys = keys_in(json_path_of(field))
     if len(keys) < 2:
         return suspicion_of(field.name)
-    holder = keys[-2]
+    outer_key = keys[-2]
     name = field.name.lower()
-    if name in SECOND_HALVES_OF_A_NAME:
-        return suspicion_of(f"{holder.removesuffix('s')}_{name}")
+    if name in SECOND_HALVES_OF_A_NAME:  # `{"card": {"number": …}}`
+        return suspicion_of(_joined_name(outer_key, name))
     if name not in _KEYS_INSIDE_A_SECRET:
         return suspicion_of(field.name)
-    suspicion = suspicion_of(holder)
+
+    # In `{"token": {"value": …}}` the outer key decides, unless it is ambiguous. The `id` under `iban` is no IBAN.
+    suspicion = suspicion_of(outer_key)
     if suspicion is Suspicion.AMBIGUOUS or (suspicion is Suspicion.NUMBER and name == "id"):
         return None
     return suspicion
 
 
+def _joined_name(outer_key: str, inner_key: str) -> str:
+    """Return `card_number` for `cards` and `number`."""
+    return f"{outer_key.removesuffix('s')}_{inner_key}"
+
+
 def names_what_it_holds(key: str) -> bool:
     """Return whether this key of a list or an object may make a secret of a value inside it, as `tokens` or `cards`."""
-    names = [key] + [f"{key.removesuffix('s')}_{half}" for half in SECOND_HALVES_OF_A_NAME]
+    names = [key] + [_joined_name(key, half) for half in SECOND_HALVES_OF_A_NAME]
     return any(map(suspicion_of, names))
 
 
@@ -195,7 +222,9 @@ def _is_return_path(value: str) -> bool:
 def _is_typed_code(field: Field) -> bool:
     """True for a few digits under a name such as `auth_code`, `reset_code` or a bank's `tan`, but not `code` alone."""
     words = words_of(field.name)
-    names_code = words[-1:] == ["tan"] or (len(words) > 1 and words[-1] == "code")
+    if not words:
+        return False
+    names_code = words[-1] == "tan" or (words[-1] == "code" and len(words) > 1)
     return names_code and bool(_TYPED_CODE.fullmatch(field.value))
 
 
@@ -210,13 +239,18 @@ def _is_phrase(field: Field, from_client: bool) -> bool:
     value = field.value
     if is_word_list(field.name):
         return bool(_WORD_LIST.fullmatch(value))
-    if value.lower() in _COMMON_WORDS or value.lower() in _SWITCH_VALUES or _PLACEHOLDER.fullmatch(value):
+    if _is_common(value) or _PLACEHOLDER.fullmatch(value):
         return False
     if _WORD_LIST.fullmatch(value) and value.isascii():
         return True
-    if field.kind == "assigned" and not field.via and len(value) < _MIN_WORD_IN_TEXT:
+    is_unquoted_in_text = field.kind == "assigned" and not field.via
+    if is_unquoted_in_text and len(value) < _MIN_WORD_IN_TEXT:
         return False
     return from_client or not is_caption(field)
+
+
+def _is_common(value: str) -> bool:
+    return value.lower() in _COMMON_WORDS or value.lower() in _SWITCH_VALUES
 
 
 def _is_secret_in_text(field: Field, suspicion: Suspicion | None, is_deliberate: bool) -> bool:
@@ -226,11 +260,11 @@ def _is_secret_in_text(field: Field, suspicion: Suspicion | None, is_deliberate:
     `is_deliberate` says that a client sent the value in quotes, so that it is no part of a sentence.
     """
     value = field.value
-    is_common = value.lower() in _COMMON_WORDS or value.lower() in _SWITCH_VALUES
-    if suspicion is Suspicion.PASSWORD and not is_common and (is_deliberate or _LETTERS_AND_DIGITS.fullmatch(value)):
-        return True
-    if is_plain_password(field.name) and not is_common and _is_password_of_letters(field):
-        return True
+    if not _is_common(value):
+        if suspicion is Suspicion.PASSWORD and (is_deliberate or _LETTERS_AND_DIGITS.fullmatch(value)):
+            return True
+        if is_plain_password(field.name) and _is_password_of_letters(field):
+            return True
     if _KEY_OF_A_SETTING.fullmatch(value) or _ORDINARY.fullmatch(value) or _is_return_path(value):
         return False
     # Code marks an identifier with a sign in front, as in `key: "_partition"` and `token: "@brackets"`.
@@ -257,8 +291,12 @@ def _is_password(field: Field, from_client: bool) -> bool:
     if value.isdecimal() and len(value) < _SHORTEST_PIN and _ALSO_A_NUMBER_NAME.search(field.name):
         # So short a number is a secret only as a card's security code.
         return len(value) == _DIGITS_IN_CARD_CODE and bool(_CARD_CODE_NAME.search(field.name))
-    if from_client:
-        return True
+    return from_client or _is_password_in_response(field)
+
+
+def _is_password_in_response(field: Field) -> bool:
+    """Return whether a response's value under a password's name is one, and not a text for the user."""
+    value = field.value
     if field.name.lower().endswith("codes") and _CODE_IN_GROUPS.fullmatch(value):
         return not speaks_of_secret(value)
     if value.lower() in _COMMON_WORDS or is_caption(field):

@@ -8,7 +8,20 @@ from typing import Any
 from capsift.content.json_slices import GROUP_OF_TEXT
 
 from .evidence.forms import FORM_SIGN
-from .labels import assignments, basic, calls, commands, declared_secrets, layouts, markup, pairs, redis, sql, urls
+from .labels import (
+    adjacent_strings,
+    assignments,
+    auth_schemes,
+    base64_logins,
+    command_lines,
+    declared_secrets,
+    layouts,
+    markup,
+    name_value_pairs,
+    redis,
+    sql,
+    url_logins,
+)
 from .labels.label import OPAQUE, QUOTE, SPACE
 from .lazy_regexes import bytes_pattern, regex
 from .names import (
@@ -26,7 +39,7 @@ _AFTER_NAME_OF_PART = r'"?\r?\n(?:\r?\n|(?i:content-))'  # in a multipart form's
 _AFTER_NAME = (
     assignments.AFTER_NAME,
     markup.AFTER_NAME,
-    pairs.AFTER_NAME,
+    name_value_pairs.AFTER_NAME,
     _AFTER_PERCENT_ENCODED_NAME,
     _AFTER_NAME_OF_PART,
 )
@@ -59,9 +72,19 @@ _SIGNS = [
     f"{_FIRST_HALF}(?:{_OBJECT_START}{_TO_MEMBER}{_SECOND_HALF}|{_PERCENT_ENCODED_OBJECT_START})",
     FORM_SIGN,
     *_ENCODED_DOCUMENTS,
+    *assignments.SIGNS,
+    *base64_logins.SIGNS,
+    *auth_schemes.SIGNS,
+    *adjacent_strings.SIGNS,
+    *command_lines.SIGNS,
+    *declared_secrets.SIGNS,
+    *layouts.SIGNS,
+    *markup.SIGNS,
+    *name_value_pairs.SIGNS,
+    *redis.SIGNS,
+    *sql.SIGNS,
+    *url_logins.SIGNS,
 ]
-for _reader in (assignments, basic, calls, commands, declared_secrets, layouts, markup, pairs, redis, sql, urls):
-    _SIGNS += _reader.SIGNS
 
 MAY_HOLD_SECRET = bytes_pattern("|".join(_SIGNS))
 """Matches all text in which a secret could be found by its name or label. Most bodies fail it, and are never parsed."""
@@ -81,7 +104,10 @@ def _is_chance_sign(page: bytes, start: int, end: int) -> bool:
     """True for a CSS class such as `token`, and for a short word such as `pin` at the end of a long paragraph."""
     context_start = max(start - _MAX_CAPTION, 0)
     if _SHORT_WORD_BEFORE_TAG.fullmatch(page, start, end):
-        return page.startswith(b"/p>", end) and b">" not in page[context_start:start]
+        ends_paragraph = page.startswith(b"/p>", end)
+        is_too_long_for_a_caption = b">" not in page[context_start:start]
+        return ends_paragraph and is_too_long_for_a_caption
     if _LAST_ATTRIBUTE_VALUE.fullmatch(page, start, end):
+        # The sign's first byte is included, since it may be the attribute's opening quote.
         return bool(_IN_CLASS_ATTRIBUTE.search(page, context_start, start + 1))
     return False

@@ -1,4 +1,9 @@
-"""Puts stand-ins in the place of secrets and personal data, also inside encodings, so that text keeps its structure."""
+"""Puts stand-ins in the place of secrets and personal data, also inside encodings, so that text keeps its structure.
+
+A *stand-in*, or pseudonym, is a made-up value. A *hit* is an occurrence in one view of the text, and a view is
+*recoded* if it was decoded from base64 or hex. A *named* hit is a known secret or a key of a known format. An *unnamed*
+one only looks random or opaque.
+"""
 
 import base64
 import copy
@@ -20,7 +25,7 @@ from capsift.content.jwt import Jwt
 from .finder import Hit, KnownSecrets, SecretFinder, Span, blanked
 from .lazy_regexes import regex
 from .opaque_values import opaque_hits
-from .personal import digits_of, personal_hits
+from .personal_data import digits_of, personal_hits
 from .stand_ins import StandIns, as_jwt, is_machine_made, is_named_as_password
 
 _STANDARD_BASE64_SIGN = regex(rb"[+/=]")
@@ -68,23 +73,41 @@ class _Replacement(NamedTuple):
     """Whether it is written over the old value, character by character."""
 
 
+class _ResizableRuns:
+    """Finds out, once for each run of base64 or hex, whether it can be encoded anew at another length."""
+
+    def __init__(self) -> None:
+        self._by_view_and_start: dict[tuple[View, int], bool] = {}
+
+    def allow(self, replacement: _Replacement) -> bool:
+        """Return whether the replacement may change the length of its hit. Outside such a run it always may."""
+        hit = replacement.hit
+        if not hit.view.recoded:
+            return True
+        run = (hit.view, _span_of(hit).start)
+        if run not in self._by_view_and_start:
+            self._by_view_and_start[run] = can_splice(hit.view, Splice(hit.start, hit.end, replacement.new))
+        return self._by_view_and_start[run]
+
+
 class Pseudonymizer:
     """Replaces the secrets that `finder` finds, their digests and personal data. Equal values get equal stand-ins."""
 
     def __init__(self, finder: SecretFinder, *, keep_personal: bool = False) -> None:
         self._keep_personal = keep_personal
         self._stand_ins = StandIns()
-        self._names: dict[str, set[str]] = {}
+        self._names_of_secret: dict[str, set[str]] = {}
+        """Each known secret, with the names of the fields that carried it."""
         for known in finder.known:
             for secret, names in known.names.items():
-                self._names.setdefault(secret, set()).update(names)
+                self._names_of_secret.setdefault(secret, set()).update(names)
 
         self._longest_known = max(known.longest for known in finder.known)
         self._preimages: dict[bytes, _Preimage] = {}
         self._guessable_digests: set[str] = set()
-        for secret in filter(None, self._names):
+        for secret in filter(None, self._names_of_secret):
             self._add_digests(secret)
-        self._finder = copy.copy(finder)
+        self._finder = copy.copy(finder)  # the caller's finder must not learn the digests
         self._finder.known = [*finder.known, KnownSecrets(self._guessable_digests)]
 
         self._views = RecentViews()
@@ -95,7 +118,7 @@ class Pseudonymizer:
 
     def _add_digests(self, secret: str) -> None:
         """Remember the secret's digests. If a person chose it, search for them too: they could confirm a guess."""
-        is_guessable = not is_machine_made(secret, self._names[secret])
+        is_guessable = not is_machine_made(secret, self._names_of_secret[secret])
         for number, digest in enumerate(_digests(secret.encode(), in_every_spelling=is_guessable)):
             self._preimages[digest] = _Preimage(secret.encode(), number)
             if is_guessable:
@@ -114,17 +137,21 @@ class Pseudonymizer:
         cleaned = self._replaced(data, replacements, is_resizable)
         if self._keep_personal or is_media:
             return cleaned
+        return self._without_personal_data(cleaned, name, is_resizable)
 
+    def _without_personal_data(self, data: bytes, name: str, is_resizable: bool) -> bytes:
         replacements = []
-        for hit in _outermost(personal_hits(cleaned, name, self._views.all_of)):
-            if not self._stand_ins.is_personal(_found(hit)):
-                replacements.append(_Replacement(hit, self._for_personal(_found(hit)), keeps_form=False))
-        return self._replaced(cleaned, replacements, is_resizable)
+        for hit in _outermost(personal_hits(data, name, self._views.all_of)):
+            value = _bytes_of(hit)
+            is_stand_in_already = self._stand_ins.is_personal(value)
+            if not is_stand_in_already:
+                replacements.append(_Replacement(hit, self._for_personal(value), keeps_form=False))
+        return self._replaced(data, replacements, is_resizable)
 
     def known_secrets_in(self, data: bytes, name: str = "") -> list[str]:
         """Return the known secrets, and the digests of passwords, that the data holds in any encoding."""
         values = [hit.value for hit in self._named_hits(data, name)]
-        return [value for value in values if value in self._names or value in self._guessable_digests]
+        return [value for value in values if value in self._names_of_secret or value in self._guessable_digests]
 
     def _named_hits(self, data: bytes, name: str = "") -> list[Hit]:
         """Return the known secrets and the keys of well-known formats."""
@@ -137,31 +164,40 @@ class Pseudonymizer:
         return hits
 
     def _unnamed_hits(self, data: bytes, named: list[Hit], name: str = "") -> set[Hit]:
-        """Return what is opaque or looks random. An opaque value is replaced whole, even with a secret in it."""
-        plain = [hit for hit in named if not hit.view.recoded]
-        without_plain = self._views.unescaped(blanked(data, map(_span_of, plain)))
-        opaque = list(opaque_hits(without_plain))
-        if len(plain) < len(named):
-            # A document in base64 is cleaned as a whole, since it may hold more than the secret that was seen in it.
-            opaque += [hit for hit in self._finder.random_hits_in(without_plain) if _is_encoded_document(hit.value)]
+        """Return what is opaque or looks random, beside the `named` hits."""
+        opaque = self._opaque_hits(data, named)
         if name.lower() in _VALIDATOR_HEADERS:
-            name = ""
-        remainder = self._views.unescaped(blanked(data, map(_span_of, named + opaque)))
+            name = ""  # under its own name, the finder would let the value stay
+        remainder = self._view_without(data, named + opaque)
         return {*opaque, *self._finder.random_hits_in(remainder, name)}
 
+    def _opaque_hits(self, data: bytes, named: list[Hit]) -> list[Hit]:
+        """Return the digests and the values in base64 that are replaced whole, even with a named secret inside."""
+        plain = [hit for hit in named if not hit.view.recoded]
+        without_plain = self._view_without(data, plain)
+        opaque = list(opaque_hits(without_plain))
+        if any(hit.view.recoded for hit in named):
+            # A document in base64 is cleaned as a whole, since it may hold more than the secret that was seen in it.
+            opaque += [hit for hit in self._finder.random_hits_in(without_plain) if _is_encoded_document(hit.value)]
+        return opaque
+
+    def _view_without(self, data: bytes, hits: list[Hit]) -> View:
+        """Return the data with spaces in the place of these hits, and with its escapes undone."""
+        return self._views.unescaped(blanked(data, map(_span_of, hits)))
+
     def _for_secret(self, hit: Hit, *, is_named: bool = True) -> _Replacement:
-        found = _found(hit)
         kind = self._kind_of(hit.value, is_named=is_named)
         if kind is Kind.TOKEN:
-            new = self._pseudonym(found, kind)
-            return _Replacement(hit, new, keeps_form=len(new) == len(found))
-        # The value, not its spelling here, so that `a+b` in a form and `a b` in JSON stay equal.
+            as_written = _bytes_of(hit)
+            new = self._pseudonym(as_written, kind)
+            return _Replacement(hit, new, keeps_form=len(new) == len(as_written))
+        # The stand-in depends on the value and not on its spelling, so `a+b` in a form and `a b` in JSON stay equal.
         new = self._pseudonym(hit.value.encode(), kind)
         return _Replacement(hit, new, keeps_form=False)
 
     def _kind_of(self, value: str, *, is_named: bool = True) -> Kind:
         """Return what the value is. Without `is_named`, it was found only by being opaque or looking random."""
-        names = self._names.get(value, set())
+        names = self._names_of_secret.get(value, set())
         if value.encode() in self._preimages:
             return Kind.DIGEST
         if is_named_as_password(names):
@@ -184,25 +220,27 @@ class Pseudonymizer:
         """
         if not replacements:
             return data
+        runs = _ResizableRuns()
         fitted = []
-        # For each run of base64 or hex, by its view and its start: whether it can be encoded anew at another length.
-        resizable_runs: dict[tuple[View, int], bool] = {}
-        for hit, new, keeps_form in replacements:
-            is_fixed = not is_resizable
-            if is_resizable and hit.view.recoded:
-                run = (hit.view, _span_of(hit).start)
-                if run not in resizable_runs:
-                    resizable_runs[run] = can_splice(hit.view, Splice(hit.start, hit.end, new))
-                is_fixed = not resizable_runs[run]
-            if is_fixed and len(new) != hit.end - hit.start:
-                new = self._stand_ins.of_length(new, hit.end - hit.start)
-            fitted.append(_Replacement(hit, new, keeps_form or is_fixed))
+        for replacement in replacements:
+            if is_resizable and runs.allow(replacement):
+                fitted.append(replacement)
+            else:
+                fitted.append(self._of_same_length(replacement))
         try:
             return _apply_replacements(data, fitted)
         except ValueError:
             raise CannotClean from None
 
+    def _of_same_length(self, replacement: _Replacement) -> _Replacement:
+        hit, new, _ = replacement
+        length = hit.end - hit.start
+        if len(new) != length:
+            new = self._stand_ins.of_length(new, length)
+        return _Replacement(hit, new, keeps_form=True)
+
     def _make_pseudonym(self, secret: bytes, kind: Kind) -> bytes:
+        """Return the secret's stand-in, and count it in `replaced`. `_pseudonym` is this function with a cache."""
         if kind in (Kind.TOKEN, Kind.OTHER_SECRET):
             reencoded = self._from_decoded(secret)
             if reencoded:
@@ -211,7 +249,8 @@ class Pseudonymizer:
         if kind is Kind.DIGEST:
             # The digest of a secret becomes the digest of its pseudonym, so that a PKCE pair still matches.
             preimage = self._preimages[secret]
-            return _digests(self._pseudonym_of_whole(preimage.secret))[preimage.digest_number]
+            new_digests = _digests(self._pseudonym_of_whole(preimage.secret))
+            return new_digests[preimage.digest_number]
         if kind is Kind.TOKEN:
             return self._for_token(secret)
         return self._stand_ins.typed(secret)
@@ -222,21 +261,27 @@ class Pseudonymizer:
     def _for_token(self, secret: bytes) -> bytes:
         """Return the token scrambled. A secret within it, such as the id in a signed cookie, gets its own pseudonym."""
         plain_views = unescaped(View(secret))
-        plain = plain_views[-1]
-        try:
-            scrambled = apply_edits(secret, plain.overwrite(0, self._stand_ins.token(plain.data)))
-        except ValueError:
-            raise CannotClean from None
+        scrambled = self._scrambled(secret, without_escapes=plain_views[-1])
         jwt = Jwt.parse(secret.decode(errors="replace"))
         if jwt:
             return as_jwt(jwt, secret, scrambled)
         if len(secret) > self._longest_known:
             return scrambled  # it only looks random, so no known secret was seen in it
         inner_hits = [hit for hit in self._finder.named_hits_in(plain_views) if _is_inner_hit(hit)]
-        return self._replaced(scrambled, [self._for_secret(hit) for hit in _outermost(inner_hits)], is_resizable=True)
+        # Scrambling moves no byte, so the hits in the secret have the same offsets in the scrambled token.
+        replacements = [self._for_secret(hit) for hit in _outermost(inner_hits)]
+        return self._replaced(scrambled, replacements, is_resizable=True)
+
+    def _scrambled(self, token: bytes, without_escapes: View) -> bytes:
+        """Return the token with random letters and digits. Its escapes stay escapes."""
+        try:
+            new = self._stand_ins.token(without_escapes.data)
+            return apply_edits(token, without_escapes.overwrite(0, new))
+        except ValueError:
+            raise CannotClean from None
 
     def _from_decoded(self, secret: bytes) -> bytes | None:
-        """For base64 of a document, a login or an address, return the same with the stand-ins of what is inside."""
+        """For base64 of a document, a login or an address, return the base64 of its cleaned form. Otherwise None."""
         decoded = from_base64(secret)
         if not decoded or not printable(decoded):
             return None
@@ -248,17 +293,17 @@ class Pseudonymizer:
 
     def _is_login(self, decoded: bytes) -> bool:
         user, _, password = decoded.decode().partition(":")
-        return password in self._names or user in self._names
+        return password in self._names_of_secret or user in self._names_of_secret
 
     def _for_document(self, encoded: bytes, document: bytes) -> bytes | None:
         """Return the cleaned document in the same base64 alphabet, or None if it is to be scrambled whole instead."""
-        if encoded.decode() in self._names:
+        if encoded.decode() in self._names_of_secret:
             return None  # it is a secret as a whole, not only a wrapper
         cleaned = self.clean(document)
         if cleaned == document:
             return None
         if not _is_personal(document) and not self._has_secret_hits(document):
-            return None  # the rest is unknown, and is scrambled like any other random-looking text
+            return None  # only personal data was found in it, and what else it holds is unknown
         if _STANDARD_BASE64_SIGN.search(encoded):
             return CODECS["base64"].encode(cleaned)
         return to_base64url(cleaned).encode()
@@ -273,7 +318,7 @@ class Pseudonymizer:
             user = self._pseudonym_of_whole(user)
         else:
             user = self.clean(user)
-        if password.decode() in self._names:
+        if password.decode() in self._names_of_secret:
             password = self._pseudonym_of_whole(password)
         elif password:
             password = self._pseudonym(password, Kind.PASSWORD)
@@ -287,7 +332,8 @@ def _apply_replacements(data: bytes, replacements: list[_Replacement]) -> bytes:
     edits: list[Edit] = []
     splices: list[tuple[View, Splice]] = []
     for hit, new, keeps_form in replacements:
-        if keeps_form and not (resizes_a_run and hit.view.recoded):
+        would_be_undone = resizes_a_run and hit.view.recoded
+        if keeps_form and not would_be_undone:
             edits += _written_over(hit, new)
         else:
             splices.append((hit.view, Splice(hit.start, hit.end, new)))
@@ -302,7 +348,7 @@ def _written_over(hit: Hit, new: bytes) -> Iterable[Edit]:
     return hit.view.overwrite(hit.start, new)
 
 
-def _found(hit: Hit) -> bytes:
+def _bytes_of(hit: Hit) -> bytes:
     """Return the hit's bytes as its view has them."""
     return hit.view.data[hit.start : hit.end]
 
@@ -320,7 +366,7 @@ def _is_encoded_document(text: str) -> bool:
 
 def _is_personal(data: bytes) -> bool:
     """Return whether all of the data is one address or phone number."""
-    return any(_found(hit) == data for hit in personal_hits(data))
+    return any(_bytes_of(hit) == data for hit in personal_hits(data))
 
 
 def _digests(data: bytes, *, in_every_spelling: bool = True) -> list[bytes]:
@@ -345,8 +391,10 @@ def _outermost(hits: Iterable[Hit]) -> list[Hit]:
     plain_until = 0  # the end, in the original text, of the last kept hit that is not in base64 or hex
     for hit in sorted(hits, key=_outer_first):
         span = hit.view.locate(hit.start, hit.end)
-        is_nested = span.end <= plain_until or any(_holds(outer, hit) for outer in kept[-_RECENT_HITS:])
-        if is_nested or span.start >= span.end:
+        is_empty = span.start >= span.end
+        is_inside_plain_hit = span.end <= plain_until
+        # Hits in one run of base64 share its range in the original, so they are compared within their view.
+        if is_empty or is_inside_plain_hit or any(_holds(outer, hit) for outer in kept[-_RECENT_HITS:]):
             continue
         kept.append(hit)
         if not hit.view.recoded:

@@ -69,7 +69,7 @@ class Redactor:
         while self._loaders:
             for secrets in self._loaders[0]():
                 self.add_secrets(secrets)
-            del self._loaders[0]
+            del self._loaders[0]  # only now, so that a loader which raised is tried again
         return self._finder
 
     def id_of(self, value: str) -> str:
@@ -100,8 +100,8 @@ class Redactor:
         if self.reveal:
             return []
         first, last = self._surroundings(start, end, _STREAM_MARGIN)
-        found = self.spans(read(first, last))
-        return [Span(span.start + first, span.end + first, span.value) for span in found]
+        spans_in_window = self.spans(read(first, last))
+        return [Span(span.start + first, span.end + first, span.value) for span in spans_in_window]
 
     def would_hide(self, text: str, *, name: str = "") -> bool:
         """Return whether any part of the text would be masked."""
@@ -131,13 +131,13 @@ class Redactor:
         """Return `text[start:end]` masked. The text around it is searched too, so no cut shows part of a secret."""
         first, last = self._surroundings(start, end)
         # A random-looking word is judged whole, so the surroundings must not end inside one.
-        preceding = text[max(first - _LONGEST_WORD, 0) : first]
-        first -= _word_length(preceding[::-1])
-        last += _word_length(text[last : last + _LONGEST_WORD])
+        first = _start_of_word(text, first)
+        last = _end_of_word(text, last)
         before = to_bytes(text[first:start])
         shown = to_bytes(text[start:end])
         after = to_bytes(text[end:last])
-        return Redacted(self._render(before + shown + after, len(before), len(before) + len(shown), name=name))
+        shown_start = len(before)
+        return Redacted(self._render(before + shown + after, shown_start, shown_start + len(shown), name=name))
 
     def starred(self, data: bytes, start: int = 0, end: int | None = None) -> bytes:
         """Return `data[start:end]` with `*` for each byte of a secret. This keeps the offsets of a hex dump right."""
@@ -145,7 +145,8 @@ class Redactor:
             end = len(data)
         first, last = self._surroundings(start, end)
         window = data[first:last]
-        return blanked(window, self.spans(window), b"*")[start - first : end - first]
+        starred_window = blanked(window, self.spans(window), b"*")
+        return starred_window[start - first : end - first]
 
     def _surroundings(self, start: int, end: int, margin: int = _MARGIN) -> tuple[int, int]:
         """Return a range wide enough to hold every secret that overlaps `start:end`, in its longest encoding."""
@@ -165,6 +166,15 @@ class Redactor:
             position = span.end
         parts.append(data[position:end].decode(errors="replace"))
         return "".join(parts)
+
+
+def _start_of_word(text: str, position: int) -> int:
+    preceding = text[max(position - _LONGEST_WORD, 0) : position]
+    return position - _word_length(preceding[::-1])
+
+
+def _end_of_word(text: str, position: int) -> int:
+    return position + _word_length(text[position : position + _LONGEST_WORD])
 
 
 def _word_length(text: str) -> int:

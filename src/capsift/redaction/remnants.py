@@ -34,8 +34,19 @@ class Remnants:
             forms += [_SEPARATOR + form for form in plain_forms(secret)]
         return b"".join(forms)
 
+    def _is_head(self, data: bytes) -> bool:
+        """Return whether a secret starts with these bytes."""
+        return _SEPARATOR + data in self._all_forms
+
+    def _is_end(self, data: bytes) -> bool:
+        """Return whether a secret ends with these bytes."""
+        return data + _SEPARATOR in self._all_forms or self._all_forms.endswith(data)
+
     def size_at_end(self, data: bytes) -> int:
-        """Return how many of the last bytes may be a part of a secret, however few, given a cut after them."""
+        """Return how many of the last bytes may be a part of a secret, if what came after them is missing.
+
+        Even a single byte counts, if a secret starts with it.
+        """
         starts = [start for start, _ in self.before(data, len(data))]
         if starts:
             return len(data) - min(starts)
@@ -44,21 +55,23 @@ class Remnants:
     def short_heads(self, data: bytes) -> list[int]:
         """Return each size at which the last bytes are the head of a secret, but too few for `before` to find."""
         sizes = []
-        for size in range(1, min(_SHORTEST_HEAD, len(data) + 1)):
+        longest = min(_SHORTEST_HEAD - 1, len(data))
+        for size in range(1, longest + 1):
             tail = data[-size:]
-            if _SEPARATOR not in tail and _SEPARATOR + tail in self._all_forms:
+            if _SEPARATOR not in tail and self._is_head(tail):
                 sizes.append(size)
         return sizes
 
     def size_at_start(self, data: bytes) -> int:
         """Return how many of the first bytes may be the end of a secret, if what came before them is missing."""
         data = data[:_LONGEST_REMNANT].partition(_SEPARATOR)[0]
-        forms = self._all_forms + _SEPARATOR
         longest = 0
         for size in range(1, len(data) + 1):
-            if data[:size] not in forms:
+            piece = data[:size]
+            if piece not in self._all_forms:
                 break
-            if size >= _SHORTEST_PIECE or data[:size] + _SEPARATOR in forms:
+            # A long piece counts from anywhere in a secret, and a short one only from its end.
+            if size >= _SHORTEST_PIECE or self._is_end(piece):
                 longest = size
         return longest
 
@@ -68,15 +81,16 @@ class Remnants:
             return []
         first = max(cut - _LONGEST_REMNANT, 0)
         preceding = _BROKEN_ESCAPE.sub(b"", text[first:cut])
-        found = []
+        remnants = []
         for view in views(preceding):
             start = self._start_in(view, len(preceding))
             if start is not None:
-                found.append((first + start, cut))
-        return found
+                remnants.append((first + start, cut))
+        return remnants
 
     def _start_in(self, view: View, cut: int) -> int | None:
         """Return where in the original text the remnant at the view's end starts, or None if there is none."""
+        # The last bytes of a decoded view may be wrong, so it is also tried without them.
         most_dropped = _MAX_WRONG_BYTES if view.recoded else 0
         for dropped in range(most_dropped + 1):
             data = view.data[: len(view.data) - dropped]
@@ -84,7 +98,8 @@ class Remnants:
             if not size:
                 continue
             place = view.locate(len(data) - size, len(data))
-            if place.end >= cut - _MAX_WRONG_BYTES:
+            reaches_cut = place.end >= cut - _MAX_WRONG_BYTES  # a view may be of a run that ends much earlier
+            if reaches_cut:
                 return place.start
         return None
 
@@ -96,8 +111,8 @@ class Remnants:
         longest = self._longest_tail_in_a_secret(data)
         if longest >= _SHORTEST_PIECE:
             return longest
-        for size in range(longest, _SHORTEST_HEAD - 1, -1):
-            if _SEPARATOR + data[-size:] in self._all_forms:
+        for size in reversed(range(_SHORTEST_HEAD, longest + 1)):
+            if self._is_head(data[-size:]):
                 return size
         return 0
 

@@ -1,4 +1,8 @@
-"""Finds the fields that are secret by their own name or label, in a message or in any text."""
+"""Finds the fields that are secret by their own name or label, in a message or in any text.
+
+To *walk* content is to decode it into fields. A *label* is a name beside a value where no decoder gives a field, as in
+a log line. A *sign* is a match of `MAY_HOLD_SECRET`, the fast scan for anything that either could find.
+"""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -15,7 +19,8 @@ from capsift.content.walk import Node, body_field, children, descend
 from capsift.model import Side
 from capsift.settings import Settings
 
-from .labels import basic, declared_secrets, graphql, pairs, urls
+from .field_paths import keys_in
+from .labels import base64_logins, declared_secrets, graphql, name_value_pairs, url_logins
 from .labels.label import Label, Standing, Text
 from .labels.texts import labels_in, labels_in_markup, secrets_among
 from .lazy_regexes import regex
@@ -50,15 +55,19 @@ def secret_fields_in(content: Content, readable: bytes | None, side: Side, setti
     slices = json_slices(content) if len(content.data) > _MAX_JSON_WALKED_WHOLE else None
     if slices:
         yield from _secret_fields_in_slices(content, slices, side, settings)
-        return
-    if len(content.data) <= _MAX_WALKED_WHOLE or decode(content).kind not in ("text", "binary"):
+    elif len(content.data) > _MAX_WALKED_WHOLE and decode(content).kind in ("text", "binary"):
+        yield from _secret_fields_in_unstructured(content, readable or content.data, side, settings)
+    else:
         yield from secret_fields([body_field(content)], side, settings)
-        return
-    data = readable or content.data
-    # On compressed or encrypted bytes each reader's pattern is very slow, so the readers get only what is near a sign.
+
+
+def _secret_fields_in_unstructured(content: Content, data: bytes, side: Side, settings: Settings) -> Iterator[Field]:
+    """`secret_fields_in` for large text or binary data. It is read for labels, and walked only around each sign."""
+    # On compressed or encrypted bytes the patterns for labels are very slow, so they get only what is near a sign.
     labelled = data if content.is_text else b"\n".join(_excerpts(data, _BINARY_MARGIN))
     labels = labels_in(Text(labelled, _is_script(content)))
     yield from _with_decoded_forms(secrets_among(labels, from_client=side == "request"))
+
     excerpts = Content(b"\n".join(_excerpts(data, _EXCERPT_MARGIN)), content.mime, "utf-8")
     if excerpts.is_text:
         yield from secret_fields(children(body_field(excerpts)), side, settings)
@@ -76,13 +85,13 @@ def _secret_fields_in_slices(
 
 
 def _is_worth_walking(piece: JsonSlice) -> bool:
-    """Return False for a few of many records that have no sign of a secret, as for a body that has none.
+    """Return False only for a slice of a long list of records that has no sign of a secret.
 
-    Any other value may be named by something outside its slice.
+    In any other slice, a value may get a secret's name from a key or a neighbour outside the slice.
     """
     if piece.has_scalars or piece.sibling_count < _MANY_RECORDS:
         return True
-    keys = [key for key in piece.path if isinstance(key, str)]
+    keys = keys_in(piece.path)
     if keys and (names_what_it_holds(keys[-1]) or graphql.VARIABLES in keys):
         return True
     if MAY_HOLD_SECRET.search(piece.data) or piece.may_hold_encoded_text():
@@ -92,7 +101,7 @@ def _is_worth_walking(piece: JsonSlice) -> bool:
 
 
 def _with_strings_unescaped(text: bytes) -> bytes:
-    """Return JSON in which a string that is a form or a document shows the signs that it would as a body."""
+    """Undo the escapes that hide the signs of a form or a document which lies inside a JSON string."""
     plain = text.replace(b'\\"', b'"').replace(b"+", b" ")
     if b"%" in plain:
         plain = unquote_to_bytes(plain)
@@ -102,23 +111,27 @@ def _with_strings_unescaped(text: bytes) -> bytes:
 def _secret_fields(
     fields: Iterable[Field], side: Side, settings: Settings, around: tuple[Field, ...] = ()
 ) -> Iterator[Field]:
+    """Yield the secrets among the fields and all inside them. `around` are the fields that they themselves lie in."""
     sensitive_headers = {name.lower() for name in settings.sensitive_headers}
     from_client = side == "request"
     filled_fields = []
     for node in descend(fields, around):
         field = node.field
         inner_kind = _inner_kind(node)
-        # `Bearer abc` and `"abc"` only wrap their secret. An assignment is judged with its surroundings, as a label.
-        is_judged_here = inner_kind not in ("scheme", "quoted") and field.kind != "assigned"
-        if is_judged_here and is_secret(field, from_client, sensitive_headers):
+        is_only_a_wrapper = inner_kind in ("scheme", "quoted")  # in `Bearer abc` and `"abc"`, the secret is `abc`
+        is_judged_as_label = field.kind == "assigned"
+        if not is_only_a_wrapper and not is_judged_as_label and is_secret(field, from_client, sensitive_headers):
             yield field
         yield from secrets_among(_labels(field, inner_kind, from_client), from_client)
         if field.value and field.steps:
             filled_fields.append(field)
+    yield from _secrets_named_by_other_fields(filled_fields, from_client)
 
-    # Some fields get their name from another field, so all are needed at once.
-    yield from secrets_among(pairs.read_lists(filled_fields), from_client)
-    for name, field in [*pairs.read_fields(filled_fields), *graphql.read_fields(filled_fields)]:
+
+def _secrets_named_by_other_fields(fields: list[Field], from_client: bool) -> Iterator[Field]:
+    """Yield the secrets that get their name from another field, as in `{"name": "password", "value": "abc"}`."""
+    yield from secrets_among(name_value_pairs.read_lists(fields), from_client)
+    for name, field in [*name_value_pairs.read_fields(fields), *graphql.read_fields(fields)]:
         renamed = replace(field, name=name)
         if is_secret(renamed, from_client):
             yield renamed
@@ -137,7 +150,7 @@ def _labels(field: Field, inner_kind: str, from_client: bool) -> Iterator[Label]
         yield from _labels_in_content(field.content)
         return
     if from_client:
-        yield from basic.read_field(field)
+        yield from base64_logins.read_field(field)
     if len(field.value) < _MIN_LABELLED_TEXT:
         return
     yield from _parts_of_credentials(field)
@@ -148,7 +161,7 @@ def _labels(field: Field, inner_kind: str, from_client: bool) -> Iterator[Label]
         return
     data = to_bytes(field.value)
     if inner_kind == "url":
-        yield from urls.read(Text(data))
+        yield from url_logins.read(Text(data))
     elif inner_kind in ("html", "xml"):
         yield from labels_in_markup(data)
     elif inner_kind in ("", "assigned", "line") and MAY_HOLD_SECRET.search(data):
@@ -156,11 +169,13 @@ def _labels(field: Field, inner_kind: str, from_client: bool) -> Iterator[Label]
 
 
 def _labels_in_content(content: Content) -> Iterable[Label]:
+    """Return the labels of a whole body. In JSON, those are only the values that it flags as secret."""
     decoded = decode(content)
     kind = decoded.kind
     documents = [] if kind == "compressed" else decoded.documents()
     if documents:
-        return declared_secrets.read_json(content.data if decoded.is_literal else decoded.searchable_text(), documents)
+        text = content.data if decoded.is_literal else decoded.searchable_text()
+        return declared_secrets.read_json(text, documents)
     if kind == "text":
         return labels_in(Text(to_bytes(content.text), _is_script(content)))
     if kind in ("html", "xml"):
@@ -181,7 +196,7 @@ def _parts_of_credentials(field: Field) -> Iterator[Label]:
         for item in field.value.split(","):
             if len(item) > _MAX_SUBPROTOCOL_NAME:
                 yield Label("token", item.strip(), Standing.MENTION)
-    if field.kind == "url" and field.name == "user" and urls.is_token_as_user(field.value):
+    if field.kind == "url" and field.name == "user" and url_logins.is_token_as_user(field.value):
         yield Label("token", field.value, Standing.CREDENTIAL)
 
 
@@ -193,22 +208,29 @@ def _with_decoded_forms(secrets: Iterable[Field]) -> Iterator[Field]:
         if len(secret.value) < _MIN_ENCODED_SECRET or is_basic_login:
             continue
         for decoded in possible_decodings(secret):
-            # What is ordinary once it is decoded, such as the return path in `state`, stays readable.
-            kind = "setting" if secret.kind == "assigned" else secret.kind
-            plain = located(kind, secret.name, decoded.value.strip())
-            if secret.kind in ("header", "scheme") or is_secret(plain, from_client=True):
-                yield replace(decoded, name=secret.name, value=plain.value)
-        yield from secrets_among(basic.read_field(secret), from_client=True)
+            text = decoded.value.strip()
+            if _is_secret_once_decoded(secret, text):
+                yield replace(decoded, name=secret.name, value=text)
+        yield from secrets_among(base64_logins.read_field(secret), from_client=True)
+
+
+def _is_secret_once_decoded(secret: Field, text: str) -> bool:
+    """Return False if the secret decodes to something ordinary, such as the return path in OAuth's `state`."""
+    if secret.kind in ("header", "scheme"):
+        return True
+    # An assignment that has proved to be a secret is judged as a field now, without the doubts about free text.
+    kind = "setting" if secret.kind == "assigned" else secret.kind
+    return is_secret(located(kind, secret.name, text), from_client=True)
 
 
 def _excerpts(data: bytes, margin: int) -> Iterator[bytes]:
-    """Yield what stands around each sign of a secret. Bundles and downloads are large, and have few signs."""
+    """Yield the `margin` bytes around each sign of a secret. Excerpts that would overlap are yielded as one."""
     start = 0
     end = 0
     for sign in MAY_HOLD_SECRET.finditer(data):
         wanted_start = sign.start() - margin
         wanted_end = sign.end() + margin
-        if wanted_start > end:
+        if wanted_start > end:  # a gap, so the excerpt so far is complete
             yield data[start:end]
             start = wanted_start
         if wanted_end > end:

@@ -14,7 +14,7 @@ from capsift.content.jwt import Jwt
 from .lazy_regexes import regex
 from .names import Suspicion, suspicion_of
 from .patterns import KNOWN_FORMAT, UUID, is_opaque, reads_as_words
-from .personal import digits_of
+from .personal_data import digits_of
 
 _KEY_BYTES = 32
 # Fifteen digits fit a JSON number exactly, and no card number of that length starts with a 9.
@@ -50,11 +50,14 @@ def is_machine_made(value: str, names: Collection[str]) -> bool:
     """
     if is_named_as_password(names):
         return False
-    if UUID.search(value) or any(not reads_as_words(run) for run in _LONG_RUN.findall(value)):
+    has_long_random_run = any(not reads_as_words(run) for run in _LONG_RUN.findall(value))
+    if has_long_random_run or UUID.search(value):
         return True
-    if value.startswith(("-----BEGIN", "eyJ")):
+    if value.startswith(("-----BEGIN", "eyJ")):  # a key in PEM, or a JWT
         return True
-    if not _TOKEN_ALPHABET.fullmatch(value) or not is_opaque(value) or reads_as_words(value):
+    # A short token looks like a good password, so it also needs a token's name or a known format.
+    looks_like_token = _TOKEN_ALPHABET.fullmatch(value) and is_opaque(value) and not reads_as_words(value)
+    if not looks_like_token:
         return False
     return any(map(suspicion_of, names)) or bool(KNOWN_FORMAT.search(value.encode()))
 
@@ -79,7 +82,7 @@ class StandIns:
         return b"%d" % self._generator(secret).choice(_TYPED_STAND_INS)
 
     def of_length(self, value: bytes, length: int) -> bytes:
-        """Return random letters, for a container in which the length cannot change."""
+        """Return random letters, for where the length cannot change. The stand-in of an address stays an address."""
         letters = bytes(self._generator(value).choices(string.ascii_lowercase.encode(), k=length))
         if b"@" in value and length > len(_SHORT_DOMAIN) and self.is_personal(value):
             return letters[len(_SHORT_DOMAIN) :] + _SHORT_DOMAIN
@@ -87,14 +90,16 @@ class StandIns:
 
     def address(self, address: bytes) -> bytes:
         """Return `person1@example.com` for the first address, `person2@example.com` for the second, and so on."""
-        stand_in = self._addresses.setdefault(address.lower(), b"person%d@example.com" % (len(self._addresses) + 1))
+        next_unused = b"person%d@example.com" % (len(self._addresses) + 1)
+        stand_in = self._addresses.setdefault(address.lower(), next_unused)
         self._personal.add(stand_in)
         return stand_in
 
     def phone(self, number: bytes) -> bytes:
         """Return a fictional North American number. Numbers with the same digits get the same one."""
         area, line = divmod(len(self._phones), _NUMBERS_PER_AREA)
-        stand_in = self._phones.setdefault(digits_of(number), b"1%d55501%02d" % (_FIRST_AREA_CODE + area, line))
+        next_unused = b"1%d55501%02d" % (_FIRST_AREA_CODE + area, line)  # 1 201 555 0100 is the first
+        stand_in = self._phones.setdefault(digits_of(number), next_unused)
         if number.startswith(b"+"):
             stand_in = b"+" + stand_in
         self._personal.add(stand_in)
@@ -105,35 +110,19 @@ class StandIns:
         return value in self._personal
 
     def token(self, secret: bytes) -> bytes:
-        """Replace every letter and digit. Punctuation stays, and with it the escaping.
-
-        Which of a digest's characters are digits or capitals would confirm a guess of the password behind it. Any long
-        token may be a digest, so its characters do not keep their classes.
-        """
+        """Replace every letter and digit with a random one. Punctuation stays, and with it the escaping."""
         if _LONG_HEX.fullmatch(secret):
             return self._hex(secret)
         letters_and_digits = b"".join(_REPLACEABLE.findall(secret))
         if not letters_and_digits:
             return b"x" * len(secret)
         generator = self._generator(letters_and_digits)
-        letters = "abcdef" if _HEX.fullmatch(secret) else string.ascii_lowercase
-        has_both_cases = not letters_and_digits.islower() and not letters_and_digits.isupper()
-        mixes_classes = has_both_cases and len(letters_and_digits) >= _MIN_DIGEST_LETTERS and not secret.isdigit()
-        runs = _REPLACEABLE if mixes_classes else _RUN_OF_ONE_CLASS
-
-        def replacement(match: re.Match[bytes]) -> bytes:
-            old = match[0]
-            if mixes_classes:
-                alphabet = string.ascii_letters + string.digits
-            elif old.isdigit():
-                alphabet = "123456789"  # a number must not come to start with 0
-            elif old.isupper():
-                alphabet = letters.upper()
-            else:
-                alphabet = letters
-            return bytes(generator.choices(alphabet.encode(), k=len(old)))
-
-        scrambled = bytearray(runs.sub(replacement, secret))
+        # The places of a digest's digits and capitals would confirm a guess of the password behind it.
+        if _may_be_digest(letters_and_digits) and not secret.isdigit():
+            scrambled = bytearray(_scrambled_freely(secret, generator))
+        else:
+            scrambled = bytearray(_scrambled_within_classes(secret, generator))
+        # A long run of hex digits gets the stand-in that it would have by itself.
         for run in _LONG_HEX.finditer(secret):
             scrambled[run.start() : run.end()] = self._hex(run[0])
         return bytes(scrambled)
@@ -143,11 +132,42 @@ class StandIns:
         return new.upper() if digits.isupper() else new
 
 
+def _may_be_digest(letters_and_digits: bytes) -> bool:
+    has_one_case = letters_and_digits.islower() or letters_and_digits.isupper()
+    return len(letters_and_digits) >= _MIN_DIGEST_LETTERS and not has_one_case
+
+
+def _scrambled_freely(secret: bytes, generator: random.Random) -> bytes:
+    """Replace each letter or digit with any letter or digit."""
+    alphabet = (string.ascii_letters + string.digits).encode()
+    return _REPLACEABLE.sub(lambda run: bytes(generator.choices(alphabet, k=len(run[0]))), secret)
+
+
+def _scrambled_within_classes(secret: bytes, generator: random.Random) -> bytes:
+    """Replace digits with digits, capitals with capitals, and small letters with small letters. Hex stays hex."""
+    letters = "abcdef" if _HEX.fullmatch(secret) else string.ascii_lowercase
+
+    def replacement(run: re.Match[bytes]) -> bytes:
+        old = run[0]
+        if old.isdigit():
+            alphabet = "123456789"  # a number must not come to start with 0
+        elif old.isupper():
+            alphabet = letters.upper()
+        else:
+            alphabet = letters
+        return bytes(generator.choices(alphabet.encode(), k=len(old)))
+
+    return _RUN_OF_ONE_CLASS.sub(replacement, secret)
+
+
 def as_jwt(jwt: Jwt, secret: bytes, scrambled: bytes) -> bytes:
-    """Make the scrambled token a JWT with the same times, so that an expired one shows as expired."""
+    """Make the scrambled token a JWT with the same times, so that an expired one shows as expired.
+
+    `jwt` is the parsed `secret`. Where no such JWT fits its length, the scrambled token is returned as it is.
+    """
     times = {name: jwt.claims[name] for name in ("exp", "iat") if isinstance(jwt.claims.get(name), int)}
     header = to_base64url(json.dumps({"_": 1, "alg": "none"}).encode())
-    # The filler shifts the base64, until not even the times read as they do in the original.
+    # The same times may give the same base64 as in the original. Each filler shifts them by a byte, to other letters.
     for filler in (1, 10, 100):
         claims = to_base64url(json.dumps({"_": filler, **times}).encode())
         start = f"{header}.{claims}.".encode()

@@ -58,7 +58,7 @@ def _redact(value: Any, redactor: Redactor, longest: int, is_captured: bool, nam
     if isinstance(value, Shortened):
         return _redact(value.value, redactor, min(value.longest, longest), is_captured, name)
     if isinstance(value, msgspec.Struct):
-        return _redact_mapping(as_record(value), redactor, longest, name)
+        return _redact_record(as_record(value), redactor, longest, name)
     if isinstance(value, PurePath):  # the user's own path, or one of ours
         return OwnText(value)
     raise TypeError(f"A reply cannot hold a {type(value).__name__}.")
@@ -86,45 +86,66 @@ def _redact_number(number: float | Number, redactor: Redactor, is_captured: bool
 def _redact_sequence(
     items: list[Any] | tuple[Any, ...], redactor: Redactor, longest: int, is_captured: bool, name: str
 ) -> list[Any]:
-    """Mask each item under the list's name, or under the item before it if that is a name.
-
-    That is so in a `(header, value)` pair, and in `["--password", "abc"]`.
-    """
-    is_pair = type(items) is tuple and len(items) == 2 and isinstance(items[0], str)
-    item_name = KEY if is_pair else name
+    """Mask each item under the list's name, or under the item before it if that is a name."""
+    is_name_and_value = type(items) is tuple and len(items) == 2 and isinstance(items[0], str)  # such as a header
+    if is_name_and_value:
+        key, value = items
+        return [_redact(key, redactor, longest, is_captured, KEY), _redact(value, redactor, longest, is_captured, key)]
     safe = []
+    previous = None
     for item in items:
-        safe.append(_redact(item, redactor, longest, is_captured, item_name))
         item_name = name
-        if isinstance(item, str) and (is_pair or _announces_secret(item, is_captured)):
-            item_name = item
+        if is_captured and isinstance(previous, str) and _announces_secret(previous):  # `["--password", "abc"]`
+            item_name = previous
+        safe.append(_redact(item, redactor, longest, is_captured, item_name))
+        previous = item
     return safe
 
 
-def _announces_secret(item: str, is_captured: bool) -> bool:
-    return is_captured and len(item) <= _LONGEST_NAME and suspicion_of(item) is not None
+def _announces_secret(item: str) -> bool:
+    return len(item) <= _LONGEST_NAME and suspicion_of(item) is not None
 
 
 def _redact_mapping(mapping: dict[Any, Any], redactor: Redactor, longest: int, name: str) -> Record:
     """Mask the values and, unless the mapping is a `Record`, the keys. `name` is the name of the mapping itself."""
-    has_own_keys = isinstance(mapping, Record)
-    has_own_numbers = isinstance(mapping, Record | Counter)
+    if isinstance(mapping, Record):
+        return _redact_record(mapping, redactor, longest, name)
+    is_counter = isinstance(mapping, Counter)
+    is_inside_password = _names_password(name)
     safe = Record()
-    is_inside_password = suspicion_of(name) is Suspicion.PASSWORD
     for key, item in mapping.items():
-        item_name = str(key)
-        if is_inside_password:  # as in {"password": {"old": …, "new": …}}
-            item_name = name
-        elif has_own_keys and key not in _TELLING_OWN_KEYS:
-            item_name = ""
-        if name == "cookies" and item and not has_own_keys:  # sites name their cookies after a hash
-            key = redactor.name(str(key), by_entropy=False)
-        elif not has_own_keys and not isinstance(key, OwnText):
-            key = _redact_key(key, redactor, is_value=isinstance(mapping, Counter))
-        elif name == "cookies" and key == "name" and type(item) is str:
-            item = DerivedText(item)  # only known secrets are masked in it
-        safe[key] = _redact(item, redactor, longest, is_captured=not has_own_numbers, name=item_name)
+        if name == "cookies" and item:  # sites name their cookies after a hash
+            safe_key = redactor.name(str(key), by_entropy=False)
+        elif isinstance(key, OwnText):
+            safe_key = key
+        else:
+            safe_key = _redact_key(key, redactor, is_value=is_counter)
+        item_name = name if is_inside_password else str(key)
+        safe[safe_key] = _redact(item, redactor, longest, is_captured=not is_counter, name=item_name)
     return safe
+
+
+def _redact_record(record: Record, redactor: Redactor, longest: int, name: str) -> Record:
+    """Mask the values of a mapping whose keys and numbers are capsift's own."""
+    is_inside_password = _names_password(name)
+    safe = Record()
+    for key, item in record.items():
+        if is_inside_password:
+            item_name = name
+        elif key in _TELLING_OWN_KEYS:
+            item_name = str(key)
+        else:
+            item_name = ""
+        is_cookie_name = name == "cookies" and key == "name" and type(item) is str
+        if is_cookie_name:
+            item = DerivedText(item)  # it may be a hash, so only known secrets are masked in it
+        safe[key] = _redact(item, redactor, longest, is_captured=False, name=item_name)
+    return safe
+
+
+def _names_password(name: str) -> bool:
+    """True for a mapping whose values all keep its name, as in `{"password": {"old": …, "new": …}}`."""
+    return suspicion_of(name) is Suspicion.PASSWORD
 
 
 def _redact_key(key: Any, redactor: Redactor, is_value: bool) -> str:

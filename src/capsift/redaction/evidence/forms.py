@@ -32,8 +32,8 @@ _TAG = regex(
 )
 # `name`, `name="value"`, `name='value'` or `name=value`.
 _ATTRIBUTE = regex(r"""([^\s="'/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++)))?""")
-# An escape in a JSON or script string. Group 1 is the hex code in `\u003c`, and group 2 the character in `\"`.
-_STRING_ESCAPE = regex(r"""\\++(?:u00([2-7][0-9a-fA-F])|(["'/])|[nrt])?""")
+# An escape in a JSON or script string, such as `\u003c`, `\"` or `\n`.
+_STRING_ESCAPE = regex(r"""\\++(?:u00(?P<code>[2-7][0-9a-fA-F])|(?P<character>["'/])|[nrt])?""")
 # `<label for="pw">Password</label`, with groups for the control's id and for the text.
 _LABEL = regex(r"""<label\s[^<>]{0,200}?\bfor=["']?([^\s"'<>]++)[^<>]{0,200}+>([^<]{1,40}+)</label""", re.IGNORECASE)
 _PRESET_TYPES = frozenset("hidden submit button image reset checkbox radio".split())
@@ -81,15 +81,15 @@ class _Draft:
     def add(self, tag: str, attributes: dict[str, str]) -> None:
         """File the control's name under what the control is for."""
         kind = attributes.get("type", "").lower()
-        tokens = set(attributes.get("autocomplete", "").lower().split())
+        autofill_tokens = set(attributes.get("autocomplete", "").lower().split())
         if tag in ("button", "select") or kind in _PRESET_TYPES:
             names = self.presets
-        elif tokens & _CARD_TOKENS:
+        elif autofill_tokens & _CARD_TOKENS:
             names = self.cards
         elif kind == "password":
             names = self.passwords
             self.has_unnamed_password |= "name" not in attributes
-        elif tokens & _PASSWORD_TOKENS and kind != "email":
+        elif autofill_tokens & _PASSWORD_TOKENS and kind != "email":
             names = self.passwords
         else:
             names = self.typed
@@ -126,17 +126,18 @@ def forms_in(data: bytes, page_url: str) -> Iterator[FoundForm]:
     """Yield the forms with a secret field. The controls outside any form count as one, which is sent to the page."""
     if not _DECLARES_SECRET.search(data):
         return
+    for draft in _drafts_in(_unescaped(data)):
+        if draft.passwords or draft.cards or draft.has_unnamed_password:
+            yield draft.finished(page_url)
+
+
+def _drafts_in(text: str) -> list[_Draft]:
+    """Return each form with its controls. The first has the controls that lie outside any form."""
     outside = _Draft({})
     drafts = [outside]
     drafts_by_id: dict[str, _Draft] = {}
     current = outside
-    text = _unescaped(data)
-    labelled_as_password = {control for control, caption in _LABEL.findall(text) if is_plain_password(caption)}
-    for match in _TAG.finditer(text):
-        tag = match[1].lower()
-        attributes = _attributes(match[2] or "")
-        if attributes.get("id") in labelled_as_password and attributes.get("type", "text") == "text":
-            attributes["type"] = "password"
+    for tag, attributes in _tags_in(text):
         if tag == "/form":
             current = outside
         elif tag == "form":
@@ -148,9 +149,17 @@ def forms_in(data: bytes, page_url: str) -> Iterator[FoundForm]:
             # A control may name its form in a `form` attribute, and then lie outside it.
             owner = drafts_by_id.get(attributes.get("form", ""), current)
             owner.add(tag, attributes)
-    for draft in drafts:
-        if draft.passwords or draft.cards or draft.has_unnamed_password:
-            yield draft.finished(page_url)
+    return drafts
+
+
+def _tags_in(text: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """Yield the tag and attributes of each form and control. A text field labelled `Password` gets that type."""
+    password_ids = {control_id for control_id, caption in _LABEL.findall(text) if is_plain_password(caption)}
+    for tag, attribute_text in _TAG.findall(text):
+        attributes = _attributes(attribute_text)
+        if attributes.get("id") in password_ids and attributes.get("type", "text") == "text":
+            attributes["type"] = "password"
+        yield tag.lower(), attributes
 
 
 def _unescaped(data: bytes) -> str:
@@ -169,9 +178,9 @@ def _without_entities(text: str) -> str:
 
 
 def _escaped_character(escape: re.Match[str]) -> str:
-    if escape[1]:
-        return chr(int(escape[1], 16))
-    return escape[2] or " "
+    if escape["code"]:
+        return chr(int(escape["code"], 16))
+    return escape["character"] or " "  # a line break, a tab or a stray backslash
 
 
 def _attributes(text: str) -> dict[str, str]:

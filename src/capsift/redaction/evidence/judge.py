@@ -7,8 +7,8 @@ from capsift.content.field import Field
 from capsift.model import Exchange
 from capsift.redaction.secret import Secret
 
+from .csrf_tokens import GuardTokens, tokens_in_link
 from .forms import Form, FoundForm
-from .guards import GuardTokens, tokens_in_link
 from .known_forms import KnownForms, names_of
 from .logins import (
     Certainty,
@@ -48,20 +48,23 @@ class Judge:
     def __init__(self, forms: Iterable[FoundForm] = ()) -> None:
         self.forms = KnownForms(forms)
         self._guards = GuardTokens()
-        self._has_new_forms = False
+        self._must_reread_requests = False
+        """Whether a new form declares a secret that its name does not announce. Earlier requests may have sent it."""
         self._possible_logins: list[Submission] = []
         self._secrets: set[Secret] = set()
         self._logins: set[EvidentLogin] = set()
 
     def add_forms(self, forms: Iterable[FoundForm]) -> None:
-        for found in forms:
-            self._has_new_forms |= self.forms.add(found)
+        for form in forms:
+            is_new_and_telling = self.forms.add(form)
+            if is_new_and_telling:
+                self._must_reread_requests = True
 
     def may_need(self, exchange: Exchange) -> bool:
         """Return False if `add_request` would learn nothing from the exchange, as for most GET requests."""
         if not is_plain_read(exchange) or tokens_in_link(exchange.url):
             return True
-        return self.forms.tell_more_than_names or bool(certainty_of_read(exchange.url))
+        return self.forms.tell_more_than_names or certainty_of_read(exchange.url) is not Certainty.NONE
 
     def add_request(self, exchange: Exchange, known: set[str]) -> None:
         """Note the request's tokens and possible logins. `known` are the values that are secrets already."""
@@ -69,16 +72,17 @@ class Judge:
         for submission in submissions_of(exchange):
             if submission.is_write and not submission.is_message:
                 self._secrets.update(self._guards.add(submission, known))
-            if self.forms.tell_more_than_names and not self._has_new_forms:
+            # If `conclude` is going to read all requests again, this one is judged by the forms then.
+            if self.forms.tell_more_than_names and not self._must_reread_requests:
                 self._judge_by_forms(submission)
             certainty = certainty_of(submission)
             # A form that comes later may show that a value was preset, so `conclude` makes the final decision.
-            if certainty and typed_login(submission, certainty, presets=()):
+            if certainty is not Certainty.NONE and typed_login(submission, certainty, presets=()):
                 self._possible_logins.append(submission)
 
     def conclude(self, history: History, known: set[str]) -> Findings:
         """Return what the evidence since the last call shows, and clear it. The forms are kept."""
-        if self._has_new_forms:
+        if self._must_reread_requests:
             for exchange in history():
                 for submission in submissions_of(exchange):
                     self._judge_by_forms(submission)
@@ -91,7 +95,7 @@ class Judge:
             self._secrets.update(self._guards.confirmed(history()))
 
         findings = Findings(sorted(self._secrets), sorted(self._logins))
-        self._has_new_forms = False
+        self._must_reread_requests = False
         self._guards.candidates.clear()
         self._possible_logins.clear()
         self._secrets.clear()
@@ -127,13 +131,18 @@ class Judge:
         if login is None:
             return
         if forms:  # the form has said which field is the password, so only a second secret can be left
-            secrets = [field for field in login.secrets if is_second_secret(field) and field.value != login.account]
-        else:
-            secrets = login.secrets
-        for field in secrets:
-            self._secrets.add(Secret(field.value, "" if is_positional(field) else field.name))
-        if not forms and not login.has_named_password:
-            self._add_login(submission, login.account, secrets[0])
+            for field in login.secrets:
+                if is_second_secret(field) and field.value != login.account:
+                    self._add_secret(field)
+            return
+        for field in login.secrets:
+            self._add_secret(field)
+        if not login.has_named_password:
+            self._add_login(submission, login.account, password=login.secrets[0])
+
+    def _add_secret(self, field: Field) -> None:
+        name = "" if is_positional(field) else field.name
+        self._secrets.add(Secret(field.value, name))
 
     def _add_login(self, submission: Submission, account: str, password: Field) -> None:
         self._secrets.add(Secret(password.value, "password"))

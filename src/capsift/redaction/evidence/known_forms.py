@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from capsift.content.field import Field
+from capsift.redaction.field_paths import json_path_of
 from capsift.redaction.names import Suspicion, suspicion_of
 
 from .forms import Form, FoundForm, target_of
@@ -16,7 +17,7 @@ _MAX_FORMS_PER_NAME = 200
 class KnownForms:
     """The forms that have been found so far, indexed by the names of their secret fields."""
 
-    def __init__(self, found: Iterable[FoundForm] = ()) -> None:
+    def __init__(self, forms: Iterable[FoundForm] = ()) -> None:
         self.found: set[FoundForm] = set()
         self.tell_more_than_names = False
         """Whether any form declares a secret that its name does not announce."""
@@ -24,11 +25,11 @@ class KnownForms:
         self._hosts: dict[Form, set[str]] = {}
         self._by_secret_name: dict[str, list[Form]] = {}
         self._scripted_targets: set[str] = set()
-        for each in found:
-            self.add(each)
+        for form in forms:
+            self.add(form)
 
     def add(self, found: FoundForm) -> bool:
-        """Remember the form. Returns whether it is new, and tells more than the names of its fields do."""
+        """Remember the form. Returns True if it is new and declares a secret that no field's name announces."""
         if found in self.found:
             return False
         self.found.add(found)
@@ -37,7 +38,8 @@ class KnownForms:
             for name in form.secret_names:
                 self._by_secret_name.setdefault(name, []).append(form)
         self._targets.setdefault(form, set()).add(found.target)
-        self._hosts.setdefault(form, set()).add(found.target.partition("/")[0])
+        host, _, _path = found.target.partition("/")
+        self._hosts.setdefault(form, set()).add(host)
         if found.is_scripted:
             self._scripted_targets.add(found.target)
         is_telling = found.is_scripted or not all(map(_announces_password, form.secret_names))
@@ -51,7 +53,7 @@ class KnownForms:
         return target_of(submission.exchange.url) in self._scripted_targets
 
     def submitted_by(self, submission: Submission, fields: list[Field]) -> list[Form]:
-        """Return the forms of which these fields, the submission's query or its body, are the filled-in copy."""
+        """Return the known forms that may have sent these fields, which are the submission's query or its body."""
         names = {name for field in fields for name in names_of(field)}
         candidates: set[Form] = set()
         for name in names & self._by_secret_name.keys():
@@ -64,23 +66,37 @@ class KnownForms:
         Sharing a secret field's name is not enough: `p` means a password only if it is sent to the form's target, or
         together with the form's other fields.
         """
-        url = submission.exchange.url
-        is_at_target = target_of(url) in self._targets[form]
-        is_at_host = submission.exchange.target.host in self._hosts[form]
-        typed_and_sent = form.typed & names
         if fields[0].kind == "query":
-            has_all_typed = typed_and_sent == form.typed
-            if form.is_get and is_at_target:
-                return has_all_typed
-            return has_all_typed and bool(typed_and_sent) and is_at_host and _all_belong_to(form, fields)
+            return self._fits_query(form, submission, fields, names)
+        return self._fits_body(form, submission, fields, names)
+
+    def _fits_query(self, form: Form, submission: Submission, fields: list[Field], names: set[str]) -> bool:
+        """Queries share short names by chance, so one must have all of the form's other typed fields."""
+        if not form.typed <= names:
+            return False
+        if form.is_get and self._is_at_target(form, submission):
+            return True
+        return bool(form.typed) and self._is_at_host(form, submission) and _all_belong_to(form, fields)
+
+    def _fits_body(self, form: Form, submission: Submission, fields: list[Field], names: set[str]) -> bool:
+        """The fewer of the form's fields a body has, the closer to the form's target it must be sent."""
+        is_at_target = self._is_at_target(form, submission)
+        typed_and_sent = form.typed & names
         if typed_and_sent:
             has_half_of_typed = 2 * len(typed_and_sent) >= len(form.typed)
             return is_at_target or has_half_of_typed
-        if len(form.secret_names & names) > 1:
+        has_several_secrets = len(form.secret_names & names) > 1
+        if has_several_secrets:
             return True
-        if form.typed:
+        if form.typed:  # the form has other typed fields, and none of them was sent
             return is_at_target and _all_belong_to(form, fields)
-        return is_at_target or (is_at_host and _all_belong_to(form, fields))
+        return is_at_target or (self._is_at_host(form, submission) and _all_belong_to(form, fields))
+
+    def _is_at_target(self, form: Form, submission: Submission) -> bool:
+        return target_of(submission.exchange.url) in self._targets[form]
+
+    def _is_at_host(self, form: Form, submission: Submission) -> bool:
+        return submission.exchange.target.host in self._hosts[form]
 
 
 def names_of(field: Field) -> set[str]:
@@ -89,8 +105,8 @@ def names_of(field: Field) -> set[str]:
     number, separator, rest = field.name.partition("_")
     if separator and number.isdecimal():  # React numbers the fields of a form that is an action's argument
         names.add(rest)
-    path = field.steps[-1].key if field.steps else ""
-    if isinstance(path, tuple) and len(path) > 1:
+    path = json_path_of(field)
+    if len(path) > 1:
         outer, inner = path[-2:]
         names.update((f"{outer}[{inner}]", f"{outer}.{inner}"))
     return names

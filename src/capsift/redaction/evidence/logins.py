@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from capsift.content.field import DOCUMENT_KINDS, Field
 from capsift.content.forms import unquote
+from capsift.redaction.field_paths import ends_in_index, json_path_of
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.names import Suspicion, suspicion_of
 from capsift.redaction.patterns import UUID
 from capsift.redaction.places import is_secret
 
-from .sessions import Grant, grant_of
+from .session_grants import Grant, grant_of
 from .submissions import Submission
 from .vocabulary import names_account, names_ordinary_field, says_login, says_session
 
@@ -113,8 +114,8 @@ def _path_ending(url: str) -> str:
 
     They name what the request does: /login/check is a login, and /login/apps/7 is not.
     """
-    after_scheme = url.partition("?")[0].rstrip("/").partition("://")[2]
-    segments = after_scheme.split("/")[1:]
+    without_query = url.partition("?")[0].rstrip("/")
+    _host, *segments = without_query.partition("://")[2].split("/")
     return unquote("/".join(filterfalse(str.isdecimal, segments[-2:])))
 
 
@@ -125,12 +126,16 @@ def _operations(submission: Submission) -> list[str]:
         if _is_operation(field, submission):
             operations.append(field.value)
         elif field.name == "query":
-            operations += _GRAPHQL_CALL.findall(field.value)[:1]
+            call = _GRAPHQL_CALL.search(field.value)
+            if call:
+                operations.append(call[1])
         elif field.kind == "xml":  # the root element names the call, or in SOAP the first one in the body
             path = str(field.steps[-1].key)
             operations.append(path.removeprefix("Envelope/Body/").partition("/")[0])
-        elif field.kind in DOCUMENT_KINDS and isinstance(field.steps[-1].key, tuple) and len(field.steps[-1].key) > 1:
-            operations.append(str(field.steps[-1].key[0]))  # as in {"login": {…}}
+        elif field.kind in DOCUMENT_KINDS:
+            json_path = json_path_of(field)
+            if len(json_path) > 1:
+                operations.append(str(json_path[0]))  # the outermost key, as in {"login": {…}}
     return operations
 
 
@@ -140,17 +145,17 @@ def _is_operation(field: Field, submission: Submission) -> bool:
         return True
     if field.name == "event":  # over HTTP, an event is a report to an analytics service
         return submission.is_message
-    is_first_of_list = bool(field.steps) and field.steps[-1].key in _FIRST_OF_A_CALL
-    return is_first_of_list and field.value.isalpha() and (says_login(field.value) or says_session(field.value))
+    if json_path_of(field) not in _FIRST_OF_A_CALL or not field.value.isalpha():
+        return False
+    return says_login(field.value) or says_session(field.value)
 
 
 def is_positional(field: Field) -> bool:
     """True for an argument without a name, such as an item of JSON-RPC's `params` or XML-RPC's `<string>`."""
-    if field.kind in DOCUMENT_KINDS:
-        path = field.steps[-1].key
-        if not isinstance(path, tuple) or not path or not isinstance(path[-1], int):
-            return False
-    return field.kind in (*DOCUMENT_KINDS, "xml") and bool(_POSITIONAL_NAME.fullmatch(field.name))
+    is_list_item = field.kind in DOCUMENT_KINDS and ends_in_index(json_path_of(field))
+    if is_list_item or field.kind == "xml":
+        return bool(_POSITIONAL_NAME.fullmatch(field.name))
+    return False
 
 
 def typed_login(submission: Submission, certainty: Certainty, presets: Collection[str]) -> TypedLogin | None:
@@ -159,47 +164,64 @@ def typed_login(submission: Submission, certainty: Certainty, presets: Collectio
     `presets` are the names of the fields that the page filled in, such as hidden ones.
     """
     fields = [field for field in submission.fields if field.value and field.name not in presets]
-    has_named_password = any(map(_is_named_password, fields))
     typed = [field for field in fields if _may_be_typed(field, submission)]
-
-    # Find the account name: by its field's name or its form, else as `id`, else by its position.
     account = _account_among(typed)
+    # If a sure login has only one typed value, that is the password, and the account may be a number under `id`.
     if account is None and len(typed) == 1 and certainty is Certainty.SURE:
         account = _id_among(fields)
         if account:
             typed = [account, *typed]
-    is_account_sure = account is not None
-    if account is None and not has_named_password:
-        account = _account_by_position(typed)
-    is_account_plausible = is_account_sure or (account is not None and account.value[0].isalpha())
 
-    # Choose the secrets among the other values.
-    others = _possible_secrets(account, typed)
+    has_named_password = any(map(_is_named_password, fields))
     if has_named_password:
-        secrets = [field for field in others if certainty is Certainty.SURE and is_second_secret(field)]
-    elif certainty is Certainty.SURE:
-        secrets = [field for field in others if account or _may_be_lone_secret(field.value)]
-    elif not is_account_plausible or len(typed) > _MAX_TYPED_UNLESS_SURE:
-        secrets = []
+        secrets = _second_secrets(account, typed, certainty)
+    elif account:
+        secrets = _secrets_beside_account(account, typed, certainty)
     else:
-        secrets = _secrets_of_unsure_login(others, certainty, is_account_sure)
+        account = _account_by_position(typed)
+        secrets = _secrets_beside_guessed_account(account, typed, certainty)
     if not secrets:
         return None
-    secrets.sort(key=lambda field: not _looks_like_password(field.value))
+    secrets.sort(key=lambda field: _looks_like_password(field.value), reverse=True)
     return TypedLogin(account.value if account else "", secrets, has_named_password)
 
 
-def _secrets_of_unsure_login(others: list[Field], certainty: Certainty, is_account_sure: bool) -> list[Field]:
-    """Return the secrets among `others`. The weaker the evidence of a login, the more they must look like passwords."""
-    is_only_other = len(others) == 1
-    if certainty is Certainty.LIKELY and is_only_other and is_account_sure:
-        return [field for field in others if _may_be_lone_secret(field.value) and " " not in field.value]
-    if is_account_sure:
-        return [field for field in others if _looks_like_password(field.value)]
-    if not others or not _is_strong_password(others[0].value):
+def _second_secrets(account: Field | None, typed: list[Field], certainty: Certainty) -> list[Field]:
+    """Return the further secrets of a login whose password is known by its name, such as a one-time code."""
+    if certainty is not Certainty.SURE:
         return []
-    if is_positional(others[0]) or (certainty is Certainty.LIKELY and is_only_other):
-        return others[:1]
+    return [field for field in _possible_secrets(account, typed) if is_second_secret(field)]
+
+
+def _secrets_beside_account(account: Field, typed: list[Field], certainty: Certainty) -> list[Field]:
+    """Return the secrets among the typed values. The less sure the login, the more they must look like passwords."""
+    others = _possible_secrets(account, typed)
+    if certainty is Certainty.SURE:
+        return others
+    if len(typed) > _MAX_TYPED_UNLESS_SURE:
+        return []
+    if certainty is Certainty.LIKELY and len(others) == 1:
+        return [field for field in others if _may_be_lone_secret(field.value) and " " not in field.value]
+    return [field for field in others if _looks_like_password(field.value)]
+
+
+def _secrets_beside_guessed_account(account: Field | None, typed: list[Field], certainty: Certainty) -> list[Field]:
+    """Return the secrets among the typed values, where the account name is missing or known only by its position."""
+    others = _possible_secrets(account, typed)
+    if certainty is Certainty.SURE:
+        if account:
+            return others
+        return [field for field in others if _may_be_lone_secret(field.value)]
+
+    # Neither the login nor the account is sure, so it takes a plausible name and then a strong password.
+    is_plausible_name = account is not None and account.value[0].isalpha()
+    if not is_plausible_name or not others or len(typed) > _MAX_TYPED_UNLESS_SURE:
+        return []
+    password = others[0]
+    if not _is_strong_password(password.value):
+        return []
+    if is_positional(password) or (certainty is Certainty.LIKELY and len(others) == 1):
+        return [password]
     return []
 
 
@@ -215,6 +237,7 @@ def _id_among(fields: list[Field]) -> Field | None:
 
 
 def _may_be_typed(field: Field, submission: Submission) -> bool:
+    """True if a user may have typed the value as an account name, or as a secret that its name does not announce."""
     value = field.value
     if len(value) > _MAX_PASSWORD_LENGTH or "\n" in value or field.name.startswith("$"):
         return False
@@ -255,21 +278,23 @@ def _account_by_position(typed: list[Field]) -> Field | None:
 
 
 def _possible_secrets(account: Field | None, typed: list[Field]) -> list[Field]:
-    """Return the fields that may hold a secret. An argument before the account name is a database or a realm."""
+    """Return the typed fields that may hold a secret: all but the account name and other names."""
     others = []
-    is_after_account = account is None
+    is_before_account = account is not None
     for field in typed:
         if field is account:
-            is_after_account = True
-        elif names_account(field.name) or field.name.lower() == "name":
+            is_before_account = False
             continue
-        elif is_after_account or not is_positional(field) or _is_strong_password(field.value):
+        is_a_name = names_account(field.name) or field.name.lower() == "name"
+        # In `login("shop", "bob", "…")`, the argument before the account name is a database or a realm.
+        is_realm = is_before_account and is_positional(field) and not _is_strong_password(field.value)
+        if not is_a_name and not is_realm:
             others.append(field)
     return others
 
 
 def account_name_in(fields: list[Field], typed_names: Collection[str]) -> str:
-    """Return the account name among the fields of a form, of which the user typed those with these names."""
+    """Return the account name among a form's fields. `typed_names` are those of the fields that the user types into."""
     filled = [field for field in fields if field.value]
     typed = [field for field in filled if field.name in typed_names]
     account = _account_among(typed) or _account_among(filled)

@@ -21,6 +21,7 @@ _MAX_DEPTH = 8
 _MAX_LIST_ITEMS = 24
 # Formats in which one body may hold several calls.
 _BATCH_KINDS = ("socket.io", "socket.io-v2", "signalr", "signalr-msgpack", "sockjs")
+_SIGNALR_TERMINATOR = b"\x1e"
 # An argument in a GraphQL document whose value is a string.
 _GRAPHQL_ARGUMENT = regex(r'\b(\w{1,60}+)\s{0,8}:\s{0,8}"([^"\\]{1,500}+)"')
 
@@ -51,8 +52,9 @@ class Submission:
     def body_fields(self) -> list[Field]:
         if self.content is None:
             return []
+        outer_fields = _outer_fields(self.content) if self.call is None else _fields_of(self.call)
         fields = []
-        for field in _outer_fields(self.content) if self.call is None else _fields_of(self.call):
+        for field in outer_fields:
             fields += _unpacked(field)
         return fields
 
@@ -78,15 +80,22 @@ def submissions_of(exchange: Exchange) -> Iterator[Submission]:
 def _each_call(submission: Submission) -> list[Submission]:
     """Return a submission for each call of a batch, or else the submission itself."""
     content = submission.content
-    if content is None or (content.data.startswith((b"{", b"<", b"--")) and not content.data.endswith(b"\x1e")):
+    if content is None or _is_single_document(content.data):
         return [submission]
     decoded = decode(content)
     calls = decoded.documents() if decoded.kind in _BATCH_KINDS else []
     if not calls:
         return [submission]
-    # The query belongs to the transport, and is judged apart from the calls.
-    transport = [] if submission.is_message else [replace(submission, content=None)]
-    return transport + [replace(submission, call=call) for call in calls]
+    submissions = [replace(submission, call=call) for call in calls]
+    if submission.is_message:
+        return submissions
+    # A request's query belongs to none of its calls, so it is a submission of its own.
+    return [replace(submission, content=None), *submissions]
+
+
+def _is_single_document(data: bytes) -> bool:
+    """True for a JSON object, XML or a multipart form, which is then known not to be a batch without being decoded."""
+    return data.startswith((b"{", b"<", b"--")) and not data.endswith(_SIGNALR_TERMINATOR)
 
 
 def is_plain_read(exchange: Exchange) -> bool:
@@ -139,7 +148,7 @@ def _unpacked(field: Field) -> list[Field]:
         return [field]
     if field.name == "query" and "{" in value:
         arguments = _GRAPHQL_ARGUMENT.findall(value)
-        return [field, *(Field(field.steps, name, argument) for name, argument in arguments)]
+        return [field] + [Field(field.steps, name, argument) for name, argument in arguments]
     if value.startswith(("{", "[", "<")):
         return list(children(field)) or [field]
     return [field]

@@ -95,28 +95,40 @@ def read(text: Text) -> Iterator[Label]:
             continue
         before = data[max(operator.start() - _MAX_NAME, 0) : operator.start()].decode(errors="ignore")
         name, before_name = _name_at_end(before)
-        if name:
-            for value, standing in _values(text, operator, before_name):
-                yield Label(name, value, standing)
+        if not name:
+            continue
+        for value, standing in _values(text, operator, before_name):
+            yield Label(name, value, standing)
 
 
 def _name_at_end(text: str) -> tuple[str, str]:
-    """Return the secret's name with which the text ends, and what precedes it. `API key` needs both of its words."""
+    """Return the secret's name with which the text ends, and the text before it. The name is empty if there is none."""
+    # A regex cannot match leftwards from the end, so the text is reversed, and the words are reversed back.
     match = _REVERSED_NAME.match(text[::-1])
     if match is None:
         return "", ""
-    name_end = len(text) - match.start("word")
     last_word = match["word"][::-1]
-    phrase = (match["word"] + match["earlier_words"])[::-1]
-    words = phrase.split(" ")[-_MAX_WORDS_IN_NAME:]
-
-    # For `my API key`, the candidates are `key`, `API key` and `my API key`, shortest first.
-    endings = [" ".join(words[first:]) for first in range(len(words))]
-    names = [ending for ending in [last_word, *reversed(endings)] if suspicion_of(ending)]
-    if not suspicion_of(last_word):  # in `password reset sent:`, an earlier word does not name the value
-        names = [name for name in names if not suspicion_of(name.rpartition(" ")[0])]
-    name = max(names, key=_clarity, default="")
+    earlier_words = match["earlier_words"][::-1]
+    name = _clearest_name(earlier_words, last_word)
+    name_end = len(text) - match.start("word")
     return name, text[: name_end - len(name)]
+
+
+def _clearest_name(earlier_words: str, last_word: str) -> str:
+    """Return the ending of the words that most clearly names a secret: `API key` for `my API key`. It may be empty."""
+    words = (earlier_words + last_word).split(" ")[-_MAX_WORDS_IN_NAME:]
+    endings = [last_word]
+    for count in range(1, len(words) + 1):
+        endings.append(" ".join(words[-count:]))
+    names = [ending for ending in endings if suspicion_of(ending)]
+    if not suspicion_of(last_word):
+        # The last word must be a part of the name. In `password reset sent:`, the earlier words name no value.
+        names = [name for name in names if not suspicion_of(_without_last_word(name))]
+    return max(names, key=_clarity, default="")  # of equally clear names, the shortest
+
+
+def _without_last_word(name: str) -> str:
+    return name.rpartition(" ")[0]
 
 
 def _clarity(name: str) -> tuple[bool, bool]:
@@ -133,24 +145,24 @@ def _values(text: Text, operator: re.Match[bytes], before_name: str) -> Iterable
     is_comparison = operator[0].startswith((b"==", b"::"))
 
     string = _string_at(data, start)
-    if string is not None:
+    if string is not None:  # a value in quotes
         return [(string, _standing_of_string(before_name, is_comparison, is_code))]
     if is_comparison:
         return []
 
     is_bare_equals = operator[0] == b"="  # with no space after it
     starts_field = before_name.endswith(_BEFORE_FIELD) or not before_name
-    if is_bare_equals and starts_field and _CONNECTION_KEY.search(surroundings):
+    if is_bare_equals and starts_field and _CONNECTION_KEY.search(surroundings):  # `Server=db;Password=abc`
         return _connection_value(data, start, is_code)
-    if is_bare_equals and _ends_with_url_separator(before_name):
+    if is_bare_equals and _ends_with_url_separator(before_name):  # `?password=abc`
         return _word(data, start, is_bare_equals, _WORD)
 
     if not is_code:
-        if _LINE_START.fullmatch(before_name):
+        if _LINE_START.fullmatch(before_name):  # a line of a configuration file
             return _line_values(data, start)
         return _word(data, start, is_bare_equals, _WORD_IN_SENTENCE)
 
-    if is_bare_equals and _LIBPQ_KEY.search(surroundings):
+    if is_bare_equals and _LIBPQ_KEY.search(surroundings):  # `host=db password=abc`, in a program's string
         return _word(data, start, is_bare_equals, _WORD)
     if starts_field:
         return _word_in_code(data, start)
@@ -171,7 +183,10 @@ def _ends_with_url_separator(text: str) -> bool:
 
 
 def _string_at(data: bytes, start: int) -> str | None:
-    """Return the string that starts here, if one does. It is empty if it is only a part, as in `"token=" + t + "&"`."""
+    """Return the content of the quoted string that starts here, or None if none does.
+
+    It is empty where the quotes do not enclose a whole value, as in `"token=" + t + "&"`.
+    """
     long_string = _TRIPLE_QUOTED.match(data, start)
     if long_string:
         return as_text(long_string["value"]).strip()
@@ -203,19 +218,24 @@ def _connection_value(data: bytes, start: int, is_code: bool) -> Iterator[tuple[
 
 
 def _line_values(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
-    """Yield the value of a setting that has its line to itself."""
+    """Yield the value of a setting that has its line to itself, or each line of its YAML block."""
     block = _BLOCK_SCALAR.match(data, start, start + _MAX_BLOCK)
     if block:
         for line in as_text(block["block"]).splitlines()[:_MAX_BLOCK_LINES]:
             yield line.strip(), Standing.SETTING
-        return
+    else:
+        yield from _rest_of_line(data, start)
+
+
+def _rest_of_line(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
+    """Yield what may be the value in the rest of the line, which may also be an expression or hold a comment."""
     line_rest = _REST_OF_LINE.match(data, start)
     if line_rest is None:
         return
     value = _COMMENT.sub("", as_text(line_rest[0])).strip()
     credentials = _SCHEME_AND_CREDENTIALS.fullmatch(value)
     if credentials:
-        if credentials["scheme"].lower() != "basic":  # only its password is secret, and `calls` reads that
+        if credentials["scheme"].lower() != "basic":  # only its password is secret, and `auth_schemes` reads that
             yield credentials["credentials"], Standing.MENTION
         return
     if _is_reference(value) or _TYPE.fullmatch(value) or value.startswith(("{", "[")):
@@ -224,10 +244,15 @@ def _line_values(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
     yield value.removesuffix(";"), Standing.SETTING
     first_word = _WORD.match(data, start)
     if first_word and data.startswith((b" ", b"&", b";", b","), first_word.end()):
-        # More follows that may be no part of it, as in `PGPASSWORD=abc psql`.
-        last_letter_of_name = data[start - 2 : start - 1]
-        is_environment_variable = data.endswith(b"=", 0, start) and last_letter_of_name.isupper()
-        yield as_text(first_word[0]), Standing.SETTING if is_environment_variable else Standing.MENTION
+        # The value may be the first word alone, as in `PGPASSWORD=abc psql`.
+        standing = Standing.SETTING if _is_environment_variable(data, start) else Standing.MENTION
+        yield as_text(first_word[0]), standing
+
+
+def _is_environment_variable(data: bytes, value_start: int) -> bool:
+    """True if a capital letter and `=` come right before the value."""
+    letter_before_operator = data[value_start - 2 : value_start - 1]
+    return data.endswith(b"=", 0, value_start) and letter_before_operator.isupper()
 
 
 def _word_in_code(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
@@ -243,18 +268,26 @@ def _word_in_code(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
 def _word(data: bytes, start: int, is_bare_equals: bool, pattern: re.Pattern[bytes]) -> Iterator[tuple[str, Standing]]:
     """Yield the word after a name in the middle of a line. It is a value if `=` joins them, or if it ends a field."""
     word = pattern.match(data, start)
-    if word is None or word[0].startswith(b"//") or data.startswith(b"(", word.end()):
+    if word is None:
+        return
+    is_url_or_call = word[0].startswith(b"//") or data.startswith(b"(", word.end())
+    if is_url_or_call:
         return
     value = unquote(as_text(word[0])).rstrip(".")
     if _is_reference(value):
         return
-    # A closing bracket that the value did not open belongs to the text around it.
-    for opening, closing in ("{}", "()", "[]"):
-        if opening not in value:
-            value = value.rstrip(closing)
+    value = _without_stray_brackets(value)
     if not _TYPE.fullmatch(value):
         is_value = is_bare_equals or _FIELD_END.match(data, word.end())
         yield value, Standing.SETTING if is_value else Standing.MENTION
+
+
+def _without_stray_brackets(value: str) -> str:
+    """Strip the closing brackets that the value did not open. They belong to the text around it."""
+    for opening, closing in ("{}", "()", "[]"):
+        if opening not in value:
+            value = value.rstrip(closing)
+    return value
 
 
 def _is_reference(value: str) -> bool:

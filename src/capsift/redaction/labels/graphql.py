@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from capsift.content.field import Field, JsonPath
+from capsift.redaction.field_paths import json_path_of
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.names import suspicion_of
 
@@ -18,20 +19,29 @@ VARIABLES = "variables"
 def read_fields(fields: list[Field]) -> Iterator[tuple[str, Field]]:
     """Yield each variable that is bound to a secret's name, with that name."""
     # A batch holds several operations, so a variable is known by its operation's path and its own name.
-    names: dict[tuple[JsonPath, str], str] = {}
+    arguments: dict[tuple[JsonPath, str], str] = {}
     for field in fields:
         if field.name in ("query", "mutation") and "$" in field.value:
+            operation_path = json_path_of(field)[:-1]
             for variable, argument in _bindings(field.value).items():
-                names[_path(field)[:-1], variable] = argument
-    if not names:
+                arguments[operation_path, variable] = argument
+    if not arguments:
         return
     for field in fields:
-        path = _path(field)
-        # In a query or a form, the variables are a document of their own, and the path starts inside them.
-        operation = path[: path.index(VARIABLES)] if VARIABLES in path else ()
-        is_variable = VARIABLES in path or any(step.key == VARIABLES for step in field.steps)
-        if is_variable and (operation, field.name) in names:
-            yield names[operation, field.name], field
+        operation = _operation_of_variable(field)
+        if operation is not None and (operation, field.name) in arguments:
+            yield arguments[operation, field.name], field
+
+
+def _operation_of_variable(field: Field) -> JsonPath | None:
+    """Return the path of the operation whose variable the field is, or None if the field is no variable."""
+    path = json_path_of(field)
+    if VARIABLES in path:
+        return path[: path.index(VARIABLES)]
+    # In a URL's query or a form there is one operation, and its `variables` parameter is a document of its own.
+    if any(step.key == VARIABLES for step in field.steps):
+        return ()
+    return None
 
 
 def read_defaults(field: Field) -> Iterator[Label]:
@@ -48,8 +58,3 @@ def _bindings(query: str) -> dict[str, str]:
     """Return the argument that each variable is bound to, where that has a secret's name."""
     matches = _BINDING.finditer(query)
     return {match["variable"]: match["argument"] for match in matches if suspicion_of(match["argument"])}
-
-
-def _path(field: Field) -> JsonPath:
-    key = field.steps[-1].key
-    return key if isinstance(key, tuple) else ()

@@ -1,4 +1,7 @@
-"""A value with the name that stands beside it, and what the readers of labels share."""
+"""A value with the name that stands beside it, and what the readers of labels share.
+
+A *sign* is a rough pattern for a fast scan. A reader tries its exact patterns only where one of its signs matches.
+"""
 
 from collections.abc import Iterator
 from enum import Enum, auto

@@ -1,7 +1,9 @@
 """Reads values that a layout ties to a name: YAML's `name:` and `value:`, a Dockerfile, a CSV column, a message."""
 
 import csv
+import re
 from collections.abc import Iterator
+from itertools import chain
 
 from capsift.content.csv_limit import allow_long_cells
 from capsift.redaction.lazy_regexes import regex
@@ -17,10 +19,8 @@ _COLUMN_SIGNS = (r"""[,;\t]"?[Pp]assword"?[,;\t\r\n]""",)
 SIGNS = _YAML_SIGNS + _DOCKERFILE_SIGNS + _MESSAGE_SIGNS + _SENTENCE_SIGNS + _COLUMN_SIGNS
 
 _VALUE = rb"(?P<value>" + QUOTED + rb"|[^\r\n]{1,512}+)"
-_PATTERN_AT_SIGNS = {
-    _YAML_SIGNS: regex(rb"name: [\"']?(?P<name>[\w.-]{1,80}+)[\"']?\s++value: " + _VALUE),
-    _DOCKERFILE_SIGNS: regex(rb"ENV (?P<name>\w{1,80}+) ++" + _VALUE),
-}
+_YAML_PAIR = regex(rb"name: [\"']?(?P<name>[\w.-]{1,80}+)[\"']?\s++value: " + _VALUE)
+_DOCKERFILE_PAIR = regex(rb"ENV (?P<name>\w{1,80}+) ++" + _VALUE)
 # `verification code is: 123456`
 _CODE_IN_MESSAGE = regex(rb"[a-z -]{1,24}+:? ?(\d{4,10}+)")
 # The password is the last word of its sentence or line.
@@ -31,20 +31,21 @@ _HEADER = regex(rb"""[\w" .-]{1,40}+([,;\t])(?:[\w" .-]{1,40}+\1?){1,60}+\r?\n""
 
 def read(text: Text) -> Iterator[Label]:
     data = text.data
-    for signs, pattern in _PATTERN_AT_SIGNS.items():
-        for start in sign_starts(signs, data):
-            pair = pattern.match(data, start)
-            if pair:
-                yield Label(as_text(pair["name"]), without_quotes(pair["value"].rstrip()), Standing.SETTING)
-    for start in sign_starts(_MESSAGE_SIGNS, data):
-        message = _CODE_IN_MESSAGE.match(data, start)
-        if message:
-            yield Label("verification code", as_text(message[1]), Standing.CREDENTIAL)
-    for start in sign_starts(_SENTENCE_SIGNS, data):
-        sentence = _PASSWORD_IN_SENTENCE.match(data, start)
-        if sentence:
-            yield Label("password", as_text(sentence[1]), Standing.MENTION)
+    for pair in chain(_matches(_YAML_SIGNS, _YAML_PAIR, data), _matches(_DOCKERFILE_SIGNS, _DOCKERFILE_PAIR, data)):
+        yield Label(as_text(pair["name"]), without_quotes(pair["value"].rstrip()), Standing.SETTING)
+    for message in _matches(_MESSAGE_SIGNS, _CODE_IN_MESSAGE, data):
+        yield Label("verification code", as_text(message[1]), Standing.CREDENTIAL)
+    for sentence in _matches(_SENTENCE_SIGNS, _PASSWORD_IN_SENTENCE, data):
+        yield Label("password", as_text(sentence[1]), Standing.MENTION)
     yield from _password_columns(data)
+
+
+def _matches(signs: tuple[str, ...], pattern: re.Pattern[bytes], data: bytes) -> Iterator[re.Match[bytes]]:
+    """Yield the matches of the exact pattern, which is tried only where one of the fast signs starts."""
+    for start in sign_starts(signs, data):
+        match = pattern.match(data, start)
+        if match:
+            yield match
 
 
 def _password_columns(data: bytes) -> Iterator[Label]:

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.names import AMBIGUOUS_PATTERN, suspicion_of
@@ -37,6 +38,8 @@ _VALUE_TAGS = frozenset(b"td dd code kbd samp tt pre b strong output textarea va
 _BOUNDARY_TAGS = frozenset(
     b"tr th dt li label a button select option form table dl ul script style h1 h2 h3 h4 h5 h6 key name".split()
 )
+# These say nothing about what their text is.
+_GENERAL_TAGS = _VALUE_TAGS | _BOUNDARY_TAGS | {b"span", b"div"}
 _CAPTION_TAGS = frozenset(b"th td dt label key name".split())
 # The text of these is a link, a button or a heading, and so neither a caption nor a value.
 _CONTROL_TAGS = frozenset(b"a button option title h1 h2 h3".split())
@@ -47,10 +50,20 @@ def read(text: Text) -> Iterator[Label]:
         return
     yield from _captions(text)
     for start in sign_starts(_TAG_SIGNS, text.data):
-        tag_start = text.data.rfind(b"<", max(start - _MAX_TAG, 0), start + 1)
-        tag = _TAG.match(text.data, tag_start) if tag_start >= 0 else None
-        if tag and tag.end() > start and not tag["closing"]:
+        tag = _tag_around(text.data, start)
+        if tag and not tag["closing"]:
             yield from _element(text, tag)
+
+
+def _tag_around(data: bytes, position: int) -> re.Match[bytes] | None:
+    """Return the tag in which this position lies, if it lies in one."""
+    tag_start = data.rfind(b"<", max(position - _MAX_TAG, 0), position + 1)
+    if tag_start < 0:
+        return None
+    tag = _TAG.match(data, tag_start)
+    if tag and tag.end() > position:
+        return tag
+    return None
 
 
 def _captions(text: Text) -> Iterator[Label]:
@@ -60,43 +73,75 @@ def _captions(text: Text) -> Iterator[Label]:
         end = data.find(b"<", start, start + _MAX_CAPTION)
         if end < 0:
             continue
-        caption = as_text(data[max(end - _MAX_CAPTION, 0) : end]).rpartition(">")[2]
-        caption = html.unescape(caption).strip()
-        last_sentence = caption.rstrip(":：* \N{NO-BREAK SPACE}").rpartition(". ")[2]
-        name = _SUBSCRIPT.sub(r"\1", last_sentence)
+        caption = _text_before(data, end)
+        name = _name_in_caption(caption)
         if suspicion_of(name):
             yield from _value_after_caption(text, end, name, has_colon=caption.endswith((":", "：")))
 
 
+def _text_before(data: bytes, tag_start: int) -> str:
+    """Return the end of the text between the previous tag and this one."""
+    preceding = as_text(data[max(tag_start - _MAX_CAPTION, 0) : tag_start])
+    return html.unescape(preceding.rpartition(">")[2]).strip()
+
+
+def _name_in_caption(caption: str) -> str:
+    """Return `Password` for `Welcome. Password:`, and `DB_PASS` for `$_ENV['DB_PASS']`."""
+    last_sentence = caption.rstrip(":：* \N{NO-BREAK SPACE}").rpartition(". ")[2]
+    return _SUBSCRIPT.sub(r"\1", last_sentence)
+
+
+@dataclass
+class _WayToValue:
+    """What the markup between a caption and the text after it shows about the two."""
+
+    has_colon: bool
+    closes_caption: bool = False
+    """An element such as `<th>` or `<label>` ended, so the name was a caption and not a word of a sentence."""
+    opens_value: bool = False
+    """An element such as `<td>` or `<code>` began."""
+
+    def is_ended_by(self, tag_name: bytes, is_closing: bool) -> bool:
+        """Return whether this tag shows that the caption has no value."""
+        if not is_closing:
+            return tag_name in _BOUNDARY_TAGS
+        closes_empty_value = self.opens_value and tag_name in (b"td", b"dd")
+        return closes_empty_value or tag_name == b"tr" or tag_name in _CONTROL_TAGS
+
+    def note(self, tag_name: bytes, is_closing: bool) -> None:
+        if is_closing and tag_name in _CAPTION_TAGS:
+            self.closes_caption = True
+        if not is_closing and tag_name in _VALUE_TAGS:
+            self.opens_value = True
+
+    def marks_as_value(self, text: str) -> bool:
+        if self.has_colon:
+            return True
+        return self.closes_caption and (self.opens_value or " " not in text)
+
+
 def _value_after_caption(text: Text, position: int, name: str, has_colon: bool) -> Iterator[Label]:
     """Follow the tags from `position`, and yield the first text or `<input>` value, unless the row ends first."""
-    is_caption = has_colon
-    is_marked_as_value = False
+    way = _WayToValue(has_colon)
     for _ in range(_MAX_TAGS_BEFORE_VALUE):
         tag = _TAG.match(text.data, position)
         if tag is None:
             return
         tag_name = tag["name"].lower()
-        if tag["closing"]:
-            closes_empty_value = is_marked_as_value and tag_name in (b"td", b"dd")
-            if closes_empty_value or tag_name == b"tr" or tag_name in _CONTROL_TAGS:
-                return
-            is_caption = is_caption or tag_name in _CAPTION_TAGS
-        elif tag_name == b"input":
+        is_closing = bool(tag["closing"])
+        if tag_name == b"input" and not is_closing:
             yield from _input_value(tag, name)
             return
-        elif tag_name in _BOUNDARY_TAGS:
+        if way.is_ended_by(tag_name, is_closing):
             return
-        elif tag_name in _VALUE_TAGS:
-            is_marked_as_value = True
+        way.note(tag_name, is_closing)
 
-        value, position = _text_at(text.data, tag.end())
-        if value.startswith(":"):
-            is_caption = has_colon = True
-        value = value.lstrip(":*").strip()
+        after_tag, position = _text_at(text.data, tag.end())
+        if after_tag.startswith(":"):  # as in `<b>Password</b>: abc`
+            way.has_colon = True
+        value = after_tag.lstrip(":*").strip()
         if value:
-            is_value = is_caption and (is_marked_as_value or has_colon or " " not in value)
-            yield Label(name, value, _standing(text) if is_value else Standing.MENTION)
+            yield Label(name, value, _standing(text) if way.marks_as_value(value) else Standing.MENTION)
             return
 
 
@@ -109,26 +154,35 @@ def _input_value(tag: re.Match[bytes], name: str) -> Iterator[Label]:
 def _element(text: Text, tag: re.Match[bytes]) -> Iterator[Label]:
     """Yield the element's `value` attribute or its text, named by its `name`, `key` or `id`, or by its tag."""
     attributes = _attributes(tag)
-    tag_name = tag["name"].lower()
-    is_general_tag = tag_name in _VALUE_TAGS or tag_name in _BOUNDARY_TAGS or tag_name in (b"span", b"div")
-    name = attributes.get("name") or attributes.get("key") or ""
-    standing = _standing(text)
-    if not name and is_general_tag:
-        name = attributes.get("id", "")
-        standing = Standing.MENTION
-    elif not name:
-        name = as_text(tag["name"])
+    value = _value_of_element(text.data, tag, attributes)
+    if value is None:
+        return
+    given_name = attributes.get("name") or attributes.get("key")
+    if given_name:
+        name, standing = given_name, _standing(text)
+    elif tag["name"].lower() in _GENERAL_TAGS:
+        # An id such as `password` may as well be that of a caption or an error message.
+        name, standing = attributes.get("id", ""), Standing.MENTION
+    else:
+        name, standing = as_text(tag["name"]), _standing(text)
     if attributes.get("type", "").lower() == "password":
         name = "password"
+    yield Label(name, value, standing)
+
+
+def _value_of_element(data: bytes, tag: re.Match[bytes], attributes: dict[str, str]) -> str | None:
+    """Return the element's `value` attribute or else its text. None if it has neither, or is a button or the like."""
     if "value" in attributes:
-        if attributes.get("type") not in ("submit", "button", "checkbox", "radio"):
-            yield Label(name, attributes["value"], standing)
-    elif not tag["attributes"].endswith(b"/") and tag_name not in _CONTROL_TAGS:
-        value, end = _text_at(text.data, tag.end())
-        # In a usage text, `<password>` is a placeholder that nothing closes.
-        is_content = text.data.startswith(b"</", end) or (end == len(text.data) and " " not in value)
-        if is_content:
-            yield Label(name, value, standing)
+        is_preset = attributes.get("type") in ("submit", "button", "checkbox", "radio")
+        return None if is_preset else attributes["value"]
+    is_self_closing = tag["attributes"].endswith(b"/")
+    if is_self_closing or tag["name"].lower() in _CONTROL_TAGS:
+        return None
+    # Text counts only before a closing tag or a cut: in a usage text, `<password>` is a placeholder that none closes.
+    value, end = _text_at(data, tag.end())
+    is_closed = data.startswith(b"</", end)
+    is_cut_off_word = end == len(data) and " " not in value
+    return value if is_closed or is_cut_off_word else None
 
 
 def comments(data: bytes) -> Iterator[bytes]:

@@ -50,15 +50,17 @@ def _words(data: bytes, start: int) -> list[str]:
 
 
 def _passwords(words: list[str]) -> Iterator[str]:
+    """Yield the passwords among the words of one command."""
     keywords = [word.lower() for word in words]
-    for position in range(1, len(words)):
+    for position, word in enumerate(words[1:], start=1):
+        command = keywords[0]
         previous = keywords[position - 1]
-        if keywords[0] == "acl":
-            if words[position].startswith((">", "<")):  # these add and remove a password
-                yield words[position][1:]
-        elif keywords[0] == "migrate":
-            # AUTH password, or AUTH2 user password
+        if command == "acl":
+            if word.startswith((">", "<")):  # `>abc` adds the password, and `<abc` removes it
+                yield word[1:]
+        elif command == "migrate":
+            # `AUTH password`, or `AUTH2 user password`
             if previous == "auth" or keywords[position - 2] == "auth2":
-                yield words[position]
+                yield word
         elif previous in _PASSWORD_SETTINGS:
-            yield words[position]
+            yield word

@@ -48,14 +48,17 @@ def read(text: Text) -> Iterator[Label]:
 
 
 def _passwords(statement: bytes, is_script: bool) -> Iterator[Label]:
+    """Yield the passwords in a statement such as `CREATE USER`, or the first in a call such as `crypt('abc', …)`."""
     is_call = statement.lower().startswith((b"password(", b"crypt("))
     for clause in _PASSWORD_CLAUSE.finditer(statement):
         value = _value_of(clause["value"])
         if is_call:  # programs have functions of these names too
             yield Label("password", value, Standing.MENTION if is_script else Standing.LITERAL)
             return
-        # Double quotes also end the strings of a program, and enclose a term in a sentence.
-        is_sql_string = clause["value"].startswith((b"'", b"$")) and not value.startswith(('"', " ", "+"))
+        # Double quotes may only end a program's string, or enclose a term in a sentence.
+        has_sql_quotes = clause["value"].startswith((b"'", b"$"))
+        is_concatenation = value.startswith(('"', " ", "+"))  # as in `"… PASSWORD '" + password + "'"`
+        is_sql_string = has_sql_quotes and not is_concatenation
         yield Label("password", value, Standing.CREDENTIAL if is_sql_string else Standing.MENTION)
     bare = _BARE_PASSWORD.match(statement)
     if bare:

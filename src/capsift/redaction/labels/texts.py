@@ -2,15 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 
-from capsift.codecs.search import unescaped
-from capsift.codecs.views import View
+from capsift.codecs.search import fully_unescaped
 from capsift.content.field import Field, located
 
-from . import assignments, calls, commands, layouts, markup, redis, sql, urls
-from .judgement import is_labelled_secret
+from . import adjacent_strings, assignments, auth_schemes, command_lines, layouts, markup, redis, sql, url_logins
 from .label import Label, Text
+from .secret_values import is_labelled_secret
 
-_READERS = (assignments.read, calls.read, commands.read, layouts.read, markup.read, redis.read, sql.read, urls.read)
+_READERS = (
+    assignments.read,
+    auth_schemes.read,
+    adjacent_strings.read,
+    command_lines.read,
+    layouts.read,
+    markup.read,
+    redis.read,
+    sql.read,
+    url_logins.read,
+)
 # The values that one reader yields may add up to this many times the text's length.
 _MAX_OVERLAP = 8
 _MAX_SHORT_VALUE = 200
@@ -21,8 +30,8 @@ def labels_in(text: Text) -> Iterator[Label]:
 
     Both are read, since a password may hold what looks like an escape, and a quote may be escaped.
     """
-    without_escapes = unescaped(View(text.data))[-1].data
-    for data in dict.fromkeys([text.data, without_escapes]):
+    without_escapes = fully_unescaped(text.data).data
+    for data in dict.fromkeys([text.data, without_escapes]):  # once, if the two are equal
         for read in _READERS:
             yield from _within_bounds(read(Text(data, text.is_script)), len(data))
 

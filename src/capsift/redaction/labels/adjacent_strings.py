@@ -1,21 +1,15 @@
-"""Reads a name and a value in neighbouring strings, as in `setItem("token", "…")`, and `Bearer …` and `Basic …`."""
+"""Reads a name and a value in adjacent strings, as in `setItem("token", "abc")`."""
 
 from collections.abc import Iterator
 
-from capsift.codecs.encodings.base64 import from_base64
-from capsift.codecs.printable import printable
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.names import is_plain_password
 
 from .label import COMMON_NAME, QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 
-_SCHEME_SIGNS = ("(?i:bearer) |Basic ",)
-_NAME_SIGNS = (rf"{COMMON_NAME}{QUOTE}{SPACE}*,{SPACE}*(?:{QUOTE}|(?i:value))",)
-SIGNS = _SCHEME_SIGNS + _NAME_SIGNS
+SIGNS = (rf"{COMMON_NAME}{QUOTE}{SPACE}*,{SPACE}*(?:{QUOTE}|(?i:value))",)
 
 _MAX_NAME = 64
-_BEARER = regex(rb"(?i:bearer) (?P<token>[\w.~+/-]{8,4096}+=*)")
-_BASIC = regex(rb"Basic (?P<login>[A-Za-z0-9+/]{6,512}+)")
 # From within the name to the end of the next argument: `token", "abc"`.
 _NEXT_STRING = regex(rb"""[^"']{1,64}+(?P<separator>["']\s*,\s*)(?P<string>""" + QUOTED + rb")")
 # From the function to the end of the name: `setItem("token`.
@@ -30,18 +24,9 @@ _LAST_STRING = regex(rb"""["'](?P<name>[\w./ -]++)\Z""")
 
 
 def read(text: Text) -> Iterator[Label]:
-    data = text.data
-    for start in sign_starts(_SCHEME_SIGNS, data):
-        bearer = _BEARER.match(data, start)
-        basic = _BASIC.match(data, start)
-        if basic:
-            login = printable(from_base64(basic["login"]) or b"") or ""
-            yield Label("password", login.partition(":")[2], Standing.CREDENTIAL)
-        elif bearer:
-            yield Label("bearer", as_text(bearer["token"]).rstrip("."), Standing.MENTION)
-    for start in sign_starts(_NAME_SIGNS, data):
-        yield from _second_argument(data, start)
-        yield from _value_member(data, start)
+    for start in sign_starts(SIGNS, text.data):
+        yield from _second_argument(text.data, start)
+        yield from _value_member(text.data, start)
 
 
 def _second_argument(data: bytes, start: int) -> Iterator[Label]:
@@ -53,8 +38,9 @@ def _second_argument(data: bytes, start: int) -> Iterator[Label]:
     first = _FIRST_ARGUMENT.search(data, max(name_end - _MAX_NAME, 0), name_end)
     if first:
         name = as_text(first["name"])
-        is_set = first["function"].startswith(_SETTERS) and is_plain_password(name)
-        yield Label(name, without_quotes(second["string"]), Standing.LITERAL if is_set else Standing.MENTION)
+        sets_password = first["function"].startswith(_SETTERS) and is_plain_password(name)
+        standing = Standing.LITERAL if sets_password else Standing.MENTION
+        yield Label(name, without_quotes(second["string"]), standing)
 
 
 def _value_member(data: bytes, start: int) -> Iterator[Label]:

@@ -66,10 +66,9 @@ def is_harmless(text: str, start: int, end: int, field_name: str = "") -> bool:
     after = text[end : end + MAX_LABEL_DISTANCE]
     if _is_cookie_name(before, token, after, field_name):
         return True
-    label = label_before(text, start, "")
-    starts_value = not before.strip("\"' W/")  # only quotes, or the W/ of a weak ETag, come before it
-    if not label and starts_value:
-        label = field_name
+    # The field's name describes the token only if nothing but quotes, or the W/ of a weak ETag, comes before it.
+    starts_value = not before.strip("\"' W/")
+    label = label_before(text, start, field_name if starts_value else "")
     if suspicion_of(label):
         return False
     return (
@@ -109,14 +108,18 @@ def _is_asset_name(before: str, token: str, after: str) -> bool:
 
 
 def _is_id_in_path(before: str, token: str) -> bool:
+    """True for the id of an app, a commit or a record in a path, as in `/apps/ID`, `/commit/ID` or `/orders/ID`."""
     if "/" in token:
         return False
     if _BEFORE_ID_IN_PATH.search(before):
         return True
     if _BEFORE_HASH_IN_PATH.search(before):
         return bool(_HEX.fullmatch(token))
-    collection = _COLLECTION_IN_PATH.search(before)
-    if not collection or suspicion_of(collection[1]) or _COLLECTIONS_OF_SECRETS.search(collection[1]):
+    match = _COLLECTION_IN_PATH.search(before)
+    if not match:
+        return False
+    collection = match[1]
+    if suspicion_of(collection) or _COLLECTIONS_OF_SECRETS.search(collection):
         return False
     return bool(_RECORD_ID.fullmatch(token))
 
@@ -128,10 +131,11 @@ def _is_boundary(token: str, after: str) -> bool:
 
 
 def _is_cookie_name(before: str, token: str, after: str, field_name: str) -> bool:
+    """True if the token is in the name of a cookie, and not in its value."""
     if before.endswith("cookie:"):  # a place such as `cookie:NAME`, as replies write it
         return True
     if field_name.lower() not in _COOKIE_HEADERS and "cookie:" not in before.lower():
         return False
-    # Where the cookie's value was blanked, the equals sign passes for the name's padding.
+    # A secret value has been replaced by spaces, so the `=` after the name may have been taken for base64 padding.
     padding = token[len(token.rstrip("=")) :]
     return bool(_BEFORE_COOKIE_NAME.search(before) and _REST_OF_COOKIE_NAME.match(padding + after))

@@ -8,6 +8,7 @@ from capsift.content.decoders import decode
 from capsift.content.field import Field
 from capsift.content.forms import unquote
 from capsift.content.walk import Node, descend
+from capsift.redaction.field_paths import json_path_of, keys_in
 from capsift.redaction.lazy_regexes import bytes_pattern, regex
 from capsift.redaction.secret import Secret
 
@@ -18,7 +19,7 @@ _SEPARATOR = regex(r"[\[\].$:]")
 _NO_VALUES = frozenset({"true", "false", "null"})
 
 
-class NamedFields:
+class SensitiveFields:
     """Finds the values under the given names.
 
     A name matches in any case, and also as a part of a name such as `user[NAME]`. All that is nested under it is
@@ -46,15 +47,17 @@ class NamedFields:
                 yield from self._assigned_in(node)
 
     def _is_named(self, node: Node) -> bool:
+        """Return whether the field, or a key or an element around it, has one of the names."""
         field = node.field
-        if field.kind in ("scheme", "quoted"):
+        if field.kind in ("scheme", "quoted"):  # the `abc` of `Bearer abc` or `"abc"` has no name of its own
             return any(self._is_name(outer.name) for outer in node.around)
         if self._is_name(field.name):
             return True
-        path = field.steps[-1].key if field.steps else ""
-        if isinstance(path, tuple):
-            return any(self._is_name(key) for key in path if isinstance(key, str))
-        return field.kind == "xml" and any(map(self._is_name, str(path).split("/")))
+        if field.kind == "xml":
+            outer_names = str(field.steps[-1].key).split("/")
+        else:
+            outer_names = keys_in(json_path_of(field))
+        return any(map(self._is_name, outer_names))
 
     def _is_name(self, name: str) -> bool:
         name = name.casefold()
@@ -74,7 +77,7 @@ class NamedFields:
 
 
 def _spellings(names: list[str]) -> list[str]:
-    """Return the forms that the names take in a URL or a body. The scan knows the case of ASCII letters only."""
+    """Return the forms that the names take in a URL or a body. The scan ignores case only for ASCII letters."""
     spellings: set[str] = set()
     for name in names:
         for cased in (name, name.lower(), name.upper(), name.capitalize()):

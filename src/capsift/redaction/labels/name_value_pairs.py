@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 
-from capsift.content.field import Field
+from capsift.content.field import Field, JsonPath
+from capsift.redaction.field_paths import ends_in_index, json_path_of, keys_in
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.names import AMBIGUOUS_PATTERN, Suspicion, suspicion_of, words_of
 
@@ -57,16 +58,22 @@ def read_fields(fields: list[Field]) -> Iterator[tuple[str, Field]]:
 def read_lists(fields: list[Field]) -> Iterator[Label]:
     """Yield what follows a secret's name in a flat list, such as a command's arguments or raw headers."""
     for first, second in pairwise(fields):
-        path = first.steps[-1].key
-        is_item = isinstance(path, tuple) and path and isinstance(path[-1], int)
-        if not is_item or len(first.value) > _MAX_NAME or not _NAME.fullmatch(first.value):
+        if not ends_in_index(json_path_of(first)) or not _may_be_name(first.value):
             continue
-        if _is_next_item(first, second) and suspicion_of(first.value) not in (None, Suspicion.AMBIGUOUS):
+        if _are_siblings(first, second) and _is_clear_secret_name(first.value):
             is_option = first.value.startswith("--") and not second.value.startswith("-")
             yield Label(first.value, second.value, Standing.SETTING if is_option else Standing.MENTION)
 
 
-def _is_next_item(first: Field, second: Field) -> bool:
+def _may_be_name(value: str) -> bool:
+    return len(value) <= _MAX_NAME and bool(_NAME.fullmatch(value))
+
+
+def _is_clear_secret_name(name: str) -> bool:
+    return suspicion_of(name) not in (None, Suspicion.AMBIGUOUS)
+
+
+def _are_siblings(first: Field, second: Field) -> bool:
     """True if both fields lie directly in the same JSON list or object."""
     first_path = first.steps[-1].key
     second_path = second.steps[-1].key
@@ -80,7 +87,8 @@ def _named_values(members: list[Field]) -> Iterator[tuple[str, Field]]:
     """
     is_json_object = isinstance(members[0].steps[-1].key, tuple)
     if is_json_object:
-        name = next(filter(None, map(_secret_name_in, members)))
+        naming_member = next(member for member in members if _secret_name_in(member))
+        name = _secret_name_in(naming_member)
         for member in members:
             if _is_value_key(_key_of(member)):
                 yield name, member
@@ -93,35 +101,40 @@ def _named_values(members: list[Field]) -> Iterator[tuple[str, Field]]:
 
 def _secret_name_in(field: Field) -> str:
     """Return `password` for a field such as `"name": "password"` or `"path": "/user/password"`, and otherwise ""."""
-    if len(field.value) > _MAX_NAME or not _is_naming_key(_key_of(field)) or not _NAME.fullmatch(field.value):
+    if not _is_naming_key(_key_of(field)) or not _may_be_name(field.value):
         return ""
     name = field.value.rpartition("/")[2]
-    return name if suspicion_of(name) not in (None, Suspicion.AMBIGUOUS) else ""
+    return name if _is_clear_secret_name(name) else ""
 
 
 def _key_of(field: Field) -> str:
     """Return the field's own key. Its name may already be one that a neighbour gave."""
     step = field.steps[-1]
     if isinstance(step.key, tuple):
-        return next((key for key in reversed(step.key) if isinstance(key, str)), "")
+        keys = keys_in(step.key)
+        return keys[-1] if keys else ""
     if step.kind == "xml":
         return str(step.key).rpartition("/")[2]
     return field.name if step.kind in _FORM_KINDS else ""
 
 
 def _record_of(field: Field) -> object:
-    """Return a key that is equal for the fields of one object, element or form."""
-    step = field.steps[-1]
+    """Return an identity that is equal for the fields of one object, element or form."""
+    document, step = field.steps[:-1], field.steps[-1]
     if step.kind == "xml":
-        return field.steps[:-1], str(step.key).rpartition("/")[0]
-    if not isinstance(step.key, tuple):
-        return field.steps[:-1], step.kind
-    path = step.key
-    if path and isinstance(path[-1], int):  # "values": […]
+        parent_element = str(step.key).rpartition("/")[0]
+        return document, parent_element
+    if isinstance(step.key, tuple):
+        return document, _path_of_record(step.key)
+    return document, step.kind
+
+
+def _path_of_record(path: JsonPath) -> JsonPath:
+    """Return the path of the JSON object that holds this value and its name."""
+    if ends_in_index(path):  # "values": […]
         path = path[:-1]
     is_wrapped = len(path) > 1 and path[-2] == "value" and _is_value_key(str(path[-1]))  # "value": {"stringValue": …}
-    record_path = path[:-2] if is_wrapped else path[:-1]
-    return field.steps[:-1], record_path
+    return path[:-2] if is_wrapped else path[:-1]
 
 
 @lru_cache(maxsize=4096)
@@ -132,6 +145,8 @@ def _is_naming_key(key: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_value_key(key: str) -> bool:
+    """True for a key such as `data` or `text` by itself, and for any that ends like `stringValue`."""
     words = words_of(key)
-    is_bare = len(words) == 1 and words[0] in _VALUE_WORDS
-    return is_bare or words[-1:] in (["value"], ["val"])
+    if len(words) > 1:
+        return words[-1] in ("value", "val")
+    return bool(words) and words[0] in _VALUE_WORDS

@@ -33,8 +33,8 @@ def is_short_random_id(text: str) -> bool:
     if not _SHORT_ID.fullmatch(text):
         return False
     letter_pairs = {(first, second) for first, second in pairwise(text) if first.isalpha() and second.isalpha()}
-    points = sum(second not in _USUAL_NEXT_LETTERS[first] for first, second in letter_pairs)
+    unusual_pairs = sum(second not in _USUAL_NEXT_LETTERS[first] for first, second in letter_pairs)
     inner_numbers = len(_DIGIT_BEFORE_LETTER.findall(text))
-    points += _POINTS_PER_INNER_NUMBER * inner_numbers
+    points = unusual_pairs + _POINTS_PER_INNER_NUMBER * inner_numbers
     min_points = _MIN_POINTS if inner_numbers else _MIN_POINTS_FOR_A_NAME
     return points >= max(min_points, _MIN_POINTS_PER_CHARACTER * len(text))

@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 from capsift.content.cookies import request_cookies, response_cookies
-from capsift.model import Exchange
+from capsift.model import Exchange, Message
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.names import is_session_cookie
 
@@ -25,18 +25,29 @@ def grant_of(exchange: Exchange) -> Grant:
     """Return whether the response gives the client its first session, a new one, or none."""
     if not exchange.status or exchange.status >= 400:
         return Grant.NOTHING
-    response = exchange.response
-    has_token = "html" not in response.mime and bool(_GRANTED_TOKEN.search(response.body.data[:_SEARCHED_BYTES]))
-    if not has_token and not response.header("set-cookie"):
+    if not _has_token(exchange.response) and not _sets_new_session_cookie(exchange):
         return Grant.NOTHING
-    sent = dict(request_cookies(exchange.request))
-    new_cookies = []
-    for cookie in response_cookies(response):
-        if is_session_cookie(cookie.name, cookie.value) and sent.get(cookie.name) != cookie.value:
-            new_cookies.append(cookie.name)
-    if not has_token and not new_cookies:
-        return Grant.NOTHING
-    had_session = any(is_session_cookie(name, value) for name, value in sent.items())
-    if had_session or exchange.request.header("authorization"):
+    if _has_session(exchange.request):
         return Grant.RENEWED
     return Grant.FIRST
+
+
+def _has_token(response: Message) -> bool:
+    return "html" not in response.mime and bool(_GRANTED_TOKEN.search(response.body.data[:_SEARCHED_BYTES]))
+
+
+def _sets_new_session_cookie(exchange: Exchange) -> bool:
+    if not exchange.response.header("set-cookie"):
+        return False
+    sent = dict(request_cookies(exchange.request))
+    for cookie in response_cookies(exchange.response):
+        if is_session_cookie(cookie.name, cookie.value) and sent.get(cookie.name) != cookie.value:
+            return True
+    return False
+
+
+def _has_session(request: Message) -> bool:
+    if request.header("authorization"):
+        return True
+    cookies = dict(request_cookies(request))
+    return any(is_session_cookie(name, value) for name, value in cookies.items())

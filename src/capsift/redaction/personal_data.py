@@ -78,7 +78,8 @@ def _views_without_escapes(text_views: Iterable[View]) -> Iterator[View]:
 
     In a view that still has escapes, the `20` of `%20` would be taken for the start of an address.
     """
-    for view, following in pairwise(chain(text_views, [View(b"")])):
+    end_marker = View(b"")
+    for view, following in pairwise(chain(text_views, [end_marker])):
         has_escapes = isinstance(following, UnescapedView) and following.source is view
         if not has_escapes:
             yield view
@@ -92,9 +93,14 @@ def _addresses(view: View) -> Iterator[Hit]:
             continue
         if view.recoded and domain.end() - start < _MIN_RECODED_ADDRESS:
             continue
-        follows_login = _URL_LOGIN.search(data[max(start - _MAX_LOCAL_PART, 0) : start])
-        if not follows_login or _REST_OF_LOGIN.match(data, domain.end()):
+        if not _is_login_and_host(data, start, domain.end()):
             yield Hit(view, start, domain.end(), data[start : domain.end()].decode(errors="replace"))
+
+
+def _is_login_and_host(data: bytes, start: int, end: int) -> bool:
+    """True for the `bob@example.com` of `ftp://bob@example.com`, but not of `ftp://bob@example.com:pw@host`."""
+    preceding = data[max(start - _MAX_LOCAL_PART, 0) : start]
+    return bool(_URL_LOGIN.search(preceding)) and not _REST_OF_LOGIN.match(data, end)
 
 
 def _start_of_local_part(view: View, at_sign: int) -> int:
@@ -103,9 +109,10 @@ def _start_of_local_part(view: View, at_sign: int) -> int:
     match = _REVERSED_LOCAL_PART.match(preceding[::-1])
     if not match:
         return at_sign
-    start = at_sign - len(match[0].rstrip(b".+-"))
-    # Where the `@` is percent-encoded, a `+` that is not stands for a space.
-    if b"+" in match[0] and _is_percent_encoded(view, at_sign):
+    reversed_name = match[0]
+    start = at_sign - len(reversed_name.rstrip(b".+-"))  # an address does not start with punctuation
+    # In a form, as in `to+bob%40example.com`, a plain `+` is a space, and the address starts after the last one.
+    if b"+" in reversed_name and _is_percent_encoded(view, at_sign):
         for position in range(at_sign - 1, start, -1):
             if view.data.startswith(b"+", position) and not _is_percent_encoded(view, position):
                 return position + 1

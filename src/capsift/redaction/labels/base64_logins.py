@@ -1,5 +1,6 @@
 """Reads `user:password` in base64, which routers and cameras put in a query or a field without any scheme."""
 
+import re
 from collections.abc import Iterator
 
 from capsift.codecs.encodings.base64 import from_base64
@@ -42,18 +43,26 @@ def read_field(field: Field) -> Iterator[Label]:
     # In `?login_YWJj…=`, the padding makes the value look like a parameter's name.
     is_name_only = field.kind in ("query", "form") and not field.value.strip("=")
     text = field.name if is_name_only else field.value
-    if not _MIN_ENCODED_LENGTH <= len(text) <= _MAX_ENCODED_LENGTH:
-        return
-    encoded = _ENCODED.fullmatch(text)
-    if encoded is None:
-        return
-    login = _LOGIN.fullmatch(from_base64(encoded["letters"]) or b"")
+    login = _decoded_login(text)
     if login is None:
         return
-    is_named_as_id = not is_name_only and not _WORDS_OF_IDS.isdisjoint(words_of(field.name)[-1:])
-    if is_named_as_id:
+    if not is_name_only and _names_an_id(field.name):
         return
     is_surely_login = field.kind in ("query", "header") and login[0].startswith(_ACCOUNTS)
     if _RECORD_ID.fullmatch(login["password"]) and not is_surely_login:
         return
     yield Label("password", login["password"].decode(), Standing.CREDENTIAL)
+
+
+def _decoded_login(text: str) -> re.Match[bytes] | None:
+    if not _MIN_ENCODED_LENGTH <= len(text) <= _MAX_ENCODED_LENGTH:
+        return None
+    encoded = _ENCODED.fullmatch(text)
+    if encoded is None:
+        return None
+    return _LOGIN.fullmatch(from_base64(encoded["letters"]) or b"")
+
+
+def _names_an_id(name: str) -> bool:
+    words = words_of(name)
+    return bool(words) and words[-1] in _WORDS_OF_IDS

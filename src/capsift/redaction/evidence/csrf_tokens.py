@@ -1,6 +1,7 @@
 """Finds the tokens that guard a write, such as CSRF tokens, whatever they are called.
 
-Such a token is an opaque value that a response gave and a later write sent back, and that is not an object's id.
+A *write* is a request with a method such as POST. Its token is a machine-made value that an earlier response gave, and
+that is not an object's id.
 """
 
 import re
@@ -10,10 +11,11 @@ from typing import NamedTuple
 from ahocorasick_rs import BytesAhoCorasick
 
 from capsift.content.decoders import is_media
-from capsift.content.field import Content, Field, located
+from capsift.content.field import Content, Field, JsonPath, located
 from capsift.content.forms import form_pairs
 from capsift.content.walk import walk
 from capsift.model import Exchange
+from capsift.redaction.field_paths import json_path_of
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.patterns import UUID, reads_as_words
 from capsift.redaction.secret import Secret
@@ -42,7 +44,6 @@ _GUARD_WORDS = tuple(
 )
 # A link that changes something carries such a token. `nonce` alone is the public one of OpenID Connect.
 _GUARD_IN_QUERY = regex(r"[?&](\w{1,40}nonce|form_?key|formhash|sesskey|sectok)=([\w-]{8,128})(?:&|$)")
-# Some forms send their token as the name of a field whose value is 1.
 _TOKEN_AS_NAME = regex(r"[0-9a-f]{16,64}")
 # The last word of a name for an object, its version or a place in a list.
 _OBJECT_WORDS = frozenset(
@@ -61,6 +62,26 @@ class Candidate(NamedTuple):
     sent_at: float | None
 
 
+class _ValueSearch:
+    """Searches for many values at once. They may be escaped, so it seeks the part of each that no escape changes."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        values_by_run: dict[bytes, list[str]] = {}
+        for value in values:
+            values_by_run.setdefault(_longest_run(value).encode(), []).append(value)
+        self._automaton = BytesAhoCorasick(list(values_by_run))
+        self._values_by_run_number = list(values_by_run.values())
+
+    def possible_in(self, text: bytes) -> set[str]:
+        """Return the values that the text may hold."""
+        matches = self._automaton.find_matches_as_indexes(text, overlapping=True)
+        run_numbers = {number for number, _start, _end in matches}
+        values = set()
+        for number in run_numbers:
+            values.update(self._values_by_run_number[number])
+        return values
+
+
 class GuardTokens:
     """Collects candidates from writes with `add`, and checks them against the responses with `confirmed`."""
 
@@ -75,7 +96,7 @@ class GuardTokens:
         secrets = []
         for field in _parameters(submission):
             value = field.value
-            if value == "1" and _TOKEN_AS_NAME.fullmatch(field.name) and not field.name.isdecimal():
+            if _has_token_as_name(field):
                 self._note(field.name, Candidate("token", submission.exchange.started))
             if not _TOKEN.fullmatch(value):
                 continue
@@ -94,24 +115,17 @@ class GuardTokens:
 
     def confirmed(self, exchanges: Iterable[Exchange]) -> list[Secret]:
         """Return the candidates that a response gave as a token. This reads the whole capture once."""
-        # A value may be escaped in a response, so the search is for its anchor: the part that no escape changes.
-        values_by_anchor: dict[bytes, list[str]] = {}
-        for value in self.candidates:
-            values_by_anchor.setdefault(_longest_run(value).encode(), []).append(value)
-        anchors = list(values_by_anchor)
-        automaton = BytesAhoCorasick(anchors)
-        verdicts: dict[str, bool] = {}  # whether each value is a token
+        search = _ValueSearch(self.candidates)
+        is_token: dict[str, bool] = {}
         for exchange in exchanges:
+            # Any use as an id rules a value out. Otherwise, the first response that gives it decides.
             for value in self._used_as_ids(exchange):
-                verdicts[value] = False
-            matches = automaton.find_matches_as_indexes(_response_text(exchange), overlapping=True)
-            values = set()
-            for anchor_number in {number for number, _start, _end in matches}:
-                values.update(values_by_anchor[anchors[anchor_number]])
-            given = {value for value in values if value not in verdicts and self._may_be_origin_of(exchange, value)}
+                is_token[value] = False
+            undecided = [value for value in search.possible_in(_response_text(exchange)) if value not in is_token]
+            given = {value for value in undecided if self._may_be_origin_of(exchange, value)}
             if given:
-                verdicts.update(_verdicts(exchange, given))
-        return [Secret(value, self.candidates[value].name) for value, is_token in verdicts.items() if is_token]
+                is_token.update(_verdicts(exchange, given))
+        return [Secret(value, self.candidates[value].name) for value in is_token if is_token[value]]
 
     def _used_as_ids(self, exchange: Exchange) -> list[str]:
         """Return the candidates that the request uses as an id: in its path, or in the query of a GET."""
@@ -148,18 +162,18 @@ def _parameters(submission: Submission) -> Iterator[Field]:
         if _TOKEN.fullmatch(value) and not _STANDARD_HEADER.fullmatch(name.lower()):
             yield located("header", name.lower(), value)
     for field in submission.fields:
-        path = _json_path(field)
+        path = json_path_of(field)
         if len(path) <= _MAX_PARAMETER_DEPTH and not _is_in_list(path):
             yield field
 
 
-def _json_path(field: Field) -> tuple[str | int, ...]:
-    key = field.steps[-1].key if field.steps else ""
-    return key if isinstance(key, tuple) else ()
-
-
-def _is_in_list(path: tuple[str | int, ...]) -> bool:
+def _is_in_list(path: JsonPath) -> bool:
     return any(isinstance(key, int) for key in path)
+
+
+def _has_token_as_name(field: Field) -> bool:
+    """Some forms send their token as the name of a field whose value is 1."""
+    return field.value == "1" and bool(_TOKEN_AS_NAME.fullmatch(field.name)) and not field.name.isdecimal()
 
 
 def _names_guard(name: str) -> bool:
@@ -179,7 +193,7 @@ def _is_words(value: str) -> bool:
 def _may_be_token(field: Field) -> bool:
     value = field.value
     if UUID.fullmatch(value):
-        return field.kind == "header"
+        return field.kind == "header"  # in a query or a body, a UUID is usually an object's id
     if _NO_TOKEN.fullmatch(value) or len(_longest_run(value)) < _MIN_RUN_LENGTH:
         return False
     return not reads_as_words(value)
@@ -201,12 +215,16 @@ def _response_text(exchange: Exchange) -> bytes:
 def _verdicts(exchange: Exchange, values: set[str]) -> dict[str, bool]:
     """Return, for each of the values that the response holds, whether it is given as a token and not as an id."""
     fields = [node.field for node in walk(exchange, "response")]
-    records = {_json_path(field)[:-1] for field in fields if field.kind == "json" and field.name in ("id", "_id")}
+    id_fields = [field for field in fields if field.kind == "json" and field.name in ("id", "_id")]
+    records = {json_path_of(field)[:-1] for field in id_fields}
     verdicts: dict[str, bool] = {}
     for field in fields:
-        if field.value in values:
-            is_token = not _is_given_as_data(field, records)
-            verdicts[field.value] = verdicts.get(field.value, True) and is_token
+        if field.value not in values:
+            continue
+        if _is_given_as_data(field, records):
+            verdicts[field.value] = False  # this outweighs any other field with the same value
+        else:
+            verdicts.setdefault(field.value, True)
     mime = exchange.response.mime
     if "html" in mime or "script" in mime:  # a script may hold it where the walk finds no field
         text = Content.of(exchange.response).text
@@ -215,7 +233,7 @@ def _verdicts(exchange: Exchange, values: set[str]) -> dict[str, bool]:
     return verdicts
 
 
-def _is_given_as_data(field: Field, records: set[tuple[str | int, ...]]) -> bool:
+def _is_given_as_data(field: Field, records: set[JsonPath]) -> bool:
     """True if the response gives the field as an id or as content.
 
     `records` are the paths of the JSON objects that have an id.
@@ -223,7 +241,7 @@ def _is_given_as_data(field: Field, records: set[tuple[str | int, ...]]) -> bool
     if field.kind == "path" or field.name == "etag":
         return True
     if field.kind == "json":
-        path = _json_path(field)
+        path = json_path_of(field)
         return _is_in_list(path) or path[:-1] in records or _names_object(field.name)
     if field.steps and field.steps[0].kind == "html":
         is_visible_text = field.kind == "html"

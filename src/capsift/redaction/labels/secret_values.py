@@ -73,20 +73,30 @@ def is_labelled_secret(label: Label, from_client: bool) -> bool:
         return False
     if standing is Standing.LITERAL and not from_client and _is_part_of_program(value, suspicion):
         return False
-    looks_generated = any(map(str.isdecimal, value)) or (is_opaque(value) and not _names_a_secret(value))
-    if looks_generated and is_secret(located("assigned", name, value), from_client):
+    if _looks_generated(value) and is_secret(located("assigned", name, value), from_client):
         return True
+    return _is_wordy_secret(label, suspicion, from_client)
+
+
+def _looks_generated(value: str) -> bool:
+    has_digit = any(map(str.isdecimal, value))
+    return has_digit or (is_opaque(value) and not _names_a_secret(value))
+
+
+def _is_wordy_secret(label: Label, suspicion: Suspicion, from_client: bool) -> bool:
+    """Return whether a value that may be mere words is a secret. `suspicion` is what the label's name announces."""
+    name, value, standing = label
     if standing is Standing.MENTION:
         return False
     if from_client and is_plain_password(name) and " " not in value:
         return value.lower() not in _NOT_A_VALUE
-    if not _may_be_chosen_words(label):
+    if suspicion is Suspicion.AMBIGUOUS or not _may_be_chosen_words(label):
         return False
     if suspicion is Suspicion.PASSWORD:
         return _is_wordy_password(label)
     if suspicion is Suspicion.TOKEN:
         return _is_wordy_key(label)
-    return suspicion is not Suspicion.AMBIGUOUS and is_secret(located("setting", name, value), from_client)
+    return is_secret(located("setting", name, value), from_client)  # a recovery phrase, or a card's or person's number
 
 
 def _is_part_of_program(string: str, suspicion: Suspicion) -> bool:
@@ -104,20 +114,22 @@ def _may_be_chosen_words(label: Label) -> bool:
     False for what a program or its author wrote: a keyword, a reference, a caption or a message.
     """
     value = label.value
-    if not _MIN_WORD_LENGTH <= len(value) <= _MAX_PHRASE_LENGTH and not value.isdecimal():
+    has_plausible_length = _MIN_WORD_LENGTH <= len(value) <= _MAX_PHRASE_LENGTH
+    if not has_plausible_length and not value.isdecimal():
         return False
     if value.lower().rstrip(".!?:") in _NOT_A_VALUE or _LOCATOR.fullmatch(value):
         return False
     if _LETTERS_AND_DIGITS.fullmatch(value):
         return True
-    if label.standing is Standing.SETTING and value.isascii() and value.isalpha() and value.islower():
-        return not is_plain_password(value)
+    is_lower_case_word = value.isascii() and value.isalpha() and value.islower()
+    if label.standing is Standing.SETTING and is_lower_case_word:
+        return not is_plain_password(value)  # any such word may be one, except `password` itself
     if _names_a_secret(value):
         return False
     if " " in value:
         return not _is_message(value)
     if label.standing is Standing.LITERAL:
-        is_constant = label.name.isupper() and value.count("-") == 1
+        is_constant = label.name.isupper() and value.count("-") == 1  # `TOKEN = "auth-token"`
         return not is_constant and not _IDENTIFIER.fullmatch(value) and not _is_foreign_caption(value)
     return True
 
@@ -126,7 +138,8 @@ def _names_a_secret(value: str) -> bool:
     """True for a caption or a constant, such as `Mot de passe` or `ACCESS_TOKEN`, but not for `supersecret`."""
     if speaks_of_secret(value):
         return True
-    return len(words_of(value)) > 1 and " " not in value and "-" not in value and suspicion_of(value) is not None
+    is_identifier = len(words_of(value)) > 1 and " " not in value and "-" not in value
+    return is_identifier and suspicion_of(value) is not None
 
 
 def _is_message(value: str) -> bool:
@@ -143,9 +156,9 @@ def _is_foreign_caption(value: str) -> bool:
 
 def _is_wordy_password(label: Label) -> bool:
     """Return whether words or digits are a password, given their name. `password_strength: fair` is only about one."""
-    if label.value.isdecimal():
-        is_setting = label.standing is Standing.SETTING and not _is_about_password(label.name)
-        return bool(_DIGITS.fullmatch(label.value)) and (is_setting or is_plain_password(label.name))
+    is_too_short_a_number = label.value.isdecimal() and not _DIGITS.fullmatch(label.value)
+    if is_too_short_a_number:
+        return False
     if is_plain_password(label.name):
         return True
     return label.standing is Standing.SETTING and not _is_about_password(label.name)

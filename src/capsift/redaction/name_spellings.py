@@ -47,7 +47,8 @@ def words_in_any_script(name: str) -> list[str]:
     previous = ""
     for character in without_accents(name):
         starts_word = previous.islower() and character.isupper()
-        if starts_word or previous.isascii() != character.isascii():
+        changes_script = previous.isascii() != character.isascii()
+        if starts_word or changes_script:
             characters.append(" ")
         characters.append(character)
         previous = character
@@ -62,7 +63,8 @@ def pattern_of(names: Iterable[str], separator: str = SEPARATOR_PATTERN) -> str:
     alternatives = set()
     for name in names:
         for spelling in _spellings(name):
-            alternatives.add(spelling.replace("\\", r"\\+").replace(" ", separator))
+            pattern = spelling.replace("\\", r"\\+")  # JSON within JSON doubles the backslash of `\u00f1`
+            alternatives.add(pattern.replace(" ", separator))
     return "|".join(sorted(alternatives))
 
 
@@ -71,10 +73,15 @@ def _spellings(name: str) -> set[str]:
     if name.isascii():
         return {name}
     first_word, space, rest = name.partition(" ")
-    usual_cases = {name, name.capitalize(), name.title(), first_word + space + rest.title()}
+    camel_case = first_word + space + rest.title()
+    usual_cases = {name, name.capitalize(), name.title(), camel_case}
     spellings = set()
     for cased in usual_cases | {name.upper()}:
         spellings |= {cased, without_accents(cased)}
     for cased in usual_cases:
         spellings |= {quote(cased, safe=" "), json.dumps(cased).strip('"')}
-    return {spelling.encode().lower().decode() for spelling in spellings}  # bytes change the case of ASCII alone
+    return set(map(_with_ascii_in_lower_case, spellings))
+
+
+def _with_ascii_in_lower_case(text: str) -> str:
+    return text.encode().lower().decode()  # unlike `str.lower`, this leaves `Ñ` alone

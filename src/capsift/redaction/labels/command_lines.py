@@ -6,7 +6,7 @@ from itertools import islice
 from capsift.redaction.lazy_regexes import regex
 
 from .label import QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
-from .urls import is_token_as_user
+from .url_logins import is_token_as_user
 
 # Between an option and its argument: spaces or, in a list of strings, `", "`.
 _BEFORE_ARGUMENT = rf"(?: +|{QUOTE}, ?{QUOTE})"

@@ -1,0 +1,33 @@
+"""Reads the credentials after `Bearer` and `Basic`, where they stand in text and not in a header."""
+
+from collections.abc import Iterator
+
+from capsift.codecs.encodings.base64 import from_base64
+from capsift.codecs.printable import printable
+from capsift.redaction.lazy_regexes import regex
+
+from .label import Label, Standing, Text, as_text, sign_starts
+
+SIGNS = ("(?i:bearer) |Basic ",)
+
+_BEARER = regex(rb"(?i:bearer) (?P<token>[\w.~+/-]{8,4096}+=*)")
+_BASIC = regex(rb"Basic (?P<login>[A-Za-z0-9+/]{6,512}+)")
+
+
+def read(text: Text) -> Iterator[Label]:
+    for start in sign_starts(SIGNS, text.data):
+        bearer = _BEARER.match(text.data, start)
+        basic = _BASIC.match(text.data, start)
+        if basic:
+            yield Label("password", _password_in(basic["login"]), Standing.CREDENTIAL)
+        elif bearer:
+            yield Label("bearer", as_text(bearer["token"]).rstrip("."), Standing.MENTION)
+
+
+def _password_in(encoded_login: bytes) -> str:
+    """Return the password of `user:password` in base64, or an empty string if it is not that."""
+    login = printable(from_base64(encoded_login) or b"")
+    if login is None:
+        return ""
+    _user, _, password = login.partition(":")
+    return password
