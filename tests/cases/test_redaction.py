@@ -6,8 +6,8 @@ import pytest
 from msgspec import Struct
 
 from capsift.cases.redaction import CaseRedactor
-from capsift.redaction.marks import OwnStr
 from capsift.redaction.redactor import Redactor
+from capsift.redaction.reply_types import OwnStr
 from capsift.settings import Settings
 from tests.cases.reading import stored_bytes
 from tests.support.files import EXAMPLES, entry, truth, write_har

@@ -7,8 +7,8 @@ import re
 import pytest
 
 from capsift.redaction.chance_matches import is_weak
-from capsift.redaction.marks import Document, Named, Record
 from capsift.redaction.redactor import PLACEHOLDER, Redactor
+from capsift.redaction.reply_types import Document, Named, Record
 from capsift.redaction.secret import Secret
 from capsift.redaction.structured_data import redact_data
 from capsift.settings import Settings

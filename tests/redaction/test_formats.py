@@ -3,10 +3,10 @@ import re
 import pytest
 
 from capsift.redaction.finder import KnownSecrets, SecretFinder
-from capsift.redaction.marks import Record
-from capsift.redaction.patterns import KEY_FORMATS
 from capsift.redaction.redactor import PLACEHOLDER, Redactor
+from capsift.redaction.reply_types import Record
 from capsift.redaction.structured_data import redact_data
+from capsift.redaction.value_shapes import KEY_FORMATS
 from capsift.settings import Settings
 from tests.support.files import entry, write_har
 

@@ -8,7 +8,7 @@ import pytest
 
 from capsift.content.decoders import readable_form
 from capsift.content.field import Content
-from capsift.redaction import names
+from capsift.redaction import secret_names
 from capsift.redaction.name_spellings import names_of
 from capsift.redaction.prefilter import MAY_HOLD_SECRET
 from capsift.redaction.secret_fields import secret_fields_in
@@ -18,8 +18,8 @@ from tests.support.files import entry, write_har
 JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
 KNOWN_NAMES = [
-    *names._TELLING_NAMES,
-    *names._AMBIGUOUS_WORDS,
+    *secret_names._TELLING_NAMES,
+    *secret_names._AMBIGUOUS_WORDS,
     *names_of("password_stems"),
     *names_of("password_words"),
     *names_of("doubtful_passwords"),
@@ -42,7 +42,7 @@ def bodies(name, value):
     """Yield the type and the text of each body that has the value under this name."""
     documents = [json.dumps({spelling: value}) for spelling in spellings(name)]
     holder, _, key = name.rpartition(" ")
-    if key in names.SECOND_HALVES_OF_A_NAME:
+    if key in secret_names.SECOND_HALVES_OF_A_NAME:
         documents.append(json.dumps({holder: {"a": {"b": 1}, key: value}}))
     for document in documents:
         yield JSON, document

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from capsift.content.json_numbers import write_json
 from capsift.errors import ExecutionError
 from capsift.redaction.finder import KnownSecrets
-from capsift.redaction.marks import Document, OwnStr, OwnText, Record, Shortened, non_empty
 from capsift.redaction.redactor import Redactor
+from capsift.redaction.reply_types import Document, OwnStr, OwnText, Record, Shortened, non_empty
 from capsift.redaction.secret import Secret
 from capsift.redaction.structured_data import redact_data
 from capsift.settings import Settings

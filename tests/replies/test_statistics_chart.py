@@ -2,7 +2,7 @@ import struct
 
 import pytest
 
-from capsift.exports import drawing
+from capsift.exports import chart_shapes
 from tests.support.files import entry, write_har
 from tests.support.leaky_capture import PASSWORD, leaky_capture
 
@@ -11,13 +11,13 @@ from tests.support.leaky_capture import PASSWORD, leaky_capture
 def drawn(monkeypatch):
     """The SVG shapes of the charts that were drawn."""
     all_shapes = []
-    render = drawing.png
+    render = chart_shapes.png
 
     def watched(title, height, shapes):
         all_shapes.extend(shapes)
         return render(title, height, shapes)
 
-    monkeypatch.setattr(drawing, "png", watched)
+    monkeypatch.setattr(chart_shapes, "png", watched)
     return all_shapes
 
 

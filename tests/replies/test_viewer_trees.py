@@ -3,8 +3,8 @@ import base64
 import pytest
 
 from capsift.content.json_content import parse_json
-from capsift.redaction.marks import Document
 from capsift.redaction.redactor import Redactor
+from capsift.redaction.reply_types import Document
 from capsift.redaction.structured_data import redact_data
 from capsift.replies.viewer_trees import TreeBuilder
 from capsift.settings import Settings

@@ -13,7 +13,7 @@ from mcp import Client, MCPError
 
 from capsift import progress, settings, tools
 from capsift.errors import ConfigurationError
-from capsift.redaction.marks import Record
+from capsift.redaction.reply_types import Record
 from capsift.server.app import build
 from capsift.server.jobs import Jobs
 from capsift.tools.framework.definition import Tool

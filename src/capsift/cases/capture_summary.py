@@ -4,7 +4,7 @@ from collections import Counter
 
 from capsift.packets import overview as packet_overview
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.redaction.marks import OwnText
+from capsift.redaction.reply_types import OwnText
 from capsift.sources.source import Source
 from capsift.store import lookups
 from capsift.store import overview as http_overview

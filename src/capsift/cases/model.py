@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from capsift.checks.finding_kinds import Kind
 from capsift.checks.findings import Confidence, Evidence, Finding, Severity
 from capsift.model import Options
-from capsift.redaction.marks import OwnStr, OwnText
+from capsift.redaction.reply_types import OwnStr, OwnText
 
 Status = Literal["open", "confirmed", "refuted"]
 StepStatus = Literal["done", "failed", "skipped"]

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from capsift.model import iso_time
-from capsift.redaction.marks import Record, non_empty
+from capsift.redaction.reply_types import Record, non_empty
 from capsift.redaction.structured_data import as_record
 from capsift.replies.context import MAX_REPLY_CHARS, ReplyContext
 from capsift.replies.envelope import to_json

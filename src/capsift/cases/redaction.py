@@ -10,9 +10,9 @@ from msgspec.structs import asdict, replace
 
 from capsift.content.field import located
 from capsift.content.json_numbers import Number
-from capsift.redaction.marks import OwnText, Record
-from capsift.redaction.places import is_secret
+from capsift.redaction.field_rules import is_secret
 from capsift.redaction.redactor import HANDLE, PLACEHOLDER, Redactor
+from capsift.redaction.reply_types import OwnText, Record
 from capsift.redaction.secret import Secret
 from capsift.redaction.structured_data import own_fields, own_key_fields, redact_data
 

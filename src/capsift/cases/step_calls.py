@@ -20,7 +20,7 @@ from capsift.errors import ExecutionError, PermissionDenied
 from capsift.library.capture import Capture
 from capsift.library.system_errors import explain, explained
 from capsift.library.workspace import Workspace
-from capsift.redaction.marks import Record
+from capsift.redaction.reply_types import Record
 from capsift.registry import log_traceback
 from capsift.replies.context import MAX_REPLY_CHARS, ReplyContext
 from capsift.replies.envelope import finish

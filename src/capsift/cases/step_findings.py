@@ -5,8 +5,8 @@ from capsift.checks.findings import Evidence, Finding
 from capsift.checks.runner import CheckResults
 from capsift.extract.files.transferred_files import ExtractedFile
 from capsift.library.extraction import FoundFiles
-from capsift.redaction.marks import OwnText
 from capsift.redaction.redactor import Redactor
+from capsift.redaction.reply_types import OwnText
 from capsift.redaction.structured_data import redact_data
 from capsift.replies.paging import LONGEST_CELL
 from capsift.wording import quoted

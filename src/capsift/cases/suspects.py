@@ -1,6 +1,6 @@
 """Picks the suspects of a finding: the hosts or values that it shows to be hostile, such as a port scanner.
 
-Each kind of finding declares where its suspect is named. See `checks.kinds.Suspect`.
+Each kind of finding declares where its suspect is named. See `checks.finding_kinds.Suspect`.
 """
 
 from ipaddress import ip_network

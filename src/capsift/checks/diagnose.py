@@ -5,7 +5,7 @@ from typing import NamedTuple
 from capsift.errors import CapsiftError
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.packets.transactions.table import attach_transactions, may_have_http, transactions_file
-from capsift.redaction.marks import OwnText
+from capsift.redaction.reply_types import OwnText
 from capsift.sources.source import Source
 from capsift.store.reader import ExchangeStore
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from capsift.redaction.marks import OwnText
+from capsift.redaction.reply_types import OwnText
 
 from .findings import MAX_EVIDENCE, Evidence
 from .grouping import distinct

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
-from capsift.redaction.marks import OwnStr, Record
+from capsift.redaction.reply_types import OwnStr, Record
 
 Severity = Literal["info", "low", "medium", "high"]
 Confidence = Literal["possible", "likely", "confirmed"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from capsift import cache, progress
 from capsift.errors import DISK_FULL, CapsiftError
-from capsift.redaction.marks import OwnText
+from capsift.redaction.reply_types import OwnText
 from capsift.registry import is_component_fault, log_traceback
 
 from .findings import SEVERITIES, Finding

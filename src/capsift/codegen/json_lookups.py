@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from capsift.content.field import JsonPath
-from capsift.redaction.names import words_of
+from capsift.redaction.secret_names import words_of
 
 from .expressions import Expression, Item, call
 

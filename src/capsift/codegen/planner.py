@@ -9,8 +9,8 @@ from capsift.content.forms import form_pairs
 from capsift.model import Exchange
 from capsift.provenance.dependencies import Chain, Link
 from capsift.provenance.history import is_write
-from capsift.redaction.names import Suspicion, suspicion_of
 from capsift.redaction.redactor import Redactor
+from capsift.redaction.secret_names import Suspicion, suspicion_of
 from capsift.wording import visible
 
 from .expectations import expected_of

@@ -5,8 +5,8 @@ import re
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.field import Content
 from capsift.model import Exchange
-from capsift.redaction.names import is_csrf, is_session_cookie
 from capsift.redaction.redactor import Redactor
+from capsift.redaction.secret_names import is_csrf, is_session_cookie
 from capsift.store.resource_classes import SAFE_METHODS
 
 _ANTI_FORGERY_NAME = re.compile(r"anti-?forgery|verification-?token|authenticity", re.IGNORECASE)

@@ -12,8 +12,8 @@ from capsift.content.json_numbers import Number
 from capsift.content.jwt import Jwt
 from capsift.model import Exchange, Message
 from capsift.provenance.request_inputs import is_automatic
-from capsift.redaction.names import suspicion_of
 from capsift.redaction.redactor import PLACEHOLDER, Redactor
+from capsift.redaction.secret_names import suspicion_of
 from capsift.store.endpoints import path_template
 from capsift.store.operations import Operation, Operations
 from capsift.store.resource_classes import classify

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from . import drawing
-from .drawing import COLOURS, GRID_COLOUR, MARGIN, WIDTH
+from . import chart_shapes
+from .chart_shapes import COLOURS, GRID_COLOUR, MARGIN, WIDTH
 
 MAX_ROWS = 50
 """Bars and arrows past this many are left out."""
@@ -60,10 +60,10 @@ def bars(title: str, values: Sequence[Bar]) -> bytes:
         length = _LONGEST_BAR * bar.value / largest
         size = f'width="{max(length, 1):.1f}" height="{_BAR_HEIGHT}"'
         text_y = y + _BAR_LABEL_BASELINE
-        shapes.append(drawing.text(_BARS_LEFT - _LABEL_GAP, text_y, bar.label, anchor="end", max_chars=50))
+        shapes.append(chart_shapes.text(_BARS_LEFT - _LABEL_GAP, text_y, bar.label, anchor="end", max_chars=50))
         shapes.append(f'<rect x="{_BARS_LEFT}" y="{y}" {size} fill="{COLOURS[0]}"/>')
-        shapes.append(drawing.text(_BARS_LEFT + length + _VALUE_GAP, text_y, _abbreviated(bar.value)))
-    return drawing.png(title, _TOP + max(len(shown), 1) * _ROW_HEIGHT + MARGIN, shapes)
+        shapes.append(chart_shapes.text(_BARS_LEFT + length + _VALUE_GAP, text_y, _abbreviated(bar.value)))
+    return chart_shapes.png(title, _TOP + max(len(shown), 1) * _ROW_HEIGHT + MARGIN, shapes)
 
 
 class _Axes:
@@ -72,7 +72,7 @@ class _Axes:
     def __init__(self, times: Sequence[float], largest_value: float) -> None:
         self._start = min(times, default=0)
         self._span = max(times, default=0) - self._start
-        self._value_ticks = drawing.ticks(largest_value)
+        self._value_ticks = chart_shapes.ticks(largest_value)
 
     def x(self, time: float) -> float:
         return _PLOT_LEFT + (_PLOT_RIGHT - _PLOT_LEFT) * (time - self._start) / (self._span or 1)
@@ -85,14 +85,14 @@ class _Axes:
         shapes = []
         for value in self._value_ticks:
             y = self.y(value)
-            shapes.append(drawing.line(_PLOT_LEFT, y, _PLOT_RIGHT, y, GRID_COLOUR))
+            shapes.append(chart_shapes.line(_PLOT_LEFT, y, _PLOT_RIGHT, y, GRID_COLOUR))
             shapes.append(
-                drawing.text(_PLOT_LEFT - _LABEL_GAP, y + _HALF_TEXT_HEIGHT, _abbreviated(value), anchor="end")
+                chart_shapes.text(_PLOT_LEFT - _LABEL_GAP, y + _HALF_TEXT_HEIGHT, _abbreviated(value), anchor="end")
             )
-        for tick in drawing.ticks(self._span):
+        for tick in chart_shapes.ticks(self._span):
             if tick <= self._span:
                 time = self._start + tick
-                shapes.append(drawing.text(self.x(time), _TIME_LABELS_Y, f"{time:g} s", anchor="middle"))
+                shapes.append(chart_shapes.text(self.x(time), _TIME_LABELS_Y, f"{time:g} s", anchor="middle"))
         return shapes
 
 
@@ -109,15 +109,15 @@ def lines(title: str, times: Sequence[float], series: Mapping[str, Sequence[floa
         shapes.append(f'<polyline points="{" ".join(points)}" {stroke}/>')
         shapes += _legend_entry(name, colour, legend_y)
         legend_y += _LEGEND_ROW_HEIGHT
-    return drawing.png(title, legend_y, shapes)
+    return chart_shapes.png(title, legend_y, shapes)
 
 
 def _legend_entry(name: str, colour: str, text_y: float) -> list[str]:
     line_y = text_y - _HALF_TEXT_HEIGHT
     line_end = _PLOT_LEFT + _LEGEND_LINE_LENGTH
     return [
-        drawing.line(_PLOT_LEFT, line_y, line_end, line_y, colour, width=3),
-        drawing.text(line_end + _LABEL_GAP, text_y, name, max_chars=110),
+        chart_shapes.line(_PLOT_LEFT, line_y, line_end, line_y, colour, width=3),
+        chart_shapes.text(line_end + _LABEL_GAP, text_y, name, max_chars=110),
     ]
 
 
@@ -139,13 +139,13 @@ def sequence(title: str, arrows: Sequence[Arrow]) -> bytes:
     shapes = []
     for number, name in enumerate(lifelines):
         x = x_of(number)
-        shapes.append(drawing.text(x, _TOP, name, anchor="middle", max_chars=int(spacing / _CHARACTER_WIDTH)))
-        shapes.append(drawing.line(x, _TOP + _LABEL_GAP, x, height - MARGIN, GRID_COLOUR, width=2))
+        shapes.append(chart_shapes.text(x, _TOP, name, anchor="middle", max_chars=int(spacing / _CHARACTER_WIDTH)))
+        shapes.append(chart_shapes.line(x, _TOP + _LABEL_GAP, x, height - MARGIN, GRID_COLOUR, width=2))
     for number, arrow in enumerate(shown):
         start = x_of(participants.index(arrow.source))
         end = x_of(participants.index(arrow.target))
         shapes += _arrow_shapes(arrow, start, end, y=_FIRST_ARROW_Y + number * _ROW_HEIGHT)
-    return drawing.png(title, height, shapes)
+    return chart_shapes.png(title, height, shapes)
 
 
 def _participants(arrows: Sequence[Arrow]) -> list[str]:
@@ -167,10 +167,10 @@ def _arrow_shapes(arrow: Arrow, start: float, end: float, y: float) -> list[str]
         head_base = end + _ARROWHEAD_LENGTH
     head = f"{end},{y} {head_base},{y - _ARROWHEAD_HALF_WIDTH} {head_base},{y + _ARROWHEAD_HALF_WIDTH}"
     return [
-        drawing.text(MARGIN, y + _HALF_TEXT_HEIGHT, arrow.margin_note),
-        drawing.line(start, y, end, y, colour, width=1.5),
+        chart_shapes.text(MARGIN, y + _HALF_TEXT_HEIGHT, arrow.margin_note),
+        chart_shapes.line(start, y, end, y, colour, width=1.5),
         f'<polygon points="{head}" fill="{colour}"/>',
-        drawing.text((start + end) / 2, y - 5, arrow.label, anchor="middle", max_chars=48),
+        chart_shapes.text((start + end) / 2, y - 5, arrow.label, anchor="middle", max_chars=48),
     ]
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from capsift import output_files, paths
 from capsift.errors import InvalidParameter
-from capsift.exports.decrypted import without_ciphertext
+from capsift.exports.ciphertext_removal import without_ciphertext
+from capsift.exports.leak_check import check_description, write_checked
 from capsift.exports.sanitizer import DroppedPart, Sanitizer
-from capsift.exports.verification import check_description, write_checked
 from capsift.formats.writers import WRITERS
 from capsift.model import Exchange
 from capsift.store.decryptions import captured_exchanges

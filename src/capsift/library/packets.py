@@ -18,7 +18,7 @@ from capsift.packets.views.http_dialogue import http_rows
 from capsift.packets.views.packet_list_cells import SUMMARY_FIELDS, columns_for
 from capsift.packets.views.packet_tree import PacketTree
 from capsift.packets.views.search_pattern import Mode, compile_search
-from capsift.redaction.remnants import Remnants
+from capsift.redaction.truncated_secrets import Remnants
 
 from .capture_base import CaptureBase
 from .lazy_results import LazySequence

@@ -12,7 +12,7 @@ from capsift.packets.protocols import PROTOCOLS
 from capsift.packets.protocols.framework.runner import count_packets, run_summary
 from capsift.packets.statistics import Layer, PacketStatistics, PacketTotals
 from capsift.packets.stream_progress import StreamDirection
-from capsift.redaction.marks import OwnText
+from capsift.redaction.reply_types import OwnText
 from capsift.sources import sql_tables
 from capsift.store import statistics as request_statistics
 from capsift.store.filters import RequestFilter, matching_indexes

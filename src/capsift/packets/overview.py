@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import msgspec
 
 from capsift.model import iso_time
-from capsift.redaction.marks import OwnText, own_texts
+from capsift.redaction.reply_types import OwnText, own_texts
 
 from .index.summary import IndexSummary
 from .index.tls import NO_KEYS

@@ -9,7 +9,7 @@ import msgspec
 
 from capsift.errors import InvalidParameter
 from capsift.model import iso_time
-from capsift.redaction.marks import OwnText
+from capsift.redaction.reply_types import OwnText
 
 from .all_expert_notes import expert_notes_file
 from .index import protocol_layers

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.forms import form_pairs
 from capsift.model import Exchange
-from capsift.redaction.evidence.vocabulary import says_login
+from capsift.redaction.evidence.login_words import says_login
 
 from .coincidence import is_distinctive
 from .history import History, is_asset

@@ -7,8 +7,8 @@ from capsift.content.cookies import request_cookies
 from capsift.content.field import Field, Step
 from capsift.content.walk import Node
 from capsift.model import Exchange
-from capsift.redaction.names import Suspicion, is_csrf, is_session_cookie, suspicion_of
-from capsift.redaction.patterns import KNOWN_FORMAT
+from capsift.redaction.secret_names import Suspicion, is_csrf, is_session_cookie, suspicion_of
+from capsift.redaction.value_shapes import KNOWN_FORMAT
 
 from .form_submissions import SubmissionFinder
 from .generated import GENERATED_NAME, clock_recipe, random_recipe

@@ -4,8 +4,8 @@ import re
 
 from capsift.content.field import Field
 from capsift.model import Exchange, Url
-from capsift.redaction.names import suspicion_of, words_of
-from capsift.redaction.patterns import UUID, is_opaque
+from capsift.redaction.secret_names import suspicion_of, words_of
+from capsift.redaction.value_shapes import UUID, is_opaque
 
 _MIN_SIGNIFICANT_DIGITS = 5
 _MIN_NON_ASCII_CHARACTERS = 4

@@ -4,8 +4,8 @@ import re
 
 from capsift.content.field import Field
 from capsift.model import Exchange
-from capsift.redaction.evidence.vocabulary import names_account
-from capsift.redaction.names import Suspicion, suspicion_of
+from capsift.redaction.evidence.login_words import names_account
+from capsift.redaction.secret_names import Suspicion, suspicion_of
 
 from .history import History
 from .producing_responses import ProducerFinder

@@ -8,7 +8,7 @@ from capsift.content.cookies import http_date
 from capsift.content.encoded_fields import likely_decoding
 from capsift.content.field import Field
 from capsift.model import Exchange
-from capsift.redaction.patterns import UUID, is_opaque, reads_as_words
+from capsift.redaction.value_shapes import UUID, is_opaque, reads_as_words
 
 GENERATED_NAME = re.compile(
     r"(?i)idempot|request.?id|correlation|trace|nonce|transaction|message.?id|event.?id|^uuid$|^state$|verifier"

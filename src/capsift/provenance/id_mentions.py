@@ -7,7 +7,7 @@ from capsift.content.field import Field
 from capsift.content.forms import form_pairs
 from capsift.content.walk import Node
 from capsift.model import Exchange, Url
-from capsift.redaction.names import suspicion_of, words_of
+from capsift.redaction.secret_names import suspicion_of, words_of
 
 from .coincidence import is_distinctive, stems
 

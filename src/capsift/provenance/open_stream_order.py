@@ -7,7 +7,7 @@ import re
 
 from capsift.content.field import Field
 from capsift.model import Exchange
-from capsift.redaction.names import words_of
+from capsift.redaction.secret_names import words_of
 
 from .generated import GENERATED_NAME
 from .occurrences import Maker

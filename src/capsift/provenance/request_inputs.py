@@ -7,7 +7,7 @@ from capsift.content.field import Field
 from capsift.content.jwt import Jwt
 from capsift.content.walk import roots
 from capsift.model import Exchange
-from capsift.redaction.patterns import reads_as_words
+from capsift.redaction.value_shapes import reads_as_words
 
 from .coincidence import is_distinctive
 

@@ -1,7 +1,7 @@
 """Tells which values of a capture are secret, and which are particular enough to be traced."""
 
 from capsift.content.field import Field, name_in
-from capsift.redaction.patterns import KNOWN_FORMAT, random_spans
+from capsift.redaction.value_shapes import KNOWN_FORMAT, random_spans
 from capsift.sources.source import Source
 
 from .coincidence import is_distinctive

@@ -8,8 +8,8 @@ from capsift.content.field import Field
 from capsift.content.jwt import Jwt
 from capsift.content.walk import children, descend, header_fields, roots
 from capsift.model import Url
-from capsift.redaction.names import Suspicion, suspicion_of
-from capsift.redaction.patterns import KNOWN_FORMAT, random_spans
+from capsift.redaction.secret_names import Suspicion, suspicion_of
+from capsift.redaction.value_shapes import KNOWN_FORMAT, random_spans
 from capsift.settings import Settings
 from capsift.sources.source import Source
 from capsift.store.reader import ExchangeStore

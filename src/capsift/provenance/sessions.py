@@ -9,8 +9,8 @@ from capsift.content.cookies import SetCookie, domain_matches, request_cookies, 
 from capsift.content.field import Field
 from capsift.content.forms import unquote
 from capsift.model import Exchange
-from capsift.redaction.evidence.vocabulary import says_login
-from capsift.redaction.names import Suspicion, is_csrf, is_session_cookie, suspicion_of
+from capsift.redaction.evidence.login_words import says_login
+from capsift.redaction.secret_names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.store import lookups
 
 from .coincidence import is_distinctive

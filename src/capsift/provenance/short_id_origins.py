@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from capsift.content.walk import Node
 from capsift.model import SIDES, Exchange, Side
-from capsift.redaction.patterns import reads_as_words
+from capsift.redaction.value_shapes import reads_as_words
 
 from .coincidence import names_agree
 from .history import History, has_succeeded, is_same_url

@@ -4,7 +4,7 @@ import re
 
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.field import Field
-from capsift.redaction.names import words_of
+from capsift.redaction.secret_names import words_of
 
 _SIGNATURE_WORDS = frozenset("sign sig signature hmac mac checksum".split())
 _HASH_WORDS = frozenset("hash digest sha md5".split())

@@ -6,7 +6,7 @@ from dataclasses import replace
 from capsift.content.field import Field, Step, name_in
 from capsift.content.walk import Node
 from capsift.model import Exchange
-from capsift.redaction.names import suspicion_of
+from capsift.redaction.secret_names import suspicion_of
 from capsift.sources.source import Source
 
 from . import digests

@@ -13,8 +13,8 @@ from capsift.codecs.search import fully_unescaped
 from capsift.codecs.views import View
 
 from .lazy_regexes import regex
-from .names import Suspicion, suspicion_of, words_of
-from .patterns import reads_as_words
+from .secret_names import Suspicion, suspicion_of, words_of
+from .value_shapes import reads_as_words
 
 _LONGEST_WEAK_TEXT = 2
 _LONGEST_WEAK_ABBREVIATION = 3
@@ -134,7 +134,7 @@ class Occurrence(NamedTuple):
         return cls(_readable(before), _readable(view.data[start:end]), _readable(after), view.recoded)
 
 
-def is_namesake_at(text: bytes, start: int, end: int) -> bool:
+def is_chance_match_at(text: bytes, start: int, end: int) -> bool:
     """Return whether this range holds a weak secret only as a part of a path, a host name, a date or the like."""
     occurrence = Occurrence.at(View(text), start, end)
     return is_weak(occurrence.text) and not occurrence.is_password_in_url and _is_part_of_a_longer_value(occurrence)

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Iterator
 
 from .lazy_regexes import bytes_pattern, regex
-from .names import Suspicion, suspicion_of, words_of
 from .preceding_label import MAX_LABEL_DISTANCE, label_before
+from .secret_names import Suspicion, suspicion_of, words_of
 
 _MIN_NUMBER_LENGTH = 9
 # More than the longest number, which is an IBAN of 41 characters.

@@ -16,14 +16,14 @@ from capsift.model import Exchange, Message, Side
 from capsift.settings import Settings
 
 from .batch_scan import matching_keys
-from .evidence.forms import FoundForm, forms_in
+from .evidence.html_forms import FoundForm, forms_in
 from .evidence.judge import Findings, History, Judge
 from .evidence.sensitive_fields import SensitiveFields
 from .lazy_regexes import bytes_pattern
-from .names import suspicion_of
 from .prefilter import MAY_HOLD_SECRET, page_has_real_sign
 from .secret import Secret
 from .secret_fields import SUBPROTOCOL_HEADER, secret_fields, secret_fields_in
+from .secret_names import suspicion_of
 
 JOINED_MESSAGES = -2
 """The `message_number` of the texts that one side of a WebSocket streams in pieces, once they are joined."""

@@ -12,9 +12,9 @@ from .chance_matches import Occurrence, WeakSecret, is_weak
 from .checked_numbers import checked_number_spans
 from .harmless_tokens import is_harmless
 from .lazy_regexes import regex
-from .names import suspicion_of
-from .patterns import known_format_spans, random_spans, reads_as_words
 from .secret import Secret
+from .secret_names import suspicion_of
+from .value_shapes import known_format_spans, random_spans, reads_as_words
 
 # How many of a secret's last and first bytes are searched for. See `KnownSecrets`.
 _SUFFIX_LENGTH = 24

@@ -7,8 +7,8 @@ from capsift.content.field import Field
 
 from .field_paths import ends_in_index, json_path_of
 from .lazy_regexes import regex
-from .names import speaks_of_secret, words_of
-from .patterns import is_prose
+from .secret_names import speaks_of_secret, words_of
+from .value_shapes import is_prose
 
 # Words in the keys of the objects that hold texts for the user, or descriptions of fields.
 _HOLDERS_OF_TEXT = frozenset(

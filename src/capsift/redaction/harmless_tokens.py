@@ -6,9 +6,9 @@ This never applies to a known secret, nor to a key of a known format.
 import re
 
 from .lazy_regexes import regex
-from .names import suspicion_of, words_of
-from .patterns import is_opaque
 from .preceding_label import MAX_LABEL_DISTANCE, label_before
+from .secret_names import suspicion_of, words_of
+from .value_shapes import is_opaque
 
 # Headers whose whole value describes the server, the route or the content.
 _PUBLIC_HEADERS = frozenset(

@@ -9,7 +9,7 @@ from capsift.codecs.views import View
 
 from .finder import Hit
 from .lazy_regexes import bytes_pattern, regex
-from .patterns import reads_as_words
+from .value_shapes import reads_as_words
 
 # HTTP Digest's proof of the password, and the server's answer to it.
 _DIGEST_RESPONSE = bytes_pattern(r"""\b(?:response|rspauth)="?([0-9a-fA-F]{32,})""")

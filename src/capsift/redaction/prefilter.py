@@ -7,7 +7,7 @@ from typing import Any
 
 from capsift.content.json_slices import GROUP_OF_TEXT
 
-from .evidence.forms import FORM_SIGN
+from .evidence.html_forms import FORM_SIGN
 from .labels import (
     adjacent_strings,
     assignments,
@@ -24,7 +24,7 @@ from .labels import (
 )
 from .labels.label import OPAQUE, QUOTE, SPACE
 from .lazy_regexes import bytes_pattern, regex
-from .names import (
+from .secret_names import (
     LOOSE_AMBIGUOUS_PATTERN,
     LOOSE_TELLING_PATTERN,
     SECOND_HALVES_OF_A_NAME,

@@ -9,9 +9,9 @@ from capsift.content.text import to_bytes
 from capsift.settings import Settings
 
 from .finder import KnownSecrets, SecretFinder, Span, blanked
-from .marks import OwnText, Redacted
-from .names import suspicion_of
+from .reply_types import OwnText, Redacted
 from .secret import Secret
+from .secret_names import suspicion_of
 
 PLACEHOLDER = re.compile(r"<REDACTED len=\d+ id=([0-9a-f]{12})>")
 HANDLE = re.compile(PLACEHOLDER.pattern + r"|(?<![\w.])@([0-9a-f]{12})(?![\w.])")

@@ -20,11 +20,11 @@ from capsift.model import Side
 from capsift.settings import Settings
 
 from .field_paths import keys_in
+from .field_rules import is_secret, names_what_it_holds
 from .labels import base64_logins, declared_secrets, graphql, name_value_pairs, url_logins
+from .labels.all_readers import labels_in, labels_in_markup, secrets_among
 from .labels.label import Label, Standing, Text
-from .labels.texts import labels_in, labels_in_markup, secrets_among
 from .lazy_regexes import regex
-from .places import is_secret, names_what_it_holds
 from .prefilter import MAY_HOLD_SECRET
 
 # The only header that a browser's WebSocket can set, so tokens travel in it.

@@ -16,8 +16,8 @@ from capsift.model import WebSocketMessage
 from .finder import SecretFinder, Span
 from .redactor import Redactor
 from .rejoined_secrets import rejoined_body, rejoined_messages
-from .remnants import Remnants
 from .secret import Secret
+from .truncated_secrets import Remnants
 
 
 def streamed_answer_in(content: Content) -> StreamedAnswer | None:

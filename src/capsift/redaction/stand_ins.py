@@ -12,9 +12,9 @@ from capsift.codecs.encodings.base64 import to_base64url
 from capsift.content.jwt import Jwt
 
 from .lazy_regexes import regex
-from .names import Suspicion, suspicion_of
-from .patterns import KNOWN_FORMAT, UUID, is_opaque, reads_as_words
 from .personal_data import digits_of
+from .secret_names import Suspicion, suspicion_of
+from .value_shapes import KNOWN_FORMAT, UUID, is_opaque, reads_as_words
 
 _KEY_BYTES = 32
 # Fifteen digits fit a JSON number exactly, and no card number of that length starts with a 9.

@@ -1,4 +1,4 @@
-"""Masks structured data by its types, which `marks` describes. Every reply passes through here."""
+"""Masks structured data by its types, which `reply_types` describes. Every reply passes through here."""
 
 import math
 import sys
@@ -14,9 +14,9 @@ import msgspec
 from capsift.content.json_numbers import Number, is_number
 from capsift.wording import shortened
 
-from .marks import DerivedText, Document, Named, OwnStr, OwnText, Record, Redacted, Shortened, non_empty
-from .names import Suspicion, suspicion_of
 from .redactor import KEY, Redactor
+from .reply_types import DerivedText, Document, Named, OwnStr, OwnText, Record, Redacted, Shortened, non_empty
+from .secret_names import Suspicion, suspicion_of
 
 # The keys of a `Record` that also serve as the name of the captured text under them. Its other keys, such as `value` or
 # `before`, say nothing about that text.

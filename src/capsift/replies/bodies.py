@@ -10,7 +10,7 @@ from capsift.content.decoders.streamed_answer import StreamedAnswer
 from capsift.content.field import Content
 from capsift.library.request_results import NumberedMessage
 from capsift.model import Message
-from capsift.redaction.marks import Document, OwnText, Record, non_empty
+from capsift.redaction.reply_types import Document, OwnText, Record, non_empty
 from capsift.redaction.split_secrets import MaskedSocket, masked_events, with_secrets_rejoined
 from capsift.redaction.structured_data import redact_data
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from capsift.library.capture_writing import EditResult
 from capsift.packets.tshark.dumpcap import Interface, Recording
-from capsift.redaction.marks import OwnText, Record
+from capsift.redaction.reply_types import OwnText, Record
 
 from .context import ReplyContext
 from .paging import table

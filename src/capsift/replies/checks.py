@@ -4,7 +4,7 @@ from capsift.checks.diff.captures import CaptureDiff
 from capsift.checks.diff.field_differences import Difference, ExchangeDiff
 from capsift.checks.runner import CheckResults
 from capsift.content.field import name_in
-from capsift.redaction.marks import Named, OwnText, Record, Shortened
+from capsift.redaction.reply_types import Named, OwnText, Record, Shortened
 
 from .context import ReplyContext
 from .findings import shown_results

@@ -4,7 +4,7 @@ from capsift.content.decoders import as_text
 from capsift.content.jwt import Jwt
 from capsift.library.decoded_values import DecodedValue
 from capsift.model import iso_time
-from capsift.redaction.marks import Document, OwnText, Record, non_empty, own_texts
+from capsift.redaction.reply_types import Document, OwnText, Record, non_empty, own_texts
 
 from .context import ReplyContext
 from .text_formatting import text_window

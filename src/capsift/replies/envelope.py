@@ -3,8 +3,8 @@
 from typing import Any
 
 from capsift.content.json_numbers import Number, write_json
-from capsift.redaction.marks import Record
 from capsift.redaction.redactor import Redactor
+from capsift.redaction.reply_types import Record
 from capsift.redaction.structured_data import redact_data
 from capsift.wording import visible
 

@@ -1,7 +1,7 @@
 """The reply of export_session."""
 
 from capsift.library.exports import Export
-from capsift.redaction.marks import OwnText, Record
+from capsift.redaction.reply_types import OwnText, Record
 
 from .context import ReplyContext
 

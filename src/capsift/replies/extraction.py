@@ -2,7 +2,7 @@
 
 from capsift.extract.credentials.all_logins import Credential
 from capsift.library.extraction import FoundFile, FoundFiles
-from capsift.redaction.marks import OwnText, Record, non_empty, own_texts
+from capsift.redaction.reply_types import OwnText, Record, non_empty, own_texts
 
 from .context import ReplyContext
 from .paging import page

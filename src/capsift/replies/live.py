@@ -5,7 +5,7 @@ from typing import Any
 from capsift.library.live import ProxyState, RecordingChange, RulesChange, ThrottlingChange, ToolChange
 from capsift.proxy.browser.instances import OpenedBrowser
 from capsift.proxy.interface import ListedRule, ProxyStatus
-from capsift.redaction.marks import OwnText, Record, own_texts
+from capsift.redaction.reply_types import OwnText, Record, own_texts
 
 from .context import ReplyContext
 from .paging import page

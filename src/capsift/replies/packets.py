@@ -5,7 +5,7 @@ from typing import Any
 from capsift.errors import InvalidParameter
 from capsift.library.packets import PacketDetails, PacketList
 from capsift.packets.views.dialogue import Dialogue, DialogueRow
-from capsift.redaction.marks import OwnText, Record, own_texts
+from capsift.redaction.reply_types import OwnText, Record, own_texts
 
 from .context import ReplyContext
 from .paging import page, table

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from capsift.library.lazy_results import LazySequence
-from capsift.redaction.marks import Record, own_texts
+from capsift.redaction.reply_types import Record, own_texts
 
 T = TypeVar("T")
 

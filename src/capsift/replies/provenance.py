@@ -9,8 +9,8 @@ from capsift.library.traced_values import Origin, Role, TracedValue
 from capsift.model import iso_time
 from capsift.provenance.cookies import Cookie
 from capsift.provenance.sent_secrets import OWN_KINDS
-from capsift.redaction.marks import DerivedText, Document, Named, OwnText, Record, Shortened, non_empty, own_texts
 from capsift.redaction.redactor import Redactor
+from capsift.redaction.reply_types import DerivedText, Document, Named, OwnText, Record, Shortened, non_empty, own_texts
 from capsift.redaction.structured_data import redact_data
 
 from .context import ReplyContext

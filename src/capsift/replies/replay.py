@@ -3,7 +3,7 @@
 from capsift.content.field import Content, name_in
 from capsift.library.replay import Replay, ReplayComparison
 from capsift.model import Headers, Message
-from capsift.redaction.marks import Named, Record, Shortened
+from capsift.redaction.reply_types import Named, Record, Shortened
 
 from .bodies import body_view
 from .context import ReplyContext

@@ -7,7 +7,7 @@ from capsift.exports import mermaid
 from capsift.model import Exchange
 from capsift.provenance.dependencies import Chain, Link
 from capsift.provenance.value_sources import Input, ValueSource
-from capsift.redaction.marks import Named, OwnText, Record, Shortened, non_empty, own_texts
+from capsift.redaction.reply_types import Named, OwnText, Record, Shortened, non_empty, own_texts
 from capsift.redaction.structured_data import redact_data
 
 from .context import ReplyContext

@@ -12,8 +12,8 @@ from capsift.content.text import to_bytes
 from capsift.library.request_results import NumberedMessage, RequestDetails, RequestList, WebSocketMessages
 from capsift.library.requests import EndpointGrouping
 from capsift.model import SIDES, Change, EncryptedPlace, Exchange, Side
-from capsift.redaction.marks import Document, Named, OwnText, Record, non_empty
 from capsift.redaction.redactor import Redactor
+from capsift.redaction.reply_types import Document, Named, OwnText, Record, non_empty
 from capsift.redaction.split_secrets import MaskedSocket, has_split_secret, with_secrets_rejoined
 from capsift.redaction.structured_data import redact_data
 from capsift.store.request_rows import RequestRow

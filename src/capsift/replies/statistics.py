@@ -5,7 +5,7 @@ from typing import Any
 
 from capsift.library.lazy_results import Table
 from capsift.library.statistics import ProtocolSummary, QueryResult, SessionStats
-from capsift.redaction.marks import DerivedText, OwnText, Record, own_texts
+from capsift.redaction.reply_types import DerivedText, OwnText, Record, own_texts
 
 from .context import ReplyContext
 from .paging import LONGEST_CELL, Page, page_size, query_table

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from capsift.content.answers.answer import Answer
 from capsift.content.decoders import as_text
 from capsift.content.decoders.streamed_answer import StreamedAnswer
-from capsift.redaction.marks import Document, OwnText, Record, non_empty
 from capsift.redaction.redactor import Redactor
+from capsift.redaction.reply_types import Document, OwnText, Record, non_empty
 from capsift.redaction.split_secrets import MaskedSocket, add_remnants
 from capsift.redaction.structured_data import redact_data
 

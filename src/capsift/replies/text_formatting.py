@@ -1,8 +1,8 @@
 """Formats times, request lines and windows of long text for replies."""
 
 from capsift.model import Exchange, iso_time
-from capsift.redaction.marks import OwnText, Record, Shortened
 from capsift.redaction.redactor import Redactor
+from capsift.redaction.reply_types import OwnText, Record, Shortened
 
 from .envelope import to_json
 

@@ -9,7 +9,7 @@ from capsift.errors import PermissionDenied
 from capsift.library.request_results import NumberedMessage, RequestDetails, WebSocketMessages
 from capsift.library.traced_values import TracedValue
 from capsift.model import SIDES, Side
-from capsift.redaction.marks import OwnText, Record, Redacted, non_empty
+from capsift.redaction.reply_types import OwnText, Record, Redacted, non_empty
 from capsift.redaction.split_secrets import MaskedSocket
 from capsift.redaction.structured_data import redact_data
 

@@ -12,8 +12,8 @@ from capsift.content import walk
 from capsift.content.decoders import as_text
 from capsift.content.field import ENCODED, MAX_NESTING, Content, Field, dotted, located
 from capsift.content.json_numbers import is_number
-from capsift.redaction.marks import OwnText, Redacted
 from capsift.redaction.redactor import KEY, PLACEHOLDER, Redactor
+from capsift.redaction.reply_types import OwnText, Redacted
 
 Kind = Literal["object", "list", "string", "number", "literal"]
 Row = list[Any]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from capsift.library.waterfall import Timeline, WaterfallRow
-from capsift.redaction.marks import OwnText, Record, Shortened, non_empty
+from capsift.redaction.reply_types import OwnText, Record, Shortened, non_empty
 from capsift.store.search import Scope
 
 from .requests import shown_changes, shown_timings

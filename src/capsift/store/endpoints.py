@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from capsift.redaction.patterns import UUID, is_opaque, reads_as_words
+from capsift.redaction.value_shapes import UUID, is_opaque, reads_as_words
 
 # Such as `cus_9s6XKzkNRiz8i3`.
 _PREFIXED_ID = re.compile(r"[A-Za-z]{1,10}[_-]([A-Za-z0-9]{6,})")

@@ -16,7 +16,7 @@ from capsift import database, progress
 from capsift.errors import NotFound
 from capsift.model import BodyState, Exchange, Message, Side
 from capsift.redaction.collector import JOINED_MESSAGES
-from capsift.redaction.evidence.forms import FoundForm
+from capsift.redaction.evidence.html_forms import FoundForm
 from capsift.redaction.evidence.judge import EvidentLogin
 from capsift.redaction.secret import Secret
 from capsift.wording import counted

@@ -12,8 +12,8 @@ from itertools import combinations, islice, product
 from typing import Any
 
 from capsift.content.call_comparison import Call, Likeness, likeness
-from capsift.redaction.names import suspicion_of, words_of
-from capsift.redaction.patterns import is_opaque
+from capsift.redaction.secret_names import suspicion_of, words_of
+from capsift.redaction.value_shapes import is_opaque
 
 _MAX_COMPARED_VALUES = 6
 _MAX_CALLS_PER_VALUE = 3

@@ -7,7 +7,7 @@ from capsift.library import open_captures
 from capsift.library.capture import open_in
 from capsift.library.statistics import By
 from capsift.packets.statistics import Layer
-from capsift.redaction.marks import Record
+from capsift.redaction.reply_types import Record
 from capsift.redaction.secret import Secret
 
 from .framework.call import Call

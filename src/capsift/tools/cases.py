@@ -6,7 +6,7 @@ from typing import Any
 from capsift.cases.model import Format, Status
 from capsift.checks.findings import Confidence, Severity
 from capsift.errors import InvalidParameter, suggestion
-from capsift.redaction.marks import Record
+from capsift.redaction.reply_types import Record
 from capsift.wording import echoed
 
 from . import all_tools, offered

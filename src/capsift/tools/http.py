@@ -4,7 +4,7 @@ from capsift import replies
 from capsift.library import decoded_values
 from capsift.library.request_results import Direction
 from capsift.library.requests import EndpointGrouping
-from capsift.redaction.marks import Record
+from capsift.redaction.reply_types import Record
 from capsift.replies.requests import Part
 from capsift.store.filters import Order
 from capsift.store.resource_classes import ResourceClass

@@ -9,7 +9,7 @@ from capsift.library.live import LiveProxy
 from capsift.library.replay import may_change_data, replayable_exchange, request_to_send
 from capsift.net.replay_overrides import Overrides
 from capsift.proxy.rule_parser import RuleGroups
-from capsift.redaction.marks import Record
+from capsift.redaction.reply_types import Record
 
 from .framework.call import Call
 from .framework.definition import tool

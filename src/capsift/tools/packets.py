@@ -8,7 +8,7 @@ from capsift.library.capture_writing import Operation
 from capsift.library.packets import StreamProtocol
 from capsift.packets.protocols import PROTOCOLS
 from capsift.packets.views.search_pattern import Mode
-from capsift.redaction.marks import Record
+from capsift.redaction.reply_types import Record
 
 from .framework.call import Call
 from .framework.definition import tool

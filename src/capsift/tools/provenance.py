@@ -2,7 +2,7 @@
 
 from capsift import replies
 from capsift.codegen.script import Language
-from capsift.redaction.marks import Record
+from capsift.redaction.reply_types import Record
 
 from .framework.call import Call
 from .framework.definition import tool

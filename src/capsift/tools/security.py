@@ -5,7 +5,7 @@ from typing import Annotated
 from capsift import replies
 from capsift.checks.registry import THREAT_CHECKS
 from capsift.library.extraction import FileOrigin
-from capsift.redaction.marks import Record
+from capsift.redaction.reply_types import Record
 
 from .framework.call import Call
 from .framework.definition import tool

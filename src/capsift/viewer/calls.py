@@ -11,8 +11,8 @@ from capsift.library import waterfall
 from capsift.library.capture import Capture
 from capsift.library.workspace import Workspace
 from capsift.model import Side
-from capsift.redaction.marks import Record
 from capsift.redaction.redactor import HANDLE
+from capsift.redaction.reply_types import Record
 from capsift.replies import request_chains, viewer_details
 from capsift.replies import waterfall as waterfall_replies
 from capsift.settings import Settings

@@ -9,7 +9,7 @@ from typing import Any
 from capsift import tools
 from capsift.errors import InvalidParameter, NotFound
 from capsift.progress import Job
-from capsift.redaction.marks import Record
+from capsift.redaction.reply_types import Record
 from capsift.replies.captures import open_capture
 from capsift.settings import Settings
 from capsift.sources import resolver

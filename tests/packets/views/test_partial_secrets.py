@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from capsift.packets.views.partial_secrets import cut_positions
-from capsift.redaction.remnants import Remnants
+from capsift.redaction.truncated_secrets import Remnants
 from tests.support.files import corpus
 from tests.support.indexes import opened
 from tests.support.wire import PREFACE, Http2, Wire, all_pages, frame, request, response

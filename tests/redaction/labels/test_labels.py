@@ -12,8 +12,8 @@ import pytest
 from capsift.content.decoders import readable_form
 from capsift.content.field import Content
 from capsift.content.walk import header_fields, url_fields
+from capsift.redaction.labels.all_readers import labels_in, secrets_among
 from capsift.redaction.labels.label import Text
-from capsift.redaction.labels.texts import labels_in, secrets_among
 from capsift.redaction.prefilter import MAY_HOLD_SECRET
 from capsift.redaction.secret_fields import secret_fields, secret_fields_in
 from capsift.settings import Settings

@@ -7,7 +7,7 @@ from capsift.checks.findings import Finding, Severity
 from capsift.checks.http.form_verdict import Verdict, describe_rejection
 from capsift.checks.http.request_outcomes import Outcomes
 from capsift.checks.registry import DIFF_CHECKS, check
-from capsift.redaction.marks import OwnText
+from capsift.redaction.reply_types import OwnText
 
 from .alignment import Alignment, Pair, pair_finding
 

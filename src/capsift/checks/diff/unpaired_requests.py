@@ -10,7 +10,7 @@ from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import grouped
 from capsift.checks.http.request_outcomes import Failure, Outcomes
 from capsift.checks.registry import DIFF_CHECKS, check
-from capsift.redaction.marks import OwnText
+from capsift.redaction.reply_types import OwnText
 from capsift.store.request_summaries import RequestSummary
 from capsift.store.resource_classes import SAFE_METHODS
 from capsift.wording import counted

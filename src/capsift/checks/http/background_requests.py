@@ -5,7 +5,7 @@ import re
 from capsift.content.domains import site_of
 from capsift.model import BROWSERS_OWN_REQUEST, Exchange, Url
 from capsift.provenance.history import is_asset
-from capsift.redaction.evidence.vocabulary import words_in
+from capsift.redaction.evidence.login_words import words_in
 
 _CANCELLED = re.compile(r"(?i)abort|cancel|blocked_by_client")
 _DECORATIONS = ("image", "font", "style", "audio", "video", "track", "manifest", "report")

@@ -15,7 +15,7 @@ from capsift.content.field import Field
 from capsift.content.walk import descend, header_fields, roots
 from capsift.model import Change, Exchange, Side
 from capsift.provenance.search_target import MIN_LENGTH
-from capsift.redaction.names import Suspicion, is_csrf, is_session_cookie, suspicion_of
+from capsift.redaction.secret_names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.sources.source import Source
 from capsift.store import lookups
 from capsift.store.request_summaries import RequestSummary

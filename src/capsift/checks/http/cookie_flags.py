@@ -8,7 +8,7 @@ from capsift.checks.grouping import distinct
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.cookies import response_cookies
 from capsift.model import Exchange
-from capsift.redaction.names import is_session_cookie
+from capsift.redaction.secret_names import is_session_cookie
 from capsift.store import lookups
 from capsift.wording import quoted
 

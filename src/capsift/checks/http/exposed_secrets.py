@@ -13,7 +13,7 @@ from capsift.content.domains import has_public_suffix, is_loopback, site_of
 from capsift.content.walk import url_fields
 from capsift.provenance import trace
 from capsift.provenance.occurrences import Trace
-from capsift.redaction.names import suspicion_of
+from capsift.redaction.secret_names import suspicion_of
 from capsift.wording import counted, quoted
 
 from .context import HttpContext, SentField, is_cookie, is_password, request_finding

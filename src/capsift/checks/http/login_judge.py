@@ -12,8 +12,8 @@ from capsift.model import REDIRECTS, Exchange, Url
 from capsift.provenance.coincidence import is_distinctive
 from capsift.provenance.form_submissions import SubmissionFinder
 from capsift.provenance.history import History, is_asset, is_write
-from capsift.redaction.evidence.vocabulary import says_login, words_in
-from capsift.redaction.names import is_csrf
+from capsift.redaction.evidence.login_words import says_login, words_in
+from capsift.redaction.secret_names import is_csrf
 
 from .background_requests import is_background, was_cancelled
 from .form_verdict import Verdict

@@ -12,7 +12,7 @@ from capsift.content.forms import unquote
 from capsift.model import Exchange
 from capsift.provenance.input_finder import InputFinder
 from capsift.provenance.value_sources import Input
-from capsift.redaction.names import is_csrf, is_session_cookie
+from capsift.redaction.secret_names import is_csrf, is_session_cookie
 from capsift.store.request_summaries import RequestSummary
 from capsift.wording import quoted, times
 

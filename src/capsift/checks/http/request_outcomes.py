@@ -17,8 +17,8 @@ from capsift.provenance.form_submissions import SubmissionFinder
 from capsift.provenance.history import History
 from capsift.provenance.request_inputs import is_in_body
 from capsift.provenance.sessions import Sessions
-from capsift.redaction.evidence.vocabulary import says_login
-from capsift.redaction.names import is_csrf, suspicion_of
+from capsift.redaction.evidence.login_words import says_login
+from capsift.redaction.secret_names import is_csrf, suspicion_of
 from capsift.store.long_polls import long_poll_indexes
 from capsift.store.reader import ExchangeStore
 from capsift.store.request_summaries import RequestSummary, summaries_by_time

@@ -12,7 +12,7 @@ from capsift.content.domains import site_of
 from capsift.model import Exchange
 from capsift.provenance.cookies import Cookie, Jar
 from capsift.provenance.timeline import in_time_order
-from capsift.redaction.names import is_session_cookie
+from capsift.redaction.secret_names import is_session_cookie
 from capsift.store.reader import ExchangeStore
 from capsift.wording import quoted
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import MAX_EVIDENCE, Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
-from capsift.redaction.marks import OwnText
+from capsift.redaction.reply_types import OwnText
 from capsift.wording import listed
 
 from . import display_filters

@@ -10,7 +10,7 @@ from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.content.domains import is_loopback
 from capsift.extract.credentials.login import Login, Outcome
 from capsift.model import Url
-from capsift.redaction.marks import OwnText
+from capsift.redaction.reply_types import OwnText
 from capsift.wording import listed, quoted, times
 
 from .context import ThreatContext

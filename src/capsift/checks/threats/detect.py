@@ -7,7 +7,7 @@ from pathlib import Path
 from capsift.checks.registry import THREAT_CHECKS
 from capsift.checks.runner import CheckResults, must_reach_caller, run_checks
 from capsift.errors import CapsiftError, InvalidParameter, suggestion
-from capsift.redaction.marks import OwnText
+from capsift.redaction.reply_types import OwnText
 from capsift.settings import Settings
 from capsift.sources.source import Source
 

@@ -13,7 +13,7 @@ from capsift.checks.network.context import EvidenceRow, NetworkContext
 from capsift.checks.private_addresses import is_outside
 from capsift.checks.registry import THREAT_CHECKS, check
 from capsift.packets.tcp_flags import ACK, SYN
-from capsift.redaction.marks import OwnText
+from capsift.redaction.reply_types import OwnText
 from capsift.wording import listed, size
 
 from .context import ThreatContext

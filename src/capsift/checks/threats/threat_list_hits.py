@@ -11,7 +11,7 @@ from capsift.checks.findings import Evidence, Finding, Grade
 from capsift.checks.grouping import distinct, distinct_texts
 from capsift.checks.network import display_filters
 from capsift.checks.registry import THREAT_CHECKS, CannotCheck, check
-from capsift.redaction.marks import DerivedText, OwnText
+from capsift.redaction.reply_types import DerivedText, OwnText
 from capsift.wording import listed, quoted
 
 from .context import ThreatContext

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from capsift.framing.half_stream import HalfStream, Range
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
+from capsift.redaction.labels.all_readers import labels_in, secrets_among
 from capsift.redaction.labels.label import Text
-from capsift.redaction.labels.texts import labels_in, secrets_among
-from capsift.redaction.names import Suspicion, suspicion_of
 from capsift.redaction.prefilter import MAY_HOLD_SECRET
 from capsift.redaction.secret import Secret
+from capsift.redaction.secret_names import Suspicion, suspicion_of
 
 # The first bytes of the streams that are skipped: HTTP, which is searched elsewhere, and encrypted TLS and SSH.
 _OTHER_PROTOCOLS = (

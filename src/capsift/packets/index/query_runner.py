@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from capsift.packets.tshark import fields
-from capsift.redaction.marks import OwnText
+from capsift.redaction.reply_types import OwnText
 
 from .database import Parameters
 from .packet_index import PacketIndex

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from capsift.errors import InvalidParameter, NotFound
 from capsift.framing.half_stream import HalfStream, Range
 from capsift.packets.reassembly.connections import TLS, WIRE, Connection
-from capsift.redaction.marks import OwnText, Redacted
+from capsift.redaction.reply_types import OwnText, Redacted
 
 from .connection_redaction import NO_VALUE, ConnectionRedaction
 from .dialogue import TEXT_ROW_SIZE, DialogueRow, role_of

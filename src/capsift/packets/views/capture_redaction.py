@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from capsift.packets.capture import PacketCapture
 from capsift.packets.reassembly.connections import Connection
 from capsift.redaction.redactor import Redactor
-from capsift.redaction.remnants import Remnants
+from capsift.redaction.truncated_secrets import Remnants
 
 from .connection_redaction import ConnectionRedaction, LoginFinder
 from .datagram_redaction import DatagramRedaction

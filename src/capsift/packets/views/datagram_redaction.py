@@ -11,7 +11,7 @@ from capsift.framing.half_stream import HalfStream
 from capsift.packets.capture import PacketCapture
 from capsift.packets.reassembly.connections import WIRE, Connection
 from capsift.redaction.redactor import Redactor
-from capsift.redaction.remnants import Remnants
+from capsift.redaction.truncated_secrets import Remnants
 
 from .connection_redaction import ConnectionRedaction
 from .frame_bytes import FrameBytes

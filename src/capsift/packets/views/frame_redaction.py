@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from capsift.content.text import looks_like_text, to_bytes
 from capsift.framing.half_stream import HalfStream, Piece, Range
-from capsift.redaction.chance_matches import is_namesake_at
-from capsift.redaction.marks import Redacted
+from capsift.redaction.chance_matches import is_chance_match_at
 from capsift.redaction.redactor import Redactor
-from capsift.redaction.remnants import Remnants
+from capsift.redaction.reply_types import Redacted
+from capsift.redaction.truncated_secrets import Remnants
 
 from . import partial_secrets
 from .checksums import without_checksums
@@ -218,7 +218,7 @@ class FrameRedaction:
             for start, end in source.secret_ranges():
                 parts += partial_secrets.find_long_part(text, source.data[start:end])
         # A secret that is an ordinary word may also occur by chance, as in a path or a host name.
-        parts = [(start, end) for start, end in parts if not is_namesake_at(text, start, end)]
+        parts = [(start, end) for start, end in parts if not is_chance_match_at(text, start, end)]
         for cut in partial_secrets.cut_positions(text):
             parts += self._remnants.before(text, cut)
             parts += partial_secrets.find_short_head(text, cut, sources, self._remnants)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from capsift.framing.half_stream import Range
 from capsift.redaction.finder import Span
-from capsift.redaction.marks import Redacted
+from capsift.redaction.reply_types import Redacted
 
 HIDDEN = "<REDACTED>"
 """Replaces a part of a secret, or bytes that hold one. Unlike the placeholder of a whole secret, it has no id."""

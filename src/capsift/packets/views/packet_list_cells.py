@@ -7,7 +7,7 @@ from typing import NamedTuple
 from capsift.content.text import looks_like_text
 from capsift.packets.tshark import fields
 from capsift.packets.tshark.secret_fields import is_secret_field
-from capsift.redaction.marks import Redacted
+from capsift.redaction.reply_types import Redacted
 from capsift.settings import Settings
 
 from .checksums import is_checksum_field

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from capsift.packets.tshark.secret_fields import is_secret_field
-from capsift.redaction.marks import Redacted
+from capsift.redaction.reply_types import Redacted
 
 from .checksums import hidden_label, is_checksum_field
 from .dissection import Dissection

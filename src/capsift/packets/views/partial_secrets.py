@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from capsift.framing.half_stream import Range
 from capsift.redaction.finder import Span
-from capsift.redaction.remnants import Remnants
+from capsift.redaction.truncated_secrets import Remnants
 
 from .masked_bytes import HIDDEN, SECRET, MaskedBytes
 

@@ -17,11 +17,11 @@ from capsift.content.walk import walk
 from capsift.model import Exchange
 from capsift.redaction.field_paths import json_path_of
 from capsift.redaction.lazy_regexes import regex
-from capsift.redaction.patterns import UUID, reads_as_words
 from capsift.redaction.secret import Secret
+from capsift.redaction.value_shapes import UUID, reads_as_words
 
+from .login_words import words_in
 from .submissions import Submission
-from .vocabulary import words_in
 
 _TOKEN = regex(r"[\w+/=:.|~$-]{8,1024}", re.ASCII)
 _ALPHANUMERIC_RUN = regex(r"[A-Za-z0-9]+")

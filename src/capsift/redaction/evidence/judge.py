@@ -8,7 +8,7 @@ from capsift.model import Exchange
 from capsift.redaction.secret import Secret
 
 from .csrf_tokens import GuardTokens, tokens_in_link
-from .forms import Form, FoundForm
+from .html_forms import Form, FoundForm
 from .known_forms import KnownForms, names_of
 from .logins import (
     Certainty,

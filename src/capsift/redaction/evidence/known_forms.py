@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from capsift.content.field import Field
 from capsift.redaction.field_paths import json_path_of
-from capsift.redaction.names import Suspicion, suspicion_of
+from capsift.redaction.secret_names import Suspicion, suspicion_of
 
-from .forms import Form, FoundForm, target_of
+from .html_forms import Form, FoundForm, target_of
 from .submissions import Submission
 
 # Shorter names, such as `pin`, also label ordinary numbers, so for them the form decides.

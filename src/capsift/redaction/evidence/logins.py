@@ -9,14 +9,14 @@ from typing import NamedTuple
 from capsift.content.field import DOCUMENT_KINDS, Field
 from capsift.content.forms import unquote
 from capsift.redaction.field_paths import ends_in_index, json_path_of
+from capsift.redaction.field_rules import is_secret
 from capsift.redaction.lazy_regexes import regex
-from capsift.redaction.names import Suspicion, suspicion_of
-from capsift.redaction.patterns import UUID
-from capsift.redaction.places import is_secret
+from capsift.redaction.secret_names import Suspicion, suspicion_of
+from capsift.redaction.value_shapes import UUID
 
+from .login_words import names_account, names_ordinary_field, says_login, says_session
 from .session_grants import Grant, grant_of
 from .submissions import Submission
-from .vocabulary import names_account, names_ordinary_field, says_login, says_session
 
 _MAX_FIELDS = 60
 _MAX_TYPED_UNLESS_SURE = 4

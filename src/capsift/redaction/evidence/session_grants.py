@@ -5,7 +5,7 @@ from enum import IntEnum
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.model import Exchange, Message
 from capsift.redaction.lazy_regexes import regex
-from capsift.redaction.names import is_session_cookie
+from capsift.redaction.secret_names import is_session_cookie
 
 _SEARCHED_BYTES = 1 << 14
 # A JSON member or an XML element that is named like a token or a session, and has a value; or any JWT.

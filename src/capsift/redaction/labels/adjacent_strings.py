@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from capsift.redaction.lazy_regexes import regex
-from capsift.redaction.names import is_plain_password
+from capsift.redaction.secret_names import is_plain_password
 
 from .label import COMMON_NAME, QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from capsift.content.forms import unquote
 from capsift.redaction.lazy_regexes import regex
-from capsift.redaction.names import AMBIGUOUS_PATTERN, Suspicion, is_plain_password, suspicion_of
+from capsift.redaction.secret_names import AMBIGUOUS_PATTERN, Suspicion, is_plain_password, suspicion_of
 
 from .label import (
     OPAQUE,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.field import Field
 from capsift.redaction.lazy_regexes import regex
-from capsift.redaction.names import words_of
+from capsift.redaction.secret_names import words_of
 
 from .label import Label, Standing
 

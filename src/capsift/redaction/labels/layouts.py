@@ -7,7 +7,7 @@ from itertools import chain
 
 from capsift.content.csv_limit import allow_long_cells
 from capsift.redaction.lazy_regexes import regex
-from capsift.redaction.names import is_plain_password
+from capsift.redaction.secret_names import is_plain_password
 
 from .label import QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 

@@ -3,10 +3,10 @@
 import re
 
 from capsift.content.field import located
+from capsift.redaction.field_rules import is_secret
 from capsift.redaction.lazy_regexes import regex
-from capsift.redaction.names import Suspicion, is_plain_password, speaks_of_secret, suspicion_of, words_of
-from capsift.redaction.patterns import is_opaque
-from capsift.redaction.places import is_secret
+from capsift.redaction.secret_names import Suspicion, is_plain_password, speaks_of_secret, suspicion_of, words_of
+from capsift.redaction.value_shapes import is_opaque
 
 from .label import Label, Standing
 

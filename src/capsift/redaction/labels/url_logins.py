@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from capsift.content.forms import unquote
 from capsift.redaction.lazy_regexes import regex
-from capsift.redaction.patterns import is_opaque
+from capsift.redaction.value_shapes import is_opaque
 
 from .label import Label, Standing, Text, as_text, sign_starts
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 from capsift.errors import InvalidParameter, suggestion
-from capsift.redaction.marks import Record
+from capsift.redaction.reply_types import Record
 from capsift.wording import echoed
 
 from .parameters import Parameter

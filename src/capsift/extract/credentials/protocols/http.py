@@ -13,9 +13,9 @@ from capsift.extract.credentials import ntlm_message
 from capsift.extract.credentials.extractors import LOGIN_EXTRACTORS, ExchangeExtractor
 from capsift.extract.credentials.login import Login, Outcome
 from capsift.model import Exchange
-from capsift.redaction.names import Suspicion, suspicion_of
-from capsift.redaction.places import is_secret
+from capsift.redaction.field_rules import is_secret
 from capsift.redaction.prefilter import MAY_HOLD_SECRET
+from capsift.redaction.secret_names import Suspicion, suspicion_of
 
 _REFUSAL_STATUS = {"authorization": 401, "proxy-authorization": 407}
 _FORM_REFUSAL_STATUSES = (400, 401, 403, 419, 422)

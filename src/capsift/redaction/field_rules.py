@@ -8,7 +8,7 @@ from capsift.content.field import DOCUMENT_KINDS, Field
 from .field_paths import json_path_of, keys_in
 from .harmless_captions import is_caption, is_worded
 from .lazy_regexes import regex
-from .names import (
+from .secret_names import (
     SECOND_HALVES_OF_A_NAME,
     Suspicion,
     is_doubtful_password,
@@ -18,7 +18,7 @@ from .names import (
     suspicion_of,
     words_of,
 )
-from .patterns import UUID, is_opaque, is_prose, reads_as_words
+from .value_shapes import UUID, is_opaque, is_prose, reads_as_words
 
 _COOKIE_KINDS = ("cookie", "set-cookie")
 _SHORTEST_TOKEN = 6

@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 
 from capsift.model import Url
 from capsift.redaction.lazy_regexes import bytes_pattern, regex
-from capsift.redaction.names import is_plain_password
+from capsift.redaction.secret_names import is_plain_password
 
 # The autofill tokens of the HTML standard that stand for a secret.
 _PASSWORD_TOKENS = frozenset({"current-password", "new-password", "one-time-code"})

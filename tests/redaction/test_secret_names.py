@@ -4,8 +4,8 @@ from urllib.parse import urlencode
 import pytest
 
 from capsift.redaction.name_spellings import names_of, without_accents
-from capsift.redaction.names import suspicion_of
 from capsift.redaction.prefilter import MAY_HOLD_SECRET
+from capsift.redaction.secret_names import suspicion_of
 
 
 @pytest.mark.parametrize(

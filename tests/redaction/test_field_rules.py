@@ -1,7 +1,7 @@
 import pytest
 
 from capsift.content.field import Field, Step, located
-from capsift.redaction.places import is_secret
+from capsift.redaction.field_rules import is_secret
 
 
 def json_field(path, value):
