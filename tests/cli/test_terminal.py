@@ -30,3 +30,18 @@ def test_a_terminal_gets_the_layout(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     render(REPLY, "list_requests", NextCommands())
     assert "No room for priority" in capsys.readouterr().out
+
+
+def piped_lines(capsys, data):
+    render(success(data), "get_request", NextCommands())
+    return [line.strip() for line in capsys.readouterr().out.splitlines()]
+
+
+def test_only_a_call_of_a_tool_becomes_a_command(capsys):
+    data = {"query": {"next": "my_account", "call": "get_user"}, "next": ["token_map", "get_request(index=2)"]}
+    assert piped_lines(capsys, data) == [
+        "query:",
+        "next: my_account",
+        "call: get_user",
+        "next: token-map, get-request --index 2",
+    ]

@@ -10,6 +10,7 @@ from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
+from capsift import tools
 from capsift.replies.envelope import to_json
 from capsift.wording import visible
 
@@ -162,6 +163,8 @@ def _item_lines(key: str, items: list[Any], indent: str) -> list[Text]:
 
 def _as_command(call: re.Match[str]) -> str:
     """Rewrite a tool call in command-line form: `get_request(index=2)` becomes `get-request --index 2`."""
+    if call["tool"] not in tools.all_tools():  # It is captured text, as in the query `?next=my_account`.
+        return call[0]
     words = [call["tool"].replace("_", "-")]
     for name, value in _ARGUMENT.findall(call["arguments"] or ""):
         words.append("--" + name.replace("_", "-"))
