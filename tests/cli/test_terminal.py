@@ -45,3 +45,15 @@ def test_only_a_call_of_a_tool_becomes_a_command(capsys):
         "call: get_user",
         "next: token-map, get-request --index 2",
     ]
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [
+        ([], ["content: []"]),
+        ({"data": [{"errors": []}]}, ["content:", "data:", "- errors: []"]),
+        ({"lines": ["a", "b"]}, ["content:", "lines: a, b"]),
+    ],
+)
+def test_a_pipe_gets_every_member_of_a_parsed_body(capsys, content, lines):
+    assert piped_lines(capsys, {"body": {"content": content, "notes": []}}) == ["body:", *lines]

@@ -24,6 +24,8 @@ _CALL = re.compile(
     re.VERBOSE,
 )
 _ARGUMENT = re.compile(r'(\w+)=("[^"]*"|\w+)')
+_DOCUMENTS = ("content", "result", "claims", "header")
+"""Fields that hold parsed content of a capture. Their keys are the app's, and mean nothing to the printer."""
 # Output that is piped or redirected gets lines this wide, so that nothing is wrapped.
 _PIPE_WIDTH = 4000
 _LONGEST_INLINE_ITEM = 90
@@ -70,7 +72,7 @@ def _print_fields(console: Console, data: dict[str, Any]) -> None:
     for key, value in data.items():
         if key == "rows" and "columns" in data:
             console.print(_table(data["columns"], value), soft_wrap=False)
-        elif key != "columns" and value != []:
+        elif key != "columns":
             for line in _lines(key, value, indent=""):
                 line.rstrip()  # rich's Text strips in place
                 console.print(line)
@@ -117,15 +119,21 @@ def _are_sentences(key: str, items: list[Any]) -> bool:
     return key in ("steps", "notes") and any(" " in str(item) for item in items)
 
 
-def _lines(key: str, value: Any, indent: str) -> list[Text]:
-    """Return `key: value` as indented lines, much like YAML. With an empty key, it is a list item and gets a dash."""
+def _lines(key: str, value: Any, indent: str, in_document: bool = False) -> list[Text]:
+    """Return `key: value` as indented lines, much like YAML. With an empty key, it is a list item and gets a dash.
+
+    An empty list is left out, unless it is part of one of the `_DOCUMENTS`.
+    """
+    in_document = in_document or key in _DOCUMENTS
     marker = f"{_plain(key)}: " if key else "- "
     label = Text.assemble(indent, (marker, "cyan"))
+    if key and value == []:
+        return [label + Text("[]")] if in_document else []
     if isinstance(value, dict) and value:
-        return _mapping_lines(label, value, indent, is_list_item=not key)
+        return _mapping_lines(label, value, indent, in_document, is_list_item=not key)
     if isinstance(value, list) and (_is_nested(value) or _are_sentences(key, value)):
-        return [label, *_item_lines(key, value, indent + _INDENT)]
-    if key == "lines" and isinstance(value, list):
+        return [label, *_item_lines(key, value, indent + _INDENT, in_document)]
+    if key == "lines" and isinstance(value, list) and not in_document:
         return [Text(_plain(line)) for line in value]
     text = _plain(value)
     if "\n" in text:
@@ -135,13 +143,14 @@ def _lines(key: str, value: Any, indent: str) -> list[Text]:
     return [label + Text(text)]
 
 
-def _mapping_lines(label: Text, mapping: dict[str, Any], indent: str, is_list_item: bool) -> list[Text]:
+def _mapping_lines(
+    label: Text, mapping: dict[str, Any], indent: str, in_document: bool, is_list_item: bool
+) -> list[Text]:
     """Return a mapping as lines under its label. As a list item it starts beside the dash, on one line if short."""
     inner_indent = indent + _INDENT
     inner = []
     for name, item in mapping.items():
-        if item != []:
-            inner += _lines(name, item, inner_indent)
+        inner += _lines(name, item, inner_indent, in_document)
     if not is_list_item or not inner:
         return [label, *inner]
     unindented = [line[len(inner_indent) :] for line in inner]
@@ -150,14 +159,15 @@ def _mapping_lines(label: Text, mapping: dict[str, Any], indent: str, is_list_it
     return [label + unindented[0], *inner[1:]]
 
 
-def _item_lines(key: str, items: list[Any], indent: str) -> list[Text]:
+def _item_lines(key: str, items: list[Any], indent: str, in_document: bool) -> list[Text]:
+    holds_headers = key in ("headers", "trailers") and not in_document
     lines = []
     for item in items:
-        if key in ("headers", "trailers") and isinstance(item, list) and len(item) == 2:
+        if holds_headers and isinstance(item, list) and len(item) == 2:
             name, value = item
-            lines += _lines(name, value, indent)
+            lines += _lines(name, value, indent, in_document)
         else:
-            lines += _lines("", item, indent)
+            lines += _lines("", item, indent, in_document)
     return lines
 
 
