@@ -14,6 +14,7 @@ from capsift.cases.reports.measurements import label_of, with_unit
         ("percent_of_bytes", 12.5, "percent of bytes", "12.5%"),
         ("share", 0.079, "share", "7.9%"),
         ("lost", 1, "lost", "1 packet"),
+        ("sent", 41, "sent", "41"),
         ("port", 5432, "port", "5432"),
         ("response_bytes", None, "response", ""),
     ],

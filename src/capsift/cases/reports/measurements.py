@@ -10,11 +10,10 @@ from .value_formatting import as_text, duration
 _SECONDS_BY_WORD = {"s": 1, "seconds": 1, "ms": 0.001}
 _SIZE_NAMES = ("size", "largest", "mtu")
 _SHARE_NAMES = ("share", "jitter")
-# What is counted, where the name does not say it.
+# What is counted, where the name does not say it. `sent` is missing, since it may count packets, requests or bytes.
 _COUNTED = {
     "count": "time",
     "lost": "packet",
-    "sent": "packet",
     "expected": "packet",
     "answering": "host",
     "targets": "host",
