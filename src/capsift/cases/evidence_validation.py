@@ -65,7 +65,7 @@ def checked_indicator(contents: CaptureContents, redactor: CaseRedactor, value: 
             f"The capture does not show the indicator {value}. Give an address, a domain, a whole URL, the SHA-256 "
             "of a file or certificate, or a JA3 or JA4 fingerprint from its traffic."
         )
-    if is_internal(indicator.value):
+    if is_internal(indicator):
         raise InvalidParameter(
             f"{value} is internal, so it is not an indicator elsewhere. Name it in the text instead."
         )

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from capsift.checks import private_addresses
 from capsift.checks.findings import Confidence, Severity
+from capsift.model import Url
 
 from .case import Case
 from .indicator_sightings import parse_address
@@ -24,12 +25,20 @@ class GradedIndicator(NamedTuple):
     mitre: str
 
 
-def is_internal(host: str) -> bool:
-    """Return whether the address or name is meaningless outside its own network, and so useless as an indicator."""
+def is_internal(indicator: Indicator) -> bool:
+    """Return whether it is an address, a name or a URL that means nothing outside its own network."""
+    if indicator.type == "url":
+        return _is_internal_host(Url.parse(indicator.value).host)
+    if indicator.is_address or indicator.type == "domain":
+        return _is_internal_host(indicator.value)
+    return False
+
+
+def _is_internal_host(host: str) -> bool:
     address = parse_address(host)
     if address:
         return private_addresses.is_internal(address)
-    return host.endswith(_INTERNAL_SUFFIXES)
+    return "." not in host or host.endswith(_INTERNAL_SUFFIXES)
 
 
 def is_shareable(indicator: Indicator, redactor: CaseRedactor) -> bool:

@@ -145,8 +145,6 @@ class Investigation:
     def _indicators(self, role_by_value: dict[str, str]) -> Iterator[Indicator]:
         """Yield an indicator for each value that occurs in the traffic and is neither internal nor secret."""
         for value, role in role_by_value.items():
-            if is_internal(value):
-                continue
             indicator = sighted_indicator(self.contents, value)
-            if indicator and is_shareable(indicator, self.redactor):
+            if indicator and not is_internal(indicator) and is_shareable(indicator, self.redactor):
                 yield replace(indicator, role=role)
