@@ -13,7 +13,7 @@ from capsift.sources.source import Source
 T = TypeVar("T")
 
 # A download whose MIME type contains one of these is part of a web page or an API reply.
-_ROUTINE_MIME_PARTS = "html json css script xml image/ font text/plain grpc proto event-stream".split()
+_ROUTINE_MIME_PARTS = "html json css javascript ecmascript xml image/ font text/plain grpc proto event-stream".split()
 
 
 class ConnectionId(NamedTuple):
