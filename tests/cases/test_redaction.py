@@ -20,6 +20,9 @@ def test_no_secret_is_stored_whatever_a_note_says(capsift, case, private_home):
     foreign = {
         "password=hunter2": "hunter2",
         "Authorization: Bearer abcd1234efgh": "abcd1234efgh",
+        "authorization: bearer opensesame": "opensesame",
+        "Authorization: Token letmein99": "letmein99",
+        "smb://eve:P@ssw0rdling@files.test/": "ssw0rdling",
         '{"pwd": "two words"}': "two words",
         "ftp://bob:swordfish@files.test/": "swordfish",
         f"seen {random}": random,

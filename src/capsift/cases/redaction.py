@@ -25,12 +25,13 @@ _LABELLED_VALUE = re.compile(
     r"""
     (?P<label> [A-Za-z][\w.-]{0,60}+ ) ["']?
     [ \t]* (?: : | =++ ) [ \t]*
-    (?: (?:Bearer|Basic)[ ] )?
+    (?: (?i:Bearer|Basic|Token)[ ] )?
     (?= "(?P<double_quoted> [^"]+ )" | '(?P<single_quoted> [^']+ )' | (?P<bare> [^\s&;,"']+ ) )
     """,
     re.VERBOSE,
 )
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+# The password of `ftp://user:password@host`. It ends at the last `@`, since people type it unescaped.
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 # The redactor hides a secret that looks like an ordinary word only under a telling field name. An analyst may mention a
 # password anywhere in a sentence, so their text is masked as if it were the value of this field.
 _PASSWORD_FIELD_NAME = "password"
