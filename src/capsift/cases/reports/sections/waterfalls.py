@@ -34,20 +34,22 @@ def waterfalls(case: Case) -> Iterator[Block]:
         bars = bars_of(chain)
         if bars:
             title = [f"{chain.root.id} {chain.root.title} ", Badge(case.severity(chain.root))]
-            sections.append(Section(title, [_waterfall(bars, case.subject.summary.has_packets)]))
+            sections.append(Section(title, [_waterfall(bars, chain.root.id, case.subject.summary.has_packets)]))
     yield from sections[:_MAX_WATERFALLS]
     if len(sections) > _MAX_WATERFALLS:
         yield Paragraph(f"{len(sections) - _MAX_WATERFALLS} lesser delays are not drawn. They are under Findings.")
 
 
-def _waterfall(bars: list[HopBar], has_packets: bool) -> Waterfall:
+def _waterfall(bars: list[HopBar], root_id: str, has_packets: bool) -> Waterfall:
     started = min(bar.hop.started for bar in bars)
     ended = max(bar.hop.ended for bar in bars)
     # The seconds that the waterfall's full width stands for. Rounding makes the difference 0 for a very short request.
     width_s = (ended - started) or bars[0].hop.seconds
     rows = [_row(bar, started, width_s) for bar in bars]
     caption = ""
-    if len(bars) > 1:
+    if root_id not in bars[0].findings:  # A refused connection, for one, has no time to draw.
+        caption = f"These are symptoms. Their root cause, {root_id}, has no bar."
+    elif len(bars) > 1:
         rows[0].role = "root cause"
         caption = "The root cause is first. Each request below it waited for one above."
     elif not has_packets:
