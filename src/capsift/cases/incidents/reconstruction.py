@@ -22,7 +22,9 @@ from .packet_index_rows import CitedPacket, ConnectionRow, DnsRow, TlsRow
 T = TypeVar("T")
 
 _MAX_EVENTS_PER_KIND = 3
+# Its parameter is a list of frame numbers as JSON text, such as "[4, 9]".
 _FRAME_IN_JSON_LIST = "frame IN (SELECT unnest(?::JSON::BIGINT[]))"
+# The look-ups by `$client` of `$domain` and of the names under it.
 _LOOK_UPS_IN_DOMAIN = (
     "FROM dns WHERE client = $client AND ends_with('.' || lower(name), '.' || lower($domain)) AND time NOT NULL"
 )

@@ -119,6 +119,7 @@ def opening_of(case: Case) -> Opening:
 
 
 def _without_findings(case: Case) -> Opening:
+    """Say "None found" only if checks ran, no finding was refuted, and there is no limit. Else say "Not known"."""
     limits = limits_of(case)
     if not ran_checks(case):
         command = Code(f"capsift investigate --case {case.name} --playbook triage")

@@ -66,6 +66,7 @@ def _check_mitmdump(scratch: Settings, check_name: str) -> CheckResult:
 
 
 def _check_status(settings: Settings) -> CheckResult:
+    """Ask the proxy for its status. One that is not running gets a warning, unless capsift can start it."""
     try:
         status = proxy_for(with_chosen_proxy(settings)).status()
     except CapsiftError as error:
@@ -79,4 +80,4 @@ def _check_status(settings: Settings) -> CheckResult:
     missing = _why_mitmdump_is_missing(settings)
     if missing:
         return CheckResult.from_error("proxy", "warning", missing)
-    return CheckResult("proxy", "ok", status.problem)  # the embedded proxy need not run: it is started on demand
+    return CheckResult("proxy", "ok", status.problem)

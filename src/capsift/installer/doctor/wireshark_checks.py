@@ -87,16 +87,19 @@ def _check_capture_rights(settings: Settings) -> CheckResult:
 
     Listing the interfaces (`-D`) needs no rights. Listing one's link types (`-L`) does, yet captures nothing.
     """
-    finished = programs.run(settings, "dumpcap", ["-D"])
-    interfaces = list(_INTERFACE.finditer(finished.stdout.decode(errors="replace")))
-    if interfaces:
-        loopbacks = [interface for interface in interfaces if "Loopback" in interface["name"]]
-        candidates = loopbacks or interfaces
-        finished = programs.run(settings, "dumpcap", ["-i", candidates[0]["number"], "-L"])
-        if finished.status == 0:
-            return CheckResult("capture rights", "ok", counted(len(interfaces), "[interface|interfaces]"))
+    listing = programs.run(settings, "dumpcap", ["-D"])
+    interfaces = list(_INTERFACE.finditer(listing.stdout.decode(errors="replace")))
+    if not interfaces:
+        return _no_capture_rights(listing.stderr)
+    loopbacks = [interface for interface in interfaces if "Loopback" in interface["name"]]
+    candidates = loopbacks or interfaces
+    link_types = programs.run(settings, "dumpcap", ["-i", candidates[0]["number"], "-L"])
+    if link_types.status != 0:
+        return _no_capture_rights(link_types.stderr)
+    return CheckResult("capture rights", "ok", counted(len(interfaces), "[interface|interfaces]"))
 
-    # `finished` is the run that failed: the listing of link types or, without interfaces, the listing of those.
-    cause = finished.stderr.partition("\n")[0] or "dumpcap finds no interface."
+
+def _no_capture_rights(dumpcap_errors: str) -> CheckResult:
+    cause = dumpcap_errors.partition("\n")[0] or "dumpcap finds no interface."
     fix = _HOW_TO_GET_CAPTURE_RIGHTS.get(sys.platform, _HOW_TO_GET_CAPTURE_RIGHTS["linux"])
     return CheckResult("capture rights", "warning", f"Files can be read, but no packets captured. {cause}", fix)
