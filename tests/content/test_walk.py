@@ -2,6 +2,7 @@ import gzip
 
 import pytest
 
+from capsift.content.walk import url_fields
 from tests.support.content import fields, grpc_frame
 
 
@@ -29,3 +30,14 @@ from tests.support.content import fields, grpc_frame
 )
 def test_places(data, content_type, where, value):
     assert fields(data, content_type)[where] == value
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("tags%5B%5D=&a+b=", [("tags[]", ""), ("a b", "")]),
+        ("abc&xabc=1", [("", "abc"), ("xabc", "1")]),
+    ],
+)
+def test_only_a_parameter_without_an_equals_sign_is_a_bare_value(query, expected):
+    assert [(field.name, field.value) for field in url_fields(f"/?{query}")] == expected

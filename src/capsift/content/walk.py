@@ -100,11 +100,11 @@ def url_fields(text: str) -> Iterator[Field]:
     for position, segment in enumerate(url.path.split("/")):
         if segment:
             yield located("path", position, unquote(segment), PERCENT.name)
-    for field in pair_fields("query", url.query):
-        if field.value or f"{field.name}=" in url.query:
-            yield field
-        else:  # in `?abc123`, what looks like a name is the value
-            yield located("query", "", field.name, PERCENT.name)
+    for parameter in url.query.split("&"):
+        if "=" in parameter:
+            yield from pair_fields("query", parameter)
+        elif parameter:  # in `?abc123`, what looks like a name is the value
+            yield located("query", "", unquote(parameter.replace("+", " ")), PERCENT.name)
     if "=" in url.fragment:
         _, _, parameters = url.fragment.rpartition("?")
         yield from pair_fields("fragment", parameters)
