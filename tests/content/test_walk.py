@@ -13,6 +13,8 @@ from tests.support.content import fields, grpc_frame
         ('cb({"a": "{\\"b\\": \\"x\\"}"});', "text/javascript", "json:a|json:b", "x"),
         ('{"a": 1}\n{"b": 2}\n', "application/x-ndjson", "json:b", "2"),
         ("next=https%3A%2F%2Fa.test%2F%3Fq%3Dx", "application/x-www-form-urlencoded", "form:next|query:q", "x"),
+        ('["/cb#token=a%2Bb&state=/p?x=1"]', "", "json:[0]|url:fragment|form:token", "a+b"),
+        ('["/#/reset/abc?lang=en"]', "", "json:[0]|url:fragment|path:2", "abc"),
         ('<s:E xmlns:s="u"><B id="7">a &amp; b</B></s:E>', "text/xml", "xml:E/B", "a & b"),
         ('<script id="d" type="application/json">{"a": "x"}</script>', "text/html", "html:script[id=d]|json:a", "x"),
         ('data: {"a":\r\ndata: 1}\r\n\r\n', "text/event-stream", "sse:0|json:a", "1"),

@@ -105,11 +105,19 @@ def url_fields(text: str) -> Iterator[Field]:
             yield from pair_fields("query", parameter)
         elif parameter:  # in `?abc123`, what looks like a name is the value
             yield located("query", "", unquote(parameter.replace("+", " ")), PERCENT.name)
-    if "=" in url.fragment:
-        _, _, parameters = url.fragment.rpartition("?")
-        yield from pair_fields("fragment", parameters)
-    elif url.fragment:
-        yield located("url", "fragment", unquote(url.fragment), PERCENT.name)
+    yield from _fragment_fields(url.fragment)
+
+
+def _fragment_fields(fragment: str) -> Iterator[Field]:
+    """Yield the fields of `#top`, `#id=7` or `#/route?id=7`. All before the parameters is one field."""
+    route, parameters = fragment, ""
+    if "=" in fragment:
+        route, _, parameters = fragment.rpartition("?")
+    if "=" in route:  # the `?` was within a value, and the pairs before it are decoded when this field is parsed
+        yield located("url", "fragment", route)
+    elif route:
+        yield located("url", "fragment", unquote(route), PERCENT.name)
+    yield from pair_fields("fragment", parameters)
 
 
 def header_fields(headers: Headers, kind: str = "header") -> Iterator[Field]:
