@@ -17,6 +17,7 @@ from tests.support.content import fields, grpc_frame
         ('["/#/reset/abc?lang=en"]', "", "json:[0]|url:fragment|path:2", "abc"),
         ('<s:E xmlns:s="u"><B id="7">a &amp; b</B></s:E>', "text/xml", "xml:E/B", "a & b"),
         ('<script id="d" type="application/json">{"a": "x"}</script>', "text/html", "html:script[id=d]|json:a", "x"),
+        ("<template><template><input name=t value=x></template></template>", "text/html", "html:input[name=t]", "x"),
         ('data: {"a":\r\ndata: 1}\r\n\r\n', "text/event-stream", "sse:0|json:a", "1"),
         (
             '--b\r\nContent-Disposition: form-data; name="名"\r\n\r\n值\r\n--b--',

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Self
 
 from capsift.codecs.encodings.html_entities import HtmlEntities
-from capsift.content.field import Content, Field, Step
+from capsift.content.field import MAX_NESTING, Content, Field, Step
 
 from . import Decoder, decoder
 
@@ -43,14 +43,23 @@ class Html(Decoder):
         return cls(content)
 
     def read_fields(self) -> Iterator[Field]:
-        from selectolax.lexbor import LexborHTMLParser
+        for element in _elements_in(self.content.text):
+            yield from _element_fields(element)
 
-        root = LexborHTMLParser(self.content.text).root
-        if root is None:
-            return
-        for node in root.traverse():
-            if node.is_element_node:
-                yield from _element_fields(node)
+
+def _elements_in(html: str, depth: int = 0) -> Iterator["LexborNode"]:
+    """Yield the elements in document order, with those inside a `<template>`, which the parser keeps apart."""
+    from selectolax.lexbor import LexborHTMLParser
+
+    root = LexborHTMLParser(html).root
+    if root is None:
+        return
+    for node in root.traverse():
+        if node.is_element_node:
+            yield node
+        if node.tag == "template" and depth < MAX_NESTING:
+            # Its start tag is made an end tag, which the parser skips, so that only its content remains.
+            yield from _elements_in((node.html or "").replace("<", "</", 1), depth + 1)
 
 
 def _element_fields(node: "LexborNode") -> Iterator[Field]:
