@@ -25,6 +25,12 @@ from tests.support.content import fields, grpc_frame
             "multipart:名",
             "值",
         ),
+        (
+            '--b\r\nContent-Disposition: form-data; name="a;b"; filename=c\r\n\r\nx\r\n--b--',
+            "multipart/form-data; boundary=b",
+            "multipart:a;b",
+            "x",
+        ),
         ("s=" + b'{"a": "x"}'.hex(), "application/x-www-form-urlencoded", "form:s|json:a", "x"),
         ("s=" + b"lemon-tree".hex(), "application/x-www-form-urlencoded", "form:s", b"lemon-tree".hex()),
         (b"\x0a\x02hi", "application/x-protobuf", "protobuf:1", "hi"),

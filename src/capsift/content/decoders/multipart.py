@@ -12,7 +12,8 @@ from capsift.content.text import to_text
 
 from . import Decoder, decoder
 
-_DISPOSITION_PARAMETER = re.compile(r'\b(name|filename)="?([^";]*)')
+# `name="a;b"` or `name=a`, with groups for the parameter and its value. Only in quotes may a value have a semicolon.
+_DISPOSITION_PARAMETER = re.compile(r'\b(name|filename)="?((?<=")[^"]*|[^";]*)')
 
 
 class Part(NamedTuple):
