@@ -1,3 +1,9 @@
+import json
+
+import pytest
+
+from capsift.content import rpc
+from capsift.model import Body, Exchange, Message
 from tests.support.client import rows
 from tests.support.files import entry, write_har
 
@@ -14,3 +20,19 @@ def test_endpoints_fold_ids_and_name_operations(capsift, tmp_path):
         ("GET a.test/v1/oauth2/{id}/getUserInfo", 3, 0),
         ("POST a.test/graphql mutation Pay", 1, 1),
     ]
+
+
+@pytest.mark.parametrize(
+    ("query", "name", "expected"),
+    [
+        ("fragment F on Order { id } mutation Pay($id: ID) { pay { ...F } }", "Pay", "mutation Pay"),
+        ("fragment F on Order { id } mutation Pay { pay { ...F } }", None, "mutation Pay"),
+        ("query Cart { cart } mutation Pay { pay }", "Pay", "mutation Pay"),
+        ("query Cart { cart } mutation Pay { pay }", "Cart", "query Cart"),
+        ("mutation { pay }", "Checkout", "mutation Checkout"),
+        ("{ cart { id } }", None, "query cart"),
+    ],
+)
+def test_graphql_is_named_after_the_operation_that_runs(query, name, expected):
+    request = Message(body=Body(json.dumps({"query": query, "operationName": name}).encode()))
+    assert rpc.operation(Exchange("POST", "https://a.test/graphql", request)) == expected

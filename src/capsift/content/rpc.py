@@ -25,6 +25,8 @@ _SOAP_ACTION_PARAMETER = re.compile(r';\s*action="?([^";]+)')
 _XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
 # The start of a GraphQL document, up to its first field. A query may leave out its type and its name.
 _OPERATION = re.compile(r"\s*+(?:(?P<type>query|mutation|subscription)\b\s*+(?P<name>\w*+)[^{]*+)?\{\s*+(?P<field>\w*)")
+# A named operation after a fragment or another operation, with groups for its type and its name.
+_LATER_OPERATION = re.compile(r"\}\s*+(query|mutation|subscription)\s++(\w++)\s*+[({@]")
 _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
 _GRPC_NAMES = (
     "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS PERMISSION_DENIED "
@@ -129,15 +131,25 @@ def _graphql_name(call: dict[str, Any]) -> str:
         is_persisted = "extensions" in call or "variables" in call
         return f"persisted {name}" if name and is_persisted else ""
 
-    operation_type = "query"
-    match = _OPERATION.match(_COMMENT.sub("", query))
-    if match:
-        operation_type = match["type"] or operation_type
-        name_in_query = match["name"] or match["field"]  # an anonymous operation is called after its first field
-        name = name or name_in_query
+    types = _operation_types(_COMMENT.sub("", query))
+    first_name, first_type = next(iter(types.items()), ("", "query"))
+    name = name or first_name
     if not name:
         return ""
-    return f"{operation_type} {name}"
+    return f"{types.get(name, first_type)} {name}"
+
+
+def _operation_types(document: str) -> dict[str, str]:
+    """Return the type of each operation in a GraphQL document, by name and in order."""
+    types = {}
+    first = _OPERATION.match(document)
+    if first:
+        name = first["name"] or first["field"]  # an anonymous operation is called after its first field
+        types[name] = first["type"] or "query"
+    if first or document.lstrip().startswith("fragment"):
+        for operation_type, name in _LATER_OPERATION.findall(document):
+            types[name] = operation_type
+    return types
 
 
 def errors(exchange: Exchange) -> list[str]:
