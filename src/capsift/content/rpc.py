@@ -24,7 +24,10 @@ _SOAP_ACTION_PARAMETER = re.compile(r';\s*action="?([^";]+)')
 # A `<`, perhaps after a byte-order mark.
 _XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
 # The start of a GraphQL document, up to its first field. A query may leave out its type and its name.
-_OPERATION = re.compile(r"\s*+(?:(?P<type>query|mutation|subscription)\b\s*+(?P<name>\w*+)[^{]*+)?\{\s*+(?P<field>\w*)")
+_OPERATION = re.compile(
+    r"\s*+(?:(?P<type>query|mutation|subscription)\b\s*+(?P<name>\w*+)[^{]*+)?\{\s*+(?P<field>\w*+)"
+    r"(?!\s*+[=!]|\.\w)"  # not a selector of Prometheus, Loki or Tempo, such as `{job="api"}`
+)
 # A named operation after a fragment or another operation, with groups for its type and its name.
 _LATER_OPERATION = re.compile(r"\}\s*+(query|mutation|subscription)\s++(\w++)\s*+[({@]")
 _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
