@@ -95,6 +95,19 @@ def test_parallel_tool_calls_reasoning_and_choices():
     }
 
 
+def test_tool_calls_that_share_an_index_are_told_apart_by_their_ids():
+    def call(call_id, name, arguments):
+        return chat_event(
+            {"tool_calls": [{"index": 0, "id": call_id, "function": {"name": name, "arguments": arguments}}]}
+        )
+
+    events = [call("c1", "a", '{"x": 1}'), call("c2", "b", '{"y"'), call("", "", ": 2"), call("c2", "b", "}")]
+    assert summary(sse(*events))["tool_calls"] == [
+        {"name": "a", "id": "c1", "arguments": {"x": 1}},
+        {"name": "b", "id": "c2", "arguments": {"y": 2}},
+    ]
+
+
 def test_gemini_arguments_that_are_streamed_one_by_one():
     def part(**call):
         return {"candidates": [{"content": {"parts": [{"functionCall": call}]}}]}

@@ -126,6 +126,12 @@ class Answer:
             choice.tool_calls[str(key)] = ToolCall(f"{choice.prefix}tool_calls[{len(choice.tool_calls)}]")
         return choice.tool_calls[str(key)]
 
+    def next_tool_call(self, choice: Choice, key: object) -> ToolCall:
+        """Return a new call, which takes over the key of an earlier one. That is kept under its place."""
+        earlier = choice.tool_calls[str(key)]
+        choice.tool_calls = {call.place if call is earlier else name: call for name, call in choice.tool_calls.items()}
+        return self.tool_call(choice, key)
+
     def add_piece(self, place: str, holder: dict[str, Any], key: str) -> None:
         """Add `holder[key]` to the run at this place, if it is text."""
         text = holder.get(key)

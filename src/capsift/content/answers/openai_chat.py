@@ -67,7 +67,11 @@ def _add_tool_call(answer: Answer, choice: Choice, sent: dict[str, Any]) -> None
         key = next(reversed(choice.tool_calls), 0)
     call = answer.tool_call(choice, key)
     function = as_object(sent.get("function") or sent.get("custom"))
-    call.id = call.id or as_string(sent.get("id"))
+    call_id = as_string(sent.get("id"))
+    # Ollama and some gateways give every call the index 0. A name with another id starts the next call.
+    if function.get("name") and call.id and call_id not in ("", call.id):
+        call = answer.next_tool_call(choice, key)
+    call.id = call.id or call_id
     call.name = call.name or as_string(function.get("name"))
     answer.add_piece(f"{call.place}.arguments", function, "input" if "input" in function else "arguments")
     if isinstance(function.get("arguments"), dict):
