@@ -44,6 +44,11 @@ def test_forms_round_trip(form):
     assert decode(Content(urlencode(form).encode(), "application/x-www-form-urlencoded; charset=utf-8")).shown() == form
 
 
+def test_a_legacy_form_is_searched_as_it_is_shown():
+    content = Content(b"city=K%F6ln+West&n=1", "application/x-www-form-urlencoded; charset=iso-8859-1")
+    assert readable_form(content).decode() == "city=Köln West&n=1"
+
+
 def test_grpc_web_text_comes_in_padded_pieces():
     pieces = [grpc_frame(b"\x0a\x01a"), grpc_frame(b"\x0a\x03bcd"), grpc_frame(b"grpc-status: 5\r\n", 0x80)]
     shown = decode(Content(b"".join(map(base64.b64encode, pieces)), "application/grpc-web-text")).shown()

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 from urllib.parse import unquote_plus
 
 from capsift.content.field import Content, Field
-from capsift.content.forms import as_mapping
+from capsift.content.forms import as_mapping, form_pairs
 from capsift.content.json_numbers import write_json
 from capsift.content.text import to_bytes
 from capsift.content.value_rewriter import Rewriter
@@ -275,7 +275,7 @@ def _unescaped_text(content: Content) -> bytes | None:
     """Return the text in UTF-8, without a form's or JSON's escapes. Returns None if it already is like that."""
     data = content.data
     if content.mime.endswith("urlencoded"):
-        return to_bytes(unquote_plus(content.text))
+        return to_bytes(_unescaped_form(content))
     # The first test is redundant, but rules out most bodies much faster than the other two.
     has_json_escapes = b"\\" in data and (b"\\u" in data or b"\\/" in data)
     if has_json_escapes:
@@ -290,3 +290,10 @@ def _unescaped_text(content: Content) -> bytes | None:
     may_be_utf16 = b"\0" in data[:4]
     is_utf8 = content.charset == "utf-8" or (data.isascii() and not may_be_utf16)
     return None if is_utf8 else to_bytes(content.text)
+
+
+def _unescaped_form(content: Content) -> str:
+    try:
+        return unquote_plus(content.text, errors="strict")
+    except UnicodeDecodeError:  # a legacy character set, which may have to be guessed for each value
+        return "&".join(map("=".join, form_pairs(content.text, content.content_type)))
