@@ -44,6 +44,11 @@ def test_forms_round_trip(form):
     assert decode(Content(urlencode(form).encode(), "application/x-www-form-urlencoded; charset=utf-8")).shown() == form
 
 
+def test_a_page_in_a_form_does_not_set_the_character_set():
+    form = {"html": '<meta charset="iso-8859-1">Köln'}
+    assert decode(Content(urlencode(form).encode(), "application/x-www-form-urlencoded")).shown() == form
+
+
 def test_a_legacy_form_is_searched_as_it_is_shown():
     content = Content(b"city=K%F6ln+West&n=1", "application/x-www-form-urlencoded; charset=iso-8859-1")
     assert readable_form(content).decode() == "city=Köln West&n=1"

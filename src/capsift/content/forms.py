@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from capsift.codecs.encodings.percent import PERCENT
@@ -20,7 +21,11 @@ def unquote(text: str, content_type: str = "") -> str:
     """Undo percent escapes. A form is in its page's character set, which is guessed unless `content_type` names it."""
     if "%" not in text:
         return text
-    return to_text(PERCENT.decode(to_bytes(text)), content_type)
+    data = PERCENT.decode(to_bytes(text))
+    if "charset" not in content_type.lower():
+        with suppress(UnicodeDecodeError):
+            return data.decode()  # `to_text` would follow a `<meta charset>` within the value
+    return to_text(data, content_type)
 
 
 def form_pairs(text: str, content_type: str = "") -> list[tuple[str, str]]:
