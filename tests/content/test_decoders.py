@@ -54,6 +54,12 @@ def test_a_legacy_form_is_searched_as_it_is_shown():
     assert readable_form(content).decode() == "city=Köln West&n=1"
 
 
+def test_a_connect_stream_ends_in_json():
+    data = grpc_frame(b"\x0a\x01a") + grpc_frame(b'{"error": {"code": "aborted"}}', 0x02)
+    shown = decode(Content(data, "application/connect+proto")).shown()
+    assert shown == {"messages": [{"1": "a"}, {"error": {"code": "aborted"}}]}
+
+
 def test_grpc_web_text_comes_in_padded_pieces():
     pieces = [grpc_frame(b"\x0a\x01a"), grpc_frame(b"\x0a\x03bcd"), grpc_frame(b"grpc-status: 5\r\n", 0x80)]
     shown = decode(Content(b"".join(map(base64.b64encode, pieces)), "application/grpc-web-text")).shown()

@@ -16,6 +16,8 @@ from . import Decoder, decoder
 _HEADER_BYTES = 5
 """A frame starts with a byte of flags and four bytes of length."""
 _COMPRESSED_FLAG = 0x01
+_END_OF_STREAM_FLAG = 0x02
+"""Marks Connect's last message, which has any error and is JSON even in a stream of protobuf."""
 _TRAILERS_FLAG = 0x80
 # Base64 up to the end of its padding.
 _BASE64_PIECE = re.compile(rb"[^=]+=*")
@@ -61,8 +63,10 @@ class Grpc(Decoder):
                 room -= len(payload)
             if flags & _TRAILERS_FLAG:
                 self._add_trailers(payload)
+            elif flags & _END_OF_STREAM_FLAG or content.mime.endswith("json"):
+                self.messages.append(_json_message(payload))
             else:
-                self.messages.append(self._message(payload))
+                self.messages.append(self._protobuf_message(payload))
 
     @classmethod
     def may_read(cls, first_byte: bytes, mime: str) -> bool:
@@ -98,13 +102,7 @@ class Grpc(Decoder):
             if name:
                 self.trailers[name.strip().lower()] = value.strip()
 
-    def _message(self, payload: bytes) -> Any:
-        if self.content.mime.endswith("json"):
-            text = to_text(payload)
-            try:
-                return parse_json(text)
-            except ValueError:
-                return text
+    def _protobuf_message(self, payload: bytes) -> Any:
         message = read_message(payload, self.content.message_type)
         if message is None:
             return {"undecodable_bytes": len(payload)}
@@ -122,3 +120,12 @@ class Grpc(Decoder):
     def render(self) -> dict[str, Any]:
         parts = {"messages": self.messages, "trailers": self.trailers, "bytes_after_last_message": self.leftover}
         return {name: part for name, part in parts.items() if part}
+
+
+def _json_message(payload: bytes) -> Any:
+    """Return the parsed message, or its text if it is not JSON."""
+    text = to_text(payload)
+    try:
+        return parse_json(text)
+    except ValueError:
+        return text
