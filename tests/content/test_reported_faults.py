@@ -4,7 +4,10 @@ import base64
 import json
 
 import msgspec
+import pytest
 
+from capsift.content import reported_failures
+from capsift.model import Body, Message
 from tests.support.client import rows
 from tests.support.files import corpus
 
@@ -58,3 +61,10 @@ def test_a_value_that_is_sent_in_hex_comes_from_its_response(capsift):
 def test_one_bad_flow_leaves_the_others(capsift):
     assert capsift.list_requests(fault("one-bad-flow.flows"))["total"] == 4
     assert "malformed" in capsift.get_request(fault("one-bad-flow.flows"), 1)["oddity"]
+
+
+@pytest.mark.parametrize(("start", "charset"), [("\ufeff", "utf-8"), (")]}',\n", "utf-8"), ("", "gbk")])
+def test_a_failure_is_found_behind_a_mark_or_a_guard_and_in_a_legacy_character_set(start, charset):
+    body = Body((start + '{"success": false, "msg": "库存不足"}').encode(charset))
+    response = Message(body=body, content_type=f"application/json; charset={charset}")
+    assert reported_failures.read(response).error == "库存不足"

@@ -5,6 +5,7 @@ from capsift.model import Message
 from . import error_envelopes
 from .decoders import DECODERS, decode, is_media
 from .field import Content
+from .text import to_bytes
 
 _NOTHING = error_envelopes.Reading()
 _LONGEST_DECODED = 4 << 20
@@ -18,14 +19,14 @@ _LAST_EVENT_BYTES = 600
 
 def read(response: Message) -> error_envelopes.Reading:
     """Look for a failure in the body of a successful response: as plain JSON first, and then through its decoder."""
-    reading = error_envelopes.read(response.body.data)
+    reading = error_envelopes.read(_in_utf8_if_envelope(response))
     if reading.error or reading.is_notice or not _is_worth_decoding(response):
         return reading
     content = Content.of(response)
     if is_media(content):
         return _NOTHING
     decoded = decode(content)
-    if decoded.kind == "json":  # `error_envelopes.read` has judged that
+    if decoded.kind == "json" and _starts_as_object(content.data):  # `error_envelopes.read` has judged that
         return _NOTHING
     with DECODERS.guarding(decoded.kind):
         error = decoded.error()
@@ -36,6 +37,22 @@ def read(response: Message) -> error_envelopes.Reading:
             if reading.error or reading.is_notice:
                 return reading
     return _NOTHING
+
+
+def _starts_as_object(data: bytes) -> bool:
+    """Return whether a brace comes first, with no byte-order mark, guard or callback before it."""
+    return data.lstrip().startswith(b"{")
+
+
+def _in_utf8_if_envelope(response: Message) -> bytes:
+    """Return the body. A short JSON object in a legacy character set is converted, since it would not parse."""
+    data = response.body.data
+    if len(data) <= error_envelopes.LONGEST_ERROR_REPLY and not data.isascii() and _starts_as_object(data):
+        try:
+            data.decode()
+        except UnicodeDecodeError:
+            return to_bytes(Content.of(response).text)
+    return data
 
 
 def _are_react_rows_worth_decoding(data: bytes) -> bool:
