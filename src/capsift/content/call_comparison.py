@@ -69,7 +69,7 @@ class Call:
 
     def has_text_box(self, name: str) -> bool:
         """Return whether the response is a page on which the user can type a value for this parameter."""
-        return bool(_TEXT_BOX.match(self.form_controls.get(name, "")))
+        return bool(_TEXT_BOX.match(self.form_controls.get(_without_numbers(name), "")))
 
 
 def likeness(first: Call, second: Call) -> Likeness:
