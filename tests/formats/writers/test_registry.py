@@ -3,6 +3,7 @@ import pytest
 from capsift.formats import capture_files
 from capsift.formats.read_context import ReadContext
 from capsift.formats.writers import WRITERS, Writer
+from capsift.model import Exchange, Message
 from capsift.settings import Settings
 from tests.support.files import SESSION_HAR, entry, write_har
 
@@ -16,6 +17,14 @@ def essentials(path):
 def test_what_is_written_reads_back(tmp_path, name):
     WRITERS[name].write_file(capture_files.read(SESSION_HAR, ReadContext(Settings())), tmp_path / "written")
     assert essentials(tmp_path / "written") == essentials(SESSION_HAR)
+
+
+@pytest.mark.parametrize("name", ["har", "chlsj"])
+def test_trailers_read_back(tmp_path, name):
+    response = Message(trailers=[("grpc-status", "5")])
+    WRITERS[name].write_file([Exchange("POST", "https://a.test/", response=response, status=200)], tmp_path / "written")
+    (exchange,) = capture_files.read(tmp_path / "written", ReadContext(Settings()))
+    assert exchange.response.trailers == response.trailers
 
 
 def test_a_new_writer_is_offered_by_export_session(capsift, tmp_path):

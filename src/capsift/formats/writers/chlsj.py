@@ -97,6 +97,8 @@ def _message(exchange: Exchange, side: Side, first_line: str) -> dict[str, Any]:
         body = {"text": text, "charset": "utf-8"}
         fields["charset"] = "utf-8"
     fields["header"] = _without_nulls({"firstLine": first_line, "headers": name_value_records(message.headers)})
+    if message.trailers:
+        fields["trailer"] = {"headers": name_value_records(message.trailers)}
     if data:
         fields["body"] = body | {"decoded": not message.body.undecodable}
     return _without_nulls(fields)
