@@ -26,9 +26,11 @@ _MAX_LEVELS = 12
 _CONTAINER_START = re.compile(rb"\s*[\[{]")
 # Four letters of base64 that decode to three printable ASCII characters, which limits the first three letters.
 GROUP_OF_TEXT = r"[I-Za-f][C-HS-Xi-nyz0-3][ABEFIJMNQRUVYZcdghklopstwx014589][\w+/-]"
+# Any whole groups, and then three of those in a row.
 _TEXT_IN_BASE64 = rf"(?:[\w+/-]{{4}})*(?:{GROUP_OF_TEXT}){{3}}"
 # `{`, `[` or `<`, and five more characters of ASCII.
 _DOCUMENT_IN_HEX = r"(?:7[bB]|5[bB]|3[cC])(?:[02-7][0-9A-Fa-f]){5}"
+# What precedes a value within a string: a quote, `=` (perhaps escaped), a slash, a tag's end or a space.
 _START_OF_VALUE = r"""(?:["'=/> ]|%3[dD])"""
 # `eyJ` is how a JSON object starts in base64.
 _ENCODED_TEXT = re2.compile(rf"eyJ|{_START_OF_VALUE}(?:{_TEXT_IN_BASE64}|{_DOCUMENT_IN_HEX})".encode())

@@ -9,6 +9,7 @@ from .text import to_bytes
 
 _NOTHING = error_envelopes.Reading()
 _LONGEST_DECODED = 4 << 20
+# Words in the media type of a stream, and in that of a body whose decoder reports no failure.
 _STREAM_WORDS = ("stream", "ndjson", "jsonl", "x-component")
 _TEXT_WITHOUT_REPLIES = ("html", "xml", "script", "css", "grpc", "proto")
 # The last events are enough, since an error ends a stream.
@@ -56,6 +57,7 @@ def _in_utf8_if_envelope(response: Message) -> bytes:
 
 
 def _are_react_rows_worth_decoding(data: bytes) -> bool:
+    """Return True for a small body. A larger one needs a sign of an error or of an action's result."""
     if len(data) > _LONGEST_DECODED:
         return False
     if len(data) <= _TAIL_BYTES:

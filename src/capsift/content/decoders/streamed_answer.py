@@ -33,6 +33,7 @@ _SPLITTERS = {"sse": server_sent_events, "json-lines": json_lines, "json-list": 
 _SNIFFED_BYTES = 1 << 16
 _NEXT_OBJECT = re.compile(rb"\s*+\{")
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?=[\[{])")
+# A list whose first object starts with one of Gemini's keys.
 _GEMINI_LIST = re.compile(rb'\[\s*+\{\s*+"(?:candidates|promptFeedback|usageMetadata)"')
 # A key of one of the known APIs, or a string or an event that starts or ends with a space. No other stream is parsed.
 _SIGN_OF_PIECES = re.compile(
