@@ -73,6 +73,11 @@ def writable(settings: Settings, path: str | Path, overwrite: bool = False) -> P
     return resolved
 
 
+def command_name(program: str) -> str:
+    """Return a program's name or path with `~` expanded. As a `Path`, `./chrome` would become `chrome`, on PATH."""
+    return os.path.expanduser(program)  # noqa: PTH111
+
+
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a private file beside `target` that takes its place only if the block succeeds.

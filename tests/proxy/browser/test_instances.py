@@ -99,3 +99,5 @@ def test_the_usual_places_of_other_systems(private_home, monkeypatch, system, pl
     (private_home / place).touch(0o700)
     named = str(private_home / place).partition("/Contents")[0]
     assert discovery.find(Settings(browser_path=named)) == private_home / place
+    monkeypatch.chdir((private_home / place).parent)
+    assert discovery.find(Settings(browser_path=f"./{Path(place).name}")).samefile(private_home / place)

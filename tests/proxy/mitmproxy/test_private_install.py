@@ -79,3 +79,10 @@ def test_a_failed_download_leaves_what_was_there(machine):
         assert private_install.installed_program() == expected
         machine.is_offline = False
         install()
+
+
+def test_a_program_in_the_current_folder_is_not_sought_on_path(machine, monkeypatch):
+    machine.pythons = {"./python": (3, 13)}
+    program = install("./python").program
+    monkeypatch.chdir(program.parent)
+    assert program.samefile(mitmdump.find(Settings(mitmdump_path=f"./{program.name}")))

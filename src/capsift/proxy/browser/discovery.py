@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from capsift import paths
 from capsift.errors import DependencyMissing
 from capsift.settings import Settings
 
@@ -34,11 +35,11 @@ _WINDOWS_PROGRAMS = (
 def find(settings: Settings) -> Path:
     """Return the browser's program. Raises DependencyMissing."""
     if settings.browser_path:
-        candidates = [_program_in(Path(settings.browser_path).expanduser())]
+        candidates = [_program_in(paths.command_name(settings.browser_path))]
     else:
-        candidates = [*map(Path, _COMMANDS), *_usual_places()]
+        candidates = [*_COMMANDS, *map(str, _usual_places())]
     for candidate in candidates:
-        program = shutil.which(str(candidate))
+        program = shutil.which(candidate)
         if program:
             return Path(program).absolute()
     if settings.browser_path:
@@ -49,18 +50,19 @@ def find(settings: Settings) -> Path:
     )
 
 
-def _program_in(path: Path) -> Path:
-    """Return the program of a macOS app bundle, or else the path itself."""
+def _program_in(name: str) -> str:
+    """Return the program of a macOS app bundle, or else the name itself."""
+    path = Path(name)
     if path.suffix == ".app":
-        return path / "Contents" / "MacOS" / path.stem
-    return path
+        return str(path / "Contents" / "MacOS" / path.stem)
+    return name
 
 
 def _usual_places() -> Iterator[Path]:
     if sys.platform == "darwin":
         for app in _MACOS_APPS:
             for folder in (Path("/Applications"), Path.home() / "Applications"):
-                yield _program_in(folder / f"{app}.app")
+                yield Path(_program_in(f"{folder}/{app}.app"))
     elif sys.platform == "win32":
         local = os.environ.get("LOCALAPPDATA") or Path.home() / "AppData/Local"
         programs = os.environ.get("PROGRAMFILES") or "C:/Program Files"

@@ -84,7 +84,7 @@ def outlives_this_process() -> bool:
 def find(settings: Settings) -> str:
     """Return the absolute path of mitmdump. Raises DependencyMissing."""
     for candidate in _program_candidates(settings):
-        program = shutil.which(str(candidate.expanduser()))
+        program = shutil.which(paths.command_name(candidate))
         if program:
             return str(Path(program).absolute())
     advice = f"`{private_install.setup_command()}` to install mitmproxy in a private environment."
@@ -96,15 +96,15 @@ def find(settings: Settings) -> str:
     raise DependencyMissing(f"The embedded proxy needs mitmdump, which is not installed. Run {advice} Then call again.")
 
 
-def _program_candidates(settings: Settings) -> list[Path]:
+def _program_candidates(settings: Settings) -> list[str]:
     if settings.mitmdump_path:
-        return [Path(settings.mitmdump_path)]
+        return [settings.mitmdump_path]
     candidates = []
     private_program = private_install.installed_program()
     if private_program:
-        candidates.append(private_program)  # first, as it may have been set up because the one on PATH is too old
-    candidates.append(Path("mitmdump"))  # on PATH
-    candidates += [Path(folder, "mitmdump") for folder in _USUAL_FOLDERS]
+        candidates.append(str(private_program))  # first, as it may have been set up because the one on PATH is too old
+    candidates.append("mitmdump")  # on PATH
+    candidates += [f"{folder}/mitmdump" for folder in _USUAL_FOLDERS]
     return candidates
 
 

@@ -133,7 +133,7 @@ def _move_aside(folder: Path, target: Path) -> None:
 def _choose_python(named: str) -> Python | None:
     """Return the best Python at hand, if any. Raises DependencyMissing if the named one will not do."""
     if named:
-        python = _probe([str(Path(named).expanduser())])
+        python = _probe([paths.command_name(named)])
         if not python or python.version < _PYTHON_FOR_OLDEST_RELEASE:
             raise DependencyMissing(f"{named} is too old for mitmproxy, or cannot make environments. {_GET_A_PYTHON}")
         return python
