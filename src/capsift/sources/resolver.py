@@ -140,7 +140,7 @@ def check_exists(settings: Settings, reference: str) -> None:
     if reference == LIVE or CatalogEntry(reference).is_download or find(settings, reference):
         return
     _check_is_path(settings, reference)
-    if not packet_files(settings, reference):
+    if not packet_files(settings, str(paths.allowed(settings, reference))):
         paths.readable(settings, reference)  # raises unless it is a file that may be read
 
 
