@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from capsift.errors import InvalidParameter
+from capsift.model import Body, BodyState, Exchange, Message
+from capsift.net.replay_overrides import Overrides, changed_request
 from tests.net.echo_app import captured, echoed
 from tests.support.servers import closed_port
 
@@ -35,3 +38,30 @@ def test_the_host_cannot_be_overridden_nor_a_proxy_variable_obeyed(capsift, tmp_
     reply = capsift.replay_request(captured(tmp_path, origin), 0, confirm=True, header_overrides={"Host": "other.test"})
     assert f"http://{echoed(reply)['headers']['host']}" == origin
     assert "ignored" in reply["coverage"][0]
+
+
+def with_json_overrides(changes):
+    request = Message(body=Body(b'{"$set":{"a":1}}', BodyState.WHOLE), content_type="application/json")
+    changed = changed_request(Exchange("POST", "http://a.test/", request), Overrides(json=changes))
+    return json.loads(changed.request.body.data)
+
+
+@pytest.mark.parametrize(
+    ("changes", "sent"),
+    [
+        ({"$set.a": 2}, {"$set": {"a": 2}}),
+        ({"json:$set.a": 2}, {"$set": {"a": 2}}),
+        ({"$.$set.a": 2}, {"$set": {"a": 2}}),
+        ({"$top": 5}, {"$set": {"a": 1}, "$top": 5}),
+        ({"user.id": 7}, {"$set": {"a": 1}, "user": {"id": 7}}),
+        ({"user.token": None}, {"$set": {"a": 1}}),
+    ],
+)
+def test_a_json_override_changes_only_the_field_that_it_names(changes, sent):
+    assert with_json_overrides(changes) == sent
+
+
+@pytest.mark.parametrize("path", ["items[0].id", "items[0]", "items[*].id", "$['$set'].a"])
+def test_a_json_override_makes_no_key_of_what_is_in_brackets(path):
+    with pytest.raises(InvalidParameter, match="no place"):
+        with_json_overrides({path: 2})

@@ -25,7 +25,11 @@ _METHODS_WITHOUT_BODY = ("GET", "HEAD")
 # A second slash or a backslash at the start reads as a host to some servers and proxies.
 _PATH = re.compile(r"/(?![/\\])[^\x00-\x1f\x7f#]*")
 # One step of a path into JSON: [0], ["a key"], or a name between dots.
-_PATH_STEP = re.compile(r'\[(?P<index>\d+)\]|\[(?P<quoted>"(?:[^"\\]|\\.)*")\]|(?P<name>[^.\[\]]+)')
+_PATH_STEP = re.compile(
+    r'\[(?P<index>-?\d+)\]|\[(?P<quoted>"(?:[^"\\]|\\.)*")\]|(?P<name>[^.\[\]]+)|(?P<stray_bracket>\[)'
+)
+# Such a path may start with `json:`, and with a `$` for the root. The `$` of `$set` is part of a name.
+_PATH_ROOT = re.compile(r"\A(?:json:)?(?:\$(?![^.\[]))?")
 
 
 @dataclass
@@ -213,35 +217,46 @@ def _text_body(text: str) -> Body:
     return Body(to_bytes(text), BodyState.WHOLE, "utf-8")
 
 
-def _keys_of(path: str) -> list[str]:
-    """Split `items[0].id` into its keys. It may start with `json:` or `$`."""
-    keys = []
-    for step in _PATH_STEP.finditer(path.removeprefix("json:").removeprefix("$")):
-        if step["quoted"]:
-            keys.append(json.loads(step["quoted"]))
+def _steps_of(path: str) -> list[str | int]:
+    """Split `items[0].id` into its keys and indexes. Raises ValueError for anything else in brackets."""
+    steps: list[str | int] = []
+    for step in _PATH_STEP.finditer(_PATH_ROOT.sub("", path)):
+        if step["stray_bracket"]:
+            raise ValueError(path)
+        if step["index"]:
+            steps.append(int(step["index"]))
         else:
-            keys.append(step["index"] or step["name"])
-    return keys
+            steps.append(step["name"] or json.loads(step["quoted"]))
+    return steps
 
 
 def _set_at_path(root: Any, path: str, value: Any) -> None:
-    """Set the value at the path, or remove it for None. Objects on the way are made if they are missing."""
+    """Set the value at the path, and make the objects on the way that are missing.
+
+    None removes the value instead. A missing key is then ignored, but a missing index raises.
+    """
     is_plain_key = isinstance(root, dict) and path in root  # a key may itself hold dots or brackets
-    keys = [path] if is_plain_key else _keys_of(path)
+    *steps_to_parent, last_step = [path] if is_plain_key else _steps_of(path)
     parent = root
-    for key in keys[:-1]:
-        parent = _child_or_new_object(parent, key)
+    for step in steps_to_parent:
+        key = _key_in(parent, step)
+        if isinstance(parent, dict) and key not in parent:
+            if value is None:
+                return
+            parent[key] = {}
+        parent = parent[key]
 
-    last_key: Any = keys[-1]
-    if isinstance(parent, list):
-        last_key = int(last_key)
+    key = _key_in(parent, last_step)
     if value is not None:
-        parent[last_key] = value
-    elif isinstance(parent, list) or last_key in parent:  # a missing key is ignored, but a missing index raises
-        del parent[last_key]
+        parent[key] = value
+    elif isinstance(parent, list) or key in parent:
+        del parent[key]
 
 
-def _child_or_new_object(node: Any, key: str) -> Any:
+def _key_in(node: Any, step: str | int) -> Any:
+    """Return the step as a list's index or an object's key. An index, such as `[0]`, never becomes a new key."""
     if isinstance(node, list):
-        return node[int(key)]
-    return node.setdefault(key, {})
+        return int(step)
+    if isinstance(step, int) and str(step) not in node:
+        raise IndexError(step)
+    return str(step)
