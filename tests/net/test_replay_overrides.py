@@ -65,3 +65,9 @@ def test_a_json_override_changes_only_the_field_that_it_names(changes, sent):
 def test_a_json_override_makes_no_key_of_what_is_in_brackets(path):
     with pytest.raises(InvalidParameter, match="no place"):
         with_json_overrides({path: 2})
+
+
+@pytest.mark.parametrize("overrides", [Overrides(json={"a": 1}), Overrides(body='{"a":1}')])
+def test_a_post_without_a_body_can_be_given_json(overrides):
+    request = changed_request(Exchange("POST", "http://a.test/"), overrides).request
+    assert (request.body.data, request.header("content-type")) == (b'{"a":1}', "application/json")

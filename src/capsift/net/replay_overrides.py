@@ -60,7 +60,7 @@ def changed_request(captured: Exchange, overrides: Overrides) -> Exchange:
     url = _with_path(captured.target, overrides.path)
     url = url._replace(query=_changed_query(url.query, overrides.query))
     message = captured.request
-    if method != captured.method:
+    if method != captured.method or method not in _METHODS_WITHOUT_BODY:
         message = _for_method(message, method, overrides)
     body = _changed_body(message, overrides)
     headers = _changed_headers(message, url, overrides.headers, is_compressed=body.undecodable)
@@ -90,7 +90,7 @@ def _with_path(url: Url, path: str) -> Url:
 
 
 def _for_method(captured: Message, method: str, overrides: Overrides) -> Message:
-    """Adapt the captured message to another method.
+    """Adapt the captured message to the method that it is sent with.
 
     A GET or HEAD loses the captured body. A request that had none starts from `{}` if the overrides give it JSON.
     """
@@ -99,7 +99,7 @@ def _for_method(captured: Message, method: str, overrides: Overrides) -> Message
         return Message([(name, value) for name, value in captured.headers if not name.lower().startswith("content-")])
     body_text = overrides.body or ""
     gives_json = bool(overrides.json) or body_text.lstrip().startswith(("{", "["))
-    had_body = captured.body.data or captured.content_type
+    had_body = captured.body.state is not BodyState.EMPTY or captured.content_type
     if gives_json and not had_body:
         return Message(captured.headers, _text_body("{}"), content_type="application/json")
     return captured
