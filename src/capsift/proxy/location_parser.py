@@ -1,7 +1,9 @@
 """Parses the location of a rule, which a caller gives as a URL or as an object of parts."""
 
 import re
+import string
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
@@ -59,7 +61,12 @@ def parse_location(item: Any, where: str) -> Location:
         raise invalid(f"{where}.port", f"must be from 1 to {HIGHEST_PORT}")
     if location == Location():
         raise invalid(where, "is empty. Give a host or a path; the host * matches everything")
-    return location
+    return replace(location, path=_as_sent(location.path), query=_as_sent(location.query))
+
+
+def _as_sent(text: str) -> str:
+    """Escape the characters outside ASCII, as a client does: `/café` travels as `/caf%C3%A9`."""
+    return quote(text, safe=string.punctuation)
 
 
 def has_wildcard(text: str) -> bool:

@@ -199,3 +199,16 @@ def test_diagnose_blames_the_rule_and_not_the_server(embedded, client, plain, tm
         assert [(each["kind"], each["severity"]) for each in findings] == [("changed_by_proxy", "info")] * 4
     client.get(plain.url.replace("http", "https") + "/api/real")
     assert embedded.diagnose("live")["findings"][0]["kind"] == "failed_requests"
+
+
+@pytest.mark.parametrize("http2", [False, True])
+def test_a_location_matches_its_url_however_that_is_spelled(embedded, http2):
+    url_by_location = {
+        f"{API}/list?filter[state]=*": f"{API}/list?filter[state]=open",
+        f"{API}/café/*": f"{API}/caf%C3%A9/1",
+        "xn--bcher-kva.test": "https://xn--bcher-kva.test/",
+        "*.bücher.test": "https://www.xn--bcher-kva.test/",
+    }
+    mock(embedded, *[{"from": location} for location in url_by_location], {"from": "*", "status": 404})
+    with client_of(embedded.proxy_status(), http2=http2) as client:
+        assert [url for url in url_by_location.values() if client.get(url).status_code != 200] == []

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from capsift_json_editor import replace_values  # type: ignore[import-not-found]
 from capsift_mocks import make_response, to_headers  # type: ignore[import-not-found]
 from capsift_request_content import Call  # type: ignore[import-not-found]
+from capsift_url_matching import ascii_host  # type: ignore[import-not-found]
 
 Json = dict[str, Any]
 
@@ -140,7 +141,7 @@ class Recording:
 
     def _candidates(self, method: str, request: Any, segments: list[str], call: Call) -> list[Entry]:
         """Return the entries with the request's operation at its path or, failing that, at one with other ids."""
-        route = (method, request.scheme, request.pretty_host.lower(), request.port)
+        route = (method, request.scheme, ascii_host(request.pretty_host), request.port)
         at_path = self._by_path.get((*route, *segments), [])
         candidates = [entry for entry in at_path if entry.call.operations == call.operations]
         if candidates:
@@ -153,7 +154,7 @@ class Recording:
 def covers(servers: list[list[Any]], request: Any) -> bool:
     """Return whether the request is for one of a recording's servers, each given as host and port."""
     for name in (request.pretty_host, request.host):
-        host = name.lower().removesuffix(".")
+        host = ascii_host(name).removesuffix(".")
         if [host, request.port] in servers or [host, _ANY_PORT] in servers:
             return True
     return False

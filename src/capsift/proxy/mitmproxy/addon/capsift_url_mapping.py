@@ -11,7 +11,7 @@ from capsift_url_matching import scheme_of  # type: ignore[import-not-found]
 Json = dict[str, Any]
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_WILDCARD = re.compile(r"[*?\[]")
+_WILDCARD = re.compile(r"[*?]")
 _BUILT_IN_TYPES = mimetypes.MimeTypes()
 
 

@@ -24,12 +24,20 @@ def matches(location: Json, request: Any, case_sensitive: bool = True) -> bool:
 
 
 def matches_server(location: Json, host: str, port: int) -> bool:
-    return _matches_part(host.lower(), location["host"]) and _matches_part(str(port), location["port"])
+    return _matches_part(ascii_host(host), ascii_host(location["host"])) and _matches_part(str(port), location["port"])
+
+
+def ascii_host(host: str) -> str:
+    """Return the host in lower case and Punycode, as captures have it. mitmproxy decodes Punycode, but not always."""
+    try:
+        return host.lower().encode("idna").decode()
+    except UnicodeError:
+        return host.lower()
 
 
 def _matches_part(value: str, pattern: str) -> bool:
-    # `==` is needed for a pattern with literal brackets, which fnmatch takes for a set of characters.
-    return not pattern or value == pattern or fnmatchcase(value, pattern)
+    # Brackets are literal, as in `filter[state]=*`. Unescaped, fnmatch would take them for a set of characters.
+    return not pattern or fnmatchcase(value, pattern.replace("[", "[[]"))
 
 
 def scheme_of(location: Json) -> str:
