@@ -61,13 +61,14 @@ def test_mocks_are_told_apart_by_method_and_operation(embedded, client, plain):
         {"query": "fragment F on T { id }\n# query Other\nmutation Pay($a: ID) { pay { ...F } }"},
         [{"query": "query Other { a }"}, {"query": "mutation Pay { pay }"}],
         {"jsonrpc": "2.0", "id": 1, "method": "Pay"},
+        {"id": 1, "method": "Pay", "params": []},
     ]
-    assert [client.post(url, json=call).text for call in calls] == ["paid"] * 4
+    assert [client.post(url, json=call).text for call in calls] == ["paid"] * 5
     assert client.get(url, params={"query": "{ cart { id } }"}).text == "carted"
     assert (client.delete(url).status_code, plain.paths) == (204, [])
     other = {"operationName": "Payments", "query": "query Payments { Pay }"}
     assert json.loads(client.post(url, json=other).json()["body"]) == other
-    assert hits(embedded) == {f"{url} Pay": 4, f"{url} cart": 1, f"DELETE {url}": 1}
+    assert hits(embedded) == {f"{url} Pay": 5, f"{url} cart": 1, f"DELETE {url}": 1}
     assert column(embedded.list_requests("live", sort="index"), "changed_by")[-2:] == [f"mock DELETE {url}", None]
 
 

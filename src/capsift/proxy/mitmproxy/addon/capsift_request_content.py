@@ -67,7 +67,7 @@ class Call:
     @property
     def rpc_id(self) -> Any:
         """The id of a JSON-RPC call, which its response must repeat. None for any other request."""
-        if isinstance(self._document, dict) and "jsonrpc" in self._document:
+        if _is_json_rpc(self._document):
             return self._document.get("id")
         return None
 
@@ -93,9 +93,14 @@ class Call:
         return frozenset(place for place, _ in self.values)
 
 
+def _is_json_rpc(call: Any) -> bool:
+    """Return whether the value is a JSON-RPC call. Version 1 has no `jsonrpc` member, and is known by its others."""
+    return isinstance(call, dict) and ("jsonrpc" in call or call.keys() >= {"method", "params", "id"})
+
+
 def _operation_name(call: dict[str, Any]) -> str:
     """Return the JSON-RPC method or GraphQL operation that the object calls, or an empty string."""
-    if "jsonrpc" in call:
+    if _is_json_rpc(call):
         return str(call.get("method", ""))
     name = call.get("operationName")
     if name and isinstance(name, str):
