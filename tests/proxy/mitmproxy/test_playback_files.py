@@ -1,5 +1,6 @@
 """A capture as a mock backend, in the real mitmdump."""
 
+import json
 import time
 from email.utils import parsedate_to_datetime
 
@@ -77,6 +78,15 @@ def test_the_most_similar_request_answers(embedded, serve, client):
         client.get("http://app.test:8080/list"),
     ]
     assert [(miss.status_code, miss.headers["x-capsift-mock"]) for miss in misses] == [(404, "miss")] * 4
+
+
+def test_a_json_rpc_batch_gets_the_ids_of_its_calls(embedded, serve, client):
+    def batch(*ids):
+        return [{"jsonrpc": "2.0", "id": id, "method": method} for id, method in zip(ids, "ab", strict=True)]
+
+    serve(recorded("/rpc", '[{"id":2,"result":"b"},{"id":1,"result":"a"}]', send=json.dumps(batch(1, 2))))
+    assert client.post(f"{APP}/rpc", json=batch(2, 3)).json() == [{"id": 3, "result": "b"}, {"id": 2, "result": "a"}]
+    assert "other values" not in embedded.get_request("live", 0)["comment"]
 
 
 def test_a_miss_never_reaches_the_recorded_server_but_other_servers_are_reached(serve, client, plain, secure):

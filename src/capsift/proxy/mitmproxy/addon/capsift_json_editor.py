@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 Step = str | int | None
@@ -28,6 +28,11 @@ def replace_values(text: str, steps: Sequence[Step], new_value: str) -> str:
 
     A text that is not JSON, or has no such value, is returned as it is. JSON Lines are edited line by line.
     """
+    return edit_values(text, steps, lambda _: new_value)
+
+
+def edit_values(text: str, steps: Sequence[Step], edit: Callable[[str], str]) -> str:
+    """Do as `replace_values` does, but give each value's text to `edit`, which returns the new one."""
     try:
         spans = list(_documents(text))
         for step in steps:
@@ -37,7 +42,7 @@ def replace_values(text: str, steps: Sequence[Step], new_value: str) -> str:
     pieces = []
     position = 0
     for span in spans:
-        pieces += [text[position : span.start], new_value]
+        pieces += [text[position : span.start], edit(text[span.start : span.end])]
         position = span.end
     return "".join(pieces) + text[position:]
 

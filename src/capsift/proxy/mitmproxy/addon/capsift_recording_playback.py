@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from capsift_json_editor import replace_values  # type: ignore[import-not-found]
+from capsift_json_editor import edit_values, replace_values  # type: ignore[import-not-found]
 from capsift_mocks import make_response, to_headers  # type: ignore[import-not-found]
 from capsift_request_content import Call  # type: ignore[import-not-found]
 from capsift_url_matching import ascii_host  # type: ignore[import-not-found]
@@ -85,9 +85,8 @@ class Entry:
     def response(self, request: Any, call: Call) -> Any:
         record = self.record
         body = self.read(record["body"])
-        if call.rpc_id is not None:  # a JSON-RPC response must repeat its call's id; Latin-1 keeps every other byte
-            text = replace_values(body.decode("latin-1"), ["id"], json.dumps(call.rpc_id))
-            body = text.encode("latin-1")
+        if call.rpc_ids:
+            body = self._with_rpc_ids(body, call.rpc_ids)
         headers = []
         for name, value in record["headers"]:
             if name.lower() == "set-cookie" and record["started"]:
@@ -97,6 +96,16 @@ class Entry:
         if record["trailers"] and request.is_http2:  # mitmproxy sends none over HTTP/1
             response.trailers = to_headers(record["trailers"])
         return response
+
+    def _with_rpc_ids(self, body: bytes, asked_ids: dict[str, str]) -> bytes:
+        """Return a JSON-RPC response with the ids that the client expects. A batch may be answered in any order."""
+        text = body.decode("latin-1")  # which keeps every other byte as it is
+        if "$.id" in asked_ids:
+            text = replace_values(text, ["id"], asked_ids["$.id"])
+        else:
+            new_ids = {old: asked_ids.get(place, old) for place, old in self.call.rpc_ids.items()}
+            text = edit_values(text, [None, "id"], lambda old: new_ids.get(old, old))
+        return bytes(text, "latin-1")
 
 
 class Match(NamedTuple):

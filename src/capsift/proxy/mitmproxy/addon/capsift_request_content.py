@@ -64,12 +64,17 @@ class Call:
             return [dict(self._query)]
         return [self._document]
 
-    @property
-    def rpc_id(self) -> Any:
-        """The id of a JSON-RPC call, which its response must repeat. None for any other request."""
-        if _is_json_rpc(self._document):
-            return self._document.get("id")
-        return None
+    @cached_property
+    def rpc_ids(self) -> dict[str, str]:
+        """The id of each JSON-RPC call as JSON text, by its place: `$.id`, or in a batch `$[0].id` and so on."""
+        call_by_place = {"$": self._document}
+        if isinstance(self._document, list):
+            call_by_place = {f"$[{number}]": call for number, call in enumerate(self._document)}
+        return {
+            f"{place}.id": json.dumps(call["id"])
+            for place, call in call_by_place.items()
+            if _is_json_rpc(call) and call.get("id") is not None
+        }
 
     @cached_property
     def values(self) -> frozenset[tuple[str, str]]:
@@ -84,9 +89,8 @@ class Call:
             values += parse_qsl(self._body.decode("latin-1"), keep_blank_values=True)
         elif self._body:
             values.append(("body", hashlib.sha256(self._body).hexdigest()))
-        if self.rpc_id is not None:  # it only numbers the call, and says nothing of what is asked
-            values = [(place, value) for place, value in values if place != "$.id"]
-        return frozenset(values)
+        # An id only numbers its call, and says nothing of what is asked.
+        return frozenset((place, value) for place, value in values if place not in self.rpc_ids)
 
     @cached_property
     def places(self) -> frozenset[str]:
