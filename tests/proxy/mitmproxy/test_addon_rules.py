@@ -104,6 +104,7 @@ def test_bodies_and_the_status_are_rewritten(embedded, client, secure):
     [
         ({"kind": "path", "match_value": "/v1/", "new_value": "/v2/"}, "/v2/x?a=%7e&b=v1"),
         ({"kind": "url", "match_value": "v1", "new_value": "v3"}, "/v3/x?a=%7e&b=v3"),
+        ({"kind": "path", "match_value": "(?s).*", "match_value_regex": True, "new_value": "/y"}, "/y?a=%7e&b=v1"),
         ({"kind": "add-query", "new_header": "c d", "new_value": "&"}, "/v1/x?a=%7e&b=v1&c%20d=%26"),
         ({"kind": "modify-query", "match_header": "b", "new_value": "2"}, "/v1/x?a=%7e&b=2"),
         ({"kind": "remove-query", "match_header": "a"}, "/v1/x?b=v1"),

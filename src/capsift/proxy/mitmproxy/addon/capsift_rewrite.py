@@ -231,10 +231,17 @@ class Rewrite:
 
     def _new_value(self, value: str) -> str:
         rule = self._rule
-        # `.*` also matches the empty string after its first match, which would write the new value twice.
-        is_catch_all = rule["match_value"] in (".*", "(.*)")
-        everywhere = rule["replace_type"] == _REPLACE_ALL and not is_catch_all
+        everywhere = rule["replace_type"] == _REPLACE_ALL and not self._is_catch_all(value)
         return _replace(self._value_pattern, rule["new_value"], value, rule["match_value_regex"], everywhere)
+
+    def _is_catch_all(self, value: str) -> bool:
+        """Return whether the pattern is `.*`, or takes the whole value as `(?s).*` does.
+
+        Such a pattern also matches the empty string that follows, which would write the new value twice.
+        """
+        first_match = self._value_pattern.match(value)
+        takes_all = first_match is not None and first_match.end() == len(value)
+        return takes_all or self._rule["match_value"] in (".*", "(.*)")
 
 
 def _compile(text: str, is_regex: bool, *, whole: bool, case_sensitive: bool) -> re.Pattern[str]:
