@@ -99,6 +99,12 @@ def test_bodies_and_the_status_are_rewritten(embedded, client, secure):
     assert embedded.search_traffic("live", "not free")["total"] == 1
 
 
+def test_a_rewrite_gives_no_body_to_a_response_that_may_have_none(embedded, client, plain):
+    embedded.write_interception_rules(mocks=[{"from": plain.url, "status": 304}])
+    rewrite(embedded, {"kind": "body", "new_value": "new"})
+    assert "content-length" not in client.get(plain.url).headers
+
+
 @pytest.mark.parametrize(
     ("rule", "arrives"),
     [

@@ -11,7 +11,7 @@ from mitmproxy import http  # type: ignore[import-not-found]
 
 Json = dict[str, Any]
 
-_STATUSES_WITHOUT_BODY = (204, 304)
+STATUSES_WITHOUT_BODY = (204, 304)
 
 
 def may_answer(mock: Json, request: Any) -> bool:
@@ -50,7 +50,7 @@ def make_response(request: Any, status: int, headers: Iterable[Sequence[str]], b
     """Return a response whose framing suits the request. capsift has checked the headers and removed their framing."""
     response = http.Response.make(status)
     response.headers = to_headers(headers)
-    if status in _STATUSES_WITHOUT_BODY:
+    if status in STATUSES_WITHOUT_BODY:
         return response
     response.headers["Content-Length"] = str(len(body))
     if request.method != "HEAD":

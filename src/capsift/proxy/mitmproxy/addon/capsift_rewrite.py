@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote, unquote_plus
 
 from capsift_json_editor import replace_values  # type: ignore[import-not-found]
+from capsift_mocks import STATUSES_WITHOUT_BODY  # type: ignore[import-not-found]
 from mitmproxy import http  # type: ignore[import-not-found]
 
 Pairs = list[tuple[str, str]]
@@ -143,8 +144,7 @@ class Rewrite:
         return True
 
     def _edit_body(self, message: Any) -> bool:
-        is_request_without_body = isinstance(message, http.Request) and not message.raw_content
-        if message.raw_content is None or is_request_without_body:
+        if not _has_editable_body(message):
             return False
         # With surrogateescape, bytes that are not of the character set pass through unchanged.
         charset = _charset_of(message)
@@ -297,6 +297,14 @@ def _decode_parameter(parameter: str) -> tuple[str, str]:
 def _encode_parameter(pair: tuple[str, str]) -> str:
     name, value = pair
     return f"{quote(name, safe='')}={quote(value, safe='')}"
+
+
+def _has_editable_body(message: Any) -> bool:
+    """Return whether the body is at hand. An empty one counts only in a response whose status allows a body."""
+    if isinstance(message, http.Request):
+        return bool(message.raw_content)
+    is_bodiless = not message.raw_content and message.status_code in STATUSES_WITHOUT_BODY
+    return message.raw_content is not None and not is_bodiless
 
 
 def _charset_of(message: Any) -> str:
