@@ -1,14 +1,23 @@
-"""How the addon maps a path to a local file. That module needs no mitmproxy."""
+"""How the addon maps a request to a local file or to another server. That module needs no mitmproxy."""
 
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import quote
 
-from capsift.proxy import mitmproxy
+import msgspec
+import pytest
+
+from capsift.proxy import mitmproxy, rule_parser
+from capsift.settings import Settings
+
+
+@pytest.fixture(autouse=True)
+def addon_on_path(monkeypatch):
+    monkeypatch.syspath_prepend(Path(mitmproxy.__file__).with_name("addon"))  # as mitmdump does
 
 
 def test_an_absolute_path_in_a_request_is_never_looked_up(tmp_path, monkeypatch):
     """On Windows, even a look at a path on another machine sends that machine the user's login."""
-    monkeypatch.syspath_prepend(Path(mitmproxy.__file__).with_name("addon"))  # as mitmdump does
     from capsift_url_mapping import read_local_file
 
     root = tmp_path.resolve() / "site"
@@ -22,3 +31,16 @@ def test_an_absolute_path_in_a_request_is_never_looked_up(tmp_path, monkeypatch)
     monkeypatch.setattr(Path, "is_dir", lambda path: looked_up.append(path) or is_dir(path))
     assert read_local_file(mapping, "/static/" + quote(str(tmp_path / "other"), safe="")) is None
     assert looked_up == [root]
+
+
+def mapped(target):
+    from capsift_url_mapping import map_remote
+
+    rules = rule_parser.parse({"map_remote": [{"from": "a.test", "to": target}]}, Settings(), resolve=str)
+    request = SimpleNamespace(scheme="https", host="a.test", port=8443, path="/", host_header="a.test:8443")
+    map_remote(msgspec.to_builtins(rules.map_remote[0]), request, "/")
+    return request
+
+
+def test_an_ipv6_target_has_its_brackets_in_the_host_header():
+    assert mapped("http://[::1]:3000").host_header == "[::1]:3000"

@@ -76,6 +76,8 @@ def map_remote(mapping: Json, request: Any, original_path: str) -> None:
     request.path = f"{path}?{query}" if query else path
     if mapping["preserve_host_header"]:
         request.host_header = host_header
+    elif ":" in request.host:  # mitmproxy leaves out the brackets of an IPv6 address
+        request.host_header = f"[{request.host}]:{port}"
 
 
 def _mapped_path(mapping: Json, original_path: str) -> str:
