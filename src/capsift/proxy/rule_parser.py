@@ -18,7 +18,7 @@ from .rules import Location, MapLocal, MapRemote, Mock, Recording, Rules
 
 T = TypeVar("T")
 
-_DEFAULT_PORTS = {"http": "80", "https": "443"}
+_DEFAULT_PORTS = {"http": "80", "https": "443", "ws": "80", "wss": "443"}
 
 
 class RuleGroups(TypedDict, total=False):

@@ -44,3 +44,7 @@ def mapped(target):
 
 def test_an_ipv6_target_has_its_brackets_in_the_host_header():
     assert mapped("http://[::1]:3000").host_header == "[::1]:3000"
+
+
+def test_a_target_url_implies_its_port():
+    assert [mapped(f"{scheme}://b.test").port for scheme in ("http", "https", "ws", "wss")] == [80, 443, 80, 443]
