@@ -48,3 +48,11 @@ def test_an_ipv6_target_has_its_brackets_in_the_host_header():
 
 def test_a_target_url_implies_its_port():
     assert [mapped(f"{scheme}://b.test").port for scheme in ("http", "https", "ws", "wss")] == [80, 443, 80, 443]
+
+
+def test_a_location_matches_a_query_that_was_sent_unescaped():
+    from capsift_url_matching import matches
+
+    (location,) = rule_parser.parse({"block_list": ["/find?q=café"]}, Settings(), resolve=str).block_list
+    data = SimpleNamespace(path="/find?q=café".encode())
+    assert matches(msgspec.to_builtins(location), SimpleNamespace(scheme="http", pretty_host="a", port=80, data=data))

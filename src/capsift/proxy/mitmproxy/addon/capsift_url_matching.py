@@ -1,7 +1,9 @@
 """Matches a request against a rule's location: a pattern for URLs, as `capsift.proxy.rules.Location` describes it."""
 
+import string
 from fnmatch import fnmatchcase
 from typing import Any
+from urllib.parse import quote
 
 Json = dict[str, Any]
 
@@ -10,7 +12,8 @@ _HTTP_SCHEMES = {"ws": "http", "wss": "https"}
 
 def matches(location: Json, request: Any, case_sensitive: bool = True) -> bool:
     """Return whether the request matches the location. `case_sensitive` applies to the path."""
-    path, _, query = request.path.partition("?")
+    # A location has its characters outside ASCII escaped, but a client such as curl may send them as they are.
+    path, _, query = quote(request.data.path, safe=string.punctuation).partition("?")
     path_pattern = location["path"]
     if not case_sensitive:
         path = path.lower()
