@@ -1,4 +1,7 @@
+import hashlib
 import json
+
+import pytest
 
 from tests.support import lab
 from tests.support.files import SESSION_HAR, entry, truth, write_har
@@ -8,6 +11,11 @@ ORDER = 38
 
 def sources(traced):
     return {given["where"]: given.get("from", given["source"]) for given in traced["inputs"]}
+
+
+@pytest.fixture
+def trace_last(capsift, tmp_path):
+    return lambda *entries: capsift.trace_request(write_har(tmp_path, *entries), len(entries) - 1)
 
 
 def test_the_inputs_and_chain_of_the_order(shared):
@@ -51,3 +59,8 @@ def test_a_login_that_keeps_its_cookie_and_a_created_location_are_in_the_chain(c
         entry("https://a.test/jobs/42", headers=session),
     )
     assert [link["index"] for link in capsift.trace_request(path, 4)["chain"]] == [0, 1, 3, 4]
+
+
+def test_a_keyed_md5_is_a_signature_and_no_random_value(trace_last):
+    traced = trace_last(entry(f"https://a.test/pay?md5={hashlib.md5(b'keyed').hexdigest()}", send={}))
+    assert sources(traced)["query:md5"] == "unknown"

@@ -7,7 +7,7 @@ from capsift.content.field import Field
 from capsift.redaction.secret_names import words_of
 
 _SIGNATURE_WORDS = frozenset("sign sig signature hmac mac checksum".split())
-_HASH_WORDS = frozenset("hash digest sha md5".split())
+_HASH_WORDS = frozenset("hash digest sha".split())
 # `Hawk id="a"`, `AWS4-HMAC-SHA256 Credential=a` or `OAuth oauth_signature="a"`.
 _SIGNED_AUTHORIZATION = re.compile(r"(?i)(?:NTLM|Negotiate|Hawk|Signature|AWS|SharedKey|\S*HMAC\S*) |.*signature=")
 _HEX = re.compile(r"[0-9a-fA-F]+")
@@ -25,7 +25,8 @@ def is_signature(field: Field) -> bool:
     words = words_of(field.name)
     if _SIGNATURE_WORDS.intersection(words):
         return len(field.value) >= _SHORTEST_SIGNATURE and " " not in field.value
-    return bool(_HASH_WORDS.intersection(words)) and _has_size_of_digest(field.value)
+    names_hash = bool(_HASH_WORDS.intersection(words)) or "md5" in field.name.lower()  # the words have no digits
+    return names_hash and _has_size_of_digest(field.value)
 
 
 def _has_size_of_digest(value: str) -> bool:
