@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlencode
 
 import pytest
 
+from capsift.codegen.page_lookups import rows_around
 from tests.support.files import EPOCH, entry, write_har
 from tests.support.playback import play
 
@@ -366,3 +367,9 @@ def test_items_of_any_kind_are_removed_from_a_live_list(run):
     document = {"id": "5", "a": "x", "b": "y", "flags": [True, None, 7, "kept"]}
     played = run(api("/prefs", reply=document), api("/prefs", method="PUT", send={**document, "flags": ["kept"]}))
     assert json.loads(played.received[-1].body)["flags"] == ["kept"]
+
+
+@pytest.mark.parametrize("name", ["news-item", "elastic-row", "eventCard"])
+def test_a_row_is_selected_by_a_class_that_names_no_state(name):
+    html = f'<div class="is-active rowOdd evenrow unselected {name}"><a href="/7">edit</a> Tea time</div>'
+    assert list(rows_around(html, "7", ["Tea time"])) == [(f"div.{name}", "Tea time")]

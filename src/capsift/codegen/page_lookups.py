@@ -9,6 +9,7 @@ from capsift.content.forms import unquote
 from capsift.model import Url
 from capsift.provenance.coincidence import is_distinctive
 from capsift.provenance.form_submissions import Submission
+from capsift.redaction.secret_names import words_of
 
 from .expressions import Expression, joined
 
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 _PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z_-]*")
-_STATE_CLASS = re.compile(r"(?i)odd|even|first|last|active|selected|current|new|open")
+# A word of a class that a row has only for now: `odd`, `evenrow`, `inactive` or `opened`.
+_STATE_WORD = re.compile(r"(?:row|in|un)?(?:odd|even|first|last|active|selected|current|new|open(?:ed)?)(?:row)?")
 _PART_OF_URL = re.compile(r"[^;?&]+[;?&]?")  # `/stop?` and `app=shop` in `/stop?app=shop`
 _ROW_TAGS = ("tr", "li", "article", "option")
 _MAX_ELEMENTS = 8
@@ -102,7 +104,7 @@ def _row_selector(row: "LexborNode") -> str:
     tag = row.tag or "*"
     if tag not in _ROW_TAGS:
         for name in (row.attributes.get("class") or "").split():
-            if _PLAIN_WORD.fullmatch(name) and not _STATE_CLASS.search(name):
+            if _PLAIN_WORD.fullmatch(name) and not any(map(_STATE_WORD.fullmatch, words_of(name))):
                 return f"{tag}.{name}"
     return tag
 
