@@ -64,3 +64,14 @@ def test_a_login_that_keeps_its_cookie_and_a_created_location_are_in_the_chain(c
 def test_a_keyed_md5_is_a_signature_and_no_random_value(trace_last):
     traced = trace_last(entry(f"https://a.test/pay?md5={hashlib.md5(b'keyed').hexdigest()}", send={}))
     assert sources(traced)["query:md5"] == "unknown"
+
+
+@pytest.mark.parametrize("location", ["https://a.test?n=7", "https://a.test:443/?n=7", "https://A.test/?n=7"])
+def test_a_redirect_is_followed_however_its_location_writes_the_url(trace_last, location):
+    redirect = entry("https://a.test/go", status=302, reply_headers={"Location": location})
+    assert sources(trace_last(redirect, entry("https://a.test/?n=7")))["query:n"]["index"] == 0
+
+
+def test_a_form_is_found_though_the_browser_escaped_its_action(trace_last):
+    page = entry("https://a.test/", reply='<form action="/bücher"><input name="q"></form>', reply_type="text/html")
+    assert sources(trace_last(page, entry("https://a.test/b%C3%BCcher?q=tea")))["query:q"] == "user"

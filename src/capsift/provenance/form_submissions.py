@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from capsift.content.field import Field
 from capsift.content.walk import Node
@@ -176,7 +177,7 @@ def _fit(form: PageForm, request: Exchange, sent: list[Field]) -> _Fit | None:
     common = [name for name in sent_values if name in form.controls]
     hidden = [name for name in common if form.controls[name].role == "hidden"]
     agreeing = [name for name in hidden if is_same_text(sent_values[name], form.controls[name].value)]
-    has_same_path = bool(form.action_url) and Url.parse(form.action_url).path == request.target.path
+    has_same_path = bool(form.action_url) and unquote(Url.parse(form.action_url).path) == unquote(request.target.path)
 
     if not is_write(request):  # such as a search
         has_typed_field = any(form.controls[name].role == "text" for name in common)

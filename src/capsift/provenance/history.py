@@ -9,7 +9,7 @@ from urllib.parse import unquote, urljoin
 from capsift.content.decoders import concealed_text, read_if_not_literal
 from capsift.content.field import Content
 from capsift.content.walk import Node, descend, header_fields, walk
-from capsift.model import REDIRECTS, Exchange, Message, Side
+from capsift.model import REDIRECTS, Exchange, Message, Side, Url
 from capsift.store.reader import ExchangeStore
 
 from .sliced_bodies import ParsedBodies, SlicedBody, longest_word, nodes_by_value
@@ -48,9 +48,13 @@ def resolved(base_url: str, reference: str) -> str:
 
 
 def is_same_url(one: str, other: str) -> bool:
-    """Return whether two absolute URLs differ at most in their escapes, their fragments and a closing `?`."""
-    first, second = (unquote(url.partition("#")[0]).removesuffix("?") for url in (one, other))
-    return first == second
+    """Return whether two absolute URLs ask for the same, as `https://A.test:443?` and `https://a.test/#top` do."""
+    return _as_requested(one) == _as_requested(other)
+
+
+def _as_requested(text: str) -> tuple[str, str, int, str]:
+    url = Url.parse(text)
+    return url.scheme, url.host, url.port, unquote(url.target)
 
 
 class History:
