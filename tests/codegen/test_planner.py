@@ -49,6 +49,12 @@ def run(capsift, tmp_path):
     return run
 
 
+@pytest.fixture
+def generate(capsift, tmp_path):
+    """Writes the script without running it."""
+    return lambda *entries: capsift.generate_script(write_har(tmp_path, *entries), len(entries) - 1)
+
+
 def test_a_form_gives_its_hidden_fields_and_the_user_the_typed_ones(run):
     html = """<form method="post" action="/search"><input type="hidden" name="rev" value="9"><input name="q"></form>
     <form method="post" action="/notes"><input type="hidden" name="rev" value="3"><input name="title">
@@ -373,3 +379,16 @@ def test_items_of_any_kind_are_removed_from_a_live_list(run):
 def test_a_row_is_selected_by_a_class_that_names_no_state(name):
     html = f'<div class="is-active rowOdd evenrow unselected {name}"><a href="/7">edit</a> Tea time</div>'
     assert list(rows_around(html, "7", ["Tea time"])) == [(f"div.{name}", "Tea time")]
+
+
+def test_a_redirect_to_the_root_passes_its_check_however_it_is_written(run):
+    played = run(
+        api("/start", **redirect("https://app.test?step=1")),
+        api("/?step=1", **redirect("https://app.test:443/")),
+        api("/", **redirect("https://APP.test/?step=3")),
+        api("/?step=3"),
+    )
+    assert ([each.target for each in played.received], played.made["caveats"]) == (
+        ["/start", "/?step=1", "/", "/?step=3"],
+        [],
+    )

@@ -143,16 +143,16 @@ def _location_pattern(exchange: Exchange, variables: Variables) -> str:
     location = exchange.response.header("location")
     if not location:
         return ""
-    url = Url.parse(resolved(exchange.url, location))
+    target = resolved(exchange.url, location)
+    url = Url.parse(target)
 
     def is_fixed(text: str) -> bool:
         is_variable = _resembles_a_variable(text, variables)
         return bool(_ROUTE_WORD.fullmatch(text)) and not is_variable and not variables.redactor.would_hide(text)
 
     pattern = "/".join(segment if is_fixed(segment) else "*" for segment in url.path.split("/"))
-    # In a pattern, the brackets of an IPv6 address would be a class of characters.
-    if pattern == "/" and variables.is_safe(url.address) and "[" not in url.address:
-        pattern = f"{url.address}/"  # a slash alone would match the end of any folder
+    if pattern == "/":
+        pattern = _root_pattern(target, variables)
     if not url.query:
         return pattern
     for name, value in form_pairs(url.query):
@@ -160,6 +160,17 @@ def _location_pattern(exchange: Exchange, variables: Variables) -> str:
         if value and is_fixed(name) and is_fixed(value) and pair in url.query:
             return f"{pattern}?*{pair}*"
     return f"{pattern}?*"
+
+
+def _root_pattern(target: str, variables: Variables) -> str:
+    """Return a pattern for a URL without segments. It has the address if it can, as a slash alone ends any folder."""
+    url = Url.parse(target)
+    slash = "/" if f"//{url.authority}/" in target else ""  # `https://a.test?code=1` has none
+    may_be_respelled = url.address != url.address.lower() or url.address.endswith((":80", ":443"))  # by the client
+    # In a pattern, the brackets of an IPv6 address would be a class of characters.
+    if may_be_respelled or "[" in url.address or not variables.is_safe(url.address):
+        return slash
+    return url.address + slash
 
 
 def _resembles_a_variable(text: str, variables: Variables) -> bool:

@@ -57,9 +57,9 @@ def _differing_parts(step: Step, origin: str, scope: Scope, is_document: bool) -
         yield "body"
 
 
-def _normal_url(text: str) -> tuple[str, str, bytes]:
+def _normal_url(text: str) -> tuple[str, str, int, bytes]:
     url = Url.parse(text)
-    return http_scheme(url), url.address, _unescaped(url.target.encode())
+    return http_scheme(url), url.host, url.port, _unescaped(url.target.encode())
 
 
 def _is_recorded_body(body: Expression, scope: Scope, recorded: Exchange, is_document: bool) -> bool:
