@@ -392,3 +392,8 @@ def test_a_redirect_to_the_root_passes_its_check_however_it_is_written(run):
         ["/start", "/?step=1", "/", "/?step=3"],
         [],
     )
+
+
+def test_an_api_version_is_not_taken_for_a_header_of_the_browser(generate):
+    script = generate(api("/posts", headers={"Accept-Version": "v5", "Accept-Encoding": "zstd"}))["script"]
+    assert ('"accept-version": "v5"' in script, "zstd" in script) == (True, False)

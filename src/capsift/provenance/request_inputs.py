@@ -17,8 +17,9 @@ FIELD_NAME = "name"
 
 # Whole header names, such as `accept-language`, `sec-fetch-mode` and `content-length`.
 _AUTOMATIC_HEADER = re.compile(
-    r"accept(-.*)?|user-agent|sec-.*|host|connection|keep-alive|content-(length|type|encoding)|transfer-encoding|te|"
-    r"origin|referer|cache-control|pragma|priority|dnt|upgrade(-insecure-requests)?|expect|proxy-.*|x-client-data"
+    r"accept(-charset|-encoding|-language)?|user-agent|sec-.*|host|connection|keep-alive|"
+    r"content-(length|type|encoding)|transfer-encoding|te|origin|referer|cache-control|pragma|priority|dnt|"
+    r"upgrade(-insecure-requests)?|expect|proxy-.*|x-client-data"
 )
 _OUTSIDE_THE_BODY = ("path", "query", "fragment", "url", "header", "cookie", "trailer")
 # Eight characters or more of an id or of base64, which start and end with a letter or a digit.
