@@ -397,3 +397,9 @@ def test_a_redirect_to_the_root_passes_its_check_however_it_is_written(run):
 def test_an_api_version_is_not_taken_for_a_header_of_the_browser(generate):
     script = generate(api("/posts", headers={"Accept-Version": "v5", "Accept-Encoding": "zstd"}))["script"]
     assert ('"accept-version": "v5"' in script, "zstd" in script) == (True, False)
+
+
+def test_the_credentials_of_basic_may_be_in_the_body_too(generate):
+    basic = {"Authorization": "Basic " + base64.b64encode(b"annie:Tr0ub4dor-3x").decode()}
+    script = generate(api("/session", headers=basic, send={"username": "annie", "password": "Tr0ub4dor-3x"}))["script"]
+    assert "def login(client, password, username=USERNAME):" in script

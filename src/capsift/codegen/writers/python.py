@@ -1,6 +1,7 @@
 """Prints a plan as a Python script that uses httpx."""
 
 import textwrap
+from dataclasses import replace
 from itertools import zip_longest
 
 from capsift.codegen.escapes import with_python_escapes
@@ -64,9 +65,8 @@ class _PythonWriter:
         used_in_action = variables_used(plan.action)
         if self._shared_authentication:  # it goes to the client, which the login function makes
             only_authentication = Step(index=0, method="", url="", authentication=self._shared_authentication)
-            credentials = variables_used([only_authentication])
-            used_in_login |= credentials
-            used_in_action -= credentials
+            used_in_login |= variables_used([only_authentication])
+            used_in_action = variables_used([replace(step, authentication=None) for step in plan.action])
         self._login_parameters = _parameters_named(used_in_login, plan)
         self._action_parameters = _parameters_named(used_in_action, plan)
         self._session = ["client", *[name for name in variables_assigned(plan.login) if name in used_in_action]]
