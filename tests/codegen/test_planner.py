@@ -292,11 +292,11 @@ def test_a_typed_name_within_a_later_value_needs_the_write_that_gave_it(run):
     played = run(
         page("/groups/new", '<form method="post"><input name="group"></form>'),
         post("/groups/new", {"group": "brewers"}),
-        api("/members", send={"of": "ou=brewers,dc=test"}),
+        api("/members", send={"of": "ou=brewers,dc=homebrewers"}),
         inputs={"group": "bakers"},
     )
     assert played.made["requests"] == [0, 1, 2]
-    assert json.loads(played.received[-1].body) == {"of": "ou=bakers,dc=test"}
+    assert json.loads(played.received[-1].body) == {"of": "ou=bakers,dc=homebrewers"}
 
 
 def test_a_url_that_a_reply_gave_is_sent_whole(run):

@@ -153,7 +153,7 @@ class Templates:
         """Return the pieces of a text without syntax, with a hole wherever it has an input's value."""
         by_value = {part.field.value: part for part in inputs}
         longest_first = sorted(by_value, key=len, reverse=True)
-        any_input = "|".join(map(whole_value_pattern, longest_first))
+        any_input = "|".join(_pattern_for(by_value[value], text) for value in longest_first)
         stretches = re.split(f"({any_input})", text)
         pieces = []
         for number, stretch in enumerate(stretches):
@@ -208,6 +208,14 @@ class Templates:
             return Piece(raw)
         escape = exact[0] if exact else escapers[0]
         return piece._replace(text=raw, fill=lambda: escape(fill()))
+
+
+def _pattern_for(part: Input, text: str) -> str:
+    """Return a pattern for the input's places in the text. A typed `dev` has none in `devices`."""
+    as_word = rf"(?<!\w){re.escape(part.field.value)}(?!\w)"
+    if part.source.basis == "typed" and re.search(as_word, text):
+        return as_word
+    return whole_value_pattern(part.field.value)
 
 
 def _by_enclosing_place(inputs: list[Input]) -> dict[tuple[Step, ...], list[Input]]:
