@@ -75,3 +75,20 @@ def test_a_redirect_is_followed_however_its_location_writes_the_url(trace_last, 
 def test_a_form_is_found_though_the_browser_escaped_its_action(trace_last):
     page = entry("https://a.test/", reply='<form action="/bücher"><input name="q"></form>', reply_type="text/html")
     assert sources(trace_last(page, entry("https://a.test/b%C3%BCcher?q=tea")))["query:q"] == "user"
+
+
+@pytest.mark.parametrize(
+    ("listing", "mime"),
+    [
+        ('<p><a href="/lists/5">Th&eacute; &amp; cake</a>', "text/html"),
+        (r'[{"url": "/lists/5", "name": "Th\u00e9 \u0026 cake"}]', "application/json"),
+    ],
+    ids=["html", "json"],
+)
+def test_a_new_object_is_known_by_a_name_that_the_list_escapes(trace_last, listing, mime):
+    traced = trace_last(
+        entry("https://a.test/lists", send={"name": "Thé & cake"}),
+        entry("https://a.test/lists", reply=listing, reply_type=mime),
+        entry("https://a.test/lists/5", method="DELETE"),
+    )
+    assert [link["index"] for link in traced["chain"]] == [0, 1, 2]

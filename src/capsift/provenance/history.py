@@ -1,11 +1,13 @@
 """A capture's exchanges in time order, with their redirects and the fields of their messages."""
 
+import html
 import re
 from bisect import bisect_left
 from contextlib import suppress
 from functools import cached_property
 from urllib.parse import unquote, urljoin
 
+from capsift.codecs.encodings.json_escapes import JsonEscapes
 from capsift.content.decoders import concealed_text, read_if_not_literal
 from capsift.content.field import Content
 from capsift.content.walk import Node, descend, header_fields, walk
@@ -21,6 +23,7 @@ MAX_RECENT = 150
 _READS = ("GET", "HEAD", "OPTIONS", "PROPFIND", "REPORT", "CONNECT", "TRACE", "")
 _ASSET_TYPE = re.compile(r"^(?:image|audio|video|font)/|script|css|font|wasm")
 _ASSET_PATH = re.compile(r"\.(?:m?js|css|map|png|jpe?g|gif|svg|ico|webp|woff2?|ttf)$")
+_MAY_BE_ESCAPED = re.compile(r"""[^ -~]|["'&<>/\\]""")  # in HTML or in JSON
 _MAX_REQUESTS_BEFORE_REDIRECT = 100
 _MAX_RECENT_SCRIPTS = 300
 
@@ -69,6 +72,7 @@ class History:
         self._whole: dict[int, Exchange] = {}
         self._concealed: dict[int, bytes] = {}
         self._response_texts: dict[int, str] = {}
+        self._unescaped_texts: dict[int, str] = {}
         self._sliced_responses: dict[int, SlicedBody | None] = {}
         self._has_word: dict[tuple[str, int], bool] = {}
         self._recent: dict[int, list[Exchange]] = {}
@@ -128,6 +132,16 @@ class History:
             content = Content.of(self.whole(index).response)
             self._response_texts[index] = content.text if content.is_text else ""
         return self._response_texts[index]
+
+    def text_to_search(self, index: int, wanted: str) -> str:
+        """Return the response's text in which to seek a decoded value: without its escapes, if those could hide it."""
+        text = self.response_text(index)
+        if not _MAY_BE_ESCAPED.search(wanted) or wanted in text:
+            return text
+        if index not in self._unescaped_texts:
+            data = JsonEscapes.pattern.sub(lambda escape: JsonEscapes().unescape(escape[0]), text.encode())
+            self._unescaped_texts[index] = html.unescape(data.decode(errors="replace"))
+        return self._unescaped_texts[index]
 
     def sliced_response(self, index: int) -> SlicedBody | None:
         """Return the response's body in slices, or None unless it is large JSON."""

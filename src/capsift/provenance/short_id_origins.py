@@ -143,8 +143,8 @@ class IdentifierFinder:
 
     def _shows_label_beside(self, value: str, page: Exchange, write: Exchange) -> bool:
         """Return whether the page shows the value near a new text from the write, such as the title that was typed."""
-        text = self._history.response_text(page.index)
         for label in self.new_texts_in(write):
+            text = self._history.text_to_search(page.index, label)
             for match in re.finditer(re.escape(label), text):
                 surroundings = text[max(match.start() - _LABEL_REACH, 0) : match.end() + _LABEL_REACH]
                 if value in surroundings:
@@ -153,10 +153,11 @@ class IdentifierFinder:
 
     def new_texts_in(self, write: Exchange) -> list[str]:
         """Return the texts in a write's body that no earlier response has."""
-        responses = [self._history.response_text(earlier.index) for earlier in self._history.recent(write)]
+        recent = self._history.recent(write)
         new_texts = []
         for value in self._body_values(write):
             is_text = len(value) >= _MIN_LABEL_LENGTH and not value.isdecimal()
+            responses = (self._history.text_to_search(earlier.index, value) for earlier in recent)
             if is_text and not any(value in response for response in responses):
                 new_texts.append(value)
         return new_texts
