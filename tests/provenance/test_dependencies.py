@@ -92,3 +92,12 @@ def test_a_new_object_is_known_by_a_name_that_the_list_escapes(trace_last, listi
         entry("https://a.test/lists/5", method="DELETE"),
     )
     assert [link["index"] for link in traced["chain"]] == [0, 1, 2]
+
+
+def test_a_login_by_a_query_is_in_the_chain_whatever_the_case_of_its_names(trace_last):
+    session = {"Cookie": "sid=8f3kQ9zLmN2p"}
+    traced = trace_last(
+        entry("https://a.test/enter.aspx?User=ann&Password=lemon43", headers=session),
+        entry("https://a.test/news", headers=session),
+    )
+    assert [link["index"] for link in traced["chain"]] == [0, 1]

@@ -49,7 +49,8 @@ class Sessions:
         likely = self._likely_to_send_password()
         senders = {}
         for exchange in self.history.exchanges:
-            is_worth_parsing = exchange.index in likely or "pass" in exchange.url or "pwd" in exchange.url
+            url = exchange.url.lower()
+            is_worth_parsing = exchange.index in likely or "pass" in url or "pwd" in url
             if exchange.index in self._evident_logins or (is_worth_parsing and self._password_names(exchange)):
                 senders[exchange.index] = exchange
         return senders
