@@ -40,7 +40,7 @@ def test_constants_and_chance_matches_are_no_dependency(capsift, tmp_path):
         entry("https://a.test/config", reply={"format": "json", "limit": 1000, "count": 7, "mode": "standard"}),
         entry("https://a.test/app.js", reply='var clientId = "a1B2c3D4e5"', reply_type="text/javascript"),
         entry("https://a.test/notes", send={}, reply={"id": 7}),
-        entry("https://a.test/notes/7?format=json&limit=1000&page=7&mode=standard&client=a1B2c3D4e5"),
+        entry("https://a.test/notes/7?format=json&limit=1000&page=7&paid=7&android=7&mode=standard&client=a1B2c3D4e5"),
     )
     traced = capsift.trace_request(path, 3)
     assert {where: source for where, source in sources(traced).items() if source != "constant"} == {

@@ -12,8 +12,8 @@ from capsift.redaction.secret_names import suspicion_of, words_of
 from .coincidence import is_distinctive, stems
 
 _ID_WORDS = frozenset("id ids uid uuid guid oid pk".split())
-# `userid` and `itemids`, but not `valid` or `grid`.
-_ID_ENDING = re.compile(r"(?<!val)(?<!gr)ids?$")
+# `userid` and `itemids`, but not `valid`, `grid`, `paid` or `android`.
+_ID_ENDING = re.compile(r"(?<!val)(?<!gr)(?<!pa)(?<!andro)ids?$")
 _NAME_WORDS = frozenset("name path slug key number no nr handle ref filename index result".split())
 _GENERIC_NAMES = _ID_WORDS | {"", "params", "args", "result", "value", "data-id"}
 _NO_OBJECT = ("", "0", "-1")
