@@ -101,3 +101,13 @@ def test_a_login_by_a_query_is_in_the_chain_whatever_the_case_of_its_names(trace
         entry("https://a.test/news", headers=session),
     )
     assert [link["index"] for link in traced["chain"]] == [0, 1]
+
+
+@pytest.mark.parametrize(("many", "one"), [("categories", "category"), ("movies", "movie"), ("addresses", "address")])
+def test_an_id_belongs_to_the_collection_that_its_name_is_the_singular_of(trace_last, many, one):
+    traced = trace_last(
+        entry("https://a.test/me", reply={"id": 1}),
+        entry(f"https://a.test/{many}", send={}, reply={"id": 1}),
+        entry("https://a.test/posts", send={f"{one}_id": 1}),
+    )
+    assert sources(traced)[f"json:{one}_id"] == {"index": 1, "where": "json:id"}

@@ -101,5 +101,15 @@ def _subjects_of(sent: Field, request: Exchange) -> set[str]:
 
 def stems(text: str) -> set[str]:
     """Return the text's words in the singular, without those that name no kind of object."""
-    singular = {word.removesuffix("s") for word in words_of(text)}
+    singular = {_stem(word) for word in words_of(text)}
     return {stem for stem in singular if len(stem) >= _SHORTEST_STEM} - _MEANINGLESS_STEMS
+
+
+def _stem(word: str) -> str:
+    """Return one form for a noun and its plural. It need not be a word: `movie` and `movies` both give `movy`."""
+    stem = word.removesuffix("s")
+    if stem.endswith("ie"):
+        return stem.removesuffix("ie") + "y"
+    if stem.endswith("sse"):  # `addresses`, whose singular has lost its last `s` too
+        return stem.removesuffix("se")
+    return stem
