@@ -17,7 +17,8 @@ from .sessions import Sessions
 _DIGEST_USER = re.compile(r'(?i)Digest\s.*?\busername="([^"]*)"')
 # AWS4-HMAC-SHA256 Credential=KEY_ID/20260131/eu-west-1/s3/aws4_request
 _AWS_CREDENTIAL = re.compile(r"AWS4-HMAC-SHA256 Credential=([^/]+)/\d{8}/([\w-]+)/([\w-]+)/aws4_request")
-_CHALLENGE_SCHEME = re.compile(r"(?i)\b(basic|digest)\b")
+# `Basic` in `Negotiate, Basic realm="Daily digest"`.
+_CHALLENGE_SCHEME = re.compile(r"(?im)(?:^|,)\s*(basic|digest)\b")
 
 
 class ComputedAuthentication(NamedTuple):
@@ -104,7 +105,7 @@ class AuthenticationFinder:
 
 def _offered_schemes(challenge: Exchange) -> list[str]:
     """Return which of `basic` and `digest` the response's WWW-Authenticate headers offer."""
-    offered = " ".join(challenge.response.all_headers("www-authenticate"))
+    offered = ",".join(challenge.response.all_headers("www-authenticate"))
     return [scheme.lower() for scheme in _CHALLENGE_SCHEME.findall(offered)]
 
 
