@@ -81,6 +81,15 @@ def test_a_short_id_from_a_redirect_is_followed_to_the_new_object(run):
     assert played.made["caveats"] == []
 
 
+def test_the_first_request_of_a_capture_may_create_the_object(generate):
+    made = generate(
+        api("/posts", send={"title": "Tea time"}, **redirect("/posts/2")),
+        page("/posts/2", '<form method="post" action="/posts/2/comments"><textarea name="text"></textarea></form>'),
+        post("/posts/2/comments", {"text": "Well brewed"}),
+    )
+    assert "/posts/{post_id}/comments" in made["script"]
+
+
 def test_a_new_object_is_found_in_a_list_by_the_name_that_the_user_gave_it(run):
     listing = {"items": [{"id": 4, "name": "Old list"}, {"id": 5, "name": "Tea time"}]}
     live = {"items": [{"id": 12, "name": "Tea time"}, {"id": 13, "name": "Of someone else"}]}

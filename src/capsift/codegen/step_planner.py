@@ -304,7 +304,7 @@ def _may_come_from_page(source: ValueSource) -> bool:
     """Return whether a part of a form's URL may change, other than as the id of an object that the script creates."""
     if source.doubt:
         return True
-    return source.kind != "constant" and not source.created_by
+    return source.kind != "constant" and source.created_by is None
 
 
 def _has_holes_in_url(link: Link) -> bool:
