@@ -215,6 +215,8 @@ def test_a_binary_plain_text_is_read_by_its_decoder():
         (posted(sealed("hunter22", mode="ctr")), rule(mode="ctr"), Outcome.UNCONFIRMED),
         (posted(sealed(b"\xff\0\0\7" * 5)), rule(), Outcome.UNKNOWN_FORMAT),
         (posted(sealed(DOCUMENT), state=BodyState.CUT), rule(), Outcome.CUT),
+        (posted({"items": [sealed(DOCUMENT)]}, state=BodyState.CUT), rule("field=items[*]"), Outcome.CUT),
+        (posted(f"<a><b>{sealed(DOCUMENT)}", state=BodyState.CUT), rule("field=xml:a/b"), Outcome.CUT),
         (posted(sealed(gzip.compress(bytes(LIMIT + 1)))), rule(), Outcome.TOO_LARGE),
         (posted({"error": "try later"}), rule(), Outcome.NOT_ENCRYPTED),
         (posted({"v": "success"}), rule("field=v"), Outcome.NOT_ENCRYPTED),

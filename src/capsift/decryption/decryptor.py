@@ -181,8 +181,7 @@ class _RulePass:
         if not body.data or _is_real_media(content):
             return
         if body.state is BodyState.CUT:
-            _, _, last_key = self._name.text.rpartition(".")
-            may_hold_ciphertext = not self._rule.field or to_bytes(last_key) in body.data
+            may_hold_ciphertext = not self._rule.field or to_bytes(self._name.last_word) in body.data
             if may_hold_ciphertext:
                 self._record(Outcome.CUT, "body", b"")
             return

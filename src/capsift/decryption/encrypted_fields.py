@@ -21,6 +21,7 @@ from .plaintext import is_json, is_legacy_json, text_of
 
 _KINDS = ("json", "form", "query", "multipart", "xml")
 _LIST_POSITION = re.compile(r"\[(?:\d+|\*)?\]")
+_WORD = re.compile(r"[\w-]+")
 # A JSON string, which cannot span lines. One that never ends matches too, so that its text is scanned only once.
 _JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')
 
@@ -34,6 +35,12 @@ class FieldName(NamedTuple):
     """The name without its kind, such as `result.items[*].body`."""
     keys: tuple[str, ...]
     """The keys of the name as a path, such as `result`, `items` and `body`."""
+
+    @property
+    def last_word(self) -> str:
+        """What a raw body with the field must hold: `body` for `items[*].body`, `order/body` and `data[body]`."""
+        words = _WORD.findall(self.keys[-1]) if self.keys else []
+        return words[-1] if words else ""
 
     def matches(self, field: Field) -> bool:
         """Return whether the field has this name, or a path that ends with these keys. List positions do not count."""
