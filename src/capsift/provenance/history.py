@@ -136,7 +136,7 @@ class History:
     def text_to_search(self, index: int, wanted: str) -> str:
         """Return the response's text in which to seek a decoded value: without its escapes, if those could hide it."""
         text = self.response_text(index)
-        if not _MAY_BE_ESCAPED.search(wanted) or wanted in text:
+        if not _MAY_BE_ESCAPED.search(wanted) or wanted in text or longest_word(wanted) not in text:
             return text
         if index not in self._unescaped_texts:
             data = JsonEscapes.pattern.sub(lambda escape: JsonEscapes().unescape(escape[0]), text.encode())
