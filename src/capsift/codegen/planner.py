@@ -109,12 +109,14 @@ class _Planner:
         credential_givers = _credential_givers(links)
         before_target = links[: links.index(self._chain.last)]
         length = 0
-        for position, link in enumerate(before_target):
-            is_next_after_login = length > 0 and position == length
-            follows_redirect_of_login = is_next_after_login and link.context.continues is not None
+        previous_is_of_login = False
+        for count, link in enumerate(before_target, 1):
+            follows_redirect_of_login = previous_is_of_login and link.context.continues is not None
             gives_credential = link.exchange.index in credential_givers and _may_exchange_credentials(link)
-            if link.is_login or follows_redirect_of_login or gives_credential:
-                length = position + 1
+            is_of_login = link.is_login or follows_redirect_of_login or gives_credential
+            if is_of_login:
+                length = count
+            previous_is_of_login = is_of_login
         return length
 
     def _action_name(self, steps: list[Step]) -> str:

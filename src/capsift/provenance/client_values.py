@@ -97,7 +97,11 @@ class ClientValues:
         return False
 
     def _is_drawn_at_random(self, node: Node, request: Exchange, is_known_to_change: bool) -> bool:
-        """Return whether the client drew the value at random, so that a script may draw another."""
+        """Return whether the client drew the value at random, so that a script may draw another.
+
+        It must look random and come from no response. Then its name may say so, as `nonce` does. Otherwise it must be
+        no credential that the client was given earlier, and either change between recordings or be new at first use.
+        """
         field = node.field
         earlier = self._producers.earlier(field.value, request)
         came_from_server = bool(earlier) and earlier[0].side == "response"

@@ -160,7 +160,7 @@ class _ChainBuilder:
 
     def _link(self, exchange: Exchange) -> Link:
         """Return the exchange's link. The requests that its context needs are queued on the way."""
-        context = self._finder.context_of(exchange, self._redirect_to_follow(exchange))
+        context = self._finder.context_of(exchange, self._needed_redirect_to(exchange))
         reasons = self._needs_of_context(context)
         # These are queued before the values are judged, so that a value is taken from one of them where it can be.
         self._need(reasons)
@@ -187,19 +187,25 @@ class _ChainBuilder:
             reasons[context.document.read.index] = "document"
         return reasons
 
-    def _redirect_to_follow(self, request: Exchange) -> Exchange | None:
-        """Return the exchange whose redirect the request follows, unless a script can do without that."""
+    def _needed_redirect_to(self, request: Exchange) -> Exchange | None:
+        """Return the earlier exchange that redirected to the request, if a script must come that way.
+
+        It must, unless it can ask for the page directly and so spare a request that it would not send otherwise.
+        """
         redirect = self._history.redirected_from(request)
         if redirect is None or redirect.index in self._exclude:
             return None
-        if redirect.index in self._needed or request.index == self._target.index:
-            return redirect
-        start = self._history.first_hop(request)
-        if self._sessions.is_failed_login(start):
-            return None
-        if self._sessions.is_ordinary_write(start) and self._was_there_before(request, start):
+        may_be_spared = redirect.index not in self._needed and request.index != self._target.index
+        if may_be_spared and self._was_reached_by_detour(request):
             return None
         return redirect
+
+    def _was_reached_by_detour(self, page: Exchange) -> bool:
+        """Return whether the redirects to the page began at a failed login, or at a write that it does not rest on."""
+        start = self._history.first_hop(page)
+        if self._sessions.is_failed_login(start):
+            return True
+        return self._sessions.is_ordinary_write(start) and self._was_there_before(page, start)
 
     def _was_there_before(self, page: Exchange, write: Exchange) -> bool:
         """Return whether the write only led back to a page that the user had reached without one."""
