@@ -20,7 +20,7 @@ KINDS = {"idle_timeout", "mtu", "tls_failure", "dns_failure", "search_domains", 
 KINDS |= {"connection_reset", "packet_loss"}
 FINISHED_FLIGHT_BYTES = 80
 SCTP = 132
-INIT, INIT_ACK, ABORT, ERROR = 1, 2, 6, 9
+INIT, INIT_ACK, ABORT, ERROR, COOKIE_ECHO = 1, 2, 6, 9, 10
 HELLO = b"\x16\x03\x01\x00\x2d\x01\x00\x00\x29\x03\x03" + bytes(33) + b"\x00\x02\x13\x01\x01\x00"
 SCENES = {}
 
@@ -410,13 +410,14 @@ def bgp_connection_collision(stage):
     notification(stage, 6, 7)
 
 
-def chunk(stage, at, side, kind, cause=None):
-    body = struct.pack("!IIHHI", 1, 65535, 1, 1, 1) if kind in (INIT, INIT_ACK) else b""
+def chunk(stage, at, side, kind, cause=None, server=None, tags=(1, 2)):
+    """All scenes use one pair of ports, as M3UA does. `tags` are the client's and the server's."""
+    body = struct.pack("!IIHHI", tags[side], 65535, 1, 1, 1) if kind in (INIT, INIT_ACK) else b""
     if cause:
         body = struct.pack("!HH", cause, 4)
-    ends = [(stage.client, 40000 + stage.scene), (stage.server, 3868)]
-    (src, src_port), (dst, dst_port) = ends[side], ends[1 - side]
-    stage.ip(at, src, dst, SCTP, struct.pack("!HHIIBBH", src_port, dst_port, 0, 0, kind, 0, 4 + len(body)) + body)
+    ends = [stage.client, server or stage.server]
+    header = struct.pack("!HHII", 2905, 2905, 0 if kind == INIT else tags[1 - side], 0)
+    stage.ip(at, ends[side], ends[1 - side], SCTP, header + struct.pack("!BBH", kind, 0, 4 + len(body)) + body)
 
 
 @shows("protocol_error medium confirmed", "refused 1 SCTP INIT")
@@ -436,6 +437,22 @@ def sctp_abort(stage):
 def sctp_peer_is_silent(stage):
     for at in (0, 3, 9):
         chunk(stage, at, CLIENT, INIT)
+    chunk(stage, 1, CLIENT, INIT, server=stage.outside(1), tags=(3, 4))
+    chunk(stage, 1.01, SERVER, INIT_ACK, server=stage.outside(1), tags=(3, 4))
+
+
+@shows()
+def sctp_peer_answers_from_another_address(stage):
+    for at in (0, 3):
+        chunk(stage, at, CLIENT, INIT)
+    chunk(stage, 3.01, SERVER, INIT_ACK, server=stage.outside(1))
+
+
+@shows()
+def sctp_answers_were_not_recorded(stage):
+    for at in (0, 3):
+        chunk(stage, at, CLIENT, INIT)
+    chunk(stage, 3.02, CLIENT, COOKIE_ECHO)
 
 
 @shows()

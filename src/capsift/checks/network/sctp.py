@@ -13,7 +13,7 @@ from . import display_filters
 from .context import NetworkContext, PairRow
 
 # Chunk types.
-_INIT, _ABORT, _ERROR = 1, 6, 9
+_INIT, _ABORT, _ERROR, _COOKIE_ECHO = 1, 6, 9, 10
 # Cause codes.
 _USER_ABORT = 12
 _CAUSES = {
@@ -35,23 +35,28 @@ _NEGOTIATION_CAUSES = (6, 8)
 """An ERROR with one of these only declines an extension."""
 _MIN_RETRY_S = 0.1
 
-_FIELDS = ("sctp.chunk_type", "sctp.cause_code")
+_FIELDS = ("sctp.chunk_type", "sctp.cause_code", "sctp.verification_tag", "sctp.init_initiate_tag")
 # `{fields}` becomes a table of `_FIELDS`. The `types` of a packet are those of all its chunks.
 _FAILURES = f"""
-WITH chunks AS (
+-- A multihomed host may answer an INIT from another address, but always to the INIT's sender and with its tag.
+-- So an INIT and the packets that come back share one `dialogue`.
+WITH tagged AS (
     SELECT frame, time, src, dst, src_port, dst_port, TRY_CAST("sctp.chunk_type" AS INTEGER[]) AS types,
         TRY_CAST("sctp.cause_code"[1] AS INTEGER) AS cause,
-        -- A multihomed host may answer from another address, so an association is told by its ports.
-        lag(types) OVER association = [{_INIT}] AS follows_init,
-        bool_and(types = [{_INIT}]) OVER (PARTITION BY least(src_port, dst_port), greatest(src_port, dst_port))
-            AS has_only_inits
+        if(types = [{_INIT}], (src, src_port, dst_port, "sctp.init_initiate_tag"[1]),
+            (dst, dst_port, src_port, "sctp.verification_tag"[1])) AS dialogue
     FROM {{fields}} JOIN packets USING (frame) WHERE quoted_src IS NULL AND "sctp.chunk_type" NOT NULL
-    WINDOW association AS (PARTITION BY least(src_port, dst_port), greatest(src_port, dst_port) ORDER BY frame)
+), chunks AS (
+    SELECT *, lag(types) OVER (PARTITION BY dialogue ORDER BY frame) = [{_INIT}] AS follows_init,
+        bool_and(types = [{_INIT}]) OVER (PARTITION BY dialogue) AS has_only_inits,
+        -- A sender that goes on with its handshake got an answer, even if the capture lacks it.
+        max(frame) FILTER (types[1] = {_COOKIE_ECHO}) OVER (PARTITION BY src, dst, src_port, dst_port) AS went_on_frame
+    FROM tagged
 )
 SELECT src AS client, dst AS server, cause,
     CASE WHEN list_contains(types, {_ABORT}) THEN if(follows_init, 'refused', 'aborted')
         WHEN list_contains(types, {_ERROR}) AND coalesce(cause, 0) NOT IN {_NEGOTIATION_CAUSES} THEN 'error'
-        WHEN has_only_inits THEN 'unanswered' END AS outcome,
+        WHEN has_only_inits AND frame > coalesce(went_on_frame, 0) THEN 'unanswered' END AS outcome,
     count(*) AS count,
     earliest(frame) AS frames, min(time) AS time
 FROM chunks WHERE outcome NOT NULL GROUP BY ALL
