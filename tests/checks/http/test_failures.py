@@ -83,3 +83,8 @@ def test_a_handshake_is_low_only_if_it_ends_well(diagnosed, status):
     found = diagnosed(asked, entry(f"{API}/rpc", send={}))
     assert {kind: finding.severity for kind, finding in found.items()} == {"failed_requests": "low"}
     assert diagnosed(asked)["failed_requests"].severity == "medium"
+
+
+@pytest.mark.parametrize(("error", "is_reported"), [("ERR_ABORTED", False), ("ERR_CONNECTION_ABORTED", True)])
+def test_an_aborted_connection_is_no_cancelled_request(diagnosed, error, is_reported):
+    assert ("failed_requests" in diagnosed(entry(API, status=0, _error=f"net::{error}"))) == is_reported

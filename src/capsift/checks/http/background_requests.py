@@ -7,7 +7,8 @@ from capsift.model import BROWSERS_OWN_REQUEST, Exchange, Url
 from capsift.provenance.history import is_asset
 from capsift.redaction.evidence.login_words import words_in
 
-_CANCELLED = re.compile(r"(?i)abort|cancel|blocked_by_client")
+# The client aborts a request, as in ERR_ABORTED. The network aborts a connection, as in ERR_CONNECTION_ABORTED.
+_CANCELLED = re.compile(r"(?i)(?<!connection[_ ])abort|cancel|blocked_by_client")
 _DECORATIONS = ("image", "font", "style", "audio", "video", "track", "manifest", "report")
 _DECORATION_TYPES = ("image/", "text/css", "font/", "audio/", "video/")
 _DECORATION_PATH = re.compile(r"(?i)\.(?:css|map|png|jpe?g|gif|svg|ico|webp|avif|woff2?|ttf|webmanifest)$")
