@@ -194,6 +194,11 @@ def test_a_failure_in_the_body_of_a_200(capsift, tmp_path):
     assert findings(capsift, tmp_path, [call("/a", reply={"success": True, "job": {"success": False}})]) == {}
 
 
+def test_a_token_in_a_header_and_a_cookie_counts_once(diagnosed):
+    expired = call("/me", 401, headers={"Authorization": f"Bearer {jwt(-60)}", "Cookie": f"token={jwt(-60)}"})
+    assert diagnosed(expired)["expired_jwt"].summary.startswith("1 request sent")
+
+
 def test_a_healthy_capture_is_quiet(capsift, tmp_path):
     healthy = [
         *oauth(),

@@ -113,7 +113,9 @@ class HttpContext:
                 if header not in fields_by_header:
                     fields_by_header[header] = self._credentials_in_header(*header)
                 for field in fields_by_header[header]:
-                    by_value.setdefault(field.value, SentCredential(field, [])).rows.append(row)
+                    rows = by_value.setdefault(field.value, SentCredential(field, [])).rows
+                    if row not in rows[-1:]:  # a request may have one token in a header and in a cookie
+                        rows.append(row)
         return list(by_value.values())
 
     def _credentials_in_header(self, name: str, value: str) -> list[Field]:
