@@ -62,6 +62,7 @@ REJECTED = {
 }
 ACCEPTED = {
     "a home page": [redirected("/home"), page("/home", HOME)],
+    "an empty error": [redirected("/home?error="), page("/home?error=", HOME)],
     "the same session id": [attempt(HOME)],
     "consent": [
         redirected("/ok"),

@@ -26,7 +26,7 @@ _REQUESTS_LOOKED_AT = 300
 _RELOAD_S = 3
 _MAX_LINKS_OF_DEAD_END = 2
 # A word of failure, as in `?error=1` or `/login/failed`. `error=0`, `error=false` and an empty `error=` do not count.
-_FAILURE_IN_URL = re.compile(r"(?i)(?:error|fail(?:ed|ure)?|invalid|denied|incorrect)(?![a-z]|=(?:0|false|&|$))")
+_FAILURE_IN_URL = re.compile(r"(?i)(?:error|fail(?:ed|ure)?|invalid|denied|incorrect)(?![a-z]|=(?:0|false|&|#|$))")
 _LOGOUT_WORDS = {"logout", "logoff", "signout", "out"}
 
 
