@@ -35,6 +35,16 @@ def test_a_403_of_another_host_is_not_blamed_on_a_cookie(diagnosed):
     assert list(diagnosed(setter, entry("https://logs.example.com/", status=403))) == ["failed_requests"]
 
 
+@pytest.mark.parametrize(
+    ("location", "is_login"),
+    [("/users/sign_in", True), ("/userlogin.php", True), ("/catalog-index", False), ("/designing", False)],
+)
+def test_a_redirect_to_a_login_page_asks_for_the_cookie(diagnosed, location, is_login):
+    setter = entry(f"{API}/start", reply_headers={"Set-Cookie": f"{SID}; Path=/api; Secure; HttpOnly"})
+    redirect = entry("https://app.example.com/", status=302, reply_headers={"Location": location})
+    assert ("cookie_not_sent" in diagnosed(setter, redirect)) == is_login
+
+
 def allowing(**allowed):
     return {f"Access-Control-Allow-{name}": value for name, value in allowed.items()}
 

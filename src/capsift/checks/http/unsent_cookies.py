@@ -21,7 +21,8 @@ from .context import REJECTED, HttpContext, request_finding
 from .cookie_rules import why_kept_from_other_site, why_out_of_scope, why_refused
 from .request_outcomes import Failure
 
-_LOGIN_PAGE = re.compile(r"(?i)log-?in|sign-?in")
+# As in `/userlogin.php` and `/users/sign_in`, but not in `/designing` or `/catalog-index`.
+_LOGIN_PAGE = re.compile(r"(?i)(?:log|sign)in(?!g)|(?<![a-z])(?:log|sign)[-_]in(?![a-z])")
 _OMITTED_BY_CLIENT = "no cookie rule forbids it, so the client left it out, as fetch does without credentials"
 _MAX_DENIED_REQUESTS_EXAMINED = 100
 
