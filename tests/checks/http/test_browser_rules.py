@@ -30,6 +30,12 @@ def test_why_a_cookie_was_not_sent(diagnosed, cookie, headers, reason):
     assert reason in diagnosed(setter, entry(f"{API}/me", status=401, headers=headers))["cookie_not_sent"].summary
 
 
+def test_a_cookie_is_told_from_its_namesake_at_another_path(diagnosed):
+    cookies = [("Set-Cookie", f"{SID}; Path=/admin"), ("Set-Cookie", "sid=; Path=/old; Max-Age=0")]
+    found = diagnosed(entry(API, reply_headers=cookies), entry(f"{API}/me", status=401))
+    assert 'its Path is "/admin"' in found["cookie_not_sent"].summary
+
+
 def test_a_403_of_another_host_is_not_blamed_on_a_cookie(diagnosed):
     setter = entry(API, reply_headers={"Set-Cookie": f"{SID}; Path=/; Secure; HttpOnly"})
     assert list(diagnosed(setter, entry("https://logs.example.com/", status=403))) == ["failed_requests"]

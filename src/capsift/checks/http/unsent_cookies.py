@@ -7,7 +7,7 @@ from typing import NamedTuple
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import grouped
 from capsift.checks.registry import HTTP_CHECKS, check
-from capsift.content.cookies import domain_matches, request_cookies, response_cookies
+from capsift.content.cookies import SetCookie, domain_matches, request_cookies, response_cookies
 from capsift.content.domains import site_of
 from capsift.model import Exchange
 from capsift.provenance.cookies import Cookie, Jar
@@ -117,12 +117,18 @@ def _latest_value(cookie: Cookie) -> str:
     return ""
 
 
+def _set_cookie_of(cookie: Cookie, setter: Exchange) -> SetCookie:
+    """Return the response's last Set-Cookie with the cookie's name, domain and path. It overrides earlier ones."""
+    url = setter.target
+    by_identity = {(each.name, each.domain(url), each.path(url)): each for each in response_cookies(setter.response)}
+    return by_identity[cookie.name, cookie.domain, cookie.path]
+
+
 def _why_not_sent(store: ExchangeStore, cookie: Cookie, exchange: Exchange) -> str:
     """Return why the cookie was not sent, as a clause, or an empty string if it is not meant for this server."""
     url = exchange.target
     setter = store.head(_setter_indexes(cookie)[-1])
-    with_this_name = [received for received in response_cookies(setter.response) if received.name == cookie.name]
-    set_cookie = with_this_name[-1]  # a later Set-Cookie header overrides an earlier one
+    set_cookie = _set_cookie_of(cookie, setter)
     if site_of(url.host) != site_of(setter.target.host):
         return ""
     is_for_subdomains = not set_cookie.host_only
