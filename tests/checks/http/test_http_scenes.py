@@ -199,6 +199,19 @@ def test_a_token_in_a_header_and_a_cookie_counts_once(diagnosed):
     assert diagnosed(expired)["expired_jwt"].summary.startswith("1 request sent")
 
 
+@pytest.mark.parametrize(
+    ("path", "location", "loops"),
+    [
+        ("/a", "https://app.test:443/a", True),
+        ("/", "https://App.test", True),
+        ("/a%20b", "/a b", True),
+        ("/a", "", False),
+    ],
+)
+def test_a_redirect_is_followed_in_any_spelling(diagnosed, path, location, loops):
+    assert ("redirect_loop" in diagnosed(*redirects(path, location) * 3)) == loops
+
+
 def test_a_healthy_capture_is_quiet(capsift, tmp_path):
     healthy = [
         *oauth(),

@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
-from contextlib import suppress
-from urllib.parse import urljoin
+from urllib.parse import unquote
 
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.registry import HTTP_CHECKS, check
-from capsift.model import REDIRECTS
+from capsift.model import REDIRECTS, Url
+from capsift.provenance.history import resolved
 from capsift.store.request_summaries import RequestSummary
 
 from .context import HttpContext, request_finding
@@ -33,7 +33,7 @@ def _redirect_chains(traffic: HttpContext) -> list[Chain]:
     chains_by_next_url: dict[str, deque[Chain]] = defaultdict(deque)
     for row in traffic.rows:
         # This request continues the oldest chain whose last redirect pointed to its URL.
-        waiting = chains_by_next_url.get(_without_fragment(row.url))
+        waiting = chains_by_next_url.get(_normalised(row.url))
         chain = waiting.popleft() if waiting else None
         if row.status not in REDIRECTS:
             continue  # the chain ends here, and waits for no further request
@@ -42,13 +42,15 @@ def _redirect_chains(traffic: HttpContext) -> list[Chain]:
             chains.append(chain)
         chain.append(row)
         location = traffic.store.head(row.idx).response.header("location")
-        with suppress(ValueError):  # a malformed Location ends the chain
-            chains_by_next_url[_without_fragment(urljoin(row.url, location))].append(chain)
+        if location:
+            chains_by_next_url[_normalised(resolved(row.url, location))].append(chain)
     return chains
 
 
-def _without_fragment(url: str) -> str:
-    return url.partition("#")[0]
+def _normalised(url: str) -> str:
+    """Return the URL in one spelling. A client that is sent to `https://a.test:443` requests `https://a.test/`."""
+    parsed = Url.parse(url)
+    return f"{parsed.scheme}://{parsed.host}:{parsed.port}{unquote(parsed.target)}"
 
 
 def _loop_finding(chain: Chain) -> Finding:
