@@ -212,6 +212,10 @@ def test_a_redirect_is_followed_in_any_spelling(diagnosed, path, location, loops
     assert ("redirect_loop" in diagnosed(*redirects(path, location) * 3)) == loops
 
 
+def test_a_second_head_is_no_double_write(diagnosed):
+    assert diagnosed(*every(0.02, [call("/a", method="HEAD")] * 2)) == {}
+
+
 def test_a_healthy_capture_is_quiet(capsift, tmp_path):
     healthy = [
         *oauth(),

@@ -9,6 +9,7 @@ from capsift.checks.grouping import grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.store import lookups
 from capsift.store.request_summaries import RequestSummary
+from capsift.store.resource_classes import SAFE_METHODS
 from capsift.store.schema import Missing
 
 from .context import HttpContext, bursts, request_finding, start_of
@@ -85,7 +86,7 @@ def _retries_finding(endpoint: str, retries: list[_Retry]) -> Finding:
 def duplicate_calls(traffic: HttpContext) -> Iterator[Finding]:
     for endpoint, endpoint_bursts in grouped(_duplicate_bursts(traffic), lambda burst: burst[0].endpoint).items():
         longest = max(endpoint_bursts, key=len)
-        severity: Severity = "low" if longest[0].method == "GET" else "medium"
+        severity: Severity = "low" if longest[0].method in SAFE_METHODS else "medium"
         summary = f"{endpoint} was sent {len(longest)} times at once with the same URL and body."
         yield request_finding(
             "duplicates", severity, summary, longest, confidence="likely", bursts=len(endpoint_bursts)
@@ -114,8 +115,8 @@ def _came_at_once(burst: list[RequestSummary]) -> bool:
 
 
 def _is_write(row: RequestSummary) -> bool:
-    """Guess whether the request changed data: it is no GET or GraphQL query, and got a 201 or a JSON response."""
+    """Guess whether the request changed data: it is no read or GraphQL query, and got a 201 or a JSON response."""
     is_graphql_query = row.operation.startswith("query")
-    if row.method == "GET" or is_graphql_query:
+    if row.method in SAFE_METHODS or is_graphql_query:
         return False
     return row.status == 201 or "json" in row.mime
