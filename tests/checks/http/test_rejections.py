@@ -57,6 +57,10 @@ REJECTED = {
         ],
         "prompt",
     ),
+    "NTLM's prompt": (
+        [page("/admin", "", status=401, headers={"Accept": "text/html"}, reply_headers={"WWW-Authenticate": "NTLM"})],
+        "prompt",
+    ),
     "a marked label": ([attempt('<b class="invalid">Word</b><p class="msg">Not<br>so</p>' + LOGIN)], 'says "Not so"'),
     "a header": ([entry(SITE + "/dav", status=401, headers={"Authorization": "Basic YWRhOmxlbW9u"})], "Authorization"),
 }

@@ -32,7 +32,8 @@ from .server_messages import server_message
 
 # With these a server asks for credentials, a session id or a precondition.
 CHALLENGE_STATUSES = (401, 403, 407, 409, 428)
-_PASSWORD_SCHEME = re.compile(r"(?i)(?:basic|digest|ntlm|negotiate) ")
+# A bare `Negotiate` is left out: single sign-on offers Kerberos so, and goes on with a form.
+_PASSWORD_SCHEME = re.compile(r"(?i)(?:basic|digest|ntlm)\b|negotiate ")
 _SIGNED = re.compile(r"(?i)\bsignature=")
 
 
