@@ -216,6 +216,15 @@ def test_a_second_head_is_no_double_write(diagnosed):
     assert diagnosed(*every(0.02, [call("/a", method="HEAD")] * 2)) == {}
 
 
+def test_two_tokens_of_one_response_do_not_replace_each_other(diagnosed):
+    def issue_both(access, refresh):
+        return call("/token", send={}, reply={"access": {"token": access}, "refresh": {"token": refresh}})
+
+    first, second = issue_both("8f3kQ9zLmN21", "5h6tR4wXcV31"), issue_both("7d2jP8yKlM12", "9b1nS7eGuJ42")
+    assert "stale_token" not in diagnosed(first, bearer("8f3kQ9zLmN21"))
+    assert "request 1 had" in diagnosed(first, second, bearer("8f3kQ9zLmN21", 401))["stale_token"].summary
+
+
 def test_a_healthy_capture_is_quiet(capsift, tmp_path):
     healthy = [
         *oauth(),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from capsift.checks.findings import Finding, Severity
+from capsift.checks.grouping import distinct, grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.field import Field
 from capsift.content.jwt import Jwt
@@ -69,22 +70,24 @@ def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
 
 def _replacements(traffic: HttpContext) -> Iterator[_Replacement]:
     """Yield each time that a host issued a different token under the same name. Those without a time are left out."""
-    latest_by_host_and_name: dict[tuple[str, str], str] = {}
-    for issuer, token in _issued_tokens(traffic):
-        previous = latest_by_host_and_name.get((issuer.host, token.name))
-        latest_by_host_and_name[issuer.host, token.name] = token.value
-        if previous is not None and previous != token.value and issuer.started is not None:
-            yield _Replacement(previous, token.value, issuer)
+    latest: dict[tuple[str, str], list[str]] = {}
+    for issuer in traffic.rows:
+        for name, fields in grouped(_issued_tokens(traffic, issuer), lambda field: field.name).items():
+            key = (issuer.host, name)
+            # One response may have several of a name, such as `access.token` and `refresh.token`. They pair in order.
+            new_tokens = distinct(field.value for field in fields)
+            for old_token, new_token in zip(latest.get(key, []), new_tokens, strict=False):
+                if old_token not in new_tokens and issuer.started is not None:
+                    yield _Replacement(old_token, new_token, issuer)
+            latest[key] = new_tokens
 
 
-def _issued_tokens(traffic: HttpContext) -> Iterator[tuple[RequestSummary, Field]]:
-    """Yield each access token in a response, in time order, with the request that fetched it."""
-    for row in traffic.rows:
-        if not row.is_api or row.failed or not TOKEN_PATH.search(row.path):
-            continue
-        for field in traffic.fields(row, "response"):
-            if field.value in traffic.secrets and _ACCESS_TOKEN_NAME.fullmatch(field.name):
-                yield row, field
+def _issued_tokens(traffic: HttpContext, row: RequestSummary) -> list[Field]:
+    """Return the access tokens in the row's response."""
+    if not row.is_api or row.failed or not TOKEN_PATH.search(row.path):
+        return []
+    fields = traffic.fields(row, "response")
+    return [field for field in fields if field.value in traffic.secrets and _ACCESS_TOKEN_NAME.fullmatch(field.name)]
 
 
 def _stale_token_finding(severity: Severity, stale: list[RequestSummary], issuer: RequestSummary) -> Finding:
