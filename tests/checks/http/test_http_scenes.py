@@ -12,6 +12,7 @@ from tests.support.files import EPOCH, SESSION_HAR, entry, truth, write_har
 
 API = "https://app.test/api"
 SAFE_COOKIE = "sid=8f3kQ9zLmN2p; Path=/; Secure; HttpOnly"
+DELETED_COOKIE = "PHPSESSID=deleted; expires=Thu, 01-Jan-1970 00:00:01 GMT"
 VERIFIER = "dBjftJeZ4CVPmB92K27uhbUJU1p1rwW1gFWFOEjXk"
 
 
@@ -169,7 +170,7 @@ CASES = {
     ),
     "cookie_flags": (
         [login("sid=8f3kQ9zLmN2p")],
-        [login(), login("XSRF-TOKEN=7d2jP8yKlM1o; Secure"), login("theme=dark")],
+        [login(), login("XSRF-TOKEN=7d2jP8yKlM1o; Secure"), login("theme=dark"), login(DELETED_COOKIE)],
     ),
     "stripped_capture": ([without_body()], [without_body(), call("/b"), call("/c")]),
 }

@@ -48,6 +48,13 @@ REJECTED = {
     "an error in the address": ([redirected("/ui?error=1"), page("/ui?error=1", "<div></div>")], "sent back"),
     "an envelope": ([api_login({"code": 401, "msg": "密码错误"})], "密码错误"),
     "refused calls": ([api_login({}), entry(SITE + "/api/me", status=401)], "calls after it were refused"),
+    "a deleted cookie": (
+        [
+            api_login({}, reply_headers={"Set-Cookie": "rememberMe=deleteMe; Max-Age=0"}),
+            entry(SITE + "/api/me", status=401),
+        ],
+        "calls after it were refused",
+    ),
     "a key": ([entry(SITE + "/api/login", send={"secretKey": "Lemon-43-tree"}, status=401)], "refused"),
     "a prompt": (
         [

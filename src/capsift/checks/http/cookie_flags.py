@@ -13,6 +13,7 @@ from capsift.store import lookups
 from capsift.wording import quoted
 
 from .context import HttpContext, request_finding
+from .cookie_rules import is_deletion
 
 _MAX_COOKIES_SHOWN = 5
 
@@ -37,5 +38,5 @@ def _describe_weak_cookies(exchange: Exchange) -> Iterator[str]:
     expected = ["Secure", "HttpOnly"] if exchange.target.secure else ["HttpOnly"]
     for cookie in response_cookies(exchange.response):
         missing = [flag for flag in expected if flag.lower() not in cookie.attributes]
-        if missing and is_session_cookie(cookie.name, cookie.value):
+        if missing and is_session_cookie(cookie.name, cookie.value) and not is_deletion(cookie, exchange):
             yield f"{quoted(cookie.name)} without {' or '.join(missing)}"

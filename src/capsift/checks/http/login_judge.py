@@ -16,6 +16,7 @@ from capsift.redaction.evidence.login_words import says_login, words_in
 from capsift.redaction.secret_names import is_csrf
 
 from .background_requests import is_background, was_cancelled
+from .cookie_rules import is_deletion
 from .form_verdict import Verdict
 from .page_text import Destination, Page, new_errors, new_message
 from .server_messages import server_message
@@ -223,7 +224,7 @@ class LoginJudge:
         received = set()
         for hop in self._hops:
             for cookie in response_cookies(hop.response):
-                if cookie.value not in ("", "deleted") and not is_csrf(cookie.name):
+                if cookie.value and not is_deletion(cookie, hop) and not is_csrf(cookie.name):
                     received.add((cookie.name, cookie.value))
         return received - set(request_cookies(self._login.request))
 
@@ -236,7 +237,8 @@ class LoginJudge:
             return False
         fields = [node.field for node in self._history.nodes(self._landing.index, "response") if node.is_leaf]
         values = [field.value for field in fields if field.kind != "header" or "token" in field.name.lower()]
-        return any(is_distinctive(value) and " " not in value for value in values)
+        fillers = {each.value for each in response_cookies(self._landing.response) if is_deletion(each, self._landing)}
+        return any(is_distinctive(value) and " " not in value and value not in fillers for value in values)
 
     @cached_property
     def _later_requests(self) -> list[Exchange]:
