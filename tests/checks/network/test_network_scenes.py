@@ -16,6 +16,7 @@ from tests.support.scenes import Stage, about, all_findings, play, unmatched_evi
 pytestmark = pytest.mark.tshark
 
 AUTHORITY = trustme.CA()
+JSON = "Content-Type: application/json\r\n"
 SCENES = {}
 
 
@@ -136,6 +137,33 @@ def client_stops_within_its_request(stage):
     link.send(CLIENT, b"cd")
     link.send(SERVER, b"HTTP/1.1 204 No Content\r\n\r\n")
     link.close()
+
+
+def ask(stage, at, client, path, status, sent="", got="", body=""):
+    """One HTTP exchange of the scene's client with this number. `sent` and `got` are header lines."""
+    link = stage.link(at, 80, client=stage.inside(client)).open()
+    link.send(CLIENT, f"GET {path} HTTP/1.1\r\nHost: scene{stage.scene}.test\r\n{sent}\r\n".encode())
+    link.send(SERVER, f"HTTP/1.1 {status} X\r\n{got}Content-Length: {len(body)}\r\n\r\n{body}".encode())
+    link.close()
+
+
+@shows("failed_requests")
+def two_clients_have_their_own_cookies(stage):
+    ask(stage, 0, 1, "/", 200, got="Set-Cookie: sid=8f3kQ9zLmN2p; HttpOnly\r\n")
+    ask(stage, 1, 0, "/me", 401)
+
+
+@shows("secret_over_http failed_requests")
+def two_clients_have_their_own_tokens(stage):
+    for client, token in enumerate(("8f3kQ9zLmN21", "7d2jP8yKlM12")):
+        ask(stage, client, client, "/token", 200, got=JSON, body=f'{{"access_token": "{token}"}}')
+    ask(stage, 2, 0, "/me", 403, sent="Authorization: Bearer 8f3kQ9zLmN21\r\n")
+
+
+@shows("rate_limit", "a pause of 5 s.")
+def two_clients_have_their_own_pauses(stage):
+    ask(stage, 0, 0, "/feed", 429, got="Retry-After: 5\r\n")
+    ask(stage, 1, 1, "/feed", 200)
 
 
 @shows()

@@ -36,7 +36,8 @@ def _describe_pause(traffic: HttpContext, limited: RequestSummary) -> str:
         return ""
     pause_s = int(retry_after)
     during_pause = [row for row in traffic.rows if limited.ended < start_of(row) < limited.ended + pause_s]
-    too_early = [row for row in during_pause if row.endpoint == limited.endpoint]
+    client = traffic.client_of(limited)
+    too_early = [row for row in during_pause if row.endpoint == limited.endpoint and traffic.client_of(row) == client]
     if too_early:
         return f"It asked for a pause of {pause_s} s, in which the client sent {len(too_early)} more."
     return f"It asked for a pause of {pause_s} s."

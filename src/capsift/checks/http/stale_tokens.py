@@ -69,11 +69,11 @@ def stale_tokens(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _replacements(traffic: HttpContext) -> Iterator[_Replacement]:
-    """Yield each time that a host issued a different token under the same name. Those without a time are left out."""
-    latest: dict[tuple[str, str], list[str]] = {}
+    """Yield each time that a host gave a client another token of the same name. Those without a time are left out."""
+    latest: dict[tuple[str, str, str], list[str]] = {}
     for issuer in traffic.rows:
         for name, fields in grouped(_issued_tokens(traffic, issuer), lambda field: field.name).items():
-            key = (issuer.host, name)
+            key = (traffic.client_of(issuer), issuer.host, name)
             # One response may have several of a name, such as `access.token` and `refresh.token`. They pair in order.
             new_tokens = distinct(field.value for field in fields)
             for old_token, new_token in zip(latest.get(key, []), new_tokens, strict=False):

@@ -1,6 +1,7 @@
 """Session cookies that the browser did not send, and why."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -54,16 +55,19 @@ def cookies_not_sent(traffic: HttpContext) -> Iterator[Finding]:
 
 
 def _missing_cookies(traffic: HttpContext) -> list[_MissingCookie]:
-    """Replay the capture through a cookie jar, and compare the jar with what each denied request sent."""
-    jar = Jar()
+    """Replay the capture through a cookie jar for each client, and compare that with what a denied request sent."""
+    jars: dict[str, Jar] = defaultdict(Jar)
     missing: list[_MissingCookie] = []
     examined = 0
     for when, side, exchange in in_time_order(traffic.store):
+        row = traffic.by_index.get(exchange.index)
+        if row is None:
+            continue
+        jar = jars[traffic.client_of(row)]
         if side == "response":
             jar.receive(exchange, when.time)
             continue
-        is_examinable = examined < _MAX_DENIED_REQUESTS_EXAMINED and exchange.index in traffic.by_index
-        if is_examinable and _was_denied(exchange):
+        if examined < _MAX_DENIED_REQUESTS_EXAMINED and _was_denied(exchange):
             examined += 1
             for cookie in jar.cookies:
                 jar.age(cookie, when.time)  # expires the cookie if it is due
