@@ -131,8 +131,9 @@ def _explaining_delay(finding: Finding, connection: _Connection, delays: list[Fi
     """Return the network delay that accounts for this slow HTTP request, or None."""
     if connection.transport != "tcp" or finding.kind not in _HTTP_DELAY_KINDS:
         return None
+    ends = distinct([connection.client, connection.server])  # on loopback they are one
     for delay in delays:
-        is_same_pair = delay.hosts[:2] == [connection.client, connection.server]  # its hosts begin with these two
+        is_same_pair = delay.hosts[: len(ends)] == ends
         is_same_port = delay.evidence.numbers.get("port") == connection.server_port
         is_same_server = delay.kind == finding.kind and is_same_pair and is_same_port
         is_same_connection = connection.stream in delay.evidence.numbers.get("streams", ())

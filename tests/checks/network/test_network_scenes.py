@@ -55,6 +55,14 @@ def slow_http_server_is_reported_once(stage):
     link.close()
 
 
+@shows("slow_server", "the longest of 11")
+def slow_server_on_loopback_is_reported_once(stage):
+    for number in range(11):
+        link = stage.link(number * 10, 80, server=stage.client).open()
+        link.get("local.test", "/query", b"done", think=2 + number / 10)
+        link.close()
+
+
 @shows("slow_server", '"db.test" (', wait_s=2.5, idle_s=20)
 def slow_later_answer_under_tls(stage):
     stage.look_up(0, "db.test", stage.server)
