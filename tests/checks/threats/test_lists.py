@@ -36,7 +36,7 @@ def values(tmp_path, data, name="list.txt"):
             "Evil.Test.\n*.bad.test # note\n||ads.test^\nbücher.test",
             ["evil.test", "bad.test", "ads.test", "xn--bcher-kva.test"],
         ),
-        ("127.0.0.1 localhost\n::1 ip6-localhost\n0.0.0.0\ta.test b.test # two", ["a.test", "b.test"]),
+        ("127.0.0.1 localhost\n::1 ip6-localhost\n0.0.0.0 0.0.0.0\n0.0.0.0\ta.test b.test # two", ["a.test", "b.test"]),
         (
             "192.0.2.7:8080\n192.0.2.0/24 ; SBL1\n2001:DB8:0::1\n[2001:db8::2]:443",
             ["192.0.2.7", "192.0.2.0/24", "2001:db8::1", "2001:db8::2"],

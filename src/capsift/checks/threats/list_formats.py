@@ -70,7 +70,9 @@ def _text_rows(text: str, is_csv: bool) -> Iterator[list[ListEntry]]:
         first_word, *other_words = without_comment.split()
         is_hosts_file_line = first_word in _SINKHOLES
         if is_hosts_file_line:
-            blocked = _parse_entries([word for word in other_words if "localhost" not in word])
+            blocked = _parse_entries(
+                [word for word in other_words if "localhost" not in word and word not in _SINKHOLES]
+            )
             if blocked:  # Yielding nothing keeps standard lines, such as localhost's, from counting as not understood.
                 yield blocked
         elif is_csv:
