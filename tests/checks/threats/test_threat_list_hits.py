@@ -53,6 +53,13 @@ def test_matches_in_packets(capsift, tmp_path, private_home):
     assert unmatched_evidence(capsift.settings, path, found) == []
 
 
+def test_other_traffic_to_the_bare_address_of_a_listed_url(capsift, tmp_path):
+    har = write_har(tmp_path, entry("http://192.0.2.7/a"), entry("http://shared.test/a"))
+    (listed := tmp_path / "bad.txt").write_text("http://192.0.2.7/bins/x\nhttp://shared.test/bins/x")
+    found = all_findings(capsift.detect_threats, har, checks=["threat_list"], lists=[str(listed)])
+    assert severities(found) == {"192.0.2.7": "medium", "shared.test": "low"}
+
+
 def test_a_bad_list(capsift, tmp_path, har):
     (prose := tmp_path / "notes.txt").write_text("Dear diary\nnothing happened")
     (good := tmp_path / "good.txt").write_text("app.test\nnot an entry")

@@ -75,7 +75,7 @@ class ListMatcher:
         yield value
         if sighting.type == "url":
             yield value.partition("?")[0]  # the URL without its query
-        elif sighting.type == "host" and not _may_be_ipv4(value):
+        elif sighting.type == "host":
             yield from _parent_domains(value)
         elif sighting.type == "address":
             yield from self._networks_around(value)
@@ -90,11 +90,6 @@ class ListMatcher:
                 yield str(ipaddress.ip_network((parsed, length), strict=False))
         except ValueError:
             return
-
-
-def _may_be_ipv4(host: str) -> bool:
-    """Return whether the host ends in a digit, which a domain name does not."""
-    return host[-1:].isdigit()
 
 
 def _parent_domains(host: str) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from capsift.checks.grouping import distinct_texts
 from capsift.checks.network.context import NetworkContext
 from capsift.checks.private_addresses import without_port
 from capsift.model import Exchange
@@ -41,9 +42,8 @@ WITH links AS (
         FROM (SELECT *, unnest(if(len(answers) > 0, answers, [NULL])) AS answer FROM lookups) d
         ASOF LEFT JOIN (FROM links WHERE server_name IS NULL) l
             ON l.client = d.client AND l.server = d.answer AND l.time >= d.time
-    -- The addresses and aliases in DNS answers.
-    UNION ALL SELECT if(regexp_matches(answer, '^[0-9.]+$|:'), 'address', 'host'), answer,
-            'was pointed by DNS to', client, '', time, response_frame
+    -- The aliases and addresses in DNS answers, which `_type_of` tells apart.
+    UNION ALL SELECT 'host', answer, 'was pointed by DNS to', client, '', time, response_frame
         FROM (SELECT *, unnest(answers) AS answer FROM lookups WHERE type != 'TXT')
     -- The URLs of HTTP/1. A request to a proxy has the whole URL as its target.
     UNION ALL SELECT 'url', if(uri LIKE '/%', 'http://' || coalesce(host, server) || uri, uri), 'requested', client,
@@ -100,6 +100,7 @@ def sightings_in_packets(source: Source, packets: NetworkContext, url_hosts: Con
             sighting.value = url_key(sighting.value)
         elif sighting.type != "fingerprint":
             sighting.value = _bare_host(sighting.value)
+            sighting.type = _type_of(sighting.value)
         yield sighting
     if url_hosts and _may_have_http2_or_3_to(url_hosts, packets):
         for sighting in sightings_in_exchanges(source.store):
@@ -119,10 +120,8 @@ def sightings_in_exchanges(store: ExchangeStore) -> Iterator[Sighting]:
             continue
         verb = "connected to" if head.status else "tried to reach"
         yield _sighting_in(head, "url", url_key(head.url), "requested")
-        yield _sighting_in(head, "host", host, verb)
-        # The URL's host may itself be an address.
-        for address in {host, _bare_host(head.server_address)}:
-            yield _sighting_in(head, "address", address, verb)
+        for value in distinct_texts([host, _bare_host(head.server_address)]):
+            yield _sighting_in(head, _type_of(value), value, verb)
 
 
 def _sighting_in(exchange: Exchange, entry_type: EntryType, value: str, verb: str) -> Sighting:
@@ -136,6 +135,12 @@ def _sighting_in(exchange: Exchange, entry_type: EntryType, value: str, verb: st
         frames=exchange.request_frames[:1],
         indexes=[exchange.index],
     )
+
+
+def _type_of(host: str) -> EntryType:
+    """Tell an address from a name. A URL or a Host header may give either."""
+    is_address = ":" in host or host.replace(".", "").isdecimal()
+    return "address" if is_address else "host"
 
 
 def _bare_host(host_and_port: str) -> str:
