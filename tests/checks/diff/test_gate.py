@@ -6,6 +6,7 @@ import capsift
 from tests.support.files import entry, write_har
 
 SITE = "https://app.test"
+POLL = SITE + "/api/events?timeout=30"
 FORM = '<form method="post"><input name="user"><input type="password" name="password"></form>'
 
 
@@ -28,6 +29,7 @@ PASSES = {
     "an icon": ([call()], [call(), page("/favicon.ico", status=404)]),
     "keys that are data": ([call(reply={"1.0.1": {}})], [call(reply={"1.0.2": {}})]),
     "one late call": ([call(ms=50)], [call(ms=600)]),
+    "a long poll": ([entry(POLL, reply={}, ms=50)], [entry(POLL, reply={}, ms=25_000)]),
     "the same rejection": (login(FORM), login(FORM)),
 }
 FAILS = {

@@ -18,8 +18,10 @@ _MIN_SAMPLES = 3
 
 @check(DIFF_CHECKS, "speed", order=30, kinds=["slower"])
 def slower_endpoints(alignment: Alignment) -> Iterator[Finding]:
+    late_paths = {row.path for row in alignment.new_outcomes.rows if (row.duration_ms or 0) >= SLOWER_BY_MS}
+    long_polls = alignment.new_outcomes.long_polls_at(late_paths)  # these last until the server has news
     for endpoint, pairs in alignment.pairs_by_endpoint().items():
-        timed = [pair for pair in pairs if _is_timed(alignment, pair)]
+        timed = [pair for pair in pairs if _is_timed(alignment, pair) and pair.new.idx not in long_polls]
         if not timed:
             continue
         old_ms = median(pair.old.duration_ms or 0 for pair in timed)

@@ -5,7 +5,7 @@ A "row" is a `RequestSummary`, and a "head" is an `Exchange` loaded without its 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from enum import Enum, auto
 from functools import cached_property
 from itertools import zip_longest
@@ -179,7 +179,10 @@ class Outcomes:
     @cached_property
     def _long_polls(self) -> set[int]:
         """The indexes of the long polls. Only the paths at which a request got no answer are examined."""
-        paths = {row.path for row in self.rows if not row.status}
+        return self.long_polls_at({row.path for row in self.rows if not row.status})
+
+    def long_polls_at(self, paths: Container[str]) -> set[int]:
+        """Return the indexes of the long polls among the requests to these paths."""
         return long_poll_indexes(self.store.heads(row.idx for row in self.rows if row.path in paths))
 
     def _was_not_needed(self, exchange: Exchange) -> bool:

@@ -7,7 +7,6 @@ from capsift.checks.findings import Finding, Severity
 from capsift.checks.grouping import grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.model import Exchange, Timings
-from capsift.store.long_polls import long_poll_indexes
 from capsift.store.request_rows import RequestRow, request_row
 from capsift.store.request_summaries import RequestSummary
 
@@ -56,9 +55,7 @@ def _was_slowed_by_proxy(traffic: HttpContext, row: RequestSummary) -> bool:
 
 def _without_expected_waits(traffic: HttpContext, slow: list[RequestSummary]) -> list[RequestSummary]:
     """Leave out long polls, streams, and large transfers that ran at a good rate."""
-    slow_paths = {row.path for row in slow}
-    heads = list(traffic.store.heads(row.idx for row in traffic.rows if row.path in slow_paths))
-    expected = long_poll_indexes(heads)
+    expected = traffic.outcomes.long_polls_at({row.path for row in slow})
     for row, head in traffic.with_headers(slow):
         if _spent_its_time_on_data(head, request_row(traffic.store, row.idx)):
             expected.add(row.idx)
