@@ -11,6 +11,12 @@ def test_two_runs_with_other_ids_are_the_same_flow(shared):
     assert (compared["same_flow"], compared["matched"], compared["new"], compared["gone"]) == (True, 52, 0, 0)
 
 
+def test_one_call_fewer_on_another_host(capsift, tmp_path):
+    before = write_har(tmp_path, *[entry("https://staging.test/api/a")] * 2, name="before.har")
+    (finding,) = capsift.diff_captures(before, write_har(tmp_path, entry(f"{API}/a")))["findings"]
+    assert finding["severity"] == "info" and "1 more request" in finding["summary"]
+
+
 def test_regressions_are_named_and_gate_a_build(capsift, tmp_path):
     before = write_har(
         tmp_path,

@@ -20,7 +20,7 @@ from .alignment import Alignment
 
 @check(DIFF_CHECKS, "presence", order=40, kinds=["gone", "new"])
 def unpaired_requests(alignment: Alignment) -> Iterator[Finding]:
-    paired_endpoints = {pair.new.endpoint for pair in alignment.pairs}
+    paired_endpoints = {row.endpoint for pair in alignment.pairs for row in pair}
     for rows in grouped(alignment.gone, lambda row: (row.endpoint, row.failed)).values():
         yield _unpaired_finding("gone", "first", rows, paired_endpoints)
     for rows in grouped(alignment.new, lambda row: (row.endpoint, row.failed)).values():
