@@ -1,7 +1,4 @@
-"""Requests that only one of two captures has, and a flow that the second capture does not finish.
-
-A row's `matters` is true of pages and API calls, and false of assets.
-"""
+"""Requests that only one of two captures has, and a flow that the second capture does not finish."""
 
 from collections.abc import Iterator
 

@@ -51,6 +51,7 @@ def _is_browsers_own(exchange: Exchange) -> bool:
 
 
 def _is_tracker(exchange: Exchange) -> bool:
+    """Return whether it is a beacon, another site's embedded resource, or a call whose URL speaks of tracking."""
     request = exchange.request
     # A page cannot read the answer to a beacon, so nothing can depend on it.
     is_beacon = request.header("sec-fetch-mode") == "no-cors" and request.header("sec-fetch-dest") == "empty"

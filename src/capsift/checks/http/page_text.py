@@ -16,6 +16,7 @@ _NEVER_SHOWN = ["script", "style", "template", "noscript", "textarea", "select",
 _LINE_END = re.compile(r"(?i)<br\b|</(?:div|p|td|li|h[1-6])>")
 _HIDING_STYLE = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
 _HIDING_CLASSES = {"hidden", "hide", "d-none", "is-hidden"}
+# A mark is sought in an element's class, id and role, as in `class="alert alert-danger"`.
 _ERROR_MARK = re.compile(r"(?i)error|danger|invalid|negative|fail|critical|(?<![a-z])err(?![a-z])")
 _NOTICE_MARK = re.compile(r"(?i)alert|warn|flash|notice|notif|message|msg|feedback")
 _SUCCESS_MARK = re.compile(r"(?i)success|positive")

@@ -14,6 +14,7 @@ from capsift.store.request_rows import request_row
 
 from .page_text import LONGEST_MESSAGE, MAX_MESSAGES, Page
 
+# The whole name of a field that holds an error's text, such as `message`, `error_description` or SOAP's `faultstring`.
 _MESSAGE_NAME = re.compile(
     r"(?i)(?:error_?)?(?:description|message|msg|details?|reason|code)|errors?|title|faultstring"
 )

@@ -17,6 +17,7 @@ VERY_SLOW_MS = 3000
 _MAX_FINDINGS = 5
 _GOOD_BYTES_PER_MS = 500
 """4 Mbit/s."""
+# A response of such a type, without a Content-Length, is a stream.
 _STREAM_TYPE = re.compile(r"grpc|ndjson|jsonl|json-seq|stream\+|x-mixed-replace|text/plain")
 _PHASE_WORDS = {
     "blocked": "queued in the client",
@@ -85,7 +86,7 @@ def _duration_ms(row: RequestSummary) -> float:
 
 def _is_slow(row: RequestSummary) -> bool:
     is_long_lived = row.status == 101 or row.method == "CONNECT" or "event-stream" in row.mime
-    # `matters` is true of API calls and pages. Assets, such as images, are allowed more time.
+    # Assets, such as images, are allowed more time.
     threshold_ms = SLOW_MS if row.is_page_or_api_call else VERY_SLOW_MS
     return not is_long_lived and _duration_ms(row) >= threshold_ms
 

@@ -156,6 +156,7 @@ def _waited_before_fallback(row: _Lookups) -> bool:
 
 
 def _failure_severity(row: _Lookups) -> Severity:
+    """Grade failures by their cost: low if the client hardly noticed, high if the resolver fails most of its work."""
     is_most_of_resolvers_work = row.count >= row.total / 2
     if row.outcome == "NXDOMAIN":
         is_insistent = row.count >= _RETRIES_PER_NAME * row.name_count

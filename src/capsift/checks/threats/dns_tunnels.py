@@ -171,7 +171,10 @@ def _share_last_label(label_lists: list[list[str]]) -> bool:
 
 
 def _grade(domain: _Domain) -> Grade | None:
-    """Return the severity and confidence of a tunnel under this domain, or None if it does not look like one."""
+    """Return the severity and confidence of a tunnel under this domain, or None if it does not look like one.
+
+    The shorter the names, the more of them it takes.
+    """
     count = len(domain.names)
     has_encoded_names = count >= FEW and domain.is_encoded
     if has_encoded_names and _is_too_long_for_a_cdn(domain):
