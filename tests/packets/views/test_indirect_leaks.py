@@ -126,6 +126,8 @@ def scene(tmp_path_factory):
     notes = {f"X-{size}": "ab " * 60 + "-" * size + "pw=Zebra9 and more of it" * 2 for size in range(10, 60)}
     wire.tcp().client(request("/", headers=notes), size=60_000)
     frames["cut"] = wire.last_frame
+    wire.packets.append(wire.packets[-1][: IP_START + 10])
+    frames["no addresses"] = wire.last_frame
     return wire.write(tmp_path_factory.mktemp("wire") / "indirect.pcap"), frames
 
 
@@ -201,6 +203,10 @@ def test_a_secret_that_fragments_part_is_masked(shared, capture, frames, listing
     text = "".join(shown(shared, capture, frame) + str(listing[frame]) for frame in frames[name])
     assert readable in text
     assert holds_none(text, "quince", "walnut", "medlar", "sloe")
+
+
+def test_a_damaged_ip_header_is_not_taken_for_a_fragment(frames, listing):
+    assert "Malformed" in str(listing[frames["no addresses"]])
 
 
 def test_logins_under_a_null_cipher_are_found(shared, capture, frames):

@@ -25,7 +25,11 @@ _CHECKSUM_OFFSETS = {ICMP: 2, TCP: 16, UDP: 6, ICMPV6: 2}
 _CHECKSUM_SIZE = 2
 
 # Only the fragment that completes a datagram has a transport layer, and in a tunnel it has the inner addresses.
-_FRAGMENTING_HOSTS = "SELECT DISTINCT src, dst FROM packets WHERE ip_version NOT NULL AND transport IS NULL"
+# A frame whose IP header is damaged or cut has MAC addresses in `src` and `dst`.
+_FRAGMENTING_HOSTS = """
+SELECT DISTINCT src, dst FROM packets
+WHERE ip_version NOT NULL AND transport IS NULL AND src IS DISTINCT FROM src_mac AND dst IS DISTINCT FROM dst_mac
+"""
 _HOSTS_OF_FRAMES = """
 SELECT frame, protocols, src, dst, outer_src, outer_dst, quoted_src, quoted_dst FROM packets
 WHERE ip_version NOT NULL AND frame BETWEEN $first AND $last AND list_contains($frames, frame)
