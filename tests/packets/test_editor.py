@@ -45,6 +45,8 @@ def test_choosing_packets(shared, source, tmp_path, operation, arguments, kept):
 
 def test_shifting_and_merging(shared, source, tmp_path):
     shared.edit_capture(source[0], "shift", tmp_path / "early.pcap", seconds=-0.005)
+    with (tmp_path / "early.pcap").open("ab") as early:
+        early.write(b"cut short")  # the other capture's last packet comes after this
     shared.edit_capture(source[0], "merge", tmp_path / "both.pcap", others=[str(tmp_path / "early.pcap")])
     assert [time for time, _ in read(tmp_path / "both.pcap")] == list(range(-5, 75, 5))
 

@@ -86,7 +86,7 @@ class CaptureEditor:
         options = self._output.format_options(nanoseconds=any(map(_has_nanoseconds, indexes)))
 
         def write_draft(draft: Path) -> None:
-            files = [index.whole() for index in indexes]
+            files = [index.for_merging() for index in indexes]
             self._output.run("mergecap", [*options, "-w", draft, *files])
 
         return self._output.write(write_draft)

@@ -311,6 +311,16 @@ class PacketIndex:
         """Return the capture as one file for tshark. A set of files is joined on first use, and cached."""
         if len(self.sources) == 1:
             return self.layout(self.summary.files[0]).file
+        return self._joined()
+
+    def for_merging(self) -> Path:
+        """Return the capture as one file that does not break off. At a break, mergecap stops reading all its inputs."""
+        if self.summary.files[0].breaks_off:
+            return self._joined()
+        return self.whole()
+
+    def _joined(self) -> Path:
+        """Return a cached file with the whole frames of all the capture's files."""
         return self.part("whole", self._join_files) / "whole"
 
     def _join_files(self, draft: Path) -> None:
