@@ -4,6 +4,7 @@ import struct
 
 import pytest
 
+from tests.packets.fragments import fragment_last
 from tests.support.wire import CLIENT, SERVER, Wire, request, response
 
 pytestmark = pytest.mark.tshark
@@ -95,6 +96,8 @@ def sip(wire):
     register = (CLIENT, message(b"REGISTER sip:pbx.test SIP/2.0"))
     answers = [(SERVER, message(b"SIP/2.0 100 Trying")), (SERVER, message(b"SIP/2.0 403 Forbidden"))]
     wire.udp(5060, register, register, *answers)
+    wire.udp(5060, (CLIENT, b"OPTIONS sip:pbx.test SIP/2.0\r\nCall-ID: c2\r\nCSeq: 1 OPTIONS\r\n\r\n"))
+    fragment_last(wire, 32)
 
 
 def radius(wire):
@@ -118,7 +121,7 @@ EXPECTED = {
     smb2: [["Tree Disconnect", "", "status_access_denied", True]],
     nfs: [["GETATTR", "", "err_stale", True]],
     ldap: [["bind", "", "invalidcredentials", True]],
-    sip: [["REGISTER", "", "403 forbidden", True]],
+    sip: [["REGISTER", "", "403 forbidden", True], ["OPTIONS", "", None, False]],
     radius: [["Access-Request", "", "access-reject", True]],
     http: [["GET", "/notes/{id}", "404 not found", True]],
 }

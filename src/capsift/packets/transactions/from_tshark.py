@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from capsift import progress
 from capsift.packets.index.packet_index import PacketIndex
+from capsift.packets.reassembly.excerpts import with_context
 from capsift.packets.tshark import fields
 
 from .connection_ends import ends_of_connections
@@ -78,14 +79,14 @@ def _field_values(index: PacketIndex, protocols: list[Protocol]) -> Iterator[tup
         return
     names = _field_names(index, protocols)
     decode_as = [f"-dtcp.port=={port},{layer}" for port, layer in layer_by_port.items()]
-    # tshark reads an excerpt: a temporary capture of just these packets, in which the frames have other numbers.
-    with index.excerpt(packets) as excerpt:
+    # tshark reads an excerpt: a temporary capture of these packets, in which the frames have other numbers.
+    with with_context(index, list(packets)) as excerpt:
         arguments = ["-r", str(excerpt.file), *decode_as, *index.arguments, "-Y", " or ".join(layers)]
         arguments += [*fields.AS_FIELDS, *fields.selected(["frame.number", *names])]
         for line in fields.lines(index.settings, arguments):
             number_in_excerpt, *cells = line.decode(errors="replace").rstrip("\r\n").split("\t")
             packet = packets.get(excerpt.original(int(number_in_excerpt)))
-            if packet is None:
+            if packet is None:  # it is there only as context, as an IP fragment is
                 continue
             progress.report("pairing requests and answers", packet.frame / index.summary.packets)
             values = {}
