@@ -101,7 +101,11 @@ def sip(wire):
 
 
 def radius(wire):
-    wire.udp(1812, (CLIENT, struct.pack("!BBH16x", 1, 9, 20)), (SERVER, struct.pack("!BBH16x", 3, 9, 20)))
+    def message(code, authenticator):
+        return struct.pack("!BBH16s", code, 9, 20, authenticator)
+
+    lost, later = (CLIENT, message(1, b"lost")), (CLIENT, message(1, b"later"))  # the same identifier
+    wire.udp(1812, lost, lost, later, (SERVER, message(3, b"answer")))
 
 
 def http(wire):
@@ -122,7 +126,7 @@ EXPECTED = {
     nfs: [["GETATTR", "", "err_stale", True]],
     ldap: [["bind", "", "invalidcredentials", True]],
     sip: [["REGISTER", "", "403 forbidden", True], ["OPTIONS", "", None, False]],
-    radius: [["Access-Request", "", "access-reject", True]],
+    radius: [["Access-Request", "", None, False], ["Access-Request", "", "access-reject", True]],
     http: [["GET", "/notes/{id}", "404 not found", True]],
 }
 

@@ -9,11 +9,16 @@ _REFUSALS = {3: "Access-Reject", 42: "Disconnect-NAK", 45: "CoA-NAK"}
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
-    for identifier, code in zip(frame.numbers("radius.id"), frame.numbers("radius.code"), strict=False):
+    # There are only 256 identifiers, so it takes the authenticator to tell a new request from one that is sent again.
+    # An answer repeats just the identifier, and is for the latest request with it.
+    identifiers = frame.all("radius.id")
+    authenticators = frame.all("radius.authenticator")
+    for identifier, authenticator, code in zip(identifiers, authenticators, frame.numbers("radius.code"), strict=False):
         if code in _REQUESTS:
-            yield Request(_REQUESTS[code], key=identifier)
+            frame.session[identifier] = authenticator
+            yield Request(_REQUESTS[code], key=(identifier, authenticator))
         else:
-            yield Answer(_REFUSALS.get(code, ""), identifier)
+            yield Answer(_REFUSALS.get(code, ""), key=(identifier, frame.session.get(identifier)))
 
 
-TRANSACTION_PROTOCOLS.add("radius", Protocol("radius", ("radius.id", "radius.code"), read))
+TRANSACTION_PROTOCOLS.add("radius", Protocol("radius", ("radius.id", "radius.code", "radius.authenticator"), read))
