@@ -24,5 +24,11 @@ def test_no_literal_shows_whether_or_not_a_backslash_escapes_a_quote(values):
     assert shape in ("insert into t values (? …", "insert into t values (?, …)")
 
 
+def test_a_hash_begins_a_comment_only_in_mysql():
+    request = sql_request("# the user's row\nselect `order#` from t where pw = 'secret'", is_mysql=True)
+    assert (request.operation, request.statement) == ("SELECT", "select `order#` from t where pw = ?")
+    assert sql_request("select a from #temporary").statement == "select a from #temporary"
+
+
 def test_a_long_statement_is_cut_between_words():
     assert sql_request("select " + "column, " * 100).statement.endswith("column, …")

@@ -1,6 +1,7 @@
 """Reduces an SQL statement to its shape, in which each literal is `?`: `WHERE id = 7` becomes `WHERE id = ?`."""
 
 import re
+from functools import cache
 
 from capsift.wording import whole_words
 
@@ -16,11 +17,16 @@ _SINGLE_QUOTED_WITH_ESCAPES = r"'(?:[^'\\]|\\.|'')*(?:'|\\?\Z)"
 _DOUBLE_QUOTED_WITH_ESCAPES = r'"(?:[^"\\]|\\.|"")*(?:"|\\?\Z)'
 
 
-def _tokens(string: str, double_quoted: str) -> re.Pattern[str]:
-    """Return a pattern for a comment, a literal or text in double quotes, given a dialect's forms of quoting."""
+@cache
+def _tokens(is_mysql: bool, backslash_escapes: bool) -> re.Pattern[str]:
+    """Return a pattern for a comment, a literal or a quoted name."""
+    comment_start = r"(?:--|\#)" if is_mysql else "--"
+    string = _SINGLE_QUOTED_WITH_ESCAPES if backslash_escapes else _SINGLE_QUOTED
+    double_quoted = _DOUBLE_QUOTED_WITH_ESCAPES if backslash_escapes else _DOUBLE_QUOTED
     return re.compile(
         rf"""
-          (?P<comment> --[^\n]* | /\*.*?(?:\*/|\Z) )
+          (?P<comment> {comment_start}[^\n]* | /\*.*?(?:\*/|\Z) )
+        | (?P<backquoted> `[^`]*` )  # a name, which may hold a quote or a comment's sign
         | (?P<double_quoted> {double_quoted} )
         | \b[Ee]{_SINGLE_QUOTED_WITH_ESCAPES}  # PostgreSQL's escape string
         | (?:\b[NnXxBb])?{string}  # a string, perhaps national, hexadecimal or binary
@@ -31,8 +37,6 @@ def _tokens(string: str, double_quoted: str) -> re.Pattern[str]:
     )
 
 
-_STANDARD_TOKENS = _tokens(_SINGLE_QUOTED, _DOUBLE_QUOTED)
-_TOKENS_WITH_ESCAPES = _tokens(_SINGLE_QUOTED_WITH_ESCAPES, _DOUBLE_QUOTED_WITH_ESCAPES)
 _LIST_OF_LITERALS = re.compile(r"\?(?:, ?\?)+")
 _FIRST_WORD = re.compile(r"[A-Za-z]+")
 
@@ -51,15 +55,15 @@ def _shape(sql: str, is_mysql: bool) -> str:
     def replacement(match: re.Match[str]) -> str:
         if match["comment"]:
             return " "
-        if match["double_quoted"] and not is_mysql:
+        if match["backquoted"] or (match["double_quoted"] and not is_mysql):
             return match[0]  # an identifier
         return "?"
 
-    shape = _STANDARD_TOKENS.sub(replacement, sql)
+    shape = _tokens(is_mysql, backslash_escapes=False).sub(replacement, sql)
     if "\\" in sql:
         # Whether a backslash escapes a quote is a setting of the server. From where the two readings differ, either
         # could show a literal, so the shape ends there.
-        with_escapes = _TOKENS_WITH_ESCAPES.sub(replacement, sql)
+        with_escapes = _tokens(is_mysql, backslash_escapes=True).sub(replacement, sql)
         if with_escapes != shape:
             shape = _shared_start(shape, with_escapes) + " …"
     shape = _LIST_OF_LITERALS.sub("?, …", " ".join(shape.split()))
