@@ -1,6 +1,7 @@
 """The Wireshark programs are run in isolation, with arguments that cannot do harm."""
 
 import gzip
+import os
 
 import pytest
 
@@ -11,6 +12,7 @@ from capsift.model import Options
 from capsift.packets.index import shard_indexer
 from capsift.packets.tshark import fields, programs
 from capsift.packets.tshark.options import build_options
+from capsift.settings import Settings
 from tests.support.files import EXAMPLES, SESSION_HAR
 
 GRPC, KEYLOG = EXAMPLES / "grpc.pcapng", EXAMPLES / "keys.log"
@@ -22,6 +24,19 @@ def test_without_tshark_packets_say_how_to_install_it_and_har_still_opens(capsif
     assert "DependencyMissing: Packet captures need Wireshark's tshark" in capsift.error("open_capture", GRPC)
     assert capsift.open_capture(SESSION_HAR)["requests"]
     assert "tshark_path names" in capsift.with_settings(tshark_path=str(tmp_path / "none")).error("open_capture", GRPC)
+
+
+@pytest.mark.parametrize(("setting", "folder"), [("./tshark", "current"), ("tshark", "on_path")])
+@pytest.mark.skipif(os.name == "nt", reason="Windows looks in the current folder for a bare name too")
+def test_the_programs_come_from_the_installation_that_tshark_path_names(monkeypatch, tmp_path, setting, folder):
+    for name in ("current", "on_path"):
+        (tmp_path / name).mkdir()
+        for program in ("tshark", "editcap"):
+            (tmp_path / name / program).touch(mode=0o700)
+    monkeypatch.chdir(tmp_path / "current")
+    monkeypatch.setenv("PATH", str(tmp_path / "on_path"))
+    for program in ("tshark", "editcap"):
+        assert programs.locate(Settings(tshark_path=setting), program) == tmp_path / folder / program
 
 
 @pytest.mark.tshark

@@ -99,22 +99,29 @@ def locate(settings: Settings, program: Program) -> Path:
     """Return the program's file. Raises DependencyMissing, or ConfigurationError if its setting names no program."""
     configured = getattr(settings, f"{program}_path")
     if configured:
-        executable = shutil.which(Path(configured).expanduser())
+        executable = _configured_program(configured)
         if not executable:
             raise ConfigurationError(
                 f"The setting {program}_path names {configured}, which is not a program. Correct it."
             )
-        return Path(executable).absolute()
+        return executable
     folders = os.get_exec_path() + [str(folder) for folder in _usual_folders()]
-    if settings.tshark_path:  # the other programs of the same installation come first
-        folders.insert(0, str(Path(settings.tshark_path).expanduser().parent))
-    executable = shutil.which(program, path=os.pathsep.join(folders))
-    if not executable:
+    tshark = _configured_program(settings.tshark_path) if settings.tshark_path else None
+    if tshark:  # the other programs of the same installation come first
+        folders.insert(0, str(tshark.parent))
+    found = shutil.which(program, path=os.pathsep.join(folders))
+    if not found:
         raise DependencyMissing(
             f"Packet captures need Wireshark's {program}, which was not found. Install it "
             f"({_INSTALL.get(sys.platform, _INSTALL_ELSEWHERE)}), or name it with --{program}-path."
         )
-    return Path(executable).absolute()
+    return Path(found).absolute()
+
+
+def _configured_program(setting: str) -> Path | None:
+    """Return the program that a setting names, by its path or by a bare name that is sought on PATH."""
+    found = shutil.which(os.path.expanduser(setting))  # noqa: PTH111 - a Path would turn ./tshark into a bare name
+    return Path(found).absolute() if found else None
 
 
 def _usual_folders() -> list[Path]:
