@@ -4,9 +4,8 @@ Silence alone proves nothing, since the other end may be down. The proof is a TC
 capture does not hold.
 """
 
-from capsift.packets.tcp_flags import ACK, IS_SYN, IS_SYN_ACK, RST, SYN
+from capsift.packets.tcp_flags import IS_ACK, IS_SYN, IS_SYN_ACK
 
-_IS_PLAIN_ACK = f"tcp_flags & {SYN | RST | ACK} = {ACK}"
 _MORE_THAN_A_FIRST_WINDOW = 100_000
 _LARGEST_PLAUSIBLE_ADVANCE = 1 << 30
 
@@ -23,10 +22,10 @@ SELECT transport, stream, min(src) AS src, min(dst) AS dst
 FROM packets SEMI JOIN one_sided USING (stream) WHERE transport = 'tcp' GROUP BY ALL
 HAVING
     -- It got past the handshake: an ACK directly follows its SYN or SYN-ACK in sequence.
-    min(seq) FILTER ({IS_SYN} OR {IS_SYN_ACK}) + 1 = min(seq) FILTER ({_IS_PLAIN_ACK})
+    min(seq) FILTER ({IS_SYN} OR {IS_SYN_ACK}) + 1 = min(seq) FILTER ({IS_ACK})
     -- Its acknowledgements advanced, by a plausible amount.
-    OR (arg_max(ack, frame) FILTER ({_IS_PLAIN_ACK}) > arg_min(ack, frame) FILTER ({_IS_PLAIN_ACK})
-        AND max(ack) FILTER ({_IS_PLAIN_ACK}) - min(ack) FILTER ({_IS_PLAIN_ACK}) < {_LARGEST_PLAUSIBLE_ADVANCE})
+    OR (arg_max(ack, frame) FILTER ({IS_ACK}) > arg_min(ack, frame) FILTER ({IS_ACK})
+        AND max(ack) FILTER ({IS_ACK}) - min(ack) FILTER ({IS_ACK}) < {_LARGEST_PLAUSIBLE_ADVANCE})
     -- It sent more than a first window, without a gap.
     OR (sum(payload_bytes) FILTER (NOT retransmission) > {_MORE_THAN_A_FIRST_WINDOW} AND NOT bool_or(lost_segment))
 """

@@ -1,6 +1,5 @@
 """Indexes shards (parts of a capture file) in parallel: on local cores, or on a Dask cluster that shares the cache."""
 
-import os
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 from capsift import progress
 from capsift.errors import ConfigurationError, DependencyMissing, ExecutionError, NetworkError
 from capsift.settings import Settings
+from capsift.threads import usable_cores
 
 from .byte_ranges import sample_digest
 from .shard_indexer import Shard, ShardResult, index_shard
@@ -21,9 +21,7 @@ _POLL_S = 0.2
 
 def local_shards_at_once() -> int:
     """Return how many shards this machine indexes at once."""
-    if hasattr(os, "sched_getaffinity"):
-        return min(len(os.sched_getaffinity(0)), _MAX_CORES)
-    return min(os.cpu_count() or 1, _MAX_CORES)
+    return min(usable_cores(), _MAX_CORES)
 
 
 # Shared by all calls, so that many captures opened at once take no more memory than one.

@@ -155,8 +155,7 @@ def _make_shards(task: FileTask, selection: "Selection", most: int, workers: Wor
 def _frames_by_shard(assignment: "Assignment", count: int) -> list[list[int]]:
     frames_by_shard: list[list[int]] = [[] for _ in range(count)]
     for frame, shard in zip(assignment.frames, assignment.shards, strict=True):
-        if shard < count:  # a warm-up frame may be meant for a shard that got no frames of its own
-            frames_by_shard[shard].append(frame)
+        frames_by_shard[shard].append(frame)
     return frames_by_shard
 
 
