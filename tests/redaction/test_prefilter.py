@@ -9,6 +9,7 @@ import pytest
 from capsift.content.decoders import readable_form
 from capsift.content.field import Content
 from capsift.redaction import secret_names
+from capsift.redaction.batch_scan import matching_keys
 from capsift.redaction.name_spellings import names_of
 from capsift.redaction.prefilter import MAY_HOLD_SECRET
 from capsift.redaction.secret_fields import secret_fields_in
@@ -73,6 +74,11 @@ def test_a_body_without_a_sign_has_no_secret_under_any_known_name(value):
             if any(secret_fields_in(content, readable, "request", settings)):
                 missed.append(text)
     assert missed == []
+
+
+def test_a_sign_is_found_in_the_first_word_of_each_text_of_a_batch():
+    texts = [b"password=a", b"otp=482173", b"page=2", b"password=b", b"page=3"]
+    assert matching_keys(MAY_HOLD_SECRET, list(range(len(texts))), texts) == [0, 1, 3]
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def _search_joined(regex: Any, texts: list[bytes]) -> tuple[list[int], int]:
     """Search the texts as one, which takes a call for each match and not for each text.
 
     Returns the indexes of the texts that match, and that of the first text that was not searched. It stops early where
-    joining gains nothing: when matches are dense, or one spans two texts.
+    joining gains nothing: when matches are dense, or one reaches beyond its text.
     """
     joined = _SEPARATOR.join(texts)
     sizes = [len(text) + len(_SEPARATOR) for text in texts]
@@ -34,10 +34,13 @@ def _search_joined(regex: Any, texts: list[bytes]) -> tuple[list[int], int]:
     matching: list[int] = []
     next_index = 0
     while next_index < len(texts) and not _is_dense(len(matching), next_index):
-        match = regex.search(joined, starts[next_index])
+        # From the separator on: `^` does not match here, so a pattern such as `(?:^|\W)pin` needs that character.
+        match = regex.search(joined, max(starts[next_index] - len(_SEPARATOR), 0))
         if not match:
             return matching, len(texts)
         index = bisect_right(starts, match.start()) - 1
+        if index < next_index:  # it starts at that separator
+            return matching, next_index
         runs_into_next_text = match.end() >= starts[index + 1]
         if runs_into_next_text:
             return matching, index
