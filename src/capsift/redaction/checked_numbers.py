@@ -242,7 +242,9 @@ def _end_of_iban(beginning: re.Match[str]) -> int | None:
     spaces = (length - 1) // 4 if is_grouped else 0
     end = beginning.start() + length + spaces
     iban = text[beginning.start() : end].replace(" ", "")
-    is_whole = len(iban) == length and not text[end : end + 1].isalnum()
+    following = text[end : end + 1]
+    goes_on = following.isascii() and following.isalnum()  # in Latin-1, the first byte of `”` or `。` is a letter
+    is_whole = len(iban) == length and not goes_on
     if is_whole and _passes_mod_97(iban):
         return end
     return None
