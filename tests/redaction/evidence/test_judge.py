@@ -75,6 +75,8 @@ def test_what_was_typed_beside_the_account_name(tmp_path):
     soap = "<e:Envelope xmlns:e='urn:e'><e:Body><Login><in0>ann</in0><in1>soapy</in1></Login></e:Body></e:Envelope>"
     logins = {
         "wrongone": post("/signin", "who=ann&zz=wrongone&remember=on&hl=en-GB&next=/home&go=Sign+in", status=401),
+        "twowords": post("/Account/LogOn", "who=ann&zz=twowords&go=Log+in"),
+        "newcomer": post("/users/sign_up", {"user": "ann", "zz": "newcomer"}),
         "geheimes": post("/anmelden", {"kennung": "ann", "zz": "geheimes", "client_id": "web-1"}),
         "two words": post("/iniciar-sesi%C3%B3n", {"id": "ann", "zz": "two words"}),
         "rpcword": post("/rpc", {"jsonrpc": "2.0", "id": 1, "method": "user.login", "params": ["ann", "rpcword"]}),
@@ -94,6 +96,7 @@ def test_what_was_typed_beside_the_account_name(tmp_path):
         entry("https://app.test/login?next=/orders&user=ann"),
         entry("https://app.test/token?pid=27384&puid=Lm-9qVlU"),
         post("/login/options", {"user": "ann", "zz": "platform"}),
+        post("/login/log", {"user": "ann", "zz": "platform"}),
         post("/api/sessions", {"path": "a.ipynb", "kernel": {"name": "python3"}}),
         post("/collect", {"event": "login", "user": "ann", "zz": "sidebar"}),
         post("/users", "user=bob&job=plumber", headers={"Cookie": "sessionid=f00dfeed1234"}, reply_headers=SESSION),

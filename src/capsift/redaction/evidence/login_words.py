@@ -2,7 +2,7 @@
 
 import unicodedata
 from functools import lru_cache
-from itertools import filterfalse
+from itertools import filterfalse, pairwise
 
 from capsift.redaction.lazy_regexes import regex
 
@@ -85,18 +85,23 @@ def _phrases(words: list[str]) -> set[str]:
     return phrases
 
 
+def _names_other_act(words: list[str]) -> bool:
+    """True for `login/history` and `login/log`, but not for `log_in`, whose `log` is half of the word for a login."""
+    return any(word in _OTHER and word + following not in _LOGIN for word, following in pairwise([*words, ""]))
+
+
 @lru_cache(maxsize=4096)
 def says_login(text: str) -> bool:
     """True if a path or an operation's name means logging in: `signIn` does, and `login/history` does not."""
     words = words_in(text)
-    return _OTHER.isdisjoint(words) and not _LOGIN.isdisjoint(_phrases(words))
+    return not _names_other_act(words) and not _LOGIN.isdisjoint(_phrases(words))
 
 
 @lru_cache(maxsize=4096)
 def says_session(text: str) -> bool:
     """True if a path or an operation's name has a word that often goes with a login, such as `auth` or `token`."""
     words = words_in(text)
-    return _OTHER.isdisjoint(words) and not _SESSION.isdisjoint(words)
+    return not _names_other_act(words) and not _SESSION.isdisjoint(_phrases(words))
 
 
 @lru_cache(maxsize=4096)
