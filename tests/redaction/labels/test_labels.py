@@ -97,6 +97,7 @@ PLACEMENTS += [
     (TEXT, "git clone https://§@git.test/a.git", OPAQUE),
     (TEXT, "GET / HTTP/1.1\r\nAuthorization: Bearer §\r\n", OPAQUE),
     (TEXT, "GET / HTTP/1.1\r\nAuthorization: Basic YW5uOnRlYTR0d28=\r\n", "tea4two"),
+    (TEXT, "CREATE USER ann IDENTIFIED BY §;", "Password123"),
     (TEXT, "curl -u §: https://a.test", OPAQUE),
     (TEXT, "Your API key: §\n", OPAQUE),
     (TEXT, "see /cb?code=§ now", OPAQUE),

@@ -27,8 +27,11 @@ _PASSWORD_CLAUSE = regex(
               ) \s*+"""
     + _STRING
 )
-# Oracle takes a password without quotes.
-_BARE_PASSWORD = regex(rb"(?is)(?:create|alter)\s+user\s+\S+\s+identified\s+by\s+(?!password|random|values)([\w$#]+)")
+# Oracle takes a password without quotes. In `BY PASSWORD '…'`, `BY RANDOM PASSWORD` and `BY VALUES '…'`, a keyword
+# stands there.
+_BARE_PASSWORD = regex(
+    rb"(?is)(?:create|alter)\s+user\s+\S+\s+identified\s+by\s+(?!(?:password|random|values)(?![\w$#]))([\w$#]+)"
+)
 # The parts of `INSERT INTO t (a, b) VALUES (1, 'x'), (2, 'y')`: all before the rows, one row, and one cell.
 _INSERT = regex(rb"(?i)[^()]{1,256}+\((?P<columns>[^()]{1,4096}+)\)\s*values\s*")
 _ROW = regex(rb"\s*,?\s*\((?P<cells>(?:" + QUOTED + rb"|\([^()]*+\)|[^()'\"]){1,8192}+)\)")
