@@ -13,16 +13,16 @@ from .label import QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, w
 
 _YAML_SIGNS = (rf"name: \S*(?i:pass|pwd|secret|token|key)\S*{SPACE}+value: ",)
 _DOCKERFILE_SIGNS = (r"ENV \w*(?:PASS|PWD|SECRET|TOKEN|KEY)\w* ",)
-_MESSAGE_SIGNS = (r"(?:verification|security|login|sign-in|confirmation|one-time) code is:? \d",)
-_SENTENCE_SIGNS = (r"[Yy]our (?:[a-z]+ )?password is:? ",)
-_COLUMN_SIGNS = (r"""[,;\t]"?[Pp]assword"?[,;\t\r\n]""",)
+_MESSAGE_SIGNS = (r"(?i:(?:verification|security|login|sign-in|confirmation|one-time) code) is:? \d",)
+_SENTENCE_SIGNS = (r"(?i:your (?:[a-z]+ )?password) is:? ",)
+_COLUMN_SIGNS = (r"""(?:^|[\n,;\t])"?(?:\w+_)?(?i:password|passwd|pwd)"?[,;\t\r\n]""",)
 SIGNS = _YAML_SIGNS + _DOCKERFILE_SIGNS + _MESSAGE_SIGNS + _SENTENCE_SIGNS + _COLUMN_SIGNS
 
 _VALUE = rb"(?P<value>" + QUOTED + rb"|[^\r\n]{1,512}+)"
 _YAML_PAIR = regex(rb"name: [\"']?(?P<name>[\w.-]{1,80}+)[\"']?\s++value: " + _VALUE)
 _DOCKERFILE_PAIR = regex(rb"ENV (?P<name>\w{1,80}+) ++" + _VALUE)
 # `verification code is: 123456`
-_CODE_IN_MESSAGE = regex(rb"[a-z -]{1,24}+:? ?(\d{4,10}+)")
+_CODE_IN_MESSAGE = regex(rb"[A-Za-z -]{1,24}+:? ?(\d{4,10}+)")
 # The password is the last word of its sentence or line.
 _PASSWORD_IN_SENTENCE = regex(rb"[A-Za-z ]{1,40}? is:? ([^\s<]{6,64}?)(?:\.\s|\.?(?:[\r\n<]|\Z))")
 # The first line of a table: short names, each followed by the same delimiter.
