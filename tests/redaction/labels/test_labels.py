@@ -36,6 +36,7 @@ DELIMITED = [
     (TEXT, "Welcome!\nMot de passe : §\n"),
     (TEXT, "run --user ann --password '§' --verbose"),
     (TEXT, "curl -s \\\n  -u 'ann:§' https://a.test/"),
+    (TEXT, "curl -u ann:'§' https://a.test/"),
     (TEXT, "Server=db;User Id=sa;Password=§;Encrypt=true"),
     (TEXT, "Driver={SQL Server};Uid=sa;Pwd={§};"),
     (TEXT, "host=db user=ann password='§' dbname=x"),
@@ -116,6 +117,7 @@ PLACEMENTS += [
 LOOK_ALIKES = [
     (TEXT, "Your password is base64-encoded before it is sent.\nYour new password is required.\n"),
     (TEXT, 'add_argument("--password", "-p")\noption("--token", "the one from step 2")'),
+    (SCRIPT, 'run("curl -u ann:" + typed + " https://a.test/"); run("curl -u ann:"+typed+" https://a.test/")'),
     (TEXT, "service password-encryption\nA password 7 characters long is too short.\n"),
     (HTML, "<table><tr><td>$_ENV['PASSWORD_POLICY']</td><td>strictest</td></tr></table>"),
     (JSON, '[{"key": "REGION", "value": "eu-west-1", "masked": false}, {"sensitive": true, "content": "A spoiler"}]'),

@@ -25,8 +25,10 @@ _OPTION = regex(rb"--(?P<name>[\w-]{1,64}+) +" + _ARGUMENT)
 _OPTION_IN_LIST = regex(rb"""--(?P<name>[\w-]{1,64}+)(["']), ?\2(?P<value>[^\s"'\\]{1,512}+)\2""")
 # A command ends with its line, unless a backslash continues it.
 _COMMAND = regex(rb"(?P<program>[a-z-]+)(?:\\\r?\n|[^\n]){0,2048}+")
+# The `ann:` of `ann:'abc'`. In `"ann:" + typed`, the quote only ends a program's string.
+_USER_BEFORE_QUOTE = rb"""(?P<user>[^\s"':]{1,256}+:(?=["'][^\s,+)])|)"""
 # `-u user:password`, also as `-su`, `-U`, `--user` or `--proxy-user`.
-_CURL_LOGIN = regex(rb"\s(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])" + _ARGUMENT)
+_CURL_LOGIN = regex(rb"\s(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])" + _USER_BEFORE_QUOTE + _ARGUMENT)
 _MAX_CURL_LOGINS = 2  # the server's and the proxy's
 _ATTACHED_P = regex(rb"\s-p" + _ARGUMENT)
 _SEPARATE_P = regex(rb"\s-p ?" + _ARGUMENT)
@@ -71,7 +73,8 @@ def _short_options(program: bytes, command: bytes) -> Iterator[Label]:
     """Yield the secrets in options such as `-p`, whose meaning depends on the program."""
     if program == b"curl":
         for login in islice(_CURL_LOGIN.finditer(command), _MAX_CURL_LOGINS):
-            user, _, password = without_quotes(login["value"]).partition(":")
+            argument = as_text(login["user"]) + without_quotes(login["value"])
+            user, _, password = argument.partition(":")
             yield from _unless_metavariable("password", password, Standing.CREDENTIAL)
             if is_token_as_user(user):
                 yield Label("token", user, Standing.CREDENTIAL)
