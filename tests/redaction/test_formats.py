@@ -72,6 +72,12 @@ def test_a_number_is_known_by_its_form_and_check_digits(template, number):
     assert hidden(template.format(number)) == [number]
 
 
+def test_a_private_key_with_pem_headers_is_hidden_whole():
+    headers = f"Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,{HEX}"
+    key = f"-----BEGIN RSA PRIVATE KEY-----\n{headers}\n\n{TOKEN}\n-----END RSA PRIVATE KEY-----"
+    assert hidden(f"use {key} here", by_entropy=False) == [key]
+
+
 def test_the_start_of_a_longer_number_is_no_card_at_any_distance_from_one():
     for distance in range(1, 100):
         assert hidden("4111111111111111" + " " * distance + "55555555555544440000000") == ["4111111111111111"]

@@ -19,7 +19,8 @@ _BLANK_UUID = " " * 36
 KEY_FORMATS = tomllib.loads(Path(__file__).with_name("key_formats.toml").read_text(encoding="utf-8"))
 _STANDARD_FORMATS = (
     JWT_PATTERN + r"(?:\.[\w-]+){0,2}",  # signed, or encrypted with two more parts
-    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=:,]*(?:-----END [A-Z ]*-----)?",
+    # The base64 may follow headers such as `Proc-Type: 4,ENCRYPTED`.
+    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[\w\s+/=:,]|-\w)*(?:-----END [A-Z ]*-----)?",
 )
 
 
