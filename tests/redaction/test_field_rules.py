@@ -19,6 +19,8 @@ def json_field(path, value):
         ("password", "Sunflowers"),
         ("wifi.passphrase", "my dog likes green apples"),
         ("codigo_verificacion", "936133"),
+        ("短信验证码", "936133"),
+        ("アクセストークン", "xhLxQE76eVSs"),
         ("twoFactorCode", "936133"),
         ("authCode", "181723"),
         ("security_answer", "Fluffington"),

@@ -69,6 +69,11 @@ def _listed_names() -> dict[str, Suspicion]:
 _SUSPICION_OF_LISTED_NAME = _listed_names()
 _SUSPICION_OF_FOLDED_NAME = {folded(name): suspicion for name, suspicion in _SUSPICION_OF_LISTED_NAME.items()}
 _MAX_WORDS_IN_LISTED_NAME = 4
+# Chinese, Japanese and Korean join words without a break: `短信验证码` ends with the listed `验证码`.
+_FIRST_EAST_ASIAN_LETTER = "\u3040"
+_EAST_ASIAN_NAME_AT_END = regex(
+    f"(?:{'|'.join(name for name in _SUSPICION_OF_FOLDED_NAME if name >= _FIRST_EAST_ASIAN_LETTER)})$"
+)
 PASSWORD_PATTERN = pattern_of(names_of("password_stems") + names_of("password_words"))
 
 # Last words that change nothing, as in `password_confirm`.
@@ -315,6 +320,10 @@ def _suspicion_of_listed_name(words: list[str]) -> Suspicion | None:
         suspicion = _SUSPICION_OF_FOLDED_NAME.get(ending) or _SUSPICION_OF_FOLDED_NAME.get(ending.removesuffix("s"))
         if suspicion:
             return suspicion
+    if words and not words[-1].isascii():
+        listed = _EAST_ASIAN_NAME_AT_END.search(words[-1])
+        if listed:
+            return _SUSPICION_OF_FOLDED_NAME[listed[0]]
     return None
 
 
