@@ -47,6 +47,8 @@ def test_a_value_under_a_telling_name_is_secret(path, value, from_client):
         ("password", "is too short"),
         ("password", "Este campo no puede quedar en blanco."),
         ("errors.password", "has been taken"),
+        ("i18n.password", "Access phrase"),
+        ("headers.Sec-WebSocket-Key", "dGhlIHNhbXBsZSBub25jZQ=="),
         ("password_mismatch", "They differ"),
         ("pin", "Anheften"),
         ("clave", "color_fondo"),

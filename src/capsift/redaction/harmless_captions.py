@@ -5,7 +5,7 @@
 
 from capsift.content.field import Field
 
-from .field_paths import ends_in_index, json_path_of
+from .field_paths import ends_in_index, json_path_of, keys_in
 from .lazy_regexes import regex
 from .secret_names import speaks_of_secret, words_of
 from .value_shapes import is_prose
@@ -65,7 +65,8 @@ def _is_among_user_messages(field: Field) -> bool:
     path = json_path_of(field)
     if ends_in_index(path):  # a list of validation errors
         return field.name.lower() == "password"
-    for key in path[:-1]:
-        if any(word.removesuffix("s") in _HOLDERS_OF_TEXT for word in words_of(str(key))):
+    for key in keys_in(path[:-1]):
+        words = [key.lower(), *words_of(key)]  # `i18n` is not among its own words, which have no digits
+        if any(word.removesuffix("s") in _HOLDERS_OF_TEXT for word in words):
             return True
     return False

@@ -340,7 +340,8 @@ def _suspicion_of_last_words(words: list[str]) -> Suspicion | None:
         last = last.removesuffix("s")
     if len(words) == 1:
         return _suspicion_of_suffix(last) or _SUSPICION_OF_WORD.get(last)
-    return _suspicion_of_pair(words[-2], last)
+    before = "websocket" if words[-3:-1] == ["web", "socket"] else words[-2]  # as in `Sec-WebSocket-Key`
+    return _suspicion_of_pair(before, last)
 
 
 def _suspicion_of_pair(before: str, last: str) -> Suspicion | None:
