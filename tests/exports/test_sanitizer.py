@@ -188,6 +188,7 @@ def test_addresses_and_phone_numbers_get_stand_ins_and_look_alikes_stay(capsift,
         entry(reply=f'<a href="tel:030-123456">{address.replace("@", "&#64;")}</a>', reply_type="text/html"),
         entry(**multipart(("user[phone]", "", b"030 123456"))),
         entry(reply=look_alikes),
+        entry(reply="手机: 030 123456\n手机号码: 030 123456\n電話: 030 123456\nnumeroTelefone: 030 123456"),
     )
     reply, clean = sanitised(capsift, tmp_path, *entries)
     person = "person1@example.com"
@@ -203,6 +204,7 @@ def test_addresses_and_phone_numbers_get_stand_ins_and_look_alikes_stay(capsift,
     assert clean[3].response.body.data == b'<a href="tel:12015550102">person1&#64;example.com</a>'
     assert b"\r\n12015550102\r\n" in clean[4].request.body.data
     assert json.loads(clean[5].response.body.data) == look_alikes
+    assert clean[6].response.body.data.count(b"12015550102") == 4
     assert reply["replaced"] == {"email_addresses": 1, "phone_numbers": 3}
 
     _, kept = sanitised(capsift, tmp_path, *entries, keep_personal=True, overwrite=True)

@@ -31,10 +31,14 @@ _MIN_RECODED_ADDRESS = 10
 
 # `+44 20 7946 0958`. The plus must not follow a word or a bracket, as it does in a sum.
 _INTERNATIONAL = regex(rb"\+(?<![\w)\]]\+)[1-9](?:[ .()+-]{0,2}[0-9]){7,14}+(?![\w:]|[.-][0-9])")
-_PHONE_WORDS = "phone|telephone|tel|mobile|cell|cellphone|fax|msisdn|whatsapp|telefon[eo]?|telefoon|celular|handy"
+_PHONE_WORDS = (
+    "phone|telephone|tel|mobile|cell|cellphone|fax|msisdn|whatsapp|telefon|telefone|telefono|telefoon|celular|handy"
+)
+# The pattern is matched against bytes, so what is optional needs a group even if it is one character.
+_EAST_ASIAN_LABEL = "(?:手机|电话|電話)(?:号|号码|番号)?"
 # The word ends a name, in any style of writing names. `hotel` and `phone_id` are no labels.
 _LABEL = (
-    rf"(?:(?:^|[^A-Za-z])(?i:{_PHONE_WORDS}|(?:home|work|mobile)phone)|[a-z](?:{_PHONE_WORDS.title()})|手机号?|电话|電話番?号?)"
+    rf"(?:(?:^|[^A-Za-z])(?i:{_PHONE_WORDS}|(?:home|work|mobile)phone)|[a-z](?:{_PHONE_WORDS.title()})|{_EAST_ASIAN_LABEL})"
     r"(?i:s|[ _.-]?(?:numbers?|nummer|num|no|nr))?[0-9]?\]?"
 )
 _QUOTE = r"""["']?"""
