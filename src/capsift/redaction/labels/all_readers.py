@@ -5,7 +5,19 @@ from collections.abc import Iterable, Iterator
 from capsift.codecs.search import fully_unescaped
 from capsift.content.field import Field, located
 
-from . import adjacent_strings, assignments, auth_schemes, command_lines, layouts, markup, redis, sql, url_logins
+from . import (
+    adjacent_strings,
+    assignments,
+    auth_schemes,
+    command_lines,
+    csv_columns,
+    env_variables,
+    markup,
+    redis,
+    sentences,
+    sql,
+    url_logins,
+)
 from .label import Label, Text
 from .secret_values import is_labelled_secret
 
@@ -14,7 +26,9 @@ _READERS = (
     auth_schemes.read,
     adjacent_strings.read,
     command_lines.read,
-    layouts.read,
+    env_variables.read,
+    sentences.read,
+    csv_columns.read,
     markup.read,
     redis.read,
     sql.read,

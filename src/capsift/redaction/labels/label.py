@@ -3,6 +3,7 @@
 A *sign* is a rough pattern for a fast scan. A reader tries its exact patterns only where one of its signs matches.
 """
 
+import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cache
@@ -73,6 +74,14 @@ def sign_starts(signs: tuple[str, ...], data: bytes) -> Iterator[int]:
     """Yield where each sign starts. The pattern is compiled at its first use."""
     for sign in _compiled(signs).finditer(data):
         yield sign.start()
+
+
+def matches_at_signs(signs: tuple[str, ...], pattern: re.Pattern[bytes], data: bytes) -> Iterator[re.Match[bytes]]:
+    """Yield the matches of the exact pattern, which is tried only where one of the signs starts."""
+    for start in sign_starts(signs, data):
+        match = pattern.match(data, start)
+        if match:
+            yield match
 
 
 def as_text(data: bytes) -> str:
