@@ -10,6 +10,7 @@ from capsift.redaction.secret_names import is_csrf, is_session_cookie
 from capsift.store.resource_classes import SAFE_METHODS
 
 _ANTI_FORGERY_NAME = re.compile(r"anti-?forgery|verification-?token|authenticity", re.IGNORECASE)
+# `<input type="hidden" value="abc`, with a group for the value.
 _HIDDEN_INPUT = re.compile(r"""<input\b(?=[^<>]{0,500}type=["']?hidden)[^<>]{0,500}\svalue=["']?([^"'\s>]+)""")
 
 

@@ -45,7 +45,9 @@ _AFTER_NAME = (
     _AFTER_PERCENT_ENCODED_NAME,
     _AFTER_NAME_OF_PART,
 )
+# From the end of a name to its value: `=`, `": "` or `" => ["`.
 _TO_VALUE = rf"{assignments.AFTER_NAME}[=>]?{SPACE}*(?:\[{SPACE}*)?{QUOTE}?"
+# `key=Zk8Qw3Lp` and `<key>Zk8Qw3Lp`. After an escape, and in a multipart form, any value counts.
 _AFTER_AMBIGUOUS_NAME = (
     _TO_VALUE + OPAQUE,
     f">{SPACE}*{OPAQUE}",
@@ -58,6 +60,7 @@ _TO_MEMBER = r"(?:[^{}]|\{[^{}]*\})*"
 _SECOND_HALF = rf"{QUOTE}(?i:{'|'.join(SECOND_HALVES_OF_A_NAME)}){QUOTE}"
 _FIRST_HALF = f"(?i:(?:{first_halves_pattern()})s?)"
 _PERCENT_ENCODED_OBJECT_START = r"(?i:%22%3a(?:\+|%20|%5b)*%7b)"
+# `{` or `[`, a line break and an indent.
 _INDENTED_JSON_IN_BASE64 = "(?:ew|Ww)(?:o[gJ]|0K)[CIe]"
 # `{`, `[` or `<`, and eight more bytes of text.
 _DOCUMENT_IN_HEX = "(?i:(?:7b|5b|3c)(?:0[9ad]|[2-7][0-9a-f]){8})"
@@ -93,6 +96,7 @@ _SIGNS = [
 MAY_HOLD_SECRET = bytes_pattern("|".join(_SIGNS))
 """Matches all text in which a secret could be found by its name or label. Most bodies fail it, and are never parsed."""
 
+# Signs that a page has by chance: the ` pin<` of `… with a pin</p>`, and the `"token">` of `class="token">`.
 _SHORT_WORD_BEFORE_TAG = regex(rb" [a-z]{2,4}<")
 _LAST_ATTRIBUTE_VALUE = regex(rb'"?[\w-]+">')
 _IN_CLASS_ATTRIBUTE = regex(rb'class="[\w -]*\Z')

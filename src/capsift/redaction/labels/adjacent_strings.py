@@ -7,6 +7,7 @@ from capsift.redaction.secret_names import is_plain_password
 
 from .label import COMMON_NAME, QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 
+# For the fast scan: a name that ends a string, and the start of the next: `token", "` or `password", value`.
 SIGNS = (rf"{COMMON_NAME}{QUOTE}{SPACE}*,{SPACE}*(?:{QUOTE}|(?i:value))",)
 
 _MAX_NAME = 64

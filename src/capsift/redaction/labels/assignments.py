@@ -21,8 +21,9 @@ from .label import (
     without_quotes,
 )
 
+# For the fast scan: what assigns to a name, such as the `=` of `password=` or the `"]:` of `["password"]:`.
 AFTER_NAME = rf"{QUOTE}?\]?{SPACE}*(?:[:=]|：)"
-# An ambiguous name, such as `key`, is a sign only with an opaque value after it.
+# An ambiguous name, such as `key`, is a sign only with an opaque value after it: `key = "Zk8Qw3Lp`.
 SIGNS = (rf"{AMBIGUOUS_PATTERN}{AFTER_NAME}[=>]?{SPACE}*(?:\[{SPACE}*)?{QUOTE}?{OPAQUE}",)
 _ALL_SIGNS = (after_telling_name(AFTER_NAME), *SIGNS)
 
@@ -75,6 +76,7 @@ _CODE = regex(
 _PROPERTY_PATH = regex(r"[!+-]*[A-Za-z_$]+\d?(?:\??\.[A-Za-z_$][\w$]*)+[,;]?")
 # A call or an index, or what the next line continues.
 _EXPRESSION = regex(r"[\w$.]+[(\[].*[)\]][,;]?|.*[{(\[,]")
+# Such as `hunter2` or `Zk8+Qw3==`.
 _WORD_WITH_DIGIT = regex(r"(?=\D*\d)[\w~+/%@#*-][\w.~+/%!@#*-]+=*")
 # A type of GraphQL, or an anchor, alias or tag of YAML.
 _TYPE = regex(r"\[?(?:String|ID|Int|[A-Z][A-Za-z]*(?:Input|Token|Password))[!\]]+|[&*!][a-z_-]+")

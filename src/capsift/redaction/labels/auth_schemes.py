@@ -8,6 +8,7 @@ from capsift.redaction.lazy_regexes import regex
 
 from .label import Label, Standing, Text, as_text, sign_starts
 
+# For the fast scan: the scheme's word and its space.
 SIGNS = ("(?i:bearer) |Basic ",)
 
 _BEARER = regex(rb"(?i:bearer) (?P<token>[\w.~+/-]{8,4096}+=*)")

@@ -21,7 +21,9 @@ _GROUP = f"(?:{_FIRST}{_SECOND}{_THIRD}{_LETTER})"
 _COLON_GROUP = f"(?:O[i-n]{_THIRD}{_LETTER}|{_FIRST}[DTjz][op]{_LETTER}|{_FIRST}{_SECOND}[AEIMQUYcgkosw048]6)"
 _LAST_LETTERS = f"{_FIRST}(?:[AQgw]|{_SECOND}{_LETTER})"
 _END = "(?:[^A-Za-z0-9]|$)"
+# For the fast scan: a whole word of such groups, one of them with a colon, as in `YWRtaW46dGVhNHR3bw`.
 SIGNS = (
+    # The colon lies before the last whole group, or in it.
     rf"(?:^|[^A-Za-z0-9])(?:{_GROUP}+{_COLON_GROUP}|{_COLON_GROUP}{_GROUP}){_GROUP}+(?:{_LAST_LETTERS})?{_END}"
     rf"|(?:^|[^A-Za-z0-9]){_GROUP}+{_COLON_GROUP}{_LAST_LETTERS}{_END}",
 )

@@ -10,10 +10,15 @@ from .url_logins import is_token_as_user
 
 # Between an option and its argument: spaces or, in a list of strings, `", "`.
 _BEFORE_ARGUMENT = rf"(?: +|{QUOTE}, ?{QUOTE})"
+# For the fast scan: a long option and the start of its argument, as in `--db-password a`.
 _OPTION_SIGNS = (rf"--[\w-]*(?i:pass\w*|pwd?|psk|pin|otp|token|secret|key|auth){_BEFORE_ARGUMENT}[^\s-]",)
+# For the fast scan: the start of a command or a directive that may hold a password.
 _PROGRAM_SIGNS = (
+    # `curl -`
     r"(?:curl|mysql|mysqldump|mysqladmin|mariadb|sshpass|redis-cli|mongosh|sqlcmd|docker login)(?:\.exe)? +[^\s]",
+    # `requirepass ` in redis.conf, and `machine a.test login ann password ` in .netrc
     rf"(?:requirepass|masterauth) |machine \S+{SPACE}+login \S+{SPACE}+password ",
+    # `password 7 ` in a router's configuration
     r"(?:password|secret) [07] ",
 )
 SIGNS = _OPTION_SIGNS + _PROGRAM_SIGNS

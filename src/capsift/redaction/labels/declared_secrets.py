@@ -9,6 +9,7 @@ from .label import QUOTE, Label, Standing, sign_starts
 
 _FLAGS = ("masked", "sensitive", "secured", "is_secret", "isSecret")
 _SECURE_OBJECTS = ("secureJsonData", "secureSettings", "secure_settings")
+# For the fast scan: `sensitive": true`, or `secureSettings"`.
 SIGNS = (rf"(?:{'|'.join(_FLAGS)}){QUOTE}: ?true", rf"(?:{'|'.join(_SECURE_OBJECTS)}){QUOTE}")
 
 _SHORTEST_VALUE = 6

@@ -12,11 +12,13 @@ from .label import OPAQUE, QUOTE, SPACE, Label, Standing, Text, after_telling_na
 
 _OPEN = r"(?:<|&lt;)"
 _CLOSE = r"(?:>|&gt;)"
-# What follows a name that is a caption: perhaps a colon or an asterisk, and then a tag.
+# What follows a name that is a caption: perhaps a colon or an asterisk, and then a tag. The `: <` of `Password: <b>`.
 _CAPTION_END = rf"(?:{QUOTE}\])?{SPACE}*(?:(?::|：|\*){SPACE}*)*{_OPEN}"
-# What follows a name inside a tag: the end of the tag, or the next attribute.
+# What follows a name inside a tag: the `>` of `<password>`, or the `" value=` of `name="password" value=`.
 _IN_TAG = rf"{QUOTE}?\s*/?{_CLOSE}|{QUOTE}?\s+[\w:-]+="
+# For the fast scan: what follows a secret's name in markup.
 AFTER_NAME = f"{_CAPTION_END}|{_IN_TAG}"
+# An ambiguous name is a sign only before an opaque text or an attribute: `<key>Zk8Qw3Lp` or `<key type=`.
 SIGNS = (rf"{AMBIGUOUS_PATTERN}(?:{_CLOSE}{SPACE}*{OPAQUE}|\s+\w+=)",)
 _CAPTION_SIGNS = (after_telling_name(_CAPTION_END),)
 _TAG_SIGNS = (after_telling_name(_IN_TAG), *SIGNS)

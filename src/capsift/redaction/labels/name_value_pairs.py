@@ -21,16 +21,21 @@ _NAMING_WORDS = (
 )
 _VALUE_WORDS = frozenset("value values val v data content text answer input string default new current to".split())
 
+# `name":` or `field2=`
 _NAMING_KEY = rf"(?i:{'|'.join(_NAMING_WORDS)})\d*{QUOTE}?\s*[:=]"
-# The name is the value of a form's field, of a part, or of a member that the value follows.
+# For the fast scan: what follows a secret's name that is itself a value. In JSON that is `", "value`, in a form
+# `&value=`, and in a multipart form the next boundary.
 AFTER_NAME = rf"{QUOTE}\s*,{SPACE}*{QUOTE}?\w*(?i:val|data|content|text|answer)|&[\w.%\[\]-]+=|\r?\n--"
+# For the fast scan: the pairs in which the name is not followed by one of those.
 SIGNS = (
-    # The name ends a string that is a naming key's value, an item of a list, or an argument.
+    # The name ends a naming key's value, an item of a list or an argument: `path": "/user/password"` or `["pin"`.
     rf"(?:{_NAMING_KEY}|[(\[,]){SPACE}*{QUOTE}(?:[\w$./\[\]: -]*{COMMON_NAME}|(?i:pass|pin|otp|cvv)):?{QUOTE}",
-    # An ambiguous name needs a value: something must follow it in its record, or an opaque value come before it.
+    # An ambiguous name needs a value. Something must follow it in its record: `name": "code",`.
     rf"(?i:name|id|property|key|type){QUOTE}?\s*[:=]\s*(?:{QUOTE}[\w\[\]:.$-]*|\\*|&quot){AMBIGUOUS_PATTERN}{QUOTE}"
     r"(?:[^}]|$)",
+    # Or an opaque value comes before it: `value": "Zk8Qw3Lp", "name"`.
     rf"""(?i:value){QUOTE}\s*:\s*{QUOTE}{OPAQUE}[^"']*{QUOTE},{SPACE}*{QUOTE}(?i:name|key){QUOTE}""",
+    # Or one follows it and ends a list: `"key", "Zk8Qw3Lp"]`.
     rf"{AMBIGUOUS_PATTERN}{QUOTE},{SPACE}*{QUOTE}{OPAQUE}[^\s:,]*{SPACE}*\]",
 )
 

@@ -8,6 +8,7 @@ from .label import QUOTED, SPACE, Label, Standing, Text, sign_starts, without_qu
 
 # Between two words: spaces and, in the protocol, the length of the next word, such as `$3`.
 _GAP = rf"{SPACE}+(?:\$\d+{SPACE}+)?"
+# For the fast scan: the start of a command, as in `CONFIG SET `, or a word that the protocol frames: `MIGRATE\r\n$`.
 SIGNS = (
     rf"(?i:config{_GAP}set|acl{_GAP}setuser|sentinel{_GAP}(?:set|config)){SPACE}",
     r"(?i:migrate|requirepass|masterauth)\r\n\$",

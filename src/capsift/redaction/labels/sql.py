@@ -6,11 +6,13 @@ from capsift.redaction.lazy_regexes import regex
 
 from .label import QUOTE, QUOTED, SPACE, Label, Standing, Text, as_text, sign_starts, without_quotes
 
+# For the fast scan: `ALTER USER `, `SET PASSWORD `, `IDENTIFIED BY ` or `crypt('`.
 _CLAUSE_SIGNS = (
     rf"(?i:(?:create|alter){SPACE}+(?:user|role|login|group|master{SPACE}+key)|set{SPACE}+password){SPACE}",
     rf"(?i:identified{SPACE}+(?:by|with|via)){SPACE}",
     rf"(?i:password|crypt)\({QUOTE}",
 )
+# An INSERT with a column that may hold a secret: `INSERT INTO users (name, password) VALUES`.
 _INSERT_SIGNS = (rf"(?i:insert{SPACE}+into{SPACE}[^()]*\([^()]*(?:pass|pwd|secret|token|key)[^()]*\){SPACE}*values)",)
 SIGNS = _CLAUSE_SIGNS + _INSERT_SIGNS
 

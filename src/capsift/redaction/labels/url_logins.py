@@ -8,7 +8,7 @@ from capsift.redaction.value_shapes import is_opaque
 
 from .label import Label, Standing, Text, as_text, sign_starts
 
-# `://user:password@`, perhaps with escaped slashes; and the starts of Oracle's and Go's forms, which are below.
+# For the fast scan: `://user:password@`, perhaps with escaped slashes; `jdbc:oracle:thin:user/`; and Go's `@tcp(`.
 SIGNS = (
     r""":(?:\\*/){2}[^/\s"]*@""",
     r"jdbc:oracle:\w+:\w+\\*/|@(?:tcp|unix)\(",
