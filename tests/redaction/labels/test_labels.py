@@ -100,6 +100,7 @@ PLACEMENTS += [
     (TEXT, "GET / HTTP/1.1\r\nAuthorization: Basic YW5uOnRlYTR0d28=\r\n", "tea4two"),
     (TEXT, "CREATE USER ann IDENTIFIED BY §;", "Password123"),
     (TEXT, "USERNAME,PASSWORD\nann,§\n", MIXED),
+    (JSON, '{"csv": "Passwort;Name\\n§;ann\\n"}', MIXED),
     (TEXT, "passwd;user\n§;ann\n", MIXED),
     (TEXT, "login_username,login_password\nann,§\n", MIXED),
     (TEXT, "Your Verification Code is §", "482173"),

@@ -5,12 +5,19 @@ from collections.abc import Iterator
 
 from capsift.content.csv_limit import allow_long_cells
 from capsift.redaction.lazy_regexes import regex
+from capsift.redaction.name_spellings import names_of, pattern_of, without_accents
 from capsift.redaction.secret_names import is_plain_password
 
-from .label import Label, Standing, Text, as_text
+from .label import QUOTE, Label, Standing, Text, as_text
 
-# A column's name between delimiters or line ends: `,password,` or `;"USER_PWD";`.
-SIGNS = (r"""(?:^|[\n,;\t])"?(?:\w+_)?(?i:password|passwd|pwd)"?[,;\t\r\n]""",)
+# `_HEADER` takes only names in ASCII.
+_NAMES = map(without_accents, names_of("password_stems") + names_of("password_words"))
+_PASSWORD = pattern_of(filter(str.isascii, _NAMES))
+# A delimiter or a line's end, perhaps escaped.
+_CELL_END = r"(?:[,;\t\r\n]|\\+[nrt])"
+# For the fast scan: a cell that ends in a word for password, such as `,Passwort,` or `_PWD";`. After a space, the word
+# is rather in a sentence. The cell's start is not matched, since that would give the scan many more states.
+SIGNS = (rf"(?:^|[^ ])(?i:{_PASSWORD}){QUOTE}?{_CELL_END}",)
 
 # The first line of a table: short names, each followed by the same delimiter.
 _HEADER = regex(rb"""[\w" .-]{1,40}+([,;\t])(?:[\w" .-]{1,40}+\1?){1,60}+\r?\n""")
