@@ -180,12 +180,16 @@ def test_how_web_logins_went(capsift, tmp_path):
         entry(headers={"Authorization": "NTLM " + ntlm("CORP", "max")}),
         entry(headers={"Authorization": 'Digest username="ned", response="6629fae4"'}, status=401),
         entry("https://app.test/pay", send={"cvv": "123"}),
+        entry("https://id.test/authenticate?client_id=shop", send={"username": "oz", "password": "pw-a"}),
+        entry("https://id.test/authenticate", send={"client_id": "shop", "password": "pw-b"}),
     )
     outcomes = ["failed"] * 3 + ["unknown"] + ["succeeded"] * 2
     assert listed(capsift, har) == [
         *(("http", "form", "al", f"pw-{number}", outcome) for number, outcome in enumerate(outcomes, 1)),
         ("http", "ntlm", "CORP\\max", "", "succeeded"),
         ("http", "digest", "ned", "", "failed"),
+        ("http", "form", "oz", "pw-a", "unknown"),
+        ("http", "form", "shop", "pw-b", "unknown"),
     ]
 
 

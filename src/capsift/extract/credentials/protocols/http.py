@@ -30,11 +30,12 @@ _USER_FIELD = re.compile(
       | log(?:in)?(?:_?(?:name|id))?
       | e?-?mail(?:_?address)?
       | account(?:_?name)?
-      | identifier | identity | principal | phone | mobile | client_?id )
+      | identifier | identity | principal | phone | mobile )
     \]? $  # as in session[email]
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_CLIENT_ID_FIELD = re.compile(r"(?i)client_?id\]?$")
 # A card's security code, or the repetition of a new password.
 _NOT_A_LOGIN_FIELD = re.compile(r"(?i)cv[vc]|confirm|repeat|again")
 _DIGEST_USER = re.compile(r'username="([^"]*)"')
@@ -147,9 +148,11 @@ def _is_login_password(field: Field) -> bool:
 
 
 def _user_among(fields: list[Field]) -> str:
-    for field in fields:
-        if _USER_FIELD.search(field.name):
-            return field.value
+    """Return the user's name, or else an OAuth client's id, which stands before the user's name in many logins."""
+    for pattern in (_USER_FIELD, _CLIENT_ID_FIELD):
+        for field in fields:
+            if pattern.search(field.name):
+                return field.value
     return ""
 
 
