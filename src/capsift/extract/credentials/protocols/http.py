@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from capsift.codecs.encodings.base64 import from_base64
+from capsift.content import reported_failures, rpc
 from capsift.content.decoders import read_if_not_literal
 from capsift.content.field import Content, Field
 from capsift.content.jwt import Jwt
@@ -45,7 +46,7 @@ _REFUSAL = re.compile(
     rb'(?i)"(?:success|ok|authenticated)"\s*:\s*false|invalid[ _](?:user|password|credential|login|grant)'
     rb"|incorrect|wrong (?:user|password)|(?:login|authentication) failed"
 )
-_ACCEPTANCE = re.compile(rb'(?i)"(?:success|ok|authenticated)"\s*:\s*true|token"\s*:\s*"')
+_ACCEPTANCE = re.compile(rb'(?i)"(?:success|ok|authenticated)"\s*:\s*true|token"\s*:\s*"[^"]')
 _PASSWORD_INPUT = re.compile(rb"""(?i)type=["']?password""")
 # The port after an IPv4 address, a name, or an IPv6 address in brackets.
 _ENDS_WITH_PORT = re.compile(r"(?:^[^:]*|\]):\d+$")
@@ -190,6 +191,8 @@ def _body_outcome(exchange: Exchange) -> Outcome:
             return "failed"
     if _ACCEPTANCE.search(body):
         return "succeeded"
+    if rpc.errors(exchange) or reported_failures.read(response).error:
+        return "failed"
     if response.header("set-cookie") and not _PASSWORD_INPUT.search(body):
         return "succeeded"
     return "unknown"
