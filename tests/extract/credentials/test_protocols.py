@@ -177,15 +177,17 @@ def test_how_web_logins_went(capsift, tmp_path):
         login("pw-4", reply={"code": 401, "msg": "no", "token": ""}),
         login("pw-5", reply={"errors": [{"message": "Bad credentials"}]}, reply_headers={"Set-Cookie": "node=1"}),
         login("pw-6", reply="Thanks"),
-        login("pw-7", reply={"token": "abc"}),
-        login("pw-8", status=303, reply_headers={"Location": "/home"}),
+        login("pw-7", status=302, reply_headers={"Location": "/users/sign_in"}),
+        login("pw-8", reply={"token": "abc"}),
+        login("pw-9", status=303, reply_headers={"Location": "/home"}),
+        login("pw-10", status=303, reply_headers={"Location": "https://errors.app.test/home"}),
         entry(headers={"Authorization": "NTLM " + ntlm("CORP", "max")}),
         entry(headers={"Authorization": 'Digest username="ned", response="6629fae4"'}, status=401),
         entry("https://app.test/pay", send={"cvv": "123"}),
         entry("https://id.test/authenticate?client_id=shop", send={"username": "oz", "password": "pw-a"}),
         entry("https://id.test/authenticate", send={"client_id": "shop", "password": "pw-b"}),
     )
-    outcomes = ["failed"] * 5 + ["unknown"] + ["succeeded"] * 2
+    outcomes = ["failed"] * 5 + ["unknown"] * 2 + ["succeeded"] * 3
     assert listed(capsift, har) == [
         *(("http", "form", "al", f"pw-{number}", outcome) for number, outcome in enumerate(outcomes, 1)),
         ("http", "ntlm", "CORP\\max", "", "succeeded"),

@@ -41,7 +41,8 @@ _CLIENT_ID_FIELD = re.compile(r"(?i)client_?id\]?$")
 _NOT_A_LOGIN_FIELD = re.compile(r"(?i)cv[vc]|confirm|repeat|again")
 _DIGEST_USER = re.compile(r'username="([^"]*)"')
 _ERROR_LOCATION = re.compile(r"(?i)error|fail|invalid|denied|incorrect")
-_LOGIN_LOCATION = re.compile(r"(?i)log-?in|sign-?in")
+_LOGIN_LOCATION = re.compile(r"(?i)(?:log|sign)[-_]?in")
+_SCHEME_AND_HOST = re.compile(r"^(?:\w+:)?//[^/?#]*")
 _REFUSAL = re.compile(
     rb'(?i)"(?:success|ok|authenticated)"\s*:\s*false|invalid[ _](?:user|password|credential|login|grant)'
     rb"|incorrect|wrong (?:user|password)|(?:login|authentication) failed"
@@ -172,7 +173,8 @@ def _form_outcome(exchange: Exchange) -> Outcome:
     Most sites answer a wrong password with 200 or a redirect, so the body or the redirect's target is checked too.
     """
     status = exchange.status or 0
-    if status in _FORM_REFUSAL_STATUSES or _ERROR_LOCATION.search(exchange.response.header("location")):
+    next_page = _SCHEME_AND_HOST.sub("", exchange.response.header("location"))
+    if status in _FORM_REFUSAL_STATUSES or _ERROR_LOCATION.search(next_page):
         return "failed"
     if 200 <= status < 300:
         return _body_outcome(exchange)
