@@ -186,6 +186,7 @@ def test_how_web_logins_went(capsift, tmp_path):
         entry("https://app.test/pay", send={"cvv": "123"}),
         entry("https://id.test/authenticate?client_id=shop", send={"username": "oz", "password": "pw-a"}),
         entry("https://id.test/authenticate", send={"client_id": "shop", "password": "pw-b"}),
+        entry(headers={"Authorization": "Basic " + b64("k3J9xQ2mZp7LwR4t:X").decode()}),
     )
     outcomes = ["failed"] * 5 + ["unknown"] * 2 + ["succeeded"] * 3
     assert listed(capsift, har) == [
@@ -194,6 +195,7 @@ def test_how_web_logins_went(capsift, tmp_path):
         ("http", "digest", "ned", "", "failed"),
         ("http", "form", "oz", "pw-a", "unknown"),
         ("http", "form", "shop", "pw-b", "unknown"),
+        ("http", "basic", "", "k3J9xQ2mZp7LwR4t", "succeeded"),
     ]
 
 
