@@ -51,16 +51,20 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     if not _is_console(dialogue):
         return
     user = None
+    user_prompt_end = 0
     for prompt in _prompts(dialogue.server, dialogue.server.pieces):
         if prompt.asks_for_user:
             user = _typed_line(dialogue.client, dialogue.next_request_start(prompt.end))
+            user_prompt_end = prompt.end
             continue
+        if user and _ACCEPTED.search(_printed(dialogue.server, user_prompt_end, prompt.end)):
+            user = None  # that user got a shell without a password, so this prompt is a command's, such as su's
         # A script may type the password before it is asked for, so it is the line after the user's.
         start = user.end if user else dialogue.next_request_start(prompt.end)
         password = _typed_line(dialogue.client, start)
         if password.keystrokes:
             yield _attempt(dialogue, user, password, prompt)
-            user = None
+        user = None
 
 
 def _attempt(dialogue: Dialogue, user: _TypedLine | None, password: _TypedLine, prompt: _Prompt) -> Attempt:
