@@ -31,6 +31,7 @@ LOGINS = [
     (5672, [b"AMQP\0\0\x09\1\1\0\0\0\0\0\x22\0\x0a\0\x0b\0\0\0\0\5PLAIN\0\0\0\x0a%b\5en_US\xce" % PLAIN], "amqp ann unknown"),
     (61613, [b"CONNECT\nlogin:ann\npasscode:%b\n\n\0" % SECRET, b"CONNECTED\n\n\0"], "stomp ann succeeded"),
     (4222, [b'CONNECT {"user":"ann","pass":"%b"}\r\n' % SECRET, b"-ERR 'no'\r\n"], "nats ann failed"),
+    (4222, [b'CONNECT {"user":"a\\u0026b","pass":"%b"}\r\n' % SECRET, b"PONG\r\n"], "nats a&b succeeded"),
     (23, [b"", b"login: ", b"ann\r\n", b"$ ", b"su\r\n", b"Password: ", SECRET + b"\r\n", b"# "], "telnet  succeeded"),
     (2323, [b"", b"login: ", b"ann\r\n", b"Password: ", b"\r\n", b"sw> ", b"enable\r\n", b"Password: ", SECRET + b"\r\n", b"sw# "], "telnet  succeeded"),
 ]  # fmt: skip

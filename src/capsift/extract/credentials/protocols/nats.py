@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from capsift.content.text import to_text
+from capsift.content.json_content import parse_json
+from capsift.content.text import to_text, well_formed
 from capsift.extract.credentials.dialogue import OPENING_BYTES, Dialogue
 from capsift.extract.credentials.extractors import stream_extractor
 from capsift.extract.credentials.login import Attempt
@@ -24,6 +25,14 @@ def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     if not secret:
         return
     user_field = _USER.search(connect[0])
-    user = to_text(user_field[1]) if user_field else ""
+    user = _unescaped(user_field[1]) if user_field else ""
     outcome = dialogue.outcome_after(connect.end(), _REPLY)
-    yield Attempt("nats", "password", connect.span(), user, to_text(secret[1]), outcome, [secret.span(1)])
+    yield Attempt("nats", "password", connect.span(), user, _unescaped(secret[1]), outcome, [secret.span(1)])
+
+
+def _unescaped(json_string: bytes) -> str:
+    text = to_text(json_string)
+    try:
+        return well_formed(parse_json(f'"{text}"'))
+    except ValueError:
+        return text
