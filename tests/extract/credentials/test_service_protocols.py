@@ -29,6 +29,7 @@ LOGINS = [
     (119, [b"", b"200 hi\r\n", b"AUTHINFO USER ann\r\n", b"381 more\r\n", b"AUTHINFO PASS %b\r\n" % SECRET, b"281 in\r\n"], "nntp ann succeeded"),
     (5222, [XMPP, b"<success xmlns='urn:x'/>"], "xmpp ann succeeded"),
     (5672, [b"AMQP\0\0\x09\1\1\0\0\0\0\0\x22\0\x0a\0\x0b\0\0\0\0\5PLAIN\0\0\0\x0a%b\5en_US\xce" % PLAIN], "amqp ann unknown"),
+    (5673, [b"AMQP\0\0\x09\1\1\0\0\0\0\0\x3c\0\x0a\0\x0b\0\0\0\0\x08AMQPLAIN\0\0\0\x21\5LOGINS\0\0\0\3ann\x08PASSWORDS\0\0\0\5%b\5en_US\xce" % SECRET], "amqp ann unknown"),
     (6667, [b"NICK ann\r\nAUTHENTICATE PLAIN\r\n", b"AUTHENTICATE +\r\n", b"AUTHENTICATE %b\r\n" % b64encode(PLAIN), b"@time=1 :a.test 903 ann :in\r\n"], "irc ann succeeded"),
     (61613, [b"CONNECT\nlogin:ann\npasscode:%b\n\n\0" % SECRET, b"CONNECTED\n\n\0"], "stomp ann succeeded"),
     (4222, [b'CONNECT {"user":"ann","pass":"%b"}\r\n' % SECRET, b"-ERR 'no'\r\n"], "nats ann failed"),

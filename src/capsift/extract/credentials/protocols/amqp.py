@@ -1,8 +1,9 @@
-"""AMQP logins with the SASL mechanism PLAIN, in versions 0-9-1 and 1.0."""
+"""AMQP logins with the SASL mechanism PLAIN, in versions 0-9-1 and 1.0, and with RabbitMQ's AMQPLAIN."""
 
 import re
 from collections.abc import Iterator
 
+from capsift.content.text import to_text
 from capsift.extract.credentials import sasl
 from capsift.extract.credentials.dialogue import OPENING_BYTES, Dialogue
 from capsift.extract.credentials.extractors import stream_extractor
@@ -10,10 +11,31 @@ from capsift.extract.credentials.login import Attempt
 
 # The mechanism's name, and then the length of the response, which each version writes in its own way.
 _MECHANISM = re.compile(rb"\x05PLAIN(?:\xa0(?P<length_1_0>.)|\x00\x00(?P<length_0_9>..))", re.DOTALL)
+# The mechanism's name and a table of two strings, up to the password. Each has four bytes of length before it.
+_AMQPLAIN = re.compile(
+    rb"\x08AMQPLAIN.{4}\x05LOGINS.{4}(?P<user>.*?)\x08PASSWORDS\x00\x00(?P<password_length>..)", re.DOTALL
+)
 
 
 @stream_extractor("amqp", order=150, starts_with=(b"AMQP",))
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
+    yield from _plain_attempts(dialogue)
+    yield from _amqplain_attempts(dialogue)
+
+
+def _amqplain_attempts(dialogue: Dialogue) -> Iterator[Attempt]:
+    sent = dialogue.client.data
+    table = _AMQPLAIN.search(sent, 0, OPENING_BYTES)
+    if not table:
+        return
+    start = table.end()
+    end = min(start + int.from_bytes(table["password_length"]), len(sent))
+    user = to_text(table["user"])
+    password = to_text(sent[start:end])
+    yield Attempt("amqp", "password", (table.start(), end), user, password, secret_ranges=[(start, end)])
+
+
+def _plain_attempts(dialogue: Dialogue) -> Iterator[Attempt]:
     sent = dialogue.client.data
     mechanism = _MECHANISM.search(sent, 0, OPENING_BYTES)
     if not mechanism:
