@@ -14,7 +14,7 @@ def test_http_downloads_uploads_and_what_hides_in_them(capsift, tmp_path):
         entry(
             "https://app.test/get",
             reply=png() + SAMPLES["zip"],
-            reply_headers={"Content-Disposition": "attachment; filename*=UTF-8''%E8%8C%B6.png"},
+            reply_headers={"Content-Disposition": "attachment; filename=\"?.png\"; filename*=UTF-8''%E8%8C%B6.png"},
         ),
         entry("https://app.test/up", send=upload, send_type="multipart/form-data; boundary=b"),
         entry("https://app.test/api", send={"no": "file"}),

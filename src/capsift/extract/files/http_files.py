@@ -1,6 +1,7 @@
 """The files in an HTTP exchange: downloads, uploads, and those carved from bodies and WebSocket messages."""
 
 import email.message
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from .transfer import CARVED, Transfer, TransferredFile
 _ARGUMENT_TYPES = ("json", "urlencoded", "grpc", "protobuf", "graphql", "text/plain", "text/xml")
 """In a request, a body whose media type has one of these words holds the arguments of a call, and is not a file."""
 _PARTIAL_CONTENT = 206
+_PLAIN_FILE_NAME = re.compile(r';\s*filename=(?:"(?:[^"\\]|\\.)*"|[^;]*)')
 
 
 class _BodyFile(NamedTuple):
@@ -57,6 +59,8 @@ def _uploads(form: Multipart) -> Iterator[_BodyFile]:
 def _file_name(exchange: Exchange, message: Message) -> str:
     disposition = message.header("content-disposition")
     if disposition:
+        if "filename*=" in disposition:  # the real name, beside which `filename` is a stand-in in ASCII
+            disposition = _PLAIN_FILE_NAME.sub("", disposition)
         headers = email.message.Message()
         headers["content-disposition"] = disposition
         name = headers.get_filename()
