@@ -60,6 +60,7 @@ def store_over_dicom(link, instance, pixels):
 
 
 MAIL = mail()
+MAIL_START = b"Subject: a\r\n\r\nDe"
 
 
 @pytest.fixture(scope="module")
@@ -76,9 +77,10 @@ def found(shared, tmp_path_factory):
     stuffed = MAIL.replace(b"\r\n.", b"\r\n..") + b"."
     wire.tcp(25).talk(b"220 hi", b"EHLO me", b"250 ok", b"DATA", b"354 go", stuffed, b"250 sent")
     wire.tcp(110).talk(b"+OK hi", b"USER a", b"+OK", b"LIST", b"+OK\r\n1 20\r\n.", b"RETR 1", b"+OK\r\n" + stuffed)
-    wire.tcp(143).talk(
+    imap = wire.tcp(143).talk(
         b"* OK", b"a CAPABILITY", b"a OK", b"b FETCH 1 BODY[]", b"* 1 FETCH (BODY[] {%d}\r\n%b)" % (len(MAIL), MAIL)
     )
+    imap.client(b"c FETCH 2 BODY.PEEK[]<0.16>\r\n").server(b"* 2 FETCH (BODY[]<0> {16}\r\n%b)\r\n" % MAIL_START)
     blocks = [
         (SERVER, b"\0\3\0\1" + NOISE[:512], 4000),
         (CLIENT, b"\0\4\0\1", 4000),
@@ -107,7 +109,9 @@ def test_ftp_in_both_modes(found):
 @pytest.mark.tshark
 @pytest.mark.parametrize("protocol", ["smtp", "pop3", "imap"])
 def test_mail_and_its_attachment(found, protocol):
-    assert of(found, protocol) == [("Rechnung für März.eml", MAIL, False), ("März.pdf", SAMPLES["pdf"], False)]
+    whole = [("Rechnung für März.eml", MAIL, False), ("März.pdf", SAMPLES["pdf"], False)]
+    fetched_in_part = [("a.eml", MAIL_START, True)] if protocol == "imap" else []
+    assert of(found, protocol) == whole + fetched_in_part
 
 
 @pytest.mark.tshark

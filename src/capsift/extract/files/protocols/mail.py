@@ -1,7 +1,7 @@
 """Mails and their attachments, from SMTP, POP3 and IMAP."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,10 +17,13 @@ from capsift.packets.reassembly.connections import Connection
 _SMTP_COMMAND = re.compile(rb"(?im)^(?:DATA\r\n|BDAT (?P<chunk_size>\d{1,12})(?P<last> LAST)?\r\n)")
 # A reply whose next line is a mail header.
 _POP3_REPLY = re.compile(rb"(?m)^\+OK[^\r\n]*\r\n(?=[!-9;-~]{1,76}:)")
-# The size of a whole mail that is fetched or appended.
+# The size of a mail, or of its start, that is fetched or appended.
 _IMAP_LITERAL = re.compile(
     rb"(?i)(?:(?:BODY|BINARY)\[\](?:<0>)? |RFC822 | APPEND [^\r\n{]*)~?\{(?P<size>\d{1,12})\+?\}\r\n"
 )
+# A client's request for only so many bytes from a mail's start, and a server's word on a mail's size.
+_IMAP_PARTIAL_FETCH = re.compile(rb"(?i)\[\]<0\.(\d{1,12})>")
+_IMAP_MAIL_SIZE = re.compile(rb"(?i)RFC822\.SIZE (\d{1,12})")
 _LINE_END = b"\r\n"
 _TERMINATOR = b"\r\n.\r\n"
 _STUFFED_DOT = re.compile(rb"(?m)^\.")
@@ -55,7 +58,7 @@ def _mails(dialogue: Dialogue) -> Iterator[_Mail]:
     elif dialogue.line_protocol == "pop3":
         yield from _pop3_mails(dialogue.server)
     elif dialogue.line_protocol == "imap":
-        yield from _imap_mails(dialogue.server)
+        yield from _imap_mails(dialogue.server, _sizes_of_cut_mails(dialogue))
         yield from _imap_mails(dialogue.client)
 
 
@@ -88,12 +91,19 @@ def _pop3_mails(stream: HalfStream) -> Iterator[_Mail]:
         yield mail
 
 
-def _imap_mails(stream: HalfStream) -> Iterator[_Mail]:
+def _sizes_of_cut_mails(dialogue: Dialogue) -> set[bytes]:
+    """Return the sizes at which an IMAP client had mails cut, without those that are a whole mail's stated size."""
+    limits = set(_IMAP_PARTIAL_FETCH.findall(dialogue.client.data))
+    return limits.difference(_IMAP_MAIL_SIZE.findall(dialogue.server.data))
+
+
+def _imap_mails(stream: HalfStream, cut_sizes: Container[bytes] = ()) -> Iterator[_Mail]:
     position = 0
     while literal := _IMAP_LITERAL.search(stream.data, position):
         start = literal.end()
         position, missing = stream.advance(start, int(literal["size"]))
-        yield _Mail(stream, [(start, position)], stream.data[start:position], complete=not missing)
+        complete = not missing and literal["size"] not in cut_sizes
+        yield _Mail(stream, [(start, position)], stream.data[start:position], complete)
 
 
 def _dot_terminated_mail(stream: HalfStream, start: int) -> _Mail:
