@@ -94,9 +94,10 @@ def body_ids(store: ExchangeStore, side: Side) -> dict[int, int]:
 
 def mentioning_passwords(store: ExchangeStore) -> set[int]:
     """Return the requests whose body or sent WebSocket messages hold `pass` or `pwd`, in any case."""
+    # LIKE would stop at the first NUL, as in a picture that a form uploads before its password.
     query = (
-        "SELECT idx FROM (SELECT idx, CAST(data AS TEXT) AS sent FROM contents JOIN bodies ON id = body "
-        "WHERE side = 'request') WHERE sent LIKE '%pass%' OR sent LIKE '%pwd%'"
+        "SELECT idx FROM (SELECT idx, lower(CAST(data AS TEXT)) AS sent FROM contents JOIN bodies ON id = body "
+        "WHERE side = 'request') WHERE instr(sent, 'pass') OR instr(sent, 'pwd')"
     )
     return set(_indexes(store, query))
 
