@@ -12,7 +12,10 @@ _RENEWAL_S = 0.5
 _NO_NEWS_STATUSES = (204, 304)
 # Such as `timeout=30` in a query, or `wait=10` in a Prefer header.
 _ASKS_TO_WAIT = re.compile(r"(?i)(?:^|[&; _-])(?:wait|timeout|block)\w*=\d")
-_POLLING_WORD = re.compile(r"(?i)poll|watch|subscribe|comet|listen|events|updates|notifications|changes|/wait")
+_POLLING_WORD = re.compile(
+    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"  # the start of a word, as in getUpdates, but not in apollo or exchanges
+    r"(?i:(?:long)?poll|watch|subscribe|comet|listen|events|updates|notifications|changes)|(?i:/wait)"
+)
 
 
 def long_poll_indexes(exchanges: Iterable[Exchange]) -> set[int]:
