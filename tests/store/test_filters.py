@@ -18,3 +18,8 @@ from tests.support.files import SESSION_HAR
 )
 def test_filters(shared, wanted, indexes):
     assert column(shared.list_requests(SESSION_HAR, sort="index", **wanted), "index") == indexes
+
+
+def test_a_filter_that_would_count_other_requests_than_were_meant_is_refused(shared):
+    assert "twice" in shared.error("get_session_stats", SESSION_HAR, filter="status=4xx status=5xx")
+    assert "api_candidate" in shared.error("get_session_stats", SESSION_HAR, filter="resource_class=api")

@@ -2,14 +2,16 @@
 
 import re
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 import re2
 
 from capsift.errors import InvalidParameter
+from capsift.wording import echoed
 
 from .reader import ExchangeStore
+from .resource_classes import ResourceClass
 
 Order = Literal["priority", "index", "time", "newest", "slowest", "largest"]
 
@@ -63,6 +65,8 @@ class RequestFilter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         for word in text.split():
             if word not in _CONJUNCTIONS:
                 name, _, value = word.replace("==", "=", 1).partition("=")
+                if name in values:
+                    raise InvalidParameter(f"The filter has {echoed(name)} twice. A name takes one value.")
                 values[name] = value.strip("'\"")
         try:
             return msgspec.convert(values, cls, strict=False)
@@ -86,6 +90,8 @@ class Condition:
         if wanted.mime:
             self._add("instr(mime, ?)", wanted.mime.lower())
         if wanted.resource_class:
+            if wanted.resource_class not in get_args(ResourceClass):
+                raise InvalidParameter(f"resource_class must be one of {', '.join(get_args(ResourceClass))}.")
             self._add("resource_class = ?", wanted.resource_class)
         if wanted.min_priority:
             self._add("priority >= ?", wanted.min_priority)
@@ -126,7 +132,7 @@ def _path_matches(regex: Any, path: str, url: str) -> bool:
 def matching_indexes(store: ExchangeStore, wanted: RequestFilter, order: Order = "index") -> list[int]:
     """Return the indexes of the requests that pass the filter.
 
-    Raises InvalidParameter if its status or regex, or the order, is not valid.
+    Raises InvalidParameter if its status, class or regex, or the order, is not valid.
     """
     if order not in _ORDER:
         raise InvalidParameter(f"sort must be one of {', '.join(_ORDER)}.")
