@@ -1,3 +1,4 @@
+from capsift.tools import all_tools
 from tests.support.files import SESSION_HAR
 
 
@@ -10,3 +11,9 @@ def test_bad_arguments_name_the_cause_and_the_next_step(shared, tmp_path):
     assert "at least 0" in shared.error("list_requests", SESSION_HAR, offset=-1)
     assert "Choose from text, words" in shared.error("search_traffic", SESSION_HAR, "a", "fuzzy")
     assert "Those with messages: 43" in shared.error("get_websocket_messages", SESSION_HAR, 1)
+
+
+def test_a_list_may_come_as_json_text_or_as_its_one_item():
+    secrets = all_tools()["open_capture"].parameters["secrets"]
+    assert secrets.convert('["plum7", "pear8"]') == ["plum7", "pear8"]
+    assert secrets.convert("[plum7]") == ["[plum7]"]

@@ -1,6 +1,7 @@
 """One argument of a tool: its schema for clients, and how a given value is checked and converted."""
 
 import inspect
+from contextlib import suppress
 from types import GenericAlias, NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
@@ -108,7 +109,7 @@ class Parameter(NamedTuple):
         return converted
 
     def _coerced(self, value: Any) -> Any:
-        """Accept what callers often send: a number for a text, one item for a list, JSON text for a mapping."""
+        """Accept what callers often send: a number for a text, one item for a list, JSON as text."""
         if isinstance(value, str):
             value = well_formed(value)
         if self.type is str and isinstance(value, int | float) and not isinstance(value, bool):
@@ -116,7 +117,7 @@ class Parameter(NamedTuple):
         if self.type == SwitchOrText and isinstance(value, str) and value.lower() in ("true", "false"):
             return value.lower() == "true"
         if self.is_list and not isinstance(value, list):
-            return [value]
+            return _as_list(value)
         if self.is_mapping and isinstance(value, str):
             return self._parse_mapping(value)
         return value
@@ -135,6 +136,14 @@ class Parameter(NamedTuple):
         if self.name in _MINIMUMS:
             message += f" It must be at least {minimum}."
         raise InvalidParameter(message)
+
+
+def _as_list(value: Any) -> list[Any]:
+    """Return the list that the value spells in JSON, or else a list of the value."""
+    if isinstance(value, str) and value.startswith("["):
+        with suppress(ValueError):
+            return list(parse_json(value))
+    return [value]
 
 
 def _flattened(schema: Any, definitions: dict[str, Any]) -> Any:
