@@ -14,10 +14,12 @@ from .checks import CheckMethods
 from .exports import ExportMethods
 from .extraction import ExtractionMethods
 from .packets import PacketMethods
+from .protocol_summaries import ProtocolSummaryMethods
 from .provenance import ProvenanceMethods
 from .replay import ReplayMethods
 from .request_results import StrPath
 from .requests import RequestMethods
+from .sql_queries import SqlMethods
 from .statistics import StatisticsMethods
 from .system_errors import explained
 from .workspace import Workspace
@@ -26,6 +28,8 @@ from .workspace import Workspace
 class Capture(
     RequestMethods,
     StatisticsMethods,
+    ProtocolSummaryMethods,
+    SqlMethods,
     ProvenanceMethods,
     CheckMethods,
     PacketMethods,

@@ -6,10 +6,12 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from capsift.packets.index.query_runner import ResultSet
 from capsift.settings import Settings
 from capsift.sources import resolver
 from capsift.sources.source import Source
 
+from .lazy_results import Table, TablePage
 from .system_errors import explained
 from .workspace import Workspace
 
@@ -66,3 +68,12 @@ class CaptureBase:
         if isinstance(other, CaptureBase):
             return other.source
         return self.workspace.add(resolver.open_capture(self.settings, os.fspath(other)))
+
+    def _table(self, rows: ResultSet) -> Table:
+        """Return the rows as a table. It is read after its method has returned, so it explains its own errors."""
+
+        def fetch(offset: int, count: int) -> TablePage:
+            with explained(self.settings, [self.source]):
+                return TablePage(rows.columns, rows.fetch(offset, count), rows.total)
+
+        return Table(fetch)

@@ -19,11 +19,13 @@ from .live import (
     write_interception_rules,
 )
 from .packets import follow_stream, get_packet, list_packets
+from .protocol_summaries import analyze_protocol
 from .provenance import cookie_map, token_map, trace_value
 from .replay import replay_request
 from .request_chains import generate_script, trace_request
 from .requests import get_request, get_websocket_messages, list_endpoints, list_requests, search_traffic
-from .statistics import analyze_protocol, get_session_stats, query_sql
+from .sql_queries import query_sql
+from .statistics import get_session_stats
 
 __all__ = [
     "analyze_protocol",
