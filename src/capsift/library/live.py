@@ -19,8 +19,7 @@ from capsift.proxy.phone_setup import PhoneSetup, phone_setup
 from capsift.proxy.rule_parser import RuleGroups
 from capsift.proxy.rules import Rules
 from capsift.sources import resolver
-from capsift.sources.live import read_positions
-from capsift.sources.live import session_commands as live_management
+from capsift.sources.live import read_positions, session_commands
 from capsift.sources.live.proxy_choice import with_chosen_proxy
 from capsift.store.decryptions import captured_exchanges
 
@@ -105,7 +104,7 @@ class LiveProxy:
             if not enabled:
                 if browser or trust_hosts:
                     raise InvalidParameter("browser and trust_hosts go with starting. Leave them out to stop.")
-                return RecordingChange(False, stored_requests=live_management.stop_recording(self.settings))
+                return RecordingChange(False, stored_requests=session_commands.stop_recording(self.settings))
             return self._start_recording(proxy, browser, trust_hosts)
 
     def _start_recording(self, proxy: Proxy, browser: bool | str, trust_hosts: Sequence[str]) -> RecordingChange:
@@ -150,7 +149,7 @@ class LiveProxy:
         if not is_about_to_start:
             return 0
         with suppress(UnsupportedFormat):  # a damaged session is reported when it is read
-            return live_management.skip_stored(self.settings, tail_read.tail)
+            return session_commands.skip_stored(self.settings, tail_read.tail)
         return 0
 
     def set_throttling(self, enabled: bool, preset: str = "") -> ThrottlingChange:
@@ -235,13 +234,13 @@ class LiveProxy:
     def clear_session(self) -> int:
         """Delete all recorded traffic, in the proxy and in the store. Returns how many requests arrived meanwhile."""
         with self._proxy_for_change():
-            return live_management.clear_session(self.settings)
+            return session_commands.clear_session(self.settings)
 
     def quit_proxy(self) -> int:
         """Save the session, then shut the proxy and its browsers down. Returns how many requests are stored."""
         with self._proxy_for_change() as proxy:
             try:
-                return live_management.quit_proxy(self.settings)
+                return session_commands.quit_proxy(self.settings)
             finally:
                 if not proxy.status().reachable:  # also if it had been closed by hand
                     instances.close_browsers(self.settings)

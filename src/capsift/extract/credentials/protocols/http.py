@@ -116,7 +116,7 @@ def _basic_login(credentials: str) -> Login | None:
 
 def _subject_of(token: str) -> str:
     jwt = Jwt.parse(token)
-    if not jwt or not isinstance(jwt.claims, dict):
+    if not jwt:
         return ""
     return str(jwt.claims.get("sub", ""))
 
