@@ -34,6 +34,19 @@ def test_close_reset_and_eviction(capsift, tmp_path):
     assert (stores(capsift), first.exists()) == ([], True)
 
 
+def test_declared_secrets_outlast_an_index_that_had_to_make_room(capsift, tmp_path):
+    small = capsift.with_settings(store_max_captures=1)
+    (tmp_path / "other").mkdir()
+    private = write_har(tmp_path, entry(reply="the word is marmalade"))
+    small.open_capture(private, secrets=["marmalade"])
+    os.utime(stores(capsift)[0].parents[2], (0, time.time() - 60))
+    small.open_capture(write_har(tmp_path / "other", entry()))
+    assert len(stores(capsift)) == 1
+    reply = small.text("get_request", private, 0)
+    assert "the word is" in reply
+    assert "marmalade" not in reply
+
+
 def test_allowed_folders_hold_for_links_and_names(capsift, tmp_path):
     (inside := tmp_path / "inside").mkdir()
     outside = write_har(tmp_path, entry())

@@ -69,8 +69,9 @@ class Catalog:
 
     def _read_all(self) -> Iterator[CatalogEntry]:
         for file in self._root.glob(f"*/{_ENTRY}"):
-            with suppress(OSError, msgspec.DecodeError):
-                yield msgspec.json.decode(paths.retry_while_in_use(file.read_bytes), type=CatalogEntry)
+            entry = _read_entry(file)
+            if entry:
+                yield entry
 
     def register(self, entry: CatalogEntry, name: str = "") -> None:
         """Record the entry as opened now, and make `name` its current name. It keeps the names that it had before.
@@ -126,8 +127,10 @@ class Catalog:
                 is_unused = time.time() - folder.stat().st_mtime > cache.UNUSED_FOR_S
                 if by_size:
                     total_bytes += _size_of(folder)
-                if is_unused or (by_size and self._is_over_caps(position, total_bytes)):
+                if is_unused:
                     cache.remove(folder)
+                elif by_size and self._is_over_caps(position, total_bytes):
+                    _make_room(folder)
 
     def _is_over_caps(self, position: int, total_bytes: int) -> bool:
         if position == 0:  # the most recently used stays, however large
@@ -142,6 +145,28 @@ class Catalog:
                 if folder.is_dir():
                     last_used[folder] = folder.stat().st_mtime
         return sorted(last_used, key=lambda folder: last_used[folder], reverse=True)
+
+
+def _read_entry(file: Path) -> CatalogEntry | None:
+    try:
+        return msgspec.json.decode(paths.retry_while_in_use(file.read_bytes), type=CatalogEntry)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def _make_room(folder: Path) -> None:
+    """Remove a capture's folder, or only its indexes if it has options.
+
+    Without its entry, the next call on that path would silently lack its keys, and show its declared secrets.
+    """
+    entry = _read_entry(folder / _ENTRY)
+    if entry is None or entry.options == Options():
+        cache.remove(folder)
+        return
+    last_used = folder.stat().st_mtime
+    for part in folder.glob("*/"):
+        cache.remove(part)
+    os.utime(folder, (last_used, last_used))
 
 
 def _size_of(folder: Path) -> int:
