@@ -29,7 +29,7 @@ def suspect_roles(finding: Finding, server_identifiers: dict[str, str]) -> dict[
         return dict.fromkeys(finding.hosts[:1], suspect.role)
     if suspect.place is SuspectIn.NUMBERS:
         return dict.fromkeys(_values_in_evidence(finding, suspect.key), suspect.role)
-    roles = dict.fromkeys(finding.peers, suspect.role)
+    roles = dict.fromkeys(_other_hosts(finding), suspect.role)
     for value, relation in server_identifiers.items():
         roles[value] = f"{suspect.role}, {relation}"
     return roles
@@ -40,6 +40,12 @@ def _suspect(finding: Finding) -> Suspect | None:
     if finding.severity not in ("medium", "high"):
         return None
     return kind_named(finding.kind).suspect
+
+
+def _other_hosts(finding: Finding) -> list[str]:
+    """Return the hosts but the one that acted. A finding on requests alone, as in a HAR, does not name that one."""
+    cites_only_requests = finding.evidence.indexes and not finding.evidence.frames
+    return finding.hosts if cites_only_requests else finding.peers
 
 
 def _values_in_evidence(finding: Finding, key: str) -> list[str]:
