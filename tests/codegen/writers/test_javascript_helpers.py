@@ -40,6 +40,8 @@ CASES = [
     ("highest", "#9 #731284075601887489 #731284075601887488", r"#(\d+)"),
     ("parameter", "https://a.test/?x=1&y=a+%26b=#x=2", "y"),
     ("parameter", "x=1&x=2", "x"),
+    ("parameter", "/in?next=/a?b=1&c=2", "next"),
+    ("parameter", "/in;s=1?c=2", "c"),
     ("segment", "https://a.test/a/b%20c?d/e", -1),
     ("int", "007"),
     ("Number", "10.50"),
@@ -159,3 +161,7 @@ def test_the_real_tools_give_the_same_results(tmp_path, language, write):
         return json.loads(server.received[0].body)
 
     assert_same(run, [comparison(*case) for case in CASES + HTML_CASES] + codec_comparisons(has_html=True))
+
+
+def test_a_parameter_keeps_the_question_mark_in_its_value():
+    assert values.parameter("/in?next=/a?b=1&c=2", "next") == "/a?b=1"

@@ -63,7 +63,7 @@ function highest(text, pattern) {
 
 // Returns a parameter of a URL's query or fragment, or of a form.
 function parameter(text, name) {
-  const keyAndValue = /(?:^|[?#&])([^?#&=]*)=([^?#&]+)/g;
+  const keyAndValue = /(?:^|[?#&])(?=([^?#&=]*)=([^#&]+))/g;
   const matches = Array.from(text.replaceAll("+", " ").matchAll(keyAndValue));
   const parameters = Object.fromEntries(matches.map(([, key, value]) => [unquote(key), unquote(value)]));
   return at(parameters, name);

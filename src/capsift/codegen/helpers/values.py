@@ -16,7 +16,7 @@ import zlib
 from datetime import UTC, datetime
 from email.utils import formatdate
 from typing import Any
-from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlencode, urljoin, urlsplit  # noqa: F401
+from urllib.parse import quote, quote_plus, unquote, urlencode, urljoin, urlsplit  # noqa: F401
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -60,9 +60,11 @@ def highest(text: str, pattern: str) -> str:
     return str(max(re.findall(pattern, text), key=int))
 
 
+# A `?` may start a parameter or lie within a value, as in `next=/a?b=1`. The look-ahead finds both readings.
 def parameter(text: str, name: str) -> str:
     """Return a parameter of a URL's query or fragment, or of a form."""
-    return dict(parse_qsl(re.sub("[?#]", "&", text)))[name]
+    pairs = re.findall("(?:^|[?#&])(?=([^?#&=]*)=([^#&]+))", text.replace("+", " "))
+    return {unquote(key): unquote(value) for key, value in pairs}[name]
 
 
 def segment(url: str, position: int) -> str:
