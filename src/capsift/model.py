@@ -233,6 +233,13 @@ class Exchange(Struct, omit_defaults=True):
         """The parsed URL."""
         return Url.parse(self.url)
 
+    @property
+    def client_host(self) -> str:
+        """The client's address without its port. Proxies write an IPv6 one without brackets, as in `::1:5000`."""
+        host, _, port = self.client_address.rpartition(":")
+        has_port = bool(host) and port.isdecimal() and not host.endswith(":")
+        return (host if has_port else self.client_address).strip("[]")
+
     def was_encrypted(self, side: Side, where: str) -> bool:
         """Return whether the field at this place of the URL or the body travelled inside the app's own encryption."""
         for place in self.encrypted:

@@ -75,8 +75,7 @@ class HttpContext:
     def _clients(self) -> dict[int, str]:
         if not self.source.packets:
             return {}
-        # The port is cut off, since each of a client's connections has another.
-        return {head.index: head.client_address.rpartition(":")[0] for head in self.store.heads()}
+        return {head.index: head.client_host for head in self.store.heads()}
 
     def fields(self, row: RequestSummary, side: Side) -> list[Field]:
         """Return every field of the row's request or response, including nested ones."""

@@ -129,7 +129,7 @@ def _sighting_in(exchange: Exchange, entry_type: EntryType, value: str, verb: st
         entry_type,
         value,
         verb,
-        client=without_port(exchange.client_address),
+        client=exchange.client_host,
         server=_bare_host(exchange.server_address),
         time=exchange.started,
         frames=exchange.request_frames[:1],

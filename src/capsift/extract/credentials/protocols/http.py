@@ -51,8 +51,6 @@ _REFUSAL = re.compile(
 )
 _ACCEPTANCE = re.compile(rb'(?i)"(?:success|ok|authenticated)"\s*:\s*true|token"\s*:\s*"[^"]')
 _PASSWORD_INPUT = re.compile(rb"""(?i)type=["']?password""")
-# The port after an IPv4 address, a name, or an IPv6 address in brackets.
-_ENDS_WITH_PORT = re.compile(r"(?:^[^:]*|\]):\d+$")
 
 
 def logins(exchange: Exchange) -> Iterator[Login]:
@@ -214,7 +212,7 @@ def _redirects_to_login(exchange: Exchange) -> bool:
 
 def _with_request_details(login: Login, exchange: Exchange) -> Login:
     url = exchange.target
-    login.client = _without_port(exchange.client_address)
+    login.client = exchange.client_host
     login.server = exchange.server_address or url.host
     login.port = url.port
     # The headers of a CONNECT are for the proxy, and are sent before any TLS.
@@ -235,9 +233,3 @@ def _was_encrypted_by_the_app(password: str, exchange: Exchange) -> bool:
     nodes = descend([*url_fields(exchange.url), body_field(Content.of(exchange.request))])
     places = [node.field.where for node in nodes if node.field.value == password]
     return bool(places) and all(exchange.was_encrypted("request", where) for where in places)
-
-
-def _without_port(address: str) -> str:
-    if _ENDS_WITH_PORT.search(address):
-        return address.rpartition(":")[0].strip("[]")
-    return address
