@@ -21,7 +21,7 @@ from capsift.proxy.backends import embedded_is_running, proxy_for
 from capsift.proxy.interface import Route
 from capsift.proxy.mitmproxy.mitmdump import outliving_this_process
 from capsift.settings import Settings
-from capsift.sources.live import session_commands as live_management
+from capsift.sources.live import session_commands
 from capsift.sources.live.proxy_choice import with_chosen_proxy
 from capsift.wording import counted
 
@@ -89,9 +89,9 @@ def _record_live(command: list[str], settings: Settings, trust_hosts: Sequence[s
         LiveProxy(workspace).set_recording(True, trust_hosts=trust_hosts)
     if proxy.name == "mitmproxy":
         _warn_of_rules(settings, is_live=True)
-    before = live_management.store_and_count(settings)
+    before = session_commands.store_and_count(settings)
     status = _run_through(proxy.route(), command, settings)
-    added = live_management.store_and_count(settings) - before
+    added = session_commands.store_and_count(settings) - before
     if added > 0:
         requests = counted(added, "[request|requests]")
         click.echo(f"The live session gained {requests}. The proxy runs on; quit-proxy stops it.", err=True)

@@ -11,7 +11,7 @@ from capsift.cli.setting_flags import current_settings
 from capsift.errors import NetworkError, PermissionDenied
 from capsift.replies.envelope import to_json
 from capsift.settings import Settings
-from capsift.sources.live import session_commands as live_management
+from capsift.sources.live import session_commands
 from capsift.sources.live.read_positions import Tail, TailRead, reading
 from capsift.tools.framework.runner import Outcome, run
 from capsift.wording import visible
@@ -57,10 +57,10 @@ class Follower:
         self._tail = Tail()
         """This command's own record of the requests that it has seen, apart from that of other readers."""
         self._notes: set[str] = set()
-        self._sessions = live_management.session_ids(settings)
+        self._sessions = session_commands.session_ids(settings)
         self._printed: dict[int, tuple[Any, ...]] = {}
         """The status and error with which each request was printed. A stream changes often, but is printed once."""
-        live_management.skip_stored(settings, self._tail, keep_last=earlier_lines)
+        session_commands.skip_stored(settings, self._tail, keep_last=earlier_lines)
 
     def print_next(self) -> None:
         """Wait for requests, and print them. Exits if the call fails for another reason than an absent proxy."""
@@ -77,7 +77,7 @@ class Follower:
 
     def _forget_printed_if_session_was_cleared(self) -> None:
         """A cleared session numbers its requests from 0 again, so the indexes of printed ones no longer hold."""
-        sessions = live_management.session_ids(self._settings)
+        sessions = session_commands.session_ids(self._settings)
         if sessions != self._sessions:
             self._sessions = sessions
             self._printed.clear()
