@@ -1,5 +1,6 @@
 """Which values are taken for secrets by their place."""
 
+import base64
 import json
 import random
 import re
@@ -161,3 +162,18 @@ def test_a_setting_amid_a_large_binary_body_is_found(capsift, tmp_path):
     archive = noise + b"\ndb_password = open5esame\n" + noise
     path = write_har(tmp_path, entry(reply=archive), entry("https://a.test/log", reply="said open5esame"))
     assert "open5esame" not in json.dumps(capsift.get_request(path, 1))
+
+
+def test_an_api_key_in_the_place_of_a_user_name_is_a_secret(capsift, tmp_path):
+    def basic(login):
+        return "Basic " + base64.b64encode(login.encode()).decode()
+
+    path = write_har(
+        tmp_path,
+        entry(headers={"Authorization": basic("a1b2c3d4e5f6a7b8c9d0:")}),
+        entry(reply=f"curl -H 'Authorization: {basic('Zk3fQ9xLm2Pw8RtY:X')}'"),
+        entry(headers={"Authorization": basic("ada1815@example.com:")}),
+        entry(reply="owners a1b2c3d4e5f6a7b8c9d0 and Zk3fQ9xLm2Pw8RtY and ada1815@example.com"),
+    )
+    shown = capsift.get_request(path, 3)["response"]["body"]["content"]
+    assert re.fullmatch(r"owners <REDACTED[^>]+> and <REDACTED[^>]+> and ada1815@example.com", shown)

@@ -26,6 +26,7 @@ from .labels.all_readers import labels_in, labels_in_markup, secrets_among
 from .labels.label import Label, Standing, Text
 from .lazy_regexes import regex
 from .prefilter import MAY_HOLD_SECRET
+from .value_shapes import is_key_in_place_of_user
 
 # The only header that a browser's WebSocket can set, so tokens travel in it.
 SUBPROTOCOL_HEADER = "sec-websocket-protocol"
@@ -205,13 +206,25 @@ def _with_decoded_forms(secrets: Iterable[Field]) -> Iterator[Field]:
     for secret in secrets:
         yield secret
         is_basic_login = secret.kind == "scheme" and str(secret.steps[-1].key).lower() == "basic"
-        if len(secret.value) < _MIN_ENCODED_SECRET or is_basic_login:
+        if is_basic_login:
+            yield from _key_in_place_of_user(secret)
+            continue
+        if len(secret.value) < _MIN_ENCODED_SECRET:
             continue
         for decoded in possible_decodings(secret):
             text = decoded.value.strip()
             if _is_secret_once_decoded(secret, text):
                 yield replace(decoded, name=secret.name, value=text)
         yield from secrets_among(base64_logins.read_field(secret), from_client=True)
+
+
+def _key_in_place_of_user(basic_login: Field) -> Iterator[Field]:
+    """Yield the login's user name if that is an API key. A password is found as a field of its own."""
+    parts = {part.name: part for part in children(basic_login)}
+    if parts.keys() == {"username", "password"}:
+        user = parts["username"]
+        if is_key_in_place_of_user(user.value, parts["password"].value):
+            yield replace(user, name="api_key")
 
 
 def _is_secret_once_decoded(secret: Field, text: str) -> bool:

@@ -128,6 +128,11 @@ def is_opaque(value: str) -> bool:
     return True
 
 
+def is_key_in_place_of_user(user: str, password: str) -> bool:
+    """True for an API key that is sent as the user name of a Basic login, as in `key:` or `key:X`."""
+    return len(password) <= 1 and is_opaque(user) and "@" not in user
+
+
 def entropy(text: str) -> float:
     """Return the Shannon entropy, in bits per character."""
     shares = [count / len(text) for count in Counter(text).values()]

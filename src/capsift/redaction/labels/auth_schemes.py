@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.codecs.printable import printable
 from capsift.redaction.lazy_regexes import regex
+from capsift.redaction.value_shapes import is_key_in_place_of_user
 
 from .label import Label, Standing, Text, as_text, sign_starts
 
@@ -20,15 +21,15 @@ def read(text: Text) -> Iterator[Label]:
         bearer = _BEARER.match(text.data, start)
         basic = _BASIC.match(text.data, start)
         if basic:
-            yield Label("password", _password_in(basic["login"]), Standing.CREDENTIAL)
+            yield Label("password", _secret_in(basic["login"]), Standing.CREDENTIAL)
         elif bearer:
             yield Label("bearer", as_text(bearer["token"]).rstrip("."), Standing.MENTION)
 
 
-def _password_in(encoded_login: bytes) -> str:
-    """Return the password of `user:password` in base64, or an empty string if it is not that."""
+def _secret_in(encoded_login: bytes) -> str:
+    """Return the password of `user:password` in base64, or the API key in the user's place. Other text gives ""."""
     login = printable(from_base64(encoded_login) or b"")
     if login is None:
         return ""
-    _user, _, password = login.partition(":")
-    return password
+    user, colon, password = login.partition(":")
+    return user if colon and is_key_in_place_of_user(user, password) else password

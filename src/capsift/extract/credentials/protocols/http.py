@@ -17,12 +17,11 @@ from capsift.model import Exchange
 from capsift.redaction.field_rules import is_secret
 from capsift.redaction.prefilter import MAY_HOLD_SECRET
 from capsift.redaction.secret_names import Suspicion, suspicion_of
-from capsift.redaction.value_shapes import is_opaque
+from capsift.redaction.value_shapes import is_key_in_place_of_user
 
 _REFUSAL_STATUS = {"authorization": 401, "proxy-authorization": 407}
 _FORM_REFUSAL_STATUSES = (400, 401, 403, 419, 422)
 _SHORTEST_BARE_TOKEN = 8
-_SHORTEST_REAL_PASSWORD = 2
 _SEARCHED_RESPONSE_BYTES = 1 << 18
 
 # A name whose last word, after a separator or in camel case, is a way to identify the user.
@@ -107,7 +106,7 @@ def _basic_login(credentials: str) -> Login | None:
     user, _, password = to_text(from_base64(credentials) or b"").partition(":")
     if not user and not password:
         return None
-    if len(password) < _SHORTEST_REAL_PASSWORD and is_opaque(user):  # an API key, sent as `key:` or `key:X`
+    if is_key_in_place_of_user(user, password):
         return Login("http", "basic", secret=user)
     return Login("http", "basic", user, password)
 
