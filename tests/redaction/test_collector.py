@@ -175,5 +175,5 @@ def test_an_api_key_in_the_place_of_a_user_name_is_a_secret(capsift, tmp_path):
         entry(headers={"Authorization": basic("ada1815@example.com:")}),
         entry(reply="owners a1b2c3d4e5f6a7b8c9d0 and Zk3fQ9xLm2Pw8RtY and ada1815@example.com"),
     )
-    shown = capsift.get_request(path, 3)["response"]["body"]["content"]
+    shown = capsift.get_request(path, 3)["response"]["body"]["text"]
     assert re.fullmatch(r"owners <REDACTED[^>]+> and <REDACTED[^>]+> and ada1815@example.com", shown)
