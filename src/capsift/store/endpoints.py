@@ -7,8 +7,15 @@ from capsift.redaction.value_shapes import UUID, is_opaque, reads_as_words
 
 # Such as `cus_9s6XKzkNRiz8i3`.
 _PREFIXED_ID = re.compile(r"[A-Za-z]{1,10}[_-]([A-Za-z0-9]{6,})")
+# What follows an `@` in a name that is no address.
+_SCALE_OR_VERSION = (
+    r"\d(?:\.\d+)?x\b"  # logo@2x.png
+    r"|(?:v?\d+(?:\.\d+){0,2}|latest)$"  # react@18.2.0
+    r"|\d+\.\d+\.\d+-"  # vue@3.0.0-rc.1
+)
+_EMAIL_ADDRESS = rf"[^@]+(?:@|%40)(?!{_SCALE_OR_VERSION})[^@]+"
 # A number, a UUID, eight or more hex digits, or an email address.
-_PLAIN_ID = re.compile(rf"\d+|{UUID.pattern}|(?=.*\d)[0-9a-fA-F]{{8,}}|[^@]+(?:@|%40)[^@]+")
+_PLAIN_ID = re.compile(rf"\d+|{UUID.pattern}|(?=.*\d)[0-9a-fA-F]{{8,}}|{_EMAIL_ADDRESS}")
 _LONGEST_EXTENSION = 5
 _LONGEST_FILE_NAME = 60
 _LONGEST_PATH_WITHOUT_SLASH = 40
