@@ -76,9 +76,9 @@ def percentile(ordered: Sequence[float], share: float) -> float | None:
 def interval_for(span_s: float, buckets: int = 40) -> float:
     """Return the shortest round interval that divides the span into no more than this many buckets."""
     for interval in _ROUND_INTERVALS_S:
-        if span_s / interval <= buckets:
+        if span_s / interval < buckets:  # not equal, since the span's last moment would then start one more
             return interval
-    return math.ceil(span_s / buckets)
+    return math.floor(span_s / buckets) + 1
 
 
 def groups(store: ExchangeStore, by: Grouping, wanted: RequestFilter, interval_s: float = 0) -> list[Group]:
