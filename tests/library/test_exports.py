@@ -108,3 +108,8 @@ def test_charles_writes_its_own_formats_without_a_read_of_the_session(capsift, t
 @pytest.mark.parametrize(("name", "format"), [("in.har.csv", "csv"), ("in.har.chlsj", "chlsj"), ("a.har.json", "har")])
 def test_the_last_extension_that_names_a_format_decides(capsift, tmp_path, name, format):
     assert capsift.export_session(write_har(tmp_path, entry()), tmp_path / name)["format"] == format
+
+
+def test_the_library_takes_a_status_as_a_number(tmp_path):
+    with library.open(write_har(tmp_path, entry(status=500), entry())) as capture:
+        assert capture.export_session(tmp_path / "out.har", status=500).requests == 1

@@ -53,7 +53,7 @@ class ExportMethods(CaptureBase):
         overwrite: bool = False,
         host: str = "",
         method: str = "",
-        status: str = "",
+        status: str | int = "",
         mime: str = "",
         resource_class: str = "",
         min_priority: int = 0,
@@ -74,7 +74,7 @@ class ExportMethods(CaptureBase):
             raise InvalidParameter(f"format must be one of {', '.join(_format_names())}.")
         target = paths.writable(self.settings, os.fspath(path), overwrite)
         format = format or _format_named_in(target) or self.settings.default_export_format
-        wanted = RequestFilter(host, method, status, mime, resource_class, min_priority, path_regex)
+        wanted = RequestFilter(host, method, str(status), mime, resource_class, min_priority, path_regex)
 
         if format != _OPENAPI and format not in WRITERS:  # one of Charles's own formats
             is_filtered = wanted != RequestFilter()
