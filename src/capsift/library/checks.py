@@ -58,7 +58,7 @@ class CheckMethods(CaptureBase):
         """
         later = self._source_of(other) if other else self.source
         if other and other_index is None:
-            other_index = index
+            other_index = index  # the same request of the other capture; None if whole captures are compared
         diff: CaptureDiff | ExchangeDiff
         if other and index is None and other_index is None:
             diff = compare_captures(self.source.store, later.store)

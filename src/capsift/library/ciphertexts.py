@@ -16,7 +16,7 @@ _LONGEST_CIPHERTEXT = 1 << 16
 
 class EncryptedTexts(NamedTuple):
     ciphertexts: frozenset[str] = frozenset()
-    companions: frozenset[str] = frozenset()
+    ivs_and_tags: frozenset[str] = frozenset()
     """The IVs, authentication tags and associated data that were sent with them. These are not secret."""
 
 
@@ -28,13 +28,13 @@ def hide_ciphertexts(source: Source, redactor: Redactor) -> EncryptedTexts:
     decryptor = source.decryptor()
     if decryptor is None:
         return EncryptedTexts()
-    texts = set()
-    companions = set()
+    ciphertexts = set()
+    ivs_and_tags = set()
     for captured in decryptions.captured_exchanges(source.store, decryptions.encrypted_indexes(source.store)):
         decrypted = decryptor.decrypt(captured)
-        companions |= decrypted.companions
+        ivs_and_tags |= decrypted.companions
         for text in decrypted.ciphertexts:
             if len(text) <= _LONGEST_CIPHERTEXT:
-                texts.add(text)
-    redactor.add_secrets(Secret(text, is_declared=True) for text in texts)
-    return EncryptedTexts(frozenset(texts), frozenset(companions))
+                ciphertexts.add(text)
+    redactor.add_secrets(Secret(text, is_declared=True) for text in ciphertexts)
+    return EncryptedTexts(frozenset(ciphertexts), frozenset(ivs_and_tags))

@@ -38,13 +38,14 @@ def script_without_keys(
     """
     plain_chain = chain_in(source, second)
     with ExitStack() as resources:
-        captured = resources.enter_context(closing(UndecryptedSource(source)))
+        undecrypted = resources.enter_context(closing(UndecryptedSource(source)))
+        undecrypted_second = second
         if second and second.entry.options.decrypt:
-            second = resources.enter_context(closing(UndecryptedSource(second)))
-        redactor.add_secrets_lazily(captured.known_secrets)
+            undecrypted_second = resources.enter_context(closing(UndecryptedSource(second)))
+        redactor.add_secrets_lazily(undecrypted.known_secrets)
         ciphertexts, ivs_and_tags = hide_ciphertexts(source, redactor)
 
-        sent_chain = chain_in(captured, second)
+        sent_chain = chain_in(undecrypted, undecrypted_second)
         caveats = _caveats_on_encryption(plain_chain, sent_chain, source)
         caveats += _leave_out_binary_secrets(sent_chain, source, redactor)
         encryption = Encryption(tuple(caveats), ciphertexts, _safe_to_show(ivs_and_tags, redactor))
@@ -75,13 +76,13 @@ def _keep_as_recorded(chain: Chain, source: Source, encryption: Encryption, ivs_
         link.inputs[:] = inputs
 
 
-def _caveats_on_encryption(needed: Chain, sent: Chain, source: Source) -> list[str]:
-    """Return what the script cannot do. `needed` is the chain that the plain text shows, and `sent` the script's."""
-    sent_indexes = {link.exchange.index for link in sent.links}
-    needed_indexes = {link.exchange.index for link in needed.links}
+def _caveats_on_encryption(plain_chain: Chain, sent_chain: Chain, source: Source) -> list[str]:
+    """Return what the script cannot do. `plain_chain` is what the plain text shows, and `sent_chain` the script's."""
+    sent_indexes = {link.exchange.index for link in sent_chain.links}
+    plain_indexes = {link.exchange.index for link in plain_chain.links}
     encrypted_requests = []
     encrypted_replies = []
-    for head in source.store.heads(sorted(sent_indexes | needed_indexes)):
+    for head in source.store.heads(sorted(sent_indexes | plain_indexes)):
         sides = {place.side for place in head.encrypted}
         if "request" in sides and head.index in sent_indexes:
             encrypted_requests.append(head.index)

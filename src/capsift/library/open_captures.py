@@ -1,4 +1,4 @@
-"""Listing and dropping the captures that are open."""
+"""Lists and drops the captures that are open, and lists the files in a folder that could be opened."""
 
 import os
 from contextlib import suppress

@@ -150,10 +150,10 @@ class ProvenanceMethods(CaptureBase):
 
         second = self._source_of(other) if other else None
         # A curl command is the one request, so its chain is not followed.
-        longest = 1 if language == "curl" else MAX_CHAIN
+        max_requests = 1 if language == "curl" else MAX_CHAIN
 
         def chain_in(source: Source, second_source: Source | None) -> Chain:
-            return build_chain(source, index, second_source, include, exclude, longest)
+            return build_chain(source, index, second_source, include, exclude, max_requests)
 
         if self.source.entry.options.decrypt:
             from .encrypted_scripts import script_without_keys

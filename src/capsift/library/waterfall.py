@@ -15,10 +15,10 @@ from .capture_base import CaptureBase
 
 @dataclass(frozen=True)
 class Timeline:
-    """Where every request of a capture lies in time. Each list has an item for each request, in index order."""
+    """Where every request of a capture lies in time, and which ones failed."""
 
     starts_ms: list[float | None]
-    """How long after the first request each started. None where the capture has no time for it."""
+    """How long after the first request each started, in index order. None where the capture has no time for it."""
     failed: list[int]
     """The indexes of the requests that failed."""
 

@@ -46,19 +46,21 @@ def masked_content(message: NumberedMessage, socket: MaskedSocket) -> Content:
 
 def content_view(context: ReplyContext, content: Content, room: int, offset: int = 0, json_path: str = "") -> Record:
     """Return the parsed content under `content` if it fits, or else a window of its text with `next_offset`."""
-    outer = decode(content)
+    as_sent = decode(content)  # a `Compressed` if the body is packed, whatever it holds
+    # Masking would miss a secret that a stream divides among its events. Such a stream is shown from a copy, already
+    # unpacked, that has each secret in one event.
     rejoined = with_secrets_rejoined(content, context.redactor)
-    decoded = decode(rejoined) if rejoined else without_compression(outer)
-    view = Record(kind=OwnText(decoded.kind))
-    if isinstance(outer, Compressed):
-        view.update(non_empty(compression=OwnText(outer.coding_name), problem=OwnText(outer.problem)))
-    if decoded.kind in ("grpc", "protobuf") and not content.message_type and "json" not in content.mime:
+    unpacked = decode(rejoined) if rejoined else without_compression(as_sent)
+    view = Record(kind=OwnText(unpacked.kind))
+    if isinstance(as_sent, Compressed):
+        view.update(non_empty(compression=OwnText(as_sent.coding_name), problem=OwnText(as_sent.problem)))
+    if unpacked.kind in ("grpc", "protobuf") and not content.message_type and "json" not in content.mime:
         context.note("Protobuf fields show as numbers. For their names, give open_capture a proto_file.")
-    if isinstance(decoded, StreamedAnswer):
-        view["kind"] = OwnText(decoded.framing)
-        view.update(_stream_view(context, decoded, room, offset, json_path))
+    if isinstance(unpacked, StreamedAnswer):
+        view["kind"] = OwnText(unpacked.framing)
+        view.update(_stream_view(context, unpacked, room, offset, json_path))
     else:
-        view.update(_selected_view(context, decoded.shown(), room, offset, json_path))
+        view.update(_selected_view(context, unpacked.shown(), room, offset, json_path))
     return view
 
 

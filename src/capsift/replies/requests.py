@@ -46,7 +46,7 @@ _SNIPPET_CONTEXT_CHARS = 60
 _LONGEST_MATCH = 200
 _LONGEST_HEADER = 2000
 _TUNNEL_NOTE = OwnText("This CONNECT tunnel was not decrypted. Turn on SSL Proxying for its host, then record again.")
-_MAX_SHARE_OF_ANSWERS = 0.6
+_MAX_SHARE_OF_SOCKET_ANSWERS = 0.6
 _HIDDEN_MESSAGE = OwnText("(hidden, since it has a part of a secret; get_websocket_messages shows the rest)")
 _HIDDEN_EVENTS = OwnText("(in the raw events of a stream that holds a secret; get_request shows them masked)")
 _MAX_LISTED_FRAMES = 20
@@ -54,7 +54,7 @@ _MAX_LISTED_PLACES = 4
 _MIN_BODY_ROOM = 1000
 _MAX_REQUEST_REPLY_CHARS = MAX_REPLY_CHARS * 3 // 4
 _MAX_SHARE_OF_ONE_MESSAGE = 0.75
-_MIN_SHARE_OF_ANSWER = 0.75
+_MIN_SHARE_OF_HTTP_ANSWER = 0.75
 # Kept free for the facts about each body, and for `coverage`.
 _RESERVED_ROOM = 1200
 
@@ -113,9 +113,9 @@ def search_traffic(
 
 def _snippet(hit: SearchHit, mode: Mode, redactor: Redactor) -> str:
     """Return the masked text around the match, or a note if that text may hold a piece of a streamed secret."""
-    if _shows_pieces_of_a_secret(hit, redactor):
+    if _is_in_events_that_split_a_secret(hit, redactor):
         return _HIDDEN_EVENTS
-    if hit.messages and _has_part_of_a_secret(hit, redactor):
+    if hit.messages and _is_in_messages_that_split_a_secret(hit, redactor):
         return _HIDDEN_MESSAGE
     if mode == "header":
         start = hit.start
@@ -126,7 +126,7 @@ def _snippet(hit: SearchHit, mode: Mode, redactor: Redactor) -> str:
     return redactor.excerpt(hit.text, start, end)
 
 
-def _shows_pieces_of_a_secret(hit: SearchHit, redactor: Redactor) -> bool:
+def _is_in_events_that_split_a_secret(hit: SearchHit, redactor: Redactor) -> bool:
     """Return whether a match is in a stream of events, and the text that matches has a secret in several pieces."""
     if hit.content is None or not has_split_secret(hit.content, redactor):
         return False
@@ -137,7 +137,7 @@ def _shows_pieces_of_a_secret(hit: SearchHit, redactor: Redactor) -> bool:
     return rejoined is not None and readable_form(rejoined) != to_bytes(hit.text)
 
 
-def _has_part_of_a_secret(hit: SearchHit, redactor: Redactor) -> bool:
+def _is_in_messages_that_split_a_secret(hit: SearchHit, redactor: Redactor) -> bool:
     """Return whether the WebSocket text that matches holds a piece of a secret that is divided among messages."""
     socket = MaskedSocket(hit.messages, redactor)
     if hit.message_number is not None:
@@ -199,7 +199,11 @@ def _add_bodies(
     offset: int,
     max_body_bytes: int,
 ) -> None:
-    """Add the bodies of these sides, which share the room that the reply has left."""
+    """Add the bodies of these sides, which share the room that the reply has left.
+
+    The request's body comes first and may take half. But a language model's answer comes before its prompt, and may
+    take nearly all. The second body gets what the first has left.
+    """
     exchange = details.exchange
     shows_response_body = "response" in sides and bool(exchange.response.body.data)
     if shows_response_body and (offset or json_path):
@@ -207,12 +211,12 @@ def _add_bodies(
     room = min(context.room, _MAX_REQUEST_REPLY_CHARS) - len(to_json(reply)) - _RESERVED_ROOM
     is_answer = "response" in sides and details.answer is not None
     if is_answer:
-        sides = sides[::-1]  # a language model's answer takes its room before the prompt does
+        sides = sides[::-1]
 
     for side in sides:
         if is_answer and side == "response":
             room_beside_prompt = room - _MIN_BODY_ROOM
-            share = max(room_beside_prompt, int(context.room * _MIN_SHARE_OF_ANSWER))
+            share = max(room_beside_prompt, int(context.room * _MIN_SHARE_OF_HTTP_ANSWER))
         elif not is_answer and side == "request" and shows_response_body:
             share = room // 2  # the other half is kept for the response
         else:
@@ -338,6 +342,6 @@ def get_websocket_messages(
         shown.update(content_view(context, masked_content(message, socket), room, body_offset))
         return shown
 
-    answers_room = int(context.room * _MAX_SHARE_OF_ANSWERS)
+    answers_room = int(context.room * _MAX_SHARE_OF_SOCKET_ANSWERS)
     answers = socket_answers(socket, websocket.numbers, offset, context.redactor, answers_room, body_offset)
     return Record(url=websocket.url, **answers, messages=page(websocket.messages, limit, offset, show))

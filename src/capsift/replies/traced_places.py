@@ -69,12 +69,12 @@ def _folded(places: list[Place]) -> list[Place]:
     """Fold each large group of similar places. Places are similar if they differ only in their positions."""
     if len(places) <= _MAX_UNFOLDED:
         return places
-    groups = defaultdict(list)
+    similar_places = defaultdict(list)
     for place in places:
         fixed_text = tuple(_POSITION.split(place.where)[::2])
-        groups[place.role, place.via, fixed_text].append(place)
+        similar_places[place.role, place.via, fixed_text].append(place)
     folded: list[Place] = []
-    for similar in groups.values():
+    for similar in similar_places.values():
         if len(similar) > _MAX_UNFOLDED:
             folded += _fold_similar(similar)
         else:

@@ -66,11 +66,11 @@ def body(context: ReplyContext, details: RequestDetails, side: Side, offset: int
     captured = details.exchange.side(side).body
     reply = non_empty(state=OwnText(captured.state.value), bytes=len(captured.data), note=captured.note)
     if captured.data:
-        reply.update(content(context, details.content(side), offset))
+        reply.update(_whole_content(context, details.content(side), offset))
     return reply
 
 
-def content(context: ReplyContext, content: Content, offset: int) -> Record:
+def _whole_content(context: ReplyContext, content: Content, offset: int) -> Record:
     """Present a body or a message: structured data as `tree`, and anything else as a window of its `text`.
 
     HTML and XML get both.
@@ -122,7 +122,7 @@ def _shown_in(view: Record) -> Any:
 
 def message(context: ReplyContext, websocket: WebSocketMessages, number: int, offset: int) -> Record:
     socket = MaskedSocket(websocket.captured, context.redactor)
-    return content(context, masked_content(websocket.messages[number], socket), offset)
+    return _whole_content(context, masked_content(websocket.messages[number], socket), offset)
 
 
 def traced_value(context: ReplyContext, traced: TracedValue) -> Record:

@@ -42,9 +42,9 @@ def build_store(
     `capture_file` is the file that `read` reads, if it is one. A large HAR is then read on all cores.
     """
     if not rules:
-        if schema:
-            capture_file = None  # a schema's classes cannot be sent to another process, so it is not read in parts
-        _write(file, read, settings, schema, decryptor=None, capture_file=capture_file)
+        # A schema's classes cannot be sent to another process, so with one the file is not read in parts.
+        file_in_parts = None if schema else capture_file
+        _write(file, read, settings, schema, decryptor=None, file_in_parts=file_in_parts)
         return
     from capsift.decryption.decryptor import Decryptor
 
@@ -62,17 +62,18 @@ def _write(
     settings: Settings,
     schema: Schema | None,
     decryptor: "Decryptor | None",
-    capture_file: Path | None = None,
+    file_in_parts: Path | None = None,
 ) -> None:
+    """Write the store in one pass. `file_in_parts` is the capture's file, if workers may read it in parts."""
     context = ReadContext(settings)
-    is_large = capture_file is not None and capture_file.stat().st_size >= _LARGE_FILE
+    is_large = file_in_parts is not None and file_in_parts.stat().st_size >= _LARGE_FILE
     page_size = _LARGE_PAGE if is_large else _SMALL_PAGE
     # A cached statement would keep its batch of bodies in memory.
     db = database.open_draft(file, page_size=page_size, check_same_thread=False, cached_statements=0)
     with closing(db), background_thread() as background, FailureLog() as failures:
         writer = StoreWriter(db, settings, schema, background, decryptor)
-        if capture_file:
-            _put_parts(writer, capture_file, file.parent, context)
+        if file_in_parts:
+            _put_parts(writer, file_in_parts, file.parent, context)
         # `read` skips what the context says was already read in parts.
         entry_count = context.already_read.exchange_count
         for exchange in read(context):

@@ -27,11 +27,11 @@ class HttpAttempt(NamedTuple):
 
 def attempts(store: ExchangeStore) -> Iterator[HttpAttempt]:
     """Yield every HTTP login with its landing page. A form login that leads back to the form counts as failed."""
-    inferred_by_request: dict[int, list[EvidentLogin]] = {}
-    for inferred in store.evident_logins():
-        inferred_by_request.setdefault(inferred.request, []).append(inferred)
+    evident_by_request: dict[int, list[EvidentLogin]] = {}
+    for evident in store.evident_logins():
+        evident_by_request.setdefault(evident.request, []).append(evident)
     for exchange in store.heads():
-        for login in _logins_of(store, exchange, inferred_by_request.get(exchange.index, [])):
+        for login in _logins_of(store, exchange, evident_by_request.get(exchange.index, [])):
             if login.kind != "form":
                 yield HttpAttempt(login, exchange)
                 continue
@@ -41,17 +41,17 @@ def attempts(store: ExchangeStore) -> Iterator[HttpAttempt]:
             yield HttpAttempt(login, landing)
 
 
-def _logins_of(store: ExchangeStore, exchange: Exchange, inferred_logins: list[EvidentLogin]) -> list[Login]:
+def _logins_of(store: ExchangeStore, exchange: Exchange, evident_logins: list[EvidentLogin]) -> list[Login]:
     """Return the exchange's logins, loading its bodies as needed.
 
-    `inferred_logins` were recognised from context. They count only if no field is named like a password.
+    `evident_logins` were recognised from context. They count only if no field is named like a password.
     """
     _load_bodies_of_login(store, exchange)
     logins = exchange_logins.logins(exchange)
     has_named_password = any(login.kind == "form" for login in logins)
-    if inferred_logins and not has_named_password:
+    if evident_logins and not has_named_password:
         store.with_content(exchange)
-        logins += [form_login(exchange, inferred.account, inferred.password) for inferred in inferred_logins]
+        logins += [form_login(exchange, evident.account, evident.password) for evident in evident_logins]
     return logins
 
 
@@ -85,14 +85,14 @@ def _redirected_request(store: ExchangeStore, exchange: Exchange) -> int | None:
         return None
 
 
-def _was_sent_back_to_form(login: Exchange, landing: Exchange) -> bool:
+def _was_sent_back_to_form(submission: Exchange, landing: Exchange) -> bool:
     if not asks_for_password(landing):
         return False
-    was_redirected = landing is not login
+    was_redirected = landing is not submission
     if not was_redirected:
         return True
     # A redirect with a new cookie means that the password was accepted, and the form is back for another reason.
-    return not _sets_new_cookie(login)
+    return not _sets_new_cookie(submission)
 
 
 def _sets_new_cookie(exchange: Exchange) -> bool:

@@ -4,6 +4,7 @@ import re
 
 # A short word and perhaps its arguments, but not the request line of HTTP, RTSP or SIP.
 _FIRST_LINE = re.compile(rb"(?!\S+ \S+ (?:HTTP|RTSP|SIP)/)[\w.*-]{1,32}(?: [^\x00\r\n]*)?\r?\n")
+# Commands that only one of the protocols has. In IMAP a tag comes first, as in `a1 LOGIN ann secret`.
 _DISTINCTIVE_COMMANDS = {
     "smtp": re.compile(rb"(?im)^(?:EHLO|HELO|LHLO) "),
     "imap": re.compile(rb"(?im)^[\w.*-]{1,32} (?:CAPABILITY\r?$|LOGIN \S+.*[ }]|AUTHENTICATE \w)"),
@@ -21,6 +22,7 @@ def recognise(client_opening: bytes, server_status: bytes) -> str:
             return protocol
     if not _FTP_OR_POP3_COMMAND.search(client_opening):
         return ""
+    # FTP and POP3 share their commands, so the server's greeting decides. Without one, FTP is assumed.
     if server_status in (b"+OK", b"-ER"):
         return "pop3"
     if server_status.isdigit() or not server_status:

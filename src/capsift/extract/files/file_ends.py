@@ -54,7 +54,7 @@ _PE_HEADER_SIZE = 24
 _PE_SECTION_ENTRY_SIZE = 40
 _PE_MAX_SECTIONS = 96
 # Where the optional header locates the code signature, by its magic number: for 32 and for 64 bits.
-_PE_SIGNATURE_ENTRY = {0x10B: 128, 0x20B: 144}
+_PE_CODE_SIGNATURE_ENTRY = {0x10B: 128, 0x20B: 144}
 
 _RIFF_CHUNK_HEADER_SIZE = 8
 _RIFF_HEADER_SIZE = 12
@@ -226,7 +226,7 @@ def windows_program(data: Data, start: int, _limit: int) -> int | None:
     if header_offset > _PE_FURTHEST_HEADER or data[header : header + 4] != b"PE\0\0":
         return None
     section_count, optional_header_size, magic = struct.unpack_from("<6xH12xH2xH", data, header)
-    if magic not in _PE_SIGNATURE_ENTRY or not 0 < section_count <= _PE_MAX_SECTIONS:
+    if magic not in _PE_CODE_SIGNATURE_ENTRY or not 0 < section_count <= _PE_MAX_SECTIONS:
         return None
 
     optional_header = header + _PE_HEADER_SIZE
@@ -236,10 +236,10 @@ def windows_program(data: Data, start: int, _limit: int) -> int | None:
         size, offset = struct.unpack_from("<16xII", data, section_table + _PE_SECTION_ENTRY_SIZE * number)
         end = max(end, start + offset + size)
 
-    signature_entry = optional_header + _PE_SIGNATURE_ENTRY[magic]
-    has_signature_entry = signature_entry + struct.calcsize("<II") <= section_table
-    if has_signature_entry:
-        offset, size = struct.unpack_from("<II", data, signature_entry)
+    code_signature_entry = optional_header + _PE_CODE_SIGNATURE_ENTRY[magic]
+    has_code_signature_entry = code_signature_entry + struct.calcsize("<II") <= section_table
+    if has_code_signature_entry:
+        offset, size = struct.unpack_from("<II", data, code_signature_entry)
         end = max(end, start + offset + size)
     return end
 

@@ -82,6 +82,7 @@ def asks_for_password(exchange: Exchange) -> bool:
 
 
 def _header_login(value: str) -> Login | None:
+    """Return the login in an Authorization header. An unknown scheme, or a value without one, counts as a token."""
     scheme, _, credentials = value.partition(" ")
     scheme = scheme.lower()
     credentials = credentials.strip()
@@ -185,6 +186,10 @@ def _form_outcome(exchange: Exchange) -> Outcome:
 
 
 def _body_outcome(exchange: Exchange) -> Outcome:
+    """Return the outcome of a form login that got a 2xx response.
+
+    The first of these signs decides: words of refusal, a token or a flag of success, an API's error, and a cookie.
+    """
     response = exchange.response
     body = response.body.data[:_SEARCHED_RESPONSE_BYTES]
     if exchange.status == 200 and _REFUSAL.search(body):

@@ -26,6 +26,7 @@ _PROMPT = re.compile(
     rb"(?i)(?:(?P<user>(?<!last )login|user ?name|user)|pass(?:word|code|phrase)[^:\r\n]{0,60}) ?: *\Z"
 )
 _REFUSED = re.compile(rb"(?i)incorrect|fail|denied|invalid|bad (?:password|secret)|sorry|wrong|(?:login|password): *\Z")
+# A greeting, or a shell's prompt such as "$ " or "router#".
 _ACCEPTED = re.compile(rb"(?i)last login|welcome|[$#>%] ?(?:\Z|\S)")
 
 _LONGEST_PROMPT = 128
@@ -48,6 +49,7 @@ class _TypedLine(NamedTuple):
 
 @stream_extractor("telnet", order=2000, only_from_client=True, is_last_resort=True)
 def attempts(dialogue: Dialogue) -> Iterator[Attempt]:
+    """Yield a login for each prompt for a password that was answered, with the user who was asked for before it."""
     if not _is_console(dialogue):
         return
     user = None
