@@ -47,12 +47,16 @@ def whole_and_halved_anchors(form: bytes) -> Anchors:
     run = _most_distinctive_run(form)
     if len(run) >= _SHORTEST_RUN:
         return _with_encoded(_escaped_anchors(run.decode()), [run])
+    return _anchors_without_long_run(form, run)
+
+
+def _anchors_without_long_run(form: bytes, short_run: bytes) -> Anchors:
+    """Return the anchors of a value such as `a!b?` or `žába`. Its other characters must serve, escaped or not."""
     try:
         text = form.decode()
     except UnicodeDecodeError:
         return Anchors(_legacy_charset_anchors(form), set())
 
-    # With so few letters and digits, the other characters must serve, although they may be escaped.
     not_ascii = _NOT_ASCII.search(text)
     runs_with_symbol = _RUN_AND_SYMBOL.findall(text)
     if not_ascii:
@@ -60,7 +64,7 @@ def whole_and_halved_anchors(form: bytes) -> Anchors:
     elif runs_with_symbol:
         anchors = _anchors_with_symbol(max(runs_with_symbol, key=len))
     else:
-        anchors = _escaped_anchors(run.decode() or text[:1])
+        anchors = _escaped_anchors(short_run.decode() or text[:1])
     return _with_encoded(anchors, _starts_when_escaped(form))
 
 

@@ -125,5 +125,5 @@ def inflate(data: bytes, window_bits: int) -> Iterator[bytes]:
                 inflater = zlib.decompressobj(window_bits)
         elif fed or chunk:
             position += len(fed) - len(inflater.unconsumed_tail)
-        else:
+        else:  # the input is used up, and zlib holds no more output
             raise EOFError

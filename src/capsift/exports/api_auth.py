@@ -59,6 +59,7 @@ class AuthEvidence:
         return certain or http_only or set_by_writes
 
     def _may_hold_session(self, name: str, value: str, exchange: Exchange) -> bool:
+        """Return whether the cookie holds a secret that is no CSRF token, under a name that is safe to show."""
         # In the double-submit defence against CSRF, a script copies the cookie to a header.
         is_copied_to_header = any(value == header_value for _, header_value in exchange.request.headers)
         if _has_csrf_name(name) or is_copied_to_header:

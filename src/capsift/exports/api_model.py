@@ -173,6 +173,7 @@ class ApiModel:
         return name
 
     def _is_api_key(self, parameter: ApiParameter, value: str) -> bool:
+        """Return whether it authenticates the call: it is named like a secret, holds one, and is no CSRF token."""
         # OAuth's `code` and `state` are secret, but authenticate no call.
         if parameter.place == "path" or parameter.name in ("code", "state") or not suspicion_of(parameter.name):
             return False

@@ -82,10 +82,9 @@ def _decoded(payload: bytes, encoding: str) -> bytes:
         return payload
     if encoding == "quoted-printable":
         return quopri.decodestring(payload)
-    data = from_base64(payload)
-    if encoding != "base64" or data is None:
-        raise CannotClean
-    return data
+    if encoding == "base64" and (data := from_base64(payload)) is not None:
+        return data
+    raise CannotClean
 
 
 def _encoded(data: bytes, encoding: str) -> bytes:

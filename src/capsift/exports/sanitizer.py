@@ -210,11 +210,11 @@ class Sanitizer:
         return f"{url.scheme}://{self._clean_text(url.address)}/{_REMOVED}"
 
     def _clean_http_message(self, message: Message, index: int, side: str) -> None:
-        original = _searchable(message)
+        searchable = _searchable(message)
         try:
             if self._is_dropped(index, f"{side} body"):
                 raise CannotClean
-            message.body = self._clean_body(message.body, original)
+            message.body = self._clean_body(message.body, searchable)
         except CannotClean:
             message.body = Body(state=BodyState.NOT_CAPTURED, note="removed, since it could not be cleaned")
             self.drop(index, f"{side} body")
@@ -222,8 +222,8 @@ class Sanitizer:
         message.content_type = self._clean_text(message.content_type)
 
         headers = self._clean_headers(message.headers, index, f"{side} header")
-        if message.body.data != original.data:
-            headers = headers_for_new_body(headers, message.body, len(original.data))
+        if message.body.data != searchable.data:
+            headers = headers_for_new_body(headers, message.body, len(searchable.data))
         message.headers = headers
         message.trailers = self._clean_headers(message.trailers, index, f"{side} trailer")
 
@@ -236,22 +236,22 @@ class Sanitizer:
             cleaned.append((self._clean_text(name), new_value))
         return cleaned
 
-    def _clean_body(self, body: Body, content: Content) -> Body:
-        """Return the cleaned body. `content` is its `_searchable` form. Raises CannotClean."""
+    def _clean_body(self, body: Body, searchable: Content) -> Body:
+        """Return the cleaned body. `searchable` is its content with text converted to UTF-8. Raises CannotClean."""
         if body.undecodable:
             raise CannotClean
         if not body.data:
             return body
         # A cut may fall within a secret, or between it and the label that would tell of it.
-        if body.state is BodyState.CUT and not is_media(content):
+        if body.state is BodyState.CUT and not is_media(searchable):
             raise CannotClean
         # Converting to UTF-8 can make binary data look like text, so the original bytes are judged too.
-        was_converted = content.data != body.data
+        was_converted = searchable.data != body.data
         if was_converted:
-            unconverted = Content(body.data, content.content_type)
+            unconverted = Content(body.data, searchable.content_type)
             if not is_understood(decode(unconverted)):
                 raise CannotClean
-        return Body(self._clean_content(content), body.state, content.charset, body.note)
+        return Body(self._clean_content(searchable), body.state, searchable.charset, body.note)
 
     def _clean_content(self, content: Content) -> bytes:
         """Return a body's or a message's cleaned bytes. Raises CannotClean, also if a secret is still found in them."""

@@ -50,6 +50,7 @@ def _is_text_throughout(content: Content) -> bool:
     binary_characters = len(_BINARY_CHARACTER.findall(text))
     if binary_characters > _MAX_BINARY_SHARE * len(text):
         return False
+    # The less sure its encoding is, the more evidence it needs: sound UTF-8 may have a few control characters.
     has_bad_bytes = "\N{REPLACEMENT CHARACTER}" in text
     if not has_bad_bytes and (text.isascii() or _is_utf8(content.data)):
         return True

@@ -105,7 +105,10 @@ def _is_cookie(field: Field) -> bool:
 
 
 def _is_credential(field: Field, suspicion: Suspicion | None, from_client: bool) -> bool:
-    """Return whether a cookie, or a value under the name of a password, a token or a key, is a secret."""
+    """Return whether a cookie, or a value under the name of a password, a token or a key, is a secret.
+
+    Free text, passwords, cookies, and tokens or keys each have their own rules. The first kind that fits decides.
+    """
     if is_doubtful_password(field.name) and _has_ordinary_sense(field, from_client):
         return False
     if field.kind == "assigned":  # `name = value` in free text
@@ -235,7 +238,10 @@ def _is_identity_number(value: str) -> bool:
 
 
 def _is_phrase(field: Field, from_client: bool) -> bool:
-    """Return whether the value is a recovery phrase or the answer to a security question."""
+    """Return whether the value is a recovery phrase or the answer to a security question.
+
+    A list of six or more words is a phrase. An answer may be any text, so only what is plainly none is ruled out.
+    """
     value = field.value
     if is_word_list(field.name):
         return bool(_WORD_LIST.fullmatch(value))

@@ -1,4 +1,7 @@
-"""Finds values that may conceal a secret, though they need not look random: digests, and binary data in base64."""
+"""Finds values that may conceal a secret, though they need not look random: digests, and binary data in base64.
+
+They are *opaque* in that no search can see into them, whatever `value_shapes.is_opaque` says of their letters.
+"""
 
 from collections.abc import Iterator
 

@@ -36,6 +36,7 @@ _VALIDATOR_HEADERS = ("etag", "if-match", "if-none-match", "if-range")
 # Hits are in order, so one that holds another is among the last few.
 _RECENT_HITS = 20
 _SHORTEST_REMEMBERED = 1024
+"""Only data this long becomes `_last_without_hits`. Shorter data is cheap to search again."""
 _REMEMBERED_PSEUDONYMS = 4096
 _MIN_REAL_PASSWORD_LENGTH = 2
 
@@ -134,7 +135,7 @@ class Pseudonymizer:
         named = self._named_hits(data, name)
         unnamed = set() if is_media else self._unnamed_hits(data, named, name)
         replacements = [self._for_secret(hit, is_named=hit not in unnamed) for hit in _outermost([*named, *unnamed])]
-        cleaned = self._replaced(data, replacements, is_resizable)
+        cleaned = self._with_replacements(data, replacements, is_resizable)
         if self._keep_personal or is_media:
             return cleaned
         return self._without_personal_data(cleaned, name, is_resizable)
@@ -146,7 +147,7 @@ class Pseudonymizer:
             is_stand_in_already = self._stand_ins.is_personal(value)
             if not is_stand_in_already:
                 replacements.append(_Replacement(hit, self._for_personal(value), keeps_form=False))
-        return self._replaced(data, replacements, is_resizable)
+        return self._with_replacements(data, replacements, is_resizable)
 
     def known_secrets_in(self, data: bytes, name: str = "") -> list[str]:
         """Return the known secrets, and the digests of passwords, that the data holds in any encoding."""
@@ -213,7 +214,7 @@ class Pseudonymizer:
         self.replaced[Kind.PHONE_NUMBER].add(hash(digits_of(value)))
         return self._stand_ins.phone(value)
 
-    def _replaced(self, data: bytes, replacements: list[_Replacement], is_resizable: bool) -> bytes:
+    def _with_replacements(self, data: bytes, replacements: list[_Replacement], is_resizable: bool) -> bytes:
         """Return the data with the replacements made. Raises CannotClean if an encoding does not allow that.
 
         Where a length cannot change, as in base64 of binary data, the stand-in is made as long as the value.
@@ -260,17 +261,17 @@ class Pseudonymizer:
 
     def _for_token(self, secret: bytes) -> bytes:
         """Return the token scrambled. A secret within it, such as the id in a signed cookie, gets its own pseudonym."""
-        plain_views = unescaped(View(secret))
-        scrambled = self._scrambled(secret, without_escapes=plain_views[-1])
+        unescaping_rounds = unescaped(View(secret))
+        scrambled = self._scrambled(secret, without_escapes=unescaping_rounds[-1])
         jwt = Jwt.parse(secret.decode(errors="replace"))
         if jwt:
             return as_jwt(jwt, secret, scrambled)
         if len(secret) > self._longest_known:
             return scrambled  # it only looks random, so no known secret was seen in it
-        inner_hits = [hit for hit in self._finder.named_hits_in(plain_views) if _is_inner_hit(hit)]
+        inner_hits = [hit for hit in self._finder.named_hits_in(unescaping_rounds) if _is_inner_hit(hit)]
         # Scrambling moves no byte, so the hits in the secret have the same offsets in the scrambled token.
         replacements = [self._for_secret(hit) for hit in _outermost(inner_hits)]
-        return self._replaced(scrambled, replacements, is_resizable=True)
+        return self._with_replacements(scrambled, replacements, is_resizable=True)
 
     def _scrambled(self, token: bytes, without_escapes: View) -> bytes:
         """Return the token with random letters and digits. Its escapes stay escapes."""

@@ -57,16 +57,19 @@ def secret_fields_in(content: Content, readable: bytes | None, side: Side, setti
     if slices:
         yield from _secret_fields_in_slices(content, slices, side, settings)
     elif len(content.data) > _MAX_WALKED_WHOLE and decode(content).kind in ("text", "binary"):
-        yield from _secret_fields_in_unstructured(content, readable or content.data, side, settings)
+        yield from _secret_fields_in_unstructured(content, readable, side, settings)
     else:
         yield from secret_fields([body_field(content)], side, settings)
 
 
-def _secret_fields_in_unstructured(content: Content, data: bytes, side: Side, settings: Settings) -> Iterator[Field]:
+def _secret_fields_in_unstructured(
+    content: Content, readable: bytes | None, side: Side, settings: Settings
+) -> Iterator[Field]:
     """`secret_fields_in` for large text or binary data. It is read for labels, and walked only around each sign."""
+    data = readable or content.data
     # On compressed or encrypted bytes the patterns for labels are very slow, so they get only what is near a sign.
-    labelled = data if content.is_text else b"\n".join(_excerpts(data, _BINARY_MARGIN))
-    labels = labels_in(Text(labelled, _is_script(content)))
+    read_for_labels = data if content.is_text else b"\n".join(_excerpts(data, _BINARY_MARGIN))
+    labels = labels_in(Text(read_for_labels, _is_script(content)))
     yield from _with_decoded_forms(secrets_among(labels, from_client=side == "request"))
 
     excerpts = Content(b"\n".join(_excerpts(data, _EXCERPT_MARGIN)), content.mime, "utf-8")
@@ -202,7 +205,10 @@ def _parts_of_credentials(field: Field) -> Iterator[Label]:
 
 
 def _with_decoded_forms(secrets: Iterable[Field]) -> Iterator[Field]:
-    """Yield each secret, and the text of which it is the base64 or hex, since replies show what they can decode."""
+    """Yield each secret, and the text of which it is the base64 or hex, since replies show what they can decode.
+
+    Of a Basic login, only a key in the user's place is added, since the walk decodes its password.
+    """
     for secret in secrets:
         yield secret
         is_basic_login = secret.kind == "scheme" and str(secret.steps[-1].key).lower() == "basic"

@@ -86,7 +86,10 @@ def _redact_number(number: float | Number, redactor: Redactor, is_captured: bool
 def _redact_sequence(
     items: list[Any] | tuple[Any, ...], redactor: Redactor, longest: int, is_captured: bool, name: str
 ) -> list[Any]:
-    """Mask each item under the list's name, or under the item before it if that is a name."""
+    """Mask each item under the list's name, or under the item before it if that is a name.
+
+    The item before is a name in a tuple of two, such as a header, and in captured data if it announces a secret.
+    """
     is_name_and_value = type(items) is tuple and len(items) == 2 and isinstance(items[0], str)  # such as a header
     if is_name_and_value:
         key, value = items

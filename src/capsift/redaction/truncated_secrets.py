@@ -79,16 +79,16 @@ class Remnants:
         """Return the start and end of each part of a secret, in any encoding, that runs up to the position `cut`."""
         if not self._all_forms:
             return []
-        first = max(cut - _LONGEST_REMNANT, 0)
-        preceding = _BROKEN_ESCAPE.sub(b"", text[first:cut])
+        window_start = max(cut - _LONGEST_REMNANT, 0)
+        preceding = _BROKEN_ESCAPE.sub(b"", text[window_start:cut])
         remnants = []
         for view in views(preceding):
             start = self._start_in(view, len(preceding))
             if start is not None:
-                remnants.append((first + start, cut))
+                remnants.append((window_start + start, cut))
         return remnants
 
-    def _start_in(self, view: View, cut: int) -> int | None:
+    def _start_in(self, view: View, text_length: int) -> int | None:
         """Return where in the original text the remnant at the view's end starts, or None if there is none."""
         # The last bytes of a decoded view may be wrong, so it is also tried without them.
         most_dropped = _MAX_WRONG_BYTES if view.recoded else 0
@@ -98,7 +98,7 @@ class Remnants:
             if not size:
                 continue
             place = view.locate(len(data) - size, len(data))
-            reaches_cut = place.end >= cut - _MAX_WRONG_BYTES  # a view may be of a run that ends much earlier
+            reaches_cut = place.end >= text_length - _MAX_WRONG_BYTES  # a view may be of a run that ends much earlier
             if reaches_cut:
                 return place.start
         return None

@@ -23,6 +23,7 @@ _OTHER_BYTES = bytes(range(256)).translate(None, _LETTERS)
 _NORMALIZE = bytes.maketrans(b"-_" + _OTHER_BYTES, b"+/" + b"A" * len(_OTHER_BYTES))
 """Turns any byte into a letter of the standard alphabet. What is not base64 becomes `A`, which is six zero bits."""
 _MARK_LETTERS = bytes.maketrans(_LETTERS + _OTHER_BYTES, b"x" * len(_LETTERS) + b" " * len(_OTHER_BYTES))
+"""Turns each letter of base64 into `x` and any other byte into a space, so `a=YWJj` reads `x xxxx`."""
 # Six letters or more. `re` finds a literal much faster than a class of characters.
 _MARKED_RUN = re.compile(rb"xxxxxx+")
 _LONGEST_RUN_BY_CHANCE = 7

@@ -101,7 +101,7 @@ class GuardTokens:
             if not _TOKEN.fullmatch(value):
                 continue
             if _names_guard(field.name):
-                if not _is_words(value):
+                if not _is_words_without_digits(value):
                     secrets.append(Secret(value, field.name))
             elif value not in known and _may_be_token(field) and not _names_object(field.name):
                 self._note(value, Candidate(field.name, submission.exchange.started))
@@ -153,7 +153,7 @@ def tokens_in_link(url: str) -> list[Secret]:
     """Return the guard tokens in the URL's query, such as the value of `_wpnonce`."""
     if "=" not in url:
         return []
-    return [Secret(value, name) for name, value in _GUARD_IN_QUERY.findall(url) if not _is_words(value)]
+    return [Secret(value, name) for name, value in _GUARD_IN_QUERY.findall(url) if not _is_words_without_digits(value)]
 
 
 def _parameters(submission: Submission) -> Iterator[Field]:
@@ -186,7 +186,7 @@ def _names_object(name: str) -> bool:
     return bool(words) and (words[-1] in _OBJECT_WORDS or words[-1].endswith(("id", "generator")))
 
 
-def _is_words(value: str) -> bool:
+def _is_words_without_digits(value: str) -> bool:
     return not any(map(str.isdigit, value)) and reads_as_words(value)
 
 

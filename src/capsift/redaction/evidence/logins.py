@@ -309,6 +309,7 @@ def is_second_secret(field: Field) -> bool:
 
 
 def _may_be_lone_secret(value: str) -> bool:
+    """True for a one-time code, or any value as long as a password. It is the weakest of these tests."""
     return bool(_ONE_TIME_CODE.fullmatch(value)) or len(value) >= _MIN_LIKELY_PASSWORD_LENGTH
 
 

@@ -50,6 +50,6 @@ def _value_member(data: bytes, start: int) -> Iterator[Label]:
     if member is None:
         return
     name_end = member.start("separator")
-    label = _LAST_STRING.search(data, max(name_end - _MAX_NAME, 0), name_end)
-    if label:
-        yield Label(as_text(label["name"]), without_quotes(member["string"]), Standing.LITERAL)
+    naming_string = _LAST_STRING.search(data, max(name_end - _MAX_NAME, 0), name_end)
+    if naming_string:
+        yield Label(as_text(naming_string["name"]), without_quotes(member["string"]), Standing.LITERAL)

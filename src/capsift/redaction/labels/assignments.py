@@ -47,8 +47,8 @@ _CUT_STRING = regex(rb"""["'](?P<value>[^"'\n]{1,4096}+)\s*\Z""")
 # YAML's `|` or `>`, and the indented lines after it.
 _BLOCK_SCALAR = regex(rb"[|>][+-]?\d?[ \t]*\r?\n(?P<block>(?P<indent>[ \t]+).*(?:\n(?P=indent).*)*)")
 _REST_OF_LINE = regex(rb"[^\x00-\x1f]{1,4096}+")
-# A comment, or the next command or setting.
-_COMMENT = regex(r" (?:[#;]|//|-->|&&|\\$|[\w.-]++=).*")
+# What follows a value on its line: a comment, or the next command or setting.
+_AFTER_VALUE = regex(r" (?:[#;]|//|-->|&&|\\$|[\w.-]++=).*")
 # A value without quotes, up to a space or a separator of code or URLs.
 _WORD = regex(rb"""[^\x00-\x20"'`&;,<>()?\\=:][^\x00-\x20"'`&;,<>()?\\]{0,4096}+""")
 # In ADO and ODBC a value runs to the semicolon, or stands in braces.
@@ -144,12 +144,12 @@ def _values(text: Text, operator: re.Match[bytes], before_name: str) -> Iterable
     start = operator.end()
     surroundings = data[max(start - _SURROUNDINGS, 0) : start + _SURROUNDINGS]
     is_code = text.is_script or bool(_CODE.search(surroundings))
-    is_comparison = operator[0].startswith((b"==", b"::"))
+    assigns_nothing = operator[0].startswith((b"==", b"::"))  # a comparison, or a scope as in `Token::new`
 
     string = _string_at(data, start)
     if string is not None:  # a value in quotes
-        return [(string, _standing_of_string(before_name, is_comparison, is_code))]
-    if is_comparison:
+        return [(string, _standing_of_string(before_name, assigns_nothing, is_code))]
+    if assigns_nothing:
         return []
 
     is_bare_equals = operator[0] == b"="  # with no space after it
@@ -171,8 +171,8 @@ def _values(text: Text, operator: re.Match[bytes], before_name: str) -> Iterable
     return []
 
 
-def _standing_of_string(before_name: str, is_comparison: bool, is_code: bool) -> Standing:
-    if is_comparison or before_name.endswith(_BEFORE_BRANCH):
+def _standing_of_string(before_name: str, assigns_nothing: bool, is_code: bool) -> Standing:
+    if assigns_nothing or before_name.endswith(_BEFORE_BRANCH):
         return Standing.MENTION
     is_name_quoted = before_name.endswith(('"', "'"))
     if is_code or is_name_quoted:
@@ -234,7 +234,7 @@ def _rest_of_line(data: bytes, start: int) -> Iterator[tuple[str, Standing]]:
     line_rest = _REST_OF_LINE.match(data, start)
     if line_rest is None:
         return
-    value = _COMMENT.sub("", as_text(line_rest[0])).strip()
+    value = _AFTER_VALUE.sub("", as_text(line_rest[0])).strip()
     credentials = _SCHEME_AND_CREDENTIALS.fullmatch(value)
     if credentials:
         if credentials["scheme"].lower() != "basic":  # only its password is secret, and `auth_schemes` reads that

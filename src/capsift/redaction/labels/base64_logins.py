@@ -57,6 +57,7 @@ def read_field(field: Field) -> Iterator[Label]:
 
 
 def _decoded_login(text: str) -> re.Match[bytes] | None:
+    """Return the match of `_LOGIN` in what the text decodes to, or None if it is no login in base64."""
     if not _MIN_ENCODED_LENGTH <= len(text) <= _MAX_ENCODED_LENGTH:
         return None
     encoded = _ENCODED.fullmatch(text)

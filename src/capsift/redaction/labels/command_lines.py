@@ -31,11 +31,11 @@ _OPTION_IN_LIST = regex(rb"""--(?P<name>[\w-]{1,64}+)(["']), ?\2(?P<value>[^\s"'
 # A command ends with its line, unless a backslash continues it.
 _COMMAND = regex(rb"(?P<program>[a-z-]+)(?:\\\r?\n|[^\n]){0,2048}+")
 # The `ann:` of `ann:'abc'`. In `"ann:" + typed`, the quote only ends a program's string.
-_USER_BEFORE_QUOTE = rb"""(?P<user>[^\s"':]{1,256}+:(?=["'][^\s,+)])|)"""
+_USER_BEFORE_QUOTE = rb"""(?P<unquoted_user>[^\s"':]{1,256}+:(?=["'][^\s,+)])|)"""
 # `-u user:password`, also as `-su`, `-U`, `--user` or `--proxy-user`.
 _CURL_LOGIN = regex(rb"\s(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])" + _USER_BEFORE_QUOTE + _ARGUMENT)
 _MAX_CURL_LOGINS = 2  # the server's and the proxy's
-_ATTACHED_P = regex(rb"\s-p" + _ARGUMENT)
+_ATTACHED_P = regex(rb"\s-p" + _ARGUMENT)  # in `mysql -p shop`, the word after the space is a database
 _SEPARATE_P = regex(rb"\s-p ?" + _ARGUMENT)
 _PASSWORD_OPTION_OF_PROGRAM = {
     b"mysql": _ATTACHED_P,
@@ -77,16 +77,21 @@ def read(text: Text) -> Iterator[Label]:
 def _short_options(program: bytes, command: bytes) -> Iterator[Label]:
     """Yield the secrets in options such as `-p`, whose meaning depends on the program."""
     if program == b"curl":
-        for login in islice(_CURL_LOGIN.finditer(command), _MAX_CURL_LOGINS):
-            argument = as_text(login["user"]) + without_quotes(login["value"])
-            user, _, password = argument.partition(":")
-            yield from _unless_metavariable("password", password, Standing.CREDENTIAL)
-            if is_token_as_user(user):
-                yield Label("token", user, Standing.CREDENTIAL)
+        yield from _curl_logins(command)
     elif program in _PASSWORD_OPTION_OF_PROGRAM:
         option = _PASSWORD_OPTION_OF_PROGRAM[program].search(command)
         if option:
             yield from _unless_metavariable("password", without_quotes(option["value"]), Standing.CREDENTIAL)
+
+
+def _curl_logins(command: bytes) -> Iterator[Label]:
+    """Yield the password of each `-u user:password`, and the user name too if that is a token."""
+    for login in islice(_CURL_LOGIN.finditer(command), _MAX_CURL_LOGINS):
+        argument = as_text(login["unquoted_user"]) + without_quotes(login["value"])
+        user, _, password = argument.partition(":")
+        yield from _unless_metavariable("password", password, Standing.CREDENTIAL)
+        if is_token_as_user(user):
+            yield Label("token", user, Standing.CREDENTIAL)
 
 
 def _unless_metavariable(name: str, value: str, standing: Standing) -> Iterator[Label]:

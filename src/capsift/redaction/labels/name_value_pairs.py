@@ -47,17 +47,18 @@ _NAME = regex(r"[\w$./\[\]:-]+(?: [\w-]+){0,2}:?")
 
 def read_fields(fields: list[Field]) -> Iterator[tuple[str, Field]]:
     """Yield each field that a neighbour gives a secret's name, with that name."""
-    records_with_label = {_record_of(field) for field in fields if _secret_name_in(field)}
-    if not records_with_label:
+    records_naming_secret = {_record_of(field) for field in fields if _secret_name_in(field)}
+    if not records_naming_secret:
         return
     records: dict[object, list[Field]] = {}
     for field in fields:
         if _is_naming_key(_key_of(field)) or _is_value_key(_key_of(field)):
             record = _record_of(field)
-            if record in records_with_label:
+            if record in records_naming_secret:
                 records.setdefault(record, []).append(field)
     for members in records.values():
-        yield from _named_values(members)
+        is_json_object = isinstance(members[0].steps[-1].key, tuple)
+        yield from _values_of_object(members) if is_json_object else _values_after_names(members)
 
 
 def read_lists(fields: list[Field]) -> Iterator[Label]:
@@ -85,21 +86,19 @@ def _are_siblings(first: Field, second: Field) -> bool:
     return isinstance(first_path, tuple) and isinstance(second_path, tuple) and first_path[:-1] == second_path[:-1]
 
 
-def _named_values(members: list[Field]) -> Iterator[tuple[str, Field]]:
-    """Yield each value among the members of one record, with the secret's name that goes with it.
+def _values_of_object(members: list[Field]) -> Iterator[tuple[str, Field]]:
+    """Yield each value of a JSON object with the secret's name in it, which may come before the value or after it."""
+    naming_member = next(member for member in members if _secret_name_in(member))
+    name = _secret_name_in(naming_member)
+    for member in members:
+        if _is_value_key(_key_of(member)):
+            yield name, member
 
-    A JSON object is one pair. A form or an XML list holds many in a row, and each name goes with the next value.
-    """
-    is_json_object = isinstance(members[0].steps[-1].key, tuple)
-    if is_json_object:
-        naming_member = next(member for member in members if _secret_name_in(member))
-        name = _secret_name_in(naming_member)
-        for member in members:
-            if _is_value_key(_key_of(member)):
-                yield name, member
-        return
-    for label, member in pairwise(members):
-        name = _secret_name_in(label)
+
+def _values_after_names(members: list[Field]) -> Iterator[tuple[str, Field]]:
+    """Yield each value that follows a secret's name, with that name. A form or an XML list has many pairs in a row."""
+    for previous, member in pairwise(members):
+        name = _secret_name_in(previous)
         if name and _is_value_key(_key_of(member)):
             yield name, member
 

@@ -119,19 +119,23 @@ def _may_be_chosen_words(label: Label) -> bool:
         return False
     if value.lower().rstrip(".!?:") in _NOT_A_VALUE or _LOCATOR.fullmatch(value):
         return False
-    if _LETTERS_AND_DIGITS.fullmatch(value):
-        return True
+    return bool(_LETTERS_AND_DIGITS.fullmatch(value)) or not _is_caption_or_identifier(label)
+
+
+def _is_caption_or_identifier(label: Label) -> bool:
+    """True for words that a programmer wrote. One word, several words and a program's string each have a test."""
+    value = label.value
     is_lower_case_word = value.isascii() and value.isalpha() and value.islower()
     if label.standing is Standing.SETTING and is_lower_case_word:
-        return not is_plain_password(value)  # any such word may be one, except `password` itself
+        return is_plain_password(value)  # a person may choose any such word, except `password` itself
     if _names_a_secret(value):
-        return False
+        return True
     if " " in value:
-        return not _is_message(value)
+        return _is_message(value)
     if label.standing is Standing.LITERAL:
         is_constant = label.name.isupper() and value.count("-") == 1  # `TOKEN = "auth-token"`
-        return not is_constant and not _IDENTIFIER.fullmatch(value) and not _is_foreign_caption(value)
-    return True
+        return is_constant or bool(_IDENTIFIER.fullmatch(value)) or _is_foreign_caption(value)
+    return False
 
 
 def _names_a_secret(value: str) -> bool:

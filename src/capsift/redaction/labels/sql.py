@@ -46,20 +46,27 @@ def read(text: Text) -> Iterator[Label]:
     data = text.data
     for start in sign_starts(_CLAUSE_SIGNS, data):
         statement = _STATEMENT.match(data, start)
-        if statement:
-            yield from _passwords(statement[0], text.is_script)
+        if statement is None:
+            continue
+        if statement[0].lower().startswith((b"password(", b"crypt(")):
+            yield from _password_of_call(statement[0], text.is_script)
+        else:
+            yield from _passwords_of_statement(statement[0])
     for start in sign_starts(_INSERT_SIGNS, data):
         yield from _inserted_values(data, start)
 
 
-def _passwords(statement: bytes, is_script: bool) -> Iterator[Label]:
-    """Yield the passwords in a statement such as `CREATE USER`, or the first in a call such as `crypt('abc', …)`."""
-    is_call = statement.lower().startswith((b"password(", b"crypt("))
+def _password_of_call(call: bytes, is_script: bool) -> Iterator[Label]:
+    """Yield the first argument of a call such as `crypt('abc', …)`. Programs have functions of these names too."""
+    clause = _PASSWORD_CLAUSE.search(call)
+    if clause:
+        yield Label("password", _value_of(clause["value"]), Standing.MENTION if is_script else Standing.LITERAL)
+
+
+def _passwords_of_statement(statement: bytes) -> Iterator[Label]:
+    """Yield the passwords in a statement such as `CREATE USER`."""
     for clause in _PASSWORD_CLAUSE.finditer(statement):
         value = _value_of(clause["value"])
-        if is_call:  # programs have functions of these names too
-            yield Label("password", value, Standing.MENTION if is_script else Standing.LITERAL)
-            return
         # Double quotes may only end a program's string, or enclose a term in a sentence.
         has_sql_quotes = clause["value"].startswith((b"'", b"$"))
         is_concatenation = value.startswith(('"', " ", "+"))  # as in `"… PASSWORD '" + password + "'"`

@@ -24,6 +24,7 @@ _ORACLE_LOGIN = regex(rb"jdbc:oracle:\w+:(?P<user>\w+)/(?P<password>[^\s@]{1,256
 _GO_LOGIN = regex(rb"""\b(?P<user>\w++):(?P<password>[^\s"'`]++)\Z""")
 # `host:8080?to=ann@example.com` has a port and a query, and no login.
 _PORT_AND_MORE = regex(r"\d{1,5}[?#,;'].*")
+# What documentation writes in the place of a password, as in `postgres://user:password@host`.
 _EXAMPLES = frozenset("password passwd pass pwd pw secret token".split())
 
 
