@@ -9,6 +9,7 @@ LOOK_ALIKES = {
     "FROM debian\nENV PASSWORD_POLICY relaxed\n": "relaxed",
     "Your postal code is 481516.": "481516",
     "name,password,role\nimogen,,editor\n": "imogen,,editor",
+    "login(user,password,done)\nshow(page,footer,menu)\n": "footer",
     'f({shareKey:"@widgets/cell-toolbar-extension"})': "@widgets/cell-toolbar-extension",
     '{"tan": "#d2b48c", "password": null}': "#d2b48c",
 }

@@ -101,6 +101,7 @@ PLACEMENTS += [
     (TEXT, "CREATE USER ann IDENTIFIED BY §;", "Password123"),
     (TEXT, "USERNAME,PASSWORD\nann,§\n", MIXED),
     (JSON, '{"csv": "Passwort;Name\\n§;ann\\n"}', MIXED),
+    (TEXT, "Prénom,password,City/Town,Quota (GB)\nann,§,Nice,5\n", MIXED),
     (TEXT, "passwd;user\n§;ann\n", MIXED),
     (TEXT, "login_username,login_password\nann,§\n", MIXED),
     (TEXT, "Your Verification Code is §", "482173"),

@@ -10,7 +10,7 @@ from capsift.redaction.secret_names import is_plain_password
 
 from .label import QUOTE, Label, Standing, Text, as_text
 
-# `_HEADER` takes only names in ASCII.
+# A password column is known only by a name in ASCII, which keeps the fast scan small.
 _NAMES = map(without_accents, names_of("password_stems") + names_of("password_words"))
 _PASSWORD = pattern_of(filter(str.isascii, _NAMES))
 # A delimiter or a line's end, perhaps escaped.
@@ -19,8 +19,10 @@ _CELL_END = r"(?:[,;\t\r\n]|\\+[nrt])"
 # is rather in a sentence. The cell's start is not matched, since that would give the scan many more states.
 SIGNS = (rf"(?:^|[^ ])(?i:{_PASSWORD}){QUOTE}?{_CELL_END}",)
 
+# Such as `Prénom`, `City/Town` or `Quota (GB)`. A bracket closes within its name, unlike that of `f(a,password,b)`.
+_COLUMN_NAME = rb"""(?:[\w" .\x80-\xff-]|(?<=\w)/|\([^(),;\t\n]{1,20}+\)){1,40}+"""
 # The first line of a table: short names, each followed by the same delimiter.
-_HEADER = regex(rb"""[\w" .-]{1,40}+([,;\t])(?:[\w" .-]{1,40}+\1?){1,60}+\r?\n""")
+_HEADER = regex(rb"%b([,;\t])(?:%b\1?){1,60}+\r?\n" % (_COLUMN_NAME, _COLUMN_NAME))
 
 
 def read(text: Text) -> Iterator[Label]:
@@ -30,7 +32,7 @@ def read(text: Text) -> Iterator[Label]:
         return
     allow_long_cells()
     rows = csv.reader(as_text(text.data).splitlines(), delimiter=as_text(header[1]))
-    columns = {number: name for number, name in enumerate(next(rows)) if is_plain_password(name)}
+    columns = {number: name for number, name in enumerate(next(rows)) if name.isascii() and is_plain_password(name)}
     if not columns:
         return
     for row in rows:
