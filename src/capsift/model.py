@@ -17,6 +17,7 @@ BROWSERS_OWN_REQUEST = "made by the browser for itself, not for a page"
 """The `comment` of an exchange that the capture file marks as the browser's own, such as a check for updates."""
 _MAX_PORT_DIGITS = 5
 _OUTSIDE_THE_BODY = ("url:", "path:", "query:", "fragment:", "header:", "cookie:", "set-cookie:", "trailer:", "ws:")
+"""How the place of a field begins if the field is not in the body, as in `header:accept`."""
 _NESTING_MARKS = (".", "[", "|")
 """In a field's place, one of these begins a step inwards: to a member, a list item or a decoded value."""
 

@@ -11,9 +11,10 @@ from .findings import SEVERITIES, Cause, Finding
 from .grouping import grouped
 from .network.context import NetworkContext
 
+# Groups of kinds of finding. `_SYMPTOMS` may have a cause, and `_CAUSES` may be one. Many kinds are both.
 _UNANSWERED = ("no_response", "deadline_exceeded")
 _SLOW = ("slow_server", "slow_request", "sender_stall")
-_FAILED = ("failed_requests", "failure_cascade", "protocol_error")
+_REPORTED_ERRORS = ("failed_requests", "failure_cascade", "protocol_error")
 _BROKEN_CONNECTION = ("mtu", "idle_timeout", "connection_reset", "sender_stall", "slow_client", "packet_loss")
 _NOT_REACHED = ("connection_unanswered", "dns_failure")
 # The capture does not show how long these delayed the client, which gives up without sending a packet.
@@ -41,7 +42,7 @@ _DELAYS = (
     "slow_dns",
     *_SLOW,
 )
-_SYMPTOMS = (*_UNANSWERED, *_SLOW, *_FAILED, *_NOT_REACHED)
+_SYMPTOMS = (*_UNANSWERED, *_SLOW, *_REPORTED_ERRORS, *_NOT_REACHED)
 # Of two findings about one call, the one whose kind comes first here says more about the cause.
 _CAUSES = (*_SPECIFIC_FAILURES, *_DELAYS, "failed_requests")
 
@@ -73,11 +74,11 @@ def with_causes_first(findings: list[Finding], packets: NetworkContext) -> list[
     `findings` must be sorted worst first. A root cause takes the rank and the severity of its worst symptom.
     """
     cause_of = _set_causes(findings, packets)
-    chains = [_chain_from(position, cause_of) for position in range(len(findings))]
-    positions_by_root = grouped(range(len(findings)), lambda position: chains[position][-1])
+    paths = [_path_to_root(position, cause_of) for position in range(len(findings))]
+    positions_by_root = grouped(range(len(findings)), lambda position: paths[position][-1])
     ordered = []
     for root, positions in positions_by_root.items():
-        nearest_to_root_first = sorted(positions, key=lambda position: len(chains[position]))
+        nearest_to_root_first = sorted(positions, key=lambda position: len(paths[position]))
         related = [findings[position] for position in nearest_to_root_first]
         findings[root].severity = max((finding.severity for finding in related), key=SEVERITIES.index)
         ordered += related
@@ -88,19 +89,19 @@ def _set_causes(findings: list[Finding], packets: NetworkContext) -> dict[int, i
     """Set `caused_by` on each symptom, and return a map from its position to that of its cause."""
     cause_of: dict[int, int] = {}
     for position, link in _Linker(findings, packets).links().items():
-        would_close_a_circle = position in _chain_from(link.cause, cause_of)
+        would_close_a_circle = position in _path_to_root(link.cause, cause_of)
         if not would_close_a_circle:
             cause_of[position] = link.cause
             findings[position].caused_by = Cause(findings[link.cause].kind, link.episode.server, link.episode.frame)
     return cause_of
 
 
-def _chain_from(position: int, cause_of: Mapping[int, int]) -> list[int]:
+def _path_to_root(position: int, cause_of: Mapping[int, int]) -> list[int]:
     """Return the position and those of its causes, ending with the root."""
-    chain = [position]
-    while chain[-1] in cause_of:
-        chain.append(cause_of[chain[-1]])
-    return chain
+    path = [position]
+    while path[-1] in cause_of:
+        path.append(cause_of[path[-1]])
+    return path
 
 
 def chains_of(findings: list[Finding]) -> list[list[Finding]]:
@@ -246,4 +247,4 @@ def _strength(call: Episode, cause: Finding, wait: Episode, symptom: Finding) ->
 def _is_servers_failure(finding: Finding) -> bool:
     """Return whether the finding is a failure that the server may have caused, which a 4xx is not."""
     status = finding.evidence.numbers.get("status") or 0
-    return finding.kind in _FAILED and not 400 <= status < 500
+    return finding.kind in _REPORTED_ERRORS and not 400 <= status < 500

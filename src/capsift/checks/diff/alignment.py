@@ -32,7 +32,10 @@ class Pair(NamedTuple):
 
 
 class Alignment:
-    """The requests of two captures: `pairs` are in both, `gone` only in the first, and `new` only in the second."""
+    """The requests of two captures: `pairs` are in both, and `only_old` and `only_new` have no counterpart.
+
+    "Old" means the first capture, `before`, and "new" the second, `after`.
+    """
 
     def __init__(self, before: ExchangeStore, after: ExchangeStore) -> None:
         self.before = before
@@ -45,8 +48,8 @@ class Alignment:
         share_a_host = bool(_api_hosts(old_rows) & _api_hosts(new_rows))
         old_operations, new_operations = operations_of_each([before, after], ignore_host=not share_a_host)
         # Every request starts as unpaired, and leaves these lists when its counterpart is found.
-        self.gone = _with_operations(old_rows, old_operations)
-        self.new = _with_operations(new_rows, new_operations)
+        self.only_old = _with_operations(old_rows, old_operations)
+        self.only_new = _with_operations(new_rows, new_operations)
         # From the strictest key to the loosest. Each pairs what the earlier ones left.
         self._pair_by(lambda row: (row.host, row.url))
         self._pair_by(lambda row: (row.host, row.path))
@@ -56,7 +59,7 @@ class Alignment:
             self._pair_by(lambda row: row.template)
 
     def _pair_by(self, target: Callable[[RequestSummary], Hashable]) -> None:
-        """Move requests from `gone` and `new` to `pairs`.
+        """Move requests from `only_old` and `only_new` to `pairs`.
 
         Among those with the same method, operation and target, the nth old one is paired with the nth new one.
         """
@@ -64,19 +67,19 @@ class Alignment:
         def key(row: RequestSummary) -> Hashable:
             return row.method, row.operation, target(row)
 
-        unpaired_old = {row_key: deque(rows) for row_key, rows in grouped(self.gone, key).items()}
+        unpaired_old = {row_key: deque(rows) for row_key, rows in grouped(self.only_old, key).items()}
         unpaired_new = []
-        for row in self.new:
+        for row in self.only_new:
             candidates = unpaired_old.get(key(row))
             if candidates:
                 self.pairs.append(Pair(candidates.popleft(), row))
             else:
                 unpaired_new.append(row)
-        self.new = unpaired_new
-        self.gone = []
+        self.only_new = unpaired_new
+        self.only_old = []
         for rows in unpaired_old.values():
-            self.gone += rows
-        self.gone.sort(key=lambda row: row.idx)
+            self.only_old += rows
+        self.only_old.sort(key=lambda row: row.idx)
 
     def failures_of(self, pair: Pair) -> tuple[Failure | None, Failure | None]:
         """Return how the old request failed and how the new one did, with None for a success."""

@@ -27,6 +27,6 @@ class CaptureDiff(CheckResults):
 
 def compare_captures(before: ExchangeStore, after: ExchangeStore) -> CaptureDiff:
     alignment = Alignment(before, after)
-    diff = CaptureDiff(matched=alignment.pairs, new=alignment.new, gone=alignment.gone)
+    diff = CaptureDiff(matched=alignment.pairs, new=alignment.only_new, gone=alignment.only_old)
     run_checks(DIFF_CHECKS.values(), alignment, diff)
     return diff

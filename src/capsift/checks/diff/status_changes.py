@@ -34,6 +34,7 @@ def changed_statuses(alignment: Alignment) -> Iterator[Finding]:
 
 
 def _has_changed(alignment: Alignment, pair: Pair) -> bool:
+    """Return whether the two requests ended differently, for a reason other than the user's timing or the cache."""
     old_failure, new_failure = alignment.failures_of(pair)
     # The status may be the same 401, but the client no longer gets past it.
     if old_failure is Failure.CHALLENGE and new_failure is Failure.REAL:

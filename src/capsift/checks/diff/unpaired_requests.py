@@ -18,9 +18,9 @@ from .alignment import Alignment
 @check(DIFF_CHECKS, "presence", order=40, kinds=["gone", "new"])
 def unpaired_requests(alignment: Alignment) -> Iterator[Finding]:
     paired_endpoints = {row.endpoint for pair in alignment.pairs for row in pair}
-    for rows in grouped(alignment.gone, lambda row: (row.endpoint, row.failed)).values():
+    for rows in grouped(alignment.only_old, lambda row: (row.endpoint, row.failed)).values():
         yield _unpaired_finding("gone", "first", rows, paired_endpoints)
-    for rows in grouped(alignment.new, lambda row: (row.endpoint, row.failed)).values():
+    for rows in grouped(alignment.only_new, lambda row: (row.endpoint, row.failed)).values():
         finding = _unpaired_finding("new", "second", rows, paired_endpoints)
         if rows[0].failed:
             _add_failure(finding, rows, alignment.new_outcomes)
@@ -57,10 +57,10 @@ def _add_failure(finding: Finding, failed: list[RequestSummary], outcomes: Outco
 def unfinished_flow(alignment: Alignment) -> Iterator[Finding]:
     """Report a second capture that stops early: it lacks most endpoints, among them a write, and has few new ones."""
     shared_endpoints = {pair.old.endpoint for pair in alignment.pairs if pair.old.is_page_or_api_call}
-    succeeded = [row for row in alignment.gone if row.is_page_or_api_call and not row.failed]
+    succeeded = [row for row in alignment.only_old if row.is_page_or_api_call and not row.failed]
     gone = [row for row in succeeded if row.endpoint not in shared_endpoints]
     gone_endpoints = {row.endpoint for row in gone}
-    new_endpoints = {row.endpoint for row in alignment.new if row.is_page_or_api_call} - shared_endpoints
+    new_endpoints = {row.endpoint for row in alignment.only_new if row.is_page_or_api_call} - shared_endpoints
     writes = [row for row in gone if row.method not in SAFE_METHODS]
     lacks_most = len(gone_endpoints) >= max(len(shared_endpoints), 2)
     has_few_new = len(new_endpoints) < len(gone_endpoints) / 2

@@ -57,6 +57,7 @@ def _is_tracker(exchange: Exchange) -> bool:
     is_beacon = request.header("sec-fetch-mode") == "no-cors" and request.header("sec-fetch-dest") == "empty"
     if is_beacon or request.mime in _REPORT_TYPES:
         return True
+    # The signs below are weaker, and do not count for a page or an authenticated call.
     if request.header("authorization") or request.header("sec-fetch-dest") == "document":
         return False
     if is_third_party(exchange):

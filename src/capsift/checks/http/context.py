@@ -22,7 +22,7 @@ from capsift.store.request_summaries import RequestSummary
 
 from .request_outcomes import Outcomes
 
-REJECTED = (401, 403)
+DENIED_STATUSES = (401, 403)
 _MIN_PASSWORD_FIELD_NAME_LENGTH = 4
 
 

@@ -97,7 +97,7 @@ def secrets_to_third_parties(traffic: HttpContext) -> Iterator[Finding]:
     """Report credentials that were sent to a site that neither issued them nor uses them for authentication."""
     if len({site_of(row.host) for row in traffic.rows}) < 2:
         return
-    sites_by_secret = _sites_by_credential(traffic.sent_secrets)
+    sites_by_secret = _sites_by_secret(traffic.sent_secrets)
     secrets = list(sites_by_secret)[:_MAX_TRACED]
     for traced in trace.trace(traffic.store, secrets):  # finds every place where each secret occurs
         own_sites = sites_by_secret[traced.value]
@@ -111,10 +111,10 @@ def secrets_to_third_parties(traffic: HttpContext) -> Iterator[Finding]:
             yield request_finding("secret_to_third_party", "high", summary, rows, confidence="likely")
 
 
-def _sites_by_credential(secrets: list[SentField]) -> dict[str, set[str]]:
+def _sites_by_secret(sent_secrets: list[SentField]) -> dict[str, set[str]]:
     """Map each secret to the sites that it was used to authenticate with. For a password, only the first counts."""
     sites_by_secret: dict[str, set[str]] = {}
-    for row, field in secrets:
+    for row, field in sent_secrets:
         if len(field.value) < _SHORTEST_TRACED:
             continue
         if field.value not in sites_by_secret:

@@ -24,9 +24,9 @@ def _reported_failures(traffic: HttpContext) -> list[RequestSummary]:
     reported = []
     for index, failure in traffic.outcomes.failures.items():
         row = traffic.by_index[index]
-        if failure is Failure.CANCELLED or traffic.is_proxys_outcome(row) or row.path.endswith("/favicon.ico"):
-            continue
-        if row.status != 429:  # rate limits have a check of their own
+        is_harmless = failure is Failure.CANCELLED or row.path.endswith("/favicon.ico")
+        has_own_check = row.status == 429 or traffic.is_proxys_outcome(row)
+        if not is_harmless and not has_own_check:
             reported.append(row)
     return reported
 

@@ -21,8 +21,8 @@ from .form_verdict import Verdict
 from .page_text import Destination, Page, new_errors, new_message
 from .server_messages import server_message
 
-# Laravel answers 419 to a bad CSRF token, and Rails 422.
-REFUSALS = (400, 401, 403, 419, 422)
+# With these a server refuses what was submitted. Laravel answers 419 to a bad CSRF token, and Rails 422.
+REFUSAL_STATUSES = (400, 401, 403, 419, 422)
 _REQUESTS_LOOKED_AT = 300
 _RELOAD_S = 3
 _MAX_LINKS_OF_DEAD_END = 2
@@ -57,7 +57,7 @@ class LoginJudge:
 
     def verdict(self) -> Verdict:
         status = self._login.status or 0
-        if not status or (status >= 400 and status not in REFUSALS):
+        if not status or (status >= 400 and status not in REFUSAL_STATUSES):
             return Verdict(self._login.index, "unknown")
         # From the plainest sign of a rejection to the most indirect.
         rejection = self._refusal() or self._return_to_form() or self._unusable_session()
@@ -84,7 +84,7 @@ class LoginJudge:
 
     def _refusal(self) -> Verdict | None:
         """Return a rejection if a status or an error in the response says so outright."""
-        if self._login.status in REFUSALS or self._reports_error(self._login):
+        if self._login.status in REFUSAL_STATUSES or self._reports_error(self._login):
             return self._rejected("the server refused it", self._login)
         if self._landing.status == 401:
             return self._rejected("the page that it led to answered 401", self._landing)
@@ -175,7 +175,10 @@ class LoginJudge:
         return None
 
     def _verdict_from_answer_alone(self) -> Verdict:
-        """Judge a login after which the client did nothing new, by whether the answer would have let it go on."""
+        """Judge a login after which the client did nothing new, by whether the answer would have let it go on.
+
+        A session together with new links outweighs any sign of failure. A session alone does not.
+        """
         if self._has_many_new_links and self._has_earned_session:
             return Verdict(self._login.index, "accepted")
         if self._page.errors and new_errors(self._page, self._form_page):
@@ -237,8 +240,10 @@ class LoginJudge:
             return False
         fields = [node.field for node in self._history.nodes(self._landing.index, "response") if node.is_leaf]
         values = [field.value for field in fields if field.kind != "header" or "token" in field.name.lower()]
+        tokens = {value for value in values if is_distinctive(value) and " " not in value}
+        # A cookie that is being deleted holds a filler, such as `deleteMe`, which may pass for a token.
         fillers = {each.value for each in response_cookies(self._landing.response) if is_deletion(each, self._landing)}
-        return any(is_distinctive(value) and " " not in value and value not in fillers for value in values)
+        return bool(tokens - fillers)
 
     @cached_property
     def _later_requests(self) -> list[Exchange]:

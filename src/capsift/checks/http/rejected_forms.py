@@ -18,7 +18,7 @@ from capsift.wording import quoted, times
 
 from .context import HttpContext, request_finding
 from .form_verdict import Verdict, describe_rejection
-from .login_judge import REFUSALS
+from .login_judge import REFUSAL_STATUSES
 
 _MAX_EXAMINED = 5
 
@@ -64,7 +64,7 @@ def invalidated_inputs(traffic: HttpContext) -> Iterator[Finding]:
     """Report rejected requests that sent a value which had become invalid since it was issued."""
     verdicts = traffic.outcomes.logins + traffic.outcomes.forms
     rejected = [traffic.by_index[verdict.request] for verdict in verdicts if verdict.has_failed]
-    rejected += [row for row in traffic.rows if row.is_page_or_api_call and row.status in REFUSALS]
+    rejected += [row for row in traffic.rows if row.is_page_or_api_call and row.status in REFUSAL_STATUSES]
     if not rejected:
         return
     finder = InputFinder(traffic.source, in_chain=(), sessions=traffic.outcomes.sessions)

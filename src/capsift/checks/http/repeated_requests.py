@@ -100,7 +100,7 @@ def _duplicate_bursts(traffic: HttpContext) -> Iterator[list[RequestSummary]]:
         succeeded = [row for row in rows if row.is_api and row.status in (200, 201, 204) and not row.failed]
         for burst in bursts(succeeded, _DUPLICATE_GAP_S):
             responses = {response_ids.get(row.idx) for row in burst}
-            is_double_write = len(burst) >= 2 and _is_write(burst[0])
+            is_double_write = len(burst) >= 2 and _seems_to_change_data(burst[0])
             is_needless_repeat = len(burst) >= 3 and len(responses) == 1
             if (is_double_write or is_needless_repeat) and _came_at_once(burst):
                 yield burst
@@ -114,7 +114,7 @@ def _came_at_once(burst: list[RequestSummary]) -> bool:
     return False
 
 
-def _is_write(row: RequestSummary) -> bool:
+def _seems_to_change_data(row: RequestSummary) -> bool:
     """Guess whether the request changed data: it is no read or GraphQL query, and got a 201 or a JSON response."""
     is_graphql_query = row.operation.startswith("query")
     if row.method in SAFE_METHODS or is_graphql_query:

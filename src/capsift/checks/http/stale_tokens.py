@@ -13,7 +13,7 @@ from capsift.model import iso_time
 from capsift.store.request_summaries import RequestSummary
 from capsift.wording import counted, quoted
 
-from .context import REJECTED, HttpContext, request_finding, start_of
+from .context import DENIED_STATUSES, HttpContext, request_finding, start_of
 
 TOKEN_PATH = re.compile(r"(?i)token|refresh|renew|login|sign-?in|auth|session")
 """Matches the path of an endpoint that is likely to issue tokens."""
@@ -100,4 +100,4 @@ def _stale_token_finding(severity: Severity, stale: list[RequestSummary], issuer
 
 
 def _rejected(rows: list[RequestSummary]) -> list[RequestSummary]:
-    return [row for row in rows if row.status in REJECTED]
+    return [row for row in rows if row.status in DENIED_STATUSES]

@@ -18,7 +18,7 @@ from capsift.store.reader import ExchangeStore
 from capsift.wording import quoted
 
 from .background_requests import is_background
-from .context import REJECTED, HttpContext, request_finding
+from .context import DENIED_STATUSES, HttpContext, request_finding
 from .cookie_rules import why_kept_from_other_site, why_out_of_scope, why_refused
 from .request_outcomes import Failure
 
@@ -79,7 +79,7 @@ def _was_denied(exchange: Exchange) -> bool:
     """Return whether a request that relied on cookies was rejected, or redirected to a login page."""
     if exchange.request.header("authorization") or exchange.method == "OPTIONS":
         return False
-    if exchange.status in REJECTED:
+    if exchange.status in DENIED_STATUSES:
         return not is_background(exchange)
     leads_to_login = bool(_LOGIN_PAGE.search(exchange.response.header("location")))
     return leads_to_login and not _LOGIN_PAGE.search(exchange.target.path) and not is_background(exchange)

@@ -14,7 +14,7 @@ from .context import NetworkContext, PairRow
 
 # The error codes of a NOTIFICATION, and below them the subcodes.
 _OPEN, _CEASE = 2, 6
-_ERRORS = {
+_REASON_BY_CODE = {
     1: "bad message header",
     _OPEN: "OPEN refused",
     3: "bad UPDATE",
@@ -24,7 +24,7 @@ _ERRORS = {
     7: "bad ROUTE-REFRESH",
     8: "send hold timer expired",
 }
-_SUBCODES = {
+_REASON_BY_SUBCODE = {
     (_OPEN, 1): "unsupported version",
     (_OPEN, 2): "bad peer AS",
     (_OPEN, 3): "bad BGP identifier",
@@ -48,12 +48,12 @@ _COLLISION = (_CEASE, 7)
 # Wireshark has a field for the subcodes of each error.
 _SUBCODE_FIELDS = [f"bgp.notify.minor_error{suffix}" for suffix in ("", "_open", "_update", "_state", "_cease")]
 _FIELDS = ("bgp.notify.major_error", "bgp.notify.communication", *_SUBCODE_FIELDS)
-_SUBCODE = ", ".join(f'"{field}"[1]' for field in _SUBCODE_FIELDS)
+_SUBCODE_COLUMNS = ", ".join(f'"{field}"[1]' for field in _SUBCODE_FIELDS)
 # `{fields}` becomes a table of `_FIELDS`, each a list of its occurrences in the frame. A packet with a `quoted_src` is
 # only an ICMP error's copy of a notification.
 _NOTIFICATIONS = f"""
 SELECT src AS client, dst AS server, TRY_CAST("bgp.notify.major_error"[1] AS INTEGER) AS code,
-    coalesce(TRY_CAST(coalesce({_SUBCODE}) AS INTEGER), 0) AS subcode,
+    coalesce(TRY_CAST(coalesce({_SUBCODE_COLUMNS}) AS INTEGER), 0) AS subcode,
     arg_min("bgp.notify.communication"[1], frame) AS message, count(DISTINCT stream) AS count,
     earliest(frame) AS frames, min(time) AS time
 FROM {{fields}} JOIN packets USING (frame) WHERE code NOT NULL AND quoted_src IS NULL GROUP BY ALL ORDER BY time
@@ -84,7 +84,7 @@ def bgp_notifications(packets: NetworkContext) -> Iterator[Finding]:
 def _finding(packets: NetworkContext, row: _Notifications) -> Finding:
     sender, receiver = packets.describe_ends(row)
     error = (row.code, row.subcode)
-    reason = _SUBCODES.get(error) or _ERRORS.get(row.code, "unknown error")
+    reason = _REASON_BY_SUBCODE.get(error) or _REASON_BY_CODE.get(row.code, "unknown error")
     summary = (
         f"{sender} ended its BGP session with {receiver} {times(row.count)}, "
         f"by NOTIFICATION {row.code}/{row.subcode}: {reason}."

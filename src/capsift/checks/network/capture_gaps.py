@@ -17,15 +17,15 @@ from .mtu import create_black_holes
 _GAPS = """
 WITH segments AS (
     SELECT stream, frame, time, from_client, lost_segment,
-        retransmission OR fast_retransmission OR out_of_order AS fills_hole
+        retransmission OR fast_retransmission OR out_of_order AS fills_gap
     FROM packets JOIN connections USING (transport, stream) ANTI JOIN black_holes USING (stream)
     WHERE transport = 'tcp' AND lost_segments > 0
-), holes AS (
-    SELECT *, max(frame) FILTER (fills_hole) OVER (PARTITION BY stream, from_client) AS last_filling_frame
+), unfilled_gaps AS (
+    SELECT *, max(frame) FILTER (fills_gap) OVER (PARTITION BY stream, from_client) AS last_filling_frame
     FROM segments QUALIFY lost_segment AND frame > coalesce(last_filling_frame, 0)
 )
 SELECT count(*) AS gaps, count(DISTINCT stream) AS streams, earliest(frame) AS frames, min(time) AS time
-FROM holes HAVING gaps > 0
+FROM unfilled_gaps HAVING gaps > 0
 """
 
 

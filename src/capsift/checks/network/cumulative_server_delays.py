@@ -34,7 +34,7 @@ requests AS (
         t.time - lag(t.time + latency) OVER (PARTITION BY t.client, t.server, t.server_port ORDER BY t.time) AS pause
     FROM transactions t JOIN connections c USING (transport, stream) LEFT JOIN legs USING (stream)
     JOIN quickest q ON (q.server, q.server_port) = (t.server, t.server_port)
-    WHERE transport = 'tcp' AND latency NOT NULL AND NOT may_block AND stream NOT IN (FROM lossy_streams)
+    WHERE transport = 'tcp' AND latency NOT NULL AND NOT may_block AND stream NOT IN (FROM delayed_by_tcp)
 ),
 -- A new run begins after a pause that is longer than opening a connection explains, or where requests overlap.
 numbered AS (
@@ -60,7 +60,8 @@ WHERE seconds >= (ended - time) * {_MIN_SHARE_OF_TIME} AND seconds >= {SLOW_S}
     AND NOT EXISTS (FROM query_loops l WHERE (l.client, l.server) = (r.client, r.server))
 QUALIFY row_number() OVER (PARTITION BY client, server, port ORDER BY seconds DESC) = 1 ORDER BY seconds DESC
 """
-_LOSSY_STREAMS = "SELECT stream FROM retransmitted UNION SELECT stream FROM delayed_acks"
+# The streams in which a wait may be TCP's doing, and not the server's.
+_DELAYED_BY_TCP = "SELECT stream FROM retransmitted UNION SELECT stream FROM delayed_acks"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +78,7 @@ class _Run(PairRow):
 def sluggish_servers(packets: NetworkContext) -> Iterator[Finding]:
     create_answer_waits(packets)
     create_query_loops(packets)
-    packets.create_table("lossy_streams", _LOSSY_STREAMS)
+    packets.create_table("delayed_by_tcp", _DELAYED_BY_TCP)
     for row in packets.select(_Run, _RUNS):
         client, server = packets.describe_ends(row)
         summary = (

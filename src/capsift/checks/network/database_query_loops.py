@@ -21,6 +21,7 @@ _MAX_SHAPES_IN_A_LOOP = 3
 _MIN_QUERIES_PER_REQUEST = 5
 _SQL_PROTOCOLS = ("postgresql", "mysql", "tds")
 _OTHER_PROTOCOLS = ("redis", "mongodb")
+# These repeat by design, and no join or batch would replace them: first those of SQL, then of Redis and MongoDB.
 _NO_DATA_OPERATIONS = ("BEGIN", "START", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE", "FETCH", "PREPARE")
 _NO_DATA_COMMANDS = ("PING", "SCAN", "MULTI", "EXEC", "PUBLISH", "ping", "hello")
 

@@ -161,15 +161,12 @@ def _failure_severity(row: _Lookups) -> Severity:
     if row.outcome == "NXDOMAIN":
         is_insistent = row.count >= _RETRIES_PER_NAME * row.name_count
         return "medium" if is_insistent and is_most_of_resolvers_work else "low"
-    is_frequent = row.count >= _MANY_FAILURES
     was_fallback_slow = (row.fallback_s or 0) >= _SLOW_LOOKUP_S
-    if was_fallback_slow and not is_frequent:
-        return "medium"
     were_all_answered_elsewhere_at_once = row.fallbacks == row.count and not _waited_before_fallback(row)
     is_stray_loss = row.outcome == "unanswered" and row.count < _SEVERAL_LOOKUPS and not row.repeated
-    if were_all_answered_elsewhere_at_once or is_stray_loss:
+    if were_all_answered_elsewhere_at_once or (is_stray_loss and not was_fallback_slow):
         return "low"
-    if is_frequent and is_most_of_resolvers_work:
+    if row.count >= _MANY_FAILURES and is_most_of_resolvers_work:
         return "high"
     return "medium"
 

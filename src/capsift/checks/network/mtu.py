@@ -122,11 +122,16 @@ GROUP BY ALL ORDER BY time
 class _BlackHole(PairRow):
     from_client: bool
     bytes: int
+    """The size of the stuck segment if seen at the sender, and otherwise of all that is missing."""
     tries: int
     """How often the segment was sent again. Zero if the capture is from the receiver's side of the hole."""
     shrank: bool
     """The sender went on with smaller segments."""
     streams: list[int]
+
+    @property
+    def is_seen_at_sender(self) -> bool:
+        return self.tries > 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,7 +165,7 @@ def mtu_problems(packets: NetworkContext) -> Iterator[Finding]:
 def _black_hole_finding(packets: NetworkContext, row: _BlackHole, report: _TooBig | None) -> Finding:
     summary = _describe_black_hole(packets, row)
     severity: Severity = "medium" if row.shrank else "high"
-    if row.tries:
+    if row.is_seen_at_sender:
         condition = f"tcp.len >= {_LARGE_SEGMENT_BYTES}"
         size = {"segment_bytes": row.bytes}
     else:
@@ -181,7 +186,7 @@ def _black_hole_finding(packets: NetworkContext, row: _BlackHole, report: _TooBi
 
 def _describe_black_hole(packets: NetworkContext, row: _BlackHole) -> str:
     sender, receiver = packets.describe_direction(row, row.from_client)
-    if not row.tries:
+    if not row.is_seen_at_sender:
         return f"{row.bytes} bytes from {sender} never reached {receiver}, although its small packets did."
     contrast = "and then smaller ones did" if row.shrank else "although the handshake did"
     return (

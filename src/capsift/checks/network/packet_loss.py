@@ -80,7 +80,7 @@ def packet_loss(packets: NetworkContext) -> Iterator[Finding]:
     create_time_split(packets)
     create_broken_paths(packets)
     for row in packets.select(_Loss, _LOSS_BY_PAIR):
-        confidence, summary = _describe(packets, row)
+        confidence, summary = _confidence_and_summary(packets, row)
         evidence = frames_as_evidence(
             row.frames,
             display_filters.between(row.client, row.server, _RETRANSMISSION_FILTER),
@@ -95,7 +95,7 @@ def packet_loss(packets: NetworkContext) -> Iterator[Finding]:
         yield Finding("packet_loss", _severity(row), confidence, summary, evidence, hosts=hosts, time=row.time)
 
 
-def _describe(packets: NetworkContext, row: _Loss) -> tuple[Confidence, str]:
+def _confidence_and_summary(packets: NetworkContext, row: _Loss) -> tuple[Confidence, str]:
     """Return the confidence and the summary, for needless retransmissions, repeated SYNs or real loss."""
     is_mostly_from_client = row.by_client > row.resent / 2
     sender, receiver = packets.describe_direction(row, is_mostly_from_client)

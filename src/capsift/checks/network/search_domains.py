@@ -13,7 +13,7 @@ from . import display_filters
 from .context import NetworkContext, PairRow
 from .dns import create_dns_misses
 
-_NOTICEABLE_S = 0.1
+_NOTICEABLE_SEARCH_S = 0.1
 _COSTLY_TOTAL_S = 1
 
 # In `dns_misses`, `name` is the name that failed, and `found` the one that then succeeded at `found_at`.
@@ -35,7 +35,7 @@ searches AS (
 SELECT client, server, count(*) AS count, max(misses) AS misses, median(cost_s) AS median_s, sum(cost_s) AS total_s,
     median(lookup_s) AS lookup_s, bool_or(was_complete) AS was_complete, arg_min(first_tried, time) AS first_tried,
     lowest_distinct(found) AS names, count(DISTINCT found) AS name_count, earliest(frame) AS frames, min(time) AS time
-FROM searches GROUP BY ALL HAVING median_s >= {_NOTICEABLE_S} OR total_s >= {_COSTLY_TOTAL_S}
+FROM searches GROUP BY ALL HAVING median_s >= {_NOTICEABLE_SEARCH_S} OR total_s >= {_COSTLY_TOTAL_S}
 ORDER BY total_s DESC, time
 """
 
@@ -66,7 +66,7 @@ def costly_searches(packets: NetworkContext) -> Iterator[Finding]:
             f"in {quoted(row.first_tried)}, before it found {names}. That cost {row.total_s:.1f} s over "
             f"{counted(row.count, '[look-up|look-ups]')}"
         )
-        is_noticeable = row.median_s >= _NOTICEABLE_S
+        is_noticeable = row.median_s >= _NOTICEABLE_SEARCH_S
         if is_noticeable and row.count > 1:
             summary += f", {row.median_s:.1f} s of the {row.lookup_s:.1f} s that each took"
         advice = "End the name with a dot, or lower ndots." if row.was_complete else "Use the full name."

@@ -19,6 +19,8 @@ from .delay_thresholds import SLOW_S, VERY_SLOW_S, severity_of_delay
 from .idle_timeouts import create_broken_paths
 from .time_budget import create_time_split
 
+_MAX_HEADER_BYTES = 16_000
+"""A turn's bytes include the headers, which a Content-Length does not."""
 _BULK_BYTES = 16_000
 _BULK_STALL_S = 2
 _MAX_PAUSES_IN_BULK = 2
@@ -56,7 +58,7 @@ http1 AS (
 -- The pauses before an answer had reached its declared length.
 in_answers AS (
     SELECT p.* FROM pauses p ASOF JOIN http1 h ON p.stream = h.stream AND p.frame > h.response_frame
-    WHERE NOT from_client AND bytes_before < declared_bytes + {_BULK_BYTES}
+    WHERE NOT from_client AND bytes_before < declared_bytes + {_MAX_HEADER_BYTES}
 ),
 -- The pauses before a request's last frame.
 in_requests AS (

@@ -48,17 +48,17 @@ class _Segment(NamedTuple):
     server: str
     server_name: str | None
 
-    def first_bytes(self, frame: bytes) -> bytes:
+    def first_bytes(self, frame_bytes: bytes) -> bytes:
         """Return the start of the payload in the frame's bytes, or nothing if the frame is cut short.
 
         The TCP header is found by searching for its ports and sequence number, which works on any link layer.
         """
-        header_at = frame.find(struct.pack("!HHI", self.src_port, self.dst_port, self.seq))
-        if header_at < 0 or header_at + _DATA_OFFSET_AT >= len(frame):
+        header_at = frame_bytes.find(struct.pack("!HHI", self.src_port, self.dst_port, self.seq))
+        if header_at < 0 or header_at + _DATA_OFFSET_AT >= len(frame_bytes):
             return b""
-        header_words = frame[header_at + _DATA_OFFSET_AT] >> 4
+        header_words = frame_bytes[header_at + _DATA_OFFSET_AT] >> 4
         payload_at = header_at + 4 * header_words
-        return frame[payload_at : payload_at + len(_HTTP_RESPONSE)]
+        return frame_bytes[payload_at : payload_at + len(_HTTP_RESPONSE)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,6 @@ from capsift.wording import listed
 from .context import NetworkContext
 
 _MIN_SHARE = 0.2
-_NAMED_PROTOCOLS = 5
 _WITH_CHECKS_OF_THEIR_OWN = ("dns", "mdns", "llmnr", "http", "http2", "http3", "grpc", "websocket", "rtp", "bgp")
 
 # Each such protocol, with its share of all payload. Encrypted traffic is left out: the reply's `coverage` reports it.
@@ -36,6 +35,5 @@ def other_protocols(packets: NetworkContext) -> Iterable[Finding]:
     total = sum(shares.values())
     if total >= _MIN_SHARE:
         names = [f"unknown {name.upper()}" if name in ("tcp", "udp") else name for name in shares]
-        protocols = listed(names[:_NAMED_PROTOCOLS], len(names))
-        raise CannotCheck(f"{total:.0%} of the payload is in {protocols}, whose requests and errors no check reads")
+        raise CannotCheck(f"{total:.0%} of the payload is in {listed(names)}, whose requests and errors no check reads")
     return []

@@ -30,13 +30,14 @@ WITH announcements AS (
     SELECT {SPLIT_COLUMNS}, from_client, sum(if(from_client, client_full_s, server_full_s)) AS stalled_s
     FROM time_split JOIN (SELECT DISTINCT stream, from_client FROM announcements) USING (stream) GROUP BY ALL
 )
-FROM stalls JOIN pairs USING (client, server, from_client) WHERE stalled_s >= {STALL_S} ORDER BY stalled_s DESC, time
+SELECT *, from_client AS is_receiver_client FROM stalls JOIN pairs USING (client, server, from_client)
+WHERE stalled_s >= {STALL_S} ORDER BY stalled_s DESC, time
 """
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Stall(SplitRow):
-    from_client: bool
+    is_receiver_client: bool
     """Whether it was the client that announced the zero window."""
     stalls: int
     stalled_s: float
@@ -46,8 +47,7 @@ class _Stall(SplitRow):
 def zero_windows(packets: NetworkContext) -> Iterator[Finding]:
     create_time_split(packets)
     for row in packets.select(_Stall, _STALLS):
-        # The data flows against the direction of the zero window.
-        sender, receiver = packets.describe_direction(row, from_client=not row.from_client)
+        sender, receiver = packets.describe_direction(row, from_client=not row.is_receiver_client)
         summary = (
             f"{receiver} did not read fast enough: its receive window was zero {times(row.stalls)} "
             f"and held {sender} up for {row.stalled_s:.1f} s. {row.split_sentence()}"
@@ -60,6 +60,6 @@ def zero_windows(packets: NetworkContext) -> Iterator[Finding]:
             **row.split_numbers(),
         )
         severity: Severity = "medium" if row.stalled_s >= SLOW_S else "low"
-        receiver_address = row.client if row.from_client else row.server
+        receiver_address = row.client if row.is_receiver_client else row.server
         hosts = distinct_texts([receiver_address, *packets.hosts(row)])
         yield Finding("zero_window", severity, "confirmed", summary, evidence, hosts=hosts, time=row.time)

@@ -22,7 +22,8 @@ _MITRE_ARP_CACHE_POISONING = "T1557.002"
 # unicast replies, and the address flips between the attacker and its real owner.
 _CONTESTED_ADDRESSES = f"""
 -- ARP's requests (1) and replies (2), then IPv6's solicitations (135) and advertisements (136), in one form.
--- A message says that `address` is at `mac`, and may ask for the address `wanted`.
+-- A message says that `address` is at `mac`, and may ask for the address `wanted`. A reply or an announcement, which is
+-- sent only to say so, `is_claim`.
 WITH messages AS (
     SELECT frame, time, coalesce(vlan, 0) AS vlan, arp_sender AS address, arp_sender_mac AS mac,
         if(arp_opcode = 1 AND arp_sender != arp_target, arp_target, NULL) AS wanted,
@@ -37,7 +38,7 @@ WITH messages AS (
     FROM packets JOIN details USING (frame) WHERE transport = 'icmpv6' AND icmp_type IN (135, 136)
 ),
 -- The messages that tie an address to a MAC, each with whether the address had another MAC just before.
-claims AS (
+bindings AS (
     SELECT *, mac != lag(mac) OVER in_order AS is_change, time - lag(time) OVER in_order AS pause
     FROM messages WHERE address != '0.0.0.0' AND mac NOT NULL
     WINDOW in_order AS (PARTITION BY vlan, address ORDER BY frame)
@@ -47,9 +48,9 @@ claimants AS (
     SELECT vlan, address, mac, count(*) FILTER (is_unicast) - coalesce(any_value(questions), 0) AS unsolicited,
         count(*) FILTER (is_claim) AS claim_count, any_value(addresses) > 1 AS has_other_address,
         min(frame) AS first_frame, lowest_distinct(if(is_unicast, recipient, NULL)) AS recipients
-    FROM claims
+    FROM bindings
     LEFT JOIN (SELECT vlan, wanted AS address, count(*) AS questions FROM messages GROUP BY ALL) USING (vlan, address)
-    JOIN (SELECT mac, count(DISTINCT address) AS addresses FROM claims GROUP BY ALL) USING (mac) GROUP BY ALL
+    JOIN (SELECT mac, count(DISTINCT address) AS addresses FROM bindings GROUP BY ALL) USING (mac) GROUP BY ALL
 ),
 -- The suspect is the MAC with unsolicited replies, else one that has a second address, else the last to appear.
 contested AS (
@@ -61,7 +62,7 @@ SELECT address, macs, suspect.mac AS suspect_mac, suspect.unsolicited, suspect.c
     suspect.recipients, count(*) FILTER (is_change) AS changes,
     count(*) FILTER (is_change AND pause < {_QUICK_CHANGE_S}) AS quick_changes,
     earliest(if(is_change, frame, NULL)) AS frames, min(time) FILTER (is_change) AS time
-FROM contested JOIN claims USING (vlan, address) GROUP BY vlan, address, macs, suspect ORDER BY time
+FROM contested JOIN bindings USING (vlan, address) GROUP BY vlan, address, macs, suspect ORDER BY time
 """
 
 
@@ -93,6 +94,7 @@ def arp_spoofing(context: ThreatContext) -> Iterator[Finding]:
 
 
 def _is_suspicious(row: _ContestedAddress) -> bool:
+    """Return whether the address shows any of three signs of an attack, rather than of a fail-over or a new lease."""
     if row.unsolicited >= _MANY_UNSOLICITED:
         return True
     flips_between_macs = row.changes >= 2 and row.quick_changes >= 1

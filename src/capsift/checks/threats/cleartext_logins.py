@@ -17,6 +17,7 @@ from .context import ThreatContext
 
 _SECRET_NOUNS = {"bearer": "token", "token": "token", "community": "community string"}
 _SCRAM_MESSAGES = ("SCRAM-SHA-", "c=biws,", "c=eSws,")
+"""How a SCRAM client's first and last messages begin. Neither holds the password."""
 _MITRE_NETWORK_SNIFFING = "T1040"
 
 

@@ -106,7 +106,7 @@ windows AS (
 )
 SELECT type, dst AS victim, count(*) AS count, sum(length)::BIGINT AS bytes, count(DISTINCT src) AS source_count,
     lowest_distinct(src) AS sources, count(DISTINCT dst_port) AS port_count, mode(dst_port) AS port,
-    count(DISTINCT stream) FILTER (NOT needs_no_answer) AS flows, max(src) AS last_source,
+    count(DISTINCT stream) FILTER (NOT needs_no_answer) AS flows, max(src) AS highest_source,
     max(in_window) / {WINDOW_S} AS peak_rate, min(payload_bytes) AS smallest_payload,
     earliest(frame) AS frames, min(time) AS time, max(time) - min(time) AS seconds
 FROM (SELECT *, floor(time / {WINDOW_S}) AS slot FROM suspects) JOIN windows USING (type, dst, slot) GROUP BY ALL
@@ -133,8 +133,8 @@ class _Flood(EvidenceRow):
     flows: int
     """How many flows it has, apart from those in which no answer was to be expected."""
     sources: list[str]
-    last_source: str
-    """The highest source address. `sources` has only the lowest few."""
+    highest_source: str
+    """`sources` has only the lowest few addresses. With this one, their whole range is known."""
     source_count: int
     port: int | None
     port_count: int
@@ -148,7 +148,7 @@ class _Flood(EvidenceRow):
         """Whether hosts of the victim's own network keep sending data to one service, as they do metrics or logs."""
         if self.type != "udp" or self.port_count > _FEED_MAX_PORTS or not self.smallest_payload:
             return False
-        if any(is_outside(source, self.victim) for source in [*self.sources, self.last_source]):
+        if any(is_outside(source, self.victim) for source in [*self.sources, self.highest_source]):
             return False
         return self.count >= _FEED_MIN_PACKETS_PER_SOURCE * self.source_count
 

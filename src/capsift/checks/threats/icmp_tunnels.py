@@ -49,7 +49,7 @@ paired AS (
     FROM echoes
 )
 SELECT client, server, transport, count(*) AS count, sum(bytes)::BIGINT AS bytes, max(bytes) AS largest,
-    count(DISTINCT bytes) AS sizes, count(*) FILTER (abs(bytes - request_bytes) > {_STAMP_BYTES}) AS mismatches,
+    count(DISTINCT bytes) AS size_count, count(*) FILTER (abs(bytes - request_bytes) > {_STAMP_BYTES}) AS mismatches,
     earliest(frame) AS frames, min(time) AS time,
     -- The frames with the lowest hashes are a sample that is the same in every run.
     coalesce(arg_min(frame, hash(frame), {_SAMPLE_SIZE})
@@ -66,7 +66,7 @@ class _Echoes(PairRow):
     count: int
     bytes: int
     largest: int
-    sizes: int
+    size_count: int
     """How many different payload sizes the pings have."""
     mismatches: int
     """How many replies differ in size from their requests."""
@@ -121,7 +121,7 @@ def _keeps_changing(frames: list[int], payloads: dict[int, str]) -> bool:
 
 
 def _grade(row: _Echoes, content_changes: bool) -> Grade:
-    has_odd_sizes = row.has_many_mismatches or row.largest > _USUAL_BYTES or row.sizes > _USUAL_SIZES
+    has_odd_sizes = row.has_many_mismatches or row.largest > _USUAL_BYTES or row.size_count > _USUAL_SIZES
     if not has_odd_sizes:
         return Grade("low", "possible")
     if content_changes:

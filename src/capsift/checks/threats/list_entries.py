@@ -44,14 +44,14 @@ class ListEntry(NamedTuple):
 def parse_entry(text: str, label: str = "") -> ListEntry | None:
     """Parse the text as an entry. Returns None if it is not a URL, host, address, network or fingerprint."""
     text = _refang(text.strip())
-    word = text.lower()
-    address = _parse_address(word, label)
+    lowered = text.lower()
+    address = _parse_address(lowered, label)
     if address:
         return address
-    digest = word.replace(":", "")
+    digest = lowered.replace(":", "")
     if _FINGERPRINT.fullmatch(digest):
         return ListEntry("fingerprint", digest, label)
-    host = _AROUND_HOST.sub("", word)
+    host = _AROUND_HOST.sub("", lowered)
     if _HOST.fullmatch(host):
         return ListEntry("host", canonical_host(host), label)
     return _parse_url(text, label)
@@ -64,8 +64,8 @@ def _refang(text: str) -> str:
     return _DEFANGED_SCHEME.sub("http", text)
 
 
-def _parse_address(word: str, label: str) -> ListEntry | None:
-    match = _ADDRESS.fullmatch(word)
+def _parse_address(lowered: str, label: str) -> ListEntry | None:
+    match = _ADDRESS.fullmatch(lowered)
     if not match:
         return None
     try:

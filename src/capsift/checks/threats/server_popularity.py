@@ -35,5 +35,8 @@ FROM named JOIN usage USING (server)
 
 
 def create_contacts(packets: NetworkContext) -> None:
-    """Create the table `contacts`: unicast connections, with the server's `name`, `client_count` and `is_common`."""
+    """Create the table `contacts`: unicast connections, with the server's `name`, `client_count` and `is_common`.
+
+    Where the server's side was not captured, `server_payload` is what the client acknowledged.
+    """
     packets.create_table("contacts", _CONTACTS)
