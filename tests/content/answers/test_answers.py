@@ -201,6 +201,15 @@ def test_no_recorded_answer_shows_a_part_of_its_password(shared, tmp_path):
     assert not re.search(r'Pw7|\\"[Pw]\\"', (tmp_path / "clean.har").read_text(encoding="utf-8"))
 
 
+def test_sanitising_keeps_the_pieces_beside_two_keys_that_get_one_stand_in(capsift, tmp_path):
+    readers = {"Ann@corp.io": {"seen": 1}, "ann@corp.io": {"seen": 2}, "bob@corp.io": None}
+    events = [readers | chat_event({"content": piece}) for piece in ("Good", " morning")]
+    har = write_har(tmp_path, entry(reply=sse(*events, "[DONE]"), reply_type=SSE))
+    capsift.export_session(har, tmp_path / "clean.har", sanitize=True)
+    assert "corp.io" not in (tmp_path / "clean.har").read_text(encoding="utf-8")
+    assert "Good morning" in capsift.text("get_request", tmp_path / "clean.har", 0)
+
+
 @pytest.mark.tshark
 @pytest.mark.parametrize("is_compressed", [False, True])
 def test_packets_give_the_time_to_the_first_token(capsift, tmp_path, is_compressed):

@@ -281,12 +281,22 @@ def merged(empty: Any, rewritten: Any, filled: Any) -> Any:
     if isinstance(empty, list):
         return [merged(*items) for items in zip(empty, rewritten, filled, strict=True)]
     if isinstance(empty, dict):
-        members = {}
-        # Rewriting may have changed a key, so the members are paired by position.
-        for key, empty_value, filled_value in zip(rewritten, empty.values(), filled.values(), strict=False):
-            members[key] = merged(empty_value, rewritten[key], filled_value)
+        members = dict(rewritten)
+        for old_key, new_key in _paired_keys(empty, rewritten):
+            members[new_key] = merged(empty[old_key], rewritten[new_key], filled[old_key])
         return members
     return rewritten if filled == empty else filled
+
+
+def _paired_keys(original: dict[str, Any], rewritten: dict[str, Any]) -> list[tuple[str, str]]:
+    """Pair each key with what a rewriter made of it, by position.
+
+    If two keys have become one, as two spellings of an address do, the positions have shifted. Then only the keys that
+    did not change are paired.
+    """
+    if len(rewritten) == len(original):
+        return list(zip(original, rewritten, strict=True))
+    return [(key, key) for key in original if key in rewritten]
 
 
 def written_data(data: Any) -> str:
