@@ -6,7 +6,7 @@ from itertools import islice
 from capsift.model import Message
 
 from .content_encoding import unpack
-from .decoders.streamed_answer import framing_of
+from .decoders.streamed_answer import answer_framing_of
 from .field import Content
 
 _MAX_ARRIVALS = 256
@@ -34,4 +34,4 @@ def arrivals_of(sent: bytes, coding: str, arrivals: Iterable[tuple[int, float]])
 
 
 def may_be_answer(response: Message) -> bool:
-    return bool(response.body.data and framing_of(Content.of(response)))
+    return bool(response.body.data and answer_framing_of(Content.of(response)))

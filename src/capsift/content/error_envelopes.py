@@ -23,7 +23,7 @@ _LONGEST_CODE = 30
 _MAX_NOTICE_MEMBERS = 7
 _MIN_ENDPOINTS_WITH_CODE = 2
 
-# Names are in lower case, without `_`.
+# These are *plain* names: in lower case, without `_`.
 _SUCCESS_FLAGS = ("success", "ok", "succeeded", "issuccess", "successful")
 _STATUSES = ("status", "result", "stat", "code", "statuscode")
 _ERROR_CODES = ("errcode", "errorcode", "errno")
@@ -35,6 +35,8 @@ _SUCCESS_WORDS = ("0", "200", "ok", "success", "none", "null", "false", "no erro
 _XML_RPC_FAULT = re.compile(rb"<methodResponse>\s*<fault>(?:.*?<string>([^<]{1,300})<)?", re.DOTALL)
 
 Envelope = dict[str, Any]
+PlainMembers = dict[str, Any]
+"""An envelope's members under their plain names: `errormsg` for `errorMsg` and `error_msg`."""
 
 
 class Reading(NamedTuple):
@@ -123,7 +125,7 @@ def _plain_name(name: str) -> str:
     return name.lower().replace("_", "")
 
 
-def _with_plain_names(envelope: Envelope) -> Envelope:
+def _with_plain_names(envelope: Envelope) -> PlainMembers:
     return {_plain_name(name): value for name, value in envelope.items()}
 
 
@@ -143,7 +145,7 @@ def _common_error(envelope: Envelope) -> str:
     return ""
 
 
-def _reports_failure(name: str, value: Any, members: Envelope) -> bool:
+def _reports_failure(name: str, value: Any, members: PlainMembers) -> bool:
     """Return whether one well-known member, among all the `members` of its envelope, says that the call failed."""
     if name in _SUCCESS_FLAGS:
         return value is False
@@ -162,7 +164,7 @@ def _reports_failure(name: str, value: Any, members: Envelope) -> bool:
     return _is_real_error(value)
 
 
-def _is_json_rpc(members: Envelope) -> bool:
+def _is_json_rpc(members: PlainMembers) -> bool:
     is_version_1 = members.keys() == {"id", "result", "error"}
     return "jsonrpc" in members or is_version_1
 
@@ -186,7 +188,7 @@ def _has_data(envelope: Envelope) -> bool:
     return False
 
 
-def _message_in(members: Envelope) -> str:
+def _message_in(members: PlainMembers) -> str:
     """Return the error's text, which may be inside the member `error` or the first of `errors`."""
     for name in _MESSAGES + _ERRORS:
         value = members.get(name)

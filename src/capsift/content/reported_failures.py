@@ -11,7 +11,7 @@ _NOTHING = error_envelopes.Reading()
 _LONGEST_DECODED = 4 << 20
 # Words in the media type of a stream, and in that of a body whose decoder reports no failure.
 _STREAM_WORDS = ("stream", "ndjson", "jsonl", "x-component")
-_TEXT_WITHOUT_REPLIES = ("html", "xml", "script", "css", "grpc", "proto")
+_WORDS_OF_TYPES_WITHOUT_REPLIES = ("html", "xml", "script", "css", "grpc", "proto")
 # The last events are enough, since an error ends a stream.
 _TAIL_BYTES = 1 << 16
 _ERROR_WORD = b"rror"  # in `error` and in `Error`
@@ -68,7 +68,11 @@ def _are_react_rows_worth_decoding(data: bytes) -> bool:
 
 
 def _is_worth_decoding(response: Message) -> bool:
-    """Return False for plain JSON, pages and large bodies, and for a stream whose end does not speak of a failure."""
+    """Return whether the body's decoder may find a failure. Decoding every body would slow the opening of a capture.
+
+    Plain JSON, pages and scripts are ruled out. Of the rest, a short body is always decoded, and a long one only if it
+    is a stream whose end speaks of a failure. React's rows have a rule of their own.
+    """
     data = response.body.data
     mime = response.mime
     is_json = mime == "application/json" and data.startswith((b"{", b"["))
@@ -77,7 +81,7 @@ def _is_worth_decoding(response: Message) -> bool:
     if mime == "text/x-component":
         return _are_react_rows_worth_decoding(data)
     is_sockjs = data.startswith(b'a["')  # it is sent as a script
-    if any(word in mime for word in _TEXT_WITHOUT_REPLIES) and not is_sockjs:
+    if any(word in mime for word in _WORDS_OF_TYPES_WITHOUT_REPLIES) and not is_sockjs:
         return False
     if len(data) <= error_envelopes.LONGEST_ERROR_REPLY:
         return True

@@ -1,4 +1,7 @@
-"""Tolerant conversions of what exporters write. None of them raises: a value of the wrong type counts as absent."""
+"""Tolerant conversions of what exporters write. None of them raises: a value of the wrong type counts as absent.
+
+The few rules of HTTP that several readers need are here too, such as which responses have no body.
+"""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime

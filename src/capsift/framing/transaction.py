@@ -56,7 +56,7 @@ class RawMessage:
 
     @property
     def is_interim(self) -> bool:
-        """Whether it is a 1xx response."""
+        """Whether it is a 1xx response. That includes 101, although no other response follows it."""
         status = self.status
         return status is not None and 0 < status < 200
 

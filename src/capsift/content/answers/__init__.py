@@ -12,7 +12,7 @@ from capsift.content.stream_events import Event
 from capsift.registry import Registry
 
 from .answer import Answer
-from .unknown_api import add_other_runs
+from .unknown_api import add_guessed_runs
 
 _EVENTS_TO_RECOGNISE = 8
 
@@ -33,7 +33,7 @@ def assemble(events: list[Event]) -> Answer | None:
     """Return the answer in the events, or None if they neither are of a known API nor carry a text in pieces."""
     answer = Answer(_api_of(events))
     if not answer.api:
-        add_other_runs(answer, events)
+        add_guessed_runs(answer, events)
         return answer if answer.runs else None
     add = APIS[answer.api].add
     for number, event in enumerate(events):

@@ -16,7 +16,7 @@ _MIN_SHARE_OF_CUT_STRINGS = 0.1
 _UNSPACED_TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,4}")
 
 
-def add_other_runs(answer: Answer, events: list[Event]) -> None:
+def add_guessed_runs(answer: Answer, events: list[Event]) -> None:
     """Add a text to the answer for each JSON path at which the events have short strings that read as its pieces."""
     pieces_by_path = defaultdict(list)
     for number, event in enumerate(events):

@@ -213,6 +213,7 @@ def readable_form(content: Content) -> bytes | None:
     """Return the content as UTF-8 text to search, or None if that is the same as its bytes, or there is none.
 
     It differs for a format that is not literal, for another character set, and for the escapes of forms and JSON.
+    A multipart body with a packed part gives its own bytes, followed by the text of such parts.
     """
     if content.mime.startswith("multipart/") and _PACKED_PART.search(content.data):
         text_in_parts = concealed_text(content)

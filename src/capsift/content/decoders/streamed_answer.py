@@ -44,7 +44,7 @@ NewPieces = Callable[[str, Run], list[str]]
 """Takes a run's place and the run, and returns a new text for each of its pieces."""
 
 
-def framing_of(content: Content) -> str:
+def answer_framing_of(content: Content) -> str:
     """Return how the content is divided into events if it may be a streamed answer, or else an empty string."""
     framing = event_framing_of(content)
     if framing and _SIGN_OF_PIECES.search(content.data, 0, _SNIFFED_BYTES) and content.is_text:
@@ -100,7 +100,7 @@ class StreamedAnswer(Decoder):
 
     @classmethod
     def read(cls, content: Content) -> "StreamedAnswer | None":
-        framing = framing_of(content)
+        framing = answer_framing_of(content)
         if not framing:
             return None
         return _recently_parsed(content.data, content.content_type, content.charset, framing)

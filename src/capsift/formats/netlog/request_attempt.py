@@ -19,7 +19,10 @@ _END_OF_HEAD = b"\r\n\r\n"
 
 @dataclass
 class Attempt:
-    """One request and its response. Chrome's own requests make several if redirected, or asked for a password."""
+    """One request and its response. Chrome's own requests make several if redirected, or asked for a password.
+
+    `started`, `sending`, `sent`, `first_byte` and `ended` are the times of its steps, in seconds since the epoch.
+    """
 
     exchange: Exchange
     started: float
@@ -126,13 +129,13 @@ def _request_body(attempt: Attempt, context: ReadContext) -> Body:
         return Body()
     if exchange.http_version == "HTTP/3":
         return Body(state=BodyState.NOT_CAPTURED, note="a NetLog has what is sent over QUIC only encrypted")
-    sent = attempt.tap.sent() if attempt.tap else b""
+    sent_bytes = attempt.tap.sent() if attempt.tap else b""
     body = None
-    if sent and exchange.http_version == "HTTP/2":
+    if sent_bytes and exchange.http_version == "HTTP/2":
         coding = exchange.request.header("content-encoding")
-        body = raw_messages.stored_body(sent, exchange.request, coding, context)
-    elif sent:
-        body = raw_messages.request_body(sent, context)
+        body = raw_messages.stored_body(sent_bytes, exchange.request, coding, context)
+    elif sent_bytes:
+        body = raw_messages.request_body(sent_bytes, context)
     return body or Body(state=BodyState.NOT_CAPTURED)
 
 
@@ -157,19 +160,19 @@ def _response_body(attempt: Attempt, has_raw_bytes: bool, context: ReadContext) 
     return body
 
 
-def _body_without_bytes(attempt: Attempt, declared: float | None, has_raw_bytes: bool) -> Body:
+def _body_without_bytes(attempt: Attempt, declared_length: float | None, has_raw_bytes: bool) -> Body:
     """Return a body of which the log has no bytes: either there was none, or it is missing."""
     exchange = attempt.exchange
     if attempt.has_unlogged_bytes:
         return Body(state=BodyState.NOT_CAPTURED)
-    if declared == 0 or is_bodiless(exchange.method, exchange.status):
+    if declared_length == 0 or is_bodiless(exchange.method, exchange.status):
         return Body()
-    if declared is None and exchange.status in REDIRECTS:
+    if declared_length is None and exchange.status in REDIRECTS:
         return Body()
     if attempt.was_superseded:
         return Body(state=BodyState.NOT_CAPTURED, note="the browser did not read it")
     has_ended_normally = not exchange.error and not exchange.in_flight
-    if declared is None and has_raw_bytes and has_ended_normally:  # the log would have shown any bytes
+    if declared_length is None and has_raw_bytes and has_ended_normally:  # the log would have shown any bytes
         return Body()
     return Body(state=BodyState.NOT_CAPTURED)
 

@@ -29,8 +29,8 @@ _NOT_FAILURES = ("net::ERR_WS_UPGRADE", "net::ERR_CACHE_MISS")
 class _Request:
     attempt: Attempt
     """The latest one."""
-    job: int = 0
-    """The source that found it a connection."""
+    stream_job: int = 0
+    """The source that found it a connection, or 0 if the log does not say."""
     is_in_browser: bool = False
     """Whether it came through a browser's loader. An app that only embeds the network stack has none."""
 
@@ -45,7 +45,8 @@ class _CachedResponse:
 class Requests:
     """All the requests of a log. Each event is to be given to its entry in `handlers`.
 
-    A *source* is the id of what an event belongs to. A *tap* collects an attempt's bytes from its socket.
+    A *source* is the id of what an event belongs to. A *tap* collects an attempt's bytes from its socket. Chrome
+    has two kinds of job: a plain *job* fetches one URL, and a *stream job* finds the connection for that.
     """
 
     def __init__(self, log: EventLog, connections: Connections, context: ReadContext) -> None:
@@ -56,15 +57,15 @@ class Requests:
         self._connections = connections
         self._context = context
         self._by_source: dict[int, _Request] = {}
-        """By the id of the request, and of its job."""
-        self._without_job: dict[tuple[str, ...], _Request] = {}
-        """HTTP/2 requests that no job links to their stream, by their headers."""
+        """By the id of the request, and of its stream job."""
+        self._without_stream_job: dict[tuple[str, ...], _Request] = {}
+        """HTTP/2 requests that no stream job links to their stream, by their headers."""
         self._page_heads: dict[int, Event] = {}
         """The event with the headers that the page gave, for each request that has not begun yet."""
         self._cache: dict[str, _CachedResponse] = {}
         """The latest response to a GET of each URL, for a later request that the browser's cache answers."""
         self._steps: dict[str, Callable[[_Request, Event], None]] = {
-            "HTTP_STREAM_REQUEST_BOUND_TO_JOB": self._bound_to_job,
+            "HTTP_STREAM_REQUEST_BOUND_TO_JOB": self._bound_to_stream_job,
             "UPLOAD_DATA_STREAM_INIT": self._upload,
             "HTTP_TRANSACTION_SEND_REQUEST": self._sending,
             **dict.fromkeys(_VERSIONS_BY_EVENT, self._request_headers),
@@ -107,7 +108,7 @@ class Requests:
             self._begin_request(event)
         elif event.phase == END and event.source in self._by_source:
             request = self._by_source.pop(event.source)
-            self._by_source.pop(request.job, None)
+            self._by_source.pop(request.stream_job, None)
             self._note_error(request, event)
             self._end(request.attempt, event.time)
 
@@ -130,7 +131,7 @@ class Requests:
         exchange.method = text(head.get("method")) or logged_text(head.get("line")).partition(" ")[0]
 
     def _job(self, event: Event) -> None:
-        """Follow a job, which fetches one URL. A request has one for its first URL, and another for each redirect."""
+        """Follow a job. A request has one for its first URL, and another for each redirect."""
         request = self._by_source.get(event.source)
         if event.phase != BEGIN:
             if request:
@@ -164,10 +165,10 @@ class Requests:
         if attempt.was_read_from_cache:
             self._complete_from_cache(attempt)
 
-    def _bound_to_job(self, request: _Request, event: Event) -> None:
-        self._by_source.pop(request.job, None)
-        request.job = event.dependency
-        self._by_source[request.job] = request
+    def _bound_to_stream_job(self, request: _Request, event: Event) -> None:
+        self._by_source.pop(request.stream_job, None)
+        request.stream_job = event.dependency
+        self._by_source[request.stream_job] = request
 
     def _upload(self, request: _Request, event: Event) -> None:
         if event.phase == END and not event.params.get("is_chunked"):
@@ -186,7 +187,7 @@ class Requests:
         self._supersede(request, earlier.exchange.method, earlier.exchange.url, time)
         request.attempt.has_upload = earlier.has_upload
         request.attempt.upload_size = earlier.upload_size
-        if request.job:
+        if request.stream_job:
             request.attempt.connection = earlier.connection
 
     def _request_headers(self, request: _Request, event: Event) -> None:
@@ -200,9 +201,9 @@ class Requests:
         lines = header_lines(event.params.get("headers"))
         exchange.request = message_of(lines, self._context)
         attempt.sending = attempt.sending or event.time
-        attempt.connection = self._connections.take_given_to(event.source, request.job) or attempt.connection
-        if exchange.http_version == "HTTP/2" and not request.job:
-            self._without_job[tuple(lines)] = request
+        attempt.connection = self._connections.take_given_to(event.source, request.stream_job) or attempt.connection
+        if exchange.http_version == "HTTP/2" and not request.stream_job:
+            self._without_stream_job[tuple(lines)] = request
         elif exchange.http_version == "HTTP/1.1" and attempt.connection:
             self._tap_socket(attempt, attempt.connection)
         elif exchange.http_version == "HTTP/1.1" and self._log.has_raw_bytes:
@@ -214,7 +215,7 @@ class Requests:
         connection.tap = self._new_tap(attempt)
 
     def _http2_stream(self, event: Event) -> None:
-        with_same_headers = self._without_job.pop(tuple(header_lines(event.params.get("headers"))), None)
+        with_same_headers = self._without_stream_job.pop(tuple(header_lines(event.params.get("headers"))), None)
         request = self._by_source.get(event.dependency) or with_same_headers
         if request:
             tap = self._new_tap(request.attempt)

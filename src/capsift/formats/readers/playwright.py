@@ -39,18 +39,18 @@ class _Request:
 
 
 def detect(archive: ZipFile) -> FormatMatch:
-    if _contexts(archive):
+    if _member_stems(archive):
         return FormatMatch.LIKELY
     return FormatMatch.NO
 
 
 def read(archive: ZipFile, context: ReadContext) -> Iterator[Exchange]:
-    """Yield the requests of all contexts by their start. The trace has them in the order in which they ended."""
+    """Yield the requests of all browser contexts by their start. The trace has them in the order of their end."""
     context.producer = "Playwright"
     names = set(archive.namelist())
-    # The key is the request's line, to drop repeats: a context that several tests share is traced again for each.
+    # The key is the request's line, to drop repeats: a browser context is traced again for each test that uses it.
     requests: dict[bytes, _Request] = {}
-    for stem in _contexts(archive):
+    for stem in _member_stems(archive):
         trace_member = f"{stem}.trace"
         network_member = f"{stem}.network"
         clock_offset = None
@@ -66,8 +66,8 @@ def read(archive: ZipFile, context: ReadContext) -> Iterator[Exchange]:
     return read_entries(_exchange, sorted(requests.values(), key=lambda request: request.order), context)
 
 
-def _contexts(archive: ZipFile) -> list[str]:
-    """Return the name of each context's members, without the suffix."""
+def _member_stems(archive: ZipFile) -> list[str]:
+    """Return the name that each browser context's members share, such as `0-trace`."""
     stems = set()
     for name in archive.namelist():
         member = _MEMBER.fullmatch(name)
