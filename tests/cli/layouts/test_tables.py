@@ -61,5 +61,10 @@ def test_a_folded_url_keeps_its_numbers_and_placeholders_whole():
         assert placeholder in text
 
 
+def test_a_word_before_an_overlong_one_stays_whole():
+    cell = "content-security-policy-report-only: default-src 'self' " + "QmFzZTY0" * 14
+    assert "default-src" in table(["note"], [[cell]])
+
+
 def test_the_note_of_a_clipped_reply_is_shown():
     assert table(["a", "b"], [[1, 0.000026], "… 5 more"]).split() == ["a", "b", "1", "0.000026", "…", "5", "more"]

@@ -48,7 +48,8 @@ def line_spans(text: str, first_width: int, later_width: int) -> list[slice]:
             line_width = later_width
         # A word that is still too long is cut, as often as necessary.
         while width_of(text[line_start : word.end()]) > line_width:
-            cut = line_start + _length_before_cut(text[line_start : word.end()], line_width)
+            word_start_in_line = max(word.start() - line_start, 0)
+            cut = line_start + _length_before_cut(text[line_start : word.end()], line_width, word_start_in_line)
             spans.append(slice(line_start, cut))
             line_start = cut
             line_width = later_width
@@ -67,11 +68,12 @@ def _starts_new_line(line: str, word: str, line_width: int, next_line_width: int
     return line_width - width_of(line) < _NARROWEST_TEXT
 
 
-def _length_before_cut(text: str, width: int) -> int:
+def _length_before_cut(text: str, width: int, word_start: int) -> int:
     """Return how many characters of an overlong text go on this line: always at least one.
 
-    The cut is made before a placeholder that it would split, or else after a separator in the line's second half, or
-    else before a number that it would split.
+    The text ends with the word to cut, which begins at `word_start`. The cut is made before a placeholder that it would
+    split, or else after a separator of that word in the line's second half, or else before a number that it would
+    split.
     """
     beginning = text[: width * 2]  # enough for one line, and quicker to measure than a long text
     fitting = chop_cells(beginning.replace(GLUE, " "), width)[0]
@@ -80,7 +82,7 @@ def _length_before_cut(text: str, width: int) -> int:
     placeholder_start = _start_of_split_placeholder(text, length)
     if placeholder_start:  # One that starts the line is too wide for any, and must be split.
         return placeholder_start
-    after_separator = max(text.rfind(separator, 0, length) for separator in _SEPARATORS) + 1
+    after_separator = max(text.rfind(separator, word_start, length) for separator in _SEPARATORS) + 1
     if after_separator > length // 2:
         return after_separator
     digit_follows = text[length : length + 1].isdecimal()
