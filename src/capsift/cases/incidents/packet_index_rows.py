@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from capsift.cases.capture_contents import ConnectionId
+from capsift.cases.indicator_sightings import parse_address
+from capsift.model import Url
 
 
 class CitedPacket(NamedTuple):
@@ -39,6 +41,7 @@ class ConnectionRow(NamedTuple):
     server: str
     server_port: int
     server_name: str | None
+    """The TLS server name or the Host header, which may be an address and may have a port."""
     state: str
     client_payload: int | None
     server_payload: int | None
@@ -48,6 +51,12 @@ class ConnectionRow(NamedTuple):
     @property
     def id(self) -> ConnectionId:
         return ConnectionId(self.transport, self.stream)
+
+    @property
+    def server_domain(self) -> str:
+        """`server_name` without its port. Empty if the client gave no name, or an address in place of one."""
+        host = Url.parse(f"http://{self.server_name or ''}").host
+        return "" if parse_address(host) else host
 
 
 class TlsRow(NamedTuple):

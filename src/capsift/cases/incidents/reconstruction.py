@@ -156,16 +156,17 @@ class Reconstruction:
         )
 
     def _add_server_name(self, index: PacketIndex, connection: ConnectionRow) -> None:
-        """Add the last look-up from which the client learnt the server's address before it connected."""
+        """Add the last look-up that gave the client the server's address, and note the names that the client used."""
         query = (
             "FROM dns WHERE client = ? AND list_contains(answers, ?) AND response_frame < ? "
             "ORDER BY response_frame DESC LIMIT 1"
         )
         for look_up in index.select(DnsRow, query, [connection.client, connection.server, connection.first_frame]):
             self._events.append(self._writer.look_up(look_up))
-            self.server_identifiers[look_up.name or ""] = "its name"
-        if connection.server_name:
-            self.server_identifiers.setdefault(connection.server_name.partition(":")[0], "its name")
+            if look_up.name:
+                self.server_identifiers[look_up.name] = "its name"
+        if connection.server_domain:
+            self.server_identifiers.setdefault(connection.server_domain, "its name")
 
     def _add_connection_summaries(self, connections: list[ConnectionRow]) -> None:
         """Sum up two hosts' connections port by port, or all together if there are many ports, as in a scan."""
