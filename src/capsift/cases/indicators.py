@@ -54,7 +54,7 @@ def is_shareable(indicator: Indicator, redactor: CaseRedactor) -> bool:
 def indicators_of(case: Case) -> list[GradedIndicator]:
     """Return the indicators of the findings that have not been refuted, each once."""
     graded: dict[tuple[str, str], GradedIndicator] = {}
-    for entry in case.findings():
+    for entry in case.findings():  # worst first, so the first finding with an indicator is the one that grades it
         for indicator in entry.incident.indicators:
             # A stored indicator gets masked if decryption keys added later reveal that it contains a secret.
             if has_placeholder(indicator.value):

@@ -19,12 +19,14 @@ _CALL = re.compile(
     """,
     re.VERBOSE,
 )
+# One argument of such a call: `capture`, `index=3` or `filter="tcp"`.
 _ARGUMENT = re.compile(r'(?P<name>\w+) (?: = (?: "(?P<quoted>[^"]*)" | (?P<bare>[\w.]+) ) )?', re.VERBOSE)
 _BARE_ON_WINDOWS = re.compile(r"[\w./\\:-]+")
 # Within double quotes, cmd or PowerShell still reads these. PowerShell takes curly quotes for quotes.
 _UNQUOTABLE_ON_WINDOWS = re.compile(r'["$`%!\u201c-\u201e]|\\$')
 # A URL's query, login or fragment may be secret.
 _URL_WITH_SECRETS = re.compile(r"\w+://.*[?@#]")
+# One backslash, as a POSIX shell reads it.
 _QUOTED_BACKSLASH = r'"\\"'
 _SECRET_SETTINGS = ("web_user", "web_pass", "proxy_auth", "urlhaus_key")
 

@@ -33,19 +33,19 @@ class Session:
         self._options = options
         self._calls = allowed_calls()
         self._entry: CatalogEntry | None = None
-        self._opened: Outcome | None = None
-        self._opening = threading.Lock()
+        self._successful_opening: Outcome | None = None
+        self._opening_lock = threading.Lock()
         self._jobs: list[Job] = []
 
     def open(self, job: Job) -> Outcome:
         """Open and index the capture, and return its overview. After a success, the same outcome is returned again."""
-        with self._running(job), self._opening:
-            if self._opened is None:
+        with self._running(job), self._opening_lock:
+            if self._successful_opening is None:
                 outcome = run(as_tool(self._open_capture), {}, self._settings)
                 if not outcome.succeeded:
                     return outcome
-                self._opened = outcome
-            return self._opened
+                self._successful_opening = outcome
+            return self._successful_opening
 
     def _open_capture(self, call: Call) -> Record:
         """Open the capture and remember its entry. Returns its overview, with the facts that the page needs."""

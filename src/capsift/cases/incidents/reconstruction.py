@@ -28,7 +28,11 @@ _FRAME_IN_JSON_LIST = "frame IN (SELECT unnest(?::JSON::BIGINT[]))"
 _LOOK_UPS_IN_DOMAIN = (
     "FROM dns WHERE client = $client AND ends_with('.' || lower(name), '.' || lower($domain)) AND time NOT NULL"
 )
-_FIRST_AND_LAST_LOOK_UP_IN_DOMAIN = f"{_LOOK_UPS_IN_DOMAIN} QUALIFY time IN (min(time) OVER (), max(time) OVER ())"
+# Several look-ups may share a time, so the first and the last are picked by their place in the order.
+_FIRST_AND_LAST_LOOK_UP_IN_DOMAIN = (
+    f"{_LOOK_UPS_IN_DOMAIN} QUALIFY row_number() OVER (ORDER BY time, query_frame) IN (1, count(*) OVER ()) "
+    "ORDER BY time, query_frame"
+)
 
 
 class Reconstruction:

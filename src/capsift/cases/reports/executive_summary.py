@@ -30,6 +30,7 @@ _FIRST_SENTENCE = re.compile(
 )
 _DATABASES = ("postgresql", "mysql", "tds", "mongodb")
 _KINDS_THAT_COUNT_REQUESTS = ("no_response", "deadline_exceeded", "failed_requests")
+# What the summary blames for a part of a request's time. The server's own time has sentences of its own.
 _WENT_TO = {
     "round_trips": "round trips across the network",
     "transfer": "moving the data",
@@ -261,6 +262,7 @@ def _general_impact(root: Observation) -> list[str]:
 
 
 def next_step(root: Observation) -> str:
+    """Return the advice for the kind of finding, or a more specific one if its hop shows what was slow."""
     hop = root.incident.hop
     step = advice_for(root.finding.kind).next_step
     if hop is None:

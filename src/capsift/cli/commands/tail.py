@@ -59,7 +59,7 @@ class Follower:
         self._notes: set[str] = set()
         self._sessions = session_commands.session_ids(settings)
         self._printed: dict[int, tuple[Any, ...]] = {}
-        """The status and error with which each request was printed. A stream changes often, but is printed once."""
+        """The URL, status and error last printed for each index. A stream changes often, but is printed once."""
         session_commands.skip_stored(settings, self._tail, keep_last=earlier_lines)
 
     def print_next(self) -> None:

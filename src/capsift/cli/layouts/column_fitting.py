@@ -22,6 +22,7 @@ _LESSER_REQUEST_COLUMNS = ("priority", "resource_class", "mime")
 """In the order in which they are left out."""
 # The start of a URL up to its path, such as `https://shop.test`.
 _ORIGIN = re.compile(r"\w+://[^/?#]+(?=/)")
+# A cell such as `10.0.0.1:443`, `[2001:db8::1]:53` or `2026-03-01T09:30:05Z`.
 _ADDRESS_OR_TIME = re.compile(r"[-\da-fA-F.:\[\]TZ]{1,47}")
 _PLACEHOLDER_WIDTH = 35
 _TOLERATED_HEADER_OVERHANG = 2

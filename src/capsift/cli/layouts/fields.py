@@ -90,6 +90,7 @@ def _flush_pairs(screen: Screen, pairs: list[Text], indent: str) -> None:
 
 
 def _write_field(screen: Screen, key: str, value: Any, indent: str) -> None:
+    """Write a field on lines of its own. A few keys have a fixed form; any other goes by the shape of its value."""
     label = (f"{inline(key)}: ", "cyan")
     inner = indent + INDENT
     if key in _DOCUMENTS and isinstance(value, dict | list):

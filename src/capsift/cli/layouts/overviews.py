@@ -51,7 +51,7 @@ def _write_counts(screen: Screen, data: dict[str, Any]) -> None:
 def _pop_totals_as_sentences(data: dict[str, Any]) -> list[str]:
     sentences = [_pop_amount_and_time(data)]
     if "errors" in data:
-        failed = data.pop("errors") or "None"
+        failed = data.pop("errors") or "None"  # as in "None failed."
         sent = size(data.pop("request_bytes"))
         received = size(data.pop("response_bytes"))
         sentences += [f"{failed} failed.", f"Bodies: {sent} sent, {received} received."]
