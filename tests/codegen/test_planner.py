@@ -357,6 +357,11 @@ def test_an_id_is_found_after_an_escaped_name(run):
     assert played.received[-1].target == "/edit?where%5Bid%5D=30"
 
 
+def test_a_cookie_is_put_into_the_jar_for_an_ipv6_address(generate):
+    made = generate(entry("http://[::1]:8000/cart", headers={"Cookie": "currency=eur"}))
+    assert 'client.cookies.set("currency", "eur", "[::1].local")' in made["script"]
+
+
 def test_a_cookie_that_the_page_wrote_is_no_input(run):
     written = {"Cookie": "stamp=Vb7Qm2Xk9Lp4Zs8K.17"}
     made = run(page("/", "Hello"), api("/more", headers=written)).made

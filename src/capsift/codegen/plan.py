@@ -78,6 +78,7 @@ class Step:
     cookies: list[tuple[str, Expression]] = field(default_factory=list)
     """Cookies that no response sets. They go into the jar for `host`, before the request is sent."""
     host: str = ""
+    """As a URL and a jar write it: an IPv6 address has its brackets. Empty if it holds a secret."""
     authentication: Authentication | None = None
     expected: Expected = field(default_factory=Expected)
     before: list[Assignment] = field(default_factory=list)

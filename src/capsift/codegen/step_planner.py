@@ -53,7 +53,8 @@ class StepPlanner:
         step = self._step
         step.method = self._variables.literal(self._exchange.method)
         host = self._exchange.target.host
-        step.host = "" if self._variables.redactor.would_hide(host) else host
+        if not self._variables.redactor.would_hide(host):
+            step.host = f"[{host}]" if ":" in host else host
         # The order matters: the headers depend on the authentication and on the body.
         step.authentication = self._authentication()
         step.body = self._body()
