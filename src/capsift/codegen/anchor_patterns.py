@@ -18,49 +18,65 @@ _WORDS_OF_SYNTAX = frozenset(
 )
 
 
-def patterns_for(text: str, wanted: str, redactor: Redactor, after: str = "") -> Iterator[str]:
-    """Yield patterns whose group holds the wanted text in one of its places, those with short anchors first.
+def patterns_for(text: str, wanted: str, redactor: Redactor, lead_in: str = "") -> Iterator[str]:
+    """Yield patterns whose group holds the wanted text in one of its places, the best for each place first.
 
-    For `ab12` in `token="ab12"`, one is `token="([^"]+)`. `after` is a pattern for what must come just before the
+    For `ab12` in `token="ab12"`, one is `token="([^"]+)`. `lead_in` is a pattern for what must come just before the
     place. Without it, any place will do.
     """
-    word_start = r"(?<![A-Za-z0-9])" if wanted[:1].isalnum() and not after else ""
+    word_start = r"(?<![A-Za-z0-9])" if wanted[:1].isalnum() and not lead_in else ""
     word_end = r"(?![A-Za-z0-9])" if wanted[-1:].isalnum() else ""
-    places = re.finditer(f"(?P<lead_in>{after}){word_start}{re.escape(wanted)}{word_end}", text)
+    places = re.finditer(f"(?P<lead_in>{lead_in}){word_start}{re.escape(wanted)}{word_end}", text)
     for place in islice(places, _MAX_OCCURRENCES):
         lead_in_start, value_start = place.span("lead_in")
         following = text[place.end() : place.end() + 2]
-        group = _group_for(wanted, following, is_segment=after.endswith("/"))
+        group = _group_for(wanted, following, is_segment=lead_in.endswith("/"))
         if value_start == 0:
             yield f"^{group}"
-        for anchor in _anchors(text, lead_in_start, value_start, wanted, redactor):
+        for anchor in _telling_anchors(text, lead_in_start, value_start, wanted, redactor):
             yield _generalised(anchor) + group
+        last_resort = _shortest_anchor(text, value_start, redactor)
+        if last_resort:
+            yield _generalised(last_resort) + group
 
 
-def _anchors(text: str, latest_start: int, end: int, wanted: str, redactor: Redactor) -> Iterator[str]:
-    """Yield ever longer texts that start with a word, end where the value starts, and hold nothing that varies.
-
-    Each starts at or before `latest_start`, and has a word that is more than syntax, as `token` is and `value` is not.
-    """
-    window_start = max(end - _LONGEST_ANCHOR, 0)
-    words = list(_WORD.finditer(text, window_start, end))
+def _telling_anchors(text: str, lead_in_start: int, value_start: int, wanted: str, redactor: Redactor) -> Iterator[str]:
+    """Yield ever longer anchors that cover the lead-in and have a telling word: `token` is one, and `value` is not."""
     has_telling_word = False
-    for word in reversed(words):
-        anchor = text[word.start() : end]
-        is_cut = word.start() == window_start and window_start > 0
-        holds_secret = redactor.excerpt(text, word.start(), end) != anchor
-        is_token = is_distinctive(word[0]) and any(map(str.isdigit, word[0]))
-        if is_cut or holds_secret or is_token or word[0] == wanted:
-            break
+    for word in _fixed_words_before(text, value_start, wanted, redactor):
         if len(word[0]) > 1 and word[0].lower() not in _WORDS_OF_SYNTAX:
             has_telling_word = True
-        if has_telling_word and word.start() <= latest_start:
-            yield anchor
-    # As a last resort: the syntax alone, such as `<li>` or `W/"`.
-    last_word_start = words[-1].start() if words else window_start
-    shortest = text[last_word_start:end]
-    if shortest and redactor.excerpt(text, last_word_start, end) == shortest and not is_distinctive(shortest):
-        yield shortest
+        if has_telling_word and word.start() <= lead_in_start:
+            yield text[word.start() : value_start]
+
+
+def _fixed_words_before(text: str, value_start: int, wanted: str, redactor: Redactor) -> Iterator[re.Match[str]]:
+    """Yield the words that an anchor may start with, going back from the value until the text is secret or may vary."""
+    window_start = max(value_start - _LONGEST_ANCHOR, 0)
+    words = list(_WORD.finditer(text, window_start, value_start))
+    if words and words[0].start() == window_start and window_start > 0:
+        del words[0]  # the window may have cut it
+    for word in reversed(words):
+        is_token = is_distinctive(word[0]) and any(map(str.isdigit, word[0]))
+        may_vary = is_token or word[0] == wanted
+        if may_vary or _holds_secret(text, word.start(), value_start, redactor):
+            return
+        yield word
+
+
+def _shortest_anchor(text: str, value_start: int, redactor: Redactor) -> str | None:
+    """Return the text from the last word on, even if it is only syntax, as `li>` is. None if it is secret or random."""
+    window_start = max(value_start - _LONGEST_ANCHOR, 0)
+    words = list(_WORD.finditer(text, window_start, value_start))
+    start = words[-1].start() if words else window_start
+    anchor = text[start:value_start]
+    if not anchor or _holds_secret(text, start, value_start, redactor) or is_distinctive(anchor):
+        return None
+    return anchor
+
+
+def _holds_secret(text: str, start: int, end: int, redactor: Redactor) -> bool:
+    return redactor.excerpt(text, start, end) != text[start:end]
 
 
 def _generalised(anchor: str) -> str:

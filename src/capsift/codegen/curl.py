@@ -85,7 +85,7 @@ class _CurlWriter:
         if pipeline and environment:
             # Within a pipeline, a missing variable would end only its own command, and curl would send the rest.
             references = [self._quoter.required(name, purpose) for name, purpose in environment.items()]
-            comments += f": {' '.join(references)} &&\n"
+            command = f": {' '.join(references)} &&\n{command}"
         return Script(f"{comments}{command}\n", "curl", [self._exchange.index], environment, self._caveats)
 
     def _first_line(self) -> str:
@@ -142,21 +142,26 @@ class _CurlWriter:
         return "&".join(pair for pair in parameters.split("&") if not self._quoter.omits(f"?{pair}"))
 
     def _body_commands(self, data: bytes) -> tuple[list[str], list[str]]:
-        """Return the commands whose output curl reads, and curl's options for the body."""
+        """Return the commands whose output curl reads, and curl's options for the body.
+
+        A shell has a standard tool only for gzip. A body in another compression is written out compressed if it is
+        constant, and is otherwise sent uncompressed.
+        """
         if not data:
             self._dropped_headers.add("content-encoding")
             return [], []
         filters = self._charset_filter(data)
         compressions = self._compressions()
-        if all(name == "gzip" for name in compressions):  # the only one that a shell has a standard tool for
+        if set(compressions) <= {"gzip"}:
             filters += ["gzip -n"] * len(compressions)
         elif filters or self._quoter.holds_a_secret(data):
             self._caveats.append(_UNCOMPRESSED)
             self._dropped_headers.add("content-encoding")
-        else:  # the body is constant, so the command can hold it compressed
+        else:
+            compressed = data
             for name in compressions:
-                data = CODECS[name].encode(data)
-            return [self._quoter.printf(data, may_hold_secrets=False)], ["--data-binary @-"]
+                compressed = CODECS[name].encode(compressed)
+            return [self._quoter.printf(compressed, may_hold_secrets=False)], ["--data-binary @-"]
 
         if not filters and len(data) <= _MAX_ARGUMENT_BYTES and is_plain_text(data):
             return [], [f"--data-raw {self._quoter.word(data.decode())}"]

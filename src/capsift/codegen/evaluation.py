@@ -96,7 +96,7 @@ def _part_of_exchange(part: ReplyPart | Cookie, scope: Scope) -> str | bytes:
     return exchange.url
 
 
-def can_be_written(codec: Codec) -> bool:
+def is_scriptable(codec: Codec) -> bool:
     """Return whether scripts have expressions for the codec."""
     with CODECS.guarding(codec.name):
         return "python" in codec.scripts()

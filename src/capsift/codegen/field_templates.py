@@ -18,7 +18,7 @@ from capsift.provenance.dependencies import Link
 from capsift.provenance.request_inputs import FIELD_NAME, is_in_body
 from capsift.provenance.value_sources import Input
 
-from .evaluation import Scope, can_be_written, result_of
+from .evaluation import Scope, is_scriptable, result_of
 from .expressions import Expression, Recode, call, joined
 from .field_positions import Span, Syntax, raw_offsets, spans_of, whole_value_pattern
 from .input_expressions import Holes
@@ -136,7 +136,7 @@ class Templates:
     def _encoded(self, field: Field, codec: Codec) -> list[Piece]:
         """Return one hole that encodes the decoded field's pieces as the capture has them."""
         inner = decoded_field(field, codec)
-        if inner is None or not can_be_written(codec):
+        if inner is None or not is_scriptable(codec):
             return [Piece(field.value)]
         variant = None
         with CODECS.guarding(codec.name), suppress(ValueError):

@@ -25,8 +25,8 @@ class JsonLookups(NamedTuple):
     """What the user typed, by its recorded text."""
     is_new: bool
     """Whether the path leads into an object that the script has just created."""
-    may_be_written: Callable[[str], bool]
-    """Tells whether a text is free of secrets."""
+    holds_no_secret: Callable[[str], bool]
+    """Tells whether a key or a name may stand in a script."""
 
     def follow(self, start: Expression, document: Any, path: JsonPath) -> Lookup:
         """Return a lookup of the path. `start` gives the live document, and `document` is the recorded one."""
@@ -51,14 +51,14 @@ class JsonLookups(NamedTuple):
         wanted = recorded[position]
         has_others = len(recorded) > 1
         for key, value in wanted.items():
-            if isinstance(value, str) and value in self.typed and self.may_be_written(key):
+            if isinstance(value, str) and value in self.typed and self.holds_no_secret(key):
                 with_typed_name = call("having", items, key, self.typed[value])
                 return Lookup(_newest(with_typed_name, recorded, position, id_key))
         if self.is_new:
             is_by_position = has_others and not _has_highest_id(recorded, position, id_key)
             return Lookup(_newest(items, recorded, position, id_key), is_by_position)
         for key, name in _names_of(wanted):
-            if key != id_key and self.may_be_written(f"{key} {name}") and _is_only_one_with(recorded, key, name):
+            if key != id_key and self.holds_no_secret(f"{key} {name}") and _is_only_one_with(recorded, key, name):
                 return Lookup(call("only_or_having", items, key, name))
         return Lookup(Item(items, position), is_by_position=has_others)
 

@@ -25,7 +25,7 @@ from capsift.provenance.value_sources import ValueSource
 
 from . import page_lookups
 from .anchor_patterns import patterns_for
-from .evaluation import Scope, can_be_written, result_of
+from .evaluation import Scope, is_scriptable, result_of
 from .expressions import REPLY_TEXT, Cookie, Expression, Item, Join, Recode, ReplyPart, call, subexpressions
 from .helpers import values
 from .json_lookups import JsonLookups, Lookup
@@ -69,7 +69,7 @@ class Extractor:
         self._variables = variables
         self._producer = producer
         self._value = source.value.replace("\r\n", "\n")  # a browser submits a page's line breaks as CRLF
-        self._is_new = source.created_by is not None
+        self._names_new_object = source.created_by is not None
         self._scope = Scope(variables.recorded, producer)
         decoded = read_if_not_literal(Content.of(producer.response))
         self._body_kind = decoded.kind if decoded else ""
@@ -153,36 +153,37 @@ class Extractor:
 
     def _step(self, outer: _Reached, field: Field, steps: tuple[Step, ...]) -> Lookup | None:
         """Return the lookup for the steps from the outer field to this one, or None if scripts cannot take them."""
-        source = outer.lookup.expression
+        live_text = outer.lookup.expression
         kind, key = steps[0]
         if kind in ("json", "jwt"):
-            return self._json_step(source, field, steps[0])
+            return self._json_step(live_text, field, steps[0])
         if kind == "html":
             return self._html_step(outer, field, steps)
         if kind in _CALLS_BY_KIND and isinstance(key, str | int):
-            return Lookup(call(_CALLS_BY_KIND[kind], source, key))
+            return Lookup(call(_CALLS_BY_KIND[kind], live_text, key))
         if kind in _LISTS_BY_KIND and isinstance(key, int) and len(steps) == 1:
-            return Lookup(Item(call(_LISTS_BY_KIND[kind], source), key))
-        if kind == ENCODED and can_be_written(CODECS[str(key)]):
-            return Lookup(Recode("decode", CODECS[str(key)], source))
-        if kind in ("frame", "protobuf", "grpc-web") and source == REPLY_TEXT:
+            return Lookup(Item(call(_LISTS_BY_KIND[kind], live_text), key))
+        if kind == ENCODED and is_scriptable(CODECS[str(key)]):
+            return Lookup(Recode("decode", CODECS[str(key)], live_text))
+        if kind in ("frame", "protobuf", "grpc-web") and live_text == REPLY_TEXT:
             return _protobuf_steps(steps, field.is_number)
         return None
 
-    def _json_step(self, source: Expression, field: Field, step: Step) -> Lookup | None:
+    def _json_step(self, live_text: Expression, field: Field, step: Step) -> Lookup | None:
         """Return a lookup of the step's path in JSON or in a JWT's claims, by the plainest parser that reads it."""
+        json_text = live_text
         if step.kind == "jwt":
-            payload = call("search", source, r"\.([^.]+)")  # between the first two dots
-            source = Recode("decode", CODECS["base64url"], payload)
+            payload = call("search", live_text, r"\.([^.]+)")  # between the first two dots
+            json_text = Recode("decode", CODECS["base64url"], payload)
         parsers = ["parse_json", "exact_json"]
         if field.is_number and not field.value.isdecimal():
             parsers.remove("parse_json")  # it may round the number, or write it otherwise
         for parser in parsers:
-            document = result_of(call(parser, source), self._scope)
+            document = result_of(call(parser, json_text), self._scope)
             if document is not None and isinstance(step.key, tuple):
-                lookups = JsonLookups(self._variables.typed, self._is_new, self._may_be_written)
+                lookups = JsonLookups(self._variables.typed, self._names_new_object, self._holds_no_secret)
                 with suppress(LookupError, TypeError):
-                    expression, is_by_position = lookups.follow(call(parser, source), document, step.key)
+                    expression, is_by_position = lookups.follow(call(parser, json_text), document, step.key)
                     as_text = Join((expression,)) if field.is_number else expression
                     return Lookup(as_text, is_by_position)
         return None
@@ -196,7 +197,7 @@ class Extractor:
         elements = page_lookups.elements_matching(page.text, selector)
         texts = {element.attributes.get(attribute) if attribute else element.text().strip() for element in elements}
         # The recorded list may show the new object alone. In a later run, it shows those of the earlier runs too.
-        may_become_list = self._is_new and not self._is_page_of_new_object() and self._rows(page)
+        may_become_list = self._names_new_object and not self._is_page_of_new_object() and self._rows(page)
         if len(texts) != 1 or may_become_list:
             return None
         arguments = [selector, attribute] if attribute else [selector]
@@ -210,8 +211,8 @@ class Extractor:
 
     def _rows(self, page: _Reached) -> list[_Reached]:
         """Return the parts of a page that show the value's object: by the name that the user gave it, if it is new."""
-        labels = self._variables.labels() if self._is_new else {}
-        if not page.is_html or (self._is_new and not labels):
+        labels = self._variables.labels() if self._names_new_object else {}
+        if not page.is_html or (self._names_new_object and not labels):
             return []
         rows = []
         for selector, label in page_lookups.rows_around(page.text, self._value, list(labels)):
@@ -224,11 +225,11 @@ class Extractor:
 
         A new object's row is searched before the whole text. Any other object's row is searched after it.
         """
-        if self._is_new:
+        if self._names_new_object:
             for row in self._rows(outer):
                 yield from self._searches(row, node, is_narrow=True)
         yield from self._searches(outer, node, is_narrow=False)
-        if not self._is_new:
+        if not self._names_new_object:
             for row in self._rows(outer):
                 yield from self._searches(row, node, is_narrow=True)
 
@@ -238,33 +239,33 @@ class Extractor:
         `node` is the value's field, if it has one. With `is_narrow`, the text is of the value's object alone, so its
         first match is the right one.
         """
-        source = outer.lookup.expression
+        live_text = outer.lookup.expression
         lead_in = ""
         if node is not None and not is_distinctive(self._value):
             lead_in = _lead_in(Mention(node, self._producer))
         for written, codec in self._written_forms(node):
             if codec and written == outer.text:
-                yield Lookup(Recode("decode", codec, source), outer.lookup.is_by_position)
-            for pattern in patterns_for(outer.text, written, self._variables.redactor, after=lead_in):
+                yield Lookup(Recode("decode", codec, live_text), outer.lookup.is_by_position)
+            for pattern in patterns_for(outer.text, written, self._variables.redactor, lead_in):
                 matches = re.findall(pattern, outer.text)
                 if written not in matches:
                     continue
-                expression, is_by_position = self._pick(source, pattern, matches, written)
+                expression, is_by_position = self._pick(live_text, pattern, matches, written)
                 if codec:
                     expression = Recode("decode", codec, expression)
                 if is_narrow and matches[0] == written:
                     is_by_position = False
                 yield Lookup(expression, is_by_position or outer.lookup.is_by_position)
 
-    def _pick(self, source: Expression, pattern: str, matches: list[str], wanted: str) -> Lookup:
+    def _pick(self, live_text: Expression, pattern: str, matches: list[str], wanted: str) -> Lookup:
         """Return the lookup that picks the wanted one of the pattern's matches: as the highest id, or by position."""
-        if self._is_new and all(map(str.isdecimal, matches)) and max(matches, key=int) == wanted:
-            return Lookup(call("highest", source, pattern))
+        if self._names_new_object and all(map(str.isdecimal, matches)) and max(matches, key=int) == wanted:
+            return Lookup(call("highest", live_text, pattern))
         is_ambiguous = len(set(matches)) > 1
         if matches[0] == wanted:
-            return Lookup(call("search", source, pattern), is_ambiguous)
+            return Lookup(call("search", live_text, pattern), is_ambiguous)
         position = -1 if matches[-1] == wanted else matches.index(wanted)
-        return Lookup(call("search", source, pattern, position), is_by_position=True)
+        return Lookup(call("search", live_text, pattern, position), is_by_position=True)
 
     def _written_forms(self, node: Node | None) -> Iterator[tuple[str, Codec | None]]:
         """Yield the ways in which a text may have the value, each with the codec that undoes it."""
@@ -272,7 +273,7 @@ class Extractor:
         # A live value may need the escapes of its place although the recorded one did not.
         if node and not _NEEDS_NO_ESCAPES.fullmatch(value):
             codec_of_place = CODECS.get(node.field.via)
-            if codec_of_place and codec_of_place in CODECS.escapes and can_be_written(codec_of_place):
+            if codec_of_place and codec_of_place in CODECS.escapes and is_scriptable(codec_of_place):
                 yield value, codec_of_place
         yield value, None
         for codec in CODECS.escapes + CODECS.alphabets:
@@ -280,10 +281,10 @@ class Extractor:
             with CODECS.guarding(codec.name), suppress(ValueError):
                 forms = [variant.encode(value.encode()).decode() for variant in codec.variants()]
             for written in dict.fromkeys(forms):
-                if written != value and can_be_written(codec):
+                if written != value and is_scriptable(codec):
                     yield written, codec
 
-    def _may_be_written(self, text: str) -> bool:
+    def _holds_no_secret(self, text: str) -> bool:
         return not self._variables.redactor.would_hide(text)
 
     def _is_sound(self, expression: Expression) -> bool:
@@ -291,13 +292,13 @@ class Extractor:
         result = result_of(expression, self._scope)
         if not isinstance(result, str) or result.replace("\r\n", "\n") != self._value:
             return False
-        anchors = [operand for operand in subexpressions(expression) if isinstance(operand, str)]
-        if any(self._variables.redactor.name(anchor) != anchor for anchor in anchors):
+        constants = [operand for operand in subexpressions(expression) if isinstance(operand, str)]
+        if any(self._variables.redactor.name(constant) != constant for constant in constants):
             return False
         if not is_distinctive(self._value):
             return True
         for excerpt in _excerpts_with_digits(self._value):
-            if any(excerpt in anchor for anchor in anchors):
+            if any(excerpt in constant for constant in constants):
                 return False
         return self._survives_change(expression)
 
@@ -352,10 +353,10 @@ def _protobuf_steps(steps: tuple[Step, ...], is_number: bool) -> Lookup | None:
 
     In a step's path, a field's number is a string. An int after it picks one value of a repeated field.
     """
-    source: Expression = ReplyPart("bytes")
+    reached: Expression = ReplyPart("bytes")
     for kind, key in steps:
         if kind == "frame" and isinstance(key, int):
-            source = Item(call("grpc_messages", source), key)
+            reached = Item(call("grpc_messages", reached), key)
         path = key if isinstance(key, tuple) else ()
         for part, following in zip_longest(path, path[1:]):
             if not isinstance(part, str):
@@ -363,17 +364,17 @@ def _protobuf_steps(steps: tuple[Step, ...], is_number: bool) -> Lookup | None:
             if not part.isdecimal():
                 return None
             position = following if isinstance(following, int) else 0
-            source = Item(call("protobuf", source, int(part)), position)
+            reached = Item(call("protobuf", reached, int(part)), position)
     if is_number:
-        return Lookup(Join((source,)))
-    return Lookup(call("as_text", source))
+        return Lookup(Join((reached,)))
+    return Lookup(call("as_text", reached))
 
 
-def _lead_in(place: Mention) -> str:
+def _lead_in(mention: Mention) -> str:
     """Return a pattern for what stands before a short value in this place, and tells it from others like it."""
-    field = place.field
+    field = mention.field
     if field.kind == "path":
-        return re.escape(place.context.removesuffix("/")) + r"\\?/"  # `issues/`, or `issues\/` in JSON
+        return re.escape(mention.context.removesuffix("/")) + r"\\?/"  # `issues/`, or `issues\/` in JSON
     if field.kind in ("query", "form"):
         return f"(?:{re.escape(field.name)}|{re.escape(quote(field.name))})="
     _, _, last_xml_element = str(field.steps[-1].key).rpartition("/")

@@ -192,7 +192,7 @@ class StepPlanner:
         if name == "referer":
             return self._referer(value)
         if name == "accept" and value.startswith("text/html,"):
-            return "text/html,*/*;q=0.8"
+            return "text/html,*/*;q=0.8"  # a browser's long list, shortened
         is_multipart = name == "content-type" and "boundary=" in value
         if is_multipart and not self._variables.redactor.without_entropy().would_hide(value):
             return value  # a boundary looks random, but is not a secret
@@ -225,7 +225,11 @@ class StepPlanner:
         return cookies
 
     def _cookie_value(self, field: Field, name: str, raw: str) -> Expression | None:
-        """Return the value to give a cookie, or None if a reply sets it or it is left out. `raw` is as it was sent."""
+        """Return the value to give a cookie, or None if a reply sets it or it is left out. `raw` is as it was sent.
+
+        It is left out if its name holds a secret, if the app's script wrote it, or if it is a secret that the request
+        does not need.
+        """
         inputs = self._templates.inputs_in(field)
         is_set_by_server = any(part.source.basis == "cookie" and part.field.steps == field.steps for part in inputs)
         if is_set_by_server and self._is_in_the_jar(name):

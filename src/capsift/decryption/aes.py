@@ -140,25 +140,25 @@ def _bytes_to_key(hash_name: str, seed: bytes, length: int) -> bytes:
     return derived
 
 
-def _decrypt_unauthenticated(mode_name: str, given: _Input) -> bytes:
+def _decrypt_unauthenticated(mode_name: str, cipher_input: _Input) -> bytes:
     mode: modes.Mode
     if mode_name == "ecb":
         mode = modes.ECB()
     elif mode_name == "cbc":
-        mode = modes.CBC(given.iv)
+        mode = modes.CBC(cipher_input.iv)
     else:
-        mode = modes.CTR(given.iv.ljust(BLOCK_SIZE, b"\0"))  # after a shorter nonce, the counter starts at 0
-    cipher = Cipher(algorithms.AES(given.key), mode).decryptor()
-    return cipher.update(given.ciphertext) + cipher.finalize()
+        mode = modes.CTR(cipher_input.iv.ljust(BLOCK_SIZE, b"\0"))  # after a shorter nonce, the counter starts at 0
+    cipher = Cipher(algorithms.AES(cipher_input.key), mode).decryptor()
+    return cipher.update(cipher_input.ciphertext) + cipher.finalize()
 
 
-def _decrypt_gcm(given: _Input, parameters: Parameters) -> bytes | None:
+def _decrypt_gcm(cipher_input: _Input, parameters: Parameters) -> bytes | None:
     """Return GCM's plain text, or None if no reading of the tag and the aad is right."""
-    splits = _splits(given.ciphertext, parameters.tags)
+    splits = _splits(cipher_input.ciphertext, parameters.tags)
     aads = parameters.aads or [_NOTHING]
     for (ciphertext, tag), aad in product(splits, aads):
-        mode = modes.GCM(given.iv, tag, min_tag_length=min(TAG_SIZES))
-        cipher = Cipher(algorithms.AES(given.key), mode).decryptor()
+        mode = modes.GCM(cipher_input.iv, tag, min_tag_length=min(TAG_SIZES))
+        cipher = Cipher(algorithms.AES(cipher_input.key), mode).decryptor()
         cipher.authenticate_additional_data(aad.data)
         try:
             return cipher.update(ciphertext) + cipher.finalize()

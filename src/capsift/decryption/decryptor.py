@@ -30,19 +30,18 @@ _JSON_IN_BASE64 = "eyJ"
 class _Value(NamedTuple):
     """A value that a rule pointed at."""
 
-    rule: int
-    """The rule's number."""
+    rule_number: int
     outcome: Outcome
     side: Side
-    message: int | None
-    """The number of its WebSocket message, if it is in one."""
+    message_number: int | None
+    """That of its WebSocket message, if it is in one."""
     where: str
     text: str
     """As it was captured. Empty if it is binary."""
 
     @property
     def place(self) -> tuple[Side, int | None, str]:
-        return self.side, self.message, self.where
+        return self.side, self.message_number, self.where
 
 
 @dataclass(frozen=True)
@@ -66,33 +65,34 @@ class Decryptor:
         """`evidence` is that of an earlier decryptor for the same rules and capture."""
         self.evidence = evidence or Evidence()
         self._max_body_bytes = max_body_bytes
-        self._ciphers = [ValueDecryptor(rule, number, self.evidence) for number, rule in enumerate(rules, 1)]
+        self._value_decryptors = [ValueDecryptor(rule, number, self.evidence) for number, rule in enumerate(rules, 1)]
 
     def decrypt(self, captured: Exchange) -> Decrypted:
         """Apply each rule that covers the exchange, to what the rules before it have left. `captured` is unchanged."""
         url = captured.target
-        ciphers = [cipher for cipher in self._ciphers if _covers(cipher.rule, url)]
-        if not ciphers or captured.tunnel:
+        decryptors = [decryptor for decryptor in self._value_decryptors if _covers(decryptor.rule, url)]
+        if not decryptors or captured.tunnel:
             return Decrypted(captured)
         exchange = _copy_of(captured)
         values: list[_Value] = []
         outcomes: Counter[tuple[int, Outcome]] = Counter()
         companions: set[str] = set()
         ciphertexts: list[str] = []
-        for cipher in ciphers:
-            rule_pass = _RulePass(cipher, exchange, self._max_body_bytes)
+        for decryptor in decryptors:
+            rule_pass = _RulePass(decryptor, exchange, self._max_body_bytes)
             values_of_rule = rule_pass.run()
             companions |= rule_pass.companions
             ciphertexts += rule_pass.envelopes
             if not values_of_rule:
-                outcomes[cipher.number, Outcome.NO_VALUE] += 1
+                outcomes[decryptor.number, Outcome.NO_VALUE] += 1
             values += values_of_rule
 
         places = []
         for value in _without_overruled(values):
-            outcomes[value.rule, value.outcome] += 1
+            outcomes[value.rule_number, value.outcome] += 1
             if value.outcome is not Outcome.NOT_ENCRYPTED:
-                places.append(EncryptedPlace(value.side, value.where, value.message, FAILURES.get(value.outcome, "")))
+                failure = FAILURES.get(value.outcome, "")
+                places.append(EncryptedPlace(value.side, value.where, value.message_number, failure))
                 if value.text:
                     ciphertexts.append(value.text)
         exchange.encrypted = tuple(dict.fromkeys(places))
@@ -126,11 +126,11 @@ def _without_overruled(values: list[_Value]) -> list[_Value]:
     rules_by_place: dict[object, set[int]] = {}
     for value in values:
         if value.outcome is Outcome.DECRYPTED:
-            rules_by_place.setdefault(value.place, set()).add(value.rule)
+            rules_by_place.setdefault(value.place, set()).add(value.rule_number)
     kept = []
     for value in values:
         successful_rules = rules_by_place.get(value.place)
-        if not successful_rules or value.rule in successful_rules:
+        if not successful_rules or value.rule_number in successful_rules:
             kept.append(value)
     return kept
 
@@ -138,10 +138,10 @@ def _without_overruled(values: list[_Value]) -> list[_Value]:
 class _RulePass:
     """Applies one rule to one exchange, which it changes."""
 
-    def __init__(self, cipher: ValueDecryptor, exchange: Exchange, max_unpacked_bytes: int) -> None:
-        self._cipher = cipher
-        self._rule = cipher.rule
-        self._name = field_name(cipher.rule.field)
+    def __init__(self, decryptor: ValueDecryptor, exchange: Exchange, max_unpacked_bytes: int) -> None:
+        self._decryptor = decryptor
+        self._rule = decryptor.rule
+        self._field_name = field_name(decryptor.rule.field)
         self._exchange = exchange
         self._unpacked_bytes_left = max_unpacked_bytes
         self._values: list[_Value] = []
@@ -151,7 +151,7 @@ class _RulePass:
         """The base64 texts that hold JSON with a ciphertext."""
         # The part of the exchange that is being worked on.
         self._side: Side = "request"
-        self._message: int | None = None
+        self._message_number: int | None = None
 
     def run(self) -> list[_Value]:
         """Return the values that the rule pointed at."""
@@ -159,10 +159,10 @@ class _RulePass:
             if self._rule.side not in ("", side):
                 continue
             self._side = side
-            self._message = None
+            self._message_number = None
             if side == "request" and self._rule.field:
                 self._decrypt_query()
-            if self._name.kind != "query":
+            if self._field_name.kind != "query":
                 self._decrypt_body(self._exchange.side(side))
                 self._decrypt_websocket_messages()
         return self._values
@@ -181,7 +181,7 @@ class _RulePass:
         if not body.data or _is_real_media(content):
             return
         if body.state is BodyState.CUT:
-            may_hold_ciphertext = not self._rule.field or to_bytes(self._name.last_word) in body.data
+            may_hold_ciphertext = not self._rule.field or to_bytes(self._field_name.last_word) in body.data
             if may_hold_ciphertext:
                 self._record(Outcome.CUT, "body", b"")
             return
@@ -195,14 +195,14 @@ class _RulePass:
 
     def _note(self) -> str:
         what = "fields decrypted" if self._rule.field else "decrypted"
-        return f"{what} by rule {self._cipher.number} (AES-{self._rule.mode.upper()})"
+        return f"{what} by rule {self._decryptor.number} (AES-{self._rule.mode.upper()})"
 
     def _decrypt_websocket_messages(self) -> None:
         messages = self._exchange.messages
         for number, message in enumerate(messages):
             if message.side != self._side or message.kind == "close" or not message.data:
                 continue
-            self._message = number
+            self._message_number = number
             plain = self._plain_content(Content(message.data))
             if plain:
                 kind = message.kind if plain.is_text else "binary"
@@ -275,7 +275,7 @@ class _RulePass:
         if _json_in(field.value) and not field.content:
             inner = self._with_plain_document(field.value, inside, depth + 1)
             return Replacement(inner.text) if inner else None
-        if self._name.matches(field):
+        if self._field_name.matches(field):
             return self._decrypt_field(field, neighbours, outer)
         if field.content:
             inner = self._with_plain_fields(field.content, inside, depth + 1)
@@ -292,7 +292,7 @@ class _RulePass:
     def _decrypt(self, value: bytes, where: str, parameters: Parameters) -> bytes | None:
         """Return the value's plain text, or None if it is not decrypted. Either way, its outcome is recorded."""
         try:
-            plaintext = self._cipher.decrypt(value, parameters, self._unpacked_bytes_left)
+            plaintext = self._decryptor.decrypt(value, parameters, self._unpacked_bytes_left)
         except NotDecrypted as failure:
             if failure.outcome is Outcome.TOO_LARGE:
                 self._unpacked_bytes_left = 0  # or each further value could unpack as far
@@ -305,7 +305,7 @@ class _RulePass:
 
     def _record(self, outcome: Outcome, where: str, value: bytes) -> None:
         text = (text_of(value) or "").strip().strip('"')
-        self._values.append(_Value(self._cipher.number, outcome, self._side, self._message, where, text))
+        self._values.append(_Value(self._decryptor.number, outcome, self._side, self._message_number, where, text))
 
     def _parameters(self, field: Field | None, neighbours: Neighbours | None) -> Parameters:
         """Return the IV and the like for the ciphertext in this field or, without one, in the whole content."""

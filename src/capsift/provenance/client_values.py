@@ -99,8 +99,9 @@ class ClientValues:
     def _is_drawn_at_random(self, node: Node, request: Exchange, is_known_to_change: bool) -> bool:
         """Return whether the client drew the value at random, so that a script may draw another.
 
-        It must look random and come from no response. Then its name may say so, as `nonce` does. Otherwise it must be
-        no credential that the client was given earlier, and either change between recordings or be new at first use.
+        It must look random and come from no response. Then its name may decide: a `nonce` is drawn, and so is a CSRF
+        token that is sent twice. Otherwise it must be no cookie or API key, and either change between recordings or be
+        new at its first use and not named as a credential.
         """
         field = node.field
         earlier = self._producers.earlier(field.value, request)

@@ -99,7 +99,7 @@ def build_chain(
     exclude: Collection[int] = (),
     longest: int = MAX_CHAIN,
 ) -> Chain:
-    """Return the chain that leads to a request. `other` is a second recording of the same flow.
+    """Return the chain of at most `longest` requests that leads to one. `other` is a second recording of the same flow.
 
     Raises NotFound if an index is no request's, and InvalidParameter if a request is both needed and excluded.
     """
@@ -290,7 +290,7 @@ class _ChainBuilder:
 
     def _may_prepare_target(self, write: Exchange) -> bool:
         """Return whether it is a successful write whose path shares a word with the target's."""
-        target = self._target.target
-        if not has_succeeded(write) or write.index in self._exclude or write.target.address != target.address:
+        target_url = self._target.target
+        if not has_succeeded(write) or write.index in self._exclude or write.target.address != target_url.address:
             return False
-        return not self._sessions.is_login(write) and bool(stems(write.target.path) & stems(target.path))
+        return not self._sessions.is_login(write) and bool(stems(write.target.path) & stems(target_url.path))

@@ -172,7 +172,11 @@ def _nodes_with_markup(body: SlicedBody) -> Iterator[Node]:
 
 
 def _fit(form: PageForm, request: Exchange, sent: list[Field]) -> _Fit | None:
-    """Return how well the form fits the sent fields, or None if the request cannot have come from it."""
+    """Return how well the form fits the sent fields, or None if the request cannot have come from it.
+
+    A read must go to the form's path with nothing but its fields. A write may have other fields or another path, since
+    a script may send it.
+    """
     sent_values = {field.name: field.value for field in reversed(sent)}  # of two with one name, the first counts
     common = [name for name in sent_values if name in form.controls]
     hidden = [name for name in common if form.controls[name].role == "hidden"]

@@ -14,7 +14,7 @@ from capsift.content.walk import Node, descend, header_fields, walk
 from capsift.model import REDIRECTS, Exchange, Message, Side, Url
 from capsift.store.reader import ExchangeStore
 
-from .sliced_bodies import ParsedBodies, SlicedBody, longest_word, nodes_by_value
+from .sliced_bodies import SlicedBodies, SlicedBody, longest_word, nodes_by_value
 from .timeline import Moment, moment
 
 MAX_RECENT = 150
@@ -68,7 +68,7 @@ class History:
 
     def __init__(self, store: ExchangeStore) -> None:
         self.store = store
-        self.bodies = ParsedBodies()
+        self.bodies = SlicedBodies()
         self._whole: dict[int, Exchange] = {}
         self._concealed: dict[int, bytes] = {}
         self._response_texts: dict[int, str] = {}

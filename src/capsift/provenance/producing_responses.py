@@ -60,11 +60,11 @@ class ProducerFinder:
         def cost(offer: Occurrence) -> tuple[bool, bool, bool, bool]:
             """Return the offer's drawbacks, the gravest first."""
             producer = self._history.store.head(offer.index)
-            is_new = offer.index not in self._in_chain
+            adds_request = offer.index not in self._in_chain
             is_unwanted = self._sessions.is_unwanted(producer)
             is_in_websocket_message = offer.moment.message_number is not None
             is_in_longer_text = offer.field.value != value
-            return is_in_websocket_message, is_new and is_unwanted, is_new, is_in_longer_text
+            return is_in_websocket_message, adds_request and is_unwanted, adds_request, is_in_longer_text
 
         return min(offers, key=cost, default=None)
 

@@ -65,8 +65,8 @@ class Sessions:
     def _password_names(self, exchange: Exchange) -> set[str]:
         """Return the names of the password fields that the request fills in."""
         fields = [node.field for node in self.history.nodes(exchange.index, "request")]
-        typed = [field for field in fields if field.value and (is_in_body(field) or field.kind == "query")]
-        return {field.name for field in typed if suspicion_of(field.name) is Suspicion.PASSWORD}
+        filled_in = [field for field in fields if field.value and (is_in_body(field) or field.kind == "query")]
+        return {field.name for field in filled_in if suspicion_of(field.name) is Suspicion.PASSWORD}
 
     @cached_property
     def _logins(self) -> dict[int, Exchange]:
@@ -153,7 +153,10 @@ class Sessions:
         return [login.index for login in usable]
 
     def _shares_session(self, login: Exchange, request: Exchange) -> bool:
-        """Return whether the request has a cookie or a token that the login sent, or a cookie that it set."""
+        """Return whether the request has a cookie or a token that the login sent, or a cookie that it set.
+
+        If the recorder has stripped the cookies, the same host is enough.
+        """
         is_same_host = login.target.host == request.target.host
         if self._are_cookies_stripped:
             return is_same_host

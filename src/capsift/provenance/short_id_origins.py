@@ -51,12 +51,12 @@ class IdentifierFinder:
         if sent.field.value in _NO_OBJECT:
             return None
         recent = self._history.recent(sent.exchange)
-        earliest = self._first_in_same_context(sent, recent)
-        if earliest is None:
+        side_and_first = self._first_in_same_context(sent, recent)
+        if side_and_first is None:
             return self._in_answer_to_write(sent, recent)
 
         # Only what came up to the value's first mention can have given it.
-        side, first = earliest
+        side, first = side_and_first
         before_first = list(takewhile(lambda exchange: exchange.index != first.exchange.index, recent))
         if side == "request":
             return self._in_answer_to_write(sent, before_first)
@@ -126,7 +126,11 @@ class IdentifierFinder:
         return names_agree(sent.field, sent.exchange, offer.field, offer.exchange)
 
     def creator_of(self, value: str, first_shown_in: Exchange) -> Exchange | None:
-        """Return the write that created the object whose id this response is the first to show."""
+        """Return the write that created the object whose id this response is the first to show.
+
+        That is the write which the response answers, or else the latest write whose new text it shows beside the id,
+        or else the last write, if the same list was fetched before that and so lacked the id.
+        """
         first_hop = self._history.first_hop(first_shown_in)
         if self._sessions.is_successful_write(first_hop):
             return first_hop
@@ -135,7 +139,6 @@ class IdentifierFinder:
         for write in reversed(writes):
             if self._shows_label_beside(value, first_shown_in, write):
                 return write
-        # If the same list lacked the id before the last write, that write created the object.
         visits = [visit for visit in earlier if visit.method == "GET" and _is_same_list(visit, first_shown_in)]
         if visits and writes and self._history.sent_at(visits[-1]) < self._history.sent_at(writes[-1]):
             return writes[-1]
@@ -233,7 +236,7 @@ class IdentifierFinder:
         in_write = self._mentions(offer.field.value, write, "request")
         if not offer.field.value.isdecimal():
             return bool(in_write)
-        return any(sent.is_in_url or sent.context == offer.context or sent.field.name == "id" for sent in in_write)
+        return any(own.is_in_url or own.context == offer.context or own.field.name == "id" for own in in_write)
 
     def _is_particular(self, offer: Mention, write: Exchange) -> bool:
         """Return whether the value may name one object. In a URL, a word such as `edit` is only a part of the route."""
@@ -246,7 +249,9 @@ class IdentifierFinder:
             return True
         if write.status == 201 and _is_last_segment(offer):
             return True
-        return any(_letters(value) == _letters(text) for text in self._body_values(write))  # a slug
+        return any(
+            _letters_and_digits(value) == _letters_and_digits(text) for text in self._body_values(write)
+        )  # a slug
 
     def _refers_to(self, sent: Mention, offer: Mention, earlier: list[Exchange]) -> bool:
         """Return whether the sent value means the object that `offer` names. `earlier` came before the offer."""
@@ -320,6 +325,6 @@ def _is_same_list(one: Exchange, other: Exchange) -> bool:
     return is_same_url(first, second)
 
 
-def _letters(text: str) -> str:
+def _letters_and_digits(text: str) -> str:
     """Return the text's letters and digits, in lower case."""
     return "".join(filter(str.isalnum, text.casefold()))

@@ -83,7 +83,9 @@ class SlicedBody:
         return by_value
 
 
-class ParsedBodies:
+class SlicedBodies:
+    """The large JSON bodies that have been sliced so far."""
+
     def __init__(self) -> None:
         self._sliced: dict[tuple[bytes, str, str], SlicedBody | None] = {}
 

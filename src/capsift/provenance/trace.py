@@ -12,19 +12,19 @@ from capsift.store.reader import ExchangeStore
 from .occurrences import Trace
 from .search_target import Target
 from .server_or_client import LostResponses, decide_maker
-from .sliced_bodies import ParsedBodies
+from .sliced_bodies import SlicedBodies
 from .value_locator import Locator
 
 
 def trace(store: ExchangeStore, values: Sequence[str]) -> list[Trace]:
     """Return a trace for each value. The capture is scanned once for all of them."""
-    return Tracer(store, ParsedBodies()).trace(values)
+    return Tracer(store, SlicedBodies()).trace(values)
 
 
 class Tracer:
     """Traces values several times in one call, and keeps what it has read of the capture between them."""
 
-    def __init__(self, store: ExchangeStore, bodies: ParsedBodies) -> None:
+    def __init__(self, store: ExchangeStore, bodies: SlicedBodies) -> None:
         self._store = store
         self._bodies = bodies
         self._lost_responses = LostResponses(store)

@@ -20,7 +20,7 @@ from capsift.store.schema import BODY
 from .anchor_scanner import AnchorScanner
 from .occurrences import Occurrence
 from .search_target import Match, Target
-from .sliced_bodies import ParsedBodies, SlicedBody
+from .sliced_bodies import SlicedBodies, SlicedBody
 from .timeline import moment
 
 _LONGEST_KEPT_VALUE = 4096
@@ -43,7 +43,7 @@ class Locator:
     A target is known by its number, which is its position in `targets`.
     """
 
-    def __init__(self, store: ExchangeStore, targets: list[Target], bodies: ParsedBodies) -> None:
+    def __init__(self, store: ExchangeStore, targets: list[Target], bodies: SlicedBodies) -> None:
         self._store = store
         self._targets = targets
         self._bodies = bodies

@@ -60,7 +60,10 @@ def json_in(message: Message) -> Any:
 
 
 def document_behind(history: History, request: Exchange) -> Document | None:
-    """Return the earlier JSON of which the request's body keeps the most values. Of equal ones, the latest wins."""
+    """Return the earlier JSON of which the request's body keeps the most values. Of equal ones, the latest wins.
+
+    A part that was read and a part of the body must share half of the smaller one's values, and be the same object.
+    """
     body = json_in(request.request) if is_write(request) else None
     if body is None:
         return None
@@ -72,11 +75,11 @@ def document_behind(history: History, request: Exchange) -> Document | None:
         is_list_item = any(isinstance(key, int) for key in path_in_response)
         for path_in_request, written_leaves in written_parts:
             kept = read_leaves & written_leaves
-            is_mostly_kept = len(kept) >= min(len(read_leaves), len(written_leaves)) / 2
-            if len(kept) <= most_kept or not is_mostly_kept:
+            shares_half = len(kept) >= min(len(read_leaves), len(written_leaves)) / 2
+            if len(kept) <= most_kept or not shares_half:
                 continue
-            is_whole = len(kept) >= len(read_leaves) / 2 and not is_list_item
-            if _is_same_object(read, request, kept, is_whole):
+            keeps_bulk = len(kept) >= len(read_leaves) / 2 and not is_list_item
+            if _is_same_object(read, request, kept, keeps_bulk):
                 best = Document(read, path_in_response, path_in_request, read_part)
                 most_kept = len(kept)
     return best
@@ -113,17 +116,17 @@ def _may_have_read(exchange: Exchange, request: Exchange) -> bool:
     return bool(stems(exchange.target.path) & stems(request.target.path))
 
 
-def _is_same_object(read: Exchange, request: Exchange, kept: set[Leaf], is_whole: bool) -> bool:
+def _is_same_object(read: Exchange, request: Exchange, kept: set[Leaf], keeps_bulk: bool) -> bool:
     """Return whether the request writes the object that was read, and not a new one with the same defaults.
 
-    Only the old object keeps its address or its id. `is_whole` says that at least half of the document is kept, and
+    Only the old object keeps its address or its id. `keeps_bulk` says that at least half of the document is kept, and
     that it is no item of a list.
     """
     is_same_path = read.target.path == request.target.path
     replaces = request.method in ("PUT", "PATCH") and not is_write(read)
     if is_same_path and replaces:
         return True
-    if is_whole and (is_same_path or replaces):
+    if keeps_bulk and (is_same_path or replaces):
         return True
     for keys, value in kept:
         is_id = bool(keys) and keys[-1].lower().lstrip("_") == "id"

@@ -97,12 +97,12 @@ def _is_utf8(data: bytes) -> bool:
 
 def postman_collection(plan: Plan) -> str:
     """Return the collection as JSON text."""
-    steps = [_StepWriter(plan, step) for step in plan.steps]
-    items = [step.item() for step in steps]
+    writers = [_StepWriter(plan, step) for step in plan.steps]
+    items = [writer.item() for writer in writers]
     login_count = len(items) if plan.action_name == "login" else len(plan.login)
     action_name = plan.action_name.replace("_", " ").capitalize()
     folders = [{"name": "Login", "item": items[:login_count]}, {"name": action_name, "item": items[login_count:]}]
-    helpers = {name for step in steps for name in step.helpers}
+    helpers = {name for writer in writers for name in writer.helpers}
     collection = {
         "info": {"name": action_name, "description": _description(plan), "schema": _SCHEMA},
         "variable": _variables(plan),

@@ -141,7 +141,7 @@ class ShellQuoter:
         if self._redactor.would_hide(label):
             label = ""
         name = f"INPUT_{snake_case(label) or 'secret'}".upper()
-        if name in self.environment:
+        if name in self.environment:  # no label gives such a suffix, since snake_case drops a bare number
             name += f"_{len(self.environment) + 1}"
         if as_captured != secret.encode():
             purpose += ", encoded as in the capture"
