@@ -108,7 +108,8 @@ def test_abort_sends_no_response(embedded, secure, http2):
 
 
 def test_a_preflight_is_allowed_and_is_no_hit(embedded, client):
-    mock(embedded, {"from": API, "method": "PUT", "status": 500, "headers": {"X-Total": "3"}, "times": 1})
+    headers = {"X-Total": "3", "Vary": "X-Origin"}
+    mock(embedded, {"from": API, "method": "PUT", "status": 500, "headers": headers, "times": 1})
     asking = {**PAGE, "Access-Control-Request-Method": "PUT", "Access-Control-Request-Headers": "x-key"}
     preflight = client.options(API, headers=asking)
     reply = client.put(API, headers=PAGE)
@@ -118,6 +119,7 @@ def test_a_preflight_is_allowed_and_is_no_hit(embedded, client):
         assert each.headers["access-control-allow-origin"] == PAGE["Origin"]
         assert each.headers["access-control-allow-credentials"] == "true"
     assert "X-Total" in reply.headers["access-control-expose-headers"]
+    assert reply.headers.get_list("vary") == ["X-Origin", "Origin"]
 
 
 def test_a_mock_can_spoil_cors_on_purpose(embedded, client):

@@ -59,5 +59,6 @@ def allow_reading(request: Any, response: Any) -> None:
 def _allow_origin(request: Any, response: Any) -> None:
     response.headers["Access-Control-Allow-Origin"] = request.headers["origin"]
     response.headers["Access-Control-Allow-Credentials"] = "true"
-    if "origin" not in response.headers.get("vary", "").lower():
+    varies_by = [name.strip().lower() for name in response.headers.get("vary", "").split(",")]
+    if "origin" not in varies_by:
         response.headers.add("Vary", "Origin")
