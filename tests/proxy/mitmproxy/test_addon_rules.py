@@ -161,6 +161,14 @@ def test_an_http2_client_meets_the_rules_too(embedded, secure, plain):
     assert column(embedded.list_requests("live"), "url") == [f"{plain.url}/two"]
 
 
+def test_grpc_web_is_mapped_to_a_server_that_speaks_only_http1(embedded, secure, plain):
+    embedded.write_interception_rules(map_remote=[{"from": secure.url, "to": plain.url}])
+    headers = {"Content-Type": "application/grpc-web+proto"}
+    with client_of(embedded.proxy_status(), http2=True) as client:
+        reply = client.post(f"{secure.url}/shop.Orders/Create", content=bytes(5), headers=headers)
+    assert (reply.status_code, plain.paths) == (200, ["/shop.Orders/Create"])
+
+
 def test_a_mapped_script_keeps_its_type_whatever_the_system_calls_it(unstarted, plain, tmp_path, monkeypatch):
     # This puts into mitmdump's table what a registry entry would.
     (tmp_path / "sitecustomize.py").write_text('import mimetypes; mimetypes.add_type("text/plain", ".js")')

@@ -8,8 +8,14 @@ _HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n"
 
 
 def is_grpc(request: Any) -> bool:
+    """Return whether the request is a call of gRPC or gRPC-Web."""
     content_type: str = request.headers.get("content-type", "")
     return content_type.startswith("application/grpc")
+
+
+def _needs_http2(request: Any) -> bool:
+    """gRPC does. gRPC-Web does not: it is made for browsers, which speak only HTTP/1 to a server without TLS."""
+    return is_grpc(request) and not request.headers["content-type"].startswith("application/grpc-web")
 
 
 def detect_cleartext_http2(next_layer: Any) -> None:
@@ -49,8 +55,8 @@ class Http2Requests:
         request = flow.request
         if not request.is_http2:
             return
-        # gRPC needs HTTP/2, and a client that speaks it without TLS knows that its server does.
-        server_speaks_http2 = is_grpc(request) or not flow.client_conn.tls
+        # A client that speaks HTTP/2 without TLS knows that its server does.
+        server_speaks_http2 = _needs_http2(request) or not flow.client_conn.tls
         if request.scheme == "http" and server_speaks_http2:
             self._cleartext_servers[flow.client_conn.id].add((request.host, request.port))
         if "content-length" not in request.headers:
