@@ -169,6 +169,13 @@ def test_grpc_web_is_mapped_to_a_server_that_speaks_only_http1(embedded, secure,
     assert (reply.status_code, plain.paths) == (200, ["/shop.Orders/Create"])
 
 
+def test_the_comment_names_each_rewrite_even_if_its_name_begins_another(embedded, client, plain):
+    rules = [{"kind": "add-header", "new_header": "X-A", "new_value": "1", "match_response": True}] * 2
+    embedded.write_interception_rules(rewrite_sets=[{"name": name, "rules": rules} for name in ("api-v2", "api")])
+    client.get(plain.url)
+    assert embedded.get_request("live", 0)["comment"] == "Rewritten by api-v2; Rewritten by api"
+
+
 def test_a_mapped_script_keeps_its_type_whatever_the_system_calls_it(unstarted, plain, tmp_path, monkeypatch):
     # This puts into mitmdump's table what a registry entry would.
     (tmp_path / "sitecustomize.py").write_text('import mimetypes; mimetypes.add_type("text/plain", ".js")')

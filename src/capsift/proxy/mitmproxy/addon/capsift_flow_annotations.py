@@ -24,7 +24,8 @@ def add_hit(flow: Any, rule: Rule, hits: HitCounts, *, sets_outcome: bool = Fals
 
 
 def add_comment(flow: Any, text: str) -> None:
+    """Add the text to the flow's comments, which are joined by semicolons, unless it is one of them already."""
     if not flow.comment:
         flow.comment = text
-    elif text not in flow.comment:
+    elif f"; {text}; " not in f"; {flow.comment}; ":
         flow.comment += f"; {text}"
