@@ -12,6 +12,9 @@ from capsift import cache, paths
 from capsift.model import Options
 from capsift.settings import MB, Settings
 
+LIVE_OPTIONS_FILE = "options.json"
+"""The live session has no entry. Its folder holds its options in this file."""
+
 _ENTRY = "capture.json"
 _LONGEST_STEM = 40
 
@@ -154,13 +157,23 @@ def _read_entry(file: Path) -> CatalogEntry | None:
         return None
 
 
+def options_in(folder: Path) -> Options:
+    """Return the options of the capture or live session that has this index folder."""
+    entry = _read_entry(folder / _ENTRY)
+    if entry:
+        return entry.options
+    try:
+        return msgspec.json.decode((folder / LIVE_OPTIONS_FILE).read_bytes(), type=Options)
+    except (OSError, msgspec.DecodeError):
+        return Options()
+
+
 def _make_room(folder: Path) -> None:
     """Remove a capture's folder, or only its indexes if it has options.
 
-    Without its entry, the next call on that path would silently lack its keys, and show its declared secrets.
+    Without them, the next call on that capture would silently lack its keys, and show its declared secrets.
     """
-    entry = _read_entry(folder / _ENTRY)
-    if entry is None or entry.options == Options():
+    if options_in(folder) == Options():
         cache.remove(folder)
         return
     last_used = folder.stat().st_mtime

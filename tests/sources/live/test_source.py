@@ -9,6 +9,7 @@ import capsift as library
 from capsift.errors import InvalidParameter
 from capsift.sources.live import session as live_session
 from tests.support.encrypted import rule, sealed
+from tests.support.files import entry, write_har
 
 
 def new_paths(capture):
@@ -61,3 +62,13 @@ def test_rules_decrypt_what_arrives_and_a_late_confirmation_reaches_earlier_requ
     assert on_charles.search_traffic("live", "q=pot")["total"] == 1
     on_charles.open_capture("live")
     assert on_charles.search_traffic("live", "kettle")["total"] == 0
+
+
+def test_declared_secrets_outlast_an_index_that_had_to_make_room(on_charles, charles, tmp_path):
+    small = on_charles.with_settings(store_max_captures=1)
+    charles.add("http://app.test/marmalade")
+    small.open_capture("live", secrets=["marmalade"])
+    small.open_capture(write_har(tmp_path, entry()))
+    reply = small.text("list_requests", "live")
+    assert "app.test" in reply
+    assert "marmalade" not in reply

@@ -14,7 +14,7 @@ from capsift.model import Options
 from capsift.proxy.backends import proxy_for
 from capsift.proxy.interface import Freshness
 from capsift.settings import Settings
-from capsift.sources.catalog import Catalog, CatalogEntry
+from capsift.sources.catalog import LIVE_OPTIONS_FILE, Catalog, CatalogEntry, options_in
 from capsift.sources.source import Source
 
 from . import read_positions
@@ -23,7 +23,6 @@ from .index import updated_store
 from .proxy_choice import with_chosen_proxy
 
 LIVE = "live"
-_OPTIONS_FILE = "options.json"
 # How often a wait looks for new traffic. It unlocks the session for at least this long, however busy the proxy is.
 _POLL_S = 0.05
 
@@ -168,13 +167,9 @@ def index_folder(settings: Settings) -> cache.IndexFolder:
 
 
 def save_options(folder: cache.IndexFolder, options: Options) -> None:
-    with paths.replacing(paths.private_dir(folder.path) / _OPTIONS_FILE) as draft:
+    with paths.replacing(paths.private_dir(folder.path) / LIVE_OPTIONS_FILE) as draft:
         draft.write_bytes(msgspec.json.encode(options))
 
 
 def saved_options(folder: cache.IndexFolder) -> Options:
-    file = paths.private_dir(folder.path) / _OPTIONS_FILE
-    try:
-        return msgspec.json.decode(file.read_bytes(), type=Options)
-    except (OSError, msgspec.DecodeError):
-        return Options()
+    return options_in(paths.private_dir(folder.path))
