@@ -64,6 +64,7 @@ class Installer(NamedTuple):
         return self.path or self.machine.file_in_use(client)
 
     def presence(self, client: Client) -> Presence:
+        """Return the first state that holds: `installed` in any of its files, `not found`, `unreadable`, `detected`."""
         files = self.files(client)
         has_unreadable_file = False
         for path in files:

@@ -57,8 +57,10 @@ def _destinations(address: Address) -> list[Address]:
 def checked_addresses(host: str, port: int, *, public_only: bool, by_proxy: bool = False) -> list[str]:
     """Return the host's addresses, without link-local ones. Connect to these, as a new look-up may differ.
 
-    Raises PermissionDenied if all are link-local or, with `public_only`, if any other is not public. With `by_proxy`
-    it also does so if just one is link-local, because the proxy chooses the address itself.
+    Raises PermissionDenied in three cases:
+    - All of them are link-local.
+    - With `public_only`: one is loopback, private, reserved or multicast.
+    - With `by_proxy`: one is link-local, since the proxy chooses the address itself.
     """
     addresses = _resolve(host, port)
     allowed = []

@@ -60,7 +60,8 @@ def changed_request(captured: Exchange, overrides: Overrides) -> Exchange:
     url = _with_path(captured.target, overrides.path)
     url = url._replace(query=_changed_query(url.query, overrides.query))
     message = captured.request
-    if method != captured.method or method not in _METHODS_WITHOUT_BODY:
+    stays_get_or_head = method == captured.method and method in _METHODS_WITHOUT_BODY
+    if not stays_get_or_head:  # a GET that was captured with a body keeps it
         message = _for_method(message, method, overrides)
     body = _changed_body(message, overrides)
     headers = _changed_headers(message, url, overrides.headers, is_compressed=body.undecodable)

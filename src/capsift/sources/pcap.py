@@ -142,7 +142,7 @@ def _packet_captures_among(settings: Settings, candidates: list[Path]) -> set[Pa
     return captures
 
 
-def open_packets(entry: CatalogEntry, sources: list[Path], folder: IndexFolder, settings: Settings) -> Source:
+def open_packets(entry: CatalogEntry, files: list[Path], folder: IndexFolder, settings: Settings) -> Source:
     """Open a packet capture.
 
     Without tshark, raises DependencyMissing for a pcap or pcapng file, and UnsupportedFormat for any other.
@@ -150,7 +150,7 @@ def open_packets(entry: CatalogEntry, sources: list[Path], folder: IndexFolder, 
     try:
         programs.locate(settings, "tshark")
     except DependencyMissing:
-        if detection.kind_of(sources[0]) == "packets":
+        if detection.kind_of(files[0]) == "packets":
             raise
-        raise UnsupportedFormat(f"{sources[0].name} is not a capture. {supported_formats()}") from None
-    return PcapSource(entry, sources, folder, settings)
+        raise UnsupportedFormat(f"{files[0].name} is not a capture. {supported_formats()}") from None
+    return PcapSource(entry, files, folder, settings)

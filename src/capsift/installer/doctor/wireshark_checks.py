@@ -31,14 +31,14 @@ def check_wireshark(scratch: Settings) -> Iterator[CheckResult]:
     results = {program: _check_version(scratch, program) for program in get_args(programs.Program)}
     # tshark comes last, because its test depends on how that of capinfos went.
     for program in ("capinfos", "editcap", "mergecap", "text2pcap", "tshark"):
-        version = results[program]
-        if version.status != "ok":
+        version_check = results[program]
+        if version_check.status != "ok":
             continue
         if program == "tshark" and results["capinfos"].status != "ok":
-            detail = f"{version.detail} was not tried: opening a capture takes capinfos too."
+            detail = f"{version_check.detail} was not tried: opening a capture takes capinfos too."
             results[program] = CheckResult(program, "warning", detail, "See capinfos below.")
         else:
-            results[program] = _check_on_test_capture(scratch, program, version)
+            results[program] = _check_on_test_capture(scratch, program, version_check)
     yield from results.values()
 
     if results["dumpcap"].status == "ok":
@@ -47,14 +47,14 @@ def check_wireshark(scratch: Settings) -> Iterator[CheckResult]:
         yield CheckResult("capture rights", "warning", "Not checked: that takes dumpcap.", "See dumpcap above.")
 
 
-def _check_on_test_capture(scratch: Settings, program: programs.Program, version: CheckResult) -> CheckResult:
+def _check_on_test_capture(scratch: Settings, program: programs.Program, version_check: CheckResult) -> CheckResult:
     """Return a failure if the program cannot handle a test capture, and otherwise the result of its version check."""
     try:
         smoke_tests.try_program(scratch, program)
     except Exception as error:  # a broken program's output can trip any of our readers
-        detail = f"{version.detail} fails on a test capture: {one_line(error)}"
+        detail = f"{version_check.detail} fails on a test capture: {one_line(error)}"
         return CheckResult(program, "failed", detail, _reinstall_advice(program))
-    return version
+    return version_check
 
 
 def _reinstall_advice(program: programs.Program) -> str:

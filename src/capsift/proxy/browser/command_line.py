@@ -52,6 +52,7 @@ PREFERENCES = {
 }
 """The new profile's settings. They stop the background calls for which there is no flag."""
 
+# An http or https URL without control characters. Its host has no space or backslash either.
 _WEB_URL = re.compile(r"https?://[^\x00-\x20\x7f/?#\\]+(?:[/?#][^\x00-\x1f\x7f]*)?", re.IGNORECASE)
 
 

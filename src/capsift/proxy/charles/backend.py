@@ -125,14 +125,14 @@ class Charles(Proxy):
                 "or switch the tool off with set_tool."
             )
         report = DeliveryReport(applied=False, notes=charles_rules.caveats(rules))
-        rules = charles_rules.for_charles(rules, self.settings)
+        translated = charles_rules.for_charles(rules, self.settings)
         if delivery.save_to_config:
             report.config = config_file.locate(self.settings, delivery.config_path)
-        report.path = self._write_importable_xml(rules, delivery, report.config)
+        report.path = self._write_importable_xml(translated, delivery, report.config)
         if report.config and not self._is_running():
-            self._save_to_config(rules, report.config, delivery.enable_tools, report)
+            self._save_to_config(translated, report.config, delivery.enable_tools, report)
         else:
-            self._prepare_for_import(rules, delivery.enable_tools, report)
+            self._prepare_for_import(translated, delivery.enable_tools, report)
         return report
 
     def _prepare_for_import(self, rules: Rules, enable_tools: bool, report: DeliveryReport) -> None:

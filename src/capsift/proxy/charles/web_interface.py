@@ -26,6 +26,7 @@ _READ_BUFFER_BYTES = 64 * 1024
 _SNIFFED_BYTES = 64
 _PROBE_TIMEOUT_MS = 2000
 _REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.PROXY_AUTHENTICATION_REQUIRED)
+# As in `Status: Recording Stopped`, up to the next tag.
 _STATUS = re.compile(r"Status:\s*([^<]*?)\s*<")
 _HTML_START = re.compile(rb"\s*<(?:html|!doctype html)", re.IGNORECASE)
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)

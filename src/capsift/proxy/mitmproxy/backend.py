@@ -176,15 +176,17 @@ class EmbeddedProxy(Proxy):
             xml_file = paths.writable(self.settings, delivery.path, delivery.overwrite)
             xml = settings_export(for_charles(rules, self.settings))
 
-        with self._with_copied_recordings(rules, open_capture) as rules, self._edit_rule_book() as book:
+        with self._with_copied_recordings(rules, open_capture) as servable_rules, self._edit_rule_book() as book:
             book.remove(delivery.remove)
-            book.add(rules)
+            book.add(servable_rules)
             if xml_file:
                 with output_files.writing(self.settings, xml_file, delivery.overwrite) as draft:
                     draft.write_bytes(xml)
 
         is_running = self._process.running() is not None
-        report = DeliveryReport(applied=is_running, path=xml_file, enabled_tools=rules.tools, notes=side_effects(rules))
+        report = DeliveryReport(
+            applied=is_running, path=xml_file, enabled_tools=rules.tools, notes=side_effects(servable_rules)
+        )
         if not is_running:
             report.next_steps.append("The rules apply once set_recording(true) has started the proxy.")
         return report

@@ -22,6 +22,7 @@ _PYTHON_FOR_OLDEST_RELEASE = (3, 10)
 _TRIED_VERSIONS = ("3.13", "3.12", "3.14")
 _UV_PYTHON = ">=3.12"
 _PROBE = "import ensurepip, sys, venv; print(*sys.version_info[:2])"
+"""Prints a Python's version, such as `3 12`. It fails in one that lacks the modules for making an environment."""
 _PROBE_TIMEOUT_S = 20
 _QUOTED_OUTPUT_CHARS = 600
 _GET_A_PYTHON = (
@@ -85,16 +86,16 @@ def install(named_python: str, say: Callable[[str], object]) -> Installed:
     Raises DependencyMissing if no Python can run it. Raises ExecutionError if a step fails, and then the earlier
     installation stays.
     """
-    python = _choose_python(named_python)
-    if not python and not shutil.which("uv"):
+    found_python = _choose_python(named_python)
+    if not found_python and not shutil.which("uv"):
         raise DependencyMissing(f"No Python here can make an environment for mitmproxy. {_GET_A_PYTHON}")
     with _replacing_environment():
-        python = _make_environment(python, say, may_use_uv=not named_python)  # None if uv provided the Python
-        version = _fill_environment(python, say)
+        used_python = _make_environment(found_python, say, may_use_uv=not named_python)  # None if uv provided one
+        version = _fill_environment(used_python, say)
     note = ""
-    if python and not python.runs_current_release:
+    if used_python and not used_python.runs_current_release:
         note = (
-            f"Python {_dotted(python.version)} is too old for current mitmproxy, so this is an older release. It "
+            f"Python {_dotted(used_python.version)} is too old for current mitmproxy, so this is an older release. It "
             f"works, but gets no fixes. {_GET_A_PYTHON}"
         )
     return Installed(_program("mitmdump"), version, note)

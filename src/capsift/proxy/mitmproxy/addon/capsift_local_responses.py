@@ -24,19 +24,19 @@ class Recordings:
 
     def take(self, rule: Rule, request: Any, call: Call) -> Match:
         """Return the recorded exchange that answers the request. Raises Miss."""
-        name = rule.fields["folder"]
+        subfolder = rule.fields["folder"]
         try:
-            if name not in self._loaded:
+            if subfolder not in self._loaded:
                 self._forget_removed()
-                self._loaded[name] = Recording(self._folder / name)
-            return self._loaded[name].take(request, call)
+                self._loaded[subfolder] = Recording(self._folder / subfolder)
+            return self._loaded[subfolder].take(request, call)
         except (OSError, ValueError):
             raise Miss("its copy cannot be read; write the rule again") from None
 
     def _forget_removed(self) -> None:
-        for name in list(self._loaded):
-            if not (self._folder / name).exists():
-                del self._loaded[name]
+        for subfolder in list(self._loaded):
+            if not (self._folder / subfolder).exists():
+                del self._loaded[subfolder]
 
 
 class LocalResponder:

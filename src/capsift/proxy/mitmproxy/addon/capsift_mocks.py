@@ -15,7 +15,11 @@ STATUSES_WITHOUT_BODY = (204, 304)
 
 
 def may_answer(mock: Json, request: Any) -> bool:
-    """Return whether the mock may answer the request, as far as its head tells. A blank method matches any."""
+    """Return whether the mock may answer the request, as far as its head tells.
+
+    Its location, method and operation must each fit, and a blank one fits any. A CORS preflight names no operation, and
+    fits by the method that it asks about too.
+    """
     if not matches(mock["from"], request):
         return False
     preflighted = cors.preflighted_method(request)

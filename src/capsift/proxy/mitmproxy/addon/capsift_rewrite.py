@@ -15,6 +15,7 @@ Pairs = list[tuple[str, str]]
 """Headers or query parameters, each as its name and value."""
 
 _REPLACE_ALL = 2
+"""The `replace_type` of a rule that replaces every match, not only the first."""
 _SAFE_IN_PATH = "%/:@!$&'()*+,;=?[]"
 _VALID_STATUS_CODES = range(200, 1000)
 _EVERYTHING = re.compile(r"\A.*", re.DOTALL)
