@@ -41,23 +41,31 @@ def redis(wire):
 
 
 def mongodb(wire):
-    def message(request_id, response_to, name, text):
+    def message(request_id, response_to, name, text, flags=0):
         member = b"\x02" + name + b"\0" + struct.pack("<I", len(text) + 1) + text + b"\0"
-        body = bytes(5) + struct.pack("<I", len(member) + 5) + member + b"\0"
+        body = struct.pack("<IxI", flags, len(member) + 5) + member + b"\0"
         return struct.pack("<4I", len(body) + 16, request_id, response_to, 2013) + body
 
     link = wire.tcp(27017)
+    unacknowledged = message(3, 0, b"insert", b"logs", flags=2)
+    link.client(unacknowledged + message(4, 0, b"count", b"logs")).server(message(87, 4, b"ok", b"1"))
+    link.client(message(5, 0, b"drop", b"logs")).client(message(6, 0, b"ping", b"1"))
+    link.server(message(88, 5, b"errmsg", b"ns not found") + message(89, 6, b"ok", b"1"))
     link.client(message(7, 0, b"find", b"notes")).server(message(90, 7, b"errmsg", b"not authorized"))
 
 
 def tds(wire):
-    def packet(kind, body):
-        return struct.pack("!BBHHBB", kind, 1, len(body) + 8, 0, 1, 0) + body
+    def packet(kind, body, is_last=True, number=1):
+        return struct.pack("!BBHHBB", kind, is_last, len(body) + 8, 0, number, 0) + body
 
     text = "no such table".encode("utf-16-le")
     error = struct.pack("<IBBH", 208, 1, 16, len(text) // 2) + text + bytes(2) + struct.pack("<I", 1)
     headers = struct.pack("<IIHQI", 22, 18, 2, 0, 1)
     link = wire.tcp(1433)
+    long_text = b"\0\0\xa5" + struct.pack("<HH", 8000, 600) + bytes(600)
+    call = headers + struct.pack("<H", 4) + "save".encode("utf-16-le") + bytes(2) + long_text
+    link.client(packet(3, call[:504], is_last=False)).client(packet(3, call[504:], number=2))
+    link.server(packet(4, b"\xfe" + bytes(12)))
     link.client(packet(1, headers + "select 1 from notes".encode("utf-16-le")))
     link.server(packet(4, b"\xaa" + struct.pack("<H", len(error)) + error))
 
@@ -90,8 +98,14 @@ def ldap(wire):
 
 
 def sip(wire):
-    def message(line):
-        return line + b"\r\nCall-ID: c1\r\nCSeq: 1 REGISTER\r\nContent-Length: 0\r\n\r\n"
+    def message(line, cseq=b"1 REGISTER"):
+        return line + b"\r\nCall-ID: c1\r\nCSeq: " + cseq + b"\r\nContent-Length: 0\r\n\r\n"
+
+    link = wire.tcp(5060)
+    link.client(message(b"INVITE sip:pbx.test SIP/2.0", b"2 INVITE"))
+    link.server(message(b"SIP/2.0 100 Trying", b"2 INVITE") + message(b"SIP/2.0 200 OK", b"2 INVITE"))
+    link.client(message(b"ACK sip:pbx.test SIP/2.0", b"2 ACK") + message(b"BYE sip:pbx.test SIP/2.0", b"3 BYE"))
+    link.server(message(b"SIP/2.0 200 OK", b"3 BYE") + message(b"NOTIFY sip:ann.test SIP/2.0", b"1 NOTIFY"))
 
     register = (CLIENT, message(b"REGISTER sip:pbx.test SIP/2.0"))
     answers = [(SERVER, message(b"SIP/2.0 100 Trying")), (SERVER, message(b"SIP/2.0 403 Forbidden"))]
@@ -119,13 +133,25 @@ EXPECTED = {
     ],
     mysql: [["login", "", None, True], ["DELETE", "delete from notes where title = ?", "1146 no such table", True]],
     redis: [["BLPOP", "BLPOP ?", "oom no room", True]],
-    mongodb: [["find", "find", "not authorized", True]],
-    tds: [["SELECT", "select ? from notes", "208 no such table", True]],
+    mongodb: [
+        ["insert", "insert", None, False],
+        ["command", "", None, True],
+        ["drop", "drop", None, True],
+        ["ping", "ping", None, True],
+        ["find", "find", "not authorized", True],
+    ],
+    tds: [["EXECUTE", "EXECUTE save", None, True], ["SELECT", "select ? from notes", "208 no such table", True]],
     kafka: [["Heartbeat", "", "unknown member", True]],
     smb2: [["Tree Disconnect", "", "status_access_denied", True]],
     nfs: [["GETATTR", "", "err_stale", True]],
     ldap: [["bind", "", "invalidcredentials", True]],
-    sip: [["REGISTER", "", "403 forbidden", True], ["OPTIONS", "", None, False]],
+    sip: [
+        ["INVITE", "", None, True],
+        ["BYE", "", None, True],
+        ["NOTIFY", "", None, False],
+        ["REGISTER", "", "403 forbidden", True],
+        ["OPTIONS", "", None, False],
+    ],
     radius: [["Access-Request", "", None, False], ["Access-Request", "", "access-reject", True]],
     http: [["GET", "/notes/{id}", "404 not found", True]],
 }
@@ -147,6 +173,11 @@ def test_each_request_is_a_row_with_its_answer_and_without_literals(shared, capt
     query = f"SELECT {columns} FROM transactions ORDER BY request_frame"
     rows = shared.query_sql(capture, query)["rows"]
     assert rows == [[build.__name__, *row] for build in EXPECTED for row in EXPECTED[build]]
+
+
+def test_a_mongodb_write_that_wants_no_answer_is_not_missing_one(shared, capture):
+    query = "SELECT operation FROM transactions WHERE protocol = 'mongodb' AND may_block"
+    assert shared.query_sql(capture, query)["rows"] == [["insert"]]
 
 
 def test_reveal_shows_the_literals(shared, capture):

@@ -16,7 +16,7 @@ from .from_tshark import dissected_transactions
 from .protocol import TRANSACTION_PROTOCOLS
 from .transaction import Transaction
 
-_VERSION = 4
+_VERSION = 5
 _TABLE = "transactions.parquet"
 _FAILURE_NOTES = "failures.json"
 _HTTP_LAYERS = ("http", "http2", "http3", "grpc", "websocket")

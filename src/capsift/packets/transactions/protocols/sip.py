@@ -1,5 +1,6 @@
 """SIP. A request counts as answered by its final response."""
 
+from collections import deque
 from collections.abc import Iterator
 
 from capsift.packets.transactions.protocol import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
@@ -11,19 +12,25 @@ _ROUTINE_STATUSES = (401, 407, 486, 487, 603)
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
-    key = (frame.first("sip.Call-ID"), frame.first("sip.CSeq"))
-    method = frame.first("sip.Method")
-    if method and method != "ACK":
-        yield Request(method, key=key, may_block=method == "INVITE")  # the phone rings meanwhile
-    statuses = frame.numbers("sip.Status-Code")
-    if statuses and statuses[0] >= _LOWEST_FINAL_STATUS:
-        yield Answer(_error(frame, statuses[0]), key)
+    # Over TCP a frame may hold several messages. Each has a Call-ID and a CSeq, such as `2 INVITE`. A request takes
+    # the next of the frame's methods, which its CSeq repeats, and a response takes the next of its statuses.
+    methods = deque(frame.all("sip.Method"))
+    statuses = deque(zip(frame.numbers("sip.Status-Code"), frame.all("sip.Status-Line"), strict=False))
+    for call_id, cseq in zip(frame.all("sip.Call-ID"), frame.all("sip.CSeq"), strict=False):
+        if methods and methods[0] in cseq.split():
+            method = methods.popleft()
+            if method != "ACK":
+                yield Request(method, key=(call_id, cseq), may_block=method == "INVITE")  # the phone rings meanwhile
+        elif statuses:
+            status, line = statuses.popleft()
+            if status >= _LOWEST_FINAL_STATUS:
+                yield Answer(_error(status, line), key=(call_id, cseq))
 
 
-def _error(frame: Frame, status: int) -> str:
+def _error(status: int, line: str) -> str:
     if status < _LOWEST_ERROR_STATUS or status in _ROUTINE_STATUSES:
         return ""
-    return frame.first("sip.Status-Line").removeprefix("SIP/2.0 ")
+    return line.removeprefix("SIP/2.0 ")
 
 
 _FIELDS = ("sip.Call-ID", "sip.CSeq", "sip.Method", "sip.Status-Code", "sip.Status-Line")

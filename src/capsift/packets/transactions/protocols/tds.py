@@ -7,20 +7,23 @@ from capsift.packets.transactions.sql_shapes import sql_request
 
 _REMOTE_PROCEDURE_CALL = 3
 _LOGIN = 16
+_END_OF_MESSAGE = 0x01
 
 
 def read(frame: Frame) -> Iterator[Request | Answer]:
     types = frame.numbers("tds.type")
+    # A long call takes several packets, which all have its type.
+    ends_a_message = any(status & _END_OF_MESSAGE for status in frame.numbers("tds.status"))
     if not frame.from_client:
         number = frame.first("tds.error.number")
         yield Answer(f"{number} {frame.first('tds.error.msgtext')}" if number else "")
     elif frame.all("tds.query"):
         yield sql_request(frame.first("tds.query"))
-    elif _REMOTE_PROCEDURE_CALL in types:
+    elif _REMOTE_PROCEDURE_CALL in types and ends_a_message:
         yield Request("EXECUTE", f"EXECUTE {frame.first('tds.rpc.name')}".strip())
     elif _LOGIN in types:
         yield Request("login")
 
 
-_FIELDS = ("tds.type", "tds.query", "tds.rpc.name", "tds.error.number", "tds.error.msgtext")
+_FIELDS = ("tds.type", "tds.status", "tds.query", "tds.rpc.name", "tds.error.number", "tds.error.msgtext")
 TRANSACTION_PROTOCOLS.add("tds", Protocol("tds", _FIELDS, read))
