@@ -83,7 +83,7 @@ class CaptureEditor:
         indexes = [self._index, *others]
         for index in indexes:
             _check_editable(index)
-        options = self._output.format_options(nanoseconds=any(map(_has_nanoseconds, indexes)))
+        options = self._output.format_options(nanoseconds=any(map(_may_have_nanoseconds, indexes)))
 
         def write_draft(draft: Path) -> None:
             files = [index.for_merging() for index in indexes]
@@ -139,7 +139,7 @@ class CaptureEditor:
 
     def _editcap(self, file: Path, options: list[str], *, is_series: bool = False) -> list[WrittenFile]:
         _check_editable(self._index)
-        format_options = self._output.format_options(nanoseconds=_has_nanoseconds(self._index))
+        format_options = self._output.format_options(nanoseconds=_may_have_nanoseconds(self._index))
 
         def write_draft(draft: Path) -> None:
             self._output.run("editcap", [*format_options, *options, file, draft])
@@ -155,6 +155,6 @@ def _check_editable(index: PacketIndex) -> None:
         )
 
 
-def _has_nanoseconds(index: PacketIndex) -> bool:
+def _may_have_nanoseconds(index: PacketIndex) -> bool:
     """Return whether any of the capture's files has a format that can hold times finer than microseconds."""
     return any(file.format not in ("pcap", "modpcap") for file in index.summary.files)

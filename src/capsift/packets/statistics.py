@@ -54,6 +54,7 @@ _ONE_FILTER = re.compile(r'(?:"(?:\\.|[^"\\])*"|[^;])+')
 _MAX_FILTERS = 6
 _MAX_INTERVALS = 1_000_000
 _ROUNDING_SLACK = 1e-6
+"""Keeps the interval of a last packet that lies exactly on a boundary, which a float division could lose."""
 
 # The queries below read the view `kept`, which has the packets that pass the filters. `endpoint`, `p50`, `num` and
 # the like are macros from `query_runner`.

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from capsift.packets.index.file_layout import BUCKETS, UNKNOWN_BUCKET, UNKNOWN_FLOW
 
-from .headers import Hashes, Headers, TransportLayer
+from .headers import Headers, TransportLayer
+
+Hashes = NDArray[np.uint64]
 
 _QUIC_PORT = 443
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, the usual choice for mixing bits

@@ -13,8 +13,6 @@ from capsift.packets.index.link_headers import COOKED, COOKED_2, ETHERNET, LINK_
 
 from .frames import Frames, Mask, Numbers
 
-Hashes = NDArray[np.uint64]
-
 TCP = 6
 UDP = 17
 NO_MAC = -1
@@ -73,9 +71,9 @@ class LinkLayer:
 class IpLayer:
     has_ip: Mask
     version: Numbers
-    source: Hashes
+    source: NDArray[np.uint64]
     """Two columns: the upper and the lower half of the address. An IPv4 address is in the lower half."""
-    destination: Hashes
+    destination: NDArray[np.uint64]
     ttl: Numbers
     id: Numbers
     dont_fragment: Mask
@@ -99,7 +97,7 @@ class TransportLayer:
     window: Numbers
     end: Numbers
     payload_size: Numbers
-    first_bytes: Hashes
+    first_bytes: NDArray[np.uint64]
     """The payload's first eight bytes as a number, or 0 if fewer than six were captured."""
 
     def has_port(self, ports: Iterable[int]) -> Mask:
@@ -196,7 +194,7 @@ def _ip_layer(frames: Frames, link: LinkLayer) -> IpLayer:
     def by_version(of_v4: NDArray[np.generic] | int, of_v6: NDArray[np.generic] | int) -> Numbers:
         return np.where(is_v4, of_v4, of_v6).astype(np.int64)
 
-    def address(name: str) -> Hashes:
+    def address(name: str) -> NDArray[np.uint64]:
         halves = v6[name].astype(np.uint64)
         halves[is_v4, 0] = 0
         halves[is_v4, 1] = v4[name][is_v4]

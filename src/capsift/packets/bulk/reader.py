@@ -104,11 +104,11 @@ class _BatchReader:
     def _write_payload_places(self, headers: Headers) -> None:
         frames = headers.frames
         transport = headers.transport
-        has_payload = transport.is_tcp | transport.is_udp
+        is_tcp_or_udp = transport.is_tcp | transport.is_udp
         captured_after_header = frames.start + frames.captured_length - transport.end
-        self._write("payload_positions", np.where(has_payload, frames.batch.offset + transport.end, 0))
+        self._write("payload_positions", np.where(is_tcp_or_udp, frames.batch.offset + transport.end, 0))
         captured_payload = np.minimum(transport.payload_size, captured_after_header)
-        self._write("payload_sizes", np.where(has_payload, captured_payload, 0))
+        self._write("payload_sizes", np.where(is_tcp_or_udp, captured_payload, 0))
 
     def _write(self, name: str, values: NDArray[np.integer]) -> None:
         self._outputs[name].write(values.astype(file_layout.ARRAYS[name]).tobytes())

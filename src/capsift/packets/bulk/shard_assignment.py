@@ -33,8 +33,8 @@ class Selection:
         self._previous = previous
         self._has_keys = has_keys
         self._chosen = frames_for_tshark(layout, has_keys)
-        self.frames = int(self._chosen.sum())
-        self.bytes = int(np.frombuffer(layout.sizes(), np.uint32)[self._chosen].sum())
+        self.frame_count = int(self._chosen.sum())
+        self.byte_count = int(np.frombuffer(layout.sizes(), np.uint32)[self._chosen].sum())
 
     def divide(self, count: int) -> tuple[Assignment, Assignment]:
         """Return the assignment of the warm-up and that of this file's frames, among at most `count` shards."""

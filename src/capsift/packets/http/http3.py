@@ -174,7 +174,7 @@ def _add_headers(block: _HeaderBlock, headers: Headers | None, encoder: HalfStre
     """Add a block to its message as headers or as trailers. `headers` is None if it could not be decoded."""
     _note_encoded_text(block, headers, encoder)
     message = block.message
-    follows_body = bool(message.content) and block.payload > message.content[0]
+    follows_body = bool(message.content) and block.payload > message.content[0]  # ranges compare by start
     if headers is None:
         message.parse_error = "its headers could not be decoded: packets of the connection are missing"
     elif follows_body or message.has_final_head:

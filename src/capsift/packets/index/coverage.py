@@ -12,11 +12,11 @@ from .tls import UNFINISHED
 
 def coverage_notes(summary: IndexSummary, options: Options, growing: list[str]) -> list[str]:
     """Return all the notes. `growing` has the names of the files that are still being written."""
-    notes = _missing_bytes(summary, growing)
+    notes = _flaws_of_recording(summary, growing)
     return [*notes, *_undecrypted_sessions(summary, options), *_undecrypted_wifi(summary, options)]
 
 
-def _missing_bytes(summary: IndexSummary, growing: list[str]) -> list[str]:
+def _flaws_of_recording(summary: IndexSummary, growing: list[str]) -> list[str]:
     notes = []
     for file in summary.files:
         name = Path(file.path).name

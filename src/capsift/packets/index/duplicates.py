@@ -34,13 +34,14 @@ WITH sightings AS (
 ), originals AS (
     -- For each sender and receiver with exact repeats: how many packets are originals, and how many of those were
     -- repeated exactly.
-    SELECT src, dst, count(*) AS originals,
-        count(*) FILTER (frame IN (SELECT earlier FROM exact_repeats)) AS repeated
+    SELECT src, dst, count(*) AS original_count,
+        count(*) FILTER (frame IN (SELECT earlier FROM exact_repeats)) AS repeated_count
     FROM sightings SEMI JOIN exact_repeats USING (src, dst) ANTI JOIN timely_repeats USING (frame) GROUP BY ALL
 ), mirrored AS (
     -- The exact repeats between hosts whose traffic a mirror port seems to copy.
     SELECT frame, earlier FROM exact_repeats JOIN originals USING (src, dst)
-    QUALIFY repeated > originals / 2 AND count(*) OVER (PARTITION BY src, dst) <= {_MAX_COPIES_PER_PACKET} * originals
+    QUALIFY repeated_count > original_count / 2
+        AND count(*) OVER (PARTITION BY src, dst) <= {_MAX_COPIES_PER_PACKET} * original_count
 )
 SELECT frame, earlier AS duplicate_of FROM timely_repeats WHERE seen_elsewhere
 UNION ALL FROM mirrored WHERE (SELECT count(*) FROM mirrored) >= {_MIN_MIRRORED}

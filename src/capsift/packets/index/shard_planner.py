@@ -113,8 +113,8 @@ def _dissect_selection(task: FileTask, workers: Workers, folder: Path) -> list[S
     from capsift.packets.bulk.shard_assignment import Selection
 
     selection = Selection(task.layout, task.previous, task.may_decrypt)
-    workers.count_done(task.layout.facts.frames - selection.frames)
-    count = shard_count(selection.frames, selection.bytes, workers.shards_at_once)
+    workers.count_done(task.layout.facts.frames - selection.frame_count)
+    count = shard_count(selection.frame_count, selection.byte_count, workers.shards_at_once)
     if task.options.keys_span_hosts or any(layout.facts.irregular for layout in task.layouts):
         count = 1  # one pair of hosts may depend on another's packets
     shards = _make_shards(task, selection, count, workers, folder)
@@ -124,7 +124,7 @@ def _dissect_selection(task: FileTask, workers: Workers, folder: Path) -> list[S
             workers.count_done(-task.layout.facts.frames)  # the progress goes back, since all is done again
             return None
     if len(shards) > 1 and _could_differ_from_one_pass(task, results):
-        workers.count_done(-selection.frames)
+        workers.count_done(-selection.frame_count)
         return workers.index(_make_shards(task, selection, 1, workers, folder), task.total_frames)
     return results
 

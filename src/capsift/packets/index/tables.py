@@ -40,7 +40,7 @@ class FileRows(NamedTuple):
 
 # Three working views, with the frame numbers of the whole capture:
 # - `shard_rows`: what tshark gave, without the warm-up frames;
-# - `bulk_rows`: what the bulk reader gave;
+# - `bulk_rows`: what the bulk reader gave, up to its file's count of `frames`, which is lower if tshark stopped early;
 # - `frames`: a row for each frame, which is tshark's if there are both.
 _SHARD_ROWS = """
 CREATE VIEW shard_rows AS
@@ -193,14 +193,14 @@ def _packet_range_queries(files: Sequence[FileRows]) -> Iterator[str]:
         if frames >= 2 * _MIN_FRAMES_PER_PART:
             range_count += range_count % 2  # an even number, for the two threads
         range_size = math.ceil(frames / range_count)
-        for first in range(1, frames + 1, range_size):
-            last = min(first + range_size - 1, frames)
+        for first_in_file in range(1, frames + 1, range_size):
+            last_in_file = min(first_in_file + range_size - 1, frames)
             yield _PACKETS.format(
                 file=file_number,
-                first_in_file=first,
-                last_in_file=last,
-                first=file.frames_before + first,
-                last=file.frames_before + last,
+                first_in_file=first_in_file,
+                last_in_file=last_in_file,
+                first=file.frames_before + first_in_file,
+                last=file.frames_before + last_in_file,
             )
 
 

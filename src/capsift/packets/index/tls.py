@@ -89,7 +89,7 @@ FROM carriers JOIN connections c USING (transport, stream) LEFT JOIN handshakes 
 LEFT JOIN certificates USING (digest) LEFT JOIN logged ON logged.random = h.random
 LEFT JOIN versions ON versions.code = version_code LEFT JOIN ciphers ON ciphers.code = cipher_code
 LEFT JOIN alerts ON alerts.code = TRY_CAST(first_alert.code AS INTEGER)
-WHERE c.encrypted AND c.protocol != 'ssh' OR hello_frame NOT NULL
+WHERE (c.encrypted AND c.protocol != 'ssh') OR hello_frame NOT NULL
 ORDER BY first_frame
 """
 

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from capsift.packets.index.packet_index import Excerpt, PacketIndex
 
-# The protocol stacks in which a packet can depend on those of other connections.
+# The protocol stacks in which a packet can depend on those of other connections. They start with an unusual link
+# layer, as `radiotap:wlan_radio:wlan` does, or pass through a layer with state, as `eth:ethertype:ip:udp:wg:ip` does.
 _UNUSUAL_LINK_LAYER = r"(?!(?:eth|sll|null|raw|loop|ipv?6?)(?::|$))"
 _LAYER_WITH_HANDSHAKE = r".*:(?:wg|esp|wlan|ppp|6lowpan):"
 _STATEFUL_STACK = re.compile(f"{_UNUSUAL_LINK_LAYER}|{_LAYER_WITH_HANDSHAKE}")

@@ -77,18 +77,18 @@ def _write(
     # Each connection's packets lie together: first the client's, and then the server's.
     numbers, client_starts, packet_counts = np.unique(half_streams // 2, return_index=True, return_counts=True)
     server_starts = np.searchsorted(half_streams, 2 * numbers + 1)
-    server_ends = client_starts + packet_counts
+    server_stops = client_starts + packet_counts
     # `reduceat` gives one minimum or sum for each connection's run of packets.
     first_frames = np.minimum.reduceat(frames, client_starts)
     payload_totals = np.add.reduceat(packets["captured"], client_starts)
-    columns = (numbers, first_frames, payload_totals, client_starts, server_starts, server_ends)
+    columns = (numbers, first_frames, payload_totals, client_starts, server_starts, server_stops)
     connections = zip(*(column.tolist() for column in columns), strict=True)
 
     connection_ids = []
-    for number, first_frame, payload_bytes, client_start, server_start, server_end in connections:
+    for number, first_frame, payload_bytes, client_start, server_start, server_stop in connections:
         connection = writer.open_connection(keys[number], first_frame, ends[keys[number]])
         of_client = references[client_start:server_start].tobytes()
-        of_server = references[server_start:server_end].tobytes()
+        of_server = references[server_start:server_stop].tobytes()
         connection.refer_to_capture(of_client, of_server, payload_bytes)
         connection_ids.append(connection.id)
     id_by_frame = np.frombuffer(writer.connection_id_by_frame, np.uint32)  # a view, which writes through

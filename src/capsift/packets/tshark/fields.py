@@ -25,6 +25,7 @@ _FIELD_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
 REPEAT_SEPARATOR = "\x1f"
 """What tshark puts between the values of a field that repeats in a packet. Its default, a comma, occurs in values."""
 AS_FIELDS = ("-T", "fields", "-E", f"aggregator={REPEAT_SEPARATOR}")
+# The escapes that only newer versions of tshark print, and what each stands for.
 _NEWER_ESCAPE = re.compile(rb"\\[\\av]")
 _ESCAPED = {rb"\\": b"\\", rb"\a": b"\a", rb"\v": b"\v"}
 # One Ethernet frame with a TFTP request for the file a\b.

@@ -64,7 +64,7 @@ class _FrameHosts(NamedTuple):
 
 
 class _Masked(NamedTuple):
-    data: MaskedBytes
+    masked: MaskedBytes
     is_hidden_whole: bool = False
 
 
@@ -216,7 +216,10 @@ class DatagramRedaction:
         return masked
 
     def _mask_ip_payload(self, hosts: Hosts, protocol: int, data: bytes, offset: int, is_end: bool) -> _Masked:
-        """Mask the bytes at this offset of an IP payload. `is_end` says that none follow them."""
+        """Mask the bytes at this offset of an IP payload. `is_end` says that none follow them.
+
+        What a search finds is always hidden. So is what the connection hides, or else any secret cut at an edge.
+        """
         is_start = offset == 0
         if protocol == TCP and not is_start:  # without the TCP header, its place in the connection is unknown
             return _Masked(MaskedBytes(data, SECRET * len(data)))
@@ -227,7 +230,7 @@ class DatagramRedaction:
                 return _Masked(masked)
             payload = self._mask_in_connection(segment)
             if payload is not None:
-                return _Masked(masked.also_hiding(segment.header_size, payload.data.mask), payload.is_hidden_whole)
+                return _Masked(masked.also_hiding(segment.header_size, payload.masked.mask), payload.is_hidden_whole)
         return _Masked(self._hiding_cut_secrets(masked, is_start, is_end))
 
     def _hiding_cut_secrets(self, masked: MaskedBytes, is_start: bool, is_end: bool) -> MaskedBytes:

@@ -31,12 +31,13 @@ def read(frame: Frame) -> Iterator[Request | Answer]:
 
 
 def _requests(frame: Frame) -> Iterator[Request]:
+    """Yield one request for the frame's last statement or its login. Without either, yield one for each command."""
     commands = frame.numbers("mysql.command")
-    sql = frame.last("mysql.query")
+    sent_sql = frame.last("mysql.query")
     if _PREPARE in commands:
-        frame.session[_LAST_PREPARED] = sql
-    if _EXECUTE in commands:
-        sql = frame.session.get(frame.last("mysql.stmt_id"), "")
+        frame.session[_LAST_PREPARED] = sent_sql
+    prepared_sql = frame.session.get(frame.last("mysql.stmt_id"), "")
+    sql = prepared_sql if _EXECUTE in commands else sent_sql
 
     if sql:
         request = sql_request(sql, is_mysql=True)

@@ -37,8 +37,8 @@ def _is_routine(error: str, frame: Frame) -> bool:
 
 def _request(frame: Frame) -> Iterator[Request]:
     """Yield one request for the frame. Of several commands in a pipeline, the first gives it its name."""
-    strings = [_decoded(value) for value in frame.all("resp.bulk_string.value")]
-    words = [text.upper() for text in strings]
+    as_sent = [_decoded(value) for value in frame.all("resp.bulk_string.value")]
+    words = [text.upper() for text in as_sent]
     name = _command_name(words)
     if not name or name in _UNANSWERED_COMMANDS:
         return
@@ -47,7 +47,7 @@ def _request(frame: Frame) -> Iterator[Request]:
     has_arguments = len(words) > len(name.split())
     statement = f"{name} ?" if has_arguments else name
     may_block = name in _BLOCKING_COMMANDS or (name in _STREAM_READS and "BLOCK" in words)
-    yield Request(name, statement, may_block=may_block, full_statement=" ".join(strings))
+    yield Request(name, statement, may_block=may_block, full_statement=" ".join(as_sent))
 
 
 def _command_name(words: list[str]) -> str:
