@@ -130,9 +130,10 @@ class Catalog:
                 is_unused = time.time() - folder.stat().st_mtime > cache.UNUSED_FOR_S
                 if by_size:
                     total_bytes += _size_of(folder)
-                if is_unused:
+                # The live session's traffic outlasts its index, and so must its options.
+                if is_unused and not (folder / LIVE_OPTIONS_FILE).exists():
                     cache.remove(folder)
-                elif by_size and self._is_over_caps(position, total_bytes):
+                elif is_unused or (by_size and self._is_over_caps(position, total_bytes)):
                     _make_room(folder)
 
     def _is_over_caps(self, position: int, total_bytes: int) -> bool:

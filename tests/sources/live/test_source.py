@@ -1,6 +1,8 @@
 """What only the live source can do, through the library."""
 
+import os
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 import capsift as library
 from capsift.errors import InvalidParameter
 from capsift.sources.live import session as live_session
+from capsift.sources.live.source import index_folder
 from tests.support.encrypted import rule, sealed
 from tests.support.files import entry, write_har
 
@@ -64,10 +67,12 @@ def test_rules_decrypt_what_arrives_and_a_late_confirmation_reaches_earlier_requ
     assert on_charles.search_traffic("live", "kettle")["total"] == 0
 
 
-def test_declared_secrets_outlast_an_index_that_had_to_make_room(on_charles, charles, tmp_path):
+@pytest.mark.parametrize("days_unused", [0, 8], ids=["to make room", "as unused"])
+def test_declared_secrets_outlast_an_index_that_is_dropped(on_charles, charles, tmp_path, days_unused):
     small = on_charles.with_settings(store_max_captures=1)
     charles.add("http://app.test/marmalade")
     small.open_capture("live", secrets=["marmalade"])
+    os.utime(index_folder(small.settings).path, (0, time.time() - days_unused * 24 * 3600))
     small.open_capture(write_har(tmp_path, entry()))
     reply = small.text("list_requests", "live")
     assert "app.test" in reply
