@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from capsift.codecs.codec import CODECS, AlphabetCodec, EscapeCodec, Expressions, codec
 from capsift.codegen.expressions import Join, Recode, Variable
 from capsift.codegen.helpers import values
-from capsift.codegen.line_breaks import flat
+from capsift.codegen.line_wrapping import flat
 from capsift.codegen.writers.python_expressions import code_of
 from tests.support.files import entry, write_har
 from tests.support.origin import site

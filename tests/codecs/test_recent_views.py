@@ -1,8 +1,8 @@
 import pytest
 
 from capsift.codecs import recent_views
+from capsift.codecs.all_views import views
 from capsift.codecs.recent_views import RecentViews
-from capsift.codecs.search import views
 
 TEXTS = [b"a%2541 &amp; 73656372657421 c2VjcmV0IQ", b"", b"plain", b"61:62:63:64 \\u0041 6162636465"]
 

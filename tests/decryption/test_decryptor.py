@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from capsift.content.decoders import decode
 from capsift.content.field import Content
-from capsift.content.forms import form_pairs
+from capsift.content.form_syntax import form_pairs
 from capsift.content.walk import walk
 from capsift.decryption.decryptor import Decryptor
 from capsift.decryption.outcomes import Outcome

@@ -12,7 +12,7 @@ import pytest
 from capsift import progress
 from capsift.content.decoders import DECODERS, Decoder
 from capsift.errors import CapsiftError
-from capsift.formats import capture_files, har_parts
+from capsift.formats import capture_files, har_file_parts
 from capsift.settings import Settings
 from capsift.store import parallel_read
 from capsift.store.builder import build_store
@@ -67,7 +67,7 @@ def read_by_turns(job, result_type, _most_workers):
 @pytest.fixture
 def parts_put(monkeypatch):
     """Make each entry a part. Returns a list that gains the first index of each part that is written."""
-    monkeypatch.setattr(har_parts, "PART_BYTES", 1)
+    monkeypatch.setattr(har_file_parts, "PART_BYTES", 1)
     monkeypatch.setattr(parallel_read, "BYTES_PER_WORKER", 1)
     first_indexes = []
     put_rows = StoreWriter.put_rows

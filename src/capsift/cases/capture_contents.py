@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from capsift.extract.credentials import packet_logins
 from capsift.extract.credentials.login import Login
-from capsift.extract.files.transferred_files import ExtractedFile
+from capsift.extract.files.all_files import ExtractedFile
 from capsift.model import Exchange
 from capsift.sources.source import Source
 

@@ -7,7 +7,7 @@ from capsift import output_files, paths
 from capsift.errors import InvalidParameter
 from capsift.library.workspace import Workspace
 
-from . import lookup, updates
+from . import analyst_updates, case_resolution
 from .case import Case
 from .investigated_capture import CaptureState, is_evidence, state_of
 from .investigation import Investigation
@@ -54,7 +54,7 @@ class Report:
 
 def list_cases(workspace: Workspace, rules: StepRules) -> CaseListing:
     catalog = load_catalog(rules.bind)
-    stored = lookup.visible_cases(workspace.settings)
+    stored = case_resolution.visible_cases(workspace.settings)
     return CaseListing(catalog, stored.subjects, [*catalog.problems.values(), *stored.problems])
 
 
@@ -63,7 +63,7 @@ def investigate(workspace: Workspace, rules: StepRules, capture: str, case: str,
     settings = workspace.settings
     catalog = load_catalog(rules.bind)
     if not capture and not playbook:  # Showing a case does not need its capture.
-        stored = lookup.existing_case(settings, case).read()
+        stored = case_resolution.existing_case(settings, case).read()
         return OpenedCase(stored, is_new=False, capture_state=state_of(settings, stored.subject), catalog=catalog)
 
     chosen = catalog.get(playbook) if playbook else None
@@ -72,15 +72,15 @@ def investigate(workspace: Workspace, rules: StepRules, capture: str, case: str,
         PlaybookRunner(investigation, rules).run(chosen)
     stored = investigation.file.read()
     if investigation.is_new:
-        workspace.notes += lookup.notes_on_other_cases(settings, stored)
+        workspace.notes += case_resolution.notes_on_other_cases(settings, stored)
     return OpenedCase(stored, is_new=investigation.is_new, capture_state="unchanged", catalog=catalog)
 
 
-def update_case(workspace: Workspace, case: str, update: updates.Update) -> UpdatedCase:
+def update_case(workspace: Workspace, case: str, update: analyst_updates.Update) -> UpdatedCase:
     investigation = _open_investigation(workspace, case)
     # The filter may refer to a masked secret by its placeholder.
     update = replace(update, filter=workspace.resolve(update.filter))
-    entry_id = updates.apply(investigation, update)
+    entry_id = analyst_updates.apply(investigation, update)
     stored = investigation.file.read()
     return UpdatedCase(stored, stored.get(entry_id))
 
@@ -92,7 +92,7 @@ def generate_report(workspace: Workspace, case: str, format: Format | None, path
     """
     settings = workspace.settings
     target = paths.writable(settings, path, overwrite) if path else None
-    stored = lookup.existing_case(settings, case).read()
+    stored = case_resolution.existing_case(settings, case).read()
     if target and is_evidence(settings, stored.subject, target):
         raise InvalidParameter("The path is the case's evidence. Write the report to another file.")
     format = format or formats.format_of(target)
@@ -105,5 +105,5 @@ def generate_report(workspace: Workspace, case: str, format: Format | None, path
 
 
 def _open_investigation(workspace: Workspace, case: str, capture: str = "") -> Investigation:
-    file, source = lookup.case_and_source(workspace.settings, case, capture)
+    file, source = case_resolution.case_and_source(workspace.settings, case, capture)
     return Investigation(file, workspace.add(source), workspace.redactor)

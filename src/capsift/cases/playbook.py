@@ -10,7 +10,7 @@ from msgspec import Struct
 from capsift.checks.registry import all_kinds
 from capsift.errors import CapsiftError, InvalidParameter, suggestion
 
-from . import wireshark_mcp
+from . import wireshark_mcp_steps
 from .model import ANALYST_FINDING
 
 FORMAT_VERSION = 1
@@ -124,7 +124,7 @@ def _without_nulls(mapping: dict[str, Any]) -> dict[str, Any]:
 
 def _parse_step(data: Any, default_id: str, bind: BindArguments) -> Step:
     if isinstance(data, dict):
-        data = wireshark_mcp.translate_step(_without_nulls(data))
+        data = wireshark_mcp_steps.translate_step(_without_nulls(data))
         for key in _LIST_KEYS:
             if isinstance(data.get(key), str):  # A list of one may be written without brackets.
                 data[key] = [data[key]]

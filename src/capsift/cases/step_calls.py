@@ -22,9 +22,9 @@ from capsift.library.system_errors import explain, explained
 from capsift.library.workspace import Workspace
 from capsift.redaction.reply_types import Record
 from capsift.registry import log_traceback
-from capsift.replies.context import MAX_REPLY_CHARS, ReplyContext
 from capsift.replies.envelope import finish
 from capsift.replies.paging import Page
+from capsift.replies.reply_context import MAX_REPLY_CHARS, ReplyContext
 from capsift.sources.source import Source
 from capsift.wording import counted
 

@@ -3,7 +3,7 @@
 from capsift.checks.finding_kinds import YARA_MATCH
 from capsift.checks.findings import Evidence, Finding
 from capsift.checks.runner import CheckResults
-from capsift.extract.files.transferred_files import ExtractedFile
+from capsift.extract.files.all_files import ExtractedFile
 from capsift.library.extraction import FoundFiles
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.reply_types import OwnText

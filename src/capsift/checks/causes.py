@@ -6,7 +6,7 @@ A request is slow or fails because of its own connection, or because of a call t
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from .cited_waits import Episode, cited_episodes, similar_episodes
+from .cited_episodes import Episode, cited_episodes, similar_episodes
 from .findings import SEVERITIES, Cause, Finding
 from .grouping import grouped
 from .network.context import NetworkContext

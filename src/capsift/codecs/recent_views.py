@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import chain, islice
 
-from .search import fully_unescaped, views
+from .all_views import fully_unescaped, views
 from .views import View
 
 # The views of a text are several times its size, and each run of hex digits has its own.

@@ -9,10 +9,10 @@ from capsift.content.decoders.form import Form
 from capsift.content.decoders.json import Json
 from capsift.content.decoders.multipart import Multipart
 from capsift.content.field import Content, Field
-from capsift.content.forms import boundary_of
+from capsift.content.form_syntax import boundary_of
 from capsift.content.json_numbers import write_json
 from capsift.content.walk import body_field, children
-from capsift.provenance.dependencies import Link
+from capsift.provenance.request_chain import Link
 from capsift.provenance.request_inputs import FIELD_NAME
 
 from .expressions import Expression, Items, Pairs, call, joined

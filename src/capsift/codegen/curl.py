@@ -9,10 +9,10 @@ from collections.abc import Collection
 from capsift.codecs.codec import CODECS
 from capsift.codegen.script import NO_ENCRYPTION, Encryption, Script, conceals_a_secret, http_scheme
 from capsift.content.field import Content
-from capsift.content.forms import boundary_of
+from capsift.content.form_syntax import boundary_of
 from capsift.content.walk import walk
 from capsift.model import BodyState, Exchange, Url
-from capsift.provenance.authentication import ComputedAuthentication
+from capsift.provenance.computed_authentication import ComputedAuthentication
 from capsift.redaction.redactor import Redactor
 from capsift.wording import quoted, visible
 

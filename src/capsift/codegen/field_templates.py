@@ -10,11 +10,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from capsift.codecs.codec import CODECS, Codec
-from capsift.codecs.encodings.basic import BASIC
+from capsift.codecs.encodings.http_basic import BASIC
 from capsift.content.encoded_fields import decoded_field
 from capsift.content.field import ENCODED, Field, Step, name_in
 from capsift.content.walk import children
-from capsift.provenance.dependencies import Link
+from capsift.provenance.request_chain import Link
 from capsift.provenance.request_inputs import FIELD_NAME, is_in_body
 from capsift.provenance.value_sources import Input
 

@@ -7,8 +7,8 @@ import re
 from typing import NamedTuple
 
 from capsift.content.cookies import response_cookies
-from capsift.provenance.dependencies import Chain, Link
 from capsift.provenance.form_submissions import Submission
+from capsift.provenance.request_chain import Chain, Link
 from capsift.provenance.request_inputs import FIELD_NAME
 from capsift.provenance.value_sources import Input, ValueSource
 from capsift.wording import quoted

@@ -10,7 +10,7 @@ from capsift.content.field import Content, Field, JsonPath
 from capsift.content.json_numbers import Number, write_json
 from capsift.content.text import well_formed
 from capsift.content.walk import body_field, children
-from capsift.provenance.dependencies import Link
+from capsift.provenance.request_chain import Link
 from capsift.provenance.written_back_json import Document, json_in
 
 from .expressions import REPLY_TEXT, Expression, Item, Items, Spread, Table, call

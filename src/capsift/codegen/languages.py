@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from capsift.provenance.dependencies import Chain
+from capsift.provenance.request_chain import Chain
 from capsift.redaction.redactor import Redactor
 
 from .curl import curl_command

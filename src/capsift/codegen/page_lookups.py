@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from capsift.content.field import Step
-from capsift.content.forms import unquote
+from capsift.content.form_syntax import unquote
 from capsift.model import Url
 from capsift.provenance.coincidence import is_distinctive
 from capsift.provenance.form_submissions import Submission

@@ -3,21 +3,21 @@
 import re
 from collections import defaultdict
 
-from capsift.content import rpc
+from capsift.content import rpc_calls
 from capsift.content.cookies import request_cookies, response_cookies
-from capsift.content.forms import form_pairs
+from capsift.content.form_syntax import form_pairs
 from capsift.model import Exchange
-from capsift.provenance.dependencies import Chain, Link
 from capsift.provenance.history import is_write
+from capsift.provenance.request_chain import Chain, Link
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.secret_names import Suspicion, suspicion_of
 from capsift.wording import visible
 
-from .expectations import expected_of
 from .expressions import Expression
 from .input_expressions import Holes
 from .plan import Plan, Step, variables_assigned, variables_used
 from .rehearsal import rehearse
+from .reply_expectations import expected_of
 from .reserved_names import reserved_names
 from .script import Encryption, http_scheme, snake_case
 from .step_planner import StepPlanner
@@ -152,7 +152,7 @@ def _route_segments(exchange: Exchange, query_values: list[str]) -> list[str]:
     for value in query_values:
         if "/" in value:
             segments += value.split("/")
-    return segments + rpc.operation(exchange).split()[-1:]
+    return segments + rpc_calls.operation(exchange).split()[-1:]
 
 
 def _credential_givers(links: list[Link]) -> set[int]:

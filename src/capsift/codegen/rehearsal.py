@@ -7,7 +7,7 @@ from urllib.parse import unquote_to_bytes
 
 from capsift.content.json_content import parse_json
 from capsift.model import Exchange, Url
-from capsift.provenance.dependencies import Chain
+from capsift.provenance.request_chain import Chain
 
 from .body_planner import as_raw
 from .evaluation import Scope, result_of

@@ -10,7 +10,7 @@ from capsift.model import Exchange, Message
 
 from .decoders import decode
 from .field import Content
-from .forms import form_pairs
+from .form_syntax import form_pairs
 
 _MAX_BODY_BYTES = 1_000_000
 _MAX_JSON_DEPTH = 2

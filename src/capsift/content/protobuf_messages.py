@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from capsift.codecs.printable import printable
 
-from .forms import as_mapping
+from .form_syntax import as_mapping
 
 if TYPE_CHECKING:
     from google.protobuf.message import Message as ProtobufMessage

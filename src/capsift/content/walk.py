@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from capsift.codecs.encodings.basic import BASIC
+from capsift.codecs.encodings.http_basic import BASIC
 from capsift.codecs.encodings.percent import PERCENT
 from capsift.model import Exchange, Headers, Side, Url
 
@@ -18,7 +18,7 @@ from .cookies import SetCookie, sent_cookies
 from .decoders import decode
 from .encoded_fields import likely_decoding
 from .field import MAX_NESTING, Content, Field, Step, located
-from .forms import looks_like_form, pair_fields, unquote
+from .form_syntax import looks_like_form, pair_fields, unquote
 from .json_content import json_fields, parse_json
 from .jwt import Jwt
 from .text import to_text

@@ -16,8 +16,8 @@ from .answers.token_echoes import echoes_in
 from .decoders import DECODERS
 from .decoders.compressed import coding_of
 from .decoders.streamed_answer import NewPieces, merged
-from .message_documents import documents_in, is_plain_text, with_documents
 from .text import looks_like_text
+from .websocket_documents import documents_in, is_plain_text, with_documents
 
 # A key of one of the known APIs, a string that starts or ends with a space, or a Japanese or Chinese character. A side
 # of a socket that has none of these is not parsed.

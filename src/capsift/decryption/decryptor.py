@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from capsift.content.decoders import decode, is_media
 from capsift.content.field import MAX_NESTING, Content, Field
-from capsift.content.forms import form_pairs, looks_like_form, pair_fields
+from capsift.content.form_syntax import form_pairs, looks_like_form, pair_fields
 from capsift.content.text import to_bytes, to_text
 from capsift.model import SIDES, Body, BodyState, DecryptRule, EncryptedPlace, Exchange, Message, Side, Url
 

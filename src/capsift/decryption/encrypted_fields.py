@@ -12,7 +12,7 @@ from urllib.parse import quote
 from capsift.codecs.encodings.json_escapes import JsonEscapes
 from capsift.content.decoders import Decoder, as_text, decode
 from capsift.content.field import Content, Field
-from capsift.content.forms import form_pairs
+from capsift.content.form_syntax import form_pairs
 from capsift.content.json_content import parse_json
 from capsift.content.json_numbers import write_json
 from capsift.content.text import to_bytes, to_text

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from capsift.content.call_comparison import top_level_fields
 from capsift.content.decoders import decode
 from capsift.content.field import Content
-from capsift.content.forms import form_pairs
+from capsift.content.form_syntax import form_pairs
 from capsift.content.json_numbers import Number
 from capsift.content.jwt import Jwt
 from capsift.model import Exchange, Message

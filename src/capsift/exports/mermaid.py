@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from capsift.model import Exchange
-from capsift.provenance.dependencies import Link
+from capsift.provenance.request_chain import Link
 from capsift.redaction.redactor import PLACEHOLDER, Redactor
 
 _LONGEST_LABEL = 120

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 from urllib.parse import urlencode
 
-from capsift.content.forms import boundary_of
+from capsift.content.form_syntax import boundary_of
 from capsift.content.json_numbers import write_json
 from capsift.content.text import to_bytes
 from capsift.model import Body, BodyState, Message

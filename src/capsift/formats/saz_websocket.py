@@ -5,7 +5,7 @@ Its `_w.txt` is a series of records: header lines, a blank line, and one frame a
 
 import re
 
-from capsift.content.websocket import BrokenStream, WebSocketReader, accepts_deflate
+from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.model import SIDES, Exchange, Side
 
 from .read_context import UNREADABLE_MESSAGES, ReadContext

@@ -20,7 +20,7 @@ from capsift.errors import ConfigurationError, ExecutionError, PermissionDenied
 
 from . import json_editor, toml_editor
 from .clients import Client
-from .entries import Entry
+from .entry_editing import Entry
 from .entry_spec import NAME
 
 

@@ -11,10 +11,10 @@ import msgspec
 
 from capsift.errors import CapsiftError, FileNotFound
 
-from . import entries
+from . import entry_editing
 from .client_file import ClientFile, client_cli
 from .clients import Client, Machine, all_clients, client_named
-from .entries import Entry
+from .entry_editing import Entry
 from .entry_spec import EntrySpec
 
 Result = Literal["installed", "updated", "removed", "unchanged", "not installed", "failed"]
@@ -141,9 +141,9 @@ class Installer(NamedTuple):
         client = file.client
         has_secrets = bool(spec.secrets)
         if file.entry is None:
-            return self._save(file, entries.new_entry(client, spec), "installed", private=has_secrets)
+            return self._save(file, entry_editing.new_entry(client, spec), "installed", private=has_secrets)
 
-        entry = entries.updated_entry(client, spec, file.entry)
+        entry = entry_editing.updated_entry(client, spec, file.entry)
         if entry is None:
             has_settings_to_apply = spec.flags or spec.secrets
             result: Result = "failed" if has_settings_to_apply else "unchanged"
@@ -158,7 +158,7 @@ class Installer(NamedTuple):
         change = Change(file.client.id, result, str(file.path))
         masked_entry = None
         if entry is not None:
-            masked_entry = entries.without_secrets(file.client, entry)
+            masked_entry = entry_editing.without_secrets(file.client, entry)
         if self.dry_run:
             file.text_with(entry)  # raises if the real run would
             change.entry = masked_entry

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 
-from capsift.checks.diff.captures import CaptureDiff, compare_captures
-from capsift.checks.diff.field_differences import ExchangeDiff, differences
+from capsift.checks.diff.compare_captures import CaptureDiff, compare_captures
+from capsift.checks.diff.compare_exchanges import ExchangeDiff, differences
 from capsift.checks.runner import CheckResults
 from capsift.checks.threats.detect import ThreatResults, detect
 from capsift.errors import InvalidParameter

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.secret import Secret
 from capsift.sources.source import Source
-from capsift.store import decryptions
+from capsift.store import decryption_records
 
 # A longer ciphertext need not be searched for: no link or header repeats it, and it is masked for looking random.
 _LONGEST_CIPHERTEXT = 1 << 16
@@ -30,7 +30,9 @@ def hide_ciphertexts(source: Source, redactor: Redactor) -> EncryptedTexts:
         return EncryptedTexts()
     ciphertexts = set()
     ivs_and_tags = set()
-    for captured in decryptions.captured_exchanges(source.store, decryptions.encrypted_indexes(source.store)):
+    for captured in decryption_records.captured_exchanges(
+        source.store, decryption_records.encrypted_indexes(source.store)
+    ):
         decrypted = decryptor.decrypt(captured)
         ivs_and_tags |= decrypted.companions
         for text in decrypted.ciphertexts:

@@ -12,7 +12,7 @@ from capsift.exports.leak_check import check_description, write_checked
 from capsift.exports.sanitizer import DroppedPart, Sanitizer
 from capsift.formats.writers import WRITERS
 from capsift.model import Exchange
-from capsift.store.decryptions import captured_exchanges
+from capsift.store.decryption_records import captured_exchanges
 from capsift.store.filters import RequestFilter, matching_indexes
 from capsift.store.operations import operations_of
 

@@ -7,8 +7,8 @@ from typing import Literal, get_args
 
 from capsift.errors import InvalidParameter
 from capsift.extract.credentials.all_logins import Credential, distinct
+from capsift.extract.files.all_files import ExtractedFile
 from capsift.extract.files.output_folder import OutputFolder
-from capsift.extract.files.transferred_files import ExtractedFile
 from capsift.extract.files.yara_scanner import YaraScanner
 from capsift.wording import counted
 

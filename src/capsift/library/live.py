@@ -21,7 +21,7 @@ from capsift.proxy.rules import Rules
 from capsift.sources import resolver
 from capsift.sources.live import read_positions, session_commands
 from capsift.sources.live.proxy_choice import with_chosen_proxy
-from capsift.store.decryptions import captured_exchanges
+from capsift.store.decryption_records import captured_exchanges
 
 from .system_errors import explained
 from .workspace import Workspace

@@ -11,8 +11,8 @@ from capsift.codegen.script import Language, Script
 from capsift.content.cookies import domain_matches
 from capsift.errors import InvalidParameter, NotFound
 from capsift.provenance import sent_secrets, trace
-from capsift.provenance.cookies import Cookie, cookie_lives
-from capsift.provenance.dependencies import MAX_CHAIN, Chain, build_chain
+from capsift.provenance.cookie_lives import Cookie, cookie_lives
+from capsift.provenance.request_chain import MAX_CHAIN, Chain, build_chain
 from capsift.provenance.search_target import MIN_LENGTH
 from capsift.sources.source import STRIPPED_HEADERS_NOTE, Source
 
@@ -156,7 +156,7 @@ class ProvenanceMethods(CaptureBase):
             return build_chain(source, index, second_source, include, exclude, max_requests)
 
         if self.source.entry.options.decrypt:
-            from .encrypted_scripts import script_without_keys
+            from .keyless_scripts import script_without_keys
 
             script = script_without_keys(self.source, second, chain_in, language, self.workspace.redactor)
         else:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
 
-from capsift.checks.diff.field_differences import Difference, differences
-from capsift.content import rpc
+from capsift.checks.diff.compare_exchanges import Difference, differences
+from capsift.content import rpc_calls
 from capsift.errors import ConfirmationRequired, InvalidParameter, PermissionDenied
 from capsift.model import Exchange, Url
 from capsift.net.redirect_cookies import KnownScopes
@@ -14,12 +14,12 @@ from capsift.net.replay import replay
 from capsift.net.replay_overrides import Overrides, changed_request
 from capsift.net.sender import Sender
 from capsift.provenance import sent_secrets
-from capsift.provenance.cookies import scopes_of_sent_cookies
+from capsift.provenance.cookie_lives import scopes_of_sent_cookies
 from capsift.proxy.backends import proxy_for
 from capsift.redaction.collector import SecretCollector
 from capsift.redaction.redactor import HANDLE
 from capsift.sources.live.proxy_choice import with_chosen_proxy
-from capsift.store.decryptions import captured_exchange
+from capsift.store.decryption_records import captured_exchange
 from capsift.store.resource_classes import SAFE_METHODS
 
 from .capture_base import CaptureBase
@@ -60,7 +60,7 @@ class Replay:
     @property
     def rpc_errors(self) -> list[str]:
         """The failures, such as a gRPC status, that the final response reports apart from its HTTP status."""
-        return rpc.errors(self.final)
+        return rpc_calls.errors(self.final)
 
 
 class ReplayMethods(CaptureBase):
@@ -223,7 +223,7 @@ def _compare(captured: Exchange, replayed: Exchange) -> ReplayComparison:
 
 def _grpc_status(exchange: Exchange) -> str:
     """Return the gRPC status code. A response that has none counts as OK."""
-    for error in rpc.errors(exchange):
+    for error in rpc_calls.errors(exchange):
         if error.startswith("grpc-status "):
             return error.split(" ")[1]
     return _GRPC_OK

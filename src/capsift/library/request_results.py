@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from capsift.content import rpc
+from capsift.content import rpc_calls
 from capsift.content.cookies import SetCookie, request_cookies, response_cookies
 from capsift.content.decoders import decode
 from capsift.content.decoders.streamed_answer import StreamedAnswer
 from capsift.content.field import Content
-from capsift.content.forms import form_pairs
+from capsift.content.form_syntax import form_pairs
 from capsift.content.walk import body_field
 from capsift.content.websocket_streamed_text import socket_streams
 from capsift.errors import InvalidParameter
@@ -118,7 +118,7 @@ class RequestDetails:
     @cached_property
     def operation(self) -> str:
         """The GraphQL operation or RPC method, or an empty string."""
-        return rpc.operation(self.exchange)
+        return rpc_calls.operation(self.exchange)
 
     @cached_property
     def _stream(self) -> StreamedAnswer | None:

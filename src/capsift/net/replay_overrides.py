@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from capsift.content.decoders.json import Json
 from capsift.content.field import Content
-from capsift.content.forms import unquote
+from capsift.content.form_syntax import unquote
 from capsift.content.json_numbers import write_json
 from capsift.content.text import to_bytes
 from capsift.errors import InvalidParameter

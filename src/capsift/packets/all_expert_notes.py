@@ -5,7 +5,7 @@ from pathlib import Path
 from capsift import progress
 
 from .index.database import file_literal
-from .index.expert_notes import NOTE_LEVEL, expert_messages
+from .index.expert_messages import NOTE_LEVEL, expert_messages
 from .index.packet_index import PacketIndex
 from .index.tshark_fields import SPEED_OPTIONS
 from .tshark import fields

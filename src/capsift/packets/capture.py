@@ -10,7 +10,7 @@ from capsift.model import Exchange
 
 from .http.all_exchanges import exchange_scan, in_order_of_frames
 from .index.packet_index import PacketIndex
-from .reassembly import recorder, segment_format
+from .reassembly import segment_format, segment_recorder
 from .reassembly.connections import WIRE, Connection, Transport
 from .reassembly.parallel_scan import Item, Scan, scan_connections
 from .reassembly.segment_store import SegmentStore
@@ -33,7 +33,7 @@ class PacketCapture:
         """The SQLite file behind `payloads`. It is built on first use."""
 
         def build(draft: Path) -> None:
-            recorder.record_all(self.index, draft / _PAYLOAD_FILE)
+            segment_recorder.record_all(self.index, draft / _PAYLOAD_FILE)
 
         return self.index.part("payloads", build, segment_format.VERSION) / _PAYLOAD_FILE
 
@@ -75,7 +75,7 @@ class PacketCapture:
 
     def _record_connection(self, transport: Transport, number: int) -> Connection | None:
         """Read one connection from the capture file into a temporary store, since `payloads` does not have it."""
-        store = recorder.record_some(self.index, f"SELECT '{transport}' AS transport, {number:d} AS stream")
+        store = segment_recorder.record_some(self.index, f"SELECT '{transport}' AS transport, {number:d} AS stream")
         self._open_stores.append(store)
         return store.get(transport, number)
 

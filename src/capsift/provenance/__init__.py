@@ -1,6 +1,6 @@
 """Where values come from and where they go.
 
-`trace` finds every place that holds a value. `dependencies` builds the chain of requests behind a request:
+`trace` finds every place that holds a value. `request_chain` builds the chain of requests behind a request:
 `input_finder` splits each request into inputs, and `source_judge` decides where each came from.
 
 Terms of tracing:

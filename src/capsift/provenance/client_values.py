@@ -11,13 +11,13 @@ from capsift.redaction.secret_names import Suspicion, is_csrf, is_session_cookie
 from capsift.redaction.value_shapes import KNOWN_FORMAT
 
 from .form_submissions import SubmissionFinder
-from .generated import GENERATED_NAME, clock_recipe, random_recipe
+from .generated_values import GENERATED_NAME, clock_recipe, random_recipe
 from .history import History, has_succeeded, is_write
 from .id_mentions import Mention
+from .login_sessions import Sessions
 from .producing_responses import ProducerFinder
 from .second_recording import SecondRecording
 from .secrecy import Secrecy
-from .sessions import Sessions
 from .short_id_origins import IdentifierFinder
 from .signatures import is_signature
 from .typed_values import first_sender, is_typed, may_be_typed

@@ -11,8 +11,8 @@ from capsift.content.walk import Node
 from capsift.model import Exchange, Url
 
 from .history import History, is_same_url, is_write
+from .login_sessions import Sessions
 from .page_forms import Control, PageForm, forms_of
-from .sessions import Sessions
 from .sliced_bodies import SlicedBody
 
 _HAS_CONTROL = re.compile(r"(?i)<(?:form|input|textarea)\b")

@@ -14,8 +14,8 @@ from capsift.content.walk import Node, descend, header_fields, walk
 from capsift.model import REDIRECTS, Exchange, Message, Side, Url
 from capsift.store.reader import ExchangeStore
 
+from .message_order import Moment, moment
 from .sliced_bodies import SlicedBodies, SlicedBody, longest_word, nodes_by_value
-from .timeline import Moment, moment
 
 MAX_RECENT = 150
 """How many pages and API calls before a request are searched for its forms and its short values."""

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from capsift.content.field import Field
-from capsift.content.forms import form_pairs
+from capsift.content.form_syntax import form_pairs
 from capsift.content.walk import Node
 from capsift.model import Exchange, Url
 from capsift.redaction.secret_names import suspicion_of, words_of

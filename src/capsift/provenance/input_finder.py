@@ -10,13 +10,13 @@ from capsift.model import Exchange
 from capsift.sources.source import Source
 
 from . import digests
-from .authentication import AuthenticationFinder
+from .computed_authentication import AuthenticationFinder
 from .form_submissions import SubmissionFinder
 from .history import History
+from .login_sessions import Sessions
 from .request_context import RequestContext
 from .request_inputs import CACHE_VALIDATORS, FIELD_NAME, embedded_tokens, input_roots, numbers_in
 from .second_recording import SecondRecording
-from .sessions import Sessions
 from .signatures import is_signature
 from .source_judge import Judge
 from .typed_values import LONGEST_TYPED

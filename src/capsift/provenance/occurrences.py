@@ -10,7 +10,7 @@ from msgspec import Struct
 from capsift.content.field import Field
 from capsift.model import Side
 
-from .timeline import Moment
+from .message_order import Moment
 
 Maker = Literal["server", "client", "unknown"]
 

@@ -9,10 +9,10 @@ from capsift.content.field import Field
 from capsift.model import Exchange
 from capsift.redaction.secret_names import words_of
 
-from .generated import GENERATED_NAME
+from .generated_values import GENERATED_NAME
+from .message_order import ROUNDING_S
 from .occurrences import Maker
 from .request_inputs import is_in_body
-from .timeline import ROUNDING_S
 
 # Server-sent events, JSON lines and gRPC messages.
 _EVENT_STEPS = ("sse", "line", "frame", "answer")

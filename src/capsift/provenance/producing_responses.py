@@ -10,9 +10,9 @@ from capsift.model import Exchange
 
 from .coincidence import is_beyond_chance
 from .history import History
+from .login_sessions import Sessions
 from .occurrences import Occurrence, Trace
 from .search_target import MIN_LENGTH
-from .sessions import Sessions
 from .trace import Tracer
 
 _MAX_OFFERS = 50

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from capsift.model import Exchange
 
-from .authentication import ComputedAuthentication
+from .computed_authentication import ComputedAuthentication
 from .form_submissions import Submission
 from .written_back_json import Document
 

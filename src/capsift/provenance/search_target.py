@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
+from capsift.codecs.all_views import plain_forms, views
 from capsift.codecs.anchors import binary_anchors, halves_of, whole_and_halved_anchors
-from capsift.codecs.search import plain_forms, views
 from capsift.codecs.views import View
 
 DIGESTS = ("md5", "sha1", "sha256")

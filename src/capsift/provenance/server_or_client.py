@@ -10,8 +10,8 @@ from capsift.store import lookups
 from capsift.store.reader import ExchangeStore
 
 from . import open_stream_order
+from .message_order import Moment, moment
 from .occurrences import Maker, Occurrence, Trace, first_use
-from .timeline import Moment, moment
 
 
 class LostResponses:

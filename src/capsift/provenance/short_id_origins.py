@@ -17,8 +17,8 @@ from capsift.redaction.value_shapes import reads_as_words
 from .coincidence import names_agree
 from .history import History, has_succeeded, is_same_url
 from .id_mentions import Mention
+from .login_sessions import Sessions
 from .request_inputs import is_in_body
-from .sessions import Sessions
 from .value_sources import VAGUE_NAMES, ValueSource
 
 _NO_OBJECT = ("", "0", "-1", "true", "false", "null")

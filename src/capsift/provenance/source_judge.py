@@ -12,11 +12,12 @@ from capsift.sources.source import Source
 from . import digests
 from .client_values import ClientValues
 from .coincidence import is_distinctive
-from .credentials import CredentialFinder
 from .form_submissions import Submission, SubmissionFinder, is_same_text
-from .generated import clock_recipe, random_recipe
+from .generated_values import clock_recipe, random_recipe
 from .history import History, is_write
 from .id_mentions import Mention
+from .login_credentials import CredentialFinder
+from .login_sessions import Sessions
 from .occurrences import Occurrence
 from .page_forms import Control
 from .producing_responses import ProducerFinder
@@ -24,7 +25,6 @@ from .request_context import RequestContext
 from .search_target import MIN_LENGTH
 from .second_recording import SecondRecording
 from .secrecy import Secrecy
-from .sessions import Sessions
 from .short_id_origins import IdentifierFinder, IdOrigin
 from .value_sources import VAGUE_NAMES, Basis, Input, ValueSource
 

@@ -18,10 +18,10 @@ from capsift.store.reader import ExchangeStore
 from capsift.store.schema import BODY
 
 from .anchor_scanner import AnchorScanner
+from .message_order import moment
 from .occurrences import Occurrence
 from .search_target import Match, Target
 from .sliced_bodies import SlicedBodies, SlicedBody
-from .timeline import moment
 
 _LONGEST_KEPT_VALUE = 4096
 _REMEMBERED_TEXTS = 20_000

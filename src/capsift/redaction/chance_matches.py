@@ -9,7 +9,7 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
 
-from capsift.codecs.search import fully_unescaped
+from capsift.codecs.all_views import fully_unescaped
 from capsift.codecs.views import View
 
 from .lazy_regexes import regex

@@ -18,7 +18,7 @@ from capsift.settings import Settings
 from .batch_scan import matching_keys
 from .evidence.html_forms import FoundForm, forms_in
 from .evidence.judge import Findings, History, Judge
-from .evidence.sensitive_fields import SensitiveFields
+from .evidence.user_listed_fields import SensitiveFields
 from .lazy_regexes import bytes_pattern
 from .prefilter import MAY_HOLD_SECRET, page_has_real_sign
 from .secret import Secret

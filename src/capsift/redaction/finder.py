@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from capsift.codecs.search import fully_unescaped, plain_forms, views
+from capsift.codecs.all_views import fully_unescaped, plain_forms, views
 from capsift.codecs.views import View
 
 from .chance_matches import Occurrence, WeakSecret, is_weak

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 
-from capsift.codecs.escapes import UnescapedView
-from capsift.codecs.search import views
+from capsift.codecs.all_views import views
+from capsift.codecs.unescaping import UnescapedView
 from capsift.codecs.views import View
 from capsift.content.domains import has_public_suffix
 

@@ -13,18 +13,18 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from capsift.codecs.all_views import unescaped
 from capsift.codecs.codec import CODECS
 from capsift.codecs.encodings.base64 import from_base64, to_base64url
-from capsift.codecs.encodings.basic import BASIC
+from capsift.codecs.encodings.http_basic import BASIC
 from capsift.codecs.printable import printable
 from capsift.codecs.recent_views import RecentViews
-from capsift.codecs.search import unescaped
 from capsift.codecs.views import Edit, Splice, View, apply_edits, can_splice, spliced
 from capsift.content.jwt import Jwt
 
+from .concealing_values import opaque_hits
 from .finder import Hit, KnownSecrets, SecretFinder, Span, blanked
 from .lazy_regexes import regex
-from .opaque_values import opaque_hits
 from .personal_data import digits_of, personal_hits
 from .stand_ins import StandIns, as_jwt, is_machine_made, is_named_as_password
 

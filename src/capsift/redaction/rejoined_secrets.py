@@ -17,8 +17,8 @@ from capsift.content.answers.token_echoes import echoes_in
 from capsift.content.answers.websocket_answers import possible_texts
 from capsift.content.decoders.streamed_answer import events_in, written_data
 from capsift.content.field import Content
-from capsift.content.message_documents import documents_in, with_documents
 from capsift.content.text import to_bytes
+from capsift.content.websocket_documents import documents_in, with_documents
 from capsift.model import SIDES, WebSocketMessage
 
 from .finder import SecretFinder

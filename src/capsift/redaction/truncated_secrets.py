@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from capsift.codecs.search import plain_forms, views
+from capsift.codecs.all_views import plain_forms, views
 from capsift.codecs.views import View
 
 from .lazy_regexes import regex

@@ -14,8 +14,8 @@ from capsift.redaction.reply_types import Document, OwnText, Record, non_empty
 from capsift.redaction.split_secrets import MaskedSocket, masked_events, with_secrets_rejoined
 from capsift.redaction.structured_data import redact_data
 
-from .context import ReplyContext
 from .envelope import to_json
+from .reply_context import ReplyContext
 from .streamed_answers import answer_view
 from .text_formatting import text_window
 

@@ -6,8 +6,8 @@ from capsift.library.capture_writing import EditResult
 from capsift.packets.tshark.dumpcap import Interface, Recording
 from capsift.redaction.reply_types import OwnText, Record
 
-from .context import ReplyContext
 from .paging import table
+from .reply_context import ReplyContext
 
 _MAX_LISTED = 100
 

@@ -11,8 +11,8 @@ from capsift.sources.catalog import CatalogEntry
 from capsift.sources.open_captures import ClosedCapture
 from capsift.store.overview import HttpOverview
 
-from .context import ReplyContext
 from .paging import table
+from .reply_context import ReplyContext
 from .text_formatting import own_time
 
 _MAX_HOSTS = 8

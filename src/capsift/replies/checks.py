@@ -1,14 +1,14 @@
 """The replies of diagnose, detect_threats and diff_captures."""
 
-from capsift.checks.diff.captures import CaptureDiff
-from capsift.checks.diff.field_differences import Difference, ExchangeDiff
+from capsift.checks.diff.compare_captures import CaptureDiff
+from capsift.checks.diff.compare_exchanges import Difference, ExchangeDiff
 from capsift.checks.runner import CheckResults
 from capsift.content.field import name_in
 from capsift.redaction.reply_types import Named, OwnText, Record, Shortened
 
-from .context import ReplyContext
 from .findings import shown_results
 from .paging import table
+from .reply_context import ReplyContext
 
 _LONGEST_VALUE = 300
 _MAX_SET_ASIDE = 40

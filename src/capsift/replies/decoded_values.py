@@ -6,7 +6,7 @@ from capsift.library.decoded_values import DecodedValue
 from capsift.model import iso_time
 from capsift.redaction.reply_types import Document, OwnText, Record, non_empty, own_texts
 
-from .context import ReplyContext
+from .reply_context import ReplyContext
 from .text_formatting import text_window
 
 _ROOM_FOR_OTHER_FIELDS = 500

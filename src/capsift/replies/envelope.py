@@ -8,8 +8,8 @@ from capsift.redaction.reply_types import Record
 from capsift.redaction.structured_data import redact_data
 from capsift.wording import visible
 
-from .context import MAX_REPLY_CHARS
 from .paging import LONGEST_CELL, Page
+from .reply_context import MAX_REPLY_CHARS
 
 # Room for `success`, `data`, `total` and `next_offset`.
 _ENVELOPE_CHARS = 120

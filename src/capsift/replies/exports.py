@@ -3,7 +3,7 @@
 from capsift.library.exports import Export
 from capsift.redaction.reply_types import OwnText, Record
 
-from .context import ReplyContext
+from .reply_context import ReplyContext
 
 _MAX_LISTED_DROPS = 100
 _NOT_RECOGNISED = (

@@ -4,8 +4,8 @@ from capsift.extract.credentials.all_logins import Credential
 from capsift.library.extraction import FoundFile, FoundFiles
 from capsift.redaction.reply_types import OwnText, Record, non_empty, own_texts
 
-from .context import ReplyContext
 from .paging import page
+from .reply_context import ReplyContext
 
 
 def extract_credentials(

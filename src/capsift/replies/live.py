@@ -7,8 +7,8 @@ from capsift.proxy.browser.instances import OpenedBrowser
 from capsift.proxy.interface import ListedRule, ProxyStatus
 from capsift.redaction.reply_types import OwnText, Record, own_texts
 
-from .context import ReplyContext
 from .paging import page
+from .reply_context import ReplyContext
 
 
 def proxy_status(context: ReplyContext, result: ProxyState, *, offset: int = 0) -> Record:

@@ -7,8 +7,8 @@ from capsift.library.packets import PacketDetails, PacketList
 from capsift.packets.views.dialogue import Dialogue, DialogueRow
 from capsift.redaction.reply_types import OwnText, Record, own_texts
 
-from .context import ReplyContext
 from .paging import page, table
+from .reply_context import ReplyContext
 
 _NEIGHBOURS_EACH_WAY = 5
 _DEFAULT_LINES = 2000

@@ -7,8 +7,8 @@ from capsift.library.lazy_results import Table
 from capsift.library.protocol_summaries import ProtocolSummary
 from capsift.redaction.reply_types import OwnText, Record, own_texts
 
-from .context import ReplyContext
 from .paging import page_size, query_table
+from .reply_context import ReplyContext
 
 _PREVIEW_ROWS = 5
 _MAX_LIST_ITEMS = 12

@@ -7,16 +7,16 @@ from itertools import groupby
 from capsift.library.provenance import OTHER_VALUES_TRACED_AT_ONCE, TOKENS_TRACED_AT_ONCE, Token, TokenMap
 from capsift.library.traced_values import Origin, Role, TracedValue
 from capsift.model import iso_time
-from capsift.provenance.cookies import Cookie
+from capsift.provenance.cookie_lives import Cookie
 from capsift.provenance.sent_secrets import OWN_KINDS
 from capsift.redaction.redactor import Redactor
 from capsift.redaction.reply_types import DerivedText, Document, Named, OwnText, Record, Shortened, non_empty, own_texts
 from capsift.redaction.structured_data import redact_data
 
-from .context import ReplyContext
 from .decoded_values import jwt_claims
 from .envelope import to_json
 from .paging import LONGEST_CELL, page
+from .reply_context import ReplyContext
 from .text_formatting import request_line
 from .traced_places import Place, PlaceGroup, place_groups
 

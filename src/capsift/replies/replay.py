@@ -6,7 +6,7 @@ from capsift.model import Headers, Message
 from capsift.redaction.reply_types import Named, Record, Shortened
 
 from .bodies import body_view
-from .context import ReplyContext
+from .reply_context import ReplyContext
 
 _MAX_DIFFERENCES = 12
 _MAX_ERRORS = 5

@@ -5,14 +5,14 @@ from capsift.content.field import name_in
 from capsift.errors import InvalidParameter
 from capsift.exports import mermaid
 from capsift.model import Exchange
-from capsift.provenance.dependencies import Chain, Link
+from capsift.provenance.request_chain import Chain, Link
 from capsift.provenance.value_sources import Input, ValueSource
 from capsift.redaction.reply_types import Named, OwnText, Record, Shortened, non_empty, own_texts
 from capsift.redaction.structured_data import redact_data
 
-from .context import ReplyContext
 from .envelope import to_json
 from .paging import page
+from .reply_context import ReplyContext
 from .text_formatting import request_line
 
 _LONGEST_VALUE = 100

@@ -7,7 +7,7 @@ import msgspec
 
 from capsift.content.cookies import SetCookie
 from capsift.content.decoders import readable_form
-from capsift.content.forms import as_mapping
+from capsift.content.form_syntax import as_mapping
 from capsift.content.text import to_bytes
 from capsift.library.request_results import NumberedMessage, RequestDetails, RequestList, WebSocketMessages
 from capsift.library.requests import EndpointGrouping
@@ -22,9 +22,9 @@ from capsift.store.statistics import Group
 from capsift.wording import listed
 
 from .bodies import body_view, content_view, masked_content
-from .context import MAX_REPLY_CHARS, ReplyContext
 from .envelope import to_json
 from .paging import LONGEST_CELL, page, table
+from .reply_context import MAX_REPLY_CHARS, ReplyContext
 from .streamed_answers import socket_answers
 from .text_formatting import own_time
 

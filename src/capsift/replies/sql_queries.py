@@ -5,8 +5,8 @@ from typing import Any
 from capsift.library.sql_queries import QueryResult
 from capsift.redaction.reply_types import DerivedText, OwnText, Record
 
-from .context import ReplyContext
 from .paging import LONGEST_CELL, Page, page_size
+from .reply_context import ReplyContext
 
 
 def query_sql(context: ReplyContext, result: QueryResult, *, limit: int | None = None, offset: int = 0) -> Record:

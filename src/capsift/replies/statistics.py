@@ -3,8 +3,8 @@
 from capsift.library.statistics import SessionStats
 from capsift.redaction.reply_types import OwnText, Record
 
-from .context import ReplyContext
 from .paging import page_size, query_table
+from .reply_context import ReplyContext
 from .statistics_chart import draw_chart, draw_stream_chart
 
 

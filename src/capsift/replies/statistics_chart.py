@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from capsift.exports import charts, stream_chart
+from capsift.exports import charts, tcp_stream_chart
 from capsift.library.lazy_results import Table, TablePage
 from capsift.library.statistics import SessionStats
 from capsift.packets.statistics import PacketTotals, series_suffixes
@@ -42,11 +42,11 @@ def draw_chart(stats: SessionStats, page: TablePage, redactor: Redactor) -> byte
 def draw_stream_chart(direction: StreamDirection, table: Table, offset: int, redactor: Redactor) -> bytes:
     """Return a PNG of a TCP stream from the row `offset` on. Unless a short interval was chosen, that is all of it."""
     page = table.page(offset, MAX_SLICES)
-    slices = [stream_chart.Slice(**dict(zip(page.columns, cells, strict=True))) for cells in page.rows]
+    slices = [tcp_stream_chart.Slice(**dict(zip(page.columns, cells, strict=True))) for cells in page.rows]
     title = f"TCP stream {direction.stream}: {redactor.text(direction.sender)} to {redactor.text(direction.receiver)}"
     if len(slices) < page.total:
         title += f" ({len(slices)} of {page.total} rows)"
-    return stream_chart.draw(title, slices)
+    return tcp_stream_chart.draw(title, slices)
 
 
 def _label(cell: object, redactor: Redactor) -> str:

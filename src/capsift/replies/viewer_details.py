@@ -14,9 +14,9 @@ from capsift.redaction.split_secrets import MaskedSocket
 from capsift.redaction.structured_data import redact_data
 
 from .bodies import content_view, masked_content
-from .context import ReplyContext
 from .paging import page
 from .provenance import trace_value
+from .reply_context import ReplyContext
 from .requests import get_request
 from .text_formatting import own_time
 from .viewer_trees import Row, TreeBuilder

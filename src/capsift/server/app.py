@@ -20,7 +20,7 @@ from capsift.wording import echoed
 
 from .client_identity import client_of
 from .guidance.handlers import handlers
-from .jobs import Jobs
+from .parked_calls import Jobs
 
 INSTRUCTIONS = """\
 capsift answers questions about network traffic. `capture` is a path, a name from open_capture, or `live` for the \

@@ -15,8 +15,8 @@ from capsift.decryption.rules import key_forms
 from capsift.errors import InvalidParameter, UnsupportedFormat
 from capsift.extract.credentials import all_logins as credentials
 from capsift.extract.credentials.login import Login
-from capsift.extract.files import transferred_files as file_collection
-from capsift.extract.files.transferred_files import ExtractedFile
+from capsift.extract.files import all_files as file_collection
+from capsift.extract.files.all_files import ExtractedFile
 from capsift.formats import proto_schema
 from capsift.formats.read_context import ReadContext
 from capsift.model import Exchange, Options
@@ -25,7 +25,7 @@ from capsift.packets.overview import PacketOverview
 from capsift.redaction.finder import KnownSecrets
 from capsift.redaction.secret import Secret
 from capsift.settings import Settings
-from capsift.store import decryptions
+from capsift.store import decryption_records
 from capsift.store.builder import build_store
 from capsift.store.overview import HttpOverview, overview
 from capsift.store.reader import ExchangeStore
@@ -94,7 +94,7 @@ class Source(ABC):
 
     def coverage(self) -> list[str]:
         """Return notes on what the answers so far could not examine."""
-        return self.store.coverage() + decryptions.rule_notes(self.store, self.entry.options.decrypt)
+        return self.store.coverage() + decryption_records.rule_notes(self.store, self.entry.options.decrypt)
 
     def decryptor(self) -> "Decryptor | None":
         """Return a decryptor for the capture's `decrypt` rules, or None if there are none.
@@ -106,7 +106,7 @@ class Source(ABC):
             return None
         from capsift.decryption.decryptor import Decryptor
 
-        return Decryptor(rules, self.settings.max_body_bytes, decryptions.stored_evidence(self.store))
+        return Decryptor(rules, self.settings.max_body_bytes, decryption_records.stored_evidence(self.store))
 
     def stripped_headers_note(self) -> str | None:
         """Return a sentence for `coverage` if an exporter seems to have left out cookies and authorization headers."""

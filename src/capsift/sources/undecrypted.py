@@ -4,7 +4,7 @@ from pathlib import Path
 
 from capsift.redaction.finder import KnownSecrets
 from capsift.store.builder import build_store
-from capsift.store.decryptions import captured_exchanges
+from capsift.store.decryption_records import captured_exchanges
 
 from .source import STORE_FILE, Source
 

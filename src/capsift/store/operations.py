@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from capsift import progress
-from capsift.content import rpc
+from capsift.content import rpc_calls
 from capsift.content.call_comparison import Call, top_level_fields
 from capsift.model import Url
 
@@ -78,7 +78,7 @@ def operations_of_each(stores: list[ExchangeStore], *, ignore_host: bool = False
 
 def _stored_operations(store: ExchangeStore) -> Operations:
     rows = store._rows("SELECT idx, operation FROM exchanges WHERE operation != ''")
-    return {index: Operation(name, rpc.SELECTORS) for index, name in rows}
+    return {index: Operation(name, rpc_calls.SELECTORS) for index, name in rows}
 
 
 def _possibly_routed(store: ExchangeStore, capture_number: int) -> Iterator[_Request]:

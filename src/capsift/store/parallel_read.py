@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from capsift import progress
-from capsift.formats.har_parts import Part, parts_of, read_part
+from capsift.formats.har_file_parts import Part, parts_of, read_part
 from capsift.formats.read_context import ReadContext
 from capsift.redaction.collector import Evidence, SecretCollector
 from capsift.registry import is_component_fault

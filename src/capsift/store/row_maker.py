@@ -4,7 +4,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from capsift.content import reported_failures, rpc
+from capsift.content import reported_failures, rpc_calls
 from capsift.content.decoders.compressed import is_unreadable
 from capsift.content.error_envelopes import Reading
 from capsift.content.text import well_formed
@@ -114,11 +114,11 @@ def _without_body(message: Message) -> Message:
 def _exchanges_row(exchange: Exchange, error_in_body: str) -> Row:
     """Return the exchange's row of the `exchanges` table, in the order of its columns in `schema`."""
     url = exchange.target
-    operation = rpc.operation(exchange)
+    operation = rpc_calls.operation(exchange)
     # The first of these counts: the exchange's own error, that of a GraphQL or RPC call, and any other in the body.
     error = exchange.error
     if operation and not error:
-        error = well_formed("; ".join(rpc.errors(exchange)))
+        error = well_formed("; ".join(rpc_calls.errors(exchange)))
     error = error or error_in_body
     failed = bool(error) or (exchange.status or 0) >= 400
     resource_class, priority = classify(exchange, url)

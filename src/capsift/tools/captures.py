@@ -10,7 +10,7 @@ from capsift.packets.statistics import Layer
 from capsift.redaction.reply_types import Record
 from capsift.redaction.secret import Secret
 
-from .framework.call import Call
+from .framework.call_context import Call
 from .framework.definition import tool
 
 Format = Literal["har", "chlsj", "csv", "openapi", "chlz", "chls", "xml", "trace"]

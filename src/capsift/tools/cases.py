@@ -10,7 +10,7 @@ from capsift.redaction.reply_types import Record
 from capsift.wording import echoed
 
 from . import all_tools, offered
-from .framework.call import Call
+from .framework.call_context import Call
 from .framework.definition import Tool, tool
 
 # These tools write or send only when they are given this argument.
@@ -95,7 +95,7 @@ def update_case(
     indicators: Hostile hosts, URLs, hashes
     """
     from capsift.cases import operations, presenters
-    from capsift.cases.updates import Update
+    from capsift.cases.analyst_updates import Update
 
     update = Update(
         hypothesis=hypothesis,

@@ -10,7 +10,7 @@ from capsift.store.filters import Order
 from capsift.store.resource_classes import ResourceClass
 from capsift.store.search import Mode, Scope
 
-from .framework.call import Call
+from .framework.call_context import Call
 from .framework.definition import tool
 
 

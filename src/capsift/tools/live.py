@@ -11,7 +11,7 @@ from capsift.net.replay_overrides import Overrides
 from capsift.proxy.rule_parser import RuleGroups
 from capsift.redaction.reply_types import Record
 
-from .framework.call import Call
+from .framework.call_context import Call
 from .framework.definition import tool
 from .framework.parameters import SwitchOrText
 from .framework.rule_schemas import MapLocalInput, MapRemoteInput, MockInput, RewriteSetInput

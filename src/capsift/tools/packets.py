@@ -10,7 +10,7 @@ from capsift.packets.protocols import PROTOCOLS
 from capsift.packets.views.search_pattern import Mode
 from capsift.redaction.reply_types import Record
 
-from .framework.call import Call
+from .framework.call_context import Call
 from .framework.definition import tool
 
 

@@ -4,7 +4,7 @@ from capsift import replies
 from capsift.codegen.script import Language
 from capsift.redaction.reply_types import Record
 
-from .framework.call import Call
+from .framework.call_context import Call
 from .framework.definition import tool
 
 

@@ -7,7 +7,7 @@ from capsift.checks.registry import THREAT_CHECKS
 from capsift.library.extraction import FileOrigin
 from capsift.redaction.reply_types import Record
 
-from .framework.call import Call
+from .framework.call_context import Call
 from .framework.definition import tool
 
 

@@ -23,10 +23,10 @@ from capsift.sources.live.source import LIVE
 from capsift.store.filters import Order
 from capsift.store.resource_classes import ResourceClass
 from capsift.store.search import Mode
-from capsift.tools.framework.call import Call
+from capsift.tools.framework.call_context import Call
 from capsift.tools.framework.definition import Tool
 
-from . import queries
+from . import list_sql
 
 _MAX_ROWS = 1000
 _MAX_PAGE_REPLY_CHARS = 32_000_000
@@ -172,12 +172,12 @@ def connections(
     text: str = "",
     transport: Literal["tcp", "udp"] | None = None,
     stream: int | None = None,
-    sort: queries.Sort = "time",
+    sort: list_sql.Sort = "time",
     limit: int = _MAX_ROWS,
     offset: int = 0,
 ) -> Record:
     """Rows of the SQL table `connections`."""
-    sql = queries.connections(text, transport, stream, sort)
+    sql = list_sql.connections(text, transport, stream, sort)
     return replies.query_sql(call, call.open().query_sql(sql), limit=limit, offset=offset)
 
 
@@ -187,12 +187,12 @@ def transactions(
     transport: Literal["tcp", "udp"] | None = None,
     stream: int | None = None,
     frame: int | None = None,
-    sort: queries.Sort = "time",
+    sort: list_sql.Sort = "time",
     limit: int = _MAX_ROWS,
     offset: int = 0,
 ) -> Record:
     """Rows of the SQL table `transactions`. `frame` is that of the request or, without one, of the answer."""
-    sql = queries.transactions(text, transport, stream, frame, sort)
+    sql = list_sql.transactions(text, transport, stream, frame, sort)
     return replies.query_sql(call, call.open().query_sql(sql), limit=limit, offset=offset)
 
 

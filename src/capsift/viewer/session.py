@@ -15,7 +15,7 @@ from capsift.settings import Settings
 from capsift.sources import resolver
 from capsift.sources.catalog import CatalogEntry
 from capsift.sources.live.source import LIVE
-from capsift.tools.framework.call import Call
+from capsift.tools.framework.call_context import Call
 from capsift.tools.framework.runner import Outcome, failure, run
 from capsift.wording import echoed
 

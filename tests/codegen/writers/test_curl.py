@@ -13,7 +13,7 @@ import pytest
 
 import capsift as library
 from capsift.codegen.curl import curl_command
-from capsift.provenance.authentication import ComputedAuthentication
+from capsift.provenance.computed_authentication import ComputedAuthentication
 from tests.support.files import entry, write_har
 from tests.support.recorder import recording_server
 

@@ -11,9 +11,9 @@ import pytest
 from capsift.codecs.codec import CODECS
 from capsift.codegen.expressions import Call, Items, Recode, Table, call
 from capsift.codegen.helpers import values
-from capsift.codegen.line_breaks import flat
+from capsift.codegen.line_wrapping import flat
 from capsift.codegen.plan import Body, Plan, Step
-from capsift.codegen.writers.javascript import Printer, twin_of
+from capsift.codegen.writers.javascript_expressions import Printer, twin_of
 from capsift.codegen.writers.javascript_helpers import helpers_for, helpers_of
 from capsift.codegen.writers.k6 import k6_script
 from capsift.codegen.writers.postman import postman_collection

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from capsift.packets.reassembly import plain_payloads, recorder
+from capsift.packets.reassembly import plain_payloads, segment_recorder
 from capsift.packets.reassembly.tshark_payloads import TsharkReader
 from tests.support.files import EXAMPLES, corpus
 from tests.support.indexes import index_of, wireshark
@@ -22,7 +22,7 @@ V6 = {"client": "2001:db8::2", "server": "2001:db8::1"}
 def recorded(index):
     """Each connection's ends and segments, in order, and then the connection of each frame."""
     found = []
-    with closing(recorder.record_some(index, EVERY_CONNECTION)) as store:
+    with closing(segment_recorder.record_some(index, EVERY_CONNECTION)) as store:
         for connection in store:
             segments = [list(connection._segments(layer, sender)) for layer in connection.layers for sender in (0, 1)]
             found.append((connection.label, connection.ends, connection.first_frame, segments))
@@ -108,7 +108,7 @@ def test_odd_packets_need_no_tshark(shared, tmp_path, monkeypatch, form):
         wire.write(tmp_path / "a.pcap", 0, 20)
         wire.write(tmp_path / "b.pcap", 20)
         capture = tmp_path
-    monkeypatch.setattr(recorder, "_BATCH_PACKETS", 30)
+    monkeypatch.setattr(segment_recorder, "_BATCH_PACKETS", 30)
     assert compare(shared, capture, monkeypatch) == set()
 
 
@@ -125,7 +125,7 @@ def test_only_tunnels_fragments_and_ipv6_options_are_left_to_tshark(shared, tmp_
     for frame in inner.packets:
         wire.ip("198.51.100.1", "198.51.100.2", 4, frame[ETHERNET:])
     talk(wire, with_ipv6_options, **V6)
-    monkeypatch.setattr(recorder, "_BATCH_PACKETS", 20)
+    monkeypatch.setattr(segment_recorder, "_BATCH_PACKETS", 20)
     left_to_tshark = compare(shared, wire.write(tmp_path / "mixed.pcap"), monkeypatch)
     assert left_to_tshark == {("tcp", 1), ("tcp", 2), ("tcp", 3), ("udp", 1)}
 

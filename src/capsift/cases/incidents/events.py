@@ -6,7 +6,7 @@ from capsift.cases.capture_contents import first_or_none, is_upload
 from capsift.cases.model import Event
 from capsift.cases.redaction import CaseRedactor
 from capsift.extract.credentials.login import Login
-from capsift.extract.files.transferred_files import ExtractedFile
+from capsift.extract.files.all_files import ExtractedFile
 from capsift.model import Exchange, iso_time
 from capsift.wording import quoted, shortened
 

@@ -12,7 +12,7 @@ from capsift.cases.redaction import CaseRedactor
 from capsift.checks.findings import Finding
 from capsift.checks.grouping import distinct, distinct_texts, grouped
 from capsift.checks.registry import kind_named
-from capsift.extract.files.transferred_files import ExtractedFile
+from capsift.extract.files.all_files import ExtractedFile
 from capsift.model import Exchange
 from capsift.packets.index.packet_index import PacketIndex
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from capsift.checks.evidence import requests_as_evidence
 from capsift.checks.findings import Finding, Severity
-from capsift.checks.http.form_verdict import Verdict, describe_rejection
 from capsift.checks.http.request_outcomes import Outcomes
+from capsift.checks.http.submission_verdict import Verdict, describe_rejection
 from capsift.checks.registry import DIFF_CHECKS, check
 from capsift.redaction.reply_types import OwnText
 

@@ -1,13 +1,13 @@
 """Judges a form other than a login by the page that answers it."""
 
-from capsift.content.forms import unquote
+from capsift.content.form_syntax import unquote
 from capsift.model import Exchange
 from capsift.provenance.form_submissions import Submission, SubmissionFinder
 from capsift.provenance.history import History
 from capsift.provenance.page_forms import forms_of
 
-from .form_verdict import Verdict
 from .page_text import MAX_MESSAGES, Page, new_errors
+from .submission_verdict import Verdict
 
 _FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data")
 

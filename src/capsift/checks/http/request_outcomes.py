@@ -15,8 +15,8 @@ from capsift.content.domains import site_of
 from capsift.model import REDIRECTS, Exchange
 from capsift.provenance.form_submissions import SubmissionFinder
 from capsift.provenance.history import History
+from capsift.provenance.login_sessions import Sessions
 from capsift.provenance.request_inputs import is_in_body
-from capsift.provenance.sessions import Sessions
 from capsift.redaction.evidence.login_words import says_login
 from capsift.redaction.secret_names import is_csrf, suspicion_of
 from capsift.store.long_polls import long_poll_indexes
@@ -26,9 +26,9 @@ from capsift.store.resource_classes import SAFE_METHODS
 
 from .background_requests import is_background, is_third_party, page_host, was_cancelled
 from .form_judge import FormJudge
-from .form_verdict import Verdict
 from .login_judge import LoginJudge
 from .server_messages import server_message
+from .submission_verdict import Verdict
 
 # With these a server asks for credentials, a session id or a precondition.
 CHALLENGE_STATUSES = (401, 403, 407, 409, 428)

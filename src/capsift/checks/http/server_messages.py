@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from capsift.checks.grouping import distinct
-from capsift.content import rpc
+from capsift.content import rpc_calls
 from capsift.content.decoders import read_if_not_literal
 from capsift.content.field import DOCUMENT_KINDS, Content, Field
 from capsift.content.walk import body_field, descend
@@ -35,8 +35,8 @@ def server_message(store: ExchangeStore, index: int) -> str:
 
 def _candidate_messages(store: ExchangeStore, exchange: Exchange) -> list[str]:
     """Return the texts from the most specific source that has any. Some may be empty or too long to quote."""
-    if rpc.operation(exchange):
-        rpc_errors = rpc.errors(exchange)
+    if rpc_calls.operation(exchange):
+        rpc_errors = rpc_calls.errors(exchange)
         if rpc_errors:
             return rpc_errors
     stored_error = request_row(store, exchange.index).error  # a failure that the status does not show

@@ -11,8 +11,8 @@ from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.cookies import SetCookie, domain_matches, request_cookies, response_cookies
 from capsift.content.domains import site_of
 from capsift.model import Exchange
-from capsift.provenance.cookies import Cookie, Jar
-from capsift.provenance.timeline import in_time_order
+from capsift.provenance.cookie_lives import Cookie, Jar
+from capsift.provenance.message_order import in_time_order
 from capsift.redaction.secret_names import is_session_cookie
 from capsift.store.reader import ExchangeStore
 from capsift.wording import quoted

@@ -11,7 +11,7 @@ from capsift.wording import counted, listed, quoted
 
 from . import display_filters
 from .context import NetworkContext, PairRow
-from .dns import create_dns_misses
+from .dns_lookups import create_dns_misses
 
 _NOTICEABLE_SEARCH_S = 0.1
 _COSTLY_TOTAL_S = 1

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from capsift.codegen.expressions import Expression, ReplyPart, Spread, Table, Variable, joined, subexpressions
-from capsift.codegen.line_breaks import WIDTH, Code, around, flat, lines_of
+from capsift.codegen.line_wrapping import WIDTH, Code, around, flat, lines_of
 from capsift.codegen.plan import Assignment, Authentication, Body, Plan, Step, variables_assigned
 
-from .javascript import (
+from .javascript_expressions import (
     INDENT,
     Printer,
     braces,

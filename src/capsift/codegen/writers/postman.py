@@ -10,7 +10,6 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from capsift.codegen.escapes import needs_escape
 from capsift.codegen.expressions import (
     Call,
     Expression,
@@ -24,12 +23,13 @@ from capsift.codegen.expressions import (
     call,
     subexpressions,
 )
-from capsift.codegen.line_breaks import Code, Group, around, flat
+from capsift.codegen.line_wrapping import Code, Group, around, flat
 from capsift.codegen.plan import Authentication, Body, Plan, Step, variables_assigned
 from capsift.codegen.script import snake_case
+from capsift.codegen.unprintable_escapes import needs_escape
 from capsift.content.json_numbers import Number, write_json
 
-from .javascript import (
+from .javascript_expressions import (
     INDENT,
     Printer,
     braces,

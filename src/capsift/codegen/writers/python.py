@@ -4,9 +4,8 @@ import textwrap
 from dataclasses import replace
 from itertools import zip_longest
 
-from capsift.codegen.escapes import with_python_escapes
 from capsift.codegen.expressions import Expression, Items, Join, Pairs, ReplyPart, Variable, call
-from capsift.codegen.line_breaks import WIDTH, Code, Group, around, flat, lines_of
+from capsift.codegen.line_wrapping import WIDTH, Code, Group, around, flat, lines_of
 from capsift.codegen.plan import (
     Assignment,
     Authentication,
@@ -17,6 +16,7 @@ from capsift.codegen.plan import (
     variables_assigned,
     variables_used,
 )
+from capsift.codegen.unprintable_escapes import with_python_escapes
 
 from .python_expressions import code_of, mapping, quoted
 from .python_helpers import helpers_for

@@ -16,7 +16,7 @@ from capsift.codegen.expressions import (
     Table,
     Variable,
 )
-from capsift.codegen.line_breaks import Code, Group, around, chunks_of, flat
+from capsift.codegen.line_wrapping import Code, Group, around, chunks_of, flat
 
 _REPLY_PARTS = {
     "text": "reply.text",

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Collection
 
-from capsift.codegen.escapes import needs_escape, printf_format, shell_word
 from capsift.codegen.script import CIPHERTEXT_LABEL, CIPHERTEXT_PURPOSE, Encryption, snake_case
+from capsift.codegen.unprintable_escapes import needs_escape, printf_format, shell_word
 from capsift.content.field import Field, name_in
 from capsift.redaction.finder import Span
 from capsift.redaction.redactor import Redactor

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 from urllib.parse import unquote_plus
 
 from capsift.content.field import Content, Field
-from capsift.content.forms import as_mapping, form_pairs
+from capsift.content.form_syntax import as_mapping, form_pairs
 from capsift.content.json_numbers import write_json
 from capsift.content.text import to_bytes
 from capsift.content.value_rewriter import Rewriter

@@ -4,9 +4,9 @@ import io
 from functools import cache, partial
 from typing import Any, Self
 
-from capsift.content.binary_json import Packed, Tagged, may_be_unlabelled
 from capsift.content.field import Content
 from capsift.content.json_content import MAX_DEPTH
+from capsift.content.msgpack_and_cbor import Packed, Tagged, may_be_unlabelled
 
 from . import decoder
 

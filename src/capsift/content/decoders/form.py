@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from capsift.content.field import Content, Field
-from capsift.content.forms import as_mapping, form_pairs, looks_like_form, pair_fields
+from capsift.content.form_syntax import as_mapping, form_pairs, looks_like_form, pair_fields
 
 from . import Decoder, decoder
 

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import msgspec
 
-from capsift.content.binary_json import Packed, Tagged, may_be_unlabelled
 from capsift.content.field import Content
+from capsift.content.msgpack_and_cbor import Packed, Tagged, may_be_unlabelled
 
 from . import decoder
 

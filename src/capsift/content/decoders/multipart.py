@@ -7,7 +7,7 @@ from email.parser import BytesParser
 from typing import Any, NamedTuple, Self
 
 from capsift.content.field import Content, Field, Step, located
-from capsift.content.forms import as_mapping
+from capsift.content.form_syntax import as_mapping
 from capsift.content.text import to_text
 
 from . import Decoder, decoder

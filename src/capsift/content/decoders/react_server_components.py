@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.error_envelopes import message_of
 from capsift.content.field import Content, Field, Step
-from capsift.content.forms import as_mapping
+from capsift.content.form_syntax import as_mapping
 from capsift.content.json_content import json_fields, parse_json
 from capsift.content.json_numbers import write_json
 from capsift.content.text import to_bytes

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
-from capsift.content.binary_json import may_be_unlabelled, packable
 from capsift.content.field import Content, Field
 from capsift.content.json_content import numbered_fields, parse_json
 from capsift.content.json_numbers import write_json
+from capsift.content.msgpack_and_cbor import may_be_unlabelled, packable
 from capsift.content.text import to_bytes
 
 from . import Decoder, decoder

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.packets.reassembly.excerpts import with_context
+from capsift.packets.reassembly.capture_excerpts import with_context
 from capsift.packets.tshark import fields
 
 from .extractors import LOGIN_EXTRACTORS, FieldExtractor

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from capsift.packets.index.packet_index import Excerpt, PacketIndex
+from capsift.packets.reassembly.capture_excerpts import with_context
 from capsift.packets.reassembly.connections import Endpoint
-from capsift.packets.reassembly.excerpts import with_context
 from capsift.packets.tshark import fields, programs
 
 from .extractors import FileSearch

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from capsift.content.content_encoding import unpack
-from capsift.content.websocket import BrokenStream, WebSocketReader, accepts_deflate
+from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.formats import raw_messages
 from capsift.formats.read_context import UNREADABLE_MESSAGES, ReadContext
 from capsift.formats.tolerant_values import is_bodiless, ms_between, number, timestamp

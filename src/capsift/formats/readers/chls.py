@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from capsift.errors import UnsupportedFormat
-from capsift.formats import capture_files, charles_program, java_session
-from capsift.formats.charles import TITLE, read_transaction
-from capsift.formats.java_session import annotations_of, bytes_of, fields_of, millis_of
+from capsift.formats import capture_files, charles_java_session, charles_program
+from capsift.formats.charles_java_session import annotations_of, bytes_of, fields_of, millis_of
+from capsift.formats.charles_transactions import TITLE, read_transaction
 from capsift.formats.read_context import ReadContext, read_entries
 from capsift.model import Exchange, Side, WebSocketMessage
 
@@ -38,7 +38,7 @@ def read(stream: BufferedReader, context: ReadContext) -> Iterator[Exchange]:
 
     A session that cannot be read whole is given to Charles to convert, if that is installed.
     """
-    transactions, is_whole = java_session.parse(stream.read())
+    transactions, is_whole = charles_java_session.parse(stream.read())
     if not is_whole:
         with tempfile.TemporaryDirectory() as folder:
             converted = charles_program.convert(context.path, Path(folder), context.settings)

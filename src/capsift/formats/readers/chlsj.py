@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from capsift.errors import UnsupportedFormat
-from capsift.formats import charles, har_entries
+from capsift.formats import charles_transactions, har_entries
 from capsift.formats.json_stream import JsonStream
 from capsift.formats.read_context import EntryReader, ReadContext, read_entries
 from capsift.formats.truncated_json import until_broken
@@ -40,9 +40,9 @@ def _read_list(document: JsonStream, context: ReadContext) -> Iterator[Exchange]
     if first_rows and har_entries.is_entry(first_rows[-1]):
         context.format = "har"
         read_row = har_entries.read_entry
-    elif not first_rows or charles.is_transaction(first_rows[-1]):
+    elif not first_rows or charles_transactions.is_transaction(first_rows[-1]):
         context.producer = "Charles"
-        read_row = charles.read_transaction
+        read_row = charles_transactions.read_transaction
     else:
         raise UnsupportedFormat(f"This is a JSON list, but not of requests. {supported_formats()}")
     yield from read_entries(read_row, chain(first_rows, rows), context)
@@ -53,9 +53,9 @@ def _up_to_first_request(rows: Iterator[Any]) -> list[Any]:
     taken = []
     for row in rows:
         taken.append(row)
-        if har_entries.is_entry(row) or charles.is_transaction(row) or len(taken) > _MAX_UNRECOGNISED_ROWS:
+        if har_entries.is_entry(row) or charles_transactions.is_transaction(row) or len(taken) > _MAX_UNRECOGNISED_ROWS:
             break
     return taken
 
 
-READERS.add("chlsj", Reader(charles.TITLE, detect, read, suffixes=(".chlsj",)), order=20)
+READERS.add("chlsj", Reader(charles_transactions.TITLE, detect, read, suffixes=(".chlsj",)), order=20)

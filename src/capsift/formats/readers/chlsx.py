@@ -6,7 +6,7 @@ from io import BufferedReader
 from typing import TYPE_CHECKING, Any
 
 from capsift.errors import UnsupportedFormat
-from capsift.formats.charles import TITLE, read_transaction
+from capsift.formats.charles_transactions import TITLE, read_transaction
 from capsift.formats.read_context import ReadContext, read_entries, unreadable_entry
 from capsift.model import Exchange
 

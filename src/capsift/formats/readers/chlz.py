@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from zipfile import ZipFile
 
-from capsift.formats.charles import META_SUFFIX, TITLE, read_transaction, transaction_members
+from capsift.formats.charles_transactions import META_SUFFIX, TITLE, read_transaction, transaction_members
 from capsift.formats.read_context import ReadContext, read_entries
 from capsift.formats.tolerant_values import mapping
 from capsift.model import Exchange

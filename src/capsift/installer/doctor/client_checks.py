@@ -6,7 +6,7 @@ from pathlib import Path
 from capsift.errors import CapsiftError
 from capsift.installer.client_file import ClientFile
 from capsift.installer.clients import Client
-from capsift.installer.entries import Entry, Launch, launch_of
+from capsift.installer.entry_editing import Entry, Launch, launch_of
 from capsift.installer.install_operations import Installer
 
 from .check_result import CheckResult

@@ -3,7 +3,7 @@
 import tempfile
 from typing import NamedTuple, TextIO
 
-from capsift.installer.entries import Launch
+from capsift.installer.entry_editing import Launch
 from capsift.wording import counted
 
 _TIMEOUT_S = 60

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from capsift.content.websocket import BrokenStream, WebSocketReader, accepts_deflate
+from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.framing.half_stream import Range
 from capsift.framing.transaction import Transaction
 from capsift.model import Side, WebSocketMessage

@@ -27,7 +27,7 @@ from capsift.packets.tshark.options import TsharkOptions, build_options
 from capsift.settings import Settings
 
 from . import builder, tables
-from .coverage import coverage_notes
+from .coverage_notes import coverage_notes
 from .database import DamagedTable, Database, Parameters
 from .file_layout import Layout, concatenate
 from .layout_builder import layout_of

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from capsift.packets.tcp_flags import SYN
 
 from . import stream_numbering
-from .connections import CONNECTIONS
+from .connections_query import CONNECTIONS
 from .database import Database, parquet
 from .dns import DNS_TYPES, LOOKUPS
 from .duplicates import create_duplicates
-from .expert_notes import ERROR_LEVEL, expert_messages
+from .expert_messages import ERROR_LEVEL, expert_messages
 from .one_way_traffic import ONE_WAY_PATHS, ONE_WAY_STREAMS
 from .tcp_analysis import TCP_ANALYSIS, TCP_EVENTS
 from .tshark_fields import DETAIL_FIELDS

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from capsift.content import rpc
+from capsift.content import rpc_calls
 from capsift.content.decoders.grpc import Grpc
 from capsift.content.field import Content
 from capsift.model import Exchange, Message
@@ -32,7 +32,7 @@ def _message_count(message: Message) -> int:
 
 def _error_of(exchange: Exchange) -> str | None:
     """Return the call's own error, or else the connection's."""
-    errors = list(rpc.errors(exchange))
+    errors = list(rpc_calls.errors(exchange))
     if errors:
         return errors[0]
     return exchange.error or None

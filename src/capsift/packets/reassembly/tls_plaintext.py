@@ -20,8 +20,8 @@ from capsift.packets.index.tshark_fields import SPEED_OPTIONS
 from capsift.packets.tshark import fields, programs
 from capsift.settings import Settings
 
+from .capture_excerpts import protocol_stacks, with_context
 from .connections import TLS
-from .excerpts import protocol_stacks, with_context
 from .segment_writer import SegmentWriter
 from .tshark_payloads import CARRIED_BY_TLS, from_hex
 

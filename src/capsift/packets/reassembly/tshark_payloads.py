@@ -10,8 +10,8 @@ from capsift.packets.index.tshark_fields import SPEED_OPTIONS
 from capsift.packets.tcp_flags import FIN
 from capsift.packets.tshark import fields, programs
 
+from .capture_excerpts import with_context
 from .connections import WIRE, Endpoint
-from .excerpts import with_context
 from .segment_writer import ConnectionKey, OpenConnection, SegmentWriter
 
 CARRIED_BY_TLS = frozenset("http http2 http3 smtp imap pop ftp ftp-data ldap mqtt sip dns".split())

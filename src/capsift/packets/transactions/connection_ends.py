@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from capsift.packets.index.packet_index import PacketIndex
 
-from .protocol import Request
+from .protocol_reader import Request
 from .transaction import Transaction
 
 _ENDS = "SELECT transport, stream, client, client_port, server, server_port FROM connections"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from capsift.packets.index.packet_index import PacketIndex
 
 from .connection_ends import Ends, ends_of_connections
-from .protocol import Request
+from .protocol_reader import Request
 from .transaction import Transaction
 
 CONTROL_FRAME_BYTES = 50

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from capsift.content import rpc
+from capsift.content import rpc_calls
 from capsift.model import BodyState, Exchange
 from capsift.packets.index.packet_index import PacketIndex
 from capsift.store.endpoints import path_template
@@ -12,7 +12,7 @@ from capsift.store.reader import ExchangeStore
 
 from .connection_ends import ends_of_connections
 from .from_tshark import Packet
-from .protocol import Request
+from .protocol_reader import Request
 from .transaction import Transaction
 
 _EVENT_STREAM = "text/event-stream"
@@ -93,5 +93,5 @@ def _deadline(exchange: Exchange) -> float | None:
 def _error(exchange: Exchange) -> str:
     if exchange.status and exchange.status >= 400:
         return f"{exchange.status} {exchange.reason}".strip()
-    rpc_errors = rpc.errors(exchange) if _is_grpc(exchange) else []
+    rpc_errors = rpc_calls.errors(exchange) if _is_grpc(exchange) else []
     return rpc_errors[0] if rpc_errors else exchange.error

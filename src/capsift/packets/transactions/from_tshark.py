@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from capsift import progress
 from capsift.packets.index.packet_index import PacketIndex
-from capsift.packets.reassembly.excerpts import with_context
+from capsift.packets.reassembly.capture_excerpts import with_context
 from capsift.packets.tshark import fields
 
 from .connection_ends import ends_of_connections
 from .pairing import Pairing
-from .protocol import TRANSACTION_PROTOCOLS, Frame, Protocol
+from .protocol_reader import TRANSACTION_PROTOCOLS, Frame, Protocol
 from .transaction import Transaction
 
 _WITHOUT_TLS = """

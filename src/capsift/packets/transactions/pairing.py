@@ -3,7 +3,7 @@
 from collections import deque
 
 from .connection_ends import Ends
-from .protocol import Answer, Frame, Request
+from .protocol_reader import Answer, Frame, Request
 from .transaction import Transaction
 
 

@@ -5,7 +5,7 @@ from functools import cache
 
 from capsift.wording import whole_words
 
-from .protocol import Request
+from .protocol_reader import Request
 
 _LONGEST_SHAPE = 300
 

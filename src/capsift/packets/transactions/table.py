@@ -13,7 +13,7 @@ from capsift.store.reader import ExchangeStore
 from .from_encrypted_tls import inferred_transactions
 from .from_http import http_transactions
 from .from_tshark import dissected_transactions
-from .protocol import TRANSACTION_PROTOCOLS
+from .protocol_reader import TRANSACTION_PROTOCOLS
 from .transaction import Transaction
 
 _VERSION = 5

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from capsift.packets.index.packet_index import Excerpt, PacketIndex
-from capsift.packets.reassembly.excerpts import needs_whole_capture, whole_capture, with_context
+from capsift.packets.reassembly.capture_excerpts import needs_whole_capture, whole_capture, with_context
 from capsift.packets.tshark import fields, programs
 
 _MAX_FRAMES_TO_READ_FROM_START = 4000

@@ -14,7 +14,7 @@ from capsift.redaction.reply_types import Redacted
 from capsift.redaction.truncated_secrets import Remnants
 
 from . import partial_secrets
-from .checksums import without_checksums
+from .checksum_redaction import without_checksums
 from .connection_redaction import ConnectionRedaction
 from .datagram_redaction import PartialDatagram
 from .masked_bytes import HIDDEN, SECRET, MaskedBytes

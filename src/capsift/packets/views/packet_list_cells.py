@@ -10,7 +10,7 @@ from capsift.packets.tshark.secret_fields import is_secret_field
 from capsift.redaction.reply_types import Redacted
 from capsift.settings import Settings
 
-from .checksums import is_checksum_field
+from .checksum_redaction import is_checksum_field
 from .frame_redaction import FrameRedaction
 from .masked_bytes import HIDDEN
 

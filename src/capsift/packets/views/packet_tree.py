@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from capsift.packets.tshark.secret_fields import is_secret_field
 from capsift.redaction.reply_types import Redacted
 
-from .checksums import hidden_label, is_checksum_field
+from .checksum_redaction import hidden_label, is_checksum_field
 from .dissection import Dissection
 from .frame_redaction import FrameRedaction
 from .masked_bytes import HIDDEN, SECRET, MaskedBytes, printable

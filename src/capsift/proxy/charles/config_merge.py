@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 from capsift import cache
 
 from .settings_xml import TOOL_SWITCH, TOOLS_PATH, ToolSection, leaf, nested
-from .xml_file import XmlFile
+from .xml_editor import XmlFile
 
 # Flags such as `enabled` are left out, since Charles 5 omits those that have their default value.
 _FINGERPRINTED_TAGS = frozenset(

@@ -14,7 +14,7 @@ import msgspec
 
 from capsift import cache, paths
 from capsift.errors import NetworkError
-from capsift.formats.charles import read_transaction
+from capsift.formats.charles_transactions import read_transaction
 from capsift.formats.json_stream import Broken, JsonStream
 from capsift.formats.read_context import ReadContext
 from capsift.formats.tolerant_values import mapping, number, text

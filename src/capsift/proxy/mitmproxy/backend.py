@@ -27,7 +27,7 @@ from capsift.proxy.interface import (
     address_of,
     choose,
 )
-from capsift.proxy.rule_descriptions import side_effects
+from capsift.proxy.rule_names_and_summaries import side_effects
 from capsift.proxy.rules import Recording, Rules
 from capsift.settings import Settings
 

@@ -19,7 +19,7 @@ from capsift import cache, paths
 from capsift.errors import InvalidParameter, NotFound, UnsupportedFormat, suggestion
 from capsift.proxy.interface import ListedRule
 from capsift.proxy.location_parser import parse_location
-from capsift.proxy.rule_descriptions import is_enabled, location_of, name_of, subject, summary
+from capsift.proxy.rule_names_and_summaries import is_enabled, location_of, name_of, subject, summary
 from capsift.proxy.rules import TOOL_OF_GROUP, Mock, Rule, Rules
 from capsift.settings import Settings
 from capsift.wording import echoed

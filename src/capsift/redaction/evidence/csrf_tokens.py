@@ -12,7 +12,7 @@ from ahocorasick_rs import BytesAhoCorasick
 
 from capsift.content.decoders import is_media
 from capsift.content.field import Content, Field, JsonPath, located
-from capsift.content.forms import form_pairs
+from capsift.content.form_syntax import form_pairs
 from capsift.content.walk import walk
 from capsift.model import Exchange
 from capsift.redaction.field_paths import json_path_of

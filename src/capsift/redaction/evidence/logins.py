@@ -7,7 +7,7 @@ from itertools import filterfalse, pairwise
 from typing import NamedTuple
 
 from capsift.content.field import DOCUMENT_KINDS, Field
-from capsift.content.forms import unquote
+from capsift.content.form_syntax import unquote
 from capsift.redaction.field_paths import ends_in_index, json_path_of
 from capsift.redaction.field_rules import is_secret
 from capsift.redaction.lazy_regexes import regex

@@ -8,7 +8,7 @@ from typing import Any
 from capsift.content.decoders import decode, is_media
 from capsift.content.decoders.compressed import without_compression
 from capsift.content.field import DOCUMENT_KINDS, Content, Field
-from capsift.content.forms import pair_fields
+from capsift.content.form_syntax import pair_fields
 from capsift.content.json_content import json_fields
 from capsift.content.walk import children
 from capsift.model import Exchange

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from capsift.codecs.search import fully_unescaped
+from capsift.codecs.all_views import fully_unescaped
 from capsift.content.field import Field, located
 
 from . import (

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from capsift.content.forms import unquote
+from capsift.content.form_syntax import unquote
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret_names import AMBIGUOUS_PATTERN, Suspicion, is_plain_password, suspicion_of
 

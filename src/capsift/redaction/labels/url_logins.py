@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from capsift.content.forms import unquote
+from capsift.content.form_syntax import unquote
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.value_shapes import is_opaque
 

@@ -19,8 +19,8 @@ from capsift.sources.source import Source
 
 from . import read_positions
 from . import session as live_session
-from .index import updated_store
 from .proxy_choice import with_chosen_proxy
+from .store_updates import updated_store
 
 LIVE = "live"
 # How often a wait looks for new traffic. It unlocks the session for at least this long, however busy the proxy is.

@@ -14,7 +14,7 @@ from capsift.registry import log_traceback
 from capsift.replies.envelope import finish, to_json
 from capsift.settings import Settings
 
-from .call import Call
+from .call_context import Call
 from .definition import Tool
 
 log = logging.getLogger("capsift")

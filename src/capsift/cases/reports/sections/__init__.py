@@ -6,7 +6,7 @@ from capsift.cases.reports.outline import Block, Code, Paragraph, Section
 from capsift.cases.reports.value_formatting import timestamp_to_the_minute
 from capsift.version import __version__
 
-from . import capture, entries, indicators, method, summary, timeline, waterfalls
+from . import capture, findings_and_notes, indicators, method, summary, timeline, waterfalls
 
 
 def outline_of(case: Case, state: CaptureState) -> Section:
@@ -15,11 +15,11 @@ def outline_of(case: Case, state: CaptureState) -> Section:
         "Summary": summary.summary(case, state),
         "Where the time went": waterfalls.waterfalls(case),
         "Not examined": summary.not_examined(case),
-        "Findings": entries.findings(case),
+        "Findings": findings_and_notes.findings(case),
         "Timeline": timeline.timeline(case),
-        "Hypotheses": entries.hypotheses(case),
-        "Ruled out": entries.refuted_findings(case),
-        "Notes": entries.notes(case),
+        "Hypotheses": findings_and_notes.hypotheses(case),
+        "Ruled out": findings_and_notes.refuted_findings(case),
+        "Notes": findings_and_notes.notes(case),
         "Indicators": indicators.indicators(case),
         "Suggested rules": indicators.suggested_rules(case),
         "Capture": capture.capture(case, state),

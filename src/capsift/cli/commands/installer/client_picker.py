@@ -8,8 +8,8 @@ import click
 from capsift.installer.clients import Client
 from capsift.installer.install_operations import Installer, Presence, State
 
-from .report_format import STATE_WIDTH, status_cell
 from .shared_options import ALL, clients_for, names_specific_clients
+from .status_output import STATE_WIDTH, status_cell
 
 _NAME_WIDTH = 26
 

@@ -6,11 +6,11 @@ import click
 
 from capsift.installer.client_file import snippet
 from capsift.installer.clients import Machine, client_named
-from capsift.installer.entries import new_entry
+from capsift.installer.entry_editing import new_entry
 from capsift.installer.install_operations import Installer, Presence
 
-from .report_format import CLIENT_ID_WIDTH, STATE_WIDTH, print_json, status_cell
 from .shared_options import client_option, clients_for, format_option, spec_from_flags
+from .status_output import CLIENT_ID_WIDTH, STATE_WIDTH, print_json, status_cell
 
 _LOCATION_WIDTH = 13
 

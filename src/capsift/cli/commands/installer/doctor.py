@@ -12,7 +12,6 @@ from capsift.installer.doctor.check_result import CheckResult
 from capsift.installer.doctor.client_checks import check_clients
 from capsift.installer.install_operations import Installer
 
-from .report_format import print_json, status_cell
 from .shared_options import (
     client_option,
     clients_for,
@@ -21,6 +20,7 @@ from .shared_options import (
     names_specific_clients,
     path_option,
 )
+from .status_output import print_json, status_cell
 
 _STATUS_WIDTH = 9
 

@@ -11,7 +11,6 @@ from capsift.installer.install_operations import Change
 
 from .client_picker import choose_clients
 from .proxy_offer import offer_proxy
-from .report_format import CLIENT_ID_WIDTH, print_json, status_cell
 from .shared_options import (
     ALL,
     client_option,
@@ -21,6 +20,7 @@ from .shared_options import (
     path_option,
     spec_from_flags,
 )
+from .status_output import CLIENT_ID_WIDTH, print_json, status_cell
 
 _RESULT_WIDTH = 15
 _RESULTS_THAT_WRITE = ("installed", "updated", "removed")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from capsift.codecs.encodings.base64 import from_base64
-from capsift.content import reported_failures, rpc
+from capsift.content import reported_failures, rpc_calls
 from capsift.content.decoders import read_if_not_literal
 from capsift.content.field import Content, Field
 from capsift.content.jwt import Jwt
@@ -199,7 +199,7 @@ def _body_outcome(exchange: Exchange) -> Outcome:
             return "failed"
     if _ACCEPTANCE.search(body):
         return "succeeded"
-    if rpc.errors(exchange) or reported_failures.read(response).error:
+    if rpc_calls.errors(exchange) or reported_failures.read(response).error:
         return "failed"
     if response.header("set-cookie") and not _PASSWORD_INPUT.search(body):
         return "succeeded"

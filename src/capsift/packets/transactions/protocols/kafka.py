@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from capsift.packets.transactions.protocol import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
+from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 
 # Produce gets no answer with acks=0. Fetch, JoinGroup and SyncGroup wait for data or for the group's other members.
 _WAITING_REQUESTS = (0, 1, 11, 14)

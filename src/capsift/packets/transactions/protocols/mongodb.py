@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from capsift.packets.transactions.protocol import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
+from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 
 # A change stream or a monitor waits in these for something to happen.
 _WAITING_MEMBERS = ("getMore", "maxAwaitTimeMS")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from capsift.packets.transactions.protocol import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
+from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 
 _CALL = 0
 # Success, no such file, and version 4's "the same" and "not the same".

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from capsift.packets.transactions.protocol import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
+from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 
 _REQUESTS = {1: "Access-Request", 4: "Accounting-Request", 40: "Disconnect-Request", 43: "CoA-Request"}
 _REFUSALS = {3: "Access-Reject", 42: "Disconnect-NAK", 45: "CoA-NAK"}

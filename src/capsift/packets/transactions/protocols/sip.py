@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
-from capsift.packets.transactions.protocol import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
+from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 
 _LOWEST_FINAL_STATUS = 200
 _LOWEST_ERROR_STATUS = 400

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from capsift.packets.transactions.protocol import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
+from capsift.packets.transactions.protocol_reader import TRANSACTION_PROTOCOLS, Answer, Frame, Protocol, Request
 from capsift.packets.transactions.sql_shapes import sql_request
 
 _REMOTE_PROCEDURE_CALL = 3

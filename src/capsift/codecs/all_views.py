@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from .codec import CODECS
-from .escapes import UnescapedView, unescaper_for
+from .unescaping import UnescapedView, unescaper_for
 from .views import View
 
 MAX_ESCAPE_ROUNDS = 4

@@ -3,7 +3,7 @@ from urllib.parse import quote
 
 import pytest
 
-from capsift.content import rpc
+from capsift.content import rpc_calls
 from capsift.model import Body, Exchange, Message
 from tests.support.client import rows
 from tests.support.files import entry, write_har
@@ -36,9 +36,9 @@ def test_endpoints_fold_ids_and_name_operations(capsift, tmp_path):
 )
 def test_graphql_is_named_after_the_operation_that_runs(query, name, expected):
     request = Message(body=Body(json.dumps({"query": query, "operationName": name}).encode()))
-    assert rpc.operation(Exchange("POST", "https://a.test/graphql", request)) == expected
+    assert rpc_calls.operation(Exchange("POST", "https://a.test/graphql", request)) == expected
 
 
 @pytest.mark.parametrize("selector", ['{job="api"}', '{job != "api"}', "{ span.http.status_code = 500 }"])
 def test_a_selector_of_metrics_or_logs_is_not_graphql(selector):
-    assert rpc.operation(Exchange("GET", f"https://a.test/api/v1/query?query={quote(selector)}")) == ""
+    assert rpc_calls.operation(Exchange("GET", f"https://a.test/api/v1/query?query={quote(selector)}")) == ""

@@ -1,13 +1,13 @@
 import pytest
 
-from capsift.cases import wireshark_mcp
+from capsift.cases import wireshark_mcp_steps
 from tests.cases.intrusion import DOMAIN
 from tests.cases.playbooks import write_playbook
 from tests.cases.reading import steps_of
 
 
 def test_every_tool_of_wireshark_mcp_maps_to_a_valid_call(capsift):
-    write_playbook("steps:\n" + "".join(f"- tool: wireshark_{name}\n" for name in wireshark_mcp.CALLS))
+    write_playbook("steps:\n" + "".join(f"- tool: wireshark_{name}\n" for name in wireshark_mcp_steps.CALLS))
     assert "mine" in capsift.investigate()["playbooks"]
 
 

@@ -6,11 +6,11 @@ A sign is a text that the body must have, such as `"ok": true`, or must not have
 import re
 from typing import Any, NamedTuple
 
-from capsift.content.forms import form_pairs, unquote
+from capsift.content.form_syntax import form_pairs, unquote
 from capsift.model import REDIRECTS, Exchange, Url
-from capsift.provenance.dependencies import Link
 from capsift.provenance.form_submissions import Submission
 from capsift.provenance.history import History, has_succeeded, is_write, resolved
+from capsift.provenance.request_chain import Link
 from capsift.provenance.written_back_json import json_in
 
 from .plan import Expected

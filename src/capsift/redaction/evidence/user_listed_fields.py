@@ -6,7 +6,7 @@ from urllib.parse import quote, quote_plus
 
 from capsift.content.decoders import decode
 from capsift.content.field import Field
-from capsift.content.forms import unquote
+from capsift.content.form_syntax import unquote
 from capsift.content.walk import Node, descend
 from capsift.redaction.field_paths import json_path_of, keys_in
 from capsift.redaction.lazy_regexes import bytes_pattern, regex

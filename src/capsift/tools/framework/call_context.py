@@ -2,7 +2,7 @@
 
 from capsift.errors import ConfirmationRequired
 from capsift.library.capture import Capture, open_reference
-from capsift.replies.context import ReplyContext
+from capsift.replies.reply_context import ReplyContext
 
 
 class Call(ReplyContext):

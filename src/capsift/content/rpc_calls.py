@@ -9,7 +9,7 @@ from capsift.wording import whole_words
 from .decoders.grpc import Grpc
 from .decoders.json import Json
 from .field import Content
-from .forms import form_pairs, unquote
+from .form_syntax import form_pairs, unquote
 from .text import well_formed
 
 SELECTORS = ("operationName", "method", "soapaction", "x-amz-target")

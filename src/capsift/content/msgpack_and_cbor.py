@@ -11,7 +11,7 @@ from capsift.codecs.printable import printable
 
 from .decoders import Decoder, decode
 from .field import Content, Field
-from .forms import as_mapping
+from .form_syntax import as_mapping
 from .json_content import MAX_DEPTH, json_fields, member_name
 from .json_numbers import Number, is_number, write_json
 from .value_rewriter import Rewriter, rewritten_number

@@ -4,7 +4,6 @@ import base64
 import re
 from collections.abc import Callable, Iterable
 
-from capsift.codegen.escapes import needs_escape
 from capsift.codegen.expressions import (
     Call,
     Cookie,
@@ -19,8 +18,9 @@ from capsift.codegen.expressions import (
     Table,
     Variable,
 )
-from capsift.codegen.line_breaks import Code, Group, around, flat, lines_of
+from capsift.codegen.line_wrapping import Code, Group, around, flat, lines_of
 from capsift.codegen.plan import Expected, Plan, Step
+from capsift.codegen.unprintable_escapes import needs_escape
 from capsift.content.json_numbers import Number
 
 from .javascript_helpers import names_in

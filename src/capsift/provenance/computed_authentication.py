@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from capsift.codecs.encodings.base64 import from_base64
-from capsift.content.forms import form_pairs
+from capsift.content.form_syntax import form_pairs
 from capsift.model import Exchange
 from capsift.redaction.evidence.login_words import says_login
 
 from .coincidence import is_distinctive
 from .history import History, is_asset
-from .sessions import Sessions
+from .login_sessions import Sessions
 
 # Digest realm="shop", username="ada"
 _DIGEST_USER = re.compile(r'(?i)Digest\s.*?\busername="([^"]*)"')

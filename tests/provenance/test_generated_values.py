@@ -6,7 +6,7 @@ import string
 import pytest
 
 from capsift.content.field import Field, Step
-from capsift.provenance.generated import random_recipe
+from capsift.provenance.generated_values import random_recipe
 
 
 def is_random(value):

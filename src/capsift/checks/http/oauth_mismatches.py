@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from capsift.checks.findings import Finding, Severity
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.codecs.encodings.base64 import to_base64url
-from capsift.content.forms import form_pairs
+from capsift.content.form_syntax import form_pairs
 from capsift.model import Url
 from capsift.store.request_summaries import RequestSummary
 

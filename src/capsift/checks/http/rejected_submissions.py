@@ -8,7 +8,7 @@ from capsift.checks.grouping import distinct, grouped
 from capsift.checks.registry import HTTP_CHECKS, check
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.field import Field
-from capsift.content.forms import unquote
+from capsift.content.form_syntax import unquote
 from capsift.model import Exchange
 from capsift.provenance.input_finder import InputFinder
 from capsift.provenance.value_sources import Input
@@ -17,8 +17,8 @@ from capsift.store.request_summaries import RequestSummary
 from capsift.wording import quoted, times
 
 from .context import HttpContext, request_finding
-from .form_verdict import Verdict, describe_rejection
 from .login_judge import REFUSAL_STATUSES
+from .submission_verdict import Verdict, describe_rejection
 
 _MAX_EXAMINED = 5
 

@@ -13,7 +13,7 @@ from capsift.codegen.script import Encryption, Language, Script
 from capsift.content.decoders import concealed_text
 from capsift.content.field import Content
 from capsift.model import Body, Exchange
-from capsift.provenance.dependencies import Chain
+from capsift.provenance.request_chain import Chain
 from capsift.redaction.redactor import Redactor
 from capsift.sources.source import Source
 from capsift.sources.undecrypted import UndecryptedSource

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from capsift.content.cookies import SetCookie, domain_matches, request_cookies, response_cookies
 from capsift.content.field import Field
-from capsift.content.forms import unquote
+from capsift.content.form_syntax import unquote
 from capsift.model import Exchange
 from capsift.redaction.evidence.login_words import says_login
 from capsift.redaction.secret_names import Suspicion, is_csrf, is_session_cookie, suspicion_of
 from capsift.store import lookups
 
 from .coincidence import is_distinctive
-from .generated import random_recipe
+from .generated_values import random_recipe
 from .history import History, has_succeeded, is_write
 from .request_inputs import is_automatic, is_in_body
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.content_encoding import unpack
 from capsift.content.text import to_bytes, to_text
-from capsift.content.websocket import BrokenStream, WebSocketReader, accepts_deflate
+from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
 from capsift.model import Body, BodyState, Exchange, Message, Side, Timings, WebSocketMessage
 
 from .read_context import ReadContext, unreadable_entry

@@ -8,7 +8,7 @@ from capsift.content.cookies import Scope, SetCookie, domain_matches, http_date,
 from capsift.model import Exchange, Url
 from capsift.store.reader import ExchangeStore
 
-from .timeline import in_time_order
+from .message_order import in_time_order
 
 EventKind = Literal["set", "rotate", "refresh", "expire", "delete", "reject", "client"]
 

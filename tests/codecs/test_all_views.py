@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from capsift.codecs.all_views import views
 from capsift.codecs.encodings.hex import Hex
-from capsift.codecs.search import views
 from capsift.codecs.views import apply_edits
 from capsift.provenance.search_target import Target
 

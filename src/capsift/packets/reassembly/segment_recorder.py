@@ -15,8 +15,8 @@ from capsift.packets.index.tls import KEYS_FAILED
 from capsift.packets.tcp_flags import OPENS_OR_CLOSES
 from capsift.settings import MB
 
+from .capture_excerpts import needs_whole_capture
 from .connections import Endpoint, Transport
-from .excerpts import needs_whole_capture
 from .null_cipher_sessions import null_cipher_streams
 from .segment_store import SegmentStore
 from .segment_writer import ConnectionKey, SegmentWriter

@@ -15,7 +15,7 @@ from capsift.formats.proto_schema import Schema
 from capsift.model import Options
 from capsift.registry import FailureLog
 from capsift.settings import Settings
-from capsift.store.decryptions import evidence_in
+from capsift.store.decryption_records import evidence_in
 from capsift.store.schema import StoreFacts
 from capsift.store.writer import StoreWriter, store_variant
 from capsift.version import __version__
