@@ -66,6 +66,8 @@ class _CurlWriter:
         self._quoter.harmless.add(boundary_of(self._request.content_type).strip("-"))
         self._caveats = list(encryption.caveats)
         self._dropped_headers = set(_LEFT_TO_CURL)
+        self._body_digests: set[str] = set()
+        """The hashes of the body that will be sent. They are unknown if it holds a secret, which is filled in later."""
 
     def script(self) -> Script:
         # The headers come last, since the other parts add to `_dropped_headers`.
@@ -73,7 +75,8 @@ class _CurlWriter:
         first_line = self._first_line()
         data = self._body()
         if not self._quoter.holds_a_secret(data):
-            self._quoter.harmless |= _digests(data)  # a header may hold one, and it only looks like a secret
+            self._body_digests = _digests(data)
+            self._quoter.harmless |= self._body_digests  # a header may hold one, and it only looks like a secret
         pipeline, body_options = self._body_commands(data)
         header_options = [f"--header {self._quoter.word(header)}" for header in self._headers(data)]
         self._note_signatures()
@@ -193,7 +196,7 @@ class _CurlWriter:
         arguments = []
         for name, value in self._recorded_headers():
             is_body_hash = name.lower() == "x-amz-content-sha256" and _SHA256.fullmatch(value)
-            if is_body_hash and value not in self._quoter.harmless:  # it is not the hash of what will be sent
+            if is_body_hash and value not in self._body_digests:
                 value = "UNSIGNED-PAYLOAD"
             # Some recorders join repeated headers with line breaks.
             for line in re.split(r"[\r\n]+", value.strip("\r\n")):

@@ -154,14 +154,21 @@ class SocketStream:
         return changed
 
     def _written(self, number: int, pieces: list[Piece], clean: Callable[[bytes], bytes] | None) -> bytes:
-        """Return the message with its new pieces. `clean` sees it without them, so as not to replace them again."""
-        filled = self._current_bytes(number)
+        """Return the message with its new pieces, and with all else in it cleaned.
+
+        `clean` must not replace the new pieces again. So they are taken out before it runs, and put back afterwards.
+        """
+        with_pieces = self._current_bytes(number)
         if clean is None or is_plain_text(self._messages[number].data):
-            return filled
-        empty = self._bytes_without(number, pieces)
-        cleaned = clean(empty)
-        documents = merged(documents_in(empty), documents_in(cleaned), documents_in(filled))
-        return with_documents(cleaned, documents)
+            return with_pieces
+        without_pieces = self._bytes_without(number, pieces)
+        cleaned_without_pieces = clean(without_pieces)
+        cleaned_with_pieces = merged(
+            empty=documents_in(without_pieces),
+            rewritten=documents_in(cleaned_without_pieces),
+            filled=documents_in(with_pieces),
+        )
+        return with_documents(cleaned_without_pieces, cleaned_with_pieces)
 
     def _current_bytes(self, number: int) -> bytes:
         """Return the message, written from its documents as they are now."""

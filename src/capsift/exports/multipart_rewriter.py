@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from email.message import Message
 from email.parser import BytesHeaderParser
+from email.utils import collapse_rfc2231_value
 
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.field import Content
@@ -56,7 +57,7 @@ def _rewritten_part(part: bytes, charset: str, rewrite: Rewrite) -> bytes:
     if not match:
         return rewrite(Content(part, "text/plain"), "")  # headers alone
     headers = BytesHeaderParser().parsebytes(match["head"])
-    name = str(headers.get_param("name", "", "content-disposition"))
+    name = collapse_rfc2231_value(headers.get_param("name", "", "content-disposition"))
     transfer_encoding = str(headers.get("content-transfer-encoding", "")).strip().lower()
     content_type = str(headers.get("content-type", ""))
     if not content_type and headers.get_filename() is None:

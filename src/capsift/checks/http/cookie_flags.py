@@ -10,7 +10,7 @@ from capsift.content.cookies import response_cookies
 from capsift.model import Exchange
 from capsift.redaction.secret_names import is_session_cookie
 from capsift.store import lookups
-from capsift.wording import quoted
+from capsift.wording import listed, quoted
 
 from .context import HttpContext, request_finding
 from .cookie_rules import is_deletion
@@ -25,12 +25,14 @@ def weak_cookies(traffic: HttpContext) -> Iterator[Finding]:
     rows_by_host = defaultdict(list)
     cookies_by_host = defaultdict(list)
     for row, exchange in traffic.with_headers(setters):
-        for description in _describe_weak_cookies(exchange):
+        descriptions = list(_describe_weak_cookies(exchange))
+        if descriptions:
             rows_by_host[row.host].append(row)
-            cookies_by_host[row.host].append(description)
+            cookies_by_host[row.host] += descriptions
     for host, rows in rows_by_host.items():
-        cookies = distinct(cookies_by_host[host])[:_MAX_COOKIES_SHOWN]
-        summary = f"{quoted(host)} sets the session cookie {', '.join(cookies)}."
+        cookies = distinct(cookies_by_host[host])
+        noun = "cookie" if len(cookies) == 1 else "cookies"
+        summary = f"{quoted(host)} sets the session {noun} {listed(cookies, most=_MAX_COOKIES_SHOWN)}."
         yield request_finding("cookie_flags", "low", summary, rows, call="cookie_map()")
 
 

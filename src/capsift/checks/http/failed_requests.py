@@ -10,8 +10,8 @@ from capsift.store.request_summaries import RequestSummary
 from capsift.wording import quoted, times
 
 from .context import HttpContext, bursts, request_finding, start_of
+from .quoted_error_texts import server_message
 from .request_outcomes import Failure
-from .server_messages import server_message
 
 _ASSET_CLASSES = ("static_asset", "font", "media")
 _MAX_OUTCOMES_SHOWN = 6

@@ -27,7 +27,7 @@ from capsift.store.resource_classes import SAFE_METHODS
 from .background_requests import is_background, is_third_party, page_host, was_cancelled
 from .form_judge import FormJudge
 from .login_judge import LoginJudge
-from .server_messages import server_message
+from .quoted_error_texts import server_message
 from .submission_verdict import Verdict
 
 # With these a server asks for credentials, a session id or a precondition.

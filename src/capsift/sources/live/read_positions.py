@@ -44,7 +44,8 @@ class Tail:
             revisions = session.revisions_after(position.skipped_revision)
             unseen = {index for index, revision in revisions if revision > position.shown.get(index, 0)}
             if revisions and not unseen:  # the reader has caught up, so one revision can replace the list of rows
-                self._positions[session.id] = _Position(session.revision)
+                latest_shown = max(revision for _, revision in revisions)
+                self._positions[session.id] = _Position(latest_shown)
             return unseen
 
     def mark_shown(self, session_id: str, index: int, revision: int) -> None:

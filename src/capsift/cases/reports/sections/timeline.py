@@ -27,7 +27,8 @@ def timeline(case: Case) -> Iterator[Block]:
     if rows:
         yield Table((*EVENT_COLUMNS, "Finding"), rows)
     if len(events) > _MAX_EVENTS:
-        yield Paragraph(f"{len(events) - _MAX_EVENTS} later events are under their findings.")
+        later = len(events) - _MAX_EVENTS
+        yield Paragraph(counted(later, "later [event is under its finding|events are under their findings]."))
 
 
 def event_cells(event: Event, summary: CaptureSummary) -> list[Line]:
