@@ -153,19 +153,24 @@ class _CurlWriter:
         if not data:
             self._dropped_headers.add("content-encoding")
             return [], []
-        filters = self._charset_filter(data)
+        charset_filter = self._charset_filter(data)
         compressions = self._compressions()
-        if set(compressions) <= {"gzip"}:
-            filters += ["gzip -n"] * len(compressions)
-        elif filters or self._quoter.holds_a_secret(data):
+        if all(name == "gzip" for name in compressions):  # or there is none
+            return self._filtered_body(data, charset_filter + ["gzip -n"] * len(compressions))
+
+        is_made_at_run_time = bool(charset_filter) or self._quoter.holds_a_secret(data)
+        if is_made_at_run_time:
             self._caveats.append(_UNCOMPRESSED)
             self._dropped_headers.add("content-encoding")
-        else:
-            compressed = data
-            for name in compressions:
-                compressed = CODECS[name].encode(compressed)
-            return [self._quoter.printf(compressed, may_hold_secrets=False)], ["--data-binary @-"]
+            return self._filtered_body(data, charset_filter)
 
+        compressed = data
+        for name in compressions:
+            compressed = CODECS[name].encode(compressed)
+        return [self._quoter.printf(compressed, may_hold_secrets=False)], ["--data-binary @-"]
+
+    def _filtered_body(self, data: bytes, filters: list[str]) -> tuple[list[str], list[str]]:
+        """`_body_commands` for data that is piped through these commands. Short text without any is an argument."""
         if not filters and len(data) <= _MAX_ARGUMENT_BYTES and is_plain_text(data):
             return [], [f"--data-raw {self._quoter.word(data.decode())}"]
         return [self._quoter.printf(data), *filters], ["--data-binary @-"]

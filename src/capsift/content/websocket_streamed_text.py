@@ -118,7 +118,8 @@ class SocketStream:
     def replace_pieces(self, new_pieces: NewPieces) -> None:
         """Give each run new pieces, in the parsed messages and in `runs`.
 
-        A piece may belong to several readings of a text. Once it has been replaced, the later readings skip it.
+        A piece may belong to several readings of a text, and is replaced only once: its new text is written into its
+        message, and later readings get only the stretches in which nothing was written.
         """
         for place, run in self.runs + self._other_readings:
             for stretch in _unchanged_stretches(run):
@@ -126,8 +127,9 @@ class SocketStream:
                     if text != piece.text:
                         piece.holder[piece.key] = text
                         self._replaced.append(piece)
+        # The pieces of `runs` still have their old texts.
         for _, run in self.runs:
-            run.pieces = [piece._replace(text=piece.holder[piece.key]) for piece in run.pieces]
+            run.pieces = [piece._replace(text=piece.current_text) for piece in run.pieces]
 
     def changed_messages(self, clean: Callable[[bytes], bytes] | None = None) -> dict[int, bytes | None]:
         """Return the new bytes of each message that `replace_pieces` changed, by number. None if it cannot be written.
@@ -217,7 +219,7 @@ def _identity(piece: Piece) -> tuple[int, str | int]:
 
 def _unchanged_stretches(run: Run) -> Iterator[Run]:
     """Yield each stretch of consecutive pieces that have not been replaced in their documents."""
-    stretches = groupby(run.pieces, key=lambda piece: piece.holder[piece.key] == piece.text)
+    stretches = groupby(run.pieces, key=lambda piece: piece.current_text == piece.text)
     for is_unchanged, pieces in stretches:
         if is_unchanged:
             yield Run(list(pieces))

@@ -43,7 +43,7 @@ def rewrite_parts(content: Content, new_boundary: bytes, rewrite: Rewrite) -> by
     rewritten = [rewrite(Content(preamble), "")]
     for line, part in zip(lines, parts, strict=True):
         rewritten.append(line.replace(b"--" + boundary, b"--" + new_boundary, 1))
-        is_closing_line = line.rstrip().endswith(boundary + b"--")
+        is_closing_line = line.strip() == b"--%s--" % boundary
         if is_closing_line or not part:  # what follows has no headers
             rewritten.append(rewrite(Content(part), ""))
         else:

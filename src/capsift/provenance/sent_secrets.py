@@ -55,7 +55,8 @@ def _request_fields(store: ExchangeStore) -> Iterator[Field]:
     for exchange in store.heads():
         request = exchange.request
         request.headers = [header for header in request.headers if header not in seen]
-        seen.update(request.headers)
+        # One that names the body's encoding is needed each time, to decode that body.
+        seen.update((name, value) for name, value in request.headers if not name.lower().endswith("-encoding"))
         yield from roots(store.with_content(exchange, only="request"), "request")
 
 

@@ -15,8 +15,8 @@ from capsift.model import Headers
 from .header_syntax import FRAMING_HEADERS, is_header_name, is_header_value
 from .input_validation import invalid, non_null_fields, to_struct
 from .location_parser import names_a_host, parse_location
-from .masked_ids import holds_masked_id, json_text
 from .rules import Location, Mock, Recording
+from .secret_placeholders_in_rules import holds_masked_id, json_text
 
 _MOCK_FIELDS = ("from", "method", "operation", "status", "headers", "body", "delay_ms", "abort", "times", "name")
 _RECORDING_FIELDS = ("capture", "from", "delay_ms", "name")

@@ -18,8 +18,8 @@ from .header_syntax import is_header_name
 from .input_validation import invalid, non_null_fields, to_struct
 from .json_path_parser import parse_json_path
 from .location_parser import names_a_host, parse_location
-from .masked_ids import holds_masked_id, json_text
 from .rules import RewriteRule, RewriteSet, RuleType
+from .secret_placeholders_in_rules import holds_masked_id, json_text
 
 _TYPE_OF_KIND = {rule_type.kind: rule_type for rule_type in RuleType}
 # These two kinds set a header, whether it was there or not. Charles has no such type of rule.

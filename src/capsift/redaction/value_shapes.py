@@ -63,8 +63,7 @@ _SHORTEST_WORD = 3
 _SHORTEST_NUMBER = 4
 _LONGEST_COMPOUND = 19
 _SHORTEST_OPAQUE = 8
-# Up to this length, words that are joined by punctuation or camel case need not be pronounceable.
-_LONGEST_UNJUDGED_NAME = 11
+_LONGEST_SHORT_NAME = 11
 _LONGEST_WORDY_SEGMENT = 39
 # Hex has only 16 symbols, so it rarely reaches the entropy that is required of base64.
 _SHARE_OF_ENTROPY_FOR_HEX = 0.8
@@ -122,10 +121,14 @@ def is_opaque(value: str) -> bool:
         return False
     if is_prose(value) or value.startswith(("{", "[")):
         return False
-    is_shaped_like_a_name = _SEPARATED_WORDS.fullmatch(value) and not is_short_random_id(value)
-    if is_shaped_like_a_name:
-        return len(value) > _LONGEST_UNJUDGED_NAME and not reads_as_words(value)
-    return True
+    return not _is_name(value)
+
+
+def _is_name(value: str) -> bool:
+    """True for words that are joined by punctuation or camel case. A long name must also be pronounceable."""
+    if not _SEPARATED_WORDS.fullmatch(value) or is_short_random_id(value):
+        return False
+    return len(value) <= _LONGEST_SHORT_NAME or reads_as_words(value)
 
 
 def is_key_in_place_of_user(user: str, password: str) -> bool:

@@ -75,6 +75,12 @@ class SearchHit:
     """The message that matches. None if the match is in a text that several of them make."""
 
 
+class _SearchedForm(NamedTuple):
+    text: bytes
+    is_undecoded_body: bool = False
+    """Whether it is the bytes of a body that also has a decoded text."""
+
+
 class _Place(NamedTuple):
     """A part of an exchange in which a search found a match."""
 
@@ -189,20 +195,20 @@ class Search:
         request = request_row(self._store, index)
         scopes = self.scopes_of(index)
         place = self._places[index][0]
-        texts = self._texts(index, place)
-        for text in texts:
-            match = self._regex.search(text)
+        forms = self._body_forms(place) if place.body_id else self._head_forms(index, place)
+        for form in forms:
+            match = self._regex.search(form.text)
             if not match:
                 continue
             hit = SearchHit(
                 request,
                 scopes,
-                _decoded(text),
+                _decoded(form.text),
                 # The match has offsets in bytes, and the hit has them in characters.
-                start=len(_decoded(text[: match.start()])),
-                end=len(_decoded(text[: match.end()])),
-                content=self._content(index, place, raw_bytes=texts[-1]),
-                is_in_raw_bytes=text is not texts[0],
+                start=len(_decoded(form.text[: match.start()])),
+                end=len(_decoded(form.text[: match.end()])),
+                content=self._content(index, place),
+                is_in_raw_bytes=form.is_undecoded_body,
             )
             return self._with_messages(hit, place.number)
         # The word index may match where the regex does not, since it ignores accents.
@@ -215,23 +221,26 @@ class Search:
         messages = self._store.get(hit.request.index).messages
         return replace(hit, messages=messages, message_number=None if number == JOINED_MESSAGES else number)
 
-    def _content(self, index: int, place: _Place, raw_bytes: bytes) -> Content | None:
+    def _content(self, index: int, place: _Place) -> Content | None:
         """Return the body or the WebSocket message at this place, or None for the URL and the headers."""
         if not place.body_id:
             return None
-        for _, message in self._store.get(index).sides():
-            if message.body.data == raw_bytes:
-                return Content.of(message)
-        return Content(raw_bytes)  # a WebSocket message
+        if place.number == BODY:
+            side: Side = "request" if place.scope == _BODY_SCOPES["request"] else "response"
+            return Content.of(self._store.get(index).side(side))
+        return Content(self._store._value("SELECT data FROM bodies WHERE id = ?", (place.body_id,)))
 
-    def _texts(self, index: int, place: _Place) -> list[bytes]:
-        """Return the forms in which a place was searched, the better one to show first. A body's raw bytes are last."""
-        if place.body_id:
-            (texts,) = self._store._rows("SELECT readable, data FROM bodies WHERE id = ?", (place.body_id,))
-        else:
-            (row,) = self._store._rows(f"{_HEAD_QUERIES[place.scope]} WHERE idx = ?", (index,))
-            texts = row[1:]  # without the index
-        return [text for text in texts if text]
+    def _body_forms(self, place: _Place) -> list[_SearchedForm]:
+        """Return the body's decoded text, if it has one, and then its bytes."""
+        ((readable, data),) = self._store._rows("SELECT readable, data FROM bodies WHERE id = ?", (place.body_id,))
+        if readable:
+            return [_SearchedForm(readable), _SearchedForm(data, is_undecoded_body=True)]
+        return [_SearchedForm(data)]
+
+    def _head_forms(self, index: int, place: _Place) -> list[_SearchedForm]:
+        """Return the URL or the headers as they were sent, and then without percent escapes if they have any."""
+        ((_index, *texts),) = self._store._rows(f"{_HEAD_QUERIES[place.scope]} WHERE idx = ?", (index,))
+        return [_SearchedForm(text) for text in texts if text]
 
 
 def _is_joined_messages(holder: tuple[int, Side, int, int]) -> bool:

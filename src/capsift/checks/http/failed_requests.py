@@ -10,7 +10,7 @@ from capsift.store.request_summaries import RequestSummary
 from capsift.wording import quoted, times
 
 from .context import HttpContext, bursts, request_finding, start_of
-from .quoted_error_texts import server_message
+from .error_message_extraction import server_message
 from .request_outcomes import Failure
 
 _ASSET_CLASSES = ("static_asset", "font", "media")

@@ -17,8 +17,8 @@ from capsift.redaction.secret_names import is_csrf
 
 from .background_requests import is_background, was_cancelled
 from .cookie_rules import is_deletion
+from .error_message_extraction import server_message
 from .page_text import Destination, Page, new_errors, new_message
-from .quoted_error_texts import server_message
 from .submission_verdict import Verdict
 
 # With these a server refuses what was submitted. Laravel answers 419 to a bad CSRF token, and Rails 422.

@@ -25,9 +25,9 @@ from capsift.store.request_summaries import RequestSummary, summaries_by_time
 from capsift.store.resource_classes import SAFE_METHODS
 
 from .background_requests import is_background, is_third_party, page_host, was_cancelled
+from .error_message_extraction import server_message
 from .form_judge import FormJudge
 from .login_judge import LoginJudge
-from .quoted_error_texts import server_message
 from .submission_verdict import Verdict
 
 # With these a server asks for credentials, a session id or a precondition.

@@ -13,10 +13,17 @@ class Piece(NamedTuple):
     """The few characters that one event adds to a text."""
 
     text: str
+    """As it was when the piece was found."""
     event_number: int
     holder: Any
     """The object or list in the parsed event that has the text under `key`."""
     key: str | int
+
+    @property
+    def current_text(self) -> str:
+        """What the parsed event now holds in its place."""
+        text: str = self.holder[self.key]
+        return text
 
 
 @dataclass
