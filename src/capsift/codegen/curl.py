@@ -197,20 +197,29 @@ class _CurlWriter:
         return [f"iconv -f UTF-8 -t {shlex.quote(declared[1].upper())}"]
 
     def _headers(self, data: bytes) -> list[str]:
-        """Return the arguments of --header. `Name;` is an empty header, and `Name:` removes one of curl's own."""
+        """Return the arguments of --header."""
         arguments = []
         for name, value in self._recorded_headers():
-            is_body_hash = name.lower() == "x-amz-content-sha256" and _SHA256.fullmatch(value)
-            if is_body_hash and value not in self._body_digests:
-                value = "UNSIGNED-PAYLOAD"
+            if self._is_outdated_body_hash(name, value):
+                value = "UNSIGNED-PAYLOAD"  # AWS's word for a body that the signature does not cover
             # Some recorders join repeated headers with line breaks.
             for line in re.split(r"[\r\n]+", value.strip("\r\n")):
-                argument = f"{name}: {line}" if line.strip() else f"{name};"
+                argument = f"{name}: {line}" if line.strip() else f"{name};"  # curl's form for an empty header
                 if not self._quoter.omits(argument):
                     arguments.append(argument)
+        return arguments + self._headers_against_defaults(data)
 
+    def _is_outdated_body_hash(self, name: str, value: str) -> bool:
+        is_body_hash = name.lower() == "x-amz-content-sha256" and bool(_SHA256.fullmatch(value))
+        return is_body_hash and value not in self._body_digests
+
+    def _headers_against_defaults(self, data: bytes) -> list[str]:
+        """Return the arguments that keep curl from sending the body differently. `Name:` removes a header of curl's."""
+        arguments = []
         if data and not self._request.all_headers("content-type"):
-            arguments.append(f"Content-Type: {self._request.content_type}".strip())
+            # curl would call the body a form. The recorder may have noted its type outside the headers.
+            noted_type = self._request.content_type
+            arguments.append(f"Content-Type: {noted_type}" if noted_type else "Content-Type:")
         if len(data) > _MAX_ARGUMENT_BYTES and not self._request.header("expect"):
             arguments.append("Expect:")  # for a large body, curl would add `Expect: 100-continue`
         if not data and (self._exchange.method in _METHODS_WITH_BODY or self._request.header("content-length")):

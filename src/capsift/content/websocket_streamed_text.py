@@ -160,17 +160,14 @@ class SocketStream:
 
         `clean` must not replace the new pieces again. So they are taken out before it runs, and put back afterwards.
         """
-        with_pieces = self._current_bytes(number)
+        message = self._current_bytes(number)
         if clean is None or is_plain_text(self._messages[number].data):
-            return with_pieces
-        without_pieces = self._bytes_without(number, pieces)
-        cleaned_without_pieces = clean(without_pieces)
-        cleaned_with_pieces = merged(
-            empty=documents_in(without_pieces),
-            rewritten=documents_in(cleaned_without_pieces),
-            filled=documents_in(with_pieces),
-        )
-        return with_documents(cleaned_without_pieces, cleaned_with_pieces)
+            return message
+        blanked = self._bytes_without(number, pieces)
+        cleaned = clean(blanked)
+        # The new pieces come from `message`, and all else from `cleaned`.
+        documents = merged(empty=documents_in(blanked), rewritten=documents_in(cleaned), filled=documents_in(message))
+        return with_documents(cleaned, documents)
 
     def _current_bytes(self, number: int) -> bytes:
         """Return the message, written from its documents as they are now."""

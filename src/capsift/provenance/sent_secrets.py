@@ -53,11 +53,16 @@ def _request_fields(store: ExchangeStore) -> Iterator[Field]:
     """Yield the outermost fields of every request. A header that was seen before is left out."""
     seen: set[tuple[str, str]] = set()
     for exchange in store.heads():
-        request = exchange.request
-        request.headers = [header for header in request.headers if header not in seen]
-        # One that names the body's encoding is needed each time, to decode that body.
-        seen.update((name, value) for name, value in request.headers if not name.lower().endswith("-encoding"))
+        headers = exchange.request.headers
+        exchange.request.headers = [header for header in headers if header not in seen or _is_needed_by_body(header)]
+        seen.update(headers)
         yield from roots(store.with_content(exchange, only="request"), "request")
+
+
+def _is_needed_by_body(header: tuple[str, str]) -> bool:
+    """True for a header such as `grpc-encoding`, without which the body cannot be decoded."""
+    name, _ = header
+    return name.lower().endswith("-encoding")
 
 
 def _is_suspect_place(field: Field, include_queries: bool) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import string
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
@@ -35,7 +36,8 @@ KNOWN_FORMAT = bytes_pattern("|".join([*_STANDARD_FORMATS, *map(_pattern_of_form
 
 # Characters of either base64 alphabet. An "=" after them is padding, unless a value follows it.
 _TOKEN_RUN = regex(r"[A-Za-z0-9+/_-]++={0,2}(?![A-Za-z0-9])|[A-Za-z0-9+/_-]++")
-_MARK_TOKEN_CHARACTERS = re.sub(rb"[^x]", b" ", re.sub(rb"[\w+/=-]", b"x", bytes(range(256))))
+_TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "_+/=-").encode()
+_MARK_TOKEN_CHARACTERS = b"".join(b"x" if byte in _TOKEN_CHARACTERS else b" " for byte in range(256))
 """For `bytes.translate`: turns each character that a token run can have into `x`, and any other into a space."""
 # A word, an abbreviation in capitals, or a number.
 _PIECE = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")

@@ -43,7 +43,9 @@ def _candidate_messages(store: ExchangeStore, exchange: Exchange) -> list[str]:
     if stored_error:
         return [stored_error]
     in_body = Page(exchange).errors or _messages_in_body(Content.of(exchange.response))
-    return in_body or [exchange.response.header("www-authenticate")]
+    if any(map(_is_worth_quoting, in_body)):
+        return in_body
+    return [exchange.response.header("www-authenticate")]
 
 
 def _is_worth_quoting(text: str) -> bool:
