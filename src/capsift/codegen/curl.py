@@ -5,6 +5,7 @@ import hashlib
 import re
 import shlex
 from collections.abc import Collection
+from typing import NamedTuple
 
 from capsift.codecs.codec import CODECS
 from capsift.codegen.script import NO_ENCRYPTION, Encryption, Script, conceals_a_secret, http_scheme
@@ -47,6 +48,18 @@ def curl_command(
     return _CurlWriter(exchange, redactor, authentication, signatures, encryption).script()
 
 
+class _Body(NamedTuple):
+    pipeline: list[str]
+    """The commands whose output curl reads."""
+    options: list[str]
+    size: int
+    """Before any compression."""
+    digests: set[str]
+    """The hashes of the uncompressed body. They are unknown if it holds a secret, which is filled in later."""
+    keeps_encoding: bool
+    """Whether it is sent with its recorded Content-Encoding."""
+
+
 class _CurlWriter:
     def __init__(
         self,
@@ -65,38 +78,36 @@ class _CurlWriter:
         self._quoter = ShellQuoter(self._fields, redactor, self._signatures, encryption)
         self._quoter.harmless.add(boundary_of(self._request.content_type).strip("-"))
         self._caveats = list(encryption.caveats)
-        self._dropped_headers = set(_LEFT_TO_CURL)
-        self._body_digests: set[str] = set()
-        """The hashes of the body that will be sent. They are unknown if it holds a secret, which is filled in later."""
 
     def script(self) -> Script:
-        # The headers come last, since the other parts add to `_dropped_headers`.
+        """Write the command's parts, and join them. Each part notes its own caveats, and its inputs in the quoter."""
         authentication = self._authentication_options()
         first_line = self._first_line()
-        data = self._body()
-        if not self._quoter.holds_a_secret(data):
-            self._body_digests = _digests(data)
-            self._quoter.harmless |= self._body_digests  # a header may hold one, and it only looks like a secret
-        pipeline, body_options = self._body_commands(data)
-        header_options = [f"--header {self._quoter.word(header)}" for header in self._headers(data)]
+        body = self._body()
+        header_options = [f"--header {self._quoter.word(header)}" for header in self._headers(body)]
         self._note_signatures()
+        curl = " \\\n  ".join([first_line, *authentication, *header_options, *body.options])
+        return self._script_of([*body.pipeline, curl])
 
-        comments = "".join(f"# {caveat}\n" for caveat in self._caveats)
-        curl = " \\\n  ".join([first_line, *authentication, *header_options, *body_options])
-        command = " |\n".join([*pipeline, curl])
+    def _script_of(self, pipeline: list[str]) -> Script:
+        """Join the commands, of which curl is the last, and put the caveats above them as comments."""
+        command = " |\n".join(pipeline)
         environment = self._quoter.environment
-        if pipeline and environment:
+        if len(pipeline) > 1 and environment:
             # Within a pipeline, a missing variable would end only its own command, and curl would send the rest.
             references = [self._quoter.required(name, purpose) for name, purpose in environment.items()]
             command = f": {' '.join(references)} &&\n{command}"
+        comments = "".join(f"# {caveat}\n" for caveat in self._caveats)
         return Script(f"{comments}{command}\n", "curl", [self._exchange.index], environment, self._caveats)
+
+    def _accepts_compression(self) -> bool:
+        accepted = self._request.header("accept-encoding").lower()
+        return any(coding in accepted for coding in _COMPRESSIONS)
 
     def _first_line(self) -> str:
         options = ["curl", "--globoff"]
-        accepted = self._request.header("accept-encoding").lower()
-        if any(coding in accepted for coding in _COMPRESSIONS):
+        if self._accepts_compression():
             options.append("--compressed")  # curl then offers the codings that it can decode
-            self._dropped_headers.add("accept-encoding")
         options.append("--path-as-is")
         if self._exchange.method == "HEAD":
             options.append("--head")
@@ -113,11 +124,9 @@ class _CurlWriter:
         authentication = self._authentication
         if authentication is None:
             return []
-        self._dropped_headers.add("authorization")
         option = f"--{authentication.scheme}"
         names = ["INPUT_USERNAME", "INPUT_PASSWORD"]
         if authentication.scheme == "aws":
-            self._dropped_headers.add("x-amz-date")
             provider = f"aws:amz:{authentication.region}:{authentication.service}"
             option = f"--aws-sigv4 {shlex.quote(provider)}"
             names = ["INPUT_AWS_ACCESS_KEY_ID", "INPUT_AWS_SECRET_ACCESS_KEY"]
@@ -126,7 +135,7 @@ class _CurlWriter:
         user, password = map(self._quoter.required, names)
         return [f"{option} --user {user}:{password}"]
 
-    def _body(self) -> bytes:
+    def _sendable_data(self) -> bytes:
         """Return what can be sent of the body."""
         if self._request.body.state in _LOST_BODY:
             self._caveats.append(_LOST_BODY[self._request.body.state])
@@ -144,33 +153,35 @@ class _CurlWriter:
             return parameters
         return "&".join(pair for pair in parameters.split("&") if not self._quoter.omits(f"?{pair}"))
 
-    def _body_commands(self, data: bytes) -> tuple[list[str], list[str]]:
-        """Return the commands whose output curl reads, and curl's options for the body.
+    def _body(self) -> _Body:
+        """Return how curl gets the body.
 
         A shell has a standard tool only for gzip. A body in another compression is written out compressed if it is
         constant, and is otherwise sent uncompressed.
         """
+        data = self._sendable_data()
+        holds_a_secret = self._quoter.holds_a_secret(data)
+        digests = set() if holds_a_secret else _digests(data)
+        self._quoter.harmless |= digests  # a header may hold one, and it only looks like a secret
         if not data:
-            self._dropped_headers.add("content-encoding")
-            return [], []
+            return _Body([], [], size=0, digests=digests, keeps_encoding=False)
+
         charset_filter = self._charset_filter(data)
         compressions = self._compressions()
+        keeps_encoding = True
         if all(name == "gzip" for name in compressions):  # or there is none
-            return self._filtered_body(data, charset_filter + ["gzip -n"] * len(compressions))
-
-        is_made_at_run_time = bool(charset_filter) or self._quoter.holds_a_secret(data)
-        if is_made_at_run_time:
+            pipeline, options = self._filtered(data, charset_filter + ["gzip -n"] * len(compressions))
+        elif charset_filter or holds_a_secret:
             self._caveats.append(_UNCOMPRESSED)
-            self._dropped_headers.add("content-encoding")
-            return self._filtered_body(data, charset_filter)
+            keeps_encoding = False
+            pipeline, options = self._filtered(data, charset_filter)
+        else:
+            pipeline = [self._quoter.printf(_compressed(data, compressions), may_hold_secrets=False)]
+            options = ["--data-binary @-"]
+        return _Body(pipeline, options, len(data), digests, keeps_encoding)
 
-        compressed = data
-        for name in compressions:
-            compressed = CODECS[name].encode(compressed)
-        return [self._quoter.printf(compressed, may_hold_secrets=False)], ["--data-binary @-"]
-
-    def _filtered_body(self, data: bytes, filters: list[str]) -> tuple[list[str], list[str]]:
-        """`_body_commands` for data that is piped through these commands. Short text without any is an argument."""
+    def _filtered(self, data: bytes, filters: list[str]) -> tuple[list[str], list[str]]:
+        """Return the pipeline and the options that send data through these filters. Short text may need no pipeline."""
         if not filters and len(data) <= _MAX_ARGUMENT_BYTES and is_plain_text(data):
             return [], [f"--data-raw {self._quoter.word(data.decode())}"]
         return [self._quoter.printf(data), *filters], ["--data-binary @-"]
@@ -196,51 +207,60 @@ class _CurlWriter:
             return []
         return [f"iconv -f UTF-8 -t {shlex.quote(declared[1].upper())}"]
 
-    def _headers(self, data: bytes) -> list[str]:
+    def _headers(self, body: _Body) -> list[str]:
         """Return the arguments of --header."""
         arguments = []
-        for name, value in self._recorded_headers():
-            if self._is_outdated_body_hash(name, value):
+        for name, value in self._recorded_headers(self._dropped_headers(body)):
+            if _is_outdated_body_hash(name, value, body):
                 value = "UNSIGNED-PAYLOAD"  # AWS's word for a body that the signature does not cover
             # Some recorders join repeated headers with line breaks.
             for line in re.split(r"[\r\n]+", value.strip("\r\n")):
                 argument = f"{name}: {line}" if line.strip() else f"{name};"  # curl's form for an empty header
                 if not self._quoter.omits(argument):
                     arguments.append(argument)
-        return arguments + self._headers_against_defaults(data)
+        return arguments + self._headers_against_defaults(body)
 
-    def _is_outdated_body_hash(self, name: str, value: str) -> bool:
-        is_body_hash = name.lower() == "x-amz-content-sha256" and bool(_SHA256.fullmatch(value))
-        return is_body_hash and value not in self._body_digests
-
-    def _headers_against_defaults(self, data: bytes) -> list[str]:
+    def _headers_against_defaults(self, body: _Body) -> list[str]:
         """Return the arguments that keep curl from sending the body differently. `Name:` removes a header of curl's."""
         arguments = []
-        if data and not self._request.all_headers("content-type"):
+        if body.size and not self._request.all_headers("content-type"):
             # curl would call the body a form. The recorder may have noted its type outside the headers.
             noted_type = self._request.content_type
             arguments.append(f"Content-Type: {noted_type}" if noted_type else "Content-Type:")
-        if len(data) > _MAX_ARGUMENT_BYTES and not self._request.header("expect"):
+        if body.size > _MAX_ARGUMENT_BYTES and not self._request.header("expect"):
             arguments.append("Expect:")  # for a large body, curl would add `Expect: 100-continue`
-        if not data and (self._exchange.method in _METHODS_WITH_BODY or self._request.header("content-length")):
+        if not body.size and (self._exchange.method in _METHODS_WITH_BODY or self._request.header("content-length")):
             arguments.append("Content-Length: 0")
         return arguments
 
-    def _recorded_headers(self) -> list[tuple[str, str]]:
-        """Return the headers that curl must be told, with the cookies in one."""
-        dropped = set(self._dropped_headers)
+    def _dropped_headers(self, body: _Body) -> set[str]:
+        """Return the names of the recorded headers that curl writes itself, or that are no longer true."""
+        dropped = set(_LEFT_TO_CURL)
+        if self._accepts_compression():
+            dropped.add("accept-encoding")
+        if not body.keeps_encoding:
+            dropped.add("content-encoding")
+        if self._authentication:
+            dropped.add("authorization")
+            if self._authentication.scheme == "aws":
+                dropped.add("x-amz-date")
         if _is_implied(self._request.header("host"), self._exchange.target):
             dropped.add("host")
         if not self._request.header("upgrade"):
             dropped.add("connection")
+        return dropped
+
+    def _recorded_headers(self, dropped: set[str]) -> list[tuple[str, str]]:
+        """Return the other headers, with the cookies in one."""
+        skipped = set(dropped)
         headers = []
         for name, value in self._request.headers:
             # To curl, an argument that starts with @ names a file to read.
-            if not name or name.startswith("@") or name.lower() in dropped:
+            if not name or name.startswith("@") or name.lower() in skipped:
                 continue
             if name.lower() == "cookie":
                 value = "; ".join(self._request.all_headers("cookie")).replace("\n", "; ")
-                dropped.add("cookie")  # the later ones are in this one
+                skipped.add("cookie")  # the later ones are in this one
             headers.append((name, value))
         return headers
 
@@ -256,6 +276,17 @@ class _CurlWriter:
                 place = visible(quoted(self._redactor.name(innermost_name)))
             outcome = "left out" if is_omitted else "sent as recorded"
             self._caveats.append(f"{place} holds a signature that capsift cannot compute. It is {outcome}.")
+
+
+def _compressed(data: bytes, codecs: list[str]) -> bytes:
+    for name in codecs:
+        data = CODECS[name].encode(data)
+    return data
+
+
+def _is_outdated_body_hash(name: str, value: str, body: _Body) -> bool:
+    is_body_hash = name.lower() == "x-amz-content-sha256" and bool(_SHA256.fullmatch(value))
+    return is_body_hash and value not in body.digests
 
 
 def _is_implied(host_header: str, url: Url) -> bool:

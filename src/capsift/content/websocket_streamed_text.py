@@ -116,20 +116,21 @@ class SocketStream:
         return "\n".join(run.text for _, run in self.runs)
 
     def replace_pieces(self, new_pieces: NewPieces) -> None:
-        """Give each run new pieces, in the parsed messages and in `runs`.
+        """Write new pieces into the parsed messages, and update `runs` to match.
 
-        A piece may belong to several readings of a text, and is replaced only once: its new text is written into its
-        message, and later readings get only the stretches in which nothing was written.
+        A piece may belong to several readings of a text. Only the first reading that changes it has its way.
         """
         for place, run in self.runs + self._other_readings:
             for stretch in _unchanged_stretches(run):
-                for piece, text in zip(stretch.pieces, new_pieces(place, stretch), strict=True):
-                    if text != piece.text:
-                        piece.holder[piece.key] = text
-                        self._replaced.append(piece)
-        # The pieces of `runs` still have their old texts.
+                self._write_pieces(stretch, new_pieces(place, stretch))
         for _, run in self.runs:
             run.pieces = [piece._replace(text=piece.current_text) for piece in run.pieces]
+
+    def _write_pieces(self, run: Run, new_texts: Iterable[str]) -> None:
+        for piece, new_text in zip(run.pieces, new_texts, strict=True):
+            if new_text != piece.current_text:
+                piece.write(new_text)
+                self._replaced.append(piece)
 
     def changed_messages(self, clean: Callable[[bytes], bytes] | None = None) -> dict[int, bytes | None]:
         """Return the new bytes of each message that `replace_pieces` changed, by number. None if it cannot be written.
@@ -175,12 +176,12 @@ class SocketStream:
 
     def _bytes_without(self, number: int, pieces: list[Piece]) -> bytes:
         """Return the message, written with these pieces blanked. They are put back afterwards."""
-        texts = [piece.holder[piece.key] for piece in pieces]
+        texts = [piece.current_text for piece in pieces]
         for piece in pieces:
-            piece.holder[piece.key] = ""
+            piece.write("")
         data = self._current_bytes(number)
         for piece, text in zip(pieces, texts, strict=True):
-            piece.holder[piece.key] = text
+            piece.write(text)
         return data
 
 

@@ -84,7 +84,7 @@ def _rejoin(documents: list[Any], finder: SecretFinder) -> set[int]:
 def _rejoin_pieces(pieces: list[Piece], name: str, finder: SecretFinder) -> set[int]:
     """Rejoin the secrets in the pieces' documents, and return the positions of those that changed."""
     # The documents have the current texts, since a piece may have changed as a part of another possible text.
-    texts = [piece.holder[piece.key].encode(errors="surrogatepass") for piece in pieces]
+    texts = [piece.current_text.encode(errors="surrogatepass") for piece in pieces]
     joined = b"".join(texts)
     ends = list(accumulate(map(len, texts)))
     divided = sorted(_divided_secrets(joined, ends, name, finder))
@@ -97,7 +97,7 @@ def _rejoin_pieces(pieces: list[Piece], name: str, finder: SecretFinder) -> set[
     changed = set()
     for piece, old_text, (start, end) in zip(pieces, texts, pairwise([0, *ends]), strict=True):
         if joined[start:end] != old_text:
-            piece.holder[piece.key] = joined[start:end].decode(errors="replace")
+            piece.write(joined[start:end].decode(errors="replace"))
             changed.add(piece.event_number)
     return changed
 

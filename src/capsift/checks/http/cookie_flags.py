@@ -23,7 +23,7 @@ def weak_cookies(traffic: HttpContext) -> Iterator[Finding]:
     setter_indexes = lookups.setting_cookies(traffic.store)
     setters = [row for row in traffic.rows if row.idx in setter_indexes]
     rows_by_host = defaultdict(list)
-    cookies_by_host = defaultdict(list)
+    cookies_by_host: dict[str, list[str]] = defaultdict(list)
     for row, exchange in traffic.with_headers(setters):
         descriptions = list(_describe_weak_cookies(exchange))
         if descriptions:

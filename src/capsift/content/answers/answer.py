@@ -25,6 +25,10 @@ class Piece(NamedTuple):
         text: str = self.holder[self.key]
         return text
 
+    def write(self, text: str) -> None:
+        """Put a text in its place in the parsed event, and so change `current_text`."""
+        self.holder[self.key] = text
+
 
 @dataclass
 class Run:

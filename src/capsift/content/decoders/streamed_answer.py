@@ -112,7 +112,7 @@ class StreamedAnswer(Decoder):
         """
         for run in self.answer.runs.values():
             for piece in run.pieces:
-                piece.holder[piece.key] = ""
+                piece.write("")
         for event in self._events:
             if event.is_broken:
                 event.members["data"] = {"unreadable_chars": len(event.raw_data)}
@@ -215,7 +215,7 @@ class StreamedAnswer(Decoder):
         is_changed = False
         for place, run in self.answer.runs.items():
             for piece, text in zip(run.pieces, new_pieces(place, run), strict=True):
-                piece.holder[piece.key] = text
+                piece.write(text)
                 is_changed = is_changed or text != piece.text
         if not is_changed:
             for holder, key, value in self._echoes:
