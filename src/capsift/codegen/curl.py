@@ -154,31 +154,29 @@ class _CurlWriter:
         return "&".join(pair for pair in parameters.split("&") if not self._quoter.omits(f"?{pair}"))
 
     def _body(self) -> _Body:
-        """Return how curl gets the body.
-
-        A shell has a standard tool only for gzip. A body in another compression is written out compressed if it is
-        constant, and is otherwise sent uncompressed.
-        """
+        """Return how curl gets the body."""
         data = self._sendable_data()
-        holds_a_secret = self._quoter.holds_a_secret(data)
-        digests = set() if holds_a_secret else _digests(data)
+        digests = set() if self._quoter.holds_a_secret(data) else _digests(data)
         self._quoter.harmless |= digests  # a header may hold one, and it only looks like a secret
         if not data:
             return _Body([], [], size=0, digests=digests, keeps_encoding=False)
 
         charset_filter = self._charset_filter(data)
         compressions = self._compressions()
-        keeps_encoding = True
-        if all(name == "gzip" for name in compressions):  # or there is none
+        shell_can_compress = all(name == "gzip" for name in compressions)  # also true for none
+        if shell_can_compress:
             pipeline, options = self._filtered(data, charset_filter + ["gzip -n"] * len(compressions))
-        elif charset_filter or holds_a_secret:
-            self._caveats.append(_UNCOMPRESSED)
-            keeps_encoding = False
-            pipeline, options = self._filtered(data, charset_filter)
-        else:
+            return _Body(pipeline, options, len(data), digests, keeps_encoding=True)
+
+        # Any other compression can only be done now, which takes the final bytes.
+        bytes_are_final = not charset_filter and not self._quoter.holds_a_secret(data)
+        if bytes_are_final:
             pipeline = [self._quoter.printf(_compressed(data, compressions), may_hold_secrets=False)]
-            options = ["--data-binary @-"]
-        return _Body(pipeline, options, len(data), digests, keeps_encoding)
+            return _Body(pipeline, ["--data-binary @-"], len(data), digests, keeps_encoding=True)
+
+        self._caveats.append(_UNCOMPRESSED)
+        pipeline, options = self._filtered(data, charset_filter)
+        return _Body(pipeline, options, len(data), digests, keeps_encoding=False)
 
     def _filtered(self, data: bytes, filters: list[str]) -> tuple[list[str], list[str]]:
         """Return the pipeline and the options that send data through these filters. Short text may need no pipeline."""

@@ -116,13 +116,14 @@ class SocketStream:
         return "\n".join(run.text for _, run in self.runs)
 
     def replace_pieces(self, new_pieces: NewPieces) -> None:
-        """Write new pieces into the parsed messages, and update `runs` to match.
-
-        A piece may belong to several readings of a text. Only the first reading that changes it has its way.
-        """
+        """Write new pieces into the parsed messages. A piece that is in several readings of a text is replaced once."""
         for place, run in self.runs + self._other_readings:
-            for stretch in _unchanged_stretches(run):
+            for stretch in _stretches_not_yet_replaced(run):
                 self._write_pieces(stretch, new_pieces(place, stretch))
+        self._reload_runs()
+
+    def _reload_runs(self) -> None:
+        """Give the pieces of `runs` the texts that their messages now hold. They then count as not replaced."""
         for _, run in self.runs:
             run.pieces = [piece._replace(text=piece.current_text) for piece in run.pieces]
 
@@ -215,9 +216,8 @@ def _identity(piece: Piece) -> tuple[int, str | int]:
     return id(piece.holder), piece.key
 
 
-def _unchanged_stretches(run: Run) -> Iterator[Run]:
-    """Yield each stretch of consecutive pieces that have not been replaced in their documents."""
-    stretches = groupby(run.pieces, key=lambda piece: piece.current_text == piece.text)
-    for is_unchanged, pieces in stretches:
-        if is_unchanged:
+def _stretches_not_yet_replaced(run: Run) -> Iterator[Run]:
+    """Yield the parts of the run that lie between its replaced pieces."""
+    for is_replaced, pieces in groupby(run.pieces, key=lambda piece: piece.is_replaced):
+        if not is_replaced:
             yield Run(list(pieces))

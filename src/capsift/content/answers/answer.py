@@ -25,6 +25,10 @@ class Piece(NamedTuple):
         text: str = self.holder[self.key]
         return text
 
+    @property
+    def is_replaced(self) -> bool:
+        return self.current_text != self.text
+
     def write(self, text: str) -> None:
         """Put a text in its place in the parsed event, and so change `current_text`."""
         self.holder[self.key] = text
