@@ -1,4 +1,4 @@
-"""The texts that one side of a WebSocket streams in pieces, a few characters to a message.
+"""Finds and rewrites the texts that one side of a WebSocket streams in pieces, a few characters to a message.
 
 A *run* is the pieces of one text. A *document* is the parsed data of one event, and a message may hold several.
 """
@@ -82,17 +82,22 @@ class SocketStream:
         """Add the texts that the remaining strings seem to make, path by path."""
         known_pieces = _pieces_of(run for _, run in self.runs)
         taken = set(map(_identity, known_pieces))
-        for path, strings in websocket_answers.strings_by_path(self._documents).items():
-            pieces = [piece for piece in strings if _identity(piece) not in taken]
+        for path, all_pieces in websocket_answers.strings_by_path(self._documents).items():
+            pieces = [piece for piece in all_pieces if _identity(piece) not in taken]
             runs = websocket_answers.texts_among(pieces, self._documents)
-            for run in runs:
-                self.runs.append((path, run))
-                self.open_runs.append(run)
-                self._other_readings += [(path, turn) for turn in self._turns_of(run)]
-            # The strings of a path may all be one text after all.
-            is_already_one_run = len(runs) == 1 and len(runs[0].pieces) == len(pieces)
-            if runs and not is_already_one_run:
-                self._other_readings.append((path, Run(pieces)))
+            self.runs += [(path, run) for run in runs]
+            self.open_runs += runs  # nothing marks the end of such a text
+            self._other_readings += [(path, reading) for reading in self._other_readings_of(runs, pieces)]
+
+    def _other_readings_of(self, runs: list[Run], pieces: list[Piece]) -> list[Run]:
+        """Return each of a path's runs divided at its turns, and then all of the path's pieces as one text."""
+        readings = []
+        for run in runs:
+            readings += self._turns_of(run)
+        is_already_one_run = len(runs) == 1 and len(runs[0].pieces) == len(pieces)
+        if runs and not is_already_one_run:
+            readings.append(Run(pieces))
+        return readings
 
     def _turns_of(self, run: Run) -> list[Run]:
         """Divide a run wherever another message came between its pieces. Returns no run if none did."""
@@ -162,13 +167,13 @@ class SocketStream:
 
         `clean` must not replace the new pieces again. So they are taken out before it runs, and put back afterwards.
         """
-        message = self._current_bytes(number)
-        if clean is None or is_plain_text(self._messages[number].data):
-            return message
+        filled = self._current_bytes(number)
+        is_only_a_piece = is_plain_text(self._messages[number].data)  # so it has nothing else to clean
+        if clean is None or is_only_a_piece:
+            return filled
         blanked = self._bytes_without(number, pieces)
         cleaned = clean(blanked)
-        # The new pieces come from `message`, and all else from `cleaned`.
-        documents = merged(empty=documents_in(blanked), rewritten=documents_in(cleaned), filled=documents_in(message))
+        documents = merged(blanked=documents_in(blanked), cleaned=documents_in(cleaned), filled=documents_in(filled))
         return with_documents(cleaned, documents)
 
     def _current_bytes(self, number: int) -> bytes:

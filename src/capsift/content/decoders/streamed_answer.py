@@ -272,20 +272,20 @@ def _recently_parsed(data: bytes, content_type: str, charset: str, framing: str)
     return _parse(Content(data, content_type, charset), framing)
 
 
-def merged(empty: Any, rewritten: Any, filled: Any) -> Any:
-    """Merge two changed copies of `empty`, which is data with its pieces blanked.
+def merged(blanked: Any, cleaned: Any, filled: Any) -> Any:
+    """Merge two changed copies of `blanked`, which is data whose pieces are empty.
 
-    `filled` is the copy with new pieces, and gives each value in which it differs from `empty`. `rewritten` is the copy
+    `filled` is the copy with new pieces, and gives each value in which it differs from `blanked`. `cleaned` is the copy
     that has been through a rewriter, and gives the keys and all other values.
     """
-    if isinstance(empty, list):
-        return [merged(*items) for items in zip(empty, rewritten, filled, strict=True)]
-    if isinstance(empty, dict):
-        members = dict(rewritten)
-        for old_key, new_key in _paired_keys(empty, rewritten):
-            members[new_key] = merged(empty[old_key], rewritten[new_key], filled[old_key])
+    if isinstance(blanked, list):
+        return [merged(*items) for items in zip(blanked, cleaned, filled, strict=True)]
+    if isinstance(blanked, dict):
+        members = dict(cleaned)
+        for old_key, new_key in _paired_keys(blanked, cleaned):
+            members[new_key] = merged(blanked[old_key], cleaned[new_key], filled[old_key])
         return members
-    return rewritten if filled == empty else filled
+    return cleaned if filled == blanked else filled
 
 
 def _paired_keys(original: dict[str, Any], rewritten: dict[str, Any]) -> list[tuple[str, str]]:
