@@ -151,6 +151,7 @@ class _CurlWriter:
         """Return a query or a form without the pairs that hold a secret signature."""
         if not self._signatures:
             return parameters
+        # After a `?`, a pair is read as a URL's parameter.
         return "&".join(pair for pair in parameters.split("&") if not self._quoter.omits(f"?{pair}"))
 
     def _body(self) -> _Body:
@@ -257,7 +258,7 @@ class _CurlWriter:
             if not name or name.startswith("@") or name.lower() in skipped:
                 continue
             if name.lower() == "cookie":
-                value = "; ".join(self._request.all_headers("cookie")).replace("\n", "; ")
+                value = re.sub(r"[\r\n]+", "; ", "; ".join(self._request.all_headers("cookie")))
                 skipped.add("cookie")  # the later ones are in this one
             headers.append((name, value))
         return headers

@@ -55,7 +55,8 @@ class SocketStream:
         """The same pieces joined in other ways, since it is a guess where one text ends and the next begins."""
         self._add_known_runs()
         self._add_unknown_runs()
-        self._replaced: list[Piece] = []
+        self._written_pieces: list[Piece] = []
+        """Each piece that has been given a new text. Their messages must be written anew."""
 
     def _add_message(self, number: int, data: bytes) -> None:
         documents = documents_in(data)
@@ -128,7 +129,7 @@ class SocketStream:
         self._reload_runs()
 
     def _reload_runs(self) -> None:
-        """Give the pieces of `runs` the texts that their messages now hold. They then count as not replaced."""
+        """Give the pieces of `runs` the texts that their messages now hold, for whoever reads the runs next."""
         for _, run in self.runs:
             run.pieces = [piece._replace(text=piece.current_text) for piece in run.pieces]
 
@@ -136,7 +137,7 @@ class SocketStream:
         for piece, new_text in zip(run.pieces, new_texts, strict=True):
             if new_text != piece.current_text:
                 piece.write(new_text)
-                self._replaced.append(piece)
+                self._written_pieces.append(piece)
 
     def changed_messages(self, clean: Callable[[bytes], bytes] | None = None) -> dict[int, bytes | None]:
         """Return the new bytes of each message that `replace_pieces` changed, by number. None if it cannot be written.
@@ -144,10 +145,10 @@ class SocketStream:
         Members that repeat the pieces, such as log probabilities, are blanked in every message, which changes those
         messages too. `clean` rewrites the rest of each changed message, and may raise ValueError.
         """
-        if not self._replaced:
+        if not self._written_pieces:
             return {}
         pieces_by_message: dict[int, list[Piece]] = {}
-        for piece in self._replaced:
+        for piece in self._written_pieces:
             pieces_by_message.setdefault(self.message_of(piece.event_number), []).append(piece)
         for event_number, document in enumerate(self._documents):
             for holder, key, _ in list(echoes_in(document)):
