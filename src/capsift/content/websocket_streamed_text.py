@@ -158,22 +158,21 @@ class SocketStream:
         changed: dict[int, bytes | None] = {}
         for number, pieces in pieces_by_message.items():
             try:
-                changed[number] = self._written(number, pieces, clean)
+                changed[number] = self._new_message(number, pieces, clean)
             except (ValueError, TypeError, LookupError):
                 changed[number] = None
         return changed
 
-    def _written(self, number: int, pieces: list[Piece], clean: Callable[[bytes], bytes] | None) -> bytes:
-        """Return the message with its new pieces, and with all else in it cleaned.
-
-        `clean` must not replace the new pieces again. So they are taken out before it runs, and put back afterwards.
-        """
+    def _new_message(self, number: int, pieces: list[Piece], clean: Callable[[bytes], bytes] | None) -> bytes:
+        """Return the message with its new pieces, and with all else in it cleaned."""
         filled = self._current_bytes(number)
         is_only_a_piece = is_plain_text(self._messages[number].data)  # so it has nothing else to clean
         if clean is None or is_only_a_piece:
             return filled
+        # `clean` would replace the new pieces again, so it gets a copy in which they are blank.
         blanked = self._bytes_without(number, pieces)
         cleaned = clean(blanked)
+        # Fill the blanks of the cleaned copy with the new pieces.
         documents = merged(blanked=documents_in(blanked), cleaned=documents_in(cleaned), filled=documents_in(filled))
         return with_documents(cleaned, documents)
 
@@ -182,7 +181,7 @@ class SocketStream:
         return with_documents(self._messages[number].data, self._documents[self._documents_of[number]])
 
     def _bytes_without(self, number: int, pieces: list[Piece]) -> bytes:
-        """Return the message, written with these pieces blanked. They are put back afterwards."""
+        """Return the message, written with these pieces blanked. Its documents are left as they were."""
         texts = [piece.current_text for piece in pieces]
         for piece in pieces:
             piece.write("")
