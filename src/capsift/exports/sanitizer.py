@@ -170,7 +170,7 @@ class Sanitizer:
         for stream in socket_streams(messages):
             for _, run in stream.runs:
                 if self._pseudonymizer.known_secrets_in(to_bytes(run.text)):
-                    yield from (stream.message_of(piece.event_number) for piece in run.pieces)
+                    yield from (stream.editor.message_of(piece.event_number) for piece in run.pieces)
 
     def _is_dropped(self, index: int, part: str) -> bool:
         return DroppedPart(index, part) in self._dropped

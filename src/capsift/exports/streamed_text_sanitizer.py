@@ -50,9 +50,9 @@ def cleaned_pieces(
         if cut.run.text.endswith(cut.beginning):
             dropped_events.update(cut.events)
 
-    messages = stream.changed_messages(clean_message)
+    messages = stream.editor.write_back(clean_message)
     for event_number in dropped_events:
-        messages[stream.message_of(event_number)] = None
+        messages[stream.editor.message_of(event_number)] = None
     return messages
 
 

@@ -106,7 +106,7 @@ class MaskedSocket:
         for stream in self.streams:
             _hide_remnants(stream.open_runs, redactor)
             stream.replace_pieces(masked_pieces)
-            for number, data in stream.changed_messages().items():
+            for number, data in stream.editor.write_back().items():
                 self.changed[number] = data or b""
 
 

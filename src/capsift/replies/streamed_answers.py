@@ -63,7 +63,7 @@ def _listed_answers(socket: MaskedSocket, numbers: Sequence[int]) -> list[_Liste
     answers = []
     for stream in socket.streams:
         for answer in stream.answers:
-            first_message = stream.message_of(answer.first_token_event or 0)
+            first_message = stream.editor.message_of(answer.first_token_event or 0)
             if first_message in offset_by_number:
                 answers.append(_ListedAnswer(offset_by_number[first_message], answer))
     return sorted(answers, key=lambda listed: listed.offset)
