@@ -74,15 +74,20 @@ class MessageEditor:
 
     def _new_message(self, number: int, clean: Clean | None) -> bytes:
         """Return the message with its new pieces, and with all else in it cleaned."""
-        filled = self._current_bytes(number)
         is_only_a_piece = is_plain_text(self._messages[number].data)  # so it has nothing else to clean
         if clean is None or is_only_a_piece:
-            return filled
-        # `clean` would replace the new pieces again, so it gets a copy in which they are blank.
+            return self._current_bytes(number)
+        return self._cleaned_around_pieces(number, clean)
+
+    def _cleaned_around_pieces(self, number: int, clean: Clean) -> bytes:
+        """Clean a copy of the message in which the new pieces are blank, and then put them into that copy.
+
+        Otherwise `clean` would replace them again.
+        """
         blanked = self._bytes_with_blank_pieces(number)
         cleaned = clean(blanked)
-        # Fill the blanks of the cleaned copy with the new pieces.
-        documents = merged(blanked=documents_in(blanked), cleaned=documents_in(cleaned), filled=documents_in(filled))
+        with_new_pieces = documents_in(self._current_bytes(number))
+        documents = merged(blanked=documents_in(blanked), cleaned=documents_in(cleaned), filled=with_new_pieces)
         return with_documents(cleaned, documents)
 
     def _current_bytes(self, number: int) -> bytes:
