@@ -191,10 +191,11 @@ def _long_stretches(text: str, min_length: int) -> Iterator[tuple[int, int]]:
 
 
 def _is_url_path(run: str, preceding_character: str) -> bool:
-    """True if the run has slashes and starts with one, or with the last label or the port of a host."""
+    """True for a run such as `/a/b`. A run holds no dot or colon, so in `example.com/a/b` it is `com/a/b`."""
     if "/" not in run or "+" in run:
         return False
-    return run.startswith("/") or preceding_character in (".", ":")
+    starts_within_host = preceding_character in (".", ":")
+    return run.startswith("/") or starts_within_host
 
 
 def _stretches_between_words(text: str, path_start: int, path_end: int) -> list[tuple[int, int]]:

@@ -132,17 +132,18 @@ class Charles(Proxy):
         if report.config and not self._is_running():
             self._save_to_config(translated, report.config, delivery.enable_tools, report)
         else:
-            self._prepare_for_import(translated, delivery.enable_tools, report)
+            self._prepare_for_import(translated, delivery, report)
         return report
 
-    def _prepare_for_import(self, rules: Rules, enable_tools: bool, report: DeliveryReport) -> None:
+    def _prepare_for_import(self, rules: Rules, delivery: Delivery, report: DeliveryReport) -> None:
+        """Leave the rules for the user to import. Saving was not asked for, or is impossible while Charles runs."""
         report.next_steps.append(_IMPORT_ADVICE)
-        if report.config:
+        if delivery.save_to_config:
             report.saved = False
             report.next_steps.append(
                 "Or quit_proxy and call again: Charles is running, and overwrites its config when it exits."
             )
-        if enable_tools:
+        if delivery.enable_tools:
             self._enable_tools(rules.tools, report)
 
     def _save_to_config(self, rules: Rules, config: Path, enable_tools: bool, report: DeliveryReport) -> None:
