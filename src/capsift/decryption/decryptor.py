@@ -1,7 +1,7 @@
 """Applies a capture's rules to an exchange."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -73,30 +73,32 @@ class Decryptor:
         decryptors = [decryptor for decryptor in self._value_decryptors if _covers(decryptor.rule, url)]
         if not decryptors or captured.tunnel:
             return Decrypted(captured)
-        exchange = _copy_of(captured)
+        result = Decrypted(_copy_of(captured))
         values: list[_Value] = []
-        outcomes: Counter[tuple[int, Outcome]] = Counter()
-        companions: set[str] = set()
-        ciphertexts: list[str] = []
         for decryptor in decryptors:
-            rule_pass = _RulePass(decryptor, exchange, self._max_body_bytes)
+            rule_pass = _RulePass(decryptor, result.exchange, self._max_body_bytes)
             values_of_rule = rule_pass.run()
-            companions |= rule_pass.companions
-            ciphertexts += rule_pass.envelopes
-            if not values_of_rule:
-                outcomes[decryptor.number, Outcome.NO_VALUE] += 1
             values += values_of_rule
+            result.companions.update(rule_pass.companions)
+            result.ciphertexts.extend(rule_pass.envelopes)
+            if not values_of_rule:
+                result.outcomes[decryptor.number, Outcome.NO_VALUE] += 1
+        _record_values(result, _without_overruled(values))
+        return result
 
-        places = []
-        for value in _without_overruled(values):
-            outcomes[value.rule_number, value.outcome] += 1
-            if value.outcome is not Outcome.NOT_ENCRYPTED:
-                failure = FAILURES.get(value.outcome, "")
-                places.append(EncryptedPlace(value.side, value.where, value.message_number, failure))
-                if value.text:
-                    ciphertexts.append(value.text)
-        exchange.encrypted = tuple(dict.fromkeys(places))
-        return Decrypted(exchange, outcomes, ciphertexts, companions)
+
+def _record_values(result: Decrypted, values: Iterable[_Value]) -> None:
+    """Count each value's outcome in the result, and note the place and the ciphertext of those that were encrypted."""
+    places = []
+    for value in values:
+        result.outcomes[value.rule_number, value.outcome] += 1
+        if value.outcome is Outcome.NOT_ENCRYPTED:
+            continue
+        failure = FAILURES.get(value.outcome, "")
+        places.append(EncryptedPlace(value.side, value.where, value.message_number, failure))
+        if value.text:
+            result.ciphertexts.append(value.text)
+    result.exchange.encrypted = tuple(dict.fromkeys(places))
 
 
 def _copy_of(exchange: Exchange) -> Exchange:

@@ -16,7 +16,7 @@ slow_request:
     the network is to blame.
 no_response:
   cause: A server accepted a request and never answered it.
-  impact: The caller waited in vain.
+  impact: The caller waited and got no answer.
   next_step: >-
     Ask the server's owner to find this request in its logs, and what it was stuck on. A longer time-out would only hide
     that.

@@ -161,14 +161,20 @@ def _failure_severity(row: _Lookups) -> Severity:
     if row.outcome == "NXDOMAIN":
         is_insistent = row.count >= _RETRIES_PER_NAME * row.name_count
         return "medium" if is_insistent and is_most_of_resolvers_work else "low"
-    was_fallback_slow = (row.fallback_s or 0) >= _SLOW_LOOKUP_S
-    were_all_answered_elsewhere_at_once = row.fallbacks == row.count and not _waited_before_fallback(row)
-    is_stray_loss = row.outcome == "unanswered" and row.count < _SEVERAL_LOOKUPS and not row.repeated
-    if were_all_answered_elsewhere_at_once or (is_stray_loss and not was_fallback_slow):
+    if _was_hardly_noticed(row):
         return "low"
     if row.count >= _MANY_FAILURES and is_most_of_resolvers_work:
         return "high"
     return "medium"
+
+
+def _was_hardly_noticed(row: _Lookups) -> bool:
+    """Return whether another resolver answered each look-up at once, or only a stray query was lost."""
+    if row.fallbacks == row.count and not _waited_before_fallback(row):
+        return True
+    is_stray_loss = row.outcome == "unanswered" and row.count < _SEVERAL_LOOKUPS and not row.repeated
+    was_fallback_slow = (row.fallback_s or 0) >= _SLOW_LOOKUP_S
+    return is_stray_loss and not was_fallback_slow
 
 
 @check(NETWORK_CHECKS, "slow_dns", order=70, kinds=["slow_dns"])

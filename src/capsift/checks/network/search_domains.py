@@ -18,7 +18,7 @@ _COSTLY_TOTAL_S = 1
 
 # In `dns_misses`, `name` is the name that failed, and `found` the one that then succeeded at `found_at`.
 _SEARCHES = f"""
--- Each name that was tried in vain. Its A and AAAA queries run side by side, so it costs the longer of the two.
+-- Each name that was tried and not found. Its A and AAAA queries run side by side, so it costs the longer of the two.
 WITH tried AS (
     SELECT client, server, found, found_at, name, max(rtt) AS cost_s, max(found_rtt) AS found_rtt,
         min(response_frame) AS frame, min(time) AS time
@@ -60,17 +60,6 @@ class _Searches(PairRow):
 def costly_searches(packets: NetworkContext) -> Iterator[Finding]:
     create_dns_misses(packets)
     for row in packets.select(_Searches, _SEARCHES):
-        names = listed([quoted(name) for name in row.names], row.name_count)
-        summary = (
-            f"{packets.describe(row.client)} tried up to {counted(row.misses, 'search [domain|domains]')} in vain, as "
-            f"in {quoted(row.first_tried)}, before it found {names}. That cost {row.total_s:.1f} s over "
-            f"{counted(row.count, '[look-up|look-ups]')}"
-        )
-        is_noticeable = row.median_s >= _NOTICEABLE_SEARCH_S
-        if is_noticeable and row.count > 1:
-            summary += f", {row.median_s:.1f} s of the {row.lookup_s:.1f} s that each took"
-        advice = "End the name with a dot, or lower ndots." if row.was_complete else "Use the full name."
-        summary += f". {advice}"
         evidence = frames_as_evidence(
             row.frames,
             display_filters.between(row.client, row.server, "dns.flags.rcode == 3"),
@@ -78,7 +67,22 @@ def costly_searches(packets: NetworkContext) -> Iterator[Finding]:
             median_s=row.median_s,
             total_s=row.total_s,
         )
-        severity: Severity = "medium" if is_noticeable and row.total_s >= _COSTLY_TOTAL_S else "low"
+        is_costly = row.median_s >= _NOTICEABLE_SEARCH_S and row.total_s >= _COSTLY_TOTAL_S
+        severity: Severity = "medium" if is_costly else "low"
+        summary = _summary(packets, row)
         hosts = distinct_texts([row.client, row.server, row.names[0]])
         confidence: Confidence = "confirmed" if row.was_complete else "likely"
         yield Finding("search_domains", severity, confidence, summary, evidence, hosts=hosts, time=row.time)
+
+
+def _summary(packets: NetworkContext, row: _Searches) -> str:
+    names = listed([quoted(name) for name in row.names], row.name_count)
+    attempts = (
+        f"{packets.describe(row.client)} tried up to {counted(row.misses, 'search [domain|domains]')} without "
+        f"success, as in {quoted(row.first_tried)}, before it found {names}."
+    )
+    cost = f"That cost {row.total_s:.1f} s over {counted(row.count, '[look-up|look-ups]')}"
+    if row.median_s >= _NOTICEABLE_SEARCH_S and row.count > 1:
+        cost += f", {row.median_s:.1f} s of the {row.lookup_s:.1f} s that each took"
+    advice = "End the name with a dot, or lower ndots." if row.was_complete else "Use the full name."
+    return f"{attempts} {cost}. {advice}"

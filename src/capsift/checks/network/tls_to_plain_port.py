@@ -84,35 +84,48 @@ def tls_to_plain_ports(packets: NetworkContext) -> Iterator[Finding]:
         yield Finding("tls_failure", "high", confidence, summary, evidence, hosts=packets.hosts(row), time=row.time)
 
 
+class _PlainAnswer(NamedTuple):
+    """A Client Hello, and the server's first segment after it, which is not TLS."""
+
+    hello: _Segment
+    answer: _Segment
+    is_http: bool
+
+
 def _plain_ports(packets: NetworkContext) -> Iterator[_PlainPort]:
     """Yield a row for each client and service where a Client Hello was answered with something other than TLS."""
-    segments = {segment.frame: segment for segment in packets.select(_Segment, _FIRST_SEGMENTS)}
-    if not segments:
-        return
-    start_by_frame = {frame: segments[frame].first_bytes(data) for frame, data in packets.index.frame_bytes(segments)}
-    from_clients = [segment for segment in segments.values() if segment.from_client]
-    from_servers = [segment for segment in segments.values() if not segment.from_client]
-
-    hello_by_stream = {}
-    for segment in from_clients:
-        if start_by_frame[segment.frame].startswith(_HANDSHAKE_RECORD):
-            hello_by_stream[segment.stream] = segment
-    plain_answers_by_service: defaultdict[tuple[str, str, int], list[_Segment]] = defaultdict(list)
-    for segment in from_servers:
-        if segment.stream in hello_by_stream and _is_not_tls(start_by_frame[segment.frame]):
-            plain_answers_by_service[segment.client, segment.server, segment.src_port].append(segment)
-    for (client, server, port), answers in plain_answers_by_service.items():
-        first_hello = hello_by_stream[answers[0].stream]
+    by_service: defaultdict[tuple[str, str, int], list[_PlainAnswer]] = defaultdict(list)
+    for plain in _plain_answers(packets):
+        by_service[plain.answer.client, plain.answer.server, plain.answer.src_port].append(plain)
+    for (client, server, port), plain_answers in by_service.items():
+        first_hello = plain_answers[0].hello
+        answer_frames = [plain.answer.frame for plain in plain_answers]
         yield _PlainPort(
             client=client,
             server=server,
             server_name=first_hello.server_name,
             port=port,
-            count=len(answers),
-            is_http=all(start_by_frame[answer.frame] == _HTTP_RESPONSE for answer in answers),
-            frames=[first_hello.frame, *(answer.frame for answer in answers)],
+            count=len(plain_answers),
+            is_http=all(plain.is_http for plain in plain_answers),
+            frames=[first_hello.frame, *answer_frames],
             time=first_hello.time,
         )
+
+
+def _plain_answers(packets: NetworkContext) -> Iterator[_PlainAnswer]:
+    """Yield one for each connection whose client began with a TLS handshake, and whose server did not."""
+    segments = {segment.frame: segment for segment in packets.select(_Segment, _FIRST_SEGMENTS)}
+    if not segments:
+        return
+    first_bytes = {frame: segments[frame].first_bytes(data) for frame, data in packets.index.frame_bytes(segments)}
+    hello_by_stream = {}
+    for frame, segment in segments.items():
+        if segment.from_client and first_bytes[frame].startswith(_HANDSHAKE_RECORD):
+            hello_by_stream[segment.stream] = segment
+    for frame, segment in segments.items():
+        hello = hello_by_stream.get(segment.stream)
+        if hello and not segment.from_client and _is_not_tls(first_bytes[frame]):
+            yield _PlainAnswer(hello, segment, is_http=first_bytes[frame] == _HTTP_RESPONSE)
 
 
 def _is_not_tls(start: bytes) -> bool:

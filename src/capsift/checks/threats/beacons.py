@@ -144,6 +144,11 @@ def _harmless_explanation(series: Series, periodicity: Periodicity) -> str:
         return "The attempts failed."
     if series.transport == "tcp" and not any(series.sizes) and not series.received:
         return "The connections carry no data, like a health probe's."
+    return _routine_service_explanation(series, periodicity)
+
+
+def _routine_service_explanation(series: Series, periodicity: Periodicity) -> str:
+    """Return a sentence if this looks like a local service's polling or a keep-alive, or else an empty string."""
     is_exact = periodicity.jitter <= _EXACT_TIMER_JITTER
     has_own_protocol = series.protocol not in _GENERAL_PROTOCOLS
     if not is_outside(series.server, series.client):

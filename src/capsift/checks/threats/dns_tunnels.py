@@ -184,10 +184,11 @@ def _grade(domain: _Domain) -> Grade | None:
         return None
     if _downloads_through_txt(domain):
         return Grade("medium", "possible")
-    if has_encoded_names and domain.mean_length >= _LONG_LENGTH:
+    if not has_encoded_names:
+        return None
+    if domain.mean_length >= _LONG_LENGTH:
         return Grade("high", "likely") if count >= MANY else Grade("medium", "possible")
-    has_many_short_names = domain.mean_length >= _MIN_LENGTH and count >= _suspicious_count_of_short_names(domain)
-    if has_encoded_names and has_many_short_names:
+    if domain.mean_length >= _MIN_LENGTH and count >= _suspicious_count_of_short_names(domain):
         return Grade("medium", "possible")
     return None
 

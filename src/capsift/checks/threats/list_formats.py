@@ -66,21 +66,29 @@ def _text_rows(text: str, is_csv: bool) -> Iterator[list[ListEntry]]:
         line = raw_line.strip()
         if not line or line.startswith(_COMMENT_STARTS):
             continue
-        without_comment = _TRAILING_COMMENT.split(line)[0]
-        first_word, *other_words = without_comment.split()
-        is_hosts_file_line = first_word in _SINKHOLES
-        if is_hosts_file_line:
-            blocked = _parse_entries(
-                [word for word in other_words if "localhost" not in word and word not in _SINKHOLES]
-            )
+        first_word, *other_words = _TRAILING_COMMENT.split(line)[0].split()
+        if first_word in _SINKHOLES:  # a line of a hosts file
+            blocked = _blocked_hosts(other_words)
             if blocked:  # Yielding nothing keeps standard lines, such as localhost's, from counting as not understood.
                 yield blocked
         elif is_csv:
             yield _csv_entries(line)
         else:
-            # A URL may hold commas, so a line is split into cells only if its first word is not an entry.
-            entry = parse_entry(first_word, label=line.removeprefix(first_word).strip(" \t#;"))
-            yield [entry] if entry else _csv_entries(line)
+            yield _plain_line_entries(line, first_word)
+
+
+def _blocked_hosts(names: list[str]) -> list[ListEntry]:
+    """Return the entries among the names that a hosts file gives to a sinkhole address."""
+    return _parse_entries([name for name in names if "localhost" not in name and name not in _SINKHOLES])
+
+
+def _plain_line_entries(line: str, first_word: str) -> list[ListEntry]:
+    """Return the first word as an entry, labelled with the rest of the line. If it is no entry, read the line as CSV.
+
+    The first word is tried first because a URL may hold commas.
+    """
+    entry = parse_entry(first_word, label=line.removeprefix(first_word).strip(" \t#;"))
+    return [entry] if entry else _csv_entries(line)
 
 
 def _csv_entries(line: str) -> list[ListEntry]:

@@ -25,14 +25,13 @@ def write_fields(screen: Screen, data: dict[str, Any], indent: str = "") -> None
     has_table = isinstance(data.get("columns"), list) and isinstance(data.get("rows"), list)
     short_pairs: list[Text] = []
     for key, value in data.items():
-        if has_table and key == "columns":
-            continue
-        if has_table and key == "rows":
+        is_table_heading = has_table and key == "columns"
+        is_table_body = has_table and key == "rows"
+        is_empty = value in ([], {}) and key not in _DOCUMENTS
+        if is_table_body:
             _flush_pairs(screen, short_pairs, indent)
-            if not indent:
-                screen.blank_line()
-            write_table(screen, data["columns"], value, indent)
-        elif value in ([], {}) and key not in _DOCUMENTS:
+            _write_table_field(screen, data["columns"], value, indent)
+        elif is_table_heading or is_empty:
             continue
         elif _is_short(key, value):
             short_pairs.append(pair(key, value))
@@ -89,20 +88,32 @@ def _flush_pairs(screen: Screen, pairs: list[Text], indent: str) -> None:
         pairs.clear()
 
 
+def _write_table_field(screen: Screen, columns: list[str], rows: list[Any], indent: str) -> None:
+    if not indent:
+        screen.blank_line()
+    write_table(screen, columns, rows, indent)
+
+
 def _write_field(screen: Screen, key: str, value: Any, indent: str) -> None:
     """Write a field on lines of its own. A few keys have a fixed form; any other goes by the shape of its value."""
-    label = (f"{inline(key)}: ", "cyan")
-    inner = indent + INDENT
     if key in _DOCUMENTS and isinstance(value, dict | list):
-        screen.paragraph(label, indent=indent)
-        write_json(screen, value, inner)
+        screen.paragraph(_label(key), indent=indent)
+        write_json(screen, value, indent + INDENT)
     elif key == "lines" and isinstance(value, list):
         for line in value:
             write_text(screen, line if isinstance(line, str) else inline(line), indent)
     elif key == "next" and not indent:  # A nested `next` may be captured data, so it never becomes a command.
-        screen.paragraph(label, indent=indent)
-        write_suggestions(screen, value if isinstance(value, list) else [value], inner)
-    elif isinstance(value, dict):
+        screen.paragraph(_label(key), indent=indent)
+        write_suggestions(screen, value if isinstance(value, list) else [value], INDENT)
+    else:
+        _write_by_shape(screen, key, value, indent)
+
+
+def _write_by_shape(screen: Screen, key: str, value: Any, indent: str) -> None:
+    """Write a mapping, a list of items or a text of several lines under its label, and anything else beside it."""
+    label = _label(key)
+    inner = indent + INDENT
+    if isinstance(value, dict):
         screen.paragraph(label, indent=indent)
         write_fields(screen, value, inner)
     elif isinstance(value, list) and (not is_flat(value) or _are_sentences(value)):
@@ -115,6 +126,11 @@ def _write_field(screen: Screen, key: str, value: Any, indent: str) -> None:
         screen.paragraph(label, _shown(value), indent=indent, hanging=inner)
     else:
         screen.line(indent, label, _shown(value))  # a path, a URL or a value is copied, so it stays whole
+
+
+def _label(key: str) -> tuple[str, str]:
+    """Return `key: ` with its style."""
+    return f"{inline(key)}: ", "cyan"
 
 
 def _are_sentences(items: list[Any]) -> bool:

@@ -119,15 +119,14 @@ def transactions(streams: HalfStreams, client: int) -> Iterator[Transaction]:
 
         request = requests.take_for(response)
         method = request.raw.header(":method") if request else ""
-        status = response.raw.status
-        switches_protocol = status == SWITCHING_PROTOCOLS or opens_tunnel(method, status)
-        if switches_protocol or method == "HEAD" or status in _STATUSES_WITHOUT_BODY:
-            responses.skip_body(response)
-        else:
+        if _has_body(method, response.raw.status):
             responses.read_body(response, more_responses_due=requests.peek() is not None)
+        else:
+            responses.skip_body(response)
 
         # HTTP/1 ends with a switch, unless a status line follows: a tunnel may carry plain HTTP/1 again.
-        if switches_protocol and not STATUS_LINE.expected.match(server_stream.data, response.end):
+        is_switch = _switches_protocol(method, response.raw.status)
+        if is_switch and not STATUS_LINE.expected.match(server_stream.data, response.end):
             yield from _after_switch(streams, client, request, response)
             return
         yield _transaction(client, request, response)
@@ -136,6 +135,17 @@ def transactions(streams: HalfStreams, client: int) -> Iterator[Transaction]:
     is_tail_lost = server_stream.lost_within(responses.position, len(server_stream)) > 0
     while requests.peek():
         yield _transaction(client, requests.take(), None, response_lost=is_tail_lost)
+
+
+def _switches_protocol(method: str, status: int | None) -> bool:
+    return status == SWITCHING_PROTOCOLS or opens_tunnel(method, status)
+
+
+def _has_body(method: str, status: int | None) -> bool:
+    """Return whether a body follows a response with this status to a request with this method."""
+    if method == "HEAD" or status in _STATUSES_WITHOUT_BODY:
+        return False
+    return not _switches_protocol(method, status)
 
 
 def _read_final_head(responses: MessageReader) -> PlacedMessage | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from capsift.content.websocket_frames import BrokenStream, WebSocketReader, accepts_deflate
-from capsift.framing.half_stream import Range
+from capsift.framing.half_stream import Piece, Range
 from capsift.framing.transaction import Transaction
 from capsift.model import Side, WebSocketMessage
 
@@ -32,21 +32,27 @@ def websocket_chunks(transaction: Transaction, side: Side, max_message_bytes: in
     content_start, _ = raw.content[0]
     intact_until = raw.stream.unbroken_until(content_start - 1)  # from the byte before, to see a gap at the start
     parts = list(raw.stream.parts(raw.content))
-    pending: list[Range] = []
+
+    pending: list[Range] = []  # the bytes since the last chunk
     for number, part in enumerate(parts):
+        if part.end > intact_until:
+            yield from _unreadable_rest(pending, parts[number:], parts[-1].frame)
+            return
         pending.append((part.start, part.end))
-        messages: list[WebSocketMessage] = []
-        is_readable = part.end <= intact_until
-        if is_readable:
-            messages, is_readable = _feed(reader, raw.stream.data[part.start : part.end], part.time)
+        messages, can_go_on = _feed(reader, raw.stream.data[part.start : part.end], part.time)
         if messages:
             yield WebSocketChunk(pending, messages, part.frame)
             pending = []
-        if not is_readable:
-            unread = pending + [(later.start, later.end) for later in parts[number + 1 :]]
-            if unread:
-                yield WebSocketChunk(unread, None, parts[-1].frame)
+        if not can_go_on:
+            yield from _unreadable_rest(pending, parts[number + 1 :], parts[-1].frame)
             return
+
+
+def _unreadable_rest(pending: list[Range], later_parts: list[Piece], last_frame: int) -> Iterator[WebSocketChunk]:
+    """Yield one chunk without messages for all these bytes, if there are any."""
+    ranges = pending + [(part.start, part.end) for part in later_parts]
+    if ranges:
+        yield WebSocketChunk(ranges, None, last_frame)
 
 
 def _feed(reader: WebSocketReader, data: bytes, time: float) -> tuple[list[WebSocketMessage], bool]:

@@ -71,13 +71,11 @@ def describe(protocols: str) -> Stack:
         ip_version = ip_versions[-1]
         nth_ip = ip_versions.count(ip_version)
     above_ip = _above_innermost_ip(own_layers)
-    transports = [layer for layer in above_ip if layer in _TRANSPORTS]
-    if transports:
-        transport = transports[0]
+    transport = next((layer for layer in above_ip if layer in _TRANSPORTS), None)
+    if transport:
         above_transport = above_ip[above_ip.index(transport) + 1 :]
         protocol, depth = _application(transport, layers_of(":".join(above_transport)))
     else:
-        transport = None
         protocol = _topmost(protocols)
         depth = 0
     return Stack(

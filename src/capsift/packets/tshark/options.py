@@ -80,10 +80,9 @@ def build_options(settings: Settings, options: Options, cache: IndexFolder) -> T
         if file:
             key_files.append(file)
         if file and name in keylogs.OTHER_KINDS:
-            clean_copy = keylogs.clean_copy(file, keylogs.OTHER_KINDS[name], cache)
-            arguments += ["-o", f"{name}:{clean_copy}"]
-        else:
-            arguments += ["-o", f"{name}:{value}"]
+            value = str(keylogs.clean_copy(file, keylogs.OTHER_KINDS[name], cache))
+        arguments += ["-o", f"{name}:{value}"]
+
     keylog = None
     if keylog_name:
         source = paths.readable(settings, keylog_name)

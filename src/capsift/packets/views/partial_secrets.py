@@ -55,15 +55,24 @@ def find_short_head(text: bytes, cut: int, sources: Sequence[MaskedBytes], remna
     for source in sources:
         masks += source.masks_of(ending)
     if masks:
-        for mask in masks:
-            size = len(mask) - len(mask.rstrip(SECRET))  # the number of secret bytes at its end
-            if 0 < size < SHORTEST_DISTINCT_PART:
-                yield cut - size, cut
+        sizes = _short_secret_ends(masks)
     elif _is_likely_cut(text):
-        for size in remnants.short_heads(ending):
-            starts_a_value = _BEFORE_A_VALUE.search(ending[:-size])
-            if starts_a_value:
-                yield cut - size, cut
+        sizes = _short_heads_that_start_a_value(ending, remnants)
+    else:
+        return
+    for size in sizes:
+        yield cut - size, cut
+
+
+def _short_secret_ends(masks: list[bytes]) -> list[int]:
+    """Return the number of secret bytes at the end of each mask that ends in one to three of them."""
+    sizes = [len(mask) - len(mask.rstrip(SECRET)) for mask in masks]
+    return [size for size in sizes if 0 < size < SHORTEST_DISTINCT_PART]
+
+
+def _short_heads_that_start_a_value(ending: bytes, remnants: Remnants) -> list[int]:
+    """Return the size of each start of a known secret that `ending` ends in, if it is not the middle of a word."""
+    return [size for size in remnants.short_heads(ending) if _BEFORE_A_VALUE.search(ending[:-size])]
 
 
 def _is_likely_cut(text: bytes) -> bool:
