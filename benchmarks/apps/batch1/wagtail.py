@@ -72,6 +72,8 @@ class Wagtail(Flow):
         page.wait_for_load_state()
         page.fill("#id_title", DRAFT_TITLE)
         page.press("#id_title", "Tab")
+        # The page derives the required slug from the title, a moment after the typing has stopped.
+        page.wait_for_function("document.querySelector('#id_slug').value")
         page.click("button.action-save")
         page.wait_for_url(re.compile(r"/pages/\d+/edit/"))
         page.fill("#id_title", TITLE)
