@@ -27,6 +27,16 @@ def recorded(target, text="", status=200, send="", headers=(), method="GET"):
     return Exchange(method, url, request, response, status, started=1_000_000_000, duration_ms=1)
 
 
+def posted(path, text, headers, body="{}"):
+    request = Message(list(headers.items()), Body(body.encode(), BodyState.WHOLE))
+    return replace(recorded(path, text), method="POST", request=request)
+
+
+def answer_to(client, path, headers, body="{}"):
+    reply = client.post(APP + path, headers=headers, content=body)
+    return reply.headers.get("x-capsift-mock") or reply.text
+
+
 @pytest.fixture
 def serve(embedded, tmp_path):
     def serve(*exchanges, **fields):
@@ -78,6 +88,39 @@ def test_the_most_similar_request_answers(embedded, serve, client):
         client.get("http://app.test:8080/list"),
     ]
     assert [(miss.status_code, miss.headers["x-capsift-mock"]) for miss in misses] == [(404, "miss")] * 4
+
+
+def test_only_a_response_to_the_same_operation_answers(serve, client):
+    envelope = "<s:Envelope><s:Body><m:{0}>{1}</m:{0}></s:Body></s:Envelope>"
+    protocols = {
+        "/aws": lambda name, value: ({"X-Amz-Target": f"Db_2012.{name}"}, value),
+        "/soap11": lambda name, value: ({"SOAPAction": f'"urn:v1/{name}"'}, value),
+        "/soap12": lambda name, value: ({"Content-Type": f'application/soap+xml; action="urn:{name}"'}, value),
+        "/one-action": lambda name, value: ({"SOAPAction": "urn:all"}, envelope.format(name, value)),
+        "/xml-rpc": lambda name, value: ({}, f"<methodCall><methodName>{name}</methodName>{value}</methodCall>"),
+        "/own": lambda name, value: ({"X-Do": name}, value),
+    }
+    recorded_calls = [("Get", "1"), ("Get", "2"), ("Put", "1")]
+    serve(*[posted(path, call[0], *make(*call)) for path, make in protocols.items() for call in recorded_calls])
+    for path, make in protocols.items():
+        answers = [answer_to(client, path, *make(name, "2")) for name in ("Put", "Get", "Drop")]
+        assert answers == ["Put", "Get", "miss"], path
+
+
+def test_headers_decide_a_tie_but_neither_a_nonce_nor_a_cookie_stops_the_turns(embedded, serve, client):
+    states = ("queued", "running", "done")
+    serve(
+        posted("/page", "whole", {}),
+        posted("/page", "part", {"HX-Request": "true"}),
+        *[posted("/job", state, {"X-Nonce": f"x{state}", "Cookie": f"at={state}"}) for state in states],
+        *[posted("/counted", state, {"X-Count": str(number)}) for number, state in enumerate(states)],
+        posted("/bare", "recorded without headers", {}),
+    )
+    assert [answer_to(client, "/page", headers) for headers in ({"HX-Request": "true"}, {})] == ["part", "whole"]
+    assert "other values" not in embedded.get_request("live", 0)["comment"]
+    assert tuple(answer_to(client, "/job", {"X-Nonce": nonce, "Cookie": "at=queued"}) for nonce in "abc") == states
+    assert [answer_to(client, "/counted", {"X-Count": count}) for count in "123"] == ["running", "done", "done"]
+    assert answer_to(client, "/bare", {"X-Amz-Target": "Db.Get"}) == "recorded without headers"
 
 
 def test_a_json_rpc_batch_gets_the_ids_of_its_calls(embedded, serve, client):

@@ -35,6 +35,22 @@ _STATUSES = range(200, 1000)
 _STATUSES_WITHOUT_CONTENT = (HTTPStatus.SWITCHING_PROTOCOLS, HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED, *REDIRECTS)
 # These would stay with a browser after the rule is gone, or send it past the proxy.
 _LASTING_HEADERS = ("alt-svc", "strict-transport-security", "nel", "report-to")
+# These tell of the client, its cache or its connection, and not of what it asks for. Matching by them would keep a
+# client whose state differs from the recorded one at the same response for ever.
+_CLIENT_STATE_HEADERS = (
+    "accept-encoding",
+    "authorization",
+    "cache-control",
+    "cookie",
+    "date",
+    "host",
+    "origin",
+    "pragma",
+    "priority",
+    "referer",
+    "user-agent",
+)
+_CLIENT_STATE_PREFIXES = ("if-", "proxy-", "sec-")
 _CHARSET = re.compile(r"(?P<prefix>charset=[\"']?)(?P<name>[\w.:-]+)", re.IGNORECASE)
 _ABANDONED_AFTER_S = 24 * 3600
 
@@ -131,6 +147,7 @@ class _Copy:
             "query": url.query,
             "range": exchange.request.header("range"),
             "request_type": exchange.request.content_type,
+            "request_headers": _headers_to_match(exchange.request),
             "request_body": self._store(exchange.request.body.data),
             "status": HTTPStatus.SWITCHING_PROTOCOLS if is_websocket else exchange.status,
             "headers": _response_headers(exchange.response, content_type),
@@ -147,6 +164,16 @@ class _Copy:
             self._spans[digest] = (self._stream.tell(), len(data))
             self._stream.write(data)
         return self._spans[digest]
+
+
+def _headers_to_match(request: Message) -> dict[str, str]:
+    """Return the headers that may select a response, by name in lower case. Repeated ones are joined by commas."""
+    headers = {}
+    for name, _ in _sendable(request.headers):
+        key = name.lower()
+        if key not in _CLIENT_STATE_HEADERS and not key.startswith(_CLIENT_STATE_PREFIXES):
+            headers[key] = as_header_value(", ".join(request.all_headers(key)))
+    return headers
 
 
 def _lacks_body(exchange: Exchange) -> bool:

@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from email.utils import formatdate, mktime_tz, parsedate_tz
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from urllib.parse import unquote
 from capsift_json_editor import edit_values, replace_values  # type: ignore[import-not-found]
 from capsift_mocks import make_response, to_headers  # type: ignore[import-not-found]
 from capsift_request_content import Call  # type: ignore[import-not-found]
+from capsift_selecting_headers import Sample, operation_headers, varying_headers  # type: ignore[import-not-found]
 from capsift_url_matching import ascii_host  # type: ignore[import-not-found]
 
 Json = dict[str, Any]
@@ -55,7 +57,15 @@ class Entry:
 
     @cached_property
     def call(self) -> Call:
-        return Call(self.record["query"], self.record["request_type"], self.read(self.record["request_body"]))
+        record = self.record
+        headers = record.get("request_headers", {})  # a copy that an earlier version made has none
+        return Call(record["query"], record["request_type"], self.read(record["request_body"]), headers)
+
+    @cached_property
+    def sample(self) -> Sample:
+        request = (*self.segments, self.call.values)
+        response = (self.record["status"], *self.record["body"])  # equal bodies are stored once, so have one span
+        return Sample(self.call.headers, request, response)
 
     def differs_only_in_ids(self, segments: list[str]) -> bool:
         for asked, recorded, template in zip(segments, self.segments, self._template, strict=True):
@@ -111,7 +121,7 @@ class Entry:
 class Match(NamedTuple):
     entry: Entry
     is_exact: bool
-    """Whether the path, the query and the body have the recorded values."""
+    """Whether the path, the query, the body and the headers that mattered for the choice have the recorded values."""
 
 
 class Recording:
@@ -144,20 +154,23 @@ class Recording:
         if not usable:
             raise Miss(candidates[0].why_unusable_for(request))
 
-        entry = _next_in_turn(_most_alike(usable, segments, call))
+        alike = _most_alike(usable, segments, call)
+        closest, differing_headers = _closest_in_headers(alike, call)
+        entry = _next_in_turn(closest)
         entry.was_served = True
-        return Match(entry, is_exact=entry.segments == segments and entry.call.values == call.values)
+        has_recorded_values = entry.segments == segments and entry.call.values == call.values
+        return Match(entry, is_exact=has_recorded_values and not differing_headers)
 
     def _candidates(self, method: str, request: Any, segments: list[str], call: Call) -> list[Entry]:
         """Return the entries with the request's operation at its path or, failing that, at one with other ids."""
         route = (method, request.scheme, ascii_host(request.pretty_host), request.port)
         at_path = self._by_path.get((*route, *segments), [])
-        candidates = [entry for entry in at_path if entry.call.operations == call.operations]
+        candidates = _with_operation(at_path, call)
         if candidates:
             return candidates
         at_same_depth = self._by_depth.get((*route, len(segments)), [])
         similar = [entry for entry in at_same_depth if entry.differs_only_in_ids(segments)]
-        return [entry for entry in similar if entry.call.operations == call.operations]
+        return _with_operation(similar, call)
 
 
 def covers(servers: list[list[Any]], request: Any) -> bool:
@@ -195,17 +208,67 @@ def _is_another_id(asked: str, recorded: str, template: str) -> bool:
     return len(asked) == len(recorded) and not recorded.isdecimal()
 
 
+def _with_operation(entries: list[Entry], call: Call) -> list[Entry]:
+    """Return the entries that call the request's operation, wherever it is named."""
+    entries = [entry for entry in entries if entry.call.operations == call.operations]
+    entries = _with_same_name(entries, call, lambda each: each.action)
+    entries = _with_same_name(entries, call, lambda each: each.xml_method)
+    if not entries:
+        return []
+    for header in operation_headers([entry.sample for entry in entries]):
+        entries = _with_same_operation_header(entries, call, header)
+    return entries
+
+
+def _with_same_name(entries: list[Entry], call: Call, name_of: Callable[[Call], str | bytes]) -> list[Entry]:
+    """Return the entries whose operation has the name of the request's.
+
+    If either side gives no name, all are returned: a capture may lack the headers or the bodies of its requests.
+    """
+    if not name_of(call) or not any(name_of(entry.call) for entry in entries):
+        return entries
+    return [entry for entry in entries if name_of(entry.call) == name_of(call)]
+
+
+def _with_same_operation_header(entries: list[Entry], call: Call, header: str) -> list[Entry]:
+    """Return the entries that have the request's value in this header, or all if the header proves nothing."""
+    if header not in call.headers:
+        return entries
+    recorded = [entry.call.headers[header] for entry in entries]
+    # Values that never recur, in the recording or now, may be random letters, such as a nonce.
+    values = [*recorded, call.headers[header]]
+    if len(set(values)) == len(values):
+        return entries
+    return [entry for entry in entries if entry.call.headers[header] == call.headers[header]]
+
+
 def _most_alike(entries: list[Entry], segments: list[str], call: Call) -> list[Entry]:
     scores = [_likeness(entry, segments, call) for entry in entries]
     top_score = max(scores)
     return [entry for entry, score in zip(entries, scores, strict=True) if score == top_score]
 
 
-def _next_in_turn(entries: list[Entry]) -> Entry:
+def _closest_in_headers(entries: list[Entry], call: Call) -> tuple[list[Entry], int]:
+    """Return the entries that differ from the request in the fewest headers, and in how many.
+
+    Only headers that tell these entries apart count. One that is new in each request differs from all of them alike.
+    """
+    names = varying_headers([entry.call.headers for entry in entries])
+    differences = []
     for entry in entries:
-        if not entry.was_served:
-            return entry
-    return entries[-1]
+        differences.append(sum(entry.call.headers.get(name) != call.headers.get(name) for name in names))
+    fewest = min(differences)
+    return [entry for entry, count in zip(entries, differences, strict=True) if count == fewest], fewest
+
+
+def _next_in_turn(entries: list[Entry]) -> Entry:
+    """Return the entry after the last one that was served. One that was skipped would take the client back in time."""
+    following = entries[-1]
+    for entry in reversed(entries):
+        if entry.was_served:
+            break
+        following = entry
+    return following
 
 
 def _likeness(entry: Entry, segments: list[str], call: Call) -> tuple[int, int, int]:

@@ -13,6 +13,11 @@ _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _NAMED_OPERATION = re.compile(r"(?:\A|\})\s*(?:query|mutation|subscription)\s+(\w+)")
 # An operation without a name goes by its first field, as it does in capsift's lists.
 _FIRST_FIELD = re.compile(r"\{\s*(\w+)")
+# As in `application/soap+xml; action="urn:Pay"`. A multipart type has that within quotes, and so escapes its own.
+_ACTION_PARAMETER = re.compile(r';\s*action=\\?"?([^";\\]+)', re.IGNORECASE)
+_XML_RPC_METHOD = re.compile(rb"<methodCall\b[^<>]*>\s*<methodName>\s*([^<\s]+)")
+# As in `<soap:Body><m:GetUser`, with a group for `GetUser`.
+_SOAP_BODY_ELEMENT = re.compile(rb"<(?:[\w.-]+:)?Body\b[^<>]*>\s*<(?:[\w.-]+:)?([\w.-]+)")
 _MAX_DEPTH = 32
 
 
@@ -28,9 +33,11 @@ def grpc_operations(path: str) -> list[str]:
 
 
 class Call:
-    """The query and body of a request, live or recorded, parsed so that requests can be compared."""
+    """The query, headers and body of a request, live or recorded, parsed so that requests can be compared."""
 
-    def __init__(self, query: str, content_type: str, body: bytes) -> None:
+    def __init__(self, query: str, content_type: str, body: bytes, headers: dict[str, str]) -> None:
+        self.headers = headers
+        """By name in lower case. The values of a repeated header are joined by commas."""
         self._query = parse_qsl(query, keep_blank_values=True)
         self._content_type = content_type.lower()
         self._body = body
@@ -38,7 +45,8 @@ class Call:
     @classmethod
     def of(cls, request: Any) -> "Call":
         query = request.path.partition("?")[2]
-        return cls(query, request.headers.get("content-type", ""), request.get_content(strict=False) or b"")
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        return cls(query, headers.get("content-type", ""), request.get_content(strict=False) or b"", headers)
 
     @cached_property
     def _document(self) -> Any:
@@ -63,6 +71,26 @@ class Call:
         if not self._body:  # a GET, with the call in its query string
             return [dict(self._query)]
         return [self._document]
+
+    @cached_property
+    def action(self) -> str:
+        """The operation in the header that AWS, SOAP 1.2 or SOAP 1.1 defines for it, or an empty string."""
+        if "x-amz-target" in self.headers:
+            return self.headers["x-amz-target"]
+        parameter = _ACTION_PARAMETER.search(self.headers.get("content-type", ""))
+        if parameter:
+            return parameter[1]
+        return self.headers.get("soapaction", "").strip('" ')
+
+    @cached_property
+    def xml_method(self) -> bytes:
+        """The method in an XML-RPC or SOAP body, or nothing. Many SOAP services have one action for all methods."""
+        if self._document is not None:
+            return b""
+        match = _XML_RPC_METHOD.search(self._body)
+        if not match and b"Envelope" in self._body:
+            match = _SOAP_BODY_ELEMENT.search(self._body)
+        return match[1] if match else b""
 
     @cached_property
     def rpc_ids(self) -> dict[str, str]:
