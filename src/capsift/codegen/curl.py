@@ -28,6 +28,7 @@ _LOST_BODY = {
 _CONCEALED_SECRET = "The body holds a secret in a form that cannot be replaced, and is left out."
 _UNCOMPRESSED = "The body is sent uncompressed: it holds an input, and a shell has no standard tool for its encoding."
 _UNSORTED_QUERY = "curl signs this query correctly only from version 8.3."
+_HEAD_WITH_BODY = "curl expects a response body here. If the server announces a chunked one, curl ends with error 18."
 _COMPRESSIONS = {"gzip": "gzip", "x-gzip": "gzip", "deflate": "deflate", "br": "br", "zstd": "zstd"}
 """The name of the codec for each content coding."""
 # text/plain; charset="iso-8859-1"
@@ -82,8 +83,9 @@ class _CurlWriter:
     def script(self) -> Script:
         """Write the command's parts, and join them. Each part notes its own caveats, and its inputs in the quoter."""
         authentication = self._authentication_options()
-        first_line = self._first_line()
+        url = self._quoted_url()
         body = self._body()
+        first_line = " ".join(["curl", *self._transfer_options(), self._method_options(body), "--url", url])
         header_options = [f"--header {self._quoter.word(header)}" for header in self._headers(body)]
         self._note_signatures()
         curl = " \\\n  ".join([first_line, *authentication, *header_options, *body.options])
@@ -104,21 +106,31 @@ class _CurlWriter:
         accepted = self._request.header("accept-encoding").lower()
         return any(coding in accepted for coding in _COMPRESSIONS)
 
-    def _first_line(self) -> str:
-        options = ["curl", "--globoff"]
+    def _transfer_options(self) -> list[str]:
+        options = ["--globoff"]
         if self._accepts_compression():
             options.append("--compressed")  # curl then offers the codings that it can decode
-        options.append("--path-as-is")
-        if self._exchange.method == "HEAD":
-            options.append("--head")
-        else:
-            options.append(f"--request {self._quoter.word(self._exchange.method)}")
+        return [*options, "--path-as-is"]
 
+    def _method_options(self, body: _Body) -> str:
+        if self._is_head_with(body):
+            # curl refuses a body with --head. Without --head it waits for the response's body, which never comes. So it
+            # must read until the connection ends, and `_headers_against_defaults` asks the server to end it.
+            self._caveats.append(_HEAD_WITH_BODY)
+            return "--request HEAD --include --ignore-content-length"
+        if self._exchange.method == "HEAD":
+            return "--head"
+        return f"--request {self._quoter.word(self._exchange.method)}"
+
+    def _is_head_with(self, body: _Body) -> bool:
+        return self._exchange.method == "HEAD" and body.size > 0
+
+    def _quoted_url(self) -> str:
         url = self._exchange.target
         address = f"{http_scheme(url)}://{url.authority}{url.path}"
         if "?" in self._exchange.url.partition("#")[0]:
             address += f"?{self._without_signatures(url.query)}"
-        return " ".join([*options, "--url", self._quoter.url(address)])
+        return self._quoter.url(address)
 
     def _authentication_options(self) -> list[str]:
         authentication = self._authentication
@@ -230,6 +242,8 @@ class _CurlWriter:
             arguments.append("Expect:")  # for a large body, curl would add `Expect: 100-continue`
         if not body.size and (self._exchange.method in _METHODS_WITH_BODY or self._request.header("content-length")):
             arguments.append("Content-Length: 0")
+        if self._is_head_with(body):
+            arguments.append("Connection: close")
         return arguments
 
     def _dropped_headers(self, body: _Body) -> set[str]:

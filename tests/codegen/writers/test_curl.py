@@ -26,7 +26,7 @@ LOGIN = b'{"user":"ann","password":"Tr0ub4dor-3x"}'
 def challenge(request):
     if request.target == "/digest" and not request.all("authorization"):
         return 401, [("WWW-Authenticate", 'Digest realm="r", nonce="n"')], b""
-    return 200, [], b""
+    return 200, [], b"page"
 
 
 @pytest.fixture
@@ -58,6 +58,14 @@ def send(server, tmp_path):
 def test_an_empty_post_has_a_length_and_no_type(command, send):
     received = send(command(method="POST"))
     assert (received.all("content-length"), received.all("content-type")) == (["0"], [])
+
+
+@pytest.mark.parametrize("body", [b"", b"q=1", b"\x00\xff"])
+def test_a_head_request_keeps_its_body_and_waits_for_none(command, send, body):
+    made = command(method="HEAD", headers={"Connection": "keep-alive"}, **({"send": body} if body else {}))
+    received = send(made)
+    assert (received.method, received.body) == ("HEAD", body)
+    assert received.all("connection") == (["close"] if body else [])
 
 
 def test_headers_arrive_as_recorded(command, send):
