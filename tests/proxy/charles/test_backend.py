@@ -1,8 +1,11 @@
 """Charles' status and switches, against the stand-in."""
 
+import os
+
 import pytest
 
 from capsift.proxy.backends import proxy_for
+from capsift.proxy.charles import process
 from tests.support.charles import CERTIFICATE
 
 
@@ -28,6 +31,17 @@ def test_a_change_that_charles_did_not_make_is_an_error(on_charles, charles):
     charles.obeys = False
     for call in (("set_recording", False), ("set_throttling", True), ("set_tool", "rewrite", True)):
         assert "is still" in on_charles.error(*call)
+
+
+def test_quitting_fails_if_the_process_outlives_its_port(on_charles, monkeypatch):
+    # The stand-in listens in this process, which goes on.
+    monkeypatch.setattr(process, "_is_charles", lambda candidate: candidate.pid == os.getpid())
+    assert "still runs" in on_charles.with_settings(timeout_ms=300).error("quit_proxy", confirm=True)
+
+
+def test_quitting_does_not_wait_for_a_charles_on_another_port(on_charles, monkeypatch):
+    monkeypatch.setattr(process, "_is_charles", lambda candidate: candidate.pid == os.getppid())
+    assert on_charles.quit_proxy(confirm=True)["quit"]
 
 
 @pytest.mark.parametrize("preset", ["256 kbps ISDN/DSL", "16 Mbps ADSL2+"])

@@ -31,8 +31,7 @@ from .web_interface import RECORDING, THROTTLING, Switch, WebInterface, tool_swi
 _IMPORT_ADVICE = (
     "Import the XML now: in Charles, Tools > Import/Export Settings. It may replace those tools' present rules."
 )
-_PORT_POLL_S = 0.05
-_PROCESS_POLL_S = 0.2
+_EXIT_POLL_S = 0.05
 
 
 class Charles(Proxy):
@@ -195,22 +194,19 @@ class Charles(Proxy):
 
     def quit(self) -> None:
         self._web.check_identity()
+        # Its process is known by its port, so it must be found before that closes. Another Charles may run on.
+        processes = process.listening_on(self.settings.proxy_port) if self._web.is_on_this_machine() else []
         with suppress(NetworkError):  # it may exit before it answers
             self._web.request("quit")
         self._session.reset()
-        self._wait_for_exit()
 
-    def _wait_for_exit(self) -> None:
         deadline = time.monotonic() + self.settings.timeout_ms / 1000
-        while self._web.is_listening():
+        # A closed port is not enough: Charles writes its config after that.
+        while self._web.is_listening() or any(map(process.is_running, processes)):
             if time.monotonic() > deadline:
                 raise ExecutionError("Charles was told to quit and still runs. Look for an open dialog in Charles.")
             progress.checkpoint()
-            time.sleep(_PORT_POLL_S)
-        # It writes its config after it closes its port.
-        while process.exists() and time.monotonic() < deadline:
-            progress.checkpoint()
-            time.sleep(_PROCESS_POLL_S)
+            time.sleep(_EXIT_POLL_S)
 
     def _is_running(self) -> bool:
         return self._web.is_listening() or process.exists()

@@ -1,4 +1,4 @@
-"""Finds out whether Charles runs on this machine, whichever port it listens on."""
+"""Finds the processes of Charles on this machine."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -8,13 +8,44 @@ if TYPE_CHECKING:
 
 
 def exists() -> bool:
+    """Return whether any Charles runs, whichever port it listens on."""
+    return bool(_all_running())
+
+
+def listening_on(port: int) -> list["psutil.Process"]:
+    """Return the Charles that listens on this port or, if none is seen to, those whose ports may not be read."""
     import psutil
 
+    unreadable = []
+    for process in _all_running():
+        try:
+            connections = process.net_connections("tcp")
+        except psutil.Error:
+            unreadable.append(process)
+            continue
+        if any(each.status == psutil.CONN_LISTEN and each.laddr.port == port for each in connections):
+            return [process]
+    return unreadable
+
+
+def is_running(process: "psutil.Process") -> bool:
+    import psutil
+
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _all_running() -> list["psutil.Process"]:
+    import psutil
+
+    found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if _is_charles(process) and process.status() != psutil.STATUS_ZOMBIE:
-                return True
-    return False
+            if _is_charles(process) and is_running(process):
+                found.append(process)
+    return found
 
 
 def _is_charles(process: "psutil.Process") -> bool:

@@ -16,6 +16,7 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import Any, NamedTuple
 
 from capsift import progress
+from capsift.content.domains import is_loopback
 from capsift.errors import CapsiftError, ConfigurationError, ExecutionError, NetworkError, PermissionDenied
 from capsift.proxy.interface import address_of
 from capsift.settings import Settings
@@ -198,6 +199,12 @@ class WebInterface:
         except (OSError, OverflowError, UnicodeError):
             return False
         return True
+
+    def is_on_this_machine(self) -> bool:
+        """Return whether the address is a loopback one, or another of this machine's own."""
+        with closing(self._connect(self._settings.timeout_ms)) as connection:
+            own_address, peer_address = connection.sock.getsockname()[0], connection.sock.getpeername()[0]
+        return own_address == peer_address or is_loopback(peer_address)
 
     def _page(self, path: str) -> str:
         """Return the page's HTML. Raises NetworkError if it does not look like one of Charles'."""
