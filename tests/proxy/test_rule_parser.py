@@ -72,9 +72,11 @@ def test_a_malformed_rule_names_its_field(on_charles, tmp_path, rules, named):
         {"mocks": [{"from": "/me", "body": {"env": "TOKEN\n@0123456789ab"}}]},
         {"mocks": [{"from": "/me", "headers": r'{"A": "Bearer\t@0123456789ab"}'}]},
         rule(kind="json", json_path="a", new_value={"env": "TOKEN\n@0123456789ab"}),
+        {"mocks": [{"from": "/me", "body": {"@0123456789ab": 1}}]},
+        rule(kind="json", json_path="a", new_value=[{"@0123456789ab": 1}]),
         rule(kind="json", json_path="a", new_json=r'"\u00400123456789ab"'),
     ],
 )
-def test_a_secret_after_an_escape_needs_a_host_too(rules):
+def test_a_secret_in_a_key_or_after_an_escape_needs_a_host_too(rules):
     with pytest.raises(InvalidParameter, match="name a host"):
         rule_parser.parse(rules, Settings(), resolve=str)

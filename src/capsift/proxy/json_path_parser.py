@@ -9,6 +9,7 @@ from .rules import JsonStep
 _STEP = re.compile(
     r"""
       (?P<every> \.\* | \[\*\] )                        # .* or [*]
+    | \. (?P<masked> <REDACTED\ [^<>]+> )               # .<REDACTED len=32 id=0f19e59b53b6>
     | \. (?P<name> [^.\[\]*?\s]+ )                      # .price
     | \[ (?P<index> -?[0-9]{1,9} ) \]                   # [0] or [-1]
     | \[ ' (?P<single_quoted> (?:[^'\\]|\\.)* ) ' \]    # ['a.b']
@@ -57,6 +58,8 @@ def _step(match: re.Match[str]) -> JsonStep:
         return int(match["index"])
     if match["double_quoted"]:
         return str(json.loads(match["double_quoted"]))
+    if match["masked"]:
+        return match["masked"]
     if match["name"]:
         return match["name"]
     return _ESCAPE.sub(r"\1", match["single_quoted"])

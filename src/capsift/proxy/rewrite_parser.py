@@ -147,7 +147,9 @@ def _parse_json_rule(
             raise invalid(where, "applies to neither side. Set match_request or match_response")
         rule = replace(rule, match_request=True)  # the caller ruled out responses, which leaves requests
 
-    steps = parse_json_path(rule.json_path, f"{where}.json_path")
+    # Only the steps get the secret of a masked key. The path is shown in replies, and so stays as it was given.
+    given_steps = parse_json_path(rule.json_path, f"{where}.json_path")
+    steps = tuple(resolve(step) if isinstance(step, str) else step for step in given_steps)
     return replace(rule, rule_type=RuleType.JSON, json_steps=steps)
 
 

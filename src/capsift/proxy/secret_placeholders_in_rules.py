@@ -1,4 +1,4 @@
-"""Finds masked ids in the JSON values of a rule, and replaces them by their secrets.
+"""Finds masked ids in the JSON of a rule, and replaces them by their secrets.
 
 A masked id is the placeholder that a reply shows in place of a secret, such as `<REDACTED len=185 id=0f19e59b53b6>`.
 A caller copies it into a rule to use the secret without seeing it. `resolve` does the replacing in one text.
@@ -15,7 +15,7 @@ from .input_validation import invalid
 
 
 def holds_masked_id(value: Any) -> bool:
-    """Return whether any text in the JSON value has a masked id.
+    """Return whether any key or string in the JSON value has a masked id.
 
     Pass a parsed value, not JSON text, where an id could be spelled with escapes and go unnoticed.
     """
@@ -23,7 +23,7 @@ def holds_masked_id(value: Any) -> bool:
     while pending:
         item = pending.pop()
         if isinstance(item, dict):
-            pending += item.values()
+            pending += [*item.keys(), *item.values()]
         elif isinstance(item, list | tuple):
             pending += item
         elif isinstance(item, str) and HANDLE.search(item):
@@ -41,7 +41,7 @@ def json_text(value: Any, where: str, resolve: Callable[[str], str]) -> str:
 
 def _resolved(value: Any, resolve: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _resolved(item, resolve) for key, item in value.items()}
+        return {_resolved(key, resolve): _resolved(item, resolve) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_resolved(item, resolve) for item in value]
     if isinstance(value, str):

@@ -143,6 +143,20 @@ def test_a_masked_secret_can_be_sent_by_a_rule_without_being_shown(embedded, cli
     assert TOKEN not in json.dumps([done, embedded.proxy_status()])
 
 
+def test_a_masked_id_stands_for_its_secret_in_a_json_key_and_in_a_path(embedded, client, plain):
+    client.get(f"{plain.url}/login")
+    masked = embedded.trace_value("live", TOKEN)["value"]
+    embedded.write_interception_rules(mocks=[{"from": plain.url, "body": {masked: {"a": 1, "b": 2}}}])
+    done = rewrite(
+        embedded,
+        {"kind": "json", "json_path": f"$['{masked}'].a", "new_value": {masked: True}},
+        {"kind": "json", "json_path": f"$.{masked}.b", "new_value": 3},
+        locations=[plain.url],
+    )
+    assert client.get(plain.url).json() == {TOKEN: {"a": {TOKEN: True}, "b": 3}}
+    assert TOKEN not in json.dumps([done, embedded.proxy_status()])
+
+
 def test_no_caching_and_block_cookies(embedded, client, plain):
     embedded.set_tool("no-caching", True)
     embedded.set_tool("block-cookies", True)
