@@ -12,7 +12,7 @@ from capsift.proxy import rule_parser, trusted_servers
 from capsift.proxy.backends import proxy_for
 from capsift.proxy.browser import command_line, instances
 from capsift.proxy.browser.instances import OpenedBrowser
-from capsift.proxy.charles_rules import check_expressible
+from capsift.proxy.charles_rule_translation import check_expressible
 from capsift.proxy.interface import Delivery, DeliveryReport, ListedRule, OwnServer, Proxy, ProxyStatus, normalized_name
 from capsift.proxy.mitmproxy.mitmdump import outlives_this_process
 from capsift.proxy.phone_setup import PhoneSetup, phone_setup

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from capsift import cache, output_files, paths, progress
 from capsift.errors import CapsiftError, ExecutionError, InvalidParameter, NetworkError
-from capsift.proxy import charles_rules
+from capsift.proxy import charles_rule_translation
 from capsift.proxy.interface import (
     Delivery,
     DeliveryReport,
@@ -123,8 +123,8 @@ class Charles(Proxy):
                 "Charles' Web Interface cannot list or remove rules. Remove them in its Tools menu, "
                 "or switch the tool off with set_tool."
             )
-        report = DeliveryReport(applied=False, notes=charles_rules.caveats(rules))
-        translated = charles_rules.for_charles(rules, self.settings)
+        report = DeliveryReport(applied=False, notes=charles_rule_translation.caveats(rules))
+        translated = charles_rule_translation.for_charles(rules, self.settings)
         if delivery.save_to_config:
             report.config = config_file.locate(self.settings, delivery.config_path)
         report.path = self._write_importable_xml(translated, delivery, report.config)

@@ -202,7 +202,7 @@ _SECTION_OF_GROUP = {
 
 
 def elements_by_section(rules: Rules) -> dict[ToolSection, list[Element]]:
-    """Return an element for each rule, by section. The rules must come from `charles_rules.for_charles`."""
+    """Return an element for each rule, by section. The rules must come from `charles_rule_translation.for_charles`."""
     elements = {}
     for group, section in _SECTION_OF_GROUP.items():
         group_rules = getattr(rules, group)

@@ -12,7 +12,7 @@ from capsift import cache, output_files, paths
 from capsift.errors import FileNotFound, InvalidParameter, NetworkError, UnsupportedFormat
 from capsift.formats.read_context import ReadContext
 from capsift.proxy.charles.settings_xml import settings_export
-from capsift.proxy.charles_rules import for_charles
+from capsift.proxy.charles_rule_translation import for_charles
 from capsift.proxy.interface import (
     Delivery,
     DeliveryReport,

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from capsift_active_rules_and_hits import HitCounts, RuleBook, WatchedFile  # type: ignore[import-not-found]
 from capsift_flow_annotations import add_hit  # type: ignore[import-not-found]
 from capsift_flow_handler import DEAD_END, FlowHandler, Shared  # type: ignore[import-not-found]
 from capsift_http1_patches import patch_http1  # type: ignore[import-not-found]
@@ -19,7 +20,6 @@ from capsift_http2_backpressure import patch_http2  # type: ignore[import-not-fo
 from capsift_http2_requests import Http2Requests, detect_cleartext_http2  # type: ignore[import-not-found]
 from capsift_local_responses import Recordings  # type: ignore[import-not-found]
 from capsift_proxy_lifetime import Lifetime  # type: ignore[import-not-found]
-from capsift_rules import HitCounts, RuleBook, WatchedFile  # type: ignore[import-not-found]
 from capsift_spool import Spool  # type: ignore[import-not-found]
 from capsift_throttling import ClientConnection, Link  # type: ignore[import-not-found]
 from capsift_tls_passthrough import passthrough_rule, tunnel_flow  # type: ignore[import-not-found]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from capsift_rules import HitCounts, Rule  # type: ignore[import-not-found]
+from capsift_active_rules_and_hits import HitCounts, Rule  # type: ignore[import-not-found]
 from capsift_spool import CHANGES  # type: ignore[import-not-found]
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from capsift_active_rules_and_hits import HitCounts, Rule, RuleBook  # type: ignore[import-not-found]
 from capsift_flow_annotations import add_change, add_comment, add_hit  # type: ignore[import-not-found]
 from capsift_rewrite import Rewrite  # type: ignore[import-not-found]
-from capsift_rules import HitCounts, Rule, RuleBook  # type: ignore[import-not-found]
 from capsift_url_mapping import map_remote  # type: ignore[import-not-found]
 from capsift_url_matching import matches  # type: ignore[import-not-found]
 

@@ -7,11 +7,11 @@ mitmproxy buffers a body while the message's `stream` is False. It sets that to 
 import time
 from typing import Any, NamedTuple
 
+from capsift_active_rules_and_hits import HitCounts, RuleBook  # type: ignore[import-not-found]
 from capsift_flow_annotations import add_change  # type: ignore[import-not-found]
 from capsift_flow_editor import FlowEditor  # type: ignore[import-not-found]
 from capsift_http2_requests import Http2Requests, decline_http2_upgrade  # type: ignore[import-not-found]
 from capsift_local_responses import LocalResponder, Recordings  # type: ignore[import-not-found]
-from capsift_rules import HitCounts, RuleBook  # type: ignore[import-not-found]
 from capsift_spool import Spool  # type: ignore[import-not-found]
 from capsift_throttling import ClientConnection, Link  # type: ignore[import-not-found]
 from mitmproxy import connection  # type: ignore[import-not-found]

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import capsift_cors as cors  # type: ignore[import-not-found]
+from capsift_active_rules_and_hits import HitCounts, Rule, RuleBook  # type: ignore[import-not-found]
 from capsift_flow_annotations import add_change, add_comment, add_hit  # type: ignore[import-not-found]
 from capsift_mocks import has_operation, make_response, may_answer, mock_response  # type: ignore[import-not-found]
 from capsift_recording_playback import Match, Miss, Recording, covers, miss_response  # type: ignore[import-not-found]
 from capsift_request_content import Call  # type: ignore[import-not-found]
-from capsift_rules import HitCounts, Rule, RuleBook  # type: ignore[import-not-found]
 from capsift_url_mapping import LocalFile, read_local_file  # type: ignore[import-not-found]
 from capsift_url_matching import matches  # type: ignore[import-not-found]
 from capsift_websocket_playback import SocketPlayback  # type: ignore[import-not-found]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from capsift_flow_writer import Buffer, Excerpt, write_flow  # type: ignore[import-not-found]
+from capsift_disk_buffered_flows import Buffer, Excerpt, write_flow  # type: ignore[import-not-found]
 
 CHANGES = "capsift_changes"
 """The key, in a flow's metadata, of the list of what rules did to it. `capsift.formats.readers.mitmproxy` reads it."""

@@ -6,7 +6,7 @@ No request can be seen in them, so each is recorded as one CONNECT.
 import time
 from typing import Any
 
-from capsift_rules import Rule, RuleBook  # type: ignore[import-not-found]
+from capsift_active_rules_and_hits import Rule, RuleBook  # type: ignore[import-not-found]
 from capsift_url_matching import matches_server  # type: ignore[import-not-found]
 from mitmproxy import http  # type: ignore[import-not-found]
 
