@@ -3,6 +3,7 @@ import bz2
 import gzip
 import hashlib
 import json
+import quopri
 import re
 from urllib.parse import parse_qs, quote, urlencode
 
@@ -139,6 +140,18 @@ def test_a_password_gets_one_stand_in_of_fixed_form_in_every_container(capsift, 
     assert json.loads(base64.urlsafe_b64decode(query["data"][0] + "==")) == {"password": stand_in, "n": 1}
     assert bytes.fromhex(query["hex"][0]).decode() == stand_in
     assert b64(stand_in).encode() in bodies[6]
+
+
+QUOTED_PRINTABLE = "Content-Transfer-Encoding: quoted-printable\r\n"
+
+
+def test_quoted_printable_keeps_its_line_breaks_and_has_only_crlf(capsift, tmp_path):
+    rest = b"=\r\n" + b"gr=C3=BCn =\r\n" * 20 + b"one=0Atwo=0Dthree\r\nfour"
+    note = ("note", QUOTED_PRINTABLE, PASSWORD.encode() + b" " + rest)
+    _, (clean,) = sanitised(capsift, tmp_path, entry(**multipart(("password", "", PASSWORD.encode()), note)))
+    written = clean.request.body.data
+    assert not re.search(rb"[\r\n]", written.replace(b"\r\n", b""))
+    assert quopri.decodestring(rest) in quopri.decodestring(written)
 
 
 def test_a_digest_keeps_nothing_that_would_confirm_a_guess(capsift, tmp_path):

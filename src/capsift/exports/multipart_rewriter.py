@@ -1,6 +1,7 @@
 """Rewrites a multipart body part by part, and leaves its framing as it was sent."""
 
 import base64
+import binascii
 import quopri
 import re
 from collections.abc import Callable
@@ -90,7 +91,12 @@ def _decoded(payload: bytes, encoding: str) -> bytes:
 
 def _encoded(data: bytes, encoding: str) -> bytes:
     if encoding == "quoted-printable":
-        return quopri.encodestring(data)
+        return b"\r\n".join(map(_quoted_printable_line, data.split(b"\r\n")))
     if encoding == "base64":
         return base64.encodebytes(data).rstrip().replace(b"\n", b"\r\n")
     return data
+
+
+def _quoted_printable_line(line: bytes) -> bytes:
+    """Return one line encoded, with CRLF for its soft breaks, and with any lone CR or LF in it escaped."""
+    return binascii.b2a_qp(line, istext=False).replace(b"=\n", b"=\r\n")
