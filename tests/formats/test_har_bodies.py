@@ -98,3 +98,13 @@ def test_lone_surrogates_become_replacement_characters(capsift, tmp_path):
     shown = capsift.get_request(path, 0)
     assert (shown["url"], shown["request"]["headers"]) == ("https://app.test/\ufffd", [["X-A", "a\ufffd"]])
     assert shown["response"]["body"]["content"] == {"a": "\ufffd \ufffd"}
+
+
+def test_parts_are_rebuilt_with_the_boundary_that_they_are_read_by(capsift, tmp_path):
+    parameters = ["Boundary=b", "x-boundary=z; boundary=b", "boundary=b ; charset=utf-8"]
+    for number, parameter in enumerate(parameters):
+        made = entry(method="POST")
+        params = [{"name": "user", "value": "ann"}]
+        made["request"]["postData"] = {"mimeType": f"multipart/form-data; {parameter}", "params": params}
+        har = write_har(tmp_path, made, name=f"{number}.har")
+        assert capsift.get_request(har, 0)["request"]["body"]["content"] == {"user": "ann"}

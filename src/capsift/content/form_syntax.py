@@ -14,7 +14,6 @@ from .text import to_bytes, to_text
 _PAIRS = re.compile(r"[\w.%\[\]-]+=[^&\s]*+(?:&[\w.%\[\]-]*+(?:=[^&\s]*+)?)*+\s*", re.ASCII)
 # Text such as `YWJjZA==`, which would otherwise pass for a name and a value.
 _PADDED_BASE64 = re.compile(r"[^=&]*=+\s*")
-_BOUNDARY = re.compile(r'boundary="?([^";]+)')
 
 
 def unquote(text: str, content_type: str = "") -> str:
@@ -49,8 +48,15 @@ def looks_like_form(text: str) -> bool:
 
 def boundary_of(content_type: str) -> str:
     """Return a multipart body's boundary, or an empty string if the header names none."""
-    boundary = _BOUNDARY.search(content_type)
-    return boundary[1] if boundary else ""
+    # The parts are read by the e-mail parser, so only its reading of the header is sure to agree with them.
+    from email.message import Message
+
+    message = Message()
+    message["content-type"] = " ".join(content_type.split())
+    try:
+        return message.get_boundary("")
+    except (TypeError, ValueError):  # a damaged parameter in the extended form, `name*=`
+        return ""
 
 
 def as_mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

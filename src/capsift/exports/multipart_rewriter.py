@@ -5,12 +5,12 @@ import binascii
 import quopri
 import re
 from collections.abc import Callable
-from email.message import Message
 from email.parser import BytesHeaderParser
 from email.utils import collapse_rfc2231_value
 
 from capsift.codecs.encodings.base64 import from_base64
 from capsift.content.field import Content
+from capsift.content.form_syntax import boundary_of
 from capsift.redaction.pseudonyms import CannotClean
 
 # A part's headers up to the empty line, and what follows it.
@@ -22,18 +22,12 @@ Rewrite = Callable[[Content, str], bytes]
 """Takes content and the name of its field, and returns its new bytes."""
 
 
-def boundary_of(content_type: str) -> bytes:
-    message = Message()
-    message["content-type"] = " ".join(content_type.split())
-    return message.get_boundary("").encode()
-
-
 def rewrite_parts(content: Content, new_boundary: bytes, rewrite: Rewrite) -> bytes:
     """Return the body with each part passed through `rewrite`, and with the new boundary.
 
     Raises CannotClean if the body has no boundary, or a part's transfer encoding is unknown or damaged.
     """
-    boundary = boundary_of(content.content_type)
+    boundary = boundary_of(content.content_type).encode()
     if not boundary or not new_boundary:
         raise CannotClean
     # A whole `--boundary` or `--boundary--` line. It is a group, so `split` gives lines and parts in turn.

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from capsift.content.decoders import Decoder, concealed_text, decode, is_media, read_if_not_literal, readable_form
 from capsift.content.field import MAX_NESTING, Content
+from capsift.content.form_syntax import boundary_of
 from capsift.content.text import to_bytes
 from capsift.content.websocket_streamed_text import socket_streams
 from capsift.model import Body, BodyState, Change, Exchange, Headers, Message, WebSocketMessage
@@ -317,11 +318,11 @@ class Sanitizer:
         return rewritten
 
     def _clean_multipart(self, content: Content, depth: int) -> bytes:
-        from .multipart_rewriter import boundary_of, rewrite_parts
+        from .multipart_rewriter import rewrite_parts
 
         if depth >= MAX_NESTING:
             raise CannotClean
-        new_boundary = boundary_of(self._clean_text(content.content_type))
+        new_boundary = boundary_of(self._clean_text(content.content_type)).encode()
         return rewrite_parts(content, new_boundary, lambda part, name: self._clean_part(part, name, depth + 1))
 
     def _clean_literal(self, decoded: Decoder, name: str) -> bytes:
