@@ -154,6 +154,17 @@ def test_quoted_printable_keeps_its_line_breaks_and_has_only_crlf(capsift, tmp_p
     assert quopri.decodestring(rest) in quopri.decodestring(written)
 
 
+def test_no_part_that_the_walk_decodes_keeps_its_secret(capsift, tmp_path):
+    wrapped = f"see {TOKEN[:6]}=\r\n{TOKEN[6:]}".encode()
+    attached = multipart(("mail", "Content-Type: message/rfc822\r\n", f"{QUOTED_PRINTABLE}\r\n".encode() + wrapped))
+    damaged = multipart(("note", QUOTED_PRINTABLE, wrapped))
+    damaged["send"] = b"--b\r\n" + damaged["send"]
+    reply, clean = sanitised(capsift, tmp_path, entry(reply={"token": TOKEN}), entry(**attached), entry(**damaged))
+    stand_in = json.loads(clean[0].response.body.data)["token"]
+    assert f"see {stand_in}".encode() in clean[1].request.body.data
+    assert [dropped["index"] for dropped in reply["dropped"]] == [2]
+
+
 def test_a_digest_keeps_nothing_that_would_confirm_a_guess(capsift, tmp_path):
     md5 = hashlib.md5(PASSWORD.encode()).hexdigest()
     response = "a1" * 16  # too regular to look random

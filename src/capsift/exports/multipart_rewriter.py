@@ -60,7 +60,10 @@ def _rewritten_part(part: bytes, charset: str, rewrite: Rewrite) -> bytes:
 
     payload = match["payload"]
     data = _decoded(payload, transfer_encoding)
-    new_data = rewrite(Content(data, content_type, charset), name)
+    if headers.get_content_type() == "message/rfc822" and transfer_encoding in _PLAIN_ENCODINGS:
+        new_data = _rewritten_part(data, charset, rewrite)  # an attached e-mail has headers and an encoding of its own
+    else:
+        new_data = rewrite(Content(data, content_type, charset), name)
     head = rewrite(Content(match["head"], "text/plain"), "")
     if new_data == data:
         return head + payload

@@ -1,6 +1,7 @@
 """Makes a capture fit to share: secrets and personal data are replaced by stand-ins that can still be traced."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -25,6 +26,7 @@ _REMOVED = "removed"
 _REMEMBERED_TEXTS = 4096
 _MAX_REMEMBERED_BYTES = 64 << 20
 _STANDARD_METHODS = frozenset(HTTPMethod)
+_TRANSFER_ENCODING = re.compile(rb"content-transfer-encoding", re.IGNORECASE)
 _TEXT_FIELDS = ("reason", "http_version", "error", "parse_error", "comment", "client_address", "server_address")
 # With the rest of a body in view, its digest would confirm a guess of the password that was in it.
 _BODY_DIGEST_HEADERS = frozenset(
@@ -282,6 +284,10 @@ class Sanitizer:
         for text in (content.data, concealed_text(content)):
             if self._pseudonymizer.known_secrets_in(text):
                 return True
+        # The walk's parser may find a part in damaged framing, which the rewriter took for plain text.
+        for name, data in _transfer_decoded_parts(content):
+            if self._pseudonymizer.known_secrets_in(data, name):
+                return True
         if rejoined_body(content, self._finder):
             return True
         self._free_of_secrets.add(fingerprint)
@@ -366,6 +372,18 @@ def _searchable(message: Message) -> Content:
     if converted != content.data and read_if_not_literal(content):
         return content  # it is a binary format that only looks like text
     return Content(converted, content.content_type, "utf-8")
+
+
+def _transfer_decoded_parts(content: Content) -> list[tuple[str, bytes]]:
+    """Return the name and decoded bytes of each part of a multipart body, or none if it has no transfer encoding."""
+    if not content.mime.startswith("multipart/") or not _TRANSFER_ENCODING.search(content.data):
+        return []
+    from capsift.content.decoders.multipart import Multipart
+
+    decoded = decode(content)
+    if not isinstance(decoded, Multipart):
+        return []
+    return [(part.name, part.content.data) for part in decoded.parts]
 
 
 def _fingerprint(content: Content) -> bytes:
