@@ -1,5 +1,6 @@
 import pytest
 
+import capsift as library
 from tests.support.client import column
 from tests.support.files import SESSION_HAR, entry, write_har
 
@@ -36,3 +37,21 @@ def test_heads_are_found_in_any_block_also_escaped_or_by_an_anchor(capsift, tmp_
     path = write_har(tmp_path, *[entry(f"https://a.test/?q={name}") for name in names])
     assert column(capsift.search_traffic(path, "red fox", "text", "url"), "index") == [1, 2, 6]
     assert column(capsift.search_traffic(path, "q=c$", "regex", "url"), "index") == [4]
+
+
+def test_a_decoded_head_gives_no_false_header_no_miss_and_no_secret(capsift, tmp_path):
+    escaped = {"Referer": "https://a.test/?q=%72%65%64%20fox", "Authorization": "Bearer Qm7xT2+kLp9Zr4+Vb8Nw1sYd=="}
+    path = write_har(
+        tmp_path,
+        entry("https://a.test/c++%20guide", headers=escaped),
+        entry(headers={"Referer": "https://a.test/?q=blue+owl", "X-Note": "hi"}),
+        entry(headers={"X-Note": "hi%0AX-Debug:%20on"}),
+    )
+    assert capsift.search_traffic(path, "X-Debug", "header")["total"] == 0
+    assert column(capsift.search_traffic(path, "c++ guide"), "index") == [0]
+    assert column(capsift.search_traffic(path, "blue owl"), "index") == [1]
+    (snippet,) = column(capsift.search_traffic(path, "red fox"), "snippet")
+    assert "%64%20fox" in snippet and "REDACTED" in snippet and "kLp9Zr4" not in snippet
+    with library.open(path) as capture:
+        (hit,) = capture.search_traffic("red fox")
+    assert hit.text[hit.start : hit.end] == "%72%65%64%20fox"

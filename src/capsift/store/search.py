@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
-from urllib.parse import unquote_plus
 
 from capsift import progress
 from capsift.cache import IndexFolder
@@ -16,6 +15,7 @@ from capsift.model import Side, WebSocketMessage
 from capsift.redaction.collector import JOINED_MESSAGES
 
 from .filters import compile_regex
+from .percent_forms import decoded_forms, offset_as_written
 from .reader import ExchangeStore
 from .regex_scan import RegexScanner
 from .request_rows import RequestRow, request_row
@@ -28,14 +28,11 @@ Scope = Literal["all", "url", "req_headers", "resp_headers", "req_body", "resp_b
 # In the order of the parts of a head in the word index.
 _HEAD_SCOPES: tuple[Scope, ...] = ("url", "req_headers", "resp_headers")
 _BODY_SCOPES: dict[str, Scope] = {"request": "req_body", "response": "resp_body"}
-# Each gives the index, the text, and the text with its percent escapes undone if it has any.
+# Each gives the index and the text.
 _HEAD_QUERIES: dict[Scope, str] = {
-    "url": "SELECT idx, CAST(url AS BLOB), CASE WHEN instr(url, '%') OR instr(url, '+') THEN unquoted(url) END "
-    "FROM exchanges",
-    "req_headers": "SELECT idx, CAST(request AS BLOB), CASE WHEN instr(request, '%') THEN unquoted(request) END "
-    "FROM heads",
-    "resp_headers": "SELECT idx, CAST(response AS BLOB), CASE WHEN instr(response, '%') THEN unquoted(response) END "
-    "FROM heads",
+    "url": "SELECT idx, CAST(url AS BLOB) FROM exchanges",
+    "req_headers": "SELECT idx, CAST(request AS BLOB) FROM heads",
+    "resp_headers": "SELECT idx, CAST(response AS BLOB) FROM heads",
 }
 # Each gives the same texts of many rows, joined by line breaks.
 _JOINED_HEAD_QUERIES: dict[Scope, str] = {
@@ -75,10 +72,14 @@ class SearchHit:
     """The message that matches. None if the match is in a text that several of them make."""
 
 
-class _SearchedForm(NamedTuple):
+class _Match(NamedTuple):
+    """A range of bytes in a text."""
+
     text: bytes
-    is_undecoded_body: bool = False
-    """Whether it is the bytes of a body that also has a decoded text."""
+    start: int
+    end: int
+    is_in_undecoded_body: bool = False
+    """Whether the text is the bytes of a body that also has a decoded text."""
 
 
 class _Place(NamedTuple):
@@ -102,7 +103,7 @@ class Search:
             raise InvalidParameter("The query is empty. Give text to look for.")
         self._store = store
         self._scopes = _scopes_to_search(scope, mode)
-        store._db.create_function("unquoted", 1, lambda text: unquote_plus(text).encode())
+        self._mode = mode
         self._regex = _regex_for(query, mode)
         if mode == "words":
             terms = _terms(query)
@@ -126,8 +127,8 @@ class Search:
                     places[index].append(place)
         return dict(sorted(places.items()))
 
-    def _heads_worth_searching(self, scope: Scope, scanner: RegexScanner) -> Iterator[tuple[int, bytes, bytes | None]]:
-        """Yield the rows of `_HEAD_QUERIES`, skipping each block of rows whose joined text has no match.
+    def _heads_worth_searching(self, scope: Scope, scanner: RegexScanner) -> Iterator[tuple[int, bytes, None]]:
+        """Yield a row for the scanner for each form of each text, skipping each block whose joined text has no match.
 
         That saves time because fetching a row takes much longer than searching its text.
         """
@@ -136,17 +137,17 @@ class Search:
         while first is not None:
             progress.checkpoint()
             last = first + _ROWS_JOINED - 1
-            if scanner.may_match_any(self._joined_heads(scope, first, last)):
-                yield from db.execute(f"{_HEAD_QUERIES[scope]} WHERE idx BETWEEN ? AND ?", (first, last))
+            joined = self._store._value(f"{_JOINED_HEAD_QUERIES[scope]} WHERE idx BETWEEN ? AND ?", (first, last))
+            if any(map(scanner.may_match_any, self._head_forms(joined or b""))):
+                for index, text in db.execute(f"{_HEAD_QUERIES[scope]} WHERE idx BETWEEN ? AND ?", (first, last)):
+                    yield from ((index, form, None) for form in self._head_forms(text))
             (first,) = db.execute("SELECT min(idx) FROM exchanges WHERE idx > ?", (last,)).fetchone()
 
-    def _joined_heads(self, scope: Scope, first: int, last: int) -> bytes:
-        """Return the texts of a range of requests as one, followed by a copy with any percent escapes undone."""
-        query = f"{_JOINED_HEAD_QUERIES[scope]} WHERE idx BETWEEN ? AND ?"
-        joined: bytes = self._store._value(query, (first, last)) or b""
-        if b"%" in joined or b"+" in joined:
-            joined += b"\n" + unquote_plus(_decoded(joined)).encode()
-        return joined
+    def _head_forms(self, written: bytes) -> list[bytes]:
+        """Return the forms in which a URL or headers are searched, the written one first."""
+        if self._mode == "header":  # decoded, a value with `%0A` would seem to start another header
+            return [written]
+        return [written, *decoded_forms(written)]
 
     def _body_places(self, body_ids: list[int]) -> Iterator[tuple[int, _Place]]:
         """Yield the request and the place of each occurrence of these bodies that is within the scope."""
@@ -195,24 +196,20 @@ class Search:
         request = request_row(self._store, index)
         scopes = self.scopes_of(index)
         place = self._places[index][0]
-        forms = self._body_forms(place) if place.body_id else self._head_forms(index, place)
-        for form in forms:
-            match = self._regex.search(form.text)
-            if not match:
-                continue
-            hit = SearchHit(
-                request,
-                scopes,
-                _decoded(form.text),
-                # The match has offsets in bytes, and the hit has them in characters.
-                start=len(_decoded(form.text[: match.start()])),
-                end=len(_decoded(form.text[: match.end()])),
-                content=self._content(index, place),
-                is_in_raw_bytes=form.is_undecoded_body,
-            )
-            return self._with_messages(hit, place.number)
-        # The word index may match where the regex does not, since it ignores accents.
-        return SearchHit(request, scopes, text="", start=0, end=0)
+        match = self._match_in_body(place) if place.body_id else self._match_in_head(index, place)
+        if match is None:  # the word index may match where the regex does not, since it ignores accents
+            return SearchHit(request, scopes, text="", start=0, end=0)
+        hit = SearchHit(
+            request,
+            scopes,
+            _decoded(match.text),
+            # The match has offsets in bytes, and the hit has them in characters.
+            start=len(_decoded(match.text[: match.start])),
+            end=len(_decoded(match.text[: match.end])),
+            content=self._content(index, place),
+            is_in_raw_bytes=match.is_in_undecoded_body,
+        )
+        return self._with_messages(hit, place.number)
 
     def _with_messages(self, hit: SearchHit, number: int) -> SearchHit:
         """Return the hit with its WebSocket's messages, if `number` says that the match is in those."""
@@ -230,17 +227,28 @@ class Search:
             return Content.of(self._store.get(index).side(side))
         return Content(self._store._value("SELECT data FROM bodies WHERE id = ?", (place.body_id,)))
 
-    def _body_forms(self, place: _Place) -> list[_SearchedForm]:
-        """Return the body's decoded text, if it has one, and then its bytes."""
+    def _match_in_body(self, place: _Place) -> _Match | None:
+        """Return the first match in the body's decoded text, if it has one, or else in its bytes."""
         ((readable, data),) = self._store._rows("SELECT readable, data FROM bodies WHERE id = ?", (place.body_id,))
-        if readable:
-            return [_SearchedForm(readable), _SearchedForm(data, is_undecoded_body=True)]
-        return [_SearchedForm(data)]
+        if readable and (found := self._regex.search(readable)):
+            return _Match(readable, found.start(), found.end())
+        if found := self._regex.search(data):
+            return _Match(data, found.start(), found.end(), is_in_undecoded_body=bool(readable))
+        return None
 
-    def _head_forms(self, index: int, place: _Place) -> list[_SearchedForm]:
-        """Return the URL or the headers as they were sent, and then without percent escapes if they have any."""
-        ((_index, *texts),) = self._store._rows(f"{_HEAD_QUERIES[place.scope]} WHERE idx = ?", (index,))
-        return [_SearchedForm(text) for text in texts if text]
+    def _match_in_head(self, index: int, place: _Place) -> _Match | None:
+        """Return the first match in the URL or the headers, as a range of their written text.
+
+        A decoded form is never given out, since decoding alters a secret with `+` or `%`, which masking then misses.
+        """
+        ((_index, written),) = self._store._rows(f"{_HEAD_QUERIES[place.scope]} WHERE idx = ?", (index,))
+        if found := self._regex.search(written):
+            return _Match(written, found.start(), found.end())
+        for form in decoded_forms(written):
+            if found := self._regex.search(form):
+                start, end = (offset_as_written(written, offset) for offset in found.span())
+                return _Match(written, start, end)
+        return None
 
 
 def _is_joined_messages(holder: tuple[int, Side, int, int]) -> bool:
