@@ -50,6 +50,8 @@ def test_a_decoded_head_gives_no_false_header_no_miss_and_no_secret(capsift, tmp
     assert capsift.search_traffic(path, "X-Debug", "header")["total"] == 0
     assert column(capsift.search_traffic(path, "c++ guide"), "index") == [0]
     assert column(capsift.search_traffic(path, "blue owl"), "index") == [1]
+    assert column(capsift.search_traffic(path, "fox", "words"), "index") == [0]
+    assert column(capsift.search_traffic(path, "c++%20guide", "words"), "index") == [0]
     (snippet,) = column(capsift.search_traffic(path, "red fox"), "snippet")
     assert "%64%20fox" in snippet and "REDACTED" in snippet and "kLp9Zr4" not in snippet
     with library.open(path) as capture:

@@ -9,7 +9,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote_plus
+from urllib.parse import unquote
 
 from capsift import database, progress
 from capsift.cache import IndexFolder
@@ -77,11 +77,19 @@ def _index_heads(store: ExchangeStore, db: sqlite3.Connection) -> None:
     query = "SELECT idx, url, request, response FROM exchanges JOIN heads USING (idx) ORDER BY idx DESC"
     for index, url, request_headers, response_headers in store._db.execute(query):
         rows = [
-            (_head_row(index, _RESPONSE_HEADERS), response_headers),
-            (_head_row(index, _REQUEST_HEADERS), request_headers),
-            (_head_row(index, _URL), unquote_plus(url)),
+            (_head_row(index, _RESPONSE_HEADERS), _with_decoded_lines(response_headers)),
+            (_head_row(index, _REQUEST_HEADERS), _with_decoded_lines(request_headers)),
+            (_head_row(index, _URL), _with_decoded_lines(url)),
         ]
         db.executemany(_INSERT, rows)
+
+
+def _with_decoded_lines(text: str) -> str:
+    """Return the text, followed by a decoded copy of each line that has percent escapes."""
+    if "%" not in text:
+        return text
+    decoded = [unquote(line) for line in text.split("\n") if "%" in line]
+    return "\n".join([text, *decoded])
 
 
 def _index_bodies(store: ExchangeStore, db: sqlite3.Connection, limit: int) -> None:
