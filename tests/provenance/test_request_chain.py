@@ -77,6 +77,13 @@ def test_a_form_is_found_though_the_browser_escaped_its_action(trace_last):
     assert sources(trace_last(page, entry("https://a.test/b%C3%BCcher?q=tea")))["query:q"] == "user"
 
 
+@pytest.mark.parametrize(("action", "path"), [("find", "/app/find"), ("", "/app/pages/cart")])
+def test_an_action_is_relative_to_the_base_of_its_page(trace_last, action, path):
+    html = f'<base target="_top"><base href="../"><form action="{action}"><input name="q"></form>'
+    page = entry("https://a.test/app/pages/cart", reply=html, reply_type="text/html")
+    assert sources(trace_last(page, entry(f"https://a.test{path}?q=tea")))["query:q"] == "user"
+
+
 @pytest.mark.parametrize(
     ("listing", "mime"),
     [

@@ -181,14 +181,14 @@ def _fit(form: PageForm, request: Exchange, sent: list[Field]) -> _Fit | None:
     common = [name for name in sent_values if name in form.controls]
     hidden = [name for name in common if form.controls[name].role == "hidden"]
     agreeing = [name for name in hidden if is_same_text(sent_values[name], form.controls[name].value)]
-    has_same_path = bool(form.action_url) and unquote(Url.parse(form.action_url).path) == unquote(request.target.path)
+    has_same_path = bool(form.target_url) and unquote(Url.parse(form.target_url).path) == unquote(request.target.path)
 
     if not is_write(request):  # such as a search
         has_typed_field = any(form.controls[name].role == "text" for name in common)
         has_all_names = len(common) == len(sent_values)
         fits = form.method == "GET" and has_same_path and has_typed_field and has_all_names
     elif not common:  # a form that is only a button
-        fits = form.method == "POST" and not form.controls and is_same_url(form.action_url, request.url)
+        fits = form.method == "POST" and not form.controls and is_same_url(form.target_url, request.url)
     else:
         has_most_names = len(common) >= len(sent_values) / 2
         is_beyond_chance = has_same_path or len(common) >= 2 or bool(agreeing)
@@ -198,7 +198,7 @@ def _fit(form: PageForm, request: Exchange, sent: list[Field]) -> _Fit | None:
     disagreeing_count = len(hidden) - len(agreeing)
     return _Fit(
         hidden_agreement=len(agreeing) - disagreeing_count,
-        has_same_url=is_same_url(form.action_url, request.url),
+        has_same_url=is_same_url(form.target_url, request.url),
         has_same_path=has_same_path,
         common_names=len(common),
         is_real_form=form.is_real,

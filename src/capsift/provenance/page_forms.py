@@ -36,7 +36,10 @@ class Control(NamedTuple):
 class PageForm:
     attributes: dict[str, str] | None
     """None if this stands for all the controls of the page: a script may send those that are in no form."""
+    target_url: str
+    """Where a browser sends it."""
     action_url: str
+    """The action resolved against the page's own URL, as a script does. Only a `<base>` makes it differ."""
     controls: dict[str, Control]
     """By name. Of two with one name, the first counts. A hidden field that backs a checkbox counts as a choice."""
     hidden_names: list[str]
@@ -63,17 +66,21 @@ def forms_of(html: str, page_url: str) -> list[PageForm]:
     from selectolax.lexbor import LexborHTMLParser
 
     page = LexborHTMLParser(html)
+    base = page.css_first("base[href]")
+    base_url = resolved(page_url, base.attributes["href"] or "") if base else page_url
     forms = []
     for element in page.css("form"):
         attributes = {name: value or "" for name, value in element.attributes.items()}
-        action_url = resolved(page_url, attributes.get("action", ""))
-        forms.append(_form(element, attributes, action_url))
+        action = attributes.get("action", "")
+        # A form without an action is sent to the page itself, whatever its base is.
+        target_url = resolved(base_url if action else page_url, action)
+        forms.append(_form(element, attributes, target_url, resolved(page_url, action)))
     if page.root:
-        forms.append(_form(page.root, None, ""))
+        forms.append(_form(page.root, None, target_url="", action_url=""))
     return forms
 
 
-def _form(element: "LexborNode", attributes: dict[str, str] | None, action_url: str) -> PageForm:
+def _form(element: "LexborNode", attributes: dict[str, str] | None, target_url: str, action_url: str) -> PageForm:
     controls: dict[str, Control] = {}
     hidden_names = []
     for node in element.css(_CONTROLS):
@@ -83,7 +90,7 @@ def _form(element: "LexborNode", attributes: dict[str, str] | None, action_url: 
             controls[name] = control
         if control.role == "hidden":
             hidden_names.append(name)
-    return PageForm(attributes, action_url, controls, hidden_names, _is_in_row(element))
+    return PageForm(attributes, target_url, action_url, controls, hidden_names, _is_in_row(element))
 
 
 def _control(element: "LexborNode") -> Control:
