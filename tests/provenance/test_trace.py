@@ -1,5 +1,6 @@
 import base64
 import hashlib
+import json
 from urllib.parse import quote
 
 import pytest
@@ -69,3 +70,16 @@ def test_absent_short_and_unknown_values(capsift, tmp_path):
 def test_values_as_other_systems_encode_them(capsift, tmp_path, value, sent):
     path = write_har(tmp_path, entry(reply=[value]), entry(send=sent, send_type="application/x-www-form-urlencoded"))
     assert indexes(capsift.trace_value(path, value)["used_in"]) == [1]
+
+
+def test_a_value_that_a_websocket_streams_in_pieces_comes_from_the_server(capsift, tmp_path):
+    def turn(*pieces):
+        answer = [{"type": "receive", "opcode": 1, "data": json.dumps({"token": piece})} for piece in pieces]
+        return [{"type": "send", "opcode": 1, "data": "go"}, *answer]
+
+    # The first turn ends with the value, which so touches the first word of the next.
+    messages = turn("Not", " bk7f", "31c9x", " but", " bk7", "f31", "c9") + turn("Yes", " bk7f31c9", " it", " is")
+    socket = entry("wss://app.test/chat", status=101, _webSocketMessages=messages)
+    traced = capsift.trace_value(write_har(tmp_path, socket, entry("https://app.test/?ref=bk7f31c9")), "bk7f31c9")
+    assert traced["origin"]["kind"] == "server"
+    assert [place["where"] for place in traced["set_by"]] == ["ws:5|answer:token", "ws:10|json:token"]

@@ -90,13 +90,18 @@ class SocketStream:
         return turns if len(turns) > 1 else []
 
     @property
+    def readings(self) -> list[tuple[str, Run]]:
+        """The runs, and then their pieces joined in each other way that may be the right one."""
+        return self.runs + self._other_readings
+
+    @property
     def text(self) -> str:
         """All the texts, each on its own line."""
         return "\n".join(run.text for _, run in self.runs)
 
     def replace_pieces(self, new_pieces: NewPieces) -> None:
         """Replace the pieces in `editor` and in `runs`. A piece that is in several readings is replaced only once."""
-        for place, run in self.runs + self._other_readings:
+        for place, run in self.readings:
             for stretch in _stretches_not_yet_replaced(run):
                 for piece, new_text in zip(stretch.pieces, new_pieces(place, stretch), strict=True):
                     self.editor.edit(piece, new_text)

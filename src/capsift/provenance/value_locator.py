@@ -11,13 +11,16 @@ from typing import NamedTuple
 from capsift import progress
 from capsift.codecs.codec import CODECS, EscapeCodec
 from capsift.content.decoders import readable_form
-from capsift.content.field import MAX_NESTING, Content, Field
+from capsift.content.field import MAX_NESTING, Content, Field, Step
 from capsift.content.walk import MessageSection, body_field, children, sections
+from capsift.content.websocket_streamed_text import SocketStream, socket_streams
 from capsift.model import SIDES, Exchange, Side
+from capsift.redaction.collector import JOINED_MESSAGES
 from capsift.store.reader import ExchangeStore
 from capsift.store.schema import BODY
 
 from .anchor_scanner import AnchorScanner
+from .divided_values import first_divided_piece
 from .message_order import moment
 from .occurrences import Occurrence
 from .search_target import Match, Target
@@ -27,7 +30,10 @@ _LONGEST_KEPT_VALUE = 4096
 _REMEMBERED_TEXTS = 20_000
 
 BodyIds = dict[tuple[Side, int | None], int]
-"""The ids of an exchange's contents, by side and WebSocket message number. A body has the number None."""
+"""The ids of an exchange's contents, by side and WebSocket message number. A body has the number None.
+
+The text that a side streams in pieces has the number `JOINED_MESSAGES`.
+"""
 
 
 class _FieldMatch(NamedTuple):
@@ -62,6 +68,7 @@ class Locator:
             progress.report("tracing", done / len(indexes))
             for side in SIDES:
                 yield from self._in_message(exchange, side, body_ids[exchange.index])
+                yield from self._across_messages(exchange, side, body_ids[exchange.index])
 
     def _body_ids_by_exchange(self) -> dict[int, BodyIds]:
         """Return the ids of the contents in which the scan found an anchor, by the index of their exchange."""
@@ -95,6 +102,32 @@ class Locator:
                 if section.kind == "ws":
                     field = Field(section.whole().steps + field.steps, field.name, field.value)
                 yield target, Occurrence(when, side, field, match.via, match.is_digest)
+
+    def _across_messages(self, head: Exchange, side: Side, body_ids: BodyIds) -> Iterator[tuple[int, Occurrence]]:
+        """Yield the values that are divided among a side's WebSocket messages, each at the one in which it starts."""
+        if (side, JOINED_MESSAGES) not in body_ids:
+            return
+        targets = self._targets_by_body[body_ids[side, JOINED_MESSAGES]]
+        messages = self._store.with_content(self._store.head(head.index), only=side).messages
+        seen = set()  # several readings may have the same pieces
+        for stream in socket_streams(messages):
+            for number, (target, field, match) in self._divided_in(stream, targets):
+                steps = (Step("ws", number), *field.steps)
+                if (target, steps) not in seen:
+                    seen.add((target, steps))
+                    when = moment(self._store, head, side, number)
+                    place = Field(steps, field.name, field.value)
+                    yield target, Occurrence(when, side, place, match.via, match.is_digest)
+
+    def _divided_in(self, stream: SocketStream, targets: set[int]) -> Iterator[tuple[int, _FieldMatch]]:
+        """Yield each match in the stream's texts that no one piece holds, after the number of its first message."""
+        for place, run in stream.readings:
+            progress.checkpoint()
+            whole_text = Field((Step("answer", place.removeprefix(".") or "text"),), "", run.text)
+            for found in self._in_field(whole_text, targets, depth=0):
+                piece = first_divided_piece(run, self._targets[found.target])
+                if piece:
+                    yield stream.editor.message_of(piece.event_number), found
 
     def _in_url_or_header(self, section: MessageSection) -> list[_FieldMatch]:
         key = (section.kind, section.name, section.text)
