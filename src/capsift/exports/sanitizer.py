@@ -281,9 +281,11 @@ class Sanitizer:
         fingerprint = _fingerprint(content)
         if fingerprint in self._free_of_secrets:
             return False
-        for text in (content.data, concealed_text(content)):
-            if self._pseudonymizer.known_secrets_in(text):
-                return True
+        # The bytes are searched before they are decoded, so that a large body's text is not held meanwhile.
+        if self._pseudonymizer.known_secrets_in(content.data):
+            return True
+        if self._pseudonymizer.known_secrets_in(concealed_text(content)):
+            return True
         # The walk's parser may find a part in damaged framing, which the rewriter took for plain text.
         for name, data in _transfer_decoded_parts(content):
             if self._pseudonymizer.known_secrets_in(data, name):
@@ -369,7 +371,9 @@ def _searchable(message: Message) -> Content:
     if not content.data or not content.is_text or content.mime.startswith(("multipart/", "application/grpc")):
         return content
     converted = to_bytes(content.text)
-    if converted != content.data and read_if_not_literal(content):
+    if converted == content.data:
+        converted = content.data  # so that a large body is not held twice
+    elif read_if_not_literal(content):
         return content  # it is a binary format that only looks like text
     return Content(converted, content.content_type, "utf-8")
 

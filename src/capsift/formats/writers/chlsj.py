@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from capsift.formats.json_output import body_text, name_value_records, to_base64, write_list
+from capsift.formats.json_output import body_base64, body_text, name_value_records, write_list
 from capsift.model import BodyState, Exchange, Side, iso_time
 
 from . import WRITERS, Writer
@@ -92,7 +92,7 @@ def _message(exchange: Exchange, side: Side, first_line: str) -> dict[str, Any]:
         size = 1  # a size without a body is how Charles marks one that it did not record
     fields: dict[str, Any] = {"sizes": {"headers": 0, "body": size}, "mimeType": message.mime}
     if text is None:
-        body = {"encoding": "base64", "encoded": to_base64(data)}
+        body = {"encoding": "base64", "encoded": body_base64(data)}
     else:
         body = {"text": text, "charset": "utf-8"}
         fields["charset"] = "utf-8"

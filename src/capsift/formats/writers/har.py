@@ -8,7 +8,7 @@ import msgspec
 
 from capsift.content.cookies import request_cookies, response_cookies
 from capsift.content.form_syntax import form_pairs
-from capsift.formats.json_output import body_text, name_value_records, to_base64, write_list
+from capsift.formats.json_output import body_base64, body_text, name_value_records, to_base64, write_list
 from capsift.model import BodyState, Exchange, Message, Timings, WebSocketMessage, iso_time
 from capsift.version import __version__
 
@@ -87,7 +87,7 @@ def _body(message: Message, encoding_field: str) -> dict[str, Any]:
     body = message.body
     content: dict[str, Any] = {"mimeType": message.content_type, "text": body_text(message)}
     if content["text"] is None:
-        content["text"] = to_base64(body.data)
+        content["text"] = body_base64(body.data)
         content[encoding_field] = "base64"
     content["_state"] = body.state
     if body.note:
