@@ -129,7 +129,7 @@ def cache_dir(settings: Settings) -> Path:
 
 
 def data_dir(settings: Settings) -> Path:
-    """Return the folder for what cannot be rebuilt: cases, the live session, and the key behind masked ids."""
+    """Return the folder for what cannot be rebuilt: cases, the live session, declared secrets, the masking key."""
     return _create_store_dir(_data_path(settings))
 
 

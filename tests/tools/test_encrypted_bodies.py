@@ -105,7 +105,7 @@ def test_the_key_is_only_in_private_files_and_never_in_a_case(capsift, har, priv
     store = private_home / "store"
     holders = [file for file in store.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
     assert "capture.json" in [file.name for file in holders]
-    assert [file for file in holders if not file.is_relative_to(store / "cache")] == []
+    assert [file.name for file in holders if not file.is_relative_to(store / "cache")] == ["declared-secrets.json"]
     if os.name != "nt":
         assert [file for file in holders if file.stat().st_mode & 0o077] == []
     capsift.close_capture(har)

@@ -1,14 +1,19 @@
-"""Which captures are open, under which names. It lives on disk, so that it holds from one command to the next."""
+"""Which captures are open, under which names. It lives on disk, so that it holds from one command to the next.
+
+An entry lies in the cache, with its index. One that declares secrets also has a copy among the user's data: if it were
+lost with the cache, the next call on that file would show them.
+"""
 
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
 from capsift import cache, paths
+from capsift.errors import ExecutionError
 from capsift.model import Options
 from capsift.settings import MB, Settings
 
@@ -16,6 +21,8 @@ LIVE_OPTIONS_FILE = "options.json"
 """The live session has no entry. Its folder holds its options in this file."""
 
 _ENTRY = "capture.json"
+_DECLARED_FILE = "declared-secrets.json"
+_DECLARED_VERSION = 1
 _LONGEST_STEM = 40
 
 
@@ -56,21 +63,34 @@ class CatalogEntry(msgspec.Struct):
         return self.source.lower().startswith(("http://", "https://"))
 
 
+class _Declared(msgspec.Struct):
+    """The stored copies of the entries and options that declare secrets."""
+
+    version: int = _DECLARED_VERSION
+    captures: list[CatalogEntry] = []
+    live: dict[str, Options] = {}
+    """The options of each proxy's session, by the proxy's name."""
+
+
 class Catalog:
-    """The entries on disk. Each is a file in its capture's index folder, and is removed with that folder."""
+    """The entries on disk. Each is a file in its capture's index folder. Only declared secrets outlive that folder."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._root = paths.private_dir(paths.cache_dir(settings) / "indexes")
+        self._declared_file = paths.data_dir(settings) / _DECLARED_FILE
 
     def folder(self, entry: CatalogEntry) -> cache.IndexFolder:
         return cache.IndexFolder(self._root / entry.key)
 
     def entries(self) -> list[CatalogEntry]:
         """Return all entries, the most recently opened first."""
-        return sorted(self._read_all(), key=lambda entry: -entry.opened)
+        by_key = {entry.key: entry for entry in _read_declared(self._declared_file).captures}
+        for entry in self._cached_entries():
+            by_key[entry.key] = entry  # this one is written first, so it is never older than its copy
+        return sorted(by_key.values(), key=lambda entry: -entry.opened)
 
-    def _read_all(self) -> Iterator[CatalogEntry]:
+    def _cached_entries(self) -> Iterator[CatalogEntry]:
         for file in self._root.glob(f"*/{_ENTRY}"):
             entry = _read_entry(file)
             if entry:
@@ -81,7 +101,7 @@ class Catalog:
 
         Any other entry with that name loses it. If `name` is empty, one is chosen automatically.
         """
-        with cache.locked(self._root / "catalog.lock"):
+        with self._changing() as declared:
             others = {other.key: other for other in self.entries()}
             earlier = others.pop(entry.key, CatalogEntry(entry.source))
             entry.names = earlier.names
@@ -96,6 +116,43 @@ class Catalog:
             entry.names.append(name)
             entry.opened = time.time()
             self._write(entry)
+            declared.captures = _worth_keeping(self.entries())
+
+    @contextmanager
+    def _changing(self) -> Iterator[_Declared]:
+        """Lock the catalog and yield the declared secrets. They are saved afterwards, if the block changed them."""
+        with cache.locked(self._root / "catalog.lock"):
+            declared = _read_declared(self._declared_file)
+            before = msgspec.json.encode(declared)
+            yield declared
+            after = msgspec.json.encode(declared)
+            if after == before:
+                return
+            if declared == _Declared():
+                paths.retry_while_in_use(self._declared_file.unlink)
+                return
+            with paths.replacing(self._declared_file) as draft:
+                draft.write_bytes(after)
+
+    def live_options(self, folder: cache.IndexFolder) -> Options:
+        """Return the options of the chosen proxy's session, whose index has this folder."""
+        if (folder.path / LIVE_OPTIONS_FILE).exists():
+            return _options_in(folder.path)
+        return _read_declared(self._declared_file).live.get(self._settings.proxy, Options())
+
+    def save_live_options(self, folder: cache.IndexFolder, options: Options) -> None:
+        """Replace the options that `live_options` returns."""
+        with self._changing() as declared:
+            with paths.replacing(paths.private_dir(folder.path) / LIVE_OPTIONS_FILE) as draft:
+                draft.write_bytes(msgspec.json.encode(options))
+            declared.live.pop(self._settings.proxy, None)
+            if _declares_secrets(options):
+                declared.live[self._settings.proxy] = options
+
+    def forget_live_secrets(self) -> None:
+        """Drop the copy of the options of the chosen proxy's session."""
+        with self._changing() as declared:
+            declared.live.pop(self._settings.proxy, None)
 
     def _take_name_from(self, entry: CatalogEntry, name: str) -> None:
         if name in entry.names:
@@ -113,11 +170,18 @@ class Catalog:
             os.utime(self.folder(entry).path)
 
     def remove(self, entry: CatalogEntry) -> None:
-        cache.remove(self.folder(entry).path)
+        """Drop the entry with its index and its declared secrets."""
+        with self._changing() as declared:
+            declared.captures = [other for other in declared.captures if other.key != entry.key]
+            cache.remove(self.folder(entry).path)
 
     def clear(self) -> None:
-        for folder in self._folders():
-            cache.remove(folder)
+        """Drop all entries, indexes and declared secrets."""
+        with self._changing() as declared:
+            declared.captures.clear()
+            declared.live.clear()
+            for folder in self._folders():
+                cache.remove(folder)
 
     def evict(self, *, by_size: bool) -> None:
         """Drop the indexes that went unused for a week.
@@ -125,6 +189,7 @@ class Catalog:
         With `by_size`, also drop the least recently used beyond `store_max_mb` and `store_max_captures`.
         """
         total_bytes = 0
+        expired = []
         for position, folder in enumerate(self._folders()):
             with suppress(OSError):  # another process may be evicting too
                 is_unused = time.time() - folder.stat().st_mtime > cache.UNUSED_FOR_S
@@ -132,9 +197,17 @@ class Catalog:
                     total_bytes += _size_of(folder)
                 # The live session's traffic outlasts its index, and so must its options.
                 if is_unused and not (folder / LIVE_OPTIONS_FILE).exists():
-                    cache.remove(folder)
+                    expired.append(folder)
                 elif is_unused or (by_size and self._is_over_caps(position, total_bytes)):
                     _make_room(folder)
+        if expired:
+            self._remove_expired(expired)
+
+    def _remove_expired(self, folders: list[Path]) -> None:
+        with self._changing() as declared:  # an entry that an earlier version wrote has no copy yet
+            declared.captures = _worth_keeping(self.entries())
+        for folder in folders:
+            cache.remove(folder)
 
     def _is_over_caps(self, position: int, total_bytes: int) -> bool:
         if position == 0:  # the most recently used stays, however large
@@ -158,7 +231,43 @@ def _read_entry(file: Path) -> CatalogEntry | None:
         return None
 
 
-def options_in(folder: Path) -> Options:
+def _read_declared(file: Path) -> _Declared:
+    """Return the file's content. Raises ExecutionError if it is unusable, since going on would show the secrets."""
+    try:
+        declared = msgspec.json.decode(paths.retry_while_in_use(file.read_bytes), type=_Declared)
+    except FileNotFoundError:
+        return _Declared()
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise ExecutionError(
+            f"{file}, which holds the secrets that were given to open_capture, is damaged. "
+            "Delete it, and open those captures with their secrets again."
+        ) from None
+    if declared.version > _DECLARED_VERSION:
+        raise ExecutionError(f"{file} was saved by a newer capsift. Upgrade this one.")
+    return declared
+
+
+def _declares_secrets(options: Options) -> bool:
+    """Return whether the options make capsift mask something that it might otherwise show."""
+    return bool(options.secrets or options.secret_fields or options.decrypt or options.wpa_keys)
+
+
+def _worth_keeping(newest_first: list[CatalogEntry]) -> list[CatalogEntry]:
+    """Return the entries that declare secrets, and to which a name or their path still leads.
+
+    A download is left out: once its entry is gone, nothing of it is shown until it is opened again.
+    """
+    kept = []
+    seen_sources = set()
+    for entry in newest_first:
+        is_reachable = bool(entry.names) or entry.source not in seen_sources
+        seen_sources.add(entry.source)
+        if is_reachable and _declares_secrets(entry.options) and not entry.is_download:
+            kept.append(entry)
+    return kept
+
+
+def _options_in(folder: Path) -> Options:
     """Return the options of the capture or live session that has this index folder."""
     entry = _read_entry(folder / _ENTRY)
     if entry:
@@ -174,7 +283,7 @@ def _make_room(folder: Path) -> None:
 
     Without them, the next call on that capture would silently lack its keys, and show its declared secrets.
     """
-    if options_in(folder) == Options():
+    if _options_in(folder) == Options():
         cache.remove(folder)
         return
     last_used = folder.stat().st_mtime

@@ -85,7 +85,7 @@ def open_source(settings: Settings, location: str, name: str, options: Options) 
         source = _prepared(lambda: _source_for(entry, catalog, settings))
     except Exception:
         if is_new:
-            catalog.remove(entry)
+            cache.remove(catalog.folder(entry).path)  # secrets that outlived an earlier index stay
         raise
     catalog.register(entry, name)
     catalog.evict(by_size=True)

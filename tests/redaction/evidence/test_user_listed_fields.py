@@ -1,6 +1,7 @@
 """The user's word: `secrets`, `secret_fields` and the setting `sensitive_fields`."""
 
 import json
+import shutil
 
 import pytest
 
@@ -42,12 +43,15 @@ def test_a_case_stores_no_value_and_asks_for_it_again(capsift, tmp_path, private
     assert "Call open_capture with them again" in capsift.error("update_case", case, note="x")
 
 
-def test_the_live_session_keeps_them(capsift):
+def test_the_live_session_keeps_them(capsift, private_home):
     with stand_in() as charles:
         live = capsift.with_settings(proxy_port=charles.server_port, cache_ttl_ms=0)
         live.open_capture("live", secrets=["marigold"], secret_fields=["shade"])
         charles.add("http://app.test/?who=marigold&shade=amber&size=large")
+        shutil.rmtree(private_home / "store" / "cache")
         shown = json.dumps(live.list_requests("live"))
+        live.close_capture("live")
+    assert not (private_home / "store" / "data" / "declared-secrets.json").exists()
     assert [word for word in ("marigold", "amber", "large") if word in shown] == ["large"]
 
 

@@ -9,13 +9,13 @@ from capsift.proxy.backends import BACKENDS, proxy_for
 from capsift.proxy.interface import Proxy
 from capsift.redaction.placeholder_store import Handles
 from capsift.settings import Settings
-from capsift.sources.catalog import CatalogEntry
+from capsift.sources.catalog import Catalog, CatalogEntry
 
 from . import read_positions
 from . import session as live_session
 from .proxy_choice import with_chosen_proxy, with_proxy
 from .session import LiveSession
-from .source import LIVE, index_folder, save_options, saved_options
+from .source import LIVE, index_folder
 
 
 def session_ids(settings: Settings) -> list[str | None]:
@@ -57,11 +57,14 @@ def drop_index(settings: Settings, *, keep_options: bool = False) -> None:
     settings = with_chosen_proxy(settings)
     with live_session.exclusive(settings):
         folder = index_folder(settings)
-        options = saved_options(folder)
+        catalog = Catalog(settings)
+        options = catalog.live_options(folder)
         Handles(settings).forget(CatalogEntry(LIVE, options).key)
         cache.remove(folder.path)
         if keep_options:
-            save_options(folder, options)
+            catalog.save_live_options(folder, options)
+        else:
+            catalog.forget_live_secrets()
 
 
 def drop_sessions(settings: Settings) -> None:

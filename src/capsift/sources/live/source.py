@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import msgspec
-
 from capsift import cache, paths, progress
 from capsift.errors import CapsiftError, InvalidParameter
 from capsift.input_tracking import watch
@@ -14,7 +12,7 @@ from capsift.model import Options
 from capsift.proxy.backends import proxy_for
 from capsift.proxy.interface import Freshness
 from capsift.settings import Settings
-from capsift.sources.catalog import LIVE_OPTIONS_FILE, Catalog, CatalogEntry, options_in
+from capsift.sources.catalog import Catalog, CatalogEntry
 from capsift.sources.source import Source
 
 from . import read_positions
@@ -46,9 +44,11 @@ class LiveSource(Source):
             folder = self._lock_session(settings, stack)
             # Clearing the session changes its id, which makes a result that was kept from this call stale.
             watch("the live session", lambda: live_session.current_id(settings))
+            catalog = Catalog(settings)
+            paths.private_dir(folder.path)
             if options is not None:
-                save_options(folder, options)
-            super().__init__(CatalogEntry(LIVE, saved_options(folder)), folder, settings)
+                catalog.save_live_options(folder, options)
+            super().__init__(CatalogEntry(LIVE, catalog.live_options(folder)), folder, settings)
             self._resources = stack.pop_all()  # held until `close`, unless something above raises
 
     def _lock_session(self, settings: Settings, stack: ExitStack) -> cache.IndexFolder:
@@ -164,12 +164,3 @@ def index_folder(settings: Settings) -> cache.IndexFolder:
     entry = CatalogEntry(f"{LIVE}:{settings.proxy}")
     catalog.touch(entry)
     return catalog.folder(entry)
-
-
-def save_options(folder: cache.IndexFolder, options: Options) -> None:
-    with paths.replacing(paths.private_dir(folder.path) / LIVE_OPTIONS_FILE) as draft:
-        draft.write_bytes(msgspec.json.encode(options))
-
-
-def saved_options(folder: cache.IndexFolder) -> Options:
-    return options_in(paths.private_dir(folder.path))
