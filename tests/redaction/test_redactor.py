@@ -55,6 +55,21 @@ def test_a_secret_is_masked_in_lower_case_as_a_host_shows_it(secret):
     )
 
 
+@pytest.mark.parametrize("template", ["k7Qx92LmZp4T{}w8Rv3Nc6Yb1Hs5Jd", "k7Qx92LmZp4T{}w8.Rv3Nc6:Yb1Hs5Jd"])
+def test_each_of_the_tokens_that_start_alike_is_masked_when_it_is_cut_off(template):
+    tokens = [template.format(middle) for middle in ("a4", "a5", "Zq", "0x")]
+    redactor = redactor_of(*tokens)
+    for token in tokens:
+        for length in (13, 14, 20, len(token) - 1):
+            assert redactor.text(f"saw {token[:length]}...") == f"saw {redactor.placeholder(token[:length])}..."
+
+
+def test_the_id_that_a_signed_token_starts_with_stays_readable():
+    user = "3e2434e3-7af0-47bc-88d6-af57da711448"
+    text = f"Hello {user}, you are {user}."
+    assert redactor_of(f"{user}.Rv3Nc6Yb1Hs5Jd").text(text) == text
+
+
 def test_a_short_word_is_masked_only_as_it_was_typed():
     assert redactor_of("Welcome").text("welcome.app.test") == "welcome.app.test"
 

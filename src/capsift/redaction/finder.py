@@ -10,16 +10,16 @@ from capsift.codecs.views import View
 
 from .chance_matches import Occurrence, WeakSecret, is_weak
 from .checked_numbers import checked_number_spans
+from .cut_off_tokens import PREFIX_LENGTH, TokensWithOnePrefix, is_random_token
 from .harmless_tokens import is_harmless
 from .lazy_regexes import regex
 from .secret import Secret
 from .secret_names import suspicion_of
-from .value_shapes import known_format_spans, random_spans, reads_as_words
+from .value_shapes import known_format_spans, random_spans
 
-# How many of a secret's last and first bytes are searched for. See `KnownSecrets`.
+# How many of a secret's last bytes are searched for. See `KnownSecrets`.
 _SUFFIX_LENGTH = 24
-_PREFIX_LENGTH = 12
-_TOKEN = regex(r"[A-Za-z0-9+/_-]+={0,2}")
+_UNBROKEN_TOKEN = regex(rb"[A-Za-z0-9+/_-]+={0,2}")
 _SHORTEST_KNOWN_FORMAT = 16
 _SURELY_RANDOM_LENGTH = 32
 _LONGEST_HOST_LABEL = 63
@@ -79,22 +79,20 @@ class KnownSecrets:
                 self._weak[value] = WeakSecret(names)
         self._by_suffix: dict[bytes, dict[int, dict[bytes, str]]] = {}
         """`[suffix][length][form]` is the secret that may be written as `form`, which has that suffix and length."""
-        self._tokens_by_prefix: dict[bytes, bytes] = {}
+        tokens = set(filter(is_random_token, self.names))
+        self._tokens_by_prefix = _grouped_by_prefix(tokens)
         self.longest = 0
         """The length of the longest secret, in bytes."""
         for value in sorted(self.names):
             if value:
-                self._add(value)
+                self._add(value, is_token=value in tokens)
         self._anchors = list(self._by_suffix.keys() | self._tokens_by_prefix.keys())
         self._automaton = BytesAhoCorasick(self._anchors) if self._anchors else None
 
-    def _add(self, value: str) -> None:
+    def _add(self, value: str, is_token: bool) -> None:
         data = value.encode()
         self.longest = max(self.longest, len(data))
-        is_random_token = _is_random_token(value)
-        if is_random_token:
-            self._tokens_by_prefix[data[:_PREFIX_LENGTH]] = data
-        for form in plain_forms(value) + _case_variants(data, is_random_token):
+        for form in plain_forms(value) + _case_variants(data, is_token):
             if not form:
                 continue
             forms_by_length = self._by_suffix.setdefault(form[-_SUFFIX_LENGTH:], {})
@@ -118,7 +116,9 @@ class KnownSecrets:
             if anchor in self._by_suffix:
                 yield from self._secrets_ending_at(view, end, anchor, name)
             if anchor in self._tokens_by_prefix:
-                yield from _cut_off_token(view, start, self._tokens_by_prefix[anchor])
+                cut = self._tokens_by_prefix[anchor].cut_off_end(view.data, start)
+                if cut is not None:
+                    yield Hit(view, start, cut, view.data[start:cut].decode())
 
     def _secrets_ending_at(self, view: View, end: int, suffix: bytes, name: str) -> Iterator[Hit]:
         for length, secrets_by_form in self._by_suffix[suffix].items():
@@ -133,19 +133,21 @@ class KnownSecrets:
                 yield Hit(view, start, end, value)
 
 
-def _is_random_token(value: str) -> bool:
-    if len(value) <= _PREFIX_LENGTH or not _TOKEN.fullmatch(value):
-        return False
-    return not reads_as_words(value[:_PREFIX_LENGTH])
+def _grouped_by_prefix(tokens: Iterable[str]) -> dict[bytes, TokensWithOnePrefix]:
+    groups: dict[bytes, list[bytes]] = {}
+    for token in tokens:
+        data = token.encode()
+        groups.setdefault(data[:PREFIX_LENGTH], []).append(data)
+    return {prefix: TokensWithOnePrefix(group) for prefix, group in groups.items()}
 
 
-def _case_variants(secret: bytes, is_random_token: bool) -> list[bytes]:
+def _case_variants(secret: bytes, is_token: bool) -> list[bytes]:
     """Return the secret in lower and upper case, since hosts, header names and methods are shown in one of them."""
     if not _is_distinctive(secret):
         return []  # the password "Welcome" must not hide that word everywhere
     if len(secret) > _LONGEST_HOST_LABEL:
         return []
-    if is_random_token and len(secret) >= _SURELY_RANDOM_LENGTH:
+    if is_token and len(secret) >= _SURELY_RANDOM_LENGTH and _UNBROKEN_TOKEN.fullmatch(secret):
         return []  # its entropy hides it in any case
     return [secret.lower(), secret.upper()]
 
@@ -155,29 +157,6 @@ def _is_distinctive(secret: bytes) -> bool:
     if secret.isalpha() or secret.isdigit():
         return len(secret) >= _DISTINCTIVE_WORD_OR_NUMBER_LENGTH
     return len(secret) >= _DISTINCTIVE_LENGTH
-
-
-def _cut_off_token(view: View, start: int, token: bytes) -> Iterator[Hit]:
-    """Yield a hit if a word at `start` is the token's beginning, as in a log line or a body that was cut short."""
-    data = view.data
-    starts_within_a_word = data[start - 1 : start].isalnum()
-    if starts_within_a_word:
-        return
-    length = _common_prefix_length(token, data[start : start + len(token)])
-    end = start + length
-    ends_within_a_word = data[end : end + 1].isalnum()
-    if length < len(token) and not ends_within_a_word:
-        yield Hit(view, start, end, data[start:end].decode())
-
-
-def _common_prefix_length(token: bytes, text: bytes) -> int:
-    """Return how many first bytes the two share. The text must be no longer than the token."""
-    if token.startswith(text):
-        return len(text)
-    length = 0
-    while text[length] == token[length]:
-        length += 1
-    return length
 
 
 def _counts_as_occurrence(view: View, start: int, end: int) -> bool:
