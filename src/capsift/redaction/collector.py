@@ -19,6 +19,7 @@ from .batch_scan import matching_keys
 from .evidence.html_forms import FoundForm, forms_in
 from .evidence.judge import Findings, History, Judge
 from .evidence.user_listed_fields import SensitiveFields
+from .foreign_signs import has_foreign_sign
 from .lazy_regexes import bytes_pattern
 from .prefilter import MAY_HOLD_SECRET, page_has_real_sign
 from .secret import Secret
@@ -201,11 +202,15 @@ class SecretCollector:
 
         A protobuf body's field names are in its schema, so no scan of its bytes can find them.
         """
-        with_schema = [(body, url) for body, url in bodies if body.content.message_type]
+        worth_parsing = [(body, url) for body, url in bodies if body.content.message_type]
         others = [(body, url) for body, url in bodies if not body.content.message_type]
         texts = [body.readable or body.content.data for body, _ in others]
-        with_sign = matching_keys(self._worth_parsing, others, texts)
-        return with_schema + [(body, url) for body, url in with_sign if not self._is_false_alarm(body)]
+        with_sign = set(matching_keys(self._worth_parsing, list(range(len(others))), texts))
+        for number, (body, url) in enumerate(others):
+            has_real_sign = number in with_sign and not self._is_false_alarm(body)
+            if has_real_sign or _has_foreign_sign(body):
+                worth_parsing.append((body, url))
+        return worth_parsing
 
     def _is_false_alarm(self, body: Body) -> bool:
         """Return whether the body is an HTML page whose only signs of a secret are there by chance."""
@@ -270,6 +275,13 @@ class SecretCollector:
 
     def _secrets_among(self, fields: Iterable[Field], side: Side) -> list[Secret]:
         return [Secret(field.value, field.name) for field in secret_fields(fields, side, self._settings)]
+
+
+def _has_foreign_sign(body: Body) -> bool:
+    """Search the body's text, and its bytes too, since its character set may have been guessed wrongly."""
+    if body.readable and has_foreign_sign(body.readable):
+        return True
+    return has_foreign_sign(body.content.data)
 
 
 def _may_name_values(text: str) -> bool:

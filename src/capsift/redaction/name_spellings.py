@@ -4,6 +4,8 @@ import json
 import tomllib
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from urllib.parse import quote
 
@@ -72,15 +74,49 @@ def _spellings(name: str) -> set[str]:
     """Return the name with and without accents, in each usual case, and as a form or JSON escapes it."""
     if name.isascii():
         return {name}
-    first_word, space, rest = name.partition(" ")
-    camel_case = first_word + space + rest.title()
-    usual_cases = {name, name.capitalize(), name.title(), camel_case}
+    usual_cases = _usual_cases(name)
     spellings = set()
     for cased in usual_cases | {name.upper()}:
         spellings |= {cased, without_accents(cased)}
     for cased in usual_cases:
         spellings |= {quote(cased, safe=" "), json.dumps(cased).strip('"')}
     return set(map(_with_ascii_in_lower_case, spellings))
+
+
+def _usual_cases(name: str) -> set[str]:
+    first_word, space, rest = name.partition(" ")
+    camel_case = first_word + space + rest.title()
+    return {name, name.capitalize(), name.title(), camel_case}
+
+
+def pattern_in_charsets(names: Iterable[str], charsets: Iterable[str]) -> str:
+    """Return a pattern over bytes for the names in each usual case, in those character sets that can write them."""
+    alternatives = set()
+    for spelling, charset in product(_in_every_case(names), charsets):
+        with suppress(UnicodeEncodeError):
+            words = [_escaped_bytes(word.encode(charset)) for word in spelling.split()]
+            alternatives.add(SEPARATOR_PATTERN.join(words))
+    return "|".join(sorted(alternatives))
+
+
+def pattern_of_character_references(names: Iterable[str]) -> str:
+    """Return a pattern for the names with each letter outside ASCII written as `&#241;` or `&#xF1;`."""
+    alternatives = set()
+    for spelling, reference in product(_in_every_case(names), ("&#{:d};", "&#x0*{:x};")):
+        letters = [letter if letter.isascii() else reference.format(ord(letter)) for letter in spelling]
+        alternatives.add("".join(letters).lower().replace(" ", SEPARATOR_PATTERN))
+    return f"(?i:{'|'.join(sorted(alternatives))})"
+
+
+def _in_every_case(names: Iterable[str]) -> set[str]:
+    spellings = set()
+    for name in names:
+        spellings |= _usual_cases(name) | {name.upper()}
+    return spellings
+
+
+def _escaped_bytes(data: bytes) -> str:
+    return "".join(rf"\x{byte:02x}" for byte in data)
 
 
 def _with_ascii_in_lower_case(text: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from capsift.content.json_slices import GROUP_OF_TEXT
 
 from .evidence.html_forms import FORM_SIGN
+from .foreign_signs import has_foreign_sign
 from .labels import (
     adjacent_strings,
     assignments,
@@ -94,13 +95,18 @@ _SIGNS = [
 ]
 
 MAY_HOLD_SECRET = bytes_pattern("|".join(_SIGNS))
-"""Matches all text in which a secret could be found by its name or label. Most bodies fail it, and are never parsed."""
+"""Matches all text in which a secret could be found by its name or label, other than by one of the `foreign_signs`."""
 
 # Signs that a page has by chance: the ` pin<` of `… with a pin</p>`, and the `"token">` of `class="token">`.
 _SHORT_WORD_BEFORE_TAG = regex(rb" [a-z]{2,4}<")
 _LAST_ATTRIBUTE_VALUE = regex(rb'"?[\w-]+">')
 _IN_CLASS_ATTRIBUTE = regex(rb'class="[\w -]*\Z')
 _MAX_CAPTION = 60
+
+
+def has_sign(data: bytes) -> bool:
+    """Return whether a secret could be found by its name or label. Most bodies have no sign, and are never parsed."""
+    return bool(MAY_HOLD_SECRET.search(data)) or has_foreign_sign(data)
 
 
 def page_has_real_sign(signs: Any, page: bytes) -> bool:

@@ -21,11 +21,11 @@ from capsift.settings import Settings
 
 from .field_paths import keys_in
 from .field_rules import is_secret, names_what_it_holds
-from .labels import base64_logins, declared_secrets, graphql, name_value_pairs, url_logins
+from .labels import base64_logins, csv_columns, declared_secrets, graphql, name_value_pairs, url_logins
 from .labels.all_readers import labels_in, labels_in_markup, secrets_among
 from .labels.label import Label, Standing, Text
 from .lazy_regexes import regex
-from .prefilter import MAY_HOLD_SECRET
+from .prefilter import MAY_HOLD_SECRET, has_sign
 from .value_shapes import is_key_in_place_of_user
 
 # The only header that a browser's WebSocket can set, so tokens travel in it.
@@ -69,7 +69,7 @@ def _secret_fields_in_unstructured(
     data = readable or content.data
     # On compressed or encrypted bytes the patterns for labels are very slow, so they get only what is near a sign.
     read_for_labels = data if content.is_text else b"\n".join(_excerpts(data, _BINARY_MARGIN))
-    labels = labels_in(Text(read_for_labels, _is_script(content)))
+    labels = _labels_in_text(content, read_for_labels)
     yield from _with_decoded_forms(secrets_among(labels, from_client=side == "request"))
 
     excerpts = Content(b"\n".join(_excerpts(data, _EXCERPT_MARGIN)), content.mime, "utf-8")
@@ -98,10 +98,10 @@ def _is_worth_walking(piece: JsonSlice) -> bool:
     keys = keys_in(piece.path)
     if keys and (names_what_it_holds(keys[-1]) or graphql.VARIABLES in keys):
         return True
-    if MAY_HOLD_SECRET.search(piece.data) or piece.may_hold_encoded_text():
+    if has_sign(piece.data) or piece.may_hold_encoded_text():
         return True
     plain = _with_strings_unescaped(piece.data)
-    return plain != piece.data and bool(MAY_HOLD_SECRET.search(plain))
+    return plain != piece.data and has_sign(plain)
 
 
 def _with_strings_unescaped(text: bytes) -> bytes:
@@ -168,7 +168,7 @@ def _labels(field: Field, inner_kind: str, from_client: bool) -> Iterator[Label]
         yield from url_logins.read(Text(data))
     elif inner_kind in ("html", "xml"):
         yield from labels_in_markup(data)
-    elif inner_kind in ("", "assigned", "line") and MAY_HOLD_SECRET.search(data):
+    elif inner_kind in ("", "assigned", "line") and has_sign(data):
         yield from labels_in(Text(data))
 
 
@@ -181,10 +181,16 @@ def _labels_in_content(content: Content) -> Iterable[Label]:
         text = content.data if decoded.is_literal else decoded.searchable_text()
         return declared_secrets.read_json(text, documents)
     if kind == "text":
-        return labels_in(Text(to_bytes(content.text), _is_script(content)))
+        return _labels_in_text(content, to_bytes(content.text))
     if kind in ("html", "xml"):
         return labels_in_markup(to_bytes(content.text))
     return ()
+
+
+def _labels_in_text(content: Content, text: bytes) -> Iterator[Label]:
+    """Yield the labels of content that has no structure. `text` is what to read of it, in UTF-8."""
+    yield from labels_in(Text(text, _is_script(content)))
+    yield from csv_columns.read_legacy(content)
 
 
 def _is_script(content: Content) -> bool:

@@ -46,6 +46,7 @@ _SUSPICION_OF_WORD = (
 _SUFFIX_WORDS = [word for word in _PASSWORD_WORDS + _TOKEN_WORDS if len(word) > 4]
 # From `names.toml`, which explains each kind. A stem counts anywhere in a name.
 _PASSWORD_STEM = regex("|".join(map(folded, names_of("password_stems"))))
+_PASSWORD_STEM_AT_END = regex(f"(?:{'|'.join(map(folded, names_of('password_stems')))})$")
 _FOREIGN_PASSWORD_WORDS = frozenset(map(folded, names_of("password_words")))
 _DOUBTFUL_PASSWORDS = frozenset(map(folded, names_of("doubtful_passwords")))
 _WORD_LISTS = frozenset(names_of("word_lists"))
@@ -261,6 +262,12 @@ def is_plain_password(name: str) -> bool:
     """True for `password` or `dbPassword`, and not for `password_mismatch`, which is more likely a message's key."""
     core = _core_of(name)
     return core in _FOREIGN_PASSWORD_WORDS or core == "psk" or bool(_PASSWORD_STEM.fullmatch(core))
+
+
+def ends_in_password(name: str) -> bool:
+    """True for a compound that is written as one word, such as `Kundenpasswort` or `登录密码`."""
+    words = _folded_words(name[-_LONGEST_NAME:])
+    return len(words) == 1 and bool(_PASSWORD_STEM_AT_END.search(words[0]))
 
 
 def is_word_list(name: str) -> bool:

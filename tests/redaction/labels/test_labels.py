@@ -14,7 +14,7 @@ from capsift.content.field import Content
 from capsift.content.walk import header_fields, url_fields
 from capsift.redaction.labels.all_readers import labels_in, secrets_among
 from capsift.redaction.labels.label import Text
-from capsift.redaction.prefilter import MAY_HOLD_SECRET
+from capsift.redaction.prefilter import MAY_HOLD_SECRET, has_sign
 from capsift.redaction.secret_fields import secret_fields, secret_fields_in
 from capsift.settings import Settings
 from tests.support.files import entry, write_har
@@ -102,6 +102,12 @@ PLACEMENTS += [
     (TEXT, "USERNAME,PASSWORD\nann,§\n", MIXED),
     (JSON, '{"csv": "Passwort;Name\\n§;ann\\n"}', MIXED),
     (TEXT, "Prénom,password,City/Town,Quota (GB)\nann,§,Nice,5\n", MIXED),
+    (TEXT, "correo,Contraseña\nann,§\n", MIXED),
+    (TEXT, "Адрес электронной почты\tПАРОЛЬ\nann\t§\n", LETTERS),
+    (TEXT, "用户名,登录密码\nann,§\n", MIXED),
+    (JSON, '{"csv": "\\u5bc6\\u7801;id\\n§;ann\\n"}', MIXED),
+    (XML, '<a><b name="&#23494;&#30721;" value="§"/></a>', MIXED),
+    (XML, "<a><name>Contrase&#xF1;a</name><value>§</value></a>", MIXED),
     (TEXT, "passwd;user\n§;ann\n", MIXED),
     (TEXT, "login_username,login_password\nann,§\n", MIXED),
     (TEXT, "Your Verification Code is §", "482173"),
@@ -151,7 +157,7 @@ def found_in(mime, text, side="response"):
 
 def is_admitted(mime, text):
     content = Content(text.encode(), mime)
-    return bool(MAY_HOLD_SECRET.search(readable_form(content) or content.data))
+    return has_sign(readable_form(content) or content.data)
 
 
 @pytest.mark.parametrize("side", ["request", "response"])
@@ -220,7 +226,7 @@ def test_the_scan_admits_whatever_the_readers_find():
         data = chance.choice(wrappers)(text[chance.choice([0, 0, chance.randrange(len(text))]) :]).encode()
         if list(secrets_among(labels_in(Text(data)), from_client=True)):
             finds += 1
-            assert MAY_HOLD_SECRET.search(data), data
+            assert has_sign(data), data
     assert finds > 500
 
 
@@ -234,6 +240,20 @@ def test_the_scan_admits_whatever_the_readers_find():
 )
 def test_the_scan_passes_over_ordinary_data(text):
     assert not MAY_HOLD_SECRET.search(text.encode())
+
+
+def test_a_password_column_is_hidden_in_any_character_set(capsift, tmp_path):
+    headers = {"utf-8-sig": '"密码";"id"', "gbk": "密码;用户名", "cp1251": "Пароль;Имя", "cp932": "パスワード;名前"}
+    tables = [f"{header}\r\ntea4{charset};annabel\r\n".encode(charset) for charset, header in headers.items()]
+    entries = [entry(reply=table, reply_type="text/csv") for table in tables]
+    part = b'--b\r\nContent-Disposition: form-data; name="f"; filename="a.csv"\r\n\r\n%b\r\n--b--\r\n'
+    upload = part % "Contraseña,Correo\r\ntea4upload,annabel\r\n".encode("cp1252")
+    entries.append(entry(send=upload, send_type="multipart/form-data; boundary=b"))
+    path = write_har(tmp_path, *entries)
+    for index in range(len(entries)):
+        shown = capsift.text("get_request", path, index)
+        assert "annabel" in shown
+        assert "tea4" not in shown
 
 
 def test_labelled_secrets_are_hidden_in_replies_and_exports(capsift, tmp_path):

@@ -4,15 +4,15 @@ import csv
 from collections.abc import Iterator
 
 from capsift.content.csv_limit import allow_long_cells
+from capsift.content.field import Content
 from capsift.redaction.lazy_regexes import regex
-from capsift.redaction.name_spellings import names_of, pattern_of, without_accents
-from capsift.redaction.secret_names import is_plain_password
+from capsift.redaction.name_spellings import names_of, pattern_in_charsets, pattern_of, without_accents
+from capsift.redaction.secret_names import ends_in_password, is_plain_password
 
 from .label import QUOTE, Label, Standing, Text, as_text
 
-# A password column is known only by a name in ASCII, which keeps the fast scan small.
-_ALL_NAMES = map(without_accents, names_of("password_stems") + names_of("password_words"))
-_NAMES = [name for name in _ALL_NAMES if name.isascii()]
+_ALL_NAMES = names_of("password_stems") + names_of("password_words")
+_NAMES = [name for name in map(without_accents, _ALL_NAMES) if name.isascii()]
 _LONG_NAME = pattern_of(name for name in _NAMES if len(name) > 3)
 # Other words end in three given letters by chance. So such a name must begin a word, as in `user_pwd` and `userPwd`.
 _SHORT_NAMES = [name for name in _NAMES if len(name) <= 3]
@@ -25,20 +25,64 @@ _CELL_END = r"(?:[,;\t\r\n]|\\+[nrt])"
 # is rather in a sentence. The cell's start is not matched, since that would give the scan many more states.
 SIGNS = (rf"(?:{_PASSWORD}){QUOTE}?{_CELL_END}",)
 
+# Spreadsheets save CSV in the system's character set, and neither the file nor its upload says which that is.
+_LEGACY_CHARSETS = "cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp874 gbk big5 cp932 cp949".split()
+
 # Such as `Prénom`, `City/Town` or `Quota (GB)`. A bracket closes within its name, unlike that of `f(a,password,b)`.
-_COLUMN_NAME = rb"""(?:[\w" .\x80-\xff-]|(?<=\w)/|\([^(),;\t\n]{1,20}+\)){1,40}+"""
+# The bytes of one character of UTF-8 count once.
+_COLUMN_NAME = rb"""(?:[\w" .-]|[\x80-\xff][\x80-\xbf]{0,3}+|(?<=[\w\x80-\xff])/|\([^(),;\t\n]{1,20}+\)){1,40}+"""
 # The first line of a table: short names, each followed by the same delimiter.
 _HEADER = regex(rb"%b([,;\t])(?:%b\1?){1,60}+\r?\n" % (_COLUMN_NAME, _COLUMN_NAME))
+_LONGEST_LEGACY_HEADER = 4096
+
+
+def foreign_sign() -> str:
+    """Return the sign of a column whose name is outside ASCII. It has a scan of its own, to keep the main one small."""
+    names = [name for name in _ALL_NAMES if not name.isascii()]
+    in_unicode = pattern_of(names + [name.upper() for name in names])
+    return f"(?:(?i:{in_unicode})|{pattern_in_charsets(names, _LEGACY_CHARSETS)}){QUOTE}?{_CELL_END}"
 
 
 def read(text: Text) -> Iterator[Label]:
     """Yield the cells of the password columns, if the text is a CSV table with a header."""
     header = _HEADER.match(text.data)
-    if header is None:
+    if header:
+        rows = _rows(as_text(text.data), header[1])
+        yield from _cells(_password_columns(next(rows)), rows)
+
+
+def read_legacy(content: Content) -> Iterator[Label]:
+    """Like `read`, for a table that is not UTF-8. Its character set is one in which a column names a password.
+
+    The cells are those of `content.text`, since that is what replies show.
+    """
+    first_line, _, _ = content.data[:_LONGEST_LEGACY_HEADER].partition(b"\n")
+    is_utf8 = as_text(first_line).encode() == first_line
+    if is_utf8:
         return
+    for charset in _LEGACY_CHARSETS:
+        header = _HEADER.match(first_line.decode(charset, "replace").encode() + b"\n")
+        if header is None:
+            continue
+        columns = _password_columns(next(_rows(as_text(header[0]), header[1])))
+        if columns:
+            _, _, below_header = content.text.partition("\n")
+            yield from _cells(columns, _rows(below_header, header[1]))
+            return
+
+
+def _rows(table: str, delimiter: bytes) -> Iterator[list[str]]:
     allow_long_cells()
-    rows = csv.reader(as_text(text.data).splitlines(), delimiter=as_text(header[1]))
-    columns = {number: name for number, name in enumerate(next(rows)) if name.isascii() and is_plain_password(name)}
+    return csv.reader(table.splitlines(), delimiter=as_text(delimiter))
+
+
+def _password_columns(header: list[str]) -> dict[int, str]:
+    """Return the names of the columns that hold passwords, by their position."""
+    names = [cell.strip('\ufeff" ') for cell in header]  # after a byte-order mark, `csv` leaves the quotes on
+    return {number: name for number, name in enumerate(names) if is_plain_password(name) or ends_in_password(name)}
+
+
+def _cells(columns: dict[int, str], rows: Iterator[list[str]]) -> Iterator[Label]:
     if not columns:
         return
     for row in rows:
