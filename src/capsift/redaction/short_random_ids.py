@@ -23,6 +23,7 @@ _MIN_POINTS = 4
 _MIN_POINTS_PER_CHARACTER = 0.35
 # A name in another language, such as `kazakhstan` or `kwalczyk92`, has many unusual pairs too.
 _MIN_POINTS_FOR_A_NAME = 6
+_MIN_POINTS_BESIDE_EVIDENCE = 2
 
 
 def is_short_random_id(text: str) -> bool:
@@ -32,9 +33,17 @@ def is_short_random_id(text: str) -> bool:
     """
     if not _SHORT_ID.fullmatch(text):
         return False
+    min_points = _MIN_POINTS if _DIGIT_BEFORE_LETTER.search(text) else _MIN_POINTS_FOR_A_NAME
+    return _points(text) >= max(min_points, _MIN_POINTS_PER_CHARACTER * len(text))
+
+
+def is_unlike_a_word(text: str) -> bool:
+    """A lower bar, for ASCII letters and digits that other evidence shows to be an id. False for `afternoon`."""
+    return _points(text.lower()) >= _MIN_POINTS_BESIDE_EVIDENCE
+
+
+def _points(text: str) -> int:
     letter_pairs = {(first, second) for first, second in pairwise(text) if first.isalpha() and second.isalpha()}
     unusual_pairs = sum(second not in _USUAL_NEXT_LETTERS[first] for first, second in letter_pairs)
     inner_numbers = len(_DIGIT_BEFORE_LETTER.findall(text))
-    points = unusual_pairs + _POINTS_PER_INNER_NUMBER * inner_numbers
-    min_points = _MIN_POINTS if inner_numbers else _MIN_POINTS_FOR_A_NAME
-    return points >= max(min_points, _MIN_POINTS_PER_CHARACTER * len(text))
+    return unusual_pairs + _POINTS_PER_INNER_NUMBER * inner_numbers

@@ -119,6 +119,21 @@ def test_a_token_that_guards_a_write_is_not_an_id(tmp_path):
     assert secrets_of(tmp_path, *entries) == {"Qm7Zk2Lp9Xw4", "h7Gq2+Lx90Za", "t5Rr8Wq1Zx3v", "3fa91c07be"}
 
 
+def test_a_session_id_that_passes_for_a_word_is_known_by_being_issued_and_sent_back(tmp_path):
+    issued = ["rdnptovi", "jlfeojae", "zotzewlw"]
+    entries = [entry(reply={"session": value}) for value in [*issued, "afternoon", "kwalczyk", "xzqvlfgx"]]
+    entries += [
+        entry("https://app.test/poll?n=1&session=rdnptovi"),
+        post("/poll", {"chatSession": "jlfeojae"}),
+        entry(headers={"X-Session": "zotzewlw"}),
+        entry("https://app.test/talks?session=afternoon"),
+        entry(reply={"talks": [{"session": "kwalczyk"}]}),
+        entry("https://app.test/talks?session=kwalczyk"),
+        entry("https://app.test/talks?session=kazakhstan", reply={"session": "kazakhstan"}),
+    ]
+    assert secrets_of(tmp_path, *entries) == set(issued)
+
+
 def test_a_body_counts_on_each_side(tmp_path):
     body = {"password": "Wintertime"}
     assert secrets_of(tmp_path, entry(reply=body), post("/save", body)) == {"Wintertime"}

@@ -8,9 +8,6 @@ import re
 from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
-from ahocorasick_rs import BytesAhoCorasick
-
-from capsift.content.decoders import is_media
 from capsift.content.field import Content, Field, JsonPath, located
 from capsift.content.form_syntax import form_pairs
 from capsift.content.walk import walk
@@ -22,9 +19,9 @@ from capsift.redaction.value_shapes import UUID, reads_as_words
 
 from .login_words import words_in
 from .submissions import Submission
+from .value_search import ValueSearch, longest_run, response_text
 
 _TOKEN = regex(r"[\w+/=:.|~$-]{8,1024}", re.ASCII)
-_ALPHANUMERIC_RUN = regex(r"[A-Za-z0-9]+")
 _MIN_RUN_LENGTH = 6
 _MAX_PARAMETER_DEPTH = 2
 _NO_TOKEN = regex(
@@ -62,26 +59,6 @@ class Candidate(NamedTuple):
     sent_at: float | None
 
 
-class _ValueSearch:
-    """Searches for many values at once. They may be escaped, so it seeks the part of each that no escape changes."""
-
-    def __init__(self, values: Iterable[str]) -> None:
-        values_by_run: dict[bytes, list[str]] = {}
-        for value in values:
-            values_by_run.setdefault(_longest_run(value).encode(), []).append(value)
-        self._automaton = BytesAhoCorasick(list(values_by_run))
-        self._values_by_run_number = list(values_by_run.values())
-
-    def possible_in(self, text: bytes) -> set[str]:
-        """Return the values that the text may hold."""
-        matches = self._automaton.find_matches_as_indexes(text, overlapping=True)
-        run_numbers = {number for number, _start, _end in matches}
-        values = set()
-        for number in run_numbers:
-            values.update(self._values_by_run_number[number])
-        return values
-
-
 class GuardTokens:
     """Collects candidates from writes with `add`, and checks them against the responses with `confirmed`."""
 
@@ -115,13 +92,13 @@ class GuardTokens:
 
     def confirmed(self, exchanges: Iterable[Exchange]) -> list[Secret]:
         """Return the candidates that a response gave as a token. This reads the whole capture once."""
-        search = _ValueSearch(self.candidates)
+        search = ValueSearch(self.candidates)
         is_token: dict[str, bool] = {}
         for exchange in exchanges:
             # Any use as an id rules a value out. Otherwise, the first response that gives it decides.
             for value in self._used_as_ids(exchange):
                 is_token[value] = False
-            undecided = [value for value in search.possible_in(_response_text(exchange)) if value not in is_token]
+            undecided = [value for value in search.possible_in(response_text(exchange)) if value not in is_token]
             given = {value for value in undecided if self._may_be_origin_of(exchange, value)}
             if given:
                 is_token.update(_verdicts(exchange, given))
@@ -143,7 +120,7 @@ class GuardTokens:
         sent_at = self.candidates[value].sent_at
         if sent_at is not None and exchange.started is not None and exchange.started > sent_at:
             return False
-        run = _longest_run(value)
+        run = longest_run(value)
         if run in exchange.url or run.encode() in exchange.request.body.data:
             return False
         return not any(header_value == value for _, header_value in exchange.request.headers)
@@ -194,22 +171,9 @@ def _may_be_token(field: Field) -> bool:
     value = field.value
     if UUID.fullmatch(value):
         return field.kind == "header"  # in a query or a body, a UUID is usually an object's id
-    if _NO_TOKEN.fullmatch(value) or len(_longest_run(value)) < _MIN_RUN_LENGTH:
+    if _NO_TOKEN.fullmatch(value) or len(longest_run(value)) < _MIN_RUN_LENGTH:
         return False
     return not reads_as_words(value)
-
-
-def _longest_run(value: str) -> str:
-    """Return the longest part that no escape of a URL, HTML or JSON would change."""
-    runs: list[str] = _ALPHANUMERIC_RUN.findall(value)
-    return max(runs, key=len, default="")
-
-
-def _response_text(exchange: Exchange) -> bytes:
-    headers = "\n".join(value for _, value in exchange.response.headers).encode()
-    if is_media(Content.of(exchange.response)):
-        return headers
-    return headers + b"\n" + exchange.response.body.data
 
 
 def _verdicts(exchange: Exchange, values: set[str]) -> dict[str, bool]:

@@ -19,6 +19,7 @@ from .logins import (
     is_second_secret,
     typed_login,
 )
+from .session_ids import ids_in_body, ids_in_head, issued_ids
 from .submissions import Submission, is_plain_read, submissions_of
 
 History = Callable[[], Iterable[Exchange]]
@@ -42,12 +43,14 @@ class Findings(NamedTuple):
 class Judge:
     """Collects evidence from responses and requests in any order, and finds the secrets that it shows.
 
-    `conclude` reads the capture again only for a form with oddly named secrets, or a value that may guard a write.
+    `conclude` reads the capture again only for a form with oddly named secrets, a value that may guard a write, or a
+    word-like session id.
     """
 
     def __init__(self, forms: Iterable[FoundForm] = ()) -> None:
         self.forms = KnownForms(forms)
         self._guards = GuardTokens()
+        self._sent_session_ids: set[Secret] = set()
         self._must_reread_requests = False
         """Whether a new form declares a secret that its name does not announce. Earlier requests may have sent it."""
         self._possible_logins: list[Submission] = []
@@ -62,16 +65,18 @@ class Judge:
 
     def may_need(self, exchange: Exchange) -> bool:
         """Return False if `add_request` would learn nothing from the exchange, as for most GET requests."""
-        if not is_plain_read(exchange) or tokens_in_link(exchange.url):
+        if not is_plain_read(exchange) or tokens_in_link(exchange.url) or ids_in_head(exchange):
             return True
         return self.forms.tell_more_than_names or certainty_of_read(exchange.url) is not Certainty.NONE
 
     def add_request(self, exchange: Exchange, known: set[str]) -> None:
         """Note the request's tokens and possible logins. `known` are the values that are secrets already."""
         self._secrets.update(tokens_in_link(exchange.url))
+        self._sent_session_ids.update(ids_in_head(exchange))
         for submission in submissions_of(exchange):
             if submission.is_write and not submission.is_message:
                 self._secrets.update(self._guards.add(submission, known))
+                self._sent_session_ids.update(ids_in_body(submission))
             # If `conclude` is going to read all requests again, this one is judged by the forms then.
             if self.forms.tell_more_than_names and not self._must_reread_requests:
                 self._judge_by_forms(submission)
@@ -93,10 +98,14 @@ class Judge:
             self._guards.candidates.pop(value, None)
         if self._guards.candidates:
             self._secrets.update(self._guards.confirmed(history()))
+        undecided_ids = {secret for secret in self._sent_session_ids if secret.value not in known}
+        if undecided_ids:
+            self._secrets.update(issued_ids(undecided_ids, history()))
 
         findings = Findings(sorted(self._secrets), sorted(self._logins))
         self._must_reread_requests = False
         self._guards.candidates.clear()
+        self._sent_session_ids.clear()
         self._possible_logins.clear()
         self._secrets.clear()
         self._logins.clear()

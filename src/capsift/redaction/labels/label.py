@@ -22,7 +22,7 @@ _NO_SMALL_LETTER = "[!#-%'-`{-~]"
 # Eight characters that are not all small letters, or twelve that are.
 _OPAQUE_STARTS = [f"[a-z]{{{letters}}}{_NO_SMALL_LETTER}{_VISIBLE}{{{7 - letters}}}" for letters in range(8)]
 OPAQUE = f"(?:{'|'.join(_OPAQUE_STARTS)}|[a-z]{{8,11}}{_NO_SMALL_LETTER}|[a-z]{{12}})"
-"""The start of every value that `is_opaque` accepts."""
+"""The start of every value that `is_opaque` accepts, except one of fewer than twelve small letters."""
 COMMON_NAME = r"(?i:pass(?:w(?:or)?[dt]|phrase|code)[\w-]*|pwd|secret|token|api.?key|authorization)"
 """The end of the commonest names, for signs that start before the name: all names there would make the scan slow."""
 
