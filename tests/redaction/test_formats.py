@@ -95,6 +95,19 @@ def test_cards_side_by_side_are_hidden_in_replies_and_exports(capsift, tmp_path,
     assert hidden(text) == cards
 
 
+def test_a_card_that_the_capture_names_elsewhere_is_hidden_among_other_groups(capsift, tmp_path):
+    har = write_har(
+        tmp_path,
+        entry(reply="7310 5082 4111 1111 1111 1111 9264 3377 8150"),
+        entry(send={"card_number": "4111111111111111"}),
+    )
+    exported = capsift.export_session(har, tmp_path / "clean.har", sanitize=True)
+    assert not exported.get("dropped")
+    for shown in (capsift.text("get_request", har, 0), (tmp_path / "clean.har").read_text(encoding="utf-8")):
+        assert "7310 5082" in shown
+        assert "1111 1111" not in shown
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [

@@ -19,6 +19,7 @@ _ALONE = r"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][.-])(?:{})(?![A-Za-z0-9_]|[.-][0-9])
 
 # 13 to 19 digits in a row, or in groups as on a card: `4111 1111 1111 1111`, `3782-822463-10005`.
 _CARD = regex(_ALONE.format(r"[2-6]\d{3}(?:\d{9,15}|([ -])\d{4}\1\d{4}\1\d{4}(?:-\d{3})?|([ -])\d{6}\2\d{4,5})"))
+_FOUR_GROUPS = regex(r"([2-6]\d{3})[ -]?(\d{4})[ -]?(\d{4})[ -]?(\d{4})", re.ASCII)
 _EIGHT_GROUPS = regex(r"\b\d{4}(?:[ -]\d{4}){7}\b")
 _LONG_ROW = regex(_ALONE.format(r"\d{4}(?:[ -]\d{4}){7,}"))
 # A year, or a month and a year as on a card: `2029`, `1229`.
@@ -188,6 +189,14 @@ def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
                 continue
         merged.append((start, end))
     return merged
+
+
+def card_spellings(value: str) -> list[bytes]:
+    """Return a card number of sixteen digits without breaks, and in groups. For any other value, return nothing."""
+    match = _FOUR_GROUPS.fullmatch(value)
+    if not match or not passes_luhn("".join(match.groups())):
+        return []
+    return [separator.join(match.groups()).encode() for separator in ("", " ", "-")]
 
 
 def passes_luhn(digits: str) -> bool:

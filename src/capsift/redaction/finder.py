@@ -9,7 +9,7 @@ from capsift.codecs.all_views import fully_unescaped, plain_forms, views
 from capsift.codecs.views import View
 
 from .chance_matches import Occurrence, WeakSecret, is_weak
-from .checked_numbers import checked_number_spans
+from .checked_numbers import card_spellings, checked_number_spans
 from .cut_off_tokens import PREFIX_LENGTH, TokensWithOnePrefix, is_random_token
 from .harmless_tokens import is_harmless
 from .lazy_regexes import regex
@@ -92,7 +92,7 @@ class KnownSecrets:
     def _add(self, value: str, is_token: bool) -> None:
         data = value.encode()
         self.longest = max(self.longest, len(data))
-        for form in plain_forms(value) + _case_variants(data, is_token):
+        for form in plain_forms(value) + _case_variants(data, is_token) + card_spellings(value):
             if not form:
                 continue
             forms_by_length = self._by_suffix.setdefault(form[-_SUFFIX_LENGTH:], {})
