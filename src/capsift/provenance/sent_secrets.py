@@ -1,6 +1,5 @@
 """The secrets that travel in a capture."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ from capsift.content.field import Field
 from capsift.content.jwt import Jwt
 from capsift.content.walk import children, descend, header_fields, roots
 from capsift.model import Url
-from capsift.redaction.secret_names import Suspicion, suspicion_of
+from capsift.redaction.secret_names import Suspicion, is_word_for_id, suspicion_of
 from capsift.redaction.value_shapes import KNOWN_FORMAT, random_spans
 from capsift.settings import Settings
 from capsift.sources.source import Source
@@ -19,8 +18,7 @@ from . import trace
 OWN_KINDS = ("jwt", "password", "cookie", "token")
 """The fixed results of `kind_of`. Any other is an Authorization scheme, and so is captured text."""
 
-# An app's own header, unless its name says that it holds an id or a hash.
-_CUSTOM_HEADER = re.compile(r"x-(?!.*(?:id|trace|client-data|hash|sha256|md5)$).*")
+_HARMLESS_HEADER_ENDINGS = ("trace", "client-data", "hash", "sha256", "md5")
 _SHORTEST_KNOWN_FORMAT = 16
 
 
@@ -67,8 +65,16 @@ def _is_needed_by_body(header: tuple[str, str]) -> bool:
 
 def _is_suspect_place(field: Field, include_queries: bool) -> bool:
     if field.kind == "header":
-        return bool(_CUSTOM_HEADER.fullmatch(field.name))
+        return _may_carry_token(field.name)
     return include_queries and field.kind == "query"
+
+
+def _may_carry_token(header_name: str) -> bool:
+    """True for an app's own header, unless its name says that it holds an id or a hash."""
+    if not header_name.startswith("x-") or header_name.endswith(_HARMLESS_HEADER_ENDINGS):
+        return False
+    _, _, last_word = header_name.replace("_", "-").rpartition("-")
+    return not is_word_for_id(last_word)
 
 
 def _has_known_format(value: str) -> bool:

@@ -102,6 +102,12 @@ _BEFORE_OPAQUE_CODE = frozenset("auth oauth authorization device relay access re
 _BEFORE_TYPED_CODE = frozenset("pin pass otp totp sms mfa fa verify verification recovery backup security".split())
 _BEFORE_OPAQUE_STATE = frozenset({"auth", "oauth", "relay"})
 
+# Any noun may be joined with `id`, so it is the exceptions that are listed.
+_ONLY_ENDS_LIKE_ID = frozenset(
+    "android droid valid invalid isvalid paid unpaid prepaid postpaid ispaid hybrid grid sendgrid plaid liquid fluid "
+    "rapid solid squid void avoid forbid".split()
+)
+
 _LONGEST_NAME = 200
 # A word in lower case or camel case, or an abbreviation in capitals.
 _WORD = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -282,6 +288,11 @@ def speaks_of_secret(text: str) -> bool:
     if _has_password_word(words) or not _DOUBTFUL_PASSWORDS.isdisjoint(words):
         return True
     return _suspicion_of_listed_name(words) is not None
+
+
+def is_word_for_id(word: str) -> bool:
+    """True for `id`, `uuid` and `playerid`, and false for `valid`. The word must be in lower case."""
+    return word.endswith("id") and word not in _ONLY_ENDS_LIKE_ID
 
 
 def is_csrf(name: str) -> bool:

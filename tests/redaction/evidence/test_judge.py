@@ -110,13 +110,16 @@ def test_a_token_that_guards_a_write_is_not_an_id(tmp_path):
     <input type=hidden name=product value=9f8e7d6c5b4a><input type=hidden name=which value=5c1d9e7f3a2b>"""
     entries = [
         page(html, at=0),
+        entry(reply={"valid": "u6Ss9Xr2Ay4w", "pageid": "v7Tt0Ys3Bz5x"}, at=1),
+        post("/d", {"valid": "u6Ss9Xr2Ay4w", "pageid": "v7Tt0Ys3Bz5x"}, at=2),
         entry(reply={"stamp": "t5Rr8Wq1Zx3v", "rows": [{"k": "a1b2c3d4e5f6"}]}, at=1),
         post("/a", "fk=h7Gq2%2BLx90Za&product=9f8e7d6c5b4a&which=5c1d9e7f3a2b", at=2),
         post("/b", {"stamp": "t5Rr8Wq1Zx3v", "k": "a1b2c3d4e5f6"}, headers={"X-Shield": "Qm7Zk2Lp9Xw4"}, at=3),
         post("/c", "_wpnonce=3fa91c07be&mine=z9Y8x7W6v5U4", at=4),
         entry("https://app.test/things/5c1d9e7f3a2b", reply={"mine": "z9Y8x7W6v5U4"}, at=5),
     ]
-    assert secrets_of(tmp_path, *entries) == {"Qm7Zk2Lp9Xw4", "h7Gq2+Lx90Za", "t5Rr8Wq1Zx3v", "3fa91c07be"}
+    tokens = {"Qm7Zk2Lp9Xw4", "h7Gq2+Lx90Za", "t5Rr8Wq1Zx3v", "u6Ss9Xr2Ay4w", "3fa91c07be"}
+    assert secrets_of(tmp_path, *entries) == tokens
 
 
 def test_a_session_id_that_passes_for_a_word_is_known_by_being_issued_and_sent_back(tmp_path):

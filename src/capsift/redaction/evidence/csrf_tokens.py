@@ -15,6 +15,7 @@ from capsift.model import Exchange
 from capsift.redaction.field_paths import json_path_of
 from capsift.redaction.lazy_regexes import regex
 from capsift.redaction.secret import Secret
+from capsift.redaction.secret_names import is_word_for_id
 from capsift.redaction.value_shapes import UUID, reads_as_words
 
 from .login_words import words_in
@@ -160,7 +161,10 @@ def _names_guard(name: str) -> bool:
 
 def _names_object(name: str) -> bool:
     words = words_in(name)
-    return bool(words) and (words[-1] in _OBJECT_WORDS or words[-1].endswith(("id", "generator")))
+    if not words:
+        return False
+    last = words[-1]
+    return last in _OBJECT_WORDS or is_word_for_id(last) or last.endswith("generator")
 
 
 def _is_words_without_digits(value: str) -> bool:
