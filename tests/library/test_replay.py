@@ -79,6 +79,14 @@ def test_a_host_override_is_ignored_and_noted(tmp_path, server):
     assert f"http://{echo_of(replay)['headers']['host']}" == server.url
 
 
+def test_masked_ids_are_resolved_in_the_keys_of_json_overrides(tmp_path, server):
+    path = write_har(tmp_path, entry(f"{server.url}/items", send={"a": {}}, reply={"token": "ours.8f3kQ9"}))
+    with capsift.open(path) as capture:
+        masked = capture.redact("ours.8f3kQ9")
+        replay = capture.replay_request(0, allow_mutating=True, json_overrides={f"a.{masked}": {masked: 1}})
+    assert json.loads(echo_of(replay)["body"]) == {"a": {"ours.8f3kQ9": {"ours.8f3kQ9": 1}}}
+
+
 def test_another_method_and_path_go_to_the_captured_server(tmp_path, server):
     path = write_har(tmp_path, entry(f"{server.url}/items?key=1"), entry(f"{server.url}/items", send={"n": 1}))
     with capsift.open(path) as capture:

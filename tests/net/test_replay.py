@@ -45,6 +45,7 @@ def test_a_secret_goes_only_where_the_capture_shows_it(capsift, tmp_path, origin
         {"header_overrides": {"Authorization": f"Bearer {theirs}"}},
         {"query_overrides": {"a": [theirs]}},
         {"body_text": theirs},
+        {"query_overrides": {theirs: "a"}},
     ):
         assert capsift.error("replay_request", path, 0, confirm=True, **override).startswith("PermissionDenied")
     assert SEEN == []

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -168,14 +169,15 @@ def replayable_exchange(capture: CaptureBase, index: int) -> Exchange:
 
 def request_to_send(capture: CaptureBase, captured: Exchange, overrides: Overrides) -> Exchange:
     """Return the request with the overrides applied, and their masked ids resolved. Nothing is sent."""
-    server = captured.target
+    resolve = partial(_resolve_for, capture, captured.target)
     resolved = Overrides(
-        query=_resolve_for(capture, server, overrides.query),
-        headers=_resolve_for(capture, server, overrides.headers),
-        json=_resolve_for(capture, server, overrides.json),
-        body=_resolve_for(capture, server, overrides.body),
+        query=resolve(overrides.query),
+        headers=resolve(overrides.headers),
+        json={path: resolve(value) for path, value in overrides.json.items()},
+        body=resolve(overrides.body),
         method=overrides.method,
-        path=_resolve_for(capture, server, overrides.path),
+        path=resolve(overrides.path),
+        resolve_key=resolve,
     )
     return changed_request(captured, resolved)
 
@@ -183,7 +185,7 @@ def request_to_send(capture: CaptureBase, captured: Exchange, overrides: Overrid
 def _resolve_for(capture: CaptureBase, server: Url, value: Any) -> Any:
     """Return the JSON value with its masked ids resolved. Raises PermissionDenied for another server's secret."""
     if isinstance(value, Mapping):
-        return {key: _resolve_for(capture, server, item) for key, item in value.items()}
+        return {_resolve_for(capture, server, key): _resolve_for(capture, server, item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_resolve_for(capture, server, item) for item in value]
     if not isinstance(value, str):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
@@ -43,6 +44,8 @@ class Overrides:
     method: str = ""
     path: str = ""
     """With a `?`, it replaces the query too."""
+    resolve_key: Callable[[str], str] = str
+    """Gives the real text of a key in a path of `json`. It is applied after the split, since a key may hold dots."""
 
     @property
     def names_a_host(self) -> bool:
@@ -196,17 +199,17 @@ def _changed_body(captured: Message, overrides: Overrides) -> Body:
         problem = "was not captured" if body.state is BodyState.NOT_CAPTURED else "is cut or damaged in the capture"
         raise InvalidParameter(f"The request's body {problem}, so it cannot be sent as it was. Give body_text.")
     if overrides.json:
-        return _with_json_changes(body, captured.content_type, overrides.json)
+        return _with_json_changes(body, captured.content_type, overrides)
     return body
 
 
-def _with_json_changes(body: Body, content_type: str, changes: dict[str, Any]) -> Body:
+def _with_json_changes(body: Body, content_type: str, overrides: Overrides) -> Body:
     document = Json.read(Content(body.data, content_type, body.charset))
     if not document:
         raise InvalidParameter("json_overrides needs a JSON body. For any other, give body_text.")
-    for path, value in changes.items():
+    for path, value in overrides.json.items():
         try:
-            _set_at_path(document.value, path, value)
+            _set_at_path(document.value, _steps_to(path, document.value, overrides.resolve_key), value)
         except (ValueError, IndexError, TypeError, AttributeError):
             raise InvalidParameter(
                 f"json_overrides: the body has no place for {path}. Write it like items[0].id."
@@ -216,6 +219,14 @@ def _with_json_changes(body: Body, content_type: str, changes: dict[str, Any]) -
 
 def _text_body(text: str) -> Body:
     return Body(to_bytes(text), BodyState.WHOLE, "utf-8")
+
+
+def _steps_to(path: str, root: Any, resolve_key: Callable[[str], str]) -> list[str | int]:
+    """Return the keys and indexes that lead from the root to the place that the path names."""
+    whole_key = resolve_key(path)
+    if isinstance(root, dict) and whole_key in root:  # a key may itself hold dots or brackets
+        return [whole_key]
+    return [resolve_key(step) if isinstance(step, str) else step for step in _steps_of(path)]
 
 
 def _steps_of(path: str) -> list[str | int]:
@@ -231,13 +242,12 @@ def _steps_of(path: str) -> list[str | int]:
     return steps
 
 
-def _set_at_path(root: Any, path: str, value: Any) -> None:
-    """Set the value at the path, and make the objects on the way that are missing.
+def _set_at_path(root: Any, steps: list[str | int], value: Any) -> None:
+    """Set the value at the end of the steps, and make the objects on the way that are missing.
 
     None removes the value instead. A missing key is then ignored, but a missing index raises.
     """
-    is_plain_key = isinstance(root, dict) and path in root  # a key may itself hold dots or brackets
-    *steps_to_parent, last_step = [path] if is_plain_key else _steps_of(path)
+    *steps_to_parent, last_step = steps
     parent = root
     for step in steps_to_parent:
         key = _key_in(parent, step)
