@@ -386,6 +386,16 @@ def fail_over_and_proxy_arp(stage):
         stage.claim(number + 0.1, stage.inside(number), stage.inside(1), told=stage.inside(2))
 
 
+@shows()
+def fail_over_and_back_with_bursts_of_announcements(stage):
+    routers = stage.inside(1), stage.inside(2)
+    for router in routers:
+        stage.claim(0, router, router)
+    for at, owner in ((1, 0), (4, 1), (9, 1), (16, 0), (21, 0)):
+        for repeat in range(5):
+            stage.claim(at + repeat / 100, stage.client, routers[owner])
+
+
 def transfer(stage, side, records, **ends):
     link = stage.link(**ends).open()
     for _ in range(records):

@@ -13,13 +13,14 @@ from capsift.wording import listed, times
 from .context import ThreatContext
 
 _QUICK_CHANGE_S = 60
+_SHORTEST_ORDERLY_HOLD_S = 3
 _MANY_UNSOLICITED = 3
 _MANY_CLAIMS = 10
 _MITRE_ADVERSARY_IN_THE_MIDDLE = "T1557"
 _MITRE_ARP_CACHE_POISONING = "T1557.002"
 
-# A fail-over or a new lease moves an address once, and announces it by broadcast. An attacker keeps sending unsolicited
-# unicast replies, and the address flips between the attacker and its real owner.
+# A fail-over or a new lease announces the move by broadcast, and the new owner keeps the address for a while. An
+# attacker keeps sending unsolicited unicast replies, and the address flips between the attacker and its real owner.
 _CONTESTED_ADDRESSES = f"""
 -- ARP's requests (1) and replies (2), then IPv6's solicitations (135) and advertisements (136), in one form.
 -- A message says that `address` is at `mac`, and may ask for the address `wanted`. A reply or an announcement, which is
@@ -43,10 +44,18 @@ bindings AS (
     FROM messages WHERE address != '0.0.0.0' AND mac NOT NULL
     WINDOW in_order AS (PARTITION BY vlan, address ORDER BY frame)
 ),
+-- Each move of an address to another MAC. A fail-over `is_orderly`, and so is the fail-back.
+moves AS (
+    SELECT vlan, address, frame, time, pause,
+        time - lag(time) OVER (PARTITION BY vlan, address ORDER BY frame) AS held_s,
+        is_claim AND NOT is_unicast AND coalesce(held_s >= {_SHORTEST_ORDERLY_HOLD_S}, true) AS is_orderly
+    FROM bindings WHERE is_change
+),
 -- Each MAC that claimed an address. `unsolicited` is its unicast replies minus the requests for that address.
+-- An announcement is usually sent several times at once, so the claims of one second count as one.
 claimants AS (
     SELECT vlan, address, mac, count(*) FILTER (is_unicast) - coalesce(any_value(questions), 0) AS unsolicited,
-        count(*) FILTER (is_claim) AS claim_count, any_value(addresses) > 1 AS has_other_address,
+        count(DISTINCT floor(time)) FILTER (is_claim) AS claim_count, any_value(addresses) > 1 AS has_other_address,
         min(frame) AS first_frame, lowest_distinct(if(is_unicast, recipient, NULL)) AS recipients
     FROM bindings
     LEFT JOIN (SELECT vlan, wanted AS address, count(*) AS questions FROM messages GROUP BY ALL) USING (vlan, address)
@@ -59,10 +68,10 @@ contested AS (
     FROM claimants GROUP BY ALL HAVING count(*) > 1
 )
 SELECT address, macs, suspect.mac AS suspect_mac, suspect.unsolicited, suspect.claim_count, suspect.has_other_address,
-    suspect.recipients, count(*) FILTER (is_change) AS changes,
-    count(*) FILTER (is_change AND pause < {_QUICK_CHANGE_S}) AS quick_changes,
-    earliest(if(is_change, frame, NULL)) AS frames, min(time) FILTER (is_change) AS time
-FROM contested JOIN bindings USING (vlan, address) GROUP BY vlan, address, macs, suspect ORDER BY time
+    suspect.recipients, count(*) AS changes,
+    count(*) FILTER (pause < {_QUICK_CHANGE_S} AND NOT is_orderly) AS abrupt_changes,
+    earliest(frame) AS frames, min(time) AS time
+FROM contested JOIN moves USING (vlan, address) GROUP BY vlan, address, macs, suspect ORDER BY time
 """
 
 
@@ -72,7 +81,8 @@ class _ContestedAddress(EvidenceRow):
     macs: list[str]
     changes: int
     """How often the address passed from one MAC to another."""
-    quick_changes: int
+    abrupt_changes: int
+    """Those that came soon after the last owner used the address, and not as a fail-over does."""
     # The remaining fields describe the most suspicious MAC.
     suspect_mac: str
     unsolicited: int
@@ -97,7 +107,7 @@ def _is_suspicious(row: _ContestedAddress) -> bool:
     """Return whether the address shows any of three signs of an attack, rather than of a fail-over or a new lease."""
     if row.unsolicited >= _MANY_UNSOLICITED:
         return True
-    flips_between_macs = row.changes >= 2 and row.quick_changes >= 1
+    flips_between_macs = row.changes >= 2 and row.abrupt_changes >= 1
     if flips_between_macs:
         return True
     keeps_claiming_a_second_address = row.has_other_address and row.claim_count >= _MANY_CLAIMS
