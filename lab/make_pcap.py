@@ -77,13 +77,18 @@ class Connection:
         self.ends = [(client, net.port(client)), (server, port)]
         self.seq = [net.rng.randrange(2**31), net.rng.randrange(2**31)]
 
-    def segment(self, side: int, flags: int, data: bytes = b"", window: int = 65535, lost: bool = False) -> None:
+    def segment(
+        self, side: int, flags: int, data: bytes = b"", window: int = 65535, lost: bool = False, options: bytes = b""
+    ) -> None:
         (src, sport), (dst, dport) = self.ends[side], self.ends[1 - side]
         ack = self.seq[1 - side] if flags & ACK else 0
         self.at += 0.0001
         if not lost:
-            header = struct.pack("!HHIIBBHHH", sport, dport, self.seq[side], ack, 0x50, flags, window, 0, 0)
-            self.net.ip(self.at, src, dst, 6, header + data)
+            header_words = 5 + len(options) // 4
+            header = struct.pack(
+                "!HHIIBBHHH", sport, dport, self.seq[side], ack, header_words << 4, flags, window, 0, 0
+            )
+            self.net.ip(self.at, src, dst, 6, header + options + data)
         self.seq[side] += len(data) + bool(flags & (SYN | FIN))
 
     def open(self) -> "Connection":

@@ -462,6 +462,26 @@ def sctp_extension_is_declined(stage):
     chunk(stage, 0.02, CLIENT, ERROR, cause=8)
 
 
+def ssh_with_malformed_key_exchange(stage, later_turns):
+    link = stage.link(port=22).open()
+    link.send(CLIENT, b"SSH-2.0-a\r\n")
+    link.send(SERVER, b"SSH-2.0-b\r\n")
+    link.send(CLIENT, struct.pack("!IBB", 28, 4, 20) + bytes(16) + struct.pack("!I", 9999) + bytes(6))
+    for _ in range(later_turns):
+        for side in (SERVER, CLIENT):
+            link.send(side, struct.pack("!IBB", 12, 10, 21) + bytes(10))
+
+
+@shows("protocol_error info possible", "Wireshark found errors in 1 of")
+def handshake_that_neither_wireshark_nor_the_peer_understands(stage):
+    ssh_with_malformed_key_exchange(stage, later_turns=1)
+
+
+@shows()
+def handshake_that_only_wireshark_does_not_understand(stage):
+    ssh_with_malformed_key_exchange(stage, later_turns=4)
+
+
 @shows("protocol_error low possible", "errors in 3 of 3 packets of ntp")
 def malformed_messages(stage):
     for at in range(3):

@@ -4,6 +4,7 @@ The scenes of all checks share one capture, so that tshark runs once and no chec
 """
 
 import ssl
+import struct
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -53,6 +54,29 @@ def slow_http_server_is_reported_once(stage):
     link = stage.link(port=80).open()
     link.get("erp.test", "/query", b"done", think=4)
     link.close()
+
+
+def job_queue(stage, producer_pauses_s):
+    """A worker that waits 4 s for a job in an unknown protocol, and a producer that writes after these pauses."""
+    worker = stage.link(port=11300, rtt=0.001).open()
+    worker.send(CLIENT, b"reserve\r\n")
+    producer = stage.link(port=11300, client=stage.inside(1), rtt=0.001).open()
+    for pause in producer_pauses_s:
+        producer.at += pause
+        producer.send(CLIENT, b"put job\r\n")
+        producer.send(SERVER, b"INSERTED\r\n")
+    worker.at = producer.at
+    worker.send(SERVER, b"RESERVED job\r\n")
+
+
+@shows("slow_server", "as a worker waits at a queue")
+def worker_waits_for_a_job(stage):
+    job_queue(stage, producer_pauses_s=[4])
+
+
+@shows("slow_server", "0.0 s to the receiver.", wait_s=4)
+def slow_answer_of_a_busy_service(stage):
+    job_queue(stage, producer_pauses_s=[0.05] * 78)
 
 
 @shows("slow_server", "the longest of 11")
@@ -196,6 +220,43 @@ def server_says_goodbye_to_an_idle_client(stage):
 @shows("packet_loss", "were lost", retransmissions=8, loss_s=2.4, server_s=0)
 def lossy_download(stage):
     asking(stage).send(SERVER, stage.tls_record(60000) + stage.tls_record(60000), lose_every=10)
+
+
+def resent_tails(stage, is_reported):
+    link = asking(stage)
+    for _ in range(4):
+        data = stage.tls_record(500)
+        link.segment(SERVER, PSH | ACK, data)
+        again(link, SERVER, data, 0.02)
+        end = link.seq[SERVER]
+        duplicate_sack = struct.pack("!4B2I", 1, 1, 5, 10, end - len(data), end)
+        link.segment(CLIENT, ACK, options=duplicate_sack if is_reported else b"")
+
+
+@shows("packet_loss", "most of which had arrived")
+def tail_loss_probes_that_the_receiver_reports_as_duplicates(stage):
+    resent_tails(stage, is_reported=True)
+
+
+@shows("packet_loss", "were lost: 4 segments")
+def tail_loss_probes_that_repair_a_loss(stage):
+    resent_tails(stage, is_reported=False)
+
+
+def radius_request(stage, tries):
+    request = struct.pack("!BBH", 1, 7, 25) + bytes(range(16)) + b"\x01\x05bob"
+    for attempt in range(tries):
+        stage.udp(2 * attempt, stage.client, 50000, stage.server, 1812, request)
+
+
+@shows("no_response", '"Access-Request"')
+def udp_request_is_repeated_to_a_silent_server(stage):
+    radius_request(stage, tries=3)
+
+
+@shows()
+def udp_request_whose_answer_may_not_have_been_captured(stage):
+    radius_request(stage, tries=1)
 
 
 @shows("packet_loss", retransmissions=2, loss_s=3, server_s=0)
@@ -404,6 +465,12 @@ def test_scene(played, scene):
 
 def test_filters_show_their_evidence(played, shared):
     assert unmatched_evidence(shared.settings, played.path, played.findings) == []
+
+
+def test_a_wait_for_a_job_is_info_and_a_slow_answer_is_not(played):
+    (waiting,) = about(played.findings, played.hosts["worker_waits_for_a_job"])
+    (slow,) = about(played.findings, played.hosts["slow_answer_of_a_busy_service"])
+    assert (waiting["severity"], slow["severity"]) == ("info", "medium")
 
 
 def test_the_recorders_loss_is_told_from_the_networks(played):

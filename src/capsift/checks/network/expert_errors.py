@@ -11,10 +11,11 @@ from capsift.wording import counted, listed, quoted
 from .context import NetworkContext, PairRow
 
 _SEVERAL_PACKETS = 3
+_PACKETS_OF_GOING_ON = 3
 _ERROR_SEVERITY = 0x800000  # "Error" in Wireshark's field `_ws.expert.severity`
 
 # Many of Wireshark's errors are about the capture and not the traffic. Those are left out.
-_ERRORS = """
+_ERRORS = f"""
 -- The connections that Wireshark may misread, since they have holes, repeats or only one direction.
 WITH incomplete AS (
     SELECT transport, stream FROM packets WHERE lost_segment OR retransmission OR out_of_order
@@ -23,12 +24,23 @@ WITH incomplete AS (
 -- The connections whose requests were answered, so that the peer understood what Wireshark did not.
 understood AS (
     SELECT DISTINCT transport, stream FROM transactions WHERE transport = 'tcp' AND latency NOT NULL
+),
+-- An encrypted connection goes on only if its peers accept each other's handshake, whatever Wireshark makes of it.
+-- From the frame `went_on_from`, each side still sent several packets. `max(frame, n)` lists the n last frames.
+accepted AS (
+    SELECT transport, stream, min(last_frames[{_PACKETS_OF_GOING_ON}]) AS went_on_from FROM (
+        SELECT transport, stream, from_client, max(frame, {_PACKETS_OF_GOING_ON}) AS last_frames
+        FROM packets SEMI JOIN (FROM connections WHERE encrypted) USING (transport, stream)
+        WHERE transport = 'tcp' AND payload_bytes > 0 AND EXISTS (FROM expert_errors)
+        GROUP BY ALL HAVING count(*) >= {_PACKETS_OF_GOING_ON}
+    ) GROUP BY ALL HAVING count(*) = 2
 ), errors AS (
     SELECT frame, time, protocol, message, src, dst
     FROM expert_errors JOIN packets USING (frame) ANTI JOIN incomplete USING (transport, stream)
-    ANTI JOIN understood USING (transport, stream)
+    ANTI JOIN understood USING (transport, stream) LEFT JOIN accepted USING (transport, stream)
     -- The packet is whole, and is not the excerpt inside an ICMP error.
     WHERE captured_length >= length AND ip_version NOT NULL AND quoted_src IS NULL
+        AND frame >= coalesce(went_on_from, 0)
         AND protocol NOT IN ('tcp', 'ip', 'ipv6') AND NOT ($has_duplicates AND transport = 'tcp')
         -- A checksum or length that the network card fills in later, noise on the radio, or a fault in Wireshark.
         AND NOT regexp_matches(message, '(?i)checksum|fcs|overlap|reassembly|dissector bug|IPv. .*length')

@@ -11,6 +11,7 @@ from capsift.wording import counted
 from . import display_filters
 from .context import NetworkContext
 from .delay_thresholds import NOTICEABLE_S, SLOW_S, VERY_SLOW_S
+from .duplicate_sacks import are_most_reported_as_duplicates
 from .idle_timeouts import create_broken_paths
 from .time_budget import SPLIT_COLUMNS, SplitRow, create_time_split
 
@@ -58,7 +59,7 @@ ORDER BY loss_s DESC, time
 class _Loss(SplitRow):
     resent: int
     spurious: int
-    """How many of the resent segments had arrived already."""
+    """How many of the resent segments had been acknowledged already."""
     by_client: int
     """How many of the resent segments came from the client."""
     syns: int
@@ -69,10 +70,6 @@ class _Loss(SplitRow):
     """The time spent waiting for retransmissions."""
     slowed_s: float
     """How much longer the transfers took than they would have without loss."""
-
-    @property
-    def was_needless(self) -> bool:
-        return self.spurious > self.resent / 2
 
 
 @check(NETWORK_CHECKS, "packet_loss", order=20, kinds=["packet_loss"])
@@ -99,7 +96,7 @@ def _confidence_and_summary(packets: NetworkContext, row: _Loss) -> tuple[Confid
     """Return the confidence and the summary, for needless retransmissions, repeated SYNs or real loss."""
     is_mostly_from_client = row.by_client > row.resent / 2
     sender, receiver = packets.describe_direction(row, is_mostly_from_client)
-    if row.was_needless:
+    if _were_needless(packets, row):
         return "possible", (
             f"{sender} sent {row.resent} segments to {receiver} again ({row.share:.1%}), most of which had "
             "arrived: their acknowledgements were lost or late."
@@ -117,6 +114,11 @@ def _confidence_and_summary(packets: NetworkContext, row: _Loss) -> tuple[Confid
     if row.slowed_s >= NOTICEABLE_S:
         summary += f" of waiting, and up to {row.slowed_s:.1f} s more as the sender slowed down"
     return "confirmed", f"{summary}."
+
+
+def _were_needless(packets: NetworkContext, row: _Loss) -> bool:
+    """Return whether most of the resent segments had arrived the first time."""
+    return row.spurious > row.resent / 2 or are_most_reported_as_duplicates(packets, row, row.resent)
 
 
 def _severity(row: _Loss) -> Severity:

@@ -11,6 +11,7 @@ from capsift.wording import quoted
 from . import display_filters
 from .context import REQUEST_TEXT, NetworkContext
 from .delay_thresholds import SLOW_S, severity_of_delay
+from .relayed_answers import relayed_answers_query
 from .time_budget import SPLIT_COLUMNS, SplitRow, create_time_split
 
 _LONG_POLL_S = 10
@@ -34,7 +35,8 @@ WITH asked AS (
     SELECT request_frame, last({REQUEST_TEXT}) AS request, bool_or(may_block) AS may_block
     FROM transactions GROUP BY ALL
 )
-SELECT client, server, server_port, stream, request_frame, frame, time, answered_at, seconds, request
+SELECT client, server, server_port, stream, request_frame, frame, time, answered_at, seconds, request,
+    request IS NULL AND waits.protocol NOT IN {_COMMAND_PROTOCOLS} AS is_unknown_protocol
 FROM waits JOIN time_split USING (stream) LEFT JOIN asked USING (request_frame)
 -- A request that `may_block`, such as a long poll, is meant to wait.
 WHERE CASE WHEN request NOT NULL THEN NOT may_block
@@ -43,14 +45,17 @@ WHERE CASE WHEN request NOT NULL THEN NOT may_block
     ELSE saw_syn AND stream NOT IN (FROM unprompted) END
 """
 
+_RELAYED = relayed_answers_query(f"FROM answer_waits WHERE seconds >= {SLOW_S} AND is_unknown_protocol")
+
 # Slow answers of each service to each client. `frames` has the request and the response of each of the longest waits.
 _SLOW_SERVERS = f"""
 WITH slow AS (
-    FROM answer_waits WHERE seconds >= {SLOW_S}
+    FROM answer_waits LEFT JOIN ({_RELAYED}) USING (frame) WHERE seconds >= {SLOW_S}
 ), answers AS (
     SELECT client, server, server_port, count(*) AS slow_answers,
         max(seconds) AS longest_s, min(seconds) AS shortest_s,
         arg_max(request, seconds) AS request, arg_max(request_frame, seconds) AS request_frame,
+        count(prompted_by) AS relayed_answers, arg_max_null(prompted_by, seconds) AS prompted_by,
         min(time) AS time, flatten(arg_max([request_frame, frame], seconds, {_CITED_WAITS})) AS frames
     FROM slow GROUP BY ALL
 ), pairs AS (
@@ -84,6 +89,10 @@ class _SlowServer(SplitRow):
     request: str | None
     """What the longest wait was for, if its protocol is known."""
     request_frame: int
+    relayed_answers: int
+    """How many of the slow answers followed at once on another client's message."""
+    prompted_by: str | None
+    """That other client, if the longest wait ended so."""
     is_opaque: bool
     """The traffic is encrypted or of an unknown protocol, so requests are recognised only by direction and size."""
 
@@ -127,10 +136,11 @@ def _finding(packets: NetworkContext, row: _SlowServer) -> Finding:
     summary += f" {row.split_sentence()}"
     severity = severity_of_delay(row.longest_s)
     confidence: Confidence = "likely" if row.is_opaque else "confirmed"
-    if _looks_like_long_polling(row):
+    harmless_explanation = _harmless_explanation(packets, row)
+    if harmless_explanation:
         severity = "info"
         confidence = "possible"
-        summary += " The waits are all alike, as with long polling or a time-out."
+        summary += f" {harmless_explanation}"
     evidence = frames_as_evidence(
         row.frames,
         display_filters.between(row.client, row.server, "(tcp.len > 0 || tcp.flags.syn == 1)"),
@@ -158,6 +168,14 @@ def _describe_lock(packets: NetworkContext, row: _SlowServer) -> str:
     )
 
 
-def _looks_like_long_polling(row: _SlowServer) -> bool:
+def _harmless_explanation(packets: NetworkContext, row: _SlowServer) -> str:
+    """Return a sentence if the client seems to have waited for an event, or else an empty string."""
+    if row.prompted_by and row.relayed_answers > row.slow_answers / 2:
+        return (
+            f"The answer followed at once on a message from {packets.describe(row.prompted_by)}, so the client waited "
+            "for that, as a worker waits at a queue."
+        )
     are_alike = row.shortest_s >= _LONG_POLL_LIKENESS * row.longest_s
-    return are_alike and row.slow_answers >= _LONG_POLL_WAITS and row.shortest_s >= _LONG_POLL_S
+    if are_alike and row.slow_answers >= _LONG_POLL_WAITS and row.shortest_s >= _LONG_POLL_S:
+        return "The waits are all alike, as with long polling or a time-out."
+    return ""

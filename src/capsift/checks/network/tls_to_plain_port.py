@@ -1,6 +1,5 @@
 """TLS Client Hellos that were answered in another protocol, because the port does not speak TLS."""
 
-import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from capsift.checks.evidence import frames_as_evidence
 from capsift.checks.findings import Confidence, Finding
 from capsift.checks.registry import NETWORK_CHECKS, check
+from capsift.packets.tcp_header import tcp_content
 from capsift.wording import counted
 
 from . import display_filters
@@ -17,8 +17,6 @@ from .context import NetworkContext, PairRow
 _HANDSHAKE_RECORD = b"\x16\x03"
 _ALERT_RECORD = b"\x15\x03"
 _HTTP_RESPONSE = b"HTTP/"
-_DATA_OFFSET_AT = 12
-"""The byte of a TCP header whose high four bits are the header's length, in words of four bytes."""
 
 # The first bytes from each end of the connections that look like TLS and have no Server Hello. Wireshark picks its
 # dissector by the port, so it is no judge here, and the bytes themselves are read.
@@ -49,16 +47,9 @@ class _Segment(NamedTuple):
     server_name: str | None
 
     def first_bytes(self, frame_bytes: bytes) -> bytes:
-        """Return the start of the payload in the frame's bytes, or nothing if the frame is cut short.
-
-        The TCP header is found by searching for its ports and sequence number, which works on any link layer.
-        """
-        header_at = frame_bytes.find(struct.pack("!HHI", self.src_port, self.dst_port, self.seq))
-        if header_at < 0 or header_at + _DATA_OFFSET_AT >= len(frame_bytes):
-            return b""
-        header_words = frame_bytes[header_at + _DATA_OFFSET_AT] >> 4
-        payload_at = header_at + 4 * header_words
-        return frame_bytes[payload_at : payload_at + len(_HTTP_RESPONSE)]
+        """Return the start of the payload in the frame's bytes, or nothing if the frame is cut short."""
+        payload = tcp_content(frame_bytes, self.src_port, self.dst_port, self.seq).payload
+        return payload[: len(_HTTP_RESPONSE)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""Requests that reached their server and got no answer, or none within their deadline."""
+"""Requests that got no answer, or none within their deadline."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ _SURELY_TIMED_OUT_S = 1.9
 _STILL_WAITING_AFTER_S = 10
 _DEADLINE_TOLERANCE = 0.95
 _MANY_REQUESTS = 3
+_MIN_REPEATS = 2
 _LONGEST_TIMEOUT_S = 61
 """Inside TLS, a client that closes later than this has more likely found the connection idle."""
 _FAREWELLS = ("QUIT", "Shutdown", "shutdown", "KILL", "Logoff")
@@ -47,15 +48,24 @@ afterwards AS (
         min(time) FILTER (from_server AND payload_bytes > 0) AS server_spoke_at
     FROM later_packets GROUP BY request_frame
 ),
+-- The pairs of hosts with an ICMP error, which has its own finding.
+refused_by_icmp AS (
+    SELECT DISTINCT (quoted_src, quoted_dst) FROM packets WHERE quoted_src NOT NULL AND quoted_dst NOT NULL
+),
 -- The outermost protocol of each connection. HTTP that is carried by anything but plain HTTP/1 `is_framed`.
 carriers AS (
-    SELECT transport, stream, server_name, lost_segments, if(encrypted, 'tls', protocol) AS carrier FROM connections
+    SELECT transport, stream, server_name, lost_segments, if(encrypted, 'tls', protocol) AS carrier,
+        state, one_way, client_packets
+    FROM connections
 ), first_requests AS (
-    SELECT transport, stream, min(request_frame) AS first_request FROM transactions GROUP BY ALL
+    SELECT transport, stream, min(request_frame) AS first_request, count(*) AS requests FROM transactions GROUP BY ALL
 )
 SELECT open.*, server_name, lost_segments, client_closed, was_reset, packets_of_server, bytes_of_server,
     coalesce(server_spoke_at >= closed_at, true) AS was_silent,  -- the server sent no data before the close
     open.request_frame = first_request AS is_first, carrier != 'http' AND protocol IN ('http', 'grpc') AS is_framed,
+    -- Over UDP, a client that sends each request several times did not get an answer either.
+    transport = 'udp' AND state = 'unanswered' AND NOT one_way AND client_packets > requests * {_MIN_REPEATS}
+        AND (open.client, open.server) NOT IN (FROM refused_by_icmp) AS was_repeated_unanswered,
     coalesce(closed_at, (SELECT max(time) FROM packets)) - open.time AS waited_s
 FROM open LEFT JOIN afterwards USING (request_frame)
 JOIN carriers USING (transport, stream) JOIN first_requests USING (transport, stream)
@@ -75,11 +85,13 @@ WITH chosen AS (
     -- A request that ran into its deadline is left to `_PAST_DEADLINE`.
     WHERE NOT coalesce(waited_s >= deadline * {_DEADLINE_TOLERANCE}, false)
         -- The client waited long enough, or the server closed the connection without being asked to.
-        AND CASE WHEN client_closed IS NULL THEN waited_s >= {_STILL_WAITING_AFTER_S}
+        AND CASE WHEN was_repeated_unanswered THEN waited_s >= {_SURELY_TIMED_OUT_S}
+            WHEN client_closed IS NULL THEN waited_s >= {_STILL_WAITING_AFTER_S}
             WHEN client_closed OR was_reset THEN waited_s >= {_GAVE_UP_AFTER_S}
             ELSE operation NOT IN {_FAREWELLS} END
         -- The capture would show an answer if there had been one.
         AND CASE
+            WHEN was_repeated_unanswered THEN true
             WHEN transport = 'udp' THEN server IN (SELECT server FROM transactions WHERE response_frame NOT NULL)
             -- Inside TLS without keys, any message but the first may be one that expects no answer. It counts only if
             -- neither side ever sent unprompted, and the server then sent nothing until the client gave up.

@@ -2,14 +2,13 @@
 
 import numpy as np
 
+from capsift.packets.tcp_header import FIXED_HEADER_SIZE, parse_options
+
 from .frames import Mask, Numbers
 from .headers import Headers
 
 ABSENT = -1
 
-_FIXED_HEADER_SIZE = 20
-_END = 0
-_PADDING = 1
 _MSS = 2
 _WINDOW_SCALE = 3
 
@@ -18,32 +17,13 @@ def read_syn_options(headers: Headers, is_syn: Mask) -> tuple[Numbers, Numbers]:
     """Return each frame's MSS and window shift, or `ABSENT` if it is not a SYN with that option."""
     mss = np.full(len(is_syn), ABSENT)
     window_shift = np.full(len(is_syn), ABSENT)
-    options_start = headers.ip.end + _FIXED_HEADER_SIZE
+    options_start = headers.ip.end + FIXED_HEADER_SIZE
     options_end = headers.transport.end
     data = headers.frames.batch.data
     for position in np.flatnonzero(is_syn & (options_end > options_start)).tolist():
-        options = _options_in(data[options_start[position] : options_end[position]])
+        options = parse_options(data[options_start[position] : options_end[position]])
         if len(options.get(_MSS, b"")) == 2:
             mss[position] = int.from_bytes(options[_MSS])
         if len(options.get(_WINDOW_SCALE, b"")) == 1:
             window_shift[position] = options[_WINDOW_SCALE][0]
     return mss, window_shift
-
-
-def _options_in(data: bytes) -> dict[int, bytes]:
-    """Return the value of each option by its kind, up to the first that is malformed.
-
-    An option is its kind, its size including these two bytes, and its value. Padding is a single byte.
-    """
-    options = {}
-    position = 0
-    while position + 1 < len(data) and data[position] != _END:
-        kind, size = data[position : position + 2]
-        if kind == _PADDING:
-            position += 1
-        elif size < 2:
-            break
-        else:
-            options[kind] = data[position + 2 : position + size]
-            position += size
-    return options
