@@ -274,6 +274,16 @@ def test_the_form_of_a_row_is_told_from_the_others_by_its_action(run):
     assert (played.received[-1].target, played.made["caveats"]) == ("/stop?app=shop&nonce=77AB", [])
 
 
+def test_a_live_action_is_relative_to_the_base_of_its_page(run):
+    html = '<base href="/v1/"><form method="post" action="save?nonce=3E13117CBA25C239D637"><input name="title"></form>'
+    played = run(
+        page("/notes/new", html),
+        post("/v1/save?nonce=3E13117CBA25C239D637", {"title": "Tea time"}),
+        renewed={"/v1/": "/v2/", "3E13117CBA25C239D637": "77AB"},
+    )
+    assert (played.received[-1].target, played.made["caveats"]) == ("/v2/save?nonce=77AB", [])
+
+
 def test_a_typed_name_changes_in_the_path_too(run):
     played = run(
         api("/queues/tea%20time", method="PUT", send={"name": "tea time"}, status=201),

@@ -42,6 +42,17 @@ def test_a_secret_is_masked_in_every_encoding(secret, encodings, as_hex):
     assert re.fullmatch(r"before <REDACTED len=\d+ id=\w{12}> after", masked)
 
 
+def test_a_token_whose_plus_signs_a_form_did_not_escape_is_masked(capsift, tmp_path):
+    token = "Qm7xT2+kLp9Zr4+Vb8Nw1sYd"
+    path = write_har(
+        tmp_path,
+        entry(headers={"Authorization": f"Bearer {token}"}),
+        entry(send=f"q=red+fox&s={token}", send_type="application/x-www-form-urlencoded"),
+    )
+    shown = json.dumps(capsift.get_request(path, 1))
+    assert "red fox" in shown and "kLp9Zr4" not in shown
+
+
 @given(SECRETS, st.integers(0, 60), st.integers(1, 30))
 def test_no_cut_shows_part_of_a_secret(secret, start, size):
     shown = redactor_of(secret).excerpt(f"{'.' * 20}{secret}{'.' * 20}", start, start + size)

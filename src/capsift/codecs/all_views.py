@@ -15,6 +15,7 @@ from .views import View
 MAX_ESCAPE_ROUNDS = 4
 
 # A UUID or a digest, which may be written in either case.
+_SHORTEST_WITH_LOST_PLUS = 8
 _HEX_ID = re.compile(r"[0-9A-Fa-f-]{32,}")
 # A form is sent in its page's character set, and does not say which that is.
 _FORM_CHARSETS = ("gb18030", "big5", "cp932", "euc_jp", "cp949", "cp1251", "cp1252", "latin-1")
@@ -70,6 +71,8 @@ def plain_forms(value: str) -> list[bytes]:
     data = value.encode()
     forms = [view.data for view in unescaped(View(data))]
     forms.append(data.replace(b" ", b"+"))
+    if len(data) >= _SHORTEST_WITH_LOST_PLUS:  # a form that does not escape its plus signs is decoded with spaces
+        forms.append(data.replace(b"+", b" "))
     if _HEX_ID.fullmatch(value):
         forms += [data.lower(), data.upper()]
     if not value.isascii():

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from capsift.content.cookies import response_cookies
 from capsift.provenance.form_submissions import Submission
+from capsift.provenance.page_forms import BASE_SELECTOR
 from capsift.provenance.request_chain import Chain, Link
 from capsift.provenance.request_inputs import FIELD_NAME
 from capsift.provenance.value_sources import Input, ValueSource
@@ -230,15 +231,17 @@ class Holes:
         """Return the URL to which the live form is sent, or None if a script cannot tell the form from others."""
         if submission.source_index not in self._steps:
             return None
-        action: Expression = ReplyPart("url")
+        url: Expression = ReplyPart("url")
         if submission.form.action:
             form_lookup = self._form_lookup(link, submission)
             if form_lookup is None:
                 return None
-            action = call("urljoin", action, call("select", form_lookup.page, form_lookup.selector, "action"))
             if not self._finds_only_this_action(form_lookup.selector, submission):
                 return None
-        return self._assign_from_form(submission, "form_url", action, submission.form.action_url)
+            if submission.form.has_base:
+                url = call("urljoin", url, call("select", form_lookup.page, BASE_SELECTOR, "href"))
+            url = call("urljoin", url, call("select", form_lookup.page, form_lookup.selector, "action"))
+        return self._assign_from_form(submission, "form_url", url, submission.form.target_url)
 
     def _finds_only_this_action(self, selector: Expression, submission: Submission) -> bool:
         as_recorded = result_of(selector, self._scope_of(submission))

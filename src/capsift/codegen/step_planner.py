@@ -123,7 +123,7 @@ class StepPlanner:
         if submission is None or not is_write(self._exchange):
             return None
         is_from_page = any(_may_come_from_page(source) for source in _sources_in_url(self._link))
-        if is_from_page and is_same_url(submission.form.action_url, self._exchange.url):
+        if is_from_page and is_same_url(submission.form.target_url, self._exchange.url):
             return self._holes.form_action(self._link, submission)
         return None
 

@@ -21,6 +21,7 @@ _ROLE_OF_TYPE: dict[str, Role] = {
     "file": "file",
 }
 _ROLE_OF_TAG: dict[str | None, Role] = {"select": "choice", "button": "button", "textarea": "text"}
+BASE_SELECTOR = "base[href]"
 _CONTROLS = "input[name], textarea[name], select[name], button[name]"
 
 
@@ -38,8 +39,8 @@ class PageForm:
     """None if this stands for all the controls of the page: a script may send those that are in no form."""
     target_url: str
     """Where a browser sends it."""
-    action_url: str
-    """The action resolved against the page's own URL, as a script does. Only a `<base>` makes it differ."""
+    has_base: bool
+    """Whether the page has a `<base>`, against which the action is resolved."""
     controls: dict[str, Control]
     """By name. Of two with one name, the first counts. A hidden field that backs a checkbox counts as a choice."""
     hidden_names: list[str]
@@ -66,7 +67,7 @@ def forms_of(html: str, page_url: str) -> list[PageForm]:
     from selectolax.lexbor import LexborHTMLParser
 
     page = LexborHTMLParser(html)
-    base = page.css_first("base[href]")
+    base = page.css_first(BASE_SELECTOR)
     base_url = resolved(page_url, base.attributes["href"] or "") if base else page_url
     forms = []
     for element in page.css("form"):
@@ -74,13 +75,13 @@ def forms_of(html: str, page_url: str) -> list[PageForm]:
         action = attributes.get("action", "")
         # A form without an action is sent to the page itself, whatever its base is.
         target_url = resolved(base_url if action else page_url, action)
-        forms.append(_form(element, attributes, target_url, resolved(page_url, action)))
+        forms.append(_form(element, attributes, target_url, has_base=base is not None))
     if page.root:
-        forms.append(_form(page.root, None, target_url="", action_url=""))
+        forms.append(_form(page.root, None, target_url="", has_base=False))
     return forms
 
 
-def _form(element: "LexborNode", attributes: dict[str, str] | None, target_url: str, action_url: str) -> PageForm:
+def _form(element: "LexborNode", attributes: dict[str, str] | None, target_url: str, has_base: bool) -> PageForm:
     controls: dict[str, Control] = {}
     hidden_names = []
     for node in element.css(_CONTROLS):
@@ -90,7 +91,7 @@ def _form(element: "LexborNode", attributes: dict[str, str] | None, target_url: 
             controls[name] = control
         if control.role == "hidden":
             hidden_names.append(name)
-    return PageForm(attributes, target_url, action_url, controls, hidden_names, _is_in_row(element))
+    return PageForm(attributes, target_url, has_base, controls, hidden_names, _is_in_row(element))
 
 
 def _control(element: "LexborNode") -> Control:

@@ -71,6 +71,11 @@ def test_a_form_declares_its_secrets_in_any_order(tmp_path, order):
     assert secrets_of(tmp_path, *entries[::order]) == expected
 
 
+def test_a_forms_action_is_relative_to_the_base_of_its_page(tmp_path):
+    html = '<base target="_top"><base href="/app/"><form method=post action="go"><input type=password name=zz></form>'
+    assert "marmalade" in secrets_of(tmp_path, page(html, "/app/x/y"), post("/app/go", "zz=marmalade&lang=en&v=2"))
+
+
 def test_what_was_typed_beside_the_account_name(tmp_path):
     soap = "<e:Envelope xmlns:e='urn:e'><e:Body><Login><in0>ann</in0><in1>soapy</in1></Login></e:Body></e:Envelope>"
     logins = {

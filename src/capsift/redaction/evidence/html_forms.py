@@ -36,6 +36,7 @@ _ATTRIBUTE = regex(r"""([^\s="'/]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++))
 _STRING_ESCAPE = regex(r"""\\++(?:u00(?P<code>[2-7][0-9a-fA-F])|(?P<character>["'/])|[nrt])?""")
 # `<label for="pw">Password</label`, with groups for the control's id and for the text.
 _LABEL = regex(r"""<label\s[^<>]{0,200}?\bfor=["']?([^\s"'<>]++)[^<>]{0,200}+>([^<]{1,40}+)</label""", re.IGNORECASE)
+_BASE_TAG = regex(r"<base\s([^<>]*+)>", re.IGNORECASE)
 _PRESET_TYPES = frozenset("hidden submit button image reset checkbox radio".split())
 
 
@@ -97,7 +98,7 @@ class _Draft:
         if name:
             names.add(name)
 
-    def finished(self, page_url: str) -> FoundForm:
+    def finished(self, page_url: str, base_href: str) -> FoundForm:
         is_get = self.attributes.get("method", "get").lower() == "get"
         # A page may repeat its password field as a hidden one, or as text to show what was typed.
         form = Form(
@@ -108,11 +109,18 @@ class _Draft:
             is_get=is_get,
         )
         action = self.attributes.get("action") or self.attributes.get("hx-post", "")
-        try:
-            target = target_of(urljoin(page_url, action))
-        except ValueError:
-            target = target_of(page_url)
+        target = target_of(_destination(page_url, base_href, action))
         return FoundForm(form, target, is_scripted=self.has_unnamed_password and bool(action))
+
+
+def _destination(page_url: str, base_href: str, action: str) -> str:
+    """Return where a browser sends a form. Without an action that is the page itself, whatever its `<base>` says."""
+    if not action:
+        return page_url
+    try:
+        return urljoin(urljoin(page_url, base_href), action)
+    except ValueError:
+        return page_url
 
 
 def target_of(url: str) -> str:
@@ -126,9 +134,20 @@ def forms_in(data: bytes, page_url: str) -> Iterator[FoundForm]:
     """Yield the forms with a secret field. The controls outside any form count as one, which is sent to the page."""
     if not _DECLARES_SECRET.search(data):
         return
-    for draft in _drafts_in(_unescaped(data)):
+    text = _unescaped(data)
+    base_href = _base_href(text)
+    for draft in _drafts_in(text):
         if draft.passwords or draft.cards or draft.has_unnamed_password:
-            yield draft.finished(page_url)
+            yield draft.finished(page_url, base_href)
+
+
+def _base_href(text: str) -> str:
+    """Return the `href` of the first `<base>` that has one, or an empty string."""
+    for attribute_text in _BASE_TAG.findall(text):
+        attributes = _attributes(attribute_text)
+        if "href" in attributes:
+            return attributes["href"]
+    return ""
 
 
 def _drafts_in(text: str) -> list[_Draft]:
